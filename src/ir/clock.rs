@@ -1,0 +1,89 @@
+//! The exact clock: `t = row * p / q`, where `p / q` is the simplest fraction that rounds to `dt`.
+
+use super::{Graph, Term};
+
+const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
+/// A duration has passed within this many steps of its end.
+const SLACK: f64 = 1e-9;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    pub dt: f64,
+    numerator: f64,
+    denominator: f64,
+}
+
+impl Clock {
+    pub const MOST_STEPS: f64 = LARGEST_EXACT;
+
+    /// `dt` is positive and finite.
+    pub fn new(dt: f64) -> Self {
+        let (numerator, denominator) = simplest_fraction(dt).unwrap_or((dt, 1.0));
+        Self { dt, numerator, denominator }
+    }
+
+    pub fn time(&self, row: f64) -> f64 {
+        row * self.numerator / self.denominator
+    }
+
+    pub fn time_term(&self, g: &Graph, rows: Term) -> Term {
+        g.div(g.mul(rows, self.numerator), self.denominator)
+    }
+
+    /// A time in steps; a whole number if it is one but for rounding.
+    pub fn steps(&self, time: f64) -> f64 {
+        let steps = time * self.denominator / self.numerator;
+        let slack = SLACK.max(2.0 * f64::EPSILON * steps.abs());
+        if (steps - steps.round()).abs() <= slack { steps.round() } else { steps }
+    }
+
+    pub fn steps_term(&self, g: &Graph, time: Term) -> Term {
+        g.div(g.mul(time, self.denominator), self.numerator)
+    }
+
+    /// The number of rows after which `duration` has passed.
+    pub fn rows_term(&self, g: &Graph, duration: Term) -> Term {
+        g.ceil(g.sub(self.steps_term(g, duration), SLACK))
+    }
+}
+
+/// Walks down the Stern-Brocot tree, taking each run of turns to one side by bisection.
+fn simplest_fraction(value: f64) -> Option<(f64, f64)> {
+    let (mut from, mut toward) = ((0.0, 1.0), (1.0, 0.0));
+    let mut from_below = true;
+    loop {
+        let after = |turns: f64| (from.0 + turns * toward.0, from.1 + turns * toward.1);
+        let falls_short = |turns: f64| {
+            let (p, q) = after(turns);
+            p.max(q) < LARGEST_EXACT && if from_below { p / q < value } else { p / q > value }
+        };
+        let (mut short, mut enough) = (0.0, LARGEST_EXACT);
+        while enough - short > 1.0 {
+            let middle = short + ((enough - short) / 2.0).floor();
+            *if falls_short(middle) { &mut short } else { &mut enough } = middle;
+        }
+        let (p, q) = after(enough);
+        if p.max(q) >= LARGEST_EXACT {
+            return None;
+        }
+        if p / q == value {
+            return Some((p, q));
+        }
+        (from, toward, from_below) = (toward, after(short), !from_below);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::simplest_fraction;
+
+    #[test]
+    fn finds_the_fraction_in_lowest_terms() {
+        for (p, q) in [(1, 10), (3, 10), (1, 60), (5, 1), (7, 3), (1, 1_000_000), (123, 1000)] {
+            let (p, q) = (f64::from(p), f64::from(q));
+            assert_eq!(simplest_fraction(p / q), Some((p, q)));
+        }
+        assert_eq!(simplest_fraction(1e-300), None);
+        assert_eq!(simplest_fraction(1e300), None);
+    }
+}

@@ -1,0 +1,74 @@
+//! Simplifies terms as they are built. Every rule keeps every bit of the result, so nothing is
+//! reassociated, and `x * 0` and `x + 0` stay.
+
+use super::{Binary, Graph, Op, Term, Unary};
+
+impl Graph {
+    pub fn make(&self, op: Op, operands: &[Term]) -> Term {
+        let folded = match (op, operands) {
+            (Op::Unary(op), &[x]) => self.fold_unary(op, x),
+            (Op::Binary(op), &[a, b]) => self.fold_binary(op, a, b),
+            (Op::Select, &[when, then, otherwise]) => self.fold_select(when, then, otherwise),
+            (Op::Phased, &[a, b, c]) if a == b && b == c => Some(a),
+            _ => None,
+        };
+        folded.unwrap_or_else(|| self.intern(op, operands))
+    }
+
+    /// A result that is not finite is left to the run, which can name the node that makes it.
+    fn finite(&self, value: f64) -> Option<Term> {
+        value.is_finite().then(|| self.constant(value))
+    }
+
+    fn negated(&self, term: Term) -> Option<Term> {
+        (self.op(term) == Op::Unary(Unary::Negate)).then(|| self.operand(term, 0))
+    }
+
+    fn fold_unary(&self, op: Unary, x: Term) -> Option<Term> {
+        if let Some(value) = self.literal(x) {
+            return self.finite(op.apply(value));
+        }
+        match op {
+            Unary::Negate => self.negated(x),
+            Unary::IsNonZero if self.is_truth(x) => Some(x),
+            Unary::IsNotFinite if self.is_truth(x) => Some(self.constant(0.0)),
+            Unary::IsZero if self.op(x) == Op::Unary(op) => Some(self.truth(self.operand(x, 0))),
+            _ => None,
+        }
+    }
+
+    fn fold_binary(&self, op: Binary, a: Term, b: Term) -> Option<Term> {
+        let is_power_of_two = |x: f64| x.is_normal() && x.to_bits() << 12 == 0;
+        match (op, self.literal(a), self.literal(b)) {
+            (_, Some(a), Some(b)) => self.finite(op.apply((a, b))),
+            (Binary::Multiply, Some(1.0), _) => Some(b),
+            (Binary::Multiply | Binary::Divide, _, Some(1.0)) => Some(a),
+            (Binary::Multiply, Some(2.0), _) => Some(self.add(b, b)),
+            (Binary::Divide, _, Some(b)) if is_power_of_two(b) => Some(self.mul(a, 1.0 / b)),
+            (Binary::Power, _, Some(2.0)) => Some(self.mul(a, a)),
+            (Binary::Subtract, _, Some(b)) if b.to_bits() == 0 => Some(a),
+            (Binary::Min, _, Some(f64::INFINITY)) => Some(a),
+            (Binary::Max, _, Some(f64::NEG_INFINITY)) => Some(a),
+            // Signs move outward until a sum takes them in for free.
+            (Binary::Multiply, Some(factor), _) => self.negated(b).map(|b| self.mul(-factor, b)),
+            (Binary::Add, ..) => self.negated(b).map(|b| self.sub(a, b)),
+            (Binary::Subtract, ..) => self.negated(b).map(|b| self.add(a, b)),
+            _ => None,
+        }
+    }
+
+    fn fold_select(&self, when: Term, then: Term, otherwise: Term) -> Option<Term> {
+        if let Some(value) = self.literal(when) {
+            return Some(if value != 0.0 { then } else { otherwise });
+        }
+        if then == otherwise {
+            return Some(then);
+        }
+        let is = |term, value: f64| self.op(term) == Op::Constant(value.to_bits());
+        match self.op(when) {
+            _ if is(then, 1.0) && is(otherwise, 0.0) => Some(self.truth(when)),
+            Op::Unary(Unary::IsZero) => Some(self.select(self.operand(when, 0), otherwise, then)),
+            _ => None,
+        }
+    }
+}

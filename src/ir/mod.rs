@@ -1,0 +1,25 @@
+//! The intermediate representation, in three forms.
+//!
+//! 1. [`Graph`]: pure scalar terms over slots, folded and shared as they are built.
+//! 2. [`Statement`]: stores, checks and jumps whose operands are terms.
+//! 3. [`Program`]: flat instructions over registers, which is all that an engine sees.
+
+mod clock;
+pub mod derivative;
+mod fold;
+mod graph;
+mod op;
+mod philox;
+mod program;
+mod slot;
+mod statement;
+mod term;
+pub mod walk;
+
+pub use clock::Clock;
+pub use graph::{Graph, Operand};
+pub use op::{Binary, Unary};
+pub use program::*;
+pub use slot::{Group, Level, Slot, SlotInfo, Storage};
+pub use statement::{Effect, FaultId, Label, ProcedureId, Statement};
+pub use term::{Fold, Geometry, Op, Origin, QuerySpec, SolveSpec, Term, Traits, WallOp};

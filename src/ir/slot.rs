@@ -1,0 +1,43 @@
+//! Slots hold everything that outlives an expression.
+
+use std::sync::Arc;
+
+use super::{Origin, Term};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Slot(pub u32);
+
+/// A group of agents. Groups are numbered in the order of their names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Group(pub u32);
+
+/// The model, or the group for each of whose agents something exists or is done.
+pub type Level = Option<Group>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// Written before the first row and never again.
+    Constant,
+    Changing,
+    /// Private to a thread, and valid only while it works on one agent.
+    Local,
+}
+
+#[derive(Clone, Debug)]
+pub struct SlotInfo {
+    pub level: Level,
+    pub storage: Storage,
+    /// Above 1 for an array.
+    pub len: usize,
+    /// The first value; 0 without one.
+    pub initial: Option<Term>,
+    /// The contents of a constant array.
+    pub data: Option<Arc<[f64]>>,
+    pub origin: Origin,
+}
+
+impl SlotInfo {
+    pub fn new(level: Level, storage: Storage) -> Self {
+        Self { level, storage, len: 1, initial: None, data: None, origin: Origin::NONE }
+    }
+}

@@ -1,0 +1,154 @@
+//! The kinds of terms.
+
+use std::ops::BitOr;
+
+use super::{Binary, Group, Level, Slot, Unary};
+
+/// A pure scalar expression in a [`Graph`](super::Graph). Operands have lower numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Term(pub u32);
+
+/// The model's node that something was made for, kept for messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin(pub u32);
+
+impl Origin {
+    pub const NONE: Self = Self(u32::MAX);
+}
+
+/// What a term computes. Comments list the operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Constant(u64),
+    Load(Slot),
+    /// `index`, which is clamped to the array.
+    LoadAt(Slot),
+    /// `agent`: that agent's cell of a column.
+    LoadAcross(Slot),
+    AgentId,
+    Unary(Unary),
+    Binary(Binary),
+    /// `condition, then, otherwise`.
+    Select,
+    Wall(WallOp),
+
+    /// Stands for a term that may be defined later. Only wires can close a cycle.
+    Wire(u32),
+    /// `while trees tick, when the row settles, at the solver's stages`.
+    Phased,
+    /// Bound by the `Solve` that lists it.
+    Unknown(u32),
+    /// Bound by the `Query` around it.
+    Pair(Geometry),
+    /// A `Column` for each group of the `Query` around it: the neighbour's value.
+    Other,
+
+    /// Job, `value`: a term, computed for all agents of a group so that others can read it.
+    Column(Group),
+    /// `column, agent`.
+    Across,
+    /// Job, `radii`, then for each group `active` and a place's coordinates, all columns.
+    /// With no dimensions it is just the list of active agents.
+    Grid {
+        dimensions: u8,
+    },
+    /// Job, `grid, asks, radius, where`, the asker's coordinates, then the values to fold.
+    /// Its outputs are the folded values, then the number of neighbours.
+    Query(QuerySpec),
+    /// Job, `unknowns..., formulas..., starts...`: makes each unknown equal to its formula.
+    /// Its outputs are the unknowns, then 0 or the reason why it failed.
+    Solve(SolveSpec),
+    /// `job`.
+    Output(u32),
+}
+
+impl Op {
+    /// A job is run by a kernel, and leaves its results in slots.
+    pub fn is_job(self) -> bool {
+        matches!(self, Op::Column(_) | Op::Grid { .. } | Op::Query(_) | Op::Solve(_))
+    }
+
+    /// Whether it costs more than a mispredicted branch.
+    pub fn is_slow(self) -> bool {
+        match self {
+            Op::Unary(op) => op.is_slow(),
+            Op::Binary(op) => op.is_slow(),
+            Op::Wall(_) => true,
+            _ => self.is_job(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WallOp {
+    /// `ax, ay, bx, by`: 1 if no wall lies between the points.
+    Visible,
+    /// `x, y`: the index of the closest wall.
+    Nearest,
+}
+
+/// What the neighbour search knows of a pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Geometry {
+    Distance,
+    /// A coordinate of the unit vector from the neighbour to the asker.
+    Away(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fold {
+    Sum,
+    Min,
+    Max,
+    Nearest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct QuerySpec {
+    pub asker: Level,
+    pub fold: Fold,
+    /// 0 goes over a whole group, the asker included.
+    pub dimensions: u8,
+    pub is_counted: bool,
+    /// It belongs to a branch of a tree, so only the agents that get there ask.
+    pub on_demand: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SolveSpec {
+    pub level: Level,
+    pub origin: Origin,
+}
+
+/// What a term depends on. Nothing is known of what lies behind a wire.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traits(u8);
+
+impl Traits {
+    pub const NONE: Self = Self(0);
+    /// It may change during a run.
+    pub const VARYING: Self = Self(1);
+    pub const AGENT: Self = Self(2);
+    pub const PAIR: Self = Self(4);
+    pub const UNKNOWN: Self = Self(8);
+    pub const JOB: Self = Self(16);
+    /// It holds a wire or a phased term.
+    pub const OPEN: Self = Self(32);
+    pub const SLOW: Self = Self(64);
+
+    pub fn any(self, of: Self) -> bool {
+        self.0 & of.0 != 0
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+}
+
+impl BitOr for Traits {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}

@@ -1,0 +1,4 @@
+mod diagnostic;
+mod ir;
+mod nodes;
+mod syntax;

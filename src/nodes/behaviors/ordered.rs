@@ -1,0 +1,198 @@
+//! Sequences and selectors: nodes that try their children in some order.
+
+use crate::diagnostic::Result;
+use crate::ir::{Label, Slot, Statement, Term};
+use crate::nodes::{Behavior, Block, Exits, Gate, NodeId, Shape, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum GoesOn {
+    AfterSuccess,
+    AfterFailure,
+}
+
+/// The data form. A value that is not finite ends it, so one check of the result covers all.
+pub fn as_data(b: &mut Block, goes_on: GoesOn) -> Result<Value> {
+    let (g, is_sequence) = (b.g, goes_on == GoesOn::AfterSuccess);
+    b.flag("reactive")?;
+    let mut result = g.constant(f64::from(is_sequence));
+    for child in b.list("children") {
+        let is_reached = match goes_on {
+            GoesOn::AfterSuccess => g.and(result, g.not(g.not_finite(result))),
+            GoesOn::AfterFailure => g.not(result),
+        };
+        let value = b.model.value(child, Gate::Ticked(is_reached)).into_float();
+        result =
+            g.select(is_reached, value.map_err(|error| error.at(b.model.span(child)))?, result);
+    }
+    b.require_finite(result);
+    // A failure is 0, never -0.
+    Ok(Value::float(g.select(result, result, 0.0)))
+}
+
+pub fn as_behavior(b: &mut Behavior, exits: Exits, goes_on: GoesOn) -> Result<()> {
+    let (children, is_reactive) = (b.list("children"), b.flag("reactive")?);
+    let priorities: Vec<_> = children.iter().map(|&child| b.model.priority(child)).collect();
+    let turns = Turns { children, goes_on, is_reactive, current: b.slot() };
+    if priorities.iter().all(Option::is_none) {
+        return turns.by_position(b, exits);
+    }
+    turns.by_rank(b, exits, |b| {
+        let read = |priority: Option<NodeId>| {
+            let Some(node) = priority else { return Ok((b.g.constant(0.0), b.g.constant(1.0))) };
+            let rank = b
+                .model
+                .value(node, Gate::Open)
+                .into_float()
+                .map_err(|e| e.at(b.model.span(node)))?;
+            b.require_finite(rank);
+            Ok((rank, b.g.constant(1.0)))
+        };
+        priorities.into_iter().map(read).collect()
+    })
+}
+
+pub fn random_selector(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let (g, children) = (b.g, b.list("children"));
+    let count = children.len();
+    let turns =
+        Turns { children, goes_on: GoesOn::AfterFailure, is_reactive: false, current: b.slot() };
+    turns.by_rank(b, exits, |b| {
+        let weights = b.numbers("weights")?;
+        if ![Shape::Single, Shape::Vector(count)].contains(&weights.ty.shape) {
+            let message = format!("`weights` is {}, but there are {count} children", weights.ty);
+            return Err(b.error("weights", message).hint("give one weight for each child"));
+        }
+        // Ranking by log(u) / weight draws each next child in proportion to its weight.
+        let rank = |at: usize| {
+            let weight = weights.at(at);
+            let is_bad = g.or(g.lt(weight, 0.0), g.not_finite(weight));
+            b.refuse(
+                is_bad,
+                weight,
+                "a weight must be 0 or more, but is {}".into(),
+                "check `weights`",
+            )?;
+            Ok((g.div(g.log(g.sub(1.0, b.model.draw(None, at))), weight), g.lt(0.0, weight)))
+        };
+        (0..count).map(rank).collect()
+    })
+}
+
+struct Turns {
+    children: Vec<NodeId>,
+    goes_on: GoesOn,
+    is_reactive: bool,
+    /// The child that is running, or has ended this tick.
+    current: Slot,
+}
+
+impl Turns {
+    fn child_exits(&self, onward: Label, exits: Exits) -> Exits {
+        match self.goes_on {
+            GoesOn::AfterSuccess => Exits { success: onward, ..exits },
+            GoesOn::AfterFailure => Exits { failure: onward, ..exits },
+        }
+    }
+
+    fn end(&self, exits: Exits) -> Label {
+        if self.goes_on == GoesOn::AfterSuccess { exits.success } else { exits.failure }
+    }
+
+    /// Runs `body` with exits that halt the child that a reactive node has turned away from.
+    fn preempting(
+        &self,
+        b: &mut Behavior,
+        exits: Exits,
+        body: impl FnOnce(&mut Behavior, Exits) -> Result<()>,
+    ) -> Result<()> {
+        let (g, was_running) = (b.g, b.is_running());
+        if !self.is_reactive || g.literal(was_running).is_some() {
+            return body(b, exits);
+        }
+        let previous = b.local();
+        b.set(previous, self.current);
+        let [success, failure, running] = [b.label(), b.label(), b.label()];
+        body(b, Exits { success, failure, running, ..exits })?;
+        let halt_previous = b.procedure(|b| halt_one(b, &self.children, g.load(previous)));
+        for (label, exit) in
+            [(success, exits.success), (failure, exits.failure), (running, exits.running)]
+        {
+            b.place(label);
+            b.jump_if(g.not(was_running), exit);
+            b.jump_if(g.eq(previous, self.current), exit);
+            b.model.emit(Statement::Call(halt_previous));
+            b.jump(exit);
+        }
+        Ok(())
+    }
+
+    fn by_position(&self, b: &mut Behavior, exits: Exits) -> Result<()> {
+        self.preempting(b, exits, |b, exits| {
+            let (g, starts, is_running) = (b.g, b.labels(self.children.len()), b.is_running());
+            if !self.is_reactive && g.literal(is_running).is_none() {
+                b.jump_if(g.not(is_running), starts[0]);
+                b.dispatch(self.current, starts.clone());
+            }
+            for (index, &child) in self.children.iter().enumerate() {
+                let next = starts.get(index + 1).copied();
+                let mut exits = self.child_exits(next.unwrap_or(self.end(exits)), exits);
+                if next.is_some() && self.goes_on == GoesOn::AfterSuccess {
+                    exits.value = None;
+                }
+                b.place(starts[index]);
+                b.set(self.current, index as f64);
+                b.tick(child, exits);
+            }
+            Ok(())
+        })
+    }
+
+    /// `rank` gives each child's rank, and whether it takes part. The highest goes first.
+    fn by_rank(
+        &self,
+        b: &mut Behavior,
+        exits: Exits,
+        rank: impl FnOnce(&mut Behavior) -> Result<Vec<(Term, Term)>>,
+    ) -> Result<()> {
+        self.preempting(b, exits, |b, exits| {
+            let (g, count) = (b.g, self.children.len());
+            let (starts, choose, resume) = (b.labels(count), b.label(), b.label());
+            let waiting: Vec<_> = (0..count).map(|_| (b.slot(), b.slot())).collect();
+            if !self.is_reactive {
+                let is_running = b.is_running();
+                b.jump_if(is_running, resume);
+            }
+            let ranks = waiting.iter().zip(rank(b)?);
+            b.set_all(ranks.flat_map(|(slots, terms)| [(slots.0, terms.0), (slots.1, terms.1)]));
+
+            b.place(choose);
+            let (mut best, mut highest) = (g.constant(count as f64), g.constant(f64::NEG_INFINITY));
+            for (index, &(rank, is_waiting)) in waiting.iter().enumerate().rev() {
+                let wins = g.and(is_waiting, g.le(highest, rank));
+                (best, highest) =
+                    (g.select(wins, index as f64, best), g.select(wins, rank, highest));
+            }
+            b.set(self.current, best);
+            b.place(resume);
+            b.dispatch(self.current, starts.iter().copied().chain([self.end(exits)]).collect());
+            for (index, &child) in self.children.iter().enumerate() {
+                b.place(starts[index]);
+                b.set(waiting[index].1, 0.0);
+                b.tick(child, self.child_exits(choose, exits));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Halts `children[index]`, if it is running.
+pub fn halt_one(b: &mut Behavior, children: &[NodeId], index: Term) {
+    let (labels, end) = (b.labels(children.len()), b.label());
+    b.dispatch(index, labels.iter().copied().chain([end]).collect());
+    for (&child, label) in children.iter().zip(labels) {
+        b.place(label);
+        b.model.halt(child);
+        b.jump(end);
+    }
+    b.place(end);
+}

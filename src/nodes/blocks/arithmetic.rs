@@ -1,0 +1,76 @@
+//! The blocks without state that every diagram is made of.
+
+use super::INPUT;
+use crate::diagnostic::Result;
+use crate::ir::Binary;
+use crate::nodes::{Block, Gate, Kind, Param, Role, Runs, Shape, Value};
+
+const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
+
+pub const ARITHMETIC: &[Kind] = &[
+    Kind::block("constant", &[Param::input("value")], |b| Ok(b.value("value")))
+        .doc("constant(9.81)", "The value."),
+    Kind::behavior("value", &[Param::child("input")], Runs::AsItsChild, |b, exits| {
+        b.tick(b.required("input"), exits);
+        Ok(())
+    })
+    .or_data(|b| Ok(b.value_through("input", Gate::Ticked(b.g.constant(1.0)))))
+    .doc("{value: u > 0.5, name: high}", "Its input. It lets an expression carry a `name`."),
+    Kind::block("adder", INPUTS, |b| combine(b, Binary::Add))
+        .doc("adder(u, 1, t)", "The sum, from left to right; 0 with no inputs."),
+    Kind::block("multiplier", INPUTS, |b| combine(b, Binary::Multiply))
+        .doc("multiplier(u, 2)", "The product, from left to right; 0 with no inputs."),
+    Kind::block("negator", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.neg(x))))
+        .doc("negator(u)", "`-input`."),
+    Kind::block("inverter", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.div(1.0, x))))
+        .doc("inverter(1 + t)", "`1 / input`. The logical inverter is `not`."),
+    Kind::block("test", &[Param::input("condition"), Param::input("then"), Param::input("else")], test)
+        .alias("if")
+        .doc(
+            "if(u > 0, u, 0)",
+            "`then` where `condition` is not 0, otherwise `else`. Blocks on both sides stay live.",
+        ),
+    Kind::block("enabled", &[Param::input("input"), Param::input("when")], enabled).doc(
+        "enabled(integrator(u), when=t > 1)",
+        "Its input, whose blocks are live only on the rows where `when` holds. On other rows \
+         they keep their state and still give their output.",
+    ),
+    Kind::block("guess", &[Param::input("input"), Param::new("start", Role::First).or(0.0)], guess).doc(
+        "0.21 + guess(y, start=1)^2",
+        "Its input. In an algebraic loop it marks an unknown, and where Newton's method starts.",
+    ),
+];
+
+/// Folds the listed inputs element by element.
+pub fn combine(b: &mut Block, op: Binary) -> Result<Value> {
+    let mut inputs = b.all_numbers("inputs")?.into_iter();
+    let first = inputs.next().unwrap_or_else(|| Value::float(b.g.constant(0.0)));
+    inputs.try_fold(first, |total, next| {
+        b.model.spend(total.terms.len())?;
+        Value::zip([&total, &next], |[x, y]| b.g.binary(op, x, y))
+    })
+}
+
+fn test(b: &mut Block) -> Result<Value> {
+    let (g, condition) = (b.g, b.numbers("condition")?);
+    let gates = match condition.ty.shape {
+        Shape::Single => [condition.terms[0], g.not(condition.terms[0])].map(Gate::Chosen),
+        _ => [Gate::Open; 2],
+    };
+    let (then, otherwise) = (b.value_through("then", gates[0]), b.value_through("else", gates[1]));
+    let is_symbol = Value::common_type(&[&then, &otherwise])?.is_symbol;
+    let mut chosen = Value::zip([&condition, &then, &otherwise], |[c, x, y]| g.select(c, x, y))?;
+    chosen.ty.is_symbol = is_symbol;
+    Ok(chosen)
+}
+
+fn enabled(b: &mut Block) -> Result<Value> {
+    let when = b.float("when")?;
+    b.require_finite(when);
+    Ok(b.value_through("input", Gate::Ticked(when)))
+}
+
+fn guess(b: &mut Block) -> Result<Value> {
+    let (input, start) = (b.numbers("input")?, b.numbers("start")?);
+    Value::zip([&input, &start], |[input, start]| b.model.guess(input, start))
+}

@@ -1,0 +1,198 @@
+//! Blocks whose state the solver moves.
+
+use super::mathematics::{LOWER, UPPER, bounds};
+use crate::diagnostic::Result;
+use crate::ir::Term;
+use crate::nodes::{Block, Gate, Kind, Param, Role, Shape, State, Value};
+
+pub const INITIAL: Param = Param::new("initial", Role::First).or(0.0);
+
+pub const CONTINUOUS: &[Kind] = &[
+    Kind::block(
+        "integrator",
+        &[Param::new("input", Role::Sampled), INITIAL, LOWER, UPPER],
+        integrator,
+    )
+    .showing_state()
+    .doc(
+        "integrator(u - y, initial=1)",
+        "The integral of the input. The state is clamped at first, after an assignment, at \
+             each stage and after each step; the rate is left alone.",
+    ),
+    Kind::block(
+        "transfer_function",
+        &[Param::input("input"), Param::input("num"), Param::input("den")],
+        transfer_function,
+    )
+    .doc(
+        "transfer_function(u, num=[1], den=[1, 2, 1])",
+        "`num(s) / den(s)`, with coefficients from the highest power of s. At rest at first. It \
+         has no feedthrough when it is strictly proper.",
+    ),
+    Kind::block(
+        "state_space",
+        &[
+            Param::input("input"),
+            Param::input("a"),
+            Param::input("b"),
+            Param::input("c"),
+            Param::input("d").or(0.0),
+            INITIAL,
+        ],
+        state_space,
+    )
+    .doc(
+        "state_space(u, a=[[0, 1], [-4, -1]], b=[[0], [1]], c=[[1, 0]])",
+        "`x' = a x + b u`, `y = c x + d u`. One output is a float. It has no feedthrough where \
+         `d` is 0.",
+    ),
+];
+
+fn integrator(b: &mut Block) -> Result<Value> {
+    let (input, initial, (lower, upper)) = (b.numbers("input")?, b.numbers("initial")?, bounds(b)?);
+    let shape = Value::common_shape(&[&input, &initial, &lower, &upper])?;
+    let is_bounded = b.has("lower") || b.has("upper");
+    let element = |at| {
+        let (lower, upper) = (lower.at(at), upper.at(at));
+        let state = b.model.continuous(b.g.clamp(initial.at(at), lower, upper))?;
+        b.model.set_rate(state, input.at(at), is_bounded.then_some((lower, upper)));
+        Ok(state.value)
+    };
+    Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))
+}
+
+/// A proper fraction of polynomials, scaled so that the denominator starts with 1.
+pub struct Fraction {
+    /// The weight of the input itself in the output.
+    pub direct: Option<Term>,
+    /// The numerator's other coefficients, as many as the denominator's.
+    pub numerator: Vec<Option<Term>>,
+    /// Without the leading 1.
+    pub denominator: Vec<Term>,
+}
+
+impl Fraction {
+    pub fn read(b: &mut Block) -> Result<Self> {
+        let (g, num, den) = (b.g, polynomial(b, "num")?, polynomial(b, "den")?);
+        let Some((&leading, rest)) = den.split_first() else {
+            return Err(b
+                .error("den", "`den` is zero")
+                .hint("give it a coefficient that is not 0"));
+        };
+        if num.len() > den.len() {
+            let message =
+                "this transfer function is improper: `num` has a higher degree than `den`";
+            return Err(b.error("num", message).hint("add a fast pole to `den`, as a filter"));
+        }
+        let padding = std::iter::repeat_n(None, den.len() - num.len());
+        let mut numerator = padding.chain(num.into_iter().map(|term| Some(g.div(term, leading))));
+        let denominator = rest.iter().map(|&term| g.div(term, leading)).collect();
+        Ok(Self { direct: numerator.next().flatten(), numerator: numerator.collect(), denominator })
+    }
+
+    pub fn input(&self, b: &mut Block) -> Result<Value> {
+        let gate = if self.direct.is_some() { Gate::Open } else { Gate::Sampled };
+        let input = b.value_through("input", gate).numeric()?;
+        b.model.spend(input.terms.len() * self.denominator.len() * 4)?;
+        Ok(input)
+    }
+
+    /// The observable canonical form: the output, and each state's rate or next value.
+    pub fn realize(&self, b: &Block, input: Term, states: &[State]) -> (Term, Vec<Term>) {
+        let (g, scaled) = (b.g, |weight: Option<Term>| weight.map(|weight| b.g.mul(weight, input)));
+        let state = |index: usize| states.get(index).map(|state| state.value);
+        let output = g.sum(state(0).into_iter().chain(scaled(self.direct)));
+        let change = |index: usize| {
+            let forward = g.sum(state(index + 1).into_iter().chain(scaled(self.numerator[index])));
+            g.sub(forward, g.mul(self.denominator[index], output))
+        };
+        (output, (0..states.len()).map(change).collect())
+    }
+}
+
+/// Coefficients, without leading zeros.
+fn polynomial(b: &mut Block, name: &str) -> Result<Vec<Term>> {
+    let value = b.numbers(name)?;
+    if let Shape::Matrix(..) = value.ty.shape {
+        return Err(
+            b.error(name, format!("`{name}` must be a vector of coefficients, not a matrix"))
+        );
+    }
+    Ok(value.terms.into_iter().skip_while(|&term| b.model.known(term) == Some(0.0)).collect())
+}
+
+fn transfer_function(b: &mut Block) -> Result<Value> {
+    let fraction = Fraction::read(b)?;
+    let (input, zero) = (fraction.input(b)?, b.g.constant(0.0));
+    let element = |&input: &Term| {
+        let states = fraction.denominator.iter().map(|_| b.model.continuous(zero));
+        let states = states.collect::<Result<Vec<_>>>()?;
+        let (output, rates) = fraction.realize(b, input, &states);
+        states.into_iter().zip(rates).for_each(|(state, rate)| b.model.set_rate(state, rate, None));
+        Ok(output)
+    };
+    Ok(Value::new(input.ty.shape, input.terms.iter().map(element).collect::<Result<Vec<_>>>()?))
+}
+
+/// The rows of a matrix, without the entries that are known to be 0.
+type Sparse = Vec<Vec<(usize, Term)>>;
+
+/// A vector may stand for a matrix of one row or one column.
+fn sparse(b: &mut Block, name: &str, value: &Value, rows: usize, columns: usize) -> Result<Sparse> {
+    let fits = match value.ty.shape {
+        Shape::Single => rows * columns == 1 || name == "d",
+        Shape::Vector(len) => len == rows * columns && rows.min(columns) == 1,
+        Shape::Matrix(high, wide) => (high, wide) == (rows, columns),
+    };
+    if !fits {
+        let message =
+            format!("`{name}` must be a matrix of {rows} by {columns}, but is {}", value.ty);
+        return Err(b.error(name, message).hint(
+            "with n states, m inputs and p outputs: `a` is n by n, `b` n by m, `c` p by n, `d` p by m",
+        ));
+    }
+    b.model.spend(2 * rows * columns)?;
+    let row = |row: usize| {
+        let entries = (0..columns).map(|column| (column, value.at(row * columns + column)));
+        entries.filter(|&(_, term)| b.model.known(term) != Some(0.0)).collect()
+    };
+    Ok((0..rows).map(row).collect())
+}
+
+fn state_space(b: &mut Block) -> Result<Value> {
+    let given = [b.numbers("a")?, b.numbers("b")?, b.numbers("c")?, b.numbers("d")?];
+    let n = if let Shape::Matrix(rows, _) = given[0].ty.shape { rows } else { 1 };
+    let m = if let Shape::Matrix(_, wide) = given[1].ty.shape {
+        wide
+    } else {
+        given[1].terms.len().div_ceil(n)
+    };
+    let p = if let Shape::Matrix(high, _) = given[2].ty.shape {
+        high
+    } else {
+        given[2].terms.len().div_ceil(n)
+    };
+    let (a, input_matrix) = (sparse(b, "a", &given[0], n, n)?, sparse(b, "b", &given[1], n, m)?);
+    let (c, d) = (sparse(b, "c", &given[2], p, n)?, sparse(b, "d", &given[3], p, m)?);
+
+    let gate = if d.iter().all(Vec::is_empty) { Gate::Sampled } else { Gate::Open };
+    let (input, initial) = (b.value_through("input", gate).numeric()?, b.numbers("initial")?);
+    for (name, value, len) in [("input", &input, m), ("initial", &initial, n)] {
+        if value.ty.shape != Shape::Single && value.terms.len() != len {
+            return Err(
+                b.error(name, format!("`{name}` is {}, but the matrices need {len}", value.ty))
+            );
+        }
+    }
+    let states = (0..n).map(|at| b.model.continuous(initial.at(at))).collect::<Result<Vec<_>>>()?;
+    let g = b.g;
+    let combine = |of_states: &[(usize, Term)], of_inputs: &[(usize, Term)]| {
+        let from_states = of_states.iter().map(|&(at, weight)| g.mul(weight, states[at].value));
+        g.sum(from_states.chain(of_inputs.iter().map(|&(at, weight)| g.mul(weight, input.at(at)))))
+    };
+    for (row, &state) in states.iter().enumerate() {
+        b.model.set_rate(state, combine(&a[row], &input_matrix[row]), None);
+    }
+    let shape = if p == 1 { Shape::Single } else { Shape::Vector(p) };
+    Ok(Value::new(shape, (0..p).map(|row| combine(&c[row], &d[row]))))
+}

@@ -1,0 +1,270 @@
+//! Blocks that remember samples.
+
+use super::continuous::{Fraction, INITIAL};
+use crate::diagnostic::Result;
+use crate::ir::{Slot, Term};
+use crate::nodes::{Block, Gate, Kind, Param, Role, State, Value};
+
+const PERIOD: Param = Param::input("period").optional();
+
+pub const DISCRETE: &[Kind] = &[
+    Kind::block(
+        "delay",
+        &[
+            Param::new("input", Role::Sampled),
+            Param::new("initial", Role::First).optional(),
+            Param::input("steps").or(1.0),
+            Param::input("time").optional(),
+            PERIOD,
+        ],
+        delay,
+    )
+    .showing_state()
+    .doc(
+        "delay(u, initial=0, steps=2)",
+        "`initial` (0), then the input of `steps` samples before. `time`, in place of `steps`, \
+         must be whole samples. With a `period` it samples and changes only at its multiples. Held.",
+    ),
+    Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).doc(
+        "derivative(u)",
+        "`initial`, then the change since its last sample over the time since then. Held.",
+    ),
+    Kind::block("hold", &[Param::input("input"), PERIOD], hold).doc(
+        "hold(u, period=0.5)",
+        "The input, sampled at `t = 0, period, ...`, or when it is next live. Held.",
+    ),
+    Kind::block(
+        "discrete_transfer_function",
+        &[Param::input("input"), Param::input("num"), Param::input("den"), PERIOD],
+        discrete_transfer_function,
+    )
+    .doc(
+        "discrete_transfer_function(u, num=[0.5], den=[1, -0.5], period=0.2)",
+        "`num(z) / den(z)`, with coefficients from the highest power of z, sampled each `period`. \
+         At rest at first. It has no feedthrough when it is strictly proper. Held.",
+    ),
+    Kind::block(
+        "transport_delay",
+        &[Param::input("input"), Param::input("time"), INITIAL, Param::input("longest").optional()],
+        transport_delay,
+    )
+    .doc(
+        "transport_delay(u, time=0.25)",
+        "`input(t - time)` for any `time`, linear between rows, and `initial` before that. A `time` \
+         that varies needs `longest`, and must stay between `dt` and that. It has feedthrough only \
+         if `time` is below `dt`.",
+    ),
+];
+
+/// When a block takes its samples.
+#[derive(Clone, Copy)]
+struct Sampler {
+    is_due: Term,
+    rows: f64,
+    is_slow: bool,
+}
+
+impl Sampler {
+    fn new(b: &mut Block) -> Result<Self> {
+        let (g, usual) = (b.g, b.model.sample_rows());
+        let rows = if b.has("period") { b.intervals("period", 1.0)? } else { 1.0 };
+        if rows == 0.0 {
+            return Err(b
+                .error("period", "`period` must be above 0")
+                .hint("leave it out to sample each row"));
+        }
+        if rows == 1.0 {
+            return Ok(Self { is_due: g.constant(1.0), rows: usual, is_slow: false });
+        }
+        let (row, next) = (b.model.row(), b.model.discrete(g.constant(0.0))?);
+        let is_due = g.le(next.value, row);
+        let sampler = Self { is_due, rows: rows.max(usual), is_slow: true };
+        sampler.set_next(b, next, g.mul(g.add(g.floor(g.div(row, rows)), 1.0), rows));
+        Ok(sampler)
+    }
+
+    fn set_next(self, b: &mut Block, state: State, next: Term) {
+        b.model.set_next(state, b.g.select(self.is_due, next, state.value));
+    }
+
+    /// `fresh` on a row with a sample, and the last of those on other rows.
+    fn hold(self, b: &mut Block, fresh: Term, initial: Term) -> Result<Term> {
+        let shown = b.model.discrete(initial)?;
+        let is_fresh = b.g.and(b.model.is_sampling(), self.is_due);
+        let output = b.g.select(is_fresh, fresh, shown.value);
+        b.model.set_next(shown, output);
+        Ok(b.model.held(output))
+    }
+}
+
+/// The bookkeeping of ring buffers that all have the same length.
+struct Ring {
+    len: usize,
+    /// The cell for the coming sample.
+    head: Term,
+    /// How many samples were taken, up to the length.
+    filled: Term,
+}
+
+impl Ring {
+    fn new(b: &mut Block, sampler: Sampler, len: usize) -> Result<Self> {
+        let (g, zero) = (b.g, b.g.constant(0.0));
+        let (head, filled) = (b.model.discrete(zero)?, b.model.discrete(zero)?);
+        let next = g.add(head.value, 1.0);
+        sampler.set_next(b, head, g.select(g.lt(next, len as f64), next, 0.0));
+        sampler.set_next(b, filled, g.min(g.add(filled.value, 1.0), len as f64));
+        Ok(Self { len, head: head.value, filled: filled.value })
+    }
+
+    fn record(&self, b: &mut Block, sampler: Sampler, input: Term) -> Result<Slot> {
+        let array = b.model.array(self.len)?;
+        let sample = b.g.select(sampler.is_due, input, 0.0);
+        b.model.sample_into(array, self.head, sample);
+        Ok(array)
+    }
+
+    fn before(&self, b: &Block, array: Slot, samples: Term) -> Term {
+        let (g, index) = (b.g, b.g.sub(self.head, samples));
+        g.load_at(array, g.select(g.lt(index, 0.0), g.add(index, self.len as f64), index))
+    }
+}
+
+fn each(like: &Value, element: impl FnMut(usize) -> Result<Term>) -> Result<Value> {
+    Ok(Value::typed(like.ty, (0..like.terms.len()).map(element).collect::<Result<Vec<_>>>()?))
+}
+
+/// The input and the initial value, spread to one type.
+fn with_initial(b: &mut Block, input: Value) -> Result<(Value, Value)> {
+    let mut initial = b.value("initial");
+    if !b.has("initial") {
+        initial.ty.is_symbol = input.ty.is_symbol;
+    }
+    let ty =
+        Value::common_type(&[&input, &initial]).inspect_err(|_| b.model.suppose(initial.ty))?;
+    let spread = |value: &Value| Value::typed(ty, (0..ty.shape.count()).map(|at| value.at(at)));
+    Ok((spread(&input), spread(&initial)))
+}
+
+fn delay(b: &mut Block) -> Result<Value> {
+    let (g, sampler) = (b.g, Sampler::new(b)?);
+    if b.has("time") && b.has("steps") {
+        return Err(b
+            .error("time", "a delay takes `steps` or `time`, not both")
+            .hint("remove one"));
+    }
+    let steps = if b.has("time") {
+        b.intervals("time", sampler.rows)? as usize
+    } else {
+        b.whole("steps", 0)?
+    };
+    let input = b.value_through("input", if steps == 0 { Gate::Open } else { Gate::Sampled });
+    let (input, initial) = with_initial(b, input)?;
+    let ring = (steps > 1).then(|| Ring::new(b, sampler, steps.saturating_add(1))).transpose()?;
+    each(&input, |at| {
+        let (input, initial) = (input.terms[at], initial.terms[at]);
+        let old = match &ring {
+            None if steps == 0 => return sampler.hold(b, input, initial),
+            None => {
+                let last = b.model.discrete(initial)?;
+                sampler.set_next(b, last, input);
+                last.value
+            }
+            Some(ring) => {
+                let (array, steps) = (ring.record(b, sampler, input)?, g.constant(steps as f64));
+                g.select(
+                    g.lt(ring.filled, steps),
+                    b.model.first(initial),
+                    ring.before(b, array, steps),
+                )
+            }
+        };
+        if sampler.is_slow { sampler.hold(b, old, initial) } else { Ok(old) }
+    })
+}
+
+fn derivative(b: &mut Block) -> Result<Value> {
+    let (g, sampler, row) = (b.g, Sampler::new(b)?, b.model.row());
+    let input = b.numbers("input")?;
+    let (input, initial) = with_initial(b, input)?;
+    let last_row = b.model.discrete(g.constant(-1.0))?;
+    sampler.set_next(b, last_row, row);
+    let interval = b.model.clock().time_term(g, g.sub(row, last_row.value));
+    each(&input, |at| {
+        let last = b.model.discrete(g.constant(0.0))?;
+        sampler.set_next(b, last, input.terms[at]);
+        let slope = g.div(g.sub(input.terms[at], last.value), interval);
+        let fresh = g.select(g.lt(last_row.value, 0.0), b.model.first(initial.terms[at]), slope);
+        sampler.hold(b, fresh, initial.terms[at])
+    })
+}
+
+fn hold(b: &mut Block) -> Result<Value> {
+    let (sampler, input) = (Sampler::new(b)?, b.value("input"));
+    each(&input, |at| sampler.hold(b, input.terms[at], b.g.constant(0.0)))
+}
+
+fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
+    let (sampler, fraction, zero) = (Sampler::new(b)?, Fraction::read(b)?, b.g.constant(0.0));
+    let input = fraction.input(b)?;
+    each(&input, |at| {
+        let states = fraction.denominator.iter().map(|_| b.model.discrete(zero));
+        let states = states.collect::<Result<Vec<_>>>()?;
+        let (output, nexts) = fraction.realize(b, input.terms[at], &states);
+        states.into_iter().zip(nexts).for_each(|(state, next)| sampler.set_next(b, state, next));
+        sampler.hold(b, output, zero)
+    })
+}
+
+/// The delay in rows, and its greatest value.
+fn transport_rows(b: &mut Block) -> Result<(Term, f64)> {
+    let (g, clock, time) = (b.g, b.model.clock(), b.float("time")?);
+    match b.model.known(time) {
+        Some(time) if time >= 0.0 => Ok((g.constant(clock.steps(time)), clock.steps(time))),
+        Some(_) => Err(b.error("time", "a delay cannot be negative")),
+        None if b.has("longest") => {
+            let (rows, most) =
+                (clock.steps_term(g, time), clock.steps(b.fixed("longest")?).max(1.0));
+            let is_bad = g.not(g.and(g.le(1.0 - 1e-9, rows), g.le(rows, most + 1e-9)));
+            let message = "the delay of {} is not between `dt` and `longest`".to_owned();
+            b.refuse(is_bad, time, message, "raise `longest`, or `clamp` the time")?;
+            Ok((g.clamp(rows, 1.0, most), most))
+        }
+        None => Err(b
+            .error("time", "a `time` that varies needs `longest`")
+            .hint("add `longest=`, the greatest delay that can occur")),
+    }
+}
+
+fn transport_delay(b: &mut Block) -> Result<Value> {
+    if b.model.sample_rows() != 1.0 {
+        return Err(b
+            .error(
+                "input",
+                "`transport_delay` must sample every row, but this tree ticks less often",
+            )
+            .hint("move it to `signals`"));
+    }
+    let (g, (rows, most), stage) = (b.g, transport_rows(b)?, b.model.stage());
+    let is_short = most < 1.0;
+    let input = b.value_through("input", if is_short { Gate::Open } else { Gate::Sampled });
+    let (input, initial) = with_initial(b, input.numeric()?)?;
+    let sampler = Sampler { is_due: g.constant(1.0), rows: 1.0, is_slow: false };
+    let ring = Ring::new(b, sampler, (most.ceil() as usize).saturating_add(2))?;
+
+    let back = g.sub(rows, stage);
+    let (whole, between) = (g.floor(back), |a, b, share| g.add(a, g.mul(share, g.sub(b, a))));
+    // The end of a step belongs to the time before it, so that a jump is not seen early.
+    let is_early = g.select(g.eq(stage, 1.0), g.le(ring.filled, back), g.lt(ring.filled, back));
+    each(&input, |at| {
+        let array = ring.record(b, sampler, input.terms[at])?;
+        let older = ring.before(b, array, g.add(whole, 1.0));
+        let delayed = if is_short {
+            let now = b.model.held(input.terms[at]);
+            let within_step = between(now, input.terms[at], g.div(g.neg(back), stage));
+            g.select(g.lt(back, 0.0), within_step, between(now, older, back))
+        } else {
+            between(ring.before(b, array, whole), older, g.sub(back, whole))
+        };
+        Ok(g.select(is_early, b.model.first(initial.terms[at]), delayed))
+    })
+}

@@ -1,0 +1,24 @@
+//! The data nodes.
+
+mod arithmetic;
+mod continuous;
+mod discrete;
+mod mathematics;
+mod sources;
+mod space;
+mod tables;
+mod vectors;
+
+pub use arithmetic::ARITHMETIC;
+pub use continuous::CONTINUOUS;
+pub use discrete::DISCRETE;
+pub use mathematics::MATHEMATICS;
+pub use sources::SOURCES;
+pub use space::SPACE;
+pub use tables::TABLES;
+pub use vectors::{VECTORS, checked_index, pick};
+
+use super::Param;
+
+/// The parameters of a block that takes just one input.
+const INPUT: &[Param] = &[Param::input("input")];

@@ -1,0 +1,127 @@
+//! Neighbour queries, and walls.
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::{Fold, Op, Term, WallOp};
+use crate::nodes::{Block, Kind, Neighbours, Param, Question, Role, Shape, Value};
+
+const RADIUS: Param = Param::input("radius").or(f64::INFINITY);
+const AMONG: Param = Param::new("among", Role::Groups).optional();
+const WHERE: Param = Param::new("where", Role::Pair).or(1.0);
+const VISIBLE: Param = Param::flag("visible");
+const EACH: Param = Param::new("input", Role::Pair);
+const OTHERWISE: Param = Param::input("otherwise");
+const QUERY: &[Param] = &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0)];
+
+pub const SPACE: &[Kind] = &[
+    Kind::block("sum_near", QUERY, |b| query(b, Some(Fold::Sum))).reading(Neighbours::Near).doc(
+        "sum_near(away * (2 - distance), radius=2)",
+        "The sum of the input over the other agents closer than `radius`; `otherwise` with nobody near.",
+    ),
+    Kind::block("mean_near", QUERY, |b| query(b, Some(Fold::Sum)))
+        .reading(Neighbours::Near)
+        .doc("mean_near(other.pos, radius=3, otherwise=pos)", "The mean over the neighbours."),
+    Kind::block("min_near", &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE], |b| query(b, Some(Fold::Min)))
+        .reading(Neighbours::Near)
+        .doc("min_near(distance, radius=5, otherwise=5)", "The least over the neighbours, element by element."),
+    Kind::block("max_near", QUERY, |b| query(b, Some(Fold::Max)))
+        .reading(Neighbours::Near)
+        .doc("max_near(other.id, radius=2)", "The greatest over the neighbours, element by element."),
+    Kind::block("count_near", &[RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0)], |b| query(b, None))
+        .reading(Neighbours::Near)
+        .doc("count_near(radius=2, where=other.id < id)", "The number of neighbours."),
+    Kind::block("nearest", QUERY, |b| query(b, Some(Fold::Nearest))).reading(Neighbours::Near).doc(
+        "nearest(other.pos, visible=true, otherwise=pos)",
+        "The input at the closest neighbour; the lowest id on a tie.",
+    ),
+    Kind::block("visible", &[Param::input("a"), Param::input("b")], |b| {
+        let (from, to) = (b.numbers("a")?, b.numbers("b")?);
+        Ok(Value::float(sight(b, &from, &to)?))
+    })
+    .doc("visible(pos, [0, 0])", "1 if no wall lies between two points."),
+    Kind::block("nearest_wall", &[Param::input("point")], nearest_wall)
+        .doc("nearest_wall(pos)", "The closest point on any wall. Walls have no top, so in 3D the height stays."),
+];
+
+/// Without a fold it counts.
+fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
+    let (g, among) = (b.g, b.model.groups(b.node).to_vec());
+    let input = match fold {
+        Some(Fold::Nearest) => b.value("input"),
+        Some(_) => b.numbers("input")?,
+        None => Value::new(Shape::Single, []),
+    };
+    let (radius, mut filter) = (b.float("radius")?, b.float("where")?);
+    let message = "the radius must be 0 or more, but is {}".to_owned();
+    b.refuse(g.not(g.le(0.0, radius)), radius, message, "leave it out for any distance")?;
+    if b.flag("visible")? {
+        let (own, other) = b.model.pair_places()?;
+        filter = g.and(filter, sight(b, &own, &other)?);
+    }
+    let is_counted = b.kind.name != "sum_near" || b.has("otherwise");
+    let (radius, values) = (Some(radius), &input.terms[..]);
+    let question = Question {
+        fold: fold.unwrap_or(Fold::Sum),
+        among: &among,
+        radius,
+        filter,
+        values,
+        is_counted,
+    };
+    let folded = b.model.ask(question)?;
+    let count = folded[values.len()];
+    let found = match (fold, folded[..values.len()].iter().copied()) {
+        (None, _) => Value::float(count),
+        (_, sums) if b.kind.name == "mean_near" => {
+            Value::typed(input.ty, sums.map(|sum| g.div(sum, count)))
+        }
+        (_, folded) => Value::typed(input.ty, folded),
+    };
+    if !is_counted {
+        return Ok(found);
+    }
+    let mut otherwise = b.value("otherwise");
+    otherwise.ty.is_symbol |= !b.has("otherwise") && found.ty.is_symbol;
+    let ty = Value::common_type(&[&found, &otherwise])?;
+    Ok(Value {
+        ty,
+        ..Value::zip([&found, &otherwise], |[found, otherwise]| g.select(count, found, otherwise))?
+    })
+}
+
+/// A point as seen from above.
+fn on_floor(point: &Value) -> Result<[Term; 2]> {
+    match point.ty.shape {
+        Shape::Vector(2 | 3) => Ok([point.terms[0], point.terms[1]]),
+        _ => Err(Diagnostic::plain(format!(
+            "a point is a vector of 2 or 3, but this is {}",
+            point.ty
+        ))),
+    }
+}
+
+fn sight(b: &Block, from: &Value, to: &Value) -> Result<Term> {
+    let ends = [on_floor(from)?, on_floor(to)?];
+    if b.model.wall_table().is_none() {
+        return Ok(b.g.constant(1.0));
+    }
+    Ok(b.g.make(Op::Wall(WallOp::Visible), ends.as_flattened()))
+}
+
+fn nearest_wall(b: &mut Block) -> Result<Value> {
+    let (g, mut point) = (b.g, b.numbers("point")?);
+    let [x, y] = on_floor(&point)?;
+    let Some(walls) = b.model.wall_table() else {
+        return Err(Diagnostic::plain("`nearest_wall` needs walls, but the model has none")
+            .hint("list segments under `walls`, as in `[[0, 0], [10, 0]]`"));
+    };
+    // The search gives the wall; the point on it is a formula, so that it has derivatives.
+    let first = g.mul(4.0, g.make(Op::Wall(WallOp::Nearest), &[x, y]));
+    let [x0, y0, x1, y1] = [0.0, 1.0, 2.0, 3.0].map(|at| g.load_at(walls, g.add(first, at)));
+    let (dx, dy) = (g.sub(x1, x0), g.sub(y1, y0));
+    let square = g.add(g.mul(dx, dx), g.mul(dy, dy));
+    let along = g.add(g.mul(g.sub(x, x0), dx), g.mul(g.sub(y, y0), dy));
+    let share = g.select(square, g.clamp(g.div(along, square), 0.0, 1.0), 0.0);
+    point.terms[0] = g.add(x0, g.mul(share, dx));
+    point.terms[1] = g.add(y0, g.mul(share, dy));
+    Ok(point)
+}

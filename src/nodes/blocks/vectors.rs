@@ -1,0 +1,254 @@
+//! Vectors, matrices, and reductions over a vector or a group of agents.
+
+use super::INPUT;
+use super::arithmetic::combine;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::{Binary, Fold, Graph, Term};
+use crate::nodes::{
+    Block, Complaint, Diagram, Gate, Kind, Neighbours, NodeId, Param, Question, Role, Shape, Type,
+    Value,
+};
+use crate::syntax::number::brief;
+
+const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
+
+pub const VECTORS: &[Kind] = &[
+    Kind::block("norm", INPUT, |b| Ok(Value::float(norm(b.g, &b.numbers("input")?))))
+        .doc("norm(p)", "The Euclidean length."),
+    Kind::block("unit", INPUT, |b| {
+        let (g, input) = (b.g, b.numbers("input")?);
+        let length = norm(g, &input);
+        Ok(input.map(|x| g.select(length, g.div(x, length), 0.0)))
+    })
+    .doc("unit(p)", "The input divided by its length; of zero, zero."),
+    Kind::block("dot", &[Param::input("a"), Param::input("b")], dot)
+        .doc("dot([[1, 2], [3, 4]], p)", "The dot product of vectors, and the matrix product."),
+    Kind::block("cross", &[Param::input("a"), Param::input("b")], cross).doc(
+        "cross(p, [0, 1])",
+        "The cross product of two vectors of 3; of two vectors of 2, the float `a.x * b.y - a.y * b.x`.",
+    ),
+    Kind::block("transpose", INPUT, |b| {
+        let input = b.value("input");
+        let Shape::Matrix(rows, columns) = input.ty.shape else { return Ok(input) };
+        let terms = (0..rows * columns).map(|at| input.terms[at % rows * columns + at / rows]);
+        Ok(Value::typed(Type { shape: Shape::Matrix(columns, rows), ..input.ty }, terms))
+    })
+    .doc("transpose([[1, 2], [3, 4]])", "A matrix with rows and columns swapped. A vector stays as it is."),
+    Kind::block("len", INPUT, |b| {
+        let len = match b.value("input").ty.shape {
+            Shape::Single => 1,
+            Shape::Vector(len) | Shape::Matrix(len, _) => len,
+        };
+        Ok(Value::float(b.g.constant(len as f64)))
+    })
+    .doc("len(p)", "The number of elements of a vector, or of rows of a matrix."),
+    Kind::block("fill", &[Param::input("value"), Param::input("n")], fill)
+        .doc("fill(0, 5)", "A vector of `n` copies of a float, or a matrix of `n` copies of a row."),
+    Kind::block("sum", INPUT, |b| total(b, false))
+        .reading(Neighbours::Group)
+        .doc("sum(p)", "The sum of a vector's elements, or of an expression over a group's agents."),
+    Kind::block("mean", INPUT, |b| total(b, true)).reading(Neighbours::Group).doc(
+        "mean(p)",
+        "The mean of a vector's elements, or of an expression over a group's agents (0 of none).",
+    ),
+    Kind::block("min", INPUTS, |b| extreme(b, Binary::Min, Fold::Min)).reading(Neighbours::Group).doc(
+        "min(u, 0.5)",
+        "The least of its inputs, of one vector's elements, or over a group's agents (0 of none).",
+    ),
+    Kind::block("max", INPUTS, |b| extreme(b, Binary::Max, Fold::Max)).reading(Neighbours::Group).doc(
+        "max(p)",
+        "The greatest of its inputs, of one vector's elements, or over a group's agents (0 of none).",
+    ),
+];
+
+fn norm(g: &Graph, value: &Value) -> Term {
+    match value.terms[..] {
+        [single] => g.abs(single),
+        _ => g.sqrt(g.sum(value.terms.iter().map(|&x| g.mul(x, x)))),
+    }
+}
+
+fn dot(b: &mut Block) -> Result<Value> {
+    let (g, left, right) = (b.g, b.numbers("a")?, b.numbers("b")?);
+    let (rows, inner, columns, shape) = match (left.ty.shape, right.ty.shape) {
+        (Shape::Single, Shape::Single) => (1, 1, 1, Shape::Single),
+        (Shape::Vector(n), Shape::Vector(m)) if n == m => (1, n, 1, Shape::Single),
+        (Shape::Matrix(rows, 1), Shape::Single) => (rows, 1, 1, Shape::Vector(rows)),
+        (Shape::Matrix(rows, n), Shape::Vector(m)) if n == m => (rows, n, 1, Shape::Vector(rows)),
+        (Shape::Vector(n), Shape::Matrix(m, wide)) if n == m => (1, n, wide, Shape::Vector(wide)),
+        (Shape::Matrix(rows, n), Shape::Matrix(m, wide)) if n == m => {
+            (rows, n, wide, Shape::Matrix(rows, wide))
+        }
+        (Shape::Matrix(rows, _), Shape::Single) => {
+            b.model.suppose(Type { shape: Shape::Vector(rows), is_symbol: false });
+            return Err(mismatch(&left, &right));
+        }
+        _ => return Err(mismatch(&left, &right)),
+    };
+    b.model.spend(2 * rows * inner * columns)?;
+    let element = |at: usize| {
+        let (row, column) = (at / columns, at % columns);
+        g.sum(
+            (0..inner)
+                .map(|k| g.mul(left.terms[row * inner + k], right.terms[k * columns + column])),
+        )
+    };
+    Ok(Value::new(shape, (0..rows * columns).map(element)))
+}
+
+fn cross(b: &mut Block) -> Result<Value> {
+    let (g, left, right) = (b.g, b.numbers("a")?, b.numbers("b")?);
+    let minor = |i: usize, j: usize| {
+        g.sub(g.mul(left.terms[i], right.terms[j]), g.mul(left.terms[j], right.terms[i]))
+    };
+    match (left.ty.shape, right.ty.shape) {
+        (Shape::Vector(2), Shape::Vector(2)) => Ok(Value::float(minor(0, 1))),
+        (Shape::Vector(3), Shape::Vector(3)) => {
+            Ok(Value::vector([minor(1, 2), minor(2, 0), minor(0, 1)]))
+        }
+        (one, other) => {
+            if [one, other].contains(&Shape::Vector(3)) {
+                b.model.suppose(Type { shape: Shape::Vector(3), is_symbol: false });
+            }
+            Err(Diagnostic::plain(format!("`cross` cannot multiply {} by {}", left.ty, right.ty))
+                .hint("give it two vectors of 2, or two of 3"))
+        }
+    }
+}
+
+fn mismatch(left: &Value, right: &Value) -> Diagnostic {
+    Diagnostic::plain(format!("`dot` cannot multiply {} by {}", left.ty, right.ty))
+        .hint("the first needs as many columns as the second has rows; to scale, use `*`")
+}
+
+fn fill(b: &mut Block) -> Result<Value> {
+    let (value, count) = (b.value("value"), b.whole("n", 1)?);
+    b.model.spend(count.saturating_mul(value.terms.len()))?;
+    let shape = match value.ty.shape {
+        Shape::Single => Shape::Vector(count),
+        Shape::Vector(columns) => Shape::Matrix(count, columns),
+        Shape::Matrix(..) => {
+            return Err(b.error("value", "`fill` repeats a float or a vector, not a matrix"));
+        }
+    };
+    let terms = value.terms.iter().copied().cycle().take(shape.count());
+    Ok(Value::typed(Type { shape, ..value.ty }, terms))
+}
+
+/// Folds `input` over the group that it reads, if it reads one. Also gives the number of agents.
+fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value, Term)>> {
+    let among = b.model.groups(input).to_vec();
+    if among.is_empty() {
+        return Ok(None);
+    }
+    let value = b.model.value(input, Gate::Pair).numeric()?;
+    let (filter, values) = (b.g.constant(1.0), &value.terms[..]);
+    let question = Question { fold, among: &among, radius: None, filter, values, is_counted: true };
+    let folded = b.model.ask(question)?;
+    let (count, folded) = (folded[values.len()], &folded[..values.len()]);
+    Ok(Some((Value::new(value.ty.shape, folded.iter().copied()), count)))
+}
+
+fn total(b: &mut Block, is_mean: bool) -> Result<Value> {
+    let g = b.g;
+    let (sum, count) = match over_group(b, b.required("input"), Fold::Sum)? {
+        Some(folded) => folded,
+        None => {
+            let input = b.numbers("input")?;
+            b.model.spend(input.terms.len())?;
+            (Value::float(g.sum(input.terms.iter().copied())), g.constant(input.terms.len() as f64))
+        }
+    };
+    Ok(if is_mean { sum.map(|sum| g.select(count, g.div(sum, count), 0.0)) } else { sum })
+}
+
+fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
+    let g = b.g;
+    match b.list("inputs")[..] {
+        [] => Err(Diagnostic::plain(format!("`{}` needs at least one input", b.kind.name))),
+        [input] => match over_group(b, input, fold)? {
+            Some((folded, count)) => Ok(folded.map(|folded| g.select(count, folded, 0.0))),
+            None => {
+                let terms = combine(b, op)?.terms;
+                b.model.spend(terms.len())?;
+                Ok(Value::float(terms[1..].iter().fold(terms[0], |a, &b| g.binary(op, a, b))))
+            }
+        },
+        _ => combine(b, op),
+    }
+}
+
+/// `base[index]`: an element of a vector, or a row of a matrix.
+pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Result<Value> {
+    let (len, shape) = match base.ty.shape {
+        Shape::Vector(len) => (len, Shape::Single),
+        Shape::Matrix(rows, columns) => (rows, Shape::Vector(columns)),
+        Shape::Single => {
+            return Err(Diagnostic::plain(format!("this is {}, which has no elements", base.ty))
+                .hint("if it should be a vector, give it a vector as its input or `initial`"));
+        }
+    };
+    let (width, ty) = (shape.count(), Type { shape, ..base.ty });
+    let (index, is_bad) = checked_index(model, g, index, len, &base.ty.to_string())?;
+    if let Some(index) = g.literal(index) {
+        return Ok(Value::typed(ty, base.terms[index as usize * width..][..width].iter().copied()));
+    }
+    model.spend(base.terms.len())?;
+    let column = |at: usize| {
+        let choices: Vec<_> = base.terms.iter().copied().skip(at).step_by(width).collect();
+        g.select(is_bad, f64::NAN, Choices::new(model, g, choices).at(g, index))
+    };
+    Ok(Value::typed(ty, (0..width).map(column)))
+}
+
+/// The index, as a literal if it is known and good, and the term that tells whether it is bad.
+pub fn checked_index(
+    model: &mut dyn Diagram,
+    g: &Graph,
+    index: Term,
+    len: usize,
+    of: &str,
+) -> Result<(Term, Term)> {
+    let is_inside = g.and(g.le(0.0, index), g.lt(index, len as f64));
+    let is_bad = g.not(g.and(is_inside, g.eq(index, g.floor(index))));
+    let message = format!("the index {{}} is fractional or out of range for {of}");
+    let hint = "an index is a whole number, from 0 to one less than the length";
+    match (model.known(index), model.known(is_bad)) {
+        (Some(known), Some(0.0)) => return Ok((g.constant(known), g.constant(0.0))),
+        (Some(known), _) if model.is_unconditional() || g.literal(index).is_some() => {
+            return Err(Diagnostic::plain(message.replace("{}", &brief(known))).hint(hint));
+        }
+        _ => model.require(is_bad, index, Complaint::Invalid { message, hint }),
+    }
+    Ok((index, is_bad))
+}
+
+/// Terms to pick from while running.
+pub enum Choices {
+    Table(crate::ir::Slot),
+    Terms(Vec<Term>),
+}
+
+impl Choices {
+    pub fn new(model: &mut dyn Diagram, g: &Graph, terms: Vec<Term>) -> Self {
+        let known: Option<Vec<f64>> = terms.iter().map(|&term| model.known(term)).collect();
+        known.map_or(Choices::Terms(terms), |data| Choices::Table(g.table(data)))
+    }
+
+    /// An index beyond the end picks the last.
+    pub fn at(&self, g: &Graph, index: Term) -> Term {
+        fn bisect(g: &Graph, index: Term, first: usize, terms: &[Term]) -> Term {
+            if let [only] = terms {
+                return *only;
+            }
+            let (low, high) = terms.split_at(terms.len() / 2);
+            let middle = first + low.len();
+            let (low, high) = (bisect(g, index, first, low), bisect(g, index, middle, high));
+            g.select(g.lt(index, middle as f64), low, high)
+        }
+        match self {
+            Choices::Table(slot) => g.load_at(*slot, index),
+            Choices::Terms(terms) => bisect(g, index, 0, terms),
+        }
+    }
+}

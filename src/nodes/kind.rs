@@ -1,0 +1,199 @@
+//! An entry of the catalogue.
+
+use super::{Behavior, Block, Exits, Value};
+use crate::diagnostic::Result;
+
+pub type DataLowering = fn(&mut Block) -> Result<Value>;
+pub type TickLowering = fn(&mut Behavior, Exits) -> Result<()>;
+
+pub struct Kind {
+    pub name: &'static str,
+    pub alias: Option<&'static str>,
+    pub params: &'static [Param],
+    pub help: &'static str,
+    /// One node, in YAML.
+    pub example: &'static str,
+    /// Used unless a child is a behavior.
+    pub data: Option<DataLowering>,
+    pub tick: Option<TickLowering>,
+    pub runs: Runs,
+    pub neighbours: Neighbours,
+    /// Its name in a tree gives its present output, not the value last returned.
+    pub shows_state: bool,
+    /// It draws a new random number on each row.
+    pub draws: bool,
+}
+
+/// When a behavior can be running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Runs {
+    Never,
+    ByItself,
+    /// Only if one of its children can.
+    WithChildren,
+    /// Exactly while its one child is.
+    AsItsChild,
+}
+
+/// Whose values a kind's inputs may read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Neighbours {
+    None,
+    /// `other`, `distance` and `away`.
+    Near,
+    /// A lone input may go over a group, as in `sum(crowd.hp)`.
+    Group,
+}
+
+impl Kind {
+    const fn new(name: &'static str, params: &'static [Param]) -> Self {
+        Self {
+            name,
+            alias: None,
+            params,
+            help: "",
+            example: "",
+            data: None,
+            tick: None,
+            runs: Runs::Never,
+            neighbours: Neighbours::None,
+            shows_state: false,
+            draws: false,
+        }
+    }
+
+    pub const fn block(name: &'static str, params: &'static [Param], lower: DataLowering) -> Self {
+        Self { data: Some(lower), ..Self::new(name, params) }
+    }
+
+    pub const fn behavior(
+        name: &'static str,
+        params: &'static [Param],
+        runs: Runs,
+        lower: TickLowering,
+    ) -> Self {
+        Self { tick: Some(lower), runs, ..Self::new(name, params) }
+    }
+
+    /// A group of settings that only its parent reads.
+    pub const fn record(name: &'static str, params: &'static [Param]) -> Self {
+        Self::new(name, params)
+    }
+
+    pub const fn or_data(self, lower: DataLowering) -> Self {
+        Self { data: Some(lower), ..self }
+    }
+
+    pub const fn doc(self, example: &'static str, help: &'static str) -> Self {
+        Self { help, example, ..self }
+    }
+
+    pub const fn alias(self, alias: &'static str) -> Self {
+        Self { alias: Some(alias), ..self }
+    }
+
+    pub const fn reading(self, neighbours: Neighbours) -> Self {
+        Self { neighbours, ..self }
+    }
+
+    pub const fn showing_state(self) -> Self {
+        Self { shows_state: true, ..self }
+    }
+
+    pub const fn drawing(self) -> Self {
+        Self { draws: true, ..self }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        std::iter::once(self.name).chain(self.alias)
+    }
+
+    pub fn position(&self, param: &str) -> Option<usize> {
+        self.params.iter().position(|candidate| candidate.name == param)
+    }
+
+    pub fn is(&self, other: &Kind) -> bool {
+        self.name == other.name
+    }
+}
+
+pub struct Param {
+    pub name: &'static str,
+    pub role: Role,
+    pub absent: Absent,
+}
+
+/// What an argument is, which decides how it is read from the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A data node: a block's input, or a behavior's setting.
+    Input,
+    /// A list of those.
+    Inputs,
+    /// An input with no feedthrough.
+    Sampled,
+    /// A data node that is read once, before the run.
+    First,
+    /// A data node that is read for each neighbour.
+    Pair,
+    /// Any node.
+    Child,
+    Children,
+    /// A map from symbols or numbers to children.
+    Cases,
+    /// A map from new symbols to children.
+    States,
+    Transitions,
+    /// A map from variables to data nodes.
+    Assignments,
+    Text,
+    Texts,
+    /// A list of groups of agents.
+    Groups,
+}
+
+impl Role {
+    /// A call lists these arguments one by one.
+    pub fn is_listed(self) -> bool {
+        matches!(self, Role::Inputs | Role::Children)
+    }
+
+    pub fn holds_children(self) -> bool {
+        matches!(self, Role::Child | Role::Children | Role::Cases | Role::States)
+    }
+}
+
+/// What it means to leave an argument out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Absent {
+    Refused,
+    Allowed,
+    Number(f64),
+    False,
+}
+
+impl Param {
+    pub const fn new(name: &'static str, role: Role) -> Self {
+        Self { name, role, absent: Absent::Refused }
+    }
+
+    pub const fn input(name: &'static str) -> Self {
+        Self::new(name, Role::Input)
+    }
+
+    pub const fn child(name: &'static str) -> Self {
+        Self::new(name, Role::Child)
+    }
+
+    pub const fn flag(name: &'static str) -> Self {
+        Self { absent: Absent::False, ..Self::input(name) }
+    }
+
+    pub const fn or(self, default: f64) -> Self {
+        Self { absent: Absent::Number(default), ..self }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self { absent: Absent::Allowed, ..self }
+    }
+}

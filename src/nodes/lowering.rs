@@ -1,0 +1,160 @@
+//! What a kind may ask of the model while it lowers itself.
+
+use std::sync::Arc;
+
+use super::{Type, Value};
+use crate::diagnostic::{Result, Span};
+use crate::ir::{Clock, Fold, Group, Label, Level, ProcedureId, Slot, Statement, Term};
+use crate::syntax::document::Text;
+
+/// A node of the model, after `define`s are expanded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeId(pub u32);
+
+/// How control passes from a node to one of its inputs.
+#[derive(Clone, Copy)]
+pub enum Gate {
+    Open,
+    /// Its value counts only where the term is not 0, but its blocks stay live.
+    Chosen(Term),
+    /// It is ticked only where the term is not 0.
+    Ticked(Term),
+    Sampled,
+    First,
+    Pair,
+}
+
+/// One float of a block's state.
+#[derive(Clone, Copy)]
+pub struct State {
+    pub slot: Slot,
+    /// Its present value, with `restart` taken into account.
+    pub value: Term,
+}
+
+/// What to tell the user when a check fails during the run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Complaint {
+    /// Names what became NaN or infinite.
+    NotFinite(String),
+    /// `{}` in the message stands for the value.
+    Invalid { message: String, hint: &'static str },
+    /// Names the algebraic loop or the method that found no solution.
+    Unsolved(String),
+}
+
+/// A fold over neighbours, or over a whole group.
+pub struct Question<'a> {
+    pub fold: Fold,
+    pub among: &'a [Group],
+    /// With a radius it goes over the other agents near this one.
+    pub radius: Option<Term>,
+    pub filter: Term,
+    pub values: &'a [Term],
+    pub is_counted: bool,
+}
+
+/// The services for data nodes.
+pub trait Diagram {
+    /// Lowers an input. An error in it is reported, and a stand-in returned.
+    fn value(&mut self, node: NodeId, gate: Gate) -> Value;
+
+    fn span(&self, node: NodeId) -> Span;
+    fn list(&self, node: NodeId) -> &[NodeId];
+    fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)];
+    fn text(&self, node: NodeId) -> Option<&Text>;
+    /// The groups that an argument names, or that a reduction's input goes over.
+    fn groups(&self, node: NodeId) -> &[Group];
+    fn arguments(&self, node: NodeId) -> &[Option<NodeId>];
+    fn symbol(&self, name: &str) -> f64;
+
+    /// The value of a term that depends on nothing but params.
+    fn known(&mut self, term: Term) -> Option<f64>;
+    /// Whether this node's value counts on every row.
+    fn is_unconditional(&self) -> bool;
+    /// The type that this node would have but for its error. Feedback may yet mend the error.
+    fn suppose(&mut self, ty: Type);
+    /// Counts operations against the limit, before they are made.
+    fn spend(&mut self, operations: usize) -> Result<()>;
+    /// Reads a file that the model names. Returns its source and its text.
+    fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)>;
+
+    fn clock(&self) -> Clock;
+    fn row(&self) -> Term;
+    fn time(&self) -> Term;
+    /// How far into the step the solver's stage is, from 0 to 1.
+    fn stage(&self) -> Term;
+    /// The number of rows from one sample of a held block to the next.
+    fn sample_rows(&self) -> f64;
+    /// Whether the blocks here take a sample on this row.
+    fn is_sampling(&mut self) -> Term;
+
+    /// The value that the term has before the run.
+    fn first(&mut self, term: Term) -> Term;
+    /// The term, kept as it is through the solver's stages.
+    fn held(&mut self, term: Term) -> Term;
+    fn continuous(&mut self, initial: Term) -> Result<State>;
+    fn set_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>);
+    fn discrete(&mut self, initial: Term) -> Result<State>;
+    /// The value that a discrete state takes on once the row is over.
+    fn set_next(&mut self, state: State, next: Term);
+    fn array(&mut self, len: usize) -> Result<Slot>;
+    /// Writes a cell when the block samples. Nothing may read that cell before the stages.
+    fn sample_into(&mut self, array: Slot, index: Term, value: Term);
+
+    /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
+    fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
+    /// Stops the run if `failed` holds where this node's value counts.
+    fn require(&mut self, failed: Term, value: Term, complaint: Complaint);
+    /// Marks `input` as an unknown of the algebraic loop that it is in.
+    fn guess(&mut self, input: Term, start: Term) -> Term;
+
+    /// The folded values, then the number of agents that took part.
+    fn ask(&mut self, question: Question) -> Result<Vec<Term>>;
+    /// The asker's place and the neighbour's.
+    fn pair_places(&mut self) -> Result<(Value, Value)>;
+    /// The four coordinates of each wall, if there are any.
+    fn wall_table(&self) -> Option<Slot>;
+}
+
+/// Where a behavior's tick goes when it returns.
+#[derive(Clone, Copy)]
+pub struct Exits {
+    pub success: Label,
+    pub failure: Label,
+    pub running: Label,
+    /// Where the value of a success is left, if anything reads it.
+    pub value: Option<Slot>,
+}
+
+/// The further services for behaviors. Here `value` reads a setting at this point of the tick.
+///
+/// The model keeps each node's running flag and halts its children. So a kind sets up its state
+/// when it starts, and need not clear it when it ends.
+pub trait Tree: Diagram {
+    /// Emits a child's tick. Each child is ticked in one place only.
+    fn tick(&mut self, child: NodeId, exits: Exits);
+    /// Halts a child, if it is running.
+    fn halt(&mut self, child: NodeId);
+    fn is_running(&mut self, node: NodeId) -> Term;
+
+    fn emit(&mut self, statement: Statement);
+    fn label(&mut self) -> Label;
+    fn level(&self) -> Level;
+    /// Statements go into a new procedure until `end_procedure`.
+    fn begin_procedure(&mut self) -> ProcedureId;
+    fn end_procedure(&mut self);
+    /// Has a procedure called when this node is halted, after its children.
+    fn call_on_halt(&mut self, procedure: ProcedureId);
+
+    /// Reads all right sides, then writes them.
+    fn assign(&mut self, assignments: NodeId);
+    /// Reads a setting in which `elapsed` counts from the row in `since`.
+    fn value_since(&mut self, node: NodeId, since: Slot) -> Value;
+    /// The setting that gives a child's `priority`.
+    fn priority(&self, child: NodeId) -> Option<NodeId>;
+    /// Makes a symbol readable as `name.state`.
+    fn show_state(&mut self, symbol: Term);
+    /// Counts that a transition is taken, for coverage.
+    fn count_taken(&mut self, transition: NodeId);
+}

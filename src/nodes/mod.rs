@@ -1,0 +1,58 @@
+//! The catalogue of node kinds.
+//!
+//! A kind lives in one place: its entry holds its name, parameters, help, an example and the
+//! function that lowers it to IR. The checker, `blocktree nodes`, the JSON Schema and the
+//! reference page are all made from these entries.
+
+mod behavior;
+mod behaviors;
+mod block;
+mod blocks;
+mod kind;
+mod lowering;
+pub mod operators;
+mod value;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+pub use behavior::Behavior;
+pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
+pub use block::{Block, Use};
+pub use blocks::{checked_index, pick};
+pub use kind::{Absent, Kind, Neighbours, Param, Role, Runs};
+pub use lowering::{Complaint, Diagram, Exits, Gate, NodeId, Question, State, Tree};
+pub use value::{Shape, Type, Value};
+
+/// The kinds that are written as `define`s.
+pub const PRELUDE: &str = include_str!("prelude.yaml");
+
+/// The kinds that are written in Rust, under the headings of the reference.
+pub static SECTIONS: &[(&str, &[Kind])] = &[
+    ("Arithmetic", blocks::ARITHMETIC),
+    ("Mathematics", blocks::MATHEMATICS),
+    ("Vectors and matrices", blocks::VECTORS),
+    ("Sources", blocks::SOURCES),
+    ("Tables", blocks::TABLES),
+    ("Continuous blocks", blocks::CONTINUOUS),
+    ("Discrete blocks", blocks::DISCRETE),
+    ("Agents and walls", blocks::SPACE),
+    ("Control nodes", behaviors::CONTROL),
+    ("State machines", behaviors::MACHINES),
+    ("Decorators", behaviors::DECORATORS),
+    ("Actions", behaviors::ACTIONS),
+];
+
+static BY_NAME: LazyLock<FxHashMap<&str, &Kind>> = LazyLock::new(|| {
+    let kinds = SECTIONS.iter().flat_map(|(_, kinds)| kinds.iter());
+    kinds.flat_map(|kind| kind.names().map(move |name| (name, kind))).collect()
+});
+
+pub fn find(name: &str) -> Option<&'static Kind> {
+    BY_NAME.get(name).copied()
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    BY_NAME.keys().copied()
+}

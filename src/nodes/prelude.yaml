@@ -1,0 +1,241 @@
+# The kinds that can be said with others. Each group of entries is a section of the reference.
+# No inner name is `x`, `y` or `z`, which would hide an element of a vector result.
+
+Sources:
+  ramp:
+    help: "`offset + slope * (t - at)` from `at` on, and `offset` before."
+    example: ramp(slope=2, at=1)
+    args: [slope=1, at=0, offset=0]
+    node: offset + slope * max(t - at, 0)
+  sine:
+    help: "`offset + amplitude * sin(2 pi frequency t + phase)`, with the frequency in hertz."
+    example: sine(amplitude=2, frequency=0.5)
+    args: [amplitude=1, frequency=1, phase=0, offset=0]
+    node: offset + amplitude * sin(2 * pi * frequency * t + phase)
+  pulse:
+    help: >-
+      `amplitude` for the first share `duty` of each `period` from `at` on, otherwise 0. Held, so
+      its integral is exact.
+    example: pulse(period=1, duty=0.25)
+    args: [period=1, duty=0.5, amplitude=1, at=0]
+    signals:
+      # The nudge keeps an edge that falls on a row from being missed by rounding.
+      cycles: (t - at + 1e-9 * dt) / period
+    node: hold(if(cycles >= 0 and cycles % 1 < duty, amplitude, 0))
+  chirp:
+    help: >-
+      `amplitude * sin(2 pi (f0 t + (f1 - f0) t^2 / (2 duration)))`: a sine whose frequency goes
+      from `f0` to `f1` hertz in `duration`, and on.
+    example: chirp(f0=0.1, f1=2, duration=10)
+    args: [f0=0, f1=1, duration=1, amplitude=1]
+    node: amplitude * sin(2 * pi * (f0 + (f1 - f0) * t / (2 * duration)) * t)
+
+Arithmetic:
+  gain:
+    help: "`k * input`."
+    example: gain(u, k=3)
+    args: [input, k=1]
+    node: k * input
+  deadband:
+    help: "`input - clamp(input, lower, upper)`: 0 inside the band, and the excess outside."
+    example: deadband(u, -0.2, 0.2)
+    args: [input, lower=-1, upper=-lower]
+    node: input - clamp(input, lower, upper)
+  quantize:
+    help: "`step * round(input / step)`."
+    example: quantize(u, step=0.25)
+    args: [input, step=1]
+    node: step * round(input / step)
+
+Mathematics:
+  wrap:
+    help: "`lower + (input - lower) % (upper - lower)`: by default an angle from -pi up to pi."
+    example: wrap(7)
+    args: [input, lower=-pi, upper=pi]
+    node: if(lower <= input < upper, input, lower + (input - lower) % (upper - lower))
+
+Vectors and matrices:
+  angle:
+    help: "`atan2(v.y, v.x)`: the direction of a vector."
+    example: angle(p)
+    args: [v]
+    node: atan2(v.y, v.x)
+  rotate:
+    help: "A vector of 2, turned anticlockwise by an angle."
+    example: rotate(p, pi / 2)
+    args: [v, angle]
+    node: dot([[cos(angle), -sin(angle)], [sin(angle), cos(angle)]], v)
+
+Continuous blocks:
+  lowpass:
+    help: "`y' = (input - y) / tau`."
+    example: lowpass(u, tau=0.5)
+    args: [input, tau=1, initial=0]
+    signals:
+      output: integrator((input - output) / tau, initial=initial)
+    node: output
+  second_order:
+    help: "`y'' + 2 zeta omega y' + omega^2 y = omega^2 input`, with `omega` in radians a second."
+    example: second_order(u, omega=4, zeta=0.3)
+    args: [input, omega=1, zeta=1, initial=0]
+    signals:
+      output: integrator(rate, initial=initial)
+      rate: integrator(omega^2 * (input - output) - 2 * zeta * omega * rate)
+    node: output
+  pid:
+    help: >-
+      `kp + ki/s + kd*filter*s/(s + filter)`, at rest at first, clamped to `lower` and `upper`. With
+      `kd` 0 there is no filter. The integral stops while the output is at a limit and `ki * error`
+      pushes outward.
+    example: pid(1 - u, kp=2, ki=1, upper=5)
+    args: [error, kp=1, ki=0, kd=0, filter=100, lower=-inf, upper=inf]
+    signals:
+      push: ki * error
+      stuck: (push > 0 and demand >= upper) or (push < 0 and demand <= lower)
+      integral: integrator(if(stuck, 0, push))
+      slope: if(kd != 0, filter * (error - filtered), 0)
+      filtered: integrator(slope)
+      demand: if(kp != 0, kp * error, 0) + integral + kd * slope
+    node: clamp(demand, lower, upper)
+
+Discrete blocks:
+  relay:
+    help: >-
+      A switch with hysteresis: `on` from when the input is above `upper`, and `off` from when it
+      is below `lower`. `initial` says whether it starts on. Held.
+    example: relay(u, lower=-0.5, upper=0.5)
+    args: [input, lower=0, upper=lower, on=1, off=0, initial=false]
+    signals:
+      is_on: hold(input > upper or (input >= lower and delay(is_on, initial=initial)))
+    node: if(is_on, on, off)
+  rate_limit:
+    help: >-
+      Follows the input from `initial`, rising by at most `rate` and falling by at most `fall`
+      a second.
+    example: rate_limit(u, rate=0.5)
+    args: [input, rate, fall=rate, initial=0]
+    signals:
+      interval: if(delay(1), t - delay(t), t - hold(t))
+      last: delay(output, initial=initial)
+      output: clamp(input, last - if(interval > 0, fall * interval, 0), last + if(interval > 0, rate * interval, 0))
+    node: output
+  backlash:
+    help: "Play in a gear: the output stays until the input is `width / 2` away, and then is dragged."
+    example: backlash(u, width=0.4)
+    args: [input, width=1, initial=0]
+    signals:
+      output: clamp(delay(output, initial=initial), input - width / 2, input + width / 2)
+    node: output
+  rising:
+    help: "1 on a sample where the condition holds and did not before; at first, `initial` did. Held."
+    example: rising(u > 0.5)
+    args: [condition, initial=false]
+    node: hold(condition and delay(condition, initial=initial) == 0)
+  falling:
+    help: "1 on a sample where the condition held before and no longer does. Held."
+    example: falling(u > 0.5)
+    args: [condition, initial=false]
+    node: hold(condition == 0 and delay(condition, initial=initial))
+  since:
+    help: "The time since the condition last held; `initial + t` until it has. Held."
+    example: since(u > 0.5)
+    args: [condition, initial=0]
+    signals:
+      has_held: condition or delay(has_held)
+      last: if(condition, row, delay(last))
+    node: hold((row - last) / (1 / dt) + if(has_held, 0, min(initial, 1e300)))
+
+Measurements:
+  peak:
+    help: "The greatest value of the input on any row so far."
+    example: peak(u)
+    args: [input]
+    signals:
+      output: hold(if(delay(1), max(input, delay(output)), input))
+    node: output
+  rms:
+    help: "`sqrt(integral(input^2) / time)`: the root mean square so far."
+    example: rms(u)
+    args: [input]
+    signals:
+      time: integrator(1)
+    node: if(time > 0, sqrt(integrator(input^2) / time), abs(input))
+  settling_time:
+    help: >-
+      The time since which `abs(input - target) <= band` has held on every row; `t` while it does
+      not hold.
+    example: settling_time(lowpass(1, tau=0.2), target=1, band=0.02)
+    args: [input, target=1, band=0.02]
+    signals:
+      inside: max(abs(input - target) - band) <= 0
+      entered: hold(if(inside and delay(inside), delay(entered), t))
+    node: entered
+
+Agents and walls:
+  wall_push:
+    help: >-
+      A push away from the nearest wall, of `strength * exp(-gap / range)`, where `gap` is the
+      distance to it.
+    example: wall_push(strength=50, range=0.2)
+    args: [strength=50, range=0.2, pos=pos]
+    signals:
+      away: pos - nearest_wall(pos)
+    node: strength * exp(-norm(away) / range) * unit(away)
+  social_force:
+    help: >-
+      The acceleration of Helbing and Molnar's pedestrian, with circular potentials. It relaxes
+      from `velocity` to `desired` in `tau`. Each neighbour within `radius` pushes with
+      `strength / range * exp(-distance / range)`, times `behind` if it is outside the field of
+      `view`. Add `wall_push` for walls.
+    example: social_force([1.3, 0], velocity)
+    args: [desired, velocity, tau=0.5, strength=2.1, range=0.3, radius=2, view=200 * pi / 180, behind=0.5]
+    signals:
+      heading: unit(desired)
+      push:
+        sum_near: >-
+          away * (strength / range * exp(-distance / range)
+          * if(dot(away, heading) <= -cos(view / 2), 1, behind))
+        radius: radius
+    node: (desired - velocity) / tau + push
+
+Actions:
+  move_to:
+    help: >-
+      Running, with the command `velocity` pointing at the target, until `pos` is within `within`
+      of it. It slows in the last tick, so as not to overshoot.
+    example: move_to([3, 4], speed=1.4)
+    args: [target, speed=1, within=0.1, velocity=velocity, pos=pos]
+    signals:
+      gap: norm(target - pos)
+    node:
+      action:
+        velocity: if(gap > within, unit(target - pos) * min(speed, gap / period), 0)
+      until: gap <= within
+  face:
+    help: >-
+      Running, with the command `turn` turning `heading` toward the target the short way, at up to
+      `rate` radians a second, until it is within `within` of that direction.
+    example: face([3, 4], rate=2)
+    args: [target, rate=pi, within=0.05, turn=turn, heading=heading, pos=pos]
+    signals:
+      error: wrap(angle(target - pos) - heading)
+    node:
+      action:
+        turn: if(abs(error) > within, clamp(error / period, -rate, rate), 0)
+      until: abs(error) <= within
+  wander:
+    help: >-
+      Draws a point in the box from `lower` to `upper` when it starts, and succeeds once it has
+      moved there, as by `move_to`.
+    example: wander([0, 0], [10, 10])
+    args: [lower, upper, speed=1, within=0.1, velocity=velocity, pos=pos]
+    variables:
+      goal: pos
+    node:
+      move_to: goal
+      speed: speed
+      within: within
+      velocity: velocity
+      pos: pos
+      on_start:
+        goal: random(lower + 0 * pos, upper)

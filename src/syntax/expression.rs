@@ -1,0 +1,301 @@
+//! Parses expressions. Operators of one rank form a flat chain, so length costs no depth.
+
+use super::DEEPEST;
+use super::document::Text;
+use super::lexer::{Token, tokenize};
+use crate::diagnostic::{Diagnostic, Result, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Or,
+    And,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Equal,
+    NotEqual,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Power,
+}
+
+/// How tightly an operator binds, from loose to tight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Or,
+    And,
+    Not,
+    Comparison,
+    Sum,
+    Product,
+    Sign,
+    Power,
+    Atom,
+}
+
+const OPERATORS: [(Operator, &str, Rank); 14] = [
+    (Operator::Or, "or", Rank::Or),
+    (Operator::And, "and", Rank::And),
+    (Operator::Less, "<", Rank::Comparison),
+    (Operator::LessOrEqual, "<=", Rank::Comparison),
+    (Operator::Greater, ">", Rank::Comparison),
+    (Operator::GreaterOrEqual, ">=", Rank::Comparison),
+    (Operator::Equal, "==", Rank::Comparison),
+    (Operator::NotEqual, "!=", Rank::Comparison),
+    (Operator::Add, "+", Rank::Sum),
+    (Operator::Subtract, "-", Rank::Sum),
+    (Operator::Multiply, "*", Rank::Product),
+    (Operator::Divide, "/", Rank::Product),
+    (Operator::Remainder, "%", Rank::Product),
+    (Operator::Power, "^", Rank::Power),
+];
+
+impl Operator {
+    pub fn spelling(self) -> &'static str {
+        OPERATORS[self as usize].1
+    }
+
+    pub fn rank(self) -> Rank {
+        OPERATORS[self as usize].2
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Expression {
+    pub span: Span,
+    pub form: Form,
+}
+
+#[derive(Clone, Debug)]
+pub enum Form {
+    Number(f64),
+    Name(Text),
+    Quoted(Text),
+    Vector(Vec<Expression>),
+    Member(Box<Expression>, Text),
+    Index(Box<Expression>, Box<Expression>),
+    Call(Text, Vec<(Option<Text>, Expression)>),
+    Negate(Box<Expression>),
+    Not(Box<Expression>),
+    /// Operands with one operator between each two.
+    Chain(Vec<Expression>, Vec<Operator>),
+}
+
+pub fn parse(text: &Text) -> Result<Expression> {
+    // YAML's own spellings of infinity.
+    if let Some(sign) = text.as_str().strip_suffix(".inf").filter(|s| matches!(*s, "" | "+" | "-"))
+    {
+        let value = if sign == "-" { f64::NEG_INFINITY } else { f64::INFINITY };
+        return Ok(Expression { span: text.span, form: Form::Number(value) });
+    }
+    let mut parser = Parser { tokens: tokenize(text)?, position: 0, depth: 0 };
+    let expression = parser.ranked(Rank::Or)?;
+    match parser.peek() {
+        Token::End => Ok(expression),
+        _ => Err(parser.unexpected("an operator")),
+    }
+}
+
+struct Parser<'a> {
+    tokens: Vec<(Token<'a>, Span)>,
+    position: usize,
+    depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn peek(&self) -> Token<'a> {
+        self.ahead(0)
+    }
+
+    fn ahead(&self, distance: usize) -> Token<'a> {
+        self.tokens.get(self.position + distance).map_or(Token::End, |(token, _)| *token)
+    }
+
+    fn span(&self) -> Span {
+        self.tokens[self.position].1
+    }
+
+    fn take(&mut self, mark: &'static str) -> bool {
+        let found = self.peek() == Token::Mark(mark);
+        self.position += usize::from(found);
+        found
+    }
+
+    fn finish(&self, start: Span, form: Form) -> Expression {
+        Expression { span: start.to(self.tokens[self.position - 1].1), form }
+    }
+
+    fn check_depth(&self, depth: usize) -> Result<()> {
+        if depth > DEEPEST {
+            let message = format!("this is nested deeper than the limit of {DEEPEST}");
+            let hint = "give inner parts a name of their own under `signals`";
+            return Err(Diagnostic::error(self.span(), message).hint(hint));
+        }
+        Ok(())
+    }
+
+    fn nested(&mut self, rank: Rank) -> Result<Expression> {
+        self.depth += 1;
+        self.check_depth(self.depth)?;
+        let inner = self.ranked(rank);
+        self.depth -= 1;
+        inner
+    }
+
+    /// An expression whose operators bind at least as tightly as `loosest`.
+    fn ranked(&mut self, loosest: Rank) -> Result<Expression> {
+        let start = self.span();
+        let mut left = self.prefixed(loosest)?;
+        while let Some(rank) = self.operator().map(Operator::rank).filter(|&rank| rank >= loosest) {
+            let (mut operands, mut operators) = (vec![left], Vec::new());
+            while let Some(operator) = self.operator().filter(|next| next.rank() == rank) {
+                self.position += 1;
+                operators.push(operator);
+                operands.push(match rank {
+                    Rank::Or => self.ranked(Rank::And)?,
+                    Rank::And => self.ranked(Rank::Not)?,
+                    Rank::Comparison => self.ranked(Rank::Sum)?,
+                    Rank::Sum => self.ranked(Rank::Product)?,
+                    Rank::Product => self.ranked(Rank::Sign)?,
+                    _ => self.nested(Rank::Sign)?,
+                });
+            }
+            left = self.finish(start, Form::Chain(operands, operators));
+        }
+        Ok(left)
+    }
+
+    fn operator(&self) -> Option<Operator> {
+        let Token::Mark(mark) = self.peek() else { return None };
+        OPERATORS.iter().find(|(_, spelling, _)| *spelling == mark).map(|entry| entry.0)
+    }
+
+    fn prefixed(&mut self, loosest: Rank) -> Result<Expression> {
+        let start = self.span();
+        if self.peek() == Token::Mark("not") && self.ahead(3) == Token::Mark("=") {
+            self.position += 1;
+            return self.call(Text::new("not", start));
+        }
+        let form = if self.take("not") {
+            Form::Not(self.nested(loosest.max(Rank::Not))?.into())
+        } else if self.take("-") {
+            match self.nested(Rank::Sign)? {
+                Expression { form: Form::Number(value), .. } => Form::Number(-value),
+                operand => Form::Negate(operand.into()),
+            }
+        } else if self.take("+") {
+            return self.nested(Rank::Sign);
+        } else {
+            return self.postfixed();
+        };
+        Ok(self.finish(start, form))
+    }
+
+    fn postfixed(&mut self) -> Result<Expression> {
+        let start = self.span();
+        let mut base = self.atom()?;
+        for depth in self.depth.. {
+            self.check_depth(depth)?;
+            let form = if self.take(".") {
+                let Token::Name(name) = self.peek() else { return Err(self.unexpected("a name")) };
+                let name = Text::new(name, self.span());
+                self.position += 1;
+                Form::Member(base.into(), name)
+            } else if self.take("[") {
+                let index = self.nested(Rank::Or)?;
+                self.close("]")?;
+                Form::Index(base.into(), index.into())
+            } else {
+                break;
+            };
+            base = self.finish(start, form);
+        }
+        Ok(base)
+    }
+
+    fn atom(&mut self) -> Result<Expression> {
+        let (token, start) = self.tokens[self.position];
+        if matches!(token, Token::End | Token::Mark(_)) && !matches!(token, Token::Mark("(" | "["))
+        {
+            return Err(self.unexpected("a value"));
+        }
+        self.position += 1;
+        let form = match token {
+            Token::Number(value) => Form::Number(value),
+            Token::Quoted(text) => Form::Quoted(Text::new(text, start)),
+            Token::Name(name) if self.peek() == Token::Mark("(") => {
+                return self.call(Text::new(name, start));
+            }
+            Token::Name(name) => Form::Name(Text::new(name, start)),
+            Token::Mark("[") => Form::Vector(self.separated("]", |p| p.nested(Rank::Or))?),
+            _ => {
+                let inner = self.nested(Rank::Or)?;
+                self.close(")")?;
+                return Ok(inner);
+            }
+        };
+        Ok(self.finish(start, form))
+    }
+
+    fn call(&mut self, name: Text) -> Result<Expression> {
+        self.take("(");
+        let arguments = self.separated(")", |parser| {
+            let mut label = None;
+            if let (Token::Name(name), Token::Mark("=")) = (parser.peek(), parser.ahead(1)) {
+                label = Some(Text::new(name, parser.span()));
+                parser.position += 2;
+            }
+            Ok((label, parser.nested(Rank::Or)?))
+        })?;
+        Ok(self.finish(name.span, Form::Call(name, arguments)))
+    }
+
+    fn separated<T>(
+        &mut self,
+        closer: &'static str,
+        item: impl Fn(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        while !self.take(closer) {
+            items.push(item(self)?);
+            if !self.take(",") {
+                self.close(closer)?;
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    fn close(&mut self, closer: &'static str) -> Result<()> {
+        if self.take(closer) { Ok(()) } else { Err(self.unexpected(&format!("`{closer}`"))) }
+    }
+
+    fn unexpected(&self, wanted: &str) -> Diagnostic {
+        let before = self.position.checked_sub(1).map(|index| self.tokens[index].0);
+        let found = match self.peek() {
+            Token::Number(_) => "a number".to_owned(),
+            Token::Name(text) | Token::Mark(text) => format!("`{text}`"),
+            Token::Quoted(text) => format!("'{text}'"),
+            Token::End => "the end of the expression".to_owned(),
+        };
+        let hint = match (before, self.peek(), self.ahead(1)) {
+            (Some(Token::Number(_)), Token::Mark(","), Token::Number(_)) => {
+                "write decimals with a point, as in 0.5, and a vector in brackets, as in [1, 2]"
+            }
+            (_, Token::Mark(","), _) => "a vector is written in brackets, as in [1, 2]",
+            (_, Token::Mark("="), _) => "compare with `==`; assign with `set: {name: value}`",
+            (_, Token::Mark(")" | "]"), _) | (_, Token::End, _) if wanted != "a value" => {
+                "check that the brackets match"
+            }
+            (_, Token::Name(_) | Token::Number(_) | Token::Mark("("), _) => {
+                "put an operator between two values, as in `2 * x`"
+            }
+            _ => "an operator needs a value on each side",
+        };
+        Diagnostic::error(self.span(), format!("expected {wanted}, found {found}")).hint(hint)
+    }
+}

@@ -1,0 +1,17 @@
+//! Bytes to spanned documents: YAML and JSON, expressions and CSV tables. Nothing here knows
+//! what a model means.
+
+pub mod document;
+pub mod expression;
+mod lexer;
+pub mod number;
+pub mod table;
+pub mod text;
+pub mod yaml;
+
+pub use lexer::is_name;
+
+/// How deep nodes, parentheses and `define`s may nest.
+pub const DEEPEST: usize = 100;
+/// The most scalar operations that a model may expand to.
+pub const MOST_OPERATIONS: usize = 10_000_000;

@@ -1,0 +1,18 @@
+//! Numbers as text.
+
+/// Calls `write` with the shortest text that reads back to the same bits.
+pub fn with_exact<R>(value: f64, write: impl FnOnce(&str) -> R) -> R {
+    let mut buffer = zmij::Buffer::new();
+    let text = buffer.format(value);
+    write(text.strip_suffix(".0").unwrap_or(text))
+}
+
+/// The shortest text that reads back to the same bits.
+pub fn exact(value: f64) -> String {
+    with_exact(value, str::to_owned)
+}
+
+/// At most six significant digits, for people to read.
+pub fn brief(value: f64) -> String {
+    exact(format!("{value:.5e}").parse::<f64>().unwrap_or(value) + 0.0)
+}
