@@ -1,4 +1,8 @@
 mod diagnostic;
+mod engine;
 mod ir;
+mod kernels;
+mod model;
+mod schedule;
 mod nodes;
 mod syntax;

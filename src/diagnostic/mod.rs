@@ -51,6 +51,10 @@ impl Sources {
         source
     }
 
+    pub fn find(&self, path: &Path) -> Option<u32> {
+        self.0.iter().position(|source| source.path.as_deref() == Some(path)).map(|at| at as u32)
+    }
+
     pub fn text(&self, source: u32) -> &Arc<str> {
         &self.0[source as usize].text
     }

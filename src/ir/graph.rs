@@ -142,7 +142,7 @@ impl Graph {
             Op::AgentId => Traits::AGENT,
             Op::Wire(_) | Op::Phased => inherited | Traits::OPEN | Traits::VARYING,
             Op::Unknown(_) => Traits::UNKNOWN | Traits::VARYING,
-            Op::Pair(_) | Op::Other => inherited | Traits::PAIR | Traits::VARYING,
+            Op::Pair(_) | Op::Other => inherited.without(Traits::AGENT) | Traits::PAIR | Traits::VARYING,
             Op::Column(_) | Op::Grid { .. } => inherited.without(Traits::AGENT) | job,
             Op::Query(spec) => {
                 inherited.without(Traits::PAIR) | job | when(spec.dimensions > 0, Traits::AGENT)
@@ -275,6 +275,10 @@ impl Graph {
 
     pub fn info(&self, slot: Slot) -> SlotInfo {
         self.slots.borrow()[slot.0 as usize].clone()
+    }
+
+    pub fn initial(&self, slot: Slot) -> Option<Term> {
+        self.slots.borrow()[slot.0 as usize].initial
     }
 
     pub fn level(&self, slot: Slot) -> Level {

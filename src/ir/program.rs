@@ -99,6 +99,15 @@ impl Instruction {
         }
     }
 
+    pub fn slot(&self) -> Option<Slot> {
+        use Instruction::*;
+        match *self {
+            Load(_, slot) | Store(slot, _) | LoadAcross { column: slot, .. } => Some(slot),
+            LoadAt { array, .. } | StoreAt { array, .. } => Some(array),
+            _ => None,
+        }
+    }
+
     pub fn for_each_target(&self, mut visit: impl FnMut(Label)) {
         match self {
             Instruction::Jump(label) | Instruction::NextAgent { again: label } => visit(*label),
@@ -181,6 +190,32 @@ pub struct SolverVectors {
     pub rate: usize,
     pub saved: usize,
     pub sum: usize,
+}
+
+impl Kernel {
+    /// The slots that it reads or writes itself.
+    pub fn slots(&self) -> Vec<Slot> {
+        match self {
+            Kernel::Grid(build) => {
+                let members = build.members.iter();
+                members.flat_map(|member| member.position.iter().chain([&member.active])).chain([&build.radii]).copied().collect()
+            }
+            Kernel::Query(query) => {
+                let in_tape = query.tape.steps.iter().flat_map(|(_, step)| match step {
+                    TapeStep::Own(slot) | TapeStep::LoadAt(slot, _) | TapeStep::LoadAcross(slot, _) => std::slice::from_ref(slot),
+                    TapeStep::Other(slots) => slots,
+                    _ => &[],
+                });
+                let own = query.position.iter().chain(&query.outputs).chain(&query.count).chain([&query.asks, &query.radius]);
+                own.chain(in_tape).copied().collect()
+            }
+            Kernel::Solve(solve) => {
+                let entries = solve.jacobian.iter().map(|entry| &entry.2);
+                solve.unknowns.iter().chain(&solve.residuals).chain(entries).chain([&solve.status]).copied().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 pub struct GridBuild {

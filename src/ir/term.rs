@@ -63,6 +63,13 @@ pub enum Op {
 }
 
 impl Op {
+    pub fn loaded(self) -> Option<Slot> {
+        match self {
+            Op::Load(slot) | Op::LoadAt(slot) | Op::LoadAcross(slot) => Some(slot),
+            _ => None,
+        }
+    }
+
     /// A job is run by a kernel, and leaves its results in slots.
     pub fn is_job(self) -> bool {
         matches!(self, Op::Column(_) | Op::Grid { .. } | Op::Query(_) | Op::Solve(_))

@@ -1,6 +1,6 @@
 //! An entry of the catalogue.
 
-use super::{Behavior, Block, Exits, Value};
+use super::{Behavior, Block, Exits, HOOKS, PRIORITY, Value};
 use crate::diagnostic::Result;
 
 pub type DataLowering = fn(&mut Block) -> Result<Value>;
@@ -17,11 +17,33 @@ pub struct Kind {
     pub data: Option<DataLowering>,
     pub tick: Option<TickLowering>,
     pub runs: Runs,
+    /// Whether it may ever succeed, and ever fail. Warnings and coverage go by this.
+    pub ends: fn(&Ends) -> (bool, bool),
     pub neighbours: Neighbours,
     /// Its name in a tree gives its present output, not the value last returned.
     pub shows_state: bool,
     /// It draws a new random number on each row.
     pub draws: bool,
+}
+
+/// What is known of one use of a kind before the run.
+pub struct Ends<'a> {
+    /// Whether each child may succeed, and may fail.
+    pub children: &'a [(bool, bool)],
+    /// Whether an argument is given, and whether it is `forever`.
+    pub has: &'a dyn Fn(&str) -> bool,
+    pub is_endless: &'a dyn Fn(&str) -> bool,
+}
+
+impl Ends<'_> {
+    /// The ends of the last child.
+    pub fn passed_on(&self) -> (bool, bool) {
+        self.children.last().copied().unwrap_or((true, true))
+    }
+
+    pub fn child_finishes(&self) -> bool {
+        self.passed_on() != (false, false)
+    }
 }
 
 /// When a behavior can be running.
@@ -56,6 +78,7 @@ impl Kind {
             data: None,
             tick: None,
             runs: Runs::Never,
+ ends: |_| (true, true),
             neighbours: Neighbours::None,
             shows_state: false,
             draws: false,
@@ -88,6 +111,10 @@ impl Kind {
         Self { help, example, ..self }
     }
 
+    pub const fn ending(self, ends: fn(&Ends) -> (bool, bool)) -> Self {
+        Self { ends, ..self }
+    }
+
     pub const fn alias(self, alias: &'static str) -> Self {
         Self { alias: Some(alias), ..self }
     }
@@ -114,6 +141,11 @@ impl Kind {
 
     pub fn is(&self, other: &Kind) -> bool {
         self.name == other.name
+    }
+
+    /// Whether the reader wraps a node in this kind for one of its options.
+    pub fn is_option(&self) -> bool {
+        self.is(&HOOKS) || self.is(&PRIORITY)
     }
 }
 

@@ -63,8 +63,10 @@ pub trait Diagram {
     fn list(&self, node: NodeId) -> &[NodeId];
     fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)];
     fn text(&self, node: NodeId) -> Option<&Text>;
-    /// The groups that an argument names, or that a reduction's input goes over.
+    /// The groups that a query goes over.
     fn groups(&self, node: NodeId) -> &[Group];
+    /// The group that the input of a reduction goes over, if it reads one.
+    fn reduced_group(&self, input: NodeId) -> Option<Group>;
     fn arguments(&self, node: NodeId) -> &[Option<NodeId>];
     fn symbol(&self, name: &str) -> f64;
 
@@ -114,7 +116,7 @@ pub trait Diagram {
     /// The asker's place and the neighbour's.
     fn pair_places(&mut self) -> Result<(Value, Value)>;
     /// The four coordinates of each wall, if there are any.
-    fn wall_table(&self) -> Option<Slot>;
+    fn wall_table(&mut self) -> Option<Slot>;
 }
 
 /// Where a behavior's tick goes when it returns.

@@ -21,7 +21,7 @@ pub use behavior::Behavior;
 pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
 pub use blocks::{checked_index, pick};
-pub use kind::{Absent, Kind, Neighbours, Param, Role, Runs};
+pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{Complaint, Diagram, Exits, Gate, NodeId, Question, State, Tree};
 pub use value::{Shape, Type, Value};
 

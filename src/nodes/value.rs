@@ -43,6 +43,18 @@ pub struct Type {
     pub is_symbol: bool,
 }
 
+impl Type {
+    /// The number of its elements or rows, and the shape of one.
+    pub fn parts(self) -> Result<(usize, Shape)> {
+        match self.shape {
+            Shape::Vector(len) => Ok((len, Shape::Single)),
+            Shape::Matrix(rows, columns) => Ok((rows, Shape::Vector(columns))),
+            Shape::Single => Err(Diagnostic::plain(format!("this is {self}, which has no elements"))
+                .hint("if it should be a vector, give it a vector as its input or `initial`")),
+        }
+    }
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let of = if self.is_symbol { " symbols" } else { "" };

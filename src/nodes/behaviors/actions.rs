@@ -11,7 +11,8 @@ pub const ACTIONS: &[Kind] = &[
         b.succeed(exits);
         Ok(())
     })
-    .doc(
+    .ending(|_| (true, false))
+.doc(
         "set: {a: b, b: a}",
         "Writes variables and named integrators, or their elements, and succeeds. All right sides \
          are read first.",
@@ -22,7 +23,8 @@ pub const ACTIONS: &[Kind] = &[
         Runs::ByItself,
         action,
     )
-    .doc(
+    .ending(|e| ((e.has)("until"), (e.has)("fail_when")))
+.doc(
         "{action: {a: 1}, until: u > 0.5}",
         "On each tick: assigns, then fails if `fail_when`, succeeds if `until`, and else is running.",
     ),
@@ -33,14 +35,16 @@ pub const ACTIONS: &[Kind] = &[
         b.succeed(exits);
         Ok(())
     })
-    .doc("wait: 1.5", "Running until the time has passed. The time is read when it starts."),
+    .ending(|_| (true, false))
+.doc("wait: 1.5", "Running until the time has passed. The time is read when it starts."),
     Kind::behavior("wait_until", &[Param::input("condition")], Runs::ByItself, |b, exits| {
         let holds = b.condition("condition")?;
         b.jump_if(b.g.not(holds), exits.running);
         b.succeed(exits);
         Ok(())
     })
-    .doc("wait_until: u > 0.5", "Running until the condition holds."),
+    .ending(|_| (true, false))
+.doc("wait_until: u > 0.5", "Running until the condition holds."),
 ];
 
 fn action(b: &mut Behavior, exits: Exits) -> Result<()> {

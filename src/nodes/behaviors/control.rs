@@ -15,7 +15,8 @@ pub const CONTROL: &[Kind] = &[
         ordered::as_behavior(b, exits, GoesOn::AfterSuccess)
     })
     .or_data(|b| ordered::as_data(b, GoesOn::AfterSuccess))
-    .doc(
+    .ending(|e| (e.children.iter().all(|child| child.0), e.children.iter().any(|child| child.1)))
+.doc(
         "sequence: [u > 0, {wait: 1}, {set: {a: 1}}]",
         "Ticks its children in turn until one fails or is running, and returns the last one's value. \
          It resumes at the running child. A `reactive` one starts from the first on each tick and, \
@@ -25,7 +26,8 @@ pub const CONTROL: &[Kind] = &[
         ordered::as_behavior(b, exits, GoesOn::AfterFailure)
     })
     .or_data(|b| ordered::as_data(b, GoesOn::AfterFailure))
-    .doc(
+    .ending(|e| (e.children.iter().any(|child| child.0), e.children.iter().all(|child| child.1)))
+.doc(
         "{selector: [u > 0, {action: {a: 1}}], reactive: true}",
         "The mirror of `sequence`: ticks its children in turn until one succeeds or is running, and \
          returns the first value that is not 0.",
@@ -36,7 +38,8 @@ pub const CONTROL: &[Kind] = &[
         Runs::WithChildren,
         ordered::random_selector,
     )
-    .doc(
+    .ending(|e| (e.children.iter().any(|child| child.0), e.children.iter().all(|child| child.1)))
+.doc(
         "{random_selector: [{set: {a: 1}}, {set: {a: 2}}], weights: [1, 3]}",
         "A selector whose order is drawn when it starts: each next child in proportion to `weights`. \
          A child of weight 0 is left out.",
@@ -47,7 +50,8 @@ pub const CONTROL: &[Kind] = &[
         Runs::WithChildren,
         parallel,
     )
-    .doc(
+    .ending(|e| (e.children.iter().any(|child| child.0) || e.children.is_empty(), e.children.iter().any(|child| child.1)))
+.doc(
         "{parallel: [{wait: 1}, {wait_until: u > 0.5}], succeed: 1}",
         "Ticks its unfinished children in turn. After each: success at `succeed` successes (`all`); \
          failure at `fail` failures, or when success is out of reach. Finishing halts the rest.",

@@ -16,18 +16,23 @@ pub const DECORATORS: &[Kind] = &[
             b.require_finite(child);
             Ok(Value::float(b.g.not(child)))
         })
-        .doc("not: u > 0", "1 if the child fails, 0 if it succeeds; running passes through."),
+        .ending(|e| (e.passed_on().1, e.passed_on().0))
+.doc("not: u > 0", "1 if the child fails, 0 if it succeeds; running passes through."),
     Kind::behavior("force_success", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, true, true))
-        .doc("force_success: u > 0", "1 once the child has finished; running passes through."),
+        .ending(|e| (e.child_finishes(), false))
+.doc("force_success: u > 0", "1 once the child has finished; running passes through."),
     Kind::behavior("force_failure", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, false))
-        .doc("force_failure: {set: {a: 1}}", "0 once the child has finished; running passes through."),
-    Kind::behavior("repeat", &[Param::input("times"), DO], Runs::ByItself, |b, exits| repeat(b, exits, true)).doc(
+        .ending(|e| (false, e.child_finishes()))
+.doc("force_failure: {set: {a: 1}}", "0 once the child has finished; running passes through."),
+    Kind::behavior("repeat", &[Param::input("times"), DO], Runs::ByItself, |b, exits| repeat(b, exits, true)).ending(|e| (!(e.is_endless)("times"), e.passed_on().1))
+.doc(
         "{repeat: 3, do: {wait: 1}}",
         "Runs the child again after a success, up to `times` runs in all, or `forever`; a failure \
          ends it. A child that was running starts again in the same tick, so timers do not drift. \
          One that started and finished in this tick waits for the next. `repeat: 0` succeeds.",
     ),
-    Kind::behavior("retry", &[Param::input("attempts"), DO], Runs::ByItself, |b, exits| repeat(b, exits, false)).doc(
+    Kind::behavior("retry", &[Param::input("attempts"), DO], Runs::ByItself, |b, exits| repeat(b, exits, false)).ending(|e| (e.passed_on().0, !(e.is_endless)("attempts")))
+.doc(
         "{retry: 3, do: chance(0.5)}",
         "As `repeat`, but runs the child again after a failure; a success ends it. `retry: 0` fails.",
     ),
@@ -39,15 +44,18 @@ pub const DECORATORS: &[Kind] = &[
         b.succeed(exits);
         Ok(())
     })
-    .doc("until_fail: t < 1", "As `repeat: forever`, and succeeds when the child fails."),
+    .ending(|e| (e.passed_on().1, false))
+.doc("until_fail: t < 1", "As `repeat: forever`, and succeeds when the child fails."),
     Kind::behavior("once", CHILD, Runs::AsItsChild, once)
-        .doc("once: {set: {a: a + 1}}", "Once the child has finished, gives its result for good."),
+        .ending(|e| e.passed_on())
+.doc("once: {set: {a: a + 1}}", "Once the child has finished, gives its result for good."),
     Kind::behavior("guard", &[Param::input("condition"), DO], Runs::AsItsChild, |b, exits| {
         let holds = b.condition("condition")?;
         tick_unless(b, exits, b.g.not(holds));
         Ok(())
     })
-    .doc(
+    .ending(|e| (e.passed_on().0, true))
+.doc(
         "{guard: u > 0, do: {wait: 5}}",
         "Checks the condition on each tick. When it is false, halts the child and fails.",
     ),
@@ -57,19 +65,23 @@ pub const DECORATORS: &[Kind] = &[
         tick_unless(b, exits, b.g.le(deadline, row));
         Ok(())
     })
-    .doc(
+    .ending(|e| (e.passed_on().0, true))
+.doc(
         "{timeout: 2, do: {wait_until: u > 2}}",
         "Once the time has passed, halts the child without ticking it, and fails.",
     ),
-    Kind::behavior("cooldown", &[SECONDS, DO], Runs::AsItsChild, cooldown).doc(
+    Kind::behavior("cooldown", &[SECONDS, DO], Runs::AsItsChild, cooldown).ending(|e| (e.passed_on().0, true))
+.doc(
         "{cooldown: 3, do: {set: {a: a + 1}}}",
         "After the child finishes, fails for that long. A halt is no finish, and does not reset it.",
     ),
-    Kind::behavior("limit", &[Param::input("times"), DO], Runs::AsItsChild, limit).doc(
+    Kind::behavior("limit", &[Param::input("times"), DO], Runs::AsItsChild, limit).ending(|e| (e.passed_on().0, true))
+.doc(
         "{limit: 2, do: {set: {a: a + 1}}}",
         "Lets the child start that many times in the whole run, then fails.",
     ),
-    Kind::behavior("during", &[Param::child("side"), DO], Runs::WithChildren, during).doc(
+    Kind::behavior("during", &[Param::child("side"), DO], Runs::WithChildren, during).ending(|e| e.passed_on())
+.doc(
         "{during: {set: {a: a + 1}}, do: {wait: 1}}",
         "Ticks `side` after `do` for as long as that is running, then halts it. `side` restarts as \
          under `repeat`, whatever its result.",

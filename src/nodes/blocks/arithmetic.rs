@@ -15,7 +15,8 @@ pub const ARITHMETIC: &[Kind] = &[
         Ok(())
     })
     .or_data(|b| Ok(b.value_through("input", Gate::Ticked(b.g.constant(1.0)))))
-    .doc("{value: u > 0.5, name: high}", "Its input. It lets an expression carry a `name`."),
+    .ending(|e| e.passed_on())
+.doc("{value: u > 0.5, name: high}", "Its input. It lets an expression carry a `name`."),
     Kind::block("adder", INPUTS, |b| combine(b, Binary::Add))
         .doc("adder(u, 1, t)", "The sum, from left to right; 0 with no inputs."),
     Kind::block("multiplier", INPUTS, |b| combine(b, Binary::Multiply))

@@ -99,7 +99,7 @@ fn on_floor(point: &Value) -> Result<[Term; 2]> {
     }
 }
 
-fn sight(b: &Block, from: &Value, to: &Value) -> Result<Term> {
+fn sight(b: &mut Block, from: &Value, to: &Value) -> Result<Term> {
     let ends = [on_floor(from)?, on_floor(to)?];
     if b.model.wall_table().is_none() {
         return Ok(b.g.constant(1.0));

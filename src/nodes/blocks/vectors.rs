@@ -137,13 +137,10 @@ fn fill(b: &mut Block) -> Result<Value> {
 
 /// Folds `input` over the group that it reads, if it reads one. Also gives the number of agents.
 fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value, Term)>> {
-    let among = b.model.groups(input).to_vec();
-    if among.is_empty() {
-        return Ok(None);
-    }
+    let Some(group) = b.model.reduced_group(input) else { return Ok(None) };
     let value = b.model.value(input, Gate::Pair).numeric()?;
     let (filter, values) = (b.g.constant(1.0), &value.terms[..]);
-    let question = Question { fold, among: &among, radius: None, filter, values, is_counted: true };
+    let question = Question { fold, among: &[group], radius: None, filter, values, is_counted: true };
     let folded = b.model.ask(question)?;
     let (count, folded) = (folded[values.len()], &folded[..values.len()]);
     Ok(Some((Value::new(value.ty.shape, folded.iter().copied()), count)))
@@ -180,14 +177,7 @@ fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
 
 /// `base[index]`: an element of a vector, or a row of a matrix.
 pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Result<Value> {
-    let (len, shape) = match base.ty.shape {
-        Shape::Vector(len) => (len, Shape::Single),
-        Shape::Matrix(rows, columns) => (rows, Shape::Vector(columns)),
-        Shape::Single => {
-            return Err(Diagnostic::plain(format!("this is {}, which has no elements", base.ty))
-                .hint("if it should be a vector, give it a vector as its input or `initial`"));
-        }
-    };
+    let (len, shape) = base.ty.parts()?;
     let (width, ty) = (shape.count(), Type { shape, ..base.ty });
     let (index, is_bad) = checked_index(model, g, index, len, &base.ty.to_string())?;
     if let Some(index) = g.literal(index) {

@@ -1,0 +1,147 @@
+//! Runs a [`Program`]. The interpreter is the definition, and native code matches it to the bit.
+//! Both hand kernels to the same Rust code.
+//!
+//! All threads work on one block of memory through a raw pointer. That is sound because the
+//! schedule lets a thread write only its own agents' cells and its own locals, and never while
+//! another reads them: a tree that writes the model's slots runs on one thread.
+
+mod blame;
+mod interpreter;
+mod memory;
+mod native;
+mod query;
+mod solve;
+mod tape;
+mod worker;
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use blame::Blame;
+use memory::Memory;
+pub use native::Native;
+use worker::Worker;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::{FaultId, Origin, ProcedureId, Program, Slot, Space};
+use crate::kernels::grid::Grid;
+use crate::kernels::walls::Walls;
+
+/// Why a procedure did not reach its end.
+#[derive(Clone, Copy, Debug)]
+pub enum Stop {
+    Fault {
+        fault: FaultId,
+        value: f64,
+        agent: usize,
+        /// The node that made a value that is not finite, if the run was traced.
+        culprit: Option<Origin>,
+    },
+    Interrupted,
+}
+
+/// What the threads of a run share.
+struct Runtime {
+    program: Arc<Program>,
+    native: Option<Arc<Native>>,
+    memory: Memory,
+    grids: Vec<UnsafeCell<Grid>>,
+    walls: Walls,
+    pool: Option<rayon::ThreadPool>,
+    /// One for each thread of the pool.
+    helpers: Vec<Mutex<Worker>>,
+    interrupt: Arc<AtomicBool>,
+    /// While this is there, the interpreter runs everything on one thread.
+    blame: Option<Mutex<Blame>>,
+}
+
+// SAFETY: see the module's comment. A grid is written only by its own kernel, which runs alone.
+unsafe impl Sync for Runtime {}
+
+/// A program with its memory.
+pub struct Machine {
+    runtime: Runtime,
+    worker: Worker,
+}
+
+impl Machine {
+    /// Without `native`, the interpreter runs it. 0 threads means one for each core.
+    pub fn new(program: Arc<Program>, native: Option<Arc<Native>>, threads: usize, interrupt: Arc<AtomicBool>) -> Result<Self> {
+        let memory = Memory::zeroed(program.memory_len).ok_or_else(|| {
+            Diagnostic::plain(format!("there is not enough memory for the model's {} MiB of state", program.memory_len >> 17))
+                .hint("use fewer agents, or shorter delays")
+        })?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = if threads == 0 { cores } else { threads.min(4 * cores) };
+        let is_crowd = program.group_sizes.iter().any(|&size| size >= worker::FEWEST_FOR_THREADS);
+        let pool = (threads > 1 && is_crowd).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()).flatten();
+        let new_worker = || Worker::new(&program, native.as_deref());
+        let worker = new_worker();
+        let runtime = Runtime {
+            memory,
+            grids: (0..program.grids).map(|_| UnsafeCell::default()).collect(),
+            walls: Walls::new(&program.walls),
+            helpers: pool.iter().flat_map(|_| 0..threads).map(|_| Mutex::new(new_worker())).collect(),
+            pool,
+            interrupt,
+            blame: None,
+            native,
+            program,
+        };
+        let mut machine = Self { runtime, worker };
+        machine.fill_tables();
+        Ok(machine)
+    }
+
+    fn fill_tables(&mut self) {
+        let program = self.runtime.program.clone();
+        for (slot, data) in &program.tables {
+            self.memory_mut()[program.place(*slot).offset..][..data.len()].copy_from_slice(data);
+        }
+    }
+
+    /// Puts the memory back as it was before `init`.
+    pub fn clear(&mut self) {
+        self.memory_mut().fill(0.0);
+        self.fill_tables();
+    }
+
+    pub fn run(&mut self, procedure: ProcedureId) -> Result<(), Stop> {
+        let Self { runtime, worker } = self;
+        match &runtime.pool {
+            // From inside the pool, a parallel loop starts without waking a thread to wait for it.
+            Some(pool) if runtime.blame.is_none() => pool.install(|| worker.call(runtime, procedure)),
+            _ => worker.call(runtime, procedure),
+        }
+    }
+
+    /// From now on, notes which node makes each value that is not finite. That is slow.
+    pub fn trace(&mut self, is_on: bool) {
+        self.runtime.blame = is_on.then(Mutex::default);
+    }
+
+    pub fn memory(&self) -> &[f64] {
+        // SAFETY: nothing runs while `self` is borrowed.
+        unsafe { self.runtime.memory.slice(0, self.runtime.program.memory_len) }
+    }
+
+    pub fn memory_mut(&mut self) -> &mut [f64] {
+        // SAFETY: as above, and the borrow is exclusive.
+        unsafe { self.runtime.memory.slice_mut(0, self.runtime.program.memory_len) }
+    }
+
+    fn offset(&self, slot: Slot, agent: usize) -> usize {
+        let place = self.runtime.program.place(slot);
+        place.offset + if place.space == Space::Agent { agent } else { 0 }
+    }
+
+    pub fn get(&self, slot: Slot, agent: usize) -> f64 {
+        self.memory()[self.offset(slot, agent)]
+    }
+
+    pub fn set(&mut self, slot: Slot, agent: usize, value: f64) {
+        let offset = self.offset(slot, agent);
+        self.memory_mut()[offset] = value;
+    }
+}

@@ -1,0 +1,474 @@
+//! Translates one segment into Cranelift's IR.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F64, I32, I64};
+use cranelift_codegen::ir::{AbiParam, Block, BlockArg, Function, InstBuilder, JumpTableData, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::segments::Segments;
+use super::{DONE, FIRST_ENTRY, Frame, STOPPED, ask_walls, run_kernel, run_procedure};
+use crate::ir::{Binary, Instruction, Label, Procedure, Program, Register, Slot, Space, Unary};
+
+/// The most slots that a loop keeps in registers.
+const MOST_PROMOTED: usize = 14;
+
+pub struct Shared<'a> {
+    pub program: &'a Program,
+    pub cuts: &'a [Segments],
+    pub isa: &'a dyn TargetIsa,
+    /// The address of the table of procedures.
+    pub table: usize,
+}
+
+fn signature_of(isa: &dyn TargetIsa, parameters: impl IntoIterator<Item = Type>, result: Type) -> Signature {
+    Signature { params: parameters.into_iter().map(AbiParam::new).collect(), returns: vec![AbiParam::new(result)], call_conv: isa.default_call_conv() }
+}
+
+pub fn signature(isa: &dyn TargetIsa) -> Signature {
+    signature_of(isa, [I64, I64, I32], I32)
+}
+
+/// What a register holds. A comparison stays a flag unless something needs it as a float.
+#[derive(Clone, Copy)]
+enum Held {
+    Number(f64),
+    Float(Value),
+    Truth(Value),
+    /// The result of a branch.
+    Joined(Variable),
+}
+
+struct Translator<'a> {
+    shared: &'a Shared<'a>,
+    procedure: &'a Procedure,
+    cut: &'a Segments,
+    b: FunctionBuilder<'a>,
+    memory: Value,
+    frame: Value,
+    /// The present agent, and where its cell of the first column would be.
+    agent: Variable,
+    agent_memory: Variable,
+    locals: Value,
+    registers: FxHashMap<Register, Held>,
+    blocks: IndexMap<usize, Block>,
+    /// Slots whose loads are served from a register. Stores still reach memory.
+    promoted: IndexMap<Slot, Variable>,
+    /// Takes the fault and the value.
+    failed: Block,
+    stopped: Block,
+    is_open: bool,
+}
+
+/// The model's slots that a loop over rows both reads and writes, the busiest first.
+fn worth_promoting(program: &Program, procedure: &Procedure) -> Vec<Slot> {
+    let mut uses: IndexMap<Slot, [usize; 2]> = IndexMap::new();
+    let mut loops = false;
+    for (position, instruction) in procedure.code.iter().enumerate() {
+        instruction.for_each_target(|label| loops |= procedure.labels[label.0 as usize] < position);
+        if let Instruction::Load(_, slot) | Instruction::Store(slot, _) = *instruction {
+            uses.entry(slot).or_default()[usize::from(instruction.written().is_none())] += 1;
+        }
+    }
+    let calls = procedure.code.iter().filter(|instruction| matches!(instruction, Instruction::Call(_) | Instruction::Kernel(_))).count();
+    uses.retain(|&slot, [loads, stores]| loops && calls < 4 && *loads * *stores > 0 && program.place(slot).space == Space::Model);
+    uses.sort_by(|_, a, _, b| b[0].cmp(&a[0]));
+    uses.into_keys().take(MOST_PROMOTED).collect()
+}
+
+pub fn segment(shared: &Shared, index: usize, segment: usize, function: &mut Function) {
+    let (procedure, cut, mut context) = (&shared.program.procedures[index], &shared.cuts[index], FunctionBuilderContext::new());
+    function.signature = signature(shared.isa);
+    let mut b = FunctionBuilder::new(function, &mut context);
+    let [start, failed, stopped] = [(); 3].map(|()| b.create_block());
+    b.append_block_params_for_function_params(start);
+    b.switch_to_block(start);
+    let &[memory, frame, entry] = b.block_params(start) else { unreachable!("the signature has three parameters") };
+    let promoted = if cut.len() == 1 { worth_promoting(shared.program, procedure) } else { Vec::new() };
+    let mut translator = Translator {
+        shared,
+        procedure,
+        cut,
+        memory,
+        frame,
+        agent: b.declare_var(I64),
+        agent_memory: b.declare_var(I64),
+        locals: b.ins().load(I64, MemFlagsData::trusted(), frame, offset_of!(Frame, locals) as i32),
+        registers: FxHashMap::default(),
+        blocks: IndexMap::new(),
+        promoted: promoted.into_iter().map(|slot| (slot, b.declare_var(F64))).collect(),
+        failed,
+        stopped,
+        is_open: true,
+        b,
+    };
+    translator.body(segment, entry);
+    translator.exits(segment);
+    translator.b.seal_all_blocks();
+    translator.b.finalize(shared.isa.frontend_config());
+}
+
+impl Translator<'_> {
+    fn body(&mut self, segment: usize, entry: Value) {
+        let agent = self.field(I64, offset_of!(Frame, agent));
+        self.set_agent(agent);
+        self.reload();
+        let entries: Vec<_> = self.cut.entries_of(segment).iter().map(|&position| self.block(position)).collect();
+        self.jump_table(entry, &entries);
+        let range = self.cut.range(segment);
+        for position in range.clone() {
+            let instruction = &self.procedure.code[position];
+            if position == range.start || matches!(instruction, Instruction::Label(_)) || !self.is_open {
+                let block = self.block(position);
+                self.go_on_at(block);
+            }
+            self.instruction(position, instruction);
+        }
+        if self.is_open {
+            let next = self.block(range.end);
+            self.b.ins().jump(next, &[]);
+        }
+    }
+
+    /// The blocks that leave this segment.
+    fn exits(&mut self, segment: usize) {
+        for (position, block) in std::mem::take(&mut self.blocks) {
+            if !self.cut.range(segment).contains(&position) {
+                self.b.switch_to_block(block);
+                self.finish_with(self.cut.entry_at(position).map_or(DONE, |entry| FIRST_ENTRY + entry));
+            }
+        }
+        let (fault, value) = (self.b.append_block_param(self.failed, I32), self.b.append_block_param(self.failed, F64));
+        self.b.switch_to_block(self.failed);
+        self.b.ins().store(MemFlagsData::trusted(), fault, self.frame, offset_of!(Frame, fault) as i32);
+        self.b.ins().store(MemFlagsData::trusted(), value, self.frame, offset_of!(Frame, value) as i32);
+        self.finish_with(STOPPED);
+        self.b.switch_to_block(self.stopped);
+        self.finish_with(STOPPED);
+        [self.failed, self.stopped].into_iter().for_each(|block| self.b.set_cold_block(block));
+    }
+
+    fn finish_with(&mut self, code: u32) {
+        let code = self.b.ins().iconst(I32, i64::from(code));
+        self.b.ins().return_(&[code]);
+    }
+
+    fn block(&mut self, position: usize) -> Block {
+        *self.blocks.entry(position).or_insert_with(|| self.b.create_block())
+    }
+
+    fn target(&mut self, label: Label) -> Block {
+        self.block(self.procedure.labels[label.0 as usize])
+    }
+
+    fn go_on_at(&mut self, block: Block) {
+        if std::mem::replace(&mut self.is_open, true) {
+            self.b.ins().jump(block, &[]);
+        }
+        self.b.switch_to_block(block);
+    }
+
+    /// Goes to `exit` if `condition` holds, and otherwise on.
+    fn leave_if(&mut self, condition: Value, exit: Block, arguments: &[BlockArg]) {
+        let next = self.b.create_block();
+        self.b.ins().brif(condition, exit, arguments, next, &[]);
+        self.b.switch_to_block(next);
+    }
+
+    /// An index beyond the end picks the last block.
+    fn jump_table(&mut self, index: Value, blocks: &[Block]) {
+        let mut calls: Vec<_> = blocks.iter().map(|&block| self.b.func.dfg.block_call(block, &[])).collect();
+        match calls.pop() {
+            Some(last) if !calls.is_empty() => {
+                let table = self.b.create_jump_table(JumpTableData::new(last, &calls));
+                self.b.ins().br_table(index, table)
+            }
+            _ => self.b.ins().jump(blocks[0], &[]),
+        };
+        self.is_open = false;
+    }
+
+    fn field(&mut self, ty: Type, offset: usize) -> Value {
+        self.b.ins().load(ty, MemFlagsData::trusted(), self.frame, offset as i32)
+    }
+
+    fn set_agent(&mut self, agent: Value) {
+        let bytes = self.b.ins().ishl_imm_u(agent, 3);
+        let address = self.b.ins().iadd(self.memory, bytes);
+        self.b.def_var(self.agent, agent);
+        self.b.def_var(self.agent_memory, address);
+    }
+
+    fn displaced(&mut self, base: Value, cells: usize) -> (Value, i32) {
+        i32::try_from(cells * 8).map_or_else(|_| (self.b.ins().iadd_imm_u(base, cells as i64 * 8), 0), |offset| (base, offset))
+    }
+
+    fn address(&mut self, slot: Slot) -> (Value, i32) {
+        let place = self.shared.program.place(slot);
+        let base = match place.space {
+            Space::Model => self.memory,
+            Space::Agent => self.b.use_var(self.agent_memory),
+            Space::Local => self.locals,
+        };
+        self.displaced(base, place.offset)
+    }
+
+    /// Moves an address on by `stride` cells for each step of an index, which is clamped to `len`.
+    fn indexed(&mut self, (base, offset): (Value, i32), index: Register, len: usize, stride: usize) -> (Value, i32) {
+        let index = self.whole(index, I64, len);
+        let bytes = self.b.ins().imul_imm_u(index, stride as i64 * 8);
+        (self.b.ins().iadd(base, bytes), offset)
+    }
+
+    fn whole(&mut self, register: Register, ty: Type, len: usize) -> Value {
+        let float = self.float(register);
+        let (whole, last, first) = (self.b.ins().fcvt_to_sint_sat(ty, float), self.b.ins().iconst(ty, len as i64 - 1), self.b.ins().iconst(ty, 0));
+        let whole = self.b.ins().smin(whole, last);
+        self.b.ins().smax(whole, first)
+    }
+
+    fn element(&mut self, array: Slot, index: Register) -> (Value, i32) {
+        let (place, address) = (self.shared.program.place(array), self.address(array));
+        self.indexed(address, index, place.len, place.agents)
+    }
+
+    fn load(&mut self, (base, offset): (Value, i32)) -> Value {
+        self.b.ins().load(F64, MemFlagsData::trusted(), base, offset)
+    }
+
+    fn store(&mut self, (base, offset): (Value, i32), value: Value) {
+        self.b.ins().store(MemFlagsData::trusted(), value, base, offset);
+    }
+
+    fn reload(&mut self) {
+        for (slot, variable) in self.promoted.clone() {
+            let address = self.address(slot);
+            let value = self.load(address);
+            self.b.def_var(variable, value);
+        }
+    }
+
+    fn carried(&mut self, register: Register) -> Option<(Value, i32)> {
+        let cell = *self.cut.carried.get(&register)?;
+        let base = self.field(I64, offset_of!(Frame, carried));
+        Some(self.displaced(base, cell))
+    }
+
+    fn held(&mut self, register: Register) -> Held {
+        match (self.carried(register), self.registers.get(&register)) {
+            (Some(address), _) => Held::Float(self.load(address)),
+            (None, Some(&Held::Joined(variable))) => Held::Float(self.b.use_var(variable)),
+            (None, held) => *held.expect("a register is written before it is read"),
+        }
+    }
+
+    fn to_float(&mut self, held: Held) -> Value {
+        match held {
+            Held::Number(number) => self.b.ins().f64const(number),
+            Held::Float(value) => value,
+            Held::Joined(variable) => self.b.use_var(variable),
+            Held::Truth(truth) => {
+                let whole = self.b.ins().uextend(I32, truth);
+                self.b.ins().fcvt_from_sint(F64, whole)
+            }
+        }
+    }
+
+    fn float(&mut self, register: Register) -> Value {
+        let held = self.held(register);
+        self.to_float(held)
+    }
+
+    fn compare_with_zero(&mut self, condition: FloatCC, held: Held) -> Value {
+        let (value, zero) = (self.to_float(held), self.b.ins().f64const(0.0));
+        self.b.ins().fcmp(condition, value, zero)
+    }
+
+    fn truth(&mut self, register: Register) -> Value {
+        match self.held(register) {
+            Held::Truth(truth) => truth,
+            held => self.compare_with_zero(FloatCC::NotEqual, held),
+        }
+    }
+
+    fn call(&mut self, address: Value, arguments: &[Value], result: Type) -> Value {
+        let parameters: Vec<_> = arguments.iter().map(|&argument| self.b.func.dfg.value_type(argument)).collect();
+        let signature = self.b.import_signature(signature_of(self.shared.isa, parameters, result));
+        let call = self.b.ins().call_indirect(signature, address, arguments);
+        self.b.inst_results(call)[0]
+    }
+
+    fn call_maths(&mut self, address: usize, arguments: &[Value]) -> Value {
+        let address = self.b.ins().iconst(I64, address as i64);
+        self.call(address, arguments, F64)
+    }
+
+    /// Calls something with the signature of a segment.
+    fn call_code(&mut self, address: Value, number: usize) {
+        let number = self.b.ins().iconst(I32, number as i64);
+        let code = self.call(address, &[self.memory, self.frame, number], I32);
+        self.leave_if(code, self.stopped, &[]);
+        self.reload();
+    }
+
+    fn unary(&mut self, op: Unary, register: Register) -> Held {
+        let held = self.held(register);
+        let x = match (op, held) {
+            (Unary::IsZero, Held::Truth(truth)) => return Held::Truth(self.b.ins().icmp_imm_u(IntCC::Equal, truth, 0)),
+            (Unary::IsZero, _) => return Held::Truth(self.compare_with_zero(FloatCC::Equal, held)),
+            (Unary::IsNonZero, _) => return Held::Truth(self.truth(register)),
+            _ => self.to_float(held),
+        };
+        Held::Float(match op {
+            Unary::IsNotFinite => {
+                let nothing = self.b.ins().fsub(x, x);
+                return Held::Truth(self.b.ins().fcmp(FloatCC::Unordered, nothing, nothing));
+            }
+            Unary::Negate => self.b.ins().fneg(x),
+            Unary::Abs => self.b.ins().fabs(x),
+            Unary::Sqrt => self.b.ins().sqrt(x),
+            Unary::Floor if self.shared.isa.has_round() => self.b.ins().floor(x),
+            Unary::Ceil if self.shared.isa.has_round() => self.b.ins().ceil(x),
+            _ => self.call_maths(op.address(), &[x]),
+        })
+    }
+
+    fn binary(&mut self, op: Binary, a: Register, b: Register) -> Held {
+        let (a, b) = (self.float(a), self.float(b));
+        let mut compare = |condition| Held::Truth(self.b.ins().fcmp(condition, a, b));
+        Held::Float(match op {
+            Binary::Less => return compare(FloatCC::LessThan),
+            Binary::LessOrEqual => return compare(FloatCC::LessThanOrEqual),
+            Binary::Equal => return compare(FloatCC::Equal),
+            Binary::NotEqual => return compare(FloatCC::NotEqual),
+            Binary::Add => self.b.ins().fadd(a, b),
+            Binary::Subtract => self.b.ins().fsub(a, b),
+            Binary::Multiply => self.b.ins().fmul(a, b),
+            Binary::Divide => self.b.ins().fdiv(a, b),
+            Binary::Min => self.b.ins().fmin(a, b),
+            Binary::Max => self.b.ins().fmax(a, b),
+            _ => self.call_maths(op.address(), &[a, b]),
+        })
+    }
+
+    fn select(&mut self, when: Register, then: Register, otherwise: Register) -> Held {
+        let (when, then, otherwise) = (self.truth(when), self.held(then), self.held(otherwise));
+        match (then, otherwise) {
+            (Held::Truth(then), Held::Number(zero)) if zero.to_bits() == 0 => Held::Truth(self.b.ins().band(when, then)),
+            (Held::Number(1.0), Held::Truth(otherwise)) => Held::Truth(self.b.ins().bor(when, otherwise)),
+            _ => {
+                let (then, otherwise) = (self.to_float(then), self.to_float(otherwise));
+                Held::Float(self.b.ins().select(when, then, otherwise))
+            }
+        }
+    }
+
+    fn instruction(&mut self, position: usize, instruction: &Instruction) {
+        let Some(to) = instruction.written() else { return self.effect(position, instruction) };
+        let held = self.value(instruction);
+        if let Some(address) = self.carried(to) {
+            let value = self.to_float(held);
+            self.store(address, value);
+        } else if let Instruction::Move { .. } = instruction {
+            let value = self.to_float(held);
+            if let Held::Joined(variable) = *self.registers.entry(to).or_insert_with(|| Held::Joined(self.b.declare_var(F64))) {
+                self.b.def_var(variable, value);
+            }
+        } else {
+            self.registers.insert(to, held);
+        }
+    }
+
+    fn value(&mut self, instruction: &Instruction) -> Held {
+        let address = match *instruction {
+            Instruction::Constant(_, number) => return Held::Number(number),
+            Instruction::Unary(_, op, x) => return self.unary(op, x),
+            Instruction::Binary(_, op, a, b) => return self.binary(op, a, b),
+            Instruction::Select { when, then, otherwise, .. } => return self.select(when, then, otherwise),
+            Instruction::Move { from, .. } => return self.held(from),
+            Instruction::AgentId(_) => {
+                let agent = self.b.use_var(self.agent);
+                return Held::Float(self.b.ins().fcvt_from_sint(F64, agent));
+            }
+            Instruction::Wall(_, op, points) => {
+                let head = [self.frame, self.b.ins().iconst(I32, op as i64)];
+                let arguments: Vec<_> = head.into_iter().chain(points.map(|register| self.float(register))).collect();
+                return Held::Float(self.call_maths(ask_walls as *const () as usize, &arguments));
+            }
+            Instruction::Load(_, slot) if let Some(&variable) = self.promoted.get(&slot) => return Held::Float(self.b.use_var(variable)),
+            Instruction::Load(_, slot) => self.address(slot),
+            Instruction::LoadAt { array, index, .. } => self.element(array, index),
+            Instruction::LoadAcross { column, agent, .. } => {
+                let place = self.shared.program.place(column);
+                let start = self.displaced(self.memory, place.offset);
+                self.indexed(start, agent, place.agents, 1)
+            }
+            _ => unreachable!("only these instructions write a register"),
+        };
+        Held::Float(self.load(address))
+    }
+
+    fn branch(&mut self, condition: Value, yes: Block, no: Block) {
+        self.b.ins().brif(condition, yes, &[], no, &[]);
+        self.is_open = false;
+    }
+
+    fn effect(&mut self, position: usize, instruction: &Instruction) {
+        match *instruction {
+            Instruction::Store(slot, value) => {
+                let (address, value) = (self.address(slot), self.float(value));
+                self.store(address, value);
+                if let Some(&variable) = self.promoted.get(&slot) {
+                    self.b.def_var(variable, value);
+                }
+            }
+            Instruction::StoreAt { array, index, value } => {
+                let (address, value) = (self.element(array, index), self.float(value));
+                self.store(address, value);
+            }
+            Instruction::Check { failed, value, fault } => {
+                let (failed, fault, value) = (self.truth(failed), self.b.ins().iconst(I32, i64::from(fault.0)), self.float(value));
+                self.leave_if(failed, self.failed, &[fault.into(), value.into()]);
+            }
+            Instruction::Jump(label) => {
+                let target = self.target(label);
+                self.b.ins().jump(target, &[]);
+                self.is_open = false;
+            }
+            Instruction::Branch { condition, yes, no } => {
+                let (condition, yes, no) = (self.truth(condition), self.target(yes), self.target(no));
+                self.branch(condition, yes, no);
+            }
+            Instruction::Dispatch { index, ref targets } => {
+                let (index, blocks) = (self.whole(index, I32, targets.len()), targets.iter().map(|&label| self.target(label)).collect::<Vec<_>>());
+                self.jump_table(index, &blocks);
+            }
+            Instruction::Call(callee) if self.shared.cuts[callee.0 as usize].len() == 1 => {
+                let cell = self.b.ins().iconst(I64, (self.shared.table + callee.0 as usize * 8) as i64);
+                let address = self.b.ins().load(I64, MemFlagsData::trusted(), cell, 0);
+                self.call_code(address, 0);
+            }
+            Instruction::Call(callee) if !self.shared.program.procedures[callee.0 as usize].code.is_empty() => {
+                let address = self.b.ins().iconst(I64, run_procedure as *const () as i64);
+                self.call_code(address, callee.0 as usize);
+            }
+            Instruction::Kernel(kernel) => {
+                let address = self.b.ins().iconst(I64, run_kernel as *const () as i64);
+                self.call_code(address, kernel);
+            }
+            Instruction::NextAgent { again } => {
+                let agent = self.b.use_var(self.agent);
+                let (agent, end) = (self.b.ins().iadd_imm_u(agent, 1), self.field(I64, offset_of!(Frame, end)));
+                self.b.ins().store(MemFlagsData::trusted(), agent, self.frame, offset_of!(Frame, agent) as i32);
+                self.set_agent(agent);
+                let (more, again, done) = (self.b.ins().icmp(IntCC::UnsignedLessThan, agent, end), self.target(again), self.block(position + 1));
+                self.branch(more, again, done);
+            }
+            _ => {}
+        }
+    }
+}

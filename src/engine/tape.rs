@@ -1,0 +1,149 @@
+//! Runs a query's pair expression over a batch of pairs, one operation at a time, in loops that
+//! the compiler turns into vector instructions.
+
+use super::Runtime;
+use super::query::Asker;
+use crate::ir::{Binary, BinaryVisitor, Geometry, Place, Slot, Space, Tape, TapeStep, UnaryVisitor};
+use crate::kernels::grid::Grid;
+use crate::kernels::pairs::{Lanes, Pairs};
+
+pub struct Batch<'a> {
+    pub runtime: &'a Runtime,
+    pub grid: &'a Grid,
+    pub pairs: &'a Pairs,
+    pub askers: &'a [Asker],
+    pub asker_group: u32,
+    pub locals: &'a [f64],
+    pub distances: &'a [f64],
+}
+
+struct OverOne<'a>(&'a mut [f64], &'a [f64]);
+
+impl UnaryVisitor for OverOne<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn visit(self, operation: impl Fn(f64) -> f64) {
+        for (out, &x) in self.0.iter_mut().zip(self.1) {
+            *out = operation(x);
+        }
+    }
+}
+
+struct OverTwo<'a>(&'a mut [f64], &'a [f64], &'a [f64]);
+
+impl BinaryVisitor for OverTwo<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn visit(self, operation: impl Fn((f64, f64)) -> f64) {
+        for (out, (&a, &b)) in self.0.iter_mut().zip(self.1.iter().zip(self.2)) {
+            *out = operation((a, b));
+        }
+    }
+}
+
+/// Fills the buffers that stay the same from batch to batch.
+pub fn prepare(tape: &Tape, buffers: &mut Vec<Lanes>) {
+    buffers.resize_with(tape.buffers, Lanes::default);
+    for (buffer, step) in &tape.steps {
+        if let TapeStep::Constant(value) = step {
+            buffers[*buffer].0.fill(*value);
+        }
+    }
+}
+
+impl Batch<'_> {
+    #[inline(always)]
+    pub fn run<const D: usize>(&self, tape: &Tape, buffers: &mut [Lanes]) {
+        // Whole vectors leave no loop a tail. The lanes beyond the pairs are never folded.
+        let (len, padded) = (self.pairs.len, self.pairs.len.next_multiple_of(4));
+        for (buffer, step) in &tape.steps {
+            let (before, rest) = buffers.split_at_mut(*buffer);
+            let Some((Lanes(out), after)) = rest.split_first_mut() else { continue };
+            let input = |at: usize| if at < *buffer { &before[at].0[..] } else { &after[at - buffer - 1].0[..] };
+            match *step {
+                TapeStep::Constant(_) => {}
+                TapeStep::Unary(op, x) => op.specialized(OverOne(&mut out[..if op.is_slow() { len } else { padded }], input(x))),
+                TapeStep::Binary(op, a, b) => op.specialized(OverTwo(&mut out[..if op.is_slow() { len } else { padded }], input(a), input(b))),
+                TapeStep::Select([when, then, otherwise]) => {
+                    let choices = input(when).iter().zip(input(then).iter().zip(input(otherwise)));
+                    for (out, (&when, (&then, &otherwise))) in out[..padded].iter_mut().zip(choices) {
+                        *out = if when != 0.0 { then } else { otherwise };
+                    }
+                }
+                TapeStep::Geometry(Geometry::Distance) if D > 0 => out[..padded].copy_from_slice(&self.distances[..padded]),
+                TapeStep::Geometry(Geometry::Away(axis)) if usize::from(axis) < D => self.away::<D>(usize::from(axis), &mut out[..padded]),
+                TapeStep::Geometry(_) => out.fill(f64::NAN),
+                TapeStep::Own(slot) => {
+                    let place = self.runtime.program.place(slot);
+                    for asker in self.askers {
+                        out[asker.pairs.clone()].fill(self.own(place, asker.id, 0));
+                    }
+                }
+                TapeStep::Other(ref columns) => self.gather(columns, &mut out[..len]),
+                TapeStep::LoadAt(slot, index) => {
+                    let place = self.runtime.program.place(slot);
+                    for asker in self.askers {
+                        asker.pairs.clone().for_each(|at| out[at] = self.own(place, asker.id, input(index)[at] as usize));
+                    }
+                }
+                TapeStep::LoadAcross(slot, agent) => {
+                    let column = self.runtime.column(slot);
+                    out[..len].iter_mut().zip(input(agent)).for_each(|(out, &agent)| *out = column.at(agent as usize));
+                }
+                TapeStep::Wall(op, arguments) => {
+                    (0..len).for_each(|at| out[at] = self.runtime.walls.apply(op, arguments.map(|argument| input(argument)[at])));
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn own(&self, place: Place, agent: usize, index: usize) -> f64 {
+        let offset = place.offset + index.min(place.len - 1) * place.agents;
+        match place.space {
+            Space::Local => self.locals[offset],
+            // SAFETY: the cell is the model's or the asker's, so no other thread writes it now.
+            space => unsafe { *self.runtime.memory.cell(offset + if space == Space::Agent { agent } else { 0 }) },
+        }
+    }
+
+    #[inline(always)]
+    fn gather(&self, columns: &[Slot], out: &mut [f64]) {
+        let agents = self.pairs.neighbours.0.iter().map(|&at| self.grid.agents[at as usize]);
+        if let [only] = *columns {
+            let column = self.runtime.column(only);
+            return out.iter_mut().zip(agents).for_each(|(out, agent)| *out = column.at(agent as usize));
+        }
+        for (out, (member, id)) in out.iter_mut().zip(agents.map(|agent| self.grid.identify(agent))) {
+            *out = columns.get(member).map_or(f64::NAN, |&column| self.runtime.column(column).at(id));
+        }
+    }
+
+    #[inline(always)]
+    fn away<const D: usize>(&self, axis: usize, out: &mut [f64]) {
+        for (out, (offset, distance)) in out.iter_mut().zip(self.pairs.offsets[axis].0.iter().zip(self.distances)) {
+            *out = offset / distance;
+        }
+        let mut has_same_spot = false;
+        for &distance in &self.distances[..self.pairs.len] {
+            has_same_spot |= distance == 0.0;
+        }
+        for asker in self.askers.iter().filter(|_| has_same_spot) {
+            for at in asker.pairs.clone().filter(|&at| self.distances[at] == 0.0) {
+                let (member, id) = self.grid.identify(self.grid.agents[self.pairs.neighbours.0[at] as usize]);
+                out[at] = parting_direction((self.asker_group, asker.id), (self.grid.members[member].0, id))[axis];
+            }
+        }
+    }
+}
+
+/// Where an agent goes from another on its spot. It differs from pair to pair, so a heap spreads.
+#[cold]
+fn parting_direction(own: (u32, usize), other: (u32, usize)) -> [f64; 3] {
+    let key = |(group, id): (u32, usize)| ((u64::from(group) << 32) + id as u64) as f64;
+    let angle = std::f64::consts::TAU * Binary::Random.apply((key(own.min(other)), key(own.max(other))));
+    let sign = if own < other { 1.0 } else { -1.0 };
+    [sign * libm::cos(angle), sign * libm::sin(angle), 0.0]
+}

@@ -1,0 +1,269 @@
+//! Sorts a copy of the agents' places into cells, about a radius high and a quarter of that wide.
+//! The cells of one row lie together, so a search reads a few short runs of memory.
+//!
+//! The grid is an array while that has a few cells for each agent. Otherwise, as with far outliers,
+//! only the rows that hold agents are kept.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+/// Agents and coordinates are followed by this many spare cells, so that a vector load may overshoot.
+pub const PADDING: usize = 8;
+const CELLS_ACROSS: f64 = 4.0;
+const SAMPLE: usize = 256;
+const PARALLEL_CHUNK: usize = 1 << 13;
+const ABSENT: u32 = u32::MAX;
+
+/// A value for each agent, or one for all.
+#[derive(Clone, Copy)]
+pub struct Column<'a>(pub &'a [f64]);
+
+impl Column<'_> {
+    #[inline(always)]
+    pub fn at(self, agent: usize) -> f64 {
+        self.0[agent.min(self.0.len() - 1)]
+    }
+}
+
+/// The agents of one group.
+pub struct Member<'a> {
+    pub group: u32,
+    pub count: usize,
+    pub active: Column<'a>,
+    pub position: Vec<Column<'a>>,
+}
+
+impl Member<'_> {
+    /// An agent that is not active, or is nowhere, has no place.
+    #[inline(always)]
+    fn place<const D: usize>(&self, agent: usize) -> Option<[f64; D]> {
+        let place: [f64; D] = std::array::from_fn(|axis| self.position[axis].at(agent));
+        (self.active.at(agent) != 0.0 && place.iter().all(|x| x.is_finite())).then_some(place)
+    }
+}
+
+#[derive(Default)]
+pub struct Grid {
+    pub len: usize,
+    /// The agents in the order of their cells, numbered through all members.
+    pub agents: Vec<u32>,
+    pub coordinates: [Vec<f64>; 3],
+    /// Each member's group, and its agents' numbers.
+    pub members: Vec<(u32, Range<usize>)>,
+    /// The height of a cell, and the corners of the box around all agents.
+    pub height: f64,
+    pub low: [f64; 3],
+    pub high: [f64; 3],
+    scale: [f64; 3],
+    /// The number of cells along each axis, or 0 if only rows with agents are kept.
+    size: [usize; 3],
+    starts: Vec<u32>,
+    cells: Vec<u32>,
+    rows: Vec<([i64; 2], u32)>,
+}
+
+/// Calls `work` with each chunk of `items` and its start, on all threads if `is_parallel`.
+fn in_chunks<T: Send>(items: &mut [T], is_parallel: bool, work: impl Fn(usize, &mut [T]) + Sync) {
+    if is_parallel {
+        items.par_chunks_mut(PARALLEL_CHUNK).enumerate().for_each(|(index, chunk)| work(index * PARALLEL_CHUNK, chunk));
+    } else {
+        work(0, items);
+    }
+}
+
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let at = ((values.len() - 1) as f64 * share).round() as usize;
+    *values.select_nth_unstable_by(at, f64::total_cmp).1
+}
+
+impl Grid {
+    /// `radii` are those of the agents that will search it.
+    pub fn build(&mut self, members: &[Member], radii: Column, is_parallel: bool) {
+        let mut total = 0;
+        let number = |member: &Member| {
+            total += member.count;
+            (member.group, total - member.count..total)
+        };
+        self.members = members.iter().map(number).collect();
+        self.agents.clear();
+        match members[0].position.len() {
+            0 => self.agents.extend(Self::placed::<0>(members).map(|(agent, _)| agent)),
+            2 => self.sort::<2>(members, radii, total, is_parallel),
+            _ => self.sort::<3>(members, radii, total, is_parallel),
+        }
+        self.len = self.agents.len();
+        self.agents.extend([0; PADDING]);
+    }
+
+    fn placed<const D: usize>(members: &[Member]) -> impl Iterator<Item = (u32, [f64; D])> {
+        let all = members.iter().flat_map(|member| (0..member.count).map(move |agent| member.place::<D>(agent)));
+        all.zip(0..).filter_map(|(place, agent)| Some((agent, place?)))
+    }
+
+    /// The member that an agent belongs to, and its id there.
+    #[inline(always)]
+    pub fn identify(&self, agent: u32) -> (usize, usize) {
+        identify(&self.members, agent)
+    }
+
+    /// The usual gap between agents, from the middle half of a sample, which outliers do not sway.
+    fn spacing<const D: usize>(&self, members: &[Member], total: usize) -> f64 {
+        // An odd multiplier keeps the sample from following the rows of a lattice.
+        let picks = (0..total.min(SAMPLE)).map(|at| if total > SAMPLE { at * 2_654_435_761 % total } else { at });
+        let places = picks.map(|agent| self.identify(agent as u32)).filter_map(|(member, id)| members[member].place::<D>(id));
+        let sample: Vec<_> = places.collect();
+        let mut extents: [f64; D] = std::array::from_fn(|axis| {
+            let mut values: Vec<_> = sample.iter().map(|place| place[axis]).collect();
+            if values.is_empty() { 0.0 } else { 2.0 * (quantile(&mut values, 0.75) - quantile(&mut values, 0.25)) }
+        });
+        extents.sort_by(|a, b| b.total_cmp(a));
+        let count = (total * sample.len()) as f64 / total.min(SAMPLE) as f64;
+        (1..=D).map(|axes| libm::pow(extents[..axes].iter().product::<f64>() / count, 1.0 / axes as f64)).fold(0.0, f64::max)
+    }
+
+    fn choose_cells<const D: usize>(&mut self, members: &[Member], radii: Column, total: usize) {
+        let radii = radii.0.iter().step_by(radii.0.len().div_ceil(SAMPLE)).copied();
+        let mut radii: Vec<_> = radii.filter(|radius| radius.is_normal() && *radius > 0.0).collect();
+        let roomy = Some(3.0 * self.spacing::<D>(members, total)).filter(|height| height.is_normal());
+        let height = match (!radii.is_empty()).then(|| quantile(&mut radii, 0.5)) {
+            Some(radius) => roomy.map_or(radius, |roomy| roomy.clamp(radius / 8.0, radius)),
+            None => roomy.map_or(1.0, |roomy| roomy / 2.0),
+        };
+        for coarser in [1.0, 2.0, 4.0, 8.0, 0.0] {
+            self.height = (height * f64::max(coarser, 1.0)).clamp(1e-150, 1e150);
+            self.scale = [CELLS_ACROSS / self.height, 1.0 / self.height, 1.0 / self.height];
+            let size = [0, 1, 2].map(|axis| ((self.high[axis] - self.low[axis]) * self.scale[axis]).floor() + 1.0);
+            let fits = size.iter().product::<f64>() <= (4 * total + 256).min(ABSENT as usize - 2) as f64;
+            self.size = if fits && coarser > 0.0 { size.map(|cells| cells as usize) } else { [0; 3] };
+            if fits {
+                break;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn dense_cell(&self, axis: usize, x: f64) -> usize {
+        (((x - self.low[axis]) * self.scale[axis]) as u32 as usize).min(self.size[axis] - 1)
+    }
+
+    fn sparse_cell(&self, axis: usize, x: f64) -> i64 {
+        (x * self.scale[axis]).floor() as i64
+    }
+
+    fn sort<const D: usize>(&mut self, members: &[Member], radii: Column, total: usize, is_parallel: bool) {
+        let (mut low, mut high) = ([f64::MAX; D], [f64::MIN; D]);
+        for member in members {
+            for place in (0..member.count).filter_map(|agent| member.place::<D>(agent)) {
+                for axis in 0..D {
+                    low[axis] = if place[axis] < low[axis] { place[axis] } else { low[axis] };
+                    high[axis] = if place[axis] > high[axis] { place[axis] } else { high[axis] };
+                }
+            }
+        }
+        for axis in 0..3 {
+            (self.low[axis], self.high[axis]) = if axis < D && low[0] <= high[0] { (low[axis], high[axis]) } else { (0.0, 0.0) };
+        }
+        self.choose_cells::<D>(members, radii, total);
+        if self.size[0] > 0 { self.count_into_cells::<D>(members, total, is_parallel) } else { self.sort_into_rows::<D>(members) }
+
+        let Self { agents, coordinates, members: numbers, .. } = self;
+        for (axis, sorted) in coordinates.iter_mut().enumerate().take(D) {
+            sorted.resize(agents.len() + PADDING, 0.0);
+            in_chunks(&mut sorted[..agents.len()], is_parallel, |start, chunk| {
+                if let [only] = members {
+                    let column = only.position[axis];
+                    return chunk.iter_mut().zip(&agents[start..]).for_each(|(x, &agent)| *x = column.at(agent as usize));
+                }
+                for (x, &agent) in chunk.iter_mut().zip(&agents[start..]) {
+                    let (member, id) = identify(numbers, agent);
+                    *x = members[member].position[axis].at(id);
+                }
+            });
+        }
+    }
+
+    /// A counting sort, which keeps the agents of one cell in the order of their ids.
+    fn count_into_cells<const D: usize>(&mut self, members: &[Member], total: usize, is_parallel: bool) {
+        let mut cells = std::mem::take(&mut self.cells);
+        cells.resize(total, ABSENT);
+        for (member, (_, numbers)) in members.iter().zip(&self.members) {
+            in_chunks(&mut cells[numbers.clone()], is_parallel, |start, chunk| {
+                let cell_of = |place: [f64; D]| (0..D).rev().fold(0, |cell, axis| cell * self.size[axis] + self.dense_cell(axis, place[axis]));
+                chunk.iter_mut().zip(start..).for_each(|(cell, id)| *cell = member.place(id).map_or(ABSENT, |place| cell_of(place) as u32));
+            });
+        }
+        self.starts.clear();
+        self.starts.resize(self.size.iter().product::<usize>() + 2, 0);
+        cells.iter().filter(|&&cell| cell != ABSENT).for_each(|&cell| self.starts[cell as usize + 2] += 1);
+        let mut count = 0;
+        for start in &mut self.starts {
+            count += *start;
+            *start = count;
+        }
+        self.agents.reserve_exact(count as usize + PADDING);
+ self.agents.resize(count as usize, 0);
+        for (&cell, agent) in cells.iter().zip(0..).filter(|&(&cell, _)| cell != ABSENT) {
+            let next = &mut self.starts[cell as usize + 1];
+            self.agents[*next as usize] = agent;
+            *next += 1;
+        }
+        self.cells = cells;
+    }
+
+    fn sort_into_rows<const D: usize>(&mut self, members: &[Member]) {
+        let row = |place: &[f64; D]| [2, 1].map(|axis| place.get(axis).map_or(0, |&x| self.sparse_cell(axis, x)));
+        let mut sorted: Vec<_> = Self::placed::<D>(members).map(|(agent, place)| (row(&place), place[0], agent)).collect();
+        sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)));
+        self.agents.extend(sorted.iter().map(|entry| entry.2));
+        self.rows.clear();
+        self.rows.extend(sorted.iter().zip(0..).map(|(entry, at)| (entry.0, at)));
+        self.rows.dedup_by_key(|row| row.0);
+    }
+
+    /// Lists the runs of sorted agents that hold all within `radius` of `centre`.
+    #[inline(always)]
+    pub fn runs<const D: usize>(&self, centre: [f64; D], radius: f64, runs: &mut Vec<Range<usize>>) {
+        runs.clear();
+        if D == 0 {
+            return runs.push(0..self.len);
+        }
+        if self.size[0] == 0 {
+            return self.sparse_runs(&centre, radius, runs);
+        }
+        let span = |axis: usize| match centre.get(axis) {
+            Some(x) => self.dense_cell(axis, x - radius)..self.dense_cell(axis, x + radius) + 1,
+            None => 0..1,
+        };
+        let (across, up) = (span(0), span(1));
+        for layer in span(2) {
+            for row in up.clone() {
+                let first = (layer * self.size[1] + row) * self.size[0];
+                runs.push(self.starts[first + across.start] as usize..self.starts[first + across.end] as usize);
+            }
+        }
+    }
+
+    fn sparse_runs(&self, centre: &[f64], radius: f64, runs: &mut Vec<Range<usize>>) {
+        let corner = |offset: f64| [2, 1].map(|axis| centre.get(axis).map_or(0, |&x| self.sparse_cell(axis, x + offset)));
+        let (low, high) = (corner(-radius), corner(radius));
+        let mut at = self.rows.partition_point(|row| row.0 < low);
+        while let Some(&([layer, up], start)) = self.rows.get(at).filter(|row| row.0 <= high) {
+            if !(low[1]..=high[1]).contains(&up) {
+                let next = [layer.saturating_add(i64::from(up > high[1])), low[1]];
+                at += self.rows[at..].partition_point(|row| row.0 < next).max(1);
+                continue;
+            }
+            at += 1;
+            let (start, end) = (start as usize, self.rows.get(at).map_or(self.len, |row| row.1 as usize));
+            let xs = &self.coordinates[0][start..end];
+            runs.push(start + xs.partition_point(|&x| x < centre[0] - radius)..start + xs.partition_point(|&x| x <= centre[0] + radius));
+        }
+    }
+}
+
+#[inline(always)]
+fn identify(members: &[(u32, Range<usize>)], agent: u32) -> (usize, usize) {
+    let member = members.iter().position(|(_, numbers)| (agent as usize) < numbers.end).unwrap_or(0);
+    (member, agent as usize - members[member].1.start)
+}

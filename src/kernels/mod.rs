@@ -1,0 +1,8 @@
+//! Numerical work that is written in Rust and is the same under every engine.
+
+pub mod grid;
+pub mod newton;
+pub mod pairs;
+pub mod simd;
+pub mod vectors;
+pub mod walls;

@@ -1,0 +1,169 @@
+//! Solves equations: linear ones by LU, and others by damped Newton.
+
+use nalgebra::{DMatrix, DVector, Dyn, LU};
+
+use crate::ir::Unsolved;
+
+const TOLERANCE: f64 = 1e-12;
+/// A step this small that brings no gain is lost in rounding.
+const ROUNDING: f64 = 1e-8;
+const MOST_ITERATIONS: usize = 200;
+const MOST_HALVINGS: usize = 60;
+
+pub trait System {
+    fn residuals(&mut self, x: &[f64], out: &mut [f64]);
+    /// Fills the entries that are not 0. `residuals` was last called with the same `x`.
+    fn jacobian(&mut self, x: &[f64], residuals: &[f64], out: &mut DMatrix<f64>);
+}
+
+/// An LU factorisation that is kept for as long as its matrix stays the same.
+#[derive(Default)]
+struct Factors {
+    matrix: DMatrix<f64>,
+    /// Rows and columns are scaled by powers of two, so that units cannot make it look singular.
+    row_scales: Vec<f64>,
+    column_scales: Vec<f64>,
+    lu: Option<LU<f64, Dyn, Dyn>>,
+}
+
+fn scale_for(largest: f64) -> f64 {
+    let power = f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits());
+    if power.is_normal() { 1.0 / power } else { 1.0 }
+}
+
+impl Factors {
+    fn factor(&mut self, matrix: &DMatrix<f64>) -> Result<(), Unsolved> {
+        if !matrix.iter().all(|entry| entry.is_finite()) {
+            return Err(Unsolved::NotFinite);
+        }
+        if matrix.len() == 1 {
+            self.matrix.clone_from(matrix);
+            // The entry is 1 less a slope, so this is rounding.
+            return if matrix[0].abs() <= 2.0 * f64::EPSILON { Err(Unsolved::Singular) } else { Ok(()) };
+        }
+        if self.matrix != *matrix {
+            self.matrix.clone_from(matrix);
+            let mut scaled = matrix.clone();
+            self.row_scales = scaled.row_iter().map(|row| scale_for(row.amax())).collect();
+            scaled.row_iter_mut().zip(&self.row_scales).for_each(|(mut row, &scale)| row *= scale);
+            self.column_scales = scaled.column_iter().map(|column| scale_for(column.amax())).collect();
+            scaled.column_iter_mut().zip(&self.column_scales).for_each(|(mut column, &scale)| column *= scale);
+            self.lu = Some(scaled.lu()).filter(|lu| !is_singular(lu));
+        }
+        self.lu.as_ref().map(|_| ()).ok_or(Unsolved::Singular)
+    }
+
+    fn solve(&self, right: &[f64], out: &mut DVector<f64>) {
+        match &self.lu {
+            Some(lu) => {
+                out.iter_mut().zip(right.iter().zip(&self.row_scales)).for_each(|(out, (right, scale))| *out = right * scale);
+                lu.solve_mut(out);
+                out.iter_mut().zip(&self.column_scales).for_each(|(out, scale)| *out *= scale);
+            }
+            None => out[0] = right[0] / self.matrix[0],
+        }
+    }
+}
+
+/// A pivot counts as 0 if it is what rounding leaves of the terms that were taken from it. One that
+/// is merely small, as in a loop of high gain, does not.
+fn is_singular(lu: &LU<f64, Dyn, Dyn>) -> bool {
+    let factors = lu.lu_internal();
+    (0..factors.nrows()).any(|at| {
+        let taken: f64 = (0..at).map(|k| (factors[(at, k)] * factors[(k, at)]).abs()).sum();
+        factors[(at, at)].abs() <= 4.0 * f64::EPSILON * taken
+    })
+}
+
+/// The buffers of one solve, kept between calls.
+pub struct Solver {
+    pub x: Vec<f64>,
+    factors: Factors,
+    matrix: DMatrix<f64>,
+    residuals: Vec<f64>,
+    trial: Vec<f64>,
+    step: DVector<f64>,
+    next_step: DVector<f64>,
+}
+
+impl Solver {
+    pub fn new(len: usize) -> Self {
+        Self {
+            x: vec![0.0; len],
+            factors: Factors::default(),
+            matrix: DMatrix::zeros(len, len),
+            residuals: vec![0.0; len],
+            trial: vec![0.0; len],
+            step: DVector::zeros(len),
+            next_step: DVector::zeros(len),
+        }
+    }
+
+    fn start(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
+        system.residuals(&self.x, &mut self.residuals);
+        if self.residuals.iter().all(|residual| residual.is_finite()) { Ok(()) } else { Err(Unsolved::NotFinite) }
+    }
+
+    fn newton_step(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
+        system.jacobian(&self.x, &self.residuals, &mut self.matrix);
+        self.factors.factor(&self.matrix)?;
+        self.factors.solve(&self.residuals, &mut self.step);
+        Ok(())
+    }
+
+    pub fn solve_linear(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
+        self.x.fill(0.0);
+        self.start(system)?;
+        self.newton_step(system)?;
+        self.x.iter_mut().zip(&self.step).for_each(|(x, step)| *x -= step);
+        Ok(())
+    }
+
+    /// Starts from `x`, and leaves the solution there.
+    pub fn solve(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
+        self.start(system)?;
+        let mut was_small = false;
+        for iteration in 0..MOST_ITERATIONS {
+            if self.residuals.iter().all(|&residual| residual == 0.0) {
+                return Ok(());
+            }
+            match self.newton_step(system) {
+                // The start may sit just where the slope is flat or endless, as at sqrt(0).
+                Err(_) if iteration == 0 => {
+                    self.x.iter_mut().for_each(|x| *x += 1e-3 * (1.0 + x.abs()));
+                    self.start(system)?;
+                    continue;
+                }
+                outcome => outcome?,
+            }
+            let is_within = |tolerance: f64, floor: f64| self.x.iter().zip(&self.step).all(|(x, step)| step.abs() <= tolerance * x.abs().max(floor));
+            let (is_small, is_rounding) = (is_within(TOLERANCE, 1.0), is_within(ROUNDING, 1.0));
+            if is_within(TOLERANCE, 0.0) || (is_small && was_small) {
+                self.x.iter_mut().zip(&self.step).for_each(|(x, step)| *x -= step);
+                return Ok(());
+            }
+            was_small = is_small;
+            if !self.damp(system, if is_rounding { 2 } else { MOST_HALVINGS }) {
+                return if is_rounding { Ok(()) } else { Err(Unsolved::Diverged) };
+            }
+        }
+        Err(Unsolved::Diverged)
+    }
+
+    /// Halves the step until the one after it would be shorter (Deuflhard's natural monotonicity
+    /// test), which does not depend on how the equations are scaled.
+    fn damp(&mut self, system: &mut impl System, halvings: usize) -> bool {
+        let (length, mut share) = (self.step.norm(), 1.0);
+        for _ in 0..halvings {
+            self.trial.iter_mut().zip(self.x.iter().zip(&self.step)).for_each(|(trial, (x, step))| *trial = x - share * step);
+            system.residuals(&self.trial, &mut self.residuals);
+            self.factors.solve(&self.residuals, &mut self.next_step);
+            if self.next_step.norm() < (1.0 - share / 4.0) * length {
+                std::mem::swap(&mut self.x, &mut self.trial);
+                return true;
+            }
+            share /= 2.0;
+        }
+        false
+    }
+}

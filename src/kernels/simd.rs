@@ -1,0 +1,72 @@
+//! Picks the widest instructions that the processor has. Lanes never mix and nothing is fused, so
+//! every choice gives the same bits.
+
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Set {
+    /// What every processor of the target has: SSE2, or NEON.
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+/// An instruction set that this processor is known to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Simd(Set);
+
+/// Work that is compiled once for each instruction set. `run` must be `#[inline(always)]`.
+pub trait Work {
+    type Output;
+    /// `LANES` is 8 for AVX-512, 4 for AVX2 and otherwise 2.
+    fn run<const LANES: usize>(self) -> Self::Output;
+}
+
+impl Simd {
+    /// From narrow to wide, with their names.
+    pub fn available() -> Vec<(&'static str, Simd)> {
+        #[allow(unused_mut)]
+        let mut all = vec![("baseline", Simd(Set::Baseline))];
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+            all.push(("avx2", Simd(Set::Avx2)));
+            if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl") {
+                all.push(("avx512", Simd(Set::Avx512)));
+            }
+        }
+        all
+    }
+
+    /// The widest set, or the one that `BLOCKTREE_SIMD` names.
+    pub fn chosen() -> Self {
+        static CHOSEN: LazyLock<Simd> = LazyLock::new(|| {
+            let (all, wanted) = (Simd::available(), std::env::var("BLOCKTREE_SIMD").unwrap_or_default());
+            all.iter().find(|(name, _)| *name == wanted).or(all.last()).map_or(Simd(Set::Baseline), |found| found.1)
+        });
+        *CHOSEN
+    }
+
+    pub fn run<W: Work>(self, work: W) -> W::Output {
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,popcnt")]
+        fn with_avx2<W: Work>(work: W) -> W::Output {
+            work.run::<4>()
+        }
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx512f,avx512vl,popcnt")]
+        fn with_avx512<W: Work>(work: W) -> W::Output {
+            work.run::<8>()
+        }
+        match self.0 {
+            Set::Baseline => work.run::<2>(),
+            // SAFETY: a `Simd` is made only for a set that was detected.
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => unsafe { with_avx2(work) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => unsafe { with_avx512(work) },
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! A model that has passed every check, as IR that is not yet in any order.
+
+use indexmap::IndexMap;
+
+use super::read::ast::{Claim, Method, Panel};
+use crate::diagnostic::Span;
+use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term, Wall};
+use crate::nodes::{Complaint, NodeId, Type};
+use crate::syntax::document::Text;
+
+/// What a run is to tell beyond what the model records. What is not asked for costs nothing.
+#[derive(Clone, Default)]
+pub struct Wishes {
+    pub plots: bool,
+    /// How often each node of each tree ran, succeeded and failed.
+    pub coverage: bool,
+    /// Reading and writing values by name.
+    pub names: bool,
+    /// The inputs and outputs of a linearisation.
+    pub linear: Option<(Vec<Text>, Vec<Text>)>,
+}
+
+pub struct Checked {
+    pub graph: Graph,
+    pub dynamics: Dynamics,
+    pub outputs: Outputs,
+}
+
+pub struct Dynamics {
+    pub clock: Clock,
+    pub method: Method,
+    pub group_sizes: Vec<usize>,
+    pub walls: Vec<Wall>,
+    pub row: Slot,
+    /// How far into the step the solver's stage is.
+    pub stage: Slot,
+    /// Not 0 on a row where `stop_when` holds.
+    pub stop: Slot,
+    /// Checks of first values.
+    pub first_checks: Vec<(Level, Effect)>,
+    /// Done before each row's ticks.
+    pub before_ticks: Vec<(Level, Effect)>,
+    pub ticks: Vec<Tick>,
+    pub procedures: Vec<Vec<Statement>>,
+    /// None of these writes a slot that another reads, so a row can be settled again.
+    pub settle: Vec<(Level, Effect)>,
+    /// Copies, each to the first slot from the second.
+    pub before_stages: Vec<(Slot, Slot)>,
+    pub after_stages: Vec<(Slot, Slot)>,
+    pub states: Vec<Continuous>,
+    /// The values that the host reads.
+    pub shown: Vec<Shown>,
+    pub linear: Option<LinearTerms>,
+    /// Stands for the failure of an implicit method.
+    pub method_fault: FaultId,
+}
+
+pub struct Tick {
+    pub level: Level,
+    /// Whether the tree ticks on this row, and the slot that keeps the row of its latest tick.
+    pub due: Option<(Term, Slot)>,
+    pub body: ProcedureId,
+}
+
+#[derive(Clone, Copy)]
+pub struct Continuous {
+    pub slot: Slot,
+    pub rate: Term,
+    /// The rate as the row settles, once phases are told apart.
+    pub first_rate: Term,
+    pub bounds: Option<(Term, Term)>,
+    pub fault: FaultId,
+}
+
+#[derive(Clone, Copy)]
+pub struct Shown {
+    pub level: Level,
+    pub term: Term,
+    /// It is computed only when the host asks.
+    pub is_lazy: bool,
+}
+
+/// An index into [`Dynamics::shown`].
+#[derive(Clone, Copy, Debug)]
+pub struct ShownId(pub usize);
+
+pub struct LinearTerms {
+    /// Each is added to an input, and stays 0.
+    pub inputs: Vec<Term>,
+    pub outputs: Vec<Term>,
+}
+
+pub struct Fault {
+    pub node: Option<NodeId>,
+    pub level: Level,
+    pub complaint: Complaint,
+}
+
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    pub is_symbol: bool,
+    pub value: ShownId,
+}
+
+/// What is seen of the model, or of each agent of a group.
+#[derive(Default)]
+pub struct Seen {
+    pub record: Vec<Column>,
+    pub active: Option<ShownId>,
+    /// The first two coordinates of `pos`.
+    pub place: Option<[ShownId; 2]>,
+    pub lanes: Vec<Lane>,
+    /// The number of rows from one tick to the next.
+    pub period: f64,
+}
+
+/// How a node's latest tick or halt ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Running = 1,
+    Success = 2,
+    Failure = 3,
+    Halted = 4,
+}
+
+impl Outcome {
+    /// An outcome is kept as `row * SPAN + outcome`.
+    pub const SPAN: f64 = 8.0;
+    pub const ALL: [Outcome; 4] = [Outcome::Running, Outcome::Success, Outcome::Failure, Outcome::Halted];
+}
+
+/// A node of a tree, or a machine's transition.
+pub struct Lane {
+    pub node: NodeId,
+    pub depth: usize,
+    pub label: String,
+    pub latest: Option<ShownId>,
+    /// What it ought to have done at least once, and how often it has.
+    pub duties: Vec<(Duty, ShownId)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    Run,
+    Succeed,
+    Fail,
+    BeTaken,
+}
+
+pub struct Monitor {
+    pub span: Span,
+    pub claim: Claim,
+    /// The values that the condition names.
+    pub witnesses: Vec<Column>,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    /// Each is a row, or -1.
+    Rows { looked: ShownId, failed: ShownId, owed: ShownId },
+    Trace { file: Text, abs: Option<f64>, rel: Option<f64>, lag: Option<f64> },
+}
+
+/// A value that the host can read by name.
+pub struct Readable {
+    pub level: Level,
+    pub ty: Type,
+    pub values: Vec<ShownId>,
+    /// Where it can be written, if it is a variable or an integrator.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Default)]
+pub struct Outputs {
+    pub last_row: f64,
+    /// For the model, then each group.
+    pub seen: Vec<Seen>,
+    pub panels: Vec<Panel<Vec<Column>>>,
+    pub results: Vec<Column>,
+    pub monitors: Vec<Monitor>,
+    pub names: IndexMap<String, Readable>,
+    pub faults: Vec<Fault>,
+    /// The names of a linearisation's states, inputs and outputs.
+    pub linear_names: [Vec<String>; 3],
+}

@@ -1,0 +1,317 @@
+//! A model with its `define`s expanded and its names resolved: an arena of nodes.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::read::ast::{Expectation, Method, Panel};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{Group, Level};
+use crate::nodes::{Kind, NodeId, Runs};
+use crate::syntax::document::Text;
+use crate::syntax::expression::Operator;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct UnitId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScopeId(pub u32);
+
+/// Nodes are stored children first, so the nodes below one are those from `first` up to it.
+pub struct Node {
+    pub span: Span,
+    pub form: Form,
+    pub first: NodeId,
+    pub scope: ScopeId,
+    /// The nearest name around it.
+    pub unit: UnitId,
+    /// Names the node's stream of random numbers.
+    pub path: u64,
+    pub is_behavior: bool,
+    pub can_run: bool,
+}
+
+pub enum Form {
+    Number(f64),
+    Symbol(usize),
+    Ambient(Ambient),
+    Read(UnitId),
+    /// A value of other agents: for each group, the node that reads it in that group.
+    Remote(Whose, Vec<(Group, NodeId)>),
+    Vector(Vec<NodeId>),
+    /// A name after a dot, until it is resolved.
+    Member(NodeId, Text),
+    Element(NodeId, usize),
+    Status(NodeId, Status),
+    Index(NodeId, NodeId),
+    Chain(Vec<NodeId>, Vec<Operator>),
+    Use(&'static Kind, Vec<Option<NodeId>>),
+    /// One use of a define: the scope of its names, and its `node`.
+    Instance(ScopeId, NodeId),
+    Named(UnitId, NodeId),
+    Restart(NodeId),
+    List(Vec<NodeId>),
+    Pairs(Vec<(NodeId, NodeId)>),
+    Text(Text),
+    Broken,
+}
+
+/// The built-in names whose value depends on when and where they are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ambient {
+    Time,
+    Row,
+    Period,
+    Id,
+    Elapsed,
+    Distance,
+    Away,
+}
+
+#[derive(Clone, Copy)]
+pub enum Whose {
+    /// The neighbour in a query, or each agent in a reduction.
+    Other,
+    /// The only agent of a group.
+    Only,
+    At(NodeId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    Successes,
+    Failures,
+    Halts,
+    State,
+}
+
+/// Something with a name, or a setting: what is lowered once and read from anywhere.
+pub struct Unit {
+    pub name: Text,
+    pub purpose: Purpose,
+    pub scope: ScopeId,
+    pub node: Option<NodeId>,
+    /// The unit of the model or of a group that this one is part of.
+    pub root: UnitId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Param,
+    Variable,
+    Command,
+    Signal,
+    Argument,
+    /// A node with a `name`.
+    Named,
+    Tree,
+    Setting(Setting),
+    /// What is recorded, plotted or checked.
+    Output,
+}
+
+/// A value that must be known before the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Dt,
+    Until,
+    Seed,
+    Period(Level),
+    Count(Group),
+    Wall,
+    Number,
+}
+
+#[derive(Clone, Copy)]
+pub enum Binding {
+    Unit(UnitId),
+    Group(Group),
+    /// An argument that is a behavior; `None` once it has been used.
+    Behavior(Option<NodeId>),
+}
+
+pub struct Scope {
+    pub parent: Option<ScopeId>,
+    pub level: Level,
+    pub names: IndexMap<Arc<str>, Binding, FxBuildHasher>,
+    pub used: Option<UseOfDefine>,
+    pub path: u64,
+}
+
+pub struct UseOfDefine {
+    pub define: Text,
+    pub is_prelude: bool,
+    pub span: Span,
+    pub caller: ScopeId,
+    /// The nearest name around the use.
+    pub unit: UnitId,
+    /// Its own arguments, variables and signals.
+    pub units: Vec<UnitId>,
+}
+
+/// The model itself, or one group.
+pub struct Owner {
+    pub name: Option<Text>,
+    pub scope: ScopeId,
+    pub tree: Option<UnitId>,
+    pub active: Option<UnitId>,
+    pub record: Vec<UnitId>,
+}
+
+pub struct Design {
+    pub nodes: Vec<Node>,
+    pub units: Vec<Unit>,
+    pub scopes: Vec<Scope>,
+    /// The groups that each query goes over.
+    pub groups_of: rustc_hash::FxHashMap<NodeId, Vec<Group>>,
+    /// The group that the input of each reduction goes over.
+    pub reduced: rustc_hash::FxHashMap<NodeId, Group>,
+    /// A symbol's number is its index; 0 is the empty symbol.
+    pub symbols: indexmap::IndexSet<Arc<str>, FxBuildHasher>,
+    /// The model, then each group.
+    pub owners: Vec<Owner>,
+    pub title: Option<String>,
+    pub method: Method,
+    pub refuses_loops: bool,
+    pub stop_when: Option<UnitId>,
+    pub plots: Option<Vec<Panel<UnitId>>>,
+    pub expect: Vec<Expectation<UnitId>>,
+    pub results: Vec<UnitId>,
+}
+
+/// The position of the model or a group in lists that hold the model first.
+pub fn owner_index(level: Level) -> usize {
+    level.map_or(0, |group| group.0 as usize + 1)
+}
+
+impl Design {
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+
+    pub fn unit(&self, id: UnitId) -> &Unit {
+        &self.units[id.0 as usize]
+    }
+
+    pub fn scope(&self, id: ScopeId) -> &Scope {
+        &self.scopes[id.0 as usize]
+    }
+
+    pub fn owner(&self, level: Level) -> &Owner {
+        &self.owners[owner_index(level)]
+    }
+
+    pub fn levels(&self) -> impl Iterator<Item = Level> + use<> {
+        std::iter::once(None).chain((1..self.owners.len() as u32).map(|at| Some(Group(at - 1))))
+    }
+
+    pub fn unit_ids(&self) -> impl Iterator<Item = UnitId> + use<> {
+        (0..self.units.len() as u32).map(UnitId)
+    }
+
+    pub fn level_of(&self, unit: UnitId) -> Level {
+        self.scope(self.unit(unit).scope).level
+    }
+
+    pub fn group_name(&self, group: Group) -> &str {
+        self.owner(Some(group)).name.as_ref().map_or("", Text::as_str)
+    }
+
+    pub fn find(&self, scope: ScopeId, name: &str) -> Option<UnitId> {
+        match self.scope(scope).names.get(name) {
+            Some(&Binding::Unit(unit)) => Some(unit),
+            _ => None,
+        }
+    }
+
+    /// The node and all below it.
+    pub fn subtree(&self, node: NodeId) -> impl Iterator<Item = NodeId> + use<> {
+        (self.node(node).first.0..=node.0).map(NodeId)
+    }
+
+    /// The nodes that this one ticks.
+    pub fn children(&self, node: NodeId) -> Vec<NodeId> {
+        match &self.node(node).form {
+            Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => vec![*inner],
+            Form::Use(kind, arguments) => {
+                let given = kind.params.iter().zip(arguments).filter(|(param, _)| param.role.holds_children());
+                let each = given.filter_map(|(_, argument)| *argument).flat_map(|id| match &self.node(id).form {
+                    Form::List(all) => all.clone(),
+                    Form::Pairs(all) => all.iter().map(|pair| pair.1).collect(),
+                    _ => vec![id],
+                });
+                each.collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The child of a node that is running exactly while that child is.
+    pub fn wrapped(&self, node: NodeId) -> Option<NodeId> {
+        match self.node(node).form {
+            Form::Use(kind, _) if kind.runs != Runs::AsItsChild => None,
+            _ => self.children(node).pop(),
+        }
+    }
+
+    /// The node under its `name` and `restart`.
+    pub fn bare(&self, mut node: NodeId) -> NodeId {
+        while let Form::Named(_, inner) | Form::Restart(inner) = self.node(node).form {
+            node = inner;
+        }
+        node
+    }
+
+    pub fn kind(&self, node: NodeId) -> Option<&'static Kind> {
+        if let Form::Use(kind, _) = self.node(node).form { Some(kind) } else { None }
+    }
+
+    /// The name of a node's stream of random numbers.
+    pub fn stream(&self, node: NodeId) -> f64 {
+        (self.node(node).path >> 11) as f64
+    }
+
+    /// What a status panel shows: whose tree, which agent, and from which node down.
+    pub fn tree_called(&self, name: &str) -> Option<(Level, usize, NodeId)> {
+        let (head, rest) = name.split_once('.').unwrap_or((name, "tree"));
+        let (group, agent) = head.strip_suffix(']').and_then(|head| head.split_once('[')).unwrap_or((head, "0"));
+        let (level, name) = match self.scope(self.owner(None).scope).names.get(group) {
+            Some(&Binding::Group(group)) => (Some(group), rest),
+            _ => (None, name),
+        };
+        let unit = self.unit(self.find(self.owner(level).scope, name)?);
+        let is_in_tree = self.unit(unit.root).purpose == Purpose::Tree;
+        Some((level, agent.trim().parse().ok()?, unit.node.filter(|_| is_in_tree)?))
+    }
+
+    /// A unit's name as the model would write it, such as `crowd.smooth.y`.
+    pub fn full_name(&self, id: UnitId) -> String {
+        let unit = self.unit(id);
+        let scope = self.scope(unit.scope);
+        match (&scope.used, scope.level) {
+            (Some(used), _) if used.is_prelude || unit.purpose == Purpose::Argument => self.full_name(used.unit),
+            (Some(used), _) => format!("{}.{}", self.full_name(used.unit), unit.name.text),
+            (None, Some(group)) => format!("{}.{}", self.group_name(group), unit.name.text),
+            (None, None) => unit.name.as_str().to_owned(),
+        }
+    }
+
+    /// Adds the uses of the defines around `scope`. An error in the prelude moves to its use.
+    pub fn in_context(&self, mut error: Diagnostic, mut scope: ScopeId) -> Diagnostic {
+        while let Some(used) = &self.scope(scope).used {
+            let name = &used.define.text;
+            match error.span {
+                Some(inner) if inner.source == 0 => {
+                    error.span = Some(used.span);
+                    error.notes.push((inner, format!("in the built-in `{name}`")));
+                }
+                _ if error.notes.len() < 4 => error.notes.push((used.span, format!("in this use of `{name}`"))),
+                _ => {}
+            }
+            scope = used.caller;
+        }
+        error
+    }
+}

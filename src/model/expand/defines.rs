@@ -1,0 +1,117 @@
+//! Expands the uses of `define`s, after counting what they would come to.
+
+use indexmap::IndexMap;
+
+use super::{Expander, Place};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::ir::walk::components;
+use crate::model::design::{Binding, Form, Purpose, Scope, ScopeId, UseOfDefine};
+use crate::model::read::ast::{Ast, Written};
+use crate::model::too_large;
+use crate::nodes::NodeId;
+use crate::syntax::{DEEPEST, MOST_OPERATIONS};
+
+impl Expander<'_> {
+    /// The number of nodes, and the defines that they use. A name may be one.
+    fn count<'t>(&self, all: impl Iterator<Item = &'t Ast>) -> (usize, Vec<(usize, Span)>) {
+        let (mut nodes, mut uses) = (0, Vec::new());
+        for ast in all {
+            ast.visit(&mut |inner| {
+                nodes += 1;
+                let is_bare = |&&define: &&usize| self.file.defines[define].args.iter().all(|arg| arg.default.is_some());
+                match &inner.form {
+                    Written::Defined(define, _) => uses.push((*define, inner.span)),
+                    Written::Name(name) => uses.extend(self.defines.get(name.as_str()).filter(is_bare).map(|&define| (define, inner.span))),
+                    _ => {}
+                }
+            });
+        }
+        (nodes, uses)
+    }
+
+    pub(super) fn check_size(&self) -> Result<()> {
+        let file = self.file;
+        let counts: Vec<_> = file.defines.iter().map(|define| self.count(define.bodies())).collect();
+        let mut sizes = vec![0; counts.len()];
+        let used = |define: usize| counts[define].1.iter().map(|entry| entry.0);
+        components(counts.len(), 0..counts.len(), used, |members| {
+            for &define in members {
+                sizes[define] = used(define).fold(counts[define].0, |size, inner| size.saturating_add(sizes[inner]));
+            }
+        });
+        let (mut total, uses) = self.count(file.nodes());
+        for (define, span) in uses {
+            total = total.saturating_add(sizes[define]);
+            if total > MOST_OPERATIONS {
+                return Err(too_large().at(span));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_nesting(&self, define: usize) -> Result<()> {
+        let name = |define: &usize| self.file.defines[*define].name.as_str();
+        if let Some(start) = self.open_defines.iter().position(|&open| open == define) {
+            let path: Vec<_> = self.open_defines[start..].iter().chain([&define]).map(name).collect();
+            return Err(Diagnostic::plain(format!("`{}` is recursive: {}", name(&define), path.join(" -> ")))
+                .hint("a define cannot use itself; to do something again, use `repeat`"));
+        }
+        if self.open_defines.len() >= DEEPEST {
+            return Err(Diagnostic::plain(format!("defines are nested deeper than the limit of {DEEPEST}")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn instance(&mut self, span: Span, index: usize, arguments: &[Option<Ast>], at: Place) -> Result<NodeId> {
+        self.check_nesting(index)?;
+        let (define, first) = (&self.file.defines[index], self.design.nodes.len());
+        if first > MOST_OPERATIONS {
+            return Err(too_large());
+        }
+        let (scope, level) = (ScopeId(self.design.scopes.len() as u32), self.design.scope(at.scope).level);
+        let used = UseOfDefine {
+            define: define.name.clone(),
+            is_prelude: define.is_prelude,
+            span,
+            caller: at.scope,
+            unit: at.unit,
+            units: Vec::new(),
+        };
+        let parent = Some(self.design.owner(level).scope);
+        self.design.scopes.push(Scope { parent, level, names: IndexMap::default(), used: Some(used), path: at.path });
+        let inside = Place { scope, query: None, reduction: None, is_child: true, ..at };
+
+        let given = arguments.iter().enumerate().map(|(step, ast)| Some(self.node(ast.as_ref()?, at.below(step))));
+        let given: Vec<_> = given.collect();
+        self.open_defines.push(index);
+        define.bodies().for_each(|ast| self.declare_named_nodes(scope, ast));
+        let mut units = Vec::new();
+        for (step, (arg, given)) in define.args.iter().zip(given).enumerate() {
+            let node = given.or_else(|| Some(self.node(arg.default.as_ref()?, inside.below(step))));
+            let node = node.unwrap_or_else(|| self.leaf(span, at, Form::Broken));
+            match self.design.node(node).form {
+                _ if self.design.node(node).is_behavior => self.bind(scope, &arg.name, Binding::Behavior(Some(node))),
+                Form::Read(unit) => self.bind(scope, &arg.name, Binding::Unit(unit)),
+                _ => {
+                    let unit = self.declare(scope, &arg.name, Purpose::Argument);
+                    self.design.units[unit.0 as usize].node = Some(node);
+                    units.push(unit);
+                }
+            }
+        }
+        let variables = define.variables.iter().map(|entry| (Purpose::Variable, entry));
+        let entries = variables.chain(define.signals.iter().map(|entry| (Purpose::Signal, entry)));
+        let own: Vec<_> = entries.map(|(purpose, (name, ast))| (self.declare(scope, name, purpose), ast)).collect();
+        for (unit, ast) in own {
+            let node = self.data(ast, self.place_of(unit), None);
+            self.design.units[unit.0 as usize].node = Some(node);
+            units.push(unit);
+        }
+        let node = self.node(&define.node, Place { is_child: true, ..inside.below(usize::MAX) });
+        self.open_defines.pop();
+        if let Some(used) = &mut self.design.scopes[scope.0 as usize].used {
+            used.units = units;
+        }
+        Ok(self.wrapper(span, first, at, Form::Instance(scope, node)))
+    }
+}

@@ -1,0 +1,128 @@
+//! Resolves what follows a dot: another agent's value, an inner name, a status or an element.
+
+use super::names::outside_query;
+use super::{Expander, Place};
+use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::ir::Group;
+use crate::model::design::{Ambient, Binding, Form, Purpose, ScopeId, Status, Whose};
+use crate::model::read::ast::{Ast, Written};
+use crate::nodes::NodeId;
+use crate::syntax::document::Text;
+
+const ELEMENTS: [&str; 3] = ["x", "y", "z"];
+const STATUSES: [(&str, Status); 5] = [
+    ("running", Status::Running),
+    ("successes", Status::Successes),
+    ("failures", Status::Failures),
+    ("halts", Status::Halts),
+    ("state", Status::State),
+];
+
+impl Expander<'_> {
+    pub(super) fn member(&mut self, ast: &Ast, at: Place) -> Result<NodeId> {
+        let (mut base, mut names, first) = (ast, Vec::new(), self.design.nodes.len());
+        while let Written::Member(inner, name) = &base.form {
+            names.insert(0, name);
+            base = inner;
+        }
+        let (whose, groups) = match &base.form {
+            Written::Name(name) if name.as_str() == "other" && self.lookup("other", at.scope).is_none() => {
+                (Whose::Other, self.queries[at.query.ok_or_else(|| outside_query("other"))?].clone())
+            }
+            _ if let Some(group) = self.group_named(base, at) => (Whose::Only, vec![group]),
+            Written::Index(inner, index) if let Some(group) = self.group_named(inner, at) => {
+                (Whose::At(self.data(index, at.below(1), Some("[]"))), vec![group])
+            }
+            _ => {
+                let base = self.data(base, at.below(0), Some("."));
+                return Ok(self.dotted(base, &names, at));
+            }
+        };
+        let mut members = Vec::new();
+        for &group in &groups {
+            let form = self.of_agent(group, names[0], groups.len() > 1)?;
+            self.check_constant(names[0].as_str(), &form)?;
+            let read = self.leaf(names[0].span, at, form);
+            members.push((group, self.dotted(read, &names[1..], at)));
+        }
+        let node = self.push(ast.span, first, at, Form::Remote(whose, members));
+        if let (Whose::Only, Some(reduction)) = (whose, at.reduction) {
+            self.reductions[reduction].push(node);
+        }
+        Ok(node)
+    }
+
+    fn group_named(&self, ast: &Ast, at: Place) -> Option<Group> {
+        match &ast.form {
+            Written::Name(name) if let Some((_, Binding::Group(group))) = self.lookup(name.as_str(), at.scope) => Some(group),
+            _ => None,
+        }
+    }
+
+    fn of_agent(&self, group: Group, name: &Text, is_one_of_many: bool) -> Result<Form> {
+        let scope = self.design.owner(Some(group)).scope;
+        match self.design.find(scope, name.as_str()) {
+            Some(unit) => Ok(Form::Read(unit)),
+            None if name.as_str() == "id" => Ok(Form::Ambient(Ambient::Id)),
+            None => {
+                let known = self.design.scope(scope).names.keys().map(|name| &**name).chain(["id"]);
+                let narrow = if is_one_of_many { "; or leave this group out with `among`" } else { "" };
+                let message = format!("the agents of `{}` have no `{}`", self.design.group_name(group), name.text);
+                Err(Diagnostic::error(name.span, message).hint(suggest(name.as_str(), known) + narrow))
+            }
+        }
+    }
+
+    fn dotted(&mut self, base: NodeId, names: &[&Text], at: Place) -> NodeId {
+        names.iter().fold(base, |base, &name| {
+            let (span, first) = (self.design.node(base).span.to(name.span), self.design.node(base).first);
+            let node = self.push(span, first.0 as usize, at, Form::Member(base, name.clone()));
+            self.unresolved_members.push(node);
+            node
+        })
+    }
+
+    /// Runs once all units are expanded, since an inner name may be read before its define is used.
+    pub(super) fn resolve_members(&mut self) {
+        for id in std::mem::take(&mut self.unresolved_members) {
+            let Form::Member(base, name) = &self.design.node(id).form else { continue };
+            let form = self.resolve_member(*base, name).unwrap_or_else(|error| {
+                self.error(self.design.node(id).scope, error);
+                Form::Broken
+            });
+            self.design.nodes[id.0 as usize].form = form;
+        }
+    }
+
+    fn resolve_member(&self, base: NodeId, name: &Text) -> Result<Form> {
+        let unit = match self.design.node(base).form {
+            Form::Broken => return Ok(Form::Broken),
+            Form::Read(unit) => Some(self.design.unit(unit)),
+            _ => None,
+        };
+        let named = unit.filter(|unit| matches!(unit.purpose, Purpose::Named | Purpose::Tree)).and_then(|unit| unit.node);
+        let layers = || std::iter::successors(unit.and_then(|unit| unit.node), |&node| self.design.wrapped(node));
+        let scopes: Vec<ScopeId> = layers()
+            .filter_map(|node| if let Form::Instance(scope, _) = self.design.node(node).form { Some(scope) } else { None })
+            .collect();
+        let machine = layers().find(|&node| self.design.kind(node).is_some_and(|kind| kind.name == "machine"));
+        let statuses = STATUSES.into_iter().filter_map(|(name, status)| {
+            Some((name, Form::Status(if status == Status::State { machine? } else { named? }, status)))
+        });
+        if let Some(inner) = scopes.iter().find_map(|&scope| self.design.find(scope, name.as_str())) {
+            return Ok(Form::Read(inner));
+        }
+        let elements = ELEMENTS.into_iter().enumerate().map(|(at, name)| (name, Form::Element(base, at)));
+        let mut known: Vec<_> = statuses.chain(elements).collect();
+        if let Some(found) = known.iter().position(|entry| entry.0 == name.as_str()) {
+            return Ok(known.swap_remove(found).1);
+        }
+        if layers().any(|node| matches!(self.design.node(node).form, Form::Broken)) {
+            return Ok(Form::Broken);
+        }
+        let inner = scopes.iter().flat_map(|&scope| self.design.scope(scope).names.keys().map(|name| &**name));
+        let owner = unit.map_or("this value".to_owned(), |unit| format!("`{}`", unit.name.text));
+        Err(Diagnostic::error(name.span, format!("{owner} has no `{}`", name.text))
+            .hint(suggest(name.as_str(), inner.chain(known.iter().map(|entry| entry.0)))))
+    }
+}

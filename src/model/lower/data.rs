@@ -1,0 +1,147 @@
+//! Lowers data nodes.
+
+use super::{Context, Lowerer, Mode};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::{Effect, Geometry, Op};
+use crate::model::design::{Ambient, Form, UnitId};
+use crate::nodes::{Block, Diagram, Gate, NodeId, Shape, Type, Value, operators, pick};
+
+impl Lowerer<'_> {
+    pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
+        let Some(region) = self.at.region else { return self.site(node, gate) };
+        let (g, mut inner) = (self.g, Context { node, ..self.at });
+        match gate {
+            Gate::Open => {}
+            Gate::Chosen(condition) => inner.counts = g.and(inner.counts, condition),
+            Gate::Ticked(condition) => {
+                inner.counts = g.and(inner.counts, condition);
+                inner.region = Some(self.region_under(region, condition));
+            }
+            Gate::Sampled => (inner.counts, inner.is_sampled) = (self.regions[region].sampling, true),
+            Gate::First if inner.mode == Mode::Running => (inner.mode, inner.counts) = (Mode::First, g.constant(1.0)),
+            Gate::First => {}
+            Gate::Pair => {
+                let is_query = self.design.kind(self.at.node).is_some_and(|kind| kind.position("among").is_some());
+                inner.mode = Mode::Pair(if is_query { self.at.node } else { node });
+            }
+        }
+        self.within(inner, |this| {
+            let troubles = this.troubles;
+            let outcome = this.data_node(node).and_then(|value| this.spend(value.terms.len()).map(|()| value));
+            let supposed = this.supposed.take();
+            let value = outcome.unwrap_or_else(|error| {
+                if this.troubles == troubles {
+                    this.error(node, error);
+                }
+                let ty = supposed.unwrap_or_default();
+                Value::typed(ty, (0..ty.shape.count()).map(|_| g.wire()))
+            });
+            if matches!(gate, Gate::Ticked(_)) || matches!(this.design.node(node).form, Form::Named(..)) {
+                this.watch_data(node, &value);
+            }
+            value
+        })
+    }
+
+    fn data_node(&mut self, node: NodeId) -> Result<Value> {
+        let (g, design) = (self.g, self.design);
+        match &design.node(node).form {
+            Form::Number(number) => Ok(Value::float(g.constant(*number))),
+            Form::Symbol(symbol) => Ok(symbol_value(g.constant(*symbol as f64))),
+            Form::Ambient(ambient) => self.ambient(*ambient),
+            Form::Read(unit) => Ok(self.read(*unit)),
+            Form::Remote(whose, members) => self.remote(*whose, members),
+            Form::Vector(items) => self.vector(items),
+            Form::Element(base, index) => {
+                let base = self.value(*base, Gate::Open);
+                if matches!(base.ty.shape, Shape::Vector(len) if *index >= len) {
+                    return Err(Diagnostic::plain(format!("{} has no `.{}`", base.ty, ["x", "y", "z"][*index])));
+                }
+                pick(self, g, &base, g.constant(*index as f64))
+            }
+            Form::Index(base, index) => {
+                let (base, position) = (self.value(*base, Gate::Open), self.value(*index, Gate::Open));
+                pick(self, g, &base, position.into_float().map_err(|error| error.at(design.node(*index).span))?)
+            }
+            Form::Status(of, status) => Ok(self.status(*of, *status)),
+            Form::Chain(operands, operators) => operators::chain(self, g, operands, operators),
+            Form::Use(kind, arguments) => match kind.data {
+                Some(lower) => lower(&mut Block { model: self, g, node, kind, arguments }),
+                None => Err(Diagnostic::plain(format!("`{}` has no value", kind.name))),
+            },
+            Form::Instance(scope, inner) => {
+                self.instance_units(*scope, self.at);
+                Ok(self.value(*inner, Gate::Open))
+            }
+            Form::Named(unit, inner) => Ok(self.named_data(*unit, *inner)),
+            Form::Restart(inner) => Ok(self.within(Context { restarts: true, ..self.at }, |this| this.value(*inner, Gate::Open))),
+            Form::Member(..) | Form::List(_) | Form::Pairs(_) | Form::Text(_) | Form::Broken => {
+                Err(Diagnostic::plain("a value is needed here"))
+            }
+        }
+    }
+
+    fn ambient(&mut self, ambient: Ambient) -> Result<Value> {
+        let (g, clock) = (self.g, self.out.clock);
+        Ok(Value::float(match ambient {
+            Ambient::Time => self.time(),
+            Ambient::Row => self.row(),
+            Ambient::Period => g.constant(clock.time(self.owner().period)),
+            Ambient::Id => g.make(Op::AgentId, &[]),
+            Ambient::Distance | Ambient::Away if !matches!(self.at.mode, Mode::Pair(_)) => {
+                return Err(Diagnostic::plain("this is read once, not for each neighbour"));
+            }
+            Ambient::Distance => g.make(Op::Pair(Geometry::Distance), &[]),
+            Ambient::Away => {
+                let axes = 0..self.own_place()?.terms.len() as u8;
+                return Ok(Value::vector(axes.map(|axis| g.make(Op::Pair(Geometry::Away(axis)), &[]))));
+            }
+            Ambient::Elapsed => {
+                let since = self.at.since.ok_or_else(|| {
+                    Diagnostic::plain("`elapsed` is the time since a behavior started, but this is no behavior's setting")
+                        .hint("use it in a setting such as `until`, `guard` or `when`; elsewhere, use `t` or `since`")
+                })?;
+                clock.time_term(g, g.sub(self.out.row, since))
+            }
+        }))
+    }
+
+    fn vector(&mut self, items: &[NodeId]) -> Result<Value> {
+        let values: Vec<_> = items.iter().map(|&item| self.value(item, Gate::Open)).collect();
+        let Some(first) = values.first() else {
+            return Err(Diagnostic::plain("a vector needs at least one element"));
+        };
+        if let Some(odd) = values.iter().position(|value| value.ty != first.ty) {
+            let message = format!("this is {}, but the first element is {}", values[odd].ty, first.ty);
+            return Err(Diagnostic::error(self.span(items[odd]), message).hint("all elements of a vector, and all rows of a matrix, must be alike"));
+        }
+        let shape = match first.ty.shape {
+            Shape::Single => Shape::Vector(values.len()),
+            Shape::Vector(columns) => Shape::Matrix(values.len(), columns),
+            Shape::Matrix(..) => return Err(Diagnostic::plain("a list of matrices is no value").hint("lists nest two deep at most")),
+        };
+        Ok(Value::typed(Type { shape, ..first.ty }, values.iter().flat_map(|value| value.terms.iter().copied())))
+    }
+
+    fn named_data(&mut self, unit: UnitId, inner: NodeId) -> Value {
+        let (g, value) = (self.g, self.value(inner, Gate::Open));
+        if self.at.mode != Mode::Running {
+            self.error(self.at.node, Diagnostic::plain("a node in a first value or a query cannot have a `name`").hint("make it a param or a signal"));
+        }
+        if !self.region().is_site || self.shows_state(inner) {
+            self.define(unit, value.clone());
+            return value;
+        }
+        let slots: Vec<_> = value.terms.iter().map(|_| g.slot(self.at.level)).collect();
+        let reached = self.region().sampling;
+        let fresh = Value::typed(value.ty, slots.iter().zip(&value.terms).map(|(&slot, &term)| g.select(reached, term, slot)));
+        slots.iter().zip(&fresh.terms).for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
+        self.define(unit, Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot))));
+        self.define_fresh(unit, fresh);
+        value
+    }
+}
+
+pub fn symbol_value(term: crate::ir::Term) -> Value {
+    Value::typed(Type { shape: Shape::Single, is_symbol: true }, [term])
+}

@@ -1,0 +1,199 @@
+//! The services that data nodes ask for.
+
+use std::sync::Arc;
+
+use super::{Lowerer, Mode};
+use crate::diagnostic::{Result, Span};
+use crate::ir::walk::Leaf;
+use crate::ir::{Clock, Effect, Group, Op, Slot, Statement, Storage, Term};
+use crate::model::design::Form;
+use crate::model::too_large;
+use crate::nodes::{Complaint, Diagram, Gate, NodeId, Question, State, Tree, Type, Value};
+use crate::syntax::document::Text;
+use crate::syntax::{MOST_OPERATIONS, text};
+
+impl Diagram for Lowerer<'_> {
+    fn value(&mut self, node: NodeId, gate: Gate) -> Value {
+        self.through_gate(node, gate)
+    }
+
+    fn span(&self, node: NodeId) -> Span {
+        self.design.node(node).span
+    }
+
+    fn list(&self, node: NodeId) -> &[NodeId] {
+        if let Form::List(all) = &self.design.node(node).form { all } else { &[] }
+    }
+
+    fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)] {
+        if let Form::Pairs(all) = &self.design.node(node).form { all } else { &[] }
+    }
+
+    fn text(&self, node: NodeId) -> Option<&Text> {
+        if let Form::Text(text) = &self.design.node(node).form { Some(text) } else { None }
+    }
+
+    fn groups(&self, node: NodeId) -> &[Group] {
+        self.design.groups_of.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    fn reduced_group(&self, input: NodeId) -> Option<Group> {
+        self.design.reduced.get(&input).copied()
+    }
+
+    fn arguments(&self, node: NodeId) -> &[Option<NodeId>] {
+        if let Form::Use(_, arguments) = &self.design.node(node).form { arguments } else { &[] }
+    }
+
+    fn symbol(&self, name: &str) -> f64 {
+        self.design.symbols.get_index_of(name).unwrap_or(0) as f64
+    }
+
+    fn known(&mut self, term: Term) -> Option<f64> {
+        let g = self.g;
+        g.literal(term).or_else(|| {
+            self.evaluator.value(g, term, |leaf, _| {
+                let same = match g.op(leaf) {
+                    Op::Load(slot) => Some(g.info(slot)).filter(|info| info.storage == Storage::Constant).and_then(|info| info.initial),
+                    _ => g.source(leaf),
+                };
+                same.map_or(Leaf::Unknown, Leaf::SameAs)
+            })
+        })
+    }
+
+    fn is_unconditional(&self) -> bool {
+        self.g.literal(self.at.counts) == Some(1.0) && self.at.region.is_some() && !self.region().is_site
+    }
+
+    fn suppose(&mut self, ty: Type) {
+        self.supposed = Some(ty);
+    }
+
+    fn spend(&mut self, operations: usize) -> Result<()> {
+        self.spent = self.spent.saturating_add(operations);
+        if self.spent > MOST_OPERATIONS { Err(too_large()) } else { Ok(()) }
+    }
+
+    fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)> {
+        let path = self.sources.locate(name.span, name.as_str());
+        let source = match self.sources.find(&path) {
+            Some(source) => source,
+            None => self.sources.add_file(&path, &text::read(&path, text::LARGEST_TABLE).map_err(|error| error.at(name.span))?),
+        };
+        Ok((source, self.sources.text(source).clone()))
+    }
+
+    fn clock(&self) -> Clock {
+        self.out.clock
+    }
+
+    fn row(&self) -> Term {
+        self.g.load(self.out.row)
+    }
+
+    fn time(&self) -> Term {
+        let (g, clock) = (self.g, self.out.clock);
+        let on_row = clock.time_term(g, self.row());
+        g.phased(on_row, on_row, clock.time_term(g, g.add(self.out.row, self.out.stage)))
+    }
+
+    fn stage(&self) -> Term {
+        let zero = self.g.constant(0.0);
+        self.g.phased(zero, zero, self.g.load(self.out.stage))
+    }
+
+    fn sample_rows(&self) -> f64 {
+        self.region().rows
+    }
+
+    fn is_sampling(&mut self) -> Term {
+        self.region().sampling
+    }
+
+    fn first(&mut self, term: Term) -> Term {
+        self.first_value(term)
+    }
+
+    fn held(&mut self, term: Term) -> Term {
+        self.hold_through_stages(term)
+    }
+
+    fn continuous(&mut self, initial: Term) -> Result<State> {
+        self.new_continuous(initial)
+    }
+
+    fn set_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>) {
+        self.give_rate(state, rate, bounds);
+    }
+
+    fn discrete(&mut self, initial: Term) -> Result<State> {
+        self.new_discrete(initial)
+    }
+
+    fn set_next(&mut self, state: State, next: Term) {
+        self.give_next(state, next);
+    }
+
+    fn array(&mut self, len: usize) -> Result<Slot> {
+        self.new_array(len)
+    }
+
+    fn sample_into(&mut self, array: Slot, index: Term, value: Term) {
+        self.sample(Effect::StoreAt { array, index, value: self.g.select(self.region().sampling, value, 0.0) });
+        // A copy of the newest sample has it checked like any other state.
+        if let Ok(newest) = self.new_discrete(self.g.constant(0.0)) {
+            self.give_next(newest, value);
+        }
+    }
+
+    fn draw(&mut self, key: Option<f64>, element: usize) -> Term {
+        let g = self.g;
+        let name = key.unwrap_or_else(|| self.design.stream(self.at.node));
+        let mut stream = g.random(g.random(self.seed, name), element as f64);
+        if self.at.level.is_some() {
+            stream = g.random(stream, g.make(Op::AgentId, &[]));
+        }
+        match self.at.mode {
+            Mode::Running => g.random(stream, self.out.row),
+            Mode::First => g.random(stream, -1.0),
+            Mode::Pair(query) => g.random(g.random(stream, self.out.row), self.neighbour_key(query)),
+        }
+    }
+
+    fn require(&mut self, failed: Term, value: Term, complaint: Complaint) {
+        let failed = self.g.and(self.at.counts, failed);
+        // A bad value in a query gives NaN, which is caught where it is used.
+        if self.g.literal(failed) == Some(0.0) || matches!(self.at.mode, Mode::Pair(_)) {
+            return;
+        }
+        let check = Effect::Check { failed, value, fault: self.fault(complaint) };
+        match (self.at.mode, self.at.region) {
+            (Mode::First, _) => self.out.first_checks.push((self.at.level, check)),
+            (_, None) => self.emit(Statement::Do(vec![check])),
+            _ => self.sample(check),
+        }
+    }
+
+    fn guess(&mut self, input: Term, start: Term) -> Term {
+        let wire = self.g.wire();
+        self.g.connect(wire, input);
+        self.guesses.insert(wire, start);
+        wire
+    }
+
+    fn ask(&mut self, question: Question) -> Result<Vec<Term>> {
+        self.query(question)
+    }
+
+    fn pair_places(&mut self) -> Result<(Value, Value)> {
+        self.places_of_pair()
+    }
+
+    fn wall_table(&mut self) -> Option<Slot> {
+        if self.wall_table.is_none() && !self.out.walls.is_empty() {
+            self.wall_table = Some(self.g.table(self.out.walls.as_flattened().as_flattened()));
+        }
+        self.wall_table
+    }
+}

@@ -1,0 +1,272 @@
+//! Lowers a design to IR. This is what kinds see as [`Diagram`](crate::nodes::Diagram) and
+//! [`Tree`](crate::nodes::Tree).
+//!
+//! Units are lowered in the order in which they read each other. Feedback reads a unit before it
+//! is lowered, through wires of a guessed type. Where a guess proves wrong, the readers are lowered
+//! again until all types agree, and then the whole model once more, into a clean graph.
+
+mod agents;
+mod assign;
+mod data;
+mod diagram;
+mod lanes;
+mod loops;
+mod monitors;
+mod outputs;
+mod settings;
+mod state;
+mod tree;
+mod units;
+
+use std::collections::VecDeque;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::design::{Design, Form, Purpose, ScopeId, Setting, UnitId};
+use super::{Checked, Dynamics, Fault, Outputs, Wishes};
+use crate::diagnostic::{Diagnostic, Report, Sources};
+use crate::ir::walk::{Evaluator, components, cycle_through};
+use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Term};
+use crate::nodes::{Complaint, NodeId, Type, Value};
+use state::Region;
+use units::UnitState;
+
+/// When the node that is being lowered is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Running,
+    First,
+    /// For each neighbour of this query, or each agent of this reduction's input.
+    Pair(NodeId),
+}
+
+#[derive(Clone, Copy)]
+struct Context {
+    node: NodeId,
+    level: Level,
+    /// `None` in a behavior's own code, between the data nodes that it reads.
+    region: Option<usize>,
+    /// Whether the value is used, so that an error in it counts.
+    counts: Term,
+    mode: Mode,
+    is_sampled: bool,
+    restarts: bool,
+    /// The row from which `elapsed` counts.
+    since: Option<Slot>,
+}
+
+/// What the lowerer knows of the model, or of a group.
+struct OwnerState {
+    period: f64,
+    active: Term,
+    last_tick: Slot,
+    /// The region of its signals.
+    region: usize,
+    /// Done just before its tree ticks.
+    before_tree: Vec<Effect>,
+}
+
+struct Lowerer<'a> {
+    design: &'a Design,
+    g: &'a Graph,
+    sources: &'a mut Sources,
+    wishes: &'a Wishes,
+    report: Report,
+    out: Dynamics,
+    outputs: Outputs,
+    at: Context,
+    owners: Vec<OwnerState>,
+    regions: Vec<Region>,
+    units: Vec<UnitState>,
+    /// The unit of the model or of a group that is being lowered, and a count of such turns.
+    root: UnitId,
+    turn: u32,
+    /// Roots that have read a wrong guess of a type.
+    stale: VecDeque<UnitId>,
+    /// The defines whose units are being lowered.
+    open_instances: Vec<(ScopeId, Context)>,
+    /// Rises with each error and each read of a broken unit, so that an error is told only once.
+    troubles: usize,
+    supposed: Option<Type>,
+    spent: usize,
+    cells: usize,
+    evaluator: Evaluator,
+    seed: Term,
+    wall_table: Option<Slot>,
+    probes: FxHashMap<UnitId, Value>,
+    loop_checks: Vec<(Level, Effect)>,
+    guesses: FxHashMap<Term, Term>,
+    /// For each block, its indices in `out.states`.
+    states_of: FxHashMap<NodeId, Vec<usize>>,
+    pending: FxHashMap<Slot, Slot>,
+    code: tree::Code,
+    halts: IndexMap<NodeId, ProcedureId>,
+}
+
+pub fn lower(design: &Design, sources: &mut Sources, wishes: &Wishes, report: &mut Report) -> Option<Checked> {
+    let order = order(design, report)?;
+    let mut types = vec![Type::default(); design.units.len()];
+    for is_last in [false, true] {
+        let graph = Graph::new();
+        let mut lowerer = Lowerer::new(design, &graph, sources, wishes, &types);
+        order.iter().for_each(|&root| lowerer.root(root));
+        if !lowerer.stale.is_empty() && !is_last {
+            types = lowerer.agree_on_types();
+            continue;
+        }
+        if lowerer.report.has_errors() {
+            report.absorb(lowerer.report);
+            return None;
+        }
+        lowerer.finish();
+        let Lowerer { out: dynamics, outputs, report: found, .. } = lowerer;
+        report.absorb(found);
+        return (!report.has_errors()).then_some(Checked { graph, dynamics, outputs });
+    }
+    None
+}
+
+/// Each root after those that it reads, as far as feedback allows. Settings come first.
+fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
+    let is_tree = |unit: UnitId| design.unit(unit).purpose == Purpose::Tree;
+    let reads = |unit: usize| {
+        let nodes = design.units[unit].node.into_iter().flat_map(|node| design.subtree(node));
+        let read = nodes.filter_map(move |node| match design.node(node).form {
+            Form::Read(other) => Some(design.unit(other).root).filter(|&root| root == other || root.0 as usize != unit),
+            _ => None,
+        });
+        read.filter(|&root| !is_tree(root)).map(|root| root.0 as usize)
+    };
+    let mut roots: Vec<_> = design.unit_ids().filter(|&unit| design.unit(unit).root == unit).collect();
+    roots.sort_by_key(|&unit| match design.unit(unit).purpose {
+        Purpose::Setting(Setting::Seed) => 0,
+        Purpose::Setting(_) => 1,
+        Purpose::Tree => 3,
+        _ => 2,
+    });
+    let mut order = Vec::new();
+    components(design.units.len(), roots.iter().map(|unit| unit.0 as usize), reads, |members| {
+        order.extend(members.iter().map(|&unit| UnitId(unit as u32)));
+        let first = members[members.len() - 1];
+        let is_constant = matches!(design.units[first].purpose, Purpose::Param | Purpose::Setting(_));
+        if is_constant && (members.len() > 1 || reads(first).any(|read| read == first)) {
+            let cycle = cycle_through(first, reads).unwrap_or_default();
+            let cycle: Vec<_> = cycle.into_iter().map(|unit| UnitId(unit as u32)).collect();
+            report.add(loops::cycle_error(design, &cycle, "these params form a cycle").hint("give one of them a value of its own"));
+        }
+    });
+    (!report.has_errors()).then_some(order)
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(design: &'a Design, g: &'a Graph, sources: &'a mut Sources, wishes: &'a Wishes, types: &[Type]) -> Self {
+        let (row, one) = (g.slot(None), g.constant(1.0));
+        let out = Dynamics {
+            clock: Clock::new(1.0),
+            method: design.method,
+            group_sizes: vec![1; design.owners.len() - 1],
+            walls: Vec::new(),
+            row,
+            stage: g.slot(None),
+            stop: g.slot(None),
+            first_checks: Vec::new(),
+            before_ticks: Vec::new(),
+            ticks: Vec::new(),
+            procedures: Vec::new(),
+            settle: Vec::new(),
+            before_stages: Vec::new(),
+            after_stages: Vec::new(),
+            states: Vec::new(),
+            shown: Vec::new(),
+            linear: None,
+            method_fault: FaultId(0),
+        };
+        let complaint = Complaint::Unsolved(format!("the method `{}`", design.method.name()));
+        let outputs = Outputs { faults: vec![Fault { node: None, level: None, complaint }], ..Outputs::default() };
+        let owner = |(region, level): (usize, Level)| {
+            let active = design.owner(level).active.map(|_| g.slot_from(level, crate::ir::Storage::Changing, 1.0));
+            let active = active.map_or(one, |slot| g.load(slot));
+            OwnerState { period: 1.0, active, last_tick: row, region, before_tree: Vec::new() }
+        };
+        let owners: Vec<_> = design.levels().enumerate().map(owner).collect();
+        Self {
+            design,
+            g,
+            sources,
+            wishes,
+            report: Report::default(),
+            out,
+            outputs,
+            at: Context { node: NodeId(0), level: None, region: Some(0), counts: one, mode: Mode::Running, is_sampled: false, restarts: false, since: None },
+            regions: owners.iter().map(|owner| Region::of_signals(owner.active, owner.active, 1.0)).collect(),
+            owners,
+            units: types.iter().map(|&ty| UnitState::new(ty)).collect(),
+            root: UnitId(0),
+            turn: 0,
+            stale: VecDeque::new(),
+            open_instances: Vec::new(),
+            troubles: 0,
+            supposed: None,
+            spent: 0,
+            cells: 0,
+            evaluator: Evaluator::default(),
+            seed: g.wire(),
+            wall_table: None,
+            probes: FxHashMap::default(),
+ loop_checks: Vec::new(),
+            guesses: FxHashMap::default(),
+            states_of: FxHashMap::default(),
+            pending: FxHashMap::default(),
+            code: tree::Code::default(),
+            halts: IndexMap::new(),
+        }
+    }
+
+    fn owner(&self) -> &OwnerState {
+        &self.owners[super::design::owner_index(self.at.level)]
+    }
+
+    fn owner_mut(&mut self) -> &mut OwnerState {
+        &mut self.owners[super::design::owner_index(self.at.level)]
+    }
+
+    fn error(&mut self, node: NodeId, error: Diagnostic) {
+        let node = self.design.node(node);
+        self.troubles += 1;
+        self.report.add(self.design.in_context(error.at(node.span), node.scope));
+    }
+
+    /// Runs `body` in another context.
+    fn within<R>(&mut self, context: Context, body: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.at, context);
+        let origin = self.g.origin.replace(crate::ir::Origin(context.node.0));
+        let result = body(self);
+        self.g.origin.set(origin);
+        self.at = outer;
+        result
+    }
+
+    /// The context of a signal of the model or of a group.
+    fn top(&self, level: Level, node: NodeId) -> Context {
+        let owner = &self.owners[super::design::owner_index(level)];
+        let (region, counts) = (Some(owner.region), owner.active);
+        Context { node, level, region, counts, mode: Mode::Running, is_sampled: false, restarts: false, since: None }
+    }
+
+    fn fault(&mut self, complaint: Complaint) -> FaultId {
+        self.outputs.faults.push(Fault { node: Some(self.at.node), level: self.at.level, complaint });
+        FaultId(self.outputs.faults.len() as u32 - 1)
+    }
+
+    fn finish(&mut self) {
+        self.finish_trees();
+        self.finish_outputs();
+        if !self.report.has_errors() {
+            self.close_loops();
+        }
+        if !self.report.has_errors() {
+            self.refuse_cycles_of_first_values();
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Compiles `expect`s into the run. Each keeps a few rows, which are -1 until there is one.
+
+use rustc_hash::FxHashSet;
+
+use super::Lowerer;
+use crate::ir::{Effect, Term};
+use crate::model::design::{Form, UnitId};
+use crate::model::read::ast::{Claim, Expectation};
+use crate::model::{Column, Monitor, Verdict};
+use crate::nodes::{Diagram, Gate};
+
+/// A failure tells this many values at most.
+const MOST_WITNESSES: usize = 12;
+
+impl Lowerer<'_> {
+    /// A row that is carried on. `next` is given its value from the row before.
+    fn carried(&mut self, next: impl FnOnce(Term) -> Term) -> Term {
+        let (slot, pending) = self.shifted(self.g.constant(-1.0));
+        let value = next(self.g.load(slot));
+        self.sample(Effect::Store(pending, value));
+        value
+    }
+
+    fn first_row_with(&mut self, condition: Term) -> Term {
+        let (g, row) = (self.g, self.row());
+        self.carried(|before| g.select(g.and(g.lt(before, 0.0), condition), row, before))
+    }
+
+    pub(super) fn monitor(&mut self, check: &Expectation<UnitId>) -> Monitor {
+        let (g, row, clock) = (self.g, self.row(), self.out.clock);
+        let unit = |key: &str| check.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1);
+        let mut number = |key: &str| self.known(self.value_of(unit(key)?).terms[0]);
+        let [from, to, within, hold, abs, rel, lag] = ["from", "to", "within", "hold", "abs", "rel", "lag"].map(&mut number);
+        let (span, claim) = (check.span, check.claim);
+        let Some(subject) = unit("condition") else {
+            let file = check.file.clone().expect("a check has a condition or a file");
+            return Monitor { span, claim, witnesses: Vec::new(), verdict: Verdict::Trace { file, abs, rel, lag } };
+        };
+        let (holds, none) = (self.condition_of(subject), g.constant(-1.0));
+        let rows = |time: Option<f64>, default: f64| time.map_or(default, |time| clock.steps(time));
+        let (first, last) = (rows(from, 0.0).ceil(), rows(to, f64::INFINITY).floor());
+        let is_inside = g.and(g.le(first, row), g.le(row, last));
+        let (looked, failed, owed) = match claim {
+            Claim::Finally | Claim::Trace => (row, g.select(holds, none, row), none),
+            Claim::Always | Claim::Never => {
+                let is_broken = if claim == Claim::Always { g.not(holds) } else { holds };
+                (self.first_row_with(is_inside), self.first_row_with(g.and(is_inside, is_broken)), none)
+            }
+            Claim::Eventually => {
+                let (opens, last_chance) = match unit("whenever").map(|event| self.condition_of(event)) {
+                    Some(event) => (g.and(is_inside, self.rise(event)), f64::INFINITY),
+                    None => (g.eq(row, first), last),
+                };
+                let (failed, owed) = self.debt(opens, holds, rows(within, f64::INFINITY).floor(), rows(hold, 0.0).ceil(), last_chance);
+                (self.first_row_with(opens), failed, owed)
+            }
+        };
+        let [looked, failed, owed] = [looked, failed, owed].map(|term| self.show_lazily(None, term));
+        Monitor { span, claim, witnesses: self.witnesses(subject), verdict: Verdict::Rows { looked, failed, owed } }
+    }
+
+    fn rise(&mut self, event: Term) -> Term {
+        let (before, pending) = self.shifted(self.g.constant(0.0));
+        self.sample(Effect::Store(pending, event));
+        self.g.and(event, self.g.not(before))
+    }
+
+    /// Follows the oldest unpaid debt. The condition must start to hold `within` rows of it, and
+    /// last `hold` rows. Returns the row of the first failure, and that of the debt.
+    fn debt(&mut self, opens: Term, holds: Term, within: f64, hold: f64, last_chance: f64) -> (Term, Term) {
+        let (g, row) = (self.g, self.row());
+        let newest = self.carried(|before| g.select(opens, row, before));
+        let holds_since = self.carried(|before| g.select(holds, g.select(g.lt(before, 0.0), row, before), -1.0));
+        let is_paid = |debt: Term| g.and(holds, g.le(hold, g.sub(row, g.max(debt, holds_since))));
+        let owed = self.carried(|before| {
+            let oldest = g.select(g.and(opens, g.lt(before, 0.0)), row, before);
+            g.select(g.and(g.le(0.0, oldest), is_paid(oldest)), g.select(is_paid(newest), -1.0, newest), oldest)
+        });
+        let is_late = g.or(g.le(within, g.sub(row, owed)), g.le(last_chance, row));
+        (self.first_row_with(g.and(g.and(g.le(0.0, owed), g.not(holds)), is_late)), owed)
+    }
+
+    /// The values that a condition names.
+    fn witnesses(&mut self, subject: UnitId) -> Vec<Column> {
+        let design = self.design;
+        let Some(root) = design.unit(subject).node else { return Vec::new() };
+        let (mut columns, mut named, mut next) = (Vec::new(), FxHashSet::default(), Some(root));
+        // Going backward meets each node before those below it.
+        while let Some(id) = next.filter(|id| id.0 >= design.node(root).first.0 && columns.len() < MOST_WITNESSES) {
+            let node = design.node(id);
+            let is_plain = |id| !matches!(design.node(id).form, Form::Remote(crate::model::design::Whose::Other, _));
+            let is_reduction = self.arguments(id).iter().flatten().any(|&argument| {
+                std::iter::once(&argument).chain(self.list(argument)).any(|&input| self.reduced_group(input).is_some())
+            });
+            let is_name = matches!(node.form, Form::Read(_) | Form::Status(..) | Form::Element(..) | Form::Remote(..));
+            let is_witness = node.scope == design.node(root).scope && (is_reduction || is_name && design.subtree(id).all(is_plain));
+            let name = self.sources.excerpt(node.span, 60);
+            if is_witness && named.insert(name.clone()) {
+                let context = super::Context { counts: self.g.constant(0.0), ..self.top(None, id) };
+                let value = self.within(context, |this| this.value(id, Gate::Open));
+                columns.splice(0..0, self.columns(None, &name, &value).into_iter().take(MOST_WITNESSES));
+            }
+            next = (if is_witness { node.first } else { id }).0.checked_sub(1).map(crate::nodes::NodeId);
+        }
+        columns.iter().for_each(|column| self.out.shown[column.value.0].is_lazy = true);
+        columns
+    }
+}

@@ -1,0 +1,215 @@
+//! Blocks' state: when it is live, when it samples, and when it restarts.
+//!
+//! In `signals` samples are taken when the row settles. In a tree, each outermost data node is a
+//! *site*, whose samples are taken as soon as it has returned.
+
+use super::{Lowerer, Mode};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::{Effect, Op, Slot, SlotInfo, Statement, Storage, Term, Traits};
+use crate::model::{Continuous, MOST_CELLS, too_much_state};
+use crate::nodes::{Complaint, Diagram, State, Tree};
+
+/// The blocks that control reaches together.
+#[derive(Clone, Copy)]
+pub struct Region {
+    pub is_site: bool,
+    /// Whether its blocks take a sample now.
+    pub sampling: Term,
+    /// The number of rows between two samples.
+    pub rows: f64,
+    /// Outside a site: whether its blocks are live.
+    live: Term,
+    /// These are made when the first block needs them.
+    stamp: Option<Slot>,
+    moves: Option<Term>,
+    restarting: Option<Term>,
+}
+
+impl Region {
+    pub fn of_signals(sampling: Term, live: Term, rows: f64) -> Self {
+        Self { is_site: false, sampling, rows, live, stamp: None, moves: None, restarting: None }
+    }
+
+    pub fn of_site(one: Term, rows: f64) -> Self {
+        Self { is_site: true, ..Self::of_signals(one, one, rows) }
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn region(&self) -> Region {
+        self.regions[self.at.region.unwrap_or(self.owner().region)]
+    }
+
+    fn region_mut(&mut self) -> &mut Region {
+        let index = self.at.region.unwrap_or(self.owner().region);
+        &mut self.regions[index]
+    }
+
+    pub(super) fn add_region(&mut self, region: Region) -> usize {
+        self.regions.push(region);
+        self.regions.len() - 1
+    }
+
+    pub(super) fn region_under(&mut self, parent: usize, condition: Term) -> usize {
+        if self.g.literal(condition) == Some(1.0) {
+            return parent;
+        }
+        let Region { is_site, sampling, live, rows, .. } = self.regions[parent];
+        let (sampling, live) = (self.g.and(sampling, condition), self.g.and(live, condition));
+        self.add_region(Region { is_site, ..Region::of_signals(sampling, live, rows) })
+    }
+
+    /// Has an effect take place when the blocks here sample.
+    pub(super) fn sample(&mut self, effect: Effect) {
+        match (self.region().is_site, &mut self.code.site) {
+            (true, Some(site)) => site.effects.push(effect),
+            _ => self.out.settle.push((self.at.level, effect)),
+        }
+    }
+
+    /// In a site: the row on which this region was last reached, or -1.
+    fn stamp(&mut self) -> Slot {
+        if let Some(stamp) = self.region().stamp {
+            return stamp;
+        }
+        let stamp = self.g.slot_from(self.at.level, Storage::Changing, -1.0);
+        self.sample(Effect::Store(stamp, self.g.select(self.region().sampling, self.out.row, stamp)));
+        *self.region_mut().stamp.insert(stamp)
+    }
+
+    /// Whether the solver moves the states here during the coming step.
+    fn moves(&mut self) -> Term {
+        let (g, region) = (self.g, self.region());
+        let moves = match region.moves {
+            Some(moves) => moves,
+            None if region.is_site => g.and(self.owner().active, g.eq(self.stamp(), self.owner().last_tick)),
+            None if region.live == self.owner().active => region.live,
+            None => self.hold_through_stages(region.live),
+        };
+        *self.region_mut().moves.insert(moves)
+    }
+
+    fn restarting(&mut self) -> Term {
+        let (g, region) = (self.g, self.region());
+        let restarting = match region.restarting {
+            Some(restarting) => restarting,
+            None if region.is_site => {
+                let stamp = self.stamp();
+                let was_away = g.and(g.le(0.0, stamp), g.lt(stamp, g.sub(self.out.row, region.rows)));
+                g.and(region.sampling, was_away)
+            }
+            None if g.literal(region.live).is_some() => g.constant(0.0),
+            None => {
+                let (was_live, is_live) = self.shifted(g.constant(1.0));
+                self.sample(Effect::Store(is_live, region.live));
+                g.and(region.live, g.not(was_live))
+            }
+        };
+        *self.region_mut().restarting.insert(restarting)
+    }
+
+    /// The present value of a state, which `restart` may just have sent back to `initial`.
+    fn present(&mut self, slot: Slot, initial: Term) -> Term {
+        let (g, kept) = (self.g, self.g.load(slot));
+        if !self.at.restarts {
+            return kept;
+        }
+        let value = g.select(self.restarting(), self.first(initial), kept);
+        if self.region().is_site {
+            self.emit(Statement::store(slot, value));
+            return kept;
+        }
+        let settled = g.slot(self.at.level);
+        self.sample(Effect::Store(settled, value));
+        self.out.before_stages.push((slot, settled));
+        g.phased(value, value, kept)
+    }
+
+    fn allow_state(&mut self, cells: usize) -> Result<()> {
+        let kind = self.design.kind(self.at.node).map_or("this", |kind| kind.name);
+        let (place, hint) = match self.at.mode {
+            Mode::Running => {
+                let agents = self.at.level.map_or(1, |group| self.out.group_sizes[group.0 as usize]);
+                self.cells = self.cells.saturating_add(cells.saturating_mul(agents.max(1)));
+                return if self.cells > MOST_CELLS { Err(too_much_state()) } else { Ok(()) };
+            }
+            Mode::First => ("a constant or a first value", "move it to `signals`"),
+            Mode::Pair(_) => ("a query or a reduction over agents", "give it a name under the group's `signals`, and read that"),
+        };
+        Err(Diagnostic::plain(format!("`{kind}` has state, and so cannot be part of {place}")).hint(hint))
+    }
+
+    /// A slot, and the one from which it takes its next value.
+    pub(super) fn shifted(&mut self, initial: Term) -> (Slot, Slot) {
+        let [slot, pending] = [(); 2].map(|()| self.g.slot_from(self.at.level, Storage::Changing, initial));
+        if self.region().is_site {
+            let shift = Effect::Store(slot, self.g.load(pending));
+            self.owner_mut().before_tree.push(shift);
+        } else {
+            self.out.after_stages.push((slot, pending));
+        }
+        (slot, pending)
+    }
+
+    fn state_fault(&mut self) -> crate::ir::FaultId {
+        let name = self.design.full_name(self.design.node(self.at.node).unit);
+        self.fault(Complaint::NotFinite(format!("the state of `{name}`")))
+    }
+
+    pub(super) fn new_continuous(&mut self, initial: Term) -> Result<State> {
+        self.allow_state(1)?;
+        let (slot, fault) = (self.g.slot_from(self.at.level, Storage::Changing, initial), self.state_fault());
+        self.states_of.entry(self.at.node).or_default().push(self.out.states.len());
+        let rate = self.g.constant(0.0);
+ self.out.states.push(Continuous { slot, rate, first_rate: rate, bounds: None, fault });
+        Ok(State { slot, value: self.present(slot, initial) })
+    }
+
+    pub(super) fn give_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>) {
+        let rate = self.g.select(self.moves(), rate, 0.0);
+        if let Ok(index) = self.out.states.binary_search_by_key(&state.slot, |state| state.slot) {
+            (self.out.states[index].rate, self.out.states[index].bounds) = (rate, bounds);
+        }
+    }
+
+    pub(super) fn new_discrete(&mut self, initial: Term) -> Result<State> {
+        self.allow_state(2)?;
+        let ((slot, pending), fault) = (self.shifted(initial), self.state_fault());
+        self.pending.insert(slot, pending);
+        let check = Effect::Check { failed: self.g.not_finite(slot), value: self.g.load(slot), fault };
+        self.out.settle.push((self.at.level, check));
+        Ok(State { slot, value: self.present(slot, initial) })
+    }
+
+    pub(super) fn give_next(&mut self, state: State, next: Term) {
+        let (region, pending) = (self.region(), self.pending[&state.slot]);
+        let unchanged = if region.is_site { self.g.load(pending) } else { state.value };
+        self.sample(Effect::Store(pending, self.g.select(region.sampling, next, unchanged)));
+    }
+
+    pub(super) fn new_array(&mut self, len: usize) -> Result<Slot> {
+        self.allow_state(len)?;
+        Ok(self.g.add_slot(SlotInfo { len, ..SlotInfo::new(self.at.level, Storage::Changing) }))
+    }
+
+    pub(super) fn hold_through_stages(&mut self, term: Term) -> Term {
+        let (g, region) = (self.g, self.region());
+        if self.at.mode != Mode::Running || !g.has(term, Traits::VARYING) {
+            return term;
+        }
+        let slot = g.slot(self.at.level);
+        if region.is_site {
+            self.sample(Effect::Store(slot, g.select(region.sampling, term, slot)));
+            return g.phased(term, g.load(slot), g.load(slot));
+        }
+        self.sample(Effect::Store(slot, term));
+        g.phased(term, term, g.load(slot))
+    }
+
+    pub(super) fn first_value(&mut self, term: Term) -> Term {
+        if matches!(self.g.op(term), Op::Constant(_)) {
+            return term;
+        }
+        self.g.load(self.g.slot_from(self.at.level, Storage::Constant, term))
+    }
+}

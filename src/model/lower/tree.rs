@@ -1,0 +1,296 @@
+//! Drives behaviors: running flags, halting, names, and the sites of data nodes.
+
+use rustc_hash::FxHashMap;
+
+use super::lanes::Watch;
+use super::state::Region;
+use super::{Context, Lowerer};
+use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Storage, Term};
+use crate::model::design::{Form, owner_index};
+use crate::model::{Outcome, Tick};
+use crate::nodes::{Behavior, Complaint, Diagram, Exits, Gate, NodeId, PRIORITY, Tree, Value};
+
+/// An outermost data node in a tree, with what is done once it has returned.
+pub struct Site {
+    pub root: NodeId,
+    pub effects: Vec<Effect>,
+}
+
+/// The trees' code so far.
+#[derive(Default)]
+pub struct Code {
+    pub site: Option<Site>,
+    /// The procedures that are being written, the innermost last.
+    open: Vec<ProcedureId>,
+    labels: u32,
+    bodies: FxHashMap<Level, ProcedureId>,
+    flags: FxHashMap<NodeId, Slot>,
+    on_halt: FxHashMap<NodeId, Vec<ProcedureId>>,
+    pub watches: FxHashMap<NodeId, Watch>,
+    pub machine_states: FxHashMap<NodeId, Term>,
+    /// Slots that stand for an element of an integrator's state, until all integrators are lowered.
+    pub proxies: FxHashMap<Slot, (NodeId, usize)>,
+}
+
+impl Lowerer<'_> {
+    pub(super) fn tree(&mut self, root: NodeId) {
+        let body = self.begin_procedure();
+        self.code.bodies.insert(self.at.level, body);
+        if self.design.node(root).is_behavior {
+            let end = self.label();
+            self.tick(root, Exits { success: end, failure: end, running: end, value: None });
+            self.emit(Statement::Label(end));
+        } else {
+            self.site(root, Gate::Open);
+        }
+        self.end_procedure();
+    }
+
+    pub(super) fn site(&mut self, root: NodeId, gate: Gate) -> Value {
+        let (g, level) = (self.g, self.at.level);
+        let region = Some(self.add_region(Region::of_site(g.constant(1.0), self.owner().period)));
+        self.code.site = Some(Site { root, effects: Vec::new() });
+        let mut value = self.within(Context { region, ..self.at }, |this| this.through_gate(root, gate));
+        let mut effects = self.code.site.take().map_or(Vec::new(), |site| site.effects);
+        // Named nodes are about to change, and the value may have read them.
+        if effects.iter().any(|effect| effect.target().is_some()) {
+            value = value.map(|term| {
+                if g.literal(term).is_some() {
+                    return term;
+                }
+                let copy = g.local(level);
+                effects.push(Effect::Store(copy, term));
+                g.load(copy)
+            });
+        }
+        if !effects.is_empty() {
+            self.emit(Statement::Do(effects));
+        }
+        value
+    }
+
+    /// The slot that is 1 while the node is running. A node that only wraps another shares its.
+    fn flag(&mut self, node: NodeId) -> Option<Slot> {
+        let owner = std::iter::successors(Some(node), |&node| self.design.wrapped(node)).last()?;
+        let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
+        self.design.node(node).can_run.then(|| *self.code.flags.entry(owner).or_insert_with(|| g.slot(level)))
+    }
+
+    fn tick_data(&mut self, node: NodeId, exits: Exits) {
+        let (g, troubles) = (self.g, self.troubles);
+        let context = Context { since: None, ..self.at };
+        let value = self.within(context, |this| this.site(node, Gate::Ticked(g.constant(1.0))));
+        let value = value.into_float().unwrap_or_else(|error| {
+            if self.troubles == troubles {
+                self.error(node, error);
+            }
+            g.constant(0.0)
+        });
+        self.require(g.not_finite(value), value, Complaint::NotFinite("the value handed to a control node".into()));
+        let success = exits.value.map_or(exits.success, |_| self.label());
+        self.emit(Statement::Branch { condition: value, yes: success, no: exits.failure });
+        if let Some(slot) = exits.value {
+            self.exit(success, vec![Effect::Store(slot, value)], exits.success);
+        }
+    }
+
+    fn exit(&mut self, from: Label, effects: Vec<Effect>, to: Label) {
+        for statement in [Statement::Label(from), Statement::Do(effects), Statement::Jump(to)] {
+            self.emit(statement);
+        }
+    }
+
+    /// Notes when the node starts, for `elapsed`.
+    fn start_clock(&mut self, node: NodeId) -> Slot {
+        let Some(flag) = self.flag(node) else { return self.out.row };
+        let since = self.g.slot(self.at.level);
+        self.emit(Statement::store(since, self.g.select(flag, since, self.out.row)));
+        since
+    }
+
+    fn tick_form(&mut self, node: NodeId, exits: Exits) {
+        let (g, design) = (self.g, self.design);
+        match &design.node(node).form {
+            Form::Named(_, inner) => self.tick(*inner, exits),
+            Form::Restart(inner) => self.within(Context { restarts: true, ..self.at }, |this| this.tick(*inner, exits)),
+            Form::Instance(scope, inner) => {
+                let (stamp, since) = (g.slot_from(self.at.level, Storage::Changing, -1.0), self.start_clock(node));
+                self.emit(Statement::store(stamp, self.row()));
+                let live = g.and(self.owner().active, g.eq(stamp, self.owner().last_tick));
+                let counts = g.eq(stamp, self.out.row);
+                let region = Some(self.add_region(Region::of_signals(counts, live, self.owner().period)));
+                self.instance_units(*scope, Context { region, counts, since: Some(since), ..self.at });
+                self.tick(*inner, exits);
+            }
+            Form::Use(kind, arguments) => {
+                let (Some(lower), troubles) = (kind.tick, self.troubles) else { return };
+                let context = Context { since: Some(self.start_clock(node)), ..self.at };
+                let outcome = self.within(context, |model| lower(&mut Behavior { model, g, node, kind, arguments }, exits));
+                if let (Err(error), true) = (outcome, self.troubles == troubles) {
+                    self.error(node, error);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn tick_behavior(&mut self, node: NodeId, exits: Exits) {
+        let g = self.g;
+        let flag = self.flag(node).filter(|_| self.design.wrapped(node).is_none());
+        let kept = match self.design.node(node).form {
+            Form::Named(unit, _) => {
+                let slot = g.slot(self.at.level);
+                self.define(unit, Value::float(g.load(slot)));
+                Some(slot)
+            }
+            _ => None,
+        };
+        if flag.is_none() && !self.is_watched(node) {
+            return self.tick_form(node, exits);
+        }
+        let returned = kept.map(|_| g.local(self.at.level));
+        let inner = Exits { success: self.label(), failure: self.label(), running: self.label(), value: returned.or(exits.value) };
+        self.tick_form(node, inner);
+        let ways = [
+            (Outcome::Success, inner.success, exits.success),
+            (Outcome::Failure, inner.failure, exits.failure),
+            (Outcome::Running, inner.running, exits.running),
+        ];
+        for (outcome, from, to) in ways {
+            let mut effects = self.watch_effects(node, outcome, g.constant(1.0));
+            effects.extend(flag.map(|flag| Effect::Store(flag, g.constant(f64::from(outcome == Outcome::Running)))));
+            match (returned, outcome) {
+                (Some(returned), Outcome::Success) => {
+                    effects.extend(kept.into_iter().chain(exits.value).map(|slot| Effect::Store(slot, g.load(returned))));
+                }
+                _ => effects.extend(kept.map(|slot| Effect::Store(slot, g.constant(0.0)))),
+            }
+            self.exit(from, effects, to);
+        }
+    }
+
+    fn new_procedure(&mut self) -> ProcedureId {
+        self.out.procedures.push(Vec::new());
+        ProcedureId(self.out.procedures.len() as u32 - 1)
+    }
+
+    /// Halts a node that is running.
+    fn call_halt(&mut self, node: NodeId) {
+        let procedure = self.halts.get(&node).copied().unwrap_or_else(|| self.new_procedure());
+        self.halts.insert(node, procedure);
+        self.emit(Statement::Call(procedure));
+    }
+
+    fn write_halt(&mut self, node: NodeId) {
+        let mut effects = self.watch_effects(node, Outcome::Halted, self.g.constant(1.0));
+        if let Some(inner) = self.design.wrapped(node) {
+            self.call_halt(inner);
+        } else {
+            self.design.children(node).into_iter().for_each(|child| self.halt(child));
+            effects.extend(self.flag(node).map(|flag| Effect::Store(flag, self.g.constant(0.0))));
+        }
+        self.emit(Statement::Do(effects));
+        for procedure in self.code.on_halt.remove(&node).unwrap_or_default() {
+            self.emit(Statement::Call(procedure));
+        }
+    }
+
+    /// Writes the procedures that halt nodes, and puts together each owner's tick.
+    pub(super) fn finish_trees(&mut self) {
+        let (g, mut written) = (self.g, 0);
+        while let Some((&node, &procedure)) = self.halts.get_index(written) {
+            self.code.open.push(procedure);
+            let level = self.design.scope(self.design.node(node).scope).level;
+            self.within(Context { region: None, ..self.top(level, node) }, |this| this.write_halt(node));
+            self.end_procedure();
+            written += 1;
+        }
+        self.replace_proxies();
+        for level in self.design.levels() {
+            let (body, owner) = (self.code.bodies.get(&level).copied(), &mut self.owners[owner_index(level)]);
+            let (before, active, period, last_tick) = (std::mem::take(&mut owner.before_tree), owner.active, owner.period, owner.last_tick);
+            if body.is_none() && before.is_empty() {
+                continue;
+            }
+            let (body, start, end) = (body.unwrap_or_else(|| self.new_procedure()), self.label(), self.label());
+            let head = [Statement::Branch { condition: active, yes: start, no: end }, Statement::Label(start), Statement::Do(before)];
+            let statements = &mut self.out.procedures[body.0 as usize];
+            statements.splice(0..0, head);
+            statements.push(Statement::Label(end));
+            let due = (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
+            self.out.ticks.push(Tick { level, due, body });
+        }
+    }
+}
+
+impl Tree for Lowerer<'_> {
+    fn tick(&mut self, child: NodeId, exits: Exits) {
+        self.within(Context { node: child, ..self.at }, |this| {
+            if this.design.node(child).is_behavior { this.tick_behavior(child, exits) } else { this.tick_data(child, exits) }
+        });
+    }
+
+    fn halt(&mut self, child: NodeId) {
+        let Some(flag) = self.flag(child) else { return };
+        let (yes, no) = (self.label(), self.label());
+        self.emit(Statement::Branch { condition: self.g.load(flag), yes, no });
+        self.emit(Statement::Label(yes));
+        self.call_halt(child);
+        self.emit(Statement::Label(no));
+    }
+
+    fn is_running(&mut self, node: NodeId) -> Term {
+        self.flag(node).map_or(self.g.constant(0.0), |flag| self.g.load(flag))
+    }
+
+    fn emit(&mut self, statement: Statement) {
+        if let Some(open) = self.code.open.last() {
+            self.out.procedures[open.0 as usize].push(statement);
+        }
+    }
+
+    fn label(&mut self) -> Label {
+        self.code.labels += 1;
+        Label(self.code.labels)
+    }
+
+    fn level(&self) -> Level {
+        self.at.level
+    }
+
+    fn begin_procedure(&mut self) -> ProcedureId {
+        let procedure = self.new_procedure();
+        self.code.open.push(procedure);
+        procedure
+    }
+
+    fn end_procedure(&mut self) {
+        self.code.open.pop();
+    }
+
+    fn call_on_halt(&mut self, procedure: ProcedureId) {
+        self.code.on_halt.entry(self.at.node).or_default().push(procedure);
+    }
+
+    fn assign(&mut self, assignments: NodeId) {
+        self.assign_all(assignments);
+    }
+
+    fn value_since(&mut self, node: NodeId, since: Slot) -> Value {
+        self.within(Context { since: Some(since), ..self.at }, |this| this.value(node, Gate::Open))
+    }
+
+    fn priority(&self, child: NodeId) -> Option<NodeId> {
+        self.design.kind(child).filter(|kind| kind.is(&PRIORITY)).and_then(|_| self.arguments(child)[1])
+    }
+
+    fn show_state(&mut self, symbol: Term) {
+        let wire = self.machine_state(self.at.node);
+        self.g.connect(wire, symbol);
+    }
+
+    fn count_taken(&mut self, transition: NodeId) {
+        let effects = self.watch_effects(transition, Outcome::Success, self.g.constant(1.0));
+        self.emit(Statement::Do(effects));
+    }
+}

@@ -1,0 +1,221 @@
+//! Lowers units, and reads them.
+
+use super::{Context, Lowerer, Mode};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Effect, Op, Slot, Storage, Term};
+use crate::model::design::{Purpose, ScopeId, UnitId};
+use crate::nodes::{Complaint, Diagram, Gate, NodeId, Shape, Type, Value};
+
+/// A type that changes this often depends on itself.
+const MOST_CHANGES: u8 = 8;
+/// Longer chains inside a define go through wires, so that they cost no stack.
+const DEEPEST_DEMAND: usize = 150;
+
+pub struct UnitState {
+    pub ty: Type,
+    pub value: Option<Value>,
+    /// A named node's value once the data node around it has returned.
+    fresh: Option<Value>,
+    /// A variable's slots.
+    pub slots: Vec<Slot>,
+    /// Whether its value counts on this row.
+    pub counts: Option<Term>,
+    /// It is part of a query, and has a value for each neighbour.
+    pub is_per_pair: bool,
+    readers: Vec<UnitId>,
+    started_in: u32,
+    finished_in: u32,
+    changes: u8,
+    is_broken: bool,
+    is_stale: bool,
+}
+
+impl UnitState {
+    pub fn new(ty: Type) -> Self {
+        Self {
+            ty,
+            value: None,
+            fresh: None,
+            slots: Vec::new(),
+            counts: None,
+            is_per_pair: false,
+ readers: Vec::new(),
+            started_in: 0,
+            finished_in: 0,
+            changes: 0,
+            is_broken: false,
+            is_stale: false,
+        }
+    }
+}
+
+impl Lowerer<'_> {
+    fn state_of(&mut self, unit: UnitId) -> &mut UnitState {
+        &mut self.units[unit.0 as usize]
+    }
+
+    pub(super) fn root(&mut self, unit: UnitId) {
+        let Some(node) = self.design.unit(unit).node else { return };
+        if self.spent > crate::syntax::MOST_OPERATIONS {
+            return;
+        }
+        (self.root, self.turn) = (unit, self.turn + 1);
+        let context = self.top(self.design.level_of(unit), node);
+        match self.design.unit(unit).purpose {
+            Purpose::Tree => self.within(Context { region: None, counts: self.g.constant(1.0), ..context }, |this| this.tree(node)),
+            _ => self.unit(unit, context),
+        }
+    }
+
+    /// Lowers the roots that read a wrong guess again, until no type changes.
+    pub(super) fn agree_on_types(&mut self) -> Vec<Type> {
+        while let Some(root) = self.stale.pop_front() {
+            (self.spent, self.cells, self.report) = Default::default();
+            self.state_of(root).is_stale = false;
+            self.root(root);
+        }
+        self.units.iter().map(|state| state.ty).collect()
+    }
+
+    /// Lowers the arguments, variables and signals of one use of a define.
+    pub(super) fn instance_units(&mut self, scope: ScopeId, context: Context) {
+        self.open_instances.push((scope, context));
+        for &unit in self.design.scope(scope).used.iter().flat_map(|used| &used.units) {
+            self.unit(unit, context);
+        }
+        self.open_instances.pop();
+    }
+
+    fn unit(&mut self, unit: UnitId, context: Context) {
+        let (purpose, turn, troubles) = (self.design.unit(unit).purpose, self.turn, self.troubles);
+        let Some(node) = self.design.unit(unit).node else { return };
+        if std::mem::replace(&mut self.state_of(unit).started_in, turn) == turn {
+            return;
+        }
+        self.within(Context { node, ..context }, |this| {
+            let is_first = !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
+            let mut value = this.value(node, if is_first { Gate::First } else { Gate::Open });
+            match purpose {
+                Purpose::Param => value = value.map(|term| this.g.load(this.g.slot_from(context.level, Storage::Constant, term))),
+                Purpose::Variable | Purpose::Command => value = this.variable(unit, &value),
+                Purpose::Setting(setting) if this.troubles == troubles => {
+                    if let Err(error) = this.apply_setting(unit, setting, &value) {
+                        this.error(node, error);
+                    }
+                }
+                _ => {}
+            }
+            this.state_of(unit).is_broken = this.troubles != troubles;
+            this.define(unit, value);
+        });
+    }
+
+    fn variable(&mut self, unit: UnitId, first: &Value) -> Value {
+        let (g, level) = (self.g, self.at.level);
+        if let Mode::Pair(_) = self.at.mode {
+            self.error(self.at.node, Diagnostic::plain("a define that is used inside a query cannot have variables"));
+            return first.clone();
+        }
+        let slots: Vec<_> = first.terms.iter().map(|&term| g.slot_from(level, Storage::Changing, term)).collect();
+        let fault = self.fault(Complaint::NotFinite(format!("`{}`", self.design.full_name(unit))));
+        for (&slot, &value) in slots.iter().zip(&first.terms) {
+            self.out.first_checks.push((level, Effect::Check { failed: g.not_finite(value), value, fault }));
+            if self.design.unit(unit).purpose == Purpose::Command {
+                let reset = Effect::Store(slot, self.first(value));
+                self.owner_mut().before_tree.push(reset);
+            }
+        }
+        let value = Value::typed(first.ty, slots.iter().map(|&slot| g.load(slot)));
+        self.state_of(unit).slots = slots;
+        value
+    }
+
+    fn wires(&self, ty: Type) -> Value {
+        Value::typed(ty, (0..ty.shape.count()).map(|_| self.g.wire()))
+    }
+
+    /// Connects `wires` to `value`, if they are wires of its type.
+    fn connect(&self, wires: Option<Value>, value: &Value) -> Option<Value> {
+        let wires = wires.filter(|wires| wires.ty == value.ty && wires.terms.iter().all(|&term| matches!(self.g.op(term), Op::Wire(_))))?;
+        wires.terms.iter().zip(&value.terms).for_each(|(&wire, &term)| self.g.connect(wire, term));
+        Some(wires)
+    }
+
+    pub(super) fn define(&mut self, unit: UnitId, value: Value) {
+        let value = self.probed(unit, value);
+        let (turn, Context { counts, mode, .. }) = (self.turn, self.at);
+        let state = self.state_of(unit);
+        (state.finished_in, state.counts, state.is_per_pair) = (turn, Some(counts), matches!(mode, Mode::Pair(_)));
+        let old = state.value.take();
+        if state.ty != value.ty && state.changes < MOST_CHANGES {
+            (state.ty, state.changes) = (value.ty, state.changes + 1);
+            let readers = state.readers.clone();
+            if !readers.is_empty() {
+                self.error(self.at.node, self.unsettled(unit));
+                self.troubles -= 1;
+            }
+            for reader in readers {
+                if !std::mem::replace(&mut self.state_of(reader).is_stale, true) {
+                    self.stale.push_back(reader);
+                }
+            }
+        }
+        // Signals keep wires of their own, by which a loop can name them and solve for them.
+        let is_wired = matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named);
+        let wired = self.connect(old, &value).or_else(|| self.connect(is_wired.then(|| self.wires(value.ty)), &value));
+        self.state_of(unit).value = Some(wired.unwrap_or(value));
+    }
+
+    fn unsettled(&self, unit: UnitId) -> Diagnostic {
+        Diagnostic::plain(format!("the length or type of `{}` depends on itself", self.design.full_name(unit)))
+            .hint("what is fed back must have the length and type of what it is fed into")
+    }
+
+    /// Gives a named data node in a tree the value that it has once its site has returned.
+    pub(super) fn define_fresh(&mut self, unit: UnitId, value: Value) {
+        let early = self.state_of(unit).fresh.take();
+        self.state_of(unit).fresh = Some(self.connect(early, &value).unwrap_or(value));
+    }
+
+    pub(super) fn read(&mut self, unit: UnitId) -> Value {
+        let (scope, root, turn) = (self.design.unit(unit).scope, self.root, self.turn);
+        let open = self.open_instances.iter().rfind(|open| open.0 == scope).copied();
+        if let Some(open) = open.filter(|_| self.open_instances.len() < DEEPEST_DEMAND)
+            && self.design.unit(unit).purpose != Purpose::Named
+        {
+            self.open_instances.push(open);
+            self.unit(unit, open.1);
+            self.open_instances.pop();
+        }
+        let state = self.state_of(unit);
+        if state.readers.last() != Some(&root) {
+            state.readers.push(root);
+        }
+        let (ty, is_finished, value) = (state.ty, state.finished_in == turn, state.value.clone());
+        self.troubles += usize::from(self.state_of(unit).is_broken);
+        let value = value.unwrap_or_else(|| self.wires(ty));
+        self.state_of(unit).value = Some(value.clone());
+        if !self.is_in_this_site(unit) || !(is_finished || self.at.is_sampled) {
+            return value;
+        }
+        let fresh = self.state_of(unit).fresh.take().filter(|fresh| fresh.ty == value.ty).unwrap_or_else(|| self.wires(value.ty));
+        self.state_of(unit).fresh = Some(fresh.clone());
+        Value::typed(value.ty, fresh.terms.iter().zip(&value.terms).map(|(&fresh, &kept)| self.g.phased(fresh, kept, kept)))
+    }
+
+    fn is_in_this_site(&self, unit: UnitId) -> bool {
+        let unit = self.design.unit(unit);
+        let (Purpose::Named | Purpose::Tree, Some(node), Some(site)) = (unit.purpose, unit.node, &self.code.site) else { return false };
+        (self.design.node(site.root).first.0..=site.root.0).contains(&node.0) && !self.shows_state(node)
+    }
+
+    pub(super) fn shows_state(&self, node: NodeId) -> bool {
+        self.design.kind(self.design.bare(node)).is_some_and(|kind| kind.shows_state)
+    }
+
+    /// A unit's value, once all are lowered.
+    pub(super) fn value_of(&self, unit: UnitId) -> Value {
+        let zero = || Value::new(Shape::Single, [self.g.constant(0.0)]);
+        self.units[unit.0 as usize].value.clone().unwrap_or_else(zero)
+    }
+}

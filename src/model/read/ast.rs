@@ -1,0 +1,219 @@
+//! A model as written, with kinds looked up and options unfolded, but names not yet resolved.
+
+use crate::diagnostic::Span;
+use crate::nodes::Kind;
+use crate::syntax::document::Text;
+use crate::syntax::expression::Operator;
+
+#[derive(Clone)]
+pub struct Ast {
+    pub span: Span,
+    pub form: Written,
+}
+
+#[derive(Clone)]
+pub enum Written {
+    Number(f64),
+    Name(Text),
+    Symbol(Text),
+    Vector(Vec<Ast>),
+    Member(Box<Ast>, Text),
+    Index(Box<Ast>, Box<Ast>),
+    Chain(Vec<Ast>, Vec<Operator>),
+    /// One argument for each parameter.
+    Builtin(&'static Kind, Vec<Option<Ast>>),
+    Defined(usize, Vec<Option<Ast>>),
+    Named(Text, Box<Ast>),
+    Restart(Box<Ast>),
+    List(Vec<Ast>),
+    Pairs(Vec<(Ast, Ast)>),
+    Text(Text),
+    /// Stands where an error was reported.
+    Broken,
+}
+
+impl Ast {
+    pub fn new(span: Span, form: Written) -> Self {
+        Self { span, form }
+    }
+
+    /// Visits this node and all below it.
+    pub fn visit<'a>(&'a self, with: &mut impl FnMut(&'a Ast)) {
+        with(self);
+        match &self.form {
+            Written::Vector(all) | Written::Chain(all, _) | Written::List(all) => {
+                all.iter().for_each(|ast| ast.visit(with));
+            }
+            Written::Builtin(_, all) | Written::Defined(_, all) => {
+                all.iter().flatten().for_each(|ast| ast.visit(with));
+            }
+            Written::Member(inner, _) | Written::Named(_, inner) | Written::Restart(inner) => inner.visit(with),
+            Written::Index(base, index) => [base, index].into_iter().for_each(|ast| ast.visit(with)),
+            Written::Pairs(pairs) => pairs.iter().flat_map(|(a, b)| [a, b]).for_each(|ast| ast.visit(with)),
+            _ => {}
+        }
+    }
+}
+
+pub type Entries = Vec<(Text, Ast)>;
+
+pub struct Argument {
+    pub name: Text,
+    pub default: Option<Ast>,
+}
+
+pub struct Define {
+    pub name: Text,
+    pub args: Vec<Argument>,
+    pub variables: Entries,
+    pub signals: Entries,
+    pub node: Ast,
+    pub is_prelude: bool,
+}
+
+impl Define {
+    pub fn bodies(&self) -> impl Iterator<Item = &Ast> {
+        let defaults = self.args.iter().filter_map(|arg| arg.default.as_ref());
+        let entries = self.variables.iter().chain(&self.signals).map(|(_, ast)| ast);
+        defaults.chain(entries).chain([&self.node])
+    }
+}
+
+/// What the model and a group of agents both have.
+#[derive(Default)]
+pub struct Body {
+    pub params: Entries,
+    pub variables: Entries,
+    pub commands: Entries,
+    pub signals: Entries,
+    pub tree: Option<Ast>,
+    pub period: Option<Ast>,
+    /// Each column's name and value; `None` for the default.
+    pub record: Option<Entries>,
+}
+
+pub struct AgentGroup {
+    pub name: Text,
+    pub count: Option<Ast>,
+    pub active: Option<Ast>,
+    pub body: Body,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Euler,
+    Heun,
+    Rk4,
+    BackwardEuler,
+    Trapezoid,
+}
+
+impl Method {
+    pub const ALL: [(&str, Method); 5] = [
+        ("euler", Method::Euler),
+        ("heun", Method::Heun),
+        ("rk4", Method::Rk4),
+        ("backward_euler", Method::BackwardEuler),
+        ("trapezoid", Method::Trapezoid),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].0
+    }
+}
+
+pub struct Solver {
+    pub method: Method,
+    pub refuses_loops: bool,
+    pub dt: Ast,
+    pub until: Ast,
+    pub seed: Ast,
+    pub stop_when: Option<Ast>,
+}
+
+/// A panel of the picture. `Series` is what stands for a value at each step of loading.
+#[derive(Clone)]
+pub struct Panel<Series> {
+    pub title: Option<String>,
+    pub plot: Plot<Series>,
+}
+
+#[derive(Clone)]
+pub enum Plot<Series> {
+    Time(Vec<Series>),
+    Phase { x: Series, y: Vec<Series> },
+    Paths(Vec<Text>),
+    Status(Text),
+}
+
+impl<Series> Panel<Series> {
+    pub fn series(&self) -> Vec<&Series> {
+        match &self.plot {
+            Plot::Time(all) => all.iter().collect(),
+            Plot::Phase { x, y } => std::iter::once(x).chain(y).collect(),
+            Plot::Paths(_) | Plot::Status(_) => Vec::new(),
+        }
+    }
+
+    pub fn map<New>(&self, mut with: impl FnMut(&Series) -> New) -> Panel<New> {
+        let plot = match &self.plot {
+            Plot::Time(all) => Plot::Time(all.iter().map(with).collect()),
+            Plot::Phase { x, y } => Plot::Phase { x: with(x), y: y.iter().map(with).collect() },
+            Plot::Paths(groups) => Plot::Paths(groups.clone()),
+            Plot::Status(tree) => Plot::Status(tree.clone()),
+        };
+        Panel { title: self.title.clone(), plot }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    Always,
+    Never,
+    Eventually,
+    Finally,
+    Trace,
+}
+
+/// An entry of `expect`.
+pub struct Expectation<Node> {
+    pub span: Span,
+    pub claim: Claim,
+    pub file: Option<Text>,
+    /// By key; the condition is under `condition`.
+    pub settings: Vec<(&'static str, Node)>,
+}
+
+pub struct ModelFile {
+    pub title: Option<String>,
+    pub solver: Solver,
+    pub body: Body,
+    /// In the order of their names.
+    pub groups: Vec<AgentGroup>,
+    pub defines: Vec<Define>,
+    pub symbols: Vec<Text>,
+    /// Symbols that are written in quotes somewhere.
+    pub quoted: Vec<Text>,
+    pub walls: Vec<Ast>,
+    pub plots: Option<Vec<Panel<(Text, Ast)>>>,
+    pub expect: Vec<Expectation<Ast>>,
+    pub results: Entries,
+}
+
+impl ModelFile {
+    /// The outermost nodes, but for those in defines.
+    pub fn nodes(&self) -> impl Iterator<Item = &Ast> {
+        let bodies = std::iter::once(&self.body).chain(self.groups.iter().map(|group| &group.body));
+        let in_bodies = bodies.flat_map(|body| {
+            let sections = [&body.params, &body.variables, &body.commands, &body.signals];
+            let entries = sections.into_iter().chain(&body.record).flatten().map(|(_, ast)| ast);
+            entries.chain(&body.tree).chain(&body.period)
+        });
+        let Solver { dt, until, seed, stop_when, .. } = &self.solver;
+        let in_groups = self.groups.iter().flat_map(|group| group.count.iter().chain(&group.active));
+        let in_checks = self.expect.iter().flat_map(|check| &check.settings).map(|(_, ast)| ast);
+        let plotted = self.plots.iter().flatten().flat_map(|panel| panel.series()).map(|(_, ast)| ast);
+        let results = self.results.iter().map(|(_, ast)| ast);
+        in_bodies.chain([dt, until, seed]).chain(stop_when).chain(in_groups).chain(&self.walls).chain(in_checks).chain(plotted).chain(results)
+    }
+}

@@ -1,0 +1,28 @@
+//! Moves formulas of params out of the run.
+
+use rustc_hash::FxHashMap;
+
+use super::Body;
+use crate::ir::walk::{Rewriter, Step};
+use crate::ir::{Graph, Level, Slot, SlotInfo, Storage, Term, Traits};
+
+/// Returns the new slots, each with its formula.
+pub fn constants(g: &Graph, bodies: &mut [Body]) -> Vec<(Slot, Term)> {
+    let (mut constants, mut rewriters) = (Vec::new(), FxHashMap::<Level, Rewriter>::default());
+    for body in bodies.iter_mut().filter(|body| !body.is_cold) {
+        let rewriter = rewriters.entry(body.level).or_default();
+        let mut rule = |term| {
+            let is_own = g.has(term, Traits::AGENT);
+            // A column costs memory, which only a slow formula repays.
+            if g.has(term, Traits::VARYING) || g.is_leaf(term) || (is_own && !g.has(term, Traits::SLOW)) {
+                return Step::Rebuild;
+            }
+            g.origin.set(g.origin_of(term));
+            let slot = g.add_slot(SlotInfo::new(body.level.filter(|_| is_own), Storage::Constant));
+            constants.push((slot, term));
+            Step::Become(g.load(slot))
+        };
+        body.statements.iter_mut().for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, &mut rule)));
+    }
+    constants
+}

@@ -1,0 +1,50 @@
+//! Compiles a query's pair expression to a tape over lane buffers.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::walk::postorder;
+use crate::ir::{Graph, Op, Slot, Tape, TapeStep, Term, Traits};
+
+/// `own` gives the slot of a term that is the same for all of an asker's neighbours.
+pub fn compile(g: &Graph, filter: Option<Term>, values: &[Term], mut own: impl FnMut(Term) -> Slot) -> Tape {
+    let is_computed = |term| g.has(term, Traits::PAIR) && g.op(term) != Op::Other;
+    let inputs = |term| if is_computed(term) { g.operands(term) } else { Default::default() };
+    let roots = || filter.into_iter().chain(values.iter().copied());
+    let order = postorder(g, roots(), is_computed);
+    let mut uses: FxHashMap<Term, usize> = FxHashMap::default();
+    order.iter().flat_map(|&term| inputs(term)).chain(roots()).for_each(|term| *uses.entry(term).or_default() += 1);
+
+    let (mut tape, mut buffers, mut free) = (Tape::default(), FxHashMap::default(), Vec::new());
+    for term in order {
+        let read: Vec<usize> = inputs(term).iter().map(|operand| buffers[operand]).collect();
+        let step = match g.op(term) {
+            Op::Constant(bits) => TapeStep::Constant(f64::from_bits(bits)),
+            _ if !g.has(term, Traits::PAIR) => TapeStep::Own(own(term)),
+            Op::Other => TapeStep::Other(g.operands(term).iter().filter_map(|&column| g.op(column).loaded()).collect()),
+            Op::Pair(geometry) => TapeStep::Geometry(geometry),
+            Op::LoadAt(slot) => TapeStep::LoadAt(slot, read[0]),
+            Op::LoadAcross(slot) => TapeStep::LoadAcross(slot, read[0]),
+            Op::Unary(op) => TapeStep::Unary(op, read[0]),
+            Op::Binary(op) => TapeStep::Binary(op, read[0], read[1]),
+            Op::Select => TapeStep::Select([read[0], read[1], read[2]]),
+            Op::Wall(op) => TapeStep::Wall(op, std::array::from_fn(|at| read[at % read.len()])),
+            // Only a query inside a query is left, which gives no number.
+            _ => TapeStep::Constant(f64::NAN),
+        };
+        // A constant keeps a buffer of its own, which is then filled only once.
+        let is_constant = matches!(step, TapeStep::Constant(_));
+        let buffer = free.pop_if(|_| !is_constant).unwrap_or(tape.buffers);
+        tape.buffers = tape.buffers.max(buffer + 1);
+        tape.steps.push((buffer, step));
+        buffers.insert(term, buffer);
+        *uses.entry(term).or_default() += usize::from(is_constant);
+        for operand in inputs(term) {
+            let left = uses.entry(operand).or_default();
+            *left -= 1;
+            free.extend((*left == 0).then(|| buffers[&operand]));
+        }
+    }
+    tape.filter = filter.map(|term| buffers[&term]);
+    tape.results = values.iter().map(|term| buffers[term]).collect();
+    tape
+}

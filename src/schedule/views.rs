@@ -1,0 +1,50 @@
+//! Resolves wires, and picks from each phased term the one for a part of the step.
+
+use crate::ir::walk::{Rewriter, Step};
+use crate::ir::{Graph, Op, Term, Traits};
+use crate::model::Dynamics;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Tick,
+    Settle,
+    Stage,
+    /// Before the run, where each slot stands for its first value.
+    First,
+}
+
+pub struct View(Phase, Rewriter);
+
+impl View {
+    pub fn new(phase: Phase) -> Self {
+        Self(phase, Rewriter::default())
+    }
+
+    pub fn of(&mut self, g: &Graph, root: Term) -> Term {
+        let phase = self.0;
+        let or_zero = |term: Option<Term>| term.map_or_else(|| Step::Become(g.constant(0.0)), Step::Follow);
+        self.1.apply(g, root, |term| match g.op(term) {
+            Op::Load(slot) if phase == Phase::First => or_zero(g.initial(slot)),
+            Op::Wire(_) => or_zero(g.source(term)),
+            Op::Phased => Step::Follow(g.operand(term, phase as usize % 3)),
+            _ if phase == Phase::First || g.has(term, Traits::OPEN) => Step::Rebuild,
+            _ => Step::Become(term),
+        })
+    }
+}
+
+/// Leaves first values as they are.
+pub fn resolve(g: &Graph, model: &mut Dynamics) {
+    let [mut tick, mut settle, mut stage] = [Phase::Tick, Phase::Settle, Phase::Stage].map(View::new);
+    model.before_ticks.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| tick.of(g, term)));
+    model.procedures.iter_mut().flatten().for_each(|statement| statement.rewrite(|term| tick.of(g, term)));
+    model.settle.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| settle.of(g, term)));
+    model.shown.iter_mut().for_each(|shown| shown.term = settle.of(g, shown.term));
+    for state in &mut model.states {
+        (state.first_rate, state.rate) = (settle.of(g, state.rate), stage.of(g, state.rate));
+        state.bounds = state.bounds.map(|(lower, upper)| (stage.of(g, lower), stage.of(g, upper)));
+    }
+    for output in model.linear.iter_mut().flat_map(|linear| &mut linear.outputs) {
+        *output = stage.of(g, *output);
+    }
+}
