@@ -1,8 +1,44 @@
+//! A simulator in which block diagrams and behavior trees are one thing.
+//!
+//! Load a [`Model`], then run it to a [`Trace`], or step a [`Simulation`] and read and write its
+//! values by name.
+//!
+//! ```
+//! use blocktree::{Model, Options};
+//!
+//! let text = "
+//! params: {rate: 1}
+//! signals:
+//!   x: integrator(-rate * x, initial=1)
+//! ";
+//! let model = Model::parse(text, &Options::new().set("rate", 2).until(1))?;
+//! let trace = model.run()?;
+//! let last = trace.column("x").unwrap().last().unwrap();
+//! assert!((last - f64::exp(-2.0)).abs() < 1e-8);
+//! # Ok::<(), blocktree::Error>(())
+//! ```
+
+#![deny(unsafe_code)]
+#![warn(missing_docs)]
+
+mod api;
+#[doc(hidden)]
+pub mod cli;
+mod convert;
 mod diagnostic;
+#[allow(unsafe_code)]
 mod engine;
 mod ir;
+#[allow(unsafe_code)]
 mod kernels;
 mod model;
-mod schedule;
 mod nodes;
+mod schedule;
+mod sim;
 mod syntax;
+mod trace;
+mod view;
+
+pub use api::{Model, Simulation};
+pub use sim::{Engine, Error, ErrorKind, Options};
+pub use trace::Trace;

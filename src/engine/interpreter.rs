@@ -6,7 +6,11 @@ use crate::ir::{Instruction, Origin, ProcedureId, Register};
 
 impl Worker {
     /// No register is live across a call, so all procedures share one set.
-    pub fn interpret<const TRACES: bool>(&mut self, runtime: &Runtime, id: ProcedureId) -> Result<(), Stop> {
+    pub fn interpret<const TRACES: bool>(
+        &mut self,
+        runtime: &Runtime,
+        id: ProcedureId,
+    ) -> Result<(), Stop> {
         let procedure = &runtime.program.procedures[id.0 as usize];
         if self.registers.len() < procedure.registers {
             self.registers.resize(procedure.registers, 0.0);
@@ -24,11 +28,15 @@ impl Worker {
                 Instruction::AgentId(_) => self.agent as f64,
                 Instruction::Unary(_, op, x) => op.apply(read(x)),
                 Instruction::Binary(_, op, a, b) => op.apply((read(a), read(b))),
-                Instruction::Select { when, then, otherwise, .. } => read(if read(when) != 0.0 { then } else { otherwise }),
+                Instruction::Select { when, then, otherwise, .. } => {
+                    read(if read(when) != 0.0 { then } else { otherwise })
+                }
                 Instruction::Wall(_, op, arguments) => runtime.walls.apply(op, arguments.map(read)),
                 Instruction::Move { from, .. } => read(from),
                 Instruction::Load(_, slot) => self.load(&mut cell, runtime, slot, 0),
-                Instruction::LoadAt { array, index, .. } => self.load(&mut cell, runtime, array, read(index) as usize),
+                Instruction::LoadAt { array, index, .. } => {
+                    self.load(&mut cell, runtime, array, read(index) as usize)
+                }
                 Instruction::LoadAcross { column, agent, .. } => {
                     let column = runtime.column(column).0;
                     let value = &column[(read(agent) as usize).min(column.len() - 1)];
@@ -43,7 +51,11 @@ impl Worker {
             };
             let to = instruction.written().unwrap_or(0) as usize;
             if TRACES {
-                self.culprits[to] = if value.is_finite() { None } else { self.culprit(runtime, instruction, cell, procedure.origins[next]) };
+                self.culprits[to] = if value.is_finite() {
+                    None
+                } else {
+                    self.culprit(runtime, instruction, cell, procedure.origins[next])
+                };
             }
             self.registers[to] = value;
             next += 1;
@@ -52,7 +64,13 @@ impl Worker {
     }
 
     #[inline]
-    fn load(&mut self, cell: &mut *mut f64, runtime: &Runtime, slot: crate::ir::Slot, index: usize) -> f64 {
+    fn load(
+        &mut self,
+        cell: &mut *mut f64,
+        runtime: &Runtime,
+        slot: crate::ir::Slot,
+        index: usize,
+    ) -> f64 {
         *cell = self.cell(runtime, slot, index);
         // SAFETY: the cell is in bounds, and no other thread writes it now.
         unsafe { **cell }
@@ -60,7 +78,12 @@ impl Worker {
 
     /// An instruction that gives no value. It leaves the label to jump to in `target`.
     #[inline]
-    fn effect<const TRACES: bool>(&mut self, runtime: &Runtime, instruction: &Instruction, target: &mut Option<usize>) -> Result<(), Stop> {
+    fn effect<const TRACES: bool>(
+        &mut self,
+        runtime: &Runtime,
+        instruction: &Instruction,
+        target: &mut Option<usize>,
+    ) -> Result<(), Stop> {
         let read = |register: Register| self.registers[register as usize];
         let (slot, index, value) = match *instruction {
             Instruction::Store(slot, value) => (slot, 0, value),
@@ -74,8 +97,12 @@ impl Worker {
             _ => {
                 let label = match *instruction {
                     Instruction::Jump(label) => Some(label),
-                    Instruction::Branch { condition, yes, no } => Some(if read(condition) != 0.0 { yes } else { no }),
-                    Instruction::Dispatch { index, ref targets } => Some(targets[(read(index) as usize).min(targets.len() - 1)]),
+                    Instruction::Branch { condition, yes, no } => {
+                        Some(if read(condition) != 0.0 { yes } else { no })
+                    }
+                    Instruction::Dispatch { index, ref targets } => {
+                        Some(targets[(read(index) as usize).min(targets.len() - 1)])
+                    }
                     Instruction::NextAgent { again } => {
                         self.agent += 1;
                         (self.agent < self.end).then_some(again)
@@ -96,14 +123,23 @@ impl Worker {
     }
 
     /// Who is to blame for an instruction's result, which is not finite.
-    fn culprit(&self, runtime: &Runtime, instruction: &Instruction, cell: *const f64, own: Origin) -> Option<Origin> {
+    fn culprit(
+        &self,
+        runtime: &Runtime,
+        instruction: &Instruction,
+        cell: *const f64,
+        own: Origin,
+    ) -> Option<Origin> {
         let mut inherited = None;
         match *instruction {
             Instruction::Select { when, then, otherwise, .. } => {
-                inherited = self.culprits[if self.registers[when as usize] != 0.0 { then } else { otherwise } as usize];
+                inherited = self.culprits
+                    [if self.registers[when as usize] != 0.0 { then } else { otherwise } as usize];
             }
             _ if !cell.is_null() => return runtime.blame()?.of(cell),
-            _ => instruction.for_each_read(|register| inherited = inherited.or(self.culprits[register as usize])),
+            _ => instruction.for_each_read(|register| {
+                inherited = inherited.or(self.culprits[register as usize])
+            }),
         }
         inherited.or((own != Origin::NONE).then_some(own))
     }

@@ -23,7 +23,8 @@ impl Memory {
         // SAFETY: the layout is not empty, and has room for the shift to a line's start.
         unsafe {
             let allocation = NonNull::new(alloc_zeroed(layout))?;
-            let cells = allocation.as_ptr().add(allocation.as_ptr().addr().wrapping_neg() % LINE).cast();
+            let cells =
+                allocation.as_ptr().add(allocation.as_ptr().addr().wrapping_neg() % LINE).cast();
             Some(Self { allocation, layout, cells, len })
         }
     }

@@ -18,7 +18,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use blame::Blame;
+pub use blame::Blame;
 use memory::Memory;
 pub use native::Native;
 use worker::Worker;
@@ -67,22 +67,36 @@ pub struct Machine {
 
 impl Machine {
     /// Without `native`, the interpreter runs it. 0 threads means one for each core.
-    pub fn new(program: Arc<Program>, native: Option<Arc<Native>>, threads: usize, interrupt: Arc<AtomicBool>) -> Result<Self> {
+    pub fn new(
+        program: Arc<Program>,
+        native: Option<Arc<Native>>,
+        threads: usize,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self> {
         let memory = Memory::zeroed(program.memory_len).ok_or_else(|| {
-            Diagnostic::plain(format!("there is not enough memory for the model's {} MiB of state", program.memory_len >> 17))
-                .hint("use fewer agents, or shorter delays")
+            Diagnostic::plain(format!(
+                "there is not enough memory for the model's {} MiB of state",
+                program.memory_len >> 17
+            ))
+            .hint("use fewer agents, or shorter delays")
         })?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = if threads == 0 { cores } else { threads.min(4 * cores) };
         let is_crowd = program.group_sizes.iter().any(|&size| size >= worker::FEWEST_FOR_THREADS);
-        let pool = (threads > 1 && is_crowd).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()).flatten();
+        let pool = (threads > 1 && is_crowd)
+            .then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok())
+            .flatten();
         let new_worker = || Worker::new(&program, native.as_deref());
         let worker = new_worker();
         let runtime = Runtime {
             memory,
             grids: (0..program.grids).map(|_| UnsafeCell::default()).collect(),
             walls: Walls::new(&program.walls),
-            helpers: pool.iter().flat_map(|_| 0..threads).map(|_| Mutex::new(new_worker())).collect(),
+            helpers: pool
+                .iter()
+                .flat_map(|_| 0..threads)
+                .map(|_| Mutex::new(new_worker()))
+                .collect(),
             pool,
             interrupt,
             blame: None,
@@ -111,14 +125,20 @@ impl Machine {
         let Self { runtime, worker } = self;
         match &runtime.pool {
             // From inside the pool, a parallel loop starts without waking a thread to wait for it.
-            Some(pool) if runtime.blame.is_none() => pool.install(|| worker.call(runtime, procedure)),
+            Some(pool) if runtime.blame.is_none() => {
+                pool.install(|| worker.call(runtime, procedure))
+            }
             _ => worker.call(runtime, procedure),
         }
     }
 
-    /// From now on, notes which node makes each value that is not finite. That is slow.
-    pub fn trace(&mut self, is_on: bool) {
-        self.runtime.blame = is_on.then(Mutex::default);
+    /// Runs a procedure slowly, noting in `blame` which node makes each value that is not finite.
+    pub fn trace(&mut self, procedure: ProcedureId, blame: &mut Blame) -> Result<(), Stop> {
+        self.runtime.blame = Some(Mutex::new(std::mem::take(blame)));
+        let outcome = self.run(procedure);
+        *blame =
+            self.runtime.blame.take().and_then(|noted| noted.into_inner().ok()).unwrap_or_default();
+        outcome
     }
 
     pub fn memory(&self) -> &[f64] {

@@ -68,8 +68,11 @@ impl Worker {
     pub fn query(&mut self, runtime: &Runtime, kernel: usize, query: &Query) -> Result<(), Stop> {
         // SAFETY: no grid is built while a query runs.
         let grid = unsafe { &*runtime.grids[query.grid].get() };
-        let own = grid.members.iter().find(|member| Some(member.0) == query.asker.map(|group| group.0) && !query.position.is_empty());
-        let (own_numbers, size) = (own.map(|member| member.1.clone()), runtime.program.size(query.asker));
+        let own = grid.members.iter().find(|member| {
+            Some(member.0) == query.asker.map(|group| group.0) && !query.position.is_empty()
+        });
+        let (own_numbers, size) =
+            (own.map(|member| member.1.clone()), runtime.program.size(query.asker));
         let run = |worker: &mut Worker, askers: Askers| {
             let mut buffers = worker.search.buffers.remove(&kernel).unwrap_or_default();
             if buffers.is_empty() {
@@ -90,10 +93,15 @@ impl Worker {
             worker.search.buffers.insert(kernel, buffers);
             outcome
         };
-        let everyone_is_in_grid = grid.members.iter().map(|member| member.1.len()).sum::<usize>() == grid.len;
+        let everyone_is_in_grid =
+            grid.members.iter().map(|member| member.1.len()).sum::<usize>() == grid.len;
         match own_numbers {
             _ if query.is_single => run(self, Askers::Ids(self.agent..self.agent + 1)),
-            Some(_) if everyone_is_in_grid => self.spread(runtime, grid.len, true, |worker, part| run(worker, Askers::Sorted(part))),
+            Some(_) if everyone_is_in_grid => {
+                self.spread(runtime, grid.len, true, |worker, part| {
+                    run(worker, Askers::Sorted(part))
+                })
+            }
             _ => self.spread(runtime, size, true, |worker, ids| run(worker, Askers::Ids(ids))),
         }
     }
@@ -146,7 +154,8 @@ impl Job<'_> {
         // `nearest` looks nearby first, and then twice as far each time for those who found nobody.
         let mut reach = if query.fold == Fold::Nearest { grid.height } else { f64::INFINITY };
         let (Askers::Ids(range) | Askers::Sorted(range)) = self.askers.clone();
-        let (mut range, mut is_sorted, mut again) = (range, matches!(self.askers, Askers::Sorted(_)), Vec::new());
+        let (mut range, mut is_sorted, mut again) =
+            (range, matches!(self.askers, Askers::Sorted(_)), Vec::new());
         loop {
             self.search.unanswered.clear();
             for at in range {
@@ -161,12 +170,20 @@ impl Job<'_> {
                     (id, std::array::from_fn(|axis| self.get(position[axis], id)))
                 };
                 let full_radius = self.get(radii, id);
-                if !is_sorted && (self.get(asks, id) == 0.0 || !centre.iter().all(|x| x.is_finite())) {
+                if !is_sorted
+                    && (self.get(asks, id) == 0.0 || !centre.iter().all(|x| x.is_finite()))
+                {
                     let value = if self.get(asks, id) == 0.0 { 0.0 } else { f64::NAN };
                     self.answer(id, |_| value, value);
                     continue;
                 }
-                let is_final = reach >= full_radius || (0..D).all(|axis| 2.0 * (centre[axis] - grid.low[axis]).abs().max((centre[axis] - grid.high[axis]).abs()) <= reach);
+                let is_final = reach >= full_radius
+                    || (0..D).all(|axis| {
+                        2.0 * (centre[axis] - grid.low[axis])
+                            .abs()
+                            .max((centre[axis] - grid.high[axis]).abs())
+                            <= reach
+                    });
                 let radius = if is_final { full_radius } else { reach };
                 if radius != limit.0 {
                     limit = (radius, square_limit(radius.max(0.0)));
@@ -188,7 +205,12 @@ impl Job<'_> {
     }
 
     #[inline(always)]
-    fn ask<const LANES: usize, const D: usize>(&mut self, id: usize, probe: &Probe<D>, radius: f64) -> Result<(), Stop> {
+    fn ask<const LANES: usize, const D: usize>(
+        &mut self,
+        id: usize,
+        probe: &Probe<D>,
+        radius: f64,
+    ) -> Result<(), Stop> {
         self.grid.runs(probe.centre, radius, &mut self.search.runs);
         let (mut first, mut starts) = (self.search.pairs.len, true);
         for index in 0..self.search.runs.len() {
@@ -200,12 +222,22 @@ impl Job<'_> {
                 if end == run.end {
                     break;
                 }
-                self.search.askers.push(Asker { id, pairs: first..self.search.pairs.len, starts, ends: false });
+                self.search.askers.push(Asker {
+                    id,
+                    pairs: first..self.search.pairs.len,
+                    starts,
+                    ends: false,
+                });
                 self.flush::<D>()?;
                 (run.start, first, starts) = (end, 0, false);
             }
         }
-        self.search.askers.push(Asker { id, pairs: first..self.search.pairs.len, starts, ends: true });
+        self.search.askers.push(Asker {
+            id,
+            pairs: first..self.search.pairs.len,
+            starts,
+            ends: true,
+        });
         Ok(())
     }
 
@@ -232,7 +264,9 @@ impl Job<'_> {
     #[cold]
     fn blame_outputs(&mut self, id: usize) {
         for place in self.outputs.clone() {
-            if let (false, Some(mut blame)) = (self.get(place, id).is_finite(), self.runtime.blame()) {
+            if let (false, Some(mut blame)) =
+                (self.get(place, id).is_finite(), self.runtime.blame())
+            {
                 blame.note(self.cell(place, id), Some(self.query.origin));
             }
         }
@@ -241,19 +275,25 @@ impl Job<'_> {
     /// Adds one asker's share of the batch to what it has so far.
     #[inline(always)]
     fn fold(&mut self, asker: &Asker) {
-        let (tape, buffers, Search { totals, count, closest, distances, pairs, .. }) = (&self.query.tape, &*self.buffers, &mut *self.search);
+        let (tape, buffers, Search { totals, count, closest, distances, pairs, .. }) =
+            (&self.query.tape, &*self.buffers, &mut *self.search);
         let lanes = |buffer: usize| &buffers[buffer].0[asker.pairs.clone()];
         let so_far = |total: f64, empty: f64| if asker.starts { empty } else { total };
         if asker.starts {
             (*count, *closest) = (0, (f64::INFINITY, usize::MAX, NOBODY));
         }
         let passes = |at: &usize| tape.filter.is_none_or(|filter| buffers[filter].0[*at] != 0.0);
-        *count += if tape.filter.is_none() { asker.pairs.len() } else { asker.pairs.clone().filter(passes).count() };
+        *count += if tape.filter.is_none() {
+            asker.pairs.len()
+        } else {
+            asker.pairs.clone().filter(passes).count()
+        };
         match (self.query.fold, tape.filter, &tape.results[..], &mut totals[..]) {
             // One loop for both axes halves the branches that are guessed wrong.
             (Fold::Sum, None, &[x, y], [total_x, total_y]) => {
                 let start = (so_far(*total_x, 0.0), so_far(*total_y, 0.0));
-                (*total_x, *total_y) = lanes(x).iter().zip(lanes(y)).fold(start, |sum, (x, y)| (sum.0 + x, sum.1 + y));
+                (*total_x, *total_y) =
+                    lanes(x).iter().zip(lanes(y)).fold(start, |sum, (x, y)| (sum.0 + x, sum.1 + y));
             }
             (Fold::Nearest, _, results, totals) => {
                 for at in asker.pairs.clone().filter(passes) {
@@ -262,7 +302,10 @@ impl Job<'_> {
                         let found = (distances.0[at], self.grid.identify(agent).1, agent);
                         if found < *closest {
                             *closest = found;
-                            totals.iter_mut().zip(results).for_each(|(total, &result)| *total = buffers[result].0[at]);
+                            totals
+                                .iter_mut()
+                                .zip(results)
+                                .for_each(|(total, &result)| *total = buffers[result].0[at]);
                         }
                     }
                 }
@@ -274,8 +317,11 @@ impl Job<'_> {
                 for (total, &result) in totals.iter_mut().zip(results) {
                     let terms = asker.pairs.clone().filter(passes).map(|at| buffers[result].0[at]);
                     *total = match fold {
-                        Fold::Min => terms.fold(so_far(*total, f64::INFINITY), |a, b| Binary::Min.apply((a, b))),
-                        Fold::Max => terms.fold(so_far(*total, f64::NEG_INFINITY), |a, b| Binary::Max.apply((a, b))),
+                        Fold::Min => terms
+                            .fold(so_far(*total, f64::INFINITY), |a, b| Binary::Min.apply((a, b))),
+                        Fold::Max => terms.fold(so_far(*total, f64::NEG_INFINITY), |a, b| {
+                            Binary::Max.apply((a, b))
+                        }),
                         _ => terms.fold(so_far(*total, 0.0), |a, b| a + b),
                     };
                 }
@@ -296,20 +342,34 @@ impl<const D: usize> Work for Flush<'_, '_, D> {
         let job = self.0;
         let Search { pairs, distances, askers, .. } = &mut *job.search;
         if D > 0 {
-            let offsets: [&[f64]; D] = std::array::from_fn(|axis| &pairs.offsets[axis].0[..pairs.len.next_multiple_of(4)]);
+            let offsets: [&[f64]; D] =
+                std::array::from_fn(|axis| &pairs.offsets[axis].0[..pairs.len.next_multiple_of(4)]);
             for (at, distance) in distances.0[..offsets[0].len()].iter_mut().enumerate() {
-                *distance = (1..D).fold(offsets[0][at] * offsets[0][at], |sum, axis| sum + offsets[axis][at] * offsets[axis][at]).sqrt();
+                *distance = (1..D)
+                    .fold(offsets[0][at] * offsets[0][at], |sum, axis| {
+                        sum + offsets[axis][at] * offsets[axis][at]
+                    })
+                    .sqrt();
             }
         }
         let asker_group = job.query.asker.map_or(0, |group| group.0);
-        let batch = Batch { runtime: job.runtime, grid: job.grid, pairs, askers, asker_group, locals: job.locals, distances: &distances.0 };
+        let batch = Batch {
+            runtime: job.runtime,
+            grid: job.grid,
+            pairs,
+            askers,
+            asker_group,
+            locals: job.locals,
+            distances: &distances.0,
+        };
         batch.run::<D>(&job.query.tape, job.buffers);
 
         let mut askers = std::mem::take(askers);
         for asker in askers.drain(..) {
             job.fold(&asker);
             if asker.ends {
-                let (totals, count) = (std::mem::take(&mut job.search.totals), job.search.count as f64);
+                let (totals, count) =
+                    (std::mem::take(&mut job.search.totals), job.search.count as f64);
                 job.answer(asker.id, |at| totals[at], count);
                 job.search.totals = totals;
             }

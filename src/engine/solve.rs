@@ -25,9 +25,15 @@ struct Exact<'a>(Caller<'a>, &'a Solve);
 impl System for Exact<'_> {
     fn residuals(&mut self, x: &[f64], out: &mut [f64]) {
         let Self(caller, solve) = self;
-        solve.unknowns.iter().zip(x).for_each(|(&slot, &x)| caller.worker.set(caller.runtime, slot, x));
+        solve
+            .unknowns
+            .iter()
+            .zip(x)
+            .for_each(|(&slot, &x)| caller.worker.set(caller.runtime, slot, x));
         caller.call(solve.compute_residuals);
-        out.iter_mut().zip(&solve.residuals).for_each(|(out, &slot)| *out = caller.worker.get(caller.runtime, slot));
+        out.iter_mut()
+            .zip(&solve.residuals)
+            .for_each(|(out, &slot)| *out = caller.worker.get(caller.runtime, slot));
     }
 
     fn jacobian(&mut self, _: &[f64], _: &[f64], out: &mut DMatrix<f64>) {
@@ -55,7 +61,8 @@ impl Runtime {
 
     fn write_states(&self, states: &[f64]) {
         // SAFETY: as above.
-        unsafe { self.memory.slice_mut(self.program.vectors.state, states.len()) }.copy_from_slice(states);
+        unsafe { self.memory.slice_mut(self.program.vectors.state, states.len()) }
+            .copy_from_slice(states);
     }
 }
 
@@ -85,10 +92,21 @@ impl System for Coupled<'_> {
 impl Worker {
     pub fn solve(&mut self, runtime: &Runtime, kernel: usize, solve: &Solve) -> Result<(), Stop> {
         runtime.check_interrupt()?;
-        let mut solver = self.solvers.remove(&kernel).unwrap_or_else(|| Solver::new(solve.unknowns.len()).into());
-        solver.x.iter_mut().zip(&solve.unknowns).for_each(|(x, &slot)| *x = self.get(runtime, slot));
+        let mut solver = self
+            .solvers
+            .remove(&kernel)
+            .unwrap_or_else(|| Solver::new(solve.unknowns.len()).into());
+        solver
+            .x
+            .iter_mut()
+            .zip(&solve.unknowns)
+            .for_each(|(x, &slot)| *x = self.get(runtime, slot));
         let mut system = Exact(Caller { worker: self, runtime, outcome: Ok(()) }, solve);
-        let solved = if solve.is_linear { solver.solve_linear(&mut system) } else { solver.solve(&mut system) };
+        let solved = if solve.is_linear {
+            solver.solve_linear(&mut system)
+        } else {
+            solver.solve(&mut system)
+        };
         let outcome = system.0.outcome;
         for (&x, &slot) in solver.x.iter().zip(&solve.unknowns) {
             self.set(runtime, slot, if solved.is_ok() { x } else { f64::NAN });
@@ -96,22 +114,49 @@ impl Worker {
                 blame.note(self.cell(runtime, slot, 0), Some(solve.origin));
             }
         }
-        self.set(runtime, solve.status, solved.map_or_else(|reason| f64::from(reason as u8), |()| 0.0));
+        self.set(
+            runtime,
+            solve.status,
+            solved.map_or_else(|reason| f64::from(reason as u8), |()| 0.0),
+        );
         self.solvers.insert(kernel, solver);
         outcome
     }
 
-    pub fn solve_coupled(&mut self, runtime: &Runtime, kernel: usize, rates: ProcedureId, [step, weight]: [f64; 2], fault: FaultId) -> Result<(), Stop> {
+    pub fn solve_coupled(
+        &mut self,
+        runtime: &Runtime,
+        kernel: usize,
+        rates: ProcedureId,
+        [step, weight]: [f64; 2],
+        fault: FaultId,
+    ) -> Result<(), Stop> {
         let vectors = runtime.program.vectors;
-        let mut solver = self.solvers.remove(&kernel).unwrap_or_else(|| Solver::new(vectors.len).into());
+        let mut solver =
+            self.solvers.remove(&kernel).unwrap_or_else(|| Solver::new(vectors.len).into());
         solver.x.copy_from_slice(runtime.read_vector(vectors.state));
         let first_rates = runtime.read_vector(vectors.rate);
-        let base = solver.x.iter().zip(first_rates).map(|(x, rate)| if weight == 0.0 { *x } else { x + weight * rate }).collect();
-        let mut system = Coupled { caller: Caller { worker: self, runtime, outcome: Ok(()) }, rates, base, step };
+        let base = solver
+            .x
+            .iter()
+            .zip(first_rates)
+            .map(|(x, rate)| if weight == 0.0 { *x } else { x + weight * rate })
+            .collect();
+        let mut system = Coupled {
+            caller: Caller { worker: self, runtime, outcome: Ok(()) },
+            rates,
+            base,
+            step,
+        };
         let solved = solver.solve(&mut system);
         system.caller.outcome?;
         runtime.write_states(&solver.x);
         self.solvers.insert(kernel, solver);
-        solved.map_err(|reason| Stop::Fault { fault, value: f64::from(reason as u8), agent: 0, culprit: None })
+        solved.map_err(|reason| Stop::Fault {
+            fault,
+            value: f64::from(reason as u8),
+            agent: 0,
+            culprit: None,
+        })
     }
 }

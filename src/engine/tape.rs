@@ -3,7 +3,9 @@
 
 use super::Runtime;
 use super::query::Asker;
-use crate::ir::{Binary, BinaryVisitor, Geometry, Place, Slot, Space, Tape, TapeStep, UnaryVisitor};
+use crate::ir::{
+    Binary, BinaryVisitor, Geometry, Place, Slot, Space, Tape, TapeStep, UnaryVisitor,
+};
 use crate::kernels::grid::Grid;
 use crate::kernels::pairs::{Lanes, Pairs};
 
@@ -61,19 +63,33 @@ impl Batch<'_> {
         for (buffer, step) in &tape.steps {
             let (before, rest) = buffers.split_at_mut(*buffer);
             let Some((Lanes(out), after)) = rest.split_first_mut() else { continue };
-            let input = |at: usize| if at < *buffer { &before[at].0[..] } else { &after[at - buffer - 1].0[..] };
+            let input = |at: usize| {
+                if at < *buffer { &before[at].0[..] } else { &after[at - buffer - 1].0[..] }
+            };
             match *step {
                 TapeStep::Constant(_) => {}
-                TapeStep::Unary(op, x) => op.specialized(OverOne(&mut out[..if op.is_slow() { len } else { padded }], input(x))),
-                TapeStep::Binary(op, a, b) => op.specialized(OverTwo(&mut out[..if op.is_slow() { len } else { padded }], input(a), input(b))),
+                TapeStep::Unary(op, x) => op.specialized(OverOne(
+                    &mut out[..if op.is_slow() { len } else { padded }],
+                    input(x),
+                )),
+                TapeStep::Binary(op, a, b) => op.specialized(OverTwo(
+                    &mut out[..if op.is_slow() { len } else { padded }],
+                    input(a),
+                    input(b),
+                )),
                 TapeStep::Select([when, then, otherwise]) => {
                     let choices = input(when).iter().zip(input(then).iter().zip(input(otherwise)));
-                    for (out, (&when, (&then, &otherwise))) in out[..padded].iter_mut().zip(choices) {
+                    for (out, (&when, (&then, &otherwise))) in out[..padded].iter_mut().zip(choices)
+                    {
                         *out = if when != 0.0 { then } else { otherwise };
                     }
                 }
-                TapeStep::Geometry(Geometry::Distance) if D > 0 => out[..padded].copy_from_slice(&self.distances[..padded]),
-                TapeStep::Geometry(Geometry::Away(axis)) if usize::from(axis) < D => self.away::<D>(usize::from(axis), &mut out[..padded]),
+                TapeStep::Geometry(Geometry::Distance) if D > 0 => {
+                    out[..padded].copy_from_slice(&self.distances[..padded])
+                }
+                TapeStep::Geometry(Geometry::Away(axis)) if usize::from(axis) < D => {
+                    self.away::<D>(usize::from(axis), &mut out[..padded])
+                }
                 TapeStep::Geometry(_) => out.fill(f64::NAN),
                 TapeStep::Own(slot) => {
                     let place = self.runtime.program.place(slot);
@@ -85,15 +101,25 @@ impl Batch<'_> {
                 TapeStep::LoadAt(slot, index) => {
                     let place = self.runtime.program.place(slot);
                     for asker in self.askers {
-                        asker.pairs.clone().for_each(|at| out[at] = self.own(place, asker.id, input(index)[at] as usize));
+                        asker.pairs.clone().for_each(|at| {
+                            out[at] = self.own(place, asker.id, input(index)[at] as usize)
+                        });
                     }
                 }
                 TapeStep::LoadAcross(slot, agent) => {
                     let column = self.runtime.column(slot);
-                    out[..len].iter_mut().zip(input(agent)).for_each(|(out, &agent)| *out = column.at(agent as usize));
+                    out[..len]
+                        .iter_mut()
+                        .zip(input(agent))
+                        .for_each(|(out, &agent)| *out = column.at(agent as usize));
                 }
                 TapeStep::Wall(op, arguments) => {
-                    (0..len).for_each(|at| out[at] = self.runtime.walls.apply(op, arguments.map(|argument| input(argument)[at])));
+                    (0..len).for_each(|at| {
+                        out[at] = self
+                            .runtime
+                            .walls
+                            .apply(op, arguments.map(|argument| input(argument)[at]))
+                    });
                 }
             }
         }
@@ -105,7 +131,9 @@ impl Batch<'_> {
         match place.space {
             Space::Local => self.locals[offset],
             // SAFETY: the cell is the model's or the asker's, so no other thread writes it now.
-            space => unsafe { *self.runtime.memory.cell(offset + if space == Space::Agent { agent } else { 0 }) },
+            space => unsafe {
+                *self.runtime.memory.cell(offset + if space == Space::Agent { agent } else { 0 })
+            },
         }
     }
 
@@ -114,16 +142,23 @@ impl Batch<'_> {
         let agents = self.pairs.neighbours.0.iter().map(|&at| self.grid.agents[at as usize]);
         if let [only] = *columns {
             let column = self.runtime.column(only);
-            return out.iter_mut().zip(agents).for_each(|(out, agent)| *out = column.at(agent as usize));
+            return out
+                .iter_mut()
+                .zip(agents)
+                .for_each(|(out, agent)| *out = column.at(agent as usize));
         }
-        for (out, (member, id)) in out.iter_mut().zip(agents.map(|agent| self.grid.identify(agent))) {
-            *out = columns.get(member).map_or(f64::NAN, |&column| self.runtime.column(column).at(id));
+        for (out, (member, id)) in out.iter_mut().zip(agents.map(|agent| self.grid.identify(agent)))
+        {
+            *out =
+                columns.get(member).map_or(f64::NAN, |&column| self.runtime.column(column).at(id));
         }
     }
 
     #[inline(always)]
     fn away<const D: usize>(&self, axis: usize, out: &mut [f64]) {
-        for (out, (offset, distance)) in out.iter_mut().zip(self.pairs.offsets[axis].0.iter().zip(self.distances)) {
+        for (out, (offset, distance)) in
+            out.iter_mut().zip(self.pairs.offsets[axis].0.iter().zip(self.distances))
+        {
             *out = offset / distance;
         }
         let mut has_same_spot = false;
@@ -132,8 +167,12 @@ impl Batch<'_> {
         }
         for asker in self.askers.iter().filter(|_| has_same_spot) {
             for at in asker.pairs.clone().filter(|&at| self.distances[at] == 0.0) {
-                let (member, id) = self.grid.identify(self.grid.agents[self.pairs.neighbours.0[at] as usize]);
-                out[at] = parting_direction((self.asker_group, asker.id), (self.grid.members[member].0, id))[axis];
+                let (member, id) =
+                    self.grid.identify(self.grid.agents[self.pairs.neighbours.0[at] as usize]);
+                out[at] = parting_direction(
+                    (self.asker_group, asker.id),
+                    (self.grid.members[member].0, id),
+                )[axis];
             }
         }
     }
@@ -143,7 +182,8 @@ impl Batch<'_> {
 #[cold]
 fn parting_direction(own: (u32, usize), other: (u32, usize)) -> [f64; 3] {
     let key = |(group, id): (u32, usize)| ((u64::from(group) << 32) + id as u64) as f64;
-    let angle = std::f64::consts::TAU * Binary::Random.apply((key(own.min(other)), key(own.max(other))));
+    let angle =
+        std::f64::consts::TAU * Binary::Random.apply((key(own.min(other)), key(own.max(other))));
     let sign = if own < other { 1.0 } else { -1.0 };
     [sign * libm::cos(angle), sign * libm::sin(angle), 0.0]
 }

@@ -86,7 +86,8 @@ impl Runtime {
 
     fn check_states(&self) -> Result<(), Stop> {
         // SAFETY: nothing else runs now.
-        let states = unsafe { self.memory.slice(self.program.vectors.state, self.program.vectors.len) };
+        let states =
+            unsafe { self.memory.slice(self.program.vectors.state, self.program.vectors.len) };
         if Simd::chosen().run(AllFinite(states)) {
             return Ok(());
         }
@@ -108,14 +109,21 @@ impl Runtime {
             position: member.position.iter().map(|&axis| self.column(axis)).collect(),
         });
         let members: Vec<_> = members.collect();
-        let is_parallel = self.has_threads() && members.iter().any(|member| member.count >= FEWEST_CELLS_FOR_THREADS);
+        let is_parallel = self.has_threads()
+            && members.iter().any(|member| member.count >= FEWEST_CELLS_FOR_THREADS);
         // SAFETY: grids are built between the loops over agents, when nothing searches them.
-        unsafe { &mut *self.grids[build.grid].get() }.build(&members, self.column(build.radii), is_parallel);
+        unsafe { &mut *self.grids[build.grid].get() }.build(
+            &members,
+            self.column(build.radii),
+            is_parallel,
+        );
     }
 }
 
 fn chunks(len: usize, size: usize) -> impl IndexedParallelIterator<Item = Range<usize>> {
-    (0..len.div_ceil(size)).into_par_iter().map(move |chunk| chunk * size..len.min((chunk + 1) * size))
+    (0..len.div_ceil(size))
+        .into_par_iter()
+        .map(move |chunk| chunk * size..len.min((chunk + 1) * size))
 }
 
 impl Worker {
@@ -170,11 +178,17 @@ impl Worker {
         match &runtime.program.kernels[index] {
             &Kernel::Each { group, body, in_order } => {
                 let len = runtime.program.size(Some(group));
-                let work = len.saturating_mul(runtime.program.procedures[body.0 as usize].code.len());
-                self.spread(runtime, len, !in_order && work >= 4 * FEWEST_CELLS_FOR_THREADS, |worker, agents| {
-                    (worker.agent, worker.end) = (agents.start, agents.end);
-                    worker.call(runtime, body)
-                })
+                let work =
+                    len.saturating_mul(runtime.program.procedures[body.0 as usize].code.len());
+                self.spread(
+                    runtime,
+                    len,
+                    !in_order && work >= 4 * FEWEST_CELLS_FOR_THREADS,
+                    |worker, agents| {
+                        (worker.agent, worker.end) = (agents.start, agents.end);
+                        worker.call(runtime, body)
+                    },
+                )
             }
             Kernel::Combine(combine) => {
                 runtime.combine(*combine);
@@ -187,7 +201,9 @@ impl Worker {
             }
             Kernel::Query(query) => self.query(runtime, index, query),
             Kernel::Solve(solve) => self.solve(runtime, index, solve),
-            &Kernel::Coupled { rates, step, weight, fault } => self.solve_coupled(runtime, index, rates, [step, weight], fault),
+            &Kernel::Coupled { rates, step, weight, fault } => {
+                self.solve_coupled(runtime, index, rates, [step, weight], fault)
+            }
         }
     }
 
@@ -199,9 +215,13 @@ impl Worker {
         may_be_parallel: bool,
         work: impl Fn(&mut Worker, Range<usize>) -> Result<(), Stop> + Sync,
     ) -> Result<(), Stop> {
-        let checked = |worker: &mut Worker, chunk| runtime.check_interrupt().and_then(|()| work(worker, chunk));
+        let checked = |worker: &mut Worker, chunk| {
+            runtime.check_interrupt().and_then(|()| work(worker, chunk))
+        };
         if !(may_be_parallel && runtime.has_threads() && len >= FEWEST_FOR_THREADS) {
-            let outcome = (0..len).step_by(LONGEST_CHUNK).try_for_each(|start| checked(self, start..len.min(start + LONGEST_CHUNK)));
+            let outcome = (0..len)
+                .step_by(LONGEST_CHUNK)
+                .try_for_each(|start| checked(self, start..len.min(start + LONGEST_CHUNK)));
             self.agent = 0;
             return outcome;
         }

@@ -10,9 +10,9 @@ impl Graph {
             (Op::Binary(op), &[a, b]) => self.fold_binary(op, a, b),
             (Op::Select, &[when, then, otherwise]) => self.fold_select(when, then, otherwise),
             (Op::Phased, &[a, b, c]) if a == b && b == c => Some(a),
-            (Op::Across, &[column, agent]) if let Op::Load(slot) = self.op(column) => {
-                Some(self.level(slot).map_or(column, |_| self.intern(Op::LoadAcross(slot), &[agent])))
-            }
+            (Op::Across, &[column, agent]) if let Op::Load(slot) = self.op(column) => Some(
+                self.level(slot).map_or(column, |_| self.intern(Op::LoadAcross(slot), &[agent])),
+            ),
             _ => None,
         };
         folded.unwrap_or_else(|| self.intern(op, operands))

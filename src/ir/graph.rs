@@ -142,7 +142,9 @@ impl Graph {
             Op::AgentId => Traits::AGENT,
             Op::Wire(_) | Op::Phased => inherited | Traits::OPEN | Traits::VARYING,
             Op::Unknown(_) => Traits::UNKNOWN | Traits::VARYING,
-            Op::Pair(_) | Op::Other => inherited.without(Traits::AGENT) | Traits::PAIR | Traits::VARYING,
+            Op::Pair(_) | Op::Other => {
+                inherited.without(Traits::AGENT) | Traits::PAIR | Traits::VARYING
+            }
             Op::Column(_) | Op::Grid { .. } => inherited.without(Traits::AGENT) | job,
             Op::Query(spec) => {
                 inherited.without(Traits::PAIR) | job | when(spec.dimensions > 0, Traits::AGENT)

@@ -50,7 +50,8 @@ pub enum Instruction {
         value: Register,
         fault: FaultId,
     },
-    Label(Label),
+    /// Where the label that `Procedure::labels` puts here stands.
+    Label,
     Jump(Label),
     Branch {
         condition: Register,
@@ -198,20 +199,38 @@ impl Kernel {
         match self {
             Kernel::Grid(build) => {
                 let members = build.members.iter();
-                members.flat_map(|member| member.position.iter().chain([&member.active])).chain([&build.radii]).copied().collect()
+                members
+                    .flat_map(|member| member.position.iter().chain([&member.active]))
+                    .chain([&build.radii])
+                    .copied()
+                    .collect()
             }
             Kernel::Query(query) => {
                 let in_tape = query.tape.steps.iter().flat_map(|(_, step)| match step {
-                    TapeStep::Own(slot) | TapeStep::LoadAt(slot, _) | TapeStep::LoadAcross(slot, _) => std::slice::from_ref(slot),
+                    TapeStep::Own(slot)
+                    | TapeStep::LoadAt(slot, _)
+                    | TapeStep::LoadAcross(slot, _) => std::slice::from_ref(slot),
                     TapeStep::Other(slots) => slots,
                     _ => &[],
                 });
-                let own = query.position.iter().chain(&query.outputs).chain(&query.count).chain([&query.asks, &query.radius]);
+                let own = query
+                    .position
+                    .iter()
+                    .chain(&query.outputs)
+                    .chain(&query.count)
+                    .chain([&query.asks, &query.radius]);
                 own.chain(in_tape).copied().collect()
             }
             Kernel::Solve(solve) => {
                 let entries = solve.jacobian.iter().map(|entry| &entry.2);
-                solve.unknowns.iter().chain(&solve.residuals).chain(entries).chain([&solve.status]).copied().collect()
+                solve
+                    .unknowns
+                    .iter()
+                    .chain(&solve.residuals)
+                    .chain(entries)
+                    .chain([&solve.status])
+                    .copied()
+                    .collect()
             }
             _ => Vec::new(),
         }

@@ -66,7 +66,10 @@ pub struct Grid {
 /// Calls `work` with each chunk of `items` and its start, on all threads if `is_parallel`.
 fn in_chunks<T: Send>(items: &mut [T], is_parallel: bool, work: impl Fn(usize, &mut [T]) + Sync) {
     if is_parallel {
-        items.par_chunks_mut(PARALLEL_CHUNK).enumerate().for_each(|(index, chunk)| work(index * PARALLEL_CHUNK, chunk));
+        items
+            .par_chunks_mut(PARALLEL_CHUNK)
+            .enumerate()
+            .for_each(|(index, chunk)| work(index * PARALLEL_CHUNK, chunk));
     } else {
         work(0, items);
     }
@@ -97,7 +100,9 @@ impl Grid {
     }
 
     fn placed<const D: usize>(members: &[Member]) -> impl Iterator<Item = (u32, [f64; D])> {
-        let all = members.iter().flat_map(|member| (0..member.count).map(move |agent| member.place::<D>(agent)));
+        let all = members
+            .iter()
+            .flat_map(|member| (0..member.count).map(move |agent| member.place::<D>(agent)));
         all.zip(0..).filter_map(|(place, agent)| Some((agent, place?)))
     }
 
@@ -110,22 +115,35 @@ impl Grid {
     /// The usual gap between agents, from the middle half of a sample, which outliers do not sway.
     fn spacing<const D: usize>(&self, members: &[Member], total: usize) -> f64 {
         // An odd multiplier keeps the sample from following the rows of a lattice.
-        let picks = (0..total.min(SAMPLE)).map(|at| if total > SAMPLE { at * 2_654_435_761 % total } else { at });
-        let places = picks.map(|agent| self.identify(agent as u32)).filter_map(|(member, id)| members[member].place::<D>(id));
+        let picks = (0..total.min(SAMPLE))
+            .map(|at| if total > SAMPLE { at * 2_654_435_761 % total } else { at });
+        let places = picks
+            .map(|agent| self.identify(agent as u32))
+            .filter_map(|(member, id)| members[member].place::<D>(id));
         let sample: Vec<_> = places.collect();
         let mut extents: [f64; D] = std::array::from_fn(|axis| {
             let mut values: Vec<_> = sample.iter().map(|place| place[axis]).collect();
-            if values.is_empty() { 0.0 } else { 2.0 * (quantile(&mut values, 0.75) - quantile(&mut values, 0.25)) }
+            if values.is_empty() {
+                0.0
+            } else {
+                2.0 * (quantile(&mut values, 0.75) - quantile(&mut values, 0.25))
+            }
         });
         extents.sort_by(|a, b| b.total_cmp(a));
         let count = (total * sample.len()) as f64 / total.min(SAMPLE) as f64;
-        (1..=D).map(|axes| libm::pow(extents[..axes].iter().product::<f64>() / count, 1.0 / axes as f64)).fold(0.0, f64::max)
+        (1..=D)
+            .map(|axes| {
+                libm::pow(extents[..axes].iter().product::<f64>() / count, 1.0 / axes as f64)
+            })
+            .fold(0.0, f64::max)
     }
 
     fn choose_cells<const D: usize>(&mut self, members: &[Member], radii: Column, total: usize) {
         let radii = radii.0.iter().step_by(radii.0.len().div_ceil(SAMPLE)).copied();
-        let mut radii: Vec<_> = radii.filter(|radius| radius.is_normal() && *radius > 0.0).collect();
-        let roomy = Some(3.0 * self.spacing::<D>(members, total)).filter(|height| height.is_normal());
+        let mut radii: Vec<_> =
+            radii.filter(|radius| radius.is_normal() && *radius > 0.0).collect();
+        let roomy =
+            Some(3.0 * self.spacing::<D>(members, total)).filter(|height| height.is_normal());
         let height = match (!radii.is_empty()).then(|| quantile(&mut radii, 0.5)) {
             Some(radius) => roomy.map_or(radius, |roomy| roomy.clamp(radius / 8.0, radius)),
             None => roomy.map_or(1.0, |roomy| roomy / 2.0),
@@ -133,9 +151,12 @@ impl Grid {
         for coarser in [1.0, 2.0, 4.0, 8.0, 0.0] {
             self.height = (height * f64::max(coarser, 1.0)).clamp(1e-150, 1e150);
             self.scale = [CELLS_ACROSS / self.height, 1.0 / self.height, 1.0 / self.height];
-            let size = [0, 1, 2].map(|axis| ((self.high[axis] - self.low[axis]) * self.scale[axis]).floor() + 1.0);
-            let fits = size.iter().product::<f64>() <= (4 * total + 256).min(ABSENT as usize - 2) as f64;
-            self.size = if fits && coarser > 0.0 { size.map(|cells| cells as usize) } else { [0; 3] };
+            let size = [0, 1, 2]
+                .map(|axis| ((self.high[axis] - self.low[axis]) * self.scale[axis]).floor() + 1.0);
+            let fits =
+                size.iter().product::<f64>() <= (4 * total + 256).min(ABSENT as usize - 2) as f64;
+            self.size =
+                if fits && coarser > 0.0 { size.map(|cells| cells as usize) } else { [0; 3] };
             if fits {
                 break;
             }
@@ -151,7 +172,13 @@ impl Grid {
         (x * self.scale[axis]).floor() as i64
     }
 
-    fn sort<const D: usize>(&mut self, members: &[Member], radii: Column, total: usize, is_parallel: bool) {
+    fn sort<const D: usize>(
+        &mut self,
+        members: &[Member],
+        radii: Column,
+        total: usize,
+        is_parallel: bool,
+    ) {
         let (mut low, mut high) = ([f64::MAX; D], [f64::MIN; D]);
         for member in members {
             for place in (0..member.count).filter_map(|agent| member.place::<D>(agent)) {
@@ -162,10 +189,15 @@ impl Grid {
             }
         }
         for axis in 0..3 {
-            (self.low[axis], self.high[axis]) = if axis < D && low[0] <= high[0] { (low[axis], high[axis]) } else { (0.0, 0.0) };
+            (self.low[axis], self.high[axis]) =
+                if axis < D && low[0] <= high[0] { (low[axis], high[axis]) } else { (0.0, 0.0) };
         }
         self.choose_cells::<D>(members, radii, total);
-        if self.size[0] > 0 { self.count_into_cells::<D>(members, total, is_parallel) } else { self.sort_into_rows::<D>(members) }
+        if self.size[0] > 0 {
+            self.count_into_cells::<D>(members, total, is_parallel)
+        } else {
+            self.sort_into_rows::<D>(members)
+        }
 
         let Self { agents, coordinates, members: numbers, .. } = self;
         for (axis, sorted) in coordinates.iter_mut().enumerate().take(D) {
@@ -173,7 +205,10 @@ impl Grid {
             in_chunks(&mut sorted[..agents.len()], is_parallel, |start, chunk| {
                 if let [only] = members {
                     let column = only.position[axis];
-                    return chunk.iter_mut().zip(&agents[start..]).for_each(|(x, &agent)| *x = column.at(agent as usize));
+                    return chunk
+                        .iter_mut()
+                        .zip(&agents[start..])
+                        .for_each(|(x, &agent)| *x = column.at(agent as usize));
                 }
                 for (x, &agent) in chunk.iter_mut().zip(&agents[start..]) {
                     let (member, id) = identify(numbers, agent);
@@ -184,25 +219,39 @@ impl Grid {
     }
 
     /// A counting sort, which keeps the agents of one cell in the order of their ids.
-    fn count_into_cells<const D: usize>(&mut self, members: &[Member], total: usize, is_parallel: bool) {
+    fn count_into_cells<const D: usize>(
+        &mut self,
+        members: &[Member],
+        total: usize,
+        is_parallel: bool,
+    ) {
         let mut cells = std::mem::take(&mut self.cells);
         cells.resize(total, ABSENT);
         for (member, (_, numbers)) in members.iter().zip(&self.members) {
             in_chunks(&mut cells[numbers.clone()], is_parallel, |start, chunk| {
-                let cell_of = |place: [f64; D]| (0..D).rev().fold(0, |cell, axis| cell * self.size[axis] + self.dense_cell(axis, place[axis]));
-                chunk.iter_mut().zip(start..).for_each(|(cell, id)| *cell = member.place(id).map_or(ABSENT, |place| cell_of(place) as u32));
+                let cell_of = |place: [f64; D]| {
+                    (0..D).rev().fold(0, |cell, axis| {
+                        cell * self.size[axis] + self.dense_cell(axis, place[axis])
+                    })
+                };
+                chunk.iter_mut().zip(start..).for_each(|(cell, id)| {
+                    *cell = member.place(id).map_or(ABSENT, |place| cell_of(place) as u32)
+                });
             });
         }
         self.starts.clear();
         self.starts.resize(self.size.iter().product::<usize>() + 2, 0);
-        cells.iter().filter(|&&cell| cell != ABSENT).for_each(|&cell| self.starts[cell as usize + 2] += 1);
+        cells
+            .iter()
+            .filter(|&&cell| cell != ABSENT)
+            .for_each(|&cell| self.starts[cell as usize + 2] += 1);
         let mut count = 0;
         for start in &mut self.starts {
             count += *start;
             *start = count;
         }
         self.agents.reserve_exact(count as usize + PADDING);
- self.agents.resize(count as usize, 0);
+        self.agents.resize(count as usize, 0);
         for (&cell, agent) in cells.iter().zip(0..).filter(|&(&cell, _)| cell != ABSENT) {
             let next = &mut self.starts[cell as usize + 1];
             self.agents[*next as usize] = agent;
@@ -212,8 +261,12 @@ impl Grid {
     }
 
     fn sort_into_rows<const D: usize>(&mut self, members: &[Member]) {
-        let row = |place: &[f64; D]| [2, 1].map(|axis| place.get(axis).map_or(0, |&x| self.sparse_cell(axis, x)));
-        let mut sorted: Vec<_> = Self::placed::<D>(members).map(|(agent, place)| (row(&place), place[0], agent)).collect();
+        let row = |place: &[f64; D]| {
+            [2, 1].map(|axis| place.get(axis).map_or(0, |&x| self.sparse_cell(axis, x)))
+        };
+        let mut sorted: Vec<_> = Self::placed::<D>(members)
+            .map(|(agent, place)| (row(&place), place[0], agent))
+            .collect();
         sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)));
         self.agents.extend(sorted.iter().map(|entry| entry.2));
         self.rows.clear();
@@ -223,7 +276,12 @@ impl Grid {
 
     /// Lists the runs of sorted agents that hold all within `radius` of `centre`.
     #[inline(always)]
-    pub fn runs<const D: usize>(&self, centre: [f64; D], radius: f64, runs: &mut Vec<Range<usize>>) {
+    pub fn runs<const D: usize>(
+        &self,
+        centre: [f64; D],
+        radius: f64,
+        runs: &mut Vec<Range<usize>>,
+    ) {
         runs.clear();
         if D == 0 {
             return runs.push(0..self.len);
@@ -239,13 +297,18 @@ impl Grid {
         for layer in span(2) {
             for row in up.clone() {
                 let first = (layer * self.size[1] + row) * self.size[0];
-                runs.push(self.starts[first + across.start] as usize..self.starts[first + across.end] as usize);
+                runs.push(
+                    self.starts[first + across.start] as usize
+                        ..self.starts[first + across.end] as usize,
+                );
             }
         }
     }
 
     fn sparse_runs(&self, centre: &[f64], radius: f64, runs: &mut Vec<Range<usize>>) {
-        let corner = |offset: f64| [2, 1].map(|axis| centre.get(axis).map_or(0, |&x| self.sparse_cell(axis, x + offset)));
+        let corner = |offset: f64| {
+            [2, 1].map(|axis| centre.get(axis).map_or(0, |&x| self.sparse_cell(axis, x + offset)))
+        };
         let (low, high) = (corner(-radius), corner(radius));
         let mut at = self.rows.partition_point(|row| row.0 < low);
         while let Some(&([layer, up], start)) = self.rows.get(at).filter(|row| row.0 <= high) {
@@ -255,15 +318,20 @@ impl Grid {
                 continue;
             }
             at += 1;
-            let (start, end) = (start as usize, self.rows.get(at).map_or(self.len, |row| row.1 as usize));
+            let (start, end) =
+                (start as usize, self.rows.get(at).map_or(self.len, |row| row.1 as usize));
             let xs = &self.coordinates[0][start..end];
-            runs.push(start + xs.partition_point(|&x| x < centre[0] - radius)..start + xs.partition_point(|&x| x <= centre[0] + radius));
+            runs.push(
+                start + xs.partition_point(|&x| x < centre[0] - radius)
+                    ..start + xs.partition_point(|&x| x <= centre[0] + radius),
+            );
         }
     }
 }
 
 #[inline(always)]
 fn identify(members: &[(u32, Range<usize>)], agent: u32) -> (usize, usize) {
-    let member = members.iter().position(|(_, numbers)| (agent as usize) < numbers.end).unwrap_or(0);
+    let member =
+        members.iter().position(|(_, numbers)| (agent as usize) < numbers.end).unwrap_or(0);
     (member, agent as usize - members[member].1.start)
 }

@@ -39,15 +39,23 @@ impl Factors {
         if matrix.len() == 1 {
             self.matrix.clone_from(matrix);
             // The entry is 1 less a slope, so this is rounding.
-            return if matrix[0].abs() <= 2.0 * f64::EPSILON { Err(Unsolved::Singular) } else { Ok(()) };
+            return if matrix[0].abs() <= 2.0 * f64::EPSILON {
+                Err(Unsolved::Singular)
+            } else {
+                Ok(())
+            };
         }
         if self.matrix != *matrix {
             self.matrix.clone_from(matrix);
             let mut scaled = matrix.clone();
             self.row_scales = scaled.row_iter().map(|row| scale_for(row.amax())).collect();
             scaled.row_iter_mut().zip(&self.row_scales).for_each(|(mut row, &scale)| row *= scale);
-            self.column_scales = scaled.column_iter().map(|column| scale_for(column.amax())).collect();
-            scaled.column_iter_mut().zip(&self.column_scales).for_each(|(mut column, &scale)| column *= scale);
+            self.column_scales =
+                scaled.column_iter().map(|column| scale_for(column.amax())).collect();
+            scaled
+                .column_iter_mut()
+                .zip(&self.column_scales)
+                .for_each(|(mut column, &scale)| column *= scale);
             self.lu = Some(scaled.lu()).filter(|lu| !is_singular(lu));
         }
         self.lu.as_ref().map(|_| ()).ok_or(Unsolved::Singular)
@@ -56,7 +64,9 @@ impl Factors {
     fn solve(&self, right: &[f64], out: &mut DVector<f64>) {
         match &self.lu {
             Some(lu) => {
-                out.iter_mut().zip(right.iter().zip(&self.row_scales)).for_each(|(out, (right, scale))| *out = right * scale);
+                out.iter_mut()
+                    .zip(right.iter().zip(&self.row_scales))
+                    .for_each(|(out, (right, scale))| *out = right * scale);
                 lu.solve_mut(out);
                 out.iter_mut().zip(&self.column_scales).for_each(|(out, scale)| *out *= scale);
             }
@@ -101,7 +111,11 @@ impl Solver {
 
     fn start(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
         system.residuals(&self.x, &mut self.residuals);
-        if self.residuals.iter().all(|residual| residual.is_finite()) { Ok(()) } else { Err(Unsolved::NotFinite) }
+        if self.residuals.iter().all(|residual| residual.is_finite()) {
+            Ok(())
+        } else {
+            Err(Unsolved::NotFinite)
+        }
     }
 
     fn newton_step(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
@@ -136,7 +150,12 @@ impl Solver {
                 }
                 outcome => outcome?,
             }
-            let is_within = |tolerance: f64, floor: f64| self.x.iter().zip(&self.step).all(|(x, step)| step.abs() <= tolerance * x.abs().max(floor));
+            let is_within = |tolerance: f64, floor: f64| {
+                self.x
+                    .iter()
+                    .zip(&self.step)
+                    .all(|(x, step)| step.abs() <= tolerance * x.abs().max(floor))
+            };
             let (is_small, is_rounding) = (is_within(TOLERANCE, 1.0), is_within(ROUNDING, 1.0));
             if is_within(TOLERANCE, 0.0) || (is_small && was_small) {
                 self.x.iter_mut().zip(&self.step).for_each(|(x, step)| *x -= step);
@@ -155,7 +174,10 @@ impl Solver {
     fn damp(&mut self, system: &mut impl System, halvings: usize) -> bool {
         let (length, mut share) = (self.step.norm(), 1.0);
         for _ in 0..halvings {
-            self.trial.iter_mut().zip(self.x.iter().zip(&self.step)).for_each(|(trial, (x, step))| *trial = x - share * step);
+            self.trial
+                .iter_mut()
+                .zip(self.x.iter().zip(&self.step))
+                .for_each(|(trial, (x, step))| *trial = x - share * step);
             system.residuals(&self.trial, &mut self.residuals);
             self.factors.solve(&self.residuals, &mut self.next_step);
             if self.next_step.norm() < (1.0 - share / 4.0) * length {

@@ -55,7 +55,12 @@ impl Pairs {
     ///
     /// `LANES` must be what [`Simd::run`](super::simd::Simd::run) gave.
     #[inline(always)]
-    pub unsafe fn add<const LANES: usize, const D: usize>(&mut self, grid: &Grid, run: Range<usize>, probe: &Probe<D>) {
+    pub unsafe fn add<const LANES: usize, const D: usize>(
+        &mut self,
+        grid: &Grid,
+        run: Range<usize>,
+        probe: &Probe<D>,
+    ) {
         assert!(self.len + run.len() <= BATCH && run.end + PADDING <= grid.agents.len());
         assert!(grid.coordinates[..D].iter().all(|axis| axis.len() >= run.end + PADDING));
         match LANES {
@@ -110,22 +115,34 @@ mod x86 {
     impl Pairs {
         /// Loads and stores overshoot by less than the padding of the grid and of the buffers.
         #[inline(always)]
-        pub(super) unsafe fn add_avx2<const D: usize>(&mut self, grid: &Grid, run: Range<usize>, probe: &Probe<D>) {
+        pub(super) unsafe fn add_avx2<const D: usize>(
+            &mut self,
+            grid: &Grid,
+            run: Range<usize>,
+            probe: &Probe<D>,
+        ) {
             let (mut len, mut at) = (self.len, run.start);
             // SAFETY: see `add`.
             unsafe {
                 let (limit, own) = (_mm256_set1_pd(probe.limit), _mm_set1_epi32(probe.own as i32));
-                let axes: [*const f64; D] = std::array::from_fn(|axis| grid.coordinates[axis].as_ptr());
+                let axes: [*const f64; D] =
+                    std::array::from_fn(|axis| grid.coordinates[axis].as_ptr());
                 let agents = grid.agents.as_ptr();
                 while at < run.end {
                     let (mut offsets, mut square) = ([_mm256_setzero_pd(); D], _mm256_setzero_pd());
                     for axis in 0..D {
-                        offsets[axis] = _mm256_sub_pd(_mm256_set1_pd(probe.centre[axis]), _mm256_loadu_pd(axes[axis].add(at)));
+                        offsets[axis] = _mm256_sub_pd(
+                            _mm256_set1_pd(probe.centre[axis]),
+                            _mm256_loadu_pd(axes[axis].add(at)),
+                        );
                         let part = _mm256_mul_pd(offsets[axis], offsets[axis]);
                         square = if axis == 0 { part } else { _mm256_add_pd(square, part) };
                     }
                     let is_near = _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_LT_OQ>(square, limit));
-                    let is_own = _mm_movemask_ps(_mm_castsi128_ps(_mm_cmpeq_epi32(_mm_loadu_si128(agents.add(at).cast()), own)));
+                    let is_own = _mm_movemask_ps(_mm_castsi128_ps(_mm_cmpeq_epi32(
+                        _mm_loadu_si128(agents.add(at).cast()),
+                        own,
+                    )));
                     let mask = (is_near & !is_own) as usize & ((1 << (run.end - at).min(4)) - 1);
                     let (lanes, halves) = &PACKING[mask & 15];
                     let order = _mm256_loadu_si256(halves.as_ptr().cast());
@@ -133,7 +150,10 @@ mod x86 {
                         let packed = _mm256_permutevar8x32_ps(_mm256_castpd_ps(offset), order);
                         _mm256_storeu_pd(buffer.0.as_mut_ptr().add(len), _mm256_castps_pd(packed));
                     }
-                    let neighbours = _mm_add_epi32(_mm_loadu_si128(lanes.as_ptr().cast()), _mm_set1_epi32(at as i32));
+                    let neighbours = _mm_add_epi32(
+                        _mm_loadu_si128(lanes.as_ptr().cast()),
+                        _mm_set1_epi32(at as i32),
+                    );
                     _mm_storeu_si128(self.neighbours.0.as_mut_ptr().add(len).cast(), neighbours);
                     len += mask.count_ones() as usize;
                     at += 4;
@@ -143,26 +163,46 @@ mod x86 {
         }
 
         #[inline(always)]
-        pub(super) unsafe fn add_avx512<const D: usize>(&mut self, grid: &Grid, run: Range<usize>, probe: &Probe<D>) {
+        pub(super) unsafe fn add_avx512<const D: usize>(
+            &mut self,
+            grid: &Grid,
+            run: Range<usize>,
+            probe: &Probe<D>,
+        ) {
             let (mut len, mut at) = (self.len, run.start);
             // SAFETY: see `add`.
             unsafe {
-                let (limit, own) = (_mm512_set1_pd(probe.limit), _mm256_set1_epi32(probe.own as i32));
-                let axes: [*const f64; D] = std::array::from_fn(|axis| grid.coordinates[axis].as_ptr());
-                let (agents, lanes) = (grid.agents.as_ptr(), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+                let (limit, own) =
+                    (_mm512_set1_pd(probe.limit), _mm256_set1_epi32(probe.own as i32));
+                let axes: [*const f64; D] =
+                    std::array::from_fn(|axis| grid.coordinates[axis].as_ptr());
+                let (agents, lanes) =
+                    (grid.agents.as_ptr(), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
                 while at < run.end {
                     let (mut offsets, mut square) = ([_mm512_setzero_pd(); D], _mm512_setzero_pd());
                     for axis in 0..D {
-                        offsets[axis] = _mm512_sub_pd(_mm512_set1_pd(probe.centre[axis]), _mm512_loadu_pd(axes[axis].add(at)));
+                        offsets[axis] = _mm512_sub_pd(
+                            _mm512_set1_pd(probe.centre[axis]),
+                            _mm512_loadu_pd(axes[axis].add(at)),
+                        );
                         let part = _mm512_mul_pd(offsets[axis], offsets[axis]);
                         square = if axis == 0 { part } else { _mm512_add_pd(square, part) };
                     }
-                    let is_other = _mm256_cmpneq_epi32_mask(_mm256_loadu_si256(agents.add(at).cast()), own);
-                    let mask = _mm512_cmp_pd_mask::<_CMP_LT_OQ>(square, limit) & is_other & ((1u32 << (run.end - at).min(8)) - 1) as u8;
+                    let is_other =
+                        _mm256_cmpneq_epi32_mask(_mm256_loadu_si256(agents.add(at).cast()), own);
+                    let mask = _mm512_cmp_pd_mask::<_CMP_LT_OQ>(square, limit)
+                        & is_other
+                        & ((1u32 << (run.end - at).min(8)) - 1) as u8;
                     for (buffer, offset) in self.offsets.iter_mut().zip(offsets) {
-                        _mm512_storeu_pd(buffer.0.as_mut_ptr().add(len), _mm512_maskz_compress_pd(mask, offset));
+                        _mm512_storeu_pd(
+                            buffer.0.as_mut_ptr().add(len),
+                            _mm512_maskz_compress_pd(mask, offset),
+                        );
                     }
-                    let neighbours = _mm256_maskz_compress_epi32(mask, _mm256_add_epi32(lanes, _mm256_set1_epi32(at as i32)));
+                    let neighbours = _mm256_maskz_compress_epi32(
+                        mask,
+                        _mm256_add_epi32(lanes, _mm256_set1_epi32(at as i32)),
+                    );
                     _mm256_storeu_si256(self.neighbours.0.as_mut_ptr().add(len).cast(), neighbours);
                     len += mask.count_ones() as usize;
                     at += 8;

@@ -16,13 +16,18 @@ struct Branch {
 
 impl Branch {
     fn square_distance(&self, point: Point) -> f64 {
-        let gap = |axis: usize| (self.low[axis] - point[axis]).max(point[axis] - self.high[axis]).max(0.0);
+        let gap = |axis: usize| {
+            (self.low[axis] - point[axis]).max(point[axis] - self.high[axis]).max(0.0)
+        };
         gap(0) * gap(0) + gap(1) * gap(1)
     }
 
     fn may_meet(&self, a: Point, b: Point) -> bool {
-        let overlaps = (0..2).all(|axis| a[axis].min(b[axis]) <= self.high[axis] && a[axis].max(b[axis]) >= self.low[axis]);
-        let corners = [self.low, self.high, [self.low[0], self.high[1]], [self.high[0], self.low[1]]];
+        let overlaps = (0..2).all(|axis| {
+            a[axis].min(b[axis]) <= self.high[axis] && a[axis].max(b[axis]) >= self.low[axis]
+        });
+        let corners =
+            [self.low, self.high, [self.low[0], self.high[1]], [self.high[0], self.low[1]]];
         let sides = || corners.iter().map(|&corner| side(a, b, corner));
         overlaps && !sides().all(|side| side > 0.0) && !sides().all(|side| side < 0.0)
     }
@@ -40,7 +45,11 @@ fn blocks([p, q]: Wall, a: Point, b: Point) -> bool {
 
 fn square_distance([p, q]: Wall, point: Point) -> f64 {
     let ([dx, dy], [x, y]) = ([q[0] - p[0], q[1] - p[1]], [point[0] - p[0], point[1] - p[1]]);
-    let share = if [dx, dy] == [0.0; 2] { 0.0 } else { ((x * dx + y * dy) / (dx * dx + dy * dy)).clamp(0.0, 1.0) };
+    let share = if [dx, dy] == [0.0; 2] {
+        0.0
+    } else {
+        ((x * dx + y * dy) / (dx * dx + dy * dy)).clamp(0.0, 1.0)
+    };
     (x - share * dx).powi(2) + (y - share * dy).powi(2)
 }
 
@@ -52,7 +61,8 @@ pub struct Walls {
 
 impl Walls {
     pub fn new(walls: &[Wall]) -> Self {
-        let mut tree = Self { walls: walls.iter().copied().zip(0..).collect(), branches: Vec::new() };
+        let mut tree =
+            Self { walls: walls.iter().copied().zip(0..).collect(), branches: Vec::new() };
         tree.split(0..walls.len());
         tree
     }
@@ -104,7 +114,8 @@ impl Walls {
             }
             return;
         }
-        let [a, b] = [at + 1, branch.second_child].map(|child| (self.branches[child].square_distance(point), child));
+        let [a, b] = [at + 1, branch.second_child]
+            .map(|child| (self.branches[child].square_distance(point), child));
         for (distance, child) in if a <= b { [a, b] } else { [b, a] } {
             if distance <= best.0 * (1.0 + 1e-12) {
                 self.nearest(child, point, best);

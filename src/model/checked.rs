@@ -5,13 +5,15 @@ use indexmap::IndexMap;
 use super::read::ast::{Claim, Method, Panel};
 use crate::diagnostic::Span;
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term, Wall};
-use crate::nodes::{Complaint, NodeId, Type};
+use crate::nodes::{Complaint, NodeId};
 use crate::syntax::document::Text;
 
 /// What a run is to tell beyond what the model records. What is not asked for costs nothing.
 #[derive(Clone, Default)]
 pub struct Wishes {
     pub plots: bool,
+    /// Where each agent is.
+    pub places: bool,
     /// How often each node of each tree ran, succeeded and failed.
     pub coverage: bool,
     /// Reading and writing values by name.
@@ -127,7 +129,8 @@ pub enum Outcome {
 impl Outcome {
     /// An outcome is kept as `row * SPAN + outcome`.
     pub const SPAN: f64 = 8.0;
-    pub const ALL: [Outcome; 4] = [Outcome::Running, Outcome::Success, Outcome::Failure, Outcome::Halted];
+    pub const ALL: [Outcome; 4] =
+        [Outcome::Running, Outcome::Success, Outcome::Failure, Outcome::Halted];
 }
 
 /// A node of a tree, or a machine's transition.
@@ -158,14 +161,22 @@ pub struct Monitor {
 
 pub enum Verdict {
     /// Each is a row, or -1.
-    Rows { looked: ShownId, failed: ShownId, owed: ShownId },
-    Trace { file: Text, abs: Option<f64>, rel: Option<f64>, lag: Option<f64> },
+    Rows {
+        looked: ShownId,
+        failed: ShownId,
+        owed: ShownId,
+    },
+    Trace {
+        file: Text,
+        abs: Option<f64>,
+        rel: Option<f64>,
+        lag: Option<f64>,
+    },
 }
 
 /// A value that the host can read by name.
 pub struct Readable {
     pub level: Level,
-    pub ty: Type,
     pub values: Vec<ShownId>,
     /// Where it can be written, if it is a variable or an integrator.
     pub slots: Vec<Slot>,

@@ -69,6 +69,22 @@ pub enum Ambient {
     Away,
 }
 
+impl Ambient {
+    pub const ALL: [(&str, Ambient); 7] = [
+        ("t", Ambient::Time),
+        ("row", Ambient::Row),
+        ("period", Ambient::Period),
+        ("id", Ambient::Id),
+        ("elapsed", Ambient::Elapsed),
+        ("distance", Ambient::Distance),
+        ("away", Ambient::Away),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].0
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Whose {
     /// The neighbour in a query, or each agent in a reduction.
@@ -110,6 +126,13 @@ pub enum Purpose {
     Setting(Setting),
     /// What is recorded, plotted or checked.
     Output,
+}
+
+impl Purpose {
+    /// Whether it is the name of a node, as the root has one too.
+    pub fn is_named(self) -> bool {
+        matches!(self, Purpose::Named | Purpose::Tree)
+    }
 }
 
 /// A value that must be known before the run.
@@ -236,11 +259,17 @@ impl Design {
         match &self.node(node).form {
             Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => vec![*inner],
             Form::Use(kind, arguments) => {
-                let given = kind.params.iter().zip(arguments).filter(|(param, _)| param.role.holds_children());
-                let each = given.filter_map(|(_, argument)| *argument).flat_map(|id| match &self.node(id).form {
-                    Form::List(all) => all.clone(),
-                    Form::Pairs(all) => all.iter().map(|pair| pair.1).collect(),
-                    _ => vec![id],
+                let given = kind
+                    .params
+                    .iter()
+                    .zip(arguments)
+                    .filter(|(param, _)| param.role.holds_children());
+                let each = given.filter_map(|(_, argument)| *argument).flat_map(|id| {
+                    match &self.node(id).form {
+                        Form::List(all) => all.clone(),
+                        Form::Pairs(all) => all.iter().map(|pair| pair.1).collect(),
+                        _ => vec![id],
+                    }
                 });
                 each.collect()
             }
@@ -264,6 +293,20 @@ impl Design {
         node
     }
 
+    /// The node under its options and name, and that name.
+    pub fn unwrapped(&self, mut node: NodeId) -> (NodeId, Option<&str>) {
+        let mut name = None;
+        loop {
+            match self.node(node).form {
+                Form::Named(unit, _) => name = Some(self.unit(unit).name.as_str()),
+                Form::Restart(_) => {}
+                Form::Use(kind, _) if kind.is_option() => {}
+                _ => return (node, name),
+            }
+            node = self.children(node)[0];
+        }
+    }
+
     pub fn kind(&self, node: NodeId) -> Option<&'static Kind> {
         if let Form::Use(kind, _) = self.node(node).form { Some(kind) } else { None }
     }
@@ -276,7 +319,8 @@ impl Design {
     /// What a status panel shows: whose tree, which agent, and from which node down.
     pub fn tree_called(&self, name: &str) -> Option<(Level, usize, NodeId)> {
         let (head, rest) = name.split_once('.').unwrap_or((name, "tree"));
-        let (group, agent) = head.strip_suffix(']').and_then(|head| head.split_once('[')).unwrap_or((head, "0"));
+        let (group, agent) =
+            head.strip_suffix(']').and_then(|head| head.split_once('[')).unwrap_or((head, "0"));
         let (level, name) = match self.scope(self.owner(None).scope).names.get(group) {
             Some(&Binding::Group(group)) => (Some(group), rest),
             _ => (None, name),
@@ -291,7 +335,9 @@ impl Design {
         let unit = self.unit(id);
         let scope = self.scope(unit.scope);
         match (&scope.used, scope.level) {
-            (Some(used), _) if used.is_prelude || unit.purpose == Purpose::Argument => self.full_name(used.unit),
+            (Some(used), _) if used.is_prelude || unit.purpose == Purpose::Argument => {
+                self.full_name(used.unit)
+            }
             (Some(used), _) => format!("{}.{}", self.full_name(used.unit), unit.name.text),
             (None, Some(group)) => format!("{}.{}", self.group_name(group), unit.name.text),
             (None, None) => unit.name.as_str().to_owned(),
@@ -307,7 +353,9 @@ impl Design {
                     error.span = Some(used.span);
                     error.notes.push((inner, format!("in the built-in `{name}`")));
                 }
-                _ if error.notes.len() < 4 => error.notes.push((used.span, format!("in this use of `{name}`"))),
+                _ if error.notes.len() < 4 => {
+                    error.notes.push((used.span, format!("in this use of `{name}`")))
+                }
                 _ => {}
             }
             scope = used.caller;

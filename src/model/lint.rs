@@ -29,12 +29,26 @@ impl Design {
     pub fn possible_ends(&self, node: NodeId) -> (bool, bool) {
         match &self.node(node).form {
             Form::Number(number) => (*number != 0.0, *number == 0.0),
-            Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => self.possible_ends(*inner),
+            Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => {
+                self.possible_ends(*inner)
+            }
             Form::Use(kind, arguments) => {
-                let children: Vec<_> = self.children(node).into_iter().map(|child| self.possible_ends(child)).collect();
+                let children: Vec<_> = self
+                    .children(node)
+                    .into_iter()
+                    .map(|child| self.possible_ends(child))
+                    .collect();
                 let given = |name: &str| kind.position(name).and_then(|at| arguments[at]);
-                let is_endless = |name: &str| given(name).is_some_and(|node| matches!(self.node(node).form, Form::Number(f64::INFINITY)));
-                (kind.ends)(&crate::nodes::Ends { children: &children, has: &|name| given(name).is_some(), is_endless: &is_endless })
+                let is_endless = |name: &str| {
+                    given(name).is_some_and(|node| {
+                        matches!(self.node(node).form, Form::Number(f64::INFINITY))
+                    })
+                };
+                (kind.ends)(&crate::nodes::Ends {
+                    children: &children,
+                    has: &|name| given(name).is_some(),
+                    is_endless: &is_endless,
+                })
             }
             _ => (true, true),
         }
@@ -43,7 +57,9 @@ impl Design {
     /// The unit that an assignment to this node writes.
     pub fn written_unit(&self, node: NodeId) -> Option<UnitId> {
         match self.node(node).form {
-            Form::Read(unit) if self.unit(unit).purpose == Purpose::Argument => self.written_unit(self.unit(unit).node?),
+            Form::Read(unit) if self.unit(unit).purpose == Purpose::Argument => {
+                self.written_unit(self.unit(unit).node?)
+            }
             Form::Read(unit) => Some(unit),
             Form::Element(base, _) | Form::Index(base, _) => self.written_unit(base),
             _ => None,
@@ -52,7 +68,12 @@ impl Design {
 
     fn arguments_as(&self, node: NodeId, wanted: Role) -> Vec<NodeId> {
         let Form::Use(kind, arguments) = &self.node(node).form else { return Vec::new() };
-        kind.params.iter().zip(arguments).filter(|(param, _)| param.role == wanted).filter_map(|(_, argument)| *argument).collect()
+        kind.params
+            .iter()
+            .zip(arguments)
+            .filter(|(param, _)| param.role == wanted)
+            .filter_map(|(_, argument)| *argument)
+            .collect()
     }
 
     fn pairs_as(&self, node: NodeId, wanted: Role) -> impl Iterator<Item = (NodeId, NodeId)> {
@@ -67,7 +88,10 @@ impl Linter<'_> {
     fn warn(&mut self, node: NodeId, message: String, hint: &str) {
         let node = self.design.node(node);
         if node.span.source != 0 {
-            self.report.add(self.design.in_context(Diagnostic::warning(node.span, message).hint(hint), node.scope));
+            self.report.add(
+                self.design
+                    .in_context(Diagnostic::warning(node.span, message).hint(hint), node.scope),
+            );
         }
     }
 
@@ -86,18 +110,32 @@ impl Linter<'_> {
             let (can_succeed, can_fail) = self.design.possible_ends(pair[0]);
             !if is_sequence { can_succeed } else { can_fail }
         };
-        if !children.iter().any(|&child| self.has_priority(child)) && let Some(pair) = children.windows(2).find(blocks) {
-            let (parent, end) = if is_sequence { ("sequence", "succeeds") } else { ("selector", "fails") };
-            let message = format!("this child can never be reached: the one before it in the {parent} never {end}");
-            self.warn(pair[1], message, "move it ahead of that one, or give that one a condition or an `until`");
+        if !children.iter().any(|&child| self.has_priority(child))
+            && let Some(pair) = children.windows(2).find(blocks)
+        {
+            let (parent, end) =
+                if is_sequence { ("sequence", "succeeds") } else { ("selector", "fails") };
+            let message = format!(
+                "this child can never be reached: the one before it in the {parent} never {end}"
+            );
+            self.warn(
+                pair[1],
+                message,
+                "move it ahead of that one, or give that one a condition or an `until`",
+            );
         }
     }
 
     fn unread_priority(&mut self, node: NodeId) {
-        if !self.design.kind(node).is_some_and(|kind| matches!(kind.name, "sequence" | "selector")) {
+        if !self.design.kind(node).is_some_and(|kind| matches!(kind.name, "sequence" | "selector"))
+        {
             for child in self.design.children(node) {
                 if self.has_priority(child) {
-                    self.warn(child, "this `priority` has no effect".into(), "it orders the children of a `selector` or a `sequence`");
+                    self.warn(
+                        child,
+                        "this `priority` has no effect".into(),
+                        "it orders the children of a `selector` or a `sequence`",
+                    );
                 }
             }
         }
@@ -111,19 +149,32 @@ impl Linter<'_> {
         let arguments: Vec<_> = match &design.node(node).form {
             Form::Instance(scope, _) => {
                 let units = design.scope(*scope).used.iter().flat_map(|used| &used.units).copied();
-                let arguments = units.filter(|&unit| design.unit(unit).purpose == Purpose::Argument);
-                arguments.filter(|&unit| !self.is_read_once(node, unit)).filter_map(|unit| design.unit(unit).node).collect()
+                let arguments =
+                    units.filter(|&unit| design.unit(unit).purpose == Purpose::Argument);
+                arguments
+                    .filter(|&unit| !self.is_read_once(node, unit))
+                    .filter_map(|unit| design.unit(unit).node)
+                    .collect()
             }
-            Form::Use(kind, _) if kind.runs == Runs::ByItself => design.pairs_as(node, Role::Assignments).map(|pair| pair.1).collect(),
+            Form::Use(kind, _) if kind.runs == Runs::ByItself => {
+                design.pairs_as(node, Role::Assignments).map(|pair| pair.1).collect()
+            }
             _ => return,
         };
         // Noise on a running action's output is meant to change.
-        let is_draw = |&node: &NodeId| design.kind(node).is_some_and(|kind| kind.draws && kind.name != "noise");
+        let is_draw = |&node: &NodeId| {
+            design.kind(node).is_some_and(|kind| kind.draws && kind.name != "noise")
+        };
         for argument in arguments {
             let is_held = design.kind(argument).is_some_and(|kind| kind.name == "hold");
             if let Some(draw) = design.subtree(argument).find(is_draw).filter(|_| !is_held) {
-                let message = "this random value is drawn again on every tick while the action is running";
-                self.warn(draw, message.into(), "draw it once into a variable, with `on_start` or a `set` before the action");
+                let message =
+                    "this random value is drawn again on every tick while the action is running";
+                self.warn(
+                    draw,
+                    message.into(),
+                    "draw it once into a variable, with `on_start` or a `set` before the action",
+                );
             }
         }
     }
@@ -131,12 +182,22 @@ impl Linter<'_> {
     /// Whether a define reads an argument only when a node starts or ends.
     fn is_read_once(&self, instance: NodeId, argument: UnitId) -> bool {
         let design = self.design;
-        let reads = |root: NodeId| design.subtree(root).filter(|&node| matches!(design.node(node).form, Form::Read(unit) if unit == argument)).count();
+        let reads = |root: NodeId| {
+            design
+                .subtree(root)
+                .filter(
+                    |&node| matches!(design.node(node).form, Form::Read(unit) if unit == argument),
+                )
+                .count()
+        };
         let at_start = design.subtree(instance).flat_map(|node| match &design.node(node).form {
-            Form::Use(kind, _) if kind.is_option() || kind.name == "set" => design.arguments_as(node, Role::Assignments),
-            Form::Use(kind, arguments) if kind.tick.is_some() => {
-                ["seconds", "times", "attempts"].into_iter().filter_map(|name| arguments[kind.position(name)?]).collect()
+            Form::Use(kind, _) if kind.is_option() || kind.name == "set" => {
+                design.arguments_as(node, Role::Assignments)
             }
+            Form::Use(kind, arguments) if kind.tick.is_some() => ["seconds", "times", "attempts"]
+                .into_iter()
+                .filter_map(|name| arguments[kind.position(name)?])
+                .collect(),
             _ => Vec::new(),
         });
         at_start.map(reads).sum::<usize>() == reads(instance)
@@ -144,12 +205,17 @@ impl Linter<'_> {
 
     fn unwritten_variables(&mut self, nodes: impl Iterator<Item = NodeId>) {
         let design = self.design;
-        let targets = nodes.flat_map(|node| design.pairs_as(node, Role::Assignments).map(|pair| pair.0));
-        let written: FxHashSet<_> = targets.filter_map(|target| design.written_unit(target)).collect();
+        let targets =
+            nodes.flat_map(|node| design.pairs_as(node, Role::Assignments).map(|pair| pair.0));
+        let written: FxHashSet<_> =
+            targets.filter_map(|target| design.written_unit(target)).collect();
         for id in design.unit_ids().filter(|id| !written.contains(id)) {
             let unit = design.unit(id);
             if matches!(unit.purpose, Purpose::Variable | Purpose::Command) {
-                let warning = Diagnostic::warning(unit.name.span, format!("nothing writes `{}`, so it keeps its first value", unit.name.text));
+                let warning = Diagnostic::warning(
+                    unit.name.span,
+                    format!("nothing writes `{}`, so it keeps its first value", unit.name.text),
+                );
                 self.report.add(warning.hint("assign to it in a tree, or move it to `params`"));
             }
         }
@@ -158,19 +224,37 @@ impl Linter<'_> {
     fn unassigned_symbols<I: Iterator<Item = NodeId>>(&mut self, nodes: impl Fn() -> I) {
         let design = self.design;
         let compared = nodes().flat_map(|node| match &design.node(node).form {
-            Form::Chain(operands, operators) if matches!(operators[0], Operator::Equal | Operator::NotEqual) => operands.clone(),
+            Form::Chain(operands, operators)
+                if matches!(operators[0], Operator::Equal | Operator::NotEqual) =>
+            {
+                operands.clone()
+            }
             _ => design.pairs_as(node, Role::Cases).map(|pair| pair.0).collect(),
         });
-        let symbol = |node: NodeId| if let Form::Symbol(symbol) = design.node(node).form { Some(symbol) } else { None };
-        let compared: indexmap::IndexSet<_> = compared.filter(|&node| symbol(node).is_some()).collect();
-        let states = nodes().flat_map(|node| design.pairs_as(node, Role::States)).filter_map(|pair| match &design.node(pair.0).form {
-            Form::Text(name) => design.symbols.get_index_of(name.as_str()),
-            _ => None,
-        });
-        let mut given: FxHashSet<_> = nodes().filter(|node| !compared.contains(node)).filter_map(symbol).chain(states).chain([0]).collect();
+        let symbol = |node: NodeId| {
+            if let Form::Symbol(symbol) = design.node(node).form { Some(symbol) } else { None }
+        };
+        let compared: indexmap::IndexSet<_> =
+            compared.filter(|&node| symbol(node).is_some()).collect();
+        let states =
+            nodes().flat_map(|node| design.pairs_as(node, Role::States)).filter_map(|pair| {
+                match &design.node(pair.0).form {
+                    Form::Text(name) => design.symbols.get_index_of(name.as_str()),
+                    _ => None,
+                }
+            });
+        let mut given: FxHashSet<_> = nodes()
+            .filter(|node| !compared.contains(node))
+            .filter_map(symbol)
+            .chain(states)
+            .chain([0])
+            .collect();
         for node in compared {
             if let Some(symbol) = symbol(node).filter(|&symbol| given.insert(symbol)) {
-                let message = format!("`{}` is compared here, but nothing is ever given that symbol", design.symbols[symbol]);
+                let message = format!(
+                    "`{}` is compared here, but nothing is ever given that symbol",
+                    design.symbols[symbol]
+                );
                 self.warn(node, message, "check its spelling, or assign it somewhere");
             }
         }

@@ -20,6 +20,8 @@ pub struct Kind {
     /// Whether it may ever succeed, and ever fail. Warnings and coverage go by this.
     pub ends: fn(&Ends) -> (bool, bool),
     pub neighbours: Neighbours,
+    /// It keeps something from row to row, and so must be live to change.
+    pub has_state: bool,
     /// Its name in a tree gives its present output, not the value last returned.
     pub shows_state: bool,
     /// It draws a new random number on each row.
@@ -78,8 +80,9 @@ impl Kind {
             data: None,
             tick: None,
             runs: Runs::Never,
- ends: |_| (true, true),
+            ends: |_| (true, true),
             neighbours: Neighbours::None,
+            has_state: false,
             shows_state: false,
             draws: false,
         }
@@ -124,7 +127,11 @@ impl Kind {
     }
 
     pub const fn showing_state(self) -> Self {
-        Self { shows_state: true, ..self }
+        Self { shows_state: true, ..self.with_state() }
+    }
+
+    pub const fn with_state(self) -> Self {
+        Self { has_state: true, ..self }
     }
 
     pub const fn drawing(self) -> Self {

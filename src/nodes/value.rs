@@ -49,8 +49,10 @@ impl Type {
         match self.shape {
             Shape::Vector(len) => Ok((len, Shape::Single)),
             Shape::Matrix(rows, columns) => Ok((rows, Shape::Vector(columns))),
-            Shape::Single => Err(Diagnostic::plain(format!("this is {self}, which has no elements"))
-                .hint("if it should be a vector, give it a vector as its input or `initial`")),
+            Shape::Single => {
+                Err(Diagnostic::plain(format!("this is {self}, which has no elements"))
+                    .hint("if it should be a vector, give it a vector as its input or `initial`"))
+            }
         }
     }
 }

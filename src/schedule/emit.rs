@@ -5,7 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Body;
 use crate::ir::walk::postorder;
-use crate::ir::{Effect, Graph, Instruction, Label, Op, Origin, Procedure, Register, Statement, Term};
+use crate::ir::{
+    Effect, Graph, Instruction, Label, Op, Origin, Procedure, Register, Statement, Term,
+};
 
 /// The number of operations from which a side is branched around.
 const WORTH_A_BRANCH: usize = 8;
@@ -31,7 +33,8 @@ struct Sides {
 impl Sides {
     /// `order` has operands first, and no leaves.
     fn new(g: &Graph, roots: &[Term], order: &[Term]) -> Self {
-        let mut sides = Self { all: vec![Side { is_branch: true, ..Side::default() }], ..Self::default() };
+        let mut sides =
+            Self { all: vec![Side { is_branch: true, ..Side::default() }], ..Self::default() };
         if !order.iter().any(|&term| g.op(term) == Op::Select) {
             sides.all[0].terms = order.to_vec();
             return sides;
@@ -48,12 +51,17 @@ impl Sides {
             }
             for (position, operand) in g.operands(term).into_iter().enumerate() {
                 let user = if splits && position > 0 { first + position - 1 } else { side };
-                home.entry(operand).and_modify(|old| *old = sides.common(*old, user)).or_insert(user);
+                home.entry(operand)
+                    .and_modify(|old| *old = sides.common(*old, user))
+                    .or_insert(user);
             }
         }
         for first in (1..sides.all.len()).step_by(2).rev() {
-            let (costs, parent) = ([first, first + 1].map(|side| sides.all[side].cost), sides.all[first].parent);
-            sides.all[first..first + 2].iter_mut().for_each(|side| side.is_branch = costs[0].max(costs[1]) >= WORTH_A_BRANCH);
+            let (costs, parent) =
+                ([first, first + 1].map(|side| sides.all[side].cost), sides.all[first].parent);
+            sides.all[first..first + 2]
+                .iter_mut()
+                .for_each(|side| side.is_branch = costs[0].max(costs[1]) >= WORTH_A_BRANCH);
             sides.all[parent].cost += costs[0] + costs[1];
         }
         for term in order {
@@ -85,7 +93,8 @@ struct Emitter<'a> {
 
 pub fn procedure(g: &Graph, body: &Body) -> Procedure {
     let out = Procedure { is_cold: body.is_cold, ..Procedure::default() };
-    let mut emitter = Emitter { g, out, labels: FxHashMap::default(), registers: FxHashMap::default() };
+    let mut emitter =
+        Emitter { g, out, labels: FxHashMap::default(), registers: FxHashMap::default() };
     let again = body.is_loop.then(|| emitter.new_label());
     again.into_iter().for_each(|label| emitter.place(label));
     body.statements.iter().for_each(|statement| emitter.statement(statement));
@@ -117,7 +126,7 @@ impl Emitter<'_> {
 
     fn place(&mut self, label: Label) {
         self.out.labels[label.0 as usize] = self.out.code.len();
-        self.push(Instruction::Label(label));
+        self.push(Instruction::Label);
     }
 
     fn statement(&mut self, statement: &Statement) {
@@ -130,11 +139,16 @@ impl Emitter<'_> {
             Statement::Jump(label) => Instruction::Jump(self.label(*label)),
             Statement::Branch { condition, yes, no } => match self.g.literal(*condition) {
                 Some(value) => Instruction::Jump(self.label(if value == 0.0 { *no } else { *yes })),
-                None => Instruction::Branch { condition: self.value(*condition), yes: self.label(*yes), no: self.label(*no) },
+                None => Instruction::Branch {
+                    condition: self.value(*condition),
+                    yes: self.label(*yes),
+                    no: self.label(*no),
+                },
             },
-            Statement::Dispatch { index, targets } => {
-                Instruction::Dispatch { index: self.value(*index), targets: targets.iter().map(|&target| self.label(target)).collect() }
-            }
+            Statement::Dispatch { index, targets } => Instruction::Dispatch {
+                index: self.value(*index),
+                targets: targets.iter().map(|&target| self.label(target)).collect(),
+            },
             Statement::Call(procedure) => Instruction::Call(*procedure),
             Statement::Kernel(kernel) => Instruction::Kernel(*kernel),
         };
@@ -161,15 +175,28 @@ impl Emitter<'_> {
         let read: FxHashSet<_> = all.into_iter().filter_map(|term| g.op(term).loaded()).collect();
         let (mut terms, mut last) = (sides.all[0].terms.iter(), Vec::new());
         for effect in effects {
-            while effect.terms().any(|term| !g.is_leaf(term) && !self.registers.contains_key(&term)) {
+            while effect.terms().any(|term| !g.is_leaf(term) && !self.registers.contains_key(&term))
+            {
                 self.term(*terms.next().expect("a root is always needed"), &sides);
             }
             let instruction = match *effect {
                 Effect::Store(slot, value) => Instruction::Store(slot, self.register(value)),
-                Effect::StoreAt { array, index, value } => Instruction::StoreAt { array, index: self.register(index), value: self.register(value) },
-                Effect::Check { failed, value, fault } => Instruction::Check { failed: self.register(failed), value: self.register(value), fault },
+                Effect::StoreAt { array, index, value } => Instruction::StoreAt {
+                    array,
+                    index: self.register(index),
+                    value: self.register(value),
+                },
+                Effect::Check { failed, value, fault } => Instruction::Check {
+                    failed: self.register(failed),
+                    value: self.register(value),
+                    fault,
+                },
             };
-            if effect.target().is_some_and(|slot| read.contains(&slot)) { last.push(instruction) } else { self.push(instruction) }
+            if effect.target().is_some_and(|slot| read.contains(&slot)) {
+                last.push(instruction)
+            } else {
+                self.push(instruction)
+            }
         }
         last.into_iter().for_each(|instruction| self.push(instruction));
     }
@@ -193,8 +220,11 @@ impl Emitter<'_> {
     fn term(&mut self, term: Term, sides: &Sides) {
         let (g, to) = (self.g, self.new_register());
         let operands = g.operands(term);
-        if let Some(&first) = sides.of_choice.get(&term).filter(|&&first| sides.all[first].is_branch) {
-            let (condition, [yes, no, end]) = (self.register(operands[0]), [(); 3].map(|()| self.new_label()));
+        if let Some(&first) =
+            sides.of_choice.get(&term).filter(|&&first| sides.all[first].is_branch)
+        {
+            let (condition, [yes, no, end]) =
+                (self.register(operands[0]), [(); 3].map(|()| self.new_label()));
             self.push(Instruction::Branch { condition, yes, no });
             for (side, label) in [yes, no].into_iter().enumerate() {
                 self.place(label);
@@ -205,15 +235,20 @@ impl Emitter<'_> {
             }
             self.place(end);
         } else {
-            let read: smallvec::SmallVec<[_; 4]> = operands.iter().map(|&operand| self.register(operand)).collect();
+            let read: smallvec::SmallVec<[_; 4]> =
+                operands.iter().map(|&operand| self.register(operand)).collect();
             self.out.origins.push(g.origin_of(term));
             self.out.code.push(match g.op(term) {
                 Op::LoadAt(array) => Instruction::LoadAt { to, array, index: read[0] },
                 Op::LoadAcross(column) => Instruction::LoadAcross { to, column, agent: read[0] },
                 Op::Unary(op) => Instruction::Unary(to, op, read[0]),
                 Op::Binary(op) => Instruction::Binary(to, op, read[0], read[1]),
-                Op::Select => Instruction::Select { to, when: read[0], then: read[1], otherwise: read[2] },
-                Op::Wall(op) => Instruction::Wall(to, op, std::array::from_fn(|at| read[at % read.len()])),
+                Op::Select => {
+                    Instruction::Select { to, when: read[0], then: read[1], otherwise: read[2] }
+                }
+                Op::Wall(op) => {
+                    Instruction::Wall(to, op, std::array::from_fn(|at| read[at % read.len()]))
+                }
                 _ => Instruction::Constant(to, f64::NAN),
             });
         }

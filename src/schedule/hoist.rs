@@ -14,7 +14,10 @@ pub fn constants(g: &Graph, bodies: &mut [Body]) -> Vec<(Slot, Term)> {
         let mut rule = |term| {
             let is_own = g.has(term, Traits::AGENT);
             // A column costs memory, which only a slow formula repays.
-            if g.has(term, Traits::VARYING) || g.is_leaf(term) || (is_own && !g.has(term, Traits::SLOW)) {
+            if g.has(term, Traits::VARYING)
+                || g.is_leaf(term)
+                || (is_own && !g.has(term, Traits::SLOW))
+            {
                 return Step::Rebuild;
             }
             g.origin.set(g.origin_of(term));
@@ -22,7 +25,9 @@ pub fn constants(g: &Graph, bodies: &mut [Body]) -> Vec<(Slot, Term)> {
             constants.push((slot, term));
             Step::Become(g.load(slot))
         };
-        body.statements.iter_mut().for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, &mut rule)));
+        body.statements
+            .iter_mut()
+            .for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, &mut rule)));
     }
     constants
 }

@@ -17,20 +17,28 @@ use crate::model::read::ast::Method;
 impl Scheduler<'_> {
     pub(super) fn implicit_step(&mut self) -> Result<SolverStep> {
         let (g, model, dt) = (self.g, self.model, self.model.clock.dt);
-        let (weight, step) = if model.method == Method::Trapezoid { (dt / 2.0, dt / 2.0) } else { (0.0, dt) };
+        let (weight, step) =
+            if model.method == Method::Trapezoid { (dt / 2.0, dt / 2.0) } else { (0.0, dt) };
         let mut stages = vec![Statement::store(model.stage, g.constant(1.0))];
         if self.agents_are_coupled() {
             let size = |level: Level| level.map_or(1, |group| model.group_sizes[group.0 as usize]);
             self.allow_unknowns(model.states.iter().map(|state| size(g.level(state.slot))).sum())?;
             let rates = self.plan(self.rate_stores(false));
             let rates = self.procedure(None, rates);
-            stages.push(self.kernel(Kernel::Coupled { rates, step, weight, fault: model.method_fault }));
+            stages.push(self.kernel(Kernel::Coupled {
+                rates,
+                step,
+                weight,
+                fault: model.method_fault,
+            }));
             stages.extend(self.clamps());
         } else {
-            let levels: std::collections::BTreeSet<_> = model.states.iter().map(|state| g.level(state.slot)).collect();
+            let levels: std::collections::BTreeSet<_> =
+                model.states.iter().map(|state| g.level(state.slot)).collect();
             for level in levels {
                 let effects = self.solve_level(level, weight, step)?;
-                stages.extend(self.plan(effects.into_iter().map(|effect| (level, effect)).collect()));
+                stages
+                    .extend(self.plan(effects.into_iter().map(|effect| (level, effect)).collect()));
             }
         }
         let first_rates = if weight == 0.0 { Vec::new() } else { self.rate_stores(true) };
@@ -49,39 +57,78 @@ impl Scheduler<'_> {
     /// Whether any rate or bound reads a state through another agent.
     fn agents_are_coupled(&self) -> bool {
         let (g, states) = (self.g, &self.model.states);
-        let roots = states.iter().flat_map(|state| state.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([state.rate]));
+        let roots = states.iter().flat_map(|state| {
+            state.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([state.rate])
+        });
         let jobs = postorder(g, roots, |term| g.has(term, Traits::JOB));
-        let jobs = jobs.into_iter().filter(|&term| matches!(g.op(term), Op::Column(_) | Op::Query(_)));
+        let jobs =
+            jobs.into_iter().filter(|&term| matches!(g.op(term), Op::Column(_) | Op::Query(_)));
         let slots: FxHashSet<_> = states.iter().map(|state| state.slot).collect();
-        postorder(g, jobs, |_| true).into_iter().any(|term| g.op(term).loaded().is_some_and(|slot| slots.contains(&slot)))
+        postorder(g, jobs, |_| true)
+            .into_iter()
+            .any(|term| g.op(term).loaded().is_some_and(|slot| slots.contains(&slot)))
     }
 
     fn solve_level(&self, level: Level, weight: f64, step: f64) -> Result<Vec<Effect>> {
         let g = self.g;
-        let states: Vec<_> = self.model.states.iter().zip(&self.rates).filter(|(state, _)| g.level(state.slot) == level).collect();
+        let states: Vec<_> = self
+            .model
+            .states
+            .iter()
+            .zip(&self.rates)
+            .filter(|(state, _)| g.level(state.slot) == level)
+            .collect();
         let endless = (g.constant(f64::NEG_INFINITY), g.constant(f64::INFINITY));
         let parts = states.iter().map(|(state, _)| (state.rate, state.bounds.unwrap_or(endless)));
-        let mut roots: Vec<_> = parts.flat_map(|(rate, (lower, upper))| [rate, lower, upper]).collect();
-        let loops = open_loops(g, &mut roots, |job| matches!(g.op(job), Op::Solve(spec) if spec.level == level));
+        let mut roots: Vec<_> =
+            parts.flat_map(|(rate, (lower, upper))| [rate, lower, upper]).collect();
+        let loops = open_loops(
+            g,
+            &mut roots,
+            |job| matches!(g.op(job), Op::Solve(spec) if spec.level == level),
+        );
         self.allow_unknowns(states.len() + loops.len())?;
 
         let mut unknowns: Vec<_> = states.iter().map(|_| g.unknown()).collect();
         let mut rewriter = Rewriter::default();
-        states.iter().zip(&unknowns).for_each(|((state, _), &unknown)| rewriter.set(g.load(state.slot), unknown));
+        states
+            .iter()
+            .zip(&unknowns)
+            .for_each(|((state, _), &unknown)| rewriter.set(g.load(state.slot), unknown));
         let mut at_end = |root| rewriter.apply(g, root, |_| Step::Rebuild);
-        let formula = |((state, first), parts): (&(&crate::model::Continuous, &crate::ir::Slot), &[Term])| {
-            let base = if weight == 0.0 { g.load(state.slot) } else { g.add(state.slot, g.mul(weight, **first)) };
-            g.clamp(g.add(base, g.mul(step, at_end(parts[0]))), at_end(parts[1]), at_end(parts[2]))
-        };
+        let formula =
+            |((state, first), parts): (&(&crate::model::Continuous, &crate::ir::Slot), &[Term])| {
+                let base = if weight == 0.0 {
+                    g.load(state.slot)
+                } else {
+                    g.add(state.slot, g.mul(weight, **first))
+                };
+                g.clamp(
+                    g.add(base, g.mul(step, at_end(parts[0]))),
+                    at_end(parts[1]),
+                    at_end(parts[2]),
+                )
+            };
         let mut formulas: Vec<_> = states.iter().zip(roots.chunks(3)).map(formula).collect();
         formulas.extend(loops.iter().map(|equation| at_end(equation.formula)));
         unknowns.extend(loops.iter().map(|equation| equation.unknown));
-        let starts = states.iter().map(|(state, _)| g.load(state.slot)).chain(loops.iter().map(|equation| equation.start));
-        let (count, operands) = (unknowns.len(), unknowns.into_iter().chain(formulas).chain(starts).collect::<Vec<_>>());
+        let starts = states
+            .iter()
+            .map(|(state, _)| g.load(state.slot))
+            .chain(loops.iter().map(|equation| equation.start));
+        let (count, operands) = (
+            unknowns.len(),
+            unknowns.into_iter().chain(formulas).chain(starts).collect::<Vec<_>>(),
+        );
         let job = g.make(Op::Solve(SolveSpec { level, origin: Origin::NONE }), &operands);
 
         let failed = g.output(job, count);
-        let stores = states.iter().enumerate().map(|(index, (state, _))| Effect::Store(state.slot, g.output(job, index)));
-        Ok(std::iter::once(Effect::Check { failed, value: failed, fault: self.model.method_fault }).chain(stores).collect())
+        let stores = states
+            .iter()
+            .enumerate()
+            .map(|(index, (state, _))| Effect::Store(state.slot, g.output(job, index)));
+        Ok(std::iter::once(Effect::Check { failed, value: failed, fault: self.model.method_fault })
+            .chain(stores)
+            .collect())
     }
 }

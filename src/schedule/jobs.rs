@@ -9,7 +9,8 @@ use super::{Scheduler, tape};
 use crate::ir::derivative::{gradients, is_linear};
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
-    Effect, GridBuild, GridMember, Kernel, Level, Op, Query, QuerySpec, Slot, Solve, SolveSpec, Statement, Term, Traits,
+    Effect, GridBuild, GridMember, Kernel, Level, Op, Query, QuerySpec, Slot, Solve, SolveSpec,
+    Statement, Term, Traits,
 };
 
 /// What a plan has run. Later plans may read the same results.
@@ -64,7 +65,10 @@ impl<'s, 'a> Plan<'s, 'a> {
 
     /// A plan whose results last until the next such plan runs.
     pub fn pooled(scheduler: &'s mut Scheduler<'a>) -> Self {
-        Self { pool: Some(Default::default()), ..Self::lasting(scheduler, None, Results::default()) }
+        Self {
+            pool: Some(Default::default()),
+            ..Self::lasting(scheduler, None, Results::default())
+        }
     }
 
     /// The whole plan, ending in `effects`.
@@ -101,7 +105,10 @@ impl<'s, 'a> Plan<'s, 'a> {
         let g = self.scheduler.g;
         match &mut self.pool {
             Some((used, _)) if level.is_some() => {
-                let (used, scratch) = (used.entry(level).or_default(), self.scheduler.scratch.entry(level).or_default());
+                let (used, scratch) = (
+                    used.entry(level).or_default(),
+                    self.scheduler.scratch.entry(level).or_default(),
+                );
                 *used += 1;
                 scratch.resize_with(scratch.len().max(*used), || g.slot(level));
                 scratch[*used - 1]
@@ -126,7 +133,9 @@ impl<'s, 'a> Plan<'s, 'a> {
     /// The term with the results of its jobs in their place.
     pub fn without_jobs(&mut self, root: Term) -> Term {
         let g = self.scheduler.g;
-        self.results.loads.apply(g, root, |term| if g.has(term, Traits::JOB) { Step::Rebuild } else { Step::Become(term) })
+        self.results.loads.apply(g, root, |term| {
+            if g.has(term, Traits::JOB) { Step::Rebuild } else { Step::Become(term) }
+        })
     }
 
     /// As `without_jobs`; and what all agents would compute alike is computed once.
@@ -163,10 +172,23 @@ impl<'s, 'a> Plan<'s, 'a> {
 
     pub fn run_jobs(&mut self, roots: impl Iterator<Item = Term>) {
         let g = self.scheduler.g;
-        let is_open = |term| g.has(term, Traits::JOB) && self.results.get(term).is_none() && !self.results.grids.contains_key(&term);
-        let (mut depths, mut rounds) = (FxHashMap::<Term, usize>::default(), Vec::<Vec<Term>>::new());
-        for term in postorder(g, roots.filter(|&root| is_open(root)), is_open).into_iter().filter(|&term| is_open(term)) {
-            let below = g.operands(term).iter().filter_map(|operand| depths.get(operand).copied()).max().unwrap_or(0);
+        let is_open = |term| {
+            g.has(term, Traits::JOB)
+                && self.results.get(term).is_none()
+                && !self.results.grids.contains_key(&term)
+        };
+        let (mut depths, mut rounds) =
+            (FxHashMap::<Term, usize>::default(), Vec::<Vec<Term>>::new());
+        for term in postorder(g, roots.filter(|&root| is_open(root)), is_open)
+            .into_iter()
+            .filter(|&term| is_open(term))
+        {
+            let below = g
+                .operands(term)
+                .iter()
+                .filter_map(|operand| depths.get(operand).copied())
+                .max()
+                .unwrap_or(0);
             depths.insert(term, below + usize::from(g.op(term).is_job()));
             if g.op(term).is_job() {
                 rounds.resize_with(rounds.len().max(below + 1), Vec::new);
@@ -176,7 +198,10 @@ impl<'s, 'a> Plan<'s, 'a> {
         for round in rounds {
             let kernels: Vec<_> = round.into_iter().map(|job| self.job(job)).collect();
             self.flush();
-            kernels.into_iter().flatten().for_each(|(level, statements)| self.emit(level, statements));
+            kernels
+                .into_iter()
+                .flatten()
+                .for_each(|(level, statements)| self.emit(level, statements));
         }
     }
 
@@ -193,11 +218,17 @@ impl<'s, 'a> Plan<'s, 'a> {
             }
             Op::Grid { dimensions } => {
                 let member = |columns: &[Term]| {
-                    let Op::Column(group) = g.op(columns[0]) else { unreachable!("a grid is made of columns") };
-                    let mut slots = columns.iter().map(|&column| self.store(Some(group), column)).collect::<Vec<_>>();
+                    let Op::Column(group) = g.op(columns[0]) else {
+                        unreachable!("a grid is made of columns")
+                    };
+                    let mut slots = columns
+                        .iter()
+                        .map(|&column| self.store(Some(group), column))
+                        .collect::<Vec<_>>();
                     GridMember { group, active: slots.remove(0), position: slots }
                 };
-                let members = operands[1..].chunks(usize::from(dimensions) + 1).map(member).collect();
+                let members =
+                    operands[1..].chunks(usize::from(dimensions) + 1).map(member).collect();
                 let (radii, grid) = (self.store(None, operands[0]), self.grid());
                 self.results.grids.insert(job, grid);
                 Kernel::Grid(GridBuild { grid, radii, members })
@@ -213,7 +244,8 @@ impl<'s, 'a> Plan<'s, 'a> {
         let g = self.scheduler.g;
         let asker = spec.asker.filter(|_| g.has(job, Traits::AGENT));
         let (position, values) = operands[4..].split_at(usize::from(spec.dimensions));
-        let filter = Some(self.without_jobs(operands[3])).filter(|&filter| g.literal(filter).is_none_or(|value| value == 0.0));
+        let filter = Some(self.without_jobs(operands[3]))
+            .filter(|&filter| g.literal(filter).is_none_or(|value| value == 0.0));
         let values: Vec<_> = values.iter().map(|&value| self.without_jobs(value)).collect();
         let outputs: Vec<_> = values.iter().map(|_| self.slot(asker)).collect();
         let count = spec.is_counted.then(|| self.slot(asker));
@@ -239,16 +271,29 @@ impl<'s, 'a> Plan<'s, 'a> {
         let (g, count) = (self.scheduler.g, operands.len() / 3);
         let level = spec.level.filter(|_| g.has(job, Traits::AGENT));
         let operands: Vec<_> = operands.iter().map(|&term| self.ready(level, term)).collect();
-        let (unknowns, formulas, starts) = (&operands[..count], &operands[count..2 * count], &operands[2 * count..]);
-        let residuals: Vec<_> = unknowns.iter().zip(formulas).map(|(&unknown, &formula)| g.sub(unknown, formula)).collect();
+        let (unknowns, formulas, starts) =
+            (&operands[..count], &operands[count..2 * count], &operands[2 * count..]);
+        let residuals: Vec<_> = unknowns
+            .iter()
+            .zip(formulas)
+            .map(|(&unknown, &formula)| g.sub(unknown, formula))
+            .collect();
         let rows = gradients(g, &residuals, unknowns).into_iter().enumerate();
-        let entries: Vec<_> = rows.flat_map(|(row, slopes)| slopes.into_iter().map(move |(column, slope)| (row, column, slope))).collect();
+        let entries: Vec<_> = rows
+            .flat_map(|(row, slopes)| {
+                slopes.into_iter().map(move |(column, slope)| (row, column, slope))
+            })
+            .collect();
 
         let home = level.or(self.agent);
         let slots: Vec<_> = unknowns.iter().map(|_| g.local(home)).collect();
-        let mut before: Vec<_> = slots.iter().zip(starts).map(|(&slot, &start)| Effect::Store(slot, start)).collect();
+        let mut before: Vec<_> =
+            slots.iter().zip(starts).map(|(&slot, &start)| Effect::Store(slot, start)).collect();
         let mut rewriter = Rewriter::default();
-        unknowns.iter().zip(&slots).for_each(|(&unknown, &slot)| rewriter.set(unknown, g.load(slot)));
+        unknowns
+            .iter()
+            .zip(&slots)
+            .for_each(|(&unknown, &slot)| rewriter.set(unknown, g.load(slot)));
         // What does not depend on the unknowns is computed before Newton's method starts.
         let mut procedure = |terms: &mut dyn Iterator<Item = Term>| {
             let mut rule = |term| {
@@ -259,7 +304,9 @@ impl<'s, 'a> Plan<'s, 'a> {
                 before.push(Effect::Store(slot, term));
                 Step::Become(g.load(slot))
             };
-            let stores: Vec<_> = terms.map(|term| Effect::Store(g.local(home), rewriter.apply(g, term, &mut rule))).collect();
+            let stores: Vec<_> = terms
+                .map(|term| Effect::Store(g.local(home), rewriter.apply(g, term, &mut rule)))
+                .collect();
             let targets: Vec<_> = stores.iter().filter_map(Effect::target).collect();
             (self.scheduler.procedure(home, vec![Statement::Do(stores)]), targets)
         };
@@ -277,12 +324,23 @@ impl<'s, 'a> Plan<'s, 'a> {
             unknowns: slots,
             residuals: residual_slots,
             compute_residuals,
-            jacobian: entries.iter().zip(entry_slots).map(|(&(row, column, _), slot)| (row, column, slot)).collect(),
+            jacobian: entries
+                .iter()
+                .zip(entry_slots)
+                .map(|(&(row, column, _), slot)| (row, column, slot))
+                .collect(),
             compute_jacobian,
             is_linear: is_linear(g, &residuals),
             status,
             origin: spec.origin,
         };
-        (level, vec![Statement::Do(before), self.scheduler.kernel(Kernel::Solve(solve.into())), Statement::Do(after)])
+        (
+            level,
+            vec![
+                Statement::Do(before),
+                self.scheduler.kernel(Kernel::Solve(solve.into())),
+                Statement::Do(after),
+            ],
+        )
     }
 }

@@ -1,19 +1,30 @@
 //! Gives each slot that is used a place in memory.
 
 use crate::diagnostic::Result;
-use crate::ir::{Combine, Graph, Instruction, Kernel, Place, Procedure, Program, Slot, SolverVectors, Space, Storage};
+use crate::ir::{
+    Combine, Graph, Instruction, Kernel, Place, Procedure, Program, Slot, SolverVectors, Space,
+    Storage,
+};
 use crate::model::{Dynamics, MOST_CELLS, too_much_state};
 
 pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -> Vec<Slot> {
-    let in_code = procedures.iter().flat_map(|procedure| &procedure.code).filter_map(Instruction::slot);
-    let mut used: Vec<_> = in_code.chain(kernels.iter().flat_map(Kernel::slots)).chain(also.iter().copied()).collect();
+    let in_code =
+        procedures.iter().flat_map(|procedure| &procedure.code).filter_map(Instruction::slot);
+    let mut used: Vec<_> =
+        in_code.chain(kernels.iter().flat_map(Kernel::slots)).chain(also.iter().copied()).collect();
     used.sort_unstable();
     used.dedup();
     used
 }
 
 /// States come first, and then their rates in the same order, so that the solver sees two vectors.
-pub fn place_slots(g: &Graph, model: &Dynamics, rates: &[Slot], used: &[Slot], mut program: Program) -> Result<Program> {
+pub fn place_slots(
+    g: &Graph,
+    model: &Dynamics,
+    rates: &[Slot],
+    used: &[Slot],
+    mut program: Program,
+) -> Result<Program> {
     program.group_sizes = model.group_sizes.clone();
     program.walls = model.walls.clone();
     program.states = model.states.iter().map(|state| (state.slot, state.fault)).collect();
@@ -24,7 +35,9 @@ pub fn place_slots(g: &Graph, model: &Dynamics, rates: &[Slot], used: &[Slot], m
             (Storage::Local, _) => (Space::Local, 1, &mut program.locals_len),
             (_, None) => (Space::Model, 1, &mut program.memory_len),
             // A column of an empty group has a cell, so that any index can be clamped into it.
-            (_, Some(group)) => (Space::Agent, model.group_sizes[group.0 as usize].max(1), &mut program.memory_len),
+            (_, Some(group)) => {
+                (Space::Agent, model.group_sizes[group.0 as usize].max(1), &mut program.memory_len)
+            }
         };
         let known = &mut program.places[slot.0 as usize];
         if known.len == 0 {
@@ -36,8 +49,15 @@ pub fn place_slots(g: &Graph, model: &Dynamics, rates: &[Slot], used: &[Slot], m
     model.states.iter().for_each(|state| place(&mut program, state.slot));
     let len = program.memory_len;
     rates.iter().for_each(|&slot| place(&mut program, slot));
-    let has_stages = |kernel: &Kernel| matches!(kernel, Kernel::Combine(Combine { is_last: false, .. }));
-    program.vectors = SolverVectors { len, state: 0, rate: len, saved: len.saturating_mul(2), sum: len.saturating_mul(3) };
+    let has_stages =
+        |kernel: &Kernel| matches!(kernel, Kernel::Combine(Combine { is_last: false, .. }));
+    program.vectors = SolverVectors {
+        len,
+        state: 0,
+        rate: len,
+        saved: len.saturating_mul(2),
+        sum: len.saturating_mul(3),
+    };
     if program.kernels.iter().any(has_stages) {
         program.memory_len = len.saturating_mul(4);
     }

@@ -18,12 +18,16 @@ pub struct Jacobian {
 /// The Jacobian, and the stores that fill it. Agents' states count as constant.
 pub fn terms(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Vec<(Level, Effect)>)> {
     let linear = model.linear.as_ref()?;
-    let states: Vec<_> = model.states.iter().filter(|state| g.level(state.slot).is_none()).collect();
-    let mut roots: Vec<_> = states.iter().map(|state| state.rate).chain(linear.outputs.iter().copied()).collect();
+    let states: Vec<_> =
+        model.states.iter().filter(|state| g.level(state.slot).is_none()).collect();
+    let mut roots: Vec<_> =
+        states.iter().map(|state| state.rate).chain(linear.outputs.iter().copied()).collect();
     let loops = open_loops(g, &mut roots, |job| matches!(g.op(job), Op::Solve(_)));
     roots.extend(loops.iter().map(|equation| equation.formula));
-    let variables = states.iter().map(|state| g.load(state.slot)).chain(linear.inputs.iter().copied());
-    let variables: Vec<_> = variables.chain(loops.iter().map(|equation| equation.unknown)).collect();
+    let variables =
+        states.iter().map(|state| g.load(state.slot)).chain(linear.inputs.iter().copied());
+    let variables: Vec<_> =
+        variables.chain(loops.iter().map(|equation| equation.unknown)).collect();
 
     let mut solved = Rewriter::default();
     loops.iter().for_each(|equation| solved.set(equation.unknown, equation.solution));
@@ -31,11 +35,16 @@ pub fn terms(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Vec<(Level, Effec
     for (row, slopes) in gradients(g, &roots, &variables).into_iter().enumerate() {
         for (column, slope) in slopes {
             let slot = g.slot(None);
-            let value = solved.apply(g, slope, |term| if g.op(term).is_job() { Step::Become(term) } else { Step::Rebuild });
+            let value = solved.apply(g, slope, |term| {
+                if g.op(term).is_job() { Step::Become(term) } else { Step::Rebuild }
+            });
             entries.push((row, column, slot));
             stores.push((None, Effect::Store(slot, value)));
         }
     }
     let (inputs, outputs) = (linear.inputs.len(), linear.outputs.len());
-    Some((Jacobian { states: states.len(), inputs, outputs, unknowns: loops.len(), entries }, stores))
+    Some((
+        Jacobian { states: states.len(), inputs, outputs, unknowns: loops.len(), entries },
+        stores,
+    ))
 }

@@ -34,7 +34,15 @@ impl Tableau {
         (0..self.b.len()).map(move |stage| {
             let next = self.c.get(stage + 1).copied();
             let step = next.map_or(dt / self.b.iter().sum::<f64>(), |c| dt * c);
-            (Combine { weight: self.b[stage], step, is_first: stage == 0, is_last: next.is_none() }, next.unwrap_or(1.0))
+            (
+                Combine {
+                    weight: self.b[stage],
+                    step,
+                    is_first: stage == 0,
+                    is_last: next.is_none(),
+                },
+                next.unwrap_or(1.0),
+            )
         })
     }
 }
@@ -42,11 +50,17 @@ impl Tableau {
 /// The coefficients of what one step of an explicit method multiplies `x` by, for `x' = z x / dt`.
 pub fn growth_polynomial(method: Method) -> Option<Vec<f64>> {
     let tableau = Tableau::of(method)?;
-    let (total, mut growth, mut rate) = (tableau.b.iter().sum::<f64>(), vec![0.0; tableau.b.len() + 1], Vec::new());
+    let (total, mut growth, mut rate) =
+        (tableau.b.iter().sum::<f64>(), vec![0.0; tableau.b.len() + 1], Vec::new());
     growth[0] = 1.0;
     for (c, b) in tableau.c.iter().zip(tableau.b) {
-        rate = std::iter::once(1.0).chain(rate.iter().map(|coefficient| c * coefficient)).collect::<Vec<f64>>();
-        growth[1..].iter_mut().zip(&rate).for_each(|(sum, coefficient)| *sum += b / total * coefficient);
+        rate = std::iter::once(1.0)
+            .chain(rate.iter().map(|coefficient| c * coefficient))
+            .collect::<Vec<f64>>();
+        growth[1..]
+            .iter_mut()
+            .zip(&rate)
+            .for_each(|(sum, coefficient)| *sum += b / total * coefficient);
     }
     Some(growth)
 }
@@ -66,14 +80,27 @@ impl Scheduler<'_> {
             return Ok(SolverStep::default());
         }
         let Some(tableau) = Tableau::of(self.model.method) else { return self.implicit_step() };
-        let roots = || states.iter().flat_map(|state| state.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([state.rate]));
+        let roots = || {
+            states.iter().flat_map(|state| {
+                state.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([state.rate])
+            })
+        };
         let has_jobs = roots().any(|term| g.has(term, Traits::JOB));
         let is_plain = !has_jobs && states.iter().all(|state| g.level(state.slot).is_none());
-        let size = postorder(g, roots(), |term| g.has(term, Traits::VARYING)).len() + 4 * states.len();
+        let size =
+            postorder(g, roots(), |term| g.has(term, Traits::VARYING)).len() + 4 * states.len();
         if is_plain && size * tableau.b.len() <= MOST_WRITTEN_OUT {
-            let check = |state: &crate::model::Continuous| Effect::Check { failed: g.not_finite(state.slot), value: g.load(state.slot), fault: state.fault };
+            let check = |state: &crate::model::Continuous| Effect::Check {
+                failed: g.not_finite(state.slot),
+                value: g.load(state.slot),
+                fault: state.fault,
+            };
             let checks = vec![Statement::Do(states.iter().map(check).collect())];
-            return Ok(SolverStep { first_rates: self.rate_stores(true), stages: self.written_out(&tableau), checks });
+            return Ok(SolverStep {
+                first_rates: self.rate_stores(true),
+                stages: self.written_out(&tableau),
+                checks,
+            });
         }
         // One copy of large code is kinder to the processor's caches than two.
         let settles_first = has_jobs || tableau.b.len() == 1;
@@ -86,15 +113,25 @@ impl Scheduler<'_> {
 
     pub(super) fn rate_stores(&self, is_first: bool) -> Vec<(Level, Effect)> {
         let store = |(state, &slot): (&crate::model::Continuous, _)| {
-            (self.g.level(slot), Effect::Store(slot, if is_first { state.first_rate } else { state.rate }))
+            (
+                self.g.level(slot),
+                Effect::Store(slot, if is_first { state.first_rate } else { state.rate }),
+            )
         };
         self.model.states.iter().zip(&self.rates).map(store).collect()
     }
 
     pub(super) fn clamps(&mut self) -> Vec<Statement> {
         let g = self.g;
-        let bounded = self.model.states.iter().filter_map(|state| Some((state.slot, state.bounds?)));
-        self.plan(bounded.map(|(slot, (lower, upper))| (g.level(slot), Effect::Store(slot, g.clamp(slot, lower, upper)))).collect())
+        let bounded =
+            self.model.states.iter().filter_map(|state| Some((state.slot, state.bounds?)));
+        self.plan(
+            bounded
+                .map(|(slot, (lower, upper))| {
+                    (g.level(slot), Effect::Store(slot, g.clamp(slot, lower, upper)))
+                })
+                .collect(),
+        )
     }
 
     fn combined(&mut self, tableau: &Tableau, has_first: bool) -> Vec<Statement> {
@@ -102,11 +139,15 @@ impl Scheduler<'_> {
         let needs_rates = !has_first || tableau.b.len() > 1;
         let rates = if needs_rates { self.plan(self.rate_stores(false)) } else { Vec::new() };
         let clamps = self.clamps();
-        let [rates, clamps] = [rates, clamps].map(|code| (!code.is_empty()).then(|| Statement::Call(self.procedure(None, code))));
+        let [rates, clamps] = [rates, clamps]
+            .map(|code| (!code.is_empty()).then(|| Statement::Call(self.procedure(None, code))));
         let mut code = vec![Statement::store(stage, g.constant(0.0))];
         for (combine, reached) in tableau.combinations(self.model.clock.dt) {
             code.extend(rates.clone().filter(|_| !(combine.is_first && has_first)));
-            code.extend([self.kernel(Kernel::Combine(combine)), Statement::store(stage, g.constant(reached))]);
+            code.extend([
+                self.kernel(Kernel::Combine(combine)),
+                Statement::store(stage, g.constant(reached)),
+            ]);
             code.extend(clamps.clone());
         }
         code
@@ -117,12 +158,21 @@ impl Scheduler<'_> {
         let at = |values: &[Term], reached: f64| {
             let mut rewriter = Rewriter::default();
             rewriter.set(g.load(self.model.stage), g.constant(reached));
-            states.iter().zip(values).for_each(|(state, &value)| rewriter.set(g.load(state.slot), value));
-            move |root| rewriter.apply(g, root, |term| if g.has(term, Traits::VARYING) { Step::Rebuild } else { Step::Become(term) })
+            states
+                .iter()
+                .zip(values)
+                .for_each(|(state, &value)| rewriter.set(g.load(state.slot), value));
+            move |root| {
+                rewriter.apply(g, root, |term| {
+                    if g.has(term, Traits::VARYING) { Step::Rebuild } else { Step::Become(term) }
+                })
+            }
         };
         let mut rates: Vec<_> = self.rates.iter().map(|&slot| g.load(slot)).collect();
         let (mut sums, mut values) = (Vec::new(), Vec::new());
-        for (Combine { weight, step, is_first, is_last }, reached) in tableau.combinations(self.model.clock.dt) {
+        for (Combine { weight, step, is_first, is_last }, reached) in
+            tableau.combinations(self.model.clock.dt)
+        {
             let each = states.iter().enumerate().map(|(index, state)| {
                 g.origin.set(g.info(state.slot).origin);
                 let weighted = g.mul(weight, rates[index]);
@@ -132,13 +182,21 @@ impl Scheduler<'_> {
             let (new_sums, free): (Vec<Term>, Vec<Term>) = each.unzip();
             let mut bound = at(&free, reached);
             let clamped = states.iter().zip(&free).map(|(state, &value)| {
-                state.bounds.map_or(value, |(lower, upper)| g.clamp(value, bound(lower), bound(upper)))
+                state
+                    .bounds
+                    .map_or(value, |(lower, upper)| g.clamp(value, bound(lower), bound(upper)))
             });
             (sums, values) = (new_sums, clamped.collect());
             if !is_last {
                 rates = states.iter().map(|state| state.rate).map(at(&values, reached)).collect();
             }
         }
-        vec![Statement::Do(states.iter().zip(values).map(|(state, value)| Effect::Store(state.slot, value)).collect())]
+        vec![Statement::Do(
+            states
+                .iter()
+                .zip(values)
+                .map(|(state, value)| Effect::Store(state.slot, value))
+                .collect(),
+        )]
     }
 }

@@ -22,7 +22,9 @@ mod views;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Result;
-use crate::ir::{Effect, Graph, Kernel, Label, Level, Op, Operand, ProcedureId, Program, Slot, Statement, Term};
+use crate::ir::{
+    Effect, Graph, Kernel, Label, Level, Op, Operand, ProcedureId, Program, Slot, Statement, Term,
+};
 use crate::model::Dynamics;
 use jobs::Plan;
 pub use linear::Jacobian;
@@ -38,7 +40,6 @@ pub enum Entry {
 }
 
 pub struct Schedule {
-    pub program: Program,
     pub init: ProcedureId,
     pub main: ProcedureId,
     pub inspect: ProcedureId,
@@ -76,18 +77,25 @@ struct Scheduler<'a> {
     rates: Vec<Slot>,
 }
 
-pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<Schedule> {
+pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<(Schedule, Program)> {
     views::resolve(g, &mut model);
     let linear = linear::terms(g, &model);
     let shown = show(g, &mut model);
-    let lazy: Vec<_> = shown.iter().filter_map(|(_, store)| store.clone()).chain(linear.iter().flat_map(|linear| linear.1.clone())).collect();
+    let lazy: Vec<_> = shown
+        .iter()
+        .filter_map(|(_, store)| store.clone())
+        .chain(linear.iter().flat_map(|linear| linear.1.clone()))
+        .collect();
     let shown: Vec<_> = shown.into_iter().map(|(slot, _)| slot).collect();
     prune::dead_stores(g, &mut model, &shown, &lazy);
 
     let procedures = std::mem::take(&mut model.procedures);
     let mut scheduler = Scheduler {
         g,
-        bodies: procedures.into_iter().map(|statements| Body { statements, ..Body::default() }).collect(),
+        bodies: procedures
+            .into_iter()
+            .map(|statements| Body { statements, ..Body::default() })
+            .collect(),
         kernels: Vec::new(),
         labels: u32::MAX,
         grids: 0,
@@ -98,12 +106,27 @@ pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<Schedule> {
     };
     let (target, entry) = (g.slot(None), g.slot(None));
     let main = scheduler.main(target, entry)?;
-    let statements = [vec![Statement::store(model.stage, g.constant(0.0))], scheduler.plan(lazy)].concat();
+    let statements =
+        [vec![Statement::store(model.stage, g.constant(0.0))], scheduler.plan(lazy)].concat();
     let inspect = scheduler.add_body(Body { statements, is_cold: true, ..Body::default() });
     let jacobian = linear.map(|linear| linear.0);
-    let host_slots: Vec<_> = shown.iter().copied().chain([model.row, model.stop, target, entry]).collect();
+    let host_slots: Vec<_> =
+        shown.iter().copied().chain([model.row, model.stop, target, entry]).collect();
     let (program, init) = scheduler.finish(&host_slots)?;
-    Ok(Schedule { program, init, main, inspect, row: model.row, target, entry, stop: model.stop, shown, jacobian })
+    Ok((
+        Schedule {
+            init,
+            main,
+            inspect,
+            row: model.row,
+            target,
+            entry,
+            stop: model.stop,
+            shown,
+            jacobian,
+        },
+        program,
+    ))
 }
 
 /// The slot of each shown value, and for a lazy one the store that fills it.
@@ -147,7 +170,12 @@ impl Scheduler<'_> {
     }
 
     /// Has statements done once for the model, or for each agent of a group.
-    fn for_each(&mut self, level: Level, statements: Vec<Statement>, in_order: bool) -> Vec<Statement> {
+    fn for_each(
+        &mut self,
+        level: Level,
+        statements: Vec<Statement>,
+        in_order: bool,
+    ) -> Vec<Statement> {
         let Some(group) = level else { return statements };
         let body = self.add_body(Body { statements, level, is_loop: true, is_cold: false });
         vec![self.kernel(Kernel::Each { group, body, in_order })]
@@ -155,7 +183,10 @@ impl Scheduler<'_> {
 
     fn when(&mut self, condition: impl Operand, statements: Vec<Statement>) -> Vec<Statement> {
         let (yes, no) = (self.label(), self.label());
-        let head = [Statement::Branch { condition: condition.term(self.g), yes, no }, Statement::Label(yes)];
+        let head = [
+            Statement::Branch { condition: condition.term(self.g), yes, no },
+            Statement::Label(yes),
+        ];
         head.into_iter().chain(statements).chain([Statement::Label(no)]).collect()
     }
 
@@ -166,14 +197,26 @@ impl Scheduler<'_> {
 
     fn copies(&mut self, copies: &[(Slot, Slot)]) -> Vec<Statement> {
         let g = self.g;
-        self.plan(copies.iter().map(|&(to, from)| (g.level(to), Effect::Store(to, g.load(from)))).collect())
+        self.plan(
+            copies
+                .iter()
+                .map(|&(to, from)| (g.level(to), Effect::Store(to, g.load(from))))
+                .collect(),
+        )
     }
 
     fn main(&mut self, target: Slot, entry: Slot) -> Result<ProcedureId> {
         let (g, model) = (self.g, self.model);
         let step = self.step()?;
         let next_row = vec![Statement::store(model.row, g.add(model.row, 1.0))];
-        let advance = [self.copies(&model.before_stages), step.stages, self.copies(&model.after_stages), next_row, step.checks].concat();
+        let advance = [
+            self.copies(&model.before_stages),
+            step.stages,
+            self.copies(&model.after_stages),
+            next_row,
+            step.checks,
+        ]
+        .concat();
         let ticks = self.ticks();
         let (top, end) = (self.label(), self.label());
         let statements = [
@@ -197,28 +240,47 @@ impl Scheduler<'_> {
     }
 
     /// First values are formulas of each other, so none is read from a slot.
-    fn init(&mut self, slots: impl Iterator<Item = Slot>, constants: Vec<(Slot, Term)>) -> ProcedureId {
+    fn init(
+        &mut self,
+        slots: impl Iterator<Item = Slot>,
+        constants: Vec<(Slot, Term)>,
+    ) -> ProcedureId {
         let (g, mut view) = (self.g, View::new(Phase::First));
-        let stores = slots.filter_map(|slot| Some((g.level(slot), Effect::Store(slot, g.initial(slot)?))));
+        let stores =
+            slots.filter_map(|slot| Some((g.level(slot), Effect::Store(slot, g.initial(slot)?))));
         let mut effects: Vec<_> = self.model.first_checks.iter().cloned().chain(stores).collect();
         effects.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| view.of(g, term)));
-        let constants = constants.into_iter().map(|(slot, term)| (g.level(slot), Effect::Store(slot, term))).collect();
-        let statements = [self.plan(effects), self.plan(constants), vec![self.kernel(Kernel::CheckStates)]].concat();
+        let constants = constants
+            .into_iter()
+            .map(|(slot, term)| (g.level(slot), Effect::Store(slot, term)))
+            .collect();
+        let statements =
+            [self.plan(effects), self.plan(constants), vec![self.kernel(Kernel::CheckStates)]]
+                .concat();
         self.add_body(Body { statements, is_cold: true, ..Body::default() })
     }
 
     fn finish(mut self, host_slots: &[Slot]) -> Result<(Program, ProcedureId)> {
         let g = self.g;
         let constants = hoist::constants(g, &mut self.bodies);
-        let mut procedures: Vec<_> = self.bodies.iter().map(|body| emit::procedure(g, body)).collect();
+        let mut procedures: Vec<_> =
+            self.bodies.iter().map(|body| emit::procedure(g, body)).collect();
         let states = self.model.states.iter().map(|state| state.slot);
-        let in_constants = crate::ir::walk::postorder(g, constants.iter().map(|constant| constant.1), |_| true);
-        let also = host_slots.iter().copied().chain(states).chain(in_constants.into_iter().filter_map(|term| g.op(term).loaded()));
+        let in_constants =
+            crate::ir::walk::postorder(g, constants.iter().map(|constant| constant.1), |_| true);
+        let also = host_slots
+            .iter()
+            .copied()
+            .chain(states)
+            .chain(in_constants.into_iter().filter_map(|term| g.op(term).loaded()));
         let also: Vec<_> = also.collect();
-        let init = self.init(layout::used_slots(&procedures, &self.kernels, &also).into_iter(), constants);
-        procedures.extend(self.bodies[procedures.len()..].iter().map(|body| emit::procedure(g, body)));
+        let init =
+            self.init(layout::used_slots(&procedures, &self.kernels, &also).into_iter(), constants);
+        procedures
+            .extend(self.bodies[procedures.len()..].iter().map(|body| emit::procedure(g, body)));
         let used = layout::used_slots(&procedures, &self.kernels, &also);
-        let program = Program { procedures, kernels: self.kernels, grids: self.grids, ..Program::default() };
+        let program =
+            Program { procedures, kernels: self.kernels, grids: self.grids, ..Program::default() };
         Ok((layout::place_slots(g, self.model, &self.rates, &used, program)?, init))
     }
 }

@@ -9,7 +9,8 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
     let mut written_from: FxHashMap<Slot, Vec<Term>> = FxHashMap::default();
     let mut needed: Vec<_> = shown.iter().chain([&model.stop]).map(|&slot| g.load(slot)).collect();
     let statements = || model.procedures.iter().flatten();
-    let listed = model.settle.iter().chain(&model.before_ticks).chain(lazy).map(|(_, effect)| effect);
+    let listed =
+        model.settle.iter().chain(&model.before_ticks).chain(lazy).map(|(_, effect)| effect);
     for effect in listed.chain(statements().flat_map(Statement::effects)) {
         match effect.target() {
             Some(slot) => written_from.entry(slot).or_default().extend(effect.terms()),
@@ -20,7 +21,9 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
         written_from.entry(to).or_default().push(g.load(from));
     }
     needed.extend(lazy.iter().flat_map(|(_, effect)| effect.terms()));
-    needed.extend(statements().filter(|statement| statement.effects().is_empty()).flat_map(Statement::terms));
+    needed.extend(
+        statements().filter(|statement| statement.effects().is_empty()).flat_map(Statement::terms),
+    );
     for state in &model.states {
         let bounds = state.bounds.into_iter().flat_map(<[Term; 2]>::from);
         needed.extend(bounds.chain([g.load(state.slot), state.rate, state.first_rate]));
@@ -30,14 +33,22 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
     while let Some(term) = needed.pop() {
         if !std::mem::replace(&mut is_seen[term.0 as usize], true) {
             needed.extend(g.operands(term));
-            needed.extend(g.op(term).loaded().and_then(|slot| written_from.remove(&slot)).into_iter().flatten());
+            needed.extend(
+                g.op(term)
+                    .loaded()
+                    .and_then(|slot| written_from.remove(&slot))
+                    .into_iter()
+                    .flatten(),
+            );
         }
     }
 
     let is_live = |effect: &Effect| match *effect {
         Effect::Check { failed, .. } => g.literal(failed) != Some(0.0),
         Effect::Store(slot, value) if g.op(value) == crate::ir::Op::Load(slot) => false,
-        Effect::Store(slot, _) | Effect::StoreAt { array: slot, .. } => !written_from.contains_key(&slot),
+        Effect::Store(slot, _) | Effect::StoreAt { array: slot, .. } => {
+            !written_from.contains_key(&slot)
+        }
     };
     for list in [&mut model.settle, &mut model.before_ticks] {
         list.retain(|(_, effect)| is_live(effect));

@@ -6,13 +6,22 @@ use crate::ir::walk::postorder;
 use crate::ir::{Graph, Op, Slot, Tape, TapeStep, Term, Traits};
 
 /// `own` gives the slot of a term that is the same for all of an asker's neighbours.
-pub fn compile(g: &Graph, filter: Option<Term>, values: &[Term], mut own: impl FnMut(Term) -> Slot) -> Tape {
+pub fn compile(
+    g: &Graph,
+    filter: Option<Term>,
+    values: &[Term],
+    mut own: impl FnMut(Term) -> Slot,
+) -> Tape {
     let is_computed = |term| g.has(term, Traits::PAIR) && g.op(term) != Op::Other;
     let inputs = |term| if is_computed(term) { g.operands(term) } else { Default::default() };
     let roots = || filter.into_iter().chain(values.iter().copied());
     let order = postorder(g, roots(), is_computed);
     let mut uses: FxHashMap<Term, usize> = FxHashMap::default();
-    order.iter().flat_map(|&term| inputs(term)).chain(roots()).for_each(|term| *uses.entry(term).or_default() += 1);
+    order
+        .iter()
+        .flat_map(|&term| inputs(term))
+        .chain(roots())
+        .for_each(|term| *uses.entry(term).or_default() += 1);
 
     let (mut tape, mut buffers, mut free) = (Tape::default(), FxHashMap::default(), Vec::new());
     for term in order {
@@ -20,7 +29,9 @@ pub fn compile(g: &Graph, filter: Option<Term>, values: &[Term], mut own: impl F
         let step = match g.op(term) {
             Op::Constant(bits) => TapeStep::Constant(f64::from_bits(bits)),
             _ if !g.has(term, Traits::PAIR) => TapeStep::Own(own(term)),
-            Op::Other => TapeStep::Other(g.operands(term).iter().filter_map(|&column| g.op(column).loaded()).collect()),
+            Op::Other => TapeStep::Other(
+                g.operands(term).iter().filter_map(|&column| g.op(column).loaded()).collect(),
+            ),
             Op::Pair(geometry) => TapeStep::Geometry(geometry),
             Op::LoadAt(slot) => TapeStep::LoadAt(slot, read[0]),
             Op::LoadAcross(slot) => TapeStep::LoadAcross(slot, read[0]),

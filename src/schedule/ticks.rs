@@ -17,23 +17,32 @@ impl Scheduler<'_> {
             let Some(&procedure) = found.get_index(next) else { break };
             let body = &mut self.bodies[procedure.0 as usize];
             body.level = tick.level;
-            found.extend(body.statements.iter().filter_map(|statement| if let Statement::Call(callee) = statement { Some(*callee) } else { None }));
+            found.extend(body.statements.iter().filter_map(|statement| {
+                if let Statement::Call(callee) = statement { Some(*callee) } else { None }
+            }));
         }
         found.into_iter().collect()
     }
 
-    pub(super) fn statements<'b>(&'b self, procedures: &'b [ProcedureId]) -> impl Iterator<Item = &'b Statement> {
+    pub(super) fn statements<'b>(
+        &'b self,
+        procedures: &'b [ProcedureId],
+    ) -> impl Iterator<Item = &'b Statement> {
         procedures.iter().flat_map(|procedure| &self.bodies[procedure.0 as usize].statements)
     }
 
     fn written_by(&self, procedures: &[ProcedureId]) -> FxHashSet<Slot> {
-        self.statements(procedures).flat_map(Statement::effects).filter_map(Effect::target).collect()
+        self.statements(procedures)
+            .flat_map(Statement::effects)
+            .filter_map(Effect::target)
+            .collect()
     }
 
     pub(super) fn ticks(&mut self) -> Vec<Statement> {
         let (g, model) = (self.g, self.model);
         let mut code = self.plan(model.before_ticks.clone());
-        let (own, of_agents) = model.ticks.split_at(model.ticks.partition_point(|tick| tick.level.is_none()));
+        let (own, of_agents) =
+            model.ticks.split_at(model.ticks.partition_point(|tick| tick.level.is_none()));
         for tick in own {
             let procedures = self.procedures_of(tick);
             code.extend(self.tick(tick, &procedures, &Results::default()));
@@ -43,7 +52,9 @@ impl Scheduler<'_> {
         }
         let procedures: Vec<_> = of_agents.iter().map(|tick| self.procedures_of(tick)).collect();
         let (snapshot, results) = self.snapshot(&procedures.concat());
-        let any_due = of_agents.iter().fold(g.constant(0.0), |any, tick| g.or(tick.due.map_or(g.constant(1.0), |due| due.0), any));
+        let any_due = of_agents.iter().fold(g.constant(0.0), |any, tick| {
+            g.or(tick.due.map_or(g.constant(1.0), |due| due.0), any)
+        });
         code.extend(self.when(any_due, snapshot));
         for (tick, procedures) in of_agents.iter().zip(&procedures) {
             code.extend(self.tick(tick, procedures, &results));
@@ -51,9 +62,17 @@ impl Scheduler<'_> {
         code
     }
 
-    fn tick(&mut self, tick: &Tick, procedures: &[ProcedureId], results: &Results) -> Vec<Statement> {
+    fn tick(
+        &mut self,
+        tick: &Tick,
+        procedures: &[ProcedureId],
+        results: &Results,
+    ) -> Vec<Statement> {
         let g = self.g;
-        let in_order = self.written_by(procedures).into_iter().any(|slot| g.level(slot) != tick.level && g.info(slot).storage != Storage::Local);
+        let in_order = self
+            .written_by(procedures)
+            .into_iter()
+            .any(|slot| g.level(slot) != tick.level && g.info(slot).storage != Storage::Local);
         self.share(tick.level, procedures, results);
         let statements = std::mem::take(&mut self.bodies[tick.body.0 as usize].statements);
         let code = self.for_each(tick.level, statements, in_order);
@@ -65,38 +84,55 @@ impl Scheduler<'_> {
     fn snapshot(&mut self, procedures: &[ProcedureId]) -> (Vec<Statement>, Results) {
         let (g, written) = (self.g, self.written_by(procedures));
         let roots: Vec<_> = self.statements(procedures).flat_map(Statement::terms).collect();
-        let is_frozen = |term| matches!(g.op(term), Op::Column(_) | Op::Grid { .. }) || (matches!(g.op(term), Op::Query(_)) && !g.has(term, Traits::AGENT));
+        let is_frozen = |term| {
+            matches!(g.op(term), Op::Column(_) | Op::Grid { .. })
+                || (matches!(g.op(term), Op::Query(_)) && !g.has(term, Traits::AGENT))
+        };
         let mut is_late: FxHashMap<Term, bool> = FxHashMap::default();
         for term in postorder(g, roots.iter().copied(), |term| !is_frozen(term)) {
             let by_itself = match g.op(term) {
                 Op::Query(spec) => spec.on_demand,
                 op => op.loaded().is_some_and(|slot| written.contains(&slot)),
             };
-            is_late.insert(term, !is_frozen(term) && (by_itself || g.operands(term).iter().any(|operand| is_late[operand])));
+            is_late.insert(
+                term,
+                !is_frozen(term)
+                    && (by_itself || g.operands(term).iter().any(|operand| is_late[operand])),
+            );
         }
         let is_early_job = |term| g.op(term).is_job() && !is_late[&term];
         let is_common = |term| {
             let is_own = g.has(term, Traits::AGENT | Traits::PAIR | Traits::UNKNOWN);
-            !is_own && !is_late[&term] && !g.op(term).is_job() && !g.is_leaf(term) && g.has(term, Traits::VARYING)
+            !is_own
+                && !is_late[&term]
+                && !g.op(term).is_job()
+                && !g.is_leaf(term)
+                && g.has(term, Traits::VARYING)
         };
         let reached = postorder(g, roots, |term| !is_early_job(term) && !is_common(term));
 
         let mut plan = Plan::pooled(self);
         plan.unstable = written;
-        plan.run_jobs(reached.iter().copied().filter(|&term| is_early_job(term) || is_common(term)));
+        plan.run_jobs(
+            reached.iter().copied().filter(|&term| is_early_job(term) || is_common(term)),
+        );
         let mut rewriter = Rewriter::default();
         for &term in reached.iter().filter(|&&term| is_common(term)) {
             rewriter.set(term, g.load(plan.store(None, term)));
         }
         let (code, results) = plan.finish();
         let rule = |term| match results.get(term) {
-            _ if !g.has(term, Traits::VARYING) || matches!(g.op(term), Op::Grid { .. }) => Step::Become(term),
+            _ if !g.has(term, Traits::VARYING) || matches!(g.op(term), Op::Grid { .. }) => {
+                Step::Become(term)
+            }
             Some(load) if matches!(g.op(term), Op::Column(_) | Op::Output(_)) => Step::Become(load),
             _ => Step::Rebuild,
         };
         for procedure in procedures {
             let statements = &mut self.bodies[procedure.0 as usize].statements;
-            statements.iter_mut().for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, rule)));
+            statements
+                .iter_mut()
+                .for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, rule)));
         }
         (code, results)
     }

@@ -22,7 +22,8 @@ impl View {
 
     pub fn of(&mut self, g: &Graph, root: Term) -> Term {
         let phase = self.0;
-        let or_zero = |term: Option<Term>| term.map_or_else(|| Step::Become(g.constant(0.0)), Step::Follow);
+        let or_zero =
+            |term: Option<Term>| term.map_or_else(|| Step::Become(g.constant(0.0)), Step::Follow);
         self.1.apply(g, root, |term| match g.op(term) {
             Op::Load(slot) if phase == Phase::First => or_zero(g.initial(slot)),
             Op::Wire(_) => or_zero(g.source(term)),
@@ -35,9 +36,14 @@ impl View {
 
 /// Leaves first values as they are.
 pub fn resolve(g: &Graph, model: &mut Dynamics) {
-    let [mut tick, mut settle, mut stage] = [Phase::Tick, Phase::Settle, Phase::Stage].map(View::new);
+    let [mut tick, mut settle, mut stage] =
+        [Phase::Tick, Phase::Settle, Phase::Stage].map(View::new);
     model.before_ticks.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| tick.of(g, term)));
-    model.procedures.iter_mut().flatten().for_each(|statement| statement.rewrite(|term| tick.of(g, term)));
+    model
+        .procedures
+        .iter_mut()
+        .flatten()
+        .for_each(|statement| statement.rewrite(|term| tick.of(g, term)));
     model.settle.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| settle.of(g, term)));
     model.shown.iter_mut().for_each(|shown| shown.term = settle.of(g, shown.term));
     for state in &mut model.states {

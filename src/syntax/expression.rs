@@ -34,7 +34,6 @@ pub enum Rank {
     Product,
     Sign,
     Power,
-    Atom,
 }
 
 const OPERATORS: [(Operator, &str, Rank); 14] = [

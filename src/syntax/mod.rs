@@ -5,6 +5,7 @@ pub mod document;
 pub mod expression;
 mod lexer;
 pub mod number;
+pub mod print;
 pub mod table;
 pub mod text;
 pub mod yaml;

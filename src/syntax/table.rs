@@ -117,10 +117,6 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn row_count(&self) -> usize {
-        self.rows.len()
-    }
-
     pub fn span(&self, row: usize) -> Span {
         self.rows
             .get(row)

@@ -79,16 +79,32 @@ fn target(is_optimised: bool) -> Option<OwnedTargetIsa> {
 impl Native {
     /// `None` where Cranelift has no back end, the system allows no new code, or the program is huge.
     pub fn compile(program: &Program) -> Option<Self> {
-        let hot = || program.procedures.iter().enumerate().filter(|(_, procedure)| !procedure.is_cold && !procedure.code.is_empty());
+        let hot = || {
+            program
+                .procedures
+                .iter()
+                .enumerate()
+                .filter(|(_, procedure)| !procedure.is_cold && !procedure.code.is_empty())
+        };
         let length: usize = hot().map(|(_, procedure)| procedure.code.len()).sum();
-        let isa = target(length <= LONGEST_OPTIMISED).filter(|isa| length <= LONGEST_PROGRAM && isa.pointer_bits() == 64)?;
-        let mut cuts: Vec<Segments> = program.procedures.iter().map(|_| Segments::default()).collect();
+        let isa = target(length <= LONGEST_OPTIMISED)
+            .filter(|isa| length <= LONGEST_PROGRAM && isa.pointer_bits() == 64)?;
+        let mut cuts: Vec<Segments> =
+            program.procedures.iter().map(|_| Segments::default()).collect();
         hot().for_each(|(index, procedure)| cuts[index] = Segments::new(procedure));
         let mut table = vec![0; cuts.len()].into_boxed_slice();
 
-        let pieces: Vec<_> = hot().flat_map(|(index, _)| (0..cuts[index].len()).map(move |segment| (index, segment))).collect();
-        let shared = translate::Shared { program, cuts: &cuts, isa: &*isa, table: table.as_mut_ptr().expose_provenance() };
-        let compile = |context: &mut cranelift_codegen::Context, &(procedure, segment): &(usize, usize)| {
+        let pieces: Vec<_> = hot()
+            .flat_map(|(index, _)| (0..cuts[index].len()).map(move |segment| (index, segment)))
+            .collect();
+        let shared = translate::Shared {
+            program,
+            cuts: &cuts,
+            isa: &*isa,
+            table: table.as_mut_ptr().expose_provenance(),
+        };
+        let compile = |context: &mut cranelift_codegen::Context,
+                       &(procedure, segment): &(usize, usize)| {
             context.clear();
             translate::segment(&shared, procedure, segment, &mut context.func);
             let compiled = context.compile(&*isa, &mut ControlPlane::default());
@@ -96,10 +112,19 @@ impl Native {
             let code = compiled.ok().filter(|code| code.buffer.relocs().is_empty())?;
             Some(code.code_buffer().to_vec())
         };
-        let pool = (length > LONGEST_OPTIMISED / 2).then(|| rayon::ThreadPoolBuilder::new().build().ok()).flatten();
+        let pool = (length > LONGEST_OPTIMISED / 2)
+            .then(|| rayon::ThreadPoolBuilder::new().build().ok())
+            .flatten();
         let codes: Option<Vec<_>> = match pool {
-            Some(pool) => pool.install(|| pieces.par_iter().map_init(cranelift_codegen::Context::new, compile).collect()),
-            None => pieces.iter().scan(cranelift_codegen::Context::new(), |context, piece| Some(compile(context, piece))).collect(),
+            Some(pool) => pool.install(|| {
+                pieces.par_iter().map_init(cranelift_codegen::Context::new, compile).collect()
+            }),
+            None => pieces
+                .iter()
+                .scan(cranelift_codegen::Context::new(), |context, piece| {
+                    Some(compile(context, piece))
+                })
+                .collect(),
         };
 
         let signature = translate::signature(&*isa);
@@ -111,7 +136,9 @@ impl Native {
         let ids: Vec<_> = codes?.iter().map(define).collect::<Option<_>>()?;
         module.finalize_definitions().ok()?;
         // SAFETY: each function was compiled with the signature of `Function`.
-        let mut functions = ids.into_iter().map(|id| unsafe { std::mem::transmute::<*const u8, Function>(module.get_finalized_function(id)) });
+        let mut functions = ids.into_iter().map(|id| unsafe {
+            std::mem::transmute::<*const u8, Function>(module.get_finalized_function(id))
+        });
         let entries_of = |cut: &Segments| {
             let own: Vec<_> = functions.by_ref().take(cut.len()).collect();
             cut.entries().map(|(segment, entry)| (own[segment], entry)).collect::<Vec<_>>()
@@ -132,7 +159,12 @@ impl Native {
         !self.entries[procedure.0 as usize].is_empty()
     }
 
-    pub(super) fn run(&self, runtime: &Runtime, worker: &mut Worker, procedure: ProcedureId) -> Result<(), Stop> {
+    pub(super) fn run(
+        &self,
+        runtime: &Runtime,
+        worker: &mut Worker,
+        procedure: ProcedureId,
+    ) -> Result<(), Stop> {
         let mut frame = Frame {
             agent: worker.agent,
             end: worker.end,
@@ -146,19 +178,28 @@ impl Native {
         };
         let mut next = FIRST_ENTRY;
         while next >= FIRST_ENTRY {
-            let (function, entry) = self.entries[procedure.0 as usize][(next - FIRST_ENTRY) as usize];
+            let (function, entry) =
+                self.entries[procedure.0 as usize][(next - FIRST_ENTRY) as usize];
             // SAFETY: the code was compiled for this program's layout, and clamps every index.
             next = unsafe { function(runtime.memory.start(), &mut frame, entry) };
         }
         let Frame { agent, value, fault, stop, .. } = frame;
-        if next == DONE { Ok(()) } else { Err(stop.unwrap_or(Stop::Fault { fault: FaultId(fault), value, agent, culprit: None })) }
+        if next == DONE {
+            Ok(())
+        } else {
+            Err(stop.unwrap_or(Stop::Fault { fault: FaultId(fault), value, agent, culprit: None }))
+        }
     }
 }
 
 /// Runs Rust code for native code, and returns `DONE` or `STOPPED`.
-fn call_back(frame: *mut Frame, work: impl FnOnce(&Runtime, &mut Worker) -> Result<(), Stop>) -> u32 {
+fn call_back(
+    frame: *mut Frame,
+    work: impl FnOnce(&Runtime, &mut Worker) -> Result<(), Stop>,
+) -> u32 {
     // SAFETY: native code passes on the frame that `run` made, whose pointers outlive the call.
-    let (frame, runtime, worker) = unsafe { (&mut *frame, &*(*frame).runtime, &mut *(*frame).worker) };
+    let (frame, runtime, worker) =
+        unsafe { (&mut *frame, &*(*frame).runtime, &mut *(*frame).worker) };
     worker.agent = frame.agent;
     frame.stop = work(runtime, worker).err();
     // The interpreter may have grown the registers.

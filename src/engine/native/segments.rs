@@ -27,7 +27,12 @@ impl Segments {
     pub fn new(procedure: &Procedure) -> Self {
         let code_len = procedure.code.len();
         let segment_len = if code_len <= LONGEST_WHOLE { code_len } else { SEGMENT };
-        let mut cut = Self { code_len, segment_len, by_segment: vec![Vec::new(); code_len.div_ceil(segment_len)], ..Self::default() };
+        let mut cut = Self {
+            code_len,
+            segment_len,
+            by_segment: vec![Vec::new(); code_len.div_ceil(segment_len)],
+            ..Self::default()
+        };
         (0..code_len).step_by(segment_len).for_each(|start| cut.add_entry(start));
         let mut home = vec![None; procedure.registers];
         for (position, instruction) in procedure.code.iter().enumerate() {

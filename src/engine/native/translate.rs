@@ -4,7 +4,10 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, I32, I64};
-use cranelift_codegen::ir::{AbiParam, Block, BlockArg, Function, InstBuilder, JumpTableData, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::ir::{
+    AbiParam, Block, BlockArg, Function, InstBuilder, JumpTableData, MemFlagsData, Signature, Type,
+    Value,
+};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use indexmap::IndexMap;
@@ -25,8 +28,16 @@ pub struct Shared<'a> {
     pub table: usize,
 }
 
-fn signature_of(isa: &dyn TargetIsa, parameters: impl IntoIterator<Item = Type>, result: Type) -> Signature {
-    Signature { params: parameters.into_iter().map(AbiParam::new).collect(), returns: vec![AbiParam::new(result)], call_conv: isa.default_call_conv() }
+fn signature_of(
+    isa: &dyn TargetIsa,
+    parameters: impl IntoIterator<Item = Type>,
+    result: Type,
+) -> Signature {
+    Signature {
+        params: parameters.into_iter().map(AbiParam::new).collect(),
+        returns: vec![AbiParam::new(result)],
+        call_conv: isa.default_call_conv(),
+    }
 }
 
 pub fn signature(isa: &dyn TargetIsa) -> Signature {
@@ -74,21 +85,31 @@ fn worth_promoting(program: &Program, procedure: &Procedure) -> Vec<Slot> {
             uses.entry(slot).or_default()[usize::from(instruction.written().is_none())] += 1;
         }
     }
-    let calls = procedure.code.iter().filter(|instruction| matches!(instruction, Instruction::Call(_) | Instruction::Kernel(_))).count();
-    uses.retain(|&slot, [loads, stores]| loops && calls < 4 && *loads * *stores > 0 && program.place(slot).space == Space::Model);
+    let calls = procedure
+        .code
+        .iter()
+        .filter(|instruction| matches!(instruction, Instruction::Call(_) | Instruction::Kernel(_)))
+        .count();
+    uses.retain(|&slot, [loads, stores]| {
+        loops && calls < 4 && *loads * *stores > 0 && program.place(slot).space == Space::Model
+    });
     uses.sort_by(|_, a, _, b| b[0].cmp(&a[0]));
     uses.into_keys().take(MOST_PROMOTED).collect()
 }
 
 pub fn segment(shared: &Shared, index: usize, segment: usize, function: &mut Function) {
-    let (procedure, cut, mut context) = (&shared.program.procedures[index], &shared.cuts[index], FunctionBuilderContext::new());
+    let (procedure, cut, mut context) =
+        (&shared.program.procedures[index], &shared.cuts[index], FunctionBuilderContext::new());
     function.signature = signature(shared.isa);
     let mut b = FunctionBuilder::new(function, &mut context);
     let [start, failed, stopped] = [(); 3].map(|()| b.create_block());
     b.append_block_params_for_function_params(start);
     b.switch_to_block(start);
-    let &[memory, frame, entry] = b.block_params(start) else { unreachable!("the signature has three parameters") };
-    let promoted = if cut.len() == 1 { worth_promoting(shared.program, procedure) } else { Vec::new() };
+    let &[memory, frame, entry] = b.block_params(start) else {
+        unreachable!("the signature has three parameters")
+    };
+    let promoted =
+        if cut.len() == 1 { worth_promoting(shared.program, procedure) } else { Vec::new() };
     let mut translator = Translator {
         shared,
         procedure,
@@ -117,12 +138,14 @@ impl Translator<'_> {
         let agent = self.field(I64, offset_of!(Frame, agent));
         self.set_agent(agent);
         self.reload();
-        let entries: Vec<_> = self.cut.entries_of(segment).iter().map(|&position| self.block(position)).collect();
+        let entries: Vec<_> =
+            self.cut.entries_of(segment).iter().map(|&position| self.block(position)).collect();
         self.jump_table(entry, &entries);
         let range = self.cut.range(segment);
         for position in range.clone() {
             let instruction = &self.procedure.code[position];
-            if position == range.start || matches!(instruction, Instruction::Label(_)) || !self.is_open {
+            if position == range.start || matches!(instruction, Instruction::Label) || !self.is_open
+            {
                 let block = self.block(position);
                 self.go_on_at(block);
             }
@@ -139,13 +162,28 @@ impl Translator<'_> {
         for (position, block) in std::mem::take(&mut self.blocks) {
             if !self.cut.range(segment).contains(&position) {
                 self.b.switch_to_block(block);
-                self.finish_with(self.cut.entry_at(position).map_or(DONE, |entry| FIRST_ENTRY + entry));
+                self.finish_with(
+                    self.cut.entry_at(position).map_or(DONE, |entry| FIRST_ENTRY + entry),
+                );
             }
         }
-        let (fault, value) = (self.b.append_block_param(self.failed, I32), self.b.append_block_param(self.failed, F64));
+        let (fault, value) = (
+            self.b.append_block_param(self.failed, I32),
+            self.b.append_block_param(self.failed, F64),
+        );
         self.b.switch_to_block(self.failed);
-        self.b.ins().store(MemFlagsData::trusted(), fault, self.frame, offset_of!(Frame, fault) as i32);
-        self.b.ins().store(MemFlagsData::trusted(), value, self.frame, offset_of!(Frame, value) as i32);
+        self.b.ins().store(
+            MemFlagsData::trusted(),
+            fault,
+            self.frame,
+            offset_of!(Frame, fault) as i32,
+        );
+        self.b.ins().store(
+            MemFlagsData::trusted(),
+            value,
+            self.frame,
+            offset_of!(Frame, value) as i32,
+        );
         self.finish_with(STOPPED);
         self.b.switch_to_block(self.stopped);
         self.finish_with(STOPPED);
@@ -181,7 +219,8 @@ impl Translator<'_> {
 
     /// An index beyond the end picks the last block.
     fn jump_table(&mut self, index: Value, blocks: &[Block]) {
-        let mut calls: Vec<_> = blocks.iter().map(|&block| self.b.func.dfg.block_call(block, &[])).collect();
+        let mut calls: Vec<_> =
+            blocks.iter().map(|&block| self.b.func.dfg.block_call(block, &[])).collect();
         match calls.pop() {
             Some(last) if !calls.is_empty() => {
                 let table = self.b.create_jump_table(JumpTableData::new(last, &calls));
@@ -204,7 +243,10 @@ impl Translator<'_> {
     }
 
     fn displaced(&mut self, base: Value, cells: usize) -> (Value, i32) {
-        i32::try_from(cells * 8).map_or_else(|_| (self.b.ins().iadd_imm_u(base, cells as i64 * 8), 0), |offset| (base, offset))
+        i32::try_from(cells * 8).map_or_else(
+            |_| (self.b.ins().iadd_imm_u(base, cells as i64 * 8), 0),
+            |offset| (base, offset),
+        )
     }
 
     fn address(&mut self, slot: Slot) -> (Value, i32) {
@@ -218,7 +260,13 @@ impl Translator<'_> {
     }
 
     /// Moves an address on by `stride` cells for each step of an index, which is clamped to `len`.
-    fn indexed(&mut self, (base, offset): (Value, i32), index: Register, len: usize, stride: usize) -> (Value, i32) {
+    fn indexed(
+        &mut self,
+        (base, offset): (Value, i32),
+        index: Register,
+        len: usize,
+        stride: usize,
+    ) -> (Value, i32) {
         let index = self.whole(index, I64, len);
         let bytes = self.b.ins().imul_imm_u(index, stride as i64 * 8);
         (self.b.ins().iadd(base, bytes), offset)
@@ -226,7 +274,11 @@ impl Translator<'_> {
 
     fn whole(&mut self, register: Register, ty: Type, len: usize) -> Value {
         let float = self.float(register);
-        let (whole, last, first) = (self.b.ins().fcvt_to_sint_sat(ty, float), self.b.ins().iconst(ty, len as i64 - 1), self.b.ins().iconst(ty, 0));
+        let (whole, last, first) = (
+            self.b.ins().fcvt_to_sint_sat(ty, float),
+            self.b.ins().iconst(ty, len as i64 - 1),
+            self.b.ins().iconst(ty, 0),
+        );
         let whole = self.b.ins().smin(whole, last);
         self.b.ins().smax(whole, first)
     }
@@ -296,7 +348,8 @@ impl Translator<'_> {
     }
 
     fn call(&mut self, address: Value, arguments: &[Value], result: Type) -> Value {
-        let parameters: Vec<_> = arguments.iter().map(|&argument| self.b.func.dfg.value_type(argument)).collect();
+        let parameters: Vec<_> =
+            arguments.iter().map(|&argument| self.b.func.dfg.value_type(argument)).collect();
         let signature = self.b.import_signature(signature_of(self.shared.isa, parameters, result));
         let call = self.b.ins().call_indirect(signature, address, arguments);
         self.b.inst_results(call)[0]
@@ -318,7 +371,9 @@ impl Translator<'_> {
     fn unary(&mut self, op: Unary, register: Register) -> Held {
         let held = self.held(register);
         let x = match (op, held) {
-            (Unary::IsZero, Held::Truth(truth)) => return Held::Truth(self.b.ins().icmp_imm_u(IntCC::Equal, truth, 0)),
+            (Unary::IsZero, Held::Truth(truth)) => {
+                return Held::Truth(self.b.ins().icmp_imm_u(IntCC::Equal, truth, 0));
+            }
             (Unary::IsZero, _) => return Held::Truth(self.compare_with_zero(FloatCC::Equal, held)),
             (Unary::IsNonZero, _) => return Held::Truth(self.truth(register)),
             _ => self.to_float(held),
@@ -358,8 +413,12 @@ impl Translator<'_> {
     fn select(&mut self, when: Register, then: Register, otherwise: Register) -> Held {
         let (when, then, otherwise) = (self.truth(when), self.held(then), self.held(otherwise));
         match (then, otherwise) {
-            (Held::Truth(then), Held::Number(zero)) if zero.to_bits() == 0 => Held::Truth(self.b.ins().band(when, then)),
-            (Held::Number(1.0), Held::Truth(otherwise)) => Held::Truth(self.b.ins().bor(when, otherwise)),
+            (Held::Truth(then), Held::Number(zero)) if zero.to_bits() == 0 => {
+                Held::Truth(self.b.ins().band(when, then))
+            }
+            (Held::Number(1.0), Held::Truth(otherwise)) => {
+                Held::Truth(self.b.ins().bor(when, otherwise))
+            }
             _ => {
                 let (then, otherwise) = (self.to_float(then), self.to_float(otherwise));
                 Held::Float(self.b.ins().select(when, then, otherwise))
@@ -375,7 +434,9 @@ impl Translator<'_> {
             self.store(address, value);
         } else if let Instruction::Move { .. } = instruction {
             let value = self.to_float(held);
-            if let Held::Joined(variable) = *self.registers.entry(to).or_insert_with(|| Held::Joined(self.b.declare_var(F64))) {
+            if let Held::Joined(variable) =
+                *self.registers.entry(to).or_insert_with(|| Held::Joined(self.b.declare_var(F64)))
+            {
                 self.b.def_var(variable, value);
             }
         } else {
@@ -388,7 +449,9 @@ impl Translator<'_> {
             Instruction::Constant(_, number) => return Held::Number(number),
             Instruction::Unary(_, op, x) => return self.unary(op, x),
             Instruction::Binary(_, op, a, b) => return self.binary(op, a, b),
-            Instruction::Select { when, then, otherwise, .. } => return self.select(when, then, otherwise),
+            Instruction::Select { when, then, otherwise, .. } => {
+                return self.select(when, then, otherwise);
+            }
             Instruction::Move { from, .. } => return self.held(from),
             Instruction::AgentId(_) => {
                 let agent = self.b.use_var(self.agent);
@@ -396,10 +459,13 @@ impl Translator<'_> {
             }
             Instruction::Wall(_, op, points) => {
                 let head = [self.frame, self.b.ins().iconst(I32, op as i64)];
-                let arguments: Vec<_> = head.into_iter().chain(points.map(|register| self.float(register))).collect();
+                let arguments: Vec<_> =
+                    head.into_iter().chain(points.map(|register| self.float(register))).collect();
                 return Held::Float(self.call_maths(ask_walls as *const () as usize, &arguments));
             }
-            Instruction::Load(_, slot) if let Some(&variable) = self.promoted.get(&slot) => return Held::Float(self.b.use_var(variable)),
+            Instruction::Load(_, slot) if let Some(&variable) = self.promoted.get(&slot) => {
+                return Held::Float(self.b.use_var(variable));
+            }
             Instruction::Load(_, slot) => self.address(slot),
             Instruction::LoadAt { array, index, .. } => self.element(array, index),
             Instruction::LoadAcross { column, agent, .. } => {
@@ -431,7 +497,11 @@ impl Translator<'_> {
                 self.store(address, value);
             }
             Instruction::Check { failed, value, fault } => {
-                let (failed, fault, value) = (self.truth(failed), self.b.ins().iconst(I32, i64::from(fault.0)), self.float(value));
+                let (failed, fault, value) = (
+                    self.truth(failed),
+                    self.b.ins().iconst(I32, i64::from(fault.0)),
+                    self.float(value),
+                );
                 self.leave_if(failed, self.failed, &[fault.into(), value.into()]);
             }
             Instruction::Jump(label) => {
@@ -440,19 +510,26 @@ impl Translator<'_> {
                 self.is_open = false;
             }
             Instruction::Branch { condition, yes, no } => {
-                let (condition, yes, no) = (self.truth(condition), self.target(yes), self.target(no));
+                let (condition, yes, no) =
+                    (self.truth(condition), self.target(yes), self.target(no));
                 self.branch(condition, yes, no);
             }
             Instruction::Dispatch { index, ref targets } => {
-                let (index, blocks) = (self.whole(index, I32, targets.len()), targets.iter().map(|&label| self.target(label)).collect::<Vec<_>>());
+                let (index, blocks) = (
+                    self.whole(index, I32, targets.len()),
+                    targets.iter().map(|&label| self.target(label)).collect::<Vec<_>>(),
+                );
                 self.jump_table(index, &blocks);
             }
             Instruction::Call(callee) if self.shared.cuts[callee.0 as usize].len() == 1 => {
-                let cell = self.b.ins().iconst(I64, (self.shared.table + callee.0 as usize * 8) as i64);
+                let cell =
+                    self.b.ins().iconst(I64, (self.shared.table + callee.0 as usize * 8) as i64);
                 let address = self.b.ins().load(I64, MemFlagsData::trusted(), cell, 0);
                 self.call_code(address, 0);
             }
-            Instruction::Call(callee) if !self.shared.program.procedures[callee.0 as usize].code.is_empty() => {
+            Instruction::Call(callee)
+                if !self.shared.program.procedures[callee.0 as usize].code.is_empty() =>
+            {
                 let address = self.b.ins().iconst(I64, run_procedure as *const () as i64);
                 self.call_code(address, callee.0 as usize);
             }
@@ -462,10 +539,20 @@ impl Translator<'_> {
             }
             Instruction::NextAgent { again } => {
                 let agent = self.b.use_var(self.agent);
-                let (agent, end) = (self.b.ins().iadd_imm_u(agent, 1), self.field(I64, offset_of!(Frame, end)));
-                self.b.ins().store(MemFlagsData::trusted(), agent, self.frame, offset_of!(Frame, agent) as i32);
+                let (agent, end) =
+                    (self.b.ins().iadd_imm_u(agent, 1), self.field(I64, offset_of!(Frame, end)));
+                self.b.ins().store(
+                    MemFlagsData::trusted(),
+                    agent,
+                    self.frame,
+                    offset_of!(Frame, agent) as i32,
+                );
                 self.set_agent(agent);
-                let (more, again, done) = (self.b.ins().icmp(IntCC::UnsignedLessThan, agent, end), self.target(again), self.block(position + 1));
+                let (more, again, done) = (
+                    self.b.ins().icmp(IntCC::UnsignedLessThan, agent, end),
+                    self.target(again),
+                    self.block(position + 1),
+                );
                 self.branch(more, again, done);
             }
             _ => {}

@@ -18,10 +18,17 @@ impl Expander<'_> {
         for ast in all {
             ast.visit(&mut |inner| {
                 nodes += 1;
-                let is_bare = |&&define: &&usize| self.file.defines[define].args.iter().all(|arg| arg.default.is_some());
+                let is_bare = |&&define: &&usize| {
+                    self.file.defines[define].args.iter().all(|arg| arg.default.is_some())
+                };
                 match &inner.form {
                     Written::Defined(define, _) => uses.push((*define, inner.span)),
-                    Written::Name(name) => uses.extend(self.defines.get(name.as_str()).filter(is_bare).map(|&define| (define, inner.span))),
+                    Written::Name(name) => uses.extend(
+                        self.defines
+                            .get(name.as_str())
+                            .filter(is_bare)
+                            .map(|&define| (define, inner.span)),
+                    ),
                     _ => {}
                 }
             });
@@ -31,12 +38,14 @@ impl Expander<'_> {
 
     pub(super) fn check_size(&self) -> Result<()> {
         let file = self.file;
-        let counts: Vec<_> = file.defines.iter().map(|define| self.count(define.bodies())).collect();
+        let counts: Vec<_> =
+            file.defines.iter().map(|define| self.count(define.bodies())).collect();
         let mut sizes = vec![0; counts.len()];
         let used = |define: usize| counts[define].1.iter().map(|entry| entry.0);
         components(counts.len(), 0..counts.len(), used, |members| {
             for &define in members {
-                sizes[define] = used(define).fold(counts[define].0, |size, inner| size.saturating_add(sizes[inner]));
+                sizes[define] = used(define)
+                    .fold(counts[define].0, |size, inner| size.saturating_add(sizes[inner]));
             }
         });
         let (mut total, uses) = self.count(file.nodes());
@@ -52,23 +61,37 @@ impl Expander<'_> {
     fn check_nesting(&self, define: usize) -> Result<()> {
         let name = |define: &usize| self.file.defines[*define].name.as_str();
         if let Some(start) = self.open_defines.iter().position(|&open| open == define) {
-            let path: Vec<_> = self.open_defines[start..].iter().chain([&define]).map(name).collect();
-            return Err(Diagnostic::plain(format!("`{}` is recursive: {}", name(&define), path.join(" -> ")))
-                .hint("a define cannot use itself; to do something again, use `repeat`"));
+            let path: Vec<_> =
+                self.open_defines[start..].iter().chain([&define]).map(name).collect();
+            return Err(Diagnostic::plain(format!(
+                "`{}` is recursive: {}",
+                name(&define),
+                path.join(" -> ")
+            ))
+            .hint("a define cannot use itself; to do something again, use `repeat`"));
         }
         if self.open_defines.len() >= DEEPEST {
-            return Err(Diagnostic::plain(format!("defines are nested deeper than the limit of {DEEPEST}")));
+            return Err(Diagnostic::plain(format!(
+                "defines are nested deeper than the limit of {DEEPEST}"
+            )));
         }
         Ok(())
     }
 
-    pub(super) fn instance(&mut self, span: Span, index: usize, arguments: &[Option<Ast>], at: Place) -> Result<NodeId> {
+    pub(super) fn instance(
+        &mut self,
+        span: Span,
+        index: usize,
+        arguments: &[Option<Ast>],
+        at: Place,
+    ) -> Result<NodeId> {
         self.check_nesting(index)?;
         let (define, first) = (&self.file.defines[index], self.design.nodes.len());
         if first > MOST_OPERATIONS {
             return Err(too_large());
         }
-        let (scope, level) = (ScopeId(self.design.scopes.len() as u32), self.design.scope(at.scope).level);
+        let (scope, level) =
+            (ScopeId(self.design.scopes.len() as u32), self.design.scope(at.scope).level);
         let used = UseOfDefine {
             define: define.name.clone(),
             is_prelude: define.is_prelude,
@@ -78,10 +101,19 @@ impl Expander<'_> {
             units: Vec::new(),
         };
         let parent = Some(self.design.owner(level).scope);
-        self.design.scopes.push(Scope { parent, level, names: IndexMap::default(), used: Some(used), path: at.path });
+        self.design.scopes.push(Scope {
+            parent,
+            level,
+            names: IndexMap::default(),
+            used: Some(used),
+            path: at.path,
+        });
         let inside = Place { scope, query: None, reduction: None, is_child: true, ..at };
 
-        let given = arguments.iter().enumerate().map(|(step, ast)| Some(self.node(ast.as_ref()?, at.below(step))));
+        let given = arguments
+            .iter()
+            .enumerate()
+            .map(|(step, ast)| Some(self.node(ast.as_ref()?, at.below(step))));
         let given: Vec<_> = given.collect();
         self.open_defines.push(index);
         define.bodies().for_each(|ast| self.declare_named_nodes(scope, ast));
@@ -90,7 +122,9 @@ impl Expander<'_> {
             let node = given.or_else(|| Some(self.node(arg.default.as_ref()?, inside.below(step))));
             let node = node.unwrap_or_else(|| self.leaf(span, at, Form::Broken));
             match self.design.node(node).form {
-                _ if self.design.node(node).is_behavior => self.bind(scope, &arg.name, Binding::Behavior(Some(node))),
+                _ if self.design.node(node).is_behavior => {
+                    self.bind(scope, &arg.name, Binding::Behavior(Some(node)))
+                }
                 Form::Read(unit) => self.bind(scope, &arg.name, Binding::Unit(unit)),
                 _ => {
                     let unit = self.declare(scope, &arg.name, Purpose::Argument);
@@ -101,7 +135,9 @@ impl Expander<'_> {
         }
         let variables = define.variables.iter().map(|entry| (Purpose::Variable, entry));
         let entries = variables.chain(define.signals.iter().map(|entry| (Purpose::Signal, entry)));
-        let own: Vec<_> = entries.map(|(purpose, (name, ast))| (self.declare(scope, name, purpose), ast)).collect();
+        let own: Vec<_> = entries
+            .map(|(purpose, (name, ast))| (self.declare(scope, name, purpose), ast))
+            .collect();
         for (unit, ast) in own {
             let node = self.data(ast, self.place_of(unit), None);
             self.design.units[unit.0 as usize].node = Some(node);

@@ -26,8 +26,13 @@ impl Expander<'_> {
             base = inner;
         }
         let (whose, groups) = match &base.form {
-            Written::Name(name) if name.as_str() == "other" && self.lookup("other", at.scope).is_none() => {
-                (Whose::Other, self.queries[at.query.ok_or_else(|| outside_query("other"))?].clone())
+            Written::Name(name)
+                if name.as_str() == "other" && self.lookup("other", at.scope).is_none() =>
+            {
+                (
+                    Whose::Other,
+                    self.queries[at.query.ok_or_else(|| outside_query("other"))?].clone(),
+                )
             }
             _ if let Some(group) = self.group_named(base, at) => (Whose::Only, vec![group]),
             Written::Index(inner, index) if let Some(group) = self.group_named(inner, at) => {
@@ -54,7 +59,11 @@ impl Expander<'_> {
 
     fn group_named(&self, ast: &Ast, at: Place) -> Option<Group> {
         match &ast.form {
-            Written::Name(name) if let Some((_, Binding::Group(group))) = self.lookup(name.as_str(), at.scope) => Some(group),
+            Written::Name(name)
+                if let Some((_, Binding::Group(group))) = self.lookup(name.as_str(), at.scope) =>
+            {
+                Some(group)
+            }
             _ => None,
         }
     }
@@ -66,16 +75,23 @@ impl Expander<'_> {
             None if name.as_str() == "id" => Ok(Form::Ambient(Ambient::Id)),
             None => {
                 let known = self.design.scope(scope).names.keys().map(|name| &**name).chain(["id"]);
-                let narrow = if is_one_of_many { "; or leave this group out with `among`" } else { "" };
-                let message = format!("the agents of `{}` have no `{}`", self.design.group_name(group), name.text);
-                Err(Diagnostic::error(name.span, message).hint(suggest(name.as_str(), known) + narrow))
+                let narrow =
+                    if is_one_of_many { "; or leave this group out with `among`" } else { "" };
+                let message = format!(
+                    "the agents of `{}` have no `{}`",
+                    self.design.group_name(group),
+                    name.text
+                );
+                Err(Diagnostic::error(name.span, message)
+                    .hint(suggest(name.as_str(), known) + narrow))
             }
         }
     }
 
     fn dotted(&mut self, base: NodeId, names: &[&Text], at: Place) -> NodeId {
         names.iter().fold(base, |base, &name| {
-            let (span, first) = (self.design.node(base).span.to(name.span), self.design.node(base).first);
+            let (span, first) =
+                (self.design.node(base).span.to(name.span), self.design.node(base).first);
             let node = self.push(span, first.0 as usize, at, Form::Member(base, name.clone()));
             self.unresolved_members.push(node);
             node
@@ -100,19 +116,37 @@ impl Expander<'_> {
             Form::Read(unit) => Some(self.design.unit(unit)),
             _ => None,
         };
-        let named = unit.filter(|unit| matches!(unit.purpose, Purpose::Named | Purpose::Tree)).and_then(|unit| unit.node);
-        let layers = || std::iter::successors(unit.and_then(|unit| unit.node), |&node| self.design.wrapped(node));
+        let named = unit
+            .filter(|unit| matches!(unit.purpose, Purpose::Named | Purpose::Tree))
+            .and_then(|unit| unit.node);
+        let layers = || {
+            std::iter::successors(unit.and_then(|unit| unit.node), |&node| {
+                self.design.wrapped(node)
+            })
+        };
         let scopes: Vec<ScopeId> = layers()
-            .filter_map(|node| if let Form::Instance(scope, _) = self.design.node(node).form { Some(scope) } else { None })
+            .filter_map(|node| {
+                if let Form::Instance(scope, _) = self.design.node(node).form {
+                    Some(scope)
+                } else {
+                    None
+                }
+            })
             .collect();
-        let machine = layers().find(|&node| self.design.kind(node).is_some_and(|kind| kind.name == "machine"));
+        let machine = layers()
+            .find(|&node| self.design.kind(node).is_some_and(|kind| kind.name == "machine"));
         let statuses = STATUSES.into_iter().filter_map(|(name, status)| {
-            Some((name, Form::Status(if status == Status::State { machine? } else { named? }, status)))
+            Some((
+                name,
+                Form::Status(if status == Status::State { machine? } else { named? }, status),
+            ))
         });
-        if let Some(inner) = scopes.iter().find_map(|&scope| self.design.find(scope, name.as_str())) {
+        if let Some(inner) = scopes.iter().find_map(|&scope| self.design.find(scope, name.as_str()))
+        {
             return Ok(Form::Read(inner));
         }
-        let elements = ELEMENTS.into_iter().enumerate().map(|(at, name)| (name, Form::Element(base, at)));
+        let elements =
+            ELEMENTS.into_iter().enumerate().map(|(at, name)| (name, Form::Element(base, at)));
         let mut known: Vec<_> = statuses.chain(elements).collect();
         if let Some(found) = known.iter().position(|entry| entry.0 == name.as_str()) {
             return Ok(known.swap_remove(found).1);
@@ -120,7 +154,9 @@ impl Expander<'_> {
         if layers().any(|node| matches!(self.design.node(node).form, Form::Broken)) {
             return Ok(Form::Broken);
         }
-        let inner = scopes.iter().flat_map(|&scope| self.design.scope(scope).names.keys().map(|name| &**name));
+        let inner = scopes
+            .iter()
+            .flat_map(|&scope| self.design.scope(scope).names.keys().map(|name| &**name));
         let owner = unit.map_or("this value".to_owned(), |unit| format!("`{}`", unit.name.text));
         Err(Diagnostic::error(name.span, format!("{owner} has no `{}`", name.text))
             .hint(suggest(name.as_str(), inner.chain(known.iter().map(|entry| entry.0)))))

@@ -8,7 +8,9 @@ mod node;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::design::{Binding, Design, Form, Node, Owner, Purpose, Scope, ScopeId, Setting, Unit, UnitId};
+use super::design::{
+    Binding, Design, Form, Node, Owner, Purpose, Scope, ScopeId, Setting, Unit, UnitId,
+};
 use super::read::ast::{Ast, Body, Expectation, ModelFile, Plot, Written};
 use crate::diagnostic::{Diagnostic, Report, Span};
 use crate::ir::{Group, Level};
@@ -77,8 +79,10 @@ impl<'a> Expander<'a> {
             units: Vec::new(),
             scopes: Vec::new(),
             groups_of: FxHashMap::default(),
- reduced: FxHashMap::default(),
-            symbols: std::iter::once("".into()).chain(file.symbols.iter().map(|name| name.text.clone())).collect(),
+            reduced: FxHashMap::default(),
+            symbols: std::iter::once("".into())
+                .chain(file.symbols.iter().map(|name| name.text.clone()))
+                .collect(),
             owners: Vec::new(),
             title: file.title.clone(),
             method: file.solver.method,
@@ -94,7 +98,12 @@ impl<'a> Expander<'a> {
             file,
             design,
             report,
-            defines: file.defines.iter().enumerate().map(|(index, define)| (define.name.as_str(), index)).collect(),
+            defines: file
+                .defines
+                .iter()
+                .enumerate()
+                .map(|(index, define)| (define.name.as_str(), index))
+                .collect(),
             declared_symbols,
             open_defines: Vec::new(),
             root: DT,
@@ -110,7 +119,16 @@ impl<'a> Expander<'a> {
 
     fn push(&mut self, span: Span, first: usize, at: Place, form: Form) -> NodeId {
         let (first, Place { scope, unit, path, .. }) = (NodeId(first as u32), at);
-        self.design.nodes.push(Node { span, form, first, scope, unit, path, is_behavior: false, can_run: false });
+        self.design.nodes.push(Node {
+            span,
+            form,
+            first,
+            scope,
+            unit,
+            path,
+            is_behavior: false,
+            can_run: false,
+        });
         NodeId(self.design.nodes.len() as u32 - 1)
     }
 
@@ -126,8 +144,13 @@ impl<'a> Expander<'a> {
     }
 
     fn bind(&mut self, scope: ScopeId, name: &Text, binding: Binding) {
-        let Some(old) = self.design.scopes[scope.0 as usize].names.insert(name.text.clone(), binding) else { return };
-        let mut error = Diagnostic::error(name.span, format!("the name `{}` is used twice", name.text));
+        let Some(old) =
+            self.design.scopes[scope.0 as usize].names.insert(name.text.clone(), binding)
+        else {
+            return;
+        };
+        let mut error =
+            Diagnostic::error(name.span, format!("the name `{}` is used twice", name.text));
         if let Binding::Unit(unit) = old {
             error = error.note(self.design.unit(unit).name.span, "it is also given here");
         }
@@ -151,7 +174,14 @@ impl<'a> Expander<'a> {
     fn place_of(&self, unit: UnitId) -> Place {
         let Unit { scope, ref name, purpose, .. } = *self.design.unit(unit);
         let path = mix(self.design.scope(scope).path, name.as_str().as_bytes());
-        Place { scope, unit, path, query: None, reduction: None, is_child: purpose == Purpose::Tree }
+        Place {
+            scope,
+            unit,
+            path,
+            query: None,
+            reduction: None,
+            is_child: purpose == Purpose::Tree,
+        }
     }
 
     /// Expands the node of a unit of the model or of a group.
@@ -175,7 +205,12 @@ impl<'a> Expander<'a> {
         unit
     }
 
-    fn declare_owner(&mut self, level: Level, name: Option<&Text>, body: &'a Body) -> Vec<(UnitId, &'a Ast)> {
+    fn declare_owner(
+        &mut self,
+        level: Level,
+        name: Option<&Text>,
+        body: &'a Body,
+    ) -> Vec<(UnitId, &'a Ast)> {
         let scope = self.design.owner(level).scope;
         let sections = [
             (Purpose::Param, &body.params),
@@ -185,7 +220,9 @@ impl<'a> Expander<'a> {
         ];
         let mut units = Vec::new();
         for (purpose, entries) in sections {
-            units.extend(entries.iter().map(|(name, ast)| (self.declare(scope, name, purpose), ast)));
+            units.extend(
+                entries.iter().map(|(name, ast)| (self.declare(scope, name, purpose), ast)),
+            );
         }
         for (_, ast) in &units {
             self.declare_named_nodes(scope, ast);
@@ -195,7 +232,10 @@ impl<'a> Expander<'a> {
             self.declare_named_nodes(scope, ast);
             // A name of the user's hides the root's.
             let unit = self.new_unit(scope, Text::new("tree", ast.span), Purpose::Tree);
-            self.design.scopes[scope.0 as usize].names.entry("tree".into()).or_insert(Binding::Unit(unit));
+            self.design.scopes[scope.0 as usize]
+                .names
+                .entry("tree".into())
+                .or_insert(Binding::Unit(unit));
             units.push((*tree.insert(unit), ast));
         }
         let owner = &mut self.design.owners[super::design::owner_index(level)];
@@ -205,16 +245,36 @@ impl<'a> Expander<'a> {
 
     fn model(&mut self) {
         let file = self.file;
-        let groups = file.groups.iter().enumerate().map(|(at, group)| (Some(Group(at as u32)), Some(&group.name), &group.body));
+        let groups = file
+            .groups
+            .iter()
+            .enumerate()
+            .map(|(at, group)| (Some(Group(at as u32)), Some(&group.name), &group.body));
         let bodies: Vec<_> = std::iter::once((None, None, &file.body)).chain(groups).collect();
         for (index, &(level, name, _)) in bodies.iter().enumerate() {
             let path = mix(0xcbf2_9ce4_8422_2325, name.map_or("", Text::as_str).as_bytes());
             let parent = level.map(|_| MODEL);
-            self.design.scopes.push(Scope { parent, level, names: IndexMap::default(), used: None, path });
+            self.design.scopes.push(Scope {
+                parent,
+                level,
+                names: IndexMap::default(),
+                used: None,
+                path,
+            });
             let scope = ScopeId(index as u32);
-            self.design.owners.push(Owner { name: None, scope, tree: None, active: None, record: Vec::new() });
+            self.design.owners.push(Owner {
+                name: None,
+                scope,
+                tree: None,
+                active: None,
+                record: Vec::new(),
+            });
         }
-        let dt = self.new_unit(MODEL, Text::new("dt", file.solver.dt.span), Purpose::Setting(Setting::Dt));
+        let dt = self.new_unit(
+            MODEL,
+            Text::new("dt", file.solver.dt.span),
+            Purpose::Setting(Setting::Dt),
+        );
         let mut units = vec![(dt, &file.solver.dt)];
         for &(level, name, body) in &bodies {
             units.extend(self.declare_owner(level, name, body));
@@ -233,7 +293,9 @@ impl<'a> Expander<'a> {
 
     fn settings(&mut self) {
         let file = self.file;
-        let mut setting = |label, setting, ast: Option<&Ast>| ast.map(|ast| self.unnamed(MODEL, label, Purpose::Setting(setting), ast));
+        let mut setting = |label, setting, ast: Option<&Ast>| {
+            ast.map(|ast| self.unnamed(MODEL, label, Purpose::Setting(setting), ast))
+        };
         setting("seed", Setting::Seed, Some(&file.solver.seed));
         setting("until", Setting::Until, Some(&file.solver.until));
         setting("period", Setting::Period(None), file.body.period.as_ref());
@@ -246,11 +308,15 @@ impl<'a> Expander<'a> {
         }
         for (index, group) in file.groups.iter().enumerate() {
             let scope = self.design.owners[index + 1].scope;
-            let active = group.active.as_ref().map(|ast| self.unnamed(scope, "active", Purpose::Output, ast));
+            let active = group
+                .active
+                .as_ref()
+                .map(|ast| self.unnamed(scope, "active", Purpose::Output, ast));
             self.design.owners[index + 1].active = active;
         }
         let stop_when = file.solver.stop_when.as_ref();
-        self.design.stop_when = stop_when.map(|ast| self.unnamed(MODEL, "stop_when", Purpose::Output, ast));
+        self.design.stop_when =
+            stop_when.map(|ast| self.unnamed(MODEL, "stop_when", Purpose::Output, ast));
     }
 
     fn record(&mut self, level: Level, body: &Body) -> Vec<UnitId> {
@@ -265,29 +331,45 @@ impl<'a> Expander<'a> {
         if level.is_some() {
             return self.design.find(scope, "pos").into_iter().collect();
         }
-        let names = self.design.scope(scope).names.keys().filter_map(|name| self.design.find(scope, name));
+        let names =
+            self.design.scope(scope).names.keys().filter_map(|name| self.design.find(scope, name));
         names.filter(|&unit| self.design.unit(unit).purpose != Purpose::Param).collect()
     }
 
     fn reports(&mut self) {
         let file = self.file;
-        let output = |this: &mut Self, (label, ast): &(Text, Ast)| this.unnamed(MODEL, label.as_str(), Purpose::Output, ast);
+        let output = |this: &mut Self, (label, ast): &(Text, Ast)| {
+            this.unnamed(MODEL, label.as_str(), Purpose::Output, ast)
+        };
         self.design.results = file.results.iter().map(|entry| output(self, entry)).collect();
-        self.design.plots = file.plots.as_ref().map(|all| all.iter().map(|panel| panel.map(|entry| output(self, entry))).collect());
+        self.design.plots = file
+            .plots
+            .as_ref()
+            .map(|all| all.iter().map(|panel| panel.map(|entry| output(self, entry))).collect());
         for panel in file.plots.iter().flatten() {
             if let Plot::Paths(names) = &panel.plot {
-                let groups: Vec<_> = names.iter().map(|name| self.placed_group(name)).collect();
-                groups.into_iter().for_each(|group| drop(self.report.keep(group)));
+                for name in names {
+                    self.report.keep(self.placed_group(name));
+                }
             }
         }
         for Expectation { span, claim, file, settings } in &file.expect {
             let setting = |(key, ast): &(&'static str, Ast)| {
                 let is_signal = matches!(*key, "condition" | "whenever");
-                let (label, purpose) = if is_signal { ("expect", Purpose::Output) } else { (*key, Purpose::Setting(Setting::Number)) };
+                let (label, purpose) = if is_signal {
+                    ("expect", Purpose::Output)
+                } else {
+                    (*key, Purpose::Setting(Setting::Number))
+                };
                 (*key, self.unnamed(MODEL, label, purpose, ast))
             };
             let settings = settings.iter().map(setting).collect();
-            self.design.expect.push(Expectation { span: *span, claim: *claim, file: file.clone(), settings });
+            self.design.expect.push(Expectation {
+                span: *span,
+                claim: *claim,
+                file: file.clone(),
+                settings,
+            });
         }
     }
 }

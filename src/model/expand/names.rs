@@ -16,18 +16,12 @@ const NUMBERS: [(&str, f64); 6] = [
     ("all", f64::INFINITY),
 ];
 
-const AMBIENT: [(&str, Ambient); 7] = [
-    ("t", Ambient::Time),
-    ("row", Ambient::Row),
-    ("period", Ambient::Period),
-    ("id", Ambient::Id),
-    ("elapsed", Ambient::Elapsed),
-    ("distance", Ambient::Distance),
-    ("away", Ambient::Away),
-];
-
 fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
-    NUMBERS.iter().map(|entry| entry.0).chain(AMBIENT.iter().map(|entry| entry.0)).chain(["dt"])
+    NUMBERS
+        .iter()
+        .map(|entry| entry.0)
+        .chain(Ambient::ALL.iter().map(|entry| entry.0))
+        .chain(["dt"])
 }
 
 impl Expander<'_> {
@@ -38,8 +32,14 @@ impl Expander<'_> {
     pub(super) fn lookup(&self, name: &str, scope: ScopeId) -> Option<(ScopeId, Binding)> {
         // The prelude means the built-in `t`, whatever the model calls so.
         let is_prelude = self.design.scope(scope).used.as_ref().is_some_and(|used| used.is_prelude);
-        let reach = if is_prelude && builtin_names().any(|builtin| builtin == name) { 1 } else { usize::MAX };
-        self.scopes_around(scope).take(reach).find_map(|scope| Some((scope, *self.design.scope(scope).names.get(name)?)))
+        let reach = if is_prelude && builtin_names().any(|builtin| builtin == name) {
+            1
+        } else {
+            usize::MAX
+        };
+        self.scopes_around(scope)
+            .take(reach)
+            .find_map(|scope| Some((scope, *self.design.scope(scope).names.get(name)?)))
     }
 
     pub(super) fn name(&mut self, name: &Text, at: Place) -> Result<NodeId> {
@@ -48,25 +48,42 @@ impl Expander<'_> {
         let in_prelude = name.span.source == 0;
         let bare_define = self.defines.get(text).copied().filter(|_| !in_prelude);
         let is_own_define = bare_define.is_some_and(|define| !self.file.defines[define].is_prelude);
-        let is_bare = |define: &usize| self.file.defines[*define].args.iter().all(|arg| arg.default.is_some());
+        let is_bare = |define: &usize| {
+            self.file.defines[*define].args.iter().all(|arg| arg.default.is_some())
+        };
         let is_symbol = symbol.is_some_and(|symbol| symbol < self.declared_symbols) && !in_prelude;
         let form = match self.lookup(text, at.scope) {
             Some((_, Binding::Unit(unit))) => Form::Read(unit),
             Some((scope, Binding::Behavior(node))) => {
-                self.design.scopes[scope.0 as usize].names.insert(name.text.clone(), Binding::Behavior(None));
+                self.design.scopes[scope.0 as usize]
+                    .names
+                    .insert(name.text.clone(), Binding::Behavior(None));
                 return node.ok_or_else(|| {
-                    Diagnostic::plain(format!("`{text}` is a behavior, and so can be used only once"))
-                        .hint("pass it twice, as two arguments, or put it under `repeat`")
+                    Diagnostic::plain(format!(
+                        "`{text}` is a behavior, and so can be used only once"
+                    ))
+                    .hint("pass it twice, as two arguments, or put it under `repeat`")
                 });
             }
             Some((_, Binding::Group(_))) => {
-                return Err(Diagnostic::plain(format!("`{text}` is a group of agents, not a value"))
-                    .hint(format!("read one agent, as in `{text}[0].pos`, or all, as in `mean({text}.pos)`")));
+                return Err(Diagnostic::plain(format!(
+                    "`{text}` is a group of agents, not a value"
+                ))
+                .hint(format!(
+                    "read one agent, as in `{text}[0].pos`, or all, as in `mean({text}.pos)`"
+                )));
             }
-            None if is_symbol && !(at.is_child && is_own_define) => Form::Symbol(symbol.unwrap_or(0)),
+            None if is_symbol && !(at.is_child && is_own_define) => {
+                Form::Symbol(symbol.unwrap_or(0))
+            }
             None if !is_own_define && let Some(form) = self.builtin_value(text, at)? => form,
             None if let Some(define) = bare_define.filter(is_bare) => {
-                return self.instance(name.span, define, &vec![None; self.file.defines[define].args.len()], at);
+                return self.instance(
+                    name.span,
+                    define,
+                    &vec![None; self.file.defines[define].args.len()],
+                    at,
+                );
             }
             None if let Some(form) = self.builtin_value(text, at)? => form,
             None if let Some(symbol) = symbol => Form::Symbol(symbol),
@@ -85,11 +102,16 @@ impl Expander<'_> {
         if let Some(&(_, value)) = NUMBERS.iter().find(|entry| entry.0 == name) {
             return Ok(Some(Form::Number(value)));
         }
-        Ok(match AMBIENT.iter().find(|entry| entry.0 == name).map(|entry| entry.1) {
+        Ok(match Ambient::ALL.iter().find(|entry| entry.0 == name).map(|entry| entry.1) {
             Some(Ambient::Id) if self.design.scope(at.scope).level.is_none() => {
-                return Err(Diagnostic::plain("`id` is an agent's number, but this is outside any group").hint("move it under `agents`"));
+                return Err(Diagnostic::plain(
+                    "`id` is an agent's number, but this is outside any group",
+                )
+                .hint("move it under `agents`"));
             }
-            Some(Ambient::Distance | Ambient::Away) if at.query.is_none() => return Err(outside_query(name)),
+            Some(Ambient::Distance | Ambient::Away) if at.query.is_none() => {
+                return Err(outside_query(name));
+            }
             Some(ambient) => Some(Form::Ambient(ambient)),
             None => (name == "dt").then_some(Form::Read(DT)),
         })
@@ -108,8 +130,13 @@ impl Expander<'_> {
             _ => false,
         };
         if varies && is_constant(root.purpose) {
-            let message = format!("`{}` is a constant, but reads `{name}`, which changes during the run", root.name.text);
-            return Err(Diagnostic::plain(message).hint("a constant may use numbers and params only; what changes goes under `signals`"));
+            let message = format!(
+                "`{}` is a constant, but reads `{name}`, which changes during the run",
+                root.name.text
+            );
+            return Err(Diagnostic::plain(message).hint(
+                "a constant may use numbers and params only; what changes goes under `signals`",
+            ));
         }
         Ok(())
     }
@@ -122,9 +149,13 @@ impl Expander<'_> {
         if self.report.is_full() {
             return error;
         }
-        let scopes = self.scopes_around(at.scope).flat_map(|scope| self.design.scope(scope).names.keys());
+        let scopes =
+            self.scopes_around(at.scope).flat_map(|scope| self.design.scope(scope).names.keys());
         let known = scopes.chain(&self.design.symbols).map(|name| &**name).chain(builtin_names());
-        let holder = self.design.levels().flatten().find(|&group| self.design.find(self.design.owner(Some(group)).scope, name).is_some());
+        let holder =
+            self.design.levels().flatten().find(|&group| {
+                self.design.find(self.design.owner(Some(group)).scope, name).is_some()
+            });
         error.hint(match (holder.map(|group| self.design.group_name(group)), nearest(name, known)) {
             (Some(group), _) => format!("it belongs to the agents of `{group}`: write `{group}[0].{name}` or `mean({group}.{name})`"),
             _ if nodes::find(name).is_some() || self.defines.contains_key(name) => {
@@ -138,22 +169,34 @@ impl Expander<'_> {
     pub(super) fn has_place(&self, group: Group) -> Result<Group> {
         match self.design.find(self.design.owner(Some(group)).scope, "pos") {
             Some(_) => Ok(group),
-            None => Err(Diagnostic::plain(format!("the agents of `{}` have no `pos`", self.design.group_name(group)))
-                .hint("give the group a signal, variable or param `pos`, a vector of 2 or 3")),
+            None => Err(Diagnostic::plain(format!(
+                "the agents of `{}` have no `pos`",
+                self.design.group_name(group)
+            ))
+            .hint("give the group a signal, variable or param `pos`, a vector of 2 or 3")),
         }
     }
 
     /// The group of this name, which must have a `pos`.
     pub(super) fn placed_group(&self, name: &Text) -> Result<Group> {
         match self.design.scope(MODEL).names.get(name.as_str()) {
-            Some(&Binding::Group(group)) => self.has_place(group).map_err(|error| error.at(name.span)),
-            _ => Err(Diagnostic::error(name.span, format!("there is no group of agents called `{}`", name.text))
-                .hint(suggest(name.as_str(), self.file.groups.iter().map(|group| group.name.as_str())))),
+            Some(&Binding::Group(group)) => {
+                self.has_place(group).map_err(|error| error.at(name.span))
+            }
+            _ => Err(Diagnostic::error(
+                name.span,
+                format!("there is no group of agents called `{}`", name.text),
+            )
+            .hint(suggest(
+                name.as_str(),
+                self.file.groups.iter().map(|group| group.name.as_str()),
+            ))),
         }
     }
 }
 
 pub(super) fn outside_query(name: &str) -> Diagnostic {
-    Diagnostic::plain(format!("`{name}` tells of a neighbour, but this is outside any query"))
-        .hint("use it in the `input` or `where` of a query, as in `sum_near(away / distance, radius=2)`")
+    Diagnostic::plain(format!("`{name}` tells of a neighbour, but this is outside any query")).hint(
+        "use it in the `input` or `where` of a query, as in `sum_near(away / distance, radius=2)`",
+    )
 }

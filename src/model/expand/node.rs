@@ -41,7 +41,10 @@ impl Expander<'_> {
     }
 
     fn operands(&mut self, all: &[Ast], at: Place, parent: &str) -> Vec<NodeId> {
-        all.iter().enumerate().map(|(step, ast)| self.data(ast, at.below(step), Some(parent))).collect()
+        all.iter()
+            .enumerate()
+            .map(|(step, ast)| self.data(ast, at.below(step), Some(parent)))
+            .collect()
     }
 
     /// Adds a node whose nature follows from its kind and its children.
@@ -49,7 +52,8 @@ impl Expander<'_> {
         let id = self.push(span, first, at, form);
         let (kind, children) = (self.design.kind(id), self.design.children(id));
         let children = || children.iter().map(|&child| self.design.node(child));
-        let is_behavior = kind.is_some_and(|kind| kind.tick.is_some() && kind.data.is_none()) || children().any(|child| child.is_behavior);
+        let is_behavior = kind.is_some_and(|kind| kind.tick.is_some() && kind.data.is_none())
+            || children().any(|child| child.is_behavior);
         let can_run = match kind.map(|kind| kind.runs) {
             Some(Runs::Never) => false,
             Some(Runs::ByItself) => true,
@@ -64,23 +68,32 @@ impl Expander<'_> {
         let (span, first) = (ast.span, self.design.nodes.len());
         let form = match &ast.form {
             Written::Number(value) => Form::Number(*value),
-            Written::Symbol(name) => Form::Symbol(self.design.symbols.insert_full(name.text.clone()).0),
+            Written::Symbol(name) => {
+                Form::Symbol(self.design.symbols.insert_full(name.text.clone()).0)
+            }
             Written::Text(text) => Form::Text(text.clone()),
             Written::Name(name) => return self.name(name, at),
             Written::Member(..) => return self.member(ast, at),
             Written::Vector(all) => Form::Vector(self.operands(all, at, "[]")),
-            Written::Chain(all, operators) => Form::Chain(self.operands(all, at, operators[0].spelling()), operators.clone()),
-            Written::Index(base, index) => {
-                Form::Index(self.data(base, at.below(0), Some("[]")), self.data(index, at.below(1), Some("[]")))
+            Written::Chain(all, operators) => {
+                Form::Chain(self.operands(all, at, operators[0].spelling()), operators.clone())
             }
+            Written::Index(base, index) => Form::Index(
+                self.data(base, at.below(0), Some("[]")),
+                self.data(index, at.below(1), Some("[]")),
+            ),
             Written::Builtin(kind, arguments) => return self.builtin(span, kind, arguments, at),
-            Written::Defined(define, arguments) => return self.instance(span, *define, arguments, at),
+            Written::Defined(define, arguments) => {
+                return self.instance(span, *define, arguments, at);
+            }
             Written::Restart(inner) => {
                 let inner = self.node(inner, at);
                 return Ok(self.wrapper(span, first, at, Form::Restart(inner)));
             }
             Written::Named(name, inner) => {
-                let Some(unit) = self.design.find(at.scope, name.as_str()) else { return Ok(self.node(inner, at)) };
+                let Some(unit) = self.design.find(at.scope, name.as_str()) else {
+                    return Ok(self.node(inner, at));
+                };
                 let at = Place { unit, path: self.place_of(unit).path, ..at };
                 let inner = self.node(inner, at);
                 let node = self.wrapper(span, first, at, Form::Named(unit, inner));
@@ -93,9 +106,17 @@ impl Expander<'_> {
         Ok(self.push(span, first, at, form))
     }
 
-    pub(super) fn builtin(&mut self, span: Span, kind: &'static Kind, written: &[Option<Ast>], at: Place) -> Result<NodeId> {
+    pub(super) fn builtin(
+        &mut self,
+        span: Span,
+        kind: &'static Kind,
+        written: &[Option<Ast>],
+        at: Place,
+    ) -> Result<NodeId> {
         let first = self.design.nodes.len();
-        let among = (kind.neighbours == Neighbours::Near).then(|| self.among(kind, written, at)).transpose()?;
+        let among = (kind.neighbours == Neighbours::Near)
+            .then(|| self.among(kind, written, at))
+            .transpose()?;
         let query = among.clone().map(|among| {
             self.queries.push(among);
             self.queries.len() - 1
@@ -117,7 +138,8 @@ impl Expander<'_> {
             arguments.push(ast.as_ref().map(|ast| self.argument(ast, kind, param.role, here)));
         }
         if let (true, Some(input)) = (reduces, arguments[0]) {
-            let input = if let Form::List(all) = &self.design.node(input).form { all[0] } else { input };
+            let input =
+                if let Form::List(all) = &self.design.node(input).form { all[0] } else { input };
             self.close_reduction(input)?;
         }
         let node = self.wrapper(span, first, at, Form::Use(kind, arguments));
@@ -131,13 +153,18 @@ impl Expander<'_> {
     fn argument(&mut self, ast: &Ast, kind: &Kind, role: Role, at: Place) -> NodeId {
         let first = self.design.nodes.len();
         let form = match &ast.form {
-            Written::List(all) => {
-                Form::List(all.iter().enumerate().map(|(step, one)| self.argument(one, kind, role, at.below(step))).collect())
-            }
+            Written::List(all) => Form::List(
+                all.iter()
+                    .enumerate()
+                    .map(|(step, one)| self.argument(one, kind, role, at.below(step)))
+                    .collect(),
+            ),
             Written::Pairs(all) => {
                 let pair = |(step, (key, value)): (usize, &(Ast, Ast))| {
                     let symbol = match (&key.form, role) {
-                        (Written::Name(name), Role::Cases) => self.design.symbols.get_index_of(name.as_str()),
+                        (Written::Name(name), Role::Cases) => {
+                            self.design.symbols.get_index_of(name.as_str())
+                        }
                         _ => None,
                     };
                     let key = match symbol {
@@ -157,7 +184,8 @@ impl Expander<'_> {
     /// The groups that a query goes over.
     fn among(&mut self, kind: &Kind, written: &[Option<Ast>], at: Place) -> Result<Vec<Group>> {
         if at.query.is_some() {
-            return Err(Diagnostic::plain("queries do not nest").hint("give the inner one a name under `signals`, and read `other.name`"));
+            return Err(Diagnostic::plain("queries do not nest")
+                .hint("give the inner one a name under `signals`, and read `other.name`"));
         }
         let Some(group) = self.design.scope(at.scope).level else {
             return Err(Diagnostic::plain(format!("`{}` asks about an agent's neighbours, but this is outside any group", kind.name))
@@ -166,14 +194,22 @@ impl Expander<'_> {
         self.has_place(group)?;
         let listed = kind.position("among").and_then(|at| written[at].as_ref());
         let Some(Written::List(names)) = listed.map(|ast| &ast.form) else {
-            return Ok(self.design.levels().flatten().filter(|&group| self.has_place(group).is_ok()).collect());
+            return Ok(self
+                .design
+                .levels()
+                .flatten()
+                .filter(|&group| self.has_place(group).is_ok())
+                .collect());
         };
-        let names = names.iter().filter_map(|ast| if let Written::Text(name) = &ast.form { Some(name) } else { None });
+        let names = names
+            .iter()
+            .filter_map(|ast| if let Written::Text(name) = &ast.form { Some(name) } else { None });
         let mut groups = names.map(|name| self.placed_group(name)).collect::<Result<Vec<_>>>()?;
         groups.sort();
         groups.dedup();
         if groups.is_empty() {
-            return Err(Diagnostic::plain("`among` lists no group").hint("leave it out to go over all groups with a `pos`"));
+            return Err(Diagnostic::plain("`among` lists no group")
+                .hint("leave it out to go over all groups with a `pos`"));
         }
         Ok(groups)
     }
@@ -186,22 +222,43 @@ impl Expander<'_> {
             _ => unreachable!("only reads of groups are gathered"),
         };
         let is_lone = |group: Group| {
-            self.file.groups[group.0 as usize].count.as_ref().is_none_or(|count| matches!(count.form, Written::Number(1.0)))
+            self.file.groups[group.0 as usize]
+                .count
+                .as_ref()
+                .is_none_or(|count| matches!(count.form, Written::Number(1.0)))
         };
-        let Some(group) = reads.iter().map(|&read| group_of(self, read)).min_by_key(|&group| is_lone(group)) else { return Ok(()) };
+        let Some(group) =
+            reads.iter().map(|&read| group_of(self, read)).min_by_key(|&group| is_lone(group))
+        else {
+            return Ok(());
+        };
         let reads_neighbour = |id: NodeId| match self.design.node(id).form {
             Form::Ambient(ambient) => matches!(ambient, Ambient::Distance | Ambient::Away),
             _ => false,
         };
-        let is_other = |id: NodeId| matches!(self.design.node(id).form, Form::Remote(Whose::Other, _));
-        let is_bound = |id: NodeId| self.design.subtree(input).any(|inner| {
-            self.design.reduced.contains_key(&inner) && (self.design.node(inner).first.0..=inner.0).contains(&id.0)
-        });
-        if !self.queries.is_empty() && self.design.subtree(input).any(|id| (reads_neighbour(id) || is_other(id)) && !is_bound(id)) {
-            return Err(Diagnostic::plain("queries do not nest, and a reduction over a group is one").hint("move it out of the query"));
+        let is_other =
+            |id: NodeId| matches!(self.design.node(id).form, Form::Remote(Whose::Other, _));
+        let is_bound = |id: NodeId| {
+            self.design.subtree(input).any(|inner| {
+                self.design.reduced.contains_key(&inner)
+                    && (self.design.node(inner).first.0..=inner.0).contains(&id.0)
+            })
+        };
+        if !self.queries.is_empty()
+            && self
+                .design
+                .subtree(input)
+                .any(|id| (reads_neighbour(id) || is_other(id)) && !is_bound(id))
+        {
+            return Err(Diagnostic::plain(
+                "queries do not nest, and a reduction over a group is one",
+            )
+            .hint("move it out of the query"));
         }
         for read in reads {
-            if group_of(self, read) == group && let Form::Remote(whose, _) = &mut self.design.nodes[read.0 as usize].form {
+            if group_of(self, read) == group
+                && let Form::Remote(whose, _) = &mut self.design.nodes[read.0 as usize].form
+            {
                 *whose = Whose::Other;
             }
         }

@@ -16,11 +16,15 @@ impl Lowerer<'_> {
         let (first_group, first) = &values[0];
         if let Some((group, odd)) = values.iter().find(|(_, value)| value.ty != first.ty) {
             let [one, other] = [first_group, group].map(|&group| self.design.group_name(group));
-            return Err(Diagnostic::plain(format!("this is {} in `{one}`, but {} in `{other}`", first.ty, odd.ty))
-                .hint("make them alike, or choose the groups with `among`"));
+            return Err(Diagnostic::plain(format!(
+                "this is {} in `{one}`, but {} in `{other}`",
+                first.ty, odd.ty
+            ))
+            .hint("make them alike, or choose the groups with `among`"));
         }
         let element = |at: usize| {
-            let columns: Vec<_> = values.iter().map(|(group, value)| self.column(*group, value.terms[at])).collect();
+            let columns: Vec<_> =
+                values.iter().map(|(group, value)| self.column(*group, value.terms[at])).collect();
             self.g.make(Op::Other, &columns)
         };
         Ok(Value::typed(first.ty, (0..first.terms.len()).map(element)))
@@ -46,10 +50,18 @@ impl Lowerer<'_> {
             Whose::At(index) => {
                 let index = self.value(index, Gate::Open).into_float()?;
                 self.suppose(value.ty);
-                checked_index(self, g, index, size, &format!("the {} of `{name}`", counted(size, "agent")))?
+                checked_index(
+                    self,
+                    g,
+                    index,
+                    size,
+                    &format!("the {} of `{name}`", counted(size, "agent")),
+                )?
             }
         };
-        Ok(value.map(|term| g.select(is_bad, f64::NAN, g.make(Op::Across, &[self.column(*group, term), agent]))))
+        Ok(value.map(|term| {
+            g.select(is_bad, f64::NAN, g.make(Op::Across, &[self.column(*group, term), agent]))
+        }))
     }
 
     fn place_in(&mut self, group: Group) -> Result<Value> {
@@ -57,7 +69,8 @@ impl Lowerer<'_> {
         let unit = unit.expect("a query is refused if a group has no `pos`");
         let place = self.read(unit);
         if !matches!(place.ty.shape, Shape::Vector(2 | 3)) || place.ty.is_symbol {
-            let message = format!("an agent's `pos` must be a vector of 2 or 3, but is {}", place.ty);
+            let message =
+                format!("an agent's `pos` must be a vector of 2 or 3, but is {}", place.ty);
             return Err(Diagnostic::error(self.design.unit(unit).name.span, message)
                 .note(self.span(self.at.node), "it is needed here")
                 .hint("give it a place such as `[x, 0]`, or as its `initial`"));
@@ -75,8 +88,11 @@ impl Lowerer<'_> {
             let place = self.place_in(group)?;
             if place.ty != own.ty {
                 let name = self.design.group_name(group);
-                return Err(Diagnostic::plain(format!("`pos` is {} here, but {} in `{name}`", own.ty, place.ty))
-                    .hint("give all groups places of one length, or choose the groups with `among`"));
+                return Err(Diagnostic::plain(format!(
+                    "`pos` is {} here, but {} in `{name}`",
+                    own.ty, place.ty
+                ))
+                .hint("give all groups places of one length, or choose the groups with `among`"));
             }
             Ok((group, place))
         });
@@ -92,9 +108,12 @@ impl Lowerer<'_> {
     /// A number that differs for each neighbour of a query.
     pub(super) fn neighbour_key(&self, query: NodeId) -> Term {
         let g = self.g;
-        let groups = self.reduced_group(query).map_or_else(|| self.groups(query).to_vec(), |group| vec![group]);
+        let groups = self
+            .reduced_group(query)
+            .map_or_else(|| self.groups(query).to_vec(), |group| vec![group]);
         let key = |group: Group| {
-            let of_group = (self.design.scope(self.design.owner(Some(group)).scope).path >> 44 << 32) as f64;
+            let of_group =
+                (self.design.scope(self.design.owner(Some(group)).scope).path >> 44 << 32) as f64;
             self.column(group, g.add(of_group, g.make(Op::AgentId, &[])))
         };
         g.make(Op::Other, &groups.into_iter().map(key).collect::<Vec<_>>())
@@ -105,7 +124,8 @@ impl Lowerer<'_> {
         let (mut own, mut places) = (Vec::new(), Vec::new());
         if radius.is_some() {
             if let Mode::Pair(_) = self.at.mode {
-                return Err(Diagnostic::plain("queries do not nest").hint("give the inner one a name under `signals`"));
+                return Err(Diagnostic::plain("queries do not nest")
+                    .hint("give the inner one a name under `signals`"));
             }
             (own, places) = (self.own_place()?.terms.to_vec(), self.places(among)?);
         }
@@ -116,14 +136,27 @@ impl Lowerer<'_> {
             _ => g.constant(0.0),
         }];
         for (index, &group) in among.iter().enumerate() {
-            let place = places.get(index).into_iter().flat_map(|(_, place)| place.terms.iter().copied());
-            let columns = std::iter::once(self.owners[owner_index(Some(group))].active).chain(place);
+            let place =
+                places.get(index).into_iter().flat_map(|(_, place)| place.terms.iter().copied());
+            let columns =
+                std::iter::once(self.owners[owner_index(Some(group))].active).chain(place);
             grid.extend(columns.map(|term| self.column(group, term)));
         }
         let asks = if radius.is_some() { self.owner().active } else { g.constant(1.0) };
-        let head = [g.make(Op::Grid { dimensions }, &grid), asks, radius.unwrap_or(g.constant(f64::INFINITY)), filter];
+        let head = [
+            g.make(Op::Grid { dimensions }, &grid),
+            asks,
+            radius.unwrap_or(g.constant(f64::INFINITY)),
+            filter,
+        ];
         let operands: Vec<_> = head.into_iter().chain(own).chain(values.iter().copied()).collect();
-        let spec = QuerySpec { asker: self.at.level, fold, dimensions, is_counted, on_demand: self.region().is_site };
+        let spec = QuerySpec {
+            asker: self.at.level,
+            fold,
+            dimensions,
+            is_counted,
+            on_demand: self.region().is_site,
+        };
         let job = g.make(Op::Query(spec), &operands);
         Ok((0..=values.len()).map(|index| g.output(job, index)).collect())
     }

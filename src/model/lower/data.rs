@@ -17,17 +17,26 @@ impl Lowerer<'_> {
                 inner.counts = g.and(inner.counts, condition);
                 inner.region = Some(self.region_under(region, condition));
             }
-            Gate::Sampled => (inner.counts, inner.is_sampled) = (self.regions[region].sampling, true),
-            Gate::First if inner.mode == Mode::Running => (inner.mode, inner.counts) = (Mode::First, g.constant(1.0)),
+            Gate::Sampled => {
+                (inner.counts, inner.is_sampled) = (self.regions[region].sampling, true)
+            }
+            Gate::First if inner.mode == Mode::Running => {
+                (inner.mode, inner.counts) = (Mode::First, g.constant(1.0))
+            }
             Gate::First => {}
             Gate::Pair => {
-                let is_query = self.design.kind(self.at.node).is_some_and(|kind| kind.position("among").is_some());
+                let is_query = self
+                    .design
+                    .kind(self.at.node)
+                    .is_some_and(|kind| kind.position("among").is_some());
                 inner.mode = Mode::Pair(if is_query { self.at.node } else { node });
             }
         }
         self.within(inner, |this| {
             let troubles = this.troubles;
-            let outcome = this.data_node(node).and_then(|value| this.spend(value.terms.len()).map(|()| value));
+            let outcome = this
+                .data_node(node)
+                .and_then(|value| this.spend(value.terms.len()).map(|()| value));
             let supposed = this.supposed.take();
             let value = outcome.unwrap_or_else(|error| {
                 if this.troubles == troubles {
@@ -36,7 +45,9 @@ impl Lowerer<'_> {
                 let ty = supposed.unwrap_or_default();
                 Value::typed(ty, (0..ty.shape.count()).map(|_| g.wire()))
             });
-            if matches!(gate, Gate::Ticked(_)) || matches!(this.design.node(node).form, Form::Named(..)) {
+            if matches!(gate, Gate::Ticked(_))
+                || matches!(this.design.node(node).form, Form::Named(..))
+            {
                 this.watch_data(node, &value);
             }
             value
@@ -55,13 +66,23 @@ impl Lowerer<'_> {
             Form::Element(base, index) => {
                 let base = self.value(*base, Gate::Open);
                 if matches!(base.ty.shape, Shape::Vector(len) if *index >= len) {
-                    return Err(Diagnostic::plain(format!("{} has no `.{}`", base.ty, ["x", "y", "z"][*index])));
+                    return Err(Diagnostic::plain(format!(
+                        "{} has no `.{}`",
+                        base.ty,
+                        ["x", "y", "z"][*index]
+                    )));
                 }
                 pick(self, g, &base, g.constant(*index as f64))
             }
             Form::Index(base, index) => {
-                let (base, position) = (self.value(*base, Gate::Open), self.value(*index, Gate::Open));
-                pick(self, g, &base, position.into_float().map_err(|error| error.at(design.node(*index).span))?)
+                let (base, position) =
+                    (self.value(*base, Gate::Open), self.value(*index, Gate::Open));
+                pick(
+                    self,
+                    g,
+                    &base,
+                    position.into_float().map_err(|error| error.at(design.node(*index).span))?,
+                )
             }
             Form::Status(of, status) => Ok(self.status(*of, *status)),
             Form::Chain(operands, operators) => operators::chain(self, g, operands, operators),
@@ -74,7 +95,10 @@ impl Lowerer<'_> {
                 Ok(self.value(*inner, Gate::Open))
             }
             Form::Named(unit, inner) => Ok(self.named_data(*unit, *inner)),
-            Form::Restart(inner) => Ok(self.within(Context { restarts: true, ..self.at }, |this| this.value(*inner, Gate::Open))),
+            Form::Restart(inner) => Ok(self
+                .within(Context { restarts: true, ..self.at }, |this| {
+                    this.value(*inner, Gate::Open)
+                })),
             Form::Member(..) | Form::List(_) | Form::Pairs(_) | Form::Text(_) | Form::Broken => {
                 Err(Diagnostic::plain("a value is needed here"))
             }
@@ -94,7 +118,9 @@ impl Lowerer<'_> {
             Ambient::Distance => g.make(Op::Pair(Geometry::Distance), &[]),
             Ambient::Away => {
                 let axes = 0..self.own_place()?.terms.len() as u8;
-                return Ok(Value::vector(axes.map(|axis| g.make(Op::Pair(Geometry::Away(axis)), &[]))));
+                return Ok(Value::vector(
+                    axes.map(|axis| g.make(Op::Pair(Geometry::Away(axis)), &[])),
+                ));
             }
             Ambient::Elapsed => {
                 let since = self.at.since.ok_or_else(|| {
@@ -112,21 +138,33 @@ impl Lowerer<'_> {
             return Err(Diagnostic::plain("a vector needs at least one element"));
         };
         if let Some(odd) = values.iter().position(|value| value.ty != first.ty) {
-            let message = format!("this is {}, but the first element is {}", values[odd].ty, first.ty);
-            return Err(Diagnostic::error(self.span(items[odd]), message).hint("all elements of a vector, and all rows of a matrix, must be alike"));
+            let message =
+                format!("this is {}, but the first element is {}", values[odd].ty, first.ty);
+            return Err(Diagnostic::error(self.span(items[odd]), message)
+                .hint("all elements of a vector, and all rows of a matrix, must be alike"));
         }
         let shape = match first.ty.shape {
             Shape::Single => Shape::Vector(values.len()),
             Shape::Vector(columns) => Shape::Matrix(values.len(), columns),
-            Shape::Matrix(..) => return Err(Diagnostic::plain("a list of matrices is no value").hint("lists nest two deep at most")),
+            Shape::Matrix(..) => {
+                return Err(Diagnostic::plain("a list of matrices is no value")
+                    .hint("lists nest two deep at most"));
+            }
         };
-        Ok(Value::typed(Type { shape, ..first.ty }, values.iter().flat_map(|value| value.terms.iter().copied())))
+        Ok(Value::typed(
+            Type { shape, ..first.ty },
+            values.iter().flat_map(|value| value.terms.iter().copied()),
+        ))
     }
 
     fn named_data(&mut self, unit: UnitId, inner: NodeId) -> Value {
         let (g, value) = (self.g, self.value(inner, Gate::Open));
         if self.at.mode != Mode::Running {
-            self.error(self.at.node, Diagnostic::plain("a node in a first value or a query cannot have a `name`").hint("make it a param or a signal"));
+            self.error(
+                self.at.node,
+                Diagnostic::plain("a node in a first value or a query cannot have a `name`")
+                    .hint("make it a param or a signal"),
+            );
         }
         if !self.region().is_site || self.shows_state(inner) {
             self.define(unit, value.clone());
@@ -134,8 +172,14 @@ impl Lowerer<'_> {
         }
         let slots: Vec<_> = value.terms.iter().map(|_| g.slot(self.at.level)).collect();
         let reached = self.region().sampling;
-        let fresh = Value::typed(value.ty, slots.iter().zip(&value.terms).map(|(&slot, &term)| g.select(reached, term, slot)));
-        slots.iter().zip(&fresh.terms).for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
+        let fresh = Value::typed(
+            value.ty,
+            slots.iter().zip(&value.terms).map(|(&slot, &term)| g.select(reached, term, slot)),
+        );
+        slots
+            .iter()
+            .zip(&fresh.terms)
+            .for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
         self.define(unit, Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot))));
         self.define_fresh(unit, fresh);
         value

@@ -54,7 +54,9 @@ impl Diagram for Lowerer<'_> {
         g.literal(term).or_else(|| {
             self.evaluator.value(g, term, |leaf, _| {
                 let same = match g.op(leaf) {
-                    Op::Load(slot) => Some(g.info(slot)).filter(|info| info.storage == Storage::Constant).and_then(|info| info.initial),
+                    Op::Load(slot) => Some(g.info(slot))
+                        .filter(|info| info.storage == Storage::Constant)
+                        .and_then(|info| info.initial),
                     _ => g.source(leaf),
                 };
                 same.map_or(Leaf::Unknown, Leaf::SameAs)
@@ -63,7 +65,9 @@ impl Diagram for Lowerer<'_> {
     }
 
     fn is_unconditional(&self) -> bool {
-        self.g.literal(self.at.counts) == Some(1.0) && self.at.region.is_some() && !self.region().is_site
+        self.g.literal(self.at.counts) == Some(1.0)
+            && self.at.region.is_some()
+            && !self.region().is_site
     }
 
     fn suppose(&mut self, ty: Type) {
@@ -79,7 +83,10 @@ impl Diagram for Lowerer<'_> {
         let path = self.sources.locate(name.span, name.as_str());
         let source = match self.sources.find(&path) {
             Some(source) => source,
-            None => self.sources.add_file(&path, &text::read(&path, text::LARGEST_TABLE).map_err(|error| error.at(name.span))?),
+            None => self.sources.add_file(
+                &path,
+                &text::read(&path, text::LARGEST_TABLE).map_err(|error| error.at(name.span))?,
+            ),
         };
         Ok((source, self.sources.text(source).clone()))
     }
@@ -140,7 +147,11 @@ impl Diagram for Lowerer<'_> {
     }
 
     fn sample_into(&mut self, array: Slot, index: Term, value: Term) {
-        self.sample(Effect::StoreAt { array, index, value: self.g.select(self.region().sampling, value, 0.0) });
+        self.sample(Effect::StoreAt {
+            array,
+            index,
+            value: self.g.select(self.region().sampling, value, 0.0),
+        });
         // A copy of the newest sample has it checked like any other state.
         if let Ok(newest) = self.new_discrete(self.g.constant(0.0)) {
             self.give_next(newest, value);
@@ -157,7 +168,9 @@ impl Diagram for Lowerer<'_> {
         match self.at.mode {
             Mode::Running => g.random(stream, self.out.row),
             Mode::First => g.random(stream, -1.0),
-            Mode::Pair(query) => g.random(g.random(stream, self.out.row), self.neighbour_key(query)),
+            Mode::Pair(query) => {
+                g.random(g.random(stream, self.out.row), self.neighbour_key(query))
+            }
         }
     }
 

@@ -20,7 +20,9 @@ pub struct Watch {
 
 impl Lowerer<'_> {
     pub(super) fn watches_all(&self) -> bool {
-        let draws_status = || self.design.plots.iter().flatten().any(|panel| matches!(panel.plot, Plot::Status(_)));
+        let draws_status = || {
+            self.design.plots.iter().flatten().any(|panel| matches!(panel.plot, Plot::Status(_)))
+        };
         self.wishes.coverage || (self.wishes.plots && draws_status())
     }
 
@@ -30,7 +32,10 @@ impl Lowerer<'_> {
 
     fn watch(&mut self, node: NodeId) -> Watch {
         let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
-        *self.code.watches.entry(node).or_insert_with(|| Watch { counts: Outcome::ALL.map(|_| g.slot(level)), latest: g.slot(level) })
+        *self.code.watches.entry(node).or_insert_with(|| Watch {
+            counts: Outcome::ALL.map(|_| g.slot(level)),
+            latest: g.slot(level),
+        })
     }
 
     fn stamped(&self, outcome: Term) -> Term {
@@ -38,26 +43,43 @@ impl Lowerer<'_> {
     }
 
     /// Notes an outcome, if `happened` is 1.
-    pub(super) fn watch_effects(&mut self, node: NodeId, outcome: Outcome, happened: Term) -> Vec<Effect> {
+    pub(super) fn watch_effects(
+        &mut self,
+        node: NodeId,
+        outcome: Outcome,
+        happened: Term,
+    ) -> Vec<Effect> {
         if !self.is_watched(node) {
             return Vec::new();
         }
         let (g, Watch { counts, latest }) = (self.g, self.watch(node));
         let (count, code) = (counts[outcome as usize - 1], g.constant(f64::from(outcome as u8)));
-        vec![Effect::Store(count, g.add(count, happened)), Effect::Store(latest, self.stamped(code))]
+        vec![
+            Effect::Store(count, g.add(count, happened)),
+            Effect::Store(latest, self.stamped(code)),
+        ]
     }
 
     pub(super) fn watch_data(&mut self, node: NodeId, value: &Value) {
-        if !self.region().is_site || self.at.mode != super::Mode::Running || !self.is_watched(node) {
+        if !self.region().is_site || self.at.mode != super::Mode::Running || !self.is_watched(node)
+        {
             return;
         }
-        let (g, reached, Watch { counts, latest }) = (self.g, self.region().sampling, self.watch(node));
-        let succeeded = if value.ty.shape == Shape::Single { g.truth(value.terms[0]) } else { g.constant(1.0) };
-        for (outcome, happened) in [(Outcome::Success, succeeded), (Outcome::Failure, g.not(succeeded))] {
+        let (g, reached, Watch { counts, latest }) =
+            (self.g, self.region().sampling, self.watch(node));
+        let succeeded =
+            if value.ty.shape == Shape::Single { g.truth(value.terms[0]) } else { g.constant(1.0) };
+        for (outcome, happened) in
+            [(Outcome::Success, succeeded), (Outcome::Failure, g.not(succeeded))]
+        {
             let count = counts[outcome as usize - 1];
             self.sample(Effect::Store(count, g.add(count, g.and(reached, happened))));
         }
-        let code = g.select(succeeded, f64::from(Outcome::Success as u8), f64::from(Outcome::Failure as u8));
+        let code = g.select(
+            succeeded,
+            f64::from(Outcome::Success as u8),
+            f64::from(Outcome::Failure as u8),
+        );
         self.sample(Effect::Store(latest, g.select(reached, self.stamped(code), latest)));
     }
 
@@ -76,28 +98,24 @@ impl Lowerer<'_> {
         Value::float(self.g.load(self.watch(node).counts[outcome as usize - 1]))
     }
 
-    /// The node under its options and name, and that name.
-    fn unwrap(&self, mut node: NodeId) -> (NodeId, Option<&str>) {
-        let mut name = None;
-        loop {
-            match self.design.node(node).form {
-                Form::Named(unit, _) => name = Some(self.design.unit(unit).name.as_str()),
-                Form::Restart(_) => {}
-                Form::Use(kind, _) if kind.is_option() => {}
-                _ => return (node, name),
-            }
-            node = self.design.children(node)[0];
-        }
-    }
-
     fn label_of(&self, node: NodeId) -> String {
         let excerpt = |node: NodeId| self.sources.excerpt(self.span(node), LONGEST_LABEL);
         match &self.design.node(node).form {
-            Form::Instance(scope, _) if let Some(used) = &self.design.scope(*scope).used => used.define.as_str().to_owned(),
-            Form::Use(kind, arguments) if self.design.node(node).is_behavior || self.has_lanes_below(node) => {
-                let detail = match (kind.params.first().map(|param| param.role), arguments.first()) {
+            Form::Instance(scope, _) if let Some(used) = &self.design.scope(*scope).used => {
+                used.define.as_str().to_owned()
+            }
+            Form::Use(kind, arguments)
+                if self.design.node(node).is_behavior || self.has_lanes_below(node) =>
+            {
+                let detail = match (kind.params.first().map(|param| param.role), arguments.first())
+                {
                     (Some(Role::Input), Some(&Some(first))) => excerpt(first),
-                    (Some(Role::Assignments), Some(&Some(all))) => self.pairs(all).iter().map(|pair| excerpt(pair.0)).collect::<Vec<_>>().join(", "),
+                    (Some(Role::Assignments), Some(&Some(all))) => self
+                        .pairs(all)
+                        .iter()
+                        .map(|pair| excerpt(pair.0))
+                        .collect::<Vec<_>>()
+                        .join(", "),
                     _ => String::new(),
                 };
                 format!("{} {detail}", kind.name).trim().to_owned()
@@ -108,7 +126,11 @@ impl Lowerer<'_> {
 
     fn has_lanes_below(&self, node: NodeId) -> bool {
         match &self.design.node(node).form {
-            Form::Instance(scope, _) if self.design.scope(*scope).used.as_ref().is_some_and(|used| used.is_prelude) => false,
+            Form::Instance(scope, _)
+                if self.design.scope(*scope).used.as_ref().is_some_and(|used| used.is_prelude) =>
+            {
+                false
+            }
             Form::Use(kind, _) if matches!(kind.name, "sequence" | "selector" | "switch") => true,
             _ => self.design.node(node).is_behavior,
         }
@@ -119,8 +141,18 @@ impl Lowerer<'_> {
         if !self.has_lanes_below(node) {
             return Vec::new();
         }
-        let keyed: Vec<_> = self.arguments(node).iter().flatten().flat_map(|&argument| self.pairs(argument)).collect();
-        let key = |child| keyed.iter().find(|pair| pair.1 == child).map(|pair| self.sources.excerpt(self.span(pair.0), LONGEST_LABEL));
+        let keyed: Vec<_> = self
+            .arguments(node)
+            .iter()
+            .flatten()
+            .flat_map(|&argument| self.pairs(argument))
+            .collect();
+        let key = |child| {
+            keyed
+                .iter()
+                .find(|pair| pair.1 == child)
+                .map(|pair| self.sources.excerpt(self.span(pair.0), LONGEST_LABEL))
+        };
         self.design.children(node).into_iter().map(|child| (child, key(child))).collect()
     }
 
@@ -128,7 +160,7 @@ impl Lowerer<'_> {
     pub(super) fn lanes(&mut self, level: Level, root: NodeId) -> Vec<Lane> {
         let (g, mut lanes, mut stack) = (self.g, Vec::new(), vec![(root, None, 0)]);
         while let Some((outer, key, depth)) = stack.pop() {
-            let (node, name) = self.unwrap(outer);
+            let (node, name) = self.design.unwrapped(outer);
             let name = name.filter(|&name| name != "tree").map(str::to_owned).or(key);
             let label = name.map_or(String::new(), |name| name + ": ") + &self.label_of(node);
             let Watch { counts: [running, successes, failures, _], latest } = self.watch(outer);
@@ -138,17 +170,49 @@ impl Lowerer<'_> {
                 (Duty::Succeed, g.load(successes), can_succeed),
                 (Duty::Fail, g.load(failures), can_fail),
             ];
-            let duties = duties.into_iter().filter(|duty| duty.2 && self.wishes.coverage).collect::<Vec<_>>();
-            let duties = duties.into_iter().map(|(duty, count, _)| (duty, self.show(level, count))).collect();
+            let duties = duties
+                .into_iter()
+                .filter(|duty| duty.2 && self.wishes.coverage)
+                .collect::<Vec<_>>();
+            let duties = duties
+                .into_iter()
+                .map(|(duty, count, _)| (duty, self.show_lazily(level, count)))
+                .collect();
             let label = crate::diagnostic::shorten(&label, LONGEST_LABEL + 6);
-            lanes.push(Lane { node, depth, label, latest: Some(self.show(level, g.load(latest))), duties });
-            let transitions = self.design.kind(node).and_then(|kind| self.arguments(node)[kind.position("transitions")?]);
-            for transition in transitions.filter(|_| self.wishes.coverage).map_or(Vec::new(), |all| self.list(all).to_vec()) {
+            lanes.push(Lane {
+                node,
+                depth,
+                label,
+                latest: Some(self.show(level, g.load(latest))),
+                duties,
+            });
+            let transitions = self
+                .design
+                .kind(node)
+                .and_then(|kind| self.arguments(node)[kind.position("transitions")?]);
+            for transition in transitions
+                .filter(|_| self.wishes.coverage)
+                .map_or(Vec::new(), |all| self.list(all).to_vec())
+            {
                 let taken = g.load(self.watch(transition).counts[Outcome::Success as usize - 1]);
-                let (label, duties) = (self.sources.excerpt(self.span(transition), 70), vec![(Duty::BeTaken, self.show(level, taken))]);
-                lanes.push(Lane { node: transition, depth: depth + 1, label, latest: None, duties });
+                let (label, duties) = (
+                    self.sources.excerpt(self.span(transition), 70),
+                    vec![(Duty::BeTaken, self.show_lazily(level, taken))],
+                );
+                lanes.push(Lane {
+                    node: transition,
+                    depth: depth + 1,
+                    label,
+                    latest: None,
+                    duties,
+                });
             }
-            stack.extend(self.lanes_below(node).into_iter().rev().map(|(child, key)| (child, key, depth + 1)));
+            stack.extend(
+                self.lanes_below(node)
+                    .into_iter()
+                    .rev()
+                    .map(|(child, key)| (child, key, depth + 1)),
+            );
         }
         lanes
     }

@@ -15,9 +15,11 @@ use crate::nodes::{Complaint, NodeId};
 const MOST_NAMED: usize = 12;
 
 fn path(design: &Design, cycle: &[UnitId]) -> String {
-    let mut names: Vec<_> = cycle.iter().take(MOST_NAMED).map(|&unit| design.full_name(unit)).collect();
+    let mut names: Vec<_> =
+        cycle.iter().take(MOST_NAMED).map(|&unit| design.full_name(unit)).collect();
     names.dedup();
-    names.extend((cycle.len() > MOST_NAMED).then(|| format!("({} more)", cycle.len() - MOST_NAMED)));
+    names
+        .extend((cycle.len() > MOST_NAMED).then(|| format!("({} more)", cycle.len() - MOST_NAMED)));
     names.extend(names.first().cloned());
     names.join(" -> ")
 }
@@ -27,7 +29,11 @@ pub fn cycle_error(design: &Design, cycle: &[UnitId], message: &str) -> Diagnost
     let mut error = Diagnostic::plain(format!("{message}: {}", path(design, cycle)));
     let spans = cycle.iter().take(MOST_NAMED).map(|&unit| design.unit(unit).name.span);
     for span in spans.filter(|span| span.source != 0) {
-        error = if error.span.is_none() { error.at(span) } else { error.note(span, "part of the cycle") };
+        error = if error.span.is_none() {
+            error.at(span)
+        } else {
+            error.note(span, "part of the cycle")
+        };
     }
     error
 }
@@ -40,7 +46,11 @@ fn inputs(g: &Graph, term: usize) -> impl Iterator<Item = usize> + use<> {
 }
 
 /// The components that hold a cycle.
-fn cyclic<I: Iterator<Item = usize>>(count: usize, roots: impl Iterator<Item = usize>, successors: impl Fn(usize) -> I) -> Vec<Vec<usize>> {
+fn cyclic<I: Iterator<Item = usize>>(
+    count: usize,
+    roots: impl Iterator<Item = usize>,
+    successors: impl Fn(usize) -> I,
+) -> Vec<Vec<usize>> {
     let mut found = Vec::new();
     components(count, roots, &successors, |members| {
         if members.len() > 1 || successors(members[0]).any(|next| next == members[0]) {
@@ -52,11 +62,16 @@ fn cyclic<I: Iterator<Item = usize>>(count: usize, roots: impl Iterator<Item = u
 
 impl Lowerer<'_> {
     fn owners_of_wires(&self) -> FxHashMap<usize, UnitId> {
-        let values = self.design.unit_ids().filter_map(|unit| Some((unit, self.units[unit.0 as usize].value.as_ref()?)));
-        let terms = values.flat_map(|(unit, value)| value.terms.iter().map(move |&term| (term, unit)));
+        let values = self
+            .design
+            .unit_ids()
+            .filter_map(|unit| Some((unit, self.units[unit.0 as usize].value.as_ref()?)));
+        let terms =
+            values.flat_map(|(unit, value)| value.terms.iter().map(move |&term| (term, unit)));
         let is_own = |&(term, unit): &(Term, UnitId)| {
             // An argument or an output that merely reads a signal has that signal's wire.
-            self.g.source(term).is_some() && matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named)
+            self.g.source(term).is_some()
+                && matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named)
         };
         terms.filter(is_own).map(|(term, unit)| (term.0 as usize, unit)).collect()
     }
@@ -69,8 +84,13 @@ impl Lowerer<'_> {
         successors: impl Fn(usize) -> I,
     ) -> Vec<UnitId> {
         let inside: FxHashSet<_> = members.iter().copied().collect();
-        let start = members.iter().copied().min_by_key(|&term| unit_of(term).map_or(u32::MAX, |unit| unit.0));
-        let cycle = start.and_then(|start| cycle_through(start, |term| successors(term).filter(|next| inside.contains(next))));
+        let start = members
+            .iter()
+            .copied()
+            .min_by_key(|&term| unit_of(term).map_or(u32::MAX, |unit| unit.0));
+        let cycle = start.and_then(|start| {
+            cycle_through(start, |term| successors(term).filter(|next| inside.contains(next)))
+        });
         let mut units: Vec<_> = cycle.unwrap_or_default().into_iter().filter_map(unit_of).collect();
         units.dedup();
         if units.len() > 1 && units.first() == units.last() {
@@ -88,13 +108,23 @@ impl Lowerer<'_> {
         }
         let owners = self.owners_of_wires();
         for members in loops {
-            let mut cycle = self.units_on_cycle(&members, |term| owners.get(&term).copied(), |term| inputs(g, term));
-            let origins = members.iter().map(|&term| g.origin_of(Term(term as u32))).filter(|&origin| origin != Origin::NONE);
+            let mut cycle = self.units_on_cycle(
+                &members,
+                |term| owners.get(&term).copied(),
+                |term| inputs(g, term),
+            );
+            let origins = members
+                .iter()
+                .map(|&term| g.origin_of(Term(term as u32)))
+                .filter(|&origin| origin != Origin::NONE);
             if cycle.is_empty() {
                 cycle.extend(origins.take(1).map(|origin| self.design.node(NodeId(origin.0)).unit));
             }
             let outcome = self.close_loop(&members, &cycle).unwrap_or_else(|error| error);
-            let outcome = self.design.in_context(outcome.at(self.design.unit(cycle[0]).name.span), self.design.unit(cycle[0]).scope);
+            let outcome = self.design.in_context(
+                outcome.at(self.design.unit(cycle[0]).name.span),
+                self.design.unit(cycle[0]).scope,
+            );
             self.report.add(outcome);
         }
     }
@@ -103,10 +133,18 @@ impl Lowerer<'_> {
     fn unknown_wires(&self, members: &[usize]) -> Vec<Term> {
         let g = self.g;
         let is_guess = |term: usize| self.guesses.contains_key(&Term(term as u32));
-        let index: FxHashMap<_, _> = members.iter().enumerate().map(|(at, &term)| (term, at)).collect();
-        let uncut = |at: usize| inputs(g, members[at]).filter(|&next| !is_guess(next)).filter_map(|next| index.get(&next).copied());
+        let index: FxHashMap<_, _> =
+            members.iter().enumerate().map(|(at, &term)| (term, at)).collect();
+        let uncut = |at: usize| {
+            inputs(g, members[at])
+                .filter(|&next| !is_guess(next))
+                .filter_map(|next| index.get(&next).copied())
+        };
         let guesses_suffice = cyclic(members.len(), 0..members.len(), uncut).is_empty();
-        let wires = members.iter().filter(|&&term| !guesses_suffice || is_guess(term)).map(|&term| Term(term as u32));
+        let wires = members
+            .iter()
+            .filter(|&&term| !guesses_suffice || is_guess(term))
+            .map(|&term| Term(term as u32));
         let mut wires: Vec<_> = wires.filter(|&term| g.source(term).is_some()).collect();
         wires.sort();
         wires
@@ -117,19 +155,31 @@ impl Lowerer<'_> {
         let (g, design) = (self.g, self.design);
         let break_it = "put a `delay` or an `integrator` in it";
         if members.iter().any(|&term| g.op(Term(term as u32)).is_job()) {
-            return Err(cycle_error(design, cycle, "an algebraic loop through other agents cannot be solved").hint(break_it));
+            return Err(cycle_error(
+                design,
+                cycle,
+                "an algebraic loop through other agents cannot be solved",
+            )
+            .hint(break_it));
         }
         if design.refuses_loops {
-            return Err(cycle_error(design, cycle, "this is an algebraic loop").hint(format!("{break_it}, or set `loops: solve` under `solver`")));
+            return Err(cycle_error(design, cycle, "this is an algebraic loop")
+                .hint(format!("{break_it}, or set `loops: solve` under `solver`")));
         }
         let wires = self.unknown_wires(members);
         if wires.len() > MOST_UNKNOWNS {
-            let message = format!("this algebraic loop has {} unknowns, above the limit of {MOST_UNKNOWNS}", wires.len());
-            return Err(cycle_error(design, cycle, &message).hint("mark a few unknowns that cut every cycle with `guess`"));
+            let message = format!(
+                "this algebraic loop has {} unknowns, above the limit of {MOST_UNKNOWNS}",
+                wires.len()
+            );
+            return Err(cycle_error(design, cycle, &message)
+                .hint("mark a few unknowns that cut every cycle with `guess`"));
         }
-        let (level, node) = (design.level_of(cycle[0]), design.unit(cycle[0]).node.unwrap_or(NodeId(0)));
+        let (level, node) =
+            (design.level_of(cycle[0]), design.unit(cycle[0]).node.unwrap_or(NodeId(0)));
         let counts = self.units[cycle[0].0 as usize].counts.unwrap_or(g.constant(1.0));
-        let (inside, mut rewriter) = (members.iter().copied().collect::<FxHashSet<_>>(), Rewriter::default());
+        let (inside, mut rewriter) =
+            (members.iter().copied().collect::<FxHashSet<_>>(), Rewriter::default());
         let unknowns: Vec<_> = wires.iter().map(|_| g.unknown()).collect();
         wires.iter().zip(&unknowns).for_each(|(&wire, &unknown)| rewriter.set(wire, unknown));
         let formula = |&wire: &Term| {
@@ -141,12 +191,27 @@ impl Lowerer<'_> {
         };
         let formulas: Vec<_> = wires.iter().map(formula).collect();
         if self.units[cycle[0].0 as usize].is_per_pair {
-            return Err(cycle_error(design, cycle, "an algebraic loop inside a query cannot be solved").hint("solve it under `signals`"));
+            return Err(cycle_error(
+                design,
+                cycle,
+                "an algebraic loop inside a query cannot be solved",
+            )
+            .hint("solve it under `signals`"));
         }
         self.within(super::Context { counts, ..self.top(level, node) }, |this| {
-            let start = |wire| g.slot_from(level, Storage::Changing, this.guesses.get(wire).copied().unwrap_or(g.constant(0.0)));
+            let start = |wire| {
+                g.slot_from(
+                    level,
+                    Storage::Changing,
+                    this.guesses.get(wire).copied().unwrap_or(g.constant(0.0)),
+                )
+            };
             let starts: Vec<_> = wires.iter().map(start).collect();
-            let operands: Vec<_> = unknowns.into_iter().chain(formulas).chain(starts.iter().map(|&slot| g.load(slot))).collect();
+            let operands: Vec<_> = unknowns
+                .into_iter()
+                .chain(formulas)
+                .chain(starts.iter().map(|&slot| g.load(slot)))
+                .collect();
             let job = g.make(Op::Solve(SolveSpec { level, origin: Origin(node.0) }), &operands);
             let failed = g.output(job, wires.len());
             for (at, (&wire, start)) in wires.iter().zip(starts).enumerate() {
@@ -156,10 +221,15 @@ impl Lowerer<'_> {
                 this.out.before_stages.push((start, solved));
             }
             // First, so that the loop is named rather than what its NaN reaches.
-            let fault = this.fault(Complaint::Unsolved(format!("the algebraic loop {}", path(design, cycle))));
-            this.loop_checks.push((level, Effect::Check { failed: g.and(counts, failed), value: failed, fault }));
+            let fault = this
+                .fault(Complaint::Unsolved(format!("the algebraic loop {}", path(design, cycle))));
+            this.loop_checks.push((
+                level,
+                Effect::Check { failed: g.and(counts, failed), value: failed, fault },
+            ));
         });
-        let warning = cycle_error(design, cycle, "this algebraic loop is solved on every step").hint(format!("if it is not meant, {break_it}"));
+        let warning = cycle_error(design, cycle, "this algebraic loop is solved on every step")
+            .hint(format!("if it is not meant, {break_it}"));
         Ok(Diagnostic { is_warning: true, ..warning })
     }
 
@@ -178,12 +248,15 @@ impl Lowerer<'_> {
         let roots = g.slots().filter_map(|slot| g.initial(slot)).map(|term| term.0 as usize);
         for members in cyclic(g.term_count(), roots, successors) {
             let unit_of = |term: usize| match g.op(Term(term as u32)) {
-                Op::Load(slot) if g.info(slot).origin != Origin::NONE => Some(self.design.node(NodeId(g.info(slot).origin.0)).unit),
+                Op::Load(slot) if g.info(slot).origin != Origin::NONE => {
+                    Some(self.design.node(NodeId(g.info(slot).origin.0)).unit)
+                }
                 _ => None,
             };
             let cycle = self.units_on_cycle(&members, unit_of, successors);
             let error = cycle_error(self.design, &cycle, "these initial values form a cycle");
-            self.report.add(error.hint("give one of them a first value that does not read the others"));
+            self.report
+                .add(error.hint("give one of them a first value that does not read the others"));
         }
     }
 }

@@ -104,7 +104,12 @@ struct Lowerer<'a> {
     halts: IndexMap<NodeId, ProcedureId>,
 }
 
-pub fn lower(design: &Design, sources: &mut Sources, wishes: &Wishes, report: &mut Report) -> Option<Checked> {
+pub fn lower(
+    design: &Design,
+    sources: &mut Sources,
+    wishes: &Wishes,
+    report: &mut Report,
+) -> Option<Checked> {
     let order = order(design, report)?;
     let mut types = vec![Type::default(); design.units.len()];
     for is_last in [false, true] {
@@ -133,12 +138,14 @@ fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
     let reads = |unit: usize| {
         let nodes = design.units[unit].node.into_iter().flat_map(|node| design.subtree(node));
         let read = nodes.filter_map(move |node| match design.node(node).form {
-            Form::Read(other) => Some(design.unit(other).root).filter(|&root| root == other || root.0 as usize != unit),
+            Form::Read(other) => Some(design.unit(other).root)
+                .filter(|&root| root == other || root.0 as usize != unit),
             _ => None,
         });
         read.filter(|&root| !is_tree(root)).map(|root| root.0 as usize)
     };
-    let mut roots: Vec<_> = design.unit_ids().filter(|&unit| design.unit(unit).root == unit).collect();
+    let mut roots: Vec<_> =
+        design.unit_ids().filter(|&unit| design.unit(unit).root == unit).collect();
     roots.sort_by_key(|&unit| match design.unit(unit).purpose {
         Purpose::Setting(Setting::Seed) => 0,
         Purpose::Setting(_) => 1,
@@ -149,18 +156,28 @@ fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
     components(design.units.len(), roots.iter().map(|unit| unit.0 as usize), reads, |members| {
         order.extend(members.iter().map(|&unit| UnitId(unit as u32)));
         let first = members[members.len() - 1];
-        let is_constant = matches!(design.units[first].purpose, Purpose::Param | Purpose::Setting(_));
+        let is_constant =
+            matches!(design.units[first].purpose, Purpose::Param | Purpose::Setting(_));
         if is_constant && (members.len() > 1 || reads(first).any(|read| read == first)) {
             let cycle = cycle_through(first, reads).unwrap_or_default();
             let cycle: Vec<_> = cycle.into_iter().map(|unit| UnitId(unit as u32)).collect();
-            report.add(loops::cycle_error(design, &cycle, "these params form a cycle").hint("give one of them a value of its own"));
+            report.add(
+                loops::cycle_error(design, &cycle, "these params form a cycle")
+                    .hint("give one of them a value of its own"),
+            );
         }
     });
     (!report.has_errors()).then_some(order)
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(design: &'a Design, g: &'a Graph, sources: &'a mut Sources, wishes: &'a Wishes, types: &[Type]) -> Self {
+    fn new(
+        design: &'a Design,
+        g: &'a Graph,
+        sources: &'a mut Sources,
+        wishes: &'a Wishes,
+        types: &[Type],
+    ) -> Self {
         let (row, one) = (g.slot(None), g.constant(1.0));
         let out = Dynamics {
             clock: Clock::new(1.0),
@@ -183,9 +200,15 @@ impl<'a> Lowerer<'a> {
             method_fault: FaultId(0),
         };
         let complaint = Complaint::Unsolved(format!("the method `{}`", design.method.name()));
-        let outputs = Outputs { faults: vec![Fault { node: None, level: None, complaint }], ..Outputs::default() };
+        let outputs = Outputs {
+            faults: vec![Fault { node: None, level: None, complaint }],
+            ..Outputs::default()
+        };
         let owner = |(region, level): (usize, Level)| {
-            let active = design.owner(level).active.map(|_| g.slot_from(level, crate::ir::Storage::Changing, 1.0));
+            let active = design
+                .owner(level)
+                .active
+                .map(|_| g.slot_from(level, crate::ir::Storage::Changing, 1.0));
             let active = active.map_or(one, |slot| g.load(slot));
             OwnerState { period: 1.0, active, last_tick: row, region, before_tree: Vec::new() }
         };
@@ -198,8 +221,20 @@ impl<'a> Lowerer<'a> {
             report: Report::default(),
             out,
             outputs,
-            at: Context { node: NodeId(0), level: None, region: Some(0), counts: one, mode: Mode::Running, is_sampled: false, restarts: false, since: None },
-            regions: owners.iter().map(|owner| Region::of_signals(owner.active, owner.active, 1.0)).collect(),
+            at: Context {
+                node: NodeId(0),
+                level: None,
+                region: Some(0),
+                counts: one,
+                mode: Mode::Running,
+                is_sampled: false,
+                restarts: false,
+                since: None,
+            },
+            regions: owners
+                .iter()
+                .map(|owner| Region::of_signals(owner.active, owner.active, 1.0))
+                .collect(),
             owners,
             units: types.iter().map(|&ty| UnitState::new(ty)).collect(),
             root: UnitId(0),
@@ -214,7 +249,7 @@ impl<'a> Lowerer<'a> {
             seed: g.wire(),
             wall_table: None,
             probes: FxHashMap::default(),
- loop_checks: Vec::new(),
+            loop_checks: Vec::new(),
             guesses: FxHashMap::default(),
             states_of: FxHashMap::default(),
             pending: FxHashMap::default(),
@@ -251,11 +286,24 @@ impl<'a> Lowerer<'a> {
     fn top(&self, level: Level, node: NodeId) -> Context {
         let owner = &self.owners[super::design::owner_index(level)];
         let (region, counts) = (Some(owner.region), owner.active);
-        Context { node, level, region, counts, mode: Mode::Running, is_sampled: false, restarts: false, since: None }
+        Context {
+            node,
+            level,
+            region,
+            counts,
+            mode: Mode::Running,
+            is_sampled: false,
+            restarts: false,
+            since: None,
+        }
     }
 
     fn fault(&mut self, complaint: Complaint) -> FaultId {
-        self.outputs.faults.push(Fault { node: Some(self.at.node), level: self.at.level, complaint });
+        self.outputs.faults.push(Fault {
+            node: Some(self.at.node),
+            level: self.at.level,
+            complaint,
+        });
         FaultId(self.outputs.faults.len() as u32 - 1)
     }
 

@@ -28,13 +28,21 @@ impl Lowerer<'_> {
 
     pub(super) fn monitor(&mut self, check: &Expectation<UnitId>) -> Monitor {
         let (g, row, clock) = (self.g, self.row(), self.out.clock);
-        let unit = |key: &str| check.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1);
+        let unit = |key: &str| {
+            check.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1)
+        };
         let mut number = |key: &str| self.known(self.value_of(unit(key)?).terms[0]);
-        let [from, to, within, hold, abs, rel, lag] = ["from", "to", "within", "hold", "abs", "rel", "lag"].map(&mut number);
+        let [from, to, within, hold, abs, rel, lag] =
+            ["from", "to", "within", "hold", "abs", "rel", "lag"].map(&mut number);
         let (span, claim) = (check.span, check.claim);
         let Some(subject) = unit("condition") else {
             let file = check.file.clone().expect("a check has a condition or a file");
-            return Monitor { span, claim, witnesses: Vec::new(), verdict: Verdict::Trace { file, abs, rel, lag } };
+            return Monitor {
+                span,
+                claim,
+                witnesses: Vec::new(),
+                verdict: Verdict::Trace { file, abs, rel, lag },
+            };
         };
         let (holds, none) = (self.condition_of(subject), g.constant(-1.0));
         let rows = |time: Option<f64>, default: f64| time.map_or(default, |time| clock.steps(time));
@@ -44,19 +52,36 @@ impl Lowerer<'_> {
             Claim::Finally | Claim::Trace => (row, g.select(holds, none, row), none),
             Claim::Always | Claim::Never => {
                 let is_broken = if claim == Claim::Always { g.not(holds) } else { holds };
-                (self.first_row_with(is_inside), self.first_row_with(g.and(is_inside, is_broken)), none)
+                (
+                    self.first_row_with(is_inside),
+                    self.first_row_with(g.and(is_inside, is_broken)),
+                    none,
+                )
             }
             Claim::Eventually => {
-                let (opens, last_chance) = match unit("whenever").map(|event| self.condition_of(event)) {
-                    Some(event) => (g.and(is_inside, self.rise(event)), f64::INFINITY),
-                    None => (g.eq(row, first), last),
-                };
-                let (failed, owed) = self.debt(opens, holds, rows(within, f64::INFINITY).floor(), rows(hold, 0.0).ceil(), last_chance);
+                let (opens, last_chance) =
+                    match unit("whenever").map(|event| self.condition_of(event)) {
+                        Some(event) => (g.and(is_inside, self.rise(event)), f64::INFINITY),
+                        None => (g.eq(row, first), last),
+                    };
+                let (failed, owed) = self.debt(
+                    opens,
+                    holds,
+                    rows(within, f64::INFINITY).floor(),
+                    rows(hold, 0.0).ceil(),
+                    last_chance,
+                );
                 (self.first_row_with(opens), failed, owed)
             }
         };
-        let [looked, failed, owed] = [looked, failed, owed].map(|term| self.show_lazily(None, term));
-        Monitor { span, claim, witnesses: self.witnesses(subject), verdict: Verdict::Rows { looked, failed, owed } }
+        let [looked, failed, owed] =
+            [looked, failed, owed].map(|term| self.show_lazily(None, term));
+        Monitor {
+            span,
+            claim,
+            witnesses: self.witnesses(subject),
+            verdict: Verdict::Rows { looked, failed, owed },
+        }
     }
 
     fn rise(&mut self, event: Term) -> Term {
@@ -67,14 +92,26 @@ impl Lowerer<'_> {
 
     /// Follows the oldest unpaid debt. The condition must start to hold `within` rows of it, and
     /// last `hold` rows. Returns the row of the first failure, and that of the debt.
-    fn debt(&mut self, opens: Term, holds: Term, within: f64, hold: f64, last_chance: f64) -> (Term, Term) {
+    fn debt(
+        &mut self,
+        opens: Term,
+        holds: Term,
+        within: f64,
+        hold: f64,
+        last_chance: f64,
+    ) -> (Term, Term) {
         let (g, row) = (self.g, self.row());
         let newest = self.carried(|before| g.select(opens, row, before));
-        let holds_since = self.carried(|before| g.select(holds, g.select(g.lt(before, 0.0), row, before), -1.0));
+        let holds_since =
+            self.carried(|before| g.select(holds, g.select(g.lt(before, 0.0), row, before), -1.0));
         let is_paid = |debt: Term| g.and(holds, g.le(hold, g.sub(row, g.max(debt, holds_since))));
         let owed = self.carried(|before| {
             let oldest = g.select(g.and(opens, g.lt(before, 0.0)), row, before);
-            g.select(g.and(g.le(0.0, oldest), is_paid(oldest)), g.select(is_paid(newest), -1.0, newest), oldest)
+            g.select(
+                g.and(g.le(0.0, oldest), is_paid(oldest)),
+                g.select(is_paid(newest), -1.0, newest),
+                oldest,
+            )
         });
         let is_late = g.or(g.le(within, g.sub(row, owed)), g.le(last_chance, row));
         (self.first_row_with(g.and(g.and(g.le(0.0, owed), g.not(holds)), is_late)), owed)
@@ -86,23 +123,42 @@ impl Lowerer<'_> {
         let Some(root) = design.unit(subject).node else { return Vec::new() };
         let (mut columns, mut named, mut next) = (Vec::new(), FxHashSet::default(), Some(root));
         // Going backward meets each node before those below it.
-        while let Some(id) = next.filter(|id| id.0 >= design.node(root).first.0 && columns.len() < MOST_WITNESSES) {
+        while let Some(id) =
+            next.filter(|id| id.0 >= design.node(root).first.0 && columns.len() < MOST_WITNESSES)
+        {
             let node = design.node(id);
-            let is_plain = |id| !matches!(design.node(id).form, Form::Remote(crate::model::design::Whose::Other, _));
+            let is_plain = |id| {
+                !matches!(design.node(id).form, Form::Remote(crate::model::design::Whose::Other, _))
+            };
             let is_reduction = self.arguments(id).iter().flatten().any(|&argument| {
-                std::iter::once(&argument).chain(self.list(argument)).any(|&input| self.reduced_group(input).is_some())
+                std::iter::once(&argument)
+                    .chain(self.list(argument))
+                    .any(|&input| self.reduced_group(input).is_some())
             });
-            let is_name = matches!(node.form, Form::Read(_) | Form::Status(..) | Form::Element(..) | Form::Remote(..));
-            let is_witness = node.scope == design.node(root).scope && (is_reduction || is_name && design.subtree(id).all(is_plain));
+            let is_name = matches!(
+                node.form,
+                Form::Read(_) | Form::Status(..) | Form::Element(..) | Form::Remote(..)
+            );
+            let is_witness = node.scope == design.node(root).scope
+                && (is_reduction || is_name && design.subtree(id).all(is_plain));
             let name = self.sources.excerpt(node.span, 60);
             if is_witness && named.insert(name.clone()) {
                 let context = super::Context { counts: self.g.constant(0.0), ..self.top(None, id) };
                 let value = self.within(context, |this| this.value(id, Gate::Open));
-                columns.splice(0..0, self.columns(None, &name, &value).into_iter().take(MOST_WITNESSES));
+                columns.splice(
+                    0..0,
+                    self.columns(None, &name, &value).into_iter().take(MOST_WITNESSES),
+                );
             }
-            next = (if is_witness { node.first } else { id }).0.checked_sub(1).map(crate::nodes::NodeId);
+            next = (if is_witness { node.first } else { id })
+                .0
+                .checked_sub(1)
+                .map(crate::nodes::NodeId);
         }
-        columns.iter().for_each(|column| self.out.shown[column.value.0].is_lazy = true);
+        // A picture of a failure shows them on every row.
+        columns
+            .iter()
+            .for_each(|column| self.out.shown[column.value.0].is_lazy = !self.wishes.plots);
         columns
     }
 }

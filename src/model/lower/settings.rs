@@ -10,40 +10,73 @@ use crate::syntax::number::brief;
 
 impl Lowerer<'_> {
     pub(super) fn number(&mut self, term: Term) -> Result<f64> {
-        self.known(term).ok_or_else(|| Diagnostic::plain("this must be known before the run").hint("build it from numbers and params only"))
+        self.known(term).ok_or_else(|| {
+            Diagnostic::plain("this must be known before the run")
+                .hint("build it from numbers and params only")
+        })
     }
 
-    pub(super) fn apply_setting(&mut self, unit: UnitId, setting: Setting, value: &Value) -> Result<()> {
+    pub(super) fn apply_setting(
+        &mut self,
+        unit: UnitId,
+        setting: Setting,
+        value: &Value,
+    ) -> Result<()> {
         if setting == Setting::Wall {
             return self.add_wall(value);
         }
         let term = value.clone().into_float()?;
         let number = self.number(term)?;
-        let must_be = |what: &str| Diagnostic::plain(format!("`{}` must be {what}, but is {}", self.design.unit(unit).name.text, brief(number)));
+        let must_be = |what: &str| {
+            Diagnostic::plain(format!(
+                "`{}` must be {what}, but is {}",
+                self.design.unit(unit).name.text,
+                brief(number)
+            ))
+        };
         let is_whole = number >= 0.0 && number.fract() == 0.0;
         match setting {
-            Setting::Dt if number > 0.0 && number.is_finite() => self.out.clock = Clock::new(number),
-            Setting::Dt => return Err(must_be("above 0 and finite").hint("it is the length of a step, such as 0.01")),
+            Setting::Dt if number > 0.0 && number.is_finite() => {
+                self.out.clock = Clock::new(number)
+            }
+            Setting::Dt => {
+                return Err(
+                    must_be("above 0 and finite").hint("it is the length of a step, such as 0.01")
+                );
+            }
             Setting::Until if number >= 0.0 => {
                 self.outputs.last_row = self.out.clock.steps(number).floor();
                 if self.outputs.last_row >= Clock::MOST_STEPS {
-                    return Err(Diagnostic::plain("the run would take more than the limit of 2^53 steps").hint("lower `until`, or raise `dt`"));
+                    return Err(Diagnostic::plain(
+                        "the run would take more than the limit of 2^53 steps",
+                    )
+                    .hint("lower `until`, or raise `dt`"));
                 }
             }
             Setting::Seed if is_whole && number <= Clock::MOST_STEPS => {
-                self.g.connect(self.seed, self.g.load(self.g.slot_from(None, Storage::Constant, self.g.abs(term))));
+                self.g.connect(
+                    self.seed,
+                    self.g.load(self.g.slot_from(None, Storage::Constant, self.g.abs(term))),
+                );
             }
             Setting::Count(_) if number > f64::from(i32::MAX) => return Err(too_much_state()),
-            Setting::Count(group) if is_whole => self.out.group_sizes[group.0 as usize] = number as usize,
-            Setting::Seed | Setting::Count(_) => return Err(must_be("a whole number from 0 up").hint("use `round` on a formula")),
+            Setting::Count(group) if is_whole => {
+                self.out.group_sizes[group.0 as usize] = number as usize
+            }
+            Setting::Seed | Setting::Count(_) => {
+                return Err(must_be("a whole number from 0 up").hint("use `round` on a formula"));
+            }
             Setting::Period(level) => {
                 let (rows, dt) = (self.out.clock.steps(number), brief(self.out.clock.dt));
                 if rows < 1.0 || rows.fract() != 0.0 {
-                    let near = brief(self.out.clock.time(rows.round().clamp(1.0, Clock::MOST_STEPS)));
-                    return Err(must_be(&format!("a whole multiple of dt = {dt}")).hint(format!("write {near}, or change `dt`")));
+                    let near =
+                        brief(self.out.clock.time(rows.round().clamp(1.0, Clock::MOST_STEPS)));
+                    return Err(must_be(&format!("a whole multiple of dt = {dt}"))
+                        .hint(format!("write {near}, or change `dt`")));
                 }
                 // The model's period is lowered first, and is each group's default.
-                let levels = self.design.levels().filter(|&other| level.is_none() || other == level);
+                let levels =
+                    self.design.levels().filter(|&other| level.is_none() || other == level);
                 levels.for_each(|level| self.set_period(level, rows));
             }
             Setting::Number if number >= 0.0 => {}
@@ -55,15 +88,24 @@ impl Lowerer<'_> {
     fn set_period(&mut self, level: Level, rows: f64) {
         let owner = &mut self.owners[owner_index(level)];
         owner.period = rows;
-        owner.last_tick = if rows == 1.0 { self.out.row } else { self.g.slot_from(None, Storage::Changing, -rows) };
+        owner.last_tick = if rows == 1.0 {
+            self.out.row
+        } else {
+            self.g.slot_from(None, Storage::Changing, -rows)
+        };
     }
 
     fn add_wall(&mut self, value: &Value) -> Result<()> {
         let hint = "`walls` lists segments, each as `[[x0, y0], [x1, y1]]`";
         if value.ty.shape != Shape::Matrix(2, 2) || value.ty.is_symbol {
-            return Err(Diagnostic::plain(format!("a wall is two points of 2, but this is {}", value.ty)).hint(hint));
+            return Err(Diagnostic::plain(format!(
+                "a wall is two points of 2, but this is {}",
+                value.ty
+            ))
+            .hint(hint));
         }
-        let numbers = value.terms.iter().map(|&term| self.number(term)).collect::<Result<Vec<_>>>()?;
+        let numbers =
+            value.terms.iter().map(|&term| self.number(term)).collect::<Result<Vec<_>>>()?;
         if !numbers.iter().all(|number| number.is_finite()) {
             return Err(Diagnostic::plain("the ends of a wall must be finite").hint(hint));
         }

@@ -73,7 +73,10 @@ impl Lowerer<'_> {
             return stamp;
         }
         let stamp = self.g.slot_from(self.at.level, Storage::Changing, -1.0);
-        self.sample(Effect::Store(stamp, self.g.select(self.region().sampling, self.out.row, stamp)));
+        self.sample(Effect::Store(
+            stamp,
+            self.g.select(self.region().sampling, self.out.row, stamp),
+        ));
         *self.region_mut().stamp.insert(stamp)
     }
 
@@ -82,7 +85,9 @@ impl Lowerer<'_> {
         let (g, region) = (self.g, self.region());
         let moves = match region.moves {
             Some(moves) => moves,
-            None if region.is_site => g.and(self.owner().active, g.eq(self.stamp(), self.owner().last_tick)),
+            None if region.is_site => {
+                g.and(self.owner().active, g.eq(self.stamp(), self.owner().last_tick))
+            }
             None if region.live == self.owner().active => region.live,
             None => self.hold_through_stages(region.live),
         };
@@ -95,7 +100,8 @@ impl Lowerer<'_> {
             Some(restarting) => restarting,
             None if region.is_site => {
                 let stamp = self.stamp();
-                let was_away = g.and(g.le(0.0, stamp), g.lt(stamp, g.sub(self.out.row, region.rows)));
+                let was_away =
+                    g.and(g.le(0.0, stamp), g.lt(stamp, g.sub(self.out.row, region.rows)));
                 g.and(region.sampling, was_away)
             }
             None if g.literal(region.live).is_some() => g.constant(0.0),
@@ -129,19 +135,25 @@ impl Lowerer<'_> {
         let kind = self.design.kind(self.at.node).map_or("this", |kind| kind.name);
         let (place, hint) = match self.at.mode {
             Mode::Running => {
-                let agents = self.at.level.map_or(1, |group| self.out.group_sizes[group.0 as usize]);
+                let agents =
+                    self.at.level.map_or(1, |group| self.out.group_sizes[group.0 as usize]);
                 self.cells = self.cells.saturating_add(cells.saturating_mul(agents.max(1)));
                 return if self.cells > MOST_CELLS { Err(too_much_state()) } else { Ok(()) };
             }
             Mode::First => ("a constant or a first value", "move it to `signals`"),
-            Mode::Pair(_) => ("a query or a reduction over agents", "give it a name under the group's `signals`, and read that"),
+            Mode::Pair(_) => (
+                "a query or a reduction over agents",
+                "give it a name under the group's `signals`, and read that",
+            ),
         };
-        Err(Diagnostic::plain(format!("`{kind}` has state, and so cannot be part of {place}")).hint(hint))
+        Err(Diagnostic::plain(format!("`{kind}` has state, and so cannot be part of {place}"))
+            .hint(hint))
     }
 
     /// A slot, and the one from which it takes its next value.
     pub(super) fn shifted(&mut self, initial: Term) -> (Slot, Slot) {
-        let [slot, pending] = [(); 2].map(|()| self.g.slot_from(self.at.level, Storage::Changing, initial));
+        let [slot, pending] =
+            [(); 2].map(|()| self.g.slot_from(self.at.level, Storage::Changing, initial));
         if self.region().is_site {
             let shift = Effect::Store(slot, self.g.load(pending));
             self.owner_mut().before_tree.push(shift);
@@ -158,10 +170,11 @@ impl Lowerer<'_> {
 
     pub(super) fn new_continuous(&mut self, initial: Term) -> Result<State> {
         self.allow_state(1)?;
-        let (slot, fault) = (self.g.slot_from(self.at.level, Storage::Changing, initial), self.state_fault());
+        let (slot, fault) =
+            (self.g.slot_from(self.at.level, Storage::Changing, initial), self.state_fault());
         self.states_of.entry(self.at.node).or_default().push(self.out.states.len());
         let rate = self.g.constant(0.0);
- self.out.states.push(Continuous { slot, rate, first_rate: rate, bounds: None, fault });
+        self.out.states.push(Continuous { slot, rate, first_rate: rate, bounds: None, fault });
         Ok(State { slot, value: self.present(slot, initial) })
     }
 
@@ -176,7 +189,8 @@ impl Lowerer<'_> {
         self.allow_state(2)?;
         let ((slot, pending), fault) = (self.shifted(initial), self.state_fault());
         self.pending.insert(slot, pending);
-        let check = Effect::Check { failed: self.g.not_finite(slot), value: self.g.load(slot), fault };
+        let check =
+            Effect::Check { failed: self.g.not_finite(slot), value: self.g.load(slot), fault };
         self.out.settle.push((self.at.level, check));
         Ok(State { slot, value: self.present(slot, initial) })
     }
@@ -198,12 +212,8 @@ impl Lowerer<'_> {
             return term;
         }
         let slot = g.slot(self.at.level);
-        if region.is_site {
-            self.sample(Effect::Store(slot, g.select(region.sampling, term, slot)));
-            return g.phased(term, g.load(slot), g.load(slot));
-        }
         self.sample(Effect::Store(slot, term));
-        g.phased(term, term, g.load(slot))
+        g.phased(term, if region.is_site { g.load(slot) } else { term }, g.load(slot))
     }
 
     pub(super) fn first_value(&mut self, term: Term) -> Term {

@@ -50,7 +50,8 @@ impl Lowerer<'_> {
         let (g, level) = (self.g, self.at.level);
         let region = Some(self.add_region(Region::of_site(g.constant(1.0), self.owner().period)));
         self.code.site = Some(Site { root, effects: Vec::new() });
-        let mut value = self.within(Context { region, ..self.at }, |this| this.through_gate(root, gate));
+        let mut value =
+            self.within(Context { region, ..self.at }, |this| this.through_gate(root, gate));
         let mut effects = self.code.site.take().map_or(Vec::new(), |site| site.effects);
         // Named nodes are about to change, and the value may have read them.
         if effects.iter().any(|effect| effect.target().is_some()) {
@@ -73,7 +74,10 @@ impl Lowerer<'_> {
     fn flag(&mut self, node: NodeId) -> Option<Slot> {
         let owner = std::iter::successors(Some(node), |&node| self.design.wrapped(node)).last()?;
         let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
-        self.design.node(node).can_run.then(|| *self.code.flags.entry(owner).or_insert_with(|| g.slot(level)))
+        self.design
+            .node(node)
+            .can_run
+            .then(|| *self.code.flags.entry(owner).or_insert_with(|| g.slot(level)))
     }
 
     fn tick_data(&mut self, node: NodeId, exits: Exits) {
@@ -86,7 +90,11 @@ impl Lowerer<'_> {
             }
             g.constant(0.0)
         });
-        self.require(g.not_finite(value), value, Complaint::NotFinite("the value handed to a control node".into()));
+        self.require(
+            g.not_finite(value),
+            value,
+            Complaint::NotFinite("the value handed to a control node".into()),
+        );
         let success = exits.value.map_or(exits.success, |_| self.label());
         self.emit(Statement::Branch { condition: value, yes: success, no: exits.failure });
         if let Some(slot) = exits.value {
@@ -112,20 +120,29 @@ impl Lowerer<'_> {
         let (g, design) = (self.g, self.design);
         match &design.node(node).form {
             Form::Named(_, inner) => self.tick(*inner, exits),
-            Form::Restart(inner) => self.within(Context { restarts: true, ..self.at }, |this| this.tick(*inner, exits)),
+            Form::Restart(inner) => {
+                self.within(Context { restarts: true, ..self.at }, |this| this.tick(*inner, exits))
+            }
             Form::Instance(scope, inner) => {
-                let (stamp, since) = (g.slot_from(self.at.level, Storage::Changing, -1.0), self.start_clock(node));
+                let (stamp, since) =
+                    (g.slot_from(self.at.level, Storage::Changing, -1.0), self.start_clock(node));
                 self.emit(Statement::store(stamp, self.row()));
                 let live = g.and(self.owner().active, g.eq(stamp, self.owner().last_tick));
                 let counts = g.eq(stamp, self.out.row);
-                let region = Some(self.add_region(Region::of_signals(counts, live, self.owner().period)));
-                self.instance_units(*scope, Context { region, counts, since: Some(since), ..self.at });
+                let region =
+                    Some(self.add_region(Region::of_signals(counts, live, self.owner().period)));
+                self.instance_units(
+                    *scope,
+                    Context { region, counts, since: Some(since), ..self.at },
+                );
                 self.tick(*inner, exits);
             }
             Form::Use(kind, arguments) => {
                 let (Some(lower), troubles) = (kind.tick, self.troubles) else { return };
                 let context = Context { since: Some(self.start_clock(node)), ..self.at };
-                let outcome = self.within(context, |model| lower(&mut Behavior { model, g, node, kind, arguments }, exits));
+                let outcome = self.within(context, |model| {
+                    lower(&mut Behavior { model, g, node, kind, arguments }, exits)
+                });
                 if let (Err(error), true) = (outcome, self.troubles == troubles) {
                     self.error(node, error);
                 }
@@ -149,7 +166,12 @@ impl Lowerer<'_> {
             return self.tick_form(node, exits);
         }
         let returned = kept.map(|_| g.local(self.at.level));
-        let inner = Exits { success: self.label(), failure: self.label(), running: self.label(), value: returned.or(exits.value) };
+        let inner = Exits {
+            success: self.label(),
+            failure: self.label(),
+            running: self.label(),
+            value: returned.or(exits.value),
+        };
         self.tick_form(node, inner);
         let ways = [
             (Outcome::Success, inner.success, exits.success),
@@ -158,10 +180,16 @@ impl Lowerer<'_> {
         ];
         for (outcome, from, to) in ways {
             let mut effects = self.watch_effects(node, outcome, g.constant(1.0));
-            effects.extend(flag.map(|flag| Effect::Store(flag, g.constant(f64::from(outcome == Outcome::Running)))));
+            effects.extend(flag.map(|flag| {
+                Effect::Store(flag, g.constant(f64::from(outcome == Outcome::Running)))
+            }));
             match (returned, outcome) {
                 (Some(returned), Outcome::Success) => {
-                    effects.extend(kept.into_iter().chain(exits.value).map(|slot| Effect::Store(slot, g.load(returned))));
+                    effects.extend(
+                        kept.into_iter()
+                            .chain(exits.value)
+                            .map(|slot| Effect::Store(slot, g.load(returned))),
+                    );
                 }
                 _ => effects.extend(kept.map(|slot| Effect::Store(slot, g.constant(0.0)))),
             }
@@ -201,23 +229,37 @@ impl Lowerer<'_> {
         while let Some((&node, &procedure)) = self.halts.get_index(written) {
             self.code.open.push(procedure);
             let level = self.design.scope(self.design.node(node).scope).level;
-            self.within(Context { region: None, ..self.top(level, node) }, |this| this.write_halt(node));
+            self.within(Context { region: None, ..self.top(level, node) }, |this| {
+                this.write_halt(node)
+            });
             self.end_procedure();
             written += 1;
         }
         self.replace_proxies();
         for level in self.design.levels() {
-            let (body, owner) = (self.code.bodies.get(&level).copied(), &mut self.owners[owner_index(level)]);
-            let (before, active, period, last_tick) = (std::mem::take(&mut owner.before_tree), owner.active, owner.period, owner.last_tick);
+            let (body, owner) =
+                (self.code.bodies.get(&level).copied(), &mut self.owners[owner_index(level)]);
+            let (before, active, period, last_tick) = (
+                std::mem::take(&mut owner.before_tree),
+                owner.active,
+                owner.period,
+                owner.last_tick,
+            );
             if body.is_none() && before.is_empty() {
                 continue;
             }
-            let (body, start, end) = (body.unwrap_or_else(|| self.new_procedure()), self.label(), self.label());
-            let head = [Statement::Branch { condition: active, yes: start, no: end }, Statement::Label(start), Statement::Do(before)];
+            let (body, start, end) =
+                (body.unwrap_or_else(|| self.new_procedure()), self.label(), self.label());
+            let head = [
+                Statement::Branch { condition: active, yes: start, no: end },
+                Statement::Label(start),
+                Statement::Do(before),
+            ];
             let statements = &mut self.out.procedures[body.0 as usize];
             statements.splice(0..0, head);
             statements.push(Statement::Label(end));
-            let due = (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
+            let due =
+                (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
             self.out.ticks.push(Tick { level, due, body });
         }
     }
@@ -226,7 +268,11 @@ impl Lowerer<'_> {
 impl Tree for Lowerer<'_> {
     fn tick(&mut self, child: NodeId, exits: Exits) {
         self.within(Context { node: child, ..self.at }, |this| {
-            if this.design.node(child).is_behavior { this.tick_behavior(child, exits) } else { this.tick_data(child, exits) }
+            if this.design.node(child).is_behavior {
+                this.tick_behavior(child, exits)
+            } else {
+                this.tick_data(child, exits)
+            }
         });
     }
 
@@ -281,7 +327,10 @@ impl Tree for Lowerer<'_> {
     }
 
     fn priority(&self, child: NodeId) -> Option<NodeId> {
-        self.design.kind(child).filter(|kind| kind.is(&PRIORITY)).and_then(|_| self.arguments(child)[1])
+        self.design
+            .kind(child)
+            .filter(|kind| kind.is(&PRIORITY))
+            .and_then(|_| self.arguments(child)[1])
     }
 
     fn show_state(&mut self, symbol: Term) {

@@ -39,7 +39,7 @@ impl UnitState {
             slots: Vec::new(),
             counts: None,
             is_per_pair: false,
- readers: Vec::new(),
+            readers: Vec::new(),
             started_in: 0,
             finished_in: 0,
             changes: 0,
@@ -62,7 +62,10 @@ impl Lowerer<'_> {
         (self.root, self.turn) = (unit, self.turn + 1);
         let context = self.top(self.design.level_of(unit), node);
         match self.design.unit(unit).purpose {
-            Purpose::Tree => self.within(Context { region: None, counts: self.g.constant(1.0), ..context }, |this| this.tree(node)),
+            Purpose::Tree => self.within(
+                Context { region: None, counts: self.g.constant(1.0), ..context },
+                |this| this.tree(node),
+            ),
             _ => self.unit(unit, context),
         }
     }
@@ -93,10 +96,15 @@ impl Lowerer<'_> {
             return;
         }
         self.within(Context { node, ..context }, |this| {
-            let is_first = !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
+            let is_first =
+                !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
             let mut value = this.value(node, if is_first { Gate::First } else { Gate::Open });
             match purpose {
-                Purpose::Param => value = value.map(|term| this.g.load(this.g.slot_from(context.level, Storage::Constant, term))),
+                Purpose::Param => {
+                    value = value.map(|term| {
+                        this.g.load(this.g.slot_from(context.level, Storage::Constant, term))
+                    })
+                }
                 Purpose::Variable | Purpose::Command => value = this.variable(unit, &value),
                 Purpose::Setting(setting) if this.troubles == troubles => {
                     if let Err(error) = this.apply_setting(unit, setting, &value) {
@@ -113,13 +121,19 @@ impl Lowerer<'_> {
     fn variable(&mut self, unit: UnitId, first: &Value) -> Value {
         let (g, level) = (self.g, self.at.level);
         if let Mode::Pair(_) = self.at.mode {
-            self.error(self.at.node, Diagnostic::plain("a define that is used inside a query cannot have variables"));
+            self.error(
+                self.at.node,
+                Diagnostic::plain("a define that is used inside a query cannot have variables"),
+            );
             return first.clone();
         }
-        let slots: Vec<_> = first.terms.iter().map(|&term| g.slot_from(level, Storage::Changing, term)).collect();
+        let slots: Vec<_> =
+            first.terms.iter().map(|&term| g.slot_from(level, Storage::Changing, term)).collect();
         let fault = self.fault(Complaint::NotFinite(format!("`{}`", self.design.full_name(unit))));
         for (&slot, &value) in slots.iter().zip(&first.terms) {
-            self.out.first_checks.push((level, Effect::Check { failed: g.not_finite(value), value, fault }));
+            self.out
+                .first_checks
+                .push((level, Effect::Check { failed: g.not_finite(value), value, fault }));
             if self.design.unit(unit).purpose == Purpose::Command {
                 let reset = Effect::Store(slot, self.first(value));
                 self.owner_mut().before_tree.push(reset);
@@ -136,7 +150,10 @@ impl Lowerer<'_> {
 
     /// Connects `wires` to `value`, if they are wires of its type.
     fn connect(&self, wires: Option<Value>, value: &Value) -> Option<Value> {
-        let wires = wires.filter(|wires| wires.ty == value.ty && wires.terms.iter().all(|&term| matches!(self.g.op(term), Op::Wire(_))))?;
+        let wires = wires.filter(|wires| {
+            wires.ty == value.ty
+                && wires.terms.iter().all(|&term| matches!(self.g.op(term), Op::Wire(_)))
+        })?;
         wires.terms.iter().zip(&value.terms).for_each(|(&wire, &term)| self.g.connect(wire, term));
         Some(wires)
     }
@@ -145,7 +162,8 @@ impl Lowerer<'_> {
         let value = self.probed(unit, value);
         let (turn, Context { counts, mode, .. }) = (self.turn, self.at);
         let state = self.state_of(unit);
-        (state.finished_in, state.counts, state.is_per_pair) = (turn, Some(counts), matches!(mode, Mode::Pair(_)));
+        (state.finished_in, state.counts, state.is_per_pair) =
+            (turn, Some(counts), matches!(mode, Mode::Pair(_)));
         let old = state.value.take();
         if state.ty != value.ty && state.changes < MOST_CHANGES {
             (state.ty, state.changes) = (value.ty, state.changes + 1);
@@ -162,13 +180,18 @@ impl Lowerer<'_> {
         }
         // Signals keep wires of their own, by which a loop can name them and solve for them.
         let is_wired = matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named);
-        let wired = self.connect(old, &value).or_else(|| self.connect(is_wired.then(|| self.wires(value.ty)), &value));
+        let wired = self
+            .connect(old, &value)
+            .or_else(|| self.connect(is_wired.then(|| self.wires(value.ty)), &value));
         self.state_of(unit).value = Some(wired.unwrap_or(value));
     }
 
     fn unsettled(&self, unit: UnitId) -> Diagnostic {
-        Diagnostic::plain(format!("the length or type of `{}` depends on itself", self.design.full_name(unit)))
-            .hint("what is fed back must have the length and type of what it is fed into")
+        Diagnostic::plain(format!(
+            "the length or type of `{}` depends on itself",
+            self.design.full_name(unit)
+        ))
+        .hint("what is fed back must have the length and type of what it is fed into")
     }
 
     /// Gives a named data node in a tree the value that it has once its site has returned.
@@ -198,15 +221,32 @@ impl Lowerer<'_> {
         if !self.is_in_this_site(unit) || !(is_finished || self.at.is_sampled) {
             return value;
         }
-        let fresh = self.state_of(unit).fresh.take().filter(|fresh| fresh.ty == value.ty).unwrap_or_else(|| self.wires(value.ty));
+        let fresh = self
+            .state_of(unit)
+            .fresh
+            .take()
+            .filter(|fresh| fresh.ty == value.ty)
+            .unwrap_or_else(|| self.wires(value.ty));
         self.state_of(unit).fresh = Some(fresh.clone());
-        Value::typed(value.ty, fresh.terms.iter().zip(&value.terms).map(|(&fresh, &kept)| self.g.phased(fresh, kept, kept)))
+        Value::typed(
+            value.ty,
+            fresh
+                .terms
+                .iter()
+                .zip(&value.terms)
+                .map(|(&fresh, &kept)| self.g.phased(fresh, kept, kept)),
+        )
     }
 
     fn is_in_this_site(&self, unit: UnitId) -> bool {
         let unit = self.design.unit(unit);
-        let (Purpose::Named | Purpose::Tree, Some(node), Some(site)) = (unit.purpose, unit.node, &self.code.site) else { return false };
-        (self.design.node(site.root).first.0..=site.root.0).contains(&node.0) && !self.shows_state(node)
+        let (Purpose::Named | Purpose::Tree, Some(node), Some(site)) =
+            (unit.purpose, unit.node, &self.code.site)
+        else {
+            return false;
+        };
+        (self.design.node(site.root).first.0..=site.root.0).contains(&node.0)
+            && !self.shows_state(node)
     }
 
     pub(super) fn shows_state(&self, node: NodeId) -> bool {

@@ -47,9 +47,15 @@ impl Ast {
             Written::Builtin(_, all) | Written::Defined(_, all) => {
                 all.iter().flatten().for_each(|ast| ast.visit(with));
             }
-            Written::Member(inner, _) | Written::Named(_, inner) | Written::Restart(inner) => inner.visit(with),
-            Written::Index(base, index) => [base, index].into_iter().for_each(|ast| ast.visit(with)),
-            Written::Pairs(pairs) => pairs.iter().flat_map(|(a, b)| [a, b]).for_each(|ast| ast.visit(with)),
+            Written::Member(inner, _) | Written::Named(_, inner) | Written::Restart(inner) => {
+                inner.visit(with)
+            }
+            Written::Index(base, index) => {
+                [base, index].into_iter().for_each(|ast| ast.visit(with))
+            }
+            Written::Pairs(pairs) => {
+                pairs.iter().flat_map(|(a, b)| [a, b]).for_each(|ast| ast.visit(with))
+            }
             _ => {}
         }
     }
@@ -210,10 +216,19 @@ impl ModelFile {
             entries.chain(&body.tree).chain(&body.period)
         });
         let Solver { dt, until, seed, stop_when, .. } = &self.solver;
-        let in_groups = self.groups.iter().flat_map(|group| group.count.iter().chain(&group.active));
+        let in_groups =
+            self.groups.iter().flat_map(|group| group.count.iter().chain(&group.active));
         let in_checks = self.expect.iter().flat_map(|check| &check.settings).map(|(_, ast)| ast);
-        let plotted = self.plots.iter().flatten().flat_map(|panel| panel.series()).map(|(_, ast)| ast);
+        let plotted =
+            self.plots.iter().flatten().flat_map(|panel| panel.series()).map(|(_, ast)| ast);
         let results = self.results.iter().map(|(_, ast)| ast);
-        in_bodies.chain([dt, until, seed]).chain(stop_when).chain(in_groups).chain(&self.walls).chain(in_checks).chain(plotted).chain(results)
+        in_bodies
+            .chain([dt, until, seed])
+            .chain(stop_when)
+            .chain(in_groups)
+            .chain(&self.walls)
+            .chain(in_checks)
+            .chain(plotted)
+            .chain(results)
     }
 }

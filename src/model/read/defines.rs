@@ -20,11 +20,16 @@ pub struct PreludeEntry {
 /// The prelude's spans point into the first of any [`Sources`].
 pub fn prelude_entries() -> &'static [PreludeEntry] {
     static ENTRIES: LazyLock<Vec<PreludeEntry>> = LazyLock::new(|| {
-        let document = yaml::parse(0, PRELUDE, &mut Report::default()).expect("the prelude is valid YAML");
+        let document =
+            yaml::parse(0, PRELUDE, &mut Report::default()).expect("the prelude is valid YAML");
         let sections = document.entries("").unwrap_or_default().iter();
         let entries = sections.flat_map(|(section, kinds)| {
             let kinds = kinds.entries("").unwrap_or_default().iter();
-            kinds.map(|(name, body)| PreludeEntry { section: section.clone(), name: name.clone(), body: body.clone() })
+            kinds.map(|(name, body)| PreludeEntry {
+                section: section.clone(),
+                name: name.clone(),
+                body: body.clone(),
+            })
         });
         entries.collect()
     });
@@ -32,13 +37,18 @@ pub fn prelude_entries() -> &'static [PreludeEntry] {
 }
 
 /// An argument is `name`, `name=default` or `{name: default}`.
-fn split_argument(item: &Item) -> Result<Vec<(Text, Option<Item>)>> {
+pub fn split_argument(item: &Item) -> Result<Vec<(Text, Option<Item>)>> {
     if let Item::Map(_, entries) = item {
         let default = |item: &Item| (!item.is_null()).then(|| item.clone());
-        return entries.iter().map(|(name, item)| Ok((checked_name(name)?, default(item)))).collect();
+        return entries
+            .iter()
+            .map(|(name, item)| Ok((checked_name(name)?, default(item))))
+            .collect();
     }
     let written = item.text("an argument")?;
-    let Some((name, default)) = written.as_str().split_once('=') else { return Ok(vec![(checked_name(written)?, None)]) };
+    let Some((name, default)) = written.as_str().split_once('=') else {
+        return Ok(vec![(checked_name(written)?, None)]);
+    };
     let default = Text::new(default, written.part(name.len() + 1, written.text.len()));
     let name = Text::new(name.trim(), written.part(0, name.trim_end().len()));
     Ok(vec![(checked_name(&name)?, Some(Item::Scalar(default)))])
@@ -60,7 +70,10 @@ impl Reader<'_> {
         for (name, body) in &entries {
             body.expect_keys("a define", DEFINE_KEYS, self.report);
             let written = body.get("args").map_or(&[][..], Item::items).iter();
-            let arguments: Vec<_> = written.filter_map(|item| self.report.keep(split_argument(item))).flatten().collect();
+            let arguments: Vec<_> = written
+                .filter_map(|item| self.report.keep(split_argument(item)))
+                .flatten()
+                .collect();
             let parameters = arguments.iter().map(|(name, default)| Parameter {
                 name: name.text.clone(),
                 role: Role::Child,
@@ -70,21 +83,30 @@ impl Reader<'_> {
             self.signatures.push(parameters.collect());
             all_arguments.push(arguments);
         }
-        let defines = entries.into_iter().zip(all_arguments).map(|((name, body), arguments)| Define {
-            args: arguments
-                .into_iter()
-                .map(|(name, default)| Argument { name, default: default.map(|item| self.node(&item)) })
-                .collect(),
-            variables: self.section(body, "variables"),
-            signals: self.section(body, "signals"),
-            node: self.optional(body, "node").unwrap_or_else(|| {
-                let error = Diagnostic::error(name.span, format!("the define `{}` has no `node`", name.text));
-                self.report.add(error.hint("add `node:` with the value or behavior that it stands for"));
-                Ast::new(name.span, Written::Broken)
-            }),
-            name,
-            is_prelude,
-        });
+        let defines =
+            entries.into_iter().zip(all_arguments).map(|((name, body), arguments)| Define {
+                args: arguments
+                    .into_iter()
+                    .map(|(name, default)| Argument {
+                        name,
+                        default: default.map(|item| self.node(&item)),
+                    })
+                    .collect(),
+                variables: self.section(body, "variables"),
+                signals: self.section(body, "signals"),
+                node: self.optional(body, "node").unwrap_or_else(|| {
+                    let error = Diagnostic::error(
+                        name.span,
+                        format!("the define `{}` has no `node`", name.text),
+                    );
+                    self.report.add(
+                        error.hint("add `node:` with the value or behavior that it stands for"),
+                    );
+                    Ast::new(name.span, Written::Broken)
+                }),
+                name,
+                is_prelude,
+            });
         defines.collect()
     }
 }

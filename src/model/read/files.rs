@@ -28,8 +28,13 @@ impl<'a> Files<'a> {
         let placed = |error| Diagnostic { span: named_at, ..error };
         let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if self.open.contains(&identity) || self.open.len() >= DEEPEST {
-            let message = format!("{} is part of a cycle of `import` or `extends`, or nested over {DEEPEST} deep", path.display());
-            self.report.add(placed(Diagnostic::plain(message).hint("move what the files share into a third one")));
+            let message = format!(
+                "{} is part of a cycle of `import` or `extends`, or nested over {DEEPEST} deep",
+                path.display()
+            );
+            self.report.add(placed(
+                Diagnostic::plain(message).hint("move what the files share into a third one"),
+            ));
             return None;
         }
         if let Some(document) = self.finished.get(&identity) {
@@ -48,7 +53,8 @@ impl<'a> Files<'a> {
         let text = self.sources.text(source).clone();
         let mut document = yaml::parse(source, &text, self.report)?;
         if !matches!(document, Item::Map(..)) {
-            let message = if document.is_null() { "the model is empty" } else { "this is not a model" };
+            let message =
+                if document.is_null() { "the model is empty" } else { "this is not a model" };
             let hint = "a model is a map with keys such as `signals:` and `tree:`";
             self.report.add(Diagnostic::error(document.span(), message).hint(hint));
             return None;
@@ -73,11 +79,15 @@ impl<'a> Files<'a> {
         for name in imports.items() {
             let imported = self.follow(name, "an import")?;
             for (kind, _) in section(&imported, "define") {
-                let is_own = section(document, "define").iter().any(|(own, _)| own.text == kind.text);
+                let is_own =
+                    section(document, "define").iter().any(|(own, _)| own.text == kind.text);
                 let rival = section(&taken, "define").iter().find(|(old, _)| old.text == kind.text);
-                if let Some((rival, _)) = rival.filter(|(old, _)| old.span != kind.span && !is_own) {
-                    let error = Diagnostic::error(kind.span, format!("two imports define `{}`", kind.text));
-                    self.report.add(error.note(rival.span, "the other one").hint("rename one of them"));
+                if let Some((rival, _)) = rival.filter(|(old, _)| old.span != kind.span && !is_own)
+                {
+                    let error =
+                        Diagnostic::error(kind.span, format!("two imports define `{}`", kind.text));
+                    self.report
+                        .add(error.note(rival.span, "the other one").hint("rename one of them"));
                 }
             }
             let shared = imported.entries("").unwrap_or_default().iter();
@@ -107,14 +117,18 @@ fn extend(base: &Item, changes: &Item) -> Item {
     // A name may move, say from `params` to `signals`.
     for key in VALUES.into_iter().filter(|key| base.get(key).is_some()) {
         let elsewhere = VALUES.into_iter().filter(|&other| other != key);
-        let moved: FxHashSet<_> = elsewhere.flat_map(|other| section(changes, other)).map(|(name, _)| &name.text).collect();
+        let moved: FxHashSet<_> = elsewhere
+            .flat_map(|other| section(changes, other))
+            .map(|(name, _)| &name.text)
+            .collect();
         if let Some(Item::Map(span, entries)) = base.get(key) {
             let kept = entries.iter().filter(|(name, _)| !moved.contains(&name.text));
             merged = merged.with(key, Some(Item::Map(*span, kept.cloned().collect())));
         }
     }
     for (key, new) in changes.entries("").unwrap_or_default() {
-        let is_map = VALUES.contains(&key.as_str()) || matches!(key.as_str(), "solver" | "define" | "results");
+        let is_map = VALUES.contains(&key.as_str())
+            || matches!(key.as_str(), "solver" | "define" | "results");
         let value = match (merged.get(key.as_str()), new.entries("")) {
             (Some(Item::Map(_, old)), Ok(entries)) if is_map => {
                 let all = old.iter().chain(entries).map(|entry| (&entry.0.text, entry));
@@ -123,7 +137,8 @@ fn extend(base: &Item, changes: &Item) -> Item {
             }
             (Some(old), _) if key.as_str() == "symbols" => {
                 let mut seen = FxHashSet::default();
-                let all = old.items().iter().chain(new.items()).filter(|item| seen.insert(item.span()));
+                let all =
+                    old.items().iter().chain(new.items()).filter(|item| seen.insert(item.span()));
                 Item::List(new.span(), all.cloned().collect())
             }
             _ => new.clone(),
@@ -152,7 +167,11 @@ pub fn with_param(document: &Item, name: &Text, value: Item) -> Result<Item> {
             flag @ ("dt" | "until" | "seed" | "method") => format!("use `--{flag}`"),
             other => suggest(other, known.iter().map(String::as_str)),
         };
-        return Err(Diagnostic::error(name.span, format!("the model has no param `{}`", name.text)).hint(hint));
+        return Err(Diagnostic::error(
+            name.span,
+            format!("the model has no param `{}`", name.text),
+        )
+        .hint(hint));
     }
     Ok(match name.as_str().split_once('.') {
         Some((group, name)) => with_value(document, &["agents", group, "params", name], value),

@@ -1,13 +1,14 @@
 //! Reads the sections of a model from its document.
 
 pub mod ast;
+pub mod catalogue;
 mod defines;
 pub mod files;
 mod node;
 mod reports;
 
 use ast::{AgentGroup, Ast, Body, Entries, Method, ModelFile, Solver, Written};
-pub use defines::{DEFINE_KEYS, PreludeEntry, prelude_entries};
+pub use defines::DEFINE_KEYS;
 pub use node::OPTIONS;
 use node::{Reader, checked_name};
 pub use reports::{CLAIMS, PANEL_KEYS};
@@ -16,14 +17,30 @@ use crate::diagnostic::{Diagnostic, Report, Sources, suggest};
 use crate::syntax::document::{Item, Text};
 
 pub const MODEL_KEYS: &[&str] = &[
-    "format", "title", "solver", "params", "symbols", "variables", "commands", "signals", "tree", "define",
-    "import", "extends", "agents", "walls", "record", "plots", "expect", "results",
+    "format",
+    "title",
+    "solver",
+    "params",
+    "symbols",
+    "variables",
+    "commands",
+    "signals",
+    "tree",
+    "define",
+    "import",
+    "extends",
+    "agents",
+    "walls",
+    "record",
+    "plots",
+    "expect",
+    "results",
 ];
 pub const SOLVER_KEYS: &[&str] = &["method", "dt", "until", "period", "seed", "loops", "stop_when"];
 pub const GROUP_KEYS: &[&str] =
     &["count", "params", "variables", "commands", "signals", "tree", "period", "record", "active"];
 
-pub fn read(document: &Item, sources: &mut Sources, report: &mut Report) -> ModelFile {
+pub fn read(document: &Item, sources: &Sources, report: &mut Report) -> ModelFile {
     let mut reader = Reader::new(report);
     let defines = reader.all_defines(document, sources);
     for symbol in document.get("symbols").map_or(&[][..], Item::items) {
@@ -32,7 +49,11 @@ pub fn read(document: &Item, sources: &mut Sources, report: &mut Report) -> Mode
     }
     let nothing = Item::Null(document.span());
     let solver = document.get("solver").unwrap_or(&nothing);
-    let mut groups: Vec<_> = reader.named(document, "agents").iter().map(|(name, item)| reader.group(name, item)).collect();
+    let mut groups: Vec<_> = reader
+        .named(document, "agents")
+        .iter()
+        .map(|(name, item)| reader.group(name, item))
+        .collect();
     groups.sort_by(|a, b| a.name.text.cmp(&b.name.text));
     ModelFile {
         title: reader.caption(document),
@@ -40,7 +61,12 @@ pub fn read(document: &Item, sources: &mut Sources, report: &mut Report) -> Mode
         body: Body { period: reader.optional(solver, "period"), ..reader.body(document) },
         groups,
         defines,
-        walls: document.get("walls").map_or(&[][..], Item::items).iter().map(|wall| reader.node(wall)).collect(),
+        walls: document
+            .get("walls")
+            .map_or(&[][..], Item::items)
+            .iter()
+            .map(|wall| reader.node(wall))
+            .collect(),
         plots: document.get("plots").map(|plots| reader.panels(plots)),
         expect: reader.expectations(document.get("expect").unwrap_or(&nothing)),
         results: reader.section(document, "results"),
@@ -61,9 +87,12 @@ impl Reader<'_> {
 
     /// The entries under `key` whose keys are good names.
     fn named<'d>(&mut self, parent: &'d Item, key: &str) -> Vec<(Text, &'d Item)> {
-        let entries = parent.get(key).and_then(|item| self.report.keep(item.entries(&format!("`{key}`"))));
+        let entries =
+            parent.get(key).and_then(|item| self.report.keep(item.entries(&format!("`{key}`"))));
         let entries = entries.unwrap_or_default().iter();
-        entries.filter_map(|(name, item)| Some((self.report.keep(checked_name(name))?, item))).collect()
+        entries
+            .filter_map(|(name, item)| Some((self.report.keep(checked_name(name))?, item)))
+            .collect()
     }
 
     fn section(&mut self, parent: &Item, key: &str) -> Entries {
@@ -72,7 +101,8 @@ impl Reader<'_> {
 
     /// Expressions, each labelled with its own text.
     fn labelled(&mut self, list: &Item, what: &str) -> Entries {
-        let entry = |item: &Item| Some((self.report.keep(item.text(what))?.clone(), self.node(item)));
+        let entry =
+            |item: &Item| Some((self.report.keep(item.text(what))?.clone(), self.node(item)));
         list.items().iter().filter_map(entry).collect()
     }
 
@@ -83,8 +113,11 @@ impl Reader<'_> {
             commands: self.section(parent, "commands"),
             signals: self.section(parent, "signals"),
             tree: parent.get("tree").map(|tree| match tree {
-                Item::List(span, items) if items.iter().any(|item| matches!(item, Item::Map(..))) => {
-                    let error = Diagnostic::error(*span, "`tree` holds one node, but this is a list");
+                Item::List(span, items)
+                    if items.iter().any(|item| matches!(item, Item::Map(..))) =>
+                {
+                    let error =
+                        Diagnostic::error(*span, "`tree` holds one node, but this is a list");
                     self.report.add(error.hint("put the list under `sequence:` or `selector:`"));
                     Ast::new(*span, Written::Broken)
                 }
@@ -106,20 +139,27 @@ impl Reader<'_> {
         let found = choices.iter().find(|(name, _)| *name == written.as_str());
         if found.is_none() {
             let hint = suggest(written.as_str(), choices.iter().map(|choice| choice.0));
-            self.report.add(Diagnostic::error(written.span, format!("`{key}` cannot be `{}`", written.text)).hint(hint));
+            self.report.add(
+                Diagnostic::error(written.span, format!("`{key}` cannot be `{}`", written.text))
+                    .hint(hint),
+            );
         }
         found.map(|choice| choice.1)
     }
 
     fn solver(&mut self, item: &Item) -> Solver {
         item.expect_keys("`solver`", SOLVER_KEYS, self.report);
-        let mut number = |key, default| self.optional(item, key).unwrap_or(Ast::new(item.span(), Written::Number(default)));
+        let mut number = |key, default| {
+            self.optional(item, key).unwrap_or(Ast::new(item.span(), Written::Number(default)))
+        };
         Solver {
             dt: number("dt", 0.01),
             until: number("until", 10.0),
             seed: number("seed", 0.0),
             method: self.choice(item, "method", &Method::ALL).unwrap_or(Method::Rk4),
-            refuses_loops: self.choice(item, "loops", &[("solve", false), ("error", true)]).unwrap_or(false),
+            refuses_loops: self
+                .choice(item, "loops", &[("solve", false), ("error", true)])
+                .unwrap_or(false),
             stop_when: self.optional(item, "stop_when"),
         }
     }

@@ -59,18 +59,25 @@ impl Reader<'_> {
         let names = CLAIMS.map(|claim| claim.0);
         let shape = format!("start it with {}, as in `- always: x > 0`", one_of(names));
         let entries = item.entries("a check").map_err(|error| error.hint(&shape))?;
-        let Some((name, claim, keys)) = CLAIMS.into_iter().find(|claim| item.get(claim.0).is_some()) else {
+        let Some((name, claim, keys)) =
+            CLAIMS.into_iter().find(|claim| item.get(claim.0).is_some())
+        else {
             return Err(match entries.first() {
                 Some((key, _)) => unknown_key(key, "a check", names.into_iter()),
                 None => Diagnostic::error(item.span(), "this check is empty").hint(shape),
             });
         };
-        let mut expectation = Expectation { span: item.span(), claim, file: None, settings: Vec::new() };
+        let mut expectation =
+            Expectation { span: item.span(), claim, file: None, settings: Vec::new() };
         for (key, value) in entries {
             match keys.iter().find(|known| **known == key.as_str()) {
                 Some(known) => expectation.settings.push((known, self.node(value))),
-                None if key.as_str() != name => return Err(unknown_key(key, &format!("`{name}`"), keys.iter().copied())),
-                None if claim == Claim::Trace => expectation.file = Some(value.text("`trace`")?.clone()),
+                None if key.as_str() != name => {
+                    return Err(unknown_key(key, &format!("`{name}`"), keys.iter().copied()));
+                }
+                None if claim == Claim::Trace => {
+                    expectation.file = Some(value.text("`trace`")?.clone())
+                }
                 None => expectation.settings.push(("condition", self.node(value))),
             }
         }

@@ -20,7 +20,8 @@ pub static HOOKS: Kind = Kind::behavior(
     ],
     Runs::AsItsChild,
     hooks,
-).ending(|e| e.passed_on());
+)
+.ending(|e| e.passed_on());
 
 /// The parent reads the priority.
 pub static PRIORITY: Kind = Kind::behavior(
@@ -31,7 +32,8 @@ pub static PRIORITY: Kind = Kind::behavior(
         b.tick(b.required("child"), exits);
         Ok(())
     },
-).ending(|e| e.passed_on());
+)
+.ending(|e| e.passed_on());
 
 fn run_hook(b: &mut Behavior, name: &str) {
     if let Some(assignments) = b.argument(name) {

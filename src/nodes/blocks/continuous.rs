@@ -24,6 +24,7 @@ pub const CONTINUOUS: &[Kind] = &[
         &[Param::input("input"), Param::input("num"), Param::input("den")],
         transfer_function,
     )
+    .with_state()
     .doc(
         "transfer_function(u, num=[1], den=[1, 2, 1])",
         "`num(s) / den(s)`, with coefficients from the highest power of s. At rest at first. It \
@@ -41,6 +42,7 @@ pub const CONTINUOUS: &[Kind] = &[
         ],
         state_space,
     )
+    .with_state()
     .doc(
         "state_space(u, a=[[0, 1], [-4, -1]], b=[[0], [1]], c=[[1, 0]])",
         "`x' = a x + b u`, `y = c x + d u`. One output is a float. It has no feedthrough where \

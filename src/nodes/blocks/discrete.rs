@@ -25,11 +25,11 @@ pub const DISCRETE: &[Kind] = &[
         "`initial` (0), then the input of `steps` samples before. `time`, in place of `steps`, \
          must be whole samples. With a `period` it samples and changes only at its multiples. Held.",
     ),
-    Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).doc(
+    Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).with_state().doc(
         "derivative(u)",
         "`initial`, then the change since its last sample over the time since then. Held.",
     ),
-    Kind::block("hold", &[Param::input("input"), PERIOD], hold).doc(
+    Kind::block("hold", &[Param::input("input"), PERIOD], hold).with_state().doc(
         "hold(u, period=0.5)",
         "The input, sampled at `t = 0, period, ...`, or when it is next live. Held.",
     ),
@@ -38,7 +38,7 @@ pub const DISCRETE: &[Kind] = &[
         &[Param::input("input"), Param::input("num"), Param::input("den"), PERIOD],
         discrete_transfer_function,
     )
-    .doc(
+    .with_state().doc(
         "discrete_transfer_function(u, num=[0.5], den=[1, -0.5], period=0.2)",
         "`num(z) / den(z)`, with coefficients from the highest power of z, sampled each `period`. \
          At rest at first. It has no feedthrough when it is strictly proper. Held.",
@@ -48,7 +48,7 @@ pub const DISCRETE: &[Kind] = &[
         &[Param::input("input"), Param::input("time"), INITIAL, Param::input("longest").optional()],
         transport_delay,
     )
-    .doc(
+    .with_state().doc(
         "transport_delay(u, time=0.25)",
         "`input(t - time)` for any `time`, linear between rows, and `initial` before that. A `time` \
          that varies needs `longest`, and must stay between `dt` and that. It has feedthrough only \

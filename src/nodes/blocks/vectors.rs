@@ -140,7 +140,8 @@ fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value,
     let Some(group) = b.model.reduced_group(input) else { return Ok(None) };
     let value = b.model.value(input, Gate::Pair).numeric()?;
     let (filter, values) = (b.g.constant(1.0), &value.terms[..]);
-    let question = Question { fold, among: &[group], radius: None, filter, values, is_counted: true };
+    let question =
+        Question { fold, among: &[group], radius: None, filter, values, is_counted: true };
     let folded = b.model.ask(question)?;
     let (count, folded) = (folded[values.len()], &folded[..values.len()]);
     Ok(Some((Value::new(value.ty.shape, folded.iter().copied()), count)))

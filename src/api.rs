@@ -1,0 +1,122 @@
+//! The public face of a model and of its run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::diagnostic::suggest;
+use crate::model::{Readable, Wishes};
+use crate::sim::{Compiled, Error, Input, Options, Run};
+use crate::trace::Trace;
+
+/// A model that is checked and compiled. Clones share the code, and any thread may run it.
+#[derive(Clone)]
+pub struct Model(Arc<Compiled>);
+
+impl Model {
+    /// Loads a YAML or JSON file.
+    pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
+        Self::compile(Input::File(path.as_ref()), options)
+    }
+
+    /// Reads a model from text. Paths in it are relative to the working directory.
+    pub fn parse(text: &str, options: &Options) -> Result<Self, Error> {
+        Self::compile(Input::Text(text), options)
+    }
+
+    fn compile(input: Input, options: &Options) -> Result<Self, Error> {
+        Compiled::load(input, options, &Wishes { names: true, ..Wishes::default() }).map(Self)
+    }
+
+    /// Each warning, as the command line would print it.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    /// A simulation on its first row, which has ticked and settled.
+    pub fn start(&self) -> Result<Simulation, Error> {
+        Run::start(&self.0).map(Simulation)
+    }
+
+    /// Runs to the end, and keeps what the model records.
+    pub fn run(&self) -> Result<Trace, Error> {
+        let (mut run, mut trace) = (Run::start(&self.0)?, Trace::for_model(&self.0));
+        run.record(1, &mut trace)?;
+        Ok(trace)
+    }
+}
+
+/// A run of a model, between two steps.
+pub struct Simulation(Run);
+
+impl Simulation {
+    /// The time of the present row.
+    pub fn time(&self) -> f64 {
+        self.0.time()
+    }
+
+    /// Whether this is the last row, or `stop_when` holds.
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    /// Goes on to the next row, unless the run is finished. After an error it stays failed.
+    pub fn step(&mut self) -> Result<(), Error> {
+        self.0.advance_to(self.0.row() + 1.0, &mut |_| {})
+    }
+
+    /// Goes on to the last row at or before `time`, or until the run is finished.
+    pub fn run_until(&mut self, time: f64) -> Result<(), Error> {
+        self.0.advance_to(self.0.model.clock.steps(time).floor(), &mut |_| {})
+    }
+
+    /// The elements of a param, variable, signal or named node. For `group.name` it gives those
+    /// of each agent in turn. A symbol is a number, which [`Simulation::symbol`] names.
+    pub fn get(&mut self, name: &str) -> Result<Vec<f64>, Error> {
+        let model = self.0.model.clone();
+        let readable = find(&model, name)?;
+        self.0.inspect()?;
+        let agents = 0..model.program.size(readable.level);
+        Ok(agents
+            .flat_map(|agent| readable.values.iter().map(move |&value| (value, agent)))
+            .map(|(value, agent)| self.0.get(value, agent))
+            .collect())
+    }
+
+    /// Writes a variable or an integrator, laid out as [`Simulation::get`] gives it. Signals
+    /// follow at once; trees see it on their next tick.
+    pub fn set(&mut self, name: &str, values: &[f64]) -> Result<(), Error> {
+        let model = self.0.model.clone();
+        let readable = find(&model, name)?;
+        let len = readable.slots.len() * model.program.size(readable.level);
+        if readable.slots.is_empty() {
+            return Err(Error::input(format!(
+                "`{name}` cannot be set: it is no variable or integrator"
+            )));
+        }
+        if values.len() != len || !values.iter().all(|value| value.is_finite()) {
+            return Err(Error::input(format!(
+                "`{name}` needs {}",
+                crate::diagnostic::counted(len, "finite number")
+            )));
+        }
+        let by_agent = values.chunks(readable.slots.len()).enumerate();
+        self.0.write(by_agent.flat_map(|(agent, values)| {
+            readable.slots.iter().zip(values).map(move |(&slot, &value)| (slot, agent, value))
+        }))
+    }
+
+    /// The symbol that a value stands for.
+    pub fn symbol(&self, value: f64) -> &str {
+        self.0.model.symbol(value)
+    }
+}
+
+fn find<'a>(model: &'a Compiled, name: &str) -> Result<&'a Readable, Error> {
+    let names = &model.outputs.names;
+    names.get(name).ok_or_else(|| {
+        Error::input(format!(
+            "nothing is called `{name}`: {}",
+            suggest(name, names.keys().map(String::as_str))
+        ))
+    })
+}

@@ -1,0 +1,145 @@
+//! `blocktree linearize`.
+
+use std::path::PathBuf;
+
+use nalgebra::DMatrix;
+use serde_json::json;
+
+use super::{Overrides, Status, print, split_list, tell};
+use crate::diagnostic::{Diagnostic, Report};
+use crate::ir::Space;
+use crate::model::{MOST_UNKNOWNS, Wishes};
+use crate::sim::linear::{Linear, complex_text};
+use crate::sim::{Document, Error, Input, Run};
+use crate::syntax::number::{brief, exact};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    model: PathBuf,
+    /// The signals, variables or params to which a small change is added
+    #[arg(long, value_name = "A,B")]
+    inputs: Vec<String>,
+    /// The signals whose change is wanted
+    #[arg(long, value_name = "Y,Z")]
+    outputs: Vec<String>,
+    /// The model runs to this time first
+    #[arg(long, value_name = "TIME", default_value_t = 0.0, value_parser = super::compare::amount, allow_negative_numbers = true, conflicts_with = "until")]
+    at: f64,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Short for `--format json`
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+fn table(name: &str, matrix: &DMatrix<f64>, rows: &[String], columns: &[String]) -> String {
+    if matrix.is_empty() {
+        return String::new();
+    }
+    let header = std::iter::once(name.to_owned()).chain(columns.iter().cloned()).collect();
+    let line = |(row, label): (usize, &String)| {
+        std::iter::once(label.clone())
+            .chain(matrix.row(row).iter().map(|&entry| brief(entry)))
+            .collect()
+    };
+    let lines: Vec<Vec<String>> =
+        std::iter::once(header).chain(rows.iter().enumerate().map(line)).collect();
+    let widths: Vec<_> = (0..=columns.len())
+        .map(|at| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0))
+        .collect();
+    let cell = |(at, cell): (usize, &String)| {
+        if at == 0 {
+            format!("{cell:<0$}", widths[0])
+        } else {
+            format!("{cell:>0$}", widths[at] + 3)
+        }
+    };
+    lines
+        .iter()
+        .map(|line| line.iter().enumerate().map(cell).collect::<String>() + "\n")
+        .collect::<String>()
+        + "\n"
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let (options, mut report) =
+        (arguments.overrides.options().until(exact(arguments.at)), Report::default());
+    let mut document = Document::read(Input::File(&arguments.model), &options, &mut report)?;
+    let mut names =
+        |flag, lists| split_list(lists).iter().map(|name| document.flag_text(flag, name)).collect();
+    let wishes = Wishes {
+        linear: Some((
+            names("--inputs", &arguments.inputs),
+            names("--outputs", &arguments.outputs),
+        )),
+        ..Wishes::default()
+    };
+    let model = document.compile(&options, &wishes, report)?;
+    model.warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
+    if model.program.states.iter().any(|&(slot, _)| model.program.place(slot).space == Space::Agent)
+    {
+        return Err(Diagnostic::plain(
+            "a model whose agents have integrators cannot be linearised",
+        )
+        .hint("write one agent's signals as the model's own")
+        .into());
+    }
+    if model.program.states.len() > MOST_UNKNOWNS {
+        return Err(Error::input(format!(
+            "the model has more states than the limit of {MOST_UNKNOWNS} for a linearisation"
+        )));
+    }
+    let mut run = Run::start(&model)?;
+    run.advance_to(f64::INFINITY, &mut |_| {})?;
+    if run.row() < model.outputs.last_row {
+        return Err(Diagnostic::plain(format!(
+            "`stop_when` ends the run at t = {}",
+            exact(run.time())
+        ))
+        .hint("give `--at` that time or an earlier one")
+        .into());
+    }
+    let linear = Linear::at(&mut run)?;
+    let eigenvalues = linear
+        .eigenvalues()
+        .ok_or_else(|| Error::input("the search for the eigenvalues did not converge"))?;
+    let [states, inputs, outputs] = &model.outputs.linear_names;
+    let Linear { a, b, c, d } = &linear;
+    if arguments.json || arguments.format == Format::Json {
+        let rows = |matrix: &DMatrix<f64>| {
+            matrix.row_iter().map(|row| row.iter().copied().collect()).collect::<Vec<Vec<f64>>>()
+        };
+        let eigenvalues: Vec<_> =
+            eigenvalues.iter().map(|value| json!({"re": value.re, "im": value.im})).collect();
+        let json = json!({
+            "t": run.time(), "states": states, "inputs": inputs, "outputs": outputs,
+            "A": rows(a), "B": rows(b), "C": rows(c), "D": rows(d), "eigenvalues": eigenvalues,
+        });
+        print(format!("{json:#}\n"))?;
+    } else {
+        let tables = [
+            table("A", a, states, states),
+            table("B", b, states, inputs),
+            table("C", c, outputs, states),
+            table("D", d, outputs, inputs),
+        ];
+        let eigenvalues: String =
+            eigenvalues.into_iter().map(|value| format!("  {}\n", complex_text(value))).collect();
+        let eigenvalues =
+            if states.is_empty() { "  none: the model has no integrator\n" } else { &eigenvalues };
+        print(format!(
+            "at t = {}: x' = A x + B u, y = C x + D u\n\n{}eigenvalues\n{eigenvalues}",
+            exact(run.time()),
+            tables.concat()
+        ))?;
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,197 @@
+//! The command line. Data goes to standard output, and everything else to standard error.
+
+mod check;
+mod compare;
+mod convert;
+mod linearize;
+mod nodes;
+mod run;
+mod schema;
+mod test;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::sim::{Engine, Error, ErrorKind, Options};
+use crate::trace::Output;
+
+/// Simulates block diagrams and behavior trees.
+#[derive(Parser)]
+#[command(
+    name = "blocktree",
+    version,
+    after_help = "Exit codes: 0 done, 1 a check or comparison failed, 2 bad input, 3 the run failed, 130 interrupted."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a model, and writes its trace and its picture
+    Run(run::Arguments),
+    /// Reports every error and warning of models, without running them
+    Check(check::Arguments),
+    /// Runs models, and checks their `expect`s
+    Test(test::Arguments),
+    /// Compares a trace with a reference
+    Compare(compare::Arguments),
+    /// Gives a model's A, B, C and D, and its eigenvalues
+    Linearize(linearize::Arguments),
+    /// Rewrites a model as blocks, as trees, as JSON or as YAML
+    Convert(convert::Arguments),
+    /// Lists the kinds of nodes, or explains one
+    Nodes(nodes::Arguments),
+    /// Prints a JSON Schema of model files, for editors
+    Schema,
+}
+
+/// How a command ended, if not in an error.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Done = 0,
+    Differs = 1,
+    BadInput = 2,
+    RunFailed = 3,
+    Interrupted = 130,
+}
+
+impl From<&Error> for Status {
+    fn from(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::Input => Status::BadInput,
+            ErrorKind::Run => Status::RunFailed,
+            ErrorKind::Interrupted => Status::Interrupted,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EngineName {
+    Native,
+    Interpreter,
+}
+
+/// The flags that change a model.
+#[derive(Args, Clone)]
+struct Overrides {
+    /// Gives a param, or a group's `GROUP.NAME`, another value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// The length of a step
+    #[arg(long, allow_negative_numbers = true)]
+    dt: Option<String>,
+    /// The end of the run
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    until: Option<String>,
+    /// euler, heun, rk4, backward_euler or trapezoid
+    #[arg(long)]
+    method: Option<String>,
+    /// The seed of all random draws
+    #[arg(long, allow_negative_numbers = true)]
+    seed: Option<String>,
+    /// What runs the model; both give the same bits
+    #[arg(long, value_enum, default_value = "native")]
+    engine: EngineName,
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    threads: Option<u32>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), String> {
+    let (name, value) =
+        text.split_once('=').ok_or("write it as NAME=VALUE, with no spaces around the `=`")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+impl Overrides {
+    fn options(&self) -> Options {
+        let engine = match self.engine {
+            EngineName::Native => Engine::Native,
+            EngineName::Interpreter => Engine::Interpreter,
+        };
+        let solver = [
+            ("dt", &self.dt),
+            ("until", &self.until),
+            ("method", &self.method),
+            ("seed", &self.seed),
+        ];
+        let solver =
+            solver.into_iter().filter_map(|(key, value)| Some((key, value.clone()?))).collect();
+        Options {
+            params: self.set.clone(),
+            solver,
+            engine,
+            threads: self.threads.unwrap_or(0) as usize,
+            ..Options::default()
+        }
+    }
+}
+
+/// From now on Ctrl-C sets the flag, so that a run can keep its rows. A second one ends the program.
+fn catch_interrupt(flag: &Arc<AtomicBool>) {
+    let flag = flag.clone();
+    // Without a handler Ctrl-C still ends the program, which is no reason to refuse the run.
+    let _ = ctrlc::set_handler(move || {
+        if flag.swap(true, Ordering::Relaxed) {
+            std::process::exit(Status::Interrupted as i32);
+        }
+    });
+}
+
+/// Splits at the commas that are outside brackets.
+fn split_list(lists: &[String]) -> Vec<String> {
+    let mut depth = 0;
+    let mut is_cut = |character| {
+        depth +=
+            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
+        character == ',' && depth == 0
+    };
+    let items = lists.join(",");
+    items
+        .split(&mut is_cut)
+        .map(|item| item.trim().to_owned())
+        .filter(|item| !item.is_empty())
+        .collect()
+}
+
+/// Writes a line to standard error. If that is closed, there is nobody left to tell.
+fn tell(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// Writes to standard output. A closed pipe is no error.
+fn print(text: impl Into<String>) -> Result<(), Error> {
+    match Output::standard().whole(text.into()) {
+        Err(error) if !error.is_closed_pipe() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Runs the command that the program's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(arguments) => run::main(&arguments),
+        Command::Check(arguments) => Ok(check::main(&arguments)),
+        Command::Test(arguments) => test::main(&arguments),
+        Command::Compare(arguments) => compare::main(&arguments),
+        Command::Linearize(arguments) => linearize::main(&arguments),
+        Command::Convert(arguments) => convert::main(&arguments),
+        Command::Nodes(arguments) => nodes::main(&arguments),
+        Command::Schema => schema::main(),
+    };
+    let status = match outcome {
+        Ok(status) => status,
+        Err(error) if error.is_closed_pipe() => Status::Done,
+        Err(error) => {
+            tell(&error);
+            Status::from(&error)
+        }
+    };
+    ExitCode::from(status as u8)
+}

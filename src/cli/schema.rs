@@ -1,0 +1,117 @@
+//! `blocktree schema`: a JSON Schema made from the catalogue.
+
+use serde_json::{Map, Value, json};
+
+use super::{Status, print};
+use crate::model::read::ast::Method;
+use crate::model::read::catalogue::{Entry, Parameter, entries, parameters};
+use crate::model::read::{
+    CLAIMS, DEFINE_KEYS, GROUP_KEYS, MODEL_KEYS, OPTIONS, PANEL_KEYS, SOLVER_KEYS,
+};
+use crate::nodes::{Role, TRANSITION};
+use crate::sim::Error;
+
+fn refer(name: &str) -> Value {
+    json!({"$ref": format!("#/definitions/{name}")})
+}
+
+fn map_of(values: Value) -> Value {
+    json!({"type": ["object", "null"], "additionalProperties": values})
+}
+
+/// A lone item counts as a list of one.
+fn list_of(item: Value) -> Value {
+    json!({"anyOf": [{"type": "array", "items": item}, item, {"type": "null"}]})
+}
+
+fn closed(properties: impl IntoIterator<Item = (String, Value)>) -> Value {
+    json!({"type": ["object", "null"], "properties": Map::from_iter(properties), "additionalProperties": false})
+}
+
+fn with_keys<'a>(keys: impl IntoIterator<Item = &'a &'a str>, schema: fn(&str) -> Value) -> Value {
+    closed(keys.into_iter().map(|key| (key.to_string(), schema(key))))
+}
+
+fn of_role(role: Role) -> Value {
+    match role {
+        Role::Input | Role::Sampled | Role::First | Role::Pair | Role::Child => refer("node"),
+        Role::Inputs | Role::Children => list_of(refer("node")),
+        Role::Cases | Role::States | Role::Assignments => map_of(refer("node")),
+        Role::Transitions => list_of(closed(parameters(&TRANSITION).iter().map(of_parameter))),
+        Role::Text => refer("text"),
+        Role::Texts | Role::Groups => list_of(refer("text")),
+    }
+}
+
+fn of_parameter(parameter: &Parameter) -> (String, Value) {
+    (parameter.name.clone(), of_role(parameter.role))
+}
+
+fn of_option(key: &str) -> Value {
+    match key {
+        "name" => refer("text"),
+        "restart" => json!({"type": "boolean"}),
+        "with" => list_of(refer("node")),
+        "priority" => refer("node"),
+        _ => map_of(refer("node")),
+    }
+}
+
+/// The keys of a model, a group, a define, a panel and a check mean the same wherever they stand.
+fn of_key(key: &str) -> Value {
+    match key {
+        "format" => json!({"enum": [1]}),
+        "title" | "extends" | "help" | "example" | "status" | "trace" | "x" => refer("text"),
+        "symbols" | "import" | "record" | "paths" | "y" => list_of(refer("text")),
+        "params" | "variables" | "commands" | "signals" | "results" => map_of(refer("node")),
+        "solver" => with_keys(SOLVER_KEYS, of_key),
+        "method" => json!({"enum": Method::ALL.map(|method| method.0)}),
+        "loops" => json!({"enum": ["solve", "error"]}),
+        "define" => map_of(with_keys(DEFINE_KEYS, of_key)),
+        "args" => list_of(json!({"anyOf": [refer("text"), map_of(refer("node"))]})),
+        "agents" => map_of(with_keys(GROUP_KEYS, of_key)),
+        "plots" => {
+            list_of(json!({"anyOf": [list_of(refer("text")), with_keys(PANEL_KEYS, of_key)]}))
+        }
+        "expect" => list_of(
+            json!({"anyOf": CLAIMS.iter().map(|(name, _, keys)| with_keys(keys.iter().chain([name]), of_key)).collect::<Vec<_>>()}),
+        ),
+        _ => refer("node"),
+    }
+}
+
+/// The map spelling of a kind, whose own key holds its first parameter.
+fn of_kind(entry: &Entry, name: &str) -> Value {
+    let first = entry.parameters.first().map(|first| of_role(first.role));
+    let own = json!({"description": format!("{}: {}", entry.signature(), entry.help), "anyOf": first.into_iter().chain([json!({"type": "null"})]).collect::<Vec<_>>()});
+    let options = OPTIONS.iter().map(|key| (key.to_string(), refer(key)));
+    let mut schema = closed(
+        options.chain(entry.parameters.iter().map(of_parameter)).chain([(name.to_owned(), own)]),
+    );
+    (schema["type"], schema["required"]) = (json!("object"), json!([name]));
+    schema
+}
+
+pub fn main() -> Result<Status, Error> {
+    let entries = entries();
+    let named = || {
+        entries.iter().flat_map(|entry| {
+            std::iter::once(entry.name.as_str()).chain(entry.alias).map(move |name| (entry, name))
+        })
+    };
+    let is_builtin: Vec<_> = named().map(|(_, name)| json!({"required": [name]})).collect();
+    let of_own_kind = json!({"type": "object", "description": "a kind under `define`", "not": {"anyOf": is_builtin}});
+    let forms = [refer("text"), json!({"type": "array", "items": refer("node")})].into_iter();
+    let forms: Vec<_> = forms
+        .chain(named().map(|(entry, name)| of_kind(entry, name)))
+        .chain([of_own_kind])
+        .collect();
+
+    let mut schema = with_keys(MODEL_KEYS, of_key);
+    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    schema["title"] = json!("blocktree model");
+    schema["definitions"] =
+        json!({"text": {"type": ["string", "number", "boolean"]}, "node": {"anyOf": forms}});
+    OPTIONS.iter().for_each(|key| schema["definitions"][*key] = of_option(key));
+    print(format!("{schema:#}\n")).map(|()| Status::Done)
+}

@@ -1,0 +1,683 @@
+//! Makes a signal of each block. Sequences and selectors become `test` blocks, and what they could
+//! switch off is wrapped in `enabled`. Each draw is given the `key` that its place gave it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{NOWHERE, is_kept, text};
+use crate::diagnostic::{Diagnostic, Result, Sources};
+use crate::ir::Level;
+use crate::model::design::{Binding, Design, Form, Purpose, ScopeId, UnitId, Whose};
+use crate::model::read::ast::{Ast, Entries, ModelFile, Written};
+use crate::nodes::{self, Kind, NodeId, Role};
+use crate::syntax::document::Text;
+use crate::syntax::expression::Operator;
+
+/// The kinds that the result may use where the model did not.
+const INTRODUCED: [&str; 7] =
+    ["adder", "multiplier", "negator", "test", "enabled", "hold", "value"];
+
+#[derive(Clone, Default)]
+struct Context {
+    /// What the signals made here are named after.
+    stem: Arc<str>,
+    /// When control reaches this node, unless it always does.
+    gate: Option<Ast>,
+    restarts: bool,
+    is_in_tree: bool,
+    is_sampled: bool,
+    /// A first value or a query's input, whose parts cannot be signals.
+    is_inline: bool,
+}
+
+pub struct Flattener<'a> {
+    file: &'a ModelFile,
+    design: &'a Design,
+    sources: &'a Sources,
+    folder: &'a Path,
+    signals: Entries,
+    taken: FxHashSet<Arc<str>>,
+    counts: FxHashMap<Arc<str>, usize>,
+    pub made_up: FxHashSet<Arc<str>>,
+    /// What stands for each unit of a define that is written out.
+    inner: FxHashMap<UnitId, Ast>,
+    written_out: FxHashSet<u32>,
+    /// The uses of defines whose inner names are read from outside.
+    looked_into: FxHashSet<u32>,
+    returned: FxHashSet<UnitId>,
+}
+
+pub fn ast(form: Written) -> Ast {
+    Ast::new(NOWHERE, form)
+}
+
+fn name(name: &str) -> Ast {
+    ast(Written::Name(text(name)))
+}
+
+fn block(kind: &str, arguments: impl IntoIterator<Item = Ast>) -> Ast {
+    let kind = nodes::find(kind).expect("the catalogue has the kinds that are introduced");
+    let given = arguments.into_iter().map(Some).chain(std::iter::repeat(None));
+    ast(Written::Builtin(kind, given.take(kind.params.len()).collect()))
+}
+
+fn operation(left: Ast, operator: Operator, right: Ast) -> Ast {
+    ast(Written::Chain(vec![left, right], vec![operator]))
+}
+
+fn is_atom(ast: &Ast) -> bool {
+    match &ast.form {
+        Written::Number(_) | Written::Name(_) | Written::Symbol(_) => true,
+        Written::Member(base, _) => is_atom(base),
+        Written::Index(base, index) => is_atom(base) && matches!(index.form, Written::Number(_)),
+        Written::Vector(all) => {
+            all.iter().all(|item| is_atom(item) && !matches!(item.form, Written::Name(_)))
+        }
+        _ => false,
+    }
+}
+
+impl<'a> Flattener<'a> {
+    pub fn new(
+        file: &'a ModelFile,
+        design: &'a Design,
+        sources: &'a Sources,
+        folder: &'a Path,
+    ) -> Self {
+        let owners = design.owners.iter().flat_map(|owner| design.scope(owner.scope).names.keys());
+        let is_within = |mut scope: ScopeId, outer: ScopeId| loop {
+            match &design.scope(scope).used {
+                _ if scope == outer => return true,
+                Some(used) => scope = used.caller,
+                None => return false,
+            }
+        };
+        let looks = design.nodes.iter().filter_map(|node| match node.form {
+            Form::Read(unit)
+                if design.scope(design.unit(unit).scope).used.is_some()
+                    && !is_within(node.scope, design.unit(unit).scope) =>
+            {
+                Some(design.unit(unit).scope)
+            }
+            _ => None,
+        });
+        let callers = |scope| {
+            std::iter::successors(Some(scope), |&scope| {
+                Some(design.scope(scope).used.as_ref()?.caller)
+            })
+        };
+        Self {
+            file,
+            design,
+            sources,
+            folder,
+            signals: Vec::new(),
+            taken: owners.chain(&design.symbols).cloned().collect(),
+            counts: FxHashMap::default(),
+            made_up: FxHashSet::default(),
+            inner: FxHashMap::default(),
+            written_out: FxHashSet::default(),
+            looked_into: looks.flat_map(callers).map(|scope| scope.0).collect(),
+            returned: FxHashSet::default(),
+        }
+    }
+
+    fn refuse(&self, node: NodeId, message: impl Into<String>, hint: &str) -> Diagnostic {
+        let node = self.design.node(node);
+        self.design.in_context(Diagnostic::error(node.span, message).hint(hint), node.scope)
+    }
+
+    /// The signals of the model or of a group, its tree among them.
+    pub fn signals(&mut self, level: Level, period: f64) -> Result<Entries> {
+        let (design, owner) = (self.design, self.design.owner(level));
+        for unit in design.units.iter().filter(|unit| unit.scope == owner.scope) {
+            let (Purpose::Signal | Purpose::Tree, Some(node)) = (unit.purpose, unit.node) else {
+                continue;
+            };
+            let context = Context {
+                stem: unit.name.text.clone(),
+                is_in_tree: unit.purpose == Purpose::Tree,
+                ..Context::default()
+            };
+            if context.is_in_tree {
+                self.check_tree(node, period)?;
+                // The root is a named node, and so adds its own signal.
+                self.node(node, &context)?;
+            } else {
+                let value = self.node(node, &context)?;
+                self.signals.push((unit.name.clone(), value));
+            }
+        }
+        Ok(std::mem::take(&mut self.signals))
+    }
+
+    fn check_tree(&self, root: NodeId, period: f64) -> Result<()> {
+        let design = self.design;
+        if let Some(node) = design.subtree(root).find(|&node| design.node(node).is_behavior) {
+            let kind = design.kind(node).map_or("this", |kind| {
+                if kind.is_option() { "an `on_` or `priority` option" } else { kind.name }
+            });
+            let message = format!("`{kind}` is a behavior, which has no form as a block diagram");
+            return Err(self.refuse(
+                node,
+                message,
+                "a diagram writes nothing and is never running, so only data nodes convert",
+            ));
+        }
+        if period != 1.0 {
+            return Err(self.refuse(
+                root,
+                "a tree with a `period` of its own has no form as a block diagram",
+                "give its blocks a `period` instead",
+            ));
+        }
+        // While the tree ticks, a signal sees what a named node returned a row ago.
+        let (mut waiting, mut seen) = (vec![root], FxHashSet::default());
+        while let Some(reader) = waiting.pop() {
+            for node in design.subtree(reader) {
+                let Form::Read(unit) = design.node(node).form else { continue };
+                match design.unit(design.unit(unit).root) {
+                    root if root.purpose == Purpose::Signal
+                        && seen.insert(design.unit(unit).root) =>
+                    {
+                        waiting.extend(root.node)
+                    }
+                    owner
+                        if owner.purpose == Purpose::Tree
+                            && reader != root
+                            && !self.shows_state(unit) =>
+                    {
+                        let message = "the tree reads this signal, which reads the tree's last result; that has no form as a block diagram";
+                        return Err(self.refuse(node, message, "move the named node to `signals`"));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn shows_state(&self, unit: UnitId) -> bool {
+        let node = self.design.unit(unit).node;
+        node.and_then(|node| self.design.kind(self.design.bare(node)))
+            .is_some_and(|kind| kind.shows_state)
+    }
+
+    fn new_name(&mut self, stem: &str) -> Text {
+        loop {
+            let count = self.counts.entry(stem.into()).and_modify(|count| *count += 1).or_insert(1);
+            let new = text(&format!("{stem}_{count}"));
+            if self.taken.insert(new.text.clone()) {
+                self.made_up.insert(new.text.clone());
+                return new;
+            }
+        }
+    }
+
+    /// Makes a signal of a block, and returns its name.
+    fn wire(&mut self, value: Ast, context: &Context) -> Ast {
+        if context.is_inline || is_atom(&value) {
+            return value;
+        }
+        let new = self.new_name(&context.stem);
+        self.signals.push((new.clone(), value));
+        ast(Written::Name(new))
+    }
+
+    fn input(&mut self, node: NodeId, context: &Context) -> Result<Ast> {
+        let value = self.node(node, context)?;
+        Ok(self.wire(value, context))
+    }
+
+    fn inputs(&mut self, nodes: &[NodeId], context: &Context) -> Result<Vec<Ast>> {
+        nodes.iter().map(|&node| self.input(node, context)).collect()
+    }
+
+    /// The context of what is reached only where `condition` holds too.
+    fn gated(&mut self, context: &Context, condition: Ast) -> Context {
+        let gate = context
+            .gate
+            .clone()
+            .map_or(condition.clone(), |outer| operation(outer, Operator::And, condition));
+        Context { gate: Some(gate), ..context.clone() }
+    }
+
+    /// Wraps a block with state so that it is live, and restarts, as it did where it stood.
+    fn stateful(&mut self, mut value: Ast, context: &Context) -> Ast {
+        if let Some(gate) = &context.gate {
+            value = block(
+                "enabled",
+                [
+                    if context.restarts { ast(Written::Restart(value.into())) } else { value },
+                    self.wire(gate.clone(), context),
+                ],
+            );
+        }
+        value
+    }
+
+    fn read(&self, id: UnitId) -> Ast {
+        let unit = self.design.unit(id);
+        match (self.inner.get(&id), &self.design.scope(unit.scope).used) {
+            (Some(stand_in), _) => stand_in.clone(),
+            (None, Some(used)) => {
+                ast(Written::Member(self.read(used.unit).into(), unit.name.clone()))
+            }
+            (None, None) => name(unit.name.as_str()),
+        }
+    }
+
+    fn node(&mut self, node: NodeId, context: &Context) -> Result<Ast> {
+        let design = self.design;
+        Ok(ast(match &design.node(node).form {
+            Form::Number(number) => Written::Number(*number),
+            Form::Symbol(symbol) => Written::Symbol(text(&design.symbols[*symbol])),
+            Form::Ambient(ambient) => Written::Name(text(ambient.name())),
+            Form::Read(unit) => {
+                let is_of_tree = design.unit(design.unit(*unit).root).purpose == Purpose::Tree
+                    && design.unit(*unit).purpose.is_named();
+                if context.is_in_tree
+                    && is_of_tree
+                    && !(context.is_sampled
+                        || self.returned.contains(unit)
+                        || self.shows_state(*unit))
+                {
+                    return Err(self.refuse(node, "this reads a node before it has returned, which has no form as a block diagram", "put a `delay` around it"));
+                }
+                return Ok(self.read(*unit));
+            }
+            Form::Remote(whose, members) => return self.remote(node, *whose, members, context),
+            Form::Vector(items) => Written::Vector(self.inputs(items, context)?),
+            Form::Element(base, at) => Written::Index(
+                self.input(*base, context)?.into(),
+                ast(Written::Number(*at as f64)).into(),
+            ),
+            Form::Index(base, index) => Written::Index(
+                self.input(*base, context)?.into(),
+                self.input(*index, context)?.into(),
+            ),
+            Form::Chain(operands, operators) => return self.chain(operands, operators, context),
+            Form::Use(kind, arguments) => return self.block(node, kind, arguments, context),
+            Form::Instance(scope, inner) => return self.instance(node, *scope, *inner, context),
+            Form::Named(unit, inner) => return self.named(*unit, *inner, context),
+            Form::Restart(inner) => {
+                return self.node(*inner, &Context { restarts: true, ..context.clone() });
+            }
+            Form::List(all) => Written::List(self.inputs(all, context)?),
+            Form::Text(written) => Written::Text(written.clone()),
+            _ => {
+                return Err(self.refuse(
+                    node,
+                    "a node's status has no form as a block diagram",
+                    "only a tree counts successes and failures",
+                ));
+            }
+        }))
+    }
+
+    fn named(&mut self, unit: UnitId, inner: NodeId, context: &Context) -> Result<Ast> {
+        let own = match self.read(unit).form {
+            Written::Name(own) => own,
+            _ => self.new_name(&context.stem),
+        };
+        let context = Context { stem: own.text.clone(), ..context.clone() };
+        let value = self.node(inner, &context)?;
+        self.returned.insert(unit);
+        if !context.is_in_tree || self.shows_state(unit) {
+            self.signals.push((own.clone(), value));
+            return Ok(ast(Written::Name(own)));
+        }
+        // A name in a tree keeps what its node last returned.
+        let value = self.wire(value, &context);
+        let kept =
+            self.stateful(block("hold", [value.clone()]), &Context { restarts: false, ..context });
+        self.signals.push((own, kept));
+        Ok(value)
+    }
+
+    fn remote(
+        &mut self,
+        node: NodeId,
+        whose: Whose,
+        members: &[(crate::ir::Group, NodeId)],
+        context: &Context,
+    ) -> Result<Ast> {
+        let (design, (group, read)) = (self.design, members[0]);
+        let is_reduced = || {
+            design
+                .reduced
+                .keys()
+                .any(|&input| (design.node(input).first.0..=input.0).contains(&node.0))
+        };
+        let base = match whose {
+            Whose::Other if !is_reduced() => name("other"),
+            Whose::At(index) => ast(Written::Index(
+                name(design.group_name(group)).into(),
+                self.input(index, context)?.into(),
+            )),
+            _ => name(design.group_name(group)),
+        };
+        fn under(base: Ast, path: Ast) -> Ast {
+            ast(match path.form {
+                Written::Name(name) => Written::Member(base.into(), name),
+                Written::Member(inner, name) => Written::Member(under(base, *inner).into(), name),
+                Written::Index(inner, index) => Written::Index(under(base, *inner).into(), index),
+                other => other,
+            })
+        }
+        Ok(under(base, self.node(read, &Context { is_inline: true, ..Context::default() })?))
+    }
+
+    fn chain(
+        &mut self,
+        operands: &[NodeId],
+        operators: &[Operator],
+        context: &Context,
+    ) -> Result<Ast> {
+        let inputs = self.inputs(operands, context)?;
+        let all_are = |wanted: &[Operator]| {
+            !context.is_inline && operators.iter().all(|operator| wanted.contains(operator))
+        };
+        if all_are(&[Operator::Add, Operator::Subtract]) {
+            let signs = std::iter::once(&Operator::Add).chain(operators);
+            let signed = |(input, sign): (Ast, &Operator)| match input.form {
+                Written::Number(number) if *sign == Operator::Subtract => {
+                    ast(Written::Number(-number))
+                }
+                _ if *sign == Operator::Subtract => self.wire(block("negator", [input]), context),
+                _ => input,
+            };
+            return Ok(block(
+                "adder",
+                [ast(Written::List(inputs.into_iter().zip(signs).map(signed).collect()))],
+            ));
+        }
+        if all_are(&[Operator::Multiply]) {
+            return Ok(block("multiplier", [ast(Written::List(inputs))]));
+        }
+        if context.is_inline || operators[0].rank() == crate::syntax::expression::Rank::Comparison {
+            return Ok(ast(Written::Chain(inputs, operators.to_vec())));
+        }
+        // Multiplying by an inverter would round twice, so a division stays one.
+        let (mut inputs, zero) = (inputs.into_iter(), ast(Written::Number(0.0)));
+        let first = inputs.next().unwrap_or(zero);
+        Ok(inputs.zip(operators).fold(first, |left, (right, &operator)| {
+            match (self.wire(left, context), operator) {
+                (left, Operator::Multiply) => {
+                    block("multiplier", [ast(Written::List(vec![left, right]))])
+                }
+                (left, _) => operation(left, operator, right),
+            }
+        }))
+    }
+
+    /// A sequence or a selector, as a chain of `test` blocks.
+    fn tests(
+        &mut self,
+        children: Vec<NodeId>,
+        is_sequence: bool,
+        context: &Context,
+    ) -> Result<Ast> {
+        let (zero, mut reached, mut values) =
+            (ast(Written::Number(0.0)), context.clone(), Vec::new());
+        for child in children {
+            let value = self.input(child, &reached)?;
+            let goes_on = operation(
+                value.clone(),
+                if is_sequence { Operator::NotEqual } else { Operator::Equal },
+                zero.clone(),
+            );
+            reached.gate = reached
+                .gate
+                .take()
+                .map(|gate| if values.len() % 8 == 7 { self.wire(gate, context) } else { gate });
+            reached = self.gated(&reached, goes_on);
+            values.push(value);
+        }
+        let Some(last) = values.pop() else {
+            return Ok(ast(Written::Number(f64::from(is_sequence))));
+        };
+        Ok(values.into_iter().rfold(
+            block("test", [last.clone(), last, zero.clone()]),
+            |rest, value| {
+                let rest = self.wire(rest, context);
+                block(
+                    "test",
+                    if is_sequence {
+                        [value, rest, zero.clone()]
+                    } else {
+                        [value.clone(), value, rest]
+                    },
+                )
+            },
+        ))
+    }
+
+    fn switch(
+        &mut self,
+        kind: &'static Kind,
+        arguments: &[Option<NodeId>],
+        context: &Context,
+    ) -> Result<Ast> {
+        let &[Some(key), Some(cases), otherwise, _] = arguments else {
+            unreachable!("a switch has a key and cases")
+        };
+        let (key, mut unmatched, mut pairs) =
+            (self.input(key, context)?, context.clone(), Vec::new());
+        let Form::Pairs(cases) = &self.design.node(cases).form else {
+            unreachable!("cases are pairs")
+        };
+        for &(label, case) in cases {
+            let label = self.node(label, &Context { is_inline: true, ..context.clone() })?;
+            let matched =
+                self.gated(context, operation(key.clone(), Operator::Equal, label.clone()));
+            unmatched =
+                self.gated(&unmatched, operation(key.clone(), Operator::NotEqual, label.clone()));
+            pairs.push((label, self.input(case, &matched)?));
+        }
+        let otherwise = otherwise.map(|node| self.input(node, &unmatched)).transpose()?;
+        Ok(ast(Written::Builtin(
+            kind,
+            vec![Some(key), Some(ast(Written::Pairs(pairs))), otherwise, None],
+        )))
+    }
+
+    fn block(
+        &mut self,
+        node: NodeId,
+        kind: &'static Kind,
+        arguments: &[Option<NodeId>],
+        context: &Context,
+    ) -> Result<Ast> {
+        let design = self.design;
+        match (kind.name, arguments) {
+            ("sequence" | "selector", _) if !context.is_inline => {
+                return self.tests(design.children(node), kind.name == "sequence", context);
+            }
+            ("switch", _) => return self.switch(kind, arguments, context),
+            ("value", &[Some(input)]) => return self.node(input, context),
+            ("enabled", &[Some(input), Some(when)]) => {
+                let when = self.input(when, context)?;
+                let inner = self.gated(context, when);
+                return self.node(input, &inner);
+            }
+            _ => {}
+        }
+        let mut given = Vec::new();
+        for (param, argument) in kind.params.iter().zip(arguments) {
+            let is_reduced = argument.is_some_and(|argument| {
+                design.reduced.contains_key(&argument)
+                    || design.reduced.contains_key(&NodeId(argument.0.wrapping_sub(1)))
+                        && param.role == Role::Inputs
+            });
+            let is_inline = context.is_inline
+                || is_reduced
+                || matches!(param.role, Role::First | Role::Pair | Role::Text | Role::Groups);
+            let inner = Context {
+                is_inline,
+                is_sampled: context.is_sampled || param.role == Role::Sampled,
+                ..context.clone()
+            };
+            given.push(match argument.map(|argument| (argument, &design.node(argument).form)) {
+                Some((_, Form::Text(file))) if param.name == "file" => {
+                    Some(ast(Written::Text(self.moved(file))))
+                }
+                Some((list, Form::List(_))) => Some(self.node(list, &inner)?),
+                Some((argument, _)) => Some(self.input(argument, &inner)?),
+                None => (param.name == "key" && kind.draws)
+                    .then(|| ast(Written::Number(design.stream(node)))),
+            });
+        }
+        let value = ast(Written::Builtin(kind, given));
+        Ok(if kind.has_state { self.stateful(value, context) } else { value })
+    }
+
+    fn instance(
+        &mut self,
+        node: NodeId,
+        scope: ScopeId,
+        inner: NodeId,
+        context: &Context,
+    ) -> Result<Ast> {
+        let design = self.design;
+        let used = design.scope(scope).used.as_ref().expect("an instance's scope tells of its use");
+        let has_variables =
+            used.units.iter().any(|&unit| design.unit(unit).purpose == Purpose::Variable);
+        let is_looked_into = self.looked_into.contains(&scope.0);
+        let stays = used.is_prelude || context.is_inline || has_variables || is_looked_into;
+        let context = Context { is_sampled: false, ..context.clone() };
+        for &unit in
+            used.units.iter().filter(|&&unit| design.unit(unit).purpose == Purpose::Argument)
+        {
+            let given = self.input(design.unit(unit).node.unwrap_or(inner), &context)?;
+            self.inner.insert(unit, given);
+        }
+        if !stays {
+            self.written_out.insert(scope.0);
+            let own = design.scope(scope).names.keys().filter_map(|name| design.find(scope, name));
+            let own: Vec<_> = own
+                .filter(|&unit| {
+                    design.unit(unit).scope == scope
+                        && design.unit(unit).purpose != Purpose::Argument
+                })
+                .collect();
+            let names: Vec<_> = own
+                .iter()
+                .map(|&unit| {
+                    self.new_name(&format!("{}_{}", context.stem, design.unit(unit).name.text))
+                })
+                .collect();
+            self.inner.extend(
+                own.iter().zip(&names).map(|(&unit, new)| (unit, ast(Written::Name(new.clone())))),
+            );
+            for (unit, new) in own
+                .into_iter()
+                .zip(names)
+                .filter(|&(unit, _)| design.unit(unit).purpose == Purpose::Signal)
+            {
+                let value = self.node(design.unit(unit).node.unwrap_or(inner), &context)?;
+                self.signals.push((new, value));
+            }
+            return self.node(inner, &context);
+        }
+        let draws = |id: &NodeId| {
+            design.node(*id).scope.0 >= scope.0
+                && design.kind(*id).is_some_and(|kind| kind.draws)
+                && self.is_inside(*id, scope)
+        };
+        if let Some(draw) = design.subtree(node).find(draws) {
+            return Err(self.refuse(
+                draw,
+                "this draw would change, since its define has to stay whole",
+                "pass the draw in as an argument",
+            ));
+        }
+        if is_looked_into && (context.is_in_tree || context.gate.is_some()) {
+            return Err(self.refuse(node, "the inner names of this node are read, which its form as a diagram would not allow", "move it to `signals`"));
+        }
+        let index = self
+            .file
+            .defines
+            .iter()
+            .position(|define| define.name.span == used.define.span)
+            .unwrap_or(0);
+        let given = self.file.defines[index].args.iter().map(|arg| {
+            match design.scope(scope).names.get(arg.name.as_str()) {
+                Some(&Binding::Unit(unit))
+                    if design.unit(unit).scope == scope
+                        && design
+                            .unit(unit)
+                            .node
+                            .is_some_and(|node| design.node(node).scope == scope) =>
+                {
+                    None
+                }
+                Some(&Binding::Unit(unit)) => Some(self.read(unit)),
+                _ => None,
+            }
+        });
+        let value = ast(Written::Defined(index, given.collect()));
+        let value = if context.restarts && context.gate.is_none() {
+            ast(Written::Restart(value.into()))
+        } else {
+            value
+        };
+        Ok(self.stateful(value, &context))
+    }
+
+    fn is_inside(&self, node: NodeId, scope: ScopeId) -> bool {
+        let callers = std::iter::successors(Some(self.design.node(node).scope), |&scope| {
+            Some(self.design.scope(scope).used.as_ref()?.caller)
+        });
+        callers.into_iter().any(|caller| caller == scope)
+    }
+
+    /// A file's name as seen from the folder of the result.
+    pub fn moved(&self, file: &Text) -> Text {
+        let path = self.sources.locate(file.span, file.as_str());
+        let absolute =
+            |path: &Path| std::path::absolute(Path::new(".").join(path)).unwrap_or(path.to_owned());
+        let (path, folder) = (absolute(&path), absolute(self.folder));
+        text(&path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy())
+    }
+
+    /// The names that are read from the parts of the document that stay as they were.
+    pub fn pinned_names(&self) -> FxHashSet<Arc<str>> {
+        let design = self.design;
+        let stays = |node: &crate::model::design::Node| {
+            let root = design.unit(design.unit(node.unit).root);
+            let is_in_define = design.scope(node.scope).used.is_some()
+                && !self.written_out.contains(&node.scope.0);
+            is_in_define || (is_kept(root.purpose) && root.purpose != Purpose::Output)
+        };
+        let read =
+            design.nodes.iter().filter(|node| stays(node)).filter_map(|node| {
+                if let Form::Read(unit) = node.form { Some(unit) } else { None }
+            });
+        read.map(|unit| design.unit(unit).name.text.clone()).chain(["pos".into()]).collect()
+    }
+
+    /// Whether any of the user's defines is still used.
+    pub fn keeps_defines(&self) -> Result<bool> {
+        let mut scopes = self.design.scopes.iter().zip(0..);
+        let is_used = scopes.any(|(scope, id)| {
+            scope.used.as_ref().is_some_and(|used| !used.is_prelude)
+                && !self.written_out.contains(&id)
+        });
+        match self
+            .file
+            .defines
+            .iter()
+            .find(|define| is_used && INTRODUCED.contains(&define.name.as_str()))
+        {
+            Some(define) => Err(Diagnostic::error(
+                define.name.span,
+                "this define hides a block that the result needs",
+            )
+            .hint("rename it")),
+            None => Ok(is_used),
+        }
+    }
+}

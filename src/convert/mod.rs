@@ -1,0 +1,122 @@
+//! Rewrites a model between the two formalisms, keeping every bit of its trace.
+//!
+//! `flatten` makes one signal of each block. `nest` puts each signal back inside its reader.
+
+mod flatten;
+mod nest;
+mod spell;
+
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Report, Result, Span};
+use crate::model::design::Purpose;
+use crate::model::read::files::with_value;
+use crate::model::{Wishes, new_sources};
+use crate::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
+use crate::syntax::document::{Item, Text};
+use crate::syntax::{text, yaml};
+use flatten::Flattener;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Blocks,
+    Trees,
+    /// The file as it is, to be written in another syntax.
+    Same,
+}
+
+/// What is made up has no place.
+const NOWHERE: Span = Span { source: 0, start: 0, end: 0 };
+
+fn text(text: &str) -> Text {
+    Text::new(text, NOWHERE)
+}
+
+/// The new document, and the files that were read. `folder` is where it will be kept.
+pub fn convert(
+    path: &Path,
+    target: Target,
+    folder: Option<&Path>,
+) -> Result<(Item, Vec<PathBuf>), Error> {
+    on_large_stack(|| {
+        let mut report = Report::default();
+        if target == Target::Same {
+            let (text, mut sources) = (text::read(path, text::LARGEST_MODEL)?, new_sources());
+            let item = yaml::parse(sources.add_file(path, &text), &text, &mut report)
+                .filter(|_| !report.has_errors());
+            return Ok((
+                item.ok_or_else(|| Error::refusal(&report, &sources))?,
+                vec![path.to_owned()],
+            ));
+        }
+        let mut document = Document::read(Input::File(path), &Options::new(), &mut report)?;
+        let (file, design, checked) = document.check(&Wishes::default(), &mut report)?;
+        let folder = folder.or(path.parent()).unwrap_or(Path::new(""));
+        let mut flattener = Flattener::new(&file, &design, &document.sources, folder);
+        let mut item = document.item.clone();
+        for (level, seen) in design.levels().zip(&checked.outputs.seen) {
+            let owner = design.owner(level);
+            let signals = flattener
+                .signals(level, seen.period)
+                .map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))?;
+            let (signals, tree) = match target {
+                Target::Trees => nest::nest(
+                    signals,
+                    &flattener.pinned_names(),
+                    &flattener.made_up,
+                    seen.period == 1.0 && level.is_none(),
+                ),
+                _ => (signals, None),
+            };
+            let spelt = signals.iter().map(|(name, ast)| {
+                (name.clone(), spell::node(ast, &file.defines, target == Target::Trees))
+            });
+            let recorded =
+                owner.record.iter().map(|&unit| Item::Scalar(design.unit(unit).name.clone()));
+            let path: Vec<_> =
+                level.into_iter().flat_map(|group| ["agents", design.group_name(group)]).collect();
+            let body = path.iter().fold(&item, |item, key| item.get(key).unwrap_or(item));
+            let body = body
+                .with("signals", (!signals.is_empty()).then(|| Item::Map(NOWHERE, spelt.collect())))
+                .with("tree", tree.map(|tree| spell::node(&tree, &file.defines, true)))
+                .with("record", Some(Item::List(NOWHERE, recorded.collect())));
+            item = with_value(&item, &path, body);
+        }
+        let keeps_defines = flattener
+            .keeps_defines()
+            .map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))?;
+        let item = tidy(item, keeps_defines, &|file| flattener.moved(file));
+        Ok((item, document.sources.files().map(Path::to_owned).collect()))
+    })
+}
+
+/// Drops what has lost its use, and points references at their files from the new place.
+fn tidy(mut item: Item, keeps_defines: bool, moved: &dyn Fn(&Text) -> Text) -> Item {
+    if !keeps_defines {
+        item = item.with("define", None);
+    }
+    if let Some(plots) = item.get("plots") {
+        let kept = plots.items().iter().filter(|panel| panel.get("status").is_none());
+        item = item.with("plots", Some(Item::List(NOWHERE, kept.cloned().collect())));
+    }
+    if let Some(checks) = item.get("expect") {
+        let repointed = checks.items().iter().map(|check| match check.get("trace") {
+            Some(Item::Scalar(file)) => check.with("trace", Some(Item::Scalar(moved(file)))),
+            _ => check.clone(),
+        });
+        item = item.with("expect", Some(Item::List(NOWHERE, repointed.collect())));
+    }
+    item
+}
+
+/// Whether a unit is kept in the document as it was written.
+fn is_kept(purpose: Purpose) -> bool {
+    matches!(
+        purpose,
+        Purpose::Param
+            | Purpose::Variable
+            | Purpose::Command
+            | Purpose::Output
+            | Purpose::Setting(_)
+    )
+}

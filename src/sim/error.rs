@@ -1,0 +1,90 @@
+//! The error that leaves the library.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::diagnostic::{Diagnostic, Report, Sources};
+
+/// What went wrong, in the large.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A model, file, name or option was refused.
+    Input,
+    /// The run failed, or its output could not be written.
+    Run,
+    /// The run was interrupted.
+    Interrupted,
+}
+
+/// One or more errors. They display with their places and hints.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    text: String,
+    is_closed_pipe: bool,
+}
+
+impl Error {
+    /// What went wrong, in the large.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, diagnostic: &Diagnostic, sources: &Sources) -> Self {
+        Self { kind, text: diagnostic.render(sources), is_closed_pipe: false }
+    }
+
+    pub(crate) fn refusal(report: &Report, sources: &Sources) -> Self {
+        Self {
+            kind: ErrorKind::Input,
+            text: report.render(sources).join("\n\n"),
+            is_closed_pipe: false,
+        }
+    }
+
+    pub(crate) fn input(message: impl Into<String>) -> Self {
+        Diagnostic::plain(message).into()
+    }
+
+    pub(crate) fn writing(path: &Path, error: &std::io::Error) -> Self {
+        let diagnostic = Diagnostic::plain(format!("cannot write {}: {error}", path.display()));
+        let diagnostic =
+            diagnostic.hint("check that the folder can be written to and that the disk has room");
+        Self {
+            is_closed_pipe: error.kind() == std::io::ErrorKind::BrokenPipe,
+            ..Self::new(ErrorKind::Run, &diagnostic, &Sources::default())
+        }
+    }
+
+    pub(crate) fn is_closed_pipe(&self) -> bool {
+        self.is_closed_pipe
+    }
+}
+
+/// For a diagnostic with no place.
+#[doc(hidden)]
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::new(
+            ErrorKind::Input,
+            &Diagnostic { span: None, notes: Vec::new(), ..diagnostic },
+            &Sources::default(),
+        )
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// As `Display`, so that `unwrap` and `main` show the message as it is meant to be read.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+impl std::error::Error for Error {}

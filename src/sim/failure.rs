@@ -1,0 +1,73 @@
+//! Puts a fault into words.
+
+use super::Compiled;
+use super::linear::stability_advice;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{FaultId, Origin, Unsolved};
+use crate::nodes::{Complaint, NodeId};
+use crate::syntax::number::{brief, exact};
+
+pub struct Incident {
+    pub fault: FaultId,
+    pub value: f64,
+    pub agent: usize,
+    pub culprit: Option<Origin>,
+    pub row: f64,
+}
+
+impl Incident {
+    pub fn explain(&self, model: &Compiled, may_run_again: bool) -> Diagnostic {
+        let (design, fault) = (&model.design, &model.outputs.faults[self.fault.0 as usize]);
+        let agent = fault.level.map_or(String::new(), |group| {
+            format!(" for agent {} of `{}`", self.agent, design.group_name(group))
+        });
+        let when = format!("at t = {}{agent}", exact(model.clock.time(self.row)));
+        let name = |node: NodeId| design.full_name(design.node(node).unit);
+        let mut node = fault.node;
+        let error = match &fault.complaint {
+            Complaint::Invalid { message, hint } => {
+                let inside = node.map_or(String::new(), |node| format!(", in `{}`", name(node)));
+                Diagnostic::plain(format!(
+                    "{when}{inside}: {}",
+                    message.replace("{}", &brief(self.value))
+                ))
+                .hint(*hint)
+            }
+            Complaint::Unsolved(what) => {
+                let (problem, hint) = match (self.value as u8, node) {
+                    (_, None) => (
+                        "found no solution for the next step",
+                        "lower `dt`, and look for a rate that jumps or is not finite",
+                    ),
+                    (reason, _) if reason == Unsolved::Singular as u8 => (
+                        "is singular: it has no solution, or many",
+                        "check the gain around the loop, or break it with a `delay`",
+                    ),
+                    (reason, _) if reason == Unsolved::NotFinite as u8 => (
+                        "gives a value that is not finite",
+                        "start Newton's method elsewhere, with `guess(x, start=1)`",
+                    ),
+                    _ => (
+                        "has no solution that Newton's method could find",
+                        "check that it has one, and start near it with `guess(x, start=1)`",
+                    ),
+                };
+                Diagnostic::plain(format!("{when} {what} {problem}")).hint(hint)
+            }
+            Complaint::NotFinite(what) => {
+                node = self.culprit.map(|origin| NodeId(origin.0)).or(node);
+                let became = if self.value.is_nan() { "NaN" } else { "infinite" };
+                let made = node.map_or(String::new(), |node| {
+                    format!("; the value was made in `{}`", name(node))
+                });
+                let advice = may_run_again.then(|| stability_advice(model, self.row)).flatten();
+                let usual = "look for a division by 0, a root or logarithm of a negative number, or growth without bound; guard it with `if` or `clamp`";
+                Diagnostic::plain(format!("{when} {what} became {became}{made}"))
+                    .hint(advice.unwrap_or(usual.to_owned()))
+            }
+        };
+        node.map_or(error.clone(), |node| {
+            design.in_context(error.at(design.node(node).span), design.node(node).scope)
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! Linearisation, and what its eigenvalues say of the step.
+
+use nalgebra::{Complex, DMatrix, Schur};
+
+use super::{Compiled, Error, ErrorKind, Run};
+use crate::diagnostic::{Diagnostic, Report};
+use crate::model::Wishes;
+use crate::schedule::growth_polynomial;
+use crate::syntax::number::{brief, exact};
+
+/// Eigenvalues of a larger model would keep the user waiting for the error.
+const MOST_STATES_FOR_ADVICE: usize = 400;
+
+/// `x' = a x + b u`, `y = c x + d u`, for small changes around one row.
+pub struct Linear {
+    pub a: DMatrix<f64>,
+    pub b: DMatrix<f64>,
+    pub c: DMatrix<f64>,
+    pub d: DMatrix<f64>,
+}
+
+impl Linear {
+    /// The model must have been compiled with a wish for it.
+    pub fn at(run: &mut Run) -> Result<Self, Error> {
+        run.inspect()?;
+        let jacobian =
+            run.model.schedule.jacobian.as_ref().expect("a linearisation was wished for");
+        let (n, m, p, loops) =
+            (jacobian.states, jacobian.inputs, jacobian.outputs, jacobian.unknowns);
+        let mut all = DMatrix::zeros(n + p + loops, n + m + loops);
+        jacobian
+            .entries
+            .iter()
+            .for_each(|&(row, column, slot)| all[(row, column)] = run.slot(slot));
+        let mut top = all.view((0, 0), (n + p, n + m)).into_owned();
+        if loops > 0 {
+            // The loops' unknowns follow from `z = f(x, u, z)`.
+            let closed =
+                (DMatrix::identity(loops, loops) - all.view((n + p, n + m), (loops, loops))).lu();
+            let response = closed
+                .solve(&all.view((n + p, 0), (loops, n + m)))
+                .unwrap_or(DMatrix::from_element(loops, n + m, f64::NAN));
+            top += all.view((0, n + m), (n + p, loops)) * response;
+        }
+        if !top.iter().all(|entry| entry.is_finite()) {
+            let error = Diagnostic::plain(format!(
+                "at t = {} the model has a slope that is not finite",
+                exact(run.time())
+            ));
+            return Err(Error::new(
+                ErrorKind::Run,
+                &error.hint("choose another time with `--at`"),
+                run.model.sources(),
+            ));
+        }
+        let part = |start, shape| top.view(start, shape).add_scalar(0.0);
+        Ok(Self {
+            a: part((0, 0), (n, n)),
+            b: part((0, n), (n, m)),
+            c: part((n, 0), (p, n)),
+            d: part((n, n), (p, m)),
+        })
+    }
+
+    /// From the greatest real part down. `None` if the iteration does not converge.
+    pub fn eigenvalues(&self) -> Option<Vec<Complex<f64>>> {
+        let n = self.a.nrows();
+        if self.a.iter().all(|&entry| entry == 0.0) {
+            return Some(vec![Complex::default(); n]);
+        }
+        let mut balanced = self.a.clone();
+        nalgebra::linalg::balancing::balance_parlett_reinsch(&mut balanced);
+        // A shift frees the iteration from matrices that it merely permutes.
+        let shifted = |share: f64| {
+            let shift = share * balanced.amax();
+            let schur =
+                Schur::try_new(&balanced + DMatrix::identity(n, n) * shift, f64::EPSILON, 100 * n)?;
+            Some(schur.complex_eigenvalues().iter().map(|value| value - shift).collect::<Vec<_>>())
+        };
+        let mut values = [0.0, 0.37, -0.61]
+            .into_iter()
+            .filter_map(shifted)
+            .find(|values| values.iter().all(|value| value.is_finite()))?;
+        values.sort_by(|a, b| b.re.total_cmp(&a.re).then(b.im.total_cmp(&a.im)));
+        Some(values)
+    }
+}
+
+pub fn complex_text(value: Complex<f64>) -> String {
+    // What is left of rounding would only mislead.
+    let part = |part: f64| if part.abs() < 1e-12 * value.l1_norm() { 0.0 } else { part };
+    match part(value.im) {
+        0.0 => brief(value.re),
+        im => format!(
+            "{} {} {}i",
+            brief(part(value.re)),
+            if im < 0.0 { '-' } else { '+' },
+            brief(im.abs())
+        ),
+    }
+}
+
+/// If the method makes a mode grow that the model does not, says what step would do.
+pub(super) fn stability_advice(model: &Compiled, failed_row: f64) -> Option<String> {
+    let (polynomial, dt) = (growth_polynomial(model.design.method)?, model.clock.dt);
+    if !(1..=MOST_STATES_FOR_ADVICE).contains(&model.program.states.len()) {
+        return None;
+    }
+    let growth = |mode: Complex<f64>, dt: f64| {
+        polynomial
+            .iter()
+            .rev()
+            .fold(Complex::default(), |sum: Complex<f64>, term| sum * mode * dt + term)
+            .norm_sqr()
+            .sqrt()
+    };
+    let wishes = Wishes { linear: Some(Default::default()), ..Wishes::default() };
+    let mut run = Run::start_with(
+        &model.document.clone().compile(&model.options, &wishes, Report::default()).ok()?,
+        false,
+    )
+    .ok()?;
+    let modes = loop {
+        let mut modes = Linear::at(&mut run).ok()?.eigenvalues()?;
+        modes.retain(|mode| mode.re <= 1e-9 * mode.l1_norm());
+        if modes.iter().any(|&mode| growth(mode, dt).ln() * (failed_row - run.row()) > 2.0) {
+            break modes;
+        }
+        // Rows grow apart, and then close in on the failure.
+        let next =
+            (2.0 * run.row()).min((run.row() + failed_row) / 2.0).floor().max(run.row() + 1.0);
+        run.advance_to(next, &mut |_| {})
+            .ok()
+            .filter(|()| run.row() == next && next < failed_row)?;
+    };
+    let worst = modes.iter().copied().max_by(|&a, &b| growth(a, dt).total_cmp(&growth(b, dt)))?;
+    let round_steps = (-12..=dt.log10().ceil() as i32)
+        .rev()
+        .flat_map(|power| [5, 2, 1].map(|digit| format!("{digit}e{power}")));
+    let is_stable = |step: &f64| {
+        *step < dt
+            && modes
+                .iter()
+                .all(|&mode| growth(mode, 1.1 * step) <= 1.0 + 1e-6 * step * mode.l1_norm())
+    };
+    let safe = round_steps.filter_map(|text| text.parse().ok()).find(is_stable);
+    let (method, stiff) = (model.design.method.name(), "`method: backward_euler` or `trapezoid`");
+    let remedy = match safe.filter(|safe| safe * worst.l1_norm() > 1e-3) {
+        Some(safe) => format!("`dt: {}` or less would do, and so would {stiff}", brief(safe)),
+        None => "no step keeps it bounded: use `method: rk4` or `trapezoid`".to_owned(),
+    };
+    Some(format!(
+        "dt = {} is too large for {method}, which makes the mode with eigenvalue {} grow; {remedy}",
+        brief(dt),
+        complex_text(worst)
+    ))
+}

@@ -1,0 +1,178 @@
+//! Takes a model from text to code.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Engine, Error, Options};
+use crate::diagnostic::{Diagnostic, Report, Sources, Span};
+use crate::engine::Native;
+use crate::ir::{Clock, Program};
+use crate::model::read::ast::ModelFile;
+use crate::model::read::files::{Files, with_param, with_value};
+use crate::model::{self, Checked, Design, Outputs, Wishes};
+use crate::schedule::{Schedule, schedule};
+use crate::syntax::document::{Item, Text};
+use crate::syntax::text;
+
+/// Enough for `define`s nested to the limit, each with nodes nested to the limit. Pages that are
+/// not touched cost nothing.
+const STACK: usize = 256 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    File(&'a Path),
+    Text(&'a str),
+}
+
+/// A model's files as one document, with the user's overrides.
+#[derive(Clone)]
+pub struct Document {
+    pub item: Item,
+    pub sources: Sources,
+}
+
+pub struct Compiled {
+    pub document: Document,
+    pub options: Options,
+    pub design: Design,
+    pub outputs: Outputs,
+    pub clock: Clock,
+    pub schedule: Schedule,
+    pub program: Arc<Program>,
+    pub native: Option<Arc<Native>>,
+    pub warnings: Vec<String>,
+}
+
+/// Runs work that recurses over nodes.
+pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| {
+            Error::input(format!("cannot start a thread to load the model: {error}"))
+        })?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// A part of a flag, as text that errors can point into.
+pub fn flag_text(sources: &mut Sources, flag: &str, text: &str) -> Text {
+    Text::new(text, Span::new(sources.add_text(flag, text), 0, text.len()))
+}
+
+impl Document {
+    /// Errors that leave a document to look at stay in `report`.
+    pub fn read(input: Input, options: &Options, report: &mut Report) -> Result<Self, Error> {
+        let mut sources = model::new_sources();
+        let item = match input {
+            Input::File(path) => Files::new(&mut sources, report).load(path, None),
+            Input::Text(text) if text.len() as u64 > text::LARGEST_MODEL => {
+                return Err(Error::input("the model is larger than the limit of 64 MiB"));
+            }
+            Input::Text(text) => {
+                let source = sources.add_text("<model>", &text::normalize(text));
+                Files::new(&mut sources, report).parse(source)
+            }
+        };
+        let mut item = item.ok_or_else(|| Error::refusal(report, &sources))?;
+        for (name, value) in &options.params {
+            let written = flag_text(&mut sources, "--set", &format!("{name}={value}"));
+            let value =
+                Item::Scalar(Text::new(value, written.part(name.len() + 1, written.text.len())));
+            item = report
+                .keep(with_param(&item, &Text::new(name, written.part(0, name.len())), value))
+                .unwrap_or(item);
+        }
+        for (key, value) in &options.solver {
+            item = with_value(
+                &item,
+                &["solver", key],
+                Item::Scalar(flag_text(&mut sources, &format!("--{key}"), value)),
+            );
+        }
+        if let Some(names) = &options.record {
+            let names =
+                names.iter().map(|name| Item::Scalar(flag_text(&mut sources, "--record", name)));
+            item = item.with("record", Some(Item::List(item.span(), names.collect())));
+        }
+        Ok(Self { item, sources })
+    }
+
+    /// Every stage up to scheduling. Call it on a large stack.
+    pub fn check(
+        &mut self,
+        wishes: &Wishes,
+        report: &mut Report,
+    ) -> Result<(ModelFile, Design, Checked), Error> {
+        let file = model::read::read(&self.item, &self.sources, report);
+        let design =
+            model::expand(&file, report).ok_or_else(|| Error::refusal(report, &self.sources))?;
+        let checked = model::lower(&design, &mut self.sources, wishes, report)
+            .ok_or_else(|| Error::refusal(report, &self.sources))?;
+        model::lint(&design, report);
+        Ok((file, design, checked))
+    }
+
+    pub fn flag_text(&mut self, flag: &str, text: &str) -> Text {
+        flag_text(&mut self.sources, flag, text)
+    }
+
+    pub fn compile(
+        mut self,
+        options: &Options,
+        wishes: &Wishes,
+        mut report: Report,
+    ) -> Result<Arc<Compiled>, Error> {
+        on_large_stack(move || {
+            let (_, design, Checked { graph, dynamics, outputs }) =
+                self.check(wishes, &mut report)?;
+            let clock = dynamics.clock;
+            let place = self.item.get("solver").unwrap_or(&self.item).span();
+            let scheduled =
+                report.keep(schedule(&graph, dynamics).map_err(|error| error.at(place)));
+            let (schedule, program) =
+                scheduled.ok_or_else(|| Error::refusal(&report, &self.sources))?;
+            drop(graph);
+            let native =
+                (options.engine == Engine::Native).then(|| Native::compile(&program).map(Arc::new));
+            if let Some(None) = native {
+                let message = "native code cannot be made for this model on this system, so the slower interpreter runs it";
+                report.add(Diagnostic { is_warning: true, ..Diagnostic::plain(message) });
+            }
+            Ok(Arc::new(Compiled {
+                warnings: report.render(&self.sources),
+                document: self,
+                options: options.clone(),
+                design,
+                outputs,
+                clock,
+                schedule,
+                program: Arc::new(program),
+                native: native.flatten(),
+            }))
+        })
+    }
+}
+
+impl Compiled {
+    pub fn load(input: Input, options: &Options, wishes: &Wishes) -> Result<Arc<Self>, Error> {
+        let mut report = Report::default();
+        Document::read(input, options, &mut report)?.compile(options, wishes, report)
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.document.sources
+    }
+
+    pub fn symbol(&self, value: f64) -> &str {
+        self.design.symbols.get_index(value as usize).map_or("", |symbol| symbol)
+    }
+
+    /// A value as people read it.
+    pub fn brief(&self, column: &model::Column, value: f64) -> String {
+        if column.is_symbol {
+            self.symbol(value).to_owned()
+        } else {
+            crate::syntax::number::brief(value)
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What a user may change about a model without editing it.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+/// What runs the model. Both give the same bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Machine code; the interpreter where none can be made.
+    #[default]
+    Native,
+    /// The reference.
+    Interpreter,
+}
+
+/// Settings that override the model's own. A value may be a number or an expression.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) params: Vec<(String, String)>,
+    pub(crate) solver: Vec<(&'static str, String)>,
+    pub(crate) record: Option<Vec<String>>,
+    pub(crate) engine: Engine,
+    pub(crate) threads: usize,
+    pub(crate) interrupt: Arc<AtomicBool>,
+}
+
+impl Options {
+    /// Leaves the model as it is.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives the param `name`, or `group.name`, another value.
+    pub fn set(mut self, name: &str, value: impl Display) -> Self {
+        self.params.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    pub(crate) fn solver(mut self, key: &'static str, value: impl Display) -> Self {
+        self.solver.push((key, value.to_string()));
+        self
+    }
+
+    /// The length of a step.
+    pub fn dt(self, dt: impl Display) -> Self {
+        self.solver("dt", dt)
+    }
+
+    /// The end of the run.
+    pub fn until(self, until: impl Display) -> Self {
+        self.solver("until", until)
+    }
+
+    /// `euler`, `heun`, `rk4`, `backward_euler` or `trapezoid`.
+    pub fn method(self, method: &str) -> Self {
+        self.solver("method", method)
+    }
+
+    /// The seed of all random draws.
+    pub fn seed(self, seed: impl Display) -> Self {
+        self.solver("seed", seed)
+    }
+
+    /// What to record, in place of the model's `record`.
+    pub fn record(self, names: impl IntoIterator<Item = impl Display>) -> Self {
+        Self { record: Some(names.into_iter().map(|name| name.to_string()).collect()), ..self }
+    }
+
+    /// Native code, unless this says otherwise.
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine, ..self }
+    }
+
+    /// The number of threads for agents. 0, the default, is one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+}

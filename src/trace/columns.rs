@@ -1,0 +1,123 @@
+//! A trace in memory.
+
+use indexmap::IndexSet;
+
+use super::csv::defused;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::sim::{Compiled, Error, Recorder, Run};
+use crate::syntax::table::{Table, same_name};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Series {
+    pub name: String,
+    pub is_symbol: bool,
+    pub values: Vec<f64>,
+}
+
+/// What a run recorded: the columns of its CSV file, starting with `t`.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    pub(crate) columns: Vec<Series>,
+    pub(crate) symbols: IndexSet<String>,
+}
+
+impl Trace {
+    /// The names of the columns.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    /// One value for each row. A symbol is a number, which [`Trace::symbol`] names.
+    pub fn column(&self, name: &str) -> Option<&[f64]> {
+        self.columns.iter().find(|column| column.name == name).map(|column| &column.values[..])
+    }
+
+    /// The symbol that a value stands for.
+    pub fn symbol(&self, value: f64) -> &str {
+        self.symbols.get_index(value as usize).map_or("", String::as_str)
+    }
+
+    pub(crate) fn times(&self) -> &[f64] {
+        &self.columns[0].values
+    }
+
+    pub(crate) fn for_model(model: &Compiled) -> Self {
+        let recorded = model.outputs.seen[0]
+            .record
+            .iter()
+            .map(|column| (column.name.as_str(), column.is_symbol));
+        let columns = [("t", false)].into_iter().chain(recorded).map(|(name, is_symbol)| Series {
+            name: name.into(),
+            is_symbol,
+            values: Vec::new(),
+        });
+        Self {
+            columns: columns.collect(),
+            symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
+        }
+    }
+
+    /// Reads a trace from any tool. Time is the column `t` or `time`, or else the first. A column
+    /// with no number in it holds symbols; in any other, a cell that is no number is NaN.
+    pub(crate) fn read(source: u32, text: &str) -> Result<Self> {
+        let table = Table::with_any_header(source, text)?;
+        let is_called = |name: &str| {
+            table
+                .header
+                .iter()
+                .position(|cell| same_name(cell.split(['[', '(']).next().unwrap_or(""), name))
+        };
+        let time = is_called("t").or_else(|| is_called("time")).unwrap_or(0);
+        let mut trace = Self {
+            columns: vec![Series {
+                name: "t".into(),
+                is_symbol: false,
+                values: table.times(time, true)?,
+            }],
+            symbols: IndexSet::new(),
+        };
+        if table.header.get(1).is_some_and(|name| name == "id")
+            && trace.times().windows(2).any(|pair| pair[0] == pair[1])
+        {
+            return Err(Diagnostic::error(
+                table.span(usize::MAX),
+                "this is a group's file, with a row for each agent",
+            )
+            .hint(
+                "record what is to be compared as signals of the model, such as `crowd[0].pos`",
+            ));
+        }
+        let restored = |cell: &str| {
+            cell.strip_prefix('\'').filter(|rest| defused(rest) == cell).unwrap_or(cell).to_owned()
+        };
+        for (index, name) in table
+            .header
+            .iter()
+            .enumerate()
+            .filter(|&(index, name)| index != time && !name.is_empty())
+        {
+            table.column(name)?;
+            let numbers = table.parse(index)?;
+            let is_symbol = numbers.iter().all(Option::is_none);
+            let value = |(row, number): (usize, Option<f64>)| match is_symbol {
+                true => trace.symbols.insert_full(restored(table.cell(row, index))).0 as f64,
+                false => number.unwrap_or(f64::NAN),
+            };
+            let values = numbers.into_iter().enumerate().map(value).collect();
+            trace.columns.push(Series { name: restored(name), is_symbol, values });
+        }
+        Ok(trace)
+    }
+}
+
+#[doc(hidden)]
+impl Recorder for Trace {
+    fn row(&mut self, run: &Run) -> Result<(), Error> {
+        let values = run.model.outputs.seen[0].record.iter().map(|column| run.get(column.value, 0));
+        self.columns
+            .iter_mut()
+            .zip(std::iter::once(run.time()).chain(values))
+            .for_each(|(column, value)| column.values.push(value));
+        Ok(())
+    }
+}

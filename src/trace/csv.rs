@@ -1,0 +1,84 @@
+//! Streams the rows of the model, or of a group's agents, as CSV.
+
+use super::Output;
+use crate::ir::Level;
+use crate::model::design::owner_index;
+use crate::sim::{Compiled, Error, Recorder, Run};
+use crate::syntax::number::with_exact;
+
+pub struct CsvWriter {
+    pub output: Output,
+    level: Level,
+    /// Each symbol as a cell.
+    symbols: Vec<Vec<u8>>,
+}
+
+/// A spreadsheet would run a cell that starts like a formula, unless an apostrophe marks it as text.
+pub fn defused(text: &str) -> String {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{text}")
+    } else {
+        text.to_owned()
+    }
+}
+
+fn record<'a>(cells: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer
+        .write_record(cells.map(defused))
+        .ok()
+        .and_then(|()| writer.into_inner().ok())
+        .unwrap_or_default()
+}
+
+pub fn push_number(buffer: &mut Vec<u8>, value: f64) {
+    with_exact(value, |text| buffer.extend_from_slice(text.as_bytes()));
+}
+
+impl CsvWriter {
+    pub fn new(model: &Compiled, level: Level, mut output: Output) -> Self {
+        let names =
+            model.outputs.seen[owner_index(level)].record.iter().map(|column| column.name.as_str());
+        output.buffer = record(["t"].into_iter().chain(level.map(|_| "id")).chain(names));
+        let cell = |symbol: &str| {
+            if symbol.is_empty() {
+                Vec::new()
+            } else {
+                record([symbol].into_iter()).split_last().map_or(Vec::new(), |line| line.1.to_vec())
+            }
+        };
+        Self {
+            output,
+            level,
+            symbols: model.design.symbols.iter().map(|symbol| cell(symbol)).collect(),
+        }
+    }
+}
+
+impl Recorder for CsvWriter {
+    fn row(&mut self, run: &Run) -> Result<(), Error> {
+        let seen = &run.model.outputs.seen[owner_index(self.level)];
+        for agent in
+            (0..run.model.program.size(self.level)).filter(|&agent| run.is_active(seen, agent))
+        {
+            let buffer = &mut self.output.buffer;
+            push_number(buffer, run.time());
+            if self.level.is_some() {
+                buffer.push(b',');
+                push_number(buffer, agent as f64);
+            }
+            for column in &seen.record {
+                buffer.push(b',');
+                match run.get(column.value, agent) {
+                    symbol if column.is_symbol => {
+                        buffer.extend(self.symbols.get(symbol as usize).into_iter().flatten())
+                    }
+                    number => push_number(buffer, number),
+                }
+            }
+            buffer.push(b'\n');
+            self.output.flush_if_full()?;
+        }
+        Ok(())
+    }
+}

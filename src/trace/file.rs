@@ -1,0 +1,96 @@
+//! Output that is put in place only when it is whole.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::diagnostic::Diagnostic;
+use crate::sim::Error;
+
+const BUFFER: usize = 1 << 16;
+
+enum Target {
+    Standard,
+    /// Renamed to the path at the end, or removed if that never comes.
+    Temporary(NamedTempFile),
+    /// A device or a pipe, which cannot be replaced.
+    Direct(std::fs::File),
+}
+
+pub struct Output {
+    pub path: PathBuf,
+    /// Append to this, and call `flush_if_full` now and then.
+    pub buffer: Vec<u8>,
+    target: Target,
+}
+
+pub fn refuse_overwriting(path: &Path, inputs: &[PathBuf]) -> Result<(), Error> {
+    let Ok(identity) = path.canonicalize() else { return Ok(()) };
+    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == identity)) {
+        let message = format!("{} would be overwritten, but it is an input", path.display());
+        return Err(Diagnostic::plain(message).hint("choose another place for the output").into());
+    }
+    Ok(())
+}
+
+impl Output {
+    pub fn standard() -> Self {
+        Self { path: "standard output".into(), buffer: Vec::new(), target: Target::Standard }
+    }
+
+    /// `-` is standard output. Folders are made as needed.
+    pub fn create(path: &Path) -> Result<Self, Error> {
+        if path == Path::new("-") {
+            return Ok(Self::standard());
+        }
+        let open = || {
+            if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+                return std::fs::OpenOptions::new().write(true).open(path).map(Target::Direct);
+            }
+            let folder =
+                path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+            std::fs::create_dir_all(folder)?;
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+            builder.prefix(".blocktree-").tempfile_in(folder).map(Target::Temporary)
+        };
+        let target = open().map_err(|error| Error::writing(path, &error))?;
+        Ok(Self { path: path.to_owned(), buffer: Vec::new(), target })
+    }
+
+    /// Writes all there is, and puts it in place.
+    pub fn whole(self, bytes: impl Into<Vec<u8>>) -> Result<PathBuf, Error> {
+        self.holding(bytes.into()).finish()
+    }
+
+    pub fn holding(self, buffer: Vec<u8>) -> Self {
+        Self { buffer, ..self }
+    }
+
+    pub fn flush_if_full(&mut self) -> Result<(), Error> {
+        if self.buffer.len() < BUFFER { Ok(()) } else { self.flush() }
+    }
+
+    pub fn flush(&mut self) -> Result<(), Error> {
+        let outcome = match &mut self.target {
+            Target::Standard => {
+                std::io::stdout().write_all(&self.buffer).and_then(|()| std::io::stdout().flush())
+            }
+            Target::Temporary(file) => file.as_file_mut().write_all(&self.buffer),
+            Target::Direct(file) => file.write_all(&self.buffer),
+        };
+        self.buffer.clear();
+        outcome.map_err(|error| Error::writing(&self.path, &error))
+    }
+
+    pub fn finish(mut self) -> Result<PathBuf, Error> {
+        self.flush()?;
+        if let Target::Temporary(file) = self.target {
+            file.persist(&self.path)
+                .map_err(|failure| Error::writing(&self.path, &failure.error))?;
+        }
+        Ok(self.path)
+    }
+}

@@ -1,0 +1,84 @@
+//! Test results in the JUnit form that CI services read.
+
+/// One check of a model, or its failure to load or run.
+pub struct Case {
+    pub name: String,
+    pub problem: Option<Problem>,
+}
+
+pub struct Problem {
+    /// The model did not get as far as its checks.
+    pub is_error: bool,
+    pub text: String,
+}
+
+pub struct Suite {
+    pub name: String,
+    pub seconds: f64,
+    pub cases: Vec<Case>,
+}
+
+fn escaped(text: &str) -> String {
+    let mut out = String::new();
+    for character in text.chars() {
+        match character {
+            '&' => out += "&amp;",
+            '<' => out += "&lt;",
+            '>' => out += "&gt;",
+            '"' => out += "&quot;",
+            '\n' | '\t' => out.push(character),
+            // XML has no way to write these.
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => out.push('\u{fffd}'),
+            _ => out.push(character),
+        }
+    }
+    out
+}
+
+fn counts<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
+    let with = |is_error: bool| {
+        cases
+            .clone()
+            .filter(|case| {
+                case.problem.as_ref().is_some_and(|problem| problem.is_error == is_error)
+            })
+            .count()
+    };
+    format!(
+        r#"tests="{}" failures="{}" errors="{}""#,
+        cases.clone().count(),
+        with(false),
+        with(true)
+    )
+}
+
+pub fn xml(suites: &[Suite]) -> String {
+    let mut xml = format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {}>\n",
+        counts(suites.iter().flat_map(|suite| &suite.cases))
+    );
+    for Suite { name, seconds, cases } in suites {
+        let name = escaped(name);
+        xml += &format!(
+            "  <testsuite name=\"{name}\" {} time=\"{seconds:.3}\">\n",
+            counts(cases.iter())
+        );
+        for case in cases {
+            xml += &format!("    <testcase classname=\"{name}\" name=\"{}\"", escaped(&case.name));
+            xml +=
+                &case.problem.as_ref().map_or("/>\n".to_owned(), |Problem { is_error, text }| {
+                    let (tag, first) = (
+                        if *is_error { "error" } else { "failure" },
+                        text.lines().next().unwrap_or(""),
+                    );
+                    format!(
+                        ">\n      <{tag} message=\"{}\">{}</{tag}>\n    </testcase>\n",
+                        escaped(first.trim_start_matches("error: ")),
+                        escaped(text)
+                    )
+                });
+        }
+        xml += "  </testsuite>\n";
+    }
+    xml + "</testsuites>\n"
+}

@@ -1,0 +1,137 @@
+//! Says which of a finished run's `expect`s held.
+
+use super::Trace;
+use super::compare::{Tolerance, compare};
+use crate::diagnostic::{Diagnostic, Sources};
+use crate::model::read::ast::Claim;
+use crate::model::{Monitor, Verdict};
+use crate::sim::{Compiled, Error, ErrorKind, Run};
+use crate::syntax::document::Text;
+use crate::syntax::number::exact;
+use crate::syntax::text;
+
+pub struct Broken {
+    pub diagnostic: Diagnostic,
+    pub time: Option<f64>,
+    /// The row whose values tell why.
+    row: Option<f64>,
+    /// The reference of a `trace`, with the columns that differ.
+    pub reference: Option<(Trace, Vec<String>)>,
+}
+
+impl Broken {
+    fn new(monitor: &Monitor, message: String) -> Self {
+        Self {
+            diagnostic: Diagnostic::error(monitor.span, message),
+            time: None,
+            row: None,
+            reference: None,
+        }
+    }
+
+    /// Adds the values that the check read where it failed, which takes a run up to there.
+    pub fn add_values(
+        &mut self,
+        model: &std::sync::Arc<Compiled>,
+        monitor: &Monitor,
+    ) -> Result<(), Error> {
+        let Some(row) = self.row.filter(|_| !monitor.witnesses.is_empty()) else { return Ok(()) };
+        let mut run = Run::start(model)?;
+        run.advance_to(row, &mut |_| {})?;
+        run.inspect()?;
+        let values = monitor.witnesses.iter().map(|column| {
+            format!("{} = {}", column.name, model.brief(column, run.get(column.value, 0)))
+        });
+        self.diagnostic.message += &format!(", where {}", values.collect::<Vec<_>>().join(", "));
+        Ok(())
+    }
+}
+
+/// Judges a check that was compiled into the run, which must have been inspected.
+pub fn of_rows(run: &Run, monitor: &Monitor) -> Option<Broken> {
+    let Verdict::Rows { looked, failed, owed } = monitor.verdict else { return None };
+    let [looked, failed, owed] =
+        [looked, failed, owed].map(|value| Some(run.get(value, 0)).filter(|&row| row >= 0.0));
+    let time = |row: f64| exact(run.model.clock.time(row));
+    let (row, message) = match (looked, failed, owed) {
+        (None, ..) => {
+            let mut broken = Broken::new(
+                monitor,
+                format!(
+                    "this check had no row to look at in a run that ended at t = {}",
+                    time(run.row())
+                ),
+            );
+            broken.diagnostic.hint = Some(
+                "check `from`, `to` and `until`, and that `whenever` rises at least once".into(),
+            );
+            return Some(broken);
+        }
+        (_, Some(row), _) => (
+            row,
+            match monitor.claim {
+                Claim::Never => format!("this became true at t = {}", time(row)),
+                Claim::Eventually => format!(
+                    "this had not come true in time, and for long enough, at t = {}",
+                    time(row)
+                ),
+                _ => format!("this was false at t = {}", time(row)),
+            },
+        ),
+        (_, None, Some(since)) => (
+            run.row(),
+            format!(
+                "this was owed since t = {}, and still was at the end, t = {}",
+                time(since),
+                time(run.row())
+            ),
+        ),
+        (_, None, None) => return None,
+    };
+    Some(Broken {
+        time: Some(run.model.clock.time(row)),
+        row: Some(row),
+        ..Broken::new(monitor, message)
+    })
+}
+
+pub fn read_trace(path: &std::path::Path) -> Result<Trace, Error> {
+    let (text, mut sources) = (text::read(path, text::LARGEST_TABLE)?, Sources::default());
+    let source = sources.add_file(path, &text);
+    Trace::read(source, &text).map_err(|error| Error::new(ErrorKind::Input, &error, &sources))
+}
+
+pub fn of_trace(
+    model: &Compiled,
+    monitor: &Monitor,
+    file: &Text,
+    tolerance: Tolerance,
+    trace: &Trace,
+) -> Result<Option<Broken>, Error> {
+    let path = model.sources().locate(file.span, file.as_str());
+    if !path.exists() {
+        let mut broken =
+            Broken::new(monitor, format!("the reference {} does not exist", path.display()));
+        broken.diagnostic.hint = Some("write it with `blocktree test --update`".into());
+        return Ok(Some(broken));
+    }
+    let reference = read_trace(&path)?;
+    let differences = compare(trace, &reference, tolerance);
+    if differences.is_empty() {
+        return Ok(None);
+    }
+    let lines: Vec<_> =
+        differences.iter().take(10).map(|difference| difference.text.as_str()).collect();
+    let mut broken = Broken::new(
+        monitor,
+        format!("the trace differs from {}:\n{}", path.display(), lines.join("\n")),
+    );
+    broken.diagnostic.hint = Some("if the change is meant, run `blocktree test --update`".into());
+    broken.time =
+        differences.iter().filter_map(|difference| difference.time).min_by(f64::total_cmp);
+    broken.reference = Some((
+        reference,
+        differences.into_iter().filter_map(|difference| difference.column).collect(),
+    ));
+    Ok(Some(broken))
+}

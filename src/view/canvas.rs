@@ -1,0 +1,220 @@
+//! A back end for plotters that draws smoothly, with a built-in font.
+//!
+//! plotters rounds every point to a whole unit, so here a unit is a tenth of a pixel.
+
+use std::convert::Infallible;
+use std::sync::LazyLock;
+
+use ab_glyph::{Font, FontRef, OutlineCurve};
+use plotters_backend::text_anchor::{HPos, VPos};
+use plotters_backend::{
+    BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind,
+    FontTransform,
+};
+use tiny_skia::{FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, Rect, Stroke, Transform};
+
+const UNITS_PER_PIXEL: f64 = 10.0;
+/// A long path is stroked in pieces, since the cost of one grows faster than its length.
+const LONGEST_STROKE: usize = 256;
+
+static FONT: LazyLock<FontRef> = LazyLock::new(|| {
+    FontRef::try_from_slice(dejavu::sans::regular()).expect("the built-in font is valid")
+});
+
+pub fn units(pixels: f64) -> i32 {
+    (pixels * UNITS_PER_PIXEL).round() as i32
+}
+
+pub fn pixels(units: i32) -> f64 {
+    f64::from(units) / UNITS_PER_PIXEL
+}
+
+/// In the unit of `size`.
+pub fn text_width(text: &str, size: f64) -> f64 {
+    let advance: f32 =
+        text.chars().map(|character| FONT.h_advance_unscaled(FONT.glyph_id(character))).sum();
+    f64::from(advance / FONT.height_unscaled()) * size
+}
+
+pub fn blank(width: f64, height: f64) -> Pixmap {
+    let mut pixmap = Pixmap::new(width as u32, height as u32).expect("a picture has a size");
+    pixmap.fill(tiny_skia::Color::WHITE);
+    pixmap
+}
+
+pub struct Canvas<'a>(pub &'a mut Pixmap);
+
+type Drawn<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
+
+fn paint(BackendColor { rgb: (r, g, b), alpha }: BackendColor) -> Paint<'static> {
+    let mut paint = Paint::default();
+    paint.set_color_rgba8(r, g, b, (alpha * 255.0) as u8);
+    paint
+}
+
+fn to_pixels() -> Transform {
+    Transform::from_scale(1.0 / UNITS_PER_PIXEL as f32, 1.0 / UNITS_PER_PIXEL as f32)
+}
+
+/// The outlines of a line of text, in the font's units.
+fn outlines(text: &str) -> PathBuilder {
+    let (mut path, mut pen) = (PathBuilder::new(), 0.0);
+    for glyph in text
+        .chars()
+        .map(|character| FONT.glyph_id(if character.is_whitespace() { ' ' } else { character }))
+    {
+        let mut at = None;
+        for curve in FONT.outline(glyph).map_or(Vec::new(), |outline| outline.curves) {
+            let (OutlineCurve::Line(from, to)
+            | OutlineCurve::Quad(from, _, to)
+            | OutlineCurve::Cubic(from, _, _, to)) = curve;
+            if at.replace(to) != Some(from) {
+                path.move_to(pen + from.x, -from.y);
+            }
+            match curve {
+                OutlineCurve::Line(..) => path.line_to(pen + to.x, -to.y),
+                OutlineCurve::Quad(_, by, _) => path.quad_to(pen + by.x, -by.y, pen + to.x, -to.y),
+                OutlineCurve::Cubic(_, a, b, _) => {
+                    path.cubic_to(pen + a.x, -a.y, pen + b.x, -b.y, pen + to.x, -to.y)
+                }
+            }
+        }
+        pen += FONT.h_advance_unscaled(glyph);
+    }
+    path
+}
+
+impl Canvas<'_> {
+    fn shape(
+        &mut self,
+        path: Option<tiny_skia::Path>,
+        style: &impl BackendStyle,
+        is_filled: bool,
+    ) -> Drawn {
+        let stroke = Stroke {
+            width: style.stroke_width() as f32,
+            line_cap: LineCap::Round,
+            line_join: LineJoin::Round,
+            ..Stroke::default()
+        };
+        match path.filter(|_| style.color().alpha > 0.0) {
+            Some(path) if is_filled => {
+                self.0.fill_path(&path, &paint(style.color()), FillRule::Winding, to_pixels(), None)
+            }
+            Some(path) => {
+                self.0.stroke_path(&path, &paint(style.color()), &stroke, to_pixels(), None)
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+impl DrawingBackend for Canvas<'_> {
+    type ErrorType = Infallible;
+
+    fn get_size(&self) -> (u32, u32) {
+        (units(f64::from(self.0.width())) as u32, units(f64::from(self.0.height())) as u32)
+    }
+
+    fn ensure_prepared(&mut self) -> Drawn {
+        Ok(())
+    }
+
+    fn present(&mut self) -> Drawn {
+        Ok(())
+    }
+
+    fn draw_pixel(&mut self, (x, y): BackendCoord, color: BackendColor) -> Drawn {
+        self.draw_rect((x, y), (x + 1, y + 1), &color, true)
+    }
+
+    fn draw_line<S: BackendStyle>(
+        &mut self,
+        from: BackendCoord,
+        to: BackendCoord,
+        style: &S,
+    ) -> Drawn {
+        self.draw_path([from, to], style)
+    }
+
+    fn draw_rect<S: BackendStyle>(
+        &mut self,
+        a: BackendCoord,
+        b: BackendCoord,
+        style: &S,
+        is_filled: bool,
+    ) -> Drawn {
+        let rect = Rect::from_ltrb(
+            a.0.min(b.0) as f32,
+            a.1.min(b.1) as f32,
+            a.0.max(b.0) as f32,
+            a.1.max(b.1) as f32,
+        );
+        self.shape(rect.map(PathBuilder::from_rect), style, is_filled)
+    }
+
+    fn draw_path<S: BackendStyle, I: IntoIterator<Item = BackendCoord>>(
+        &mut self,
+        points: I,
+        style: &S,
+    ) -> Drawn {
+        let mut points: Vec<_> = points.into_iter().collect();
+        points.dedup();
+        for start in (0..points.len()).step_by(LONGEST_STROKE) {
+            let mut path = PathBuilder::new();
+            path.move_to(points[start].0 as f32, points[start].1 as f32);
+            points[start..]
+                .iter()
+                .take(LONGEST_STROKE + 1)
+                .for_each(|&(x, y)| path.line_to(x as f32, y as f32));
+            self.shape(path.finish(), style, false)?;
+        }
+        Ok(())
+    }
+
+    fn draw_circle<S: BackendStyle>(
+        &mut self,
+        (x, y): BackendCoord,
+        radius: u32,
+        style: &S,
+        is_filled: bool,
+    ) -> Drawn {
+        self.shape(PathBuilder::from_circle(x as f32, y as f32, radius as f32), style, is_filled)
+    }
+
+    fn draw_text<S: BackendTextStyle>(
+        &mut self,
+        text: &str,
+        style: &S,
+        (x, y): BackendCoord,
+    ) -> Drawn {
+        let (size, width, anchor) =
+            (style.size() as f32, text_width(text, style.size()) as f32, style.anchor());
+        let across = match anchor.h_pos {
+            HPos::Left => 0.0,
+            HPos::Center => -width / 2.0,
+            HPos::Right => -width,
+        };
+        let baseline = match anchor.v_pos {
+            VPos::Top => 0.75,
+            VPos::Center => 0.3,
+            VPos::Bottom => -0.2,
+        };
+        let turn = if matches!(style.transform(), FontTransform::Rotate270) { -90.0 } else { 0.0 };
+        let scale = size / FONT.height_unscaled();
+        let transform = to_pixels()
+            .pre_translate(x as f32, y as f32)
+            .pre_rotate(turn)
+            .pre_translate(across, baseline * size)
+            .pre_scale(scale, scale);
+        if let Some(path) = outlines(text).finish() {
+            self.0.fill_path(&path, &paint(style.color()), FillRule::Winding, transform, None);
+        }
+        Ok(())
+    }
+
+    fn estimate_text_size<S: BackendTextStyle>(&self, text: &str, style: &S) -> Drawn<(u32, u32)> {
+        Ok((text_width(text, style.size()) as u32, style.size() as u32))
+    }
+}

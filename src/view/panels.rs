@@ -1,0 +1,351 @@
+//! The kinds of panels: what each keeps of a row, and how it is drawn.
+
+use plotters::prelude::*;
+use plotters::style::text_anchor::HPos;
+
+use super::axes::{
+    Area, BOTTOM_MARGIN, Chart, Drawn, Extent, Frame, HEADER_LINE, LEFT_MARGIN, fitted, polyline,
+    stroke, write,
+};
+use super::canvas::{pixels, text_width, units};
+use super::curves::{Bands, PhaseCurve, TimeCurve};
+use super::style::{self, ALARM, INK, LINE_WIDTH, SMALL_SIZE, tint};
+use super::world::World;
+use crate::model::design::owner_index;
+use crate::model::read::ast::Plot;
+use crate::model::{Column, Outcome, ShownId};
+use crate::sim::{Compiled, Run};
+
+const MOST_LANES: usize = 150;
+const LANE_HEIGHT: f64 = 24.0;
+const INDENT: f64 = 12.0;
+/// An x-y panel whose ranges differ by more than this factor would be a line at equal scales.
+const MOST_UNEQUAL: f64 = 10.0;
+
+pub struct Line<Curve> {
+    pub name: String,
+    /// `None` for a curve that is given whole.
+    pub value: Option<ShownId>,
+    pub curve: Curve,
+}
+
+impl<Curve: Default> Line<Curve> {
+    fn of(column: &Column) -> Self {
+        Self { name: column.name.clone(), value: Some(column.value), curve: Curve::default() }
+    }
+}
+
+/// A row of bands: a symbol, or a node's status.
+pub struct Lane {
+    line: Line<Bands>,
+    depth: usize,
+}
+
+pub enum Content {
+    Time(Vec<Line<TimeCurve>>),
+    Symbols(Vec<Lane>),
+    Status { lanes: Vec<Lane>, agent: usize, period: f64 },
+    Phase { x: Column, lines: Vec<Line<PhaseCurve>> },
+    Paths(World),
+}
+
+pub struct Panel {
+    pub title: Option<String>,
+    pub content: Content,
+}
+
+/// What all panels against time share.
+#[derive(Clone, Copy)]
+pub struct Timeline {
+    pub extent: Extent,
+    pub left_margin: f64,
+    pub mark: Option<f64>,
+}
+
+impl Panel {
+    /// Symbols among the values against time get a panel of their own.
+    pub fn all_for(
+        model: &Compiled,
+        title: &Option<String>,
+        plot: &Plot<Vec<Column>>,
+    ) -> Vec<Self> {
+        let contents = match plot {
+            Plot::Time(columns) => {
+                let (symbols, numbers): (Vec<_>, Vec<_>) =
+                    columns.iter().flatten().partition(|column| column.is_symbol);
+                let lanes: Vec<_> = symbols
+                    .into_iter()
+                    .take(MOST_LANES)
+                    .map(|column| Lane { line: Line::of(column), depth: 0 })
+                    .collect();
+                let lines = (!numbers.is_empty()).then(|| {
+                    Content::Time(numbers.into_iter().take(MOST_LANES).map(Line::of).collect())
+                });
+                lines
+                    .into_iter()
+                    .chain((!lanes.is_empty()).then_some(Content::Symbols(lanes)))
+                    .collect()
+            }
+            Plot::Phase { x, y } => vec![Content::Phase {
+                x: x[0].clone(),
+                lines: y.iter().flatten().take(10).map(Line::of).collect(),
+            }],
+            Plot::Paths(names) => vec![Content::Paths(World::new(
+                model,
+                |group| names.iter().any(|name| name.as_str() == group),
+                500,
+                1000,
+            ))],
+            Plot::Status(name) => Self::status(model, name.as_str()).into_iter().collect(),
+        };
+        contents
+            .into_iter()
+            .enumerate()
+            .map(|(at, content)| Self { title: title.clone().filter(|_| at == 0), content })
+            .collect()
+    }
+
+    fn status(model: &Compiled, name: &str) -> Option<Content> {
+        let (level, agent, root) = model.design.tree_called(name)?;
+        let seen = &model.outputs.seen[owner_index(level)];
+        let first =
+            seen.lanes.iter().position(|lane| lane.node == model.design.unwrapped(root).0)?;
+        let top = seen.lanes[first].depth;
+        let below = seen.lanes[first + 1..]
+            .iter()
+            .take_while(|lane| lane.depth > top)
+            .filter(|lane| lane.latest.is_some());
+        let lanes =
+            std::iter::once(&seen.lanes[first]).chain(below).take(MOST_LANES).map(|lane| Lane {
+                line: Line {
+                    name: lane.label.clone(),
+                    value: lane.latest,
+                    curve: Bands::default(),
+                },
+                depth: (lane.depth - top).min(12),
+            });
+        Some(Content::Status { lanes: lanes.collect(), agent, period: seen.period })
+    }
+
+    pub fn row(&mut self, run: &Run) {
+        let (time, get) =
+            (run.time(), |value: Option<ShownId>, agent| value.map(|value| run.get(value, agent)));
+        match &mut self.content {
+            Content::Time(lines) => lines.iter_mut().for_each(|line| {
+                get(line.value, 0).into_iter().for_each(|y| line.curve.push((time, y)))
+            }),
+            Content::Symbols(lanes) => lanes.iter_mut().for_each(|Lane { line, .. }| {
+                line.curve.push(time, get(line.value, 0).unwrap_or(0.0) as usize)
+            }),
+            Content::Status { lanes, agent, period } => {
+                let last_tick = (run.row() / *period).floor() * *period;
+                for Lane { line, .. } in lanes {
+                    let since_tick =
+                        get(line.value, *agent).unwrap_or(0.0) - last_tick * Outcome::SPAN;
+                    line.curve.push(time, since_tick.max(0.0) as usize);
+                }
+            }
+            Content::Phase { x, lines } => {
+                lines.iter_mut().for_each(|line| {
+                    line.curve.push((run.get(x.value, 0), get(line.value, 0).unwrap_or(f64::NAN)))
+                });
+            }
+            Content::Paths(world) => world.row(run),
+        }
+    }
+
+    pub fn is_against_time(&self) -> bool {
+        !matches!(self.content, Content::Phase { .. } | Content::Paths(_))
+    }
+
+    fn lanes(&self) -> &[Lane] {
+        match &self.content {
+            Content::Symbols(lanes) | Content::Status { lanes, .. } => lanes,
+            _ => &[],
+        }
+    }
+
+    pub fn left_margin(&self) -> f64 {
+        let widths = self.lanes().iter().map(|lane| {
+            text_width(&lane.line.name, SMALL_SIZE) + INDENT * lane.depth as f64 + 36.0
+        });
+        widths.fold(LEFT_MARGIN, f64::max).min(380.0)
+    }
+
+    /// Its height at a given width, and whether it looks as good when it is higher.
+    pub fn height(&self, width: f64) -> (f64, bool) {
+        let frame = HEADER_LINE + 6.0 + BOTTOM_MARGIN;
+        match &self.content {
+            Content::Time(_) => (300.0, true),
+            Content::Symbols(lanes) => (frame + 1.7 * LANE_HEIGHT * lanes.len() as f64, false),
+            Content::Status { lanes, .. } => (frame + LANE_HEIGHT * lanes.len() as f64, false),
+            Content::Phase { .. } => (width - 28.0, true),
+            Content::Paths(_) => (frame + (width - 124.0) * self.aspect().clamp(0.15, 1.1), true),
+        }
+    }
+
+    /// The height of the world over its width.
+    pub fn aspect(&self) -> f64 {
+        if let Content::Paths(world) = &self.content
+            && let [x, y] = world.extents()
+        {
+            y.width() / x.width()
+        } else {
+            1.0
+        }
+    }
+
+    pub fn draw(&self, area: &Area, model: &Compiled, timeline: Timeline) -> Drawn {
+        let against_time = |legend, y, y_label| Frame {
+            title: self.title.as_deref(),
+            legend,
+            x: timeline.extent,
+            y,
+            x_label: "t",
+            y_label,
+            has_equal_scales: false,
+            left_margin: timeline.left_margin,
+        };
+        let (rows, all_lanes) = (self.lanes().len() as f64, self.lanes());
+        let mut chart = match &self.content {
+            Content::Paths(world) => return world.draw_paths(area, self.title.as_deref()),
+            Content::Phase { x, lines } => {
+                let curves: Vec<_> = lines.iter().map(|line| line.curve.points()).collect();
+                let extents = [
+                    Extent::of(curves.iter().flatten().map(|point| point.0)),
+                    Extent::of(curves.iter().flatten().map(|point| point.1)),
+                ];
+                let [across, up] = extents.map(|extent| extent.padded(0.06));
+                let has_equal_scales =
+                    (1.0 / MOST_UNEQUAL..=MOST_UNEQUAL).contains(&(across.width() / up.width()));
+                let (legend, label) = naming(lines);
+                let frame = Frame {
+                    x: across,
+                    x_label: &x.name,
+                    has_equal_scales,
+                    left_margin: LEFT_MARGIN,
+                    ..against_time(legend, up, Some(label))
+                };
+                return draw_curves(&mut frame.draw(area)?, &curves);
+            }
+            Content::Time(lines) => {
+                let (curves, (legend, label)) = (
+                    lines.iter().map(|line| line.curve.points()).collect::<Vec<_>>(),
+                    naming(lines),
+                );
+                let mut chart = against_time(
+                    legend,
+                    Extent::of(curves.iter().flatten().map(|point| point.1)).padded(0.07),
+                    Some(label),
+                )
+                .draw(area)?;
+                draw_curves(&mut chart, &curves)?;
+                chart
+            }
+            Content::Symbols(_) => {
+                let used: indexmap::IndexSet<_> = all_lanes
+                    .iter()
+                    .flat_map(|lane| &lane.line.curve.0)
+                    .map(|change| change.1)
+                    .filter(|&symbol| symbol != 0)
+                    .collect();
+                let look = |symbol: usize| {
+                    Some((
+                        model.symbol(symbol as f64),
+                        tint(style::series(used.get_index_of(&symbol)?), 0.5),
+                    ))
+                };
+                let legend = used
+                    .iter()
+                    .filter_map(|&symbol| look(symbol))
+                    .map(|(name, colour)| (name.to_owned(), colour))
+                    .collect();
+                let chart = against_time(legend, Extent(0.0, rows), None).draw(area)?;
+                self.draw_lanes(area, &chart, timeline, look)?;
+                chart
+            }
+            Content::Status { .. } => {
+                let legend = Outcome::ALL
+                    .map(style::outcome)
+                    .map(|(name, colour)| (name.to_owned(), colour))
+                    .into();
+                let chart = against_time(legend, Extent(0.0, rows), None).draw(area)?;
+                self.draw_lanes(area, &chart, timeline, |code| {
+                    Some(("", style::outcome(*Outcome::ALL.get(code.checked_sub(1)?)?).1))
+                })?;
+                chart
+            }
+        };
+        let y = chart.y_range();
+        timeline.mark.map_or(Ok(()), |time| {
+            polyline(&mut chart, &[(time, y.start), (time, y.end)], stroke(ALARM, 1.8))
+        })
+    }
+
+    /// `look` gives the text and the colour of a band's value.
+    fn draw_lanes<'m>(
+        &self,
+        area: &Area,
+        chart: &Chart,
+        timeline: Timeline,
+        look: impl Fn(usize) -> Option<(&'m str, RGBColor)>,
+    ) -> Drawn {
+        let (base, count) = (area.get_base_pixel(), self.lanes().len());
+        let at = |time: f64, height: f64| {
+            let (x, y) = chart.backend_coord(&(time, height));
+            (pixels(x - base.0), pixels(y - base.1))
+        };
+        for (Lane { line, depth }, middle) in
+            self.lanes().iter().zip((0..count).rev().map(|row| row as f64 + 0.5))
+        {
+            let (indent, y) = (20.0 + INDENT * *depth as f64, at(timeline.extent.0, middle).1);
+            write(
+                area,
+                &fitted(&line.name, SMALL_SIZE, timeline.left_margin - indent - 8.0),
+                (indent, y),
+                SMALL_SIZE,
+                INK,
+                HPos::Left,
+            )?;
+            // Short bands go on top, and are wide enough to be seen.
+            let mut spans: Vec<_> = line.curve.spans(timeline.extent.1).collect();
+            spans.sort_by(|a, b| (b.1 - b.0).total_cmp(&(a.1 - a.0)));
+            for (start, end, (text, colour)) in
+                spans.into_iter().filter_map(|(start, end, value)| Some((start, end, look(value)?)))
+            {
+                let ((left, top), (right, bottom)) =
+                    (at(start, middle + 0.38), at(end, middle - 0.38));
+                area.draw(&Rectangle::new(
+                    [(units(left), units(top)), (units(right.max(left + 2.0)), units(bottom))],
+                    colour.filled(),
+                ))?;
+                if text_width(text, SMALL_SIZE) + 8.0 < right - left {
+                    write(area, text, ((left + right) / 2.0, y), SMALL_SIZE, INK, HPos::Center)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The legend, and the label of the y axis, which a lone line takes.
+fn naming<Curve>(lines: &[Line<Curve>]) -> (Vec<(String, RGBColor)>, &str) {
+    let legend = lines
+        .iter()
+        .enumerate()
+        .map(|(index, line)| (line.name.clone(), style::series(index)))
+        .collect();
+    (legend, if let [only] = lines { &only.name } else { "" })
+}
+
+fn draw_curves(chart: &mut Chart, curves: &[Vec<(f64, f64)>]) -> Drawn {
+    for (index, points) in curves.iter().enumerate() {
+        let width = match points.len() {
+            1 => 3.0 * LINE_WIDTH,
+            ..20_000 => LINE_WIDTH,
+            _ => LINE_WIDTH / 2.2,
+        };
+        polyline(chart, points, stroke(style::series(index), width))?;
+    }
+    Ok(())
+}

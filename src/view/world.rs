@@ -1,0 +1,253 @@
+//! Where agents were, and the picture of that among the walls.
+
+use plotters::prelude::*;
+
+use super::axes::{Area, Chart, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
+use super::canvas::units;
+use super::style::{self, INK, tint};
+use crate::ir::Wall;
+use crate::model::Seen;
+use crate::sim::{Compiled, Run};
+
+/// An agent that is not active is at NaN.
+type Places = Vec<Vec<(f32, f32)>>;
+
+struct Cast {
+    name: String,
+    /// Its index in the model's `seen`.
+    owner: usize,
+    size: usize,
+    /// The agents that are followed: all, or an even sample.
+    agents: Vec<usize>,
+}
+
+pub struct World {
+    casts: Vec<Cast>,
+    walls: Vec<Wall>,
+    /// Places are kept relative to the first one, so that single precision is enough.
+    origin: Option<Point>,
+    /// Each `stride`th row that was offered, and then the latest.
+    pub frames: Vec<(f64, Places)>,
+    latest: Option<(f64, Places)>,
+    most_frames: usize,
+    stride: u64,
+    offered: u64,
+}
+
+fn place(run: &Run, seen: &Seen, agent: usize) -> Point {
+    match seen.place {
+        Some([x, y]) if run.is_active(seen, agent) => (run.get(x, agent), run.get(y, agent)),
+        _ => (f64::NAN, f64::NAN),
+    }
+}
+
+impl World {
+    /// Follows the groups with a place that `wanted` accepts.
+    pub fn new(
+        model: &Compiled,
+        wanted: impl Fn(&str) -> bool,
+        most_agents: usize,
+        most_frames: usize,
+    ) -> Self {
+        let cast = |group: crate::ir::Group| {
+            let (name, owner, size) = (
+                model.design.group_name(group),
+                group.0 as usize + 1,
+                model.program.size(Some(group)),
+            );
+            let pick = |at: usize| if size > most_agents { at * 2_654_435_761 % size } else { at };
+            let agents = (0..size.min(most_agents)).map(pick).collect();
+            (model.outputs.seen[owner].place.is_some() && wanted(name)).then(|| Cast {
+                name: name.into(),
+                owner,
+                size,
+                agents,
+            })
+        };
+        let casts = model.design.levels().flatten().filter_map(cast).collect();
+        Self {
+            casts,
+            walls: model.program.walls.clone(),
+            origin: None,
+            frames: Vec::new(),
+            latest: None,
+            most_frames,
+            stride: 1,
+            offered: 0,
+        }
+    }
+
+    pub fn row(&mut self, run: &Run) {
+        let is_due = self.offered.is_multiple_of(self.stride);
+        self.offered += 1;
+        if !is_due && !run.is_finished() {
+            return;
+        }
+        let mut relative = |(x, y): Point| {
+            let origin =
+                if (x + y).is_finite() { *self.origin.get_or_insert((x, y)) } else { (0.0, 0.0) };
+            ((x - origin.0) as f32, (y - origin.1) as f32)
+        };
+        let of_cast = |cast: &Cast| {
+            cast.agents
+                .iter()
+                .map(|&agent| relative(place(run, &run.model.outputs.seen[cast.owner], agent)))
+                .collect()
+        };
+        let frame = (run.time(), self.casts.iter().map(of_cast).collect());
+        if !is_due {
+            self.latest = Some(frame);
+            return;
+        }
+        self.frames.push(frame);
+        if self.frames.len() > self.most_frames && !run.is_finished() {
+            self.frames = std::mem::take(&mut self.frames).into_iter().step_by(2).collect();
+            self.stride *= 2;
+        }
+    }
+
+    pub fn all_frames(&self) -> impl Iterator<Item = &(f64, Places)> {
+        self.frames.iter().chain(&self.latest)
+    }
+
+    fn absolute(&self, (x, y): (f32, f32)) -> Point {
+        let origin = self.origin.unwrap_or_default();
+        (origin.0 + f64::from(x), origin.1 + f64::from(y))
+    }
+
+    pub fn extents(&self) -> [Extent; 2] {
+        let places = || {
+            self.all_frames()
+                .flat_map(|frame| frame.1.iter().flatten())
+                .map(|&place| self.absolute(place))
+        };
+        let points = || places().chain(self.walls.iter().flatten().map(|&[x, y]| (x, y)));
+        let [x, y] =
+            [Extent::of(points().map(|point| point.0)), Extent::of(points().map(|point| point.1))];
+        let margin = 0.04 * x.width().max(y.width());
+        [x, y].map(|Extent(low, high)| Extent(low - margin, high + margin).padded(0.0))
+    }
+
+    /// Draws the frame of the panel, and the walls.
+    pub fn stage<'c>(
+        &self,
+        area: &Area<'c>,
+        title: Option<&str>,
+        [x, y]: [Extent; 2],
+    ) -> Drawn<Chart<'c>> {
+        let label = |cast: &Cast| match cast.agents.len() {
+            shown if shown < cast.size => format!("{} ({shown} of {})", cast.name, cast.size),
+            _ => cast.name.clone(),
+        };
+        let legend = self
+            .casts
+            .iter()
+            .enumerate()
+            .map(|(index, cast)| (label(cast), style::series(index)))
+            .collect();
+        let frame = Frame {
+            title,
+            legend,
+            x,
+            y,
+            x_label: "x",
+            y_label: Some("y"),
+            has_equal_scales: true,
+            left_margin: LEFT_MARGIN,
+        };
+        let mut chart = frame.draw(area)?;
+        for &[[x0, y0], [x1, y1]] in &self.walls {
+            polyline(
+                &mut chart,
+                &[(x0, y0), (x1, y1)],
+                stroke(INK, if self.walls.len() > 200 { 1.5 } else { 4.0 }),
+            )?;
+        }
+        Ok(chart)
+    }
+
+    /// The largest group first, so that a lone agent is drawn on top.
+    fn by_size(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.casts.len()).collect();
+        order.sort_by_key(|&cast| std::cmp::Reverse(self.casts[cast].size));
+        order
+    }
+
+    fn radius(&self, cast: usize) -> f64 {
+        let shown: usize = self.casts.iter().map(|cast| cast.agents.len()).sum();
+        if self.casts[cast].size <= 3 {
+            8.0
+        } else {
+            (65.0 / (shown as f64).sqrt()).clamp(1.0, 6.0)
+        }
+    }
+
+    fn dots(
+        &self,
+        chart: &mut Chart,
+        points: impl Iterator<Item = Point>,
+        radius: f64,
+        style: ShapeStyle,
+    ) -> Drawn {
+        chart
+            .draw_series(
+                points
+                    .filter(|(x, y)| (x + y).abs() < 1e150)
+                    .map(|point| Circle::new(point, units(radius), style)),
+            )
+            .map(drop)
+    }
+
+    pub fn draw_agents(&self, chart: &mut Chart, places: &Places) -> Drawn {
+        for cast in self.by_size() {
+            self.dots(
+                chart,
+                places[cast].iter().map(|&place| self.absolute(place)),
+                self.radius(cast),
+                style::series(cast).filled(),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// A path ends in a dot. In a group of a few it is bold, and starts at a ring.
+    pub fn draw_paths(&self, area: &Area, title: Option<&str>) -> Drawn {
+        let mut chart = self.stage(area, title, self.extents())?;
+        for cast in self.by_size() {
+            let (colour, is_lone, radius) =
+                (style::series(cast), self.casts[cast].size <= 3, self.radius(cast));
+            let path = |agent: usize| {
+                self.all_frames()
+                    .map(|frame| self.absolute(frame.1[cast][agent]))
+                    .collect::<Vec<_>>()
+            };
+            let paths: Vec<_> = (0..self.casts[cast].agents.len()).map(path).collect();
+            for path in &paths {
+                polyline(
+                    &mut chart,
+                    path,
+                    if is_lone {
+                        stroke(colour, 3.4)
+                    } else {
+                        stroke(tint(colour, 0.75).mix(0.6), 1.4)
+                    },
+                )?;
+            }
+            let starts = || {
+                paths
+                    .iter()
+                    .filter(|_| is_lone)
+                    .filter_map(|path| path.iter().copied().find(|point| !point.0.is_nan()))
+            };
+            self.dots(&mut chart, starts(), radius - 1.0, WHITE.filled())?;
+            self.dots(&mut chart, starts(), radius - 1.0, stroke(colour, 2.6))?;
+            self.dots(
+                &mut chart,
+                paths.iter().filter_map(|path| path.last().copied()),
+                radius.min(if is_lone { 8.0 } else { 4.5 }),
+                colour.filled(),
+            )?;
+        }
+        Ok(())
+    }
+}
