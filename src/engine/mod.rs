@@ -6,6 +6,7 @@
 //! another reads them: a tree that writes the model's slots runs on one thread.
 
 mod blame;
+mod fold;
 mod interpreter;
 mod memory;
 mod native;

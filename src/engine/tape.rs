@@ -3,9 +3,8 @@
 
 use super::Runtime;
 use super::query::Asker;
-use crate::ir::{
-    Binary, BinaryVisitor, Geometry, Place, Slot, Space, Tape, TapeStep, UnaryVisitor,
-};
+use super::worker::Cells;
+use crate::ir::{Binary, BinaryVisitor, Geometry, Slot, Tape, TapeStep, UnaryVisitor};
 use crate::kernels::grid::Grid;
 use crate::kernels::pairs::{Lanes, Pairs};
 
@@ -15,7 +14,7 @@ pub struct Batch<'a> {
     pub pairs: &'a Pairs,
     pub askers: &'a [Asker],
     pub asker_group: u32,
-    pub locals: &'a [f64],
+    pub locals: *mut f64,
     pub distances: &'a [f64],
 }
 
@@ -92,17 +91,21 @@ impl Batch<'_> {
                 }
                 TapeStep::Geometry(_) => out.fill(f64::NAN),
                 TapeStep::Own(slot) => {
-                    let place = self.runtime.program.place(slot);
+                    let cells = Cells::of(self.runtime, self.locals, slot);
                     for asker in self.askers {
-                        out[asker.pairs.clone()].fill(self.own(place, asker.id, 0));
+                        out[asker.pairs.clone()].fill(cells.get(asker.id));
                     }
                 }
                 TapeStep::Other(ref columns) => self.gather(columns, &mut out[..len]),
                 TapeStep::LoadAt(slot, index) => {
-                    let place = self.runtime.program.place(slot);
+                    let (cells, last) = (
+                        Cells::of(self.runtime, self.locals, slot),
+                        self.runtime.program.place(slot).len - 1,
+                    );
                     for asker in self.askers {
                         asker.pairs.clone().for_each(|at| {
-                            out[at] = self.own(place, asker.id, input(index)[at] as usize)
+                            out[at] =
+                                cells.element(last.min(input(index)[at] as usize)).get(asker.id)
                         });
                     }
                 }
@@ -122,18 +125,6 @@ impl Batch<'_> {
                     });
                 }
             }
-        }
-    }
-
-    #[inline(always)]
-    fn own(&self, place: Place, agent: usize, index: usize) -> f64 {
-        let offset = place.offset + index.min(place.len - 1) * place.agents;
-        match place.space {
-            Space::Local => self.locals[offset],
-            // SAFETY: the cell is the model's or the asker's, so no other thread writes it now.
-            space => unsafe {
-                *self.runtime.memory.cell(offset + if space == Space::Agent { agent } else { 0 })
-            },
         }
     }
 

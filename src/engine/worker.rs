@@ -34,6 +34,45 @@ pub struct Worker {
     pub solvers: FxHashMap<usize, Box<Solver>>,
 }
 
+/// A slot's cell for each agent that a kernel was given. A slot of the model, or a local one, is
+/// the same cell for all.
+#[derive(Clone, Copy)]
+pub struct Cells {
+    first: *mut f64,
+    last: usize,
+}
+
+impl Cells {
+    /// Valid for as long as the kernel runs.
+    pub fn of(runtime: &Runtime, locals: *mut f64, slot: Slot) -> Self {
+        let place = runtime.program.place(slot);
+        let start = if place.space == Space::Local { locals } else { runtime.memory.start() };
+        Self { first: start.wrapping_add(place.offset), last: place.agents - 1 }
+    }
+
+    /// The same for one element of an array.
+    pub fn element(self, index: usize) -> Self {
+        Self { first: self.first.wrapping_add(index * (self.last + 1)), ..self }
+    }
+
+    #[inline(always)]
+    pub fn address(self, agent: usize) -> *mut f64 {
+        self.first.wrapping_add(agent.min(self.last))
+    }
+
+    #[inline(always)]
+    pub fn get(self, agent: usize) -> f64 {
+        // SAFETY: the cell is the model's or the agent's, so no other thread writes it now.
+        unsafe { *self.address(agent) }
+    }
+
+    #[inline(always)]
+    pub fn set(self, agent: usize, value: f64) {
+        // SAFETY: each agent is given to one thread, and only that writes its cells.
+        unsafe { *self.address(agent) = value }
+    }
+}
+
 impl Runtime {
     /// A slot of the model counts as a column of equal values.
     pub fn column(&self, slot: Slot) -> Column<'_> {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 /// Agents and coordinates are followed by this many spare cells, so that a vector load may overshoot.
-pub const PADDING: usize = 8;
+pub const PADDING: usize = 16;
 const CELLS_ACROSS: f64 = 4.0;
 const SAMPLE: usize = 256;
 const PARALLEL_CHUNK: usize = 1 << 13;
@@ -163,11 +163,6 @@ impl Grid {
         }
     }
 
-    #[inline(always)]
-    fn dense_cell(&self, axis: usize, x: f64) -> usize {
-        (((x - self.low[axis]) * self.scale[axis]) as u32 as usize).min(self.size[axis] - 1)
-    }
-
     fn sparse_cell(&self, axis: usize, x: f64) -> i64 {
         (x * self.scale[axis]).floor() as i64
     }
@@ -229,9 +224,10 @@ impl Grid {
         cells.resize(total, ABSENT);
         for (member, (_, numbers)) in members.iter().zip(&self.members) {
             in_chunks(&mut cells[numbers.clone()], is_parallel, |start, chunk| {
+                let array = self.cells();
                 let cell_of = |place: [f64; D]| {
                     (0..D).rev().fold(0, |cell, axis| {
-                        cell * self.size[axis] + self.dense_cell(axis, place[axis])
+                        cell * array.size[axis] + array.along(axis, place[axis])
                     })
                 };
                 chunk.iter_mut().zip(start..).for_each(|(cell, id)| {
@@ -274,34 +270,25 @@ impl Grid {
         self.rows.dedup_by_key(|row| row.0);
     }
 
-    /// Lists the runs of sorted agents that hold all within `radius` of `centre`.
+    /// Whether a search this far from `centre` is sure to reach every agent.
+    pub fn is_within(&self, centre: &[f64], reach: f64) -> bool {
+        let corners = self.low.iter().zip(&self.high);
+        centre
+            .iter()
+            .zip(corners)
+            .all(|(x, (low, high))| 2.0 * (x - low).abs().max((x - high).abs()) <= reach)
+    }
+
     #[inline(always)]
-    pub fn runs<const D: usize>(
-        &self,
-        centre: [f64; D],
-        radius: f64,
-        runs: &mut Vec<Range<usize>>,
-    ) {
-        runs.clear();
-        if D == 0 {
-            return runs.push(0..self.len);
-        }
-        if self.size[0] == 0 {
-            return self.sparse_runs(&centre, radius, runs);
-        }
-        let span = |axis: usize| match centre.get(axis) {
-            Some(x) => self.dense_cell(axis, x - radius)..self.dense_cell(axis, x + radius) + 1,
-            None => 0..1,
-        };
-        let (across, up) = (span(0), span(1));
-        for layer in span(2) {
-            for row in up.clone() {
-                let first = (layer * self.size[1] + row) * self.size[0];
-                runs.push(
-                    self.starts[first + across.start] as usize
-                        ..self.starts[first + across.end] as usize,
-                );
-            }
+    pub fn cells(&self) -> Cells<'_> {
+        let last = self.size.map(|size| size.saturating_sub(1) as f64);
+        Cells {
+            grid: self,
+            starts: &self.starts,
+            low: self.low,
+            scale: self.scale,
+            size: self.size,
+            last,
         }
     }
 
@@ -334,4 +321,96 @@ fn identify(members: &[(u32, Range<usize>)], agent: u32) -> (usize, usize) {
     let member =
         members.iter().position(|(_, numbers)| (agent as usize) < numbers.end).unwrap_or(0);
     (member, agent as usize - members[member].1.start)
+}
+
+/// What a search needs of the grid, as a copy that can stay in registers.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    grid: &'a Grid,
+    starts: &'a [u32],
+    low: [f64; 3],
+    scale: [f64; 3],
+    size: [usize; 3],
+    last: [f64; 3],
+}
+
+/// The runs of sorted agents that one search reads.
+pub struct Runs<'a> {
+    /// All of them, unless the grid is an array.
+    listed: &'a [Range<usize>],
+    starts: &'a [u32],
+    /// The first cell of the next run, and how many it spans.
+    cell: usize,
+    across: usize,
+    rows_left: usize,
+    row_len: usize,
+}
+
+impl Iterator for Runs<'_> {
+    type Item = Range<usize>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range<usize>> {
+        if self.rows_left == 0 {
+            return self.listed.split_off_first().cloned();
+        }
+        let run = self.starts[self.cell] as usize..self.starts[self.cell + self.across] as usize;
+        (self.cell, self.rows_left) = (self.cell + self.row_len, self.rows_left - 1);
+        Some(run)
+    }
+}
+
+impl<'a> Cells<'a> {
+    #[inline(always)]
+    fn along(&self, axis: usize, x: f64) -> usize {
+        let cell = (x - self.low[axis]) * self.scale[axis];
+        let cell = if cell > 0.0 { cell } else { 0.0 };
+        let cell = if cell < self.last[axis] { cell } else { self.last[axis] };
+        // SAFETY: it is a number from 0 to the last cell. A checked cast costs several times as much.
+        unsafe { cell.to_int_unchecked::<i64>() as usize }
+    }
+
+    /// Runs that hold all agents within `radius` of `centre`. `list` is room to work in.
+    #[inline(always)]
+    pub fn runs<'r, const D: usize>(
+        &self,
+        centre: [f64; D],
+        radius: f64,
+        list: &'r mut Vec<Range<usize>>,
+    ) -> Runs<'r>
+    where
+        'a: 'r,
+    {
+        let span = |axis: usize| {
+            self.along(axis, centre[axis] - radius)..self.along(axis, centre[axis] + radius) + 1
+        };
+        let (starts, row_len) = (self.starts, self.size[0]);
+        if D == 2 && row_len > 0 {
+            let (across, up) = (span(0), span(1));
+            return Runs {
+                listed: &[],
+                starts,
+                cell: up.start * row_len + across.start,
+                across: across.len(),
+                rows_left: up.len(),
+                row_len,
+            };
+        }
+        list.clear();
+        if D == 0 {
+            list.push(0..self.grid.len);
+        } else if row_len == 0 {
+            self.grid.sparse_runs(&centre, radius, list);
+        } else {
+            let (across, up) = (span(0), span(1));
+            for first in span(2)
+                .flat_map(|layer| up.clone().map(move |row| (layer * self.size[1] + row) * row_len))
+            {
+                list.push(
+                    starts[first + across.start] as usize..starts[first + across.end] as usize,
+                );
+            }
+        }
+        Runs { listed: list, starts, cell: 0, across: 0, rows_left: 0, row_len }
+    }
 }

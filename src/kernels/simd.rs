@@ -30,7 +30,10 @@ impl Simd {
         #[allow(unused_mut)]
         let mut all = vec![("baseline", Simd(Set::Baseline))];
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+        if is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("popcnt")
+            && is_x86_feature_detected!("bmi2")
+        {
             all.push(("avx2", Simd(Set::Avx2)));
             if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl") {
                 all.push(("avx512", Simd(Set::Avx512)));
@@ -54,12 +57,12 @@ impl Simd {
 
     pub fn run<W: Work>(self, work: W) -> W::Output {
         #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx2,popcnt")]
+        #[target_feature(enable = "avx2,popcnt,bmi2")]
         fn with_avx2<W: Work>(work: W) -> W::Output {
             work.run::<4>()
         }
         #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx512f,avx512vl,popcnt")]
+        #[target_feature(enable = "avx512f,avx512vl,popcnt,bmi2")]
         fn with_avx512<W: Work>(work: W) -> W::Output {
             work.run::<8>()
         }

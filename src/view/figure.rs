@@ -39,7 +39,7 @@ fn height_of(panels: &[&Panel], width: f64) -> f64 {
 /// Stacks panels to fill `height`, as far as they can grow.
 fn stack<'a>(panels: &[&'a Panel], [left, mut top, width, height]: [f64; 4]) -> Vec<Placed<'a>> {
     let growing = panels.iter().filter(|panel| panel.height(width).1).count();
-    let extra = ((height - height_of(panels, width)) / growing as f64).min(0.6 * SIDE_WIDTH);
+    let extra = ((height - height_of(panels, width)) / growing as f64).min(0.4 * SIDE_WIDTH);
     let place = |&panel: &&'a Panel| {
         let (least, grows) = panel.height(width);
         let own = least + if grows { extra } else { 0.0 };

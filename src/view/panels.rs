@@ -90,12 +90,15 @@ impl Panel {
                 x: x[0].clone(),
                 lines: y.iter().flatten().take(10).map(Line::of).collect(),
             }],
-            Plot::Paths(names) => vec![Content::Paths(World::new(
-                model,
-                |group| names.iter().any(|name| name.as_str() == group),
-                500,
-                1000,
-            ))],
+            Plot::Paths(names, from) => vec![Content::Paths(
+                World::new(
+                    model,
+                    |group| names.iter().any(|name| name.as_str() == group),
+                    500,
+                    1000,
+                )
+                .starting_at(*from),
+            )],
             Plot::Status(name) => Self::status(model, name.as_str()).into_iter().collect(),
         };
         contents

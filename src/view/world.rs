@@ -30,6 +30,7 @@ pub struct World {
     pub frames: Vec<(f64, Places)>,
     latest: Option<(f64, Places)>,
     most_frames: usize,
+    from: f64,
     stride: u64,
     offered: u64,
 }
@@ -72,12 +73,20 @@ impl World {
             frames: Vec::new(),
             latest: None,
             most_frames,
+            from: 0.0,
             stride: 1,
             offered: 0,
         }
     }
 
+    pub fn starting_at(self, from: f64) -> Self {
+        Self { from, ..self }
+    }
+
     pub fn row(&mut self, run: &Run) {
+        if run.time() < self.from && !run.is_finished() {
+            return;
+        }
         let is_due = self.offered.is_multiple_of(self.stride);
         self.offered += 1;
         if !is_due && !run.is_finished() {
@@ -212,7 +221,14 @@ impl World {
 
     /// A path ends in a dot. In a group of a few it is bold, and starts at a ring.
     pub fn draw_paths(&self, area: &Area, title: Option<&str>) -> Drawn {
-        let mut chart = self.stage(area, title, self.extents())?;
+        let extents = self.extents();
+        let mut chart = self.stage(area, title, extents)?;
+        // An agent that leaves at one side and comes back at the other has not crossed the world.
+        let is_step = |a: &Point, b: &Point| {
+            (a.0 - b.0).abs() < 0.6 * extents[0].width()
+                && (a.1 - b.1).abs() < 0.6 * extents[1].width()
+                || self.frames.len() < 8
+        };
         for cast in self.by_size() {
             let (colour, is_lone, radius) =
                 (style::series(cast), self.casts[cast].size <= 3, self.radius(cast));
@@ -222,7 +238,7 @@ impl World {
                     .collect::<Vec<_>>()
             };
             let paths: Vec<_> = (0..self.casts[cast].agents.len()).map(path).collect();
-            for path in &paths {
+            for path in paths.iter().flat_map(|path| path.chunk_by(is_step)) {
                 polyline(
                     &mut chart,
                     path,

@@ -21,6 +21,7 @@ pub struct Segments {
     by_segment: Vec<Vec<usize>>,
     /// The registers that several segments use, each with its cell.
     pub carried: FxHashMap<Register, usize>,
+    pub last_reads: Vec<usize>,
 }
 
 impl Segments {
@@ -31,6 +32,7 @@ impl Segments {
             code_len,
             segment_len,
             by_segment: vec![Vec::new(); code_len.div_ceil(segment_len)],
+            last_reads: super::rolls::last_reads(procedure),
             ..Self::default()
         };
         (0..code_len).step_by(segment_len).for_each(|start| cut.add_entry(start));

@@ -13,6 +13,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::rolls::{self, Roll};
 use super::segments::Segments;
 use super::{DONE, FIRST_ENTRY, Frame, STOPPED, ask_walls, run_kernel, run_procedure};
 use crate::ir::{Binary, Instruction, Label, Procedure, Program, Register, Slot, Space, Unary};
@@ -73,6 +74,8 @@ struct Translator<'a> {
     failed: Block,
     stopped: Block,
     is_open: bool,
+    /// Inside a roll: the bytes by which the present slot has moved.
+    shift: Option<Value>,
 }
 
 /// The model's slots that a loop over rows both reads and writes, the busiest first.
@@ -125,6 +128,7 @@ pub fn segment(shared: &Shared, index: usize, segment: usize, function: &mut Fun
         failed,
         stopped,
         is_open: true,
+        shift: None,
         b,
     };
     translator.body(segment, entry);
@@ -142,19 +146,69 @@ impl Translator<'_> {
             self.cut.entries_of(segment).iter().map(|&position| self.block(position)).collect();
         self.jump_table(entry, &entries);
         let range = self.cut.range(segment);
-        for position in range.clone() {
-            let instruction = &self.procedure.code[position];
+        let (code, mut position) = (&self.procedure.code, range.start);
+        let may_roll = if self.promoted.is_empty() { range.clone() } else { 0..0 };
+        let rolls = rolls::find(self.shared.program, code, may_roll, &self.cut.last_reads);
+        while position < range.end {
+            let instruction = &code[position];
             if position == range.start || matches!(instruction, Instruction::Label) || !self.is_open
             {
                 let block = self.block(position);
                 self.go_on_at(block);
             }
-            self.instruction(position, instruction);
+            if let Some(&roll) = rolls.get(&position) {
+                self.roll(position, roll);
+                position += roll.period * roll.turns;
+            } else {
+                self.instruction(position, instruction);
+                position += 1;
+            }
         }
         if self.is_open {
             let next = self.block(range.end);
             self.b.ins().jump(next, &[]);
         }
+    }
+
+    fn roll(&mut self, start: usize, roll @ Roll { period, turns }: Roll) {
+        let (program, code) = (self.shared.program, &self.procedure.code);
+        let (top, turn, zero) =
+            (self.b.create_block(), self.b.declare_var(I64), self.b.ins().iconst(I64, 0));
+        self.b.def_var(turn, zero);
+        // A cell that the loop does not write is loaded once a turn, or once in all if it stays the same.
+        let shared_load = |position: usize| match code[position] {
+            Instruction::Load(to, slot)
+                if rolls::is_unwritten(program, code, start, roll, position) =>
+            {
+                Some((to, (slot, rolls::stride(program, code, position, period))))
+            }
+            _ => None,
+        };
+        let mut loaded = FxHashMap::default();
+        for (_, key @ (slot, _)) in
+            (start..start + period).filter_map(shared_load).filter(|load| load.1.1 == 0)
+        {
+            let address = self.address(slot);
+            loaded.insert(key, Held::Float(self.load(address)));
+        }
+        self.go_on_at(top);
+        let now = self.b.use_var(turn);
+        for position in start..start + period {
+            let stride = rolls::stride(program, code, position, period);
+            self.shift = (stride != 0).then(|| self.b.ins().imul_imm_s(now, 8 * stride));
+            match shared_load(position) {
+                Some((to, key)) => {
+                    let held = *loaded.entry(key).or_insert_with(|| self.value(&code[position]));
+                    self.registers.insert(to, held);
+                }
+                None => self.instruction(position, &code[position]),
+            }
+        }
+        self.shift = None;
+        let next = self.b.ins().iadd_imm_u(now, 1);
+        self.b.def_var(turn, next);
+        let goes_on = self.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, next, turns as i64);
+        self.leave_if(goes_on, top, &[]);
     }
 
     /// The blocks that leave this segment.
@@ -256,6 +310,7 @@ impl Translator<'_> {
             Space::Agent => self.b.use_var(self.agent_memory),
             Space::Local => self.locals,
         };
+        let base = self.shift.map_or(base, |shift| self.b.ins().iadd(base, shift));
         self.displaced(base, place.offset)
     }
 

@@ -347,7 +347,7 @@ impl<'a> Expander<'a> {
             .as_ref()
             .map(|all| all.iter().map(|panel| panel.map(|entry| output(self, entry))).collect());
         for panel in file.plots.iter().flatten() {
-            if let Plot::Paths(names) = &panel.plot {
+            if let Plot::Paths(names, _) = &panel.plot {
                 for name in names {
                     self.report.keep(self.placed_group(name));
                 }

@@ -149,7 +149,7 @@ impl Lowerer<'_> {
             .chunks(6)
             .chain(symbols.chunks(6))
             .map(|columns| Plot::Time(vec![columns.to_vec()]));
-        let paths = (!groups.is_empty()).then_some(Plot::Paths(groups));
+        let paths = (!groups.is_empty()).then_some(Plot::Paths(groups, 0.0));
         paths.into_iter().chain(series).map(|plot| Panel { title: None, plot }).collect()
     }
 
@@ -173,7 +173,7 @@ impl Lowerer<'_> {
                 Err(Diagnostic::error(self.design.unit(*x).name.span, format!("`x` must be a float, but is {}", ty(*x)))
                     .hint("pick an element, as in `{x: p.x, y: p.y}`"))
             }
-            Plot::Paths(names) if let Some(name) = names.iter().find(|name| !has_place(name)) => {
+            Plot::Paths(names, _) if let Some(name) = names.iter().find(|name| !has_place(name)) => {
                 Err(Diagnostic::error(name.span, format!("`pos` of `{}` must be a vector of 2 or 3", name.text)))
             }
             Plot::Status(name) if !self.design.tree_called(name.as_str()).is_some_and(exists) => {

@@ -147,8 +147,12 @@ pub struct Panel<Series> {
 #[derive(Clone)]
 pub enum Plot<Series> {
     Time(Vec<Series>),
-    Phase { x: Series, y: Vec<Series> },
-    Paths(Vec<Text>),
+    Phase {
+        x: Series,
+        y: Vec<Series>,
+    },
+    /// The groups, and the time from which their paths are drawn.
+    Paths(Vec<Text>, f64),
     Status(Text),
 }
 
@@ -157,7 +161,7 @@ impl<Series> Panel<Series> {
         match &self.plot {
             Plot::Time(all) => all.iter().collect(),
             Plot::Phase { x, y } => std::iter::once(x).chain(y).collect(),
-            Plot::Paths(_) | Plot::Status(_) => Vec::new(),
+            Plot::Paths(..) | Plot::Status(_) => Vec::new(),
         }
     }
 
@@ -165,7 +169,7 @@ impl<Series> Panel<Series> {
         let plot = match &self.plot {
             Plot::Time(all) => Plot::Time(all.iter().map(with).collect()),
             Plot::Phase { x, y } => Plot::Phase { x: with(x), y: y.iter().map(with).collect() },
-            Plot::Paths(groups) => Plot::Paths(groups.clone()),
+            Plot::Paths(groups, from) => Plot::Paths(groups.clone(), *from),
             Plot::Status(tree) => Plot::Status(tree.clone()),
         };
         Panel { title: self.title.clone(), plot }

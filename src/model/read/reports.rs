@@ -5,7 +5,7 @@ use super::node::Reader;
 use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::syntax::document::{Item, Text, unknown_key};
 
-pub const PANEL_KEYS: &[&str] = &["x", "y", "paths", "status", "title"];
+pub const PANEL_KEYS: &[&str] = &["x", "y", "paths", "from", "status", "title"];
 
 /// Each kind of check, with the other keys that it takes.
 pub const CLAIMS: [(&str, Claim, &[&str]); 5] = [
@@ -31,6 +31,17 @@ impl Reader<'_> {
             return Ok(Plot::Time(self.labelled(item, SERIES)));
         }
         item.expect_keys("a panel", PANEL_KEYS, self.report);
+        let from = item.get("from").map(|from| {
+            let time =
+                from.text("`from`")?.as_str().parse().ok().filter(|_| item.get("paths").is_some());
+            time.ok_or_else(|| {
+                Diagnostic::error(
+                    from.span(),
+                    "`from` is a plain number, and belongs to a panel of `paths`",
+                )
+            })
+        });
+        let from = from.transpose()?.unwrap_or(0.0);
         match ["x", "y", "paths", "status"].map(|key| item.get(key)) {
             [None, Some(y), None, None] => Ok(Plot::Time(self.labelled(y, SERIES))),
             [Some(x), Some(y), None, None] => match x.text("`x`")? {
@@ -38,7 +49,7 @@ impl Reader<'_> {
                 label => Ok(Plot::Phase { x: (label.clone(), self.node(x)), y: self.labelled(y, SERIES) }),
             },
             [None, None, Some(groups), None] => {
-                Ok(Plot::Paths(groups.items().iter().map(|group| group.text("a group").cloned()).collect::<Result<_>>()?))
+                Ok(Plot::Paths(groups.items().iter().map(|group| group.text("a group").cloned()).collect::<Result<_>>()?, from))
             }
             [None, None, None, Some(tree)] => Ok(Plot::Status(tree.text("`status`")?.clone())),
             _ => Err(Diagnostic::error(item.span(), "this panel does not say what to draw").hint(

@@ -1,0 +1,113 @@
+//! Folds a batch of pairs into each asker's answer, one term at a time.
+
+use super::query::Asker;
+use super::tape::Batch;
+use super::worker::Cells;
+use crate::ir::{Binary, Fold, Query};
+use crate::kernels::pairs::Lanes;
+
+/// What an asker whose pairs go on into the next batch has so far.
+#[derive(Default)]
+pub struct Totals {
+    values: Vec<f64>,
+    count: usize,
+    /// The distance, id and number of the closest neighbour.
+    closest: (f64, usize, u32),
+}
+
+pub struct Folder<'a> {
+    pub batch: &'a Batch<'a>,
+    pub query: &'a Query,
+    pub buffers: &'a [Lanes],
+    pub outputs: &'a [Cells],
+    pub count: Option<Cells>,
+}
+
+impl Folder<'_> {
+    #[inline(always)]
+    pub fn fold(&self, totals: &mut Totals) {
+        totals.values.resize(self.outputs.len(), 0.0);
+        let filter = self.query.tape.filter.map(|filter| &self.buffers[filter].0[..]);
+        let passes = |at: &usize| filter.is_none_or(|filter| filter[*at] != 0.0);
+        if let Some(count) = self.count {
+            for asker in self.batch.askers {
+                let here = if filter.is_none() {
+                    asker.pairs.len()
+                } else {
+                    asker.pairs.clone().filter(passes).count()
+                };
+                totals.count = here + if asker.starts { 0 } else { totals.count };
+                count.set(asker.id, totals.count as f64);
+            }
+        }
+        match (self.query.fold, filter) {
+            (Fold::Nearest, _) => {
+                self.batch.askers.iter().for_each(|asker| self.nearest(asker, passes, totals))
+            }
+            (Fold::Sum, None) => self.each_result(totals, 0.0, |sum, _, term| sum + term),
+            // A sum that starts at 0 is never -0, so adding 0 changes no bit of it.
+            (Fold::Sum, Some(filter)) => self.each_result(totals, 0.0, |sum, at, term| {
+                sum + if filter[at] != 0.0 { term } else { 0.0 }
+            }),
+            (fold, _) => {
+                let (op, empty) = if fold == Fold::Min {
+                    (Binary::Min, f64::INFINITY)
+                } else {
+                    (Binary::Max, f64::NEG_INFINITY)
+                };
+                self.each_result(totals, empty, |best, at, term| {
+                    if passes(&at) { op.apply((best, term)) } else { best }
+                });
+            }
+        }
+    }
+
+    /// Results go two at a time, which halves the loop ends that the processor guesses wrong.
+    #[inline(always)]
+    fn each_result(&self, totals: &mut Totals, empty: f64, add: impl Fn(f64, usize, f64) -> f64) {
+        for first in (0..self.outputs.len()).step_by(2) {
+            let both = [first, (first + 1).min(self.outputs.len() - 1)];
+            let (terms, outputs) = (
+                both.map(|at| &self.buffers[self.query.tape.results[at]].0),
+                both.map(|at| self.outputs[at]),
+            );
+            let (mut one, mut other) = (totals.values[both[0]], totals.values[both[1]]);
+            for asker in self.batch.askers {
+                if asker.starts {
+                    (one, other) = (empty, empty);
+                }
+                let both = terms[0][asker.pairs.clone()].iter().zip(&terms[1][asker.pairs.clone()]);
+                for (at, (&first, &second)) in asker.pairs.clone().zip(both) {
+                    (one, other) = (add(one, at, first), add(other, at, second));
+                }
+                outputs[0].set(asker.id, one);
+                outputs[1].set(asker.id, other);
+            }
+            (totals.values[both[0]], totals.values[both[1]]) = (one, other);
+        }
+    }
+
+    #[inline(always)]
+    fn nearest(&self, asker: &Asker, passes: impl Fn(&usize) -> bool, totals: &mut Totals) {
+        let Batch { grid, pairs, distances, .. } = self.batch;
+        if asker.starts {
+            totals.closest = (f64::INFINITY, usize::MAX, u32::MAX);
+            self.outputs.iter().for_each(|output| output.set(asker.id, 0.0));
+        }
+        let mut closest_at = None;
+        for at in asker.pairs.clone().filter(passes) {
+            if distances[at] <= totals.closest.0 {
+                let agent = grid.agents[pairs.neighbours.0[at] as usize];
+                let found = (distances[at], grid.identify(agent).1, agent);
+                if found < totals.closest {
+                    (totals.closest, closest_at) = (found, Some(at));
+                }
+            }
+        }
+        for (at, (output, &result)) in
+            closest_at.into_iter().cycle().zip(self.outputs.iter().zip(&self.query.tape.results))
+        {
+            output.set(asker.id, self.buffers[result].0[at]);
+        }
+    }
+}

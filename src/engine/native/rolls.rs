@@ -1,0 +1,156 @@
+//! Finds code that repeats itself over evenly spaced slots, as a row of like blocks or a long vector
+//! gives. As a loop it fits the processor's caches, and compiles in no time.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Instruction, Procedure, Program, Register};
+
+const FEWEST_TURNS: usize = 8;
+/// The most stores in one turn.
+const LONGEST_PATTERN: usize = 12;
+
+/// A run of `period` instructions that comes `turns` times.
+#[derive(Clone, Copy)]
+pub struct Roll {
+    pub period: usize,
+    pub turns: usize,
+}
+
+/// For each register, the position of its last read.
+pub fn last_reads(procedure: &Procedure) -> Vec<usize> {
+    let mut last = vec![0; procedure.registers];
+    for (position, instruction) in procedure.code.iter().enumerate() {
+        instruction.for_each_read(|register| last[register as usize] = position);
+    }
+    last
+}
+
+/// How far the slot of the instruction at `position` moves in one turn, in cells.
+pub fn stride(program: &Program, code: &[Instruction], position: usize, period: usize) -> i64 {
+    let offset =
+        |position: usize| code[position].slot().map_or(0, |slot| program.place(slot).offset as i64);
+    offset(position + period) - offset(position)
+}
+
+/// Whether no store of the roll at `start` can reach a cell that the load at `position` reads.
+pub fn is_unwritten(
+    program: &Program,
+    code: &[Instruction],
+    start: usize,
+    roll: Roll,
+    position: usize,
+) -> bool {
+    let cells = |at: usize| {
+        let ends = [at, at + (roll.turns - 1) * roll.period]
+            .map(|at| code[at].slot().map_or(0, |slot| program.place(slot).offset));
+        (ends[0].min(ends[1]), ends[0].max(ends[1]))
+    };
+    let (low, high) = cells(position);
+    (start..start + roll.period)
+        .filter(|&at| code[at].written().is_none())
+        .map(cells)
+        .all(|stored| stored.1 < low || high < stored.0)
+}
+
+/// Runs of plain arithmetic that end in a store, and share no register with other code.
+fn pieces(code: &[Instruction], range: Range<usize>, last_reads: &[usize]) -> Vec<Range<usize>> {
+    let (mut pieces, mut start, mut needed_until) = (Vec::new(), range.start, 0);
+    let mut written_at = FxHashMap::default();
+    for position in range {
+        let instruction = &code[position];
+        let mut is_plain = matches!(
+            instruction,
+            Instruction::Constant(..)
+                | Instruction::Load(..)
+                | Instruction::Unary(..)
+                | Instruction::Binary(..)
+                | Instruction::Select { .. }
+                | Instruction::Store(..)
+        );
+        if let Some(register) = instruction.written() {
+            needed_until = needed_until.max(last_reads[register as usize]);
+            written_at.insert(register, position);
+        }
+        instruction.for_each_read(|register| {
+            is_plain &= written_at.get(&register).is_some_and(|&at| at >= start)
+        });
+        let ends = instruction.written().is_none() && needed_until <= position;
+        if is_plain && ends {
+            pieces.push(start..position + 1);
+        }
+        if !is_plain || ends {
+            (start, needed_until) = (position + 1, 0);
+        }
+    }
+    pieces
+}
+
+/// Whether two instructions differ only in their slots, and in registers that are `shift` apart.
+fn is_like(program: &Program, a: &Instruction, b: &Instruction, shift: Register) -> bool {
+    use Instruction::*;
+    let same = |x: &Register, y: &Register| x.wrapping_add(shift) == *y;
+    let space =
+        |instruction: &Instruction| instruction.slot().map(|slot| program.place(slot).space);
+    let is_same_work = match (a, b) {
+        (Constant(_, x), Constant(_, y)) => x.to_bits() == y.to_bits(),
+        (Load(..), Load(..)) => true,
+        (Store(_, x), Store(_, y)) => same(x, y),
+        (Unary(_, f, x), Unary(_, g, y)) => f == g && same(x, y),
+        (Binary(_, f, x, v), Binary(_, g, y, w)) => f == g && same(x, y) && same(v, w),
+        (
+            Select { when: x, then: v, otherwise: p, .. },
+            Select { when: y, then: w, otherwise: q, .. },
+        ) => same(x, y) && same(v, w) && same(p, q),
+        _ => false,
+    };
+    is_same_work
+        && space(a) == space(b)
+        && a.written().map(|x| x.wrapping_add(shift)) == b.written()
+}
+
+/// The number of turns that the `width` pieces at the front of `pieces` make.
+fn turns(program: &Program, code: &[Instruction], pieces: &[Range<usize>], width: usize) -> usize {
+    let first = pieces[0].start..pieces[width - 1].end;
+    let is_next_turn = |(turn, own): &(usize, &[Range<usize>])| {
+        let is_in_place = own[0].start == first.start + turn * first.len()
+            && own.iter().map(Range::len).sum::<usize>() == first.len();
+        let register = |position: usize| code[position].written().unwrap_or(0);
+        // Each piece starts by writing a register.
+        let shift = register(own[0].start).wrapping_sub(register(first.start));
+        let repeats = |at: usize| {
+            let moved = stride(program, code, at, turn * first.len());
+            is_like(program, &code[at], &code[at + turn * first.len()], shift)
+                && moved
+                    == *turn as i64
+                        * stride(program, code, at, first.len() * usize::from(*turn > 0))
+        };
+        is_in_place
+            && own[width - 1].end == own[0].start + first.len()
+            && first.clone().all(repeats)
+    };
+    pieces.chunks_exact(width).enumerate().take_while(is_next_turn).count()
+}
+
+/// The rolls in a range of the code, by their start.
+pub fn find(
+    program: &Program,
+    code: &[Instruction],
+    range: Range<usize>,
+    last_reads: &[usize],
+) -> FxHashMap<usize, Roll> {
+    let (all, mut rolls) = (pieces(code, range, last_reads), FxHashMap::default());
+    let mut pieces = &all[..];
+    while pieces.len() >= FEWEST_TURNS {
+        let widths = 1..=LONGEST_PATTERN.min(pieces.len() / FEWEST_TURNS);
+        let found = widths
+            .map(|width| (width, turns(program, code, pieces, width)))
+            .find(|&(_, turns)| turns >= FEWEST_TURNS);
+        rolls.extend(found.map(|(width, turns)| {
+            (pieces[0].start, Roll { period: pieces[width - 1].end - pieces[0].start, turns })
+        }));
+        pieces = &pieces[found.map_or(1, |(width, turns)| width * turns)..];
+    }
+    rolls
+}
