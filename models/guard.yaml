@@ -3,7 +3,7 @@
 title: A guard and a player
 solver: {method: euler, dt: 0.05, until: 50, seed: 1}
 params:
-  range: 7
+  range: 6
   view: 120 * pi / 180
 walls:
   - [[0, 0], [20, 0]]
@@ -51,7 +51,7 @@ agents:
               - face(last_seen, rate=4)
           chase:
             repeat: forever
-            do: move_to(last_seen, speed=1.8, within=0.5)
+            do: move_to(last_seen, speed=1.5, within=0.5)
           search:
             sequence:
               - move_to(last_seen, speed=1.8, within=0.5)
@@ -76,10 +76,9 @@ agents:
           - move_to([18.5, 2.5], speed=3)
           - move_to([18.5, 6], speed=3)
           - move_to([14, 10], speed=3)
-          - move_to([9, 10], speed=1.5)
+          - move_to([10, 10], speed=1.5)
           - wait_until: guard.mind.state == chase
-          - wait: 0.7
-          - move_to([15, 10.5], speed=4)
+          - move_to([15, 10.5], speed=3)
           - move_to([19, 6], speed=4)
           - move_to([19, 1.5], speed=4)
           - move_to([15, 1], speed=4)

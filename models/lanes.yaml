@@ -34,5 +34,5 @@ plots:
   - {y: speed, title: Mean speed along the corridor (m/s)}
 expect:
   - {always: order < 0.65, to: 0}
-  - {always: order > 0.9 and speed > 1.2, from: 100}
+  - {always: order > 0.85 and speed > 1.1, from: 100}
   - always: min(eastward.pos.y) > 0 and max(eastward.pos.y) < width

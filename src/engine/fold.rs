@@ -89,7 +89,7 @@ impl Folder<'_> {
 
     #[inline(always)]
     fn nearest(&self, asker: &Asker, passes: impl Fn(&usize) -> bool, totals: &mut Totals) {
-        let Batch { grid, pairs, distances, .. } = self.batch;
+        let (Batch { grid, pairs, .. }, Lanes(distances)) = (self.batch, &self.buffers[0]);
         if asker.starts {
             totals.closest = (f64::INFINITY, usize::MAX, u32::MAX);
             self.outputs.iter().for_each(|output| output.set(asker.id, 0.0));

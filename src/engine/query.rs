@@ -12,10 +12,12 @@ use super::worker::{Cells, Worker};
 use super::{Runtime, Stop};
 use crate::ir::{Fold, Query};
 use crate::kernels::grid::Grid;
-use crate::kernels::pairs::{BATCH, Lanes, Pairs, Probe, Sorted, Window, square_limit, width};
+use crate::kernels::pairs::{Lanes, Pairs, Sorted};
 use crate::kernels::simd::{Simd, Work};
+use crate::kernels::windows::{ASKERS_AT_A_TIME, Probe, Windows, square_limit};
 
-const WINDOWS_AT_A_TIME: usize = 512;
+/// An asker's own position in the grid, where it is not known.
+const UNKNOWN: usize = usize::MAX / 2;
 
 /// One asker's share of a batch.
 pub struct Asker {
@@ -25,22 +27,12 @@ pub struct Asker {
     pub starts: bool,
 }
 
-/// Askers whose windows are listed, but not yet searched.
-#[derive(Default)]
-struct Block<const D: usize> {
-    ids: Vec<usize>,
-    probes: Vec<Probe<D>>,
-    windows: Vec<Window>,
-    ends: Vec<usize>,
-}
-
 /// A thread's buffers.
 #[derive(Default)]
 pub struct Search {
     pairs: Pairs,
-    distances: Lanes,
     askers: Vec<Asker>,
-    runs: Vec<Range<usize>>,
+    windows: Windows,
     /// The tape's buffers, by kernel.
     buffers: Vec<Vec<Lanes>>,
     totals: Totals,
@@ -85,7 +77,7 @@ impl Worker {
             }
             let locals = worker.locals.as_mut_ptr();
             let cells = |&slot: &_| Cells::of(runtime, locals, slot);
-            let job = Job {
+            let mut job = Job {
                 runtime,
                 query,
                 kernel,
@@ -100,9 +92,9 @@ impl Worker {
                 search,
             };
             match query.position.len() {
-                0 => Simd::chosen().run(Ask::<0>(job, askers)),
-                2 => Simd::chosen().run(Ask::<2>(job, askers)),
-                _ => Simd::chosen().run(Ask::<3>(job, askers)),
+                0 => job.ask::<0>(askers),
+                2 => job.ask::<2>(askers),
+                _ => job.ask::<3>(askers),
             }
         };
         let everyone_is_in_grid =
@@ -119,95 +111,80 @@ impl Worker {
     }
 }
 
-/// The search, in `D` dimensions.
-struct Ask<'a, const D: usize>(Job<'a>, Askers);
+/// Askers that are searched together.
+#[derive(Default)]
+struct Block<const D: usize> {
+    ids: Vec<usize>,
+    probes: Vec<Probe<D>>,
+}
 
-impl<const D: usize> Work for Ask<'_, D> {
-    type Output = Result<(), Stop>;
-
-    #[inline(always)]
-    fn run<const LANES: usize>(self) -> Self::Output {
-        let Self(mut job, askers) = self;
-        let (grid, numbers, radii) = (job.grid, job.numbers.clone(), job.radii);
-        let (sorted, cells) = (Sorted::<D>::of(grid), grid.cells());
-        let position: [Cells; D] = std::array::from_fn(|axis| job.position[axis]);
+impl Job<'_> {
+    fn ask<const D: usize>(&mut self, askers: Askers) -> Result<(), Stop> {
+        let (grid, numbers, radii) = (self.grid, self.numbers.clone(), self.radii);
+        let (sorted, mut block) = (Sorted::<D>::of(grid), Block::<D>::default());
         // `nearest` looks nearby first, and then twice as far each time for those who found nobody.
-        let mut reach = if job.query.fold == Fold::Nearest { grid.height } else { f64::INFINITY };
+        let mut reach = if self.query.fold == Fold::Nearest { grid.height } else { f64::INFINITY };
         let mut is_sorted = matches!(askers, Askers::Sorted(_));
         let (Askers::Ids(mut range) | Askers::Sorted(mut range)) = askers;
-        let (mut again, mut unanswered, mut limit) = (Vec::new(), Vec::new(), (0.0, 0.0));
-        let (mut runs, mut block) = (std::mem::take(&mut job.search.runs), Block::<D>::default());
-        job.search.askers.clear();
+        let (mut again, mut unanswered, mut known) = (Vec::new(), Vec::new(), (0.0, 0.0));
         loop {
-            for at in range {
-                let (id, centre) = if is_sorted {
-                    let (number, centre) = sorted.agent(at);
-                    if !numbers.contains(&number) {
-                        continue;
-                    }
-                    (number - numbers.start, centre)
+            for part in range
+                .clone()
+                .step_by(ASKERS_AT_A_TIME)
+                .map(|start| start..range.end.min(start + ASKERS_AT_A_TIME))
+            {
+                let probe =
+                    |own: usize, centre: [f64; D]| Probe { centre, radius: 0.0, limit: 0.0, own };
+                block.ids.clear();
+                block.probes.clear();
+                if is_sorted && numbers.len() == grid.len {
+                    block.ids.extend(
+                        grid.agents[part.clone()]
+                            .iter()
+                            .map(|&number| number as usize - numbers.start),
+                    );
+                    block.probes.extend(part.map(|at| probe(at, sorted.agent(at).1)));
                 } else {
-                    let id = again.get(at).copied().unwrap_or(at);
-                    let centre = position.map(|axis| axis.get(id));
-                    if job.asks.get(id) == 0.0 || !centre.iter().all(|x| x.is_finite()) {
-                        job.answer_nothing(id);
-                        continue;
-                    }
-                    (id, centre)
-                };
-                let mut radius = radii.get(id);
-                if reach < radius && !grid.is_within(&centre, reach) {
-                    unanswered.push(id);
-                    radius = reach;
-                }
-                if radius != limit.0 {
-                    limit = (radius.max(0.0), square_limit(radius.max(0.0)));
-                }
-                let (probe, listed) = (block.probes.len(), block.windows.len());
-                let skipped = if is_sorted { at } else { usize::MAX / 2 };
-                for Range { mut start, end } in cells.runs(centre, limit.0, &mut runs) {
-                    loop {
-                        block.windows.push(Window::new::<LANES>(probe, start, end, skipped));
-                        start += width(LANES);
-                        if start >= end {
-                            break;
+                    for at in part {
+                        let (number, own) = if is_sorted {
+                            (sorted.agent(at).0, at)
+                        } else {
+                            (numbers.start + again.get(at).unwrap_or(&at), UNKNOWN)
+                        };
+                        if is_sorted && !numbers.contains(&number) {
+                            continue;
                         }
+                        let id = number - numbers.start;
+                        let centre: [f64; D] =
+                            std::array::from_fn(|axis| self.position[axis].get(id));
+                        if self.asks.get(id) == 0.0 || !centre.iter().all(|x| x.is_finite()) {
+                            self.answer_nothing(id);
+                            continue;
+                        }
+                        block.ids.push(id);
+                        block.probes.push(probe(own, centre));
                     }
                 }
-                if block.windows.len() == listed {
-                    block.windows.push(Window::new::<LANES>(probe, 0, 0, skipped));
+                for (&id, probe) in block.ids.iter().zip(&mut block.probes) {
+                    let mut radius = radii.get(id);
+                    if reach < radius && !grid.is_within(&probe.centre, reach) {
+                        unanswered.push(id);
+                        radius = reach;
+                    }
+                    if radius != known.0 {
+                        known = (radius.max(0.0), square_limit(radius.max(0.0)));
+                    }
+                    (probe.radius, probe.limit) = known;
                 }
-                if !is_sorted && !numbers.is_empty() {
-                    block.windows[listed..]
-                        .iter_mut()
-                        .for_each(|window| sorted.skip::<LANES>(window, numbers.start + id));
-                }
-                block.ids.push(id);
-                block.probes.push(Probe { centre, limit: limit.1 });
-                if block.windows.len() >= WINDOWS_AT_A_TIME {
-                    job.answer(&mut block)?;
-                }
+                Simd::chosen().run(Answer(self, &block))?;
             }
-            job.answer(&mut block)?;
             again = std::mem::take(&mut unanswered);
-            again.retain(|&id| job.count.is_some_and(|count| count.get(id) == 0.0));
+            again.retain(|&id| self.count.is_some_and(|count| count.get(id) == 0.0));
             if again.is_empty() {
-                job.search.runs = runs;
                 return Ok(());
             }
             (range, is_sorted, reach) = (0..again.len(), false, 2.0 * reach);
         }
-    }
-}
-
-impl Job<'_> {
-    #[inline(never)]
-    fn answer<const D: usize>(&mut self, block: &mut Block<D>) -> Result<(), Stop> {
-        let outcome = Simd::chosen().run(Answer(self, block));
-        block.ids.clear();
-        block.probes.clear();
-        block.windows.clear();
-        outcome
     }
 
     /// An agent that is not active gets 0, and one that is nowhere NaN.
@@ -218,8 +195,8 @@ impl Job<'_> {
     }
 
     #[inline(never)]
-    fn flush<const D: usize>(&mut self) -> Result<(), Stop> {
-        Simd::chosen().run(Flush::<D>(self));
+    fn flush<const D: usize>(&mut self, probes: &[Probe<D>]) -> Result<(), Stop> {
+        Simd::chosen().run(Flush(self, probes));
         if let Some(mut blame) = self.runtime.blame() {
             let answers = self
                 .search
@@ -236,38 +213,47 @@ impl Job<'_> {
 }
 
 /// Searches a block's windows, and answers its askers batch by batch.
-struct Answer<'j, 'a, const D: usize>(&'j mut Job<'a>, &'j mut Block<D>);
+struct Answer<'j, 'a, const D: usize>(&'j mut Job<'a>, &'j Block<D>);
 
 impl<const D: usize> Work for Answer<'_, '_, D> {
     type Output = Result<(), Stop>;
 
     #[inline(always)]
     fn run<const LANES: usize>(self) -> Self::Output {
-        let Self(job, Block { ids, probes, windows, ends }) = self;
-        let sorted = Sorted::<D>::of(job.grid);
-        // SAFETY: `LANES` comes from `Simd::run`.
-        unsafe { sorted.find::<LANES>(probes, windows) };
-        ends.resize(probes.len(), 0);
-        let (mut windows, mut unfinished) = (&windows[..], usize::MAX);
-        while let Some(first) = windows.first() {
-            // SAFETY: as above.
-            let packed =
-                unsafe { job.search.pairs.pack::<LANES, D>(sorted, probes, windows, ends) };
-            let (last, mut start) = (windows[packed - 1].probe as usize, 0);
-            job.search.askers.extend((first.probe as usize..last + 1).map(|probe| Asker {
-                id: ids[probe],
-                pairs: std::mem::replace(&mut start, ends[probe])..ends[probe],
-                starts: probe != unfinished,
-            }));
-            job.flush::<D>()?;
-            (windows, unfinished) = (&windows[packed..], last);
+        let Self(job, Block { ids, probes }) = self;
+        let (sorted, mut done, mut ends) = (Sorted::<D>::of(job.grid), 0, [0; ASKERS_AT_A_TIME]);
+        while done < probes.len() {
+            let (ids, probes) = (&ids[done..], &probes[done..]);
+            done += job.search.windows.list::<LANES, D>(job.grid, probes);
+            let all = job.search.windows.listed();
+            if probes[0].own == UNKNOWN && !job.numbers.is_empty() {
+                all.iter_mut().for_each(|window| {
+                    sorted.skip::<LANES>(window, job.numbers.start + ids[window.probe as usize])
+                });
+            }
+            // SAFETY: `LANES` comes from `Simd::run`.
+            unsafe { sorted.find::<LANES>(probes, all) };
+            let (mut next, mut unfinished) = (0, usize::MAX);
+            while let Search { windows, pairs, askers, .. } = &mut *job.search
+                && let windows @ [first, ..] = &windows.listed()[next..]
+            {
+                let packed = pairs.pack(windows, &mut ends);
+                let (last, mut start) = (windows[packed - 1].probe as usize, 0);
+                askers.extend((first.probe as usize..last + 1).map(|probe| Asker {
+                    id: ids[probe],
+                    pairs: std::mem::replace(&mut start, ends[probe])..ends[probe],
+                    starts: probe != unfinished,
+                }));
+                job.flush(probes)?;
+                (next, unfinished) = (next + packed, last);
+            }
         }
         Ok(())
     }
 }
 
 /// Runs the tape over the batch, and folds it.
-struct Flush<'j, 'a, const D: usize>(&'j mut Job<'a>);
+struct Flush<'j, 'a, const D: usize>(&'j mut Job<'a>, &'j [Probe<D>]);
 
 impl<const D: usize> Work for Flush<'_, '_, D> {
     type Output = ();
@@ -277,21 +263,21 @@ impl<const D: usize> Work for Flush<'_, '_, D> {
         let Job {
             runtime, query, kernel, grid, ref outputs, count, locals, ref mut search, ..
         } = *self.0;
-        let Search { pairs, distances: Lanes(distances), askers, buffers, totals, .. } =
-            &mut **search;
-        if D > 0 {
-            let padded = pairs.len.next_multiple_of(4).min(BATCH);
-            for (at, distance) in distances[..padded].iter_mut().enumerate() {
-                let mut square = pairs.offsets[0].0[at] * pairs.offsets[0].0[at];
-                for axis in &pairs.offsets[1..D] {
-                    square += axis.0[at] * axis.0[at];
-                }
-                *distance = square.sqrt();
-            }
+        let Search { pairs, askers, buffers, totals, .. } = &mut **search;
+        let (sorted, probes) = (Sorted::<D>::of(grid), self.1);
+        let geometry =
+            buffers[kernel].first_chunk_mut().expect("a tape starts with the geometry's buffers");
+        // SAFETY: the batch was just packed from windows of these probes.
+        let may_share_spot = match (D, query.tape.reads_away) {
+            (0, _) => false,
+            (_, true) => unsafe { pairs.measure::<D, true>(sorted, probes, geometry) },
+            (_, false) => unsafe { pairs.measure::<D, false>(sorted, probes, geometry) },
+        };
+        let batch = Batch { runtime, grid, pairs, askers, locals };
+        if may_share_spot && query.tape.reads_away {
+            batch.part_same_spots(query.asker.map_or(0, |group| group.0), geometry);
         }
-        let asker_group = query.asker.map_or(0, |group| group.0);
-        let batch = Batch { runtime, grid, pairs, askers, asker_group, locals, distances };
-        batch.run::<D>(&query.tape, &mut buffers[kernel]);
+        batch.run(&query.tape, &mut buffers[kernel]);
         Folder { batch: &batch, query, buffers: &buffers[kernel], outputs, count }.fold(totals);
     }
 }

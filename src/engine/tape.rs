@@ -4,7 +4,7 @@
 use super::Runtime;
 use super::query::Asker;
 use super::worker::Cells;
-use crate::ir::{Binary, BinaryVisitor, Geometry, Slot, Tape, TapeStep, UnaryVisitor};
+use crate::ir::{Binary, BinaryVisitor, Slot, Tape, TapeStep, UnaryVisitor};
 use crate::kernels::grid::Grid;
 use crate::kernels::pairs::{Lanes, Pairs};
 
@@ -13,9 +13,7 @@ pub struct Batch<'a> {
     pub grid: &'a Grid,
     pub pairs: &'a Pairs,
     pub askers: &'a [Asker],
-    pub asker_group: u32,
     pub locals: *mut f64,
-    pub distances: &'a [f64],
 }
 
 struct OverOne<'a>(&'a mut [f64], &'a [f64]);
@@ -56,7 +54,7 @@ pub fn prepare(tape: &Tape, buffers: &mut Vec<Lanes>) {
 
 impl Batch<'_> {
     #[inline(always)]
-    pub fn run<const D: usize>(&self, tape: &Tape, buffers: &mut [Lanes]) {
+    pub fn run(&self, tape: &Tape, buffers: &mut [Lanes]) {
         // Whole vectors leave no loop a tail. The lanes beyond the pairs are never folded.
         let (len, padded) = (self.pairs.len, self.pairs.len.next_multiple_of(4));
         for (buffer, step) in &tape.steps {
@@ -83,13 +81,6 @@ impl Batch<'_> {
                         *out = if when != 0.0 { then } else { otherwise };
                     }
                 }
-                TapeStep::Geometry(Geometry::Distance) if D > 0 => {
-                    out[..padded].copy_from_slice(&self.distances[..padded])
-                }
-                TapeStep::Geometry(Geometry::Away(axis)) if usize::from(axis) < D => {
-                    self.away::<D>(usize::from(axis), &mut out[..padded])
-                }
-                TapeStep::Geometry(_) => out.fill(f64::NAN),
                 TapeStep::Own(slot) => {
                     let cells = Cells::of(self.runtime, self.locals, slot);
                     for asker in self.askers {
@@ -145,32 +136,22 @@ impl Batch<'_> {
         }
     }
 
-    #[inline(always)]
-    fn away<const D: usize>(&self, axis: usize, out: &mut [f64]) {
-        for (out, (offset, distance)) in
-            out.iter_mut().zip(self.pairs.offsets[axis].0.iter().zip(self.distances))
-        {
-            *out = offset / distance;
-        }
-        let mut has_same_spot = false;
-        for &distance in &self.distances[..self.pairs.len] {
-            has_same_spot |= distance == 0.0;
-        }
-        for asker in self.askers.iter().filter(|_| has_same_spot) {
-            for at in asker.pairs.clone().filter(|&at| self.distances[at] == 0.0) {
+    /// Gives an `away` to the pairs whose distance is 0.
+    #[cold]
+    pub fn part_same_spots(&self, group: u32, [distances, away @ ..]: &mut [Lanes; 4]) {
+        for asker in self.askers {
+            for at in asker.pairs.clone().filter(|&at| distances.0[at] == 0.0) {
                 let (member, id) =
                     self.grid.identify(self.grid.agents[self.pairs.neighbours.0[at] as usize]);
-                out[at] = parting_direction(
-                    (self.asker_group, asker.id),
-                    (self.grid.members[member].0, id),
-                )[axis];
+                let direction =
+                    parting_direction((group, asker.id), (self.grid.members[member].0, id));
+                away.iter_mut().zip(direction).for_each(|(axis, part)| axis.0[at] = part);
             }
         }
     }
 }
 
 /// Where an agent goes from another on its spot. It differs from pair to pair, so a heap spreads.
-#[cold]
 fn parting_direction(own: (u32, usize), other: (u32, usize)) -> [f64; 3] {
     let key = |(group, id): (u32, usize)| ((u64::from(group) << 32) + id as u64) as f64;
     let angle =

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 pub use super::op::{BinaryVisitor, UnaryVisitor};
-use super::{
-    Binary, FaultId, Fold, Geometry, Group, Label, Level, Origin, ProcedureId, Slot, Unary, WallOp,
-};
+use super::{Binary, FaultId, Fold, Group, Label, Level, Origin, ProcedureId, Slot, Unary, WallOp};
 
 /// Holds a float within one statement; none is live across a call or a backward jump.
 pub type Register = u32;
@@ -270,7 +268,9 @@ pub struct Query {
 pub struct Tape {
     /// The buffer that each step writes is never one that it reads.
     pub steps: Vec<(usize, TapeStep)>,
+    /// The first four hold `distance` and the axes of `away` before any step runs.
     pub buffers: usize,
+    pub reads_away: bool,
     pub filter: Option<usize>,
     pub results: Vec<usize>,
 }
@@ -281,7 +281,6 @@ pub enum TapeStep {
     Own(Slot),
     /// A slot for each member of the grid.
     Other(Vec<Slot>),
-    Geometry(Geometry),
     LoadAt(Slot, usize),
     LoadAcross(Slot, usize),
     Unary(Unary, usize),

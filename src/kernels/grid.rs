@@ -8,6 +8,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::simd::{Simd, Work};
+
 /// Agents and coordinates are followed by this many spare cells, so that a vector load may overshoot.
 pub const PADDING: usize = 16;
 const CELLS_ACROSS: f64 = 4.0;
@@ -154,7 +156,7 @@ impl Grid {
             let size = [0, 1, 2]
                 .map(|axis| ((self.high[axis] - self.low[axis]) * self.scale[axis]).floor() + 1.0);
             let fits =
-                size.iter().product::<f64>() <= (4 * total + 256).min(ABSENT as usize - 2) as f64;
+                size.iter().product::<f64>() <= (4 * total + 256).min(i32::MAX as usize) as f64;
             self.size =
                 if fits && coarser > 0.0 { size.map(|cells| cells as usize) } else { [0; 3] };
             if fits {
@@ -175,21 +177,33 @@ impl Grid {
         is_parallel: bool,
     ) {
         let (mut low, mut high) = ([f64::MAX; D], [f64::MIN; D]);
-        for member in members {
-            for place in (0..member.count).filter_map(|agent| member.place::<D>(agent)) {
-                for axis in 0..D {
-                    low[axis] = if place[axis] < low[axis] { place[axis] } else { low[axis] };
-                    high[axis] = if place[axis] > high[axis] { place[axis] } else { high[axis] };
-                }
+        let mut widen = |axis: usize, (least, greatest): (f64, f64)| {
+            (low[axis], high[axis]) = (least.min(low[axis]), greatest.max(high[axis]))
+        };
+        let all_have_places = |member: &Member| {
+            let is_plain =
+                member.count > 0 && member.active.0.len() == 1 && member.active.0[0] != 0.0;
+            let bounds = member.position.iter().map(|axis| {
+                (is_plain && axis.0.len() == member.count)
+                    .then(|| Simd::chosen().run(Bounds(axis.0)))?
+            });
+            let bounds: Option<Vec<_>> = bounds.collect();
+            bounds.iter().flatten().enumerate().for_each(|(axis, &bounds)| widen(axis, bounds));
+            for place in (0..if bounds.is_some() { 0 } else { member.count })
+                .filter_map(|agent| member.place::<D>(agent))
+            {
+                (0..D).for_each(|axis| widen(axis, (place[axis], place[axis])));
             }
-        }
+            bounds.is_some()
+        };
+        let all_have_places: Vec<_> = members.iter().map(all_have_places).collect();
         for axis in 0..3 {
             (self.low[axis], self.high[axis]) =
                 if axis < D && low[0] <= high[0] { (low[axis], high[axis]) } else { (0.0, 0.0) };
         }
         self.choose_cells::<D>(members, radii, total);
         if self.size[0] > 0 {
-            self.count_into_cells::<D>(members, total, is_parallel)
+            self.count_into_cells::<D>(members, &all_have_places, total, is_parallel)
         } else {
             self.sort_into_rows::<D>(members)
         }
@@ -217,21 +231,25 @@ impl Grid {
     fn count_into_cells<const D: usize>(
         &mut self,
         members: &[Member],
+        all_have_places: &[bool],
         total: usize,
         is_parallel: bool,
     ) {
         let mut cells = std::mem::take(&mut self.cells);
         cells.resize(total, ABSENT);
-        for (member, (_, numbers)) in members.iter().zip(&self.members) {
-            in_chunks(&mut cells[numbers.clone()], is_parallel, |start, chunk| {
-                let array = self.cells();
-                let cell_of = |place: [f64; D]| {
-                    (0..D).rev().fold(0, |cell, axis| {
-                        cell * array.size[axis] + array.along(axis, place[axis])
-                    })
-                };
+        for (at, (member, array)) in
+            members.iter().zip(self.array().into_iter().cycle()).enumerate()
+        {
+            in_chunks(&mut cells[self.members[at].1.clone()], is_parallel, |start, chunk| {
+                if all_have_places[at] {
+                    return Simd::chosen().run(CellsOf::<D>(
+                        array,
+                        std::array::from_fn(|axis| &member.position[axis].0[start..]),
+                        chunk,
+                    ));
+                }
                 chunk.iter_mut().zip(start..).for_each(|(cell, id)| {
-                    *cell = member.place(id).map_or(ABSENT, |place| cell_of(place) as u32)
+                    *cell = member.place::<D>(id).map_or(ABSENT, |place| array.cell_of(place))
                 });
             });
         }
@@ -279,20 +297,21 @@ impl Grid {
             .all(|(x, (low, high))| 2.0 * (x - low).abs().max((x - high).abs()) <= reach)
     }
 
+    /// `None` unless the grid is an array.
     #[inline(always)]
-    pub fn cells(&self) -> Cells<'_> {
+    pub fn array(&self) -> Option<Array<'_>> {
         let last = self.size.map(|size| size.saturating_sub(1) as f64);
-        Cells {
-            grid: self,
+        (self.size[0] > 0).then_some(Array {
             starts: &self.starts,
             low: self.low,
             scale: self.scale,
-            size: self.size,
+            size: self.size.map(|size| size as u32),
             last,
-        }
+        })
     }
 
-    fn sparse_runs(&self, centre: &[f64], radius: f64, runs: &mut Vec<Range<usize>>) {
+    /// Lists runs of sorted agents that hold all within `radius` of `centre`, if the grid is no array.
+    pub fn sparse_runs(&self, centre: &[f64], radius: f64, runs: &mut Vec<Range<usize>>) {
         let corner = |offset: f64| {
             [2, 1].map(|axis| centre.get(axis).map_or(0, |&x| self.sparse_cell(axis, x + offset)))
         };
@@ -323,94 +342,71 @@ fn identify(members: &[(u32, Range<usize>)], agent: u32) -> (usize, usize) {
     (member, agent as usize - members[member].1.start)
 }
 
-/// What a search needs of the grid, as a copy that can stay in registers.
+/// The cells of a grid that is an array, as a copy that can stay in registers.
 #[derive(Clone, Copy)]
-pub struct Cells<'a> {
-    grid: &'a Grid,
-    starts: &'a [u32],
+pub struct Array<'a> {
+    /// Where each cell starts among the sorted agents.
+    pub starts: &'a [u32],
+    pub size: [u32; 3],
     low: [f64; 3],
     scale: [f64; 3],
-    size: [usize; 3],
     last: [f64; 3],
 }
 
-/// The runs of sorted agents that one search reads.
-pub struct Runs<'a> {
-    /// All of them, unless the grid is an array.
-    listed: &'a [Range<usize>],
-    starts: &'a [u32],
-    /// The first cell of the next run, and how many it spans.
-    cell: usize,
-    across: usize,
-    rows_left: usize,
-    row_len: usize,
-}
-
-impl Iterator for Runs<'_> {
-    type Item = Range<usize>;
-
+impl Array<'_> {
     #[inline(always)]
-    fn next(&mut self) -> Option<Range<usize>> {
-        if self.rows_left == 0 {
-            return self.listed.split_off_first().cloned();
-        }
-        let run = self.starts[self.cell] as usize..self.starts[self.cell + self.across] as usize;
-        (self.cell, self.rows_left) = (self.cell + self.row_len, self.rows_left - 1);
-        Some(run)
-    }
-}
-
-impl<'a> Cells<'a> {
-    #[inline(always)]
-    fn along(&self, axis: usize, x: f64) -> usize {
+    pub fn along(&self, axis: usize, x: f64) -> u32 {
         let cell = (x - self.low[axis]) * self.scale[axis];
         let cell = if cell > 0.0 { cell } else { 0.0 };
         let cell = if cell < self.last[axis] { cell } else { self.last[axis] };
-        // SAFETY: it is a number from 0 to the last cell. A checked cast costs several times as much.
-        unsafe { cell.to_int_unchecked::<i64>() as usize }
+        // SAFETY: it is a number from 0 to the last cell. A checked cast could not be vectorised.
+        unsafe { cell.to_int_unchecked::<i32>() as u32 }
     }
 
-    /// Runs that hold all agents within `radius` of `centre`. `list` is room to work in.
     #[inline(always)]
-    pub fn runs<'r, const D: usize>(
-        &self,
-        centre: [f64; D],
-        radius: f64,
-        list: &'r mut Vec<Range<usize>>,
-    ) -> Runs<'r>
-    where
-        'a: 'r,
-    {
-        let span = |axis: usize| {
-            self.along(axis, centre[axis] - radius)..self.along(axis, centre[axis] + radius) + 1
-        };
-        let (starts, row_len) = (self.starts, self.size[0]);
-        if D == 2 && row_len > 0 {
-            let (across, up) = (span(0), span(1));
-            return Runs {
-                listed: &[],
-                starts,
-                cell: up.start * row_len + across.start,
-                across: across.len(),
-                rows_left: up.len(),
-                row_len,
-            };
-        }
-        list.clear();
-        if D == 0 {
-            list.push(0..self.grid.len);
-        } else if row_len == 0 {
-            self.grid.sparse_runs(&centre, radius, list);
-        } else {
-            let (across, up) = (span(0), span(1));
-            for first in span(2)
-                .flat_map(|layer| up.clone().map(move |row| (layer * self.size[1] + row) * row_len))
-            {
-                list.push(
-                    starts[first + across.start] as usize..starts[first + across.end] as usize,
-                );
+    fn cell_of<const D: usize>(&self, place: [f64; D]) -> u32 {
+        (0..D).rev().fold(0, |cell, axis| cell * self.size[axis] + self.along(axis, place[axis]))
+    }
+}
+
+/// The least and the greatest of some values, if all are finite.
+struct Bounds<'a>(&'a [f64]);
+
+impl Work for Bounds<'_> {
+    type Output = Option<(f64, f64)>;
+
+    #[inline(always)]
+    fn run<const LANES: usize>(self) -> Self::Output {
+        let (mut low, mut high, mut zero) = ([f64::MAX; 8], [f64::MIN; 8], [0.0; 8]);
+        let (whole, rest) = self.0.as_chunks::<8>();
+        let rest: [f64; 8] = std::array::from_fn(|lane| *rest.get(lane).unwrap_or(&self.0[0]));
+        let mut take = |values: &[f64; 8]| {
+            for (lane, &x) in values.iter().enumerate() {
+                low[lane] = if x < low[lane] { x } else { low[lane] };
+                high[lane] = if x > high[lane] { x } else { high[lane] };
+                zero[lane] += x * 0.0;
             }
+        };
+        whole.iter().for_each(&mut take);
+        take(&rest);
+        (zero == [0.0; 8]).then(|| {
+            (low.into_iter().fold(f64::MAX, f64::min), high.into_iter().fold(f64::MIN, f64::max))
+        })
+    }
+}
+
+/// Finds the cells of agents that all have a place.
+struct CellsOf<'a, const D: usize>(Array<'a>, [&'a [f64]; D], &'a mut [u32]);
+
+impl<const D: usize> Work for CellsOf<'_, D> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<const LANES: usize>(self) {
+        let Self(array, axes, cells) = self;
+        let axes = axes.map(|axis| &axis[..cells.len()]);
+        for (at, cell) in cells.iter_mut().enumerate() {
+            *cell = array.cell_of(axes.map(|axis| axis[at]));
         }
-        Runs { listed: list, starts, cell: 0, across: 0, rows_left: 0, row_len }
     }
 }

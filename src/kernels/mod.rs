@@ -6,3 +6,4 @@ pub mod pairs;
 pub mod simd;
 pub mod vectors;
 pub mod walls;
+pub mod windows;

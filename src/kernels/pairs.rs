@@ -4,6 +4,7 @@
 //! and it ends seldom, so the processor runs far ahead.
 
 use super::grid::{Grid, PADDING};
+use super::windows::{ASKERS_AT_A_TIME, Probe, Window, width};
 
 /// The most pairs that are worked on at a time.
 pub const BATCH: usize = 256;
@@ -21,54 +22,24 @@ impl<T: Copy + Default> Default for Lanes<T> {
 #[derive(Default)]
 pub struct Pairs {
     pub len: usize,
-    /// The neighbour's position in the grid's order.
+    /// For each pair: the neighbour's position in the grid's order, and the asker's probe.
     pub neighbours: Lanes<u32>,
-    /// From the neighbour to the asker.
-    pub offsets: [Lanes; 3],
+    probes: Lanes<u8>,
 }
 
-/// What an asker looks for.
-#[derive(Clone, Copy)]
-pub struct Probe<const D: usize> {
-    pub centre: [f64; D],
-    /// From [`square_limit`].
-    pub limit: f64,
-}
-
-/// Some agents that follow each other in the grid, with a bit for each that may be near a probe.
-#[derive(Clone, Copy)]
-pub struct Window {
-    pub probe: u32,
-    pub start: u32,
-    pub is_near: u32,
-}
-
-impl Window {
-    /// The agents from `start` up to `end`, as far as they fit, but for the one at `skipped`.
-    #[inline(always)]
-    pub fn new<const LANES: usize>(probe: usize, start: usize, end: usize, skipped: usize) -> Self {
-        let (all, own) =
-            ((1 << (end - start).min(width(LANES))) - 1, 1 << skipped.wrapping_sub(start).min(31));
-        Self { probe: probe as u32, start: start as u32, is_near: all & !own }
+/// For each byte, the positions of its bits that are set.
+static SET_BITS: [[u32; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut step = 0;
+    while step < 256 * 8 {
+        let (byte, bit): (usize, usize) = (step / 8, step % 8);
+        if byte >> bit & 1 == 1 {
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
+        }
+        step += 1;
     }
-}
-
-/// How many agents are compared at once. Most runs are shorter, so loop ends are guessed right.
-pub const fn width(lanes: usize) -> usize {
-    if lanes == 8 { 16 } else { 12 }
-}
-
-/// The least square whose root is not below `radius`, so that comparing squares is exact.
-pub fn square_limit(radius: f64) -> f64 {
-    let mut limit = radius * radius;
-    while limit > 0.0 && limit.next_down().sqrt() >= radius {
-        limit = limit.next_down();
-    }
-    while limit.sqrt() < radius {
-        limit = limit.next_up();
-    }
-    limit
-}
+    table
+};
 
 /// The grid's agents in the order of their cells. Each slice goes on for the grid's padding.
 #[derive(Clone, Copy)]
@@ -161,85 +132,84 @@ unsafe fn find_neon<const D: usize>(grid: Sorted<D>, start: usize, probe: &Probe
 impl Pairs {
     /// Starts a batch with as many windows as fit, and returns their number. For each of their
     /// probes, `ends` gets the length of the batch after its last pair.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Sorted::find`].
     #[inline(always)]
-    pub unsafe fn pack<const LANES: usize, const D: usize>(
-        &mut self,
-        grid: Sorted<D>,
-        probes: &[Probe<D>],
-        windows: &[Window],
-        ends: &mut [usize],
-    ) -> usize {
-        let (mut len, mut packed, ends) = (0, 0, &mut ends[..probes.len()]);
-        while let Some(&window) = windows.get(packed).filter(|_| len + width(LANES) <= BATCH) {
-            let centre = probes[window.probe as usize].centre;
-            assert!(window.start as usize + PADDING <= grid.agents.len());
-            len = match LANES {
-                // SAFETY: the caller vouches for the instructions, and the loop for the lengths.
-                #[cfg(target_arch = "x86_64")]
-                4 => unsafe { x86::pack_avx2(self, len, grid, window, centre) },
-                // SAFETY: as above.
-                #[cfg(target_arch = "x86_64")]
-                8 => unsafe { x86::pack_avx512(self, len, grid, window, centre) },
-                _ => self.pack_one_by_one(len, grid, window, centre),
-            };
-            (ends[window.probe as usize], packed) = (len, packed + 1);
+    pub fn pack(&mut self, windows: &[Window], ends: &mut [usize; ASKERS_AT_A_TIME]) -> usize {
+        let (mut len, mut packed) = (0, 0);
+        while let Some(&Window { probe, start, is_near }) =
+            windows.get(packed).filter(|_| len <= BATCH - PADDING)
+        {
+            self.probes.0[len..][..PADDING].fill(probe as u8);
+            for first in [0, 8] {
+                let byte = (is_near >> first) as u8;
+                self.neighbours.0[len..][..8]
+                    .copy_from_slice(&SET_BITS[usize::from(byte)].map(|bit| start + first + bit));
+                len += byte.count_ones() as usize;
+            }
+            (ends[probe as usize % ASKERS_AT_A_TIME], packed) = (len, packed + 1);
         }
+        // Lanes that only fill up the last vector must point at something too.
+        self.neighbours.0[len..][..4].fill(0);
+        self.probes.0[len..][..4].fill(0);
         self.len = len;
         packed
     }
 
+    /// Fills the first buffer with the distances and, if `WITH_AWAY`, the next with the unit vectors
+    /// from the neighbours. One loop does it all, so that the gathering hides behind the divisions.
+    /// Returns whether a distance may be 0.
+    ///
+    /// # Safety
+    ///
+    /// The batch must have been packed from windows of these probes over this grid.
     #[inline(always)]
-    fn pack_one_by_one<const D: usize>(
-        &mut self,
-        mut len: usize,
+    pub unsafe fn measure<const D: usize, const WITH_AWAY: bool>(
+        &self,
         grid: Sorted<D>,
-        window: Window,
-        centre: [f64; D],
-    ) -> usize {
-        let mut left = window.is_near;
-        while left != 0 {
-            let at = window.start + left.trailing_zeros();
-            (0..D).for_each(|axis| {
-                self.offsets[axis].0[len] = centre[axis] - grid.coordinates[axis][at as usize]
-            });
-            self.neighbours.0[len] = at;
-            (len, left) = (len + 1, left & (left - 1));
+        probes: &[Probe<D>],
+        buffers: &mut [Lanes; 4],
+    ) -> bool {
+        let mut least = [1.0; 4];
+        for first in (0..self.len.min(BATCH)).step_by(4) {
+            let mut offsets = [[0.0; 4]; D];
+            for lane in 0..4 {
+                let (probe, at) = (
+                    usize::from(self.probes.0[first + lane]),
+                    self.neighbours.0[first + lane] as usize,
+                );
+                for (axis, offsets) in offsets.iter_mut().enumerate() {
+                    // SAFETY: the caller vouches for both indices.
+                    offsets[lane] = unsafe {
+                        probes.get_unchecked(probe).centre[axis]
+                            - grid.coordinates[axis].get_unchecked(at)
+                    };
+                }
+            }
+            let mut distances = [0.0; 4];
+            for (lane, distance) in distances.iter_mut().enumerate() {
+                *distance = offsets
+                    .iter()
+                    .map(|axis| axis[lane] * axis[lane])
+                    .fold(-0.0, |sum: f64, square| sum + square)
+                    .sqrt();
+                least[lane] = if *distance < least[lane] { *distance } else { least[lane] };
+            }
+            buffers[0].0[first..first + 4].copy_from_slice(&distances);
+            for axis in (0..D).filter(|_| WITH_AWAY) {
+                let away: [f64; 4] =
+                    std::array::from_fn(|lane| offsets[axis][lane] / distances[lane]);
+                buffers[1 + axis].0[first..first + 4].copy_from_slice(&away);
+            }
         }
-        len
+        least.contains(&0.0)
     }
 }
 
-/// Loads and stores overshoot by less than the padding of the grid and of the buffers.
+/// Loads overshoot by less than the grid's padding.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::{Pairs, Probe, Sorted, Window};
-
-    /// For one mask of four lanes: the 32-bit halves of the lanes that are set, and those lanes.
-    #[derive(Clone, Copy)]
-    #[repr(C, align(64))]
-    struct Packing([i32; 8], [i32; 4]);
-
-    static PACKINGS: [Packing; 16] = {
-        let mut table = [Packing([0; 8], [0; 4]); 16];
-        let mut step = 0;
-        while step < 64 {
-            let (mask, lane): (usize, usize) = (step / 4, step % 4);
-            if mask >> lane & 1 == 1 {
-                let to = (mask & ((1 << lane) - 1)).count_ones() as usize;
-                table[mask].0[2 * to] = 2 * lane as i32;
-                table[mask].0[2 * to + 1] = 2 * lane as i32 + 1;
-                table[mask].1[to] = lane as i32;
-            }
-            step += 1;
-        }
-        table
-    };
+    use super::{Probe, Sorted};
 
     #[inline(always)]
     pub unsafe fn find_avx2<const D: usize>(
@@ -270,41 +240,6 @@ mod x86 {
     }
 
     #[inline(always)]
-    pub unsafe fn pack_avx2<const D: usize>(
-        pairs: &mut Pairs,
-        mut len: usize,
-        grid: Sorted<D>,
-        window: Window,
-        centre: [f64; D],
-    ) -> usize {
-        for first in [0, 4, 8] {
-            let (at, mask) = (window.start + first, window.is_near >> first & 15);
-            let Packing(halves, lanes) = &PACKINGS[mask as usize];
-            // SAFETY: see `pack`.
-            unsafe {
-                let order = _mm256_loadu_si256(halves.as_ptr().cast());
-                for (axis, &centre) in centre.iter().enumerate() {
-                    let packed = _mm256_permutevar8x32_ps(
-                        _mm256_loadu_ps(grid.coordinates[axis].as_ptr().add(at as usize).cast()),
-                        order,
-                    );
-                    _mm256_storeu_pd(
-                        pairs.offsets[axis].0.as_mut_ptr().add(len),
-                        _mm256_sub_pd(_mm256_set1_pd(centre), _mm256_castps_pd(packed)),
-                    );
-                }
-                let neighbours = _mm_add_epi32(
-                    _mm_loadu_si128(lanes.as_ptr().cast()),
-                    _mm_set1_epi32(at as i32),
-                );
-                _mm_storeu_si128(pairs.neighbours.0.as_mut_ptr().add(len).cast(), neighbours);
-            }
-            len += mask.count_ones() as usize;
-        }
-        len
-    }
-
-    #[inline(always)]
     pub unsafe fn find_avx512<const D: usize>(
         grid: Sorted<D>,
         start: usize,
@@ -330,41 +265,5 @@ mod x86 {
             }
             mask
         }
-    }
-
-    #[inline(always)]
-    pub unsafe fn pack_avx512<const D: usize>(
-        pairs: &mut Pairs,
-        mut len: usize,
-        grid: Sorted<D>,
-        window: Window,
-        centre: [f64; D],
-    ) -> usize {
-        for first in [0, 8] {
-            let (at, mask) = (window.start + first, (window.is_near >> first) as u8);
-            // SAFETY: see `pack`.
-            unsafe {
-                for (axis, &centre) in centre.iter().enumerate() {
-                    let packed = _mm512_maskz_compress_pd(
-                        mask,
-                        _mm512_loadu_pd(grid.coordinates[axis].as_ptr().add(at as usize)),
-                    );
-                    _mm512_storeu_pd(
-                        pairs.offsets[axis].0.as_mut_ptr().add(len),
-                        _mm512_sub_pd(_mm512_set1_pd(centre), packed),
-                    );
-                }
-                let neighbours = _mm256_add_epi32(
-                    _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
-                    _mm256_set1_epi32(at as i32),
-                );
-                _mm256_storeu_si256(
-                    pairs.neighbours.0.as_mut_ptr().add(len).cast(),
-                    _mm256_maskz_compress_epi32(mask, neighbours),
-                );
-            }
-            len += mask.count_ones() as usize;
-        }
-        len
     }
 }

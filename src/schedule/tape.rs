@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::walk::postorder;
-use crate::ir::{Graph, Op, Slot, Tape, TapeStep, Term, Traits};
+use crate::ir::{Geometry, Graph, Op, Slot, Tape, TapeStep, Term, Traits};
 
 /// `own` gives the slot of a term that is the same for all of an asker's neighbours.
 pub fn compile(
@@ -23,7 +23,8 @@ pub fn compile(
         .chain(roots())
         .for_each(|term| *uses.entry(term).or_default() += 1);
 
-    let (mut tape, mut buffers, mut free) = (Tape::default(), FxHashMap::default(), Vec::new());
+    let (mut tape, mut buffers, mut free) =
+        (Tape { buffers: 4, ..Tape::default() }, FxHashMap::default(), Vec::new());
     for term in order {
         let read: Vec<usize> = inputs(term).iter().map(|operand| buffers[operand]).collect();
         let step = match g.op(term) {
@@ -32,7 +33,15 @@ pub fn compile(
             Op::Other => TapeStep::Other(
                 g.operands(term).iter().filter_map(|&column| g.op(column).loaded()).collect(),
             ),
-            Op::Pair(geometry) => TapeStep::Geometry(geometry),
+            Op::Pair(geometry) => {
+                tape.reads_away |= geometry != Geometry::Distance;
+                buffers.insert(
+                    term,
+                    if let Geometry::Away(axis) = geometry { 1 + usize::from(axis) } else { 0 },
+                );
+                *uses.entry(term).or_default() += 1;
+                continue;
+            }
             Op::LoadAt(slot) => TapeStep::LoadAt(slot, read[0]),
             Op::LoadAcross(slot) => TapeStep::LoadAcross(slot, read[0]),
             Op::Unary(op) => TapeStep::Unary(op, read[0]),

@@ -1,0 +1,156 @@
+//! Lists the parts of the grid that askers must look at, cut into windows of a few agents.
+
+use std::ops::Range;
+
+use super::grid::{Array, Grid};
+
+pub const ASKERS_AT_A_TIME: usize = 128;
+/// No further asker is listed beyond this, so that a dense clump takes bounded memory.
+const ENOUGH: usize = 1024;
+
+/// What an asker looks for.
+#[derive(Clone, Copy)]
+pub struct Probe<const D: usize> {
+    pub centre: [f64; D],
+    pub radius: f64,
+    /// From [`square_limit`].
+    pub limit: f64,
+    /// The asker's own position in the grid, or one far beyond it.
+    pub own: usize,
+}
+
+/// Some agents that follow each other in the grid, with a bit for each that may be near a probe.
+#[derive(Clone, Copy, Default)]
+pub struct Window {
+    pub probe: u32,
+    pub start: u32,
+    pub is_near: u32,
+}
+
+/// How many agents are compared at once. Most runs are shorter, so loop ends are guessed right.
+pub const fn width(lanes: usize) -> usize {
+    if lanes == 8 { 16 } else { 12 }
+}
+
+/// The least square whose root is not below `radius`, so that comparing squares is exact.
+pub fn square_limit(radius: f64) -> f64 {
+    let mut limit = radius * radius;
+    while limit > 0.0 && limit.next_down().sqrt() >= radius {
+        limit = limit.next_down();
+    }
+    while limit.sqrt() < radius {
+        limit = limit.next_up();
+    }
+    limit
+}
+
+#[derive(Default)]
+pub struct Windows {
+    /// Only the first `len` are listed; the rest is room.
+    all: Vec<Window>,
+    len: usize,
+    runs: Vec<Range<usize>>,
+}
+
+/// Cuts a run into windows, at least one, after the first `len`. `None` if there is no room.
+#[inline(always)]
+fn cut<const LANES: usize>(
+    all: &mut [Window],
+    len: usize,
+    probe: usize,
+    run: Range<usize>,
+    own: usize,
+) -> Option<usize> {
+    let window = |start: usize| {
+        let (inside, itself) =
+            ((1 << (run.end - start).min(width(LANES))) - 1, 1 << own.wrapping_sub(start).min(31));
+        Window { probe: probe as u32, start: start as u32, is_near: inside & !itself }
+    };
+    // The first stands apart from the loop, whose set-up would cost more than most runs.
+    *all.get_mut(len)? = window(run.start);
+    let (mut len, mut start) = (len + 1, run.start + width(LANES));
+    while start < run.end {
+        *all.get_mut(len)? = window(start);
+        (len, start) = (len + 1, start + width(LANES));
+    }
+    Some(len)
+}
+
+impl Windows {
+    pub fn listed(&mut self) -> &mut [Window] {
+        &mut self.all[..self.len]
+    }
+
+    /// Lists the windows of the first probes, and returns how many probes that was.
+    #[inline(always)]
+    pub fn list<const LANES: usize, const D: usize>(
+        &mut self,
+        grid: &Grid,
+        probes: &[Probe<D>],
+    ) -> usize {
+        loop {
+            let listed = match grid.array().filter(|_| D > 0) {
+                Some(array) => self.of_array::<LANES, D>(array, probes),
+                None => self.of_rows::<LANES, D>(grid, probes),
+            };
+            match listed {
+                Some(count) => return count,
+                None => self.all.resize((2 * self.all.len()).max(2 * ENOUGH), Window::default()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn of_array<const LANES: usize, const D: usize>(
+        &mut self,
+        array: Array,
+        probes: &[Probe<D>],
+    ) -> Option<usize> {
+        // The first and the last cell along each axis, found for many probes at once.
+        let mut spans = [[[0; 2]; 3]; ASKERS_AT_A_TIME];
+        for (span, probe) in spans.iter_mut().zip(probes) {
+            for (axis, &x) in probe.centre.iter().enumerate() {
+                span[axis] =
+                    [array.along(axis, x - probe.radius), array.along(axis, x + probe.radius)];
+            }
+        }
+        let (all, mut len, mut count) = (&mut self.all[..], 0, 0);
+        while count < probes.len() && len < ENOUGH {
+            let [across, up, layers] = spans[count];
+            for layer in if D == 2 { 0..1 } else { layers[0]..layers[1] + 1 } {
+                for row in up[0]..up[1] + 1 {
+                    let first = (layer * array.size[1] + row) * array.size[0];
+                    let run = array.starts[(first + across[0]) as usize] as usize
+                        ..array.starts[(first + across[1] + 1) as usize] as usize;
+                    len = cut::<LANES>(all, len, count, run, probes[count].own)?;
+                }
+            }
+            count += 1;
+        }
+        self.len = len;
+        Some(count)
+    }
+
+    fn of_rows<const LANES: usize, const D: usize>(
+        &mut self,
+        grid: &Grid,
+        probes: &[Probe<D>],
+    ) -> Option<usize> {
+        let (mut len, mut count) = (0, 0);
+        while let Some(probe) = probes.get(count).filter(|_| len < ENOUGH) {
+            self.runs.clear();
+            if D > 0 {
+                grid.sparse_runs(&probe.centre, probe.radius, &mut self.runs);
+            }
+            if self.runs.is_empty() {
+                self.runs.push(0..if D == 0 { grid.len } else { 0 });
+            }
+            len = self.runs.iter().try_fold(len, |len, run| {
+                cut::<LANES>(&mut self.all, len, count, run.clone(), probe.own)
+            })?;
+            count += 1;
+        }
+        self.len = len;
+        Some(count)
+    }
+}
