@@ -42,3 +42,7 @@ mod view;
 pub use api::{Model, Simulation};
 pub use sim::{Engine, Error, ErrorKind, Options};
 pub use trace::Trace;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct ManualExamples;

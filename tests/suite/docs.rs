@@ -1,0 +1,113 @@
+//! Runs the examples in the manual. Those in Rust are doc tests.
+
+use blocktree::{Model, Options};
+
+use crate::support::{Folder, files, project};
+
+fn pages() -> Vec<(std::path::PathBuf, String)> {
+    let paths = files(&project("docs"), "md").into_iter().chain([project("README.md")]);
+    paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
+}
+
+#[test]
+fn every_model_in_the_manual_passes_its_checks() {
+    for (_, page) in pages().iter().filter(|(path, _)| !path.ends_with("nodes.md")) {
+        for model in blocks(page, "yaml") {
+            println!("{model}");
+            let folder = Folder::with_model(model);
+            folder.call("run m.yaml").is(0, &[]);
+            folder.call("test m.yaml").is(0, &[]);
+        }
+    }
+}
+
+#[test]
+fn every_command_in_the_manual_succeeds() {
+    let folder = Folder::new();
+    for path in ["yaml", "csv", "xml"]
+        .into_iter()
+        .flat_map(|extension| files(&project("models"), extension))
+    {
+        folder.write(
+            path.strip_prefix(project("")).unwrap().to_str().unwrap(),
+            std::fs::read(&path).unwrap(),
+        );
+    }
+    for (_, page) in pages() {
+        for line in blocks(&page, "sh").iter().flat_map(|block| block.lines()) {
+            if let Some(arguments) =
+                line.strip_prefix("blocktree ").or(line.strip_prefix("cargo run --release -- "))
+            {
+                folder.call(arguments.split('#').next().unwrap()).is(0, &[]);
+            }
+        }
+    }
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    for (path, page) in pages() {
+        for link in page
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap())
+            .filter(|link| !link.starts_with("https:"))
+        {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let is_heading = |line: &str| {
+                line.starts_with('#')
+                    && line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-")
+                        == anchor
+            };
+            assert!(
+                target.exists()
+                    && (anchor.is_empty()
+                        || std::fs::read_to_string(&target).unwrap().lines().any(is_heading)),
+                "{link} in {}",
+                path.display()
+            );
+        }
+    }
+}
+
+#[test]
+fn the_node_reference_is_current() {
+    let written = std::fs::read_to_string(project("docs/nodes.md")).unwrap();
+    assert!(
+        Folder::new().call("nodes --markdown").out == written,
+        "run `cargo run -- nodes --markdown > docs/nodes.md`"
+    );
+}
+
+#[test]
+fn every_example_in_the_node_reference_runs() {
+    let (folder, page) =
+        (Folder::new(), std::fs::read_to_string(project("docs/nodes.md")).unwrap());
+    folder.write("drive_cycle.csv", "t,speed\n0,0\n1,5\n");
+    let examples = blocks(&page, "yaml");
+    assert!(examples.len() > 100);
+    for example in examples {
+        let model = |place: &str| {
+            format!(
+                "solver: {{dt: 0.05, until: 2}}\nwalls: [[[0, -9], [9, -9]]]\nagents:\n  crowd:\n    count: 3\n    variables: {{a: 0, b: 1}}\n    \
+                 commands: {{velocity: [0, 0], turn: 0}}\n    signals:\n      u: sin(t)\n      p: [1, t]\n      heading: integrator(turn)\n      \
+                 pos: integrator(velocity, initial=[id, 0])\n{place}\n        {}\n",
+                example.trim().replace('\n', "\n        ")
+            )
+        };
+        let run = |place: &str| {
+            folder.write("m.yaml", model(place));
+            Model::load(folder.path("m.yaml"), &Options::new()).and_then(|model| model.run())
+        };
+        run("      y:").or_else(|_| run("    tree:")).unwrap_or_else(|error| panic!("{error}"));
+    }
+}

@@ -1,0 +1,160 @@
+//! Errors and warnings, each beside its input.
+
+use crate::support::Folder;
+
+#[track_caller]
+fn says(text: &str, code: i32, words: &[&str]) {
+    Folder::with_model(text).call("run m.yaml --csv -").is(code, words);
+}
+
+#[test]
+fn several_errors_are_reported_at_once_with_places_and_hints() {
+    let text =
+        "solver: {metod: rk4}\nsignals:\n  speed: 1\n  a: sped + 1\n  b: integrater(1)\n  c: 1 +\n";
+    says(
+        text,
+        2,
+        &[
+            "m.yaml:1:10",
+            "`method`?",
+            "m.yaml:4:6",
+            "`speed`?",
+            "m.yaml:5:6",
+            "`integrator`?",
+            "m.yaml:6:",
+        ],
+    );
+}
+
+#[test]
+fn a_broken_signal_does_not_spoil_those_that_read_it() {
+    let said =
+        Folder::with_model("signals:\n  a: '[1, 2] + [1, 2, 3]'\n  b: a.x\n  c: dot(a, [1, 1])\n")
+            .call("check m.yaml")
+            .is(2, &["lengths differ"]);
+    assert_eq!(said.err.matches("error:").count(), 1, "{}", said.err);
+}
+
+#[test]
+fn an_error_in_a_define_shows_the_definition_and_the_use() {
+    says(
+        "define:\n  side: {args: [v], node: v.z}\nsignals:\n  a: side([1, 2])\n",
+        2,
+        &["m.yaml:2:", "4 |", "in this use of `side`"],
+    );
+    says("signals:\n  a: angle(1)\n", 2, &["m.yaml:2:6", "in the built-in `angle`"]);
+}
+
+#[test]
+fn cycles_are_refused_with_their_paths() {
+    says(
+        "solver: {loops: error}\nsignals:\n  a: b + 1\n  b: a / 2\n",
+        2,
+        &["a -> b -> a", "3 |", "4 |"],
+    );
+    says("params: {a: b, b: a}\n", 2, &["a -> b -> a"]);
+    says(
+        "signals:\n  a: integrator(1, initial=b)\n  b: integrator(1, initial=a)\n",
+        2,
+        &["a -> b -> a"],
+    );
+    says(
+        "agents: {g: {count: 2, params: {pos: [id, 0]}, signals: {a: sum_near(other.a)}}}\n",
+        2,
+        &["through other agents", "g.a"],
+    );
+    says("signals:\n  a: [delay(a), delay(a)]\n", 2, &["m.yaml:2:"]);
+    says("import: [m.yaml]\n", 2, &["cycle"]);
+}
+
+#[test]
+fn limits_are_refused_by_name() {
+    let doubling: String = (0..60)
+        .map(|at| format!("  d{at}: {{args: [u], node: d{0}(u) + d{0}(u)}}\n", at + 1))
+        .collect();
+    says(
+        &format!("define:\n{doubling}  d60: {{args: [u], node: u}}\nsignals: {{a: d0(t)}}\n"),
+        2,
+        &["10 million"],
+    );
+    says("signals:\n  a: fill(t, 1e12)\n", 2, &["10 million"]);
+    says("signals:\n  a: delay(t, steps=1e12)\n", 2, &["16 GiB"]);
+    says("agents: {g: {count: 1e12}}\n", 2, &["16 GiB"]);
+    says("solver: {until: 1e300}\n", 2, &["2^53"]);
+    says(
+        &format!("signals:\n  a: {}1{}\n", "(".repeat(500), ")".repeat(500)),
+        2,
+        &["limit of 100"],
+    );
+    says(
+        "solver: {method: trapezoid}\nsignals:\n  a: integrator(-a, initial=fill(1, 3000))\n",
+        2,
+        &["limit of 2000"],
+    );
+}
+
+#[test]
+fn a_value_that_is_not_finite_is_traced_to_its_maker() {
+    let text = "solver: {dt: 1, until: 2000000}\nsignals:\n  root: sqrt(1500000 - t)\n  late: delay(root + 1)\n  x: integrator(late)\nrecord: [x]\n";
+    Folder::with_model(text)
+        .call("run m.yaml --csv - --every 1000000")
+        .is(3, &["t = 1500002", "made in `root`", "m.yaml:3:9"]);
+    says(
+        "agents: {g: {count: 9, signals: {a: 1 / (id - 4), x: integrator(a)}}}\n",
+        3,
+        &["agent 4 of `g`", "made in `g.a`"],
+    );
+    says("params: {v: [1, 2]}\nsignals:\n  a: v[row]\n", 3, &["t = 0.02", "index 2"]);
+}
+
+#[test]
+fn a_step_that_is_too_large_is_told_what_would_do() {
+    // RK4 is stable on the real axis up to 2.785 / 1000.
+    let folder = Folder::with_model("signals:\n  x: integrator(-1000 * x, initial=1)\n");
+    folder
+        .call("run m.yaml --no-plots")
+        .is(3, &["too large for rk4", "eigenvalue -1000", "`dt: 0.002`"]);
+    folder.call("run m.yaml --no-plots --dt 0.002").is(0, &[]);
+    let growing = Folder::with_model("signals:\n  x: integrator(1000 * x, initial=1)\n")
+        .call("run m.yaml --no-plots")
+        .is(3, &[]);
+    assert!(!growing.err.contains("too large"));
+}
+
+#[test]
+fn a_table_names_what_is_wrong_with_it() {
+    let folder = Folder::with_model("signals:\n  u: table('u.csv', column='speed')\n");
+    let tables = [
+        ("t,speed\n0,1\n2,1\n1,1\n", "not sorted", "u.csv:4:"),
+        ("t,speed\n0,1\n1,\n2,1\n", "hole", "u.csv:3:"),
+        ("t,speed,Speed \n0,1,2\n", "", ""),
+        ("t,speed,speed\n0,1,2\n", "ambiguous", "u.csv:1:"),
+        ("t,sped\n0,1\n", "`sped`?", "u.csv:1:"),
+    ];
+    for (table, cause, place) in tables {
+        folder.write("u.csv", table);
+        folder.call("check m.yaml").is(if cause.is_empty() { 0 } else { 2 }, &[cause, place]);
+    }
+}
+
+#[test]
+fn real_mistakes_are_warned_of() {
+    says(
+        "tree:\n  selector:\n    - wait: 1\n    - wait: 2\n",
+        0,
+        &["never be reached", "m.yaml:4:"],
+    );
+    says("variables: {a: 0}\n", 0, &["nothing writes `a`"]);
+    says(
+        "symbols: [on, off]\nvariables: {a: on}\ntree: {sequence: [a == off, {set: {a: on}}]}\n",
+        0,
+        &["`off` is compared"],
+    );
+    says(
+        "commands: {velocity: [0, 0]}\nsignals: {pos: integrator(velocity)}\ntree: move_to(random([0, 0], 5))\n",
+        0,
+        &["drawn again"],
+    );
+    let text = "define: {nap: {args: [time], node: wait(time)}}\nvariables: {a: 0}\ntree: {nap: random(), on_start: {a: random()}}\n";
+    assert_eq!(Folder::with_model(text).call("check m.yaml").err, "m.yaml: ok\n");
+}

@@ -1,0 +1,14 @@
+//! All integration tests are one program, since each program takes long to link.
+
+mod cases;
+mod commands;
+mod convert;
+mod docs;
+mod engines;
+mod errors;
+mod experiments;
+mod generate;
+mod layers;
+mod queries;
+mod regression;
+mod support;

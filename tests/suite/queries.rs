@@ -1,0 +1,171 @@
+//! Every neighbour query, against a loop over all pairs.
+
+use blocktree::{Model, Options};
+use proptest::prelude::*;
+
+use crate::support::{Folder, seeded};
+
+const QUERIES: [&str; 8] = [
+    "count_near(radius=reach)",
+    "sum_near(other.weight * distance, radius=reach)",
+    "mean_near(other.pos.x - pos.x, radius=reach, otherwise=-1)",
+    "min_near(distance, radius=reach, where=other.weight > weight, otherwise=-1)",
+    "max_near(other.weight, radius=reach, among=[b])",
+    "nearest(other.weight, otherwise=-1)",
+    "nearest(other.weight, radius=reach, where=other.id % 2, otherwise=-1)",
+    "count_near(radius=reach, visible=true)",
+];
+
+#[derive(Clone, Debug)]
+struct Agent {
+    place: [f64; 3],
+    reach: f64,
+    is_active: bool,
+}
+
+type Wall = [[f64; 2]; 2];
+
+fn agent() -> impl Strategy<Value = Agent> {
+    // Whole numbers give ties, shared spots, and neighbours at exactly the radius.
+    let coordinate = prop_oneof![30 => (-4..4).prop_map(f64::from), 60 => -6.0..6.0, 10 => 0.0..1e-3, 1 => Just(1e9)];
+    let reach = prop_oneof![4 => Just(2.0), 4 => 0.0..5.0, 1 => Just(100.0)];
+    (prop::array::uniform3(coordinate), reach, prop::bool::weighted(0.97))
+        .prop_map(|(place, reach, is_active)| Agent { place, reach, is_active })
+}
+
+fn group(name: &str, agents: &[Agent], dimensions: usize, first_weight: usize) -> String {
+    let row =
+        |agent: &Agent| [&agent.place[..], &[agent.reach, f64::from(agent.is_active)]].concat();
+    let table: Vec<_> = agents.iter().map(row).chain([vec![0.0; 5]]).collect();
+    let place = (0..dimensions).map(|axis| format!("own[{axis}]")).collect::<Vec<_>>().join(", ");
+    format!(
+        "  {name}:\n    count: {}\n    active: own[4]\n    params: {{own: \"{table:?}[id]\", pos: \"[{place}]\", reach: \"own[3]\", weight: id + {first_weight}}}\n    \
+         signals: {{answers: \"[{}]\"}}\n",
+        agents.len(),
+        QUERIES.join(", ")
+    )
+}
+
+fn is_blocked(walls: &[Wall], a: [f64; 3], b: [f64; 3]) -> bool {
+    walls.iter().any(|[p, q]| {
+        let (sight, wall, gap) =
+            ([b[0] - a[0], b[1] - a[1]], [q[0] - p[0], q[1] - p[1]], [p[0] - a[0], p[1] - a[1]]);
+        let cross = |u: [f64; 2], v: [f64; 2]| u[0] * v[1] - u[1] * v[0];
+        [cross(gap, wall), cross(gap, sight)]
+            .iter()
+            .all(|share| (0.0..1.0).contains(&(share / cross(sight, wall))))
+    })
+}
+
+/// An agent's weight is its index in `all`, whose first `in_a` are of the group `a`.
+fn expected(all: &[Agent], in_a: usize, own: usize, dimensions: usize, walls: &[Wall]) -> [f64; 8] {
+    let distance = |other: usize| {
+        (0..dimensions)
+            .map(|axis| (all[own].place[axis] - all[other].place[axis]).powi(2))
+            .sum::<f64>()
+            .sqrt()
+    };
+    let id = |other: usize| if other < in_a { other } else { other - in_a };
+    let others = || (0..all.len()).filter(|&other| other != own && all[other].is_active);
+    let near = || others().filter(|&other| distance(other) < all[own].reach);
+    let nearest = |candidates: &mut dyn Iterator<Item = usize>| {
+        candidates
+            .min_by(|&a, &b| distance(a).total_cmp(&distance(b)).then(id(a).cmp(&id(b))))
+            .map_or(-1.0, |other| other as f64)
+    };
+    let count = near().count() as f64;
+    [
+        count,
+        near().map(|other| other as f64 * distance(other)).sum(),
+        if count == 0.0 {
+            -1.0
+        } else {
+            near().map(|other| all[other].place[0] - all[own].place[0]).sum::<f64>() / count
+        },
+        near().filter(|&other| other > own).map(distance).reduce(f64::min).unwrap_or(-1.0),
+        near().filter(|&other| other >= in_a).max().unwrap_or(0) as f64,
+        nearest(&mut others()),
+        nearest(&mut near().filter(|&other| id(other) % 2 == 1)),
+        near().filter(|&other| !is_blocked(walls, all[own].place, all[other].place)).count() as f64,
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn every_query_matches_a_loop_over_all_pairs(
+        a in prop_oneof![prop::collection::vec(agent(), 0..12), prop::collection::vec(agent(), 0..400)],
+        b in prop::collection::vec(agent(), 0..8),
+        dimensions in 2..=3usize,
+        walls in prop::collection::vec(prop::array::uniform2(prop::array::uniform2(-6.0..6.0)), 0..20),
+    ) {
+        let text = format!("solver: {{until: 0}}\nwalls: {walls:?}\nagents:\n{}{}", group("a", &a, dimensions, 0), group("b", &b, dimensions, a.len()));
+        let mut simulation = Model::parse(&text, &Options::new()).unwrap().start().unwrap();
+        let answers = [simulation.get("a.answers").unwrap(), simulation.get("b.answers").unwrap()].concat();
+        let all = [&a[..], &b].concat();
+        for (own, answers) in answers.chunks(QUERIES.len()).enumerate().filter(|&(own, _)| all[own].is_active) {
+            for ((got, want), query) in answers.iter().zip(expected(&all, a.len(), own, dimensions, &walls)).zip(QUERIES) {
+                prop_assert!((got - want).abs() <= 1e-11 * want.abs().max(1.0), "{query} of agent {own} is {got}, not {want}");
+            }
+        }
+    }
+}
+
+#[test]
+fn neither_threads_nor_instructions_nor_engine_change_a_bit() {
+    let folder = Folder::with_model(
+        "
+solver: {method: heun, dt: 0.05, until: 0.15}
+agents:
+  crowd:
+    count: 40000
+    variables: {met: 0}
+    signals:
+      pos: integrator(sum_near(away * exp(-distance) + noise([0.1, 0.1]), radius=2), initial=random([-90, -90], 90))
+    tree:
+      sequence: [chance(0.5), {set: {met: met + nearest(other.met + distance)}}, {wait: 0.1}]
+    record: []
+signals:
+  all: sum([crowd.pos.x * crowd.id, crowd.pos.y, crowd.met * crowd.id])
+",
+    );
+    let trace = |flags: &str, simd: &str| {
+        Folder::output(
+            folder
+                .command()
+                .args(["run", "m.yaml", "--csv", "-"])
+                .args(flags.split(' '))
+                .env("BLOCKTREE_SIMD", simd),
+        )
+        .is(0, &[])
+        .out
+    };
+    let reference = trace("--engine interpreter --threads 1", "baseline");
+    for (flags, simd) in
+        [("--threads 1", "avx2"), ("--threads 2", "avx512"), ("--threads 3", "baseline")]
+    {
+        assert_eq!(trace(flags, simd), reference, "{flags} {simd}");
+    }
+}
+
+#[test]
+fn the_nearest_of_many_walls_is_found() {
+    let walls: Vec<Wall> = (0..2000)
+        .map(f64::from)
+        .map(|at| [[at, -1.0 - at % 7.0], [at + 0.5, -1.0 - at % 7.0]])
+        .collect();
+    let text = format!(
+        "solver: {{dt: 1, until: 300}}\nwalls: {walls:?}\nsignals:\n  p: [6.3 * t, -4.2]\n  gap: norm(nearest_wall(p) - p)\n"
+    );
+    for (row, gap) in
+        crate::support::run(&text, &Options::new()).column("gap").unwrap().iter().enumerate()
+    {
+        let x = 6.3 * row as f64;
+        let least = walls
+            .iter()
+            .map(|[p, q]| (x - x.clamp(p[0], q[0])).hypot(p[1] + 4.2))
+            .fold(f64::MAX, f64::min);
+        assert!((gap - least).abs() < 1e-10);
+    }
+}

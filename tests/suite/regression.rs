@@ -1,0 +1,116 @@
+//! `expect`, `test` and `compare`.
+
+use crate::support::Folder;
+
+#[test]
+fn each_check_passes_and_fails_where_it_should() {
+    // `on` is true on rows 2, 3 and 7, 8, 9.
+    let checks = [
+        ("{always: t < 5, to: 4}", None),
+        ("{always: t < 5}", Some("false at t = 5")),
+        ("{never: on, from: 4, to: 6}", None),
+        ("{never: on, from: 4}", Some("true at t = 7, where on = 1")),
+        ("{always: true, from: 11}", Some("no row")),
+        ("{eventually: on, within: 2}", None),
+        ("{eventually: on, within: 1}", Some("at t = 1")),
+        ("{eventually: on, hold: 2}", None),
+        ("{eventually: on, hold: 2, within: 6}", Some("at t = 6")),
+        ("{eventually: on, hold: 3}", Some("owed since t = 0")),
+        ("{whenever: on, eventually: not on, within: 3}", None),
+        ("{whenever: on, eventually: not on, within: 2}", Some("at t = 9")),
+        ("{whenever: t > 9, eventually: on}", Some("owed since t = 10")),
+        ("{whenever: t > 20, eventually: on}", Some("no row")),
+        ("{finally: not on}", None),
+        ("{finally: on}", Some("false at t = 10")),
+    ];
+    for (check, failure) in checks {
+        let folder = Folder::with_model(&format!(
+            "solver: {{dt: 1}}\nsignals: {{on: 2 <= t < 4 or 7 <= t < 10}}\nexpect: [{check}]\n"
+        ));
+        folder
+            .call("test m.yaml")
+            .is(i32::from(failure.is_some()), &[failure.unwrap_or("1 passed")]);
+        assert_eq!(folder.path("output/m.expect-1.png").exists(), failure.is_some());
+    }
+}
+
+#[test]
+fn finding_no_checks_is_a_failure() {
+    Folder::with_model("signals: {x: t}\n").call("test .").is(1, &["no checks"]);
+}
+
+#[test]
+fn update_writes_a_reference_that_then_guards_against_change() {
+    let folder = Folder::with_model(
+        "params: {k: 1}\nsignals: {x: integrator(k), mode: \"if(t < 5, 'a', '=b')\"}\nexpect: [{trace: ref/m.csv}]\n",
+    );
+    folder.call("test m.yaml").is(1, &["--update"]);
+    folder.call("test m.yaml --update").is(0, &["wrote ref/m.csv"]);
+    folder.call("test m.yaml").is(0, &[]);
+    folder.call("test m.yaml --set k=1.01").is(1, &["`x` is 0.0101", "picture"]);
+    folder.write("faster.yaml", "extends: m.yaml\nparams: {k: 2}\n");
+    folder.call("test faster.yaml --update").is(1, &["left ref/m.csv alone"]);
+}
+
+#[test]
+fn junit_counts_failures_and_errors_and_escapes_text() {
+    let folder = Folder::with_model("expect:\n  - always: t >= 0\n  - always: t < 1 && t > -1\n");
+    folder.write("broken.yaml", "signals: {x: y}\n");
+    folder.call("test . --junit j.xml").is(2, &[]);
+    let xml = folder.read("j.xml");
+    assert!(
+        xml.contains(r#"<testsuites tests="3" failures="1" errors="1">"#)
+            && xml.contains("t &lt; 1 &amp;&amp; t &gt; -1"),
+        "{xml}"
+    );
+}
+
+#[test]
+fn coverage_adds_up_over_scenarios() {
+    let folder = Folder::with_model(
+        "params: {fault: 0}
+tree:
+  initial: work
+  machine:
+    work: {wait: 1}
+    repair: {wait: 2}
+  transitions:
+    - {to: repair, when: fault}
+expect: [{always: t >= 0}]
+",
+    );
+    folder
+        .call("test m.yaml --coverage")
+        .is(0, &["m.yaml:6: never ran: repair: wait 2", "m.yaml:8: never taken"]);
+    folder.write("fault.yaml", "extends: m.yaml\nparams: {fault: 1}\n");
+    folder.call("test . --coverage").is(0, &["3 of 3 nodes ran", "1 of 1 transitions"]);
+}
+
+#[test]
+fn compare_interpolates_and_never_passes_what_it_cannot_see() {
+    let folder = Folder::new();
+    folder.write("ref.csv", "t,x\n0,0\n1,0\n2,10\n3,10\n");
+    let traces = [
+        (
+            "Run 7\n\nTime (s);X;more\n0;0;1\n0,5;0;1\n1;0;1\n1,5;5;1\n2;10;1\n3;10;1\n",
+            "",
+            0,
+            "more",
+        ),
+        ("t,x\n0,0\n1,0\n2,10.5\n3,10\n", "", 1, "10.5 at t = 2"),
+        ("t,x\n0,0\n1,0\n2,10.5\n3,10\n", "--rel 0.05", 0, "agree"),
+        ("t,x\n0,0.1\n1,0\n2,10\n3,10\n", "--rel 0.5", 1, "t = 0"),
+        ("t,x\n0,0.1\n1,0\n2,10\n3,10\n", "--abs 0.1", 0, "agree"),
+        ("t,x\n0,0\n1,0\n2,0\n3,10\n", "--lag 0.5", 1, "t = 2"),
+        ("t,x\n0,0\n1,0\n2,0\n3,10\n", "--lag 1", 0, "agree"),
+        ("t,x\n0,0\n1,99\n2,10\n3,10\n", "--lag 1", 1, "99"),
+        ("t,y\n0,0\n3,10\n", "", 1, "`x` is missing"),
+        ("t,x\n0,0\n1,0\n2,10\n", "", 1, "short"),
+        ("t,x\n0,0\n1,0\n1.5,NaN\n2,10\n3,10\n", "--abs 100", 1, "NaN"),
+        ("t,x\n", "", 2, "no rows"),
+    ];
+    for (trace, flags, code, word) in traces {
+        folder.write("a.csv", trace);
+        folder.call(&format!("compare a.csv ref.csv {flags}")).is(code, &[word]);
+    }
+}
