@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::suggest;
 use crate::model::{Readable, Wishes};
-use crate::sim::{Compiled, Error, Input, Options, Run};
+use crate::sim::{Compiled, Error, Input, Options, Run, State};
 use crate::trace::Trace;
 
 /// A model that is checked and compiled. Clones share the code, and any thread may run it.
@@ -45,6 +45,10 @@ impl Model {
     }
 }
 
+/// All that a [`Simulation`] was at one row, its replaced subtrees and its goals included.
+#[derive(Clone)]
+pub struct Snapshot(State);
+
 /// A run of a model, between two steps.
 pub struct Simulation(Run);
 
@@ -61,12 +65,13 @@ impl Simulation {
 
     /// Goes on to the next row, unless the run is finished. After an error it stays failed.
     pub fn step(&mut self) -> Result<(), Error> {
-        self.0.advance_to(self.0.row() + 1.0, &mut |_| {})
+        self.0.advance_to(self.0.row() + 1.0, &mut ())
     }
 
-    /// Goes on to the last row at or before `time`, or until the run is finished.
+    /// Goes on to the last row at or before `time`, or until the run is finished or a `breakpoint`
+    /// is met.
     pub fn run_until(&mut self, time: f64) -> Result<(), Error> {
-        self.0.advance_to(self.0.model.clock.steps(time).floor(), &mut |_| {})
+        self.0.advance_to(self.0.model.clock.steps(time).floor(), &mut ())
     }
 
     /// The elements of a param, variable, signal or named node. For `group.name` it gives those
@@ -103,6 +108,39 @@ impl Simulation {
         self.0.write(by_agent.flat_map(|(agent, values)| {
             readable.slots.iter().zip(values).map(move |(&slot, &value)| (slot, agent, value))
         }))
+    }
+
+    /// Whether a `breakpoint` was met on the present row.
+    pub fn is_at_breakpoint(&self) -> bool {
+        self.0.is_paused()
+    }
+
+    /// The lines that trees have said, and warnings, since this was last called. The latest 100,000
+    /// are kept.
+    pub fn take_messages(&mut self) -> Vec<String> {
+        self.0.lines.drain(..).collect()
+    }
+
+    /// Copies all its state.
+    pub fn snapshot(&self) -> Result<Snapshot, Error> {
+        self.0.snapshot().map(Snapshot)
+    }
+
+    /// Goes back, or forward, to a snapshot. That also mends a simulation that has failed.
+    pub fn restore(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+        Run::resume(&snapshot.0).map(|run| self.0.go_on_as(run))
+    }
+
+    /// Gives each `slot` of this name a new subtree, written in YAML. The old one is halted, and all
+    /// other state is kept. After an error the simulation is as it was.
+    pub fn replace(&mut self, slot: &str, subtree: &str) -> Result<(), Error> {
+        self.0.replace(slot, subtree)
+    }
+
+    /// Starts a node, written in YAML, as a goal of the model: it ticks after the model's tree, from
+    /// the next tick until it finishes. After an error the simulation is as it was.
+    pub fn spawn(&mut self, goal: &str) -> Result<(), Error> {
+        self.0.add_goal(goal)
     }
 
     /// The symbol that a value stands for.

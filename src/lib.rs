@@ -39,7 +39,7 @@ mod syntax;
 mod trace;
 mod view;
 
-pub use api::{Model, Simulation};
+pub use api::{Model, Simulation, Snapshot};
 pub use sim::{Engine, Error, ErrorKind, Options};
 pub use trace::Trace;
 

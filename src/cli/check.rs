@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Overrides, Status, tell};
+use super::{Overrides, Status, tell, warn_of};
 use crate::diagnostic::counted;
 use crate::model::Wishes;
 use crate::sim::{Compiled, Engine, Input};
@@ -20,12 +20,9 @@ pub fn main(arguments: &Arguments) -> Status {
     let check =
         |path: &PathBuf| match Compiled::load(Input::File(path), &options, &Wishes::default()) {
             Ok(model) => {
-                model.warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
-                let warnings = if model.warnings.is_empty() {
-                    String::new()
-                } else {
-                    format!(", with {}", counted(model.warnings.len(), "warning"))
-                };
+                let warnings = Some(warn_of(&model))
+                    .filter(|&count| count > 0)
+                    .map_or(String::new(), |count| format!(", with {}", counted(count, "warning")));
                 tell(format_args!("{}: ok{warnings}", path.display()));
                 Status::Done
             }

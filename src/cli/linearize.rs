@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use nalgebra::DMatrix;
 use serde_json::json;
 
-use super::{Overrides, Status, print, split_list, tell};
+use super::{Overrides, Status, print, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Space;
+use crate::model::design::{Form, Node};
 use crate::model::{MOST_UNKNOWNS, Wishes};
+use crate::nodes::DISCRETE;
 use crate::sim::linear::{Linear, complex_text};
 use crate::sim::{Document, Error, Input, Run};
 use crate::syntax::number::{brief, exact};
@@ -83,7 +85,13 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         ..Wishes::default()
     };
     let model = document.compile(&options, &wishes, report)?;
-    model.warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
+    warn_of(&model);
+    let is_sampled = |node: &Node| matches!(node.form, Form::Use(kind, _) if DISCRETE.iter().any(|held| held.is(kind)));
+    if model.design.owner(None).tree.is_some() || model.design.nodes.iter().any(is_sampled) {
+        tell(
+            "note: delays, held blocks and the tree count as constant, so any path through them is left out\n",
+        );
+    }
     if model.program.states.iter().any(|&(slot, _)| model.program.place(slot).space == Space::Agent)
     {
         return Err(Diagnostic::plain(
@@ -98,7 +106,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         )));
     }
     let mut run = Run::start(&model)?;
-    run.advance_to(f64::INFINITY, &mut |_| {})?;
+    run.advance_to(f64::INFINITY, &mut ())?;
     if run.row() < model.outputs.last_row {
         return Err(Diagnostic::plain(format!(
             "`stop_when` ends the run at t = {}",

@@ -16,7 +16,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::sim::{Engine, Error, ErrorKind, Options};
+use crate::sim::linear::stability_warning;
+use crate::sim::{Compiled, Engine, Error, ErrorKind, Options};
 use crate::trace::Output;
 
 /// Simulates block diagrams and behavior trees.
@@ -163,6 +164,12 @@ fn split_list(lists: &[String]) -> Vec<String> {
 /// Writes a line to standard error. If that is closed, there is nobody left to tell.
 fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// Prints a model's warnings, and returns their number.
+fn warn_of(model: &Compiled) -> usize {
+    let warnings = model.warnings.iter().cloned().chain(stability_warning(model));
+    warnings.inspect(|warning| tell(format_args!("{warning}\n"))).count()
 }
 
 /// Writes to standard output. A closed pipe is no error.

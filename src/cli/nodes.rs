@@ -49,7 +49,7 @@ fn by_section(
 
 fn markdown(entries: &[Entry]) -> String {
     let head = "# Node reference\n\nMade from the catalogue by `blocktree nodes --markdown`. In the examples `u` is a signal, `p` a vector\n\
-                of 2, `y` the node itself, and `a` and `b` are variables. *Held* means that the value stays as it is\n\
+                of 2, `y` the node itself, `a` and `b` variables, and `inbox` a queue. *Held* means that the value stays as it is\n\
                 through the solver's stages. [The language](language.md) says how nodes are written.\n";
     let entry = |entry: &Entry| {
         format!(

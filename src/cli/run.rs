@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Overrides, Status, catch_interrupt, split_list, tell};
+use super::{Overrides, Status, catch_interrupt, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, counted};
 use crate::model::{Verdict, Wishes};
 use crate::sim::{Compiled, Error, Input, Recorder, Run};
@@ -149,6 +149,17 @@ impl Recorder for Products {
         Ok(())
     }
 
+    fn listens(&self) -> bool {
+        true
+    }
+
+    fn line(&mut self, line: String) {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| tell(line)),
+            None => tell(line),
+        }
+    }
+
     fn progress(&mut self, row: f64) {
         if self.started.elapsed() >= LONG {
             let style = || {
@@ -198,7 +209,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         ..Wishes::default()
     };
     let model = Compiled::load(Input::File(&arguments.model), &options, &wishes)?;
-    model.warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
+    warn_of(&model);
     if wishes.places && model.outputs.seen.iter().all(|seen| seen.place.is_none()) {
         let error = Diagnostic::plain(
             "`--gif` and `--pedpy` show where agents are, but this model has no group with a `pos`",

@@ -34,12 +34,18 @@ fn with_keys<'a>(keys: impl IntoIterator<Item = &'a &'a str>, schema: fn(&str) -
 
 fn of_role(role: Role) -> Value {
     match role {
-        Role::Input | Role::Sampled | Role::First | Role::Pair | Role::Child => refer("node"),
+        Role::Input
+        | Role::Sampled
+        | Role::First
+        | Role::Pair
+        | Role::Child
+        | Role::Target
+        | Role::Goal => refer("node"),
         Role::Inputs | Role::Children => list_of(refer("node")),
-        Role::Cases | Role::States | Role::Assignments => map_of(refer("node")),
+        Role::Cases | Role::States | Role::Assignments | Role::Deliveries => map_of(refer("node")),
         Role::Transitions => list_of(closed(parameters(&TRANSITION).iter().map(of_parameter))),
-        Role::Text => refer("text"),
-        Role::Texts | Role::Groups => list_of(refer("text")),
+        Role::Text | Role::Template => refer("text"),
+        Role::Texts | Role::Groups | Role::Symbols => list_of(refer("text")),
     }
 }
 
@@ -52,6 +58,7 @@ fn of_option(key: &str) -> Value {
         "name" => refer("text"),
         "restart" => json!({"type": "boolean"}),
         "with" => list_of(refer("node")),
+        "tags" => list_of(refer("text")),
         "priority" => refer("node"),
         _ => map_of(refer("node")),
     }

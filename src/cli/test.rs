@@ -119,7 +119,7 @@ impl Tester<'_> {
         if monitors.iter().any(|monitor| matches!(monitor.verdict, Verdict::Trace { .. })) {
             run.record(1, &mut trace)?;
         }
-        run.advance_to(f64::INFINITY, &mut |_| {})?;
+        run.advance_to(f64::INFINITY, &mut ())?;
         run.inspect()?;
         tested.coverage = Coverage::of(&run);
         for (index, monitor) in monitors.iter().enumerate() {

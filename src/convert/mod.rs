@@ -78,7 +78,7 @@ pub fn convert(
             let body = path.iter().fold(&item, |item, key| item.get(key).unwrap_or(item));
             let body = body
                 .with("signals", (!signals.is_empty()).then(|| Item::Map(NOWHERE, spelt.collect())))
-                .with("tree", tree.map(|tree| spell::node(&tree, &file.defines, true)))
+                .with("tree", tree.map(|tree| spell::tree(&tree, &file.defines)))
                 .with("record", Some(Item::List(NOWHERE, recorded.collect())));
             item = with_value(&item, &path, body);
         }

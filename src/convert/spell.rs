@@ -115,6 +115,11 @@ pub fn node(ast: &Ast, defines: &[Define], as_tree: bool) -> Item {
     }
 }
 
+/// A list cannot be a tree's root, so a vector there is a map too.
+pub fn tree(ast: &Ast, defines: &[Define]) -> Item {
+    Item::Map(NOWHERE, entries(ast, defines, true).into())
+}
+
 fn entries(
     ast: &Ast,
     defines: &[Define],

@@ -8,6 +8,15 @@ use super::{Diagnostic, Sources, Span};
 
 impl Diagnostic {
     pub fn render(&self, sources: &Sources) -> String {
+        if self.span.is_none() && self.notes.is_empty() {
+            let hint =
+                self.hint.as_ref().map_or(String::new(), |hint| format!("\n  = hint: {hint}"));
+            return format!(
+                "{}: {}{hint}",
+                if self.is_warning { "warning" } else { "error" },
+                self.message
+            );
+        }
         let level = if self.is_warning { Level::WARNING } else { Level::ERROR };
         let mut group = Group::with_title(level.primary_title(&self.message));
         let primary = self.span.map(|span| (span, AnnotationKind::Primary, None));

@@ -8,6 +8,7 @@
 mod blame;
 mod fold;
 mod interpreter;
+mod mail;
 mod memory;
 mod native;
 mod query;
@@ -20,6 +21,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 pub use blame::Blame;
+pub use mail::{HostFunction, Message};
 use memory::Memory;
 pub use native::Native;
 use worker::Worker;
@@ -53,6 +55,7 @@ struct Runtime {
     /// One for each thread of the pool.
     helpers: Vec<Mutex<Worker>>,
     interrupt: Arc<AtomicBool>,
+    functions: Vec<HostFunction>,
     /// While this is there, the interpreter runs everything on one thread.
     blame: Option<Mutex<Blame>>,
 }
@@ -71,6 +74,7 @@ impl Machine {
     pub fn new(
         program: Arc<Program>,
         native: Option<Arc<Native>>,
+        functions: Vec<HostFunction>,
         threads: usize,
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self> {
@@ -100,6 +104,7 @@ impl Machine {
                 .collect(),
             pool,
             interrupt,
+            functions,
             blame: None,
             native,
             program,
@@ -140,6 +145,19 @@ impl Machine {
         *blame =
             self.runtime.blame.take().and_then(|noted| noted.into_inner().ok()).unwrap_or_default();
         outcome
+    }
+
+    /// What trees have said since this was last asked, in the order of the run.
+    pub fn take_notes(&mut self) -> Vec<Message> {
+        let mut notes = self.worker.gather(&self.runtime, |outbox| &mut outbox.notes);
+        notes.sort_by(|a, b| a.values[0].total_cmp(&b.values[0]));
+        notes
+    }
+
+    /// All cells of a slot, unless the program has no use for it.
+    pub fn cells(&self, slot: Slot) -> std::ops::Range<usize> {
+        let place = self.runtime.program.place(slot);
+        place.offset..place.offset + place.len * place.agents
     }
 
     pub fn memory(&self) -> &[f64] {

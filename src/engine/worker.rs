@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::blame::Blame;
+use super::mail::Outbox;
 use super::query::Search;
 use super::{Native, Runtime, Stop};
 use crate::ir::{Combine, GridBuild, Kernel, Origin, ProcedureId, Program, Slot, Space};
@@ -30,6 +31,7 @@ pub struct Worker {
     /// The interpreter's registers, and those that native code carries between its segments.
     pub registers: Vec<f64>,
     pub culprits: Vec<Option<Origin>>,
+    pub outbox: Outbox,
     pub search: Box<Search>,
     pub solvers: FxHashMap<usize, Box<Solver>>,
 }
@@ -173,6 +175,7 @@ impl Worker {
             locals: vec![0.0; program.locals_len],
             registers: vec![0.0; native.map_or(0, Native::carried_registers)],
             culprits: Vec::new(),
+            outbox: Outbox::default(),
             search: Box::default(),
             solvers: FxHashMap::default(),
         }
@@ -233,6 +236,11 @@ impl Worker {
                 runtime.combine(*combine);
                 Ok(())
             }
+            Kernel::Exit(exit) => {
+                self.hand_out(runtime, exit);
+                Ok(())
+            }
+            Kernel::Deliver(deliveries) => self.deliver(runtime, deliveries),
             Kernel::CheckStates => runtime.check_states(),
             Kernel::Grid(build) => {
                 runtime.build_grid(build);

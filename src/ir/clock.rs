@@ -41,6 +41,11 @@ impl Clock {
         g.div(g.mul(time, self.denominator), self.numerator)
     }
 
+    /// How many times `interval` has passed in this many rows.
+    pub fn intervals_term(&self, g: &Graph, rows: Term, interval: Term) -> Term {
+        g.floor(g.div(g.add(rows, SLACK), self.steps_term(g, interval)))
+    }
+
     /// The number of rows after which `duration` has passed.
     pub fn rows_term(&self, g: &Graph, duration: Term) -> Term {
         g.ceil(g.sub(self.steps_term(g, duration), SLACK))

@@ -161,6 +161,9 @@ pub enum Kernel {
     Grid(GridBuild),
     Query(Box<Query>),
     Solve(Box<Solve>),
+    Exit(Exit),
+    /// Hands each letter that was posted to its receivers.
+    Deliver(Vec<Delivery>),
     /// An implicit step of all states at once: `x = saved + weight * sum + step * rates(x)`.
     Coupled {
         rates: ProcedureId,
@@ -230,9 +233,46 @@ impl Kernel {
                     .copied()
                     .collect()
             }
+            Kernel::Exit(Exit { what: Outgoing::Call { result, .. }, values, .. }) => {
+                values.iter().chain([result]).copied().collect()
+            }
+            Kernel::Exit(exit) => exit.values.clone(),
+            Kernel::Deliver(deliveries) => {
+                deliveries.iter().flat_map(|delivery| delivery.contents.iter().copied()).collect()
+            }
             _ => Vec::new(),
         }
     }
+}
+
+/// Values that leave a tick.
+#[derive(Clone)]
+pub struct Exit {
+    pub what: Outgoing,
+    pub level: Level,
+    pub values: Vec<Slot>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Outgoing {
+    Note(usize),
+    /// For the delivery of this number.
+    Letter(usize),
+    Call {
+        function: usize,
+        result: Slot,
+    },
+}
+
+#[derive(Clone)]
+pub struct Delivery {
+    pub group: Group,
+    /// Where the receivers find a letter's values.
+    pub contents: Vec<Slot>,
+    /// Holds the id of the only agent that can accept it.
+    pub only_receiver: Option<Slot>,
+    /// Loops over receivers.
+    pub body: ProcedureId,
 }
 
 pub struct GridBuild {

@@ -91,6 +91,7 @@ pub struct Solver {
     factors: Factors,
     matrix: DMatrix<f64>,
     residuals: Vec<f64>,
+    first: Vec<f64>,
     trial: Vec<f64>,
     step: DVector<f64>,
     next_step: DVector<f64>,
@@ -103,6 +104,7 @@ impl Solver {
             factors: Factors::default(),
             matrix: DMatrix::zeros(len, len),
             residuals: vec![0.0; len],
+            first: vec![0.0; len],
             trial: vec![0.0; len],
             step: DVector::zeros(len),
             next_step: DVector::zeros(len),
@@ -135,30 +137,52 @@ impl Solver {
 
     /// Starts from `x`, and leaves the solution there.
     pub fn solve(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
+        self.first.copy_from_slice(&self.x);
         self.start(system)?;
-        let mut was_small = false;
-        for iteration in 0..MOST_ITERATIONS {
+        let Err(reason) = self.iterate(system) else { return Ok(()) };
+        // Going round the loop a few times often leads away from a start that misleads Newton.
+        for rounds in [1, 8] {
+            self.x.copy_from_slice(&self.first);
+            for _ in 0..rounds {
+                system.residuals(&self.x, &mut self.residuals);
+                self.x.iter_mut().zip(&self.residuals).for_each(|(x, residual)| *x -= residual);
+            }
+            if self.start(system).and_then(|()| self.iterate(system)).is_ok() {
+                return Ok(());
+            }
+        }
+        Err(reason)
+    }
+
+    fn iterate(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
+        let (mut was_small, mut nudges) =
+            (false, [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20].into_iter());
+        for _ in 0..MOST_ITERATIONS {
             if self.residuals.iter().all(|&residual| residual == 0.0) {
                 return Ok(());
             }
-            match self.newton_step(system) {
-                // The start may sit just where the slope is flat or endless, as at sqrt(0).
-                Err(_) if iteration == 0 => {
-                    self.x.iter_mut().for_each(|x| *x += 1e-3 * (1.0 + x.abs()));
-                    self.start(system)?;
-                    continue;
-                }
-                outcome => outcome?,
+            // `x` may sit just where the slope is flat or endless, as at sqrt(0).
+            if let Err(reason) = self.newton_step(system) {
+                let nudge = nudges.next().ok_or(reason)?;
+                self.x.iter_mut().for_each(|x| *x += nudge * (1.0 + x.abs()));
+                self.start(system)?;
+                continue;
             }
-            let is_within = |tolerance: f64, floor: f64| {
+            let is_within = |values: &[f64], tolerance: f64, floor: f64| {
                 self.x
                     .iter()
-                    .zip(&self.step)
-                    .all(|(x, step)| step.abs() <= tolerance * x.abs().max(floor))
+                    .zip(values)
+                    .all(|(x, value)| value.abs() <= tolerance * x.abs().max(floor))
             };
-            let (is_small, is_rounding) = (is_within(TOLERANCE, 1.0), is_within(ROUNDING, 1.0));
-            if is_within(TOLERANCE, 0.0) || (is_small && was_small) {
-                self.x.iter_mut().zip(&self.step).for_each(|(x, step)| *x -= step);
+            // Near 0 a step may be small only because the slope is steep, so the residuals must be too.
+            let floor = if is_within(&self.residuals, ROUNDING, 1.0) { 1.0 } else { 0.0 };
+            let [is_small, is_rounding] = [TOLERANCE, ROUNDING]
+                .map(|tolerance| is_within(self.step.as_slice(), tolerance, floor));
+            if is_within(self.step.as_slice(), TOLERANCE, 0.0) || (is_small && was_small) {
+                // The last step must not cross 0, where many formulas end.
+                self.x.iter_mut().zip(&self.step).for_each(|(x, step)| {
+                    *x = if *x * (*x - step) < 0.0 { 0.0 } else { *x - step }
+                });
                 return Ok(());
             }
             was_small = is_small;

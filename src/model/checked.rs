@@ -4,8 +4,10 @@ use indexmap::IndexMap;
 
 use super::read::ast::{Claim, Method, Panel};
 use crate::diagnostic::Span;
-use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term, Wall};
-use crate::nodes::{Complaint, NodeId};
+use crate::ir::{
+    Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term, Wall,
+};
+use crate::nodes::{Complaint, NodeId, Type};
 use crate::syntax::document::Text;
 
 /// What a run is to tell beyond what the model records. What is not asked for costs nothing.
@@ -53,6 +55,13 @@ pub struct Dynamics {
     /// The values that the host reads.
     pub shown: Vec<Shown>,
     pub linear: Option<LinearTerms>,
+    /// The kernels that `procedures` run, by their number.
+    pub exits: Vec<Exit>,
+    pub deliveries: Vec<Delivery>,
+    /// A `breakpoint` sets this.
+    pub paused: Slot,
+    /// While this is not 0, a tick only halts the subtree of the `slot` of that number.
+    pub evicted: Option<Slot>,
     /// Stands for the failure of an implicit method.
     pub method_fault: FaultId,
 }
@@ -87,6 +96,8 @@ pub struct Shown {
 pub struct ShownId(pub usize);
 
 pub struct LinearTerms {
+    /// Indices into [`Dynamics::states`].
+    pub states: Vec<usize>,
     /// Each is added to an input, and stays 0.
     pub inputs: Vec<Term>,
     pub outputs: Vec<Term>,
@@ -174,6 +185,34 @@ pub enum Verdict {
     },
 }
 
+/// A line that a tree can say.
+pub struct Note {
+    pub node: NodeId,
+    pub parts: Vec<Part>,
+    pub is_warning: bool,
+}
+
+pub enum Part {
+    Text(String),
+    Value(Type),
+}
+
+/// A `slot` with a name.
+#[derive(Clone)]
+pub struct Replaceable {
+    pub number: f64,
+    pub evicted: Slot,
+    /// The names of the `slot`s around it.
+    pub within: Vec<String>,
+}
+
+/// A slot that is part of a run's state.
+pub struct Identity {
+    pub slot: Slot,
+    /// The names of the `slot` nodes whose subtrees it belongs to.
+    pub within: Vec<String>,
+}
+
 /// A value that the host can read by name.
 pub struct Readable {
     pub level: Level,
@@ -192,6 +231,14 @@ pub struct Outputs {
     pub monitors: Vec<Monitor>,
     pub names: IndexMap<String, Readable>,
     pub faults: Vec<Fault>,
+    pub notes: Vec<Note>,
+    /// The host's functions that are called.
+    pub functions: Vec<Text>,
+    pub replaceable: IndexMap<String, Replaceable>,
+    /// The birth number of each goal that the host has handed in, and the count of births.
+    pub goals: IndexMap<String, Slot>,
+    pub births: Option<Slot>,
+    pub identities: rustc_hash::FxHashMap<u64, Identity>,
     /// The names of a linearisation's states, inputs and outputs.
     pub linear_names: [Vec<String>; 3],
 }

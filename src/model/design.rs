@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use super::read::ast::{Expectation, Method, Panel};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Group, Level};
-use crate::nodes::{Kind, NodeId, Runs};
+use crate::nodes::{Kind, NodeId, Role, Runs};
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 
@@ -67,10 +67,11 @@ pub enum Ambient {
     Elapsed,
     Distance,
     Away,
+    Item,
 }
 
 impl Ambient {
-    pub const ALL: [(&str, Ambient); 7] = [
+    pub const ALL: [(&str, Ambient); 8] = [
         ("t", Ambient::Time),
         ("row", Ambient::Row),
         ("period", Ambient::Period),
@@ -78,6 +79,7 @@ impl Ambient {
         ("elapsed", Ambient::Elapsed),
         ("distance", Ambient::Distance),
         ("away", Ambient::Away),
+        ("item", Ambient::Item),
     ];
 
     pub fn name(self) -> &'static str {
@@ -103,6 +105,16 @@ pub enum Status {
     State,
 }
 
+impl Status {
+    pub const ALL: [(&str, Status); 5] = [
+        ("running", Status::Running),
+        ("successes", Status::Successes),
+        ("failures", Status::Failures),
+        ("halts", Status::Halts),
+        ("state", Status::State),
+    ];
+}
+
 /// Something with a name, or a setting: what is lowered once and read from anywhere.
 pub struct Unit {
     pub name: Text,
@@ -123,6 +135,8 @@ pub enum Purpose {
     /// A node with a `name`.
     Named,
     Tree,
+    /// A tree that the host has handed in.
+    Goal,
     Setting(Setting),
     /// What is recorded, plotted or checked.
     Output,
@@ -166,6 +180,8 @@ pub struct Scope {
 pub struct UseOfDefine {
     pub define: Text,
     pub is_prelude: bool,
+    /// It is spawned, so its arguments are kept as they were then.
+    pub is_goal: bool,
     pub span: Span,
     pub caller: ScopeId,
     /// The nearest name around the use.
@@ -191,6 +207,8 @@ pub struct Design {
     pub groups_of: rustc_hash::FxHashMap<NodeId, Vec<Group>>,
     /// The group that the input of each reduction goes over.
     pub reduced: rustc_hash::FxHashMap<NodeId, Group>,
+    /// The `tag` nodes.
+    pub tags: Vec<NodeId>,
     /// A symbol's number is its index; 0 is the empty symbol.
     pub symbols: indexmap::IndexSet<Arc<str>, FxBuildHasher>,
     /// The model, then each group.
@@ -305,6 +323,19 @@ impl Design {
             }
             node = self.children(node)[0];
         }
+    }
+
+    /// The state machine that a node is, or only wraps.
+    pub fn machine_under(&self, node: NodeId) -> Option<NodeId> {
+        let mut layers = std::iter::successors(Some(node), |&node| self.wrapped(node));
+        layers.find(|&node| {
+            self.kind(node)
+                .is_some_and(|kind| kind.params.iter().any(|param| param.role == Role::States))
+        })
+    }
+
+    pub fn is_integrator(&self, node: NodeId) -> bool {
+        self.kind(self.bare(node)).is_some_and(|kind| kind.name == "integrator")
     }
 
     pub fn kind(&self, node: NodeId) -> Option<&'static Kind> {

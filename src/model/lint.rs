@@ -3,19 +3,24 @@
 use rustc_hash::FxHashSet;
 
 use super::design::{Design, Form, Purpose, UnitId};
-use crate::diagnostic::{Diagnostic, Report};
+use crate::diagnostic::{Diagnostic, Report, nearest};
 use crate::nodes::{NodeId, PRIORITY, Role, Runs};
 use crate::syntax::expression::Operator;
 
-pub fn lint(design: &Design, report: &mut Report) {
+/// A host can write variables itself.
+pub fn lint(design: &Design, has_host: bool, report: &mut Report) {
     let mut linter = Linter { design, report };
     let nodes = || (0..design.nodes.len() as u32).map(NodeId);
     for node in nodes() {
         linter.unreachable_child(node);
+        linter.unreachable_states(node);
         linter.unread_priority(node);
         linter.redrawn_argument(node);
     }
-    linter.unwritten_variables(nodes());
+    if !has_host {
+        linter.unwritten_variables(nodes());
+    }
+    linter.misspelt_overrides();
     linter.unassigned_symbols(nodes);
 }
 
@@ -54,16 +59,26 @@ impl Design {
         }
     }
 
-    /// The unit that an assignment to this node writes.
-    pub fn written_unit(&self, node: NodeId) -> Option<UnitId> {
+    /// The unit that an assignment to this node writes, after the arguments that lead to it.
+    pub fn written_units(&self, node: NodeId) -> Vec<UnitId> {
         match self.node(node).form {
-            Form::Read(unit) if self.unit(unit).purpose == Purpose::Argument => {
-                self.written_unit(self.unit(unit).node?)
+            Form::Read(unit) => {
+                let given =
+                    self.unit(unit).node.filter(|_| self.unit(unit).purpose == Purpose::Argument);
+                std::iter::once(unit)
+                    .chain(given.into_iter().flat_map(|given| self.written_units(given)))
+                    .collect()
             }
-            Form::Read(unit) => Some(unit),
-            Form::Element(base, _) | Form::Index(base, _) => self.written_unit(base),
-            _ => None,
+            Form::Element(base, _) | Form::Index(base, _) => self.written_units(base),
+            _ => Vec::new(),
         }
+    }
+
+    /// What a node assigns to.
+    pub fn targets(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let pairs =
+            self.pairs_as(node, Role::Assignments).chain(self.pairs_as(node, Role::Deliveries));
+        pairs.map(|pair| pair.0).chain(self.arguments_as(node, Role::Target))
     }
 
     fn arguments_as(&self, node: NodeId, wanted: Role) -> Vec<NodeId> {
@@ -126,6 +141,67 @@ impl Linter<'_> {
         }
     }
 
+    fn unreachable_states(&mut self, node: NodeId) {
+        let design = self.design;
+        let text = |node: NodeId| {
+            if let Form::Text(text) = &design.node(node).form {
+                Some(text.as_str().trim_matches('\''))
+            } else {
+                None
+            }
+        };
+        let Some(list) = design
+            .pairs_as(node, Role::States)
+            .next()
+            .map(|_| design.arguments_as(node, Role::Transitions))
+        else {
+            return;
+        };
+        let transitions = list.into_iter().flat_map(|list| {
+            if let Form::List(all) = &design.node(list).form { all.clone() } else { Vec::new() }
+        });
+        let entered: FxHashSet<_> = transitions
+            .chain([node])
+            .flat_map(|node| design.arguments_as(node, Role::Text).into_iter().take(1))
+            .filter_map(text)
+            .collect();
+        for (name, _) in design
+            .pairs_as(node, Role::States)
+            .filter(|state| text(state.0).is_some_and(|name| !entered.contains(name)))
+        {
+            self.warn(
+                name,
+                "this state can never be reached".into(),
+                "add a transition to it, or remove it",
+            );
+        }
+    }
+
+    /// A param that nothing reads, whose name is near that of one in a file that this one extends.
+    fn misspelt_overrides(&mut self) {
+        let design = self.design;
+        let params: Vec<_> =
+            design.unit_ids().filter(|&id| design.unit(id).purpose == Purpose::Param).collect();
+        let source = |id: UnitId| design.unit(id).name.span.source;
+        let read: FxHashSet<_> = design
+            .nodes
+            .iter()
+            .filter_map(|node| if let Form::Read(unit) = node.form { Some(unit) } else { None })
+            .collect();
+        for &id in params.iter().filter(|id| !read.contains(id)).take(50) {
+            let (name, others) =
+                (&design.unit(id).name, params.iter().filter(|&&other| source(other) > source(id)));
+            if let Some(near) =
+                nearest(name.as_str(), others.map(|&other| design.unit(other).name.as_str()))
+            {
+                self.report.add(
+                    Diagnostic::warning(name.span, format!("nothing reads `{}`", name.text))
+                        .hint(format!("did you mean `{near}`?")),
+                );
+            }
+        }
+    }
+
     fn unread_priority(&mut self, node: NodeId) {
         if !self.design.kind(node).is_some_and(|kind| matches!(kind.name, "sequence" | "selector"))
         {
@@ -147,7 +223,9 @@ impl Linter<'_> {
             return;
         }
         let arguments: Vec<_> = match &design.node(node).form {
-            Form::Instance(scope, _) => {
+            Form::Instance(scope, _)
+                if design.scope(*scope).used.as_ref().is_some_and(|used| !used.is_goal) =>
+            {
                 let units = design.scope(*scope).used.iter().flat_map(|used| &used.units).copied();
                 let arguments =
                     units.filter(|&unit| design.unit(unit).purpose == Purpose::Argument);
@@ -205,10 +283,10 @@ impl Linter<'_> {
 
     fn unwritten_variables(&mut self, nodes: impl Iterator<Item = NodeId>) {
         let design = self.design;
-        let targets =
-            nodes.flat_map(|node| design.pairs_as(node, Role::Assignments).map(|pair| pair.0));
-        let written: FxHashSet<_> =
-            targets.filter_map(|target| design.written_unit(target)).collect();
+        let written: FxHashSet<_> = nodes
+            .flat_map(|node| design.targets(node))
+            .flat_map(|target| design.written_units(target))
+            .collect();
         for id in design.unit_ids().filter(|id| !written.contains(id)) {
             let unit = design.unit(id);
             if matches!(unit.purpose, Purpose::Variable | Purpose::Command) {

@@ -1,6 +1,6 @@
 //! The helpers with which a behavior writes its tick.
 
-use super::{Exits, NodeId, Tree, Use};
+use super::{Exits, NodeId, Target, Tree, Use};
 use crate::diagnostic::Result;
 use crate::ir::{Effect, Label, Operand, ProcedureId, Slot, Statement, Term};
 
@@ -118,6 +118,10 @@ impl Behavior<'_> {
             then(self, succeeded);
             self.jump(exit);
         }
+    }
+
+    pub fn target(&mut self, name: &str) -> Result<Target> {
+        self.model.target(self.required(name)).map_err(|error| error.at(self.span(name)))
     }
 
     /// A setting that decides where control goes.

@@ -67,6 +67,8 @@ pub enum Neighbours {
     Near,
     /// A lone input may go over a group, as in `sum(crowd.hp)`.
     Group,
+    /// `other` is each agent of the group `to`.
+    Receivers,
 }
 
 impl Kind {
@@ -152,7 +154,7 @@ impl Kind {
 
     /// Whether the reader wraps a node in this kind for one of its options.
     pub fn is_option(&self) -> bool {
-        self.is(&HOOKS) || self.is(&PRIORITY)
+        self.is(&HOOKS) || self.is(&PRIORITY) || self.name == "tag"
     }
 }
 
@@ -185,6 +187,16 @@ pub enum Role {
     Transitions,
     /// A map from variables to data nodes.
     Assignments,
+    /// The same, with the variables of other agents.
+    Deliveries,
+    /// A variable, or an element of one, that is written.
+    Target,
+    /// A node of which there is a copy for each unit of `capacity`.
+    Goal,
+    /// Text with expressions in braces.
+    Template,
+    /// A list of new symbols.
+    Symbols,
     Text,
     Texts,
     /// A list of groups of agents.
@@ -198,7 +210,7 @@ impl Role {
     }
 
     pub fn holds_children(self) -> bool {
-        matches!(self, Role::Child | Role::Children | Role::Cases | Role::States)
+        matches!(self, Role::Child | Role::Children | Role::Cases | Role::States | Role::Goal)
     }
 }
 

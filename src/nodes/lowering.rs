@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Type, Value};
+use super::{Target, Type, Value};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Clock, Fold, Group, Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::syntax::document::Text;
@@ -52,6 +52,12 @@ pub struct Question<'a> {
     pub filter: Term,
     pub values: &'a [Term],
     pub is_counted: bool,
+}
+
+/// A part of a line for the user.
+pub enum Phrase {
+    Text(Text),
+    Value(Value),
 }
 
 /// The services for data nodes.
@@ -111,6 +117,9 @@ pub trait Diagram {
     /// Marks `input` as an unknown of the algebraic loop that it is in.
     fn guess(&mut self, input: Term, start: Term) -> Term;
 
+    /// Each tag that can be seen from here, and whether its node is running.
+    fn tags(&mut self) -> Vec<(f64, Term)>;
+
     /// The folded values, then the number of agents that took part.
     fn ask(&mut self, question: Question) -> Result<Vec<Term>>;
     /// The asker's place and the neighbour's.
@@ -151,6 +160,10 @@ pub trait Tree: Diagram {
 
     /// Reads all right sides, then writes them.
     fn assign(&mut self, assignments: NodeId);
+    fn target(&mut self, node: NodeId) -> Result<Target>;
+    fn write(&mut self, target: &Target, value: &Value) -> Result<()>;
+    /// Reads a setting in which `item` is this value.
+    fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value;
     /// Reads a setting in which `elapsed` counts from the row in `since`.
     fn value_since(&mut self, node: NodeId, since: Slot) -> Value;
     /// The setting that gives a child's `priority`.
@@ -159,4 +172,12 @@ pub trait Tree: Diagram {
     fn show_state(&mut self, symbol: Term);
     /// Counts that a transition is taken, for coverage.
     fn count_taken(&mut self, transition: NodeId);
+
+    /// Makes a tree of its own of a node. Returns whether that is at work, and what starts it.
+    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId);
+    /// Posts assignments to the agents of this node's group that meet `filter`.
+    fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()>;
+    fn say(&mut self, phrases: Vec<Phrase>);
+    fn pause_if(&mut self, condition: Term);
+    fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term;
 }

@@ -11,6 +11,7 @@ mod blocks;
 mod kind;
 mod lowering;
 pub mod operators;
+mod target;
 mod value;
 
 use std::sync::LazyLock;
@@ -20,9 +21,10 @@ use rustc_hash::FxHashMap;
 pub use behavior::Behavior;
 pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
-pub use blocks::{checked_index, pick};
+pub use blocks::{DISCRETE, checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
-pub use lowering::{Complaint, Diagram, Exits, Gate, NodeId, Question, State, Tree};
+pub use lowering::{Complaint, Diagram, Exits, Gate, NodeId, Phrase, Question, State, Tree};
+pub use target::{Queue, Target};
 pub use value::{Shape, Type, Value};
 
 /// The kinds that are written as `define`s.
@@ -42,6 +44,9 @@ pub static SECTIONS: &[(&str, &[Kind])] = &[
     ("State machines", behaviors::MACHINES),
     ("Decorators", behaviors::DECORATORS),
     ("Actions", behaviors::ACTIONS),
+    ("Changing trees", behaviors::CHANGING),
+    ("Working together", behaviors::SHARING),
+    ("The user and the host", behaviors::HOST),
 ];
 
 static BY_NAME: LazyLock<FxHashMap<&str, &Kind>> = LazyLock::new(|| {

@@ -20,8 +20,9 @@ Sources:
     args: [period=1, duty=0.5, amplitude=1, at=0]
     signals:
       # The nudge keeps an edge that falls on a row from being missed by rounding.
-      cycles: (t - at + 1e-9 * dt) / period
-    node: hold(if(cycles >= 0 and cycles % 1 < duty, amplitude, 0))
+      cycles: (t - at + 1e-9 * dt) / require(period, period > 0, '`period` must be above 0')
+      share: require(duty, 0 <= duty <= 1, '`duty` is a share, from 0 to 1')
+    node: hold(if(cycles >= 0 and cycles % 1 < share, amplitude, 0))
   chirp:
     help: >-
       `amplitude * sin(2 pi (f0 t + (f1 - f0) t^2 / (2 duration)))`: a sine whose frequency goes
@@ -107,25 +108,25 @@ Discrete blocks:
     args: [input, lower=0, upper=lower, on=1, off=0, initial=false]
     signals:
       is_on: hold(input > upper or (input >= lower and delay(is_on, initial=initial)))
-    node: if(is_on, on, off)
+    node: require(if(is_on, on, off), lower <= upper, '`lower` is above `upper`')
   rate_limit:
     help: >-
       Follows the input from `initial`, rising by at most `rate` and falling by at most `fall`
-      a second.
+      a second. Each row may differ from the one before by that, so it moves on the row of a step.
     example: rate_limit(u, rate=0.5)
     args: [input, rate, fall=rate, initial=0]
     signals:
       interval: if(delay(1), t - delay(t), t - hold(t))
       last: delay(output, initial=initial)
       output: clamp(input, last - if(interval > 0, fall * interval, 0), last + if(interval > 0, rate * interval, 0))
-    node: output
+    node: require(output, rate >= 0 and fall >= 0, '`rate` and `fall` are both sizes, from 0 up')
   backlash:
     help: "Play in a gear: the output stays until the input is `width / 2` away, and then is dragged."
     example: backlash(u, width=0.4)
     args: [input, width=1, initial=0]
     signals:
       output: clamp(delay(output, initial=initial), input - width / 2, input + width / 2)
-    node: output
+    node: require(output, width >= 0, '`width` cannot be negative')
   rising:
     help: "1 on a sample where the condition holds and did not before; at first, `initial` did. Held."
     example: rising(u > 0.5)
@@ -239,3 +240,62 @@ Actions:
       pos: pos
       on_start:
         goal: random(lower + 0 * pos, upper)
+
+Changing trees:
+  substitute:
+    help: >-
+      Ticks `by` in place of `do` while `when` holds. The one that was running is halted before the
+      other starts.
+    example: "{substitute: u > 0.5, by: {action: {a: 1}}, do: {action: {a: 2}}}"
+    args: [when, by, do]
+    node: {switch: when != 0, reactive: true, cases: {1: by, 0: do}}
+  randomize:
+    help: Sets a variable to a uniform draw, and succeeds.
+    example: randomize(a, 2, 4)
+    args: [variable, lower=0, upper=1]
+    node: {set: {variable: "random(lower + 0 * variable, upper)"}}
+  maybe:
+    help: "With probability `p`, drawn when it starts, runs its child; otherwise fails."
+    example: "{maybe: 0.3, do: {wait: 1}}"
+    args: [p, do]
+    node: {sequence: [chance(p), do]}
+  recently:
+    help: "1 if the condition has held within the last `seconds`. Held."
+    example: recently(u > 0.5, seconds=2)
+    args: [condition, seconds]
+    node: since(condition, initial=inf) <= seconds
+  success_test:
+    help: Succeeds, and halts its child, as soon as the condition holds.
+    example: "{success_test: u > 0.5, do: {wait: 5}}"
+    args: [condition, do]
+    node: {selector: [condition != 0, do], reactive: true}
+  daemon:
+    help: >-
+      Running for good: waits until `when` holds, runs its child, whatever comes of that, and waits
+      again. Start it with `spawn`, or under `parallel`.
+    example: "{daemon: u > 0.5, do: {wait: 1}}"
+    args: [when, do]
+    node:
+      repeat: forever
+      do: {sequence: [{wait_until: when}, {force_success: do}]}
+
+Working together:
+  locked:
+    help: >-
+      Fails while the variable `lock` is not 0. Otherwise sets it to 1 for as long as its child runs.
+    example: "{locked: a, do: {wait: 1}}"
+    args: [lock, do]
+    node:
+      sequence:
+        - lock == 0
+        - {value: do, on_start: {lock: 1}, on_end: {lock: 0}}
+  claim:
+    help: >-
+      Takes the oldest unit from the queue `pool` into the variable `into`, or fails. Runs its child,
+      and puts the unit back however that ends.
+    example: "{claim: inbox, into: a, do: {wait: 1}}"
+    args: [pool, into, do]
+    node:
+      sequence:
+        - {take: pool, into: into}
+        - {value: do, on_end: {pool: "appended(pool, into)"}}

@@ -14,6 +14,8 @@ pub enum Shape {
     Vector(usize),
     /// Rows and columns. Elements go row by row.
     Matrix(usize, usize),
+    /// The capacity, and the length of an item that is a vector. See [`Queue`](super::Queue).
+    Queue(usize, Option<usize>),
 }
 
 impl Shape {
@@ -22,13 +24,14 @@ impl Shape {
             Shape::Single => 1,
             Shape::Vector(len) => len,
             Shape::Matrix(rows, columns) => rows * columns,
+            Shape::Queue(capacity, width) => 1 + capacity * width.unwrap_or(1),
         }
     }
 
     /// What follows a value's name to name one element: `.x`, `[4]` or `[1][0]`.
     pub fn suffix(self, element: usize) -> String {
         match self {
-            Shape::Single => String::new(),
+            Shape::Single | Shape::Queue(..) => String::new(),
             Shape::Vector(2 | 3) => [".x", ".y", ".z"][element].to_owned(),
             Shape::Vector(_) => format!("[{element}]"),
             Shape::Matrix(_, columns) => format!("[{}][{}]", element / columns, element % columns),
@@ -44,11 +47,18 @@ pub struct Type {
 }
 
 impl Type {
+    fn no_queue(self) -> Diagnostic {
+        Diagnostic::plain(format!("this is {self}, which cannot stand here")).hint(
+            "count its items with `len`, read one as `q[0]`, and change it with `push` and `take`",
+        )
+    }
+
     /// The number of its elements or rows, and the shape of one.
     pub fn parts(self) -> Result<(usize, Shape)> {
         match self.shape {
             Shape::Vector(len) => Ok((len, Shape::Single)),
             Shape::Matrix(rows, columns) => Ok((rows, Shape::Vector(columns))),
+            Shape::Queue(..) => Err(self.no_queue()),
             Shape::Single => {
                 Err(Diagnostic::plain(format!("this is {self}, which has no elements"))
                     .hint("if it should be a vector, give it a vector as its input or `initial`"))
@@ -62,6 +72,7 @@ impl fmt::Display for Type {
         let of = if self.is_symbol { " symbols" } else { "" };
         match self.shape {
             Shape::Single => f.write_str(if self.is_symbol { "a symbol" } else { "a float" }),
+            Shape::Queue(capacity, _) => write!(f, "a queue of {capacity}{of}"),
             Shape::Vector(len) => write!(f, "a vector of {len}{of}"),
             Shape::Matrix(rows, columns) => write!(f, "a matrix of {rows} by {columns}{of}"),
         }
@@ -103,6 +114,10 @@ impl Value {
 
     /// The shape in which values meet element by element.
     pub fn common_shape(values: &[&Value]) -> Result<Shape> {
+        if let Some(queue) = values.iter().find(|value| matches!(value.ty.shape, Shape::Queue(..)))
+        {
+            return Err(queue.ty.no_queue());
+        }
         let mut wide = values.iter().map(|value| value.ty).filter(|ty| ty.shape != Shape::Single);
         let Some(first) = wide.next() else { return Ok(Shape::Single) };
         match wide.find(|other| other.shape != first.shape) {
@@ -142,6 +157,7 @@ impl Value {
 
     /// This value, if it holds no symbols.
     pub fn numeric(self) -> Result<Value> {
+        Self::common_shape(&[&self])?;
         if self.ty.is_symbol {
             return Err(Diagnostic::plain(format!("this is {}, but a number is needed", self.ty))
                 .hint("a symbol can only be compared, with `==` or `!=`"));

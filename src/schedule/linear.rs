@@ -18,8 +18,12 @@ pub struct Jacobian {
 /// The Jacobian, and the stores that fill it. Agents' states count as constant.
 pub fn terms(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Vec<(Level, Effect)>)> {
     let linear = model.linear.as_ref()?;
-    let states: Vec<_> =
-        model.states.iter().filter(|state| g.level(state.slot).is_none()).collect();
+    let states: Vec<_> = linear
+        .states
+        .iter()
+        .map(|&at| &model.states[at])
+        .filter(|state| g.level(state.slot).is_none())
+        .collect();
     let mut roots: Vec<_> =
         states.iter().map(|state| state.rate).chain(linear.outputs.iter().copied()).collect();
     let loops = open_loops(g, &mut roots, |job| matches!(g.op(job), Op::Solve(_)));

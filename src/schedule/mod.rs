@@ -48,6 +48,7 @@ pub struct Schedule {
     pub target: Slot,
     pub entry: Slot,
     pub stop: Slot,
+    pub paused: Slot,
     /// Where each shown value is left.
     pub shown: Vec<Slot>,
     pub jacobian: Option<Jacobian>,
@@ -96,7 +97,7 @@ pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<(Schedule, Program)> {
             .into_iter()
             .map(|statements| Body { statements, ..Body::default() })
             .collect(),
-        kernels: Vec::new(),
+        kernels: model.exits.iter().cloned().map(Kernel::Exit).collect(),
         labels: u32::MAX,
         grids: 0,
         scratch: FxHashMap::default(),
@@ -111,7 +112,7 @@ pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<(Schedule, Program)> {
     let inspect = scheduler.add_body(Body { statements, is_cold: true, ..Body::default() });
     let jacobian = linear.map(|linear| linear.0);
     let host_slots: Vec<_> =
-        shown.iter().copied().chain([model.row, model.stop, target, entry]).collect();
+        shown.iter().copied().chain([model.row, model.stop, model.paused, target, entry]).collect();
     let (program, init) = scheduler.finish(&host_slots)?;
     Ok((
         Schedule {
@@ -122,6 +123,7 @@ pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<(Schedule, Program)> {
             target,
             entry,
             stop: model.stop,
+            paused: model.paused,
             shown,
             jacobian,
         },
@@ -217,7 +219,7 @@ impl Scheduler<'_> {
             step.checks,
         ]
         .concat();
-        let ticks = self.ticks();
+        let (goes_on, ticks) = (self.goes_on(target), self.ticks());
         let (top, end) = (self.label(), self.label());
         let statements = [
             vec![Statement::Label(top)],
@@ -226,7 +228,7 @@ impl Scheduler<'_> {
             self.plan([model.settle.clone(), step.first_rates].concat()),
             vec![
                 Statement::store(entry, g.constant(0.0)),
-                Statement::Branch { condition: self.goes_on(target), yes: top, no: end },
+                Statement::Branch { condition: goes_on, yes: top, no: end },
                 Statement::Label(end),
             ],
         ];
@@ -235,8 +237,13 @@ impl Scheduler<'_> {
 
     fn goes_on(&self, target: Slot) -> Term {
         let (g, model) = (self.g, self.model);
-        let can_stop = model.settle.iter().any(|(_, effect)| effect.target() == Some(model.stop));
-        g.and(g.lt(model.row, target), if can_stop { g.not(model.stop) } else { g.constant(1.0) })
+        let ticked =
+            self.bodies.iter().flat_map(|body| &body.statements).flat_map(Statement::effects);
+        let stores =
+            model.settle.iter().map(|(_, effect)| effect).chain(ticked).filter_map(Effect::target);
+        let stops: std::collections::BTreeSet<_> =
+            stores.filter(|slot| [model.stop, model.paused].contains(slot)).collect();
+        stops.into_iter().fold(g.lt(model.row, target), |goes_on, stop| g.and(goes_on, g.not(stop)))
     }
 
     /// First values are formulas of each other, so none is read from a slot.

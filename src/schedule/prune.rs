@@ -7,7 +7,12 @@ use crate::model::Dynamics;
 
 pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Level, Effect)]) {
     let mut written_from: FxHashMap<Slot, Vec<Term>> = FxHashMap::default();
-    let mut needed: Vec<_> = shown.iter().chain([&model.stop]).map(|&slot| g.load(slot)).collect();
+    let mut needed: Vec<_> = shown
+        .iter()
+        .chain([&model.stop, &model.paused])
+        .chain(model.exits.iter().flat_map(|exit| &exit.values))
+        .map(|&slot| g.load(slot))
+        .collect();
     let statements = || model.procedures.iter().flatten();
     let listed =
         model.settle.iter().chain(&model.before_ticks).chain(lazy).map(|(_, effect)| effect);

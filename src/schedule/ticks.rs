@@ -6,17 +6,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Scheduler;
 use super::jobs::{Plan, Results};
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Effect, Op, ProcedureId, Slot, Statement, Storage, Term, Traits};
+use crate::ir::{
+    Effect, Exit, Kernel, Level, Op, Outgoing, ProcedureId, Slot, Statement, Storage, Term, Traits,
+};
 use crate::model::Tick;
 
 impl Scheduler<'_> {
     /// A tree's own procedure, and all that it calls.
-    fn procedures_of(&mut self, tick: &Tick) -> Vec<ProcedureId> {
-        let mut found = indexmap::IndexSet::from([tick.body]);
+    fn procedures_of(&mut self, root: ProcedureId, level: Level) -> Vec<ProcedureId> {
+        let mut found = indexmap::IndexSet::from([root]);
         for next in 0.. {
             let Some(&procedure) = found.get_index(next) else { break };
             let body = &mut self.bodies[procedure.0 as usize];
-            body.level = tick.level;
+            body.level = level;
             found.extend(body.statements.iter().filter_map(|statement| {
                 if let Statement::Call(callee) = statement { Some(*callee) } else { None }
             }));
@@ -39,20 +41,44 @@ impl Scheduler<'_> {
     }
 
     pub(super) fn ticks(&mut self) -> Vec<Statement> {
+        [self.trees(), self.deliveries()].concat()
+    }
+
+    fn deliveries(&mut self) -> Vec<Statement> {
+        let deliveries = &self.model.deliveries;
+        if deliveries.is_empty() {
+            return Vec::new();
+        }
+        let procedures: Vec<_> = deliveries
+            .iter()
+            .map(|delivery| self.procedures_of(delivery.body, Some(delivery.group)))
+            .collect();
+        let contents = deliveries.iter().flat_map(|delivery| delivery.contents.iter().copied());
+        let (mut code, results) = self.snapshot(&procedures.concat(), contents);
+        for (delivery, procedures) in deliveries.iter().zip(&procedures) {
+            self.share(Some(delivery.group), procedures, &results);
+            self.bodies[delivery.body.0 as usize].is_loop = true;
+        }
+        code.push(self.kernel(Kernel::Deliver(deliveries.clone())));
+        code
+    }
+
+    fn trees(&mut self) -> Vec<Statement> {
         let (g, model) = (self.g, self.model);
         let mut code = self.plan(model.before_ticks.clone());
         let (own, of_agents) =
             model.ticks.split_at(model.ticks.partition_point(|tick| tick.level.is_none()));
         for tick in own {
-            let procedures = self.procedures_of(tick);
+            let procedures = self.procedures_of(tick.body, None);
             code.extend(self.tick(tick, &procedures, &Results::default()));
         }
         if of_agents.is_empty() {
             return code;
         }
-        let procedures: Vec<_> = of_agents.iter().map(|tick| self.procedures_of(tick)).collect();
-        let (snapshot, results) = self.snapshot(&procedures.concat());
-        let any_due = of_agents.iter().fold(g.constant(0.0), |any, tick| {
+        let procedures: Vec<_> =
+            of_agents.iter().map(|tick| self.procedures_of(tick.body, tick.level)).collect();
+        let (snapshot, results) = self.snapshot(&procedures.concat(), std::iter::empty());
+        let any_due = of_agents.iter().fold(self.is_evicting(), |any, tick| {
             g.or(tick.due.map_or(g.constant(1.0), |due| due.0), any)
         });
         code.extend(self.when(any_due, snapshot));
@@ -60,6 +86,10 @@ impl Scheduler<'_> {
             code.extend(self.tick(tick, procedures, &results));
         }
         code
+    }
+
+    fn is_evicting(&self) -> Term {
+        self.model.evicted.map_or(self.g.constant(0.0), |slot| self.g.load(slot))
     }
 
     fn tick(
@@ -73,16 +103,25 @@ impl Scheduler<'_> {
             .written_by(procedures)
             .into_iter()
             .any(|slot| g.level(slot) != tick.level && g.info(slot).storage != Storage::Local);
+        let calls_host = self.statements(procedures).any(|statement| {
+            matches!(statement, Statement::Kernel(kernel) if matches!(self.kernels[*kernel], Kernel::Exit(Exit { what: Outgoing::Call { .. }, .. })))
+        });
         self.share(tick.level, procedures, results);
         let statements = std::mem::take(&mut self.bodies[tick.body.0 as usize].statements);
-        let code = self.for_each(tick.level, statements, in_order);
+        let code = self.for_each(tick.level, statements, in_order || calls_host);
         let Some((due, last_tick)) = tick.due else { return code };
-        self.when(due, [vec![Statement::store(last_tick, g.load(self.model.row))], code].concat())
+        let stamp = Statement::store(last_tick, g.select(due, self.model.row, last_tick));
+        self.when(g.or(due, self.is_evicting()), [vec![stamp], code].concat())
     }
 
     /// Computes, for all agents at once, what their ticks read and cannot change.
-    fn snapshot(&mut self, procedures: &[ProcedureId]) -> (Vec<Statement>, Results) {
-        let (g, written) = (self.g, self.written_by(procedures));
+    fn snapshot(
+        &mut self,
+        procedures: &[ProcedureId],
+        also_written: impl Iterator<Item = Slot>,
+    ) -> (Vec<Statement>, Results) {
+        let (g, mut written) = (self.g, self.written_by(procedures));
+        written.extend(also_written);
         let roots: Vec<_> = self.statements(procedures).flat_map(Statement::terms).collect();
         let is_frozen = |term| {
             matches!(g.op(term), Op::Column(_) | Op::Grid { .. })

@@ -60,10 +60,18 @@ impl Incident {
                 let made = node.map_or(String::new(), |node| {
                     format!("; the value was made in `{}`", name(node))
                 });
-                let advice = may_run_again.then(|| stability_advice(model, self.row)).flatten();
+                let advice =
+                    may_run_again.then(|| stability_advice(model, self.row, true)).flatten();
+                let made_by_loop =
+                    model.outputs.faults.iter().find_map(|other| match &other.complaint {
+                        Complaint::Unsolved(what) if other.node == node && node.is_some() => {
+                            Some(format!("{what} had no solution within this step"))
+                        }
+                        _ => None,
+                    });
                 let usual = "look for a division by 0, a root or logarithm of a negative number, or growth without bound; guard it with `if` or `clamp`";
                 Diagnostic::plain(format!("{when} {what} became {became}{made}"))
-                    .hint(advice.unwrap_or(usual.to_owned()))
+                    .hint(made_by_loop.or(advice).unwrap_or(usual.to_owned()))
             }
         };
         node.map_or(error.clone(), |node| {

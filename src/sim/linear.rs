@@ -2,14 +2,18 @@
 
 use nalgebra::{Complex, DMatrix, Schur};
 
-use super::{Compiled, Error, ErrorKind, Run};
+use super::{Compiled, Document, Engine, Error, ErrorKind, Run};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::model::Wishes;
+use crate::model::read::files::with_value;
 use crate::schedule::growth_polynomial;
+use crate::syntax::document::Item;
 use crate::syntax::number::{brief, exact};
 
 /// Eigenvalues of a larger model would keep the user waiting for the error.
 const MOST_STATES_FOR_ADVICE: usize = 400;
+const MOST_STATES_FOR_WARNING: usize = 64;
+const MOST_IMPLICIT_ROWS: f64 = 50.0;
 
 /// `x' = a x + b u`, `y = c x + d u`, for small changes around one row.
 pub struct Linear {
@@ -100,8 +104,28 @@ pub fn complex_text(value: Complex<f64>) -> String {
     }
 }
 
+/// A warning, if the method is unstable for a small model at its start. Limits can hide that.
+pub fn stability_warning(model: &Compiled) -> Option<String> {
+    let is_small = model.program.states.len() <= MOST_STATES_FOR_WARNING
+        && model.design.nodes.len() < 100 * MOST_STATES_FOR_WARNING;
+    let is_plain = model.program.group_sizes.is_empty() && model.outputs.functions.is_empty();
+    Some(format!(
+        "warning: {}",
+        (is_small && is_plain).then(|| stability_advice(
+            model,
+            model.outputs.last_row,
+            false
+        ))??
+    ))
+}
+
 /// If the method makes a mode grow that the model does not, says what step would do.
-pub(super) fn stability_advice(model: &Compiled, failed_row: f64) -> Option<String> {
+/// Unless the run `has_failed`, it looks at the first row only, and at modes that really decay.
+pub(super) fn stability_advice(
+    model: &Compiled,
+    failed_row: f64,
+    has_failed: bool,
+) -> Option<String> {
     let (polynomial, dt) = (growth_polynomial(model.design.method)?, model.clock.dt);
     if !(1..=MOST_STATES_FOR_ADVICE).contains(&model.program.states.len()) {
         return None;
@@ -115,24 +139,36 @@ pub(super) fn stability_advice(model: &Compiled, failed_row: f64) -> Option<Stri
             .sqrt()
     };
     let wishes = Wishes { linear: Some(Default::default()), ..Wishes::default() };
-    let mut run = Run::start_with(
-        &model.document.clone().compile(&model.options, &wishes, Report::default()).ok()?,
-        false,
-    )
-    .ok()?;
-    let modes = loop {
-        let mut modes = Linear::at(&mut run).ok()?.eigenvalues()?;
-        modes.retain(|mode| mode.re <= 1e-9 * mode.l1_norm());
-        if modes.iter().any(|&mode| growth(mode, dt).ln() * (failed_row - run.row()) > 2.0) {
-            break modes;
-        }
-        // Rows grow apart, and then close in on the failure.
-        let next =
-            (2.0 * run.row()).min((run.row() + failed_row) / 2.0).floor().max(run.row() + 1.0);
-        run.advance_to(next, &mut |_| {})
-            .ok()
-            .filter(|()| run.row() == next && next < failed_row)?;
+    let options = if has_failed {
+        model.options.clone()
+    } else {
+        model.options.clone().engine(Engine::Interpreter)
     };
+    let search = |document: Document, last_row: f64| {
+        let mut run =
+            Run::start_with(&document.compile(&options, &wishes, Report::default()).ok()?, false)
+                .ok()?;
+        loop {
+            let mut modes = Linear::at(&mut run).ok()?.eigenvalues()?;
+            modes.retain(|mode| mode.re <= if has_failed { 1e-9 } else { -1e-6 } * mode.l1_norm());
+            if modes.iter().any(|&mode| growth(mode, dt).ln() * (failed_row - run.row()) > 2.0) {
+                return Some(modes);
+            }
+            has_failed.then_some(())?;
+            // Rows grow apart, and then close in on the failure.
+            let next =
+                (2.0 * run.row()).min((run.row() + last_row) / 2.0).floor().max(run.row() + 1.0);
+            run.advance_to(next, &mut ()).ok().filter(|()| run.row() == next && next < last_row)?;
+        }
+    };
+    // A run that blows up at once says nothing of the true solution, which an implicit one follows.
+    let modes = search(model.document.clone(), failed_row).or_else(|| {
+        has_failed.then_some(())?;
+        let mut implicit = model.document.clone();
+        let method = Item::Scalar(implicit.flag_text("--method", "backward_euler"));
+        implicit.item = with_value(&implicit.item, &["solver", "method"], method);
+        search(implicit, failed_row.min(MOST_IMPLICIT_ROWS))
+    })?;
     let worst = modes.iter().copied().max_by(|&a, &b| growth(a, dt).total_cmp(&growth(b, dt)))?;
     let round_steps = (-12..=dt.log10().ceil() as i32)
         .rev()

@@ -7,6 +7,7 @@ use super::{Engine, Error, Options};
 use crate::diagnostic::{Diagnostic, Report, Sources, Span};
 use crate::engine::Native;
 use crate::ir::{Clock, Program};
+use crate::model::read::Edits;
 use crate::model::read::ast::ModelFile;
 use crate::model::read::files::{Files, with_param, with_value};
 use crate::model::{self, Checked, Design, Outputs, Wishes};
@@ -29,6 +30,7 @@ pub enum Input<'a> {
 pub struct Document {
     pub item: Item,
     pub sources: Sources,
+    pub edits: Edits,
 }
 
 pub struct Compiled {
@@ -94,7 +96,7 @@ impl Document {
                 names.iter().map(|name| Item::Scalar(flag_text(&mut sources, "--record", name)));
             item = item.with("record", Some(Item::List(item.span(), names.collect())));
         }
-        Ok(Self { item, sources })
+        Ok(Self { item, sources, edits: Edits::default() })
     }
 
     /// Every stage up to scheduling. Call it on a large stack.
@@ -103,12 +105,12 @@ impl Document {
         wishes: &Wishes,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
-        let file = model::read::read(&self.item, &self.sources, report);
+        let file = model::read::read(&self.item, &self.edits, &self.sources, report);
         let design =
             model::expand(&file, report).ok_or_else(|| Error::refusal(report, &self.sources))?;
         let checked = model::lower(&design, &mut self.sources, wishes, report)
             .ok_or_else(|| Error::refusal(report, &self.sources))?;
-        model::lint(&design, report);
+        model::lint(&design, wishes.names, report);
         Ok((file, design, checked))
     }
 

@@ -1,13 +1,15 @@
 //! Loads a model through every stage, and runs it: batches, checkpoints, faults.
 
+mod edit;
 mod error;
 mod failure;
 pub mod linear;
 mod load;
+mod notes;
 mod options;
 mod run;
 
 pub use error::{Error, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
 pub use options::{Engine, Options};
-pub use run::{Recorder, Run};
+pub use run::{Recorder, Run, State};

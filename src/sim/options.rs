@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use crate::engine::HostFunction;
+
 /// What runs the model. Both give the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -16,8 +18,9 @@ pub enum Engine {
 }
 
 /// Settings that override the model's own. A value may be a number or an expression.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
+    pub(crate) functions: Vec<(String, HostFunction)>,
     pub(crate) params: Vec<(String, String)>,
     pub(crate) solver: Vec<(&'static str, String)>,
     pub(crate) record: Option<Vec<String>>,
@@ -66,6 +69,17 @@ impl Options {
     /// What to record, in place of the model's `record`.
     pub fn record(self, names: impl IntoIterator<Item = impl Display>) -> Self {
         Self { record: Some(names.into_iter().map(|name| name.to_string()).collect()), ..self }
+    }
+
+    /// Registers a function for `call` nodes. It gets the elements of their `args`, and its value is
+    /// theirs. Agents call it one at a time, in order. A panic in it ends the run with an error.
+    pub fn function(
+        mut self,
+        name: &str,
+        function: impl Fn(&[f64]) -> f64 + Send + Sync + 'static,
+    ) -> Self {
+        self.functions.push((name.to_owned(), Arc::new(function)));
+        self
     }
 
     /// Native code, unless this says otherwise.

@@ -1,6 +1,7 @@
 //! A running simulation. The engine's unit is a batch of rows, sized to take some milliseconds, so
 //! that an interrupt is seen soon and the clock is read seldom.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use crate::engine::{Blame, Machine, Stop};
 use crate::ir::Slot;
 use crate::model::{Seen, ShownId};
 use crate::schedule::Entry;
+use crate::syntax::document::Text;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
@@ -19,12 +21,22 @@ const BATCHES_PER_CHECKPOINT: u64 = 16;
 /// A value that is not finite can wait in a delay or a held block for this many rows, unchecked.
 const TRACED_ROWS: f64 = 2.0;
 
+/// Lines that nobody takes are dropped beyond this many, oldest first.
+const MOST_LINES: usize = 100_000;
+
 /// Takes the rows of a run.
 pub trait Recorder {
     fn row(&mut self, run: &Run) -> Result<(), Error>;
 
     /// Told now and then how far a long run is.
     fn progress(&mut self, _row: f64) {}
+
+    /// Whether it takes the lines that trees say as they come.
+    fn listens(&self) -> bool {
+        false
+    }
+
+    fn line(&mut self, _line: String) {}
 }
 
 pub struct Run {
@@ -37,6 +49,24 @@ pub struct Run {
     batch: Batch,
     /// A failure is looked into further, which may itself take a run.
     explains: bool,
+    /// What trees have said, until it is taken.
+    pub lines: VecDeque<String>,
+    /// The warnings that were given, each of which is given once.
+    warned: Vec<usize>,
+}
+
+/// For a run whose rows nobody wants.
+impl Recorder for () {
+    fn row(&mut self, _: &Run) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// All that a run is at one row.
+#[derive(Clone)]
+pub struct State {
+    model: Arc<Compiled>,
+    memory: Vec<f64>,
 }
 
 struct Batch {
@@ -52,26 +82,54 @@ impl Run {
         Self::start_with(model, true)
     }
 
-    pub(super) fn start_with(model: &Arc<Compiled>, explains: bool) -> Result<Self, Error> {
+    /// A run whose memory is still blank.
+    fn blank(model: &Arc<Compiled>, explains: bool) -> Result<Self, Error> {
         let options = &model.options;
-        let machine = Machine::new(
-            model.program.clone(),
-            model.native.clone(),
-            options.threads,
-            options.interrupt.clone(),
-        )?;
-        let batch = Batch { rows: 1.0, end: 1.0, started: Instant::now(), count: 0 };
-        let mut run = Self {
+        let function = |name: &Text| {
+            let found = options
+                .functions
+                .iter()
+                .rfind(|function| function.0 == name.as_str())
+                .map(|function| function.1.clone());
+            found.ok_or_else(|| {
+                let error = Diagnostic::error(
+                    name.span,
+                    format!("no function `{}` is registered", name.text),
+                );
+                Error::new(
+                    ErrorKind::Input,
+                    &error.hint(
+                        "`call` needs a host program, which registers it with `Options::function`",
+                    ),
+                    model.sources(),
+                )
+            })
+        };
+        let functions = model.outputs.functions.iter().map(function).collect::<Result<_, _>>()?;
+        Ok(Self {
             model: model.clone(),
-            machine,
+            machine: Machine::new(
+                model.program.clone(),
+                model.native.clone(),
+                functions,
+                options.threads,
+                options.interrupt.clone(),
+            )?,
             failure: None,
             is_inspected: false,
             checkpoint: None,
-            batch,
-            explains,
-        };
+            batch: Batch { rows: 1.0, end: 1.0, started: Instant::now(), count: 0 },
+            explains: explains && model.outputs.functions.is_empty(),
+            lines: VecDeque::new(),
+            warned: Vec::new(),
+        })
+    }
+
+    pub(super) fn start_with(model: &Arc<Compiled>, explains: bool) -> Result<Self, Error> {
+        let mut run = Self::blank(model, explains)?;
         let outcome =
             run.machine.run(model.schedule.init).and_then(|()| run.enter(Entry::Tick, 0.0, None));
+        run.take_notes();
         outcome.map_err(|stop| run.fail(stop))?;
         Ok(run)
     }
@@ -116,24 +174,53 @@ impl Run {
         }
     }
 
+    fn take_notes(&mut self) {
+        if self.model.outputs.notes.is_empty() {
+            return;
+        }
+        for note in self.machine.take_notes() {
+            if !self.warned.contains(&note.number) {
+                self.warned.extend(
+                    self.model.outputs.notes[note.number].is_warning.then_some(note.number),
+                );
+                self.lines.push_back(super::notes::line(&self.model, &note));
+            }
+        }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.slot(self.model.schedule.paused) != 0.0
+    }
+
     fn check_alive(&self) -> Result<(), Error> {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    pub fn advance_to(&mut self, target: f64, progress: &mut dyn FnMut(f64)) -> Result<(), Error> {
+    pub fn advance_to(&mut self, target: f64, listener: &mut impl Recorder) -> Result<(), Error> {
         self.check_alive()?;
-        while self.row() < target && !self.is_finished() {
+        self.machine.set(self.model.schedule.paused, 0, 0.0);
+        while self.row() < target && !self.is_finished() && !self.is_paused() {
             if self.model.options.interrupt.load(Ordering::Relaxed) {
                 return Err(self.fail(Stop::Interrupted));
             }
             let end = target.min(self.batch.end).min(self.model.outputs.last_row);
-            self.enter(Entry::Advance, end, None).map_err(|stop| self.fail(stop))?;
+            let outcome = self.enter(Entry::Advance, end, None);
+            self.take_notes();
+            self.hand_over(listener);
+            outcome.map_err(|stop| self.fail(stop))?;
             if self.row() >= self.batch.end {
                 self.next_batch();
-                progress(self.row());
+                listener.progress(self.row());
             }
         }
         Ok(())
+    }
+
+    fn hand_over(&mut self, listener: &mut impl Recorder) {
+        let kept = if listener.listens() { 0 } else { MOST_LINES };
+        self.lines
+            .drain(..self.lines.len().saturating_sub(kept))
+            .for_each(|line| listener.line(line));
     }
 
     fn next_batch(&mut self) {
@@ -150,9 +237,10 @@ impl Run {
 
     /// Runs to the end, and hands over each `every`th row and the last.
     pub fn record(&mut self, every: u64, recorder: &mut impl Recorder) -> Result<(), Error> {
+        self.hand_over(recorder);
         recorder.row(self)?;
         while !self.is_finished() {
-            self.advance_to(self.row() + every as f64, &mut |row| recorder.progress(row))?;
+            self.advance_to(self.row() + every as f64, recorder)?;
             recorder.row(self)?;
         }
         Ok(())
@@ -170,6 +258,61 @@ impl Run {
     pub fn write(&mut self, values: impl Iterator<Item = (Slot, usize, f64)>) -> Result<(), Error> {
         self.check_alive()?;
         values.for_each(|(slot, agent, value)| self.machine.set(slot, agent, value));
+        self.settle_again()
+    }
+
+    pub fn snapshot(&self) -> Result<State, Error> {
+        self.check_alive()
+            .map(|()| State { model: self.model.clone(), memory: self.machine.memory().to_vec() })
+    }
+
+    pub fn resume(state: &State) -> Result<Self, Error> {
+        let mut run = Self::blank(&state.model, false)?;
+        run.machine.memory_mut().copy_from_slice(&state.memory);
+        run.checkpoint = Some(state.memory.clone());
+        run.batch.end = run.row() + 1.0;
+        Ok(run)
+    }
+
+    /// Halts the subtree of a `slot`.
+    pub(super) fn evict(&mut self, evicted: Slot, number: f64) -> Result<(), Error> {
+        self.machine.set(evicted, 0, number);
+        self.enter(Entry::Tick, self.row(), None).map_err(|stop| self.fail(stop))
+    }
+
+    /// This run in another model, with all the state that both have, but for that under one `slot`.
+    pub(super) fn moved_into(
+        &self,
+        model: &Arc<Compiled>,
+        replaced: Option<&str>,
+        writes: &[(Slot, f64)],
+    ) -> Result<Self, Error> {
+        self.check_alive()?;
+        let mut next = Self::blank(model, false)?;
+        next.machine.run(model.schedule.init).map_err(|stop| next.fail(stop))?;
+        for (key, new) in model
+            .outputs
+            .identities
+            .iter()
+            .filter(|(_, new)| new.within.iter().all(|name| Some(name.as_str()) != replaced))
+        {
+            let (from, to) = (
+                self.model.outputs.identities.get(key).map(|old| self.machine.cells(old.slot)),
+                next.machine.cells(new.slot),
+            );
+            if let Some(from) = from.filter(|from| from.len() == to.len()) {
+                next.machine.memory_mut()[to].copy_from_slice(&self.machine.memory()[from]);
+            }
+        }
+        next.batch.end = next.row() + 1.0;
+        next.write(writes.iter().map(|&(slot, value)| (slot, 0, value))).map(|()| next)
+    }
+
+    pub fn go_on_as(&mut self, next: Self) {
+        *self = Self { lines: std::mem::take(&mut self.lines), ..next };
+    }
+
+    fn settle_again(&mut self) -> Result<(), Error> {
         let outcome = self.enter(Entry::Settle, self.row(), None);
         // No replay could repeat what the host wrote.
         self.checkpoint = Some(self.machine.memory().to_vec());
@@ -203,7 +346,9 @@ impl Run {
                 self.model.sources(),
             ),
             Stop::Fault { fault, value, agent, .. } => {
-                let culprit = match (!value.is_finite()).then(|| self.replay(row)) {
+                let culprit = match (!value.is_finite() && self.model.outputs.functions.is_empty())
+                    .then(|| self.replay(row))
+                {
                     Some(Err(Stop::Fault { culprit, .. })) => culprit,
                     _ => None,
                 };

@@ -66,6 +66,10 @@ impl<'a> Table<'a> {
                 |record: &csv::StringRecord| record.iter().filter(|c| !c.is_empty()).count();
             let widths: Vec<_> = above.map(|(row, record)| (filled(&record), row)).collect();
             let data_width = records(text, delimiter).nth(widths.len()).map(|row| row.len());
+            // A line of numbers is no header, even if this delimiter leaves it in one piece.
+            let has_letters =
+                |record: csv::StringRecord| record.as_slice().contains(char::is_alphabetic);
+            records(text, delimiter).take(widths.len()).any(has_letters).then_some(())?;
             let widest = widths.iter().map(|entry| entry.0).max()?;
             let row = widths.iter().find(|entry| entry.0 == widest)?.1;
             Some((widest > 1 && data_width >= Some(widest), widest, row, delimiter))

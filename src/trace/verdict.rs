@@ -37,7 +37,7 @@ impl Broken {
     ) -> Result<(), Error> {
         let Some(row) = self.row.filter(|_| !monitor.witnesses.is_empty()) else { return Ok(()) };
         let mut run = Run::start(model)?;
-        run.advance_to(row, &mut |_| {})?;
+        run.advance_to(row, &mut ())?;
         run.inspect()?;
         let values = monitor.witnesses.iter().map(|column| {
             format!("{} = {}", column.name, model.brief(column, run.get(column.value, 0)))

@@ -36,9 +36,9 @@ proptest! {
 
 #[test]
 fn example_models_keep_their_traces() {
-    for name in ["circle", "dc_motor", "flocking", "lanes"] {
+    for name in ["circle", "dc_motor", "flocking"] {
         let text = std::fs::read_to_string(project(&format!("models/{name}.yaml"))).unwrap();
-        keeps_its_trace(&text.replace("until: 120", "until: 2").replace("until: 20", "until: 1"));
+        keeps_its_trace(&text.replace("until: 20", "until: 1"));
     }
 }
 

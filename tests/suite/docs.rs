@@ -98,7 +98,7 @@ fn every_example_in_the_node_reference_runs() {
     for example in examples {
         let model = |place: &str| {
             format!(
-                "solver: {{dt: 0.05, until: 2}}\nwalls: [[[0, -9], [9, -9]]]\nagents:\n  crowd:\n    count: 3\n    variables: {{a: 0, b: 1}}\n    \
+                "solver: {{dt: 0.05, until: 2}}\nwalls: [[[0, -9], [9, -9]]]\nagents:\n  crowd:\n    count: 3\n    variables: {{a: 0, b: 1, inbox: queue(4)}}\n    \
                  commands: {{velocity: [0, 0], turn: 0}}\n    signals:\n      u: sin(t)\n      p: [1, t]\n      heading: integrator(turn)\n      \
                  pos: integrator(velocity, initial=[id, 0])\n{place}\n        {}\n",
                 example.trim().replace('\n', "\n        ")
@@ -106,7 +106,8 @@ fn every_example_in_the_node_reference_runs() {
         };
         let run = |place: &str| {
             folder.write("m.yaml", model(place));
-            Model::load(folder.path("m.yaml"), &Options::new()).and_then(|model| model.run())
+            Model::load(folder.path("m.yaml"), &Options::new().function("ring_bell", |_| 1.0))
+                .and_then(|model| model.run())
         };
         run("      y:").or_else(|_| run("    tree:")).unwrap_or_else(|error| panic!("{error}"));
     }

@@ -88,11 +88,10 @@ fn behavior(names: Vec<String>) -> BoxedStrategy<String> {
         "{wait_until: #}",
         "{action: {c: #}, until: elapsed >= 0.5}",
         "{action: {b: b + 1}, until: #, fail_when: #}",
-        "{job: #}",
+        "{job: #}", "{spawn: {job: #}, capacity: 2}", "{increase: b, by: 0.5, upper: 4, every: 0.3}", "{push: #, into: q}", "{take: q, into: a, where: item > 0.2}",
     ];
     const PARENTS: &[&str] = &[
-        "{not: #}",
-        "{force_failure: #}",
+        "{not: #}", "{semaphore: b, do: #}", "{force_failure: #}",
         "{repeat: 2, do: #}",
         "{retry: 3, do: #}",
         "{until_fail: #}",
@@ -155,7 +154,7 @@ fn head(
 }
 
 const EXPLICIT: &[&str] = &["euler", "heun", "rk4"];
-const BLACKBOARD: &str = "variables: {a: 0, b: 1}, commands: {c: 0}";
+const BLACKBOARD: &str = "variables: {a: 0, b: 1, q: queue(3)}, commands: {c: 0}";
 
 /// Signals, and a tree of data nodes.
 pub fn diagram() -> impl Strategy<Value = String> {

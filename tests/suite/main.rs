@@ -8,6 +8,7 @@ mod engines;
 mod errors;
 mod experiments;
 mod generate;
+mod host;
 mod layers;
 mod queries;
 mod regression;

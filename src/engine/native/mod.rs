@@ -3,6 +3,7 @@
 //! Compile time grows faster than a function's size, so a long procedure is cut into segments.
 //! Each is a function that returns where to go on, and they are compiled on all cores.
 
+mod arithmetic;
 mod rolls;
 mod segments;
 mod translate;

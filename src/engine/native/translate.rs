@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use super::rolls::{self, Roll};
 use super::segments::Segments;
 use super::{DONE, FIRST_ENTRY, Frame, STOPPED, ask_walls, run_kernel, run_procedure};
-use crate::ir::{Binary, Instruction, Label, Procedure, Program, Register, Slot, Space, Unary};
+use crate::ir::{Instruction, Label, Procedure, Program, Register, Slot, Space};
 
 /// The most slots that a loop keeps in registers.
 const MOST_PROMOTED: usize = 14;
@@ -47,7 +47,7 @@ pub fn signature(isa: &dyn TargetIsa) -> Signature {
 
 /// What a register holds. A comparison stays a flag unless something needs it as a float.
 #[derive(Clone, Copy)]
-enum Held {
+pub(super) enum Held {
     Number(f64),
     Float(Value),
     Truth(Value),
@@ -55,11 +55,11 @@ enum Held {
     Joined(Variable),
 }
 
-struct Translator<'a> {
-    shared: &'a Shared<'a>,
+pub(super) struct Translator<'a> {
+    pub shared: &'a Shared<'a>,
     procedure: &'a Procedure,
     cut: &'a Segments,
-    b: FunctionBuilder<'a>,
+    pub b: FunctionBuilder<'a>,
     memory: Value,
     frame: Value,
     /// The present agent, and where its cell of the first column would be.
@@ -365,7 +365,7 @@ impl Translator<'_> {
         Some(self.displaced(base, cell))
     }
 
-    fn held(&mut self, register: Register) -> Held {
+    pub(super) fn held(&mut self, register: Register) -> Held {
         match (self.carried(register), self.registers.get(&register)) {
             (Some(address), _) => Held::Float(self.load(address)),
             (None, Some(&Held::Joined(variable))) => Held::Float(self.b.use_var(variable)),
@@ -373,7 +373,7 @@ impl Translator<'_> {
         }
     }
 
-    fn to_float(&mut self, held: Held) -> Value {
+    pub(super) fn as_float(&mut self, held: Held) -> Value {
         match held {
             Held::Number(number) => self.b.ins().f64const(number),
             Held::Float(value) => value,
@@ -385,34 +385,29 @@ impl Translator<'_> {
         }
     }
 
-    fn float(&mut self, register: Register) -> Value {
+    pub(super) fn float(&mut self, register: Register) -> Value {
         let held = self.held(register);
-        self.to_float(held)
+        self.as_float(held)
     }
 
-    fn compare_with_zero(&mut self, condition: FloatCC, held: Held) -> Value {
-        let (value, zero) = (self.to_float(held), self.b.ins().f64const(0.0));
+    pub(super) fn compare_with_zero(&mut self, condition: FloatCC, held: Held) -> Value {
+        let (value, zero) = (self.as_float(held), self.b.ins().f64const(0.0));
         self.b.ins().fcmp(condition, value, zero)
     }
 
-    fn truth(&mut self, register: Register) -> Value {
+    pub(super) fn truth(&mut self, register: Register) -> Value {
         match self.held(register) {
             Held::Truth(truth) => truth,
             held => self.compare_with_zero(FloatCC::NotEqual, held),
         }
     }
 
-    fn call(&mut self, address: Value, arguments: &[Value], result: Type) -> Value {
+    pub(super) fn call(&mut self, address: Value, arguments: &[Value], result: Type) -> Value {
         let parameters: Vec<_> =
             arguments.iter().map(|&argument| self.b.func.dfg.value_type(argument)).collect();
         let signature = self.b.import_signature(signature_of(self.shared.isa, parameters, result));
         let call = self.b.ins().call_indirect(signature, address, arguments);
         self.b.inst_results(call)[0]
-    }
-
-    fn call_maths(&mut self, address: usize, arguments: &[Value]) -> Value {
-        let address = self.b.ins().iconst(I64, address as i64);
-        self.call(address, arguments, F64)
     }
 
     /// Calls something with the signature of a segment.
@@ -423,72 +418,14 @@ impl Translator<'_> {
         self.reload();
     }
 
-    fn unary(&mut self, op: Unary, register: Register) -> Held {
-        let held = self.held(register);
-        let x = match (op, held) {
-            (Unary::IsZero, Held::Truth(truth)) => {
-                return Held::Truth(self.b.ins().icmp_imm_u(IntCC::Equal, truth, 0));
-            }
-            (Unary::IsZero, _) => return Held::Truth(self.compare_with_zero(FloatCC::Equal, held)),
-            (Unary::IsNonZero, _) => return Held::Truth(self.truth(register)),
-            _ => self.to_float(held),
-        };
-        Held::Float(match op {
-            Unary::IsNotFinite => {
-                let nothing = self.b.ins().fsub(x, x);
-                return Held::Truth(self.b.ins().fcmp(FloatCC::Unordered, nothing, nothing));
-            }
-            Unary::Negate => self.b.ins().fneg(x),
-            Unary::Abs => self.b.ins().fabs(x),
-            Unary::Sqrt => self.b.ins().sqrt(x),
-            Unary::Floor if self.shared.isa.has_round() => self.b.ins().floor(x),
-            Unary::Ceil if self.shared.isa.has_round() => self.b.ins().ceil(x),
-            _ => self.call_maths(op.address(), &[x]),
-        })
-    }
-
-    fn binary(&mut self, op: Binary, a: Register, b: Register) -> Held {
-        let (a, b) = (self.float(a), self.float(b));
-        let mut compare = |condition| Held::Truth(self.b.ins().fcmp(condition, a, b));
-        Held::Float(match op {
-            Binary::Less => return compare(FloatCC::LessThan),
-            Binary::LessOrEqual => return compare(FloatCC::LessThanOrEqual),
-            Binary::Equal => return compare(FloatCC::Equal),
-            Binary::NotEqual => return compare(FloatCC::NotEqual),
-            Binary::Add => self.b.ins().fadd(a, b),
-            Binary::Subtract => self.b.ins().fsub(a, b),
-            Binary::Multiply => self.b.ins().fmul(a, b),
-            Binary::Divide => self.b.ins().fdiv(a, b),
-            Binary::Min => self.b.ins().fmin(a, b),
-            Binary::Max => self.b.ins().fmax(a, b),
-            _ => self.call_maths(op.address(), &[a, b]),
-        })
-    }
-
-    fn select(&mut self, when: Register, then: Register, otherwise: Register) -> Held {
-        let (when, then, otherwise) = (self.truth(when), self.held(then), self.held(otherwise));
-        match (then, otherwise) {
-            (Held::Truth(then), Held::Number(zero)) if zero.to_bits() == 0 => {
-                Held::Truth(self.b.ins().band(when, then))
-            }
-            (Held::Number(1.0), Held::Truth(otherwise)) => {
-                Held::Truth(self.b.ins().bor(when, otherwise))
-            }
-            _ => {
-                let (then, otherwise) = (self.to_float(then), self.to_float(otherwise));
-                Held::Float(self.b.ins().select(when, then, otherwise))
-            }
-        }
-    }
-
     fn instruction(&mut self, position: usize, instruction: &Instruction) {
         let Some(to) = instruction.written() else { return self.effect(position, instruction) };
         let held = self.value(instruction);
         if let Some(address) = self.carried(to) {
-            let value = self.to_float(held);
+            let value = self.as_float(held);
             self.store(address, value);
         } else if let Instruction::Move { .. } = instruction {
-            let value = self.to_float(held);
+            let value = self.as_float(held);
             if let Held::Joined(variable) =
                 *self.registers.entry(to).or_insert_with(|| Held::Joined(self.b.declare_var(F64)))
             {

@@ -95,6 +95,7 @@ impl Expander<'_> {
         let used = UseOfDefine {
             define: define.name.clone(),
             is_prelude: define.is_prelude,
+            is_goal: at.is_goal,
             span,
             caller: at.scope,
             unit: at.unit,
@@ -108,7 +109,8 @@ impl Expander<'_> {
             used: Some(used),
             path: at.path,
         });
-        let inside = Place { scope, query: None, reduction: None, is_child: true, ..at };
+        let inside =
+            Place { scope, query: None, reduction: None, is_child: true, is_goal: false, ..at };
 
         let given = arguments
             .iter()
@@ -125,7 +127,7 @@ impl Expander<'_> {
                 _ if self.design.node(node).is_behavior => {
                     self.bind(scope, &arg.name, Binding::Behavior(Some(node)))
                 }
-                Form::Read(unit) => self.bind(scope, &arg.name, Binding::Unit(unit)),
+                Form::Read(unit) if !at.is_goal => self.bind(scope, &arg.name, Binding::Unit(unit)),
                 _ => {
                     let unit = self.declare(scope, &arg.name, Purpose::Argument);
                     self.design.units[unit.0 as usize].node = Some(node);
@@ -143,7 +145,8 @@ impl Expander<'_> {
             self.design.units[unit.0 as usize].node = Some(node);
             units.push(unit);
         }
-        let node = self.node(&define.node, Place { is_child: true, ..inside.below(usize::MAX) });
+        let node =
+            self.node(&define.node, Place { is_child: true, ..inside.below(u32::MAX as usize) });
         self.open_defines.pop();
         if let Some(used) = &mut self.design.scopes[scope.0 as usize].used {
             used.units = units;

@@ -10,13 +10,6 @@ use crate::nodes::NodeId;
 use crate::syntax::document::Text;
 
 const ELEMENTS: [&str; 3] = ["x", "y", "z"];
-const STATUSES: [(&str, Status); 5] = [
-    ("running", Status::Running),
-    ("successes", Status::Successes),
-    ("failures", Status::Failures),
-    ("halts", Status::Halts),
-    ("state", Status::State),
-];
 
 impl Expander<'_> {
     pub(super) fn member(&mut self, ast: &Ast, at: Place) -> Result<NodeId> {
@@ -133,9 +126,8 @@ impl Expander<'_> {
                 }
             })
             .collect();
-        let machine = layers()
-            .find(|&node| self.design.kind(node).is_some_and(|kind| kind.name == "machine"));
-        let statuses = STATUSES.into_iter().filter_map(|(name, status)| {
+        let machine = unit.and_then(|unit| self.design.machine_under(unit.node?));
+        let statuses = Status::ALL.into_iter().filter_map(|(name, status)| {
             Some((
                 name,
                 Form::Status(if status == Status::State { machine? } else { named? }, status),

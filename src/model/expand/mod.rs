@@ -1,6 +1,7 @@
 //! Turns what was written into a [`Design`]: declares names, expands `define`s, resolves names.
 
 mod defines;
+mod goals;
 mod members;
 mod names;
 mod node;
@@ -32,11 +33,18 @@ struct Place {
     reduction: Option<usize>,
     /// It is ticked by its parent.
     is_child: bool,
+    /// It is the goal of a `spawn`, under its options and decorators at most.
+    is_goal: bool,
 }
 
 impl Place {
     fn below(self, step: usize) -> Self {
-        Self { path: mix(self.path, &(step as u64).to_le_bytes()), is_child: false, ..self }
+        Self {
+            path: mix(self.path, &(step as u64).to_le_bytes()),
+            is_child: false,
+            is_goal: false,
+            ..self
+        }
     }
 }
 
@@ -80,7 +88,9 @@ impl<'a> Expander<'a> {
             scopes: Vec::new(),
             groups_of: FxHashMap::default(),
             reduced: FxHashMap::default(),
+            tags: Vec::new(),
             symbols: std::iter::once("".into())
+                .chain(file.earlier_symbols.iter().cloned())
                 .chain(file.symbols.iter().map(|name| name.text.clone()))
                 .collect(),
             owners: Vec::new(),
@@ -180,7 +190,8 @@ impl<'a> Expander<'a> {
             path,
             query: None,
             reduction: None,
-            is_child: purpose == Purpose::Tree,
+            is_child: matches!(purpose, Purpose::Tree | Purpose::Goal),
+            is_goal: false,
         }
     }
 
@@ -285,6 +296,9 @@ impl<'a> Expander<'a> {
         self.declare_named_nodes(MODEL, &file.solver.dt);
         units.into_iter().for_each(|(unit, ast)| self.fill(unit, ast));
         self.settings();
+        for (name, ast) in &file.goals {
+            self.unnamed(MODEL, name.as_str(), Purpose::Goal, ast);
+        }
         for (index, &(level, _, body)) in bodies.iter().enumerate() {
             self.design.owners[index].record = self.record(level, body);
         }

@@ -126,7 +126,9 @@ impl Expander<'_> {
                 let unit = self.design.unit(unit);
                 !is_constant(unit.purpose) && self.design.scope(unit.scope).used.is_none()
             }
-            Form::Ambient(ambient) => matches!(ambient, Ambient::Time | Ambient::Row),
+            Form::Ambient(ambient) => {
+                matches!(ambient, Ambient::Time | Ambient::Row | Ambient::Item)
+            }
             _ => false,
         };
         if varies && is_constant(root.purpose) {
@@ -161,6 +163,7 @@ impl Expander<'_> {
             _ if nodes::find(name).is_some() || self.defines.contains_key(name) => {
                 format!("`{name}` is a kind of node, and needs its arguments: `{name}(...)`")
             }
+            _ if ["yes", "no", "True", "False"].contains(&name) => "write `true` or `false`".to_owned(),
             (_, Some(near)) => format!("did you mean `{near}`?"),
             _ => "declare it under `params`, `variables`, `commands`, `signals` or `symbols`".to_owned(),
         })
@@ -179,10 +182,12 @@ impl Expander<'_> {
 
     /// The group of this name, which must have a `pos`.
     pub(super) fn placed_group(&self, name: &Text) -> Result<Group> {
+        self.has_place(self.group(name)?).map_err(|error| error.at(name.span))
+    }
+
+    pub(super) fn group(&self, name: &Text) -> Result<Group> {
         match self.design.scope(MODEL).names.get(name.as_str()) {
-            Some(&Binding::Group(group)) => {
-                self.has_place(group).map_err(|error| error.at(name.span))
-            }
+            Some(&Binding::Group(group)) => Ok(group),
             _ => Err(Diagnostic::error(
                 name.span,
                 format!("there is no group of agents called `{}`", name.text),
@@ -196,7 +201,8 @@ impl Expander<'_> {
 }
 
 pub(super) fn outside_query(name: &str) -> Diagnostic {
-    Diagnostic::plain(format!("`{name}` tells of a neighbour, but this is outside any query")).hint(
-        "use it in the `input` or `where` of a query, as in `sum_near(away / distance, radius=2)`",
-    )
+    Diagnostic::plain(format!(
+        "`{name}` tells of a neighbour, but this is not the `input` or `where` of a query"
+    ))
+    .hint("write it as in `sum_near(away, radius=2)` or `count_near(radius=2, where=distance > 1)`")
 }

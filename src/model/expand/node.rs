@@ -1,11 +1,25 @@
 //! Expands one node.
 
-use super::{Expander, Place};
+use super::{Expander, Place, mix};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::Group;
 use crate::model::design::{Ambient, Form, Whose};
 use crate::model::read::ast::{Ast, Written};
 use crate::nodes::{Kind, Neighbours, NodeId, Role, Runs};
+
+/// A number for a key of a map, since its position must not change a draw.
+fn key_step(key: &Ast) -> usize {
+    let mut hash = 0;
+    key.visit(&mut |part| match &part.form {
+        Written::Name(text)
+        | Written::Symbol(text)
+        | Written::Text(text)
+        | Written::Member(_, text) => hash = mix(hash, text.as_str().as_bytes()),
+        Written::Number(number) => hash = mix(hash, &number.to_le_bytes()),
+        _ => {}
+    });
+    hash as u32 as usize
+}
 
 impl Expander<'_> {
     pub(super) fn node(&mut self, ast: &Ast, at: Place) -> NodeId {
@@ -24,6 +38,14 @@ impl Expander<'_> {
                 Some("test") => (
                     "`if` chooses between values, but this is a behavior".to_owned(),
                     "to choose between behaviors in `tree`, use `switch`, or a `selector` of `guard`s",
+                ),
+                Some("[]") => (
+                    "a list is a vector here, but this item is a behavior".to_owned(),
+                    "to do several things in `tree`, put the list under `sequence:`",
+                ),
+                Some("inverter") => (
+                    "`inverter` is `1 / input`, but this is a behavior".to_owned(),
+                    "to invert a result in `tree`, use `not`",
                 ),
                 Some(parent) => (
                     format!("`{parent}` needs a value here, but this is a behavior"),
@@ -114,9 +136,11 @@ impl Expander<'_> {
         at: Place,
     ) -> Result<NodeId> {
         let first = self.design.nodes.len();
-        let among = (kind.neighbours == Neighbours::Near)
-            .then(|| self.among(kind, written, at))
-            .transpose()?;
+        let among = match kind.neighbours {
+            Neighbours::Near => Some(self.among(kind, written, at)?),
+            Neighbours::Receivers => Some(vec![self.receivers(kind, written)?]),
+            _ => None,
+        };
         let query = among.clone().map(|among| {
             self.queries.push(among);
             self.queries.len() - 1
@@ -131,11 +155,23 @@ impl Expander<'_> {
         let mut arguments = Vec::new();
         for (step, (param, ast)) in kind.params.iter().zip(written).enumerate() {
             // Options leave a node's path alone, so that adding one does not change its draws.
-            let mut here = if kind.is_option() && step == 0 { inside } else { inside.below(step) };
-            if param.role == Role::Pair {
+            let is_wrapped = param.role == Role::Child && kind.runs == Runs::AsItsChild;
+            let mut here = if kind.is_option() && is_wrapped {
+                inside
+            } else {
+                Place { is_goal: at.is_goal && is_wrapped, ..inside.below(step) }
+            };
+            if matches!(param.role, Role::Pair | Role::Deliveries) {
                 (here.query, here.reduction) = (query, None);
             }
-            arguments.push(ast.as_ref().map(|ast| self.argument(ast, kind, param.role, here)));
+            arguments.push(match (param.role, ast) {
+                (Role::Goal, Some(goal)) => Some(self.copies(
+                    goal,
+                    kind.position("capacity").and_then(|at| written[at].as_ref()),
+                    here,
+                )?),
+                _ => ast.as_ref().map(|ast| self.argument(ast, kind, param.role, here)),
+            });
         }
         if let (true, Some(input)) = (reduces, arguments[0]) {
             let input =
@@ -143,6 +179,7 @@ impl Expander<'_> {
             self.close_reduction(input)?;
         }
         let node = self.wrapper(span, first, at, Form::Use(kind, arguments));
+        self.design.tags.extend((kind.name == "tag").then_some(node));
         if let Some(among) = among {
             self.queries.pop();
             self.design.groups_of.insert(node, among);
@@ -160,7 +197,8 @@ impl Expander<'_> {
                     .collect(),
             ),
             Written::Pairs(all) => {
-                let pair = |(step, (key, value)): (usize, &(Ast, Ast))| {
+                let pair = |(key, value): &(Ast, Ast)| {
+                    let step = key_step(key);
                     let symbol = match (&key.form, role) {
                         (Written::Name(name), Role::Cases) => {
                             self.design.symbols.get_index_of(name.as_str())
@@ -169,11 +207,14 @@ impl Expander<'_> {
                     };
                     let key = match symbol {
                         Some(symbol) => self.leaf(key.span, at, Form::Symbol(symbol)),
+                        None if role == Role::Deliveries => {
+                            self.receiver_variable(key, at.below(step).below(0))
+                        }
                         None => self.data(key, at.below(step).below(0), Some(kind.name)),
                     };
                     (key, self.argument(value, kind, role, at.below(step)))
                 };
-                Form::Pairs(all.iter().enumerate().map(pair).collect())
+                Form::Pairs(all.iter().map(pair).collect())
             }
             _ if role.holds_children() => return self.node(ast, Place { is_child: true, ..at }),
             _ => return self.data(ast, at, Some(kind.name)),

@@ -1,8 +1,9 @@
 //! Reads other agents: one by its id, or many through a query.
 
+use super::checks::Check;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result, counted};
-use crate::ir::{Group, Op, QuerySpec, Term};
+use crate::ir::{Fold, Group, Op, QuerySpec, Term};
 use crate::model::design::{Whose, owner_index};
 use crate::nodes::{Diagram, Gate, NodeId, Question, Shape, Value, checked_index};
 
@@ -32,7 +33,7 @@ impl Lowerer<'_> {
 
     pub(super) fn remote(&mut self, whose: Whose, members: &[(Group, NodeId)]) -> Result<Value> {
         let in_group = |&(group, node): &(Group, NodeId)| {
-            let context = Context { mode: Mode::Running, ..self.top(Some(group), node) };
+            let context = Context { counts: self.g.constant(0.0), ..self.top(Some(group), node) };
             (group, self.within(context, |this| this.value(node, Gate::Open)))
         };
         let values: Vec<_> = members.iter().map(in_group).collect();
@@ -158,6 +159,19 @@ impl Lowerer<'_> {
             on_demand: self.region().is_site,
         };
         let job = g.make(Op::Query(spec), &operands);
+        // A check on pairs is a query of its own, for the greatest value that fails it.
+        for (check, is_in_filter) in std::mem::take(&mut self.pair_checks) {
+            let mut failing = operands[..4 + usize::from(dimensions)].to_vec();
+            failing[3] = if is_in_filter { check.failed } else { g.and(filter, check.failed) };
+            failing.push(check.value);
+            let failing = g
+                .make(Op::Query(QuerySpec { fold: Fold::Max, is_counted: true, ..spec }), &failing);
+            self.place_check(Check {
+                failed: g.output(failing, 1),
+                value: g.output(failing, 0),
+                ..check
+            });
+        }
         Ok((0..=values.len()).map(|index| g.output(job, index)).collect())
     }
 }

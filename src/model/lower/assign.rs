@@ -1,31 +1,28 @@
 //! Assignments to variables, integrators and their elements.
 
+use indexmap::IndexMap;
+
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Effect, Slot, Statement, Term};
 use crate::model::design::{Form, Purpose, UnitId};
-use crate::nodes::{Complaint, Diagram, Gate, NodeId, Shape, Tree, Type, Value, checked_index};
-
-/// What an assignment writes.
-struct Target {
-    unit: UnitId,
-    ty: Type,
-    /// The slots that it may be, each run of them with the condition under which it is.
-    choices: Vec<(Term, Vec<Slot>)>,
-}
+use crate::nodes::{
+    Complaint, Diagram, Gate, NodeId, Shape, Target, Tree, Type, Value, checked_index,
+};
 
 impl Lowerer<'_> {
-    fn target(&mut self, node: NodeId) -> Result<Target> {
+    pub(super) fn target_of(&mut self, node: NodeId) -> Result<Target> {
         let (g, design) = (self.g, self.design);
         match design.node(node).form {
             Form::Read(unit) => self.whole_target(unit),
             Form::Element(base, index) => {
-                let base = self.target(base)?;
+                let base = self.target_of(base)?;
                 self.narrow(base, g.constant(index as f64))
             }
             Form::Index(base, index) => {
                 let (base, index) =
-                    (self.target(base)?, self.value(index, Gate::Open).into_float()?);
+                    (self.target_of(base)?, self.value(index, Gate::Open).into_float()?);
                 self.narrow(base, index)
             }
             Form::Remote(..) => {
@@ -49,11 +46,9 @@ impl Lowerer<'_> {
                 self.units[id.0 as usize].slots.clone()
             }
             (Purpose::Argument, Some(given)) => {
-                return self.target(given).map_err(|error| error.at(self.span(given)));
+                return self.target_of(given).map_err(|error| error.at(self.span(given)));
             }
-            (Purpose::Signal | Purpose::Named, Some(block))
-                if self.design.kind(block).is_some_and(|kind| kind.name == "integrator") =>
-            {
+            (Purpose::Signal | Purpose::Named, Some(block)) if self.design.is_integrator(block) => {
                 let proxies: Vec<_> =
                     (0..ty.shape.count()).map(|_| g.slot(self.design.level_of(id))).collect();
                 self.code
@@ -75,7 +70,7 @@ impl Lowerer<'_> {
                 .hint("only variables, commands and integrators can be; move it to `variables`"));
             }
         };
-        Ok(Target { unit: id, ty, choices: vec![(g.constant(1.0), slots)] })
+        Ok(Target { name: self.design.full_name(id), ty, choices: vec![(g.constant(1.0), slots)] })
     }
 
     fn narrow(&mut self, base: Target, index: Term) -> Result<Target> {
@@ -88,23 +83,21 @@ impl Lowerer<'_> {
         let choices: Vec<_> =
             parts.filter(|(condition, _)| g.literal(*condition) != Some(0.0)).collect();
         self.spend(choices.len() * shape.count())?;
-        Ok(Target { unit: base.unit, ty: Type { shape, ..base.ty }, choices })
+        Ok(Target { name: base.name, ty: Type { shape, ..base.ty }, choices })
     }
 
-    /// The checks and stores that give `target` a value.
+    /// Adds the checks and stores that give `target` a value.
     pub(super) fn stores(
         &mut self,
-        target: NodeId,
+        target: &Target,
         value: &Value,
-        written: &mut indexmap::IndexMap<Slot, Term>,
+        written: &mut IndexMap<Slot, Term>,
     ) -> Result<()> {
-        let (g, Target { unit, ty, choices }) = (self.g, self.target(target)?);
-        let name = self.design.full_name(unit);
-        if value.ty.is_symbol != ty.is_symbol
-            || ![Shape::Single, ty.shape].contains(&value.ty.shape)
-        {
-            return Err(Diagnostic::plain(format!("this is {ty}, but is given {}", value.ty))
-                .hint(format!("`{name}` keeps the type of its first value")));
+        let (g, Target { name, ty, choices }) = (self.g, target.clone());
+        target.accept(ty, value)?;
+        if matches!(ty.shape, Shape::Queue(..)) && value.ty != ty {
+            return Err(Diagnostic::plain(format!("`{name}` is a queue"))
+                .hint("change it with `push` and `take`"));
         }
         for &term in value.terms.iter().filter(|_| !ty.is_symbol) {
             self.require(g.not_finite(term), term, Complaint::NotFinite(format!("`{name}`")));
@@ -119,17 +112,25 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn assign_all(&mut self, assignments: NodeId) {
-        let mut written = indexmap::IndexMap::new();
-        for (target, source) in self.pairs(assignments).to_vec() {
+        let mut written = IndexMap::new();
+        // Where indices that vary make two targets meet, the order of keys must not decide.
+        let mut pairs = self.pairs(assignments).to_vec();
+        pairs.sort_by_key(|pair| self.design.node(pair.0).path);
+        for (target, source) in pairs {
             let troubles = self.troubles;
             let value = self.value(source, Gate::Open);
             let outcome = self.within(super::Context { node: source, ..self.at }, |this| {
-                this.stores(target, &value, &mut written)
+                let target = this.target_of(target)?;
+                this.stores(&target, &value, &mut written)
             });
             if let (Err(error), true) = (outcome, self.troubles == troubles) {
                 self.error(target, error);
             }
         }
+        self.emit_stores(written);
+    }
+
+    pub(super) fn emit_stores(&mut self, written: IndexMap<Slot, Term>) {
         self.emit(Statement::Do(
             written.into_iter().map(|(slot, value)| Effect::Store(slot, value)).collect(),
         ));
@@ -137,7 +138,7 @@ impl Lowerer<'_> {
 
     /// Sends what was assigned to integrators to their states, within their bounds.
     pub(super) fn replace_proxies(&mut self) {
-        let (g, mut loads) = (self.g, crate::ir::walk::Rewriter::default());
+        let (g, mut loads) = (self.g, Rewriter::default());
         let state_of = |proxy: &Slot| {
             let (block, element) = self.code.proxies.get(proxy)?;
             Some(self.out.states[*self.states_of.get(block)?.get(*element)?])
@@ -148,16 +149,20 @@ impl Lowerer<'_> {
             loads.set(g.load(*proxy), g.load(state.slot));
         }
         let mut procedures = std::mem::take(&mut self.out.procedures);
-        for statement in procedures.iter_mut().flatten() {
+        for statement in procedures.iter_mut().flatten().filter(|_| !self.code.proxies.is_empty()) {
+            statement.rewrite(|root| loads.apply(g, root, |_| Step::Rebuild));
             let Statement::Do(effects) = statement else { continue };
             for effect in effects {
-                let Effect::Store(proxy, value) = *effect else { continue };
-                let Some(state) = state_of(&proxy) else { continue };
-                let value = loads.apply(g, value, |_| crate::ir::walk::Step::Rebuild);
-                *effect = Effect::Store(
-                    state.slot,
-                    state.bounds.map_or(value, |(lower, upper)| g.clamp(value, lower, upper)),
-                );
+                if let Effect::Store(proxy, value) = *effect
+                    && let Some(state) = state_of(&proxy)
+                {
+                    *effect = Effect::Store(
+                        state.slot,
+                        self.bounds
+                            .get(&state.slot)
+                            .map_or(value, |&(lower, upper)| g.clamp(value, lower, upper)),
+                    );
+                }
             }
         }
         self.out.procedures = procedures;

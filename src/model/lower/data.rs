@@ -4,7 +4,7 @@ use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
 use crate::model::design::{Ambient, Form, UnitId};
-use crate::nodes::{Block, Diagram, Gate, NodeId, Shape, Type, Value, operators, pick};
+use crate::nodes::{Block, Diagram, Gate, Neighbours, NodeId, Shape, Type, Value, operators, pick};
 
 impl Lowerer<'_> {
     pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
@@ -25,18 +25,20 @@ impl Lowerer<'_> {
             }
             Gate::First => {}
             Gate::Pair => {
-                let is_query = self
-                    .design
-                    .kind(self.at.node)
-                    .is_some_and(|kind| kind.position("among").is_some());
-                inner.mode = Mode::Pair(if is_query { self.at.node } else { node });
+                let filter = self.design.kind(self.at.node).and_then(|kind| kind.position("where"));
+                inner.is_in_filter =
+                    filter.is_some_and(|at| self.arguments(self.at.node)[at] == Some(node));
+                inner.mode = Mode::Pair(if filter.is_some() { self.at.node } else { node });
             }
         }
         self.within(inner, |this| {
             let troubles = this.troubles;
-            let outcome = this
-                .data_node(node)
-                .and_then(|value| this.spend(value.terms.len()).map(|()| value));
+            let outcome = this.data_node(node).and_then(|value| {
+                // Reading a vector makes no operations, but copying it is not free either.
+                let is_copy = matches!(this.design.node(node).form, Form::Read(_));
+                this.spend(if is_copy { 1 + value.terms.len() / 1024 } else { value.terms.len() })
+                    .map(|()| value)
+            });
             let supposed = this.supposed.take();
             let value = outcome.unwrap_or_else(|error| {
                 if this.troubles == troubles {
@@ -84,7 +86,10 @@ impl Lowerer<'_> {
                     position.into_float().map_err(|error| error.at(design.node(*index).span))?,
                 )
             }
-            Form::Status(of, status) => Ok(self.status(*of, *status)),
+            Form::Status(of, status) => {
+                self.looks_at_tree += 1;
+                Ok(self.status(*of, *status))
+            }
             Form::Chain(operands, operators) => operators::chain(self, g, operands, operators),
             Form::Use(kind, arguments) => match kind.data {
                 Some(lower) => lower(&mut Block { model: self, g, node, kind, arguments }),
@@ -105,6 +110,10 @@ impl Lowerer<'_> {
         }
     }
 
+    fn is_in_letter(&self) -> bool {
+        matches!(self.at.mode, Mode::Pair(node) if self.design.kind(node).is_some_and(|kind| kind.neighbours == Neighbours::Receivers))
+    }
+
     fn ambient(&mut self, ambient: Ambient) -> Result<Value> {
         let (g, clock) = (self.g, self.out.clock);
         Ok(Value::float(match ambient {
@@ -114,6 +123,18 @@ impl Lowerer<'_> {
             Ambient::Id => g.make(Op::AgentId, &[]),
             Ambient::Distance | Ambient::Away if !matches!(self.at.mode, Mode::Pair(_)) => {
                 return Err(Diagnostic::plain("this is read once, not for each neighbour"));
+            }
+            Ambient::Distance | Ambient::Away if self.is_in_letter() => {
+                return Err(Diagnostic::plain("a `send` knows no `distance` or `away`")
+                    .hint("write `norm(other.pos - pos)`"));
+            }
+            Ambient::Item => {
+                let item = self.at.item.map(|item| self.items[item].clone());
+                return item.ok_or_else(|| {
+                    Diagnostic::plain(
+                        "`item` is a queue's item, but this is not the `where` of a `take`",
+                    )
+                });
             }
             Ambient::Distance => g.make(Op::Pair(Geometry::Distance), &[]),
             Ambient::Away => {
@@ -127,7 +148,7 @@ impl Lowerer<'_> {
                     Diagnostic::plain("`elapsed` is the time since a behavior started, but this is no behavior's setting")
                         .hint("use it in a setting such as `until`, `guard` or `when`; elsewhere, use `t` or `since`")
                 })?;
-                clock.time_term(g, g.sub(self.out.row, since))
+                clock.time_term(g, g.sub(g.add(self.out.row, self.stage()), since))
             }
         }))
     }
@@ -146,8 +167,8 @@ impl Lowerer<'_> {
         let shape = match first.ty.shape {
             Shape::Single => Shape::Vector(values.len()),
             Shape::Vector(columns) => Shape::Matrix(values.len(), columns),
-            Shape::Matrix(..) => {
-                return Err(Diagnostic::plain("a list of matrices is no value")
+            Shape::Matrix(..) | Shape::Queue(..) => {
+                return Err(Diagnostic::plain("a list of matrices or queues is no value")
                     .hint("lists nest two deep at most"));
             }
         };

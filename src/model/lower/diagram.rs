@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Result, Span};
 use crate::ir::walk::Leaf;
-use crate::ir::{Clock, Effect, Group, Op, Slot, Statement, Storage, Term};
+use crate::ir::{Clock, Effect, Group, Op, Slot, Storage, Term};
 use crate::model::design::Form;
 use crate::model::too_large;
 use crate::nodes::{Complaint, Diagram, Gate, NodeId, Question, State, Tree, Type, Value};
@@ -76,7 +76,14 @@ impl Diagram for Lowerer<'_> {
 
     fn spend(&mut self, operations: usize) -> Result<()> {
         self.spent = self.spent.saturating_add(operations);
-        if self.spent > MOST_OPERATIONS { Err(too_large()) } else { Ok(()) }
+        if self.spent <= MOST_OPERATIONS {
+            return Ok(());
+        }
+        let node = self.design.node(self.at.node);
+        Err(self
+            .overflow
+            .get_or_insert_with(|| self.design.in_context(too_large().at(node.span), node.scope))
+            .clone())
     }
 
     fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)> {
@@ -150,7 +157,7 @@ impl Diagram for Lowerer<'_> {
         self.sample(Effect::StoreAt {
             array,
             index,
-            value: self.g.select(self.region().sampling, value, 0.0),
+            value: self.g.select(self.region().sampling, value, self.g.load_at(array, index)),
         });
         // A copy of the newest sample has it checked like any other state.
         if let Ok(newest) = self.new_discrete(self.g.constant(0.0)) {
@@ -165,6 +172,7 @@ impl Diagram for Lowerer<'_> {
         if self.at.level.is_some() {
             stream = g.random(stream, g.make(Op::AgentId, &[]));
         }
+        stream = self.at.birth.map_or(stream, |birth| g.random(stream, birth));
         match self.at.mode {
             Mode::Running => g.random(stream, self.out.row),
             Mode::First => g.random(stream, -1.0),
@@ -175,17 +183,7 @@ impl Diagram for Lowerer<'_> {
     }
 
     fn require(&mut self, failed: Term, value: Term, complaint: Complaint) {
-        let failed = self.g.and(self.at.counts, failed);
-        // A bad value in a query gives NaN, which is caught where it is used.
-        if self.g.literal(failed) == Some(0.0) || matches!(self.at.mode, Mode::Pair(_)) {
-            return;
-        }
-        let check = Effect::Check { failed, value, fault: self.fault(complaint) };
-        match (self.at.mode, self.at.region) {
-            (Mode::First, _) => self.out.first_checks.push((self.at.level, check)),
-            (_, None) => self.emit(Statement::Do(vec![check])),
-            _ => self.sample(check),
-        }
+        self.add_check(failed, value, complaint);
     }
 
     fn guess(&mut self, input: Term, start: Term) -> Term {
@@ -193,6 +191,25 @@ impl Diagram for Lowerer<'_> {
         self.g.connect(wire, input);
         self.guesses.insert(wire, start);
         wire
+    }
+
+    fn tags(&mut self) -> Vec<(f64, Term)> {
+        let design = self.design;
+        let is_seen = |&node: &NodeId| {
+            [None, self.at.level].contains(&design.scope(design.node(node).scope).level)
+        };
+        let nodes: Vec<_> = design.tags.iter().copied().filter(is_seen).collect();
+        let of_node = |node: NodeId| {
+            let (is_running, names) = (
+                self.is_running(node),
+                self.arguments(node)[0].map_or(&[][..], |list| self.list(list)),
+            );
+            names
+                .iter()
+                .filter_map(|&name| Some((self.symbol(self.text(name)?.as_str()), is_running)))
+                .collect::<Vec<_>>()
+        };
+        nodes.into_iter().flat_map(of_node).collect()
     }
 
     fn ask(&mut self, question: Question) -> Result<Vec<Term>> {

@@ -7,16 +7,23 @@
 
 mod agents;
 mod assign;
+mod checks;
 mod data;
 mod diagram;
+mod goals;
+mod identity;
 mod lanes;
+mod linear;
 mod loops;
+mod messages;
 mod monitors;
 mod outputs;
+mod panels;
 mod settings;
 mod state;
 mod tree;
 mod units;
+mod watch;
 
 use std::collections::VecDeque;
 
@@ -51,9 +58,17 @@ struct Context {
     counts: Term,
     mode: Mode,
     is_sampled: bool,
+    /// In the `where` of a query.
+    is_in_filter: bool,
+    /// In a unit whose checks are made only where it is read.
+    is_lazy: bool,
     restarts: bool,
     /// The row from which `elapsed` counts.
     since: Option<Slot>,
+    /// What `item` stands for, as an index into `Lowerer::items`.
+    item: Option<usize>,
+    /// The birth number of the spawned goal around it.
+    birth: Option<Slot>,
 }
 
 /// What the lowerer knows of the model, or of a group.
@@ -65,6 +80,9 @@ struct OwnerState {
     region: usize,
     /// Done just before its tree ticks.
     before_tree: Vec<Effect>,
+    goals: Vec<goals::Goal>,
+    /// The number of goals that it has started.
+    births: Slot,
 }
 
 struct Lowerer<'a> {
@@ -90,6 +108,8 @@ struct Lowerer<'a> {
     troubles: usize,
     supposed: Option<Type>,
     spent: usize,
+    /// The model is too large, which makes all later errors mere consequences.
+    overflow: Option<Diagnostic>,
     cells: usize,
     evaluator: Evaluator,
     seed: Term,
@@ -100,6 +120,14 @@ struct Lowerer<'a> {
     /// For each block, its indices in `out.states`.
     states_of: FxHashMap<NodeId, Vec<usize>>,
     pending: FxHashMap<Slot, Slot>,
+    items: Vec<Value>,
+    /// The checks of each unit that is being lowered, and those of the query that is.
+    gathered: Vec<Vec<checks::Check>>,
+    pair_checks: Vec<(checks::Check, bool)>,
+    /// Rises with each read of what a tree's nodes have returned.
+    looks_at_tree: usize,
+    /// The bounds of each integrator, whether it is live or not.
+    bounds: FxHashMap<Slot, (Term, Term)>,
     code: tree::Code,
     halts: IndexMap<NodeId, ProcedureId>,
 }
@@ -116,6 +144,10 @@ pub fn lower(
         let graph = Graph::new();
         let mut lowerer = Lowerer::new(design, &graph, sources, wishes, &types);
         order.iter().for_each(|&root| lowerer.root(root));
+        if let Some(error) = lowerer.overflow.take() {
+            report.add(error);
+            return None;
+        }
         if !lowerer.stale.is_empty() && !is_last {
             types = lowerer.agree_on_types();
             continue;
@@ -134,7 +166,7 @@ pub fn lower(
 
 /// Each root after those that it reads, as far as feedback allows. Settings come first.
 fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
-    let is_tree = |unit: UnitId| design.unit(unit).purpose == Purpose::Tree;
+    let is_tree = |unit: UnitId| matches!(design.unit(unit).purpose, Purpose::Tree | Purpose::Goal);
     let reads = |unit: usize| {
         let nodes = design.units[unit].node.into_iter().flat_map(|node| design.subtree(node));
         let read = nodes.filter_map(move |node| match design.node(node).form {
@@ -149,7 +181,7 @@ fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
     roots.sort_by_key(|&unit| match design.unit(unit).purpose {
         Purpose::Setting(Setting::Seed) => 0,
         Purpose::Setting(_) => 1,
-        Purpose::Tree => 3,
+        Purpose::Tree | Purpose::Goal => 3,
         _ => 2,
     });
     let mut order = Vec::new();
@@ -197,6 +229,10 @@ impl<'a> Lowerer<'a> {
             states: Vec::new(),
             shown: Vec::new(),
             linear: None,
+            exits: Vec::new(),
+            deliveries: Vec::new(),
+            paused: g.slot(None),
+            evicted: None,
             method_fault: FaultId(0),
         };
         let complaint = Complaint::Unsolved(format!("the method `{}`", design.method.name()));
@@ -208,9 +244,17 @@ impl<'a> Lowerer<'a> {
             let active = design
                 .owner(level)
                 .active
-                .map(|_| g.slot_from(level, crate::ir::Storage::Changing, 1.0));
+                .map(|_| g.slot_from(level, crate::ir::Storage::Changing, g.wire()));
             let active = active.map_or(one, |slot| g.load(slot));
-            OwnerState { period: 1.0, active, last_tick: row, region, before_tree: Vec::new() }
+            OwnerState {
+                period: 1.0,
+                active,
+                last_tick: row,
+                region,
+                before_tree: Vec::new(),
+                goals: Vec::new(),
+                births: g.slot(level),
+            }
         };
         let owners: Vec<_> = design.levels().enumerate().map(owner).collect();
         Self {
@@ -228,8 +272,12 @@ impl<'a> Lowerer<'a> {
                 counts: one,
                 mode: Mode::Running,
                 is_sampled: false,
+                is_in_filter: false,
+                is_lazy: false,
                 restarts: false,
                 since: None,
+                item: None,
+                birth: None,
             },
             regions: owners
                 .iter()
@@ -244,6 +292,7 @@ impl<'a> Lowerer<'a> {
             troubles: 0,
             supposed: None,
             spent: 0,
+            overflow: None,
             cells: 0,
             evaluator: Evaluator::default(),
             seed: g.wire(),
@@ -253,6 +302,11 @@ impl<'a> Lowerer<'a> {
             guesses: FxHashMap::default(),
             states_of: FxHashMap::default(),
             pending: FxHashMap::default(),
+            items: Vec::new(),
+            gathered: Vec::new(),
+            pair_checks: Vec::new(),
+            looks_at_tree: 0,
+            bounds: FxHashMap::default(),
             code: tree::Code::default(),
             halts: IndexMap::new(),
         }
@@ -293,8 +347,12 @@ impl<'a> Lowerer<'a> {
             counts,
             mode: Mode::Running,
             is_sampled: false,
+            is_in_filter: false,
+            is_lazy: false,
             restarts: false,
             since: None,
+            item: None,
+            birth: None,
         }
     }
 
@@ -315,6 +373,9 @@ impl<'a> Lowerer<'a> {
         }
         if !self.report.has_errors() {
             self.refuse_cycles_of_first_values();
+        }
+        if self.wishes.names {
+            self.identify_slots();
         }
     }
 }

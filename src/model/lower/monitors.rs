@@ -3,10 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
-use crate::ir::{Effect, Term};
+use crate::ir::{Effect, SlotInfo, Storage, Term};
 use crate::model::design::{Form, UnitId};
 use crate::model::read::ast::{Claim, Expectation};
-use crate::model::{Column, Monitor, Verdict};
+use crate::model::{Column, MOST_CELLS, Monitor, Verdict};
 use crate::nodes::{Diagram, Gate};
 
 /// A failure tells this many values at most.
@@ -61,8 +61,8 @@ impl Lowerer<'_> {
             Claim::Eventually => {
                 let (opens, last_chance) =
                     match unit("whenever").map(|event| self.condition_of(event)) {
-                        Some(event) => (g.and(is_inside, self.rise(event)), f64::INFINITY),
-                        None => (g.eq(row, first), last),
+                        Some(event) => (g.and(is_inside, self.rise(event)), None),
+                        None => (g.eq(row, first), Some(last)),
                     };
                 let (failed, owed) = self.debt(
                     opens,
@@ -91,30 +91,52 @@ impl Lowerer<'_> {
     }
 
     /// Follows the oldest unpaid debt. The condition must start to hold `within` rows of it, and
-    /// last `hold` rows. Returns the row of the first failure, and that of the debt.
+    /// last `hold` rows. Only a debt that does not recur has a last chance. Returns the row of the
+    /// first failure, and that of the debt.
     fn debt(
         &mut self,
         opens: Term,
         holds: Term,
         within: f64,
         hold: f64,
-        last_chance: f64,
+        last_chance: Option<f64>,
     ) -> (Term, Term) {
         let (g, row) = (self.g, self.row());
         let newest = self.carried(|before| g.select(opens, row, before));
         let holds_since =
             self.carried(|before| g.select(holds, g.select(g.lt(before, 0.0), row, before), -1.0));
         let is_paid = |debt: Term| g.and(holds, g.le(hold, g.sub(row, g.max(debt, holds_since))));
+        let next_unpaid =
+            self.first_debt_after(opens, newest, if last_chance.is_none() { hold } else { 0.0 });
         let owed = self.carried(|before| {
             let oldest = g.select(g.and(opens, g.lt(before, 0.0)), row, before);
-            g.select(
-                g.and(g.le(0.0, oldest), is_paid(oldest)),
-                g.select(is_paid(newest), -1.0, newest),
-                oldest,
-            )
+            g.select(g.and(g.le(0.0, oldest), is_paid(oldest)), next_unpaid, oldest)
         });
-        let is_late = g.or(g.le(within, g.sub(row, owed)), g.le(last_chance, row));
+        let is_late =
+            g.or(g.le(within, g.sub(row, owed)), g.le(last_chance.unwrap_or(f64::INFINITY), row));
         (self.first_row_with(g.and(g.and(g.le(0.0, owed), g.not(holds)), is_late)), owed)
+    }
+
+    /// The first debt that was opened less than `hold` rows ago, or -1.
+    fn first_debt_after(&mut self, opens: Term, newest: Term, hold: f64) -> Term {
+        let (g, row) = (self.g, self.row());
+        if hold == 0.0 {
+            return g.constant(-1.0);
+        }
+        // Two rings: the number of the newest debt on each row, and the row of each debt.
+        let len = hold.min(self.outputs.last_row).min(MOST_CELLS as f64) + 2.0;
+        let [numbers, rows] = [(); 2].map(|()| {
+            g.add_slot(SlotInfo { len: len as usize, ..SlotInfo::new(None, Storage::Changing) })
+        });
+        let number = self.carried(|before| g.add(before, opens));
+        self.sample(Effect::StoreAt { array: numbers, index: g.rem(row, len), value: number });
+        self.sample(Effect::StoreAt { array: rows, index: g.rem(number, len), value: newest });
+        let wanted = g.add(g.load_at(numbers, g.rem(g.sub(row, hold), len)), 1.0);
+        g.select(
+            g.lt(wanted, number),
+            g.load_at(rows, g.rem(wanted, len)),
+            g.select(g.eq(wanted, number), newest, -1.0),
+        )
     }
 
     /// The values that a condition names.

@@ -1,18 +1,13 @@
-//! What a run shows: columns, panels, results, values by name, and a linearisation.
+//! What a run shows: columns, results, and values by name.
 
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
-use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::diagnostic::Result;
 use crate::ir::{Effect, Level, Op, Term};
-use crate::model::design::{Purpose, UnitId, owner_index};
-use crate::model::read::ast::{Panel, Plot};
-use crate::model::{Column, LinearTerms, Readable, Seen, Shown, ShownId};
-use crate::nodes::{Complaint, Diagram, Shape, Tree, Value};
-use crate::syntax::document::Text;
-
-/// The default picture shows this many values at most.
-const MOST_PLOTTED: usize = 24;
+use crate::model::design::{Purpose, Status, UnitId, owner_index};
+use crate::model::{Column, Readable, Seen, Shown, ShownId};
+use crate::nodes::{Complaint, Diagram, Queue, Shape, Tree, Value};
 
 impl Lowerer<'_> {
     pub(super) fn show(&mut self, level: Level, term: Term) -> ShownId {
@@ -26,7 +21,7 @@ impl Lowerer<'_> {
         id
     }
 
-    fn elements(name: &str, value: &Value) -> impl Iterator<Item = (String, Term)> {
+    pub(super) fn elements(name: &str, value: &Value) -> impl Iterator<Item = (String, Term)> {
         value
             .terms
             .iter()
@@ -35,6 +30,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn columns(&mut self, level: Level, name: &str, value: &Value) -> Vec<Column> {
+        let length = Queue::of(value.clone()).map(|queue| Value::float(queue.len()));
+        let value = length.as_ref().unwrap_or(value);
         let column = |(name, term)| Column {
             name,
             is_symbol: value.ty.is_symbol,
@@ -43,7 +40,7 @@ impl Lowerer<'_> {
         Self::elements(name, value).map(column).collect()
     }
 
-    fn columns_of(&mut self, unit: UnitId) -> Vec<Column> {
+    pub(super) fn columns_of(&mut self, unit: UnitId) -> Vec<Column> {
         self.columns(
             self.design.level_of(unit),
             self.design.unit(unit).name.as_str(),
@@ -81,11 +78,15 @@ impl Lowerer<'_> {
         let (name, purpose) = (design.unit(unit).name.as_str(), design.unit(unit).purpose);
         let Some(node) = design.unit(unit).node else { return Vec::new() };
         let (value, mut columns) = (self.value_of(unit), self.columns_of(unit));
-        let is_integrator =
-            design.kind(design.bare(node)).is_some_and(|kind| kind.name == "integrator");
+        let is_integrator = design.is_integrator(node);
         if design.node(node).is_behavior {
             let running = Value::float(self.is_running(node));
             columns.extend(self.columns(level, &format!("{name}.running"), &running));
+            if let Some(machine) = design.machine_under(node).filter(|_| purpose == Purpose::Named)
+            {
+                let state = self.status(machine, Status::State);
+                columns.extend(self.columns(level, &format!("{name}.state"), &state));
+            }
         } else if !(value.ty.is_symbol
             || is_integrator
             || matches!(purpose, Purpose::Variable | Purpose::Command))
@@ -104,12 +105,35 @@ impl Lowerer<'_> {
         columns
     }
 
+    fn needs_jobs_at_first(&self, root: Term) -> bool {
+        let (g, mut seen, mut waiting) = (self.g, FxHashSet::default(), vec![root]);
+        while let Some(term) = waiting.pop() {
+            if seen.insert(term) {
+                waiting.extend(
+                    g.operands(term)
+                        .into_iter()
+                        .chain(g.source(term))
+                        .chain(g.op(term).loaded().and_then(|slot| g.initial(slot))),
+                );
+            }
+        }
+        seen.into_iter().any(|term| g.op(term).is_job())
+    }
+
     fn seen(&mut self, level: Level) -> Seen {
         let (g, owner) = (self.g, self.design.owner(level));
         let (active, period) =
             (self.owners[owner_index(level)].active, self.owners[owner_index(level)].period);
         if let (Some(unit), Op::Load(slot)) = (owner.active, g.op(active)) {
-            let store = Effect::Store(slot, self.condition_of(unit));
+            let condition = self.condition_of(unit);
+            // A condition that asks about agents needs them all to be there at first.
+            g.initial(slot).into_iter().for_each(|first| {
+                g.connect(
+                    first,
+                    if self.needs_jobs_at_first(condition) { g.constant(1.0) } else { condition },
+                )
+            });
+            let store = Effect::Store(slot, condition);
             self.out.before_ticks.push((level, store));
         }
         let mut record: Vec<_> = owner.record.iter().flat_map(|&unit| self.record(unit)).collect();
@@ -135,69 +159,10 @@ impl Lowerer<'_> {
         }
     }
 
-    fn default_panels(&self) -> Vec<Panel<Vec<Column>>> {
-        let groups = self
-            .design
-            .owners
-            .iter()
-            .zip(&self.outputs.seen)
-            .filter(|(_, seen)| seen.place.is_some());
-        let groups: Vec<_> = groups.filter_map(|(owner, _)| owner.name.clone()).collect();
-        let shown = self.outputs.seen[0].record.iter().take(MOST_PLOTTED).cloned();
-        let (symbols, numbers): (Vec<_>, Vec<_>) = shown.partition(|column| column.is_symbol);
-        let series = numbers
-            .chunks(6)
-            .chain(symbols.chunks(6))
-            .map(|columns| Plot::Time(vec![columns.to_vec()]));
-        let paths = (!groups.is_empty()).then_some(Plot::Paths(groups, 0.0));
-        paths.into_iter().chain(series).map(|plot| Panel { title: None, plot }).collect()
-    }
-
-    fn check_panel(&self, panel: &Panel<UnitId>) -> Result<()> {
-        let ty = |unit: UnitId| self.value_of(unit).ty;
-        let has_place = |name: &Text| {
-            let owner = self
-                .design
-                .owners
-                .iter()
-                .find(|owner| owner.name.as_ref().is_some_and(|own| own.text == name.text));
-            owner
-                .and_then(|owner| self.design.find(owner.scope, "pos"))
-                .is_some_and(|pos| matches!(ty(pos).shape, Shape::Vector(2 | 3)))
-        };
-        let exists = |(level, agent, _): (Level, usize, _)| {
-            agent < level.map_or(1, |group| self.out.group_sizes[group.0 as usize])
-        };
-        match &panel.plot {
-            Plot::Phase { x, .. } if ty(*x).shape != Shape::Single => {
-                Err(Diagnostic::error(self.design.unit(*x).name.span, format!("`x` must be a float, but is {}", ty(*x)))
-                    .hint("pick an element, as in `{x: p.x, y: p.y}`"))
-            }
-            Plot::Paths(names, _) if let Some(name) = names.iter().find(|name| !has_place(name)) => {
-                Err(Diagnostic::error(name.span, format!("`pos` of `{}` must be a vector of 2 or 3", name.text)))
-            }
-            Plot::Status(name) if !self.design.tree_called(name.as_str()).is_some_and(exists) => {
-                Err(Diagnostic::error(name.span, format!("there is no tree called `{}`", name.text))
-                    .hint("write `tree` for the model's, `group` or `group[2]` for an agent's, or a node's `name`"))
-            }
-            _ => Ok(()),
-        }
-    }
-
     pub(super) fn finish_outputs(&mut self) {
         let design = self.design;
         self.outputs.seen = design.levels().map(|level| self.seen(level)).collect();
-        for panel in design.plots.iter().flatten() {
-            self.report.keep(self.check_panel(panel));
-        }
-        if self.wishes.plots {
-            self.outputs.panels = match &design.plots {
-                Some(panels) => {
-                    panels.iter().map(|panel| panel.map(|&unit| self.columns_of(unit))).collect()
-                }
-                None => self.default_panels(),
-            };
-        }
+        self.finish_panels();
         self.outputs.results =
             design.results.iter().flat_map(|&unit| self.columns_of(unit)).collect();
         self.outputs
@@ -210,6 +175,7 @@ impl Lowerer<'_> {
         }
         self.outputs.monitors = design.expect.iter().map(|check| self.monitor(check)).collect();
         if self.wishes.names {
+            self.show(None, self.g.load(self.owners[0].births));
             self.readable_names();
         }
         let linear = self.linear_terms();
@@ -223,14 +189,16 @@ impl Lowerer<'_> {
             let is_hidden =
                 design.scope(unit.scope).used.as_ref().is_some_and(|used| used.is_prelude);
             if is_hidden
-                || matches!(unit.purpose, Purpose::Argument | Purpose::Setting(_) | Purpose::Output)
+                || matches!(
+                    unit.purpose,
+                    Purpose::Argument | Purpose::Setting(_) | Purpose::Output | Purpose::Goal
+                )
                 || self.units[id.0 as usize].is_per_pair
             {
                 continue;
             }
             let (value, block) = (self.value_of(id), unit.node.map(|node| design.bare(node)));
-            let is_integrator =
-                |block: &_| design.kind(*block).is_some_and(|kind| kind.name == "integrator");
+            let is_integrator = |block: &_| design.is_integrator(*block);
             let states = block
                 .filter(is_integrator)
                 .and_then(|block| self.states_of.get(&block))
@@ -240,6 +208,18 @@ impl Lowerer<'_> {
                 .map(|&at| self.out.states[at].slot)
                 .chain(self.units[id.0 as usize].slots.iter().copied())
                 .collect();
+            for (word, status) in Status::ALL
+                .into_iter()
+                .filter(|entry| entry.1 != Status::State && unit.purpose.is_named())
+            {
+                let count = unit.node.map(|node| self.status(node, status).terms[0]);
+                let values =
+                    count.into_iter().map(|count| self.show_lazily(level, count)).collect();
+                self.outputs.names.insert(
+                    format!("{}.{word}", design.full_name(id)),
+                    Readable { level, values, slots: Vec::new() },
+                );
+            }
             let values = value.terms.iter().map(|&term| self.show_lazily(level, term)).collect();
             self.outputs.names.entry(design.full_name(id)).or_insert(Readable {
                 level,
@@ -247,71 +227,5 @@ impl Lowerer<'_> {
                 slots,
             });
         }
-    }
-
-    /// Adds a slot that stays 0 to each element of an input of a linearisation.
-    pub(super) fn probed(&mut self, unit: UnitId, value: Value) -> Value {
-        let inputs = self.wishes.linear.iter().flat_map(|(inputs, _)| inputs);
-        if !inputs.into_iter().any(|name| {
-            self.design.find(self.design.owner(None).scope, name.as_str()) == Some(unit)
-        }) {
-            return value;
-        }
-        let probes = value.map(|_| self.g.load(self.g.slot(None)));
-        let sums = Value::typed(
-            value.ty,
-            value.terms.iter().zip(&probes.terms).map(|(&term, &probe)| self.g.add(term, probe)),
-        );
-        self.probes.insert(unit, probes);
-        sums
-    }
-
-    fn linear_terms(&mut self) -> Result<()> {
-        let (design, Some((inputs, outputs))) = (self.design, &self.wishes.linear) else {
-            return Ok(());
-        };
-        let scope = design.owner(None).scope;
-        let elements = |names: &[Text],
-                        value: &dyn Fn(UnitId) -> Option<Value>|
-         -> Result<(Vec<_>, Vec<_>)> {
-            let mut all = Vec::new();
-            for name in names {
-                let value = design.find(scope, name.as_str()).and_then(value).ok_or_else(|| {
-                    let known = design.scope(scope).names.keys().map(|name| &**name);
-                    Diagnostic::error(
-                        name.span,
-                        format!("the model has no signal, variable or param `{}`", name.text),
-                    )
-                    .hint(suggest(name.as_str(), known))
-                })?;
-                all.extend(Self::elements(
-                    name.as_str(),
-                    &value.numeric().map_err(|error| error.at(name.span))?,
-                ));
-            }
-            Ok(all.into_iter().unzip())
-        };
-        let (input_names, inputs) = elements(inputs, &|unit| self.probes.get(&unit).cloned())?;
-        let (output_names, outputs) = elements(outputs, &|unit| Some(self.value_of(unit)))?;
-        let mut state_names = vec![String::new(); self.out.states.len()];
-        for (&block, states) in &self.states_of {
-            let (name, shape) = (
-                design.full_name(design.node(block).unit),
-                if states.len() > 1 { Shape::Vector(states.len()) } else { Shape::Single },
-            );
-            states.iter().enumerate().for_each(|(at, &state)| {
-                state_names[state] = format!("{name}{}", shape.suffix(at))
-            });
-        }
-        let mut seen = rustc_hash::FxHashMap::default();
-        for name in &mut state_names {
-            let count = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-            if *count > 1 {
-                *name = format!("{name}#{count}");
-            }
-        }
-        self.outputs.linear_names = [state_names, input_names, output_names];
-        self.out.linear = Some(LinearTerms { inputs, outputs });
-        Ok(())
     }
 }

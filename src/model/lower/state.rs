@@ -179,7 +179,14 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn give_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>) {
-        let rate = self.g.select(self.moves(), rate, 0.0);
+        let (g, moves) = (self.g, self.moves());
+        self.bounds.extend(bounds.map(|bounds| (state.slot, bounds)));
+        let mut gated = |bound: Term, none: f64| {
+            if self.known(bound).is_some() { bound } else { g.select(moves, bound, none) }
+        };
+        let bounds = bounds
+            .map(|(lower, upper)| (gated(lower, f64::NEG_INFINITY), gated(upper, f64::INFINITY)));
+        let rate = g.select(moves, rate, 0.0);
         if let Ok(index) = self.out.states.binary_search_by_key(&state.slot, |state| state.slot) {
             (self.out.states[index].rate, self.out.states[index].bounds) = (rate, bounds);
         }

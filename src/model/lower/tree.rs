@@ -2,13 +2,17 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lanes::Watch;
 use super::state::Region;
-use super::{Context, Lowerer};
+use super::watch::Watch;
+use super::{Context, Lowerer, OwnerState};
+use crate::diagnostic::Result;
 use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Storage, Term};
-use crate::model::design::{Form, owner_index};
+use crate::model::design::Form;
 use crate::model::{Outcome, Tick};
-use crate::nodes::{Behavior, Complaint, Diagram, Exits, Gate, NodeId, PRIORITY, Tree, Value};
+use crate::nodes::{
+    Behavior, Complaint, Diagram, Exits, Gate, NodeId, PRIORITY, Phrase, Target, Tree, Value,
+};
+use crate::syntax::document::Text;
 
 /// An outermost data node in a tree, with what is done once it has returned.
 pub struct Site {
@@ -24,7 +28,7 @@ pub struct Code {
     open: Vec<ProcedureId>,
     labels: u32,
     bodies: FxHashMap<Level, ProcedureId>,
-    flags: FxHashMap<NodeId, Slot>,
+    pub flags: FxHashMap<NodeId, Slot>,
     on_halt: FxHashMap<NodeId, Vec<ProcedureId>>,
     pub watches: FxHashMap<NodeId, Watch>,
     pub machine_states: FxHashMap<NodeId, Term>,
@@ -36,7 +40,7 @@ impl Lowerer<'_> {
     pub(super) fn tree(&mut self, root: NodeId) {
         let body = self.begin_procedure();
         self.code.bodies.insert(self.at.level, body);
-        if self.design.node(root).is_behavior {
+        if self.ticks_in_steps(root) {
             let end = self.label();
             self.tick(root, Exits { success: end, failure: end, running: end, value: None });
             self.emit(Statement::Label(end));
@@ -54,7 +58,9 @@ impl Lowerer<'_> {
             self.within(Context { region, ..self.at }, |this| this.through_gate(root, gate));
         let mut effects = self.code.site.take().map_or(Vec::new(), |site| site.effects);
         // Named nodes are about to change, and the value may have read them.
-        if effects.iter().any(|effect| effect.target().is_some()) {
+        if !matches!(self.at.mode, super::Mode::Pair(_))
+            && effects.iter().any(|effect| effect.target().is_some())
+        {
             value = value.map(|term| {
                 if g.literal(term).is_some() {
                     return term;
@@ -68,6 +74,21 @@ impl Lowerer<'_> {
             self.emit(Statement::Do(effects));
         }
         value
+    }
+
+    /// Whether a node is ticked as a behavior is. A sequence or selector of data nodes is, if a child
+    /// may see through a signal or a count what an earlier one has just returned.
+    fn ticks_in_steps(&self, node: NodeId) -> bool {
+        let (design, block) = (self.design, self.design.bare(node));
+        let looks = |node: NodeId| match design.node(node).form {
+            Form::Read(unit) => self.units[unit.0 as usize].looks_at_tree,
+            ref form => matches!(form, Form::Status(..)),
+        };
+        let has_name =
+            || design.subtree(block).any(|node| matches!(design.node(node).form, Form::Named(..)));
+        let is_ordered = design.kind(block).is_some_and(|kind| kind.position("children").is_some());
+        design.node(node).is_behavior
+            || (is_ordered && design.subtree(block).any(looks) && has_name())
     }
 
     /// The slot that is 1 while the node is running. A node that only wraps another shares its.
@@ -133,7 +154,7 @@ impl Lowerer<'_> {
                     Some(self.add_region(Region::of_signals(counts, live, self.owner().period)));
                 self.instance_units(
                     *scope,
-                    Context { region, counts, since: Some(since), ..self.at },
+                    Context { region, counts, since: Some(since), is_lazy: true, ..self.at },
                 );
                 self.tick(*inner, exits);
             }
@@ -223,9 +244,39 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Writes the procedures that halt nodes, and puts together each owner's tick.
+    /// Puts together an owner's tick: its tree, and then its goals.
+    fn finish_tick(&mut self) {
+        let (g, level, start, end) = (self.g, self.at.level, self.label(), self.label());
+        let (body, before, newest) = (
+            self.code.bodies.get(&level).copied(),
+            std::mem::take(&mut self.owner_mut().before_tree),
+            g.local(level),
+        );
+        let goals = self.tick_goals(newest, end);
+        if body.is_none() && before.is_empty() && goals.is_empty() {
+            return;
+        }
+        let (body, eviction) = (body.unwrap_or_else(|| self.new_procedure()), self.eviction(end));
+        let OwnerState { active, period, last_tick, births, .. } = *self.owner();
+        let head = [
+            Statement::Branch { condition: active, yes: start, no: end },
+            Statement::Label(start),
+            Statement::Do(before),
+            Statement::store(newest, g.load(births)),
+        ];
+        let statements = &mut self.out.procedures[body.0 as usize];
+        statements.splice(0..0, eviction.into_iter().chain(head));
+        statements.extend(goals.into_iter().chain([Statement::Label(end)]));
+        let due = (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
+        self.out.ticks.push(Tick { level, due, body });
+    }
+
     pub(super) fn finish_trees(&mut self) {
-        let (g, mut written) = (self.g, 0);
+        self.outputs.births = self.wishes.names.then_some(self.owners[0].births);
+        for level in self.design.levels() {
+            self.within(Context { region: None, ..self.top(level, NodeId(0)) }, Self::finish_tick);
+        }
+        let mut written = 0;
         while let Some((&node, &procedure)) = self.halts.get_index(written) {
             self.code.open.push(procedure);
             let level = self.design.scope(self.design.node(node).scope).level;
@@ -236,39 +287,13 @@ impl Lowerer<'_> {
             written += 1;
         }
         self.replace_proxies();
-        for level in self.design.levels() {
-            let (body, owner) =
-                (self.code.bodies.get(&level).copied(), &mut self.owners[owner_index(level)]);
-            let (before, active, period, last_tick) = (
-                std::mem::take(&mut owner.before_tree),
-                owner.active,
-                owner.period,
-                owner.last_tick,
-            );
-            if body.is_none() && before.is_empty() {
-                continue;
-            }
-            let (body, start, end) =
-                (body.unwrap_or_else(|| self.new_procedure()), self.label(), self.label());
-            let head = [
-                Statement::Branch { condition: active, yes: start, no: end },
-                Statement::Label(start),
-                Statement::Do(before),
-            ];
-            let statements = &mut self.out.procedures[body.0 as usize];
-            statements.splice(0..0, head);
-            statements.push(Statement::Label(end));
-            let due =
-                (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
-            self.out.ticks.push(Tick { level, due, body });
-        }
     }
 }
 
 impl Tree for Lowerer<'_> {
     fn tick(&mut self, child: NodeId, exits: Exits) {
         self.within(Context { node: child, ..self.at }, |this| {
-            if this.design.node(child).is_behavior {
+            if this.ticks_in_steps(child) {
                 this.tick_behavior(child, exits)
             } else {
                 this.tick_data(child, exits)
@@ -341,5 +366,44 @@ impl Tree for Lowerer<'_> {
     fn count_taken(&mut self, transition: NodeId) {
         let effects = self.watch_effects(transition, Outcome::Success, self.g.constant(1.0));
         self.emit(Statement::Do(effects));
+    }
+
+    fn target(&mut self, node: NodeId) -> Result<Target> {
+        self.target_of(node)
+    }
+
+    fn write(&mut self, target: &Target, value: &Value) -> Result<()> {
+        let mut written = indexmap::IndexMap::new();
+        self.stores(target, value, &mut written).map(|()| self.emit_stores(written))
+    }
+
+    fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value {
+        self.items.push(item.clone());
+        self.within(Context { item: Some(self.items.len() - 1), ..self.at }, |this| {
+            this.value(node, Gate::Open)
+        })
+    }
+
+    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId) {
+        self.spawnable(node)
+    }
+
+    fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()> {
+        self.post(assignments, filter)
+    }
+
+    fn say(&mut self, phrases: Vec<Phrase>) {
+        self.note(phrases, false);
+    }
+
+    fn pause_if(&mut self, condition: Term) {
+        // Without a host the store would only keep agents on one thread.
+        if self.wishes.names {
+            self.emit(Statement::store(self.out.paused, self.g.or(self.out.paused, condition)));
+        }
+    }
+
+    fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term {
+        self.host_function(function, arguments)
     }
 }

@@ -1,5 +1,6 @@
 //! Lowers units, and reads them.
 
+use super::checks::Check;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Effect, Op, Slot, Storage, Term};
@@ -22,6 +23,9 @@ pub struct UnitState {
     pub counts: Option<Term>,
     /// It is part of a query, and has a value for each neighbour.
     pub is_per_pair: bool,
+    checks: Vec<Check>,
+    /// It reads what the nodes of a tree have returned.
+    pub looks_at_tree: bool,
     readers: Vec<UnitId>,
     started_in: u32,
     finished_in: u32,
@@ -39,6 +43,8 @@ impl UnitState {
             slots: Vec::new(),
             counts: None,
             is_per_pair: false,
+            checks: Vec::new(),
+            looks_at_tree: false,
             readers: Vec::new(),
             started_in: 0,
             finished_in: 0,
@@ -66,6 +72,11 @@ impl Lowerer<'_> {
                 Context { region: None, counts: self.g.constant(1.0), ..context },
                 |this| this.tree(node),
             ),
+            Purpose::Goal => self.within(Context { region: None, ..context }, |this| {
+                let born = this.g.slot(None);
+                this.add_goal(node, born);
+                this.outputs.goals.insert(this.design.unit(unit).name.as_str().to_owned(), born);
+            }),
             _ => self.unit(unit, context),
         }
     }
@@ -73,7 +84,7 @@ impl Lowerer<'_> {
     /// Lowers the roots that read a wrong guess again, until no type changes.
     pub(super) fn agree_on_types(&mut self) -> Vec<Type> {
         while let Some(root) = self.stale.pop_front() {
-            (self.spent, self.cells, self.report) = Default::default();
+            (self.spent, self.cells, self.report, self.overflow) = Default::default();
             self.state_of(root).is_stale = false;
             self.root(root);
         }
@@ -95,11 +106,20 @@ impl Lowerer<'_> {
         if std::mem::replace(&mut self.state_of(unit).started_in, turn) == turn {
             return;
         }
-        self.within(Context { node, ..context }, |this| {
+        let is_lazy =
+            purpose == Purpose::Argument || (purpose == Purpose::Signal && context.is_lazy);
+        self.within(Context { node, is_lazy, ..context }, |this| {
+            let looks = this.looks_at_tree;
+            this.gathered.push(Vec::new());
             let is_first =
                 !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
             let mut value = this.value(node, if is_first { Gate::First } else { Gate::Open });
+            this.state_of(unit).checks = this.gathered.pop().unwrap_or_default();
+            this.state_of(unit).looks_at_tree = this.looks_at_tree != looks;
             match purpose {
+                // A change to an input of a linearisation must reach the params that read it.
+                Purpose::Param
+                    if this.wishes.linear.as_ref().is_some_and(|linear| !linear.0.is_empty()) => {}
                 Purpose::Param => {
                     value = value.map(|term| {
                         this.g.load(this.g.slot_from(context.level, Storage::Constant, term))
@@ -116,6 +136,12 @@ impl Lowerer<'_> {
             this.state_of(unit).is_broken = this.troubles != troubles;
             this.define(unit, value);
         });
+    }
+
+    /// Gives an argument its value before its define is lowered.
+    pub(super) fn settle_early(&mut self, unit: UnitId, value: Value) {
+        self.state_of(unit).started_in = self.turn;
+        self.define(unit, value);
     }
 
     fn variable(&mut self, unit: UnitId, first: &Value) -> Value {
@@ -216,6 +242,16 @@ impl Lowerer<'_> {
         }
         let (ty, is_finished, value) = (state.ty, state.finished_in == turn, state.value.clone());
         self.troubles += usize::from(self.state_of(unit).is_broken);
+        self.looks_at_tree += usize::from(
+            self.state_of(unit).looks_at_tree || self.design.unit(unit).purpose.is_named(),
+        );
+        if self.design.level_of(unit) == self.at.level && self.at.mode != Mode::First {
+            self.state_of(unit)
+                .checks
+                .clone()
+                .into_iter()
+                .for_each(|check| self.place_check(check));
+        }
         let value = value.unwrap_or_else(|| self.wires(ty));
         self.state_of(unit).value = Some(value.clone());
         if !self.is_in_this_site(unit) || !(is_finished || self.at.is_sampled) {

@@ -208,6 +208,9 @@ pub struct ModelFile {
     pub plots: Option<Vec<Panel<(Text, Ast)>>>,
     pub expect: Vec<Expectation<Ast>>,
     pub results: Entries,
+    /// The goals that the host has handed in.
+    pub goals: Entries,
+    pub earlier_symbols: Vec<std::sync::Arc<str>>,
 }
 
 impl ModelFile {
@@ -225,7 +228,7 @@ impl ModelFile {
         let in_checks = self.expect.iter().flat_map(|check| &check.settings).map(|(_, ast)| ast);
         let plotted =
             self.plots.iter().flatten().flat_map(|panel| panel.series()).map(|(_, ast)| ast);
-        let results = self.results.iter().map(|(_, ast)| ast);
+        let results = self.results.iter().chain(&self.goals).map(|(_, ast)| ast);
         in_bodies
             .chain([dt, until, seed])
             .chain(stop_when)

@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
+use super::application::Parameter;
 use super::ast::{Argument, Ast, Define, Written};
-use super::node::{Parameter, Reader, checked_name};
+use super::node::{Reader, checked_name};
 use crate::diagnostic::{Diagnostic, Report, Result, Sources};
 use crate::nodes::{PRELUDE, Role};
 use crate::syntax::document::{Item, Text};

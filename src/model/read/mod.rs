@@ -1,10 +1,12 @@
 //! Reads the sections of a model from its document.
 
+mod application;
 pub mod ast;
 pub mod catalogue;
 mod defines;
 pub mod files;
 mod node;
+mod options;
 mod reports;
 
 use ast::{AgentGroup, Ast, Body, Entries, Method, ModelFile, Solver, Written};
@@ -40,8 +42,19 @@ pub const SOLVER_KEYS: &[&str] = &["method", "dt", "until", "period", "seed", "l
 pub const GROUP_KEYS: &[&str] =
     &["count", "params", "variables", "commands", "signals", "tree", "period", "record", "active"];
 
-pub fn read(document: &Item, sources: &Sources, report: &mut Report) -> ModelFile {
+/// What the host has changed in a model while it ran.
+#[derive(Clone, Default)]
+pub struct Edits {
+    /// By the name of their `slot`.
+    pub subtrees: indexmap::IndexMap<String, Item>,
+    pub goals: indexmap::IndexMap<String, Item>,
+    /// The symbols so far, which must keep their numbers.
+    pub symbols: Vec<std::sync::Arc<str>>,
+}
+
+pub fn read(document: &Item, edits: &Edits, sources: &Sources, report: &mut Report) -> ModelFile {
     let mut reader = Reader::new(report);
+    reader.subtrees = edits.subtrees.clone();
     let defines = reader.all_defines(document, sources);
     for symbol in document.get("symbols").map_or(&[][..], Item::items) {
         let name = reader.report.keep(symbol.text("a symbol").and_then(checked_name));
@@ -70,6 +83,12 @@ pub fn read(document: &Item, sources: &Sources, report: &mut Report) -> ModelFil
         plots: document.get("plots").map(|plots| reader.panels(plots)),
         expect: reader.expectations(document.get("expect").unwrap_or(&nothing)),
         results: reader.section(document, "results"),
+        goals: edits
+            .goals
+            .iter()
+            .map(|(name, item)| (Text::new(name, item.span()), reader.node(item)))
+            .collect(),
+        earlier_symbols: edits.symbols.clone(),
         symbols: reader.symbols,
         quoted: reader.quoted,
     }
@@ -113,9 +132,7 @@ impl Reader<'_> {
             commands: self.section(parent, "commands"),
             signals: self.section(parent, "signals"),
             tree: parent.get("tree").map(|tree| match tree {
-                Item::List(span, items)
-                    if items.iter().any(|item| matches!(item, Item::Map(..))) =>
-                {
+                Item::List(span, _) => {
                     let error =
                         Diagnostic::error(*span, "`tree` holds one node, but this is a list");
                     self.report.add(error.hint("put the list under `sequence:` or `selector:`"));

@@ -1,12 +1,14 @@
-//! Reads one node, in either spelling, and matches its arguments to its kind's parameters.
+//! Reads one node, in either spelling.
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::application::{Application, Callee, Parameter};
 use super::ast::{Ast, Written};
 use crate::diagnostic::{Diagnostic, Report, Result, Span, counted, nearest, one_of, suggest};
-use crate::nodes::{self, Absent, HOOKS, Kind, PRIORITY, Role, TRANSITION};
+use crate::nodes::{self, Absent, Kind, Role, TRANSITION};
 use crate::syntax::document::{Entry, Item, Text, unknown_key};
 use crate::syntax::expression::{self, Expression, Form};
 use crate::syntax::{DEEPEST, is_name};
@@ -17,6 +19,7 @@ pub const OPTIONS: &[&str] = &[
     "restart",
     "with",
     "priority",
+    "tags",
     "on_start",
     "on_success",
     "on_failure",
@@ -24,18 +27,17 @@ pub const OPTIONS: &[&str] = &[
     "on_end",
 ];
 
-#[derive(Clone, Copy)]
-pub enum Callee {
-    Builtin(&'static Kind),
-    Defined(usize),
-}
-
-#[derive(Clone)]
-pub struct Parameter {
-    pub name: Arc<str>,
-    pub role: Role,
-    pub is_required: bool,
-}
+/// What other tools call our kinds.
+const CALLED_ELSEWHERE: [(&str, &str); 8] = [
+    ("fallback", "selector"),
+    ("invert", "not"),
+    ("saturation", "clamp"),
+    ("unit_delay", "delay"),
+    ("zoh", "hold"),
+    ("sleep", "wait"),
+    ("count", "sum(group.id >= 0)"),
+    ("print", "say"),
+];
 
 pub struct Reader<'a> {
     pub report: &'a mut Report,
@@ -44,70 +46,10 @@ pub struct Reader<'a> {
     pub signatures: Vec<Arc<[Parameter]>>,
     pub symbols: Vec<Text>,
     pub quoted: Vec<Text>,
+    /// What the host has put into the `slot`s of these names.
+    pub subtrees: IndexMap<String, Item>,
     builtin_signatures: FxHashMap<&'static str, Arc<[Parameter]>>,
-    depth: usize,
-}
-
-/// A use of a kind whose arguments are being gathered.
-struct Application {
-    name: Text,
-    callee: Callee,
-    parameters: Arc<[Parameter]>,
-    arguments: Vec<Option<Ast>>,
-}
-
-impl Application {
-    fn position(&self, name: &str) -> Option<usize> {
-        self.parameters.iter().position(|parameter| &*parameter.name == name)
-    }
-
-    fn give(&mut self, index: usize, argument: Ast) -> Result<()> {
-        if self.arguments[index].is_some() {
-            let message =
-                format!("`{}` of `{}` is given twice", self.parameters[index].name, self.name.text);
-            return Err(Diagnostic::error(argument.span, message).hint("remove one of them"));
-        }
-        self.arguments[index] = Some(argument);
-        Ok(())
-    }
-
-    fn usage(&self) -> String {
-        let names: Vec<_> = self.parameters.iter().map(|parameter| &*parameter.name).collect();
-        format!("it is written `{}({})`", self.name.text, names.join(", "))
-    }
-
-    /// `child` is the node that this one is hung on through `with`.
-    fn finish(mut self, span: Span, child: Option<Ast>) -> Result<Ast> {
-        if let Some(child) = child {
-            let is_open =
-                |&at: &usize| self.parameters[at].is_required && self.arguments[at].is_none();
-            let open = (0..self.parameters.len()).rfind(is_open);
-            let index =
-                self.position("do").or(open).filter(|&at| self.parameters[at].role == Role::Child);
-            let index = index.ok_or_else(|| {
-                Diagnostic::error(
-                    span,
-                    format!("`{}` is not a decorator, or has its child already", self.name.text),
-                )
-                .hint("under `with`, leave out the child, as in `{timeout: 5}`")
-            })?;
-            self.give(index, child)?;
-        }
-        let mut given = self.parameters.iter().zip(&self.arguments);
-        if let Some((missing, _)) =
-            given.find(|(parameter, argument)| parameter.is_required && argument.is_none())
-        {
-            let message = format!("`{}` needs `{}`", self.name.text, missing.name);
-            return Err(Diagnostic::error(self.name.span, message).hint(self.usage()));
-        }
-        Ok(Ast::new(
-            span,
-            match self.callee {
-                Callee::Builtin(kind) => Written::Builtin(kind, self.arguments),
-                Callee::Defined(index) => Written::Defined(index, self.arguments),
-            },
-        ))
-    }
+    pub depth: usize,
 }
 
 pub fn checked_name(name: &Text) -> Result<Text> {
@@ -136,6 +78,7 @@ impl<'a> Reader<'a> {
             signatures: Vec::new(),
             symbols: Vec::new(),
             quoted: Vec::new(),
+            subtrees: IndexMap::new(),
             builtin_signatures: FxHashMap::default(),
             depth: 0,
         }
@@ -227,7 +170,11 @@ impl<'a> Reader<'a> {
     fn unknown_kind(&self, name: &Text) -> Diagnostic {
         let mut known: Vec<&str> = nodes::names().collect();
         known.extend(self.defines.keys().map(|name| &**name));
-        let hint = match nearest(name.as_str(), known) {
+        let elsewhere = CALLED_ELSEWHERE
+            .iter()
+            .find(|entry| entry.0.eq_ignore_ascii_case(name.as_str()))
+            .map(|entry| entry.1);
+        let hint = match elsewhere.or_else(|| nearest(name.as_str(), known)) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "`blocktree nodes` lists the kinds; add your own under `define`".to_owned(),
         };
@@ -235,7 +182,7 @@ impl<'a> Reader<'a> {
             .hint(hint)
     }
 
-    fn call(
+    pub(super) fn call(
         &mut self,
         span: Span,
         name: &Text,
@@ -271,7 +218,7 @@ impl<'a> Reader<'a> {
                 }
                 Some(label) => match call.position(label.as_str()) {
                     Some(index) => index,
-                    None if first_role == Some(Role::Assignments) => {
+                    None if matches!(first_role, Some(Role::Assignments | Role::Deliveries)) => {
                         assignments.push((
                             Ast::new(label.span, Written::Name(label)),
                             self.expression(value),
@@ -306,9 +253,18 @@ impl<'a> Reader<'a> {
         let item_role = if role.is_listed() { Role::Input } else { Role::Text };
         let form = match (role, value.form) {
             (Role::Text, Form::Name(text) | Form::Quoted(text)) => Written::Text(text),
-            (Role::Text, _) => {
+            (Role::Template, Form::Quoted(text)) => {
+                let inside =
+                    Span { start: text.span.start + 1, end: text.span.end - 1, ..text.span };
+                self.template(&Text { span: inside, ..text })?
+            }
+            (Role::Text | Role::Template, _) => {
                 return Err(Diagnostic::error(span, "text is needed here")
                     .hint("put it in quotes: 'like this'"));
+            }
+            (Role::Symbols, form) => {
+                let list = self.inline_argument(Role::Texts, Expression { span, form })?;
+                return Ok(self.declaring(list));
             }
             (Role::Texts | Role::Groups | Role::Inputs | Role::Children, form) => {
                 let all = if let Form::Vector(all) = form {
@@ -322,7 +278,14 @@ impl<'a> Reader<'a> {
                         .collect::<Result<_>>()?,
                 )
             }
-            (Role::Cases | Role::States | Role::Transitions | Role::Assignments, _) => {
+            (
+                Role::Cases
+                | Role::States
+                | Role::Transitions
+                | Role::Assignments
+                | Role::Deliveries,
+                _,
+            ) => {
                 return Err(Diagnostic::error(
                     span,
                     "this argument is a map, which a call cannot hold",
@@ -385,7 +348,7 @@ impl<'a> Reader<'a> {
         Ok(candidates.swap_remove(0))
     }
 
-    fn map(&mut self, span: Span, entries: &[Entry], child: Option<Ast>) -> Result<Ast> {
+    pub(super) fn map(&mut self, span: Span, entries: &[Entry], child: Option<Ast>) -> Result<Ast> {
         let mut kind = self.kind_of_map(span, entries)?;
         let mut options = Vec::new();
         for (key, item) in entries {
@@ -422,7 +385,13 @@ impl<'a> Reader<'a> {
         let what = format!("`{}`", key.text);
         let text = |text: &Text| Ast::new(text.span, Written::Text(text.clone()));
         let form = match role {
-            Role::Input | Role::Sampled | Role::First | Role::Pair | Role::Child => {
+            Role::Input
+            | Role::Sampled
+            | Role::First
+            | Role::Pair
+            | Role::Child
+            | Role::Target
+            | Role::Goal => {
                 return Ok(self.node(item));
             }
             Role::Inputs | Role::Children => Written::List(self.nodes(item.items())),
@@ -430,7 +399,12 @@ impl<'a> Reader<'a> {
             Role::Texts | Role::Groups => Written::List(
                 item.items().iter().map(|one| one.text(&what).map(text)).collect::<Result<_>>()?,
             ),
-            Role::Cases | Role::Assignments => {
+            Role::Template => self.template(item.text(&what)?)?,
+            Role::Symbols => {
+                let list = self.argument(Role::Texts, key, item)?;
+                return Ok(self.declaring(list));
+            }
+            Role::Cases | Role::Assignments | Role::Deliveries => {
                 let pairs = item.entries(&what)?.iter();
                 Written::Pairs(
                     pairs
@@ -460,8 +434,43 @@ impl<'a> Reader<'a> {
         Ok(Ast::new(item.span(), form))
     }
 
+    /// Makes a symbol of each text in a list.
+    fn declaring(&mut self, list: Ast) -> Ast {
+        list.visit(&mut |inner| {
+            self.symbols.extend(if let Written::Text(name) = &inner.form {
+                Some(name.clone())
+            } else {
+                None
+            })
+        });
+        list
+    }
+
+    /// Splits text at the expressions in its braces.
+    fn template(&mut self, text: &Text) -> Result<Written> {
+        let (all, mut parts, mut start) = (text.as_str().trim_end(), Vec::new(), 0);
+        let part = |start: usize, end: usize| Text::new(&all[start..end], text.part(start, end));
+        let plain = |text: Text| Ast::new(text.span, Written::Text(text));
+        while let Some(open) = all[start..].find(['{', '}']).map(|at| start + at) {
+            let is_doubled = all[open + 1..].starts_with(&all[open..=open]);
+            parts.push(plain(part(start, open + usize::from(is_doubled))));
+            start = open + 2;
+            if !is_doubled {
+                let close = all[open..].find('}').filter(|&at| at > 0).map(|at| open + at);
+                let close = close.ok_or_else(|| {
+                    Diagnostic::error(text.part(open, open + 1), "this brace has no partner")
+                        .hint("for a brace itself, write two")
+                })?;
+                parts.push(self.node(&Item::Scalar(part(open + 1, close))));
+                start = close + 1;
+            }
+        }
+        parts.push(plain(part(start, all.len())));
+        Ok(Written::List(parts))
+    }
+
     /// Reads a map whose keys are all parameters of `kind`.
-    fn settings(&mut self, kind: &'static Kind, item: &Item) -> Result<Application> {
+    pub(super) fn settings(&mut self, kind: &'static Kind, item: &Item) -> Result<Application> {
         let mut record =
             self.application(&Text::new(kind.name, item.span()), Callee::Builtin(kind));
         for (key, value) in item.entries(&format!("a {}", kind.name))? {
@@ -472,61 +481,5 @@ impl<'a> Reader<'a> {
             record.give(index, self.argument(kind.params[index].role, key, value)?)?;
         }
         Ok(record)
-    }
-
-    /// From the inside out: `restart`, `name`, hooks, `with`, `priority`.
-    fn with_options(&mut self, mut node: Ast, options: &Item) -> Result<Ast> {
-        let span = node.span;
-        if let Some(flag) = options.get("restart") {
-            match flag.text("`restart`")?.as_str() {
-                "true" | "True" | "1" => node = Ast::new(span, Written::Restart(node.into())),
-                "false" | "False" | "0" => {}
-                _ => return Err(Diagnostic::error(flag.span(), "`restart` is `true` or `false`")),
-            }
-        }
-        if let Some(name) = options.get("name") {
-            node = Ast::new(span, Written::Named(checked_name(name.text("`name`")?)?, node.into()));
-        }
-        node = self.wrap(&HOOKS, node, options)?;
-        let decorators = options.get("with").map_or(&[][..], Item::items);
-        if decorators.len() + self.depth > DEEPEST {
-            return Err(Diagnostic::error(
-                span,
-                format!("this is nested deeper than the limit of {DEEPEST}"),
-            ));
-        }
-        for decorator in decorators.iter().rev() {
-            node = self.decorate(decorator, node)?;
-        }
-        self.wrap(&PRIORITY, node, options)
-    }
-
-    /// Wraps the node in `kind`, if any of the options is one of its parameters.
-    fn wrap(&mut self, kind: &'static Kind, node: Ast, options: &Item) -> Result<Ast> {
-        let own =
-            options.entries("")?.iter().filter(|(key, _)| kind.position(key.as_str()).is_some());
-        let own: Vec<_> = own.cloned().collect();
-        if own.is_empty() {
-            return Ok(node);
-        }
-        self.settings(kind, &Item::Map(node.span, own.into()))?.finish(node.span, Some(node))
-    }
-
-    fn decorate(&mut self, decorator: &Item, child: Ast) -> Result<Ast> {
-        let refusal = || {
-            Diagnostic::error(decorator.span(), "this is not a decorator")
-                .hint("write `with: [{timeout: 5}, not]`")
-        };
-        match decorator {
-            Item::Map(span, entries) => self.map(*span, entries, Some(child)),
-            Item::Scalar(name) if !name.as_str().contains('(') => {
-                self.call(name.span, name, Vec::new(), Some(child))
-            }
-            Item::Scalar(text) => match expression::parse(text)?.form {
-                Form::Call(name, arguments) => self.call(text.span, &name, arguments, Some(child)),
-                _ => Err(refusal()),
-            },
-            _ => Err(refusal()),
-        }
     }
 }

@@ -36,7 +36,13 @@ pub const ARITHMETIC: &[Kind] = &[
         "Its input, whose blocks are live only on the rows where `when` holds. On other rows \
          they keep their state and still give their output.",
     ),
-    Kind::block("guess", &[Param::input("input"), Param::new("start", Role::First).or(0.0)], guess).doc(
+    Kind::block("require", &[Param::input("input"), Param::input("condition"), Param::new("message", Role::Text)], require).doc(
+        "require(u, u > -2, 'u must stay above -2')",
+        "Its input. Where the condition is false it is an error with this message: at load if that is \
+         known by then, or else in the run. A define can check its arguments with it.",
+    ),
+    Kind::block(
+        "guess", &[Param::input("input"), Param::new("start", Role::First).or(0.0)], guess).doc(
         "0.21 + guess(y, start=1)^2",
         "Its input. In an algebraic loop it marks an unknown, and where Newton's method starts.",
     ),
@@ -69,6 +75,19 @@ fn enabled(b: &mut Block) -> Result<Value> {
     let when = b.float("when")?;
     b.require_finite(when);
     Ok(b.value_through("input", Gate::Ticked(when)))
+}
+
+fn require(b: &mut Block) -> Result<Value> {
+    let (input, message) = (b.value("input"), b.text("message").expect("the reader requires it"));
+    for &holds in &b.numbers("condition")?.terms {
+        b.refuse(
+            b.g.not(holds),
+            holds,
+            message.as_str().to_owned(),
+            "`blocktree nodes KIND` explains a built-in kind's arguments",
+        )?;
+    }
+    Ok(input)
 }
 
 fn guess(b: &mut Block) -> Result<Value> {

@@ -46,13 +46,14 @@ pub const CONTINUOUS: &[Kind] = &[
     .doc(
         "state_space(u, a=[[0, 1], [-4, -1]], b=[[0], [1]], c=[[1, 0]])",
         "`x' = a x + b u`, `y = c x + d u`. One output is a float. It has no feedthrough where \
-         `d` is 0.",
+         `d` is 0. A float `d` stands for a matrix that is full of it.",
     ),
 ];
 
 fn integrator(b: &mut Block) -> Result<Value> {
     let (input, initial, (lower, upper)) = (b.numbers("input")?, b.numbers("initial")?, bounds(b)?);
-    let shape = Value::common_shape(&[&input, &initial, &lower, &upper])?;
+    let shape = Value::common_shape(&[&input, &initial, &lower, &upper])
+        .inspect_err(|_| b.model.suppose(initial.ty))?;
     let is_bounded = b.has("lower") || b.has("upper");
     let element = |at| {
         let (lower, upper) = (lower.at(at), upper.at(at));
@@ -145,6 +146,7 @@ fn sparse(b: &mut Block, name: &str, value: &Value, rows: usize, columns: usize)
         Shape::Single => rows * columns == 1 || name == "d",
         Shape::Vector(len) => len == rows * columns && rows.min(columns) == 1,
         Shape::Matrix(high, wide) => (high, wide) == (rows, columns),
+        Shape::Queue(..) => false,
     };
     if !fits {
         let message =

@@ -56,7 +56,9 @@ pub fn bounds(b: &mut Block) -> Result<(Value, Value)> {
     let (lower, upper) = (b.numbers("lower")?, b.numbers("upper")?);
     let crossed = Value::zip([&lower, &upper], |[lower, upper]| b.g.lt(upper, lower))?;
     if crossed.terms.iter().any(|&term: &Term| b.model.known(term) == Some(1.0)) {
-        return Err(b.error("lower", "`lower` is above `upper`").hint("swap them"));
+        return Err(b
+            .error("lower", "`lower` is above `upper`")
+            .hint("the bounds come in that order, and a band around 0 starts below it"));
     }
     Ok((lower, upper))
 }

@@ -16,7 +16,7 @@ pub use mathematics::MATHEMATICS;
 pub use sources::SOURCES;
 pub use space::SPACE;
 pub use tables::TABLES;
-pub use vectors::{VECTORS, checked_index, pick};
+pub use vectors::{Choices, VECTORS, checked_index, pick};
 
 use super::Param;
 

@@ -74,6 +74,16 @@ fn draws<const N: usize>(
 ) -> Result<Value> {
     let key = if b.has("key") { Some(b.whole("key", 0)? as f64) } else { None };
     let values = names.iter().map(|name| b.numbers(name)).collect::<Result<Vec<_>>>()?;
+    let probabilities = values
+        .iter()
+        .zip(names)
+        .filter(|(_, name)| *name == "p")
+        .flat_map(|(value, _)| &value.terms);
+    if probabilities.filter_map(|&p| b.model.known(p)).any(|p| p > 2.0) {
+        return Err(b
+            .error("p", "a probability is a share of 1, not a percentage")
+            .hint("for one in two, write 0.5"));
+    }
     let mut next = 0;
     Value::zip(std::array::from_fn(|index| &values[index]), |parameters| {
         let uniform = [b.model.draw(key, next), b.model.draw(key, next + 1)];

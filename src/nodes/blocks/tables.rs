@@ -1,7 +1,7 @@
 //! Interpolation in tables.
 
 use super::vectors::Choices;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Graph, Term};
 use crate::nodes::{Block, Kind, Param, Role, Shape, Value};
 use crate::syntax::table::Table;
@@ -53,8 +53,17 @@ fn table(b: &mut Block) -> Result<Value> {
         let table = Table::with_columns(source, &text, &[&time, &column])?;
         Ok((table.times(table.column(&time)?, false)?, table.numbers(table.column(&column)?)?))
     };
-    let (times, values) =
-        read().map_err(|error| error.note(file.span, "the table is read here"))?;
+    let (times, values) = read().map_err(|error| {
+        let lacks_time = !b.has("time") && error.message.contains("no column `t`");
+        let hint = error.hint.clone().map(|hint| {
+            if lacks_time {
+                format!("name the column of times with `time='...'`; {hint}")
+            } else {
+                hint
+            }
+        });
+        Diagnostic { hint, ..error }.note(file.span, "the table is read here")
+    })?;
     let len = times.len();
     let [times, values] = [times, values].map(|data| Choices::Table(b.g.table(data)));
     Ok(Value::float(interpolate(b.g, b.model.time(), &times, &values, len)))

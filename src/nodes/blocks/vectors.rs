@@ -5,8 +5,8 @@ use super::arithmetic::combine;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Binary, Fold, Graph, Term};
 use crate::nodes::{
-    Block, Complaint, Diagram, Gate, Kind, Neighbours, NodeId, Param, Question, Role, Shape, Type,
-    Value,
+    Block, Complaint, Diagram, Gate, Kind, Neighbours, NodeId, Param, Question, Queue, Role, Shape,
+    Type, Value,
 };
 use crate::syntax::number::brief;
 
@@ -35,13 +35,15 @@ pub const VECTORS: &[Kind] = &[
     })
     .doc("transpose([[1, 2], [3, 4]])", "A matrix with rows and columns swapped. A vector stays as it is."),
     Kind::block("len", INPUT, |b| {
-        let len = match b.value("input").ty.shape {
+        let input = b.value("input");
+        let len = match input.ty.shape {
+            Shape::Queue(..) => return Ok(Value::float(Queue::of(input)?.len())),
             Shape::Single => 1,
             Shape::Vector(len) | Shape::Matrix(len, _) => len,
         };
         Ok(Value::float(b.g.constant(len as f64)))
     })
-    .doc("len(p)", "The number of elements of a vector, or of rows of a matrix."),
+    .doc("len(p)", "The number of elements of a vector, of rows of a matrix, or of items in a queue."),
     Kind::block("fill", &[Param::input("value"), Param::input("n")], fill)
         .doc("fill(0, 5)", "A vector of `n` copies of a float, or a matrix of `n` copies of a row."),
     Kind::block("sum", INPUT, |b| total(b, false))
@@ -127,7 +129,7 @@ fn fill(b: &mut Block) -> Result<Value> {
     let shape = match value.ty.shape {
         Shape::Single => Shape::Vector(count),
         Shape::Vector(columns) => Shape::Matrix(count, columns),
-        Shape::Matrix(..) => {
+        Shape::Matrix(..) | Shape::Queue(..) => {
             return Err(b.error("value", "`fill` repeats a float or a vector, not a matrix"));
         }
     };
@@ -178,6 +180,18 @@ fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
 
 /// `base[index]`: an element of a vector, or a row of a matrix.
 pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Result<Value> {
+    if let Ok(queue) = Queue::of(base.clone()) {
+        let (is_beyond, message) =
+            (g.le(queue.len(), index), "there is no item {} in the queue".to_owned());
+        model.require(
+            is_beyond,
+            index,
+            Complaint::Invalid { message, hint: "check its `len` first" },
+        );
+        return Ok(
+            pick(model, g, &queue.items(), index)?.map(|term| g.select(is_beyond, f64::NAN, term))
+        );
+    }
     let (len, shape) = base.ty.parts()?;
     let (width, ty) = (shape.count(), Type { shape, ..base.ty });
     let (index, is_bad) = checked_index(model, g, index, len, &base.ty.to_string())?;

@@ -1,23 +1,22 @@
 //! Makes a signal of each block. Sequences and selectors become `test` blocks, and what they could
 //! switch off is wrapped in `enabled`. Each draw is given the `key` that its place gave it.
 
+mod defines;
+mod trees;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{NOWHERE, is_kept, text};
+use super::{NOWHERE, text};
 use crate::diagnostic::{Diagnostic, Result, Sources};
 use crate::ir::Level;
-use crate::model::design::{Binding, Design, Form, Purpose, ScopeId, UnitId, Whose};
+use crate::model::design::{Design, Form, Purpose, ScopeId, UnitId, Whose};
 use crate::model::read::ast::{Ast, Entries, ModelFile, Written};
 use crate::nodes::{self, Kind, NodeId, Role};
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
-
-/// The kinds that the result may use where the model did not.
-const INTRODUCED: [&str; 7] =
-    ["adder", "multiplier", "negator", "test", "enabled", "hold", "value"];
 
 #[derive(Clone, Default)]
 struct Context {
@@ -151,52 +150,6 @@ impl<'a> Flattener<'a> {
             }
         }
         Ok(std::mem::take(&mut self.signals))
-    }
-
-    fn check_tree(&self, root: NodeId, period: f64) -> Result<()> {
-        let design = self.design;
-        if let Some(node) = design.subtree(root).find(|&node| design.node(node).is_behavior) {
-            let kind = design.kind(node).map_or("this", |kind| {
-                if kind.is_option() { "an `on_` or `priority` option" } else { kind.name }
-            });
-            let message = format!("`{kind}` is a behavior, which has no form as a block diagram");
-            return Err(self.refuse(
-                node,
-                message,
-                "a diagram writes nothing and is never running, so only data nodes convert",
-            ));
-        }
-        if period != 1.0 {
-            return Err(self.refuse(
-                root,
-                "a tree with a `period` of its own has no form as a block diagram",
-                "give its blocks a `period` instead",
-            ));
-        }
-        // While the tree ticks, a signal sees what a named node returned a row ago.
-        let (mut waiting, mut seen) = (vec![root], FxHashSet::default());
-        while let Some(reader) = waiting.pop() {
-            for node in design.subtree(reader) {
-                let Form::Read(unit) = design.node(node).form else { continue };
-                match design.unit(design.unit(unit).root) {
-                    root if root.purpose == Purpose::Signal
-                        && seen.insert(design.unit(unit).root) =>
-                    {
-                        waiting.extend(root.node)
-                    }
-                    owner
-                        if owner.purpose == Purpose::Tree
-                            && reader != root
-                            && !self.shows_state(unit) =>
-                    {
-                        let message = "the tree reads this signal, which reads the tree's last result; that has no form as a block diagram";
-                        return Err(self.refuse(node, message, "move the named node to `signals`"));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
     }
 
     fn shows_state(&self, unit: UnitId) -> bool {
@@ -534,150 +487,16 @@ impl<'a> Flattener<'a> {
         Ok(if kind.has_state { self.stateful(value, context) } else { value })
     }
 
-    fn instance(
-        &mut self,
-        node: NodeId,
-        scope: ScopeId,
-        inner: NodeId,
-        context: &Context,
-    ) -> Result<Ast> {
-        let design = self.design;
-        let used = design.scope(scope).used.as_ref().expect("an instance's scope tells of its use");
-        let has_variables =
-            used.units.iter().any(|&unit| design.unit(unit).purpose == Purpose::Variable);
-        let is_looked_into = self.looked_into.contains(&scope.0);
-        let stays = used.is_prelude || context.is_inline || has_variables || is_looked_into;
-        let context = Context { is_sampled: false, ..context.clone() };
-        for &unit in
-            used.units.iter().filter(|&&unit| design.unit(unit).purpose == Purpose::Argument)
-        {
-            let given = self.input(design.unit(unit).node.unwrap_or(inner), &context)?;
-            self.inner.insert(unit, given);
-        }
-        if !stays {
-            self.written_out.insert(scope.0);
-            let own = design.scope(scope).names.keys().filter_map(|name| design.find(scope, name));
-            let own: Vec<_> = own
-                .filter(|&unit| {
-                    design.unit(unit).scope == scope
-                        && design.unit(unit).purpose != Purpose::Argument
-                })
-                .collect();
-            let names: Vec<_> = own
-                .iter()
-                .map(|&unit| {
-                    self.new_name(&format!("{}_{}", context.stem, design.unit(unit).name.text))
-                })
-                .collect();
-            self.inner.extend(
-                own.iter().zip(&names).map(|(&unit, new)| (unit, ast(Written::Name(new.clone())))),
-            );
-            for (unit, new) in own
-                .into_iter()
-                .zip(names)
-                .filter(|&(unit, _)| design.unit(unit).purpose == Purpose::Signal)
-            {
-                let value = self.node(design.unit(unit).node.unwrap_or(inner), &context)?;
-                self.signals.push((new, value));
-            }
-            return self.node(inner, &context);
-        }
-        let draws = |id: &NodeId| {
-            design.node(*id).scope.0 >= scope.0
-                && design.kind(*id).is_some_and(|kind| kind.draws)
-                && self.is_inside(*id, scope)
-        };
-        if let Some(draw) = design.subtree(node).find(draws) {
-            return Err(self.refuse(
-                draw,
-                "this draw would change, since its define has to stay whole",
-                "pass the draw in as an argument",
-            ));
-        }
-        if is_looked_into && (context.is_in_tree || context.gate.is_some()) {
-            return Err(self.refuse(node, "the inner names of this node are read, which its form as a diagram would not allow", "move it to `signals`"));
-        }
-        let index = self
-            .file
-            .defines
-            .iter()
-            .position(|define| define.name.span == used.define.span)
-            .unwrap_or(0);
-        let given = self.file.defines[index].args.iter().map(|arg| {
-            match design.scope(scope).names.get(arg.name.as_str()) {
-                Some(&Binding::Unit(unit))
-                    if design.unit(unit).scope == scope
-                        && design
-                            .unit(unit)
-                            .node
-                            .is_some_and(|node| design.node(node).scope == scope) =>
-                {
-                    None
-                }
-                Some(&Binding::Unit(unit)) => Some(self.read(unit)),
-                _ => None,
-            }
-        });
-        let value = ast(Written::Defined(index, given.collect()));
-        let value = if context.restarts && context.gate.is_none() {
-            ast(Written::Restart(value.into()))
-        } else {
-            value
-        };
-        Ok(self.stateful(value, &context))
-    }
-
-    fn is_inside(&self, node: NodeId, scope: ScopeId) -> bool {
-        let callers = std::iter::successors(Some(self.design.node(node).scope), |&scope| {
-            Some(self.design.scope(scope).used.as_ref()?.caller)
-        });
-        callers.into_iter().any(|caller| caller == scope)
-    }
-
     /// A file's name as seen from the folder of the result.
     pub fn moved(&self, file: &Text) -> Text {
-        let path = self.sources.locate(file.span, file.as_str());
-        let absolute =
-            |path: &Path| std::path::absolute(Path::new(".").join(path)).unwrap_or(path.to_owned());
-        let (path, folder) = (absolute(&path), absolute(self.folder));
-        text(&path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy())
-    }
-
-    /// The names that are read from the parts of the document that stay as they were.
-    pub fn pinned_names(&self) -> FxHashSet<Arc<str>> {
-        let design = self.design;
-        let stays = |node: &crate::model::design::Node| {
-            let root = design.unit(design.unit(node.unit).root);
-            let is_in_define = design.scope(node.scope).used.is_some()
-                && !self.written_out.contains(&node.scope.0);
-            is_in_define || (is_kept(root.purpose) && root.purpose != Purpose::Output)
+        let absolute = |path: &Path| {
+            let path = Path::new(".").join(path);
+            path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
         };
-        let read =
-            design.nodes.iter().filter(|node| stays(node)).filter_map(|node| {
-                if let Form::Read(unit) = node.form { Some(unit) } else { None }
-            });
-        read.map(|unit| design.unit(unit).name.text.clone()).chain(["pos".into()]).collect()
-    }
-
-    /// Whether any of the user's defines is still used.
-    pub fn keeps_defines(&self) -> Result<bool> {
-        let mut scopes = self.design.scopes.iter().zip(0..);
-        let is_used = scopes.any(|(scope, id)| {
-            scope.used.as_ref().is_some_and(|used| !used.is_prelude)
-                && !self.written_out.contains(&id)
-        });
-        match self
-            .file
-            .defines
-            .iter()
-            .find(|define| is_used && INTRODUCED.contains(&define.name.as_str()))
-        {
-            Some(define) => Err(Diagnostic::error(
-                define.name.span,
-                "this define hides a block that the result needs",
-            )
-            .hint("rename it")),
-            None => Ok(is_used),
-        }
+        let (path, folder) =
+            (absolute(&self.sources.locate(file.span, file.as_str())), absolute(self.folder));
+        let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
+        let up = folder.iter().skip(shared).filter(|_| shared > 0).map(|_| "..".as_ref());
+        text(&up.chain(path.iter().skip(shared)).collect::<std::path::PathBuf>().to_string_lossy())
     }
 }

@@ -1,0 +1,107 @@
+//! Expands what is peculiar to `spawn` and `send`: copies of a goal, and others' variables.
+
+use super::{Expander, Place};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::Group;
+use crate::model::design::Form;
+use crate::model::read::ast::{Ast, Written};
+use crate::model::too_large;
+use crate::nodes::{Kind, NodeId};
+use crate::syntax::expression::Operator;
+use crate::syntax::{DEEPEST, MOST_OPERATIONS};
+
+/// Each tick looks for the oldest copy as often as there are copies at work.
+const MOST_COPIES: f64 = 1000.0;
+
+impl Expander<'_> {
+    /// Copies are made before anything is lowered, so only plain arithmetic on params can count them.
+    fn plain_number(&self, ast: &Ast, at: Place, budget: &mut usize) -> Option<f64> {
+        *budget = budget.checked_sub(1)?;
+        match &ast.form {
+            Written::Number(number) => Some(*number),
+            Written::Name(name) => {
+                let (scope, _) = self.lookup(name.as_str(), at.scope)?;
+                let owner = self.design.owners.iter().position(|owner| owner.scope == scope)?;
+                let body = owner
+                    .checked_sub(1)
+                    .map_or(&self.file.body, |group| &self.file.groups[group].body);
+                self.plain_number(
+                    &body.params.iter().find(|param| param.0.text == name.text)?.1,
+                    Place { scope, ..at },
+                    budget,
+                )
+            }
+            Written::Chain(operands, operators) => {
+                let first = self.plain_number(&operands[0], at, budget)?;
+                operands[1..].iter().zip(operators).try_fold(first, |left, (right, operator)| {
+                    let right = self.plain_number(right, at, budget)?;
+                    let results = [
+                        (Operator::Add, left + right),
+                        (Operator::Subtract, left - right),
+                        (Operator::Multiply, left * right),
+                        (Operator::Divide, left / right),
+                    ];
+                    results.into_iter().find(|result| result.0 == *operator).map(|result| result.1)
+                })
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn copies(
+        &mut self,
+        goal: &Ast,
+        capacity: Option<&Ast>,
+        at: Place,
+    ) -> Result<NodeId> {
+        let count = capacity.map_or(Some(1.0), |ast| self.plain_number(ast, at, &mut { DEEPEST }));
+        let count = count
+            .filter(|count| count.fract() == 0.0 && (0.0..=MOST_COPIES).contains(count))
+            .ok_or_else(|| {
+                Diagnostic::error(
+                    capacity.unwrap_or(goal).span,
+                    format!("`capacity` must be a whole number from 0 to {MOST_COPIES}"),
+                )
+                .hint("write a number, or params with `+`, `-`, `*` and `/`")
+            })? as usize;
+        let mut named = None;
+        goal.visit(&mut |inner| {
+            named = named.or(matches!(inner.form, Written::Named(..)).then_some(inner.span))
+        });
+        if let Some(span) = named.filter(|_| count != 1) {
+            return Err(Diagnostic::error(span, "a goal with several copies cannot hold a `name`")
+                .hint("put the goal under `define`, where each use has names of its own"));
+        }
+        let (first, mut copies) = (self.design.nodes.len(), Vec::new());
+        for _ in 0..count {
+            copies.push(self.node(goal, Place { is_child: true, is_goal: true, ..at }));
+            if (self.design.nodes.len() - first) / copies.len() * count + first > MOST_OPERATIONS {
+                return Err(too_large());
+            }
+        }
+        Ok(self.push(goal.span, first, at, Form::List(copies)))
+    }
+
+    pub(super) fn receivers(&self, kind: &Kind, written: &[Option<Ast>]) -> Result<Group> {
+        match kind.position("to").and_then(|at| written[at].as_ref()).map(|ast| &ast.form) {
+            Some(Written::Text(name)) => self.group(name),
+            _ => Err(Diagnostic::plain("`to` names a group of agents")),
+        }
+    }
+
+    /// The name is the receiver's, and an index the sender's.
+    pub(super) fn receiver_variable(&mut self, ast: &Ast, at: Place) -> NodeId {
+        if let Written::Index(base, index) = &ast.form {
+            let first = self.design.nodes.len();
+            let form = Form::Index(
+                self.receiver_variable(base, at.below(0)),
+                self.data(index, at.below(1), Some("[]")),
+            );
+            return self.push(ast.span, first, at, form);
+        }
+        let scope = at
+            .query
+            .map_or(at.scope, |query| self.design.owner(Some(self.queries[query][0])).scope);
+        self.data(ast, Place { scope, ..at }, Some("send"))
+    }
+}

@@ -1,0 +1,58 @@
+//! Where a check is made.
+//!
+//! A check travels with the value that it guards. A signal is checked when the row settles, and
+//! again where a tree reads it. A define's argument is checked only where it is read.
+
+use super::{Lowerer, Mode};
+use crate::ir::{Effect, FaultId, Statement, Term};
+use crate::nodes::{Complaint, Tree};
+
+/// A unit hands on this many checks at most, or a long chain would carry all those before it.
+const MOST_HANDED_ON: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Check {
+    pub failed: Term,
+    pub value: Term,
+    pub fault: FaultId,
+    /// It is made when the row settles, whoever reads the value.
+    pub is_made: bool,
+}
+
+impl Lowerer<'_> {
+    pub(super) fn add_check(&mut self, failed: Term, value: Term, complaint: Complaint) {
+        if self.g.literal(failed) != Some(0.0) {
+            let fault = self.fault(complaint);
+            self.place_check(Check { failed, value, fault, is_made: false });
+        }
+    }
+
+    pub(super) fn place_check(&mut self, check: Check) {
+        let mut check = Check { failed: self.g.and(self.at.counts, check.failed), ..check };
+        let Check { failed, value, fault, .. } = check;
+        let (effect, is_in_tick) = (
+            Effect::Check { failed, value, fault },
+            self.at.region.is_none() || self.region().is_site,
+        );
+        let has_room = !self.at.is_sampled
+            && self.gathered.last().is_some_and(|checks| checks.len() < MOST_HANDED_ON);
+        match self.at.mode {
+            _ if self.g.literal(failed) == Some(0.0) => return,
+            Mode::First => return self.out.first_checks.push((self.at.level, effect)),
+            Mode::Pair(_) if check.is_made => return,
+            Mode::Pair(_) => return self.pair_checks.push((check, self.at.is_in_filter)),
+            Mode::Running if self.at.is_lazy && has_room => {}
+            Mode::Running if self.at.region.is_none() => self.emit(Statement::Do(vec![effect])),
+            Mode::Running if check.is_made && !is_in_tick => {}
+            Mode::Running => {
+                self.sample(effect);
+                check.is_made = !is_in_tick;
+            }
+        }
+        if let Some(checks) =
+            self.gathered.last_mut().filter(|checks| has_room && !checks.contains(&check))
+        {
+            checks.push(check);
+        }
+    }
+}

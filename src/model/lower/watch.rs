@@ -1,0 +1,104 @@
+//! Keeps track of what the nodes of a tree do: for named nodes' counts, the status panel and
+//! coverage. Slots that nothing reads are removed later, along with their stores.
+
+use super::Lowerer;
+use super::data::symbol_value;
+use crate::ir::{Effect, Slot, Term};
+use crate::model::Outcome;
+use crate::model::design::{Form, Status};
+use crate::model::read::ast::Plot;
+use crate::nodes::{NodeId, Shape, Tree, Value};
+
+#[derive(Clone, Copy)]
+pub struct Watch {
+    /// In the order of [`Outcome::ALL`].
+    pub counts: [Slot; 4],
+    pub latest: Slot,
+}
+
+impl Watch {
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        self.counts.into_iter().chain([self.latest])
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn watches_all(&self) -> bool {
+        let draws_status = || {
+            self.design.plots.iter().flatten().any(|panel| matches!(panel.plot, Plot::Status(_)))
+        };
+        self.wishes.coverage || (self.wishes.plots && draws_status())
+    }
+
+    pub(super) fn is_watched(&self, node: NodeId) -> bool {
+        matches!(self.design.node(node).form, Form::Named(..)) || self.watches_all()
+    }
+
+    pub(super) fn watch(&mut self, node: NodeId) -> Watch {
+        let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
+        *self.code.watches.entry(node).or_insert_with(|| Watch {
+            counts: Outcome::ALL.map(|_| g.slot(level)),
+            latest: g.slot(level),
+        })
+    }
+
+    fn stamped(&self, outcome: Term) -> Term {
+        self.g.add(self.g.mul(self.out.row, Outcome::SPAN), outcome)
+    }
+
+    /// Notes an outcome, if `happened` is 1.
+    pub(super) fn watch_effects(
+        &mut self,
+        node: NodeId,
+        outcome: Outcome,
+        happened: Term,
+    ) -> Vec<Effect> {
+        if !self.is_watched(node) {
+            return Vec::new();
+        }
+        let (g, Watch { counts, latest }) = (self.g, self.watch(node));
+        let (count, code) = (counts[outcome as usize - 1], g.constant(f64::from(outcome as u8)));
+        vec![
+            Effect::Store(count, g.add(count, happened)),
+            Effect::Store(latest, self.stamped(code)),
+        ]
+    }
+
+    pub(super) fn watch_data(&mut self, node: NodeId, value: &Value) {
+        if !self.region().is_site || self.at.mode != super::Mode::Running || !self.is_watched(node)
+        {
+            return;
+        }
+        let (g, reached, Watch { counts, latest }) =
+            (self.g, self.region().sampling, self.watch(node));
+        let succeeded =
+            if value.ty.shape == Shape::Single { g.truth(value.terms[0]) } else { g.constant(1.0) };
+        for (outcome, happened) in
+            [(Outcome::Success, succeeded), (Outcome::Failure, g.not(succeeded))]
+        {
+            let count = counts[outcome as usize - 1];
+            self.sample(Effect::Store(count, g.add(count, g.and(reached, happened))));
+        }
+        let code = g.select(
+            succeeded,
+            f64::from(Outcome::Success as u8),
+            f64::from(Outcome::Failure as u8),
+        );
+        self.sample(Effect::Store(latest, g.select(reached, self.stamped(code), latest)));
+    }
+
+    pub(super) fn machine_state(&mut self, machine: NodeId) -> Term {
+        *self.code.machine_states.entry(machine).or_insert_with(|| self.g.wire())
+    }
+
+    pub(super) fn status(&mut self, node: NodeId, status: Status) -> Value {
+        let outcome = match status {
+            Status::State => return symbol_value(self.machine_state(node)),
+            Status::Running => return Value::float(self.is_running(node)),
+            Status::Successes => Outcome::Success,
+            Status::Failures => Outcome::Failure,
+            Status::Halts => Outcome::Halted,
+        };
+        Value::float(self.g.load(self.watch(node).counts[outcome as usize - 1]))
+    }
+}

@@ -1,0 +1,75 @@
+//! Unfolds the options that any node takes into nodes around it.
+
+use super::ast::{Ast, Written};
+use super::node::{Reader, checked_name};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::nodes::{self, HOOKS, Kind, PRIORITY};
+use crate::syntax::DEEPEST;
+use crate::syntax::document::Item;
+use crate::syntax::expression::{self, Form};
+
+impl Reader<'_> {
+    /// From the inside out: `restart`, `name`, hooks, `tags`, `with`, `priority`.
+    pub(super) fn with_options(&mut self, mut node: Ast, options: &Item) -> Result<Ast> {
+        let span = node.span;
+        let name = options.get("name").and_then(|name| name.text("").ok());
+        if let (Written::Builtin(Kind { name: "slot", .. }, arguments), Some(name)) =
+            (&mut node.form, name)
+            && let Some(subtree) = self.subtrees.get(name.as_str()).cloned()
+        {
+            arguments[0] = Some(self.node(&subtree));
+        }
+        if let Some(flag) = options.get("restart") {
+            match flag.text("`restart`")?.as_str() {
+                "true" | "True" | "1" => node = Ast::new(span, Written::Restart(node.into())),
+                "false" | "False" | "0" => {}
+                _ => return Err(Diagnostic::error(flag.span(), "`restart` is `true` or `false`")),
+            }
+        }
+        if let Some(name) = options.get("name") {
+            node = Ast::new(span, Written::Named(checked_name(name.text("`name`")?)?, node.into()));
+        }
+        node = self.wrap(&HOOKS, node, options)?;
+        node = self.wrap(nodes::find("tag").expect("the catalogue has it"), node, options)?;
+        let decorators = options.get("with").map_or(&[][..], Item::items);
+        if decorators.len() + self.depth > DEEPEST {
+            return Err(Diagnostic::error(
+                span,
+                format!("this is nested deeper than the limit of {DEEPEST}"),
+            ));
+        }
+        for decorator in decorators.iter().rev() {
+            node = self.decorate(decorator, node)?;
+        }
+        self.wrap(&PRIORITY, node, options)
+    }
+
+    /// Wraps the node in `kind`, if any of the options is one of its parameters.
+    fn wrap(&mut self, kind: &'static Kind, node: Ast, options: &Item) -> Result<Ast> {
+        let own =
+            options.entries("")?.iter().filter(|(key, _)| kind.position(key.as_str()).is_some());
+        let own: Vec<_> = own.cloned().collect();
+        if own.is_empty() {
+            return Ok(node);
+        }
+        self.settings(kind, &Item::Map(node.span, own.into()))?.finish(node.span, Some(node))
+    }
+
+    fn decorate(&mut self, decorator: &Item, child: Ast) -> Result<Ast> {
+        let refusal = || {
+            Diagnostic::error(decorator.span(), "this is not a decorator")
+                .hint("write `with: [{timeout: 5}, not]`")
+        };
+        match decorator {
+            Item::Map(span, entries) => self.map(*span, entries, Some(child)),
+            Item::Scalar(name) if !name.as_str().contains('(') => {
+                self.call(name.span, name, Vec::new(), Some(child))
+            }
+            Item::Scalar(text) => match expression::parse(text)?.form {
+                Form::Call(name, arguments) => self.call(text.span, &name, arguments, Some(child)),
+                _ => Err(refusal()),
+            },
+            _ => Err(refusal()),
+        }
+    }
+}

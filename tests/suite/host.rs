@@ -1,0 +1,151 @@
+//! The API through which a program steers a simulation.
+
+use std::sync::{Arc, Mutex};
+
+use blocktree::{Engine, ErrorKind, Model, Options, Simulation};
+
+use crate::support::{Folder, bits, project};
+
+#[path = "../../examples/invoke.rs"]
+mod invoke;
+#[path = "../../examples/planner.rs"]
+mod planner;
+#[path = "../../examples/steer.rs"]
+mod steer;
+
+const WORKSHOP: &str = "
+solver: {dt: 1, until: 40, period: 2}
+symbols: [early]
+variables: {free: 1, done: 0, halts: 0, mood: early}
+signals: {area: integrator(noise()), late: 'delay(t, steps=3)', label: \"'quoted'\"}
+tree:
+  parallel:
+    - {name: job, slot: {semaphore: free, do: {wait: 99, on_halt: {halts: halts + 1}}}}
+    - {name: timer, wait: 10}
+agents:
+  crew:
+    count: 3
+    variables: {score: 0}
+    tree: {name: orders, slot: {action: {score: score + id}}}
+";
+
+fn started(engine: Engine) -> Simulation {
+    let mut simulation = Model::parse(WORKSHOP, &Options::new().engine(engine)).unwrap().start().unwrap();
+    simulation.run_until(5.0).unwrap();
+    simulation
+}
+
+fn values(simulation: &mut Simulation, names: &[&str]) -> Vec<f64> {
+    names.iter().flat_map(|name| simulation.get(name).unwrap()).collect()
+}
+
+#[test]
+fn the_examples_run() {
+    [invoke::main, planner::main, steer::main].into_iter().for_each(|main| assert!(main().is_ok()));
+}
+
+#[test]
+fn replacing_a_subtree_halts_it_and_keeps_all_other_state() {
+    for engine in [Engine::Native, Engine::Interpreter] {
+        let (mut changed, mut unchanged) = (started(engine), started(engine));
+        changed.replace("job", "{machine: {fresh: {wait: 2}}, initial: fresh, on_success: {done: t, mood: fresh}}").unwrap();
+        assert_eq!(values(&mut changed, &["free", "halts"]), [1.0, 1.0]);
+        for time in 5..=12 {
+            [&mut changed, &mut unchanged].into_iter().for_each(|simulation| simulation.run_until(f64::from(time)).unwrap());
+            let others = ["area", "late", "label", "timer.running", "timer.successes", "crew.score"];
+            assert_eq!(values(&mut changed, &others), values(&mut unchanged, &others));
+            assert_eq!(changed.get("done").unwrap(), [if time < 8 { 0.0 } else { 8.0 }]);
+        }
+        let mood = changed.get("mood").unwrap()[0];
+        assert_eq!(changed.symbol(mood), "fresh");
+        changed.replace("orders", "set: {score: -id}").unwrap();
+        changed.run_until(14.0).unwrap();
+        assert_eq!(changed.get("crew.score").unwrap(), [0.0, -1.0, -2.0]);
+    }
+}
+
+#[test]
+fn a_subtree_that_does_not_check_leaves_the_simulation_as_it_was() {
+    let mut simulation = started(Engine::Native);
+    for (slot, subtree, word) in [("job", "set: {don: 1}", "`done`?"), ("job", "[", "YAML"), ("jab", "wait: 1", "`job`?"), ("job", "call: f", "registered")] {
+        let error = simulation.replace(slot, subtree).unwrap_err();
+        assert!(error.kind() == ErrorKind::Input && error.to_string().contains(word), "{error}");
+    }
+    assert!(simulation.spawn("wait: never").is_err());
+    simulation.run_until(20.0).unwrap();
+    assert_eq!(values(&mut simulation, &["free", "halts", "job.running"]), [0.0, 0.0, 1.0]);
+}
+
+#[test]
+fn goals_that_are_handed_in_tick_oldest_first_until_they_finish() {
+    let mut simulation = started(Engine::Native);
+    simulation.spawn("{wait: 4, on_success: {done: 10 * done + 1}}").unwrap();
+    simulation.run_until(7.0).unwrap();
+    simulation.spawn("{wait: 2, on_success: {done: 10 * done + 2}}").unwrap();
+    simulation.run_until(11.0).unwrap();
+    simulation.spawn("set: {done: 10 * done + 3}").unwrap();
+    simulation.run_until(30.0).unwrap();
+    assert_eq!(simulation.get("done").unwrap(), [123.0]);
+}
+
+#[test]
+fn a_snapshot_brings_back_the_state_and_the_subtrees() {
+    let (mut simulation, names) = (started(Engine::Native), ["area", "late", "free", "done", "crew.score"]);
+    let snapshot = simulation.snapshot().unwrap();
+    simulation.run_until(20.0).unwrap();
+    let first = values(&mut simulation, &names);
+    simulation.replace("job", "set: {done: 1 / 0}").unwrap();
+    assert_eq!(simulation.run_until(30.0).unwrap_err().kind(), ErrorKind::Run);
+    simulation.restore(&snapshot).unwrap();
+    assert_eq!(simulation.time(), 5.0);
+    simulation.run_until(20.0).unwrap();
+    assert_eq!(values(&mut simulation, &names), first);
+}
+
+#[test]
+fn agents_call_the_host_in_order_and_its_panic_is_an_error() {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let log = seen.clone();
+    let options = Options::new().threads(2).function("log", move |values| {
+        assert!(values[1] < 1.0, "a test of panics");
+        log.lock().unwrap().push(values[0]);
+        1.0
+    });
+    let text = "solver: {dt: 1}\nagents: {many: {count: 50000, tree: {call: log, args: [id, t]}}}\n";
+    let error = Model::parse(text, &options).unwrap().run().unwrap_err();
+    assert!(error.to_string().contains("t = 1 for agent 0"), "{error}");
+    assert!(seen.lock().unwrap().iter().copied().eq((0..50_000).map(f64::from)));
+}
+
+#[test]
+fn lines_letters_and_goals_do_not_depend_on_threads() {
+    let folder = Folder::with_model(
+        "
+solver: {dt: 1, until: 4}
+define:
+  greet: {args: [who], node: {send: {trail: (3 * other.trail + id) % 1009, inbox: id}, to: many, where: other.id == who}}
+agents:
+  many:
+    count: 30000
+    variables: {trail: 0, inbox: queue(3)}
+    tree:
+      sequence:
+        - spawn: greet(floor(random(0, 100)))
+        - id % 15000 == 7
+        - say: '{{id}} is {id}, with {inbox}'
+signals: {all: sum(many.trail * many.id)}
+",
+    );
+    let [one, two] = [1, 2].map(|threads| folder.call(&format!("run m.yaml --csv - --threads {threads}")).is(0, &["t = 0, many[15007]: {id} is 15007, with []"]));
+    assert_eq!(one.err.matches("is full").count(), 1);
+    assert_eq!((one.out, one.err.split("ran to").next()), (two.out, two.err.split("ran to").next()));
+}
+
+#[test]
+fn each_seed_gives_its_own_fire_and_skill_keeps_it_smaller() {
+    let run = |seed: u32, skill: f64| Model::load(project("models/fire_training.yaml"), &Options::new().seed(seed).set("skill", skill)).unwrap().run().unwrap();
+    assert_eq!(bits(&run(1, 0.7)), bits(&run(1, 0.7)));
+    assert_ne!(bits(&run(1, 0.7)), bits(&run(2, 0.7)));
+    let burnt = |skill| (1..=3).map(|seed| run(seed, skill).column("fire").unwrap().iter().sum::<f64>()).sum::<f64>();
+    assert!(burnt(0.95) < burnt(0.3) / 2.0);
+}
