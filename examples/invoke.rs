@@ -11,9 +11,11 @@ tree:
 ";
 
 pub fn main() -> Result<(), Error> {
-    let options = Options::new().function("badge_is_valid", |badge| f64::from(badge[0] % 3.0 == 0.0)).function("open_door", |time| {
-        println!("the door opens at t = {}", time[0]);
-        1.0
-    });
+    let options = Options::new()
+        .function("badge_is_valid", |badge| f64::from(badge[0] % 3.0 == 0.0))
+        .function("open_door", |time| {
+            println!("the door opens at t = {}", time[0]);
+            1.0
+        });
     Model::parse(DOOR, &options)?.run().map(drop)
 }

@@ -14,7 +14,8 @@ tree:
 
 pub fn main() -> Result<(), Error> {
     let mut simulation = Model::parse(ROBOT, &Options::new())?.start()?;
-    simulation.spawn("sequence: [{wait_until: pos.y > 1}, {say: \"it passes y = 1 at x = {pos.x}\"}]")?;
+    simulation
+        .spawn("sequence: [{wait_until: pos.y > 1}, {say: \"it passes y = 1 at x = {pos.x}\"}]")?;
     for (x, y) in [(3, 0), (3, 4), (0, 0)] {
         simulation.replace("plan", &format!("move_to([{x}, {y}], speed=2, within=0.001)"))?;
         simulation.run_until(f64::INFINITY)?;

@@ -1,9 +1,10 @@
 # A kitchen fire for training, after Seo and Yang, "Behavior Tree-based Scenario Development
 # Technology to Induce Various Experiences of VR content". Ten objects each have a tree of adaptive
-# tasks: parameterized, substitute, stochastic and mutated. Each seed gives another scenario.
+# tasks (over 60 in all): parameterized, substitute, stochastic and mutated.
+# Each seed gives another scenario.
 title: Fire training
 import: [fire/kinds.yaml]
-solver: {method: euler, dt: 0.1, until: 180}
+solver: {method: euler, dt: 0.1, until: 150}
 params:
   skill: 0.7          # of the trainee, from 0 to 1
   objects: 10
@@ -26,8 +27,8 @@ signals:
   burning_rate: fires + [flames, 0, 0, 0, 0, 0, 0, 0, 0, 0]
   heat:
     integrator: >-
-      own_heat + 14 * burning_rate - 0.03 * (1 + 0.3 * draught + 4 * spray) * (heat - 20)
-      + [2.2 * hob * power, 0, 0, 0, 0, 0, 0, 0, 0, 0] + 0.02 * (dot(reach, heat) - dot(reach, fill(1, objects)) * heat)
+      own_heat + 7 * burning_rate - 0.03 * (1 + 0.3 * draught + 4 * spray) * (heat - 20)
+      + [6 * hob * power, 0, 0, 0, 0, 0, 0, 0, 0, 0] + 0.07 * (dot(reach, heat) - dot(reach, fill(1, objects)) * heat)
     initial: fill(20, objects)
   # Heat passes between two objects by their distance.
   xs: dot(places, [1, 0])
@@ -62,7 +63,7 @@ agents:
         - substitute: not power
           by: {sequence: [{set: {"own_heat[2]": 0}}, {action: {}}]}
           do: {repeat: forever, do: {sequence: ["randomize(own_heat[2], 0.1, 0.5)", {wait: 10}]}}
-        - flammable(fires[2], heat[2], ignition=70, odds=0.1, fuel=5)
+        - flammable(fires[2], heat[2], ignition=55, odds=0.1, fuel=5)
   microwave:
     tree:
       parallel:
@@ -121,13 +122,15 @@ agents:
         - retry: forever
           do: {sequence: [{wait: 1}, {maybe: skill, do: {set: {power: 0}}}]}
         - say: the power is off, with the pan at {round(pan)} degrees
-        - action:
-            spray: 1
-            flames: max(flames - 2 * skill * dt, 0)
-            fires: max(fires - 2 * skill * dt, 0)
-          until: fire == 0 and max(heat) < 45
-        - say: the fire is out
-        - action: {}
+        - daemon: fire > 0 or max(heat) > 45
+          do:
+            sequence:
+              - action:
+                  spray: 1
+                  flames: max(flames - 2 * skill * dt, 0)
+                  fires: max(fires - 2 * skill * dt, 0)
+                until: fire == 0 and max(heat) < 40
+              - say: the fire is out
 record: [stage, pan, hottest_other, fire, smoke, ringing]
 plots:
   - {y: [pan, hottest_other], title: Temperatures (°C)}

@@ -45,7 +45,7 @@ agents:
     params:
       kind: "[well, bench, bow][id]"
       pos: "[[2, 8], [9, 7], [8, 1]][id]"
-      data: "[[3, 6], [0.5, 1], [0.8, 4]][id]"
+      data: "[[2, 12], [0.4, 1], [0.8, 4]][id]"
   villagers:
     count: 6
     variables: {thirst: "random(0, 4)", tiredness: "random(0, 4)", using: -1}
@@ -56,7 +56,7 @@ agents:
     tree:
       during:
         parallel:
-          - {increase: thirst, by: 0.25}
+          - {increase: thirst, by: 0.15}
           - {increase: tiredness, by: 0.2}
       do:
         repeat: forever

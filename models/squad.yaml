@@ -30,7 +30,7 @@ agents:
     tree:
       sequence:
         - set: {influence: 0.9 * influence + 0.1 * sum(foes.threat)}
-        - set: {target: max(if(foes.visible, foes.id + 1, 0)) - 1}
+        - set: {target: max(foes.visible * (foes.id + 1)) - 1}
         - selector:
             - sequence:
                 - max(influence) > 0.3
@@ -39,7 +39,7 @@ agents:
                 - send: {role: "if(other.id == 0, guard, attack)", orders: "[9 + other.id / 2, lanes[objective]]"}
                   to: soldiers
                   where: min(other.pos < corner)
-                  with: [{cooldown: 1}, force_success]
+                  with: [force_success, {cooldown: 1}]
             - sequence:
                 - set: {objective: -1}
                 - {send: {role: idle}, to: soldiers}
@@ -69,9 +69,10 @@ agents:
                   - wait: 1
                   - {send: {health: other.health - 1}, to: foes, where: other.id == target}
 tree:
-  daemon: objective >= 0 and objective != delay(objective)
+  daemon: objective >= 0 and is_news
   do: {say: "lane {objective} is the objective, against foe {target}"}
 signals:
+  is_news: objective != delay(objective)
   attackers: sum(soldiers.role == attack)
   firing_now: sum(soldiers.is_firing)
 record: [objective, target, attackers, firing_now]
@@ -88,5 +89,7 @@ expect:
   - finally: foes[0].health + foes[1].health + foes[2].health <= 0 and attackers == 0
   # Only those inside the region get roles.
   - always: soldiers[4].role == idle and attackers <= 3
-  - {whenever: objective >= 0, eventually: attackers == 3 and soldiers[0].role == guard, within: 1.1}
+  - whenever: objective >= 0
+    eventually: attackers == 3 and soldiers[0].role == guard
+    within: 1.1
   - never: firing_now > attackers + delay(attackers)

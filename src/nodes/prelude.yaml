@@ -277,7 +277,7 @@ Changing trees:
     args: [when, do]
     node:
       repeat: forever
-      do: {sequence: [{wait_until: when}, {force_success: do}]}
+      do: {force_success: {sequence: [when != 0, do]}}
 
 Working together:
   locked:

@@ -13,7 +13,7 @@ define:
 tree:
   sequence:
     - t < 4
-    # Due on rows 3, 4, 4 and 5. The first copy is free again for the third goal's successor.
+    # Three goals are due on rows 3, 4 and 4. The fourth finds no room.
     - {spawn: "mark(t + 1, [2, 2, 1, 1][row], trail)", capacity: 3, on_success: {starts: starts + 1}}
 expect:
   - always: trail == [0, 0, 0, 2, 246, 246, 246, 246, 246, 246][row]

@@ -64,7 +64,10 @@ fn check_all(engine: &str) {
     assert!(paths.len() > 100);
     paths.iter().for_each(|path| check(path, engine));
     Folder::output(
-        Folder::new().command().args(["test", "--engine", engine]).args(["tests/blocks", "tests/behaviors"].map(project)),
+        Folder::new()
+            .command()
+            .args(["test", "--engine", engine])
+            .args(["tests/blocks", "tests/behaviors"].map(project)),
     )
     .is(0, &[" 0 failed"]);
 }

@@ -54,7 +54,8 @@ fn a_seed_fixes_the_draws_and_other_names_do_not_move_them() {
     };
     let alone = trace("signals: {a: noise()}", 1);
     assert_eq!(alone, trace("signals: {b: noise(), a: noise()}", 1));
-    let assigned = |keys: &str| trace(&format!("variables: {{a: 0, b: 0}}\ntree: {{set: {{{keys}}}}}"), 1);
+    let assigned =
+        |keys: &str| trace(&format!("variables: {{a: 0, b: 0}}\ntree: {{set: {{{keys}}}}}"), 1);
     assert_eq!(assigned("a: noise(), b: noise()"), assigned("b: noise(), a: noise()"));
     assert_ne!(alone, trace("signals: {a: noise()}", 2));
 }

@@ -109,9 +109,17 @@ fn a_value_that_is_not_finite_is_traced_to_its_maker() {
 
 #[test]
 fn a_bad_index_is_found_in_a_query_and_within_a_tick() {
-    says("params: {v: [1, 2]}\nagents: {g: {count: 3, params: {pos: [id, 0]}, signals: {n: 'count_near(where=v[other.id] > 0)'}}}\n", 3, &["index 2"]);
+    says(
+        "params: {v: [1, 2]}\nagents: {g: {count: 3, params: {pos: [id, 0]}, signals: {n: 'count_near(where=v[other.id] > 0)'}}}\n",
+        3,
+        &["index 2"],
+    );
     let tree = "tree: {sequence: [{set: {i: 5}}, {force_success: e > 0}, {set: {i: 0}}]}";
-    says(&format!("params: {{v: [1, 2]}}\nvariables: {{i: 0}}\nsignals: {{e: 'v[i]'}}\n{tree}\n"), 3, &["index 5"]);
+    says(
+        &format!("params: {{v: [1, 2]}}\nvariables: {{i: 0}}\nsignals: {{e: 'v[i]'}}\n{tree}\n"),
+        3,
+        &["index 5"],
+    );
 }
 
 #[test]
@@ -151,8 +159,16 @@ fn real_mistakes_are_warned_of() {
         0,
         &["never be reached", "m.yaml:4:"],
     );
-    says("tree: {machine: {a: {wait: 1}, b: {wait: 1}}, initial: a}\n", 0, &["state can never be reached"]);
-    says("solver: {dt: 0.1}\nsignals: {u: 'pid(1, kd=1, lower=-5, upper=5)'}\n", 0, &["warning: dt = 0.1 is too large"]);
+    says(
+        "tree: {machine: {a: {wait: 1}, b: {wait: 1}}, initial: a}\n",
+        0,
+        &["state can never be reached"],
+    );
+    says(
+        "solver: {dt: 0.1}\nsignals: {u: 'pid(1, kd=1, lower=-5, upper=5)'}\n",
+        0,
+        &["warning: dt = 0.1 is too large"],
+    );
     says("variables: {a: 0}\n", 0, &["nothing writes `a`"]);
     says(
         "symbols: [on, off]\nvariables: {a: on}\ntree: {sequence: [a == off, {set: {a: on}}]}\n",

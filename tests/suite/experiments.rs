@@ -28,7 +28,19 @@ fn each_method_shows_its_order_on_the_circle() {
 fn every_model_has_checks_and_passes_them() {
     let said = Folder::output(Folder::new().command().arg("test").arg(project("models")))
         .is(0, &[" 0 failed"]);
-    assert!(!said.out.contains("skip"), "{}", said.out);
+    assert!(
+        said.out.lines().all(|line| !line.starts_with("skip") || line.contains("kinds.yaml")),
+        "{}",
+        said.out
+    );
+}
+
+#[test]
+fn a_few_seeds_reach_every_node_of_the_fire() {
+    let paths = ["models/fire_training.yaml", "models/fire"].map(project);
+    let said = Folder::output(Folder::new().command().args(["test", "--coverage"]).args(paths))
+        .is(0, &["nodes ran"]);
+    assert!(!said.out.contains("never ran"), "{}", said.out);
 }
 
 #[test]

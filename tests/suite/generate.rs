@@ -88,10 +88,16 @@ fn behavior(names: Vec<String>) -> BoxedStrategy<String> {
         "{wait_until: #}",
         "{action: {c: #}, until: elapsed >= 0.5}",
         "{action: {b: b + 1}, until: #, fail_when: #}",
-        "{job: #}", "{spawn: {job: #}, capacity: 2}", "{increase: b, by: 0.5, upper: 4, every: 0.3}", "{push: #, into: q}", "{take: q, into: a, where: item > 0.2}",
+        "{job: #}",
+        "{spawn: {job: #}, capacity: 2}",
+        "{increase: b, by: 0.5, upper: 4, every: 0.3}",
+        "{push: #, into: q}",
+        "{take: q, into: a, where: item > 0.2}",
     ];
     const PARENTS: &[&str] = &[
-        "{not: #}", "{semaphore: b, do: #}", "{force_failure: #}",
+        "{not: #}",
+        "{semaphore: b, do: #}",
+        "{force_failure: #}",
         "{repeat: 2, do: #}",
         "{retry: 3, do: #}",
         "{until_fail: #}",

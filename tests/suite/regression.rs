@@ -20,8 +20,14 @@ fn each_check_passes_and_fails_where_it_should() {
         ("{whenever: on, eventually: not on, within: 2}", Some("at t = 9")),
         ("{whenever: t > 9, eventually: on}", Some("owed since t = 10")),
         ("{whenever: t > 20, eventually: on}", Some("no row")),
-        ("{whenever: t == 0 or t == 2 or t == 4, eventually: t <= 3 or t >= 7, hold: 3, within: 4}", Some("at t = 6")),
-        ("{whenever: t == 0 or t == 2 or t == 4, eventually: t <= 3 or t >= 7, hold: 3, within: 5}", None),
+        (
+            "{whenever: t == 0 or t == 2 or t == 4, eventually: t <= 3 or t >= 7, hold: 3, within: 4}",
+            Some("at t = 6"),
+        ),
+        (
+            "{whenever: t == 0 or t == 2 or t == 4, eventually: t <= 3 or t >= 7, hold: 3, within: 5}",
+            None,
+        ),
         ("{finally: not on}", None),
         ("{finally: on}", Some("false at t = 10")),
     ];

@@ -21,7 +21,7 @@ impl Lowerer<'_> {
             {
                 let detail = match (kind.params.first().map(|param| param.role), arguments.first())
                 {
-                    (Some(Role::Input), Some(&Some(first))) => excerpt(first),
+                    (Some(Role::Input | Role::Target), Some(&Some(first))) => excerpt(first),
                     (Some(Role::Assignments), Some(&Some(all))) => self
                         .pairs(all)
                         .iter()
