@@ -67,7 +67,7 @@ pub enum Statement {
         yes: Label,
         no: Label,
     },
-    /// Jumps to `targets[index]`, or to the last target.
+    /// Jumps to `targets[index]`, or to the last target. The index is whole, from 0 to 2^31.
     Dispatch {
         index: Term,
         targets: Vec<Label>,

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Result;
 use crate::ir::{
-    Combine, Graph, Instruction, Kernel, Place, Procedure, Program, Slot, SolverVectors, Space,
+    Combine, Graph, Instruction, Kernel, Op, Place, Procedure, Program, Slot, SolverVectors, Space,
     Storage,
 };
 use crate::model::{Dynamics, MOST_CELLS, too_much_state};
@@ -15,6 +15,17 @@ pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -
     used.sort_unstable();
     used.dedup();
     used
+}
+
+/// States whose rates end in the same operation lie side by side, so that a row of like blocks reads
+/// and writes neighbouring cells.
+fn like_beside_like(g: &Graph, model: &Dynamics) -> Vec<usize> {
+    let mut kinds = indexmap::IndexMap::<_, Vec<usize>>::new();
+    for (at, state) in model.states.iter().enumerate() {
+        let last = Some(g.op(state.rate)).filter(|op| matches!(op, Op::Unary(_) | Op::Binary(_)));
+        kinds.entry(last.filter(|_| !model.method.is_implicit())).or_default().push(at);
+    }
+    kinds.into_values().flatten().collect()
 }
 
 /// States come first, and then their rates in the same order, so that the solver sees two vectors.
@@ -46,9 +57,10 @@ pub fn place_slots(
             program.tables.extend(info.data.map(|data| (slot, data)));
         }
     };
-    model.states.iter().for_each(|state| place(&mut program, state.slot));
+    let order = like_beside_like(g, model);
+    order.iter().for_each(|&at| place(&mut program, model.states[at].slot));
     let len = program.memory_len;
-    rates.iter().for_each(|&slot| place(&mut program, slot));
+    order.iter().for_each(|&at| place(&mut program, rates[at]));
     let has_stages =
         |kernel: &Kernel| matches!(kernel, Kernel::Combine(Combine { is_last: false, .. }));
     program.vectors = SolverVectors {

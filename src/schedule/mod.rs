@@ -9,6 +9,7 @@
 mod emit;
 mod hoist;
 mod implicit;
+mod inline;
 mod jobs;
 mod layout;
 mod linear;
@@ -270,6 +271,7 @@ impl Scheduler<'_> {
     fn finish(mut self, host_slots: &[Slot]) -> Result<(Program, ProcedureId)> {
         let g = self.g;
         let constants = hoist::constants(g, &mut self.bodies);
+        self.inline_tiny_procedures();
         let mut procedures: Vec<_> =
             self.bodies.iter().map(|body| emit::procedure(g, body)).collect();
         let states = self.model.states.iter().map(|state| state.slot);

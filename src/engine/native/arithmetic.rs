@@ -20,7 +20,7 @@ impl Translator<'_> {
             (Unary::IsZero, Held::Truth(truth)) => {
                 return Held::Truth(self.b.ins().icmp_imm_u(IntCC::Equal, truth, 0));
             }
-            (Unary::IsZero, _) => return Held::Truth(self.compare_with_zero(FloatCC::Equal, held)),
+            (Unary::IsZero, _) => return Held::Truth(self.compare_bits(IntCC::Equal, held, 0.0)),
             (Unary::IsNonZero, _) => return Held::Truth(self.truth(register)),
             _ => self.as_float(held),
         };
@@ -39,7 +39,17 @@ impl Translator<'_> {
     }
 
     pub(super) fn binary(&mut self, op: Binary, a: Register, b: Register) -> Held {
-        let (a, b) = (self.float(a), self.float(b));
+        let (a, b) = (self.held(a), self.held(b));
+        if let (
+            Binary::Equal | Binary::NotEqual,
+            (held, Held::Number(number)) | (Held::Number(number), held),
+        ) = (op, (a, b))
+            && !number.is_nan()
+        {
+            let condition = if op == Binary::Equal { IntCC::Equal } else { IntCC::NotEqual };
+            return Held::Truth(self.compare_bits(condition, held, number));
+        }
+        let (a, b) = (self.as_float(a), self.as_float(b));
         let mut compare = |condition| Held::Truth(self.b.ins().fcmp(condition, a, b));
         Held::Float(match op {
             Binary::Less => return compare(FloatCC::LessThan),

@@ -4,6 +4,7 @@
 //! Each is a function that returns where to go on, and they are compiled on all cores.
 
 mod arithmetic;
+mod paired;
 mod rolls;
 mod segments;
 mod translate;

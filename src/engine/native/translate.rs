@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{
     AbiParam, Block, BlockArg, Function, InstBuilder, JumpTableData, MemFlagsData, Signature, Type,
@@ -57,7 +57,7 @@ pub(super) enum Held {
 
 pub(super) struct Translator<'a> {
     pub shared: &'a Shared<'a>,
-    procedure: &'a Procedure,
+    pub procedure: &'a Procedure,
     cut: &'a Segments,
     pub b: FunctionBuilder<'a>,
     memory: Value,
@@ -75,7 +75,7 @@ pub(super) struct Translator<'a> {
     stopped: Block,
     is_open: bool,
     /// Inside a roll: the bytes by which the present slot has moved.
-    shift: Option<Value>,
+    pub shift: Option<Value>,
 }
 
 /// The model's slots that a loop over rows both reads and writes, the busiest first.
@@ -157,8 +157,12 @@ impl Translator<'_> {
                 self.go_on_at(block);
             }
             if let Some(&roll) = rolls.get(&position) {
-                self.roll(position, roll);
-                position += roll.period * roll.turns;
+                // The turns that pairs leave over are too few for a loop.
+                let turns = match self.paired_turns(position, roll) {
+                    0 => self.roll(position, roll),
+                    turns => turns,
+                };
+                position += roll.period * turns;
             } else {
                 self.instruction(position, instruction);
                 position += 1;
@@ -170,7 +174,8 @@ impl Translator<'_> {
         }
     }
 
-    fn roll(&mut self, start: usize, roll @ Roll { period, turns }: Roll) {
+    /// Returns the number of turns.
+    fn roll(&mut self, start: usize, roll @ Roll { period, turns }: Roll) -> usize {
         let (program, code) = (self.shared.program, &self.procedure.code);
         let (top, turn, zero) =
             (self.b.create_block(), self.b.declare_var(I64), self.b.ins().iconst(I64, 0));
@@ -209,6 +214,7 @@ impl Translator<'_> {
         self.b.def_var(turn, next);
         let goes_on = self.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, next, turns as i64);
         self.leave_if(goes_on, top, &[]);
+        turns
     }
 
     /// The blocks that leave this segment.
@@ -257,7 +263,7 @@ impl Translator<'_> {
         self.block(self.procedure.labels[label.0 as usize])
     }
 
-    fn go_on_at(&mut self, block: Block) {
+    pub(super) fn go_on_at(&mut self, block: Block) {
         if std::mem::replace(&mut self.is_open, true) {
             self.b.ins().jump(block, &[]);
         }
@@ -265,7 +271,7 @@ impl Translator<'_> {
     }
 
     /// Goes to `exit` if `condition` holds, and otherwise on.
-    fn leave_if(&mut self, condition: Value, exit: Block, arguments: &[BlockArg]) {
+    pub(super) fn leave_if(&mut self, condition: Value, exit: Block, arguments: &[BlockArg]) {
         let next = self.b.create_block();
         self.b.ins().brif(condition, exit, arguments, next, &[]);
         self.b.switch_to_block(next);
@@ -303,7 +309,7 @@ impl Translator<'_> {
         )
     }
 
-    fn address(&mut self, slot: Slot) -> (Value, i32) {
+    pub(super) fn address(&mut self, slot: Slot) -> (Value, i32) {
         let place = self.shared.program.place(slot);
         let base = match place.space {
             Space::Model => self.memory,
@@ -322,17 +328,17 @@ impl Translator<'_> {
         len: usize,
         stride: usize,
     ) -> (Value, i32) {
-        let index = self.whole(index, I64, len);
+        let index = self.whole(index, len);
         let bytes = self.b.ins().imul_imm_u(index, stride as i64 * 8);
         (self.b.ins().iadd(base, bytes), offset)
     }
 
-    fn whole(&mut self, register: Register, ty: Type, len: usize) -> Value {
+    fn whole(&mut self, register: Register, len: usize) -> Value {
         let float = self.float(register);
         let (whole, last, first) = (
-            self.b.ins().fcvt_to_sint_sat(ty, float),
-            self.b.ins().iconst(ty, len as i64 - 1),
-            self.b.ins().iconst(ty, 0),
+            self.b.ins().fcvt_to_sint_sat(I64, float),
+            self.b.ins().iconst(I64, len as i64 - 1),
+            self.b.ins().iconst(I64, 0),
         );
         let whole = self.b.ins().smin(whole, last);
         self.b.ins().smax(whole, first)
@@ -343,7 +349,7 @@ impl Translator<'_> {
         self.indexed(address, index, place.len, place.agents)
     }
 
-    fn load(&mut self, (base, offset): (Value, i32)) -> Value {
+    pub(super) fn load(&mut self, (base, offset): (Value, i32)) -> Value {
         self.b.ins().load(F64, MemFlagsData::trusted(), base, offset)
     }
 
@@ -390,15 +396,21 @@ impl Translator<'_> {
         self.as_float(held)
     }
 
-    pub(super) fn compare_with_zero(&mut self, condition: FloatCC, held: Held) -> Value {
-        let (value, zero) = (self.as_float(held), self.b.ins().f64const(0.0));
-        self.b.ins().fcmp(condition, value, zero)
+    /// Equality with a number, by the bits: comparing floats takes a second branch for NaN.
+    pub(super) fn compare_bits(&mut self, condition: IntCC, held: Held, number: f64) -> Value {
+        let value = self.as_float(held);
+        let bits = self.b.ins().bitcast(I64, MemFlagsData::new(), value);
+        if number != 0.0 {
+            return self.b.ins().icmp_imm_s(condition, bits, number.to_bits() as i64);
+        }
+        let unsigned = self.b.ins().ishl_imm_u(bits, 1);
+        self.b.ins().icmp_imm_u(condition, unsigned, 0)
     }
 
     pub(super) fn truth(&mut self, register: Register) -> Value {
         match self.held(register) {
             Held::Truth(truth) => truth,
-            held => self.compare_with_zero(FloatCC::NotEqual, held),
+            held => self.compare_bits(IntCC::NotEqual, held, 0.0),
         }
     }
 
@@ -507,10 +519,13 @@ impl Translator<'_> {
                 self.branch(condition, yes, no);
             }
             Instruction::Dispatch { index, ref targets } => {
-                let (index, blocks) = (
-                    self.whole(index, I32, targets.len()),
-                    targets.iter().map(|&label| self.target(label)).collect::<Vec<_>>(),
-                );
+                // The index is whole, so adding 2^52 leaves it in the low bits.
+                let (index, shifter) =
+                    (self.float(index), self.b.ins().f64const((1u64 << 52) as f64));
+                let shifted = self.b.ins().fadd(index, shifter);
+                let bits = self.b.ins().bitcast(I64, MemFlagsData::new(), shifted);
+                let index = self.b.ins().ireduce(I32, bits);
+                let blocks: Vec<_> = targets.iter().map(|&label| self.target(label)).collect();
                 self.jump_table(index, &blocks);
             }
             Instruction::Call(callee) if self.shared.cuts[callee.0 as usize].len() == 1 => {

@@ -126,6 +126,10 @@ impl Method {
     pub fn name(self) -> &'static str {
         Self::ALL[self as usize].0
     }
+
+    pub fn is_implicit(self) -> bool {
+        matches!(self, Method::BackwardEuler | Method::Trapezoid)
+    }
 }
 
 pub struct Solver {

@@ -82,7 +82,7 @@ struct Turns {
     children: Vec<NodeId>,
     goes_on: GoesOn,
     is_reactive: bool,
-    /// The child that is running, or has ended this tick.
+    /// The child that was last running.
     current: Slot,
 }
 
@@ -98,36 +98,53 @@ impl Turns {
         if self.goes_on == GoesOn::AfterSuccess { exits.success } else { exits.failure }
     }
 
-    /// Runs `body` with exits that halt the child that a reactive node has turned away from.
-    fn preempting(
+    /// Gives `body` exits for each child. They note the child that is running, and halt the one
+    /// that a reactive node has turned away from.
+    fn taking_turns(
         &self,
         b: &mut Behavior,
         exits: Exits,
-        body: impl FnOnce(&mut Behavior, Exits) -> Result<()>,
+        body: impl FnOnce(&mut Behavior, &[Exits]) -> Result<()>,
     ) -> Result<()> {
         let (g, was_running) = (b.g, b.is_running());
-        if !self.is_reactive || g.literal(was_running).is_some() {
-            return body(b, exits);
+        let can_run = |&child: &NodeId| g.literal(b.model.is_running(child)).is_none();
+        let can_run: Vec<_> = self.children.iter().map(can_run).collect();
+        let preempts = self.is_reactive && can_run.contains(&true);
+        let ends = match preempts {
+            true => Exits { success: b.label(), failure: b.label(), ..exits },
+            false => exits,
+        };
+        let own_exits =
+            |&can_run: &bool| if can_run { Exits { running: b.label(), ..ends } } else { ends };
+        let own: Vec<_> = can_run.iter().map(own_exits).collect();
+        body(b, &own)?;
+        // A child that has finished since is not running, so halting it does nothing.
+        let halt_current = preempts
+            .then(|| b.procedure(|b| halt_one(b, &self.children, g.load(self.current))))
+            .map(Statement::Call);
+        let (turned, next) = (b.label(), b.local());
+        for (index, own) in own.iter().enumerate().filter(|(index, _)| can_run[*index]) {
+            b.place(own.running);
+            b.set(if preempts { next } else { self.current }, index as f64);
+            b.jump(if preempts { turned } else { exits.running });
         }
-        let previous = b.local();
-        b.set(previous, self.current);
-        let [success, failure, running] = [b.label(), b.label(), b.label()];
-        body(b, Exits { success, failure, running, ..exits })?;
-        let halt_previous = b.procedure(|b| halt_one(b, &self.children, g.load(previous)));
-        for (label, exit) in
-            [(success, exits.success), (failure, exits.failure), (running, exits.running)]
-        {
+        let Some(halt) = halt_current else { return Ok(()) };
+        b.place(turned);
+        b.jump_if(g.eq(self.current, next), exits.running);
+        b.model.emit(halt.clone());
+        b.set(self.current, next);
+        b.jump(exits.running);
+        for (label, exit) in [(ends.success, exits.success), (ends.failure, exits.failure)] {
             b.place(label);
             b.jump_if(g.not(was_running), exit);
-            b.jump_if(g.eq(previous, self.current), exit);
-            b.model.emit(Statement::Call(halt_previous));
+            b.model.emit(halt.clone());
             b.jump(exit);
         }
         Ok(())
     }
 
     fn by_position(&self, b: &mut Behavior, exits: Exits) -> Result<()> {
-        self.preempting(b, exits, |b, exits| {
+        self.taking_turns(b, exits, |b, own| {
             let (g, starts, is_running) = (b.g, b.labels(self.children.len()), b.is_running());
             if !self.is_reactive && g.literal(is_running).is_none() {
                 b.jump_if(g.not(is_running), starts[0]);
@@ -135,12 +152,11 @@ impl Turns {
             }
             for (index, &child) in self.children.iter().enumerate() {
                 let next = starts.get(index + 1).copied();
-                let mut exits = self.child_exits(next.unwrap_or(self.end(exits)), exits);
+                let mut exits = self.child_exits(next.unwrap_or(self.end(own[index])), own[index]);
                 if next.is_some() && self.goes_on == GoesOn::AfterSuccess {
                     exits.value = None;
                 }
                 b.place(starts[index]);
-                b.set(self.current, index as f64);
                 b.tick(child, exits);
             }
             Ok(())
@@ -154,13 +170,16 @@ impl Turns {
         exits: Exits,
         rank: impl FnOnce(&mut Behavior) -> Result<Vec<(Term, Term)>>,
     ) -> Result<()> {
-        self.preempting(b, exits, |b, exits| {
+        self.taking_turns(b, exits, |b, own| {
             let (g, count) = (b.g, self.children.len());
-            let (starts, choose, resume) = (b.labels(count), b.label(), b.label());
+            let (starts, choose) = (b.labels(count), b.label());
             let waiting: Vec<_> = (0..count).map(|_| (b.slot(), b.slot())).collect();
             if !self.is_reactive {
                 let is_running = b.is_running();
-                b.jump_if(is_running, resume);
+                b.when(is_running, |b| {
+                    b.dispatch(self.current, starts.clone());
+                    Ok(())
+                })?;
             }
             let ranks = waiting.iter().zip(rank(b)?);
             b.set_all(ranks.flat_map(|(slots, terms)| [(slots.0, terms.0), (slots.1, terms.1)]));
@@ -172,13 +191,11 @@ impl Turns {
                 (best, highest) =
                     (g.select(wins, index as f64, best), g.select(wins, rank, highest));
             }
-            b.set(self.current, best);
-            b.place(resume);
-            b.dispatch(self.current, starts.iter().copied().chain([self.end(exits)]).collect());
+            b.dispatch(best, starts.iter().copied().chain([self.end(own[0])]).collect());
             for (index, &child) in self.children.iter().enumerate() {
                 b.place(starts[index]);
                 b.set(waiting[index].1, 0.0);
-                b.tick(child, self.child_exits(choose, exits));
+                b.tick(child, self.child_exits(choose, own[index]));
             }
             Ok(())
         })
@@ -187,6 +204,11 @@ impl Turns {
 
 /// Halts `children[index]`, if it is running.
 pub fn halt_one(b: &mut Behavior, children: &[NodeId], index: Term) {
+    let can_run = |&child: &NodeId| b.g.literal(b.model.is_running(child)).is_none();
+    let can_run: Vec<_> = children.iter().copied().filter(can_run).collect();
+    if let [only] = can_run[..] {
+        return b.model.halt(only);
+    }
     let (labels, end) = (b.labels(children.len()), b.label());
     b.dispatch(index, labels.iter().copied().chain([end]).collect());
     for (&child, label) in children.iter().zip(labels) {
