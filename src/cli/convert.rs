@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::Status;
-use crate::convert::{Target, convert};
+use crate::convert::{Target, around_xml, convert};
 use crate::sim::Error;
+use crate::syntax::xml::is_xml;
 use crate::trace::{Output, refuse_overwriting};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -21,9 +22,14 @@ enum To {
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A model; or a BehaviorTree.CPP file or Groot project, to write a model around it
     file: PathBuf,
+    /// The form to give a model
     #[arg(long, value_enum)]
-    to: To,
+    to: Option<To>,
+    /// The tree to run, where XML holds several
+    #[arg(long, value_name = "ID")]
+    main: Option<String>,
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -33,14 +39,31 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
     let ends_in_json =
         path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let (target, is_json) = match arguments.to {
+    let folder = arguments.output.as_deref().and_then(Path::parent);
+    if is_xml(&arguments.file) {
+        if matches!(arguments.to, Some(To::Blocks | To::Tree | To::Json)) {
+            return Err(Error::input("XML converts to a model in YAML only; leave out `--to`"));
+        }
+        let (text, inputs) = around_xml(
+            &arguments.file,
+            arguments.main.as_deref(),
+            folder.unwrap_or(Path::new("")),
+        )?;
+        refuse_overwriting(path, &inputs)?;
+        return Output::create(path)?.whole(text).map(|_| Status::Done);
+    }
+    let Some(to) = arguments.to.filter(|_| arguments.main.is_none()) else {
+        return Err(Error::input(
+            "a model needs `--to blocks`, `tree`, `json` or `yaml`, and no `--main`",
+        ));
+    };
+    let (target, is_json) = match to {
         To::Blocks => (Target::Blocks, ends_in_json),
         To::Tree => (Target::Trees, ends_in_json),
         To::Json => (Target::Same, true),
         To::Yaml => (Target::Same, false),
     };
-    let (document, inputs) =
-        convert(&arguments.file, target, arguments.output.as_deref().and_then(Path::parent))?;
+    let (document, inputs) = convert(&arguments.file, target, folder)?;
     refuse_overwriting(path, &inputs)?;
     let text = if is_json {
         crate::syntax::print::json(&document)

@@ -44,7 +44,7 @@ enum Command {
     Compare(compare::Arguments),
     /// Gives a model's A, B, C and D, and its eigenvalues
     Linearize(linearize::Arguments),
-    /// Rewrites a model as blocks, as trees, as JSON or as YAML
+    /// Rewrites a model as blocks, as trees, as JSON or as YAML; or writes one around BehaviorTree.CPP XML
     Convert(convert::Arguments),
     /// Lists the kinds of nodes, or explains one
     Nodes(nodes::Arguments),

@@ -3,6 +3,7 @@
 //! `flatten` makes one signal of each block. `nest` puts each signal back inside its reader.
 
 mod flatten;
+mod mocks;
 mod nest;
 mod spell;
 
@@ -16,6 +17,7 @@ use crate::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
 use crate::syntax::document::{Item, Text};
 use crate::syntax::{text, yaml};
 use flatten::Flattener;
+pub use mocks::around_xml;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
@@ -30,6 +32,18 @@ const NOWHERE: Span = Span { source: 0, start: 0, end: 0 };
 
 fn text(text: &str) -> Text {
     Text::new(text, NOWHERE)
+}
+
+/// The way to `path` from `folder`.
+fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let absolute = |path: &Path| {
+        let path = Path::new(".").join(path);
+        path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
+    };
+    let (path, folder) = (absolute(path), absolute(folder));
+    let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
+    let up = folder.iter().skip(shared).filter(|_| shared > 0).map(|_| "..".as_ref());
+    up.chain(path.iter().skip(shared)).collect()
 }
 
 /// The new document, and the files that were read. `folder` is where it will be kept.

@@ -54,6 +54,8 @@ pub enum Form {
     List(Vec<NodeId>),
     Pairs(Vec<(NodeId, NodeId)>),
     Text(Text),
+    /// The first value of a blackboard key that the model does not declare.
+    Unset,
     Broken,
 }
 
@@ -209,6 +211,9 @@ pub struct Design {
     pub reduced: rustc_hash::FxHashMap<NodeId, Group>,
     /// The `tag` nodes.
     pub tags: Vec<NodeId>,
+    pub has_xml: bool,
+    /// The arguments that only lend a name to a define.
+    pub aliases: Vec<NodeId>,
     /// A symbol's number is its index; 0 is the empty symbol.
     pub symbols: indexmap::IndexSet<Arc<str>, FxBuildHasher>,
     /// The model, then each group.
@@ -272,6 +277,19 @@ impl Design {
         (self.node(node).first.0..=node.0).map(NodeId)
     }
 
+    pub fn holds(&self, outer: NodeId, inner: NodeId) -> bool {
+        (self.node(outer).first.0..=outer.0).contains(&inner.0)
+    }
+
+    pub fn is_of_library(&self, node: NodeId) -> bool {
+        self.kind(self.bare(node)).is_some_and(|kind| kind.is_of_library)
+    }
+
+    /// Whether it is a key that only a BehaviorTree.CPP tree names.
+    pub fn is_undeclared(&self, unit: UnitId) -> bool {
+        self.unit(unit).node.is_some_and(|node| matches!(self.node(node).form, Form::Unset))
+    }
+
     /// The nodes that this one ticks.
     pub fn children(&self, node: NodeId) -> Vec<NodeId> {
         match &self.node(node).form {
@@ -318,7 +336,7 @@ impl Design {
             match self.node(node).form {
                 Form::Named(unit, _) => name = Some(self.unit(unit).name.as_str()),
                 Form::Restart(_) => {}
-                Form::Use(kind, _) if kind.is_option() => {}
+                Form::Use(kind, _) if kind.is_option() || kind.is_hidden => {}
                 _ => return (node, name),
             }
             node = self.children(node)[0];

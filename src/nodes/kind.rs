@@ -26,6 +26,10 @@ pub struct Kind {
     pub shows_state: bool,
     /// It draws a new random number on each row.
     pub draws: bool,
+    /// It is a node of BehaviorTree.CPP, and so may be skipped.
+    pub is_of_library: bool,
+    /// It only adapts its child, so drawings and reports show that in its place.
+    pub is_hidden: bool,
 }
 
 /// What is known of one use of a kind before the run.
@@ -87,6 +91,8 @@ impl Kind {
             has_state: false,
             shows_state: false,
             draws: false,
+            is_of_library: false,
+            is_hidden: false,
         }
     }
 
@@ -138,6 +144,14 @@ impl Kind {
 
     pub const fn drawing(self) -> Self {
         Self { draws: true, ..self }
+    }
+
+    pub const fn of_library(self) -> Self {
+        Self { is_of_library: true, ..self }
+    }
+
+    pub const fn hidden(self) -> Self {
+        Self { is_hidden: true, ..self }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
@@ -201,6 +215,10 @@ pub enum Role {
     Texts,
     /// A list of groups of agents.
     Groups,
+    /// A map from texts to the names of kinds.
+    Bindings,
+    /// A script of BehaviorTree.CPP: a list of assignments and data nodes.
+    Script,
 }
 
 impl Role {

@@ -158,6 +158,19 @@ pub trait Tree: Diagram {
     /// Has a procedure called when this node is halted, after its children.
     fn call_on_halt(&mut self, procedure: ProcedureId);
 
+    /// A slot or a procedure of a node's that other nodes can find, before or after it is lowered.
+    fn slot_of(&mut self, node: NodeId, role: u8) -> Slot;
+    fn procedure_of(&mut self, node: NodeId) -> ProcedureId;
+    /// Statements are appended to this procedure until `end_procedure`.
+    fn reopen(&mut self, procedure: ProcedureId);
+    /// The nearest node of this kind around the one that is being lowered.
+    fn enclosing(&self, kind: &str) -> NodeId;
+    /// Raised by a node of BehaviorTree.CPP whose success means SKIPPED.
+    fn skip_flag(&self) -> Slot;
+    /// How often the value that a node reads has been written; 0 or less while it is not set.
+    fn version(&self, node: NodeId) -> Term;
+    fn unset(&mut self, target: &Target);
+
     /// Reads all right sides, then writes them.
     fn assign(&mut self, assignments: NodeId);
     fn target(&mut self, node: NodeId) -> Result<Target>;

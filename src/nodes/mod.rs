@@ -8,6 +8,7 @@ mod behavior;
 mod behaviors;
 mod block;
 mod blocks;
+pub mod btcpp;
 mod kind;
 mod lowering;
 pub mod operators;
@@ -47,6 +48,7 @@ pub static SECTIONS: &[(&str, &[Kind])] = &[
     ("Changing trees", behaviors::CHANGING),
     ("Working together", behaviors::SHARING),
     ("The user and the host", behaviors::HOST),
+    ("BehaviorTree.CPP", btcpp::XML),
 ];
 
 static BY_NAME: LazyLock<FxHashMap<&str, &Kind>> = LazyLock::new(|| {

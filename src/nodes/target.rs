@@ -10,6 +10,8 @@ pub struct Target {
     pub ty: Type,
     /// The slots that it may be, each run of them with the condition under which it is.
     pub choices: Vec<(Term, Vec<Slot>)>,
+    /// The first slot of the whole, of which this may be an element.
+    pub first_slot: Slot,
 }
 
 impl Target {

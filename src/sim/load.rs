@@ -105,7 +105,7 @@ impl Document {
         wishes: &Wishes,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
-        let file = model::read::read(&self.item, &self.edits, &self.sources, report);
+        let file = model::read::read(&self.item, &self.edits, &mut self.sources, report);
         let design =
             model::expand(&file, report).ok_or_else(|| Error::refusal(report, &self.sources))?;
         let checked = model::lower(&design, &mut self.sources, wishes, report)

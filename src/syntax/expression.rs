@@ -54,6 +54,10 @@ const OPERATORS: [(Operator, &str, Rank); 14] = [
 ];
 
 impl Operator {
+    pub fn spelled(mark: &str) -> Option<Self> {
+        OPERATORS.iter().find(|entry| entry.1 == mark).map(|entry| entry.0)
+    }
+
     pub fn spelling(self) -> &'static str {
         OPERATORS[self as usize].1
     }

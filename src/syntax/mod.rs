@@ -1,4 +1,4 @@
-//! Bytes to spanned documents: YAML and JSON, expressions and CSV tables. Nothing here knows
+//! Bytes to spanned documents: YAML and JSON, expressions, XML and CSV tables. Nothing here knows
 //! what a model means.
 
 pub mod document;
@@ -8,6 +8,7 @@ pub mod number;
 pub mod print;
 pub mod table;
 pub mod text;
+pub mod xml;
 pub mod yaml;
 
 pub use lexer::is_name;

@@ -15,7 +15,7 @@ pub fn yaml(document: &Item) -> String {
     text
 }
 
-fn scalar(text: &str, in_flow: bool) -> String {
+pub fn scalar(text: &str, in_flow: bool) -> String {
     let is_safe = |character: char| {
         character.is_alphanumeric()
             || " _.+-*/^%()<>=!'".contains(character)

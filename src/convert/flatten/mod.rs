@@ -489,14 +489,9 @@ impl<'a> Flattener<'a> {
 
     /// A file's name as seen from the folder of the result.
     pub fn moved(&self, file: &Text) -> Text {
-        let absolute = |path: &Path| {
-            let path = Path::new(".").join(path);
-            path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
-        };
-        let (path, folder) =
-            (absolute(&self.sources.locate(file.span, file.as_str())), absolute(self.folder));
-        let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
-        let up = folder.iter().skip(shared).filter(|_| shared > 0).map(|_| "..".as_ref());
-        text(&up.chain(path.iter().skip(shared)).collect::<std::path::PathBuf>().to_string_lossy())
+        text(
+            &super::relative(&self.sources.locate(file.span, file.as_str()), self.folder)
+                .to_string_lossy(),
+        )
     }
 }

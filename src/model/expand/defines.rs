@@ -112,26 +112,31 @@ impl Expander<'_> {
         let inside =
             Place { scope, query: None, reduction: None, is_child: true, is_goal: false, ..at };
 
-        let given = arguments
-            .iter()
-            .enumerate()
-            .map(|(step, ast)| Some(self.node(ast.as_ref()?, at.below(step))));
+        let is_private = |ast: &Ast| matches!(ast.form, Written::Private);
+        let given = arguments.iter().enumerate().map(|(step, ast)| {
+            Some(self.node(ast.as_ref().filter(|ast| !is_private(ast))?, at.below(step)))
+        });
         let given: Vec<_> = given.collect();
         self.open_defines.push(index);
         define.bodies().for_each(|ast| self.declare_named_nodes(scope, ast));
-        let mut units = Vec::new();
+        let (mut units, mut private) = (Vec::new(), Vec::new());
         for (step, (arg, given)) in define.args.iter().zip(given).enumerate() {
             let node = given.or_else(|| Some(self.node(arg.default.as_ref()?, inside.below(step))));
             let node = node.unwrap_or_else(|| self.leaf(span, at, Form::Broken));
+            let is_private = arguments[step].as_ref().is_some_and(is_private);
             match self.design.node(node).form {
                 _ if self.design.node(node).is_behavior => {
                     self.bind(scope, &arg.name, Binding::Behavior(Some(node)))
                 }
-                Form::Read(unit) if !at.is_goal => self.bind(scope, &arg.name, Binding::Unit(unit)),
+                Form::Read(unit) if !at.is_goal && !is_private => {
+                    self.design.aliases.push(node);
+                    self.bind(scope, &arg.name, Binding::Unit(unit))
+                }
                 _ => {
                     let unit = self.declare(scope, &arg.name, Purpose::Argument);
                     self.design.units[unit.0 as usize].node = Some(node);
                     units.push(unit);
+                    private.extend(is_private.then_some(unit));
                 }
             }
         }
@@ -151,6 +156,13 @@ impl Expander<'_> {
         if let Some(used) = &mut self.design.scopes[scope.0 as usize].used {
             used.units = units;
         }
-        Ok(self.wrapper(span, first, at, Form::Instance(scope, node)))
+        let instance = self.wrapper(span, first, at, Form::Instance(scope, node));
+        if !private.is_empty() {
+            let written = self.design.written_by(self.design.subtree(instance));
+            for unit in private.into_iter().filter(|unit| written.contains(unit)) {
+                self.design.units[unit.0 as usize].purpose = Purpose::Variable;
+            }
+        }
+        Ok(instance)
     }
 }

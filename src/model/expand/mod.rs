@@ -2,6 +2,7 @@
 
 mod defines;
 mod goals;
+mod keys;
 mod members;
 mod names;
 mod node;
@@ -12,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::design::{
     Binding, Design, Form, Node, Owner, Purpose, Scope, ScopeId, Setting, Unit, UnitId,
 };
-use super::read::ast::{Ast, Body, Expectation, ModelFile, Plot, Written};
+use super::read::ast::{Ast, Body, Expectation, Key, ModelFile, Plot, Written};
 use crate::diagnostic::{Diagnostic, Report, Span};
 use crate::ir::{Group, Level};
 use crate::nodes::NodeId;
@@ -89,6 +90,8 @@ impl<'a> Expander<'a> {
             groups_of: FxHashMap::default(),
             reduced: FxHashMap::default(),
             tags: Vec::new(),
+            has_xml: false,
+            aliases: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())
                 .chain(file.symbols.iter().map(|name| name.text.clone()))
@@ -174,11 +177,14 @@ impl<'a> Expander<'a> {
     }
 
     fn declare_named_nodes(&mut self, scope: ScopeId, ast: &Ast) {
-        ast.visit(&mut |inner| {
-            if let Written::Named(name, _) = &inner.form {
-                self.declare(scope, name, Purpose::Named);
-            }
-        });
+        let mut in_xml = Vec::new();
+        ast.visit(&mut |inner| match &inner.form {
+Written::Named(_, node) if matches!(node.form, Written::Builtin(kind, _) if kind.is_of_library) => in_xml.push(inner),
+Written::Named(name, _) => drop(self.declare(scope, name, Purpose::Named)),
+Written::Key(_) => in_xml.push(inner),
+_ => {}
+});
+        in_xml.into_iter().for_each(|ast| self.declare_from_xml(ast, scope));
     }
 
     fn place_of(&self, unit: UnitId) -> Place {
@@ -346,7 +352,8 @@ impl<'a> Expander<'a> {
             return self.design.find(scope, "pos").into_iter().collect();
         }
         let names =
-            self.design.scope(scope).names.keys().filter_map(|name| self.design.find(scope, name));
+            self.design.scope(scope).names.keys().filter(|name| !name.contains(Key::SEPARATOR));
+        let names = names.filter_map(|name| self.design.find(scope, name));
         names.filter(|&unit| self.design.unit(unit).purpose != Purpose::Param).collect()
     }
 

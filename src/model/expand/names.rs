@@ -16,7 +16,7 @@ const NUMBERS: [(&str, f64); 6] = [
     ("all", f64::INFINITY),
 ];
 
-fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
+pub(super) fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
     NUMBERS
         .iter()
         .map(|entry| entry.0)

@@ -11,6 +11,7 @@ use crate::nodes::{Kind, Neighbours, NodeId, Role, Runs};
 fn key_step(key: &Ast) -> usize {
     let mut hash = 0;
     key.visit(&mut |part| match &part.form {
+        Written::Key(key) => hash = mix(hash, key.plain.as_bytes()),
         Written::Name(text)
         | Written::Symbol(text)
         | Written::Text(text)
@@ -95,6 +96,7 @@ impl Expander<'_> {
             }
             Written::Text(text) => Form::Text(text.clone()),
             Written::Name(name) => return self.name(name, at),
+            Written::Key(key) => return self.key(key, at),
             Written::Member(..) => return self.member(ast, at),
             Written::Vector(all) => Form::Vector(self.operands(all, at, "[]")),
             Written::Chain(all, operators) => {
@@ -113,7 +115,8 @@ impl Expander<'_> {
                 return Ok(self.wrapper(span, first, at, Form::Restart(inner)));
             }
             Written::Named(name, inner) => {
-                let Some(unit) = self.design.find(at.scope, name.as_str()) else {
+                let is_own = |&unit: &_| self.design.unit(unit).name.span == name.span;
+                let Some(unit) = self.design.find(at.scope, name.as_str()).filter(is_own) else {
                     return Ok(self.node(inner, at));
                 };
                 let at = Place { unit, path: self.place_of(unit).path, ..at };
@@ -123,7 +126,9 @@ impl Expander<'_> {
                 (unit.node, unit.root) = (Some(node), self.root);
                 return Ok(node);
             }
-            Written::List(_) | Written::Pairs(_) | Written::Broken => Form::Broken,
+            Written::List(_) | Written::Pairs(_) | Written::Private | Written::Broken => {
+                Form::Broken
+            }
         };
         Ok(self.push(span, first, at, form))
     }
@@ -179,6 +184,7 @@ impl Expander<'_> {
             self.close_reduction(input)?;
         }
         let node = self.wrapper(span, first, at, Form::Use(kind, arguments));
+        self.design.has_xml |= kind.is_of_library;
         self.design.tags.extend((kind.name == "tag").then_some(node));
         if let Some(among) = among {
             self.queries.pop();
@@ -281,8 +287,7 @@ impl Expander<'_> {
             |id: NodeId| matches!(self.design.node(id).form, Form::Remote(Whose::Other, _));
         let is_bound = |id: NodeId| {
             self.design.subtree(input).any(|inner| {
-                self.design.reduced.contains_key(&inner)
-                    && (self.design.node(inner).first.0..=inner.0).contains(&id.0)
+                self.design.reduced.contains_key(&inner) && self.design.holds(inner, id)
             })
         };
         if !self.queries.is_empty()

@@ -70,7 +70,12 @@ impl Lowerer<'_> {
                 .hint("only variables, commands and integrators can be; move it to `variables`"));
             }
         };
-        Ok(Target { name: self.design.full_name(id), ty, choices: vec![(g.constant(1.0), slots)] })
+        Ok(Target {
+            name: self.design.full_name(id),
+            ty,
+            first_slot: slots[0],
+            choices: vec![(g.constant(1.0), slots)],
+        })
     }
 
     fn narrow(&mut self, base: Target, index: Term) -> Result<Target> {
@@ -83,7 +88,7 @@ impl Lowerer<'_> {
         let choices: Vec<_> =
             parts.filter(|(condition, _)| g.literal(*condition) != Some(0.0)).collect();
         self.spend(choices.len() * shape.count())?;
-        Ok(Target { name: base.name, ty: Type { shape, ..base.ty }, choices })
+        Ok(Target { ty: Type { shape, ..base.ty }, choices, ..base })
     }
 
     /// Adds the checks and stores that give `target` a value.
@@ -93,7 +98,11 @@ impl Lowerer<'_> {
         value: &Value,
         written: &mut IndexMap<Slot, Term>,
     ) -> Result<()> {
-        let (g, Target { name, ty, choices }) = (self.g, target.clone());
+        let (g, Target { name, ty, choices, first_slot }) = (self.g, target.clone());
+        if let Some(&(unit, version)) = self.code.versions.get(&first_slot) {
+            self.infer_key(unit, value.ty);
+            written.insert(version, g.add(g.abs(version), 1.0));
+        }
         target.accept(ty, value)?;
         if matches!(ty.shape, Shape::Queue(..)) && value.ty != ty {
             return Err(Diagnostic::plain(format!("`{name}` is a queue"))

@@ -60,6 +60,7 @@ impl Lowerer<'_> {
         let (g, design) = (self.g, self.design);
         match &design.node(node).form {
             Form::Number(number) => Ok(Value::float(g.constant(*number))),
+            Form::Unset => Ok(self.unset_value(node)),
             Form::Symbol(symbol) => Ok(symbol_value(g.constant(*symbol as f64))),
             Form::Ambient(ambient) => self.ambient(*ambient),
             Form::Read(unit) => Ok(self.read(*unit)),

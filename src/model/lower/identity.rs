@@ -25,7 +25,7 @@ impl Lowerer<'_> {
     }
 
     fn slots_around(&self, all: &[(String, NodeId, Option<NodeId>)], node: NodeId) -> Vec<String> {
-        let holds = |root: NodeId| (self.design.node(root).first.0..=root.0).contains(&node.0);
+        let holds = |root: NodeId| self.design.holds(root, node);
         all.iter().filter(|entry| entry.2.is_some_and(holds)).map(|entry| entry.0.clone()).collect()
     }
 
@@ -75,7 +75,12 @@ impl Lowerer<'_> {
         let watches = self.code.watches.iter().flat_map(|(&node, watch)| {
             watch.slots().zip(2..).map(move |(slot, role)| (slot, (node, role)))
         });
-        let lazy: FxHashMap<Slot, (NodeId, usize)> = flags.chain(watches).collect();
+        let known = self
+            .code
+            .known_slots
+            .iter()
+            .map(|(&(node, role), &slot)| (slot, (node, 16 + usize::from(role))));
+        let lazy: FxHashMap<Slot, (NodeId, usize)> = flags.chain(watches).chain(known).collect();
         let (subtrees, mut seen) = (self.replaceable(), FxHashMap::<u64, u32>::default());
         let kept = g.slots().filter(|&slot| {
             g.info(slot).storage == Storage::Changing && !self.code.proxies.contains_key(&slot)

@@ -12,6 +12,7 @@ mod data;
 mod diagram;
 mod goals;
 mod identity;
+mod keys;
 mod lanes;
 mod linear;
 mod loops;
@@ -83,6 +84,7 @@ struct OwnerState {
     goals: Vec<goals::Goal>,
     /// The number of goals that it has started.
     births: Slot,
+    skipped: Slot,
 }
 
 struct Lowerer<'a> {
@@ -254,6 +256,7 @@ impl<'a> Lowerer<'a> {
                 before_tree: Vec::new(),
                 goals: Vec::new(),
                 births: g.slot(level),
+                skipped: g.local(level),
             }
         };
         let owners: Vec<_> = design.levels().enumerate().map(owner).collect();

@@ -7,7 +7,7 @@ use super::watch::Watch;
 use super::{Context, Lowerer, OwnerState};
 use crate::diagnostic::Result;
 use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Storage, Term};
-use crate::model::design::Form;
+use crate::model::design::{Form, UnitId};
 use crate::model::{Outcome, Tick};
 use crate::nodes::{
     Behavior, Complaint, Diagram, Exits, Gate, NodeId, PRIORITY, Phrase, Target, Tree, Value,
@@ -34,6 +34,13 @@ pub struct Code {
     pub machine_states: FxHashMap<NodeId, Term>,
     /// Slots that stand for an element of an integrator's state, until all integrators are lowered.
     pub proxies: FxHashMap<Slot, (NodeId, usize)>,
+    /// By each variable's first slot: its unit, and the count of writes to it.
+    pub versions: FxHashMap<Slot, (UnitId, Slot)>,
+    pub known_slots: FxHashMap<(NodeId, u8), Slot>,
+    known_procedures: FxHashMap<NodeId, ProcedureId>,
+
+    /// The behaviors whose ticks are being written, the innermost last.
+    ancestors: Vec<NodeId>,
 }
 
 impl Lowerer<'_> {
@@ -161,9 +168,11 @@ impl Lowerer<'_> {
             Form::Use(kind, arguments) => {
                 let (Some(lower), troubles) = (kind.tick, self.troubles) else { return };
                 let context = Context { since: Some(self.start_clock(node)), ..self.at };
+                self.code.ancestors.push(node);
                 let outcome = self.within(context, |model| {
                     lower(&mut Behavior { model, g, node, kind, arguments }, exits)
                 });
+                self.code.ancestors.pop();
                 if let (Err(error), true) = (outcome, self.troubles == troubles) {
                     self.error(node, error);
                 }
@@ -200,7 +209,9 @@ impl Lowerer<'_> {
             (Outcome::Running, inner.running, exits.running),
         ];
         for (outcome, from, to) in ways {
-            let mut effects = self.watch_effects(node, outcome, g.constant(1.0));
+            let may_skip = outcome == Outcome::Success && self.design.is_of_library(node);
+            let happened = if may_skip { g.not(self.skip_flag()) } else { g.constant(1.0) };
+            let mut effects = self.watch_effects(node, outcome, happened);
             effects.extend(flag.map(|flag| {
                 Effect::Store(flag, g.constant(f64::from(outcome == Outcome::Running)))
             }));
@@ -341,6 +352,48 @@ impl Tree for Lowerer<'_> {
 
     fn call_on_halt(&mut self, procedure: ProcedureId) {
         self.code.on_halt.entry(self.at.node).or_default().push(procedure);
+    }
+
+    fn slot_of(&mut self, node: NodeId, role: u8) -> Slot {
+        let (g, level) = (self.g, self.at.level);
+        *self
+            .code
+            .known_slots
+            .entry((self.design.bare(node), role))
+            .or_insert_with(|| g.slot(level))
+    }
+
+    fn procedure_of(&mut self, node: NodeId) -> ProcedureId {
+        let node = self.design.bare(node);
+        let known = self.code.known_procedures.get(&node).copied();
+        let procedure = known.unwrap_or_else(|| self.new_procedure());
+        *self.code.known_procedures.entry(node).or_insert(procedure)
+    }
+
+    fn reopen(&mut self, procedure: ProcedureId) {
+        self.code.open.push(procedure);
+    }
+
+    fn enclosing(&self, kind: &str) -> NodeId {
+        let (design, inner) = (self.design, self.at.node);
+        let is_around = |&outer: &NodeId| {
+            design.kind(outer).is_some_and(|own| own.name == kind) && design.holds(outer, inner)
+        };
+        self.code.ancestors.iter().copied().rfind(is_around).unwrap_or(inner)
+    }
+
+    fn skip_flag(&self) -> Slot {
+        self.owner().skipped
+    }
+
+    fn version(&self, node: NodeId) -> Term {
+        self.version_of(node)
+    }
+
+    fn unset(&mut self, target: &Target) {
+        if let Some(&(_, version)) = self.code.versions.get(&target.first_slot) {
+            self.emit(Statement::store(version, self.g.neg(self.g.abs(version))));
+        }
     }
 
     fn assign(&mut self, assignments: NodeId) {

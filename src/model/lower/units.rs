@@ -166,6 +166,9 @@ impl Lowerer<'_> {
             }
         }
         let value = Value::typed(first.ty, slots.iter().map(|&slot| g.load(slot)));
+        if self.design.has_xml {
+            self.add_version(unit, slots[0]);
+        }
         self.state_of(unit).slots = slots;
         value
     }
@@ -192,17 +195,11 @@ impl Lowerer<'_> {
             (turn, Some(counts), matches!(mode, Mode::Pair(_)));
         let old = state.value.take();
         if state.ty != value.ty && state.changes < MOST_CHANGES {
-            (state.ty, state.changes) = (value.ty, state.changes + 1);
-            let readers = state.readers.clone();
-            if !readers.is_empty() {
+            if !state.readers.is_empty() {
                 self.error(self.at.node, self.unsettled(unit));
                 self.troubles -= 1;
             }
-            for reader in readers {
-                if !std::mem::replace(&mut self.state_of(reader).is_stale, true) {
-                    self.stale.push_back(reader);
-                }
-            }
+            self.retype(unit, value.ty);
         }
         // Signals keep wires of their own, by which a loop can name them and solve for them.
         let is_wired = matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named);
@@ -210,6 +207,18 @@ impl Lowerer<'_> {
             .connect(old, &value)
             .or_else(|| self.connect(is_wired.then(|| self.wires(value.ty)), &value));
         self.state_of(unit).value = Some(wired.unwrap_or(value));
+    }
+
+    pub(super) fn retype(&mut self, unit: UnitId, ty: Type) {
+        let state = self.state_of(unit);
+        (state.ty, state.changes) = (ty, state.changes + 1);
+        state.readers.clone().into_iter().for_each(|reader| self.mark_stale(reader));
+    }
+
+    pub(super) fn mark_stale(&mut self, root: UnitId) {
+        if !std::mem::replace(&mut self.state_of(root).is_stale, true) {
+            self.stale.push_back(root);
+        }
     }
 
     fn unsettled(&self, unit: UnitId) -> Diagnostic {
@@ -281,8 +290,7 @@ impl Lowerer<'_> {
         else {
             return false;
         };
-        (self.design.node(site.root).first.0..=site.root.0).contains(&node.0)
-            && !self.shows_state(node)
+        self.design.holds(site.root, node) && !self.shows_state(node)
     }
 
     pub(super) fn shows_state(&self, node: NodeId) -> bool {

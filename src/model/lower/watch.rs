@@ -60,7 +60,7 @@ impl Lowerer<'_> {
         let (count, code) = (counts[outcome as usize - 1], g.constant(f64::from(outcome as u8)));
         vec![
             Effect::Store(count, g.add(count, happened)),
-            Effect::Store(latest, self.stamped(code)),
+            Effect::Store(latest, g.select(happened, self.stamped(code), latest)),
         ]
     }
 

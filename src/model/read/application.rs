@@ -44,7 +44,8 @@ impl Application {
     }
 
     pub fn usage(&self) -> String {
-        let names: Vec<_> = self.parameters.iter().map(|parameter| &*parameter.name).collect();
+        let names = self.parameters.iter().map(|parameter| &*parameter.name);
+        let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
         format!("it is written `{}({})`", self.name.text, names.join(", "))
     }
 

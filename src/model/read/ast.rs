@@ -1,6 +1,8 @@
 //! A model as written, with kinds looked up and options unfolded, but names not yet resolved.
 
-use crate::diagnostic::Span;
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Span};
 use crate::nodes::Kind;
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
@@ -28,8 +30,25 @@ pub enum Written {
     List(Vec<Ast>),
     Pairs(Vec<(Ast, Ast)>),
     Text(Text),
+    Key(Box<Key>),
+    /// An argument that a node in XML leaves out: its default, as a variable if the define writes it.
+    Private,
     /// Stands where an error was reported.
     Broken,
+}
+
+/// A key of a BehaviorTree.CPP blackboard.
+#[derive(Clone)]
+pub struct Key {
+    /// A subtree's own key has a prefix that ends in [`Key::SEPARATOR`].
+    pub name: Text,
+    pub plain: Arc<str>,
+    /// The literal that a `SubTree` gives it.
+    pub first: Option<Ast>,
+}
+
+impl Key {
+    pub const SEPARATOR: char = '#';
 }
 
 impl Ast {
@@ -214,7 +233,9 @@ pub struct ModelFile {
     pub results: Entries,
     /// The goals that the host has handed in.
     pub goals: Entries,
-    pub earlier_symbols: Vec<std::sync::Arc<str>>,
+    pub earlier_symbols: Vec<Arc<str>>,
+    /// Warnings about keys in XML, each of which holds unless the model declares its key.
+    pub hazards: Vec<(Arc<str>, Diagnostic)>,
 }
 
 impl ModelFile {

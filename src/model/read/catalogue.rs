@@ -45,7 +45,8 @@ pub fn parameters(kind: &Kind) -> Vec<Parameter> {
             Absent::Refused | Absent::Allowed => None,
         },
     };
-    kind.params.iter().map(parameter).collect()
+    // One with no name is filled in by the reader.
+    kind.params.iter().filter(|param| !param.name.is_empty()).map(parameter).collect()
 }
 
 fn text_of(item: Option<&Item>) -> Option<String> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::application::Parameter;
 use super::ast::{Argument, Ast, Define, Written};
 use super::node::{Reader, checked_name};
-use crate::diagnostic::{Diagnostic, Report, Result, Sources};
+use crate::diagnostic::{Diagnostic, Report, Result};
 use crate::nodes::{PRELUDE, Role};
 use crate::syntax::document::{Item, Text};
 use crate::syntax::yaml;
@@ -18,7 +18,7 @@ pub struct PreludeEntry {
     pub body: Item,
 }
 
-/// The prelude's spans point into the first of any [`Sources`].
+/// The prelude's spans point into the first of any model's sources.
 pub fn prelude_entries() -> &'static [PreludeEntry] {
     static ENTRIES: LazyLock<Vec<PreludeEntry>> = LazyLock::new(|| {
         let document =
@@ -56,8 +56,8 @@ pub fn split_argument(item: &Item) -> Result<Vec<(Text, Option<Item>)>> {
 }
 
 impl Reader<'_> {
-    pub fn all_defines(&mut self, document: &Item, sources: &Sources) -> Vec<Define> {
-        debug_assert_eq!(&**sources.text(0), PRELUDE);
+    pub fn all_defines(&mut self, document: &Item) -> Vec<Define> {
+        debug_assert_eq!(&**self.sources.text(0), PRELUDE);
         let prelude = prelude_entries().iter().map(|entry| (entry.name.clone(), &entry.body));
         let mut defines = self.defines_of(prelude.collect(), true);
         let own = self.named(document, "define");

@@ -2,6 +2,7 @@
 
 mod application;
 pub mod ast;
+pub mod btcpp;
 pub mod catalogue;
 mod defines;
 pub mod files;
@@ -52,10 +53,15 @@ pub struct Edits {
     pub symbols: Vec<std::sync::Arc<str>>,
 }
 
-pub fn read(document: &Item, edits: &Edits, sources: &Sources, report: &mut Report) -> ModelFile {
-    let mut reader = Reader::new(report);
+pub fn read(
+    document: &Item,
+    edits: &Edits,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> ModelFile {
+    let mut reader = Reader::new(sources, report);
     reader.subtrees = edits.subtrees.clone();
-    let defines = reader.all_defines(document, sources);
+    let defines = reader.all_defines(document);
     for symbol in document.get("symbols").map_or(&[][..], Item::items) {
         let name = reader.report.keep(symbol.text("a symbol").and_then(checked_name));
         reader.symbols.extend(name);
@@ -89,6 +95,7 @@ pub fn read(document: &Item, edits: &Edits, sources: &Sources, report: &mut Repo
             .map(|(name, item)| (Text::new(name, item.span()), reader.node(item)))
             .collect(),
         earlier_symbols: edits.symbols.clone(),
+        hazards: reader.hazards,
         symbols: reader.symbols,
         quoted: reader.quoted,
     }

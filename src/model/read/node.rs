@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::application::{Application, Callee, Parameter};
 use super::ast::{Ast, Written};
-use crate::diagnostic::{Diagnostic, Report, Result, Span, counted, nearest, one_of, suggest};
+use crate::diagnostic::{
+    Diagnostic, Report, Result, Sources, Span, counted, nearest, one_of, suggest,
+};
 use crate::nodes::{self, Absent, Kind, Role, TRANSITION};
 use crate::syntax::document::{Entry, Item, Text, unknown_key};
 use crate::syntax::expression::{self, Expression, Form};
@@ -41,6 +43,10 @@ const CALLED_ELSEWHERE: [(&str, &str); 8] = [
 
 pub struct Reader<'a> {
     pub report: &'a mut Report,
+    pub sources: &'a mut Sources,
+    pub hazards: Vec<(Arc<str>, Diagnostic)>,
+    /// The number of nodes that have been read from XML.
+    pub xml_nodes: usize,
     /// The defines that are visible, by name.
     pub defines: FxHashMap<Arc<str>, usize>,
     pub signatures: Vec<Arc<[Parameter]>>,
@@ -71,9 +77,12 @@ fn builtin(name: &str, span: Span, argument: Ast) -> Ast {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(report: &'a mut Report) -> Self {
+    pub fn new(sources: &'a mut Sources, report: &'a mut Report) -> Self {
         Self {
             report,
+            sources,
+            hazards: Vec::new(),
+            xml_nodes: 0,
             defines: FxHashMap::default(),
             signatures: Vec::new(),
             symbols: Vec::new(),
@@ -138,7 +147,7 @@ impl<'a> Reader<'a> {
         all.into_iter().map(|inner| self.expression(inner)).collect()
     }
 
-    fn apply(&mut self, name: &Text) -> Option<Application> {
+    pub(super) fn apply(&mut self, name: &Text) -> Option<Application> {
         let defined = self.defines.get(&name.text).map(|&index| Callee::Defined(index));
         let callee = defined.or_else(|| nodes::find(name.as_str()).map(Callee::Builtin))?;
         Some(self.application(name, callee))
@@ -167,7 +176,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn unknown_kind(&self, name: &Text) -> Diagnostic {
+    pub(super) fn unknown_kind(&self, name: &Text) -> Diagnostic {
         let mut known: Vec<&str> = nodes::names().collect();
         known.extend(self.defines.keys().map(|name| &**name));
         let elsewhere = CALLED_ELSEWHERE
@@ -245,7 +254,8 @@ impl<'a> Reader<'a> {
         } else if !assignments.is_empty() {
             call.give(0, Ast::new(span, Written::Pairs(assignments)))?;
         }
-        call.finish(span, child)
+        let node = call.finish(span, child)?;
+        self.with_xml_tree(node)
     }
 
     fn inline_argument(&mut self, role: Role, value: Expression) -> Result<Ast> {
@@ -282,6 +292,7 @@ impl<'a> Reader<'a> {
                 Role::Cases
                 | Role::States
                 | Role::Transitions
+                | Role::Bindings
                 | Role::Assignments
                 | Role::Deliveries,
                 _,
@@ -377,7 +388,7 @@ impl<'a> Reader<'a> {
             }
         }
         let span = kind.name.span.to(span);
-        let node = kind.finish(span, child)?;
+        let node = self.with_xml_tree(kind.finish(span, child)?)?;
         self.with_options(node, &Item::Map(span, options.into()))
     }
 
@@ -391,7 +402,8 @@ impl<'a> Reader<'a> {
             | Role::Pair
             | Role::Child
             | Role::Target
-            | Role::Goal => {
+            | Role::Goal
+            | Role::Script => {
                 return Ok(self.node(item));
             }
             Role::Inputs | Role::Children => Written::List(self.nodes(item.items())),
@@ -413,6 +425,12 @@ impl<'a> Reader<'a> {
                         })
                         .collect(),
                 )
+            }
+            Role::Bindings => {
+                let pair = |(name, kind): &Entry| {
+                    Ok((text(name), text(kind.text("what a node is bound to")?)))
+                };
+                Written::Pairs(item.entries(&what)?.iter().map(pair).collect::<Result<_>>()?)
             }
             Role::States => {
                 let states = item.entries(&what)?;

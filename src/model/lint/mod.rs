@@ -1,8 +1,11 @@
 //! Warnings of mistakes that leave a model able to run.
 
+mod btcpp;
+
 use rustc_hash::FxHashSet;
 
 use super::design::{Design, Form, Purpose, UnitId};
+use super::read::ast::Key;
 use crate::diagnostic::{Diagnostic, Report, nearest};
 use crate::nodes::{NodeId, PRIORITY, Role, Runs};
 use crate::syntax::expression::Operator;
@@ -16,9 +19,10 @@ pub fn lint(design: &Design, has_host: bool, report: &mut Report) {
         linter.unreachable_states(node);
         linter.unread_priority(node);
         linter.redrawn_argument(node);
+        linter.library_traps(node);
     }
     if !has_host {
-        linter.unwritten_variables(nodes());
+        linter.unwritten_variables(nodes);
     }
     linter.misspelt_overrides();
     linter.unassigned_symbols(nodes);
@@ -78,7 +82,28 @@ impl Design {
     pub fn targets(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         let pairs =
             self.pairs_as(node, Role::Assignments).chain(self.pairs_as(node, Role::Deliveries));
-        pairs.map(|pair| pair.0).chain(self.arguments_as(node, Role::Target))
+        let statements = self.arguments_as(node, Role::Script).into_iter().flat_map(|script| {
+            match &self.node(script).form {
+                Form::List(all) => all.clone(),
+                _ => Vec::new(),
+            }
+        });
+        pairs
+            .chain(statements.flat_map(|statement| self.pairs(statement)))
+            .map(|pair| pair.0)
+            .chain(self.arguments_as(node, Role::Target))
+    }
+
+    /// The units that some of these nodes assign to.
+    pub fn written_by(&self, nodes: impl Iterator<Item = NodeId>) -> FxHashSet<UnitId> {
+        nodes
+            .flat_map(|node| self.targets(node))
+            .flat_map(|target| self.written_units(target))
+            .collect()
+    }
+
+    fn pairs(&self, node: NodeId) -> Vec<(NodeId, NodeId)> {
+        if let Form::Pairs(pairs) = &self.node(node).form { pairs.clone() } else { Vec::new() }
     }
 
     fn arguments_as(&self, node: NodeId, wanted: Role) -> Vec<NodeId> {
@@ -92,10 +117,7 @@ impl Design {
     }
 
     fn pairs_as(&self, node: NodeId, wanted: Role) -> impl Iterator<Item = (NodeId, NodeId)> {
-        self.arguments_as(node, wanted).into_iter().flat_map(|id| match &self.node(id).form {
-            Form::Pairs(pairs) => pairs.clone(),
-            _ => Vec::new(),
-        })
+        self.arguments_as(node, wanted).into_iter().flat_map(|id| self.pairs(id))
     }
 }
 
@@ -281,21 +303,44 @@ impl Linter<'_> {
         at_start.map(reads).sum::<usize>() == reads(instance)
     }
 
-    fn unwritten_variables(&mut self, nodes: impl Iterator<Item = NodeId>) {
+    fn unwritten_variables<I: Iterator<Item = NodeId>>(&mut self, nodes: impl Fn() -> I) {
         let design = self.design;
-        let written: FxHashSet<_> = nodes
-            .flat_map(|node| design.targets(node))
-            .flat_map(|target| design.written_units(target))
-            .collect();
-        for id in design.unit_ids().filter(|id| !written.contains(id)) {
-            let unit = design.unit(id);
-            if matches!(unit.purpose, Purpose::Variable | Purpose::Command) {
-                let warning = Diagnostic::warning(
-                    unit.name.span,
-                    format!("nothing writes `{}`, so it keeps its first value", unit.name.text),
-                );
-                self.report.add(warning.hint("assign to it in a tree, or move it to `params`"));
+        let (written, aliases) =
+            (design.written_by(nodes()), design.aliases.iter().collect::<FxHashSet<_>>());
+        // A port that its mock ignores is no read.
+        let mut is_only_lent = rustc_hash::FxHashMap::default();
+        for node in nodes() {
+            if let Form::Read(unit) = design.node(node).form {
+                *is_only_lent.entry(unit).or_insert(true) &= aliases.contains(&node);
             }
+        }
+        for id in design
+            .unit_ids()
+            .filter(|id| !written.contains(id) && is_only_lent.get(id) != Some(&true))
+        {
+            let (unit, is_undeclared) = (design.unit(id), design.is_undeclared(id));
+            let (name, hint) = match (unit.purpose, unit.name.as_str().rsplit_once(Key::SEPARATOR))
+            {
+                (_, Some((_, plain))) if is_undeclared => (
+                    plain,
+                    "a subtree has a blackboard of its own: remap the key where the subtree is called",
+                ),
+                (_, None) if is_undeclared => (
+                    unit.name.as_str(),
+                    "declare it under `params` or `signals`, or have a node write it",
+                ),
+                (Purpose::Variable | Purpose::Command, None) => {
+                    (unit.name.as_str(), "assign to it in a tree, or move it to `params`")
+                }
+                _ => continue,
+            };
+            self.report.add(
+                Diagnostic::warning(
+                    unit.name.span,
+                    format!("nothing writes `{name}`, so it keeps its first value"),
+                )
+                .hint(hint),
+            );
         }
     }
 

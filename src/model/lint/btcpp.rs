@@ -1,0 +1,140 @@
+//! The traps of BehaviorTree.CPP that a tree would meet on the robot.
+
+use super::Linter;
+use crate::diagnostic::Diagnostic;
+use crate::model::design::Form;
+use crate::nodes::NodeId;
+
+impl Linter<'_> {
+    /// The name of a node of the library.
+    fn tag(&self, node: NodeId) -> &'static str {
+        self.design
+            .kind(self.design.bare(node))
+            .filter(|kind| kind.is_of_library)
+            .map_or("", |kind| kind.name)
+    }
+
+    fn below(&self, node: NodeId) -> Vec<NodeId> {
+        self.design.children(self.design.bare(node))
+    }
+
+    fn first_port(&self, node: NodeId) -> Option<f64> {
+        let Form::Use(_, arguments) = &self.design.node(self.design.bare(node)).form else {
+            return None;
+        };
+        if let Form::Number(number) = self.design.node((*arguments.get(2)?)?).form {
+            Some(number)
+        } else {
+            None
+        }
+    }
+
+    /// The node under those that only pass a tick on.
+    fn core(&self, mut node: NodeId) -> NodeId {
+        while matches!(
+            self.tag(node),
+            "SubTree" | "Inverter" | "ForceSuccess" | "ForceFailure" | "Timeout"
+        ) {
+            node = self.below(node)[0];
+        }
+        node
+    }
+
+    /// Whether it gives RUNNING only to be woken at once, each time that it starts.
+    fn yields_at_start(&self, node: NodeId) -> bool {
+        let (node, is_instant) =
+            (self.core(node), |child: &NodeId| !self.design.node(*child).can_run);
+        let repeats = match self.tag(node) {
+            "Repeat" => self.first_port(node).is_none_or(|runs| !(0.0..=1.0).contains(&runs)),
+            "AsyncSequence" => self.below(node).len() > 1,
+            _ => false,
+        };
+        repeats
+            && self
+                .below(node)
+                .first()
+                .is_some_and(|child| is_instant(child) && self.tag(*child) != "AlwaysFailure")
+    }
+
+    fn never_fails(&self, node: NodeId) -> bool {
+        match self.tag(node) {
+            "AlwaysSuccess" | "Script" | "SetBlackboard" | "ForceSuccess" => true,
+            "Sequence" | "SubTree" => {
+                self.below(node).into_iter().all(|child| self.never_fails(child))
+            }
+            "custom" => !self.design.possible_ends(self.below(node)[0]).1,
+            _ => false,
+        }
+    }
+
+    pub(super) fn library_traps(&mut self, node: NodeId) {
+        let (design, tag) =
+            (self.design, if self.design.bare(node) == node { self.tag(node) } else { "" });
+        let children = if tag.is_empty() { Vec::new() } else { self.below(node) };
+        let is_stateful = |child: NodeId| {
+            self.tag(child) == "Sleep"
+                || (self.tag(child) == "custom" && design.node(child).can_run)
+        };
+        match tag {
+            "WhileDoElse" | "IfThenElse" if is_stateful(children[0]) => {
+                let message = format!(
+                    "this condition of {tag} is a stateful action: once it has finished it may not be reset, and then gives its old result"
+                );
+                self.warn(
+                    children[0],
+                    message,
+                    "use a condition that is never running, or wrap it in a `<Sequence>`",
+                );
+            }
+            "Repeat"
+                if self.first_port(node) == Some(-1.0)
+                    && self.yields_at_start(node)
+                    && self.never_fails(children[0]) =>
+            {
+                let message = "this Repeat wakes the tree after each instant success, so a tick can never end";
+                self.warn(
+                    node,
+                    message.into(),
+                    "use KeepRunningUntilFailure, or a child that takes time",
+                );
+            }
+            "ReactiveSequence" | "ReactiveFallback" => self.reactive_traps(tag, &children),
+            _ => {}
+        }
+    }
+
+    fn reactive_traps(&mut self, parent: &str, children: &[NodeId]) {
+        let design = self.design;
+        let (mut runner, mut yielder) = (None, None);
+        for &child in children.iter().rev() {
+            let (core, yields) = (self.core(child), self.yields_at_start(child));
+            let trap = match (yielder, runner) {
+                (Some(other), _) if yields => Some((
+                    other,
+                    "and the later one reset each other and wake the tree each time, so a tick can never end",
+                )),
+                (_, Some(other)) if yields => Some((
+                    other,
+                    "gives RUNNING between its runs, and so halts the running sibling on every tick",
+                )),
+                (_, Some(other)) if self.tag(core) == "RateController" => Some((
+                    other,
+                    "is reset whenever a later sibling is running, and so ticks its child on every tick",
+                )),
+                _ => None,
+            };
+            if let Some((other, what)) = trap {
+                let warning = Diagnostic::warning(
+                    design.node(core).span,
+                    format!("under {parent}, this {} {what}", self.tag(core)),
+                );
+                let hint = "move it out of the reactive node; Nav2's PipelineSequence does not reset earlier children";
+                self.report.add(warning.note(design.node(other).span, "the sibling").hint(hint));
+            }
+            (yielder, runner) = (
+                yields.then_some(child).or(yielder),
+                design.node(child).can_run.then_some(child).or(runner),
+            );
+        }
+    }
+}

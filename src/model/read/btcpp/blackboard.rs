@@ -1,0 +1,151 @@
+//! Blackboards: which key each name in a subtree stands for, and what ports hold.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::script::{Keys, number};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::model::read::ast::{Ast, Key, Written};
+use crate::syntax::document::Text;
+
+/// One subtree's view. The main tree's has no prefix.
+#[derive(Default)]
+pub struct Board {
+    pub prefix: String,
+    pub remaps_all: bool,
+    pub remapped: FxHashMap<Arc<str>, Key>,
+}
+
+#[derive(Default)]
+pub struct Blackboards {
+    /// From the main tree's to that of the subtree that is being read.
+    pub open: Vec<Board>,
+    pub used: FxHashSet<Arc<str>>,
+    pub symbols: Vec<Text>,
+    /// The keys that a port or `:=` may create, and where others are assigned with `=`.
+    created: FxHashSet<Arc<str>>,
+    changed: IndexMap<Arc<str>, Span>,
+    /// The keys that are made from an integer, and where a fraction goes into a key.
+    whole: FxHashMap<Arc<str>, bool>,
+    fractions: IndexMap<Arc<str>, Span>,
+}
+
+/// The key in `{key}`, or in version 3's `${key}`.
+pub fn pointer(port: &str, value: &Text) -> Option<Text> {
+    let inside =
+        value.as_str().trim().trim_start_matches('$').strip_prefix('{')?.strip_suffix('}')?.trim();
+    Some(Text::new(if inside == "=" { port } else { inside }, value.span))
+        .filter(|key| !key.text.is_empty())
+}
+
+impl Blackboards {
+    pub fn resolve(&mut self, name: &Text) -> Key {
+        let (plain, mut depth) = name
+            .as_str()
+            .strip_prefix('@')
+            .map_or((name.as_str(), self.open.len()), |global| (global, 1));
+        let key = loop {
+            let board = &self.open[depth - 1];
+            match board.remapped.get(plain) {
+                Some(key) => {
+                    break Key {
+                        name: Text { span: name.span, ..key.name.clone() },
+                        ..key.clone()
+                    };
+                }
+                None if board.remaps_all && !plain.starts_with('_') => depth -= 1,
+                None => {
+                    break Key {
+                        name: Text::new(&format!("{}{plain}", board.prefix), name.span),
+                        plain: plain.into(),
+                        first: None,
+                    };
+                }
+            }
+        };
+        self.used.insert(key.name.text.clone());
+        key
+    }
+
+    /// A number, a truth value, numbers with `;` between them, or else a symbol.
+    pub fn literal(&mut self, value: &Text) -> Ast {
+        let numbers: Option<Vec<_>> = value
+            .as_str()
+            .split(';')
+            .map(|part| Some(Ast::new(value.span, Written::Number(number(part)?))))
+            .collect();
+        match numbers {
+            Some(mut one) if one.len() == 1 => one.remove(0),
+            Some(several) => Ast::new(value.span, Written::Vector(several)),
+            None => self.symbol(value),
+        }
+    }
+
+    /// A key that something outside scripts may write.
+    pub fn port_key(&mut self, name: &Text) -> Ast {
+        let key = self.resolve(name);
+        self.created.insert(key.name.text.clone());
+        Ast::new(name.span, Written::Key(key.into()))
+    }
+
+    pub fn port(&mut self, port: &str, value: &Text) -> Ast {
+        match pointer(port, value) {
+            Some(key) => self.port_key(&key),
+            None => self.literal(value),
+        }
+    }
+
+    /// Where the library would throw, by key. Each holds only if the model does not declare that key.
+    pub fn hazards(&self) -> impl Iterator<Item = (Arc<str>, Diagnostic)> {
+        let new = self.changed.iter().filter(|(key, _)| !self.created.contains(*key)).map(
+            |(key, &span)| {
+                (
+                    key.clone(),
+                    Diagnostic::warning(
+                        span,
+                        "BehaviorTree.CPP would throw here, since nothing creates this key",
+                    )
+                    .hint("write `:=`, which does"),
+                )
+            },
+        );
+        let cut = self.fractions.iter().filter(|(key, _)| self.whole.get(*key) == Some(&true)).map(|(key, &span)| {
+            let message = "BehaviorTree.CPP would throw here: this puts a fraction into a key that was made from an integer";
+            (key.clone(), Diagnostic::warning(span, message).hint("create the key with a decimal point, as in `x := 0.0`"))
+        });
+        new.chain(cut)
+    }
+}
+
+impl Keys for Blackboards {
+    fn key(&mut self, name: &Text) -> Ast {
+        Ast::new(name.span, Written::Key(self.resolve(name).into()))
+    }
+
+    fn symbol(&mut self, text: &Text) -> Ast {
+        self.symbols.push(text.clone());
+        Ast::new(text.span, Written::Symbol(text.clone()))
+    }
+
+    fn assigned(&mut self, target: &Ast, operator: &str, value: &Text) {
+        let Written::Key(key) = &target.form else { return };
+        let name = key.name.text.clone();
+        if operator == ":=" || key.first.is_some() {
+            self.created.insert(name.clone());
+            self.whole.entry(name.clone()).or_insert(value.as_str().trim().parse::<i64>().is_ok());
+        } else {
+            self.changed.entry(name.clone()).or_insert(target.span);
+        }
+        let has_fraction = |word: &str| number(word).is_some_and(|number| number.fract() != 0.0);
+        if value
+            .as_str()
+            .split(|mark: char| !mark.is_alphanumeric() && mark != '.')
+            .any(has_fraction)
+            && !value.text.contains(['<', '>', '?', '='])
+        {
+            self.fractions.entry(name).or_insert(value.span);
+        }
+    }
+}

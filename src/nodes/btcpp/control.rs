@@ -1,0 +1,338 @@
+//! The library's nodes with several children.
+
+use super::operators::equal;
+use super::{ANY, Builtin, IDLE, Node, RUNNING, Ways, builtin};
+use crate::diagnostic::Result;
+use crate::ir::{Label, Statement, Term};
+use crate::nodes::{Param, Role};
+
+macro_rules! switch {
+    ($name:literal, $children:literal, $($case:literal),*) => {
+        builtin!($name, ($children, $children), [Param::new("variable", Role::Input).optional(), $(Param::input($case).optional()),*], WithChildren, switch)
+    };
+}
+
+pub const CONTROL: &[Builtin] = &[
+    builtin!("Sequence", ANY, [], WithChildren, |n| in_turn(n, true, Manner::Plain)),
+    builtin!("Fallback", ANY, [], WithChildren, |n| in_turn(n, false, Manner::Plain)),
+    builtin!("AsyncSequence", ANY, [], ByItself, |n| in_turn(n, true, Manner::Yields)),
+    builtin!("AsyncFallback", ANY, [], ByItself, |n| in_turn(n, false, Manner::Yields)),
+    builtin!("SequenceWithMemory", ANY, [], ByItself, |n| in_turn(n, true, Manner::Remembers)),
+    builtin!("ReactiveSequence", ANY, [], WithChildren, |n| reactive(n, true)),
+    builtin!("ReactiveFallback", ANY, [], WithChildren, |n| reactive(n, false)),
+    builtin!(
+        "Parallel",
+        ANY,
+        [Param::input("success_count").or(-1.0), Param::input("failure_count").or(1.0)],
+        ByItself,
+        parallel
+    ),
+    builtin!(
+        "ParallelAll",
+        ANY,
+        [Param::input("max_failures").or(1.0)],
+        WithChildren,
+        parallel_all
+    ),
+    builtin!("IfThenElse", (2, 3), [], WithChildren, if_then_else),
+    builtin!("WhileDoElse", (2, 3), [], WithChildren, while_do_else),
+    builtin!("TryCatch", (2, usize::MAX), [Param::flag("catch_on_halt")], WithChildren, try_catch),
+    switch!("Switch2", 3, "case_1", "case_2"),
+    switch!("Switch3", 4, "case_1", "case_2", "case_3"),
+    switch!("Switch4", 5, "case_1", "case_2", "case_3", "case_4"),
+    switch!("Switch5", 6, "case_1", "case_2", "case_3", "case_4", "case_5"),
+    switch!("Switch6", 7, "case_1", "case_2", "case_3", "case_4", "case_5", "case_6"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Plain,
+    /// It yields between two children.
+    Yields,
+    /// It does so too, and keeps its place after a failure and a halt.
+    Remembers,
+}
+
+/// The way on to the next child, and the way that ends the search.
+fn onward_and_end(ways: Ways, is_sequence: bool) -> (Label, Label) {
+    if is_sequence { (ways.success, ways.failure) } else { (ways.failure, ways.success) }
+}
+
+fn in_turn(n: &mut Node, is_sequence: bool, manner: Manner) -> Result<()> {
+    let (g, count, (all_passed, ended)) =
+        (n.b.g, n.children.len(), onward_and_end(n.ways, is_sequence));
+    let (index, skips) =
+        (if manner == Manner::Remembers { n.b.slot() } else { n.progress() }, n.b.slot());
+    n.b.set(skips, g.select(g.eq(n.status, IDLE), 0.0, skips));
+    n.set_running();
+    let (starts, stops) = (n.b.labels(count + 1), n.b.labels(count + 1));
+    n.b.dispatch(index, starts.clone());
+    for child in 0..count {
+        n.b.place(starts[child]);
+        let (was_idle, mut ways) = (n.note_idle(child), n.child_ways());
+        *if is_sequence { &mut ways.failure } else { &mut ways.success } =
+            stops[if manner == Manner::Remembers { child } else { count }];
+        n.tick(child, ways);
+        n.b.place(ways.skipped);
+        n.b.set_all([(index, g.constant(child as f64 + 1.0)), (skips, g.add(skips, 1.0))]);
+        n.b.jump(starts[child + 1]);
+        n.b.place(onward_and_end(ways, is_sequence).0);
+        n.b.set(index, child as f64 + 1.0);
+        if manner != Manner::Plain && child + 1 < count {
+            n.yield_if(was_idle);
+        }
+    }
+    let (all_skipped, judge) = (n.b.local(), n.b.label());
+    n.b.place(starts[count]);
+    n.b.set(all_skipped, g.eq(skips, count as f64));
+    let reset = n.b.label();
+    n.finish(reset, &[index, skips], judge);
+    n.b.place(judge);
+    n.b.branch(all_skipped, n.ways.skipped, all_passed);
+    if manner == Manner::Remembers {
+        for (child, &stop) in stops[..count].iter().enumerate() {
+            n.b.place(stop);
+            n.reset(child);
+        }
+        n.b.jump(ended);
+    } else {
+        n.finish(stops[count], &[index], ended);
+    }
+    Ok(())
+}
+
+fn reactive(n: &mut Node, is_sequence: bool) -> Result<()> {
+    let (g, (all_passed, ended)) = (n.b.g, onward_and_end(n.ways, is_sequence));
+    let (all_skipped, runner, stop, running) = (n.b.local(), n.b.local(), n.b.label(), n.b.label());
+    n.b.set(all_skipped, 1.0);
+    n.set_running();
+    for child in 0..n.children.len() {
+        let (mut ways, next) = (Ways { running, ..n.child_ways() }, n.b.label());
+        *if is_sequence { &mut ways.failure } else { &mut ways.success } = stop;
+        n.b.set(runner, child as f64);
+        n.tick(child, ways);
+        n.b.place(ways.skipped);
+        n.reset(child);
+        n.b.jump(next);
+        n.b.place(onward_and_end(ways, is_sequence).0);
+        n.b.set(all_skipped, 0.0);
+        n.b.place(next);
+    }
+    n.reset_children();
+    n.b.branch(all_skipped, n.ways.skipped, all_passed);
+    n.finish(stop, &[], ended);
+    n.b.place(running);
+    for child in 0..n.children.len() {
+        let next = n.b.label();
+        n.b.jump_if(g.eq(runner, child as f64), next);
+        n.reset(child);
+        n.b.place(next);
+    }
+    n.b.jump(n.ways.running);
+    Ok(())
+}
+
+/// A port that counts children, from the end if it is negative. Also gives whether it is.
+fn threshold(n: &mut Node, port: &str) -> Result<(Term, Term)> {
+    let (g, count, given) = (n.b.g, n.children.len() as f64, n.b.float(port)?);
+    let message = format!("`{port}` is {{}}, but there are only {count} children");
+    n.b.refuse(g.lt(count, given), given, message, "lower it, or write -1 for all")
+        .map_err(|error| error.at(n.b.span(port)))?;
+    let given = n.b.keep(given);
+    Ok((g.select(g.lt(given, 0.0), g.max(g.add(given, count + 1.0), 0.0), given), g.lt(given, 0.0)))
+}
+
+/// Ticks each child that has not finished, and has `judge` follow each child. `counts` are the
+/// successes, the failures and the skips.
+fn side_by_side(n: &mut Node, counts: [crate::ir::Slot; 3], mut judge: impl FnMut(&mut Node)) {
+    n.set_running();
+    n.b.set(counts[2], 0.0);
+    for child in 0..n.children.len() {
+        let (is_done, next) = (n.progress(), n.b.label());
+        let ways = Ways { running: next, ..n.child_ways() };
+        n.b.jump_if(is_done, next);
+        n.tick(child, ways);
+        for (way, count) in [ways.success, ways.failure, ways.skipped].into_iter().zip(counts) {
+            n.b.place(way);
+            n.count_up(count);
+            n.b.set(is_done, f64::from(way != ways.skipped));
+            n.b.jump(next);
+        }
+        n.b.place(next);
+        judge(n);
+    }
+}
+
+fn end_side_by_side(n: &mut Node, success: Label, failure: Label) {
+    let progress = n.forgotten.clone();
+    n.finish(success, &progress, n.ways.success);
+    n.finish(failure, &progress, n.ways.failure);
+}
+
+fn parallel(n: &mut Node) -> Result<()> {
+    let (g, count) = (n.b.g, n.children.len() as f64);
+    let ((needed, counts_skips), (tolerated, _)) =
+        (threshold(n, "success_count")?, threshold(n, "failure_count")?);
+    let (counts @ [successes, failures, skips], success, failure) =
+        ([n.progress(), n.progress(), n.b.local()], n.b.label(), n.b.label());
+    side_by_side(n, counts, |n| {
+        n.b.jump_if(g.le(needed, g.add(successes, g.select(counts_skips, skips, 0.0))), success);
+        n.b.jump_if(g.or(g.lt(g.sub(count, failures), needed), g.eq(failures, tolerated)), failure);
+    });
+    n.b.branch(g.eq(skips, count), n.ways.skipped, n.ways.running);
+    end_side_by_side(n, success, failure);
+    Ok(())
+}
+
+fn parallel_all(n: &mut Node) -> Result<()> {
+    let (g, count, (tolerated, _)) =
+        (n.b.g, n.children.len() as f64, threshold(n, "max_failures")?);
+    let (counts @ [successes, failures, skips], success, failure) =
+        ([n.progress(), n.progress(), n.b.local()], n.b.label(), n.b.label());
+    side_by_side(n, counts, |_| {});
+    n.b.jump_if(g.eq(skips, count), n.ways.skipped);
+    n.b.jump_if(g.lt(g.add(g.add(successes, failures), skips), count), n.ways.running);
+    n.b.branch(g.le(tolerated, failures), failure, success);
+    end_side_by_side(n, success, failure);
+    Ok(())
+}
+
+/// Labels at which a branch's result resets the children and `slots`, and is passed on.
+fn passing_on(n: &mut Node, slots: &[crate::ir::Slot], body: impl FnOnce(&mut Node, Ways)) {
+    let ends = n.child_ways();
+    body(n, ends);
+    for (from, to) in [
+        (ends.success, n.ways.success),
+        (ends.failure, n.ways.failure),
+        (ends.skipped, n.ways.skipped),
+    ] {
+        n.finish(from, slots, to);
+    }
+}
+
+fn tick_condition(n: &mut Node, success: Label, failure: Label) {
+    let skipped = n.b.label();
+    n.tick(0, Ways { success, failure, skipped, ..n.ways });
+    n.b.place(skipped);
+    n.throw(
+        "the condition of this node was skipped",
+        "move the `_skipIf` or `_while` to the node itself",
+    );
+}
+
+fn if_then_else(n: &mut Node) -> Result<()> {
+    let (branch, starts) = (n.progress(), n.b.labels(n.children.len()));
+    n.set_running();
+    n.b.dispatch(branch, starts.clone());
+    n.b.place(starts[0]);
+    tick_condition(n, starts[1], starts.get(2).copied().unwrap_or(n.ways.failure));
+    passing_on(n, &[branch], |n, ends| {
+        for (child, &start) in starts.iter().enumerate().skip(1) {
+            n.b.place(start);
+            n.b.set(branch, child as f64);
+            n.tick(child, ends);
+        }
+    });
+    Ok(())
+}
+
+fn while_do_else(n: &mut Node) -> Result<()> {
+    let (starts, has_else) = (n.b.labels(3), n.children.len() == 3);
+    n.set_running();
+    passing_on(n, &[], |n, ends| {
+        tick_condition(n, starts[1], if has_else { starts[2] } else { ends.failure });
+        for (child, &start) in starts.iter().enumerate().take(n.children.len()).skip(1) {
+            n.b.place(start);
+            if has_else {
+                n.reset(3 - child);
+            }
+            n.tick(child, ends);
+        }
+    });
+    Ok(())
+}
+
+fn switch(n: &mut Node) -> Result<()> {
+    let (g, cases, chosen, runner) = (n.b.g, n.children.len() - 1, n.b.local(), n.progress());
+    let (variable, is_set) = (
+        n.b.value("variable"),
+        n.b.argument("variable").map_or(g.constant(0.0), |key| g.lt(0.0, n.b.model.version(key))),
+    );
+    let mut choice = g.constant(cases as f64);
+    for (case, port) in
+        (0..cases).map(|case| (case, n.b.kind.params[3 + case].name)).rev().collect::<Vec<_>>()
+    {
+        if n.b.has(port) {
+            choice =
+                g.select(g.and(is_set, equal(g, &variable, &n.b.value(port))), case as f64, choice);
+        }
+    }
+    n.b.set(chosen, choice);
+    for child in 0..=cases {
+        let next = n.b.label();
+        n.b.jump_if(g.or(g.ne(runner, child as f64 + 1.0), g.eq(chosen, child as f64)), next);
+        n.reset(child);
+        n.b.place(next);
+    }
+    let (starts, ends) = (n.b.labels(cases + 1), n.child_ways());
+    n.b.set(runner, g.add(chosen, 1.0));
+    n.b.dispatch(chosen, starts.clone());
+    for (child, start) in starts.into_iter().enumerate() {
+        n.b.place(start);
+        n.tick(child, ends);
+    }
+    n.finish(ends.success, &[runner], n.ways.success);
+    n.finish(ends.failure, &[runner], n.ways.failure);
+    n.b.place(ends.skipped);
+    n.clear(&[runner]);
+    n.b.jump(n.ways.skipped);
+    Ok(())
+}
+
+fn try_catch(n: &mut Node) -> Result<()> {
+    let (g, tries, index, skips, is_catching) =
+        (n.b.g, n.children.len() - 1, n.progress(), n.progress(), n.progress());
+    // A halt may tick the last child too, so its tick is a procedure.
+    let (tick_catch, end) = (n.b.model.begin_procedure(), n.b.label());
+    n.tick(tries, Ways { success: end, failure: end, running: end, skipped: end });
+    n.b.place(end);
+    n.b.model.end_procedure();
+    let (on_halt, end) = (n.b.model.begin_procedure(), n.b.label());
+    let is_wanted = n.b.float("catch_on_halt")?;
+    n.b.jump_if(g.or(g.not(is_wanted), is_catching), end);
+    (0..tries).for_each(|child| n.reset(child));
+    n.b.model.emit(Statement::Call(tick_catch));
+    n.b.place(end);
+    n.b.model.end_procedure();
+    n.before_halt = Some(on_halt);
+
+    let (starts, [catch, failed, caught, passed]) =
+        (n.b.labels(tries + 1), [(); 4].map(|()| n.b.label()));
+    n.b.set(skips, g.select(g.eq(n.status, IDLE), 0.0, skips));
+    n.set_running();
+    n.b.jump_if(is_catching, catch);
+    n.b.dispatch(index, starts.clone());
+    for child in 0..tries {
+        let skipped = n.b.label();
+        n.b.place(starts[child]);
+        n.b.set(index, child as f64);
+        n.tick(child, Ways { success: starts[child + 1], failure: failed, skipped, ..n.ways });
+        n.b.place(skipped);
+        n.count_up(skips);
+    }
+    let all_skipped = n.b.local();
+    n.b.place(starts[tries]);
+    n.b.set(all_skipped, g.eq(skips, tries as f64));
+    let reset = n.b.label();
+    n.finish(reset, &[index, skips], passed);
+    n.b.place(passed);
+    n.b.branch(all_skipped, n.ways.skipped, n.ways.success);
+    n.finish(failed, &[index], catch);
+    n.b.place(catch);
+    n.b.set(is_catching, 1.0);
+    n.b.model.emit(Statement::Call(tick_catch));
+    let status = n.child_status(tries);
+    n.b.branch(g.eq(status, RUNNING), n.ways.running, caught);
+    n.finish(caught, &[is_catching], n.ways.failure);
+    Ok(())
+}

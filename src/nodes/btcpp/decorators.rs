@@ -1,0 +1,266 @@
+//! The library's nodes with one child.
+
+use super::node::script_holds;
+use super::operators::equal;
+use super::{Builtin, FAILURE, IDLE, Node, ONE, RUNNING, SUCCESS, Ways, builtin, script};
+use crate::diagnostic::Result;
+use crate::ir::{Label, Term};
+use crate::nodes::blocks::Choices;
+use crate::nodes::{Param, Queue, Role, Shape, Type, Value};
+
+const ENTRY: Param = Param::input("entry");
+
+macro_rules! each_item {
+    ($name:literal) => {
+        builtin!(
+            $name,
+            ONE,
+            [
+                Param::input("queue"),
+                Param::new("value", Role::Target).optional(),
+                Param::input("if_empty").or(SUCCESS)
+            ],
+            ByItself,
+            each_item
+        )
+    };
+}
+
+pub const DECORATORS: &[Builtin] = &[
+    builtin!("SubTree", ONE, [Param::new("ID", Role::Text)], WithChildren, |n| mapping(n, n.ways)),
+    builtin!("Inverter", ONE, [], WithChildren, |n| mapping(
+        n,
+        Ways { success: n.ways.failure, failure: n.ways.success, ..n.ways }
+    )),
+    builtin!("ForceSuccess", ONE, [], WithChildren, |n| mapping(
+        n,
+        Ways { failure: n.ways.success, ..n.ways }
+    )),
+    builtin!("ForceFailure", ONE, [], WithChildren, |n| mapping(
+        n,
+        Ways { success: n.ways.failure, ..n.ways }
+    )),
+    builtin!("KeepRunningUntilFailure", ONE, [], ByItself, |n| mapping(
+        n,
+        Ways { success: n.ways.running, skipped: n.ways.running, ..n.ways }
+    )),
+    builtin!("Repeat", ONE, [Param::input("num_cycles")], ByItself, |n| again(n, true)),
+    builtin!("RetryUntilSuccessful", ONE, [Param::input("num_attempts")], ByItself, |n| again(
+        n, false
+    )),
+    builtin!("RunOnce", ONE, [Param::input("then_skip").or(1.0)], WithChildren, run_once),
+    builtin!("Timeout", ONE, [Param::input("msec")], WithChildren, timeout),
+    builtin!("Delay", ONE, [Param::input("delay_msec")], ByItself, delay),
+    builtin!(
+        "Precondition",
+        ONE,
+        [script("if"), Param::input("else").or(FAILURE)],
+        ByItself,
+        precondition
+    ),
+    builtin!("SkipUnlessUpdated", ONE, [ENTRY], WithChildren, |n| if_updated(n, n.ways.skipped)),
+    builtin!("WaitValueUpdate", ONE, [ENTRY], ByItself, |n| if_updated(n, n.ways.running)),
+    builtin!(
+        "BlackboardCheck",
+        ONE,
+        [
+            Param::input("value_A"),
+            Param::input("value_B"),
+            Param::input("return_on_mismatch").or(FAILURE)
+        ],
+        ByItself,
+        blackboard_check
+    ),
+    each_item!("LoopInt"),
+    each_item!("LoopBool"),
+    each_item!("LoopDouble"),
+    each_item!("LoopString"),
+];
+
+fn mapping(n: &mut Node, ways: Ways) -> Result<()> {
+    n.set_running();
+    n.tick_only_child(ways, |_, _| {});
+    Ok(())
+}
+
+fn again(n: &mut Node, after_success: bool) -> Result<()> {
+    let (g, runs, top, ways) = (n.b.g, n.progress(), n.b.label(), n.child_ways());
+    let most = n.b.float(n.b.kind.params[2].name)?;
+    let (most, own) = (n.b.keep(most), n.ways);
+    let goes_on = g.or(g.lt(runs, most), g.eq(most, -1.0));
+    let [(onward, used_up), (stop, stopped)] = [after_success, !after_success]
+        .map(|ok| if ok { (ways.success, own.success) } else { (ways.failure, own.failure) });
+    let done = n.b.label();
+    n.set_running();
+    n.b.place(top);
+    n.b.jump_if(g.not(goes_on), done);
+    let was_idle = n.note_idle(0);
+    n.tick(0, ways);
+    n.b.place(onward);
+    n.count_up(runs);
+    n.reset_children();
+    n.yield_if(g.and(was_idle, goes_on));
+    n.b.jump(top);
+    n.b.place(done);
+    n.clear(&[runs]);
+    n.b.jump(used_up);
+    n.finish(stop, &[runs], stopped);
+    n.finish(ways.skipped, &[], own.skipped);
+    Ok(())
+}
+
+fn run_once(n: &mut Node) -> Result<()> {
+    let (result, first, then_skip) = (n.b.slot(), n.b.label(), n.b.float("then_skip")?);
+    n.b.jump_if(n.b.g.not(result), first);
+    n.b.jump_if(then_skip, n.ways.skipped);
+    n.give(result);
+    n.b.place(first);
+    n.set_running();
+    n.tick_only_child(n.ways, |n, succeeded| {
+        n.b.set(result, if succeeded { SUCCESS } else { FAILURE })
+    });
+    Ok(())
+}
+
+fn timeout(n: &mut Node) -> Result<()> {
+    let (g, [has_started, timer, has_expired], started) =
+        (n.b.g, [(); 3].map(|()| n.progress()), n.b.label());
+    n.b.jump_if(has_started, started);
+    let deadline = n.deadline("msec")?;
+    let is_none = g.le(deadline, g.add(n.b.model.row(), 1.0));
+    n.b.set_all([(has_started, g.constant(1.0)), (timer, g.select(is_none, 0.0, deadline))]);
+    n.set_running();
+    n.b.place(started);
+    n.on_expiry(timer, |n| {
+        let (status, end) = (n.child_status(0), n.b.label());
+        n.b.jump_if(g.ne(status, RUNNING), end);
+        n.b.set(has_expired, 1.0);
+        n.reset_children();
+        n.wake();
+        n.b.place(end);
+    });
+    let expired = n.b.label();
+    n.b.jump_if(has_expired, expired);
+    n.tick_only_child(n.ways, |n, _| n.clear(&[has_started, timer]));
+    n.finish(expired, &[has_started, has_expired], n.ways.failure);
+    Ok(())
+}
+
+fn delay(n: &mut Node) -> Result<()> {
+    let (has_started, timer, started) = (n.progress(), n.progress(), n.b.label());
+    n.b.jump_if(has_started, started);
+    let deadline = n.deadline("delay_msec")?;
+    n.b.set_all([(has_started, n.b.g.constant(1.0)), (timer, deadline)]);
+    n.set_running();
+    n.b.place(started);
+    n.on_expiry(timer, Node::wake);
+    n.b.jump_if(timer, n.ways.running);
+    n.tick_only_child(n.ways, |n, _| n.clear(&[has_started]));
+    Ok(())
+}
+
+/// A halt leaves it open, as in the library.
+fn precondition(n: &mut Node) -> Result<()> {
+    let (is_open, open) = (n.b.slot(), n.b.label());
+    n.b.jump_if(is_open, open);
+    let holds = script_holds(n.b, n.b.required("if"))?;
+    n.b.set(is_open, n.b.g.truth(holds));
+    n.b.jump_if(is_open, open);
+    let otherwise = n.b.float("else")?;
+    n.give(otherwise);
+    n.b.place(open);
+    n.tick_only_child(n.ways, |n, _| n.clear(&[is_open]));
+    Ok(())
+}
+
+/// Whether the port `entry` has been written since this was last asked.
+pub fn was_updated(n: &mut Node) -> Term {
+    let (g, seen, is_new, version) =
+        (n.b.g, n.b.slot(), n.b.local(), n.b.model.version(n.b.required("entry")));
+    let is_set = g.lt(0.0, version);
+    n.b.set_all([
+        (is_new, g.and(is_set, g.ne(version, seen))),
+        (seen, g.select(is_set, version, seen)),
+    ]);
+    g.load(is_new)
+}
+
+fn if_updated(n: &mut Node, otherwise: Label) -> Result<()> {
+    let (is_busy, go, running) = (n.progress(), n.b.label(), n.b.label());
+    n.b.jump_if(is_busy, go);
+    let is_new = was_updated(n);
+    n.b.branch(is_new, go, otherwise);
+    n.b.place(go);
+    n.clear(&[is_busy]);
+    n.tick_only_child(Ways { running, ..n.ways }, |_, _| {});
+    n.b.place(running);
+    n.b.set(is_busy, 1.0);
+    n.b.jump(n.ways.running);
+    Ok(())
+}
+
+fn blackboard_check(n: &mut Node) -> Result<()> {
+    let (g, mismatch) = (n.b.g, n.b.label());
+    let are_set =
+        ["value_A", "value_B"].map(|port| g.lt(0.0, n.b.model.version(n.b.required(port))));
+    let matches = equal(g, &n.b.value("value_A"), &n.b.value("value_B"));
+    n.b.jump_if(g.not(g.and(g.and(are_set[0], are_set[1]), matches)), mismatch);
+    mapping(n, n.ways)?;
+    n.b.place(mismatch);
+    n.reset_children();
+    let result = n.b.float("return_on_mismatch")?;
+    n.give(result);
+    Ok(())
+}
+
+/// A queue variable is used up. Any other value is gone through as it was at the start.
+fn each_item(n: &mut Node) -> Result<()> {
+    let (g, [taken, is_busy], [go, empty, running]) =
+        (n.b.g, [(); 2].map(|()| n.b.slot()), [(); 3].map(|()| n.b.label()));
+    let (is_idle, given) = (g.eq(n.status, IDLE), n.b.value("queue"));
+    n.b.set_all([taken, is_busy].map(|slot| (slot, g.select(is_idle, 0.0, slot))));
+    n.b.jump_if(is_busy, go);
+    let value = n.b.has("value").then(|| n.b.target("value")).transpose()?;
+    let write = |n: &mut Node, item: &Value| {
+        value.as_ref().map_or(Ok(()), |target| n.b.model.write(target, item))
+    };
+    if let Ok(queue) = Queue::of(given.clone()) {
+        n.b.jump_if(g.not(queue.len()), empty);
+        write(
+            n,
+            &Value::typed(
+                queue.item,
+                queue.items().terms[..queue.item.shape.count()].iter().copied(),
+            ),
+        )?;
+        let target = n.b.target("queue")?;
+        n.b.model.write(&target, &queue.without(g, g.constant(0.0)))?;
+    } else {
+        let kept: Vec<_> = given.terms.iter().map(|&term| (n.b.slot(), term)).collect();
+        n.b.set_all(
+            kept.iter()
+                .map(|&(slot, term)| (slot, g.select(taken, slot, term)))
+                .collect::<Vec<_>>(),
+        );
+        let is_unset = g.le(n.b.model.version(n.b.required("queue")), 0.0);
+        n.b.jump_if(g.or(is_unset, g.le(kept.len() as f64, taken)), empty);
+        let item =
+            Choices::Terms(kept.iter().map(|item| g.load(item.0)).collect()).at(g, g.load(taken));
+        write(n, &Value::typed(Type { shape: Shape::Single, ..given.ty }, [item]))?;
+        n.count_up(taken);
+    }
+    n.b.place(go);
+    n.set_running();
+    n.clear(&[is_busy]);
+    n.tick_only_child(
+        Ways { success: n.ways.running, skipped: n.ways.running, running, ..n.ways },
+        |_, _| {},
+    );
+    n.b.place(running);
+    n.b.set(is_busy, 1.0);
+    n.b.jump(n.ways.running);
+    n.b.place(empty);
+    let result = n.b.float("if_empty")?;
+    n.give(result);
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! The nodes of BehaviorTree.CPP 4.10 and of Nav2, with their quirks.
+//!
+//! Each is a kind that only the reader of XML can name. Its parameters are its children, its pre-
+//! and post-conditions, and then its ports. Unlike our own nodes, each keeps its last status until
+//! its parent resets it, and may be *skipped*: a success with the owner's skip flag raised.
+
+mod control;
+mod decorators;
+mod leaves;
+mod nav2;
+mod node;
+mod operators;
+
+use node::{Node, Ways};
+pub use operators::{BITS, EQUAL};
+
+use super::{Behavior, Exits, Kind, Param, Role, Runs};
+use crate::diagnostic::Result;
+use crate::ir::Statement;
+
+/// A status, as it is kept and as a port gives it.
+pub const STATUSES: [(&str, f64); 4] =
+    [("RUNNING", RUNNING), ("SUCCESS", SUCCESS), ("FAILURE", FAILURE), ("SKIPPED", SKIPPED)];
+const IDLE: f64 = 0.0;
+const RUNNING: f64 = 1.0;
+const SUCCESS: f64 = 2.0;
+const FAILURE: f64 = 3.0;
+const SKIPPED: f64 = 4.0;
+
+const CHILDREN: Param = Param::new("children", Role::Children);
+const CONDITIONS: Param = Param::input("conditions").optional();
+
+const fn script(name: &'static str) -> Param {
+    Param::new(name, Role::Script)
+}
+
+pub static PRE_AND_POST: Kind = Kind::record(
+    "conditions",
+    &[
+        script("_failureIf").optional(),
+        script("_successIf").optional(),
+        script("_skipIf").optional(),
+        script("_while").optional(),
+        script("_onSuccess").optional(),
+        script("_onFailure").optional(),
+        script("_post").optional(),
+        script("_onHalted").optional(),
+    ],
+);
+
+/// A built-in node, with the fewest and the most children that it takes.
+pub struct Builtin(pub Kind, pub usize, pub usize);
+
+macro_rules! builtin {
+    ($name:literal, $children:expr, [$($port:expr),*], $runs:ident, $tick:expr) => {{
+        use $crate::nodes::btcpp::{Builtin, CHILDREN, CONDITIONS, Node};
+        let kind = $crate::nodes::Kind::behavior($name, &[CHILDREN, CONDITIONS, $($port),*], $crate::nodes::Runs::$runs, |b, exits| Node::lower(b, exits, $tick));
+        Builtin(kind.of_library(), $children.0, $children.1)
+    }};
+}
+use builtin;
+
+const ANY: (usize, usize) = (1, usize::MAX);
+const ONE: (usize, usize) = (1, 1);
+const NONE: (usize, usize) = (0, 0);
+
+pub fn builtins() -> impl Iterator<Item = &'static Builtin> {
+    [control::CONTROL, decorators::DECORATORS, leaves::LEAVES, nav2::NAV2].into_iter().flatten()
+}
+
+/// A node of the user's. Its only child is the kind that it is bound to.
+pub static CUSTOM: Kind = Kind::behavior(
+    "custom",
+    &[CHILDREN, CONDITIONS, Param::flag("has_children")],
+    Runs::WithChildren,
+    |b, exits| Node::lower(b, exits, leaves::custom),
+)
+.of_library()
+.hidden();
+
+/// Lets one of our own nodes tick a node of the library.
+pub static CHILD: Kind =
+    Kind::behavior("child", &[Param::child("child")], Runs::WithChildren, |b, exits| {
+        adopt(b, b.required("child"), exits);
+        Ok(())
+    })
+    .hidden();
+
+pub const XML: &[Kind] = &[
+    Kind::behavior(
+        "xml",
+        &[
+            Param::new("file", Role::Text),
+            Param::new("main", Role::Text).optional(),
+            Param::new("bind", Role::Bindings).optional(),
+            Param::new("wrap_around", Role::Text).optional(),
+            Param::new("", Role::Child).optional(),
+        ],
+        Runs::ByItself,
+        root,
+    )
+    .doc(
+        "xml: robot.xml",
+        "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. `main` picks \
+         the tree, `bind` maps nodes to kinds, and `wrap_around: true` is the default of `RoundRobin` \
+         up to Nav2's Kilted release.",
+    ),
+    Kind::behavior("skip", &[], Runs::Never, |b, exits| {
+        b.set(b.model.skip_flag(), 1.0);
+        b.succeed(exits);
+        Ok(())
+    })
+    .ending(|_| (true, false))
+    .doc("skip", "Succeeds. As the last node that a kind bound to XML ticks, it makes that return SKIPPED."),
+];
+
+/// Ticks a node of the library, makes it idle once it has finished, and resets it on a halt.
+fn adopt(b: &mut Behavior, child: super::NodeId, exits: Exits) {
+    let on_halt = b.procedure(|b| node::reset(b, child));
+    b.model.call_on_halt(on_halt);
+    b.tick_then(child, Exits { value: None, ..exits }, |b, succeeded| {
+        node::forget_result(b, child);
+        exits.value.into_iter().filter(|_| succeeded).for_each(|value| b.set(value, 1.0));
+    });
+}
+
+/// The tree is ticked again within one tick for as long as it is running and has been woken.
+fn root(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let (g, wake, passes) =
+        (b.g, b.model.slot_of(b.node, node::WAKE), b.model.slot_of(b.node, node::PASSES));
+    let (top, running, timers) = (b.label(), b.label(), b.model.procedure_of(b.node));
+    b.model.emit(Statement::Call(timers));
+    b.set(passes, 0.0);
+    b.place(top);
+    adopt(b, b.required(""), Exits { running, ..exits });
+    b.place(running);
+    b.jump_if(g.not(wake), exits.running);
+    b.set_all([(wake, g.constant(0.0)), (passes, g.add(passes, 1.0))]);
+    b.jump(top);
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Nav2's own control nodes and its rate controller.
+
+use super::{ANY, Builtin, IDLE, Node, ONE, RUNNING, Ways, builtin};
+use crate::diagnostic::Result;
+use crate::ir::{Label, Slot};
+use crate::nodes::Param;
+
+pub const NAV2: &[Builtin] = &[
+    builtin!("PipelineSequence", ANY, [], WithChildren, pipeline),
+    builtin!(
+        "RecoveryNode",
+        (2, 2),
+        [Param::input("number_of_retries").or(1.0)],
+        WithChildren,
+        recovery
+    ),
+    builtin!("RoundRobin", ANY, [Param::flag("wrap_around")], WithChildren, round_robin),
+    builtin!("RateController", ONE, [Param::input("hz").or(10.0)], ByItself, rate_controller),
+];
+
+/// These nodes end by halting themselves, which leaves them idle if they then give SKIPPED.
+fn end_at(n: &mut Node, from: Label, progress: &[Slot], to: Label) {
+    n.finish(from, &[progress, &[n.status]].concat(), to);
+}
+
+fn pipeline(n: &mut Node) -> Result<()> {
+    let (g, furthest, skips, failed) = (n.b.g, n.progress(), n.b.local(), n.b.label());
+    n.b.set(skips, 0.0);
+    for child in 0..n.children.len() {
+        let [next, running, skipped] = [(); 3].map(|()| n.b.label());
+        n.tick(child, Ways { success: next, failure: failed, running, skipped });
+        n.b.place(running);
+        n.b.jump_if(g.lt(child as f64, furthest), next);
+        n.b.set(furthest, child as f64);
+        n.b.jump(n.ways.running);
+        n.b.place(skipped);
+        n.count_up(skips);
+        n.b.place(next);
+    }
+    n.reset_children();
+    n.clear(&[furthest]);
+    n.b.branch(g.eq(skips, n.children.len() as f64), n.ways.skipped, n.ways.success);
+    n.finish(failed, &[furthest], n.ways.failure);
+    Ok(())
+}
+
+fn recovery(n: &mut Node) -> Result<()> {
+    let (g, progress @ [is_recovering, retries], starts) =
+        (n.b.g, [n.progress(), n.progress()], n.b.labels(2));
+    let (most, [main, cure], give_up) =
+        (n.b.float("number_of_retries")?, [n.child_ways(), n.child_ways()], n.b.label());
+    let most = n.b.keep(most);
+    n.set_running();
+    n.b.jump_if(g.lt(most, retries), give_up);
+    n.b.dispatch(is_recovering, starts.clone());
+    n.b.place(starts[0]);
+    n.tick(0, main);
+    n.b.place(main.failure);
+    n.b.jump_if(g.le(most, retries), give_up);
+    n.reset(0);
+    n.b.set(is_recovering, 1.0);
+    n.b.place(starts[1]);
+    n.tick(1, Ways { failure: give_up, ..cure });
+    for (from, retried, to) in [(cure.success, 1.0, starts[0]), (cure.skipped, 0.0, n.ways.failure)]
+    {
+        n.b.place(from);
+        n.reset(1);
+        n.b.set_all([(is_recovering, g.constant(0.0)), (retries, g.add(retries, retried))]);
+        n.b.jump(to);
+    }
+    for (from, to) in
+        [(main.success, n.ways.success), (main.skipped, n.ways.skipped), (give_up, n.ways.failure)]
+    {
+        end_at(n, from, &progress, to);
+    }
+    Ok(())
+}
+
+fn round_robin(n: &mut Node) -> Result<()> {
+    let (g, count, progress @ [index, failures], skips) =
+        (n.b.g, n.children.len(), [n.progress(), n.progress()], n.b.local());
+    let (wraps, starts, ways, [top, end, judge]) = (
+        n.b.float("wrap_around")?,
+        n.b.labels(count),
+        n.child_ways(),
+        [(); 3].map(|()| n.b.label()),
+    );
+    n.set_running();
+    n.b.set(skips, 0.0);
+    n.b.place(top);
+    n.b.jump_if(g.le(count as f64, g.add(failures, skips)), end);
+    n.b.dispatch(index, starts.clone());
+    for (child, start) in starts.into_iter().enumerate() {
+        n.b.place(start);
+        n.tick(child, ways);
+    }
+    for (way, tally) in
+        [(ways.failure, Some(failures)), (ways.skipped, Some(skips)), (ways.success, None)]
+    {
+        n.b.place(way);
+        let is_last = g.eq(index, count as f64 - 1.0);
+        n.b.jump_if(g.and(is_last, g.not(wraps)), end);
+        n.b.set(index, g.select(is_last, 0.0, g.add(index, 1.0)));
+        if let Some(tally) = tally {
+            n.count_up(tally);
+            n.b.jump(top);
+        }
+    }
+    let succeeded = n.b.label();
+    n.finish(succeeded, &[failures], n.ways.success);
+    end_at(n, end, &progress, judge);
+    n.b.place(judge);
+    n.b.branch(g.eq(skips, count as f64), n.ways.skipped, n.ways.failure);
+    Ok(())
+}
+
+fn rate_controller(n: &mut Node) -> Result<()> {
+    let (g, row, since, is_due, child) =
+        (n.b.g, n.b.model.row(), n.b.slot(), n.b.local(), n.child_status(0));
+    let (rate, is_entered) = (n.b.float("hz")?, g.eq(n.status, IDLE));
+    let has_passed = g.le(n.b.model.clock().rows_term(g, g.div(1.0, rate)), g.sub(row, since));
+    n.b.set_all([
+        (is_due, g.or(g.or(is_entered, g.eq(child, RUNNING)), has_passed)),
+        (since, g.select(is_entered, row, since)),
+    ]);
+    n.set_running();
+    n.b.jump_if(g.not(is_due), n.ways.running);
+    n.tick_only_child(n.ways, |n, succeeded| {
+        n.b.set(since, if succeeded { row } else { g.load(since) })
+    });
+    Ok(())
+}

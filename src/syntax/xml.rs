@@ -1,0 +1,142 @@
+//! Reads XML into elements with places. Text between elements is dropped.
+
+use super::DEEPEST;
+use super::document::Text;
+use crate::diagnostic::{Diagnostic, Result, Span};
+
+/// Whether a file starts as XML does.
+pub fn is_xml(path: &std::path::Path) -> bool {
+    super::text::read(path, super::text::LARGEST_MODEL)
+        .is_ok_and(|text| text.trim_start().starts_with('<'))
+}
+
+pub struct Element {
+    pub tag: Text,
+    /// From its start to its end.
+    pub span: Span,
+    pub attributes: Vec<(Text, Text)>,
+    pub children: Vec<Element>,
+}
+
+impl Element {
+    pub fn get(&self, name: &str) -> Option<&Text> {
+        self.attributes
+            .iter()
+            .find(|attribute| attribute.0.as_str() == name)
+            .map(|attribute| &attribute.1)
+    }
+
+    /// Visits this element and all below it.
+    pub fn visit<'a>(&'a self, with: &mut impl FnMut(&'a Element)) {
+        with(self);
+        self.children.iter().for_each(|child| child.visit(with));
+    }
+}
+
+/// BehaviorTree.CPP's own parser lets `<` and `&` stand inside a value, and scripts are full of
+/// them. They are swapped for characters of the same length that no tree holds, and back.
+const STAND_INS: [(char, char); 2] = [('<', '\u{7f}'), ('&', '`')];
+
+/// Returns the text with those swapped, and refuses deep nesting before anything recurses.
+fn lenient(source: u32, text: &str) -> Result<String> {
+    let (mut out, mut quote, mut is_in_tag, mut depth, mut skip_to) =
+        (String::new(), None, false, 0usize, 0);
+    for (at, mut character) in text.char_indices() {
+        let rest = &text[at..];
+        match (character, quote) {
+            _ if at < skip_to => {}
+            (_, Some(open)) if character == open => quote = None,
+            ('<', Some(_)) => character = STAND_INS[0].1,
+            ('&', Some(_))
+                if !["&lt;", "&gt;", "&amp;", "&quot;", "&apos;", "&#"]
+                    .iter()
+                    .any(|entity| rest.starts_with(entity)) =>
+            {
+                character = STAND_INS[1].1;
+            }
+            (_, Some(_)) => {}
+            ('"' | '\'', None) if is_in_tag => quote = Some(character),
+            ('<', None) if rest.starts_with("<!--") => {
+                skip_to = at + rest.find("-->").unwrap_or(rest.len())
+            }
+            ('<', None) => {
+                is_in_tag = true;
+                depth = if rest.starts_with("</") {
+                    depth.saturating_sub(1)
+                } else {
+                    depth + usize::from(!rest.starts_with("<?"))
+                };
+                if depth > DEEPEST {
+                    return Err(Diagnostic::error(
+                        Span::new(source, at, at + 1),
+                        format!("this is nested deeper than the limit of {DEEPEST}"),
+                    ));
+                }
+            }
+            ('/', None) if rest.starts_with("/>") => depth = depth.saturating_sub(1),
+            ('>', None) => is_in_tag = false,
+            _ => {}
+        }
+        out.push(character);
+    }
+    Ok(out)
+}
+
+pub fn parse(source: u32, text: &str) -> Result<Element> {
+    let swapped = lenient(source, text)?;
+    let start = swapped.len() - swapped.trim_start().len();
+    let document = roxmltree::Document::parse(&swapped[start..]).map_err(|error| {
+        let line = text[start..]
+            .split_inclusive('\n')
+            .take(error.pos().row as usize - 1)
+            .map(str::len)
+            .sum::<usize>()
+            + start;
+        let at = text[line..]
+            .char_indices()
+            .nth(error.pos().col as usize - 1)
+            .map_or(text.len(), |found| line + found.0);
+        let hint = match error {
+            roxmltree::Error::DtdDetected => {
+                "a tree needs no DOCTYPE or entities of its own: remove them"
+            }
+            _ if text[line..].lines().next().is_some_and(|line| line.contains(['“', '”'])) => {
+                "write straight quotes"
+            }
+            _ => "check that each tag is closed, and each value quoted",
+        };
+        let why = error.to_string();
+        Diagnostic::error(
+            Span::new(source, at, at),
+            format!("this is not valid XML: {}", why.split(" at ").next().unwrap_or(&why)),
+        )
+        .hint(hint)
+    })?;
+    Ok(element(document.root_element(), &|range| {
+        Span::new(source, start + range.start, start + range.end)
+    }))
+}
+
+fn element(node: roxmltree::Node, span: &impl Fn(std::ops::Range<usize>) -> Span) -> Element {
+    let (name, start) = (node.tag_name().name(), node.range().start + 1);
+    let attribute = |attribute: roxmltree::Attribute| {
+        let value =
+            STAND_INS.iter().fold(attribute.value().to_owned(), |value, (own, stand_in)| {
+                value.replace(*stand_in, &own.to_string())
+            });
+        (
+            Text::new(attribute.name(), span(attribute.range_qname())),
+            Text::new(&value, span(attribute.range_value())),
+        )
+    };
+    Element {
+        tag: Text::new(name, span(start..start + name.len())),
+        span: span(node.range()),
+        attributes: node.attributes().map(attribute).collect(),
+        children: node
+            .children()
+            .filter(roxmltree::Node::is_element)
+            .map(|child| element(child, span))
+            .collect(),
+    }
+}
