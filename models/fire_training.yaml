@@ -24,6 +24,7 @@ variables:
 commands:
   spray: 0
 signals:
+  was_sprayed: delay(spray)
   burning_rate: fires + [flames, 0, 0, 0, 0, 0, 0, 0, 0, 0]
   heat:
     integrator: >-
@@ -89,7 +90,7 @@ agents:
     tree: flammable(fires[5], heat[5], ignition=60 - 5 * draught, odds=0.6, fuel=6)
   towel:
     tree:
-      substitute: spray
+      substitute: was_sprayed
       by: {action: {}}
       do: flammable(fires[6], heat[6], ignition=120, odds=0.7, fuel=2)
   bin:

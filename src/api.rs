@@ -118,7 +118,7 @@ impl Simulation {
     /// The lines that trees have said, and warnings, since this was last called. The latest 100,000
     /// are kept.
     pub fn take_messages(&mut self) -> Vec<String> {
-        self.0.lines.drain(..).collect()
+        self.0.lines.drain(..).map(|line| line.text).collect()
     }
 
     /// Copies all its state.

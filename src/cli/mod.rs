@@ -3,18 +3,20 @@
 mod check;
 mod compare;
 mod convert;
+mod draw;
+mod interrupt;
 mod linearize;
 mod nodes;
+mod progress;
 mod run;
 mod schema;
 mod test;
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use interrupt::catch_interrupt;
 
 use crate::sim::linear::stability_warning;
 use crate::sim::{Compiled, Engine, Error, ErrorKind, Options};
@@ -46,6 +48,8 @@ enum Command {
     Linearize(linearize::Arguments),
     /// Rewrites a model as blocks, as trees, as JSON or as YAML; or writes one around BehaviorTree.CPP XML
     Convert(convert::Arguments),
+    /// Draws the trees and diagrams of a model, or an XML tree, as SVG, PNG or DOT
+    Draw(draw::Arguments),
     /// Lists the kinds of nodes, or explains one
     Nodes(nodes::Arguments),
     /// Prints a JSON Schema of model files, for editors
@@ -134,17 +138,6 @@ impl Overrides {
     }
 }
 
-/// From now on Ctrl-C sets the flag, so that a run can keep its rows. A second one ends the program.
-fn catch_interrupt(flag: &Arc<AtomicBool>) {
-    let flag = flag.clone();
-    // Without a handler Ctrl-C still ends the program, which is no reason to refuse the run.
-    let _ = ctrlc::set_handler(move || {
-        if flag.swap(true, Ordering::Relaxed) {
-            std::process::exit(Status::Interrupted as i32);
-        }
-    });
-}
-
 /// Splits at the commas that are outside brackets.
 fn split_list(lists: &[String]) -> Vec<String> {
     let mut depth = 0;
@@ -182,6 +175,7 @@ fn print(text: impl Into<String>) -> Result<(), Error> {
 
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
+    interrupt::install();
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::main(&arguments),
         Command::Check(arguments) => Ok(check::main(&arguments)),
@@ -189,6 +183,7 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Linearize(arguments) => linearize::main(&arguments),
         Command::Convert(arguments) => convert::main(&arguments),
+        Command::Draw(arguments) => draw::main(&arguments),
         Command::Nodes(arguments) => nodes::main(&arguments),
         Command::Schema => schema::main(),
     };

@@ -13,7 +13,7 @@ use crate::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
 use crate::syntax::is_name;
 use crate::syntax::print::scalar;
 
-/// Without a `<TreeNodesModel>`, a leaf whose name starts so is taken for a condition.
+/// Without a `<TreeNodesModel>`, a leaf whose name starts so, or ends in "ed", is taken for a condition.
 const QUESTIONS: [&str; 6] = ["Is", "Has", "Can", "Would", "Are", "Check"];
 
 #[derive(Default)]
@@ -74,10 +74,11 @@ fn mocks(forest: &Forest, main: &str) -> IndexMap<String, Mock> {
                 );
                 mock.most_children = mock.most_children.max(element.children.len());
                 let is_question = || {
-                    QUESTIONS.iter().any(|word| {
-                        tag.strip_prefix(word)
-                            .is_some_and(|rest| rest.starts_with(char::is_uppercase))
-                    })
+                    tag.ends_with("ed")
+                        || QUESTIONS.iter().any(|word| {
+                            tag.strip_prefix(word)
+                                .is_some_and(|rest| rest.starts_with(char::is_uppercase))
+                        })
                 };
                 mock.is_condition |= match model.unwrap_or(element).tag.as_str() {
                     "Action" => false,

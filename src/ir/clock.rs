@@ -26,6 +26,10 @@ impl Clock {
         row * self.numerator / self.denominator
     }
 
+    pub fn fraction(&self) -> [f64; 2] {
+        [self.numerator, self.denominator]
+    }
+
     pub fn time_term(&self, g: &Graph, rows: Term) -> Term {
         g.div(g.mul(rows, self.numerator), self.denominator)
     }

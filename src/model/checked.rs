@@ -2,6 +2,8 @@
 
 use indexmap::IndexMap;
 
+use super::design::UnitId;
+use super::outline::Twig;
 use super::read::ast::{Claim, Method, Panel};
 use crate::diagnostic::Span;
 use crate::ir::{
@@ -18,6 +20,8 @@ pub struct Wishes {
     pub places: bool,
     /// How often each node of each tree ran, succeeded and failed.
     pub coverage: bool,
+    /// The status and value of every node, and the value of every name, on each row.
+    pub nodes: bool,
     /// Reading and writing values by name.
     pub names: bool,
     /// The inputs and outputs of a linearisation.
@@ -124,6 +128,8 @@ pub struct Seen {
     /// The first two coordinates of `pos`.
     pub place: Option<[ShownId; 2]>,
     pub lanes: Vec<Lane>,
+    /// Its signals, variables and commands.
+    pub values: Vec<(UnitId, Vec<Column>)>,
     /// The number of rows from one tick to the next.
     pub period: f64,
 }
@@ -142,16 +148,20 @@ impl Outcome {
     pub const SPAN: f64 = 8.0;
     pub const ALL: [Outcome; 4] =
         [Outcome::Running, Outcome::Success, Outcome::Failure, Outcome::Halted];
+
+    pub fn name(self) -> &'static str {
+        ["running", "success", "failure", "halted"][self as usize - 1]
+    }
 }
 
-/// A node of a tree, or a machine's transition.
+/// A node of a tree, and what it does.
 pub struct Lane {
-    pub node: NodeId,
-    pub depth: usize,
-    pub label: String,
-    pub latest: Option<ShownId>,
-    /// What it ought to have done at least once, and how often it has.
-    pub duties: Vec<(Duty, ShownId)>,
+    pub twig: Twig,
+    pub latest: ShownId,
+    /// The value that it last returned, if that is wished for and short.
+    pub value: Vec<Column>,
+    /// What it, or a transition of its, ought to have done at least once, and how often it has.
+    pub duties: Vec<(NodeId, Duty, ShownId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -231,6 +241,12 @@ pub struct Outputs {
     pub monitors: Vec<Monitor>,
     pub names: IndexMap<String, Readable>,
     pub faults: Vec<Fault>,
+    /// The signals of each algebraic loop.
+    pub loops: Vec<Vec<UnitId>>,
+    /// The debugger's conditions.
+    pub breaks: Vec<ShownId>,
+    /// Each `breakpoint`, and the row on which it was last met, plus one.
+    pub breakpoints: Vec<(NodeId, Level, ShownId)>,
     pub notes: Vec<Note>,
     /// The host's functions that are called.
     pub functions: Vec<Text>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::read::ast::{Expectation, Method, Panel};
+use super::read::ast::{Caption, Expectation, Method, Panel};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Group, Level};
 use crate::nodes::{Kind, NodeId, Role, Runs};
@@ -212,6 +212,7 @@ pub struct Design {
     /// The `tag` nodes.
     pub tags: Vec<NodeId>,
     pub has_xml: bool,
+    pub captions: rustc_hash::FxHashMap<Span, Caption>,
     /// The arguments that only lend a name to a define.
     pub aliases: Vec<NodeId>,
     /// A symbol's number is its index; 0 is the empty symbol.
@@ -225,6 +226,7 @@ pub struct Design {
     pub plots: Option<Vec<Panel<UnitId>>>,
     pub expect: Vec<Expectation<UnitId>>,
     pub results: Vec<UnitId>,
+    pub breaks: Vec<UnitId>,
 }
 
 /// The position of the model or a group in lists that hold the model first.
@@ -275,6 +277,26 @@ impl Design {
     /// The node and all below it.
     pub fn subtree(&self, node: NodeId) -> impl Iterator<Item = NodeId> + use<> {
         (self.node(node).first.0..=node.0).map(NodeId)
+    }
+
+    pub fn list(&self, node: NodeId) -> &[NodeId] {
+        if let Form::List(all) = &self.node(node).form { all } else { &[] }
+    }
+
+    pub fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)] {
+        if let Form::Pairs(all) = &self.node(node).form { all } else { &[] }
+    }
+
+    pub fn text(&self, node: NodeId) -> Option<&Text> {
+        if let Form::Text(text) = &self.node(node).form { Some(text) } else { None }
+    }
+
+    pub fn arguments(&self, node: NodeId) -> &[Option<NodeId>] {
+        if let Form::Use(_, arguments) = &self.node(node).form { arguments } else { &[] }
+    }
+
+    pub fn argument(&self, node: NodeId, name: &str) -> Option<NodeId> {
+        self.arguments(node)[self.kind(node)?.position(name)?]
     }
 
     pub fn holds(&self, outer: NodeId, inner: NodeId) -> bool {

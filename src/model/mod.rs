@@ -10,6 +10,7 @@ pub mod design;
 mod expand;
 mod lint;
 mod lower;
+pub mod outline;
 pub mod read;
 
 pub use checked::*;

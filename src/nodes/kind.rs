@@ -30,21 +30,31 @@ pub struct Kind {
     pub is_of_library: bool,
     /// It only adapts its child, so drawings and reports show that in its place.
     pub is_hidden: bool,
+    pub takes_one_child: bool,
 }
 
 /// What is known of one use of a kind before the run.
 pub struct Ends<'a> {
     /// Whether each child may succeed, and may fail.
     pub children: &'a [(bool, bool)],
-    /// Whether an argument is given, and whether it is `forever`.
+    /// Whether an argument is given, and whether it is `forever`, or `true`.
     pub has: &'a dyn Fn(&str) -> bool,
     pub is_endless: &'a dyn Fn(&str) -> bool,
+    pub is_on: &'a dyn Fn(&str) -> bool,
 }
 
 impl Ends<'_> {
     /// The ends of the last child.
     pub fn passed_on(&self) -> (bool, bool) {
         self.children.last().copied().unwrap_or((true, true))
+    }
+
+    pub fn of_sequence(&self) -> (bool, bool) {
+        (self.children.iter().all(|child| child.0), self.children.iter().any(|child| child.1))
+    }
+
+    pub fn of_selector(&self) -> (bool, bool) {
+        (self.children.iter().any(|child| child.0), self.children.iter().all(|child| child.1))
     }
 
     pub fn child_finishes(&self) -> bool {
@@ -93,6 +103,7 @@ impl Kind {
             draws: false,
             is_of_library: false,
             is_hidden: false,
+            takes_one_child: false,
         }
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Compiled, Error, Run};
+use super::{Compiled, Engine, Error, Run};
 use crate::diagnostic::{Diagnostic, Report, suggest};
-use crate::model::Wishes;
+use crate::ir::Level;
+use crate::model::design::owner_index;
 use crate::model::read::Edits;
+use crate::model::read::files::with_value;
 use crate::syntax::document::Item;
 use crate::syntax::{text, yaml};
 
@@ -20,7 +22,7 @@ fn edited(
     let item = yaml::parse(document.sources.add_text("<subtree>", &subtree), &subtree, &mut report);
     edit(&mut document.edits, item.ok_or_else(|| Error::refusal(&report, &document.sources))?);
     document.edits.symbols = model.design.symbols.iter().cloned().collect();
-    document.compile(&model.options, &Wishes { names: true, ..Wishes::default() }, report)
+    document.compile(&model.options, &model.wishes, report)
 }
 
 impl Run {
@@ -46,6 +48,27 @@ impl Run {
         old.evict(slot.evicted, slot.number)?;
         self.go_on_as(old.moved_into(&model, Some(name), &[])?);
         Ok(())
+    }
+
+    /// The value of an expression on this row, for the model or for one agent.
+    pub fn evaluate(&self, expression: &str, level: Level, agent: usize) -> Result<String, Error> {
+        const MOST_ELEMENTS: usize = 200;
+        let (old, mut document) = (&self.model, self.model.document.clone());
+        // The space keeps it from being taken for a name that is recorded in its own way.
+        let entry = Item::Scalar(document.flag_text("<print>", &format!("{expression} ")));
+        let path: Vec<_> = level
+            .into_iter()
+            .flat_map(|group| ["agents", old.design.group_name(group)])
+            .chain(["record"])
+            .collect();
+        document.item = with_value(&document.item, &path, entry);
+        let model = document.compile(
+            &old.options.clone().engine(Engine::Interpreter),
+            &old.wishes,
+            Report::default(),
+        )?;
+        let columns = &model.outputs.seen[owner_index(level)].record;
+        Ok(self.moved_into(&model, None, &[])?.brief(columns, agent, 17, MOST_ELEMENTS))
     }
 
     pub fn add_goal(&mut self, goal: &str) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! The error that leaves the library.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Report, Sources};
 
@@ -23,6 +23,8 @@ pub struct Error {
     kind: ErrorKind,
     text: String,
     is_closed_pipe: bool,
+    /// The files that had been read.
+    files: Vec<PathBuf>,
 }
 
 impl Error {
@@ -32,7 +34,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, diagnostic: &Diagnostic, sources: &Sources) -> Self {
-        Self { kind, text: diagnostic.render(sources), is_closed_pipe: false }
+        Self { kind, text: diagnostic.render(sources), is_closed_pipe: false, files: Vec::new() }
     }
 
     pub(crate) fn refusal(report: &Report, sources: &Sources) -> Self {
@@ -40,6 +42,7 @@ impl Error {
             kind: ErrorKind::Input,
             text: report.render(sources).join("\n\n"),
             is_closed_pipe: false,
+            files: sources.files().map(Path::to_owned).collect(),
         }
     }
 
@@ -55,6 +58,10 @@ impl Error {
             is_closed_pipe: error.kind() == std::io::ErrorKind::BrokenPipe,
             ..Self::new(ErrorKind::Run, &diagnostic, &Sources::default())
         }
+    }
+
+    pub(crate) fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     pub(crate) fn is_closed_pipe(&self) -> bool {

@@ -36,6 +36,7 @@ pub struct Document {
 pub struct Compiled {
     pub document: Document,
     pub options: Options,
+    pub wishes: Wishes,
     pub design: Design,
     pub outputs: Outputs,
     pub clock: Clock,
@@ -144,6 +145,7 @@ impl Document {
                 warnings: report.render(&self.sources),
                 document: self,
                 options: options.clone(),
+                wishes: wishes.clone(),
                 design,
                 outputs,
                 clock,
@@ -163,6 +165,13 @@ impl Compiled {
 
     pub fn sources(&self) -> &Sources {
         &self.document.sources
+    }
+
+    /// The files that were read, and the references that its checks will read.
+    pub fn inputs(&self) -> Vec<std::path::PathBuf> {
+        let references = self.design.expect.iter().filter_map(|check| check.file.as_ref());
+        let references = references.map(|file| self.sources().locate(file.span, file.as_str()));
+        self.sources().files().map(Path::to_owned).chain(references).collect()
     }
 
     pub fn symbol(&self, value: f64) -> &str {

@@ -11,5 +11,6 @@ mod run;
 
 pub use error::{Error, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
+pub use notes::Line;
 pub use options::{Engine, Options};
 pub use run::{Recorder, Run, State};

@@ -23,7 +23,12 @@ fn value_text(model: &Compiled, ty: Type, values: &[f64]) -> String {
     }
 }
 
-pub fn line(model: &Compiled, message: &Message) -> String {
+pub struct Line {
+    pub row: f64,
+    pub text: String,
+}
+
+pub fn line(model: &Compiled, message: &Message) -> Line {
     let (note, mut values) = (&model.outputs.notes[message.number], &message.values[1..]);
     let agent = message.level.map_or(String::new(), |group| {
         format!(", {}[{}]", model.design.group_name(group), message.agent)
@@ -39,9 +44,10 @@ pub fn line(model: &Compiled, message: &Message) -> String {
         exact(model.clock.time(message.values[0])),
         note.parts.iter().map(part).collect::<String>()
     );
-    if note.is_warning {
+    let text = if note.is_warning {
         format!("warning: {line} ({})", model.sources().place(model.design.node(note.node).span))
     } else {
         line
-    }
+    };
+    Line { row: message.values[0], text }
 }

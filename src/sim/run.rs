@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::{Compiled, Error, ErrorKind};
+use super::{Compiled, Error, ErrorKind, Line};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Blame, Machine, Stop};
 use crate::ir::Slot;
-use crate::model::{Seen, ShownId};
+use crate::model::{Column, Outcome, Seen, ShownId};
 use crate::schedule::Entry;
 use crate::syntax::document::Text;
+use crate::syntax::number::rounded;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
@@ -36,7 +37,7 @@ pub trait Recorder {
         false
     }
 
-    fn line(&mut self, _line: String) {}
+    fn line(&mut self, _line: Line) {}
 }
 
 pub struct Run {
@@ -50,7 +51,7 @@ pub struct Run {
     /// A failure is looked into further, which may itself take a run.
     explains: bool,
     /// What trees have said, until it is taken.
-    pub lines: VecDeque<String>,
+    pub lines: VecDeque<Line>,
     /// The warnings that were given, each of which is given once.
     warned: Vec<usize>,
 }
@@ -159,6 +160,29 @@ impl Run {
         self.machine.get(slot, 0)
     }
 
+    /// What a node did on the latest tick of a tree that ticks every `period` rows.
+    pub fn outcome(&self, latest: ShownId, agent: usize, period: f64) -> Option<Outcome> {
+        let last_tick = (self.row() / period).floor() * period;
+        let code = self.get(latest, agent) - last_tick * Outcome::SPAN;
+        Outcome::ALL.get((code as usize).checked_sub(1)?).copied()
+    }
+
+    /// A float, a symbol or the first `most` elements of a vector, as people read them.
+    pub fn brief(&self, columns: &[Column], agent: usize, digits: usize, most: usize) -> String {
+        let one = |column: &Column| match self.get(column.value, agent) {
+            symbol if column.is_symbol => self.model.symbol(symbol).to_owned(),
+            number => rounded(number, digits),
+        };
+
+        let all: Vec<_> = columns
+            .iter()
+            .take(most)
+            .map(one)
+            .chain((columns.len() > most).then(|| "…".into()))
+            .collect();
+        if all.len() == 1 { all.concat() } else { format!("[{}]", all.join(", ")) }
+    }
+
     pub fn is_active(&self, seen: &Seen, agent: usize) -> bool {
         seen.active.is_none_or(|active| self.get(active, agent) != 0.0)
     }
@@ -216,7 +240,7 @@ impl Run {
         Ok(())
     }
 
-    fn hand_over(&mut self, listener: &mut impl Recorder) {
+    pub fn hand_over(&mut self, listener: &mut impl Recorder) {
         let kept = if listener.listens() { 0 } else { MOST_LINES };
         self.lines
             .drain(..self.lines.len().saturating_sub(kept))

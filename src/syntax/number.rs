@@ -14,5 +14,9 @@ pub fn exact(value: f64) -> String {
 
 /// At most six significant digits, for people to read.
 pub fn brief(value: f64) -> String {
-    exact(format!("{value:.5e}").parse::<f64>().unwrap_or(value) + 0.0)
+    rounded(value, 6)
+}
+
+pub fn rounded(value: f64, digits: usize) -> String {
+    exact(format!("{value:.0$e}", digits - 1).parse::<f64>().unwrap_or(value) + 0.0)
 }

@@ -1,4 +1,4 @@
-//! Reads XML into elements with places. Text between elements is dropped.
+//! Reads XML into elements with places, and escapes text for it. Text between elements is dropped.
 
 use super::DEEPEST;
 use super::document::Text;
@@ -8,6 +8,24 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 pub fn is_xml(path: &std::path::Path) -> bool {
     super::text::read(path, super::text::LARGEST_MODEL)
         .is_ok_and(|text| text.trim_start().starts_with('<'))
+}
+
+/// Text as it must stand in XML, SVG or HTML.
+pub fn escaped(text: &str) -> String {
+    let mut out = String::new();
+    for character in text.chars() {
+        match character {
+            '&' => out += "&amp;",
+            '<' => out += "&lt;",
+            '>' => out += "&gt;",
+            '"' => out += "&quot;",
+            '\n' | '\t' => out.push(character),
+            // XML has no way to write these.
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => out.push('\u{fffd}'),
+            _ => out.push(character),
+        }
+    }
+    out
 }
 
 pub struct Element {

@@ -21,26 +21,35 @@ impl Coverage {
     /// The run must have been inspected.
     pub fn of(run: &Run) -> Self {
         let (model, mut coverage) = (&run.model, Self::default());
+        let mut files = BTreeMap::new();
         for (level, seen) in model.design.levels().zip(&model.outputs.seen) {
-            for lane in &seen.lanes {
-                let (span, agents) = (model.design.node(lane.node).span, model.program.size(level));
-                let file = PathBuf::from(model.sources().name(span.source));
-                let spot = Spot {
-                    file: file.canonicalize().unwrap_or(file),
-                    start: span.start,
-                    label: lane.label.clone(),
-                };
-                let duties = lane.duties.iter().map(|&(duty, count)| {
-                    (duty, (0..agents).any(|agent| run.get(count, agent) > 0.0))
+            let duties =
+                seen.lanes.iter().flat_map(|lane| lane.duties.iter().map(move |duty| (lane, duty)));
+            for (lane, &(node, duty, count)) in duties {
+                let span = model.design.node(node).span;
+                let file = files.entry(span.source).or_insert_with(|| {
+                    let file = PathBuf::from(model.sources().name(span.source));
+                    file.canonicalize().unwrap_or(file)
                 });
-                coverage.add(spot, model.sources().place(span), duties.collect());
+                let label = if duty == Duty::BeTaken {
+                    model.sources().excerpt(span, 70)
+                } else {
+                    lane.twig.label()
+                };
+                let is_done =
+                    (0..model.program.size(level)).any(|agent| run.get(count, agent) > 0.0);
+                coverage.add(
+                    Spot { file: file.clone(), start: span.start, label },
+                    || model.sources().place(span),
+                    vec![(duty, is_done)],
+                );
             }
         }
         coverage
     }
 
-    fn add(&mut self, spot: Spot, place: String, duties: Vec<(Duty, bool)>) {
-        let (_, known) = self.0.entry(spot).or_insert((place, Vec::new()));
+    fn add(&mut self, spot: Spot, place: impl FnOnce() -> String, duties: Vec<(Duty, bool)>) {
+        let (_, known) = self.0.entry(spot).or_insert_with(|| (place(), Vec::new()));
         for (duty, is_done) in duties {
             match known.iter_mut().find(|entry| entry.0 == duty) {
                 Some(entry) => entry.1 |= is_done,
@@ -50,7 +59,7 @@ impl Coverage {
     }
 
     pub fn absorb(&mut self, other: Coverage) {
-        other.0.into_iter().for_each(|(spot, (place, duties))| self.add(spot, place, duties));
+        other.0.into_iter().for_each(|(spot, (place, duties))| self.add(spot, || place, duties));
     }
 
     pub fn report(&self) -> String {

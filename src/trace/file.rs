@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use tempfile::NamedTempFile;
 
@@ -9,6 +10,24 @@ use crate::diagnostic::Diagnostic;
 use crate::sim::Error;
 
 const BUFFER: usize = 1 << 16;
+
+/// The temporary files that have been made and may still be there.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// For a program that is about to end without dropping its outputs.
+pub fn discard_unfinished() {
+    if let Ok(paths) = UNFINISHED.lock() {
+        paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    }
+}
+
+fn remember(file: NamedTempFile) -> Target {
+    if let Ok(mut paths) = UNFINISHED.lock() {
+        paths.retain(|path| path.exists());
+        paths.push(file.path().to_owned());
+    }
+    Target::Temporary(file)
+}
 
 enum Target {
     Standard,
@@ -54,7 +73,7 @@ impl Output {
             let mut builder = tempfile::Builder::new();
             #[cfg(unix)]
             builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            builder.prefix(".blocktree-").tempfile_in(folder).map(Target::Temporary)
+            builder.prefix(".blocktree-").tempfile_in(folder).map(remember)
         };
         let target = open().map_err(|error| Error::writing(path, &error))?;
         Ok(Self { path: path.to_owned(), buffer: Vec::new(), target })

@@ -1,5 +1,7 @@
 //! Test results in the JUnit form that CI services read.
 
+use crate::syntax::xml::escaped;
+
 /// One check of a model, or its failure to load or run.
 pub struct Case {
     pub name: String,
@@ -16,23 +18,6 @@ pub struct Suite {
     pub name: String,
     pub seconds: f64,
     pub cases: Vec<Case>,
-}
-
-fn escaped(text: &str) -> String {
-    let mut out = String::new();
-    for character in text.chars() {
-        match character {
-            '&' => out += "&amp;",
-            '<' => out += "&lt;",
-            '>' => out += "&gt;",
-            '"' => out += "&quot;",
-            '\n' | '\t' => out.push(character),
-            // XML has no way to write these.
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => out.push('\u{fffd}'),
-            _ => out.push(character),
-        }
-    }
-    out
 }
 
 fn counts<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {

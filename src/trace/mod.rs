@@ -11,5 +11,5 @@ pub mod verdict;
 
 pub use columns::Trace;
 pub use csv::CsvWriter;
-pub use file::{Output, refuse_overwriting};
+pub use file::{Output, discard_unfinished, refuse_overwriting};
 pub use pedpy::PedpyWriter;

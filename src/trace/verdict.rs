@@ -14,7 +14,7 @@ pub struct Broken {
     pub diagnostic: Diagnostic,
     pub time: Option<f64>,
     /// The row whose values tell why.
-    row: Option<f64>,
+    pub row: Option<f64>,
     /// The reference of a `trace`, with the columns that differ.
     pub reference: Option<(Trace, Vec<String>)>,
 }

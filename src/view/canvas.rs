@@ -84,6 +84,19 @@ fn outlines(text: &str) -> PathBuilder {
     path
 }
 
+/// The font size that SVG needs for text of this height.
+pub fn em(size: f64) -> f64 {
+    size * f64::from(FONT.units_per_em().unwrap_or(2048.0) / FONT.height_unscaled())
+}
+
+/// The outlines of text whose baseline starts at a point.
+pub fn lettering(text: &str, size: f64, (x, y): (f64, f64)) -> Option<tiny_skia::Path> {
+    let scale = size as f32 / FONT.height_unscaled();
+    outlines(text)
+        .finish()?
+        .transform(Transform::from_translate(x as f32, y as f32).pre_scale(scale, scale))
+}
+
 impl Canvas<'_> {
     fn shape(
         &mut self,

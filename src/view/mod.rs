@@ -4,10 +4,14 @@ mod animation;
 mod axes;
 mod canvas;
 mod curves;
+mod drawing;
 mod figure;
 mod panels;
+mod replay;
 mod style;
 mod world;
 
 pub use animation::Animation;
+pub use drawing::Drawing;
 pub use figure::Figure;
+pub use replay::Replay;

@@ -12,6 +12,7 @@ use super::curves::{Bands, PhaseCurve, TimeCurve};
 use super::style::{self, ALARM, INK, LINE_WIDTH, SMALL_SIZE, tint};
 use super::world::World;
 use crate::model::design::owner_index;
+use crate::model::outline::Nature;
 use crate::model::read::ast::Plot;
 use crate::model::{Column, Outcome, ShownId};
 use crate::sim::{Compiled, Run};
@@ -112,20 +113,20 @@ impl Panel {
         let (level, agent, root) = model.design.tree_called(name)?;
         let seen = &model.outputs.seen[owner_index(level)];
         let first =
-            seen.lanes.iter().position(|lane| lane.node == model.design.unwrapped(root).0)?;
-        let top = seen.lanes[first].depth;
+            seen.lanes.iter().position(|lane| lane.twig.node == model.design.unwrapped(root).0)?;
+        let top = seen.lanes[first].twig.depth;
         let below = seen.lanes[first + 1..]
             .iter()
-            .take_while(|lane| lane.depth > top)
-            .filter(|lane| lane.latest.is_some());
+            .take_while(|lane| lane.twig.depth > top)
+            .filter(|lane| lane.twig.nature != Nature::Input);
         let lanes =
             std::iter::once(&seen.lanes[first]).chain(below).take(MOST_LANES).map(|lane| Lane {
                 line: Line {
-                    name: lane.label.clone(),
-                    value: lane.latest,
+                    name: lane.twig.label(),
+                    value: Some(lane.latest),
                     curve: Bands::default(),
                 },
-                depth: (lane.depth - top).min(12),
+                depth: (lane.twig.depth - top).min(12),
             });
         Some(Content::Status { lanes: lanes.collect(), agent, period: seen.period })
     }
@@ -141,11 +142,10 @@ impl Panel {
                 line.curve.push(time, get(line.value, 0).unwrap_or(0.0) as usize)
             }),
             Content::Status { lanes, agent, period } => {
-                let last_tick = (run.row() / *period).floor() * *period;
                 for Lane { line, .. } in lanes {
-                    let since_tick =
-                        get(line.value, *agent).unwrap_or(0.0) - last_tick * Outcome::SPAN;
-                    line.curve.push(time, since_tick.max(0.0) as usize);
+                    let outcome =
+                        line.value.and_then(|latest| run.outcome(latest, *agent, *period));
+                    line.curve.push(time, outcome.map_or(0, |outcome| outcome as usize));
                 }
             }
             Content::Phase { x, lines } => {
@@ -269,12 +269,11 @@ impl Panel {
             }
             Content::Status { .. } => {
                 let legend = Outcome::ALL
-                    .map(style::outcome)
-                    .map(|(name, colour)| (name.to_owned(), colour))
+                    .map(|outcome| (outcome.name().to_owned(), style::outcome(outcome)))
                     .into();
                 let chart = against_time(legend, Extent(0.0, rows), None).draw(area)?;
                 self.draw_lanes(area, &chart, timeline, |code| {
-                    Some(("", style::outcome(*Outcome::ALL.get(code.checked_sub(1)?)?).1))
+                    Some(("", style::outcome(*Outcome::ALL.get(code.checked_sub(1)?)?)))
                 })?;
                 chart
             }

@@ -33,13 +33,17 @@ pub fn series(index: usize) -> RGBColor {
     SERIES[index % SERIES.len()]
 }
 
-pub fn outcome(outcome: Outcome) -> (&'static str, RGBColor) {
+pub fn outcome(outcome: Outcome) -> RGBColor {
     match outcome {
-        Outcome::Running => ("running", RGBColor(0x56, 0xb4, 0xe9)),
-        Outcome::Success => ("success", RGBColor(0x00, 0x8a, 0x60)),
-        Outcome::Failure => ("failure", RGBColor(0xf0, 0xa0, 0x70)),
-        Outcome::Halted => ("halted", INK),
+        Outcome::Running => RGBColor(0x56, 0xb4, 0xe9),
+        Outcome::Success => RGBColor(0x00, 0x8a, 0x60),
+        Outcome::Failure => RGBColor(0xf0, 0xa0, 0x70),
+        Outcome::Halted => INK,
     }
+}
+
+pub fn hex(RGBColor(r, g, b): RGBColor) -> String {
+    format!("#{r:02x}{g:02x}{b:02x}")
 }
 
 /// A colour mixed with white; a share of 1 leaves it as it is.

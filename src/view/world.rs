@@ -35,6 +35,12 @@ pub struct World {
     offered: u64,
 }
 
+/// All agents of a group, or an even sample that falls into no pattern of a grid.
+pub fn sample(size: usize, most: usize) -> Vec<usize> {
+    let pick = |at: usize| if size > most { at * 2_654_435_761 % size } else { at };
+    (0..size.min(most)).map(pick).collect()
+}
+
 fn place(run: &Run, seen: &Seen, agent: usize) -> Point {
     match seen.place {
         Some([x, y]) if run.is_active(seen, agent) => (run.get(x, agent), run.get(y, agent)),
@@ -56,8 +62,7 @@ impl World {
                 group.0 as usize + 1,
                 model.program.size(Some(group)),
             );
-            let pick = |at: usize| if size > most_agents { at * 2_654_435_761 % size } else { at };
-            let agents = (0..size.min(most_agents)).map(pick).collect();
+            let agents = sample(size, most_agents);
             (model.outputs.seen[owner].place.is_some() && wanted(name)).then(|| Cast {
                 name: name.into(),
                 owner,

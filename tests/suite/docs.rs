@@ -17,12 +17,25 @@ fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
         .collect()
 }
 
+/// Writes the examples whose first line is a comment that holds only their file's name.
+fn write_named_files(folder: &Folder, page: &str) {
+    for block in ["yaml", "xml", "csv"].into_iter().flat_map(|language| blocks(page, language)) {
+        if let ["#" | "<!--", name] | ["<!--", name, "-->"] =
+            block.lines().next().unwrap().split(' ').collect::<Vec<_>>()[..]
+        {
+            folder.write(name, block);
+        }
+    }
+}
+
 #[test]
 fn every_model_in_the_manual_passes_its_checks() {
     for (_, page) in pages().iter().filter(|(path, _)| !path.ends_with("nodes.md")) {
-        for model in blocks(page, "yaml") {
+        let folder = Folder::new();
+        write_named_files(&folder, page);
+        for model in blocks(page, "yaml").into_iter().filter(|model| !model.contains("runs-on")) {
             println!("{model}");
-            let folder = Folder::with_model(model);
+            folder.write("m.yaml", model);
             folder.call("run m.yaml").is(0, &[]);
             folder.call("test m.yaml").is(0, &[]);
         }
@@ -42,6 +55,7 @@ fn every_command_in_the_manual_succeeds() {
         );
     }
     for (_, page) in pages() {
+        write_named_files(&folder, &page);
         for line in blocks(&page, "sh").iter().flat_map(|block| block.lines()) {
             if let Some(arguments) =
                 line.strip_prefix("blocktree ").or(line.strip_prefix("cargo run --release -- "))
@@ -93,6 +107,7 @@ fn every_example_in_the_node_reference_runs() {
     let (folder, page) =
         (Folder::new(), std::fs::read_to_string(project("docs/nodes.md")).unwrap());
     folder.write("drive_cycle.csv", "t,speed\n0,0\n1,5\n");
+    folder.write("robot.xml", "<root><BehaviorTree><AlwaysSuccess/></BehaviorTree></root>");
     let examples = blocks(&page, "yaml");
     assert!(examples.len() > 100);
     for example in examples {

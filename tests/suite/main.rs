@@ -13,3 +13,4 @@ mod layers;
 mod queries;
 mod regression;
 mod support;
+mod xml;

@@ -91,6 +91,8 @@ impl<'a> Expander<'a> {
             reduced: FxHashMap::default(),
             tags: Vec::new(),
             has_xml: false,
+            captions: file.captions.clone(),
+            breaks: Vec::new(),
             aliases: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())
@@ -363,6 +365,7 @@ _ => {}
             this.unnamed(MODEL, label.as_str(), Purpose::Output, ast)
         };
         self.design.results = file.results.iter().map(|entry| output(self, entry)).collect();
+        self.design.breaks = file.breaks.iter().map(|entry| output(self, entry)).collect();
         self.design.plots = file
             .plots
             .as_ref()

@@ -178,7 +178,7 @@ impl Expander<'_> {
                 _ => ast.as_ref().map(|ast| self.argument(ast, kind, param.role, here)),
             });
         }
-        if let (true, Some(input)) = (reduces, arguments[0]) {
+        if let (true, Some(input)) = (reduces, arguments.first().copied().flatten()) {
             let input =
                 if let Form::List(all) = &self.design.node(input).form { all[0] } else { input };
             self.close_reduction(input)?;

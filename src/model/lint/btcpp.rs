@@ -56,17 +56,6 @@ impl Linter<'_> {
                 .is_some_and(|child| is_instant(child) && self.tag(*child) != "AlwaysFailure")
     }
 
-    fn never_fails(&self, node: NodeId) -> bool {
-        match self.tag(node) {
-            "AlwaysSuccess" | "Script" | "SetBlackboard" | "ForceSuccess" => true,
-            "Sequence" | "SubTree" => {
-                self.below(node).into_iter().all(|child| self.never_fails(child))
-            }
-            "custom" => !self.design.possible_ends(self.below(node)[0]).1,
-            _ => false,
-        }
-    }
-
     pub(super) fn library_traps(&mut self, node: NodeId) {
         let (design, tag) =
             (self.design, if self.design.bare(node) == node { self.tag(node) } else { "" });
@@ -89,7 +78,7 @@ impl Linter<'_> {
             "Repeat"
                 if self.first_port(node) == Some(-1.0)
                     && self.yields_at_start(node)
-                    && self.never_fails(children[0]) =>
+                    && !design.possible_ends(children[0]).1 =>
             {
                 let message = "this Repeat wakes the tree after each instant success, so a tick can never end";
                 self.warn(

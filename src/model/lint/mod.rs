@@ -48,16 +48,18 @@ impl Design {
                     .map(|child| self.possible_ends(child))
                     .collect();
                 let given = |name: &str| kind.position(name).and_then(|at| arguments[at]);
-                let is_endless = |name: &str| {
-                    given(name).is_some_and(|node| {
-                        matches!(self.node(node).form, Form::Number(f64::INFINITY))
-                    })
+                let is = |name: &str, wanted: f64| {
+                    given(name).is_some_and(|node| matches!(self.node(node).form, Form::Number(number) if number == wanted))
                 };
-                (kind.ends)(&crate::nodes::Ends {
+                let (succeeds, fails) = (kind.ends)(&crate::nodes::Ends {
                     children: &children,
                     has: &|name| given(name).is_some(),
-                    is_endless: &is_endless,
-                })
+                    is_endless: &|name| is(name, f64::INFINITY),
+                    is_on: &|name| is(name, 1.0),
+                });
+                let is_forced =
+                    |by| given("conditions").and_then(|all| self.argument(all, by)).is_some();
+                (succeeds || is_forced("_successIf"), fails || is_forced("_failureIf"))
             }
             _ => (true, true),
         }
@@ -82,14 +84,10 @@ impl Design {
     pub fn targets(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         let pairs =
             self.pairs_as(node, Role::Assignments).chain(self.pairs_as(node, Role::Deliveries));
-        let statements = self.arguments_as(node, Role::Script).into_iter().flat_map(|script| {
-            match &self.node(script).form {
-                Form::List(all) => all.clone(),
-                _ => Vec::new(),
-            }
-        });
+        let statements =
+            self.arguments_as(node, Role::Script).into_iter().flat_map(|script| self.list(script));
         pairs
-            .chain(statements.flat_map(|statement| self.pairs(statement)))
+            .chain(statements.flat_map(|&statement| self.pairs(statement)).copied())
             .map(|pair| pair.0)
             .chain(self.arguments_as(node, Role::Target))
     }
@@ -100,10 +98,6 @@ impl Design {
             .flat_map(|node| self.targets(node))
             .flat_map(|target| self.written_units(target))
             .collect()
-    }
-
-    fn pairs(&self, node: NodeId) -> Vec<(NodeId, NodeId)> {
-        if let Form::Pairs(pairs) = &self.node(node).form { pairs.clone() } else { Vec::new() }
     }
 
     fn arguments_as(&self, node: NodeId, wanted: Role) -> Vec<NodeId> {
@@ -117,7 +111,7 @@ impl Design {
     }
 
     fn pairs_as(&self, node: NodeId, wanted: Role) -> impl Iterator<Item = (NodeId, NodeId)> {
-        self.arguments_as(node, wanted).into_iter().flat_map(|id| self.pairs(id))
+        self.arguments_as(node, wanted).into_iter().flat_map(|id| self.pairs(id)).copied()
     }
 }
 
@@ -165,13 +159,7 @@ impl Linter<'_> {
 
     fn unreachable_states(&mut self, node: NodeId) {
         let design = self.design;
-        let text = |node: NodeId| {
-            if let Form::Text(text) = &design.node(node).form {
-                Some(text.as_str().trim_matches('\''))
-            } else {
-                None
-            }
-        };
+        let text = |node: NodeId| Some(design.text(node)?.as_str().trim_matches('\''));
         let Some(list) = design
             .pairs_as(node, Role::States)
             .next()
@@ -179,9 +167,7 @@ impl Linter<'_> {
         else {
             return;
         };
-        let transitions = list.into_iter().flat_map(|list| {
-            if let Form::List(all) = &design.node(list).form { all.clone() } else { Vec::new() }
-        });
+        let transitions = list.into_iter().flat_map(|list| design.list(list)).copied();
         let entered: FxHashSet<_> = transitions
             .chain([node])
             .flat_map(|node| design.arguments_as(node, Role::Text).into_iter().take(1))

@@ -48,6 +48,7 @@ impl Lowerer<'_> {
                 Value::typed(ty, (0..ty.shape.count()).map(|_| g.wire()))
             });
             if matches!(gate, Gate::Ticked(_))
+                || this.wishes.nodes
                 || matches!(this.design.node(node).form, Form::Named(..))
             {
                 this.watch_data(node, &value);

@@ -6,7 +6,7 @@ use super::{Lowerer, Mode};
 use crate::diagnostic::{Result, Span};
 use crate::ir::walk::Leaf;
 use crate::ir::{Clock, Effect, Group, Op, Slot, Storage, Term};
-use crate::model::design::Form;
+
 use crate::model::too_large;
 use crate::nodes::{Complaint, Diagram, Gate, NodeId, Question, State, Tree, Type, Value};
 use crate::syntax::document::Text;
@@ -22,15 +22,15 @@ impl Diagram for Lowerer<'_> {
     }
 
     fn list(&self, node: NodeId) -> &[NodeId] {
-        if let Form::List(all) = &self.design.node(node).form { all } else { &[] }
+        self.design.list(node)
     }
 
     fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)] {
-        if let Form::Pairs(all) = &self.design.node(node).form { all } else { &[] }
+        self.design.pairs(node)
     }
 
     fn text(&self, node: NodeId) -> Option<&Text> {
-        if let Form::Text(text) = &self.design.node(node).form { Some(text) } else { None }
+        self.design.text(node)
     }
 
     fn groups(&self, node: NodeId) -> &[Group] {
@@ -42,7 +42,7 @@ impl Diagram for Lowerer<'_> {
     }
 
     fn arguments(&self, node: NodeId) -> &[Option<NodeId>] {
-        if let Form::Use(_, arguments) = &self.design.node(node).form { arguments } else { &[] }
+        self.design.arguments(node)
     }
 
     fn symbol(&self, name: &str) -> f64 {

@@ -120,6 +120,9 @@ impl Lowerer<'_> {
             if cycle.is_empty() {
                 cycle.extend(origins.take(1).map(|origin| self.design.node(NodeId(origin.0)).unit));
             }
+            self.outputs
+                .loops
+                .push(members.iter().filter_map(|term| owners.get(term).copied()).collect());
             let outcome = self.close_loop(&members, &cycle).unwrap_or_else(|error| error);
             let outcome = self.design.in_context(
                 outcome.at(self.design.unit(cycle[0]).name.span),

@@ -150,7 +150,21 @@ impl Lowerer<'_> {
         });
         let root =
             owner.tree.and_then(|tree| self.design.unit(tree).node).filter(|_| self.watches_all());
+        let units = self
+            .design
+            .scope(owner.scope)
+            .names
+            .keys()
+            .filter_map(|name| self.design.find(owner.scope, name));
+        let is_value = |&unit: &UnitId| {
+            matches!(
+                self.design.unit(unit).purpose,
+                Purpose::Signal | Purpose::Variable | Purpose::Command
+            )
+        };
+        let units: Vec<_> = units.filter(|unit| self.wishes.nodes && is_value(unit)).collect();
         Seen {
+            values: units.into_iter().map(|unit| (unit, self.columns_of(unit))).collect(),
             record,
             active: owner.active.map(|_| self.show(level, active)),
             place: place.map(|place| [0, 1].map(|axis| self.show(level, place.terms[axis]))),
@@ -172,6 +186,11 @@ impl Lowerer<'_> {
         if let Some(unit) = design.stop_when {
             let store = Effect::Store(self.out.stop, self.condition_of(unit));
             self.out.settle.push((None, store));
+        }
+        for &unit in &design.breaks {
+            let holds = self.condition_of(unit);
+            let holds = self.show(None, holds);
+            self.outputs.breaks.push(holds);
         }
         self.outputs.monitors = design.expect.iter().map(|check| self.monitor(check)).collect();
         if self.wishes.names {

@@ -31,6 +31,8 @@ pub struct Code {
     pub flags: FxHashMap<NodeId, Slot>,
     on_halt: FxHashMap<NodeId, Vec<ProcedureId>>,
     pub watches: FxHashMap<NodeId, Watch>,
+    /// What each node last returned.
+    pub returned: FxHashMap<NodeId, Value>,
     pub machine_states: FxHashMap<NodeId, Term>,
     /// Slots that stand for an element of an integrator's state, until all integrators are lowered.
     pub proxies: FxHashMap<Slot, (NodeId, usize)>,
@@ -190,8 +192,11 @@ impl Lowerer<'_> {
                 self.define(unit, Value::float(g.load(slot)));
                 Some(slot)
             }
-            _ => None,
+            _ => self.wishes.nodes.then(|| g.slot(self.at.level)),
         };
+        if let Some(slot) = kept.filter(|_| self.wishes.nodes) {
+            self.code.returned.insert(node, Value::float(g.load(slot)));
+        }
         if flag.is_none() && !self.is_watched(node) {
             return self.tick_form(node, exits);
         }
@@ -452,7 +457,11 @@ impl Tree for Lowerer<'_> {
     fn pause_if(&mut self, condition: Term) {
         // Without a host the store would only keep agents on one thread.
         if self.wishes.names {
-            self.emit(Statement::store(self.out.paused, self.g.or(self.out.paused, condition)));
+            let (g, met) = (self.g, self.g.slot(self.at.level));
+            self.emit(Statement::store(self.out.paused, g.or(self.out.paused, condition)));
+            self.emit(Statement::store(met, g.select(condition, g.add(self.out.row, 1.0), met)));
+            let met = self.show(self.at.level, g.load(met));
+            self.outputs.breakpoints.push((self.at.node, self.at.level, met));
         }
     }
 

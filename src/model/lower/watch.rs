@@ -9,6 +9,9 @@ use crate::model::design::{Form, Status};
 use crate::model::read::ast::Plot;
 use crate::nodes::{NodeId, Shape, Tree, Value};
 
+/// The value of a node with more elements than this is not shown.
+const LONGEST_KEPT: usize = 4;
+
 #[derive(Clone, Copy)]
 pub struct Watch {
     /// In the order of [`Outcome::ALL`].
@@ -27,7 +30,7 @@ impl Lowerer<'_> {
         let draws_status = || {
             self.design.plots.iter().flatten().any(|panel| matches!(panel.plot, Plot::Status(_)))
         };
-        self.wishes.coverage || (self.wishes.plots && draws_status())
+        self.wishes.coverage || self.wishes.nodes || (self.wishes.plots && draws_status())
     }
 
     pub(super) fn is_watched(&self, node: NodeId) -> bool {
@@ -85,6 +88,14 @@ impl Lowerer<'_> {
             f64::from(Outcome::Failure as u8),
         );
         self.sample(Effect::Store(latest, g.select(reached, self.stamped(code), latest)));
+        if self.wishes.nodes && value.terms.len() <= LONGEST_KEPT {
+            let kept = value.map(|term| {
+                let slot = g.slot(self.at.level);
+                self.sample(Effect::Store(slot, g.select(reached, term, slot)));
+                g.load(slot)
+            });
+            self.code.returned.insert(node, kept);
+        }
     }
 
     pub(super) fn machine_state(&mut self, machine: NodeId) -> Term {

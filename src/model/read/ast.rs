@@ -47,6 +47,13 @@ pub struct Key {
     pub first: Option<Ast>,
 }
 
+/// How an element of XML is called, and its ports as they are written.
+#[derive(Clone)]
+pub struct Caption {
+    pub name: Option<String>,
+    pub ports: String,
+}
+
 impl Key {
     pub const SEPARATOR: char = '#';
 }
@@ -233,6 +240,9 @@ pub struct ModelFile {
     pub results: Entries,
     /// The goals that the host has handed in.
     pub goals: Entries,
+    /// The debugger's conditions.
+    pub breaks: Entries,
+    pub captions: rustc_hash::FxHashMap<Span, Caption>,
     pub earlier_symbols: Vec<Arc<str>>,
     /// Warnings about keys in XML, each of which holds unless the model declares its key.
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
@@ -253,7 +263,8 @@ impl ModelFile {
         let in_checks = self.expect.iter().flat_map(|check| &check.settings).map(|(_, ast)| ast);
         let plotted =
             self.plots.iter().flatten().flat_map(|panel| panel.series()).map(|(_, ast)| ast);
-        let results = self.results.iter().chain(&self.goals).map(|(_, ast)| ast);
+        let results =
+            self.results.iter().chain(&self.goals).chain(&self.breaks).map(|(_, ast)| ast);
         in_bodies
             .chain([dt, until, seed])
             .chain(stop_when)

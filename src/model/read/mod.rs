@@ -49,6 +49,8 @@ pub struct Edits {
     /// By the name of their `slot`.
     pub subtrees: indexmap::IndexMap<String, Item>,
     pub goals: indexmap::IndexMap<String, Item>,
+    /// The conditions at which the debugger stops.
+    pub breaks: Vec<Text>,
     /// The symbols so far, which must keep their numbers.
     pub symbols: Vec<std::sync::Arc<str>>,
 }
@@ -95,6 +97,12 @@ pub fn read(
             .map(|(name, item)| (Text::new(name, item.span()), reader.node(item)))
             .collect(),
         earlier_symbols: edits.symbols.clone(),
+        breaks: edits
+            .breaks
+            .iter()
+            .map(|text| (text.clone(), reader.node(&Item::Scalar(text.clone()))))
+            .collect(),
+        captions: reader.captions,
         hazards: reader.hazards,
         symbols: reader.symbols,
         quoted: reader.quoted,

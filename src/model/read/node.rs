@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::application::{Application, Callee, Parameter};
-use super::ast::{Ast, Written};
+use super::ast::{Ast, Caption, Written};
 use crate::diagnostic::{
     Diagnostic, Report, Result, Sources, Span, counted, nearest, one_of, suggest,
 };
@@ -44,6 +44,7 @@ const CALLED_ELSEWHERE: [(&str, &str); 8] = [
 pub struct Reader<'a> {
     pub report: &'a mut Report,
     pub sources: &'a mut Sources,
+    pub captions: FxHashMap<Span, Caption>,
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
     /// The number of nodes that have been read from XML.
     pub xml_nodes: usize,
@@ -81,6 +82,7 @@ impl<'a> Reader<'a> {
         Self {
             report,
             sources,
+            captions: FxHashMap::default(),
             hazards: Vec::new(),
             xml_nodes: 0,
             defines: FxHashMap::default(),

@@ -15,7 +15,7 @@ pub const CONTROL: &[Kind] = &[
         ordered::as_behavior(b, exits, GoesOn::AfterSuccess)
     })
     .or_data(|b| ordered::as_data(b, GoesOn::AfterSuccess))
-    .ending(|e| (e.children.iter().all(|child| child.0), e.children.iter().any(|child| child.1)))
+    .ending(|e| e.of_sequence())
 .doc(
         "sequence: [u > 0, {wait: 1}, {set: {a: 1}}]",
         "Ticks its children in turn until one fails or is running, and returns the last one's value. \
@@ -26,7 +26,7 @@ pub const CONTROL: &[Kind] = &[
         ordered::as_behavior(b, exits, GoesOn::AfterFailure)
     })
     .or_data(|b| ordered::as_data(b, GoesOn::AfterFailure))
-    .ending(|e| (e.children.iter().any(|child| child.0), e.children.iter().all(|child| child.1)))
+    .ending(|e| e.of_selector())
 .doc(
         "{selector: [u > 0, {action: {a: 1}}], reactive: true}",
         "The mirror of `sequence`: ticks its children in turn until one succeeds or is running, and \
@@ -38,7 +38,7 @@ pub const CONTROL: &[Kind] = &[
         Runs::WithChildren,
         ordered::random_selector,
     )
-    .ending(|e| (e.children.iter().any(|child| child.0), e.children.iter().all(|child| child.1)))
+    .ending(|e| e.of_selector())
 .doc(
         "{random_selector: [{set: {a: 1}}, {set: {a: 2}}], weights: [1, 3]}",
         "A selector whose order is drawn when it starts: each next child in proportion to `weights`. \

@@ -13,13 +13,20 @@ macro_rules! switch {
 }
 
 pub const CONTROL: &[Builtin] = &[
-    builtin!("Sequence", ANY, [], WithChildren, |n| in_turn(n, true, Manner::Plain)),
-    builtin!("Fallback", ANY, [], WithChildren, |n| in_turn(n, false, Manner::Plain)),
-    builtin!("AsyncSequence", ANY, [], ByItself, |n| in_turn(n, true, Manner::Yields)),
-    builtin!("AsyncFallback", ANY, [], ByItself, |n| in_turn(n, false, Manner::Yields)),
-    builtin!("SequenceWithMemory", ANY, [], ByItself, |n| in_turn(n, true, Manner::Remembers)),
-    builtin!("ReactiveSequence", ANY, [], WithChildren, |n| reactive(n, true)),
-    builtin!("ReactiveFallback", ANY, [], WithChildren, |n| reactive(n, false)),
+    builtin!("Sequence", ANY, [], WithChildren, |n| in_turn(n, true, Manner::Plain))
+        .ending(|e| e.of_sequence()),
+    builtin!("Fallback", ANY, [], WithChildren, |n| in_turn(n, false, Manner::Plain))
+        .ending(|e| e.of_selector()),
+    builtin!("AsyncSequence", ANY, [], ByItself, |n| in_turn(n, true, Manner::Yields))
+        .ending(|e| e.of_sequence()),
+    builtin!("AsyncFallback", ANY, [], ByItself, |n| in_turn(n, false, Manner::Yields))
+        .ending(|e| e.of_selector()),
+    builtin!("SequenceWithMemory", ANY, [], ByItself, |n| in_turn(n, true, Manner::Remembers))
+        .ending(|e| e.of_sequence()),
+    builtin!("ReactiveSequence", ANY, [], WithChildren, |n| reactive(n, true))
+        .ending(|e| e.of_sequence()),
+    builtin!("ReactiveFallback", ANY, [], WithChildren, |n| reactive(n, false))
+        .ending(|e| e.of_selector()),
     builtin!(
         "Parallel",
         ANY,

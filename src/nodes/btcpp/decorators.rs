@@ -27,30 +27,39 @@ macro_rules! each_item {
 }
 
 pub const DECORATORS: &[Builtin] = &[
-    builtin!("SubTree", ONE, [Param::new("ID", Role::Text)], WithChildren, |n| mapping(n, n.ways)),
+    builtin!("SubTree", ONE, [Param::new("ID", Role::Text)], WithChildren, |n| mapping(n, n.ways))
+        .ending(|e| e.passed_on()),
     builtin!("Inverter", ONE, [], WithChildren, |n| mapping(
         n,
         Ways { success: n.ways.failure, failure: n.ways.success, ..n.ways }
-    )),
+    ))
+    .ending(|e| (e.passed_on().1, e.passed_on().0)),
     builtin!("ForceSuccess", ONE, [], WithChildren, |n| mapping(
         n,
         Ways { failure: n.ways.success, ..n.ways }
-    )),
+    ))
+    .ending(|e| (e.child_finishes(), false)),
     builtin!("ForceFailure", ONE, [], WithChildren, |n| mapping(
         n,
         Ways { success: n.ways.failure, ..n.ways }
-    )),
+    ))
+    .ending(|e| (false, e.child_finishes())),
     builtin!("KeepRunningUntilFailure", ONE, [], ByItself, |n| mapping(
         n,
         Ways { success: n.ways.running, skipped: n.ways.running, ..n.ways }
-    )),
-    builtin!("Repeat", ONE, [Param::input("num_cycles")], ByItself, |n| again(n, true)),
+    ))
+    .ending(|e| (false, e.passed_on().1)),
+    builtin!("Repeat", ONE, [Param::input("num_cycles")], ByItself, |n| again(n, true))
+        .ending(|e| e.passed_on()),
     builtin!("RetryUntilSuccessful", ONE, [Param::input("num_attempts")], ByItself, |n| again(
         n, false
-    )),
-    builtin!("RunOnce", ONE, [Param::input("then_skip").or(1.0)], WithChildren, run_once),
-    builtin!("Timeout", ONE, [Param::input("msec")], WithChildren, timeout),
-    builtin!("Delay", ONE, [Param::input("delay_msec")], ByItself, delay),
+    ))
+    .ending(|e| e.passed_on()),
+    builtin!("RunOnce", ONE, [Param::input("then_skip").or(1.0)], WithChildren, run_once)
+        .ending(|e| e.passed_on()),
+    builtin!("Timeout", ONE, [Param::input("msec")], WithChildren, timeout)
+        .ending(|e| (e.passed_on().0, true)),
+    builtin!("Delay", ONE, [Param::input("delay_msec")], ByItself, delay).ending(|e| e.passed_on()),
     builtin!(
         "Precondition",
         ONE,
@@ -58,8 +67,10 @@ pub const DECORATORS: &[Builtin] = &[
         ByItself,
         precondition
     ),
-    builtin!("SkipUnlessUpdated", ONE, [ENTRY], WithChildren, |n| if_updated(n, n.ways.skipped)),
-    builtin!("WaitValueUpdate", ONE, [ENTRY], ByItself, |n| if_updated(n, n.ways.running)),
+    builtin!("SkipUnlessUpdated", ONE, [ENTRY], WithChildren, |n| if_updated(n, n.ways.skipped))
+        .ending(|e| e.passed_on()),
+    builtin!("WaitValueUpdate", ONE, [ENTRY], ByItself, |n| if_updated(n, n.ways.running))
+        .ending(|e| e.passed_on()),
     builtin!(
         "BlackboardCheck",
         ONE,

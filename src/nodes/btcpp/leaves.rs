@@ -8,10 +8,12 @@ use crate::ir::Label;
 use crate::nodes::{Param, Role};
 
 pub const LEAVES: &[Builtin] = &[
-    builtin!("AlwaysSuccess", NONE, [], Never, |n| end(n, n.ways.success)),
-    builtin!("AlwaysFailure", NONE, [], Never, |n| end(n, n.ways.failure)),
-    builtin!("Script", NONE, [script("code")], Never, assign),
-    builtin!("SetBlackboard", NONE, [script("code")], Never, assign),
+    builtin!("AlwaysSuccess", NONE, [], Never, |n| end(n, n.ways.success))
+        .ending(|_| (true, false)),
+    builtin!("AlwaysFailure", NONE, [], Never, |n| end(n, n.ways.failure))
+        .ending(|_| (false, true)),
+    builtin!("Script", NONE, [script("code")], Never, assign).ending(|_| (true, false)),
+    builtin!("SetBlackboard", NONE, [script("code")], Never, assign).ending(|_| (true, false)),
     builtin!("ScriptCondition", NONE, [script("code")], Never, |n| {
         script_holds(n.b, n.b.required("code"))
             .map(|holds| n.b.branch(holds, n.ways.success, n.ways.failure))
@@ -20,13 +22,14 @@ pub const LEAVES: &[Builtin] = &[
         let target = n.b.target("key")?;
         n.b.model.unset(&target);
         end(n, n.ways.success)
-    }),
+    })
+    .ending(|_| (true, false)),
     builtin!("WasEntryUpdated", NONE, [Param::input("entry")], Never, |n| {
         let is_new = was_updated(n);
         n.b.branch(is_new, n.ways.success, n.ways.failure);
         Ok(())
     }),
-    builtin!("Sleep", NONE, [Param::input("msec")], ByItself, sleep),
+    builtin!("Sleep", NONE, [Param::input("msec")], ByItself, sleep).ending(|_| (true, false)),
 ];
 
 fn end(n: &mut Node, way: Label) -> Result<()> {

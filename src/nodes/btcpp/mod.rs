@@ -14,7 +14,7 @@ mod operators;
 use node::{Node, Ways};
 pub use operators::{BITS, EQUAL};
 
-use super::{Behavior, Exits, Kind, Param, Role, Runs};
+use super::{Behavior, Ends, Exits, Kind, Param, Role, Runs};
 use crate::diagnostic::Result;
 use crate::ir::Statement;
 
@@ -51,11 +51,17 @@ pub static PRE_AND_POST: Kind = Kind::record(
 /// A built-in node, with the fewest and the most children that it takes.
 pub struct Builtin(pub Kind, pub usize, pub usize);
 
+impl Builtin {
+    const fn ending(self, ends: fn(&Ends) -> (bool, bool)) -> Self {
+        Self(self.0.ending(ends), self.1, self.2)
+    }
+}
+
 macro_rules! builtin {
     ($name:literal, $children:expr, [$($port:expr),*], $runs:ident, $tick:expr) => {{
         use $crate::nodes::btcpp::{Builtin, CHILDREN, CONDITIONS, Node};
         let kind = $crate::nodes::Kind::behavior($name, &[CHILDREN, CONDITIONS, $($port),*], $crate::nodes::Runs::$runs, |b, exits| Node::lower(b, exits, $tick));
-        Builtin(kind.of_library(), $children.0, $children.1)
+        Builtin($crate::nodes::Kind { takes_one_child: $children.1 == 1, ..kind.of_library() }, $children.0, $children.1)
     }};
 }
 use builtin;
@@ -76,6 +82,7 @@ pub static CUSTOM: Kind = Kind::behavior(
     |b, exits| Node::lower(b, exits, leaves::custom),
 )
 .of_library()
+.ending(|e| e.passed_on())
 .hidden();
 
 /// Lets one of our own nodes tick a node of the library.
@@ -84,6 +91,7 @@ pub static CHILD: Kind =
         adopt(b, b.required("child"), exits);
         Ok(())
     })
+    .ending(|e| e.passed_on())
     .hidden();
 
 pub const XML: &[Kind] = &[
@@ -97,8 +105,7 @@ pub const XML: &[Kind] = &[
             Param::new("", Role::Child).optional(),
         ],
         Runs::ByItself,
-        root,
-    )
+root).ending(|e| e.passed_on())
     .doc(
         "xml: robot.xml",
         "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. `main` picks \

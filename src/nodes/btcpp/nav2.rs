@@ -6,16 +6,19 @@ use crate::ir::{Label, Slot};
 use crate::nodes::Param;
 
 pub const NAV2: &[Builtin] = &[
-    builtin!("PipelineSequence", ANY, [], WithChildren, pipeline),
+    builtin!("PipelineSequence", ANY, [], WithChildren, pipeline).ending(|e| e.of_sequence()),
     builtin!(
         "RecoveryNode",
         (2, 2),
         [Param::input("number_of_retries").or(1.0)],
         WithChildren,
         recovery
-    ),
-    builtin!("RoundRobin", ANY, [Param::flag("wrap_around")], WithChildren, round_robin),
-    builtin!("RateController", ONE, [Param::input("hz").or(10.0)], ByItself, rate_controller),
+    )
+    .ending(|e| e.children[0]),
+    builtin!("RoundRobin", ANY, [Param::flag("wrap_around")], WithChildren, round_robin)
+        .ending(|e| (e.of_selector().0, e.of_selector().1 || !(e.is_on)("wrap_around"))),
+    builtin!("RateController", ONE, [Param::input("hz").or(10.0)], ByItself, rate_controller)
+        .ending(|e| e.passed_on()),
 ];
 
 /// These nodes end by halting themselves, which leaves them idle if they then give SKIPPED.

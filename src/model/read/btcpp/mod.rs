@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use script::Keys;
 
-use super::ast::{Ast, Key, Written};
+use super::ast::{Ast, Caption, Key, Written};
 use super::node::Reader;
 use crate::diagnostic::{Diagnostic, Result, Span, counted, nearest, one_of, suggest};
 use crate::model::too_large;
@@ -50,6 +50,20 @@ pub fn builtin(tag: &str) -> Option<&'static Builtin> {
 pub fn ports(element: &Element) -> impl Iterator<Item = &(Text, Text)> {
     let is_port = |name: &str| !matches!(name, "name" | "ID") && !name.starts_with('_');
     element.attributes.iter().filter(move |attribute| is_port(attribute.0.as_str()))
+}
+
+fn caption(element: &Element, name: Option<&Text>) -> Caption {
+    let port = |(port, value): &(Text, Text)| match port.as_str() {
+        "code" | "if" => value.as_str().to_owned(),
+        port => format!("{port}={}", value.text),
+    };
+    let id = element.get("ID").filter(|_| element.tag.text.starts_with("SubTree"));
+    let all: Vec<_> =
+        id.map(|id| id.as_str().to_owned()).into_iter().chain(ports(element).map(port)).collect();
+    Caption {
+        name: name.map(|name| name.as_str().to_owned()),
+        ports: all.join(" ").split_whitespace().collect::<Vec<_>>().join(" "),
+    }
 }
 
 /// The text as a name of ours.
@@ -199,7 +213,9 @@ impl<'r> Translator<'r, '_> {
                 .keep(outcome.map_err(|error| error.at(element.tag.span)))
                 .unwrap_or(Ast::new(element.span, Written::Broken)),
         };
-        let Some(name) = element.get("name").filter(|name| !name.text.is_empty()) else {
+        let name = element.get("name").filter(|name| !name.text.is_empty());
+        self.reader.captions.insert(element.span, caption(element, name));
+        let Some(name) = name else {
             return Ok(node);
         };
         let name = Text::new(&as_name(name.as_str()), name.span);

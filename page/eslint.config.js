@@ -1,0 +1,9 @@
+import css from "@eslint/css";
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { files: ["**/*.js"], ...js.configs.recommended, languageOptions: { globals: globals.browser } },
+  { files: ["test/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.css"], language: "css/css", ...css.configs.recommended },
+];

@@ -1,0 +1,110 @@
+// What is told in words and numbers: whom the page looks at, its values, and what was said.
+
+import { run, textsOf } from "page/data.js";
+import { byId, make, setText, whenChanged } from "page/dom.js";
+import { focus, follow, state, update } from "page/state.js";
+
+/** The elements that show a value. @type {{element: Element, named: import("page/data.js").Named}[]} */
+let readings = [];
+
+function buildBoard() {
+  const { values, diagram } = run.casts[state.who.cast];
+  readings = [];
+  const section = (/** @type {string} */ heading, /** @type {boolean} */ isVariable) => {
+    const lines = values
+      .filter((named) => named.isVariable === isVariable)
+      .map((named) => {
+        const element = make("span", "value");
+        element.dataset.name = named.name;
+        readings.push({ element, named });
+        return make("div", "", named.name, element);
+      });
+    return lines.length ? [make("h2", "", heading), ...lines] : [];
+  };
+  byId("board").replaceChildren(...section("Blackboard", true), ...section("Signals", false));
+  byId("board-pane").hidden = values.length === 0;
+
+  byId("diagram-pane").hidden = diagram === null;
+  if (diagram === null) return;
+  byId("diagram").replaceChildren(
+    new DOMParser().parseFromString(diagram, "image/svg+xml").documentElement,
+  );
+  for (const element of byId("diagram").querySelectorAll("[data-name]")) {
+    const named = values.find(({ name }) => name === element.getAttribute("data-name"));
+    if (named)
+      readings.push({ element, named: { ...named, elements: named.elements.slice(0, 3) } });
+    else element.remove();
+  }
+}
+
+function showValues() {
+  for (const { element, named } of readings) {
+    const { short, full } = textsOf(state.who, named.elements, state.row);
+    setText(element, short);
+    element.setAttribute("title", full);
+  }
+}
+
+function startFocus() {
+  const casts = /** @type {HTMLSelectElement} */ (byId("cast"));
+  const agent = /** @type {HTMLInputElement} */ (byId("agent"));
+  run.casts.forEach(({ name, agents }, at) => {
+    if (agents.length) casts.add(new Option(name ?? "the model", String(at)));
+  });
+  byId("focus-pane").hidden = casts.length < 2;
+  casts.onchange = () => focus({ cast: Number(casts.value), agent: 0 });
+  agent.onchange = () => {
+    // Only a sample of a large group is there, so this goes on to the next of those.
+    const { agents } = run.casts[state.who.cast];
+    const wanted = Number(agent.value);
+    const next =
+      wanted > agents[state.who.agent]
+        ? agents.findIndex((id) => id >= wanted)
+        : agents.findLastIndex((id) => id <= wanted);
+    focus({ cast: state.who.cast, agent: next < 0 ? state.who.agent : next });
+  };
+  const show = () => {
+    const { agents } = run.casts[state.who.cast];
+    casts.value = String(state.who.cast);
+    agent.value = String(agents[state.who.agent]);
+    agent.hidden = agents.length < 2;
+  };
+  follow(whenChanged(() => [state.who], show));
+}
+
+/**
+ * Fills a list whose items lead to their rows.
+ * @param {string} id
+ * @param {import("page/data.js").Remark[]} remarks
+ * @param {(text: string) => (Node | string)[]} content
+ */
+function list(id, remarks, content) {
+  byId(`${id}-pane`).hidden = remarks.length === 0;
+  return remarks.map(({ row, text }) => {
+    const item = byId(id).appendChild(make("li", "", ...content(text)));
+    item.onclick = () => update({ row });
+    return item;
+  });
+}
+
+function startRemarks() {
+  list("failures", run.failures, (text) => {
+    const [first, ...rest] = text.split("\n");
+    return [first.replace(/^error: /, ""), make("pre", "", rest.join("\n"))];
+  });
+  const items = list("said", run.lines, (text) => [text]);
+  const latest = () => run.lines.findLastIndex(({ row }) => row <= state.row);
+  const show = () => {
+    const now = latest();
+    items.forEach((item, at) => item.classList.toggle("later", at > now));
+    byId("said").scrollTop = (items[now]?.offsetTop ?? 0) - byId("said").clientHeight / 2;
+  };
+  follow(whenChanged(() => [latest()], show));
+}
+
+export function start() {
+  startFocus();
+  startRemarks();
+  follow(whenChanged(() => [state.who.cast], buildBoard));
+  follow(showValues);
+}

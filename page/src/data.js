@@ -1,0 +1,142 @@
+// The run. `src/view/replay/` writes its contents and its tracks.
+
+import { byId } from "page/dom.js";
+
+/**
+ * @typedef {{name: string, feed: number, isSymbol: boolean}} Series
+ * @typedef {{name: string, isVariable: boolean, elements: Series[]}} Named
+ * @typedef {{depth: number, nature: string, name: string | null, kind: string, detail: string,
+ *   status: number, value: Series[], place: string, source: string}} TreeNode
+ * @typedef {{name: string | null, agents: number[], feedCount: number, active: number | null,
+ *   place: [number, number] | null, values: Named[], nodes: TreeNode[], diagram: string | null}} Cast
+ * @typedef {{title: string | null, x: Series | null, lines: Series[]}} Panel
+ * @typedef {{row: number, text: string}} Remark
+ * @typedef {{title: string, step: [number, number], lastRow: number, stride: number,
+ *   notices: string[], symbols: string[], walls: [number, number][][], casts: Cast[],
+ *   panels: Panel[], lines: Remark[], failures: Remark[]}} Contents
+ * @typedef {{cast: number, agent: number}} Who An index into `casts`, and one into its `agents`.
+ */
+
+/** @type {Contents} */
+export const run = JSON.parse(byId("contents").textContent);
+/** @type {Who} */
+export const MODEL = { cast: 0, agent: 0 };
+export const STATUSES = ["idle", "running", "success", "failure", "halted"];
+
+async function unpack() {
+  const text = atob(byId("tracks").textContent);
+  const packed = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new DataView(await new Response(stream).arrayBuffer());
+}
+
+const bytes = await unpack();
+let position = 0;
+
+function readWhole() {
+  let number = 0;
+  for (let scale = 1; ; scale *= 128) {
+    const byte = bytes.getUint8(position++);
+    number += (byte & 127) * scale;
+    if (byte < 128) return number;
+  }
+}
+
+/** For each cast, where each of its tracks starts. */
+const starts = run.casts.map((cast) =>
+  Uint32Array.from({ length: cast.agents.length * cast.feedCount }, () => {
+    const start = position;
+    const length = readWhole();
+    position += length;
+    return start;
+  }),
+);
+
+/** The changes of one value. The first is on row 0. */
+export class Track {
+  rows = [0];
+  values = [0];
+
+  /** @param {number} start */
+  constructor(start) {
+    position = start;
+    const length = readWhole();
+    for (let row = 0, end = position + length; position < end;) {
+      const head = readWhole();
+      const form = head % 4;
+      row += (head - form) / 4;
+      let value = 0;
+      if (form === 1) value = bytes.getUint8(position);
+      if (form === 2) value = bytes.getFloat32(position, true);
+      if (form === 3) value = bytes.getFloat64(position, true);
+      position += form < 2 ? form : 4 * (form - 1);
+      if (row === 0) this.values[0] = value;
+      else {
+        this.rows.push(row);
+        this.values.push(value);
+      }
+    }
+  }
+
+  /**
+   * The latest change at or before a row.
+   * @param {number} row
+   */
+  indexAt(row) {
+    let [low, high] = [0, this.rows.length];
+    while (high - low > 1) {
+      const middle = (low + high) >>> 1;
+      if (this.rows[middle] <= row) low = middle;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** @param {number} row */
+  at(row) {
+    return this.values[this.indexAt(row)];
+  }
+}
+
+/** @type {Map<number, Track>} */
+const decoded = new Map();
+
+/**
+ * @param {Who} who
+ * @param {number} feed
+ */
+export function track({ cast, agent }, feed) {
+  const start = starts[cast][agent * run.casts[cast].feedCount + feed];
+  const found = decoded.get(start) ?? new Track(start);
+  decoded.set(start, found);
+  return found;
+}
+
+/** @param {number} row */
+export const timeOf = (row) => (row * run.step[0]) / run.step[1];
+
+/** @param {number} number */
+export function brief(number, digits = 5) {
+  const rounded = Number(number.toPrecision(digits));
+  const isPlain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e9);
+  return isPlain ? String(rounded) : rounded.toExponential();
+}
+
+/**
+ * A float, a symbol or a vector on one row, briefly and in full.
+ * @param {Who} who
+ * @param {Series[]} elements
+ * @param {number} row
+ */
+export function textsOf(who, elements, row) {
+  const values = elements.map((series) => track(who, series.feed).at(row));
+  /** @param {(number: number) => string} spell */
+  const text = (spell) => {
+    const all = values.map((value, at) =>
+      elements[at].isSymbol ? run.symbols[value] : spell(value),
+    );
+    return all.length > 1 ? `[${all.join(", ")}]` : all.join("");
+  };
+  return { short: text((value) => brief(value, values.length > 1 ? 3 : 5)), full: text(String) };
+}

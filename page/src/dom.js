@@ -1,0 +1,72 @@
+// Small helpers over the document. Users' text only ever goes in as text.
+
+/** @param {string} id */
+export function byId(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {(Node | string)[]} children
+ */
+export function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children);
+  return element;
+}
+
+/**
+ * Leaves an element alone if its text is right, which saves the browser a layout.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * An entry of a legend.
+ * @param {string} colour
+ * @param {(Node | string)[]} children
+ */
+export function swatch(colour, ...children) {
+  const entry = make("i", "", ...children);
+  entry.style.setProperty("--swatch", colour);
+  return entry;
+}
+
+/**
+ * Clears a canvas, and scales it so that a unit is one CSS pixel.
+ * @param {HTMLCanvasElement} canvas
+ */
+export function pen(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  canvas.width = width * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = "11px system-ui, sans-serif";
+  context.textBaseline = "middle";
+  context.lineJoin = "round";
+  return { context, width, height };
+}
+
+/**
+ * Wraps work so that it is done only when its inputs have changed.
+ * @param {() => unknown[]} inputs
+ * @param {() => void} work
+ */
+export function whenChanged(inputs, work) {
+  /** @type {unknown[] | undefined} */
+  let old;
+  return () => {
+    const now = inputs();
+    if (!old || now.some((input, at) => input !== old?.[at])) work();
+    old = now;
+  };
+}

@@ -1,0 +1,109 @@
+// Playing, stepping and scrubbing.
+
+import { brief, run, timeOf, track } from "page/data.js";
+import { byId, make, setText } from "page/dom.js";
+import { follow, state, update } from "page/state.js";
+
+const scrub = /** @type {HTMLInputElement} */ (byId("scrub"));
+const speed = /** @type {HTMLSelectElement} */ (byId("speed"));
+/** At the first speed, the whole run takes about this many seconds. */
+const USUAL_LENGTH = 20;
+let frame = 0;
+
+function pause() {
+  cancelAnimationFrame(frame);
+  frame = 0;
+  setText(byId("play"), "Play");
+}
+
+function play() {
+  let [row, shown, before] = [
+    state.row < run.lastRow ? state.row : 0,
+    state.row,
+    performance.now(),
+  ];
+  const advance = () => {
+    const now = performance.now();
+    // The user may have moved on meanwhile.
+    if (state.row !== shown) row = state.row;
+    row += (((now - before) / 1000) * Number(speed.value)) / timeOf(1);
+    update({ row: Math.floor(row) });
+    [shown, before] = [state.row, now];
+    if (row < run.lastRow) frame = requestAnimationFrame(advance);
+    else pause();
+  };
+  frame = requestAnimationFrame(advance);
+  setText(byId("play"), "Pause");
+}
+
+/**
+ * The next row that is kept, or on which a status changes.
+ * @param {number} row
+ * @param {1 | -1} way
+ */
+function neighbour(row, way) {
+  const kept = way * (Math.floor((way * row) / run.stride) + 1) * run.stride;
+  return run.casts[state.who.cast].nodes.reduce((nearest, node) => {
+    const statuses = track(state.who, node.status);
+    const change = statuses.rows[way > 0 ? statuses.indexAt(row) + 1 : statuses.indexAt(row - 1)];
+    return way * change < way * nearest ? change : nearest;
+  }, kept);
+}
+
+/**
+ * @param {1 | -1} way
+ * @param {number} count
+ */
+function step(way, count) {
+  pause();
+  let row = state.row;
+  for (let done = 0; done < count; done++) row = neighbour(row, way);
+  update({ row });
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  const count = event.shiftKey ? 10 : 1;
+  /** @type {Record<string, (() => void) | undefined>} */
+  const keys = {
+    " ": frame ? pause : play,
+    ArrowLeft: () => step(-1, count),
+    ArrowRight: () => step(1, count),
+    Home: () => update({ row: 0 }),
+    End: () => update({ row: run.lastRow }),
+  };
+  const action = keys[event.key];
+  if (!action || event.target === byId("agent") || event.ctrlKey || event.metaKey || event.altKey)
+    return;
+  event.preventDefault();
+  action();
+}
+
+function addSpeeds() {
+  const usual = 10 ** Math.round(Math.log10(timeOf(Math.max(run.lastRow, 1)) / USUAL_LENGTH));
+  for (const factor of [0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10]) {
+    const rate = brief(usual * factor);
+    speed.add(new Option(`${rate}×`, rate, false, factor === 1));
+  }
+}
+
+export function start() {
+  addSpeeds();
+  scrub.max = String(run.lastRow);
+  scrub.oninput = () => update({ row: Number(scrub.value) });
+  byId("play").onclick = () => (frame ? pause() : play());
+  byId("back").onclick = () => step(-1, 1);
+  byId("forward").onclick = () => step(1, 1);
+  addEventListener("keydown", onKey);
+  for (const { row, text } of run.failures) {
+    const mark = make("button", "");
+    mark.title = text;
+    mark.style.left = `${(100 * row) / Math.max(run.lastRow, 1)}%`;
+    mark.onclick = () => update({ row });
+    byId("marks").append(mark);
+  }
+  follow(() => {
+    scrub.value = String(state.row);
+    setText(byId("time"), `t = ${timeOf(state.row)} · row ${state.row}`);
+  });
+}

@@ -1,0 +1,150 @@
+// The tree as an outline, with each node's statuses over time beside it.
+
+import { Scale, bands } from "page/chart.js";
+import { STATUSES, run, textsOf, timeOf, track } from "page/data.js";
+import { byId, make, pen, setText, whenChanged } from "page/dom.js";
+import { placeCursor } from "page/plots.js";
+import { follow, state, update } from "page/state.js";
+
+const ROW_HEIGHT = 22;
+const COLOURS = ["transparent", "#56b4e9", "#008a60", "#f0a070", "#22262b"];
+/** The history lists this many changes around the cursor. */
+const HISTORY = 200;
+
+const tree = byId("tree");
+const canvas = /** @type {HTMLCanvasElement} */ (byId("strips").firstElementChild);
+const cursor = byId("strips").appendChild(make("div", "cursor"));
+/** @type {{row: HTMLElement, value: HTMLElement}[]} */
+let entries = [];
+/** The numbers of the nodes that are not folded away. @type {number[]} */
+let unfolded = [];
+
+const nodes = () => run.casts[state.who.cast].nodes;
+const rowScale = () => new Scale(state.view, [0, canvas.clientWidth]);
+
+function applyFolds() {
+  let foldedAt = Infinity;
+  unfolded = [];
+  nodes().forEach(({ depth }, at) => {
+    const { row } = entries[at];
+    row.hidden = depth > foldedAt;
+    if (row.hidden) return;
+    foldedAt = row.ariaExpanded === "false" ? depth : Infinity;
+    unfolded.push(at);
+  });
+}
+
+/**
+ * @param {import("page/data.js").TreeNode} node
+ * @param {number} at
+ */
+function entry({ name, kind, detail, nature, depth }, at) {
+  const [fold, value] = [make("button", "fold"), make("span", "value")];
+  const label = make(
+    "span",
+    "label",
+    make("b", "", name ?? ""),
+    ` ${kind} `,
+    kind ? make("small", "", detail) : detail,
+  );
+  const row = make("div", `row ${nature}`, fold, make("span", "dot"), label, value);
+  Object.assign(row, { role: "treeitem", ariaLevel: depth + 1, tabIndex: 0 });
+  label.title = label.textContent.trim();
+  row.style.setProperty("--depth", String(Math.min(depth, 16)));
+  Object.assign(fold, { disabled: !(nodes()[at + 1]?.depth > depth), ariaLabel: "Fold" });
+  if (!fold.disabled) row.ariaExpanded = "true";
+  fold.onclick = (event) => {
+    event.stopPropagation();
+    row.ariaExpanded = String(row.ariaExpanded === "false");
+    applyFolds();
+    update();
+  };
+  row.onclick = (event) => {
+    const pixel = event.clientX - canvas.getBoundingClientRect().left;
+    update(pixel >= 0 ? { node: at, row: rowScale().value(pixel) } : { node: at });
+  };
+  row.onkeydown = (event) => {
+    if (event.key === "Enter" && event.target === row) update({ node: at });
+  };
+  return { row, value };
+}
+
+function build() {
+  entries = nodes().map(entry);
+  tree.replaceChildren();
+  entries.forEach(({ row }) => tree.append(row));
+  byId("structure").hidden = entries.length === 0;
+  applyFolds();
+}
+
+function light() {
+  nodes().forEach((node, at) => {
+    const { row, value } = entries[at];
+    const status = STATUSES[track(state.who, node.status).at(state.row)];
+    if (row.dataset.status !== status) row.dataset.status = status;
+    if ((row.ariaSelected === "true") !== (at === state.node))
+      row.ariaSelected = String(at === state.node);
+    const { short, full } = textsOf(state.who, node.value, state.row);
+    setText(value, short);
+    if (value.title !== full) value.title = full;
+  });
+}
+
+/** Only the rows that are scrolled into sight are drawn. */
+function drawStrips() {
+  const { context, height } = pen(canvas);
+  const first = Math.floor(tree.scrollTop / ROW_HEIGHT);
+  unfolded.slice(first, first + height / ROW_HEIGHT + 2).forEach((node, at) => {
+    const top = (first + at) * ROW_HEIGHT - tree.scrollTop + 5;
+    context.fillStyle = "#0000000a";
+    context.fillRect(0, top, canvas.clientWidth, ROW_HEIGHT - 10);
+    bands(track(state.who, nodes()[node].status), rowScale(), (status, left, width) => {
+      context.fillStyle = COLOURS[status];
+      context.fillRect(left, top, width, ROW_HEIGHT - 10);
+    });
+  });
+}
+
+const latestChange = () =>
+  state.node < 0 ? -1 : track(state.who, nodes()[state.node].status).indexAt(state.row);
+
+function describe() {
+  byId("node").hidden = state.node < 0;
+  if (state.node < 0) return;
+  const { place, source, status } = nodes()[state.node];
+  setText(byId("node-place"), place);
+  setText(byId("node-source"), source);
+  const [{ rows, values }, now] = [track(state.who, status), latestChange()];
+  const first = Math.max(now - HISTORY / 2, 0);
+  const items = rows.slice(first, first + HISTORY).map((row, at) => {
+    const name = STATUSES[values[first + at]];
+    const item = make("li", first + at === now ? "now" : "", `t = ${timeOf(row)}: ${name}`);
+    item.dataset.status = name;
+    item.onclick = () => update({ row });
+    return item;
+  });
+  byId("node-history").replaceChildren(...items);
+  items[now - first].scrollIntoView({ block: "nearest" });
+}
+
+export function start() {
+  tree.onscroll = drawStrips;
+  byId("node-close").onclick = () => update({ node: -1 });
+  follow(whenChanged(() => [state.who.cast], build));
+  follow(whenChanged(() => [state.who, state.node, latestChange()], describe));
+  follow(
+    whenChanged(
+      () => [state.who, state.view, unfolded, canvas.clientWidth, canvas.clientHeight],
+      drawStrips,
+    ),
+  );
+  follow(() => {
+    const { name, agents } = run.casts[state.who.cast];
+    setText(
+      byId("tree-heading"),
+      name === null ? "Tree" : `Tree of ${name}[${agents[state.who.agent]}]`,
+    );
+    placeCursor(cursor, rowScale());
+    light();
+  });
+}

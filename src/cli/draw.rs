@@ -1,0 +1,76 @@
+//! `blocktree draw`.
+
+use std::path::{Path, PathBuf};
+
+use super::run::stem;
+use super::{Overrides, Status, tell};
+use crate::convert::around_xml;
+use crate::diagnostic::Diagnostic;
+use crate::model::Wishes;
+use crate::sim::{Compiled, Engine, Error, Input, Run};
+use crate::syntax::number::exact;
+use crate::syntax::xml::is_xml;
+use crate::trace::{Output, refuse_overwriting};
+use crate::view::Drawing;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A model, or a BehaviorTree.CPP file
+    file: PathBuf,
+    /// An .svg, .png or .dot file; `-` prints SVG [default: output/STEM.svg]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Shows each node's value and status on the last row at or before this time
+    #[arg(long, value_name = "TIME", value_parser = super::compare::amount, conflicts_with = "until", allow_negative_numbers = true)]
+    at: Option<f64>,
+    /// The tree to draw, where XML holds several
+    #[arg(long, value_name = "ID")]
+    main: Option<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let stem = stem(&arguments.file);
+    let path =
+        arguments.output.clone().unwrap_or_else(|| Path::new("output").join(format!("{stem}.svg")));
+    let format = path
+        .extension()
+        .map_or("svg".into(), |extension| extension.to_string_lossy().to_lowercase());
+    if !matches!(format.as_str(), "svg" | "png" | "dot" | "gv") {
+        return Err(Diagnostic::plain(format!("cannot draw as `{format}`"))
+            .hint("end the file's name in .svg, .png or .dot")
+            .into());
+    }
+    // A loop that would be refused is what one most wants to see.
+    let mut options = arguments.overrides.options().solver("loops", "solve");
+    match arguments.at {
+        Some(time) => options = options.until(time),
+        None => options.engine = Engine::Interpreter,
+    }
+    let mocks = is_xml(&arguments.file)
+        .then(|| around_xml(&arguments.file, arguments.main.as_deref(), Path::new("")))
+        .transpose()?;
+    let input = mocks.as_ref().map_or(Input::File(&arguments.file), |mocks| Input::Text(&mocks.0));
+    let model = Compiled::load(input, &options, &Wishes { nodes: true, ..Wishes::default() })?;
+    refuse_overwriting(&path, &model.inputs())?;
+
+    let to_the_end = |mut run: Run| run.advance_to(f64::INFINITY, &mut ()).map(|()| run);
+    let run = arguments.at.map(|_| Run::start(&model).and_then(to_the_end)).transpose()?;
+    let title = model.design.title.clone().unwrap_or(stem);
+    let title =
+        run.as_ref().map_or(title.clone(), |run| format!("{title}, at t = {}", exact(run.time())));
+    let drawing = Drawing::new(&model, &title, run.as_ref());
+    if drawing.is_empty() {
+        return Err(Diagnostic::plain("there is nothing to draw")
+            .hint("this model has no `signals` and no `tree`")
+            .into());
+    }
+    let bytes = match format.as_str() {
+        "svg" => drawing.svg()?.into(),
+        "png" => drawing.png()?,
+        _ => drawing.dot().into(),
+    };
+    tell(format_args!("wrote {}", Output::create(&path)?.whole(bytes)?.display()));
+    Ok(Status::Done)
+}

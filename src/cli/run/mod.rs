@@ -1,0 +1,213 @@
+//! `blocktree run`.
+
+mod debug;
+mod products;
+mod watch;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use debug::Debugger;
+use products::Products;
+
+use super::{Overrides, Status, catch_interrupt, split_list, tell, warn_of};
+use crate::diagnostic::{Diagnostic, Report, counted};
+use crate::model::Wishes;
+use crate::sim::{Compiled, Document, Error, Input, Options, Run};
+use crate::syntax::number::{brief, exact};
+use crate::trace::verdict;
+
+const USUAL_CELL_BYTES: f64 = 16.0;
+const GIB: f64 = (1 << 30) as f64;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A YAML or JSON file
+    model: PathBuf,
+    /// The folder for STEM.csv, STEM.png and STEM.GROUP.csv
+    #[arg(long, value_name = "FOLDER", default_value = "output")]
+    out: PathBuf,
+    /// Writes the trace here instead; `-` prints it and writes no files
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// The columns, in place of the model's `record`
+    #[arg(long, value_name = "A,B")]
+    record: Vec<String>,
+    /// Records each Nth row, and the last
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    every: u64,
+    /// Draws no picture
+    #[arg(long)]
+    no_plots: bool,
+    /// Also writes STEM.gif, an animation of the agents
+    #[arg(long)]
+    gif: bool,
+    /// Also writes STEM.pedpy.txt, the agents' trajectories for PedPy
+    #[arg(long)]
+    pedpy: bool,
+    /// Also writes STEM.html, a page that replays the run
+    #[arg(long)]
+    html: bool,
+    /// Stops at `breakpoint` nodes, or else on the first row, and asks what to do
+    #[arg(long)]
+    debug: bool,
+    /// As --debug, and stops each time that this comes true
+    #[arg(long = "break", value_name = "CONDITION", allow_hyphen_values = true)]
+    breaks: Vec<String>,
+    /// Runs again whenever the model, or a file that it reads, is saved
+    #[arg(long, conflicts_with_all = ["debug", "breaks"])]
+    watch: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+pub fn stem(path: &Path) -> String {
+    path.file_stem().map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
+}
+
+impl Arguments {
+    fn prints(&self) -> bool {
+        self.csv.as_deref() == Some(Path::new("-"))
+    }
+
+    fn plots(&self) -> bool {
+        !self.no_plots && !self.prints()
+    }
+
+    fn debugs(&self) -> bool {
+        self.debug || !self.breaks.is_empty()
+    }
+
+    fn options(&self) -> Options {
+        Options {
+            record: (!self.record.is_empty()).then(|| split_list(&self.record)),
+            ..self.overrides.options()
+        }
+    }
+
+    fn warn_of_size(&self, model: &Compiled) {
+        let owners =
+            model.design.levels().zip(&model.outputs.seen).filter(|(level, seen)| {
+                level.is_none() || !(self.prints() || seen.record.is_empty())
+            });
+        let cells: usize =
+            owners.map(|(level, seen)| model.program.size(level) * (seen.record.len() + 1)).sum();
+        let places =
+            if self.pedpy { 3 * model.program.group_sizes.iter().sum::<usize>() } else { 0 };
+        let bytes = (model.outputs.last_row / self.every as f64 + 1.0)
+            * (cells + places) as f64
+            * USUAL_CELL_BYTES;
+        if bytes > GIB {
+            let warning = Diagnostic {
+                is_warning: true,
+                ..Diagnostic::plain(format!("this run will write about {:.1} GiB", bytes / GIB))
+            };
+            tell(warning.hint("keep fewer rows with `--every N`, or fewer columns with `--record`; a group takes `record: []`").render(model.sources()));
+        }
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    if arguments.watch {
+        return Ok(watch::main(arguments));
+    }
+    let model = load(arguments, &arguments.options())?;
+    catch_interrupt(&model.options.interrupt);
+    simulate(arguments, &model)
+}
+
+fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error> {
+    let wishes = Wishes {
+        plots: arguments.plots() || arguments.html,
+        places: arguments.gif || arguments.pedpy,
+        nodes: arguments.html || arguments.debugs(),
+        names: arguments.debugs(),
+        ..Wishes::default()
+    };
+    let mut report = Report::default();
+    let mut document = Document::read(Input::File(&arguments.model), options, &mut report)?;
+    document.edits.breaks =
+        arguments.breaks.iter().map(|condition| document.flag_text("--break", condition)).collect();
+    let model = document.compile(options, &wishes, report)?;
+    warn_of(&model);
+    if wishes.places && model.outputs.seen.iter().all(|seen| seen.place.is_none()) {
+        let error = Diagnostic::plain(
+            "`--gif` and `--pedpy` show where agents are, but this model has no group with a `pos`",
+        );
+        return Err(error
+            .hint("add a group under `agents`, with a `pos` of 2 or 3 elements")
+            .into());
+    }
+    arguments.warn_of_size(&model);
+    Ok(model)
+}
+
+fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Error> {
+    let mut products = Products::open(arguments, model)?;
+    let outcome = Run::start(model).and_then(|mut run| {
+        match arguments.debugs() {
+            true => Debugger::drive(&mut run, &mut products)?,
+            false => run.record(if arguments.html { 1 } else { arguments.every }, &mut products)?,
+        }
+        run.inspect().map(|()| run)
+    });
+    products.progress.clear();
+    products.replay.iter_mut().for_each(|(replay, _)| replay.conclude(outcome.as_ref()));
+    let (rows, seconds) =
+        (counted(products.rows, "row"), products.progress.started.elapsed().as_secs_f64());
+    let wrote = |paths: Vec<PathBuf>| {
+        paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+    };
+    let run = match outcome {
+        Ok(run) => run,
+        Err(error) if products.is_spoilt || Status::from(&error) == Status::BadInput => {
+            return Err(error);
+        }
+        Err(error) => {
+            tell(&error);
+            tell(products.finish(model).map_or_else(
+                |also| also.to_string(),
+                |paths| format!("kept {rows} in {}", wrote(paths)),
+            ));
+            return Ok(Status::from(&error));
+        }
+    };
+    let paths = products.finish(model)?;
+    let (why, method) = (
+        if run.has_stopped_early() { ", where `stop_when` held," } else { "" },
+        model.design.method.name(),
+    );
+    let (steps, dt) = (counted(run.row() as u64, "step"), brief(model.clock.dt));
+    tell(format_args!(
+        "ran to t = {}{why} in {steps} of {dt} ({method}), taking {seconds:.3} s",
+        exact(run.time())
+    ));
+    summarize(&run);
+    tell(format_args!("wrote {rows} to {}", wrote(paths)));
+    Ok(Status::Done)
+}
+
+/// The results, and the checks that failed. Only `test` makes those an exit code.
+fn summarize(run: &Run) {
+    let model = &run.model;
+    for column in &model.outputs.results {
+        tell(format_args!("  {} = {}", column.name, model.brief(column, run.get(column.value, 0))));
+    }
+    // A run that the user has ended early proves nothing.
+    for broken in model
+        .outputs
+        .monitors
+        .iter()
+        .filter(|_| run.is_finished())
+        .filter_map(|monitor| verdict::of_rows(run, monitor))
+    {
+        let (place, message) = (
+            broken.diagnostic.span.map(|span| model.sources().place(span)),
+            broken.diagnostic.message,
+        );
+        tell(format_args!(
+            "warning: the `expect` at {} fails: {message}",
+            place.unwrap_or_default()
+        ));
+    }
+}

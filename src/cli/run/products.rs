@@ -1,0 +1,127 @@
+//! The files that are made of a run's rows.
+
+use std::path::{Path, PathBuf};
+
+use super::{Arguments, stem};
+use crate::cli::progress::Progress;
+use crate::sim::{Compiled, Error, Line, Recorder, Run};
+use crate::trace::{CsvWriter, Output, PedpyWriter, refuse_overwriting};
+use crate::view::{Animation, Figure, Replay};
+
+pub struct Products {
+    tables: Vec<CsvWriter>,
+    pedpy: Option<PedpyWriter>,
+    figure: Option<(Figure, Output)>,
+    animation: Option<(Animation, Output)>,
+    pub replay: Option<(Replay, Output)>,
+    every: u64,
+    pub rows: u64,
+    /// A file could not be written, so none may replace an earlier one.
+    pub is_spoilt: bool,
+    pub progress: Progress,
+    shows_progress: bool,
+}
+
+impl Products {
+    pub fn open(arguments: &Arguments, model: &Compiled) -> Result<Self, Error> {
+        let stem = stem(&arguments.model);
+        let title = model.design.title.as_deref().unwrap_or(&stem);
+        let inputs = model.inputs();
+        let create =
+            |path: &Path| refuse_overwriting(path, &inputs).and_then(|()| Output::create(path));
+        let beside = |ending: &str| create(&arguments.out.join(format!("{stem}.{ending}")));
+
+        let mut tables = vec![CsvWriter::new(
+            model,
+            None,
+            arguments.csv.as_deref().map_or_else(|| beside("csv"), create)?,
+        )];
+        for group in model.design.levels().flatten().filter(|_| !arguments.prints()) {
+            if !model.outputs.seen[group.0 as usize + 1].record.is_empty() {
+                tables.push(CsvWriter::new(
+                    model,
+                    Some(group),
+                    beside(&format!("{}.csv", model.design.group_name(group)))?,
+                ));
+            }
+        }
+        let figure = Some(Figure::new(model, title))
+            .filter(|figure| arguments.plots() && !figure.is_empty());
+        Ok(Self {
+            tables,
+            pedpy: arguments
+                .pedpy
+                .then(|| beside("pedpy.txt"))
+                .transpose()?
+                .map(|output| PedpyWriter::new(model, arguments.every, output)),
+            figure: figure.map(|figure| Ok::<_, Error>((figure, beside("png")?))).transpose()?,
+            animation: arguments
+                .gif
+                .then(|| beside("gif"))
+                .transpose()?
+                .map(|output| (Animation::new(model, title), output)),
+            replay: arguments
+                .html
+                .then(|| beside("html"))
+                .transpose()?
+                .map(|output| (Replay::new(model, title), output)),
+            every: arguments.every,
+            rows: 0,
+            is_spoilt: false,
+            progress: Progress::new(model.outputs.last_row as u64),
+            shows_progress: !arguments.debugs(),
+        })
+    }
+
+    /// Writes everything before it puts any file in place.
+    pub fn finish(self, model: &Compiled) -> Result<Vec<PathBuf>, Error> {
+        let mut outputs: Vec<_> = self
+            .tables
+            .into_iter()
+            .map(|table| table.output)
+            .chain(self.pedpy.map(|pedpy| pedpy.output))
+            .collect();
+        if let Some((figure, output)) = self.figure.filter(|_| self.rows > 0) {
+            outputs.push(output.holding(figure.png(model)?));
+        }
+        if let Some((animation, output)) = self.animation.filter(|_| self.rows > 0) {
+            outputs.push(output.holding(animation.gif()?));
+        }
+        if let Some((replay, output)) = self.replay.filter(|_| self.rows > 0) {
+            outputs.push(output.holding(replay.html(model).into()));
+        }
+        outputs.iter_mut().try_for_each(Output::flush)?;
+        outputs.into_iter().map(Output::finish).collect()
+    }
+}
+
+impl Recorder for Products {
+    fn row(&mut self, run: &Run) -> Result<(), Error> {
+        self.replay.iter_mut().try_for_each(|(replay, _)| replay.row(run))?;
+        if !(run.row() as u64).is_multiple_of(self.every) && !run.is_finished() {
+            return Ok(());
+        }
+        self.is_spoilt = true;
+        self.tables.iter_mut().try_for_each(|table| table.row(run))?;
+        self.pedpy.iter_mut().try_for_each(|pedpy| pedpy.row(run))?;
+        self.figure.iter_mut().try_for_each(|(figure, _)| figure.row(run))?;
+        self.animation.iter_mut().try_for_each(|(animation, _)| animation.row(run))?;
+        (self.rows, self.is_spoilt) = (self.rows + 1, false);
+        Ok(())
+    }
+
+    fn listens(&self) -> bool {
+        true
+    }
+
+    fn line(&mut self, line: Line) {
+        self.progress.tell(&line.text);
+        self.replay.iter_mut().for_each(|(replay, _)| replay.note(&line));
+    }
+
+    fn progress(&mut self, row: f64) {
+        if self.shows_progress {
+            self.progress.set(row as u64);
+        }
+    }
+}

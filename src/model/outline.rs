@@ -1,0 +1,267 @@
+//! A tree as people are shown it: its nodes from the top down, each with a label.
+
+use super::design::{Design, Form};
+use crate::diagnostic::{Sources, shorten};
+use crate::nodes::{NodeId, Role, Runs};
+
+const LONGEST_DETAIL: usize = 34;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    Control,
+    Machine,
+    Decorator,
+    Action,
+    /// A data node that its parent ticks.
+    Condition,
+    /// A data node that is a block's input.
+    Input,
+}
+
+#[derive(Clone)]
+pub struct Twig {
+    /// The node with its name and options, and without.
+    pub outer: NodeId,
+    pub node: NodeId,
+    pub depth: usize,
+    pub nature: Nature,
+    pub name: Option<String>,
+    /// The case or state that it is.
+    pub key: Option<String>,
+    /// Empty for an expression.
+    pub kind: String,
+    pub detail: String,
+    pub tags: Vec<String>,
+}
+
+/// A transition of a machine.
+pub struct Arrow {
+    pub node: NodeId,
+    /// Empty for any state.
+    pub from: Vec<String>,
+    pub to: String,
+    pub trigger: String,
+}
+
+impl Twig {
+    pub fn text(&self) -> String {
+        format!("{} {}", self.kind, self.detail).trim().to_owned()
+    }
+
+    fn called(&self, name: Option<&String>) -> String {
+        shorten(
+            &(name.map_or(String::new(), |name| format!("{name}: ")) + &self.text()),
+            LONGEST_DETAIL + 6,
+        )
+    }
+
+    pub fn label(&self) -> String {
+        self.called(self.name.as_ref().or(self.key.as_ref()))
+    }
+
+    pub fn label_without_key(&self) -> String {
+        self.called(self.name.as_ref())
+    }
+}
+
+pub struct Outliner<'a> {
+    pub design: &'a Design,
+    pub sources: &'a Sources,
+    /// Whether a block that is written as a map shows its inputs below it.
+    pub has_inputs: bool,
+}
+
+impl Outliner<'_> {
+    fn excerpt(&self, node: NodeId) -> String {
+        self.sources.excerpt(self.design.node(node).span, LONGEST_DETAIL)
+    }
+
+    pub fn twigs(&self, root: NodeId) -> Vec<Twig> {
+        let (design, mut twigs, mut stack) =
+            (self.design, Vec::new(), vec![(root, None, 0, false)]);
+        while let Some((outer, key, depth, is_input)) = stack.pop() {
+            let (node, name) = design.unwrapped(outer);
+            let (children, inputs) = (self.children(outer, node), self.inputs(node));
+            let nature = match design.kind(node) {
+                _ if is_input => Nature::Input,
+                _ if children.is_empty() && design.node(node).is_behavior => Nature::Action,
+                _ if children.is_empty() => Nature::Condition,
+                _ if design.machine_under(node) == Some(node) => Nature::Machine,
+                Some(kind) if kind.runs == Runs::AsItsChild => Nature::Decorator,
+                Some(kind)
+                    if kind.is_of_library && kind.name != "SubTree" && kind.takes_one_child =>
+                {
+                    Nature::Decorator
+                }
+                Some(kind) if matches!(kind.name, "repeat" | "retry" | "until_fail") => {
+                    Nature::Decorator
+                }
+                _ => Nature::Control,
+            };
+            let (kind, mut detail) = self.describe(node, !children.is_empty(), !inputs.is_empty());
+            let mut name = name.filter(|&name| name != "tree").map(str::to_owned);
+            if let Some(caption) = design.captions.get(&design.node(node).span) {
+                (name, detail) = (caption.name.clone(), shorten(&caption.ports, LONGEST_DETAIL));
+            }
+            twigs.push(Twig {
+                outer,
+                node,
+                depth,
+                nature,
+                name,
+                key,
+                kind,
+                detail,
+                tags: self.tags(outer, node),
+            });
+            let below = children.into_iter().map(|(child, key)| (child, key, depth + 1, is_input));
+            stack.extend(
+                below.chain(inputs.into_iter().map(|input| (input, None, depth + 1, true))).rev(),
+            );
+        }
+        twigs
+    }
+
+    /// A node's kind, and its chief setting.
+    fn describe(&self, node: NodeId, has_children: bool, has_inputs: bool) -> (String, String) {
+        let design = self.design;
+        match &design.node(node).form {
+            Form::Instance(scope, _) if let Some(used) = &design.scope(*scope).used => {
+                let written = self.sources.excerpt(used.span, 2 * LONGEST_DETAIL);
+                let inside = written
+                    .strip_prefix(used.define.as_str())
+                    .and_then(|rest| rest.strip_prefix('('));
+                let inside = inside.map_or("", |rest| rest.strip_suffix(')').unwrap_or(rest));
+                (used.define.as_str().to_owned(), shorten(inside, LONGEST_DETAIL))
+            }
+            Form::Use(kind, _) if has_inputs => (kind.name.to_owned(), String::new()),
+            Form::Use(kind, arguments) if design.node(node).is_behavior || has_children => {
+                let detail = match (kind.params.first().map(|param| param.role), arguments.first())
+                {
+                    (
+                        Some(Role::Input | Role::Target | Role::Text | Role::Template),
+                        Some(&Some(first)),
+                    ) => self.excerpt(first),
+                    (Some(Role::Assignments | Role::Deliveries), Some(&Some(all))) => design
+                        .pairs(all)
+                        .iter()
+                        .map(|pair| self.excerpt(pair.0))
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                    _ => String::new(),
+                };
+                let is_on = |flag: NodeId| matches!(design.node(flag).form, Form::Number(1.0));
+                let manner = if design.argument(node, "reactive").is_some_and(is_on) {
+                    "reactive "
+                } else {
+                    ""
+                };
+                (format!("{manner}{}", kind.name), shorten(&detail, LONGEST_DETAIL))
+            }
+            _ => (String::new(), self.excerpt(node)),
+        }
+    }
+
+    fn tags(&self, outer: NodeId, node: NodeId) -> Vec<String> {
+        let design = self.design;
+        let layers = std::iter::successors(Some(outer), |&layer| {
+            design.children(layer).pop().filter(|_| layer != node)
+        });
+        let tagging =
+            layers.filter(|&layer| design.kind(layer).is_some_and(|kind| kind.name == "tag"));
+        tagging.flat_map(|layer| self.texts(design.arguments(layer)[0])).collect()
+    }
+
+    fn texts(&self, node: Option<NodeId>) -> Vec<String> {
+        let all =
+            node.into_iter().flat_map(|node| self.design.list(node).iter().copied().chain([node]));
+        all.filter_map(|node| Some(self.design.text(node)?.as_str().trim_matches('\'').to_owned()))
+            .collect()
+    }
+
+    /// The children, each with the name of its case or state.
+    fn children(&self, outer: NodeId, node: NodeId) -> Vec<(NodeId, Option<String>)> {
+        let design = self.design;
+        let is_open = match &design.node(node).form {
+            // What stands in for a robot's own node is no part of the robot's tree.
+            _ if design.is_of_library(outer) && !design.is_of_library(node) => {
+                return self.adopted(node).into_iter().map(|child| (child, None)).collect();
+            }
+            Form::Instance(scope, _)
+                if design.scope(*scope).used.as_ref().is_some_and(|used| used.is_prelude) =>
+            {
+                return self.lent(node).into_iter().map(|child| (child, None)).collect();
+            }
+            Form::Use(kind, _) if matches!(kind.name, "sequence" | "selector" | "switch") => true,
+            _ => design.node(node).is_behavior,
+        };
+        let keyed =
+            design.arguments(node).iter().flatten().flat_map(|&argument| design.pairs(argument));
+        let keys: rustc_hash::FxHashMap<_, _> = keyed.map(|pair| (pair.1, pair.0)).collect();
+        let children = design.children(node).into_iter().filter(|_| is_open);
+        children.map(|child| (child, keys.get(&child).map(|&key| self.excerpt(key)))).collect()
+    }
+
+    /// The topmost nodes below this one that `wanted` accepts.
+    fn topmost(&self, node: NodeId, wanted: &impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+        let children = self.design.children(node).into_iter();
+        children
+            .flat_map(|child| if wanted(child) { vec![child] } else { self.topmost(child, wanted) })
+            .collect()
+    }
+
+    fn adopted(&self, node: NodeId) -> Vec<NodeId> {
+        self.topmost(node, &|child| self.design.is_of_library(child))
+    }
+
+    /// The user's behaviors that a built-in define was given.
+    fn lent(&self, node: NodeId) -> Vec<NodeId> {
+        self.topmost(node, &|child| self.design.node(child).span.source != 0)
+    }
+
+    fn inputs(&self, node: NodeId) -> Vec<NodeId> {
+        let design = self.design;
+        let is_map = || self.sources.excerpt(design.node(node).span, LONGEST_DETAIL).contains(':');
+        let Some(kind) = design
+            .kind(node)
+            .filter(|_| self.has_inputs && !design.node(node).is_behavior && is_map())
+        else {
+            return Vec::new();
+        };
+        let given = kind
+            .params
+            .iter()
+            .zip(design.arguments(node))
+            .filter_map(|(param, &argument)| Some((param.role, argument?)));
+        given
+            .flat_map(|(role, argument)| match role {
+                Role::Inputs => design.list(argument).to_vec(),
+                Role::Child if kind.name == "not" => vec![argument],
+                Role::Input | Role::Sampled if kind.tick.is_none() => vec![argument],
+                _ => Vec::new(),
+            })
+            .collect()
+    }
+
+    pub fn arrows(&self, machine: NodeId) -> Vec<Arrow> {
+        let design = self.design;
+        let arrow = |&node: &NodeId| {
+            let [from, to, after] =
+                ["from", "to", "after"].map(|name| self.texts(design.argument(node, name)));
+            let trigger = design
+                .argument(node, "when")
+                .map_or_else(|| format!("after {}", after.concat()), |when| self.excerpt(when));
+            Arrow { node, from, to: to.concat(), trigger }
+        };
+        design
+            .argument(machine, "transitions")
+            .map_or(&[][..], |all| design.list(all))
+            .iter()
+            .map(arrow)
+            .collect()
+    }
+
+    pub fn first_state(&self, machine: NodeId) -> String {
+        self.texts(self.design.argument(machine, "initial")).concat()
+    }
+}

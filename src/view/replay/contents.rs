@@ -1,0 +1,264 @@
+//! What the page is told about the model. `page/src/data.js` describes the same, for its reader.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::Feed;
+use crate::diagnostic::{Span, shorten};
+use crate::ir::{Level, Slot, Wall};
+use crate::model::design::{Purpose, owner_index};
+use crate::model::outline::Nature;
+use crate::model::read::ast::{Key, Plot};
+use crate::model::{Column, Lane, ShownId};
+use crate::sim::Compiled;
+use crate::view::drawing::live_diagram;
+use crate::view::world::sample;
+
+const MOST_AGENTS: usize = 2000;
+const MOST_TRACKS_OF_A_GROUP: usize = 300_000;
+/// A larger group keeps single precision, and no signals but those that it records.
+const SMALL_GROUP: usize = 50;
+const MOST_VALUES: usize = 500;
+const MOST_ELEMENTS: usize = 16;
+const MOST_SOURCE_LINES: usize = 14;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contents {
+    pub title: String,
+    /// The numerator and the denominator of `dt`.
+    step: [f64; 2],
+    pub last_row: u64,
+    pub stride: u64,
+    pub notices: Vec<String>,
+    symbols: Vec<String>,
+    walls: Vec<Wall>,
+    pub casts: Vec<Cast>,
+    panels: Vec<Panel>,
+    pub lines: Vec<Remark>,
+    pub failures: Vec<Remark>,
+}
+
+#[derive(Serialize)]
+pub struct Remark {
+    pub row: f64,
+    pub text: String,
+}
+
+/// The model, or the agents of a group that are followed. A feed's number is its index in `feeds`.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cast {
+    name: Option<String>,
+    pub agents: Vec<usize>,
+    #[serde(rename = "feedCount", serialize_with = "length")]
+    pub feeds: Vec<Feed>,
+    #[serde(skip)]
+    pub period: f64,
+    active: Option<usize>,
+    place: Option<[usize; 2]>,
+    values: Vec<Named>,
+    nodes: Vec<Node>,
+    diagram: Option<String>,
+}
+
+fn length<S: serde::Serializer>(feeds: &[Feed], serializer: S) -> Result<S::Ok, S::Error> {
+    feeds.len().serialize(serializer)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Series {
+    name: String,
+    feed: usize,
+    is_symbol: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Named {
+    name: String,
+    is_variable: bool,
+    elements: Vec<Series>,
+}
+
+#[derive(Serialize)]
+struct Node {
+    depth: usize,
+    nature: String,
+    name: Option<String>,
+    kind: String,
+    detail: String,
+    status: usize,
+    value: Vec<Series>,
+    place: String,
+    source: String,
+}
+
+#[derive(Serialize)]
+struct Panel {
+    title: Option<String>,
+    x: Option<Series>,
+    lines: Vec<Series>,
+}
+
+struct Caster<'a> {
+    model: &'a Compiled,
+    level: Level,
+    feeds: Vec<Feed>,
+    feed_of_slot: FxHashMap<Slot, usize>,
+}
+
+impl Caster<'_> {
+    fn is_small(&self) -> bool {
+        self.model.program.size(self.level) <= SMALL_GROUP
+    }
+
+    fn add(&mut self, feed: Feed) -> usize {
+        self.feeds.push(feed);
+        self.feeds.len() - 1
+    }
+
+    fn feed(&mut self, value: ShownId) -> usize {
+        let (slot, feed) = (
+            self.model.schedule.shown[value.0],
+            if self.is_small() { Feed::Value(value) } else { Feed::Rough(value) },
+        );
+        let number = self.feed_of_slot.get(&slot).copied().unwrap_or_else(|| self.add(feed));
+        *self.feed_of_slot.entry(slot).or_insert(number)
+    }
+
+    fn series(&mut self, columns: &[Column]) -> Vec<Series> {
+        let series = |column: &Column| Series {
+            name: column.name.clone(),
+            feed: self.feed(column.value),
+            is_symbol: column.is_symbol,
+        };
+        columns.iter().take(MOST_ELEMENTS).map(series).collect()
+    }
+
+    /// The lines that hold a span, without their common indent.
+    fn source(&self, span: Span) -> String {
+        let text = self.model.sources().text(span.source);
+        let (start, end) = (span.start as usize, span.end as usize);
+        let indent = text[..start]
+            .chars()
+            .rev()
+            .take_while(|&character| character != '\n')
+            .take(200)
+            .count();
+        let line = |(at, line): (usize, &str)| {
+            let blank = line.len() - line.trim_start_matches([' ', '\t']).len();
+            if at == MOST_SOURCE_LINES {
+                "…".into()
+            } else {
+                shorten(&line[blank.min(indent)..], 200)
+            }
+        };
+        text[start..end]
+            .trim_end()
+            .lines()
+            .take(MOST_SOURCE_LINES + 1)
+            .enumerate()
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn node(&mut self, Lane { twig, latest, value, .. }: &Lane) -> Node {
+        let span = self.model.design.node(twig.node).span;
+        let nature = if twig.nature == Nature::Machine { Nature::Control } else { twig.nature };
+        Node {
+            depth: twig.depth,
+            nature: format!("{nature:?}").to_lowercase(),
+            name: twig.name.clone().or(twig.key.clone()),
+            kind: twig.kind.clone(),
+            detail: twig.detail.clone(),
+            status: self.add(Feed::Status(*latest)),
+            value: self.series(value),
+            place: self.model.sources().place(span),
+            source: self.source(span),
+        }
+    }
+
+    fn values(&mut self) -> Vec<Named> {
+        let (design, seen) =
+            (&self.model.design, &self.model.outputs.seen[owner_index(self.level)]);
+        let (recorded, is_small) = (&design.owner(self.level).record, self.is_small());
+        let named = |(id, columns): &(_, Vec<Column>)| {
+            let (unit, is_variable) =
+                (design.unit(*id), design.unit(*id).purpose != Purpose::Signal);
+            let name = unit.name.as_str().replace(Key::SEPARATOR, ".");
+            (is_variable || is_small || recorded.contains(id)).then(|| Named {
+                name,
+                is_variable,
+                elements: self.series(columns),
+            })
+        };
+        seen.values.iter().filter_map(named).take(MOST_VALUES).collect()
+    }
+
+    fn panels(&mut self) -> Vec<Panel> {
+        let all = &self.model.outputs.panels;
+        let panel = |panel: &crate::model::read::ast::Panel<Vec<Column>>| {
+            let (x, lines) = match &panel.plot {
+                Plot::Time(lines) => (None, lines),
+                Plot::Phase { x, y } => (self.series(x).pop(), y),
+                Plot::Paths(..) | Plot::Status(_) => return None,
+            };
+            Some(Panel { title: panel.title.clone(), x, lines: self.series(&lines.concat()) })
+        };
+        all.iter().filter_map(panel).collect()
+    }
+
+    fn cast(mut self) -> Cast {
+        let (model, level) = (self.model, self.level);
+        let seen = &model.outputs.seen[owner_index(level)];
+        let cast = Cast {
+            name: level.map(|group| model.design.group_name(group).to_owned()),
+            period: seen.period,
+            active: seen.active.map(|active| self.feed(active)),
+            place: seen.place.map(|place| place.map(|axis| self.feed(axis))),
+            values: self.values(),
+            nodes: seen.lanes.iter().map(|lane| self.node(lane)).collect(),
+            diagram: live_diagram(model, level).filter(|_| self.is_small()),
+            ..Cast::default()
+        };
+        let most = (MOST_TRACKS_OF_A_GROUP / self.feeds.len().max(1)).clamp(1, MOST_AGENTS);
+        let mut agents = sample(model.program.size(level), most);
+        agents.sort_unstable();
+        Cast { agents, feeds: self.feeds, ..cast }
+    }
+}
+
+impl Contents {
+    pub fn of(model: &Compiled, title: &str) -> Self {
+        let caster =
+            |level| Caster { model, level, feeds: Vec::new(), feed_of_slot: FxHashMap::default() };
+        let mut own = caster(None);
+        let panels = own.panels();
+        let casts: Vec<_> = std::iter::once(own)
+            .chain(model.design.levels().skip(1).map(caster))
+            .map(Caster::cast)
+            .collect();
+        let notice = |(cast, level): (&Cast, Level)| {
+            let (name, shown, size) =
+                (cast.name.as_ref()?, cast.agents.len(), model.program.size(level));
+            (shown < size)
+                .then(|| format!("Only {shown} of the {size} agents of {name} are shown."))
+        };
+        Self {
+            title: title.to_owned(),
+            step: model.clock.fraction(),
+            last_row: 0,
+            stride: 1,
+            notices: casts.iter().zip(model.design.levels()).filter_map(notice).collect(),
+            symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
+            walls: model.program.walls.clone(),
+            casts,
+            panels,
+            lines: Vec::new(),
+            failures: Vec::new(),
+        }
+    }
+}

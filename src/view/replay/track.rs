@@ -1,0 +1,90 @@
+//! One value over a run, kept as its changes.
+//!
+//! A change is a number in LEB128, which is the rows since the last change times 4 plus a form, and then
+//! the value in that form: nothing for 0, one byte, a single float or a double. Before its first
+//! change a track is 0.
+
+#[derive(Clone, Default)]
+pub struct Track {
+    pub bytes: Vec<u8>,
+    row: u64,
+    bits: u64,
+}
+
+pub fn push_whole(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= 128 {
+        bytes.push(number as u8 | 128);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+impl Track {
+    /// Returns the number of bytes that it grew by.
+    pub fn push(&mut self, row: u64, value: f64) -> usize {
+        if value.to_bits() == self.bits {
+            return 0;
+        }
+        let (before, is_exact) =
+            (self.bytes.len(), |short: f64| short.to_bits() == value.to_bits());
+        let (double, single, byte) =
+            (value.to_le_bytes(), (value as f32).to_le_bytes(), [value as u8]);
+        let (form, payload): (u64, &[u8]) = match () {
+            () if is_exact(0.0) => (0, &[]),
+            () if is_exact(f64::from(value as u8)) => (1, &byte),
+            () if is_exact(f64::from(value as f32)) => (2, &single),
+            () => (3, &double),
+        };
+        push_whole(&mut self.bytes, (row - self.row) * 4 + form);
+        self.bytes.extend_from_slice(payload);
+        (self.row, self.bits) = (row, value.to_bits());
+        self.bytes.len() - before
+    }
+
+    fn changes(&self) -> impl Iterator<Item = (u64, f64)> {
+        let (mut rest, mut row) = (&self.bytes[..], 0);
+        std::iter::from_fn(move || {
+            let head = rest.split_off(..=rest.iter().position(|&byte| byte < 128)?)?;
+            let head =
+                head.iter().rev().fold(0, |number, &byte| number << 7 | u64::from(byte & 127));
+            row += head / 4;
+            let value = match head % 4 {
+                0 => 0.0,
+                1 => f64::from(*rest.split_off_first()?),
+                2 => f64::from(f32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?)),
+                _ => f64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?),
+            };
+            Some((row, value))
+        })
+    }
+
+    /// The track as it would be had only each `stride`th row been pushed.
+    pub fn thinned(&self, stride: u64) -> Self {
+        let (mut thin, mut changes) = (Self::default(), self.changes().peekable());
+        while let Some((row, value)) = changes.next() {
+            let kept = row.next_multiple_of(stride);
+            if changes.peek().is_none_or(|next| next.0 > kept) {
+                thin.push(kept, value);
+            }
+        }
+        thin
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Track;
+
+    #[test]
+    fn thinning_later_equals_sampling_less_from_the_start() {
+        let value =
+            |row: u64| [0.0, 7.0, 7.0, 0.5, 0.1, -1e300, 300.0][(row * row / 5 % 7) as usize];
+        let sampled = |stride: usize| {
+            let mut track = Track::default();
+            (0..=4000).step_by(stride).for_each(|row| drop(track.push(row, value(row))));
+            track
+        };
+        assert_eq!(sampled(1).thinned(2).thinned(200).bytes, sampled(200).bytes);
+        assert_eq!(sampled(1).thinned(4).bytes, sampled(4).bytes);
+    }
+}
