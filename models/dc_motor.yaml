@@ -8,10 +8,12 @@ params:
   inertia: 0.005
   friction: 0.001
   supply: 24
+  kp: 0.8
+  ki: 3
 signals:
   target: step(at=0.2, after=100)
   load: step(at=2, after=0.5)
-  voltage: pid(target - speed, kp=0.8, ki=3, kd=0.01, lower=-supply, upper=supply)
+  voltage: pid(target - speed, kp, ki, kd=0.01, lower=-supply, upper=supply)
   current: integrator((voltage - resistance * current - k * speed) / inductance)
   speed: integrator((k * current - friction * speed - load) / inertia)
 plots:

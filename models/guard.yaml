@@ -76,8 +76,9 @@ agents:
           - move_to([18.5, 2.5], speed=3)
           - move_to([18.5, 6], speed=3)
           - move_to([14, 10], speed=3)
-          - move_to([10, 10], speed=1.5)
+          - move_to([9, 8.5], speed=1.5)
           - wait_until: guard.mind.state == chase
+          - wait: 1
           - move_to([15, 10.5], speed=3)
           - move_to([19, 6], speed=4)
           - move_to([19, 1.5], speed=4)

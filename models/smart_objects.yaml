@@ -12,7 +12,7 @@ define:
   # The trees that objects bring. `data` is the object's own: how long, and how much.
   draw_water:
     args: [data]
-    node: {wait: data.x, on_success: {thirst: thirst - data.y}}
+    node: {wait: data.x, on_success: {thirst: "max(0, thirst - data.y)"}}
   sit:
     args: [data]
     node: {decrease: tiredness, by: data.y, lower: 0, every: data.x}

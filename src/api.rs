@@ -10,7 +10,7 @@ use crate::trace::Trace;
 
 /// A model that is checked and compiled. Clones share the code, and any thread may run it.
 #[derive(Clone)]
-pub struct Model(Arc<Compiled>);
+pub struct Model(pub(crate) Arc<Compiled>);
 
 impl Model {
     /// Loads a YAML or JSON file.
@@ -50,7 +50,7 @@ impl Model {
 pub struct Snapshot(State);
 
 /// A run of a model, between two steps.
-pub struct Simulation(Run);
+pub struct Simulation(pub(crate) Run);
 
 impl Simulation {
     /// The time of the present row.
@@ -128,7 +128,7 @@ impl Simulation {
 
     /// Goes back, or forward, to a snapshot. That also mends a simulation that has failed.
     pub fn restore(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
-        Run::resume(&snapshot.0).map(|run| self.0.go_on_as(run))
+        Run::resume(&snapshot.0, self.0.interrupt()).map(|run| self.0.go_on_as(run))
     }
 
     /// Gives each `slot` of this name a new subtree, written in YAML. The old one is halted, and all
@@ -149,7 +149,7 @@ impl Simulation {
     }
 }
 
-fn find<'a>(model: &'a Compiled, name: &str) -> Result<&'a Readable, Error> {
+pub(crate) fn find<'a>(model: &'a Compiled, name: &str) -> Result<&'a Readable, Error> {
     let names = &model.outputs.names;
     names.get(name).ok_or_else(|| {
         Error::input(format!(

@@ -23,6 +23,8 @@
 
 mod api;
 #[doc(hidden)]
+pub mod bindings;
+#[doc(hidden)]
 pub mod cli;
 mod convert;
 mod diagnostic;
@@ -35,6 +37,9 @@ mod model;
 mod nodes;
 mod schedule;
 mod sim;
+// Only the hidden `bindings` show its types.
+#[allow(missing_docs)]
+mod sweep;
 mod syntax;
 mod trace;
 mod view;

@@ -5,6 +5,7 @@
 
 mod bonsai;
 mod by_hand;
+mod commands;
 mod models;
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -160,6 +161,10 @@ fn main() {
     race("100,000 agents with a 20-node tree, agent-step: one thread, two", true, || {
         [1, 2].map(|threads| crowd(models::BUSY_CROWD, 100_000, 100, threads))
     });
+    race("step: a sweep of 10,000 runs of 10,000 steps, one run", false, || {
+        [commands::sweep(1), commands::one_run()]
+    });
+    race("step in that sweep: one thread, two", true, || [1, 2].map(commands::sweep));
     if is_wanted("crowd memory") {
         let (side, before) = (crowd(models::CROWD, 1_000_000, 2, 1), IN_USE.load(Relaxed));
         PEAK.store(before, Relaxed);

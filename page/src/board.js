@@ -1,45 +1,62 @@
 // What is told in words and numbers: whom the page looks at, its values, and what was said.
 
-import { run, textsOf } from "page/data.js";
+import { MODEL, run, textsOf } from "page/data.js";
 import { byId, make, setText, whenChanged } from "page/dom.js";
 import { focus, follow, state, update } from "page/state.js";
 
-/** The elements that show a value. @type {{element: Element, named: import("page/data.js").Named}[]} */
+/** @typedef {import("page/data.js").Who} Who */
+
+/** The elements that show a value. @type {{element: Element, who: Who, named: import("page/data.js").Named}[]} */
 let readings = [];
 
+/**
+ * @param {string} heading
+ * @param {Who} who
+ * @param {boolean} isVariable
+ */
+function section(heading, who, isVariable) {
+  const lines = run.casts[who.cast].values
+    .filter((named) => named.isVariable === isVariable)
+    .map((named) => {
+      const element = make("span", "value");
+      element.dataset.name = named.name;
+      readings.push({ element, who, named });
+      return make("div", "", named.name, element);
+    });
+  return lines.length ? [make("h2", "", heading), ...lines] : [];
+}
+
 function buildBoard() {
-  const { values, diagram } = run.casts[state.who.cast];
+  const { who } = state;
+  const { values, diagram } = run.casts[who.cast];
   readings = [];
-  const section = (/** @type {string} */ heading, /** @type {boolean} */ isVariable) => {
-    const lines = values
-      .filter((named) => named.isVariable === isVariable)
-      .map((named) => {
-        const element = make("span", "value");
-        element.dataset.name = named.name;
-        readings.push({ element, named });
-        return make("div", "", named.name, element);
-      });
-    return lines.length ? [make("h2", "", heading), ...lines] : [];
-  };
-  byId("board").replaceChildren(...section("Blackboard", true), ...section("Signals", false));
-  byId("board-pane").hidden = values.length === 0;
+  byId("board").replaceChildren(
+    ...section("Blackboard", who, true),
+    ...section("Signals", who, false),
+  );
+  if (who.cast !== MODEL.cast)
+    byId("board").append(
+      ...section("The model's blackboard", MODEL, true),
+      ...section("The model's signals", MODEL, false),
+    );
+  byId("board-pane").hidden = readings.length === 0;
 
   byId("diagram-pane").hidden = diagram === null;
   if (diagram === null) return;
-  byId("diagram").replaceChildren(
-    new DOMParser().parseFromString(diagram, "image/svg+xml").documentElement,
-  );
+  const svg = new DOMParser().parseFromString(diagram, "image/svg+xml").documentElement;
+  byId("diagram").style.setProperty("--natural", `${svg.getAttribute("width")}px`);
+  byId("diagram").replaceChildren(svg);
   for (const element of byId("diagram").querySelectorAll("[data-name]")) {
     const named = values.find(({ name }) => name === element.getAttribute("data-name"));
     if (named)
-      readings.push({ element, named: { ...named, elements: named.elements.slice(0, 3) } });
+      readings.push({ element, who, named: { ...named, elements: named.elements.slice(0, 3) } });
     else element.remove();
   }
 }
 
 function showValues() {
-  for (const { element, named } of readings) {
-    const { short, full } = textsOf(state.who, named.elements, state.row);
+  for (const { element, who, named } of readings) {
+    const { short, full } = textsOf(who, named.elements, state.row);
     setText(element, short);
     element.setAttribute("title", full);
   }
@@ -105,6 +122,6 @@ function startRemarks() {
 export function start() {
   startFocus();
   startRemarks();
-  follow(whenChanged(() => [state.who.cast], buildBoard));
+  follow(whenChanged(() => [state.who], buildBoard));
   follow(showValues);
 }

@@ -110,7 +110,7 @@ export function axes(context, [x, y], hasY = true) {
     ]);
   }
   context.textAlign = "right";
-  for (const value of hasY ? y.ticks(26) : []) {
+  for (const value of hasY ? y.ticks(20) : []) {
     tick(brief(value, 10), x.start - 6, y.pixel(value), [
       x.start,
       Math.round(y.pixel(value)),

@@ -12,7 +12,7 @@ import { byId } from "page/dom.js";
  * @typedef {{title: string | null, x: Series | null, lines: Series[]}} Panel
  * @typedef {{row: number, text: string}} Remark
  * @typedef {{title: string, step: [number, number], lastRow: number, stride: number,
- *   notices: string[], symbols: string[], walls: [number, number][][], casts: Cast[],
+ *   notices: string[], statuses: string[], symbols: string[], walls: [number, number][][], casts: Cast[],
  *   panels: Panel[], lines: Remark[], failures: Remark[]}} Contents
  * @typedef {{cast: number, agent: number}} Who An index into `casts`, and one into its `agents`.
  */
@@ -21,7 +21,6 @@ import { byId } from "page/dom.js";
 export const run = JSON.parse(byId("contents").textContent);
 /** @type {Who} */
 export const MODEL = { cast: 0, agent: 0 };
-export const STATUSES = ["idle", "running", "success", "failure", "halted"];
 
 async function unpack() {
   const text = atob(byId("tracks").textContent);

@@ -172,7 +172,11 @@ export function placeCursor(cursor, rows) {
  * @param {string | null} title
  */
 function againstValue(across, lines, title) {
-  const { area, canvas } = frame(lines, title ?? `against ${across.name}`, "plot phase");
+  const { area, canvas } = frame(
+    lines,
+    title ?? `${lines.map(({ name }) => name).join(", ")} against ${across.name}`,
+    "plot phase",
+  );
   const spots = lines.map(() => area.appendChild(make("div", "spot")));
   let [x, y] = scales([0, 1], [0, 1], canvas);
   const draw = () => {

@@ -1,13 +1,13 @@
 // The tree as an outline, with each node's statuses over time beside it.
 
 import { Scale, bands } from "page/chart.js";
-import { STATUSES, run, textsOf, timeOf, track } from "page/data.js";
+import { run, textsOf, timeOf, track } from "page/data.js";
 import { byId, make, pen, setText, whenChanged } from "page/dom.js";
 import { placeCursor } from "page/plots.js";
 import { follow, state, update } from "page/state.js";
 
 const ROW_HEIGHT = 22;
-const COLOURS = ["transparent", "#56b4e9", "#008a60", "#f0a070", "#22262b"];
+const COLOURS = ["transparent", "#56b4e9", "#008a60", "#f0a070", "#22262b", "#c4bbd9"];
 /** The history lists this many changes around the cursor. */
 const HISTORY = 200;
 
@@ -32,6 +32,7 @@ function applyFolds() {
     foldedAt = row.ariaExpanded === "false" ? depth : Infinity;
     unfolded.push(at);
   });
+  byId("tree-pane").style.setProperty("--rows", String(unfolded.length));
 }
 
 /**
@@ -73,14 +74,15 @@ function build() {
   entries = nodes().map(entry);
   tree.replaceChildren();
   entries.forEach(({ row }) => tree.append(row));
-  byId("structure").hidden = entries.length === 0;
+  byId("tree-pane").hidden = entries.length === 0;
+  byId("structure").hidden = entries.length === 0 && run.casts[state.who.cast].diagram === null;
   applyFolds();
 }
 
 function light() {
   nodes().forEach((node, at) => {
     const { row, value } = entries[at];
-    const status = STATUSES[track(state.who, node.status).at(state.row)];
+    const status = run.statuses[track(state.who, node.status).at(state.row)];
     if (row.dataset.status !== status) row.dataset.status = status;
     if ((row.ariaSelected === "true") !== (at === state.node))
       row.ariaSelected = String(at === state.node);
@@ -117,7 +119,7 @@ function describe() {
   const [{ rows, values }, now] = [track(state.who, status), latestChange()];
   const first = Math.max(now - HISTORY / 2, 0);
   const items = rows.slice(first, first + HISTORY).map((row, at) => {
-    const name = STATUSES[values[first + at]];
+    const name = run.statuses[values[first + at]];
     const item = make("li", first + at === now ? "now" : "", `t = ${timeOf(row)}: ${name}`);
     item.dataset.status = name;
     item.onclick = () => update({ row });
@@ -128,6 +130,8 @@ function describe() {
 }
 
 export function start() {
+  for (const status of run.statuses.slice(1))
+    byId("tree-key").appendChild(make("i", "", status)).dataset.status = status;
   tree.onscroll = drawStrips;
   byId("node-close").onclick = () => update({ node: -1 });
   follow(whenChanged(() => [state.who.cast], build));

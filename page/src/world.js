@@ -48,10 +48,17 @@ function pixelOf(member, row = state.row) {
  */
 function trail(context, member) {
   const step = Math.max(run.stride, Math.ceil(run.lastRow / MOST_TRAIL_POINTS));
-  context.beginPath();
-  for (let row = 0; row < state.row; row += step) context.lineTo(...pixelOf(member, row));
-  context.lineTo(...pixelOf(member));
-  context.stroke();
+  // The whole way is faint, and the way so far is not.
+  for (const [end, alpha] of [
+    [run.lastRow, 0.25],
+    [state.row, 1],
+  ]) {
+    context.globalAlpha = alpha;
+    context.beginPath();
+    for (let row = 0; row < end; row += step) context.lineTo(...pixelOf(member, row));
+    context.lineTo(...pixelOf(member, end));
+    context.stroke();
+  }
 }
 
 /**

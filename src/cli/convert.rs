@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Status;
+use super::{Status, tell};
 use crate::convert::{Target, around_xml, convert};
 use crate::sim::Error;
 use crate::syntax::xml::is_xml;
@@ -35,6 +35,22 @@ pub struct Arguments {
     output: Option<PathBuf>,
 }
 
+/// Mocks are there to be filled in, so the file that new ones replace may hold work.
+fn keep_a_copy(path: &Path, new: &str) -> Result<(), Error> {
+    let old = path.is_file().then(|| std::fs::read(path).ok()).flatten();
+    let Some(old) = old.filter(|old| !old.is_empty() && old != new.as_bytes()) else {
+        return Ok(());
+    };
+    let names = (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
+    let copy = names.into_iter().find(|copy| !copy.exists()).unwrap_or_default();
+    tell(format_args!(
+        "kept the earlier {} as {}",
+        path.display(),
+        Output::create(&copy)?.whole(old)?.display()
+    ));
+    Ok(())
+}
+
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
     let ends_in_json =
@@ -50,6 +66,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             folder.unwrap_or(Path::new("")),
         )?;
         refuse_overwriting(path, &inputs)?;
+        keep_a_copy(path, &text)?;
         return Output::create(path)?.whole(text).map(|_| Status::Done);
     }
     let Some(to) = arguments.to.filter(|_| arguments.main.is_none()) else {

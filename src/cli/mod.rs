@@ -6,20 +6,23 @@ mod convert;
 mod draw;
 mod interrupt;
 mod linearize;
+mod new;
 mod nodes;
 mod progress;
 mod run;
 mod schema;
+mod sweep;
 mod test;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use interrupt::catch_interrupt;
 
 use crate::sim::linear::stability_warning;
 use crate::sim::{Compiled, Engine, Error, ErrorKind, Options};
+use crate::syntax::split_list;
 use crate::trace::Output;
 
 /// Simulates block diagrams and behavior trees.
@@ -36,6 +39,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Writes an example model to start from
+    New(new::Arguments),
     /// Runs a model, and writes its trace and its picture
     Run(run::Arguments),
     /// Reports every error and warning of models, without running them
@@ -44,6 +49,8 @@ enum Command {
     Test(test::Arguments),
     /// Compares a trace with a reference
     Compare(compare::Arguments),
+    /// Runs a model for many params and seeds, and writes one row for each run
+    Sweep(sweep::Arguments),
     /// Gives a model's A, B, C and D, and its eigenvalues
     Linearize(linearize::Arguments),
     /// Rewrites a model as blocks, as trees, as JSON or as YAML; or writes one around BehaviorTree.CPP XML
@@ -54,6 +61,8 @@ enum Command {
     Nodes(nodes::Arguments),
     /// Prints a JSON Schema of model files, for editors
     Schema,
+    /// Prints the script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command ended, if not in an error.
@@ -138,22 +147,6 @@ impl Overrides {
     }
 }
 
-/// Splits at the commas that are outside brackets.
-fn split_list(lists: &[String]) -> Vec<String> {
-    let mut depth = 0;
-    let mut is_cut = |character| {
-        depth +=
-            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
-        character == ',' && depth == 0
-    };
-    let items = lists.join(",");
-    items
-        .split(&mut is_cut)
-        .map(|item| item.trim().to_owned())
-        .filter(|item| !item.is_empty())
-        .collect()
-}
-
 /// Writes a line to standard error. If that is closed, there is nobody left to tell.
 fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{message}");
@@ -173,19 +166,28 @@ fn print(text: impl Into<String>) -> Result<(), Error> {
     }
 }
 
+fn completions(shell: clap_complete::Shell) -> Result<Status, Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "blocktree", &mut script);
+    print(String::from_utf8_lossy(&script)).map(|()| Status::Done)
+}
+
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
     interrupt::install();
     let outcome = match Cli::parse().command {
+        Command::New(arguments) => new::main(&arguments),
         Command::Run(arguments) => run::main(&arguments),
         Command::Check(arguments) => Ok(check::main(&arguments)),
         Command::Test(arguments) => test::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),
+        Command::Sweep(arguments) => sweep::main(&arguments),
         Command::Linearize(arguments) => linearize::main(&arguments),
         Command::Convert(arguments) => convert::main(&arguments),
         Command::Draw(arguments) => draw::main(&arguments),
         Command::Nodes(arguments) => nodes::main(&arguments),
         Command::Schema => schema::main(),
+        Command::Completions { shell } => completions(shell),
     };
     let status = match outcome {
         Ok(status) => status,

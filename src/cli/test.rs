@@ -42,6 +42,7 @@ struct Tested {
     suite: Suite,
     status: Status,
     notes: Vec<String>,
+    warnings: Vec<String>,
     coverage: Coverage,
 }
 
@@ -90,6 +91,7 @@ impl Tester<'_> {
             suite,
             status: Status::Done,
             notes: Vec::new(),
+            warnings: Vec::new(),
             coverage: Coverage::default(),
         };
         if let Err(error) = self.check(&mut tested) {
@@ -111,6 +113,7 @@ impl Tester<'_> {
             self.options,
             &Wishes { coverage: self.arguments.coverage, ..Wishes::default() },
         )?;
+        tested.warnings = model.warnings.clone();
         let (monitors, mut trace) = (&model.outputs.monitors, Trace::for_model(&model));
         if monitors.is_empty() {
             return Ok(());
@@ -251,6 +254,9 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let all: Vec<_> =
         pool.install(|| paths.par_iter().enumerate().with_max_len(1).map(test).collect());
 
+    // A misspelt param injects no fault, and its scenario would pass in silence.
+    let warnings: indexmap::IndexSet<_> = all.iter().flat_map(|tested| &tested.warnings).collect();
+    warnings.into_iter().for_each(|warning| tell(format_args!("{warning}\n")));
     let mut text: String = all.iter().map(Tested::line).collect();
     let status = all.iter().map(|tested| tested.status).max().unwrap_or(Status::Done);
     let (mut suites, mut coverage) = (Vec::new(), Coverage::default());

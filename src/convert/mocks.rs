@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::diagnostic::Report;
+use crate::diagnostic::{Report, nearest};
+use crate::nodes::btcpp::builtins;
 
 use crate::model::read::btcpp::forest::{Forest, type_of};
 use crate::model::read::btcpp::{as_name, builtin, ports};
@@ -29,6 +30,10 @@ impl Mock {
             .map(|at| if self.most_children == 1 { "child".into() } else { format!("child{at}") })
             .collect();
         let (does, node) = match &children[..] {
+            [] if self.is_condition && name.contains("Updated") => {
+                ("is always false", "false".to_owned())
+            }
+            [] if name.ends_with("Selector") => ("succeeds at once", "true".to_owned()),
             [] if self.is_condition => ("is always true", "true".to_owned()),
             [] => ("succeeds after a second", "{wait: 1}".to_owned()),
             [only] => ("passes its child's result on", only.clone()),
@@ -37,6 +42,7 @@ impl Mock {
         let arguments: Vec<_> = self
             .ports
             .iter()
+            .filter(|port| !children.contains(port))
             .map(|port| format!("{port}=0"))
             .chain(children.iter().map(|child| format!("{child}=1")))
             .collect();
@@ -45,7 +51,9 @@ impl Mock {
         } else {
             format!("    args: [{}]\n", arguments.join(", "))
         };
-        format!("  {name}:\n{arguments}    node: {node}  # MOCK: {does}\n")
+        let near = nearest(name, builtins().map(|builtin| builtin.0.name))
+            .map_or(String::new(), |near| format!("  # Or is the built-in {near} meant?"));
+        format!("  {name}:{near}\n{arguments}    node: {node}  # MOCK: {does}\n")
     }
 }
 
@@ -57,7 +65,7 @@ fn mocks(forest: &Forest, main: &str) -> IndexMap<String, Mock> {
         let Some(tree) = forest.trees.get(*id) else { continue };
         tree.root.visit(&mut |element| {
             let tag = type_of(element).as_str();
-            if tag.starts_with("SubTree") || forest.trees.contains_key(tag) {
+            if matches!(tag, "SubTree" | "SubTreePlus") || forest.trees.contains_key(tag) {
                 trees.insert(element.get("ID").map_or(tag, |id| id.as_str()));
             } else if builtin(tag).is_none() {
                 let (mock, model) =
@@ -75,6 +83,7 @@ fn mocks(forest: &Forest, main: &str) -> IndexMap<String, Mock> {
                 mock.most_children = mock.most_children.max(element.children.len());
                 let is_question = || {
                     tag.ends_with("ed")
+                        || tag.contains("Updated")
                         || QUESTIONS.iter().any(|word| {
                             tag.strip_prefix(word)
                                 .is_some_and(|rest| rest.starts_with(char::is_uppercase))

@@ -56,7 +56,7 @@ pub fn convert(
         let mut report = Report::default();
         if target == Target::Same {
             let (text, mut sources) = (text::read(path, text::LARGEST_MODEL)?, new_sources());
-            let item = yaml::parse(sources.add_file(path, &text), &text, &mut report)
+            let item = yaml::parse(sources.add_file(path, &*text), &text, &mut report)
                 .filter(|_| !report.has_errors());
             return Ok((
                 item.ok_or_else(|| Error::refusal(&report, &sources))?,

@@ -36,40 +36,50 @@ struct Source {
 
 /// Every text that a model was read from.
 #[derive(Clone, Default)]
-pub struct Sources(Vec<Source>);
+pub struct Sources {
+    all: Vec<Source>,
+    pub shelf: Shelf,
+}
+
+/// The files that have been read, so that compiling again, even on another machine, sees the same.
+#[derive(Clone, Default)]
+pub struct Shelf {
+    /// By each path that was asked for: the file's one true path, and its text.
+    pub files: std::collections::BTreeMap<PathBuf, (PathBuf, Arc<str>)>,
+}
 
 impl Sources {
     /// Adds a text that is no file, such as a command-line flag.
-    pub fn add_text(&mut self, name: &str, text: &str) -> u32 {
-        self.0.push(Source { name: name.to_owned(), path: None, text: text.into() });
-        self.0.len() as u32 - 1
+    pub fn add_text(&mut self, name: &str, text: impl Into<Arc<str>>) -> u32 {
+        self.all.push(Source { name: name.to_owned(), path: None, text: text.into() });
+        self.all.len() as u32 - 1
     }
 
-    pub fn add_file(&mut self, path: &Path, text: &str) -> u32 {
+    pub fn add_file(&mut self, path: &Path, text: impl Into<Arc<str>>) -> u32 {
         let source = self.add_text(&path.display().to_string(), text);
-        self.0[source as usize].path = Some(path.to_owned());
+        self.all[source as usize].path = Some(path.to_owned());
         source
     }
 
     pub fn find(&self, path: &Path) -> Option<u32> {
-        self.0.iter().position(|source| source.path.as_deref() == Some(path)).map(|at| at as u32)
+        self.all.iter().position(|source| source.path.as_deref() == Some(path)).map(|at| at as u32)
     }
 
     pub fn text(&self, source: u32) -> &Arc<str> {
-        &self.0[source as usize].text
+        &self.all[source as usize].text
     }
 
     pub fn name(&self, source: u32) -> &str {
-        &self.0[source as usize].name
+        &self.all[source as usize].name
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter_map(|source| source.path.as_deref())
+        self.all.iter().filter_map(|source| source.path.as_deref())
     }
 
     /// Where a path that is written at `span` leads: it is relative to the file that names it.
     pub fn locate(&self, span: Span, written: &str) -> PathBuf {
-        let folder = self.0[span.source as usize].path.as_deref().and_then(Path::parent);
+        let folder = self.all[span.source as usize].path.as_deref().and_then(Path::parent);
         folder.unwrap_or(Path::new("")).join(written)
     }
 

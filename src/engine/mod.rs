@@ -18,7 +18,7 @@ mod worker;
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 pub use blame::Blame;
 pub use mail::{HostFunction, Message};
@@ -63,6 +63,13 @@ struct Runtime {
 // SAFETY: see the module's comment. A grid is written only by its own kernel, which runs alone.
 unsafe impl Sync for Runtime {}
 
+/// 0 means one for each core.
+pub fn threads_for(wanted: usize) -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    if wanted == 0 { *CORES } else { wanted.min(4 * *CORES) }
+}
+
 /// A program with its memory.
 pub struct Machine {
     runtime: Runtime,
@@ -70,7 +77,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Without `native`, the interpreter runs it. 0 threads means one for each core.
+    /// Without `native`, the interpreter runs it.
     pub fn new(
         program: Arc<Program>,
         native: Option<Arc<Native>>,
@@ -85,8 +92,7 @@ impl Machine {
             ))
             .hint("use fewer agents, or shorter delays")
         })?;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = if threads == 0 { cores } else { threads.min(4 * cores) };
+        let threads = threads_for(threads);
         let is_crowd = program.group_sizes.iter().any(|&size| size >= worker::FEWEST_FOR_THREADS);
         let pool = (threads > 1 && is_crowd)
             .then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok())
@@ -124,7 +130,13 @@ impl Machine {
     /// Puts the memory back as it was before `init`.
     pub fn clear(&mut self) {
         self.memory_mut().fill(0.0);
+        self.worker.solvers.clear();
+        self.worker.outbox = Default::default();
         self.fill_tables();
+    }
+
+    pub fn interrupt(&self) -> &Arc<AtomicBool> {
+        &self.runtime.interrupt
     }
 
     pub fn run(&mut self, procedure: ProcedureId) -> Result<(), Stop> {

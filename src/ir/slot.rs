@@ -31,6 +31,8 @@ pub struct SlotInfo {
     pub len: usize,
     /// The first value; 0 without one.
     pub initial: Option<Term>,
+    /// The host writes it before the run.
+    pub is_given: bool,
     /// The contents of a constant array.
     pub data: Option<Arc<[f64]>>,
     pub origin: Origin,
@@ -38,6 +40,14 @@ pub struct SlotInfo {
 
 impl SlotInfo {
     pub fn new(level: Level, storage: Storage) -> Self {
-        Self { level, storage, len: 1, initial: None, data: None, origin: Origin::NONE }
+        Self {
+            level,
+            storage,
+            len: 1,
+            initial: None,
+            is_given: false,
+            data: None,
+            origin: Origin::NONE,
+        }
     }
 }

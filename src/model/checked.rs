@@ -24,6 +24,8 @@ pub struct Wishes {
     pub nodes: bool,
     /// Reading and writing values by name.
     pub names: bool,
+    /// The params, or `seed`, whose values the host gives anew for each run.
+    pub open: Vec<String>,
     /// The inputs and outputs of a linearisation.
     pub linear: Option<(Vec<Text>, Vec<Text>)>,
 }
@@ -44,6 +46,8 @@ pub struct Dynamics {
     pub stage: Slot,
     /// Not 0 on a row where `stop_when` holds.
     pub stop: Slot,
+    /// The host writes these before the run.
+    pub given: Vec<Slot>,
     /// Checks of first values.
     pub first_checks: Vec<(Level, Effect)>,
     /// Done before each row's ticks.
@@ -141,16 +145,22 @@ pub enum Outcome {
     Success = 2,
     Failure = 3,
     Halted = 4,
+    /// Only a node of BehaviorTree.CPP can be.
+    Skipped = 5,
 }
 
 impl Outcome {
     /// An outcome is kept as `row * SPAN + outcome`.
     pub const SPAN: f64 = 8.0;
-    pub const ALL: [Outcome; 4] =
-        [Outcome::Running, Outcome::Success, Outcome::Failure, Outcome::Halted];
+    pub const ALL: [Outcome; 5] =
+        [Outcome::Running, Outcome::Success, Outcome::Failure, Outcome::Halted, Outcome::Skipped];
+
+    pub fn possible(has_xml: bool) -> &'static [Outcome] {
+        &Self::ALL[..if has_xml { 5 } else { 4 }]
+    }
 
     pub fn name(self) -> &'static str {
-        ["running", "success", "failure", "halted"][self as usize - 1]
+        ["running", "success", "failure", "halted", "skipped"][self as usize - 1]
     }
 }
 
@@ -226,6 +236,7 @@ pub struct Identity {
 /// A value that the host can read by name.
 pub struct Readable {
     pub level: Level,
+    pub ty: Type,
     pub values: Vec<ShownId>,
     /// Where it can be written, if it is a variable or an integrator.
     pub slots: Vec<Slot>,
@@ -234,6 +245,11 @@ pub struct Readable {
 #[derive(Default)]
 pub struct Outputs {
     pub last_row: f64,
+    pub seed: f64,
+    /// The slot of each open param, after its number among the wishes.
+    pub open: Vec<(usize, Slot)>,
+    /// The open params on whose present values the code depends after all.
+    pub baked: Vec<usize>,
     /// For the model, then each group.
     pub seen: Vec<Seen>,
     pub panels: Vec<Panel<Vec<Column>>>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::read::ast::{Caption, Expectation, Method, Panel};
+use super::read::ast::{Caption, Expectation, Key, Method, Panel};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Group, Level};
 use crate::nodes::{Kind, NodeId, Role, Runs};
@@ -411,7 +411,7 @@ impl Design {
             }
             (Some(used), _) => format!("{}.{}", self.full_name(used.unit), unit.name.text),
             (None, Some(group)) => format!("{}.{}", self.group_name(group), unit.name.text),
-            (None, None) => unit.name.as_str().to_owned(),
+            (None, None) => Key::shown(unit.name.as_str()),
         }
     }
 

@@ -98,10 +98,12 @@ impl Outliner<'_> {
                 }
                 _ => Nature::Control,
             };
-            let (kind, mut detail) = self.describe(node, !children.is_empty(), !inputs.is_empty());
+            let (mut kind, mut detail) =
+                self.describe(node, !children.is_empty(), !inputs.is_empty());
             let mut name = name.filter(|&name| name != "tree").map(str::to_owned);
             if let Some(caption) = design.captions.get(&design.node(node).span) {
-                (name, detail) = (caption.name.clone(), shorten(&caption.ports, LONGEST_DETAIL));
+                (name, kind) = (caption.name.clone(), caption.tag.clone());
+                detail = shorten(&caption.ports, LONGEST_DETAIL);
             }
             twigs.push(Twig {
                 outer,

@@ -136,7 +136,7 @@ impl Behavior<'_> {
         let seconds = self.float(name)?;
         let message = format!("`{}` needs a time that is a number, but got {{}}", self.kind.name);
         self.refuse(self.g.ne(seconds, seconds), seconds, message, "check the formula for it")?;
-        if self.model.known(seconds).is_some_and(|seconds| seconds < 0.0) {
+        if self.model.is_flawed(self.g.lt(seconds, 0.0)) {
             return Err(self.error(name, "a duration cannot be negative").hint("write 0 for none"));
         }
         Ok(self.model.clock().rows_term(self.g, seconds))
@@ -154,7 +154,7 @@ impl Behavior<'_> {
 
     /// Keeps a setting as it is now, unless it never changes.
     pub fn keep(&mut self, value: Term) -> Term {
-        if self.model.known(value).is_some() {
+        if self.model.is_constant(value) {
             return value;
         }
         let slot = self.slot();

@@ -134,12 +134,13 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
         message: String,
         hint: &'static str,
     ) -> Result<()> {
-        match (self.model.known(failed), self.model.known(value)) {
-            (Some(0.0), _) => {}
-            (Some(_), Some(value)) => {
-                return Err(Diagnostic::plain(message.replace("{}", &brief(value))).hint(hint));
-            }
-            _ => self.model.require(failed, value, Complaint::Invalid { message, hint }),
+        if self.model.is_flawed(failed)
+            && let Some(value) = self.model.known(value)
+        {
+            return Err(Diagnostic::plain(message.replace("{}", &brief(value))).hint(hint));
+        }
+        if self.model.peek(failed) != Some(0.0) {
+            self.model.require(failed, value, Complaint::Invalid { message, hint });
         }
         Ok(())
     }

@@ -76,8 +76,14 @@ pub trait Diagram {
     fn arguments(&self, node: NodeId) -> &[Option<NodeId>];
     fn symbol(&self, name: &str) -> f64;
 
-    /// The value of a term that depends on nothing but params.
+    /// The value of a term that depends on nothing but params. A sweep over those must then compile
+    /// again for each of their values, so prefer the three below.
     fn known(&mut self, term: Term) -> Option<f64>;
+    /// The same where the value only makes code faster: `None` if a sweep varies it.
+    fn peek(&mut self, term: Term) -> Option<f64>;
+    fn is_constant(&mut self, term: Term) -> bool;
+    /// Whether a reason to refuse the model is known to hold.
+    fn is_flawed(&mut self, failed: Term) -> bool;
     /// Whether this node's value counts on every row.
     fn is_unconditional(&self) -> bool;
     /// The type that this node would have but for its error. Feedback may yet mend the error.

@@ -30,7 +30,10 @@ impl Target {
             || ![Shape::Single, ty.shape].contains(&value.ty.shape)
         {
             return Err(Diagnostic::plain(format!("this holds {ty}, but is given {}", value.ty))
-                .hint(format!("`{}` keeps the type that it was declared with", self.name)));
+                .hint(format!(
+                    "`{}` keeps the type of its first value; change that where it is declared",
+                    self.name
+                )));
         }
         Ok(())
     }

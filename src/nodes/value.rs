@@ -28,6 +28,14 @@ impl Shape {
         }
     }
 
+    pub fn axes(self) -> Vec<usize> {
+        match self {
+            Shape::Single => Vec::new(),
+            Shape::Matrix(rows, columns) => vec![rows, columns],
+            _ => vec![self.count()],
+        }
+    }
+
     /// What follows a value's name to name one element: `.x`, `[4]` or `[1][0]`.
     pub fn suffix(self, element: usize) -> String {
         match self {

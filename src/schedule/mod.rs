@@ -112,8 +112,12 @@ pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<(Schedule, Program)> {
         [vec![Statement::store(model.stage, g.constant(0.0))], scheduler.plan(lazy)].concat();
     let inspect = scheduler.add_body(Body { statements, is_cold: true, ..Body::default() });
     let jacobian = linear.map(|linear| linear.0);
-    let host_slots: Vec<_> =
-        shown.iter().copied().chain([model.row, model.stop, model.paused, target, entry]).collect();
+    let host_slots: Vec<_> = shown
+        .iter()
+        .copied()
+        .chain(model.given.iter().copied())
+        .chain([model.row, model.stop, model.paused, target, entry])
+        .collect();
     let (program, init) = scheduler.finish(&host_slots)?;
     Ok((
         Schedule {

@@ -25,7 +25,9 @@ impl View {
         let or_zero =
             |term: Option<Term>| term.map_or_else(|| Step::Become(g.constant(0.0)), Step::Follow);
         self.1.apply(g, root, |term| match g.op(term) {
-            Op::Load(slot) if phase == Phase::First => or_zero(g.initial(slot)),
+            Op::Load(slot) if phase == Phase::First && !g.info(slot).is_given => {
+                or_zero(g.initial(slot))
+            }
             Op::Wire(_) => or_zero(g.source(term)),
             Op::Phased => Step::Follow(g.operand(term, phase as usize % 3)),
             _ if phase == Phase::First || g.has(term, Traits::OPEN) => Step::Rebuild,

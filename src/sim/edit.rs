@@ -19,7 +19,8 @@ fn edited(
 ) -> Result<Arc<Compiled>, Error> {
     let (mut document, mut report, subtree) =
         (model.document.clone(), Report::default(), text::normalize(subtree));
-    let item = yaml::parse(document.sources.add_text("<subtree>", &subtree), &subtree, &mut report);
+    let item =
+        yaml::parse(document.sources.add_text("<subtree>", &*subtree), &subtree, &mut report);
     edit(&mut document.edits, item.ok_or_else(|| Error::refusal(&report, &document.sources))?);
     document.edits.symbols = model.design.symbols.iter().cloned().collect();
     document.compile(&model.options, &model.wishes, report)
@@ -44,7 +45,7 @@ impl Run {
             edits.subtrees.retain(|own, _| !inner(own));
             edits.subtrees.insert(name.to_owned(), item);
         })?;
-        let mut old = Run::resume(&self.snapshot()?)?;
+        let mut old = Run::resume(&self.snapshot()?, self.interrupt())?;
         old.evict(slot.evicted, slot.number)?;
         self.go_on_as(old.moved_into(&model, Some(name), &[])?);
         Ok(())

@@ -50,6 +50,15 @@ impl Error {
         Diagnostic::plain(message).into()
     }
 
+    pub(crate) fn interrupted(message: String) -> Self {
+        Self { kind: ErrorKind::Interrupted, ..Self::input(message) }
+    }
+
+    /// The first message, without its place and hint.
+    pub(crate) fn headline(&self) -> String {
+        self.text.lines().next().unwrap_or("").trim_start_matches("error: ").to_owned()
+    }
+
     pub(crate) fn writing(path: &Path, error: &std::io::Error) -> Self {
         let diagnostic = Diagnostic::plain(format!("cannot write {}: {error}", path.display()));
         let diagnostic =

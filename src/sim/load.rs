@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Engine, Error, Options};
-use crate::diagnostic::{Diagnostic, Report, Sources, Span};
+use crate::diagnostic::{Diagnostic, Report, Shelf, Sources, Span};
 use crate::engine::Native;
 use crate::ir::{Clock, Program};
 use crate::model::read::Edits;
@@ -57,47 +57,64 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -
     })
 }
 
-/// A part of a flag, as text that errors can point into.
-pub fn flag_text(sources: &mut Sources, flag: &str, text: &str) -> Text {
-    Text::new(text, Span::new(sources.add_text(flag, text), 0, text.len()))
-}
-
 impl Document {
     /// Errors that leave a document to look at stay in `report`.
     pub fn read(input: Input, options: &Options, report: &mut Report) -> Result<Self, Error> {
+        Self::read_with(Shelf::default(), input, options, report)
+    }
+
+    pub fn read_with(
+        shelf: Shelf,
+        input: Input,
+        options: &Options,
+        report: &mut Report,
+    ) -> Result<Self, Error> {
         let mut sources = model::new_sources();
+        sources.shelf = shelf;
         let item = match input {
             Input::File(path) => Files::new(&mut sources, report).load(path, None),
             Input::Text(text) if text.len() as u64 > text::LARGEST_MODEL => {
                 return Err(Error::input("the model is larger than the limit of 64 MiB"));
             }
             Input::Text(text) => {
-                let source = sources.add_text("<model>", &text::normalize(text));
+                let source = sources.add_text("<model>", text::normalize(text));
                 Files::new(&mut sources, report).parse(source)
             }
         };
-        let mut item = item.ok_or_else(|| Error::refusal(report, &sources))?;
+        let item = item.ok_or_else(|| Error::refusal(report, &sources))?;
+        let mut document = Self { item, sources, edits: Edits::default() };
+        document.apply(options, report);
+        Ok(document)
+    }
+
+    pub fn unless_refused(self, report: &Report) -> Result<Self, Error> {
+        if report.has_errors() { Err(Error::refusal(report, &self.sources)) } else { Ok(self) }
+    }
+
+    /// Reports it if the model has no param of this name.
+    pub fn check_param(&mut self, name: &str, report: &mut Report) {
+        let name = self.flag_text("<sweep>", name);
+        report.keep(with_param(&self.item, &name, Item::Null(name.span)));
+    }
+
+    pub fn apply(&mut self, options: &Options, report: &mut Report) {
         for (name, value) in &options.params {
-            let written = flag_text(&mut sources, "--set", &format!("{name}={value}"));
+            let written = self.flag_text("--set", &format!("{name}={value}"));
             let value =
                 Item::Scalar(Text::new(value, written.part(name.len() + 1, written.text.len())));
-            item = report
-                .keep(with_param(&item, &Text::new(name, written.part(0, name.len())), value))
-                .unwrap_or(item);
+            let name = Text::new(name, written.part(0, name.len()));
+            self.item =
+                report.keep(with_param(&self.item, &name, value)).unwrap_or(self.item.clone());
         }
         for (key, value) in &options.solver {
-            item = with_value(
-                &item,
-                &["solver", key],
-                Item::Scalar(flag_text(&mut sources, &format!("--{key}"), value)),
-            );
+            let value = Item::Scalar(self.flag_text(&format!("--{key}"), value));
+            self.item = with_value(&self.item, &["solver", key], value);
         }
         if let Some(names) = &options.record {
             let names =
-                names.iter().map(|name| Item::Scalar(flag_text(&mut sources, "--record", name)));
-            item = item.with("record", Some(Item::List(item.span(), names.collect())));
+                names.iter().map(|name| Item::Scalar(self.flag_text("--record", name))).collect();
+            self.item = self.item.with("record", Some(Item::List(self.item.span(), names)));
         }
-        Ok(Self { item, sources, edits: Edits::default() })
     }
 
     /// Every stage up to scheduling. Call it on a large stack.
@@ -115,8 +132,9 @@ impl Document {
         Ok((file, design, checked))
     }
 
+    /// A part of a flag, as text that errors can point into.
     pub fn flag_text(&mut self, flag: &str, text: &str) -> Text {
-        flag_text(&mut self.sources, flag, text)
+        Text::new(text, Span::new(self.sources.add_text(flag, text), 0, text.len()))
     }
 
     pub fn compile(

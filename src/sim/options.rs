@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::Error;
 use crate::engine::HostFunction;
 
 /// What runs the model. Both give the same bits.
@@ -44,6 +45,14 @@ impl Options {
     pub(crate) fn solver(mut self, key: &'static str, value: impl Display) -> Self {
         self.solver.push((key, value.to_string()));
         self
+    }
+
+    pub(crate) fn check_interrupt(&self) -> Result<(), Error> {
+        if self.interrupt.load(Ordering::Relaxed) {
+            Err(Error::interrupted("interrupted".into()))
+        } else {
+            Ok(())
+        }
     }
 
     /// The length of a step.

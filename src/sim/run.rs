@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::{Compiled, Error, ErrorKind, Line};
@@ -13,7 +13,7 @@ use crate::ir::Slot;
 use crate::model::{Column, Outcome, Seen, ShownId};
 use crate::schedule::Entry;
 use crate::syntax::document::Text;
-use crate::syntax::number::rounded;
+use crate::syntax::number::{exact, rounded};
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
@@ -54,6 +54,8 @@ pub struct Run {
     pub lines: VecDeque<Line>,
     /// The warnings that were given, each of which is given once.
     warned: Vec<usize>,
+    /// The values of the open params.
+    given: Vec<f64>,
 }
 
 /// For a run whose rows nobody wants.
@@ -84,7 +86,11 @@ impl Run {
     }
 
     /// A run whose memory is still blank.
-    fn blank(model: &Arc<Compiled>, explains: bool) -> Result<Self, Error> {
+    fn blank(
+        model: &Arc<Compiled>,
+        explains: bool,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
         let options = &model.options;
         let function = |name: &Text| {
             let found = options
@@ -114,7 +120,7 @@ impl Run {
                 model.native.clone(),
                 functions,
                 options.threads,
-                options.interrupt.clone(),
+                interrupt,
             )?,
             failure: None,
             is_inspected: false,
@@ -123,16 +129,59 @@ impl Run {
             explains: explains && model.outputs.functions.is_empty(),
             lines: VecDeque::new(),
             warned: Vec::new(),
+            given: Vec::new(),
         })
     }
 
     pub(super) fn start_with(model: &Arc<Compiled>, explains: bool) -> Result<Self, Error> {
-        let mut run = Self::blank(model, explains)?;
-        let outcome =
-            run.machine.run(model.schedule.init).and_then(|()| run.enter(Entry::Tick, 0.0, None));
-        run.take_notes();
-        outcome.map_err(|stop| run.fail(stop))?;
-        Ok(run)
+        Self::blank(model, explains, model.options.interrupt.clone())?.first_row()
+    }
+
+    /// A run that this flag interrupts, in place of the model's.
+    pub fn start_with_flag(
+        model: &Arc<Compiled>,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
+        Self::blank(model, true, interrupt)?.first_row()
+    }
+
+    /// A run with these values of the open params. It takes over an old one's memory, if that fits.
+    pub fn start_again(
+        old: Option<Self>,
+        model: &Arc<Compiled>,
+        given: Vec<f64>,
+    ) -> Result<Self, Error> {
+        let old = old.filter(|old| Arc::ptr_eq(&old.model, model));
+        let old =
+            old.map_or_else(|| Self::blank(model, false, model.options.interrupt.clone()), Ok)?;
+        let batch = Batch { end: old.batch.rows, started: Instant::now(), count: 0, ..old.batch };
+        let mut run =
+            Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
+        run.clear();
+        run.first_row()
+    }
+
+    fn clear(&mut self) {
+        self.machine.clear();
+        self.model
+            .outputs
+            .open
+            .iter()
+            .for_each(|&(number, slot)| self.machine.set(slot, 0, self.given[number]));
+    }
+
+    fn first_row(mut self) -> Result<Self, Error> {
+        let outcome = self
+            .machine
+            .run(self.model.schedule.init)
+            .and_then(|()| self.enter(Entry::Tick, 0.0, None));
+        self.take_notes();
+        outcome.map_err(|stop| self.fail(stop))?;
+        Ok(self)
+    }
+
+    pub fn interrupt(&self) -> Arc<AtomicBool> {
+        self.machine.interrupt().clone()
     }
 
     pub fn row(&self) -> f64 {
@@ -224,8 +273,9 @@ impl Run {
         self.check_alive()?;
         self.machine.set(self.model.schedule.paused, 0, 0.0);
         while self.row() < target && !self.is_finished() && !self.is_paused() {
-            if self.model.options.interrupt.load(Ordering::Relaxed) {
-                return Err(self.fail(Stop::Interrupted));
+            // Between two batches the run is whole, and may go on later.
+            if self.machine.interrupt().load(Ordering::Relaxed) {
+                return Err(self.interruption());
             }
             let end = target.min(self.batch.end).min(self.model.outputs.last_row);
             let outcome = self.enter(Entry::Advance, end, None);
@@ -290,8 +340,8 @@ impl Run {
             .map(|()| State { model: self.model.clone(), memory: self.machine.memory().to_vec() })
     }
 
-    pub fn resume(state: &State) -> Result<Self, Error> {
-        let mut run = Self::blank(&state.model, false)?;
+    pub fn resume(state: &State, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
+        let mut run = Self::blank(&state.model, false, interrupt)?;
         run.machine.memory_mut().copy_from_slice(&state.memory);
         run.checkpoint = Some(state.memory.clone());
         run.batch.end = run.row() + 1.0;
@@ -312,7 +362,7 @@ impl Run {
         writes: &[(Slot, f64)],
     ) -> Result<Self, Error> {
         self.check_alive()?;
-        let mut next = Self::blank(model, false)?;
+        let mut next = Self::blank(model, false, self.interrupt())?;
         next.machine.run(model.schedule.init).map_err(|stop| next.fail(stop))?;
         for (key, new) in model
             .outputs
@@ -350,7 +400,7 @@ impl Run {
         match self.checkpoint.take() {
             Some(memory) => self.machine.memory_mut().copy_from_slice(&memory),
             None => {
-                self.machine.clear();
+                self.clear();
                 self.machine.trace(self.model.schedule.init, &mut blame)?;
                 self.enter(Entry::Tick, 0.0, Some(&mut blame))?;
             }
@@ -361,14 +411,14 @@ impl Run {
         self.enter(Entry::Settle, failed_row, Some(&mut blame))
     }
 
+    fn interruption(&self) -> Error {
+        Error::interrupted(format!("interrupted at t = {}", exact(self.time())))
+    }
+
     fn fail(&mut self, stop: Stop) -> Error {
-        let (row, time) = (self.row(), crate::syntax::number::exact(self.time()));
+        let row = self.row();
         let error = match stop {
-            Stop::Interrupted => Error::new(
-                ErrorKind::Interrupted,
-                &Diagnostic::plain(format!("interrupted at t = {time}")),
-                self.model.sources(),
-            ),
+            Stop::Interrupted => self.interruption(),
             Stop::Fault { fault, value, agent, .. } => {
                 let culprit = match (!value.is_finite() && self.model.outputs.functions.is_empty())
                     .then(|| self.replay(row))

@@ -146,3 +146,19 @@ fn number(rest: &str) -> Result<(Token<'_>, usize), (usize, Diagnostic)> {
         )),
     }
 }
+
+/// Splits at the commas that are outside brackets.
+pub fn split_list(lists: &[String]) -> Vec<String> {
+    let mut depth = 0;
+    let mut is_cut = |character| {
+        depth +=
+            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
+        character == ',' && depth == 0
+    };
+    let items = lists.join(",");
+    items
+        .split(&mut is_cut)
+        .map(|item| item.trim().to_owned())
+        .filter(|item| !item.is_empty())
+        .collect()
+}

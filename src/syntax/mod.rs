@@ -11,7 +11,7 @@ pub mod text;
 pub mod xml;
 pub mod yaml;
 
-pub use lexer::is_name;
+pub use lexer::{is_name, split_list};
 
 /// How deep nodes, parentheses and `define`s may nest.
 pub const DEEPEST: usize = 100;

@@ -81,6 +81,28 @@ impl<'a> Table<'a> {
         Ok(Self::below(source, text, delimiter, row))
     }
 
+    /// The header is the first row that is no comment, cut at the delimiter that it has most of.
+    pub fn with_first_row_as_header(source: u32, text: &'a str) -> Result<Self> {
+        let first = |delimiter| {
+            records(text, delimiter)
+                .enumerate()
+                .find(|(_, record)| !record[0].starts_with('#') && !record[0].starts_with("sep="))
+        };
+        let candidates = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
+            first(delimiter).map(|(row, record)| (record.len(), row, delimiter))
+        });
+        let (_, row, delimiter) =
+            candidates.max_by_key(|candidate| candidate.0).ok_or_else(|| {
+                Diagnostic::error(Span::new(source, 0, 0), "this file is empty")
+                    .hint("its first row should name the columns")
+            })?;
+        Ok(Self::below(source, text, delimiter, row))
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     fn find(source: u32, text: &'a str, fits: impl Fn(&csv::StringRecord) -> bool) -> Option<Self> {
         let found = DELIMITERS.into_iter().filter_map(|delimiter| {
             let row = records(text, delimiter).take(HEADER_WITHIN).position(|r| fits(&r))?;
@@ -157,7 +179,8 @@ impl<'a> Table<'a> {
     /// `1,234` is a decimal in one country and a thousand in another; the column has to tell.
     fn has_decimal_comma(&self, column: usize) -> Result<bool> {
         let rows = || (0..self.rows.len()).map(|row| (row, self.cell(row, column)));
-        let is_numeric = |cell: &str| cell.contains(|c: char| c.is_ascii_digit());
+        let is_numeric =
+            |cell: &str| cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(['[', '(']);
         let with = |mark| rows().find(|(_, cell)| cell.contains(mark) && is_numeric(cell));
         let Some((row, cell)) = with(',') else { return Ok(false) };
         let may_be_thousands = |cell: &str| {

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::diagnostic::{Diagnostic, Result, nearest};
+use crate::diagnostic::{Diagnostic, Result, Sources, nearest};
 
 /// The size of the largest model file, in bytes.
 pub const LARGEST_MODEL: u64 = 64 << 20;
@@ -34,6 +35,21 @@ pub fn read(path: &Path, largest: u64) -> Result<String> {
         return Err(cannot("it is not a text file".into()).hint("save it as plain text in UTF-8"));
     }
     Ok(text)
+}
+
+/// A file's one true path and its text, from the shelf if it is there.
+pub fn fetch(sources: &mut Sources, path: &Path, largest: u64) -> Result<(PathBuf, Arc<str>)> {
+    if !sources.shelf.files.contains_key(path) {
+        let file =
+            (path.canonicalize().unwrap_or_else(|_| path.to_owned()), read(path, largest)?.into());
+        sources.shelf.files.insert(path.to_owned(), file);
+    }
+    Ok(sources.shelf.files[path].clone())
+}
+
+/// Reads a file, and returns its number as a source.
+pub fn add(sources: &mut Sources, path: &Path, largest: u64) -> Result<u32> {
+    fetch(sources, path, largest).map(|(_, text)| sources.add_file(path, text))
 }
 
 fn similar_file(path: &Path) -> Option<String> {

@@ -52,30 +52,33 @@ impl Element {
 }
 
 /// BehaviorTree.CPP's own parser lets `<` and `&` stand inside a value, and scripts are full of
-/// them. They are swapped for characters of the same length that no tree holds, and back.
-const STAND_INS: [(char, char); 2] = [('<', '\u{7f}'), ('&', '`')];
+/// them. They are swapped for this, which has their length, and back.
+const STAND_IN: char = '\u{7f}';
 
 /// Returns the text with those swapped, and refuses deep nesting before anything recurses.
 fn lenient(source: u32, text: &str) -> Result<String> {
     let (mut out, mut quote, mut is_in_tag, mut depth, mut skip_to) =
         (String::new(), None, false, 0usize, 0);
+    let mut comment = 0;
     for (at, mut character) in text.char_indices() {
         let rest = &text[at..];
         match (character, quote) {
+            // It also lets a comment hold `--`.
+            ('-', _) if at < skip_to && at >= comment + 4 => character = ' ',
             _ if at < skip_to => {}
             (_, Some(open)) if character == open => quote = None,
-            ('<', Some(_)) => character = STAND_INS[0].1,
+            ('<', Some(_)) => character = STAND_IN,
             ('&', Some(_))
                 if !["&lt;", "&gt;", "&amp;", "&quot;", "&apos;", "&#"]
                     .iter()
                     .any(|entity| rest.starts_with(entity)) =>
             {
-                character = STAND_INS[1].1;
+                character = STAND_IN;
             }
             (_, Some(_)) => {}
             ('"' | '\'', None) if is_in_tag => quote = Some(character),
             ('<', None) if rest.starts_with("<!--") => {
-                skip_to = at + rest.find("-->").unwrap_or(rest.len())
+                (comment, skip_to) = (at, at + rest.find("-->").unwrap_or(rest.len()))
             }
             ('<', None) => {
                 is_in_tag = true;
@@ -130,18 +133,29 @@ pub fn parse(source: u32, text: &str) -> Result<Element> {
         )
         .hint(hint)
     })?;
-    Ok(element(document.root_element(), &|range| {
+    Ok(element(document.root_element(), [&text[start..], &swapped[start..]], &|range| {
         Span::new(source, start + range.start, start + range.end)
     }))
 }
 
-fn element(node: roxmltree::Node, span: &impl Fn(std::ops::Range<usize>) -> Span) -> Element {
+/// `texts` are the file as it is written, and as it was parsed.
+fn element(
+    node: roxmltree::Node,
+    texts: [&str; 2],
+    span: &impl Fn(std::ops::Range<usize>) -> Span,
+) -> Element {
     let (name, start) = (node.tag_name().name(), node.range().start + 1);
     let attribute = |attribute: roxmltree::Attribute| {
-        let value =
-            STAND_INS.iter().fold(attribute.value().to_owned(), |value, (own, stand_in)| {
-                value.replace(*stand_in, &own.to_string())
-            });
+        let [written, parsed] = texts.map(|text| text[attribute.range_value()].chars());
+        let mut own = written.zip(parsed).filter(|pair| pair.1 == STAND_IN).map(|pair| pair.0);
+        let value: String =
+            attribute
+                .value()
+                .chars()
+                .map(|character| {
+                    if character == STAND_IN { own.next().unwrap_or(character) } else { character }
+                })
+                .collect();
         (
             Text::new(attribute.name(), span(attribute.range_qname())),
             Text::new(&value, span(attribute.range_value())),
@@ -154,7 +168,7 @@ fn element(node: roxmltree::Node, span: &impl Fn(std::ops::Range<usize>) -> Span
         children: node
             .children()
             .filter(roxmltree::Node::is_element)
-            .map(|child| element(child, span))
+            .map(|child| element(child, texts, span))
             .collect(),
     }
 }

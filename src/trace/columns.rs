@@ -2,8 +2,10 @@
 
 use indexmap::IndexSet;
 
-use super::csv::defused;
+use super::csv::restored;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::Level;
+use crate::model::design::owner_index;
 use crate::sim::{Compiled, Error, Recorder, Run};
 use crate::syntax::table::{Table, same_name};
 
@@ -19,6 +21,8 @@ pub(crate) struct Series {
 pub struct Trace {
     pub(crate) columns: Vec<Series>,
     pub(crate) symbols: IndexSet<String>,
+    /// A group's trace has a row for each time and active agent.
+    level: Level,
 }
 
 impl Trace {
@@ -42,16 +46,20 @@ impl Trace {
     }
 
     pub(crate) fn for_model(model: &Compiled) -> Self {
-        let recorded = model.outputs.seen[0]
+        Self::for_level(model, None)
+    }
+
+    pub(crate) fn for_level(model: &Compiled, level: Level) -> Self {
+        let recorded = model.outputs.seen[owner_index(level)]
             .record
             .iter()
             .map(|column| (column.name.as_str(), column.is_symbol));
-        let columns = [("t", false)].into_iter().chain(recorded).map(|(name, is_symbol)| Series {
-            name: name.into(),
-            is_symbol,
-            values: Vec::new(),
-        });
+        let columns =
+            [("t", false)].into_iter().chain(level.map(|_| ("id", false))).chain(recorded).map(
+                |(name, is_symbol)| Series { name: name.into(), is_symbol, values: Vec::new() },
+            );
         Self {
+            level,
             columns: columns.collect(),
             symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
         }
@@ -75,6 +83,7 @@ impl Trace {
                 values: table.times(time, true)?,
             }],
             symbols: IndexSet::new(),
+            level: None,
         };
         if table.header.get(1).is_some_and(|name| name == "id")
             && trace.times().windows(2).any(|pair| pair[0] == pair[1])
@@ -87,9 +96,6 @@ impl Trace {
                 "record what is to be compared as signals of the model, such as `crowd[0].pos`",
             ));
         }
-        let restored = |cell: &str| {
-            cell.strip_prefix('\'').filter(|rest| defused(rest) == cell).unwrap_or(cell).to_owned()
-        };
         for (index, name) in table
             .header
             .iter()
@@ -100,11 +106,11 @@ impl Trace {
             let numbers = table.parse(index)?;
             let is_symbol = numbers.iter().all(Option::is_none);
             let value = |(row, number): (usize, Option<f64>)| match is_symbol {
-                true => trace.symbols.insert_full(restored(table.cell(row, index))).0 as f64,
+                true => trace.symbols.insert_full(restored(table.cell(row, index)).into()).0 as f64,
                 false => number.unwrap_or(f64::NAN),
             };
             let values = numbers.into_iter().enumerate().map(value).collect();
-            trace.columns.push(Series { name: restored(name), is_symbol, values });
+            trace.columns.push(Series { name: restored(name).into(), is_symbol, values });
         }
         Ok(trace)
     }
@@ -113,11 +119,15 @@ impl Trace {
 #[doc(hidden)]
 impl Recorder for Trace {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        let values = run.model.outputs.seen[0].record.iter().map(|column| run.get(column.value, 0));
-        self.columns
-            .iter_mut()
-            .zip(std::iter::once(run.time()).chain(values))
-            .for_each(|(column, value)| column.values.push(value));
+        let seen = &run.model.outputs.seen[owner_index(self.level)];
+        for agent in
+            (0..run.model.program.size(self.level)).filter(|&agent| run.is_active(seen, agent))
+        {
+            let values = seen.record.iter().map(|column| run.get(column.value, agent));
+            let row =
+                std::iter::once(run.time()).chain(self.level.map(|_| agent as f64)).chain(values);
+            self.columns.iter_mut().zip(row).for_each(|(column, value)| column.values.push(value));
+        }
         Ok(())
     }
 }

@@ -14,12 +14,53 @@ pub struct CsvWriter {
 }
 
 /// A spreadsheet would run a cell that starts like a formula, unless an apostrophe marks it as text.
-pub fn defused(text: &str) -> String {
+fn defused(text: &str) -> String {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
         format!("'{text}")
     } else {
         text.to_owned()
     }
+}
+
+pub fn restored(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| defused(rest) == cell).unwrap_or(cell)
+}
+
+/// Appends cells as one line. Those that are numbers stay numbers.
+pub fn push_cells(buffer: &mut Vec<u8>, cells: &[String]) {
+    for cell in cells {
+        if cell.is_empty()
+            || cell.parse::<f64>().is_ok()
+            || cell.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        {
+            buffer.extend(cell.bytes());
+            buffer.push(b',');
+        } else {
+            buffer.extend(record([cell.replace(['\n', '\r'], " ").as_str()].into_iter()));
+            buffer.pop();
+            buffer.push(b',');
+        }
+    }
+    buffer.pop();
+    buffer.push(b'\n');
+}
+
+/// Reads what `push_cells` wrote.
+pub fn cells_of(line: &str) -> Vec<String> {
+    if !line.contains('"') {
+        return line
+            .trim_end_matches('\n')
+            .split(',')
+            .map(|cell| restored(cell).to_owned())
+            .collect();
+    }
+    let record = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(line.as_bytes())
+        .into_records()
+        .flatten()
+        .next();
+    record.iter().flatten().map(|cell| restored(cell).to_owned()).collect()
 }
 
 fn record<'a>(cells: impl Iterator<Item = &'a str>) -> Vec<u8> {

@@ -3,7 +3,7 @@
 mod columns;
 pub mod compare;
 pub mod coverage;
-mod csv;
+pub mod csv;
 mod file;
 pub mod junit;
 mod pedpy;

@@ -58,7 +58,7 @@ pub fn of_rows(run: &Run, monitor: &Monitor) -> Option<Broken> {
             let mut broken = Broken::new(
                 monitor,
                 format!(
-                    "this check had no row to look at in a run that ended at t = {}",
+                    "this check had no row to look at, or its `whenever` never came true, in a run that ended at t = {}",
                     time(run.row())
                 ),
             );
@@ -96,9 +96,55 @@ pub fn of_rows(run: &Run, monitor: &Monitor) -> Option<Broken> {
 }
 
 pub fn read_trace(path: &std::path::Path) -> Result<Trace, Error> {
-    let (text, mut sources) = (text::read(path, text::LARGEST_TABLE)?, Sources::default());
-    let source = sources.add_file(path, &text);
-    Trace::read(source, &text).map_err(|error| Error::new(ErrorKind::Input, &error, &sources))
+    read_into(&mut Sources::default(), path)
+}
+
+fn read_into(sources: &mut Sources, path: &std::path::Path) -> Result<Trace, Error> {
+    let source = text::add(sources, path, text::LARGEST_TABLE)?;
+    Trace::read(source, sources.text(source))
+        .map_err(|error| Error::new(ErrorKind::Input, &error, sources))
+}
+
+/// Judges many runs of one model, with its references read once.
+pub struct Judge(Vec<Option<Trace>>);
+
+impl Judge {
+    pub fn new(model: &Compiled, sources: &mut Sources) -> Result<Self, Error> {
+        let reference = |monitor: &Monitor| match &monitor.verdict {
+            Verdict::Trace { file, .. } => {
+                read_into(sources, &model.sources().locate(file.span, file.as_str())).map(Some)
+            }
+            Verdict::Rows { .. } => Ok(None),
+        };
+        model.outputs.monitors.iter().map(reference).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn needs_trace(&self) -> bool {
+        self.0.iter().any(Option::is_some)
+    }
+
+    /// The run must have been inspected.
+    pub fn failures(&self, run: &Run, trace: Option<&Trace>) -> impl Iterator<Item = Diagnostic> {
+        run.model.outputs.monitors.iter().zip(&self.0).filter_map(
+            move |(monitor, reference)| match (&monitor.verdict, trace, reference) {
+                (&Verdict::Trace { abs, rel, lag, .. }, Some(trace), Some(reference)) => {
+                    let difference = compare(trace, reference, Tolerance::or_usual(abs, rel, lag))
+                        .into_iter()
+                        .next()?;
+                    Some(Diagnostic::error(
+                        monitor.span,
+                        format!("the trace differs: {}", difference.text),
+                    ))
+                }
+                _ => of_rows(run, monitor).map(|broken| broken.diagnostic),
+            },
+        )
+    }
+
+    /// `None` if there are no checks.
+    pub fn passes(&self, run: &Run, trace: Option<&Trace>) -> Option<bool> {
+        (!self.0.is_empty()).then(|| self.failures(run, trace).next().is_none())
+    }
 }
 
 pub fn of_trace(

@@ -186,6 +186,22 @@ impl DrawingBackend for Canvas<'_> {
         Ok(())
     }
 
+    fn fill_polygon<S: BackendStyle, I: IntoIterator<Item = BackendCoord>>(
+        &mut self,
+        corners: I,
+        style: &S,
+    ) -> Drawn {
+        let mut path = PathBuilder::new();
+        for (x, y) in corners {
+            if path.is_empty() {
+                path.move_to(x as f32, y as f32)
+            } else {
+                path.line_to(x as f32, y as f32)
+            }
+        }
+        self.shape(path.finish(), style, true)
+    }
+
     fn draw_circle<S: BackendStyle>(
         &mut self,
         (x, y): BackendCoord,

@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::axes::{Area, Drawn, Extent, LEFT_MARGIN, fitted, write};
+use super::axes::{Area, Drawn, Extent, LEFT_MARGIN, Point, fitted, write};
 use super::canvas::{Canvas, blank, units};
 use super::curves::TimeCurve;
 use super::panels::{Content, Line, Panel, Timeline};
@@ -14,7 +14,7 @@ use crate::sim::{Compiled, Error, Recorder, Run};
 use crate::trace::Trace;
 use crate::trace::compare::matching;
 
-const TITLE_HEIGHT: f64 = 56.0;
+pub const TITLE_HEIGHT: f64 = 56.0;
 const TIME_WIDTH: f64 = 900.0;
 const SIDE_WIDTH: f64 = 680.0;
 const MOST_PANELS: usize = 40;
@@ -137,25 +137,36 @@ impl Figure {
         let timeline =
             Timeline { extent: Extent(0.0, self.end).padded(0.0), left_margin, mark: self.mark };
         let (placed, width, height) = self.layout(left_margin);
-        let mut pixmap = blank(width, height);
-        let draw = |root: Area| -> Drawn {
-            write(
-                &root,
-                &fitted(&self.title, TITLE_SIZE, width - 40.0),
-                (width / 2.0, TITLE_HEIGHT / 2.0 + 4.0),
-                TITLE_SIZE,
-                INK,
-                HPos::Center,
-            )?;
+        titled_png(&self.title, (width, height), |root| {
             placed.iter().try_for_each(|(panel, place)| {
                 let [left, top, width, height] = place.map(units);
                 panel.draw(&root.clone().shrink((left, top), (width, height)), model, timeline)
             })
-        };
-        let cannot = |why: String| Error::input(format!("cannot draw the picture: {why}"));
-        draw(Canvas(&mut pixmap).into_drawing_area()).map_err(|error| cannot(error.to_string()))?;
-        pixmap.encode_png().map_err(|error| cannot(error.to_string()))
+        })
     }
+}
+
+/// A picture of this size with a title, and what `draw` puts below that.
+pub fn titled_png(
+    title: &str,
+    (width, height): Point,
+    draw: impl FnOnce(&Area) -> Drawn,
+) -> Result<Vec<u8>, Error> {
+    let (mut pixmap, title) = (blank(width, height), fitted(title, TITLE_SIZE, width - 40.0));
+    let whole = |root: Area| {
+        write(
+            &root,
+            &title,
+            (width / 2.0, TITLE_HEIGHT / 2.0 + 4.0),
+            TITLE_SIZE,
+            INK,
+            HPos::Center,
+        )?;
+        draw(&root)
+    };
+    let cannot = |why: String| Error::input(format!("cannot draw the picture: {why}"));
+    whole(Canvas(&mut pixmap).into_drawing_area()).map_err(|error| cannot(error.to_string()))?;
+    pixmap.encode_png().map_err(|error| cannot(error.to_string()))
 }
 
 impl Recorder for Figure {

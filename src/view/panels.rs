@@ -268,9 +268,10 @@ impl Panel {
                 chart
             }
             Content::Status { .. } => {
-                let legend = Outcome::ALL
-                    .map(|outcome| (outcome.name().to_owned(), style::outcome(outcome)))
-                    .into();
+                let legend = Outcome::possible(model.design.has_xml)
+                    .iter()
+                    .map(|&outcome| (outcome.name().to_owned(), style::outcome(outcome)))
+                    .collect();
                 let chart = against_time(legend, Extent(0.0, rows), None).draw(area)?;
                 self.draw_lanes(area, &chart, timeline, |code| {
                     Some(("", style::outcome(*Outcome::ALL.get(code.checked_sub(1)?)?)))

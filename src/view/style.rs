@@ -39,6 +39,7 @@ pub fn outcome(outcome: Outcome) -> RGBColor {
         Outcome::Success => RGBColor(0x00, 0x8a, 0x60),
         Outcome::Failure => RGBColor(0xf0, 0xa0, 0x70),
         Outcome::Halted => INK,
+        Outcome::Skipped => RGBColor(0xc4, 0xbb, 0xd9),
     }
 }
 

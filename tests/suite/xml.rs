@@ -175,3 +175,42 @@ fn the_robot_s_scenarios_cover_its_tree() {
     let said = said.is(0, &["coverage: "]);
     assert!(!(said.out + &said.err).contains("never"));
 }
+
+#[test]
+fn keys_stay_apart_from_built_in_names_and_from_other_uses() {
+    let xml = r#"<Sequence><Script code="elapsed := 9; row := 5; n += 1; last := n"/><Pause/></Sequence>"#;
+    gives(
+        xml,
+        "define: {Pause: {node: {wait_until: elapsed >= 2}}}",
+        "tree",
+        [0.0, 0.0, 1.0, 0.0, 0.0],
+    );
+    let twice = folder(r#"<Script code="n += 1; total += n"/>"#, "");
+    twice.write("m.yaml", "variables: {total: 0}\ndefine: {d: {node: {xml: t.xml}}}\ntree: {sequence: [d, d]}\nrecord: [total]");
+    twice.call("run m.yaml --csv -").is(0, &["\n0,2\n0.01,6\n"]);
+}
+
+#[test]
+fn text_means_the_same_in_a_script_and_in_a_port() {
+    let xml = r#"<Sequence><Script code="mode := 'true'; all := '1;2;'"/><Switch2 variable="{mode}" case_1="true" case_2="x">
+        <LoopInt queue="{all}" value="{one}"><AlwaysSuccess/></LoopInt><AlwaysFailure/><AlwaysFailure/></Switch2></Sequence>"#;
+    gives(xml, "", "one", [1.0, 2.0, 2.0, 1.0, 2.0]);
+}
+
+#[test]
+fn misspellings_that_would_change_nothing_are_warned_of() {
+    let folder = folder(r#"<!-- a -- b --><Fan onn="`1" _skipif="1" _while="x = 1"/>"#, "");
+    folder.write("m.yaml", "define: {Fan: {args: [on=0], node: 1}}\ntree: {xml: t.xml, bind: {Fun: Fan}}\nexpect: [{always: 1}]");
+    folder.call("test m.yaml").is(
+        0,
+        &["did you mean `on`?", "did you mean `_skipIf`?", "did you mean `Fan`?", "write `==`"],
+    );
+}
+
+#[test]
+fn new_mocks_do_not_destroy_a_filled_in_model() {
+    let folder = folder("<Drive/>", "");
+    let mine = folder.read("m.yaml");
+    folder.call("convert t.xml -o m.yaml").is(0, &["kept the earlier m.yaml"]);
+    assert_eq!(folder.read("m.yaml.1.bak"), mine);
+}

@@ -145,6 +145,7 @@ impl Expander<'_> {
         let own: Vec<_> = entries
             .map(|(purpose, (name, ast))| (self.declare(scope, name, purpose), ast))
             .collect();
+        units.extend(self.declare_from_xml(&define.node, scope));
         for (unit, ast) in own {
             let node = self.data(ast, self.place_of(unit), None);
             self.design.units[unit.0 as usize].node = Some(node);

@@ -1,9 +1,10 @@
-//! The keys of a BehaviorTree.CPP blackboard. One that the model does not declare becomes a variable.
+//! The keys of a BehaviorTree.CPP blackboard. One that the model does not declare becomes a variable
+//! of the model, group or define in which the `xml` node stands.
 
 use super::names::builtin_names;
 use super::{Expander, Place};
 use crate::diagnostic::Result;
-use crate::model::design::{Binding, Form, Purpose, ScopeId};
+use crate::model::design::{Binding, Form, Purpose, ScopeId, UnitId};
 use crate::model::read::ast::{Ast, Key, Written};
 use crate::nodes::NodeId;
 use crate::syntax::document::Text;
@@ -12,50 +13,55 @@ use crate::syntax::document::Text;
 const BUILT_IN: [&str; 4] = ["t", "dt", "row", "pi"];
 
 impl Expander<'_> {
-    /// Whether the key means a name of the model's. A subtree sees all but its variables.
+    /// Whether the key means a name of the model's. A subtree sees no variables, and keeps what it assigns to.
     fn is_declared(&self, key: &Key, scope: ScopeId) -> bool {
-        let is_own = key.plain == key.name.text;
+        let (is_local, is_assigned) =
+            (key.plain != key.name.text, self.file.assigned_keys.contains(&key.name.text));
+        let is_id = &*key.plain == "id" && self.design.scope(scope).level.is_some();
         match self.lookup(&key.plain, scope) {
-            Some((_, Binding::Unit(unit))) => {
-                is_own
+            _ if is_local && (is_assigned || key.first.is_some()) => false,
+            Some((_, Binding::Unit(unit))) if !self.design.is_undeclared(unit) => {
+                !is_local
                     || !matches!(self.design.unit(unit).purpose, Purpose::Variable | Purpose::Named)
             }
             _ => {
-                BUILT_IN.contains(&&*key.plain)
-                    || self.file.symbols.iter().any(|symbol| symbol.text == key.plain)
+                !is_assigned
+                    && (is_id
+                        || BUILT_IN.contains(&&*key.plain)
+                        || self.file.symbols.iter().any(|symbol| symbol.text == key.plain))
             }
         }
     }
 
-    /// Declares a key, or the name of a node. Neither takes a name that the model has given.
-    pub(super) fn declare_from_xml(&mut self, ast: &Ast, scope: ScopeId) {
-        match &ast.form {
-            Written::Key(key) => self.declare_key(key, scope),
-            Written::Named(name, _) => {
-                let name_is = |other: &str| other == name.as_str();
-                let is_taken = self.lookup(name.as_str(), scope).is_some()
-                    || builtin_names().any(name_is)
-                    || self
-                        .file
-                        .symbols
-                        .iter()
-                        .chain(self.file.groups.iter().map(|group| &group.name))
-                        .map(Text::as_str)
-                        .any(name_is);
-                if !is_taken {
-                    self.declare(scope, name, Purpose::Named);
-                }
+    /// Declares the keys below a node, and the names that XML gives. Neither takes a name of the model's.
+    /// Returns the new variables.
+    pub(super) fn declare_from_xml(&mut self, ast: &Ast, scope: ScopeId) -> Vec<UnitId> {
+        let mut variables = Vec::new();
+        ast.visit(&mut |inner| match &inner.form {
+            Written::Key(key) => variables.extend(self.declare_key(key, scope)),
+            Written::Named(name, node)
+                if node.is_of_library() && !self.is_taken(name.as_str(), scope) =>
+            {
+                self.declare(scope, name, Purpose::Named);
             }
             _ => {}
-        }
+        });
+        variables
     }
 
-    fn declare_key(&mut self, key: &Key, scope: ScopeId) {
-        let owner = self.design.owner(self.design.scope(scope).level).scope;
-        if self.is_declared(key, scope) || self.design.find(owner, key.name.as_str()).is_some() {
-            return;
+    fn is_taken(&self, name: &str, scope: ScopeId) -> bool {
+        let groups = self.file.groups.iter().map(|group| &group.name);
+        let mut others =
+            self.file.symbols.iter().chain(groups).map(Text::as_str).chain(builtin_names());
+        let is_own = |(_, binding)| !matches!(binding, Binding::Unit(unit) if self.design.unit(unit).scope != scope && self.design.unit(unit).purpose == Purpose::Named);
+        self.lookup(name, scope).is_some_and(is_own) || others.any(|other| other == name)
+    }
+
+    fn declare_key(&mut self, key: &Key, scope: ScopeId) -> Option<UnitId> {
+        if self.is_declared(key, scope) || self.design.find(scope, key.name.as_str()).is_some() {
+            return None;
         }
-        let unit = self.declare(owner, &key.name, Purpose::Variable);
+        let unit = self.declare(scope, &key.name, Purpose::Variable);
         let at = self.place_of(unit);
         let node = match &key.first {
             Some(first) => self.node(first, at),
@@ -65,10 +71,28 @@ impl Expander<'_> {
         for (_, hazard) in self.file.hazards.iter().filter(|hazard| hazard.0 == key.name.text) {
             self.report.add(hazard.clone());
         }
+        Some(unit)
     }
 
     pub(super) fn key(&mut self, key: &Key, at: Place) -> Result<NodeId> {
-        let name = if self.is_declared(key, at.scope) { &key.plain } else { &key.name.text };
-        self.name(&Text { text: name.clone(), span: key.name.span }, at)
+        match self
+            .design
+            .find(at.scope, key.name.as_str())
+            .filter(|_| !self.is_declared(key, at.scope))
+        {
+            Some(unit) => Ok(self.leaf(key.name.span, at, Form::Read(unit))),
+            None => self.name(&Text { text: key.plain.clone(), span: key.name.span }, at),
+        }
+    }
+
+    /// Whether a name in YAML means a built-in one, though some XML has a key that is called so.
+    pub(super) fn is_hidden_key(&self, unit: UnitId, name: &str, at: Place) -> bool {
+        let is_meant = match name {
+            "distance" | "away" => at.query.is_some(),
+            "id" => self.design.scope(at.scope).level.is_some(),
+            "item" => false,
+            _ => builtin_names().any(|builtin| builtin == name),
+        };
+        is_meant && self.design.is_undeclared(unit)
     }
 }

@@ -179,14 +179,13 @@ impl<'a> Expander<'a> {
     }
 
     fn declare_named_nodes(&mut self, scope: ScopeId, ast: &Ast) {
-        let mut in_xml = Vec::new();
-        ast.visit(&mut |inner| match &inner.form {
-Written::Named(_, node) if matches!(node.form, Written::Builtin(kind, _) if kind.is_of_library) => in_xml.push(inner),
-Written::Named(name, _) => drop(self.declare(scope, name, Purpose::Named)),
-Written::Key(_) => in_xml.push(inner),
-_ => {}
-});
-        in_xml.into_iter().for_each(|ast| self.declare_from_xml(ast, scope));
+        ast.visit(&mut |inner| {
+            if let Written::Named(name, node) = &inner.form
+                && !node.is_of_library()
+            {
+                self.declare(scope, name, Purpose::Named);
+            }
+        });
     }
 
     fn place_of(&self, unit: UnitId) -> Place {
@@ -220,6 +219,7 @@ _ => {}
     fn unnamed(&mut self, scope: ScopeId, label: &str, purpose: Purpose, ast: &Ast) -> UnitId {
         let unit = self.new_unit(scope, Text::new(label, ast.span), purpose);
         self.declare_named_nodes(scope, ast);
+        self.declare_from_xml(ast, scope);
         self.fill(unit, ast);
         unit
     }
@@ -249,6 +249,7 @@ _ => {}
         let mut tree = None;
         if let Some(ast) = &body.tree {
             self.declare_named_nodes(scope, ast);
+            self.declare_from_xml(ast, scope);
             // A name of the user's hides the root's.
             let unit = self.new_unit(scope, Text::new("tree", ast.span), Purpose::Tree);
             self.design.scopes[scope.0 as usize]

@@ -52,7 +52,8 @@ impl Expander<'_> {
             self.file.defines[*define].args.iter().all(|arg| arg.default.is_some())
         };
         let is_symbol = symbol.is_some_and(|symbol| symbol < self.declared_symbols) && !in_prelude;
-        let form = match self.lookup(text, at.scope) {
+        let is_seen = |found: &(ScopeId, Binding)| !matches!(found.1, Binding::Unit(unit) if self.is_hidden_key(unit, text, at));
+        let form = match self.lookup(text, at.scope).filter(is_seen) {
             Some((_, Binding::Unit(unit))) => Form::Read(unit),
             Some((scope, Binding::Behavior(node))) => {
                 self.design.scopes[scope.0 as usize]
@@ -160,12 +161,13 @@ impl Expander<'_> {
             });
         error.hint(match (holder.map(|group| self.design.group_name(group)), nearest(name, known)) {
             (Some(group), _) => format!("it belongs to the agents of `{group}`: write `{group}[0].{name}` or `mean({group}.{name})`"),
-            _ if nodes::find(name).is_some() || self.defines.contains_key(name) => {
-                format!("`{name}` is a kind of node, and needs its arguments: `{name}(...)`")
+            _ if self.file.captions.values().any(|caption| caption.name.as_deref() == Some(name)) => "a node in XML can be read only if no other has its `name`; a subtree that is called twice has each name twice".to_owned(),
+_ if nodes::find(name).is_some() || self.defines.contains_key(name) => {
+                format!("`{name}` is a kind of node: use it as `{name}(...)`, or give a node a `name` to read it")
             }
             _ if ["yes", "no", "True", "False"].contains(&name) => "write `true` or `false`".to_owned(),
             (_, Some(near)) => format!("did you mean `{near}`?"),
-            _ => "declare it under `params`, `variables`, `commands`, `signals` or `symbols`".to_owned(),
+            _ => "declare it under `params`, `variables`, `commands`, `signals` or `symbols`; text goes in 'single quotes'".to_owned(),
         })
     }
 

@@ -87,6 +87,16 @@ impl Linter<'_> {
                     "use KeepRunningUntilFailure, or a child that takes time",
                 );
             }
+            "RetryUntilSuccessful"
+                if self.first_port(node) == Some(-1.0) && !design.node(children[0]).can_run =>
+            {
+                let message = "this retry wakes the tree after each instant failure, so a tick can never end while its child fails";
+                self.warn(
+                    node,
+                    message.into(),
+                    "put a Delay or a Sleep in it, or limit `num_attempts`",
+                );
+            }
             "ReactiveSequence" | "ReactiveFallback" => self.reactive_traps(tag, &children),
             _ => {}
         }

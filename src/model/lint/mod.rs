@@ -320,6 +320,13 @@ impl Linter<'_> {
                 }
                 _ => continue,
             };
+            let others = design
+                .units
+                .iter()
+                .map(|other| other.name.as_str())
+                .filter(|other| is_undeclared && *other != name && !self.report.is_full());
+            let hint = nearest(name, others.take(2000))
+                .map_or(hint.to_owned(), |near| format!("did you mean `{near}`? Otherwise {hint}"));
             self.report.add(
                 Diagnostic::warning(
                     unit.name.span,

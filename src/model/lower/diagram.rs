@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Result, Span};
-use crate::ir::walk::Leaf;
-use crate::ir::{Clock, Effect, Group, Op, Slot, Storage, Term};
+
+use crate::ir::{Clock, Effect, Group, Op, Slot, Term};
 
 use crate::model::too_large;
 use crate::nodes::{Complaint, Diagram, Gate, NodeId, Question, State, Tree, Type, Value};
@@ -50,18 +50,19 @@ impl Diagram for Lowerer<'_> {
     }
 
     fn known(&mut self, term: Term) -> Option<f64> {
-        let g = self.g;
-        g.literal(term).or_else(|| {
-            self.evaluator.value(g, term, |leaf, _| {
-                let same = match g.op(leaf) {
-                    Op::Load(slot) => Some(g.info(slot))
-                        .filter(|info| info.storage == Storage::Constant)
-                        .and_then(|info| info.initial),
-                    _ => g.source(leaf),
-                };
-                same.map_or(Leaf::Unknown, Leaf::SameAs)
-            })
-        })
+        self.bake(term)
+    }
+
+    fn peek(&mut self, term: Term) -> Option<f64> {
+        self.peek_at(term)
+    }
+
+    fn is_constant(&mut self, term: Term) -> bool {
+        self.never_changes(term)
+    }
+
+    fn is_flawed(&mut self, failed: Term) -> bool {
+        self.is_known_to_hold(failed)
     }
 
     fn is_unconditional(&self) -> bool {
@@ -90,10 +91,8 @@ impl Diagram for Lowerer<'_> {
         let path = self.sources.locate(name.span, name.as_str());
         let source = match self.sources.find(&path) {
             Some(source) => source,
-            None => self.sources.add_file(
-                &path,
-                &text::read(&path, text::LARGEST_TABLE).map_err(|error| error.at(name.span))?,
-            ),
+            None => text::add(self.sources, &path, text::LARGEST_TABLE)
+                .map_err(|error| error.at(name.span))?,
         };
         Ok((source, self.sources.text(source).clone()))
     }

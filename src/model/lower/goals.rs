@@ -84,7 +84,7 @@ impl Lowerer<'_> {
             // A constant stays one, since it may set a length or a period.
             let kept = slots
                 .iter()
-                .map(|&(slot, term)| if self.known(term).is_some() { term } else { g.load(slot) });
+                .map(|&(slot, term)| if self.is_constant(term) { term } else { g.load(slot) });
             let kept = Value::typed(now.ty, kept.collect::<Vec<_>>());
             self.emit(Statement::Do(
                 slots.into_iter().map(|(slot, term)| Effect::Store(slot, term)).collect(),

@@ -30,7 +30,7 @@ impl Lowerer<'_> {
     }
 
     fn duties(&mut self, level: Level, twig: &Twig) -> Vec<(NodeId, Duty, ShownId)> {
-        let (g, Watch { counts: [running, successes, failures, _], .. }) =
+        let (g, Watch { counts: [running, successes, failures, ..], .. }) =
             (self.g, self.watch(twig.outer));
         let (can_succeed, can_fail) = self.design.possible_ends(twig.outer);
         let own = [

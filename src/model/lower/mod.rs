@@ -13,6 +13,7 @@ mod diagram;
 mod goals;
 mod identity;
 mod keys;
+mod known;
 mod lanes;
 mod linear;
 mod loops;
@@ -34,7 +35,7 @@ use rustc_hash::FxHashMap;
 use super::design::{Design, Form, Purpose, ScopeId, Setting, UnitId};
 use super::{Checked, Dynamics, Fault, Outputs, Wishes};
 use crate::diagnostic::{Diagnostic, Report, Sources};
-use crate::ir::walk::{Evaluator, components, cycle_through};
+use crate::ir::walk::{components, cycle_through};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Term};
 use crate::nodes::{Complaint, NodeId, Type, Value};
 use state::Region;
@@ -113,7 +114,7 @@ struct Lowerer<'a> {
     /// The model is too large, which makes all later errors mere consequences.
     overflow: Option<Diagnostic>,
     cells: usize,
-    evaluator: Evaluator,
+    knowledge: known::Knowledge,
     seed: Term,
     wall_table: Option<Slot>,
     probes: FxHashMap<UnitId, Value>,
@@ -221,6 +222,7 @@ impl<'a> Lowerer<'a> {
             row,
             stage: g.slot(None),
             stop: g.slot(None),
+            given: Vec::new(),
             first_checks: Vec::new(),
             before_ticks: Vec::new(),
             ticks: Vec::new(),
@@ -297,7 +299,7 @@ impl<'a> Lowerer<'a> {
             spent: 0,
             overflow: None,
             cells: 0,
-            evaluator: Evaluator::default(),
+            knowledge: known::Knowledge::default(),
             seed: g.wire(),
             wall_table: None,
             probes: FxHashMap::default(),

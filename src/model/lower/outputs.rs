@@ -236,12 +236,13 @@ impl Lowerer<'_> {
                     count.into_iter().map(|count| self.show_lazily(level, count)).collect();
                 self.outputs.names.insert(
                     format!("{}.{word}", design.full_name(id)),
-                    Readable { level, values, slots: Vec::new() },
+                    Readable { level, ty: Default::default(), values, slots: Vec::new() },
                 );
             }
             let values = value.terms.iter().map(|&term| self.show_lazily(level, term)).collect();
             self.outputs.names.entry(design.full_name(id)).or_insert(Readable {
                 level,
+                ty: value.ty,
                 values,
                 slots,
             });

@@ -54,9 +54,11 @@ impl Lowerer<'_> {
                 }
             }
             Setting::Seed if is_whole && number <= Clock::MOST_STEPS => {
+                self.outputs.seed = number.abs();
+                let seed = self.opened("seed", self.g.constant(self.outputs.seed));
                 self.g.connect(
                     self.seed,
-                    self.g.load(self.g.slot_from(None, Storage::Constant, self.g.abs(term))),
+                    self.g.load(self.g.slot_from(None, Storage::Constant, seed)),
                 );
             }
             Setting::Count(_) if number > f64::from(i32::MAX) => return Err(too_much_state()),

@@ -182,7 +182,7 @@ impl Lowerer<'_> {
         let (g, moves) = (self.g, self.moves());
         self.bounds.extend(bounds.map(|bounds| (state.slot, bounds)));
         let mut gated = |bound: Term, none: f64| {
-            if self.known(bound).is_some() { bound } else { g.select(moves, bound, none) }
+            if self.is_constant(bound) { bound } else { g.select(moves, bound, none) }
         };
         let bounds = bounds
             .map(|(lower, upper)| (gated(lower, f64::NEG_INFINITY), gated(upper, f64::INFINITY)));

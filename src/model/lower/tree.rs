@@ -213,10 +213,16 @@ impl Lowerer<'_> {
             (Outcome::Failure, inner.failure, exits.failure),
             (Outcome::Running, inner.running, exits.running),
         ];
-        for (outcome, from, to) in ways {
+        for (outcome, mut from, to) in ways {
             let may_skip = outcome == Outcome::Success && self.design.is_of_library(node);
             let happened = if may_skip { g.not(self.skip_flag()) } else { g.constant(1.0) };
             let mut effects = self.watch_effects(node, outcome, happened);
+            if may_skip {
+                self.emit(Statement::Label(from));
+                let skipped = self.watch_effects(node, Outcome::Skipped, g.not(happened));
+                self.emit(Statement::Do(skipped));
+                from = self.label();
+            }
             effects.extend(flag.map(|flag| {
                 Effect::Store(flag, g.constant(f64::from(outcome == Outcome::Running)))
             }));

@@ -122,6 +122,7 @@ impl Lowerer<'_> {
                     if this.wishes.linear.as_ref().is_some_and(|linear| !linear.0.is_empty()) => {}
                 Purpose::Param => {
                     value = value.map(|term| {
+                        let term = this.opened_param(unit, term);
                         this.g.load(this.g.slot_from(context.level, Storage::Constant, term))
                     })
                 }

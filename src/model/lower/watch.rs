@@ -15,7 +15,7 @@ const LONGEST_KEPT: usize = 4;
 #[derive(Clone, Copy)]
 pub struct Watch {
     /// In the order of [`Outcome::ALL`].
-    pub counts: [Slot; 4],
+    pub counts: [Slot; 5],
     pub latest: Slot,
 }
 

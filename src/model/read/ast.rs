@@ -51,16 +51,27 @@ pub struct Key {
 #[derive(Clone)]
 pub struct Caption {
     pub name: Option<String>,
+    pub tag: String,
     pub ports: String,
 }
 
 impl Key {
     pub const SEPARATOR: char = '#';
+
+    /// A name as people are shown it: `subtree#12#key` is `subtree.key`.
+    pub fn shown(name: &str) -> String {
+        let parts: Vec<_> = name.splitn(3, Self::SEPARATOR).collect();
+        if let [subtree, _, key] = parts[..] { format!("{subtree}.{key}") } else { name.to_owned() }
+    }
 }
 
 impl Ast {
     pub fn new(span: Span, form: Written) -> Self {
         Self { span, form }
+    }
+
+    pub fn is_of_library(&self) -> bool {
+        matches!(self.form, Written::Builtin(kind, _) if kind.is_of_library)
     }
 
     /// Visits this node and all below it.
@@ -242,6 +253,8 @@ pub struct ModelFile {
     pub goals: Entries,
     /// The debugger's conditions.
     pub breaks: Entries,
+    /// The keys that scripts in XML assign to.
+    pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
     pub captions: rustc_hash::FxHashMap<Span, Caption>,
     pub earlier_symbols: Vec<Arc<str>>,
     /// Warnings about keys in XML, each of which holds unless the model declares its key.

@@ -26,7 +26,9 @@ impl<'a> Files<'a> {
 
     pub fn load(&mut self, path: &Path, named_at: Option<Span>) -> Option<Item> {
         let placed = |error| Diagnostic { span: named_at, ..error };
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let (identity, text) = self
+            .report
+            .keep(text::fetch(self.sources, path, text::LARGEST_MODEL).map_err(placed))?;
         if self.open.contains(&identity) || self.open.len() >= DEEPEST {
             let message = format!(
                 "{} is part of a cycle of `import` or `extends`, or nested over {DEEPEST} deep",
@@ -40,8 +42,8 @@ impl<'a> Files<'a> {
         if let Some(document) = self.finished.get(&identity) {
             return document.clone();
         }
-        let text = self.report.keep(text::read(path, text::LARGEST_MODEL).map_err(placed))?;
-        let source = self.sources.add_file(path, &text);
+
+        let source = self.sources.add_file(path, text);
         self.open.push(identity.clone());
         let document = self.parse(source);
         self.open.pop();
@@ -51,6 +53,14 @@ impl<'a> Files<'a> {
 
     pub fn parse(&mut self, source: u32) -> Option<Item> {
         let text = self.sources.text(source).clone();
+        if text.trim_start().starts_with('<') {
+            let error = Diagnostic::error(Span::new(source, 0, 0), "this is XML, not a model");
+            self.report
+                .add(error.hint(
+                    "write a model around it with `blocktree convert FILE.xml -o FILE.yaml`",
+                ));
+            return None;
+        }
         let mut document = yaml::parse(source, &text, self.report)?;
         if !matches!(document, Item::Map(..)) {
             let message =

@@ -102,6 +102,7 @@ pub fn read(
             .iter()
             .map(|text| (text.clone(), reader.node(&Item::Scalar(text.clone()))))
             .collect(),
+        assigned_keys: reader.assigned_keys,
         captions: reader.captions,
         hazards: reader.hazards,
         symbols: reader.symbols,

@@ -44,6 +44,7 @@ const CALLED_ELSEWHERE: [(&str, &str); 8] = [
 pub struct Reader<'a> {
     pub report: &'a mut Report,
     pub sources: &'a mut Sources,
+    pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
     pub captions: FxHashMap<Span, Caption>,
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
     /// The number of nodes that have been read from XML.
@@ -82,6 +83,7 @@ impl<'a> Reader<'a> {
         Self {
             report,
             sources,
+            assigned_keys: Default::default(),
             captions: FxHashMap::default(),
             hazards: Vec::new(),
             xml_nodes: 0,

@@ -80,7 +80,7 @@ fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
             finished.iter().chain([&successes, &failures]).map(|&slot| (slot, g.constant(0.0))),
         );
         let needed = b.count("succeed")?;
-        if b.model.known(needed).is_some_and(|needed| needed > total && needed.is_finite()) {
+        if b.model.is_flawed(g.and(g.lt(total, needed), g.not(g.not_finite(needed)))) {
             let message = format!("`succeed` is more than the {total} children can give");
             return Err(b.error("succeed", message).hint("lower it, or write `all`"));
         }

@@ -55,7 +55,7 @@ pub const MATHEMATICS: &[Kind] = &[
 pub fn bounds(b: &mut Block) -> Result<(Value, Value)> {
     let (lower, upper) = (b.numbers("lower")?, b.numbers("upper")?);
     let crossed = Value::zip([&lower, &upper], |[lower, upper]| b.g.lt(upper, lower))?;
-    if crossed.terms.iter().any(|&term: &Term| b.model.known(term) == Some(1.0)) {
+    if crossed.terms.iter().any(|&term: &Term| b.model.is_flawed(term)) {
         return Err(b
             .error("lower", "`lower` is above `upper`")
             .hint("the bounds come in that order, and a band around 0 starts below it"));

@@ -79,7 +79,7 @@ fn draws<const N: usize>(
         .zip(names)
         .filter(|(_, name)| *name == "p")
         .flat_map(|(value, _)| &value.terms);
-    if probabilities.filter_map(|&p| b.model.known(p)).any(|p| p > 2.0) {
+    if probabilities.into_iter().any(|&p| b.model.is_flawed(b.g.lt(2.0, p))) {
         return Err(b
             .error("p", "a probability is a share of 1, not a percentage")
             .hint("for one in two, write 0.5"));

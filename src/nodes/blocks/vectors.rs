@@ -218,7 +218,7 @@ pub fn checked_index(
     let is_bad = g.not(g.and(is_inside, g.eq(index, g.floor(index))));
     let message = format!("the index {{}} is fractional or out of range for {of}");
     let hint = "an index is a whole number, from 0 to one less than the length";
-    match (model.known(index), model.known(is_bad)) {
+    match (model.peek(index), model.peek(is_bad)) {
         (Some(known), Some(0.0)) => return Ok((g.constant(known), g.constant(0.0))),
         (Some(known), _) if model.is_unconditional() || g.literal(index).is_some() => {
             return Err(Diagnostic::plain(message.replace("{}", &brief(known))).hint(hint));
@@ -236,7 +236,7 @@ pub enum Choices {
 
 impl Choices {
     pub fn new(model: &mut dyn Diagram, g: &Graph, terms: Vec<Term>) -> Self {
-        let known: Option<Vec<f64>> = terms.iter().map(|&term| model.known(term)).collect();
+        let known: Option<Vec<f64>> = terms.iter().map(|&term| model.peek(term)).collect();
         known.map_or(Choices::Terms(terms), |data| Choices::Table(g.table(data)))
     }
 

@@ -270,8 +270,12 @@ fn switch(n: &mut Node) -> Result<()> {
         (0..cases).map(|case| (case, n.b.kind.params[3 + case].name)).rev().collect::<Vec<_>>()
     {
         if n.b.has(port) {
-            choice =
-                g.select(g.and(is_set, equal(g, &variable, &n.b.value(port))), case as f64, choice);
+            let wanted = n.b.value(port);
+            choice = g.select(
+                g.and(is_set, equal(g, &*n.b.model, &variable, &wanted)),
+                case as f64,
+                choice,
+            );
         }
     }
     n.b.set(chosen, choice);

@@ -214,7 +214,8 @@ fn blackboard_check(n: &mut Node) -> Result<()> {
     let (g, mismatch) = (n.b.g, n.b.label());
     let are_set =
         ["value_A", "value_B"].map(|port| g.lt(0.0, n.b.model.version(n.b.required(port))));
-    let matches = equal(g, &n.b.value("value_A"), &n.b.value("value_B"));
+    let [a, b] = ["value_A", "value_B"].map(|port| n.b.value(port));
+    let matches = equal(g, &*n.b.model, &a, &b);
     n.b.jump_if(g.not(g.and(g.and(are_set[0], are_set[1]), matches)), mismatch);
     mapping(n, n.ways)?;
     n.b.place(mismatch);
@@ -247,6 +248,14 @@ fn each_item(n: &mut Node) -> Result<()> {
         let target = n.b.target("queue")?;
         n.b.model.write(&target, &queue.without(g, g.constant(0.0)))?;
     } else {
+        let is_text = given.ty == Type { shape: Shape::Single, is_symbol: true };
+        if is_text && g.literal(given.terms[0]) != Some(0.0) {
+            return Err(n
+                .b
+                .error("queue", "text cannot be split while running")
+                .hint("declare this key under `variables`, as a list of symbols or as a queue"));
+        }
+        n.b.jump_if(f64::from(is_text), empty);
         let kept: Vec<_> = given.terms.iter().map(|&term| (n.b.slot(), term)).collect();
         n.b.set_all(
             kept.iter()
@@ -257,7 +266,9 @@ fn each_item(n: &mut Node) -> Result<()> {
         n.b.jump_if(g.or(is_unset, g.le(kept.len() as f64, taken)), empty);
         let item =
             Choices::Terms(kept.iter().map(|item| g.load(item.0)).collect()).at(g, g.load(taken));
-        write(n, &Value::typed(Type { shape: Shape::Single, ..given.ty }, [item]))?;
+        if !is_text {
+            write(n, &Value::typed(Type { shape: Shape::Single, ..given.ty }, [item]))?;
+        }
         n.count_up(taken);
     }
     n.b.place(go);

@@ -101,7 +101,7 @@ pub const XML: &[Kind] = &[
             Param::new("file", Role::Text),
             Param::new("main", Role::Text).optional(),
             Param::new("bind", Role::Bindings).optional(),
-            Param::new("wrap_around", Role::Text).optional(),
+            Param::flag("wrap_around"),
             Param::new("", Role::Child).optional(),
         ],
         Runs::ByItself,
@@ -118,7 +118,7 @@ root).ending(|e| e.passed_on())
         Ok(())
     })
     .ending(|_| (true, false))
-    .doc("skip", "Succeeds. As the last node that a kind bound to XML ticks, it makes that return SKIPPED."),
+    .doc("skip", "Succeeds. A kind that is bound to XML, and succeeds after it has ticked this, returns SKIPPED."),
 ];
 
 /// Ticks a node of the library, makes it idle once it has finished, and resets it on a halt.

@@ -253,7 +253,7 @@ impl Node<'_, '_> {
             (self.b.g, self.b.label(), self.b.model.slot_of(self.root(), PASSES));
         self.b.jump_if(g.not(condition), end);
         let message = format!(
-            "this {} still wakes the tree after {{}} passes, so BehaviorTree.CPP would never return from this tick",
+            "this {} still wakes the tree after {{}} passes, so BehaviorTree.CPP may never return from this tick",
             self.b.kind.name
         );
         let hint = "a node that repeats instant children yields, and a reactive parent then resets the others; `blocktree check` names them";

@@ -1,13 +1,28 @@
 //! The operators of the library's scripts that differ from ours.
 
 use crate::ir::{Graph, Term};
-use crate::nodes::{Kind, Param, Value};
+use crate::nodes::{Diagram, Kind, Param, Value};
+use crate::syntax::number::exact;
 
 /// Bitwise operators work on whole numbers of this many bits, with a sign.
 const WIDTH: i32 = 40;
 
-/// Numbers are equal within a single-precision epsilon. Values of different types never are.
-pub fn equal(g: &Graph, a: &Value, b: &Value) -> Term {
+/// Numbers are equal within a single-precision epsilon. A symbol equals a literal number that is spelt so.
+pub fn equal(g: &Graph, model: &dyn Diagram, a: &Value, b: &Value) -> Term {
+    let (text, number) = if a.ty.is_symbol { (a, b) } else { (b, a) };
+    if let ([symbol], &[number], true) =
+        (&text.terms[..], &number.terms[..], text.ty.is_symbol != number.ty.is_symbol)
+    {
+        let spellings = g.literal(number).into_iter().flat_map(|number| {
+            [exact(number), (number != 0.0).to_string()]
+                .into_iter()
+                .take(if number == 0.0 || number == 1.0 { 2 } else { 1 })
+        });
+        return spellings
+            .map(|spelling| model.symbol(&spelling))
+            .filter(|&own| own != 0.0)
+            .fold(g.constant(0.0), |any, own| g.or(any, g.eq(*symbol, own)));
+    }
     let close = a
         .terms
         .iter()
@@ -17,7 +32,8 @@ pub fn equal(g: &Graph, a: &Value, b: &Value) -> Term {
 }
 
 pub static EQUAL: Kind = Kind::block("==", &[Param::input("a"), Param::input("b")], |b| {
-    Ok(Value::float(equal(b.g, &b.value("a"), &b.value("b"))))
+    let sides = [b.value("a"), b.value("b")];
+    Ok(Value::float(equal(b.g, &*b.model, &sides[0], &sides[1])))
 });
 
 /// `sum * (a + b) + both * (a & b)`, which with the right weights is and, or, and exclusive or.

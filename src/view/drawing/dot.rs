@@ -12,11 +12,7 @@ fn quoted(text: &str) -> String {
 
 fn node(card: &Card) -> String {
     let badges = card.badges.iter().map(|badge| format!("[{}]", badge.0));
-    let own = card
-        .lines()
-        .map(|line| line.0)
-        .chain(card.outcome.map(|outcome| outcome.name()))
-        .map(str::to_owned);
+    let own = card.lines().map(|line| line.0).map(str::to_owned);
     let (label, (fill, edge)) = (badges.chain(own).collect::<Vec<_>>().join("\n"), card.colours());
     let style = if matches!(card.look, Look::Condition | Look::Variable | Look::State) {
         "filled,rounded"

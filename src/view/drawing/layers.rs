@@ -149,12 +149,17 @@ fn route(sketch: &Sketch, stops: &mut Vec<Stop>) -> Result<Vec<Vec<usize>>> {
 fn inlets(sketch: &Sketch, stops: &[Stop], routes: &[Vec<usize>]) -> Vec<f64> {
     let arrival = |(at, route): (usize, &Vec<usize>)| {
         let wire = &sketch.wires[at];
-        let last = if stops[wire.from].layer < stops[wire.to].layer {
-            route.last()
-        } else {
-            route.first()
-        };
-        (wire.to, stops[*last.unwrap_or(&wire.from)].y, at)
+        // Feedback comes last, and its turns nest.
+        let is_forward = stops[wire.from].layer < stops[wire.to].layer;
+        (
+            wire.to,
+            if is_forward {
+                stops[*route.last().unwrap_or(&wire.from)].y
+            } else {
+                1e9 - stops[route[0]].y
+            },
+            at,
+        )
     };
     let (mut arrivals, mut heights): (Vec<_>, _) =
         (routes.iter().enumerate().map(arrival).collect(), vec![0.0; routes.len()]);
@@ -173,7 +178,7 @@ fn bend(from: Point, to: Point, ways: [f64; 2]) -> [Point; 3] {
     let reach = if ways[0] == ways[1] {
         (to.0 - from.0).abs() / 2.0
     } else {
-        (20.0 + (to.1 - from.1).abs() / 6.0).min(0.7 * COLUMN_GAP)
+        (14.0 + (to.1 - from.1).abs() / 3.0).min(0.7 * COLUMN_GAP)
     };
     [(from.0 + ways[0] * reach, from.1), (to.0 - ways[1] * reach, to.1), to]
 }

@@ -25,7 +25,7 @@ const HEADING: f64 = 34.0;
 pub struct Drawing {
     title: String,
     sketches: Vec<Sketch>,
-    has_statuses: bool,
+    legend: &'static [Outcome],
 }
 
 impl Drawing {
@@ -38,7 +38,11 @@ impl Drawing {
         let sketches = model.design.levels().flat_map(of_owner);
         let sketches: Vec<_> = sketches.filter(|sketch| !sketch.cards.is_empty()).collect();
         let has_statuses = run.is_some() && sketches.iter().any(|sketch| sketch.is_tree);
-        Self { title: title.to_owned(), sketches, has_statuses }
+        Self {
+            title: title.to_owned(),
+            sketches,
+            legend: if has_statuses { Outcome::possible(model.design.has_xml) } else { &[] },
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,8 +53,8 @@ impl Drawing {
         let mut whole = Scene::default();
         whole.add(Shape::text(&self.title, (0.0, 10.0), 22.0, INK).left());
         let mut top = HEADING;
-        if self.has_statuses {
-            for (at, outcome) in Outcome::ALL.into_iter().enumerate() {
+        if !self.legend.is_empty() {
+            for (at, &outcome) in self.legend.iter().enumerate() {
                 let (x, colour) = (at as f64 * 100.0, style::outcome(outcome));
                 whole.add(Shape::Box {
                     at: [x, top, 14.0, 14.0],

@@ -5,9 +5,10 @@ use rustc_hash::FxHashMap;
 
 use super::cards::{Card, Look};
 use crate::ir::Level;
-use crate::model::design::{Form, Purpose, UnitId, owner_index};
+use crate::model::design::{Form, Purpose, Unit, UnitId, owner_index};
 use crate::model::outline::{Nature, Outliner};
-use crate::model::{Column, Lane, Seen};
+use crate::model::read::ast::Key;
+use crate::model::{Column, Lane, Outcome, Seen};
 use crate::nodes::NodeId;
 use crate::sim::{Compiled, Run};
 
@@ -91,7 +92,10 @@ impl Sketcher<'_> {
             _ => Look::Control,
         };
         let outcome = self.run().and_then(|run| run.outcome(lane.latest, 0, self.seen().period));
-        let value = self.value(&lane.value).filter(|_| outcome.is_some());
+        let value = outcome.map(|outcome| match self.value(&lane.value) {
+            Some(value) if matches!(outcome, Outcome::Success | Outcome::Failure) => value,
+            _ => outcome.name().to_owned(),
+        });
         Card { look, title, detail, value, outcome, ..Card::default() }
     }
 
@@ -184,15 +188,24 @@ impl Sketcher<'_> {
             }
         });
         let is_drawn = |&other: &UnitId| {
-            !matches!(design.unit(other).purpose, Purpose::Param | Purpose::Setting(_))
+            let Unit { purpose, name, .. } = design.unit(other);
+            !matches!(purpose, Purpose::Param | Purpose::Setting(_))
+                && !name.text.contains(Key::SEPARATOR)
         };
         let written = targets
             .iter()
             .flat_map(|&target| design.written_units(target))
             .map(|other| design.unit(other).root);
-        let written: IndexSet<_> = written.filter(|&other| other != unit).collect();
+        let written: IndexSet<_> =
+            written.filter(|&other| other != unit && is_drawn(&other)).collect();
         let is_tree = design.unit(unit).purpose == Purpose::Tree;
-        [read.filter(is_drawn).filter(|&other| !(is_tree && other == unit)).collect(), written]
+        // What a tree keeps for itself is no feedback through the plant.
+        let is_own = |other: &UnitId| {
+            is_tree
+                && (*other == unit
+                    || (written.contains(other) && design.unit(*other).purpose != Purpose::Signal))
+        };
+        [read.filter(|other| is_drawn(other) && !is_own(other)).collect(), written]
     }
 
     fn signal_card(&self, id: UnitId, columns: Option<&[Column]>) -> Card {

@@ -88,8 +88,8 @@ impl Tidy<'_> {
         self.sketch.wires.iter().for_each(|wire| self.x[wire.to] += self.x[wire.from]);
     }
 
-    /// The top of each card's box. Siblings share theirs, and so do all cards of one depth.
-    fn place_down(&self) -> Vec<f64> {
+    /// The top and the bottom of each card's row, which all cards of one depth share.
+    fn place_down(&self) -> (Vec<f64>, Vec<f64>) {
         let (cards, mut depths) = (&self.sketch.cards, vec![0; self.x.len()]);
         let mut rows = vec![(cards[0].badges_height(), cards[0].height())];
         for wire in &self.sketch.wires {
@@ -105,10 +105,10 @@ impl Tidy<'_> {
             .iter()
             .map(|(above, height)| {
                 bottom += DROP + above + height;
-                bottom - height
+                (bottom - height, bottom)
             })
             .collect();
-        depths.into_iter().map(|depth| tops[depth]).collect()
+        depths.into_iter().map(|depth| tops[depth]).unzip()
     }
 
     fn lanes_height(&self, machine: usize) -> f64 {
@@ -198,7 +198,7 @@ pub fn scene(sketch: &Sketch) -> Scene {
         all.sort_by_key(|one| one.from.map_or(usize::MAX, |from| from.abs_diff(one.to)))
     });
     tidy.place_across();
-    let (tops, mut scene) = (tidy.place_down(), Scene::default());
+    let ((tops, bottoms), mut scene) = (tidy.place_down(), Scene::default());
     for (card, children) in
         tidy.children.iter().enumerate().filter(|(_, children)| !children.is_empty())
     {
@@ -224,10 +224,11 @@ pub fn scene(sketch: &Sketch) -> Scene {
             tops[wire.from] + sketch.cards[wire.from].height(),
             tops[wire.to] - child.badges_height(),
         );
+        let turn = bottoms[wire.from] + DROP / 2.0;
         let (colour, width) =
             child.outcome.map_or((tint(MUTED, 0.7), 1.3), |outcome| (style::outcome(outcome), 2.6));
         scene.add(Shape::polyline(
-            [(from, bottom), (from, bottom + DROP / 2.0), (to, bottom + DROP / 2.0), (to, top)],
+            [(from, bottom), (from, turn), (to, turn), (to, top)],
             colour,
             width,
         ));

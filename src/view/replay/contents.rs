@@ -9,7 +9,7 @@ use crate::ir::{Level, Slot, Wall};
 use crate::model::design::{Purpose, owner_index};
 use crate::model::outline::Nature;
 use crate::model::read::ast::{Key, Plot};
-use crate::model::{Column, Lane, ShownId};
+use crate::model::{Column, Lane, Outcome, ShownId};
 use crate::sim::Compiled;
 use crate::view::drawing::live_diagram;
 use crate::view::world::sample;
@@ -31,6 +31,7 @@ pub struct Contents {
     pub last_row: u64,
     pub stride: u64,
     pub notices: Vec<String>,
+    statuses: Vec<&'static str>,
     symbols: Vec<String>,
     walls: Vec<Wall>,
     pub casts: Vec<Cast>,
@@ -188,7 +189,7 @@ impl Caster<'_> {
         let named = |(id, columns): &(_, Vec<Column>)| {
             let (unit, is_variable) =
                 (design.unit(*id), design.unit(*id).purpose != Purpose::Signal);
-            let name = unit.name.as_str().replace(Key::SEPARATOR, ".");
+            let name = Key::shown(unit.name.as_str());
             (is_variable || is_small || recorded.contains(id)).then(|| Named {
                 name,
                 is_variable,
@@ -254,6 +255,10 @@ impl Contents {
             stride: 1,
             notices: casts.iter().zip(model.design.levels()).filter_map(notice).collect(),
             symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
+            statuses: ["idle"]
+                .into_iter()
+                .chain(Outcome::possible(model.design.has_xml).iter().map(|outcome| outcome.name()))
+                .collect(),
             walls: model.program.walls.clone(),
             casts,
             panels,

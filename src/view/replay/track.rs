@@ -81,7 +81,9 @@ mod tests {
             |row: u64| [0.0, 7.0, 7.0, 0.5, 0.1, -1e300, 300.0][(row * row / 5 % 7) as usize];
         let sampled = |stride: usize| {
             let mut track = Track::default();
-            (0..=4000).step_by(stride).for_each(|row| drop(track.push(row, value(row))));
+            for row in (0..=4000).step_by(stride) {
+                track.push(row, value(row));
+            }
             track
         };
         assert_eq!(sampled(1).thinned(2).thinned(200).bytes, sampled(200).bytes);

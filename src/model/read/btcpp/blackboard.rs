@@ -23,7 +23,9 @@ pub struct Blackboards {
     /// From the main tree's to that of the subtree that is being read.
     pub open: Vec<Board>,
     pub used: FxHashSet<Arc<str>>,
+    pub doubts: Vec<Diagnostic>,
     pub symbols: Vec<Text>,
+    pub assigned: FxHashSet<Arc<str>>,
     /// The keys that a port or `:=` may create, and where others are assigned with `=`.
     created: FxHashSet<Arc<str>>,
     changed: IndexMap<Arc<str>, Span>,
@@ -37,7 +39,7 @@ pub fn pointer(port: &str, value: &Text) -> Option<Text> {
     let inside =
         value.as_str().trim().trim_start_matches('$').strip_prefix('{')?.strip_suffix('}')?.trim();
     Some(Text::new(if inside == "=" { port } else { inside }, value.span))
-        .filter(|key| !key.text.is_empty())
+        .filter(|key| !key.text.is_empty() && !key.text.contains('"'))
 }
 
 impl Blackboards {
@@ -73,6 +75,7 @@ impl Blackboards {
     pub fn literal(&mut self, value: &Text) -> Ast {
         let numbers: Option<Vec<_>> = value
             .as_str()
+            .trim_end_matches(';')
             .split(';')
             .map(|part| Some(Ast::new(value.span, Written::Number(number(part)?))))
             .collect();
@@ -81,6 +84,17 @@ impl Blackboards {
             Some(several) => Ast::new(value.span, Written::Vector(several)),
             None => self.symbol(value),
         }
+    }
+
+    /// The key of this name in the present subtree's own storage, whatever is remapped.
+    pub fn local(&self, name: &Text) -> Ast {
+        let prefix = self.open.last().map_or("", |board| &board.prefix);
+        let key = Key {
+            name: Text::new(&format!("{prefix}{}", name.text), name.span),
+            plain: name.text.clone(),
+            first: None,
+        };
+        Ast::new(name.span, Written::Key(key.into()))
     }
 
     /// A key that something outside scripts may write.
@@ -124,6 +138,14 @@ impl Keys for Blackboards {
         Ast::new(name.span, Written::Key(self.resolve(name).into()))
     }
 
+    fn doubt(&mut self, warning: Option<Diagnostic>) {
+        self.doubts.extend(warning);
+    }
+
+    fn text(&mut self, text: &Text) -> Ast {
+        self.literal(text)
+    }
+
     fn symbol(&mut self, text: &Text) -> Ast {
         self.symbols.push(text.clone());
         Ast::new(text.span, Written::Symbol(text.clone()))
@@ -132,9 +154,12 @@ impl Keys for Blackboards {
     fn assigned(&mut self, target: &Ast, operator: &str, value: &Text) {
         let Written::Key(key) = &target.form else { return };
         let name = key.name.text.clone();
+        self.assigned.insert(name.clone());
         if operator == ":=" || key.first.is_some() {
             self.created.insert(name.clone());
-            self.whole.entry(name.clone()).or_insert(value.as_str().trim().parse::<i64>().is_ok());
+            self.whole
+                .entry(name.clone())
+                .or_insert(key.first.is_none() && value.as_str().trim().parse::<i64>().is_ok());
         } else {
             self.changed.entry(name.clone()).or_insert(target.span);
         }

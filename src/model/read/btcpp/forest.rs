@@ -47,9 +47,8 @@ impl Forest {
         named_at: Option<Span>,
         sources: &mut Sources,
     ) -> Result<()> {
-        let (identity, placed) = (path.canonicalize().unwrap_or(path.to_owned()), |error| {
-            Diagnostic { span: named_at, ..error }
-        });
+        let placed = |error| Diagnostic { span: named_at, ..error };
+        let (identity, text) = text::fetch(sources, path, text::LARGEST_MODEL).map_err(placed)?;
         if self.open.contains(&identity) || self.open.len() >= DEEPEST {
             return Err(placed(Diagnostic::plain(format!(
                 "{} is part of a cycle of includes, or nested over {DEEPEST} deep",
@@ -59,15 +58,15 @@ impl Forest {
         if self.read.contains(&identity) {
             return Ok(());
         }
-        let text = text::read(path, text::LARGEST_MODEL).map_err(placed)?;
-        let root = xml::parse(sources.add_file(path, &text), &text)?;
+
+        let root = xml::parse(sources.add_file(path, text.clone()), &text)?;
         if root.tag.as_str() != "root" {
             return Err(Diagnostic::error(root.tag.span, "this is no BehaviorTree.CPP file")
                 .hint("its outermost element must be `<root>`"));
         }
         let mut has_old_names = false;
         root.visit(&mut |element| {
-            let mut names = std::iter::once(&element.tag)
+            let mut names = std::iter::once(type_of(element))
                 .chain(element.attributes.iter().map(|attribute| &attribute.0));
             has_old_names |=
                 names.any(|name| OF_VERSION_3.iter().any(|old| name.as_str().starts_with(old)));

@@ -61,6 +61,7 @@ fn caption(element: &Element, name: Option<&Text>) -> Caption {
     let all: Vec<_> =
         id.map(|id| id.as_str().to_owned()).into_iter().chain(ports(element).map(port)).collect();
     Caption {
+        tag: type_of(element).as_str().to_owned(),
         name: name.map(|name| name.as_str().to_owned()),
         ports: all.join(" ").split_whitespace().collect::<Vec<_>>().join(" "),
     }
@@ -79,7 +80,7 @@ struct Translator<'r, 'a> {
     reader: &'r mut Reader<'a>,
     forest: &'r Forest,
     bindings: FxHashMap<Arc<str>, Text>,
-    wraps: bool,
+    wraps: Option<Ast>,
     boards: Blackboards,
     open_trees: Vec<&'r str>,
     is_version_3: bool,
@@ -97,8 +98,7 @@ impl Reader<'_> {
         };
         let text =
             |ast: &Ast| if let Written::Text(text) = &ast.form { Some(text.clone()) } else { None };
-        let [Some(file), main, wraps] = [0, 1, 3].map(|at| arguments[at].as_ref().and_then(text))
-        else {
+        let [Some(file), main] = [0, 1].map(|at| arguments[at].as_ref().and_then(text)) else {
             return Ok(node);
         };
         let bindings = match arguments[2].take().map(|ast| ast.form) {
@@ -108,10 +108,6 @@ impl Reader<'_> {
                 .collect(),
             _ => FxHashMap::default(),
         };
-        let wraps = wraps.map(|flag| {
-            script::number(flag.as_str())
-                .ok_or_else(|| Diagnostic::error(flag.span, "`wrap_around` is `true` or `false`"))
-        });
         let forest = Forest::load(
             &self.sources.locate(file.span, file.as_str()),
             Some(file.span),
@@ -122,7 +118,7 @@ impl Reader<'_> {
             reader: self,
             forest: &forest,
             bindings,
-            wraps: wraps.transpose()?.is_some_and(|wraps| wraps != 0.0),
+            wraps: arguments[3].take(),
             boards: Blackboards::default(),
             open_trees: Vec::new(),
             is_version_3: false,
@@ -172,6 +168,23 @@ impl<'r> Translator<'r, '_> {
             self.names.get(&name.text) == Some(&1) && !self.boards.used.contains(&name.text)
         };
         keep_names(root, &is_readable);
+        let mut known = Vec::new();
+        self.forest.trees.values().for_each(|tree| {
+            tree.root.visit(&mut |element| {
+                known.extend(
+                    [type_of(element)].into_iter().chain(element.get("name")).map(Text::as_str),
+                )
+            })
+        });
+        for (name, kind) in self.bindings.iter().filter(|(name, _)| !known.contains(&&***name)) {
+            let warning = Diagnostic::warning(
+                kind.span,
+                format!("no node in the XML has the name or tag `{name}`"),
+            );
+            self.boards.doubts.push(warning.hint(suggest(name, known.iter().copied())));
+        }
+        self.boards.doubts.drain(..).for_each(|warning| self.reader.report.add(warning));
+        self.reader.assigned_keys.extend(self.boards.assigned.drain());
         self.reader.hazards.extend(self.boards.hazards());
         self.reader.quoted.append(&mut self.boards.symbols);
         Ok(())
@@ -267,21 +280,26 @@ impl<'r> Translator<'r, '_> {
         for (name, _) in element.attributes.iter().filter(|(name, _)| {
             name.text.starts_with('_') && known().all(|known| known != name.as_str())
         }) {
-            if let Some(near) =
-                nearest(name.as_str(), known()).filter(|_| type_of(element).as_str() != "SubTree")
-            {
-                return Err(Diagnostic::error(
+            let warning = |near| {
+                Diagnostic::warning(
                     name.span,
-                    format!("`{}` is no condition", name.text),
+                    format!("`{}` is no condition, and is ignored", name.text),
                 )
-                .hint(format!("did you mean `{near}`?")));
-            }
+                .hint(format!("did you mean `{near}`?"))
+            };
+            self.boards.doubts.extend(nearest(name.as_str(), known()).map(warning));
         }
         let script = |param: &crate::nodes::Param| {
             element
                 .get(param.name)
                 .filter(|code| !code.text.trim().is_empty())
-                .map(|code| script::parse(code, &mut self.boards))
+                .map(|code| {
+                    if param.name.starts_with("_on") || param.name == "_post" {
+                        script::parse(code, &mut self.boards)
+                    } else {
+                        script::condition(code, &mut self.boards)
+                    }
+                })
                 .transpose()
         };
         let scripts = PRE_AND_POST.params.iter().map(script).collect::<Result<Vec<_>>>()?;
@@ -359,19 +377,16 @@ impl<'r> Translator<'r, '_> {
                     let [value, key] = ["value", "output_key"]
                         .map(|port| given(port).ok_or_else(|| missing(port)));
                     let (value, key) = (self.boards.port("value", value?), key?);
-                    let pair = (
-                        self.boards.port_key(&pointer("output_key", key).unwrap_or(key.clone())),
-                        value,
-                    );
+                    let key = self.named_key(kind.name, pointer("output_key", key), key);
+                    let pair = (self.boards.port_key(&key), value);
+                    self.boards.assigned(&pair.0, ":=", &Text::new("", key.span));
                     Some(Ast::new(
                         element.span,
                         Written::List(vec![Ast::new(element.span, Written::Pairs(vec![pair]))]),
                     ))
                 }
                 (Some(value), _) => Some(self.port(kind.name, param, value)?),
-                (None, "wrap_around") => {
-                    Some(Ast::new(element.span, Written::Number(f64::from(self.wraps))))
-                }
+                (None, "wrap_around") => self.wraps.clone(),
                 (None, port) if param.absent == Absent::Refused => return Err(missing(port)),
                 (None, _) => None,
             });
@@ -380,10 +395,30 @@ impl<'r> Translator<'r, '_> {
         self.assemble(element, kind, children, arguments)
     }
 
+    /// The key that a port names. In braces, the library takes the name from that key's value.
+    fn named_key(&mut self, node: &str, pointed: Option<Text>, value: &Text) -> Text {
+        if let Some(key) = &pointed {
+            let message = format!(
+                "in BehaviorTree.CPP, {node} takes the name of its key from the value of `{}`",
+                key.text
+            );
+            self.boards.doubts.push(
+                Diagnostic::warning(value.span, message)
+                    .hint("here it acts on that key itself; leave out the braces"),
+            );
+        }
+        pointed.unwrap_or(value.clone())
+    }
+
     fn port(&mut self, node: &str, param: &crate::nodes::Param, value: &Text) -> Result<Ast> {
         Ok(match (param.name, pointer(param.name, value)) {
-            _ if param.role == Role::Script => script::parse(value, &mut self.boards)?,
-            ("entry" | "key", key) => self.boards.key(key.as_ref().unwrap_or(value)),
+            _ if node == "Script" => script::parse(value, &mut self.boards)?,
+            _ if param.role == Role::Script => script::condition(value, &mut self.boards)?,
+            ("key", key) => {
+                let name = self.named_key(node, key, value);
+                self.boards.local(&name)
+            }
+            ("entry", key) => self.boards.key(key.as_ref().unwrap_or(value)),
             ("else" | "if_empty" | "return_on_mismatch", _) => {
                 let status = STATUSES.iter().find(|status| status.0 == value.as_str().trim());
                 let error = || {
@@ -392,16 +427,22 @@ impl<'r> Translator<'r, '_> {
                 };
                 Ast::new(value.span, Written::Number(status.ok_or_else(error)?.1))
             }
-            ("queue", None) if node == "LoopString" => Ast::new(
-                value.span,
-                Written::Vector(
-                    value
-                        .as_str()
-                        .split(';')
-                        .map(|item| self.boards.symbol(&Text::new(item, value.span)))
-                        .collect(),
-                ),
-            ),
+            ("queue", None)
+                if value
+                    .as_str()
+                    .split(';')
+                    .any(|item| script::number(item).is_none() && !item.is_empty()) =>
+            {
+                let items = value.as_str().split(';').filter(|item| !item.is_empty());
+                Ast::new(
+                    value.span,
+                    Written::Vector(
+                        items
+                            .map(|item| self.boards.symbol(&Text::new(item, value.span)))
+                            .collect(),
+                    ),
+                )
+            }
             _ => self.boards.port(param.name, value),
         })
     }
@@ -410,6 +451,10 @@ impl<'r> Translator<'r, '_> {
         let (forest, is_old) =
             (self.forest, self.is_version_3 && element.tag.as_str() != "SubTreePlus");
         let (name, tree) = forest.tree(id)?;
+        if let Some(child) = element.children.first() {
+            return Err(Diagnostic::error(child.tag.span, "a subtree's call has no children")
+                .hint("its nodes stand under its own `<BehaviorTree>`"));
+        }
         let is_on = |name: &str| {
             element
                 .get(name)
@@ -419,7 +464,12 @@ impl<'r> Translator<'r, '_> {
         let remaps_all =
             ["_autoremap", "__autoremap", "__shared_blackboard"].into_iter().any(is_on);
         let mut board = Board {
-            prefix: format!("{name}.{}{}", self.reader.xml_nodes, Key::SEPARATOR),
+            prefix: format!(
+                "{1}{0}{2}{0}",
+                Key::SEPARATOR,
+                as_name(element.get("name").map_or(name, Text::as_str)),
+                self.reader.xml_nodes
+            ),
             remaps_all,
             remapped: FxHashMap::default(),
         };
@@ -430,7 +480,11 @@ impl<'r> Translator<'r, '_> {
             .filter(|_| !remaps_all)
             .flat_map(|model| &model.children);
         let defaults = described.filter_map(|port| Some((port.get("name")?, port.get("default")?)));
-        for (port, value) in defaults.chain(ports(element).map(|(port, value)| (port, value))) {
+        for (port, value) in defaults.chain(
+            ports(element)
+                .filter(|_| !is_on("__shared_blackboard"))
+                .map(|(port, value)| (port, value)),
+        ) {
             let key = match pointer(port.as_str(), value).or(is_old.then(|| value.clone())) {
                 Some(outer) => self.boards.resolve(&outer),
                 None => {
@@ -464,6 +518,22 @@ impl<'r> Translator<'r, '_> {
         for (port, value) in ports(element) {
             if let Some(index) = call.position(&as_name(port.as_str())) {
                 call.give(index, self.boards.port(port.as_str(), value))?;
+            } else {
+                let unfilled =
+                    call.parameters.iter().map(|parameter| &*parameter.name).filter(|name| {
+                        ports(element).all(|(port, _)| as_name(port.as_str()) != *name)
+                    });
+                let warning = |near| {
+                    Diagnostic::warning(
+                        port.span,
+                        format!(
+                            "`{}` has no argument `{}`, so this port is ignored",
+                            kind.text, port.text
+                        ),
+                    )
+                    .hint(format!("did you mean `{near}`?"))
+                };
+                self.boards.doubts.extend(nearest(port.as_str(), unfilled).map(warning));
             }
         }
         let count = children.len();

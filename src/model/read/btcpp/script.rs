@@ -26,7 +26,10 @@ const COMPARISON: usize = 2;
 /// Where a script finds its keys.
 pub trait Keys {
     fn key(&mut self, name: &Text) -> Ast;
+    /// What is in quotes is read as a literal port is.
+    fn text(&mut self, text: &Text) -> Ast;
     fn symbol(&mut self, text: &Text) -> Ast;
+    fn doubt(&mut self, warning: Option<Diagnostic>);
     /// Told of each assignment, with its operator.
     fn assigned(&mut self, key: &Ast, operator: &str, value: &Text);
 }
@@ -95,7 +98,11 @@ impl<'a> Parser<'a> {
         let found =
             self.rest().chars().next().map_or("its end".to_owned(), |next| format!("`{next}`"));
         Diagnostic::error(self.text.part(self.at, self.at), format!("expected {what} in this script, found {found}"))
-            .hint("a script is written as in `count := count + 1; mode = 'idle'`, with an assignment only at the start of a statement")
+            .hint(match self.rest() {
+rest if rest.starts_with("and ") || rest.starts_with("or ") => "a script has `&&`, `||` and `!`",
+rest if rest.starts_with('{') => "a script names a key without braces",
+_ => "a script is written as in `count := count + 1; mode = 'idle'`, with an assignment only at the start of a statement",
+})
     }
 
     fn statement(&mut self) -> Result<Ast> {
@@ -207,12 +214,7 @@ impl<'a> Parser<'a> {
             })?;
             let inside = self.since(start + 1);
             self.at += 1;
-            return Ok(match inside.as_str().parse() {
-                Ok(number) if f64::is_finite(number) => {
-                    Ast::new(inside.span, Written::Number(number))
-                }
-                _ => self.keys.symbol(&inside),
-            });
+            return Ok(self.keys.text(&inside));
         }
         let is_number = rest.starts_with(|first: char| first.is_ascii_digit());
         let goes_on = |&(at, next): &(usize, char)| {
@@ -230,4 +232,20 @@ impl<'a> Parser<'a> {
             None => Ok(self.keys.key(&word)),
         }
     }
+}
+
+/// A script whose last value decides something.
+pub fn condition(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
+    let (script, last) = (
+        parse(text, keys)?,
+        text.as_str().trim_end_matches([';', ' ']).rsplit(';').next().unwrap_or(""),
+    );
+    let is_assignment = last
+        .split_once('=')
+        .is_some_and(|(key, value)| crate::syntax::is_name(key.trim()) && !value.starts_with('='));
+    keys.doubt(is_assignment.then(|| {
+        Diagnostic::warning(text.span, "this condition assigns to its key")
+            .hint("to compare, write `==`")
+    }));
+    Ok(script)
 }

@@ -1,0 +1,30 @@
+//! Whole commands, with their loading and their files.
+
+use std::process::Command;
+
+use super::{Side, timed};
+
+const STEPS: usize = 100_000_000;
+
+/// Its result is the length of the file that it writes.
+fn command(arguments: String) -> Side<'static> {
+    timed(STEPS, move |_| {
+        let (folder, model) = (
+            tempfile::tempdir().unwrap(),
+            concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads/spring.yaml"),
+        );
+        let (mut command, table) =
+            (Command::new(env!("CARGO_BIN_EXE_blocktree")), folder.path().join("table.csv"));
+        command.args(arguments.split(' ')).args([model, "--no-plots", "--csv"]).arg(&table);
+        assert!(command.output().unwrap().status.success());
+        table.metadata().unwrap().len() as f64
+    })
+}
+
+pub fn sweep(threads: usize) -> Side<'static> {
+    command(format!("sweep --vary stiffness=1:100:1 --seeds 100 --threads {threads}"))
+}
+
+pub fn one_run() -> Side<'static> {
+    command(format!("run --until 100000 --every {STEPS} --threads 1"))
+}

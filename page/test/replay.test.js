@@ -1,0 +1,188 @@
+// Drives pages that blocktree wrote, in headless Chromium, and holds them against the CSV files.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { after, test } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+const blocktree =
+  process.env.BLOCKTREE ?? fileURLToPath(new URL("../../target/debug/blocktree", import.meta.url));
+const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
+const browser = await chromium.launch({
+  executablePath: process.env.CHROMIUM ?? onPath.find(existsSync),
+});
+const folder = mkdtempSync(join(tmpdir(), "blocktree-"));
+const problems = [];
+after(async () => {
+  await browser.close();
+  rmSync(folder, { recursive: true });
+  assert.deepEqual(problems, []);
+});
+
+function csv(name) {
+  const [header, ...rows] = readFileSync(join(folder, name), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => line.split(","));
+  return rows.map((row) => Object.fromEntries(header.map((column, at) => [column, row[at]])));
+}
+
+async function open(model, ...flags) {
+  writeFileSync(join(folder, "m.json"), JSON.stringify(model));
+  execFileSync(blocktree, ["run", "m.json", "--html", "--no-plots", "--out", ".", ...flags], {
+    cwd: folder,
+    stdio: "pipe",
+  });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+  const address = pathToFileURL(join(folder, "m.html")).href;
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("request", (request) => {
+    if (request.url() !== address && !request.url().startsWith("data:"))
+      problems.push(request.url());
+  });
+  await page.goto(address);
+  await page.waitForSelector("body[data-ready]");
+  return page;
+}
+
+const scrub = (page, row) => page.fill("#scrub", String(row));
+const row = async (page) => Number(await page.inputValue("#scrub"));
+const node = (page, name) => page.locator(".row", { has: page.locator("b", { hasText: name }) });
+const status = (page, name) => node(page, name).getAttribute("data-status");
+const value = (page, name) => page.getAttribute(`#board [data-name="${name}"]`, "title");
+
+const thermostat = {
+  solver: { dt: 0.5, until: 200 },
+  commands: { heater: 0 },
+  signals: { temp: "integrator((5 - temp) / 100 + 0.3 * heater, initial=15)" },
+  tree: {
+    sequence: [
+      { name: "gap", adder: [19, { name: "minus", negator: "temp" }] },
+      { name: "cold", value: "temp < 19" },
+      { say: "on at {temp}" },
+      { name: "heat", action: { heater: 1 }, until: "temp > 21" },
+    ],
+  },
+  plots: [["temp"], ["heater"]],
+  expect: [{ always: "temp < 20.5" }],
+};
+
+test("values and statuses are those of the CSV", async () => {
+  const [page, rows, seen] = [await open(thermostat), csv("m.csv"), new Set()];
+  const done = rows.findIndex((one) => one.heat === "1");
+  for (const at of [0, 37, done - 1, done, done + 1, 400]) {
+    await scrub(page, at);
+    assert.match(await page.textContent("#time"), new RegExp(`^t = ${rows[at].t} `));
+    assert.equal(await value(page, "temp"), rows[at].temp);
+    for (const name of ["gap", "minus"]) {
+      assert.equal(await node(page, name).locator(".value").getAttribute("title"), rows[at][name]);
+    }
+    const heat = rows[at]["heat.running"] === "1" ? "running" : at === done ? "success" : "idle";
+    assert.equal(await status(page, "heat"), heat);
+    seen.add(heat);
+  }
+  assert.equal(seen.size, 3);
+  await scrub(page, done + 1);
+  assert.equal(await status(page, "cold"), "failure");
+});
+
+test("keys and buttons step and play", async () => {
+  const page = await open(thermostat);
+  for (const key of ["ArrowRight", "Shift+ArrowRight", "ArrowLeft"]) await page.keyboard.press(key);
+  await page.click("#forward");
+  assert.equal(await row(page), 11);
+  await page.keyboard.press("Space");
+  await page.waitForFunction(() => document.getElementById("scrub").value > 14);
+  await page.click("#play");
+  assert.equal(await page.textContent("#play"), "Play");
+  await page.keyboard.press("End");
+  assert.equal(await row(page), 400);
+});
+
+test("a node shows its source and history, and a subtree folds", async () => {
+  const page = await open(thermostat);
+  await node(page, "heat").locator(".label").click();
+  assert.match(await page.textContent("#node-source"), /temp > 21/);
+  await page.locator('#node-history [data-status="success"]').first().click();
+  assert.equal(
+    await row(page),
+    csv("m.csv").findIndex((one) => one.heat === "1"),
+  );
+  await node(page, "gap").locator(".fold").click();
+  assert.deepEqual(
+    await Promise.all(["minus", "cold"].map((name) => node(page, name).isVisible())),
+    [false, true],
+  );
+});
+
+test("a failed check is marked, and plots share their zoom and cursor", async () => {
+  const page = await open(thermostat);
+  await page.click("#marks button");
+  assert.equal(
+    await row(page),
+    csv("m.csv").findIndex((one) => one.temp >= 20.5),
+  );
+  assert.match(await page.textContent("#said"), /^t = 0: on at 15/);
+  const cursors = () =>
+    page.$$eval(".plot .cursor", (all) => all.map((one) => parseFloat(one.style.left)));
+  const [before, { x, y, width }] = [
+    await cursors(),
+    await page.locator(".area").first().boundingBox(),
+  ];
+  await page.mouse.move(x + 56, y + 30);
+  await page.mouse.down();
+  await page.mouse.move(x + 56 + (width - 70) / 2, y + 30);
+  await page.mouse.up();
+  const [first, second] = await cursors();
+  assert.equal(first, second);
+  assert.ok(Math.abs((first - 56) / (before[0] - 56) - 2) < 0.05);
+});
+
+test("users' text stays text", async () => {
+  const title = "</script><script>window.hit = 1</script><!-- <b>&amp; $& ü";
+  const page = await open({
+    title,
+    signals: { a: "'</text><i>'", b: "a == a" },
+    tree: { once: { say: title } },
+  });
+  assert.deepEqual([await page.title(), await page.textContent("h1")], [title, title]);
+  assert.equal(await page.textContent("#said"), `t = 0: ${title}`);
+  assert.equal(await page.textContent('#diagram [data-name="a"]'), "</text><i>");
+  assert.equal(await page.evaluate(() => window.hit), undefined);
+});
+
+test("a long run is thinned, but for a status that lasts one row", async () => {
+  const model = {
+    solver: { dt: 1, until: 300000 },
+    signals: { x: "t" },
+    tree: { name: "blip", value: "row == 123457" },
+  };
+  const page = await open(model, "--every", "1000");
+  assert.match(await page.textContent("#notices"), /thinned: values are kept for one row in 8/);
+  await scrub(page, 123456);
+  assert.deepEqual([await status(page, "blip"), await value(page, "x")], ["failure", "123456"]);
+  await page.click("#forward");
+  assert.deepEqual([await row(page), await status(page, "blip")], [123457, "success"]);
+});
+
+test("a click on one of 1,000 agents shows its own tree", async () => {
+  const ants = {
+    count: 1000,
+    // The last is in the middle of the ring that the others make.
+    signals: { pos: "(id < 999) * [cos(id + t), sin(id + t)]" },
+    tree: { selector: [{ name: "late", value: "row > id" }, { wait: 0 }] },
+    record: [],
+  };
+  const page = await open({ agents: { ants } });
+  assert.ok(await page.isHidden("#notices"));
+  await scrub(page, 500);
+  assert.equal(await status(page, "late"), "success");
+  const { width, height } = await page.locator("#world").boundingBox();
+  await page.click("#world", { position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 } });
+  assert.equal(await page.textContent("#tree-heading"), "Tree of ants[999]");
+  assert.equal(await status(page, "late"), "failure");
+});

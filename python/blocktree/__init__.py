@@ -1,0 +1,21 @@
+"""A simulator in which block diagrams and behavior trees are one thing."""
+
+from ._model import Model, Trace, load
+from ._native import VERSION, Error, ModelError, RunError, Snapshot
+from ._simulation import Simulation
+from ._sweep import sweep
+from ._table import Table
+
+__version__ = VERSION
+__all__ = [
+    "Error",
+    "Model",
+    "ModelError",
+    "RunError",
+    "Simulation",
+    "Snapshot",
+    "Table",
+    "Trace",
+    "load",
+    "sweep",
+]

@@ -1,0 +1,119 @@
+"""Many runs of one model, here or on a Dask cluster."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._model import Model, Options, Recipe, Source, load
+from ._table import Table
+from ._text import expression
+
+if TYPE_CHECKING:
+    import distributed
+    import pandas
+    from typing_extensions import Unpack
+
+Rows = list[list[str]]
+#: Several for each thread of a cluster, so that slow runs even out and a lost worker costs little.
+CHUNKS_PER_THREAD = 8
+FEWEST_CHUNKS = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    vary: list[tuple[str, str | list[str]]]
+    cases: tuple[list[str], Rows] | None
+    sample: int | None
+    seeds: int | None
+
+
+class Job:
+    """A sweep that travels as its recipe, and is compiled once wherever it arrives."""
+
+    def __init__(self, recipe: Recipe, plan: Plan) -> None:
+        self.recipe, self.plan = recipe, plan
+
+    def __reduce__(self) -> tuple[type["Job"], tuple[Recipe, Plan]]:
+        return Job, (self.recipe, self.plan)
+
+    @functools.cached_property
+    def native(self) -> _native.Sweep:
+        return _native.Sweep(self.recipe, self.plan)
+
+    def rows(self, start: int, stop: int) -> Rows:
+        return self.native.rows(start, stop)
+
+
+def _cases(cases: Any) -> tuple[list[str], Rows]:
+    if isinstance(cases, str | os.PathLike):
+        return _native.Sweep.read_cases(os.fspath(cases))
+    records = list(cases.to_dict("records") if hasattr(cases, "to_dict") else cases)
+    names = list(records[0]) if records else []
+    if any(set(record) != set(names) for record in records):
+        raise ValueError("every case must give the same params")
+    return names, [[expression(record[name]) for name in names] for record in records]
+
+
+def _column(cells: list[str], is_text: bool) -> NDArray[Any]:
+    try:
+        if not is_text:
+            return np.array([float(cell or "nan") for cell in cells])
+    except ValueError:
+        pass
+    return np.array(cells, dtype=object)
+
+
+def _on_cluster(client: Any, job: Job) -> Rows:
+    count, threads = job.native.count(), sum(client.nthreads().values())
+    size = -(-count // max(CHUNKS_PER_THREAD * threads, FEWEST_CHUNKS))
+    # A task, unlike scattered data, is made again if its worker dies. Dask has the threads.
+    alone = Job(dataclasses.replace(job.recipe, threads=1), job.plan)
+    shared = client.submit(functools.partial(_same, alone), pure=False)
+    parts = [
+        client.submit(Job.rows, shared, start, start + size, pure=False)
+        for start in range(0, count, size)
+    ]
+    try:
+        return [row for rows in client.gather(parts) for row in rows]
+    finally:
+        client.cancel(parts)
+
+
+def _same(job: Job) -> Job:
+    return job
+
+
+def sweep(
+    model: Model | Source,
+    vary: Mapping[str, str | Iterable[object]] | None = None,
+    *,
+    seeds: int | None = None,
+    sample: int | None = None,
+    cases: "str | os.PathLike[str] | Iterable[Mapping[str, object]] | pandas.DataFrame | None" = None,
+    client: "distributed.Client | None" = None,
+    **options: "Unpack[Options]",
+) -> Table:
+    """The table of `blocktree sweep`, with one row a run.
+
+    `vary` gives each param's values, as a list or as a range such as "0:10:0.5". With a `client` the
+    runs go to its Dask cluster, along with the files that the model reads.
+    """
+    loaded = model.changed(**options) if isinstance(model, Model) else load(model, **options)
+    varied = [
+        (name, values if isinstance(values, str) else [expression(value) for value in values])
+        for name, values in (vary or {}).items()
+    ]
+    job = Job(loaded._recipe, Plan(varied, None if cases is None else _cases(cases), sample, seeds))
+    rows = job.rows(0, job.native.count()) if client is None else _on_cluster(client, job)
+    return Table(
+        {
+            name: _column([row[at] for row in rows], is_text)
+            for at, (name, is_text) in enumerate(job.native.header())
+        }
+    )

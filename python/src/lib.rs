@@ -1,0 +1,38 @@
+//! `blocktree._native`: thin classes over the Rust library. The package's Python code makes them
+//! pleasant. Arrays cross as bytes, so nothing here depends on NumPy's version.
+
+mod model;
+mod simulation;
+mod sweep;
+mod waiting;
+
+use pyo3::create_exception;
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
+
+create_exception!(blocktree, Error, PyException, "Any error of blocktree's.");
+create_exception!(blocktree, ModelError, Error, "A model, file, name or option was refused.");
+create_exception!(blocktree, RunError, Error, "A run failed.");
+
+fn bytes<'py>(py: Python<'py>, values: &[f64]) -> PyResult<Bound<'py, PyByteArray>> {
+    PyByteArray::new_with(py, 8 * values.len(), |bytes| {
+        bytes
+            .chunks_exact_mut(8)
+            .zip(values)
+            .for_each(|(cell, value)| cell.copy_from_slice(&value.to_ne_bytes()));
+        Ok(())
+    })
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        Error, ModelError, RunError, model::Model, simulation::Simulation, simulation::Snapshot,
+        sweep::Sweep,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,75 @@
+//! A sweep, of which any range of runs can be asked for.
+
+use std::path::PathBuf;
+
+use blocktree::bindings::{Cases, Plan, Row, Sweeper, Values};
+use pyo3::prelude::*;
+
+use crate::model::Recipe;
+use crate::waiting::Raised;
+
+#[derive(FromPyObject)]
+enum Given {
+    /// As on the command line.
+    Text(String),
+    List(Vec<String>),
+}
+
+/// The fields of `blocktree._sweep.Plan`.
+#[derive(FromPyObject)]
+struct GivenPlan {
+    vary: Vec<(String, Given)>,
+    cases: Option<(Vec<String>, Vec<Row>)>,
+    sample: Option<u64>,
+    seeds: Option<u64>,
+}
+
+#[pyclass(frozen, module = "blocktree._native")]
+pub struct Sweep(Sweeper);
+
+#[pymethods]
+impl Sweep {
+    #[new]
+    fn new(py: Python, recipe: Recipe, plan: GivenPlan) -> PyResult<Self> {
+        let GivenPlan { vary, cases, sample, seeds } = plan;
+        // What a callback raises is the error of one row, not of the sweep.
+        let (origin, options) = recipe.unpack(&Raised::default());
+        let values = |(name, given)| match given {
+            Given::Text(text) => Ok((name, Values::parse(&text)?)),
+            Given::List(all) => Ok((name, Values::List(all))),
+        };
+        let prepare = || {
+            let varied = vary.into_iter().map(values).collect::<Result<_, blocktree::Error>>()?;
+            origin.sweep(
+                &options,
+                Plan {
+                    cases: cases.map(|(names, rows)| Cases { names, rows }),
+                    varied,
+                    sample,
+                    seeds,
+                },
+            )
+        };
+        py.detach(prepare).map(Self).map_err(|error| Raised::default().exception(error))
+    }
+
+    #[staticmethod]
+    fn read_cases(path: PathBuf) -> PyResult<(Vec<String>, Vec<Row>)> {
+        Cases::read(&path)
+            .map(|cases| (cases.names, cases.rows))
+            .map_err(|error| Raised::default().exception(error))
+    }
+
+    fn count(&self) -> u64 {
+        self.0.count()
+    }
+
+    fn header(&self) -> Vec<(String, bool)> {
+        self.0.header()
+    }
+
+    fn rows(&self, py: Python, start: u64, stop: u64) -> PyResult<Vec<Row>> {
+        let stop = stop.min(self.0.count());
+        Raised::default().wait_for(py, &self.0.interrupt, || self.0.rows(start.min(stop)..stop))
+    }
+}

@@ -1,0 +1,73 @@
+//! `blocktree new`: the example models, for those who have only the program.
+
+use std::path::PathBuf;
+
+use super::{Status, tell};
+use crate::diagnostic::Diagnostic;
+use crate::sim::Error;
+use crate::trace::Output;
+
+/// Its name, its text, and the files that it reads.
+type Example = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
+
+macro_rules! example {
+    ($folder:literal, $name:literal $(, $file:literal)*) => {
+        ($name, include_str!(concat!("../../models/", $folder, $name, ".yaml")), &[$(($file, include_str!(concat!("../../models/", $folder, $file)))),*])
+    };
+}
+
+const EXAMPLES: &[Example] = &[
+    example!("", "bouncing_ball"),
+    example!("", "cart_pole"),
+    example!("", "circle"),
+    example!("", "dc_motor"),
+    example!("", "diode"),
+    example!("", "drive_cycle", "drive_cycle.csv"),
+    example!("", "evacuation"),
+    example!("", "fire_training", "fire/kinds.yaml"),
+    example!("", "flocking"),
+    example!("", "guard"),
+    example!("", "impulses"),
+    example!("", "lanes"),
+    example!("", "lorenz"),
+    example!("", "personal_space"),
+    example!("", "resistor_network"),
+    example!("", "robertson"),
+    example!("robot/", "robot", "navigate.xml"),
+    example!("", "rts_economy"),
+    example!("", "smart_objects"),
+    example!("", "squad"),
+    example!("", "thermostat"),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The model is written as NAME.yaml
+    name: PathBuf,
+    /// The example to start from
+    #[arg(long, value_name = "EXAMPLE", default_value = "circle", value_parser = EXAMPLES.iter().map(|example| example.0).collect::<Vec<_>>())]
+    from: String,
+}
+
+pub fn main(Arguments { name, from }: &Arguments) -> Result<Status, Error> {
+    let (_, text, others) =
+        EXAMPLES.iter().find(|example| example.0 == from).expect("clap accepts no other");
+    let has_ending =
+        name.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+    let path = if has_ending { name.clone() } else { name.with_added_extension("yaml") };
+    let beside = others.iter().map(|&(file, text)| (path.with_file_name(file), text));
+    let mut files: Vec<_> = beside
+        .filter(|(path, text)| !std::fs::read(path).is_ok_and(|old| old == text.as_bytes()))
+        .collect();
+    files.push((path.clone(), text));
+    if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        return Err(Diagnostic::plain(format!("{} exists already", taken.display()))
+            .hint("choose another name or folder, or remove it")
+            .into());
+    }
+    for (path, text) in files {
+        tell(format_args!("wrote {}", Output::create(&path)?.whole(text)?.display()));
+    }
+    tell(format_args!("run it with `blocktree run {} --html`", path.display()));
+    Ok(Status::Done)
+}

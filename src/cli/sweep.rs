@@ -1,0 +1,187 @@
+//! `blocktree sweep`.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::progress::Progress;
+use super::run::stem;
+use super::{Overrides, Status, assignment, catch_interrupt, tell, warn_of};
+use crate::diagnostic::{Report, counted};
+use crate::sim::{Document, Error, Input, Options};
+use crate::sweep::{Cases, Plan, Row, Summary, Sweep, TableWriter, Values};
+use crate::syntax::number::rounded;
+use crate::trace::{Output, refuse_overwriting};
+use crate::view::overview;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A YAML or JSON file
+    model: PathBuf,
+    /// The values of a param: a list as 1,2,5 or a range as FROM:TO:STEP
+    #[arg(long, value_name = "NAME=VALUES", value_parser = assignment)]
+    vary: Vec<(String, String)>,
+    /// Draws N combinations of the varied params, in place of all; a range then needs no step
+    #[arg(long, value_name = "N")]
+    sample: Option<u64>,
+    /// A CSV file with a column for each param, and a row for each case
+    #[arg(long, value_name = "FILE")]
+    cases: Option<PathBuf>,
+    /// Runs each combination with N seeds, from the model's on
+    #[arg(long, value_name = "N")]
+    seeds: Option<u64>,
+    /// The folder for STEM.sweep.csv and STEM.sweep.png
+    #[arg(long, value_name = "FOLDER", default_value = "output")]
+    out: PathBuf,
+    /// Writes the table here instead; `-` prints it and writes no files
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Draws no picture
+    #[arg(long)]
+    no_plots: bool,
+    /// Goes on where the same sweep was stopped
+    #[arg(long)]
+    resume: bool,
+    /// Runs only the Ith of N parts, counted from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u64, u64)>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+fn shard(text: &str) -> Result<(u64, u64), &'static str> {
+    let parts =
+        text.split_once('/').and_then(|(own, all)| Some((own.parse().ok()?, all.parse().ok()?)));
+    parts
+        .filter(|&(own, all)| (1..=all).contains(&own))
+        .ok_or("write it as I/N, with I from 1 to N")
+}
+
+/// A word as a POSIX shell needs it.
+fn quoted(word: &str) -> String {
+    let is_plain =
+        word.chars().all(|character| character.is_alphanumeric() || "_-+=.,/:".contains(character));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+impl Arguments {
+    fn plan(&self) -> Result<Plan, Error> {
+        let varied = self.vary.iter().map(|(name, text)| Ok((name.clone(), Values::parse(text)?)));
+        Ok(Plan {
+            cases: self.cases.as_deref().map(Cases::read).transpose()?,
+            varied: varied.collect::<Result<_, Error>>()?,
+            sample: self.sample,
+            seeds: self.seeds,
+        })
+    }
+
+    fn runs(&self, count: u64) -> Range<u64> {
+        let (own, all) = self.shard.unwrap_or((1, 1));
+        let end_of = |part: u64| (u128::from(count) * u128::from(part) / u128::from(all)) as u64;
+        end_of(own - 1)..end_of(own)
+    }
+
+    fn beside(&self, ending: &str) -> PathBuf {
+        let part = self.shard.map_or(String::new(), |(own, all)| {
+            format!(".{own:00$}-of-{all}", all.to_string().len())
+        });
+        self.out.join(format!("{}.sweep{part}.{ending}", stem(&self.model)))
+    }
+
+    fn command_for(&self, sweep: &Sweep, options: &Options, row: &Row) -> String {
+        let (seed, params) =
+            sweep.inputs.iter().zip(row).partition::<Vec<_>, _>(|(name, _)| *name == "seed");
+        let fixed = options.params.iter().map(|(name, value)| (name, value));
+        let sets = fixed
+            .chain(params)
+            .flat_map(|(name, value)| ["--set".to_owned(), format!("{name}={value}")]);
+        let solver = options
+            .solver
+            .iter()
+            .filter(|entry| entry.0 != "seed")
+            .map(|(key, value)| (*key, value));
+        let solver = solver
+            .chain(seed.iter().map(|entry| ("seed", entry.1)))
+            .flat_map(|(key, value)| [format!("--{key}"), value.clone()]);
+        let words = std::iter::once(self.model.display().to_string()).chain(sets).chain(solver);
+        format!("blocktree run {}", words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" "))
+    }
+
+    fn report(&self, sweep: &Sweep, options: &Options, summary: &Summary) {
+        let Summary { runs, passed, failed, errors, .. } = *summary;
+        let errors =
+            if errors == 0 { String::new() } else { format!(", {errors} ended in an error") };
+        match summary.has_checks {
+            true => tell(format_args!(
+                "{passed} of {runs} passed ({}%), {failed} failed{errors}",
+                rounded(100.0 * passed as f64 / runs.max(1) as f64, 4)
+            )),
+            false => {
+                tell(format_args!("{}, with no `expect`s to pass{errors}", counted(runs, "run")))
+            }
+        }
+        if let Some(row) = &summary.first_failure {
+            tell(format_args!(
+                "to repeat the first failure:\n  {}",
+                self.command_for(sweep, options, row)
+            ));
+        }
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let (options, plan, mut report) =
+        (arguments.overrides.options(), arguments.plan()?, Report::default());
+    let document = Document::read(Input::File(&arguments.model), &options, &mut report)?
+        .unless_refused(&report)?;
+    let sweep = Sweep::new(document, &options, plan)?;
+    warn_of(&sweep.model);
+    let (path, picture) =
+        (arguments.csv.clone().unwrap_or_else(|| arguments.beside("csv")), arguments.beside("png"));
+    let inputs = [sweep.model.inputs(), arguments.cases.iter().cloned().collect()].concat();
+    [&path, &TableWriter::partial(&path), &picture]
+        .into_iter()
+        .try_for_each(|path| refuse_overwriting(path, &inputs))?;
+
+    catch_interrupt(&options.interrupt);
+    let runs = arguments.runs(sweep.count);
+    let mut table = TableWriter::open(&path, &sweep, &runs, arguments.resume)?;
+    let (first, ahead) =
+        (table.next.min(runs.end), table.ahead.keys().copied().collect::<Vec<_>>());
+    let mut done = first - runs.start + ahead.len() as u64;
+    if done > 0 {
+        tell(format_args!("resuming after {}", counted(done, "run")));
+    }
+    let mut progress = Progress::new(runs.end - runs.start);
+    let outcome = sweep.run(
+        first..runs.end,
+        |run| ahead.binary_search(&run).is_ok(),
+        |rows| {
+            done += rows.len() as u64;
+            progress.set(done);
+            table.take(rows)
+        },
+    );
+    progress.clear();
+    let prints = path == Path::new("-");
+    if let Err(error) = outcome {
+        if !prints && !error.is_closed_pipe() {
+            tell(format_args!(
+                "kept {} in {}; go on with `--resume`",
+                counted(table.summary.runs, "row"),
+                TableWriter::partial(&path).display()
+            ));
+        }
+        return Err(error);
+    }
+    let (path, summary) = table.finish()?;
+    tell(format_args!("swept in {:.3} s", progress.started.elapsed().as_secs_f64()));
+    arguments.report(&sweep, &options, &summary);
+    let title = sweep.model.design.title.clone().unwrap_or_else(|| stem(&arguments.model));
+    let png = (!arguments.no_plots && !prints && summary.runs > 0)
+        .then(|| overview(&summary, &title))
+        .flatten();
+    let also = png.map(|png| Output::create(&picture)?.whole(png?)).transpose()?;
+    let also = also.map_or(String::new(), |picture| format!(", {}", picture.display()));
+    tell(format_args!("wrote {} to {}{also}", counted(summary.runs, "row"), path.display()));
+    Ok(Status::Done)
+}

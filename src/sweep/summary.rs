@@ -1,0 +1,107 @@
+//! What is kept of a sweep's rows, for its report and its picture.
+
+use indexmap::IndexSet;
+
+use super::{Row, Sweep};
+
+/// The picture is drawn from an even sample of at most this many rows.
+const MOST_POINTS: usize = 1 << 19;
+const MOST_RESULTS: usize = 6;
+
+/// A param or a result. Text is kept as its number among the column's texts.
+pub struct Measure {
+    pub name: String,
+    cell: usize,
+    pub values: Vec<f64>,
+    pub texts: IndexSet<String>,
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub runs: u64,
+    pub passed: u64,
+    pub failed: u64,
+    pub errors: u64,
+    pub first_failure: Option<Row>,
+    pub params: Vec<Measure>,
+    /// With checks, the first is 100 for a pass and otherwise 0.
+    pub results: Vec<Measure>,
+    pub has_checks: bool,
+    /// One row in `2^doublings` is kept.
+    doublings: u32,
+    /// Decides which, since each Nth would fall into the pattern of a grid.
+    lots: Vec<u64>,
+}
+
+impl Summary {
+    pub fn new(sweep: &Sweep) -> Self {
+        let (header, outputs, inputs) = (sweep.header(), &sweep.model.outputs, sweep.inputs.len());
+        let measure = |cell: usize| Measure {
+            name: header[cell].clone(),
+            cell,
+            values: Vec::new(),
+            texts: IndexSet::new(),
+        };
+        let has_checks = !outputs.monitors.is_empty();
+        let passes =
+            has_checks.then(|| Measure { name: "passed, %".into(), ..measure(header.len() - 2) });
+        let numbers = outputs.results.iter().zip(inputs..).filter(|(column, _)| !column.is_symbol);
+        let results = passes
+            .into_iter()
+            .chain(numbers.take(MOST_RESULTS).map(|(_, cell)| measure(cell)))
+            .collect();
+        Self {
+            params: (0..inputs - 1).map(measure).collect(),
+            results,
+            has_checks,
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, row: &Row) {
+        self.runs += 1;
+        let verdict = row[row.len() - 2].as_str();
+        self.passed += u64::from(verdict == "pass");
+        self.failed += u64::from(verdict == "fail");
+        self.errors += u64::from(verdict == "error");
+        if self.first_failure.is_none() && matches!(verdict, "fail" | "error") {
+            self.first_failure = Some(row.clone());
+        }
+        let lot = self.runs.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        if lot.leading_zeros() < self.doublings {
+            return;
+        }
+        self.lots.push(lot);
+        for Measure { cell, values, texts, .. } in &mut self.params {
+            let text = &row[*cell];
+            let number =
+                text.parse().ok().filter(|number: &f64| number.is_finite() && texts.is_empty());
+            if number.is_none() && texts.is_empty() {
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = texts.insert_full(value.to_string()).0 as f64);
+            }
+            values.push(number.unwrap_or_else(|| texts.insert_full(text.clone()).0 as f64));
+        }
+        for Measure { cell, values, .. } in &mut self.results {
+            values.push(if *cell == row.len() - 2 {
+                100.0 * f64::from(verdict == "pass")
+            } else {
+                row[*cell].parse().unwrap_or(f64::NAN)
+            });
+        }
+        if self.lots.len() > MOST_POINTS {
+            self.thin();
+        }
+    }
+
+    fn thin(&mut self) {
+        self.doublings += 1;
+        let is_kept = |lot: &u64| lot.leading_zeros() >= self.doublings;
+        for measure in self.params.iter_mut().chain(&mut self.results) {
+            let mut lots = self.lots.iter();
+            measure.values.retain(|_| lots.next().is_some_and(is_kept));
+        }
+        self.lots.retain(is_kept);
+    }
+}

@@ -1,0 +1,198 @@
+//! Writes a sweep's rows in order, in such a way that a kill loses none.
+//!
+//! The table grows in `NAME.partial`, and is renamed when it is whole. A hidden `.NAME.resume` beside it
+//! holds the sweep's fingerprint, and then each row that finished ahead of its turn, after its number.
+
+use std::collections::BTreeMap;
+use std::fs::{File, OpenOptions};
+use std::io::{BufRead, BufReader, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::{Row, Summary, Sweep};
+use crate::diagnostic::Diagnostic;
+use crate::sim::Error;
+use crate::trace::Output;
+use crate::trace::csv::{cells_of, push_cells};
+
+enum Target {
+    /// A pipe or a device, which cannot be resumed.
+    Stream(Output),
+    Files {
+        table: File,
+        ahead: File,
+    },
+}
+
+pub struct TableWriter {
+    path: PathBuf,
+    target: Target,
+    /// The first run whose row is not in the table.
+    pub next: u64,
+    pub ahead: BTreeMap<u64, Row>,
+    pub summary: Summary,
+}
+
+fn sibling(path: &Path, before: &str, after: &str) -> PathBuf {
+    path.with_file_name(format!(
+        "{before}{}{after}",
+        path.file_name().unwrap_or_default().to_string_lossy()
+    ))
+}
+
+/// The lines of a file with their ends. One that a kill has cut short is left out.
+fn whole_lines(path: &Path) -> impl Iterator<Item = String> + use<> {
+    let mut reader = File::open(path).ok().map(BufReader::new);
+    std::iter::from_fn(move || {
+        let mut line = String::new();
+        reader.as_mut()?.read_line(&mut line).ok()?;
+        line.ends_with('\n').then_some(line)
+    })
+}
+
+impl TableWriter {
+    pub fn partial(path: &Path) -> PathBuf {
+        sibling(path, "", ".partial")
+    }
+
+    pub fn open(
+        path: &Path,
+        sweep: &Sweep,
+        runs: &Range<u64>,
+        resumes: bool,
+    ) -> Result<Self, Error> {
+        let (mut header, mut writer) = (
+            Vec::new(),
+            Self {
+                path: path.to_owned(),
+                target: Target::Stream(Output::standard()),
+                next: runs.start,
+                ahead: BTreeMap::new(),
+                summary: Summary::new(sweep),
+            },
+        );
+        push_cells(&mut header, &sweep.header());
+        if path == Path::new("-") || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            if resumes {
+                return Err(Diagnostic::plain("only a file can be resumed")
+                    .hint("leave out `--csv -`")
+                    .into());
+            }
+            return Ok(Self {
+                target: Target::Stream(Output::create(path)?.holding(header)),
+                ..writer
+            });
+        }
+        let (partial, journal) = (Self::partial(path), sibling(path, ".", ".resume"));
+        let mut kept = format!("{:016x} {runs:?}\n", sweep.fingerprint());
+        let earlier =
+            [partial.as_path(), path].into_iter().find(|earlier| resumes && earlier.exists());
+        let length = earlier.map_or(Ok(0), |earlier| {
+            writer.take_over(earlier, &journal, &mut kept, sweep.header().len())
+        })?;
+        // The old table goes first, so that it is never taken for a part of this sweep.
+        let open_table = || {
+            std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+            earlier.into_iter().try_for_each(|earlier| std::fs::rename(earlier, &partial))?;
+            let mut table = OpenOptions::new().create(true).append(true).open(&partial)?;
+            table
+                .try_lock()
+                .map_err(|_| std::io::Error::other("another sweep is writing it"))
+                .or_else(|error| if cfg!(unix) { Err(error) } else { Ok(()) })?;
+            table.set_len(length)?;
+            table.write_all(if length == 0 { &header } else { &[] }).map(|()| table)
+        };
+        let table = open_table().map_err(|error| Error::writing(path, &error))?;
+        Output::create(&journal)?.whole(kept)?;
+        let ahead = OpenOptions::new()
+            .append(true)
+            .open(&journal)
+            .map_err(|error| Error::writing(&journal, &error))?;
+        writer.target = Target::Files { table, ahead };
+        writer.take(Vec::new()).map(|()| writer)
+    }
+
+    /// Reads what an earlier try has left, and returns the length of the table's whole lines.
+    fn take_over(
+        &mut self,
+        table: &Path,
+        journal: &Path,
+        kept: &mut String,
+        width: usize,
+    ) -> Result<u64, Error> {
+        let mut lines = whole_lines(journal);
+        if lines.next().as_ref() != Some(kept) {
+            let message = format!(
+                "cannot resume {}: the model, a file that it reads or the sweep's flags have changed",
+                table.display()
+            );
+            return Err(Diagnostic::plain(message)
+                .hint("put them back, or leave out `--resume` to start afresh")
+                .into());
+        }
+        let mut rows = whole_lines(table);
+        let mut length = rows.next().map_or(0, |header| header.len());
+        for (line, row) in
+            rows.map(|line| (line.len(), cells_of(&line))).take_while(|(_, row)| row.len() == width)
+        {
+            self.summary.add(&row);
+            (self.next, length) = (self.next + 1, length + line);
+        }
+        for line in lines {
+            let ahead = line
+                .split_once(',')
+                .and_then(|(run, row)| Some((run.parse().ok()?, cells_of(row))));
+            if let Some((run, row)) =
+                ahead.filter(|(run, row)| *run >= self.next && row.len() == width)
+            {
+                self.ahead.insert(run, row);
+                *kept += &line;
+            }
+        }
+        Ok(length as u64)
+    }
+
+    pub fn take(&mut self, rows: Vec<(u64, Row)>) -> Result<(), Error> {
+        let (mut in_turn, mut early, new) =
+            (Vec::new(), Vec::new(), rows.iter().map(|row| row.0).collect::<Vec<_>>());
+        self.ahead.extend(rows);
+        while let Some(row) = self.ahead.remove(&self.next) {
+            push_cells(&mut in_turn, &row);
+            self.summary.add(&row);
+            self.next += 1;
+        }
+        match &mut self.target {
+            Target::Stream(output) => {
+                output.buffer.extend(in_turn);
+                output.flush()
+            }
+            Target::Files { table, ahead } => {
+                for (run, row) in new.iter().filter_map(|run| self.ahead.get_key_value(run)) {
+                    early.extend(format!("{run},").bytes());
+                    push_cells(&mut early, row);
+                }
+                table
+                    .write_all(&in_turn)
+                    .and_then(|()| ahead.write_all(&early))
+                    .map_err(|error| Error::writing(&self.path, &error))
+            }
+        }
+    }
+
+    /// Puts the table in place. The fingerprint stays, so that resuming it again does nothing.
+    pub fn finish(self) -> Result<(PathBuf, Summary), Error> {
+        let Target::Files { ahead, .. } = self.target else {
+            return Ok((
+                if self.path == Path::new("-") { Output::standard().path } else { self.path },
+                self.summary,
+            ));
+        };
+        let head =
+            whole_lines(&sibling(&self.path, ".", ".resume")).next().map_or(0, |line| line.len());
+        let outcome = std::fs::rename(Self::partial(&self.path), &self.path)
+            .and_then(|()| ahead.set_len(head as u64));
+        outcome
+            .map_err(|error| Error::writing(&self.path, &error))
+            .map(|()| (self.path, self.summary))
+    }
+}

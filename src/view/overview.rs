@@ -1,0 +1,277 @@
+//! The picture of a sweep: for each result, curves, a heat map or histograms, as its params fit.
+
+use std::collections::BTreeMap;
+
+use plotters::prelude::*;
+
+use super::axes::{Area, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
+use super::canvas::units;
+use super::figure::{TITLE_HEIGHT, titled_png};
+use super::style::{self, LINE_WIDTH};
+use crate::sim::Error;
+use crate::sweep::{Measure, Summary};
+use crate::syntax::number::rounded;
+
+const PANEL: Point = (760.0, 500.0);
+/// A param with this few values gets a colour for each.
+const FEW: usize = 5;
+/// A param with more values than this is put into bins.
+const MOST_LEVELS: usize = 200;
+const BINS: usize = 30;
+/// From dark to light, so that it reads in grey too.
+const RAMP: [[f64; 3]; 5] = [
+    [52.0, 20.0, 92.0],
+    [52.0, 88.0, 150.0],
+    [30.0, 148.0, 140.0],
+    [112.0, 200.0, 90.0],
+    [250.0, 228.0, 60.0],
+];
+
+/// A param's values, and for each run the number of its own.
+struct Levels<'a> {
+    param: Option<&'a Measure>,
+    middles: Vec<f64>,
+    of_run: Vec<usize>,
+}
+
+fn bin(Extent(low, high): Extent, count: usize, value: f64) -> usize {
+    (((value - low) / (high - low) * count as f64) as usize).min(count - 1)
+}
+
+impl<'a> Levels<'a> {
+    fn of(param: &'a Measure) -> Self {
+        let mut middles = param.values.clone();
+        middles.sort_by(f64::total_cmp);
+        middles.dedup();
+        let extent = Extent::of(middles.iter().copied());
+        let mut of_run: Vec<_> = param
+            .values
+            .iter()
+            .map(|value| middles.partition_point(|middle| middle < value))
+            .collect();
+        if middles.len() > MOST_LEVELS {
+            middles = (0..BINS)
+                .map(|at| extent.0 + extent.width() * (at as f64 + 0.5) / BINS as f64)
+                .collect();
+            of_run = param.values.iter().map(|&value| bin(extent, BINS, value)).collect();
+        }
+        Self { param: Some(param), middles, of_run }
+    }
+
+    fn single(runs: usize) -> Self {
+        Self { param: None, middles: vec![0.0], of_run: vec![0; runs] }
+    }
+
+    fn is_text(&self) -> bool {
+        self.param.is_some_and(|param| !param.texts.is_empty())
+    }
+
+    fn name(&self) -> String {
+        let name = self.param.map_or("", |param| &param.name);
+        if self.is_text() { format!("{name}, by its place in the list") } else { name.to_owned() }
+    }
+
+    fn legend(&self) -> Vec<(String, RGBColor)> {
+        let Some(param) = self.param else { return Vec::new() };
+        let text = |middle: f64| {
+            param.texts.get_index(middle as usize).cloned().unwrap_or_else(|| rounded(middle, 4))
+        };
+        self.middles
+            .iter()
+            .enumerate()
+            .map(|(at, &middle)| (format!("{} = {}", param.name, text(middle)), style::series(at)))
+            .collect()
+    }
+
+    /// The bounds of the cells around its values.
+    fn edges(&self) -> Vec<f64> {
+        let (all, last) = (&self.middles, self.middles.len() - 1);
+        let inner = all.windows(2).map(|pair| pair[0].midpoint(pair[1]));
+        [1.5 * all[0] - 0.5 * all[1]]
+            .into_iter()
+            .chain(inner)
+            .chain([1.5 * all[last] - 0.5 * all[last - 1]])
+            .collect()
+    }
+}
+
+/// The finite values of a result, for each pair of levels.
+fn cells(result: &Measure, [a, b]: [&Levels; 2]) -> BTreeMap<(usize, usize), Vec<f64>> {
+    let mut cells = BTreeMap::<_, Vec<_>>::new();
+    for (run, &value) in result.values.iter().enumerate().filter(|(_, value)| value.abs() < 1e150) {
+        cells.entry((a.of_run[run], b.of_run[run])).or_default().push(value);
+    }
+    cells
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+fn frame<'a>(
+    title: Option<&'a str>,
+    legend: Vec<(String, RGBColor)>,
+    [x, y]: [Extent; 2],
+    [x_label, y_label]: [&'a str; 2],
+) -> Frame<'a> {
+    Frame {
+        title,
+        legend,
+        x,
+        y,
+        x_label,
+        y_label: Some(y_label),
+        has_equal_scales: false,
+        left_margin: LEFT_MARGIN,
+    }
+}
+
+/// The mean of each point's runs, in a band from their least to their greatest.
+fn curves(
+    area: &Area,
+    result: &Measure,
+    across: &Levels,
+    family: &Levels,
+    has_band: bool,
+) -> Drawn {
+    let mut lines = vec![Vec::new(); family.middles.len()];
+    for ((line, at), values) in cells(result, [family, across]) {
+        lines[line].push((
+            across.middles[at],
+            mean(&values),
+            Extent::of(if has_band { values } else { vec![0.0, 100.0] }),
+        ));
+    }
+    let y =
+        Extent::of(lines.iter().flatten().flat_map(|point| [point.2.0, point.2.1])).padded(0.06);
+    let x = Extent::of(across.middles.iter().copied()).padded(0.03);
+    let mut chart =
+        frame(None, family.legend(), [x, y], [&across.name(), &result.name]).draw(area)?;
+    for (line, colour) in lines.iter().zip((0..).map(style::series)) {
+        let band = line
+            .iter()
+            .map(|point| (point.0, point.2.0))
+            .chain(line.iter().rev().map(|point| (point.0, point.2.1)));
+        chart.draw_series(
+            has_band.then(|| Polygon::new(band.collect::<Vec<_>>(), colour.mix(0.18))),
+        )?;
+        let means: Vec<_> = line.iter().map(|point| (point.0, point.1)).collect();
+        polyline(&mut chart, &means, stroke(colour, LINE_WIDTH))?;
+        chart.draw_series(
+            means
+                .iter()
+                .filter(|_| means.len() <= 50)
+                .map(|&point| Circle::new(point, units(4.0), colour.filled())),
+        )?;
+    }
+    Ok(())
+}
+
+fn heat(share: f64) -> RGBColor {
+    let place = share.clamp(0.0, 1.0) * (RAMP.len() - 1) as f64;
+    let below = (place as usize).min(RAMP.len() - 2);
+    let [r, g, b] = [0, 1, 2].map(|channel| {
+        (RAMP[below][channel]
+            + (RAMP[below + 1][channel] - RAMP[below][channel]) * (place - below as f64))
+            as u8
+    });
+    RGBColor(r, g, b)
+}
+
+fn heat_map(area: &Area, result: &Measure, across: &Levels, up: &Levels) -> Drawn {
+    let means: Vec<_> = cells(result, [across, up])
+        .into_iter()
+        .map(|(cell, values)| (cell, mean(&values)))
+        .collect();
+    let (range, xs, ys) =
+        (Extent::of(means.iter().map(|cell| cell.1)).padded(0.0), across.edges(), up.edges());
+    let legend = [0.0, 0.25, 0.5, 0.75, 1.0]
+        .map(|share| (rounded(range.0 + share * range.width(), 3), heat(share)));
+    let extents = [&xs, &ys].map(|edges| Extent::of(edges.iter().copied()).padded(0.0));
+    let mut chart = frame(Some(&result.name), legend.into(), extents, [&across.name(), &up.name()])
+        .draw(area)?;
+    for ((x, y), value) in means {
+        let (corners, colour) =
+            ([(xs[x], ys[y]), (xs[x + 1], ys[y + 1])], heat((value - range.0) / range.width()));
+        // The edge hides the seam between two cells.
+        chart.draw_series(
+            [colour.filled(), stroke(colour, 1.0)].map(|style| Rectangle::new(corners, style)),
+        )?;
+    }
+    Ok(())
+}
+
+fn histograms(area: &Area, result: &Measure, family: &Levels) -> Drawn {
+    let cells = cells(result, [family, family]);
+    let mut range = Extent::of(cells.values().flatten().copied());
+    let mut bins = ((result.values.len() / family.middles.len()).isqrt()).clamp(5, 50);
+    if range.width() <= 100.0 && cells.values().flatten().all(|value| value.fract() == 0.0) {
+        (range, bins) = (Extent(range.0 - 0.5, range.1 + 0.5), range.width() as usize + 1);
+    }
+    let (range, mut counts) = (range.padded(0.0), vec![vec![0.0; bins]; family.middles.len()]);
+    cells.iter().for_each(|(cell, values)| {
+        values.iter().for_each(|&value| counts[cell.0][bin(range, bins, value)] += 1.0)
+    });
+    let top =
+        Extent(0.0, 1.06 * counts.iter().flatten().fold(1.0, |most, &count| f64::max(most, count)));
+    let mut chart = frame(None, family.legend(), [range.padded(0.03), top], [&result.name, "runs"])
+        .draw(area)?;
+    let edge = |at: usize| range.0 + range.width() * at as f64 / bins as f64;
+    for (counts, colour) in counts.iter().zip((0..).map(style::series)) {
+        let tops = counts
+            .iter()
+            .enumerate()
+            .flat_map(|(at, &count)| [(edge(at), count), (edge(at + 1), count)]);
+        let outline: Vec<_> =
+            [(range.0, 0.0)].into_iter().chain(tops).chain([(range.1, 0.0)]).collect();
+        chart.draw_series([Polygon::new(outline.clone(), colour.mix(0.25))])?;
+        polyline(&mut chart, &outline, stroke(colour, 2.0))?;
+    }
+    Ok(())
+}
+
+/// `None` if the model has no checks and no results that are numbers.
+pub fn overview(summary: &Summary, title: &str) -> Option<Result<Vec<u8>, Error>> {
+    let runs = summary.results.first()?.values.len();
+    let mut varied: Vec<_> =
+        summary.params.iter().map(Levels::of).filter(|levels| levels.middles.len() > 1).collect();
+    varied.sort_by_key(|levels| (levels.is_text(), std::cmp::Reverse(levels.middles.len())));
+    let pooled: Vec<_> = varied.iter().skip(2).map(Levels::name).collect();
+    let title = if pooled.is_empty() {
+        title.to_owned()
+    } else {
+        format!("{title}, over all {}", pooled.join(", "))
+    };
+    let (single, is_rate) = (Levels::single(runs), |at: usize| summary.has_checks && at == 0);
+    let shown: Vec<_> = summary
+        .results
+        .iter()
+        .enumerate()
+        .filter(|&(at, _)| !(is_rate(at) && varied.is_empty() && summary.results.len() > 1))
+        .collect();
+    let draw = |area: &Area, at: usize, result: &Measure| match &varied[..] {
+        [] => histograms(area, result, &single),
+        [only] if only.middles.len() <= FEW && runs >= 20 * only.middles.len() && !is_rate(at) => {
+            histograms(area, result, only)
+        }
+        [only] => curves(area, result, only, &single, !is_rate(at)),
+        [across, family, ..] if family.middles.len() <= FEW => {
+            curves(area, result, across, family, !is_rate(at))
+        }
+        [across, up, ..] => heat_map(area, result, across, up),
+    };
+    let columns = shown.len().min(2);
+    let size = (
+        PANEL.0 * columns as f64,
+        TITLE_HEIGHT + PANEL.1 * shown.len().div_ceil(columns) as f64 + 10.0,
+    );
+    Some(titled_png(&title, size, |root| {
+        shown.iter().enumerate().try_for_each(|(place, &(at, result))| {
+            let corner = (
+                units(PANEL.0 * (place % columns) as f64),
+                units(TITLE_HEIGHT + PANEL.1 * (place / columns) as f64),
+            );
+            draw(&root.clone().shrink(corner, (units(PANEL.0), units(PANEL.1))), at, result)
+        })
+    }))
+}

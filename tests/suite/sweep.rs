@@ -1,0 +1,197 @@
+//! `blocktree sweep`.
+
+use std::process::Stdio;
+
+use crate::support::{Folder, project};
+
+const DECAY: &str = "
+solver: {until: 1}
+params: {rate: 1, start: 1}
+signals: {x: 'integrator(-rate * x, initial=start)'}
+results: {end: x}
+expect: [{finally: x < 0.5}]
+";
+
+fn rows(csv: &str) -> Vec<Vec<String>> {
+    let reader = csv::Reader::from_reader(csv.as_bytes()).into_records();
+    reader.map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect()
+}
+
+#[test]
+fn rows_come_in_order_and_follow_the_closed_form() {
+    let said = Folder::with_model(DECAY)
+        .call("sweep m.yaml --vary rate=0:0.3:0.1 --vary start=0.6,2 --seeds 2 --csv -");
+    let said = said.is(
+        0,
+        &[
+            "rate,start,seed,end,expect,error\n",
+            "4 of 16 passed (25%)",
+            "blocktree run m.yaml --set rate=0 --set start=0.6 --seed 0\n",
+        ],
+    );
+    for (at, row) in rows(&said.out).iter().enumerate() {
+        assert_eq!(
+            row[..3],
+            [["0", "0.1", "0.2", "0.3"][at / 4], ["0.6", "2"][at / 2 % 2], ["0", "1"][at % 2]]
+        );
+        let [rate, start, end] = [0, 1, 3].map(|cell| row[cell].parse::<f64>().unwrap());
+        assert!((end - start * f64::exp(-rate)).abs() < 1e-10 && (row[4] == "pass") == (end < 0.5));
+    }
+}
+
+/// Its params set a length, a delay, an order, a duration, a loop's gain and an agent's draw.
+const AWKWARD: &str = "
+solver: {dt: 0.1, until: 3}
+params: {n: 2, lag: 0.1, a: 1, pause: 1, gain: 0.5}
+variables: {laps: 0}
+signals:
+  y: sum(fill(1, n)) * transfer_function(delay(noise(), time=lag), [1], [a, 1, 1])
+  z: gain * z + y
+agents: {ants: {count: n, params: {k: 1, own: 'random(0, k)'}, signals: {p: integrator(own)}}}
+tree: {sequence: [{wait: pause}, {set: {laps: laps + 1}}]}
+record: [all]
+results: {all: z + laps + sum(ants.p)}
+";
+
+#[test]
+fn each_row_is_what_run_gives_whatever_is_compiled_in() {
+    let folder =
+        Folder::with_model(&AWKWARD.replace("record: [all]", "record: [z + laps + sum(ants.p)]"));
+    let flags = "--vary n=1,3,2.5 --vary lag=0.1,0.3 --vary a=0,2 --vary pause=0.5,-1,0.2 --vary gain=0.5,1,-2 --vary ants.k=1,pi --sample 60";
+    let table =
+        folder.call(&format!("sweep m.yaml {flags} --seeds 2 --csv - --threads 1")).is(0, &[]).out;
+    assert_eq!(
+        table,
+        folder
+            .call(&format!(
+                "sweep m.yaml {flags} --seeds 2 --csv - --threads 3 --engine interpreter"
+            ))
+            .out
+    );
+    let rows = rows(&table);
+    assert!(
+        rows.iter().any(|row| row[9].is_empty())
+            && rows.iter().any(|row| row[9].contains("negative"))
+    );
+    for row in rows {
+        let sets: String = ["n", "lag", "a", "pause", "gain", "ants.k"]
+            .iter()
+            .zip(&row)
+            .map(|(name, value)| format!(" --set {name}={value}"))
+            .collect();
+        let said = folder.call(&format!("run m.yaml --csv - --seed {}{sets}", row[6]));
+        assert!(
+            if row[9].is_empty() {
+                said.out.ends_with(&format!("\n3,{}\n", row[7]))
+            } else {
+                said.err.contains(&row[9])
+            },
+            "{row:?} {said:?}"
+        );
+    }
+}
+
+#[test]
+fn a_sample_is_spread_over_its_range() {
+    let table =
+        Folder::with_model(DECAY).call("sweep m.yaml --vary rate=2:4 --sample 2000 --csv -").out;
+    let mut rates: Vec<f64> = rows(&table).iter().map(|row| row[0].parse().unwrap()).collect();
+    rates.sort_by(f64::total_cmp);
+    assert!(
+        rates.iter().enumerate().all(|(at, rate)| (2.0..4.0).contains(rate)
+            && (rate - 2.0 - at as f64 / 1000.0).abs() < 0.08)
+    );
+}
+
+#[test]
+fn cases_are_read_as_a_spreadsheet_saves_them() {
+    let folder = Folder::with_model(DECAY);
+    folder.write("cases.csv", "\u{feff}rate;seed;\r\n0,5;7;\r\n\r\n2;9;\r\n");
+    let table = folder.call("sweep m.yaml --cases cases.csv --csv -").is(0, &[]).out;
+    assert_eq!(
+        rows(&table).iter().map(|row| row[..2].join(" ")).collect::<Vec<_>>(),
+        ["0.5 7", "2 9"]
+    );
+    folder.write("cases.csv", "rate,start\n1,\n");
+    folder.call("sweep m.yaml --cases cases.csv").is(2, &["cases.csv:2", "no value for `start`"]);
+}
+
+#[test]
+fn shards_add_up_to_the_whole() {
+    let folder = Folder::with_model(DECAY);
+    let table = |flag: &str| {
+        rows(
+            &folder
+                .call(&format!("sweep m.yaml --vary rate=0:4:1 --seeds 2 --csv - {flag}"))
+                .is(0, &[])
+                .out,
+        )
+    };
+    assert_eq!([1, 2, 3].map(|part| table(&format!("--shard {part}/3"))).concat(), table(""));
+    folder.call("sweep m.yaml --shard 0/3").is(2, &["from 1 to N"]);
+}
+
+#[test]
+fn a_killed_sweep_resumes_unless_its_model_has_changed() {
+    let (folder, line) =
+        (Folder::with_model(DECAY), "sweep m.yaml --vary rate=0:1:0.001 --until 400 --no-plots");
+    let whole = folder.call(&format!("{line} --csv -")).out;
+    let mut child = folder
+        .command()
+        .args(line.split(' '))
+        .args(["--engine", "interpreter"])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let partial = folder.path("output/m.sweep.csv.partial");
+    while std::fs::read_to_string(&partial).map_or(0, |text| text.lines().count()) < 4 {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    // A kill may cut a line short.
+    folder
+        .write("output/m.sweep.csv.partial", folder.read("output/m.sweep.csv.partial") + "0.9,0,1");
+    folder.write("m.yaml", DECAY.replace("0.5", "0.4"));
+    folder.call(&format!("{line} --resume")).is(2, &["have changed"]);
+    folder.write("m.yaml", DECAY);
+    folder.call(&format!("{line} --resume")).is(0, &["resuming after", "of 1001 passed"]);
+    assert!(folder.read("output/m.sweep.csv") == whole && !partial.exists());
+    folder.call(&format!("{line} --resume")).is(0, &["resuming after 1001 runs"]);
+}
+
+#[test]
+fn bad_plans_are_refused_with_a_hint() {
+    let folder = Folder::with_model(DECAY);
+    for (flags, word) in [
+        ("--vary rat=1,2", "did you mean `rate`?"),
+        ("--vary rate=0:1", "has no step"),
+        ("--vary rate=1:0:0.1", "never reaches"),
+        ("--vary rate=0:1:0,5", "decimal points"),
+        ("--vary rate=1 --vary rate=2", "twice"),
+        ("--sample 5", "nothing to sample"),
+        ("--vary rate=0:1e9:1e-9", "2^53"),
+        ("--csv m.yaml", "is an input"),
+    ] {
+        folder.call(&format!("sweep m.yaml {flags}")).is(2, &[word]);
+    }
+}
+
+#[test]
+fn each_sort_of_sweep_gets_a_picture() {
+    for flags in ["--seeds 30", "--vary skill=0:1:0.2", "--vary skill=0.3,0.9 --seeds 20"] {
+        let folder = Folder::new();
+        Folder::output(
+            folder
+                .command()
+                .arg("sweep")
+                .args(flags.split(' '))
+                .arg(project("models/fire_training.yaml")),
+        )
+        .is(0, &["fire_training.sweep.png"]);
+        assert!(
+            std::fs::read(folder.path("output/fire_training.sweep.png"))
+                .unwrap()
+                .starts_with(b"\x89PNG")
+        );
+    }
+}
