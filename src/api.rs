@@ -1,12 +1,14 @@
 //! The public face of a model and of its run.
 
+use std::fmt;
+use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::diagnostic::suggest;
 use crate::model::{Readable, Wishes};
 use crate::sim::{Compiled, Error, Input, Options, Run, State};
-use crate::trace::Trace;
+use crate::trace::{Recording, Trace, symbol_index};
 
 /// A model that is checked and compiled. Clones share the code, and any thread may run it.
 #[derive(Clone)]
@@ -42,6 +44,12 @@ impl Model {
         let (mut run, mut trace) = (Run::start(&self.0)?, Trace::for_model(&self.0));
         run.record(1, &mut trace)?;
         Ok(trace)
+    }
+
+    /// As [`Model::run`], with the groups, results, checks and messages too. It keeps each `every`th
+    /// row, and the last.
+    pub fn record(&self, every: NonZeroU64) -> Result<Recording, Error> {
+        Recording::of(Run::start(&self.0)?, every.get(), self.0.sources().clone())
     }
 }
 
@@ -126,7 +134,8 @@ impl Simulation {
         self.0.snapshot().map(Snapshot)
     }
 
-    /// Goes back, or forward, to a snapshot. That also mends a simulation that has failed.
+    /// Goes back, or forward, to a snapshot. That also mends a simulation that has failed. A snapshot
+    /// brings its own model along.
     pub fn restore(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
         Run::resume(&snapshot.0, self.0.interrupt()).map(|run| self.0.go_on_as(run))
     }
@@ -143,9 +152,32 @@ impl Simulation {
         self.0.add_goal(goal)
     }
 
-    /// The symbol that a value stands for.
-    pub fn symbol(&self, value: f64) -> &str {
-        self.0.model.symbol(value)
+    /// The symbol that a value stands for, if one does.
+    pub fn symbol(&self, value: f64) -> Option<&str> {
+        self.0.model.design.symbols.get_index(symbol_index(value)?).map(|symbol| &**symbol)
+    }
+
+    /// The value that stands for a symbol, as [`Simulation::set`] takes it.
+    pub fn value_of(&self, symbol: &str) -> Option<f64> {
+        self.0.model.design.symbols.get_index_of(symbol).map(|index| index as f64)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Model").field("title", &self.0.design.title).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Snapshot").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Simulation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Simulation").field("time", &self.time()).finish_non_exhaustive()
     }
 }
 

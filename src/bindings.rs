@@ -9,11 +9,11 @@ use crate::api::{Model, Simulation};
 use crate::diagnostic::Report;
 pub use crate::diagnostic::Shelf;
 use crate::model::Wishes;
-use crate::sim::{Compiled, Document, Error, Input, Line, Options, Recorder, Run};
+use crate::sim::{Document, Error, Input, Options, Run};
 use crate::sweep::Sweep;
 pub use crate::sweep::{Cases, Plan, Row, Values};
-use crate::trace::Trace;
 use crate::trace::verdict::Judge;
+use crate::trace::{Recording, Trace};
 
 /// Where a model comes from.
 #[derive(Clone, Default)]
@@ -50,7 +50,7 @@ impl Origin {
         Ok(Model(model))
     }
 
-    /// The header of a sweep, whether each column holds symbols, and what runs it.
+    /// Checks a plan against the model.
     pub fn sweep(&self, options: &Options, plan: Plan) -> Result<Sweeper, Error> {
         let mut report = Report::default();
         let (document, interrupt) = (
@@ -62,92 +62,23 @@ impl Origin {
     }
 }
 
-/// A result of a run.
-pub enum Figure {
-    Number(f64),
-    Symbol(String),
-}
-
-/// All that a whole run gives.
-#[derive(Default)]
-pub struct Recording {
-    /// The model's, and then each recorded group's after its name.
-    pub traces: Vec<(String, Trace)>,
-    pub results: Vec<(String, Figure)>,
-    /// The report of each `expect` that failed.
-    pub failures: Vec<String>,
-    pub messages: Vec<String>,
-}
-
-impl Recorder for Recording {
-    fn row(&mut self, run: &Run) -> Result<(), Error> {
-        self.traces.iter_mut().try_for_each(|(_, trace)| trace.row(run))
-    }
-
-    fn listens(&self) -> bool {
-        true
-    }
-
-    fn line(&mut self, line: Line) {
-        self.messages.push(line.text);
-    }
-}
-
-impl Recording {
-    /// Keeps each `every`th row, and the last. Setting `interrupt` ends it.
-    pub fn of(
-        Model(model): &Model,
-        shelf: &Shelf,
-        every: u64,
-        interrupt: Arc<AtomicBool>,
-    ) -> Result<Self, Error> {
-        let (mut recording, mut run) = (
-            Self { traces: traces(model), ..Self::default() },
-            Run::start_with_flag(model, interrupt)?,
-        );
-        run.record(every, &mut recording)?;
-        run.inspect()?;
-        let figure = |column: &crate::model::Column| match run.get(column.value, 0) {
-            symbol if column.is_symbol => {
-                (column.name.clone(), Figure::Symbol(model.symbol(symbol).to_owned()))
-            }
-            number => (column.name.clone(), Figure::Number(number)),
-        };
-        recording.results = model.outputs.results.iter().map(figure).collect();
-        let mut sources = model.sources().clone();
-        sources.shelf = shelf.clone();
-        recording.failures = match Judge::new(model, &mut sources) {
-            Ok(judge) => judge
-                .failures(&run, Some(&recording.traces[0].1))
-                .map(|error| error.render(&sources))
-                .collect(),
-            Err(error) => vec![error.to_string()],
-        };
-        Ok(recording)
-    }
-}
-
-fn traces(model: &Compiled) -> Vec<(String, Trace)> {
-    let owners = model
-        .design
-        .levels()
-        .zip(&model.outputs.seen)
-        .filter(|(level, seen)| level.is_none() || !seen.record.is_empty());
-    owners
-        .map(|(level, _)| {
-            (
-                level.map_or("", |group| model.design.group_name(group)).to_owned(),
-                Trace::for_level(model, level),
-            )
-        })
-        .collect()
+/// A whole run, which setting `interrupt` ends. References are read from the shelf.
+pub fn record(
+    Model(model): &Model,
+    shelf: &Shelf,
+    every: u64,
+    interrupt: Arc<AtomicBool>,
+) -> Result<Recording, Error> {
+    let mut sources = model.sources().clone();
+    sources.shelf = shelf.clone();
+    Recording::of(Run::start_with_flag(model, interrupt)?, every, sources)
 }
 
 /// Each column's name, its values, and the symbols that those stand for if they do.
-pub fn columns(trace: Trace) -> impl Iterator<Item = (String, Vec<f64>, Option<Vec<String>>)> {
-    let Trace { columns, symbols, .. } = trace;
-    columns.into_iter().map(move |column| {
-        (column.name, column.values, column.is_symbol.then(|| symbols.iter().cloned().collect()))
+pub fn columns(trace: &Trace) -> impl Iterator<Item = (&str, &[f64], Option<Vec<String>>)> {
+    trace.columns.iter().map(|column| {
+        let symbols = column.is_symbol.then(|| trace.symbols.iter().cloned().collect());
+        (column.name.as_str(), &column.values[..], symbols)
     })
 }
 

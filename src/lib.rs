@@ -46,7 +46,7 @@ mod view;
 
 pub use api::{Model, Simulation, Snapshot};
 pub use sim::{Engine, Error, ErrorKind, Options};
-pub use trace::Trace;
+pub use trace::{Recording, Trace};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -125,26 +125,31 @@ export function axes(context, [x, y], hasY = true) {
 
 /**
  * Calls `paint` for each stretch of a track within a scale of rows. The shortest come last and are
- * widened, so that one row among a million is still seen.
+ * widened, so that one row among a million is still seen. Where those would hide all else, they are
+ * to be painted as a stripe, numbered from 1.
  * @param {import("page/data.js").Track} track
  * @param {Scale} x
- * @param {(value: number, left: number, width: number) => void} paint
+ * @param {(value: number, left: number, width: number, stripe: number) => void} paint
  */
 export function bands(track, x, paint) {
-  /** @type {Map<number, Set<number>>} */
+  /** @type {Map<number, {lefts: Set<number>, covered: number}>} */
   const short = new Map();
   for (let at = track.indexAt(x.low); track.rows[at] <= x.high; at++) {
     const left = Math.max(x.pixel(track.rows[at]), x.start);
     const width = Math.min(x.pixel(track.rows[at + 1] ?? Infinity), x.end) - left;
     const value = track.values[at];
-    if (width >= 1.5) paint(value, left, width);
-    else
-      short.set(
-        value,
-        (short.get(value) ?? new Set()).add(Math.round(Math.min(left, x.end - 1.5))),
-      );
+    if (width >= 1.5) {
+      paint(value, left, width, 0);
+      continue;
+    }
+    const { lefts, covered } = short.get(value) ?? { lefts: new Set(), covered: 0 };
+    lefts.add(Math.round(Math.min(left, x.end - 1.5)));
+    short.set(value, { lefts, covered: covered + width });
   }
-  for (const [value, lefts] of [...short].sort((a, b) => b[1].size - a[1].size)) {
-    lefts.forEach((left) => paint(value, left, 1.5));
+  let stripes = 0;
+  for (const [value, { lefts, covered }] of [...short].sort((a, b) => b[1].covered - a[1].covered)) {
+    const hidesOthers = lefts.size > (x.end - x.start) / 4 && covered < lefts.size / 2;
+    const stripe = hidesOthers ? ++stripes : 0;
+    lefts.forEach((left) => paint(value, left, 1.5, stripe));
   }
 }

@@ -100,9 +100,10 @@ function drawStrips() {
     const top = (first + at) * ROW_HEIGHT - tree.scrollTop + 5;
     context.fillStyle = "#0000000a";
     context.fillRect(0, top, canvas.clientWidth, ROW_HEIGHT - 10);
-    bands(track(state.who, nodes()[node].status), rowScale(), (status, left, width) => {
+    bands(track(state.who, nodes()[node].status), rowScale(), (status, left, width, stripe) => {
       context.fillStyle = COLOURS[status];
-      context.fillRect(left, top, width, ROW_HEIGHT - 10);
+      if (stripe) context.fillRect(left, top + 3 * (stripe - 1), width, 3);
+ else context.fillRect(left, top, width, ROW_HEIGHT - 10);
     });
   });
 }

@@ -1,6 +1,6 @@
 """A simulator in which block diagrams and behavior trees are one thing."""
 
-from ._model import Model, Trace, load
+from ._model import Model, Options, Trace, load, parse
 from ._native import VERSION, Error, ModelError, RunError, Snapshot
 from ._simulation import Simulation
 from ._sweep import sweep
@@ -11,11 +11,13 @@ __all__ = [
     "Error",
     "Model",
     "ModelError",
+    "Options",
     "RunError",
     "Simulation",
     "Snapshot",
     "Table",
     "Trace",
     "load",
+    "parse",
     "sweep",
 ]

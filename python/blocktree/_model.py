@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from numpy.typing import NDArray
+
 from . import _native
 from ._simulation import Simulation
 from ._table import Table, array
@@ -87,8 +89,16 @@ class Trace(Table):
     messages: list[str]
 
 
+def _arrays(columns: "list[_native._Column]") -> dict[str, NDArray[Any]]:
+    return {name: array(data, symbols) for name, data, symbols in columns}
+
+
+def _group(arrays: dict[str, NDArray[Any]]) -> Table:
+    return Table(arrays | {"id": arrays["id"].astype(int)})
+
+
 class Model:
-    """A checked and compiled model. It keeps the files that it has read, and can be pickled."""
+    """A compiled model, as `load` gives it. It keeps the files that it has read, and can be pickled."""
 
     def __init__(self, recipe: Recipe) -> None:
         self._native = _native.Model(recipe)
@@ -99,6 +109,7 @@ class Model:
 
     @property
     def warnings(self) -> list[str]:
+        """Each warning, as the command line would print it."""
         return self._native.warnings()
 
     def changed(self, **options: "Unpack[Options]") -> "Model":
@@ -109,14 +120,11 @@ class Model:
         """Runs to the end, and keeps each `every`th row and the last."""
         if every < 1:
             raise ValueError("`every` must be 1 or more")
-        traces, results, failures, messages = self.changed(**options)._native.run(every)
-        tables = {
-            owner: {name: array(data, symbols) for name, data, symbols in columns}
-            for owner, columns in traces
-        }
-        trace = Trace(tables.pop(""))
-        trace.agents = {group: Table(columns) for group, columns in tables.items()}
-        trace.results, trace.failures, trace.messages = dict(results), failures, messages
+        own, groups, results, failures, messages = self.changed(**options)._native.run(every)
+        trace = Trace(_arrays(own))
+        trace.agents = {group: _group(_arrays(columns)) for group, columns in groups}
+        trace.results = {name: values.item() for name, values in _arrays(results).items()}
+        trace.failures, trace.messages = failures, messages
         return trace
 
     def start(self, **options: "Unpack[Options]") -> Simulation:
@@ -129,3 +137,8 @@ def load(source: Source, **options: "Unpack[Options]") -> Model:
     if isinstance(source, Mapping):
         return Model(Recipe(document(source), is_text=True).changed(options))
     return Model(Recipe(os.fspath(source), is_text=False).changed(options))
+
+
+def parse(text: str, **options: "Unpack[Options]") -> Model:
+    """Reads a model from YAML or JSON text. Paths in it are relative to the working directory."""
+    return Model(Recipe(text, is_text=True).changed(options))

@@ -22,7 +22,7 @@ class Model:
     def run(
         self, every: int
     ) -> tuple[
-        list[tuple[str, list[_Column]]], list[tuple[str, float | str]], list[str], list[str]
+        list[_Column], list[tuple[str, list[_Column]]], list[_Column], list[str], list[str]
     ]: ...
 
 @final

@@ -24,14 +24,17 @@ class Simulation:
 
     @property
     def time(self) -> float:
+        """The time of the present row."""
         return self._native.time()
 
     @property
     def is_finished(self) -> bool:
+        """Whether this is the last row, or `stop_when` holds."""
         return self._native.is_finished()
 
     @property
     def is_at_breakpoint(self) -> bool:
+        """Whether a `breakpoint` was met on the present row."""
         return self._native.is_at_breakpoint()
 
     def step(self) -> None:
@@ -41,6 +44,13 @@ class Simulation:
     def run_until(self, time: float) -> None:
         """Goes on to the last row at or before `time`, or to the end or a `breakpoint`."""
         self._native.run_until(time)
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self._native.layout(name)
+        except _native.ModelError:
+            return False
+        return True
 
     def __getitem__(self, name: str) -> Any:
         """A float, a symbol or an array. For `group.name` the first axis is the agents."""
@@ -63,9 +73,11 @@ class Simulation:
         return self._native.take_messages()
 
     def snapshot(self) -> _native.Snapshot:
+        """Copies all its state."""
         return self._native.snapshot()
 
     def restore(self, snapshot: _native.Snapshot) -> None:
+        """Goes back, or forward, to a snapshot, also after a failure."""
         self._native.restore(snapshot)
 
     def replace(self, slot: str, subtree: Node) -> None:

@@ -50,6 +50,14 @@ class Job:
         return self.native.rows(start, stop)
 
 
+def _values(values: object, sample: int | None) -> str | list[str]:
+    if isinstance(values, str):
+        return values
+    texts = [expression(value) for value in (values if isinstance(values, Iterable) else [values])]
+    is_range = sample is not None and isinstance(values, tuple) and len(texts) == 2
+    return ":".join(texts) if is_range else texts
+
+
 def _cases(cases: Any) -> tuple[list[str], Rows]:
     if isinstance(cases, str | os.PathLike):
         return _native.Sweep.read_cases(os.fspath(cases))
@@ -60,7 +68,9 @@ def _cases(cases: Any) -> tuple[list[str], Rows]:
     return names, [[expression(record[name]) for name in names] for record in records]
 
 
-def _column(cells: list[str], is_text: bool) -> NDArray[Any]:
+def _column(name: str, cells: list[str], is_text: bool) -> NDArray[Any]:
+    if name == "seed" and all(cell.isdecimal() for cell in cells):
+        return np.array([int(cell) for cell in cells])
     try:
         if not is_text:
             return np.array([float(cell or "nan") for cell in cells])
@@ -105,15 +115,12 @@ def sweep(
     runs go to its Dask cluster, along with the files that the model reads.
     """
     loaded = model.changed(**options) if isinstance(model, Model) else load(model, **options)
-    varied = [
-        (name, values if isinstance(values, str) else [expression(value) for value in values])
-        for name, values in (vary or {}).items()
-    ]
+    varied = [(name, _values(values, sample)) for name, values in (vary or {}).items()]
     job = Job(loaded._recipe, Plan(varied, None if cases is None else _cases(cases), sample, seeds))
     rows = job.rows(0, job.native.count()) if client is None else _on_cluster(client, job)
     return Table(
         {
-            name: _column([row[at] for row in rows], is_text)
+            name: _column(name, [row[at] for row in rows], is_text)
             for at, (name, is_text) in enumerate(job.native.header())
         }
     )

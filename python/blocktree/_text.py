@@ -1,6 +1,7 @@
 """Writes Python's values in the model language."""
 
 import json
+import math
 import os
 from collections.abc import Iterable, Mapping
 
@@ -13,6 +14,8 @@ def expression(value: object) -> str:
         value = value.tolist()
     if isinstance(value, str):
         return value
+    if isinstance(value, float) and math.isnan(value):
+        raise ValueError("a value is NaN: fill in what is missing")
     if isinstance(value, int | float):
         return repr(value + 0).removesuffix(".0")
     if isinstance(value, Iterable) and not isinstance(value, Mapping):

@@ -5,20 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use blocktree::bindings::{self, Figure, Origin, Recording, Shelf};
+use blocktree::bindings::{self, Origin, Shelf};
 use blocktree::{Engine, Options};
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
-use crate::waiting::Raised;
+use crate::waiting::{callback, exception, wait_for};
 
 /// The path that was asked for, the file's one true path, and its text.
 type File = (PathBuf, PathBuf, String);
 type Column<'py> = (String, Bound<'py, PyByteArray>, Option<Vec<String>>);
-/// The traces, the results, the failures and the messages.
-type Outcome<'py> =
-    (Vec<(String, Vec<Column<'py>>)>, Vec<(String, Py<PyAny>)>, Vec<String>, Vec<String>);
+type Table<'py> = Vec<Column<'py>>;
+/// The trace, those of the groups, the results, the failures and the messages.
+type Outcome<'py> = (Table<'py>, Vec<(String, Table<'py>)>, Table<'py>, Vec<String>, Vec<String>);
 
 /// The fields of `blocktree._model.Recipe`.
 #[derive(FromPyObject)]
@@ -35,7 +34,7 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn unpack(self, raised: &Raised) -> (Origin, Options) {
+    pub fn unpack(self) -> (Origin, Options) {
         let engine = if self.is_interpreted { Engine::Interpreter } else { Engine::Native };
         let mut options = Options::new().engine(engine).threads(self.threads);
         options =
@@ -48,7 +47,7 @@ impl Recipe {
         });
         options = self.record.into_iter().fold(options, Options::record);
         options = self.functions.into_iter().fold(options, |options, (name, function)| {
-            options.function(&name, raised.guard(function))
+            options.try_function(&name, callback(function))
         });
         let files =
             self.files.into_iter().map(|(path, identity, text)| (path, (identity, text.into())));
@@ -67,17 +66,15 @@ impl Recipe {
 pub struct Model {
     pub model: blocktree::Model,
     shelf: Shelf,
-    pub raised: Raised,
 }
 
 #[pymethods]
 impl Model {
     #[new]
     fn new(py: Python, recipe: Recipe) -> PyResult<Self> {
-        let raised = Raised::default();
-        let (mut origin, options) = recipe.unpack(&raised);
-        let model = py.detach(|| origin.load(&options)).map_err(|error| raised.exception(error))?;
-        Ok(Self { model, shelf: origin.shelf, raised })
+        let (mut origin, options) = recipe.unpack();
+        let model = py.detach(|| origin.load(&options)).map_err(exception)?;
+        Ok(Self { model, shelf: origin.shelf })
     }
 
     /// Paths are text, since a worker may run another system.
@@ -92,24 +89,22 @@ impl Model {
 
     fn run<'py>(&self, py: Python<'py>, every: u64) -> PyResult<Outcome<'py>> {
         let interrupt = Arc::<AtomicBool>::default();
-        let Recording { traces, results, failures, messages } =
-            self.raised.wait_for(py, &interrupt, || {
-                Recording::of(&self.model, &self.shelf, every, interrupt.clone())
-            })?;
-        let columns = |(name, trace)| {
-            let columns = bindings::columns(trace)
-                .map(|(name, values, symbols)| Ok((name, crate::bytes(py, &values)?, symbols)));
-            Ok((name, columns.collect::<PyResult<_>>()?))
+        let recording = wait_for(py, &interrupt, || {
+            bindings::record(&self.model, &self.shelf, every, interrupt.clone())
+        })?;
+        let table = |trace| {
+            let column = |(name, values, symbols): (&str, _, _)| {
+                Ok((name.to_owned(), crate::bytes(py, values)?, symbols))
+            };
+            bindings::columns(trace).map(column).collect::<PyResult<Vec<_>>>()
         };
-        let result = |(name, figure)| match figure {
-            Figure::Number(number) => Ok((name, number.into_py_any(py)?)),
-            Figure::Symbol(symbol) => Ok((name, symbol.into_py_any(py)?)),
-        };
+        let groups = recording.groups().map(|(name, trace)| Ok((name.to_owned(), table(trace)?)));
         Ok((
-            traces.into_iter().map(columns).collect::<PyResult<_>>()?,
-            results.into_iter().map(result).collect::<PyResult<_>>()?,
-            failures,
-            messages,
+            table(recording.trace())?,
+            groups.collect::<PyResult<_>>()?,
+            table(recording.results())?,
+            recording.failures().to_vec(),
+            recording.messages().to_vec(),
         ))
     }
 }

@@ -9,7 +9,7 @@ use pyo3::types::PyByteArray;
 
 use crate::Error;
 use crate::model::Model;
-use crate::waiting::Raised;
+use crate::waiting::{exception, wait_for};
 
 #[pyclass(frozen, module = "blocktree._native")]
 pub struct Snapshot(blocktree::Snapshot);
@@ -18,7 +18,6 @@ pub struct Snapshot(blocktree::Snapshot);
 pub struct Simulation {
     inner: Mutex<blocktree::Simulation>,
     interrupt: Arc<AtomicBool>,
-    raised: Raised,
 }
 
 impl Simulation {
@@ -35,7 +34,7 @@ impl Simulation {
         work: impl FnOnce(&mut blocktree::Simulation) -> Result<T, blocktree::Error> + Send,
     ) -> PyResult<T> {
         let simulation = &mut *self.own()?;
-        py.detach(|| work(simulation)).map_err(|error| self.raised.exception(error))
+        py.detach(|| work(simulation)).map_err(exception)
     }
 }
 
@@ -43,12 +42,10 @@ impl Simulation {
 impl Simulation {
     #[new]
     fn new(py: Python, model: &Model) -> PyResult<Self> {
-        let Model { model, raised, .. } = model;
+        let model = &model.model;
         let interrupt = Arc::<AtomicBool>::default();
-        let inner = py
-            .detach(|| bindings::start(model, interrupt.clone()))
-            .map_err(|error| raised.exception(error))?;
-        Ok(Self { inner: inner.into(), interrupt, raised: raised.clone() })
+        let inner = py.detach(|| bindings::start(model, interrupt.clone())).map_err(exception)?;
+        Ok(Self { inner: inner.into(), interrupt })
     }
 
     fn time(&self) -> PyResult<f64> {
@@ -69,7 +66,7 @@ impl Simulation {
 
     fn run_until(&self, py: Python, time: f64) -> PyResult<()> {
         let simulation = &mut *self.own()?;
-        self.raised.wait_for(py, &self.interrupt, || simulation.run_until(time))
+        wait_for(py, &self.interrupt, || simulation.run_until(time))
     }
 
     fn layout(&self, py: Python, name: &str) -> PyResult<(Vec<usize>, Option<Vec<String>>)> {

@@ -6,7 +6,7 @@ use blocktree::bindings::{Cases, Plan, Row, Sweeper, Values};
 use pyo3::prelude::*;
 
 use crate::model::Recipe;
-use crate::waiting::Raised;
+use crate::waiting::{exception, wait_for};
 
 #[derive(FromPyObject)]
 enum Given {
@@ -32,8 +32,7 @@ impl Sweep {
     #[new]
     fn new(py: Python, recipe: Recipe, plan: GivenPlan) -> PyResult<Self> {
         let GivenPlan { vary, cases, sample, seeds } = plan;
-        // What a callback raises is the error of one row, not of the sweep.
-        let (origin, options) = recipe.unpack(&Raised::default());
+        let (origin, options) = recipe.unpack();
         let values = |(name, given)| match given {
             Given::Text(text) => Ok((name, Values::parse(&text)?)),
             Given::List(all) => Ok((name, Values::List(all))),
@@ -50,14 +49,12 @@ impl Sweep {
                 },
             )
         };
-        py.detach(prepare).map(Self).map_err(|error| Raised::default().exception(error))
+        py.detach(prepare).map(Self).map_err(exception)
     }
 
     #[staticmethod]
     fn read_cases(path: PathBuf) -> PyResult<(Vec<String>, Vec<Row>)> {
-        Cases::read(&path)
-            .map(|cases| (cases.names, cases.rows))
-            .map_err(|error| Raised::default().exception(error))
+        Cases::read(&path).map(|cases| (cases.names, cases.rows)).map_err(exception)
     }
 
     fn count(&self) -> u64 {
@@ -70,6 +67,6 @@ impl Sweep {
 
     fn rows(&self, py: Python, start: u64, stop: u64) -> PyResult<Vec<Row>> {
         let stop = stop.min(self.0.count());
-        Raised::default().wait_for(py, &self.0.interrupt, || self.0.rows(start.min(stop)..stop))
+        wait_for(py, &self.0.interrupt, || self.0.rows(start.min(stop)..stop))
     }
 }

@@ -9,6 +9,7 @@ use crate::sim::{Compiled, Engine, Input};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// YAML or JSON files
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<PathBuf>,
     #[command(flatten)]

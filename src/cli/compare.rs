@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Status, print};
+use super::{Status, amount, print};
 use crate::diagnostic::counted;
 use crate::sim::Error;
 use crate::trace::compare::{Tolerance, compare, matching};
@@ -25,13 +25,6 @@ pub struct Arguments {
     /// A value may come this much earlier or later
     #[arg(long, value_name = "TIME", default_value_t = Tolerance::USUAL.lag, value_parser = amount, allow_negative_numbers = true)]
     lag: f64,
-}
-
-pub fn amount(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
-        .ok_or("give a number from 0 up, with a decimal point")
 }
 
 pub fn main(

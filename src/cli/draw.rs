@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::run::stem;
+use super::stem;
 use super::{Overrides, Status, tell};
 use crate::convert::around_xml;
 use crate::diagnostic::Diagnostic;
@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Shows each node's value and status on the last row at or before this time
-    #[arg(long, value_name = "TIME", value_parser = super::compare::amount, conflicts_with = "until", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TIME", value_parser = super::amount, conflicts_with = "until", allow_negative_numbers = true)]
     at: Option<f64>,
     /// The tree to draw, where XML holds several
     #[arg(long, value_name = "ID")]
@@ -42,6 +42,16 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             .hint("end the file's name in .svg, .png or .dot")
             .into());
     }
+    if arguments.main.is_some() && !is_xml(&arguments.file) {
+        return Err(Diagnostic::plain("`--main` picks a tree of an XML file, but this is a model")
+            .hint("give its `xml` node a `main`")
+            .into());
+    }
+    if arguments.at.is_some() && is_xml(&arguments.file) {
+        tell(
+            "note: the statuses are those of mocks; draw a model that binds this tree to see real ones",
+        );
+    }
     // A loop that would be refused is what one most wants to see.
     let mut options = arguments.overrides.options().solver("loops", "solve");
     match arguments.at {
@@ -57,9 +67,10 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 
     let to_the_end = |mut run: Run| run.advance_to(f64::INFINITY, &mut ()).map(|()| run);
     let run = arguments.at.map(|_| Run::start(&model).and_then(to_the_end)).transpose()?;
-    let title = model.design.title.clone().unwrap_or(stem);
-    let title =
-        run.as_ref().map_or(title.clone(), |run| format!("{title}, at t = {}", exact(run.time())));
+    let title = model.title(&stem);
+    let title = run
+        .as_ref()
+        .map_or(title.to_owned(), |run| format!("{title}, at t = {}", exact(run.time())));
     let drawing = Drawing::new(&model, &title, run.as_ref());
     if drawing.is_empty() {
         return Err(Diagnostic::plain("there is nothing to draw")

@@ -23,6 +23,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A YAML or JSON file
     model: PathBuf,
     /// The signals, variables or params to which a small change is added
     #[arg(long, value_name = "A,B")]
@@ -31,8 +32,9 @@ pub struct Arguments {
     #[arg(long, value_name = "Y,Z")]
     outputs: Vec<String>,
     /// The model runs to this time first
-    #[arg(long, value_name = "TIME", default_value_t = 0.0, value_parser = super::compare::amount, allow_negative_numbers = true, conflicts_with = "until")]
+    #[arg(long, value_name = "TIME", default_value_t = 0.0, value_parser = super::amount, allow_negative_numbers = true, conflicts_with = "until")]
     at: f64,
+    /// For people, or for programs
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Short for `--format json`

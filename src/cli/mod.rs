@@ -15,6 +15,7 @@ mod sweep;
 mod test;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
@@ -62,7 +63,10 @@ enum Command {
     /// Prints a JSON Schema of model files, for editors
     Schema,
     /// Prints the script that completes commands and flags in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended, if not in an error.
@@ -115,6 +119,24 @@ struct Overrides {
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     threads: Option<u32>,
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
+}
+
+/// A word as a POSIX shell needs it.
+fn quoted(word: &str) -> String {
+    let is_plain =
+        word.chars().all(|character| character.is_alphanumeric() || "_-+=.,/:".contains(character));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or("give a number from 0 up, such as 2.5")
 }
 
 fn assignment(text: &str) -> Result<(String, String), String> {

@@ -68,6 +68,9 @@ pub fn main(Arguments { name, from }: &Arguments) -> Result<Status, Error> {
     for (path, text) in files {
         tell(format_args!("wrote {}", Output::create(&path)?.whole(text)?.display()));
     }
-    tell(format_args!("run it with `blocktree run {} --html`", path.display()));
+    tell(format_args!(
+        "run it with `blocktree run {} --html`",
+        super::quoted(&path.to_string_lossy())
+    ));
     Ok(Status::Done)
 }

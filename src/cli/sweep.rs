@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
-use super::run::stem;
-use super::{Overrides, Status, assignment, catch_interrupt, tell, warn_of};
+use super::{Overrides, Status, assignment, catch_interrupt, quoted, stem, tell, warn_of};
 use crate::diagnostic::{Report, counted};
 use crate::sim::{Document, Error, Input, Options};
 use crate::sweep::{Cases, Plan, Row, Summary, Sweep, TableWriter, Values};
 use crate::syntax::number::rounded;
-use crate::trace::{Output, refuse_overwriting};
+use crate::trace::{Claims, Output};
 use crate::view::overview;
 
 #[derive(clap::Args)]
@@ -56,13 +55,6 @@ fn shard(text: &str) -> Result<(u64, u64), &'static str> {
         .ok_or("write it as I/N, with I from 1 to N")
 }
 
-/// A word as a POSIX shell needs it.
-fn quoted(word: &str) -> String {
-    let is_plain =
-        word.chars().all(|character| character.is_alphanumeric() || "_-+=.,/:".contains(character));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 impl Arguments {
     fn plan(&self) -> Result<Plan, Error> {
         let varied = self.vary.iter().map(|(name, text)| Ok((name.clone(), Values::parse(text)?)));
@@ -103,7 +95,13 @@ impl Arguments {
             .chain(seed.iter().map(|entry| ("seed", entry.1)))
             .flat_map(|(key, value)| [format!("--{key}"), value.clone()]);
         let words = std::iter::once(self.model.display().to_string()).chain(sets).chain(solver);
-        format!("blocktree run {}", words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" "))
+        // Only `test` compares traces.
+        let compares = sweep.model.design.expect.iter().any(|check| check.file.is_some());
+        let command = if compares { "test" } else { "run" };
+        format!(
+            "blocktree {command} {}",
+            words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" ")
+        )
     }
 
     fn report(&self, sweep: &Sweep, options: &Options, summary: &Summary) {
@@ -120,6 +118,9 @@ impl Arguments {
             }
         }
         if let Some(row) = &summary.first_failure {
+            if let Some(error) = row.last().filter(|error| !error.is_empty()) {
+                tell(format_args!("the first failure: {error}"));
+            }
             tell(format_args!(
                 "to repeat the first failure:\n  {}",
                 self.command_for(sweep, options, row)
@@ -138,9 +139,10 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let (path, picture) =
         (arguments.csv.clone().unwrap_or_else(|| arguments.beside("csv")), arguments.beside("png"));
     let inputs = [sweep.model.inputs(), arguments.cases.iter().cloned().collect()].concat();
+    let mut claims = Claims::new(inputs);
     [&path, &TableWriter::partial(&path), &picture]
         .into_iter()
-        .try_for_each(|path| refuse_overwriting(path, &inputs))?;
+        .try_for_each(|path| claims.claim(path))?;
 
     catch_interrupt(&options.interrupt);
     let runs = arguments.runs(sweep.count);
@@ -171,14 +173,14 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
                 TableWriter::partial(&path).display()
             ));
         }
+        options.check_interrupt()?;
         return Err(error);
     }
     let (path, summary) = table.finish()?;
     tell(format_args!("swept in {:.3} s", progress.started.elapsed().as_secs_f64()));
     arguments.report(&sweep, &options, &summary);
-    let title = sweep.model.design.title.clone().unwrap_or_else(|| stem(&arguments.model));
     let png = (!arguments.no_plots && !prints && summary.runs > 0)
-        .then(|| overview(&summary, &title))
+        .then(|| overview(&summary, sweep.model.title(&stem(&arguments.model))))
         .flatten();
     let also = png.map(|png| Output::create(&picture)?.whole(png?)).transpose()?;
     let also = also.map_or(String::new(), |picture| format!(", {}", picture.display()));

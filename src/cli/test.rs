@@ -44,6 +44,7 @@ struct Tested {
     notes: Vec<String>,
     warnings: Vec<String>,
     coverage: Coverage,
+    inputs: Vec<PathBuf>,
 }
 
 /// Hidden files, and links to folders, are left out. So is JSON that is plainly no model.
@@ -93,8 +94,10 @@ impl Tester<'_> {
             notes: Vec::new(),
             warnings: Vec::new(),
             coverage: Coverage::default(),
+            inputs: vec![self.path.to_owned()],
         };
         if let Err(error) = self.check(&mut tested) {
+            tested.inputs.extend_from_slice(error.files());
             // To a test, a run that fails is a check that fails.
             tested.status =
                 if error.kind() == ErrorKind::Run { Status::Differs } else { Status::from(&error) };
@@ -113,7 +116,7 @@ impl Tester<'_> {
             self.options,
             &Wishes { coverage: self.arguments.coverage, ..Wishes::default() },
         )?;
-        tested.warnings = model.warnings.clone();
+        (tested.warnings, tested.inputs) = (model.warnings.clone(), model.inputs());
         let (monitors, mut trace) = (&model.outputs.monitors, Trace::for_model(&model));
         if monitors.is_empty() {
             return Ok(());
@@ -172,6 +175,11 @@ impl Tester<'_> {
                 "left {} alone: it belongs to the model that this one extends",
                 path.display()
             ));
+            return outcome;
+        }
+        // A model from elsewhere must not be able to name just any file.
+        if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) {
+            notes.push(format!("left {} alone: its name does not end in .csv", path.display()));
             return outcome;
         }
         refuse_overwriting(
@@ -246,8 +254,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     options.threads = if paths.len() > 1 { 1 } else { options.threads };
     catch_interrupt(&options.interrupt);
     let test = |(index, path): (usize, &PathBuf)| {
-        let stem = super::run::stem(path);
-        let earlier = paths[..index].iter().filter(|other| super::run::stem(other) == stem).count();
+        let stem = super::stem(path);
+        let earlier = paths[..index].iter().filter(|other| super::stem(other) == stem).count();
         let stem = if earlier == 0 { stem } else { format!("{stem}-{}", earlier + 1) };
         Tester { arguments, options: &options, path, stem }.test()
     };
@@ -259,6 +267,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     warnings.into_iter().for_each(|warning| tell(format_args!("{warning}\n")));
     let mut text: String = all.iter().map(Tested::line).collect();
     let status = all.iter().map(|tested| tested.status).max().unwrap_or(Status::Done);
+    options.check_interrupt()?;
+    let inputs: Vec<_> = all.iter().flat_map(|tested| tested.inputs.clone()).collect();
     let (mut suites, mut coverage) = (Vec::new(), Coverage::default());
     for tested in all {
         coverage.absorb(tested.coverage);
@@ -275,7 +285,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         counted(suites.len(), "model")
     ))?;
     if let Some(path) = &arguments.junit {
-        refuse_overwriting(path, &paths)?;
+        refuse_overwriting(path, &inputs)?;
         Output::create(path)?.whole(junit::xml(&suites))?;
     }
     if cases().next().is_none() {

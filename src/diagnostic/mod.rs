@@ -39,6 +39,8 @@ struct Source {
 pub struct Sources {
     all: Vec<Source>,
     pub shelf: Shelf,
+    /// The files that were asked for, but could not be read.
+    pub unread: Vec<PathBuf>,
 }
 
 /// The files that have been read, so that compiling again, even on another machine, sees the same.

@@ -9,7 +9,8 @@ use super::worker::Worker;
 use super::{Runtime, Stop};
 use crate::ir::{Delivery, Exit, Level, Outgoing};
 
-pub type HostFunction = Arc<dyn Fn(&[f64]) -> f64 + Send + Sync>;
+pub type HostError = Arc<dyn std::error::Error + Send + Sync>;
+pub type HostFunction = Arc<dyn Fn(&[f64]) -> Result<f64, HostError> + Send + Sync>;
 
 pub struct Message {
     /// The number of the note, or of the letter's delivery.
@@ -40,7 +41,13 @@ impl Worker {
             Outgoing::Call { function, result } => {
                 // A panic must not unwind through native code.
                 let value = catch_unwind(AssertUnwindSafe(|| runtime.functions[function](&values)));
-                self.set(runtime, result, value.unwrap_or(f64::NAN));
+                // The code that follows each call fails on NaN.
+                let value = value.unwrap_or(Ok(f64::NAN)).unwrap_or_else(|error| {
+                    *runtime.host_error.lock().unwrap_or_else(PoisonError::into_inner) =
+                        Some(error);
+                    f64::NAN
+                });
+                self.set(runtime, result, value);
             }
         }
     }

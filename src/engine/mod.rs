@@ -21,7 +21,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Mutex};
 
 pub use blame::Blame;
-pub use mail::{HostFunction, Message};
+pub use mail::{HostError, HostFunction, Message};
 use memory::Memory;
 pub use native::Native;
 use worker::Worker;
@@ -56,6 +56,7 @@ struct Runtime {
     helpers: Vec<Mutex<Worker>>,
     interrupt: Arc<AtomicBool>,
     functions: Vec<HostFunction>,
+    host_error: Mutex<Option<HostError>>,
     /// While this is there, the interpreter runs everything on one thread.
     blame: Option<Mutex<Blame>>,
 }
@@ -111,6 +112,7 @@ impl Machine {
             pool,
             interrupt,
             functions,
+            host_error: Mutex::default(),
             blame: None,
             native,
             program,
@@ -118,6 +120,11 @@ impl Machine {
         let mut machine = Self { runtime, worker };
         machine.fill_tables();
         Ok(machine)
+    }
+
+    /// What a host's function has failed with.
+    pub fn take_host_error(&mut self) -> Option<HostError> {
+        self.runtime.host_error.get_mut().ok()?.take()
     }
 
     fn fill_tables(&mut self) {

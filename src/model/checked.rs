@@ -24,10 +24,16 @@ pub struct Wishes {
     pub nodes: bool,
     /// Reading and writing values by name.
     pub names: bool,
-    /// The params, or `seed`, whose values the host gives anew for each run.
-    pub open: Vec<String>,
+    /// For each value that the host gives anew for each run, what takes it, if anything does.
+    pub open: Vec<Option<Open>>,
     /// The inputs and outputs of a linearisation.
     pub linear: Option<(Vec<Text>, Vec<Text>)>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Open {
+    Seed,
+    Param(String),
 }
 
 pub struct Checked {
@@ -246,6 +252,7 @@ pub struct Readable {
 pub struct Outputs {
     pub last_row: f64,
     pub seed: f64,
+    pub seed_reads_params: bool,
     /// The slot of each open param, after its number among the wishes.
     pub open: Vec<(usize, Slot)>,
     /// The open params on whose present values the code depends after all.

@@ -147,18 +147,24 @@ impl Outliner<'_> {
                     (Some(Role::Assignments | Role::Deliveries), Some(&Some(all))) => design
                         .pairs(all)
                         .iter()
-                        .map(|pair| self.excerpt(pair.0))
+                        .map(|pair| format!("{} = {}", self.excerpt(pair.0), self.excerpt(pair.1)))
                         .collect::<Vec<_>>()
                         .join(", "),
                     _ => String::new(),
                 };
+                let until = design
+                    .argument(node, "until")
+                    .filter(|&until| !matches!(design.node(until).form, Form::Number(_)));
+                let detail = until.map_or(detail.clone(), |until| {
+                    format!("{detail} until {}", self.excerpt(until))
+                });
                 let is_on = |flag: NodeId| matches!(design.node(flag).form, Form::Number(1.0));
                 let manner = if design.argument(node, "reactive").is_some_and(is_on) {
                     "reactive "
                 } else {
                     ""
                 };
-                (format!("{manner}{}", kind.name), shorten(&detail, LONGEST_DETAIL))
+                (format!("{manner}{}", kind.name), shorten(detail.trim_start(), LONGEST_DETAIL))
             }
             _ => (String::new(), self.excerpt(node)),
         }

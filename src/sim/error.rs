@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Report, Sources};
+use crate::engine::HostError;
 
 /// What went wrong, in the large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,8 +24,9 @@ pub struct Error {
     kind: ErrorKind,
     text: String,
     is_closed_pipe: bool,
-    /// The files that had been read.
+    /// The files that had been read, or tried.
     files: Vec<PathBuf>,
+    cause: Option<HostError>,
 }
 
 impl Error {
@@ -34,7 +36,13 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, diagnostic: &Diagnostic, sources: &Sources) -> Self {
-        Self { kind, text: diagnostic.render(sources), is_closed_pipe: false, files: Vec::new() }
+        Self {
+            kind,
+            text: diagnostic.render(sources),
+            is_closed_pipe: false,
+            files: Vec::new(),
+            cause: None,
+        }
     }
 
     pub(crate) fn refusal(report: &Report, sources: &Sources) -> Self {
@@ -42,7 +50,8 @@ impl Error {
             kind: ErrorKind::Input,
             text: report.render(sources).join("\n\n"),
             is_closed_pipe: false,
-            files: sources.files().map(Path::to_owned).collect(),
+            files: sources.files().map(Path::to_owned).chain(sources.unread.clone()).collect(),
+            cause: None,
         }
     }
 
@@ -67,6 +76,10 @@ impl Error {
             is_closed_pipe: error.kind() == std::io::ErrorKind::BrokenPipe,
             ..Self::new(ErrorKind::Run, &diagnostic, &Sources::default())
         }
+    }
+
+    pub(crate) fn caused_by(self, cause: Option<HostError>) -> Self {
+        Self { cause, ..self }
     }
 
     pub(crate) fn files(&self) -> &[PathBuf] {
@@ -103,4 +116,9 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+/// The source is the error of a host's function, if one ended the run.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _)
+    }
+}

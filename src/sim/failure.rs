@@ -3,6 +3,7 @@
 use super::Compiled;
 use super::linear::stability_advice;
 use crate::diagnostic::Diagnostic;
+use crate::engine::HostError;
 use crate::ir::{FaultId, Origin, Unsolved};
 use crate::nodes::{Complaint, NodeId};
 use crate::syntax::number::{brief, exact};
@@ -13,6 +14,7 @@ pub struct Incident {
     pub agent: usize,
     pub culprit: Option<Origin>,
     pub row: f64,
+    pub host_error: Option<HostError>,
 }
 
 impl Incident {
@@ -25,6 +27,9 @@ impl Incident {
         let name = |node: NodeId| design.full_name(design.node(node).unit);
         let mut node = fault.node;
         let error = match &fault.complaint {
+            _ if let Some(cause) = &self.host_error => {
+                Diagnostic::plain(format!("{when} a function failed: {cause}"))
+            }
             Complaint::Invalid { message, hint } => {
                 let inside = node.map_or(String::new(), |node| format!(", in `{}`", name(node)));
                 Diagnostic::plain(format!(

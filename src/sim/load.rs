@@ -192,6 +192,17 @@ impl Compiled {
         self.sources().files().map(Path::to_owned).chain(references).collect()
     }
 
+    pub fn recorded_groups(&self) -> impl Iterator<Item = crate::ir::Group> {
+        let records = |&group: &_| {
+            !self.outputs.seen[model::design::owner_index(Some(group))].record.is_empty()
+        };
+        self.design.levels().flatten().filter(records)
+    }
+
+    pub fn title<'a>(&'a self, stem: &'a str) -> &'a str {
+        self.design.title.as_deref().unwrap_or(stem)
+    }
+
     pub fn symbol(&self, value: f64) -> &str {
         self.design.symbols.get_index(value as usize).map_or("", |symbol| symbol)
     }

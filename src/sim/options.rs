@@ -1,6 +1,6 @@
 //! What a user may change about a model without editing it.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -28,6 +28,19 @@ pub struct Options {
     pub(crate) engine: Engine,
     pub(crate) threads: usize,
     pub(crate) interrupt: Arc<AtomicBool>,
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { params, solver, record, engine, threads, .. } = self;
+        f.debug_struct("Options")
+            .field("params", params)
+            .field("solver", solver)
+            .field("record", record)
+            .field("engine", engine)
+            .field("threads", threads)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Options {
@@ -83,12 +96,30 @@ impl Options {
     /// Registers a function for `call` nodes. It gets the elements of their `args`, and its value is
     /// theirs. Agents call it one at a time, in order. A panic in it ends the run with an error.
     pub fn function(
-        mut self,
+        self,
         name: &str,
         function: impl Fn(&[f64]) -> f64 + Send + Sync + 'static,
     ) -> Self {
-        self.functions.push((name.to_owned(), Arc::new(function)));
+        self.try_function(name, move |values| Ok(function(values)))
+    }
+
+    /// As [`Options::function`]. An error ends the run, and is the `source` of the run's error.
+    pub fn try_function(
+        mut self,
+        name: &str,
+        function: impl Fn(&[f64]) -> Result<f64, Box<dyn std::error::Error + Send + Sync>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        self.functions
+            .push((name.to_owned(), Arc::new(move |values| function(values).map_err(Arc::from))));
         self
+    }
+
+    /// While any thread has this flag set, runs end soon with [`ErrorKind::Interrupted`](super::ErrorKind).
+    pub fn interrupt(self, interrupt: Arc<AtomicBool>) -> Self {
+        Self { interrupt, ..self }
     }
 
     /// Native code, unless this says otherwise.

@@ -232,6 +232,14 @@ impl Run {
         if all.len() == 1 { all.concat() } else { format!("[{}]", all.join(", ")) }
     }
 
+    /// The same to the bit.
+    pub fn cell(&self, column: &Column) -> String {
+        match self.get(column.value, 0) {
+            symbol if column.is_symbol => self.model.symbol(symbol).to_owned(),
+            number => exact(number),
+        }
+    }
+
     pub fn is_active(&self, seen: &Seen, agent: usize) -> bool {
         seen.active.is_none_or(|active| self.get(active, agent) != 0.0)
     }
@@ -314,7 +322,11 @@ impl Run {
         self.hand_over(recorder);
         recorder.row(self)?;
         while !self.is_finished() {
-            self.advance_to(self.row() + every as f64, recorder)?;
+            let next = self.row() + every as f64;
+            // A breakpoint ends an advance early.
+            while self.row() < next && !self.is_finished() {
+                self.advance_to(next, recorder)?;
+            }
             recorder.row(self)?;
         }
         Ok(())
@@ -427,12 +439,15 @@ impl Run {
                     _ => None,
                 };
                 self.machine.set(self.model.schedule.row, 0, row);
-                let incident = super::failure::Incident { fault, value, agent, culprit, row };
+                let host_error = self.machine.take_host_error();
+                let incident =
+                    super::failure::Incident { fault, value, agent, culprit, row, host_error };
                 Error::new(
                     ErrorKind::Run,
                     &incident.explain(&self.model, self.explains),
                     self.model.sources(),
                 )
+                .caused_by(incident.host_error)
             }
         };
         self.failure.insert(error).clone()

@@ -1,11 +1,15 @@
 //! Many runs of one model, one row each.
 
+mod cases;
+mod models;
 mod plan;
 mod runner;
 mod summary;
 mod table;
+mod threads;
 
-pub use plan::{Cases, Plan, Values};
+pub use cases::Cases;
+pub use plan::{Plan, Values};
 pub use runner::{Row, Sweep};
 pub use summary::{Measure, Summary};
 pub use table::TableWriter;

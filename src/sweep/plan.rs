@@ -1,13 +1,15 @@
 //! Which values each run of a sweep has. Any run's can be found from its number alone.
 
-use std::path::Path;
-
-use crate::diagnostic::{Diagnostic, Result, Sources};
+use super::Cases;
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Binary, Clock};
-use crate::sim::{Error, ErrorKind};
+use crate::syntax::document::Text;
 use crate::syntax::number::exact;
-use crate::syntax::table::Table;
-use crate::syntax::{split_list, text};
+use crate::syntax::{expression, split_list};
+
+pub fn check_syntax(value: &str) -> Result<()> {
+    expression::parse(&Text::new(value, Span::new(0, 0, value.len()))).map(drop)
+}
 
 /// The values of one param. Each is a number or an expression, as for `--set`.
 #[derive(Clone, Debug)]
@@ -32,10 +34,10 @@ impl Values {
         };
         if !text.contains(':') || text.contains('\'') {
             let list = split_list(&[text.to_owned()]);
-            return if list.is_empty() {
-                Err(refusal("has no values"))
-            } else {
-                Ok(Self::List(list))
+            return match list.iter().find_map(|value| check_syntax(value).err()) {
+                Some(error) => Err(refusal(&format!("is no list of values: {}", error.message))),
+                None if list.is_empty() => Err(refusal("has no values")),
+                None => Ok(Self::List(list)),
             };
         }
         let numbers: Option<Vec<f64>> = text
@@ -44,6 +46,11 @@ impl Values {
             .collect();
         match numbers.as_deref() {
             Some(&[from, to]) if from <= to => Ok(Self::Between(from, to)),
+            Some(&[from, to, step])
+                if from != to && step.abs() > (to - from).abs() * (1.0 + 1e-9) =>
+            {
+                Err(refusal("has a step that is larger than its range"))
+            }
             Some(&[from, to, step]) if step != 0.0 && (to - from) / step >= 0.0 => {
                 let is_whole = |scale: &f64| {
                     [from, step].iter().all(|number| (number * scale).round() / scale == *number)
@@ -55,7 +62,7 @@ impl Values {
                 Ok(Self::Steps { first, step: stride, scale: scale.unwrap_or(1.0), count })
             }
             Some([_, _] | [_, _, _]) => Err(refusal("never reaches its end")),
-            _ => Err(refusal("is no range")),
+            _ => Err(refusal("is no range of plain numbers")),
         }
     }
 
@@ -83,46 +90,6 @@ impl Values {
             Self::Between(from, to) => exact(from + (to - from) * uniform),
             _ => self.at((uniform * self.count().unwrap_or(1) as f64) as u64),
         }
-    }
-}
-
-/// Listed combinations of params. A column `seed` gives each its seed.
-#[derive(Clone, Debug, Default)]
-pub struct Cases {
-    pub names: Vec<String>,
-    pub rows: Vec<Vec<String>>,
-}
-
-impl Cases {
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        let (text, mut sources) = (text::read(path, text::LARGEST_TABLE)?, Sources::default());
-        let source = sources.add_file(path, &*text);
-        let table = Table::with_first_row_as_header(source, &text);
-        table
-            .and_then(|table| Self::of(&table))
-            .map_err(|error| Error::new(ErrorKind::Input, &error, &sources))
-    }
-
-    fn of(table: &Table) -> Result<Self> {
-        let mut cases = Self { names: Vec::new(), rows: vec![Vec::new(); table.len()] };
-        for (column, name) in table.header.iter().enumerate() {
-            if name.is_empty() && (0..table.len()).all(|row| table.cell(row, column).is_empty()) {
-                continue;
-            }
-            cases.names.push(name.clone());
-            for (row, number) in table.parse(column)?.into_iter().enumerate() {
-                let cell = number.map_or_else(|| table.cell(row, column).to_owned(), exact);
-                if cell.is_empty() {
-                    return Err(Diagnostic::error(
-                        table.span(row),
-                        format!("this case has no value for `{name}`"),
-                    )
-                    .hint("fill in every cell"));
-                }
-                cases.rows[row].push(cell);
-            }
-        }
-        Ok(cases)
     }
 }
 

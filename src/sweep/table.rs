@@ -1,7 +1,8 @@
 //! Writes a sweep's rows in order, in such a way that a kill loses none.
 //!
 //! The table grows in `NAME.partial`, and is renamed when it is whole. A hidden `.NAME.resume` beside it
-//! holds the sweep's fingerprint, and then each row that finished ahead of its turn, after its number.
+//! holds the sweep's fingerprint, and then each row that finished ahead of its turn, after its number;
+//! or, at the end, the whole table's length.
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions};
@@ -50,6 +51,10 @@ fn whole_lines(path: &Path) -> impl Iterator<Item = String> + use<> {
     })
 }
 
+fn done_line(table: &Path) -> String {
+    format!("done {}\n", table.metadata().map_or(0, |metadata| metadata.len()))
+}
+
 impl TableWriter {
     pub fn partial(path: &Path) -> PathBuf {
         sibling(path, "", ".partial")
@@ -85,12 +90,30 @@ impl TableWriter {
         }
         let (partial, journal) = (Self::partial(path), sibling(path, ".", ".resume"));
         let mut kept = format!("{:016x} {runs:?}\n", sweep.fingerprint());
-        let earlier =
-            [partial.as_path(), path].into_iter().find(|earlier| resumes && earlier.exists());
+        // While this sweep is under way, a whole table there is an earlier sweep's.
+        let is_foreign = || {
+            let mut lines = whole_lines(&journal);
+            lines.next().as_ref() == Some(&kept) && lines.next() != Some(done_line(path))
+        };
+        let head = whole_lines(&journal).next().unwrap_or_default();
+        let is_other_shard = head != kept
+            && head.split(' ').next() == kept.split(' ').next()
+            && runs.end - runs.start < sweep.count;
+        if is_other_shard && (path.exists() || partial.exists()) {
+            return Err(Diagnostic::plain(format!(
+                "{} holds another part of this sweep",
+                path.display()
+            ))
+            .hint("give each shard its own `--csv`, or use `--out`")
+            .into());
+        }
+        // The rows of an unfinished try of this very sweep are never thrown away.
+        let resumes = resumes || (head == kept && partial.exists());
+        let earlier = [Some(partial.as_path()), Some(path).filter(|_| !is_foreign())];
+        let earlier = earlier.into_iter().flatten().find(|earlier| resumes && earlier.exists());
         let length = earlier.map_or(Ok(0), |earlier| {
             writer.take_over(earlier, &journal, &mut kept, sweep.header().len())
         })?;
-        // The old table goes first, so that it is never taken for a part of this sweep.
         let open_table = || {
             std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
             earlier.into_iter().try_for_each(|earlier| std::fs::rename(earlier, &partial))?;
@@ -181,7 +204,7 @@ impl TableWriter {
 
     /// Puts the table in place. The fingerprint stays, so that resuming it again does nothing.
     pub fn finish(self) -> Result<(PathBuf, Summary), Error> {
-        let Target::Files { ahead, .. } = self.target else {
+        let Target::Files { mut ahead, .. } = self.target else {
             return Ok((
                 if self.path == Path::new("-") { Output::standard().path } else { self.path },
                 self.summary,
@@ -189,8 +212,11 @@ impl TableWriter {
         };
         let head =
             whole_lines(&sibling(&self.path, ".", ".resume")).next().map_or(0, |line| line.len());
-        let outcome = std::fs::rename(Self::partial(&self.path), &self.path)
-            .and_then(|()| ahead.set_len(head as u64));
+        let partial = Self::partial(&self.path);
+        let outcome = ahead
+            .set_len(head as u64)
+            .and_then(|()| ahead.write_all(done_line(&partial).as_bytes()))
+            .and_then(|()| std::fs::rename(&partial, &self.path));
         outcome
             .map_err(|error| Error::writing(&self.path, &error))
             .map(|()| (self.path, self.summary))

@@ -147,10 +147,14 @@ fn number(rest: &str) -> Result<(Token<'_>, usize), (usize, Diagnostic)> {
     }
 }
 
-/// Splits at the commas that are outside brackets.
+/// Splits at the commas that are outside brackets and quotes.
 pub fn split_list(lists: &[String]) -> Vec<String> {
-    let mut depth = 0;
+    let (mut depth, mut is_quoted) = (0, false);
     let mut is_cut = |character| {
+        is_quoted ^= character == '\'';
+        if is_quoted {
+            return false;
+        }
         depth +=
             i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
         character == ',' && depth == 0

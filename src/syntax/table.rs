@@ -37,6 +37,13 @@ fn unquoted(cell: &str) -> &str {
     cell.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')).unwrap_or(cell).trim()
 }
 
+/// `#N/A`, `#DIV/0!` and their kin are what a spreadsheet writes for an error.
+fn is_comment(record: &csv::StringRecord) -> bool {
+    let Some(rest) = record[0].strip_prefix('#') else { return false };
+    let is_shouted = !rest.contains(|c: char| c.is_lowercase() || c.is_whitespace());
+    !(is_shouted && (rest.ends_with(['!', '?']) || rest.starts_with('N')))
+}
+
 impl<'a> Table<'a> {
     /// The header is the first row that names all of `wanted`.
     pub fn with_columns(source: u32, text: &'a str, wanted: &[&str]) -> Result<Self> {
@@ -81,12 +88,25 @@ impl<'a> Table<'a> {
         Ok(Self::below(source, text, delimiter, row))
     }
 
-    /// The header is the first row that is no comment, cut at the delimiter that it has most of.
+    /// The header is the first row of several names, or else the first that is no comment. It is cut at
+    /// the delimiter that it has most of.
     pub fn with_first_row_as_header(source: u32, text: &'a str) -> Result<Self> {
         let first = |delimiter| {
-            records(text, delimiter)
-                .enumerate()
-                .find(|(_, record)| !record[0].starts_with('#') && !record[0].starts_with("sep="))
+            let rows = || {
+                records(text, delimiter)
+                    .enumerate()
+                    .take(HEADER_WITHIN)
+                    .filter(|(_, record)| !is_comment(record) && !record[0].starts_with("sep="))
+            };
+            let has_names = |(_, record): &(usize, csv::StringRecord)| {
+                let mut filled = record.iter().map(unquoted).filter(|cell| !cell.is_empty());
+                filled.clone().count() > 1 && filled.all(|cell| cell.split('.').all(super::is_name))
+            };
+            let is_title = |record: &csv::StringRecord| {
+                record.iter().filter(|cell| !cell.is_empty()).count() == 1
+            };
+            let below_titles = rows().find(|(_, record)| !is_title(record));
+            below_titles.filter(has_names).or_else(|| rows().next())
         };
         let candidates = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
             first(delimiter).map(|(row, record)| (record.len(), row, delimiter))
@@ -115,7 +135,7 @@ impl<'a> Table<'a> {
         let mut records = records(text, delimiter).skip(header_row);
         let first = records.next().unwrap_or_default();
         let header = first.iter().map(|cell| unquoted(cell).to_owned()).collect();
-        let rows = records.filter(|record| !record[0].starts_with('#')).collect();
+        let rows = records.filter(|record| !is_comment(record)).collect();
         let header_span = line_of(source, text, &first);
         Self { source, text, delimiter, header, header_span, rows }
     }
@@ -182,22 +202,32 @@ impl<'a> Table<'a> {
         let is_numeric =
             |cell: &str| cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(['[', '(']);
         let with = |mark| rows().find(|(_, cell)| cell.contains(mark) && is_numeric(cell));
-        let Some((row, cell)) = with(',') else { return Ok(false) };
-        let may_be_thousands = |cell: &str| {
-            let Some((whole, rest)) = cell.split_once(',') else { return true };
+        let may_be_thousands = |cell: &str, mark| {
+            let Some((whole, rest)) = cell.split_once(mark) else { return true };
             let whole = whole.trim_start_matches(['-', '+']);
             rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
         };
-        let is_open = self.delimiter != b';' && rows().all(|(_, cell)| may_be_thousands(cell));
-        if with('.').is_some() || is_open {
-            let name = &self.header[column];
-            let message = format!("`{cell}` in column `{name}` is ambiguous");
-            return Err(Diagnostic::error(self.span(row), message).hint(
-                "its comma may mark decimals or thousands: save the column with one kind of \
-                 decimal mark and no thousands separators",
-            ));
-        }
-        Ok(true)
+        let all_may_be_thousands = |mark| rows().all(|(_, cell)| may_be_thousands(cell, mark));
+        let has_commas_elsewhere = || {
+            let is_decimal =
+                |cell: &str| cell.contains(',') && cell.replace(',', ".").parse::<f64>().is_ok();
+            self.rows.iter().flatten().any(is_decimal)
+        };
+        let ((row, cell), mark) = match (with(','), with('.')) {
+            (None, Some(point)) if all_may_be_thousands('.') && has_commas_elsewhere() => {
+                (point, "point")
+            }
+            (None, _) => return Ok(false),
+            (Some(_), None) if self.delimiter == b';' || !all_may_be_thousands(',') => {
+                return Ok(true);
+            }
+            (Some(comma), _) => (comma, "comma"),
+        };
+        let message = format!("`{cell}` in column `{}` is ambiguous", self.header[column]);
+        Err(Diagnostic::error(self.span(row), message).hint(format!(
+            "its {mark} may mark decimals or thousands: save the file with one kind of decimal \
+             mark and no thousands separators"
+        )))
     }
 
     /// A column that must hold a finite number on every row.

@@ -63,6 +63,11 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self) -> Result<()> {
+        // Counting is far quicker than reading, and each of these stands for an operation.
+        let is_mark = |(_, byte): &(usize, u8)| matches!(byte, b',' | b'+' | b'*');
+        if let Some((at, _)) = self.text.bytes().enumerate().filter(is_mark).nth(MOST_OPERATIONS) {
+            self.grow(usize::MAX, Span::new(self.source, at, at + 1))?;
+        }
         let mut options = Options::default();
         options.flow_nesting_limit = DEEPEST_COLLECTION;
         options.block_nesting_limit = DEEPEST_COLLECTION;
@@ -102,11 +107,12 @@ impl Reader<'_> {
     }
 
     fn grow(&mut self, size: usize, span: Span) -> Result<()> {
-        self.expanded += size;
+        self.expanded = self.expanded.saturating_add(size);
         if self.expanded > MOST_OPERATIONS {
-            let message = "with its aliases written out, this file is over the limit of 10 million \
+            let message = "with any aliases written out, this file is over the limit of 10 million \
                            operations";
-            return Err(Diagnostic::error(span, message));
+            return Err(Diagnostic::error(span, message)
+                .hint("use agents for what repeats, and a `table` for data"));
         }
         Ok(())
     }
@@ -232,8 +238,20 @@ impl Reader<'_> {
         let line = self.text[line_start..].lines().next().unwrap_or("");
         let indent = &line[..line.len() - line.trim_start().len()];
         let value = line.split_once(": ").map_or(line, |(_, value)| value).trim();
+        // The parser may stumble only on the line after the cause.
+        let before = self.text[..line_start].lines().rfind(|line| !line.trim().is_empty());
+        let mut near = before.into_iter().chain([line]).map(str::trim_start);
         let hint = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return too_deep(span),
+            _ if near.clone().any(|line| line.starts_with("```")) => {
+                "remove the lines of ``` around the model"
+            }
+            _ if near.clone().any(|line| line.starts_with("//")) => {
+                "a comment starts with `#`, not `//`"
+            }
+            _ if near.any(|line| line.contains(":\u{a0}")) => {
+                "put a plain space after each `:`, not a no-break one"
+            }
             _ if indent.contains('\t') => "indent with spaces, not tabs",
             _ if indent.contains('\u{a0}') => "indent with plain spaces, not no-break ones",
             _ if value.trim_start_matches("- ").starts_with('!') => {

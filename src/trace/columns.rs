@@ -25,6 +25,10 @@ pub struct Trace {
     level: Level,
 }
 
+pub fn symbol_index(value: f64) -> Option<usize> {
+    Some(value as usize).filter(|&index| index as f64 == value)
+}
+
 impl Trace {
     /// The names of the columns.
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -36,9 +40,9 @@ impl Trace {
         self.columns.iter().find(|column| column.name == name).map(|column| &column.values[..])
     }
 
-    /// The symbol that a value stands for.
-    pub fn symbol(&self, value: f64) -> &str {
-        self.symbols.get_index(value as usize).map_or("", String::as_str)
+    /// The symbol that a value stands for, if one does.
+    pub fn symbol(&self, value: f64) -> Option<&str> {
+        self.symbols.get_index(symbol_index(value)?).map(String::as_str)
     }
 
     pub(crate) fn times(&self) -> &[f64] {

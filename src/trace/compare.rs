@@ -50,7 +50,11 @@ fn slack(time: f64) -> f64 {
 
 impl<'a> Curve<'a> {
     fn text(self, value: f64) -> String {
-        if self.series.is_symbol { format!("`{}`", self.trace.symbol(value)) } else { exact(value) }
+        if self.series.is_symbol {
+            format!("`{}`", self.trace.symbol(value).unwrap_or(""))
+        } else {
+            exact(value)
+        }
     }
 
     fn at(self, time: f64) -> f64 {

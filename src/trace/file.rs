@@ -1,7 +1,7 @@
 //! Output that is put in place only when it is whole.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 
 use tempfile::NamedTempFile;
@@ -44,13 +44,53 @@ pub struct Output {
     target: Target,
 }
 
-pub fn refuse_overwriting(path: &Path, inputs: &[PathBuf]) -> Result<(), Error> {
-    let Ok(identity) = path.canonicalize() else { return Ok(()) };
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == identity)) {
-        let message = format!("{} would be overwritten, but it is an input", path.display());
+/// Where a path will lead, once its missing folders are made.
+fn destination(path: &Path) -> PathBuf {
+    let follow = |mut so_far: PathBuf, part| {
+        if part == Component::ParentDir {
+            so_far.pop();
+        } else {
+            so_far.push(part);
+        }
+        so_far.canonicalize().unwrap_or(so_far)
+    };
+    path.components().fold(Path::new(".").canonicalize().unwrap_or_default(), follow)
+}
+
+fn refuse_if_among(path: &Path, others: &[PathBuf], what: &str) -> Result<(), Error> {
+    let own = destination(path);
+    if path != Path::new("-") && others.iter().any(|other| destination(other) == own) {
+        let message = format!("{} would be overwritten, but it is {what}", path.display());
         return Err(Diagnostic::plain(message).hint("choose another place for the output").into());
     }
     Ok(())
+}
+
+pub fn refuse_overwriting(path: &Path, inputs: &[PathBuf]) -> Result<(), Error> {
+    refuse_if_among(path, inputs, "an input")
+}
+
+/// The paths that one command reads and writes.
+pub struct Claims {
+    inputs: Vec<PathBuf>,
+    outputs: Vec<PathBuf>,
+}
+
+impl Claims {
+    pub fn new(inputs: Vec<PathBuf>) -> Self {
+        Self { inputs, outputs: Vec::new() }
+    }
+
+    pub fn claim(&mut self, path: &Path) -> Result<(), Error> {
+        refuse_overwriting(path, &self.inputs)?;
+        refuse_if_among(path, &self.outputs, "another output")?;
+        self.outputs.push(path.to_owned());
+        Ok(())
+    }
+
+    pub fn create(&mut self, path: &Path) -> Result<Output, Error> {
+        self.claim(path).and_then(|()| Output::create(path))
+    }
 }
 
 impl Output {

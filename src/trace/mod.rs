@@ -7,9 +7,11 @@ pub mod csv;
 mod file;
 pub mod junit;
 mod pedpy;
+mod recording;
 pub mod verdict;
 
-pub use columns::Trace;
+pub use columns::{Trace, symbol_index};
 pub use csv::CsvWriter;
-pub use file::{Output, discard_unfinished, refuse_overwriting};
+pub use file::{Claims, Output, discard_unfinished, refuse_overwriting};
 pub use pedpy::PedpyWriter;
+pub use recording::Recording;

@@ -71,10 +71,7 @@ pub fn of_rows(run: &Run, monitor: &Monitor) -> Option<Broken> {
             row,
             match monitor.claim {
                 Claim::Never => format!("this became true at t = {}", time(row)),
-                Claim::Eventually => format!(
-                    "this had not come true in time, and for long enough, at t = {}",
-                    time(row)
-                ),
+                Claim::Eventually => format!("this was overdue at t = {}", time(row)),
                 _ => format!("this was false at t = {}", time(row)),
             },
         ),
@@ -93,6 +90,12 @@ pub fn of_rows(run: &Run, monitor: &Monitor) -> Option<Broken> {
         row: Some(row),
         ..Broken::new(monitor, message)
     })
+}
+
+/// The checks on rows that failed. A run that the user has ended early proves nothing.
+pub fn broken_checks(run: &Run) -> impl Iterator<Item = Broken> {
+    let monitors = run.model.outputs.monitors.iter().filter(|_| run.is_finished());
+    monitors.filter_map(|monitor| of_rows(run, monitor))
 }
 
 pub fn read_trace(path: &std::path::Path) -> Result<Trace, Error> {

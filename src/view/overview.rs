@@ -32,6 +32,8 @@ struct Levels<'a> {
     param: Option<&'a Measure>,
     middles: Vec<f64>,
     of_run: Vec<usize>,
+    /// The middles are logarithms, since the values span decades.
+    is_logarithmic: bool,
 }
 
 fn bin(Extent(low, high): Extent, count: usize, value: f64) -> usize {
@@ -49,17 +51,24 @@ impl<'a> Levels<'a> {
             .iter()
             .map(|value| middles.partition_point(|middle| middle < value))
             .collect();
+        let is_logarithmic = middles.len() <= MOST_LEVELS
+            && extent.0 > 0.0
+            && middles[(middles.len() - 1) / 2] < extent.1 / 20.0
+            && extent.1 >= 100.0 * extent.0;
+        if is_logarithmic {
+            middles.iter_mut().for_each(|middle| *middle = middle.log10());
+        }
         if middles.len() > MOST_LEVELS {
             middles = (0..BINS)
                 .map(|at| extent.0 + extent.width() * (at as f64 + 0.5) / BINS as f64)
                 .collect();
             of_run = param.values.iter().map(|&value| bin(extent, BINS, value)).collect();
         }
-        Self { param: Some(param), middles, of_run }
+        Self { param: Some(param), middles, of_run, is_logarithmic }
     }
 
     fn single(runs: usize) -> Self {
-        Self { param: None, middles: vec![0.0], of_run: vec![0; runs] }
+        Self { param: None, middles: vec![0.0], of_run: vec![0; runs], is_logarithmic: false }
     }
 
     fn is_text(&self) -> bool {
@@ -68,12 +77,17 @@ impl<'a> Levels<'a> {
 
     fn name(&self) -> String {
         let name = self.param.map_or("", |param| &param.name);
-        if self.is_text() { format!("{name}, by its place in the list") } else { name.to_owned() }
+        match () {
+            () if self.is_text() => format!("{name}, by its place in the list"),
+            () if self.is_logarithmic => format!("log10({name})"),
+            () => name.to_owned(),
+        }
     }
 
     fn legend(&self) -> Vec<(String, RGBColor)> {
         let Some(param) = self.param else { return Vec::new() };
         let text = |middle: f64| {
+            let middle = if self.is_logarithmic { f64::powf(10.0, middle) } else { middle };
             param.texts.get_index(middle as usize).cloned().unwrap_or_else(|| rounded(middle, 4))
         };
         self.middles
@@ -185,14 +199,21 @@ fn heat_map(area: &Area, result: &Measure, across: &Levels, up: &Levels) -> Draw
         .collect();
     let (range, xs, ys) =
         (Extent::of(means.iter().map(|cell| cell.1)).padded(0.0), across.edges(), up.edges());
+    let is_sparse = 2 * means.len() < across.middles.len() * up.middles.len();
     let legend = [0.0, 0.25, 0.5, 0.75, 1.0]
         .map(|share| (rounded(range.0 + share * range.width(), 3), heat(share)));
-    let extents = [&xs, &ys].map(|edges| Extent::of(edges.iter().copied()).padded(0.0));
+    let extents = [&xs, &ys]
+        .map(|edges| Extent::of(edges.iter().copied()).padded(if is_sparse { 0.03 } else { 0.0 }));
     let mut chart = frame(Some(&result.name), legend.into(), extents, [&across.name(), &up.name()])
         .draw(area)?;
     for ((x, y), value) in means {
         let (corners, colour) =
             ([(xs[x], ys[y]), (xs[x + 1], ys[y + 1])], heat((value - range.0) / range.width()));
+        if is_sparse {
+            let dot = |style| Circle::new((across.middles[x], up.middles[y]), units(6.0), style);
+            chart.draw_series([colour.filled(), stroke(style::MUTED, 0.8)].map(dot))?;
+            continue;
+        }
         // The edge hides the seam between two cells.
         chart.draw_series(
             [colour.filled(), stroke(colour, 1.0)].map(|style| Rectangle::new(corners, style)),
@@ -214,8 +235,13 @@ fn histograms(area: &Area, result: &Measure, family: &Levels) -> Drawn {
     });
     let top =
         Extent(0.0, 1.06 * counts.iter().flatten().fold(1.0, |most, &count| f64::max(most, count)));
-    let mut chart = frame(None, family.legend(), [range.padded(0.03), top], [&result.name, "runs"])
-        .draw(area)?;
+    let mut chart = frame(
+        None,
+        family.legend(),
+        [range.padded(if bins == 1 { 3.0 } else { 0.03 }), top],
+        [&result.name, "runs"],
+    )
+    .draw(area)?;
     let edge = |at: usize| range.0 + range.width() * at as f64 / bins as f64;
     for (counts, colour) in counts.iter().zip((0..).map(style::series)) {
         let tops = counts
@@ -236,7 +262,8 @@ pub fn overview(summary: &Summary, title: &str) -> Option<Result<Vec<u8>, Error>
     let mut varied: Vec<_> =
         summary.params.iter().map(Levels::of).filter(|levels| levels.middles.len() > 1).collect();
     varied.sort_by_key(|levels| (levels.is_text(), std::cmp::Reverse(levels.middles.len())));
-    let pooled: Vec<_> = varied.iter().skip(2).map(Levels::name).collect();
+    let pooled: Vec<_> =
+        varied.iter().skip(2).filter_map(|levels| Some(levels.param?.name.as_str())).collect();
     let title = if pooled.is_empty() {
         title.to_owned()
     } else {

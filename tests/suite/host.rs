@@ -66,7 +66,7 @@ fn replacing_a_subtree_halts_it_and_keeps_all_other_state() {
             assert_eq!(changed.get("done").unwrap(), [if time < 8 { 0.0 } else { 8.0 }]);
         }
         let mood = changed.get("mood").unwrap()[0];
-        assert_eq!(changed.symbol(mood), "fresh");
+        assert_eq!(changed.symbol(mood), Some("fresh"));
         changed.replace("orders", "set: {score: -id}").unwrap();
         changed.run_until(14.0).unwrap();
         assert_eq!(changed.get("crew.score").unwrap(), [0.0, -1.0, -2.0]);

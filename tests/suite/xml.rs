@@ -45,7 +45,7 @@ fn an_undeclared_key_takes_the_type_that_is_assigned() {
     let xml = r#"<Sequence><Script code="copy := mode; mode := 'on line'"/>
         <SetBlackboard output_key="goal" value="1;2"/></Sequence>"#;
     let trace = trace(xml, "signals: {far: norm(goal)}");
-    assert_eq!(trace.symbol(trace.column("copy").unwrap()[1]), "on line");
+    assert_eq!(trace.symbol(trace.column("copy").unwrap()[1]), Some("on line"));
     assert_eq!(trace.column("far").unwrap()[0], f64::sqrt(5.0));
 }
 

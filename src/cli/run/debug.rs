@@ -1,6 +1,9 @@
 //! `blocktree run --debug`: a prompt between two rows.
 
 use std::io::{BufRead, IsTerminal, Write};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use super::products::Products;
 use crate::cli::tell;
@@ -36,13 +39,15 @@ pub struct Debugger {
     focus: Option<(Level, usize)>,
     /// Whether each `--break` held on the row before.
     held: Vec<bool>,
+    lines: Option<mpsc::Receiver<Vec<u8>>>,
 }
 
 impl Debugger {
     /// Runs to the end, or until the user quits.
     pub fn drive(run: &mut Run, products: &mut Products) -> Result<(), Error> {
         let outputs = &run.model.outputs;
-        let mut debugger = Self { focus: None, held: vec![false; outputs.breaks.len()] };
+        let mut debugger =
+            Self { focus: None, held: vec![false; outputs.breaks.len()], lines: None };
         let has_stops = !(outputs.breaks.is_empty() && outputs.breakpoints.is_empty());
         let mut wish = Wish::StopAt(if has_stops { f64::INFINITY } else { 0.0 });
         loop {
@@ -59,7 +64,7 @@ impl Debugger {
                 wish = debugger.converse(run);
             }
             if run.is_finished() || matches!(wish, Wish::Quit) {
-                return Ok(());
+                return products.end_at(run);
             }
             run.advance_to(run.row() + 1.0, products)?;
         }
@@ -98,16 +103,34 @@ impl Debugger {
         text
     }
 
+    /// `None` at the end of the input, and after Ctrl-C, which the run then meets.
+    fn next_line(&mut self, run: &Run) -> Option<Vec<u8>> {
+        let lines = self.lines.get_or_insert_with(|| {
+            let (sender, receiver) = mpsc::sync_channel(0);
+            std::thread::spawn(move || {
+                std::io::stdin()
+                    .lock()
+                    .split(b'\n')
+                    .map_while(Result::ok)
+                    .try_for_each(|line| sender.send(line))
+            });
+            receiver
+        });
+        while !run.interrupt().load(Ordering::Relaxed) {
+            match lines.recv_timeout(Duration::from_millis(50)) {
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                line => return line.ok(),
+            }
+        }
+        None
+    }
+
     fn converse(&mut self, run: &mut Run) -> Wish {
         loop {
             if std::io::stdin().is_terminal() {
                 let _ = write!(std::io::stderr(), "({}) ", self.name(run));
             }
-            let mut line = Vec::new();
-            if !std::io::stdin().lock().read_until(b'\n', &mut line).is_ok_and(|length| length > 0)
-            {
-                return Wish::NeverStop;
-            }
+            let Some(line) = self.next_line(run) else { return Wish::NeverStop };
             match self.obey(run, String::from_utf8_lossy(&line).trim()) {
                 Ok(Some(wish)) => return wish,
                 Ok(None) => {}

@@ -27,7 +27,7 @@ pub struct Arguments {
     /// The folder for STEM.csv, STEM.png and STEM.GROUP.csv
     #[arg(long, value_name = "FOLDER", default_value = "output")]
     out: PathBuf,
-    /// Writes the trace here instead; `-` prints it and writes no files
+    /// Writes the trace here instead; `-` prints it, and writes no picture and no group's file
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
     /// The columns, in place of the model's `record`
@@ -59,10 +59,6 @@ pub struct Arguments {
     watch: bool,
     #[command(flatten)]
     overrides: Overrides,
-}
-
-pub fn stem(path: &Path) -> String {
-    path.file_stem().map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
 }
 
 impl Arguments {
@@ -193,14 +189,7 @@ fn summarize(run: &Run) {
     for column in &model.outputs.results {
         tell(format_args!("  {} = {}", column.name, model.brief(column, run.get(column.value, 0))));
     }
-    // A run that the user has ended early proves nothing.
-    for broken in model
-        .outputs
-        .monitors
-        .iter()
-        .filter(|_| run.is_finished())
-        .filter_map(|monitor| verdict::of_rows(run, monitor))
-    {
+    for broken in verdict::broken_checks(run) {
         let (place, message) = (
             broken.diagnostic.span.map(|span| model.sources().place(span)),
             broken.diagnostic.message,

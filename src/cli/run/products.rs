@@ -1,11 +1,12 @@
 //! The files that are made of a run's rows.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Arguments, stem};
+use super::Arguments;
 use crate::cli::progress::Progress;
+use crate::cli::stem;
 use crate::sim::{Compiled, Error, Line, Recorder, Run};
-use crate::trace::{CsvWriter, Output, PedpyWriter, refuse_overwriting};
+use crate::trace::{Claims, CsvWriter, Output, PedpyWriter};
 use crate::view::{Animation, Figure, Replay};
 
 pub struct Products {
@@ -25,25 +26,15 @@ pub struct Products {
 impl Products {
     pub fn open(arguments: &Arguments, model: &Compiled) -> Result<Self, Error> {
         let stem = stem(&arguments.model);
-        let title = model.design.title.as_deref().unwrap_or(&stem);
-        let inputs = model.inputs();
-        let create =
-            |path: &Path| refuse_overwriting(path, &inputs).and_then(|()| Output::create(path));
-        let beside = |ending: &str| create(&arguments.out.join(format!("{stem}.{ending}")));
+        let (title, mut claims) = (model.title(&stem), Claims::new(model.inputs()));
+        let path = |ending: &str| arguments.out.join(format!("{stem}.{ending}"));
+        let table = claims.create(&arguments.csv.clone().unwrap_or_else(|| path("csv")))?;
+        let mut beside = |ending: &str| claims.create(&path(ending));
 
-        let mut tables = vec![CsvWriter::new(
-            model,
-            None,
-            arguments.csv.as_deref().map_or_else(|| beside("csv"), create)?,
-        )];
-        for group in model.design.levels().flatten().filter(|_| !arguments.prints()) {
-            if !model.outputs.seen[group.0 as usize + 1].record.is_empty() {
-                tables.push(CsvWriter::new(
-                    model,
-                    Some(group),
-                    beside(&format!("{}.csv", model.design.group_name(group)))?,
-                ));
-            }
+        let mut tables = vec![CsvWriter::new(model, None, table)];
+        for group in model.recorded_groups().filter(|_| !arguments.prints()) {
+            let output = beside(&format!("{}.csv", model.design.group_name(group)))?;
+            tables.push(CsvWriter::new(model, Some(group), output));
         }
         let figure = Some(Figure::new(model, title))
             .filter(|figure| arguments.plots() && !figure.is_empty());
@@ -73,6 +64,25 @@ impl Products {
         })
     }
 
+    fn is_due(&self, run: &Run) -> bool {
+        (run.row() as u64).is_multiple_of(self.every) || run.is_finished()
+    }
+
+    /// Keeps the row on which the user ends a run, as the last row always is.
+    pub fn end_at(&mut self, run: &Run) -> Result<(), Error> {
+        if self.is_due(run) { Ok(()) } else { self.write_row(run) }
+    }
+
+    fn write_row(&mut self, run: &Run) -> Result<(), Error> {
+        self.is_spoilt = true;
+        self.tables.iter_mut().try_for_each(|table| table.row(run))?;
+        self.pedpy.iter_mut().try_for_each(|pedpy| pedpy.row(run))?;
+        self.figure.iter_mut().try_for_each(|(figure, _)| figure.row(run))?;
+        self.animation.iter_mut().try_for_each(|(animation, _)| animation.row(run))?;
+        (self.rows, self.is_spoilt) = (self.rows + 1, false);
+        Ok(())
+    }
+
     /// Writes everything before it puts any file in place.
     pub fn finish(self, model: &Compiled) -> Result<Vec<PathBuf>, Error> {
         let mut outputs: Vec<_> = self
@@ -98,16 +108,7 @@ impl Products {
 impl Recorder for Products {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
         self.replay.iter_mut().try_for_each(|(replay, _)| replay.row(run))?;
-        if !(run.row() as u64).is_multiple_of(self.every) && !run.is_finished() {
-            return Ok(());
-        }
-        self.is_spoilt = true;
-        self.tables.iter_mut().try_for_each(|table| table.row(run))?;
-        self.pedpy.iter_mut().try_for_each(|pedpy| pedpy.row(run))?;
-        self.figure.iter_mut().try_for_each(|(figure, _)| figure.row(run))?;
-        self.animation.iter_mut().try_for_each(|(animation, _)| animation.row(run))?;
-        (self.rows, self.is_spoilt) = (self.rows + 1, false);
-        Ok(())
+        if self.is_due(run) { self.write_row(run) } else { Ok(()) }
     }
 
     fn listens(&self) -> bool {

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Lowerer;
 use crate::ir::walk::{Evaluator, Leaf};
 use crate::ir::{Effect, Graph, Op, Slot, SlotInfo, Storage, Term};
+use crate::model::Open;
 use crate::model::design::UnitId;
 use crate::nodes::Complaint;
 
@@ -43,8 +44,9 @@ fn evaluate(
 
 impl Lowerer<'_> {
     /// The value of a param, or of the seed, as a slot that the host writes if it is open.
-    pub(super) fn opened(&mut self, name: &str, value: Term) -> Term {
-        let Some(number) = self.wishes.open.iter().position(|open| open == name) else {
+    pub(super) fn opened(&mut self, what: Open, value: Term) -> Term {
+        let Some(number) = self.wishes.open.iter().position(|open| open.as_ref() == Some(&what))
+        else {
             return value;
         };
         let slot =
@@ -59,7 +61,7 @@ impl Lowerer<'_> {
         if self.wishes.open.is_empty() {
             value
         } else {
-            self.opened(&self.design.full_name(unit), value)
+            self.opened(Open::Param(self.design.full_name(unit)), value)
         }
     }
 

@@ -174,7 +174,9 @@ pub fn with_param(document: &Item, name: &Text, value: Item) -> Result<Item> {
     let known: Vec<_> = own.chain(of_groups).collect();
     if !known.iter().any(|known| known == name.as_str()) {
         let hint = match name.as_str() {
-            flag @ ("dt" | "until" | "seed" | "method") => format!("use `--{flag}`"),
+            flag @ ("dt" | "until" | "seed" | "method") => {
+                format!("use `--{flag}`; to sweep over it, set it to a param under `solver`")
+            }
             other => suggest(other, known.iter().map(String::as_str)),
         };
         return Err(Diagnostic::error(

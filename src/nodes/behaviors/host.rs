@@ -31,8 +31,8 @@ pub const HOST: &[Kind] = &[
     .ending(|e| if e.children.is_empty() { (true, false) } else { e.passed_on() })
     .doc(
         "breakpoint: u > 0.5",
-        "Succeeds. Where the condition holds, a host program's `run_until` returns after this row. As a \
-         decorator it acts when its child starts.",
+        "Succeeds. Where the condition holds, `run --debug` stops after this row, and so does a \
+         host program's `run_until`. As a decorator it acts when its child starts.",
     ),
     Kind::behavior("call", &[Param::new("function", Role::Text), Param::new("args", Role::Inputs).optional()], Runs::Never, call).doc(
         "{call: ring_bell, args: [u, p]}",

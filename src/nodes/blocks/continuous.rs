@@ -54,6 +54,8 @@ fn integrator(b: &mut Block) -> Result<Value> {
     let (input, initial, (lower, upper)) = (b.numbers("input")?, b.numbers("initial")?, bounds(b)?);
     let shape = Value::common_shape(&[&input, &initial, &lower, &upper])
         .inspect_err(|_| b.model.suppose(initial.ty))?;
+    // Even Euler's step loads, multiplies, adds and stores.
+    b.model.spend(4 * shape.count())?;
     let is_bounded = b.has("lower") || b.has("upper");
     let element = |at| {
         let (lower, upper) = (lower.at(at), upper.at(at));

@@ -5,7 +5,8 @@ use super::cards::Look;
 use super::scene::{Scene, Shape};
 use super::sketch::Sketch;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::view::axes::Point;
+use crate::ir::walk::components;
+use crate::view::axes::{Extent, Point};
 use crate::view::style::{ALARM, MUTED};
 
 const COLUMN_GAP: f64 = 64.0;
@@ -145,6 +146,36 @@ fn route(sketch: &Sketch, stops: &mut Vec<Stop>) -> Result<Vec<Vec<usize>>> {
     Ok(routes)
 }
 
+/// The stops of each connected part.
+fn parts(sketch: &Sketch, stops: &[Stop], routes: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let (mut links, mut parts) = (vec![Vec::new(); stops.len()], Vec::new());
+    for (wire, route) in sketch.wires.iter().zip(routes) {
+        for &stop in route.iter().chain([&wire.to]) {
+            links[wire.from].push(stop);
+            links[stop].push(wire.from);
+        }
+    }
+    let linked = |stop: usize| links[stop].iter().copied();
+    components(stops.len(), 0..stops.len(), linked, |part| parts.push(part.to_vec()));
+    parts.iter_mut().for_each(|part| part.sort_by_key(|&stop| (stops[stop].layer, stop)));
+    parts
+}
+
+/// Gives the stops of a part their heights below `top`, and returns where it ends.
+fn arrange(stops: &mut [Stop], part: &[usize], top: f64) -> f64 {
+    let mut layers: Vec<_> = part.chunk_by(|&a, &b| stops[a].layer == stops[b].layer).collect();
+    for turn in 0..=SWEEPS {
+        layers.iter().for_each(|layer| sweep(stops, layer, turn % 2));
+        layers.reverse();
+    }
+    let edges = part
+        .iter()
+        .flat_map(|&stop| [-0.5, 0.5].map(|side| stops[stop].y + side * stops[stop].height));
+    let extent = Extent::of(edges);
+    part.iter().for_each(|&stop| stops[stop].y += top - extent.0);
+    top + extent.width()
+}
+
 /// Where each wire meets the left of its card. They are spread in the order in which they arrive.
 fn inlets(sketch: &Sketch, stops: &[Stop], routes: &[Vec<usize>]) -> Vec<f64> {
     let arrival = |(at, route): (usize, &Vec<usize>)| {
@@ -194,11 +225,7 @@ pub fn scene(sketch: &Sketch) -> Result<Scene> {
     let routes = route(sketch, &mut stops)?;
     let mut layers = vec![Vec::new(); stops.iter().map(|stop| stop.layer + 1).max().unwrap_or(0)];
     stops.iter().enumerate().for_each(|(at, stop)| layers[stop.layer].push(at));
-    for turn in 0..=SWEEPS {
-        let in_order =
-            (0..layers.len()).map(|at| if turn % 2 == 0 { at } else { layers.len() - 1 - at });
-        in_order.for_each(|layer| sweep(&mut stops, &layers[layer], turn % 2));
-    }
+    parts(sketch, &stops, &routes).iter().fold(0.0, |top, part| arrange(&mut stops, part, top));
 
     let mut right = -COLUMN_GAP;
     let column = |layer: &Vec<usize>| {

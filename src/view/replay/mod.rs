@@ -80,20 +80,12 @@ impl Replay {
         let last = self.contents.last_row as f64;
         self.contents.failures = match outcome {
             Err(error) => vec![Remark { row: last, text: error.to_string() }],
-            Ok(run) => {
-                let broken = run
-                    .model
-                    .outputs
-                    .monitors
-                    .iter()
-                    .filter_map(|monitor| verdict::of_rows(run, monitor));
-                broken
-                    .map(|broken| Remark {
-                        row: broken.row.unwrap_or(last).min(last),
-                        text: broken.diagnostic.render(run.model.sources()),
-                    })
-                    .collect()
-            }
+            Ok(run) => verdict::broken_checks(run)
+                .map(|broken| Remark {
+                    row: broken.row.unwrap_or(last).min(last),
+                    text: broken.diagnostic.render(run.model.sources()),
+                })
+                .collect(),
         };
     }
 

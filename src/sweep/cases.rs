@@ -1,0 +1,69 @@
+//! Listed combinations of params.
+
+use std::path::Path;
+
+use super::plan::check_syntax;
+use crate::diagnostic::{Diagnostic, Result, Sources};
+use crate::sim::{Error, ErrorKind};
+use crate::syntax::number::exact;
+use crate::syntax::table::Table;
+use crate::syntax::text;
+
+/// A column `seed` gives each case its seed.
+#[derive(Clone, Debug, Default)]
+pub struct Cases {
+    pub names: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+/// A cell that is no number.
+fn expression(cell: &str, name: &str) -> Result<String> {
+    if cell.is_empty() {
+        return Err(Diagnostic::plain(format!("this case has no value for `{name}`"))
+            .hint("fill in every cell, or remove the column"));
+    }
+    if ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word)) {
+        return Ok(cell.to_lowercase());
+    }
+    // A date, or `(5)` for minus five, would pass for arithmetic.
+    let is_formula = cell.contains(|c: char| c.is_alphabetic() || c == '[');
+    if !is_formula || check_syntax(cell).is_err() {
+        return Err(Diagnostic::plain(format!("`{cell}` in column `{name}` is not a value")).hint(
+            "a cell holds a plain number, a symbol, a vector as [1, 2], or a formula of names",
+        ));
+    }
+    Ok(cell.to_owned())
+}
+
+impl Cases {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let (text, mut sources) = (text::read(path, text::LARGEST_TABLE)?, Sources::default());
+        let source = sources.add_file(path, &*text);
+        let table = Table::with_first_row_as_header(source, &text);
+        table
+            .and_then(|table| Self::of(&table))
+            .map_err(|error| Error::new(ErrorKind::Input, &error, &sources))
+    }
+
+    fn of(table: &Table) -> Result<Self> {
+        let mut cases = Self { names: Vec::new(), rows: vec![Vec::new(); table.len()] };
+        for (column, name) in table.header.iter().enumerate() {
+            // pandas writes its index first, with no name.
+            if name.is_empty()
+                && (column == 0 || (0..table.len()).all(|row| table.cell(row, column).is_empty()))
+            {
+                continue;
+            }
+            cases.names.push(name.clone());
+            for (row, number) in table.parse(column)?.into_iter().enumerate() {
+                let cell = match number {
+                    Some(number) if number.is_nan() => expression("", name),
+                    Some(number) => Ok(exact(number)),
+                    None => expression(table.cell(row, column), name),
+                };
+                cases.rows[row].push(cell.map_err(|error| error.at(table.span(row)))?);
+            }
+        }
+        Ok(cases)
+    }
+}

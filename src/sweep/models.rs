@@ -1,0 +1,97 @@
+//! Compiles the model for the cases of a sweep, as seldom as it allows.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::diagnostic::Report;
+use crate::model::{Open, Wishes};
+use crate::sim::{Compiled, Document, Engine, Error, Options};
+
+pub const SEED: &str = "seed";
+const MOST_KEPT: usize = 256;
+
+pub fn number(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+struct Kept {
+    /// For each value of a case, whether code depends on it.
+    is_baked: Vec<bool>,
+    by_baked_values: FxHashMap<Vec<Option<String>>, Arc<Compiled>>,
+}
+
+impl Kept {
+    fn key(&self, case: &[String]) -> Vec<Option<String>> {
+        let part = |(value, &is_baked): (&String, &bool)| {
+            (is_baked || number(value).is_none()).then(|| value.clone())
+        };
+        case.iter().zip(&self.is_baked).map(part).collect()
+    }
+}
+
+pub struct Models {
+    pub document: Document,
+    pub options: Options,
+    /// Of the values of a case: the params, and then the seed.
+    names: Vec<String>,
+    kept: Mutex<Kept>,
+}
+
+impl Models {
+    pub fn new(document: Document, options: &Options, mut names: Vec<String>) -> Self {
+        names.push(SEED.into());
+        let kept =
+            Kept { is_baked: vec![false; names.len()], by_baked_values: FxHashMap::default() };
+        Self { document, options: options.clone(), names, kept: Mutex::new(kept) }
+    }
+
+    fn compile(
+        &self,
+        engine: Engine,
+        names: &[String],
+        case: &[String],
+        open: Vec<Option<Open>>,
+    ) -> Result<Arc<Compiled>, Error> {
+        let (mut document, mut report, mut own) =
+            (self.document.clone(), Report::default(), Options::new());
+        for (name, value) in names.iter().zip(case) {
+            own = if name == SEED { own.seed(value) } else { own.set(name, value) };
+        }
+        document.apply(&own, &mut report);
+        let options = self.options.clone().engine(engine).threads(1);
+        document.compile(&options, &Wishes { open, ..Wishes::default() }, report)
+    }
+
+    /// To look at, not to run.
+    pub fn checked(&self, names: &[String], case: &[String]) -> Result<Arc<Compiled>, Error> {
+        self.compile(Engine::Interpreter, names, case, Vec::new())
+    }
+
+    /// For these very values.
+    pub fn closed(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
+        self.compile(self.options.engine, &self.names, case, Vec::new())
+    }
+
+    /// One that takes this case's numbers as it starts.
+    pub fn open(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(model) =
+            Some(kept()).and_then(|kept| kept.by_baked_values.get(&kept.key(case)).cloned())
+        {
+            return Ok(model);
+        }
+        let open = self.names.iter().zip(case).map(|(name, value)| {
+            number(value).map(|_| if name == SEED { Open::Seed } else { Open::Param(name.clone()) })
+        });
+        let model = self.compile(self.options.engine, &self.names, case, open.collect())?;
+        let mut kept = kept();
+        model.outputs.baked.iter().for_each(|&input| kept.is_baked[input] = true);
+        if kept.by_baked_values.len() >= MOST_KEPT {
+            kept.by_baked_values.clear();
+        }
+        let key = kept.key(case);
+        kept.by_baked_values.insert(key, model.clone());
+        Ok(model)
+    }
+}

@@ -1,0 +1,80 @@
+//! Shares the runs of a sweep among threads, in chunks that grow while runs are quick.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::{Row, Sweep};
+use crate::sim::Error;
+
+/// A thread hands its rows over about this often, or after each run that takes longer.
+const CHUNK_TIME: Duration = Duration::from_millis(1);
+
+/// The runs that no thread has, as the end of each stretch by its start.
+struct Waiting(BTreeMap<u64, u64>);
+
+impl Waiting {
+    fn put(&mut self, runs: Range<u64>) {
+        if !runs.is_empty() {
+            self.0.insert(runs.start, runs.end);
+        }
+    }
+
+    fn take(&mut self, most: u64) -> Option<Range<u64>> {
+        let (start, end) = self.0.pop_first()?;
+        let cut = end.min(start + most);
+        self.put(cut..end);
+        Some(start..cut)
+    }
+}
+
+impl Sweep {
+    /// Hands each run that is not done yet to `take`, in no particular order.
+    pub fn run(
+        &self,
+        runs: Range<u64>,
+        is_done: impl Fn(u64) -> bool + Sync,
+        take: impl FnMut(Vec<(u64, Row)>) -> Result<(), Error> + Send,
+    ) -> Result<(), Error> {
+        let options = &self.models.options;
+        let threads =
+            crate::engine::threads_for(options.threads).min((runs.end - runs.start) as usize);
+        // After an error nothing waits any more.
+        let (waiting, take) =
+            (Mutex::new(Some(Waiting([(runs.start, runs.end)].into()))), Mutex::new(take));
+        let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let next_chunk = |most| waiting().as_mut()?.take(most);
+        let work = || {
+            let (mut spare, mut size) = (None, 1);
+            while let Some(mut chunk) = next_chunk(size) {
+                let (started, mut rows, mut outcome) = (Instant::now(), Vec::new(), Ok(()));
+                while outcome.is_ok()
+                    && (rows.is_empty() || started.elapsed() < CHUNK_TIME)
+                    && let Some(run) = chunk.find(|&run| !is_done(run))
+                {
+                    outcome = self.row(run, &mut spare).map(|row| rows.push((run, row)));
+                }
+                let is_quick = started.elapsed() < CHUNK_TIME;
+                size = (rows.len() as u64).max(1) * if is_quick { 2 } else { 1 };
+                waiting().iter_mut().for_each(|waiting| waiting.put(chunk.clone()));
+                let taken = take.lock().unwrap_or_else(PoisonError::into_inner)(rows);
+                taken
+                    .and(outcome)
+                    .and_then(|()| options.check_interrupt())
+                    .inspect_err(|_| *waiting() = None)?;
+            }
+            Ok(())
+        };
+        std::thread::scope(|scope| {
+            let helpers: Vec<_> = (1..threads)
+                .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok())
+                .collect();
+            let own = work();
+            let join = |helper: std::thread::ScopedJoinHandle<_>| {
+                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            helpers.into_iter().map(join).fold(own, Result::and)
+        })
+    }
+}
