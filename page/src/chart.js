@@ -147,7 +147,9 @@ export function bands(track, x, paint) {
     short.set(value, { lefts, covered: covered + width });
   }
   let stripes = 0;
-  for (const [value, { lefts, covered }] of [...short].sort((a, b) => b[1].covered - a[1].covered)) {
+  for (const [value, { lefts, covered }] of [...short].sort(
+    (a, b) => b[1].covered - a[1].covered,
+  )) {
     const hidesOthers = lefts.size > (x.end - x.start) / 4 && covered < lefts.size / 2;
     const stripe = hidesOthers ? ++stripes : 0;
     lefts.forEach((left) => paint(value, left, 1.5, stripe));

@@ -103,7 +103,7 @@ function drawStrips() {
     bands(track(state.who, nodes()[node].status), rowScale(), (status, left, width, stripe) => {
       context.fillStyle = COLOURS[status];
       if (stripe) context.fillRect(left, top + 3 * (stripe - 1), width, 3);
- else context.fillRect(left, top, width, ROW_HEIGHT - 10);
+      else context.fillRect(left, top, width, ROW_HEIGHT - 10);
     });
   });
 }

@@ -76,3 +76,14 @@ def test_a_worker_that_is_killed_midway_changes_nothing(client, tmp_path):
         model, {"rate": range(200)}
     )
     assert victim.exists()
+
+
+def test_what_a_callback_raises_is_the_error_of_its_row():
+    model = blocktree.parse("params: {k: 1}\ntree: {call: f, args: [k]}")
+    table = blocktree.sweep(model, {"k": [0, 1]}, functions={"f": lambda k: 1 / k})
+    assert "ZeroDivisionError" in table["error"][0] and table["error"][1] == ""
+
+
+def test_a_tuple_is_a_range_to_sample():
+    rates = blocktree.sweep(DECAY, {"rate": (2, 4)}, sample=20)["rate"]
+    assert len(set(rates)) == 20 and rates.min() >= 2 and rates.max() < 4

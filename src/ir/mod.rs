@@ -8,6 +8,7 @@ mod clock;
 pub mod derivative;
 mod fold;
 mod graph;
+mod kernel;
 mod op;
 mod philox;
 mod program;
@@ -18,6 +19,7 @@ pub mod walk;
 
 pub use clock::Clock;
 pub use graph::{Graph, Operand};
+pub use kernel::*;
 pub use op::{Binary, Unary};
 pub use program::*;
 pub use slot::{Group, Level, Slot, SlotInfo, Storage};

@@ -11,6 +11,7 @@ mod expand;
 mod lint;
 mod lower;
 pub mod outline;
+mod outputs;
 pub mod read;
 
 pub use checked::*;
@@ -18,6 +19,7 @@ pub use design::Design;
 pub use expand::expand;
 pub use lint::lint;
 pub use lower::lower;
+pub use outputs::*;
 
 use crate::diagnostic::{Diagnostic, Sources};
 

@@ -238,9 +238,9 @@ impl Reader<'_> {
         let line = self.text[line_start..].lines().next().unwrap_or("");
         let indent = &line[..line.len() - line.trim_start().len()];
         let value = line.split_once(": ").map_or(line, |(_, value)| value).trim();
-        // The parser may stumble only on the line after the cause.
-        let before = self.text[..line_start].lines().rfind(|line| !line.trim().is_empty());
-        let mut near = before.into_iter().chain([line]).map(str::trim_start);
+        // The parser may stumble only a line or two after the cause.
+        let before = self.text[..line_start].lines().rev().filter(|line| !line.trim().is_empty());
+        let mut near = before.take(2).chain([line]).map(str::trim_start);
         let hint = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return too_deep(span),
             _ if near.clone().any(|line| line.starts_with("```")) => {

@@ -184,3 +184,28 @@ fn each_seed_gives_its_own_fire_and_skill_keeps_it_smaller() {
     };
     assert!(burnt(0.95) < burnt(0.3) / 2.0);
 }
+
+#[test]
+fn the_error_of_a_function_is_the_source_of_the_run_s() {
+    let options = Options::new().try_function("read", |_| Ok("no number".parse()?));
+    let error = Model::parse("tree: {call: read}", &options).unwrap().run().unwrap_err();
+    assert!(error.to_string().contains("at t = 0 a function failed: invalid float"), "{error}");
+    assert!(std::error::Error::source(&error).unwrap().is::<std::num::ParseFloatError>());
+}
+
+#[test]
+fn a_recording_has_groups_results_checks_and_messages() {
+    let text = "
+solver: {dt: 1, until: 5}
+agents: {ants: {count: 2, signals: {x: id + t}, record: [x]}}
+tree: {sequence: [t == 1, {breakpoint: true}, {say: hello}]}
+results: {total: sum(ants.x)}
+expect: [{always: t < 5}, {always: t < 6}]
+";
+    let all = Model::parse(text, &Options::new()).unwrap().record(2.try_into().unwrap()).unwrap();
+    assert_eq!(all.trace().column("t").unwrap(), [0.0, 2.0, 4.0, 5.0]);
+    let (name, ants) = all.groups().next().unwrap();
+    assert_eq!((name, &ants.column("x").unwrap()[..4]), ("ants", &[0.0, 1.0, 2.0, 3.0][..]));
+    assert_eq!(all.results().column("total").unwrap(), [11.0]);
+    assert_eq!((all.failures().len(), all.messages()), (1, &["t = 1: hello".to_owned()][..]));
+}

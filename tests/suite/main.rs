@@ -7,6 +7,7 @@ mod docs;
 mod engines;
 mod errors;
 mod experiments;
+mod files;
 mod generate;
 mod host;
 mod layers;

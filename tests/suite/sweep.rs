@@ -168,6 +168,9 @@ fn bad_plans_are_refused_with_a_hint() {
         ("--vary rate=1:0:0.1", "never reaches"),
         ("--vary rate=0:1:0,5", "decimal points"),
         ("--vary rate=1 --vary rate=2", "twice"),
+        ("--vary rate=1,2 --set rate=3", "both set and varied"),
+        ("--vary rate=1..5", "no list of values"),
+        ("--vary rate=0:0.1:1", "larger than its range"),
         ("--sample 5", "nothing to sample"),
         ("--vary rate=0:1e9:1e-9", "2^53"),
         ("--csv m.yaml", "is an input"),
@@ -194,4 +197,41 @@ fn each_sort_of_sweep_gets_a_picture() {
                 .starts_with(b"\x89PNG")
         );
     }
+}
+
+#[test]
+fn a_param_may_feed_the_seed_or_be_called_so() {
+    let column = |model: &str, flags: &str| -> Vec<String> {
+        let said = Folder::with_model(model).call(&format!("sweep m.yaml {flags} --csv -"));
+        rows(&said.is(0, &[]).out).into_iter().map(|row| row[row.len() - 3].clone()).collect()
+    };
+    let fed = "solver: {seed: trial, until: 0}\nparams: {trial: 1}\nresults: {r: random()}\n";
+    assert_eq!(column(fed, "--vary trial=1,2,3"), column(fed, "--seeds 3"));
+    let called = "solver: {until: 0}\nparams: {seed: 7}\nresults: {r: seed}\n";
+    assert_eq!(column(called, "--seeds 2"), ["7", "7"]);
+}
+
+#[test]
+fn cells_that_would_be_misread_are_refused() {
+    let folder = Folder::with_model(DECAY);
+    for cell in ["#DIV/0!", "#N/A", "2024-01-02", "(5)", "50%", "1.000"] {
+        folder.write("cases.csv", format!("Cases of May;\nrate;start\n1;0,5\n{cell};2\n"));
+        folder.call("sweep m.yaml --cases cases.csv").is(2, &["cases.csv:4", cell]);
+    }
+}
+
+#[test]
+fn a_table_is_never_taken_for_that_of_another_sweep_or_shard() {
+    let folder = Folder::with_model(DECAY);
+    folder.call("sweep m.yaml --vary rate=1,2 --no-plots").is(0, &[]);
+    let (line, journal) = ("sweep m.yaml --vary rate=7,8 --no-plots", ".m.sweep.csv.resume");
+    // What a sweep leaves if it is killed at once, and its partial table is then removed.
+    folder.call(&format!("{line} --out other")).is(0, &[]);
+    let head = folder.read(&format!("other/{journal}")).lines().next().unwrap().to_owned();
+    folder.write(&format!("output/{journal}"), head + "\n");
+    folder.call(&format!("{line} --resume")).is(0, &[]);
+    assert_eq!(folder.read("output/m.sweep.csv"), folder.read("other/m.sweep.csv"));
+
+    folder.call(&format!("{line} --shard 1/2 --csv part.csv")).is(0, &[]);
+    folder.call(&format!("{line} --shard 2/2 --csv part.csv")).is(2, &["another part"]);
 }

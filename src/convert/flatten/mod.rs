@@ -1,6 +1,7 @@
 //! Makes a signal of each block. Sequences and selectors become `test` blocks, and what they could
 //! switch off is wrapped in `enabled`. Each draw is given the `key` that its place gave it.
 
+mod choices;
 mod defines;
 mod trees;
 
@@ -364,77 +365,6 @@ impl<'a> Flattener<'a> {
                 (left, _) => operation(left, operator, right),
             }
         }))
-    }
-
-    /// A sequence or a selector, as a chain of `test` blocks.
-    fn tests(
-        &mut self,
-        children: Vec<NodeId>,
-        is_sequence: bool,
-        context: &Context,
-    ) -> Result<Ast> {
-        let (zero, mut reached, mut values) =
-            (ast(Written::Number(0.0)), context.clone(), Vec::new());
-        for child in children {
-            let value = self.input(child, &reached)?;
-            let goes_on = operation(
-                value.clone(),
-                if is_sequence { Operator::NotEqual } else { Operator::Equal },
-                zero.clone(),
-            );
-            reached.gate = reached
-                .gate
-                .take()
-                .map(|gate| if values.len() % 8 == 7 { self.wire(gate, context) } else { gate });
-            reached = self.gated(&reached, goes_on);
-            values.push(value);
-        }
-        let Some(last) = values.pop() else {
-            return Ok(ast(Written::Number(f64::from(is_sequence))));
-        };
-        Ok(values.into_iter().rfold(
-            block("test", [last.clone(), last, zero.clone()]),
-            |rest, value| {
-                let rest = self.wire(rest, context);
-                block(
-                    "test",
-                    if is_sequence {
-                        [value, rest, zero.clone()]
-                    } else {
-                        [value.clone(), value, rest]
-                    },
-                )
-            },
-        ))
-    }
-
-    fn switch(
-        &mut self,
-        kind: &'static Kind,
-        arguments: &[Option<NodeId>],
-        context: &Context,
-    ) -> Result<Ast> {
-        let &[Some(key), Some(cases), otherwise, _] = arguments else {
-            unreachable!("a switch has a key and cases")
-        };
-        let (key, mut unmatched, mut pairs) =
-            (self.input(key, context)?, context.clone(), Vec::new());
-        let Form::Pairs(cases) = &self.design.node(cases).form else {
-            unreachable!("cases are pairs")
-        };
-        for &(label, case) in cases {
-            let label = self.node(label, &Context { is_inline: true, ..context.clone() })?;
-            let matched =
-                self.gated(context, operation(key.clone(), Operator::Equal, label.clone()));
-            unmatched =
-                self.gated(&unmatched, operation(key.clone(), Operator::NotEqual, label.clone()));
-            pairs.push((label, self.input(case, &matched)?));
-        }
-        let otherwise = otherwise.map(|node| self.input(node, &unmatched)).transpose()?;
-        Ok(ast(Written::Builtin(
-            kind,
-            vec![Some(key), Some(ast(Written::Pairs(pairs))), otherwise, None],
-        )))
     }
 
     fn block(

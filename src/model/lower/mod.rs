@@ -8,6 +8,7 @@
 mod agents;
 mod assign;
 mod checks;
+mod context;
 mod data;
 mod diagram;
 mod goals;
@@ -19,6 +20,7 @@ mod linear;
 mod loops;
 mod messages;
 mod monitors;
+mod order;
 mod outputs;
 mod panels;
 mod settings;
@@ -32,46 +34,15 @@ use std::collections::VecDeque;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::design::{Design, Form, Purpose, ScopeId, Setting, UnitId};
+use super::design::{Design, ScopeId, UnitId};
 use super::{Checked, Dynamics, Fault, Outputs, Wishes};
 use crate::diagnostic::{Diagnostic, Report, Sources};
-use crate::ir::walk::{components, cycle_through};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Term};
 use crate::nodes::{Complaint, NodeId, Type, Value};
+use context::{Context, Mode};
+use order::order;
 use state::Region;
 use units::UnitState;
-
-/// When the node that is being lowered is read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
-    Running,
-    First,
-    /// For each neighbour of this query, or each agent of this reduction's input.
-    Pair(NodeId),
-}
-
-#[derive(Clone, Copy)]
-struct Context {
-    node: NodeId,
-    level: Level,
-    /// `None` in a behavior's own code, between the data nodes that it reads.
-    region: Option<usize>,
-    /// Whether the value is used, so that an error in it counts.
-    counts: Term,
-    mode: Mode,
-    is_sampled: bool,
-    /// In the `where` of a query.
-    is_in_filter: bool,
-    /// In a unit whose checks are made only where it is read.
-    is_lazy: bool,
-    restarts: bool,
-    /// The row from which `elapsed` counts.
-    since: Option<Slot>,
-    /// What `item` stands for, as an index into `Lowerer::items`.
-    item: Option<usize>,
-    /// The birth number of the spawned goal around it.
-    birth: Option<Slot>,
-}
 
 /// What the lowerer knows of the model, or of a group.
 struct OwnerState {
@@ -167,44 +138,6 @@ pub fn lower(
     None
 }
 
-/// Each root after those that it reads, as far as feedback allows. Settings come first.
-fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
-    let is_tree = |unit: UnitId| matches!(design.unit(unit).purpose, Purpose::Tree | Purpose::Goal);
-    let reads = |unit: usize| {
-        let nodes = design.units[unit].node.into_iter().flat_map(|node| design.subtree(node));
-        let read = nodes.filter_map(move |node| match design.node(node).form {
-            Form::Read(other) => Some(design.unit(other).root)
-                .filter(|&root| root == other || root.0 as usize != unit),
-            _ => None,
-        });
-        read.filter(|&root| !is_tree(root)).map(|root| root.0 as usize)
-    };
-    let mut roots: Vec<_> =
-        design.unit_ids().filter(|&unit| design.unit(unit).root == unit).collect();
-    roots.sort_by_key(|&unit| match design.unit(unit).purpose {
-        Purpose::Setting(Setting::Seed) => 0,
-        Purpose::Setting(_) => 1,
-        Purpose::Tree | Purpose::Goal => 3,
-        _ => 2,
-    });
-    let mut order = Vec::new();
-    components(design.units.len(), roots.iter().map(|unit| unit.0 as usize), reads, |members| {
-        order.extend(members.iter().map(|&unit| UnitId(unit as u32)));
-        let first = members[members.len() - 1];
-        let is_constant =
-            matches!(design.units[first].purpose, Purpose::Param | Purpose::Setting(_));
-        if is_constant && (members.len() > 1 || reads(first).any(|read| read == first)) {
-            let cycle = cycle_through(first, reads).unwrap_or_default();
-            let cycle: Vec<_> = cycle.into_iter().map(|unit| UnitId(unit as u32)).collect();
-            report.add(
-                loops::cycle_error(design, &cycle, "these params form a cycle")
-                    .hint("give one of them a value of its own"),
-            );
-        }
-    });
-    (!report.has_errors()).then_some(order)
-}
-
 impl<'a> Lowerer<'a> {
     fn new(
         design: &'a Design,
@@ -270,20 +203,7 @@ impl<'a> Lowerer<'a> {
             report: Report::default(),
             out,
             outputs,
-            at: Context {
-                node: NodeId(0),
-                level: None,
-                region: Some(0),
-                counts: one,
-                mode: Mode::Running,
-                is_sampled: false,
-                is_in_filter: false,
-                is_lazy: false,
-                restarts: false,
-                since: None,
-                item: None,
-                birth: None,
-            },
+            at: Context::of_signal(NodeId(0), None, 0, one),
             regions: owners
                 .iter()
                 .map(|owner| Region::of_signals(owner.active, owner.active, 1.0))
@@ -329,36 +249,6 @@ impl<'a> Lowerer<'a> {
         let node = self.design.node(node);
         self.troubles += 1;
         self.report.add(self.design.in_context(error.at(node.span), node.scope));
-    }
-
-    /// Runs `body` in another context.
-    fn within<R>(&mut self, context: Context, body: impl FnOnce(&mut Self) -> R) -> R {
-        let outer = std::mem::replace(&mut self.at, context);
-        let origin = self.g.origin.replace(crate::ir::Origin(context.node.0));
-        let result = body(self);
-        self.g.origin.set(origin);
-        self.at = outer;
-        result
-    }
-
-    /// The context of a signal of the model or of a group.
-    fn top(&self, level: Level, node: NodeId) -> Context {
-        let owner = &self.owners[super::design::owner_index(level)];
-        let (region, counts) = (Some(owner.region), owner.active);
-        Context {
-            node,
-            level,
-            region,
-            counts,
-            mode: Mode::Running,
-            is_sampled: false,
-            is_in_filter: false,
-            is_lazy: false,
-            restarts: false,
-            since: None,
-            item: None,
-            birth: None,
-        }
     }
 
     fn fault(&mut self, complaint: Complaint) -> FaultId {

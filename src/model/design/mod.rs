@@ -1,5 +1,8 @@
 //! A model with its `define`s expanded and its names resolved: an arena of nodes.
 
+mod effects;
+mod nesting;
+
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -8,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 use super::read::ast::{Caption, Expectation, Key, Method, Panel};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Group, Level};
-use crate::nodes::{Kind, NodeId, Role, Runs};
+use crate::nodes::{Kind, NodeId};
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 
@@ -312,68 +315,6 @@ impl Design {
         self.unit(unit).node.is_some_and(|node| matches!(self.node(node).form, Form::Unset))
     }
 
-    /// The nodes that this one ticks.
-    pub fn children(&self, node: NodeId) -> Vec<NodeId> {
-        match &self.node(node).form {
-            Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => vec![*inner],
-            Form::Use(kind, arguments) => {
-                let given = kind
-                    .params
-                    .iter()
-                    .zip(arguments)
-                    .filter(|(param, _)| param.role.holds_children());
-                let each = given.filter_map(|(_, argument)| *argument).flat_map(|id| {
-                    match &self.node(id).form {
-                        Form::List(all) => all.clone(),
-                        Form::Pairs(all) => all.iter().map(|pair| pair.1).collect(),
-                        _ => vec![id],
-                    }
-                });
-                each.collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// The child of a node that is running exactly while that child is.
-    pub fn wrapped(&self, node: NodeId) -> Option<NodeId> {
-        match self.node(node).form {
-            Form::Use(kind, _) if kind.runs != Runs::AsItsChild => None,
-            _ => self.children(node).pop(),
-        }
-    }
-
-    /// The node under its `name` and `restart`.
-    pub fn bare(&self, mut node: NodeId) -> NodeId {
-        while let Form::Named(_, inner) | Form::Restart(inner) = self.node(node).form {
-            node = inner;
-        }
-        node
-    }
-
-    /// The node under its options and name, and that name.
-    pub fn unwrapped(&self, mut node: NodeId) -> (NodeId, Option<&str>) {
-        let mut name = None;
-        loop {
-            match self.node(node).form {
-                Form::Named(unit, _) => name = Some(self.unit(unit).name.as_str()),
-                Form::Restart(_) => {}
-                Form::Use(kind, _) if kind.is_option() || kind.is_hidden => {}
-                _ => return (node, name),
-            }
-            node = self.children(node)[0];
-        }
-    }
-
-    /// The state machine that a node is, or only wraps.
-    pub fn machine_under(&self, node: NodeId) -> Option<NodeId> {
-        let mut layers = std::iter::successors(Some(node), |&node| self.wrapped(node));
-        layers.find(|&node| {
-            self.kind(node)
-                .is_some_and(|kind| kind.params.iter().any(|param| param.role == Role::States))
-        })
-    }
-
     pub fn is_integrator(&self, node: NodeId) -> bool {
         self.kind(self.bare(node)).is_some_and(|kind| kind.name == "integrator")
     }
@@ -385,20 +326,6 @@ impl Design {
     /// The name of a node's stream of random numbers.
     pub fn stream(&self, node: NodeId) -> f64 {
         (self.node(node).path >> 11) as f64
-    }
-
-    /// What a status panel shows: whose tree, which agent, and from which node down.
-    pub fn tree_called(&self, name: &str) -> Option<(Level, usize, NodeId)> {
-        let (head, rest) = name.split_once('.').unwrap_or((name, "tree"));
-        let (group, agent) =
-            head.strip_suffix(']').and_then(|head| head.split_once('[')).unwrap_or((head, "0"));
-        let (level, name) = match self.scope(self.owner(None).scope).names.get(group) {
-            Some(&Binding::Group(group)) => (Some(group), rest),
-            _ => (None, name),
-        };
-        let unit = self.unit(self.find(self.owner(level).scope, name)?);
-        let is_in_tree = self.unit(unit.root).purpose == Purpose::Tree;
-        Some((level, agent.trim().parse().ok()?, unit.node.filter(|_| is_in_tree)?))
     }
 
     /// A unit's name as the model would write it, such as `crowd.smooth.y`.

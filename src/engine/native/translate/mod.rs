@@ -1,5 +1,8 @@
 //! Translates one segment into Cranelift's IR.
 
+mod memory;
+mod registers;
+
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -289,129 +292,6 @@ impl Translator<'_> {
             _ => self.b.ins().jump(blocks[0], &[]),
         };
         self.is_open = false;
-    }
-
-    fn field(&mut self, ty: Type, offset: usize) -> Value {
-        self.b.ins().load(ty, MemFlagsData::trusted(), self.frame, offset as i32)
-    }
-
-    fn set_agent(&mut self, agent: Value) {
-        let bytes = self.b.ins().ishl_imm_u(agent, 3);
-        let address = self.b.ins().iadd(self.memory, bytes);
-        self.b.def_var(self.agent, agent);
-        self.b.def_var(self.agent_memory, address);
-    }
-
-    fn displaced(&mut self, base: Value, cells: usize) -> (Value, i32) {
-        i32::try_from(cells * 8).map_or_else(
-            |_| (self.b.ins().iadd_imm_u(base, cells as i64 * 8), 0),
-            |offset| (base, offset),
-        )
-    }
-
-    pub(super) fn address(&mut self, slot: Slot) -> (Value, i32) {
-        let place = self.shared.program.place(slot);
-        let base = match place.space {
-            Space::Model => self.memory,
-            Space::Agent => self.b.use_var(self.agent_memory),
-            Space::Local => self.locals,
-        };
-        let base = self.shift.map_or(base, |shift| self.b.ins().iadd(base, shift));
-        self.displaced(base, place.offset)
-    }
-
-    /// Moves an address on by `stride` cells for each step of an index, which is clamped to `len`.
-    fn indexed(
-        &mut self,
-        (base, offset): (Value, i32),
-        index: Register,
-        len: usize,
-        stride: usize,
-    ) -> (Value, i32) {
-        let index = self.whole(index, len);
-        let bytes = self.b.ins().imul_imm_u(index, stride as i64 * 8);
-        (self.b.ins().iadd(base, bytes), offset)
-    }
-
-    fn whole(&mut self, register: Register, len: usize) -> Value {
-        let float = self.float(register);
-        let (whole, last, first) = (
-            self.b.ins().fcvt_to_sint_sat(I64, float),
-            self.b.ins().iconst(I64, len as i64 - 1),
-            self.b.ins().iconst(I64, 0),
-        );
-        let whole = self.b.ins().smin(whole, last);
-        self.b.ins().smax(whole, first)
-    }
-
-    fn element(&mut self, array: Slot, index: Register) -> (Value, i32) {
-        let (place, address) = (self.shared.program.place(array), self.address(array));
-        self.indexed(address, index, place.len, place.agents)
-    }
-
-    pub(super) fn load(&mut self, (base, offset): (Value, i32)) -> Value {
-        self.b.ins().load(F64, MemFlagsData::trusted(), base, offset)
-    }
-
-    fn store(&mut self, (base, offset): (Value, i32), value: Value) {
-        self.b.ins().store(MemFlagsData::trusted(), value, base, offset);
-    }
-
-    fn reload(&mut self) {
-        for (slot, variable) in self.promoted.clone() {
-            let address = self.address(slot);
-            let value = self.load(address);
-            self.b.def_var(variable, value);
-        }
-    }
-
-    fn carried(&mut self, register: Register) -> Option<(Value, i32)> {
-        let cell = *self.cut.carried.get(&register)?;
-        let base = self.field(I64, offset_of!(Frame, carried));
-        Some(self.displaced(base, cell))
-    }
-
-    pub(super) fn held(&mut self, register: Register) -> Held {
-        match (self.carried(register), self.registers.get(&register)) {
-            (Some(address), _) => Held::Float(self.load(address)),
-            (None, Some(&Held::Joined(variable))) => Held::Float(self.b.use_var(variable)),
-            (None, held) => *held.expect("a register is written before it is read"),
-        }
-    }
-
-    pub(super) fn as_float(&mut self, held: Held) -> Value {
-        match held {
-            Held::Number(number) => self.b.ins().f64const(number),
-            Held::Float(value) => value,
-            Held::Joined(variable) => self.b.use_var(variable),
-            Held::Truth(truth) => {
-                let whole = self.b.ins().uextend(I32, truth);
-                self.b.ins().fcvt_from_sint(F64, whole)
-            }
-        }
-    }
-
-    pub(super) fn float(&mut self, register: Register) -> Value {
-        let held = self.held(register);
-        self.as_float(held)
-    }
-
-    /// Equality with a number, by the bits: comparing floats takes a second branch for NaN.
-    pub(super) fn compare_bits(&mut self, condition: IntCC, held: Held, number: f64) -> Value {
-        let value = self.as_float(held);
-        let bits = self.b.ins().bitcast(I64, MemFlagsData::new(), value);
-        if number != 0.0 {
-            return self.b.ins().icmp_imm_s(condition, bits, number.to_bits() as i64);
-        }
-        let unsigned = self.b.ins().ishl_imm_u(bits, 1);
-        self.b.ins().icmp_imm_u(condition, unsigned, 0)
-    }
-
-    pub(super) fn truth(&mut self, register: Register) -> Value {
-        match self.held(register) {
-            Held::Truth(truth) => truth,
-            held => self.compare_bits(IntCC::NotEqual, held, 0.0),
-        }
     }
 
     pub(super) fn call(&mut self, address: Value, arguments: &[Value], result: Type) -> Value {

@@ -1,18 +1,16 @@
 //! Drives behaviors: running flags, halting, names, and the sites of data nodes.
 
+mod services;
+
 use rustc_hash::FxHashMap;
 
 use super::state::Region;
 use super::watch::Watch;
 use super::{Context, Lowerer, OwnerState};
-use crate::diagnostic::Result;
 use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Storage, Term};
 use crate::model::design::{Form, UnitId};
 use crate::model::{Outcome, Tick};
-use crate::nodes::{
-    Behavior, Complaint, Diagram, Exits, Gate, NodeId, PRIORITY, Phrase, Target, Tree, Value,
-};
-use crate::syntax::document::Text;
+use crate::nodes::{Behavior, Complaint, Diagram, Exits, Gate, NodeId, Tree, Value};
 
 /// An outermost data node in a tree, with what is done once it has returned.
 pub struct Site {
@@ -309,169 +307,5 @@ impl Lowerer<'_> {
             written += 1;
         }
         self.replace_proxies();
-    }
-}
-
-impl Tree for Lowerer<'_> {
-    fn tick(&mut self, child: NodeId, exits: Exits) {
-        self.within(Context { node: child, ..self.at }, |this| {
-            if this.ticks_in_steps(child) {
-                this.tick_behavior(child, exits)
-            } else {
-                this.tick_data(child, exits)
-            }
-        });
-    }
-
-    fn halt(&mut self, child: NodeId) {
-        let Some(flag) = self.flag(child) else { return };
-        let (yes, no) = (self.label(), self.label());
-        self.emit(Statement::Branch { condition: self.g.load(flag), yes, no });
-        self.emit(Statement::Label(yes));
-        self.call_halt(child);
-        self.emit(Statement::Label(no));
-    }
-
-    fn is_running(&mut self, node: NodeId) -> Term {
-        self.flag(node).map_or(self.g.constant(0.0), |flag| self.g.load(flag))
-    }
-
-    fn emit(&mut self, statement: Statement) {
-        if let Some(open) = self.code.open.last() {
-            self.out.procedures[open.0 as usize].push(statement);
-        }
-    }
-
-    fn label(&mut self) -> Label {
-        self.code.labels += 1;
-        Label(self.code.labels)
-    }
-
-    fn level(&self) -> Level {
-        self.at.level
-    }
-
-    fn begin_procedure(&mut self) -> ProcedureId {
-        let procedure = self.new_procedure();
-        self.code.open.push(procedure);
-        procedure
-    }
-
-    fn end_procedure(&mut self) {
-        self.code.open.pop();
-    }
-
-    fn call_on_halt(&mut self, procedure: ProcedureId) {
-        self.code.on_halt.entry(self.at.node).or_default().push(procedure);
-    }
-
-    fn slot_of(&mut self, node: NodeId, role: u8) -> Slot {
-        let (g, level) = (self.g, self.at.level);
-        *self
-            .code
-            .known_slots
-            .entry((self.design.bare(node), role))
-            .or_insert_with(|| g.slot(level))
-    }
-
-    fn procedure_of(&mut self, node: NodeId) -> ProcedureId {
-        let node = self.design.bare(node);
-        let known = self.code.known_procedures.get(&node).copied();
-        let procedure = known.unwrap_or_else(|| self.new_procedure());
-        *self.code.known_procedures.entry(node).or_insert(procedure)
-    }
-
-    fn reopen(&mut self, procedure: ProcedureId) {
-        self.code.open.push(procedure);
-    }
-
-    fn enclosing(&self, kind: &str) -> NodeId {
-        let (design, inner) = (self.design, self.at.node);
-        let is_around = |&outer: &NodeId| {
-            design.kind(outer).is_some_and(|own| own.name == kind) && design.holds(outer, inner)
-        };
-        self.code.ancestors.iter().copied().rfind(is_around).unwrap_or(inner)
-    }
-
-    fn skip_flag(&self) -> Slot {
-        self.owner().skipped
-    }
-
-    fn version(&self, node: NodeId) -> Term {
-        self.version_of(node)
-    }
-
-    fn unset(&mut self, target: &Target) {
-        if let Some(&(_, version)) = self.code.versions.get(&target.first_slot) {
-            self.emit(Statement::store(version, self.g.neg(self.g.abs(version))));
-        }
-    }
-
-    fn assign(&mut self, assignments: NodeId) {
-        self.assign_all(assignments);
-    }
-
-    fn value_since(&mut self, node: NodeId, since: Slot) -> Value {
-        self.within(Context { since: Some(since), ..self.at }, |this| this.value(node, Gate::Open))
-    }
-
-    fn priority(&self, child: NodeId) -> Option<NodeId> {
-        self.design
-            .kind(child)
-            .filter(|kind| kind.is(&PRIORITY))
-            .and_then(|_| self.arguments(child)[1])
-    }
-
-    fn show_state(&mut self, symbol: Term) {
-        let wire = self.machine_state(self.at.node);
-        self.g.connect(wire, symbol);
-    }
-
-    fn count_taken(&mut self, transition: NodeId) {
-        let effects = self.watch_effects(transition, Outcome::Success, self.g.constant(1.0));
-        self.emit(Statement::Do(effects));
-    }
-
-    fn target(&mut self, node: NodeId) -> Result<Target> {
-        self.target_of(node)
-    }
-
-    fn write(&mut self, target: &Target, value: &Value) -> Result<()> {
-        let mut written = indexmap::IndexMap::new();
-        self.stores(target, value, &mut written).map(|()| self.emit_stores(written))
-    }
-
-    fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value {
-        self.items.push(item.clone());
-        self.within(Context { item: Some(self.items.len() - 1), ..self.at }, |this| {
-            this.value(node, Gate::Open)
-        })
-    }
-
-    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId) {
-        self.spawnable(node)
-    }
-
-    fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()> {
-        self.post(assignments, filter)
-    }
-
-    fn say(&mut self, phrases: Vec<Phrase>) {
-        self.note(phrases, false);
-    }
-
-    fn pause_if(&mut self, condition: Term) {
-        // Without a host the store would only keep agents on one thread.
-        if self.wishes.names {
-            let (g, met) = (self.g, self.g.slot(self.at.level));
-            self.emit(Statement::store(self.out.paused, g.or(self.out.paused, condition)));
-            self.emit(Statement::store(met, g.select(condition, g.add(self.out.row, 1.0), met)));
-            let met = self.show(self.at.level, g.load(met));
-            self.outputs.breakpoints.push((self.at.node, self.at.level, met));
-        }
-    }
-
-    fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term {
-        self.host_function(function, arguments)
     }
 }

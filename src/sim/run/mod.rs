@@ -1,6 +1,10 @@
 //! A running simulation. The engine's unit is a batch of rows, sized to take some milliseconds, so
 //! that an interrupt is seen soon and the clock is read seldom.
 
+mod failing;
+mod moving;
+mod reading;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,17 +14,14 @@ use super::{Compiled, Error, ErrorKind, Line};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Blame, Machine, Stop};
 use crate::ir::Slot;
-use crate::model::{Column, Outcome, Seen, ShownId};
 use crate::schedule::Entry;
 use crate::syntax::document::Text;
-use crate::syntax::number::{exact, rounded};
+pub use moving::State;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
 const LARGEST_CHECKPOINT: usize = 1 << 20;
 const BATCHES_PER_CHECKPOINT: u64 = 16;
-/// A value that is not finite can wait in a delay or a held block for this many rows, unchecked.
-const TRACED_ROWS: f64 = 2.0;
 
 /// Lines that nobody takes are dropped beyond this many, oldest first.
 const MOST_LINES: usize = 100_000;
@@ -63,13 +64,6 @@ impl Recorder for () {
     fn row(&mut self, _: &Run) -> Result<(), Error> {
         Ok(())
     }
-}
-
-/// All that a run is at one row.
-#[derive(Clone)]
-pub struct State {
-    model: Arc<Compiled>,
-    memory: Vec<f64>,
 }
 
 struct Batch {
@@ -200,48 +194,8 @@ impl Run {
         self.row() >= self.model.outputs.last_row || self.has_stopped_early()
     }
 
-    /// A lazy value needs [`Run::inspect`] first.
-    pub fn get(&self, value: ShownId, agent: usize) -> f64 {
-        self.machine.get(self.model.schedule.shown[value.0], agent)
-    }
-
     pub(super) fn slot(&self, slot: Slot) -> f64 {
         self.machine.get(slot, 0)
-    }
-
-    /// What a node did on the latest tick of a tree that ticks every `period` rows.
-    pub fn outcome(&self, latest: ShownId, agent: usize, period: f64) -> Option<Outcome> {
-        let last_tick = (self.row() / period).floor() * period;
-        let code = self.get(latest, agent) - last_tick * Outcome::SPAN;
-        Outcome::ALL.get((code as usize).checked_sub(1)?).copied()
-    }
-
-    /// A float, a symbol or the first `most` elements of a vector, as people read them.
-    pub fn brief(&self, columns: &[Column], agent: usize, digits: usize, most: usize) -> String {
-        let one = |column: &Column| match self.get(column.value, agent) {
-            symbol if column.is_symbol => self.model.symbol(symbol).to_owned(),
-            number => rounded(number, digits),
-        };
-
-        let all: Vec<_> = columns
-            .iter()
-            .take(most)
-            .map(one)
-            .chain((columns.len() > most).then(|| "…".into()))
-            .collect();
-        if all.len() == 1 { all.concat() } else { format!("[{}]", all.join(", ")) }
-    }
-
-    /// The same to the bit.
-    pub fn cell(&self, column: &Column) -> String {
-        match self.get(column.value, 0) {
-            symbol if column.is_symbol => self.model.symbol(symbol).to_owned(),
-            number => exact(number),
-        }
-    }
-
-    pub fn is_active(&self, seen: &Seen, agent: usize) -> bool {
-        seen.active.is_none_or(|active| self.get(active, agent) != 0.0)
     }
 
     fn enter(&mut self, entry: Entry, target: f64, blame: Option<&mut Blame>) -> Result<(), Stop> {
@@ -347,109 +301,11 @@ impl Run {
         self.settle_again()
     }
 
-    pub fn snapshot(&self) -> Result<State, Error> {
-        self.check_alive()
-            .map(|()| State { model: self.model.clone(), memory: self.machine.memory().to_vec() })
-    }
-
-    pub fn resume(state: &State, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
-        let mut run = Self::blank(&state.model, false, interrupt)?;
-        run.machine.memory_mut().copy_from_slice(&state.memory);
-        run.checkpoint = Some(state.memory.clone());
-        run.batch.end = run.row() + 1.0;
-        Ok(run)
-    }
-
-    /// Halts the subtree of a `slot`.
-    pub(super) fn evict(&mut self, evicted: Slot, number: f64) -> Result<(), Error> {
-        self.machine.set(evicted, 0, number);
-        self.enter(Entry::Tick, self.row(), None).map_err(|stop| self.fail(stop))
-    }
-
-    /// This run in another model, with all the state that both have, but for that under one `slot`.
-    pub(super) fn moved_into(
-        &self,
-        model: &Arc<Compiled>,
-        replaced: Option<&str>,
-        writes: &[(Slot, f64)],
-    ) -> Result<Self, Error> {
-        self.check_alive()?;
-        let mut next = Self::blank(model, false, self.interrupt())?;
-        next.machine.run(model.schedule.init).map_err(|stop| next.fail(stop))?;
-        for (key, new) in model
-            .outputs
-            .identities
-            .iter()
-            .filter(|(_, new)| new.within.iter().all(|name| Some(name.as_str()) != replaced))
-        {
-            let (from, to) = (
-                self.model.outputs.identities.get(key).map(|old| self.machine.cells(old.slot)),
-                next.machine.cells(new.slot),
-            );
-            if let Some(from) = from.filter(|from| from.len() == to.len()) {
-                next.machine.memory_mut()[to].copy_from_slice(&self.machine.memory()[from]);
-            }
-        }
-        next.batch.end = next.row() + 1.0;
-        next.write(writes.iter().map(|&(slot, value)| (slot, 0, value))).map(|()| next)
-    }
-
-    pub fn go_on_as(&mut self, next: Self) {
-        *self = Self { lines: std::mem::take(&mut self.lines), ..next };
-    }
-
     fn settle_again(&mut self) -> Result<(), Error> {
         let outcome = self.enter(Entry::Settle, self.row(), None);
         // No replay could repeat what the host wrote.
         self.checkpoint = Some(self.machine.memory().to_vec());
         self.explains = false;
         outcome.map_err(|stop| self.fail(stop))
-    }
-
-    /// Runs up to the failed row again, tracing its last steps.
-    fn replay(&mut self, failed_row: f64) -> Result<(), Stop> {
-        let mut blame = Blame::default();
-        match self.checkpoint.take() {
-            Some(memory) => self.machine.memory_mut().copy_from_slice(&memory),
-            None => {
-                self.clear();
-                self.machine.trace(self.model.schedule.init, &mut blame)?;
-                self.enter(Entry::Tick, 0.0, Some(&mut blame))?;
-            }
-        }
-        if self.row() < failed_row - TRACED_ROWS {
-            self.enter(Entry::Advance, failed_row - TRACED_ROWS, None)?;
-        }
-        self.enter(Entry::Settle, failed_row, Some(&mut blame))
-    }
-
-    fn interruption(&self) -> Error {
-        Error::interrupted(format!("interrupted at t = {}", exact(self.time())))
-    }
-
-    fn fail(&mut self, stop: Stop) -> Error {
-        let row = self.row();
-        let error = match stop {
-            Stop::Interrupted => self.interruption(),
-            Stop::Fault { fault, value, agent, .. } => {
-                let culprit = match (!value.is_finite() && self.model.outputs.functions.is_empty())
-                    .then(|| self.replay(row))
-                {
-                    Some(Err(Stop::Fault { culprit, .. })) => culprit,
-                    _ => None,
-                };
-                self.machine.set(self.model.schedule.row, 0, row);
-                let host_error = self.machine.take_host_error();
-                let incident =
-                    super::failure::Incident { fault, value, agent, culprit, row, host_error };
-                Error::new(
-                    ErrorKind::Run,
-                    &incident.explain(&self.model, self.explains),
-                    self.model.sources(),
-                )
-                .caused_by(incident.host_error)
-            }
-        };
-        self.failure.insert(error).clone()
     }
 }

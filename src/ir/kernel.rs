@@ -1,0 +1,206 @@
+//! The work that a program hands to Rust: what needs all agents at once, and what leaves the run.
+
+use super::{Binary, FaultId, Fold, Group, Level, Origin, ProcedureId, Slot, Unary, WallOp};
+
+/// Work that is the same in every engine, and is written in Rust.
+pub enum Kernel {
+    /// Runs a procedure that loops over the agents of a group.
+    Each {
+        group: Group,
+        body: ProcedureId,
+        in_order: bool,
+    },
+    Combine(Combine),
+    /// Stops the run if an integrator's state is not finite.
+    CheckStates,
+    Grid(GridBuild),
+    Query(Box<Query>),
+    Solve(Box<Solve>),
+    Exit(Exit),
+    /// Hands each letter that was posted to its receivers.
+    Deliver(Vec<Delivery>),
+    /// An implicit step of all states at once: `x = saved + weight * sum + step * rates(x)`.
+    Coupled {
+        rates: ProcedureId,
+        step: f64,
+        weight: f64,
+        fault: FaultId,
+    },
+}
+
+/// One stage of an explicit method, over all states: `sum += weight * rate`, and then
+/// `state = saved + step * rate`, or at the last stage `saved + step * sum`.
+#[derive(Clone, Copy)]
+pub struct Combine {
+    pub weight: f64,
+    pub step: f64,
+    /// The first stage saves the state and starts the sum.
+    pub is_first: bool,
+    pub is_last: bool,
+}
+
+/// Where the solver's vectors start. Each has `len` cells.
+#[derive(Clone, Copy, Default)]
+pub struct SolverVectors {
+    pub len: usize,
+    pub state: usize,
+    pub rate: usize,
+    pub saved: usize,
+    pub sum: usize,
+}
+
+impl Kernel {
+    /// The slots that it reads or writes itself.
+    pub fn slots(&self) -> Vec<Slot> {
+        match self {
+            Kernel::Grid(build) => {
+                let members = build.members.iter();
+                members
+                    .flat_map(|member| member.position.iter().chain([&member.active]))
+                    .chain([&build.radii])
+                    .copied()
+                    .collect()
+            }
+            Kernel::Query(query) => {
+                let in_tape = query.tape.steps.iter().flat_map(|(_, step)| match step {
+                    TapeStep::Own(slot)
+                    | TapeStep::LoadAt(slot, _)
+                    | TapeStep::LoadAcross(slot, _) => std::slice::from_ref(slot),
+                    TapeStep::Other(slots) => slots,
+                    _ => &[],
+                });
+                let own = query
+                    .position
+                    .iter()
+                    .chain(&query.outputs)
+                    .chain(&query.count)
+                    .chain([&query.asks, &query.radius]);
+                own.chain(in_tape).copied().collect()
+            }
+            Kernel::Solve(solve) => {
+                let entries = solve.jacobian.iter().map(|entry| &entry.2);
+                solve
+                    .unknowns
+                    .iter()
+                    .chain(&solve.residuals)
+                    .chain(entries)
+                    .chain([&solve.status])
+                    .copied()
+                    .collect()
+            }
+            Kernel::Exit(Exit { what: Outgoing::Call { result, .. }, values, .. }) => {
+                values.iter().chain([result]).copied().collect()
+            }
+            Kernel::Exit(exit) => exit.values.clone(),
+            Kernel::Deliver(deliveries) => {
+                deliveries.iter().flat_map(|delivery| delivery.contents.iter().copied()).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Values that leave a tick.
+#[derive(Clone)]
+pub struct Exit {
+    pub what: Outgoing,
+    pub level: Level,
+    pub values: Vec<Slot>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Outgoing {
+    Note(usize),
+    /// For the delivery of this number.
+    Letter(usize),
+    Call {
+        function: usize,
+        result: Slot,
+    },
+}
+
+#[derive(Clone)]
+pub struct Delivery {
+    pub group: Group,
+    /// Where the receivers find a letter's values.
+    pub contents: Vec<Slot>,
+    /// Holds the id of the only agent that can accept it.
+    pub only_receiver: Option<Slot>,
+    /// Loops over receivers.
+    pub body: ProcedureId,
+}
+
+pub struct GridBuild {
+    pub grid: usize,
+    pub radii: Slot,
+    pub members: Vec<GridMember>,
+}
+
+#[derive(Clone)]
+pub struct GridMember {
+    pub group: Group,
+    pub active: Slot,
+    pub position: Vec<Slot>,
+}
+
+pub struct Query {
+    pub grid: usize,
+    pub asker: Level,
+    /// Only the present agent asks, instead of its whole group.
+    pub is_single: bool,
+    pub fold: Fold,
+    pub asks: Slot,
+    pub radius: Slot,
+    pub position: Vec<Slot>,
+    pub tape: Tape,
+    pub outputs: Vec<Slot>,
+    pub count: Option<Slot>,
+    pub origin: Origin,
+}
+
+/// A pair expression, run over many pairs at a time. Each step fills one lane buffer.
+#[derive(Default)]
+pub struct Tape {
+    /// The buffer that each step writes is never one that it reads.
+    pub steps: Vec<(usize, TapeStep)>,
+    /// The first four hold `distance` and the axes of `away` before any step runs.
+    pub buffers: usize,
+    pub reads_away: bool,
+    pub filter: Option<usize>,
+    pub results: Vec<usize>,
+}
+
+pub enum TapeStep {
+    Constant(f64),
+    /// A slot of the model or of the asker.
+    Own(Slot),
+    /// A slot for each member of the grid.
+    Other(Vec<Slot>),
+    LoadAt(Slot, usize),
+    LoadAcross(Slot, usize),
+    Unary(Unary, usize),
+    Binary(Binary, usize, usize),
+    Select([usize; 3]),
+    Wall(WallOp, [usize; 4]),
+}
+
+/// Finds the `unknowns` at which all `residuals` are 0, starting from their present values.
+pub struct Solve {
+    pub unknowns: Vec<Slot>,
+    pub residuals: Vec<Slot>,
+    pub compute_residuals: ProcedureId,
+    /// Row, column and value of each entry that may not be 0.
+    pub jacobian: Vec<(usize, usize, Slot)>,
+    pub compute_jacobian: ProcedureId,
+    pub is_linear: bool,
+    pub status: Slot,
+    pub origin: Origin,
+}
+
+/// Why a solve failed. It is the job's last output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unsolved {
+    Singular = 1,
+    Diverged = 2,
+    NotFinite = 3,
+}

@@ -1,0 +1,176 @@
+//! What a checked model shows of a run, and to whom.
+
+use super::ShownId;
+use super::design::UnitId;
+use super::outline::Twig;
+use super::read::ast::{Claim, Panel};
+use crate::diagnostic::Span;
+use crate::ir::{Level, Slot};
+use crate::nodes::{Complaint, NodeId, Type};
+use crate::syntax::document::Text;
+use indexmap::IndexMap;
+
+pub struct Fault {
+    pub node: Option<NodeId>,
+    pub level: Level,
+    pub complaint: Complaint,
+}
+
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    pub is_symbol: bool,
+    pub value: ShownId,
+}
+
+/// What is seen of the model, or of each agent of a group.
+#[derive(Default)]
+pub struct Seen {
+    pub record: Vec<Column>,
+    pub active: Option<ShownId>,
+    /// The first two coordinates of `pos`.
+    pub place: Option<[ShownId; 2]>,
+    pub lanes: Vec<Lane>,
+    /// Its signals, variables and commands.
+    pub values: Vec<(UnitId, Vec<Column>)>,
+    /// The number of rows from one tick to the next.
+    pub period: f64,
+}
+
+/// How a node's latest tick or halt ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Running = 1,
+    Success = 2,
+    Failure = 3,
+    Halted = 4,
+    /// Only a node of BehaviorTree.CPP can be.
+    Skipped = 5,
+}
+
+impl Outcome {
+    /// An outcome is kept as `row * SPAN + outcome`.
+    pub const SPAN: f64 = 8.0;
+    pub const ALL: [Outcome; 5] =
+        [Outcome::Running, Outcome::Success, Outcome::Failure, Outcome::Halted, Outcome::Skipped];
+
+    pub fn possible(has_xml: bool) -> &'static [Outcome] {
+        &Self::ALL[..if has_xml { 5 } else { 4 }]
+    }
+
+    pub fn name(self) -> &'static str {
+        ["running", "success", "failure", "halted", "skipped"][self as usize - 1]
+    }
+}
+
+/// A node of a tree, and what it does.
+pub struct Lane {
+    pub twig: Twig,
+    pub latest: ShownId,
+    /// The value that it last returned, if that is wished for and short.
+    pub value: Vec<Column>,
+    /// What it, or a transition of its, ought to have done at least once, and how often it has.
+    pub duties: Vec<(NodeId, Duty, ShownId)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    Run,
+    Succeed,
+    Fail,
+    BeTaken,
+}
+
+pub struct Monitor {
+    pub span: Span,
+    pub claim: Claim,
+    /// The values that the condition names.
+    pub witnesses: Vec<Column>,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    /// Each is a row, or -1.
+    Rows {
+        looked: ShownId,
+        failed: ShownId,
+        owed: ShownId,
+    },
+    Trace {
+        file: Text,
+        abs: Option<f64>,
+        rel: Option<f64>,
+        lag: Option<f64>,
+    },
+}
+
+/// A line that a tree can say.
+pub struct Note {
+    pub node: NodeId,
+    pub parts: Vec<Part>,
+    pub is_warning: bool,
+}
+
+pub enum Part {
+    Text(String),
+    Value(Type),
+}
+
+/// A `slot` with a name.
+#[derive(Clone)]
+pub struct Replaceable {
+    pub number: f64,
+    pub evicted: Slot,
+    /// The names of the `slot`s around it.
+    pub within: Vec<String>,
+}
+
+/// A slot that is part of a run's state.
+pub struct Identity {
+    pub slot: Slot,
+    /// The names of the `slot` nodes whose subtrees it belongs to.
+    pub within: Vec<String>,
+}
+
+/// A value that the host can read by name.
+pub struct Readable {
+    pub level: Level,
+    pub ty: Type,
+    pub values: Vec<ShownId>,
+    /// Where it can be written, if it is a variable or an integrator.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Default)]
+pub struct Outputs {
+    pub last_row: f64,
+    pub seed: f64,
+    pub seed_reads_params: bool,
+    /// The slot of each open param, after its number among the wishes.
+    pub open: Vec<(usize, Slot)>,
+    /// The open params on whose present values the code depends after all.
+    pub baked: Vec<usize>,
+    /// For the model, then each group.
+    pub seen: Vec<Seen>,
+    pub panels: Vec<Panel<Vec<Column>>>,
+    pub results: Vec<Column>,
+    pub monitors: Vec<Monitor>,
+    pub names: IndexMap<String, Readable>,
+    pub faults: Vec<Fault>,
+    /// The signals of each algebraic loop.
+    pub loops: Vec<Vec<UnitId>>,
+    /// The debugger's conditions.
+    pub breaks: Vec<ShownId>,
+    /// Each `breakpoint`, and the row on which it was last met, plus one.
+    pub breakpoints: Vec<(NodeId, Level, ShownId)>,
+    pub notes: Vec<Note>,
+    /// The host's functions that are called.
+    pub functions: Vec<Text>,
+    pub replaceable: IndexMap<String, Replaceable>,
+    /// The birth number of each goal that the host has handed in, and the count of births.
+    pub goals: IndexMap<String, Slot>,
+    pub births: Option<Slot>,
+    pub identities: rustc_hash::FxHashMap<u64, Identity>,
+    /// The names of a linearisation's states, inputs and outputs.
+    pub linear_names: [Vec<String>; 3],
+}

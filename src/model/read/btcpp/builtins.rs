@@ -1,0 +1,142 @@
+//! Reads the library's own nodes, and their ports.
+
+use super::super::ast::{Ast, Written};
+use super::blackboard::pointer;
+use super::forest::type_of;
+use super::script;
+use super::script::Keys;
+use super::{Translator, ports, renamed};
+use crate::diagnostic::{Diagnostic, Result, counted, one_of, suggest};
+use crate::nodes::btcpp::{Builtin, STATUSES};
+use crate::nodes::{Absent, Role};
+use crate::syntax::document::Text;
+use crate::syntax::xml::Element;
+
+impl<'r> Translator<'r, '_> {
+    pub(super) fn builtin(
+        &mut self,
+        element: &'r Element,
+        Builtin(kind, fewest, most): &'static Builtin,
+    ) -> Result<Ast> {
+        let tag = type_of(element);
+        if !(*fewest..=*most).contains(&element.children.len()) {
+            let wanted = if element.children.len() < *fewest {
+                format!("at least {fewest}")
+            } else {
+                format!("at most {most}")
+            };
+            return Err(Diagnostic::plain(format!(
+                "`{}` has {} under it, but takes {wanted}",
+                tag.text,
+                counted(element.children.len(), "node")
+            )));
+        }
+        if tag.as_str() != kind.name && !self.is_version_3 {
+            self.warn(
+                tag.span,
+                format!("`{}` is a name of version 3", tag.text),
+                "write today's name, or `BTCPP_format=\"3\"`",
+            );
+        }
+        let is_setter = kind.name == "SetBlackboard";
+        let own: Vec<_> = if is_setter {
+            vec!["value", "output_key"]
+        } else {
+            kind.params[2..].iter().map(|param| param.name).collect()
+        };
+        for (name, _) in ports(element).filter(|(name, _)| !own.contains(&renamed(name.as_str()))) {
+            self.warn(
+                name.span,
+                format!("`{}` has no port `{}`, so it is ignored", tag.text, name.text),
+                &suggest(name.as_str(), own.iter().copied()),
+            );
+        }
+        let given = |port: &str| {
+            ports(element)
+                .find(|(name, _)| renamed(name.as_str()) == port)
+                .map(|attribute| &attribute.1)
+        };
+        let missing =
+            |port: &str| Diagnostic::plain(format!("`{}` needs the port `{port}`", tag.text));
+        let mut arguments = Vec::new();
+        for param in &kind.params[2..] {
+            arguments.push(match (given(param.name), param.name) {
+                _ if is_setter => {
+                    let [value, key] = ["value", "output_key"]
+                        .map(|port| given(port).ok_or_else(|| missing(port)));
+                    let (value, key) = (self.boards.port("value", value?), key?);
+                    let key = self.named_key(kind.name, pointer("output_key", key), key);
+                    let pair = (self.boards.port_key(&key), value);
+                    self.boards.assigned(&pair.0, ":=", &Text::new("", key.span));
+                    Some(Ast::new(
+                        element.span,
+                        Written::List(vec![Ast::new(element.span, Written::Pairs(vec![pair]))]),
+                    ))
+                }
+                (Some(value), _) => Some(self.port(kind.name, param, value)?),
+                (None, "wrap_around") => self.wraps.clone(),
+                (None, port) if param.absent == Absent::Refused => return Err(missing(port)),
+                (None, _) => None,
+            });
+        }
+        let children = self.children(element)?;
+        self.assemble(element, kind, children, arguments)
+    }
+
+    /// The key that a port names. In braces, the library takes the name from that key's value.
+    pub(super) fn named_key(&mut self, node: &str, pointed: Option<Text>, value: &Text) -> Text {
+        if let Some(key) = &pointed {
+            let message = format!(
+                "in BehaviorTree.CPP, {node} takes the name of its key from the value of `{}`",
+                key.text
+            );
+            self.boards.doubts.push(
+                Diagnostic::warning(value.span, message)
+                    .hint("here it acts on that key itself; leave out the braces"),
+            );
+        }
+        pointed.unwrap_or(value.clone())
+    }
+
+    pub(super) fn port(
+        &mut self,
+        node: &str,
+        param: &crate::nodes::Param,
+        value: &Text,
+    ) -> Result<Ast> {
+        Ok(match (param.name, pointer(param.name, value)) {
+            _ if node == "Script" => script::parse(value, &mut self.boards)?,
+            _ if param.role == Role::Script => script::condition(value, &mut self.boards)?,
+            ("key", key) => {
+                let name = self.named_key(node, key, value);
+                self.boards.local(&name)
+            }
+            ("entry", key) => self.boards.key(key.as_ref().unwrap_or(value)),
+            ("else" | "if_empty" | "return_on_mismatch", _) => {
+                let status = STATUSES.iter().find(|status| status.0 == value.as_str().trim());
+                let error = || {
+                    Diagnostic::error(value.span, format!("`{}` must be a status", param.name))
+                        .hint(format!("write {}", one_of(STATUSES.map(|status| status.0))))
+                };
+                Ast::new(value.span, Written::Number(status.ok_or_else(error)?.1))
+            }
+            ("queue", None)
+                if value
+                    .as_str()
+                    .split(';')
+                    .any(|item| script::number(item).is_none() && !item.is_empty()) =>
+            {
+                let items = value.as_str().split(';').filter(|item| !item.is_empty());
+                Ast::new(
+                    value.span,
+                    Written::Vector(
+                        items
+                            .map(|item| self.boards.symbol(&Text::new(item, value.span)))
+                            .collect(),
+                    ),
+                )
+            }
+            _ => self.boards.port(param.name, value),
+        })
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads one node, in either spelling.
+
+mod call;
+mod map;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::application::{Application, Callee, Parameter};
+use super::ast::{Ast, Caption, Written};
+use crate::diagnostic::{Diagnostic, Report, Result, Sources, Span, nearest};
+use crate::nodes::{self, Absent};
+use crate::syntax::document::{Item, Text};
+use crate::syntax::expression::{self, Expression, Form};
+use crate::syntax::{DEEPEST, is_name};
+
+/// The keys that any node takes.
+pub const OPTIONS: &[&str] = &[
+    "name",
+    "restart",
+    "with",
+    "priority",
+    "tags",
+    "on_start",
+    "on_success",
+    "on_failure",
+    "on_halt",
+    "on_end",
+];
+
+/// What other tools call our kinds.
+const CALLED_ELSEWHERE: [(&str, &str); 8] = [
+    ("fallback", "selector"),
+    ("invert", "not"),
+    ("saturation", "clamp"),
+    ("unit_delay", "delay"),
+    ("zoh", "hold"),
+    ("sleep", "wait"),
+    ("count", "sum(group.id >= 0)"),
+    ("print", "say"),
+];
+
+pub struct Reader<'a> {
+    pub report: &'a mut Report,
+    pub sources: &'a mut Sources,
+    pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
+    pub captions: FxHashMap<Span, Caption>,
+    pub hazards: Vec<(Arc<str>, Diagnostic)>,
+    /// The number of nodes that have been read from XML.
+    pub xml_nodes: usize,
+    /// The defines that are visible, by name.
+    pub defines: FxHashMap<Arc<str>, usize>,
+    pub signatures: Vec<Arc<[Parameter]>>,
+    pub symbols: Vec<Text>,
+    pub quoted: Vec<Text>,
+    /// What the host has put into the `slot`s of these names.
+    pub subtrees: IndexMap<String, Item>,
+    builtin_signatures: FxHashMap<&'static str, Arc<[Parameter]>>,
+    pub depth: usize,
+}
+
+pub fn checked_name(name: &Text) -> Result<Text> {
+    if is_name(name.as_str()) {
+        return Ok(name.clone());
+    }
+    Err(Diagnostic::error(name.span, format!("`{}` cannot be a name", name.text)).hint(
+        if name.as_str().starts_with(|first: char| first.is_ascii_digit()) {
+            "a name starts with a letter; if this is part of a number, write decimals with a point"
+        } else {
+            "a name has letters, digits and `_` only, and is none of `and`, `or` and `not`"
+        },
+    ))
+}
+
+fn builtin(name: &str, span: Span, argument: Ast) -> Ast {
+    let kind = nodes::find(name).expect("the catalogue has the kinds behind operators");
+    Ast::new(span, Written::Builtin(kind, vec![Some(argument)]))
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(sources: &'a mut Sources, report: &'a mut Report) -> Self {
+        Self {
+            report,
+            sources,
+            assigned_keys: Default::default(),
+            captions: FxHashMap::default(),
+            hazards: Vec::new(),
+            xml_nodes: 0,
+            defines: FxHashMap::default(),
+            signatures: Vec::new(),
+            symbols: Vec::new(),
+            quoted: Vec::new(),
+            subtrees: IndexMap::new(),
+            builtin_signatures: FxHashMap::default(),
+            depth: 0,
+        }
+    }
+
+    pub fn node(&mut self, item: &Item) -> Ast {
+        self.depth += 1;
+        let outcome = match item {
+            _ if self.depth > DEEPEST + 1 => Err(Diagnostic::error(
+                item.span(),
+                format!("this is nested deeper than the limit of {DEEPEST}"),
+            )
+            .hint("give inner parts a name of their own under `signals` or `define`")),
+            Item::Null(span) => Err(Diagnostic::error(*span, "a value is missing here")
+                .hint("write it after the colon, or indent it on the lines below")),
+            Item::Scalar(text) => expression::parse(text).map(|parsed| self.expression(parsed)),
+            Item::List(span, items) => Ok(Ast::new(*span, Written::Vector(self.nodes(items)))),
+            Item::Map(span, entries) => self.map(*span, entries, None),
+        };
+        self.depth -= 1;
+        self.or_broken(item.span(), outcome)
+    }
+
+    fn nodes(&mut self, items: &[Item]) -> Vec<Ast> {
+        items.iter().map(|item| self.node(item)).collect()
+    }
+
+    fn or_broken(&mut self, span: Span, outcome: Result<Ast>) -> Ast {
+        self.report.keep(outcome).unwrap_or(Ast::new(span, Written::Broken))
+    }
+
+    fn expression(&mut self, Expression { span, form }: Expression) -> Ast {
+        let form = match form {
+            Form::Number(value) => Written::Number(value),
+            Form::Name(name) => Written::Name(name),
+            Form::Quoted(text) => {
+                self.quoted.push(text.clone());
+                Written::Symbol(text)
+            }
+            Form::Vector(all) => Written::Vector(self.expressions(all)),
+            Form::Member(base, name) => Written::Member(self.expression(*base).into(), name),
+            Form::Index(base, index) => {
+                Written::Index(self.expression(*base).into(), self.expression(*index).into())
+            }
+            Form::Chain(all, operators) => Written::Chain(self.expressions(all), operators),
+            Form::Negate(inner) => return builtin("negator", span, self.expression(*inner)),
+            Form::Not(inner) => return builtin("not", span, self.expression(*inner)),
+            Form::Call(name, arguments) => {
+                let outcome = self.call(span, &name, arguments, None);
+                return self.or_broken(span, outcome);
+            }
+        };
+        Ast::new(span, form)
+    }
+
+    fn expressions(&mut self, all: Vec<Expression>) -> Vec<Ast> {
+        all.into_iter().map(|inner| self.expression(inner)).collect()
+    }
+
+    pub(super) fn apply(&mut self, name: &Text) -> Option<Application> {
+        let defined = self.defines.get(&name.text).map(|&index| Callee::Defined(index));
+        let callee = defined.or_else(|| nodes::find(name.as_str()).map(Callee::Builtin))?;
+        Some(self.application(name, callee))
+    }
+
+    fn application(&mut self, name: &Text, callee: Callee) -> Application {
+        let parameters = match callee {
+            Callee::Defined(index) => self.signatures[index].clone(),
+            Callee::Builtin(kind) => {
+                let parameters = kind.params.iter().map(|param| Parameter {
+                    name: param.name.into(),
+                    role: param.role,
+                    is_required: param.absent == Absent::Refused,
+                });
+                self.builtin_signatures
+                    .entry(kind.name)
+                    .or_insert_with(|| parameters.collect())
+                    .clone()
+            }
+        };
+        Application {
+            name: name.clone(),
+            callee,
+            arguments: vec![None; parameters.len()],
+            parameters,
+        }
+    }
+
+    pub(super) fn unknown_kind(&self, name: &Text) -> Diagnostic {
+        let mut known: Vec<&str> = nodes::names().collect();
+        known.extend(self.defines.keys().map(|name| &**name));
+        let elsewhere = CALLED_ELSEWHERE
+            .iter()
+            .find(|entry| entry.0.eq_ignore_ascii_case(name.as_str()))
+            .map(|entry| entry.1);
+        let hint = match elsewhere.or_else(|| nearest(name.as_str(), known)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "`blocktree nodes` lists the kinds; add your own under `define`".to_owned(),
+        };
+        Diagnostic::error(name.span, format!("there is no kind of node called `{}`", name.text))
+            .hint(hint)
+    }
+}

@@ -1,0 +1,59 @@
+//! Ends a run in an error, and replays it to find the cause.
+
+use super::super::{Error, ErrorKind};
+use super::Run;
+use crate::engine::{Blame, Stop};
+use crate::schedule::Entry;
+use crate::sim::failure::Incident;
+use crate::syntax::number::exact;
+
+/// A value that is not finite can wait in a delay or a held block for this many rows, unchecked.
+const TRACED_ROWS: f64 = 2.0;
+
+impl Run {
+    /// Runs up to the failed row again, tracing its last steps.
+    fn replay(&mut self, failed_row: f64) -> Result<(), Stop> {
+        let mut blame = Blame::default();
+        match self.checkpoint.take() {
+            Some(memory) => self.machine.memory_mut().copy_from_slice(&memory),
+            None => {
+                self.clear();
+                self.machine.trace(self.model.schedule.init, &mut blame)?;
+                self.enter(Entry::Tick, 0.0, Some(&mut blame))?;
+            }
+        }
+        if self.row() < failed_row - TRACED_ROWS {
+            self.enter(Entry::Advance, failed_row - TRACED_ROWS, None)?;
+        }
+        self.enter(Entry::Settle, failed_row, Some(&mut blame))
+    }
+
+    pub(super) fn interruption(&self) -> Error {
+        Error::interrupted(format!("interrupted at t = {}", exact(self.time())))
+    }
+
+    pub(super) fn fail(&mut self, stop: Stop) -> Error {
+        let row = self.row();
+        let error = match stop {
+            Stop::Interrupted => self.interruption(),
+            Stop::Fault { fault, value, agent, .. } => {
+                let culprit = match (!value.is_finite() && self.model.outputs.functions.is_empty())
+                    .then(|| self.replay(row))
+                {
+                    Some(Err(Stop::Fault { culprit, .. })) => culprit,
+                    _ => None,
+                };
+                self.machine.set(self.model.schedule.row, 0, row);
+                let host_error = self.machine.take_host_error();
+                let incident = Incident { fault, value, agent, culprit, row, host_error };
+                Error::new(
+                    ErrorKind::Run,
+                    &incident.explain(&self.model, self.explains),
+                    self.model.sources(),
+                )
+                .caused_by(incident.host_error)
+            }
+        };
+        self.failure.insert(error).clone()
+    }
+}

@@ -1,0 +1,68 @@
+//! Copies a run's state, also into another model.
+
+use super::super::{Compiled, Error};
+use super::Run;
+use crate::ir::Slot;
+use crate::schedule::Entry;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+/// All that a run is at one row.
+#[derive(Clone)]
+pub struct State {
+    model: Arc<Compiled>,
+    memory: Vec<f64>,
+}
+
+impl Run {
+    pub fn snapshot(&self) -> Result<State, Error> {
+        self.check_alive()
+            .map(|()| State { model: self.model.clone(), memory: self.machine.memory().to_vec() })
+    }
+
+    pub fn resume(state: &State, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
+        let mut run = Self::blank(&state.model, false, interrupt)?;
+        run.machine.memory_mut().copy_from_slice(&state.memory);
+        run.checkpoint = Some(state.memory.clone());
+        run.batch.end = run.row() + 1.0;
+        Ok(run)
+    }
+
+    /// Halts the subtree of a `slot`.
+    pub fn evict(&mut self, evicted: Slot, number: f64) -> Result<(), Error> {
+        self.machine.set(evicted, 0, number);
+        self.enter(Entry::Tick, self.row(), None).map_err(|stop| self.fail(stop))
+    }
+
+    /// This run in another model, with all the state that both have, but for that under one `slot`.
+    pub fn moved_into(
+        &self,
+        model: &Arc<Compiled>,
+        replaced: Option<&str>,
+        writes: &[(Slot, f64)],
+    ) -> Result<Self, Error> {
+        self.check_alive()?;
+        let mut next = Self::blank(model, false, self.interrupt())?;
+        next.machine.run(model.schedule.init).map_err(|stop| next.fail(stop))?;
+        for (key, new) in model
+            .outputs
+            .identities
+            .iter()
+            .filter(|(_, new)| new.within.iter().all(|name| Some(name.as_str()) != replaced))
+        {
+            let (from, to) = (
+                self.model.outputs.identities.get(key).map(|old| self.machine.cells(old.slot)),
+                next.machine.cells(new.slot),
+            );
+            if let Some(from) = from.filter(|from| from.len() == to.len()) {
+                next.machine.memory_mut()[to].copy_from_slice(&self.machine.memory()[from]);
+            }
+        }
+        next.batch.end = next.row() + 1.0;
+        next.write(writes.iter().map(|&(slot, value)| (slot, 0, value))).map(|()| next)
+    }
+
+    pub fn go_on_as(&mut self, next: Self) {
+        *self = Self { lines: std::mem::take(&mut self.lines), ..next };
+    }
+}
