@@ -72,14 +72,22 @@ impl Linear {
         if self.a.iter().all(|&entry| entry == 0.0) {
             return Some(vec![Complex::default(); n]);
         }
-        let mut balanced = self.a.clone();
+        // Balancing squares the entries, and never ends if that overflows.
+        let scale = self.a.amax().log2().floor().exp2();
+        let mut balanced = &self.a / scale;
         nalgebra::linalg::balancing::balance_parlett_reinsch(&mut balanced);
         // A shift frees the iteration from matrices that it merely permutes.
         let shifted = |share: f64| {
             let shift = share * balanced.amax();
             let schur =
                 Schur::try_new(&balanced + DMatrix::identity(n, n) * shift, f64::EPSILON, 100 * n)?;
-            Some(schur.complex_eigenvalues().iter().map(|value| value - shift).collect::<Vec<_>>())
+            Some(
+                schur
+                    .complex_eigenvalues()
+                    .iter()
+                    .map(|value| (value - shift) * scale)
+                    .collect::<Vec<_>>(),
+            )
         };
         let mut values = [0.0, 0.37, -0.61]
             .into_iter()

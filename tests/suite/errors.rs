@@ -183,3 +183,14 @@ fn real_mistakes_are_warned_of() {
     let text = "define: {nap: {args: [time], node: wait(time)}}\nvariables: {a: 0}\ntree: {nap: random(), on_start: {a: random()}}\n";
     assert_eq!(Folder::with_model(text).call("check m.yaml").err, "m.yaml: ok\n");
 }
+
+#[test]
+fn slopes_whose_squares_overflow_still_get_an_answer() {
+    let robertson = std::fs::read_to_string(crate::support::project("models/robertson.yaml"));
+    Folder::with_model(&robertson.unwrap())
+        .call("run m.yaml --method rk4 --dt 0.01 --csv -")
+        .is(3, &["too large for rk4"]);
+    Folder::with_model("signals: {x: integrator(1e200 * y), y: integrator(-1e200 * x)}")
+        .call("linearize m.yaml")
+        .is(0, &["0 + 1e200i"]);
+}

@@ -23,8 +23,17 @@ impl Lowerer<'_> {
         let groups: Vec<_> = groups.filter_map(|(owner, _)| owner.name.clone()).collect();
         let shown = self.outputs.seen[0].record.iter().take(MOST_PLOTTED).cloned();
         let (symbols, numbers): (Vec<_>, Vec<_>) = shown.partition(|column| column.is_symbol);
+        // Flags that flicker would hide the signals.
+        let running: Vec<_> = numbers
+            .iter()
+            .filter_map(|column| column.name.strip_suffix(".running").map(str::to_owned))
+            .collect();
+        let (of_nodes, numbers): (Vec<_>, Vec<_>) = numbers.into_iter().partition(|column| {
+            running.iter().any(|node| node == column.name.trim_end_matches(".running"))
+        });
         let series = numbers
             .chunks(6)
+            .chain(of_nodes.chunks(6))
             .chain(symbols.chunks(6))
             .map(|columns| Plot::Time(vec![columns.to_vec()]));
         let paths = (!groups.is_empty()).then_some(Plot::Paths(groups, 0.0));
