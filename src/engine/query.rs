@@ -20,6 +20,7 @@ use crate::kernels::windows::{ASKERS_AT_A_TIME, Probe, Windows, square_limit};
 const UNKNOWN: usize = usize::MAX / 2;
 
 /// One asker's share of a batch.
+#[derive(Clone, Default)]
 pub struct Asker {
     pub id: usize,
     pub pairs: Range<usize>,
@@ -31,7 +32,9 @@ pub struct Asker {
 #[derive(Default)]
 pub struct Search {
     pairs: Pairs,
+    /// Only the first `asking` are in the batch.
     askers: Vec<Asker>,
+    asking: usize,
     windows: Windows,
     /// The tape's buffers, by kernel.
     buffers: Vec<Vec<Lanes>>,
@@ -75,6 +78,7 @@ impl Worker {
             if search.buffers[kernel].is_empty() {
                 tape::prepare(&query.tape, &mut search.buffers[kernel]);
             }
+            search.askers.resize(ASKERS_AT_A_TIME, Asker::default());
             let locals = worker.locals.as_mut_ptr();
             let cells = |&slot: &_| Cells::of(runtime, locals, slot);
             let mut job = Job {
@@ -111,74 +115,96 @@ impl Worker {
     }
 }
 
-/// Askers that are searched together.
-#[derive(Default)]
+/// Askers that are searched together. Only the first `len` count.
 struct Block<const D: usize> {
-    ids: Vec<usize>,
-    probes: Vec<Probe<D>>,
+    len: usize,
+    ids: [usize; ASKERS_AT_A_TIME],
+    probes: [Probe<D>; ASKERS_AT_A_TIME],
+}
+
+impl<const D: usize> Block<D> {
+    /// Every probe starts with this radius.
+    fn new(radius: f64) -> Self {
+        let radius = radius.max(0.0);
+        let probe = Probe { centre: [0.0; D], radius, limit: square_limit(radius), own: UNKNOWN };
+        Self { len: 0, ids: [0; _], probes: [probe; _] }
+    }
+
+    /// A part of a grid that holds only askers.
+    fn take_all(&mut self, grid: &Grid, part: Range<usize>) {
+        self.len = part.len();
+        let agents = &grid.agents[part.clone()];
+        self.ids.iter_mut().zip(agents).for_each(|(id, &agent)| *id = agent as usize);
+        let axes: [_; D] = std::array::from_fn(|axis| &grid.coordinates[axis][part.clone()]);
+        for (at, probe) in self.probes[..part.len()].iter_mut().enumerate() {
+            (probe.centre, probe.own) = (axes.map(|axis| axis[at]), part.start + at);
+        }
+    }
 }
 
 impl Job<'_> {
+    /// Adds an asker, unless it needs no search.
+    fn take<const D: usize>(&self, block: &mut Block<D>, id: usize, own: usize) {
+        let centre: [f64; D] = std::array::from_fn(|axis| self.position[axis].get(id));
+        if self.asks.get(id) == 0.0 || !centre.iter().all(|x| x.is_finite()) {
+            return self.answer_nothing(id);
+        }
+        let probe = &mut block.probes[block.len];
+        (block.ids[block.len], probe.centre, probe.own) = (id, centre, own);
+        block.len += 1;
+    }
+
+    /// Gives each probe its asker's radius, or `reach` if that is less, and lists those that it is for.
+    fn set_radii<const D: usize>(
+        &self,
+        block: &mut Block<D>,
+        reach: f64,
+        cut_short: &mut Vec<usize>,
+    ) {
+        let mut known = (0.0, 0.0);
+        for (&id, probe) in block.ids[..block.len].iter().zip(&mut block.probes) {
+            let mut radius = self.radii.get(id);
+            if reach < radius && !self.grid.is_within(&probe.centre, reach) {
+                cut_short.push(id);
+                radius = reach;
+            }
+            if radius != known.0 {
+                known = (radius.max(0.0), square_limit(radius.max(0.0)));
+            }
+            (probe.radius, probe.limit) = known;
+        }
+    }
+
     fn ask<const D: usize>(&mut self, askers: Askers) -> Result<(), Stop> {
-        let (grid, numbers, radii) = (self.grid, self.numbers.clone(), self.radii);
-        let (sorted, mut block) = (Sorted::<D>::of(grid), Block::<D>::default());
+        let (grid, numbers) = (self.grid, self.numbers.clone());
         // `nearest` looks nearby first, and then twice as far each time for those who found nobody.
         let mut reach = if self.query.fold == Fold::Nearest { grid.height } else { f64::INFINITY };
+        let shared_radius = self.radii.shared().filter(|&radius| radius <= reach);
+        let mut block = Block::<D>::new(shared_radius.unwrap_or(0.0));
         let mut is_sorted = matches!(askers, Askers::Sorted(_));
         let (Askers::Ids(mut range) | Askers::Sorted(mut range)) = askers;
-        let (mut again, mut unanswered, mut known) = (Vec::new(), Vec::new(), (0.0, 0.0));
+        let (mut again, mut cut_short) = (Vec::new(), Vec::new());
         loop {
-            for part in range
-                .clone()
-                .step_by(ASKERS_AT_A_TIME)
-                .map(|start| start..range.end.min(start + ASKERS_AT_A_TIME))
-            {
-                let probe =
-                    |own: usize, centre: [f64; D]| Probe { centre, radius: 0.0, limit: 0.0, own };
-                block.ids.clear();
-                block.probes.clear();
-                if is_sorted && numbers.len() == grid.len {
-                    block.ids.extend(
-                        grid.agents[part.clone()]
-                            .iter()
-                            .map(|&number| number as usize - numbers.start),
-                    );
-                    block.probes.extend(part.map(|at| probe(at, sorted.agent(at).1)));
+            for start in range.clone().step_by(ASKERS_AT_A_TIME) {
+                let part = start..range.end.min(start + ASKERS_AT_A_TIME);
+                block.len = 0;
+                if !is_sorted {
+                    part.for_each(|at| {
+                        self.take(&mut block, *again.get(at).unwrap_or(&at), UNKNOWN)
+                    });
+                } else if numbers.len() == grid.len {
+                    block.take_all(grid, part);
                 } else {
-                    for at in part {
-                        let (number, own) = if is_sorted {
-                            (sorted.agent(at).0, at)
-                        } else {
-                            (numbers.start + again.get(at).unwrap_or(&at), UNKNOWN)
-                        };
-                        if is_sorted && !numbers.contains(&number) {
-                            continue;
-                        }
-                        let id = number - numbers.start;
-                        let centre: [f64; D] =
-                            std::array::from_fn(|axis| self.position[axis].get(id));
-                        if self.asks.get(id) == 0.0 || !centre.iter().all(|x| x.is_finite()) {
-                            self.answer_nothing(id);
-                            continue;
-                        }
-                        block.ids.push(id);
-                        block.probes.push(probe(own, centre));
+                    for at in part.filter(|&at| numbers.contains(&(grid.agents[at] as usize))) {
+                        self.take(&mut block, grid.agents[at] as usize - numbers.start, at);
                     }
                 }
-                for (&id, probe) in block.ids.iter().zip(&mut block.probes) {
-                    let mut radius = radii.get(id);
-                    if reach < radius && !grid.is_within(&probe.centre, reach) {
-                        unanswered.push(id);
-                        radius = reach;
-                    }
-                    if radius != known.0 {
-                        known = (radius.max(0.0), square_limit(radius.max(0.0)));
-                    }
-                    (probe.radius, probe.limit) = known;
+                if shared_radius.is_none() {
+                    self.set_radii(&mut block, reach, &mut cut_short);
                 }
                 Simd::chosen().run(Answer(self, &block))?;
             }
-            again = std::mem::take(&mut unanswered);
+            again = std::mem::take(&mut cut_short);
             again.retain(|&id| self.count.is_some_and(|count| count.get(id) == 0.0));
             if again.is_empty() {
                 return Ok(());
@@ -198,16 +224,13 @@ impl Job<'_> {
     fn flush<const D: usize>(&mut self, probes: &[Probe<D>]) -> Result<(), Stop> {
         Simd::chosen().run(Flush(self, probes));
         if let Some(mut blame) = self.runtime.blame() {
-            let answers = self
-                .search
-                .askers
+            let answers = self.search.askers[..self.search.asking]
                 .iter()
                 .flat_map(|asker| self.outputs.iter().map(|cells| (*cells, asker.id)));
             for (cells, id) in answers.filter(|(cells, id)| !cells.get(*id).is_finite()) {
                 blame.note(cells.address(id), Some(self.query.origin));
             }
         }
-        self.search.askers.clear();
         self.runtime.check_interrupt()
     }
 }
@@ -220,7 +243,8 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
 
     #[inline(always)]
     fn run<const LANES: usize>(self) -> Self::Output {
-        let Self(job, Block { ids, probes }) = self;
+        let Self(job, Block { len, ids, probes }) = self;
+        let probes = &probes[..*len];
         let (sorted, mut done, mut ends) = (Sorted::<D>::of(job.grid), 0, [0; ASKERS_AT_A_TIME]);
         while done < probes.len() {
             let (ids, probes) = (&ids[done..], &probes[done..]);
@@ -234,16 +258,18 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
             // SAFETY: `LANES` comes from `Simd::run`.
             unsafe { sorted.find::<LANES>(probes, all) };
             let (mut next, mut unfinished) = (0, usize::MAX);
-            while let Search { windows, pairs, askers, .. } = &mut *job.search
+            while let Search { windows, pairs, askers, asking, .. } = &mut *job.search
                 && let windows @ [first, ..] = &windows.listed()[next..]
             {
                 let packed = pairs.pack(windows, &mut ends);
-                let (last, mut start) = (windows[packed - 1].probe as usize, 0);
-                askers.extend((first.probe as usize..last + 1).map(|probe| Asker {
-                    id: ids[probe],
-                    pairs: std::mem::replace(&mut start, ends[probe])..ends[probe],
-                    starts: probe != unfinished,
-                }));
+                let (first, last) = (first.probe as usize, windows[packed - 1].probe as usize);
+                let mut start = 0;
+                for (asker, (&id, &end)) in
+                    askers.iter_mut().zip(ids[first..=last].iter().zip(&ends[first..]))
+                {
+                    (*asker, start) = (Asker { id, pairs: start..end, starts: true }, end);
+                }
+                (askers[0].starts, *asking) = (first != unfinished, last + 1 - first);
                 job.flush(probes)?;
                 (next, unfinished) = (next + packed, last);
             }
@@ -263,7 +289,7 @@ impl<const D: usize> Work for Flush<'_, '_, D> {
         let Job {
             runtime, query, kernel, grid, ref outputs, count, locals, ref mut search, ..
         } = *self.0;
-        let Search { pairs, askers, buffers, totals, .. } = &mut **search;
+        let Search { pairs, askers, asking, buffers, totals, .. } = &mut **search;
         let (sorted, probes) = (Sorted::<D>::of(grid), self.1);
         let geometry =
             buffers[kernel].first_chunk_mut().expect("a tape starts with the geometry's buffers");
@@ -273,7 +299,7 @@ impl<const D: usize> Work for Flush<'_, '_, D> {
             (_, true) => unsafe { pairs.measure::<D, true>(sorted, probes, geometry) },
             (_, false) => unsafe { pairs.measure::<D, false>(sorted, probes, geometry) },
         };
-        let batch = Batch { runtime, grid, pairs, askers, locals };
+        let batch = Batch { runtime, grid, pairs, askers: &askers[..*asking], locals };
         if may_share_spot && query.tape.reads_away {
             batch.part_same_spots(query.asker.map_or(0, |group| group.0), geometry);
         }

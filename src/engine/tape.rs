@@ -5,7 +5,7 @@ use super::Runtime;
 use super::query::Asker;
 use super::worker::Cells;
 use crate::ir::{Binary, BinaryVisitor, Slot, Tape, TapeStep, UnaryVisitor};
-use crate::kernels::grid::Grid;
+use crate::kernels::grid::{Grid, PADDING};
 use crate::kernels::pairs::{Lanes, Pairs};
 
 pub struct Batch<'a> {
@@ -14,6 +14,25 @@ pub struct Batch<'a> {
     pub pairs: &'a Pairs,
     pub askers: &'a [Asker],
     pub locals: *mut f64,
+}
+
+/// An operand: a buffer, or one value for every lane.
+trait Operand: Copy {
+    fn chunk(self, index: usize) -> [f64; PADDING];
+}
+
+impl Operand for &Lanes {
+    #[inline(always)]
+    fn chunk(self, index: usize) -> [f64; PADDING] {
+        self.0.as_chunks().0[index]
+    }
+}
+
+impl Operand for f64 {
+    #[inline(always)]
+    fn chunk(self, _: usize) -> [f64; PADDING] {
+        [self; PADDING]
+    }
 }
 
 struct OverOne<'a>(&'a mut [f64], &'a [f64]);
@@ -29,15 +48,19 @@ impl UnaryVisitor for OverOne<'_> {
     }
 }
 
-struct OverTwo<'a>(&'a mut [f64], &'a [f64], &'a [f64]);
+/// For quick operations, in whole chunks.
+struct OverTwo<'a, A, B>(&'a mut [f64], A, B);
 
-impl BinaryVisitor for OverTwo<'_> {
+impl<A: Operand, B: Operand> BinaryVisitor for OverTwo<'_, A, B> {
     type Output = ();
 
     #[inline(always)]
     fn visit(self, operation: impl Fn((f64, f64)) -> f64) {
-        for (out, (&a, &b)) in self.0.iter_mut().zip(self.1.iter().zip(self.2)) {
-            *out = operation((a, b));
+        for (index, out) in self.0.as_chunks_mut::<PADDING>().0.iter_mut().enumerate() {
+            let (a, b) = (self.1.chunk(index), self.2.chunk(index));
+            for lane in 0..PADDING {
+                out[lane] = operation((a[lane], b[lane]));
+            }
         }
     }
 }
@@ -56,24 +79,34 @@ impl Batch<'_> {
     #[inline(always)]
     pub fn run(&self, tape: &Tape, buffers: &mut [Lanes]) {
         // Whole vectors leave no loop a tail. The lanes beyond the pairs are never folded.
-        let (len, padded) = (self.pairs.len, self.pairs.len.next_multiple_of(4));
+        let (len, padded) = (self.pairs.len, self.pairs.len.next_multiple_of(PADDING));
         for (buffer, step) in &tape.steps {
             let (before, rest) = buffers.split_at_mut(*buffer);
             let Some((Lanes(out), after)) = rest.split_first_mut() else { continue };
-            let input = |at: usize| {
-                if at < *buffer { &before[at].0[..] } else { &after[at - buffer - 1].0[..] }
-            };
+            let lanes =
+                |at: usize| if at < *buffer { &before[at] } else { &after[at - buffer - 1] };
+            let input = |at: usize| &lanes(at).0[..];
             match *step {
                 TapeStep::Constant(_) => {}
                 TapeStep::Unary(op, x) => op.specialized(OverOne(
                     &mut out[..if op.is_slow() { len } else { padded }],
                     input(x),
                 )),
-                TapeStep::Binary(op, a, b) => op.specialized(OverTwo(
-                    &mut out[..if op.is_slow() { len } else { padded }],
-                    input(a),
-                    input(b),
-                )),
+                TapeStep::Binary(op, a, b) if op.is_slow() => {
+                    for (out, (&a, &b)) in out[..len].iter_mut().zip(input(a).iter().zip(input(b)))
+                    {
+                        *out = op.apply((a, b));
+                    }
+                }
+                TapeStep::Binary(op, a, b) => {
+                    op.specialized(OverTwo(&mut out[..padded], lanes(a), lanes(b)))
+                }
+                TapeStep::OfConstant(op, a, b) => {
+                    op.specialized(OverTwo(&mut out[..padded], a, lanes(b)))
+                }
+                TapeStep::ByConstant(op, a, b) => {
+                    op.specialized(OverTwo(&mut out[..padded], lanes(a), b))
+                }
                 TapeStep::Select([when, then, otherwise]) => {
                     let choices = input(when).iter().zip(input(then).iter().zip(input(otherwise)));
                     for (out, (&when, (&then, &otherwise))) in out[..padded].iter_mut().zip(choices)

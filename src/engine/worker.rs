@@ -52,6 +52,11 @@ impl Cells {
         Self { first: start.wrapping_add(place.offset), last: place.agents - 1 }
     }
 
+    /// Its value, if that is the same for all agents.
+    pub fn shared(self) -> Option<f64> {
+        (self.last == 0).then(|| self.get(0))
+    }
+
     /// The same for one element of an array.
     pub fn element(self, index: usize) -> Self {
         Self { first: self.first.wrapping_add(index * (self.last + 1)), ..self }

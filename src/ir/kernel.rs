@@ -180,6 +180,9 @@ pub enum TapeStep {
     LoadAcross(Slot, usize),
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
+    /// Quick operations with a number for their left, or their right, operand.
+    OfConstant(Binary, f64, usize),
+    ByConstant(Binary, usize, f64),
     Select([usize; 3]),
     Wall(WallOp, [usize; 4]),
 }

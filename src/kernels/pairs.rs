@@ -58,12 +58,6 @@ impl<'a, const D: usize> Sorted<'a, D> {
         }
     }
 
-    /// An agent's number and place.
-    #[inline(always)]
-    pub fn agent(self, at: usize) -> (usize, [f64; D]) {
-        (self.agents[at] as usize, self.coordinates.map(|axis| axis[at]))
-    }
-
     /// Clears the bit of the agent with this number.
     #[inline(always)]
     pub fn skip<const LANES: usize>(self, window: &mut Window, number: usize) {

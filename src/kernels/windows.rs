@@ -116,13 +116,19 @@ impl Windows {
         }
         let (all, mut len, mut count) = (&mut self.all[..], 0, 0);
         while count < probes.len() && len < ENOUGH {
-            let [across, up, layers] = spans[count];
+            let ([across, up, layers], own) = (spans[count], probes[count].own);
+            let (width, stride) = ((across[1] + 1 - across[0]) as usize, array.size[0] as usize);
             for layer in if D == 2 { 0..1 } else { layers[0]..layers[1] + 1 } {
-                for row in up[0]..up[1] + 1 {
-                    let first = (layer * array.size[1] + row) * array.size[0];
-                    let run = array.starts[(first + across[0]) as usize] as usize
-                        ..array.starts[(first + across[1] + 1) as usize] as usize;
-                    len = cut::<LANES>(all, len, count, run, probes[count].own)?;
+                let cell =
+                    |row: u32| (layer * array.size[1] + row) as usize * stride + across[0] as usize;
+                let (mut first, last) = (cell(up[0]), cell(up[1]));
+                assert!(last + width < array.starts.len());
+                while first <= last {
+                    // SAFETY: the assert covers the last row, and so all.
+                    let [start, end] = [first, first + width]
+                        .map(|cell| unsafe { *array.starts.get_unchecked(cell) });
+                    len = cut::<LANES>(all, len, count, start as usize..end as usize, own)?;
+                    first += stride;
                 }
             }
             count += 1;

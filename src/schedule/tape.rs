@@ -45,7 +45,13 @@ pub fn compile(
             Op::LoadAt(slot) => TapeStep::LoadAt(slot, read[0]),
             Op::LoadAcross(slot) => TapeStep::LoadAcross(slot, read[0]),
             Op::Unary(op) => TapeStep::Unary(op, read[0]),
-            Op::Binary(op) => TapeStep::Binary(op, read[0], read[1]),
+            Op::Binary(op) => {
+                match [0, 1].map(|at| g.literal(g.operands(term)[at]).filter(|_| !op.is_slow())) {
+                    [Some(left), _] => TapeStep::OfConstant(op, left, read[1]),
+                    [_, Some(right)] => TapeStep::ByConstant(op, read[0], right),
+                    _ => TapeStep::Binary(op, read[0], read[1]),
+                }
+            }
             Op::Select => TapeStep::Select([read[0], read[1], read[2]]),
             Op::Wall(op) => TapeStep::Wall(op, std::array::from_fn(|at| read[at % read.len()])),
             // Only a query inside a query is left, which gives no number.
