@@ -192,5 +192,5 @@ fn slopes_whose_squares_overflow_still_get_an_answer() {
         .is(3, &["too large for rk4"]);
     Folder::with_model("signals: {x: integrator(1e200 * y), y: integrator(-1e200 * x)}")
         .call("linearize m.yaml")
-        .is(0, &["0 + 1e200i"]);
+        .is(0, &["0 + 1e+200i"]);
 }
