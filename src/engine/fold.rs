@@ -71,11 +71,15 @@ impl Folder<'_> {
                 both.map(|at| &self.buffers[self.query.tape.results[at]].0),
                 both.map(|at| self.outputs[at]),
             );
-            let (mut one, mut other) = (totals.values[both[0]], totals.values[both[1]]);
+            let (mut one, mut other) = (empty, empty);
+            // Only the first asker can go on from an earlier batch. Testing each would chain
+            // their sums together, so that the processor could not work on several at once.
+            let mut start = match self.batch.askers {
+                [Asker { starts: false, .. }, ..] => both.map(|at| totals.values[at]),
+                _ => [empty; 2],
+            };
             for asker in self.batch.askers {
-                if asker.starts {
-                    (one, other) = (empty, empty);
-                }
+                [one, other] = std::mem::replace(&mut start, [empty; 2]);
                 let both = terms[0][asker.pairs.clone()].iter().zip(&terms[1][asker.pairs.clone()]);
                 for (at, (&first, &second)) in asker.pairs.clone().zip(both) {
                     (one, other) = (add(one, at, first), add(other, at, second));

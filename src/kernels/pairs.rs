@@ -171,10 +171,11 @@ impl Pairs {
                     self.neighbours.0[first + lane] as usize,
                 );
                 for (axis, offsets) in offsets.iter_mut().enumerate() {
+                    // Volatile, or the loads become a gather instruction, which is slower.
                     // SAFETY: the caller vouches for both indices.
                     offsets[lane] = unsafe {
                         probes.get_unchecked(probe).centre[axis]
-                            - grid.coordinates[axis].get_unchecked(at)
+                            - grid.coordinates[axis].as_ptr().add(at).read_volatile()
                     };
                 }
             }

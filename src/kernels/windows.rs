@@ -107,16 +107,18 @@ impl Windows {
         probes: &[Probe<D>],
     ) -> Option<usize> {
         // The first and the last cell along each axis, found for many probes at once.
-        let mut spans = [[[0; 2]; 3]; ASKERS_AT_A_TIME];
-        for (span, probe) in spans.iter_mut().zip(probes) {
+        let mut spans = [[[0; ASKERS_AT_A_TIME]; 2]; 3];
+        let probes = &probes[..probes.len().min(ASKERS_AT_A_TIME)];
+        for (at, probe) in probes.iter().enumerate() {
             for (axis, &x) in probe.centre.iter().enumerate() {
-                span[axis] =
-                    [array.along(axis, x - probe.radius), array.along(axis, x + probe.radius)];
+                spans[axis][0][at] = array.along(axis, x - probe.radius);
+                spans[axis][1][at] = array.along(axis, x + probe.radius);
             }
         }
         let (all, mut len, mut count) = (&mut self.all[..], 0, 0);
         while count < probes.len() && len < ENOUGH {
-            let ([across, up, layers], own) = (spans[count], probes[count].own);
+            let span = |axis: usize| [spans[axis][0][count], spans[axis][1][count]];
+            let (across, up, layers, own) = (span(0), span(1), span(2), probes[count].own);
             let (width, stride) = ((across[1] + 1 - across[0]) as usize, array.size[0] as usize);
             for layer in if D == 2 { 0..1 } else { layers[0]..layers[1] + 1 } {
                 let cell =
