@@ -11,6 +11,7 @@ params:
 variables:
   objective: -1
   target: -1
+  announced: -1
 agents:
   foes:
     count: 3
@@ -69,10 +70,12 @@ agents:
                   - wait: 1
                   - {send: {health: other.health - 1}, to: foes, where: other.id == target}
 tree:
-  daemon: objective >= 0 and is_news
-  do: {say: "lane {objective} is the objective, against foe {target}"}
+  daemon: objective >= 0 and objective != announced
+  do:
+    sequence:
+      - say: "lane {objective} is the objective, against foe {target}"
+      - set: {announced: objective}
 signals:
-  is_news: objective != delay(objective)
   attackers: sum(soldiers.role == attack)
   firing_now: sum(soldiers.is_firing)
 record: [objective, target, attackers, firing_now]
@@ -87,6 +90,7 @@ expect:
   - {eventually: objective == 1, from: 32, within: 15}
   - always: sum(foes.pos.x < 6) == 0
   - finally: foes[0].health + foes[1].health + foes[2].health <= 0 and attackers == 0
+  - {whenever: objective >= 0, eventually: announced == objective, within: 0.2}
   # Only those inside the region get roles.
   - always: soldiers[4].role == idle and attackers <= 3
   - whenever: objective >= 0
