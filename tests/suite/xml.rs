@@ -81,6 +81,19 @@ fn a_catch_runs_after_a_failure_and_still_fails() {
 }
 
 #[test]
+fn a_round_robin_is_skipped_when_all_its_children_are() {
+    for wraps in [false, true] {
+        // A sequence steps over a skipped child, and stops at a failed one.
+        let xml = format!(
+            r#"<Sequence><RoundRobin wrap_around="{wraps}">
+            <AlwaysFailure _skipIf="t != 1"/><AlwaysFailure _skipIf="t != 3"/>
+            </RoundRobin><AlwaysSuccess/></Sequence>"#
+        );
+        gives(&xml, "", "tree", [1.0, 0.0, 1.0, 0.0, 1.0]);
+    }
+}
+
+#[test]
 fn a_custom_decorator_may_skip_and_keep_a_private_argument() {
     let model = "variables: {runs: 0}\ndefine:\n  Every:\n    args: [n, child, seen=0]\n    node:\n      \
         sequence: [{set: {seen: seen + 1}}, {switch: seen % n, cases: {0: child}, otherwise: skip}]";

@@ -101,11 +101,13 @@ fn round_robin(n: &mut Node) -> Result<()> {
         [(ways.failure, Some(failures)), (ways.skipped, Some(skips)), (ways.success, None)]
     {
         n.b.place(way);
+        if let Some(tally) = tally {
+            n.count_up(tally);
+        }
         let is_last = g.eq(index, count as f64 - 1.0);
         n.b.jump_if(g.and(is_last, g.not(wraps)), end);
         n.b.set(index, g.select(is_last, 0.0, g.add(index, 1.0)));
-        if let Some(tally) = tally {
-            n.count_up(tally);
+        if tally.is_some() {
             n.b.jump(top);
         }
     }
