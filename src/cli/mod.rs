@@ -23,6 +23,7 @@ use interrupt::catch_interrupt;
 
 use crate::sim::linear::stability_warning;
 use crate::sim::{Compiled, Engine, Error, ErrorKind, Options};
+use crate::syntax::number::finite;
 use crate::syntax::split_list;
 use crate::trace::Output;
 
@@ -133,10 +134,7 @@ fn quoted(word: &str) -> String {
 }
 
 fn amount(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
-        .ok_or("give a number from 0 up, such as 2.5")
+    finite(text).filter(|&number| number >= 0.0).ok_or("give a number from 0 up, such as 2.5")
 }
 
 fn assignment(text: &str) -> Result<(String, String), String> {

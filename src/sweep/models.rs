@@ -7,13 +7,10 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::Report;
 use crate::model::{Open, Wishes};
 use crate::sim::{Compiled, Document, Engine, Error, Options};
+use crate::syntax::number::finite;
 
 pub const SEED: &str = "seed";
 const MOST_KEPT: usize = 256;
-
-pub fn number(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|number: &f64| number.is_finite())
-}
 
 struct Kept {
     /// For each value of a case, whether code depends on it.
@@ -24,7 +21,7 @@ struct Kept {
 impl Kept {
     fn key(&self, case: &[String]) -> Vec<Option<String>> {
         let part = |(value, &is_baked): (&String, &bool)| {
-            (is_baked || number(value).is_none()).then(|| value.clone())
+            (is_baked || finite(value).is_none()).then(|| value.clone())
         };
         case.iter().zip(&self.is_baked).map(part).collect()
     }
@@ -82,7 +79,7 @@ impl Models {
             return Ok(model);
         }
         let open = self.names.iter().zip(case).map(|(name, value)| {
-            number(value).map(|_| if name == SEED { Open::Seed } else { Open::Param(name.clone()) })
+            finite(value).map(|_| if name == SEED { Open::Seed } else { Open::Param(name.clone()) })
         });
         let model = self.compile(self.options.engine, &self.names, case, open.collect())?;
         let mut kept = kept();

@@ -4,7 +4,7 @@ use super::Cases;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Binary, Clock};
 use crate::syntax::document::Text;
-use crate::syntax::number::exact;
+use crate::syntax::number::{exact, finite};
 use crate::syntax::{expression, split_list};
 
 pub fn check_syntax(value: &str) -> Result<()> {
@@ -40,10 +40,7 @@ impl Values {
                 None => Ok(Self::List(list)),
             };
         }
-        let numbers: Option<Vec<f64>> = text
-            .split(':')
-            .map(|part| part.trim().parse().ok().filter(|number: &f64| number.is_finite()))
-            .collect();
+        let numbers: Option<Vec<f64>> = text.split(':').map(|part| finite(part.trim())).collect();
         match numbers.as_deref() {
             Some(&[from, to]) if from <= to => Ok(Self::Between(from, to)),
             Some(&[from, to, step])

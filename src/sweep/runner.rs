@@ -4,11 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::Plan;
-use super::models::{Models, SEED, number};
+use super::models::{Models, SEED};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Clock;
 use crate::sim::{Compiled, Document, Error, ErrorKind, Options, Run};
-use crate::syntax::number::exact;
+use crate::syntax::number::{exact, finite};
 use crate::trace::Trace;
 use crate::trace::verdict::Judge;
 
@@ -105,7 +105,7 @@ impl Sweep {
         };
         let seed = own
             .as_deref()
-            .map_or_else(|| Some(of_model()), number)
+            .map_or_else(|| Some(of_model()), finite)
             .map(|seed| exact(seed + further as f64));
         case.extend(seed.or(own));
         case
@@ -113,7 +113,7 @@ impl Sweep {
 
     /// `spare` is this thread's last run, whose memory is used again.
     fn results(&self, case: &[String], spare: &mut Option<Run>) -> Result<Row, Error> {
-        let given: Vec<_> = case.iter().map(|value| number(value).unwrap_or(f64::NAN)).collect();
+        let given: Vec<_> = case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect();
         let is_seed = |seed: &f64| {
             seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
         };

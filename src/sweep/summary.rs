@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::{Row, Sweep};
+use crate::syntax::number::finite;
 
 /// The picture is drawn from an even sample of at most this many rows.
 const MOST_POINTS: usize = 1 << 19;
@@ -74,8 +75,7 @@ impl Summary {
         self.lots.push(lot);
         for Measure { cell, values, texts, .. } in &mut self.params {
             let text = &row[*cell];
-            let number =
-                text.parse().ok().filter(|number: &f64| number.is_finite() && texts.is_empty());
+            let number = finite(text).filter(|_| texts.is_empty());
             if number.is_none() && texts.is_empty() {
                 values
                     .iter_mut()

@@ -1,5 +1,10 @@
 //! Numbers as text.
 
+/// Unlike `str::parse`, this takes `inf` and `nan` for words.
+pub fn finite(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
 /// Calls `write` with the shortest text that reads back to the same bits.
 pub fn with_exact<R>(value: f64, write: impl FnOnce(&str) -> R) -> R {
     let mut buffer = zmij::Buffer::new();

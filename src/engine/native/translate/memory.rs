@@ -10,6 +10,10 @@ impl Translator<'_> {
         self.b.ins().load(ty, MemFlagsData::trusted(), self.frame, offset as i32)
     }
 
+    pub fn set_field(&mut self, offset: usize, value: Value) {
+        self.b.ins().store(MemFlagsData::trusted(), value, self.frame, offset as i32);
+    }
+
     pub fn set_agent(&mut self, agent: Value) {
         let bytes = self.b.ins().ishl_imm_u(agent, 3);
         let address = self.b.ins().iadd(self.memory, bytes);

@@ -235,18 +235,8 @@ impl Translator<'_> {
             self.b.append_block_param(self.failed, F64),
         );
         self.b.switch_to_block(self.failed);
-        self.b.ins().store(
-            MemFlagsData::trusted(),
-            fault,
-            self.frame,
-            offset_of!(Frame, fault) as i32,
-        );
-        self.b.ins().store(
-            MemFlagsData::trusted(),
-            value,
-            self.frame,
-            offset_of!(Frame, value) as i32,
-        );
+        self.set_field(offset_of!(Frame, fault), fault);
+        self.set_field(offset_of!(Frame, value), value);
         self.finish_with(STOPPED);
         self.b.switch_to_block(self.stopped);
         self.finish_with(STOPPED);
@@ -428,12 +418,7 @@ impl Translator<'_> {
                 let agent = self.b.use_var(self.agent);
                 let (agent, end) =
                     (self.b.ins().iadd_imm_u(agent, 1), self.field(I64, offset_of!(Frame, end)));
-                self.b.ins().store(
-                    MemFlagsData::trusted(),
-                    agent,
-                    self.frame,
-                    offset_of!(Frame, agent) as i32,
-                );
+                self.set_field(offset_of!(Frame, agent), agent);
                 self.set_agent(agent);
                 let (more, again, done) = (
                     self.b.ins().icmp(IntCC::UnsignedLessThan, agent, end),

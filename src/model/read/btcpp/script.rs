@@ -6,6 +6,7 @@ use crate::nodes::{self, Kind, btcpp};
 use crate::syntax::DEEPEST;
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
+use crate::syntax::number::finite;
 
 const MARKS: [&str; 29] = [
     ":=", "+=", "-=", "*=", "/=", "==", "!=", "<=", ">=", "&&", "||", "..", "=", "<", ">", "+",
@@ -48,7 +49,7 @@ pub fn number(text: &str) -> Option<f64> {
         text if let Some(digits) = text.strip_prefix("0x").or(text.strip_prefix("0X")) => {
             u64::from_str_radix(digits, 16).ok().map(|whole| whole as f64)
         }
-        text => text.parse().ok().filter(|number: &f64| number.is_finite()),
+        text => finite(text),
     }
 }
 
