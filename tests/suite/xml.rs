@@ -62,6 +62,33 @@ fn scripts_have_the_operators_of_the_library() {
 }
 
 #[test]
+fn bit_operators_refuse_what_they_would_get_wrong() {
+    let script = |code: &str| format!(r#"<Script code="a := {code}"/>"#);
+    gives(&script("-3 | t"), "", "a", [0, 1, 2, 3, 4].map(|t| f64::from(-3 | t)));
+    // A branch that is not taken is not judged.
+    gives(&script("t == 2 ? t / 2 | 4 : 0"), "", "a", [0.0, 0.0, 5.0, 0.0, 0.0]);
+    for (code, exit, got) in
+        [("1.5 | 1", 2, "1.5"), ("0x20000000000 ^ 1", 2, ""), ("t / 2 | 1", 3, "0.5")]
+    {
+        folder(&script(code), "")
+            .call("run m.yaml --csv -")
+            .is(exit, &["whole numbers", got, "t.xml:3"]);
+    }
+}
+
+#[test]
+fn recoveries_are_limited_within_a_tick_but_not_over_time() {
+    let recovering = |cure: &str| {
+        let xml = format!(
+            r#"<RecoveryNode number_of_retries="2000000000"><AlwaysFailure/>{cure}</RecoveryNode>"#
+        );
+        folder(&xml, "").call("run m.yaml --until 30000 --every 30000 --csv -")
+    };
+    recovering("<AlwaysSuccess/>").is(3, &["10000 times within one tick", "t.xml:3"]);
+    recovering(r#"<Sleep msec="1000"/>"#).is(0, &["\n30000,"]);
+}
+
+#[test]
 fn a_loop_takes_one_item_a_tick() {
     let xml = r#"<LoopInt queue="3;5;7" value="{item}"><Script code="total += item"/></LoopInt>"#;
     gives(xml, "variables: {total: 0}", "total", [3.0, 8.0, 15.0, 15.0, 18.0]);

@@ -52,7 +52,8 @@ fn recovery(n: &mut Node) -> Result<()> {
         (n.b.g, [n.progress(), n.progress()], n.b.labels(2));
     let (most, [main, cure], give_up) =
         (n.b.float("number_of_retries")?, [n.child_ways(), n.child_ways()], n.b.label());
-    let most = n.b.keep(most);
+    let (most, passes) = (n.b.keep(most), n.b.local());
+    n.b.set(passes, 0.0);
     n.set_running();
     n.b.jump_if(g.lt(most, retries), give_up);
     n.b.dispatch(is_recovering, starts.clone());
@@ -60,6 +61,12 @@ fn recovery(n: &mut Node) -> Result<()> {
     n.tick(0, main);
     n.b.place(main.failure);
     n.b.jump_if(g.le(most, retries), give_up);
+    n.limit_passes(
+        passes,
+        "this RecoveryNode has recovered {} times within one tick, and goes on".into(),
+        "let the recovery take time, or lower `number_of_retries`",
+    );
+    n.count_up(passes);
     n.reset(0);
     n.b.set(is_recovering, 1.0);
     n.b.place(starts[1]);

@@ -247,6 +247,16 @@ impl Node<'_, '_> {
         self.b.set(flag, 1.0);
     }
 
+    /// Stops the run once a loop within one tick has gone round too often.
+    pub fn limit_passes(&mut self, passes: Slot, message: String, hint: &'static str) {
+        let g = self.b.g;
+        self.b.model.require(
+            g.le(MOST_PASSES, passes),
+            g.load(passes),
+            Complaint::Invalid { message, hint },
+        );
+    }
+
     /// Gives RUNNING and wakes the tree, if `condition` holds.
     pub fn yield_if(&mut self, condition: impl Operand) {
         let (g, end, passes) =
@@ -257,11 +267,7 @@ impl Node<'_, '_> {
             self.b.kind.name
         );
         let hint = "a node that repeats instant children yields, and a reactive parent then resets the others; `blocktree check` names them";
-        self.b.model.require(
-            g.le(MOST_PASSES, passes),
-            g.load(passes),
-            Complaint::Invalid { message, hint },
-        );
+        self.limit_passes(passes, message, hint);
         self.wake();
         self.b.jump(self.ways.running);
         self.b.place(end);

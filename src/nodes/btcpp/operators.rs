@@ -43,6 +43,17 @@ pub static BITS: Kind = Kind::block(
     |b| {
         let (g, sides) = (b.g, [b.float("a")?, b.float("b")?]);
         b.model.spend(12 * WIDTH as usize)?;
+        for side in sides {
+            let bound = f64::powi(2.0, WIDTH);
+            let fits =
+                g.and(g.eq(g.floor(side), side), g.and(g.le(-bound, side), g.lt(side, bound)));
+            b.refuse(
+                g.not(fits),
+                side,
+                format!("`&`, `|` and `^` take whole numbers of up to {WIDTH} bits, but got {{}}"),
+                "to join conditions, write `&&` or `||`",
+            )?;
+        }
         let shifted = |side: Term, by: i32| g.floor(g.div(side, f64::powi(2.0, by)));
         let bit = |side: Term, at: i32| g.sub(shifted(side, at), g.mul(2.0, shifted(side, at + 1)));
         let weight = |at: i32| f64::powi(2.0, at) * if at == WIDTH { -1.0 } else { 1.0 };
