@@ -25,10 +25,11 @@ pub struct Wishes {
     pub linear: Option<(Vec<Text>, Vec<Text>)>,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub enum Open {
     Seed,
-    Param(String),
+    /// Its name, and its value in this compilation, which the model's text does not hold.
+    Param(String, f64),
 }
 
 pub struct Checked {

@@ -1,6 +1,6 @@
 //! Compiles the model for the cases of a sweep, as seldom as it allows.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
@@ -11,6 +11,9 @@ use crate::syntax::number::finite;
 
 pub const SEED: &str = "seed";
 const MOST_KEPT: usize = 256;
+/// Stands in the model's text for an open param, so that no stage can build on one case's value
+/// unnoticed. A stage that needs the value refuses this, and the case is then compiled closed.
+const NO_VALUE: &str = "0 / 0";
 
 struct Kept {
     /// For each value of a case, whether code depends on it.
@@ -65,24 +68,44 @@ impl Models {
         self.compile(Engine::Interpreter, names, case, Vec::new())
     }
 
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// For these very values.
     pub fn closed(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
-        self.compile(self.options.engine, &self.names, case, Vec::new())
+        let model = self.compile(self.options.engine, &self.names, case, Vec::new())?;
+        // Later cases with the same values of these can then share their code.
+        let (design, mut kept) = (&model.design, self.kept());
+        for name in design.counting_params.iter().map(|&unit| design.full_name(unit)) {
+            if let Some(input) = self.names.iter().position(|own| *own == name) {
+                kept.is_baked[input] = true;
+            }
+        }
+        Ok(model)
     }
 
     /// One that takes this case's numbers as it starts.
     pub fn open(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
-        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(model) =
-            Some(kept()).and_then(|kept| kept.by_baked_values.get(&kept.key(case)).cloned())
-        {
-            return Ok(model);
-        }
-        let open = self.names.iter().zip(case).map(|(name, value)| {
-            finite(value).map(|_| if name == SEED { Open::Seed } else { Open::Param(name.clone()) })
-        });
-        let model = self.compile(self.options.engine, &self.names, case, open.collect())?;
-        let mut kept = kept();
+        let key = {
+            let kept = self.kept();
+            let key = kept.key(case);
+            if let Some(model) = kept.by_baked_values.get(&key) {
+                return Ok(model.clone());
+            }
+            key
+        };
+        let input = |((name, value), fixed): ((&String, &String), Option<String>)| match (
+            fixed,
+            finite(value),
+        ) {
+            (None, Some(_)) if name == SEED => (value.clone(), Some(Open::Seed)),
+            (None, Some(number)) => (NO_VALUE.into(), Some(Open::Param(name.clone(), number))),
+            _ => (value.clone(), None),
+        };
+        let (written, open): (Vec<_>, _) = self.names.iter().zip(case).zip(key).map(input).unzip();
+        let model = self.compile(self.options.engine, &self.names, &written, open)?;
+        let mut kept = self.kept();
         model.outputs.baked.iter().for_each(|&input| kept.is_baked[input] = true);
         if kept.by_baked_values.len() >= MOST_KEPT {
             kept.by_baked_values.clear();

@@ -235,3 +235,31 @@ fn a_table_is_never_taken_for_that_of_another_sweep_or_shard() {
     folder.call(&format!("{line} --shard 1/2 --csv part.csv")).is(0, &[]);
     folder.call(&format!("{line} --shard 2/2 --csv part.csv")).is(2, &["another part"]);
 }
+
+#[test]
+fn a_param_that_is_needed_at_load_has_its_own_value_in_each_run() {
+    let spawner = "{spawn: {sequence: [{set: {born: born + 1}}, {wait: 99}]}, capacity: CAPACITY}";
+    let pool = format!("define: {{pool: {{args: [size], node: {spawner}}}}}\n");
+    let models = [
+        format!("tree: {spawner}\nresults: {{r: born}}").replace("CAPACITY", "n"),
+        format!("tree: {spawner}\nresults: {{r: born}}").replace("CAPACITY", "twice / 2"),
+        format!("{pool}tree: pool(n)\nresults: {{r: born}}").replace("CAPACITY", "size"),
+        format!("{pool}tree: pool(n + 1)\nresults: {{r: born}}").replace("CAPACITY", "size - 1"),
+        "agents: {g: {count: n}}\nresults: {r: sum(g.id >= 0)}".into(),
+        "results: {r: 't - delay(t, steps=n)'}".into(),
+        "results: {r: 't - transport_delay(t, n)'}".into(),
+    ];
+    for model in models {
+        let head = "solver: {dt: 1, until: 9}\nparams: {n: 1, twice: 2 * n}\nvariables: {born: 0}";
+        let folder = Folder::with_model(&format!("{head}\n{model}"));
+        for threads in [1, 3] {
+            let line =
+                format!("sweep m.yaml --vary n=3,1,4,2 --seeds 3 --threads {threads} --csv -");
+            let rows = rows(&folder.call(&line).is(0, &[]).out);
+            assert!(
+                rows.len() == 12 && rows.iter().all(|row| row[2] == row[0]),
+                "{model}\n{rows:?}"
+            );
+        }
+    }
+}

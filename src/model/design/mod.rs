@@ -230,6 +230,8 @@ pub struct Design {
     pub expect: Vec<Expectation<UnitId>>,
     pub results: Vec<UnitId>,
     pub breaks: Vec<UnitId>,
+    /// The params whose values decided how many nodes there are.
+    pub counting_params: Vec<UnitId>,
 }
 
 /// The position of the model or a group in lists that hold the model first.

@@ -3,7 +3,7 @@
 use super::{Expander, Place};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Group;
-use crate::model::design::Form;
+use crate::model::design::{Form, Purpose, Unit};
 use crate::model::read::ast::{Ast, Written};
 use crate::model::too_large;
 use crate::nodes::{Kind, NodeId};
@@ -14,27 +14,25 @@ use crate::syntax::{DEEPEST, MOST_OPERATIONS};
 const MOST_COPIES: f64 = 1000.0;
 
 impl Expander<'_> {
-    /// Copies are made before anything is lowered, so only plain arithmetic on params can count them.
-    fn plain_number(&self, ast: &Ast, at: Place, budget: &mut usize) -> Option<f64> {
+    /// Copies are made before anything is lowered, so only plain arithmetic can count them.
+    fn plain_number(&mut self, node: NodeId, budget: &mut usize) -> Option<f64> {
         *budget = budget.checked_sub(1)?;
-        match &ast.form {
-            Written::Number(number) => Some(*number),
-            Written::Name(name) => {
-                let (scope, _) = self.lookup(name.as_str(), at.scope)?;
-                let owner = self.design.owners.iter().position(|owner| owner.scope == scope)?;
-                let body = owner
-                    .checked_sub(1)
-                    .map_or(&self.file.body, |group| &self.file.groups[group].body);
-                self.plain_number(
-                    &body.params.iter().find(|param| param.0.text == name.text)?.1,
-                    Place { scope, ..at },
-                    budget,
-                )
+        match &self.design.node(node).form {
+            Form::Number(number) => Some(*number),
+            &Form::Read(unit) => {
+                let Unit { purpose, node, .. } = *self.design.unit(unit);
+                match purpose {
+                    Purpose::Param => self.design.counting_params.push(unit),
+                    Purpose::Argument => {}
+                    _ => return None,
+                }
+                self.plain_number(node?, budget)
             }
-            Written::Chain(operands, operators) => {
-                let first = self.plain_number(&operands[0], at, budget)?;
-                operands[1..].iter().zip(operators).try_fold(first, |left, (right, operator)| {
-                    let right = self.plain_number(right, at, budget)?;
+            Form::Chain(operands, operators) => {
+                let (operands, operators) = (operands.to_vec(), operators.to_vec());
+                let first = self.plain_number(operands[0], budget)?;
+                operands[1..].iter().zip(&operators).try_fold(first, |left, (&right, operator)| {
+                    let right = self.plain_number(right, budget)?;
                     let results = [
                         (Operator::Add, left + right),
                         (Operator::Subtract, left - right),
@@ -51,18 +49,18 @@ impl Expander<'_> {
     pub(super) fn copies(
         &mut self,
         goal: &Ast,
-        capacity: Option<&Ast>,
+        capacity: Option<NodeId>,
         at: Place,
     ) -> Result<NodeId> {
-        let count = capacity.map_or(Some(1.0), |ast| self.plain_number(ast, at, &mut { DEEPEST }));
+        let count = capacity.map_or(Some(1.0), |node| self.plain_number(node, &mut { DEEPEST }));
         let count = count
             .filter(|count| count.fract() == 0.0 && (0.0..=MOST_COPIES).contains(count))
             .ok_or_else(|| {
                 Diagnostic::error(
-                    capacity.unwrap_or(goal).span,
+                    capacity.map_or(goal.span, |node| self.design.node(node).span),
                     format!("`capacity` must be a whole number from 0 to {MOST_COPIES}"),
                 )
-                .hint("write a number, or params with `+`, `-`, `*` and `/`")
+                .hint("write a number, or params and arguments with `+`, `-`, `*` and `/`")
             })? as usize;
         let mut named = None;
         goal.visit(&mut |inner| {

@@ -91,6 +91,7 @@ impl<'a> Expander<'a> {
             has_xml: false,
             captions: file.captions.clone(),
             breaks: Vec::new(),
+            counting_params: Vec::new(),
             aliases: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())

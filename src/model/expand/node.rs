@@ -157,7 +157,7 @@ impl Expander<'_> {
             inside.reduction = Some(self.reductions.len());
             self.reductions.push(Vec::new());
         }
-        let mut arguments = Vec::new();
+        let (mut arguments, mut capacity) = (Vec::new(), None);
         for (step, (param, ast)) in kind.params.iter().zip(written).enumerate() {
             // Options leave a node's path alone, so that adding one does not change its draws.
             let is_wrapped = param.role == Role::Child && kind.runs == Runs::AsItsChild;
@@ -170,11 +170,14 @@ impl Expander<'_> {
                 (here.query, here.reduction) = (query, None);
             }
             arguments.push(match (param.role, ast) {
-                (Role::Goal, Some(goal)) => Some(self.copies(
-                    goal,
-                    kind.position("capacity").and_then(|at| written[at].as_ref()),
-                    here,
-                )?),
+                (Role::Goal, Some(goal)) => {
+                    capacity = kind.position("capacity").and_then(|at| {
+                        let (ast, role) = (written[at].as_ref()?, kind.params[at].role);
+                        Some(self.argument(ast, kind, role, inside.below(at)))
+                    });
+                    Some(self.copies(goal, capacity, here)?)
+                }
+                _ if param.name == "capacity" && capacity.is_some() => capacity,
                 _ => ast.as_ref().map(|ast| self.argument(ast, kind, param.role, here)),
             });
         }

@@ -2,6 +2,7 @@
 //!
 //! A sweep leaves some params *open*: the host writes them before each run. Asking for a value that
 //! depends on one *bakes* that param, and the sweep then compiles again for each of its values.
+//! An open param's value is not in the model's text, so there is no other way to learn it.
 
 use std::cell::RefCell;
 
@@ -43,26 +44,31 @@ fn evaluate(
 }
 
 impl Lowerer<'_> {
-    /// The value of a param, or of the seed, as a slot that the host writes if it is open.
-    pub(super) fn opened(&mut self, what: Open, value: Term) -> Term {
-        let Some(number) = self.wishes.open.iter().position(|open| open.as_ref() == Some(&what))
-        else {
-            return value;
-        };
+    /// A slot that the host writes, in place of the value of the open param of this number.
+    fn opened(&mut self, number: usize, value: f64) -> Term {
         let slot =
             self.g.add_slot(SlotInfo { is_given: true, ..SlotInfo::new(None, Storage::Constant) });
-        self.knowledge.open.insert(slot, (number, value));
+        self.knowledge.open.insert(slot, (number, self.g.constant(value)));
         self.out.given.push(slot);
         self.outputs.open.push((number, slot));
         self.g.load(slot)
     }
 
-    pub(super) fn opened_param(&mut self, unit: UnitId, value: Term) -> Term {
-        if self.wishes.open.is_empty() {
-            value
-        } else {
-            self.opened(Open::Param(self.design.full_name(unit)), value)
+    pub(super) fn opened_seed(&mut self, seed: f64) -> Term {
+        match self.wishes.open.iter().position(|open| *open == Some(Open::Seed)) {
+            Some(number) => self.opened(number, seed),
+            None => self.g.constant(seed),
         }
+    }
+
+    pub(super) fn opened_param(&mut self, unit: UnitId, written: Term) -> Term {
+        let found = self.wishes.open.iter().enumerate().find_map(|(number, open)| match open {
+            Some(Open::Param(name, value)) if *name == self.design.full_name(unit) => {
+                Some((number, *value))
+            }
+            _ => None,
+        });
+        found.map_or(written, |(number, value)| self.opened(number, value))
     }
 
     pub(super) fn peek_at(&mut self, term: Term) -> Option<f64> {

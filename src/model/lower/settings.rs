@@ -56,8 +56,7 @@ impl Lowerer<'_> {
             Setting::Seed if is_whole && number <= Clock::MOST_STEPS => {
                 self.outputs.seed = number.abs();
                 self.outputs.seed_reads_params = self.g.literal(term).is_none();
-                let seed =
-                    self.opened(crate::model::Open::Seed, self.g.constant(self.outputs.seed));
+                let seed = self.opened_seed(self.outputs.seed);
                 self.g.connect(
                     self.seed,
                     self.g.load(self.g.slot_from(None, Storage::Constant, seed)),
