@@ -95,6 +95,8 @@ pub enum Verdict {
         looked: ShownId,
         failed: ShownId,
         owed: ShownId,
+        /// Where it first read a NaN.
+        undefined: ShownId,
     },
     Trace {
         file: Text,

@@ -204,7 +204,8 @@ impl Compiled {
     }
 
     pub fn symbol(&self, value: f64) -> &str {
-        self.design.symbols.get_index(value as usize).map_or("", |symbol| symbol)
+        let symbol = self.design.symbols.get_index(value as usize);
+        if value.is_nan() { "NaN" } else { symbol.map_or("", |symbol| symbol) }
     }
 
     /// A value as people read it.

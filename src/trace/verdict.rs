@@ -49,11 +49,14 @@ impl Broken {
 
 /// Judges a check that was compiled into the run, which must have been inspected.
 pub fn of_rows(run: &Run, monitor: &Monitor) -> Option<Broken> {
-    let Verdict::Rows { looked, failed, owed } = monitor.verdict else { return None };
-    let [looked, failed, owed] =
-        [looked, failed, owed].map(|value| Some(run.get(value, 0)).filter(|&row| row >= 0.0));
+    let Verdict::Rows { looked, failed, owed, undefined } = monitor.verdict else { return None };
+    let [looked, failed, owed, undefined] = [looked, failed, owed, undefined]
+        .map(|value| Some(run.get(value, 0)).filter(|&row| row >= 0.0));
     let time = |row: f64| exact(run.model.clock.time(row));
     let (row, message) = match (looked, failed, owed) {
+        _ if let Some(row) = undefined.filter(|&row| failed.is_none_or(|failed| row <= failed)) => {
+            (row, format!("this read NaN at t = {}", time(row)))
+        }
         (None, ..) => {
             let mut broken = Broken::new(
                 monitor,

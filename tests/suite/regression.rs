@@ -122,3 +122,72 @@ fn compare_interpolates_and_never_passes_what_it_cannot_see() {
         folder.call(&format!("compare a.csv ref.csv {flags}")).is(code, &[word]);
     }
 }
+
+/// `root` is NaN before t = 2, and `g.root` is for agent 0.
+const WITH_NAN: &str = "
+solver: {dt: 1, until: 4}
+record: [t]
+signals: {root: sqrt(t - 2), high: root > 9}
+agents: {g: {count: 3, signals: {root: sqrt(id - 1), high: root > 9}}}
+";
+
+#[test]
+fn a_check_that_reads_nan_fails_and_says_so() {
+    let failing = [
+        "never: root > 9",
+        "never: high",
+        "always: not high",
+        "always: root != 9",
+        "always: root < 9",
+        "always: 'if(root, 1, 1 + t)'",
+        "never: root > 9 and t > 9",
+        "eventually: root > 0",
+        "{whenever: root > 0, eventually: t > 0}",
+        "{whenever: root > 9, eventually: t > 0}",
+        "finally: not sqrt(-t) > 0",
+        "finally: peak(root > 9) == 0",
+        "finally: integrator(high) == 0",
+        "never: sum(g.high) > 0",
+        "never: max(g.root) > 9",
+        "never: sum(g.id * high) > 0",
+        "never: 'g[0].high'",
+    ];
+    let passing = [
+        "never: t >= 2 and root > 9",
+        "always: t < 2 or root < 9",
+        "always: 'if(t < 2, 0, root) < 9'",
+        "always: (root != root) == (t < 2)",
+        "{never: high, from: 2}",
+        "{eventually: root > 0, from: 2}",
+        "{whenever: t == 3, eventually: root > 0}",
+        "finally: root > 1",
+        "never: 'g[1].high'",
+        "never: sum(g.id > 0 and g.high) > 0",
+    ];
+    let checks: String =
+        failing.iter().chain(&passing).map(|check| format!("- {check}\n")).collect();
+    for engine in [blocktree::Engine::Native, blocktree::Engine::Interpreter] {
+        let options = blocktree::Options::new().engine(engine);
+        let model = blocktree::Model::parse(&format!("{WITH_NAN}expect:\n{checks}"), &options);
+        let recording = model.unwrap().record(std::num::NonZeroU64::MIN).unwrap();
+        let failures = recording.failures();
+        assert_eq!(failures.len(), failing.len(), "{}", failures.join("\n"));
+        for (failure, check) in failures.iter().zip(failing) {
+            assert!(failure.contains("read NaN") && failure.contains(check), "{check}\n{failure}");
+        }
+    }
+}
+
+#[test]
+fn results_and_stop_when_do_not_build_on_a_nan() {
+    let results = "results: {a: peak(high), b: sqrt(-t) > 0, c: high, d: peak(t > 2 and high)}";
+    Folder::with_model(&format!("{WITH_NAN}{results}"))
+        .call("run m.yaml --csv -")
+        .is(0, &["a = NaN", "b = NaN", "c = 0", "d = 0"]);
+    let stopping = |condition: &str| {
+        Folder::with_model(&WITH_NAN.replace("until: 4", &format!("stop_when: {condition}")))
+            .call("run m.yaml --csv -")
+    };
+    stopping("root >= 1").is(3, &["t = 0", "`stop_when`", "reads NaN"]);
+    stopping("t >= 2 and root >= 1").is(0, &["ran to t = 3"]);
+}

@@ -26,6 +26,7 @@ mod panels;
 mod settings;
 mod state;
 mod tree;
+mod undefined;
 mod units;
 mod watch;
 

@@ -21,7 +21,7 @@ impl Lowerer<'_> {
         value
     }
 
-    fn first_row_with(&mut self, condition: Term) -> Term {
+    pub(super) fn first_row_with(&mut self, condition: Term) -> Term {
         let (g, row) = (self.g, self.row());
         self.carried(|before| g.select(g.and(g.lt(before, 0.0), condition), row, before))
     }
@@ -48,14 +48,18 @@ impl Lowerer<'_> {
         let rows = |time: Option<f64>, default: f64| time.map_or(default, |time| clock.steps(time));
         let (first, last) = (rows(from, 0.0).ceil(), rows(to, f64::INFINITY).floor());
         let is_inside = g.and(g.le(first, row), g.le(row, last));
-        let (looked, failed, owed) = match claim {
-            Claim::Finally | Claim::Trace => (row, g.select(holds, none, row), none),
+        let reads_nan = self.rests_on_nan(subject).terms[0];
+        let (looked, failed, owed, undefined) = match claim {
+            Claim::Finally | Claim::Trace => {
+                (row, g.select(holds, none, row), none, g.select(reads_nan, row, none))
+            }
             Claim::Always | Claim::Never => {
                 let is_broken = if claim == Claim::Always { g.not(holds) } else { holds };
                 (
                     self.first_row_with(is_inside),
                     self.first_row_with(g.and(is_inside, is_broken)),
                     none,
+                    self.first_row_with(g.and(is_inside, reads_nan)),
                 )
             }
             Claim::Eventually => {
@@ -64,23 +68,27 @@ impl Lowerer<'_> {
                         Some(event) => (g.and(is_inside, self.rise(event)), None),
                         None => (g.eq(row, first), Some(last)),
                     };
-                let (failed, owed) = self.debt(
+                let (failed, owed, is_read) = self.debt(
                     opens,
                     holds,
                     rows(within, f64::INFINITY).floor(),
                     rows(hold, 0.0).ceil(),
                     last_chance,
                 );
-                (self.first_row_with(opens), failed, owed)
+                let in_event = unit("whenever").map_or(g.constant(0.0), |event| {
+                    g.and(is_inside, self.rests_on_nan(event).terms[0])
+                });
+                let undefined = self.first_row_with(g.or(in_event, g.and(is_read, reads_nan)));
+                (self.first_row_with(opens), failed, owed, undefined)
             }
         };
-        let [looked, failed, owed] =
-            [looked, failed, owed].map(|term| self.show_lazily(None, term));
+        let [looked, failed, owed, undefined] =
+            [looked, failed, owed, undefined].map(|term| self.show_lazily(None, term));
         Monitor {
             span,
             claim,
             witnesses: self.witnesses(subject),
-            verdict: Verdict::Rows { looked, failed, owed },
+            verdict: Verdict::Rows { looked, failed, owed, undefined },
         }
     }
 
@@ -92,7 +100,7 @@ impl Lowerer<'_> {
 
     /// Follows the oldest unpaid debt. The condition must start to hold `within` rows of it, and
     /// last `hold` rows. Only a debt that does not recur has a last chance. Returns the row of the
-    /// first failure, and that of the debt.
+    /// first failure, that of the debt, and whether the condition matters on this row.
     fn debt(
         &mut self,
         opens: Term,
@@ -100,7 +108,7 @@ impl Lowerer<'_> {
         within: f64,
         hold: f64,
         last_chance: Option<f64>,
-    ) -> (Term, Term) {
+    ) -> (Term, Term, Term) {
         let (g, row) = (self.g, self.row());
         let newest = self.carried(|before| g.select(opens, row, before));
         let holds_since =
@@ -108,13 +116,15 @@ impl Lowerer<'_> {
         let is_paid = |debt: Term| g.and(holds, g.le(hold, g.sub(row, g.max(debt, holds_since))));
         let next_unpaid =
             self.first_debt_after(opens, newest, if last_chance.is_none() { hold } else { 0.0 });
+        let mut is_read = opens;
         let owed = self.carried(|before| {
+            is_read = g.or(opens, g.le(0.0, before));
             let oldest = g.select(g.and(opens, g.lt(before, 0.0)), row, before);
             g.select(g.and(g.le(0.0, oldest), is_paid(oldest)), next_unpaid, oldest)
         });
         let is_late =
             g.or(g.le(within, g.sub(row, owed)), g.le(last_chance.unwrap_or(f64::INFINITY), row));
-        (self.first_row_with(g.and(g.and(g.le(0.0, owed), g.not(holds)), is_late)), owed)
+        (self.first_row_with(g.and(g.and(g.le(0.0, owed), g.not(holds)), is_late)), owed, is_read)
     }
 
     /// The first debt that was opened less than `hold` rows ago, or -1.

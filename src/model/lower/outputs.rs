@@ -177,8 +177,11 @@ impl Lowerer<'_> {
         let design = self.design;
         self.outputs.seen = design.levels().map(|level| self.seen(level)).collect();
         self.finish_panels();
-        self.outputs.results =
-            design.results.iter().flat_map(|&unit| self.columns_of(unit)).collect();
+        for &unit in &design.results {
+            let value = self.value_or_nan(unit);
+            let columns = self.columns(None, design.unit(unit).name.as_str(), &value);
+            self.outputs.results.extend(columns);
+        }
         self.outputs
             .results
             .iter()
@@ -186,6 +189,13 @@ impl Lowerer<'_> {
         if let Some(unit) = design.stop_when {
             let store = Effect::Store(self.out.stop, self.condition_of(unit));
             self.out.settle.push((None, store));
+            let reads_nan = self.rests_on_nan(unit).terms[0];
+            self.as_unit(unit, |this| {
+                let message = "the condition reads NaN".into();
+                let hint = "guard the part that is not defined with `if` or `and`";
+                this.require(reads_nan, reads_nan, Complaint::Invalid { message, hint });
+                Ok(())
+            });
         }
         for &unit in &design.breaks {
             let holds = self.condition_of(unit);
