@@ -117,6 +117,15 @@ impl Arguments {
                 tell(format_args!("{}, with no `expect`s to pass{errors}", counted(runs, "run")))
             }
         }
+        let warned = sweep.warned();
+        if let Some((_, case, warnings)) = &warned.first {
+            tell(format_args!(
+                "{} gave warnings; the first was\n  {}\n{}",
+                counted(warned.count, "run"),
+                self.command_for(sweep, options, case),
+                warnings.join("\n")
+            ));
+        }
         if let Some(row) = &summary.first_failure {
             if let Some(error) = row.last().filter(|error| !error.is_empty()) {
                 tell(format_args!("the first failure: {error}"));

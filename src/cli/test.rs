@@ -127,6 +127,7 @@ impl Tester<'_> {
         }
         run.advance_to(f64::INFINITY, &mut ())?;
         run.inspect()?;
+        tested.warnings.extend(run.warnings().cloned());
         tested.coverage = Coverage::of(&run);
         for (index, monitor) in monitors.iter().enumerate() {
             let problem =

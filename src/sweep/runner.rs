@@ -1,7 +1,7 @@
 //! Makes the row of one run of a plan.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Plan;
 use super::models::{Models, SEED};
@@ -14,6 +14,14 @@ use crate::trace::verdict::Judge;
 
 /// The cells of one run: the params, the seed, the results, the verdict and the error.
 pub type Row = Vec<String>;
+
+/// The runs that gave warnings.
+#[derive(Clone, Default)]
+pub struct Warned {
+    pub count: u64,
+    /// The earliest one's number, its case, and its warnings.
+    pub first: Option<(u64, Row, Vec<String>)>,
+}
 
 pub struct Sweep {
     plan: Plan,
@@ -28,6 +36,7 @@ pub struct Sweep {
     first_seed: f64,
     judge: Judge,
     pub(super) models: Models,
+    warned: Mutex<Warned>,
 }
 
 impl Sweep {
@@ -62,7 +71,21 @@ impl Sweep {
         models.document.sources.shelf = model.sources().shelf.clone();
         let judge = Judge::new(&model, &mut models.document.sources)?;
         inputs.push(SEED.into());
-        Ok(Self { plan, count, inputs, seed_at, model, first_seed, judge, models })
+        Ok(Self {
+            plan,
+            count,
+            inputs,
+            seed_at,
+            model,
+            first_seed,
+            judge,
+            models,
+            warned: Mutex::default(),
+        })
+    }
+
+    pub fn warned(&self) -> Warned {
+        self.warned.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn header(&self) -> Vec<String> {
@@ -148,7 +171,17 @@ impl Sweep {
     pub(super) fn row(&self, run: u64, spare: &mut Option<Run>) -> Result<Row, Error> {
         let mut row = self.case(run);
         match self.results(&row, spare) {
-            Ok(results) => row.extend(results),
+            Ok(results) => {
+                let warnings: Vec<_> = spare.iter().flat_map(Run::warnings).cloned().collect();
+                if !warnings.is_empty() {
+                    let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+                    warned.count += 1;
+                    if warned.first.as_ref().is_none_or(|first| run < first.0) {
+                        warned.first = Some((run, row.clone(), warnings));
+                    }
+                }
+                row.extend(results)
+            }
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             Err(error) => {
                 row.resize(row.len() + self.model.outputs.results.len(), String::new());

@@ -191,3 +191,26 @@ fn results_and_stop_when_do_not_build_on_a_nan() {
     stopping("root >= 1").is(3, &["t = 0", "`stop_when`", "reads NaN"]);
     stopping("t >= 2 and root >= 1").is(0, &["ran to t = 3"]);
 }
+
+#[test]
+fn a_letter_that_misses_an_agent_that_is_not_active_is_warned_of() {
+    for (active, filter, warns) in [
+        ("id != 1", ", where: other.id == 1", true),
+        ("id != 1", ", where: other.id >= 1", true),
+        ("t > 5", "", true),
+        ("id != 1", ", where: other.id == 2", false),
+        ("id != 1", ", where: other.got == 0", false),
+        ("id != 1", "", false),
+    ] {
+        let folder = Folder::with_model(&format!(
+            "solver: {{dt: 1, until: 3}}
+agents: {{g: {{count: 3, active: {active}, variables: {{got: 0}}}}}}
+tree: {{send: {{got: 1}}, to: g{filter}}}
+expect: [{{always: t < 9}}]"
+        ));
+        for line in ["run m.yaml --csv -", "test m.yaml", "sweep m.yaml --seeds 3 --csv -"] {
+            let said = folder.call(line).is(0, &[]).err;
+            assert_eq!(said.matches("is not active").count(), usize::from(warns), "{line}: {said}");
+        }
+    }
+}

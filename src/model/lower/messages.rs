@@ -4,12 +4,14 @@ use indexmap::IndexMap;
 
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::walk::{Rewriter, Step};
+use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
-    Binary, Delivery, Effect, Graph, Group, Op, Outgoing, Slot, Statement, Term, Traits,
+    Binary, Delivery, Effect, Fold, Graph, Group, Op, Outgoing, Slot, Statement, Term, Traits,
 };
 use crate::model::{Note, Part};
-use crate::nodes::{Complaint, Diagram, Gate, NodeId, Phrase, Queue, Shape, Target, Tree, Value};
+use crate::nodes::{
+    Complaint, Diagram, Gate, NodeId, Phrase, Question, Queue, Shape, Target, Tree, Value,
+};
 use crate::syntax::document::Text;
 
 /// Splits terms between a sender and its receivers.
@@ -54,6 +56,14 @@ impl Envelope {
             _ => None,
         }
     }
+}
+
+/// Whether a condition reads nothing of a receiver but its id.
+fn reads_only_id(g: &Graph, condition: Term) -> bool {
+    postorder(g, [condition], |_| true).into_iter().all(|term| match g.op(term) {
+        Op::Wire(_) => false,
+        op => op.loaded().is_none_or(|slot| g.level(slot).is_none()),
+    })
 }
 
 impl Lowerer<'_> {
@@ -144,6 +154,16 @@ impl Lowerer<'_> {
             })?;
         // A bad value gives NaN, which the delivery finds.
         self.pair_checks.clear();
+        let only_receiver = envelope.only_receiver(g, condition);
+        let is_addressed =
+            only_receiver.is_some() || filter.is_some() && reads_only_id(g, condition);
+        // A letter to whoever is there misses nobody, unless nobody is there.
+        let misses = if is_addressed || self.design.owner(Some(group)).active.is_none() {
+            g.constant(1.0)
+        } else {
+            let is_deserted = self.is_deserted(group)?;
+            envelope.opened(g, is_deserted)
+        };
         self.hand_out(
             Outgoing::Letter(self.out.deliveries.len()),
             envelope.contents.keys().copied(),
@@ -154,9 +174,8 @@ impl Lowerer<'_> {
             counts: g.constant(1.0),
             ..self.top(Some(group), self.at.node)
         };
-        let outcome = self.within(context, |this| this.deliver(condition, writes));
+        let outcome = self.within(context, |this| this.deliver(condition, misses, writes));
         self.end_procedure();
-        let only_receiver = envelope.only_receiver(g, condition);
         self.out.deliveries.push(Delivery {
             group,
             contents: envelope.contents.into_values().collect(),
@@ -166,27 +185,56 @@ impl Lowerer<'_> {
         outcome
     }
 
-    /// What one receiver does with a letter.
-    fn deliver(&mut self, condition: Term, writes: Vec<(NodeId, Target, Value)>) -> Result<()> {
+    /// Whether a group has no active agent.
+    fn is_deserted(&mut self, group: Group) -> Result<Term> {
+        let question = Question {
+            fold: Fold::Sum,
+            among: &[group],
+            radius: None,
+            filter: self.g.constant(1.0),
+            values: &[],
+            is_counted: true,
+        };
+        let count = self.within(self.top(None, self.at.node), |this| this.query(question))?;
+        Ok(self.g.not(count[0]))
+    }
+
+    fn warn_if(&mut self, condition: Term, message: &str) {
+        if self.g.literal(condition) != Some(0.0) {
+            let (yes, no) = (self.label(), self.label());
+            self.emit(Statement::Branch { condition, yes, no });
+            self.emit(Statement::Label(yes));
+            self.note(vec![Phrase::Text(Text::new(message, self.span(self.at.node)))], true);
+            self.emit(Statement::Label(no));
+        }
+    }
+
+    /// What one receiver does with a letter. With `misses` it is a loss if that one is not active.
+    fn deliver(
+        &mut self,
+        condition: Term,
+        misses: Term,
+        writes: Vec<(NodeId, Target, Value)>,
+    ) -> Result<()> {
         let (g, start, end, mut written) = (self.g, self.label(), self.label(), IndexMap::new());
+        self.warn_if(
+            g.and(g.not(self.owner().active), g.and(misses, condition)),
+            "this agent is not active, so what was sent to it is dropped",
+        );
         let condition = g.and(self.owner().active, condition);
         self.emit(Statement::Branch { condition, yes: start, no: end });
         self.emit(Statement::Label(start));
         for (node, target, mut value) in writes {
             if let Shape::Queue(..) = target.ty.shape {
-                let (queue, full, next) = (Queue::of(target.value(g))?, self.label(), self.label());
+                let queue = Queue::of(target.value(g))?;
                 target.accept(queue.item, &value).map_err(|error| error.at(self.span(node)))?;
-                self.emit(Statement::Branch { condition: queue.is_full(g), yes: full, no: next });
-                self.emit(Statement::Label(full));
-                let text = Text::new(
+                self.warn_if(
+                    queue.is_full(g),
                     &format!(
                         "the queue `{}` is full, so what was sent to it is dropped",
                         target.name
                     ),
-                    self.span(node),
                 );
-                self.note(vec![Phrase::Text(text)], true);
-                self.emit(Statement::Label(next));
                 value = queue.pushed(g, &value);
             }
             let is_nowhere = target

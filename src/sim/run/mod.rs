@@ -10,6 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use indexmap::IndexMap;
+
 use super::{Compiled, Error, ErrorKind, Line};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Blame, Machine, Stop};
@@ -53,8 +55,8 @@ pub struct Run {
     explains: bool,
     /// What trees have said, until it is taken.
     pub lines: VecDeque<Line>,
-    /// The warnings that were given, each of which is given once.
-    warned: Vec<usize>,
+    /// The warnings that were given, each of which is given once, by their notes' numbers.
+    warned: IndexMap<usize, String>,
     /// The values of the open params.
     given: Vec<f64>,
 }
@@ -122,7 +124,7 @@ impl Run {
             batch: Batch { rows: 1.0, end: 1.0, started: Instant::now(), count: 0 },
             explains: explains && model.outputs.functions.is_empty(),
             lines: VecDeque::new(),
-            warned: Vec::new(),
+            warned: IndexMap::new(),
             given: Vec::new(),
         })
     }
@@ -151,6 +153,7 @@ impl Run {
         let batch = Batch { end: old.batch.rows, started: Instant::now(), count: 0, ..old.batch };
         let mut run =
             Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
+        run.warned.clear();
         run.clear();
         run.first_row()
     }
@@ -214,13 +217,19 @@ impl Run {
             return;
         }
         for note in self.machine.take_notes() {
-            if !self.warned.contains(&note.number) {
-                self.warned.extend(
-                    self.model.outputs.notes[note.number].is_warning.then_some(note.number),
-                );
-                self.lines.push_back(super::notes::line(&self.model, &note));
+            if !self.warned.contains_key(&note.number) {
+                let line = super::notes::line(&self.model, &note);
+                if self.model.outputs.notes[note.number].is_warning {
+                    self.warned.insert(note.number, line.text.clone());
+                }
+                self.lines.push_back(line);
             }
         }
+    }
+
+    /// What the run has warned of so far, for those who do not listen to its lines.
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.warned.values()
     }
 
     pub fn is_paused(&self) -> bool {
