@@ -191,6 +191,9 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let png = (!arguments.no_plots && !prints && summary.runs > 0)
         .then(|| overview(&summary, sweep.model.title(&stem(&arguments.model))))
         .flatten();
+    if png.is_some() && !summary.left_out.is_empty() {
+        tell(format_args!("warning: the picture has no room for {}", summary.left_out.join(", ")));
+    }
     let also = png.map(|png| Output::create(&picture)?.whole(png?)).transpose()?;
     let also = also.map_or(String::new(), |picture| format!(", {}", picture.display()));
     tell(format_args!("wrote {} to {}{also}", counted(summary.runs, "row"), path.display()));

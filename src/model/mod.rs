@@ -44,3 +44,6 @@ pub fn too_much_state() -> Diagnostic {
     Diagnostic::plain("the model needs more than the limit of 16 GiB of state")
         .hint("use fewer agents, or shorter delays")
 }
+
+/// The default picture shows this many values at most.
+pub const MOST_PLOTTED: usize = 24;

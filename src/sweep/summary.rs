@@ -27,6 +27,8 @@ pub struct Summary {
     pub params: Vec<Measure>,
     /// With checks, the first is 100 for a pass and otherwise 0.
     pub results: Vec<Measure>,
+    /// The results that the picture has no room for.
+    pub left_out: Vec<String>,
     pub has_checks: bool,
     /// One row in `2^doublings` is kept.
     doublings: u32,
@@ -47,6 +49,7 @@ impl Summary {
         let passes =
             has_checks.then(|| Measure { name: "passed, %".into(), ..measure(header.len() - 2) });
         let numbers = outputs.results.iter().zip(inputs..).filter(|(column, _)| !column.is_symbol);
+        let left_out = numbers.clone().skip(MOST_RESULTS).map(|(_, cell)| header[cell].clone());
         let results = passes
             .into_iter()
             .chain(numbers.take(MOST_RESULTS).map(|(_, cell)| measure(cell)))
@@ -54,6 +57,7 @@ impl Summary {
         Self {
             params: (0..inputs - 1).map(measure).collect(),
             results,
+            left_out: left_out.collect(),
             has_checks,
             ..Self::default()
         }

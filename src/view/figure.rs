@@ -6,10 +6,11 @@ use plotters::style::text_anchor::HPos;
 use super::axes::{Area, Drawn, Extent, LEFT_MARGIN, Point, fitted, write};
 use super::canvas::{Canvas, blank, units};
 use super::curves::TimeCurve;
-use super::panels::{Content, Line, Panel, Timeline};
+use super::panels::{Content, Line, Panel, Timeline, at_most};
 use super::style::{INK, TITLE_SIZE};
-use crate::model::Column;
+use crate::diagnostic::Diagnostic;
 use crate::model::read::ast::Plot;
+use crate::model::{Column, MOST_PLOTTED};
 use crate::sim::{Compiled, Error, Recorder, Run};
 use crate::trace::Trace;
 use crate::trace::compare::matching;
@@ -24,6 +25,8 @@ const FLAT: f64 = 0.45;
 pub struct Figure {
     title: String,
     panels: Vec<Panel>,
+    /// What there was no room for.
+    cuts: Vec<String>,
     end: f64,
     /// A time that is marked in each panel.
     pub mark: Option<f64>,
@@ -52,24 +55,38 @@ fn stack<'a>(panels: &[&'a Panel], [left, mut top, width, height]: [f64; 4]) -> 
 impl Figure {
     /// The model's own panels.
     pub fn new(model: &Compiled, title: &str) -> Self {
-        let panels = model
-            .outputs
+        let (outputs, mut cuts) = (&model.outputs, Vec::new());
+        let recorded = outputs.seen[0].record.len();
+        if model.design.plots.is_none() && recorded > MOST_PLOTTED {
+            cuts.push(format!("the first {MOST_PLOTTED} of {recorded} recorded values"));
+        }
+        let panels: Vec<_> = outputs
             .panels
             .iter()
-            .flat_map(|panel| Panel::all_for(model, &panel.title, &panel.plot));
-        Self {
-            title: title.to_owned(),
-            panels: panels.take(MOST_PANELS).collect(),
-            end: 0.0,
-            mark: None,
-        }
+            .flat_map(|panel| Panel::all_for(model, &panel.title, &panel.plot, &mut cuts))
+            .collect();
+        let panels = at_most(panels, MOST_PANELS, "panels", &mut cuts);
+        Self { title: title.to_owned(), panels, cuts, end: 0.0, mark: None }
+    }
+
+    /// Says what the picture leaves out, if it does.
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let message = format!("the picture shows only {}", self.cuts.join(", and "));
+        let hint = "choose what to show under `plots`; `status` also takes the `name` of a subtree";
+        let warning = Diagnostic { is_warning: true, ..Diagnostic::plain(message).hint(hint) };
+        (!self.cuts.is_empty()).then_some(warning)
     }
 
     /// Puts a panel of these values first.
     pub fn lead_with(&mut self, model: &Compiled, title: &str, columns: &[Column]) {
         self.panels.splice(
             0..0,
-            Panel::all_for(model, &Some(title.to_owned()), &Plot::Time(vec![columns.to_vec()])),
+            Panel::all_for(
+                model,
+                &Some(title.to_owned()),
+                &Plot::Time(vec![columns.to_vec()]),
+                &mut self.cuts,
+            ),
         );
     }
 

@@ -18,6 +18,7 @@ use crate::model::{Column, Outcome, ShownId};
 use crate::sim::{Compiled, Run};
 
 const MOST_LANES: usize = 150;
+const MOST_PHASE_LINES: usize = 10;
 const LANE_HEIGHT: f64 = 24.0;
 const INDENT: f64 = 12.0;
 /// An x-y panel whose ranges differ by more than this factor would be a line at equal scales.
@@ -63,25 +64,39 @@ pub struct Timeline {
     pub mark: Option<f64>,
 }
 
+/// The first `most` of some things. If there are more, `cuts` is told.
+pub fn at_most<T>(
+    all: impl IntoIterator<Item = T>,
+    most: usize,
+    what: &str,
+    cuts: &mut Vec<String>,
+) -> Vec<T> {
+    let mut all = all.into_iter();
+    let kept = all.by_ref().take(most).collect();
+    let rest = all.count();
+    cuts.extend((rest > 0).then(|| format!("the first {most} of {} {what}", most + rest)));
+    kept
+}
+
 impl Panel {
     /// Symbols among the values against time get a panel of their own.
     pub fn all_for(
         model: &Compiled,
         title: &Option<String>,
         plot: &Plot<Vec<Column>>,
+        cuts: &mut Vec<String>,
     ) -> Vec<Self> {
         let contents = match plot {
             Plot::Time(columns) => {
                 let (symbols, numbers): (Vec<_>, Vec<_>) =
                     columns.iter().flatten().partition(|column| column.is_symbol);
-                let lanes: Vec<_> = symbols
+                let lanes: Vec<_> = at_most(symbols, MOST_LANES, "lanes of a panel", cuts)
                     .into_iter()
-                    .take(MOST_LANES)
                     .map(|column| Lane { line: Line::of(column), depth: 0 })
                     .collect();
-                let lines = (!numbers.is_empty()).then(|| {
-                    Content::Time(numbers.into_iter().take(MOST_LANES).map(Line::of).collect())
-                });
+                let numbers = at_most(numbers, MOST_LANES, "lines of a panel", cuts);
+                let lines = (!numbers.is_empty())
+                    .then(|| Content::Time(numbers.into_iter().map(Line::of).collect()));
                 lines
                     .into_iter()
                     .chain((!lanes.is_empty()).then_some(Content::Symbols(lanes)))
@@ -89,7 +104,12 @@ impl Panel {
             }
             Plot::Phase { x, y } => vec![Content::Phase {
                 x: x[0].clone(),
-                lines: y.iter().flatten().take(10).map(Line::of).collect(),
+                lines: at_most(
+                    y.iter().flatten().map(Line::of),
+                    MOST_PHASE_LINES,
+                    "lines of an x-y panel",
+                    cuts,
+                ),
             }],
             Plot::Paths(names, from) => vec![Content::Paths(
                 World::new(
@@ -100,7 +120,7 @@ impl Panel {
                 )
                 .starting_at(*from),
             )],
-            Plot::Status(name) => Self::status(model, name.as_str()).into_iter().collect(),
+            Plot::Status(name) => Self::status(model, name.as_str(), cuts).into_iter().collect(),
         };
         contents
             .into_iter()
@@ -109,7 +129,7 @@ impl Panel {
             .collect()
     }
 
-    fn status(model: &Compiled, name: &str) -> Option<Content> {
+    fn status(model: &Compiled, name: &str, cuts: &mut Vec<String>) -> Option<Content> {
         let (level, agent, root) = model.design.tree_called(name)?;
         let seen = &model.outputs.seen[owner_index(level)];
         let first =
@@ -119,16 +139,16 @@ impl Panel {
             .iter()
             .take_while(|lane| lane.twig.depth > top)
             .filter(|lane| lane.twig.nature != Nature::Input);
-        let lanes =
-            std::iter::once(&seen.lanes[first]).chain(below).take(MOST_LANES).map(|lane| Lane {
-                line: Line {
-                    name: lane.twig.label(),
-                    value: Some(lane.latest),
-                    curve: Bands::default(),
-                },
-                depth: (lane.twig.depth - top).min(12),
-            });
-        Some(Content::Status { lanes: lanes.collect(), agent, period: seen.period })
+        let lanes = std::iter::once(&seen.lanes[first]).chain(below).map(|lane| Lane {
+            line: Line {
+                name: lane.twig.label(),
+                value: Some(lane.latest),
+                curve: Bands::default(),
+            },
+            depth: (lane.twig.depth - top).min(12),
+        });
+        let lanes = at_most(lanes, MOST_LANES, &format!("lanes of the status of `{name}`"), cuts);
+        Some(Content::Status { lanes, agent, period: seen.period })
     }
 
     pub fn row(&mut self, run: &Run) {

@@ -157,3 +157,22 @@ fn nodes_and_schema_come_from_the_catalogue() {
     let pid = forms.iter().find(|form| form["required"] == json!(["pid"])).unwrap();
     assert!(pid["properties"]["ki"].is_object() && pid["additionalProperties"] == json!(false));
 }
+
+#[test]
+fn a_picture_says_what_it_leaves_out() {
+    let many = |item: &str, count| format!("[{}]", vec![item; count].join(", "));
+    let head = format!("solver: {{dt: 1, until: 1}}\nsignals: {{v: '{}'}}\n", many("t", 30));
+    let tree = format!("tree: {{sequence: {}}}\n", many("{wait: 1}", 160));
+    for (rest, words) in [
+        (format!("{tree}plots: [{{status: tree}}]"), "first 150 of 161 lanes"),
+        ("plots: [{x: t, y: v}]".into(), "first 10 of 30 lines"),
+        (String::new(), "first 24 of 30 recorded values"),
+    ] {
+        let folder = Folder::with_model(&format!("{head}{rest}"));
+        folder.call("run m.yaml").is(0, &["warning", words]);
+        assert!(!folder.call("run m.yaml --no-plots").err.contains(words));
+    }
+    Folder::with_model(&format!("solver: {{until: 0}}\nresults: {{r: '{}'}}", many("t", 7)))
+        .call("sweep m.yaml --seeds 2")
+        .is(0, &["no room for r"]);
+}

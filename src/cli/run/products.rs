@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Arguments;
 use crate::cli::progress::Progress;
-use crate::cli::stem;
+use crate::cli::{stem, tell};
 use crate::sim::{Compiled, Error, Line, Recorder, Run};
 use crate::trace::{Claims, CsvWriter, Output, PedpyWriter};
 use crate::view::{Animation, Figure, Replay};
@@ -38,6 +38,9 @@ impl Products {
         }
         let figure = Some(Figure::new(model, title))
             .filter(|figure| arguments.plots() && !figure.is_empty());
+        if let Some(warning) = figure.as_ref().and_then(Figure::warning) {
+            tell(warning.render(model.sources()));
+        }
         Ok(Self {
             tables,
             pedpy: arguments

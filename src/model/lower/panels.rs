@@ -3,14 +3,11 @@
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Level;
-use crate::model::Column;
 use crate::model::design::UnitId;
 use crate::model::read::ast::{Panel, Plot};
+use crate::model::{Column, MOST_PLOTTED};
 use crate::nodes::Shape;
 use crate::syntax::document::Text;
-
-/// The default picture shows this many values at most.
-const MOST_PLOTTED: usize = 24;
 
 impl Lowerer<'_> {
     fn default_panels(&self) -> Vec<Panel<Vec<Column>>> {

@@ -12,6 +12,7 @@ use crate::model::read::ast::{Key, Plot};
 use crate::model::{Column, Lane, Outcome, ShownId};
 use crate::sim::Compiled;
 use crate::view::drawing::live_diagram;
+use crate::view::panels::at_most;
 use crate::view::world::sample;
 
 const MOST_AGENTS: usize = 2000;
@@ -108,6 +109,8 @@ struct Caster<'a> {
     level: Level,
     feeds: Vec<Feed>,
     feed_of_slot: FxHashMap<Slot, usize>,
+    has_cut_elements: bool,
+    cuts: Vec<String>,
 }
 
 impl Caster<'_> {
@@ -135,7 +138,9 @@ impl Caster<'_> {
             feed: self.feed(column.value),
             is_symbol: column.is_symbol,
         };
-        columns.iter().take(MOST_ELEMENTS).map(series).collect()
+        let kept = columns.iter().take(MOST_ELEMENTS).map(series).collect();
+        self.has_cut_elements |= columns.len() > MOST_ELEMENTS;
+        kept
     }
 
     /// The lines that hold a span, without their common indent.
@@ -186,17 +191,18 @@ impl Caster<'_> {
         let (design, seen) =
             (&self.model.design, &self.model.outputs.seen[owner_index(self.level)]);
         let (recorded, is_small) = (&design.owner(self.level).record, self.is_small());
-        let named = |(id, columns): &(_, Vec<Column>)| {
-            let (unit, is_variable) =
-                (design.unit(*id), design.unit(*id).purpose != Purpose::Signal);
-            let name = Key::shown(unit.name.as_str());
-            (is_variable || is_small || recorded.contains(id)).then(|| Named {
-                name,
-                is_variable,
-                elements: self.series(columns),
-            })
+        let is_variable = |id| design.unit(id).purpose != Purpose::Signal;
+        let is_shown = |(id, _): &&(_, _)| is_variable(*id) || is_small || recorded.contains(id);
+        let named = |(id, columns): &(_, Vec<Column>)| Named {
+            name: Key::shown(design.unit(*id).name.as_str()),
+            is_variable: is_variable(*id),
+            elements: self.series(columns),
         };
-        seen.values.iter().filter_map(named).take(MOST_VALUES).collect()
+        let mut cuts = Vec::new();
+        let kept = at_most(seen.values.iter().filter(is_shown), MOST_VALUES, "values", &mut cuts);
+        let kept = kept.into_iter().map(named).collect();
+        self.cuts.extend(cuts);
+        kept
     }
 
     fn panels(&mut self) -> Vec<Panel> {
@@ -212,7 +218,7 @@ impl Caster<'_> {
         all.iter().filter_map(panel).collect()
     }
 
-    fn cast(mut self) -> Cast {
+    fn cast(mut self, cuts: &mut Vec<String>) -> Cast {
         let (model, level) = (self.model, self.level);
         let seen = &model.outputs.seen[owner_index(level)];
         let cast = Cast {
@@ -228,20 +234,31 @@ impl Caster<'_> {
         let most = (MOST_TRACKS_OF_A_GROUP / self.feeds.len().max(1)).clamp(1, MOST_AGENTS);
         let mut agents = sample(model.program.size(level), most);
         agents.sort_unstable();
+        let elements =
+            format!("the first {MOST_ELEMENTS} elements of a vector, or lines of a plot,");
+        cuts.extend(self.cuts.into_iter().chain(self.has_cut_elements.then_some(elements)));
         Cast { agents, feeds: self.feeds, ..cast }
     }
 }
 
 impl Contents {
     pub fn of(model: &Compiled, title: &str) -> Self {
-        let caster =
-            |level| Caster { model, level, feeds: Vec::new(), feed_of_slot: FxHashMap::default() };
-        let mut own = caster(None);
+        let caster = |level| Caster {
+            model,
+            level,
+            feeds: Vec::new(),
+            feed_of_slot: FxHashMap::default(),
+            has_cut_elements: false,
+            cuts: Vec::new(),
+        };
+        let (mut own, mut cuts) = (caster(None), Vec::new());
         let panels = own.panels();
         let casts: Vec<_> = std::iter::once(own)
             .chain(model.design.levels().skip(1).map(caster))
-            .map(Caster::cast)
+            .map(|caster| caster.cast(&mut cuts))
             .collect();
+        cuts.dedup();
+        let cuts = cuts.iter().map(|cut| format!("Only {cut} are shown."));
         let notice = |(cast, level): (&Cast, Level)| {
             let (name, shown, size) =
                 (cast.name.as_ref()?, cast.agents.len(), model.program.size(level));
@@ -253,7 +270,12 @@ impl Contents {
             step: model.clock.fraction(),
             last_row: 0,
             stride: 1,
-            notices: casts.iter().zip(model.design.levels()).filter_map(notice).collect(),
+            notices: casts
+                .iter()
+                .zip(model.design.levels())
+                .filter_map(notice)
+                .chain(cuts)
+                .collect(),
             symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
             statuses: ["idle"]
                 .into_iter()
