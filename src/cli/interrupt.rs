@@ -1,23 +1,48 @@
-//! Ctrl-C.
+//! Ctrl-C, and SIGTERM and SIGHUP, which mean the same.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::Status;
 use crate::trace::discard_unfinished;
 
 static FLAG: Mutex<Option<Arc<AtomicBool>>> = Mutex::new(None);
 
+/// `timeout` and a closing terminal send their signal twice. Signals this close count as one.
+const ECHO: Duration = Duration::from_millis(500);
+
 /// From now on Ctrl-C ends the program, and leaves no unfinished file.
 pub fn install() {
-    // Without a handler Ctrl-C still ends the program, which is no reason to refuse a command.
-    let _ = ctrlc::set_handler(|| {
+    let mut first = None;
+    let handler = move || {
         let flag = FLAG.lock().ok().and_then(|flag| flag.clone());
-        if flag.is_none_or(|flag| flag.swap(true, Ordering::Relaxed)) {
+        let is_echo = first.get_or_insert_with(Instant::now).elapsed() < ECHO;
+        if flag.is_none_or(|flag| flag.swap(true, Ordering::Relaxed) && !is_echo) {
             discard_unfinished();
             std::process::exit(Status::Interrupted as i32);
         }
-    });
+    };
+    // The handler would take the place of `nohup`'s wish.
+    let is_under_nohup = ignore_hangups();
+    // Without a handler Ctrl-C still ends the program, which is no reason to refuse a command.
+    let _ = ctrlc::set_handler(handler);
+    if is_under_nohup {
+        ignore_hangups();
+    }
+}
+
+/// Returns whether they were ignored already.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn ignore_hangups() -> bool {
+    // SAFETY: ignoring a signal installs no code.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN }
+}
+
+#[cfg(not(unix))]
+fn ignore_hangups() -> bool {
+    false
 }
 
 /// The next Ctrl-C only sets this flag, so that a run can keep its rows.

@@ -176,3 +176,40 @@ fn a_picture_says_what_it_leaves_out() {
         .call("sweep m.yaml --seeds 2")
         .is(0, &["no room for r"]);
 }
+
+/// Sends signals to an endless run, and returns its exit code.
+#[cfg(unix)]
+fn signalled(folder: &Folder, prelude: &str, signals: &str) -> Option<i32> {
+    let script = format!("{prelude} exec \"$0\" run m.yaml --no-plots --until 1e12 --every 100000");
+    let mut child = std::process::Command::new("sh")
+        .args(["-c", &script])
+        .arg(folder.command().get_program())
+        .current_dir(folder.path(""))
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while !folder.path("output").exists() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    let signals = signals.replace("PID", &child.id().to_string());
+    assert!(std::process::Command::new("sh").args(["-c", &signals]).status().unwrap().success());
+    child.wait().unwrap().code()
+}
+
+#[cfg(unix)]
+#[test]
+fn termination_and_hangup_keep_the_rows_and_leave_no_hidden_file() {
+    for (prelude, signals) in [
+        ("", "kill -TERM PID"),
+        ("", "kill -HUP PID"),
+        ("trap '' HUP;", "kill -HUP PID; sleep 0.3; test ! -e output/m.csv"),
+    ] {
+        let folder = Folder::with_model("signals: {x: integrator(1)}");
+        let go_there = format!("cd '{}'; {signals}", folder.path("").display());
+        // A second signal at once, as `timeout` sends it, loses nothing.
+        let signals = format!("{go_there}; ok=$?; kill -TERM PID 2>/dev/null; exit $ok");
+        assert_eq!(signalled(&folder, prelude, &signals), Some(130));
+        assert!(folder.read("output/m.csv").starts_with("t,x\n"));
+        assert_eq!(folder.path("output").read_dir().unwrap().count(), 1);
+    }
+}
