@@ -31,7 +31,7 @@ impl Model {
 
     /// Each warning, as the command line would print it.
     pub fn warnings(&self) -> &[String] {
-        &self.0.warnings
+        self.0.warnings()
     }
 
     /// A simulation on its first row, which has ticked and settled.

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use interrupt::catch_interrupt;
 
-use crate::sim::linear::stability_warning;
+use crate::diagnostic::printable;
 use crate::sim::{Compiled, Engine, Error, ErrorKind, Options};
 use crate::syntax::number::finite;
 use crate::syntax::split_list;
@@ -169,13 +169,12 @@ impl Overrides {
 
 /// Writes a line to standard error. If that is closed, there is nobody left to tell.
 fn tell(message: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{message}");
+    let _ = writeln!(std::io::stderr(), "{}", printable(&message.to_string()));
 }
 
 /// Prints a model's warnings, and returns their number.
 fn warn_of(model: &Compiled) -> usize {
-    let warnings = model.warnings.iter().cloned().chain(stability_warning(model));
-    warnings.inspect(|warning| tell(format_args!("{warning}\n"))).count()
+    model.warnings().iter().inspect(|warning| tell(format_args!("{warning}\n"))).count()
 }
 
 /// Writes to standard output. A closed pipe is no error.

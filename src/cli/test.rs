@@ -116,7 +116,7 @@ impl Tester<'_> {
             self.options,
             &Wishes { coverage: self.arguments.coverage, ..Wishes::default() },
         )?;
-        (tested.warnings, tested.inputs) = (model.warnings.clone(), model.inputs());
+        (tested.warnings, tested.inputs) = (model.warnings().to_vec(), model.inputs());
         let (monitors, mut trace) = (&model.outputs.monitors, Trace::for_model(&model));
         if monitors.is_empty() {
             return Ok(());
@@ -279,6 +279,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let problems: Vec<_> = cases().filter_map(|case| case.problem.as_ref()).collect();
     text.extend(problems.iter().map(|problem| format!("\n{}\n", problem.text)));
     text.extend(arguments.coverage.then(|| format!("\n{}", coverage.report())));
+    let text = crate::diagnostic::printable(&text);
     print(format!(
         "{text}\n{} passed, {} failed, in {}\n",
         cases().count() - problems.len(),

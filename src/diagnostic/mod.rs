@@ -6,6 +6,7 @@ mod suggest;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use render::printable;
 pub use suggest::{nearest, one_of, suggest};
 
 /// A range of bytes in one source.

@@ -50,3 +50,16 @@ fn first_line(text: &str, span: Span) -> Range<usize> {
     let end = text.floor_char_boundary(span.end as usize).max(start);
     start..start + text[start..end].lines().next().map_or(0, |line| line.trim_end().len())
 }
+
+/// Text that cannot steer a terminal: control characters, but for tabs and line feeds, are escaped.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}

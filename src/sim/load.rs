@@ -1,8 +1,9 @@
 //! Takes a model from text to code.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::linear::stability_warning;
 use super::{Engine, Error, Options};
 use crate::diagnostic::{Diagnostic, Report, Shelf, Sources, Span};
 use crate::engine::Native;
@@ -43,7 +44,9 @@ pub struct Compiled {
     pub schedule: Schedule,
     pub program: Arc<Program>,
     pub native: Option<Arc<Native>>,
-    pub warnings: Vec<String>,
+    warnings_of_text: Vec<String>,
+    /// Looking for an unstable step takes a second compilation, so it waits until someone asks.
+    warnings: OnceLock<Vec<String>>,
 }
 
 /// Runs work that recurses over nodes.
@@ -160,7 +163,8 @@ impl Document {
                 report.add(Diagnostic { is_warning: true, ..Diagnostic::plain(message) });
             }
             Ok(Arc::new(Compiled {
-                warnings: report.render(&self.sources),
+                warnings_of_text: report.render(&self.sources),
+                warnings: OnceLock::new(),
                 document: self,
                 options: options.clone(),
                 wishes: wishes.clone(),
@@ -179,6 +183,11 @@ impl Compiled {
     pub fn load(input: Input, options: &Options, wishes: &Wishes) -> Result<Arc<Self>, Error> {
         let mut report = Report::default();
         Document::read(input, options, &mut report)?.compile(options, wishes, report)
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        let all = || self.warnings_of_text.iter().cloned().chain(stability_warning(self)).collect();
+        self.warnings.get_or_init(all)
     }
 
     pub fn sources(&self) -> &Sources {

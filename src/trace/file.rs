@@ -1,12 +1,12 @@
 //! Output that is put in place only when it is whole.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 
 use tempfile::NamedTempFile;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, printable};
 use crate::sim::Error;
 
 const BUFFER: usize = 1 << 16;
@@ -135,6 +135,9 @@ impl Output {
     pub fn flush(&mut self) -> Result<(), Error> {
         let outcome = match &mut self.target {
             Target::Standard => {
+                if std::io::stdout().is_terminal() {
+                    self.buffer = printable(&String::from_utf8_lossy(&self.buffer)).into();
+                }
                 std::io::stdout().write_all(&self.buffer).and_then(|()| std::io::stdout().flush())
             }
             Target::Temporary(file) => file.as_file_mut().write_all(&self.buffer),

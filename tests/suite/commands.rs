@@ -165,7 +165,7 @@ fn a_picture_says_what_it_leaves_out() {
     let tree = format!("tree: {{sequence: {}}}\n", many("{wait: 1}", 160));
     for (rest, words) in [
         (format!("{tree}plots: [{{status: tree}}]"), "first 150 of 161 lanes"),
-        ("plots: [{x: t, y: v}]".into(), "first 10 of 30 lines"),
+        ("plots: [{x: 2 * t, y: v}]".into(), "first 10 of 30 lines"),
         (String::new(), "first 24 of 30 recorded values"),
     ] {
         let folder = Folder::with_model(&format!("{head}{rest}"));
@@ -211,5 +211,24 @@ fn termination_and_hangup_keep_the_rows_and_leave_no_hidden_file() {
         assert_eq!(signalled(&folder, prelude, &signals), Some(130));
         assert!(folder.read("output/m.csv").starts_with("t,x\n"));
         assert_eq!(folder.path("output").read_dir().unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn control_characters_are_shown_as_escapes() {
+    let folder = Folder::with_model(
+        r#"
+solver: {until: 0}
+signals: {s: "'a\e[2Jb'"}
+tree: {say: "c\e]0;d\a\x9b"}
+results: {r: s}
+expect: [{always: s != s}]
+"#,
+    );
+    let run =
+        folder.call("run m.yaml --no-plots").is(0, &[r"c\u{1b}]0;d\u{7}\u{9b}", r"a\u{1b}[2Jb"]);
+    let test = folder.call("test m.yaml").is(1, &[]);
+    for text in [run.err, test.out, test.err] {
+        assert!(!text.contains(|one: char| one.is_control() && one != '\n'), "{text:?}");
     }
 }

@@ -209,3 +209,19 @@ expect: [{always: t < 5}, {always: t < 6}]
     assert_eq!(all.results().column("total").unwrap(), [11.0]);
     assert_eq!((all.failures().len(), all.messages()), (1, &["t = 1: hello".to_owned()][..]));
 }
+
+#[test]
+fn every_way_to_load_a_model_warns_of_an_unstable_step() {
+    let text = "
+solver: {dt: 0.1, until: 1, method: euler}
+signals: {x: 'integrator(-30 * x, initial=1)'}
+expect: [{always: t < 9}]
+";
+    let model = Model::parse(text, &Options::new()).unwrap();
+    let [warning] = model.warnings() else { panic!("{:?}", model.warnings()) };
+    for line in
+        ["check m.yaml", "run m.yaml --csv -", "test m.yaml", "sweep m.yaml --seeds 1 --csv -"]
+    {
+        Folder::with_model(text).call(line).is(0, &[warning]);
+    }
+}
