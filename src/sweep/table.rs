@@ -5,7 +5,7 @@
 //! or, at the end, the whole table's length.
 
 use std::collections::BTreeMap;
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{BufRead, BufReader, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -53,6 +53,14 @@ fn whole_lines(path: &Path) -> impl Iterator<Item = String> + use<> {
 
 fn done_line(table: &Path) -> String {
     format!("done {}\n", table.metadata().map_or(0, |metadata| metadata.len()))
+}
+
+/// Some file systems, such as those of clusters, have no locks. A sweep goes on without one there.
+fn unless_held(lock: Result<(), TryLockError>) -> std::io::Result<()> {
+    match lock {
+        Err(TryLockError::WouldBlock) => Err(std::io::Error::other("another sweep is writing it")),
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(()),
+    }
 }
 
 impl TableWriter {
@@ -118,10 +126,7 @@ impl TableWriter {
             std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
             earlier.into_iter().try_for_each(|earlier| std::fs::rename(earlier, &partial))?;
             let mut table = OpenOptions::new().create(true).append(true).open(&partial)?;
-            table
-                .try_lock()
-                .map_err(|_| std::io::Error::other("another sweep is writing it"))
-                .or_else(|error| if cfg!(unix) { Err(error) } else { Ok(()) })?;
+            unless_held(table.try_lock())?;
             table.set_len(length)?;
             table.write_all(if length == 0 { &header } else { &[] }).map(|()| table)
         };
@@ -220,5 +225,18 @@ impl TableWriter {
         outcome
             .map_err(|error| Error::writing(&self.path, &error))
             .map(|()| (self.path, self.summary))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lock_that_is_held_stops_a_sweep() {
+        assert!(unless_held(Err(TryLockError::WouldBlock)).is_err());
+        assert!(
+            unless_held(Err(TryLockError::Error(std::io::ErrorKind::Unsupported.into()))).is_ok()
+        );
     }
 }
