@@ -76,6 +76,9 @@ fn target(is_optimised: bool) -> Option<OwnedTargetIsa> {
     flags.set("opt_level", if is_optimised { "speed" } else { "none" }).ok()?;
     flags.set("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }).ok()?;
     flags.set("unwind_info", "false").ok()?;
+    // A frame larger than a page could otherwise step over the stack's guard.
+    flags.set("enable_probestack", "true").ok()?;
+    flags.set("probestack_strategy", "inline").ok()?;
     cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()
 }
 
@@ -222,4 +225,17 @@ extern "C" fn ask_walls(frame: *mut Frame, op: u32, ax: f64, ay: f64, bx: f64, b
     let op = if op == WallOp::Visible as u32 { WallOp::Visible } else { WallOp::Nearest };
     // SAFETY: as in `call_back`.
     unsafe { &*(*frame).runtime }.walls.apply(op, [ax, ay, bx, by])
+}
+
+#[cfg(test)]
+mod tests {
+    use cranelift_codegen::settings::ProbestackStrategy;
+
+    #[test]
+    fn large_frames_probe_the_stack_without_a_call_that_needs_linking() {
+        for isa in [false, true].into_iter().filter_map(super::target) {
+            assert!(isa.flags().enable_probestack());
+            assert_eq!(isa.flags().probestack_strategy(), ProbestackStrategy::Inline);
+        }
+    }
 }
