@@ -44,8 +44,8 @@ impl Origin {
             report,
         )?;
         let mut sources = model.sources().clone();
-        // A reference that is missing matters only to who asks for a verdict.
-        let _ = Judge::new(&model, &mut sources);
+        // This puts the references on the shelf.
+        Judge::new(&model, &mut sources);
         self.shelf = sources.shelf;
         Ok(Model(model))
     }

@@ -69,7 +69,7 @@ impl Sweep {
         // A first case that is refused gets its row like any other, if the model itself is good.
         let model = models.checked(&plan.names(), &plan.run(0, first_seed).0).or(plain)?;
         models.document.sources.shelf = model.sources().shelf.clone();
-        let judge = Judge::new(&model, &mut models.document.sources)?;
+        let judge = Judge::new(&model, &mut models.document.sources).with_all_references()?;
         inputs.push(SEED.into());
         Ok(Self {
             plan,

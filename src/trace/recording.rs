@@ -53,7 +53,12 @@ impl Recording {
             failures: Vec::new(),
             messages: Vec::new(),
         };
-        run.record(every, &mut own)?;
+        let judge = Judge::new(&model, &mut sources);
+        // A reference is compared with all rows, however few are kept.
+        let whole = (every > 1 && judge.needs_trace()).then(|| Trace::for_model(&model));
+        let mut keeper = Keeper { recording: &mut own, every, whole };
+        run.record(if keeper.whole.is_some() { 1 } else { every }, &mut keeper)?;
+        let whole = keeper.whole;
         run.inspect()?;
         let results = model.outputs.results.iter().map(|column| Series {
             name: column.name.clone(),
@@ -61,21 +66,26 @@ impl Recording {
             values: vec![run.get(column.value, 0)],
         });
         own.results.columns = results.collect();
-        own.failures = match Judge::new(&model, &mut sources) {
-            Ok(judge) => {
-                judge.failures(&run, Some(&own.trace)).map(|error| error.render(&sources)).collect()
-            }
-            Err(error) => vec![error.to_string()],
-        };
+        let failures = judge.failures(&run, Some(whole.as_ref().unwrap_or(&own.trace)));
+        own.failures = failures.map(|error| error.render(&sources)).collect();
         Ok(own)
     }
 }
 
-#[doc(hidden)]
-impl Recorder for Recording {
+struct Keeper<'a> {
+    recording: &'a mut Recording,
+    every: u64,
+    whole: Option<Trace>,
+}
+
+impl Recorder for Keeper<'_> {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        self.trace.row(run)?;
-        self.groups.iter_mut().try_for_each(|(_, trace)| trace.row(run))
+        self.whole.iter_mut().try_for_each(|trace| trace.row(run))?;
+        if !(run.row() as u64).is_multiple_of(self.every) && !run.is_finished() {
+            return Ok(());
+        }
+        self.recording.trace.row(run)?;
+        self.recording.groups.iter_mut().try_for_each(|(_, trace)| trace.row(run))
     }
 
     fn listens(&self) -> bool {
@@ -83,6 +93,6 @@ impl Recorder for Recording {
     }
 
     fn line(&mut self, line: Line) {
-        self.messages.push(line.text);
+        self.recording.messages.push(line.text);
     }
 }

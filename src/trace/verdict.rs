@@ -112,17 +112,23 @@ fn read_into(sources: &mut Sources, path: &std::path::Path) -> Result<Trace, Err
 }
 
 /// Judges many runs of one model, with its references read once.
-pub struct Judge(Vec<Option<Trace>>);
+pub struct Judge(Vec<Option<Result<Trace, Error>>>);
 
 impl Judge {
-    pub fn new(model: &Compiled, sources: &mut Sources) -> Result<Self, Error> {
+    /// A reference that cannot be read fails its own check.
+    pub fn new(model: &Compiled, sources: &mut Sources) -> Self {
         let reference = |monitor: &Monitor| match &monitor.verdict {
             Verdict::Trace { file, .. } => {
-                read_into(sources, &model.sources().locate(file.span, file.as_str())).map(Some)
+                Some(read_into(sources, &model.sources().locate(file.span, file.as_str())))
             }
-            Verdict::Rows { .. } => Ok(None),
+            Verdict::Rows { .. } => None,
         };
-        model.outputs.monitors.iter().map(reference).collect::<Result<_, _>>().map(Self)
+        Self(model.outputs.monitors.iter().map(reference).collect())
+    }
+
+    pub fn with_all_references(self) -> Result<Self, Error> {
+        let error = self.0.iter().flatten().find_map(|reference| reference.as_ref().err());
+        error.cloned().map_or(Ok(self), Err)
     }
 
     pub fn needs_trace(&self) -> bool {
@@ -133,7 +139,7 @@ impl Judge {
     pub fn failures(&self, run: &Run, trace: Option<&Trace>) -> impl Iterator<Item = Diagnostic> {
         run.model.outputs.monitors.iter().zip(&self.0).filter_map(
             move |(monitor, reference)| match (&monitor.verdict, trace, reference) {
-                (&Verdict::Trace { abs, rel, lag, .. }, Some(trace), Some(reference)) => {
+                (&Verdict::Trace { abs, rel, lag, .. }, Some(trace), Some(Ok(reference))) => {
                     let difference = compare(trace, reference, Tolerance::or_usual(abs, rel, lag))
                         .into_iter()
                         .next()?;
@@ -142,6 +148,7 @@ impl Judge {
                         format!("the trace differs: {}", difference.text),
                     ))
                 }
+                (_, _, Some(Err(error))) => Some(Diagnostic::error(monitor.span, error.headline())),
                 _ => of_rows(run, monitor).map(|broken| broken.diagnostic),
             },
         )

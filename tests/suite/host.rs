@@ -225,3 +225,28 @@ expect: [{always: t < 9}]
         Folder::with_model(text).call(line).is(0, &[warning]);
     }
 }
+
+#[test]
+fn a_recording_judges_each_check_as_the_test_command_does() {
+    let folder = Folder::with_model(
+        "
+solver: {dt: 1, until: 4}
+signals: {x: t % 2}
+expect: [{trace: gone.csv}, {always: x < 1}, {trace: right.csv}, {trace: wrong.csv}]
+",
+    );
+    folder.write("right.csv", "t,x\n0,0\n1,1\n2,0\n3,1\n4,0\n");
+    folder.write("wrong.csv", "t,x\n0,0\n1,0\n2,0\n3,0\n4,0\n");
+    folder.call("test m.yaml").is(1, &["1 passed, 3 failed"]);
+    let model = Model::load(folder.path("m.yaml"), &Options::new()).unwrap();
+    for (every, rows) in [(1, 5), (2, 3)] {
+        let recording = model.record(every.try_into().unwrap()).unwrap();
+        assert_eq!(recording.trace().column("x").unwrap().len(), rows);
+        assert_eq!(recording.failures().len(), 3);
+        for (failure, words) in
+            recording.failures().iter().zip(["gone.csv", "was false", "differs"])
+        {
+            assert!(failure.lines().next().unwrap().contains(words), "{failure}");
+        }
+    }
+}
