@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use crate::diagnostic::suggest;
 use crate::model::{Readable, Wishes};
-use crate::sim::{Compiled, Error, Input, Options, Run, State};
+use crate::sim::{Compiled, Error, Input, Line, Options, Run, State};
+use crate::syntax::number::exact;
 use crate::trace::{Recording, Trace, symbol_index};
 
 /// A model that is checked and compiled. Clones share the code, and any thread may run it.
@@ -96,7 +97,8 @@ impl Simulation {
     }
 
     /// Writes a variable or an integrator, laid out as [`Simulation::get`] gives it. Signals
-    /// follow at once; trees see it on their next tick.
+    /// follow at once; trees see it on their next tick. An integrator is kept within its limits, as
+    /// by `reset`, and [`Simulation::take_messages`] then has a warning.
     pub fn set(&mut self, name: &str, values: &[f64]) -> Result<(), Error> {
         let model = self.0.model.clone();
         let readable = find(&model, name)?;
@@ -112,10 +114,26 @@ impl Simulation {
                 crate::diagnostic::counted(len, "finite number")
             )));
         }
-        let by_agent = values.chunks(readable.slots.len()).enumerate();
-        self.0.write(by_agent.flat_map(|(agent, values)| {
-            readable.slots.iter().zip(values).map(move |(&slot, &value)| (slot, agent, value))
-        }))
+        if !readable.limits.is_empty() {
+            self.0.inspect()?;
+        }
+        let write = |(at, &value): (usize, &f64)| {
+            let (agent, element) = (at / readable.slots.len(), at % readable.slots.len());
+            let kept = readable.limits.get(element).map_or(value, |&[lower, upper]| {
+                value.max(self.0.get(lower, agent)).min(self.0.get(upper, agent))
+            });
+            (readable.slots[element], agent, kept)
+        };
+        let writes: Vec<_> = values.iter().enumerate().map(write).collect();
+        if let Some((write, &value)) =
+            writes.iter().zip(values).find(|(write, value)| write.2 != **value)
+        {
+            let [time, value, kept] = [self.time(), value, write.2].map(exact);
+            let text =
+                format!("warning: t = {time}: `{name}` is set to its limit {kept}, not to {value}");
+            self.0.say(Line { row: self.0.row(), text });
+        }
+        self.0.write(writes)
     }
 
     /// Whether a `breakpoint` was met on the present row.

@@ -141,6 +141,8 @@ pub struct Readable {
     pub values: Vec<ShownId>,
     /// Where it can be written, if it is a variable or an integrator.
     pub slots: Vec<Slot>,
+    /// The lower and upper limit of each element, if it is an integrator that has such.
+    pub limits: Vec<[ShownId; 2]>,
 }
 
 #[derive(Default)]

@@ -250,3 +250,38 @@ expect: [{trace: gone.csv}, {always: x < 1}, {trace: right.csv}, {trace: wrong.c
         }
     }
 }
+
+#[test]
+fn setting_an_integrator_keeps_it_within_its_limits() {
+    let text = "
+solver: {dt: 1}
+signals: {x: 'integrator([0, 0], lower=-1, upper=[1, 2 + t])'}
+agents: {g: {count: 2, signals: {y: 'integrator(0, upper=id)'}}}
+";
+    let mut simulation = Model::parse(text, &Options::new()).unwrap().start().unwrap();
+    simulation.step().unwrap();
+    simulation.set("x", &[0.5, 3.0]).unwrap();
+    assert!(simulation.take_messages().is_empty());
+    simulation.set("x", &[-5.0, 5.0]).unwrap();
+    simulation.set("g.y", &[5.0, 5.0]).unwrap();
+    assert_eq!(values(&mut simulation, &["x", "g.y"]), [-1.0, 3.0, 0.0, 1.0]);
+    assert!(simulation.take_messages()[0].contains("`x` is set to its limit -1, not to -5"));
+}
+
+#[test]
+fn a_failure_after_the_host_wrote_is_still_traced_to_its_node() {
+    let text = "
+solver: {dt: 1, until: 99}
+variables: {a: 99, b: 99}
+signals: {root: sqrt(a + b - t), x: integrator(root)}
+record: [x]
+agents: {ballast: {count: 1000, signals: {y: integrator(1)}}}
+";
+    let mut simulation = Model::parse(text, &Options::new()).unwrap().start().unwrap();
+    for (time, name) in [(3.0, "a"), (6.0, "b")] {
+        simulation.run_until(time).unwrap();
+        simulation.set(name, &[10.0]).unwrap();
+    }
+    let error = simulation.run_until(99.0).unwrap_err().to_string();
+    assert!(error.contains("t = 21") && error.contains("made in `root`"), "{error}");
+}

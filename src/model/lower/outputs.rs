@@ -233,7 +233,7 @@ impl Lowerer<'_> {
                 .and_then(|block| self.states_of.get(&block))
                 .into_iter()
                 .flatten();
-            let slots = states
+            let slots: Vec<_> = states
                 .map(|&at| self.out.states[at].slot)
                 .chain(self.units[id.0 as usize].slots.iter().copied())
                 .collect();
@@ -246,15 +246,28 @@ impl Lowerer<'_> {
                     count.into_iter().map(|count| self.show_lazily(level, count)).collect();
                 self.outputs.names.insert(
                     format!("{}.{word}", design.full_name(id)),
-                    Readable { level, ty: Default::default(), values, slots: Vec::new() },
+                    Readable {
+                        level,
+                        ty: Default::default(),
+                        values,
+                        slots: Vec::new(),
+                        limits: Vec::new(),
+                    },
                 );
             }
             let values = value.terms.iter().map(|&term| self.show_lazily(level, term)).collect();
+            let limits: Vec<_> =
+                slots.iter().filter_map(|slot| self.bounds.get(slot).copied()).collect();
+            let limits = limits
+                .into_iter()
+                .map(|(lower, upper)| [lower, upper].map(|limit| self.show_lazily(level, limit)))
+                .collect();
             self.outputs.names.entry(design.full_name(id)).or_insert(Readable {
                 level,
                 ty: value.ty,
                 values,
                 slots,
+                limits,
             });
         }
     }

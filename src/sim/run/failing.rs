@@ -22,6 +22,18 @@ impl Run {
                 self.enter(Entry::Tick, 0.0, Some(&mut blame))?;
             }
         }
+        for writes in std::mem::take(&mut self.journal).chunk_by(|a, b| a.0 == b.0) {
+            // A breakpoint ends an advance early.
+            while self.row() < writes[0].0 && !self.is_finished() {
+                self.machine.set(self.model.schedule.paused, 0, 0.0);
+                self.enter(Entry::Advance, writes[0].0, None)?;
+            }
+            writes
+                .iter()
+                .for_each(|&(_, (slot, agent, value))| self.machine.set(slot, agent, value));
+            // If this is what failed, it fails again below, where it is traced.
+            let _ = self.enter(Entry::Settle, self.row(), None);
+        }
         if self.row() < failed_row - TRACED_ROWS {
             self.enter(Entry::Advance, failed_row - TRACED_ROWS, None)?;
         }

@@ -28,6 +28,9 @@ const BATCHES_PER_CHECKPOINT: u64 = 16;
 /// Lines that nobody takes are dropped beyond this many, oldest first.
 const MOST_LINES: usize = 100_000;
 
+/// A slot, an agent, and the value that the host gives that agent's cell.
+type Write = (Slot, usize, f64);
+
 /// Takes the rows of a run.
 pub trait Recorder {
     fn row(&mut self, run: &Run) -> Result<(), Error>;
@@ -50,6 +53,8 @@ pub struct Run {
     /// Whether the values that are computed on demand are those of this row.
     is_inspected: bool,
     checkpoint: Option<Vec<f64>>,
+    /// What the host has written since the checkpoint, or the start, each after its row.
+    journal: Vec<(f64, Write)>,
     batch: Batch,
     /// A failure is looked into further, which may itself take a run.
     explains: bool,
@@ -121,6 +126,7 @@ impl Run {
             failure: None,
             is_inspected: false,
             checkpoint: None,
+            journal: Vec::new(),
             batch: Batch { rows: 1.0, end: 1.0, started: Instant::now(), count: 0 },
             explains: explains && model.outputs.functions.is_empty(),
             lines: VecDeque::new(),
@@ -154,6 +160,7 @@ impl Run {
         let mut run =
             Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
         run.warned.clear();
+        run.journal.clear();
         run.clear();
         run.first_row()
     }
@@ -261,6 +268,11 @@ impl Run {
         Ok(())
     }
 
+    pub fn say(&mut self, line: Line) {
+        self.lines.push_back(line);
+        self.hand_over(&mut ());
+    }
+
     pub fn hand_over(&mut self, listener: &mut impl Recorder) {
         let kept = if listener.listens() { 0 } else { MOST_LINES };
         self.lines
@@ -276,8 +288,13 @@ impl Run {
         if self.batch.count.is_multiple_of(BATCHES_PER_CHECKPOINT)
             && self.machine.memory().len() <= LARGEST_CHECKPOINT
         {
-            self.checkpoint = Some(self.machine.memory().to_vec());
+            self.keep_checkpoint();
         }
+    }
+
+    fn keep_checkpoint(&mut self) {
+        self.checkpoint = Some(self.machine.memory().to_vec());
+        self.journal.clear();
     }
 
     /// Runs to the end, and hands over each `every`th row and the last.
@@ -304,16 +321,17 @@ impl Run {
     }
 
     /// Writes slots of agents, and settles the row again.
-    pub fn write(&mut self, values: impl Iterator<Item = (Slot, usize, f64)>) -> Result<(), Error> {
+    pub fn write(&mut self, writes: impl IntoIterator<Item = Write>) -> Result<(), Error> {
         self.check_alive()?;
-        values.for_each(|(slot, agent, value)| self.machine.set(slot, agent, value));
-        self.settle_again()
-    }
-
-    fn settle_again(&mut self) -> Result<(), Error> {
+        for write @ (slot, agent, value) in writes {
+            self.machine.set(slot, agent, value);
+            self.journal.push((self.row(), write));
+        }
         let outcome = self.enter(Entry::Settle, self.row(), None);
-        // No replay could repeat what the host wrote.
-        self.checkpoint = Some(self.machine.memory().to_vec());
+        // A copy of all memory is made only once that much has been written.
+        if self.journal.len() > self.machine.memory().len() / 4 {
+            self.keep_checkpoint();
+        }
         self.explains = false;
         outcome.map_err(|stop| self.fail(stop))
     }

@@ -59,6 +59,8 @@ impl Run {
             }
         }
         next.batch.end = next.row() + 1.0;
+        // No replay from the start could come to this state.
+        next.keep_checkpoint();
         next.write(writes.iter().map(|&(slot, value)| (slot, 0, value))).map(|()| next)
     }
 
