@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use blocktree::bindings::{self, Origin, Shelf};
 use blocktree::{Engine, Options};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
@@ -34,31 +35,36 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn unpack(self) -> (Origin, Options) {
+    pub fn unpack(self) -> PyResult<(Origin, Options)> {
         let engine = if self.is_interpreted { Engine::Interpreter } else { Engine::Native };
         let mut options = Options::new().engine(engine).threads(self.threads);
         options =
             self.params.iter().fold(options, |options, (name, value)| options.set(name, value));
-        options = self.solver.iter().fold(options, |options, (key, value)| match key.as_str() {
-            "dt" => options.dt(value),
-            "until" => options.until(value),
-            "method" => options.method(value),
-            _ => options.seed(value),
-        });
+        for (key, value) in &self.solver {
+            options = match key.as_str() {
+                "dt" => options.dt(value),
+                "until" => options.until(value),
+                "method" => options.method(value),
+                "seed" => options.seed(value),
+                _ => {
+                    return Err(PyTypeError::new_err(format!("`{key}` is no option of the solver")));
+                }
+            };
+        }
         options = self.record.into_iter().fold(options, Options::record);
         options = self.functions.into_iter().fold(options, |options, (name, function)| {
             options.try_function(&name, callback(function))
         });
         let files =
             self.files.into_iter().map(|(path, identity, text)| (path, (identity, text.into())));
-        (
+        Ok((
             Origin {
                 model: self.model,
                 is_text: self.is_text,
                 shelf: Shelf { files: files.collect() },
             },
             options,
-        )
+        ))
     }
 }
 
@@ -72,7 +78,7 @@ pub struct Model {
 impl Model {
     #[new]
     fn new(py: Python, recipe: Recipe) -> PyResult<Self> {
-        let (mut origin, options) = recipe.unpack();
+        let (mut origin, options) = recipe.unpack()?;
         let model = py.detach(|| origin.load(&options)).map_err(exception)?;
         Ok(Self { model, shelf: origin.shelf })
     }

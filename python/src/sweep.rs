@@ -32,7 +32,7 @@ impl Sweep {
     #[new]
     fn new(py: Python, recipe: Recipe, plan: GivenPlan) -> PyResult<Self> {
         let GivenPlan { vary, cases, sample, seeds } = plan;
-        let (origin, options) = recipe.unpack();
+        let (origin, options) = recipe.unpack()?;
         let values = |(name, given)| match given {
             Given::Text(text) => Ok((name, Values::parse(&text)?)),
             Given::List(all) => Ok((name, Values::List(all))),

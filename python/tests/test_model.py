@@ -112,3 +112,14 @@ def test_a_pickled_model_needs_no_files(tmp_path):
     for path in tmp_path.iterdir():
         path.unlink()
     assert pickle.loads(packed).run()["y"][-1] == 5
+
+
+def test_an_unknown_solver_option_is_refused():
+    with pytest.raises(TypeError, match="`step` is no option"):
+        blocktree.load(DECAY, step=1)
+    with pytest.raises(TypeError, match="`step` is no option"):
+        blocktree.Model(blocktree._model.Recipe("{}", is_text=True, solver={"step": "1"}))
+
+
+def test_an_unstable_step_is_warned_of():
+    assert len(blocktree.load(DECAY, dt=3, until=30, method="euler").warnings) == 1
