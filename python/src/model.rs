@@ -47,7 +47,9 @@ impl Recipe {
                 "method" => options.method(value),
                 "seed" => options.seed(value),
                 _ => {
-                    return Err(PyTypeError::new_err(format!("`{key}` is no option of the solver")));
+                    return Err(PyTypeError::new_err(format!(
+                        "`{key}` is no option of the solver"
+                    )));
                 }
             };
         }

@@ -190,13 +190,7 @@ fn summarize(run: &Run) {
         tell(format_args!("  {} = {}", column.name, model.brief(column, run.get(column.value, 0))));
     }
     for broken in verdict::broken_checks(run) {
-        let (place, message) = (
-            broken.diagnostic.span.map(|span| model.sources().place(span)),
-            broken.diagnostic.message,
-        );
-        tell(format_args!(
-            "warning: the `expect` at {} fails: {message}",
-            place.unwrap_or_default()
-        ));
+        let message = format!("an `expect` fails: {}", broken.diagnostic.message);
+        tell(Diagnostic { is_warning: true, message, ..broken.diagnostic }.render(model.sources()));
     }
 }
