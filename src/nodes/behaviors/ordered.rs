@@ -204,11 +204,6 @@ impl Turns {
 
 /// Halts `children[index]`, if it is running.
 pub fn halt_one(b: &mut Behavior, children: &[NodeId], index: Term) {
-    let can_run = |&child: &NodeId| b.g.literal(b.model.is_running(child)).is_none();
-    let can_run: Vec<_> = children.iter().copied().filter(can_run).collect();
-    if let [only] = can_run[..] {
-        return b.model.halt(only);
-    }
     let (labels, end) = (b.labels(children.len()), b.label());
     b.dispatch(index, labels.iter().copied().chain([end]).collect());
     for (&child, label) in children.iter().zip(labels) {
