@@ -9,7 +9,7 @@ use crate::syntax::document::Item;
 use crate::syntax::expression::{self, Form};
 
 impl Reader<'_> {
-    /// From the inside out: `restart`, `name`, hooks, `tags`, `with`, `priority`.
+    /// From the inside out: `name`, hooks, `restart`, `tags`, `with`, `priority`.
     pub(super) fn with_options(&mut self, mut node: Ast, options: &Item) -> Result<Ast> {
         let span = node.span;
         let name = options.get("name").and_then(|name| name.text("").ok());
@@ -19,17 +19,22 @@ impl Reader<'_> {
         {
             arguments[0] = Some(self.node(&subtree));
         }
+        let mut restarts = false;
         if let Some(flag) = options.get("restart") {
             match flag.text("`restart`")?.as_str() {
-                "true" | "True" | "1" => node = Ast::new(span, Written::Restart(node.into())),
+                "true" | "True" | "1" => restarts = true,
                 "false" | "False" | "0" => {}
                 _ => return Err(Diagnostic::error(flag.span(), "`restart` is `true` or `false`")),
             }
         }
+        let with_restart = |node: Ast| match restarts {
+            true => Ast::new(node.span, Written::Restart(node.into())),
+            false => node,
+        };
         if let Some(name) = options.get("name") {
             node = Ast::new(span, Written::Named(checked_name(name.text("`name`")?)?, node.into()));
         }
-        node = self.wrap(&HOOKS, node, options)?;
+        node = with_restart(self.wrap(&HOOKS, node, options)?);
         node = self.wrap(nodes::find("tag").expect("the catalogue has it"), node, options)?;
         let decorators = options.get("with").map_or(&[][..], Item::items);
         if decorators.len() + self.depth > DEEPEST {
@@ -41,7 +46,14 @@ impl Reader<'_> {
         for decorator in decorators.iter().rev() {
             node = self.decorate(decorator, node)?;
         }
-        self.wrap(&PRIORITY, node, options)
+        node = self.wrap(&PRIORITY, node, options)?;
+        // The parent reads the priority, from outside the `restart` above.
+        if let Written::Builtin(kind, arguments) = &mut node.form
+            && kind.is(&PRIORITY)
+        {
+            arguments[1] = arguments[1].take().map(with_restart);
+        }
+        Ok(node)
     }
 
     /// Wraps the node in `kind`, if any of the options is one of its parameters.
