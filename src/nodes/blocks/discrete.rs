@@ -64,8 +64,17 @@ struct Sampler {
     is_slow: bool,
 }
 
+/// What a block does about a multiple of its period on which it was not live.
+#[derive(Clone, Copy, PartialEq)]
+enum Missed {
+    /// It waits for the next, since its output is right only if samples are evenly spaced.
+    Skip,
+    /// It samples when it is next live.
+    CatchUp,
+}
+
 impl Sampler {
-    fn new(b: &mut Block) -> Result<Self> {
+    fn new(b: &mut Block, missed: Missed) -> Result<Self> {
         let (g, usual) = (b.g, b.model.sample_rows());
         let rows = if b.has("period") { b.intervals("period", 1.0)? } else { 1.0 };
         if rows == 0.0 {
@@ -76,10 +85,16 @@ impl Sampler {
         if rows == 1.0 {
             return Ok(Self { is_due: g.constant(1.0), rows: usual, is_slow: false });
         }
-        let (row, next) = (b.model.row(), b.model.discrete(g.constant(0.0))?);
-        let is_due = g.le(next.value, row);
-        let sampler = Self { is_due, rows: rows.max(usual), is_slow: true };
-        sampler.set_next(b, next, g.mul(g.add(g.floor(g.div(row, rows)), 1.0), rows));
+        let slow = |is_due| Self { is_due, rows: rows.max(usual), is_slow: true };
+        let row = b.model.row();
+        let multiple = g.mul(g.floor(g.div(row, rows)), rows);
+        if missed == Missed::Skip {
+            // A multiple between two ticks of a tree belongs to the later one.
+            return Ok(slow(g.lt(g.sub(row, multiple), usual)));
+        }
+        let next = b.model.discrete(g.constant(0.0))?;
+        let sampler = slow(g.le(next.value, row));
+        sampler.set_next(b, next, g.add(multiple, rows));
         Ok(sampler)
     }
 
@@ -146,7 +161,7 @@ fn with_initial(b: &mut Block, input: Value) -> Result<(Value, Value)> {
 }
 
 fn delay(b: &mut Block) -> Result<Value> {
-    let (g, sampler) = (b.g, Sampler::new(b)?);
+    let (g, sampler) = (b.g, Sampler::new(b, Missed::Skip)?);
     if b.has("time") && b.has("steps") {
         return Err(b
             .error("time", "a delay takes `steps` or `time`, not both")
@@ -183,7 +198,7 @@ fn delay(b: &mut Block) -> Result<Value> {
 }
 
 fn derivative(b: &mut Block) -> Result<Value> {
-    let (g, sampler, row) = (b.g, Sampler::new(b)?, b.model.row());
+    let (g, sampler, row) = (b.g, Sampler::new(b, Missed::CatchUp)?, b.model.row());
     let input = b.numbers("input")?;
     let (input, initial) = with_initial(b, input)?;
     let last_row = b.model.discrete(g.constant(-1.0))?;
@@ -199,12 +214,13 @@ fn derivative(b: &mut Block) -> Result<Value> {
 }
 
 fn hold(b: &mut Block) -> Result<Value> {
-    let (sampler, input) = (Sampler::new(b)?, b.value("input"));
+    let (sampler, input) = (Sampler::new(b, Missed::CatchUp)?, b.value("input"));
     each(&input, |at| sampler.hold(b, input.terms[at], b.g.constant(0.0)))
 }
 
 fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
-    let (sampler, fraction, zero) = (Sampler::new(b)?, Fraction::read(b)?, b.g.constant(0.0));
+    let (sampler, fraction, zero) =
+        (Sampler::new(b, Missed::Skip)?, Fraction::read(b)?, b.g.constant(0.0));
     let input = fraction.input(b)?;
     each(&input, |at| {
         let states = fraction.denominator.iter().map(|_| b.model.discrete(zero));
