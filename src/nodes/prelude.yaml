@@ -277,7 +277,7 @@ Changing trees:
     args: [when, do]
     node:
       repeat: forever
-      do: {force_success: {sequence: [when != 0, do]}}
+      do: {force_success: {sequence: [when != 0, {force_success: do}]}}
 
 Working together:
   locked:

@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::{Expander, Place};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::walk::components;
-use crate::model::design::{Binding, Form, Purpose, Scope, ScopeId, UseOfDefine};
-use crate::model::read::ast::{Ast, Written};
+use crate::model::design::{Ambient, Binding, Form, Purpose, Scope, ScopeId, UseOfDefine};
+use crate::model::read::ast::{Ast, Define, Written};
 use crate::model::too_large;
 use crate::nodes::NodeId;
 use crate::syntax::{DEEPEST, MOST_OPERATIONS};
@@ -78,6 +78,17 @@ impl Expander<'_> {
         Ok(())
     }
 
+    /// Whether an argument is the child of a built-in decorator. Such a data node is ticked where
+    /// it stands, so that it is live and counted only then. `elapsed` needs it to stay a setting.
+    fn is_child(&self, define: &Define, position: usize, node: NodeId) -> bool {
+        let is_elapsed =
+            |node| matches!(self.design.node(node).form, Form::Ambient(Ambient::Elapsed));
+        define.is_prelude
+            && define.args.iter().any(|arg| arg.name.as_str() == "do")
+            && matches!(define.args[position].name.as_str(), "do" | "by")
+            && !self.design.subtree(node).any(is_elapsed)
+    }
+
     pub(super) fn instance(
         &mut self,
         span: Span,
@@ -125,7 +136,7 @@ impl Expander<'_> {
             let node = node.unwrap_or_else(|| self.leaf(span, at, Form::Broken));
             let is_private = arguments[step].as_ref().is_some_and(is_private);
             match self.design.node(node).form {
-                _ if self.design.node(node).is_behavior => {
+                _ if self.design.node(node).is_behavior || self.is_child(define, step, node) => {
                     self.bind(scope, &arg.name, Binding::Behavior(Some(node)))
                 }
                 Form::Read(unit) if !at.is_goal && !is_private => {
