@@ -16,5 +16,6 @@ mod queries;
 mod regression;
 mod support;
 mod sweep;
+mod trees;
 mod views;
 mod xml;
