@@ -59,3 +59,52 @@ impl Work for AllFinite<'_> {
         carries >> 63 == 0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::simd::Simd;
+
+    /// Every remainder after four vectors of the widest set, with and without a whole pass before it.
+    const LENGTHS: std::ops::Range<usize> = 0..70;
+
+    #[test]
+    fn three_stages_reach_every_element_of_any_length() {
+        for (name, simd) in Simd::available() {
+            for len in LENGTHS {
+                let first: Vec<_> = (0..len).map(|at| at as f64 + 1.0).collect();
+                let (mut state, mut saved, mut sum) =
+                    (first.clone(), vec![0.0; len], vec![0.0; len]);
+                // With x' = x, the stages give 1 + 1/2, 1 + 3/4, and 1 + (1 + 3 + 7/4) / 2 times x.
+                for (stage, weight) in [1.0, 2.0, 1.0].into_iter().enumerate() {
+                    let combine =
+                        Combine { weight, step: 0.5, is_first: stage == 0, is_last: stage == 2 };
+                    let rate = &state.clone();
+                    simd.run(Stage {
+                        combine,
+                        state: &mut state,
+                        rate,
+                        saved: &mut saved,
+                        sum: &mut sum,
+                    });
+                }
+                let expected: Vec<_> = first.iter().map(|x| 3.875 * x).collect();
+                assert_eq!(state, expected, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_value_that_is_not_finite_is_found_in_every_lane() {
+        for (name, simd) in Simd::available() {
+            for len in LENGTHS {
+                assert!(simd.run(AllFinite(&vec![f64::MIN; len])), "{name}");
+                for at in 0..len {
+                    let mut values = vec![f64::MAX; len];
+                    values[at] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY][at % 3];
+                    assert!(!simd.run(AllFinite(&values)), "{name}: {at} of {len}");
+                }
+            }
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use blocktree::{Engine, ErrorKind, Model, Options};
 use proptest::prelude::*;
 
-use crate::generate;
+use crate::generate::{self, EXPLICIT, IMPLICIT, METHODS};
 use crate::support::{bits, last, run, seeded};
 
 fn outcome(text: &str, options: &Options) -> Result<Vec<(String, Vec<u64>)>, String> {
@@ -23,6 +23,13 @@ fn engines_agree(text: &str) {
     );
 }
 
+/// The model with a vector of states, whose elements start at three values in turn.
+fn padded(text: &str, len: usize) -> String {
+    let initial: Vec<_> = (0..len).map(|at| at % 3).collect();
+    let pad = format!("pad: \"integrator(tanh(x1) - pad, initial={initial:?})\"");
+    text.replace("signals: {s0:", &format!("signals: {{{pad}, s0:"))
+}
+
 proptest! {
     #![proptest_config(seeded(60))]
 
@@ -32,24 +39,88 @@ proptest! {
     }
 
     #[test]
-    fn on_random_behaviors(text in generate::with_behaviors()) {
+    fn on_random_behaviors(text in generate::with_behaviors(METHODS)) {
         engines_agree(&text);
     }
 
+    /// The sizes leave every remainder after vectors of up to 8 lanes, taken two at a time.
     #[test]
-    fn on_random_agents(text in generate::with_agents()) {
+    fn on_random_agents(text in generate::with_agents(EXPLICIT, 1..=17)) {
         engines_agree(&text);
     }
 
     /// A large model combines its stages in memory, and a small one in registers.
     #[test]
-    fn neither_record_nor_size_changes_a_result(text in generate::with_behaviors()) {
-        let text = text.replace("trapezoid", "heun");
-        let padded = text.replace("signals: {s0:", "signals: {pad: \"integrator(-pad, initial=fill(1, 300))\", s0:");
-        if let Ok(all) = outcome(&text, &Options::new()) {
-            let kept: Vec<_> = all.into_iter().filter(|column| ["t", "x1", "a"].contains(&column.0.as_str())).collect();
-            prop_assert_eq!(outcome(&padded, &Options::new().record(["x1", "a"])), Ok(kept));
+    fn neither_record_nor_size_changes_a_result(text in generate::with_behaviors(EXPLICIT), len in 800..816usize) {
+        let Ok(small) = outcome(&padded(&text, 3), &Options::new()) else { return Ok(()) };
+        let large = outcome(&padded(&text, len), &Options::new().record(["x1", "a", "pad"])).unwrap();
+        let is_pad = |column: &(String, _)| column.0.starts_with("pad");
+        let (pads, others): (Vec<_>, Vec<_>) = large.into_iter().partition(is_pad);
+        prop_assert_eq!((pads.len(), others.len()), (len, 3));
+        prop_assert!(others.iter().all(|column| small.contains(column)));
+        for (large, small) in pads.iter().zip(small.iter().filter(|column| is_pad(column)).cycle()) {
+            prop_assert_eq!(&large.1, &small.1, "{}", large.0);
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(20))]
+
+    #[test]
+    fn on_random_loops_whose_equations_hold(text in generate::with_loops()) {
+        engines_agree(&text);
+        // A rate that jumps may leave an implicit step without a solution.
+        let trace = Model::parse(&text, &Options::new()).unwrap().run();
+        prop_assume!(trace.is_ok());
+        let trace = trace.unwrap();
+        for row in 0..trace.column("t").unwrap().len() {
+            let [u, x0, l0, l1, n0, n1] = ["u", "x0", "l0", "l1", "n0", "n1"].map(|name| trace.column(name).unwrap()[row]);
+            let errors = [u + l1 / 2.0 - l0, x0 - l0 / 4.0 - l1, (n1 + l0).sin() / 2.0 - n0, u - n0.tanh() - n1];
+            prop_assert!(errors.iter().all(|error| error.abs() < 1e-11), "{errors:?} on row {row}");
+        }
+    }
+
+    #[test]
+    fn on_random_agents_under_implicit_methods(text in generate::with_agents(IMPLICIT, 1..=4)) {
+        engines_agree(&text.replace("until: 6", "until: 2"));
+    }
+
+    /// The rates are stiff, coupled and not linear. `share` is the weight of the step's end.
+    #[test]
+    fn implicit_steps_meet_their_equations(
+        (method, share) in prop::sample::select(&[("backward_euler", 1.0), ("trapezoid", 0.5)][..]),
+        [a, b] in prop::array::uniform2(0.1..200.0f64),
+        [c, first] in prop::array::uniform2(-3.0..3.0f64),
+    ) {
+        let text = format!(
+            "solver: {{method: {method}, dt: 0.125, until: 2}}\nparams: {{a: {a}, b: {b}, c: {c}}}\nsignals:\n  \
+             x: integrator(c * y - a * x - x^3, initial={first})\n  y: integrator(t - c * x - b * y, initial=1)\n"
+        );
+        engines_agree(&text);
+        let trace = run(&text, &Options::new());
+        let [t, x, y] = ["t", "x", "y"].map(|name| trace.column(name).unwrap());
+        let rates = |row: usize| [c * y[row] - a * x[row] - x[row].powi(3), t[row] - c * x[row] - b * y[row]];
+        for row in 1..t.len() {
+            for (at, state) in [x, y].iter().enumerate() {
+                let step: f64 = 0.125 * (share * rates(row)[at] + (1.0 - share) * rates(row - 1)[at]);
+                prop_assert!((state[row] - state[row - 1] - step).abs() < 1e-9, "row {row}");
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(4))]
+
+    /// Threads share a group from 1024 agents up.
+    #[test]
+    fn on_random_crowds_with_threads(text in generate::with_agents(EXPLICIT, 1024..=1040)) {
+        let text = text.replace("until: 6", "until: 1");
+        prop_assert_eq!(
+            outcome(&text, &Options::new().threads(3)),
+            outcome(&text, &Options::new().threads(1).engine(Engine::Interpreter))
+        );
     }
 }
 

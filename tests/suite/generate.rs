@@ -159,7 +159,9 @@ fn head(
     })
 }
 
-const EXPLICIT: &[&str] = &["euler", "heun", "rk4"];
+pub const EXPLICIT: &[&str] = &["euler", "heun", "rk4"];
+pub const IMPLICIT: &[&str] = &["backward_euler", "trapezoid"];
+pub const METHODS: &[&str] = &["euler", "heun", "rk4", "backward_euler", "trapezoid"];
 const BLACKBOARD: &str = "variables: {a: 0, b: 1, q: queue(3)}, commands: {c: 0}";
 
 /// Signals, and a tree of data nodes.
@@ -170,23 +172,34 @@ pub fn diagram() -> impl Strategy<Value = String> {
     })
 }
 
-pub fn with_behaviors() -> impl Strategy<Value = String> {
+/// A linear loop and a nonlinear one, which signals drive and the state `y` reads. Each is a
+/// contraction, so it has one solution.
+pub fn with_loops() -> impl Strategy<Value = String> {
+    (head(METHODS, &[0.25]), signals(&[])).prop_map(|(head, signals)| {
+        format!(
+            "{head}signals: {{{signals}, u: tanh(s4) + y, y: integrator(n0 - l1 - 3 * y), l0: u + l1 / 2, \
+             l1: x0 - l0 / 4, n0: sin(n1 + l0) / 2, n1: u - tanh(n0)}}\n"
+        )
+    })
+}
+
+pub fn with_behaviors(methods: &'static [&'static str]) -> impl Strategy<Value = String> {
     const SEEN: &[&str] = &["a", "b", "c"];
-    (
-        head(&["euler", "rk4", "rk4", "trapezoid"], &[0.25, 0.5]),
-        signals(SEEN),
-        behavior(names(SIGNALS, SEEN)),
-    )
-        .prop_map(|(head, signals, tree)| {
+    (head(methods, &[0.25, 0.5]), signals(SEEN), behavior(names(SIGNALS, SEEN))).prop_map(
+        |(head, signals, tree)| {
             format!(
                 "{head}{}\nsignals: {{{signals}}}\ntree: {tree}\n",
                 BLACKBOARD.replace("}, ", "}\n")
             )
-        })
+        },
+    )
 }
 
 /// A group whose agents read each other, in their signals and their trees.
-pub fn with_agents() -> impl Strategy<Value = String> {
+pub fn with_agents(
+    methods: &'static [&'static str],
+    count: std::ops::RangeInclusive<usize>,
+) -> impl Strategy<Value = String> {
     const SEEN: &[&str] = &[
         "a",
         "b",
@@ -196,11 +209,11 @@ pub fn with_agents() -> impl Strategy<Value = String> {
         "sum_near(other.a * away.x + a, radius=2)",
         "nearest(other.x1)",
         "mean(g.b)",
-        "g[(id + 1) % 7].a",
+        "g[(id + 1) % size].a",
     ];
-    (head(EXPLICIT, &[0.25, 0.5]), signals(SEEN), behavior(names(SIGNALS, SEEN))).prop_map(|(head, signals, tree)| {
+    (head(methods, &[0.25, 0.5]), count, signals(SEEN), behavior(names(SIGNALS, SEEN))).prop_map(|(head, count, signals, tree)| {
         format!(
-            "{head}agents: {{g: {{count: 7, active: (row + id) % 9 > 0, {BLACKBOARD}, signals: {{{signals}, pos: \"[id + x0, x1]\"}}, tree: {tree}}}}}\n\
+            "{head}agents: {{g: {{count: {count}, params: {{size: {count}}}, active: (row + id) % 9 > 0, {BLACKBOARD}, signals: {{{signals}, pos: \"[id + x0, x1]\"}}, tree: {tree}}}}}\n\
              signals: {{all: \"sum([g.a, g.b, g.c, g.x0, g.s4, g.tree])\"}}\n"
         )
     })

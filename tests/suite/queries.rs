@@ -1,5 +1,7 @@
 //! Every neighbour query, against a loop over all pairs.
 
+use std::io::Write;
+
 use blocktree::{Model, Options};
 use proptest::prelude::*;
 
@@ -112,6 +114,35 @@ proptest! {
     }
 }
 
+/// The values of `BLOCKTREE_SIMD` that this processor can run. The program would take a narrower
+/// set in place of the others, so these are reported as not tested.
+fn instruction_sets() -> Vec<&'static str> {
+    #[cfg(target_arch = "x86_64")]
+    let (has_avx2, has_avx512) = (
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2"),
+        is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl"),
+    );
+    #[cfg(not(target_arch = "x86_64"))]
+    let (has_avx2, has_avx512) = (false, false);
+    let mut sets = vec!["baseline"];
+    for (name, is_there) in [("avx2", has_avx2), ("avx512", has_avx512)] {
+        if is_there {
+            sets.push(name);
+        } else {
+            // The test runner would hide `eprintln!` in a test that passes.
+            let note = format!("not tested: this processor has no {name}\n");
+            std::io::stderr().write_all(note.as_bytes()).unwrap();
+        }
+    }
+    sets
+}
+
+fn csv(folder: &Folder, flags: &str, simd: &str) -> String {
+    let mut command = folder.command();
+    command.args(["run", "m.yaml", "--csv", "-"]).args(flags.split_whitespace());
+    Folder::output(command.env("BLOCKTREE_SIMD", simd)).is(0, &[]).out
+}
+
 #[test]
 fn neither_threads_nor_instructions_nor_engine_change_a_bit() {
     let folder = Folder::with_model(
@@ -130,22 +161,27 @@ signals:
   all: sum([crowd.pos.x * crowd.id, crowd.pos.y, crowd.met * crowd.id])
 ",
     );
-    let trace = |flags: &str, simd: &str| {
-        Folder::output(
-            folder
-                .command()
-                .args(["run", "m.yaml", "--csv", "-"])
-                .args(flags.split(' '))
-                .env("BLOCKTREE_SIMD", simd),
-        )
-        .is(0, &[])
-        .out
-    };
-    let reference = trace("--engine interpreter --threads 1", "baseline");
-    for (flags, simd) in
-        [("--threads 1", "avx2"), ("--threads 2", "avx512"), ("--threads 3", "baseline")]
-    {
-        assert_eq!(trace(flags, simd), reference, "{flags} {simd}");
+    let reference = csv(&folder, "--engine interpreter --threads 1", "baseline");
+    for (simd, threads) in instruction_sets().into_iter().zip([3, 1, 2]) {
+        assert_eq!(csv(&folder, &format!("--threads {threads}"), simd), reference, "{simd}");
+    }
+}
+
+/// On row `n`, `n` agents are active and near each other, so a search ends in every lane in turn.
+#[test]
+fn every_instruction_set_finds_every_number_of_neighbours() {
+    for place in ["[id / 64, 0]", "[0, 0, id / 64]"] {
+        let folder = Folder::with_model(&format!(
+            "solver: {{dt: 1, until: 40}}\nrecord: [total]\nsignals: {{total: sum(g.gaps)}}\nagents:\n  g:\n    count: 40\n    \
+             active: id < row\n    record: []\n    signals:\n      pos: {place}\n      gaps: sum_near(64 * distance, radius=1)\n"
+        ));
+        // The sum of |i - j| over all i and j below n.
+        let expected: Vec<_> = (0..=40).map(|n| f64::from((n * n * n - n) / 3)).collect();
+        for simd in instruction_sets() {
+            let total = |line: &str| line.split_once(',').unwrap().1.parse().unwrap();
+            let totals: Vec<f64> = csv(&folder, "", simd).lines().skip(1).map(total).collect();
+            assert_eq!(totals, expected, "{simd}");
+        }
     }
 }
 
