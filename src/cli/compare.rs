@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use super::{Status, amount, print};
 use crate::diagnostic::counted;
 use crate::sim::Error;
+use crate::syntax::split_list;
+use crate::syntax::table::{Layout, Timing};
 use crate::trace::compare::{Tolerance, compare, matching};
 use crate::trace::verdict::read_trace;
 
@@ -25,12 +27,69 @@ pub struct Arguments {
     /// A value may come this much earlier or later
     #[arg(long, value_name = "TIME", default_value_t = Tolerance::USUAL.lag, value_parser = amount, allow_negative_numbers = true)]
     lag: f64,
+    /// The reference's column of times, by name or number from 1
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// Multiplies the reference's times, as 1e-9 does for nanoseconds
+    #[arg(long, value_parser = amount, allow_negative_numbers = true)]
+    scale: Option<f64>,
+    /// The reference's time that is t = 0: a number, a date or `first`
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    origin: Option<String>,
+    /// Compares only these columns of the reference, each picked by name or number
+    #[arg(long, value_name = "NAME=COLUMN,...", value_parser = column)]
+    columns: Vec<Columns>,
+    /// As --time, for the trace
+    #[arg(long, value_name = "COLUMN")]
+    trace_time: Option<String>,
+    /// As --scale, for the trace
+    #[arg(long, value_name = "SCALE", value_parser = amount, allow_negative_numbers = true)]
+    trace_scale: Option<f64>,
+    /// As --origin, for the trace
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    trace_origin: Option<String>,
+    /// As --columns, for the trace
+    #[arg(long, value_name = "NAME=COLUMN,...", value_parser = column)]
+    trace_columns: Vec<Columns>,
 }
 
-pub fn main(
-    &Arguments { ref trace, ref reference, abs, rel, lag }: &Arguments,
-) -> Result<Status, Error> {
-    let (trace, reference) = (read_trace(trace)?, read_trace(reference)?);
+type Columns = Vec<(String, String)>;
+
+/// A name alone picks the column of that name.
+fn column(list: &str) -> Result<Columns, &'static str> {
+    let pick = |item: &String| {
+        let (name, column) = item.split_once('=').unwrap_or((item, item));
+        (name.trim().to_owned(), column.trim().to_owned())
+    };
+    let columns: Columns = split_list(&[list.to_owned()]).iter().map(pick).collect();
+    if columns.is_empty()
+        || columns.iter().any(|(name, column)| name.is_empty() || column.is_empty())
+    {
+        return Err("write it as in x=2,y=3");
+    }
+    Ok(columns)
+}
+
+fn layout(
+    time: &Option<String>,
+    scale: Option<f64>,
+    origin: &Option<String>,
+    columns: &[Columns],
+) -> Layout {
+    let timing = Timing { column: time.clone(), scale, origin: origin.clone() };
+    Layout { timing, columns: columns.concat() }
+}
+
+pub fn main(given: &Arguments) -> Result<Status, Error> {
+    let &Arguments { abs, rel, lag, .. } = given;
+    let trace = read_trace(
+        &given.trace,
+        &layout(&given.trace_time, given.trace_scale, &given.trace_origin, &given.trace_columns),
+    )?;
+    let reference = read_trace(
+        &given.reference,
+        &layout(&given.time, given.scale, &given.origin, &given.columns),
+    )?;
     let differences = compare(&trace, &reference, Tolerance { abs, rel, lag });
     let mut text: String =
         differences.iter().map(|difference| format!("{}\n", difference.text)).collect();

@@ -73,6 +73,7 @@ fn of_key(key: &str) -> Value {
         "title" | "extends" | "help" | "example" | "status" | "trace" | "x" => refer("text"),
         "symbols" | "import" | "record" | "paths" | "y" => list_of(refer("text")),
         "params" | "variables" | "commands" | "signals" | "results" => map_of(refer("node")),
+        "columns" => map_of(refer("text")),
         "solver" => with_keys(SOLVER_KEYS, of_key),
         "method" => json!({"enum": Method::ALL.map(|method| method.0)}),
         "loops" => json!({"enum": ["solve", "error"]}),

@@ -159,12 +159,18 @@ impl Tester<'_> {
         trace: &Trace,
         notes: &mut Vec<String>,
     ) -> Result<Option<Broken>, Error> {
-        let &Verdict::Trace { ref file, abs, rel, lag } = &monitor.verdict else {
+        let &Verdict::Trace { ref file, ref layout, abs, rel, lag } = &monitor.verdict else {
             return Ok(verdict::of_rows(run, monitor));
         };
         let model = &run.model;
-        let outcome =
-            verdict::of_trace(model, monitor, file, Tolerance::or_usual(abs, rel, lag), trace);
+        let outcome = verdict::of_trace(
+            model,
+            monitor,
+            file,
+            layout,
+            Tolerance::or_usual(abs, rel, lag),
+            trace,
+        );
         if !self.arguments.update || matches!(outcome, Ok(None)) {
             return outcome;
         }
@@ -176,6 +182,10 @@ impl Tester<'_> {
                 "left {} alone: it belongs to the model that this one extends",
                 path.display()
             ));
+            return outcome;
+        }
+        if *layout != Default::default() {
+            notes.push(format!("left {} alone: it is laid out by another tool", path.display()));
             return outcome;
         }
         // A model from elsewhere must not be able to name just any file.

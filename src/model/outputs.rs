@@ -100,6 +100,7 @@ pub enum Verdict {
     },
     Trace {
         file: Text,
+        layout: crate::syntax::table::Layout,
         abs: Option<f64>,
         rel: Option<f64>,
         lag: Option<f64>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Target, Type, Value};
-use crate::diagnostic::{Result, Span};
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Clock, Fold, Group, Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::syntax::document::Text;
 
@@ -92,6 +92,10 @@ pub trait Diagram {
     fn spend(&mut self, operations: usize) -> Result<()>;
     /// Reads a file that the model names. Returns its source and its text.
     fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)>;
+    /// Reports a warning at load.
+    fn warn(&mut self, warning: Diagnostic);
+    /// The time of the run's last row.
+    fn end(&self) -> f64;
 
     fn clock(&self) -> Clock;
     fn row(&self) -> Term;

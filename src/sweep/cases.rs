@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::plan::check_syntax;
-use crate::diagnostic::{Diagnostic, Result, Sources};
+use crate::diagnostic::{Diagnostic, Result, Sources, one_of};
 use crate::sim::{Error, ErrorKind};
 use crate::syntax::number::exact;
-use crate::syntax::table::Table;
+use crate::syntax::table::{Table, same_name, truth};
 use crate::syntax::text;
 
 /// A column `seed` gives each case its seed.
@@ -22,7 +22,7 @@ fn expression(cell: &str, name: &str) -> Result<String> {
         return Err(Diagnostic::plain(format!("this case has no value for `{name}`"))
             .hint("fill in every cell, or remove the column"));
     }
-    if ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word)) {
+    if truth(cell).is_some() {
         return Ok(cell.to_lowercase());
     }
     // A date, or `(5)` for minus five, would pass for arithmetic.
@@ -43,6 +43,24 @@ impl Cases {
         table
             .and_then(|table| Self::of(&table))
             .map_err(|error| Error::new(ErrorKind::Input, &error, &sources))
+    }
+
+    /// Spells each name as the one of `known` that it matches, whatever the case and spaces.
+    pub(super) fn match_names(&mut self, known: &[String]) -> Result<()> {
+        for name in self.names.iter_mut().filter(|name| !known.contains(name)) {
+            let mut found: Vec<_> =
+                known.iter().map(String::as_str).filter(|own| same_name(own, name)).collect();
+            found.dedup();
+            match found[..] {
+                [] => {}
+                [own] => *name = own.to_owned(),
+                _ => {
+                    return Err(Diagnostic::plain(format!("the column `{name}` is ambiguous"))
+                        .hint(format!("spell it exactly as {}", one_of(found))));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn of(table: &Table) -> Result<Self> {

@@ -40,7 +40,11 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    pub fn new(mut document: Document, options: &Options, plan: Plan) -> Result<Self, Error> {
+    pub fn new(mut document: Document, options: &Options, mut plan: Plan) -> Result<Self, Error> {
+        if let Some(cases) = &mut plan.cases {
+            let params = crate::model::read::files::param_names(&document.item);
+            cases.match_names(&[params, vec![SEED.into()]].concat())?;
+        }
         let (count, mut inputs, mut report) = (plan.count()?, plan.names(), Report::default());
         let seed_at = inputs.iter().position(|name| name == SEED);
         inputs.retain(|name| name != SEED);

@@ -90,8 +90,7 @@ pub enum Form {
 
 pub fn parse(text: &Text) -> Result<Expression> {
     // YAML's own spellings of infinity.
-    if let Some(sign) = text.as_str().strip_suffix(".inf").filter(|s| matches!(*s, "" | "+" | "-"))
-    {
+    if let Some((sign @ ("" | "+" | "-"), "inf" | "Inf" | "INF")) = text.as_str().split_once('.') {
         let value = if sign == "-" { f64::NEG_INFINITY } else { f64::INFINITY };
         return Ok(Expression { span: text.span, form: Form::Number(value) });
     }

@@ -118,6 +118,14 @@ fn next_token(rest: &str, first: char) -> Result<(Token<'_>, usize), (usize, Dia
 }
 
 fn number(rest: &str) -> Result<(Token<'_>, usize), (usize, Diagnostic)> {
+    // YAML's hexadecimal and octal numbers.
+    let word = &rest[..name_length(rest)];
+    for (prefix, radix) in [("0x", 16), ("0o", 8)] {
+        if let Some(Ok(value)) = word.strip_prefix(prefix).map(|it| u128::from_str_radix(it, radix))
+        {
+            return Ok((Token::Number(value as f64), word.len()));
+        }
+    }
     let bytes = rest.as_bytes();
     let digits =
         |from: usize| from + bytes[from..].iter().take_while(|b| b.is_ascii_digit()).count();

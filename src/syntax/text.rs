@@ -13,6 +13,8 @@ use crate::diagnostic::{Diagnostic, Result, Sources, nearest};
 pub const LARGEST_MODEL: u64 = 64 << 20;
 /// The size of the largest CSV file that is read whole, in bytes.
 pub const LARGEST_TABLE: u64 = 2 << 30;
+/// The most that is read from a pipe or a device, which has no size and may have no end.
+const LARGEST_STREAM: u64 = 256 << 20;
 
 /// The file's text with `\n` line ends and no byte-order mark.
 pub fn read(path: &Path, largest: u64) -> Result<String> {
@@ -21,8 +23,14 @@ pub fn read(path: &Path, largest: u64) -> Result<String> {
         let hint = similar_file(path).map(|name| format!("did you mean `{name}`?"));
         Diagnostic { hint, ..cannot(error.to_string()) }
     })?;
-    let too_large = || cannot(format!("it is larger than the limit of {} MiB", largest >> 20));
-    if file.metadata().is_ok_and(|metadata| metadata.len() > largest) {
+    let size = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|file| file.len());
+    let (largest, kind) = match size {
+        None if largest > LARGEST_STREAM => (LARGEST_STREAM, " for a pipe or a device"),
+        _ => (largest, ""),
+    };
+    let too_large =
+        || cannot(format!("it is larger than the limit of {} MiB{kind}", largest >> 20));
+    if size.is_some_and(|size| size > largest) {
         return Err(too_large());
     }
     let mut bytes = Vec::new();

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Level;
 use crate::model::design::owner_index;
 use crate::sim::{Compiled, Error, Recorder, Run};
-use crate::syntax::table::{Table, same_name};
+use crate::syntax::table::{Layout, Table, truth};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Series {
@@ -69,22 +69,27 @@ impl Trace {
         }
     }
 
-    /// Reads a trace from any tool. Time is the column `t` or `time`, or else the first. A column
-    /// with no number in it holds symbols; in any other, a cell that is no number is NaN.
-    pub(crate) fn read(source: u32, text: &str) -> Result<Self> {
-        let table = Table::with_any_header(source, text)?;
-        let is_called = |name: &str| {
-            table
-                .header
-                .iter()
-                .position(|cell| same_name(cell.split(['[', '(']).next().unwrap_or(""), name))
+    /// Reads a trace from any tool. Time is the first column, if none is called so. A column of
+    /// words holds symbols; in any other, a cell that is no number is NaN.
+    pub(crate) fn read(source: u32, text: &str, layout: &Layout) -> Result<Self> {
+        let Layout { timing, columns: picked } = layout;
+        let wanted: Vec<_> = picked.iter().map(|entry| entry.1.as_str()).collect();
+        let mut table = if wanted.is_empty() {
+            Table::with_any_header(source, text)?
+        } else {
+            Table::with_columns(source, text, timing.column.as_deref(), &wanted)?
         };
-        let time = is_called("t").or_else(|| is_called("time")).unwrap_or(0);
+        if !table.has_header && picked.is_empty() {
+            return Err(Diagnostic::error(table.span(0), "this file has no header").hint(
+                "name the columns in its first row, as in `t,speed`, or pick them by number with `columns`",
+            ));
+        }
+        let time = table.time_column(timing)?.unwrap_or(0);
         let mut trace = Self {
             columns: vec![Series {
                 name: "t".into(),
                 is_symbol: false,
-                values: table.times(time, true)?,
+                values: table.times(time, timing)?.values,
             }],
             symbols: IndexSet::new(),
             level: None,
@@ -100,18 +105,20 @@ impl Trace {
                 "record what is to be compared as signals of the model, such as `crowd[0].pos`",
             ));
         }
-        for (index, name) in table
-            .header
-            .iter()
-            .enumerate()
-            .filter(|&(index, name)| index != time && !name.is_empty())
-        {
-            table.column(name)?;
+        let all = table.header.iter().enumerate();
+        let all =
+            all.filter(|&(index, name)| picked.is_empty() && index != time && !name.is_empty());
+        let all = all.map(|(_, name)| (name, name));
+        for (name, column) in all.chain(picked.iter().map(|(name, column)| (name, column))) {
+            let index = table.column(column)?;
             let numbers = table.parse(index)?;
-            let is_symbol = numbers.iter().all(Option::is_none);
+            let cells = || (0..table.len()).map(|row| table.cell(row, index));
+            let is_flag = cells().any(|cell| truth(cell).is_some())
+                && cells().all(|cell| cell.is_empty() || truth(cell).is_some());
+            let is_symbol = !is_flag && numbers.iter().all(Option::is_none);
             let value = |(row, number): (usize, Option<f64>)| match is_symbol {
                 true => trace.symbols.insert_full(restored(table.cell(row, index)).into()).0 as f64,
-                false => number.unwrap_or(f64::NAN),
+                false => number.or_else(|| truth(table.cell(row, index))).unwrap_or(f64::NAN),
             };
             let values = numbers.into_iter().enumerate().map(value).collect();
             trace.columns.push(Series { name: restored(name).into(), is_symbol, values });

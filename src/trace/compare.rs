@@ -1,7 +1,8 @@
 //! Compares a trace with a reference, whatever their time grids.
 //!
 //! The trace with fewer rows says at which times they are compared, and the other is interpolated
-//! there, since that is the smaller error. Symbols are held from row to row.
+//! there, since that is the smaller error. Symbols are held from row to row. Rows at one time are
+//! a jump, and a trace with one value there may have that of either side.
 
 use approx::abs_diff_eq;
 
@@ -9,7 +10,7 @@ use super::Trace;
 use super::columns::Series;
 use crate::diagnostic::{counted, nearest};
 use crate::syntax::number::{brief, exact};
-use crate::syntax::table::same_name;
+use crate::syntax::table::{same_name, truth};
 
 #[derive(Clone, Copy)]
 pub struct Tolerance {
@@ -43,9 +44,11 @@ struct Curve<'a> {
     series: &'a Series,
 }
 
-/// Other tools add up their steps, so their times are off by rounding.
-fn slack(time: f64) -> f64 {
-    1e-9 * time.abs() + 1e-15
+/// Other tools add up their steps, so their times are off by rounding. That grows with the time
+/// since the start, which for stamps since 1970 is far less than the time itself.
+fn slack(trace: &Trace, time: f64) -> f64 {
+    let elapsed = (time - trace.times()[0]).abs().min(time.abs());
+    1e-9 * elapsed + 4.0 * f64::EPSILON * time.abs() + 1e-15
 }
 
 impl<'a> Curve<'a> {
@@ -59,8 +62,11 @@ impl<'a> Curve<'a> {
 
     fn at(self, time: f64) -> f64 {
         let (times, values) = (self.trace.times(), &self.series.values);
-        let before = times.partition_point(|&row| row <= time + slack(time)).saturating_sub(1);
-        if self.series.is_symbol || before + 1 == times.len() || times[before] >= time - slack(time)
+        let before =
+            times.partition_point(|&row| row <= time + slack(self.trace, time)).saturating_sub(1);
+        if self.series.is_symbol
+            || before + 1 == times.len()
+            || times[before] >= time - slack(self.trace, time)
         {
             return values[before];
         }
@@ -69,13 +75,32 @@ impl<'a> Curve<'a> {
                 * (values[before + 1] - values[before])
     }
 
-    /// The values that it takes from `time - lag` to `time + lag`, in order.
-    fn around(self, time: f64, lag: f64) -> impl Iterator<Item = f64> + 'a {
-        let (times, reach) = (self.trace.times(), lag + slack(time));
+    /// The values of its rows within `lag` of `time`.
+    fn rows_near(self, time: f64, lag: f64) -> &'a [f64] {
+        let (times, reach) = (self.trace.times(), lag + slack(self.trace, time));
         let rows = times.partition_point(|&row| row < time - reach)
             ..times.partition_point(|&row| row <= time + reach);
+        &self.series.values[rows]
+    }
+
+    /// The values before and after a jump, if it has one at `time`.
+    fn jump(self, time: f64) -> Option<[f64; 2]> {
+        let rows = self.rows_near(time, 0.0);
+        rows.iter().any(|&value| value != rows[0]).then(|| [rows[0], rows[rows.len() - 1]])
+    }
+
+    /// Its symbols as 1 and 0, if all are true or false. A file's are read so.
+    fn as_flags(self) -> Option<Series> {
+        self.series.is_symbol.then_some(())?;
+        let flags = self.series.values.iter().map(|&value| truth(self.trace.symbol(value)?));
+        let values = flags.collect::<Option<_>>()?;
+        Some(Series { name: self.series.name.clone(), is_symbol: false, values })
+    }
+
+    /// The values that it takes from `time - lag` to `time + lag`, in order.
+    fn around(self, time: f64, lag: f64) -> impl Iterator<Item = f64> + 'a {
         std::iter::once(self.at(time - lag))
-            .chain(self.series.values[rows].iter().copied())
+            .chain(self.rows_near(time, lag).iter().copied())
             .chain([self.at(time + lag)])
     }
 }
@@ -102,9 +127,30 @@ fn is_met(
     let (mut is_below, mut is_above) = (false, false);
     let passes = |theirs: f64| {
         (is_below, is_above) = (is_below || theirs < value, is_above || theirs > value);
-        is_close(theirs) || (is_below && is_above)
+        is_close(theirs) || (is_below && is_above && tolerance.lag > 0.0)
     };
     value.is_finite() && (is_close(other.at(time)) || other.around(time, tolerance.lag).any(passes))
+}
+
+/// Whether `other` agrees with a row of `own`, which may be one side of a jump.
+fn is_row_met(
+    own: Curve,
+    (time, value): (f64, f64),
+    other: Curve,
+    tolerance: Tolerance,
+    own_is_reference: bool,
+) -> bool {
+    let meets = |value| is_met(own, value, other, time, tolerance, own_is_reference);
+    let Some(sides) = own.jump(time) else { return meets(value) };
+    if other.jump(time).is_some() {
+        // Values between the first and the last are a solver's iterations.
+        return !sides.contains(&value) || meets(value);
+    }
+    // A line from the row before the jump to the row after it passes between the sides.
+    let is_bridged = !own.series.is_symbol
+        && other.rows_near(time, 0.0).is_empty()
+        && (sides[0].min(sides[1])..=sides[0].max(sides[1])).contains(&other.at(time));
+    is_bridged || sides.into_iter().any(meets)
 }
 
 fn compare_column(actual: Curve, reference: Curve, tolerance: Tolerance) -> Option<Difference> {
@@ -113,6 +159,9 @@ fn compare_column(actual: Curve, reference: Curve, tolerance: Tolerance) -> Opti
         Some(Difference { column: Some(name.clone()), time, text: format!("`{name}` {text}") })
     };
     if actual.series.is_symbol != reference.series.is_symbol {
+        if let Some(series) = &actual.as_flags() {
+            return compare_column(Curve { series, ..actual }, reference, tolerance);
+        }
         return difference(None, "holds numbers in one trace and text in the other".into());
     }
     let ends =
@@ -120,7 +169,10 @@ fn compare_column(actual: Curve, reference: Curve, tolerance: Tolerance) -> Opti
     let (from, to) = (ends(actual).0.max(ends(reference).0), ends(actual).1.min(ends(reference).1));
     let shared = |curve: Curve<'_>| -> Vec<(f64, f64)> {
         let rows = curve.trace.times().iter().copied().zip(curve.series.values.iter().copied());
-        rows.filter(|&(time, _)| from - slack(from) <= time && time <= to + slack(to)).collect()
+        rows.filter(|&(time, _)| {
+            from - slack(curve.trace, from) <= time && time <= to + slack(curve.trace, to)
+        })
+        .collect()
     };
     let (actual_rows, reference_rows) = (shared(actual), shared(reference));
     for (rows, whose) in [(&actual_rows, "the trace"), (&reference_rows, "the reference")] {
@@ -131,7 +183,8 @@ fn compare_column(actual: Curve, reference: Curve, tolerance: Tolerance) -> Opti
             );
         }
     }
-    let by_reference = reference_rows.len() <= actual_rows.len();
+    let instants = |rows: &[(f64, f64)]| rows.chunk_by(|a, b| a.0 == b.0).count();
+    let by_reference = instants(&reference_rows) <= instants(&actual_rows);
     let (own, rows, other) = if by_reference {
         (reference, &reference_rows, actual)
     } else {
@@ -139,7 +192,7 @@ fn compare_column(actual: Curve, reference: Curve, tolerance: Tolerance) -> Opti
     };
     // With a lag, each must also stay near the other, or a spike could hide inside the window.
     let fails = |&&(time, value): &&(f64, f64)| {
-        !is_met(own, value, other, time, tolerance, by_reference)
+        !is_row_met(own, (time, value), other, tolerance, by_reference)
             || (tolerance.lag > 0.0
                 && !is_met(other, other.at(time), own, time, tolerance, !by_reference))
     };
@@ -178,13 +231,18 @@ pub fn compare(actual: &Trace, reference: &Trace, tolerance: Tolerance) -> Vec<D
         |text: String| differences.push(Difference { column: None, time: None, text });
     let span = |trace: &Trace| (trace.times()[0], trace.times()[trace.times().len() - 1]);
     let ((start, end), (wanted_start, wanted_end)) = (span(actual), span(reference));
-    if (start - wanted_start).abs() > slack(start) + tolerance.lag
-        || (end - wanted_end).abs() > slack(end) + tolerance.lag
+    if (start - wanted_start).abs() > slack(actual, start) + tolerance.lag
+        || (end - wanted_end).abs() > slack(actual, end) + tolerance.lag
     {
+        let advice = if wanted_start > end || wanted_end < start {
+            "; they share no time, so one may need an `origin` or a `scale`"
+        } else {
+            ""
+        };
         let [start, end, wanted_start, wanted_end] =
             [start, end, wanted_start, wanted_end].map(exact);
         general(format!(
-            "one is short: the trace runs from t = {start} to {end}, and the reference from {wanted_start} to {wanted_end}"
+            "one is short: the trace runs from t = {start} to {end}, and the reference from {wanted_start} to {wanted_end}{advice}"
         ));
     }
     if reference.columns.len() == 1 {

@@ -8,6 +8,7 @@ use crate::model::{Monitor, Verdict};
 use crate::sim::{Compiled, Error, ErrorKind, Run};
 use crate::syntax::document::Text;
 use crate::syntax::number::exact;
+use crate::syntax::table::Layout;
 use crate::syntax::text;
 
 pub struct Broken {
@@ -101,13 +102,17 @@ pub fn broken_checks(run: &Run) -> impl Iterator<Item = Broken> {
     monitors.filter_map(|monitor| of_rows(run, monitor))
 }
 
-pub fn read_trace(path: &std::path::Path) -> Result<Trace, Error> {
-    read_into(&mut Sources::default(), path)
+pub fn read_trace(path: &std::path::Path, layout: &Layout) -> Result<Trace, Error> {
+    read_into(&mut Sources::default(), path, layout)
 }
 
-fn read_into(sources: &mut Sources, path: &std::path::Path) -> Result<Trace, Error> {
+fn read_into(
+    sources: &mut Sources,
+    path: &std::path::Path,
+    layout: &Layout,
+) -> Result<Trace, Error> {
     let source = text::add(sources, path, text::LARGEST_TABLE)?;
-    Trace::read(source, sources.text(source))
+    Trace::read(source, sources.text(source), layout)
         .map_err(|error| Error::new(ErrorKind::Input, &error, sources))
 }
 
@@ -118,8 +123,8 @@ impl Judge {
     /// A reference that cannot be read fails its own check.
     pub fn new(model: &Compiled, sources: &mut Sources) -> Self {
         let reference = |monitor: &Monitor| match &monitor.verdict {
-            Verdict::Trace { file, .. } => {
-                Some(read_into(sources, &model.sources().locate(file.span, file.as_str())))
+            Verdict::Trace { file, layout, .. } => {
+                Some(read_into(sources, &model.sources().locate(file.span, file.as_str()), layout))
             }
             Verdict::Rows { .. } => None,
         };
@@ -164,6 +169,7 @@ pub fn of_trace(
     model: &Compiled,
     monitor: &Monitor,
     file: &Text,
+    layout: &Layout,
     tolerance: Tolerance,
     trace: &Trace,
 ) -> Result<Option<Broken>, Error> {
@@ -174,7 +180,7 @@ pub fn of_trace(
         broken.diagnostic.hint = Some("write it with `blocktree test --update`".into());
         return Ok(Some(broken));
     }
-    let reference = read_trace(&path)?;
+    let reference = read_trace(&path, layout)?;
     let differences = compare(trace, &reference, tolerance);
     if differences.is_empty() {
         return Ok(None);
@@ -185,7 +191,8 @@ pub fn of_trace(
         monitor,
         format!("the trace differs from {}:\n{}", path.display(), lines.join("\n")),
     );
-    broken.diagnostic.hint = Some("if the change is meant, run `blocktree test --update`".into());
+    broken.diagnostic.hint = (*layout == Layout::default())
+        .then(|| "if the change is meant, run `blocktree test --update`".into());
     broken.time =
         differences.iter().filter_map(|difference| difference.time).min_by(f64::total_cmp);
     broken.reference = Some((

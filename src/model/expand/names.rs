@@ -88,6 +88,9 @@ impl Expander<'_> {
             }
             None if let Some(form) = self.builtin_value(text, at)? => form,
             None if let Some(symbol) = symbol => Form::Symbol(symbol),
+            // YAML's other spellings come last, so that they hide none of the model's names.
+            None if !is_own_define && matches!(text, "True" | "TRUE") => Form::Number(1.0),
+            None if !is_own_define && matches!(text, "False" | "FALSE") => Form::Number(0.0),
             None => match nodes::find(text).filter(|_| !is_own_define) {
                 Some(kind) if kind.params.iter().all(|param| param.absent != Absent::Refused) => {
                     return self.builtin(name.span, kind, &vec![None; kind.params.len()], at);

@@ -162,7 +162,7 @@ impl<'a> Expander<'a> {
                 }
             }
         }
-        for Expectation { span, claim, file, settings } in &file.expect {
+        for Expectation { span, claim, file, layout, settings } in &file.expect {
             let setting = |(key, ast): &(&'static str, Ast)| {
                 let is_signal = matches!(*key, "condition" | "whenever");
                 let (label, purpose) = if is_signal {
@@ -177,6 +177,7 @@ impl<'a> Expander<'a> {
                 span: *span,
                 claim: *claim,
                 file: file.clone(),
+                layout: layout.clone(),
                 settings,
             });
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Lowerer, Mode};
-use crate::diagnostic::{Result, Span};
+use crate::diagnostic::{Diagnostic, Result, Span};
 
 use crate::ir::{Clock, Effect, Group, Op, Slot, Term};
 
@@ -95,6 +95,14 @@ impl Diagram for Lowerer<'_> {
                 .map_err(|error| error.at(name.span))?,
         };
         Ok((source, self.sources.text(source).clone()))
+    }
+
+    fn warn(&mut self, warning: Diagnostic) {
+        self.report.add(self.design.in_context(warning, self.design.node(self.at.node).scope));
+    }
+
+    fn end(&self) -> f64 {
+        self.out.clock.time(self.outputs.last_row)
     }
 
     fn clock(&self) -> Clock {

@@ -32,16 +32,18 @@ impl Lowerer<'_> {
             check.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1)
         };
         let mut number = |key: &str| self.known(self.value_of(unit(key)?).terms[0]);
-        let [from, to, within, hold, abs, rel, lag] =
-            ["from", "to", "within", "hold", "abs", "rel", "lag"].map(&mut number);
+        let [from, to, within, hold, abs, rel, lag, scale] =
+            ["from", "to", "within", "hold", "abs", "rel", "lag", "scale"].map(&mut number);
         let (span, claim) = (check.span, check.claim);
         let Some(subject) = unit("condition") else {
             let file = check.file.clone().expect("a check has a condition or a file");
+            let mut layout = check.layout.clone();
+            layout.timing.scale = scale;
             return Monitor {
                 span,
                 claim,
                 witnesses: Vec::new(),
-                verdict: Verdict::Trace { file, abs, rel, lag },
+                verdict: Verdict::Trace { file, layout, abs, rel, lag },
             };
         };
         let (holds, none) = (self.condition_of(subject), g.constant(-1.0));

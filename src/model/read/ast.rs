@@ -231,6 +231,8 @@ pub struct Expectation<Node> {
     pub span: Span,
     pub claim: Claim,
     pub file: Option<Text>,
+    /// How to read the file, but for its `scale`, which is a setting.
+    pub layout: crate::syntax::table::Layout,
     /// By key; the condition is under `condition`.
     pub settings: Vec<(&'static str, Node)>,
 }

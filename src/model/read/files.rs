@@ -165,13 +165,18 @@ pub fn with_value(document: &Item, path: &[&str], value: Item) -> Item {
     document.with(key, Some(with_value(&inner, rest, value)))
 }
 
-/// The document with another value for the param `name` or `group.name`.
-pub fn with_param(document: &Item, name: &Text, value: Item) -> Result<Item> {
+/// The model's params, and its groups' as `group.name`.
+pub fn param_names(document: &Item) -> Vec<String> {
     let own = section(document, "params").iter().map(|(name, _)| name.as_str().to_owned());
     let of_groups = section(document, "agents").iter().flat_map(|(group, body)| {
         section(body, "params").iter().map(|(name, _)| format!("{}.{}", group.text, name.text))
     });
-    let known: Vec<_> = own.chain(of_groups).collect();
+    own.chain(of_groups).collect()
+}
+
+/// The document with another value for the param `name` or `group.name`.
+pub fn with_param(document: &Item, name: &Text, value: Item) -> Result<Item> {
+    let known = param_names(document);
     if !known.iter().any(|known| known == name.as_str()) {
         let hint = match name.as_str() {
             flag @ ("dt" | "until" | "seed" | "method") => {

@@ -22,8 +22,8 @@ impl Reader<'_> {
         let mut restarts = false;
         if let Some(flag) = options.get("restart") {
             match flag.text("`restart`")?.as_str() {
-                "true" | "True" | "1" => restarts = true,
-                "false" | "False" | "0" => {}
+                "true" | "True" | "TRUE" | "1" => restarts = true,
+                "false" | "False" | "FALSE" | "0" => {}
                 _ => return Err(Diagnostic::error(flag.span(), "`restart` is `true` or `false`")),
             }
         }

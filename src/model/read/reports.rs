@@ -13,7 +13,7 @@ pub const CLAIMS: [(&str, Claim, &[&str]); 5] = [
     ("never", Claim::Never, &["from", "to"]),
     ("eventually", Claim::Eventually, &["within", "hold", "whenever", "from", "to"]),
     ("finally", Claim::Finally, &[]),
-    ("trace", Claim::Trace, &["abs", "rel", "lag"]),
+    ("trace", Claim::Trace, &["abs", "rel", "lag", "time", "scale", "origin", "columns"]),
 ];
 
 impl Reader<'_> {
@@ -78,10 +78,24 @@ impl Reader<'_> {
                 None => Diagnostic::error(item.span(), "this check is empty").hint(shape),
             });
         };
-        let mut expectation =
-            Expectation { span: item.span(), claim, file: None, settings: Vec::new() };
+        let mut expectation = Expectation {
+            span: item.span(),
+            claim,
+            file: None,
+            layout: Default::default(),
+            settings: Vec::new(),
+        };
         for (key, value) in entries {
+            let what = format!("`{}`", key.text);
+            let text = |item: &Item| item.text(&what).map(|text| text.as_str().to_owned());
             match keys.iter().find(|known| **known == key.as_str()) {
+                Some(&"time") => expectation.layout.timing.column = Some(text(value)?),
+                Some(&"origin") => expectation.layout.timing.origin = Some(text(value)?),
+                Some(&"columns") => {
+                    for (name, column) in value.entries("`columns`")? {
+                        expectation.layout.columns.push((name.as_str().into(), text(column)?));
+                    }
+                }
                 Some(known) => expectation.settings.push((known, self.node(value))),
                 None if key.as_str() != name => {
                     return Err(unknown_key(key, &format!("`{name}`"), keys.iter().copied()));

@@ -1,15 +1,16 @@
 //! Interpolation in tables.
 
 use super::vectors::Choices;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{Graph, Term};
+use crate::diagnostic::{Diagnostic, Result, one_of};
+use crate::ir::{Clock, Graph, Term};
 use crate::nodes::{Block, Kind, Param, Role, Shape, Value};
-use crate::syntax::table::Table;
+use crate::syntax::number::brief;
+use crate::syntax::table::{Table, Times, Timing, position};
 
 pub const TABLES: &[Kind] = &[
     Kind::block("lookup", &[Param::input("input"), Param::input("xs"), Param::input("ys")], lookup).doc(
         "lookup(u, xs=[0, 1, 2], ys=[0, 10, 15])",
-        "Linear between the points, flat outside. `xs` must rise.",
+        "Linear between the points, flat outside. `xs` must not fall. Two points at one place are a jump, and the later holds there.",
     ),
     Kind::block(
         "table",
@@ -17,12 +18,14 @@ pub const TABLES: &[Kind] = &[
             Param::new("file", Role::Text),
             Param::new("column", Role::Text),
             Param::new("time", Role::Text).optional(),
+            Param::input("scale").or(1.0),
+            Param::new("origin", Role::Text).optional(),
         ],
         table,
     )
     .doc(
         "table('drive_cycle.csv', column='speed')",
-        "A CSV column against the column `time` (by default `t`): linear between rows, flat outside.",
+        "A CSV column, by name or number, against `(time - origin) * scale`: linear between rows, flat outside. A repeated time is a jump.",
     ),
 ];
 
@@ -33,52 +36,145 @@ fn lookup(b: &mut Block) -> Result<Value> {
         return Err(b.error("xs", message).hint("give two vectors of the same length"));
     }
     for pair in xs.terms.windows(2) {
-        let message = "`xs` must be sorted and rise from each point to the next, but {} does not";
-        b.refuse(g.not(g.lt(pair[0], pair[1])), pair[1], message.into(), "sort the points by `xs`")
+        let message = "`xs` must be sorted to rise from each point to the next, but {} does not";
+        b.refuse(g.not(g.le(pair[0], pair[1])), pair[1], message.into(), "sort the points by `xs`")
             .map_err(|error| error.at(b.span("xs")))?;
     }
     let len = xs.terms.len();
     let [xs, ys] = [xs, ys].map(|value| Choices::new(b.model, g, value.terms.to_vec()));
     let cost = if matches!((&xs, &ys), (Choices::Table(_), Choices::Table(_))) { 1 } else { len };
     b.model.spend(input.terms.len() * cost * (len.ilog2() as usize + 4))?;
-    Ok(input.map(|x| interpolate(g, x, &xs, &ys, len)))
+    Ok(input.map(|x| interpolate(g, x, &xs, &ys, len, None)))
 }
 
 fn table(b: &mut Block) -> Result<Value> {
-    let name = |param| b.text(param).map_or("t".into(), |text| text.text);
-    let (column, time, file) = (name("column"), name("time"), b.text("file"));
-    let file = file.expect("the reader refuses a table without a file");
+    let text_of = |param| b.text(param).map(|text| text.as_str().to_owned());
+    let (column, time, origin) = (text_of("column"), text_of("time"), text_of("origin"));
+    let (file, column) = b.text("file").zip(column).expect("the reader asks for both");
+    let scale = b.has("scale").then(|| b.fixed("scale")).transpose()?;
+    let timing = Timing { column: time, scale, origin };
     let (source, text) = b.model.read_file(&file)?;
-    let read = || -> Result<_> {
-        let table = Table::with_columns(source, &text, &[&time, &column])?;
-        Ok((table.times(table.column(&time)?, false)?, table.numbers(table.column(&column)?)?))
+    let in_context = |error: Diagnostic| match error.span {
+        Some(_) => error.note(file.span, "the table is read here"),
+        None => error,
     };
-    let (times, values) = read().map_err(|error| {
-        let lacks_time = !b.has("time") && error.message.contains("no column `t`");
-        let hint = error.hint.clone().map(|hint| {
-            if lacks_time {
-                format!("name the column of times with `time='...'`; {hint}")
-            } else {
-                hint
-            }
-        });
-        Diagnostic { hint, ..error }.note(file.span, "the table is read here")
-    })?;
+    let mut table = Table::with_columns(source, &text, timing.column.as_deref(), &[&column])
+        .map_err(in_context)?;
+    let (times, values) = read(&mut table, &timing, &column).map_err(in_context)?;
+    for doubt in doubts(b, &table, &timing, &times, &column) {
+        b.model.warn(doubt);
+    }
+    let (g, mut times) = (b.g, times.values);
+    // A step that ends at a jump belongs to the time before it.
+    let has_jumps = times.windows(2).any(|pair| pair[0] == pair[1]);
+    let from_left = has_jumps.then(|| g.lt(0.0, b.model.stage()));
+    snap_jumps(&mut times, b.model.clock());
     let len = times.len();
-    let [times, values] = [times, values].map(|data| Choices::Table(b.g.table(data)));
-    Ok(Value::float(interpolate(b.g, b.model.time(), &times, &values, len)))
+    let [times, values] = [times, values].map(|data| Choices::Table(g.table(data)));
+    Ok(Value::float(interpolate(g, b.model.time(), &times, &values, len, from_left)))
 }
 
-fn interpolate(g: &Graph, x: Term, xs: &Choices, ys: &Choices, len: usize) -> Term {
-    // A binary search, unrolled, for the last point that is not beyond `x`.
+fn read(table: &mut Table, timing: &Timing, column: &str) -> Result<(Times, Vec<f64>)> {
+    let column = table.column(column)?;
+    // Whoever asks for the values of `T` does not take it for time.
+    let is_own_time = |time: usize| {
+        let name = table.header[time].split([' ', '[', '(']).next();
+        time == column && timing.column.is_none() && name == Some("T")
+    };
+    let time = table.time_column(timing)?.filter(|&time| !is_own_time(time));
+    let time = time.or((!table.has_header).then_some(0)).ok_or_else(|| {
+        let names = one_of(table.header.iter().map(String::as_str).filter(|name| !name.is_empty()));
+        Diagnostic::error(table.span(usize::MAX), "there is no column `t` or `time`")
+            .hint(format!("name the column of times with `time='...'`; choose from {names}"))
+    })?;
+    Ok((table.times(time, timing)?, table.numbers(column)?))
+}
+
+/// Signs that the file is not read as it was meant.
+fn doubts(
+    b: &Block,
+    table: &Table,
+    timing: &Timing,
+    times: &Times,
+    column: &str,
+) -> Vec<Diagnostic> {
+    const SECONDS: [&str; 8] = ["s", "sec", "secs", "second", "seconds", "-", "1", "t"];
+    let warning = |message: String| Diagnostic::warning(b.span("file"), message);
+    let mut doubts = Vec::new();
+    let (first, last, end) = (times.values[0], times.values[times.values.len() - 1], b.model.end());
+    if first > end || last < 0.0 {
+        let [first, last, end] = [first, last, end].map(brief);
+        let message = format!(
+            "this table gives one value only: its times, {first} to {last}, lie outside the run, 0 to {end}"
+        );
+        doubts.push(warning(message).hint(
+            "`origin='first'` starts it at t = 0, and `scale=1e-9` turns nanoseconds into seconds",
+        ));
+    }
+    if let (Some(unit), None) = (&times.unit, timing.scale)
+        && !SECONDS.contains(&unit.to_lowercase().as_str())
+    {
+        let name = &table.header[times.column];
+        doubts.push(
+            warning(format!(
+                "this table's `{name}` is in `{unit}`, and is taken for `t` as it stands"
+            ))
+            .hint(
+                "give a `scale`, such as 0.001 for ms to s, or 1 if the model counts in that unit",
+            ),
+        );
+    }
+    let is_numbered = |name: &String| name.is_empty() || name.parse::<usize>().is_ok();
+    if table.has_header && position(column).is_some() && table.header.iter().all(is_numbered) {
+        doubts.push(
+            warning("this table's first row is taken for a header, whose names are numbers".into())
+                .hint("put a row of words above the data, to name the columns"),
+        );
+    }
+    doubts
+}
+
+/// Other tools add up their steps. A jump that misses a row only by that rounding moves onto it.
+fn snap_jumps(times: &mut [f64], clock: Clock) {
+    let mut start = 0;
+    while let Some(&time) = times.get(start) {
+        let end = start + times[start..].iter().take_while(|&&other| other == time).count();
+        let (steps, on_row) = (clock.steps(time), clock.time(clock.steps(time)));
+        let keeps_order = times[..start].last().is_none_or(|&before| before <= on_row)
+            && times.get(end).is_none_or(|&after| on_row <= after);
+        if end - start > 1 && steps.fract() == 0.0 && keeps_order {
+            times[start..end].fill(on_row);
+        }
+        start = end;
+    }
+}
+
+/// At a jump this gives the later value, or the earlier one where `from_left` holds.
+fn interpolate(
+    g: &Graph,
+    x: Term,
+    xs: &Choices,
+    ys: &Choices,
+    len: usize,
+    from_left: Option<Term>,
+) -> Term {
+    let reaches = |point: Term| match from_left {
+        Some(from_left) => g.select(from_left, g.lt(point, x), g.le(point, x)),
+        None => g.le(point, x),
+    };
+    // A binary search, unrolled, for the last point that `x` reaches.
     let mut low = g.constant(0.0);
     for stride in (0..=len.ilog2()).rev().map(|power| f64::from(1u32 << power)) {
-        low = g.add(low, g.mul(stride, g.le(xs.at(g, g.add(low, stride)), x)));
+        low = g.add(low, g.mul(stride, reaches(xs.at(g, g.add(low, stride)))));
     }
     let (high, first, last) = (g.add(low, 1.0), g.constant(0.0), g.constant(len as f64 - 1.0));
     let (x0, y0) = (xs.at(g, low), ys.at(g, low));
     let share = g.div(g.sub(x, x0), g.sub(xs.at(g, high), x0));
     let inside = g.add(y0, g.mul(share, g.sub(ys.at(g, high), y0)));
-    let not_below = g.select(g.le(xs.at(g, last), x), ys.at(g, last), inside);
-    g.select(g.lt(x, xs.at(g, first)), ys.at(g, first), not_below)
+    let not_below = g.select(reaches(xs.at(g, last)), ys.at(g, last), inside);
+    let is_below = match from_left {
+        Some(_) => g.not(reaches(xs.at(g, first))),
+        None => g.lt(x, xs.at(g, first)),
+    };
+    g.select(is_below, ys.at(g, first), not_below)
 }

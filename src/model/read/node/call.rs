@@ -6,6 +6,7 @@ use crate::diagnostic::{Diagnostic, Result, Span, counted, suggest};
 use crate::nodes::Role;
 use crate::syntax::document::Text;
 use crate::syntax::expression::{Expression, Form};
+use crate::syntax::number::{exact, finite};
 
 impl Reader<'_> {
     pub fn call(
@@ -75,11 +76,25 @@ impl Reader<'_> {
         self.with_xml_tree(node)
     }
 
+    /// A number as it is written, since a time stamp has more digits than a float.
+    fn digits(&self, value: f64, span: Span) -> Result<Text> {
+        let written = self.sources.excerpt(span, 100);
+        if finite(&written) == Some(value) {
+            Ok(Text::new(&written, span))
+        } else if value.fract() == 0.0 && value.abs() < 1e15 {
+            Ok(Text::new(&exact(value), span))
+        } else {
+            Err(Diagnostic::error(span, "this number may lose digits here")
+                .hint("put it in quotes: 'like this'"))
+        }
+    }
+
     fn inline_argument(&mut self, role: Role, value: Expression) -> Result<Ast> {
         let span = value.span;
         let item_role = if role.is_listed() { Role::Input } else { Role::Text };
         let form = match (role, value.form) {
             (Role::Text, Form::Name(text) | Form::Quoted(text)) => Written::Text(text),
+            (Role::Text, Form::Number(value)) => Written::Text(self.digits(value, span)?),
             (Role::Template, Form::Quoted(text)) => {
                 let inside =
                     Span { start: text.span.start + 1, end: text.span.end - 1, ..text.span };
