@@ -1,7 +1,7 @@
 //! `blocktree nodes`: the catalogue as a list, as one entry, or as the reference page.
 
 use super::{Status, print};
-use crate::diagnostic::{Diagnostic, nearest};
+use crate::diagnostic::Diagnostic;
 use crate::model::read::catalogue::{Entry, entries};
 use crate::sim::Error;
 
@@ -80,10 +80,9 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
                 .iter()
                 .find(|entry| entry.name == *name || entry.alias == Some(name))
                 .ok_or_else(|| {
-                    let near = nearest(name, entries.iter().map(|entry| entry.name.as_str()));
-                    let hint = near.map_or("`blocktree nodes` lists them all".to_owned(), |near| {
-                        format!("did you mean `{near}`?")
-                    });
+                    let known: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
+                    let hint = crate::model::read::foreign::kind_hint(name, &known)
+                        .unwrap_or_else(|| "`blocktree nodes` lists them all".to_owned());
                     Diagnostic::plain(format!("there is no kind of node called `{name}`"))
                         .hint(hint)
                 })?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use render::printable;
-pub use suggest::{nearest, one_of, suggest};
+pub use suggest::{misspelt, nearest, one_of, suggest};
 
 /// A range of bytes in one source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -17,6 +17,25 @@ pub fn nearest<'a>(
         .map(|(_, candidate)| candidate)
 }
 
+/// The built-in name of which `written` is a slip of the fingers. This is stricter than `nearest`,
+/// since short names that differ by a letter, such as `ln` and `len`, mean different things.
+pub fn misspelt<'a>(
+    written: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let lower = written.to_lowercase();
+    let letters = |name: &str| name.chars().collect::<std::collections::BTreeSet<_>>();
+    let is_slip = |candidate: &&str| match lower.len().max(candidate.len()) {
+        0..=4 => letters(&lower) == letters(candidate),
+        5..=8 => strsim::osa_distance(&lower, &candidate.to_lowercase()) <= 1,
+        9..200 => strsim::osa_distance(&lower, &candidate.to_lowercase()) <= 2,
+        _ => false,
+    };
+    let slips: Vec<_> = candidates.into_iter().filter(is_slip).collect();
+    let same = slips.iter().copied().find(|slip| *slip == lower);
+    same.or_else(|| nearest(written, slips))
+}
+
 /// "did you mean ...?", or else the choices.
 pub fn suggest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let candidates: Vec<_> = candidates.into_iter().collect();

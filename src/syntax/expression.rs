@@ -229,8 +229,8 @@ impl<'a> Parser<'a> {
         let form = match token {
             Token::Number(value) => Form::Number(value),
             Token::Quoted(text) => Form::Quoted(Text::new(text, start)),
-            Token::Name(name) if self.peek() == Token::Mark("(") => {
-                return self.call(Text::new(name, start));
+            Token::Name(name) if let Some(name) = self.callee(name, start) => {
+                return self.call(name);
             }
             Token::Name(name) => Form::Name(Text::new(name, start)),
             Token::Mark("[") => Form::Vector(self.separated("]", |p| p.nested(Rank::Or))?),
@@ -241,6 +241,20 @@ impl<'a> Parser<'a> {
             }
         };
         Ok(self.finish(start, form))
+    }
+
+    /// The name before a `(`. No kind has one with dots, such as `np.sin`, but it earns a hint.
+    fn callee(&mut self, first: &str, start: Span) -> Option<Text> {
+        let (mut parts, mut length) = (vec![first], 0);
+        while let (Token::Mark("."), Token::Name(part)) =
+            (self.ahead(length), self.ahead(length + 1))
+        {
+            parts.push(part);
+            length += 2;
+        }
+        (self.ahead(length) == Token::Mark("(")).then_some(())?;
+        self.position += length;
+        Some(Text::new(&parts.join("."), start.to(self.tokens[self.position - 1].1)))
     }
 
     fn call(&mut self, name: Text) -> Result<Expression> {
@@ -287,6 +301,18 @@ impl<'a> Parser<'a> {
         let hint = match (before, self.peek(), self.ahead(1)) {
             (Some(Token::Number(_)), Token::Mark(","), Token::Number(_)) => {
                 "write decimals with a point, as in 0.5, and a vector in brackets, as in [1, 2]"
+            }
+            (Some(Token::Mark(".")), Token::Mark("*" | "/" | "^"), _) => {
+                "leave out the point: `*`, `/` and `^` go element by element"
+            }
+            (Some(Token::Mark("/")), Token::Mark("/"), _) => {
+                "for `a // b` write `floor(a / b)`; a comment starts with `#`"
+            }
+            (Some(Token::Mark("<")), Token::Mark(">"), _) => "write `!=` for `<>`",
+            (_, Token::Name("if"), _) => "to choose between values write `if(condition, a, b)`",
+            (_, Token::Name("mod"), _) => "write `a % b`",
+            (_, Token::Name(_) | Token::Number(_), _) if wanted == "`]`" => {
+                "put commas between elements, as in [1, 2], or an operator, as in `2 * x`"
             }
             (_, Token::Mark(","), _) => "a vector is written in brackets, as in [1, 2]",
             (_, Token::Mark("="), _) => "compare with `==`; assign with `set: {name: value}`",

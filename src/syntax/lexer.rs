@@ -93,7 +93,13 @@ fn next_token(rest: &str, first: char) -> Result<(Token<'_>, usize), (usize, Dia
     };
     if !closers.is_empty() {
         let inside = &rest[first.len_utf8()..];
-        let unclosed = || (rest.len(), Diagnostic::plain("this quote is never closed"));
+        let unclosed = || {
+            (
+                rest.len(),
+                Diagnostic::plain("this quote is never closed")
+                    .hint("close it; to transpose a matrix write `transpose(m)`"),
+            )
+        };
         let length = inside.find(closers).ok_or_else(unclosed)?;
         return Ok((Token::Quoted(&inside[..length]), length + 2 * first.len_utf8()));
     }
@@ -104,11 +110,16 @@ fn next_token(rest: &str, first: char) -> Result<(Token<'_>, usize), (usize, Dia
         '“' | '”' | '„' => "use straight quotes",
         '&' => "write `and`",
         '|' => "write `or`, or `abs(x)`",
-        '~' => "write `not`, or `!=`",
+        '~' if rest.starts_with("~=") => "write `!=` for `~=`",
+        '~' => "write `not`",
+        '@' => "the matrix product is `dot(a, b)`",
+        '\\' => "divide with `/`; no operator solves a linear system",
         '?' | ':' => "to choose between values write `if(condition, a, b)`",
         '{' | '}' => "a map cannot stand inside an expression: write a call, as in `delay(x)`",
         '#' => "put a space before the `#` of a comment",
-        ';' => "separate elements and arguments with commas",
+        ';' => {
+            "separate elements and arguments with commas; a matrix is written `[[1, 2], [3, 4]]`"
+        }
         '²' | '³' => "write powers as `x^2`",
         '–' | '—' => "write a minus as `-`",
         _ => "an expression holds numbers, names, calls and operators such as + - * / ^",

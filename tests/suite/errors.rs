@@ -194,3 +194,42 @@ fn slopes_whose_squares_overflow_still_get_an_answer() {
         .call("linearize m.yaml")
         .is(0, &["0 + 1e+200i"]);
 }
+
+#[test]
+fn names_from_other_tools_get_their_spelling_here() {
+    for (written, hint) in [
+        ("ln(2)", "`log(x)`"),
+        ("inverse(2)", "`1 / x`"),
+        ("power(2, 3)", "`x^y`"),
+        ("mod(5, 3)", "`x % y`"),
+        ("zeros(3)", "`fill(0, n)`"),
+        ("arctan2(1, 2)", "`atan2(y, x)`"),
+        ("Gain(t)", "`gain`"),
+        ("UnitDelay(t)", "`delay(x)`"),
+        ("tf(t)", "`transfer_function("),
+        ("median([1, 2])", "there is none"),
+        ("np.sin(t)", "write `sin(...)`"),
+        ("np.random.randn()", "`noise("),
+        ("math.pi", "leave out `math.`"),
+        ("PI", "`pi`"),
+        ("time", "`t`"),
+        ("t ~= 1", "`!=`"),
+        ("t .* t", "element by element"),
+        ("t // 2", "floor(a / b)"),
+        ("1 if t else 2", "if(condition, a, b)"),
+        ("[1 2]", "commas"),
+        ("sqtr(2)", "`sqrt`"),
+        ("clmp(2)", "`clamp`"),
+    ] {
+        says(&format!("signals:\n  speed: \"{written}\"\n"), 2, &[hint]);
+    }
+}
+
+#[test]
+fn a_near_name_that_means_something_else_is_not_suggested() {
+    for written in ["lag(t)", "sub(t)", "cost(t)", "inverts(t)", "dx", "phi"] {
+        let folder = Folder::with_model(&format!("signals:\n  speed: {written}\n"));
+        let said = folder.call("check m.yaml").is(2, &[]);
+        assert!(!said.err.contains("did you mean"), "{}", said.err);
+    }
+}

@@ -1,9 +1,10 @@
 //! Finds what a name means: an inner name hides an outer one, and any hides a built-in one.
 
 use super::{DT, Expander, MODEL, Place};
-use crate::diagnostic::{Diagnostic, Result, nearest, suggest};
+use crate::diagnostic::{Diagnostic, Result, misspelt, nearest, suggest};
 use crate::ir::Group;
 use crate::model::design::{Ambient, Binding, Form, Purpose, ScopeId};
+use crate::model::read::foreign::value_hint;
 use crate::nodes::{self, Absent, NodeId};
 use crate::syntax::document::Text;
 
@@ -157,19 +158,20 @@ impl Expander<'_> {
         }
         let scopes =
             self.scopes_around(at.scope).flat_map(|scope| self.design.scope(scope).names.keys());
-        let known = scopes.chain(&self.design.symbols).map(|name| &**name).chain(builtin_names());
+        let known = scopes.chain(&self.design.symbols).map(|name| &**name);
+        let near = nearest(name, known).or_else(|| misspelt(name, builtin_names()));
         let holder =
             self.design.levels().flatten().find(|&group| {
                 self.design.find(self.design.owner(Some(group)).scope, name).is_some()
             });
-        error.hint(match (holder.map(|group| self.design.group_name(group)), nearest(name, known)) {
+        error.hint(match (holder.map(|group| self.design.group_name(group)), near) {
             (Some(group), _) => format!("it belongs to the agents of `{group}`: write `{group}[0].{name}` or `mean({group}.{name})`"),
             _ if self.file.captions.values().any(|caption| caption.name.as_deref() == Some(name)) => "a node in XML can be read only if no other has its `name`; a subtree that is called twice has each name twice".to_owned(),
-_ if nodes::find(name).is_some() || self.defines.contains_key(name) => {
+            _ if nodes::find(name).is_some() || self.defines.contains_key(name) => {
                 format!("`{name}` is a kind of node: use it as `{name}(...)`, or give a node a `name` to read it")
             }
-            _ if ["yes", "no", "True", "False"].contains(&name) => "write `true` or `false`".to_owned(),
             (_, Some(near)) => format!("did you mean `{near}`?"),
+            _ if let Some(hint) = value_hint(name) => hint,
             _ => "declare it under `params`, `variables`, `commands`, `signals` or `symbols`; text goes in 'single quotes'".to_owned(),
         })
     }

@@ -6,6 +6,7 @@ pub mod btcpp;
 pub mod catalogue;
 mod defines;
 pub mod files;
+pub mod foreign;
 mod node;
 mod options;
 mod reports;

@@ -2,7 +2,7 @@
 
 use super::super::application::{Application, Callee};
 use super::super::ast::{Ast, Written};
-use super::{OPTIONS, Reader};
+use super::{NO_SUCH_KIND, OPTIONS, Reader};
 use crate::diagnostic::{Diagnostic, Result, Span, one_of};
 use crate::nodes::{Kind, Role, TRANSITION};
 use crate::syntax::document::{Entry, Item, Text, unknown_key};
@@ -26,9 +26,7 @@ impl Reader<'_> {
                 .take(8)
                 .map(|(key, _)| self.unknown_kind(key))
                 .collect();
-            errors.sort_by_key(|error| {
-                !error.hint.as_ref().is_some_and(|hint| hint.starts_with("did"))
-            });
+            errors.sort_by_key(|error| error.hint.as_deref() == Some(NO_SUCH_KIND));
             return Err(errors.into_iter().next().unwrap_or_else(|| {
                 Diagnostic::error(span, "this node has no kind")
                     .hint("add one, as in `value: x > 0` or `wait: 1`")

@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::application::{Application, Callee, Parameter};
 use super::ast::{Ast, Caption, Written};
-use crate::diagnostic::{Diagnostic, Report, Result, Sources, Span, nearest};
+use super::foreign::kind_hint;
+use crate::diagnostic::{Diagnostic, Report, Result, Sources, Span};
 use crate::nodes::{self, Absent};
 use crate::syntax::document::{Item, Text};
 use crate::syntax::expression::{self, Expression, Form};
@@ -30,17 +31,7 @@ pub const OPTIONS: &[&str] = &[
     "on_end",
 ];
 
-/// What other tools call our kinds.
-const CALLED_ELSEWHERE: [(&str, &str); 8] = [
-    ("fallback", "selector"),
-    ("invert", "not"),
-    ("saturation", "clamp"),
-    ("unit_delay", "delay"),
-    ("zoh", "hold"),
-    ("sleep", "wait"),
-    ("count", "sum(group.id >= 0)"),
-    ("print", "say"),
-];
+const NO_SUCH_KIND: &str = "`blocktree nodes` lists the kinds; add your own under `define`";
 
 pub struct Reader<'a> {
     pub report: &'a mut Report,
@@ -184,14 +175,7 @@ impl<'a> Reader<'a> {
     pub(super) fn unknown_kind(&self, name: &Text) -> Diagnostic {
         let mut known: Vec<&str> = nodes::names().collect();
         known.extend(self.defines.keys().map(|name| &**name));
-        let elsewhere = CALLED_ELSEWHERE
-            .iter()
-            .find(|entry| entry.0.eq_ignore_ascii_case(name.as_str()))
-            .map(|entry| entry.1);
-        let hint = match elsewhere.or_else(|| nearest(name.as_str(), known)) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "`blocktree nodes` lists the kinds; add your own under `define`".to_owned(),
-        };
+        let hint = kind_hint(name.as_str(), &known).unwrap_or_else(|| NO_SUCH_KIND.to_owned());
         Diagnostic::error(name.span, format!("there is no kind of node called `{}`", name.text))
             .hint(hint)
     }
