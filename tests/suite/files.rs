@@ -84,3 +84,125 @@ fn a_full_disk_or_a_bad_folder_fails_the_run_and_leaves_nothing() {
     assert_eq!(folder.path("output").read_dir().unwrap().count(), 0);
     folder.call("run m.yaml --out m.yaml/below").is(3, &["cannot write"]);
 }
+
+/// Checks that `table` gives 2t from this file, and that a `trace` check and `compare` agree.
+#[track_caller]
+fn is_twice_the_time(file: &str, column: &str, settings: &[(&str, &str)]) {
+    let spelt = |before: &str, between: &str| -> String {
+        settings.iter().map(|(key, value)| format!("{before}{key}{between}{value}")).collect()
+    };
+    let folder = Folder::with_model(&format!(
+        "solver: {{dt: 0.5, until: 2}}\nsignals:\n  y: table('f.csv', column={column}{})\n\
+         expect: [{{always: y == 2 * t}}, {{trace: f.csv, columns: {{y: {column}}}{}}}]\n",
+        spelt(", ", "="),
+        spelt(", ", ": "),
+    ));
+    folder.write("f.csv", file);
+    let said = folder.call("test m.yaml").is(0, &["2 passed"]);
+    assert!(!said.err.contains("warning"), "{}", said.err);
+    for (last, code) in [(4, 0), (5, 1)] {
+        folder.write("a.csv", format!("t,y\n0,0\n2,{last}\n"));
+        let flags = spelt(" --", " ");
+        folder.call(&format!("compare a.csv f.csv --columns y={column}{flags}")).is(code, &[]);
+    }
+}
+
+#[test]
+fn every_reader_finds_the_same_times_and_values() {
+    is_twice_the_time("T,time,t,v\n5,7,0,0\n6,8,2,4\n", "v", &[]);
+    is_twice_the_time("T,TIME\n0,0\n4,2\n", "T", &[]);
+    is_twice_the_time("v,T\n0,0\n4,2\n", "v", &[]);
+    is_twice_the_time("t,v\n[s],1\n0,False\n0.5,TRUE\n2,4\n2,4\n", "v", &[]);
+    is_twice_the_time("0,9,0\n1,3,2\n2,9,4\n", "3", &[]);
+    is_twice_the_time("0;0\n1;0,5\n2;1\n4;2\n", "1", &[("time", "2")]);
+    let dates = "at,v\n2024-03-31T01:59:59+01:00,0\n2024-03-31T03:00:01+02:00,4\n";
+    is_twice_the_time(dates, "v", &[("time", "at")]);
+    // A float would round these stamps to one number.
+    let stamps = "%time,v\n1700000000000000001,0\n1700000000000000003,4\n";
+    is_twice_the_time(stamps, "v", &[("origin", "1700000000000000001")]);
+    let stamps = "%time,v\n1700000000123456789,0\n1700000002123456789,4\n";
+    is_twice_the_time(stamps, "v", &[("origin", "first"), ("scale", "1e-9")]);
+}
+
+#[test]
+fn a_doubtful_table_is_warned_of_or_refused() {
+    let folder = Folder::with_model("signals:\n  y: table('f.csv', column='T')\n");
+    for (file, code, word) in [
+        ("time (ms),T\n0,1\n5,2\n", 0, "is in `ms`"),
+        ("t,T\n-5,1\n-1,2\n", 0, "outside the run"),
+        ("stamp,T\n0,1\n5,2\n", 2, "time='...'"),
+        ("t,T\n,1\n5,2\n", 2, "hole"),
+        ("t,T\n2024-01-01T00:00Z,1\n2024-01-01T00:01,2\n", 2, "time zone"),
+        ("t,T\n01/02/2024,1\n02/02/2024,2\n", 2, "2024-03-01"),
+        ("0,1\n5,2\n", 2, "no header"),
+    ] {
+        folder.write("f.csv", file);
+        folder.call("check m.yaml").is(code, &[word]);
+    }
+}
+
+#[test]
+fn a_jump_on_a_row_is_integrated_exactly() {
+    let folder = Folder::with_model(
+        "solver: {dt: 0.1, until: 1}\nsignals:\n  u: table('f.csv', column='u')\n  x: integrator(u)\n\
+         expect:\n  - always: u == (t >= 0.3)\n  - always: abs(x - max(t - 0.3, 0)) < 1e-14\n",
+    );
+    folder.write("f.csv", "t,u\n0,0\n0.30000000000000004,0\n0.30000000000000004,1\n");
+    folder.call("test m.yaml").is(0, &["2 passed"]);
+}
+
+#[test]
+fn compare_accepts_either_side_of_a_jump_and_nothing_else() {
+    let folder = Folder::new();
+    folder.write("b.csv", "time,x\n0,0\n1,0\n1,4\n2,4\n");
+    for (rows, code) in [
+        ("1,0", 0),
+        ("1,4", 0),
+        ("1,2", 1),
+        ("0.5,0\n1,0\n1.5,4", 0),
+        ("0.5,0\n1,4\n1.5,4", 0),
+        ("0.5,0\n1,2\n1.5,4", 1),
+        ("0.9,0\n1.1,4", 0),
+        ("1,0\n1,4", 0),
+        ("1,0\n1,9", 1),
+    ] {
+        folder.write("a.csv", format!("t,x\n0,0\n{rows}\n2,4\n"));
+        folder.call("compare a.csv b.csv").is(code, &[]);
+        folder.call("compare b.csv a.csv").is(code, &[]);
+    }
+}
+
+#[test]
+fn stamps_a_second_apart_are_different_times() {
+    let folder = Folder::new();
+    folder.write("a.csv", "t,x\n1700000000,0\n1700000001,1\n1700000002,0\n");
+    folder.write("b.csv", "t,x\n1700000000,1\n1700000001,0\n1700000002,0\n");
+    folder.call("compare a.csv b.csv").is(1, &["2 of 3 rows"]);
+}
+
+#[test]
+fn a_model_keeps_its_own_true() {
+    let folder = Folder::with_model(
+        "solver: {dt: 1, until: 1}\nparams: {TRUE: 7}\nsignals:\n  s: if(t, 'True', 'False')\n\
+         expect: [{always: TRUE + FALSE + 0o10 == 15}, {trace: r.csv}]\n",
+    );
+    folder.call("test m.yaml --update").is(0, &["wrote"]);
+    folder.call("test m.yaml").is(0, &["2 passed"]);
+}
+
+#[test]
+fn headers_of_cases_match_whatever_their_case_and_spaces() {
+    let folder =
+        Folder::with_model("solver: {until: 0}\nparams: {kp: 1, ab: 1, AB: 1}\nresults: {r: kp}\n");
+    folder.write("c.csv", "K P,Seed\n3,5\n");
+    folder.call("sweep m.yaml --cases c.csv --csv -").is(0, &["kp,seed,r", "3,5,3"]);
+    folder.write("c.csv", "Ab\n3\n");
+    folder.call("sweep m.yaml --cases c.csv --csv -").is(2, &["ambiguous"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn an_endless_file_is_refused() {
+    let folder = Folder::with_model("signals:\n  y: table('/dev/zero', column='y')\n");
+    folder.call("check m.yaml").is(2, &["limit of 256 MiB"]);
+}
