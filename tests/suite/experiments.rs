@@ -25,6 +25,17 @@ fn each_method_shows_its_order_on_the_circle() {
 }
 
 #[test]
+fn the_circle_as_a_tree_has_the_trace_of_the_diagram() {
+    let [tree, diagram] = ["circle_tree", "circle"].map(|name| {
+        let path = project(&format!("models/{name}.yaml"));
+        Folder::output(Folder::new().command().args(["run", "--no-plots", "--csv", "-"]).arg(path))
+            .is(0, &[])
+            .out
+    });
+    assert!(tree.lines().count() == 1002 && tree == diagram);
+}
+
+#[test]
 fn every_model_has_checks_and_passes_them() {
     let said = Folder::output(Folder::new().command().arg("test").arg(project("models")))
         .is(0, &[" 0 failed"]);
@@ -47,6 +58,8 @@ fn a_few_seeds_reach_every_node_of_the_fire() {
 fn a_model_fails_when_its_mechanism_is_broken() {
     let breaks = [
         ("personal_space", "--set=repulsion=0", "least_distance > 0.6"),
+        ("personal_space_blocks", "--set=repulsion=0", "least_distance > 0.6"),
+        ("circle_tree", "--method=heun", "sin(t)"),
         ("circle", "--method=heun", "sin(t)"),
         ("robertson", "--method=rk4", "too large for rk4"),
         ("cart_pole", "--set=gains=[0,0,0,0]", "balance.running"),
