@@ -1,10 +1,13 @@
 //! A tree as people are shown it: its nodes from the top down, each with a label.
 
+use rustc_hash::FxHashMap;
+
 use super::design::{Design, Form};
 use crate::diagnostic::{Sources, shorten};
-use crate::nodes::{NodeId, Role, Runs};
+use crate::nodes::{Absent, NodeId, Role, Runs};
 
 const LONGEST_DETAIL: usize = 34;
+const LONGEST_SETTINGS: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nature {
@@ -26,12 +29,14 @@ pub struct Twig {
     pub depth: usize,
     pub nature: Nature,
     pub name: Option<String>,
-    /// The case or state that it is.
+    /// The case or state that it is, or the setting or variable that it gives a value to.
     pub key: Option<String>,
     /// Empty for an expression.
     pub kind: String,
     pub detail: String,
     pub tags: Vec<String>,
+    /// Whether it is a block with its inputs below it.
+    pub is_block: bool,
 }
 
 /// A transition of a machine.
@@ -98,8 +103,8 @@ impl Outliner<'_> {
                 }
                 _ => Nature::Control,
             };
-            let (mut kind, mut detail) =
-                self.describe(node, !children.is_empty(), !inputs.is_empty());
+            let is_block = !inputs.is_empty() && !design.node(node).is_behavior;
+            let (mut kind, mut detail) = self.describe(node, !children.is_empty(), is_block);
             let mut name = name.filter(|&name| name != "tree").map(str::to_owned);
             if let Some(caption) = design.captions.get(&design.node(node).span) {
                 (name, kind) = (caption.name.clone(), caption.tag.clone());
@@ -115,29 +120,39 @@ impl Outliner<'_> {
                 kind,
                 detail,
                 tags: self.tags(outer, node),
+                is_block,
             });
             let below = children.into_iter().map(|(child, key)| (child, key, depth + 1, is_input));
             stack.extend(
-                below.chain(inputs.into_iter().map(|input| (input, None, depth + 1, true))).rev(),
+                below
+                    .chain(inputs.into_iter().map(|(input, key)| (input, key, depth + 1, true)))
+                    .rev(),
             );
         }
         twigs
     }
 
     /// A node's kind, and its chief setting.
-    fn describe(&self, node: NodeId, has_children: bool, has_inputs: bool) -> (String, String) {
+    fn describe(&self, node: NodeId, has_children: bool, is_block: bool) -> (String, String) {
         let design = self.design;
         match &design.node(node).form {
             Form::Instance(scope, _) if let Some(used) = &design.scope(*scope).used => {
+                if is_block {
+                    return (used.define.as_str().to_owned(), self.settings(node));
+                }
                 let written = self.sources.excerpt(used.span, 2 * LONGEST_DETAIL);
                 let inside = written
                     .strip_prefix(used.define.as_str())
                     .and_then(|rest| rest.strip_prefix('('));
                 let inside = inside.map_or("", |rest| rest.strip_suffix(')').unwrap_or(rest));
-                (used.define.as_str().to_owned(), shorten(inside, LONGEST_DETAIL))
+                (
+                    used.define.as_str().to_owned(),
+                    self.with_initial(node, shorten(inside, LONGEST_DETAIL)),
+                )
             }
-            Form::Use(kind, _) if has_inputs => (kind.name.to_owned(), String::new()),
+            Form::Use(kind, _) if is_block => (kind.name.to_owned(), self.settings(node)),
             Form::Use(kind, arguments) if design.node(node).is_behavior || has_children => {
+                let below: Vec<_> = self.inputs(node).iter().map(|input| input.0).collect();
                 let detail = match (kind.params.first().map(|param| param.role), arguments.first())
                 {
                     (
@@ -147,6 +162,7 @@ impl Outliner<'_> {
                     (Some(Role::Assignments | Role::Deliveries), Some(&Some(all))) => design
                         .pairs(all)
                         .iter()
+                        .filter(|pair| !below.contains(&pair.1))
                         .map(|pair| format!("{} = {}", self.excerpt(pair.0), self.excerpt(pair.1)))
                         .collect::<Vec<_>>()
                         .join(", "),
@@ -166,7 +182,7 @@ impl Outliner<'_> {
                 };
                 (format!("{manner}{}", kind.name), shorten(detail.trim_start(), LONGEST_DETAIL))
             }
-            _ => (String::new(), self.excerpt(node)),
+            _ => (String::new(), self.with_initial(node, self.excerpt(node))),
         }
     }
 
@@ -205,7 +221,7 @@ impl Outliner<'_> {
         };
         let keyed =
             design.arguments(node).iter().flatten().flat_map(|&argument| design.pairs(argument));
-        let keys: rustc_hash::FxHashMap<_, _> = keyed.map(|pair| (pair.1, pair.0)).collect();
+        let keys: FxHashMap<_, _> = keyed.map(|pair| (pair.1, pair.0)).collect();
         let children = design.children(node).into_iter().filter(|_| is_open);
         children.map(|child| (child, keys.get(&child).map(|&key| self.excerpt(key)))).collect()
     }
@@ -227,28 +243,107 @@ impl Outliner<'_> {
         self.topmost(node, &|child| self.design.node(child).span.source != 0)
     }
 
-    fn inputs(&self, node: NodeId) -> Vec<NodeId> {
+    fn is_map(&self, node: NodeId) -> bool {
+        self.excerpt(self.design.unwrapped(node).0).contains(':')
+    }
+
+    /// The data that a block is given: its name, its node, and whether it may be left out.
+    fn given(&self, node: NodeId) -> Vec<(&str, NodeId, bool)> {
         let design = self.design;
-        let is_map = || self.sources.excerpt(design.node(node).span, LONGEST_DETAIL).contains(':');
-        let Some(kind) = design
-            .kind(node)
-            .filter(|_| self.has_inputs && !design.node(node).is_behavior && is_map())
-        else {
-            return Vec::new();
+        match &design.node(node).form {
+            Form::Instance(scope, _) => {
+                let given = design.scope(*scope).used.iter().flat_map(|used| &used.given);
+                given
+                    .map(|(name, node, is_optional)| (name.as_str(), *node, *is_optional))
+                    .collect()
+            }
+            Form::Use(kind, arguments) => {
+                let given = kind.params.iter().zip(arguments);
+                let given = given.filter_map(|(param, &argument)| Some((param, argument?)));
+                given
+                    .flat_map(|(param, argument)| {
+                        let nodes = match param.role {
+                            Role::Inputs => design.list(argument).to_vec(),
+                            Role::Child if kind.name == "not" => vec![argument],
+                            Role::Input | Role::Sampled | Role::First if kind.tick.is_none() => {
+                                vec![argument]
+                            }
+                            _ => Vec::new(),
+                        };
+                        let is_optional = param.absent != Absent::Refused;
+                        nodes.into_iter().map(move |node| (param.name, node, is_optional))
+                    })
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The data nodes below a node: a block's inputs, and the blocks whose values a behavior assigns.
+    fn inputs(&self, node: NodeId) -> Vec<(NodeId, Option<String>)> {
+        let design = self.design;
+        if !self.has_inputs || design.is_of_library(node) {
+            Vec::new()
+        } else if design.node(node).is_behavior {
+            let pairs = design.pairs_as(node, Role::Assignments).filter(|pair| self.is_map(pair.1));
+            pairs.map(|(target, value)| (value, Some(self.excerpt(target)))).collect()
+        } else if self.is_map(node) {
+            let given = self.given(node).into_iter();
+            given
+                .filter(|&(_, input, is_optional)| !is_optional || self.is_map(input))
+                .map(|(name, input, is_optional)| (input, is_optional.then(|| name.to_owned())))
+                .collect()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// What a block is given beside its inputs. `initial` comes first, so that it is never cut off.
+    fn settings(&self, node: NodeId) -> String {
+        let mut given = self.given(node);
+        given.retain(|&(_, value, is_optional)| is_optional && !self.is_map(value));
+        given.sort_by_key(|setting| setting.0 != "initial");
+        let each = given.iter().map(|(name, value, _)| format!("{name}={}", self.excerpt(*value)));
+        shorten(&each.collect::<Vec<_>>().join(", "), LONGEST_SETTINGS)
+    }
+
+    /// An excerpt of a block's call, with its `initial` put back if that was cut off.
+    fn with_initial(&self, node: NodeId, excerpt: String) -> String {
+        let initial = self.given(node).into_iter().find(|given| given.0 == "initial");
+        match initial.filter(|_| self.has_inputs && excerpt.ends_with('…')) {
+            Some((_, value, _)) => {
+                let start = excerpt.split_once("initial").map_or(&*excerpt, |parts| parts.0);
+                format!("{} initial={}", start.trim_end(), self.excerpt(value))
+            }
+            None => excerpt,
+        }
+    }
+
+    /// Each reading of a named node, as the places among `twigs` of that node and of its reader.
+    pub fn links(&self, twigs: &[&Twig]) -> Vec<(usize, usize)> {
+        let design = self.design;
+        let places: FxHashMap<_, _> =
+            twigs.iter().enumerate().map(|(at, twig)| (twig.node, at)).collect();
+        // A twig comes after those around it, so each node is left with the innermost.
+        let mut holders = vec![None; design.nodes.len()];
+        for (at, twig) in twigs.iter().enumerate() {
+            design.subtree(twig.outer).for_each(|node| holders[node.0 as usize] = Some(at));
+        }
+        let nodes = || (0..design.nodes.len() as u32).map(NodeId);
+        nodes().flat_map(|node| design.targets(node)).for_each(|target| {
+            holders[target.0 as usize] = None;
+        });
+        let link = |(node, reader): (NodeId, Option<usize>)| {
+            let Form::Read(unit) = design.node(node).form else { return None };
+            let named = Some(design.unit(unit)).filter(|unit| unit.purpose.is_named())?.node?;
+            // What a define does with its input is no second reading of it.
+            let twig = twigs[reader?];
+            if twig.is_block && design.node(node).scope != design.node(twig.node).scope {
+                return None;
+            }
+            Some((*places.get(&design.unwrapped(named).0)?, reader?))
         };
-        let given = kind
-            .params
-            .iter()
-            .zip(design.arguments(node))
-            .filter_map(|(param, &argument)| Some((param.role, argument?)));
-        given
-            .flat_map(|(role, argument)| match role {
-                Role::Inputs => design.list(argument).to_vec(),
-                Role::Child if kind.name == "not" => vec![argument],
-                Role::Input | Role::Sampled if kind.tick.is_none() => vec![argument],
-                _ => Vec::new(),
-            })
-            .collect()
+        nodes().zip(holders).filter_map(link).collect()
     }
 
     pub fn arrows(&self, machine: NodeId) -> Vec<Arrow> {

@@ -46,6 +46,101 @@ fn a_tree_goes_down_and_a_diagram_to_the_right() {
     assert!(place("x").0 < place("2 * x").0 && place("2 * x").0 == place("= 4").0);
 }
 
+/// The first lines of the two cards that each dashed arrow of a DOT file joins.
+fn links(model: &str) -> Vec<String> {
+    let folder = Folder::with_model(model);
+    folder.call("draw m.yaml -o m.dot").is(0, &[]);
+    let dot = folder.read("m.dot");
+    let title = |id: &str| {
+        let rest = dot.split_once(&format!("    {id} [label=\"")).unwrap().1;
+        rest.split(['"', '\\']).next().unwrap().to_owned()
+    };
+    let link = |line: &str| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        format!("{} -> {}", title(words[0]), title(words[2]))
+    };
+    dot.lines().filter(|line| line.contains("dashed")).map(link).collect()
+}
+
+/// The corners of each dashed line.
+fn dashed_lines(document: &roxmltree::Document) -> Vec<Vec<[f64; 2]>> {
+    let point = |text: &str| {
+        let (x, y) = text.trim_start_matches('M').split_once(',')?;
+        Some([x, y].map(|number| number.parse().unwrap()))
+    };
+    let paths = document.descendants().filter(|node| node.has_attribute("stroke-dasharray"));
+    paths.map(|path| path.attribute("d").unwrap().split(' ').filter_map(point).collect()).collect()
+}
+
+#[test]
+fn the_circle_as_a_tree_shows_its_first_values_and_its_loop() {
+    let model = std::fs::read_to_string(project("models/circle_tree.yaml")).unwrap();
+    let svg = Folder::with_model(&model).call("draw m.yaml -o -").is(0, &[]).out;
+    let all = labels(&svg);
+    let texts: Vec<_> = all[1..].iter().map(|label| &*label.0).collect();
+    assert_eq!(
+        texts,
+        ["x", "integrator initial=0", "dxdt", "integrator initial=1", "negator", "x"]
+    );
+    let lines = dashed_lines(&roxmltree::Document::parse(&svg).unwrap());
+    let [line] = &lines[..] else { panic!("{svg}") };
+    assert!((all[1].2..all[2].2).contains(&line[0][1]), "it starts at the root: {svg}");
+    assert!((line.last().unwrap()[1] - all[6].2).abs() < 8.0, "it ends at the leaf: {svg}");
+}
+
+#[test]
+fn a_block_shows_its_initial_however_it_is_written() {
+    for (block, text) in [
+        ("{integrator: t, upper: 9, initial: 2}", "initial=2, upper=9"),
+        ("{lowpass: t, tau: 3, initial: 2}", "initial=2, tau=3"),
+        ("{delay: t, initial: 2}", "initial=2"),
+        ("integrator(sin(t) + cos(t) + sin(2 * t) + cos(2 * t), initial=2)", "… initial=2"),
+        ("lowpass(sin(t) + cos(t) + sin(2 * t) + cos(2 * t), initial=2)", "… initial=2"),
+    ] {
+        let folder = Folder::with_model(&format!("tree: {block}"));
+        folder.call("draw m.yaml -o -").is(0, &[text]);
+        folder.call("draw m.yaml -o m.dot").is(0, &[]);
+        assert!(folder.read("m.dot").contains(text), "{block}");
+    }
+}
+
+const LINKED: &str = "
+variables: {v: 0}
+tree:
+  parallel:
+    - force_success: {name: a, integrator: 1}
+    - {name: rest, wait: 1}
+    - set: {a: 0}
+    - action: {v: {name: b, gain: a, k: 2}}
+      until: rest.successes > 0
+    - b > 1
+";
+
+#[test]
+fn a_link_leads_from_a_named_node_to_each_reader_and_to_no_writer() {
+    assert_eq!(links(LINKED), ["[force_success] -> a", "rest -> action", "b -> b > 1"]);
+}
+
+#[test]
+fn no_link_crosses_a_box() {
+    let svg = Folder::with_model(LINKED).call("draw m.yaml -o -").is(0, &[]).out;
+    let document = roxmltree::Document::parse(&svg).unwrap();
+    let lines = dashed_lines(&document);
+    assert_eq!(lines.len(), 3);
+    for card in document.descendants().filter(|node| node.attribute("stroke-width") == Some("1.2"))
+    {
+        let at = ["x", "y", "width", "height"]
+            .map(|name| card.attribute(name).unwrap().parse::<f64>().unwrap());
+        let crosses = |leg: &[[f64; 2]]| {
+            (0..2).all(|axis| {
+                let (a, b) = (leg[0][axis], leg[1][axis]);
+                a.max(b) > at[axis] + 0.5 && a.min(b) < at[axis] + at[axis + 2] - 0.5
+            })
+        };
+        assert!(!lines.iter().flat_map(|line| line.windows(2)).any(crosses), "{at:?} {svg}");
+    }
+}
+
 #[test]
 fn only_an_algebraic_loop_is_red() {
     let folder = Folder::with_model(

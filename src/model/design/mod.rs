@@ -193,6 +193,8 @@ pub struct UseOfDefine {
     pub unit: UnitId,
     /// Its own arguments, variables and signals.
     pub units: Vec<UnitId>,
+    /// The arguments that the use writes out: the name, the node, and whether it has a default.
+    pub given: Vec<(Text, NodeId, bool)>,
 }
 
 /// The model itself, or one group.

@@ -111,6 +111,7 @@ impl Expander<'_> {
             caller: at.scope,
             unit: at.unit,
             units: Vec::new(),
+            given: Vec::new(),
         };
         let parent = Some(self.design.owner(level).scope);
         self.design.scopes.push(Scope {
@@ -128,6 +129,10 @@ impl Expander<'_> {
             Some(self.node(ast.as_ref().filter(|ast| !is_private(ast))?, at.below(step)))
         });
         let given: Vec<_> = given.collect();
+        let stated = define.args.iter().zip(&given);
+        let stated = stated
+            .filter_map(|(arg, &node)| Some((arg.name.clone(), node?, arg.default.is_some())));
+        let stated = stated.collect();
         self.open_defines.push(index);
         define.bodies().for_each(|ast| self.declare_named_nodes(scope, ast));
         let (mut units, mut private) = (Vec::new(), Vec::new());
@@ -166,7 +171,7 @@ impl Expander<'_> {
             self.node(&define.node, Place { is_child: true, ..inside.below(u32::MAX as usize) });
         self.open_defines.pop();
         if let Some(used) = &mut self.design.scopes[scope.0 as usize].used {
-            used.units = units;
+            (used.units, used.given) = (units, stated);
         }
         let instance = self.wrapper(span, first, at, Form::Instance(scope, node));
         if !private.is_empty() {

@@ -1,6 +1,7 @@
 //! Writes sketches in Graphviz's language, as one graph with a cluster for each.
 
 use super::cards::{Card, Look};
+use super::links;
 use super::sketch::Sketch;
 use crate::view::style::{ALARM, hex};
 
@@ -47,6 +48,10 @@ fn cluster(number: usize, sketch: &Sketch) -> String {
             "{from} -> {to} [label={}, style=dashed, constraint=false]",
             quoted(&transition.label)
         )
+    }));
+    lines.extend(sketch.links.iter().map(|&(from, to)| {
+        let colour = hex(links::colour());
+        format!("{} -> {} [color=\"{colour}\", style=dashed, constraint=false]", id(from), id(to))
     }));
     format!("  subgraph cluster_{number} {{\n    {};\n  }}\n", lines.join(";\n    "))
 }

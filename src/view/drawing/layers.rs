@@ -268,7 +268,7 @@ pub fn scene(sketch: &Sketch) -> Result<Scene> {
             (at, heading) = ((leave, y), way);
         }
         let (colour, width) = if wire.is_looped { (ALARM, 2.2) } else { (MUTED, 1.3) };
-        scene.arrow(Shape::Path { start, curves, colour, width });
+        scene.arrow(Shape::Path { start, curves, colour, width, is_dashed: false });
     }
     for (at, card) in sketch.cards.iter().enumerate() {
         card.draw(&mut scene, (middle(at), stops[at].y - card.height() / 2.0));

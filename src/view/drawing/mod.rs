@@ -1,11 +1,12 @@
 //! Drawings of a model's trees and diagrams.
 //!
-//! `sketch` says what is joined to what. `tidy` and `layers` place that as a `scene` of shapes, which
-//! is written as SVG or PNG; `dot` leaves the placing to Graphviz.
+//! `sketch` says what is joined to what. `tidy`, `links` and `layers` place that as a `scene` of
+//! shapes, which is written as SVG or PNG; `dot` leaves the placing to Graphviz.
 
 mod cards;
 mod dot;
 mod layers;
+mod links;
 mod scene;
 mod sketch;
 mod tidy;

@@ -1,7 +1,7 @@
 //! Shapes at their places, and the same picture of them as SVG and as PNG.
 
 use plotters::style::RGBColor;
-use tiny_skia::{FillRule, Paint, PathBuilder, Stroke, Transform};
+use tiny_skia::{FillRule, Paint, PathBuilder, Stroke, StrokeDash, Transform};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::xml::escaped;
@@ -15,12 +15,14 @@ const LONGEST_SIDE: f64 = 30_000.0;
 const SMALLEST_SCALE: f64 = 0.5;
 /// From the middle of a line of text to its baseline, in its size.
 const BASELINE: f64 = 0.3;
+const DASH: f32 = 6.0;
+const SPACE: f32 = 3.0;
 
 pub enum Shape {
     /// Its left, top, width and height.
     Box { at: [f64; 4], radius: f64, fill: RGBColor, edge: Option<(RGBColor, f64)> },
     /// Cubic curves; a filled one has no width.
-    Path { start: Point, curves: Vec<[Point; 3]>, colour: RGBColor, width: f64 },
+    Path { start: Point, curves: Vec<[Point; 3]>, colour: RGBColor, width: f64, is_dashed: bool },
     /// Its place is its middle.
     Text { text: String, at: Point, size: f64, colour: RGBColor, name: Option<String> },
 }
@@ -52,7 +54,15 @@ impl Shape {
             curves: points.windows(2).map(|pair| [pair[0], pair[1], pair[1]]).collect(),
             colour,
             width,
+            is_dashed: false,
         }
+    }
+
+    pub fn dashed(mut self) -> Self {
+        if let Self::Path { is_dashed, .. } = &mut self {
+            *is_dashed = true;
+        }
+        self
     }
 
     fn corners(&self) -> Vec<Point> {
@@ -87,7 +97,7 @@ impl Shape {
                 hex(*fill),
                 edge.map_or(String::new(), |(colour, width)| stroke(colour, width))
             ),
-            Self::Path { start: (x, y), curves, colour, width } => {
+            Self::Path { start: (x, y), curves, colour, width, is_dashed } => {
                 let points: String =
                     curves.iter().flatten().map(|(x, y)| format!(" {x:.1},{y:.1}")).collect();
                 let paint = if *width > 0.0 {
@@ -95,7 +105,9 @@ impl Shape {
                 } else {
                     hex(*colour) + "\""
                 };
-                format!(r#"<path d="M{x:.1},{y:.1} C{points}" fill="{paint}/>"#)
+                let dashes = is_dashed.then(|| format!(r#" stroke-dasharray="{DASH} {SPACE}""#));
+                let dashes = dashes.unwrap_or_default();
+                format!(r#"<path d="M{x:.1},{y:.1} C{points}" fill="{paint}{dashes}/>"#)
             }
             Self::Text { text, at: (x, y), size, colour, name } => format!(
                 r#"<text x="{x:.1}" y="{:.1}" font-size="{:.1}" fill="{}"{}>{}</text>"#,
@@ -140,7 +152,7 @@ impl Shape {
                 path.close();
                 (path.finish(), Some(fill), edge)
             }
-            Self::Path { start, ref curves, colour, width } => {
+            Self::Path { start, ref curves, colour, width, .. } => {
                 path.move_to(start.0 as f32, start.1 as f32);
                 for [a, b, c] in curves.iter().map(|curve| curve.map(|(x, y)| (x as f32, y as f32)))
                 {
@@ -258,8 +270,10 @@ impl Scene {
             paint.set_color_rgba8(r, g, b, 255);
             paint
         };
-        for (path, fill, edge) in self.shapes.iter().map(Shape::outline) {
-            let Some(path) = path else { continue };
+        for shape in &self.shapes {
+            let (Some(path), fill, edge) = shape.outline() else { continue };
+            let is_dashed = matches!(shape, Shape::Path { is_dashed: true, .. });
+            let dash = is_dashed.then(|| StrokeDash::new(vec![DASH, SPACE], 0.0)).flatten();
             fill.into_iter().for_each(|colour| {
                 pixmap.fill_path(&path, &paint(colour), FillRule::Winding, transform, None)
             });
@@ -267,7 +281,7 @@ impl Scene {
                 pixmap.stroke_path(
                     &path,
                     &paint(colour),
-                    &Stroke { width: width as f32, ..Stroke::default() },
+                    &Stroke { width: width as f32, dash, ..Stroke::default() },
                     transform,
                     None,
                 );

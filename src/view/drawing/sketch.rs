@@ -37,6 +37,8 @@ pub struct Sketch {
     pub cards: Vec<Card>,
     pub wires: Vec<Wire>,
     pub transitions: Vec<Transition>,
+    /// In a tree, the card of a named node and that of a node that reads it, sorted.
+    pub links: Vec<(usize, usize)>,
 }
 
 impl Sketch {
@@ -79,6 +81,20 @@ impl Sketcher<'_> {
         Some(format!("= {}", run.brief(columns, 0, 4, 3)))
     }
 
+    fn outliner(&self) -> Outliner<'_> {
+        Outliner { design: &self.model.design, sources: self.model.sources(), has_inputs: false }
+    }
+
+    /// Whether a block has state, not counting that of its inputs.
+    fn has_own_state(&self, block: NodeId) -> bool {
+        let design = &self.model.design;
+        let has_state = |node| design.kind(node).is_some_and(|kind| kind.has_state);
+        let Form::Instance(scope, _) = design.node(block).form else { return has_state(block) };
+        let given = design.scope(scope).used.iter().flat_map(|used| &used.given);
+        let is_given = |node| given.clone().any(|given| design.holds(given.1, node));
+        design.subtree(block).any(|node| has_state(node) && !is_given(node))
+    }
+
     fn card(&self, lane: &Lane) -> Card {
         let twig = &lane.twig;
         let (title, detail) = match &twig.name {
@@ -87,6 +103,8 @@ impl Sketcher<'_> {
             None => (twig.kind.clone(), twig.detail.clone()),
         };
         let look = match twig.nature {
+            _ if twig.is_block && self.has_own_state(twig.node) => Look::Memory,
+            _ if twig.is_block => Look::Block,
             Nature::Action => Look::Action,
             Nature::Condition | Nature::Input => Look::Condition,
             _ => Look::Control,
@@ -105,6 +123,7 @@ impl Sketcher<'_> {
         // For each depth: the card that the next nodes hang from, and whether that is a machine.
         let (mut parents, mut machines) = (Vec::<(Option<usize>, bool)>::new(), Vec::new());
         let (mut badges, mut case, mut states) = (Vec::new(), String::new(), FxHashMap::default());
+        let mut card_of_lane = Vec::new();
         for lane @ Lane { twig, .. } in &self.seen().lanes {
             parents.truncate(twig.depth);
             let ((mut parent, is_state), card) =
@@ -123,6 +142,8 @@ impl Sketcher<'_> {
                 Some(key) => case = key,
                 None => {}
             }
+            // A decorator is a badge on the next card.
+            card_of_lane.push(sketch.cards.len());
             if twig.nature == Nature::Decorator {
                 badges.push((twig.label_without_key(), card.outcome));
                 parents.push((parent, false));
@@ -141,6 +162,12 @@ impl Sketcher<'_> {
                 states.get(&(Some(machine), name.to_owned())).copied()
             }));
         }
+        let twigs: Vec<_> = self.seen().lanes.iter().map(|lane| &lane.twig).collect();
+        let links = self.outliner().links(&twigs).into_iter();
+        sketch.links = links.map(|(from, to)| (card_of_lane[from], card_of_lane[to])).collect();
+        sketch.links.retain(|(from, to)| from != to);
+        sketch.links.sort_unstable();
+        sketch.links.dedup();
         sketch
     }
 
@@ -150,11 +177,7 @@ impl Sketcher<'_> {
         node: NodeId,
         state: impl Fn(&str) -> Option<usize>,
     ) -> Vec<Transition> {
-        let outliner = Outliner {
-            design: &self.model.design,
-            sources: self.model.sources(),
-            has_inputs: false,
-        };
+        let outliner = self.outliner();
         let mut all = vec![(None, outliner.first_state(node), "start".to_owned())];
         for arrow in outliner.arrows(node) {
             all.extend(

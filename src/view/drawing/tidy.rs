@@ -3,6 +3,7 @@
 
 use plotters::style::WHITE;
 
+use super::links::Links;
 use super::scene::{Scene, Shape};
 use super::sketch::{Sketch, Transition};
 use crate::view::canvas::text_width;
@@ -88,16 +89,31 @@ impl Tidy<'_> {
         self.sketch.wires.iter().for_each(|wire| self.x[wire.to] += self.x[wire.from]);
     }
 
+    /// The left and the right of each row.
+    fn extents(&self, depths: &[usize]) -> Vec<(f64, f64)> {
+        let mut rows = vec![(f64::MAX, f64::MIN); depths.iter().max().map_or(0, |last| last + 1)];
+        let mut widen = |depth: usize, (left, right): (f64, f64)| {
+            rows[depth] = (rows[depth].0.min(left), rows[depth].1.max(right));
+        };
+        for (at, (card, &depth)) in self.sketch.cards.iter().zip(depths).enumerate() {
+            widen(depth, (self.x[at] - card.width() / 2.0, self.x[at] + card.width() / 2.0));
+            if !self.transitions[at].is_empty() {
+                widen(depth + 1, self.frame(at));
+            }
+        }
+        rows
+    }
+
     /// The top and the bottom of each card's row, which all cards of one depth share.
-    fn place_down(&self) -> (Vec<f64>, Vec<f64>) {
-        let (cards, mut depths) = (&self.sketch.cards, vec![0; self.x.len()]);
+    fn place_down(&self, depths: &[usize], links: &Links) -> (Vec<f64>, Vec<f64>) {
+        let cards = &self.sketch.cards;
         let mut rows = vec![(cards[0].badges_height(), cards[0].height())];
         for wire in &self.sketch.wires {
-            let (depth, card) = (depths[wire.from] + 1, &cards[wire.to]);
-            depths[wire.to] = depth;
+            let (depth, card) = (depths[wire.to], &cards[wire.to]);
             rows.resize(rows.len().max(depth + 1), (0.0, 0.0));
             let label = if wire.label.is_empty() { 0.0 } else { LANE };
-            let above = card.badges_height() + label + self.lanes_height(wire.from);
+            let above =
+                card.badges_height() + label + self.lanes_height(wire.from) + links.room(depth - 1);
             rows[depth] = (rows[depth].0.max(above), rows[depth].1.max(card.height()));
         }
         let mut bottom = -DROP;
@@ -108,7 +124,7 @@ impl Tidy<'_> {
                 (bottom - height, bottom)
             })
             .collect();
-        depths.into_iter().map(|depth| tops[depth]).unzip()
+        depths.iter().map(|&depth| tops[depth]).unzip()
     }
 
     fn lanes_height(&self, machine: usize) -> f64 {
@@ -198,7 +214,10 @@ pub fn scene(sketch: &Sketch) -> Scene {
         all.sort_by_key(|one| one.from.map_or(usize::MAX, |from| from.abs_diff(one.to)))
     });
     tidy.place_across();
-    let ((tops, bottoms), mut scene) = (tidy.place_down(), Scene::default());
+    let mut depths = vec![0; count];
+    sketch.wires.iter().for_each(|wire| depths[wire.to] = depths[wire.from] + 1);
+    let links = Links::new(sketch, &tidy.x, &depths, &tidy.extents(&depths));
+    let ((tops, bottoms), mut scene) = (tidy.place_down(&depths, &links), Scene::default());
     for (card, children) in
         tidy.children.iter().enumerate().filter(|(_, children)| !children.is_empty())
     {
@@ -224,7 +243,7 @@ pub fn scene(sketch: &Sketch) -> Scene {
             tops[wire.from] + sketch.cards[wire.from].height(),
             tops[wire.to] - child.badges_height(),
         );
-        let turn = bottoms[wire.from] + DROP / 2.0;
+        let turn = bottoms[wire.from] + links.room(depths[wire.from]) + DROP / 2.0;
         let (colour, width) =
             child.outcome.map_or((tint(MUTED, 0.7), 1.3), |outcome| (style::outcome(outcome), 2.6));
         scene.add(Shape::polyline(
@@ -236,6 +255,7 @@ pub fn scene(sketch: &Sketch) -> Scene {
             scene.label(&wire.label, (to, top - 15.0), LABEL, INK, WHITE);
         }
     }
+    links.draw(&mut scene, &tops, &bottoms);
     sketch
         .cards
         .iter()
