@@ -14,6 +14,10 @@ pub trait System {
     fn residuals(&mut self, x: &[f64], out: &mut [f64]);
     /// Fills the entries that are not 0. `residuals` was last called with the same `x`.
     fn jacobian(&mut self, x: &[f64], residuals: &[f64], out: &mut DMatrix<f64>);
+    /// Switches to easier equations, or back. Returns whether there are any.
+    fn set_fallback(&mut self, _is_on: bool) -> bool {
+        false
+    }
 }
 
 /// An LU factorisation that is kept for as long as its matrix stays the same.
@@ -138,6 +142,16 @@ impl Solver {
     /// Starts from `x`, and leaves the solution there.
     pub fn solve(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
         self.first.copy_from_slice(&self.x);
+        system.set_fallback(false);
+        let mut outcome = self.attempt(system);
+        if outcome.is_err() && system.set_fallback(true) {
+            self.x.copy_from_slice(&self.first);
+            outcome = self.attempt(system);
+        }
+        outcome
+    }
+
+    fn attempt(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
         self.start(system)?;
         let Err(reason) = self.iterate(system) else { return Ok(()) };
         // Going round the loop a few times often leads away from a start that misleads Newton.
@@ -157,7 +171,9 @@ impl Solver {
     fn iterate(&mut self, system: &mut impl System) -> Result<(), Unsolved> {
         let (mut was_small, mut nudges) =
             (false, [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20].into_iter());
+        let mut largest = 0f64;
         for _ in 0..MOST_ITERATIONS {
+            largest = self.x.iter().fold(largest, |largest, x| largest.max(x.abs()));
             if self.residuals.iter().all(|&residual| residual == 0.0) {
                 return Ok(());
             }
@@ -178,7 +194,11 @@ impl Solver {
             let floor = if is_within(&self.residuals, ROUNDING, 1.0) { 1.0 } else { 0.0 };
             let [is_small, is_rounding] = [TOLERANCE, ROUNDING]
                 .map(|tolerance| is_within(self.step.as_slice(), tolerance, floor));
-            if is_within(self.step.as_slice(), TOLERANCE, 0.0) || (is_small && was_small) {
+            // An unknown that is tiny, or 0, passes those two tests long before it has converged.
+            let is_close = is_within(self.step.as_slice(), ROUNDING, 0.0);
+            if is_within(self.step.as_slice(), TOLERANCE, 0.0)
+                || (is_small && was_small && is_close)
+            {
                 // The last step must not cross 0, where many formulas end.
                 self.x.iter_mut().zip(&self.step).for_each(|(x, step)| {
                     *x = if *x * (*x - step) < 0.0 { 0.0 } else { *x - step }
@@ -186,25 +206,71 @@ impl Solver {
                 return Ok(());
             }
             was_small = is_small;
-            if !self.damp(system, if is_rounding { 2 } else { MOST_HALVINGS }) {
-                return if is_rounding { Ok(()) } else { Err(Unsolved::Diverged) };
+            if self.damp(system, if is_rounding { 2 } else { MOST_HALVINGS }, 0.0) {
+                continue;
+            }
+            if !is_rounding {
+                return Err(Unsolved::Diverged);
+            }
+            // The rounding of the converged unknowns may hide the progress of the others.
+            if is_close {
+                return Ok(());
+            }
+            if !self.damp(system, 1, ROUNDING) {
+                if self.is_at_rounding_level(system) {
+                    return Ok(());
+                }
+                if !self.damp(system, MOST_HALVINGS, ROUNDING) {
+                    return Err(Unsolved::Diverged);
+                }
             }
         }
-        Err(Unsolved::Diverged)
+        // A multiple root at 0 is neared at a steady rate, and never reached.
+        if self.step.amax() <= TOLERANCE * largest.min(1.0) {
+            Ok(())
+        } else {
+            Err(Unsolved::Diverged)
+        }
+    }
+
+    /// Leaves in `next_step` the step that would follow after `share` of the present one.
+    fn try_step(&mut self, system: &mut impl System, share: f64) {
+        for (trial, (x, step)) in self.trial.iter_mut().zip(self.x.iter().zip(&self.step)) {
+            *trial = x - share * step;
+        }
+        system.residuals(&self.trial, &mut self.residuals);
+        self.factors.solve(&self.residuals, &mut self.next_step);
+    }
+
+    /// Whether the equations are linear over a far longer way than the step. Then only rounding can
+    /// have kept the step from helping, whatever the units.
+    fn is_at_rounding_level(&mut self, system: &mut impl System) -> bool {
+        [1e3, -1e3, 1e6, -1e6, 1e12, -1e12, 1e24, 1e48, 1e96, 1e192].into_iter().any(|share| {
+            self.try_step(system, share);
+            let off = self
+                .next_step
+                .iter()
+                .zip(&self.step)
+                .map(|(next, step)| next / (1.0 - share) - step);
+            off.map(f64::abs).sum::<f64>() <= 0.1 * self.step.lp_norm(1)
+        })
     }
 
     /// Halves the step until the one after it would be shorter (Deuflhard's natural monotonicity
-    /// test), which does not depend on how the equations are scaled.
-    fn damp(&mut self, system: &mut impl System, halvings: usize) -> bool {
-        let (length, mut share) = (self.step.norm(), 1.0);
+    /// test), which does not depend on how the equations are scaled. Unknowns whose step is below
+    /// the share `converged` of their value are left out of the lengths.
+    fn damp(&mut self, system: &mut impl System, halvings: usize, converged: f64) -> bool {
+        let length = |this: &Self, of: &DVector<f64>| {
+            let counts = |&at: &usize| this.step[at].abs() >= converged * this.x[at].abs();
+            let parts = || (0..of.len()).filter(counts).map(|at| of[at]);
+            // Squares of tiny values would all be 0.
+            let unit = scale_for(parts().fold(0.0, |largest, part| part.abs().max(largest)));
+            parts().map(|part| (part * unit).powi(2)).sum::<f64>().sqrt() / unit
+        };
+        let (before, mut share) = (length(self, &self.step), 1.0);
         for _ in 0..halvings {
-            self.trial
-                .iter_mut()
-                .zip(self.x.iter().zip(&self.step))
-                .for_each(|(trial, (x, step))| *trial = x - share * step);
-            system.residuals(&self.trial, &mut self.residuals);
-            self.factors.solve(&self.residuals, &mut self.next_step);
-            if self.next_step.norm() < (1.0 - share / 4.0) * length {
+            self.try_step(system, share);
+            if length(self, &self.next_step) < (1.0 - share / 4.0) * before {
                 std::mem::swap(&mut self.x, &mut self.trial);
                 return true;
             }
