@@ -97,14 +97,21 @@ fn tie(a: f64, b: f64, bits: u64) -> f64 {
     if a == b { f64::from_bits(bits) } else { f64::NAN }
 }
 
-/// Takes the divisor's sign.
+/// Takes the divisor's sign, and never equals the divisor.
 fn remainder(a: f64, b: f64) -> f64 {
     let (whole_a, whole_b) = (a as u32, b as u32);
     if f64::from(whole_a) == a && f64::from(whole_b) == b && whole_b != 0 {
         return f64::from(whole_a % whole_b);
     }
     let rest = libm::fmod(a, b);
-    if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest + 0.0 }
+    if rest == 0.0 || (rest < 0.0) == (b < 0.0) {
+        return rest + 0.0;
+    }
+    // A tiny rest is lost in the sum, which then is the divisor itself.
+    match rest + b {
+        sum if sum != b || b.is_infinite() => sum,
+        _ => b.abs().next_down().copysign(b),
+    }
 }
 
 impl Unary {
