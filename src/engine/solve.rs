@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use super::worker::Worker;
 use super::{Runtime, Stop};
-use crate::ir::{FaultId, ProcedureId, Solve};
+use crate::ir::{FaultId, ProcedureId, Slot, Solve};
 use crate::kernels::newton::{Solver, System};
 
 /// Calls the program, and keeps the first reason to stop.
@@ -15,6 +15,10 @@ struct Caller<'a> {
 }
 
 impl Caller<'_> {
+    fn set_fallback(&mut self, fallback: Option<Slot>, is_on: bool) -> bool {
+        fallback.inspect(|&slot| self.worker.set(self.runtime, slot, f64::from(is_on))).is_some()
+    }
+
     fn call(&mut self, procedure: ProcedureId) {
         self.outcome = self.outcome.and_then(|()| self.worker.call(self.runtime, procedure));
     }
@@ -23,6 +27,10 @@ impl Caller<'_> {
 struct Exact<'a>(Caller<'a>, &'a Solve);
 
 impl System for Exact<'_> {
+    fn set_fallback(&mut self, is_on: bool) -> bool {
+        self.0.set_fallback(self.1.fallback, is_on)
+    }
+
     fn residuals(&mut self, x: &[f64], out: &mut [f64]) {
         let Self(caller, solve) = self;
         solve
@@ -51,6 +59,7 @@ struct Coupled<'a> {
     rates: ProcedureId,
     base: Vec<f64>,
     step: f64,
+    fallback: Option<Slot>,
 }
 
 impl Runtime {
@@ -67,6 +76,10 @@ impl Runtime {
 }
 
 impl System for Coupled<'_> {
+    fn set_fallback(&mut self, is_on: bool) -> bool {
+        self.caller.set_fallback(self.fallback, is_on)
+    }
+
     fn residuals(&mut self, x: &[f64], out: &mut [f64]) {
         let runtime = self.caller.runtime;
         runtime.write_states(x);
@@ -78,8 +91,11 @@ impl System for Coupled<'_> {
 
     fn jacobian(&mut self, x: &[f64], residuals: &[f64], out: &mut DMatrix<f64>) {
         let (mut moved, mut changed) = (x.to_vec(), residuals.to_vec());
+        // A model in tiny units needs a tiny difference.
+        let largest = x.iter().chain(residuals).fold(0.0, |largest: f64, x| largest.max(x.abs()));
+        let unit = if 0.0 < largest && largest < 1e-4 { largest } else { 1.0 };
         for column in 0..x.len() {
-            moved[column] += f64::EPSILON.sqrt() * x[column].abs().max(1.0);
+            moved[column] += f64::EPSILON.sqrt() * x[column].abs().max(unit);
             self.residuals(&moved, &mut changed);
             for row in 0..x.len() {
                 out[(row, column)] = (changed[row] - residuals[row]) / (moved[column] - x[column]);
@@ -129,6 +145,7 @@ impl Worker {
         kernel: usize,
         rates: ProcedureId,
         [step, weight]: [f64; 2],
+        fallback: Option<Slot>,
         fault: FaultId,
     ) -> Result<(), Stop> {
         let vectors = runtime.program.vectors;
@@ -147,6 +164,7 @@ impl Worker {
             rates,
             base,
             step,
+            fallback,
         };
         let solved = solver.solve(&mut system);
         system.caller.outcome?;

@@ -253,8 +253,8 @@ impl Worker {
             }
             Kernel::Query(query) => self.query(runtime, index, query),
             Kernel::Solve(solve) => self.solve(runtime, index, solve),
-            &Kernel::Coupled { rates, step, weight, fault } => {
-                self.solve_coupled(runtime, index, rates, [step, weight], fault)
+            &Kernel::Coupled { rates, step, weight, fallback, fault } => {
+                self.solve_coupled(runtime, index, rates, [step, weight], fallback, fault)
             }
         }
     }

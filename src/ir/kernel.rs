@@ -24,6 +24,7 @@ pub enum Kernel {
         rates: ProcedureId,
         step: f64,
         weight: f64,
+        fallback: Option<Slot>,
         fault: FaultId,
     },
 }
@@ -85,6 +86,7 @@ impl Kernel {
                     .chain(&solve.residuals)
                     .chain(entries)
                     .chain([&solve.status])
+                    .chain(&solve.fallback)
                     .copied()
                     .collect()
             }
@@ -196,6 +198,7 @@ pub struct Solve {
     pub jacobian: Vec<(usize, usize, Slot)>,
     pub compute_jacobian: ProcedureId,
     pub is_linear: bool,
+    pub fallback: Option<Slot>,
     pub status: Slot,
     pub origin: Origin,
 }

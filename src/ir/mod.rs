@@ -14,6 +14,7 @@ mod philox;
 mod program;
 mod slot;
 mod statement;
+pub mod switches;
 mod term;
 pub mod walk;
 

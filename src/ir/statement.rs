@@ -48,6 +48,13 @@ impl Effect {
         }
     }
 
+    /// What is stored, or what a failed check tells of.
+    pub fn value(&self) -> Term {
+        let (Effect::Store(_, value) | Effect::StoreAt { value, .. } | Effect::Check { value, .. }) =
+            *self;
+        value
+    }
+
     pub fn target(&self) -> Option<Slot> {
         match *self {
             Effect::Store(slot, _) | Effect::StoreAt { array: slot, .. } => Some(slot),

@@ -124,6 +124,8 @@ pub struct QuerySpec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SolveSpec {
     pub level: Level,
+    /// If there is no solution, this slot is set to 1 for a second attempt.
+    pub fallback: Option<Slot>,
     pub origin: Origin,
 }
 

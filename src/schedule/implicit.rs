@@ -2,6 +2,9 @@
 //!
 //! The model's states are one Newton solve with exact derivatives, and each agent's another.
 //! Agents whose rates read each other are solved all at once, by finite differences.
+//!
+//! Where a rate jumps, the equation may have no solution: either side sends the state to the other.
+//! That step is solved again with each switch frozen as it was at the step's start.
 
 use rustc_hash::FxHashSet;
 
@@ -9,6 +12,7 @@ use super::Scheduler;
 use super::methods::SolverStep;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::derivative::open_loops;
+use crate::ir::switches::freeze;
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Effect, Kernel, Level, Op, Origin, SolveSpec, Statement, Term, Traits};
 use crate::model::MOST_UNKNOWNS;
@@ -23,12 +27,27 @@ impl Scheduler<'_> {
         if self.agents_are_coupled() {
             let size = |level: Level| level.map_or(1, |group| model.group_sizes[group.0 as usize]);
             self.allow_unknowns(model.states.iter().map(|state| size(g.level(state.slot))).sum())?;
-            let rates = self.plan(self.rate_stores(false));
+            let (mut rates, mut switches, fallback) =
+                (self.rate_stores(false), Vec::new(), g.slot(None));
+            for stores in rates.chunk_by_mut(|a, b| a.0 == b.0) {
+                let level = stores[0].0;
+                let mut roots: Vec<_> = stores.iter().map(|(_, store)| store.value()).collect();
+                freeze(g, &mut roots, fallback, |switch| {
+                    let slot = g.slot(level);
+                    switches.push((level, Effect::Store(slot, switch)));
+                    g.load(slot)
+                });
+                stores.iter_mut().zip(roots).for_each(|((_, store), root)| store.rewrite(|_| root));
+            }
+            let fallback = (!switches.is_empty()).then_some(fallback);
+            stages.extend(self.plan(switches));
+            let rates = self.plan(rates);
             let rates = self.procedure(None, rates);
             stages.push(self.kernel(Kernel::Coupled {
                 rates,
                 step,
                 weight,
+                fallback,
                 fault: model.method_fault,
             }));
             stages.extend(self.clamps());
@@ -82,15 +101,35 @@ impl Scheduler<'_> {
         let parts = states.iter().map(|(state, _)| (state.rate, state.bounds.unwrap_or(endless)));
         let mut roots: Vec<_> =
             parts.flat_map(|(rate, (lower, upper))| [rate, lower, upper]).collect();
-        let loops = open_loops(
+        let mut loops = open_loops(
             g,
             &mut roots,
             |job| matches!(g.op(job), Op::Solve(spec) if spec.level == level),
         );
         self.allow_unknowns(states.len() + loops.len())?;
 
+        // What a switch reads at the step's start must not become an unknown below.
+        let (mut at_start, mut rewriter) = (Rewriter::default(), Rewriter::default());
+        loops.iter().for_each(|equation| at_start.set(equation.unknown, equation.start));
+        let (fallback, mut stand_ins) = (g.local(level), Vec::new());
+        let moving: FxHashSet<_> = states.iter().map(|(state, _)| state.slot).collect();
+        let mut frozen = |switch| {
+            let is_moving = |term| g.op(term).loaded().is_some_and(|slot| moving.contains(&slot));
+            if !g.has(switch, Traits::UNKNOWN)
+                && !postorder(g, [switch], |_| true).into_iter().any(is_moving)
+            {
+                return switch;
+            }
+            stand_ins.push((g.unknown(), at_start.apply(g, switch, |_| Step::Rebuild)));
+            stand_ins[stand_ins.len() - 1].0
+        };
+        roots.extend(loops.iter().map(|equation| equation.formula));
+        let fallback = freeze(g, &mut roots, fallback, &mut frozen).then_some(fallback);
+        let formulas = roots.split_off(3 * states.len());
+        loops.iter_mut().zip(formulas).for_each(|(equation, formula)| equation.formula = formula);
+        stand_ins.into_iter().for_each(|(stand_in, value)| rewriter.set(stand_in, value));
+
         let mut unknowns: Vec<_> = states.iter().map(|_| g.unknown()).collect();
-        let mut rewriter = Rewriter::default();
         states
             .iter()
             .zip(&unknowns)
@@ -120,7 +159,7 @@ impl Scheduler<'_> {
             unknowns.len(),
             unknowns.into_iter().chain(formulas).chain(starts).collect::<Vec<_>>(),
         );
-        let job = g.make(Op::Solve(SolveSpec { level, origin: Origin::NONE }), &operands);
+        let job = g.make(Op::Solve(SolveSpec { level, fallback, origin: Origin::NONE }), &operands);
 
         let failed = g.output(job, count);
         let stores = states

@@ -331,6 +331,7 @@ impl<'s, 'a> Plan<'s, 'a> {
                 .collect(),
             compute_jacobian,
             is_linear: is_linear(g, &residuals),
+            fallback: spec.fallback,
             status,
             origin: spec.origin,
         };

@@ -215,7 +215,10 @@ impl Lowerer<'_> {
                 .chain(formulas)
                 .chain(starts.iter().map(|&slot| g.load(slot)))
                 .collect();
-            let job = g.make(Op::Solve(SolveSpec { level, origin: Origin(node.0) }), &operands);
+            let job = g.make(
+                Op::Solve(SolveSpec { level, fallback: None, origin: Origin(node.0) }),
+                &operands,
+            );
             let failed = g.output(job, wires.len());
             for (at, (&wire, start)) in wires.iter().zip(starts).enumerate() {
                 let solved = g.slot(level);

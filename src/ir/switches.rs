@@ -1,0 +1,47 @@
+//! The places where a formula jumps: comparisons, roundings, and queries that neighbours enter and
+//! leave.
+
+use super::walk::{Rewriter, Step, postorder};
+use super::{Binary, Graph, Op, Slot, Term, Traits, Unary};
+
+fn is_switch(op: Op) -> bool {
+    match op {
+        Op::Unary(op) => {
+            op.gives_truth() || matches!(op, Unary::Floor | Unary::Ceil | Unary::Round)
+        }
+        Op::Binary(op) => op.gives_truth() || op == Binary::Remainder,
+        Op::Query(spec) => spec.dimensions > 0,
+        op => matches!(op, Op::Wall(_)),
+    }
+}
+
+/// Rewrites `roots` so that, while `is_frozen` is set, each switch gives `frozen(switch)`.
+/// Returns whether there is any switch.
+pub fn freeze(
+    g: &Graph,
+    roots: &mut [Term],
+    is_frozen: Slot,
+    mut frozen: impl FnMut(Term) -> Term,
+) -> bool {
+    let (mut rewriter, mut has_switch) = (Rewriter::default(), false);
+    let mut rule = |term| {
+        let fixed = match (g.op(term), &g.operands(term)[..]) {
+            _ if !g.has(term, Traits::VARYING) => return Step::Become(term),
+            (Op::Binary(Binary::Remainder), &[a, b]) => {
+                g.sub(a, g.mul(b, frozen(g.floor(g.div(a, b)))))
+            }
+            (op, _) if is_switch(op) => frozen(term),
+            (Op::Output(_) | Op::Across, _) => {
+                if !postorder(g, [term], |_| true).into_iter().any(|inner| is_switch(g.op(inner))) {
+                    return Step::Become(term);
+                }
+                frozen(term)
+            }
+            _ => return Step::Rebuild,
+        };
+        has_switch |= fixed != term;
+        Step::Become(g.select(is_frozen, fixed, term))
+    };
+    roots.iter_mut().for_each(|root| *root = rewriter.apply(g, *root, &mut rule));
+    has_switch
+}
