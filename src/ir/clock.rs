@@ -5,6 +5,8 @@ use super::{Graph, Term};
 const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
 /// A duration has passed within this many steps of its end.
 const SLACK: f64 = 1e-9;
+/// After millions of steps, the rounding of a time is larger than `SLACK`. This share covers it.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
@@ -47,12 +49,20 @@ impl Clock {
 
     /// How many times `interval` has passed in this many rows.
     pub fn intervals_term(&self, g: &Graph, rows: Term, interval: Term) -> Term {
-        g.floor(g.div(g.add(rows, SLACK), self.steps_term(g, interval)))
+        g.floor(g.div(g.add(g.mul(rows, 1.0 + ROUNDING), SLACK), self.steps_term(g, interval)))
+    }
+
+    /// How many times `period` has passed on `row` since the time `start`, with the fraction.
+    /// An edge that falls on the row but for rounding counts as passed.
+    pub fn cycles_term(&self, g: &Graph, row: Term, start: Term, period: Term) -> Term {
+        let start = self.steps_term(g, start);
+        let slack = g.add(SLACK, g.mul(ROUNDING, g.add(row, g.abs(start))));
+        g.div(g.add(g.sub(row, start), slack), self.steps_term(g, period))
     }
 
     /// The number of rows after which `duration` has passed.
     pub fn rows_term(&self, g: &Graph, duration: Term) -> Term {
-        g.ceil(g.sub(self.steps_term(g, duration), SLACK))
+        g.ceil(g.sub(g.mul(self.steps_term(g, duration), 1.0 - ROUNDING), SLACK))
     }
 }
 

@@ -61,6 +61,8 @@ pub struct Dynamics {
     /// Copies, each to the first slot from the second.
     pub before_stages: Vec<(Slot, Slot)>,
     pub after_stages: Vec<(Slot, Slot)>,
+    /// Done once the solver has moved the states, while all that is held still has its old value.
+    pub step_end: Vec<(Level, Effect)>,
     pub states: Vec<Continuous>,
     /// The values that the host reads.
     pub shown: Vec<Shown>,

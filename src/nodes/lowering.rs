@@ -111,6 +111,8 @@ pub trait Diagram {
     fn first(&mut self, term: Term) -> Term;
     /// The term, kept as it is through the solver's stages.
     fn held(&mut self, term: Term) -> Term;
+    /// The value that the term had at the end of the last step, before anything held changed.
+    fn left_limit(&mut self, term: Term) -> Term;
     fn continuous(&mut self, initial: Term) -> Result<State>;
     fn set_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>);
     fn discrete(&mut self, initial: Term) -> Result<State>;

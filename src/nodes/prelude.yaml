@@ -12,17 +12,6 @@ Sources:
     example: sine(amplitude=2, frequency=0.5)
     args: [amplitude=1, frequency=1, phase=0, offset=0]
     node: offset + amplitude * sin(2 * pi * frequency * t + phase)
-  pulse:
-    help: >-
-      `amplitude` for the first share `duty` of each `period` from `at` on, otherwise 0. Held, so
-      its integral is exact.
-    example: pulse(period=1, duty=0.25)
-    args: [period=1, duty=0.5, amplitude=1, at=0]
-    signals:
-      # The nudge keeps an edge that falls on a row from being missed by rounding.
-      cycles: (t - at + 1e-9 * dt) / require(period, period > 0, '`period` must be above 0')
-      share: require(duty, 0 <= duty <= 1, '`duty` is a share, from 0 to 1')
-    node: hold(if(cycles >= 0 and cycles % 1 < share, amplitude, 0))
   chirp:
     help: >-
       `amplitude * sin(2 pi (f0 t + (f1 - f0) t^2 / (2 duration)))`: a sine whose frequency goes
@@ -43,17 +32,20 @@ Arithmetic:
     args: [input, lower=-1, upper=-lower]
     node: input - clamp(input, lower, upper)
   quantize:
-    help: "`step * round(input / step)`."
+    help: "`step * round(input / step)`, and the input itself if `step` is 0."
     example: quantize(u, step=0.25)
     args: [input, step=1]
-    node: step * round(input / step)
+    node: if(step == 0, input, step * round(input / step))
 
 Mathematics:
   wrap:
     help: "`lower + (input - lower) % (upper - lower)`: by default an angle from -pi up to pi."
     example: wrap(7)
     args: [input, lower=-pi, upper=pi]
-    node: if(lower <= input < upper, input, lower + (input - lower) % (upper - lower))
+    signals:
+      wrapped: lower + (input - lower) % (upper - lower)
+    # The sum can round up to `upper`, which is the same place as `lower`.
+    node: if(lower <= input < upper, input, if(lower < upper <= wrapped, lower, wrapped))
 
 Vectors and matrices:
   angle:
@@ -69,12 +61,12 @@ Vectors and matrices:
 
 Continuous blocks:
   lowpass:
-    help: "`y' = (input - y) / tau`."
+    help: "`y' = (input - y) / tau`. With a `tau` that is fixed at 0 it passes the input on."
     example: lowpass(u, tau=0.5)
     args: [input, tau=1, initial=0]
     signals:
-      output: integrator((input - output) / tau, initial=initial)
-    node: output
+      output: integrator(if(known(tau == 0), 0, (input - output) / tau), initial=initial)
+    node: if(known(tau == 0), input, output)
   second_order:
     help: "`y'' + 2 zeta omega y' + omega^2 y = omega^2 input`, with `omega` in radians a second."
     example: second_order(u, omega=4, zeta=0.3)

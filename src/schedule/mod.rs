@@ -219,6 +219,7 @@ impl Scheduler<'_> {
         let advance = [
             self.copies(&model.before_stages),
             step.stages,
+            self.step_end(),
             self.copies(&model.after_stages),
             next_row,
             step.checks,
@@ -238,6 +239,15 @@ impl Scheduler<'_> {
             ],
         ];
         Ok(self.procedure(None, statements.concat()))
+    }
+
+    fn step_end(&mut self) -> Vec<Statement> {
+        let model = self.model;
+        if model.step_end.is_empty() {
+            return Vec::new();
+        }
+        let at_end = Statement::store(model.stage, self.g.constant(1.0));
+        [vec![at_end], self.plan(model.step_end.clone())].concat()
     }
 
     fn goes_on(&self, target: Slot) -> Term {

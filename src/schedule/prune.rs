@@ -15,7 +15,8 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
         .collect();
     let statements = || model.procedures.iter().flatten();
     let listed =
-        model.settle.iter().chain(&model.before_ticks).chain(lazy).map(|(_, effect)| effect);
+        [&model.settle[..], &model.before_ticks, &model.step_end, lazy].into_iter().flatten();
+    let listed = listed.map(|(_, effect)| effect);
     for effect in listed.chain(statements().flat_map(Statement::effects)) {
         match effect.target() {
             Some(slot) => written_from.entry(slot).or_default().extend(effect.terms()),
@@ -55,7 +56,7 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
             !written_from.contains_key(&slot)
         }
     };
-    for list in [&mut model.settle, &mut model.before_ticks] {
+    for list in [&mut model.settle, &mut model.before_ticks, &mut model.step_end] {
         list.retain(|(_, effect)| is_live(effect));
     }
     for copies in [&mut model.before_stages, &mut model.after_stages] {

@@ -140,6 +140,12 @@ impl Diagram for Lowerer<'_> {
         self.hold_through_stages(term)
     }
 
+    fn left_limit(&mut self, term: Term) -> Term {
+        let slot = self.g.slot(self.at.level);
+        self.out.step_end.push((self.at.level, Effect::Store(slot, term)));
+        self.g.load(slot)
+    }
+
     fn continuous(&mut self, initial: Term) -> Result<State> {
         self.new_continuous(initial)
     }

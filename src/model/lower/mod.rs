@@ -164,6 +164,7 @@ impl<'a> Lowerer<'a> {
             settle: Vec::new(),
             before_stages: Vec::new(),
             after_stages: Vec::new(),
+            step_end: Vec::new(),
             states: Vec::new(),
             shown: Vec::new(),
             linear: None,

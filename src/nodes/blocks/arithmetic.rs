@@ -41,10 +41,18 @@ pub const ARITHMETIC: &[Kind] = &[
         "Its input. Where the condition is false it is an error with this message: at load if that is \
          known by then, or else in the run. A define can check its arguments with it.",
     ),
-    Kind::block(
-        "guess", &[Param::input("input"), Param::new("start", Role::First).or(0.0)], guess).doc(
+    Kind::block("known", &[Param::input("condition")], |b| {
+        Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_flawed(holds)))))
+    })
+    .doc(
+        "if(known(dt > 1), 0, u)",
+        "1 if the condition depends only on the model's params and holds, otherwise 0. An `if` on it \
+         is decided at load, so the side that it drops makes no algebraic loop.",
+    ),
+    Kind::block( "guess", &[Param::input("input"), Param::new("start", Role::First).or(0.0)], guess).doc(
         "0.21 + guess(y, start=1)^2",
-        "Its input. In an algebraic loop it marks an unknown, and where Newton's method starts.",
+        "Its input. In an algebraic loop it marks an unknown, and where Newton's method starts. In a \
+         tree it reads the value that a node is about to return, which has the loop solved.",
     ),
 ];
 

@@ -50,7 +50,8 @@ pub const DISCRETE: &[Kind] = &[
     )
     .with_state().doc(
         "transport_delay(u, time=0.25)",
-        "`input(t - time)` for any `time`, linear between rows, and `initial` before that. A `time` \
+        "`input(t - time)` for any `time`, and `initial` before that. It is linear between rows, and \
+         a jump of a held input stays a jump. A `time` \
          that varies needs `longest`, and must stay between `dt` and that. It has feedthrough only \
          if `time` is below `dt`.",
     ),
@@ -74,6 +75,10 @@ enum Missed {
 }
 
 impl Sampler {
+    fn of_each_row(b: &Block) -> Self {
+        Self { is_due: b.g.constant(1.0), rows: b.model.sample_rows(), is_slow: false }
+    }
+
     fn new(b: &mut Block, missed: Missed) -> Result<Self> {
         let (g, usual) = (b.g, b.model.sample_rows());
         let rows = if b.has("period") { b.intervals("period", 1.0)? } else { 1.0 };
@@ -83,7 +88,7 @@ impl Sampler {
                 .hint("leave it out to sample each row"));
         }
         if rows == 1.0 {
-            return Ok(Self { is_due: g.constant(1.0), rows: usual, is_slow: false });
+            return Ok(Self::of_each_row(b));
         }
         let slow = |is_due| Self { is_due, rows: rows.max(usual), is_slow: true };
         let row = b.model.row();
@@ -110,6 +115,11 @@ impl Sampler {
         b.model.set_next(shown, output);
         Ok(b.model.held(output))
     }
+}
+
+/// The value of a term on the latest row on which the block was live.
+pub fn sample_and_hold(b: &mut Block, term: Term) -> Result<Term> {
+    Sampler::of_each_row(b).hold(b, term, b.g.constant(0.0))
 }
 
 /// The bookkeeping of ring buffers that all have the same length.
@@ -264,7 +274,7 @@ fn transport_delay(b: &mut Block) -> Result<Value> {
     let is_short = most < 1.0;
     let input = b.value_through("input", if is_short { Gate::Open } else { Gate::Sampled });
     let (input, initial) = with_initial(b, input.numeric()?)?;
-    let sampler = Sampler { is_due: g.constant(1.0), rows: 1.0, is_slow: false };
+    let sampler = Sampler::of_each_row(b);
     let ring = Ring::new(b, sampler, (most.ceil() as usize).saturating_add(2))?;
 
     let back = g.sub(rows, stage);
@@ -272,14 +282,27 @@ fn transport_delay(b: &mut Block) -> Result<Value> {
     // The end of a step belongs to the time before it, so that a jump is not seen early.
     let is_early = g.select(g.eq(stage, 1.0), g.le(ring.filled, back), g.lt(ring.filled, back));
     each(&input, |at| {
-        let array = ring.record(b, sampler, input.terms[at])?;
-        let older = ring.before(b, array, g.add(whole, 1.0));
+        let input = input.terms[at];
+        // A step runs from one row's value to the value just before the next row, which differs
+        // from that row's own where a held input jumps.
+        let arriving = b.model.left_limit(input);
+        let arriving = g.select(g.not_finite(arriving), input, arriving);
+        let on_rows = ring.record(b, sampler, input)?;
+        let older = ring.before(b, on_rows, g.add(whole, 1.0));
         let delayed = if is_short {
-            let now = b.model.held(input.terms[at]);
-            let within_step = between(now, input.terms[at], g.div(g.neg(back), stage));
-            g.select(g.lt(back, 0.0), within_step, between(now, older, back))
+            let (now, arriving) = (b.model.held(input), b.model.held(arriving));
+            let within_step = between(now, input, g.div(g.neg(back), stage));
+            g.select(
+                g.lt(back, 0.0),
+                within_step,
+                between(g.select(back, arriving, now), older, back),
+            )
         } else {
-            between(ring.before(b, array, whole), older, g.sub(back, whole))
+            let before_rows = ring.record(b, sampler, arriving)?;
+            let share = g.sub(back, whole);
+            let [arriving, on_row] =
+                [before_rows, on_rows].map(|array| ring.before(b, array, whole));
+            between(g.select(g.or(share, g.eq(stage, 1.0)), arriving, on_row), older, share)
         };
         Ok(g.select(is_early, b.model.first(initial.terms[at]), delayed))
     })

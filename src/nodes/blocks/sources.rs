@@ -2,9 +2,11 @@
 
 use std::f64::consts::TAU;
 
-use crate::diagnostic::Result;
+use super::discrete::sample_and_hold;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Term;
 use crate::nodes::{Block, Kind, Param, Value};
+use crate::syntax::number::brief;
 
 const KEY: Param = Param::input("key").optional();
 
@@ -21,6 +23,22 @@ pub const SOURCES: &[Kind] = &[
     .doc(
         "step(at=1)",
         "`after` from the first row at or after `at`. Held, so its integral is exact.",
+    ),
+    Kind::block(
+        "pulse",
+        &[
+            Param::input("period").or(1.0),
+            Param::input("duty").or(0.5),
+            Param::input("amplitude").or(1.0),
+            Param::input("at").or(0.0),
+        ],
+        pulse,
+    )
+    .with_state()
+    .doc(
+        "pulse(period=1, duty=0.25)",
+        "`amplitude` for the first share `duty` of each `period` from `at` on, otherwise 0. Held, \
+         so its integral is exact. An edge between two rows comes on the later one, with a warning.",
     ),
     Kind::block(
         "random",
@@ -64,6 +82,55 @@ fn step(b: &mut Block) -> Result<Value> {
     })?;
     value.ty.is_symbol = is_symbol;
     Ok(value)
+}
+
+fn pulse(b: &mut Block) -> Result<Value> {
+    let (g, clock, row) = (b.g, b.model.clock(), b.model.row());
+    let (period, duty) = (b.numbers("period")?, b.numbers("duty")?);
+    let (amplitude, at) = (b.numbers("amplitude")?, b.numbers("at")?);
+    let shape = Value::common_shape(&[&period, &duty, &amplitude, &at])?;
+    let element = |index| {
+        let (period, duty) = (period.at(index), duty.at(index));
+        let message = "`period` must be above 0, but is {}".to_owned();
+        b.refuse(g.not(g.lt(0.0, period)), period, message, "it is the time from rise to rise")?;
+        let is_share = g.and(g.le(0.0, duty), g.le(duty, 1.0));
+        let message = "`duty` is a share, from 0 to 1, but is {}".to_owned();
+        b.refuse(g.not(is_share), duty, message, "for a quarter of the time, write 0.25")?;
+        warn_of_edges_between_rows(b, period, duty);
+
+        let cycles = clock.cycles_term(g, row, at.at(index), period);
+        let is_high = g.and(g.le(0.0, cycles), g.lt(g.rem(cycles, 1.0), duty));
+        sample_and_hold(b, g.select(is_high, amplitude.at(index), 0.0))
+    };
+    Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))
+}
+
+fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term) {
+    let (g, clock, rows) = (b.g, b.model.clock(), b.model.sample_rows());
+    let is_between = |time: Term| {
+        let samples = g.div(clock.steps_term(g, time), rows);
+        let off = g.abs(g.sub(samples, g.floor(g.add(samples, 0.5))));
+        g.lt(g.mul(1e-9, g.max(samples, 1.0)), off)
+    };
+    let has_edges = g.and(g.lt(0.0, duty), g.lt(duty, 1.0));
+    let is_rounded = g.and(has_edges, g.or(is_between(period), is_between(g.mul(duty, period))));
+    if b.model.is_flawed(is_rounded)
+        && let (Some(period), Some(duty)) = (b.model.known(period), b.model.known(duty))
+    {
+        let step = clock.time(rows);
+        let message = format!(
+            "rows that are {} apart cannot show a period of {} with a duty of {}: the pulse would \
+             be on for {} of {} rows",
+            brief(step),
+            brief(period),
+            brief(duty),
+            brief(duty * period / step),
+            brief(period / step),
+        );
+        b.model.warn(Diagnostic::warning(b.span("duty"), message).hint(
+            "each edge comes on the next row; choose a `dt` that divides both `period` and `duty * period`",
+        ));
+    }
 }
 
 /// Gives `formula` the parameters of each element, and two uniform draws of its own.
