@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{Overrides, Status, print, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Space;
-use crate::model::design::{Form, Node};
+
 use crate::model::{MOST_UNKNOWNS, Wishes};
-use crate::nodes::DISCRETE;
+
 use crate::sim::linear::{Linear, complex_text};
 use crate::sim::{Document, Error, Input, Run};
 use crate::syntax::number::{brief, exact};
@@ -88,11 +88,12 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     };
     let model = document.compile(&options, &wishes, report)?;
     warn_of(&model);
-    let is_sampled = |node: &Node| matches!(node.form, Form::Use(kind, _) if DISCRETE.iter().any(|held| held.is(kind)));
-    if model.design.owner(None).tree.is_some() || model.design.nodes.iter().any(is_sampled) {
-        tell(
-            "note: delays, held blocks and the tree count as constant, so any path through them is left out\n",
-        );
+    if model.schedule.jacobian.as_ref().is_some_and(|jacobian| jacobian.passes_through_agents) {
+        return Err(Diagnostic::plain(
+            "a model whose states or inputs act through agents cannot be linearised",
+        )
+        .hint("write what the agents compute as signals of the model")
+        .into());
     }
     if model.program.states.iter().any(|&(slot, _)| model.program.place(slot).space == Space::Agent)
     {
@@ -118,6 +119,14 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         .into());
     }
     let linear = Linear::at(&mut run)?;
+    for cut in &model.outputs.linear_cuts {
+        tell(format!("warning: {cut} counts as constant, so the path through it is left out\n"));
+    }
+    for (name, _) in model.outputs.linear_limits.iter().filter(|limit| run.get(limit.1, 0) != 0.0) {
+        tell(format!(
+            "warning: `{name}` is pinned at its limit, which cuts the path through it; the matrices treat it as free\n"
+        ));
+    }
     let eigenvalues = linear
         .eigenvalues()
         .ok_or_else(|| Error::input("the search for the eigenvalues did not converge"))?;

@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 pub use behavior::Behavior;
 pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
-pub use blocks::{DISCRETE, checked_index, pick};
+pub use blocks::{checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{Complaint, Diagram, Exits, Gate, NodeId, Phrase, Question, State, Tree};
 pub use target::{Queue, Target};

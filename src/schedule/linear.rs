@@ -1,7 +1,7 @@
 //! The exact partial derivatives of the model's rates and outputs, for linearisation.
 
 use crate::ir::derivative::{gradients, open_loops};
-use crate::ir::walk::{Rewriter, Step};
+use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Effect, Graph, Level, Op, Slot};
 use crate::model::Dynamics;
 
@@ -13,6 +13,8 @@ pub struct Jacobian {
     pub outputs: usize,
     pub unknowns: usize,
     pub entries: Vec<(usize, usize, Slot)>,
+    /// A state or an input acts through agents, where derivatives are not taken.
+    pub passes_through_agents: bool,
 }
 
 /// The Jacobian, and the stores that fill it. Agents' states count as constant.
@@ -33,6 +35,11 @@ pub fn terms(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Vec<(Level, Effec
     let variables: Vec<_> =
         variables.chain(loops.iter().map(|equation| equation.unknown)).collect();
 
+    let terms = postorder(g, roots.iter().copied(), |term| !g.op(term).is_job());
+    let jobs = terms.into_iter().filter(|&term| g.op(term).is_job());
+    let is_variable: rustc_hash::FxHashSet<_> = variables.iter().collect();
+    let passes_through_agents =
+        postorder(g, jobs, |_| true).iter().any(|term| is_variable.contains(term));
     let mut solved = Rewriter::default();
     loops.iter().for_each(|equation| solved.set(equation.unknown, equation.solution));
     let (mut entries, mut stores) = (Vec::new(), Vec::new());
@@ -48,7 +55,14 @@ pub fn terms(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Vec<(Level, Effec
     }
     let (inputs, outputs) = (linear.inputs.len(), linear.outputs.len());
     Some((
-        Jacobian { states: states.len(), inputs, outputs, unknowns: loops.len(), entries },
+        Jacobian {
+            states: states.len(),
+            inputs,
+            outputs,
+            unknowns: loops.len(),
+            entries,
+            passes_through_agents,
+        },
         stores,
     ))
 }

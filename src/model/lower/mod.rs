@@ -11,6 +11,7 @@ mod checks;
 mod context;
 mod data;
 mod diagram;
+mod flow;
 mod goals;
 mod identity;
 mod keys;
@@ -270,6 +271,7 @@ impl<'a> Lowerer<'a> {
         }
         if !self.report.has_errors() {
             self.refuse_cycles_of_first_values();
+            self.find_cut_paths();
         }
         if self.wishes.names {
             self.identify_slots();
