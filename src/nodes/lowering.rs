@@ -22,6 +22,8 @@ pub enum Gate {
     Sampled,
     First,
     Pair,
+    /// It reads what the nodes around it are about to return, not what they returned last.
+    Guessed,
 }
 
 /// One float of a block's state.

@@ -24,6 +24,8 @@ pub(super) struct Context {
     pub counts: Term,
     pub mode: Mode,
     pub is_sampled: bool,
+    /// In the input of a `guess`.
+    pub is_guessed: bool,
     /// In the `where` of a query.
     pub is_in_filter: bool,
     /// In a unit whose checks are made only where it is read.
@@ -46,6 +48,7 @@ impl Context {
             counts,
             mode: Mode::Running,
             is_sampled: false,
+            is_guessed: false,
             is_in_filter: false,
             is_lazy: false,
             restarts: false,

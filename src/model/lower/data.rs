@@ -24,6 +24,7 @@ impl Lowerer<'_> {
                 (inner.mode, inner.counts) = (Mode::First, g.constant(1.0))
             }
             Gate::First => {}
+            Gate::Guessed => inner.is_guessed = true,
             Gate::Pair => {
                 let filter = self.design.kind(self.at.node).and_then(|kind| kind.position("where"));
                 inner.is_in_filter =
@@ -47,6 +48,9 @@ impl Lowerer<'_> {
                 let ty = supposed.unwrap_or_default();
                 Value::typed(ty, (0..ty.shape.count()).map(|_| g.wire()))
             });
+            if matches!(gate, Gate::Ticked(_)) && value.ty == Type::default() {
+                this.ticked.insert(node, value.terms[0]);
+            }
             if matches!(gate, Gate::Ticked(_))
                 || this.wishes.nodes
                 || matches!(this.design.node(node).form, Form::Named(..))
@@ -203,6 +207,9 @@ impl Lowerer<'_> {
             .iter()
             .zip(&fresh.terms)
             .for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
+        for (&slot, &term) in slots.iter().zip(&value.terms) {
+            self.last_values.insert(slot, (unit, vec![term]));
+        }
         self.define(unit, Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot))));
         self.define_fresh(unit, fresh);
         value

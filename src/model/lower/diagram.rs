@@ -200,10 +200,7 @@ impl Diagram for Lowerer<'_> {
     }
 
     fn guess(&mut self, input: Term, start: Term) -> Term {
-        let wire = self.g.wire();
-        self.g.connect(wire, input);
-        self.guesses.insert(wire, start);
-        wire
+        self.add_guess(input, start)
     }
 
     fn tags(&mut self) -> Vec<(f64, Term)> {

@@ -6,10 +6,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::walk::{Rewriter, Step, components, cycle_through};
-use crate::ir::{Effect, Graph, Op, Origin, SolveSpec, Storage, Term, Traits};
+use crate::ir::{Effect, FaultId, Graph, Op, Origin, SolveSpec, Storage, Term, Traits};
 use crate::model::MOST_UNKNOWNS;
 use crate::model::design::{Design, Purpose, UnitId};
 use crate::nodes::{Complaint, NodeId};
+
+pub struct Guess {
+    start: Term,
+    /// In a tree: a wire for the reason why the loop was not solved, and the fault that it raises.
+    failure: Option<(Term, FaultId)>,
+}
 
 /// A longer path is cut short in messages.
 const MOST_NAMED: usize = 12;
@@ -46,7 +52,7 @@ fn inputs(g: &Graph, term: usize) -> impl Iterator<Item = usize> + use<> {
 }
 
 /// The components that hold a cycle.
-fn cyclic<I: Iterator<Item = usize>>(
+pub fn cyclic<I: Iterator<Item = usize>>(
     count: usize,
     roots: impl Iterator<Item = usize>,
     successors: impl Fn(usize) -> I,
@@ -61,33 +67,52 @@ fn cyclic<I: Iterator<Item = usize>>(
 }
 
 impl Lowerer<'_> {
-    fn owners_of_wires(&self) -> FxHashMap<usize, UnitId> {
-        let values = self
-            .design
-            .unit_ids()
-            .filter_map(|unit| Some((unit, self.units[unit.0 as usize].value.as_ref()?)));
+    pub(super) fn add_guess(&mut self, input: Term, start: Term) -> Term {
+        let (g, wire) = (self.g, self.g.wire());
+        g.connect(wire, input);
+        // A loop in a tree must be solvable only when its node is ticked.
+        let failure = (self.region().is_site && self.at.mode == super::Mode::Running).then(|| {
+            let (reason, fault) = (g.wire(), self.fault(Complaint::Unsolved(String::new())));
+            self.sample(Effect::Check {
+                failed: g.and(self.at.counts, reason),
+                value: reason,
+                fault,
+            });
+            (reason, fault)
+        });
+        self.guesses.insert(wire, Guess { start, failure });
+        wire
+    }
+
+    pub(super) fn owners_of_wires(&self) -> FxHashMap<usize, UnitId> {
+        let values = self.design.unit_ids().flat_map(|unit| {
+            let state = &self.units[unit.0 as usize];
+            state.value.iter().chain(&state.fresh).map(move |value| (unit, value))
+        });
         let terms =
             values.flat_map(|(unit, value)| value.terms.iter().map(move |&term| (term, unit)));
         let is_own = |&(term, unit): &(Term, UnitId)| {
             // An argument or an output that merely reads a signal has that signal's wire.
             self.g.source(term).is_some()
-                && matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named)
+                && matches!(
+                    self.design.unit(unit).purpose,
+                    Purpose::Signal | Purpose::Named | Purpose::Tree
+                )
         };
         terms.filter(is_own).map(|(term, unit)| (term.0 as usize, unit)).collect()
     }
 
-    /// The units on a shortest cycle within `members`, from the one that is written first.
-    fn units_on_cycle<I: Iterator<Item = usize>>(
+    /// The units on a shortest cycle within `members`, from `start` or the one that is written first.
+    pub(super) fn units_on_cycle<I: Iterator<Item = usize>>(
         &self,
         members: &[usize],
+        start: Option<usize>,
         unit_of: impl Fn(usize) -> Option<UnitId>,
         successors: impl Fn(usize) -> I,
     ) -> Vec<UnitId> {
         let inside: FxHashSet<_> = members.iter().copied().collect();
-        let start = members
-            .iter()
-            .copied()
-            .min_by_key(|&term| unit_of(term).map_or(u32::MAX, |unit| unit.0));
+        let written_at = |&term: &usize| unit_of(term).map_or(u32::MAX, |unit| unit.0);
+        let start = start.or_else(|| members.iter().copied().min_by_key(written_at));
         let cycle = start.and_then(|start| {
             cycle_through(start, |term| successors(term).filter(|next| inside.contains(next)))
         });
@@ -110,6 +135,7 @@ impl Lowerer<'_> {
         for members in loops {
             let mut cycle = self.units_on_cycle(
                 &members,
+                None,
                 |term| owners.get(&term).copied(),
                 |term| inputs(g, term),
             );
@@ -206,7 +232,7 @@ impl Lowerer<'_> {
                 g.slot_from(
                     level,
                     Storage::Changing,
-                    this.guesses.get(wire).copied().unwrap_or(g.constant(0.0)),
+                    this.guesses.get(wire).map_or(g.constant(0.0), |guess| guess.start),
                 )
             };
             let starts: Vec<_> = wires.iter().map(start).collect();
@@ -226,9 +252,17 @@ impl Lowerer<'_> {
                 this.out.settle.push((level, Effect::Store(solved, g.select(failed, start, wire))));
                 this.out.before_stages.push((start, solved));
             }
+            let complaint =
+                Complaint::Unsolved(format!("the algebraic loop {}", path(design, cycle)));
+            let is_of_nodes = cycle.iter().any(|unit| this.units[unit.0 as usize].fresh.is_some());
+            let in_tree = wires.iter().find_map(|wire| this.guesses.get(wire)?.failure);
+            if let Some((reason, fault)) = in_tree.filter(|_| is_of_nodes) {
+                g.connect(reason, failed);
+                this.outputs.faults[fault.0 as usize].complaint = complaint;
+                return;
+            }
             // First, so that the loop is named rather than what its NaN reaches.
-            let fault = this
-                .fault(Complaint::Unsolved(format!("the algebraic loop {}", path(design, cycle))));
+            let fault = this.fault(complaint);
             this.loop_checks.push((
                 level,
                 Effect::Check { failed: g.and(counts, failed), value: failed, fault },
@@ -259,7 +293,7 @@ impl Lowerer<'_> {
                 }
                 _ => None,
             };
-            let cycle = self.units_on_cycle(&members, unit_of, successors);
+            let cycle = self.units_on_cycle(&members, None, unit_of, successors);
             let error = cycle_error(self.design, &cycle, "these initial values form a cycle");
             self.report
                 .add(error.hint("give one of them a first value that does not read the others"));

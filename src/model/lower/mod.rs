@@ -8,6 +8,7 @@
 mod agents;
 mod assign;
 mod checks;
+mod conditions;
 mod context;
 mod data;
 mod diagram;
@@ -27,6 +28,7 @@ mod panels;
 mod settings;
 mod state;
 mod tree;
+mod tree_loops;
 mod undefined;
 mod units;
 mod watch;
@@ -92,7 +94,11 @@ struct Lowerer<'a> {
     wall_table: Option<Slot>,
     probes: FxHashMap<UnitId, Value>,
     loop_checks: Vec<(Level, Effect)>,
-    guesses: FxHashMap<Term, Term>,
+    guesses: FxHashMap<Term, loops::Guess>,
+    /// The slots that keep what named nodes last returned, each with the terms that decide that.
+    last_values: IndexMap<Slot, (UnitId, Vec<Term>)>,
+    /// The value of each data node that a control node ticks.
+    ticked: FxHashMap<NodeId, Term>,
     /// For each block, its indices in `out.states`.
     states_of: FxHashMap<NodeId, Vec<usize>>,
     pending: FxHashMap<Slot, Slot>,
@@ -228,6 +234,8 @@ impl<'a> Lowerer<'a> {
             probes: FxHashMap::default(),
             loop_checks: Vec::new(),
             guesses: FxHashMap::default(),
+            last_values: IndexMap::new(),
+            ticked: FxHashMap::default(),
             states_of: FxHashMap::default(),
             pending: FxHashMap::default(),
             items: Vec::new(),
@@ -267,6 +275,8 @@ impl<'a> Lowerer<'a> {
         self.finish_trees();
         self.finish_outputs();
         if !self.report.has_errors() {
+            self.report_loops_in_trees();
+            self.warn_of_numbers_as_conditions();
             self.close_loops();
         }
         if !self.report.has_errors() {

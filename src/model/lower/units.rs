@@ -16,7 +16,7 @@ pub struct UnitState {
     pub ty: Type,
     pub value: Option<Value>,
     /// A named node's value once the data node around it has returned.
-    fresh: Option<Value>,
+    pub fresh: Option<Value>,
     /// A variable's slots.
     pub slots: Vec<Slot>,
     /// Whether its value counts on this row.
@@ -35,6 +35,10 @@ pub struct UnitState {
 }
 
 impl UnitState {
+    pub fn is_read(&self) -> bool {
+        !self.readers.is_empty()
+    }
+
     pub fn new(ty: Type) -> Self {
         Self {
             ty,
@@ -233,7 +237,11 @@ impl Lowerer<'_> {
     /// Gives a named data node in a tree the value that it has once its site has returned.
     pub(super) fn define_fresh(&mut self, unit: UnitId, value: Value) {
         let early = self.state_of(unit).fresh.take();
-        self.state_of(unit).fresh = Some(self.connect(early, &value).unwrap_or(value));
+        // Wires of its own let a loop's path name the node.
+        let wired = self
+            .connect(early, &value)
+            .or_else(|| self.connect(Some(self.wires(value.ty)), &value));
+        self.state_of(unit).fresh = wired;
     }
 
     pub(super) fn read(&mut self, unit: UnitId) -> Value {
@@ -264,7 +272,8 @@ impl Lowerer<'_> {
         }
         let value = value.unwrap_or_else(|| self.wires(ty));
         self.state_of(unit).value = Some(value.clone());
-        if !self.is_in_this_site(unit) || !(is_finished || self.at.is_sampled) {
+        if !self.is_in_this_site(unit) || !(is_finished || self.at.is_sampled || self.at.is_guessed)
+        {
             return value;
         }
         let fresh = self
@@ -274,6 +283,10 @@ impl Lowerer<'_> {
             .filter(|fresh| fresh.ty == value.ty)
             .unwrap_or_else(|| self.wires(value.ty));
         self.state_of(unit).fresh = Some(fresh.clone());
+        if self.at.is_guessed && !is_finished {
+            // The loop is solved at the solver's stages too.
+            return fresh;
+        }
         Value::typed(
             value.ty,
             fresh

@@ -99,6 +99,7 @@ fn require(b: &mut Block) -> Result<Value> {
 }
 
 fn guess(b: &mut Block) -> Result<Value> {
-    let (input, start) = (b.numbers("input")?, b.numbers("start")?);
+    let input = b.value_through("input", Gate::Guessed).numeric();
+    let (input, start) = (input.map_err(|error| error.at(b.span("input")))?, b.numbers("start")?);
     Value::zip([&input, &start], |[input, start]| b.model.guess(input, start))
 }

@@ -188,6 +188,7 @@ impl Lowerer<'_> {
             Form::Named(unit, _) => {
                 let slot = g.slot(self.at.level);
                 self.define(unit, Value::float(g.load(slot)));
+                self.last_values.insert(slot, (unit, Vec::new()));
                 Some(slot)
             }
             _ => self.wishes.nodes.then(|| g.slot(self.at.level)),
