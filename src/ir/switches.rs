@@ -15,6 +15,10 @@ fn is_switch(op: Op) -> bool {
     }
 }
 
+fn is_size(g: &Graph, term: Term) -> bool {
+    matches!(g.op(term), Op::Unary(Unary::Abs | Unary::Sqrt))
+}
+
 /// Rewrites `roots` so that, while `is_frozen` is set, each switch gives `frozen(switch)`.
 /// Returns whether there is any switch.
 pub fn freeze(
@@ -31,6 +35,8 @@ pub fn freeze(
                 g.sub(a, g.mul(b, frozen(g.floor(g.div(a, b)))))
             }
             (op, _) if is_switch(op) => frozen(term),
+            // A direction, such as `v / abs(v)`, jumps at 0.
+            (Op::Binary(Binary::Divide), &[_, size]) if is_size(g, size) => frozen(term),
             (Op::Output(_) | Op::Across, _) => {
                 if !postorder(g, [term], |_| true).into_iter().any(|inner| is_switch(g.op(inner))) {
                     return Step::Become(term);

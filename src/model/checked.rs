@@ -76,6 +76,8 @@ pub struct Dynamics {
     pub evicted: Option<Slot>,
     /// Stands for the failure of an implicit method.
     pub method_fault: FaultId,
+    /// The number of the warning that an implicit method has had to freeze a switch.
+    pub frozen_note: usize,
 }
 
 pub struct Tick {

@@ -109,7 +109,8 @@ pub enum Verdict {
 
 /// A line that a tree can say.
 pub struct Note {
-    pub node: NodeId,
+    /// `None` if the solver says it.
+    pub node: Option<NodeId>,
     pub parts: Vec<Part>,
     pub is_warning: bool,
 }

@@ -14,7 +14,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::derivative::open_loops;
 use crate::ir::switches::freeze;
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Effect, Kernel, Level, Op, Origin, SolveSpec, Statement, Term, Traits};
+use crate::ir::{
+    Effect, Exit, Kernel, Level, Op, Origin, Outgoing, Slot, SolveSpec, Statement, Term, Traits,
+};
 use crate::model::MOST_UNKNOWNS;
 use crate::model::read::ast::Method;
 
@@ -50,18 +52,28 @@ impl Scheduler<'_> {
                 fallback,
                 fault: model.method_fault,
             }));
+            stages.extend(self.warn_of_fallback(None, fallback));
             stages.extend(self.clamps());
         } else {
             let levels: std::collections::BTreeSet<_> =
                 model.states.iter().map(|state| g.level(state.slot)).collect();
             for level in levels {
-                let effects = self.solve_level(level, weight, step)?;
+                let (effects, fallback) = self.solve_level(level, weight, step)?;
                 stages
                     .extend(self.plan(effects.into_iter().map(|effect| (level, effect)).collect()));
+                stages.extend(self.warn_of_fallback(level, fallback));
             }
         }
         let first_rates = if weight == 0.0 { Vec::new() } else { self.rate_stores(true) };
         Ok(SolverStep { first_rates, stages, checks: vec![self.kernel(Kernel::CheckStates)] })
+    }
+
+    fn warn_of_fallback(&mut self, level: Level, fallback: Option<Slot>) -> Vec<Statement> {
+        let Some(was_used) = fallback else { return Vec::new() };
+        let what = Outgoing::Note(self.model.frozen_note);
+        let warn = self.kernel(Kernel::Exit(Exit { what, level, values: vec![self.model.row] }));
+        let statements = self.when(was_used, vec![warn]);
+        self.for_each(level, statements, false)
     }
 
     fn allow_unknowns(&self, count: usize) -> Result<()> {
@@ -88,7 +100,12 @@ impl Scheduler<'_> {
             .any(|term| g.op(term).loaded().is_some_and(|slot| slots.contains(&slot)))
     }
 
-    fn solve_level(&self, level: Level, weight: f64, step: f64) -> Result<Vec<Effect>> {
+    fn solve_level(
+        &self,
+        level: Level,
+        weight: f64,
+        step: f64,
+    ) -> Result<(Vec<Effect>, Option<Slot>)> {
         let g = self.g;
         let states: Vec<_> = self
             .model
@@ -111,7 +128,7 @@ impl Scheduler<'_> {
         // What a switch reads at the step's start must not become an unknown below.
         let (mut at_start, mut rewriter) = (Rewriter::default(), Rewriter::default());
         loops.iter().for_each(|equation| at_start.set(equation.unknown, equation.start));
-        let (fallback, mut stand_ins) = (g.local(level), Vec::new());
+        let (fallback, mut stand_ins) = (g.slot(level), Vec::new());
         let moving: FxHashSet<_> = states.iter().map(|(state, _)| state.slot).collect();
         let mut frozen = |switch| {
             let is_moving = |term| g.op(term).loaded().is_some_and(|slot| moving.contains(&slot));
@@ -166,8 +183,7 @@ impl Scheduler<'_> {
             .iter()
             .enumerate()
             .map(|(index, (state, _))| Effect::Store(state.slot, g.output(job, index)));
-        Ok(std::iter::once(Effect::Check { failed, value: failed, fault: self.model.method_fault })
-            .chain(stores)
-            .collect())
+        let check = Effect::Check { failed, value: failed, fault: self.model.method_fault };
+        Ok((std::iter::once(check).chain(stores).collect(), fallback))
     }
 }

@@ -45,7 +45,8 @@ pub fn line(model: &Compiled, message: &Message) -> Line {
         note.parts.iter().map(part).collect::<String>()
     );
     let text = if note.is_warning {
-        format!("warning: {line} ({})", model.sources().place(model.design.node(note.node).span))
+        let place = note.node.map(|node| model.sources().place(model.design.node(node).span));
+        format!("warning: {line}{}", place.map_or(String::new(), |place| format!(" ({place})")))
     } else {
         line
     };

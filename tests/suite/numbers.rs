@@ -52,6 +52,7 @@ fn implicit_methods_run_limited_controllers() {
 fn implicit_methods_stay_within_a_step_of_a_switch_that_attracts() {
     let models = [
         ("signals: {x: 'integrator(-sign(x), initial=0.503)'}", 0.0),
+        ("signals: {x: 'integrator(-unit(x), initial=0.503)'}", 0.0),
         ("signals: {x: 'integrator(0.5 - floor(x), initial=0.8)'}", 1.0),
         ("signals: {x: 'integrator(x % 1 - 0.3, initial=0.8)'}", 1.0),
         // They draw together, and push apart once they are closer than 1.
@@ -67,6 +68,15 @@ fn implicit_methods_stay_within_a_step_of_a_switch_that_attracts() {
         let trace = run(model, &Options::new().method(method).until(2));
         assert_abs_diff_eq!(last(&trace, "x"), expected, epsilon = 0.011);
     }
+}
+
+#[test]
+fn chatter_at_a_switch_is_warned_of_once() {
+    let folder = Folder::with_model("signals: {x: 'integrator(-100 * sign(x), initial=0.5)'}");
+    let said = folder
+        .call("run m.yaml --no-plots --method backward_euler --until 0.1")
+        .is(0, &["warning: t = 0: "]);
+    assert_eq!(said.err.matches("chatter").count(), 1);
 }
 
 #[test]

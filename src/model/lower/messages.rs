@@ -91,7 +91,7 @@ impl Lowerer<'_> {
             });
         }
         self.hand_out(Outgoing::Note(self.outputs.notes.len()), values);
-        self.outputs.notes.push(Note { node: self.at.node, parts, is_warning });
+        self.outputs.notes.push(Note { node: Some(self.at.node), parts, is_warning });
     }
 
     pub(super) fn host_function(&mut self, function: &Text, arguments: &[Term]) -> Term {

@@ -39,7 +39,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::design::{Design, ScopeId, UnitId};
-use super::{Checked, Dynamics, Fault, Outputs, Wishes};
+use super::{Checked, Dynamics, Fault, Note, Outputs, Part, Wishes};
 use crate::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Term};
 use crate::nodes::{Complaint, NodeId, Type, Value};
@@ -180,6 +180,7 @@ impl<'a> Lowerer<'a> {
             paused: g.slot(None),
             evicted: None,
             method_fault: FaultId(0),
+            frozen_note: 0,
         };
         let complaint = Complaint::Unsolved(format!("the method `{}`", design.method.name()));
         let outputs = Outputs {
@@ -274,6 +275,16 @@ impl<'a> Lowerer<'a> {
     fn finish(&mut self) {
         self.finish_trees();
         self.finish_outputs();
+        if self.design.method.is_implicit() {
+            let text = "a rate jumps back and forth at a switch, so the states chatter about it by up to a step's \
+                        change; lower `dt` if that is too much";
+            self.out.frozen_note = self.outputs.notes.len();
+            self.outputs.notes.push(Note {
+                node: None,
+                parts: vec![Part::Text(text.to_owned())],
+                is_warning: true,
+            });
+        }
         if !self.report.has_errors() {
             self.report_loops_in_trees();
             self.warn_of_numbers_as_conditions();
