@@ -65,7 +65,9 @@ Continuous blocks:
     example: lowpass(u, tau=0.5)
     args: [input, tau=1, initial=0]
     signals:
-      output: integrator(if(known(tau == 0), 0, (input - output) / tau), initial=initial)
+      output: >-
+        integrator(if(known(tau == 0), 0, (input - output)
+        / require(tau, tau != 0 or known(tau == 0), '`tau` may be 0 only if the params of the model fix it')), initial=initial)
     node: if(known(tau == 0), input, output)
   second_order:
     help: "`y'' + 2 zeta omega y' + omega^2 y = omega^2 input`, with `omega` in radians a second."

@@ -81,7 +81,11 @@ impl Lowerer<'_> {
         for (&state, name) in states.iter().zip(&state_names) {
             let (g, slot) = (self.g, self.out.states[state].slot);
             if let Some(&(lower, upper)) = self.bounds.get(&slot) {
-                let is_pinned = g.or(g.le(slot, lower), g.le(upper, slot));
+                let rate = self.out.states[state].rate;
+                let is_pinned = g.or(
+                    g.and(g.le(slot, lower), g.le(rate, 0.0)),
+                    g.and(g.le(upper, slot), g.le(0.0, rate)),
+                );
                 let is_pinned = self.show_lazily(g.level(slot), is_pinned);
                 self.outputs.linear_limits.push((name.clone(), is_pinned));
             }

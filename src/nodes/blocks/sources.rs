@@ -96,7 +96,7 @@ fn pulse(b: &mut Block) -> Result<Value> {
         let is_share = g.and(g.le(0.0, duty), g.le(duty, 1.0));
         let message = "`duty` is a share, from 0 to 1, but is {}".to_owned();
         b.refuse(g.not(is_share), duty, message, "for a quarter of the time, write 0.25")?;
-        warn_of_edges_between_rows(b, period, duty);
+        warn_of_edges_between_rows(b, period, duty, at.at(index));
 
         let cycles = clock.cycles_term(g, row, at.at(index), period);
         let is_high = g.and(g.le(0.0, cycles), g.lt(g.rem(cycles, 1.0), duty));
@@ -105,14 +105,22 @@ fn pulse(b: &mut Block) -> Result<Value> {
     Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))
 }
 
-fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term) {
+fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term) {
     let (g, clock, rows) = (b.g, b.model.clock(), b.model.sample_rows());
     let is_between = |time: Term| {
         let samples = g.div(clock.steps_term(g, time), rows);
         let off = g.abs(g.sub(samples, g.floor(g.add(samples, 0.5))));
-        g.lt(g.mul(1e-9, g.max(samples, 1.0)), off)
+        g.lt(g.mul(1e-9, g.max(g.abs(samples), 1.0)), off)
     };
     let has_edges = g.and(g.lt(0.0, duty), g.lt(duty, 1.0));
+    if b.model.is_flawed(is_between(at)) {
+        let warning = Diagnostic::warning(
+            b.span("at"),
+            "`at` lies between two rows, so the pulse starts late",
+        );
+        b.model
+            .warn(warning.hint("each edge comes on the next row; choose a `dt` that divides `at`"));
+    }
     let is_rounded = g.and(has_edges, g.or(is_between(period), is_between(g.mul(duty, period))));
     if b.model.is_flawed(is_rounded)
         && let (Some(period), Some(duty)) = (b.model.known(period), b.model.known(duty))
