@@ -177,6 +177,16 @@ impl Kind {
         self.name == other.name
     }
 
+    /// Whether it wraps one child, and can both succeed and fail because that does.
+    pub fn passes_result_on(&self) -> bool {
+        let no = &|_: &str| false;
+        let ends =
+            |child| (self.ends)(&Ends { children: &[child], has: no, is_endless: no, is_on: no });
+        self.runs == Runs::AsItsChild
+            && ends((true, false)).0
+            && ends((false, true)) == (false, true)
+    }
+
     /// Whether the reader wraps a node in this kind for one of its options.
     pub fn is_option(&self) -> bool {
         self.is(&HOOKS) || self.is(&PRIORITY) || self.name == "tag"

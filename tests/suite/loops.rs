@@ -37,7 +37,7 @@ fn a_node_that_reads_itself_is_told_both_ways_out() {
 fn memory_or_order_makes_no_loop() {
     for tree in [
         "{name: n, value: delay(n) + 1}",
-        "{name: n, adder: [1, {integrator: -n}]}",
+        "{name: n, adder: [1, {integrator: -hold(n)}]}",
         "{name: x, integrator: {name: v, integrator: {negator: x}, initial: 1}}",
         "{adder: [{name: a, value: t}, {name: b, value: a + 1}]}",
         "{adder: [b, {name: b, value: t}]}",
@@ -45,6 +45,23 @@ fn memory_or_order_makes_no_loop() {
     ] {
         assert_eq!(warnings(&format!("solver: {{loops: error}}\ntree: {tree}")), "", "{tree}");
     }
+}
+
+#[test]
+fn feedback_that_is_only_sampled_earns_a_warning() {
+    let model = |input: &str| {
+        format!("solver: {{dt: 0.1, until: 1}}\ntree: {{name: y, lowpass: -{input}, initial: 1}}")
+    };
+    assert!(warnings(&model("y")).contains("`y` is fed back as it was on the last tick"));
+    assert_eq!([warnings(&model("guess(y)")), warnings(&model("hold(y)"))], ["", ""]);
+    assert_abs_diff_eq!(
+        last(&run(&model("guess(y)"), &Options::new()), "y"),
+        f64::exp(-2.0),
+        epsilon = 1e-5
+    );
+    let solved =
+        warnings("tree: {sequence: [{name: a, value: 1 + guess(b) / 2}, {name: b, value: a}]}");
+    assert!(solved.contains("is solved") && !solved.contains("returned last"), "{solved}");
 }
 
 #[test]
@@ -87,6 +104,7 @@ fn a_quantity_before_a_sibling_earns_a_warning() {
         "2 * x + 1",
         "lowpass(1)",
         "random()",
+        "{timeout: 3, do: x}",
         "sequence(high, x)",
         "{value: x, on_start: {a: 2}}",
     ] {

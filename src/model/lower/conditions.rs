@@ -35,7 +35,7 @@ impl Lowerer<'_> {
     fn result_of(&self, node: NodeId) -> Option<(NodeId, Term)> {
         let layers = std::iter::successors(Some(node), |&node| {
             let passes_on = match self.design.node(node).form {
-                Form::Use(kind, _) => kind.is_option() || self.has_children(node),
+                Form::Use(kind, _) => kind.passes_result_on() || self.has_children(node),
                 _ => true,
             };
             self.design.children(node).pop().filter(|_| passes_on)

@@ -1,5 +1,6 @@
 //! Lowers data nodes.
 
+use super::tree_loops::LastValue;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
@@ -208,7 +209,8 @@ impl Lowerer<'_> {
             .zip(&fresh.terms)
             .for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
         for (&slot, &term) in slots.iter().zip(&value.terms) {
-            self.last_values.insert(slot, (unit, vec![term]));
+            let site = self.code.site.as_ref().map(|site| site.root);
+            self.last_values.insert(slot, LastValue { unit, site, terms: vec![term] });
         }
         self.define(unit, Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot))));
         self.define_fresh(unit, fresh);

@@ -95,8 +95,7 @@ struct Lowerer<'a> {
     probes: FxHashMap<UnitId, Value>,
     loop_checks: Vec<(Level, Effect)>,
     guesses: FxHashMap<Term, loops::Guess>,
-    /// The slots that keep what named nodes last returned, each with the terms that decide that.
-    last_values: IndexMap<Slot, (UnitId, Vec<Term>)>,
+    last_values: IndexMap<Slot, tree_loops::LastValue>,
     /// The value of each data node that a control node ticks.
     ticked: FxHashMap<NodeId, Term>,
     /// For each block, its indices in `out.states`.

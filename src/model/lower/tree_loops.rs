@@ -3,20 +3,35 @@
 //! Such a node gets the value that it returned last, where a diagram would solve the equation.
 //! Either may be meant, so the user is asked to say which.
 
-use super::Lowerer;
+use indexmap::IndexMap;
+
 use super::loops::{cycle_error, cyclic};
+use super::{Lowerer, flow};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Op, Term};
+use crate::ir::{Op, Slot, Term};
 use crate::model::design::UnitId;
+use crate::nodes::NodeId;
+
+/// What is known of a slot that keeps what a named node last returned.
+pub struct LastValue {
+    pub unit: UnitId,
+    /// The outermost data node around it, unless it is a behavior.
+    pub site: Option<NodeId>,
+    /// The terms that decide the value.
+    pub terms: Vec<Term>,
+}
 
 impl Lowerer<'_> {
     pub(super) fn report_loops_in_trees(&mut self) {
         let (g, design) = (self.g, self.design);
         let mut last_values = std::mem::take(&mut self.last_values);
-        last_values.retain(|_, (unit, _)| self.units[unit.0 as usize].is_read());
+        last_values.retain(|_, last| self.units[last.unit.0 as usize].is_read());
+        self.warn_of_sampled_feedback(&last_values);
         let node_of = |unit: UnitId| design.unit(unit).node.expect("a named node has a node");
         // A behavior's result is decided by the data nodes that are ticked below it.
-        for (unit, terms) in last_values.values_mut().filter(|(_, terms)| terms.is_empty()) {
+        for LastValue { unit, terms, .. } in
+            last_values.values_mut().filter(|last| last.site.is_none())
+        {
             let below = design.subtree(node_of(*unit));
             terms.extend(below.filter_map(|node| self.ticked.get(&node)));
         }
@@ -29,7 +44,14 @@ impl Lowerer<'_> {
         let read_in_tick = |index: usize| {
             let term = Term(index as u32);
             let terms = match (g.op(term), kept(index)) {
-                (_, Some((_, terms))) => terms.clone(),
+                (_, Some(last)) => last.terms.clone(),
+                // A node that is passed by keeps its value, which is no reading of it.
+                (Op::Select, _)
+                    if kept(g.operand(term, 2).0 as usize)
+                        .is_some_and(|last| last.terms == [g.operand(term, 1)]) =>
+                {
+                    g.operands(term)[..2].to_vec()
+                }
                 (Op::Phased, _) => vec![g.operand(term, 0)],
                 // Agents read each other as they were before the ticks.
                 (Op::Column(_), _) => Vec::new(),
@@ -45,7 +67,7 @@ impl Lowerer<'_> {
             else {
                 continue;
             };
-            let unit_of = |term| kept(term).map(|kept| kept.0).or(owners.get(&term).copied());
+            let unit_of = |term| kept(term).map(|kept| kept.unit).or(owners.get(&term).copied());
             let cycle = self.units_on_cycle(&members, Some(start), unit_of, read_in_tick);
             let nodes = || {
                 let named = cycle.iter().filter(|&&unit| design.unit(unit).purpose.is_named());
@@ -54,22 +76,54 @@ impl Lowerer<'_> {
             let behavior = nodes().find(|&node| design.node(node).is_behavior);
             // Behaviors side by side may look at each other's last results.
             if behavior.is_none_or(|outer| nodes().all(|inner| design.holds(outer, inner))) {
-                let error = self.loop_in_tree(&cycle, behavior.is_some());
+                let site = kept(start).and_then(|last| last.site);
+                let is_in_one_node = site.is_some_and(|site| {
+                    cycle.iter().all(|&unit| design.holds(site, node_of(unit)))
+                });
+                let error = self.loop_in_tree(&cycle, is_in_one_node);
                 self.report.add(design.in_context(error, design.unit(cycle[0]).scope));
             }
         }
     }
 
-    fn loop_in_tree(&self, cycle: &[UnitId], has_behavior: bool) -> Diagnostic {
+    /// Warns of an integrator whose rate reads a node around it. That value is sampled once a tick,
+    /// which costs the method its order, although it looks like a diagram's feedback.
+    fn warn_of_sampled_feedback(&mut self, last_values: &IndexMap<Slot, LastValue>) {
+        let (g, design) = (self.g, self.design);
+        let read_at_stages = |term: Term| match g.op(term) {
+            Op::Phased => vec![g.operand(term, 2)],
+            _ => g.operands(term).into_iter().chain(g.source(term)).collect(),
+        };
+        for (&slot, last) in last_values.iter().filter(|(_, last)| last.site.is_some()) {
+            let (unit, kept) = (design.unit(last.unit), g.load(slot));
+            let blocks = unit.node.into_iter().flat_map(|node| design.subtree(node));
+            let states = blocks.filter_map(|block| self.states_of.get(&block)).flatten();
+            let rates: Vec<_> = states.map(|&state| self.out.states[state].rate).collect();
+            if !rates.is_empty()
+                && flow::on_paths(g, rates, read_at_stages, |term| term == kept)[kept.0 as usize]
+            {
+                let name = unit.name.as_str();
+                let message = format!(
+                    "`{name}` is fed back as it was on the last tick, and stays so through each step"
+                );
+                let warning = Diagnostic::warning(unit.name.span, message).hint(format!(
+                    "write `guess({name})` to follow it as a diagram does, or `hold({name})` to mean the sample"
+                ));
+                self.report.add(design.in_context(warning, unit.scope));
+            }
+        }
+    }
+
+    fn loop_in_tree(&self, cycle: &[UnitId], is_in_one_node: bool) -> Diagnostic {
         let (design, unit) = (self.design, self.design.unit(cycle[0]));
         let name = unit.name.as_str();
-        let hint = if has_behavior {
+        let hint = if is_in_one_node {
             format!(
-                "to mean the last result of `{name}`, keep that in a variable with `on_success` and `on_failure`"
+                "write `delay({name})` to mean its last value, or `guess({name})` to have the loop solved"
             )
         } else {
             format!(
-                "write `delay({name})` to mean its last value, or `guess({name})` inside the node to have the loop solved"
+                "to mean the last value, keep it in a variable; `delay({name})` and `guess({name})` serve only if the whole loop stands inside one data node"
             )
         };
         let message = if design.refuses_loops {

@@ -5,6 +5,7 @@ mod services;
 use rustc_hash::FxHashMap;
 
 use super::state::Region;
+use super::tree_loops::LastValue;
 use super::watch::Watch;
 use super::{Context, Lowerer, OwnerState};
 use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Storage, Term};
@@ -188,7 +189,7 @@ impl Lowerer<'_> {
             Form::Named(unit, _) => {
                 let slot = g.slot(self.at.level);
                 self.define(unit, Value::float(g.load(slot)));
-                self.last_values.insert(slot, (unit, Vec::new()));
+                self.last_values.insert(slot, LastValue { unit, site: None, terms: Vec::new() });
                 Some(slot)
             }
             _ => self.wishes.nodes.then(|| g.slot(self.at.level)),
