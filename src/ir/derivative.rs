@@ -54,10 +54,13 @@ fn chain(g: &Graph, y: Term, operands: &[Term], slopes: [Option<Term>; 3]) -> Op
             let parts = partials.into_iter().zip(slopes);
             parts.filter_map(|(outer, inner)| Some(g.mul(outer, inner?))).reduce(|a, b| g.add(a, b))
         }
-        (Op::Select, &[when, ..]) if slopes[1].or(slopes[2]).is_some() => {
-            Some(g.select(when, or_zero(slopes[1]), or_zero(slopes[2])))
+        (Op::Select, &[when, ..]) => {
+            slopes[1].or(slopes[2]).map(|_| g.select(when, or_zero(slopes[1]), or_zero(slopes[2])))
         }
-        _ => None,
+        // An index or a wall's number changes in jumps, and jobs count as constant.
+        (Op::LoadAt(_) | Op::LoadAcross(_) | Op::Wall(_) | Op::Across | Op::Output(_), _) => None,
+        (op, _) if op.is_job() => None,
+        (op, _) => unreachable!("{op:?} has no operand that follows a variable"),
     }
 }
 
@@ -100,7 +103,10 @@ fn binary_slopes(g: &Graph, op: Binary, a: Term, b: Term, y: Term) -> Option<[Te
             let square = g.add(g.mul(a, a), g.mul(b, b));
             [g.div(b, square), g.neg(g.div(a, square))]
         }
-        _ => return None,
+        Binary::Less | Binary::LessOrEqual | Binary::Equal | Binary::NotEqual | Binary::Random => {
+            return None;
+        }
+        Binary::Min | Binary::Max => unreachable!("a choice takes the slope of one side"),
     })
 }
 
@@ -158,4 +164,28 @@ pub fn open_loops(g: &Graph, roots: &mut [Term], opens: impl Fn(Term) -> bool) -
     }
     roots.iter_mut().for_each(|root| *root = opened(*root));
     equations
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::walk::{Evaluator, Leaf};
+
+    #[test]
+    fn slopes_agree_with_differences() {
+        use {Binary::*, Unary::*};
+        let g = Graph::new();
+        let x = g.load(g.slot(None));
+        let at =
+            |term, value| Evaluator::default().value(&g, term, |_, _| Leaf::Value(value)).unwrap();
+        let unary =
+            [Negate, Abs, Sqrt, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Exp, Log, Log10];
+        let binary = [Add, Subtract, Multiply, Divide, Min, Max, Remainder, Power, Atan2];
+        let binary = binary.map(|op| g.binary(op, g.cos(x), g.mul(x, x)));
+        for term in unary.map(|op| g.unary(op, x)).into_iter().chain(binary) {
+            let slope = gradients(&g, &[term], &[x])[0][0].1;
+            let difference = (at(term, 0.6 + 1e-6) - at(term, 0.6 - 1e-6)) / 2e-6;
+            approx::assert_abs_diff_eq!(at(slope, 0.6), difference, epsilon = 1e-8);
+        }
+    }
 }

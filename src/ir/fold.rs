@@ -75,3 +75,21 @@ impl Graph {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_rules_that_keep_every_bit_are_applied() {
+        let g = Graph::new();
+        let x = g.load(g.slot(None));
+        assert_eq!([g.mul(1.0, x), g.div(x, 1.0), g.sub(x, 0.0), g.neg(g.neg(x))], [x; 4]);
+        assert_eq!(g.div(x, 4.0), g.mul(x, 0.25));
+        // These differ for -0, for NaN, or in the last bit.
+        assert_ne!(g.add(x, 0.0), x);
+        assert_eq!(g.literal(g.mul(x, 0.0)), None);
+        assert_ne!(g.div(x, 3.0), g.mul(x, 1.0 / 3.0));
+        assert_eq!(g.literal(g.div(1.0, 0.0)), None);
+    }
+}

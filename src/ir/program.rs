@@ -80,7 +80,8 @@ impl Instruction {
                 Some(to)
             }
             Wall(to, ..) => Some(to),
-            _ => None,
+            Store(..) | StoreAt { .. } | Check { .. } | Call(_) | Kernel(_) => None,
+            Label | Jump(_) | Branch { .. } | Dispatch { .. } | NextAgent { .. } => None,
         }
     }
 
@@ -95,7 +96,14 @@ impl Instruction {
             Check { failed, value, .. } => all(&[failed, value]),
             Select { when, then, otherwise, .. } => all(&[when, then, otherwise]),
             Wall(_, _, arguments) => all(&arguments),
-            _ => {}
+            Constant(..)
+            | Load(..)
+            | AgentId(_)
+            | Label
+            | Jump(_)
+            | Call(_)
+            | Kernel(_)
+            | NextAgent { .. } => {}
         }
     }
 
