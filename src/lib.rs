@@ -38,9 +38,12 @@ mod nodes;
 mod schedule;
 mod sim;
 // Only the hidden `bindings` show its types.
+mod solver;
+mod step;
 #[allow(missing_docs)]
 mod sweep;
 mod syntax;
+mod system;
 mod trace;
 mod view;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Overrides, Status, tell, warn_of};
+use super::{Overrides, Status, print, tell, warn_of};
 use crate::diagnostic::counted;
 use crate::model::Wishes;
 use crate::sim::{Compiled, Engine, Input};
@@ -12,25 +12,30 @@ pub struct Arguments {
     /// YAML or JSON files
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<PathBuf>,
+    /// Print what the compiler makes of the model, stage by stage
+    #[arg(long)]
+    ir: bool,
     #[command(flatten)]
     overrides: Overrides,
 }
 
 pub fn main(arguments: &Arguments) -> Status {
     let options = arguments.overrides.options().engine(Engine::Interpreter);
-    let check =
-        |path: &PathBuf| match Compiled::load(Input::File(path), &options, &Wishes::default()) {
-            Ok(model) => {
-                let warnings = Some(warn_of(&model))
-                    .filter(|&count| count > 0)
-                    .map_or(String::new(), |count| format!(", with {}", counted(count, "warning")));
-                tell(format_args!("{}: ok{warnings}", path.display()));
-                Status::Done
-            }
-            Err(error) => {
-                tell(format_args!("{error}\n\n{}: refused", path.display()));
-                Status::BadInput
-            }
-        };
+    let wishes = Wishes { ir: arguments.ir, ..Wishes::default() };
+    let check = |path: &PathBuf| match Compiled::load(Input::File(path), &options, &wishes)
+        .and_then(|model| print(&model.ir).map(|()| model))
+    {
+        Ok(model) => {
+            let warnings = Some(warn_of(&model))
+                .filter(|&count| count > 0)
+                .map_or(String::new(), |count| format!(", with {}", counted(count, "warning")));
+            tell(format_args!("{}: ok{warnings}", path.display()));
+            Status::Done
+        }
+        Err(error) => {
+            tell(format_args!("{error}\n\n{}: refused", path.display()));
+            Status::BadInput
+        }
+    };
     arguments.models.iter().map(check).max().unwrap_or(Status::Done)
 }

@@ -9,7 +9,7 @@ use super::{Overrides, Status, print, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Space;
 
-use crate::model::{MOST_UNKNOWNS, Wishes};
+use crate::model::{MOST_UNKNOWNS, SymbolRole, Wishes};
 
 use crate::sim::linear::{Linear, complex_text};
 use crate::sim::{Document, Error, Input, Run};
@@ -88,7 +88,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     };
     let model = document.compile(&options, &wishes, report)?;
     warn_of(&model);
-    if model.schedule.jacobian.as_ref().is_some_and(|jacobian| jacobian.passes_through_agents) {
+    if model.system.jacobian.as_ref().is_some_and(|jacobian| jacobian.passes_through_agents) {
         return Err(Diagnostic::plain(
             "a model whose states or inputs act through agents cannot be linearised",
         )
@@ -122,7 +122,11 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     for cut in &model.outputs.linear_cuts {
         tell(format!("warning: {cut} counts as constant, so the path through it is left out\n"));
     }
-    for (name, _) in model.outputs.linear_limits.iter().filter(|limit| run.get(limit.1, 0) != 0.0) {
+    let (states, slots): (Vec<_>, Vec<_>) =
+        model.system.symbols.elements(SymbolRole::State).into_iter().unzip();
+    let limits = &model.outputs.linear_limits;
+    let is_pinned = |slot| limits.iter().any(|limit| limit.0 == slot && run.get(limit.1, 0) != 0.0);
+    for (name, _) in states.iter().zip(slots).filter(|&(_, slot)| is_pinned(slot)) {
         tell(format!(
             "warning: `{name}` is pinned at its limit, which cuts the path through it; the matrices treat it as free\n"
         ));
@@ -130,7 +134,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let eigenvalues = linear
         .eigenvalues()
         .ok_or_else(|| Error::input("the search for the eigenvalues did not converge"))?;
-    let [states, inputs, outputs] = &model.outputs.linear_names;
+    let (states, [inputs, outputs]) = (&states, &model.outputs.linear_names);
     let Linear { a, b, c, d } = &linear;
     if arguments.json || arguments.format == Format::Json {
         let rows = |matrix: &DMatrix<f64>| {

@@ -108,8 +108,7 @@ struct Overrides {
     /// The end of the run
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     until: Option<String>,
-    /// euler, heun, rk4, backward_euler or trapezoid
-    #[arg(long)]
+    #[arg(long, help = format!("One of {}", crate::solver::Method::names().join(", ")))]
     method: Option<String>,
     /// The seed of all random draws
     #[arg(long, allow_negative_numbers = true)]

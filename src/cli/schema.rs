@@ -3,13 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::{Status, print};
-use crate::model::read::ast::Method;
 use crate::model::read::catalogue::{Entry, Parameter, entries, parameters};
 use crate::model::read::{
     CLAIMS, DEFINE_KEYS, GROUP_KEYS, MODEL_KEYS, OPTIONS, PANEL_KEYS, SOLVER_KEYS,
 };
 use crate::nodes::{Role, TRANSITION};
 use crate::sim::Error;
+use crate::solver::Method;
 
 fn refer(name: &str) -> Value {
     json!({"$ref": format!("#/definitions/{name}")})
@@ -75,7 +75,7 @@ fn of_key(key: &str) -> Value {
         "params" | "variables" | "commands" | "signals" | "results" => map_of(refer("node")),
         "columns" => map_of(refer("text")),
         "solver" => with_keys(SOLVER_KEYS, of_key),
-        "method" => json!({"enum": Method::ALL.map(|method| method.0)}),
+        "method" => json!({"enum": Method::names()}),
         "loops" => json!({"enum": ["solve", "error"]}),
         "define" => map_of(with_keys(DEFINE_KEYS, of_key)),
         "args" => list_of(json!({"anyOf": [refer("text"), map_of(refer("node"))]})),

@@ -1,11 +1,11 @@
 //! Hands a program's equations to Newton's method.
 
-use nalgebra::DMatrix;
-
 use super::worker::Worker;
 use super::{Runtime, Stop};
-use crate::ir::{FaultId, ProcedureId, Slot, Solve};
-use crate::kernels::newton::{Solver, System};
+use crate::ir::{ImplicitStep, ProcedureId, Slot, Solve};
+use crate::solver::linear::Pattern;
+use crate::solver::newton::{Equations, Newton};
+use crate::solver::theta::{Rates, ThetaStep};
 
 /// Calls the program, and keeps the first reason to stop.
 struct Caller<'a> {
@@ -26,7 +26,7 @@ impl Caller<'_> {
 
 struct Exact<'a>(Caller<'a>, &'a Solve);
 
-impl System for Exact<'_> {
+impl Equations for Exact<'_> {
     fn set_fallback(&mut self, is_on: bool) -> bool {
         self.0.set_fallback(self.1.fallback, is_on)
     }
@@ -44,23 +44,16 @@ impl System for Exact<'_> {
             .for_each(|(out, &slot)| *out = caller.worker.get(caller.runtime, slot));
     }
 
-    fn jacobian(&mut self, _: &[f64], _: &[f64], out: &mut DMatrix<f64>) {
+    fn jacobian(&mut self, _: &[f64], _: &[f64], out: &mut [f64]) {
         let Self(caller, solve) = self;
         caller.call(solve.compute_jacobian);
-        for &(row, column, slot) in &solve.jacobian {
-            out[(row, column)] = caller.worker.get(caller.runtime, slot);
+        for (out, &(_, _, slot)) in out.iter_mut().zip(&solve.jacobian) {
+            *out = caller.worker.get(caller.runtime, slot);
         }
     }
 }
 
-/// `x - base - step * rates(x)` over all states.
-struct Coupled<'a> {
-    caller: Caller<'a>,
-    rates: ProcedureId,
-    base: Vec<f64>,
-    step: f64,
-    fallback: Option<Slot>,
-}
+struct AllRates<'a>(Caller<'a>, &'a ImplicitStep);
 
 impl Runtime {
     fn read_vector(&self, start: usize) -> &[f64] {
@@ -75,43 +68,26 @@ impl Runtime {
     }
 }
 
-impl System for Coupled<'_> {
+impl Rates for AllRates<'_> {
     fn set_fallback(&mut self, is_on: bool) -> bool {
-        self.caller.set_fallback(self.fallback, is_on)
+        self.0.set_fallback(self.1.fallback, is_on)
     }
 
-    fn residuals(&mut self, x: &[f64], out: &mut [f64]) {
-        let runtime = self.caller.runtime;
+    fn rates(&mut self, x: &[f64], out: &mut [f64]) {
+        let runtime = self.0.runtime;
         runtime.write_states(x);
-        self.caller.call(self.rates);
-        for (at, rate) in runtime.read_vector(runtime.program.vectors.rate).iter().enumerate() {
-            out[at] = x[at] - (self.base[at] + self.step * rate);
-        }
-    }
-
-    fn jacobian(&mut self, x: &[f64], residuals: &[f64], out: &mut DMatrix<f64>) {
-        let (mut moved, mut changed) = (x.to_vec(), residuals.to_vec());
-        // A model in tiny units needs a tiny difference.
-        let largest = x.iter().chain(residuals).fold(0.0, |largest: f64, x| largest.max(x.abs()));
-        let unit = if 0.0 < largest && largest < 1e-4 { largest } else { 1.0 };
-        for column in 0..x.len() {
-            moved[column] += f64::EPSILON.sqrt() * x[column].abs().max(unit);
-            self.residuals(&moved, &mut changed);
-            for row in 0..x.len() {
-                out[(row, column)] = (changed[row] - residuals[row]) / (moved[column] - x[column]);
-            }
-            moved[column] = x[column];
-        }
+        self.0.call(self.1.rates);
+        out.copy_from_slice(runtime.read_vector(runtime.program.vectors.rate));
     }
 }
 
 impl Worker {
     pub fn solve(&mut self, runtime: &Runtime, kernel: usize, solve: &Solve) -> Result<(), Stop> {
         runtime.check_interrupt()?;
-        let mut solver = self
-            .solvers
-            .remove(&kernel)
-            .unwrap_or_else(|| Solver::new(solve.unknowns.len()).into());
+        let mut solver = self.solvers.remove(&kernel).unwrap_or_else(|| {
+            let entries = solve.jacobian.iter().map(|&(row, column, _)| (row, column)).collect();
+            Newton::new(Pattern { len: solve.unknowns.len(), entries }).into()
+        });
         solver
             .x
             .iter_mut()
@@ -139,37 +115,17 @@ impl Worker {
         outcome
     }
 
-    pub fn solve_coupled(
-        &mut self,
-        runtime: &Runtime,
-        kernel: usize,
-        rates: ProcedureId,
-        [step, weight]: [f64; 2],
-        fallback: Option<Slot>,
-        fault: FaultId,
-    ) -> Result<(), Stop> {
-        let vectors = runtime.program.vectors;
-        let mut solver =
-            self.solvers.remove(&kernel).unwrap_or_else(|| Solver::new(vectors.len).into());
-        solver.x.copy_from_slice(runtime.read_vector(vectors.state));
-        let first_rates = runtime.read_vector(vectors.rate);
-        let base = solver
-            .x
-            .iter()
-            .zip(first_rates)
-            .map(|(x, rate)| if weight == 0.0 { *x } else { x + weight * rate })
-            .collect();
-        let mut system = Coupled {
-            caller: Caller { worker: self, runtime, outcome: Ok(()) },
-            rates,
-            base,
-            step,
-            fallback,
-        };
-        let solved = solver.solve(&mut system);
-        system.caller.outcome?;
-        runtime.write_states(&solver.x);
-        self.solvers.insert(kernel, solver);
+    pub fn implicit_step(&mut self, runtime: &Runtime, step: &ImplicitStep) -> Result<(), Stop> {
+        let (vectors, fault) = (runtime.program.vectors, step.fault);
+        let new = || ThetaStep::new(vectors.len, step.theta, step.dt).into();
+        let mut solver = self.implicit_step.take().unwrap_or_else(new);
+        let mut states = runtime.read_vector(vectors.state).to_vec();
+        let first_rates = runtime.read_vector(vectors.rate).to_vec();
+        let mut rates = AllRates(Caller { worker: self, runtime, outcome: Ok(()) }, step);
+        let solved = solver.advance(&mut rates, &mut states, &first_rates);
+        rates.0.outcome?;
+        runtime.write_states(&states);
+        self.implicit_step = Some(solver);
         solved.map_err(|reason| Stop::Fault {
             fault,
             value: f64::from(reason as u8),

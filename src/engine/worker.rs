@@ -11,11 +11,13 @@ use super::blame::Blame;
 use super::mail::Outbox;
 use super::query::Search;
 use super::{Native, Runtime, Stop};
-use crate::ir::{Combine, GridBuild, Kernel, Origin, ProcedureId, Program, Slot, Space};
+use crate::ir::{GridBuild, Kernel, Origin, ProcedureId, Program, Slot, Space};
 use crate::kernels::grid::{Column, Member};
-use crate::kernels::newton::Solver;
 use crate::kernels::simd::Simd;
-use crate::kernels::vectors::{AllFinite, Stage};
+use crate::kernels::vectors::{AllFinite, Updating};
+use crate::solver::newton::Newton;
+use crate::solver::runge_kutta::{Update, Vectors};
+use crate::solver::theta::ThetaStep;
 
 /// Fewer agents than this are not worth waking a thread for.
 pub const FEWEST_FOR_THREADS: usize = 1024;
@@ -33,7 +35,8 @@ pub struct Worker {
     pub culprits: Vec<Option<Origin>>,
     pub outbox: Outbox,
     pub search: Box<Search>,
-    pub solvers: FxHashMap<usize, Box<Solver>>,
+    pub solvers: FxHashMap<usize, Box<Newton>>,
+    pub implicit_step: Option<Box<ThetaStep>>,
 }
 
 /// A slot's cell for each agent that a kernel was given. A slot of the model, or a local one, is
@@ -101,21 +104,19 @@ impl Runtime {
         self.pool.is_some() && self.blame.is_none()
     }
 
-    fn combine(&self, combine: Combine) {
+    fn update(&self, update: Update) {
         let vectors = self.program.vectors;
         let work = |cells: Range<usize>| {
-            let len = if combine.is_first && combine.is_last { 0 } else { cells.len() };
-            let kept = |start: usize| if len == 0 { 0 } else { start + cells.start };
-            // SAFETY: the four vectors are apart, and so are the threads' ranges.
-            Simd::chosen().run(unsafe {
-                Stage {
-                    combine,
-                    state: self.memory.slice_mut(vectors.state + cells.start, cells.len()),
-                    rate: self.memory.slice(vectors.rate + cells.start, cells.len()),
-                    saved: self.memory.slice_mut(kept(vectors.saved), len),
-                    sum: self.memory.slice_mut(kept(vectors.sum), len),
-                }
-            });
+            // SAFETY: the vectors are apart, and so are the threads' ranges.
+            let part =
+                |start: usize| unsafe { self.memory.slice_mut(start + cells.start, cells.len()) };
+            let scratch = update
+                .scratch()
+                .map(|number| number.map_or(&mut [][..], |number| part(vectors.scratch(number))));
+            Simd::chosen().run(Updating(
+                update,
+                Vectors { state: part(vectors.state), rate: part(vectors.rate), scratch },
+            ));
         };
         if let Some(mut blame) = self.blame() {
             for at in 0..vectors.len {
@@ -183,6 +184,7 @@ impl Worker {
             outbox: Outbox::default(),
             search: Box::default(),
             solvers: FxHashMap::default(),
+            implicit_step: None,
         }
     }
 
@@ -237,8 +239,8 @@ impl Worker {
                     },
                 )
             }
-            Kernel::Combine(combine) => {
-                runtime.combine(*combine);
+            Kernel::Update(update) => {
+                runtime.update(*update);
                 Ok(())
             }
             Kernel::Exit(exit) => {
@@ -253,9 +255,7 @@ impl Worker {
             }
             Kernel::Query(query) => self.query(runtime, index, query),
             Kernel::Solve(solve) => self.solve(runtime, index, solve),
-            &Kernel::Coupled { rates, step, weight, fallback, fault } => {
-                self.solve_coupled(runtime, index, rates, [step, weight], fallback, fault)
-            }
+            Kernel::ImplicitStep(step) => self.implicit_step(runtime, step),
         }
     }
 

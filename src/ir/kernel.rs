@@ -1,6 +1,7 @@
 //! The work that a program hands to Rust: what needs all agents at once, and what leaves the run.
 
 use super::{Binary, FaultId, Fold, Group, Level, Origin, ProcedureId, Slot, Unary, WallOp};
+use crate::solver::runge_kutta::Update;
 
 /// Work that is the same in every engine, and is written in Rust.
 pub enum Kernel {
@@ -10,7 +11,8 @@ pub enum Kernel {
         body: ProcedureId,
         in_order: bool,
     },
-    Combine(Combine),
+    /// Part of a stage of an explicit method, over all states.
+    Update(Update),
     /// Stops the run if an integrator's state is not finite.
     CheckStates,
     Grid(GridBuild),
@@ -19,25 +21,18 @@ pub enum Kernel {
     Exit(Exit),
     /// Hands each letter that was posted to its receivers.
     Deliver(Vec<Delivery>),
-    /// An implicit step of all states at once: `x = saved + weight * sum + step * rates(x)`.
-    Coupled {
-        rates: ProcedureId,
-        step: f64,
-        weight: f64,
-        fallback: Option<Slot>,
-        fault: FaultId,
-    },
+    ImplicitStep(ImplicitStep),
 }
 
-/// One stage of an explicit method, over all states: `sum += weight * rate`, and then
-/// `state = saved + step * rate`, or at the last stage `saved + step * sum`.
+/// A step of the theta method over all states at once, for agents whose rates read each other.
 #[derive(Clone, Copy)]
-pub struct Combine {
-    pub weight: f64,
-    pub step: f64,
-    /// The first stage saves the state and starts the sum.
-    pub is_first: bool,
-    pub is_last: bool,
+pub struct ImplicitStep {
+    pub rates: ProcedureId,
+    pub theta: f64,
+    pub dt: f64,
+    /// See [`SolveSpec::fallback`](super::SolveSpec).
+    pub fallback: Option<Slot>,
+    pub fault: FaultId,
 }
 
 /// Where the solver's vectors start. Each has `len` cells.
@@ -46,8 +41,13 @@ pub struct SolverVectors {
     pub len: usize,
     pub state: usize,
     pub rate: usize,
-    pub saved: usize,
-    pub sum: usize,
+}
+
+impl SolverVectors {
+    /// The scratch vectors follow the rates.
+    pub fn scratch(&self, number: usize) -> usize {
+        (self.rate).saturating_add(self.len.saturating_mul(number + 1))
+    }
 }
 
 impl Kernel {
@@ -97,7 +97,25 @@ impl Kernel {
             Kernel::Deliver(deliveries) => {
                 deliveries.iter().flat_map(|delivery| delivery.contents.iter().copied()).collect()
             }
-            _ => Vec::new(),
+            Kernel::ImplicitStep(step) => step.fallback.into_iter().collect(),
+            Kernel::Each { .. } | Kernel::Update(_) | Kernel::CheckStates => Vec::new(),
+        }
+    }
+
+    /// The procedures that it calls.
+    pub fn procedures(&self) -> Vec<ProcedureId> {
+        match self {
+            Kernel::Each { body, .. } => vec![*body],
+            Kernel::Solve(solve) => vec![solve.compute_residuals, solve.compute_jacobian],
+            Kernel::Deliver(deliveries) => {
+                deliveries.iter().map(|delivery| delivery.body).collect()
+            }
+            Kernel::ImplicitStep(step) => vec![step.rates],
+            Kernel::Update(_)
+            | Kernel::CheckStates
+            | Kernel::Grid(_)
+            | Kernel::Query(_)
+            | Kernel::Exit(_) => Vec::new(),
         }
     }
 }
@@ -201,12 +219,4 @@ pub struct Solve {
     pub fallback: Option<Slot>,
     pub status: Slot,
     pub origin: Origin,
-}
-
-/// Why a solve failed. It is the job's last output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unsolved {
-    Singular = 1,
-    Diverged = 2,
-    NotFinite = 3,
 }

@@ -3,6 +3,8 @@
 //! 1. [`Graph`]: pure scalar terms over slots, folded and shared as they are built.
 //! 2. [`Statement`]: stores, checks and jumps whose operands are terms.
 //! 3. [`Program`]: flat instructions over registers, which is all that an engine sees.
+//!
+//! [`print`] shows each form as text, and [`verify`] checks it after each pass.
 
 mod clock;
 pub mod derivative;
@@ -11,11 +13,13 @@ mod graph;
 mod kernel;
 mod op;
 mod philox;
+pub mod print;
 mod program;
 mod slot;
 mod statement;
 pub mod switches;
 mod term;
+pub mod verify;
 pub mod walk;
 
 pub use clock::Clock;

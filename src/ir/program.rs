@@ -128,6 +128,8 @@ impl Instruction {
 
 #[derive(Default)]
 pub struct Procedure {
+    /// Only what is called from outside has a name.
+    pub name: Option<&'static str>,
     pub code: Vec<Instruction>,
     /// The node behind each instruction.
     pub origins: Vec<Origin>,

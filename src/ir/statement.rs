@@ -89,6 +89,18 @@ impl Statement {
         Statement::Do(vec![Effect::Store(slot, value)])
     }
 
+    /// The labels that it may jump to.
+    pub fn targets(&self) -> Vec<Label> {
+        match self {
+            Statement::Jump(label) => vec![*label],
+            Statement::Branch { yes, no, .. } => vec![*yes, *no],
+            Statement::Dispatch { targets, .. } => targets.clone(),
+            Statement::Do(_) | Statement::Label(_) | Statement::Call(_) | Statement::Kernel(_) => {
+                Vec::new()
+            }
+        }
+    }
+
     pub fn effects(&self) -> &[Effect] {
         if let Statement::Do(effects) = self { effects } else { &[] }
     }

@@ -1,7 +1,7 @@
 //! Numerical work that is written in Rust and is the same under every engine.
 
 pub mod grid;
-pub mod newton;
+
 pub mod pairs;
 pub mod simd;
 pub mod vectors;

@@ -1,46 +1,16 @@
 //! The solver's arithmetic over all states at once.
 
 use super::simd::Work;
-use crate::ir::Combine;
+use crate::solver::runge_kutta::{Update, Vectors};
 
-/// `saved` and `sum` are empty for a method of one stage.
-pub struct Stage<'a> {
-    pub combine: Combine,
-    pub state: &'a mut [f64],
-    pub rate: &'a [f64],
-    pub saved: &'a mut [f64],
-    pub sum: &'a mut [f64],
-}
+pub struct Updating<'a>(pub Update, pub Vectors<'a>);
 
-impl Work for Stage<'_> {
+impl Work for Updating<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run<const LANES: usize>(self) {
-        let Combine { weight, step, is_first, is_last } = self.combine;
-        let moving = self.state.iter_mut().zip(self.rate);
-        if is_first && is_last {
-            for (state, rate) in moving {
-                *state += step * (weight * rate);
-            }
-            return;
-        }
-        let all = moving.zip(self.saved.iter_mut().zip(self.sum));
-        if is_first {
-            for ((state, rate), (saved, sum)) in all {
-                (*saved, *sum) = (*state, weight * rate);
-                *state += step * rate;
-            }
-        } else if is_last {
-            for ((state, rate), (saved, sum)) in all {
-                *state = *saved + step * (*sum + weight * rate);
-            }
-        } else {
-            for ((state, rate), (saved, sum)) in all {
-                *sum += weight * rate;
-                *state = *saved + step * rate;
-            }
-        }
+        self.0.apply(self.1);
     }
 }
 
@@ -77,16 +47,15 @@ mod tests {
                     (first.clone(), vec![0.0; len], vec![0.0; len]);
                 // With x' = x, the stages give 1 + 1/2, 1 + 3/4, and 1 + (1 + 3 + 7/4) / 2 times x.
                 for (stage, weight) in [1.0, 2.0, 1.0].into_iter().enumerate() {
-                    let combine =
-                        Combine { weight, step: 0.5, is_first: stage == 0, is_last: stage == 2 };
+                    let update = Update::Combine {
+                        weight,
+                        step: 0.5,
+                        is_first: stage == 0,
+                        is_last: stage == 2,
+                    };
                     let rate = &state.clone();
-                    simd.run(Stage {
-                        combine,
-                        state: &mut state,
-                        rate,
-                        saved: &mut saved,
-                        sum: &mut sum,
-                    });
+                    let scratch = [&mut saved[..], &mut sum];
+                    simd.run(Updating(update, Vectors { state: &mut state, rate, scratch }));
                 }
                 let expected: Vec<_> = first.iter().map(|x| 3.875 * x).collect();
                 assert_eq!(state, expected, "{name}");

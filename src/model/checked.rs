@@ -1,10 +1,10 @@
 //! A model that has passed every check, as IR that is not yet in any order.
 
 use super::Outputs;
-use super::read::ast::Method;
 use crate::ir::{
     Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term, Wall,
 };
+use crate::nodes::Shape;
 use crate::syntax::document::Text;
 
 /// What a run is to tell beyond what the model records. What is not asked for costs nothing.
@@ -21,6 +21,8 @@ pub struct Wishes {
     pub names: bool,
     /// For each value that the host gives anew for each run, what takes it, if anything does.
     pub open: Vec<Option<Open>>,
+    /// The IR of each stage, as text.
+    pub ir: bool,
     /// The inputs and outputs of a linearisation.
     pub linear: Option<(Vec<Text>, Vec<Text>)>,
 }
@@ -40,7 +42,7 @@ pub struct Checked {
 
 pub struct Dynamics {
     pub clock: Clock,
-    pub method: Method,
+    pub symbols: Vec<Symbol>,
     pub group_sizes: Vec<usize>,
     pub walls: Vec<Wall>,
     pub row: Slot,
@@ -76,8 +78,40 @@ pub struct Dynamics {
     pub evicted: Option<Slot>,
     /// Stands for the failure of an implicit method.
     pub method_fault: FaultId,
-    /// The number of the warning that an implicit method has had to freeze a switch.
-    pub frozen_note: usize,
+}
+
+impl Dynamics {
+    /// The state that lives in this slot.
+    pub fn state(&self, slot: Slot) -> &Continuous {
+        &self.states[self.states.partition_point(|state| state.slot < slot)]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolRole {
+    State,
+    Param,
+    Variable,
+    Output,
+}
+
+impl SymbolRole {
+    pub const ALL: [Self; 4] = [Self::State, Self::Param, Self::Variable, Self::Output];
+}
+
+/// A name of the model, and the slot of each of its elements.
+pub struct Symbol {
+    pub name: String,
+    pub role: SymbolRole,
+    pub shape: Shape,
+    pub slots: Vec<Slot>,
+}
+
+impl Continuous {
+    /// What the solver reads of it at a stage: its limits, and its rate.
+    pub fn terms(&self) -> impl Iterator<Item = Term> {
+        self.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([self.rate])
+    }
 }
 
 pub struct Tick {
@@ -110,8 +144,6 @@ pub struct Shown {
 pub struct ShownId(pub usize);
 
 pub struct LinearTerms {
-    /// Indices into [`Dynamics::states`].
-    pub states: Vec<usize>,
     /// Each is added to an input, and stays 0.
     pub inputs: Vec<Term>,
     pub outputs: Vec<Term>,

@@ -177,10 +177,10 @@ pub struct Outputs {
     pub goals: IndexMap<String, Slot>,
     pub births: Option<Slot>,
     pub identities: rustc_hash::FxHashMap<u64, Identity>,
-    /// The names of a linearisation's states, inputs and outputs.
-    pub linear_names: [Vec<String>; 3],
+    /// The names of a linearisation's inputs and outputs.
+    pub linear_names: [Vec<String>; 2],
     /// What a linearisation takes for constant, although the states or inputs reach it.
     pub linear_cuts: Vec<String>,
     /// The states that have limits, each with whether it is at one.
-    pub linear_limits: Vec<(String, ShownId)>,
+    pub linear_limits: Vec<(Slot, ShownId)>,
 }

@@ -92,7 +92,7 @@ struct Emitter<'a> {
 }
 
 pub fn procedure(g: &Graph, body: &Body) -> Procedure {
-    let out = Procedure { is_cold: body.is_cold, ..Procedure::default() };
+    let out = Procedure { name: body.name, is_cold: body.is_cold, ..Procedure::default() };
     let mut emitter =
         Emitter { g, out, labels: FxHashMap::default(), registers: FxHashMap::default() };
     let again = body.is_loop.then(|| emitter.new_label());
@@ -211,8 +211,7 @@ impl Emitter<'_> {
             Op::Constant(bits) => Instruction::Constant(to, f64::from_bits(bits)),
             Op::Load(slot) => Instruction::Load(to, slot),
             Op::AgentId => Instruction::AgentId(to),
-            // Only a neighbour's value outside its query is left, which is no number.
-            _ => Instruction::Constant(to, f64::NAN),
+            op => unreachable!("{op:?} is no leaf of a scheduled term"),
         });
         to
     }
@@ -249,7 +248,7 @@ impl Emitter<'_> {
                 Op::Wall(op) => {
                     Instruction::Wall(to, op, std::array::from_fn(|at| read[at % read.len()]))
                 }
-                _ => Instruction::Constant(to, f64::NAN),
+                op => unreachable!("{op:?} is no operation of a scheduled term"),
             });
         }
         self.registers.insert(term, to);

@@ -15,12 +15,12 @@ use crate::ir::{
 
 /// What a plan has run. Later plans may read the same results.
 #[derive(Default)]
-pub struct Results {
+pub struct JobResults {
     loads: Rewriter,
     grids: FxHashMap<Term, usize>,
 }
 
-impl Results {
+impl JobResults {
     pub fn get(&self, term: Term) -> Option<Term> {
         self.loads.get(term)
     }
@@ -31,10 +31,10 @@ impl Results {
     }
 }
 
-pub struct Plan<'s, 'a> {
+pub struct JobPlan<'s, 'a> {
     scheduler: &'s mut Scheduler<'a>,
     code: Vec<Statement>,
-    pub results: Results,
+    pub results: JobResults,
     /// Stores that are yet to be written, so that those of one round share a loop over agents.
     pending: BTreeMap<Level, Vec<Effect>>,
     stored: FxHashMap<(Level, Term), Slot>,
@@ -47,9 +47,9 @@ pub struct Plan<'s, 'a> {
     pub unstable: FxHashSet<Slot>,
 }
 
-impl<'s, 'a> Plan<'s, 'a> {
+impl<'s, 'a> JobPlan<'s, 'a> {
     /// A plan whose results last until it is run again.
-    pub fn lasting(scheduler: &'s mut Scheduler<'a>, agent: Level, results: Results) -> Self {
+    pub fn lasting(scheduler: &'s mut Scheduler<'a>, agent: Level, results: JobResults) -> Self {
         Self {
             scheduler,
             code: Vec::new(),
@@ -67,7 +67,7 @@ impl<'s, 'a> Plan<'s, 'a> {
     pub fn pooled(scheduler: &'s mut Scheduler<'a>) -> Self {
         Self {
             pool: Some(Default::default()),
-            ..Self::lasting(scheduler, None, Results::default())
+            ..Self::lasting(scheduler, None, JobResults::default())
         }
     }
 
@@ -85,7 +85,7 @@ impl<'s, 'a> Plan<'s, 'a> {
         self.finish().0
     }
 
-    pub fn finish(mut self) -> (Vec<Statement>, Results) {
+    pub fn finish(mut self) -> (Vec<Statement>, JobResults) {
         self.flush();
         (self.code, self.results)
     }
@@ -235,7 +235,7 @@ impl<'s, 'a> Plan<'s, 'a> {
             }
             Op::Query(spec) => Kernel::Query(self.query(job, spec, &operands).into()),
             Op::Solve(spec) => return Some(self.solve(job, spec, &operands)),
-            _ => return None,
+            op => unreachable!("{op:?} is no job"),
         };
         Some((None, vec![self.scheduler.kernel(kernel)]))
     }

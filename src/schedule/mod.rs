@@ -1,309 +1,231 @@
-//! Puts a checked model in order, as three entry points:
+//! Puts effects in order, and turns the result into a flat [`Program`].
 //!
-//! - `init` gives every slot its first value;
-//! - `main` loops over *advance, tick, settle* until it reaches a target row;
-//! - `inspect` computes what the host reads only now and then.
+//! A [`Scheduler`] collects procedures. [`Scheduler::plan`] orders a set of effects: first the jobs
+//! that they need, in rounds, and then the effects themselves, with one loop for each group of
+//! agents. [`Scheduler::link`] runs the last passes, and checks the IR after each:
 //!
-//! The solver is fused into `main` as IR, so engines know nothing of methods.
+//! ```text
+//! hoist constants -> inline tiny procedures -> drop dead ones -> emit instructions -> lay out memory
+//! ```
+//!
+//! Nothing here knows what the procedures mean.
 
 mod emit;
 mod hoist;
-mod implicit;
 mod inline;
 mod jobs;
 mod layout;
-mod linear;
-mod methods;
-mod prune;
 mod sharing;
 mod tape;
-mod ticks;
-mod views;
 
 use rustc_hash::FxHashMap;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::verify::{self, Stage};
+use crate::ir::walk::postorder;
 use crate::ir::{
-    Effect, Graph, Kernel, Label, Level, Op, Operand, ProcedureId, Program, Slot, Statement, Term,
+    Effect, Graph, Kernel, Label, Level, Operand, Procedure, ProcedureId, Program, Slot, Statement,
+    Traits,
 };
-use crate::model::Dynamics;
-use jobs::Plan;
-pub use linear::Jacobian;
-pub use methods::growth_polynomial;
-use views::{Phase, View};
+pub use jobs::{JobPlan, JobResults};
+pub use layout::Layout;
 
-/// Where `main` begins.
-#[derive(Clone, Copy)]
-pub enum Entry {
-    Advance = 0,
-    Tick = 1,
-    Settle = 2,
-}
-
-pub struct Schedule {
-    pub init: ProcedureId,
-    pub main: ProcedureId,
-    pub inspect: ProcedureId,
-    pub row: Slot,
-    /// The host writes these two before it runs `main`.
-    pub target: Slot,
-    pub entry: Slot,
-    pub stop: Slot,
-    pub paused: Slot,
-    /// Where each shown value is left.
-    pub shown: Vec<Slot>,
-    pub jacobian: Option<Jacobian>,
-}
+/// Effects that all read before any writes, each done for the model or for every agent of a group.
+pub type Effects = Vec<(Level, Effect)>;
 
 /// A procedure that is not yet flat.
 #[derive(Default)]
-struct Body {
-    statements: Vec<Statement>,
-    level: Level,
+pub struct Body {
+    /// Only what is called from outside has a name.
+    pub name: Option<&'static str>,
+    pub statements: Vec<Statement>,
+    pub level: Level,
     /// It loops over the agents that its thread is given.
-    is_loop: bool,
-    is_cold: bool,
+    pub is_loop: bool,
+    /// It runs too seldom to repay compiling.
+    pub is_cold: bool,
 }
 
-struct Scheduler<'a> {
-    g: &'a Graph,
-    model: &'a Dynamics,
-    bodies: Vec<Body>,
-    kernels: Vec<Kernel>,
+pub struct Scheduler<'g> {
+    g: &'g Graph,
+    pub bodies: Vec<Body>,
+    pub kernels: Vec<Kernel>,
     labels: u32,
     grids: usize,
     /// Columns and grids that hold nothing from one plan to the next.
     scratch: FxHashMap<Level, Vec<Slot>>,
     scratch_grids: Vec<usize>,
-    /// For each state, the slot of its rate.
-    rates: Vec<Slot>,
 }
 
-pub fn schedule(g: &Graph, mut model: Dynamics) -> Result<(Schedule, Program)> {
-    views::resolve(g, &mut model);
-    let linear = linear::terms(g, &model);
-    let shown = show(g, &mut model);
-    let lazy: Vec<_> = shown
-        .iter()
-        .filter_map(|(_, store)| store.clone())
-        .chain(linear.iter().flat_map(|linear| linear.1.clone()))
-        .collect();
-    let shown: Vec<_> = shown.into_iter().map(|(slot, _)| slot).collect();
-    prune::dead_stores(g, &mut model, &shown, &lazy);
-
-    let procedures = std::mem::take(&mut model.procedures);
-    let mut scheduler = Scheduler {
-        g,
-        bodies: procedures
-            .into_iter()
-            .map(|statements| Body { statements, ..Body::default() })
-            .collect(),
-        kernels: model.exits.iter().cloned().map(Kernel::Exit).collect(),
-        labels: u32::MAX,
-        grids: 0,
-        scratch: FxHashMap::default(),
-        scratch_grids: Vec::new(),
-        rates: model.states.iter().map(|state| g.slot(g.level(state.slot))).collect(),
-        model: &model,
-    };
-    let (target, entry) = (g.slot(None), g.slot(None));
-    let main = scheduler.main(target, entry)?;
-    let statements =
-        [vec![Statement::store(model.stage, g.constant(0.0))], scheduler.plan(lazy)].concat();
-    let inspect = scheduler.add_body(Body { statements, is_cold: true, ..Body::default() });
-    let jacobian = linear.map(|linear| linear.0);
-    let host_slots: Vec<_> = shown
-        .iter()
-        .copied()
-        .chain(model.given.iter().copied())
-        .chain([model.row, model.stop, model.paused, target, entry])
-        .collect();
-    let (program, init) = scheduler.finish(&host_slots)?;
-    Ok((
-        Schedule {
-            init,
-            main,
-            inspect,
-            row: model.row,
-            target,
-            entry,
-            stop: model.stop,
-            paused: model.paused,
-            shown,
-            jacobian,
-        },
-        program,
-    ))
-}
-
-/// The slot of each shown value, and for a lazy one the store that fills it.
-fn show(g: &Graph, model: &mut Dynamics) -> Vec<(Slot, Option<(Level, Effect)>)> {
-    let mut stored = FxHashMap::default();
-    let slot_of = |shown: &crate::model::Shown| match g.op(shown.term) {
-        Op::Load(slot) => (slot, None),
-        _ if let Some(&slot) = stored.get(&(shown.level, shown.term)) => (slot, None),
-        _ => {
-            let slot = g.slot(shown.level);
-            let store = (shown.level, Effect::Store(slot, shown.term));
-            if shown.is_lazy {
-                return (slot, Some(store));
-            }
-            stored.insert((shown.level, shown.term), slot);
-            model.settle.push(store);
-            (slot, None)
+impl<'g> Scheduler<'g> {
+    /// Starts from the procedures and kernels that lowering has numbered.
+    pub fn new(g: &'g Graph, procedures: Vec<Vec<Statement>>, kernels: Vec<Kernel>) -> Self {
+        let bodies =
+            procedures.into_iter().map(|statements| Body { statements, ..Body::default() });
+        Self {
+            g,
+            bodies: bodies.collect(),
+            kernels,
+            // Lowering counts its labels up from 0, so these count down.
+            labels: u32::MAX,
+            grids: 0,
+            scratch: FxHashMap::default(),
+            scratch_grids: Vec::new(),
         }
-    };
-    model.shown.iter().map(slot_of).collect()
-}
+    }
 
-impl Scheduler<'_> {
-    fn label(&mut self) -> Label {
+    pub fn label(&mut self) -> Label {
         self.labels -= 1;
         Label(self.labels)
     }
 
-    fn add_body(&mut self, body: Body) -> ProcedureId {
+    pub fn add_body(&mut self, body: Body) -> ProcedureId {
         self.bodies.push(body);
         ProcedureId(self.bodies.len() as u32 - 1)
     }
 
-    fn procedure(&mut self, level: Level, statements: Vec<Statement>) -> ProcedureId {
+    pub fn procedure(&mut self, level: Level, statements: Vec<Statement>) -> ProcedureId {
         self.add_body(Body { statements, level, ..Body::default() })
     }
 
-    fn kernel(&mut self, kernel: Kernel) -> Statement {
+    pub fn kernel(&mut self, kernel: Kernel) -> Statement {
         self.kernels.push(kernel);
         Statement::Kernel(self.kernels.len() - 1)
     }
 
+    pub fn statements<'b>(
+        &'b self,
+        procedures: &'b [ProcedureId],
+    ) -> impl Iterator<Item = &'b Statement> {
+        procedures.iter().flat_map(|procedure| &self.bodies[procedure.0 as usize].statements)
+    }
+
     /// Has statements done once for the model, or for each agent of a group.
-    fn for_each(
+    pub fn for_each(
         &mut self,
         level: Level,
         statements: Vec<Statement>,
         in_order: bool,
     ) -> Vec<Statement> {
         let Some(group) = level else { return statements };
-        let body = self.add_body(Body { statements, level, is_loop: true, is_cold: false });
+        let body = self.add_body(Body { statements, level, is_loop: true, ..Body::default() });
         vec![self.kernel(Kernel::Each { group, body, in_order })]
     }
 
-    fn when(&mut self, condition: impl Operand, statements: Vec<Statement>) -> Vec<Statement> {
+    pub fn when(&mut self, condition: impl Operand, statements: Vec<Statement>) -> Vec<Statement> {
+        if statements.is_empty() {
+            return statements;
+        }
         let (yes, no) = (self.label(), self.label());
-        let head = [
-            Statement::Branch { condition: condition.term(self.g), yes, no },
-            Statement::Label(yes),
-        ];
-        head.into_iter().chain(statements).chain([Statement::Label(no)]).collect()
+        let branch = Statement::Branch { condition: condition.term(self.g), yes, no };
+        [vec![branch, Statement::Label(yes)], statements, vec![Statement::Label(no)]].concat()
     }
 
     /// The jobs that effects need, and then the effects.
-    fn plan(&mut self, effects: Vec<(Level, Effect)>) -> Vec<Statement> {
-        Plan::pooled(self).then(effects)
+    pub fn plan(&mut self, effects: Effects) -> Vec<Statement> {
+        JobPlan::pooled(self).then(effects)
     }
 
-    fn copies(&mut self, copies: &[(Slot, Slot)]) -> Vec<Statement> {
-        let g = self.g;
-        self.plan(
-            copies
-                .iter()
-                .map(|&(to, from)| (g.level(to), Effect::Store(to, g.load(from))))
-                .collect(),
-        )
-    }
-
-    fn main(&mut self, target: Slot, entry: Slot) -> Result<ProcedureId> {
-        let (g, model) = (self.g, self.model);
-        let step = self.step()?;
-        let next_row = vec![Statement::store(model.row, g.add(model.row, 1.0))];
-        let advance = [
-            self.copies(&model.before_stages),
-            step.stages,
-            self.step_end(),
-            self.copies(&model.after_stages),
-            next_row,
-            step.checks,
-        ]
-        .concat();
-        let (goes_on, ticks) = (self.goes_on(target), self.ticks());
-        let (top, end) = (self.label(), self.label());
-        let statements = [
-            vec![Statement::Label(top)],
-            self.when(g.not(entry), advance),
-            self.when(g.lt(entry, f64::from(Entry::Settle as u8)), ticks),
-            self.plan([model.settle.clone(), step.first_rates].concat()),
-            vec![
-                Statement::store(entry, g.constant(0.0)),
-                Statement::Branch { condition: goes_on, yes: top, no: end },
-                Statement::Label(end),
-            ],
-        ];
-        Ok(self.procedure(None, statements.concat()))
-    }
-
-    fn step_end(&mut self) -> Vec<Statement> {
-        let model = self.model;
-        if model.step_end.is_empty() {
-            return Vec::new();
+    /// The procedures that these statements call, directly or through others.
+    pub fn called_by(&self, statements: &[Statement]) -> Vec<ProcedureId> {
+        let callees = |statement: &Statement| match statement {
+            Statement::Call(callee) => vec![*callee],
+            Statement::Kernel(kernel) => self.kernels[*kernel].procedures(),
+            _ => Vec::new(),
+        };
+        let mut found: indexmap::IndexSet<_> = statements.iter().flat_map(callees).collect();
+        for next in 0.. {
+            let Some(&procedure) = found.get_index(next) else { break };
+            found.extend(self.statements(&[procedure]).flat_map(callees));
         }
-        let at_end = Statement::store(model.stage, self.g.constant(1.0));
-        [vec![at_end], self.plan(model.step_end.clone())].concat()
+        found.into_iter().collect()
     }
 
-    fn goes_on(&self, target: Slot) -> Term {
-        let (g, model) = (self.g, self.model);
-        let ticked =
-            self.bodies.iter().flat_map(|body| &body.statements).flat_map(Statement::effects);
-        let stores =
-            model.settle.iter().map(|(_, effect)| effect).chain(ticked).filter_map(Effect::target);
-        let stops: std::collections::BTreeSet<_> =
-            stores.filter(|slot| [model.stop, model.paused].contains(slot)).collect();
-        stops.into_iter().fold(g.lt(model.row, target), |goes_on, stop| g.and(goes_on, g.not(stop)))
+    /// Empties the procedures that no named one leads to.
+    fn drop_dead_procedures(&mut self) {
+        let named =
+            (0..).map(ProcedureId).zip(&self.bodies).filter(|(_, body)| body.name.is_some());
+        let calls: Vec<_> = named.map(|(id, _)| Statement::Call(id)).collect();
+        let live: rustc_hash::FxHashSet<_> = self.called_by(&calls).into_iter().collect();
+        for (id, body) in (0..).map(ProcedureId).zip(&mut self.bodies) {
+            if !live.contains(&id) {
+                *body = Body::default();
+            }
+        }
     }
 
-    /// First values are formulas of each other, so none is read from a slot.
-    fn init(
-        &mut self,
-        slots: impl Iterator<Item = Slot>,
-        constants: Vec<(Slot, Term)>,
-    ) -> ProcedureId {
-        let (g, mut view) = (self.g, View::new(Phase::First));
-        let stores =
-            slots.filter_map(|slot| Some((g.level(slot), Effect::Store(slot, g.initial(slot)?))));
-        let mut effects: Vec<_> = self.model.first_checks.iter().cloned().chain(stores).collect();
-        effects.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| view.of(g, term)));
-        let constants = constants
-            .into_iter()
-            .map(|(slot, term)| (g.level(slot), Effect::Store(slot, term)))
-            .collect();
-        let statements =
-            [self.plan(effects), self.plan(constants), vec![self.kernel(Kernel::CheckStates)]]
-                .concat();
-        self.add_body(Body { statements, is_cold: true, ..Body::default() })
+    fn verify(&self, pass: &str) {
+        let counts = (self.bodies.len(), self.kernels.len());
+        verify::after(pass, || {
+            self.bodies.iter().try_for_each(|body| {
+                verify::procedure(self.g, &body.statements, Stage::Scheduled(body.level), counts)
+            })
+        });
     }
 
-    fn finish(mut self, host_slots: &[Slot]) -> Result<(Program, ProcedureId)> {
+    /// A name inside a define can carry a neighbour's value out of its query.
+    fn refuse_loose_neighbours(&self) -> Result<()> {
+        let mut terms =
+            self.bodies.iter().flat_map(|body| &body.statements).flat_map(Statement::terms);
+        if terms.any(|term| self.g.has(term, Traits::PAIR)) {
+            return Err(Diagnostic::plain("a value of each neighbour is read outside its query")
+                .hint(
+                    "read it in the `input` or `where` of the query, and name the query's result",
+                ));
+        }
+        Ok(())
+    }
+
+    fn emit_from(&self, first: usize) -> Result<Vec<Procedure>> {
+        self.refuse_loose_neighbours()?;
+        Ok(self.bodies[first..].iter().map(|body| emit::procedure(self.g, body)).collect())
+    }
+
+    /// Makes the program. Only now is it known which slots are used, so `start` is given those, and
+    /// returns the effects that give them their first values. That procedure is returned too.
+    pub fn link(
+        mut self,
+        layout: &Layout,
+        start: impl FnOnce(&[Slot]) -> Effects,
+    ) -> Result<(Program, ProcedureId)> {
         let g = self.g;
+        self.drop_dead_procedures();
+        self.refuse_loose_neighbours()?;
+        self.verify("scheduling");
         let constants = hoist::constants(g, &mut self.bodies);
+        self.verify("hoisting");
         self.inline_tiny_procedures();
-        let mut procedures: Vec<_> =
-            self.bodies.iter().map(|body| emit::procedure(g, body)).collect();
-        let states = self.model.states.iter().map(|state| state.slot);
-        let in_constants =
-            crate::ir::walk::postorder(g, constants.iter().map(|constant| constant.1), |_| true);
-        let also = host_slots
-            .iter()
-            .copied()
-            .chain(states)
-            .chain(in_constants.into_iter().filter_map(|term| g.op(term).loaded()));
-        let also: Vec<_> = also.collect();
-        let init =
-            self.init(layout::used_slots(&procedures, &self.kernels, &also).into_iter(), constants);
-        procedures
-            .extend(self.bodies[procedures.len()..].iter().map(|body| emit::procedure(g, body)));
-        let used = layout::used_slots(&procedures, &self.kernels, &also);
+        self.drop_dead_procedures();
+        self.verify("inlining");
+        let mut procedures = self.emit_from(0)?;
+
+        let in_constants = postorder(g, constants.iter().map(|constant| constant.1), |_| true);
+        let mut kept: Vec<_> =
+            in_constants.into_iter().filter_map(|term| g.op(term).loaded()).collect();
+        kept.extend(layout.kept.iter().copied().chain(layout.states.iter().map(|state| state.0)));
+        let first_values = start(&layout::used_slots(&procedures, &self.kernels, &kept));
+        let constants =
+            constants.into_iter().map(|(slot, term)| (g.level(slot), Effect::Store(slot, term)));
+        let statements = [
+            self.plan(first_values),
+            self.plan(constants.collect()),
+            vec![self.kernel(Kernel::CheckStates)],
+        ];
+        let start = Body {
+            name: Some("start"),
+            statements: statements.concat(),
+            is_cold: true,
+            ..Body::default()
+        };
+        let start = self.add_body(start);
+        procedures.extend(self.emit_from(procedures.len())?);
+        self.verify("adding first values");
+
+        let used = layout::used_slots(&procedures, &self.kernels, &kept);
         let program =
             Program { procedures, kernels: self.kernels, grids: self.grids, ..Program::default() };
-        Ok((layout::place_slots(g, self.model, &self.rates, &used, program)?, init))
+        let program = layout.place_slots(g, &used, program)?;
+        verify::after("layout", || verify::program(&program));
+        Ok((program, start))
     }
 }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::Scheduler;
-use super::jobs::{Plan, Results};
+use super::jobs::{JobPlan, JobResults};
 use crate::ir::walk::{Rewriter, Step, components, postorder};
 use crate::ir::{Effect, Graph, Level, Op, ProcedureId, Slot, Statement, Term, Traits};
 
@@ -99,7 +99,7 @@ fn shared_parts(
 
 impl Scheduler<'_> {
     /// Rewrites the procedures of one tree, the first of which is its root. It also plans their jobs.
-    pub(super) fn share(&mut self, level: Level, procedures: &[ProcedureId], results: &Results) {
+    pub fn share(&mut self, level: Level, procedures: &[ProcedureId], results: &JobResults) {
         let g = self.g;
         // Agents' grids were built before the ticks.
         let enter = |term| {
@@ -126,7 +126,7 @@ impl Scheduler<'_> {
                 kept.set(term, g.load(slot));
                 part_of.insert(term, parts.len());
             }
-            let code = Plan::lasting(self, level, results.grids_only()).then(stores);
+            let code = JobPlan::lasting(self, level, results.grids_only()).then(stores);
             parts.push(Part { is_fresh, refresh: self.procedure(level, code) });
         }
 
@@ -154,7 +154,7 @@ impl Scheduler<'_> {
                     });
                 }
                 if statement.terms().any(|term| g.has(term, Traits::JOB)) {
-                    let mut plan = Plan::lasting(self, level, results.grids_only());
+                    let mut plan = JobPlan::lasting(self, level, results.grids_only());
                     plan.run_jobs(statement.terms());
                     statement.rewrite(|term| plan.without_jobs(term));
                     code.extend(plan.finish().0);

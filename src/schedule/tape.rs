@@ -54,8 +54,7 @@ pub fn compile(
             }
             Op::Select => TapeStep::Select([read[0], read[1], read[2]]),
             Op::Wall(op) => TapeStep::Wall(op, std::array::from_fn(|at| read[at % read.len()])),
-            // Only a query inside a query is left, which gives no number.
-            _ => TapeStep::Constant(f64::NAN),
+            op => unreachable!("{op:?} cannot depend on a neighbour once its jobs have run"),
         };
         // A constant keeps a buffer of its own, which is then filled only once.
         let is_constant = matches!(step, TapeStep::Constant(_));

@@ -4,8 +4,9 @@ use super::Compiled;
 use super::linear::stability_advice;
 use crate::diagnostic::Diagnostic;
 use crate::engine::HostError;
-use crate::ir::{FaultId, Origin, Unsolved};
+use crate::ir::{FaultId, Origin};
 use crate::nodes::{Complaint, NodeId};
+use crate::solver::Unsolved;
 use crate::syntax::number::{brief, exact};
 
 pub struct Incident {

@@ -6,9 +6,10 @@ use super::{Compiled, Document, Engine, Error, ErrorKind, Run};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::model::Wishes;
 use crate::model::read::files::with_value;
-use crate::schedule::growth_polynomial;
+use crate::solver::Scheme;
 use crate::syntax::document::Item;
 use crate::syntax::number::{brief, exact};
+use crate::system::EntryPoint;
 
 /// Eigenvalues of a larger model would keep the user waiting for the error.
 const MOST_STATES_FOR_ADVICE: usize = 400;
@@ -27,8 +28,8 @@ impl Linear {
     /// The model must have been compiled with a wish for it.
     pub fn at(run: &mut Run) -> Result<Self, Error> {
         run.inspect()?;
-        let jacobian =
-            run.model.schedule.jacobian.as_ref().expect("a linearisation was wished for");
+        run.call(EntryPoint::Jacobian)?;
+        let jacobian = run.model.system.jacobian.as_ref().expect("a linearisation was wished for");
         let (n, m, p, loops) =
             (jacobian.states, jacobian.inputs, jacobian.outputs, jacobian.unknowns);
         let mut all = DMatrix::zeros(n + p + loops, n + m + loops);
@@ -134,7 +135,8 @@ pub(super) fn stability_advice(
     failed_row: f64,
     has_failed: bool,
 ) -> Option<String> {
-    let (polynomial, dt) = (growth_polynomial(model.design.method)?, model.clock.dt);
+    let Scheme::Explicit(tableau) = &model.design.method.scheme else { return None };
+    let (polynomial, dt) = (tableau.stability_polynomial(), model.clock.dt);
     if !(1..=MOST_STATES_FOR_ADVICE).contains(&model.program.states.len()) {
         return None;
     }
@@ -188,7 +190,7 @@ pub(super) fn stability_advice(
                 .all(|&mode| growth(mode, 1.1 * step) <= 1.0 + 1e-6 * step * mode.l1_norm())
     };
     let safe = round_steps.filter_map(|text| text.parse().ok()).find(is_stable);
-    let (method, stiff) = (model.design.method.name(), "`method: backward_euler` or `trapezoid`");
+    let (method, stiff) = (model.design.method.name, "`method: backward_euler` or `trapezoid`");
     let remedy = match safe.filter(|safe| safe * worst.l1_norm() > 1e-3) {
         Some(safe) => format!("`dt: {}` or less would do, and so would {stiff}", brief(safe)),
         None => "no step keeps it bounded: use `method: rk4` or `trapezoid`".to_owned(),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use super::assemble::{Assembly, assemble};
 use super::linear::stability_warning;
 use super::{Engine, Error, Options};
 use crate::diagnostic::{Diagnostic, Report, Shelf, Sources, Span};
@@ -12,9 +13,10 @@ use crate::model::read::Edits;
 use crate::model::read::ast::ModelFile;
 use crate::model::read::files::{Files, with_param, with_value};
 use crate::model::{self, Checked, Design, Outputs, Wishes};
-use crate::schedule::{Schedule, schedule};
+use crate::step::RowLoop;
 use crate::syntax::document::{Item, Text};
 use crate::syntax::text;
+use crate::system::Interface;
 
 /// Enough for `define`s nested to the limit, each with nodes nested to the limit. Pages that are
 /// not touched cost nothing.
@@ -41,7 +43,10 @@ pub struct Compiled {
     pub design: Design,
     pub outputs: Outputs,
     pub clock: Clock,
-    pub schedule: Schedule,
+    pub system: Interface,
+    pub rows: RowLoop,
+    /// Empty unless it was asked for.
+    pub ir: String,
     pub program: Arc<Program>,
     pub native: Option<Arc<Native>>,
     warnings_of_text: Vec<String>,
@@ -147,13 +152,15 @@ impl Document {
         mut report: Report,
     ) -> Result<Arc<Compiled>, Error> {
         on_large_stack(move || {
-            let (_, design, Checked { graph, dynamics, outputs }) =
+            let (_, design, Checked { graph, dynamics, mut outputs }) =
                 self.check(wishes, &mut report)?;
             let clock = dynamics.clock;
             let place = self.item.get("solver").unwrap_or(&self.item).span();
-            let scheduled =
-                report.keep(schedule(&graph, dynamics).map_err(|error| error.at(place)));
-            let (schedule, program) =
+            let scheduled = report.keep(
+                assemble(&graph, dynamics, &mut outputs, design.method, wishes.ir)
+                    .map_err(|error| error.at(place)),
+            );
+            let Assembly { system, rows, program, ir } =
                 scheduled.ok_or_else(|| Error::refusal(&report, &self.sources))?;
             drop(graph);
             let native =
@@ -171,7 +178,9 @@ impl Document {
                 design,
                 outputs,
                 clock,
-                schedule,
+                system,
+                rows,
+                ir,
                 program: Arc::new(program),
                 native: native.flatten(),
             }))

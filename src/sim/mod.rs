@@ -1,5 +1,6 @@
 //! Loads a model through every stage, and runs it: batches, checkpoints, faults.
 
+mod assemble;
 mod edit;
 mod error;
 mod failure;

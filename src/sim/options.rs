@@ -78,7 +78,7 @@ impl Options {
         self.solver("until", until)
     }
 
-    /// `euler`, `heun`, `rk4`, `backward_euler` or `trapezoid`.
+    /// The solver's method, by the name that a model would give it, such as `rk4`.
     pub fn method(self, method: &str) -> Self {
         self.solver("method", method)
     }

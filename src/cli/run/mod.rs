@@ -171,7 +171,7 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Erro
     let paths = products.finish(model)?;
     let (why, method) = (
         if run.has_stopped_early() { ", where `stop_when` held," } else { "" },
-        model.design.method.name(),
+        model.design.method.name,
     );
     let (steps, dt) = (counted(run.row() as u64, "step"), brief(model.clock.dt));
     tell(format_args!(

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::read::ast::{Caption, Expectation, Key, Method, Panel};
+use super::read::ast::{Caption, Expectation, Key, Panel};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Group, Level};
 use crate::nodes::{Kind, NodeId};
+use crate::solver::Method;
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 
@@ -225,7 +226,7 @@ pub struct Design {
     /// The model, then each group.
     pub owners: Vec<Owner>,
     pub title: Option<String>,
-    pub method: Method,
+    pub method: &'static Method,
     pub refuses_loops: bool,
     pub stop_when: Option<UnitId>,
     pub plots: Option<Vec<Panel<UnitId>>>,

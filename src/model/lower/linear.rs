@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Lowerer, flow};
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::ir::{Origin, Slot, Statement, Term};
-use crate::model::LinearTerms;
 use crate::model::design::{Purpose, UnitId};
-use crate::nodes::{NodeId, Shape, Value};
+use crate::model::{Continuous, LinearTerms};
+use crate::nodes::{NodeId, Value};
 use crate::syntax::document::Text;
 
 impl Lowerer<'_> {
@@ -56,42 +56,18 @@ impl Lowerer<'_> {
         };
         let (input_names, inputs) = elements(inputs, &|unit| self.probes.get(&unit).cloned())?;
         let (output_names, outputs) = elements(outputs, &|unit| Some(self.value_of(unit)))?;
-        let mut state_names = vec![String::new(); self.out.states.len()];
-        for (&block, states) in &self.states_of {
-            let (name, shape) = (
-                design.full_name(design.node(block).unit),
-                if states.len() > 1 { Shape::Vector(states.len()) } else { Shape::Single },
-            );
-            states.iter().enumerate().for_each(|(at, &state)| {
-                state_names[state] = format!("{name}{}", shape.suffix(at))
-            });
-        }
-        // In the order in which they are written.
-        let mut states: Vec<_> = (0..state_names.len()).collect();
-        states.sort_by_key(|&state| self.g.info(self.out.states[state].slot).origin.0);
-        let mut state_names: Vec<_> =
-            states.iter().map(|&state| state_names[state].clone()).collect();
-        let mut seen = FxHashMap::default();
-        for name in &mut state_names {
-            let count = seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-            if *count > 1 {
-                *name = format!("{name}#{count}");
-            }
-        }
-        for (&state, name) in states.iter().zip(&state_names) {
-            let (g, slot) = (self.g, self.out.states[state].slot);
-            if let Some(&(lower, upper)) = self.bounds.get(&slot) {
-                let rate = self.out.states[state].rate;
+        for Continuous { slot, rate, .. } in self.out.states.clone() {
+            if let (g, Some(&(lower, upper))) = (self.g, self.bounds.get(&slot)) {
                 let is_pinned = g.or(
                     g.and(g.le(slot, lower), g.le(rate, 0.0)),
                     g.and(g.le(upper, slot), g.le(0.0, rate)),
                 );
                 let is_pinned = self.show_lazily(g.level(slot), is_pinned);
-                self.outputs.linear_limits.push((name.clone(), is_pinned));
+                self.outputs.linear_limits.push((slot, is_pinned));
             }
         }
-        self.outputs.linear_names = [state_names, input_names, output_names];
-        self.out.linear = Some(LinearTerms { states, inputs, outputs });
+        self.outputs.linear_names = [input_names, output_names];
+        self.out.linear = Some(LinearTerms { inputs, outputs });
         Ok(())
     }
 

@@ -27,6 +27,7 @@ mod outputs;
 mod panels;
 mod settings;
 mod state;
+mod symbols;
 mod tree;
 mod tree_loops;
 mod undefined;
@@ -39,7 +40,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::design::{Design, ScopeId, UnitId};
-use super::{Checked, Dynamics, Fault, Note, Outputs, Part, Wishes};
+use super::{Checked, Dynamics, Fault, Outputs, Wishes};
 use crate::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Term};
 use crate::nodes::{Complaint, NodeId, Type, Value};
@@ -156,7 +157,7 @@ impl<'a> Lowerer<'a> {
         let (row, one) = (g.slot(None), g.constant(1.0));
         let out = Dynamics {
             clock: Clock::new(1.0),
-            method: design.method,
+            symbols: Vec::new(),
             group_sizes: vec![1; design.owners.len() - 1],
             walls: Vec::new(),
             row,
@@ -179,9 +180,8 @@ impl<'a> Lowerer<'a> {
             paused: g.slot(None),
             evicted: None,
             method_fault: FaultId(0),
-            frozen_note: 0,
         };
-        let complaint = Complaint::Unsolved(format!("the method `{}`", design.method.name()));
+        let complaint = Complaint::Unsolved(format!("the method `{}`", design.method.name));
         let outputs = Outputs {
             faults: vec![Fault { node: None, level: None, complaint }],
             ..Outputs::default()
@@ -274,16 +274,7 @@ impl<'a> Lowerer<'a> {
     fn finish(&mut self) {
         self.finish_trees();
         self.finish_outputs();
-        if self.design.method.is_implicit() {
-            let text = "a rate jumps back and forth at a switch, so the states chatter about it by up to a step's \
-                        change; lower `dt` if that is too much";
-            self.out.frozen_note = self.outputs.notes.len();
-            self.outputs.notes.push(Note {
-                node: None,
-                parts: vec![Part::Text(text.to_owned())],
-                is_warning: true,
-            });
-        }
+        self.out.symbols = self.symbols();
         if !self.report.has_errors() {
             self.report_loops_in_trees();
             self.warn_of_numbers_as_conditions();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::nodes::Kind;
+use crate::solver::Method;
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 
@@ -142,35 +143,8 @@ pub struct AgentGroup {
     pub body: Body,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    Euler,
-    Heun,
-    Rk4,
-    BackwardEuler,
-    Trapezoid,
-}
-
-impl Method {
-    pub const ALL: [(&str, Method); 5] = [
-        ("euler", Method::Euler),
-        ("heun", Method::Heun),
-        ("rk4", Method::Rk4),
-        ("backward_euler", Method::BackwardEuler),
-        ("trapezoid", Method::Trapezoid),
-    ];
-
-    pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].0
-    }
-
-    pub fn is_implicit(self) -> bool {
-        matches!(self, Method::BackwardEuler | Method::Trapezoid)
-    }
-}
-
 pub struct Solver {
-    pub method: Method,
+    pub method: &'static Method,
     pub refuses_loops: bool,
     pub dt: Ast,
     pub until: Ast,

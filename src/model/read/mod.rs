@@ -11,7 +11,8 @@ mod node;
 mod options;
 mod reports;
 
-use ast::{AgentGroup, Ast, Body, Entries, Method, ModelFile, Solver, Written};
+use crate::solver::{METHODS, Method};
+use ast::{AgentGroup, Ast, Body, Entries, ModelFile, Solver, Written};
 pub use defines::DEFINE_KEYS;
 pub use node::OPTIONS;
 use node::{Reader, checked_name};
@@ -183,6 +184,7 @@ impl Reader<'_> {
 
     fn solver(&mut self, item: &Item) -> Solver {
         item.expect_keys("`solver`", SOLVER_KEYS, self.report);
+        let methods: Vec<_> = METHODS.iter().map(|method| (method.name, method)).collect();
         let mut number = |key, default| {
             self.optional(item, key).unwrap_or(Ast::new(item.span(), Written::Number(default)))
         };
@@ -190,7 +192,7 @@ impl Reader<'_> {
             dt: number("dt", 0.01),
             until: number("until", 10.0),
             seed: number("seed", 0.0),
-            method: self.choice(item, "method", &Method::ALL).unwrap_or(Method::Rk4),
+            method: self.choice(item, "method", &methods).unwrap_or(Method::by_default()),
             refuses_loops: self
                 .choice(item, "loops", &[("solve", false), ("error", true)])
                 .unwrap_or(false),

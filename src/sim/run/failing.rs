@@ -3,9 +3,10 @@
 use super::super::{Error, ErrorKind};
 use super::Run;
 use crate::engine::{Blame, Stop};
-use crate::schedule::Entry;
 use crate::sim::failure::Incident;
+use crate::step::Resume;
 use crate::syntax::number::exact;
+use crate::system::EntryPoint;
 
 /// A value that is not finite can wait in a delay or a held block for this many rows, unchecked.
 const TRACED_ROWS: f64 = 2.0;
@@ -18,26 +19,26 @@ impl Run {
             Some(memory) => self.machine.memory_mut().copy_from_slice(&memory),
             None => {
                 self.clear();
-                self.machine.trace(self.model.schedule.init, &mut blame)?;
-                self.enter(Entry::Tick, 0.0, Some(&mut blame))?;
+                self.machine.trace(self.model.system.procedure(EntryPoint::Start), &mut blame)?;
+                self.enter(Resume::Tick, 0.0, Some(&mut blame))?;
             }
         }
         for writes in std::mem::take(&mut self.journal).chunk_by(|a, b| a.0 == b.0) {
             // A breakpoint ends an advance early.
             while self.row() < writes[0].0 && !self.is_finished() {
-                self.machine.set(self.model.schedule.paused, 0, 0.0);
-                self.enter(Entry::Advance, writes[0].0, None)?;
+                self.machine.set(self.model.system.paused, 0, 0.0);
+                self.enter(Resume::Advance, writes[0].0, None)?;
             }
             writes
                 .iter()
                 .for_each(|&(_, (slot, agent, value))| self.machine.set(slot, agent, value));
             // If this is what failed, it fails again below, where it is traced.
-            let _ = self.enter(Entry::Settle, self.row(), None);
+            let _ = self.enter(Resume::Settle, self.row(), None);
         }
         if self.row() < failed_row - TRACED_ROWS {
-            self.enter(Entry::Advance, failed_row - TRACED_ROWS, None)?;
+            self.enter(Resume::Advance, failed_row - TRACED_ROWS, None)?;
         }
-        self.enter(Entry::Settle, failed_row, Some(&mut blame))
+        self.enter(Resume::Settle, failed_row, Some(&mut blame))
     }
 
     pub(super) fn interruption(&self) -> Error {
@@ -55,7 +56,7 @@ impl Run {
                     Some(Err(Stop::Fault { culprit, .. })) => culprit,
                     _ => None,
                 };
-                self.machine.set(self.model.schedule.row, 0, row);
+                self.machine.set(self.model.system.row, 0, row);
                 let host_error = self.machine.take_host_error();
                 let incident = Incident { fault, value, agent, culprit, row, host_error };
                 Error::new(

@@ -16,8 +16,9 @@ use super::{Compiled, Error, ErrorKind, Line};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Blame, Machine, Stop};
 use crate::ir::Slot;
-use crate::schedule::Entry;
+use crate::step::Resume;
 use crate::syntax::document::Text;
+use crate::system::EntryPoint;
 pub use moving::State;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
@@ -177,8 +178,8 @@ impl Run {
     fn first_row(mut self) -> Result<Self, Error> {
         let outcome = self
             .machine
-            .run(self.model.schedule.init)
-            .and_then(|()| self.enter(Entry::Tick, 0.0, None));
+            .run(self.model.system.procedure(EntryPoint::Start))
+            .and_then(|()| self.enter(Resume::Tick, 0.0, None));
         self.take_notes();
         outcome.map_err(|stop| self.fail(stop))?;
         Ok(self)
@@ -189,7 +190,7 @@ impl Run {
     }
 
     pub fn row(&self) -> f64 {
-        self.machine.get(self.model.schedule.row, 0)
+        self.machine.get(self.model.system.row, 0)
     }
 
     pub fn time(&self) -> f64 {
@@ -197,7 +198,7 @@ impl Run {
     }
 
     pub fn has_stopped_early(&self) -> bool {
-        self.machine.get(self.model.schedule.stop, 0) != 0.0
+        self.machine.get(self.model.system.stop, 0) != 0.0
     }
 
     pub fn is_finished(&self) -> bool {
@@ -208,14 +209,14 @@ impl Run {
         self.machine.get(slot, 0)
     }
 
-    fn enter(&mut self, entry: Entry, target: f64, blame: Option<&mut Blame>) -> Result<(), Stop> {
-        let schedule = &self.model.schedule;
+    fn enter(&mut self, entry: Resume, target: f64, blame: Option<&mut Blame>) -> Result<(), Stop> {
+        let rows = &self.model.rows;
         self.is_inspected = false;
-        self.machine.set(schedule.entry, 0, f64::from(entry as u8));
-        self.machine.set(schedule.target, 0, target);
+        self.machine.set(rows.resume, 0, f64::from(entry as u8));
+        self.machine.set(rows.target, 0, target);
         match blame {
-            Some(blame) => self.machine.trace(schedule.main, blame),
-            None => self.machine.run(schedule.main),
+            Some(blame) => self.machine.trace(rows.main, blame),
+            None => self.machine.run(rows.main),
         }
     }
 
@@ -240,7 +241,7 @@ impl Run {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.slot(self.model.schedule.paused) != 0.0
+        self.slot(self.model.system.paused) != 0.0
     }
 
     fn check_alive(&self) -> Result<(), Error> {
@@ -249,14 +250,14 @@ impl Run {
 
     pub fn advance_to(&mut self, target: f64, listener: &mut impl Recorder) -> Result<(), Error> {
         self.check_alive()?;
-        self.machine.set(self.model.schedule.paused, 0, 0.0);
+        self.machine.set(self.model.system.paused, 0, 0.0);
         while self.row() < target && !self.is_finished() && !self.is_paused() {
             // Between two batches the run is whole, and may go on later.
             if self.machine.interrupt().load(Ordering::Relaxed) {
                 return Err(self.interruption());
             }
             let end = target.min(self.batch.end).min(self.model.outputs.last_row);
-            let outcome = self.enter(Entry::Advance, end, None);
+            let outcome = self.enter(Resume::Advance, end, None);
             self.take_notes();
             self.hand_over(listener);
             outcome.map_err(|stop| self.fail(stop))?;
@@ -314,10 +315,16 @@ impl Run {
 
     pub fn inspect(&mut self) -> Result<(), Error> {
         self.check_alive()?;
-        if !std::mem::replace(&mut self.is_inspected, true) {
-            self.machine.run(self.model.schedule.inspect).map_err(|stop| self.fail(stop))?;
+        if std::mem::replace(&mut self.is_inspected, true) {
+            Ok(())
+        } else {
+            self.call(EntryPoint::Outputs)
         }
-        Ok(())
+    }
+
+    /// Calls an entry point that leaves the run as it is.
+    pub fn call(&mut self, entry: EntryPoint) -> Result<(), Error> {
+        self.machine.run(self.model.system.procedure(entry)).map_err(|stop| self.fail(stop))
     }
 
     /// Writes slots of agents, and settles the row again.
@@ -327,7 +334,7 @@ impl Run {
             self.machine.set(slot, agent, value);
             self.journal.push((self.row(), write));
         }
-        let outcome = self.enter(Entry::Settle, self.row(), None);
+        let outcome = self.enter(Resume::Settle, self.row(), None);
         // A copy of all memory is made only once that much has been written.
         if self.journal.len() > self.machine.memory().len() / 4 {
             self.keep_checkpoint();

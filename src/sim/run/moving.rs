@@ -3,7 +3,8 @@
 use super::super::{Compiled, Error};
 use super::Run;
 use crate::ir::Slot;
-use crate::schedule::Entry;
+use crate::step::Resume;
+use crate::system::EntryPoint;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -31,7 +32,7 @@ impl Run {
     /// Halts the subtree of a `slot`.
     pub fn evict(&mut self, evicted: Slot, number: f64) -> Result<(), Error> {
         self.machine.set(evicted, 0, number);
-        self.enter(Entry::Tick, self.row(), None).map_err(|stop| self.fail(stop))
+        self.enter(Resume::Tick, self.row(), None).map_err(|stop| self.fail(stop))
     }
 
     /// This run in another model, with all the state that both have, but for that under one `slot`.
@@ -43,7 +44,9 @@ impl Run {
     ) -> Result<Self, Error> {
         self.check_alive()?;
         let mut next = Self::blank(model, false, self.interrupt())?;
-        next.machine.run(model.schedule.init).map_err(|stop| next.fail(stop))?;
+        next.machine
+            .run(model.system.procedure(EntryPoint::Start))
+            .map_err(|stop| next.fail(stop))?;
         for (key, new) in model
             .outputs
             .identities

@@ -7,7 +7,7 @@ use crate::syntax::number::{exact, rounded};
 impl Run {
     /// A lazy value needs [`Run::inspect`] first.
     pub fn get(&self, value: ShownId, agent: usize) -> f64 {
-        self.machine.get(self.model.schedule.shown[value.0], agent)
+        self.machine.get(self.model.system.shown[value.0], agent)
     }
 
     /// What a node did on the latest tick of a tree that ticks every `period` rows.

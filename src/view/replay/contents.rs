@@ -125,7 +125,7 @@ impl Caster<'_> {
 
     fn feed(&mut self, value: ShownId) -> usize {
         let (slot, feed) = (
-            self.model.schedule.shown[value.0],
+            self.model.system.shown[value.0],
             if self.is_small() { Feed::Value(value) } else { Feed::Rough(value) },
         );
         let number = self.feed_of_slot.get(&slot).copied().unwrap_or_else(|| self.add(feed));

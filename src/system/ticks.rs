@@ -3,21 +3,21 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Scheduler;
-use super::jobs::{Plan, Results};
+use super::System;
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
     Effect, Exit, Kernel, Level, Op, Outgoing, ProcedureId, Slot, Statement, Storage, Term, Traits,
 };
 use crate::model::Tick;
+use crate::schedule::{JobPlan, JobResults};
 
-impl Scheduler<'_> {
+impl System<'_> {
     /// A tree's own procedure, and all that it calls.
     fn procedures_of(&mut self, root: ProcedureId, level: Level) -> Vec<ProcedureId> {
         let mut found = indexmap::IndexSet::from([root]);
         for next in 0.. {
             let Some(&procedure) = found.get_index(next) else { break };
-            let body = &mut self.bodies[procedure.0 as usize];
+            let body = &mut self.code.bodies[procedure.0 as usize];
             body.level = level;
             found.extend(body.statements.iter().filter_map(|statement| {
                 if let Statement::Call(callee) = statement { Some(*callee) } else { None }
@@ -26,15 +26,9 @@ impl Scheduler<'_> {
         found.into_iter().collect()
     }
 
-    pub(super) fn statements<'b>(
-        &'b self,
-        procedures: &'b [ProcedureId],
-    ) -> impl Iterator<Item = &'b Statement> {
-        procedures.iter().flat_map(|procedure| &self.bodies[procedure.0 as usize].statements)
-    }
-
     fn written_by(&self, procedures: &[ProcedureId]) -> FxHashSet<Slot> {
-        self.statements(procedures)
+        self.code
+            .statements(procedures)
             .flat_map(Statement::effects)
             .filter_map(Effect::target)
             .collect()
@@ -56,21 +50,21 @@ impl Scheduler<'_> {
         let contents = deliveries.iter().flat_map(|delivery| delivery.contents.iter().copied());
         let (mut code, results) = self.snapshot(&procedures.concat(), contents);
         for (delivery, procedures) in deliveries.iter().zip(&procedures) {
-            self.share(Some(delivery.group), procedures, &results);
-            self.bodies[delivery.body.0 as usize].is_loop = true;
+            self.code.share(Some(delivery.group), procedures, &results);
+            self.code.bodies[delivery.body.0 as usize].is_loop = true;
         }
-        code.push(self.kernel(Kernel::Deliver(deliveries.clone())));
+        code.push(self.code.kernel(Kernel::Deliver(deliveries.clone())));
         code
     }
 
     fn trees(&mut self) -> Vec<Statement> {
         let (g, model) = (self.g, self.model);
-        let mut code = self.plan(model.before_ticks.clone());
+        let mut code = self.code.plan(model.before_ticks.clone());
         let (own, of_agents) =
             model.ticks.split_at(model.ticks.partition_point(|tick| tick.level.is_none()));
         for tick in own {
             let procedures = self.procedures_of(tick.body, None);
-            code.extend(self.tick(tick, &procedures, &Results::default()));
+            code.extend(self.tick_owner(tick, &procedures, &JobResults::default()));
         }
         if of_agents.is_empty() {
             return code;
@@ -81,9 +75,9 @@ impl Scheduler<'_> {
         let any_due = of_agents.iter().fold(self.is_evicting(), |any, tick| {
             g.or(tick.due.map_or(g.constant(1.0), |due| due.0), any)
         });
-        code.extend(self.when(any_due, snapshot));
+        code.extend(self.code.when(any_due, snapshot));
         for (tick, procedures) in of_agents.iter().zip(&procedures) {
-            code.extend(self.tick(tick, procedures, &results));
+            code.extend(self.tick_owner(tick, procedures, &results));
         }
         code
     }
@@ -92,26 +86,26 @@ impl Scheduler<'_> {
         self.model.evicted.map_or(self.g.constant(0.0), |slot| self.g.load(slot))
     }
 
-    fn tick(
+    fn tick_owner(
         &mut self,
         tick: &Tick,
         procedures: &[ProcedureId],
-        results: &Results,
+        results: &JobResults,
     ) -> Vec<Statement> {
         let g = self.g;
         let in_order = self
             .written_by(procedures)
             .into_iter()
             .any(|slot| g.level(slot) != tick.level && g.info(slot).storage != Storage::Local);
-        let calls_host = self.statements(procedures).any(|statement| {
-            matches!(statement, Statement::Kernel(kernel) if matches!(self.kernels[*kernel], Kernel::Exit(Exit { what: Outgoing::Call { .. }, .. })))
+        let calls_host = self.code.statements(procedures).any(|statement| {
+            matches!(statement, Statement::Kernel(kernel) if matches!(self.code.kernels[*kernel], Kernel::Exit(Exit { what: Outgoing::Call { .. }, .. })))
         });
-        self.share(tick.level, procedures, results);
-        let statements = std::mem::take(&mut self.bodies[tick.body.0 as usize].statements);
-        let code = self.for_each(tick.level, statements, in_order || calls_host);
+        self.code.share(tick.level, procedures, results);
+        let statements = std::mem::take(&mut self.code.bodies[tick.body.0 as usize].statements);
+        let code = self.code.for_each(tick.level, statements, in_order || calls_host);
         let Some((due, last_tick)) = tick.due else { return code };
         let stamp = Statement::store(last_tick, g.select(due, self.model.row, last_tick));
-        self.when(g.or(due, self.is_evicting()), [vec![stamp], code].concat())
+        self.code.when(g.or(due, self.is_evicting()), [vec![stamp], code].concat())
     }
 
     /// Computes, for all agents at once, what their ticks read and cannot change.
@@ -119,10 +113,10 @@ impl Scheduler<'_> {
         &mut self,
         procedures: &[ProcedureId],
         also_written: impl Iterator<Item = Slot>,
-    ) -> (Vec<Statement>, Results) {
+    ) -> (Vec<Statement>, JobResults) {
         let (g, mut written) = (self.g, self.written_by(procedures));
         written.extend(also_written);
-        let roots: Vec<_> = self.statements(procedures).flat_map(Statement::terms).collect();
+        let roots: Vec<_> = self.code.statements(procedures).flat_map(Statement::terms).collect();
         let is_frozen = |term| {
             matches!(g.op(term), Op::Column(_) | Op::Grid { .. })
                 || (matches!(g.op(term), Op::Query(_)) && !g.has(term, Traits::AGENT))
@@ -150,7 +144,7 @@ impl Scheduler<'_> {
         };
         let reached = postorder(g, roots, |term| !is_early_job(term) && !is_common(term));
 
-        let mut plan = Plan::pooled(self);
+        let mut plan = JobPlan::pooled(&mut self.code);
         plan.unstable = written;
         plan.run_jobs(
             reached.iter().copied().filter(|&term| is_early_job(term) || is_common(term)),
@@ -168,7 +162,7 @@ impl Scheduler<'_> {
             _ => Step::Rebuild,
         };
         for procedure in procedures {
-            let statements = &mut self.bodies[procedure.0 as usize].statements;
+            let statements = &mut self.code.bodies[procedure.0 as usize].statements;
             statements
                 .iter_mut()
                 .for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, rule)));

@@ -1,4 +1,7 @@
 //! Resolves wires, and picks from each phased term the one for a part of the step.
+//!
+//! Lowering gives a signal one term for all its readers. But a held block is its formula while the
+//! row settles and a stored sample at the solver's stages, so each entry point takes its own view.
 
 use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Graph, Op, Term, Traits};

@@ -1,9 +1,11 @@
 //! The exact partial derivatives of the model's rates and outputs, for linearisation.
 
+use super::SymbolTable;
 use crate::ir::derivative::{gradients, open_loops};
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Effect, Graph, Level, Op, Slot};
-use crate::model::Dynamics;
+use crate::ir::{Effect, Graph, Op, Slot};
+use crate::model::{Dynamics, SymbolRole};
+use crate::schedule::Effects;
 
 /// Its rows are the rates, the outputs, and the formulas of algebraic loops. Its columns are the
 /// states, the inputs, and the loops' unknowns.
@@ -18,12 +20,16 @@ pub struct Jacobian {
 }
 
 /// The Jacobian, and the stores that fill it. Agents' states count as constant.
-pub fn terms(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Vec<(Level, Effect)>)> {
+pub fn for_linearisation(
+    g: &Graph,
+    model: &Dynamics,
+    symbols: &SymbolTable,
+) -> Option<(Jacobian, Effects)> {
     let linear = model.linear.as_ref()?;
-    let states: Vec<_> = linear
-        .states
-        .iter()
-        .map(|&at| &model.states[at])
+    let states: Vec<_> = symbols
+        .elements(SymbolRole::State)
+        .into_iter()
+        .map(|(_, slot)| model.state(slot))
         .filter(|state| g.level(state.slot).is_none())
         .collect();
     let mut roots: Vec<_> =

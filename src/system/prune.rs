@@ -30,6 +30,7 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
     needed.extend(
         statements().filter(|statement| statement.effects().is_empty()).flat_map(Statement::terms),
     );
+    needed.extend(model.linear.iter().flat_map(|linear| &linear.outputs));
     for state in &model.states {
         let bounds = state.bounds.into_iter().flat_map(<[Term; 2]>::from);
         needed.extend(bounds.chain([g.load(state.slot), state.rate, state.first_rate]));

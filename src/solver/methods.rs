@@ -1,0 +1,109 @@
+//! The methods that a model can name. The reader, the schema and `--help` all list this table.
+
+use super::runge_kutta::Tableau;
+
+pub struct Method {
+    pub name: &'static str,
+    pub scheme: Scheme,
+    /// Halving the step divides the error by 2 to this power. A test holds each method to it.
+    #[cfg_attr(not(test), expect(dead_code))]
+    order: i32,
+}
+
+pub enum Scheme {
+    Explicit(Tableau),
+    /// `next = x + dt * ((1 - theta) * rate(x) + theta * rate(next))`.
+    Implicit {
+        theta: f64,
+    },
+}
+
+pub static METHODS: &[Method] = &[
+    Method { name: "euler", order: 1, scheme: Scheme::Explicit(Tableau { a: &[], b: &[1.0] }) },
+    Method {
+        name: "heun",
+        order: 2,
+        scheme: Scheme::Explicit(Tableau { a: &[&[1.0]], b: &[1.0, 1.0] }),
+    },
+    Method {
+        name: "rk4",
+        order: 4,
+        scheme: Scheme::Explicit(Tableau {
+            a: &[&[0.5], &[0.0, 0.5], &[0.0, 0.0, 1.0]],
+            b: &[1.0, 2.0, 2.0, 1.0],
+        }),
+    },
+    Method { name: "backward_euler", order: 1, scheme: Scheme::Implicit { theta: 1.0 } },
+    Method { name: "trapezoid", order: 2, scheme: Scheme::Implicit { theta: 0.5 } },
+];
+
+impl Method {
+    pub fn by_default() -> &'static Self {
+        METHODS.iter().find(|method| method.name == "rk4").expect("it is in the table")
+    }
+
+    pub fn names() -> Vec<&'static str> {
+        METHODS.iter().map(|method| method.name).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::*;
+    use crate::solver::runge_kutta::tests::step;
+    use crate::solver::theta::{Rates, ThetaStep};
+
+    /// `x' = -2 t x^2`, whose solution from `x(0) = 1` is `1 / (1 + t^2)`.
+    fn rate(t: f64, x: f64) -> f64 {
+        -2.0 * t * x * x
+    }
+
+    struct At(f64);
+
+    impl Rates for At {
+        fn rates(&mut self, x: &[f64], out: &mut [f64]) {
+            out[0] = rate(self.0, x[0]);
+        }
+    }
+
+    fn measured_order(scheme: &Scheme) -> f64 {
+        let error = |steps: u32| {
+            let (dt, mut x) = (0.7 / f64::from(steps), [1.0]);
+            for t in (0..steps).map(|step| f64::from(step) * dt) {
+                match scheme {
+                    Scheme::Explicit(tableau) => x[0] = step(tableau, rate, t, x[0], dt),
+                    Scheme::Implicit { theta } => {
+                        let first = [rate(t, x[0])];
+                        ThetaStep::new(1, *theta, dt)
+                            .advance(&mut At(t + dt), &mut x, &first)
+                            .unwrap();
+                    }
+                }
+            }
+            x[0] - 1.0 / 1.49
+        };
+        (error(32) / error(64)).log2()
+    }
+
+    #[test]
+    fn each_method_has_its_order() {
+        for method in METHODS {
+            let measured = measured_order(&method.scheme);
+            assert!(
+                (measured - f64::from(method.order)).abs() < 0.3,
+                "{}: {measured}",
+                method.name
+            );
+        }
+    }
+
+    #[test]
+    fn a_stage_may_use_any_earlier_rate() {
+        // Kutta's three-eighths rule.
+        let a: &[&[f64]] = &[&[1.0 / 3.0], &[-1.0 / 3.0, 1.0], &[1.0, -1.0, 1.0]];
+        let scheme = Scheme::Explicit(Tableau { a, b: &[1.0, 3.0, 3.0, 1.0] });
+        assert_abs_diff_eq!(measured_order(&scheme), 4.0, epsilon = 0.3);
+    }
+}

@@ -1,0 +1,20 @@
+//! Numerical methods, with no model in them.
+//!
+//! Everything here works on slices of floats and on closures or small traits, so each method can be
+//! tested on a three-line equation. The `step` pass turns the same data into code for a model.
+
+pub mod linear;
+mod methods;
+pub mod newton;
+pub mod runge_kutta;
+pub mod theta;
+
+pub use methods::{METHODS, Method, Scheme};
+
+/// Why a system of equations was not solved. Programs pass it on as a number, with 0 for success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unsolved {
+    Singular = 1,
+    Diverged = 2,
+    NotFinite = 3,
+}

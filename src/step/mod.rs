@@ -1,0 +1,94 @@
+//! Fuses a method with a [`System`], into one loop over rows.
+//!
+//! Calling the entry points one by one would cost a small model several times its arithmetic. So
+//! this pass inlines them, with the method's stages between, and the states stay in registers:
+//!
+//! ```text
+//! loop { sample; stages; shift;   tick;   settle;   until the target row }
+//!        ^ Resume::Advance        ^ Tick  ^ Settle
+//! ```
+
+mod explicit;
+mod implicit;
+
+use std::collections::BTreeSet;
+
+use crate::diagnostic::Result;
+use crate::ir::{Effect, ProcedureId, Slot, Statement, Term};
+use crate::schedule::{Body, Effects};
+use crate::solver::{Method, Scheme};
+use crate::system::{EntryPoint, System};
+
+/// Where the loop is entered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resume {
+    Advance = 0,
+    Tick = 1,
+    Settle = 2,
+}
+
+pub struct RowLoop {
+    pub main: ProcedureId,
+    /// The host writes the row to stop at, and a [`Resume`], before it calls `main`.
+    pub target: Slot,
+    pub resume: Slot,
+}
+
+/// What a method adds to the loop.
+#[derive(Default)]
+struct MethodCode {
+    /// Settling a row doubles as the first stage.
+    first_rates: Effects,
+    stages: Vec<Statement>,
+    /// Stops the run if a state is not finite.
+    checks: Vec<Statement>,
+}
+
+pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
+    let (g, model) = (system.g, system.model);
+    let (target, resume) = (g.slot(None), g.slot(None));
+    system.kept.extend([target, resume]);
+    let step = match method.scheme {
+        _ if model.states.is_empty() => MethodCode::default(),
+        Scheme::Explicit(ref tableau) => explicit::step(system, tableau),
+        Scheme::Implicit { theta } => implicit::step(system, theta)?,
+    };
+    let advance = [
+        system.inline(EntryPoint::Sample),
+        step.stages,
+        system.inline(EntryPoint::Shift),
+        step.checks,
+    ];
+    let tick = system.inline(EntryPoint::Tick);
+    let (top, end) = (system.code.label(), system.code.label());
+    let statements = [
+        vec![Statement::Label(top)],
+        system.code.when(g.not(resume), advance.concat()),
+        system.code.when(g.lt(resume, f64::from(Resume::Settle as u8)), tick),
+        system.code.plan([model.settle.clone(), step.first_rates].concat()),
+        vec![
+            Statement::store(resume, g.constant(0.0)),
+            Statement::Branch { condition: goes_on(system, target), yes: top, no: end },
+            Statement::Label(end),
+        ],
+    ];
+    let main = Body { name: Some("main"), statements: statements.concat(), ..Body::default() };
+    Ok(RowLoop { main: system.code.add_body(main), target, resume })
+}
+
+/// Whether there is another row to do. A flag that nothing sets is not tested.
+fn goes_on(system: &System, target: Slot) -> Term {
+    let (g, model) = (system.g, system.model);
+    let statements =
+        system.code.bodies.iter().flat_map(|body| &body.statements).chain(system.tick());
+    let effects = model
+        .settle
+        .iter()
+        .map(|(_, effect)| effect)
+        .chain(statements.flat_map(Statement::effects));
+    let flags: BTreeSet<_> = effects
+        .filter_map(Effect::target)
+        .filter(|slot| [model.stop, model.paused].contains(slot))
+        .collect();
+    flags.into_iter().fold(g.lt(model.row, target), |goes_on, flag| g.and(goes_on, g.not(flag)))
+}
