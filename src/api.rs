@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::diagnostic::suggest;
-use crate::model::{Readable, Wishes};
+use crate::model::{Readable, Requests};
 use crate::sim::{Compiled, Error, Input, Line, Options, Run, State};
 use crate::syntax::number::exact;
 use crate::trace::{Recording, Trace, symbol_index};
@@ -27,7 +27,7 @@ impl Model {
     }
 
     fn compile(input: Input, options: &Options) -> Result<Self, Error> {
-        Compiled::load(input, options, &Wishes { names: true, ..Wishes::default() }).map(Self)
+        Compiled::load(input, options, &Requests { names: true, ..Requests::default() }).map(Self)
     }
 
     /// Each warning, as the command line would print it.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::api::{Model, Simulation};
+pub use crate::diagnostic::FileCache;
 use crate::diagnostic::Report;
-pub use crate::diagnostic::Shelf;
-use crate::model::Wishes;
+use crate::model::Requests;
 use crate::sim::{Document, Error, Input, Options, Run};
 use crate::sweep::Sweep;
 pub use crate::sweep::{Cases, Plan, Row, Values};
@@ -17,36 +17,36 @@ use crate::trace::{Recording, Trace};
 
 /// Where a model comes from.
 #[derive(Clone, Default)]
-pub struct Origin {
+pub struct SweepSource {
     /// The path of its file, or with `is_text` the model itself.
     pub model: String,
     pub is_text: bool,
-    /// Files on the shelf are not read from disk.
-    pub shelf: Shelf,
+    /// Files in the cache are not read from disk.
+    pub cache: FileCache,
 }
 
-impl Origin {
+impl SweepSource {
     fn document(&self, options: &Options, report: &mut Report) -> Result<Document, Error> {
         let input = if self.is_text {
             Input::Text(&self.model)
         } else {
             Input::File(Path::new(&self.model))
         };
-        Document::read_with(self.shelf.clone(), input, options, report)
+        Document::read_with(self.cache.clone(), input, options, report)
     }
 
-    /// Also puts every file that the model reads on the shelf.
+    /// Also puts every file that the model reads in the cache.
     pub fn load(&mut self, options: &Options) -> Result<Model, Error> {
         let mut report = Report::default();
         let model = self.document(options, &mut report)?.compile(
             options,
-            &Wishes { names: true, ..Wishes::default() },
+            &Requests { names: true, ..Requests::default() },
             report,
         )?;
         let mut sources = model.sources().clone();
-        // This puts the references on the shelf.
+        // This puts the references in the cache.
         Judge::new(&model, &mut sources);
-        self.shelf = sources.shelf;
+        self.cache = sources.cache;
         Ok(Model(model))
     }
 
@@ -62,15 +62,15 @@ impl Origin {
     }
 }
 
-/// A whole run, which setting `interrupt` ends. References are read from the shelf.
+/// A whole run, which setting `interrupt` ends. References are read from the cache.
 pub fn record(
     Model(model): &Model,
-    shelf: &Shelf,
+    cache: &FileCache,
     every: u64,
     interrupt: Arc<AtomicBool>,
 ) -> Result<Recording, Error> {
     let mut sources = model.sources().clone();
-    sources.shelf = shelf.clone();
+    sources.cache = cache.clone();
     Recording::of(Run::start_with_flag(model, interrupt)?, every, sources)
 }
 

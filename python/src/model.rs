@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use blocktree::bindings::{self, Origin, Shelf};
+use blocktree::bindings::{self, FileCache, SweepSource};
 use blocktree::{Engine, Options};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -35,7 +35,7 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn unpack(self) -> PyResult<(Origin, Options)> {
+    pub fn unpack(self) -> PyResult<(SweepSource, Options)> {
         let engine = if self.is_interpreted { Engine::Interpreter } else { Engine::Native };
         let mut options = Options::new().engine(engine).threads(self.threads);
         options =
@@ -60,10 +60,10 @@ impl Recipe {
         let files =
             self.files.into_iter().map(|(path, identity, text)| (path, (identity, text.into())));
         Ok((
-            Origin {
+            SweepSource {
                 model: self.model,
                 is_text: self.is_text,
-                shelf: Shelf { files: files.collect() },
+                shelf: FileCache { files: files.collect() },
             },
             options,
         ))
@@ -73,7 +73,7 @@ impl Recipe {
 #[pyclass(frozen, module = "blocktree._native")]
 pub struct Model {
     pub model: blocktree::Model,
-    shelf: Shelf,
+    shelf: FileCache,
 }
 
 #[pymethods]

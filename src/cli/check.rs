@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Overrides, Status, print, tell, warn_of};
 use crate::diagnostic::counted;
-use crate::model::Wishes;
+use crate::model::Requests;
 use crate::sim::{Compiled, Engine, Input};
 
 #[derive(clap::Args)]
@@ -21,8 +21,8 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Status {
     let options = arguments.overrides.options().engine(Engine::Interpreter);
-    let wishes = Wishes { ir: arguments.ir, ..Wishes::default() };
-    let check = |path: &PathBuf| match Compiled::load(Input::File(path), &options, &wishes)
+    let requests = Requests { ir: arguments.ir, ..Requests::default() };
+    let check = |path: &PathBuf| match Compiled::load(Input::File(path), &options, &requests)
         .and_then(|model| print(&model.ir).map(|()| model))
     {
         Ok(model) => {

@@ -6,7 +6,7 @@ use super::stem;
 use super::{Overrides, Status, tell};
 use crate::convert::around_xml;
 use crate::diagnostic::Diagnostic;
-use crate::model::Wishes;
+use crate::model::Requests;
 use crate::sim::{Compiled, Engine, Error, Input, Run};
 use crate::syntax::number::exact;
 use crate::syntax::xml::is_xml;
@@ -62,7 +62,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         .then(|| around_xml(&arguments.file, arguments.main.as_deref(), Path::new("")))
         .transpose()?;
     let input = mocks.as_ref().map_or(Input::File(&arguments.file), |mocks| Input::Text(&mocks.0));
-    let model = Compiled::load(input, &options, &Wishes { nodes: true, ..Wishes::default() })?;
+    let model = Compiled::load(input, &options, &Requests { nodes: true, ..Requests::default() })?;
     refuse_overwriting(&path, &model.inputs())?;
 
     let to_the_end = |mut run: Run| run.advance_to(f64::INFINITY, &mut ()).map(|()| run);

@@ -9,7 +9,7 @@ use super::{Overrides, Status, print, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Space;
 
-use crate::model::{MOST_UNKNOWNS, SymbolRole, Wishes};
+use crate::model::{MOST_UNKNOWNS, Requests, SymbolRole};
 
 use crate::sim::linear::{Linear, complex_text};
 use crate::sim::{Document, Error, Input, Run};
@@ -79,14 +79,14 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let mut document = Document::read(Input::File(&arguments.model), &options, &mut report)?;
     let mut names =
         |flag, lists| split_list(lists).iter().map(|name| document.flag_text(flag, name)).collect();
-    let wishes = Wishes {
+    let requests = Requests {
         linear: Some((
             names("--inputs", &arguments.inputs),
             names("--outputs", &arguments.outputs),
         )),
-        ..Wishes::default()
+        ..Requests::default()
     };
-    let model = document.compile(&options, &wishes, report)?;
+    let model = document.compile(&options, &requests, report)?;
     warn_of(&model);
     if model.system.jacobian.as_ref().is_some_and(|jacobian| jacobian.passes_through_agents) {
         return Err(Diagnostic::plain(

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Overrides, Status, catch_interrupt, print, tell};
 use crate::diagnostic::{Diagnostic, counted};
-use crate::model::{Monitor, Verdict, Wishes};
+use crate::model::{Monitor, Requests, Verdict};
 use crate::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
 use crate::trace::compare::Tolerance;
 use crate::trace::coverage::Coverage;
@@ -114,7 +114,7 @@ impl Tester<'_> {
         let model = Compiled::load(
             Input::File(self.path),
             self.options,
-            &Wishes { coverage: self.arguments.coverage, ..Wishes::default() },
+            &Requests { coverage: self.arguments.coverage, ..Requests::default() },
         )?;
         (tested.warnings, tested.inputs) = (model.warnings().to_vec(), model.inputs());
         let (monitors, mut trace) = (&model.outputs.monitors, Trace::for_model(&model));
@@ -213,7 +213,7 @@ impl Tester<'_> {
     ) -> Result<PathBuf, Error> {
         let model = model.document.clone().compile(
             self.options,
-            &Wishes { plots: true, ..Wishes::default() },
+            &Requests { plots: true, ..Requests::default() },
             Default::default(),
         )?;
         let monitor = &model.outputs.monitors[index];

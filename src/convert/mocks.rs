@@ -9,7 +9,7 @@ use crate::nodes::btcpp::builtins;
 
 use crate::model::read::btcpp::forest::{Forest, type_of};
 use crate::model::read::btcpp::{as_name, builtin, ports};
-use crate::model::{Wishes, new_sources};
+use crate::model::{Requests, new_sources};
 use crate::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
 use crate::syntax::is_name;
 use crate::syntax::print::scalar;
@@ -144,10 +144,10 @@ pub fn around_xml(
         let mut draft =
             Document::read(Input::Text(&model(path, "")), &Options::new(), &mut report)?;
         let (_, design, checked) =
-            draft.check(&Wishes { names: true, ..Wishes::default() }, &mut report)?;
+            draft.check(&Requests { names: true, ..Requests::default() }, &mut report)?;
 
         let variable = |name: &str| {
-            let is_symbol = checked.outputs.seen[0]
+            let is_symbol = checked.outputs.observables[0]
                 .record
                 .iter()
                 .any(|column| column.name == name && column.is_symbol);

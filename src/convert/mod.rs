@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::{Report, Result, Span};
 use crate::model::design::Purpose;
 use crate::model::read::files::with_value;
-use crate::model::{Wishes, new_sources};
+use crate::model::{Requests, new_sources};
 use crate::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
 use crate::syntax::document::{Item, Text};
 use crate::syntax::{text, yaml};
@@ -64,11 +64,11 @@ pub fn convert(
             ));
         }
         let mut document = Document::read(Input::File(path), &Options::new(), &mut report)?;
-        let (file, design, checked) = document.check(&Wishes::default(), &mut report)?;
+        let (file, design, checked) = document.check(&Requests::default(), &mut report)?;
         let folder = folder.or(path.parent()).unwrap_or(Path::new(""));
         let mut flattener = Flattener::new(&file, &design, &document.sources, folder);
         let mut item = document.item.clone();
-        for (level, seen) in design.levels().zip(&checked.outputs.seen) {
+        for (level, seen) in design.levels().zip(&checked.outputs.observables) {
             let owner = design.owner(level);
             let signals = flattener
                 .signals(level, seen.period)

@@ -39,14 +39,14 @@ struct Source {
 #[derive(Clone, Default)]
 pub struct Sources {
     all: Vec<Source>,
-    pub shelf: Shelf,
+    pub cache: FileCache,
     /// The files that were asked for, but could not be read.
     pub unread: Vec<PathBuf>,
 }
 
 /// The files that have been read, so that compiling again, even on another machine, sees the same.
 #[derive(Clone, Default)]
-pub struct Shelf {
+pub struct FileCache {
     /// By each path that was asked for: the file's one true path, and its text.
     pub files: std::collections::BTreeMap<PathBuf, (PathBuf, Arc<str>)>,
 }

@@ -1,7 +1,7 @@
 //! Folds a batch of pairs into each asker's answer, one term at a time.
 
 use super::query::Asker;
-use super::tape::Batch;
+use super::tape::PairBatch;
 use super::worker::Cells;
 use crate::ir::{Binary, Fold, Query};
 use crate::kernels::pairs::Lanes;
@@ -16,7 +16,7 @@ pub struct Totals {
 }
 
 pub struct Folder<'a> {
-    pub batch: &'a Batch<'a>,
+    pub batch: &'a PairBatch<'a>,
     pub query: &'a Query,
     pub buffers: &'a [Lanes],
     pub outputs: &'a [Cells],
@@ -93,7 +93,7 @@ impl Folder<'_> {
 
     #[inline(always)]
     fn nearest(&self, asker: &Asker, passes: impl Fn(&usize) -> bool, totals: &mut Totals) {
-        let (Batch { grid, pairs, .. }, Lanes(distances)) = (self.batch, &self.buffers[0]);
+        let (PairBatch { grid, pairs, .. }, Lanes(distances)) = (self.batch, &self.buffers[0]);
         if asker.starts {
             totals.closest = (f64::INFINITY, usize::MAX, u32::MAX);
             self.outputs.iter().for_each(|output| output.set(asker.id, 0.0));

@@ -7,7 +7,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::fold::{Folder, Totals};
-use super::tape::{self, Batch};
+use super::tape::{self, PairBatch};
 use super::worker::{Cells, Worker};
 use super::{Runtime, Stop};
 use crate::ir::{Fold, Query};
@@ -299,7 +299,7 @@ impl<const D: usize> Work for Flush<'_, '_, D> {
             (_, true) => unsafe { pairs.measure::<D, true>(sorted, probes, geometry) },
             (_, false) => unsafe { pairs.measure::<D, false>(sorted, probes, geometry) },
         };
-        let batch = Batch { runtime, grid, pairs, askers: &askers[..*asking], locals };
+        let batch = PairBatch { runtime, grid, pairs, askers: &askers[..*asking], locals };
         if may_share_spot && query.tape.reads_away {
             batch.part_same_spots(query.asker.map_or(0, |group| group.0), geometry);
         }

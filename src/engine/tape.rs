@@ -8,7 +8,7 @@ use crate::ir::{Binary, BinaryVisitor, Slot, Tape, TapeStep, UnaryVisitor};
 use crate::kernels::grid::{Grid, PADDING};
 use crate::kernels::pairs::{Lanes, Pairs};
 
-pub struct Batch<'a> {
+pub struct PairBatch<'a> {
     pub runtime: &'a Runtime,
     pub grid: &'a Grid,
     pub pairs: &'a Pairs,
@@ -75,7 +75,7 @@ pub fn prepare(tape: &Tape, buffers: &mut Vec<Lanes>) {
     }
 }
 
-impl Batch<'_> {
+impl PairBatch<'_> {
     #[inline(always)]
     pub fn run(&self, tape: &Tape, buffers: &mut [Lanes]) {
         // Whole vectors leave no loop a tail. The lanes beyond the pairs are never folded.

@@ -12,7 +12,7 @@ use super::mail::Outbox;
 use super::query::Search;
 use super::{Native, Runtime, Stop};
 use crate::ir::{GridBuild, Kernel, Origin, ProcedureId, Program, Slot, Space};
-use crate::kernels::grid::{Column, Member};
+use crate::kernels::grid::{AgentColumn, Member};
 use crate::kernels::simd::Simd;
 use crate::kernels::vectors::{AllFinite, Updating};
 use crate::solver::newton::Newton;
@@ -85,11 +85,11 @@ impl Cells {
 
 impl Runtime {
     /// A slot of the model counts as a column of equal values.
-    pub fn column(&self, slot: Slot) -> Column<'_> {
+    pub fn column(&self, slot: Slot) -> AgentColumn<'_> {
         let place = self.program.place(slot);
         assert_ne!(place.space, Space::Local);
         // SAFETY: a kernel writes none of the columns that it reads.
-        Column(unsafe { self.memory.slice(place.offset, place.agents) })
+        AgentColumn(unsafe { self.memory.slice(place.offset, place.agents) })
     }
 
     pub fn blame(&self) -> Option<MutexGuard<'_, Blame>> {

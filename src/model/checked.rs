@@ -9,7 +9,7 @@ use crate::syntax::document::Text;
 
 /// What a run is to tell beyond what the model records. What is not asked for costs nothing.
 #[derive(Clone, Default)]
-pub struct Wishes {
+pub struct Requests {
     pub plots: bool,
     /// Where each agent is.
     pub places: bool,
@@ -65,7 +65,7 @@ pub struct Dynamics {
     pub after_stages: Vec<(Slot, Slot)>,
     /// Done once the solver has moved the states, while all that is held still has its old value.
     pub step_end: Vec<(Level, Effect)>,
-    pub states: Vec<Continuous>,
+    pub states: Vec<ContinuousState>,
     /// The values that the host reads.
     pub shown: Vec<Shown>,
     pub linear: Option<LinearTerms>,
@@ -82,7 +82,7 @@ pub struct Dynamics {
 
 impl Dynamics {
     /// The state that lives in this slot.
-    pub fn state(&self, slot: Slot) -> &Continuous {
+    pub fn state(&self, slot: Slot) -> &ContinuousState {
         &self.states[self.states.partition_point(|state| state.slot < slot)]
     }
 }
@@ -107,7 +107,7 @@ pub struct Symbol {
     pub slots: Vec<Slot>,
 }
 
-impl Continuous {
+impl ContinuousState {
     /// What the solver reads of it at a stage: its limits, and its rate.
     pub fn terms(&self) -> impl Iterator<Item = Term> {
         self.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([self.rate])
@@ -122,7 +122,7 @@ pub struct Tick {
 }
 
 #[derive(Clone, Copy)]
-pub struct Continuous {
+pub struct ContinuousState {
     pub slot: Slot,
     pub rate: Term,
     /// The rate as the row settles, once phases are told apart.

@@ -22,7 +22,7 @@ pub enum Nature {
 }
 
 #[derive(Clone)]
-pub struct Twig {
+pub struct OutlineItem {
     /// The node with its name and options, and without.
     pub outer: NodeId,
     pub node: NodeId,
@@ -48,7 +48,7 @@ pub struct Arrow {
     pub trigger: String,
 }
 
-impl Twig {
+impl OutlineItem {
     pub fn text(&self) -> String {
         format!("{} {}", self.kind, self.detail).trim().to_owned()
     }
@@ -81,8 +81,8 @@ impl Outliner<'_> {
         self.sources.excerpt(self.design.node(node).span, LONGEST_DETAIL)
     }
 
-    pub fn twigs(&self, root: NodeId) -> Vec<Twig> {
-        let (design, mut twigs, mut stack) =
+    pub fn outline(&self, root: NodeId) -> Vec<OutlineItem> {
+        let (design, mut outline, mut stack) =
             (self.design, Vec::new(), vec![(root, None, 0, false)]);
         while let Some((outer, key, depth, is_input)) = stack.pop() {
             let (node, name) = design.unwrapped(outer);
@@ -110,7 +110,7 @@ impl Outliner<'_> {
                 (name, kind) = (caption.name.clone(), caption.tag.clone());
                 detail = shorten(&caption.ports, LONGEST_DETAIL);
             }
-            twigs.push(Twig {
+            outline.push(OutlineItem {
                 outer,
                 node,
                 depth,
@@ -129,7 +129,7 @@ impl Outliner<'_> {
                     .rev(),
             );
         }
-        twigs
+        outline
     }
 
     /// A node's kind, and its chief setting.
@@ -319,15 +319,15 @@ impl Outliner<'_> {
         }
     }
 
-    /// Each reading of a named node, as the places among `twigs` of that node and of its reader.
-    pub fn links(&self, twigs: &[&Twig]) -> Vec<(usize, usize)> {
+    /// Each reading of a named node, as the places among `outline` of that node and of its reader.
+    pub fn links(&self, outline: &[&OutlineItem]) -> Vec<(usize, usize)> {
         let design = self.design;
         let places: FxHashMap<_, _> =
-            twigs.iter().enumerate().map(|(at, twig)| (twig.node, at)).collect();
-        // A twig comes after those around it, so each node is left with the innermost.
+            outline.iter().enumerate().map(|(at, outlined)| (outlined.node, at)).collect();
+        // An item comes after those around it, so each node is left with the innermost.
         let mut holders = vec![None; design.nodes.len()];
-        for (at, twig) in twigs.iter().enumerate() {
-            design.subtree(twig.outer).for_each(|node| holders[node.0 as usize] = Some(at));
+        for (at, outlined) in outline.iter().enumerate() {
+            design.subtree(outlined.outer).for_each(|node| holders[node.0 as usize] = Some(at));
         }
         let nodes = || (0..design.nodes.len() as u32).map(NodeId);
         nodes().flat_map(|node| design.targets(node)).for_each(|target| {
@@ -337,8 +337,8 @@ impl Outliner<'_> {
             let Form::Read(unit) = design.node(node).form else { return None };
             let named = Some(design.unit(unit)).filter(|unit| unit.purpose.is_named())?.node?;
             // What a define does with its input is no second reading of it.
-            let twig = twigs[reader?];
-            if twig.is_block && design.node(node).scope != design.node(twig.node).scope {
+            let outlined = outline[reader?];
+            if outlined.is_block && design.node(node).scope != design.node(outlined.node).scope {
                 return None;
             }
             Some((*places.get(&design.unwrapped(named).0)?, reader?))

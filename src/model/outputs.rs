@@ -2,18 +2,18 @@
 
 use super::ShownId;
 use super::design::UnitId;
-use super::outline::Twig;
+use super::outline::OutlineItem;
 use super::read::ast::{Claim, Panel};
 use crate::diagnostic::Span;
 use crate::ir::{Level, Slot};
-use crate::nodes::{Complaint, NodeId, Type};
+use crate::nodes::{FaultMessage, NodeId, Type};
 use crate::syntax::document::Text;
 use indexmap::IndexMap;
 
 pub struct Fault {
     pub node: Option<NodeId>,
     pub level: Level,
-    pub complaint: Complaint,
+    pub message: FaultMessage,
 }
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Column {
 
 /// What is seen of the model, or of each agent of a group.
 #[derive(Default)]
-pub struct Seen {
+pub struct Observables {
     pub record: Vec<Column>,
     pub active: Option<ShownId>,
     /// The first two coordinates of `pos`.
@@ -65,16 +65,16 @@ impl Outcome {
 
 /// A node of a tree, and what it does.
 pub struct Lane {
-    pub twig: Twig,
+    pub outlined: OutlineItem,
     pub latest: ShownId,
     /// The value that it last returned, if that is wished for and short.
     pub value: Vec<Column>,
     /// What it, or a transition of its, ought to have done at least once, and how often it has.
-    pub duties: Vec<(NodeId, Duty, ShownId)>,
+    pub obligations: Vec<(NodeId, Obligation, ShownId)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Duty {
+pub enum Obligation {
     Run,
     Succeed,
     Fail,
@@ -152,12 +152,12 @@ pub struct Outputs {
     pub last_row: f64,
     pub seed: f64,
     pub seed_reads_params: bool,
-    /// The slot of each open param, after its number among the wishes.
+    /// The slot of each open param, after its number among the requests.
     pub open: Vec<(usize, Slot)>,
     /// The open params on whose present values the code depends after all.
     pub baked: Vec<usize>,
     /// For the model, then each group.
-    pub seen: Vec<Seen>,
+    pub observables: Vec<Observables>,
     pub panels: Vec<Panel<Vec<Column>>>,
     pub results: Vec<Column>,
     pub monitors: Vec<Monitor>,

@@ -1,6 +1,6 @@
 //! One use of a kind, with the helpers that read its arguments.
 
-use super::{Absent, Complaint, Diagram, Gate, Kind, NodeId, Role, Value};
+use super::{Absent, Diagram, FaultMessage, Gate, Kind, NodeId, Role, Value};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Graph, Term};
 use crate::syntax::document::Text;
@@ -140,7 +140,7 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
             return Err(Diagnostic::plain(message.replace("{}", &brief(value))).hint(hint));
         }
         if self.model.peek(failed) != Some(0.0) {
-            self.model.require(failed, value, Complaint::Invalid { message, hint });
+            self.model.require(failed, value, FaultMessage::Invalid { message, hint });
         }
         Ok(())
     }
@@ -148,6 +148,6 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
     /// Stops the run if the value that a control node is handed is not finite.
     pub fn require_finite(&mut self, value: Term) {
         let what = format!("the value handed to `{}`", self.kind.name);
-        self.model.require(self.g.not_finite(value), value, Complaint::NotFinite(what));
+        self.model.require(self.g.not_finite(value), value, FaultMessage::NotFinite(what));
     }
 }

@@ -28,7 +28,7 @@ pub enum Gate {
 
 /// One float of a block's state.
 #[derive(Clone, Copy)]
-pub struct State {
+pub struct StateCell {
     pub slot: Slot,
     /// Its present value, with `restart` taken into account.
     pub value: Term,
@@ -36,7 +36,7 @@ pub struct State {
 
 /// What to tell the user when a check fails during the run.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Complaint {
+pub enum FaultMessage {
     /// Names what became NaN or infinite.
     NotFinite(String),
     /// `{}` in the message stands for the value.
@@ -46,7 +46,7 @@ pub enum Complaint {
 }
 
 /// A fold over neighbours, or over a whole group.
-pub struct Question<'a> {
+pub struct NeighbourQuery<'a> {
     pub fold: Fold,
     pub among: &'a [Group],
     /// With a radius it goes over the other agents near this one.
@@ -115,11 +115,11 @@ pub trait Diagram {
     fn held(&mut self, term: Term) -> Term;
     /// The value that the term had at the end of the last step, before anything held changed.
     fn left_limit(&mut self, term: Term) -> Term;
-    fn continuous(&mut self, initial: Term) -> Result<State>;
-    fn set_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>);
-    fn discrete(&mut self, initial: Term) -> Result<State>;
+    fn continuous(&mut self, initial: Term) -> Result<StateCell>;
+    fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>);
+    fn discrete(&mut self, initial: Term) -> Result<StateCell>;
     /// The value that a discrete state takes on once the row is over.
-    fn set_next(&mut self, state: State, next: Term);
+    fn set_next(&mut self, state: StateCell, next: Term);
     fn array(&mut self, len: usize) -> Result<Slot>;
     /// Writes a cell when the block samples. Nothing may read that cell before the stages.
     fn sample_into(&mut self, array: Slot, index: Term, value: Term);
@@ -127,7 +127,7 @@ pub trait Diagram {
     /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
     fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
     /// Stops the run if `failed` holds where this node's value counts.
-    fn require(&mut self, failed: Term, value: Term, complaint: Complaint);
+    fn require(&mut self, failed: Term, value: Term, message: FaultMessage);
     /// Marks `input` as an unknown of the algebraic loop that it is in.
     fn guess(&mut self, input: Term, start: Term) -> Term;
 
@@ -135,7 +135,7 @@ pub trait Diagram {
     fn tags(&mut self) -> Vec<(f64, Term)>;
 
     /// The folded values, then the number of agents that took part.
-    fn ask(&mut self, question: Question) -> Result<Vec<Term>>;
+    fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>>;
     /// The asker's place and the neighbour's.
     fn pair_places(&mut self) -> Result<(Value, Value)>;
     /// The four coordinates of each wall, if there are any.

@@ -24,7 +24,9 @@ pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
 pub use blocks::{checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
-pub use lowering::{Complaint, Diagram, Exits, Gate, NodeId, Phrase, Question, State, Tree};
+pub use lowering::{
+    Diagram, Exits, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, StateCell, Tree,
+};
 pub use target::{Queue, Target};
 pub use value::{Shape, Type, Value};
 

@@ -23,7 +23,7 @@ fn edited(
         yaml::parse(document.sources.add_text("<subtree>", &*subtree), &subtree, &mut report);
     edit(&mut document.edits, item.ok_or_else(|| Error::refusal(&report, &document.sources))?);
     document.edits.symbols = model.design.symbols.iter().cloned().collect();
-    document.compile(&model.options, &model.wishes, report)
+    document.compile(&model.options, &model.requests, report)
 }
 
 impl Run {
@@ -65,10 +65,10 @@ impl Run {
         document.item = with_value(&document.item, &path, entry);
         let model = document.compile(
             &old.options.clone().engine(Engine::Interpreter),
-            &old.wishes,
+            &old.requests,
             Report::default(),
         )?;
-        let columns = &model.outputs.seen[owner_index(level)].record;
+        let columns = &model.outputs.observables[owner_index(level)].record;
         Ok(self.moved_into(&model, None, &[])?.brief(columns, agent, 17, MOST_ELEMENTS))
     }
 

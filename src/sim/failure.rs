@@ -5,7 +5,7 @@ use super::linear::stability_advice;
 use crate::diagnostic::Diagnostic;
 use crate::engine::HostError;
 use crate::ir::{FaultId, Origin};
-use crate::nodes::{Complaint, NodeId};
+use crate::nodes::{FaultMessage, NodeId};
 use crate::solver::Unsolved;
 use crate::syntax::number::{brief, exact};
 
@@ -27,11 +27,11 @@ impl Incident {
         let when = format!("at t = {}{agent}", exact(model.clock.time(self.row)));
         let name = |node: NodeId| design.full_name(design.node(node).unit);
         let mut node = fault.node;
-        let error = match &fault.complaint {
+        let error = match &fault.message {
             _ if let Some(cause) = &self.host_error => {
                 Diagnostic::plain(format!("{when} a function failed: {cause}"))
             }
-            Complaint::Invalid { message, hint } => {
+            FaultMessage::Invalid { message, hint } => {
                 let inside = node.map_or(String::new(), |node| format!(", in `{}`", name(node)));
                 Diagnostic::plain(format!(
                     "{when}{inside}: {}",
@@ -39,7 +39,7 @@ impl Incident {
                 ))
                 .hint(*hint)
             }
-            Complaint::Unsolved(what) => {
+            FaultMessage::Unsolved(what) => {
                 let (problem, hint) = match (self.value as u8, node) {
                     (_, None) => (
                         "found no solution for the next step",
@@ -60,7 +60,7 @@ impl Incident {
                 };
                 Diagnostic::plain(format!("{when} {what} {problem}")).hint(hint)
             }
-            Complaint::NotFinite(what) => {
+            FaultMessage::NotFinite(what) => {
                 node = self.culprit.map(|origin| NodeId(origin.0)).or(node);
                 let became = if self.value.is_nan() { "NaN" } else { "infinite" };
                 let made = node.map_or(String::new(), |node| {
@@ -69,8 +69,8 @@ impl Incident {
                 let advice =
                     may_run_again.then(|| stability_advice(model, self.row, true)).flatten();
                 let made_by_loop =
-                    model.outputs.faults.iter().find_map(|other| match &other.complaint {
-                        Complaint::Unsolved(what) if other.node == node && node.is_some() => {
+                    model.outputs.faults.iter().find_map(|other| match &other.message {
+                        FaultMessage::Unsolved(what) if other.node == node && node.is_some() => {
                             Some(format!("{what} had no solution within this step"))
                         }
                         _ => None,

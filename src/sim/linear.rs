@@ -4,7 +4,7 @@ use nalgebra::{Complex, DMatrix, Schur};
 
 use super::{Compiled, Document, Engine, Error, ErrorKind, Run};
 use crate::diagnostic::{Diagnostic, Report};
-use crate::model::Wishes;
+use crate::model::Requests;
 use crate::model::read::files::with_value;
 use crate::solver::Scheme;
 use crate::syntax::document::Item;
@@ -148,7 +148,7 @@ pub(super) fn stability_advice(
             .norm_sqr()
             .sqrt()
     };
-    let wishes = Wishes { linear: Some(Default::default()), ..Wishes::default() };
+    let requests = Requests { linear: Some(Default::default()), ..Requests::default() };
     let options = if has_failed {
         model.options.clone()
     } else {
@@ -156,7 +156,7 @@ pub(super) fn stability_advice(
     };
     let search = |document: Document, last_row: f64| {
         let mut run =
-            Run::start_with(&document.compile(&options, &wishes, Report::default()).ok()?, false)
+            Run::start_with(&document.compile(&options, &requests, Report::default()).ok()?, false)
                 .ok()?;
         loop {
             let mut modes = Linear::at(&mut run).ok()?.eigenvalues()?;

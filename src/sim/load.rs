@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 use super::assemble::{Assembly, assemble};
 use super::linear::stability_warning;
 use super::{Engine, Error, Options};
-use crate::diagnostic::{Diagnostic, Report, Shelf, Sources, Span};
+use crate::diagnostic::{Diagnostic, FileCache, Report, Sources, Span};
 use crate::engine::Native;
 use crate::ir::{Clock, Program};
 use crate::model::read::Edits;
 use crate::model::read::ast::ModelFile;
 use crate::model::read::files::{Files, with_param, with_value};
-use crate::model::{self, Checked, Design, Outputs, Wishes};
+use crate::model::{self, Checked, Design, Outputs, Requests};
 use crate::step::RowLoop;
 use crate::syntax::document::{Item, Text};
 use crate::syntax::text;
@@ -39,7 +39,7 @@ pub struct Document {
 pub struct Compiled {
     pub document: Document,
     pub options: Options,
-    pub wishes: Wishes,
+    pub requests: Requests,
     pub design: Design,
     pub outputs: Outputs,
     pub clock: Clock,
@@ -68,17 +68,17 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -
 impl Document {
     /// Errors that leave a document to look at stay in `report`.
     pub fn read(input: Input, options: &Options, report: &mut Report) -> Result<Self, Error> {
-        Self::read_with(Shelf::default(), input, options, report)
+        Self::read_with(FileCache::default(), input, options, report)
     }
 
     pub fn read_with(
-        shelf: Shelf,
+        cache: FileCache,
         input: Input,
         options: &Options,
         report: &mut Report,
     ) -> Result<Self, Error> {
         let mut sources = model::new_sources();
-        sources.shelf = shelf;
+        sources.cache = cache;
         let item = match input {
             Input::File(path) => Files::new(&mut sources, report).load(path, None),
             Input::Text(text) if text.len() as u64 > text::LARGEST_MODEL => {
@@ -128,15 +128,15 @@ impl Document {
     /// Every stage up to scheduling. Call it on a large stack.
     pub fn check(
         &mut self,
-        wishes: &Wishes,
+        requests: &Requests,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
         let file = model::read::read(&self.item, &self.edits, &mut self.sources, report);
         let design =
             model::expand(&file, report).ok_or_else(|| Error::refusal(report, &self.sources))?;
-        let checked = model::lower(&design, &mut self.sources, wishes, report)
+        let checked = model::lower(&design, &mut self.sources, requests, report)
             .ok_or_else(|| Error::refusal(report, &self.sources))?;
-        model::lint(&design, wishes.names, report);
+        model::lint(&design, requests.names, report);
         Ok((file, design, checked))
     }
 
@@ -148,16 +148,16 @@ impl Document {
     pub fn compile(
         mut self,
         options: &Options,
-        wishes: &Wishes,
+        requests: &Requests,
         mut report: Report,
     ) -> Result<Arc<Compiled>, Error> {
         on_large_stack(move || {
             let (_, design, Checked { graph, dynamics, mut outputs }) =
-                self.check(wishes, &mut report)?;
+                self.check(requests, &mut report)?;
             let clock = dynamics.clock;
             let place = self.item.get("solver").unwrap_or(&self.item).span();
             let scheduled = report.keep(
-                assemble(&graph, dynamics, &mut outputs, design.method, wishes.ir)
+                assemble(&graph, dynamics, &mut outputs, design.method, requests.ir)
                     .map_err(|error| error.at(place)),
             );
             let Assembly { system, rows, program, ir } =
@@ -174,7 +174,7 @@ impl Document {
                 warnings: OnceLock::new(),
                 document: self,
                 options: options.clone(),
-                wishes: wishes.clone(),
+                requests: requests.clone(),
                 design,
                 outputs,
                 clock,
@@ -189,9 +189,9 @@ impl Document {
 }
 
 impl Compiled {
-    pub fn load(input: Input, options: &Options, wishes: &Wishes) -> Result<Arc<Self>, Error> {
+    pub fn load(input: Input, options: &Options, requests: &Requests) -> Result<Arc<Self>, Error> {
         let mut report = Report::default();
-        Document::read(input, options, &mut report)?.compile(options, wishes, report)
+        Document::read(input, options, &mut report)?.compile(options, requests, report)
     }
 
     pub fn warnings(&self) -> &[String] {
@@ -212,7 +212,7 @@ impl Compiled {
 
     pub fn recorded_groups(&self) -> impl Iterator<Item = crate::ir::Group> {
         let records = |&group: &_| {
-            !self.outputs.seen[model::design::owner_index(Some(group))].record.is_empty()
+            !self.outputs.observables[model::design::owner_index(Some(group))].record.is_empty()
         };
         self.design.levels().flatten().filter(records)
     }

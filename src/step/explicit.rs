@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::MethodCode;
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Effect, Graph, Kernel, Statement, Term, Traits};
-use crate::model::Continuous;
+use crate::model::ContinuousState;
 use crate::solver::runge_kutta::{Stage, Tableau, Update};
 use crate::system::{EntryPoint, System};
 
@@ -18,12 +18,12 @@ const MOST_INLINED: usize = 800;
 pub(super) fn step(system: &mut System, tableau: &Tableau) -> MethodCode {
     let (g, states) = (system.g, &system.model.states);
     let stages = tableau.stages(system.model.clock.dt);
-    let roots = || states.iter().flat_map(Continuous::terms);
+    let roots = || states.iter().flat_map(ContinuousState::terms);
     let has_jobs = roots().any(|term| g.has(term, Traits::JOB));
     let is_plain = !has_jobs && states.iter().all(|state| g.level(state.slot).is_none());
     let size = postorder(g, roots(), |term| g.has(term, Traits::VARYING)).len() + 4 * states.len();
     if is_plain && size * stages.len() <= MOST_INLINED {
-        let check = |&Continuous { slot, fault, .. }| Effect::Check {
+        let check = |&ContinuousState { slot, fault, .. }| Effect::Check {
             failed: g.not_finite(slot),
             value: g.load(slot),
             fault,
@@ -101,7 +101,7 @@ fn inlined(system: &System, stages: &[Stage]) -> Statement {
             |term| if g.has(term, Traits::VARYING) { Step::Rebuild } else { Step::Become(term) };
         move |root| rewriter.apply(g, root, rule)
     };
-    let element = |(state, &rate): (&Continuous, _)| {
+    let element = |(state, &rate): (&ContinuousState, _)| {
         let (saved, rate) = (g.load(state.slot), g.load(rate));
         Element { saved, value: saved, rate, sum: rate, kept: FxHashMap::default() }
     };

@@ -19,7 +19,7 @@ use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
     Effect, ImplicitStep, Kernel, Level, Op, Origin, Slot, SolveSpec, Statement, Term, Traits,
 };
-use crate::model::{Continuous, MOST_UNKNOWNS};
+use crate::model::{ContinuousState, MOST_UNKNOWNS};
 use crate::solver::theta::weights;
 use crate::system::{EntryPoint, System};
 
@@ -94,7 +94,7 @@ fn allow_unknowns(count: usize) -> Result<()> {
 /// Whether any rate or bound reads a state through another agent.
 fn agents_are_coupled(system: &System) -> bool {
     let (g, states) = (system.g, &system.model.states);
-    let roots = states.iter().flat_map(Continuous::terms);
+    let roots = states.iter().flat_map(ContinuousState::terms);
     let jobs = postorder(g, roots, |term| g.has(term, Traits::JOB));
     let jobs = jobs.into_iter().filter(|&term| matches!(g.op(term), Op::Column(_) | Op::Query(_)));
     let slots: FxHashSet<_> = states.iter().map(|state| state.slot).collect();
@@ -154,7 +154,7 @@ fn solve_level(
         .zip(&unknowns)
         .for_each(|((state, _), &unknown)| rewriter.set(g.load(state.slot), unknown));
     let mut at_end = |root| rewriter.apply(g, root, |_| Step::Rebuild);
-    let formula = |((state, first), parts): (&(&Continuous, &Slot), &[Term])| {
+    let formula = |((state, first), parts): (&(&ContinuousState, &Slot), &[Term])| {
         let base = if weight == 0.0 {
             g.load(state.slot)
         } else {

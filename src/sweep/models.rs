@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Report;
-use crate::model::{Open, Wishes};
+use crate::model::{Open, Requests};
 use crate::sim::{Compiled, Document, Engine, Error, Options};
 use crate::syntax::number::finite;
 
@@ -60,7 +60,7 @@ impl Models {
         }
         document.apply(&own, &mut report);
         let options = self.options.clone().engine(engine).threads(1);
-        document.compile(&options, &Wishes { open, ..Wishes::default() }, report)
+        document.compile(&options, &Requests { open, ..Requests::default() }, report)
     }
 
     /// To look at, not to run.

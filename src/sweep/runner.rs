@@ -72,7 +72,7 @@ impl Sweep {
         let first_seed = plain.as_ref().map_or(0.0, |model| model.outputs.seed);
         // A first case that is refused gets its row like any other, if the model itself is good.
         let model = models.checked(&plan.names(), &plan.run(0, first_seed).0).or(plain)?;
-        models.document.sources.shelf = model.sources().shelf.clone();
+        models.document.sources.cache = model.sources().cache.clone();
         let judge = Judge::new(&model, &mut models.document.sources).with_all_references()?;
         inputs.push(SEED.into());
         Ok(Self {
@@ -112,7 +112,7 @@ impl Sweep {
         let (mut hasher, Options { params, solver, .. }) =
             (DefaultHasher::new(), &self.models.options);
         let mut texts: Vec<_> =
-            self.models.document.sources.shelf.files.values().map(|file| &file.1).collect();
+            self.models.document.sources.cache.files.values().map(|file| &file.1).collect();
         texts.sort();
         (env!("CARGO_PKG_VERSION"), texts, params, solver, format!("{:?}", self.plan))
             .hash(&mut hasher);

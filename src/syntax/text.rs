@@ -45,14 +45,14 @@ pub fn read(path: &Path, largest: u64) -> Result<String> {
     Ok(text)
 }
 
-/// A file's one true path and its text, from the shelf if it is there.
+/// A file's one true path and its text, from the cache if it is there.
 pub fn fetch(sources: &mut Sources, path: &Path, largest: u64) -> Result<(PathBuf, Arc<str>)> {
-    if !sources.shelf.files.contains_key(path) {
+    if !sources.cache.files.contains_key(path) {
         let text = read(path, largest).inspect_err(|_| sources.unread.push(path.to_owned()))?;
         let file = (path.canonicalize().unwrap_or_else(|_| path.to_owned()), text.into());
-        sources.shelf.files.insert(path.to_owned(), file);
+        sources.cache.files.insert(path.to_owned(), file);
     }
-    Ok(sources.shelf.files[path].clone())
+    Ok(sources.cache.files[path].clone())
 }
 
 /// Reads a file, and returns its number as a source.

@@ -23,7 +23,7 @@ use crate::ir::verify::{self, Stage};
 use crate::ir::{
     Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
 };
-use crate::model::{Continuous, Dynamics, Note, Outputs, Part, Shown};
+use crate::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown};
 use crate::schedule::{Body, Effects, Layout, Scheduler};
 pub use jacobian::Jacobian;
 use phases::{Phase, View};
@@ -122,7 +122,7 @@ fn place_shown_values(g: &Graph, model: &mut Dynamics) -> (Vec<Slot>, Effects) {
 
 /// States whose rates end in the same operation lie side by side, so that a row of like blocks reads
 /// and writes neighbouring cells.
-fn like_beside_like(g: &Graph, states: &[Continuous]) -> Vec<usize> {
+fn like_beside_like(g: &Graph, states: &[ContinuousState]) -> Vec<usize> {
     let mut by_operation = indexmap::IndexMap::<_, Vec<usize>>::new();
     for (at, state) in states.iter().enumerate() {
         let last = Some(g.op(state.rate)).filter(|op| matches!(op, Op::Unary(_) | Op::Binary(_)));
@@ -189,7 +189,7 @@ impl<'a> System<'a> {
 
     /// The stores of the rates. On a row they may share their terms with those that settle it.
     pub fn rate_stores(&self, is_on_row: bool) -> Effects {
-        let store = |(state, &slot): (&Continuous, _)| {
+        let store = |(state, &slot): (&ContinuousState, _)| {
             (
                 self.g.level(slot),
                 Effect::Store(slot, if is_on_row { state.first_rate } else { state.rate }),

@@ -11,7 +11,7 @@ pub struct SymbolTable(Vec<Symbol>);
 impl SymbolTable {
     /// Adds the recorded columns to the symbols that lowering has found.
     pub(super) fn new(mut symbols: Vec<Symbol>, outputs: &Outputs, shown: &[Slot]) -> Self {
-        let columns = outputs.seen.iter().flat_map(|owner| &owner.record);
+        let columns = outputs.observables.iter().flat_map(|owner| &owner.record);
         symbols.extend(columns.map(|column| Symbol {
             name: column.name.clone(),
             role: SymbolRole::Output,

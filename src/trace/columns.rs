@@ -54,7 +54,7 @@ impl Trace {
     }
 
     pub(crate) fn for_level(model: &Compiled, level: Level) -> Self {
-        let recorded = model.outputs.seen[owner_index(level)]
+        let recorded = model.outputs.observables[owner_index(level)]
             .record
             .iter()
             .map(|column| (column.name.as_str(), column.is_symbol));
@@ -130,7 +130,7 @@ impl Trace {
 #[doc(hidden)]
 impl Recorder for Trace {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        let seen = &run.model.outputs.seen[owner_index(self.level)];
+        let seen = &run.model.outputs.observables[owner_index(self.level)];
         for agent in
             (0..run.model.program.size(self.level)).filter(|&agent| run.is_active(seen, agent))
         {

@@ -78,8 +78,10 @@ pub fn push_number(buffer: &mut Vec<u8>, value: f64) {
 
 impl CsvWriter {
     pub fn new(model: &Compiled, level: Level, mut output: Output) -> Self {
-        let names =
-            model.outputs.seen[owner_index(level)].record.iter().map(|column| column.name.as_str());
+        let names = model.outputs.observables[owner_index(level)]
+            .record
+            .iter()
+            .map(|column| column.name.as_str());
         output.buffer = record(["t"].into_iter().chain(level.map(|_| "id")).chain(names));
         let cell = |symbol: &str| {
             if symbol.is_empty() {
@@ -98,7 +100,7 @@ impl CsvWriter {
 
 impl Recorder for CsvWriter {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        let seen = &run.model.outputs.seen[owner_index(self.level)];
+        let seen = &run.model.outputs.observables[owner_index(self.level)];
         for agent in
             (0..run.model.program.size(self.level)).filter(|&agent| run.is_active(seen, agent))
         {

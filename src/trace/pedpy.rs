@@ -24,7 +24,7 @@ impl Recorder for PedpyWriter {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
         let (frame, mut first_id) = (run.row() / self.rows_per_frame, 0);
         // The last row may fall between two frames.
-        let groups = run.model.outputs.seen[1..]
+        let groups = run.model.outputs.observables[1..]
             .iter()
             .zip(&run.model.program.group_sizes)
             .filter(|_| frame.fract() == 0.0);

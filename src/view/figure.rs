@@ -56,7 +56,7 @@ impl Figure {
     /// The model's own panels.
     pub fn new(model: &Compiled, title: &str) -> Self {
         let (outputs, mut cuts) = (&model.outputs, Vec::new());
-        let recorded = outputs.seen[0].record.len();
+        let recorded = outputs.observables[0].record.len();
         if model.design.plots.is_none() && recorded > MOST_PLOTTED {
             cuts.push(format!("the first {MOST_PLOTTED} of {recorded} recorded values"));
         }

@@ -131,21 +131,23 @@ impl Panel {
 
     fn status(model: &Compiled, name: &str, cuts: &mut Vec<String>) -> Option<Content> {
         let (level, agent, root) = model.design.tree_called(name)?;
-        let seen = &model.outputs.seen[owner_index(level)];
-        let first =
-            seen.lanes.iter().position(|lane| lane.twig.node == model.design.unwrapped(root).0)?;
-        let top = seen.lanes[first].twig.depth;
+        let seen = &model.outputs.observables[owner_index(level)];
+        let first = seen
+            .lanes
+            .iter()
+            .position(|lane| lane.outlined.node == model.design.unwrapped(root).0)?;
+        let top = seen.lanes[first].outlined.depth;
         let below = seen.lanes[first + 1..]
             .iter()
-            .take_while(|lane| lane.twig.depth > top)
-            .filter(|lane| lane.twig.nature != Nature::Input);
+            .take_while(|lane| lane.outlined.depth > top)
+            .filter(|lane| lane.outlined.nature != Nature::Input);
         let lanes = std::iter::once(&seen.lanes[first]).chain(below).map(|lane| Lane {
             line: Line {
-                name: lane.twig.label(),
+                name: lane.outlined.label(),
                 value: Some(lane.latest),
                 curve: Bands::default(),
             },
-            depth: (lane.twig.depth - top).min(12),
+            depth: (lane.outlined.depth - top).min(12),
         });
         let lanes = at_most(lanes, MOST_LANES, &format!("lanes of the status of `{name}`"), cuts);
         Some(Content::Status { lanes, agent, period: seen.period })

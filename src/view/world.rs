@@ -6,7 +6,7 @@ use super::axes::{Area, Chart, Drawn, Extent, Frame, LEFT_MARGIN, Point, polylin
 use super::canvas::units;
 use super::style::{self, INK, tint};
 use crate::ir::Wall;
-use crate::model::Seen;
+use crate::model::Observables;
 use crate::sim::{Compiled, Run};
 
 /// An agent that is not active is at NaN.
@@ -41,7 +41,7 @@ pub fn sample(size: usize, most: usize) -> Vec<usize> {
     (0..size.min(most)).map(pick).collect()
 }
 
-fn place(run: &Run, seen: &Seen, agent: usize) -> Point {
+fn place(run: &Run, seen: &Observables, agent: usize) -> Point {
     match seen.place {
         Some([x, y]) if run.is_active(seen, agent) => (run.get(x, agent), run.get(y, agent)),
         _ => (f64::NAN, f64::NAN),
@@ -63,7 +63,7 @@ impl World {
                 model.program.size(Some(group)),
             );
             let agents = sample(size, most_agents);
-            (model.outputs.seen[owner].place.is_some() && wanted(name)).then(|| Cast {
+            (model.outputs.observables[owner].place.is_some() && wanted(name)).then(|| Cast {
                 name: name.into(),
                 owner,
                 size,
@@ -105,7 +105,9 @@ impl World {
         let of_cast = |cast: &Cast| {
             cast.agents
                 .iter()
-                .map(|&agent| relative(place(run, &run.model.outputs.seen[cast.owner], agent)))
+                .map(|&agent| {
+                    relative(place(run, &run.model.outputs.observables[cast.owner], agent))
+                })
                 .collect()
         };
         let frame = (run.time(), self.casts.iter().map(of_cast).collect());

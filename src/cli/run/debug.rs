@@ -196,19 +196,21 @@ impl Debugger {
     fn nodes(&self, run: &Run, only_running: bool) -> String {
         let (level, agent) = self.focus.unwrap_or_default();
         let (seen, mut lines, mut tags) =
-            (&run.model.outputs.seen[owner_index(level)], Vec::new(), Vec::new());
+            (&run.model.outputs.observables[owner_index(level)], Vec::new(), Vec::new());
         for lane in &seen.lanes {
             let Some(outcome) = run.outcome(lane.latest, agent, seen.period) else { continue };
-            let (is_running, label) =
-                (outcome == Outcome::Running, "  ".repeat(lane.twig.depth) + &lane.twig.label());
+            let (is_running, label) = (
+                outcome == Outcome::Running,
+                "  ".repeat(lane.outlined.depth) + &lane.outlined.label(),
+            );
             let value = if is_running || lane.value.is_empty() {
                 String::new()
             } else {
                 format!(" = {}", run.brief(&lane.value, agent, 6, 4))
             };
-            tags.extend(lane.twig.tags.iter().filter(|_| is_running).cloned());
+            tags.extend(lane.outlined.tags.iter().filter(|_| is_running).cloned());
             lines.extend(
-                (is_running || !only_running || lane.twig.depth == 0)
+                (is_running || !only_running || lane.outlined.depth == 0)
                     .then(|| format!("{label}  [{}{value}]", outcome.name())),
             );
         }

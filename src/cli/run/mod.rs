@@ -12,7 +12,7 @@ use products::Products;
 
 use super::{Overrides, Status, catch_interrupt, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report, counted};
-use crate::model::Wishes;
+use crate::model::Requests;
 use crate::sim::{Compiled, Document, Error, Input, Options, Run};
 use crate::syntax::number::{brief, exact};
 use crate::trace::verdict;
@@ -83,7 +83,7 @@ impl Arguments {
 
     fn warn_of_size(&self, model: &Compiled) {
         let owners =
-            model.design.levels().zip(&model.outputs.seen).filter(|(level, seen)| {
+            model.design.levels().zip(&model.outputs.observables).filter(|(level, seen)| {
                 level.is_none() || !(self.prints() || seen.record.is_empty())
             });
         let cells: usize =
@@ -113,20 +113,20 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 }
 
 fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error> {
-    let wishes = Wishes {
+    let requests = Requests {
         plots: arguments.plots() || arguments.html,
         places: arguments.gif || arguments.pedpy,
         nodes: arguments.html || arguments.debugs(),
         names: arguments.debugs(),
-        ..Wishes::default()
+        ..Requests::default()
     };
     let mut report = Report::default();
     let mut document = Document::read(Input::File(&arguments.model), options, &mut report)?;
     document.edits.breaks =
         arguments.breaks.iter().map(|condition| document.flag_text("--break", condition)).collect();
-    let model = document.compile(options, &wishes, report)?;
+    let model = document.compile(options, &requests, report)?;
     warn_of(&model);
-    if wishes.places && model.outputs.seen.iter().all(|seen| seen.place.is_none()) {
+    if requests.places && model.outputs.observables.iter().all(|seen| seen.place.is_none()) {
         let error = Diagnostic::plain(
             "`--gif` and `--pedpy` show where agents are, but this model has no group with a `pos`",
         );

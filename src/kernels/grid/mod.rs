@@ -23,9 +23,9 @@ const ABSENT: u32 = u32::MAX;
 
 /// A value for each agent, or one for all.
 #[derive(Clone, Copy)]
-pub struct Column<'a>(pub &'a [f64]);
+pub struct AgentColumn<'a>(pub &'a [f64]);
 
-impl Column<'_> {
+impl AgentColumn<'_> {
     #[inline(always)]
     pub fn at(self, agent: usize) -> f64 {
         self.0[agent.min(self.0.len() - 1)]
@@ -36,8 +36,8 @@ impl Column<'_> {
 pub struct Member<'a> {
     pub group: u32,
     pub count: usize,
-    pub active: Column<'a>,
-    pub position: Vec<Column<'a>>,
+    pub active: AgentColumn<'a>,
+    pub position: Vec<AgentColumn<'a>>,
 }
 
 impl Member<'_> {
@@ -88,7 +88,7 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
 
 impl Grid {
     /// `radii` are those of the agents that will search it.
-    pub fn build(&mut self, members: &[Member], radii: Column, is_parallel: bool) {
+    pub fn build(&mut self, members: &[Member], radii: AgentColumn, is_parallel: bool) {
         let mut total = 0;
         let number = |member: &Member| {
             total += member.count;
@@ -144,7 +144,12 @@ impl Grid {
             .fold(0.0, f64::max)
     }
 
-    fn choose_cells<const D: usize>(&mut self, members: &[Member], radii: Column, total: usize) {
+    fn choose_cells<const D: usize>(
+        &mut self,
+        members: &[Member],
+        radii: AgentColumn,
+        total: usize,
+    ) {
         let radii = radii.0.iter().step_by(radii.0.len().div_ceil(SAMPLE)).copied();
         let mut radii: Vec<_> =
             radii.filter(|radius| radius.is_normal() && *radius > 0.0).collect();
@@ -176,7 +181,7 @@ impl Grid {
     fn sort<const D: usize>(
         &mut self,
         members: &[Member],
-        radii: Column,
+        radii: AgentColumn,
         total: usize,
         is_parallel: bool,
     ) {

@@ -5,7 +5,7 @@ use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::ir::{Fold, Group, Op, QuerySpec, Term};
 use crate::model::design::{Whose, owner_index};
-use crate::nodes::{Diagram, Gate, NodeId, Question, Shape, Value, checked_index};
+use crate::nodes::{Diagram, Gate, NeighbourQuery, NodeId, Shape, Value, checked_index};
 
 impl Lowerer<'_> {
     fn column(&self, group: Group, term: Term) -> Term {
@@ -120,8 +120,9 @@ impl Lowerer<'_> {
         g.make(Op::Other, &groups.into_iter().map(key).collect::<Vec<_>>())
     }
 
-    pub(super) fn query(&mut self, question: Question) -> Result<Vec<Term>> {
-        let (g, Question { fold, among, radius, filter, values, is_counted }) = (self.g, question);
+    pub(super) fn query(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {
+        let (g, NeighbourQuery { fold, among, radius, filter, values, is_counted }) =
+            (self.g, query);
         let (mut own, mut places) = (Vec::new(), Vec::new());
         if radius.is_some() {
             if let Mode::Pair(_) = self.at.mode {
@@ -156,7 +157,7 @@ impl Lowerer<'_> {
             fold,
             dimensions,
             is_counted,
-            on_demand: self.region().is_site,
+            on_demand: self.region().is_subdiagram,
         };
         let job = g.make(Op::Query(spec), &operands);
         // A check on pairs is a query of its own, for the greatest value that fails it.

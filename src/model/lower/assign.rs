@@ -8,7 +8,7 @@ use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Effect, Slot, Statement, Term};
 use crate::model::design::{Form, Purpose, UnitId};
 use crate::nodes::{
-    Complaint, Diagram, Gate, NodeId, Shape, Target, Tree, Type, Value, checked_index,
+    Diagram, FaultMessage, Gate, NodeId, Shape, Target, Tree, Type, Value, checked_index,
 };
 
 impl Lowerer<'_> {
@@ -109,7 +109,7 @@ impl Lowerer<'_> {
                 .hint("change it with `push` and `take`"));
         }
         for &term in value.terms.iter().filter(|_| !ty.is_symbol) {
-            self.require(g.not_finite(term), term, Complaint::NotFinite(format!("`{name}`")));
+            self.require(g.not_finite(term), term, FaultMessage::NotFinite(format!("`{name}`")));
         }
         for (condition, slots) in choices {
             for (at, slot) in slots.into_iter().enumerate() {

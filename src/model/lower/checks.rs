@@ -5,7 +5,7 @@
 
 use super::{Lowerer, Mode};
 use crate::ir::{Effect, FaultId, Statement, Term};
-use crate::nodes::{Complaint, Tree};
+use crate::nodes::{FaultMessage, Tree};
 
 /// A unit hands on this many checks at most, or a long chain would carry all those before it.
 const MOST_HANDED_ON: usize = 8;
@@ -20,9 +20,9 @@ pub struct Check {
 }
 
 impl Lowerer<'_> {
-    pub(super) fn add_check(&mut self, failed: Term, value: Term, complaint: Complaint) {
+    pub(super) fn add_check(&mut self, failed: Term, value: Term, message: FaultMessage) {
         if self.g.literal(failed) != Some(0.0) {
-            let fault = self.fault(complaint);
+            let fault = self.fault(message);
             self.place_check(Check { failed, value, fault, is_made: false });
         }
     }
@@ -32,7 +32,7 @@ impl Lowerer<'_> {
         let Check { failed, value, fault, .. } = check;
         let (effect, is_in_tick) = (
             Effect::Check { failed, value, fault },
-            self.at.region.is_none() || self.region().is_site,
+            self.at.region.is_none() || self.region().is_subdiagram,
         );
         let has_room = !self.at.is_sampled
             && self.gathered.last().is_some_and(|checks| checks.len() < MOST_HANDED_ON);

@@ -9,7 +9,7 @@ use crate::nodes::{Block, Diagram, Gate, Neighbours, NodeId, Shape, Type, Value,
 
 impl Lowerer<'_> {
     pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
-        let Some(region) = self.at.region else { return self.site(node, gate) };
+        let Some(region) = self.at.region else { return self.subdiagram(node, gate) };
         let (g, mut inner) = (self.g, Context { node, ..self.at });
         match gate {
             Gate::Open => {}
@@ -53,7 +53,7 @@ impl Lowerer<'_> {
                 this.ticked.insert(node, value.terms[0]);
             }
             if matches!(gate, Gate::Ticked(_))
-                || this.wishes.nodes
+                || this.requests.nodes
                 || matches!(this.design.node(node).form, Form::Named(..))
             {
                 this.watch_data(node, &value);
@@ -194,7 +194,7 @@ impl Lowerer<'_> {
                     .hint("make it a param or a signal"),
             );
         }
-        if !self.region().is_site || self.shows_state(inner) {
+        if !self.region().is_subdiagram || self.shows_state(inner) {
             self.define(unit, value.clone());
             return value;
         }
@@ -209,8 +209,8 @@ impl Lowerer<'_> {
             .zip(&fresh.terms)
             .for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
         for (&slot, &term) in slots.iter().zip(&value.terms) {
-            let site = self.code.site.as_ref().map(|site| site.root);
-            self.last_values.insert(slot, LastValue { unit, site, terms: vec![term] });
+            let subdiagram = self.code.subdiagram.as_ref().map(|subdiagram| subdiagram.root);
+            self.last_values.insert(slot, LastValue { unit, subdiagram, terms: vec![term] });
         }
         self.define(unit, Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot))));
         self.define_fresh(unit, fresh);

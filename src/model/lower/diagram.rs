@@ -8,7 +8,9 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Clock, Effect, Group, Op, Slot, Term};
 
 use crate::model::too_large;
-use crate::nodes::{Complaint, Diagram, Gate, NodeId, Question, State, Tree, Type, Value};
+use crate::nodes::{
+    Diagram, FaultMessage, Gate, NeighbourQuery, NodeId, StateCell, Tree, Type, Value,
+};
 use crate::syntax::document::Text;
 use crate::syntax::{MOST_OPERATIONS, text};
 
@@ -68,7 +70,7 @@ impl Diagram for Lowerer<'_> {
     fn is_unconditional(&self) -> bool {
         self.g.literal(self.at.counts) == Some(1.0)
             && self.at.region.is_some()
-            && !self.region().is_site
+            && !self.region().is_subdiagram
     }
 
     fn suppose(&mut self, ty: Type) {
@@ -146,19 +148,19 @@ impl Diagram for Lowerer<'_> {
         self.g.load(slot)
     }
 
-    fn continuous(&mut self, initial: Term) -> Result<State> {
+    fn continuous(&mut self, initial: Term) -> Result<StateCell> {
         self.new_continuous(initial)
     }
 
-    fn set_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>) {
+    fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>) {
         self.give_rate(state, rate, bounds);
     }
 
-    fn discrete(&mut self, initial: Term) -> Result<State> {
+    fn discrete(&mut self, initial: Term) -> Result<StateCell> {
         self.new_discrete(initial)
     }
 
-    fn set_next(&mut self, state: State, next: Term) {
+    fn set_next(&mut self, state: StateCell, next: Term) {
         self.give_next(state, next);
     }
 
@@ -195,8 +197,8 @@ impl Diagram for Lowerer<'_> {
         }
     }
 
-    fn require(&mut self, failed: Term, value: Term, complaint: Complaint) {
-        self.add_check(failed, value, complaint);
+    fn require(&mut self, failed: Term, value: Term, message: FaultMessage) {
+        self.add_check(failed, value, message);
     }
 
     fn guess(&mut self, input: Term, start: Term) -> Term {
@@ -222,8 +224,8 @@ impl Diagram for Lowerer<'_> {
         nodes.into_iter().flat_map(of_node).collect()
     }
 
-    fn ask(&mut self, question: Question) -> Result<Vec<Term>> {
-        self.query(question)
+    fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {
+        self.query(query)
     }
 
     fn pair_places(&mut self) -> Result<(Value, Value)> {

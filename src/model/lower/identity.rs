@@ -15,8 +15,10 @@ impl Lowerer<'_> {
     /// The `slot` nodes that have a name, each with its subtree.
     fn replaceable(&self) -> Vec<(String, NodeId, Option<NodeId>)> {
         let design = self.design;
-        let named =
-            design.units.iter().filter(|unit| unit.purpose == Purpose::Named && self.wishes.names);
+        let named = design
+            .units
+            .iter()
+            .filter(|unit| unit.purpose == Purpose::Named && self.requests.names);
         let blocks =
             named.filter_map(|unit| Some((unit.name.as_str().to_owned(), design.bare(unit.node?))));
         let slots =

@@ -13,7 +13,7 @@ use crate::ir::walk::{Evaluator, Leaf};
 use crate::ir::{Effect, Graph, Op, Slot, SlotInfo, Storage, Term};
 use crate::model::Open;
 use crate::model::design::UnitId;
-use crate::nodes::Complaint;
+use crate::nodes::FaultMessage;
 
 #[derive(Default)]
 pub struct Knowledge {
@@ -55,14 +55,14 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn opened_seed(&mut self, seed: f64) -> Term {
-        match self.wishes.open.iter().position(|open| *open == Some(Open::Seed)) {
+        match self.requests.open.iter().position(|open| *open == Some(Open::Seed)) {
             Some(number) => self.opened(number, seed),
             None => self.g.constant(seed),
         }
     }
 
     pub(super) fn opened_param(&mut self, unit: UnitId, written: Term) -> Term {
-        let found = self.wishes.open.iter().enumerate().find_map(|(number, open)| match open {
+        let found = self.requests.open.iter().enumerate().find_map(|(number, open)| match open {
             Some(Open::Param(name, value)) if *name == self.design.full_name(unit) => {
                 Some((number, *value))
             }
@@ -103,7 +103,7 @@ impl Lowerer<'_> {
     pub(super) fn is_known_to_hold(&mut self, failed: Term) -> bool {
         let known = self.peek_at(failed);
         if known.is_none() && self.never_changes(failed) {
-            let fault = self.fault(Complaint::Invalid {
+            let fault = self.fault(FaultMessage::Invalid {
                 message: "a param is out of range".into(),
                 hint: "run this case alone",
             });

@@ -3,53 +3,60 @@
 use super::Lowerer;
 use super::watch::Watch;
 use crate::ir::Level;
-use crate::model::outline::{Nature, Outliner, Twig};
-use crate::model::{Duty, Lane, Outcome, ShownId};
+use crate::model::outline::{Nature, OutlineItem, Outliner};
+use crate::model::{Lane, Obligation, Outcome, ShownId};
 use crate::nodes::NodeId;
 
 impl Lowerer<'_> {
     fn outliner(&self) -> Outliner<'_> {
-        Outliner { design: self.design, sources: self.sources, has_inputs: self.wishes.nodes }
+        Outliner { design: self.design, sources: self.sources, has_inputs: self.requests.nodes }
     }
 
     pub(super) fn lanes(&mut self, level: Level, root: NodeId) -> Vec<Lane> {
-        let twigs = self.outliner().twigs(root);
-        twigs.into_iter().map(|twig| self.lane(level, twig)).collect()
+        let outline = self.outliner().outline(root);
+        outline.into_iter().map(|outlined| self.lane(level, outlined)).collect()
     }
 
-    fn lane(&mut self, level: Level, twig: Twig) -> Lane {
-        let latest = self.g.load(self.watch(twig.outer).latest);
-        let value = self.code.returned.get(&twig.outer).cloned();
-        let is_covered = self.wishes.coverage && twig.nature != Nature::Input;
+    fn lane(&mut self, level: Level, outlined: OutlineItem) -> Lane {
+        let latest = self.g.load(self.watch(outlined.outer).latest);
+        let value = self.code.returned.get(&outlined.outer).cloned();
+        let is_covered = self.requests.coverage && outlined.nature != Nature::Input;
         Lane {
             latest: self.show(level, latest),
             value: value.map_or(Vec::new(), |value| self.columns(level, "", &value)),
-            duties: if is_covered { self.duties(level, &twig) } else { Vec::new() },
-            twig,
+            obligations: if is_covered { self.obligations(level, &outlined) } else { Vec::new() },
+            outlined,
         }
     }
 
-    fn duties(&mut self, level: Level, twig: &Twig) -> Vec<(NodeId, Duty, ShownId)> {
+    fn obligations(
+        &mut self,
+        level: Level,
+        outlined: &OutlineItem,
+    ) -> Vec<(NodeId, Obligation, ShownId)> {
         let (g, Watch { counts: [running, successes, failures, ..], .. }) =
-            (self.g, self.watch(twig.outer));
-        let (can_succeed, can_fail) = self.design.possible_ends(twig.outer);
+            (self.g, self.watch(outlined.outer));
+        let (can_succeed, can_fail) = self.design.possible_ends(outlined.outer);
         let own = [
-            Some((Duty::Run, g.add(g.add(running, successes), failures))),
-            can_succeed.then(|| (Duty::Succeed, g.load(successes))),
-            can_fail.then(|| (Duty::Fail, g.load(failures))),
+            Some((Obligation::Run, g.add(g.add(running, successes), failures))),
+            can_succeed.then(|| (Obligation::Succeed, g.load(successes))),
+            can_fail.then(|| (Obligation::Fail, g.load(failures))),
         ];
-        let mut duties: Vec<_> =
-            own.into_iter().flatten().map(|(duty, count)| (twig.node, duty, count)).collect();
-        for arrow in self.outliner().arrows(twig.node) {
-            duties.push((
+        let mut obligations: Vec<_> = own
+            .into_iter()
+            .flatten()
+            .map(|(obligation, count)| (outlined.node, obligation, count))
+            .collect();
+        for arrow in self.outliner().arrows(outlined.node) {
+            obligations.push((
                 arrow.node,
-                Duty::BeTaken,
+                Obligation::BeTaken,
                 g.load(self.watch(arrow.node).counts[Outcome::Success as usize - 1]),
             ));
         }
-        duties
+        obligations
             .into_iter()
-            .map(|(node, duty, count)| (node, duty, self.show_lazily(level, count)))
+            .map(|(node, obligation, count)| (node, obligation, self.show_lazily(level, count)))
             .collect()
     }
 }

@@ -7,14 +7,14 @@ use super::{Lowerer, flow};
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::ir::{Origin, Slot, Statement, Term};
 use crate::model::design::{Purpose, UnitId};
-use crate::model::{Continuous, LinearTerms};
+use crate::model::{ContinuousState, LinearTerms};
 use crate::nodes::{NodeId, Value};
 use crate::syntax::document::Text;
 
 impl Lowerer<'_> {
     /// Adds a slot that stays 0 to each element of an input of a linearisation.
     pub(super) fn probed(&mut self, unit: UnitId, value: Value) -> Value {
-        let inputs = self.wishes.linear.iter().flat_map(|(inputs, _)| inputs);
+        let inputs = self.requests.linear.iter().flat_map(|(inputs, _)| inputs);
         if !inputs.into_iter().any(|name| {
             self.design.find(self.design.owner(None).scope, name.as_str()) == Some(unit)
         }) {
@@ -30,7 +30,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn linear_terms(&mut self) -> Result<()> {
-        let (design, Some((inputs, outputs))) = (self.design, &self.wishes.linear) else {
+        let (design, Some((inputs, outputs))) = (self.design, &self.requests.linear) else {
             return Ok(());
         };
         let scope = design.owner(None).scope;
@@ -56,7 +56,7 @@ impl Lowerer<'_> {
         };
         let (input_names, inputs) = elements(inputs, &|unit| self.probes.get(&unit).cloned())?;
         let (output_names, outputs) = elements(outputs, &|unit| Some(self.value_of(unit)))?;
-        for Continuous { slot, rate, .. } in self.out.states.clone() {
+        for ContinuousState { slot, rate, .. } in self.out.states.clone() {
             if let (g, Some(&(lower, upper))) = (self.g, self.bounds.get(&slot)) {
                 let is_pinned = g.or(
                     g.and(g.le(slot, lower), g.le(rate, 0.0)),

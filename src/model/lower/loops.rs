@@ -9,7 +9,7 @@ use crate::ir::walk::{Rewriter, Step, components, cycle_through};
 use crate::ir::{Effect, FaultId, Graph, Op, Origin, SolveSpec, Storage, Term, Traits};
 use crate::model::MOST_UNKNOWNS;
 use crate::model::design::{Design, Purpose, UnitId};
-use crate::nodes::{Complaint, NodeId};
+use crate::nodes::{FaultMessage, NodeId};
 
 pub struct Guess {
     start: Term,
@@ -71,15 +71,16 @@ impl Lowerer<'_> {
         let (g, wire) = (self.g, self.g.wire());
         g.connect(wire, input);
         // A loop in a tree must be solvable only when its node is ticked.
-        let failure = (self.region().is_site && self.at.mode == super::Mode::Running).then(|| {
-            let (reason, fault) = (g.wire(), self.fault(Complaint::Unsolved(String::new())));
-            self.sample(Effect::Check {
-                failed: g.and(self.at.counts, reason),
-                value: reason,
-                fault,
+        let failure =
+            (self.region().is_subdiagram && self.at.mode == super::Mode::Running).then(|| {
+                let (reason, fault) = (g.wire(), self.fault(FaultMessage::Unsolved(String::new())));
+                self.sample(Effect::Check {
+                    failed: g.and(self.at.counts, reason),
+                    value: reason,
+                    fault,
+                });
+                (reason, fault)
             });
-            (reason, fault)
-        });
         self.guesses.insert(wire, Guess { start, failure });
         wire
     }
@@ -252,17 +253,17 @@ impl Lowerer<'_> {
                 this.out.settle.push((level, Effect::Store(solved, g.select(failed, start, wire))));
                 this.out.before_stages.push((start, solved));
             }
-            let complaint =
-                Complaint::Unsolved(format!("the algebraic loop {}", path(design, cycle)));
+            let message =
+                FaultMessage::Unsolved(format!("the algebraic loop {}", path(design, cycle)));
             let is_of_nodes = cycle.iter().any(|unit| this.units[unit.0 as usize].fresh.is_some());
             let in_tree = wires.iter().find_map(|wire| this.guesses.get(wire)?.failure);
             if let Some((reason, fault)) = in_tree.filter(|_| is_of_nodes) {
                 g.connect(reason, failed);
-                this.outputs.faults[fault.0 as usize].complaint = complaint;
+                this.outputs.faults[fault.0 as usize].message = message;
                 return;
             }
             // First, so that the loop is named rather than what its NaN reaches.
-            let fault = this.fault(complaint);
+            let fault = this.fault(message);
             this.loop_checks.push((
                 level,
                 Effect::Check { failed: g.and(counts, failed), value: failed, fault },

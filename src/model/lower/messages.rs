@@ -10,7 +10,7 @@ use crate::ir::{
 };
 use crate::model::{Note, Part};
 use crate::nodes::{
-    Complaint, Diagram, Gate, NodeId, Phrase, Question, Queue, Shape, Target, Tree, Value,
+    Diagram, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, Queue, Shape, Target, Tree, Value,
 };
 use crate::syntax::document::Text;
 
@@ -187,7 +187,7 @@ impl Lowerer<'_> {
 
     /// Whether a group has no active agent.
     fn is_deserted(&mut self, group: Group) -> Result<Term> {
-        let question = Question {
+        let question = NeighbourQuery {
             fold: Fold::Sum,
             among: &[group],
             radius: None,
@@ -245,7 +245,7 @@ impl Lowerer<'_> {
             self.require(
                 is_nowhere,
                 is_nowhere,
-                Complaint::Invalid { message, hint: "an index is a whole number, from 0" },
+                FaultMessage::Invalid { message, hint: "an index is a whole number, from 0" },
             );
             self.stores(&target, &value, &mut written)
                 .map_err(|error| error.at(self.span(node)))?;

@@ -40,10 +40,10 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::design::{Design, ScopeId, UnitId};
-use super::{Checked, Dynamics, Fault, Outputs, Wishes};
+use super::{Checked, Dynamics, Fault, Outputs, Requests};
 use crate::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Term};
-use crate::nodes::{Complaint, NodeId, Type, Value};
+use crate::nodes::{FaultMessage, NodeId, Type, Value};
 use context::{Context, Mode};
 use order::order;
 use state::Region;
@@ -68,7 +68,7 @@ struct Lowerer<'a> {
     design: &'a Design,
     g: &'a Graph,
     sources: &'a mut Sources,
-    wishes: &'a Wishes,
+    requests: &'a Requests,
     report: Report,
     out: Dynamics,
     outputs: Outputs,
@@ -117,14 +117,14 @@ struct Lowerer<'a> {
 pub fn lower(
     design: &Design,
     sources: &mut Sources,
-    wishes: &Wishes,
+    requests: &Requests,
     report: &mut Report,
 ) -> Option<Checked> {
     let order = order(design, report)?;
     let mut types = vec![Type::default(); design.units.len()];
     for is_last in [false, true] {
         let graph = Graph::new();
-        let mut lowerer = Lowerer::new(design, &graph, sources, wishes, &types);
+        let mut lowerer = Lowerer::new(design, &graph, sources, requests, &types);
         order.iter().for_each(|&root| lowerer.root(root));
         if let Some(error) = lowerer.overflow.take() {
             report.add(error);
@@ -151,7 +151,7 @@ impl<'a> Lowerer<'a> {
         design: &'a Design,
         g: &'a Graph,
         sources: &'a mut Sources,
-        wishes: &'a Wishes,
+        requests: &'a Requests,
         types: &[Type],
     ) -> Self {
         let (row, one) = (g.slot(None), g.constant(1.0));
@@ -181,9 +181,9 @@ impl<'a> Lowerer<'a> {
             evicted: None,
             method_fault: FaultId(0),
         };
-        let complaint = Complaint::Unsolved(format!("the method `{}`", design.method.name));
+        let message = FaultMessage::Unsolved(format!("the method `{}`", design.method.name));
         let outputs = Outputs {
-            faults: vec![Fault { node: None, level: None, complaint }],
+            faults: vec![Fault { node: None, level: None, message }],
             ..Outputs::default()
         };
         let owner = |(region, level): (usize, Level)| {
@@ -208,7 +208,7 @@ impl<'a> Lowerer<'a> {
             design,
             g,
             sources,
-            wishes,
+            requests,
             report: Report::default(),
             out,
             outputs,
@@ -262,12 +262,8 @@ impl<'a> Lowerer<'a> {
         self.report.add(self.design.in_context(error.at(node.span), node.scope));
     }
 
-    fn fault(&mut self, complaint: Complaint) -> FaultId {
-        self.outputs.faults.push(Fault {
-            node: Some(self.at.node),
-            level: self.at.level,
-            complaint,
-        });
+    fn fault(&mut self, message: FaultMessage) -> FaultId {
+        self.outputs.faults.push(Fault { node: Some(self.at.node), level: self.at.level, message });
         FaultId(self.outputs.faults.len() as u32 - 1)
     }
 
@@ -284,7 +280,7 @@ impl<'a> Lowerer<'a> {
             self.refuse_cycles_of_first_values();
             self.find_cut_paths();
         }
-        if self.wishes.names {
+        if self.requests.names {
             self.identify_slots();
         }
     }

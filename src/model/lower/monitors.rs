@@ -192,7 +192,7 @@ impl Lowerer<'_> {
         // A picture of a failure shows them on every row.
         columns
             .iter()
-            .for_each(|column| self.out.shown[column.value.0].is_lazy = !self.wishes.plots);
+            .for_each(|column| self.out.shown[column.value.0].is_lazy = !self.requests.plots);
         columns
     }
 }

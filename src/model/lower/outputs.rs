@@ -6,8 +6,8 @@ use super::Lowerer;
 use crate::diagnostic::Result;
 use crate::ir::{Effect, Level, Op, Term};
 use crate::model::design::{Purpose, Status, UnitId, owner_index};
-use crate::model::{Column, Readable, Seen, Shown, ShownId};
-use crate::nodes::{Complaint, Diagram, Queue, Shape, Tree, Value};
+use crate::model::{Column, Observables, Readable, Shown, ShownId};
+use crate::nodes::{Diagram, FaultMessage, Queue, Shape, Tree, Value};
 
 impl Lowerer<'_> {
     pub(super) fn show(&mut self, level: Level, term: Term) -> ShownId {
@@ -66,7 +66,7 @@ impl Lowerer<'_> {
             this.require(
                 this.g.not_finite(value),
                 value,
-                Complaint::NotFinite(format!("`{}`", this.design.full_name(unit))),
+                FaultMessage::NotFinite(format!("`{}`", this.design.full_name(unit))),
             );
             Ok(this.g.truth(value))
         });
@@ -96,7 +96,7 @@ impl Lowerer<'_> {
                     this.require(
                         this.g.not_finite(term),
                         term,
-                        Complaint::NotFinite(format!("`{name}`")),
+                        FaultMessage::NotFinite(format!("`{name}`")),
                     );
                 }
                 Ok(())
@@ -120,7 +120,7 @@ impl Lowerer<'_> {
         seen.into_iter().any(|term| g.op(term).is_job())
     }
 
-    fn seen(&mut self, level: Level) -> Seen {
+    fn observables(&mut self, level: Level) -> Observables {
         let (g, owner) = (self.g, self.design.owner(level));
         let (active, period) =
             (self.owners[owner_index(level)].active, self.owners[owner_index(level)].period);
@@ -145,7 +145,7 @@ impl Lowerer<'_> {
             .and_then(|_| self.design.find(owner.scope, "pos"))
             .map(|unit| self.value_of(unit));
         let place = place.filter(|place| {
-            (self.wishes.plots || self.wishes.places)
+            (self.requests.plots || self.requests.places)
                 && matches!(place.ty.shape, Shape::Vector(2 | 3))
         });
         let root =
@@ -162,8 +162,8 @@ impl Lowerer<'_> {
                 Purpose::Signal | Purpose::Variable | Purpose::Command
             )
         };
-        let units: Vec<_> = units.filter(|unit| self.wishes.nodes && is_value(unit)).collect();
-        Seen {
+        let units: Vec<_> = units.filter(|unit| self.requests.nodes && is_value(unit)).collect();
+        Observables {
             values: units.into_iter().map(|unit| (unit, self.columns_of(unit))).collect(),
             record,
             active: owner.active.map(|_| self.show(level, active)),
@@ -175,7 +175,7 @@ impl Lowerer<'_> {
 
     pub(super) fn finish_outputs(&mut self) {
         let design = self.design;
-        self.outputs.seen = design.levels().map(|level| self.seen(level)).collect();
+        self.outputs.observables = design.levels().map(|level| self.observables(level)).collect();
         self.finish_panels();
         for &unit in &design.results {
             let value = self.value_or_nan(unit);
@@ -193,7 +193,7 @@ impl Lowerer<'_> {
             self.as_unit(unit, |this| {
                 let message = "the condition reads NaN".into();
                 let hint = "guard the part that is not defined with `if` or `and`";
-                this.require(reads_nan, reads_nan, Complaint::Invalid { message, hint });
+                this.require(reads_nan, reads_nan, FaultMessage::Invalid { message, hint });
                 Ok(())
             });
         }
@@ -203,7 +203,7 @@ impl Lowerer<'_> {
             self.outputs.breaks.push(holds);
         }
         self.outputs.monitors = design.expect.iter().map(|check| self.monitor(check)).collect();
-        if self.wishes.names {
+        if self.requests.names {
             self.show(None, self.g.load(self.owners[0].births));
             self.readable_names();
         }

@@ -15,10 +15,10 @@ impl Lowerer<'_> {
             .design
             .owners
             .iter()
-            .zip(&self.outputs.seen)
+            .zip(&self.outputs.observables)
             .filter(|(_, seen)| seen.place.is_some());
         let groups: Vec<_> = groups.filter_map(|(owner, _)| owner.name.clone()).collect();
-        let shown = self.outputs.seen[0].record.iter().take(MOST_PLOTTED).cloned();
+        let shown = self.outputs.observables[0].record.iter().take(MOST_PLOTTED).cloned();
         let (symbols, numbers): (Vec<_>, Vec<_>) = shown.partition(|column| column.is_symbol);
         // Flags that flicker would hide the signals.
         let running: Vec<_> = numbers
@@ -73,7 +73,7 @@ impl Lowerer<'_> {
         for panel in design.plots.iter().flatten() {
             self.report.keep(self.check_panel(panel));
         }
-        if self.wishes.plots {
+        if self.requests.plots {
             self.outputs.panels = match &design.plots {
                 Some(panels) => {
                     panels.iter().map(|panel| panel.map(|&unit| self.columns_of(unit))).collect()

@@ -1,23 +1,23 @@
 //! Blocks' state: when it is live, when it samples, and when it restarts.
 //!
 //! In `signals` samples are taken when the row settles. In a tree, each outermost data node is a
-//! *site*, whose samples are taken as soon as it has returned.
+//! *subdiagram*, whose samples are taken as soon as it has returned.
 
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Op, Slot, SlotInfo, Statement, Storage, Term, Traits};
-use crate::model::{Continuous, MOST_CELLS, too_much_state};
-use crate::nodes::{Complaint, Diagram, State, Tree};
+use crate::model::{ContinuousState, MOST_CELLS, too_much_state};
+use crate::nodes::{Diagram, FaultMessage, StateCell, Tree};
 
 /// The blocks that control reaches together.
 #[derive(Clone, Copy)]
 pub struct Region {
-    pub is_site: bool,
+    pub is_subdiagram: bool,
     /// Whether its blocks take a sample now.
     pub sampling: Term,
     /// The number of rows between two samples.
     pub rows: f64,
-    /// Outside a site: whether its blocks are live.
+    /// Outside a subdiagram: whether its blocks are live.
     live: Term,
     /// These are made when the first block needs them.
     stamp: Option<Slot>,
@@ -27,11 +27,19 @@ pub struct Region {
 
 impl Region {
     pub fn of_signals(sampling: Term, live: Term, rows: f64) -> Self {
-        Self { is_site: false, sampling, rows, live, stamp: None, moves: None, restarting: None }
+        Self {
+            is_subdiagram: false,
+            sampling,
+            rows,
+            live,
+            stamp: None,
+            moves: None,
+            restarting: None,
+        }
     }
 
-    pub fn of_site(one: Term, rows: f64) -> Self {
-        Self { is_site: true, ..Self::of_signals(one, one, rows) }
+    pub fn of_subdiagram(one: Term, rows: f64) -> Self {
+        Self { is_subdiagram: true, ..Self::of_signals(one, one, rows) }
     }
 }
 
@@ -54,20 +62,20 @@ impl Lowerer<'_> {
         if self.g.literal(condition) == Some(1.0) {
             return parent;
         }
-        let Region { is_site, sampling, live, rows, .. } = self.regions[parent];
+        let Region { is_subdiagram, sampling, live, rows, .. } = self.regions[parent];
         let (sampling, live) = (self.g.and(sampling, condition), self.g.and(live, condition));
-        self.add_region(Region { is_site, ..Region::of_signals(sampling, live, rows) })
+        self.add_region(Region { is_subdiagram, ..Region::of_signals(sampling, live, rows) })
     }
 
     /// Has an effect take place when the blocks here sample.
     pub(super) fn sample(&mut self, effect: Effect) {
-        match (self.region().is_site, &mut self.code.site) {
-            (true, Some(site)) => site.effects.push(effect),
+        match (self.region().is_subdiagram, &mut self.code.subdiagram) {
+            (true, Some(subdiagram)) => subdiagram.effects.push(effect),
             _ => self.out.settle.push((self.at.level, effect)),
         }
     }
 
-    /// In a site: the row on which this region was last reached, or -1.
+    /// In a subdiagram: the row on which this region was last reached, or -1.
     fn stamp(&mut self) -> Slot {
         if let Some(stamp) = self.region().stamp {
             return stamp;
@@ -85,7 +93,7 @@ impl Lowerer<'_> {
         let (g, region) = (self.g, self.region());
         let moves = match region.moves {
             Some(moves) => moves,
-            None if region.is_site => {
+            None if region.is_subdiagram => {
                 g.and(self.owner().active, g.eq(self.stamp(), self.owner().last_tick))
             }
             None if region.live == self.owner().active => region.live,
@@ -98,7 +106,7 @@ impl Lowerer<'_> {
         let (g, region) = (self.g, self.region());
         let restarting = match region.restarting {
             Some(restarting) => restarting,
-            None if region.is_site => {
+            None if region.is_subdiagram => {
                 let stamp = self.stamp();
                 let was_away =
                     g.and(g.le(0.0, stamp), g.lt(stamp, g.sub(self.out.row, region.rows)));
@@ -121,7 +129,7 @@ impl Lowerer<'_> {
             return kept;
         }
         let value = g.select(self.restarting(), self.first(initial), kept);
-        if self.region().is_site {
+        if self.region().is_subdiagram {
             self.emit(Statement::store(slot, value));
             return kept;
         }
@@ -154,7 +162,7 @@ impl Lowerer<'_> {
     pub(super) fn shifted(&mut self, initial: Term) -> (Slot, Slot) {
         let [slot, pending] =
             [(); 2].map(|()| self.g.slot_from(self.at.level, Storage::Changing, initial));
-        if self.region().is_site {
+        if self.region().is_subdiagram {
             let shift = Effect::Store(slot, self.g.load(pending));
             self.owner_mut().before_tree.push(shift);
         } else {
@@ -165,20 +173,20 @@ impl Lowerer<'_> {
 
     fn state_fault(&mut self) -> crate::ir::FaultId {
         let name = self.design.full_name(self.design.node(self.at.node).unit);
-        self.fault(Complaint::NotFinite(format!("the state of `{name}`")))
+        self.fault(FaultMessage::NotFinite(format!("the state of `{name}`")))
     }
 
-    pub(super) fn new_continuous(&mut self, initial: Term) -> Result<State> {
+    pub(super) fn new_continuous(&mut self, initial: Term) -> Result<StateCell> {
         self.allow_state(1)?;
         let (slot, fault) =
             (self.g.slot_from(self.at.level, Storage::Changing, initial), self.state_fault());
         self.states_of.entry(self.at.node).or_default().push(self.out.states.len());
         let rate = self.g.constant(0.0);
-        self.out.states.push(Continuous { slot, rate, first_rate: rate, bounds: None, fault });
-        Ok(State { slot, value: self.present(slot, initial) })
+        self.out.states.push(ContinuousState { slot, rate, first_rate: rate, bounds: None, fault });
+        Ok(StateCell { slot, value: self.present(slot, initial) })
     }
 
-    pub(super) fn give_rate(&mut self, state: State, rate: Term, bounds: Option<(Term, Term)>) {
+    pub(super) fn give_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>) {
         let (g, moves) = (self.g, self.moves());
         self.bounds.extend(bounds.map(|bounds| (state.slot, bounds)));
         let mut gated = |bound: Term, none: f64| {
@@ -192,19 +200,19 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn new_discrete(&mut self, initial: Term) -> Result<State> {
+    pub(super) fn new_discrete(&mut self, initial: Term) -> Result<StateCell> {
         self.allow_state(2)?;
         let ((slot, pending), fault) = (self.shifted(initial), self.state_fault());
         self.pending.insert(slot, pending);
         let check =
             Effect::Check { failed: self.g.not_finite(slot), value: self.g.load(slot), fault };
         self.out.settle.push((self.at.level, check));
-        Ok(State { slot, value: self.present(slot, initial) })
+        Ok(StateCell { slot, value: self.present(slot, initial) })
     }
 
-    pub(super) fn give_next(&mut self, state: State, next: Term) {
+    pub(super) fn give_next(&mut self, state: StateCell, next: Term) {
         let (region, pending) = (self.region(), self.pending[&state.slot]);
-        let unchanged = if region.is_site { self.g.load(pending) } else { state.value };
+        let unchanged = if region.is_subdiagram { self.g.load(pending) } else { state.value };
         self.sample(Effect::Store(pending, self.g.select(region.sampling, next, unchanged)));
     }
 
@@ -220,7 +228,7 @@ impl Lowerer<'_> {
         }
         let slot = g.slot(self.at.level);
         self.sample(Effect::Store(slot, term));
-        g.phased(term, if region.is_site { g.load(slot) } else { term }, g.load(slot))
+        g.phased(term, if region.is_subdiagram { g.load(slot) } else { term }, g.load(slot))
     }
 
     pub(super) fn first_value(&mut self, term: Term) -> Term {

@@ -16,7 +16,7 @@ use crate::nodes::NodeId;
 pub struct LastValue {
     pub unit: UnitId,
     /// The outermost data node around it, unless it is a behavior.
-    pub site: Option<NodeId>,
+    pub subdiagram: Option<NodeId>,
     /// The terms that decide the value.
     pub terms: Vec<Term>,
 }
@@ -30,7 +30,7 @@ impl Lowerer<'_> {
         let node_of = |unit: UnitId| design.unit(unit).node.expect("a named node has a node");
         // A behavior's result is decided by the data nodes that are ticked below it.
         for LastValue { unit, terms, .. } in
-            last_values.values_mut().filter(|last| last.site.is_none())
+            last_values.values_mut().filter(|last| last.subdiagram.is_none())
         {
             let below = design.subtree(node_of(*unit));
             terms.extend(below.filter_map(|node| self.ticked.get(&node)));
@@ -76,9 +76,9 @@ impl Lowerer<'_> {
             let behavior = nodes().find(|&node| design.node(node).is_behavior);
             // Behaviors side by side may look at each other's last results.
             if behavior.is_none_or(|outer| nodes().all(|inner| design.holds(outer, inner))) {
-                let site = kept(start).and_then(|last| last.site);
-                let is_in_one_node = site.is_some_and(|site| {
-                    cycle.iter().all(|&unit| design.holds(site, node_of(unit)))
+                let subdiagram = kept(start).and_then(|last| last.subdiagram);
+                let is_in_one_node = subdiagram.is_some_and(|subdiagram| {
+                    cycle.iter().all(|&unit| design.holds(subdiagram, node_of(unit)))
                 });
                 let error = self.loop_in_tree(&cycle, is_in_one_node);
                 self.report.add(design.in_context(error, design.unit(cycle[0]).scope));
@@ -94,7 +94,7 @@ impl Lowerer<'_> {
             Op::Phased => vec![g.operand(term, 2)],
             _ => g.operands(term).into_iter().chain(g.source(term)).collect(),
         };
-        for (&slot, last) in last_values.iter().filter(|(_, last)| last.site.is_some()) {
+        for (&slot, last) in last_values.iter().filter(|(_, last)| last.subdiagram.is_some()) {
             let (unit, kept) = (design.unit(last.unit), g.load(slot));
             let blocks = unit.node.into_iter().flat_map(|node| design.subtree(node));
             let states = blocks.filter_map(|block| self.states_of.get(&block)).flatten();

@@ -5,7 +5,7 @@ use super::{Context, Lowerer, Mode};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Effect, Op, Slot, Storage, Term};
 use crate::model::design::{Purpose, ScopeId, UnitId};
-use crate::nodes::{Complaint, Diagram, Gate, NodeId, Shape, Type, Value};
+use crate::nodes::{Diagram, FaultMessage, Gate, NodeId, Shape, Type, Value};
 
 /// A type that changes this often depends on itself.
 const MOST_CHANGES: u8 = 8;
@@ -123,7 +123,8 @@ impl Lowerer<'_> {
             match purpose {
                 // A change to an input of a linearisation must reach the params that read it.
                 Purpose::Param
-                    if this.wishes.linear.as_ref().is_some_and(|linear| !linear.0.is_empty()) => {}
+                    if this.requests.linear.as_ref().is_some_and(|linear| !linear.0.is_empty()) => {
+                }
                 Purpose::Param => {
                     value = value.map(|term| {
                         let term = this.opened_param(unit, term);
@@ -160,7 +161,8 @@ impl Lowerer<'_> {
         }
         let slots: Vec<_> =
             first.terms.iter().map(|&term| g.slot_from(level, Storage::Changing, term)).collect();
-        let fault = self.fault(Complaint::NotFinite(format!("`{}`", self.design.full_name(unit))));
+        let fault =
+            self.fault(FaultMessage::NotFinite(format!("`{}`", self.design.full_name(unit))));
         for (&slot, &value) in slots.iter().zip(&first.terms) {
             self.out
                 .first_checks
@@ -234,7 +236,7 @@ impl Lowerer<'_> {
         .hint("what is fed back must have the length and type of what it is fed into")
     }
 
-    /// Gives a named data node in a tree the value that it has once its site has returned.
+    /// Gives a named data node in a tree the value that it has once its subdiagram has returned.
     pub(super) fn define_fresh(&mut self, unit: UnitId, value: Value) {
         let early = self.state_of(unit).fresh.take();
         // Wires of its own let a loop's path name the node.
@@ -272,7 +274,8 @@ impl Lowerer<'_> {
         }
         let value = value.unwrap_or_else(|| self.wires(ty));
         self.state_of(unit).value = Some(value.clone());
-        if !self.is_in_this_site(unit) || !(is_finished || self.at.is_sampled || self.at.is_guessed)
+        if !self.is_in_this_subdiagram(unit)
+            || !(is_finished || self.at.is_sampled || self.at.is_guessed)
         {
             return value;
         }
@@ -297,14 +300,14 @@ impl Lowerer<'_> {
         )
     }
 
-    fn is_in_this_site(&self, unit: UnitId) -> bool {
+    fn is_in_this_subdiagram(&self, unit: UnitId) -> bool {
         let unit = self.design.unit(unit);
-        let (Purpose::Named | Purpose::Tree, Some(node), Some(site)) =
-            (unit.purpose, unit.node, &self.code.site)
+        let (Purpose::Named | Purpose::Tree, Some(node), Some(subdiagram)) =
+            (unit.purpose, unit.node, &self.code.subdiagram)
         else {
             return false;
         };
-        self.design.holds(site.root, node) && !self.shows_state(node)
+        self.design.holds(subdiagram.root, node) && !self.shows_state(node)
     }
 
     pub(super) fn shows_state(&self, node: NodeId) -> bool {

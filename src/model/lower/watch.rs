@@ -30,7 +30,7 @@ impl Lowerer<'_> {
         let draws_status = || {
             self.design.plots.iter().flatten().any(|panel| matches!(panel.plot, Plot::Status(_)))
         };
-        self.wishes.coverage || self.wishes.nodes || (self.wishes.plots && draws_status())
+        self.requests.coverage || self.requests.nodes || (self.requests.plots && draws_status())
     }
 
     pub(super) fn is_watched(&self, node: NodeId) -> bool {
@@ -68,7 +68,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn watch_data(&mut self, node: NodeId, value: &Value) {
-        if !self.region().is_site || self.at.mode != super::Mode::Running || !self.is_watched(node)
+        if !self.region().is_subdiagram
+            || self.at.mode != super::Mode::Running
+            || !self.is_watched(node)
         {
             return;
         }
@@ -88,7 +90,7 @@ impl Lowerer<'_> {
             f64::from(Outcome::Failure as u8),
         );
         self.sample(Effect::Store(latest, g.select(reached, self.stamped(code), latest)));
-        if self.wishes.nodes && value.terms.len() <= LONGEST_KEPT {
+        if self.requests.nodes && value.terms.len() <= LONGEST_KEPT {
             let kept = value.map(|term| {
                 let slot = g.slot(self.at.level);
                 self.sample(Effect::Store(slot, g.select(reached, term, slot)));

@@ -1,7 +1,7 @@
 //! Nodes that speak to the user, or to the program that runs the model.
 
 use crate::diagnostic::Result;
-use crate::nodes::{Behavior, Complaint, Exits, Gate, Kind, Param, Phrase, Role, Runs};
+use crate::nodes::{Behavior, Exits, FaultMessage, Gate, Kind, Param, Phrase, Role, Runs};
 
 const DO: Param = Param::child("do").optional();
 
@@ -63,7 +63,7 @@ fn call(b: &mut Behavior, exits: Exits) -> Result<()> {
     b.model.require(
         g.not_finite(result),
         result,
-        Complaint::Invalid { message, hint: "have it return 0 for a failure" },
+        FaultMessage::Invalid { message, hint: "have it return 0 for a failure" },
     );
     b.jump_if(g.not(result), exits.failure);
     b.succeed_with(exits, result);

@@ -3,7 +3,7 @@
 use super::mathematics::{LOWER, UPPER, bounds};
 use crate::diagnostic::Result;
 use crate::ir::Term;
-use crate::nodes::{Block, Gate, Kind, Param, Role, Shape, State, Value};
+use crate::nodes::{Block, Gate, Kind, Param, Role, Shape, StateCell, Value};
 
 pub const INITIAL: Param = Param::new("initial", Role::First).or(0.0);
 
@@ -103,7 +103,7 @@ impl Fraction {
     }
 
     /// The observable canonical form: the output, and each state's rate or next value.
-    pub fn realize(&self, b: &Block, input: Term, states: &[State]) -> (Term, Vec<Term>) {
+    pub fn realize(&self, b: &Block, input: Term, states: &[StateCell]) -> (Term, Vec<Term>) {
         let (g, scaled) = (b.g, |weight: Option<Term>| weight.map(|weight| b.g.mul(weight, input)));
         let state = |index: usize| states.get(index).map(|state| state.value);
         let output = g.sum(state(0).into_iter().chain(scaled(self.direct)));

@@ -3,7 +3,7 @@
 use super::continuous::{Fraction, INITIAL};
 use crate::diagnostic::Result;
 use crate::ir::{Slot, Term};
-use crate::nodes::{Block, Gate, Kind, Param, Role, State, Value};
+use crate::nodes::{Block, Gate, Kind, Param, Role, StateCell, Value};
 
 const PERIOD: Param = Param::input("period").optional();
 
@@ -103,7 +103,7 @@ impl Sampler {
         Ok(sampler)
     }
 
-    fn set_next(self, b: &mut Block, state: State, next: Term) {
+    fn set_next(self, b: &mut Block, state: StateCell, next: Term) {
         b.model.set_next(state, b.g.select(self.is_due, next, state.value));
     }
 

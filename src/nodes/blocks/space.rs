@@ -2,7 +2,7 @@
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Fold, Op, Term, WallOp};
-use crate::nodes::{Block, Kind, Neighbours, Param, Question, Role, Shape, Value};
+use crate::nodes::{Block, Kind, NeighbourQuery, Neighbours, Param, Role, Shape, Value};
 
 const RADIUS: Param = Param::input("radius").or(f64::INFINITY);
 const AMONG: Param = Param::new("among", Role::Groups).optional();
@@ -59,7 +59,7 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
     }
     let is_counted = b.kind.name != "sum_near" || b.has("otherwise");
     let (radius, values) = (Some(radius), &input.terms[..]);
-    let question = Question {
+    let query = NeighbourQuery {
         fold: fold.unwrap_or(Fold::Sum),
         among: &among,
         radius,
@@ -67,7 +67,7 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
         values,
         is_counted,
     };
-    let folded = b.model.ask(question)?;
+    let folded = b.model.ask(query)?;
     let count = folded[values.len()];
     let found = match (fold, folded[..values.len()].iter().copied()) {
         (None, _) => Value::float(count),

@@ -5,8 +5,8 @@ use super::arithmetic::combine;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Binary, Fold, Graph, Term};
 use crate::nodes::{
-    Block, Complaint, Diagram, Gate, Kind, Neighbours, NodeId, Param, Question, Queue, Role, Shape,
-    Type, Value,
+    Block, Diagram, FaultMessage, Gate, Kind, NeighbourQuery, Neighbours, NodeId, Param, Queue,
+    Role, Shape, Type, Value,
 };
 use crate::syntax::number::brief;
 
@@ -142,9 +142,9 @@ fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value,
     let Some(group) = b.model.reduced_group(input) else { return Ok(None) };
     let value = b.model.value(input, Gate::Pair).numeric()?;
     let (filter, values) = (b.g.constant(1.0), &value.terms[..]);
-    let question =
-        Question { fold, among: &[group], radius: None, filter, values, is_counted: true };
-    let folded = b.model.ask(question)?;
+    let query =
+        NeighbourQuery { fold, among: &[group], radius: None, filter, values, is_counted: true };
+    let folded = b.model.ask(query)?;
     let (count, folded) = (folded[values.len()], &folded[..values.len()]);
     Ok(Some((Value::new(value.ty.shape, folded.iter().copied()), count)))
 }
@@ -186,7 +186,7 @@ pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Re
         model.require(
             is_beyond,
             index,
-            Complaint::Invalid { message, hint: "check its `len` first" },
+            FaultMessage::Invalid { message, hint: "check its `len` first" },
         );
         return Ok(
             pick(model, g, &queue.items(), index)?.map(|term| g.select(is_beyond, f64::NAN, term))
@@ -223,7 +223,7 @@ pub fn checked_index(
         (Some(known), _) if model.is_unconditional() || g.literal(index).is_some() => {
             return Err(Diagnostic::plain(message.replace("{}", &brief(known))).hint(hint));
         }
-        _ => model.require(is_bad, index, Complaint::Invalid { message, hint }),
+        _ => model.require(is_bad, index, FaultMessage::Invalid { message, hint }),
     }
     Ok((index, is_bad))
 }

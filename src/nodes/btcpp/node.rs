@@ -3,7 +3,7 @@
 use super::{FAILURE, IDLE, PRE_AND_POST, RUNNING, SKIPPED, SUCCESS};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Operand, ProcedureId, Slot, Statement, Term};
-use crate::nodes::{Behavior, Complaint, Exits, Gate, NodeId};
+use crate::nodes::{Behavior, Exits, FaultMessage, Gate, NodeId};
 
 /// The roles of the slots that nodes find by each other's ids.
 const STATUS: u8 = 0;
@@ -253,7 +253,7 @@ impl Node<'_, '_> {
         self.b.model.require(
             g.le(MOST_PASSES, passes),
             g.load(passes),
-            Complaint::Invalid { message, hint },
+            FaultMessage::Invalid { message, hint },
         );
     }
 
@@ -279,7 +279,7 @@ impl Node<'_, '_> {
         self.b.model.require(
             one,
             one,
-            Complaint::Invalid {
+            FaultMessage::Invalid {
                 message: format!("BehaviorTree.CPP would throw: {message}"),
                 hint,
             },

@@ -1,7 +1,7 @@
 //! Reads the values of the present row.
 
 use super::Run;
-use crate::model::{Column, Outcome, Seen, ShownId};
+use crate::model::{Column, Observables, Outcome, ShownId};
 use crate::syntax::number::{exact, rounded};
 
 impl Run {
@@ -41,7 +41,7 @@ impl Run {
         }
     }
 
-    pub fn is_active(&self, seen: &Seen, agent: usize) -> bool {
+    pub fn is_active(&self, seen: &Observables, agent: usize) -> bool {
         seen.active.is_none_or(|active| self.get(active, agent) != 0.0)
     }
 }

@@ -8,7 +8,7 @@ use crate::ir::Level;
 use crate::model::design::{Form, Purpose, Unit, UnitId, owner_index};
 use crate::model::outline::{Nature, Outliner};
 use crate::model::read::ast::Key;
-use crate::model::{Column, Lane, Outcome, Seen};
+use crate::model::{Column, Lane, Observables, Outcome};
 use crate::nodes::NodeId;
 use crate::sim::{Compiled, Run};
 
@@ -57,8 +57,8 @@ pub struct Sketcher<'a> {
 }
 
 impl Sketcher<'_> {
-    fn seen(&self) -> &Seen {
-        &self.model.outputs.seen[owner_index(self.level)]
+    fn observables(&self) -> &Observables {
+        &self.model.outputs.observables[owner_index(self.level)]
     }
 
     /// A group shows its first agent.
@@ -96,20 +96,21 @@ impl Sketcher<'_> {
     }
 
     fn card(&self, lane: &Lane) -> Card {
-        let twig = &lane.twig;
-        let (title, detail) = match &twig.name {
-            Some(name) => (name.clone(), twig.text()),
-            None if twig.kind.is_empty() => (twig.detail.clone(), String::new()),
-            None => (twig.kind.clone(), twig.detail.clone()),
+        let outlined = &lane.outlined;
+        let (title, detail) = match &outlined.name {
+            Some(name) => (name.clone(), outlined.text()),
+            None if outlined.kind.is_empty() => (outlined.detail.clone(), String::new()),
+            None => (outlined.kind.clone(), outlined.detail.clone()),
         };
-        let look = match twig.nature {
-            _ if twig.is_block && self.has_own_state(twig.node) => Look::Memory,
-            _ if twig.is_block => Look::Block,
+        let look = match outlined.nature {
+            _ if outlined.is_block && self.has_own_state(outlined.node) => Look::Memory,
+            _ if outlined.is_block => Look::Block,
             Nature::Action => Look::Action,
             Nature::Condition | Nature::Input => Look::Condition,
             _ => Look::Control,
         };
-        let outcome = self.run().and_then(|run| run.outcome(lane.latest, 0, self.seen().period));
+        let outcome =
+            self.run().and_then(|run| run.outcome(lane.latest, 0, self.observables().period));
         let value = outcome.map(|outcome| match self.value(&lane.value) {
             Some(value) if matches!(outcome, Outcome::Success | Outcome::Failure) => value,
             _ => outcome.name().to_owned(),
@@ -124,11 +125,11 @@ impl Sketcher<'_> {
         let (mut parents, mut machines) = (Vec::<(Option<usize>, bool)>::new(), Vec::new());
         let (mut badges, mut case, mut states) = (Vec::new(), String::new(), FxHashMap::default());
         let mut card_of_lane = Vec::new();
-        for lane @ Lane { twig, .. } in &self.seen().lanes {
-            parents.truncate(twig.depth);
+        for lane @ Lane { outlined, .. } in &self.observables().lanes {
+            parents.truncate(outlined.depth);
             let ((mut parent, is_state), card) =
                 (parents.last().copied().unwrap_or_default(), self.card(lane));
-            match twig.key.clone() {
+            match outlined.key.clone() {
                 Some(title) if is_state => {
                     let state = Card {
                         look: Look::State,
@@ -144,8 +145,8 @@ impl Sketcher<'_> {
             }
             // A decorator is a badge on the next card.
             card_of_lane.push(sketch.cards.len());
-            if twig.nature == Nature::Decorator {
-                badges.push((twig.label_without_key(), card.outcome));
+            if outlined.nature == Nature::Decorator {
+                badges.push((outlined.label_without_key(), card.outcome));
                 parents.push((parent, false));
                 continue;
             }
@@ -154,16 +155,16 @@ impl Sketcher<'_> {
                 std::mem::take(&mut case),
                 Card { badges: std::mem::take(&mut badges), ..card },
             );
-            parents.push((Some(own), twig.nature == Nature::Machine));
-            machines.extend((twig.nature == Nature::Machine).then_some((own, twig.node)));
+            parents.push((Some(own), outlined.nature == Nature::Machine));
+            machines.extend((outlined.nature == Nature::Machine).then_some((own, outlined.node)));
         }
         for (machine, node) in machines {
             sketch.transitions.extend(self.transitions(machine, node, |name| {
                 states.get(&(Some(machine), name.to_owned())).copied()
             }));
         }
-        let twigs: Vec<_> = self.seen().lanes.iter().map(|lane| &lane.twig).collect();
-        let links = self.outliner().links(&twigs).into_iter();
+        let outline: Vec<_> = self.observables().lanes.iter().map(|lane| &lane.outlined).collect();
+        let links = self.outliner().links(&outline).into_iter();
         sketch.links = links.map(|(from, to)| (card_of_lane[from], card_of_lane[to])).collect();
         sketch.links.retain(|(from, to)| from != to);
         sketch.links.sort_unstable();
@@ -261,7 +262,7 @@ impl Sketcher<'_> {
     }
 
     pub fn diagram(&self) -> Sketch {
-        let (design, values) = (&self.model.design, &self.seen().values);
+        let (design, values) = (&self.model.design, &self.observables().values);
         let values: IndexMap<_, _> =
             values.iter().map(|(unit, columns)| (*unit, &columns[..])).collect();
         let signals =

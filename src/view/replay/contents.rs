@@ -171,15 +171,16 @@ impl Caster<'_> {
             .join("\n")
     }
 
-    fn node(&mut self, Lane { twig, latest, value, .. }: &Lane) -> Node {
-        let span = self.model.design.node(twig.node).span;
-        let nature = if twig.nature == Nature::Machine { Nature::Control } else { twig.nature };
+    fn node(&mut self, Lane { outlined, latest, value, .. }: &Lane) -> Node {
+        let span = self.model.design.node(outlined.node).span;
+        let nature =
+            if outlined.nature == Nature::Machine { Nature::Control } else { outlined.nature };
         Node {
-            depth: twig.depth,
+            depth: outlined.depth,
             nature: format!("{nature:?}").to_lowercase(),
-            name: twig.name.clone().or(twig.key.clone()),
-            kind: twig.kind.clone(),
-            detail: twig.detail.clone(),
+            name: outlined.name.clone().or(outlined.key.clone()),
+            kind: outlined.kind.clone(),
+            detail: outlined.detail.clone(),
             status: self.add(Feed::Status(*latest)),
             value: self.series(value),
             place: self.model.sources().place(span),
@@ -189,7 +190,7 @@ impl Caster<'_> {
 
     fn values(&mut self) -> Vec<Named> {
         let (design, seen) =
-            (&self.model.design, &self.model.outputs.seen[owner_index(self.level)]);
+            (&self.model.design, &self.model.outputs.observables[owner_index(self.level)]);
         let (recorded, is_small) = (&design.owner(self.level).record, self.is_small());
         let is_variable = |id| design.unit(id).purpose != Purpose::Signal;
         let is_shown = |(id, _): &&(_, _)| is_variable(*id) || is_small || recorded.contains(id);
@@ -220,7 +221,7 @@ impl Caster<'_> {
 
     fn cast(mut self, cuts: &mut Vec<String>) -> Cast {
         let (model, level) = (self.model, self.level);
-        let seen = &model.outputs.seen[owner_index(level)];
+        let seen = &model.outputs.observables[owner_index(level)];
         let cast = Cast {
             name: level.map(|group| model.design.group_name(group).to_owned()),
             period: seen.period,

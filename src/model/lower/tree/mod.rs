@@ -11,10 +11,10 @@ use super::{Context, Lowerer, OwnerState};
 use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Storage, Term};
 use crate::model::design::{Form, UnitId};
 use crate::model::{Outcome, Tick};
-use crate::nodes::{Behavior, Complaint, Diagram, Exits, Gate, NodeId, Tree, Value};
+use crate::nodes::{Behavior, Diagram, Exits, FaultMessage, Gate, NodeId, Tree, Value};
 
 /// An outermost data node in a tree, with what is done once it has returned.
-pub struct Site {
+pub struct Subdiagram {
     pub root: NodeId,
     pub effects: Vec<Effect>,
 }
@@ -22,7 +22,7 @@ pub struct Site {
 /// The trees' code so far.
 #[derive(Default)]
 pub struct Code {
-    pub site: Option<Site>,
+    pub subdiagram: Option<Subdiagram>,
     /// The procedures that are being written, the innermost last.
     open: Vec<ProcedureId>,
     labels: u32,
@@ -53,18 +53,20 @@ impl Lowerer<'_> {
             self.tick(root, Exits { success: end, failure: end, running: end, value: None });
             self.emit(Statement::Label(end));
         } else {
-            self.site(root, Gate::Open);
+            self.subdiagram(root, Gate::Open);
         }
         self.end_procedure();
     }
 
-    pub(super) fn site(&mut self, root: NodeId, gate: Gate) -> Value {
+    pub(super) fn subdiagram(&mut self, root: NodeId, gate: Gate) -> Value {
         let (g, level) = (self.g, self.at.level);
-        let region = Some(self.add_region(Region::of_site(g.constant(1.0), self.owner().period)));
-        self.code.site = Some(Site { root, effects: Vec::new() });
+        let region =
+            Some(self.add_region(Region::of_subdiagram(g.constant(1.0), self.owner().period)));
+        self.code.subdiagram = Some(Subdiagram { root, effects: Vec::new() });
         let mut value =
             self.within(Context { region, ..self.at }, |this| this.through_gate(root, gate));
-        let mut effects = self.code.site.take().map_or(Vec::new(), |site| site.effects);
+        let mut effects =
+            self.code.subdiagram.take().map_or(Vec::new(), |subdiagram| subdiagram.effects);
         // Named nodes are about to change, and the value may have read them.
         if !matches!(self.at.mode, super::Mode::Pair(_))
             && effects.iter().any(|effect| effect.target().is_some())
@@ -112,7 +114,8 @@ impl Lowerer<'_> {
     fn tick_data(&mut self, node: NodeId, exits: Exits) {
         let (g, troubles) = (self.g, self.troubles);
         let context = Context { since: None, ..self.at };
-        let value = self.within(context, |this| this.site(node, Gate::Ticked(g.constant(1.0))));
+        let value =
+            self.within(context, |this| this.subdiagram(node, Gate::Ticked(g.constant(1.0))));
         let value = value.into_float().unwrap_or_else(|error| {
             if self.troubles == troubles {
                 self.error(node, error);
@@ -122,7 +125,7 @@ impl Lowerer<'_> {
         self.require(
             g.not_finite(value),
             value,
-            Complaint::NotFinite("the value handed to a control node".into()),
+            FaultMessage::NotFinite("the value handed to a control node".into()),
         );
         let success = exits.value.map_or(exits.success, |_| self.label());
         self.emit(Statement::Branch { condition: value, yes: success, no: exits.failure });
@@ -189,12 +192,13 @@ impl Lowerer<'_> {
             Form::Named(unit, _) => {
                 let slot = g.slot(self.at.level);
                 self.define(unit, Value::float(g.load(slot)));
-                self.last_values.insert(slot, LastValue { unit, site: None, terms: Vec::new() });
+                self.last_values
+                    .insert(slot, LastValue { unit, subdiagram: None, terms: Vec::new() });
                 Some(slot)
             }
-            _ => self.wishes.nodes.then(|| g.slot(self.at.level)),
+            _ => self.requests.nodes.then(|| g.slot(self.at.level)),
         };
-        if let Some(slot) = kept.filter(|_| self.wishes.nodes) {
+        if let Some(slot) = kept.filter(|_| self.requests.nodes) {
             self.code.returned.insert(node, Value::float(g.load(slot)));
         }
         if flag.is_none() && !self.is_watched(node) {
@@ -294,7 +298,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn finish_trees(&mut self) {
-        self.outputs.births = self.wishes.names.then_some(self.owners[0].births);
+        self.outputs.births = self.requests.names.then_some(self.owners[0].births);
         for level in self.design.levels() {
             self.within(Context { region: None, ..self.top(level, NodeId(0)) }, Self::finish_tick);
         }

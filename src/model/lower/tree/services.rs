@@ -157,7 +157,7 @@ impl Tree for Lowerer<'_> {
 
     fn pause_if(&mut self, condition: Term) {
         // Without a host the store would only keep agents on one thread.
-        if self.wishes.names {
+        if self.requests.names {
             let (g, met) = (self.g, self.g.slot(self.at.level));
             self.emit(Statement::store(self.out.paused, g.or(self.out.paused, condition)));
             self.emit(Statement::store(met, g.select(condition, g.add(self.out.row, 1.0), met)));
