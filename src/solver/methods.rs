@@ -70,7 +70,7 @@ mod tests {
 
     fn measured_order(scheme: &Scheme) -> f64 {
         let error = |steps: u32| {
-            let (dt, mut x) = (0.7 / f64::from(steps), [1.0]);
+            let (dt, mut x) = (2.0 / f64::from(steps), [1.0]);
             for t in (0..steps).map(|step| f64::from(step) * dt) {
                 match scheme {
                     Scheme::Explicit(tableau) => x[0] = step(tableau, rate, t, x[0], dt),
@@ -82,9 +82,9 @@ mod tests {
                     }
                 }
             }
-            x[0] - 1.0 / 1.49
+            x[0] - 0.2
         };
-        (error(32) / error(64)).log2()
+        (error(64) / error(128)).log2()
     }
 
     #[test]

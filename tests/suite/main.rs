@@ -10,6 +10,7 @@ mod experiments;
 mod files;
 mod generate;
 mod host;
+mod ir;
 mod layers;
 mod linearize;
 mod loops;
