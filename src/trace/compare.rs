@@ -105,6 +105,21 @@ impl<'a> Curve<'a> {
     }
 }
 
+/// Whether a value of `own` and one of `other` are the same, within the tolerance.
+fn agree(
+    (own, value): (Curve, f64),
+    (other, theirs): (Curve, f64),
+    tolerance: Tolerance,
+    own_is_reference: bool,
+) -> bool {
+    if own.series.is_symbol {
+        return other.trace.symbol(theirs) == own.trace.symbol(value);
+    }
+    let allowed =
+        tolerance.abs.max(tolerance.rel * if own_is_reference { value } else { theirs }.abs());
+    theirs.is_finite() && abs_diff_eq!(value, theirs, epsilon = allowed)
+}
+
 /// Whether `value`, which `own` has at `time`, is one that `other` takes within the lag.
 fn is_met(
     own: Curve,
@@ -114,16 +129,10 @@ fn is_met(
     tolerance: Tolerance,
     own_is_reference: bool,
 ) -> bool {
+    let is_close = |theirs| agree((own, value), (other, theirs), tolerance, own_is_reference);
     if own.series.is_symbol {
-        return other
-            .around(time, tolerance.lag)
-            .any(|symbol| other.trace.symbol(symbol) == own.trace.symbol(value));
+        return other.around(time, tolerance.lag).any(is_close);
     }
-    let is_close = |theirs: f64| {
-        let allowed =
-            tolerance.abs.max(tolerance.rel * if own_is_reference { value } else { theirs }.abs());
-        theirs.is_finite() && abs_diff_eq!(value, theirs, epsilon = allowed)
-    };
     let (mut is_below, mut is_above) = (false, false);
     let passes = |theirs: f64| {
         (is_below, is_above) = (is_below || theirs < value, is_above || theirs > value);
@@ -132,25 +141,32 @@ fn is_met(
     value.is_finite() && (is_close(other.at(time)) || other.around(time, tolerance.lag).any(passes))
 }
 
-/// Whether `other` agrees with a row of `own`, which may be one side of a jump.
-fn is_row_met(
+/// What `other` has in place of a row of `own`, if they differ. The row may be one side of a jump.
+fn mismatch(
     own: Curve,
     (time, value): (f64, f64),
     other: Curve,
     tolerance: Tolerance,
     own_is_reference: bool,
-) -> bool {
+) -> Option<f64> {
     let meets = |value| is_met(own, value, other, time, tolerance, own_is_reference);
-    let Some(sides) = own.jump(time) else { return meets(value) };
-    if other.jump(time).is_some() {
+    let unless = |is_fine: bool| (!is_fine).then(|| other.at(time));
+    let Some(sides) = own.jump(time) else { return unless(meets(value)) };
+    if let Some(their_sides) = other.jump(time) {
+        // With a lag, their jump may be another one than ours.
+        let differs = |&theirs: &f64| match tolerance.lag > 0.0 {
+            true => !meets(value),
+            false => !agree((own, value), (other, theirs), tolerance, own_is_reference),
+        };
         // Values between the first and the last are a solver's iterations.
-        return !sides.contains(&value) || meets(value);
+        let facing = sides.into_iter().zip(their_sides).filter(|pair| pair.0 == value);
+        return facing.map(|pair| pair.1).find(differs);
     }
     // A line from the row before the jump to the row after it passes between the sides.
     let is_bridged = !own.series.is_symbol
         && other.rows_near(time, 0.0).is_empty()
         && (sides[0].min(sides[1])..=sides[0].max(sides[1])).contains(&other.at(time));
-    is_bridged || sides.into_iter().any(meets)
+    unless(is_bridged || sides.into_iter().any(meets))
 }
 
 fn compare_column(actual: Curve, reference: Curve, tolerance: Tolerance) -> Option<Difference> {
@@ -191,16 +207,19 @@ fn compare_column(actual: Curve, reference: Curve, tolerance: Tolerance) -> Opti
         (actual, &actual_rows, reference)
     };
     // With a lag, each must also stay near the other, or a spike could hide inside the window.
-    let fails = |&&(time, value): &&(f64, f64)| {
-        !is_row_met(own, (time, value), other, tolerance, by_reference)
-            || (tolerance.lag > 0.0
-                && !is_met(other, other.at(time), own, time, tolerance, !by_reference))
+    let failure = |&(time, value): &(f64, f64)| {
+        let strays = || {
+            let theirs = (tolerance.lag > 0.0).then(|| other.at(time))?;
+            (!is_met(other, theirs, own, time, tolerance, !by_reference)).then_some(theirs)
+        };
+        let theirs =
+            mismatch(own, (time, value), other, tolerance, by_reference).or_else(strays)?;
+        Some((time, value, theirs))
     };
-    let failed: Vec<_> = rows.iter().filter(fails).collect();
-    let &&(time, value) = failed.first()?;
-    let (got, wanted) =
-        if by_reference { (other.at(time), value) } else { (value, other.at(time)) };
-    let gap = |row: &&(f64, f64)| (row.1 - other.at(row.0)).abs();
+    let failed: Vec<_> = rows.iter().filter_map(failure).collect();
+    let &(time, value, theirs) = failed.first()?;
+    let (got, wanted) = if by_reference { (theirs, value) } else { (value, theirs) };
+    let gap = |(_, value, theirs): &(f64, f64, f64)| (value - theirs).abs();
     let most = if own.series.is_symbol {
         String::new()
     } else {

@@ -165,11 +165,16 @@ fn compare_accepts_either_side_of_a_jump_and_nothing_else() {
         ("0.9,0\n1.1,4", 0),
         ("1,0\n1,4", 0),
         ("1,0\n1,9", 1),
+        ("1,0\n1,9\n1,4", 0),
+        ("1,4\n1,0", 1),
+        ("1,4\n1,0\n1,4", 1),
     ] {
         folder.write("a.csv", format!("t,x\n0,0\n{rows}\n2,4\n"));
         folder.call("compare a.csv b.csv").is(code, &[]);
         folder.call("compare b.csv a.csv").is(code, &[]);
     }
+    folder.write("a.csv", "t,x\n0,0\n1,4\n1,0\n2,4\n");
+    folder.call("compare a.csv b.csv").is(1, &["is 4 at t = 1, but 0 in the reference"]);
 }
 
 #[test]
