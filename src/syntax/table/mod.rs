@@ -187,6 +187,14 @@ impl<'a> Table<'a> {
 
     /// A column that must hold a finite number, or true or false, on every row.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
+        self.numbers_or(
+            column,
+            "cells hold plain numbers, with no units; remove rows of notes or totals",
+        )
+    }
+
+    /// The same, with this hint for a cell that holds something else.
+    fn numbers_or(&self, column: usize, hint: &str) -> Result<Vec<f64>> {
         let name = &self.header[column];
         if self.rows.is_empty() {
             return Err(Diagnostic::error(self.header_span, "there are no rows below this header"));
@@ -199,10 +207,7 @@ impl<'a> Table<'a> {
                         format!("column `{name}` has a hole: its value is missing on this row"),
                         "fill in the empty cell, or remove the row",
                     ),
-                    cell => (
-                        format!("`{cell}` in column `{name}` is not a number"),
-                        "cells hold plain numbers, with no units; remove rows of notes or totals",
-                    ),
+                    cell => (format!("`{cell}` in column `{name}` is not a number"), hint),
                 };
                 Diagnostic::error(self.span(row), message).hint(hint)
             })

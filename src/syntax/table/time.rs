@@ -33,6 +33,26 @@ fn name_and_unit(cell: &str) -> (&str, &str) {
     (name.trim_start_matches(['%', '#']).trim(), unit)
 }
 
+fn bare(unit: &str) -> &str {
+    unit.trim_matches(['[', ']', '(', ')', ' '])
+}
+
+const SECONDS: &str = "s sec second";
+const OTHER_UNITS: &str = "ms msec millisecond us µs μs usec microsecond ns nsec nanosecond ps \
+    min minute h hr hour d day wk week month a y yr year step tick frame sample \
+    utc gmt date datetime timestamp";
+
+/// Whether a unit is one of `words`, or its plural.
+fn is_among(unit: &str, words: &str) -> bool {
+    let unit = unit.to_lowercase();
+    words.split(' ').any(|word| matches!(unit.strip_prefix(word), Some("" | "s")))
+}
+
+/// Above dates, loggers write their pattern, as in `yyyy-mm-dd`.
+fn is_unit_of_time(unit: &str) -> bool {
+    is_among(unit, SECONDS) || is_among(unit, OTHER_UNITS) || unit.to_lowercase().contains("yyyy")
+}
+
 /// How surely a name in a header means time; 0 is surest. `T` is often a temperature.
 pub(super) fn time_rank(cell: &str) -> Option<usize> {
     let name = name_and_unit(cell).0;
@@ -127,7 +147,7 @@ impl Table<'_> {
         }
         let unit = self.take_units(column);
         let unit = unit.as_deref().unwrap_or(name_and_unit(&self.header[column]).1);
-        let unit = unit.trim_matches(['[', ']', '(', ')', ' ']).to_owned();
+        let unit = bare(unit).to_owned();
         let origin = timing.origin.as_deref();
         let has_dates = !self.rows.is_empty() && is_date(self.cell(0, column));
         let mut values =
@@ -148,29 +168,30 @@ impl Table<'_> {
         Ok(Times { column, values, unit })
     }
 
-    /// Removes a first row that holds no value, and returns its cell in the column of times.
+    /// Removes a row of units, and returns its cell in the column of times. A broken row of data
+    /// holds no value either, so it takes a unit of time or square brackets to tell them apart.
     fn take_units(&mut self, time: usize) -> Option<String> {
         (self.has_header && self.rows.len() > 1).then_some(())?;
         let own = self.cell(0, time).to_owned();
+        let cells = || (0..self.header.len()).map(|column| self.cell(0, column));
         // `1` is the unit of a pure number.
         let is_unit = |cell: &str| {
             (cell == "1" && !own.is_empty()) || !(is_number(cell) || truth(cell).is_some())
         };
-        let is_units = !own.contains(|c: char| c.is_ascii_digit())
-            && (0..self.header.len()).all(|column| is_unit(self.cell(0, column)));
+        let is_bracketed = |cell: &str| cell.starts_with('[') && cell.ends_with(']');
+        let is_marked = is_unit_of_time(bare(&own))
+            || is_bracketed(&own)
+            || (own.is_empty() && cells().any(is_bracketed));
+        let is_units = is_marked && cells().all(is_unit);
         is_units.then(|| self.rows.remove(0)).map(|_| own)
     }
 
     /// A column of numbers, less the origin.
     fn offsets(&self, column: usize, origin: Option<&str>) -> Result<Vec<f64>> {
-        let numbers = self.numbers(column).map_err(|error| {
-            if !error.message.contains("is not a number") {
-                return error;
-            }
-            error.hint(
-                "a time is a plain number, or a date as in 2024-03-01 12:00:00; remove rows of notes or totals",
-            )
-        })?;
+        let numbers = self.numbers_or(
+            column,
+            "a time is a plain number, or a date as in 2024-03-01 12:00:00; remove rows of notes or totals, and write units as in `[s]`",
+        )?;
         let (origin, rounded) = match origin {
             None => return Ok(numbers),
             Some("first") => (self.cell(0, column), numbers[0]),
