@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Status, amount, print};
+use super::{Status, amount, print, tell};
 use crate::diagnostic::counted;
 use crate::sim::Error;
 use crate::syntax::split_list;
@@ -82,14 +82,18 @@ fn layout(
 
 pub fn main(given: &Arguments) -> Result<Status, Error> {
     let &Arguments { abs, rel, lag, .. } = given;
+    let mut warnings = Vec::new();
     let trace = read_trace(
         &given.trace,
         &layout(&given.trace_time, given.trace_scale, &given.trace_origin, &given.trace_columns),
+        &mut warnings,
     )?;
     let reference = read_trace(
         &given.reference,
         &layout(&given.time, given.scale, &given.origin, &given.columns),
+        &mut warnings,
     )?;
+    warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
     let differences = compare(&trace, &reference, Tolerance { abs, rel, lag });
     let mut text: String =
         differences.iter().map(|difference| format!("{}\n", difference.text)).collect();

@@ -145,6 +145,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         .unless_refused(&report)?;
     let sweep = Sweep::new(document, &options, plan)?;
     warn_of(&sweep.model);
+    sweep.judge.warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
     let (path, picture) =
         (arguments.csv.clone().unwrap_or_else(|| arguments.beside("csv")), arguments.beside("png"));
     let inputs = [sweep.model.inputs(), arguments.cases.iter().cloned().collect()].concat();

@@ -130,8 +130,9 @@ impl Tester<'_> {
         tested.warnings.extend(run.warnings().cloned());
         tested.coverage = Coverage::of(&run);
         for (index, monitor) in monitors.iter().enumerate() {
-            let problem =
-                self.judge(&run, monitor, &trace, &mut tested.notes)?.map(|mut broken| {
+            let problem = self
+                .judge(&run, monitor, &trace, &mut tested.notes, &mut tested.warnings)?
+                .map(|mut broken| {
                     broken.add_values(&model, monitor)?;
                     let picture = self.picture(&model, index, &broken, &trace);
                     let picture = picture.map_or_else(
@@ -158,6 +159,7 @@ impl Tester<'_> {
         monitor: &Monitor,
         trace: &Trace,
         notes: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Option<Broken>, Error> {
         let &Verdict::Trace { ref file, ref layout, abs, rel, lag } = &monitor.verdict else {
             return Ok(verdict::of_rows(run, monitor));
@@ -170,6 +172,7 @@ impl Tester<'_> {
             layout,
             Tolerance::or_usual(abs, rel, lag),
             trace,
+            warnings,
         );
         if !self.arguments.update || matches!(outcome, Ok(None)) {
             return outcome;

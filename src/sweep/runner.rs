@@ -34,7 +34,7 @@ pub struct Sweep {
     pub model: Arc<Compiled>,
     /// The seed from which samples are drawn.
     first_seed: f64,
-    judge: Judge,
+    pub judge: Judge,
     pub(super) models: Models,
     warned: Mutex<Warned>,
 }

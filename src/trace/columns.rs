@@ -70,8 +70,12 @@ impl Trace {
     }
 
     /// Reads a trace from any tool. Time is the first column, if none is called so. A column of
-    /// words holds symbols; in any other, a cell that is no number is NaN.
-    pub(crate) fn read(source: u32, text: &str, layout: &Layout) -> Result<Self> {
+    /// words holds symbols; in any other, a cell that is no number is NaN. Warnings come with it.
+    pub(crate) fn read(
+        source: u32,
+        text: &str,
+        layout: &Layout,
+    ) -> Result<(Self, Vec<Diagnostic>)> {
         let Layout { timing, columns: picked } = layout;
         let wanted: Vec<_> = picked.iter().map(|entry| entry.1.as_str()).collect();
         let mut table = if wanted.is_empty() {
@@ -85,12 +89,10 @@ impl Trace {
             ));
         }
         let time = table.time_column(timing)?.unwrap_or(0);
+        let times = table.times(time, timing)?;
+        let doubts = table.doubts(timing, &times, &wanted);
         let mut trace = Self {
-            columns: vec![Series {
-                name: "t".into(),
-                is_symbol: false,
-                values: table.times(time, timing)?.values,
-            }],
+            columns: vec![Series { name: "t".into(), is_symbol: false, values: times.values }],
             symbols: IndexSet::new(),
             level: None,
         };
@@ -123,7 +125,7 @@ impl Trace {
             let values = numbers.into_iter().enumerate().map(value).collect();
             trace.columns.push(Series { name: restored(name).into(), is_symbol, values });
         }
-        Ok(trace)
+        Ok((trace, doubts))
     }
 }
 

@@ -54,6 +54,7 @@ impl Recording {
             messages: Vec::new(),
         };
         let judge = Judge::new(&model, &mut sources);
+        own.messages.clone_from(&judge.warnings);
         // A reference is compared with all rows, however few are kept.
         let whole = (every > 1 && judge.needs_trace()).then(|| Trace::for_model(&model));
         let mut keeper = Keeper { recording: &mut own, every, whole };

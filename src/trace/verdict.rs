@@ -102,47 +102,60 @@ pub fn broken_checks(run: &Run) -> impl Iterator<Item = Broken> {
     monitors.filter_map(|monitor| of_rows(run, monitor))
 }
 
-pub fn read_trace(path: &std::path::Path, layout: &Layout) -> Result<Trace, Error> {
-    read_into(&mut Sources::default(), path, layout)
+pub fn read_trace(
+    path: &std::path::Path,
+    layout: &Layout,
+    warnings: &mut Vec<String>,
+) -> Result<Trace, Error> {
+    read_into(&mut Sources::default(), path, layout, warnings)
 }
 
 fn read_into(
     sources: &mut Sources,
     path: &std::path::Path,
     layout: &Layout,
+    warnings: &mut Vec<String>,
 ) -> Result<Trace, Error> {
     let source = text::add(sources, path, text::LARGEST_TABLE)?;
-    Trace::read(source, sources.text(source), layout)
-        .map_err(|error| Error::new(ErrorKind::Input, &error, sources))
+    let (trace, doubts) = Trace::read(source, sources.text(source), layout)
+        .map_err(|error| Error::new(ErrorKind::Input, &error, sources))?;
+    warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
+    Ok(trace)
 }
 
 /// Judges many runs of one model, with its references read once.
-pub struct Judge(Vec<Option<Result<Trace, Error>>>);
+pub struct Judge {
+    references: Vec<Option<Result<Trace, Error>>>,
+    /// What is doubtful in the references.
+    pub warnings: Vec<String>,
+}
 
 impl Judge {
     /// A reference that cannot be read fails its own check.
     pub fn new(model: &Compiled, sources: &mut Sources) -> Self {
+        let mut warnings = Vec::new();
         let reference = |monitor: &Monitor| match &monitor.verdict {
             Verdict::Trace { file, layout, .. } => {
-                Some(read_into(sources, &model.sources().locate(file.span, file.as_str()), layout))
+                let path = model.sources().locate(file.span, file.as_str());
+                Some(read_into(sources, &path, layout, &mut warnings))
             }
             Verdict::Rows { .. } => None,
         };
-        Self(model.outputs.monitors.iter().map(reference).collect())
+        Self { references: model.outputs.monitors.iter().map(reference).collect(), warnings }
     }
 
     pub fn with_all_references(self) -> Result<Self, Error> {
-        let error = self.0.iter().flatten().find_map(|reference| reference.as_ref().err());
+        let error = self.references.iter().flatten().find_map(|reference| reference.as_ref().err());
         error.cloned().map_or(Ok(self), Err)
     }
 
     pub fn needs_trace(&self) -> bool {
-        self.0.iter().any(Option::is_some)
+        self.references.iter().any(Option::is_some)
     }
 
     /// The run must have been inspected.
     pub fn failures(&self, run: &Run, trace: Option<&Trace>) -> impl Iterator<Item = Diagnostic> {
-        run.model.outputs.monitors.iter().zip(&self.0).filter_map(
+        run.model.outputs.monitors.iter().zip(&self.references).filter_map(
             move |(monitor, reference)| match (&monitor.verdict, trace, reference) {
                 (&Verdict::Trace { abs, rel, lag, .. }, Some(trace), Some(Ok(reference))) => {
                     let difference = compare(trace, reference, Tolerance::or_usual(abs, rel, lag))
@@ -161,7 +174,7 @@ impl Judge {
 
     /// `None` if there are no checks.
     pub fn passes(&self, run: &Run, trace: Option<&Trace>) -> Option<bool> {
-        (!self.0.is_empty()).then(|| self.failures(run, trace).next().is_none())
+        (!self.references.is_empty()).then(|| self.failures(run, trace).next().is_none())
     }
 }
 
@@ -172,6 +185,7 @@ pub fn of_trace(
     layout: &Layout,
     tolerance: Tolerance,
     trace: &Trace,
+    warnings: &mut Vec<String>,
 ) -> Result<Option<Broken>, Error> {
     let path = model.sources().locate(file.span, file.as_str());
     if !path.exists() {
@@ -180,7 +194,7 @@ pub fn of_trace(
         broken.diagnostic.hint = Some("write it with `blocktree test --update`".into());
         return Ok(Some(broken));
     }
-    let reference = read_trace(&path, layout)?;
+    let reference = read_trace(&path, layout, warnings)?;
     let differences = compare(trace, &reference, tolerance);
     if differences.is_empty() {
         return Ok(None);

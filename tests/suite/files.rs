@@ -147,6 +147,31 @@ fn a_doubtful_table_is_warned_of_or_refused() {
 }
 
 #[test]
+fn every_reader_gives_the_same_warnings() {
+    for (file, time, column, warning) in [
+        ("time (ms),v\n0,1\n2,1\n", 1, "v", "is in `ms`"),
+        ("t,v\nmin,V\n0,1\n2,1\n", 1, "v", "is in `min`"),
+        ("0,1,2\n0,7,1\n2,7,1\n", 0, "2", "taken for a header"),
+    ] {
+        let start = "solver: {dt: 1, until: 2}\nsignals:\n  y: ";
+        let folder = Folder::with_model(&format!(
+            "{start}1\nexpect: [{{trace: f.csv, time: {time}, columns: {{y: {column}}}}}]\n"
+        ));
+        folder.write("t.yaml", format!("{start}table('f.csv', column='{column}', time='{time}')"));
+        folder.write("f.csv", file);
+        folder.write("a.csv", "t,y\n0,1\n2,1\n");
+        for line in [
+            "check t.yaml",
+            "test m.yaml",
+            "sweep m.yaml --seeds 2 --csv -",
+            &format!("compare a.csv f.csv --time {time} --columns y={column}"),
+        ] {
+            folder.call(line).is(0, &[warning]);
+        }
+    }
+}
+
+#[test]
 fn a_jump_on_a_row_is_integrated_exactly() {
     let folder = Folder::with_model(
         "solver: {dt: 0.1, until: 1}\nsignals:\n  u: table('f.csv', column='u')\n  x: integrator(u)\n\

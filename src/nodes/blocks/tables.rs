@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::ir::{Clock, Graph, Term};
 use crate::nodes::{Block, Kind, Param, Role, Shape, Value};
 use crate::syntax::number::brief;
-use crate::syntax::table::{Table, Times, Timing, position};
+use crate::syntax::table::{Table, Times, Timing};
 
 pub const TABLES: &[Kind] = &[
     Kind::block("lookup", &[Param::input("input"), Param::input("xs"), Param::input("ys")], lookup).doc(
@@ -61,9 +61,10 @@ fn table(b: &mut Block) -> Result<Value> {
     let mut table = Table::with_columns(source, &text, timing.column.as_deref(), &[&column])
         .map_err(in_context)?;
     let (times, values) = read(&mut table, &timing, &column).map_err(in_context)?;
-    for doubt in doubts(b, &table, &timing, &times, &column) {
-        b.model.warn(doubt);
+    for doubt in table.doubts(&timing, &times, &[&column]) {
+        b.model.warn(in_context(doubt));
     }
+    warn_if_outside_run(b, &times.values);
     let (g, mut times) = (b.g, times.values);
     // A step that ends at a jump belongs to the time before it.
     let has_jumps = times.windows(2).any(|pair| pair[0] == pair[1]);
@@ -90,48 +91,17 @@ fn read(table: &mut Table, timing: &Timing, column: &str) -> Result<(Times, Vec<
     Ok((table.times(time, timing)?, table.numbers(column)?))
 }
 
-/// Signs that the file is not read as it was meant.
-fn doubts(
-    b: &Block,
-    table: &Table,
-    timing: &Timing,
-    times: &Times,
-    column: &str,
-) -> Vec<Diagnostic> {
-    const SECONDS: [&str; 8] = ["s", "sec", "secs", "second", "seconds", "-", "1", "t"];
-    let warning = |message: String| Diagnostic::warning(b.span("file"), message);
-    let mut doubts = Vec::new();
-    let (first, last, end) = (times.values[0], times.values[times.values.len() - 1], b.model.end());
+fn warn_if_outside_run(b: &mut Block, times: &[f64]) {
+    let (first, last, end) = (times[0], times[times.len() - 1], b.model.end());
     if first > end || last < 0.0 {
         let [first, last, end] = [first, last, end].map(brief);
         let message = format!(
             "this table gives one value only: its times, {first} to {last}, lie outside the run, 0 to {end}"
         );
-        doubts.push(warning(message).hint(
+        b.model.warn(Diagnostic::warning(b.span("file"), message).hint(
             "`origin='first'` starts it at t = 0, and `scale=1e-9` turns nanoseconds into seconds",
         ));
     }
-    if let (Some(unit), None) = (&times.unit, timing.scale)
-        && !SECONDS.contains(&unit.to_lowercase().as_str())
-    {
-        let name = &table.header[times.column];
-        doubts.push(
-            warning(format!(
-                "this table's `{name}` is in `{unit}`, and is taken for `t` as it stands"
-            ))
-            .hint(
-                "give a `scale`, such as 0.001 for ms to s, or 1 if the model counts in that unit",
-            ),
-        );
-    }
-    let is_numbered = |name: &String| name.is_empty() || name.parse::<usize>().is_ok();
-    if table.has_header && position(column).is_some() && table.header.iter().all(is_numbered) {
-        doubts.push(
-            warning("this table's first row is taken for a header, whose names are numbers".into())
-                .hint("put a row of words above the data, to name the columns"),
-        );
-    }
-    doubts
 }
 
 /// Other tools add up their steps. A jump that misses a row only by that rounding moves onto it.

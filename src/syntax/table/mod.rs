@@ -118,6 +118,33 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Warns of signs that the file is not read as it was meant. `picked` are the columns that were
+    /// asked for.
+    pub fn doubts(&self, timing: &Timing, times: &Times, picked: &[&str]) -> Vec<Diagnostic> {
+        let warning = |message: String| Diagnostic::warning(self.header_span, message);
+        let mut doubts = Vec::new();
+        if let (Some(unit), None) = (times.foreign_unit(), timing.scale) {
+            let name = &self.header[times.column];
+            let message =
+                format!("this table's `{name}` is in `{unit}`, and is taken for `t` as it stands");
+            doubts.push(warning(message).hint(
+                "give a `scale`, such as 0.001 for ms to s, or 1 if `t` counts in that unit",
+            ));
+        }
+        let is_numbered = |name: &String| name.is_empty() || name.parse::<usize>().is_ok();
+        if self.has_header
+            && picked.iter().any(|column| position(column).is_some())
+            && self.header.iter().all(is_numbered)
+        {
+            let message = "this table's first row is taken for a header, whose names are numbers";
+            doubts.push(
+                warning(message.into())
+                    .hint("put a row of words above the data, to name the columns"),
+            );
+        }
+        doubts
+    }
+
     pub fn span(&self, row: usize) -> Span {
         self.rows
             .get(row)

@@ -27,6 +27,13 @@ pub struct Times {
     pub unit: Option<String>,
 }
 
+impl Times {
+    /// The file's unit, unless it is seconds or that of a pure number.
+    pub(super) fn foreign_unit(&self) -> Option<&str> {
+        self.unit.as_deref().filter(|unit| !is_among(unit, SECONDS) && !is_among(unit, "- 1 t"))
+    }
+}
+
 /// Splits `time [s]` into its name and its unit. ROS writes `%time`, and NumPy `# t`.
 fn name_and_unit(cell: &str) -> (&str, &str) {
     let (name, unit) = cell.split_once(['[', '(']).unwrap_or((cell, ""));
