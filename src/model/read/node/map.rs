@@ -2,7 +2,7 @@
 
 use super::super::application::{Application, Callee};
 use super::super::ast::{Ast, Written};
-use super::{NO_SUCH_KIND, OPTIONS, Reader};
+use super::{OPTIONS, Reader};
 use crate::diagnostic::{Diagnostic, Result, Span, one_of};
 use crate::nodes::{Kind, Role, TRANSITION};
 use crate::syntax::document::{Entry, Item, Text, unknown_key};
@@ -20,14 +20,9 @@ impl Reader<'_> {
             entries.iter().take(64).filter_map(|(key, _)| self.apply(key)).collect();
         candidates.sort_by_key(|kind| strangers(kind).len());
         let Some(best) = candidates.first() else {
-            let mut errors: Vec<_> = entries
-                .iter()
-                .filter(|(key, _)| !is_option(key))
-                .take(8)
-                .map(|(key, _)| self.unknown_kind(key))
-                .collect();
-            errors.sort_by_key(|error| error.hint.as_deref() == Some(NO_SUCH_KIND));
-            return Err(errors.into_iter().next().unwrap_or_else(|| {
+            let keys = entries.iter().map(|(key, _)| key).filter(|key| !is_option(key));
+            let meant = keys.take(8).min_by_key(|key| self.likely_kind(key).is_none());
+            return Err(meant.map(|key| self.unknown_kind(key)).unwrap_or_else(|| {
                 Diagnostic::error(span, "this node has no kind")
                     .hint("add one, as in `value: x > 0` or `wait: 1`")
             }));

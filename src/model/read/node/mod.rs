@@ -172,10 +172,15 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(super) fn unknown_kind(&self, name: &Text) -> Diagnostic {
+    /// Names the kind that an unknown name may mean.
+    fn likely_kind(&self, name: &Text) -> Option<String> {
         let mut known: Vec<&str> = nodes::names().collect();
         known.extend(self.defines.keys().map(|name| &**name));
-        let hint = kind_hint(name.as_str(), &known).unwrap_or_else(|| NO_SUCH_KIND.to_owned());
+        kind_hint(name.as_str(), &known)
+    }
+
+    pub(super) fn unknown_kind(&self, name: &Text) -> Diagnostic {
+        let hint = self.likely_kind(name).unwrap_or_else(|| NO_SUCH_KIND.to_owned());
         Diagnostic::error(name.span, format!("there is no kind of node called `{}`", name.text))
             .hint(hint)
     }
