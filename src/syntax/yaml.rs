@@ -13,6 +13,15 @@ use crate::diagnostic::{Diagnostic, Report, Result, Span, shorten};
 /// A node takes up to three levels of maps and lists.
 const DEEPEST_COLLECTION: usize = 3 * DEEPEST + 20;
 
+/// YAML's words for true and false. BehaviorTree.CPP has the same.
+pub fn truth(word: &str) -> Option<bool> {
+    match word {
+        "true" | "True" | "TRUE" => Some(true),
+        "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
 /// Returns the document, unless it is too broken to look for more errors in.
 pub fn parse(source: u32, text: &str, report: &mut Report) -> Option<Item> {
     let mut reader = Reader {

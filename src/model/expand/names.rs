@@ -7,6 +7,7 @@ use crate::model::design::{Ambient, Binding, Form, Purpose, ScopeId};
 use crate::model::read::foreign::value_hint;
 use crate::nodes::{self, Absent, NodeId};
 use crate::syntax::document::Text;
+use crate::syntax::yaml::truth;
 
 const NUMBERS: [(&str, f64); 6] = [
     ("pi", std::f64::consts::PI),
@@ -90,8 +91,7 @@ impl Expander<'_> {
             None if let Some(form) = self.builtin_value(text, at)? => form,
             None if let Some(symbol) = symbol => Form::Symbol(symbol),
             // YAML's other spellings come last, so that they hide none of the model's names.
-            None if !is_own_define && matches!(text, "True" | "TRUE") => Form::Number(1.0),
-            None if !is_own_define && matches!(text, "False" | "FALSE") => Form::Number(0.0),
+            None if !is_own_define && let Some(holds) = truth(text) => Form::Number(holds.into()),
             None => match nodes::find(text).filter(|_| !is_own_define) {
                 Some(kind) if kind.params.iter().all(|param| param.absent != Absent::Refused) => {
                     return self.builtin(name.span, kind, &vec![None; kind.params.len()], at);

@@ -7,6 +7,7 @@ use crate::nodes::{self, HOOKS, Kind, PRIORITY};
 use crate::syntax::DEEPEST;
 use crate::syntax::document::Item;
 use crate::syntax::expression::{self, Form};
+use crate::syntax::yaml::truth;
 
 impl Reader<'_> {
     /// From the inside out: `name`, hooks, `restart`, `tags`, `with`, `priority`.
@@ -21,11 +22,12 @@ impl Reader<'_> {
         }
         let mut restarts = false;
         if let Some(flag) = options.get("restart") {
-            match flag.text("`restart`")?.as_str() {
-                "true" | "True" | "TRUE" | "1" => restarts = true,
-                "false" | "False" | "FALSE" | "0" => {}
+            restarts = match flag.text("`restart`")?.as_str() {
+                word if let Some(holds) = truth(word) => holds,
+                "1" => true,
+                "0" => false,
                 _ => return Err(Diagnostic::error(flag.span(), "`restart` is `true` or `false`")),
-            }
+            };
         }
         let with_restart = |node: Ast| match restarts {
             true => Ast::new(node.span, Written::Restart(node.into())),

@@ -7,6 +7,7 @@ use crate::syntax::DEEPEST;
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 use crate::syntax::number::finite;
+use crate::syntax::yaml::truth;
 
 const MARKS: [&str; 29] = [
     ":=", "+=", "-=", "*=", "/=", "==", "!=", "<=", ">=", "&&", "||", "..", "=", "<", ">", "+",
@@ -44,8 +45,7 @@ struct Parser<'a> {
 
 pub fn number(text: &str) -> Option<f64> {
     match text.trim() {
-        "true" | "True" | "TRUE" => Some(1.0),
-        "false" | "False" | "FALSE" => Some(0.0),
+        text if let Some(holds) = truth(text) => Some(holds.into()),
         text if let Some(digits) = text.strip_prefix("0x").or(text.strip_prefix("0X")) => {
             u64::from_str_radix(digits, 16).ok().map(|whole| whole as f64)
         }
