@@ -161,6 +161,8 @@ pub struct Outputs {
     pub panels: Vec<Panel<Vec<Column>>>,
     pub results: Vec<Column>,
     pub monitors: Vec<Monitor>,
+    /// Notes for the end of a run, by number, each with the row that it tells of or -1.
+    pub final_notes: Vec<(usize, ShownId)>,
     pub names: IndexMap<String, Readable>,
     pub faults: Vec<Fault>,
     /// The signals of each algebraic loop.

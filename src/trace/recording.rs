@@ -59,8 +59,9 @@ impl Recording {
         let whole = (every > 1 && judge.needs_trace()).then(|| Trace::for_model(&model));
         let mut keeper = Keeper { recording: &mut own, every, whole };
         run.record(if keeper.whole.is_some() { 1 } else { every }, &mut keeper)?;
-        let whole = keeper.whole;
         run.inspect()?;
+        run.hand_over(&mut keeper);
+        let whole = keeper.whole;
         let results = model.outputs.results.iter().map(|column| Series {
             name: column.name.clone(),
             is_symbol: column.is_symbol,

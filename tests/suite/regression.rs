@@ -179,17 +179,23 @@ fn a_check_that_reads_nan_fails_and_says_so() {
 }
 
 #[test]
-fn results_and_stop_when_do_not_build_on_a_nan() {
+fn results_and_stop_when_keep_their_values_and_warn_of_a_nan() {
     let results = "results: {a: peak(high), b: sqrt(-t) > 0, c: high, d: peak(t > 2 and high)}";
-    Folder::with_model(&format!("{WITH_NAN}{results}"))
+    let text = format!("{WITH_NAN}{results}");
+    let said = Folder::with_model(&text)
         .call("run m.yaml --csv -")
-        .is(0, &["a = NaN", "b = NaN", "c = 0", "d = 0"]);
+        .is(0, &["a = 0", "b = 0", "c = 0", "d = 0", "`a` rests on a NaN", "`b` rests on a NaN"]);
+    assert_eq!(said.err.matches("warning").count(), 2, "{}", said.err);
+    let model = blocktree::Model::parse(&text, &blocktree::Options::new()).unwrap();
+    assert_eq!(model.record(std::num::NonZeroU64::MIN).unwrap().messages().len(), 2);
     let stopping = |condition: &str| {
         Folder::with_model(&WITH_NAN.replace("until: 4", &format!("stop_when: {condition}")))
             .call("run m.yaml --csv -")
     };
-    stopping("root >= 1").is(3, &["t = 0", "`stop_when`", "reads NaN"]);
-    stopping("t >= 2 and root >= 1").is(0, &["ran to t = 3"]);
+    let said = stopping("root >= 1").is(0, &["ran to t = 3", "t = 0: `stop_when` reads a NaN"]);
+    assert_eq!(said.err.matches("warning").count(), 1, "{}", said.err);
+    let said = stopping("t >= 2 and root >= 1").is(0, &["ran to t = 3"]);
+    assert!(!said.err.contains("warning"), "{}", said.err);
 }
 
 #[test]

@@ -145,7 +145,9 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Erro
             true => Debugger::drive(&mut run, &mut products)?,
             false => run.record(if arguments.html { 1 } else { arguments.every }, &mut products)?,
         }
-        run.inspect().map(|()| run)
+        run.inspect()?;
+        run.hand_over(&mut products);
+        Ok(run)
     });
     products.progress.clear();
     products.replay.iter_mut().for_each(|(replay, _)| replay.conclude(outcome.as_ref()));

@@ -178,7 +178,8 @@ impl Lowerer<'_> {
         self.outputs.observables = design.levels().map(|level| self.observables(level)).collect();
         self.finish_panels();
         for &unit in &design.results {
-            let value = self.value_or_nan(unit);
+            self.warn_if_result_rests_on_nan(unit);
+            let value = self.value_of(unit);
             let columns = self.columns(None, design.unit(unit).name.as_str(), &value);
             self.outputs.results.extend(columns);
         }
@@ -189,13 +190,7 @@ impl Lowerer<'_> {
         if let Some(unit) = design.stop_when {
             let store = Effect::Store(self.out.stop, self.condition_of(unit));
             self.out.settle.push((None, store));
-            let reads_nan = self.rests_on_nan(unit).terms[0];
-            self.as_unit(unit, |this| {
-                let message = "the condition reads NaN".into();
-                let hint = "guard the part that is not defined with `if` or `and`";
-                this.require(reads_nan, reads_nan, FaultMessage::Invalid { message, hint });
-                Ok(())
-            });
+            self.warn_if_stop_reads_nan(unit);
         }
         for &unit in &design.breaks {
             let holds = self.condition_of(unit);

@@ -1,14 +1,15 @@
 //! Tells whether a value rests on a NaN.
 //!
-//! Arithmetic hands a NaN on, but a comparison or a choice turns it into an ordinary number. What
-//! judges a run must not build on such a number.
+//! Arithmetic hands a NaN on, but a comparison or a choice turns it into an ordinary number. A check
+//! that builds on such a number fails. A result or a `stop_when` keeps it, with a warning.
 
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
 use crate::ir::{Binary, Effect, Fold, Graph, Op, QuerySpec, Slot, Term, Unary};
 use crate::model::design::UnitId;
-use crate::nodes::{NodeId, Value};
+use crate::model::{Note, Part};
+use crate::nodes::{Diagram, NodeId, Value};
 
 /// For each term, a term that is 1 where a NaN was swallowed on the way to it.
 struct Swallowed<'g> {
@@ -112,10 +113,31 @@ impl Lowerer<'_> {
         self.value_of(unit).map(|term| g.or(ever, swallowed.of(term)))
     }
 
-    /// A unit's value, with NaN for each element that rests on one.
-    pub(super) fn value_or_nan(&mut self, unit: UnitId) -> Value {
-        let (g, value, flags) = (self.g, self.value_of(unit), self.rests_on_nan(unit));
-        let terms = value.terms.iter().zip(&flags.terms);
-        Value::typed(value.ty, terms.map(|(&term, &flag)| g.select(flag, f64::NAN, term)))
+    pub(super) fn warn_if_result_rests_on_nan(&mut self, unit: UnitId) {
+        let (g, flags) = (self.g, self.rests_on_nan(unit));
+        let any = flags.terms.iter().fold(g.constant(0.0), |any, &flag| g.or(any, flag));
+        if g.literal(any) != Some(0.0) {
+            let what = format!("the result `{}` rests on", self.design.unit(unit).name.as_str());
+            self.warn_at_end(unit, g.select(any, self.row(), -1.0), &what);
+        }
+    }
+
+    pub(super) fn warn_if_stop_reads_nan(&mut self, unit: UnitId) {
+        let reads_nan = self.rests_on_nan(unit).terms[0];
+        if self.g.literal(reads_nan) != Some(0.0) {
+            let row = self.first_row_with(reads_nan);
+            self.warn_at_end(unit, row, "`stop_when` reads");
+        }
+    }
+
+    /// `row` is the one to tell of, or -1 if there is nothing to tell.
+    fn warn_at_end(&mut self, unit: UnitId, row: Term, what: &str) {
+        let text = format!(
+            "{what} a NaN that a comparison or a choice hides; guard the part that is not defined with `if` or `and`"
+        );
+        let row = self.show_lazily(None, row);
+        self.outputs.final_notes.push((self.outputs.notes.len(), row));
+        let (node, parts) = (self.design.unit(unit).node, vec![Part::Text(text)]);
+        self.outputs.notes.push(Note { node, parts, is_warning: true });
     }
 }

@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 
 use super::{Compiled, Error, ErrorKind, Line};
 use crate::diagnostic::Diagnostic;
-use crate::engine::{Blame, Machine, Stop};
+use crate::engine::{Blame, Machine, Message, Stop};
 use crate::ir::Slot;
 use crate::step::Resume;
 use crate::syntax::document::Text;
@@ -224,14 +224,26 @@ impl Run {
         if self.model.outputs.notes.is_empty() {
             return;
         }
-        for note in self.machine.take_notes() {
-            if !self.warned.contains_key(&note.number) {
-                let line = super::notes::line(&self.model, &note);
-                if self.model.outputs.notes[note.number].is_warning {
-                    self.warned.insert(note.number, line.text.clone());
-                }
-                self.lines.push_back(line);
+        self.machine.take_notes().iter().for_each(|note| self.tell(note));
+    }
+
+    fn take_final_notes(&mut self) {
+        for index in 0..self.model.outputs.final_notes.len() {
+            let (number, row) = self.model.outputs.final_notes[index];
+            let row = self.get(row, 0);
+            if row >= 0.0 && self.is_finished() {
+                self.tell(&Message { number, level: None, agent: 0, values: [row][..].into() });
             }
+        }
+    }
+
+    fn tell(&mut self, note: &Message) {
+        if !self.warned.contains_key(&note.number) {
+            let line = super::notes::line(&self.model, note);
+            if self.model.outputs.notes[note.number].is_warning {
+                self.warned.insert(note.number, line.text.clone());
+            }
+            self.lines.push_back(line);
         }
     }
 
@@ -315,11 +327,11 @@ impl Run {
 
     pub fn inspect(&mut self) -> Result<(), Error> {
         self.check_alive()?;
-        if std::mem::replace(&mut self.is_inspected, true) {
-            Ok(())
-        } else {
-            self.call(EntryPoint::Outputs)
+        if !std::mem::replace(&mut self.is_inspected, true) {
+            self.call(EntryPoint::Outputs)?;
+            self.take_final_notes();
         }
+        Ok(())
     }
 
     /// Calls an entry point that leaves the run as it is.
