@@ -118,6 +118,13 @@ impl Arguments {
             }
         }
         let warned = sweep.warned();
+        for (_, warning, case) in &warned.at_load {
+            let command = self.command_for(sweep, options, case);
+            tell(format_args!("{warning}\nthe first case with this warning was\n  {command}\n"));
+        }
+        if warned.has_more_at_load {
+            tell("later cases have further warnings, which are not shown");
+        }
         if let Some((_, case, warnings)) = &warned.first {
             tell(format_args!(
                 "{} gave warnings; the first was\n  {}\n{}",

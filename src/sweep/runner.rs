@@ -21,6 +21,26 @@ pub struct Warned {
     pub count: u64,
     /// The earliest one's number, its case, and its warnings.
     pub first: Option<(u64, Row, Vec<String>)>,
+    /// The earliest warnings at load that the first case lacks, each after its earliest run.
+    pub at_load: Vec<(u64, String, Row)>,
+    pub has_more_at_load: bool,
+}
+
+impl Warned {
+    /// A warning may name a value, and so differ in each of a million cases.
+    const MOST_AT_LOAD: usize = 20;
+
+    /// What is kept does not depend on the order in which threads come here.
+    fn add_at_load(&mut self, run: u64, warning: &str, case: &[String]) {
+        if self.at_load.iter().any(|old| old.0 <= run && old.1 == warning) {
+            return;
+        }
+        self.at_load.retain(|old| old.1 != warning);
+        let place = self.at_load.partition_point(|old| old.0 <= run);
+        self.at_load.insert(place, (run, warning.into(), case.into()));
+        self.has_more_at_load |= self.at_load.len() > Self::MOST_AT_LOAD;
+        self.at_load.truncate(Self::MOST_AT_LOAD);
+    }
 }
 
 pub struct Sweep {
@@ -30,7 +50,7 @@ pub struct Sweep {
     pub inputs: Vec<String>,
     /// Where the plan has the seed, if it does.
     seed_at: Option<usize>,
-    /// The first run's, which stands for all in titles and warnings.
+    /// The first run's, which stands for all in titles.
     pub model: Arc<Compiled>,
     /// The seed from which samples are drawn.
     first_seed: f64,
@@ -139,7 +159,7 @@ impl Sweep {
     }
 
     /// `spare` is this thread's last run, whose memory is used again.
-    fn results(&self, case: &[String], spare: &mut Option<Run>) -> Result<Row, Error> {
+    fn results(&self, number: u64, case: &[String], spare: &mut Option<Run>) -> Result<Row, Error> {
         let given: Vec<_> = case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect();
         let is_seed = |seed: &f64| {
             seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
@@ -153,6 +173,11 @@ impl Sweep {
             Some(Ok(run)) => run,
             _ => Run::start_again(None, &self.models.closed(case)?, Vec::new())?,
         });
+        let is_new = |warning: &&String| !self.model.warnings().contains(warning);
+        for warning in run.model.warnings().iter().filter(is_new) {
+            let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+            warned.add_at_load(number, warning, case);
+        }
         let mut trace = self.judge.needs_trace().then(|| Trace::for_model(&run.model));
         trace.iter_mut().try_for_each(|trace| run.record(1, trace))?;
         run.advance_to(f64::INFINITY, &mut ())?;
@@ -174,7 +199,7 @@ impl Sweep {
 
     pub(super) fn row(&self, run: u64, spare: &mut Option<Run>) -> Result<Row, Error> {
         let mut row = self.case(run);
-        match self.results(&row, spare) {
+        match self.results(run, &row, spare) {
             Ok(results) => {
                 let warnings: Vec<_> = spare.iter().flat_map(Run::warnings).cloned().collect();
                 if !warnings.is_empty() {

@@ -263,3 +263,16 @@ fn a_param_that_is_needed_at_load_has_its_own_value_in_each_run() {
         }
     }
 }
+
+#[test]
+fn each_new_warning_of_a_case_is_shown_once() {
+    let folder = Folder::with_model(
+        "solver: {dt: 0.01, until: 0.1}\nparams: {d: 0.5}\nsignals:\n  p: pulse(period=0.04, duty=d)\n",
+    );
+    for (values, warnings) in [("0.5,0.25", 0), ("0.5,0.3", 1), ("0.3,0.5,0.6,0.3,0.6", 2)] {
+        let said = folder.call(&format!("sweep m.yaml --vary d={values} --seeds 3 --csv -"));
+        assert_eq!(said.err.matches("cannot show").count(), warnings, "{}", said.err);
+    }
+    folder.call("sweep m.yaml --vary d=0.5,0.3 --csv -").is(0, &["--set d=0.3"]);
+    folder.call("sweep m.yaml --vary d=0.01:0.4:0.01 --csv -").is(0, &["further warnings"]);
+}
