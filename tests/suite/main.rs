@@ -18,6 +18,7 @@ mod new;
 mod numbers;
 mod queries;
 mod regression;
+mod released;
 mod support;
 mod sweep;
 mod trees;

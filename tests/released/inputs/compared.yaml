@@ -1,0 +1,3 @@
+extends: decay.yaml
+expect:
+  - trace: ../stored/decay.csv

@@ -1,0 +1,8 @@
+solver: {dt: 0.1, until: 1}
+params: {rate: 1, push: 0}
+signals:
+  x: integrator(push - rate * x, initial=1)
+  luck: random()
+results: {end: x, last_luck: luck}
+expect:
+  - finally: x < 0.5

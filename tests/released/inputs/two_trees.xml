@@ -1,0 +1,4 @@
+<root BTCPP_format="4">
+  <BehaviorTree ID="First"><AlwaysSuccess/></BehaviorTree>
+  <BehaviorTree ID="Second"><AlwaysFailure/></BehaviorTree>
+</root>

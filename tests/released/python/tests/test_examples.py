@@ -1,0 +1,30 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+
+def printed(*arguments, folder=None):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_fit_finds_the_plant_that_made_the_data(project):
+    lines = printed(project / "python" / "examples" / "fit_plant.py").splitlines()
+    assert [float(line.split()[-1]) for line in lines] == pytest.approx([2, 18, 1.5], rel=0.02)
+
+
+def test_more_skill_gives_a_smaller_fire(project):
+    rows = printed(project / "python" / "examples" / "fire_outcomes.py", 40).splitlines()[-3:]
+    worst = [float(row.split()[3]) for row in rows]
+    assert worst[0] > worst[1] > worst[2]
+
+
+def test_the_examples_in_the_manual_run(project, tmp_path):
+    blocks = re.findall(
+        r"```python\n(.*?)```", (project / "docs" / "python.md").read_text(), re.DOTALL
+    )
+    assert len(blocks) >= 4
+    (tmp_path / "manual.py").write_text("\n".join(blocks))
+    printed(tmp_path / "manual.py", folder=project)

@@ -1,0 +1,89 @@
+import os
+import shutil
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import blocktree
+
+DECAY = {
+    "solver": {"until": 1},
+    "params": {"rate": 1},
+    "signals": {"x": "integrator(-rate * x, initial=1)"},
+    "results": {"end": "x"},
+    "expect": [{"finally": "x < 0.5"}],
+}
+
+
+def test_a_sweep_follows_the_closed_form():
+    table = blocktree.sweep(DECAY, {"rate": "0:1:0.5"}, seeds=2)
+    assert list(table) == ["rate", "seed", "end", "expect", "error"]
+    np.testing.assert_allclose(table["end"], np.exp(-np.repeat([0, 0.5, 1], 2)))
+    assert table["expect"].tolist() == ["fail"] * 4 + ["pass"] * 2
+
+
+def test_cases_come_from_dicts_a_frame_or_a_file(tmp_path):
+    cases = [{"rate": 2, "seed": 7}, {"rate": 0.25, "seed": 1}]
+    pd.DataFrame(cases).to_csv(tmp_path / "cases.csv", index=False)
+    table = blocktree.sweep(DECAY, cases=cases)
+    assert table["seed"].tolist() == [7, 1]
+    assert table == blocktree.sweep(DECAY, cases=pd.DataFrame(cases))
+    assert table == blocktree.sweep(DECAY, cases=tmp_path / "cases.csv")
+
+
+def test_a_run_that_fails_has_its_error_and_stops_no_other():
+    table = blocktree.sweep(DECAY, {"rate": np.array([-1e9, 1])})
+    assert table["expect"].tolist() == ["error", "pass"]
+    assert "infinite" in table["error"][0] and np.isnan(table["end"][0])
+    with pytest.raises(blocktree.ModelError, match="did you mean `rate`"):
+        blocktree.sweep(DECAY, {"rat": [1]})
+
+
+@pytest.fixture
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        LocalCluster(host="127.0.0.1", processes=True, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def test_a_cluster_with_no_shared_disk_gives_the_local_table(client, project, tmp_path):
+    shutil.copytree(project / "models" / "robot", tmp_path / "robot")
+    model = blocktree.load(tmp_path / "robot" / "flat_battery.yaml")
+    shutil.rmtree(tmp_path / "robot")
+    vary = {"first_charge": "0.1:0.9:0.02", "top_speed": [0.4, 0.8]}
+    local = blocktree.sweep(model, vary)
+    assert set(local["expect"]) == {"pass", "fail"}
+    assert blocktree.sweep(model, vary, client=client) == local
+
+
+def test_a_worker_that_is_killed_midway_changes_nothing(client, tmp_path):
+    victim, here = tmp_path / "victim", os.getpid()
+
+    def die_once(rate):
+        if rate == 100 and os.getpid() != here and not victim.exists():
+            victim.write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    source = DECAY | {"tree": {"once": {"call": "die_once", "args": ["rate"]}}}
+    model = blocktree.load(source, functions={"die_once": die_once})
+    assert blocktree.sweep(model, {"rate": range(200)}, client=client) == blocktree.sweep(
+        model, {"rate": range(200)}
+    )
+    assert victim.exists()
+
+
+def test_what_a_callback_raises_is_the_error_of_its_row():
+    model = blocktree.parse("params: {k: 1}\ntree: {call: f, args: [k]}")
+    table = blocktree.sweep(model, {"k": [0, 1]}, functions={"f": lambda k: 1 / k})
+    assert "ZeroDivisionError" in table["error"][0] and table["error"][1] == ""
+
+
+def test_a_tuple_is_a_range_to_sample():
+    rates = blocktree.sweep(DECAY, {"rate": (2, 4)}, sample=20)["rate"]
+    assert len(set(rates)) == 20 and rates.min() >= 2 and rates.max() < 4
