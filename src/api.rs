@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diagnostic::suggest;
+use crate::diagnostic::{FileCache, suggest};
 use crate::model::{Readable, Requests};
 use crate::sim::{Compiled, Error, Input, Line, Options, Run, State};
 use crate::syntax::number::exact;
@@ -18,16 +18,21 @@ pub struct Model(pub(crate) Arc<Compiled>);
 impl Model {
     /// Loads a YAML or JSON file.
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
-        Self::compile(Input::File(path.as_ref()), options)
+        Self::compile(FileCache::default(), Input::File(path.as_ref()), options)
     }
 
     /// Reads a model from text. Paths in it are relative to the working directory.
     pub fn parse(text: &str, options: &Options) -> Result<Self, Error> {
-        Self::compile(Input::Text(text), options)
+        Self::compile(FileCache::default(), Input::Text(text), options)
     }
 
-    fn compile(input: Input, options: &Options) -> Result<Self, Error> {
-        Compiled::load(input, options, &Requests { names: true, ..Requests::default() }).map(Self)
+    pub(crate) fn compile(
+        cache: FileCache,
+        input: Input,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let requests = Requests { names: true, ..Requests::default() };
+        Compiled::load_with(cache, input, options, &requests).map(Self)
     }
 
     /// Each warning, as the command line would print it.
@@ -42,15 +47,15 @@ impl Model {
 
     /// Runs to the end, and keeps what the model records.
     pub fn run(&self) -> Result<Trace, Error> {
-        let (mut run, mut trace) = (Run::start(&self.0)?, Trace::for_model(&self.0));
-        run.record(1, &mut trace)?;
+        let mut trace = Trace::for_model(&self.0);
+        Run::start(&self.0)?.record(1, &mut trace)?;
         Ok(trace)
     }
 
     /// As [`Model::run`], with the groups, results, checks and messages too. It keeps each `every`th
     /// row, and the last.
     pub fn record(&self, every: NonZeroU64) -> Result<Recording, Error> {
-        Recording::of(Run::start(&self.0)?, every.get(), self.0.sources().clone())
+        Recording::of(Run::start(&self.0)?, every.get(), self.0.sources().cache.clone())
     }
 }
 

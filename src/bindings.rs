@@ -7,17 +7,15 @@ use std::sync::atomic::AtomicBool;
 
 use crate::api::{Model, Simulation};
 pub use crate::diagnostic::FileCache;
-use crate::diagnostic::Report;
-use crate::model::Requests;
-use crate::sim::{Document, Error, Input, Options, Run};
+use crate::sim::{Error, Input, Options, Run};
 use crate::sweep::Sweep;
-pub use crate::sweep::{Cases, Plan, Row, Values};
+pub use crate::sweep::{Cases, Plan, Row, SweptRun, Values};
 use crate::trace::verdict::Judge;
 use crate::trace::{Recording, Trace};
 
 /// Where a model comes from.
 #[derive(Clone, Default)]
-pub struct SweepSource {
+pub struct ModelSource {
     /// The path of its file, or with `is_text` the model itself.
     pub model: String,
     pub is_text: bool,
@@ -25,40 +23,26 @@ pub struct SweepSource {
     pub cache: FileCache,
 }
 
-impl SweepSource {
-    fn document(&self, options: &Options, report: &mut Report) -> Result<Document, Error> {
-        let input = if self.is_text {
-            Input::Text(&self.model)
-        } else {
-            Input::File(Path::new(&self.model))
-        };
-        Document::read_with(self.cache.clone(), input, options, report)
+impl ModelSource {
+    fn input(&self) -> Input<'_> {
+        if self.is_text { Input::Text(&self.model) } else { Input::File(Path::new(&self.model)) }
     }
 
     /// Also puts every file that the model reads in the cache.
     pub fn load(&mut self, options: &Options) -> Result<Model, Error> {
-        let mut report = Report::default();
-        let model = self.document(options, &mut report)?.compile(
-            options,
-            &Requests { names: true, ..Requests::default() },
-            report,
-        )?;
-        let mut sources = model.sources().clone();
+        let model = Model::compile(self.cache.clone(), self.input(), options)?;
+        self.cache = model.0.sources().cache.clone();
         // This puts the references in the cache.
-        Judge::new(&model, &mut sources);
-        self.cache = sources.cache;
-        Ok(Model(model))
+        Judge::new(&model.0, &mut self.cache);
+        Ok(model)
     }
 
     /// Checks a plan against the model.
     pub fn sweep(&self, options: &Options, plan: Plan) -> Result<Sweeper, Error> {
-        let mut report = Report::default();
-        let (document, interrupt) = (
-            self.document(options, &mut report)?.unless_refused(&report)?,
-            Arc::<AtomicBool>::default(),
-        );
-        Sweep::new(document, &Options { interrupt: interrupt.clone(), ..options.clone() }, plan)
-            .map(|sweep| Sweeper { sweep, interrupt })
+        let interrupt = Arc::<AtomicBool>::default();
+        let options = options.clone().interrupt(interrupt.clone());
+        let sweep = Sweep::load(self.cache.clone(), self.input(), &options, plan)?;
+        Ok(Sweeper { sweep, interrupt })
     }
 }
 
@@ -69,9 +53,7 @@ pub fn record(
     every: u64,
     interrupt: Arc<AtomicBool>,
 ) -> Result<Recording, Error> {
-    let mut sources = model.sources().clone();
-    sources.cache = cache.clone();
-    Recording::of(Run::start_with_flag(model, interrupt)?, every, sources)
+    Recording::of(Run::start_with_flag(model, interrupt)?, every, cache.clone())
 }
 
 /// Each column's name, its values, and the symbols that those stand for if they do.
@@ -111,7 +93,7 @@ pub fn layout(
 /// A sweep that is ready to run.
 pub struct Sweeper {
     sweep: Sweep,
-    /// Setting it ends `rows`.
+    /// Setting it ends `runs`.
     pub interrupt: Arc<AtomicBool>,
 }
 
@@ -128,18 +110,20 @@ impl Sweeper {
         self.sweep.header().into_iter().zip(inputs.chain(results).chain([true, true])).collect()
     }
 
-    /// The rows of some runs, in order.
-    pub fn rows(&self, runs: Range<u64>) -> Result<Vec<Row>, Error> {
-        let mut rows = Vec::new();
-        self.sweep.run(
-            runs,
-            |_| false,
-            |new| {
-                rows.extend(new);
-                Ok(())
-            },
-        )?;
-        rows.sort_unstable_by_key(|row| row.0);
-        Ok(rows.into_iter().map(|row| row.1).collect())
+    /// The warnings that concern the whole sweep.
+    pub fn warnings(&self) -> Vec<String> {
+        self.sweep.warnings().cloned().collect()
+    }
+
+    /// Makes some of the runs, and gives them in order.
+    pub fn runs(&self, numbers: Range<u64>) -> Result<Vec<SweptRun>, Error> {
+        let mut runs = Vec::new();
+        let keep = |new| {
+            runs.extend(new);
+            Ok(())
+        };
+        self.sweep.run(numbers, |_| false, keep)?;
+        runs.sort_unstable_by_key(|run: &SweptRun| run.number);
+        Ok(runs)
     }
 }

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use blocktree::bindings::{Origin, Shelf};
+use blocktree::bindings::{FileCache, ModelSource};
 use blocktree::{Engine, Error, Model, Options};
 
 /// Loads a model whose only other file is `f`.
 pub fn load(model: &str, file: &str, engine: Engine) -> Result<Model, Error> {
-    let shelf = Shelf { files: [(PathBuf::from("f"), (PathBuf::from("f"), file.into()))].into() };
+    let cache =
+        FileCache { files: [(PathBuf::from("f"), (PathBuf::from("f"), file.into()))].into() };
     let options = Options::new().engine(engine).threads(1).until("8 * dt");
-    Origin { model: model.to_owned(), is_text: true, shelf }.load(&options)
+    ModelSource { model: model.to_owned(), is_text: true, cache }.load(&options)
 }
 
 /// Large numbers ask for long runs, which are slow but not wrong.

@@ -3,7 +3,7 @@
 from ._model import Model, Options, Trace, load, parse
 from ._native import VERSION, Error, ModelError, RunError, Snapshot
 from ._simulation import Simulation
-from ._sweep import sweep
+from ._sweep import SweepTable, sweep
 from ._table import Table
 
 __version__ = VERSION
@@ -15,6 +15,7 @@ __all__ = [
     "RunError",
     "Simulation",
     "Snapshot",
+    "SweepTable",
     "Table",
     "Trace",
     "load",

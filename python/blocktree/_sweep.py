@@ -20,9 +20,20 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Rows = list[list[str]]
+#: The row and the warnings of each run.
+Runs = list[tuple[list[str], list[str]]]
 #: Several for each thread of a cluster, so that slow runs even out and a lost worker costs little.
 CHUNKS_PER_THREAD = 8
 FEWEST_CHUNKS = 64
+
+
+class SweepTable(Table):
+    """The table of a sweep, with one row a run."""
+
+    #: The warnings that concern the whole sweep: those of the first case, and of the references.
+    warnings: list[str]
+    #: The further warnings of each run that has any, by the number of its row.
+    row_warnings: dict[int, list[str]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +57,8 @@ class Job:
     def native(self) -> _native.Sweep:
         return _native.Sweep(self.recipe, self.plan)
 
-    def rows(self, start: int, stop: int) -> Rows:
-        return self.native.rows(start, stop)
+    def runs(self, start: int, stop: int) -> Runs:
+        return self.native.runs(start, stop)
 
 
 def _values(values: object, sample: int | None) -> str | list[str]:
@@ -79,18 +90,18 @@ def _column(name: str, cells: list[str], is_text: bool) -> NDArray[Any]:
     return np.array(cells, dtype=object)
 
 
-def _on_cluster(client: Any, job: Job) -> Rows:
+def _on_cluster(client: Any, job: Job) -> Runs:
     count, threads = job.native.count(), sum(client.nthreads().values())
     size = -(-count // max(CHUNKS_PER_THREAD * threads, FEWEST_CHUNKS))
     # A task, unlike scattered data, is made again if its worker dies. Dask has the threads.
     alone = Job(dataclasses.replace(job.recipe, threads=1), job.plan)
     shared = client.submit(functools.partial(_same, alone), pure=False)
     parts = [
-        client.submit(Job.rows, shared, start, start + size, pure=False)
+        client.submit(Job.runs, shared, start, start + size, pure=False)
         for start in range(0, count, size)
     ]
     try:
-        return [row for rows in client.gather(parts) for row in rows]
+        return [run for runs in client.gather(parts) for run in runs]
     finally:
         client.cancel(parts)
 
@@ -108,7 +119,7 @@ def sweep(
     cases: "str | os.PathLike[str] | Iterable[Mapping[str, object]] | pandas.DataFrame | None" = None,
     client: "distributed.Client | None" = None,
     **options: "Unpack[Options]",
-) -> Table:
+) -> SweepTable:
     """The table of `blocktree sweep`, with one row a run.
 
     `vary` gives each param's values, as a list or as a range such as "0:10:0.5". With a `client` the
@@ -117,10 +128,13 @@ def sweep(
     loaded = model.changed(**options) if isinstance(model, Model) else load(model, **options)
     varied = [(name, _values(values, sample)) for name, values in (vary or {}).items()]
     job = Job(loaded._recipe, Plan(varied, None if cases is None else _cases(cases), sample, seeds))
-    rows = job.rows(0, job.native.count()) if client is None else _on_cluster(client, job)
-    return Table(
+    runs = job.runs(0, job.native.count()) if client is None else _on_cluster(client, job)
+    table = SweepTable(
         {
-            name: _column(name, [row[at] for row in rows], is_text)
+            name: _column(name, [row[at] for row, _ in runs], is_text)
             for at, (name, is_text) in enumerate(job.native.header())
         }
     )
+    table.warnings = job.native.warnings()
+    table.row_warnings = {at: warnings for at, (_, warnings) in enumerate(runs) if warnings}
+    return table

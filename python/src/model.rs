@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use blocktree::bindings::{self, FileCache, SweepSource};
+use blocktree::bindings::{self, FileCache, ModelSource};
 use blocktree::{Engine, Options};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -35,7 +35,7 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn unpack(self) -> PyResult<(SweepSource, Options)> {
+    pub fn unpack(self) -> PyResult<(ModelSource, Options)> {
         let engine = if self.is_interpreted { Engine::Interpreter } else { Engine::Native };
         let mut options = Options::new().engine(engine).threads(self.threads);
         options =
@@ -60,10 +60,10 @@ impl Recipe {
         let files =
             self.files.into_iter().map(|(path, identity, text)| (path, (identity, text.into())));
         Ok((
-            SweepSource {
+            ModelSource {
                 model: self.model,
                 is_text: self.is_text,
-                shelf: FileCache { files: files.collect() },
+                cache: FileCache { files: files.collect() },
             },
             options,
         ))
@@ -73,22 +73,22 @@ impl Recipe {
 #[pyclass(frozen, module = "blocktree._native")]
 pub struct Model {
     pub model: blocktree::Model,
-    shelf: FileCache,
+    cache: FileCache,
 }
 
 #[pymethods]
 impl Model {
     #[new]
     fn new(py: Python, recipe: Recipe) -> PyResult<Self> {
-        let (mut origin, options) = recipe.unpack()?;
-        let model = py.detach(|| origin.load(&options)).map_err(exception)?;
-        Ok(Self { model, shelf: origin.shelf })
+        let (mut source, options) = recipe.unpack()?;
+        let model = py.detach(|| source.load(&options)).map_err(exception)?;
+        Ok(Self { model, cache: source.cache })
     }
 
     /// Paths are text, since a worker may run another system.
     fn files(&self) -> Vec<(String, String, &str)> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        self.shelf.files.iter().map(|(path, file)| (text(path), text(&file.0), &*file.1)).collect()
+        self.cache.files.iter().map(|(path, file)| (text(path), text(&file.0), &*file.1)).collect()
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -98,7 +98,7 @@ impl Model {
     fn run<'py>(&self, py: Python<'py>, every: u64) -> PyResult<Outcome<'py>> {
         let interrupt = Arc::<AtomicBool>::default();
         let recording = wait_for(py, &interrupt, || {
-            bindings::record(&self.model, &self.shelf, every, interrupt.clone())
+            bindings::record(&self.model, &self.cache, every, interrupt.clone())
         })?;
         let table = |trace| {
             let column = |(name, values, symbols): (&str, _, _)| {

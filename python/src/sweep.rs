@@ -32,14 +32,14 @@ impl Sweep {
     #[new]
     fn new(py: Python, recipe: Recipe, plan: GivenPlan) -> PyResult<Self> {
         let GivenPlan { vary, cases, sample, seeds } = plan;
-        let (origin, options) = recipe.unpack()?;
+        let (source, options) = recipe.unpack()?;
         let values = |(name, given)| match given {
             Given::Text(text) => Ok((name, Values::parse(&text)?)),
             Given::List(all) => Ok((name, Values::List(all))),
         };
         let prepare = || {
             let varied = vary.into_iter().map(values).collect::<Result<_, blocktree::Error>>()?;
-            origin.sweep(
+            source.sweep(
                 &options,
                 Plan {
                     cases: cases.map(|(names, rows)| Cases { names, rows }),
@@ -65,8 +65,17 @@ impl Sweep {
         self.0.header()
     }
 
-    fn rows(&self, py: Python, start: u64, stop: u64) -> PyResult<Vec<Row>> {
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings()
+    }
+
+    /// The row and the warnings of each run from `start` up to `stop`.
+    fn runs(&self, py: Python, start: u64, stop: u64) -> PyResult<Vec<(Row, Vec<String>)>> {
         let stop = stop.min(self.0.count());
-        wait_for(py, &self.0.interrupt, || self.0.rows(start.min(stop)..stop))
+        let runs = wait_for(py, &self.0.interrupt, || self.0.runs(start.min(stop)..stop))?;
+        Ok(runs
+            .into_iter()
+            .map(|run| (run.row, [run.load_warnings, run.warnings].concat()))
+            .collect())
     }
 }

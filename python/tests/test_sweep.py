@@ -87,3 +87,16 @@ def test_what_a_callback_raises_is_the_error_of_its_row():
 def test_a_tuple_is_a_range_to_sample():
     rates = blocktree.sweep(DECAY, {"rate": (2, 4)}, sample=20)["rate"]
     assert len(set(rates)) == 20 and rates.min() >= 2 and rates.max() < 4
+
+
+def test_each_run_has_its_own_warnings():
+    model = {
+        "solver": {"dt": 1, "until": 2},
+        "params": {"k": 1},
+        "results": {"is_high": "sqrt(k + t) > 9"},
+    }
+    table = blocktree.sweep(model, {"k": [1, -5, 2]})
+    assert table.warnings == []
+    assert list(table.row_warnings) == [1]
+    assert table.row_warnings[1] == blocktree.load(model, params={"k": -5}).run().messages
+    assert "rests on a NaN" in table.row_warnings[1][0]

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
-use super::{Overrides, Status, assignment, catch_interrupt, quoted, stem, tell, warn_of};
-use crate::diagnostic::{Report, counted};
-use crate::sim::{Document, Error, Input, Options};
-use crate::sweep::{Cases, Plan, Row, Summary, Sweep, TableWriter, Values};
+use super::{Overrides, Status, assignment, catch_interrupt, quoted, stem, tell};
+use crate::diagnostic::{FileCache, counted};
+use crate::sim::{Error, Input, Options};
+use crate::sweep::{Cases, Plan, Row, Summary, Sweep, TableWriter, Values, WarningDigest};
 use crate::syntax::number::rounded;
 use crate::trace::{Claims, Output};
 use crate::view::overview;
@@ -104,7 +104,7 @@ impl Arguments {
         )
     }
 
-    fn report(&self, sweep: &Sweep, options: &Options, summary: &Summary) {
+    fn report(&self, sweep: &Sweep, options: &Options, summary: &Summary, warned: &WarningDigest) {
         let Summary { runs, passed, failed, errors, .. } = *summary;
         let errors =
             if errors == 0 { String::new() } else { format!(", {errors} ended in an error") };
@@ -117,20 +117,20 @@ impl Arguments {
                 tell(format_args!("{}, with no `expect`s to pass{errors}", counted(runs, "run")))
             }
         }
-        let warned = sweep.warned();
-        for (_, warning, case) in &warned.at_load {
-            let command = self.command_for(sweep, options, case);
+        for example in &warned.at_load {
+            let warning = &example.text;
+            let command = self.command_for(sweep, options, &example.row);
             tell(format_args!("{warning}\nthe first case with this warning was\n  {command}\n"));
         }
         if warned.has_more_at_load {
             tell("later cases have further warnings, which are not shown");
         }
-        if let Some((_, case, warnings)) = &warned.first {
+        if let Some(first) = &warned.first {
             tell(format_args!(
                 "{} gave warnings; the first was\n  {}\n{}",
                 counted(warned.count, "run"),
-                self.command_for(sweep, options, case),
-                warnings.join("\n")
+                self.command_for(sweep, options, &first.row),
+                first.text
             ));
         }
         if let Some(row) = &summary.first_failure {
@@ -146,15 +146,12 @@ impl Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
-    let (options, plan, mut report) =
-        (arguments.overrides.options(), arguments.plan()?, Report::default());
-    let document = Document::read(Input::File(&arguments.model), &options, &mut report)?
-        .unless_refused(&report)?;
-    let sweep = Sweep::new(document, &options, plan)?;
-    warn_of(&sweep.model);
-    sweep.judge.warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
-    let (path, picture) =
-        (arguments.csv.clone().unwrap_or_else(|| arguments.beside("csv")), arguments.beside("png"));
+    let options = arguments.overrides.options();
+    let input = Input::File(&arguments.model);
+    let sweep = Sweep::load(FileCache::default(), input, &options, arguments.plan()?)?;
+    sweep.warnings().for_each(|warning| tell(format_args!("{warning}\n")));
+    let path = arguments.csv.clone().unwrap_or_else(|| arguments.beside("csv"));
+    let picture = arguments.beside("png");
     let inputs = [sweep.model.inputs(), arguments.cases.iter().cloned().collect()].concat();
     let mut claims = Claims::new(inputs);
     [&path, &TableWriter::partial(&path), &picture]
@@ -164,20 +161,22 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     catch_interrupt(&options.interrupt);
     let runs = arguments.runs(sweep.count);
     let mut table = TableWriter::open(&path, &sweep, &runs, arguments.resume)?;
-    let (first, ahead) =
-        (table.next.min(runs.end), table.ahead.keys().copied().collect::<Vec<_>>());
+    let first = table.next.min(runs.end);
+    let ahead: Vec<_> = table.ahead.keys().copied().collect();
     let mut done = first - runs.start + ahead.len() as u64;
     if done > 0 {
         tell(format_args!("resuming after {}", counted(done, "run")));
     }
     let mut progress = Progress::new(runs.end - runs.start);
+    let mut warned = WarningDigest::default();
     let outcome = sweep.run(
         first..runs.end,
         |run| ahead.binary_search(&run).is_ok(),
-        |rows| {
-            done += rows.len() as u64;
+        |finished| {
+            done += finished.len() as u64;
             progress.set(done);
-            table.take(rows)
+            finished.iter().for_each(|run| warned.add(run));
+            table.take(finished.into_iter().map(|run| (run.number, run.row)).collect())
         },
     );
     progress.clear();
@@ -195,7 +194,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     }
     let (path, summary) = table.finish()?;
     tell(format_args!("swept in {:.3} s", progress.started.elapsed().as_secs_f64()));
-    arguments.report(&sweep, &options, &summary);
+    arguments.report(&sweep, &options, &summary, &warned);
     let png = (!arguments.no_plots && !prints && summary.runs > 0)
         .then(|| overview(&summary, sweep.model.title(&stem(&arguments.model))))
         .flatten();

@@ -10,10 +10,10 @@ use super::{Overrides, Status, catch_interrupt, print, tell};
 use crate::diagnostic::{Diagnostic, counted};
 use crate::model::{Monitor, Requests, Verdict};
 use crate::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
-use crate::trace::compare::Tolerance;
 use crate::trace::coverage::Coverage;
 use crate::trace::junit::{self, Case, Problem, Suite};
-use crate::trace::verdict::{self, Broken};
+use crate::trace::outcome::ENDS_ONLY;
+use crate::trace::verdict::{Judge, Violation};
 use crate::trace::{CsvWriter, Output, Trace, refuse_overwriting};
 use crate::view::Figure;
 
@@ -84,10 +84,9 @@ struct Tester<'a> {
 
 impl Tester<'_> {
     fn test(&self) -> Tested {
-        let (started, suite) = (
-            Instant::now(),
-            Suite { name: self.path.display().to_string(), seconds: 0.0, cases: Vec::new() },
-        );
+        let started = Instant::now();
+        let suite =
+            Suite { name: self.path.display().to_string(), seconds: 0.0, cases: Vec::new() };
         let mut tested = Tested {
             suite,
             status: Status::Done,
@@ -116,103 +115,53 @@ impl Tester<'_> {
             self.options,
             &Requests { coverage: self.arguments.coverage, ..Requests::default() },
         )?;
-        (tested.warnings, tested.inputs) = (model.warnings().to_vec(), model.inputs());
-        let (monitors, mut trace) = (&model.outputs.monitors, Trace::for_model(&model));
+        tested.warnings = model.warnings().to_vec();
+        tested.inputs = model.inputs();
+        let monitors = &model.outputs.monitors;
         if monitors.is_empty() {
             return Ok(());
         }
+        let judge = Judge::new(&model, &mut model.sources().cache.clone());
         let mut run = Run::start(&model)?;
-        if monitors.iter().any(|monitor| matches!(monitor.verdict, Verdict::Trace { .. })) {
-            run.record(1, &mut trace)?;
+        let mut outcome = judge.run(&mut run, ENDS_ONLY, &mut ());
+        tested.warnings.extend(outcome.warnings.iter().chain(&judge.warnings).cloned());
+        if let Some(fault) = outcome.fault {
+            return Err(fault);
         }
-        run.advance_to(f64::INFINITY, &mut ())?;
-        run.inspect()?;
-        tested.warnings.extend(run.warnings().cloned());
+        outcome.add_values(&run)?;
         tested.coverage = Coverage::of(&run);
-        for (index, monitor) in monitors.iter().enumerate() {
-            let problem = self
-                .judge(&run, monitor, &trace, &mut tested.notes, &mut tested.warnings)?
-                .map(|mut broken| {
-                    broken.add_values(&model, monitor)?;
-                    let picture = self.picture(&model, index, &broken, &trace);
-                    let picture = picture.map_or_else(
-                        |error| error.to_string(),
-                        |path| format!("picture: {}", path.display()),
-                    );
-                    tested.status = Status::Differs;
-                    Ok::<_, Error>(Problem {
-                        is_error: false,
-                        text: format!("{}\n{picture}", broken.diagnostic.render(model.sources())),
-                    })
-                });
-            tested.suite.cases.push(Case {
-                name: model.sources().excerpt(monitor.span, 120),
-                problem: problem.transpose()?,
-            });
+
+        for (index, (monitor, verdict)) in monitors.iter().zip(&outcome.verdicts).enumerate() {
+            let mut problem = None;
+            if let Some(violation) = verdict.violation()
+                && !(self.arguments.update && update(&model, monitor, &mut tested.notes)?)
+            {
+                if let Some(error) = &violation.bad_reference {
+                    return Err(error.clone());
+                }
+                let traces = outcome.rows.as_ref().zip(judge.reference(index));
+                let picture = match self.picture(&model, index, violation, traces) {
+                    Ok(path) => format!("picture: {}", path.display()),
+                    Err(error) => error.to_string(),
+                };
+                let text = format!("{}\n{picture}", violation.diagnostic.render(model.sources()));
+                problem = Some(Problem { is_error: false, text });
+                tested.status = Status::Differs;
+            }
+            let name = model.sources().excerpt(monitor.span, 120);
+            tested.suite.cases.push(Case { name, problem });
         }
         Ok(())
     }
 
-    fn judge(
-        &self,
-        run: &Run,
-        monitor: &Monitor,
-        trace: &Trace,
-        notes: &mut Vec<String>,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<Broken>, Error> {
-        let &Verdict::Trace { ref file, ref layout, abs, rel, lag } = &monitor.verdict else {
-            return Ok(verdict::of_rows(run, monitor));
-        };
-        let model = &run.model;
-        let outcome = verdict::of_trace(
-            model,
-            monitor,
-            file,
-            layout,
-            Tolerance::or_usual(abs, rel, lag),
-            trace,
-            warnings,
-        );
-        if !self.arguments.update || matches!(outcome, Ok(None)) {
-            return outcome;
-        }
-        let path = model.sources().locate(file.span, file.as_str());
-        // A scenario inherits its base's checks, and must not overwrite the base's reference.
-        if model.sources().files().next() != Some(Path::new(model.sources().name(file.span.source)))
-        {
-            notes.push(format!(
-                "left {} alone: it belongs to the model that this one extends",
-                path.display()
-            ));
-            return outcome;
-        }
-        if *layout != Default::default() {
-            notes.push(format!("left {} alone: it is laid out by another tool", path.display()));
-            return outcome;
-        }
-        // A model from elsewhere must not be able to name just any file.
-        if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) {
-            notes.push(format!("left {} alone: its name does not end in .csv", path.display()));
-            return outcome;
-        }
-        refuse_overwriting(
-            &path,
-            &model.sources().files().map(Path::to_owned).collect::<Vec<_>>(),
-        )?;
-        let mut writer = CsvWriter::new(model, None, Output::create(&path)?);
-        Run::start(model)?.record(1, &mut writer)?;
-        notes.push(format!("wrote {}", writer.output.finish()?.display()));
-        Ok(None)
-    }
-
     /// Runs the model again, to draw what a check reads above the model's own panels.
+    /// `traces` are the rows and the reference of a `trace` check.
     fn picture(
         &self,
         model: &Arc<Compiled>,
         index: usize,
-        broken: &Broken,
-        trace: &Trace,
+        violation: &Violation,
+        traces: Option<(&Trace, &Trace)>,
     ) -> Result<PathBuf, Error> {
         let model = model.document.clone().compile(
             self.options,
@@ -225,27 +174,61 @@ impl Tester<'_> {
             &format!("{} fails: {}", self.stem, model.sources().excerpt(monitor.span, 90)),
         );
         figure.lead_with(&model, "what the check reads", &monitor.witnesses);
-        if let Some((reference, names)) = &broken.reference {
-            names
+        if let Some((trace, reference)) = traces {
+            violation
+                .columns
                 .iter()
                 .take(4)
                 .rev()
                 .for_each(|name| figure.lead_with_reference(name, trace, reference));
         }
-        figure.mark = broken.time;
+        figure.mark = violation.time;
         Run::start(&model)?.record(1, &mut figure)?;
         Output::create(&self.arguments.out.join(format!("{}.expect-{}.png", self.stem, index + 1)))?
             .whole(figure.png(&model)?)
     }
 }
 
+/// Writes the reference of a `trace` check anew, if it may, and says whether it did.
+fn update(
+    model: &Arc<Compiled>,
+    monitor: &Monitor,
+    notes: &mut Vec<String>,
+) -> Result<bool, Error> {
+    let Verdict::Trace { file, layout, .. } = &monitor.verdict else { return Ok(false) };
+    let sources = model.sources();
+    let path = sources.locate(file.span, file.as_str());
+    let objection = if sources.files().next() != Some(Path::new(sources.name(file.span.source))) {
+        // A scenario inherits its base's checks, and must not overwrite the base's reference.
+        Some("it belongs to the model that this one extends")
+    } else if *layout != Default::default() {
+        Some("it is laid out by another tool")
+    } else if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) {
+        // A model from elsewhere must not be able to name just any file.
+        Some("its name does not end in .csv")
+    } else {
+        None
+    };
+    if let Some(objection) = objection {
+        notes.push(format!("left {} alone: {objection}", path.display()));
+        return Ok(false);
+    }
+    refuse_overwriting(&path, &sources.files().map(Path::to_owned).collect::<Vec<_>>())?;
+    let mut writer = CsvWriter::new(model, None, Output::create(&path)?);
+    Run::start(model)?.record(1, &mut writer)?;
+    let note = format!("wrote {}", writer.output.finish()?.display());
+    // Several checks may share a reference.
+    if !notes.contains(&note) {
+        notes.push(note);
+    }
+    Ok(true)
+}
+
 impl Tested {
     fn line(&self) -> String {
         let Suite { name, seconds, cases } = &self.suite;
-        let (failed, checks) = (
-            cases.iter().filter(|case| case.problem.is_some()).count(),
-            counted(cases.len(), "check"),
-        );
+        let failed = cases.iter().filter(|case| case.problem.is_some()).count();
+        let checks = counted(cases.len(), "check");
         let line = match cases.last().map(|case| &case.problem) {
             None => format!("skip  {name} (no checks)\n"),
             Some(Some(Problem { is_error: true, .. })) => format!("ERROR {name}\n"),

@@ -190,8 +190,18 @@ impl Document {
 
 impl Compiled {
     pub fn load(input: Input, options: &Options, requests: &Requests) -> Result<Arc<Self>, Error> {
+        Self::load_with(FileCache::default(), input, options, requests)
+    }
+
+    /// As [`Compiled::load`]. Files in `cache` are not read from disk.
+    pub fn load_with(
+        cache: FileCache,
+        input: Input,
+        options: &Options,
+        requests: &Requests,
+    ) -> Result<Arc<Self>, Error> {
         let mut report = Report::default();
-        Document::read(input, options, &mut report)?.compile(options, requests, report)
+        Document::read_with(cache, input, options, &mut report)?.compile(options, requests, report)
     }
 
     pub fn warnings(&self) -> &[String] {
@@ -224,6 +234,15 @@ impl Compiled {
     pub fn symbol(&self, value: f64) -> &str {
         let symbol = self.design.symbols.get_index(value as usize);
         if value.is_nan() { "NaN" } else { symbol.map_or("", |symbol| symbol) }
+    }
+
+    /// A value as a table holds it, exact to the bit.
+    pub fn cell(&self, column: &model::Column, value: f64) -> String {
+        if column.is_symbol {
+            self.symbol(value).to_owned()
+        } else {
+            crate::syntax::number::exact(value)
+        }
     }
 
     /// A value as people read it.

@@ -7,9 +7,11 @@ mod runner;
 mod summary;
 mod table;
 mod threads;
+mod warnings;
 
 pub use cases::Cases;
 pub use plan::{Plan, Values};
-pub use runner::{Row, Sweep};
+pub use runner::{Row, Sweep, SweptRun};
 pub use summary::{Measure, Summary};
 pub use table::TableWriter;
+pub use warnings::WarningDigest;

@@ -1,46 +1,28 @@
 //! Makes the row of one run of a plan.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::Plan;
 use super::models::{Models, SEED};
-use crate::diagnostic::{Diagnostic, Report};
+use crate::diagnostic::{Diagnostic, FileCache, Report};
 use crate::ir::Clock;
-use crate::sim::{Compiled, Document, Error, ErrorKind, Options, Run};
+use crate::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run};
 use crate::syntax::number::{exact, finite};
-use crate::trace::Trace;
+use crate::trace::outcome::{ENDS_ONLY, RunOutcome};
 use crate::trace::verdict::Judge;
 
 /// The cells of one run: the params, the seed, the results, the verdict and the error.
 pub type Row = Vec<String>;
 
-/// The runs that gave warnings.
-#[derive(Clone, Default)]
-pub struct Warned {
-    pub count: u64,
-    /// The earliest one's number, its case, and its warnings.
-    pub first: Option<(u64, Row, Vec<String>)>,
-    /// The earliest warnings at load that the first case lacks, each after its earliest run.
-    pub at_load: Vec<(u64, String, Row)>,
-    pub has_more_at_load: bool,
-}
-
-impl Warned {
-    /// A warning may name a value, and so differ in each of a million cases.
-    const MOST_AT_LOAD: usize = 20;
-
-    /// What is kept does not depend on the order in which threads come here.
-    fn add_at_load(&mut self, run: u64, warning: &str, case: &[String]) {
-        if self.at_load.iter().any(|old| old.0 <= run && old.1 == warning) {
-            return;
-        }
-        self.at_load.retain(|old| old.1 != warning);
-        let place = self.at_load.partition_point(|old| old.0 <= run);
-        self.at_load.insert(place, (run, warning.into(), case.into()));
-        self.has_more_at_load |= self.at_load.len() > Self::MOST_AT_LOAD;
-        self.at_load.truncate(Self::MOST_AT_LOAD);
-    }
+/// One finished run of a sweep.
+pub struct SweptRun {
+    pub number: u64,
+    pub row: Row,
+    /// The warnings that its case got as it loaded, apart from those of the first case.
+    pub load_warnings: Vec<String>,
+    /// What it warned of while it ran.
+    pub warnings: Vec<String>,
 }
 
 pub struct Sweep {
@@ -54,18 +36,27 @@ pub struct Sweep {
     pub model: Arc<Compiled>,
     /// The seed from which samples are drawn.
     first_seed: f64,
-    pub judge: Judge,
+    judge: Judge,
     pub(super) models: Models,
-    warned: Mutex<Warned>,
 }
 
 impl Sweep {
-    pub fn new(mut document: Document, options: &Options, mut plan: Plan) -> Result<Self, Error> {
+    /// Reads a model, and checks the plan against it. Files in `cache` are not read from disk.
+    pub fn load(
+        cache: FileCache,
+        input: Input,
+        options: &Options,
+        mut plan: Plan,
+    ) -> Result<Self, Error> {
+        let mut report = Report::default();
+        let mut document =
+            Document::read_with(cache, input, options, &mut report)?.unless_refused(&report)?;
         if let Some(cases) = &mut plan.cases {
             let params = crate::model::read::files::param_names(&document.item);
             cases.match_names(&[params, vec![SEED.into()]].concat())?;
         }
-        let (count, mut inputs, mut report) = (plan.count()?, plan.names(), Report::default());
+        let count = plan.count()?;
+        let mut inputs = plan.names();
         let seed_at = inputs.iter().position(|name| name == SEED);
         inputs.retain(|name| name != SEED);
         inputs.iter().for_each(|name| document.check_param(name, &mut report));
@@ -93,23 +84,14 @@ impl Sweep {
         // A first case that is refused gets its row like any other, if the model itself is good.
         let model = models.checked(&plan.names(), &plan.run(0, first_seed).0).or(plain)?;
         models.document.sources.cache = model.sources().cache.clone();
-        let judge = Judge::new(&model, &mut models.document.sources).with_all_references()?;
+        let judge = Judge::new(&model, &mut models.document.sources.cache).with_all_references()?;
         inputs.push(SEED.into());
-        Ok(Self {
-            plan,
-            count,
-            inputs,
-            seed_at,
-            model,
-            first_seed,
-            judge,
-            models,
-            warned: Mutex::default(),
-        })
+        Ok(Self { plan, count, inputs, seed_at, model, first_seed, judge, models })
     }
 
-    pub fn warned(&self) -> Warned {
-        self.warned.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    /// The warnings that concern the whole sweep: those of the first case, and of the references.
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.model.warnings().iter().chain(&self.judge.warnings)
     }
 
     pub fn header(&self) -> Vec<String> {
@@ -129,8 +111,8 @@ impl Sweep {
 
     /// Differs if anything does that a row depends on.
     pub fn fingerprint(&self) -> u64 {
-        let (mut hasher, Options { params, solver, .. }) =
-            (DefaultHasher::new(), &self.models.options);
+        let mut hasher = DefaultHasher::new();
+        let Options { params, solver, .. } = &self.models.options;
         let mut texts: Vec<_> =
             self.models.document.sources.cache.files.values().map(|file| &file.1).collect();
         texts.sort();
@@ -158,8 +140,8 @@ impl Sweep {
         case
     }
 
-    /// `spare` is this thread's last run, whose memory is used again.
-    fn results(&self, number: u64, case: &[String], spare: &mut Option<Run>) -> Result<Row, Error> {
+    /// Starts the run of a case. `spare` is this thread's last run, whose memory is used again.
+    fn start(&self, case: &[String], spare: Option<Run>) -> Result<Run, Error> {
         let given: Vec<_> = case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect();
         let is_seed = |seed: &f64| {
             seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
@@ -167,56 +149,55 @@ impl Sweep {
         let started = given
             .last()
             .is_some_and(is_seed)
-            .then(|| Run::start_again(spare.take(), &self.models.open(case)?, given));
-        // Only code that is made for these very values says what `run` would.
-        let run = spare.insert(match started {
-            Some(Ok(run)) => run,
-            _ => Run::start_again(None, &self.models.closed(case)?, Vec::new())?,
-        });
-        let is_new = |warning: &&String| !self.model.warnings().contains(warning);
-        for warning in run.model.warnings().iter().filter(is_new) {
-            let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
-            warned.add_at_load(number, warning, case);
+            .then(|| Run::start_again(spare, &self.models.open(case)?, given));
+        match started {
+            Some(Ok(run)) => Ok(run),
+            // Only code that is made for these very values fails in the words that `run` would use.
+            _ => Run::start_again(None, &self.models.closed(case)?, Vec::new()),
         }
-        let mut trace = self.judge.needs_trace().then(|| Trace::for_model(&run.model));
-        trace.iter_mut().try_for_each(|trace| run.record(1, trace))?;
-        run.advance_to(f64::INFINITY, &mut ())?;
-        run.inspect()?;
-        let (results, usual) = (&run.model.outputs.results, &self.model.outputs.results);
-        if !results.iter().map(|column| &column.name).eq(usual.iter().map(|column| &column.name)) {
-            return Err(Error::input("the results have other lengths than in the first run"));
-        }
-        let verdict = self
-            .judge
-            .passes(run, trace.as_ref())
-            .map_or("", |passes| if passes { "pass" } else { "fail" });
-        Ok(results
-            .iter()
-            .map(|column| run.cell(column))
-            .chain([verdict.to_owned(), String::new()])
-            .collect())
     }
 
-    pub(super) fn row(&self, run: u64, spare: &mut Option<Run>) -> Result<Row, Error> {
-        let mut row = self.case(run);
-        match self.results(run, &row, spare) {
-            Ok(results) => {
-                let warnings: Vec<_> = spare.iter().flat_map(Run::warnings).cloned().collect();
-                if !warnings.is_empty() {
-                    let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
-                    warned.count += 1;
-                    if warned.first.as_ref().is_none_or(|first| run < first.0) {
-                        warned.first = Some((run, row.clone(), warnings));
-                    }
-                }
-                row.extend(results)
-            }
+    /// The cells that follow a case's own: the results, the verdict and an empty error.
+    fn cells(&self, model: &Compiled, outcome: &RunOutcome) -> Result<Row, Error> {
+        if let Some(fault) = &outcome.fault {
+            return Err(fault.clone());
+        }
+        let columns = &model.outputs.results;
+        let usual = &self.model.outputs.results;
+        if !columns.iter().map(|column| &column.name).eq(usual.iter().map(|column| &column.name)) {
+            return Err(Error::input("the results have other lengths than in the first run"));
+        }
+        let verdict = match outcome.violations().next() {
+            Some(_) => "fail",
+            None if outcome.verdicts.is_empty() => "",
+            None => "pass",
+        };
+        let results = columns.iter().zip(&outcome.results);
+        let results = results.map(|(column, &value)| model.cell(column, value));
+        Ok(results.chain([verdict.to_owned(), String::new()]).collect())
+    }
+
+    /// Makes one run. Its fault goes into its row, so only an interrupt is an error.
+    pub(super) fn run_one(&self, number: u64, spare: &mut Option<Run>) -> Result<SweptRun, Error> {
+        let row = self.case(number);
+        let mut swept = SweptRun { number, row, load_warnings: Vec::new(), warnings: Vec::new() };
+        let cells = self.start(&swept.row, spare.take()).and_then(|run| {
+            let run = spare.insert(run);
+            let is_new = |warning: &&String| !self.model.warnings().contains(warning);
+            swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
+            let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
+            let cells = self.cells(&run.model, &outcome);
+            swept.warnings = outcome.warnings;
+            cells
+        });
+        match cells {
+            Ok(cells) => swept.row.extend(cells),
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             Err(error) => {
-                row.resize(row.len() + self.model.outputs.results.len(), String::new());
-                row.extend(["error".to_owned(), error.headline()]);
+                swept.row.extend(self.model.outputs.results.iter().map(|_| String::new()));
+                swept.row.extend(["error".to_owned(), error.headline()]);
             }
         }
-        Ok(row)
+        Ok(swept)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Row, Sweep};
+use super::{Sweep, SweptRun};
 use crate::sim::Error;
 
 /// A thread hands its rows over about this often, or after each run that takes longer.
@@ -35,25 +35,28 @@ impl Sweep {
         &self,
         runs: Range<u64>,
         is_done: impl Fn(u64) -> bool + Sync,
-        take: impl FnMut(Vec<(u64, Row)>) -> Result<(), Error> + Send,
+        take: impl FnMut(Vec<SweptRun>) -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
         let options = &self.models.options;
         let threads =
             crate::engine::threads_for(options.threads).min((runs.end - runs.start) as usize);
         // After an error nothing waits any more.
-        let (waiting, take) =
-            (Mutex::new(Some(Waiting([(runs.start, runs.end)].into()))), Mutex::new(take));
+        let waiting = Mutex::new(Some(Waiting([(runs.start, runs.end)].into())));
+        let take = Mutex::new(take);
         let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
         let next_chunk = |most| waiting().as_mut()?.take(most);
         let work = || {
-            let (mut spare, mut size) = (None, 1);
+            let mut spare = None;
+            let mut size = 1;
             while let Some(mut chunk) = next_chunk(size) {
-                let (started, mut rows, mut outcome) = (Instant::now(), Vec::new(), Ok(()));
+                let started = Instant::now();
+                let mut rows = Vec::new();
+                let mut outcome = Ok(());
                 while outcome.is_ok()
                     && (rows.is_empty() || started.elapsed() < CHUNK_TIME)
                     && let Some(run) = chunk.find(|&run| !is_done(run))
                 {
-                    outcome = self.row(run, &mut spare).map(|row| rows.push((run, row)));
+                    outcome = self.run_one(run, &mut spare).map(|swept| rows.push(swept));
                 }
                 let is_quick = started.elapsed() < CHUNK_TIME;
                 size = (rows.len() as u64).max(1) * if is_quick { 2 } else { 1 };

@@ -6,6 +6,7 @@ pub mod coverage;
 pub mod csv;
 mod file;
 pub mod junit;
+pub mod outcome;
 mod pedpy;
 mod recording;
 pub mod verdict;

@@ -1,12 +1,12 @@
-//! All that a whole run gives, in memory.
+//! A whole run in memory, as the Rust API and Python present it.
 
 use super::Trace;
 use super::columns::Series;
 use super::verdict::Judge;
-use crate::diagnostic::Sources;
+use crate::diagnostic::FileCache;
 use crate::sim::{Error, Line, Recorder, Run};
 
-/// All that a whole run gives.
+/// The rows, results, failed checks and messages of a whole run.
 #[derive(Clone, Debug)]
 pub struct Recording {
     trace: Trace,
@@ -32,7 +32,7 @@ impl Recording {
         &self.results
     }
 
-    /// The report of each `expect` that failed.
+    /// The report of each `expect` that failed, as `blocktree test` prints it.
     pub fn failures(&self) -> &[String] {
         &self.failures
     }
@@ -42,52 +42,40 @@ impl Recording {
         &self.messages
     }
 
-    pub(crate) fn of(mut run: Run, every: u64, mut sources: Sources) -> Result<Self, Error> {
+    /// Takes a run to its end. References are read through `cache`.
+    pub(crate) fn of(mut run: Run, every: u64, mut cache: FileCache) -> Result<Self, Error> {
         let model = run.model.clone();
+        let judge = Judge::new(&model, &mut cache);
         let group =
             |group| (model.design.group_name(group).into(), Trace::for_level(&model, Some(group)));
-        let mut own = Self {
+        let mut recording = Self {
             trace: Trace::for_model(&model),
             groups: model.recorded_groups().map(group).collect(),
             results: Trace::for_model(&model),
             failures: Vec::new(),
-            messages: Vec::new(),
+            messages: judge.warnings.clone(),
         };
-        let judge = Judge::new(&model, &mut sources);
-        own.messages.clone_from(&judge.warnings);
-        // A reference is compared with all rows, however few are kept.
-        let whole = (every > 1 && judge.needs_trace()).then(|| Trace::for_model(&model));
-        let mut keeper = Keeper { recording: &mut own, every, whole };
-        run.record(if keeper.whole.is_some() { 1 } else { every }, &mut keeper)?;
-        run.inspect()?;
-        run.hand_over(&mut keeper);
-        let whole = keeper.whole;
-        let results = model.outputs.results.iter().map(|column| Series {
-            name: column.name.clone(),
-            is_symbol: column.is_symbol,
-            values: vec![run.get(column.value, 0)],
+        let mut outcome = judge.run(&mut run, every, &mut recording);
+        if let Some(fault) = outcome.fault {
+            return Err(fault);
+        }
+        outcome.add_values(&run)?;
+
+        let results = model.outputs.results.iter().zip(&outcome.results).map(|(column, &value)| {
+            Series { name: column.name.clone(), is_symbol: column.is_symbol, values: vec![value] }
         });
-        own.results.columns = results.collect();
-        let failures = judge.failures(&run, Some(whole.as_ref().unwrap_or(&own.trace)));
-        own.failures = failures.map(|error| error.render(&sources)).collect();
-        Ok(own)
+        recording.results.columns = results.collect();
+        let failures = outcome.violations().map(|one| one.diagnostic.render(model.sources()));
+        recording.failures = failures.collect();
+        Ok(recording)
     }
 }
 
-struct Keeper<'a> {
-    recording: &'a mut Recording,
-    every: u64,
-    whole: Option<Trace>,
-}
-
-impl Recorder for Keeper<'_> {
+#[doc(hidden)]
+impl Recorder for Recording {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        self.whole.iter_mut().try_for_each(|trace| trace.row(run))?;
-        if !(run.row() as u64).is_multiple_of(self.every) && !run.is_finished() {
-            return Ok(());
-        }
-        self.recording.trace.row(run)?;
-        self.recording.groups.iter_mut().try_for_each(|(_, trace)| trace.row(run))
+        self.trace.row(run)?;
+        self.groups.iter_mut().try_for_each(|(_, trace)| trace.row(run))
     }
 
     fn listens(&self) -> bool {
@@ -95,6 +83,6 @@ impl Recorder for Keeper<'_> {
     }
 
     fn line(&mut self, line: Line) {
-        self.recording.messages.push(line.text);
+        self.messages.push(line.text);
     }
 }

@@ -1,109 +1,222 @@
 //! Says which of a finished run's `expect`s held.
+//!
+//! Most checks are compiled into the model as monitors, which note the row at which they failed;
+//! here that is only put into words. A `trace` check compares the run's rows with a reference file.
+
+use std::path::{Path, PathBuf};
 
 use super::Trace;
 use super::compare::{Tolerance, compare};
-use crate::diagnostic::{Diagnostic, Sources};
+use crate::diagnostic::{Diagnostic, FileCache, Sources};
 use crate::model::read::ast::Claim;
 use crate::model::{Monitor, Verdict};
 use crate::sim::{Compiled, Error, ErrorKind, Run};
-use crate::syntax::document::Text;
 use crate::syntax::number::exact;
 use crate::syntax::table::Layout;
 use crate::syntax::text;
 
-pub struct Broken {
+/// A report lists at most this many of the differences from a reference.
+const MOST_DIFFERENCES: usize = 10;
+
+/// What became of one check.
+pub enum Judgement {
+    Passed,
+    Failed(Box<Violation>),
+    /// The user ended the run early, or the judge reads no references.
+    Skipped,
+}
+
+impl Judgement {
+    pub fn violation(&self) -> Option<&Violation> {
+        match self {
+            Self::Failed(violation) => Some(violation),
+            Self::Passed | Self::Skipped => None,
+        }
+    }
+}
+
+/// Why a check failed.
+pub struct Violation {
     pub diagnostic: Diagnostic,
     pub time: Option<f64>,
     /// The row whose values tell why.
     pub row: Option<f64>,
-    /// The reference of a `trace`, with the columns that differ.
-    pub reference: Option<(Trace, Vec<String>)>,
+    /// The columns that differ from the reference of a `trace` check.
+    pub columns: Vec<String>,
+    /// The error in that reference, if it exists but cannot be read.
+    pub bad_reference: Option<Error>,
 }
 
-impl Broken {
-    fn new(monitor: &Monitor, message: String) -> Self {
-        Self {
-            diagnostic: Diagnostic::error(monitor.span, message),
-            time: None,
-            row: None,
-            reference: None,
-        }
+impl Violation {
+    fn new(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, time: None, row: None, columns: Vec::new(), bad_reference: None }
     }
 
-    /// Adds the values that the check read where it failed, which takes a run up to there.
-    pub fn add_values(
-        &mut self,
-        model: &std::sync::Arc<Compiled>,
-        monitor: &Monitor,
-    ) -> Result<(), Error> {
-        let Some(row) = self.row.filter(|_| !monitor.witnesses.is_empty()) else { return Ok(()) };
-        let mut run = Run::start(model)?;
-        run.advance_to(row, &mut ())?;
-        run.inspect()?;
+    /// Adds the values that the check reads on the present row of `run`.
+    pub(super) fn add_values(&mut self, run: &Run, monitor: &Monitor) {
         let values = monitor.witnesses.iter().map(|column| {
-            format!("{} = {}", column.name, model.brief(column, run.get(column.value, 0)))
+            format!("{} = {}", column.name, run.model.brief(column, run.get(column.value, 0)))
         });
         self.diagnostic.message += &format!(", where {}", values.collect::<Vec<_>>().join(", "));
-        Ok(())
     }
 }
 
-/// Judges a check that was compiled into the run, which must have been inspected.
-pub fn of_rows(run: &Run, monitor: &Monitor) -> Option<Broken> {
+/// The file that a `trace` check compares with.
+struct Reference {
+    path: PathBuf,
+    trace: Result<Trace, Error>,
+    is_missing: bool,
+}
+
+/// Judges any number of runs of one model, with its references read once.
+pub struct Judge {
+    /// One entry for each check.
+    references: Vec<Option<Reference>>,
+    /// What is doubtful in the references.
+    pub warnings: Vec<String>,
+}
+
+impl Judge {
+    /// Reads the references through `cache`. One that cannot be read fails its own check.
+    pub fn new(model: &Compiled, cache: &mut FileCache) -> Self {
+        let mut sources = Sources::default();
+        sources.cache = std::mem::take(cache);
+        let mut warnings = Vec::new();
+        let reference = |monitor: &Monitor| {
+            let Verdict::Trace { file, layout, .. } = &monitor.verdict else { return None };
+            let path = model.sources().locate(file.span, file.as_str());
+            let trace = read_into(&mut sources, &path, layout, &mut warnings);
+            Some(Reference { is_missing: trace.is_err() && !path.exists(), path, trace })
+        };
+        let references = model.outputs.monitors.iter().map(reference).collect();
+        *cache = sources.cache;
+        Self { references, warnings }
+    }
+
+    /// A judge that skips `trace` checks, and so needs no rows in memory.
+    pub fn without_references(model: &Compiled) -> Self {
+        let references = model.outputs.monitors.iter().map(|_| None).collect();
+        Self { references, warnings: Vec::new() }
+    }
+
+    /// Refuses the judge unless every reference could be read.
+    pub fn with_all_references(self) -> Result<Self, Error> {
+        let error = self.references.iter().flatten().find_map(|file| file.trace.as_ref().err());
+        error.cloned().map_or(Ok(self), Err)
+    }
+
+    /// The reference of the check with this number.
+    pub fn reference(&self, check: usize) -> Option<&Trace> {
+        self.references[check].as_ref()?.trace.as_ref().ok()
+    }
+
+    pub(super) fn needs_rows(&self) -> bool {
+        self.references.iter().any(Option::is_some)
+    }
+
+    /// The run must have been inspected.
+    pub(super) fn verdicts(&self, run: &Run, rows: Option<&Trace>) -> Vec<Judgement> {
+        let judge = |(monitor, reference): (&Monitor, &Option<Reference>)| {
+            let violation = match (&monitor.verdict, reference.as_ref().zip(rows)) {
+                _ if !run.is_finished() => return Judgement::Skipped,
+                (Verdict::Trace { .. }, None) => return Judgement::Skipped,
+                (Verdict::Trace { layout, abs, rel, lag, .. }, Some((reference, rows))) => {
+                    reference.judge(monitor, rows, layout, Tolerance::or_usual(*abs, *rel, *lag))
+                }
+                (Verdict::Rows { .. }, _) => judge_monitor(run, monitor),
+            };
+            violation.map_or(Judgement::Passed, |violation| Judgement::Failed(Box::new(violation)))
+        };
+        run.model.outputs.monitors.iter().zip(&self.references).map(judge).collect()
+    }
+}
+
+/// Reads what a compiled check has noted during the run.
+fn judge_monitor(run: &Run, monitor: &Monitor) -> Option<Violation> {
     let Verdict::Rows { looked, failed, owed, undefined } = monitor.verdict else { return None };
     let [looked, failed, owed, undefined] = [looked, failed, owed, undefined]
         .map(|value| Some(run.get(value, 0)).filter(|&row| row >= 0.0));
     let time = |row: f64| exact(run.model.clock.time(row));
-    let (row, message) = match (looked, failed, owed) {
-        _ if let Some(row) = undefined.filter(|&row| failed.is_none_or(|failed| row <= failed)) => {
-            (row, format!("this read NaN at t = {}", time(row)))
-        }
-        (None, ..) => {
-            let mut broken = Broken::new(
-                monitor,
-                format!(
-                    "this check had no row to look at, or its `whenever` never came true, in a run that ended at t = {}",
-                    time(run.row())
-                ),
-            );
-            broken.diagnostic.hint = Some(
-                "check `from`, `to` and `until`, and that `whenever` rises at least once".into(),
-            );
-            return Some(broken);
-        }
-        (_, Some(row), _) => (
-            row,
-            match monitor.claim {
-                Claim::Never => format!("this became true at t = {}", time(row)),
-                Claim::Eventually => format!("this was overdue at t = {}", time(row)),
-                _ => format!("this was false at t = {}", time(row)),
-            },
-        ),
-        (_, None, Some(since)) => (
-            run.row(),
-            format!(
-                "this was owed since t = {}, and still was at the end, t = {}",
-                time(since),
-                time(run.row())
-            ),
-        ),
-        (_, None, None) => return None,
-    };
-    Some(Broken {
+    let at = |row: f64, message: String| Violation {
         time: Some(run.model.clock.time(row)),
         row: Some(row),
-        ..Broken::new(monitor, message)
-    })
+        ..Violation::new(Diagnostic::error(monitor.span, message))
+    };
+
+    if let Some(row) = undefined.filter(|&row| failed.is_none_or(|failed| row <= failed)) {
+        return Some(at(row, format!("this read NaN at t = {}", time(row))));
+    }
+    if looked.is_none() {
+        let message = format!(
+            "this check had no row to look at, or its `whenever` never came true, in a run that ended at t = {}",
+            time(run.row())
+        );
+        let hint = "check `from`, `to` and `until`, and that `whenever` rises at least once";
+        return Some(Violation::new(Diagnostic::error(monitor.span, message).hint(hint)));
+    }
+    if let Some(row) = failed {
+        let what = match monitor.claim {
+            Claim::Never => "became true",
+            Claim::Eventually => "was overdue",
+            _ => "was false",
+        };
+        return Some(at(row, format!("this {what} at t = {}", time(row))));
+    }
+    let since = time(owed?);
+    let end = time(run.row());
+    Some(at(
+        run.row(),
+        format!("this was owed since t = {since}, and still was at the end, t = {end}"),
+    ))
 }
 
-/// The checks on rows that failed. A run that the user has ended early proves nothing.
-pub fn broken_checks(run: &Run) -> impl Iterator<Item = Broken> {
-    let monitors = run.model.outputs.monitors.iter().filter(|_| run.is_finished());
-    monitors.filter_map(|monitor| of_rows(run, monitor))
+impl Reference {
+    fn judge(
+        &self,
+        monitor: &Monitor,
+        rows: &Trace,
+        layout: &Layout,
+        tolerance: Tolerance,
+    ) -> Option<Violation> {
+        let path = self.path.display();
+        let report = |message| Diagnostic::error(monitor.span, message);
+        let differences = match &self.trace {
+            Ok(reference) => compare(rows, reference, tolerance),
+            Err(_) if self.is_missing => {
+                let missing = report(format!("the reference {path} does not exist"));
+                return Some(Violation::new(
+                    missing.hint("write it with `blocktree test --update`"),
+                ));
+            }
+            Err(error) => {
+                let bad_reference = Some(error.clone());
+                return Some(Violation {
+                    bad_reference,
+                    ..Violation::new(report(error.headline()))
+                });
+            }
+        };
+        if differences.is_empty() {
+            return None;
+        }
+        let lines: Vec<_> =
+            differences.iter().take(MOST_DIFFERENCES).map(|one| &*one.text).collect();
+        let mut diagnostic =
+            report(format!("the trace differs from {path}:\n{}", lines.join("\n")));
+        if *layout == Layout::default() {
+            diagnostic = diagnostic.hint("if the change is meant, run `blocktree test --update`");
+        }
+        Some(Violation {
+            time: differences.iter().filter_map(|one| one.time).min_by(f64::total_cmp),
+            columns: differences.into_iter().filter_map(|one| one.column).collect(),
+            ..Violation::new(diagnostic)
+        })
+    }
 }
 
+/// Reads a trace from a CSV file, and adds what is doubtful in it to `warnings`.
 pub fn read_trace(
-    path: &std::path::Path,
+    path: &Path,
     layout: &Layout,
     warnings: &mut Vec<String>,
 ) -> Result<Trace, Error> {
@@ -112,7 +225,7 @@ pub fn read_trace(
 
 fn read_into(
     sources: &mut Sources,
-    path: &std::path::Path,
+    path: &Path,
     layout: &Layout,
     warnings: &mut Vec<String>,
 ) -> Result<Trace, Error> {
@@ -121,97 +234,4 @@ fn read_into(
         .map_err(|error| Error::new(ErrorKind::Input, &error, sources))?;
     warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
     Ok(trace)
-}
-
-/// Judges many runs of one model, with its references read once.
-pub struct Judge {
-    references: Vec<Option<Result<Trace, Error>>>,
-    /// What is doubtful in the references.
-    pub warnings: Vec<String>,
-}
-
-impl Judge {
-    /// A reference that cannot be read fails its own check.
-    pub fn new(model: &Compiled, sources: &mut Sources) -> Self {
-        let mut warnings = Vec::new();
-        let reference = |monitor: &Monitor| match &monitor.verdict {
-            Verdict::Trace { file, layout, .. } => {
-                let path = model.sources().locate(file.span, file.as_str());
-                Some(read_into(sources, &path, layout, &mut warnings))
-            }
-            Verdict::Rows { .. } => None,
-        };
-        Self { references: model.outputs.monitors.iter().map(reference).collect(), warnings }
-    }
-
-    pub fn with_all_references(self) -> Result<Self, Error> {
-        let error = self.references.iter().flatten().find_map(|reference| reference.as_ref().err());
-        error.cloned().map_or(Ok(self), Err)
-    }
-
-    pub fn needs_trace(&self) -> bool {
-        self.references.iter().any(Option::is_some)
-    }
-
-    /// The run must have been inspected.
-    pub fn failures(&self, run: &Run, trace: Option<&Trace>) -> impl Iterator<Item = Diagnostic> {
-        run.model.outputs.monitors.iter().zip(&self.references).filter_map(
-            move |(monitor, reference)| match (&monitor.verdict, trace, reference) {
-                (&Verdict::Trace { abs, rel, lag, .. }, Some(trace), Some(Ok(reference))) => {
-                    let difference = compare(trace, reference, Tolerance::or_usual(abs, rel, lag))
-                        .into_iter()
-                        .next()?;
-                    Some(Diagnostic::error(
-                        monitor.span,
-                        format!("the trace differs: {}", difference.text),
-                    ))
-                }
-                (_, _, Some(Err(error))) => Some(Diagnostic::error(monitor.span, error.headline())),
-                _ => of_rows(run, monitor).map(|broken| broken.diagnostic),
-            },
-        )
-    }
-
-    /// `None` if there are no checks.
-    pub fn passes(&self, run: &Run, trace: Option<&Trace>) -> Option<bool> {
-        (!self.references.is_empty()).then(|| self.failures(run, trace).next().is_none())
-    }
-}
-
-pub fn of_trace(
-    model: &Compiled,
-    monitor: &Monitor,
-    file: &Text,
-    layout: &Layout,
-    tolerance: Tolerance,
-    trace: &Trace,
-    warnings: &mut Vec<String>,
-) -> Result<Option<Broken>, Error> {
-    let path = model.sources().locate(file.span, file.as_str());
-    if !path.exists() {
-        let mut broken =
-            Broken::new(monitor, format!("the reference {} does not exist", path.display()));
-        broken.diagnostic.hint = Some("write it with `blocktree test --update`".into());
-        return Ok(Some(broken));
-    }
-    let reference = read_trace(&path, layout, warnings)?;
-    let differences = compare(trace, &reference, tolerance);
-    if differences.is_empty() {
-        return Ok(None);
-    }
-    let lines: Vec<_> =
-        differences.iter().take(10).map(|difference| difference.text.as_str()).collect();
-    let mut broken = Broken::new(
-        monitor,
-        format!("the trace differs from {}:\n{}", path.display(), lines.join("\n")),
-    );
-    broken.diagnostic.hint = (*layout == Layout::default())
-        .then(|| "if the change is meant, run `blocktree test --update`".into());
-    broken.time =
-        differences.iter().filter_map(|difference| difference.time).min_by(f64::total_cmp);
-    broken.reference = Some((
-        reference,
-        differences.into_iter().filter_map(|difference| difference.column).collect(),
-    ));
-    Ok(Some(broken))
 }

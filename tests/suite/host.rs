@@ -252,6 +252,46 @@ expect: [{trace: gone.csv}, {always: x < 1}, {trace: right.csv}, {trace: wrong.c
 }
 
 #[test]
+fn a_recording_words_its_failures_as_the_test_command_does() {
+    let folder = Folder::with_model(
+        "
+solver: {dt: 1, until: 5}
+signals: {x: 10 * t}
+tree: {sequence: [t == 1, {breakpoint: true}]}
+expect: [{always: x < 40}, {always: x < 20}, {finally: x < 0}]
+",
+    );
+    let values = ["t = 4, where x = 40", "t = 2, where x = 20", "t = 5, where x = 50"];
+    folder.call("test m.yaml").is(1, &values);
+    let model = Model::load(folder.path("m.yaml"), &Options::new()).unwrap();
+    let recording = model.record(std::num::NonZeroU64::MIN).unwrap();
+    assert_eq!(recording.failures().len(), 3);
+    for (failure, words) in recording.failures().iter().zip(values) {
+        assert!(failure.contains(words), "{failure}");
+    }
+}
+
+#[test]
+fn a_failed_check_never_calls_a_function_again() {
+    let text = "
+solver: {dt: 1, until: 3}
+signals: {x: t}
+tree: {call: note, args: [t]}
+expect: [{always: x < 2}, {finally: x < 2}]
+";
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let noted = times.clone();
+    let options = Options::new().function("note", move |values| {
+        noted.lock().unwrap().push(values[0]);
+        1.0
+    });
+    let recording =
+        Model::parse(text, &options).unwrap().record(std::num::NonZeroU64::MIN).unwrap();
+    assert_eq!(*times.lock().unwrap(), [0.0, 1.0, 2.0, 3.0]);
+    assert!(recording.failures()[1].contains("where x = 3"));
+}
+
+#[test]
 fn setting_an_integrator_keeps_it_within_its_limits() {
     let text = "
 solver: {dt: 1}

@@ -15,7 +15,8 @@ use crate::diagnostic::{Diagnostic, Report, counted};
 use crate::model::Requests;
 use crate::sim::{Compiled, Document, Error, Input, Options, Run};
 use crate::syntax::number::{brief, exact};
-use crate::trace::verdict;
+use crate::trace::outcome::RunOutcome;
+use crate::trace::verdict::Judge;
 
 const USUAL_CELL_BYTES: f64 = 16.0;
 const GIB: f64 = (1 << 30) as f64;
@@ -140,23 +141,25 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
 
 fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Error> {
     let mut products = Products::open(arguments, model)?;
-    let outcome = Run::start(model).and_then(|mut run| {
-        match arguments.debugs() {
-            true => Debugger::drive(&mut run, &mut products)?,
-            false => run.record(if arguments.html { 1 } else { arguments.every }, &mut products)?,
+    // Comparing with a reference takes all rows in memory, so that is left to `test`.
+    let judge = Judge::without_references(model);
+    let mut started = Run::start(model);
+    let outcome = match &mut started {
+        Err(error) => RunOutcome::from(error.clone()),
+        Ok(run) if arguments.debugs() => {
+            let ending = Debugger::drive(run, &mut products);
+            judge.conclude(run, ending, None, &mut products)
         }
-        run.inspect()?;
-        run.hand_over(&mut products);
-        Ok(run)
-    });
+        Ok(run) => judge.run(run, if arguments.html { 1 } else { arguments.every }, &mut products),
+    };
     products.progress.clear();
-    products.replay.iter_mut().for_each(|(replay, _)| replay.conclude(outcome.as_ref()));
-    let (rows, seconds) =
-        (counted(products.rows, "row"), products.progress.started.elapsed().as_secs_f64());
+    products.replay.iter_mut().for_each(|(replay, _)| replay.conclude(model, &outcome));
+    let rows = counted(products.rows, "row");
+    let seconds = products.progress.started.elapsed().as_secs_f64();
     let wrote = |paths: Vec<PathBuf>| {
         paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
     };
-    let run = match outcome {
+    let run = match outcome.fault.clone().map_or(started, Err) {
         Ok(run) => run,
         Err(error) if products.is_spoilt || Status::from(&error) == Status::BadInput => {
             return Err(error);
@@ -171,28 +174,27 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Erro
         }
     };
     let paths = products.finish(model)?;
-    let (why, method) = (
-        if run.has_stopped_early() { ", where `stop_when` held," } else { "" },
-        model.design.method.name,
-    );
-    let (steps, dt) = (counted(run.row() as u64, "step"), brief(model.clock.dt));
+    let why = if run.has_stopped_early() { ", where `stop_when` held," } else { "" };
+    let method = model.design.method.name;
+    let steps = counted(run.row() as u64, "step");
+    let dt = brief(model.clock.dt);
     tell(format_args!(
         "ran to t = {}{why} in {steps} of {dt} ({method}), taking {seconds:.3} s",
         exact(run.time())
     ));
-    summarize(&run);
+    summarize(model, &outcome);
     tell(format_args!("wrote {rows} to {}", wrote(paths)));
     Ok(Status::Done)
 }
 
 /// The results, and the checks that failed. Only `test` makes those an exit code.
-fn summarize(run: &Run) {
-    let model = &run.model;
-    for column in &model.outputs.results {
-        tell(format_args!("  {} = {}", column.name, model.brief(column, run.get(column.value, 0))));
+fn summarize(model: &Compiled, outcome: &RunOutcome) {
+    for (column, &value) in model.outputs.results.iter().zip(&outcome.results) {
+        tell(format_args!("  {} = {}", column.name, model.brief(column, value)));
     }
-    for broken in verdict::broken_checks(run) {
-        let message = format!("an `expect` fails: {}", broken.diagnostic.message);
-        tell(Diagnostic { is_warning: true, message, ..broken.diagnostic }.render(model.sources()));
+    for violation in outcome.violations() {
+        let message = format!("an `expect` fails: {}", violation.diagnostic.message);
+        let warning = Diagnostic { is_warning: true, message, ..violation.diagnostic.clone() };
+        tell(warning.render(model.sources()));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Run;
 use crate::model::{Column, Observables, Outcome, ShownId};
-use crate::syntax::number::{exact, rounded};
+use crate::syntax::number::rounded;
 
 impl Run {
     /// A lazy value needs [`Run::inspect`] first.
@@ -31,14 +31,6 @@ impl Run {
             .chain((columns.len() > most).then(|| "…".into()))
             .collect();
         if all.len() == 1 { all.concat() } else { format!("[{}]", all.join(", ")) }
-    }
-
-    /// The same to the bit.
-    pub fn cell(&self, column: &Column) -> String {
-        match self.get(column.value, 0) {
-            symbol if column.is_symbol => self.model.symbol(symbol).to_owned(),
-            number => exact(number),
-        }
     }
 
     pub fn is_active(&self, seen: &Observables, agent: usize) -> bool {

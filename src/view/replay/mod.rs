@@ -13,7 +13,7 @@ use crate::diagnostic::counted;
 use crate::model::{Outcome, ShownId};
 use crate::sim::{Compiled, Error, Line, Recorder, Run};
 use crate::syntax::number::exact;
-use crate::trace::verdict;
+use crate::trace::outcome::RunOutcome;
 
 const MOST_KEPT_ROWS: u64 = 50_000;
 const MOST_VALUE_BYTES: usize = 40 << 20;
@@ -76,17 +76,14 @@ impl Replay {
     }
 
     /// Marks the checks that failed, or else the error that ended the run.
-    pub fn conclude(&mut self, outcome: Result<&Run, &Error>) {
+    pub fn conclude(&mut self, model: &Compiled, outcome: &RunOutcome) {
         let last = self.contents.last_row as f64;
-        self.contents.failures = match outcome {
-            Err(error) => vec![Remark { row: last, text: error.to_string() }],
-            Ok(run) => verdict::broken_checks(run)
-                .map(|broken| Remark {
-                    row: broken.row.unwrap_or(last).min(last),
-                    text: broken.diagnostic.render(run.model.sources()),
-                })
-                .collect(),
-        };
+        let fault = outcome.fault.iter().map(|error| Remark { row: last, text: error.to_string() });
+        let violations = outcome.violations().map(|violation| Remark {
+            row: violation.row.unwrap_or(last).min(last),
+            text: violation.diagnostic.render(model.sources()),
+        });
+        self.contents.failures = fault.chain(violations).collect();
     }
 
     pub fn html(mut self, model: &Compiled) -> String {
