@@ -17,15 +17,23 @@
 //! assert!((last - f64::exp(-2.0)).abs() < 1e-8);
 //! # Ok::<(), blocktree::Error>(())
 //! ```
+//!
+//! Two Cargo features are on by default: `native` compiles models to machine code, and `cli` builds
+//! the `blocktree` program with its plots. The API is the same without them.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
+// The lower layers have parts that only the command line or native code uses. The build with all
+// features finds what is really unused.
+#![cfg_attr(not(all(feature = "cli", feature = "native")), allow(dead_code, unused_imports))]
 
 mod api;
 #[doc(hidden)]
 pub mod bindings;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cli")]
 mod convert;
 mod diagnostic;
 #[allow(unsafe_code)]
@@ -37,14 +45,15 @@ mod model;
 mod nodes;
 mod schedule;
 mod sim;
-// Only the hidden `bindings` show its types.
 mod solver;
 mod step;
+// Only the hidden `bindings` show its types.
 #[allow(missing_docs)]
 mod sweep;
 mod syntax;
 mod system;
 mod trace;
+#[cfg(feature = "cli")]
 mod view;
 
 pub use api::{Model, Simulation, Snapshot};

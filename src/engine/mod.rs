@@ -10,6 +10,7 @@ mod fold;
 mod interpreter;
 mod mail;
 mod memory;
+#[cfg_attr(not(feature = "native"), path = "native/absent.rs")]
 mod native;
 mod query;
 mod solve;

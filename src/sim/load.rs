@@ -56,6 +56,10 @@ pub struct Compiled {
 
 /// Runs work that recurses over nodes.
 pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    // WebAssembly cannot start a thread, so there the caller's stack must do.
+    if cfg!(target_family = "wasm") {
+        return work();
+    }
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
         let thread = thread.map_err(|error| {
@@ -163,8 +167,8 @@ impl Document {
             let Assembly { system, rows, program, ir } =
                 scheduled.ok_or_else(|| Error::refusal(&report, &self.sources))?;
             drop(graph);
-            let native =
-                (options.engine == Engine::Native).then(|| Native::compile(&program).map(Arc::new));
+            let is_native = cfg!(feature = "native") && options.engine == Engine::Native;
+            let native = is_native.then(|| Native::compile(&program).map(Arc::new));
             if let Some(None) = native {
                 let message = "native code cannot be made for this model on this system, so the slower interpreter runs it";
                 report.add(Diagnostic { is_warning: true, ..Diagnostic::plain(message) });

@@ -9,9 +9,11 @@ mod load;
 mod notes;
 mod options;
 mod run;
+mod stopwatch;
 
 pub use error::{Error, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
 pub use notes::Line;
 pub use options::{Engine, Options};
 pub use run::{Recorder, Run, State};
+pub use stopwatch::Stopwatch;

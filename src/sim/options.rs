@@ -11,7 +11,7 @@ use crate::engine::HostFunction;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
-    /// Machine code; the interpreter where none can be made.
+    /// Machine code; the interpreter where none can be made, or without the feature `native`.
     #[default]
     Native,
     /// The reference.

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Sweep, SweptRun};
-use crate::sim::Error;
+use crate::sim::{Error, Stopwatch};
 
 /// A thread hands its rows over about this often, or after each run that takes longer.
 const CHUNK_TIME: Duration = Duration::from_millis(1);
@@ -49,7 +49,7 @@ impl Sweep {
             let mut spare = None;
             let mut size = 1;
             while let Some(mut chunk) = next_chunk(size) {
-                let started = Instant::now();
+                let started = Stopwatch::start();
                 let mut rows = Vec::new();
                 let mut outcome = Ok(());
                 while outcome.is_ok()

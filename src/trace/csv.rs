@@ -1,11 +1,13 @@
 //! Streams the rows of the model, or of a group's agents, as CSV.
 
+#[cfg(feature = "cli")]
 use super::Output;
 use crate::ir::Level;
 use crate::model::design::owner_index;
 use crate::sim::{Compiled, Error, Recorder, Run};
 use crate::syntax::number::with_exact;
 
+#[cfg(feature = "cli")]
 pub struct CsvWriter {
     pub output: Output,
     level: Level,
@@ -76,6 +78,7 @@ pub fn push_number(buffer: &mut Vec<u8>, value: f64) {
     with_exact(value, |text| buffer.extend_from_slice(text.as_bytes()));
 }
 
+#[cfg(feature = "cli")]
 impl CsvWriter {
     pub fn new(model: &Compiled, level: Level, mut output: Output) -> Self {
         let names = model.outputs.observables[owner_index(level)]
@@ -98,6 +101,7 @@ impl CsvWriter {
     }
 }
 
+#[cfg(feature = "cli")]
 impl Recorder for CsvWriter {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
         let seen = &run.model.outputs.observables[owner_index(self.level)];

@@ -2,17 +2,24 @@
 
 mod columns;
 pub mod compare;
+#[cfg(feature = "cli")]
 pub mod coverage;
 pub mod csv;
+#[cfg(feature = "cli")]
 mod file;
+#[cfg(feature = "cli")]
 pub mod junit;
 pub mod outcome;
+#[cfg(feature = "cli")]
 mod pedpy;
 mod recording;
 pub mod verdict;
 
 pub use columns::{Trace, symbol_index};
+#[cfg(feature = "cli")]
 pub use csv::CsvWriter;
+#[cfg(feature = "cli")]
 pub use file::{Claims, Output, discard_unfinished, refuse_overwriting};
+#[cfg(feature = "cli")]
 pub use pedpy::PedpyWriter;
 pub use recording::Recording;

@@ -8,11 +8,11 @@ mod reading;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{Compiled, Error, ErrorKind, Line};
+use super::{Compiled, Error, ErrorKind, Line, Stopwatch};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Blame, Machine, Message, Stop};
 use crate::ir::Slot;
@@ -77,7 +77,7 @@ impl Recorder for () {
 struct Batch {
     rows: f64,
     end: f64,
-    started: Instant,
+    started: Stopwatch,
     count: u64,
 }
 
@@ -128,7 +128,7 @@ impl Run {
             is_inspected: false,
             checkpoint: None,
             journal: Vec::new(),
-            batch: Batch { rows: 1.0, end: 1.0, started: Instant::now(), count: 0 },
+            batch: Batch { rows: 1.0, end: 1.0, started: Stopwatch::start(), count: 0 },
             explains: explains && model.outputs.functions.is_empty(),
             lines: VecDeque::new(),
             warned: IndexMap::new(),
@@ -157,7 +157,8 @@ impl Run {
         let old = old.filter(|old| Arc::ptr_eq(&old.model, model));
         let old =
             old.map_or_else(|| Self::blank(model, false, model.options.interrupt.clone()), Ok)?;
-        let batch = Batch { end: old.batch.rows, started: Instant::now(), count: 0, ..old.batch };
+        let batch =
+            Batch { end: old.batch.rows, started: Stopwatch::start(), count: 0, ..old.batch };
         let mut run =
             Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
         run.warned.clear();
@@ -294,10 +295,18 @@ impl Run {
     }
 
     fn next_batch(&mut self) {
-        let (now, old) = (Instant::now(), &self.batch);
-        let rows =
-            if now - old.started < BATCH_TIME { old.rows * 2.0 } else { (old.rows * 0.75).ceil() };
-        self.batch = Batch { rows, end: self.row() + rows, started: now, count: old.count + 1 };
+        let old = &self.batch;
+        let rows = if old.started.elapsed() < BATCH_TIME {
+            old.rows * 2.0
+        } else {
+            (old.rows * 0.75).ceil()
+        };
+        self.batch = Batch {
+            rows,
+            end: self.row() + rows,
+            started: Stopwatch::start(),
+            count: old.count + 1,
+        };
         if self.batch.count.is_multiple_of(BATCHES_PER_CHECKPOINT)
             && self.machine.memory().len() <= LARGEST_CHECKPOINT
         {
