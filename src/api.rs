@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::{FileCache, suggest};
 use crate::model::{Readable, Requests};
-use crate::sim::{Compiled, Error, Input, Line, Options, Run, State};
+use crate::sim::{Code, Compiled, Error, Input, Line, Options, Run, State};
 use crate::syntax::number::exact;
 use crate::trace::{Recording, Trace, symbol_index};
 
@@ -211,5 +211,6 @@ pub(crate) fn find<'a>(model: &'a Compiled, name: &str) -> Result<&'a Readable, 
             "nothing is called `{name}`: {}",
             suggest(name, names.keys().map(String::as_str))
         ))
+        .with_code(Code::UnknownName)
     })
 }

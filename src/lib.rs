@@ -57,7 +57,8 @@ mod trace;
 mod view;
 
 pub use api::{Model, Simulation, Snapshot};
-pub use sim::{Engine, Error, ErrorKind, Options};
+pub use diagnostic::Location;
+pub use sim::{Engine, Error, ErrorDetail, ErrorKind, Options};
 pub use trace::{Recording, Trace};
 
 #[cfg(doctest)]

@@ -1,5 +1,6 @@
 """A simulator in which block diagrams and behavior trees are one thing."""
 
+from ._details import ErrorDetail, Location
 from ._model import Model, Options, Trace, load, parse
 from ._native import VERSION, Error, ModelError, RunError, Snapshot
 from ._simulation import Simulation
@@ -9,6 +10,8 @@ from ._table import Table
 __version__ = VERSION
 __all__ = [
     "Error",
+    "ErrorDetail",
+    "Location",
     "Model",
     "ModelError",
     "Options",

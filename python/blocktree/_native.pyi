@@ -1,11 +1,15 @@
 from typing import TypeAlias, final
 
+from ._details import ErrorDetail
 from ._model import Recipe
 from ._sweep import Plan
 
 VERSION: str
 
-class Error(Exception): ...
+class Error(Exception):
+    code: str
+    details: list[ErrorDetail]
+
 class ModelError(Error): ...
 class RunError(Error): ...
 

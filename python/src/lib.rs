@@ -1,6 +1,7 @@
 //! `blocktree._native`: thin classes over the Rust library. The package's Python code makes them
 //! pleasant. Arrays cross as bytes, so nothing here depends on NumPy's version.
 
+mod error;
 mod model;
 mod simulation;
 mod sweep;

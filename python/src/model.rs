@@ -11,7 +11,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
-use crate::waiting::{callback, exception, wait_for};
+use crate::error::exception;
+use crate::waiting::{callback, wait_for};
 
 /// The path that was asked for, the file's one true path, and its text.
 type File = (PathBuf, PathBuf, String);

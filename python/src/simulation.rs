@@ -7,9 +7,9 @@ use blocktree::bindings;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
-use crate::Error;
+use crate::error::{busy, exception};
 use crate::model::Model;
-use crate::waiting::{exception, wait_for};
+use crate::waiting::wait_for;
 
 #[pyclass(frozen, module = "blocktree._native")]
 pub struct Snapshot(blocktree::Snapshot);
@@ -23,9 +23,7 @@ pub struct Simulation {
 impl Simulation {
     /// Waiting could never end, if it is one of this simulation's callbacks that asks.
     fn own(&self) -> PyResult<MutexGuard<'_, blocktree::Simulation>> {
-        self.inner
-            .try_lock()
-            .map_err(|_| Error::new_err("this simulation is in the middle of a step"))
+        self.inner.try_lock().map_err(|_| busy())
     }
 
     fn briefly<T: Send>(

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use blocktree::bindings::{Cases, Plan, Row, Sweeper, Values};
 use pyo3::prelude::*;
 
+use crate::error::exception;
 use crate::model::Recipe;
-use crate::waiting::{exception, wait_for};
+use crate::waiting::wait_for;
 
 #[derive(FromPyObject)]
 enum Given {

@@ -1,15 +1,12 @@
 //! Runs Rust code without the GIL, while Ctrl-C and the exceptions of callbacks still get through.
 
-use std::error::Error as _;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use blocktree::ErrorKind;
-use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::{ModelError, RunError};
+use crate::error::exception;
 
 const POLL: Duration = Duration::from_millis(30);
 
@@ -23,16 +20,6 @@ pub fn callback(function: Py<PyAny>) -> impl Fn(&[f64]) -> Result<f64, Failure> 
             if value.is_none() { Ok(1.0) } else { value.extract() }
         };
         Python::attach(call).map_err(Failure::from)
-    }
-}
-
-/// What a callback has raised, if that is the cause.
-pub fn exception(error: blocktree::Error) -> PyErr {
-    match (error.source().and_then(|cause| cause.downcast_ref::<PyErr>()), error.kind()) {
-        (Some(raised), _) => Python::attach(|py| raised.clone_ref(py)),
-        (_, ErrorKind::Input) => ModelError::new_err(error.to_string()),
-        (_, ErrorKind::Interrupted) => PyKeyboardInterrupt::new_err(()),
-        _ => RunError::new_err(error.to_string()),
     }
 }
 

@@ -123,3 +123,19 @@ def test_an_unknown_solver_option_is_refused():
 
 def test_an_unstable_step_is_warned_of():
     assert len(blocktree.load(DECAY, dt=3, until=30, method="euler").warnings) == 1
+
+
+def test_an_error_has_its_code_places_and_hints_as_data():
+    with pytest.raises(blocktree.ModelError) as refused:
+        blocktree.parse("params: {speed: 1}\nsignals:\n  x: 2 * sped\n")
+    for error in refused.value, pickle.loads(pickle.dumps(refused.value)):
+        assert error.code == "invalid-model"
+        [detail] = error.details
+        assert detail.places == [blocktree.Location("<model>", line=3, column=10)]
+        assert "`sped`" in detail.message
+        assert "`speed`" in detail.hint
+
+    with pytest.raises(blocktree.RunError) as failed:
+        blocktree.parse("signals:\n  x: integrator(sqrt(1 - t))\n").run()
+    assert failed.value.code == "not-finite"
+    assert failed.value.details[0].places[0].line == 2

@@ -1,4 +1,7 @@
 //! Sources, places in them, and messages that point at those places.
+//!
+//! Every stage names a place by a [`Span`], which is cheap to copy. Only when a [`Diagnostic`] is
+//! shown do the [`Sources`] turn it into a file, a line and a column.
 
 mod render;
 mod suggest;
@@ -26,6 +29,18 @@ impl Span {
     pub fn to(self, last: Span) -> Span {
         Span { end: last.end.max(self.end), ..self }
     }
+}
+
+/// A place in a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The path as it was given. For text that is no file, it is a name such as `<model>` or `--set`.
+    pub file: String,
+    /// Counted from 1.
+    pub line: usize,
+    /// Counted from 1, in characters.
+    pub column: usize,
 }
 
 #[derive(Clone)]
@@ -93,11 +108,22 @@ impl Sources {
         shorten(&words.collect::<Vec<_>>().join(" "), longest)
     }
 
+    /// Where `span` starts.
+    pub fn location(&self, span: Span) -> Location {
+        let text = self.text(span.source);
+        let before = &text[..text.floor_char_boundary(span.start as usize)];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        Location {
+            file: self.name(span.source).to_owned(),
+            line: 1 + before.bytes().filter(|&byte| byte == b'\n').count(),
+            column: 1 + before[line_start..].chars().count(),
+        }
+    }
+
     /// `file:line`.
     pub fn place(&self, span: Span) -> String {
-        let before = &self.text(span.source).as_bytes()[..span.start as usize];
-        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-        format!("{}:{line}", self.name(span.source))
+        let Location { file, line, .. } = self.location(span);
+        format!("{file}:{line}")
     }
 }
 
@@ -201,10 +227,34 @@ impl Report {
         self.errors >= Self::MOST
     }
 
-    /// All diagnostics as text, in the order of their places.
-    pub fn render(&self, sources: &Sources) -> Vec<String> {
+    /// The errors and then the warnings, each in the order of their places.
+    pub fn sorted(&self) -> Vec<&Diagnostic> {
         let mut sorted: Vec<_> = self.diagnostics.iter().collect();
         sorted.sort_by_key(|diagnostic| (diagnostic.is_warning, diagnostic.span));
-        sorted.into_iter().map(|diagnostic| diagnostic.render(sources)).collect()
+        sorted
+    }
+
+    /// All diagnostics as text, sorted.
+    pub fn render(&self, sources: &Sources) -> Vec<String> {
+        self.sorted().into_iter().map(|diagnostic| diagnostic.render(sources)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Diagnostic, Sources, Span};
+
+    #[test]
+    fn a_location_counts_characters_as_the_rendered_text_does() {
+        let text = "a: 1\nöß: x\n";
+        let mut sources = Sources::default();
+        let source = sources.add_text("m", text);
+        for (start, line, column) in [(0, 1, 1), (5, 2, 1), (text.find('x').unwrap(), 2, 5)] {
+            let span = Span::new(source, start, start + 1);
+            let location = sources.location(span);
+            assert_eq!((location.line, location.column), (line, column));
+            let rendered = Diagnostic::error(span, "wrong").render(&sources);
+            assert!(rendered.contains(&format!("m:{line}:{column}")), "{rendered}");
+        }
     }
 }

@@ -1,9 +1,13 @@
 //! The error that leaves the library.
+//!
+//! Inside, stages report a `Diagnostic`, which means little without the sources that it points into.
+//! An [`Error`] stands alone: it holds the finished text for people, and the same facts as data for
+//! programs.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostic, Report, Sources};
+use crate::diagnostic::{Diagnostic, Location, Report, Sources};
 use crate::engine::HostError;
 
 /// What went wrong, in the large.
@@ -18,11 +22,53 @@ pub enum ErrorKind {
     Interrupted,
 }
 
+/// The cause of an error. Programs rely on the names that [`Error::code`] gives these.
+#[derive(Clone, Copy)]
+pub(crate) enum Code {
+    InvalidModel,
+    UnreadableFile,
+    UnknownName,
+    MissingFunction,
+    InvalidInput,
+    NotFinite,
+    NoSolution,
+    InvalidValue,
+    FunctionFailed,
+    CannotWrite,
+    RunFailed,
+    Interrupted,
+}
+
+/// One of the messages of an [`Error`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ErrorDetail {
+    /// What is wrong. The wording may change in any release.
+    pub message: String,
+    /// Where it is wrong, and then any other places that take part. It may be empty.
+    pub places: Vec<Location>,
+    /// How to mend it.
+    pub hint: Option<String>,
+}
+
+impl ErrorDetail {
+    fn new(diagnostic: &Diagnostic, sources: &Sources) -> Self {
+        let spans = diagnostic.span.into_iter().chain(diagnostic.notes.iter().map(|note| note.0));
+        Self {
+            message: diagnostic.message.clone(),
+            places: spans.map(|span| sources.location(span)).collect(),
+            hint: diagnostic.hint.clone(),
+        }
+    }
+}
+
 /// One or more errors. They display with their places and hints.
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
+    code: Code,
     text: String,
+    details: Vec<ErrorDetail>,
     is_closed_pipe: bool,
     /// The files that had been read, or tried.
     files: Vec<PathBuf>,
@@ -35,24 +81,64 @@ impl Error {
         self.kind
     }
 
+    /// A name for the cause, such as `invalid-model` or `not-finite`. A code keeps its meaning in
+    /// later releases, which may add more. `docs/library.md` lists them.
+    pub fn code(&self) -> &'static str {
+        match self.code {
+            Code::InvalidModel => "invalid-model",
+            Code::UnreadableFile => "unreadable-file",
+            Code::UnknownName => "unknown-name",
+            Code::MissingFunction => "missing-function",
+            Code::InvalidInput => "invalid-input",
+            Code::NotFinite => "not-finite",
+            Code::NoSolution => "no-solution",
+            Code::InvalidValue => "invalid-value",
+            Code::FunctionFailed => "function-failed",
+            Code::CannotWrite => "cannot-write",
+            Code::RunFailed => "run-failed",
+            Code::Interrupted => "interrupted",
+        }
+    }
+
+    /// Each error with its places and its hint, in the order of the text. Warnings are left out.
+    pub fn details(&self) -> &[ErrorDetail] {
+        &self.details
+    }
+
+    /// An error with the most general code of its kind.
     pub(crate) fn new(kind: ErrorKind, diagnostic: &Diagnostic, sources: &Sources) -> Self {
+        let code = match kind {
+            ErrorKind::Input => Code::InvalidInput,
+            ErrorKind::Run => Code::RunFailed,
+            ErrorKind::Interrupted => Code::Interrupted,
+        };
         Self {
             kind,
+            code,
             text: diagnostic.render(sources),
+            details: vec![ErrorDetail::new(diagnostic, sources)],
             is_closed_pipe: false,
             files: Vec::new(),
             cause: None,
         }
     }
 
+    /// The error of a model that does not load.
     pub(crate) fn refusal(report: &Report, sources: &Sources) -> Self {
+        let errors = report.sorted().into_iter().filter(|diagnostic| !diagnostic.is_warning);
         Self {
             kind: ErrorKind::Input,
+            code: if sources.unread.is_empty() { Code::InvalidModel } else { Code::UnreadableFile },
             text: report.render(sources).join("\n\n"),
+            details: errors.map(|error| ErrorDetail::new(error, sources)).collect(),
             is_closed_pipe: false,
             files: sources.files().map(Path::to_owned).chain(sources.unread.clone()).collect(),
             cause: None,
         }
+    }
+
+    pub(crate) fn with_code(self, code: Code) -> Self {
+        Self { code, ..self }
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -60,7 +146,7 @@ impl Error {
     }
 
     pub(crate) fn interrupted(message: String) -> Self {
-        Self { kind: ErrorKind::Interrupted, ..Self::input(message) }
+        Self::new(ErrorKind::Interrupted, &Diagnostic::plain(message), &Sources::default())
     }
 
     /// The first message, without its place and hint.
@@ -73,6 +159,7 @@ impl Error {
         let diagnostic =
             diagnostic.hint("check that the folder can be written to and that the disk has room");
         Self {
+            code: Code::CannotWrite,
             is_closed_pipe: error.kind() == std::io::ErrorKind::BrokenPipe,
             ..Self::new(ErrorKind::Run, &diagnostic, &Sources::default())
         }

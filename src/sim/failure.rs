@@ -1,7 +1,7 @@
 //! Puts a fault into words.
 
-use super::Compiled;
 use super::linear::stability_advice;
+use super::{Code, Compiled};
 use crate::diagnostic::Diagnostic;
 use crate::engine::HostError;
 use crate::ir::{FaultId, Origin};
@@ -9,6 +9,7 @@ use crate::nodes::{FaultMessage, NodeId};
 use crate::solver::Unsolved;
 use crate::syntax::number::{brief, exact};
 
+/// A fault as it happened in one run.
 pub struct Incident {
     pub fault: FaultId,
     pub value: f64,
@@ -19,8 +20,18 @@ pub struct Incident {
 }
 
 impl Incident {
+    pub fn code(&self, model: &Compiled) -> Code {
+        match model.outputs.faults[self.fault.0 as usize].message {
+            _ if self.host_error.is_some() => Code::FunctionFailed,
+            FaultMessage::Invalid { .. } => Code::InvalidValue,
+            FaultMessage::Unsolved(_) => Code::NoSolution,
+            FaultMessage::NotFinite(_) => Code::NotFinite,
+        }
+    }
+
     pub fn explain(&self, model: &Compiled, may_run_again: bool) -> Diagnostic {
-        let (design, fault) = (&model.design, &model.outputs.faults[self.fault.0 as usize]);
+        let design = &model.design;
+        let fault = &model.outputs.faults[self.fault.0 as usize];
         let agent = fault.level.map_or(String::new(), |group| {
             format!(" for agent {} of `{}`", self.agent, design.group_name(group))
         });

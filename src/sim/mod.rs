@@ -11,7 +11,8 @@ mod options;
 mod run;
 mod stopwatch;
 
-pub use error::{Error, ErrorKind};
+pub(crate) use error::Code;
+pub use error::{Error, ErrorDetail, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
 pub use notes::Line;
 pub use options::{Engine, Options};

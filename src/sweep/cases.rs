@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::plan::check_syntax;
 use crate::diagnostic::{Diagnostic, Result, Sources, one_of};
-use crate::sim::{Error, ErrorKind};
+use crate::sim::{Code, Error, ErrorKind};
 use crate::syntax::number::exact;
 use crate::syntax::table::{Table, same_name, truth};
 use crate::syntax::text;
@@ -37,7 +37,9 @@ fn expression(cell: &str, name: &str) -> Result<String> {
 
 impl Cases {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let (text, mut sources) = (text::read(path, text::LARGEST_TABLE)?, Sources::default());
+        let text = text::read(path, text::LARGEST_TABLE)
+            .map_err(|error| Error::from(error).with_code(Code::UnreadableFile))?;
+        let mut sources = Sources::default();
         let source = sources.add_file(path, &*text);
         let table = Table::with_first_row_as_header(source, &text);
         table

@@ -10,7 +10,7 @@ use super::compare::{Tolerance, compare};
 use crate::diagnostic::{Diagnostic, FileCache, Sources};
 use crate::model::read::ast::Claim;
 use crate::model::{Monitor, Verdict};
-use crate::sim::{Compiled, Error, ErrorKind, Run};
+use crate::sim::{Code, Compiled, Error, ErrorKind, Run};
 use crate::syntax::number::exact;
 use crate::syntax::table::Layout;
 use crate::syntax::text;
@@ -229,7 +229,8 @@ fn read_into(
     layout: &Layout,
     warnings: &mut Vec<String>,
 ) -> Result<Trace, Error> {
-    let source = text::add(sources, path, text::LARGEST_TABLE)?;
+    let source = text::add(sources, path, text::LARGEST_TABLE)
+        .map_err(|error| Error::from(error).with_code(Code::UnreadableFile))?;
     let (trace, doubts) = Trace::read(source, sources.text(source), layout)
         .map_err(|error| Error::new(ErrorKind::Input, &error, sources))?;
     warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));

@@ -325,3 +325,39 @@ agents: {ballast: {count: 1000, signals: {y: integrator(1)}}}
     let error = simulation.run_until(99.0).unwrap_err().to_string();
     assert!(error.contains("t = 21") && error.contains("made in `root`"), "{error}");
 }
+
+#[test]
+fn an_error_names_its_cause_by_a_code() {
+    let options = Options::new().try_function("broken", |_| Err("no power".into()));
+    let run = |text: &str| Model::parse(text, &options).and_then(|model| model.run()).unwrap_err();
+    for (text, code) in [
+        ("signals: {x: y}", "invalid-model"),
+        ("extends: no-such-file.yaml", "unreadable-file"),
+        ("tree: {call: absent}", "missing-function"),
+        ("tree: {call: broken}", "function-failed"),
+        ("signals: {x: integrator(sqrt(1 - t))}", "not-finite"),
+        ("signals: {x: x * x + 1 + t}", "no-solution"),
+        ("signals: {v: '[1, 2]', x: 'v[t + 5]'}", "invalid-value"),
+    ] {
+        assert_eq!(run(text).code(), code, "{}", run(text));
+    }
+    let mut simulation = Model::parse("variables: {x: 0}", &options).unwrap().start().unwrap();
+    assert_eq!(simulation.get("y").unwrap_err().code(), "unknown-name");
+    assert_eq!(simulation.set("x", &[]).unwrap_err().code(), "invalid-input");
+}
+
+#[test]
+fn each_error_of_a_model_has_its_own_place_and_hint() {
+    let folder =
+        Folder::with_model("params: {speed: 1, gain: 2}\nsignals:\n  x: sped\n  y: 1 + gian\n");
+    let error = Model::load(folder.path("m.yaml"), &Options::new()).unwrap_err();
+    assert_eq!(error.details().len(), 2, "{error}");
+    for (detail, (place, meant)) in
+        error.details().iter().zip([((3, 6), "speed"), ((4, 10), "gain")])
+    {
+        let at = &detail.places[0];
+        assert_eq!(std::path::Path::new(&at.file), folder.path("m.yaml"));
+        assert_eq!((at.line, at.column), place);
+        assert!(detail.hint.as_ref().unwrap().contains(meant));
+    }
+}

@@ -64,6 +64,7 @@ impl Run {
                     &incident.explain(&self.model, self.explains),
                     self.model.sources(),
                 )
+                .with_code(incident.code(&self.model))
                 .caused_by(incident.host_error)
             }
         };

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{Compiled, Error, ErrorKind, Line, Stopwatch};
+use super::{Code, Compiled, Error, ErrorKind, Line, Stopwatch};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Blame, Machine, Message, Stop};
 use crate::ir::Slot;
@@ -94,26 +94,26 @@ impl Run {
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self, Error> {
         let options = &model.options;
-        let function = |name: &Text| {
-            let found = options
-                .functions
-                .iter()
-                .rfind(|function| function.0 == name.as_str())
-                .map(|function| function.1.clone());
-            found.ok_or_else(|| {
-                let error = Diagnostic::error(
-                    name.span,
-                    format!("no function `{}` is registered", name.text),
-                );
-                Error::new(
+        let function =
+            |name: &Text| {
+                let found = options
+                    .functions
+                    .iter()
+                    .rfind(|function| function.0 == name.as_str())
+                    .map(|function| function.1.clone());
+                found.ok_or_else(|| {
+                    let error = Diagnostic::error(
+                        name.span,
+                        format!("no function `{}` is registered", name.text),
+                    );
+                    Error::new(
                     ErrorKind::Input,
                     &error.hint(
                         "`call` needs a host program, which registers it with `Options::function`",
                     ),
-                    model.sources(),
-                )
-            })
-        };
+model.sources()).with_code(Code::MissingFunction)
+                })
+            };
         let functions = model.outputs.functions.iter().map(function).collect::<Result<_, _>>()?;
         Ok(Self {
             model: model.clone(),
