@@ -26,6 +26,7 @@
 // The lower layers have parts that only the command line or native code uses. The build with all
 // features finds what is really unused.
 #![cfg_attr(not(all(feature = "cli", feature = "native")), allow(dead_code, unused_imports))]
+#![warn(clippy::undocumented_unsafe_blocks, clippy::missing_safety_doc)]
 
 mod api;
 #[doc(hidden)]

@@ -1,7 +1,11 @@
 //! Follows values that are not finite back to the node that made them.
+//!
+//! A step that has failed is run again by the interpreter, which keeps a culprit beside each
+//! register. This module keeps the culprits of the cells in memory.
 
 use rustc_hash::FxHashMap;
 
+use super::memory::AtomicF64;
 use crate::ir::Origin;
 
 #[derive(Default)]
@@ -11,18 +15,19 @@ pub struct Blame {
 }
 
 impl Blame {
-    pub fn of(&self, cell: *const f64) -> Option<Origin> {
-        self.cells.get(&cell.addr()).copied()
+    /// The node that made the value in `cell`.
+    pub fn of(&self, cell: &AtomicF64) -> Option<Origin> {
+        self.cells.get(&std::ptr::from_ref(cell).addr()).copied()
     }
 
-    pub fn note(&mut self, cell: *const f64, culprit: Option<Origin>) {
+    pub fn note(&mut self, cell: &AtomicF64, culprit: Option<Origin>) {
         if let Some(culprit) = culprit.filter(|&culprit| culprit != Origin::NONE) {
-            self.cells.insert(cell.addr(), culprit);
+            self.cells.insert(std::ptr::from_ref(cell).addr(), culprit);
         }
     }
 
     /// As `note`, but the first cause stays: later stages only pass it on.
-    pub fn note_first(&mut self, cell: *const f64, culprit: Option<Origin>) {
+    pub fn note_first(&mut self, cell: &AtomicF64, culprit: Option<Origin>) {
         if self.of(cell).is_none() {
             self.note(cell, culprit);
         }

@@ -1,8 +1,10 @@
 //! Folds a batch of pairs into each asker's answer, one term at a time.
+//!
+//! The terms are taken in their order, and an asker's total is carried from one batch into the
+//! next. So a sum has the same bits wherever the batches are cut.
 
-use super::query::Asker;
-use super::tape::PairBatch;
-use super::worker::Cells;
+use super::memory::Cells;
+use super::tape::{Asker, PairBatch};
 use crate::ir::{Binary, Fold, Query};
 use crate::kernels::pairs::Lanes;
 
@@ -11,16 +13,24 @@ use crate::kernels::pairs::Lanes;
 pub struct Totals {
     values: Vec<f64>,
     count: usize,
-    /// The distance, id and number of the closest neighbour.
-    closest: (f64, usize, u32),
+    closest: Neighbour,
+}
+
+/// Of two neighbours the closer is less. A tie goes to the lower id, and then to the earlier group.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Neighbour {
+    distance: f64,
+    id: usize,
+    /// Its number through all members of the grid.
+    number: u32,
 }
 
 pub struct Folder<'a> {
     pub batch: &'a PairBatch<'a>,
     pub query: &'a Query,
     pub buffers: &'a [Lanes],
-    pub outputs: &'a [Cells],
-    pub count: Option<Cells>,
+    pub outputs: &'a [Cells<'a>],
+    pub count: Option<Cells<'a>>,
 }
 
 impl Folder<'_> {
@@ -49,7 +59,7 @@ impl Folder<'_> {
             (Fold::Sum, Some(filter)) => self.each_result(totals, 0.0, |sum, at, term| {
                 sum + if filter[at] != 0.0 { term } else { 0.0 }
             }),
-            (fold, _) => {
+            (fold @ (Fold::Min | Fold::Max), _) => {
                 let (op, empty) = if fold == Fold::Min {
                     (Binary::Min, f64::INFINITY)
                 } else {
@@ -67,10 +77,8 @@ impl Folder<'_> {
     fn each_result(&self, totals: &mut Totals, empty: f64, add: impl Fn(f64, usize, f64) -> f64) {
         for first in (0..self.outputs.len()).step_by(2) {
             let both = [first, (first + 1).min(self.outputs.len() - 1)];
-            let (terms, outputs) = (
-                both.map(|at| &self.buffers[self.query.tape.results[at]].0),
-                both.map(|at| self.outputs[at]),
-            );
+            let terms = both.map(|at| &self.buffers[self.query.tape.results[at]].0);
+            let outputs = both.map(|at| self.outputs[at]);
             let (mut one, mut other) = (empty, empty);
             // Only the first asker can go on from an earlier batch. Testing each would chain
             // their sums together, so that the processor could not work on several at once.
@@ -93,16 +101,22 @@ impl Folder<'_> {
 
     #[inline(always)]
     fn nearest(&self, asker: &Asker, passes: impl Fn(&usize) -> bool, totals: &mut Totals) {
-        let (PairBatch { grid, pairs, .. }, Lanes(distances)) = (self.batch, &self.buffers[0]);
+        let PairBatch { grid, pairs, .. } = self.batch;
+        let Lanes(distances) = &self.buffers[0];
         if asker.starts {
-            totals.closest = (f64::INFINITY, usize::MAX, u32::MAX);
+            totals.closest =
+                Neighbour { distance: f64::INFINITY, id: usize::MAX, number: u32::MAX };
             self.outputs.iter().for_each(|output| output.set(asker.id, 0.0));
         }
         let mut closest_at = None;
         for at in asker.pairs.clone().filter(passes) {
-            if distances[at] <= totals.closest.0 {
+            if distances[at] <= totals.closest.distance {
                 let agent = grid.agents[pairs.neighbours.0[at] as usize];
-                let found = (distances[at], grid.identify(agent).1, agent);
+                let found = Neighbour {
+                    distance: distances[at],
+                    id: grid.identify(agent).1,
+                    number: agent,
+                };
                 if found < totals.closest {
                     (totals.closest, closest_at) = (found, Some(at));
                 }

@@ -1,146 +1,131 @@
-//! The reference engine: one instruction at a time.
+//! The reference engine, which runs one instruction at a time and so defines what each means.
+//!
+//! With `TRACES`, it also notes which node made each value that is not finite.
 
-use super::worker::Worker;
-use super::{Runtime, Stop};
-use crate::ir::{Instruction, Origin, ProcedureId, Register};
+use super::memory::AtomicF64;
+use super::runtime::{Runtime, Stop};
+use super::worker::{Dispatch, Worker};
+use crate::ir::{Instruction, Label, Origin, ProcedureId, Register};
 
-impl Worker {
-    /// No register is live across a call, so all procedures share one set.
-    pub fn interpret<const TRACES: bool>(
-        &mut self,
-        runtime: &Runtime,
-        id: ProcedureId,
-    ) -> Result<(), Stop> {
-        let procedure = &runtime.program.procedures[id.0 as usize];
-        if self.registers.len() < procedure.registers {
-            self.registers.resize(procedure.registers, 0.0);
-        }
-        if TRACES {
-            self.culprits.resize(self.registers.len(), None);
-        }
-        let mut next = 0;
-        while let Some(instruction) = procedure.code.get(next) {
-            let read = |register: Register| self.registers[register as usize];
-            let mut cell = std::ptr::null_mut();
-            let mut target = None;
-            let value = match *instruction {
-                Instruction::Constant(_, value) => value,
-                Instruction::AgentId(_) => self.agent as f64,
-                Instruction::Unary(_, op, x) => op.apply(read(x)),
-                Instruction::Binary(_, op, a, b) => op.apply((read(a), read(b))),
-                Instruction::Select { when, then, otherwise, .. } => {
-                    read(if read(when) != 0.0 { then } else { otherwise })
-                }
-                Instruction::Wall(_, op, arguments) => runtime.walls.apply(op, arguments.map(read)),
-                Instruction::Move { from, .. } => read(from),
-                Instruction::Load(_, slot) => self.load(&mut cell, runtime, slot, 0),
-                Instruction::LoadAt { array, index, .. } => {
-                    self.load(&mut cell, runtime, array, read(index) as usize)
-                }
-                Instruction::LoadAcross { column, agent, .. } => {
-                    let column = runtime.column(column).0;
-                    let value = &column[(read(agent) as usize).min(column.len() - 1)];
-                    cell = std::ptr::from_ref(value).cast_mut();
-                    *value
-                }
-                _ => {
-                    self.effect::<TRACES>(runtime, instruction, &mut target)?;
-                    next = target.map_or(next + 1, |label| procedure.labels[label]);
-                    continue;
-                }
-            };
-            let to = instruction.written().unwrap_or(0) as usize;
-            if TRACES {
-                self.culprits[to] = if value.is_finite() {
-                    None
-                } else {
-                    self.culprit(runtime, instruction, cell, procedure.origins[next])
-                };
-            }
-            self.registers[to] = value;
-            next += 1;
-        }
-        Ok(())
+/// Runs a procedure. No register is live across a call, so all procedures share one set.
+#[inline(never)]
+pub fn interpret<const TRACES: bool>(
+    dispatch: &impl Dispatch,
+    worker: &mut Worker,
+    id: ProcedureId,
+) -> Result<(), Stop> {
+    let runtime = dispatch.runtime();
+    let procedure = &runtime.program.procedures[id.0 as usize];
+    if worker.registers.len() < procedure.registers {
+        worker.registers.resize(procedure.registers, 0.0);
     }
-
-    #[inline]
-    fn load(
-        &mut self,
-        cell: &mut *mut f64,
-        runtime: &Runtime,
-        slot: crate::ir::Slot,
-        index: usize,
-    ) -> f64 {
-        *cell = self.cell(runtime, slot, index);
-        // SAFETY: the cell is in bounds, and no other thread writes it now.
-        unsafe { **cell }
+    if TRACES {
+        worker.culprits.resize(worker.registers.len(), None);
     }
-
-    /// An instruction that gives no value. It leaves the label to jump to in `target`.
-    #[inline]
-    fn effect<const TRACES: bool>(
-        &mut self,
-        runtime: &Runtime,
-        instruction: &Instruction,
-        target: &mut Option<usize>,
-    ) -> Result<(), Stop> {
-        let read = |register: Register| self.registers[register as usize];
-        let (slot, index, value) = match *instruction {
-            Instruction::Store(slot, value) => (slot, 0, value),
-            Instruction::StoreAt { array, index, value } => (array, read(index) as usize, value),
-            Instruction::Check { failed, value, fault } if read(failed) != 0.0 => {
-                let culprit = if TRACES { self.culprits[value as usize] } else { None };
-                return Err(Stop::Fault { fault, value: read(value), agent: self.agent, culprit });
+    let position = |label: Label| procedure.labels[label.0 as usize];
+    let mut next = 0;
+    while let Some(instruction) = procedure.code.get(next) {
+        let here = next;
+        next += 1;
+        let read = |register: Register| worker.registers[register as usize];
+        let mut loaded = None;
+        let mut load = |cell| {
+            loaded = Some(cell);
+            AtomicF64::get(cell)
+        };
+        let (to, value) = match *instruction {
+            Instruction::Constant(to, value) => (to, value),
+            Instruction::AgentId(to) => (to, worker.agent as f64),
+            Instruction::Unary(to, op, x) => (to, op.apply(read(x))),
+            Instruction::Binary(to, op, a, b) => (to, op.apply((read(a), read(b)))),
+            Instruction::Select { to, when, then, otherwise } => {
+                (to, read(if read(when) != 0.0 { then } else { otherwise }))
             }
-            Instruction::Call(procedure) => return self.call(runtime, procedure),
-            Instruction::Kernel(kernel) => return self.kernel(runtime, kernel),
-            _ => {
-                let label = match *instruction {
-                    Instruction::Jump(label) => Some(label),
-                    Instruction::Branch { condition, yes, no } => {
-                        Some(if read(condition) != 0.0 { yes } else { no })
-                    }
-                    Instruction::Dispatch { index, ref targets } => {
-                        Some(targets[(read(index) as usize).min(targets.len() - 1)])
-                    }
-                    Instruction::NextAgent { again } => {
-                        self.agent += 1;
-                        (self.agent < self.end).then_some(again)
-                    }
-                    _ => None,
-                };
-                *target = label.map(|label| label.0 as usize);
-                return Ok(());
+            Instruction::Wall(to, op, points) => (to, runtime.walls.apply(op, points.map(read))),
+            Instruction::Move { to, from } => (to, read(from)),
+            Instruction::Load(to, slot) => (to, load(worker.cell(runtime, slot, 0))),
+            Instruction::LoadAt { to, array, index } => {
+                (to, load(worker.cell(runtime, array, read(index) as usize)))
+            }
+            Instruction::LoadAcross { to, column, agent } => {
+                (to, load(runtime.column(column).cell(read(agent) as usize)))
+            }
+            Instruction::Store(slot, value) => {
+                store::<TRACES>(runtime, worker, worker.cell(runtime, slot, 0), value);
+                continue;
+            }
+            Instruction::StoreAt { array, index, value } => {
+                let cell = worker.cell(runtime, array, read(index) as usize);
+                store::<TRACES>(runtime, worker, cell, value);
+                continue;
+            }
+            Instruction::Check { failed, .. } if read(failed) == 0.0 => continue,
+            Instruction::Check { value, fault, .. } => {
+                let culprit = if TRACES { worker.culprits[value as usize] } else { None };
+                return Err(Stop::Fault {
+                    fault,
+                    value: read(value),
+                    agent: worker.agent,
+                    culprit,
+                });
+            }
+            Instruction::Call(callee) => {
+                dispatch.call(worker, callee)?;
+                continue;
+            }
+            Instruction::Kernel(kernel) => {
+                dispatch.kernel(worker, kernel)?;
+                continue;
+            }
+            Instruction::Label => continue,
+            Instruction::Jump(label) => {
+                next = position(label);
+                continue;
+            }
+            Instruction::Branch { condition, yes, no } => {
+                next = position(if read(condition) != 0.0 { yes } else { no });
+                continue;
+            }
+            Instruction::Dispatch { index, ref targets } => {
+                next = position(targets[(read(index) as usize).min(targets.len() - 1)]);
+                continue;
+            }
+            Instruction::NextAgent { again } => {
+                worker.agent += 1;
+                if worker.agent < worker.end {
+                    next = position(again);
+                }
+                continue;
             }
         };
-        let cell = self.cell(runtime, slot, index);
-        // SAFETY: the cell is in bounds, and is this thread's to write.
-        unsafe { *cell = self.registers[value as usize] };
-        if let (true, Some(mut blame)) = (TRACES, runtime.blame()) {
-            blame.note(cell, self.culprits[value as usize]);
+        if TRACES {
+            worker.culprits[to as usize] = match loaded {
+                _ if value.is_finite() => None,
+                Some(cell) => runtime.blame().and_then(|blame| blame.of(cell)),
+                None => culprit(worker, instruction, procedure.origins[here]),
+            };
         }
-        Ok(())
+        worker.registers[to as usize] = value;
     }
+    Ok(())
+}
 
-    /// Who is to blame for an instruction's result, which is not finite.
-    fn culprit(
-        &self,
-        runtime: &Runtime,
-        instruction: &Instruction,
-        cell: *const f64,
-        own: Origin,
-    ) -> Option<Origin> {
-        let mut inherited = None;
-        match *instruction {
-            Instruction::Select { when, then, otherwise, .. } => {
-                inherited = self.culprits
-                    [if self.registers[when as usize] != 0.0 { then } else { otherwise } as usize];
-            }
-            _ if !cell.is_null() => return runtime.blame()?.of(cell),
-            _ => instruction.for_each_read(|register| {
-                inherited = inherited.or(self.culprits[register as usize])
-            }),
-        }
-        inherited.or((own != Origin::NONE).then_some(own))
+#[inline(always)]
+fn store<const TRACES: bool>(runtime: &Runtime, worker: &Worker, cell: &AtomicF64, from: Register) {
+    cell.set(worker.registers[from as usize]);
+    if TRACES && let Some(mut blame) = runtime.blame() {
+        blame.note(cell, worker.culprits[from as usize]);
     }
+}
+
+/// The node to blame for a computed value that is not finite: an operand's culprit, or else `own`.
+fn culprit(worker: &Worker, instruction: &Instruction, own: Origin) -> Option<Origin> {
+    let mut inherited = None;
+    if let Instruction::Select { when, then, otherwise, .. } = *instruction {
+        let chosen = if worker.registers[when as usize] != 0.0 { then } else { otherwise };
+        inherited = worker.culprits[chosen as usize];
+    } else {
+        instruction.for_each_read(|read| inherited = inherited.or(worker.culprits[read as usize]));
+    }
+    inherited.or((own != Origin::NONE).then_some(own))
 }

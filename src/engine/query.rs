@@ -7,9 +7,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::fold::{Folder, Totals};
-use super::tape::{self, PairBatch};
-use super::worker::{Cells, Worker};
-use super::{Runtime, Stop};
+use super::memory::{AtomicF64, Cells};
+use super::runtime::{Runtime, Stop};
+use super::tape::{self, Asker, PairBatch};
 use crate::ir::{Fold, Query};
 use crate::kernels::grid::Grid;
 use crate::kernels::pairs::{Lanes, Pairs, Sorted};
@@ -18,15 +18,6 @@ use crate::kernels::windows::{ASKERS_AT_A_TIME, Probe, Windows, square_limit};
 
 /// An asker's own position in the grid, where it is not known.
 const UNKNOWN: usize = usize::MAX / 2;
-
-/// One asker's share of a batch.
-#[derive(Clone, Default)]
-pub struct Asker {
-    pub id: usize,
-    pub pairs: Range<usize>,
-    /// It had no pairs in an earlier batch.
-    pub starts: bool,
-}
 
 /// A thread's buffers.
 #[derive(Default)]
@@ -42,12 +33,13 @@ pub struct Search {
 }
 
 /// Which agents ask.
-enum Askers {
+pub enum Askers {
     Ids(Range<usize>),
     /// Those of the asking group in this part of the grid, whose neighbours are close in memory.
     Sorted(Range<usize>),
 }
 
+/// One thread's part of a query.
 struct Job<'a> {
     runtime: &'a Runtime,
     query: &'a Query,
@@ -55,62 +47,72 @@ struct Job<'a> {
     grid: &'a Grid,
     /// The numbers that the askers have in the grid; none if they are not in it.
     numbers: Range<usize>,
-    asks: Cells,
-    radii: Cells,
-    position: SmallVec<[Cells; 3]>,
-    outputs: SmallVec<[Cells; 4]>,
-    count: Option<Cells>,
-    locals: *mut f64,
+    asks: Cells<'a>,
+    radii: Cells<'a>,
+    position: SmallVec<[Cells<'a>; 3]>,
+    outputs: SmallVec<[Cells<'a>; 4]>,
+    count: Option<Cells<'a>>,
+    locals: &'a [AtomicF64],
     search: &'a mut Search,
 }
 
-impl Worker {
-    pub fn query(&mut self, runtime: &Runtime, kernel: usize, query: &Query) -> Result<(), Stop> {
-        // SAFETY: no grid is built while a query runs.
-        let grid = unsafe { &*runtime.grids[query.grid].get() };
+/// A query with the grid that it searches. All threads that answer it share this.
+pub struct Question<'a> {
+    runtime: &'a Runtime,
+    grid: &'a Grid,
+    kernel: usize,
+    query: &'a Query,
+    /// The numbers that the askers have in the grid; none if they are not in it.
+    numbers: Range<usize>,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(runtime: &'a Runtime, grid: &'a Grid, kernel: usize, query: &'a Query) -> Self {
         let own = grid.members.iter().find(|member| {
             Some(member.0) == query.asker.map(|group| group.0) && !query.position.is_empty()
         });
-        let numbers = own.map_or(0..0, |member| member.1.clone());
-        let run = |worker: &mut Worker, askers: Askers| {
-            let search = &mut *worker.search;
-            search.buffers.resize_with(search.buffers.len().max(kernel + 1), Vec::new);
-            if search.buffers[kernel].is_empty() {
-                tape::prepare(&query.tape, &mut search.buffers[kernel]);
-            }
-            search.askers.resize(ASKERS_AT_A_TIME, Asker::default());
-            let locals = worker.locals.as_mut_ptr();
-            let cells = |&slot: &_| Cells::of(runtime, locals, slot);
-            let mut job = Job {
-                runtime,
-                query,
-                kernel,
-                grid,
-                numbers: numbers.clone(),
-                asks: cells(&query.asks),
-                radii: cells(&query.radius),
-                position: query.position.iter().map(cells).collect(),
-                outputs: query.outputs.iter().map(cells).collect(),
-                count: query.count.as_ref().map(cells),
-                locals,
-                search,
-            };
-            match query.position.len() {
-                0 => job.ask::<0>(askers),
-                2 => job.ask::<2>(askers),
-                _ => job.ask::<3>(askers),
-            }
+        Self { runtime, grid, kernel, query, numbers: own.map_or(0..0, |member| member.1.clone()) }
+    }
+
+    /// Whether the grid holds every asker, and they are a good share of it.
+    pub fn is_quicker_in_grid_order(&self) -> bool {
+        let everyone: usize = self.grid.members.iter().map(|member| member.1.len()).sum();
+        everyone == self.grid.len && 4 * self.numbers.len() > self.grid.len
+    }
+
+    /// Stores the answers for some askers. `search` and `locals` are the thread's own.
+    pub fn answer(
+        &self,
+        search: &mut Search,
+        locals: &[AtomicF64],
+        askers: Askers,
+    ) -> Result<(), Stop> {
+        let Self { runtime, grid, kernel, query, .. } = *self;
+        search.buffers.resize_with(search.buffers.len().max(kernel + 1), Vec::new);
+        if search.buffers[kernel].is_empty() {
+            tape::prepare(&query.tape, &mut search.buffers[kernel]);
+        }
+        search.askers.resize(ASKERS_AT_A_TIME, Asker::default());
+        let cells = |&slot: &_| runtime.cells(locals, slot, 0);
+        let mut job = Job {
+            runtime,
+            query,
+            kernel,
+            grid,
+            numbers: self.numbers.clone(),
+            asks: cells(&query.asks),
+            radii: cells(&query.radius),
+            position: query.position.iter().map(cells).collect(),
+            outputs: query.outputs.iter().map(cells).collect(),
+            count: query.count.as_ref().map(cells),
+            locals,
+            search,
         };
-        let everyone_is_in_grid =
-            grid.members.iter().map(|member| member.1.len()).sum::<usize>() == grid.len;
-        if query.is_single {
-            run(self, Askers::Ids(self.agent..self.agent + 1))
-        } else if everyone_is_in_grid && 4 * numbers.len() > grid.len {
-            self.spread(runtime, grid.len, true, |worker, part| run(worker, Askers::Sorted(part)))
-        } else {
-            self.spread(runtime, runtime.program.size(query.asker), true, |worker, ids| {
-                run(worker, Askers::Ids(ids))
-            })
+        match query.position.len() {
+            0 => job.ask::<0>(askers),
+            2 => job.ask::<2>(askers),
+            3 => job.ask::<3>(askers),
+            axes => unreachable!("a position has {axes} axes"),
         }
     }
 }
@@ -154,7 +156,8 @@ impl Job<'_> {
         block.len += 1;
     }
 
-    /// Gives each probe its asker's radius, or `reach` if that is less, and lists those that it is for.
+    /// Gives each probe its asker's radius, but at most `reach`. The askers whose radius was
+    /// cut are added to `cut_short`.
     fn set_radii<const D: usize>(
         &self,
         block: &mut Block<D>,
@@ -176,7 +179,8 @@ impl Job<'_> {
     }
 
     fn ask<const D: usize>(&mut self, askers: Askers) -> Result<(), Stop> {
-        let (grid, numbers) = (self.grid, self.numbers.clone());
+        let grid = self.grid;
+        let numbers = self.numbers.clone();
         // `nearest` looks nearby first, and then twice as far each time for those who found nobody.
         let mut reach = if self.query.fold == Fold::Nearest { grid.height } else { f64::INFINITY };
         let shared_radius = self.radii.shared().filter(|&radius| radius <= reach);
@@ -213,7 +217,7 @@ impl Job<'_> {
         }
     }
 
-    /// An agent that is not active gets 0, and one that is nowhere NaN.
+    /// An agent that does not ask gets 0, and one whose position is not finite gets NaN.
     #[cold]
     fn answer_nothing(&self, id: usize) {
         let value = if self.asks.get(id) == 0.0 { 0.0 } else { f64::NAN };
@@ -228,7 +232,7 @@ impl Job<'_> {
                 .iter()
                 .flat_map(|asker| self.outputs.iter().map(|cells| (*cells, asker.id)));
             for (cells, id) in answers.filter(|(cells, id)| !cells.get(*id).is_finite()) {
-                blame.note(cells.address(id), Some(self.query.origin));
+                blame.note(cells.cell(id), Some(self.query.origin));
             }
         }
         self.runtime.check_interrupt()
@@ -242,10 +246,12 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
     type Output = Result<(), Stop>;
 
     #[inline(always)]
-    fn run<const LANES: usize>(self) -> Self::Output {
+    unsafe fn run<const LANES: usize>(self) -> Self::Output {
         let Self(job, Block { len, ids, probes }) = self;
         let probes = &probes[..*len];
-        let (sorted, mut done, mut ends) = (Sorted::<D>::of(job.grid), 0, [0; ASKERS_AT_A_TIME]);
+        let sorted = Sorted::<D>::of(job.grid);
+        let mut ends = [0; ASKERS_AT_A_TIME];
+        let mut done = 0;
         while done < probes.len() {
             let (ids, probes) = (&ids[done..], &probes[done..]);
             done += job.search.windows.list::<LANES, D>(job.grid, probes);
@@ -255,7 +261,7 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
                     sorted.skip::<LANES>(window, job.numbers.start + ids[window.probe as usize])
                 });
             }
-            // SAFETY: `LANES` comes from `Simd::run`.
+            // SAFETY: the caller vouches that the processor has the instructions for `LANES`.
             unsafe { sorted.find::<LANES>(probes, all) };
             let (mut next, mut unfinished) = (0, usize::MAX);
             while let Search { windows, pairs, askers, asking, .. } = &mut *job.search
@@ -285,23 +291,25 @@ impl<const D: usize> Work for Flush<'_, '_, D> {
     type Output = ();
 
     #[inline(always)]
-    fn run<const LANES: usize>(self) {
+    unsafe fn run<const LANES: usize>(self) {
         let Job {
             runtime, query, kernel, grid, ref outputs, count, locals, ref mut search, ..
         } = *self.0;
         let Search { pairs, askers, asking, buffers, totals, .. } = &mut **search;
-        let (sorted, probes) = (Sorted::<D>::of(grid), self.1);
+        let sorted = Sorted::<D>::of(grid);
+        let probes = self.1;
         let geometry =
             buffers[kernel].first_chunk_mut().expect("a tape starts with the geometry's buffers");
-        // SAFETY: the batch was just packed from windows of these probes.
-        let may_share_spot = match (D, query.tape.reads_away) {
+        let may_coincide = match (D, query.tape.reads_away) {
             (0, _) => false,
+            // SAFETY: `Answer` has just packed the batch from windows of these probes and this grid.
             (_, true) => unsafe { pairs.measure::<D, true>(sorted, probes, geometry) },
+            // SAFETY: as above.
             (_, false) => unsafe { pairs.measure::<D, false>(sorted, probes, geometry) },
         };
         let batch = PairBatch { runtime, grid, pairs, askers: &askers[..*asking], locals };
-        if may_share_spot && query.tape.reads_away {
-            batch.part_same_spots(query.asker.map_or(0, |group| group.0), geometry);
+        if may_coincide && query.tape.reads_away {
+            batch.separate_coincident(query.asker.map_or(0, |group| group.0), geometry);
         }
         batch.run(&query.tape, &mut buffers[kernel]);
         Folder { batch: &batch, query, buffers: &buffers[kernel], outputs, count }.fold(totals);

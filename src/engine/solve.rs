@@ -1,7 +1,10 @@
 //! Hands a program's equations to Newton's method.
+//!
+//! The solver knows no program. It sees the traits `Equations` and `Rates`, which this module
+//! implements by storing the unknowns, calling a procedure, and loading what that has computed.
 
-use super::worker::Worker;
-use super::{Runtime, Stop};
+use super::runtime::{Runtime, Stop};
+use super::worker::{Dispatch, Worker};
 use crate::ir::{ImplicitStep, ProcedureId, Slot, Solve};
 use crate::solver::linear::Pattern;
 use crate::solver::newton::{Equations, Newton};
@@ -9,6 +12,7 @@ use crate::solver::theta::{Rates, ThetaStep};
 
 /// Calls the program, and keeps the first reason to stop.
 struct Caller<'a> {
+    dispatch: &'a dyn Dispatch,
     worker: &'a mut Worker,
     runtime: &'a Runtime,
     outcome: Result<(), Stop>,
@@ -20,7 +24,7 @@ impl Caller<'_> {
     }
 
     fn call(&mut self, procedure: ProcedureId) {
-        self.outcome = self.outcome.and_then(|()| self.worker.call(self.runtime, procedure));
+        self.outcome = self.outcome.and_then(|()| self.dispatch.call(self.worker, procedure));
     }
 }
 
@@ -55,17 +59,14 @@ impl Equations for Exact<'_> {
 
 struct AllRates<'a>(Caller<'a>, &'a ImplicitStep);
 
-impl Runtime {
-    fn read_vector(&self, start: usize) -> &[f64] {
-        // SAFETY: the implicit step runs alone, and drops the slice before it calls the program.
-        unsafe { self.memory.slice(start, self.program.vectors.len) }
-    }
+/// The values of the solver's vector that starts at cell `start`.
+fn read_vector(runtime: &Runtime, start: usize) -> impl Iterator<Item = f64> {
+    runtime.memory.cells()[start..][..runtime.program.vectors.len].iter().map(|cell| cell.get())
+}
 
-    fn write_states(&self, states: &[f64]) {
-        // SAFETY: as above.
-        unsafe { self.memory.slice_mut(self.program.vectors.state, states.len()) }
-            .copy_from_slice(states);
-    }
+fn write_states(runtime: &Runtime, states: &[f64]) {
+    let cells = &runtime.memory.cells()[runtime.program.vectors.state..][..states.len()];
+    cells.iter().zip(states).for_each(|(cell, &state)| cell.set(state));
 }
 
 impl Rates for AllRates<'_> {
@@ -75,62 +76,67 @@ impl Rates for AllRates<'_> {
 
     fn rates(&mut self, x: &[f64], out: &mut [f64]) {
         let runtime = self.0.runtime;
-        runtime.write_states(x);
+        write_states(runtime, x);
         self.0.call(self.1.rates);
-        out.copy_from_slice(runtime.read_vector(runtime.program.vectors.rate));
+        let rates = read_vector(runtime, runtime.program.vectors.rate);
+        out.iter_mut().zip(rates).for_each(|(out, rate)| *out = rate);
     }
 }
 
-impl Worker {
-    pub fn solve(&mut self, runtime: &Runtime, kernel: usize, solve: &Solve) -> Result<(), Stop> {
-        runtime.check_interrupt()?;
-        let mut solver = self.solvers.remove(&kernel).unwrap_or_else(|| {
-            let entries = solve.jacobian.iter().map(|&(row, column, _)| (row, column)).collect();
-            Newton::new(Pattern { len: solve.unknowns.len(), entries }).into()
-        });
-        solver
-            .x
-            .iter_mut()
-            .zip(&solve.unknowns)
-            .for_each(|(x, &slot)| *x = self.get(runtime, slot));
-        let mut system = Exact(Caller { worker: self, runtime, outcome: Ok(()) }, solve);
-        let solved = if solve.is_linear {
-            solver.solve_linear(&mut system)
-        } else {
-            solver.solve(&mut system)
-        };
-        let outcome = system.0.outcome;
-        for (&x, &slot) in solver.x.iter().zip(&solve.unknowns) {
-            self.set(runtime, slot, if solved.is_ok() { x } else { f64::NAN });
-            if let (Err(_), Some(mut blame)) = (solved, runtime.blame()) {
-                blame.note(self.cell(runtime, slot, 0), Some(solve.origin));
-            }
+/// Solves one system for the present agent. If that fails, its unknowns become NaN.
+pub fn solve(
+    dispatch: &dyn Dispatch,
+    worker: &mut Worker,
+    kernel: usize,
+    solve: &Solve,
+) -> Result<(), Stop> {
+    let runtime = dispatch.runtime();
+    runtime.check_interrupt()?;
+    let mut solver = worker.solvers.remove(&kernel).unwrap_or_else(|| {
+        let entries = solve.jacobian.iter().map(|&(row, column, _)| (row, column)).collect();
+        Newton::new(Pattern { len: solve.unknowns.len(), entries }).into()
+    });
+    solver.x.iter_mut().zip(&solve.unknowns).for_each(|(x, &slot)| *x = worker.get(runtime, slot));
+    let mut system = Exact(Caller { dispatch, worker, runtime, outcome: Ok(()) }, solve);
+    let solved =
+        if solve.is_linear { solver.solve_linear(&mut system) } else { solver.solve(&mut system) };
+    let outcome = system.0.outcome;
+    for (&x, &slot) in solver.x.iter().zip(&solve.unknowns) {
+        worker.set(runtime, slot, if solved.is_ok() { x } else { f64::NAN });
+        if let (Err(_), Some(mut blame)) = (solved, runtime.blame()) {
+            blame.note(worker.cell(runtime, slot, 0), Some(solve.origin));
         }
-        self.set(
-            runtime,
-            solve.status,
-            solved.map_or_else(|reason| f64::from(reason as u8), |()| 0.0),
-        );
-        self.solvers.insert(kernel, solver);
-        outcome
     }
+    worker.set(
+        runtime,
+        solve.status,
+        solved.map_or_else(|reason| f64::from(reason as u8), |()| 0.0),
+    );
+    worker.solvers.insert(kernel, solver);
+    outcome
+}
 
-    pub fn implicit_step(&mut self, runtime: &Runtime, step: &ImplicitStep) -> Result<(), Stop> {
-        let (vectors, fault) = (runtime.program.vectors, step.fault);
-        let new = || ThetaStep::new(vectors.len, step.theta, step.dt).into();
-        let mut solver = self.implicit_step.take().unwrap_or_else(new);
-        let mut states = runtime.read_vector(vectors.state).to_vec();
-        let first_rates = runtime.read_vector(vectors.rate).to_vec();
-        let mut rates = AllRates(Caller { worker: self, runtime, outcome: Ok(()) }, step);
-        let solved = solver.advance(&mut rates, &mut states, &first_rates);
-        rates.0.outcome?;
-        runtime.write_states(&states);
-        self.implicit_step = Some(solver);
-        solved.map_err(|reason| Stop::Fault {
-            fault,
-            value: f64::from(reason as u8),
-            agent: 0,
-            culprit: None,
-        })
-    }
+/// Takes one step of the theta method over all states.
+pub fn implicit_step(
+    dispatch: &dyn Dispatch,
+    worker: &mut Worker,
+    step: &ImplicitStep,
+) -> Result<(), Stop> {
+    let runtime = dispatch.runtime();
+    let (vectors, fault) = (runtime.program.vectors, step.fault);
+    let new = || ThetaStep::new(vectors.len, step.theta, step.dt).into();
+    let mut solver = worker.implicit_step.take().unwrap_or_else(new);
+    let mut states: Vec<_> = read_vector(runtime, vectors.state).collect();
+    let first_rates: Vec<_> = read_vector(runtime, vectors.rate).collect();
+    let mut rates = AllRates(Caller { dispatch, worker, runtime, outcome: Ok(()) }, step);
+    let solved = solver.advance(&mut rates, &mut states, &first_rates);
+    rates.0.outcome?;
+    write_states(runtime, &states);
+    worker.implicit_step = Some(solver);
+    solved.map_err(|reason| Stop::Fault {
+        fault,
+        value: f64::from(reason as u8),
+        agent: 0,
+        culprit: None,
+    })
 }

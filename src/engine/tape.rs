@@ -1,19 +1,32 @@
 //! Runs a query's pair expression over a batch of pairs, one operation at a time, in loops that
 //! the compiler turns into vector instructions.
 
-use super::Runtime;
-use super::query::Asker;
-use super::worker::Cells;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::memory::AtomicF64;
+use super::runtime::Runtime;
 use crate::ir::{Binary, BinaryVisitor, Slot, Tape, TapeStep, UnaryVisitor};
 use crate::kernels::grid::{Grid, PADDING};
 use crate::kernels::pairs::{Lanes, Pairs};
 
+/// One asker's share of a batch.
+#[derive(Clone, Default)]
+pub struct Asker {
+    pub id: usize,
+    pub pairs: Range<usize>,
+    /// It had no pairs in an earlier batch.
+    pub starts: bool,
+}
+
+/// Pairs of an asker and a neighbour, with what a tape may read about them.
 pub struct PairBatch<'a> {
     pub runtime: &'a Runtime,
     pub grid: &'a Grid,
     pub pairs: &'a Pairs,
     pub askers: &'a [Asker],
-    pub locals: *mut f64,
+    pub locals: &'a [AtomicF64],
 }
 
 /// An operand: a buffer, or one value for every lane.
@@ -115,22 +128,18 @@ impl PairBatch<'_> {
                     }
                 }
                 TapeStep::Own(slot) => {
-                    let cells = Cells::of(self.runtime, self.locals, slot);
+                    let cells = self.runtime.cells(self.locals, slot, 0);
                     for asker in self.askers {
                         out[asker.pairs.clone()].fill(cells.get(asker.id));
                     }
                 }
                 TapeStep::Other(ref columns) => self.gather(columns, &mut out[..len]),
                 TapeStep::LoadAt(slot, index) => {
-                    let (cells, last) = (
-                        Cells::of(self.runtime, self.locals, slot),
-                        self.runtime.program.place(slot).len - 1,
-                    );
                     for asker in self.askers {
-                        asker.pairs.clone().for_each(|at| {
-                            out[at] =
-                                cells.element(last.min(input(index)[at] as usize)).get(asker.id)
-                        });
+                        for at in asker.pairs.clone() {
+                            let element = input(index)[at] as usize;
+                            out[at] = self.runtime.cells(self.locals, slot, element).get(asker.id);
+                        }
                     }
                 }
                 TapeStep::LoadAcross(slot, agent) => {
@@ -138,7 +147,7 @@ impl PairBatch<'_> {
                     out[..len]
                         .iter_mut()
                         .zip(input(agent))
-                        .for_each(|(out, &agent)| *out = column.at(agent as usize));
+                        .for_each(|(out, &agent)| *out = column.get(agent as usize));
                 }
                 TapeStep::Wall(op, arguments) => {
                     (0..len).for_each(|at| {
@@ -152,26 +161,29 @@ impl PairBatch<'_> {
         }
     }
 
+    /// Loads a value of each neighbour. `columns` has a slot for each member of the grid.
     #[inline(always)]
     fn gather(&self, columns: &[Slot], out: &mut [f64]) {
-        let agents = self.pairs.neighbours.0.iter().map(|&at| self.grid.agents[at as usize]);
+        let sorted = &self.grid.agents[..];
+        let agents = self.pairs.neighbours.0.iter().map(|&at| sorted[at as usize]);
         if let [only] = *columns {
             let column = self.runtime.column(only);
             return out
                 .iter_mut()
                 .zip(agents)
-                .for_each(|(out, agent)| *out = column.at(agent as usize));
+                .for_each(|(out, agent)| *out = column.get(agent as usize));
         }
+        let columns: SmallVec<[_; 4]> =
+            columns.iter().map(|&slot| self.runtime.column(slot)).collect();
         for (out, (member, id)) in out.iter_mut().zip(agents.map(|agent| self.grid.identify(agent)))
         {
-            *out =
-                columns.get(member).map_or(f64::NAN, |&column| self.runtime.column(column).at(id));
+            *out = columns[member].get(id);
         }
     }
 
     /// Gives an `away` to the pairs whose distance is 0.
     #[cold]
-    pub fn part_same_spots(&self, group: u32, [distances, away @ ..]: &mut [Lanes; 4]) {
+    pub fn separate_coincident(&self, group: u32, [distances, away @ ..]: &mut [Lanes; 4]) {
         for asker in self.askers {
             for at in asker.pairs.clone().filter(|&at| distances.0[at] == 0.0) {
                 let (member, id) =

@@ -1,7 +1,8 @@
 //! Finds the agents that are really near, in runs of the grid, and packs them into dense buffers.
 //!
-//! Each is a short loop of its own over many askers' windows. Its turns do not wait for each other,
-//! and it ends seldom, so the processor runs far ahead.
+//! Finding, packing and measuring are separate short loops over the windows of many askers. Their
+//! turns do not depend on each other and their branches are predictable, so the processor can work
+//! on several turns at once.
 
 use super::grid::{Grid, PADDING};
 use super::windows::{ASKERS_AT_A_TIME, Probe, Window, width};
@@ -70,7 +71,7 @@ impl<'a, const D: usize> Sorted<'a, D> {
     ///
     /// # Safety
     ///
-    /// `LANES` must be what [`Simd::run`](super::simd::Simd::run) gave.
+    /// The processor must have the instruction set that `LANES` stands for.
     #[inline(always)]
     pub unsafe fn find<const LANES: usize>(self, probes: &[Probe<D>], windows: &mut [Window]) {
         for window in windows {
@@ -100,11 +101,14 @@ impl<'a, const D: usize> Sorted<'a, D> {
     }
 }
 
+/// # Safety
+///
+/// The processor must have NEON, and the grid must go on for its padding after `start`.
 #[cfg(target_arch = "aarch64")]
 #[inline(always)]
 unsafe fn find_neon<const D: usize>(grid: Sorted<D>, start: usize, probe: &Probe<D>) -> u32 {
     use std::arch::aarch64::*;
-    // SAFETY: see `find`.
+    // SAFETY: the caller vouches for the instructions, and the loads end within the padding.
     unsafe {
         let mut mask = vdupq_n_u64(0);
         for first in (0..width(2)).step_by(2) {
@@ -211,6 +215,9 @@ mod x86 {
 
     use super::{Probe, Sorted};
 
+    /// # Safety
+    ///
+    /// The processor must have AVX2, and the grid must go on for its padding after `start`.
     #[inline(always)]
     pub unsafe fn find_avx2<const D: usize>(
         grid: Sorted<D>,
@@ -219,7 +226,7 @@ mod x86 {
     ) -> u32 {
         let mut mask = 0;
         for first in [0, 4, 8] {
-            // SAFETY: see `find`.
+            // SAFETY: the caller vouches for the instructions, and the loads end within the padding.
             unsafe {
                 let mut square = _mm256_setzero_pd();
                 for axis in 0..D {
@@ -239,6 +246,9 @@ mod x86 {
         mask as u32
     }
 
+    /// # Safety
+    ///
+    /// The processor must have AVX-512, and the grid must go on for its padding after `start`.
     #[inline(always)]
     pub unsafe fn find_avx512<const D: usize>(
         grid: Sorted<D>,
@@ -246,7 +256,7 @@ mod x86 {
         probe: &Probe<D>,
     ) -> u32 {
         let mut mask = 0;
-        // SAFETY: see `find`.
+        // SAFETY: the caller vouches for the instructions, and the loads end within the padding.
         unsafe {
             for first in [0, 8] {
                 let mut square = _mm512_setzero_pd();

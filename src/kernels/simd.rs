@@ -21,7 +21,11 @@ pub struct Simd(Set);
 pub trait Work {
     type Output;
     /// `LANES` is 8 for AVX-512, 4 for AVX2 and otherwise 2.
-    fn run<const LANES: usize>(self) -> Self::Output;
+    ///
+    /// # Safety
+    ///
+    /// The processor must have the instruction set that `LANES` stands for.
+    unsafe fn run<const LANES: usize>(self) -> Self::Output;
 }
 
 impl Simd {
@@ -59,15 +63,18 @@ impl Simd {
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,popcnt,bmi2")]
         fn with_avx2<W: Work>(work: W) -> W::Output {
-            work.run::<4>()
+            // SAFETY: this function runs only where AVX2 does.
+            unsafe { work.run::<4>() }
         }
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx512f,avx512vl,popcnt,bmi2")]
         fn with_avx512<W: Work>(work: W) -> W::Output {
-            work.run::<8>()
+            // SAFETY: this function runs only where AVX-512 does.
+            unsafe { work.run::<8>() }
         }
         match self.0 {
-            Set::Baseline => work.run::<2>(),
+            // SAFETY: every processor of the target has the baseline.
+            Set::Baseline => unsafe { work.run::<2>() },
             // SAFETY: a `Simd` is made only for a set that was detected.
             #[cfg(target_arch = "x86_64")]
             Set::Avx2 => unsafe { with_avx2(work) },

@@ -9,7 +9,7 @@ impl Work for Updating<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn run<const LANES: usize>(self) {
+    unsafe fn run<const LANES: usize>(self) {
         self.0.apply(self.1);
     }
 }
@@ -20,7 +20,7 @@ impl Work for AllFinite<'_> {
     type Output = bool;
 
     #[inline(always)]
-    fn run<const LANES: usize>(self) -> bool {
+    unsafe fn run<const LANES: usize>(self) -> bool {
         // Adding one to the exponent carries into the sign bit only if all its bits are set.
         let mut carries = 0;
         for value in self.0 {

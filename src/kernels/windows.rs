@@ -1,4 +1,7 @@
 //! Lists the parts of the grid that askers must look at, cut into windows of a few agents.
+//!
+//! A window is as wide as one vectorised comparison. It may hold agents that are too far, which
+//! `pairs` then drops, but the windows of a probe never miss an agent within its radius.
 
 use std::ops::Range;
 
@@ -126,9 +129,10 @@ impl Windows {
                 let (mut first, last) = (cell(up[0]), cell(up[1]));
                 assert!(last + width < array.starts.len());
                 while first <= last {
-                    // SAFETY: the assert covers the last row, and so all.
-                    let [start, end] = [first, first + width]
-                        .map(|cell| unsafe { *array.starts.get_unchecked(cell) });
+                    let [start, end] = [first, first + width].map(|cell| {
+                        // SAFETY: `first` is at most `last`, which the assert has checked.
+                        unsafe { *array.starts.get_unchecked(cell) }
+                    });
                     len = cut::<LANES>(all, len, count, start as usize..end as usize, own)?;
                     first += stride;
                 }

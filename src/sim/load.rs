@@ -167,6 +167,7 @@ impl Document {
             let Assembly { system, rows, program, ir } =
                 scheduled.ok_or_else(|| Error::refusal(&report, &self.sources))?;
             drop(graph);
+            let program = Arc::new(program);
             let is_native = cfg!(feature = "native") && options.engine == Engine::Native;
             let native = is_native.then(|| Native::compile(&program).map(Arc::new));
             if let Some(None) = native {
@@ -185,7 +186,7 @@ impl Document {
                 system,
                 rows,
                 ir,
-                program: Arc::new(program),
+                program,
                 native: native.flatten(),
             }))
         })

@@ -4,6 +4,7 @@ mod cases;
 mod commands;
 mod convert;
 mod docs;
+mod engine_imports;
 mod engines;
 mod errors;
 mod experiments;

@@ -1,15 +1,21 @@
 //! Stands in for native code in a build without it. The type has no values, so the interpreter runs
 //! everything.
 
-use super::worker::Worker;
-use super::{Runtime, Stop};
+use std::sync::Arc;
+
+use super::runtime::Stop;
+use super::worker::{Dispatch, Worker};
 use crate::ir::{ProcedureId, Program};
 
 pub enum Native {}
 
 impl Native {
-    pub fn compile(_: &Program) -> Option<Self> {
+    pub fn compile(_: &Arc<Program>) -> Option<Self> {
         None
+    }
+
+    pub(super) fn is_for(&self, _: &Arc<Program>) -> bool {
+        match *self {}
     }
 
     pub(super) fn carried_registers(&self) -> usize {
@@ -20,7 +26,15 @@ impl Native {
         match *self {}
     }
 
-    pub(super) fn run(&self, _: &Runtime, _: &mut Worker, _: ProcedureId) -> Result<(), Stop> {
+    /// # Safety
+    ///
+    /// It cannot be called, and is `unsafe` only to match the real one.
+    pub(super) unsafe fn run(
+        &self,
+        _: &impl Dispatch,
+        _: &mut Worker,
+        _: ProcedureId,
+    ) -> Result<(), Stop> {
         match *self {}
     }
 }

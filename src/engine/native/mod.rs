@@ -3,13 +3,13 @@
 //! Compile time grows faster than a function's size, so a long procedure is cut into segments.
 //! Each is a function that returns where to go on, and they are compiled on all cores.
 
-mod arithmetic;
-mod paired;
+mod frame;
 mod rolls;
 mod segments;
 mod translate;
 
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
@@ -18,9 +18,10 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 use rayon::prelude::*;
 
-use super::worker::Worker;
-use super::{Runtime, Stop};
-use crate::ir::{FaultId, ProcedureId, Program, WallOp};
+use super::runtime::Stop;
+use super::worker::{Dispatch, Worker};
+use crate::ir::{FaultId, ProcedureId, Program};
+use frame::{DONE, FIRST_ENTRY, Frame, Function};
 use segments::Segments;
 
 /// A program of more instructions than this is left to the interpreter.
@@ -28,29 +29,9 @@ const LONGEST_PROGRAM: usize = 8_000_000;
 /// Above this, optimising takes longer than most runs gain from it.
 const LONGEST_OPTIMISED: usize = 100_000;
 
-/// What a segment returns: one of these, or `FIRST_ENTRY` plus the entry at which to go on.
-const DONE: u32 = 0;
-const STOPPED: u32 = 1;
-const FIRST_ENTRY: u32 = 2;
-
-type Function = unsafe extern "C" fn(memory: *mut f64, frame: *mut Frame, entry: u32) -> u32;
-
-/// What native code reads and writes of its thread.
-#[repr(C)]
-struct Frame {
-    agent: usize,
-    end: usize,
-    locals: *mut f64,
-    carried: *mut f64,
-    value: f64,
-    fault: u32,
-    /// Set where a kernel stopped the run; otherwise `fault` and `value` tell why.
-    stop: Option<Stop>,
-    runtime: *const Runtime,
-    worker: *mut Worker,
-}
-
+/// The machine code of one program.
 pub struct Native {
+    program: Arc<Program>,
     module: ManuallyDrop<JITModule>,
     /// For each procedure and each of its entries: the function, and that one's own entry.
     entries: Vec<Vec<(Function, u32)>>,
@@ -84,7 +65,7 @@ fn target(is_optimised: bool) -> Option<OwnedTargetIsa> {
 
 impl Native {
     /// `None` where Cranelift has no back end, the system allows no new code, or the program is huge.
-    pub fn compile(program: &Program) -> Option<Self> {
+    pub fn compile(program: &Arc<Program>) -> Option<Self> {
         let hot = || {
             program
                 .procedures
@@ -141,9 +122,9 @@ impl Native {
         };
         let ids: Vec<_> = codes?.iter().map(define).collect::<Option<_>>()?;
         module.finalize_definitions().ok()?;
-        // SAFETY: each function was compiled with the signature of `Function`.
-        let mut functions = ids.into_iter().map(|id| unsafe {
-            std::mem::transmute::<*const u8, Function>(module.get_finalized_function(id))
+        let mut functions = ids.into_iter().map(|id| {
+            // SAFETY: each function was compiled with the signature of `Function`.
+            unsafe { std::mem::transmute::<*const u8, Function>(module.get_finalized_function(id)) }
         });
         let entries_of = |cut: &Segments| {
             let own: Vec<_> = functions.by_ref().take(cut.len()).collect();
@@ -154,7 +135,17 @@ impl Native {
             *address = entries.first().map_or(0, |entry| entry.0 as usize);
         }
         let carried_registers = cuts.iter().map(|cut| cut.carried.len()).max().unwrap_or(0);
-        Some(Self { module: ManuallyDrop::new(module), entries, _table: table, carried_registers })
+        Some(Self {
+            program: program.clone(),
+            module: ManuallyDrop::new(module),
+            entries,
+            _table: table,
+            carried_registers,
+        })
+    }
+
+    pub(super) fn is_for(&self, program: &Arc<Program>) -> bool {
+        Arc::ptr_eq(&self.program, program)
     }
 
     pub(super) fn carried_registers(&self) -> usize {
@@ -165,29 +156,36 @@ impl Native {
         !self.entries[procedure.0 as usize].is_empty()
     }
 
-    pub(super) fn run(
+    /// # Safety
+    ///
+    /// The runtime and the worker must have been made for this code's program, and the worker must
+    /// have its carried registers. Native loads and stores are not atomic, so nothing else may
+    /// write a cell that the procedure uses, or read one that it writes, during the call.
+    #[inline]
+    pub(super) unsafe fn run(
         &self,
-        runtime: &Runtime,
+        dispatch: &impl Dispatch,
         worker: &mut Worker,
         procedure: ProcedureId,
     ) -> Result<(), Stop> {
         let mut frame = Frame {
             agent: worker.agent,
             end: worker.end,
-            locals: worker.locals.as_mut_ptr(),
+            locals: worker.locals.as_ptr().cast_mut().cast(),
             carried: worker.registers.as_mut_ptr(),
             value: 0.0,
             fault: 0,
             stop: None,
-            runtime,
+            dispatch,
             worker,
         };
         let mut next = FIRST_ENTRY;
         while next >= FIRST_ENTRY {
             let (function, entry) =
                 self.entries[procedure.0 as usize][(next - FIRST_ENTRY) as usize];
-            // SAFETY: the code was compiled for this program's layout, and clamps every index.
-            next = unsafe { function(runtime.memory.start(), &mut frame, entry) };
+            // SAFETY: the code stays within the program's layout, since it clamps every index.
+            // The caller vouches that the memory has that layout, and that nothing races.
+            next = unsafe { function(dispatch.runtime().memory.start(), &mut frame, entry) };
         }
         let Frame { agent, value, fault, stop, .. } = frame;
         if next == DONE {
@@ -196,35 +194,6 @@ impl Native {
             Err(stop.unwrap_or(Stop::Fault { fault: FaultId(fault), value, agent, culprit: None }))
         }
     }
-}
-
-/// Runs Rust code for native code, and returns `DONE` or `STOPPED`.
-fn call_back(
-    frame: *mut Frame,
-    work: impl FnOnce(&Runtime, &mut Worker) -> Result<(), Stop>,
-) -> u32 {
-    // SAFETY: native code passes on the frame that `run` made, whose pointers outlive the call.
-    let (frame, runtime, worker) =
-        unsafe { (&mut *frame, &*(*frame).runtime, &mut *(*frame).worker) };
-    worker.agent = frame.agent;
-    frame.stop = work(runtime, worker).err();
-    // The interpreter may have grown the registers.
-    frame.carried = worker.registers.as_mut_ptr();
-    if frame.stop.is_some() { STOPPED } else { DONE }
-}
-
-extern "C" fn run_kernel(_: *mut f64, frame: *mut Frame, kernel: u32) -> u32 {
-    call_back(frame, |runtime, worker| worker.kernel(runtime, kernel as usize))
-}
-
-extern "C" fn run_procedure(_: *mut f64, frame: *mut Frame, procedure: u32) -> u32 {
-    call_back(frame, |runtime, worker| worker.call(runtime, ProcedureId(procedure)))
-}
-
-extern "C" fn ask_walls(frame: *mut Frame, op: u32, ax: f64, ay: f64, bx: f64, by: f64) -> f64 {
-    let op = if op == WallOp::Visible as u32 { WallOp::Visible } else { WallOp::Nearest };
-    // SAFETY: as in `call_back`.
-    unsafe { &*(*frame).runtime }.walls.apply(op, [ax, ay, bx, by])
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ impl Work for Bounds<'_> {
     type Output = Option<(f64, f64)>;
 
     #[inline(always)]
-    fn run<const LANES: usize>(self) -> Self::Output {
+    unsafe fn run<const LANES: usize>(self) -> Self::Output {
         let (mut low, mut high, mut zero) = ([f64::MAX; 8], [f64::MIN; 8], [0.0; 8]);
         let (whole, rest) = self.0.as_chunks::<8>();
         let rest: [f64; 8] = std::array::from_fn(|lane| *rest.get(lane).unwrap_or(&self.0[0]));
@@ -62,7 +62,7 @@ impl<const D: usize> Work for CellsOf<'_, D> {
     type Output = ();
 
     #[inline(always)]
-    fn run<const LANES: usize>(self) {
+    unsafe fn run<const LANES: usize>(self) {
         let Self(array, axes, cells) = self;
         let axes = axes.map(|axis| &axis[..cells.len()]);
         for (at, cell) in cells.iter_mut().enumerate() {

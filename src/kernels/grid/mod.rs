@@ -99,7 +99,8 @@ impl Grid {
         match members[0].position.len() {
             0 => self.agents.extend(Self::placed::<0>(members).map(|(agent, _)| agent)),
             2 => self.sort::<2>(members, radii, total, is_parallel),
-            _ => self.sort::<3>(members, radii, total, is_parallel),
+            3 => self.sort::<3>(members, radii, total, is_parallel),
+            axes => unreachable!("a position has {axes} axes"),
         }
         self.len = self.agents.len();
         self.agents.extend([0; PADDING]);

@@ -1,6 +1,11 @@
 //! Translates one segment into Cranelift's IR.
+//!
+//! This file has the control flow. The files beside it add arithmetic, addresses, registers and
+//! vector loops to the same `Translator`.
 
+mod arithmetic;
 mod memory;
+mod paired;
 mod registers;
 
 use std::mem::offset_of;
@@ -16,9 +21,9 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::frame::{DONE, FIRST_ENTRY, Frame, STOPPED, run_kernel, run_procedure, wall_function};
 use super::rolls::{self, Roll};
 use super::segments::Segments;
-use super::{DONE, FIRST_ENTRY, Frame, STOPPED, ask_walls, run_kernel, run_procedure};
 use crate::ir::{Instruction, Label, Procedure, Program, Register, Slot, Space};
 
 /// The most slots that a loop keeps in registers.
@@ -104,8 +109,9 @@ fn worth_promoting(program: &Program, procedure: &Procedure) -> Vec<Slot> {
 }
 
 pub fn segment(shared: &Shared, index: usize, segment: usize, function: &mut Function) {
-    let (procedure, cut, mut context) =
-        (&shared.program.procedures[index], &shared.cuts[index], FunctionBuilderContext::new());
+    let procedure = &shared.program.procedures[index];
+    let cut = &shared.cuts[index];
+    let mut context = FunctionBuilderContext::new();
     function.signature = signature(shared.isa);
     let mut b = FunctionBuilder::new(function, &mut context);
     let [start, failed, stopped] = [(); 3].map(|()| b.create_block());
@@ -149,7 +155,8 @@ impl Translator<'_> {
             self.cut.entries_of(segment).iter().map(|&position| self.block(position)).collect();
         self.jump_table(entry, &entries);
         let range = self.cut.range(segment);
-        let (code, mut position) = (&self.procedure.code, range.start);
+        let code = &self.procedure.code;
+        let mut position = range.start;
         let may_roll = if self.promoted.is_empty() { range.clone() } else { 0..0 };
         let rolls = rolls::find(self.shared.program, code, may_roll, &self.cut.last_reads);
         while position < range.end {
@@ -177,11 +184,12 @@ impl Translator<'_> {
         }
     }
 
-    /// Returns the number of turns.
+    /// Emits a roll as a loop, and returns the number of its turns.
     fn roll(&mut self, start: usize, roll @ Roll { period, turns }: Roll) -> usize {
         let (program, code) = (self.shared.program, &self.procedure.code);
-        let (top, turn, zero) =
-            (self.b.create_block(), self.b.declare_var(I64), self.b.ins().iconst(I64, 0));
+        let top = self.b.create_block();
+        let turn = self.b.declare_var(I64);
+        let zero = self.b.ins().iconst(I64, 0);
         self.b.def_var(turn, zero);
         // A cell that the loop does not write is loaded once a turn, or once in all if it stays the same.
         let shared_load = |position: usize| match code[position] {
@@ -332,10 +340,11 @@ impl Translator<'_> {
                 return Held::Float(self.b.ins().fcvt_from_sint(F64, agent));
             }
             Instruction::Wall(_, op, points) => {
-                let head = [self.frame, self.b.ins().iconst(I32, op as i64)];
-                let arguments: Vec<_> =
-                    head.into_iter().chain(points.map(|register| self.float(register))).collect();
-                return Held::Float(self.call_maths(ask_walls as *const () as usize, &arguments));
+                let arguments: Vec<_> = [self.frame]
+                    .into_iter()
+                    .chain(points.map(|register| self.float(register)))
+                    .collect();
+                return Held::Float(self.call_maths(wall_function(op), &arguments));
             }
             Instruction::Load(_, slot) if let Some(&variable) = self.promoted.get(&slot) => {
                 return Held::Float(self.b.use_var(variable));
@@ -347,7 +356,16 @@ impl Translator<'_> {
                 let start = self.displaced(self.memory, place.offset);
                 self.indexed(start, agent, place.agents, 1)
             }
-            _ => unreachable!("only these instructions write a register"),
+            Instruction::Store(..)
+            | Instruction::StoreAt { .. }
+            | Instruction::Check { .. }
+            | Instruction::Label
+            | Instruction::Jump(_)
+            | Instruction::Branch { .. }
+            | Instruction::Dispatch { .. }
+            | Instruction::Call(_)
+            | Instruction::Kernel(_)
+            | Instruction::NextAgent { .. } => unreachable!("{instruction:?} writes no register"),
         };
         Held::Float(self.load(address))
     }
@@ -427,7 +445,18 @@ impl Translator<'_> {
                 );
                 self.branch(more, again, done);
             }
-            _ => {}
+            // A label has started its block already, and an empty procedure needs no call.
+            Instruction::Label | Instruction::Call(_) => {}
+            Instruction::Constant(..)
+            | Instruction::Load(..)
+            | Instruction::LoadAt { .. }
+            | Instruction::LoadAcross { .. }
+            | Instruction::AgentId(_)
+            | Instruction::Unary(..)
+            | Instruction::Binary(..)
+            | Instruction::Select { .. }
+            | Instruction::Wall(..)
+            | Instruction::Move { .. } => unreachable!("{instruction:?} writes a register"),
         }
     }
 }

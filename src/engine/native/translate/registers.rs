@@ -1,6 +1,6 @@
 //! What registers hold, as floats and as flags.
 
-use super::super::Frame;
+use super::super::frame::Frame;
 use super::{Held, Translator};
 use crate::ir::Register;
 use cranelift_codegen::ir::condcodes::IntCC;

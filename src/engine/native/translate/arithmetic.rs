@@ -5,7 +5,7 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
-use super::translate::{Held, Translator};
+use super::{Held, Translator};
 use crate::ir::{Binary, Register, Unary};
 
 impl Translator<'_> {

@@ -1,12 +1,14 @@
 //! Runs a roll several turns at a time, in Cranelift's vectors of two floats.
+//!
+//! Only operations whose vector form gives the same bits are paired. Any other keeps its roll scalar.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F64X2, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use rustc_hash::FxHashMap;
 
-use super::rolls::{self, Roll};
-use super::translate::Translator;
+use super::super::rolls::{self, Roll};
+use super::Translator;
 use crate::ir::{Binary, Instruction, Register, Slot, Unary};
 
 /// Two vectors to a pass halve the cost of the loop itself.
@@ -44,7 +46,8 @@ impl Translator<'_> {
             return 0;
         }
         let (program, code) = (self.shared.program, &self.procedure.code);
-        let (turn, turns) = (start..start + roll.period, roll.turns - roll.turns % TURNS_A_PASS);
+        let turn = start..start + roll.period;
+        let turns = roll.turns - roll.turns % TURNS_A_PASS;
         let mut fixed = FxHashMap::default();
         for position in turn.clone() {
             let (to, value) = match code[position] {
@@ -59,8 +62,9 @@ impl Translator<'_> {
             };
             fixed.insert(to, self.b.ins().splat(F64X2, value));
         }
-        let (top, bytes, zero) =
-            (self.b.create_block(), self.b.declare_var(I64), self.b.ins().iconst(I64, 0));
+        let top = self.b.create_block();
+        let bytes = self.b.declare_var(I64);
+        let zero = self.b.ins().iconst(I64, 0);
         self.b.def_var(bytes, zero);
         self.go_on_at(top);
         let now = self.b.use_var(bytes);
@@ -104,18 +108,21 @@ impl Translator<'_> {
                 }
                 Instruction::Unary(to, Unary::Negate, x) => (to, self.b.ins().fneg(pairs[&x])),
                 Instruction::Unary(to, Unary::Abs, x) => (to, self.b.ins().fabs(pairs[&x])),
-                Instruction::Unary(to, _, x) => (to, self.b.ins().sqrt(pairs[&x])),
+                Instruction::Unary(to, Unary::Sqrt, x) => (to, self.b.ins().sqrt(pairs[&x])),
                 Instruction::Binary(to, op, a, b) => {
                     let (a, b, ins) = (pairs[&a], pairs[&b], self.b.ins());
                     let pair = match op {
                         Binary::Add => ins.fadd(a, b),
                         Binary::Subtract => ins.fsub(a, b),
                         Binary::Multiply => ins.fmul(a, b),
-                        _ => ins.fdiv(a, b),
+                        Binary::Divide => ins.fdiv(a, b),
+                        _ => unreachable!("`can_pair` has let {op:?} through"),
                     };
                     (to, pair)
                 }
-                _ => continue,
+                // These are the same in each turn, and were computed before the loop.
+                Instruction::Constant(..) | Instruction::Load(..) => continue,
+                _ => unreachable!("`can_pair` has let {instruction:?} through"),
             };
             pairs.insert(to, pair);
         }

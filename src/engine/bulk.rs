@@ -1,0 +1,99 @@
+//! The kernels that work on whole vectors: the solver's updates, the check of the states, and the
+//! building of grids. They borrow memory as plain slices, so that their loops are vectorised.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::runtime::{Runtime, Stop};
+use super::threads::{FEWEST_CELLS_FOR_THREADS, LONGEST_CHUNK, chunks};
+use crate::ir::{GridBuild, Slot, Space};
+use crate::kernels::grid::{AgentColumn, Member};
+use crate::kernels::simd::Simd;
+use crate::kernels::vectors::{AllFinite, Updating};
+use crate::solver::runge_kutta::{Update, Vectors};
+
+/// Applies part of a Runge-Kutta stage to all states.
+///
+/// # Safety
+///
+/// Nothing else may read or write the memory during the call.
+pub unsafe fn update(runtime: &Runtime, update: Update, has_threads: bool) {
+    let vectors = runtime.program.vectors;
+    let scratch = update.scratch();
+    // The scratch vectors follow the rates, so this keeps all vectors apart.
+    assert!(vectors.state + vectors.len <= vectors.rate);
+    assert!(
+        (1..scratch.len()).all(|at| scratch[at].is_none() || !scratch[..at].contains(&scratch[at]))
+    );
+    let work = |cells: Range<usize>| {
+        // SAFETY: each vector is borrowed once, and they are apart, as are the threads' ranges.
+        // The caller vouches that nothing else uses them.
+        let part = |start| unsafe { runtime.memory.slice_mut(start + cells.start, cells.len()) };
+        let scratch =
+            scratch.map(|number| number.map_or(&mut [][..], |it| part(vectors.scratch(it))));
+        let parts = Vectors { state: part(vectors.state), rate: part(vectors.rate), scratch };
+        Simd::chosen().run(Updating(update, parts));
+    };
+    if let Some(mut blame) = runtime.blame() {
+        let cells = runtime.memory.cells();
+        for at in 0..vectors.len {
+            let culprit = blame.of(&cells[vectors.rate + at]);
+            blame.note_first(&cells[vectors.state + at], culprit);
+        }
+    }
+    if has_threads && vectors.len >= FEWEST_CELLS_FOR_THREADS {
+        chunks(vectors.len, 2 * LONGEST_CHUNK).for_each(work);
+    } else {
+        work(0..vectors.len);
+    }
+}
+
+/// Stops at the first state that is not finite.
+///
+/// # Safety
+///
+/// Nothing may write the memory during the call.
+pub unsafe fn check_states(runtime: &Runtime) -> Result<(), Stop> {
+    let vectors = runtime.program.vectors;
+    // SAFETY: the caller vouches that nothing writes them.
+    let states = unsafe { runtime.memory.slice(vectors.state, vectors.len) };
+    if Simd::chosen().run(AllFinite(states)) {
+        return Ok(());
+    }
+    for &(slot, fault) in &runtime.program.states {
+        let place = runtime.program.place(slot);
+        let cells = &runtime.memory.cells()[place.offset..][..place.agents];
+        if let Some(agent) = cells.iter().position(|cell| !cell.get().is_finite()) {
+            let culprit = runtime.blame().and_then(|blame| blame.of(&cells[agent]));
+            return Err(Stop::Fault { fault, value: cells[agent].get(), agent, culprit });
+        }
+    }
+    Ok(())
+}
+
+/// Sorts agents into a grid by their present positions.
+///
+/// # Safety
+///
+/// Nothing may write the memory, or use the grid, during the call.
+pub unsafe fn build_grid(runtime: &Runtime, build: &GridBuild, has_threads: bool) {
+    let column = |slot: Slot| {
+        let place = runtime.program.place(slot);
+        assert_ne!(place.space, Space::Local);
+        // SAFETY: the caller vouches that nothing writes it, and the grid keeps only copies.
+        AgentColumn(unsafe { runtime.memory.slice(place.offset, place.agents) })
+    };
+    let members = build.members.iter().map(|member| Member {
+        group: member.group.0,
+        count: runtime.program.size(Some(member.group)),
+        active: column(member.active),
+        position: member.position.iter().copied().map(column).collect(),
+    });
+    let members: Vec<_> = members.collect();
+    let is_parallel =
+        has_threads && members.iter().any(|member| member.count >= FEWEST_CELLS_FOR_THREADS);
+    // SAFETY: the caller vouches that nothing else uses the grid.
+    let grid = unsafe { runtime.grids[build.grid].get_mut() };
+    grid.build(&members, column(build.radii), is_parallel);
+}

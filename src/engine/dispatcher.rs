@@ -1,0 +1,139 @@
+//! Sends each call to native code or the interpreter, and each kernel to the code that does it.
+//!
+//! This is also where the `unsafe` of the kernels is answered for. Helpers run only inside
+//! [`Threads::spread`], while the main worker waits there. So when the main worker starts a kernel,
+//! nothing else runs, and the kernels that need the memory to themselves refuse any other worker.
+
+use std::sync::Arc;
+
+use super::interpreter::interpret;
+use super::native::Native;
+use super::query::{Askers, Question};
+use super::runtime::{Runtime, Stop};
+use super::threads::{FEWEST_CELLS_FOR_THREADS, FEWEST_FOR_THREADS, Threads, threads_for};
+use super::worker::{Dispatch, Worker};
+use super::{bulk, solve};
+use crate::ir::{Delivery, Kernel, ProcedureId, Query};
+
+pub struct Dispatcher {
+    pub runtime: Runtime,
+    native: Option<Arc<Native>>,
+    pub threads: Threads,
+}
+
+impl Dispatcher {
+    /// Returns it with its main worker.
+    pub fn new(runtime: Runtime, native: Option<Arc<Native>>, threads: usize) -> (Self, Worker) {
+        let program = &runtime.program;
+        assert!(native.as_ref().is_none_or(|native| native.is_for(program)));
+        let registers = native.as_ref().map_or(0, |native| native.carried_registers());
+        let new_worker = || Worker::new(program, registers);
+        let is_crowd = program.group_sizes.iter().any(|&size| size >= FEWEST_FOR_THREADS);
+        let threads = Threads::new(if is_crowd { threads_for(threads) } else { 1 }, new_worker);
+        let main = Worker { is_main: true, ..new_worker() };
+        (Self { runtime, native, threads }, main)
+    }
+
+    /// Runs a query for the present agent, or for its whole group.
+    fn query(&self, worker: &mut Worker, kernel: usize, query: &Query) -> Result<(), Stop> {
+        let Self { runtime, threads, .. } = self;
+        // SAFETY: only the main worker builds grids. It is either here, where it starts no other
+        // kernel, or it waits for this helper.
+        let grid = unsafe { runtime.grids[query.grid].get() };
+        let question = Question::new(runtime, grid, kernel, query);
+        let answer = |worker: &mut Worker, askers| {
+            question.answer(&mut worker.search, &worker.locals, askers)
+        };
+        if query.is_single {
+            answer(worker, Askers::Ids(worker.agent..worker.agent + 1))
+        } else if question.is_quicker_in_grid_order() {
+            threads.spread(runtime, worker, grid.len, true, |worker, part| {
+                answer(worker, Askers::Sorted(part))
+            })
+        } else {
+            let len = runtime.program.size(query.asker);
+            threads
+                .spread(runtime, worker, len, true, |worker, ids| answer(worker, Askers::Ids(ids)))
+        }
+    }
+
+    /// Hands each letter that was posted to its receivers.
+    fn deliver(&self, worker: &mut Worker, deliveries: &[Delivery]) -> Result<(), Stop> {
+        let Self { runtime, threads, .. } = self;
+        for letter in threads.gather(worker, |outbox| &mut outbox.letters) {
+            let delivery = &deliveries[letter.number];
+            for (&slot, value) in delivery.contents.iter().zip(letter.values) {
+                worker.set(runtime, slot, value);
+            }
+            let size = runtime.program.size(Some(delivery.group));
+            let receivers = delivery.only_receiver.map_or(0..size, |slot| {
+                let id = (worker.get(runtime, slot) as usize).min(size);
+                id..size.min(id + 1)
+            });
+            // A full queue makes a note, whose order must not depend on threads.
+            threads.spread(runtime, worker, receivers.len(), false, |worker, part| {
+                worker.agent = receivers.start + part.start;
+                worker.end = receivers.start + part.end;
+                self.call(worker, delivery.body)
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Dispatch for Dispatcher {
+    fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    #[inline]
+    fn call(&self, worker: &mut Worker, procedure: ProcedureId) -> Result<(), Stop> {
+        match &self.native {
+            _ if self.runtime.blame.is_some() => interpret::<true>(self, worker, procedure),
+            // SAFETY: `new` has checked that the code is for this program, and has made all
+            // workers for both. The schedule lets a parallel loop write only the cells of its own
+            // agents, and read no cell that another thread writes. A kernel that borrows plain
+            // slices calls no procedure.
+            Some(native) if native.has(procedure) => unsafe { native.run(self, worker, procedure) },
+            _ => interpret::<false>(self, worker, procedure),
+        }
+    }
+
+    fn kernel(&self, worker: &mut Worker, index: usize) -> Result<(), Stop> {
+        let Self { runtime, threads, .. } = self;
+        let has_threads = threads.pool(runtime).is_some();
+        match &runtime.program.kernels[index] {
+            &Kernel::Each { group, body, in_order } => {
+                let len = runtime.program.size(Some(group));
+                let instructions = runtime.program.procedures[body.0 as usize].code.len();
+                let is_long = len.saturating_mul(instructions) >= 4 * FEWEST_CELLS_FOR_THREADS;
+                threads.spread(runtime, worker, len, is_long && !in_order, |worker, agents| {
+                    (worker.agent, worker.end) = (agents.start, agents.end);
+                    self.call(worker, body)
+                })?;
+            }
+            Kernel::Update(update) => {
+                assert!(worker.is_main);
+                // SAFETY: nothing else runs while the main worker is here.
+                unsafe { bulk::update(runtime, *update, has_threads) }
+            }
+            Kernel::CheckStates => {
+                assert!(worker.is_main);
+                // SAFETY: nothing else runs while the main worker is here.
+                unsafe { bulk::check_states(runtime) }?
+            }
+            Kernel::Grid(build) => {
+                assert!(worker.is_main);
+                // SAFETY: nothing else runs while the main worker is here, and a query holds a
+                // grid only until it returns.
+                unsafe { bulk::build_grid(runtime, build, has_threads) }
+            }
+            Kernel::Exit(exit) => worker.send(runtime, exit),
+            Kernel::Deliver(deliveries) => self.deliver(worker, deliveries)?,
+            Kernel::Query(query) => self.query(worker, index, query)?,
+            Kernel::Solve(solve) => solve::solve(self, worker, index, solve)?,
+            Kernel::ImplicitStep(step) => solve::implicit_step(self, worker, step)?,
+        }
+        Ok(())
+    }
+}
