@@ -129,3 +129,66 @@ impl Folder<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::memory::AtomicF64;
+    use super::super::tape::tests::with_batch;
+    use super::*;
+    use crate::ir::{Origin, Slot, Tape};
+
+    /// Folds `batches` like batches, and returns the answer and the count of the first asker.
+    /// Its two pairs have the distances 2 and 1, and the terms 3 and 5; the filter drops the second.
+    fn folded(fold: Fold, is_filtered: bool, batches: usize) -> [f64; 2] {
+        let buffers = [[2.0, 1.0, 9.0], [3.0, 5.0, 7.0], [1.0, 0.0, 1.0]].map(|values| {
+            let mut lanes = Lanes::default();
+            lanes.0[..3].copy_from_slice(&values);
+            lanes
+        });
+        let query = Query {
+            grid: 0,
+            asker: None,
+            is_single: false,
+            fold,
+            asks: Slot(0),
+            radius: Slot(0),
+            position: Vec::new(),
+            tape: Tape { results: vec![1], filter: is_filtered.then_some(2), ..Tape::default() },
+            outputs: Vec::new(),
+            count: None,
+            origin: Origin::NONE,
+        };
+        let cells: [[AtomicF64; 3]; 2] = Default::default();
+        let [output, count] = cells.each_ref().map(|cells| Cells::new(cells));
+        let mut totals = Totals::default();
+        for number in 0..batches {
+            with_batch(number == 0, |batch| {
+                Folder {
+                    batch,
+                    query: &query,
+                    buffers: &buffers,
+                    outputs: &[output],
+                    count: Some(count),
+                }
+                .fold(&mut totals)
+            });
+            assert_eq!([output.get(2), count.get(2)], [7.0, 1.0]);
+        }
+        [output.get(0), count.get(0)]
+    }
+
+    #[test]
+    fn each_fold_takes_only_the_askers_own_terms_that_pass() {
+        for (fold, answer) in
+            [(Fold::Sum, 8.0), (Fold::Min, 3.0), (Fold::Max, 5.0), (Fold::Nearest, 5.0)]
+        {
+            assert_eq!(folded(fold, false, 1), [answer, 2.0], "{fold:?}");
+            assert_eq!(folded(fold, true, 1), [3.0, 1.0], "{fold:?}");
+        }
+    }
+
+    #[test]
+    fn the_first_asker_of_a_batch_goes_on_from_the_last_total_before_it() {
+        assert_eq!(folded(Fold::Sum, false, 2), [7.0 + 8.0, 1.0 + 2.0]);
+    }
+}

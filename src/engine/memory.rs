@@ -131,3 +131,19 @@ impl Drop for Memory {
         unsafe { dealloc(self.allocation.as_ptr(), self.layout) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_views_show_the_same_cells_from_the_start_of_a_cache_line() {
+        let mut memory = Memory::zeroed(3).unwrap();
+        memory.as_mut_slice()[0] = 1.5;
+        Cells::new(memory.cells()).set(usize::MAX, -2.0);
+        assert_eq!(memory.cells()[0].get(), 1.5);
+        assert_eq!(memory.as_mut_slice(), [1.5, 0.0, -2.0]);
+        assert_eq!(memory.start().addr() % LINE, 0);
+        assert!(Memory::zeroed(usize::MAX).is_none());
+    }
+}

@@ -204,3 +204,74 @@ fn parting_direction(own: (u32, usize), other: (u32, usize)) -> [f64; 3] {
     let sign = if own < other { 1.0 } else { -1.0 };
     [sign * libm::cos(angle), sign * libm::sin(angle), 0.0]
 }
+
+#[cfg(test)]
+pub mod tests {
+    use std::sync::Arc;
+
+    use super::super::memory::Memory;
+    use super::*;
+    use crate::ir::{Place, Program, Space, Unary};
+    use crate::kernels::grid::tests::grid_of;
+    use crate::kernels::walls::Walls;
+
+    /// Calls `test` with a batch of three agents, in which slot 0 holds 10, 20 and 30. Agent 0 is
+    /// paired with 1 and 2, and agent 2 with 0. `starts` is that of the first asker.
+    pub fn with_batch(starts: bool, test: impl FnOnce(&PairBatch)) {
+        let place = Place { offset: 0, len: 1, agents: 3, space: Space::Agent };
+        let mut memory = Memory::zeroed(3).unwrap();
+        memory.as_mut_slice().copy_from_slice(&[10.0, 20.0, 30.0]);
+        let runtime = Runtime {
+            program: Arc::new(Program { places: vec![place], ..Program::default() }),
+            memory,
+            grids: Vec::new(),
+            walls: Walls::new(&[]),
+            interrupt: Arc::default(),
+            functions: Vec::new(),
+            host_error: Default::default(),
+            blame: None,
+        };
+        let grid = grid_of(&[vec![0.0, 1.0, 2.0], vec![0.0; 3]], 1.0);
+        let mut pairs = Pairs::default();
+        pairs.len = 3;
+        pairs.neighbours.0[..3].copy_from_slice(&[1, 2, 0]);
+        let askers =
+            [Asker { id: 0, pairs: 0..2, starts }, Asker { id: 2, pairs: 2..3, starts: true }];
+        test(&PairBatch {
+            runtime: &runtime,
+            grid: &grid,
+            pairs: &pairs,
+            askers: &askers,
+            locals: &[],
+        });
+    }
+
+    #[test]
+    fn steps_read_the_asker_the_neighbour_and_each_other() {
+        let steps = [
+            TapeStep::Own(Slot(0)),
+            TapeStep::Other(vec![Slot(0)]),
+            TapeStep::Binary(Binary::Subtract, 1, 0),
+            TapeStep::OfConstant(Binary::Less, 15.0, 2),
+            TapeStep::ByConstant(Binary::Divide, 2, 5.0),
+            TapeStep::Unary(Unary::Abs, 4),
+            TapeStep::Constant(1.0),
+            TapeStep::LoadAcross(Slot(0), 6),
+            TapeStep::Select([3, 7, 5]),
+        ];
+        let tape =
+            Tape { buffers: 9, steps: steps.into_iter().enumerate().collect(), ..Tape::default() };
+        let mut buffers = Vec::new();
+        prepare(&tape, &mut buffers);
+        with_batch(true, |batch| batch.run(&tape, &mut buffers));
+        assert_eq!(buffers[2].0[..3], [10.0, 20.0, -20.0]);
+        assert_eq!(buffers[8].0[..3], [2.0, 20.0, 4.0]);
+    }
+
+    #[test]
+    fn two_agents_on_one_spot_part_in_opposite_directions() {
+        let [x, y, _] = parting_direction((0, 3), (1, 2));
+        assert_eq!(parting_direction((1, 2), (0, 3)), [-x, -y, 0.0]);
+        assert!((x.hypot(y) - 1.0).abs() < 1e-15);
+    }
+}

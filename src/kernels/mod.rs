@@ -1,7 +1,9 @@
 //! Numerical work that is written in Rust and is the same under every engine.
+//!
+//! A neighbour search has three stages: `grid` sorts the agents into cells, `windows` lists the
+//! cells near each asker, and `pairs` keeps the agents that are within its radius.
 
 pub mod grid;
-
 pub mod pairs;
 pub mod simd;
 pub mod vectors;

@@ -277,3 +277,64 @@ mod x86 {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::grid::tests::{grid_of, scattered};
+    use crate::kernels::simd::{Simd, Work};
+    use crate::kernels::windows::{Windows, square_limit};
+
+    /// Finds the neighbours of one probe, each with its distance and the first axis of its `away`.
+    struct Neighbours<'a>(&'a Grid, Probe<3>);
+
+    impl Work for Neighbours<'_> {
+        type Output = Vec<(u32, [f64; 2])>;
+
+        #[inline(always)]
+        unsafe fn run<const LANES: usize>(self) -> Self::Output {
+            let Self(grid, probe) = self;
+            let sorted = Sorted::<3>::of(grid);
+            let mut windows = Windows::default();
+            windows.list::<LANES, 3>(grid, &[probe]);
+            // SAFETY: the caller vouches for `LANES`.
+            unsafe { sorted.find::<LANES>(&[probe], windows.listed()) };
+            let mut rest = &*windows.listed();
+            let mut found = Vec::new();
+            while !rest.is_empty() {
+                let (mut pairs, mut buffers): (Pairs, [Lanes; 4]) = Default::default();
+                rest = &rest[pairs.pack(rest, &mut [0; _])..];
+                // SAFETY: the batch was just packed from this probe's windows.
+                unsafe { pairs.measure::<3, true>(sorted, &[probe], &mut buffers) };
+                for at in 0..pairs.len {
+                    let agent = grid.agents[pairs.neighbours.0[at] as usize];
+                    found.push((agent, [buffers[0].0[at], buffers[1].0[at]]));
+                }
+            }
+            found
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_finds_the_pairs_of_a_plain_loop() {
+        let axes = scattered::<3>(900);
+        let centre = [4.0, 5.0, 6.0];
+        // The larger radius takes several batches.
+        for radius in [2.0, 6.0] {
+            let measured = (0..900).map(|agent| {
+                let [x, y, z] = [0, 1, 2].map(|axis| centre[axis] - axes[axis][agent]);
+                let distance = (x * x + y * y + z * z).sqrt();
+                (agent as u32, [distance, x / distance])
+            });
+            let expected: Vec<_> = measured.filter(|pair| pair.1[0] < radius).collect();
+            assert_eq!(expected.len() > BATCH, radius == 6.0);
+            let grid = grid_of(&axes, radius);
+            let probe = Probe { centre, radius, limit: square_limit(radius), own: usize::MAX / 2 };
+            for (name, simd) in Simd::available() {
+                let mut found = simd.run(Neighbours(&grid, probe));
+                found.sort_by_key(|pair| pair.0);
+                assert_eq!(found, expected, "{name}");
+            }
+        }
+    }
+}

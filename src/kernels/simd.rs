@@ -60,12 +60,18 @@ impl Simd {
     }
 
     pub fn run<W: Work>(self, work: W) -> W::Output {
+        /// # Safety
+        ///
+        /// The processor must have AVX2.
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,popcnt,bmi2")]
         fn with_avx2<W: Work>(work: W) -> W::Output {
             // SAFETY: this function runs only where AVX2 does.
             unsafe { work.run::<4>() }
         }
+        /// # Safety
+        ///
+        /// The processor must have AVX-512.
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx512f,avx512vl,popcnt,bmi2")]
         fn with_avx512<W: Work>(work: W) -> W::Output {

@@ -123,3 +123,37 @@ impl Walls {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Twenty upright walls from y = 0 to 1, at x = 0 to 19 in a shuffled order.
+    fn fence() -> Vec<Wall> {
+        (0..20).map(|at| f64::from(at * 7 % 20)).map(|x| [[x, 0.0], [x, 1.0]]).collect()
+    }
+
+    #[test]
+    fn the_nearest_wall_is_the_first_of_those_at_the_least_distance() {
+        let fence = fence();
+        let walls = Walls::new(&fence);
+        for x in (-8..88).map(|quarter| f64::from(quarter) / 4.0) {
+            let gap = |at: &usize| (fence[*at][0][0] - x).abs();
+            let first = (0..20).min_by(|a, b| gap(a).total_cmp(&gap(b))).unwrap();
+            for y in [-2.0, 0.5] {
+                assert_eq!(walls.apply(WallOp::Nearest, [x, y, 0.0, 0.0]), first as f64, "{x}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_wall_and_its_ends_block_the_view() {
+        let walls = Walls::new(&fence());
+        for x in (0..20).map(f64::from) {
+            let is_seen = |from, to, y| walls.apply(WallOp::Visible, [x + from, y, x + to, y]);
+            assert_eq!([0.5, 1.0, 1.25].map(|y| is_seen(-0.5, 0.5, y)), [0.0, 0.0, 1.0]);
+            assert_eq!(is_seen(0.0, 0.75, 0.5), 1.0);
+        }
+        assert!(walls.apply(WallOp::Visible, [f64::NAN, 0.0, 1.0, 1.0]).is_nan());
+    }
+}

@@ -166,3 +166,49 @@ impl Windows {
         Some(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::grid::tests::{grid_of, scattered};
+
+    #[test]
+    fn the_limit_is_the_least_square_that_reaches_the_radius() {
+        for radius in (1..500).map(|step| f64::from(step) / 7.0) {
+            let limit = square_limit(radius);
+            assert!(limit.sqrt() >= radius && limit.next_down().sqrt() < radius, "{radius}");
+        }
+    }
+
+    #[test]
+    fn a_run_is_cut_into_windows_without_the_asker() {
+        let mut all = [Window::default(); 2];
+        assert_eq!(cut::<2>(&mut all, 0, 0, 5..20, 18), Some(2));
+        assert_eq!(all.map(|window| (window.start, window.is_near)), [(5, 0xfff), (17, 0b101)]);
+        assert_eq!(cut::<2>(&mut all, 1, 0, 5..20, 18), None);
+    }
+
+    #[test]
+    fn windows_hold_each_agent_within_the_radius_once() {
+        for outlier in [5.0, 1e9] {
+            let mut axes = scattered::<2>(150);
+            axes[0][0] = outlier;
+            let grid = grid_of(&axes, 1.5);
+            let mut windows = Windows::default();
+            for centre in [[5.0, 5.0], [0.0, 9.0], [-1.0, 3.0], [40.0, 40.0]] {
+                let probe = Probe { centre, radius: 1.5, limit: 2.25, own: usize::MAX / 2 };
+                assert_eq!(windows.list::<2, 2>(&grid, &[probe]), 1);
+                let mut times = [0; 150];
+                for window in windows.listed() {
+                    for bit in (0..32).filter(|bit| window.is_near >> bit & 1 == 1) {
+                        times[grid.agents[(window.start + bit) as usize] as usize] += 1;
+                    }
+                }
+                for (agent, times) in times.into_iter().enumerate() {
+                    let distance = (axes[0][agent] - centre[0]).hypot(axes[1][agent] - centre[1]);
+                    assert!(times == 1 || times == 0 && distance >= 1.5, "{centre:?} {agent}");
+                }
+            }
+        }
+    }
+}

@@ -327,3 +327,58 @@ impl<'a> Parser<'a> {
         Diagnostic::error(self.span(), format!("expected {wanted}, found {found}")).hint(hint)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(written: &str) -> Result<Expression> {
+        parse(&Text::new(written, Span::new(0, 0, written.len())))
+    }
+
+    /// The expression with brackets around each operation.
+    fn bracketed(expression: &Expression) -> String {
+        match &expression.form {
+            Form::Number(value) => value.to_string(),
+            Form::Name(name) => name.as_str().to_owned(),
+            Form::Member(owner, name) => format!("({}.{})", bracketed(owner), name.as_str()),
+            Form::Index(array, index) => format!("({}[{}])", bracketed(array), bracketed(index)),
+            Form::Negate(operand) => format!("(-{})", bracketed(operand)),
+            Form::Not(operand) => format!("(not {})", bracketed(operand)),
+            Form::Chain(operands, operators) => {
+                let rest = operators.iter().zip(&operands[1..]);
+                let rest =
+                    rest.map(|(op, operand)| format!(" {} {}", op.spelling(), bracketed(operand)));
+                format!("({}{})", bracketed(&operands[0]), rest.collect::<String>())
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn operators_bind_as_in_mathematics() {
+        for (written, meant) in [
+            ("a - b * c + d", "(a - (b * c) + d)"),
+            ("-2^2", "(-(2 ^ 2))"),
+            ("a^b^-c", "(a ^ (b ^ (-c)))"),
+            ("not a < b or c and d", "((not (a < b)) or (c and d))"),
+            ("-a.b[i + 1]", "(-((a.b)[(i + 1)]))"),
+        ] {
+            assert_eq!(bracketed(&parsed(written).unwrap()), meant);
+        }
+    }
+
+    #[test]
+    fn depth_is_limited_and_length_is_not() {
+        assert!(parsed(&vec!["x"; 10 * DEEPEST].join(" + ")).is_ok());
+        let deep = parsed(&format!("{}x", "-".repeat(DEEPEST + 1))).unwrap_err();
+        assert!(deep.message.contains("nested deeper"));
+    }
+
+    #[test]
+    fn an_unfinished_expression_is_refused_with_a_place() {
+        for written in ["a +", "(a", "a b", "f(a,,)", "a[1"] {
+            assert!(parsed(written).unwrap_err().span.is_some(), "{written}");
+        }
+    }
+}

@@ -1,4 +1,7 @@
-//! Splits an expression into tokens.
+//! Splits an expression into tokens, each with its place in the file.
+//!
+//! Marks that mean the same, such as `**` and `^`, become one token here, so that the parser knows
+//! only one spelling. A mark from another language gets a hint that says what to write instead.
 
 use super::document::Text;
 use crate::diagnostic::{Diagnostic, Result, Span};
@@ -184,4 +187,53 @@ pub fn split_list(lists: &[String]) -> Vec<String> {
         .map(|item| item.trim().to_owned())
         .filter(|item| !item.is_empty())
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(written: &str) -> Text {
+        Text::new(written, Span::new(0, 0, written.len()))
+    }
+
+    #[test]
+    fn tokens_have_one_spelling_and_their_place_in_bytes() {
+        let text = text("é ** .5e1 ≤ 0x1f&&'a b'");
+        let (tokens, spans): (Vec<_>, Vec<_>) = tokenize(&text).unwrap().into_iter().unzip();
+        use Token::*;
+        assert_eq!(
+            tokens,
+            [
+                Name("é"),
+                Mark("^"),
+                Number(5.0),
+                Mark("<="),
+                Number(31.0),
+                Mark("and"),
+                Quoted("a b"),
+                End
+            ]
+        );
+        assert_eq!(
+            spans.iter().map(|span| span.start).collect::<Vec<_>>(),
+            [0, 3, 6, 11, 15, 19, 21, 26]
+        );
+    }
+
+    #[test]
+    fn an_error_marks_the_text_at_fault() {
+        for (written, fault) in
+            [("1 + 2kg", "2kg"), ("x² + 1", "²"), ("a + 'b", "'b"), ("-1e999", "1e999")]
+        {
+            let span = tokenize(&text(written)).unwrap_err().span.unwrap();
+            assert_eq!(&written[span.start as usize..span.end as usize], fault);
+        }
+    }
+
+    #[test]
+    fn a_list_is_split_outside_brackets_and_quotes() {
+        let lists = ["f(a, b), [1, 2]".to_owned(), "'(,', c,".to_owned()];
+        assert_eq!(split_list(&lists), ["f(a, b)", "[1, 2]", "'(,'", "c"]);
+    }
 }

@@ -172,3 +172,31 @@ fn element(
             .collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_may_hold_bare_signs_beside_entities() {
+        let text = "\n<a><!-- x -- y --><b code='x < 1 && y &gt; 2'/>dropped</a>";
+        let root = parse(0, text).unwrap();
+        let code = root.children[0].get("code").unwrap();
+        assert_eq!(code.as_str(), "x < 1 && y > 2");
+        assert_eq!(&text[code.span.start as usize..code.span.end as usize], "x < 1 && y &gt; 2");
+    }
+
+    #[test]
+    fn escaped_text_reads_back_as_itself() {
+        let text = "<é> & \"&amp;\"";
+        let root = parse(0, &format!("<a b=\"{}\"/>", escaped(text))).unwrap();
+        assert_eq!(root.get("b").unwrap().as_str(), text);
+    }
+
+    #[test]
+    fn a_wrong_closing_tag_and_deep_nesting_are_refused_at_their_place() {
+        let start = |text: &str| parse(0, text).err().unwrap().span.unwrap().start as usize;
+        assert_eq!(start("<a>\né</b>"), 6);
+        assert_eq!(start(&"<a>".repeat(10 * DEEPEST)), 3 * DEEPEST);
+    }
+}

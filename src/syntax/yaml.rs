@@ -294,3 +294,38 @@ fn balanced(text: &str) -> &str {
     });
     text[..end.unwrap_or(text.len())].trim_end()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn block_and_flow_styles_read_as_the_same_json() {
+        let json = r#"{"a":[1,"x + y"],"b":[1,"x + y"],"c":null}"#;
+        for text in [json, "a: &both\n  - 1\n  - x + y # a comment\nb: *both\nc:\n"] {
+            let item = parse(0, text, &mut Report::default()).unwrap();
+            assert_eq!(serde_json::to_string(&item).unwrap(), json);
+        }
+    }
+
+    #[test]
+    fn a_scalar_keeps_its_text_and_its_place() {
+        let text = "é: 1\nb: 1.50\n";
+        let item = parse(0, text, &mut Report::default()).unwrap();
+        let scalar = item.get("b").unwrap().text("b").unwrap();
+        assert_eq!(scalar.as_str(), "1.50");
+        assert_eq!(&text[scalar.span.start as usize..scalar.span.end as usize], "1.50");
+    }
+
+    #[test]
+    fn what_would_be_misread_is_reported() {
+        for text in ["a: 1\na: 2", "a: !ready b", "a: [1", "a: &x [*x]"] {
+            let mut report = Report::default();
+            parse(0, text, &mut report);
+            assert!(
+                report.diagnostics.iter().any(|it| !it.is_warning && it.span.is_some()),
+                "{text}"
+            );
+        }
+    }
+}

@@ -154,3 +154,46 @@ pub fn find(
     }
     rolls
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Place, Slot, Space, Unary};
+
+    /// For code that negates each first cell into the second: the period and turns of the roll at
+    /// its start, and whether that leaves the cells that it loads unwritten.
+    fn rolls(moves: impl Iterator<Item = (u32, u32)>) -> Option<([usize; 2], bool)> {
+        let place = |offset| Place { offset, len: 1, agents: 1, space: Space::Model };
+        let program = Program { places: (0..200).map(place).collect(), ..Program::default() };
+        let code = moves.zip((0..).step_by(2)).flat_map(|((from, to), register)| {
+            [
+                Instruction::Load(register, Slot(from)),
+                Instruction::Unary(register + 1, Unary::Negate, register),
+                Instruction::Store(Slot(to), register + 1),
+            ]
+        });
+        let procedure = Procedure { code: code.collect(), registers: 100, ..Procedure::default() };
+        let code = &procedure.code;
+        let roll = *find(&program, code, 0..code.len(), &last_reads(&procedure)).get(&0)?;
+        Some(([roll.period, roll.turns], is_unwritten(&program, code, 0, roll, 0)))
+    }
+
+    #[test]
+    fn evenly_spaced_work_is_a_roll_as_far_as_it_goes() {
+        assert_eq!(
+            rolls((0..10).map(|at| (2 * at, 50 + at)).chain([(21, 60)])),
+            Some(([3, 10], true))
+        );
+    }
+
+    #[test]
+    fn a_roll_knows_that_it_reads_its_own_stores() {
+        assert_eq!(rolls((0..10).map(|at| (at, at + 1))), Some(([3, 10], false)));
+    }
+
+    #[test]
+    fn short_or_uneven_work_is_no_roll() {
+        assert_eq!(rolls((1..FEWEST_TURNS as u32).map(|at| (at, 50 + at))), None);
+        assert_eq!(rolls((0..10).map(|at| (at * at, 100 + at))), None);
+    }
+}

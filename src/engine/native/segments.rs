@@ -1,4 +1,7 @@
 //! Cuts a procedure into segments, and finds what crosses the cuts.
+//!
+//! Each segment becomes a function of its own. A jump into another segment needs an entry there,
+//! and a register that two segments use is carried between them in memory.
 
 use std::ops::Range;
 
@@ -86,5 +89,40 @@ impl Segments {
     /// The segment of each entry, and its number there.
     pub fn entries(&self) -> impl Iterator<Item = (usize, u32)> {
         self.entries.iter().map(|(position, own)| (position / self.segment_len, *own))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Instruction, Label};
+
+    /// Register 0 lives from the start to the end, where a jump goes back to position 10.
+    fn procedure(len: usize) -> Procedure {
+        let mut code = vec![Instruction::Label; len];
+        code[0] = Instruction::Constant(0, 1.0);
+        code[1] = Instruction::Constant(1, 1.0);
+        code[2] = Instruction::Move { to: 2, from: 1 };
+        code[len - 2] = Instruction::Move { to: 3, from: 0 };
+        code[len - 1] = Instruction::Jump(Label(0));
+        Procedure { code, labels: vec![10], registers: 4, ..Procedure::default() }
+    }
+
+    #[test]
+    fn a_short_procedure_stays_whole() {
+        let cut = Segments::new(&procedure(LONGEST_WHOLE));
+        assert_eq!(cut.entries().collect::<Vec<_>>(), [(0, 0)]);
+        assert!(cut.carried.is_empty());
+    }
+
+    #[test]
+    fn only_what_crosses_a_cut_is_carried_or_becomes_an_entry() {
+        let len = LONGEST_WHOLE + 5;
+        let cut = Segments::new(&procedure(len));
+        assert!((0..cut.len()).flat_map(|segment| cut.range(segment)).eq(0..len));
+        assert_eq!(cut.carried.keys().collect::<Vec<_>>(), [&0]);
+        assert_eq!(cut.entries_of(0), [0, 10]);
+        assert_eq!(cut.entries().nth(cut.entry_at(10).unwrap() as usize), Some((0, 1)));
+        assert_eq!(cut.entry_at(len), None);
     }
 }

@@ -351,3 +351,54 @@ fn identify(members: &[(u32, Range<usize>)], agent: u32) -> (usize, usize) {
         members.iter().position(|(_, numbers)| (agent as usize) < numbers.end).unwrap_or(0);
     (member, agent as usize - members[member].1.start)
 }
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// Coordinates from 0 to 10 that follow no lattice, as a column for each axis.
+    pub fn scattered<const D: usize>(count: usize) -> [Vec<f64>; D] {
+        let coordinate =
+            |axis, at| 10.0 * crate::ir::Binary::Random.apply((axis as f64, at as f64));
+        std::array::from_fn(|axis| (0..count).map(|at| coordinate(axis, at)).collect())
+    }
+
+    /// A grid of one group, all of whose agents are active.
+    pub fn grid_of(axes: &[Vec<f64>], radius: f64) -> Grid {
+        let position = axes.iter().map(|axis| AgentColumn(axis)).collect();
+        let member =
+            Member { group: 0, count: axes[0].len(), active: AgentColumn(&[1.0]), position };
+        let mut grid = Grid::default();
+        grid.build(&[member], AgentColumn(&[radius]), false);
+        grid
+    }
+
+    #[test]
+    fn every_agent_is_kept_once_with_its_own_coordinates() {
+        for has_outlier in [false, true] {
+            let mut axes = scattered::<3>(200);
+            axes[1][7] = if has_outlier { 1e9 } else { 5.0 };
+            let grid = grid_of(&axes, 2.0);
+            assert_eq!(grid.array().is_none(), has_outlier);
+            let mut agents = grid.agents[..grid.len].to_vec();
+            for (sorted, given) in grid.coordinates.iter().zip(&axes) {
+                assert!(agents.iter().zip(sorted).all(|(&agent, &x)| given[agent as usize] == x));
+            }
+            agents.sort_unstable();
+            assert_eq!(agents, (0..200).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn agents_that_are_inactive_or_nowhere_are_left_out() {
+        let position = vec![AgentColumn(&[0.0, 1.0, f64::NAN]), AgentColumn(&[0.0])];
+        let member = |group, active| Member { group, count: 3, active, position: position.clone() };
+        let members = [member(4, AgentColumn(&[0.0, 1.0, 1.0])), member(9, AgentColumn(&[1.0]))];
+        let mut grid = Grid::default();
+        grid.build(&members, AgentColumn(&[1.0]), false);
+        let mut kept: Vec<_> =
+            grid.agents[..grid.len].iter().map(|&it| grid.identify(it)).collect();
+        kept.sort_unstable();
+        assert_eq!(kept, [(0, 1), (1, 0), (1, 1)]);
+    }
+}
