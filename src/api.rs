@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::{FileCache, suggest};
 use crate::model::{Readable, Requests};
-use crate::sim::{Code, Compiled, Error, Input, Line, Options, Run, State};
+use crate::sim::{Code, Compiled, Error, Input, Line, Options, Run, SavedRun};
 use crate::syntax::number::exact;
 use crate::trace::{Recording, Trace, symbol_index};
 
@@ -59,9 +59,9 @@ impl Model {
     }
 }
 
-/// All that a [`Simulation`] was at one row, its replaced subtrees and its goals included.
+/// A copy of a [`Simulation`] at one row, with its replaced subtrees and its goals.
 #[derive(Clone)]
-pub struct Snapshot(State);
+pub struct Snapshot(SavedRun);
 
 /// A run of a model, between two steps.
 pub struct Simulation(pub(crate) Run);

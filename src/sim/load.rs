@@ -36,6 +36,7 @@ pub struct Document {
     pub edits: Edits,
 }
 
+/// A model that is ready to run. It keeps its document, so that it can be edited and compiled again.
 pub struct Compiled {
     pub document: Document,
     pub options: Options,
@@ -149,6 +150,7 @@ impl Document {
         Text::new(text, Span::new(self.sources.add_text(flag, text), 0, text.len()))
     }
 
+    /// Takes the document through every stage. `report` holds what reading it has found.
     pub fn compile(
         mut self,
         options: &Options,

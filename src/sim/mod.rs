@@ -1,4 +1,8 @@
-//! Loads a model through every stage, and runs it: batches, checkpoints, faults.
+//! Loads a model through every stage, and steps it.
+//!
+//! A [`Document`] is a model's text with the user's overrides. Compiling it gives a [`Compiled`] model,
+//! which never changes and can be shared among threads. Each [`Run`] of it has memory of its own, and
+//! hands its rows to a [`Recorder`]. `trace::outcome` takes a run to its end and judges it.
 
 mod assemble;
 mod edit;
@@ -16,5 +20,5 @@ pub use error::{Error, ErrorDetail, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
 pub use notes::Line;
 pub use options::{Engine, Options};
-pub use run::{Recorder, Run, State};
+pub use run::{Recorder, Run, SavedRun};
 pub use stopwatch::Stopwatch;

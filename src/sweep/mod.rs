@@ -1,4 +1,8 @@
-//! Many runs of one model, one row each.
+//! Runs one model for many params and seeds, and makes one row of each run.
+//!
+//! The `plan` gives the values of any run from its number alone, so runs can be shared among `threads`
+//! or machines and give the same table. `models` compiles as seldom as it can, `runner` makes a run's
+//! row, and `table` writes the rows in order, so that a sweep that was stopped can go on.
 
 mod cases;
 mod models;

@@ -1,4 +1,7 @@
 //! What is made of a run's rows: CSV and PedPy files, comparisons, verdicts and reports.
+//!
+//! Start at `outcome`, which every command and API uses to run and judge a model. The writers here are
+//! recorders, which take each row as it comes.
 
 mod columns;
 pub mod compare;

@@ -19,7 +19,7 @@ use crate::ir::Slot;
 use crate::step::Resume;
 use crate::syntax::document::Text;
 use crate::system::EntryPoint;
-pub use moving::State;
+pub use moving::SavedRun;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
@@ -47,6 +47,7 @@ pub trait Recorder {
     fn line(&mut self, _line: Line) {}
 }
 
+/// One run of a compiled model, standing on a row.
 pub struct Run {
     pub model: Arc<Compiled>,
     machine: Machine,
@@ -57,7 +58,7 @@ pub struct Run {
     /// What the host has written since the checkpoint, or the start, each after its row.
     journal: Vec<(f64, Write)>,
     batch: Batch,
-    /// A failure is looked into further, which may itself take a run.
+    /// Whether to test a failure for an unstable step, which takes another run.
     explains: bool,
     /// What trees have said, until it is taken.
     pub lines: VecDeque<Line>,
@@ -74,6 +75,7 @@ impl Recorder for () {
     }
 }
 
+/// The rows that the engine runs between two looks at the clock and the interrupt flag.
 struct Batch {
     rows: f64,
     end: f64,
@@ -210,6 +212,7 @@ model.sources()).with_code(Code::MissingFunction)
         self.machine.get(slot, 0)
     }
 
+    /// Runs the loop over rows from `entry` up to the row `target`.
     fn enter(&mut self, entry: Resume, target: f64, blame: Option<&mut Blame>) -> Result<(), Stop> {
         let rows = &self.model.rows;
         self.is_inspected = false;
@@ -261,6 +264,7 @@ model.sources()).with_code(Code::MissingFunction)
         self.failure.clone().map_or(Ok(()), Err)
     }
 
+    /// Steps to the row `target`, or until the run is finished or meets a breakpoint.
     pub fn advance_to(&mut self, target: f64, listener: &mut impl Recorder) -> Result<(), Error> {
         self.check_alive()?;
         self.machine.set(self.model.system.paused, 0, 0.0);
@@ -287,6 +291,7 @@ model.sources()).with_code(Code::MissingFunction)
         self.hand_over(&mut ());
     }
 
+    /// Gives the waiting lines to a listener. If it does not listen, only the latest are kept.
     pub fn hand_over(&mut self, listener: &mut impl Recorder) {
         let kept = if listener.listens() { 0 } else { MOST_LINES };
         self.lines
@@ -334,6 +339,7 @@ model.sources()).with_code(Code::MissingFunction)
         Ok(())
     }
 
+    /// Computes the values that are needed only on demand, such as results, for the present row.
     pub fn inspect(&mut self) -> Result<(), Error> {
         self.check_alive()?;
         if !std::mem::replace(&mut self.is_inspected, true) {

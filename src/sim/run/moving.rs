@@ -8,20 +8,22 @@ use crate::system::EntryPoint;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-/// All that a run is at one row.
+/// A copy of a run's memory at one row, with the model that it belongs to.
 #[derive(Clone)]
-pub struct State {
+pub struct SavedRun {
     model: Arc<Compiled>,
     memory: Vec<f64>,
 }
 
 impl Run {
-    pub fn snapshot(&self) -> Result<State, Error> {
-        self.check_alive()
-            .map(|()| State { model: self.model.clone(), memory: self.machine.memory().to_vec() })
+    pub fn snapshot(&self) -> Result<SavedRun, Error> {
+        self.check_alive().map(|()| SavedRun {
+            model: self.model.clone(),
+            memory: self.machine.memory().to_vec(),
+        })
     }
 
-    pub fn resume(state: &State, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
+    pub fn resume(state: &SavedRun, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
         let mut run = Self::blank(&state.model, false, interrupt)?;
         run.machine.memory_mut().copy_from_slice(&state.memory);
         run.checkpoint = Some(state.memory.clone());
