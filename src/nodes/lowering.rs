@@ -1,4 +1,6 @@
 //! What a kind may ask of the model while it lowers itself.
+//!
+//! Each trait has one job. A block is given those of [`Diagram`], and a behavior those of [`Tree`].
 
 use std::sync::Arc;
 
@@ -62,43 +64,74 @@ pub enum Phrase {
     Value(Value),
 }
 
-/// The services for data nodes.
-pub trait Diagram {
+/// Where a behavior's tick goes when it returns.
+#[derive(Clone, Copy)]
+pub struct Exits {
+    pub success: Label,
+    pub failure: Label,
+    pub running: Label,
+    /// Where the value of a success is left, if anything reads it.
+    pub value: Option<Slot>,
+}
+
+/// All that a data node may ask.
+pub trait Diagram:
+    ReadInputs + EvaluateConstants + Diagnose + TellTime + KeepState + QuerySpace
+{
+}
+
+/// Reads a node's arguments.
+pub trait ReadInputs {
     /// Lowers an input. An error in it is reported, and a stand-in returned.
     fn value(&mut self, node: NodeId, gate: Gate) -> Value;
-
     fn span(&self, node: NodeId) -> Span;
     fn list(&self, node: NodeId) -> &[NodeId];
     fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)];
     fn text(&self, node: NodeId) -> Option<&Text>;
-    /// The groups that a query goes over.
-    fn groups(&self, node: NodeId) -> &[Group];
-    /// The group that the input of a reduction goes over, if it reads one.
-    fn reduced_group(&self, input: NodeId) -> Option<Group>;
     fn arguments(&self, node: NodeId) -> &[Option<NodeId>];
     fn symbol(&self, name: &str) -> f64;
+    /// Reads a file that the model names. Returns its source and its text.
+    fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)>;
+    /// Each tag that can be seen from here, and whether its node is running.
+    fn tags(&mut self) -> Vec<(f64, Term)>;
+    /// Marks `input` as an unknown of the algebraic loop that it is in.
+    fn guess(&mut self, input: Term, start: Term) -> Term;
+    /// Whether this node's value counts on every row.
+    fn is_unconditional(&self) -> bool;
+}
 
+/// Tells what is known of a term before the run.
+pub trait EvaluateConstants {
     /// The value of a term that depends on nothing but params. A sweep over those must then compile
-    /// again for each of their values, so prefer the three below.
+    /// again for each of their values, so prefer the methods below.
     fn known(&mut self, term: Term) -> Option<f64>;
     /// The same where the value only makes code faster: `None` if a sweep varies it.
     fn peek(&mut self, term: Term) -> Option<f64>;
     fn is_constant(&mut self, term: Term) -> bool;
-    /// Whether a reason to refuse the model is known to hold.
+    /// Whether a reason to refuse the model is known to hold. If a sweep varies it, a case in which it
+    /// holds is refused alone.
     fn is_flawed(&mut self, failed: Term) -> bool;
-    /// Whether this node's value counts on every row.
-    fn is_unconditional(&self) -> bool;
+    /// Whether a rare condition holds at load, which calls for a warning or for other code. If a sweep
+    /// varies it, the answer is no, and a case in which it holds is compiled alone.
+    fn is_special_case(&mut self, condition: Term) -> bool;
+}
+
+/// Reports what is wrong, at load or during the run.
+pub trait Diagnose {
+    /// Reports a warning at load.
+    fn warn(&mut self, warning: Diagnostic);
+    /// Stops the run if `failed` holds where this node's value counts.
+    fn require(&mut self, failed: Term, value: Term, message: FaultMessage);
     /// The type that this node would have but for its error. Feedback may yet mend the error.
     fn suppose(&mut self, ty: Type);
     /// Counts operations against the limit, before they are made.
     fn spend(&mut self, operations: usize) -> Result<()>;
-    /// Reads a file that the model names. Returns its source and its text.
-    fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)>;
-    /// Reports a warning at load.
-    fn warn(&mut self, warning: Diagnostic);
+}
+
+/// Gives the time, and the random draws that change with it.
+pub trait TellTime {
     /// The time of the run's last row.
     fn end(&self) -> f64;
-
     fn clock(&self) -> Clock;
     fn row(&self) -> Term;
     fn time(&self) -> Term;
@@ -108,7 +141,12 @@ pub trait Diagram {
     fn sample_rows(&self) -> f64;
     /// Whether the blocks here take a sample on this row.
     fn is_sampling(&mut self) -> Term;
+    /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
+    fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
+}
 
+/// Makes a block's state, and keeps values from one moment to another.
+pub trait KeepState {
     /// The value that the term has before the run.
     fn first(&mut self, term: Term) -> Term;
     /// The term, kept as it is through the solver's stages.
@@ -123,17 +161,14 @@ pub trait Diagram {
     fn array(&mut self, len: usize) -> Result<Slot>;
     /// Writes a cell when the block samples. Nothing may read that cell before the stages.
     fn sample_into(&mut self, array: Slot, index: Term, value: Term);
+}
 
-    /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
-    fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
-    /// Stops the run if `failed` holds where this node's value counts.
-    fn require(&mut self, failed: Term, value: Term, message: FaultMessage);
-    /// Marks `input` as an unknown of the algebraic loop that it is in.
-    fn guess(&mut self, input: Term, start: Term) -> Term;
-
-    /// Each tag that can be seen from here, and whether its node is running.
-    fn tags(&mut self) -> Vec<(f64, Term)>;
-
+/// Asks about other agents and about walls.
+pub trait QuerySpace {
+    /// The groups that a query goes over.
+    fn groups(&self, node: NodeId) -> &[Group];
+    /// The group that the input of a reduction goes over, if it reads one.
+    fn reduced_group(&self, input: NodeId) -> Option<Group>;
     /// The folded values, then the number of agents that took part.
     fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>>;
     /// The asker's place and the neighbour's.
@@ -142,69 +177,70 @@ pub trait Diagram {
     fn wall_table(&mut self) -> Option<Slot>;
 }
 
-/// Where a behavior's tick goes when it returns.
-#[derive(Clone, Copy)]
-pub struct Exits {
-    pub success: Label,
-    pub failure: Label,
-    pub running: Label,
-    /// Where the value of a success is left, if anything reads it.
-    pub value: Option<Slot>,
-}
+/// All that a behavior may ask. Here `value` reads a setting at this point of the tick.
+pub trait Tree: Diagram + TickChildren + EmitCode + UseVariables + Communicate {}
 
-/// The further services for behaviors. Here `value` reads a setting at this point of the tick.
+/// Ticks and halts nodes.
 ///
 /// The model keeps each node's running flag and halts its children. So a kind sets up its state
 /// when it starts, and need not clear it when it ends.
-pub trait Tree: Diagram {
+pub trait TickChildren {
     /// Emits a child's tick. Each child is ticked in one place only.
     fn tick(&mut self, child: NodeId, exits: Exits);
     /// Halts a child, if it is running.
     fn halt(&mut self, child: NodeId);
     fn is_running(&mut self, node: NodeId) -> Term;
+    /// Has a procedure called when this node is halted, after its children.
+    fn call_on_halt(&mut self, procedure: ProcedureId);
+    /// The setting that gives a child's `priority`.
+    fn priority(&self, child: NodeId) -> Option<NodeId>;
+    /// Makes a tree of its own of a node. Returns whether that is at work, and what starts it.
+    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId);
+    /// The nearest node of this kind around the one that is being lowered.
+    fn enclosing(&self, kind: &str) -> NodeId;
+    /// Raised by a node of BehaviorTree.CPP whose success means SKIPPED.
+    fn skip_flag(&self) -> Slot;
+}
 
+/// Writes the statements of a tick.
+pub trait EmitCode {
     fn emit(&mut self, statement: Statement);
     fn label(&mut self) -> Label;
     fn level(&self) -> Level;
     /// Statements go into a new procedure until `end_procedure`.
     fn begin_procedure(&mut self) -> ProcedureId;
     fn end_procedure(&mut self);
-    /// Has a procedure called when this node is halted, after its children.
-    fn call_on_halt(&mut self, procedure: ProcedureId);
-
+    /// Statements are appended to this procedure until `end_procedure`.
+    fn reopen(&mut self, procedure: ProcedureId);
     /// A slot or a procedure of a node's that other nodes can find, before or after it is lowered.
     fn slot_of(&mut self, node: NodeId, role: u8) -> Slot;
     fn procedure_of(&mut self, node: NodeId) -> ProcedureId;
-    /// Statements are appended to this procedure until `end_procedure`.
-    fn reopen(&mut self, procedure: ProcedureId);
-    /// The nearest node of this kind around the one that is being lowered.
-    fn enclosing(&self, kind: &str) -> NodeId;
-    /// Raised by a node of BehaviorTree.CPP whose success means SKIPPED.
-    fn skip_flag(&self) -> Slot;
-    /// How often the value that a node reads has been written; 0 or less while it is not set.
-    fn version(&self, node: NodeId) -> Term;
-    fn unset(&mut self, target: &Target);
+}
 
+/// Reads settings, and writes variables.
+pub trait UseVariables {
     /// Reads all right sides, then writes them.
     fn assign(&mut self, assignments: NodeId);
     fn target(&mut self, node: NodeId) -> Result<Target>;
     fn write(&mut self, target: &Target, value: &Value) -> Result<()>;
+    /// How often the value that a node reads has been written; 0 or less while it is not set.
+    fn version(&self, node: NodeId) -> Term;
+    fn unset(&mut self, target: &Target);
     /// Reads a setting in which `item` is this value.
     fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value;
     /// Reads a setting in which `elapsed` counts from the row in `since`.
     fn value_since(&mut self, node: NodeId, since: Slot) -> Value;
-    /// The setting that gives a child's `priority`.
-    fn priority(&self, child: NodeId) -> Option<NodeId>;
-    /// Makes a symbol readable as `name.state`.
-    fn show_state(&mut self, symbol: Term);
-    /// Counts that a transition is taken, for coverage.
-    fn count_taken(&mut self, transition: NodeId);
+}
 
-    /// Makes a tree of its own of a node. Returns whether that is at work, and what starts it.
-    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId);
+/// Reaches out of the tree: to other agents, the user and the host.
+pub trait Communicate {
     /// Posts assignments to the agents of this node's group that meet `filter`.
     fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()>;
     fn say(&mut self, phrases: Vec<Phrase>);
     fn pause_if(&mut self, condition: Term);
     fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term;
+    /// Makes a symbol readable as `name.state`.
+    fn show_state(&mut self, symbol: Term);
+    /// Counts that a transition is taken, for coverage.
+    fn count_taken(&mut self, transition: NodeId);
 }

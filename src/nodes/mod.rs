@@ -25,7 +25,9 @@ pub use block::{Block, Use};
 pub use blocks::{checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
-    Diagram, Exits, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, StateCell, Tree,
+    Communicate, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits, FaultMessage, Gate,
+    KeepState, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs, StateCell, TellTime,
+    TickChildren, Tree, UseVariables,
 };
 pub use target::{Queue, Target};
 pub use value::{Shape, Type, Value};

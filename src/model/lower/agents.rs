@@ -1,11 +1,13 @@
 //! Reads other agents: one by its id, or many through a query.
 
-use super::checks::Check;
+use super::parts::checks::Check;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::ir::{Fold, Group, Op, QuerySpec, Term};
 use crate::model::design::{Whose, owner_index};
-use crate::nodes::{Diagram, Gate, NeighbourQuery, NodeId, Shape, Value, checked_index};
+use crate::nodes::{
+    Diagnose, Gate, NeighbourQuery, NodeId, QuerySpace, ReadInputs, Shape, Value, checked_index,
+};
 
 impl Lowerer<'_> {
     fn column(&self, group: Group, term: Term) -> Term {
@@ -161,7 +163,7 @@ impl Lowerer<'_> {
         };
         let job = g.make(Op::Query(spec), &operands);
         // A check on pairs is a query of its own, for the greatest value that fails it.
-        for (check, is_in_filter) in std::mem::take(&mut self.pair_checks) {
+        for (check, is_in_filter) in self.checks.take_for_pairs() {
             let mut failing = operands[..4 + usize::from(dimensions)].to_vec();
             failing[3] = if is_in_filter { check.failed } else { g.and(filter, check.failed) };
             failing.push(check.value);

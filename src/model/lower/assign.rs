@@ -4,11 +4,11 @@ use indexmap::IndexMap;
 
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Effect, Slot, Statement, Term};
 use crate::model::design::{Form, Purpose, UnitId};
 use crate::nodes::{
-    Diagram, FaultMessage, Gate, NodeId, Shape, Target, Tree, Type, Value, checked_index,
+    Diagnose, EmitCode, FaultMessage, Gate, NodeId, ReadInputs, Shape, Target, Type, Value,
+    checked_index,
 };
 
 impl Lowerer<'_> {
@@ -40,10 +40,8 @@ impl Lowerer<'_> {
         let (g, unit, ty) = (self.g, self.design.unit(id), self.read(id).ty);
         let block = unit.node.map(|node| self.design.bare(node));
         let slots = match (unit.purpose, block) {
-            (Purpose::Variable | Purpose::Command, _)
-                if !self.units[id.0 as usize].slots.is_empty() =>
-            {
-                self.units[id.0 as usize].slots.clone()
+            (Purpose::Variable | Purpose::Command, _) if !self.units[id].slots.is_empty() => {
+                self.units[id].slots.clone()
             }
             (Purpose::Argument, Some(given)) => {
                 return self.target_of(given).map_err(|error| error.at(self.span(given)));
@@ -51,9 +49,7 @@ impl Lowerer<'_> {
             (Purpose::Signal | Purpose::Named, Some(block)) if self.design.is_integrator(block) => {
                 let proxies: Vec<_> =
                     (0..ty.shape.count()).map(|_| g.slot(self.design.level_of(id))).collect();
-                self.code
-                    .proxies
-                    .extend(proxies.iter().enumerate().map(|(at, &proxy)| (proxy, (block, at))));
+                self.slots.add_proxies(block, &proxies);
                 proxies
             }
             (purpose, _) => {
@@ -99,7 +95,7 @@ impl Lowerer<'_> {
         written: &mut IndexMap<Slot, Term>,
     ) -> Result<()> {
         let (g, Target { name, ty, choices, first_slot }) = (self.g, target.clone());
-        if let Some(&(unit, version)) = self.code.versions.get(&first_slot) {
+        if let Some((unit, version)) = self.slots.version(first_slot) {
             self.infer_key(unit, value.ty);
             written.insert(version, g.add(g.abs(version), 1.0));
         }
@@ -126,13 +122,15 @@ impl Lowerer<'_> {
         let mut pairs = self.pairs(assignments).to_vec();
         pairs.sort_by_key(|pair| self.design.node(pair.0).path);
         for (target, source) in pairs {
-            let troubles = self.troubles;
+            let mark = self.diagnostics.mark();
             let value = self.value(source, Gate::Open);
             let outcome = self.within(super::Context { node: source, ..self.at }, |this| {
                 let target = this.target_of(target)?;
                 this.stores(&target, &value, &mut written)
             });
-            if let (Err(error), true) = (outcome, self.troubles == troubles) {
+            if let Err(error) = outcome
+                && self.diagnostics.is_clean_since(mark)
+            {
                 self.error(target, error);
             }
         }
@@ -143,37 +141,5 @@ impl Lowerer<'_> {
         self.emit(Statement::Do(
             written.into_iter().map(|(slot, value)| Effect::Store(slot, value)).collect(),
         ));
-    }
-
-    /// Sends what was assigned to integrators to their states, within their bounds.
-    pub(super) fn replace_proxies(&mut self) {
-        let (g, mut loads) = (self.g, Rewriter::default());
-        let state_of = |proxy: &Slot| {
-            let (block, element) = self.code.proxies.get(proxy)?;
-            Some(self.out.states[*self.states_of.get(block)?.get(*element)?])
-        };
-        for (proxy, state) in
-            self.code.proxies.keys().filter_map(|proxy| Some((proxy, state_of(proxy)?)))
-        {
-            loads.set(g.load(*proxy), g.load(state.slot));
-        }
-        let mut procedures = std::mem::take(&mut self.out.procedures);
-        for statement in procedures.iter_mut().flatten().filter(|_| !self.code.proxies.is_empty()) {
-            statement.rewrite(|root| loads.apply(g, root, |_| Step::Rebuild));
-            let Statement::Do(effects) = statement else { continue };
-            for effect in effects {
-                if let Effect::Store(proxy, value) = *effect
-                    && let Some(state) = state_of(&proxy)
-                {
-                    *effect = Effect::Store(
-                        state.slot,
-                        self.bounds
-                            .get(&state.slot)
-                            .map_or(value, |&(lower, upper)| g.clamp(value, lower, upper)),
-                    );
-                }
-            }
-        }
-        self.out.procedures = procedures;
     }
 }

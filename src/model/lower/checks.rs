@@ -3,21 +3,10 @@
 //! A check travels with the value that it guards. A signal is checked when the row settles, and
 //! again where a tree reads it. A define's argument is checked only where it is read.
 
+use super::parts::checks::Check;
 use super::{Lowerer, Mode};
-use crate::ir::{Effect, FaultId, Statement, Term};
-use crate::nodes::{FaultMessage, Tree};
-
-/// A unit hands on this many checks at most, or a long chain would carry all those before it.
-const MOST_HANDED_ON: usize = 8;
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Check {
-    pub failed: Term,
-    pub value: Term,
-    pub fault: FaultId,
-    /// It is made when the row settles, whoever reads the value.
-    pub is_made: bool,
-}
+use crate::ir::{Effect, Statement, Term};
+use crate::nodes::{EmitCode, FaultMessage};
 
 impl Lowerer<'_> {
     pub(super) fn add_check(&mut self, failed: Term, value: Term, message: FaultMessage) {
@@ -34,13 +23,12 @@ impl Lowerer<'_> {
             Effect::Check { failed, value, fault },
             self.at.region.is_none() || self.region().is_subdiagram,
         );
-        let has_room = !self.at.is_sampled
-            && self.gathered.last().is_some_and(|checks| checks.len() < MOST_HANDED_ON);
+        let has_room = !self.at.is_sampled && self.checks.has_room();
         match self.at.mode {
             _ if self.g.literal(failed) == Some(0.0) => return,
             Mode::First => return self.out.first_checks.push((self.at.level, effect)),
             Mode::Pair(_) if check.is_made => return,
-            Mode::Pair(_) => return self.pair_checks.push((check, self.at.is_in_filter)),
+            Mode::Pair(_) => return self.checks.add_for_pairs(check, self.at.is_in_filter),
             Mode::Running if self.at.is_lazy && has_room => {}
             Mode::Running if self.at.region.is_none() => self.emit(Statement::Do(vec![effect])),
             Mode::Running if check.is_made && !is_in_tick => {}
@@ -49,10 +37,8 @@ impl Lowerer<'_> {
                 check.is_made = !is_in_tick;
             }
         }
-        if let Some(checks) =
-            self.gathered.last_mut().filter(|checks| has_room && !checks.contains(&check))
-        {
-            checks.push(check);
+        if has_room {
+            self.checks.hand_on(check);
         }
     }
 }

@@ -1,11 +1,14 @@
 //! Lowers data nodes.
 
-use super::tree_loops::LastValue;
+use super::parts::node_slots::LastValue;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
 use crate::model::design::{Ambient, Form, UnitId};
-use crate::nodes::{Block, Diagram, Gate, Neighbours, NodeId, Shape, Type, Value, operators, pick};
+use crate::nodes::{
+    Block, Diagnose, Gate, Neighbours, NodeId, ReadInputs, Shape, TellTime, Type, Value, operators,
+    pick,
+};
 
 impl Lowerer<'_> {
     pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
@@ -19,7 +22,7 @@ impl Lowerer<'_> {
                 inner.region = Some(self.region_under(region, condition));
             }
             Gate::Sampled => {
-                (inner.counts, inner.is_sampled) = (self.regions[region].sampling, true)
+                (inner.counts, inner.is_sampled) = (self.states.region(region).sampling, true)
             }
             Gate::First if inner.mode == Mode::Running => {
                 (inner.mode, inner.counts) = (Mode::First, g.constant(1.0))
@@ -34,23 +37,23 @@ impl Lowerer<'_> {
             }
         }
         self.within(inner, |this| {
-            let troubles = this.troubles;
+            let mark = this.diagnostics.mark();
             let outcome = this.data_node(node).and_then(|value| {
                 // Reading a vector makes no operations, but copying it is not free either.
                 let is_copy = matches!(this.design.node(node).form, Form::Read(_));
                 this.spend(if is_copy { 1 + value.terms.len() / 1024 } else { value.terms.len() })
                     .map(|()| value)
             });
-            let supposed = this.supposed.take();
+            let supposed = this.diagnostics.take_recovery_type();
             let value = outcome.unwrap_or_else(|error| {
-                if this.troubles == troubles {
+                if this.diagnostics.is_clean_since(mark) {
                     this.error(node, error);
                 }
                 let ty = supposed.unwrap_or_default();
                 Value::typed(ty, (0..ty.shape.count()).map(|_| g.wire()))
             });
             if matches!(gate, Gate::Ticked(_)) && value.ty == Type::default() {
-                this.ticked.insert(node, value.terms[0]);
+                this.slots.set_ticked(node, value.terms[0]);
             }
             if matches!(gate, Gate::Ticked(_))
                 || this.requests.nodes
@@ -94,7 +97,7 @@ impl Lowerer<'_> {
                 )
             }
             Form::Status(of, status) => {
-                self.looks_at_tree += 1;
+                self.units.note_tree_read();
                 Ok(self.status(*of, *status))
             }
             Form::Chain(operands, operators) => operators::chain(self, g, operands, operators),
@@ -209,8 +212,8 @@ impl Lowerer<'_> {
             .zip(&fresh.terms)
             .for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
         for (&slot, &term) in slots.iter().zip(&value.terms) {
-            let subdiagram = self.code.subdiagram.as_ref().map(|subdiagram| subdiagram.root);
-            self.last_values.insert(slot, LastValue { unit, subdiagram, terms: vec![term] });
+            let subdiagram = self.code.subdiagram();
+            self.slots.add_last_value(slot, LastValue { unit, subdiagram, terms: vec![term] });
         }
         self.define(unit, Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot))));
         self.define_fresh(unit, fresh);

@@ -9,12 +9,15 @@ use crate::ir::{Clock, Effect, Group, Op, Slot, Term};
 
 use crate::model::too_large;
 use crate::nodes::{
-    Diagram, FaultMessage, Gate, NeighbourQuery, NodeId, StateCell, Tree, Type, Value,
+    Diagnose, Diagram, EvaluateConstants, FaultMessage, Gate, KeepState, NeighbourQuery, NodeId,
+    QuerySpace, ReadInputs, StateCell, TellTime, TickChildren, Type, Value,
 };
 use crate::syntax::document::Text;
-use crate::syntax::{MOST_OPERATIONS, text};
+use crate::syntax::text;
 
-impl Diagram for Lowerer<'_> {
+impl Diagram for Lowerer<'_> {}
+
+impl ReadInputs for Lowerer<'_> {
     fn value(&mut self, node: NodeId, gate: Gate) -> Value {
         self.through_gate(node, gate)
     }
@@ -35,58 +38,12 @@ impl Diagram for Lowerer<'_> {
         self.design.text(node)
     }
 
-    fn groups(&self, node: NodeId) -> &[Group] {
-        self.design.groups_of.get(&node).map_or(&[], Vec::as_slice)
-    }
-
-    fn reduced_group(&self, input: NodeId) -> Option<Group> {
-        self.design.reduced.get(&input).copied()
-    }
-
     fn arguments(&self, node: NodeId) -> &[Option<NodeId>] {
         self.design.arguments(node)
     }
 
     fn symbol(&self, name: &str) -> f64 {
         self.design.symbols.get_index_of(name).unwrap_or(0) as f64
-    }
-
-    fn known(&mut self, term: Term) -> Option<f64> {
-        self.bake(term)
-    }
-
-    fn peek(&mut self, term: Term) -> Option<f64> {
-        self.peek_at(term)
-    }
-
-    fn is_constant(&mut self, term: Term) -> bool {
-        self.never_changes(term)
-    }
-
-    fn is_flawed(&mut self, failed: Term) -> bool {
-        self.is_known_to_hold(failed)
-    }
-
-    fn is_unconditional(&self) -> bool {
-        self.g.literal(self.at.counts) == Some(1.0)
-            && self.at.region.is_some()
-            && !self.region().is_subdiagram
-    }
-
-    fn suppose(&mut self, ty: Type) {
-        self.supposed = Some(ty);
-    }
-
-    fn spend(&mut self, operations: usize) -> Result<()> {
-        self.spent = self.spent.saturating_add(operations);
-        if self.spent <= MOST_OPERATIONS {
-            return Ok(());
-        }
-        let node = self.design.node(self.at.node);
-        Err(self
-            .overflow
-            .get_or_insert_with(|| self.design.in_context(too_large().at(node.span), node.scope))
-            .clone())
     }
 
     fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)> {
@@ -99,10 +56,79 @@ impl Diagram for Lowerer<'_> {
         Ok((source, self.sources.text(source).clone()))
     }
 
-    fn warn(&mut self, warning: Diagnostic) {
-        self.report.add(self.design.in_context(warning, self.design.node(self.at.node).scope));
+    fn tags(&mut self) -> Vec<(f64, Term)> {
+        let design = self.design;
+        let is_seen = |&node: &NodeId| {
+            [None, self.at.level].contains(&design.scope(design.node(node).scope).level)
+        };
+        let nodes: Vec<_> = design.tags.iter().copied().filter(is_seen).collect();
+        let of_node = |node: NodeId| {
+            let (is_running, names) = (
+                self.is_running(node),
+                self.arguments(node)[0].map_or(&[][..], |list| self.list(list)),
+            );
+            names
+                .iter()
+                .filter_map(|&name| Some((self.symbol(self.text(name)?.as_str()), is_running)))
+                .collect::<Vec<_>>()
+        };
+        nodes.into_iter().flat_map(of_node).collect()
     }
 
+    fn guess(&mut self, input: Term, start: Term) -> Term {
+        self.add_guess(input, start)
+    }
+
+    fn is_unconditional(&self) -> bool {
+        self.g.literal(self.at.counts) == Some(1.0)
+            && self.at.region.is_some()
+            && !self.region().is_subdiagram
+    }
+}
+
+impl EvaluateConstants for Lowerer<'_> {
+    fn known(&mut self, term: Term) -> Option<f64> {
+        self.constants.bake(self.g, term)
+    }
+
+    fn peek(&mut self, term: Term) -> Option<f64> {
+        self.constants.peek(self.g, term)
+    }
+
+    fn is_constant(&mut self, term: Term) -> bool {
+        self.constants.is_constant(self.g, term)
+    }
+
+    fn is_flawed(&mut self, failed: Term) -> bool {
+        self.holds_at_load(failed, "a param is out of range")
+    }
+
+    fn is_special_case(&mut self, condition: Term) -> bool {
+        self.holds_at_load(condition, "a param has a value that needs code of its own")
+    }
+}
+
+impl Diagnose for Lowerer<'_> {
+    fn warn(&mut self, warning: Diagnostic) {
+        self.diagnostics.add(self.design.in_context(warning, self.design.node(self.at.node).scope));
+    }
+
+    fn require(&mut self, failed: Term, value: Term, message: FaultMessage) {
+        self.add_check(failed, value, message);
+    }
+
+    fn suppose(&mut self, ty: Type) {
+        self.diagnostics.recover_as(ty);
+    }
+
+    fn spend(&mut self, operations: usize) -> Result<()> {
+        let node = self.design.node(self.at.node);
+        self.budget
+            .spend(operations, || self.design.in_context(too_large().at(node.span), node.scope))
+    }
+}
+
+impl TellTime for Lowerer<'_> {
     fn end(&self) -> f64 {
         self.out.clock.time(self.outputs.last_row)
     }
@@ -134,6 +160,25 @@ impl Diagram for Lowerer<'_> {
         self.region().sampling
     }
 
+    fn draw(&mut self, key: Option<f64>, element: usize) -> Term {
+        let g = self.g;
+        let name = key.unwrap_or_else(|| self.design.stream(self.at.node));
+        let mut stream = g.random(g.random(self.seed, name), element as f64);
+        if self.at.level.is_some() {
+            stream = g.random(stream, g.make(Op::AgentId, &[]));
+        }
+        stream = self.at.birth.map_or(stream, |birth| g.random(stream, birth));
+        match self.at.mode {
+            Mode::Running => g.random(stream, self.out.row),
+            Mode::First => g.random(stream, -1.0),
+            Mode::Pair(query) => {
+                g.random(g.random(stream, self.out.row), self.neighbour_key(query))
+            }
+        }
+    }
+}
+
+impl KeepState for Lowerer<'_> {
     fn first(&mut self, term: Term) -> Term {
         self.first_value(term)
     }
@@ -179,49 +224,15 @@ impl Diagram for Lowerer<'_> {
             self.give_next(newest, value);
         }
     }
+}
 
-    fn draw(&mut self, key: Option<f64>, element: usize) -> Term {
-        let g = self.g;
-        let name = key.unwrap_or_else(|| self.design.stream(self.at.node));
-        let mut stream = g.random(g.random(self.seed, name), element as f64);
-        if self.at.level.is_some() {
-            stream = g.random(stream, g.make(Op::AgentId, &[]));
-        }
-        stream = self.at.birth.map_or(stream, |birth| g.random(stream, birth));
-        match self.at.mode {
-            Mode::Running => g.random(stream, self.out.row),
-            Mode::First => g.random(stream, -1.0),
-            Mode::Pair(query) => {
-                g.random(g.random(stream, self.out.row), self.neighbour_key(query))
-            }
-        }
+impl QuerySpace for Lowerer<'_> {
+    fn groups(&self, node: NodeId) -> &[Group] {
+        self.design.groups_of.get(&node).map_or(&[], Vec::as_slice)
     }
 
-    fn require(&mut self, failed: Term, value: Term, message: FaultMessage) {
-        self.add_check(failed, value, message);
-    }
-
-    fn guess(&mut self, input: Term, start: Term) -> Term {
-        self.add_guess(input, start)
-    }
-
-    fn tags(&mut self) -> Vec<(f64, Term)> {
-        let design = self.design;
-        let is_seen = |&node: &NodeId| {
-            [None, self.at.level].contains(&design.scope(design.node(node).scope).level)
-        };
-        let nodes: Vec<_> = design.tags.iter().copied().filter(is_seen).collect();
-        let of_node = |node: NodeId| {
-            let (is_running, names) = (
-                self.is_running(node),
-                self.arguments(node)[0].map_or(&[][..], |list| self.list(list)),
-            );
-            names
-                .iter()
-                .filter_map(|&name| Some((self.symbol(self.text(name)?.as_str()), is_running)))
-                .collect::<Vec<_>>()
-        };
-        nodes.into_iter().flat_map(of_node).collect()
+    fn reduced_group(&self, input: NodeId) -> Option<Group> {
+        self.design.reduced.get(&input).copied()
     }
 
     fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {

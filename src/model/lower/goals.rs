@@ -10,7 +10,9 @@ use rustc_hash::FxHashSet;
 use super::{Context, Lowerer};
 use crate::ir::{Effect, Label, ProcedureId, Slot, Statement, Storage, Term};
 use crate::model::design::{Form, Purpose, UnitId};
-use crate::nodes::{Diagram, Exits, Gate, NodeId, Tree, Value};
+use crate::nodes::{
+    EmitCode, EvaluateConstants, Exits, Gate, NodeId, ReadInputs, TickChildren, Value,
+};
 
 pub struct Goal {
     /// 0 while it is idle.
@@ -98,11 +100,10 @@ impl Lowerer<'_> {
             .iter()
             .flat_map(|goal| goal.born.0..goal.slots.end)
             .map(Slot);
-        let spared: FxHashSet<_> =
-            inner.chain(self.code.watches.values().flat_map(|watch| watch.slots())).collect();
+        let spared: FxHashSet<_> = inner.chain(self.slots.watch_slots()).collect();
         for slot in slots
             .map(Slot)
-            .filter(|slot| !spared.contains(slot) && !self.code.proxies.contains_key(slot))
+            .filter(|slot| !spared.contains(slot) && !self.slots.proxies().contains_key(slot))
             .collect::<Vec<_>>()
         {
             let info = g.info(slot);

@@ -1,7 +1,7 @@
 //! Shows what each node of a tree does: for the status panel, coverage, drawings and the replay.
 
 use super::Lowerer;
-use super::watch::Watch;
+use super::parts::node_slots::Watch;
 use crate::ir::Level;
 use crate::model::outline::{Nature, OutlineItem, Outliner};
 use crate::model::{Lane, Obligation, Outcome, ShownId};
@@ -19,7 +19,7 @@ impl Lowerer<'_> {
 
     fn lane(&mut self, level: Level, outlined: OutlineItem) -> Lane {
         let latest = self.g.load(self.watch(outlined.outer).latest);
-        let value = self.code.returned.get(&outlined.outer).cloned();
+        let value = self.slots.returned(outlined.outer).cloned();
         let is_covered = self.requests.coverage && outlined.nature != Nature::Input;
         Lane {
             latest: self.show(level, latest),

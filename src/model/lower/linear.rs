@@ -1,14 +1,10 @@
 //! The inputs, outputs and states of a linearisation.
 
-use indexmap::IndexSet;
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::{Lowerer, flow};
+use super::Lowerer;
 use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::ir::{Origin, Slot, Statement, Term};
-use crate::model::design::{Purpose, UnitId};
+use crate::model::design::UnitId;
 use crate::model::{ContinuousState, LinearTerms};
-use crate::nodes::{NodeId, Value};
+use crate::nodes::Value;
 use crate::syntax::document::Text;
 
 impl Lowerer<'_> {
@@ -57,7 +53,7 @@ impl Lowerer<'_> {
         let (input_names, inputs) = elements(inputs, &|unit| self.probes.get(&unit).cloned())?;
         let (output_names, outputs) = elements(outputs, &|unit| Some(self.value_of(unit)))?;
         for ContinuousState { slot, rate, .. } in self.out.states.clone() {
-            if let (g, Some(&(lower, upper))) = (self.g, self.bounds.get(&slot)) {
+            if let (g, Some((lower, upper))) = (self.g, self.states.bounds(slot)) {
                 let is_pinned = g.or(
                     g.and(g.le(slot, lower), g.le(rate, 0.0)),
                     g.and(g.le(upper, slot), g.le(0.0, rate)),
@@ -69,65 +65,5 @@ impl Lowerer<'_> {
         self.outputs.linear_names = [input_names, output_names];
         self.out.linear = Some(LinearTerms { inputs, outputs });
         Ok(())
-    }
-
-    /// Names what keeps its value through a step, and lies on a path from a state or an input to a
-    /// rate or an output. Derivatives are 0 along such a path.
-    pub(super) fn find_cut_paths(&mut self) {
-        let (g, Some(linear)) = (self.g, &self.out.linear) else { return };
-        let mut stored = flow::stored_terms(g, &self.out);
-        let statements = self.out.procedures.iter().flatten();
-        let tests = statements.filter(|statement| statement.effects().is_empty());
-        // Any condition of a tree may decide what a variable is given.
-        let decisions = g.sum(tests.flat_map(Statement::terms));
-        let mut variables = FxHashMap::default();
-        for (unit, state) in self.design.unit_ids().zip(&self.units) {
-            for &slot in &state.slots {
-                stored.entry(slot).and_modify(|terms| terms.push(decisions));
-                variables.insert(slot, unit);
-            }
-        }
-        let states = self.out.states.iter().map(|state| g.load(state.slot));
-        let sources: FxHashSet<_> = states.chain(linear.inputs.iter().copied()).collect();
-        let inputs = |term: Term| {
-            let slot = g.op(term).loaded().filter(|_| !sources.contains(&term));
-            let earlier = slot.and_then(|slot| stored.get(&slot)).into_iter().flatten().copied();
-            g.operands(term).into_iter().chain(g.source(term)).chain(earlier).collect()
-        };
-        let rates = self.out.states.iter().map(|state| state.rate);
-        let roots = rates.chain(linear.outputs.iter().copied());
-        let is_on_path = flow::on_paths(g, roots, inputs, |term| sources.contains(&term));
-        let on_paths = (0..)
-            .map(Term)
-            .zip(is_on_path)
-            .filter(|&(term, is_on)| is_on && !sources.contains(&term));
-        let cuts: IndexSet<_> = on_paths
-            .filter_map(|(term, _)| g.op(term).loaded())
-            .filter_map(|slot| match variables.get(&slot) {
-                Some(&unit) => {
-                    Some(format!("the tree that writes `{}`", self.design.full_name(unit)))
-                }
-                None => self.holder_of(slot),
-            })
-            .collect();
-        self.outputs.linear_cuts = cuts.into_iter().collect();
-    }
-
-    /// The block or the tree's node that a slot belongs to, as the user wrote it.
-    fn holder_of(&self, slot: Slot) -> Option<String> {
-        let (design, origin) = (self.design, self.g.info(slot).origin);
-        let id = (origin != Origin::NONE).then_some(NodeId(origin.0))?;
-        let (node, name) = (design.node(id), design.full_name(design.node(id).unit));
-        let mut kind = design.kind(id).map(|kind| kind.name);
-        let mut scope = design.scope(node.scope);
-        while let Some(used) = scope.used.as_ref().filter(|used| used.is_prelude) {
-            (kind, scope) = (Some(used.define.as_str()), design.scope(used.caller));
-        }
-        match (kind, design.kind(id)) {
-            _ if self.states_of.contains_key(&id) => None,
-            (Some(kind), Some(_)) => Some(format!("the `{kind}` in `{name}`")),
-            _ if design.unit(node.unit).purpose == Purpose::Signal => None,
-            _ => Some(format!("the tree's node `{name}`")),
-        }
     }
 }

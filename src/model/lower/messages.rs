@@ -10,7 +10,8 @@ use crate::ir::{
 };
 use crate::model::{Note, Part};
 use crate::nodes::{
-    Diagram, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, Queue, Shape, Target, Tree, Value,
+    Diagnose, EmitCode, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, QuerySpace, Queue,
+    ReadInputs, Shape, Target, TellTime, UseVariables, Value,
 };
 use crate::syntax::document::Text;
 
@@ -153,7 +154,7 @@ impl Lowerer<'_> {
                 Ok::<_, Diagnostic>(envelope.opened(g, condition))
             })?;
         // A bad value gives NaN, which the delivery finds.
-        self.pair_checks.clear();
+        self.checks.take_for_pairs();
         let only_receiver = envelope.only_receiver(g, condition);
         let is_addressed =
             only_receiver.is_some() || filter.is_some() && reads_only_id(g, condition);

@@ -4,50 +4,55 @@
 //! Units are lowered in the order in which they read each other. Feedback reads a unit before it
 //! is lowered, through wires of a guessed type. Where a guess proves wrong, the readers are lowered
 //! again until all types agree, and then the whole model once more, into a clean graph.
+//!
+//! [`Lowerer`] is the recursive walk, and each file here lowers one sort of thing. The walk keeps its
+//! state in [`parts`]. What needs no walk is one of the [`passes`].
 
 mod agents;
 mod assign;
 mod checks;
-mod conditions;
 mod context;
 mod data;
 mod diagram;
-mod flow;
 mod goals;
-mod identity;
 mod keys;
-mod known;
 mod lanes;
 mod linear;
-mod loops;
 mod messages;
 mod monitors;
-mod order;
+mod open_params;
 mod outputs;
-mod panels;
+mod parts;
+mod passes;
 mod settings;
 mod state;
-mod symbols;
 mod tree;
-mod tree_loops;
 mod undefined;
 mod units;
 mod watch;
 
-use std::collections::VecDeque;
-
-use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::design::{Design, ScopeId, UnitId};
 use super::{Checked, Dynamics, Fault, Outputs, Requests};
 use crate::diagnostic::{Diagnostic, Report, Sources};
-use crate::ir::{Clock, Effect, FaultId, Graph, Level, ProcedureId, Slot, Term};
+use crate::ir::{Clock, Effect, FaultId, Graph, Level, Slot, Term};
 use crate::nodes::{FaultMessage, NodeId, Type, Value};
 use context::{Context, Mode};
-use order::order;
-use state::Region;
-use units::UnitState;
+use parts::budget::Budget;
+use parts::builder::CodeBuilder;
+use parts::checks::PendingChecks;
+use parts::constants::ConstantEvaluator;
+use parts::diagnostics::Diagnostics;
+use parts::node_slots::NodeSlots;
+use parts::states::{Region, StateTable};
+use parts::units::UnitTable;
+use passes::conditions::QuantityLint;
+use passes::cut_paths::CutFinder;
+use passes::loops::{self, Guess, LoopCloser};
+use passes::order::order;
+use passes::tree_loops::TreeLoopLint;
+use passes::{identity, symbols};
 
 /// What the lowerer knows of the model, or of a group.
 struct OwnerState {
@@ -69,49 +74,38 @@ struct Lowerer<'a> {
     g: &'a Graph,
     sources: &'a mut Sources,
     requests: &'a Requests,
-    report: Report,
+
+    // What is being made.
     out: Dynamics,
     outputs: Outputs,
+
+    // Where the walk is.
     at: Context,
-    owners: Vec<OwnerState>,
-    regions: Vec<Region>,
-    units: Vec<UnitState>,
-    /// The unit of the model or of a group that is being lowered, and a count of such turns.
-    root: UnitId,
-    turn: u32,
-    /// Roots that have read a wrong guess of a type.
-    stale: VecDeque<UnitId>,
     /// The defines whose units are being lowered.
     open_instances: Vec<(ScopeId, Context)>,
-    /// Rises with each error and each read of a broken unit, so that an error is told only once.
-    troubles: usize,
-    supposed: Option<Type>,
-    spent: usize,
-    /// The model is too large, which makes all later errors mere consequences.
-    overflow: Option<Diagnostic>,
-    cells: usize,
-    knowledge: known::Knowledge,
+    /// The behaviors whose ticks are being written, the innermost last.
+    ancestors: Vec<NodeId>,
+    /// The values that `item` has stood for.
+    items: Vec<Value>,
+
+    // The parts.
+    units: UnitTable,
+    constants: ConstantEvaluator,
+    states: StateTable,
+    code: CodeBuilder,
+    slots: NodeSlots,
+    checks: PendingChecks,
+    diagnostics: Diagnostics,
+    budget: Budget,
+
+    owners: Vec<OwnerState>,
+    /// A wire for the seed, which draws may read before it is lowered.
     seed: Term,
     wall_table: Option<Slot>,
+    /// What is added to each input of a linearisation.
     probes: FxHashMap<UnitId, Value>,
-    loop_checks: Vec<(Level, Effect)>,
-    guesses: FxHashMap<Term, loops::Guess>,
-    last_values: IndexMap<Slot, tree_loops::LastValue>,
-    /// The value of each data node that a control node ticks.
-    ticked: FxHashMap<NodeId, Term>,
-    /// For each block, its indices in `out.states`.
-    states_of: FxHashMap<NodeId, Vec<usize>>,
-    pending: FxHashMap<Slot, Slot>,
-    items: Vec<Value>,
-    /// The checks of each unit that is being lowered, and those of the query that is.
-    gathered: Vec<Vec<checks::Check>>,
-    pair_checks: Vec<(checks::Check, bool)>,
-    /// Rises with each read of what a tree's nodes have returned.
-    looks_at_tree: usize,
-    /// The bounds of each integrator, whether it is live or not.
-    bounds: FxHashMap<Slot, (Term, Term)>,
-    code: tree::Code,
-    halts: IndexMap<NodeId, ProcedureId>,
+    /// The wires that `guess` has marked.
+    guesses: FxHashMap<Term, Guess>,
 }
 
 pub fn lower(
@@ -126,21 +120,20 @@ pub fn lower(
         let graph = Graph::new();
         let mut lowerer = Lowerer::new(design, &graph, sources, requests, &types);
         order.iter().for_each(|&root| lowerer.root(root));
-        if let Some(error) = lowerer.overflow.take() {
+        if let Some(error) = lowerer.budget.overflow().cloned() {
             report.add(error);
             return None;
         }
-        if !lowerer.stale.is_empty() && !is_last {
+        if lowerer.units.has_stale() && !is_last {
             types = lowerer.agree_on_types();
             continue;
         }
-        if lowerer.report.has_errors() {
-            report.absorb(lowerer.report);
+        if lowerer.diagnostics.has_errors() {
+            report.absorb(lowerer.diagnostics.take_report());
             return None;
         }
-        lowerer.finish();
-        let Lowerer { out: dynamics, outputs, report: found, .. } = lowerer;
-        report.absorb(found);
+        report.absorb(lowerer.finish());
+        let Lowerer { out: dynamics, outputs, .. } = lowerer;
         return (!report.has_errors()).then_some(Checked { graph, dynamics, outputs });
     }
     None
@@ -204,47 +197,34 @@ impl<'a> Lowerer<'a> {
             }
         };
         let owners: Vec<_> = design.levels().enumerate().map(owner).collect();
+        let mut states = StateTable::default();
+        for owner in &owners {
+            states.add_region(Region::of_signals(owner.active, owner.active, 1.0));
+        }
         Self {
             design,
             g,
             sources,
             requests,
-            report: Report::default(),
             out,
             outputs,
             at: Context::of_signal(NodeId(0), None, 0, one),
-            regions: owners
-                .iter()
-                .map(|owner| Region::of_signals(owner.active, owner.active, 1.0))
-                .collect(),
-            owners,
-            units: types.iter().map(|&ty| UnitState::new(ty)).collect(),
-            root: UnitId(0),
-            turn: 0,
-            stale: VecDeque::new(),
             open_instances: Vec::new(),
-            troubles: 0,
-            supposed: None,
-            spent: 0,
-            overflow: None,
-            cells: 0,
-            knowledge: known::Knowledge::default(),
+            ancestors: Vec::new(),
+            items: Vec::new(),
+            units: UnitTable::new(types),
+            constants: ConstantEvaluator::default(),
+            states,
+            code: CodeBuilder::default(),
+            slots: NodeSlots::default(),
+            checks: PendingChecks::default(),
+            diagnostics: Diagnostics::default(),
+            budget: Budget::default(),
+            owners,
             seed: g.wire(),
             wall_table: None,
             probes: FxHashMap::default(),
-            loop_checks: Vec::new(),
             guesses: FxHashMap::default(),
-            last_values: IndexMap::new(),
-            ticked: FxHashMap::default(),
-            states_of: FxHashMap::default(),
-            pending: FxHashMap::default(),
-            items: Vec::new(),
-            gathered: Vec::new(),
-            pair_checks: Vec::new(),
-            looks_at_tree: 0,
-            bounds: FxHashMap::default(),
-            code: tree::Code::default(),
-            halts: IndexMap::new(),
         }
     }
 
@@ -256,10 +236,15 @@ impl<'a> Lowerer<'a> {
         &mut self.owners[super::design::owner_index(self.at.level)]
     }
 
-    fn error(&mut self, node: NodeId, error: Diagnostic) {
+    /// Gives an error a node's place, unless it has one, and names the defines around that node.
+    fn placed(&self, node: NodeId, error: Diagnostic) -> Diagnostic {
         let node = self.design.node(node);
-        self.troubles += 1;
-        self.report.add(self.design.in_context(error.at(node.span), node.scope));
+        self.design.in_context(error.at(node.span), node.scope)
+    }
+
+    fn error(&mut self, node: NodeId, error: Diagnostic) {
+        self.diagnostics.poison();
+        self.diagnostics.add(self.placed(node, error));
     }
 
     fn fault(&mut self, message: FaultMessage) -> FaultId {
@@ -267,21 +252,27 @@ impl<'a> Lowerer<'a> {
         FaultId(self.outputs.faults.len() as u32 - 1)
     }
 
-    fn finish(&mut self) {
+    /// Lowers what reads the finished units, and then runs the passes.
+    fn finish(&mut self) -> Report {
         self.finish_trees();
         self.finish_outputs();
-        self.out.symbols = self.symbols();
-        if !self.report.has_errors() {
-            self.report_loops_in_trees();
-            self.warn_of_numbers_as_conditions();
-            self.close_loops();
+        self.outputs.baked = self.constants.baked().to_vec();
+        let mut report = self.diagnostics.take_report();
+        let Self { design, g, .. } = *self;
+        let Self { out: model, outputs, sources, units, slots, states, guesses, .. } = self;
+        model.symbols = symbols::symbols(design, g, model, units, states);
+        if !report.has_errors() {
+            TreeLoopLint { design, g, model, units, slots, states }.run(&mut report);
+            QuantityLint { design, g, model, units, slots, sources }.run(&mut report);
+            LoopCloser { design, g, units, guesses, model, outputs }.run(&mut report);
         }
-        if !self.report.has_errors() {
-            self.refuse_cycles_of_first_values();
-            self.find_cut_paths();
+        if !report.has_errors() {
+            loops::refuse_cycles_of_first_values(design, g, &mut report);
+            outputs.linear_cuts = CutFinder { design, g, model, units, states }.run();
         }
         if self.requests.names {
-            self.identify_slots();
+            identity::identify_slots(design, g, model, slots, outputs);
         }
+        report
     }
 }

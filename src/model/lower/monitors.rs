@@ -7,7 +7,7 @@ use crate::ir::{Effect, SlotInfo, Storage, Term};
 use crate::model::design::{Form, UnitId};
 use crate::model::read::ast::{Claim, Expectation};
 use crate::model::{Column, MOST_CELLS, Monitor, Verdict};
-use crate::nodes::{Diagram, Gate};
+use crate::nodes::{EvaluateConstants, Gate, QuerySpace, ReadInputs, TellTime};
 
 /// A failure tells this many values at most.
 const MOST_WITNESSES: usize = 12;

@@ -3,11 +3,12 @@
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
+use super::passes::panels;
 use crate::diagnostic::Result;
 use crate::ir::{Effect, Level, Op, Term};
 use crate::model::design::{Purpose, Status, UnitId, owner_index};
 use crate::model::{Column, Observables, Readable, Shown, ShownId};
-use crate::nodes::{Diagram, FaultMessage, Queue, Shape, Tree, Value};
+use crate::nodes::{Diagnose, FaultMessage, Queue, Shape, TickChildren, Value};
 
 impl Lowerer<'_> {
     pub(super) fn show(&mut self, level: Level, term: Term) -> ShownId {
@@ -202,8 +203,9 @@ impl Lowerer<'_> {
             self.show(None, self.g.load(self.owners[0].births));
             self.readable_names();
         }
-        let linear = self.linear_terms();
-        self.report.keep(linear);
+        if let Err(error) = self.linear_terms() {
+            self.diagnostics.add(error);
+        }
     }
 
     fn readable_names(&mut self) {
@@ -217,7 +219,7 @@ impl Lowerer<'_> {
                     unit.purpose,
                     Purpose::Argument | Purpose::Setting(_) | Purpose::Output | Purpose::Goal
                 )
-                || self.units[id.0 as usize].is_per_pair
+                || self.units[id].is_per_pair
             {
                 continue;
             }
@@ -225,12 +227,12 @@ impl Lowerer<'_> {
             let is_integrator = |block: &_| design.is_integrator(*block);
             let states = block
                 .filter(is_integrator)
-                .and_then(|block| self.states_of.get(&block))
+                .map(|block| self.states.of_block(block))
                 .into_iter()
                 .flatten();
             let slots: Vec<_> = states
                 .map(|&at| self.out.states[at].slot)
-                .chain(self.units[id.0 as usize].slots.iter().copied())
+                .chain(self.units[id].slots.iter().copied())
                 .collect();
             for (word, status) in Status::ALL
                 .into_iter()
@@ -252,7 +254,7 @@ impl Lowerer<'_> {
             }
             let values = value.terms.iter().map(|&term| self.show_lazily(level, term)).collect();
             let limits: Vec<_> =
-                slots.iter().filter_map(|slot| self.bounds.get(slot).copied()).collect();
+                slots.iter().filter_map(|&slot| self.states.bounds(slot)).collect();
             let limits = limits
                 .into_iter()
                 .map(|(lower, upper)| [lower, upper].map(|limit| self.show_lazily(level, limit)))
@@ -264,6 +266,23 @@ impl Lowerer<'_> {
                 slots,
                 limits,
             });
+        }
+    }
+
+    fn finish_panels(&mut self) {
+        let design = self.design;
+        for panel in design.plots.iter().flatten() {
+            if let Err(error) = panels::check(design, &self.out, &self.units, panel) {
+                self.diagnostics.add(error);
+            }
+        }
+        if self.requests.plots {
+            self.outputs.panels = match &design.plots {
+                Some(panels) => {
+                    panels.iter().map(|panel| panel.map(|&unit| self.columns_of(unit))).collect()
+                }
+                None => panels::defaults(design, &self.outputs),
+            };
         }
     }
 }

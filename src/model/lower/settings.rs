@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Clock, Level, Storage, Term};
 use crate::model::design::{Setting, UnitId, owner_index};
 use crate::model::too_much_state;
-use crate::nodes::{Diagram, Shape, Value};
+use crate::nodes::{EvaluateConstants, Shape, Value};
 use crate::syntax::number::brief;
 
 impl Lowerer<'_> {

@@ -3,74 +3,37 @@
 //! In `signals` samples are taken when the row settles. In a tree, each outermost data node is a
 //! *subdiagram*, whose samples are taken as soon as it has returned.
 
+use super::parts::states::Region;
+use super::passes::loops::Guess;
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Op, Slot, SlotInfo, Statement, Storage, Term, Traits};
-use crate::model::{ContinuousState, MOST_CELLS, too_much_state};
-use crate::nodes::{Diagram, FaultMessage, StateCell, Tree};
-
-/// The blocks that control reaches together.
-#[derive(Clone, Copy)]
-pub struct Region {
-    pub is_subdiagram: bool,
-    /// Whether its blocks take a sample now.
-    pub sampling: Term,
-    /// The number of rows between two samples.
-    pub rows: f64,
-    /// Outside a subdiagram: whether its blocks are live.
-    live: Term,
-    /// These are made when the first block needs them.
-    stamp: Option<Slot>,
-    moves: Option<Term>,
-    restarting: Option<Term>,
-}
-
-impl Region {
-    pub fn of_signals(sampling: Term, live: Term, rows: f64) -> Self {
-        Self {
-            is_subdiagram: false,
-            sampling,
-            rows,
-            live,
-            stamp: None,
-            moves: None,
-            restarting: None,
-        }
-    }
-
-    pub fn of_subdiagram(one: Term, rows: f64) -> Self {
-        Self { is_subdiagram: true, ..Self::of_signals(one, one, rows) }
-    }
-}
+use crate::model::ContinuousState;
+use crate::nodes::{EmitCode, EvaluateConstants, FaultMessage, KeepState, StateCell};
 
 impl Lowerer<'_> {
     pub(super) fn region(&self) -> Region {
-        self.regions[self.at.region.unwrap_or(self.owner().region)]
+        self.states.region(self.at.region.unwrap_or(self.owner().region))
     }
 
     fn region_mut(&mut self) -> &mut Region {
         let index = self.at.region.unwrap_or(self.owner().region);
-        &mut self.regions[index]
-    }
-
-    pub(super) fn add_region(&mut self, region: Region) -> usize {
-        self.regions.push(region);
-        self.regions.len() - 1
+        self.states.region_mut(index)
     }
 
     pub(super) fn region_under(&mut self, parent: usize, condition: Term) -> usize {
         if self.g.literal(condition) == Some(1.0) {
             return parent;
         }
-        let Region { is_subdiagram, sampling, live, rows, .. } = self.regions[parent];
+        let Region { is_subdiagram, sampling, live, rows, .. } = self.states.region(parent);
         let (sampling, live) = (self.g.and(sampling, condition), self.g.and(live, condition));
-        self.add_region(Region { is_subdiagram, ..Region::of_signals(sampling, live, rows) })
+        self.states.add_region(Region { is_subdiagram, ..Region::of_signals(sampling, live, rows) })
     }
 
     /// Has an effect take place when the blocks here sample.
     pub(super) fn sample(&mut self, effect: Effect) {
-        match (self.region().is_subdiagram, &mut self.code.subdiagram) {
-            (true, Some(subdiagram)) => subdiagram.effects.push(effect),
+        match (self.region().is_subdiagram, self.code.subdiagram()) {
+            (true, Some(_)) => self.code.defer(effect),
             _ => self.out.settle.push((self.at.level, effect)),
         }
     }
@@ -145,8 +108,7 @@ impl Lowerer<'_> {
             Mode::Running => {
                 let agents =
                     self.at.level.map_or(1, |group| self.out.group_sizes[group.0 as usize]);
-                self.cells = self.cells.saturating_add(cells.saturating_mul(agents.max(1)));
-                return if self.cells > MOST_CELLS { Err(too_much_state()) } else { Ok(()) };
+                return self.budget.reserve(cells, agents);
             }
             Mode::First => ("a constant or a first value", "move it to `signals`"),
             Mode::Pair(_) => (
@@ -180,7 +142,7 @@ impl Lowerer<'_> {
         self.allow_state(1)?;
         let (slot, fault) =
             (self.g.slot_from(self.at.level, Storage::Changing, initial), self.state_fault());
-        self.states_of.entry(self.at.node).or_default().push(self.out.states.len());
+        self.states.add_continuous(self.at.node, self.out.states.len());
         let rate = self.g.constant(0.0);
         self.out.states.push(ContinuousState { slot, rate, first_rate: rate, bounds: None, fault });
         Ok(StateCell { slot, value: self.present(slot, initial) })
@@ -188,7 +150,7 @@ impl Lowerer<'_> {
 
     pub(super) fn give_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>) {
         let (g, moves) = (self.g, self.moves());
-        self.bounds.extend(bounds.map(|bounds| (state.slot, bounds)));
+        self.states.set_bounds(state.slot, bounds);
         let mut gated = |bound: Term, none: f64| {
             if self.is_constant(bound) { bound } else { g.select(moves, bound, none) }
         };
@@ -203,7 +165,7 @@ impl Lowerer<'_> {
     pub(super) fn new_discrete(&mut self, initial: Term) -> Result<StateCell> {
         self.allow_state(2)?;
         let ((slot, pending), fault) = (self.shifted(initial), self.state_fault());
-        self.pending.insert(slot, pending);
+        self.states.add_discrete(slot, pending);
         let check =
             Effect::Check { failed: self.g.not_finite(slot), value: self.g.load(slot), fault };
         self.out.settle.push((self.at.level, check));
@@ -211,7 +173,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn give_next(&mut self, state: StateCell, next: Term) {
-        let (region, pending) = (self.region(), self.pending[&state.slot]);
+        let (region, pending) = (self.region(), self.states.pending(state.slot));
         let unchanged = if region.is_subdiagram { self.g.load(pending) } else { state.value };
         self.sample(Effect::Store(pending, self.g.select(region.sampling, next, unchanged)));
     }
@@ -236,5 +198,22 @@ impl Lowerer<'_> {
             return term;
         }
         self.g.load(self.g.slot_from(self.at.level, Storage::Constant, term))
+    }
+
+    pub(super) fn add_guess(&mut self, input: Term, start: Term) -> Term {
+        let (g, wire) = (self.g, self.g.wire());
+        g.connect(wire, input);
+        // A loop in a tree must be solvable only when its node is ticked.
+        let failure = (self.region().is_subdiagram && self.at.mode == Mode::Running).then(|| {
+            let (reason, fault) = (g.wire(), self.fault(FaultMessage::Unsolved(String::new())));
+            self.sample(Effect::Check {
+                failed: g.and(self.at.counts, reason),
+                value: reason,
+                fault,
+            });
+            (reason, fault)
+        });
+        self.guesses.insert(wire, Guess { start, failure });
+        wire
     }
 }

@@ -9,7 +9,7 @@ use super::Lowerer;
 use crate::ir::{Binary, Effect, Fold, Graph, Op, QuerySpec, Slot, Term, Unary};
 use crate::model::design::UnitId;
 use crate::model::{Note, Part};
-use crate::nodes::{Diagram, NodeId, Value};
+use crate::nodes::{NodeId, TellTime, Value};
 
 /// For each term, a term that is 1 where a NaN was swallowed on the way to it.
 struct Swallowed<'g> {

@@ -1,75 +1,23 @@
-//! Lowers units, and reads them.
+//! Lowers units, and reads them. A unit is a named value: a param, a signal, a variable, or an
+//! argument of a define. One that is read before it is lowered gives wires, which are connected later.
 
-use super::checks::Check;
+use super::parts::budget::Budget;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Effect, Op, Slot, Storage, Term};
+use crate::ir::{Effect, Op, Storage};
 use crate::model::design::{Purpose, ScopeId, UnitId};
-use crate::nodes::{Diagram, FaultMessage, Gate, NodeId, Shape, Type, Value};
+use crate::nodes::{FaultMessage, Gate, KeepState, NodeId, ReadInputs, Shape, Type, Value};
 
-/// A type that changes this often depends on itself.
-const MOST_CHANGES: u8 = 8;
 /// Longer chains inside a define go through wires, so that they cost no stack.
 const DEEPEST_DEMAND: usize = 150;
 
-pub struct UnitState {
-    pub ty: Type,
-    pub value: Option<Value>,
-    /// A named node's value once the data node around it has returned.
-    pub fresh: Option<Value>,
-    /// A variable's slots.
-    pub slots: Vec<Slot>,
-    /// Whether its value counts on this row.
-    pub counts: Option<Term>,
-    /// It is part of a query, and has a value for each neighbour.
-    pub is_per_pair: bool,
-    checks: Vec<Check>,
-    /// It reads what the nodes of a tree have returned.
-    pub looks_at_tree: bool,
-    readers: Vec<UnitId>,
-    started_in: u32,
-    finished_in: u32,
-    changes: u8,
-    is_broken: bool,
-    is_stale: bool,
-}
-
-impl UnitState {
-    pub fn is_read(&self) -> bool {
-        !self.readers.is_empty()
-    }
-
-    pub fn new(ty: Type) -> Self {
-        Self {
-            ty,
-            value: None,
-            fresh: None,
-            slots: Vec::new(),
-            counts: None,
-            is_per_pair: false,
-            checks: Vec::new(),
-            looks_at_tree: false,
-            readers: Vec::new(),
-            started_in: 0,
-            finished_in: 0,
-            changes: 0,
-            is_broken: false,
-            is_stale: false,
-        }
-    }
-}
-
 impl Lowerer<'_> {
-    fn state_of(&mut self, unit: UnitId) -> &mut UnitState {
-        &mut self.units[unit.0 as usize]
-    }
-
     pub(super) fn root(&mut self, unit: UnitId) {
         let Some(node) = self.design.unit(unit).node else { return };
-        if self.spent > crate::syntax::MOST_OPERATIONS {
+        if self.budget.overflow().is_some() {
             return;
         }
-        (self.root, self.turn) = (unit, self.turn + 1);
+        self.units.begin_turn(unit);
         let context = self.top(self.design.level_of(unit), node);
         match self.design.unit(unit).purpose {
             Purpose::Tree => self.within(
@@ -87,9 +35,9 @@ impl Lowerer<'_> {
 
     /// Lowers the roots that read a wrong guess again, until no type changes.
     pub(super) fn agree_on_types(&mut self) -> Vec<Type> {
-        while let Some(root) = self.stale.pop_front() {
-            (self.spent, self.cells, self.report, self.overflow) = Default::default();
-            self.state_of(root).is_stale = false;
+        while let Some(root) = self.units.next_stale() {
+            self.budget = Budget::default();
+            self.diagnostics.take_report();
             self.root(root);
         }
         self.units.iter().map(|state| state.ty).collect()
@@ -105,21 +53,21 @@ impl Lowerer<'_> {
     }
 
     fn unit(&mut self, unit: UnitId, context: Context) {
-        let (purpose, turn, troubles) = (self.design.unit(unit).purpose, self.turn, self.troubles);
+        let purpose = self.design.unit(unit).purpose;
+        let mark = self.diagnostics.mark();
         let Some(node) = self.design.unit(unit).node else { return };
-        if std::mem::replace(&mut self.state_of(unit).started_in, turn) == turn {
+        if !self.units.start(unit) {
             return;
         }
         let is_lazy =
             purpose == Purpose::Argument || (purpose == Purpose::Signal && context.is_lazy);
         self.within(Context { node, is_lazy, ..context }, |this| {
-            let looks = this.looks_at_tree;
-            this.gathered.push(Vec::new());
+            let tree_reads = this.units.tree_reads();
+            this.checks.begin_unit();
             let is_first =
                 !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
             let mut value = this.value(node, if is_first { Gate::First } else { Gate::Open });
-            this.state_of(unit).checks = this.gathered.pop().unwrap_or_default();
-            this.state_of(unit).looks_at_tree = this.looks_at_tree != looks;
+            this.units.set_inherited(unit, this.checks.end_unit(), tree_reads);
             match purpose {
                 // A change to an input of a linearisation must reach the params that read it.
                 Purpose::Param
@@ -132,21 +80,21 @@ impl Lowerer<'_> {
                     })
                 }
                 Purpose::Variable | Purpose::Command => value = this.variable(unit, &value),
-                Purpose::Setting(setting) if this.troubles == troubles => {
+                Purpose::Setting(setting) if this.diagnostics.is_clean_since(mark) => {
                     if let Err(error) = this.apply_setting(unit, setting, &value) {
                         this.error(node, error);
                     }
                 }
                 _ => {}
             }
-            this.state_of(unit).is_broken = this.troubles != troubles;
+            this.units.set_broken(unit, !this.diagnostics.is_clean_since(mark));
             this.define(unit, value);
         });
     }
 
     /// Gives an argument its value before its define is lowered.
     pub(super) fn settle_early(&mut self, unit: UnitId, value: Value) {
-        self.state_of(unit).started_in = self.turn;
+        self.units.start(unit);
         self.define(unit, value);
     }
 
@@ -176,7 +124,7 @@ impl Lowerer<'_> {
         if self.design.has_xml {
             self.add_version(unit, slots[0]);
         }
-        self.state_of(unit).slots = slots;
+        self.units.set_slots(unit, slots);
         value
     }
 
@@ -196,36 +144,21 @@ impl Lowerer<'_> {
 
     pub(super) fn define(&mut self, unit: UnitId, value: Value) {
         let value = self.probed(unit, value);
-        let (turn, Context { counts, mode, .. }) = (self.turn, self.at);
-        let state = self.state_of(unit);
-        (state.finished_in, state.counts, state.is_per_pair) =
-            (turn, Some(counts), matches!(mode, Mode::Pair(_)));
-        let old = state.value.take();
-        if state.ty != value.ty && state.changes < MOST_CHANGES {
-            if !state.readers.is_empty() {
-                self.error(self.at.node, self.unsettled(unit));
-                self.troubles -= 1;
+        self.units.finish(unit, self.at.counts, matches!(self.at.mode, Mode::Pair(_)));
+        let old = self.units[unit].value.clone();
+        if self.units.needs_retyping(unit, value.ty) {
+            if self.units[unit].is_read() {
+                // This is told only if the types never come to agree.
+                self.diagnostics.add(self.placed(self.at.node, self.unsettled(unit)));
             }
-            self.retype(unit, value.ty);
+            self.units.retype(unit, value.ty);
         }
         // Signals keep wires of their own, by which a loop can name them and solve for them.
         let is_wired = matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named);
         let wired = self
             .connect(old, &value)
             .or_else(|| self.connect(is_wired.then(|| self.wires(value.ty)), &value));
-        self.state_of(unit).value = Some(wired.unwrap_or(value));
-    }
-
-    pub(super) fn retype(&mut self, unit: UnitId, ty: Type) {
-        let state = self.state_of(unit);
-        (state.ty, state.changes) = (ty, state.changes + 1);
-        state.readers.clone().into_iter().for_each(|reader| self.mark_stale(reader));
-    }
-
-    pub(super) fn mark_stale(&mut self, root: UnitId) {
-        if !std::mem::replace(&mut self.state_of(root).is_stale, true) {
-            self.stale.push_back(root);
-        }
+        self.units.set_value(unit, wired.unwrap_or(value));
     }
 
     fn unsettled(&self, unit: UnitId) -> Diagnostic {
@@ -238,16 +171,16 @@ impl Lowerer<'_> {
 
     /// Gives a named data node in a tree the value that it has once its subdiagram has returned.
     pub(super) fn define_fresh(&mut self, unit: UnitId, value: Value) {
-        let early = self.state_of(unit).fresh.take();
+        let early = self.units[unit].fresh.clone();
         // Wires of its own let a loop's path name the node.
         let wired = self
             .connect(early, &value)
             .or_else(|| self.connect(Some(self.wires(value.ty)), &value));
-        self.state_of(unit).fresh = wired;
+        self.units.set_fresh(unit, wired);
     }
 
     pub(super) fn read(&mut self, unit: UnitId) -> Value {
-        let (scope, root, turn) = (self.design.unit(unit).scope, self.root, self.turn);
+        let scope = self.design.unit(unit).scope;
         let open = self.open_instances.iter().rfind(|open| open.0 == scope).copied();
         if let Some(open) = open.filter(|_| self.open_instances.len() < DEEPEST_DEMAND)
             && self.design.unit(unit).purpose != Purpose::Named
@@ -256,36 +189,31 @@ impl Lowerer<'_> {
             self.unit(unit, open.1);
             self.open_instances.pop();
         }
-        let state = self.state_of(unit);
-        if state.readers.last() != Some(&root) {
-            state.readers.push(root);
+        self.units.note_read(unit);
+        let is_finished = self.units.is_finished(unit);
+        if self.units[unit].is_broken {
+            self.diagnostics.poison();
         }
-        let (ty, is_finished, value) = (state.ty, state.finished_in == turn, state.value.clone());
-        self.troubles += usize::from(self.state_of(unit).is_broken);
-        self.looks_at_tree += usize::from(
-            self.state_of(unit).looks_at_tree || self.design.unit(unit).purpose.is_named(),
-        );
+        if self.units[unit].looks_at_tree || self.design.unit(unit).purpose.is_named() {
+            self.units.note_tree_read();
+        }
         if self.design.level_of(unit) == self.at.level && self.at.mode != Mode::First {
-            self.state_of(unit)
-                .checks
-                .clone()
-                .into_iter()
-                .for_each(|check| self.place_check(check));
+            self.units[unit].checks.clone().into_iter().for_each(|check| self.place_check(check));
         }
-        let value = value.unwrap_or_else(|| self.wires(ty));
-        self.state_of(unit).value = Some(value.clone());
+        let state = &self.units[unit];
+        let value = state.value.clone().unwrap_or_else(|| self.wires(state.ty));
+        self.units.set_value(unit, value.clone());
         if !self.is_in_this_subdiagram(unit)
             || !(is_finished || self.at.is_sampled || self.at.is_guessed)
         {
             return value;
         }
-        let fresh = self
-            .state_of(unit)
+        let fresh = self.units[unit]
             .fresh
-            .take()
+            .clone()
             .filter(|fresh| fresh.ty == value.ty)
             .unwrap_or_else(|| self.wires(value.ty));
-        self.state_of(unit).fresh = Some(fresh.clone());
+        self.units.set_fresh(unit, Some(fresh.clone()));
         if self.at.is_guessed && !is_finished {
             // The loop is solved at the solver's stages too.
             return fresh;
@@ -303,11 +231,11 @@ impl Lowerer<'_> {
     fn is_in_this_subdiagram(&self, unit: UnitId) -> bool {
         let unit = self.design.unit(unit);
         let (Purpose::Named | Purpose::Tree, Some(node), Some(subdiagram)) =
-            (unit.purpose, unit.node, &self.code.subdiagram)
+            (unit.purpose, unit.node, self.code.subdiagram())
         else {
             return false;
         };
-        self.design.holds(subdiagram.root, node) && !self.shows_state(node)
+        self.design.holds(subdiagram, node) && !self.shows_state(node)
     }
 
     pub(super) fn shows_state(&self, node: NodeId) -> bool {
@@ -317,6 +245,6 @@ impl Lowerer<'_> {
     /// A unit's value, once all are lowered.
     pub(super) fn value_of(&self, unit: UnitId) -> Value {
         let zero = || Value::new(Shape::Single, [self.g.constant(0.0)]);
-        self.units[unit.0 as usize].value.clone().unwrap_or_else(zero)
+        self.units[unit].value.clone().unwrap_or_else(zero)
     }
 }

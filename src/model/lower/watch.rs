@@ -3,27 +3,15 @@
 
 use super::Lowerer;
 use super::data::symbol_value;
-use crate::ir::{Effect, Slot, Term};
+use super::parts::node_slots::Watch;
+use crate::ir::{Effect, Term};
 use crate::model::Outcome;
 use crate::model::design::{Form, Status};
 use crate::model::read::ast::Plot;
-use crate::nodes::{NodeId, Shape, Tree, Value};
+use crate::nodes::{NodeId, Shape, TickChildren, Value};
 
 /// The value of a node with more elements than this is not shown.
 const LONGEST_KEPT: usize = 4;
-
-#[derive(Clone, Copy)]
-pub struct Watch {
-    /// In the order of [`Outcome::ALL`].
-    pub counts: [Slot; 5],
-    pub latest: Slot,
-}
-
-impl Watch {
-    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
-        self.counts.into_iter().chain([self.latest])
-    }
-}
 
 impl Lowerer<'_> {
     pub(super) fn watches_all(&self) -> bool {
@@ -39,10 +27,7 @@ impl Lowerer<'_> {
 
     pub(super) fn watch(&mut self, node: NodeId) -> Watch {
         let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
-        *self.code.watches.entry(node).or_insert_with(|| Watch {
-            counts: Outcome::ALL.map(|_| g.slot(level)),
-            latest: g.slot(level),
-        })
+        self.slots.watch(g, node, level)
     }
 
     fn stamped(&self, outcome: Term) -> Term {
@@ -96,17 +81,13 @@ impl Lowerer<'_> {
                 self.sample(Effect::Store(slot, g.select(reached, term, slot)));
                 g.load(slot)
             });
-            self.code.returned.insert(node, kept);
+            self.slots.set_returned(node, kept);
         }
-    }
-
-    pub(super) fn machine_state(&mut self, machine: NodeId) -> Term {
-        *self.code.machine_states.entry(machine).or_insert_with(|| self.g.wire())
     }
 
     pub(super) fn status(&mut self, node: NodeId, status: Status) -> Value {
         let outcome = match status {
-            Status::State => return symbol_value(self.machine_state(node)),
+            Status::State => return symbol_value(self.slots.machine_state(self.g, node)),
             Status::Running => return Value::float(self.is_running(node)),
             Status::Successes => Outcome::Success,
             Status::Failures => Outcome::Failure,

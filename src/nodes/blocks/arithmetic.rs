@@ -42,7 +42,7 @@ pub const ARITHMETIC: &[Kind] = &[
          known by then, or else in the run. A define can check its arguments with it.",
     ),
     Kind::block("known", &[Param::input("condition")], |b| {
-        Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_flawed(holds)))))
+        Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_special_case(holds)))))
     })
     .doc(
         "if(known(dt > 1), 0, u)",

@@ -113,7 +113,7 @@ fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term)
         g.lt(g.mul(1e-9, g.max(g.abs(samples), 1.0)), off)
     };
     let has_edges = g.and(g.lt(0.0, duty), g.lt(duty, 1.0));
-    if b.model.is_flawed(is_between(at)) {
+    if b.model.is_special_case(is_between(at)) {
         let warning = Diagnostic::warning(
             b.span("at"),
             "`at` lies between two rows, so the pulse starts late",
@@ -122,7 +122,7 @@ fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term)
             .warn(warning.hint("each edge comes on the next row; choose a `dt` that divides `at`"));
     }
     let is_rounded = g.and(has_edges, g.or(is_between(period), is_between(g.mul(duty, period))));
-    if b.model.is_flawed(is_rounded)
+    if b.model.is_special_case(is_rounded)
         && let (Some(period), Some(duty)) = (b.model.known(period), b.model.known(duty))
     {
         let step = clock.time(rows);

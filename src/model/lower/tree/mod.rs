@@ -2,52 +2,23 @@
 
 mod services;
 
-use rustc_hash::FxHashMap;
-
-use super::state::Region;
-use super::tree_loops::LastValue;
-use super::watch::Watch;
+use super::parts::node_slots::LastValue;
+use super::parts::states::Region;
+use super::passes::{identity, proxies};
 use super::{Context, Lowerer, OwnerState};
-use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Storage, Term};
-use crate::model::design::{Form, UnitId};
+use crate::ir::{Effect, Label, Slot, Statement, Storage};
+use crate::model::Replaceable;
+use crate::model::design::Form;
 use crate::model::{Outcome, Tick};
-use crate::nodes::{Behavior, Diagram, Exits, FaultMessage, Gate, NodeId, Tree, Value};
-
-/// An outermost data node in a tree, with what is done once it has returned.
-pub struct Subdiagram {
-    pub root: NodeId,
-    pub effects: Vec<Effect>,
-}
-
-/// The trees' code so far.
-#[derive(Default)]
-pub struct Code {
-    pub subdiagram: Option<Subdiagram>,
-    /// The procedures that are being written, the innermost last.
-    open: Vec<ProcedureId>,
-    labels: u32,
-    bodies: FxHashMap<Level, ProcedureId>,
-    pub flags: FxHashMap<NodeId, Slot>,
-    on_halt: FxHashMap<NodeId, Vec<ProcedureId>>,
-    pub watches: FxHashMap<NodeId, Watch>,
-    /// What each node last returned.
-    pub returned: FxHashMap<NodeId, Value>,
-    pub machine_states: FxHashMap<NodeId, Term>,
-    /// Slots that stand for an element of an integrator's state, until all integrators are lowered.
-    pub proxies: FxHashMap<Slot, (NodeId, usize)>,
-    /// By each variable's first slot: its unit, and the count of writes to it.
-    pub versions: FxHashMap<Slot, (UnitId, Slot)>,
-    pub known_slots: FxHashMap<(NodeId, u8), Slot>,
-    known_procedures: FxHashMap<NodeId, ProcedureId>,
-
-    /// The behaviors whose ticks are being written, the innermost last.
-    ancestors: Vec<NodeId>,
-}
+use crate::nodes::{
+    Behavior, Diagnose, EmitCode, Exits, FaultMessage, Gate, NodeId, Role, TellTime, TickChildren,
+    Value,
+};
 
 impl Lowerer<'_> {
     pub(super) fn tree(&mut self, root: NodeId) {
         let body = self.begin_procedure();
-        self.code.bodies.insert(self.at.level, body);
+        self.code.set_body(self.at.level, body);
         if self.ticks_in_steps(root) {
             let end = self.label();
             self.tick(root, Exits { success: end, failure: end, running: end, value: None });
@@ -60,13 +31,13 @@ impl Lowerer<'_> {
 
     pub(super) fn subdiagram(&mut self, root: NodeId, gate: Gate) -> Value {
         let (g, level) = (self.g, self.at.level);
-        let region =
-            Some(self.add_region(Region::of_subdiagram(g.constant(1.0), self.owner().period)));
-        self.code.subdiagram = Some(Subdiagram { root, effects: Vec::new() });
+        let region = Some(
+            self.states.add_region(Region::of_subdiagram(g.constant(1.0), self.owner().period)),
+        );
+        self.code.begin_subdiagram(root);
         let mut value =
             self.within(Context { region, ..self.at }, |this| this.through_gate(root, gate));
-        let mut effects =
-            self.code.subdiagram.take().map_or(Vec::new(), |subdiagram| subdiagram.effects);
+        let mut effects = self.code.end_subdiagram();
         // Named nodes are about to change, and the value may have read them.
         if !matches!(self.at.mode, super::Mode::Pair(_))
             && effects.iter().any(|effect| effect.target().is_some())
@@ -91,12 +62,14 @@ impl Lowerer<'_> {
     fn ticks_in_steps(&self, node: NodeId) -> bool {
         let (design, block) = (self.design, self.design.bare(node));
         let looks = |node: NodeId| match design.node(node).form {
-            Form::Read(unit) => self.units[unit.0 as usize].looks_at_tree,
+            Form::Read(unit) => self.units[unit].looks_at_tree,
             ref form => matches!(form, Form::Status(..)),
         };
         let has_name =
             || design.subtree(block).any(|node| matches!(design.node(node).form, Form::Named(..)));
-        let is_ordered = design.kind(block).is_some_and(|kind| kind.position("children").is_some());
+        let is_ordered = design
+            .kind(block)
+            .is_some_and(|kind| kind.params.iter().any(|param| param.role == Role::Children));
         design.node(node).is_behavior
             || (is_ordered && design.subtree(block).any(looks) && has_name())
     }
@@ -105,19 +78,17 @@ impl Lowerer<'_> {
     fn flag(&mut self, node: NodeId) -> Option<Slot> {
         let owner = std::iter::successors(Some(node), |&node| self.design.wrapped(node)).last()?;
         let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
-        self.design
-            .node(node)
-            .can_run
-            .then(|| *self.code.flags.entry(owner).or_insert_with(|| g.slot(level)))
+        self.design.node(node).can_run.then(|| self.slots.flag(g, owner, level))
     }
 
     fn tick_data(&mut self, node: NodeId, exits: Exits) {
-        let (g, troubles) = (self.g, self.troubles);
+        let g = self.g;
+        let mark = self.diagnostics.mark();
         let context = Context { since: None, ..self.at };
         let value =
             self.within(context, |this| this.subdiagram(node, Gate::Ticked(g.constant(1.0))));
         let value = value.into_float().unwrap_or_else(|error| {
-            if self.troubles == troubles {
+            if self.diagnostics.is_clean_since(mark) {
                 self.error(node, error);
             }
             g.constant(0.0)
@@ -161,8 +132,11 @@ impl Lowerer<'_> {
                 self.emit(Statement::store(stamp, self.row()));
                 let live = g.and(self.owner().active, g.eq(stamp, self.owner().last_tick));
                 let counts = g.eq(stamp, self.out.row);
-                let region =
-                    Some(self.add_region(Region::of_signals(counts, live, self.owner().period)));
+                let region = Some(self.states.add_region(Region::of_signals(
+                    counts,
+                    live,
+                    self.owner().period,
+                )));
                 self.instance_units(
                     *scope,
                     Context { region, counts, since: Some(since), is_lazy: true, ..self.at },
@@ -170,14 +144,17 @@ impl Lowerer<'_> {
                 self.tick(*inner, exits);
             }
             Form::Use(kind, arguments) => {
-                let (Some(lower), troubles) = (kind.tick, self.troubles) else { return };
+                let Some(lower) = kind.tick else { return };
+                let mark = self.diagnostics.mark();
                 let context = Context { since: Some(self.start_clock(node)), ..self.at };
-                self.code.ancestors.push(node);
+                self.ancestors.push(node);
                 let outcome = self.within(context, |model| {
                     lower(&mut Behavior { model, g, node, kind, arguments }, exits)
                 });
-                self.code.ancestors.pop();
-                if let (Err(error), true) = (outcome, self.troubles == troubles) {
+                self.ancestors.pop();
+                if let Err(error) = outcome
+                    && self.diagnostics.is_clean_since(mark)
+                {
                     self.error(node, error);
                 }
             }
@@ -192,14 +169,14 @@ impl Lowerer<'_> {
             Form::Named(unit, _) => {
                 let slot = g.slot(self.at.level);
                 self.define(unit, Value::float(g.load(slot)));
-                self.last_values
-                    .insert(slot, LastValue { unit, subdiagram: None, terms: Vec::new() });
+                self.slots
+                    .add_last_value(slot, LastValue { unit, subdiagram: None, terms: Vec::new() });
                 Some(slot)
             }
             _ => self.requests.nodes.then(|| g.slot(self.at.level)),
         };
         if let Some(slot) = kept.filter(|_| self.requests.nodes) {
-            self.code.returned.insert(node, Value::float(g.load(slot)));
+            self.slots.set_returned(node, Value::float(g.load(slot)));
         }
         if flag.is_none() && !self.is_watched(node) {
             return self.tick_form(node, exits);
@@ -244,45 +221,30 @@ impl Lowerer<'_> {
         }
     }
 
-    fn new_procedure(&mut self) -> ProcedureId {
-        self.out.procedures.push(Vec::new());
-        ProcedureId(self.out.procedures.len() as u32 - 1)
-    }
-
-    /// Halts a node that is running.
-    fn call_halt(&mut self, node: NodeId) {
-        let procedure = self.halts.get(&node).copied().unwrap_or_else(|| self.new_procedure());
-        self.halts.insert(node, procedure);
-        self.emit(Statement::Call(procedure));
-    }
-
     fn write_halt(&mut self, node: NodeId) {
         let mut effects = self.watch_effects(node, Outcome::Halted, self.g.constant(1.0));
         if let Some(inner) = self.design.wrapped(node) {
-            self.call_halt(inner);
+            self.code.call_halt(inner);
         } else {
             self.design.children(node).into_iter().for_each(|child| self.halt(child));
             effects.extend(self.flag(node).map(|flag| Effect::Store(flag, self.g.constant(0.0))));
         }
         self.emit(Statement::Do(effects));
-        for procedure in self.code.on_halt.remove(&node).unwrap_or_default() {
-            self.emit(Statement::Call(procedure));
-        }
+        self.code.call_halt_hooks(node);
     }
 
     /// Puts together an owner's tick: its tree, and then its goals.
     fn finish_tick(&mut self) {
         let (g, level, start, end) = (self.g, self.at.level, self.label(), self.label());
-        let (body, before, newest) = (
-            self.code.bodies.get(&level).copied(),
-            std::mem::take(&mut self.owner_mut().before_tree),
-            g.local(level),
-        );
+        let body = self.code.body(level);
+        let before = std::mem::take(&mut self.owner_mut().before_tree);
+        let newest = g.local(level);
         let goals = self.tick_goals(newest, end);
         if body.is_none() && before.is_empty() && goals.is_empty() {
             return;
         }
-        let (body, eviction) = (body.unwrap_or_else(|| self.new_procedure()), self.eviction(end));
+        let (body, eviction) =
+            (body.unwrap_or_else(|| self.code.new_procedure()), self.eviction(end));
         let OwnerState { active, period, last_tick, births, .. } = *self.owner();
         let head = [
             Statement::Branch { condition: active, yes: start, no: end },
@@ -290,9 +252,11 @@ impl Lowerer<'_> {
             Statement::Do(before),
             Statement::store(newest, g.load(births)),
         ];
-        let statements = &mut self.out.procedures[body.0 as usize];
-        statements.splice(0..0, eviction.into_iter().chain(head));
-        statements.extend(goals.into_iter().chain([Statement::Label(end)]));
+        self.code.surround(
+            body,
+            eviction.into_iter().chain(head),
+            goals.into_iter().chain([Statement::Label(end)]),
+        );
         let due = (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
         self.out.ticks.push(Tick { level, due, body });
     }
@@ -303,8 +267,8 @@ impl Lowerer<'_> {
             self.within(Context { region: None, ..self.top(level, NodeId(0)) }, Self::finish_tick);
         }
         let mut written = 0;
-        while let Some((&node, &procedure)) = self.halts.get_index(written) {
-            self.code.open.push(procedure);
+        while let Some((node, procedure)) = self.code.halt_at(written) {
+            self.code.open(procedure);
             let level = self.design.scope(self.design.node(node).scope).level;
             self.within(Context { region: None, ..self.top(level, node) }, |this| {
                 this.write_halt(node)
@@ -312,6 +276,46 @@ impl Lowerer<'_> {
             self.end_procedure();
             written += 1;
         }
-        self.replace_proxies();
+        self.out.procedures = self.code.take_procedures();
+        proxies::replace(self.g, &self.slots, &self.states, &mut self.out);
+    }
+
+    /// The start of an owner's tick: if the host is about to replace a subtree, that is halted, and
+    /// nothing else is done.
+    fn eviction(&mut self, end: Label) -> Vec<Statement> {
+        let g = self.g;
+        let all = if self.requests.names { identity::sockets(self.design) } else { Vec::new() };
+        if all.is_empty() {
+            return Vec::new();
+        }
+        let evicted = *self.out.evicted.get_or_insert_with(|| g.slot(None));
+        let (evict, tick, procedure) = (self.label(), self.label(), self.begin_procedure());
+        for identity::Socket { name, node, subtree } in &all {
+            let number = all.iter().position(|other| other.name == *name).unwrap_or(0) as f64 + 1.0;
+            if self.design.scope(self.design.node(*node).scope).level == self.at.level {
+                let (yes, no) = (self.label(), self.label());
+                self.emit(Statement::Branch { condition: g.eq(evicted, number), yes, no });
+                self.emit(Statement::Label(yes));
+                subtree.iter().for_each(|&subtree| self.halt(subtree));
+                self.emit(Statement::Label(no));
+                self.outputs.replaceable.insert(
+                    name.clone(),
+                    Replaceable {
+                        number,
+                        evicted,
+                        within: identity::sockets_around(self.design, &all, *node),
+                    },
+                );
+            }
+        }
+        self.end_procedure();
+        let head = Statement::Branch { condition: g.load(evicted), yes: evict, no: tick };
+        vec![
+            head,
+            Statement::Label(evict),
+            Statement::Call(procedure),
+            Statement::Jump(end),
+            Statement::Label(tick),
+        ]
     }
 }

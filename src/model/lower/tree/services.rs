@@ -4,10 +4,15 @@ use super::super::{Context, Lowerer};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::model::Outcome;
-use crate::nodes::{Diagram, Exits, Gate, NodeId, PRIORITY, Phrase, Target, Tree, Value};
+use crate::nodes::{
+    Communicate, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, ReadInputs, Target, TickChildren,
+    Tree, UseVariables, Value,
+};
 use crate::syntax::document::Text;
 
-impl Tree for Lowerer<'_> {
+impl Tree for Lowerer<'_> {}
+
+impl TickChildren for Lowerer<'_> {
     fn tick(&mut self, child: NodeId, exits: Exits) {
         self.within(Context { node: child, ..self.at }, |this| {
             if this.ticks_in_steps(child) {
@@ -23,7 +28,7 @@ impl Tree for Lowerer<'_> {
         let (yes, no) = (self.label(), self.label());
         self.emit(Statement::Branch { condition: self.g.load(flag), yes, no });
         self.emit(Statement::Label(yes));
-        self.call_halt(child);
+        self.code.call_halt(child);
         self.emit(Statement::Label(no));
     }
 
@@ -31,83 +36,8 @@ impl Tree for Lowerer<'_> {
         self.flag(node).map_or(self.g.constant(0.0), |flag| self.g.load(flag))
     }
 
-    fn emit(&mut self, statement: Statement) {
-        if let Some(open) = self.code.open.last() {
-            self.out.procedures[open.0 as usize].push(statement);
-        }
-    }
-
-    fn label(&mut self) -> Label {
-        self.code.labels += 1;
-        Label(self.code.labels)
-    }
-
-    fn level(&self) -> Level {
-        self.at.level
-    }
-
-    fn begin_procedure(&mut self) -> ProcedureId {
-        let procedure = self.new_procedure();
-        self.code.open.push(procedure);
-        procedure
-    }
-
-    fn end_procedure(&mut self) {
-        self.code.open.pop();
-    }
-
     fn call_on_halt(&mut self, procedure: ProcedureId) {
-        self.code.on_halt.entry(self.at.node).or_default().push(procedure);
-    }
-
-    fn slot_of(&mut self, node: NodeId, role: u8) -> Slot {
-        let (g, level) = (self.g, self.at.level);
-        *self
-            .code
-            .known_slots
-            .entry((self.design.bare(node), role))
-            .or_insert_with(|| g.slot(level))
-    }
-
-    fn procedure_of(&mut self, node: NodeId) -> ProcedureId {
-        let node = self.design.bare(node);
-        let known = self.code.known_procedures.get(&node).copied();
-        let procedure = known.unwrap_or_else(|| self.new_procedure());
-        *self.code.known_procedures.entry(node).or_insert(procedure)
-    }
-
-    fn reopen(&mut self, procedure: ProcedureId) {
-        self.code.open.push(procedure);
-    }
-
-    fn enclosing(&self, kind: &str) -> NodeId {
-        let (design, inner) = (self.design, self.at.node);
-        let is_around = |&outer: &NodeId| {
-            design.kind(outer).is_some_and(|own| own.name == kind) && design.holds(outer, inner)
-        };
-        self.code.ancestors.iter().copied().rfind(is_around).unwrap_or(inner)
-    }
-
-    fn skip_flag(&self) -> Slot {
-        self.owner().skipped
-    }
-
-    fn version(&self, node: NodeId) -> Term {
-        self.version_of(node)
-    }
-
-    fn unset(&mut self, target: &Target) {
-        if let Some(&(_, version)) = self.code.versions.get(&target.first_slot) {
-            self.emit(Statement::store(version, self.g.neg(self.g.abs(version))));
-        }
-    }
-
-    fn assign(&mut self, assignments: NodeId) {
-        self.assign_all(assignments);
-    }
-
-    fn value_since(&mut self, node: NodeId, since: Slot) -> Value {
-        self.within(Context { since: Some(since), ..self.at }, |this| this.value(node, Gate::Open))
+        self.code.add_halt_hook(self.at.node, procedure);
     }
 
     fn priority(&self, child: NodeId) -> Option<NodeId> {
@@ -117,14 +47,62 @@ impl Tree for Lowerer<'_> {
             .and_then(|_| self.arguments(child)[1])
     }
 
-    fn show_state(&mut self, symbol: Term) {
-        let wire = self.machine_state(self.at.node);
-        self.g.connect(wire, symbol);
+    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId) {
+        self.spawnable(node)
     }
 
-    fn count_taken(&mut self, transition: NodeId) {
-        let effects = self.watch_effects(transition, Outcome::Success, self.g.constant(1.0));
-        self.emit(Statement::Do(effects));
+    fn enclosing(&self, kind: &str) -> NodeId {
+        let (design, inner) = (self.design, self.at.node);
+        let is_around = |&outer: &NodeId| {
+            design.kind(outer).is_some_and(|own| own.name == kind) && design.holds(outer, inner)
+        };
+        self.ancestors.iter().copied().rfind(is_around).unwrap_or(inner)
+    }
+
+    fn skip_flag(&self) -> Slot {
+        self.owner().skipped
+    }
+}
+
+impl EmitCode for Lowerer<'_> {
+    fn emit(&mut self, statement: Statement) {
+        self.code.emit(statement);
+    }
+
+    fn label(&mut self) -> Label {
+        self.code.label()
+    }
+
+    fn level(&self) -> Level {
+        self.at.level
+    }
+
+    fn begin_procedure(&mut self) -> ProcedureId {
+        let procedure = self.code.new_procedure();
+        self.code.open(procedure);
+        procedure
+    }
+
+    fn end_procedure(&mut self) {
+        self.code.close();
+    }
+
+    fn reopen(&mut self, procedure: ProcedureId) {
+        self.code.open(procedure);
+    }
+
+    fn slot_of(&mut self, node: NodeId, role: u8) -> Slot {
+        self.slots.shared(self.g, self.design.bare(node), role, self.at.level)
+    }
+
+    fn procedure_of(&mut self, node: NodeId) -> ProcedureId {
+        self.code.shared_procedure(self.design.bare(node))
+    }
+}
+
+impl UseVariables for Lowerer<'_> {
+    fn assign(&mut self, assignments: NodeId) {
+        self.assign_all(assignments);
     }
 
     fn target(&mut self, node: NodeId) -> Result<Target> {
@@ -136,6 +114,16 @@ impl Tree for Lowerer<'_> {
         self.stores(target, value, &mut written).map(|()| self.emit_stores(written))
     }
 
+    fn version(&self, node: NodeId) -> Term {
+        self.version_of(node)
+    }
+
+    fn unset(&mut self, target: &Target) {
+        if let Some((_, version)) = self.slots.version(target.first_slot) {
+            self.emit(Statement::store(version, self.g.neg(self.g.abs(version))));
+        }
+    }
+
     fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value {
         self.items.push(item.clone());
         self.within(Context { item: Some(self.items.len() - 1), ..self.at }, |this| {
@@ -143,10 +131,12 @@ impl Tree for Lowerer<'_> {
         })
     }
 
-    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId) {
-        self.spawnable(node)
+    fn value_since(&mut self, node: NodeId, since: Slot) -> Value {
+        self.within(Context { since: Some(since), ..self.at }, |this| this.value(node, Gate::Open))
     }
+}
 
+impl Communicate for Lowerer<'_> {
     fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()> {
         self.post(assignments, filter)
     }
@@ -168,5 +158,15 @@ impl Tree for Lowerer<'_> {
 
     fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term {
         self.host_function(function, arguments)
+    }
+
+    fn show_state(&mut self, symbol: Term) {
+        let wire = self.slots.machine_state(self.g, self.at.node);
+        self.g.connect(wire, symbol);
+    }
+
+    fn count_taken(&mut self, transition: NodeId) {
+        let effects = self.watch_effects(transition, Outcome::Success, self.g.constant(1.0));
+        self.emit(Statement::Do(effects));
     }
 }

@@ -3,18 +3,22 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Lowerer;
+use crate::diagnostic::Report;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::walk::{Rewriter, Step, components, cycle_through};
-use crate::ir::{Effect, FaultId, Graph, Op, Origin, SolveSpec, Storage, Term, Traits};
+use crate::ir::{Effect, FaultId, Graph, Level, Op, Origin, SolveSpec, Storage, Term, Traits};
 use crate::model::MOST_UNKNOWNS;
 use crate::model::design::{Design, Purpose, UnitId};
+use crate::model::lower::parts::units::UnitTable;
+use crate::model::{Dynamics, Fault, Outputs};
 use crate::nodes::{FaultMessage, NodeId};
 
+/// An unknown that the user has marked with `guess`.
 pub struct Guess {
-    start: Term,
+    /// Where the search for the unknown starts.
+    pub start: Term,
     /// In a tree: a wire for the reason why the loop was not solved, and the fault that it raises.
-    failure: Option<(Term, FaultId)>,
+    pub failure: Option<(Term, FaultId)>,
 }
 
 /// A longer path is cut short in messages.
@@ -66,75 +70,28 @@ pub fn cyclic<I: Iterator<Item = usize>>(
     found
 }
 
-impl Lowerer<'_> {
-    pub(super) fn add_guess(&mut self, input: Term, start: Term) -> Term {
-        let (g, wire) = (self.g, self.g.wire());
-        g.connect(wire, input);
-        // A loop in a tree must be solvable only when its node is ticked.
-        let failure =
-            (self.region().is_subdiagram && self.at.mode == super::Mode::Running).then(|| {
-                let (reason, fault) = (g.wire(), self.fault(FaultMessage::Unsolved(String::new())));
-                self.sample(Effect::Check {
-                    failed: g.and(self.at.counts, reason),
-                    value: reason,
-                    fault,
-                });
-                (reason, fault)
-            });
-        self.guesses.insert(wire, Guess { start, failure });
-        wire
-    }
+/// What the pass works on.
+pub struct LoopCloser<'a> {
+    pub design: &'a Design,
+    pub g: &'a Graph,
+    pub units: &'a UnitTable,
+    pub guesses: &'a FxHashMap<Term, Guess>,
+    pub model: &'a mut Dynamics,
+    pub outputs: &'a mut Outputs,
+}
 
-    pub(super) fn owners_of_wires(&self) -> FxHashMap<usize, UnitId> {
-        let values = self.design.unit_ids().flat_map(|unit| {
-            let state = &self.units[unit.0 as usize];
-            state.value.iter().chain(&state.fresh).map(move |value| (unit, value))
-        });
-        let terms =
-            values.flat_map(|(unit, value)| value.terms.iter().map(move |&term| (term, unit)));
-        let is_own = |&(term, unit): &(Term, UnitId)| {
-            // An argument or an output that merely reads a signal has that signal's wire.
-            self.g.source(term).is_some()
-                && matches!(
-                    self.design.unit(unit).purpose,
-                    Purpose::Signal | Purpose::Named | Purpose::Tree
-                )
-        };
-        terms.filter(is_own).map(|(term, unit)| (term.0 as usize, unit)).collect()
-    }
-
-    /// The units on a shortest cycle within `members`, from `start` or the one that is written first.
-    pub(super) fn units_on_cycle<I: Iterator<Item = usize>>(
-        &self,
-        members: &[usize],
-        start: Option<usize>,
-        unit_of: impl Fn(usize) -> Option<UnitId>,
-        successors: impl Fn(usize) -> I,
-    ) -> Vec<UnitId> {
-        let inside: FxHashSet<_> = members.iter().copied().collect();
-        let written_at = |&term: &usize| unit_of(term).map_or(u32::MAX, |unit| unit.0);
-        let start = start.or_else(|| members.iter().copied().min_by_key(written_at));
-        let cycle = start.and_then(|start| {
-            cycle_through(start, |term| successors(term).filter(|next| inside.contains(next)))
-        });
-        let mut units: Vec<_> = cycle.unwrap_or_default().into_iter().filter_map(unit_of).collect();
-        units.dedup();
-        if units.len() > 1 && units.first() == units.last() {
-            units.pop();
-        }
-        units
-    }
-
-    pub(super) fn close_loops(&mut self) {
+impl LoopCloser<'_> {
+    pub fn run(&mut self, report: &mut Report) {
         let (g, count) = (self.g, self.g.term_count());
         let wires = (0..count).filter(|&term| matches!(g.op(Term(term as u32)), Op::Wire(_)));
         let loops = cyclic(count, wires, |term| inputs(g, term));
         if loops.is_empty() {
             return;
         }
-        let owners = self.owners_of_wires();
+        let owners = owners_of_wires(self.design, g, self.units);
+        let mut checks = Vec::new();
         for members in loops {
-            let mut cycle = self.units_on_cycle(
+            let mut cycle = units_on_cycle(
                 &members,
                 None,
                 |term| owners.get(&term).copied(),
@@ -150,13 +107,16 @@ impl Lowerer<'_> {
             self.outputs
                 .loops
                 .push(members.iter().filter_map(|term| owners.get(term).copied()).collect());
-            let outcome = self.close_loop(&members, &cycle).unwrap_or_else(|error| error);
+            let outcome =
+                self.close_loop(&members, &cycle, &mut checks).unwrap_or_else(|error| error);
             let outcome = self.design.in_context(
                 outcome.at(self.design.unit(cycle[0]).name.span),
                 self.design.unit(cycle[0]).scope,
             );
-            self.report.add(outcome);
+            report.add(outcome);
         }
+        // These come first, so that a loop is named rather than what its NaN reaches.
+        self.model.settle.splice(0..0, checks);
     }
 
     /// The guesses if they cut every cycle, and otherwise all wires.
@@ -181,7 +141,12 @@ impl Lowerer<'_> {
     }
 
     /// Returns the warning that the loop is solved.
-    fn close_loop(&mut self, members: &[usize], cycle: &[UnitId]) -> Result<Diagnostic> {
+    fn close_loop(
+        &mut self,
+        members: &[usize],
+        cycle: &[UnitId],
+        checks: &mut Vec<(Level, Effect)>,
+    ) -> Result<Diagnostic> {
         let (g, design) = (self.g, self.design);
         let break_it = "put a `delay` or an `integrator` in it";
         if members.iter().any(|&term| g.op(Term(term as u32)).is_job()) {
@@ -207,7 +172,7 @@ impl Lowerer<'_> {
         }
         let (level, node) =
             (design.level_of(cycle[0]), design.unit(cycle[0]).node.unwrap_or(NodeId(0)));
-        let counts = self.units[cycle[0].0 as usize].counts.unwrap_or(g.constant(1.0));
+        let counts = self.units[cycle[0]].counts.unwrap_or(g.constant(1.0));
         let (inside, mut rewriter) =
             (members.iter().copied().collect::<FxHashSet<_>>(), Rewriter::default());
         let unknowns: Vec<_> = wires.iter().map(|_| g.unknown()).collect();
@@ -220,7 +185,7 @@ impl Lowerer<'_> {
             })
         };
         let formulas: Vec<_> = wires.iter().map(formula).collect();
-        if self.units[cycle[0].0 as usize].is_per_pair {
+        if self.units[cycle[0]].is_per_pair {
             return Err(cycle_error(
                 design,
                 cycle,
@@ -228,76 +193,109 @@ impl Lowerer<'_> {
             )
             .hint("solve it under `signals`"));
         }
-        self.within(super::Context { counts, ..self.top(level, node) }, |this| {
-            let start = |wire| {
-                g.slot_from(
-                    level,
-                    Storage::Changing,
-                    this.guesses.get(wire).map_or(g.constant(0.0), |guess| guess.start),
-                )
-            };
-            let starts: Vec<_> = wires.iter().map(start).collect();
-            let operands: Vec<_> = unknowns
-                .into_iter()
-                .chain(formulas)
-                .chain(starts.iter().map(|&slot| g.load(slot)))
-                .collect();
-            let job = g.make(
-                Op::Solve(SolveSpec { level, fallback: None, origin: Origin(node.0) }),
-                &operands,
-            );
-            let failed = g.output(job, wires.len());
-            for (at, (&wire, start)) in wires.iter().zip(starts).enumerate() {
-                let solved = g.slot(level);
-                g.connect(wire, g.output(job, at));
-                this.out.settle.push((level, Effect::Store(solved, g.select(failed, start, wire))));
-                this.out.before_stages.push((start, solved));
-            }
-            let message =
-                FaultMessage::Unsolved(format!("the algebraic loop {}", path(design, cycle)));
-            let is_of_nodes = cycle.iter().any(|unit| this.units[unit.0 as usize].fresh.is_some());
-            let in_tree = wires.iter().find_map(|wire| this.guesses.get(wire)?.failure);
-            if let Some((reason, fault)) = in_tree.filter(|_| is_of_nodes) {
-                g.connect(reason, failed);
-                this.outputs.faults[fault.0 as usize].message = message;
-                return;
-            }
-            // First, so that the loop is named rather than what its NaN reaches.
-            let fault = this.fault(message);
-            this.loop_checks.push((
+        let outer = g.origin.replace(Origin(node.0));
+        let start = |wire| {
+            g.slot_from(
+                level,
+                Storage::Changing,
+                self.guesses.get(wire).map_or(g.constant(0.0), |guess| guess.start),
+            )
+        };
+        let starts: Vec<_> = wires.iter().map(start).collect();
+        let operands: Vec<_> = unknowns
+            .into_iter()
+            .chain(formulas)
+            .chain(starts.iter().map(|&slot| g.load(slot)))
+            .collect();
+        let job = g.make(
+            Op::Solve(SolveSpec { level, fallback: None, origin: Origin(node.0) }),
+            &operands,
+        );
+        let failed = g.output(job, wires.len());
+        for (at, (&wire, start)) in wires.iter().zip(starts).enumerate() {
+            let solved = g.slot(level);
+            g.connect(wire, g.output(job, at));
+            self.model.settle.push((level, Effect::Store(solved, g.select(failed, start, wire))));
+            self.model.before_stages.push((start, solved));
+        }
+        let message = FaultMessage::Unsolved(format!("the algebraic loop {}", path(design, cycle)));
+        let is_of_nodes = cycle.iter().any(|unit| self.units[*unit].fresh.is_some());
+        let in_tree = wires.iter().find_map(|wire| self.guesses.get(wire)?.failure);
+        if let Some((reason, fault)) = in_tree.filter(|_| is_of_nodes) {
+            g.connect(reason, failed);
+            self.outputs.faults[fault.0 as usize].message = message;
+        } else {
+            let fault = FaultId(self.outputs.faults.len() as u32);
+            self.outputs.faults.push(Fault { node: Some(node), level, message });
+            checks.push((
                 level,
                 Effect::Check { failed: g.and(counts, failed), value: failed, fault },
             ));
-        });
+        }
+        g.origin.set(outer);
         let warning = cycle_error(design, cycle, "this algebraic loop is solved on every step")
             .hint(format!("if it is not meant, {break_it}"));
         Ok(Diagnostic { is_warning: true, ..warning })
     }
+}
 
-    pub(super) fn refuse_cycles_of_first_values(&mut self) {
-        self.out.settle.splice(0..0, std::mem::take(&mut self.loop_checks));
-        let g = self.g;
-        let successors = |term: usize| {
-            let term = Term(term as u32);
-            let (operands, other) = match g.op(term) {
-                Op::Load(slot) => (Default::default(), g.initial(slot)),
-                Op::Phased => (Default::default(), Some(g.operand(term, 0))),
-                _ => (g.operands(term), g.source(term)),
-            };
-            operands.into_iter().chain(other).map(|term| term.0 as usize)
+/// The unit that each signal's wire belongs to.
+pub fn owners_of_wires(design: &Design, g: &Graph, units: &UnitTable) -> FxHashMap<usize, UnitId> {
+    let values = design.unit_ids().flat_map(|unit| {
+        let state = &units[unit];
+        state.value.iter().chain(&state.fresh).map(move |value| (unit, value))
+    });
+    let terms = values.flat_map(|(unit, value)| value.terms.iter().map(move |&term| (term, unit)));
+    let is_own = |&(term, unit): &(Term, UnitId)| {
+        // An argument or an output that merely reads a signal has that signal's wire.
+        g.source(term).is_some()
+            && matches!(design.unit(unit).purpose, Purpose::Signal | Purpose::Named | Purpose::Tree)
+    };
+    terms.filter(is_own).map(|(term, unit)| (term.0 as usize, unit)).collect()
+}
+
+/// The units on a shortest cycle within `members`, from `start` or the one that is written first.
+pub fn units_on_cycle<I: Iterator<Item = usize>>(
+    members: &[usize],
+    start: Option<usize>,
+    unit_of: impl Fn(usize) -> Option<UnitId>,
+    successors: impl Fn(usize) -> I,
+) -> Vec<UnitId> {
+    let inside: FxHashSet<_> = members.iter().copied().collect();
+    let written_at = |&term: &usize| unit_of(term).map_or(u32::MAX, |unit| unit.0);
+    let start = start.or_else(|| members.iter().copied().min_by_key(written_at));
+    let cycle = start.and_then(|start| {
+        cycle_through(start, |term| successors(term).filter(|next| inside.contains(next)))
+    });
+    let mut units: Vec<_> = cycle.unwrap_or_default().into_iter().filter_map(unit_of).collect();
+    units.dedup();
+    if units.len() > 1 && units.first() == units.last() {
+        units.pop();
+    }
+    units
+}
+
+/// Refuses first values that need each other.
+pub fn refuse_cycles_of_first_values(design: &Design, g: &Graph, report: &mut Report) {
+    let successors = |term: usize| {
+        let term = Term(term as u32);
+        let (operands, other) = match g.op(term) {
+            Op::Load(slot) => (Default::default(), g.initial(slot)),
+            Op::Phased => (Default::default(), Some(g.operand(term, 0))),
+            _ => (g.operands(term), g.source(term)),
         };
-        let roots = g.slots().filter_map(|slot| g.initial(slot)).map(|term| term.0 as usize);
-        for members in cyclic(g.term_count(), roots, successors) {
-            let unit_of = |term: usize| match g.op(Term(term as u32)) {
-                Op::Load(slot) if g.info(slot).origin != Origin::NONE => {
-                    Some(self.design.node(NodeId(g.info(slot).origin.0)).unit)
-                }
-                _ => None,
-            };
-            let cycle = self.units_on_cycle(&members, None, unit_of, successors);
-            let error = cycle_error(self.design, &cycle, "these initial values form a cycle");
-            self.report
-                .add(error.hint("give one of them a first value that does not read the others"));
-        }
+        operands.into_iter().chain(other).map(|term| term.0 as usize)
+    };
+    let roots = g.slots().filter_map(|slot| g.initial(slot)).map(|term| term.0 as usize);
+    for members in cyclic(g.term_count(), roots, successors) {
+        let unit_of = |term: usize| match g.op(Term(term as u32)) {
+            Op::Load(slot) if g.info(slot).origin != Origin::NONE => {
+                Some(design.node(NodeId(g.info(slot).origin.0)).unit)
+            }
+            _ => None,
+        };
+        let cycle = units_on_cycle(&members, None, unit_of, successors);
+        let error = cycle_error(design, &cycle, "these initial values form a cycle");
+        report.add(error.hint("give one of them a first value that does not read the others"));
     }
 }

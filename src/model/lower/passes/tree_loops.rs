@@ -5,35 +5,42 @@
 
 use indexmap::IndexMap;
 
-use super::loops::{cycle_error, cyclic};
-use super::{Lowerer, flow};
+use super::flow;
+use super::loops::{cycle_error, cyclic, owners_of_wires, units_on_cycle};
 use crate::diagnostic::Diagnostic;
+use crate::diagnostic::Report;
+use crate::ir::Graph;
 use crate::ir::{Op, Slot, Term};
+use crate::model::Dynamics;
+use crate::model::design::Design;
 use crate::model::design::UnitId;
-use crate::nodes::NodeId;
+use crate::model::lower::parts::node_slots::{LastValue, NodeSlots};
+use crate::model::lower::parts::states::StateTable;
+use crate::model::lower::parts::units::UnitTable;
 
-/// What is known of a slot that keeps what a named node last returned.
-pub struct LastValue {
-    pub unit: UnitId,
-    /// The outermost data node around it, unless it is a behavior.
-    pub subdiagram: Option<NodeId>,
-    /// The terms that decide the value.
-    pub terms: Vec<Term>,
+/// What the pass works on.
+pub struct TreeLoopLint<'a> {
+    pub design: &'a Design,
+    pub g: &'a Graph,
+    pub model: &'a Dynamics,
+    pub units: &'a UnitTable,
+    pub slots: &'a NodeSlots,
+    pub states: &'a StateTable,
 }
 
-impl Lowerer<'_> {
-    pub(super) fn report_loops_in_trees(&mut self) {
+impl TreeLoopLint<'_> {
+    pub fn run(&self, report: &mut Report) {
         let (g, design) = (self.g, self.design);
-        let mut last_values = std::mem::take(&mut self.last_values);
-        last_values.retain(|_, last| self.units[last.unit.0 as usize].is_read());
-        self.warn_of_sampled_feedback(&last_values);
+        let mut last_values = self.slots.last_values().clone();
+        last_values.retain(|_, last| self.units[last.unit].is_read());
+        self.warn_of_sampled_feedback(&last_values, report);
         let node_of = |unit: UnitId| design.unit(unit).node.expect("a named node has a node");
         // A behavior's result is decided by the data nodes that are ticked below it.
         for LastValue { unit, terms, .. } in
             last_values.values_mut().filter(|last| last.subdiagram.is_none())
         {
             let below = design.subtree(node_of(*unit));
-            terms.extend(below.filter_map(|node| self.ticked.get(&node)));
+            terms.extend(below.filter_map(|node| self.slots.ticked(node)));
         }
 
         let roots: Vec<_> = last_values.keys().map(|&slot| g.load(slot).0 as usize).collect();
@@ -61,14 +68,18 @@ impl Lowerer<'_> {
         };
 
         let loops = cyclic(g.term_count(), roots.into_iter(), read_in_tick);
-        let owners = if loops.is_empty() { Default::default() } else { self.owners_of_wires() };
+        let owners = if loops.is_empty() {
+            Default::default()
+        } else {
+            owners_of_wires(design, g, self.units)
+        };
         for members in loops {
             let Some(start) = members.iter().copied().filter(|&term| kept(term).is_some()).min()
             else {
                 continue;
             };
             let unit_of = |term| kept(term).map(|kept| kept.unit).or(owners.get(&term).copied());
-            let cycle = self.units_on_cycle(&members, Some(start), unit_of, read_in_tick);
+            let cycle = units_on_cycle(&members, Some(start), unit_of, read_in_tick);
             let nodes = || {
                 let named = cycle.iter().filter(|&&unit| design.unit(unit).purpose.is_named());
                 named.map(|&unit| node_of(unit))
@@ -81,14 +92,18 @@ impl Lowerer<'_> {
                     cycle.iter().all(|&unit| design.holds(subdiagram, node_of(unit)))
                 });
                 let error = self.loop_in_tree(&cycle, is_in_one_node);
-                self.report.add(design.in_context(error, design.unit(cycle[0]).scope));
+                report.add(design.in_context(error, design.unit(cycle[0]).scope));
             }
         }
     }
 
     /// Warns of an integrator whose rate reads a node around it. That value is sampled once a tick,
     /// which costs the method its order, although it looks like a diagram's feedback.
-    fn warn_of_sampled_feedback(&mut self, last_values: &IndexMap<Slot, LastValue>) {
+    fn warn_of_sampled_feedback(
+        &self,
+        last_values: &IndexMap<Slot, LastValue>,
+        report: &mut Report,
+    ) {
         let (g, design) = (self.g, self.design);
         let read_at_stages = |term: Term| match g.op(term) {
             Op::Phased => vec![g.operand(term, 2)],
@@ -97,8 +112,8 @@ impl Lowerer<'_> {
         for (&slot, last) in last_values.iter().filter(|(_, last)| last.subdiagram.is_some()) {
             let (unit, kept) = (design.unit(last.unit), g.load(slot));
             let blocks = unit.node.into_iter().flat_map(|node| design.subtree(node));
-            let states = blocks.filter_map(|block| self.states_of.get(&block)).flatten();
-            let rates: Vec<_> = states.map(|&state| self.out.states[state].rate).collect();
+            let states = blocks.flat_map(|block| self.states.of_block(block));
+            let rates: Vec<_> = states.map(|&state| self.model.states[state].rate).collect();
             if !rates.is_empty()
                 && flow::on_paths(g, rates, read_at_stages, |term| term == kept)[kept.0 as usize]
             {
@@ -109,7 +124,7 @@ impl Lowerer<'_> {
                 let warning = Diagnostic::warning(unit.name.span, message).hint(format!(
                     "write `guess({name})` to follow it as a diagram does, or `hold({name})` to mean the sample"
                 ));
-                self.report.add(design.in_context(warning, unit.scope));
+                report.add(design.in_context(warning, unit.scope));
             }
         }
     }

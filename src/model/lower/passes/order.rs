@@ -1,12 +1,12 @@
 //! The order in which units are lowered.
 
-use super::super::design::{Design, Form, Purpose, Setting, UnitId};
 use super::loops;
 use crate::diagnostic::Report;
 use crate::ir::walk::{components, cycle_through};
+use crate::model::design::{Design, Form, Purpose, Setting, UnitId};
 
 /// Each root after those that it reads, as far as feedback allows. Settings come first.
-pub(super) fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
+pub fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
     let is_tree = |unit: UnitId| matches!(design.unit(unit).purpose, Purpose::Tree | Purpose::Goal);
     let reads = |unit: usize| {
         let nodes = design.units[unit].node.into_iter().flat_map(|node| design.subtree(node));

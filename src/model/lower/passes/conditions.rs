@@ -5,13 +5,29 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Lowerer, flow};
+use super::flow;
 use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Report, Sources};
+use crate::ir::Graph;
 use crate::ir::{Binary, Op, Term, Unary};
+use crate::model::Dynamics;
+use crate::model::design::Design;
 use crate::model::design::{Form, Purpose};
+use crate::model::lower::parts::node_slots::NodeSlots;
+use crate::model::lower::parts::units::UnitTable;
 use crate::nodes::{NodeId, Role};
 
-impl Lowerer<'_> {
+/// What the pass works on.
+pub struct QuantityLint<'a> {
+    pub design: &'a Design,
+    pub g: &'a Graph,
+    pub model: &'a Dynamics,
+    pub units: &'a UnitTable,
+    pub slots: &'a NodeSlots,
+    pub sources: &'a Sources,
+}
+
+impl QuantityLint<'_> {
     /// The children whose results decide whether a sibling is ticked, each after its parent.
     fn deciding_children(&self) -> Vec<(NodeId, NodeId)> {
         let design = self.design;
@@ -40,14 +56,14 @@ impl Lowerer<'_> {
             };
             self.design.children(node).pop().filter(|_| passes_on)
         });
-        layers.filter_map(|node| Some((node, *self.ticked.get(&node)?))).last()
+        layers.filter_map(|node| Some((node, self.slots.ticked(node)?))).last()
     }
 
     /// Marks the terms that follow time, a state or a draw continuously.
     fn quantities(&self, roots: impl Iterator<Item = Term>) -> Vec<bool> {
-        let (g, mut stored) = (self.g, flow::stored_terms(self.g, &self.out));
+        let (g, mut stored) = (self.g, flow::stored_terms(self.g, self.model));
         // A variable may be meant as a flag, whatever it is given.
-        for (unit, state) in self.design.units.iter().zip(&self.units) {
+        for (unit, state) in self.design.units.iter().zip(self.units.iter()) {
             if matches!(unit.purpose, Purpose::Variable | Purpose::Command) {
                 state.slots.iter().for_each(|slot| drop(stored.remove(slot)));
             }
@@ -69,15 +85,15 @@ impl Lowerer<'_> {
             _ if g.is_truth(term) => Vec::new(),
             (_, operands) => operands.iter().copied().chain(g.source(term)).collect(),
         };
-        let states = self.out.states.iter().map(|state| state.slot);
-        let moving: FxHashSet<_> = states.chain([self.out.stage]).collect();
+        let states = self.model.states.iter().map(|state| state.slot);
+        let moving: FxHashSet<_> = states.chain([self.model.stage]).collect();
         flow::on_paths(g, roots, inputs, |term| match g.op(term) {
             Op::Load(slot) => moving.contains(&slot),
             op => op == Op::Binary(Binary::Random),
         })
     }
 
-    pub(super) fn warn_of_numbers_as_conditions(&mut self) {
+    pub fn run(&self, report: &mut Report) {
         let design = self.design;
         let deciding = self.deciding_children().into_iter();
         let results: Vec<_> =
@@ -101,7 +117,7 @@ impl Lowerer<'_> {
             let warning = Diagnostic::warning(design.node(node).span, message).hint(
                 "to go on whatever its value, give it `with: [force_success]`; to mean a condition, compare it, as in `x != 0`",
             );
-            self.report.add(design.in_context(warning, design.node(node).scope));
+            report.add(design.in_context(warning, design.node(node).scope));
         }
     }
 }

@@ -1,0 +1,14 @@
+//! The passes around the walk. Each is given only what it reads, and none lowers a node.
+//!
+//! `order` runs before the walk. The others run on the finished terms.
+
+pub mod conditions;
+pub mod cut_paths;
+mod flow;
+pub mod identity;
+pub mod loops;
+pub mod order;
+pub mod panels;
+pub mod proxies;
+pub mod symbols;
+pub mod tree_loops;

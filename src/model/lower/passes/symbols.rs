@@ -1,0 +1,38 @@
+//! Lists the states, params and variables by name, for the system's symbol table.
+
+use crate::ir::Graph;
+use crate::model::Dynamics;
+use crate::model::design::Design;
+use crate::model::design::Purpose;
+use crate::model::lower::parts::states::StateTable;
+use crate::model::lower::parts::units::UnitTable;
+use crate::model::{Symbol, SymbolRole};
+use crate::nodes::Shape;
+
+pub fn symbols(
+    design: &Design,
+    g: &Graph,
+    model: &Dynamics,
+    units: &UnitTable,
+    table: &StateTable,
+) -> Vec<Symbol> {
+    let blocks = table.blocks().into_iter().map(|block| (block, table.of_block(block)));
+    let states = blocks.map(|(block, states)| Symbol {
+        name: design.full_name(design.node(block).unit),
+        role: SymbolRole::State,
+        shape: if states.len() > 1 { Shape::Vector(states.len()) } else { Shape::Single },
+        slots: states.iter().map(|&at| model.states[at].slot).collect(),
+    });
+    let others = design.unit_ids().zip(units.iter()).filter_map(|(unit, state)| {
+        let (role, slots) = match design.unit(unit).purpose {
+            Purpose::Param => {
+                let slots = state.value.as_ref()?.terms.iter().map(|&term| g.op(term).loaded());
+                (SymbolRole::Param, slots.collect::<Option<_>>()?)
+            }
+            Purpose::Variable | Purpose::Command => (SymbolRole::Variable, state.slots.clone()),
+            _ => return None,
+        };
+        Some(Symbol { name: design.full_name(unit), role, shape: state.ty.shape, slots })
+    });
+    states.chain(others).collect()
+}
