@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flatten::ast;
 use super::spell::needs_map;
 use crate::model::read::ast::{Ast, Entries, Written};
-use crate::nodes::Role;
+use crate::nodes::{Property, Role};
 use crate::syntax::document::Text;
 
 /// Well below the limit on nesting, and already more than anyone reads.
@@ -115,7 +115,8 @@ impl Nester<'_> {
             Written::Chain(operands, operators) => Written::Chain(all(operands, false), operators),
             Written::Vector(items) => Written::Vector(all(items, takes_maps)),
             Written::Builtin(kind, arguments)
-                if !matches!(kind.name, "enabled" | "switch")
+                if !kind.has(Property::GatesInput)
+                    && !kind.has(Property::ChoosesByKey)
                     && kind.neighbours != crate::nodes::Neighbours::Near =>
             {
                 let given =
@@ -128,7 +129,7 @@ impl Nester<'_> {
                             }
                             // Later arguments may have to be known before the run.
                             (Role::Input | Role::Sampled | Role::Child, input)
-                                if at == 0 || kind.name == "test" =>
+                                if at == 0 || kind.has(Property::ChoosesByCondition) =>
                             {
                                 all(vec![input], takes_maps).pop()
                             }

@@ -2,6 +2,7 @@
 
 use super::{NOWHERE, text};
 use crate::model::read::ast::{Ast, Define, Written};
+use crate::nodes::Property;
 use crate::syntax::document::Item;
 use crate::syntax::number::exact;
 
@@ -48,7 +49,7 @@ fn expression(ast: &Ast, defines: &[Define]) -> String {
     let operand = |inner: &Ast| match &inner.form {
         Written::Number(number) if number.is_sign_negative() => format!("({})", exact(*number)),
         Written::Chain(..) => format!("({})", expression(inner, defines)),
-        Written::Builtin(kind, _) if kind.name == "not" => {
+        Written::Builtin(kind, _) if kind.has(Property::IsPrefixOperator) => {
             format!("({})", expression(inner, defines))
         }
         _ => expression(inner, defines),
@@ -69,14 +70,18 @@ fn expression(ast: &Ast, defines: &[Define]) -> String {
         }
         _ => {
             let (name, arguments) = as_call(ast, defines).unwrap_or_default();
+            let has =
+                |property| matches!(&ast.form, Written::Builtin(kind, _) if kind.has(property));
             let is_short = arguments.len() <= 2
                 && !matches!(&ast.form, Written::Builtin(kind, _) if kind.params.len() > 2)
-                || name == "test";
+                || has(Property::ChoosesByCondition);
             let spelt =
                 arguments.iter().enumerate().map(|(position, &(at, parameter, argument))| {
                     match &argument.form {
                         Written::List(all) if at == 0 => list(all),
-                        _ if at == position && (at == 0 || is_short && name != "enabled") => {
+                        _ if at == position
+                            && (at == 0 || is_short && !has(Property::GatesInput)) =>
+                        {
                             expression(argument, defines)
                         }
                         _ => format!("{parameter}={}", expression(argument, defines)),

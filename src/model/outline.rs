@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::design::{Design, Form};
 use crate::diagnostic::{Sources, shorten};
-use crate::nodes::{Absent, NodeId, Role, Runs};
+use crate::nodes::{Absent, NodeId, Property, Role, Runs};
 
 const LONGEST_DETAIL: usize = 34;
 const LONGEST_SETTINGS: usize = 48;
@@ -94,13 +94,13 @@ impl Outliner<'_> {
                 _ if design.machine_under(node) == Some(node) => Nature::Machine,
                 Some(kind) if kind.runs == Runs::AsItsChild => Nature::Decorator,
                 Some(kind)
-                    if kind.is_of_library && kind.name != "SubTree" && kind.takes_one_child =>
+                    if kind.is_of_library
+                        && !kind.has(Property::IncludesTree)
+                        && kind.takes_one_child =>
                 {
                     Nature::Decorator
                 }
-                Some(kind) if matches!(kind.name, "repeat" | "retry" | "until_fail") => {
-                    Nature::Decorator
-                }
+                Some(kind) if kind.has(Property::Repeats) => Nature::Decorator,
                 _ => Nature::Control,
             };
             let is_block = !inputs.is_empty() && !design.node(node).is_behavior;
@@ -191,8 +191,7 @@ impl Outliner<'_> {
         let layers = std::iter::successors(Some(outer), |&layer| {
             design.children(layer).pop().filter(|_| layer != node)
         });
-        let tagging =
-            layers.filter(|&layer| design.kind(layer).is_some_and(|kind| kind.name == "tag"));
+        let tagging = layers.filter(|&layer| design.has(layer, Property::Tags));
         tagging.flat_map(|layer| self.texts(design.arguments(layer)[0])).collect()
     }
 
@@ -216,7 +215,7 @@ impl Outliner<'_> {
             {
                 return self.lent(node).into_iter().map(|child| (child, None)).collect();
             }
-            Form::Use(kind, _) if matches!(kind.name, "sequence" | "selector" | "switch") => true,
+            Form::Use(kind, _) if kind.is_ordered() || kind.has(Property::ChoosesByKey) => true,
             _ => design.node(node).is_behavior,
         };
         let keyed =
@@ -244,7 +243,7 @@ impl Outliner<'_> {
     }
 
     fn is_map(&self, node: NodeId) -> bool {
-        self.excerpt(self.design.unwrapped(node).0).contains(':')
+        self.design.maps.contains(&self.design.node(self.design.unwrapped(node).0).span)
     }
 
     /// The data that a block is given: its name, its node, and whether it may be left out.
@@ -264,7 +263,7 @@ impl Outliner<'_> {
                     .flat_map(|(param, argument)| {
                         let nodes = match param.role {
                             Role::Inputs => design.list(argument).to_vec(),
-                            Role::Child if kind.name == "not" => vec![argument],
+                            Role::Child if kind.has(Property::IsPrefixOperator) => vec![argument],
                             Role::Input | Role::Sampled | Role::First if kind.tick.is_none() => {
                                 vec![argument]
                             }

@@ -1,6 +1,6 @@
 //! An entry of the catalogue.
 
-use super::{Behavior, Block, Exits, HOOKS, PRIORITY, Value};
+use super::{Behavior, Block, Exits, HOOKS, Meaning, PRIORITY, Property, Value};
 use crate::diagnostic::Result;
 
 pub type DataLowering = fn(&mut Block) -> Result<Value>;
@@ -31,6 +31,9 @@ pub struct Kind {
     /// It only adapts its child, so drawings and reports show that in its place.
     pub is_hidden: bool,
     pub takes_one_child: bool,
+    pub properties: &'static [Property],
+    /// Why an input cannot be a behavior, and a hint, where users often expect that it can.
+    pub behavior_refusal: Option<(&'static str, &'static str)>,
 }
 
 /// What is known of one use of a kind before the run.
@@ -104,6 +107,8 @@ impl Kind {
             is_of_library: false,
             is_hidden: false,
             takes_one_child: false,
+            properties: &[],
+            behavior_refusal: None,
         }
     }
 
@@ -165,6 +170,27 @@ impl Kind {
         Self { is_hidden: true, ..self }
     }
 
+    pub const fn having(self, properties: &'static [Property]) -> Self {
+        Self { properties, ..self }
+    }
+
+    pub const fn refusing_behaviors(self, reason: &'static str, hint: &'static str) -> Self {
+        Self { behavior_refusal: Some((reason, hint)), ..self }
+    }
+
+    pub fn has(&self, property: Property) -> bool {
+        self.properties.contains(&property)
+    }
+
+    /// Whether it ticks its children in order until one has a certain result.
+    pub fn is_ordered(&self) -> bool {
+        self.has(Property::StopsAtFailure) || self.has(Property::StopsAtSuccess)
+    }
+
+    pub fn position_of(&self, meaning: Meaning) -> Option<usize> {
+        self.params.iter().position(|param| param.meaning == meaning)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
         std::iter::once(self.name).chain(self.alias)
     }
@@ -189,7 +215,7 @@ impl Kind {
 
     /// Whether the reader wraps a node in this kind for one of its options.
     pub fn is_option(&self) -> bool {
-        self.is(&HOOKS) || self.is(&PRIORITY) || self.name == "tag"
+        self.is(&HOOKS) || self.is(&PRIORITY) || self.has(Property::Tags)
     }
 }
 
@@ -197,6 +223,7 @@ pub struct Param {
     pub name: &'static str,
     pub role: Role,
     pub absent: Absent,
+    pub meaning: Meaning,
 }
 
 /// What an argument is, which decides how it is read from the file.
@@ -264,7 +291,7 @@ pub enum Absent {
 
 impl Param {
     pub const fn new(name: &'static str, role: Role) -> Self {
-        Self { name, role, absent: Absent::Refused }
+        Self { name, role, absent: Absent::Refused, meaning: Meaning::Plain }
     }
 
     pub const fn input(name: &'static str) -> Self {
@@ -281,6 +308,10 @@ impl Param {
 
     pub const fn or(self, default: f64) -> Self {
         Self { absent: Absent::Number(default), ..self }
+    }
+
+    pub const fn meaning(self, meaning: Meaning) -> Self {
+        Self { meaning, ..self }
     }
 
     pub const fn optional(self) -> Self {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Target, Type, Value};
+use super::{Property, Target, Type, Value};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Clock, Fold, Group, Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::syntax::document::Text;
@@ -196,8 +196,8 @@ pub trait TickChildren {
     fn priority(&self, child: NodeId) -> Option<NodeId>;
     /// Makes a tree of its own of a node. Returns whether that is at work, and what starts it.
     fn goal(&mut self, node: NodeId) -> (Term, ProcedureId);
-    /// The nearest node of this kind around the one that is being lowered.
-    fn enclosing(&self, kind: &str) -> NodeId;
+    /// The nearest node with this property around the one that is being lowered.
+    fn enclosing(&self, property: Property) -> NodeId;
     /// Raised by a node of BehaviorTree.CPP whose success means SKIPPED.
     fn skip_flag(&self) -> Slot;
 }

@@ -12,6 +12,7 @@ pub mod btcpp;
 mod kind;
 mod lowering;
 pub mod operators;
+mod property;
 mod target;
 mod value;
 
@@ -29,11 +30,20 @@ pub use lowering::{
     KeepState, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs, StateCell, TellTime,
     TickChildren, Tree, UseVariables,
 };
+pub use property::{Meaning, Property};
 pub use target::{Queue, Target};
 pub use value::{Shape, Type, Value};
 
 /// The kinds that are written as `define`s.
 pub const PRELUDE: &str = include_str!("prelude.yaml");
+
+/// The parameter that takes the node which a decorator wraps.
+pub const WRAPPED: &str = "do";
+
+/// Whether a parameter of a kind in the prelude takes a child. Only decorators there have any.
+pub fn is_child_in_prelude<'a>(mut params: impl Iterator<Item = &'a str>, param: &str) -> bool {
+    params.any(|other| other == WRAPPED) && [WRAPPED, "by"].contains(&param)
+}
 
 /// The kinds that are written in Rust, under the headings of the reference.
 pub static SECTIONS: &[(&str, &[Kind])] = &[
@@ -62,6 +72,12 @@ static BY_NAME: LazyLock<FxHashMap<&str, &Kind>> = LazyLock::new(|| {
 
 pub fn find(name: &str) -> Option<&'static Kind> {
     BY_NAME.get(name).copied()
+}
+
+/// The first kind in the catalogue that has a property.
+pub fn with_property(property: Property) -> &'static Kind {
+    let mut kinds = SECTIONS.iter().flat_map(|(_, kinds)| kinds.iter());
+    kinds.find(|kind| kind.has(property)).expect("the catalogue has such a kind")
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -35,3 +35,29 @@ fn imports_point_the_right_way() {
         }
     }
 }
+
+/// Whether code, with its white space removed, decides by the name of a kind or of a parameter.
+fn tests_a_name(code: &str) -> bool {
+    let compares = |name: &str| {
+        let after = ["==\"", "!=\"", ".starts_with(\""].map(|test| format!("{name}{test}"));
+        let before = ["match", "match(", "matches!("].map(|test| format!("{test}{name}"));
+        after.iter().chain(&before).any(|test| code.contains(test))
+    };
+    ["kind.name", "param.name", "builtin.0.name"].into_iter().any(compares)
+        || ["Kind{name:\"", "kind.position(\"", "|kind|kind.name){"]
+            .iter()
+            .any(|test| code.contains(test))
+}
+
+#[test]
+fn only_the_catalogue_tests_the_names_of_kinds() {
+    assert!(tests_a_name("matches!(kind.name,\"repeat\")") && !tests_a_name("warn(kind.name)"));
+    for path in files(&project("src"), "rs") {
+        let code: String = std::fs::read_to_string(&path).unwrap().split_whitespace().collect();
+        assert!(
+            path.starts_with(project("src/nodes")) || !tests_a_name(&code),
+            "{} tests a name; give the kind a `Property`, or its parameter a `Meaning`",
+            path.display()
+        );
+    }
+}

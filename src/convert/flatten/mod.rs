@@ -15,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Result, Sources};
 use crate::ir::Level;
 use crate::model::design::{Design, Form, Purpose, ScopeId, UnitId, Whose};
 use crate::model::read::ast::{Ast, Entries, ModelFile, Written};
-use crate::nodes::{self, Kind, NodeId, Role};
+use crate::nodes::{self, Kind, Meaning, NodeId, Property, Role};
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 
@@ -375,13 +375,17 @@ impl<'a> Flattener<'a> {
         context: &Context,
     ) -> Result<Ast> {
         let design = self.design;
-        match (kind.name, arguments) {
-            ("sequence" | "selector", _) if !context.is_inline => {
-                return self.tests(design.children(node), kind.name == "sequence", context);
+        match arguments {
+            _ if kind.is_ordered() && !context.is_inline => {
+                return self.tests(
+                    design.children(node),
+                    kind.has(Property::StopsAtFailure),
+                    context,
+                );
             }
-            ("switch", _) => return self.switch(kind, arguments, context),
-            ("value", &[Some(input)]) => return self.node(input, context),
-            ("enabled", &[Some(input), Some(when)]) => {
+            _ if kind.has(Property::ChoosesByKey) => return self.switch(kind, arguments, context),
+            &[Some(input)] if kind.has(Property::IsIdentity) => return self.node(input, context),
+            &[Some(input), Some(when)] if kind.has(Property::GatesInput) => {
                 let when = self.input(when, context)?;
                 let inner = self.gated(context, when);
                 return self.node(input, &inner);
@@ -404,12 +408,12 @@ impl<'a> Flattener<'a> {
                 ..context.clone()
             };
             given.push(match argument.map(|argument| (argument, &design.node(argument).form)) {
-                Some((_, Form::Text(file))) if param.name == "file" => {
+                Some((_, Form::Text(file))) if param.meaning == Meaning::Path => {
                     Some(ast(Written::Text(self.moved(file))))
                 }
                 Some((list, Form::List(_))) => Some(self.node(list, &inner)?),
                 Some((argument, _)) => Some(self.input(argument, &inner)?),
-                None => (param.name == "key" && kind.draws)
+                None => (param.meaning == Meaning::StreamKey)
                     .then(|| ast(Written::Number(design.stream(node)))),
             });
         }

@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 use super::read::ast::{Caption, Expectation, Key, Panel};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Group, Level};
-use crate::nodes::{Kind, NodeId};
+use crate::nodes::{Kind, NodeId, Property};
 use crate::solver::Method;
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
@@ -218,6 +218,8 @@ pub struct Design {
     /// The `tag` nodes.
     pub tags: Vec<NodeId>,
     pub has_xml: bool,
+    /// The places of the nodes that are written as maps, and of the lists that hold one.
+    pub maps: rustc_hash::FxHashSet<Span>,
     pub captions: rustc_hash::FxHashMap<Span, Caption>,
     /// The arguments that only lend a name to a define.
     pub aliases: Vec<NodeId>,
@@ -320,8 +322,13 @@ impl Design {
         self.unit(unit).node.is_some_and(|node| matches!(self.node(node).form, Form::Unset))
     }
 
+    /// Whether a node is a use of a kind with this property.
+    pub fn has(&self, node: NodeId, property: Property) -> bool {
+        self.kind(node).is_some_and(|kind| kind.has(property))
+    }
+
     pub fn is_integrator(&self, node: NodeId) -> bool {
-        self.kind(self.bare(node)).is_some_and(|kind| kind.name == "integrator")
+        self.has(self.bare(node), Property::Integrates)
     }
 
     pub fn kind(&self, node: NodeId) -> Option<&'static Kind> {

@@ -84,8 +84,10 @@ impl Expander<'_> {
         let is_elapsed =
             |node| matches!(self.design.node(node).form, Form::Ambient(Ambient::Elapsed));
         define.is_prelude
-            && define.args.iter().any(|arg| arg.name.as_str() == "do")
-            && matches!(define.args[position].name.as_str(), "do" | "by")
+            && crate::nodes::is_child_in_prelude(
+                define.args.iter().map(|arg| arg.name.as_str()),
+                define.args[position].name.as_str(),
+            )
             && !self.design.subtree(node).any(is_elapsed)
     }
 

@@ -6,7 +6,7 @@ use crate::ir::Group;
 use crate::model::design::{Form, Purpose, Unit};
 use crate::model::read::ast::{Ast, Written};
 use crate::model::too_large;
-use crate::nodes::{Kind, NodeId};
+use crate::nodes::{Kind, Meaning, NodeId};
 use crate::syntax::expression::Operator;
 use crate::syntax::{DEEPEST, MOST_OPERATIONS};
 
@@ -81,7 +81,11 @@ impl Expander<'_> {
     }
 
     pub(super) fn receivers(&self, kind: &Kind, written: &[Option<Ast>]) -> Result<Group> {
-        match kind.position("to").and_then(|at| written[at].as_ref()).map(|ast| &ast.form) {
+        match kind
+            .position_of(Meaning::Receivers)
+            .and_then(|at| written[at].as_ref())
+            .map(|ast| &ast.form)
+        {
             Some(Written::Text(name)) => self.group(name),
             _ => Err(Diagnostic::plain("`to` names a group of agents")),
         }

@@ -89,6 +89,7 @@ impl<'a> Expander<'a> {
             reduced: FxHashMap::default(),
             tags: Vec::new(),
             has_xml: false,
+            maps: file.maps.clone(),
             captions: file.captions.clone(),
             breaks: Vec::new(),
             counting_params: Vec::new(),

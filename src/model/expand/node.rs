@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::Group;
 use crate::model::design::{Ambient, Form, Whose};
 use crate::model::read::ast::{Ast, Written};
-use crate::nodes::{Kind, Neighbours, NodeId, Role, Runs};
+use crate::nodes::{Kind, Meaning, Neighbours, NodeId, Property, Role, Runs};
 
 /// A number for a key of a map, since its position must not change a draw.
 fn key_step(key: &Ast) -> usize {
@@ -36,17 +36,15 @@ impl Expander<'_> {
         let node = self.node(ast, at);
         if self.design.node(node).is_behavior {
             let (message, hint) = match parent {
-                Some("test") => (
-                    "`if` chooses between values, but this is a behavior".to_owned(),
-                    "to choose between behaviors in `tree`, use `switch`, or a `selector` of `guard`s",
-                ),
+                Some(parent)
+                    if let Some((reason, hint)) =
+                        crate::nodes::find(parent).and_then(|kind| kind.behavior_refusal) =>
+                {
+                    (format!("{reason}, but this is a behavior"), hint)
+                }
                 Some("[]") => (
                     "a list is a vector here, but this item is a behavior".to_owned(),
                     "to do several things in `tree`, put the list under `sequence:`",
-                ),
-                Some("inverter") => (
-                    "`inverter` is `1 / input`, but this is a behavior".to_owned(),
-                    "to invert a result in `tree`, use `not`",
                 ),
                 Some(parent) => (
                     format!("`{parent}` needs a value here, but this is a behavior"),
@@ -171,13 +169,13 @@ impl Expander<'_> {
             }
             arguments.push(match (param.role, ast) {
                 (Role::Goal, Some(goal)) => {
-                    capacity = kind.position("capacity").and_then(|at| {
+                    capacity = kind.position_of(Meaning::Capacity).and_then(|at| {
                         let (ast, role) = (written[at].as_ref()?, kind.params[at].role);
                         Some(self.argument(ast, kind, role, inside.below(at)))
                     });
                     Some(self.copies(goal, capacity, here)?)
                 }
-                _ if param.name == "capacity" && capacity.is_some() => capacity,
+                _ if param.meaning == Meaning::Capacity && capacity.is_some() => capacity,
                 _ => ast.as_ref().map(|ast| self.argument(ast, kind, param.role, here)),
             });
         }
@@ -188,7 +186,7 @@ impl Expander<'_> {
         }
         let node = self.wrapper(span, first, at, Form::Use(kind, arguments));
         self.design.has_xml |= kind.is_of_library;
-        self.design.tags.extend((kind.name == "tag").then_some(node));
+        self.design.tags.extend(kind.has(Property::Tags).then_some(node));
         if let Some(among) = among {
             self.queries.pop();
             self.design.groups_of.insert(node, among);
@@ -242,7 +240,11 @@ impl Expander<'_> {
                 .hint("move it into a group under `agents`, or reduce over a group, as in `sum(crowd.hp)`"));
         };
         self.has_place(group)?;
-        let listed = kind.position("among").and_then(|at| written[at].as_ref());
+        let listed = kind
+            .params
+            .iter()
+            .position(|param| param.role == Role::Groups)
+            .and_then(|at| written[at].as_ref());
         let Some(Written::List(names)) = listed.map(|ast| &ast.form) else {
             return Ok(self
                 .design

@@ -3,7 +3,7 @@
 use super::Linter;
 use crate::diagnostic::Diagnostic;
 use crate::model::design::Form;
-use crate::nodes::NodeId;
+use crate::nodes::{NodeId, Property};
 
 impl Linter<'_> {
     /// The name of a node of the library.
@@ -12,6 +12,10 @@ impl Linter<'_> {
             .kind(self.design.bare(node))
             .filter(|kind| kind.is_of_library)
             .map_or("", |kind| kind.name)
+    }
+
+    fn has(&self, node: NodeId, property: Property) -> bool {
+        self.design.has(self.design.bare(node), property)
     }
 
     fn below(&self, node: NodeId) -> Vec<NodeId> {
@@ -31,10 +35,7 @@ impl Linter<'_> {
 
     /// The node under those that only pass a tick on.
     fn core(&self, mut node: NodeId) -> NodeId {
-        while matches!(
-            self.tag(node),
-            "SubTree" | "Inverter" | "ForceSuccess" | "ForceFailure" | "Timeout"
-        ) {
+        while self.has(node, Property::PassesTickOn) {
             node = self.below(node)[0];
         }
         node
@@ -44,61 +45,62 @@ impl Linter<'_> {
     fn yields_at_start(&self, node: NodeId) -> bool {
         let (node, is_instant) =
             (self.core(node), |child: &NodeId| !self.design.node(*child).can_run);
-        let repeats = match self.tag(node) {
-            "Repeat" => self.first_port(node).is_none_or(|runs| !(0.0..=1.0).contains(&runs)),
-            "AsyncSequence" => self.below(node).len() > 1,
-            _ => false,
+        let repeats = if self.has(node, Property::WakesAfterSuccess) {
+            self.first_port(node).is_none_or(|runs| !(0.0..=1.0).contains(&runs))
+        } else {
+            self.has(node, Property::WakesBetweenChildren) && self.below(node).len() > 1
         };
         repeats
             && self
                 .below(node)
                 .first()
-                .is_some_and(|child| is_instant(child) && self.tag(*child) != "AlwaysFailure")
+                .is_some_and(|child| is_instant(child) && !self.has(*child, Property::AlwaysFails))
     }
 
     pub(super) fn library_traps(&mut self, node: NodeId) {
-        let (design, tag) =
-            (self.design, if self.design.bare(node) == node { self.tag(node) } else { "" });
-        let children = if tag.is_empty() { Vec::new() } else { self.below(node) };
+        let design = self.design;
+        let Some(kind) = design.kind(node).filter(|kind| kind.is_of_library) else { return };
+        let children = self.below(node);
         let is_stateful = |child: NodeId| {
-            self.tag(child) == "Sleep"
-                || (self.tag(child) == "custom" && design.node(child).can_run)
+            let is_custom = design
+                .kind(design.bare(child))
+                .is_some_and(|kind| kind.is(&crate::nodes::btcpp::CUSTOM));
+            self.has(child, Property::KeepsResult) || (is_custom && design.node(child).can_run)
         };
-        match tag {
-            "WhileDoElse" | "IfThenElse" if is_stateful(children[0]) => {
-                let message = format!(
-                    "this condition of {tag} is a stateful action: once it has finished it may not be reset, and then gives its old result"
-                );
-                self.warn(
-                    children[0],
-                    message,
-                    "use a condition that is never running, or wrap it in a `<Sequence>`",
-                );
-            }
-            "Repeat"
-                if self.first_port(node) == Some(-1.0)
-                    && self.yields_at_start(node)
-                    && !design.possible_ends(children[0]).1 =>
-            {
-                let message = "this Repeat wakes the tree after each instant success, so a tick can never end";
-                self.warn(
-                    node,
-                    message.into(),
-                    "use KeepRunningUntilFailure, or a child that takes time",
-                );
-            }
-            "RetryUntilSuccessful"
-                if self.first_port(node) == Some(-1.0) && !design.node(children[0]).can_run =>
-            {
-                let message = "this retry wakes the tree after each instant failure, so a tick can never end while its child fails";
-                self.warn(
-                    node,
-                    message.into(),
-                    "put a Delay or a Sleep in it, or limit `num_attempts`",
-                );
-            }
-            "ReactiveSequence" | "ReactiveFallback" => self.reactive_traps(tag, &children),
-            _ => {}
+        let tag = kind.name;
+        if kind.has(Property::HasCondition) && is_stateful(children[0]) {
+            let message = format!(
+                "this condition of {tag} is a stateful action: once it has finished it may not be reset, and then gives its old result"
+            );
+            self.warn(
+                children[0],
+                message,
+                "use a condition that is never running, or wrap it in a `<Sequence>`",
+            );
+        } else if kind.has(Property::WakesAfterSuccess)
+            && self.first_port(node) == Some(-1.0)
+            && self.yields_at_start(node)
+            && !design.possible_ends(children[0]).1
+        {
+            let message =
+                "this Repeat wakes the tree after each instant success, so a tick can never end";
+            self.warn(
+                node,
+                message.into(),
+                "use KeepRunningUntilFailure, or a child that takes time",
+            );
+        } else if kind.has(Property::WakesAfterFailure)
+            && self.first_port(node) == Some(-1.0)
+            && !design.node(children[0]).can_run
+        {
+            let message = "this retry wakes the tree after each instant failure, so a tick can never end while its child fails";
+            self.warn(
+                node,
+                message.into(),
+                "put a Delay or a Sleep in it, or limit `num_attempts`",
+            );
+        } else if kind.has(Property::ResetsSiblings) {
+            self.reactive_traps(tag, &children);
         }
     }
 
@@ -116,7 +118,7 @@ impl Linter<'_> {
                     other,
                     "gives RUNNING between its runs, and so halts the running sibling on every tick",
                 )),
-                (_, Some(other)) if self.tag(core) == "RateController" => Some((
+                (_, Some(other)) if self.has(core, Property::Throttles) => Some((
                     other,
                     "is reset whenever a later sibling is running, and so ticks its child on every tick",
                 )),

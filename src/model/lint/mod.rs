@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::design::{Design, Form, Purpose, UnitId};
 use super::read::ast::Key;
 use crate::diagnostic::{Diagnostic, Report, nearest};
-use crate::nodes::{NodeId, PRIORITY, Role, Runs};
+use crate::nodes::{Meaning, NodeId, PRIORITY, Property, Role, Runs};
 use crate::syntax::expression::Operator;
 
 /// A host can write variables itself.
@@ -49,11 +49,8 @@ impl Linter<'_> {
     }
 
     fn unreachable_child(&mut self, node: NodeId) {
-        let is_sequence = match self.design.kind(node).map(|kind| kind.name) {
-            Some("sequence") => true,
-            Some("selector") => false,
-            _ => return,
-        };
+        let Some(kind) = self.design.kind(node).filter(|kind| kind.is_ordered()) else { return };
+        let is_sequence = kind.has(Property::StopsAtFailure);
         let children = self.design.children(node);
         let blocks = |pair: &&[NodeId]| {
             let (can_succeed, can_fail) = self.design.possible_ends(pair[0]);
@@ -62,8 +59,8 @@ impl Linter<'_> {
         if !children.iter().any(|&child| self.has_priority(child))
             && let Some(pair) = children.windows(2).find(blocks)
         {
-            let (parent, end) =
-                if is_sequence { ("sequence", "succeeds") } else { ("selector", "fails") };
+            let parent = kind.name;
+            let end = if is_sequence { "succeeds" } else { "fails" };
             let message = format!(
                 "this child can never be reached: the one before it in the {parent} never {end}"
             );
@@ -129,8 +126,7 @@ impl Linter<'_> {
     }
 
     fn unread_priority(&mut self, node: NodeId) {
-        if !self.design.kind(node).is_some_and(|kind| matches!(kind.name, "sequence" | "selector"))
-        {
+        if !self.design.kind(node).is_some_and(|kind| kind.is_ordered()) {
             for child in self.design.children(node) {
                 if self.has_priority(child) {
                     self.warn(
@@ -167,10 +163,10 @@ impl Linter<'_> {
         };
         // Noise on a running action's output is meant to change.
         let is_draw = |&node: &NodeId| {
-            design.kind(node).is_some_and(|kind| kind.draws && kind.name != "noise")
+            design.kind(node).is_some_and(|kind| kind.draws && !kind.has(Property::IsNoise))
         };
         for argument in arguments {
-            let is_held = design.kind(argument).is_some_and(|kind| kind.name == "hold");
+            let is_held = design.has(argument, Property::Holds);
             if let Some(draw) = design.subtree(argument).find(is_draw).filter(|_| !is_held) {
                 let message =
                     "this random value is drawn again on every tick while the action is running";
@@ -195,12 +191,15 @@ impl Linter<'_> {
                 .count()
         };
         let at_start = design.subtree(instance).flat_map(|node| match &design.node(node).form {
-            Form::Use(kind, _) if kind.is_option() || kind.name == "set" => {
+            Form::Use(kind, _) if kind.is_option() || kind.has(Property::AssignsOnce) => {
                 design.arguments_as(node, Role::Assignments)
             }
-            Form::Use(kind, arguments) if kind.tick.is_some() => ["seconds", "times", "attempts"]
-                .into_iter()
-                .filter_map(|name| arguments[kind.position(name)?])
+            Form::Use(kind, arguments) if kind.tick.is_some() => kind
+                .params
+                .iter()
+                .zip(arguments)
+                .filter(|(param, _)| param.meaning == Meaning::ReadAtStart)
+                .filter_map(|(_, &argument)| argument)
                 .collect(),
             _ => Vec::new(),
         });

@@ -6,8 +6,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
 use crate::model::design::{Ambient, Form, UnitId};
 use crate::nodes::{
-    Block, Diagnose, Gate, Neighbours, NodeId, ReadInputs, Shape, TellTime, Type, Value, operators,
-    pick,
+    Block, Diagnose, Gate, Meaning, Neighbours, NodeId, ReadInputs, Shape, TellTime, Type, Value,
+    operators, pick,
 };
 
 impl Lowerer<'_> {
@@ -30,7 +30,10 @@ impl Lowerer<'_> {
             Gate::First => {}
             Gate::Guessed => inner.is_guessed = true,
             Gate::Pair => {
-                let filter = self.design.kind(self.at.node).and_then(|kind| kind.position("where"));
+                let filter = self
+                    .design
+                    .kind(self.at.node)
+                    .and_then(|kind| kind.position_of(Meaning::Filter));
                 inner.is_in_filter =
                     filter.is_some_and(|at| self.arguments(self.at.node)[at] == Some(node));
                 inner.mode = Mode::Pair(if filter.is_some() { self.at.node } else { node });

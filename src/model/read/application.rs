@@ -55,8 +55,10 @@ impl Application {
             let is_open =
                 |&at: &usize| self.parameters[at].is_required && self.arguments[at].is_none();
             let open = (0..self.parameters.len()).rfind(is_open);
-            let index =
-                self.position("do").or(open).filter(|&at| self.parameters[at].role == Role::Child);
+            let index = self
+                .position(crate::nodes::WRAPPED)
+                .or(open)
+                .filter(|&at| self.parameters[at].role == Role::Child);
             let index = index.ok_or_else(|| {
                 Diagnostic::error(
                     span,

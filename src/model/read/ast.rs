@@ -232,6 +232,8 @@ pub struct ModelFile {
     /// The keys that scripts in XML assign to.
     pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
     pub captions: rustc_hash::FxHashMap<Span, Caption>,
+    /// The places of the nodes that are written as maps, and of the lists that hold one.
+    pub maps: rustc_hash::FxHashSet<Span>,
     pub earlier_symbols: Vec<Arc<str>>,
     /// Warnings about keys in XML, each of which holds unless the model declares its key.
     pub hazards: Vec<(Arc<str>, Diagnostic)>,

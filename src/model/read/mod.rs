@@ -105,6 +105,7 @@ pub fn read(
             .map(|text| (text.clone(), reader.node(&Item::Scalar(text.clone()))))
             .collect(),
         assigned_keys: reader.assigned_keys,
+        maps: reader.maps,
         captions: reader.captions,
         hazards: reader.hazards,
         symbols: reader.symbols,

@@ -3,7 +3,7 @@
 use super::ast::{Ast, Written};
 use super::node::{Reader, checked_name};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::nodes::{self, HOOKS, Kind, PRIORITY};
+use crate::nodes::{self, HOOKS, Kind, PRIORITY, Property};
 use crate::syntax::DEEPEST;
 use crate::syntax::document::Item;
 use crate::syntax::expression::{self, Form};
@@ -14,8 +14,8 @@ impl Reader<'_> {
     pub(super) fn with_options(&mut self, mut node: Ast, options: &Item) -> Result<Ast> {
         let span = node.span;
         let name = options.get("name").and_then(|name| name.text("").ok());
-        if let (Written::Builtin(Kind { name: "slot", .. }, arguments), Some(name)) =
-            (&mut node.form, name)
+        if let (Written::Builtin(kind, arguments), Some(name)) = (&mut node.form, name)
+            && kind.has(Property::IsReplaceable)
             && let Some(subtree) = self.subtrees.get(name.as_str()).cloned()
         {
             arguments[0] = Some(self.node(&subtree));
@@ -37,7 +37,7 @@ impl Reader<'_> {
             node = Ast::new(span, Written::Named(checked_name(name.text("`name`")?)?, node.into()));
         }
         node = with_restart(self.wrap(&HOOKS, node, options)?);
-        node = self.wrap(nodes::find("tag").expect("the catalogue has it"), node, options)?;
+        node = self.wrap(nodes::with_property(Property::Tags), node, options)?;
         let decorators = options.get("with").map_or(&[][..], Item::items);
         if decorators.len() + self.depth > DEEPEST {
             return Err(Diagnostic::error(

@@ -1,7 +1,7 @@
 //! The leaves that write or wait.
 
 use crate::diagnostic::Result;
-use crate::nodes::{Behavior, Exits, Kind, Param, Role, Runs};
+use crate::nodes::{Behavior, Exits, Kind, Meaning, Param, Property, Role, Runs};
 
 const ASSIGNMENTS: Param = Param::new("assignments", Role::Assignments);
 
@@ -10,7 +10,7 @@ pub const ACTIONS: &[Kind] = &[
         b.model.assign(b.required("assignments"));
         b.succeed(exits);
         Ok(())
-    })
+    }).having(&[Property::AssignsOnce])
     .ending(|_| (true, false))
 .doc(
         "set: {a: b, b: a}",
@@ -28,7 +28,7 @@ pub const ACTIONS: &[Kind] = &[
         "{action: {a: 1}, until: u > 0.5}",
         "On each tick: assigns, then fails if `fail_when`, succeeds if `until`, and else is running.",
     ),
-    Kind::behavior("wait", &[Param::input("seconds")], Runs::ByItself, |b, exits| {
+    Kind::behavior("wait", &[Param::input("seconds").meaning(Meaning::ReadAtStart)], Runs::ByItself, |b, exits| {
         let row = b.model.row();
         let end = b.at_start(|b| Ok(b.g.add(row, b.duration("seconds")?)))?;
         b.jump_if(b.g.lt(row, end), exits.running);

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Result;
 use crate::ir::Statement;
-use crate::nodes::{Behavior, Exits, Kind, Param, Role, Runs, Value};
+use crate::nodes::{Behavior, Exits, Kind, Meaning, Param, Property, Role, Runs, Value};
 
 const VARIABLE: Param = Param::new("variable", Role::Target);
 const BY: Param = Param::input("by").or(1.0);
@@ -19,7 +19,7 @@ pub const CHANGING: &[Kind] = &[
     Kind::behavior("decrease", &[VARIABLE, BY, Param::input("lower").or(f64::NEG_INFINITY), EVERY], Runs::ByItself, |b, exits| drift(b, exits, "lower", -1.0))
         .ending(|e| ((e.has)("lower"), false))
         .doc("{decrease: a, by: 2, lower: -5}", "The mirror of `increase`."),
-    Kind::behavior("spawn", &[Param::new("goal", Role::Goal), Param::input("capacity").or(1.0)], Runs::Never, spawn).doc(
+    Kind::behavior("spawn", &[Param::new("goal", Role::Goal), Param::input("capacity").meaning(Meaning::Capacity).or(1.0)], Runs::Never, spawn).doc(
         "{spawn: {wait: 1, on_success: {a: a + 1}}, capacity: 3}",
         "Starts a copy of `goal` as a tree of its own, and succeeds; fails while `capacity` copies are \
          unfinished. If `goal` is a define, the arguments that it only reads stay as they are now. \
@@ -32,7 +32,7 @@ pub const CHANGING: &[Kind] = &[
             None => b.jump(exits.failure),
         }
         Ok(())
-    })
+    }).having(&[Property::IsReplaceable])
     .doc(
         "{slot: {wait: 1}, name: orders}",
         "A place with a `name`, whose subtree the host program can replace between steps. Until then it \

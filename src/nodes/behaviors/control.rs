@@ -4,7 +4,8 @@ use super::ordered::{self, GoesOn, halt_one};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Statement, Term};
 use crate::nodes::{
-    Behavior, Block, Diagram, Exits, Gate, Kind, NodeId, Param, Role, Runs, Shape, Use, Value,
+    Behavior, Block, Diagram, Exits, Gate, Kind, NodeId, Param, Property, Role, Runs, Shape, Use,
+    Value,
 };
 
 const CHILDREN: Param = Param::new("children", Role::Children);
@@ -13,7 +14,7 @@ const REACTIVE: Param = Param::flag("reactive");
 pub const CONTROL: &[Kind] = &[
     Kind::behavior("sequence", &[CHILDREN, REACTIVE], Runs::WithChildren, |b, exits| {
         ordered::as_behavior(b, exits, GoesOn::AfterSuccess)
-    })
+    }).having(&[Property::StopsAtFailure])
     .or_data(|b| ordered::as_data(b, GoesOn::AfterSuccess))
     .ending(|e| e.of_sequence())
 .doc(
@@ -24,7 +25,7 @@ pub const CONTROL: &[Kind] = &[
     ),
     Kind::behavior("selector", &[CHILDREN, REACTIVE], Runs::WithChildren, |b, exits| {
         ordered::as_behavior(b, exits, GoesOn::AfterFailure)
-    })
+    }).having(&[Property::StopsAtSuccess])
     .or_data(|b| ordered::as_data(b, GoesOn::AfterFailure))
     .ending(|e| e.of_selector())
 .doc(
@@ -61,7 +62,7 @@ pub const CONTROL: &[Kind] = &[
         &[Param::input("key"), Param::new("cases", Role::Cases), Param::child("otherwise").optional(), REACTIVE],
         Runs::WithChildren,
         switch,
-    )
+    ).having(&[Property::ChoosesByKey])
     .or_data(switch_data)
     .doc(
         "{switch: a, cases: {0: {wait: 1}, 1: {wait: 2}}}",

@@ -2,14 +2,14 @@
 
 use crate::diagnostic::Result;
 use crate::ir::Label;
-use crate::nodes::{Behavior, Exits, Gate, Kind, NodeId, Param, Runs, Value};
+use crate::nodes::{Behavior, Exits, Gate, Kind, Meaning, NodeId, Param, Property, Runs, Value};
 
 const CHILD: &[Param] = &[Param::child("child")];
 const DO: Param = Param::child("do");
-const SECONDS: Param = Param::input("seconds");
+const SECONDS: Param = Param::input("seconds").meaning(Meaning::ReadAtStart);
 
 pub const DECORATORS: &[Kind] = &[
-    Kind::behavior("not", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, true))
+    Kind::behavior("not", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, true)).having(&[Property::IsPrefixOperator])
         .or_data(|b| {
             let child = b.value_through("child", Gate::Ticked(b.g.constant(1.0))).into_float();
             let child = child.map_err(|error| error.at(b.span("child")))?;
@@ -24,14 +24,14 @@ pub const DECORATORS: &[Kind] = &[
     Kind::behavior("force_failure", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, false))
         .ending(|e| (false, e.child_finishes()))
 .doc("force_failure: {set: {a: 1}}", "0 once the child has finished; running passes through."),
-    Kind::behavior("repeat", &[Param::input("times"), DO], Runs::ByItself, |b, exits| repeat(b, exits, true)).ending(|e| (!(e.is_endless)("times"), e.passed_on().1))
+    Kind::behavior("repeat", &[Param::input("times").meaning(Meaning::ReadAtStart), DO], Runs::ByItself, |b, exits| repeat(b, exits, true)).having(&[Property::Repeats]).ending(|e| (!(e.is_endless)("times"), e.passed_on().1))
 .doc(
         "{repeat: 3, do: {wait: 1}}",
         "Runs the child again after a success, up to `times` runs in all, or `forever`; a failure \
          ends it. A child that was running starts again in the same tick, so timers do not drift. \
          One that started and finished in this tick waits for the next. `repeat: 0` succeeds.",
     ),
-    Kind::behavior("retry", &[Param::input("attempts"), DO], Runs::ByItself, |b, exits| repeat(b, exits, false)).ending(|e| (e.passed_on().0, !(e.is_endless)("attempts")))
+    Kind::behavior("retry", &[Param::input("attempts").meaning(Meaning::ReadAtStart), DO], Runs::ByItself, |b, exits| repeat(b, exits, false)).having(&[Property::Repeats]).ending(|e| (e.passed_on().0, !(e.is_endless)("attempts")))
 .doc(
         "{retry: 3, do: chance(0.5)}",
         "As `repeat`, but runs the child again after a failure; a success ends it. `retry: 0` fails.",
@@ -43,7 +43,7 @@ pub const DECORATORS: &[Kind] = &[
         b.place(done);
         b.succeed(exits);
         Ok(())
-    })
+    }).having(&[Property::Repeats])
     .ending(|e| (e.passed_on().1, false))
 .doc("until_fail: t < 1", "As `repeat: forever`, and succeeds when the child fails."),
     Kind::behavior("once", CHILD, Runs::AsItsChild, once)
@@ -75,7 +75,7 @@ pub const DECORATORS: &[Kind] = &[
         "{cooldown: 3, do: {set: {a: a + 1}}}",
         "After the child finishes, fails for that long. A halt is no finish, and does not reset it.",
     ),
-    Kind::behavior("limit", &[Param::input("times"), DO], Runs::AsItsChild, limit).ending(|e| (e.passed_on().0, true))
+    Kind::behavior("limit", &[Param::input("times").meaning(Meaning::ReadAtStart), DO], Runs::AsItsChild, limit).ending(|e| (e.passed_on().0, true))
 .doc(
         "{limit: 2, do: {set: {a: a + 1}}}",
         "Lets the child start that many times in the whole run, then fails.",

@@ -4,7 +4,8 @@ use crate::diagnostic::Result;
 use crate::ir::Statement;
 use crate::nodes::blocks::Choices;
 use crate::nodes::{
-    Behavior, Block, Exits, Kind, Neighbours, Param, Queue, Role, Runs, Shape, Type, Value,
+    Behavior, Block, Exits, Kind, Meaning, Neighbours, Param, Property, Queue, Role, Runs, Shape,
+    Type, Value,
 };
 
 pub const SHARING: &[Kind] = &[
@@ -33,7 +34,7 @@ pub const SHARING: &[Kind] = &[
     ),
     Kind::behavior(
         "send",
-        &[Param::new("assignments", Role::Deliveries), Param::new("to", Role::Text), Param::new("where", Role::Pair).or(1.0)],
+        &[Param::new("assignments", Role::Deliveries), Param::new("to", Role::Text).meaning(Meaning::Receivers), Param::new("where", Role::Pair).meaning(Meaning::Filter).or(1.0)],
         Runs::Never,
         |b, exits| {
             b.model.send(b.required("assignments"), b.argument("where"))?;
@@ -52,7 +53,7 @@ pub const SHARING: &[Kind] = &[
     Kind::behavior("tag", &[Param::new("tags", Role::Symbols), Param::child("do")], Runs::AsItsChild, |b, exits| {
         b.tick(b.required("do"), exits);
         Ok(())
-    })
+    }).having(&[Property::Tags])
     .ending(|e| e.passed_on())
     .doc("{tag: busy, do: {wait: 1}}", "Gives its child tags, as the option `tags` does."),
     Kind::block("tagged", &[Param::input("symbol")], tagged).doc(

@@ -3,7 +3,7 @@
 use super::INPUT;
 use crate::diagnostic::Result;
 use crate::ir::Binary;
-use crate::nodes::{Block, Gate, Kind, Param, Role, Runs, Shape, Value};
+use crate::nodes::{Block, Gate, Kind, Param, Property, Role, Runs, Shape, Value};
 
 const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
 
@@ -13,7 +13,7 @@ pub const ARITHMETIC: &[Kind] = &[
     Kind::behavior("value", &[Param::child("input")], Runs::AsItsChild, |b, exits| {
         b.tick(b.required("input"), exits);
         Ok(())
-    })
+    }).having(&[Property::IsIdentity])
     .or_data(|b| Ok(b.value_through("input", Gate::Ticked(b.g.constant(1.0)))))
     .ending(|e| e.passed_on())
 .doc("{value: u > 0.5, name: high}", "Its input. It lets an expression carry a `name`."),
@@ -24,14 +24,16 @@ pub const ARITHMETIC: &[Kind] = &[
     Kind::block("negator", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.neg(x))))
         .doc("negator(u)", "`-input`."),
     Kind::block("inverter", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.div(1.0, x))))
+        .refusing_behaviors("`inverter` is `1 / input`", "to invert a result in `tree`, use `not`")
         .doc("inverter(1 + t)", "`1 / input`. The logical inverter is `not`."),
     Kind::block("test", &[Param::input("condition"), Param::input("then"), Param::input("else")], test)
+        .refusing_behaviors("`if` chooses between values", "to choose between behaviors in `tree`, use `switch`, or a `selector` of `guard`s").having(&[Property::ChoosesByCondition])
         .alias("if")
         .doc(
             "if(u > 0, u, 0)",
             "`then` where `condition` is not 0, otherwise `else`. Blocks on both sides stay live.",
         ),
-    Kind::block("enabled", &[Param::input("input"), Param::input("when")], enabled).doc(
+    Kind::block("enabled", &[Param::input("input"), Param::input("when")], enabled).having(&[Property::GatesInput]).doc(
         "enabled(integrator(u), when=t > 1)",
         "Its input, whose blocks are live only on the rows where `when` holds. On other rows \
          they keep their state and still give their output.",

@@ -3,7 +3,7 @@
 use super::mathematics::{LOWER, UPPER, bounds};
 use crate::diagnostic::Result;
 use crate::ir::Term;
-use crate::nodes::{Block, Gate, Kind, Param, Role, Shape, StateCell, Value};
+use crate::nodes::{Block, Gate, Kind, Param, Property, Role, Shape, StateCell, Value};
 
 pub const INITIAL: Param = Param::new("initial", Role::First).or(0.0);
 
@@ -13,6 +13,7 @@ pub const CONTINUOUS: &[Kind] = &[
         &[Param::new("input", Role::Sampled), INITIAL, LOWER, UPPER],
         integrator,
     )
+    .having(&[Property::Integrates])
     .showing_state()
     .doc(
         "integrator(u - y, initial=1)",

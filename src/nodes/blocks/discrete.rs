@@ -3,7 +3,7 @@
 use super::continuous::{Fraction, INITIAL};
 use crate::diagnostic::Result;
 use crate::ir::{Slot, Term};
-use crate::nodes::{Block, Gate, Kind, Param, Role, StateCell, Value};
+use crate::nodes::{Block, Gate, Kind, Param, Property, Role, StateCell, Value};
 
 const PERIOD: Param = Param::input("period").optional();
 
@@ -29,7 +29,7 @@ pub const DISCRETE: &[Kind] = &[
         "derivative(u)",
         "`initial`, then the change since its last sample over the time since then. Held.",
     ),
-    Kind::block("hold", &[Param::input("input"), PERIOD], hold).with_state().doc(
+    Kind::block("hold", &[Param::input("input"), PERIOD], hold).having(&[Property::Holds]).with_state().doc(
         "hold(u, period=0.5)",
         "The input, sampled at `t = 0, period, ...`, or when it is next live. Held.",
     ),

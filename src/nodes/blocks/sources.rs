@@ -5,10 +5,10 @@ use std::f64::consts::TAU;
 use super::discrete::sample_and_hold;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Term;
-use crate::nodes::{Block, Kind, Param, Value};
+use crate::nodes::{Block, Kind, Meaning, Param, Property, Value};
 use crate::syntax::number::brief;
 
-const KEY: Param = Param::input("key").optional();
+const KEY: Param = Param::input("key").meaning(Meaning::StreamKey).optional();
 
 pub const SOURCES: &[Kind] = &[
     Kind::block(
@@ -62,7 +62,7 @@ pub const SOURCES: &[Kind] = &[
             let radius = g.sqrt(g.mul(-2.0, g.log(g.sub(1.0, u))));
             g.add(mean, g.mul(std, g.mul(radius, g.cos(g.mul(TAU, v)))))
         })
-    })
+    }).having(&[Property::IsNoise])
     .drawing()
     .doc("noise(std=0.1)", "A normal draw on each row. Held."),
     Kind::block("chance", &[Param::input("p"), KEY], |b| {

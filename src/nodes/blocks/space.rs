@@ -2,11 +2,11 @@
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Fold, Op, Term, WallOp};
-use crate::nodes::{Block, Kind, NeighbourQuery, Neighbours, Param, Role, Shape, Value};
+use crate::nodes::{Block, Kind, Meaning, NeighbourQuery, Neighbours, Param, Role, Shape, Value};
 
 const RADIUS: Param = Param::input("radius").or(f64::INFINITY);
 const AMONG: Param = Param::new("among", Role::Groups).optional();
-const WHERE: Param = Param::new("where", Role::Pair).or(1.0);
+const WHERE: Param = Param::new("where", Role::Pair).meaning(Meaning::Filter).or(1.0);
 const VISIBLE: Param = Param::flag("visible");
 const EACH: Param = Param::new("input", Role::Pair);
 const OTHERWISE: Param = Param::input("otherwise");

@@ -3,7 +3,7 @@
 use super::vectors::Choices;
 use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::ir::{Clock, Graph, Term};
-use crate::nodes::{Block, Kind, Param, Role, Shape, Value};
+use crate::nodes::{Block, Kind, Meaning, Param, Role, Shape, Value};
 use crate::syntax::number::brief;
 use crate::syntax::table::{Table, Times, Timing};
 
@@ -15,7 +15,7 @@ pub const TABLES: &[Kind] = &[
     Kind::block(
         "table",
         &[
-            Param::new("file", Role::Text),
+            Param::new("file", Role::Text).meaning(Meaning::Path),
             Param::new("column", Role::Text),
             Param::new("time", Role::Text).optional(),
             Param::input("scale").or(1.0),

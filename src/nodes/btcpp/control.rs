@@ -4,7 +4,7 @@ use super::operators::equal;
 use super::{ANY, Builtin, IDLE, Node, RUNNING, Ways, builtin};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Statement, Term};
-use crate::nodes::{Param, Role};
+use crate::nodes::{Param, Property, Role};
 
 macro_rules! switch {
     ($name:literal, $children:literal, $($case:literal),*) => {
@@ -18,14 +18,17 @@ pub const CONTROL: &[Builtin] = &[
     builtin!("Fallback", ANY, [], WithChildren, |n| in_turn(n, false, Manner::Plain))
         .ending(|e| e.of_selector()),
     builtin!("AsyncSequence", ANY, [], ByItself, |n| in_turn(n, true, Manner::Yields))
+        .having(&[Property::WakesBetweenChildren])
         .ending(|e| e.of_sequence()),
     builtin!("AsyncFallback", ANY, [], ByItself, |n| in_turn(n, false, Manner::Yields))
         .ending(|e| e.of_selector()),
     builtin!("SequenceWithMemory", ANY, [], ByItself, |n| in_turn(n, true, Manner::Remembers))
         .ending(|e| e.of_sequence()),
     builtin!("ReactiveSequence", ANY, [], WithChildren, |n| reactive(n, true))
+        .having(&[Property::ResetsSiblings])
         .ending(|e| e.of_sequence()),
     builtin!("ReactiveFallback", ANY, [], WithChildren, |n| reactive(n, false))
+        .having(&[Property::ResetsSiblings])
         .ending(|e| e.of_selector()),
     builtin!(
         "Parallel",
@@ -41,8 +44,10 @@ pub const CONTROL: &[Builtin] = &[
         WithChildren,
         parallel_all
     ),
-    builtin!("IfThenElse", (2, 3), [], WithChildren, if_then_else),
-    builtin!("WhileDoElse", (2, 3), [], WithChildren, while_do_else),
+    builtin!("IfThenElse", (2, 3), [], WithChildren, if_then_else)
+        .having(&[Property::HasCondition]),
+    builtin!("WhileDoElse", (2, 3), [], WithChildren, while_do_else)
+        .having(&[Property::HasCondition]),
     builtin!("TryCatch", (2, usize::MAX), [Param::flag("catch_on_halt")], WithChildren, try_catch),
     switch!("Switch2", 3, "case_1", "case_2"),
     switch!("Switch3", 4, "case_1", "case_2", "case_3"),

@@ -6,9 +6,9 @@ use super::{Builtin, FAILURE, IDLE, Node, ONE, RUNNING, SUCCESS, Ways, builtin, 
 use crate::diagnostic::Result;
 use crate::ir::{Label, Term};
 use crate::nodes::blocks::Choices;
-use crate::nodes::{Param, Queue, Role, Shape, Type, Value};
+use crate::nodes::{Meaning, Param, Property, Queue, Role, Shape, Type, Value};
 
-const ENTRY: Param = Param::input("entry");
+const ENTRY: Param = Param::input("entry").meaning(Meaning::Entry);
 
 macro_rules! each_item {
     ($name:literal) => {
@@ -16,9 +16,9 @@ macro_rules! each_item {
             $name,
             ONE,
             [
-                Param::input("queue"),
+                Param::input("queue").meaning(Meaning::Items),
                 Param::new("value", Role::Target).optional(),
-                Param::input("if_empty").or(SUCCESS)
+                Param::input("if_empty").meaning(Meaning::Status).or(SUCCESS)
             ],
             ByItself,
             each_item
@@ -28,21 +28,25 @@ macro_rules! each_item {
 
 pub const DECORATORS: &[Builtin] = &[
     builtin!("SubTree", ONE, [Param::new("ID", Role::Text)], WithChildren, |n| mapping(n, n.ways))
+        .having(&[Property::IncludesTree, Property::PassesTickOn])
         .ending(|e| e.passed_on()),
     builtin!("Inverter", ONE, [], WithChildren, |n| mapping(
         n,
         Ways { success: n.ways.failure, failure: n.ways.success, ..n.ways }
     ))
+    .having(&[Property::PassesTickOn])
     .ending(|e| (e.passed_on().1, e.passed_on().0)),
     builtin!("ForceSuccess", ONE, [], WithChildren, |n| mapping(
         n,
         Ways { failure: n.ways.success, ..n.ways }
     ))
+    .having(&[Property::PassesTickOn])
     .ending(|e| (e.child_finishes(), false)),
     builtin!("ForceFailure", ONE, [], WithChildren, |n| mapping(
         n,
         Ways { success: n.ways.failure, ..n.ways }
     ))
+    .having(&[Property::PassesTickOn])
     .ending(|e| (false, e.child_finishes())),
     builtin!("KeepRunningUntilFailure", ONE, [], ByItself, |n| mapping(
         n,
@@ -50,20 +54,23 @@ pub const DECORATORS: &[Builtin] = &[
     ))
     .ending(|e| (false, e.passed_on().1)),
     builtin!("Repeat", ONE, [Param::input("num_cycles")], ByItself, |n| again(n, true))
+        .having(&[Property::WakesAfterSuccess])
         .ending(|e| e.passed_on()),
     builtin!("RetryUntilSuccessful", ONE, [Param::input("num_attempts")], ByItself, |n| again(
         n, false
     ))
+    .having(&[Property::WakesAfterFailure])
     .ending(|e| e.passed_on()),
     builtin!("RunOnce", ONE, [Param::input("then_skip").or(1.0)], WithChildren, run_once)
         .ending(|e| e.passed_on()),
     builtin!("Timeout", ONE, [Param::input("msec")], WithChildren, timeout)
+        .having(&[Property::PassesTickOn])
         .ending(|e| (e.passed_on().0, true)),
     builtin!("Delay", ONE, [Param::input("delay_msec")], ByItself, delay).ending(|e| e.passed_on()),
     builtin!(
         "Precondition",
         ONE,
-        [script("if"), Param::input("else").or(FAILURE)],
+        [script("if"), Param::input("else").meaning(Meaning::Status).or(FAILURE)],
         ByItself,
         precondition
     ),
@@ -77,7 +84,7 @@ pub const DECORATORS: &[Builtin] = &[
         [
             Param::input("value_A"),
             Param::input("value_B"),
-            Param::input("return_on_mismatch").or(FAILURE)
+            Param::input("return_on_mismatch").meaning(Meaning::Status).or(FAILURE)
         ],
         ByItself,
         blackboard_check

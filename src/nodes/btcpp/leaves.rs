@@ -5,31 +5,49 @@ use super::node::{run_script, script_holds};
 use super::{Builtin, NONE, Node, RUNNING, builtin, script};
 use crate::diagnostic::Result;
 use crate::ir::Label;
-use crate::nodes::{Param, Role};
+use crate::nodes::{Meaning, Param, Property, Role};
 
 pub const LEAVES: &[Builtin] = &[
     builtin!("AlwaysSuccess", NONE, [], Never, |n| end(n, n.ways.success))
         .ending(|_| (true, false)),
     builtin!("AlwaysFailure", NONE, [], Never, |n| end(n, n.ways.failure))
+        .having(&[Property::AlwaysFails])
         .ending(|_| (false, true)),
-    builtin!("Script", NONE, [script("code")], Never, assign).ending(|_| (true, false)),
-    builtin!("SetBlackboard", NONE, [script("code")], Never, assign).ending(|_| (true, false)),
+    builtin!("Script", NONE, [script("code").meaning(Meaning::Statements)], Never, assign)
+        .ending(|_| (true, false)),
+    builtin!("SetBlackboard", NONE, [script("code")], Never, assign)
+        .having(&[Property::SetsKey])
+        .ending(|_| (true, false)),
     builtin!("ScriptCondition", NONE, [script("code")], Never, |n| {
         script_holds(n.b, n.b.required("code"))
             .map(|holds| n.b.branch(holds, n.ways.success, n.ways.failure))
     }),
-    builtin!("UnsetBlackboard", NONE, [Param::new("key", Role::Target)], Never, |n| {
-        let target = n.b.target("key")?;
-        n.b.model.unset(&target);
-        end(n, n.ways.success)
-    })
+    builtin!(
+        "UnsetBlackboard",
+        NONE,
+        [Param::new("key", Role::Target).meaning(Meaning::KeyName)],
+        Never,
+        |n| {
+            let target = n.b.target("key")?;
+            n.b.model.unset(&target);
+            end(n, n.ways.success)
+        }
+    )
     .ending(|_| (true, false)),
-    builtin!("WasEntryUpdated", NONE, [Param::input("entry")], Never, |n| {
-        let is_new = was_updated(n);
-        n.b.branch(is_new, n.ways.success, n.ways.failure);
-        Ok(())
-    }),
-    builtin!("Sleep", NONE, [Param::input("msec")], ByItself, sleep).ending(|_| (true, false)),
+    builtin!(
+        "WasEntryUpdated",
+        NONE,
+        [Param::input("entry").meaning(Meaning::Entry)],
+        Never,
+        |n| {
+            let is_new = was_updated(n);
+            n.b.branch(is_new, n.ways.success, n.ways.failure);
+            Ok(())
+        }
+    ),
+    builtin!("Sleep", NONE, [Param::input("msec")], ByItself, sleep)
+        .having(&[Property::KeepsResult])
+        .ending(|_| (true, false)),
 ];
 
 fn end(n: &mut Node, way: Label) -> Result<()> {

@@ -17,6 +17,8 @@ pub use operators::{BITS, EQUAL};
 use super::{Behavior, Ends, Exits, Kind, Param, Role, Runs};
 use crate::diagnostic::Result;
 use crate::ir::Statement;
+use crate::nodes::Meaning;
+use crate::nodes::Property;
 
 /// A status, as it is kept and as a port gives it.
 pub const STATUSES: [(&str, f64); 4] =
@@ -41,10 +43,10 @@ pub static PRE_AND_POST: Kind = Kind::record(
         script("_successIf").optional(),
         script("_skipIf").optional(),
         script("_while").optional(),
-        script("_onSuccess").optional(),
-        script("_onFailure").optional(),
-        script("_post").optional(),
-        script("_onHalted").optional(),
+        script("_onSuccess").meaning(Meaning::Statements).optional(),
+        script("_onFailure").meaning(Meaning::Statements).optional(),
+        script("_post").meaning(Meaning::Statements).optional(),
+        script("_onHalted").meaning(Meaning::Statements).optional(),
     ],
 );
 
@@ -52,6 +54,10 @@ pub static PRE_AND_POST: Kind = Kind::record(
 pub struct Builtin(pub Kind, pub usize, pub usize);
 
 impl Builtin {
+    const fn having(self, properties: &'static [Property]) -> Self {
+        Self(self.0.having(properties), self.1, self.2)
+    }
+
     const fn ending(self, ends: fn(&Ends) -> (bool, bool)) -> Self {
         Self(self.0.ending(ends), self.1, self.2)
     }
@@ -98,14 +104,14 @@ pub const XML: &[Kind] = &[
     Kind::behavior(
         "xml",
         &[
-            Param::new("file", Role::Text),
+            Param::new("file", Role::Text).meaning(Meaning::Path),
             Param::new("main", Role::Text).optional(),
             Param::new("bind", Role::Bindings).optional(),
             Param::flag("wrap_around"),
             Param::new("", Role::Child).optional(),
         ],
         Runs::ByItself,
-root).ending(|e| e.passed_on())
+root).having(&[Property::ReadsXml]).ending(|e| e.passed_on())
     .doc(
         "xml: robot.xml",
         "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. `main` picks \

@@ -3,7 +3,9 @@
 use super::{ANY, Builtin, IDLE, Node, ONE, RUNNING, Ways, builtin};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Slot};
+use crate::nodes::Meaning;
 use crate::nodes::Param;
+use crate::nodes::Property;
 
 pub const NAV2: &[Builtin] = &[
     builtin!("PipelineSequence", ANY, [], WithChildren, pipeline).ending(|e| e.of_sequence()),
@@ -15,9 +17,16 @@ pub const NAV2: &[Builtin] = &[
         recovery
     )
     .ending(|e| e.children[0]),
-    builtin!("RoundRobin", ANY, [Param::flag("wrap_around")], WithChildren, round_robin)
-        .ending(|e| (e.of_selector().0, e.of_selector().1 || !(e.is_on)("wrap_around"))),
+    builtin!(
+        "RoundRobin",
+        ANY,
+        [Param::flag("wrap_around").meaning(Meaning::WrapsAround)],
+        WithChildren,
+        round_robin
+    )
+    .ending(|e| (e.of_selector().0, e.of_selector().1 || !(e.is_on)("wrap_around"))),
     builtin!("RateController", ONE, [Param::input("hz").or(10.0)], ByItself, rate_controller)
+        .having(&[Property::Throttles])
         .ending(|e| e.passed_on()),
 ];
 

@@ -3,7 +3,7 @@
 use super::{FAILURE, IDLE, PRE_AND_POST, RUNNING, SKIPPED, SUCCESS};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Operand, ProcedureId, Slot, Statement, Term};
-use crate::nodes::{Behavior, Exits, FaultMessage, Gate, NodeId};
+use crate::nodes::{Behavior, Exits, FaultMessage, Gate, NodeId, Property};
 
 /// The roles of the slots that nodes find by each other's ids.
 const STATUS: u8 = 0;
@@ -239,7 +239,7 @@ impl Node<'_, '_> {
     }
 
     fn root(&self) -> NodeId {
-        self.b.model.enclosing("xml")
+        self.b.model.enclosing(Property::ReadsXml)
     }
 
     pub fn wake(&mut self) {

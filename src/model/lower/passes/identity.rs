@@ -12,7 +12,7 @@ use crate::model::design::Design;
 use crate::model::design::{Form, Purpose};
 use crate::model::lower::parts::node_slots::NodeSlots;
 use crate::model::{Dynamics, Outputs};
-use crate::nodes::NodeId;
+use crate::nodes::{NodeId, Property};
 
 /// A named node whose subtree the host may replace.
 pub struct Socket {
@@ -25,7 +25,7 @@ pub fn sockets(design: &Design) -> Vec<Socket> {
     let named = design.units.iter().filter(|unit| unit.purpose == Purpose::Named);
     let socket = |unit: &crate::model::design::Unit| {
         let node = design.bare(unit.node?);
-        design.kind(node).filter(|kind| kind.name == "slot")?;
+        design.kind(node).filter(|kind| kind.has(Property::IsReplaceable))?;
         Some(Socket {
             name: unit.name.as_str().to_owned(),
             node,

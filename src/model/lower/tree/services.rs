@@ -5,8 +5,8 @@ use crate::diagnostic::Result;
 use crate::ir::{Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::model::Outcome;
 use crate::nodes::{
-    Communicate, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, ReadInputs, Target, TickChildren,
-    Tree, UseVariables, Value,
+    Communicate, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, ReadInputs, Target,
+    TickChildren, Tree, UseVariables, Value,
 };
 use crate::syntax::document::Text;
 
@@ -51,11 +51,9 @@ impl TickChildren for Lowerer<'_> {
         self.spawnable(node)
     }
 
-    fn enclosing(&self, kind: &str) -> NodeId {
+    fn enclosing(&self, property: Property) -> NodeId {
         let (design, inner) = (self.design, self.at.node);
-        let is_around = |&outer: &NodeId| {
-            design.kind(outer).is_some_and(|own| own.name == kind) && design.holds(outer, inner)
-        };
+        let is_around = |&outer: &NodeId| design.has(outer, property) && design.holds(outer, inner);
         self.ancestors.iter().copied().rfind(is_around).unwrap_or(inner)
     }
 

@@ -8,7 +8,7 @@ use super::script::Keys;
 use super::{Translator, ports, renamed};
 use crate::diagnostic::{Diagnostic, Result, counted, one_of, suggest};
 use crate::nodes::btcpp::{Builtin, STATUSES};
-use crate::nodes::{Absent, Role};
+use crate::nodes::{Absent, Meaning, Property, Role};
 use crate::syntax::document::Text;
 use crate::syntax::xml::Element;
 
@@ -38,7 +38,7 @@ impl<'r> Translator<'r, '_> {
                 "write today's name, or `BTCPP_format=\"3\"`",
             );
         }
-        let is_setter = kind.name == "SetBlackboard";
+        let is_setter = kind.has(Property::SetsKey);
         let own: Vec<_> = if is_setter {
             vec!["value", "output_key"]
         } else {
@@ -60,7 +60,7 @@ impl<'r> Translator<'r, '_> {
             |port: &str| Diagnostic::plain(format!("`{}` needs the port `{port}`", tag.text));
         let mut arguments = Vec::new();
         for param in &kind.params[2..] {
-            arguments.push(match (given(param.name), param.name) {
+            arguments.push(match (given(param.name), param.meaning) {
                 _ if is_setter => {
                     let [value, key] = ["value", "output_key"]
                         .map(|port| given(port).ok_or_else(|| missing(port)));
@@ -74,8 +74,8 @@ impl<'r> Translator<'r, '_> {
                     ))
                 }
                 (Some(value), _) => Some(self.port(kind.name, param, value)?),
-                (None, "wrap_around") => self.wraps.clone(),
-                (None, port) if param.absent == Absent::Refused => return Err(missing(port)),
+                (None, Meaning::WrapsAround) => self.wraps.clone(),
+                (None, _) if param.absent == Absent::Refused => return Err(missing(param.name)),
                 (None, _) => None,
             });
         }
@@ -104,15 +104,15 @@ impl<'r> Translator<'r, '_> {
         param: &crate::nodes::Param,
         value: &Text,
     ) -> Result<Ast> {
-        Ok(match (param.name, pointer(param.name, value)) {
-            _ if node == "Script" => script::parse(value, &mut self.boards)?,
+        Ok(match (param.meaning, pointer(param.name, value)) {
+            (Meaning::Statements, _) => script::parse(value, &mut self.boards)?,
             _ if param.role == Role::Script => script::condition(value, &mut self.boards)?,
-            ("key", key) => {
+            (Meaning::KeyName, key) => {
                 let name = self.named_key(node, key, value);
                 self.boards.local(&name)
             }
-            ("entry", key) => self.boards.key(key.as_ref().unwrap_or(value)),
-            ("else" | "if_empty" | "return_on_mismatch", _) => {
+            (Meaning::Entry, key) => self.boards.key(key.as_ref().unwrap_or(value)),
+            (Meaning::Status, _) => {
                 let status = STATUSES.iter().find(|status| status.0 == value.as_str().trim());
                 let error = || {
                     Diagnostic::error(value.span, format!("`{}` must be a status", param.name))
@@ -120,7 +120,7 @@ impl<'r> Translator<'r, '_> {
                 };
                 Ast::new(value.span, Written::Number(status.ok_or_else(error)?.1))
             }
-            ("queue", None)
+            (Meaning::Items, None)
                 if value
                     .as_str()
                     .split(';')

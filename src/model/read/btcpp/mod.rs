@@ -7,6 +7,7 @@ pub mod forest;
 mod names;
 mod script;
 
+use crate::nodes::{Meaning, Property};
 use std::sync::Arc;
 
 use blackboard::{Blackboards, Board};
@@ -71,9 +72,9 @@ struct Translator<'r, 'a> {
 impl Reader<'_> {
     /// Gives an `xml` node its tree, as its last argument.
     pub(super) fn with_xml_tree(&mut self, mut node: Ast) -> Result<Ast> {
-        let Written::Builtin(crate::nodes::Kind { name: "xml", .. }, arguments) = &mut node.form
-        else {
-            return Ok(node);
+        let arguments = match &mut node.form {
+            Written::Builtin(kind, arguments) if kind.has(Property::ReadsXml) => arguments,
+            _ => return Ok(node),
         };
         let text =
             |ast: &Ast| if let Written::Text(text) = &ast.form { Some(text.clone()) } else { None };
@@ -223,7 +224,7 @@ impl<'r> Translator<'r, '_> {
             .or(self.bindings.get(&tag.text))
             .cloned();
         match (builtin(tag.as_str()), bound) {
-            (Some(builtin), None) if builtin.0.name == "SubTree" => self.subtree(
+            (Some(builtin), None) if builtin.0.has(Property::IncludesTree) => self.subtree(
                 element,
                 element.get("ID").ok_or_else(|| Diagnostic::plain("a subtree needs an `ID`"))?,
             ),
@@ -273,7 +274,7 @@ impl<'r> Translator<'r, '_> {
                 .get(param.name)
                 .filter(|code| !code.text.trim().is_empty())
                 .map(|code| {
-                    if param.name.starts_with("_on") || param.name == "_post" {
+                    if param.meaning == Meaning::Statements {
                         script::parse(code, &mut self.boards)
                     } else {
                         script::condition(code, &mut self.boards)

@@ -38,6 +38,7 @@ pub struct Reader<'a> {
     pub sources: &'a mut Sources,
     pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
     pub captions: FxHashMap<Span, Caption>,
+    pub maps: rustc_hash::FxHashSet<Span>,
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
     /// The number of nodes that have been read from XML.
     pub xml_nodes: usize,
@@ -77,6 +78,7 @@ impl<'a> Reader<'a> {
             sources,
             assigned_keys: Default::default(),
             captions: FxHashMap::default(),
+            maps: Default::default(),
             hazards: Vec::new(),
             xml_nodes: 0,
             defines: FxHashMap::default(),
@@ -104,7 +106,12 @@ impl<'a> Reader<'a> {
             Item::Map(span, entries) => self.map(*span, entries, None),
         };
         self.depth -= 1;
-        self.or_broken(item.span(), outcome)
+        let node = self.or_broken(item.span(), outcome);
+        let holds_map = matches!(&node.form, Written::Vector(items) if items.iter().any(|item| self.maps.contains(&item.span)));
+        if holds_map || matches!(item, Item::Map(..)) {
+            self.maps.insert(node.span);
+        }
+        node
     }
 
     fn nodes(&mut self, items: &[Item]) -> Vec<Ast> {

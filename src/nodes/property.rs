@@ -1,0 +1,92 @@
+//! What the rest of the program knows of a kind or of a parameter.
+//!
+//! Nothing outside `nodes` looks at a kind's name to decide what to do. It asks for one of these,
+//! which the kind's own entry declares. Most kinds need none.
+
+/// A fact about a kind that lints, drawings, readers or converters go by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Property {
+    /// It ticks its children in order, by their priorities, until one fails.
+    StopsAtFailure,
+    /// The same, until one succeeds.
+    StopsAtSuccess,
+    /// It ticks the one child that a key picks.
+    ChoosesByKey,
+    /// It gives one of two values, and reads them all as plain inputs.
+    ChoosesByCondition,
+    /// Its first input is live only while its second holds.
+    GatesInput,
+    /// Its value is that of its input.
+    IsIdentity,
+    /// It is written before its one operand.
+    IsPrefixOperator,
+    /// It ticks its one child again and again.
+    Repeats,
+    /// Its first argument lists tags, which hold while it is running.
+    Tags,
+    /// Its value is its continuous state, which a tree may assign to.
+    Integrates,
+    /// Its draws are meant to change on every row.
+    IsNoise,
+    /// It keeps a sample of its input.
+    Holds,
+    /// It makes its assignments and ends on the same tick.
+    AssignsOnce,
+    /// The host may replace its first argument during the run.
+    IsReplaceable,
+    /// It is the root of a tree that is read from XML.
+    ReadsXml,
+    /// In XML: it stands for another tree of the file.
+    IncludesTree,
+    /// In XML: it ticks its child once whenever it is ticked.
+    PassesTickOn,
+    /// In XML: it wakes the tree to tick its child again after a success.
+    WakesAfterSuccess,
+    /// In XML: the same after a failure.
+    WakesAfterFailure,
+    /// In XML: it wakes the tree to go on to its next child.
+    WakesBetweenChildren,
+    /// In XML: it fails at once.
+    AlwaysFails,
+    /// In XML: once it has finished, it gives the same result until it is reset.
+    KeepsResult,
+    /// In XML: its first child is a condition, which it may not reset.
+    HasCondition,
+    /// In XML: it resets the other children while one is running.
+    ResetsSiblings,
+    /// In XML: it ticks its child at a rate, unless it was reset.
+    Throttles,
+    /// In XML: its ports `value` and `output_key` make one assignment.
+    SetsKey,
+}
+
+/// What an argument is for, where its [`Role`](super::Role) does not say enough.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Meaning {
+    /// Only the kind itself knows.
+    Plain,
+    /// The number of copies of a goal.
+    Capacity,
+    /// The condition that picks the agents of a query or a message.
+    Filter,
+    /// The group that a message goes to.
+    Receivers,
+    /// A file's path, relative to the model.
+    Path,
+    /// The name of a stream of random numbers.
+    StreamKey,
+    /// A setting that a behavior reads once, when it starts.
+    ReadAtStart,
+    /// In XML: the name of a key of this tree, not its value.
+    KeyName,
+    /// In XML: a key, with or without braces.
+    Entry,
+    /// In XML: a status, by its name.
+    Status,
+    /// In XML: a list with semicolons between its items.
+    Items,
+    /// In XML: a flag whose default the `xml` node gives.
+    WrapsAround,
+    /// In XML: a script that is run for its effects, and is no condition.
+    Statements,
+}
