@@ -68,8 +68,8 @@ fn mocks(forest: &Forest, main: &str) -> IndexMap<String, Mock> {
             if matches!(tag, "SubTree" | "SubTreePlus") || forest.trees.contains_key(tag) {
                 trees.insert(element.get("ID").map_or(tag, |id| id.as_str()));
             } else if builtin(tag).is_none() {
-                let (mock, model) =
-                    (mocks.entry(as_name(tag)).or_default(), forest.models.get(tag));
+                let mock = mocks.entry(as_name(tag)).or_default();
+                let model = forest.models.get(tag);
                 let described = model
                     .into_iter()
                     .flat_map(|model| &model.children)
@@ -133,7 +133,8 @@ pub fn around_xml(
             )
         };
         let model = |file: &Path, variables: &str| {
-            let (id, file) = (scalar(id, false), scalar(&file.to_string_lossy(), false));
+            let id = scalar(id, false);
+            let file = scalar(&file.to_string_lossy(), false);
             format!(
                 "title: {id}\nsolver: {{dt: 0.01, period: 0.1, until: 30}}\n{variables}{defines}tree:\n  xml: {file}\n  main: {id}\nplots:\n  - {{status: tree}}\n"
             )

@@ -40,7 +40,8 @@ fn relative(path: &Path, folder: &Path) -> PathBuf {
         let path = Path::new(".").join(path);
         path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
     };
-    let (path, folder) = (absolute(path), absolute(folder));
+    let path = absolute(path);
+    let folder = absolute(folder);
     let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
     let up = folder.iter().skip(shared).filter(|_| shared > 0).map(|_| "..".as_ref());
     up.chain(path.iter().skip(shared)).collect()
@@ -55,7 +56,8 @@ pub fn convert(
     on_large_stack(|| {
         let mut report = Report::default();
         if target == Target::Same {
-            let (text, mut sources) = (text::read(path, text::LARGEST_MODEL)?, new_sources());
+            let text = text::read(path, text::LARGEST_MODEL)?;
+            let mut sources = new_sources();
             let item = yaml::parse(sources.add_file(path, &*text), &text, &mut report)
                 .filter(|_| !report.has_errors());
             return Ok((

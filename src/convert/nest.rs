@@ -60,7 +60,8 @@ pub fn nest(
     });
     let waiting =
         signals.into_iter().map(|(name, value)| (name.text.clone(), (name, Some(value)))).collect();
-    let (mut nester, mut roots) = (Nester { waiting, reads, made_up }, Entries::new());
+    let mut nester = Nester { waiting, reads, made_up };
+    let mut roots = Entries::new();
     for (name, _) in order {
         if let Some(value) = nester.waiting[&name].1.take() {
             roots.push((nester.waiting[&name].0.clone(), nester.fill(value, 0, true)));

@@ -82,11 +82,13 @@ impl Outliner<'_> {
     }
 
     pub fn outline(&self, root: NodeId) -> Vec<OutlineItem> {
-        let (design, mut outline, mut stack) =
-            (self.design, Vec::new(), vec![(root, None, 0, false)]);
+        let design = self.design;
+        let mut outline = Vec::new();
+        let mut stack = vec![(root, None, 0, false)];
         while let Some((outer, key, depth, is_input)) = stack.pop() {
             let (node, name) = design.unwrapped(outer);
-            let (children, inputs) = (self.children(outer, node), self.inputs(node));
+            let children = self.children(outer, node);
+            let inputs = self.inputs(node);
             let nature = match design.kind(node) {
                 _ if is_input => Nature::Input,
                 _ if children.is_empty() && design.node(node).is_behavior => Nature::Action,

@@ -144,7 +144,8 @@ impl Behavior<'_> {
 
     /// A setting that is a count, or `forever`.
     pub fn count(&mut self, name: &str) -> Result<Term> {
-        let (g, count) = (self.g, self.float(name)?);
+        let g = self.g;
+        let count = self.float(name)?;
         let is_bad = g.or(g.lt(count, 0.0), g.ne(count, g.floor(count)));
         let message = format!("`{name}` must be a whole number from 0 up, but is {{}}");
         self.refuse(is_bad, count, message, "use `round`, or write `forever` for no end")

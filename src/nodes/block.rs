@@ -111,10 +111,12 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
 
     /// A time, as a whole number of intervals of `rows` rows each.
     pub fn intervals(&mut self, name: &str, rows: f64) -> Result<f64> {
-        let (time, clock) = (self.fixed(name)?, self.model.clock());
+        let time = self.fixed(name)?;
+        let clock = self.model.clock();
         let count = clock.steps(time) / rows;
         if count.fract() != 0.0 || count < 0.0 {
-            let (time, step) = (brief(time), brief(clock.time(rows)));
+            let time = brief(time);
+            let step = brief(clock.time(rows));
             let near = brief(clock.time(rows * count.round().max(1.0)));
             let other = if name == "time" { ", or use `transport_delay`" } else { "" };
             let message = format!("`{name}` must be a whole multiple of the step (dt) of {step}");

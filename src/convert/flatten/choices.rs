@@ -15,8 +15,9 @@ impl Flattener<'_> {
         is_sequence: bool,
         context: &Context,
     ) -> Result<Ast> {
-        let (zero, mut reached, mut values) =
-            (ast(Written::Number(0.0)), context.clone(), Vec::new());
+        let zero = ast(Written::Number(0.0));
+        let mut reached = context.clone();
+        let mut values = Vec::new();
         for child in children {
             let value = self.input(child, &reached)?;
             let goes_on = operation(
@@ -59,8 +60,9 @@ impl Flattener<'_> {
         let &[Some(key), Some(cases), otherwise, _] = arguments else {
             unreachable!("a switch has a key and cases")
         };
-        let (key, mut unmatched, mut pairs) =
-            (self.input(key, context)?, context.clone(), Vec::new());
+        let key = self.input(key, context)?;
+        let mut unmatched = context.clone();
+        let mut pairs = Vec::new();
         let Form::Pairs(cases) = &self.design.node(cases).form else {
             unreachable!("cases are pairs")
         };

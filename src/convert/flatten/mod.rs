@@ -131,7 +131,8 @@ impl<'a> Flattener<'a> {
 
     /// The signals of the model or of a group, its tree among them.
     pub fn signals(&mut self, level: Level, period: f64) -> Result<Entries> {
-        let (design, owner) = (self.design, self.design.owner(level));
+        let design = self.design;
+        let owner = self.design.owner(level);
         for unit in design.units.iter().filter(|unit| unit.scope == owner.scope) {
             let (Purpose::Signal | Purpose::Tree, Some(node)) = (unit.purpose, unit.node) else {
                 continue;
@@ -298,7 +299,8 @@ impl<'a> Flattener<'a> {
         members: &[(crate::ir::Group, NodeId)],
         context: &Context,
     ) -> Result<Ast> {
-        let (design, (group, read)) = (self.design, members[0]);
+        let design = self.design;
+        let (group, read) = members[0];
         let is_reduced = || {
             design
                 .reduced
@@ -355,7 +357,8 @@ impl<'a> Flattener<'a> {
             return Ok(ast(Written::Chain(inputs, operators.to_vec())));
         }
         // Multiplying by an inverter would round twice, so a division stays one.
-        let (mut inputs, zero) = (inputs.into_iter(), ast(Written::Number(0.0)));
+        let mut inputs = inputs.into_iter();
+        let zero = ast(Written::Number(0.0));
         let first = inputs.next().unwrap_or(zero);
         Ok(inputs.zip(operators).fold(first, |left, (right, &operator)| {
             match (self.wire(left, context), operator) {
@@ -375,7 +378,7 @@ impl<'a> Flattener<'a> {
         context: &Context,
     ) -> Result<Ast> {
         let design = self.design;
-        match arguments {
+        match *arguments {
             _ if kind.is_ordered() && !context.is_inline => {
                 return self.tests(
                     design.children(node),
@@ -384,8 +387,8 @@ impl<'a> Flattener<'a> {
                 );
             }
             _ if kind.has(Property::ChoosesByKey) => return self.switch(kind, arguments, context),
-            &[Some(input)] if kind.has(Property::IsIdentity) => return self.node(input, context),
-            &[Some(input), Some(when)] if kind.has(Property::GatesInput) => {
+            [Some(input)] if kind.has(Property::IsIdentity) => return self.node(input, context),
+            [Some(input), Some(when)] if kind.has(Property::GatesInput) => {
                 let when = self.input(when, context)?;
                 let inner = self.gated(context, when);
                 return self.node(input, &inner);

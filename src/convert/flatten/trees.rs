@@ -29,7 +29,8 @@ impl Flattener<'_> {
             ));
         }
         // While the tree ticks, a signal sees what a named node returned a row ago.
-        let (mut waiting, mut seen) = (vec![root], FxHashSet::default());
+        let mut waiting = vec![root];
+        let mut seen = FxHashSet::default();
         while let Some(reader) = waiting.pop() {
             for node in design.subtree(reader) {
                 let Form::Read(unit) = design.node(node).form else { continue };

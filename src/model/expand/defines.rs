@@ -14,7 +14,8 @@ use crate::syntax::{DEEPEST, MOST_OPERATIONS};
 impl Expander<'_> {
     /// The number of nodes, and the defines that they use. A name may be one.
     fn count<'t>(&self, all: impl Iterator<Item = &'t Ast>) -> (usize, Vec<(usize, Span)>) {
-        let (mut nodes, mut uses) = (0, Vec::new());
+        let mut nodes = 0;
+        let mut uses = Vec::new();
         for ast in all {
             ast.visit(&mut |inner| {
                 nodes += 1;
@@ -99,12 +100,13 @@ impl Expander<'_> {
         at: Place,
     ) -> Result<NodeId> {
         self.check_nesting(index)?;
-        let (define, first) = (&self.file.defines[index], self.design.nodes.len());
+        let define = &self.file.defines[index];
+        let first = self.design.nodes.len();
         if first > MOST_OPERATIONS {
             return Err(too_large());
         }
-        let (scope, level) =
-            (ScopeId(self.design.scopes.len() as u32), self.design.scope(at.scope).level);
+        let scope = ScopeId(self.design.scopes.len() as u32);
+        let level = self.design.scope(at.scope).level;
         let used = UseOfDefine {
             define: define.name.clone(),
             is_prelude: define.is_prelude,

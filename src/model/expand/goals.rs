@@ -29,7 +29,8 @@ impl Expander<'_> {
                 self.plain_number(node?, budget)
             }
             Form::Chain(operands, operators) => {
-                let (operands, operators) = (operands.to_vec(), operators.to_vec());
+                let operands = operands.to_vec();
+                let operators = operators.to_vec();
                 let first = self.plain_number(operands[0], budget)?;
                 operands[1..].iter().zip(&operators).try_fold(first, |left, (&right, operator)| {
                     let right = self.plain_number(right, budget)?;
@@ -70,7 +71,8 @@ impl Expander<'_> {
             return Err(Diagnostic::error(span, "a goal with several copies cannot hold a `name`")
                 .hint("put the goal under `define`, where each use has names of its own"));
         }
-        let (first, mut copies) = (self.design.nodes.len(), Vec::new());
+        let first = self.design.nodes.len();
+        let mut copies = Vec::new();
         for _ in 0..count {
             copies.push(self.node(goal, Place { is_child: true, is_goal: true, ..at }));
             if (self.design.nodes.len() - first) / copies.len() * count + first > MOST_OPERATIONS {

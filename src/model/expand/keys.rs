@@ -15,8 +15,8 @@ const BUILT_IN: [&str; 4] = ["t", "dt", "row", "pi"];
 impl Expander<'_> {
     /// Whether the key means a name of the model's. A subtree sees no variables, and keeps what it assigns to.
     fn is_declared(&self, key: &Key, scope: ScopeId) -> bool {
-        let (is_local, is_assigned) =
-            (key.plain != key.name.text, self.file.assigned_keys.contains(&key.name.text));
+        let is_local = key.plain != key.name.text;
+        let is_assigned = self.file.assigned_keys.contains(&key.name.text);
         let is_id = &*key.plain == "id" && self.design.scope(scope).level.is_some();
         match self.lookup(&key.plain, scope) {
             _ if is_local && (is_assigned || key.first.is_some()) => false,

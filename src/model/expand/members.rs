@@ -13,7 +13,9 @@ const ELEMENTS: [&str; 3] = ["x", "y", "z"];
 
 impl Expander<'_> {
     pub(super) fn member(&mut self, ast: &Ast, at: Place) -> Result<NodeId> {
-        let (mut base, mut names, first) = (ast, Vec::new(), self.design.nodes.len());
+        let mut base = ast;
+        let mut names = Vec::new();
+        let first = self.design.nodes.len();
         while let Written::Member(inner, name) = &base.form {
             names.insert(0, name);
             base = inner;
@@ -83,8 +85,8 @@ impl Expander<'_> {
 
     fn dotted(&mut self, base: NodeId, names: &[&Text], at: Place) -> NodeId {
         names.iter().fold(base, |base, &name| {
-            let (span, first) =
-                (self.design.node(base).span.to(name.span), self.design.node(base).first);
+            let span = self.design.node(base).span.to(name.span);
+            let first = self.design.node(base).first;
             let node = self.push(span, first.0 as usize, at, Form::Member(base, name.clone()));
             self.unresolved_members.push(node);
             node

@@ -133,7 +133,8 @@ impl<'a> Expander<'a> {
     }
 
     fn push(&mut self, span: Span, first: usize, at: Place, form: Form) -> NodeId {
-        let (first, Place { scope, unit, path, .. }) = (NodeId(first as u32), at);
+        let first = NodeId(first as u32);
+        let Place { scope, unit, path, .. } = at;
         self.design.nodes.push(Node {
             span,
             form,
@@ -205,7 +206,8 @@ impl<'a> Expander<'a> {
     /// Expands the node of a unit of the model or of a group.
     fn fill(&mut self, unit: UnitId, ast: &Ast) {
         self.root = unit;
-        let (at, first) = (self.place_of(unit), self.design.nodes.len());
+        let at = self.place_of(unit);
+        let first = self.design.nodes.len();
         let node = if at.is_child {
             let inner = self.node(ast, at);
             self.wrapper(ast.span, first, at, Form::Named(unit, inner))

@@ -71,7 +71,8 @@ impl Expander<'_> {
     /// Adds a node whose nature follows from its kind and its children.
     pub(super) fn wrapper(&mut self, span: Span, first: usize, at: Place, form: Form) -> NodeId {
         let id = self.push(span, first, at, form);
-        let (kind, children) = (self.design.kind(id), self.design.children(id));
+        let kind = self.design.kind(id);
+        let children = self.design.children(id);
         let children = || children.iter().map(|&child| self.design.node(child));
         let is_behavior = kind.is_some_and(|kind| kind.tick.is_some() && kind.data.is_none())
             || children().any(|child| child.is_behavior);
@@ -86,7 +87,8 @@ impl Expander<'_> {
     }
 
     fn try_node(&mut self, ast: &Ast, at: Place) -> Result<NodeId> {
-        let (span, first) = (ast.span, self.design.nodes.len());
+        let span = ast.span;
+        let first = self.design.nodes.len();
         let form = match &ast.form {
             Written::Number(value) => Form::Number(*value),
             Written::Symbol(name) => {
@@ -155,7 +157,8 @@ impl Expander<'_> {
             inside.reduction = Some(self.reductions.len());
             self.reductions.push(Vec::new());
         }
-        let (mut arguments, mut capacity) = (Vec::new(), None);
+        let mut arguments = Vec::new();
+        let mut capacity = None;
         for (step, (param, ast)) in kind.params.iter().zip(written).enumerate() {
             // Options leave a node's path alone, so that adding one does not change its draws.
             let is_wrapped = param.role == Role::Child && kind.runs == Runs::AsItsChild;
@@ -170,7 +173,8 @@ impl Expander<'_> {
             arguments.push(match (param.role, ast) {
                 (Role::Goal, Some(goal)) => {
                     capacity = kind.position_of(Meaning::Capacity).and_then(|at| {
-                        let (ast, role) = (written[at].as_ref()?, kind.params[at].role);
+                        let ast = written[at].as_ref()?;
+                        let role = kind.params[at].role;
                         Some(self.argument(ast, kind, role, inside.below(at)))
                     });
                     Some(self.copies(goal, capacity, here)?)

@@ -43,8 +43,8 @@ impl Linter<'_> {
 
     /// Whether it gives RUNNING only to be woken at once, each time that it starts.
     fn yields_at_start(&self, node: NodeId) -> bool {
-        let (node, is_instant) =
-            (self.core(node), |child: &NodeId| !self.design.node(*child).can_run);
+        let node = self.core(node);
+        let is_instant = |child: &NodeId| !self.design.node(*child).can_run;
         let repeats = if self.has(node, Property::WakesAfterSuccess) {
             self.first_port(node).is_none_or(|runs| !(0.0..=1.0).contains(&runs))
         } else {
@@ -108,7 +108,8 @@ impl Linter<'_> {
         let design = self.design;
         let (mut runner, mut yielder) = (None, None);
         for &child in children.iter().rev() {
-            let (core, yields) = (self.core(child), self.yields_at_start(child));
+            let core = self.core(child);
+            let yields = self.yields_at_start(child);
             let trap = match (yielder, runner) {
                 (Some(other), _) if yields => Some((
                     other,

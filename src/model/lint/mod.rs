@@ -112,8 +112,8 @@ impl Linter<'_> {
             .filter_map(|node| if let Form::Read(unit) = node.form { Some(unit) } else { None })
             .collect();
         for &id in params.iter().filter(|id| !read.contains(id)).take(50) {
-            let (name, others) =
-                (&design.unit(id).name, params.iter().filter(|&&other| source(other) > source(id)));
+            let name = &design.unit(id).name;
+            let others = params.iter().filter(|&&other| source(other) > source(id));
             if let Some(near) =
                 nearest(name.as_str(), others.map(|&other| design.unit(other).name.as_str()))
             {
@@ -208,8 +208,8 @@ impl Linter<'_> {
 
     fn unwritten_variables<I: Iterator<Item = NodeId>>(&mut self, nodes: impl Fn() -> I) {
         let design = self.design;
-        let (written, aliases) =
-            (design.written_by(nodes()), design.aliases.iter().collect::<FxHashSet<_>>());
+        let written = design.written_by(nodes());
+        let aliases = design.aliases.iter().collect::<FxHashSet<_>>();
         // A port that its mock ignores is no read.
         let mut is_only_lent = rustc_hash::FxHashMap::default();
         for node in nodes() {
@@ -221,7 +221,8 @@ impl Linter<'_> {
             .unit_ids()
             .filter(|id| !written.contains(id) && is_only_lent.get(id) != Some(&true))
         {
-            let (unit, is_undeclared) = (design.unit(id), design.is_undeclared(id));
+            let unit = design.unit(id);
+            let is_undeclared = design.is_undeclared(id);
             let (name, hint) = match (unit.purpose, unit.name.as_str().rsplit_once(Key::SEPARATOR))
             {
                 (_, Some((_, plain))) if is_undeclared => (

@@ -39,8 +39,10 @@ impl Lowerer<'_> {
             (group, self.within(context, |this| this.value(node, Gate::Open)))
         };
         let values: Vec<_> = members.iter().map(in_group).collect();
-        let (g, (group, value)) = (self.g, &values[0]);
-        let (name, size) = (self.design.group_name(*group), self.out.group_sizes[group.0 as usize]);
+        let g = self.g;
+        let (group, value) = &values[0];
+        let name = self.design.group_name(*group);
+        let size = self.out.group_sizes[group.0 as usize];
         let (agent, is_bad) = match whose {
             Whose::Other if matches!(self.at.mode, Mode::Pair(_)) => return self.other(&values),
             Whose::Other => return Err(Diagnostic::plain("this is read once, not for each agent")),
@@ -123,8 +125,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn query(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {
-        let (g, NeighbourQuery { fold, among, radius, filter, values, is_counted }) =
-            (self.g, query);
+        let g = self.g;
+        let NeighbourQuery { fold, among, radius, filter, values, is_counted } = query;
         let (mut own, mut places) = (Vec::new(), Vec::new());
         if radius.is_some() {
             if let Mode::Pair(_) = self.at.mode {

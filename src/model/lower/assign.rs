@@ -13,7 +13,8 @@ use crate::nodes::{
 
 impl Lowerer<'_> {
     pub(super) fn target_of(&mut self, node: NodeId) -> Result<Target> {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         match design.node(node).form {
             Form::Read(unit) => self.whole_target(unit),
             Form::Element(base, index) => {
@@ -21,8 +22,8 @@ impl Lowerer<'_> {
                 self.narrow(base, g.constant(index as f64))
             }
             Form::Index(base, index) => {
-                let (base, index) =
-                    (self.target_of(base)?, self.value(index, Gate::Open).into_float()?);
+                let base = self.target_of(base)?;
+                let index = self.value(index, Gate::Open).into_float()?;
                 self.narrow(base, index)
             }
             Form::Remote(..) => {
@@ -37,7 +38,9 @@ impl Lowerer<'_> {
     }
 
     fn whole_target(&mut self, id: UnitId) -> Result<Target> {
-        let (g, unit, ty) = (self.g, self.design.unit(id), self.read(id).ty);
+        let g = self.g;
+        let unit = self.design.unit(id);
+        let ty = self.read(id).ty;
         let block = unit.node.map(|node| self.design.bare(node));
         let slots = match (unit.purpose, block) {
             (Purpose::Variable | Purpose::Command, _) if !self.units[id].slots.is_empty() => {
@@ -75,7 +78,8 @@ impl Lowerer<'_> {
     }
 
     fn narrow(&mut self, base: Target, index: Term) -> Result<Target> {
-        let (g, (len, shape)) = (self.g, base.ty.parts()?);
+        let g = self.g;
+        let (len, shape) = base.ty.parts()?;
         let (index, _) = checked_index(self, g, index, len, &base.ty.to_string())?;
         let parts = base.choices.iter().flat_map(|(condition, slots)| {
             let parts = slots.chunks(shape.count()).enumerate();
@@ -94,7 +98,8 @@ impl Lowerer<'_> {
         value: &Value,
         written: &mut IndexMap<Slot, Term>,
     ) -> Result<()> {
-        let (g, Target { name, ty, choices, first_slot }) = (self.g, target.clone());
+        let g = self.g;
+        let Target { name, ty, choices, first_slot } = target.clone();
         if let Some((unit, version)) = self.slots.version(first_slot) {
             self.infer_key(unit, value.ty);
             written.insert(version, g.add(g.abs(version), 1.0));

@@ -19,10 +19,8 @@ impl Lowerer<'_> {
     pub(super) fn place_check(&mut self, check: Check) {
         let mut check = Check { failed: self.g.and(self.at.counts, check.failed), ..check };
         let Check { failed, value, fault, .. } = check;
-        let (effect, is_in_tick) = (
-            Effect::Check { failed, value, fault },
-            self.at.region.is_none() || self.region().is_subdiagram,
-        );
+        let effect = Effect::Check { failed, value, fault };
+        let is_in_tick = self.at.region.is_none() || self.region().is_subdiagram;
         let has_room = !self.at.is_sampled && self.checks.has_room();
         match self.at.mode {
             _ if self.g.literal(failed) == Some(0.0) => return,

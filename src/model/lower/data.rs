@@ -1,4 +1,6 @@
-//! Lowers data nodes.
+//! Lowers data nodes: each becomes a value, with one term for each element.
+//!
+//! A node with an error gives a stand-in, so that the rest of the model is still checked.
 
 use super::parts::node_slots::LastValue;
 use super::{Context, Lowerer, Mode};
@@ -13,7 +15,8 @@ use crate::nodes::{
 impl Lowerer<'_> {
     pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
         let Some(region) = self.at.region else { return self.subdiagram(node, gate) };
-        let (g, mut inner) = (self.g, Context { node, ..self.at });
+        let g = self.g;
+        let mut inner = Context { node, ..self.at };
         match gate {
             Gate::Open => {}
             Gate::Chosen(condition) => inner.counts = g.and(inner.counts, condition),
@@ -69,7 +72,8 @@ impl Lowerer<'_> {
     }
 
     fn data_node(&mut self, node: NodeId) -> Result<Value> {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         match &design.node(node).form {
             Form::Number(number) => Ok(Value::float(g.constant(*number))),
             Form::Unset => Ok(self.unset_value(node)),
@@ -90,8 +94,8 @@ impl Lowerer<'_> {
                 pick(self, g, &base, g.constant(*index as f64))
             }
             Form::Index(base, index) => {
-                let (base, position) =
-                    (self.value(*base, Gate::Open), self.value(*index, Gate::Open));
+                let base = self.value(*base, Gate::Open);
+                let position = self.value(*index, Gate::Open);
                 pick(
                     self,
                     g,
@@ -128,7 +132,8 @@ impl Lowerer<'_> {
     }
 
     fn ambient(&mut self, ambient: Ambient) -> Result<Value> {
-        let (g, clock) = (self.g, self.out.clock);
+        let g = self.g;
+        let clock = self.out.clock;
         Ok(Value::float(match ambient {
             Ambient::Time => self.time(),
             Ambient::Row => self.row(),
@@ -192,7 +197,8 @@ impl Lowerer<'_> {
     }
 
     fn named_data(&mut self, unit: UnitId, inner: NodeId) -> Value {
-        let (g, value) = (self.g, self.value(inner, Gate::Open));
+        let g = self.g;
+        let value = self.value(inner, Gate::Open);
         if self.at.mode != Mode::Running {
             self.error(
                 self.at.node,

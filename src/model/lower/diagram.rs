@@ -1,4 +1,4 @@
-//! The services that data nodes ask for.
+//! Answers what data nodes ask, by the traits of [`Diagram`]. Most answers come from one part.
 
 use std::sync::Arc;
 
@@ -63,10 +63,8 @@ impl ReadInputs for Lowerer<'_> {
         };
         let nodes: Vec<_> = design.tags.iter().copied().filter(is_seen).collect();
         let of_node = |node: NodeId| {
-            let (is_running, names) = (
-                self.is_running(node),
-                self.arguments(node)[0].map_or(&[][..], |list| self.list(list)),
-            );
+            let is_running = self.is_running(node);
+            let names = self.arguments(node)[0].map_or(&[][..], |list| self.list(list));
             names
                 .iter()
                 .filter_map(|&name| Some((self.symbol(self.text(name)?.as_str()), is_running)))
@@ -142,7 +140,8 @@ impl TellTime for Lowerer<'_> {
     }
 
     fn time(&self) -> Term {
-        let (g, clock) = (self.g, self.out.clock);
+        let g = self.g;
+        let clock = self.out.clock;
         let on_row = clock.time_term(g, self.row());
         g.phased(on_row, on_row, clock.time_term(g, g.add(self.out.row, self.out.stage)))
     }

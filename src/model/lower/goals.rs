@@ -49,8 +49,11 @@ impl Lowerer<'_> {
 
     /// Lowers a copy's tick. Returns the slots of its state.
     pub(super) fn add_goal(&mut self, goal: NodeId, born: Slot) -> Range<u32> {
-        let (g, first) = (self.g, self.g.slots().count() as u32);
-        let (tick, finished, end) = (self.begin_procedure(), self.label(), self.label());
+        let g = self.g;
+        let first = self.g.slots().count() as u32;
+        let tick = self.begin_procedure();
+        let finished = self.label();
+        let end = self.label();
         let context =
             Context { since: None, restarts: false, item: None, birth: Some(born), ..self.at };
         self.within(context, |this| {
@@ -73,9 +76,12 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn spawnable(&mut self, goal: NodeId) -> (Term, ProcedureId) {
-        let (g, level, births) = (self.g, self.at.level, self.owner().births);
-        let (born, start, older) =
-            (g.slot(level), self.begin_procedure(), self.owner().goals.len());
+        let g = self.g;
+        let level = self.at.level;
+        let births = self.owner().births;
+        let born = g.slot(level);
+        let start = self.begin_procedure();
+        let older = self.owner().goals.len();
         self.emit(Statement::Do(
             [born, births].map(|slot| Effect::Store(slot, g.add(births, 1.0))).into(),
         ));
@@ -117,12 +123,16 @@ impl Lowerer<'_> {
 
     /// The code that ticks an owner's goals, up to those that were born when `newest` was noted.
     pub(super) fn tick_goals(&mut self, newest: Slot, end: Label) -> Vec<Statement> {
-        let (g, goals) = (self.g, std::mem::take(&mut self.owner_mut().goals));
+        let g = self.g;
+        let goals = std::mem::take(&mut self.owner_mut().goals);
         if goals.is_empty() {
             return Vec::new();
         }
-        let (latest, next, top) = (g.local(self.at.level), g.local(self.at.level), self.label());
-        let (mut oldest, mut chosen) = (g.add(newest, 1.0), g.constant(goals.len() as f64));
+        let latest = g.local(self.at.level);
+        let next = g.local(self.at.level);
+        let top = self.label();
+        let mut oldest = g.add(newest, 1.0);
+        let mut chosen = g.constant(goals.len() as f64);
         for (index, goal) in goals.iter().enumerate() {
             let is_next = g.and(g.lt(latest, goal.born), g.lt(goal.born, oldest));
             (oldest, chosen) =

@@ -34,8 +34,8 @@ impl Lowerer<'_> {
         level: Level,
         outlined: &OutlineItem,
     ) -> Vec<(NodeId, Obligation, ShownId)> {
-        let (g, Watch { counts: [running, successes, failures, ..], .. }) =
-            (self.g, self.watch(outlined.outer));
+        let g = self.g;
+        let Watch { counts: [running, successes, failures, ..], .. } = self.watch(outlined.outer);
         let (can_succeed, can_fail) = self.design.possible_ends(outlined.outer);
         let own = [
             Some((Obligation::Run, g.add(g.add(running, successes), failures))),

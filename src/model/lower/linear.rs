@@ -1,4 +1,5 @@
-//! The inputs, outputs and states of a linearisation.
+//! Lowers the inputs and outputs of a linearisation. Each input gets a probe: a slot that is added
+//! to it, so that derivatives can be taken with respect to that slot.
 
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, Result, suggest};

@@ -81,7 +81,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn note(&mut self, phrases: Vec<Phrase>, is_warning: bool) {
-        let (mut values, mut parts) = (vec![self.row()], Vec::new());
+        let mut values = vec![self.row()];
+        let mut parts = Vec::new();
         for phrase in phrases {
             parts.push(match phrase {
                 Phrase::Text(text) => Part::Text(text.as_str().to_owned()),
@@ -125,7 +126,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn post(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()> {
-        let (g, group) = (self.g, self.groups(self.at.node)[0]);
+        let g = self.g;
+        let group = self.groups(self.at.node)[0];
         let mut envelope = Envelope {
             contents: IndexMap::new(),
             unwired: Rewriter::default(),
@@ -136,10 +138,8 @@ impl Lowerer<'_> {
         let condition =
             self.within(Context { mode: Mode::Pair(self.at.node), ..self.at }, |this| {
                 for (node, source) in this.pairs(assignments).to_vec() {
-                    let (value, mut target) = (
-                        this.value(source, Gate::Open).map(|term| envelope.opened(g, term)),
-                        this.receiver_target(node, group)?,
-                    );
+                    let value = this.value(source, Gate::Open).map(|term| envelope.opened(g, term));
+                    let mut target = this.receiver_target(node, group)?;
                     target
                         .choices
                         .iter_mut()
@@ -217,7 +217,10 @@ impl Lowerer<'_> {
         misses: Term,
         writes: Vec<(NodeId, Target, Value)>,
     ) -> Result<()> {
-        let (g, start, end, mut written) = (self.g, self.label(), self.label(), IndexMap::new());
+        let g = self.g;
+        let start = self.label();
+        let end = self.label();
+        let mut written = IndexMap::new();
         self.warn_if(
             g.and(g.not(self.owner().active), g.and(misses, condition)),
             "this agent is not active, so what was sent to it is dropped",

@@ -54,7 +54,7 @@ use passes::order::order;
 use passes::tree_loops::TreeLoopLint;
 use passes::{identity, symbols};
 
-/// What the lowerer knows of the model, or of a group.
+/// What the walk knows of an owner: the model, or a group of agents.
 struct OwnerState {
     period: f64,
     active: Term,
@@ -69,6 +69,7 @@ struct OwnerState {
     skipped: Slot,
 }
 
+/// The recursive walk over a design's nodes.
 struct Lowerer<'a> {
     design: &'a Design,
     g: &'a Graph,
@@ -108,6 +109,7 @@ struct Lowerer<'a> {
     guesses: FxHashMap<Term, Guess>,
 }
 
+/// Lowers a design, or adds to `report` why it cannot be lowered.
 pub fn lower(
     design: &Design,
     sources: &mut Sources,
@@ -147,7 +149,8 @@ impl<'a> Lowerer<'a> {
         requests: &'a Requests,
         types: &[Type],
     ) -> Self {
-        let (row, one) = (g.slot(None), g.constant(1.0));
+        let row = g.slot(None);
+        let one = g.constant(1.0);
         let out = Dynamics {
             clock: Clock::new(1.0),
             symbols: Vec::new(),

@@ -22,19 +22,23 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn first_row_with(&mut self, condition: Term) -> Term {
-        let (g, row) = (self.g, self.row());
+        let g = self.g;
+        let row = self.row();
         self.carried(|before| g.select(g.and(g.lt(before, 0.0), condition), row, before))
     }
 
     pub(super) fn monitor(&mut self, check: &Expectation<UnitId>) -> Monitor {
-        let (g, row, clock) = (self.g, self.row(), self.out.clock);
+        let g = self.g;
+        let row = self.row();
+        let clock = self.out.clock;
         let unit = |key: &str| {
             check.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1)
         };
         let mut number = |key: &str| self.known(self.value_of(unit(key)?).terms[0]);
         let [from, to, within, hold, abs, rel, lag, scale] =
             ["from", "to", "within", "hold", "abs", "rel", "lag", "scale"].map(&mut number);
-        let (span, claim) = (check.span, check.claim);
+        let span = check.span;
+        let claim = check.claim;
         let Some(subject) = unit("condition") else {
             let file = check.file.clone().expect("a check has a condition or a file");
             let mut layout = check.layout.clone();
@@ -46,9 +50,11 @@ impl Lowerer<'_> {
                 verdict: Verdict::Trace { file, layout, abs, rel, lag },
             };
         };
-        let (holds, none) = (self.condition_of(subject), g.constant(-1.0));
+        let holds = self.condition_of(subject);
+        let none = g.constant(-1.0);
         let rows = |time: Option<f64>, default: f64| time.map_or(default, |time| clock.steps(time));
-        let (first, last) = (rows(from, 0.0).ceil(), rows(to, f64::INFINITY).floor());
+        let first = rows(from, 0.0).ceil();
+        let last = rows(to, f64::INFINITY).floor();
         let is_inside = g.and(g.le(first, row), g.le(row, last));
         let reads_nan = self.rests_on_nan(subject).terms[0];
         let (looked, failed, owed, undefined) = match claim {
@@ -111,7 +117,8 @@ impl Lowerer<'_> {
         hold: f64,
         last_chance: Option<f64>,
     ) -> (Term, Term, Term) {
-        let (g, row) = (self.g, self.row());
+        let g = self.g;
+        let row = self.row();
         let newest = self.carried(|before| g.select(opens, row, before));
         let holds_since =
             self.carried(|before| g.select(holds, g.select(g.lt(before, 0.0), row, before), -1.0));
@@ -131,7 +138,8 @@ impl Lowerer<'_> {
 
     /// The first debt that was opened less than `hold` rows ago, or -1.
     fn first_debt_after(&mut self, opens: Term, newest: Term, hold: f64) -> Term {
-        let (g, row) = (self.g, self.row());
+        let g = self.g;
+        let row = self.row();
         if hold == 0.0 {
             return g.constant(-1.0);
         }
@@ -155,7 +163,9 @@ impl Lowerer<'_> {
     fn witnesses(&mut self, subject: UnitId) -> Vec<Column> {
         let design = self.design;
         let Some(root) = design.unit(subject).node else { return Vec::new() };
-        let (mut columns, mut named, mut next) = (Vec::new(), FxHashSet::default(), Some(root));
+        let mut columns = Vec::new();
+        let mut named = FxHashSet::default();
+        let mut next = Some(root);
         // Going backward meets each node before those below it.
         while let Some(id) =
             next.filter(|id| id.0 >= design.node(root).first.0 && columns.len() < MOST_WITNESSES)

@@ -75,10 +75,13 @@ impl Lowerer<'_> {
     }
 
     fn record(&mut self, unit: UnitId) -> Vec<Column> {
-        let (design, level) = (self.design, self.design.level_of(unit));
-        let (name, purpose) = (design.unit(unit).name.as_str(), design.unit(unit).purpose);
+        let design = self.design;
+        let level = self.design.level_of(unit);
+        let name = design.unit(unit).name.as_str();
+        let purpose = design.unit(unit).purpose;
         let Some(node) = design.unit(unit).node else { return Vec::new() };
-        let (value, mut columns) = (self.value_of(unit), self.columns_of(unit));
+        let value = self.value_of(unit);
+        let mut columns = self.columns_of(unit);
         let is_integrator = design.is_integrator(node);
         if design.node(node).is_behavior {
             let running = Value::float(self.is_running(node));
@@ -107,7 +110,9 @@ impl Lowerer<'_> {
     }
 
     fn needs_jobs_at_first(&self, root: Term) -> bool {
-        let (g, mut seen, mut waiting) = (self.g, FxHashSet::default(), vec![root]);
+        let g = self.g;
+        let mut seen = FxHashSet::default();
+        let mut waiting = vec![root];
         while let Some(term) = waiting.pop() {
             if seen.insert(term) {
                 waiting.extend(
@@ -122,9 +127,10 @@ impl Lowerer<'_> {
     }
 
     fn observables(&mut self, level: Level) -> Observables {
-        let (g, owner) = (self.g, self.design.owner(level));
-        let (active, period) =
-            (self.owners[owner_index(level)].active, self.owners[owner_index(level)].period);
+        let g = self.g;
+        let owner = self.design.owner(level);
+        let active = self.owners[owner_index(level)].active;
+        let period = self.owners[owner_index(level)].period;
         if let (Some(unit), Op::Load(slot)) = (owner.active, g.op(active)) {
             let condition = self.condition_of(unit);
             // A condition that asks about agents needs them all to be there at first.
@@ -223,7 +229,8 @@ impl Lowerer<'_> {
             {
                 continue;
             }
-            let (value, block) = (self.value_of(id), unit.node.map(|node| design.bare(node)));
+            let value = self.value_of(id);
+            let block = unit.node.map(|node| design.bare(node));
             let is_integrator = |block: &_| design.is_integrator(*block);
             let states = block
                 .filter(is_integrator)

@@ -70,7 +70,8 @@ impl Lowerer<'_> {
                 return Err(must_be("a whole number from 0 up").hint("use `round` on a formula"));
             }
             Setting::Period(level) => {
-                let (rows, dt) = (self.out.clock.steps(number), brief(self.out.clock.dt));
+                let rows = self.out.clock.steps(number);
+                let dt = brief(self.out.clock.dt);
                 if rows < 1.0 || rows.fract() != 0.0 {
                     let near =
                         brief(self.out.clock.time(rows.round().clamp(1.0, Clock::MOST_STEPS)));

@@ -26,7 +26,8 @@ impl Lowerer<'_> {
             return parent;
         }
         let Region { is_subdiagram, sampling, live, rows, .. } = self.states.region(parent);
-        let (sampling, live) = (self.g.and(sampling, condition), self.g.and(live, condition));
+        let sampling = self.g.and(sampling, condition);
+        let live = self.g.and(live, condition);
         self.states.add_region(Region { is_subdiagram, ..Region::of_signals(sampling, live, rows) })
     }
 
@@ -53,7 +54,8 @@ impl Lowerer<'_> {
 
     /// Whether the solver moves the states here during the coming step.
     fn moves(&mut self) -> Term {
-        let (g, region) = (self.g, self.region());
+        let g = self.g;
+        let region = self.region();
         let moves = match region.moves {
             Some(moves) => moves,
             None if region.is_subdiagram => {
@@ -66,7 +68,8 @@ impl Lowerer<'_> {
     }
 
     fn restarting(&mut self) -> Term {
-        let (g, region) = (self.g, self.region());
+        let g = self.g;
+        let region = self.region();
         let restarting = match region.restarting {
             Some(restarting) => restarting,
             None if region.is_subdiagram => {
@@ -87,7 +90,8 @@ impl Lowerer<'_> {
 
     /// The present value of a state, which `restart` may just have sent back to `initial`.
     fn present(&mut self, slot: Slot, initial: Term) -> Term {
-        let (g, kept) = (self.g, self.g.load(slot));
+        let g = self.g;
+        let kept = self.g.load(slot);
         if !self.at.restarts {
             return kept;
         }
@@ -140,8 +144,8 @@ impl Lowerer<'_> {
 
     pub(super) fn new_continuous(&mut self, initial: Term) -> Result<StateCell> {
         self.allow_state(1)?;
-        let (slot, fault) =
-            (self.g.slot_from(self.at.level, Storage::Changing, initial), self.state_fault());
+        let slot = self.g.slot_from(self.at.level, Storage::Changing, initial);
+        let fault = self.state_fault();
         self.states.add_continuous(self.at.node, self.out.states.len());
         let rate = self.g.constant(0.0);
         self.out.states.push(ContinuousState { slot, rate, first_rate: rate, bounds: None, fault });
@@ -149,7 +153,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn give_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>) {
-        let (g, moves) = (self.g, self.moves());
+        let g = self.g;
+        let moves = self.moves();
         self.states.set_bounds(state.slot, bounds);
         let mut gated = |bound: Term, none: f64| {
             if self.is_constant(bound) { bound } else { g.select(moves, bound, none) }
@@ -164,7 +169,8 @@ impl Lowerer<'_> {
 
     pub(super) fn new_discrete(&mut self, initial: Term) -> Result<StateCell> {
         self.allow_state(2)?;
-        let ((slot, pending), fault) = (self.shifted(initial), self.state_fault());
+        let (slot, pending) = self.shifted(initial);
+        let fault = self.state_fault();
         self.states.add_discrete(slot, pending);
         let check =
             Effect::Check { failed: self.g.not_finite(slot), value: self.g.load(slot), fault };
@@ -173,7 +179,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn give_next(&mut self, state: StateCell, next: Term) {
-        let (region, pending) = (self.region(), self.states.pending(state.slot));
+        let region = self.region();
+        let pending = self.states.pending(state.slot);
         let unchanged = if region.is_subdiagram { self.g.load(pending) } else { state.value };
         self.sample(Effect::Store(pending, self.g.select(region.sampling, next, unchanged)));
     }
@@ -184,7 +191,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn hold_through_stages(&mut self, term: Term) -> Term {
-        let (g, region) = (self.g, self.region());
+        let g = self.g;
+        let region = self.region();
         if self.at.mode != Mode::Running || !g.has(term, Traits::VARYING) {
             return term;
         }
@@ -201,11 +209,13 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn add_guess(&mut self, input: Term, start: Term) -> Term {
-        let (g, wire) = (self.g, self.g.wire());
+        let g = self.g;
+        let wire = self.g.wire();
         g.connect(wire, input);
         // A loop in a tree must be solvable only when its node is ticked.
         let failure = (self.region().is_subdiagram && self.at.mode == Mode::Running).then(|| {
-            let (reason, fault) = (g.wire(), self.fault(FaultMessage::Unsolved(String::new())));
+            let reason = g.wire();
+            let fault = self.fault(FaultMessage::Unsolved(String::new()));
             self.sample(Effect::Check {
                 failed: g.and(self.at.counts, reason),
                 value: reason,

@@ -37,7 +37,9 @@ impl Swallowed<'_> {
     }
 
     fn combine(&self, term: Term) -> Term {
-        let (g, parts, no) = (self.g, self.parts(term), self.g.constant(0.0));
+        let g = self.g;
+        let parts = self.parts(term);
+        let no = self.g.constant(0.0);
         let below = |part: Term| self.found[&part];
         let tested = |part: Term| g.or(below(part), is_nan(g, part));
         let in_column = |column: Term| g.make(g.op(column), &[below(column)]);
@@ -105,7 +107,8 @@ impl Lowerer<'_> {
     /// For each element of a unit of the model, whether it rests on a NaN: one of this row, or one
     /// that the unit's own blocks have taken in so far.
     pub(super) fn rests_on_nan(&mut self, unit: UnitId) -> Value {
-        let (g, no) = (self.g, self.g.constant(0.0));
+        let g = self.g;
+        let no = self.g.constant(0.0);
         let mut swallowed = Swallowed { g, found: FxHashMap::default() };
         let now =
             self.intakes(unit).into_iter().fold(no, |any, term| g.or(any, swallowed.of(term)));
@@ -114,7 +117,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn warn_if_result_rests_on_nan(&mut self, unit: UnitId) {
-        let (g, flags) = (self.g, self.rests_on_nan(unit));
+        let g = self.g;
+        let flags = self.rests_on_nan(unit);
         let any = flags.terms.iter().fold(g.constant(0.0), |any, &flag| g.or(any, flag));
         if g.literal(any) != Some(0.0) {
             let what = format!("the result `{}` rests on", self.design.unit(unit).name.as_str());
@@ -137,7 +141,8 @@ impl Lowerer<'_> {
         );
         let row = self.show_lazily(None, row);
         self.outputs.final_notes.push((self.outputs.notes.len(), row));
-        let (node, parts) = (self.design.unit(unit).node, vec![Part::Text(text)]);
+        let node = self.design.unit(unit).node;
+        let parts = vec![Part::Text(text)];
         self.outputs.notes.push(Note { node, parts, is_warning: true });
     }
 }

@@ -99,7 +99,8 @@ impl Lowerer<'_> {
     }
 
     fn variable(&mut self, unit: UnitId, first: &Value) -> Value {
-        let (g, level) = (self.g, self.at.level);
+        let g = self.g;
+        let level = self.at.level;
         if let Mode::Pair(_) = self.at.mode {
             self.error(
                 self.at.node,

@@ -26,7 +26,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn watch(&mut self, node: NodeId) -> Watch {
-        let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
+        let g = self.g;
+        let level = self.design.scope(self.design.node(node).scope).level;
         self.slots.watch(g, node, level)
     }
 
@@ -44,8 +45,10 @@ impl Lowerer<'_> {
         if !self.is_watched(node) {
             return Vec::new();
         }
-        let (g, Watch { counts, latest }) = (self.g, self.watch(node));
-        let (count, code) = (counts[outcome as usize - 1], g.constant(f64::from(outcome as u8)));
+        let g = self.g;
+        let Watch { counts, latest } = self.watch(node);
+        let count = counts[outcome as usize - 1];
+        let code = g.constant(f64::from(outcome as u8));
         vec![
             Effect::Store(count, g.add(count, happened)),
             Effect::Store(latest, g.select(happened, self.stamped(code), latest)),
@@ -59,8 +62,9 @@ impl Lowerer<'_> {
         {
             return;
         }
-        let (g, reached, Watch { counts, latest }) =
-            (self.g, self.region().sampling, self.watch(node));
+        let g = self.g;
+        let reached = self.region().sampling;
+        let Watch { counts, latest } = self.watch(node);
         let succeeded =
             if value.ty.shape == Shape::Single { g.truth(value.terms[0]) } else { g.constant(1.0) };
         for (outcome, happened) in

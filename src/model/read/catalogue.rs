@@ -81,7 +81,8 @@ pub fn entries() -> Vec<Entry> {
         });
         let [help, example] =
             ["help", "example"].map(|key| text_of(entry.body.get(key)).unwrap_or_default());
-        let (section, name) = (entry.section.as_str().to_owned(), entry.name.as_str().to_owned());
+        let section = entry.section.as_str().to_owned();
+        let name = entry.name.as_str().to_owned();
         Entry { section, name, alias: None, parameters: parameters.collect(), help, example }
     });
     let mut entries: Vec<_> = in_rust.chain(in_prelude).collect();

@@ -42,7 +42,11 @@ pub const CHANGING: &[Kind] = &[
 
 /// `sign` is 1 toward an upper bound, and -1 toward a lower one.
 fn drift(b: &mut Behavior, exits: Exits, bound: &str, sign: f64) -> Result<()> {
-    let (g, row, clock, started, done) = (b.g, b.model.row(), b.model.clock(), b.slot(), b.slot());
+    let g = b.g;
+    let row = b.model.row();
+    let clock = b.model.clock();
+    let started = b.slot();
+    let done = b.slot();
     let interval = b.at_start(|b| {
         b.set_all([(started, row), (done, g.constant(0.0))]);
         let every = b.float("every")?;
@@ -54,7 +58,9 @@ fn drift(b: &mut Behavior, exits: Exits, bound: &str, sign: f64) -> Result<()> {
         )?;
         Ok(every)
     })?;
-    let (target, bound, by) = (b.target("variable")?, b.float(bound)?, b.float("by")?);
+    let target = b.target("variable")?;
+    let bound = b.float(bound)?;
+    let by = b.float("by")?;
     b.refuse(
         g.not(g.le(0.0, by)),
         by,

@@ -72,7 +72,8 @@ pub const CONTROL: &[Kind] = &[
 ];
 
 fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, children) = (b.g, b.list("children"));
+    let g = b.g;
+    let children = b.list("children");
     let total = children.len() as f64;
     let (successes, failures) = (b.slot(), b.slot());
     let finished: Vec<_> = children.iter().map(|_| b.slot()).collect();
@@ -131,7 +132,8 @@ fn cases<Model: Diagram + ?Sized>(b: &mut Use<Model>) -> Result<Vec<(Term, NodeI
     let pairs = b.model.pairs(b.required("cases")).to_vec();
     let mut seen = rustc_hash::FxHashSet::default();
     let case = |(label, child): (NodeId, NodeId)| {
-        let (span, value) = (b.model.span(label), b.model.value(label, Gate::Open));
+        let span = b.model.span(label);
+        let value = b.model.value(label, Gate::Open);
         Value::common_type(&[&key, &value]).map_err(|error| error.at(span))?;
         let known = b.model.known(value.terms[0]).filter(|_| value.ty.shape == Shape::Single);
         let known =
@@ -148,7 +150,8 @@ fn cases<Model: Diagram + ?Sized>(b: &mut Use<Model>) -> Result<Vec<(Term, NodeI
 
 fn switch_data(b: &mut Block) -> Result<Value> {
     b.flag("reactive")?;
-    let (g, cases) = (b.g, cases(b)?);
+    let g = b.g;
+    let cases = cases(b)?;
     let values: Vec<_> =
         cases.iter().map(|&(matches, case)| b.model.value(case, Gate::Ticked(matches))).collect();
     let any = cases.iter().fold(g.constant(0.0), |any, case| g.or(any, case.0));
@@ -164,7 +167,10 @@ fn switch_data(b: &mut Block) -> Result<Value> {
 }
 
 fn switch(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, current, resume, is_running) = (b.g, b.slot(), b.label(), b.is_running());
+    let g = b.g;
+    let current = b.slot();
+    let resume = b.label();
+    let is_running = b.is_running();
     let is_reactive = b.flag("reactive")?;
     if !is_reactive {
         b.jump_if(is_running, resume);

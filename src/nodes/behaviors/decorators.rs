@@ -108,7 +108,9 @@ fn tick_in_loop(
     again: Label,
     between: impl FnOnce(&mut Behavior),
 ) {
-    let (top, was_running, is_running) = (b.label(), b.local(), b.model.is_running(child));
+    let top = b.label();
+    let was_running = b.local();
+    let is_running = b.model.is_running(child);
     b.place(top);
     b.set(was_running, is_running);
     b.tick(child, exits);
@@ -118,7 +120,9 @@ fn tick_in_loop(
 }
 
 fn repeat(b: &mut Behavior, exits: Exits, after_success: bool) -> Result<()> {
-    let (g, left, again) = (b.g, b.slot(), b.label());
+    let g = b.g;
+    let left = b.slot();
+    let again = b.label();
     b.on_start(|b| {
         let runs = b.count(b.kind.params[0].name)?;
         b.set(left, runs);
@@ -144,7 +148,10 @@ fn repeat(b: &mut Behavior, exits: Exits, after_success: bool) -> Result<()> {
 }
 
 fn once(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (is_done, result, done, success) = (b.slot(), b.slot(), b.label(), b.label());
+    let is_done = b.slot();
+    let result = b.slot();
+    let done = b.label();
+    let success = b.label();
     b.jump_if(is_done, done);
     let inner = Exits { success: done, failure: done, value: Some(result), ..exits };
     b.tick_then(b.required("child"), inner, |b, succeeded| {
@@ -161,7 +168,8 @@ fn once(b: &mut Behavior, exits: Exits) -> Result<()> {
 }
 
 fn tick_unless(b: &mut Behavior, exits: Exits, stops: crate::ir::Term) {
-    let (child, stop) = (b.required("do"), b.label());
+    let child = b.required("do");
+    let stop = b.label();
     b.jump_if(stops, stop);
     b.tick(child, exits);
     b.place(stop);
@@ -170,7 +178,9 @@ fn tick_unless(b: &mut Behavior, exits: Exits, stops: crate::ir::Term) {
 }
 
 fn cooldown(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, row, ready) = (b.g, b.model.row(), b.slot());
+    let g = b.g;
+    let row = b.model.row();
+    let ready = b.slot();
     b.jump_if(g.lt(row, ready), exits.failure);
     let rows = b.at_start(|b| b.duration("seconds"))?;
     b.tick_then(b.required("do"), exits, |b, _| b.set(ready, g.add(row, rows)));
@@ -178,7 +188,8 @@ fn cooldown(b: &mut Behavior, exits: Exits) -> Result<()> {
 }
 
 fn limit(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, starts) = (b.g, b.slot());
+    let g = b.g;
+    let starts = b.slot();
     b.on_start(|b| {
         let times = b.count("times")?;
         b.jump_if(g.le(times, starts), exits.failure);
@@ -190,7 +201,9 @@ fn limit(b: &mut Behavior, exits: Exits) -> Result<()> {
 }
 
 fn during(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (side, running, again) = (b.required("side"), b.label(), b.label());
+    let side = b.required("side");
+    let running = b.label();
+    let again = b.label();
     b.tick_then(b.required("do"), Exits { running, ..exits }, |b, _| b.model.halt(side));
     b.place(running);
     tick_in_loop(

@@ -55,7 +55,8 @@ fn before_child(
 }
 
 fn call(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, function) = (b.g, b.text("function").expect("the reader requires it"));
+    let g = b.g;
+    let function = b.text("function").expect("the reader requires it");
     let arguments: Vec<_> =
         b.all_numbers("args")?.into_iter().flat_map(|value| value.terms).collect();
     let result = b.model.call_host(&function, &arguments);

@@ -94,8 +94,10 @@ fn transition(b: &Behavior, names: &[Text], node: NodeId) -> Result<Transition> 
 
 impl Machine {
     fn enter(&self, b: &mut Behavior, state: usize) {
-        let (g, symbol) = (b.g, b.model.symbol(self.names[state].as_str()));
-        let (state, symbol) = (g.constant(state as f64), g.constant(symbol));
+        let g = b.g;
+        let symbol = b.model.symbol(self.names[state].as_str());
+        let state = g.constant(state as f64);
+        let symbol = g.constant(symbol);
         b.set_all([(self.current, state), (self.symbol, symbol), (self.entered, b.model.row())]);
     }
 
@@ -107,7 +109,8 @@ impl Machine {
 }
 
 fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, states) = (b.g, b.model.pairs(b.required("states")));
+    let g = b.g;
+    let states = b.model.pairs(b.required("states"));
     let names: Vec<_> = states.iter().filter_map(|state| b.model.text(state.0).cloned()).collect();
     let children = states.iter().map(|state| state.1).collect();
     let initial = state_index(&names, &b.text("initial").expect("the reader requires it"))?;
@@ -125,7 +128,8 @@ fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
     let has_started: Vec<_> = machine.children.iter().map(|_| b.local()).collect();
     b.set_all(has_started.iter().map(|&slot| (slot, g.constant(0.0))));
 
-    let (starts, tick_state) = (b.labels(machine.children.len()), b.label());
+    let starts = b.labels(machine.children.len());
+    let tick_state = b.label();
     let halt_state = b.procedure(|b| halt_one(b, &machine.children, g.load(machine.current)));
     for transition in &transitions {
         let Trigger::When(condition) = transition.trigger else { continue };

@@ -12,7 +12,8 @@ pub enum GoesOn {
 
 /// The data form. A value that is not finite ends it, so one check of the result covers all.
 pub fn as_data(b: &mut Block, goes_on: GoesOn) -> Result<Value> {
-    let (g, is_sequence) = (b.g, goes_on == GoesOn::AfterSuccess);
+    let g = b.g;
+    let is_sequence = goes_on == GoesOn::AfterSuccess;
     b.flag("reactive")?;
     let mut result = g.constant(f64::from(is_sequence));
     for child in b.list("children") {
@@ -30,7 +31,8 @@ pub fn as_data(b: &mut Block, goes_on: GoesOn) -> Result<Value> {
 }
 
 pub fn as_behavior(b: &mut Behavior, exits: Exits, goes_on: GoesOn) -> Result<()> {
-    let (children, is_reactive) = (b.list("children"), b.flag("reactive")?);
+    let children = b.list("children");
+    let is_reactive = b.flag("reactive")?;
     let priorities: Vec<_> = children.iter().map(|&child| b.model.priority(child)).collect();
     let turns = Turns { children, goes_on, is_reactive, current: b.slot() };
     if priorities.iter().all(Option::is_none) {
@@ -52,7 +54,8 @@ pub fn as_behavior(b: &mut Behavior, exits: Exits, goes_on: GoesOn) -> Result<()
 }
 
 pub fn random_selector(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, children) = (b.g, b.list("children"));
+    let g = b.g;
+    let children = b.list("children");
     let count = children.len();
     let turns =
         Turns { children, goes_on: GoesOn::AfterFailure, is_reactive: false, current: b.slot() };
@@ -106,7 +109,8 @@ impl Turns {
         exits: Exits,
         body: impl FnOnce(&mut Behavior, &[Exits]) -> Result<()>,
     ) -> Result<()> {
-        let (g, was_running) = (b.g, b.is_running());
+        let g = b.g;
+        let was_running = b.is_running();
         let can_run = |&child: &NodeId| g.literal(b.model.is_running(child)).is_none();
         let can_run: Vec<_> = self.children.iter().map(can_run).collect();
         let preempts = self.is_reactive && can_run.contains(&true);
@@ -122,7 +126,8 @@ impl Turns {
         let halt_current = preempts
             .then(|| b.procedure(|b| halt_one(b, &self.children, g.load(self.current))))
             .map(Statement::Call);
-        let (turned, next) = (b.label(), b.local());
+        let turned = b.label();
+        let next = b.local();
         for (index, own) in own.iter().enumerate().filter(|(index, _)| can_run[*index]) {
             b.place(own.running);
             b.set(if preempts { next } else { self.current }, index as f64);
@@ -145,7 +150,9 @@ impl Turns {
 
     fn by_position(&self, b: &mut Behavior, exits: Exits) -> Result<()> {
         self.taking_turns(b, exits, |b, own| {
-            let (g, starts, is_running) = (b.g, b.labels(self.children.len()), b.is_running());
+            let g = b.g;
+            let starts = b.labels(self.children.len());
+            let is_running = b.is_running();
             if !self.is_reactive && g.literal(is_running).is_none() {
                 b.jump_if(g.not(is_running), starts[0]);
                 b.dispatch(self.current, starts.clone());
@@ -171,8 +178,10 @@ impl Turns {
         rank: impl FnOnce(&mut Behavior) -> Result<Vec<(Term, Term)>>,
     ) -> Result<()> {
         self.taking_turns(b, exits, |b, own| {
-            let (g, count) = (b.g, self.children.len());
-            let (starts, choose) = (b.labels(count), b.label());
+            let g = b.g;
+            let count = self.children.len();
+            let starts = b.labels(count);
+            let choose = b.label();
             let waiting: Vec<_> = (0..count).map(|_| (b.slot(), b.slot())).collect();
             if !self.is_reactive {
                 let is_running = b.is_running();
@@ -185,7 +194,8 @@ impl Turns {
             b.set_all(ranks.flat_map(|(slots, terms)| [(slots.0, terms.0), (slots.1, terms.1)]));
 
             b.place(choose);
-            let (mut best, mut highest) = (g.constant(count as f64), g.constant(f64::NEG_INFINITY));
+            let mut best = g.constant(count as f64);
+            let mut highest = g.constant(f64::NEG_INFINITY);
             for (index, &(rank, is_waiting)) in waiting.iter().enumerate().rev() {
                 let wins = g.and(is_waiting, g.le(highest, rank));
                 (best, highest) =
@@ -204,7 +214,8 @@ impl Turns {
 
 /// Halts `children[index]`, if it is running.
 pub fn halt_one(b: &mut Behavior, children: &[NodeId], index: Term) {
-    let (labels, end) = (b.labels(children.len()), b.label());
+    let labels = b.labels(children.len());
+    let end = b.label();
     b.dispatch(index, labels.iter().copied().chain([end]).collect());
     for (&child, label) in children.iter().zip(labels) {
         b.place(label);

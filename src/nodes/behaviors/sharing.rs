@@ -19,7 +19,8 @@ pub const SHARING: &[Kind] = &[
          `like`. `len` counts them, `q[0]` is the oldest, and its length is what is recorded.",
     ),
     Kind::block("appended", &[Param::input("queue"), Param::input("item")], |b| {
-        let (queue, item) = (Queue::of(b.value("queue")).map_err(|error| error.at(b.span("queue")))?, b.value("item"));
+        let queue = Queue::of(b.value("queue")).map_err(|error| error.at(b.span("queue")))?;
+        let item = b.value("item");
         if item.ty != queue.item {
             return Err(b.error("item", format!("this is {}, but an item of the queue is {}", item.ty, queue.item)));
         }
@@ -63,7 +64,8 @@ pub const SHARING: &[Kind] = &[
 ];
 
 fn semaphore(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, mut taken) = (b.g, None);
+    let g = b.g;
+    let mut taken = None;
     b.on_start(|b| {
         let mut target = b.target("free")?;
         // An element's index may change before it is given back.
@@ -84,7 +86,8 @@ fn semaphore(b: &mut Behavior, exits: Exits) -> Result<()> {
 }
 
 fn queue(b: &mut Block) -> Result<Value> {
-    let (capacity, like) = (b.whole("capacity", 1)?, b.value("like"));
+    let capacity = b.whole("capacity", 1)?;
+    let like = b.value("like");
     b.model.spend(capacity.saturating_mul(like.terms.len()))?;
     let shape = match like.ty.shape {
         Shape::Single => Shape::Queue(capacity, None),
@@ -95,7 +98,9 @@ fn queue(b: &mut Block) -> Result<Value> {
 }
 
 fn push(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, item, target) = (b.g, b.value("value"), b.target("into")?);
+    let g = b.g;
+    let item = b.value("value");
+    let target = b.target("into")?;
     let queue = Queue::of(target.value(g)).map_err(|error| error.at(b.span("into")))?;
     target.accept(queue.item, &item).map_err(|error| error.at(b.span("into")))?;
     b.jump_if(queue.is_full(g), exits.failure);
@@ -105,13 +110,17 @@ fn push(b: &mut Behavior, exits: Exits) -> Result<()> {
 }
 
 fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, target, index, next) = (b.g, b.target("queue")?, b.local(), b.label());
+    let g = b.g;
+    let target = b.target("queue")?;
+    let index = b.local();
+    let next = b.label();
     let queue = Queue::of(target.value(g)).map_err(|error| error.at(b.span("queue")))?;
     b.set(index, -1.0);
     b.place(next);
     b.set(index, g.add(index, 1.0));
     b.jump_if(g.le(queue.len(), index), exits.failure);
-    let (items, width) = (queue.items().terms, queue.item.shape.count());
+    let items = queue.items().terms;
+    let width = queue.item.shape.count();
     let element = |at: usize| {
         Choices::Terms(items.iter().copied().skip(at).step_by(width).collect()).at(g, g.load(index))
     };
@@ -137,7 +146,8 @@ fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
 }
 
 fn tagged(b: &mut Block) -> Result<Value> {
-    let (g, symbol) = (b.g, b.value("symbol"));
+    let g = b.g;
+    let symbol = b.value("symbol");
     if symbol.ty != (Type { shape: Shape::Single, is_symbol: true }) {
         return Err(b
             .error("symbol", format!("a tag is a symbol, but this is {}", symbol.ty))

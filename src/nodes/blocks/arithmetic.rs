@@ -69,7 +69,8 @@ pub fn combine(b: &mut Block, op: Binary) -> Result<Value> {
 }
 
 fn test(b: &mut Block) -> Result<Value> {
-    let (g, condition) = (b.g, b.numbers("condition")?);
+    let g = b.g;
+    let condition = b.numbers("condition")?;
     let gates = match condition.ty.shape {
         Shape::Single => [condition.terms[0], g.not(condition.terms[0])].map(Gate::Chosen),
         _ => [Gate::Open; 2],
@@ -88,7 +89,8 @@ fn enabled(b: &mut Block) -> Result<Value> {
 }
 
 fn require(b: &mut Block) -> Result<Value> {
-    let (input, message) = (b.value("input"), b.text("message").expect("the reader requires it"));
+    let input = b.value("input");
+    let message = b.text("message").expect("the reader requires it");
     for &holds in &b.numbers("condition")?.terms {
         b.refuse(
             b.g.not(holds),
@@ -102,6 +104,7 @@ fn require(b: &mut Block) -> Result<Value> {
 
 fn guess(b: &mut Block) -> Result<Value> {
     let input = b.value_through("input", Gate::Guessed).numeric();
-    let (input, start) = (input.map_err(|error| error.at(b.span("input")))?, b.numbers("start")?);
+    let input = input.map_err(|error| error.at(b.span("input")))?;
+    let start = b.numbers("start")?;
     Value::zip([&input, &start], |[input, start]| b.model.guess(input, start))
 }

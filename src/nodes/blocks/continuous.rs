@@ -52,14 +52,17 @@ pub const CONTINUOUS: &[Kind] = &[
 ];
 
 fn integrator(b: &mut Block) -> Result<Value> {
-    let (input, initial, (lower, upper)) = (b.numbers("input")?, b.numbers("initial")?, bounds(b)?);
+    let input = b.numbers("input")?;
+    let initial = b.numbers("initial")?;
+    let (lower, upper) = bounds(b)?;
     let shape = Value::common_shape(&[&input, &initial, &lower, &upper])
         .inspect_err(|_| b.model.suppose(initial.ty))?;
     // Even Euler's step loads, multiplies, adds and stores.
     b.model.spend(4 * shape.count())?;
     let is_bounded = b.has("lower") || b.has("upper");
     let element = |at| {
-        let (lower, upper) = (lower.at(at), upper.at(at));
+        let lower = lower.at(at);
+        let upper = upper.at(at);
         let state = b.model.continuous(b.g.clamp(initial.at(at), lower, upper))?;
         b.model.set_rate(state, input.at(at), is_bounded.then_some((lower, upper)));
         Ok(state.value)
@@ -79,7 +82,9 @@ pub struct Fraction {
 
 impl Fraction {
     pub fn read(b: &mut Block) -> Result<Self> {
-        let (g, num, den) = (b.g, polynomial(b, "num")?, polynomial(b, "den")?);
+        let g = b.g;
+        let num = polynomial(b, "num")?;
+        let den = polynomial(b, "den")?;
         let Some((&leading, rest)) = den.split_first() else {
             return Err(b
                 .error("den", "`den` is zero")
@@ -105,7 +110,8 @@ impl Fraction {
 
     /// The observable canonical form: the output, and each state's rate or next value.
     pub fn realize(&self, b: &Block, input: Term, states: &[StateCell]) -> (Term, Vec<Term>) {
-        let (g, scaled) = (b.g, |weight: Option<Term>| weight.map(|weight| b.g.mul(weight, input)));
+        let g = b.g;
+        let scaled = |weight: Option<Term>| weight.map(|weight| b.g.mul(weight, input));
         let state = |index: usize| states.get(index).map(|state| state.value);
         let output = g.sum(state(0).into_iter().chain(scaled(self.direct)));
         let change = |index: usize| {
@@ -129,7 +135,8 @@ fn polynomial(b: &mut Block, name: &str) -> Result<Vec<Term>> {
 
 fn transfer_function(b: &mut Block) -> Result<Value> {
     let fraction = Fraction::read(b)?;
-    let (input, zero) = (fraction.input(b)?, b.g.constant(0.0));
+    let input = fraction.input(b)?;
+    let zero = b.g.constant(0.0);
     let element = |&input: &Term| {
         let states = fraction.denominator.iter().map(|_| b.model.continuous(zero));
         let states = states.collect::<Result<Vec<_>>>()?;
@@ -179,11 +186,14 @@ fn state_space(b: &mut Block) -> Result<Value> {
     } else {
         given[2].terms.len().div_ceil(n)
     };
-    let (a, input_matrix) = (sparse(b, "a", &given[0], n, n)?, sparse(b, "b", &given[1], n, m)?);
-    let (c, d) = (sparse(b, "c", &given[2], p, n)?, sparse(b, "d", &given[3], p, m)?);
+    let a = sparse(b, "a", &given[0], n, n)?;
+    let input_matrix = sparse(b, "b", &given[1], n, m)?;
+    let c = sparse(b, "c", &given[2], p, n)?;
+    let d = sparse(b, "d", &given[3], p, m)?;
 
     let gate = if d.iter().all(Vec::is_empty) { Gate::Sampled } else { Gate::Open };
-    let (input, initial) = (b.value_through("input", gate).numeric()?, b.numbers("initial")?);
+    let input = b.value_through("input", gate).numeric()?;
+    let initial = b.numbers("initial")?;
     for (name, value, len) in [("input", &input, m), ("initial", &initial, n)] {
         if value.ty.shape != Shape::Single && value.terms.len() != len {
             return Err(

@@ -80,7 +80,8 @@ impl Sampler {
     }
 
     fn new(b: &mut Block, missed: Missed) -> Result<Self> {
-        let (g, usual) = (b.g, b.model.sample_rows());
+        let g = b.g;
+        let usual = b.model.sample_rows();
         let rows = if b.has("period") { b.intervals("period", 1.0)? } else { 1.0 };
         if rows == 0.0 {
             return Err(b
@@ -133,7 +134,8 @@ struct Ring {
 
 impl Ring {
     fn new(b: &mut Block, sampler: Sampler, len: usize) -> Result<Self> {
-        let (g, zero) = (b.g, b.g.constant(0.0));
+        let g = b.g;
+        let zero = b.g.constant(0.0);
         let (head, filled) = (b.model.discrete(zero)?, b.model.discrete(zero)?);
         let next = g.add(head.value, 1.0);
         sampler.set_next(b, head, g.select(g.lt(next, len as f64), next, 0.0));
@@ -149,7 +151,8 @@ impl Ring {
     }
 
     fn before(&self, b: &Block, array: Slot, samples: Term) -> Term {
-        let (g, index) = (b.g, b.g.sub(self.head, samples));
+        let g = b.g;
+        let index = b.g.sub(self.head, samples);
         g.load_at(array, g.select(g.lt(index, 0.0), g.add(index, self.len as f64), index))
     }
 }
@@ -171,7 +174,8 @@ fn with_initial(b: &mut Block, input: Value) -> Result<(Value, Value)> {
 }
 
 fn delay(b: &mut Block) -> Result<Value> {
-    let (g, sampler) = (b.g, Sampler::new(b, Missed::Skip)?);
+    let g = b.g;
+    let sampler = Sampler::new(b, Missed::Skip)?;
     if b.has("time") && b.has("steps") {
         return Err(b
             .error("time", "a delay takes `steps` or `time`, not both")
@@ -186,7 +190,8 @@ fn delay(b: &mut Block) -> Result<Value> {
     let (input, initial) = with_initial(b, input)?;
     let ring = (steps > 1).then(|| Ring::new(b, sampler, steps.saturating_add(1))).transpose()?;
     each(&input, |at| {
-        let (input, initial) = (input.terms[at], initial.terms[at]);
+        let input = input.terms[at];
+        let initial = initial.terms[at];
         let old = match &ring {
             None if steps == 0 => return sampler.hold(b, input, initial),
             None => {
@@ -195,7 +200,8 @@ fn delay(b: &mut Block) -> Result<Value> {
                 last.value
             }
             Some(ring) => {
-                let (array, steps) = (ring.record(b, sampler, input)?, g.constant(steps as f64));
+                let array = ring.record(b, sampler, input)?;
+                let steps = g.constant(steps as f64);
                 g.select(
                     g.lt(ring.filled, steps),
                     b.model.first(initial),
@@ -208,7 +214,9 @@ fn delay(b: &mut Block) -> Result<Value> {
 }
 
 fn derivative(b: &mut Block) -> Result<Value> {
-    let (g, sampler, row) = (b.g, Sampler::new(b, Missed::CatchUp)?, b.model.row());
+    let g = b.g;
+    let sampler = Sampler::new(b, Missed::CatchUp)?;
+    let row = b.model.row();
     let input = b.numbers("input")?;
     let (input, initial) = with_initial(b, input)?;
     let last_row = b.model.discrete(g.constant(-1.0))?;
@@ -224,13 +232,15 @@ fn derivative(b: &mut Block) -> Result<Value> {
 }
 
 fn hold(b: &mut Block) -> Result<Value> {
-    let (sampler, input) = (Sampler::new(b, Missed::CatchUp)?, b.value("input"));
+    let sampler = Sampler::new(b, Missed::CatchUp)?;
+    let input = b.value("input");
     each(&input, |at| sampler.hold(b, input.terms[at], b.g.constant(0.0)))
 }
 
 fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
-    let (sampler, fraction, zero) =
-        (Sampler::new(b, Missed::Skip)?, Fraction::read(b)?, b.g.constant(0.0));
+    let sampler = Sampler::new(b, Missed::Skip)?;
+    let fraction = Fraction::read(b)?;
+    let zero = b.g.constant(0.0);
     let input = fraction.input(b)?;
     each(&input, |at| {
         let states = fraction.denominator.iter().map(|_| b.model.discrete(zero));
@@ -243,13 +253,15 @@ fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
 
 /// The delay in rows, and its greatest value.
 fn transport_rows(b: &mut Block) -> Result<(Term, f64)> {
-    let (g, clock, time) = (b.g, b.model.clock(), b.float("time")?);
+    let g = b.g;
+    let clock = b.model.clock();
+    let time = b.float("time")?;
     match b.model.known(time) {
         Some(time) if time >= 0.0 => Ok((g.constant(clock.steps(time)), clock.steps(time))),
         Some(_) => Err(b.error("time", "a delay cannot be negative")),
         None if b.has("longest") => {
-            let (rows, most) =
-                (clock.steps_term(g, time), clock.steps(b.fixed("longest")?).max(1.0));
+            let rows = clock.steps_term(g, time);
+            let most = clock.steps(b.fixed("longest")?).max(1.0);
             let is_bad = g.not(g.and(g.le(1.0 - 1e-9, rows), g.le(rows, most + 1e-9)));
             let message = "the delay of {} is not between `dt` and `longest`".to_owned();
             b.refuse(is_bad, time, message, "raise `longest`, or `clamp` the time")?;
@@ -270,7 +282,9 @@ fn transport_delay(b: &mut Block) -> Result<Value> {
             )
             .hint("move it to `signals`"));
     }
-    let (g, (rows, most), stage) = (b.g, transport_rows(b)?, b.model.stage());
+    let g = b.g;
+    let (rows, most) = transport_rows(b)?;
+    let stage = b.model.stage();
     let is_short = most < 1.0;
     let input = b.value_through("input", if is_short { Gate::Open } else { Gate::Sampled });
     let (input, initial) = with_initial(b, input.numeric()?)?;
@@ -290,7 +304,8 @@ fn transport_delay(b: &mut Block) -> Result<Value> {
         let on_rows = ring.record(b, sampler, input)?;
         let older = ring.before(b, on_rows, g.add(whole, 1.0));
         let delayed = if is_short {
-            let (now, arriving) = (b.model.held(input), b.model.held(arriving));
+            let now = b.model.held(input);
+            let arriving = b.model.held(arriving);
             let within_step = between(now, input, g.div(g.neg(back), stage));
             g.select(
                 g.lt(back, 0.0),

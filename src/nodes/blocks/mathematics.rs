@@ -45,7 +45,8 @@ pub const MATHEMATICS: &[Kind] = &[
     function!("ceil", Ceil, "The least whole number that is not below the input."),
     function!("round", Round, "The nearest whole number; halves go away from 0."),
     Kind::block("clamp", &[Param::input("input"), LOWER, UPPER], |b| {
-        let (input, (lower, upper)) = (b.numbers("input")?, bounds(b)?);
+        let input = b.numbers("input")?;
+        let (lower, upper) = bounds(b)?;
         Value::zip([&input, &lower, &upper], |[x, lower, upper]| b.g.clamp(x, lower, upper))
     })
     .doc("clamp(u, -0.5, 0.5)", "The input, kept between `lower` and `upper`."),

@@ -74,8 +74,12 @@ pub const SOURCES: &[Kind] = &[
 ];
 
 fn step(b: &mut Block) -> Result<Value> {
-    let (g, clock, row) = (b.g, b.model.clock(), b.model.row());
-    let (at, before, after) = (b.numbers("at")?, b.value("before"), b.value("after"));
+    let g = b.g;
+    let clock = b.model.clock();
+    let row = b.model.row();
+    let at = b.numbers("at")?;
+    let before = b.value("before");
+    let after = b.value("after");
     let is_symbol = Value::common_type(&[&before, &after])?.is_symbol;
     let mut value = Value::zip([&at, &before, &after], |[at, before, after]| {
         b.model.held(g.select(g.le(clock.rows_term(g, at), row), after, before))
@@ -85,12 +89,15 @@ fn step(b: &mut Block) -> Result<Value> {
 }
 
 fn pulse(b: &mut Block) -> Result<Value> {
-    let (g, clock, row) = (b.g, b.model.clock(), b.model.row());
+    let g = b.g;
+    let clock = b.model.clock();
+    let row = b.model.row();
     let (period, duty) = (b.numbers("period")?, b.numbers("duty")?);
     let (amplitude, at) = (b.numbers("amplitude")?, b.numbers("at")?);
     let shape = Value::common_shape(&[&period, &duty, &amplitude, &at])?;
     let element = |index| {
-        let (period, duty) = (period.at(index), duty.at(index));
+        let period = period.at(index);
+        let duty = duty.at(index);
         let message = "`period` must be above 0, but is {}".to_owned();
         b.refuse(g.not(g.lt(0.0, period)), period, message, "it is the time from rise to rise")?;
         let is_share = g.and(g.le(0.0, duty), g.le(duty, 1.0));
@@ -106,7 +113,9 @@ fn pulse(b: &mut Block) -> Result<Value> {
 }
 
 fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term) {
-    let (g, clock, rows) = (b.g, b.model.clock(), b.model.sample_rows());
+    let g = b.g;
+    let clock = b.model.clock();
+    let rows = b.model.sample_rows();
     let is_between = |time: Term| {
         let samples = g.div(clock.steps_term(g, time), rows);
         let off = g.abs(g.sub(samples, g.floor(g.add(samples, 0.5))));

@@ -44,7 +44,8 @@ pub const SPACE: &[Kind] = &[
 
 /// Without a fold it counts.
 fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
-    let (g, among) = (b.g, b.model.groups(b.node).to_vec());
+    let g = b.g;
+    let among = b.model.groups(b.node).to_vec();
     let input = match fold {
         Some(Fold::Nearest) => b.value("input"),
         Some(_) => b.numbers("input")?,
@@ -58,7 +59,8 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
         filter = g.and(filter, sight(b, &own, &other)?);
     }
     let is_counted = b.kind.name != "sum_near" || b.has("otherwise");
-    let (radius, values) = (Some(radius), &input.terms[..]);
+    let radius = Some(radius);
+    let values = &input.terms[..];
     let query = NeighbourQuery {
         fold: fold.unwrap_or(Fold::Sum),
         among: &among,
@@ -108,7 +110,8 @@ fn sight(b: &mut Block, from: &Value, to: &Value) -> Result<Term> {
 }
 
 fn nearest_wall(b: &mut Block) -> Result<Value> {
-    let (g, mut point) = (b.g, b.numbers("point")?);
+    let g = b.g;
+    let mut point = b.numbers("point")?;
     let [x, y] = on_floor(&point)?;
     let Some(walls) = b.model.wall_table() else {
         return Err(Diagnostic::plain("`nearest_wall` needs walls, but the model has none")
@@ -117,7 +120,8 @@ fn nearest_wall(b: &mut Block) -> Result<Value> {
     // The search gives the wall; the point on it is a formula, so that it has derivatives.
     let first = g.mul(4.0, g.make(Op::Wall(WallOp::Nearest), &[x, y]));
     let [x0, y0, x1, y1] = [0.0, 1.0, 2.0, 3.0].map(|at| g.load_at(walls, g.add(first, at)));
-    let (dx, dy) = (g.sub(x1, x0), g.sub(y1, y0));
+    let dx = g.sub(x1, x0);
+    let dy = g.sub(y1, y0);
     let square = g.add(g.mul(dx, dx), g.mul(dy, dy));
     let along = g.add(g.mul(g.sub(x, x0), dx), g.mul(g.sub(y, y0), dy));
     let share = g.select(square, g.clamp(g.div(along, square), 0.0, 1.0), 0.0);

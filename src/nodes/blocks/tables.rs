@@ -30,7 +30,10 @@ pub const TABLES: &[Kind] = &[
 ];
 
 fn lookup(b: &mut Block) -> Result<Value> {
-    let (g, input, xs, ys) = (b.g, b.numbers("input")?, b.numbers("xs")?, b.numbers("ys")?);
+    let g = b.g;
+    let input = b.numbers("input")?;
+    let xs = b.numbers("xs")?;
+    let ys = b.numbers("ys")?;
     if xs.ty != ys.ty || !matches!(xs.ty.shape, Shape::Vector(_)) {
         let message = format!("`xs` is {} and `ys` is {}", xs.ty, ys.ty);
         return Err(b.error("xs", message).hint("give two vectors of the same length"));
@@ -65,7 +68,8 @@ fn table(b: &mut Block) -> Result<Value> {
         b.model.warn(in_context(doubt));
     }
     warn_if_outside_run(b, &times.values);
-    let (g, mut times) = (b.g, times.values);
+    let g = b.g;
+    let mut times = times.values;
     // A step that ends at a jump belongs to the time before it.
     let has_jumps = times.windows(2).any(|pair| pair[0] == pair[1]);
     let from_left = has_jumps.then(|| g.lt(0.0, b.model.stage()));
@@ -92,7 +96,9 @@ fn read(table: &mut Table, timing: &Timing, column: &str) -> Result<(Times, Vec<
 }
 
 fn warn_if_outside_run(b: &mut Block, times: &[f64]) {
-    let (first, last, end) = (times[0], times[times.len() - 1], b.model.end());
+    let first = times[0];
+    let last = times[times.len() - 1];
+    let end = b.model.end();
     if first > end || last < 0.0 {
         let [first, last, end] = [first, last, end].map(brief);
         let message = format!(
@@ -109,7 +115,8 @@ fn snap_jumps(times: &mut [f64], clock: Clock) {
     let mut start = 0;
     while let Some(&time) = times.get(start) {
         let end = start + times[start..].iter().take_while(|&&other| other == time).count();
-        let (steps, on_row) = (clock.steps(time), clock.time(clock.steps(time)));
+        let steps = clock.steps(time);
+        let on_row = clock.time(clock.steps(time));
         let keeps_order = times[..start].last().is_none_or(|&before| before <= on_row)
             && times.get(end).is_none_or(|&after| on_row <= after);
         if end - start > 1 && steps.fract() == 0.0 && keeps_order {
@@ -137,8 +144,11 @@ fn interpolate(
     for stride in (0..=len.ilog2()).rev().map(|power| f64::from(1u32 << power)) {
         low = g.add(low, g.mul(stride, reaches(xs.at(g, g.add(low, stride)))));
     }
-    let (high, first, last) = (g.add(low, 1.0), g.constant(0.0), g.constant(len as f64 - 1.0));
-    let (x0, y0) = (xs.at(g, low), ys.at(g, low));
+    let high = g.add(low, 1.0);
+    let first = g.constant(0.0);
+    let last = g.constant(len as f64 - 1.0);
+    let x0 = xs.at(g, low);
+    let y0 = ys.at(g, low);
     let share = g.div(g.sub(x, x0), g.sub(xs.at(g, high), x0));
     let inside = g.add(y0, g.mul(share, g.sub(ys.at(g, high), y0)));
     let not_below = g.select(reaches(xs.at(g, last)), ys.at(g, last), inside);

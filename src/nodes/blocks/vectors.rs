@@ -16,7 +16,8 @@ pub const VECTORS: &[Kind] = &[
     Kind::block("norm", INPUT, |b| Ok(Value::float(norm(b.g, &b.numbers("input")?))))
         .doc("norm(p)", "The Euclidean length."),
     Kind::block("unit", INPUT, |b| {
-        let (g, input) = (b.g, b.numbers("input")?);
+        let g = b.g;
+        let input = b.numbers("input")?;
         let length = norm(g, &input);
         Ok(input.map(|x| g.select(length, g.div(x, length), 0.0)))
     })
@@ -71,7 +72,9 @@ fn norm(g: &Graph, value: &Value) -> Term {
 }
 
 fn dot(b: &mut Block) -> Result<Value> {
-    let (g, left, right) = (b.g, b.numbers("a")?, b.numbers("b")?);
+    let g = b.g;
+    let left = b.numbers("a")?;
+    let right = b.numbers("b")?;
     let (rows, inner, columns, shape) = match (left.ty.shape, right.ty.shape) {
         (Shape::Single, Shape::Single) => (1, 1, 1, Shape::Single),
         (Shape::Vector(n), Shape::Vector(m)) if n == m => (1, n, 1, Shape::Single),
@@ -89,7 +92,8 @@ fn dot(b: &mut Block) -> Result<Value> {
     };
     b.model.spend(2 * rows * inner * columns)?;
     let element = |at: usize| {
-        let (row, column) = (at / columns, at % columns);
+        let row = at / columns;
+        let column = at % columns;
         g.sum(
             (0..inner)
                 .map(|k| g.mul(left.terms[row * inner + k], right.terms[k * columns + column])),
@@ -99,7 +103,9 @@ fn dot(b: &mut Block) -> Result<Value> {
 }
 
 fn cross(b: &mut Block) -> Result<Value> {
-    let (g, left, right) = (b.g, b.numbers("a")?, b.numbers("b")?);
+    let g = b.g;
+    let left = b.numbers("a")?;
+    let right = b.numbers("b")?;
     let minor = |i: usize, j: usize| {
         g.sub(g.mul(left.terms[i], right.terms[j]), g.mul(left.terms[j], right.terms[i]))
     };
@@ -124,7 +130,8 @@ fn mismatch(left: &Value, right: &Value) -> Diagnostic {
 }
 
 fn fill(b: &mut Block) -> Result<Value> {
-    let (value, count) = (b.value("value"), b.whole("n", 1)?);
+    let value = b.value("value");
+    let count = b.whole("n", 1)?;
     b.model.spend(count.saturating_mul(value.terms.len()))?;
     let shape = match value.ty.shape {
         Shape::Single => Shape::Vector(count),
@@ -141,11 +148,13 @@ fn fill(b: &mut Block) -> Result<Value> {
 fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value, Term)>> {
     let Some(group) = b.model.reduced_group(input) else { return Ok(None) };
     let value = b.model.value(input, Gate::Pair).numeric()?;
-    let (filter, values) = (b.g.constant(1.0), &value.terms[..]);
+    let filter = b.g.constant(1.0);
+    let values = &value.terms[..];
     let query =
         NeighbourQuery { fold, among: &[group], radius: None, filter, values, is_counted: true };
     let folded = b.model.ask(query)?;
-    let (count, folded) = (folded[values.len()], &folded[..values.len()]);
+    let count = folded[values.len()];
+    let folded = &folded[..values.len()];
     Ok(Some((Value::new(value.ty.shape, folded.iter().copied()), count)))
 }
 
@@ -181,8 +190,8 @@ fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
 /// `base[index]`: an element of a vector, or a row of a matrix.
 pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Result<Value> {
     if let Ok(queue) = Queue::of(base.clone()) {
-        let (is_beyond, message) =
-            (g.le(queue.len(), index), "there is no item {} in the queue".to_owned());
+        let is_beyond = g.le(queue.len(), index);
+        let message = "there is no item {} in the queue".to_owned();
         model.require(
             is_beyond,
             index,
@@ -193,7 +202,8 @@ pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Re
         );
     }
     let (len, shape) = base.ty.parts()?;
-    let (width, ty) = (shape.count(), Type { shape, ..base.ty });
+    let width = shape.count();
+    let ty = Type { shape, ..base.ty };
     let (index, is_bad) = checked_index(model, g, index, len, &base.ty.to_string())?;
     if let Some(index) = g.literal(index) {
         return Ok(Value::typed(ty, base.terms[index as usize * width..][..width].iter().copied()));
@@ -248,7 +258,8 @@ impl Choices {
             }
             let (low, high) = terms.split_at(terms.len() / 2);
             let middle = first + low.len();
-            let (low, high) = (bisect(g, index, first, low), bisect(g, index, middle, high));
+            let low = bisect(g, index, first, low);
+            let high = bisect(g, index, middle, high);
             g.select(g.lt(index, middle as f64), low, high)
         }
         match self {

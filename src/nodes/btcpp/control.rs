@@ -71,17 +71,19 @@ fn onward_and_end(ways: Ways, is_sequence: bool) -> (Label, Label) {
 }
 
 fn in_turn(n: &mut Node, is_sequence: bool, manner: Manner) -> Result<()> {
-    let (g, count, (all_passed, ended)) =
-        (n.b.g, n.children.len(), onward_and_end(n.ways, is_sequence));
-    let (index, skips) =
-        (if manner == Manner::Remembers { n.b.slot() } else { n.progress() }, n.b.slot());
+    let g = n.b.g;
+    let count = n.children.len();
+    let (all_passed, ended) = onward_and_end(n.ways, is_sequence);
+    let index = if manner == Manner::Remembers { n.b.slot() } else { n.progress() };
+    let skips = n.b.slot();
     n.b.set(skips, g.select(g.eq(n.status, IDLE), 0.0, skips));
     n.set_running();
     let (starts, stops) = (n.b.labels(count + 1), n.b.labels(count + 1));
     n.b.dispatch(index, starts.clone());
     for child in 0..count {
         n.b.place(starts[child]);
-        let (was_idle, mut ways) = (n.note_idle(child), n.child_ways());
+        let was_idle = n.note_idle(child);
+        let mut ways = n.child_ways();
         *if is_sequence { &mut ways.failure } else { &mut ways.success } =
             stops[if manner == Manner::Remembers { child } else { count }];
         n.tick(child, ways);
@@ -94,7 +96,8 @@ fn in_turn(n: &mut Node, is_sequence: bool, manner: Manner) -> Result<()> {
             n.yield_if(was_idle);
         }
     }
-    let (all_skipped, judge) = (n.b.local(), n.b.label());
+    let all_skipped = n.b.local();
+    let judge = n.b.label();
     n.b.place(starts[count]);
     n.b.set(all_skipped, g.eq(skips, count as f64));
     let reset = n.b.label();
@@ -114,12 +117,17 @@ fn in_turn(n: &mut Node, is_sequence: bool, manner: Manner) -> Result<()> {
 }
 
 fn reactive(n: &mut Node, is_sequence: bool) -> Result<()> {
-    let (g, (all_passed, ended)) = (n.b.g, onward_and_end(n.ways, is_sequence));
-    let (all_skipped, runner, stop, running) = (n.b.local(), n.b.local(), n.b.label(), n.b.label());
+    let g = n.b.g;
+    let (all_passed, ended) = onward_and_end(n.ways, is_sequence);
+    let all_skipped = n.b.local();
+    let runner = n.b.local();
+    let stop = n.b.label();
+    let running = n.b.label();
     n.b.set(all_skipped, 1.0);
     n.set_running();
     for child in 0..n.children.len() {
-        let (mut ways, next) = (Ways { running, ..n.child_ways() }, n.b.label());
+        let mut ways = Ways { running, ..n.child_ways() };
+        let next = n.b.label();
         *if is_sequence { &mut ways.failure } else { &mut ways.success } = stop;
         n.b.set(runner, child as f64);
         n.tick(child, ways);
@@ -146,7 +154,9 @@ fn reactive(n: &mut Node, is_sequence: bool) -> Result<()> {
 
 /// A port that counts children, from the end if it is negative. Also gives whether it is.
 fn threshold(n: &mut Node, port: &str) -> Result<(Term, Term)> {
-    let (g, count, given) = (n.b.g, n.children.len() as f64, n.b.float(port)?);
+    let g = n.b.g;
+    let count = n.children.len() as f64;
+    let given = n.b.float(port)?;
     let message = format!("`{port}` is {{}}, but there are only {count} children");
     n.b.refuse(g.lt(count, given), given, message, "lower it, or write -1 for all")
         .map_err(|error| error.at(n.b.span(port)))?;
@@ -160,7 +170,8 @@ fn side_by_side(n: &mut Node, counts: [crate::ir::Slot; 3], mut judge: impl FnMu
     n.set_running();
     n.b.set(counts[2], 0.0);
     for child in 0..n.children.len() {
-        let (is_done, next) = (n.progress(), n.b.label());
+        let is_done = n.progress();
+        let next = n.b.label();
         let ways = Ways { running: next, ..n.child_ways() };
         n.b.jump_if(is_done, next);
         n.tick(child, ways);
@@ -182,11 +193,13 @@ fn end_side_by_side(n: &mut Node, success: Label, failure: Label) {
 }
 
 fn parallel(n: &mut Node) -> Result<()> {
-    let (g, count) = (n.b.g, n.children.len() as f64);
+    let g = n.b.g;
+    let count = n.children.len() as f64;
     let ((needed, counts_skips), (tolerated, _)) =
         (threshold(n, "success_count")?, threshold(n, "failure_count")?);
-    let (counts @ [successes, failures, skips], success, failure) =
-        ([n.progress(), n.progress(), n.b.local()], n.b.label(), n.b.label());
+    let counts @ [successes, failures, skips] = [n.progress(), n.progress(), n.b.local()];
+    let success = n.b.label();
+    let failure = n.b.label();
     side_by_side(n, counts, |n| {
         n.b.jump_if(g.le(needed, g.add(successes, g.select(counts_skips, skips, 0.0))), success);
         n.b.jump_if(g.or(g.lt(g.sub(count, failures), needed), g.eq(failures, tolerated)), failure);
@@ -197,10 +210,12 @@ fn parallel(n: &mut Node) -> Result<()> {
 }
 
 fn parallel_all(n: &mut Node) -> Result<()> {
-    let (g, count, (tolerated, _)) =
-        (n.b.g, n.children.len() as f64, threshold(n, "max_failures")?);
-    let (counts @ [successes, failures, skips], success, failure) =
-        ([n.progress(), n.progress(), n.b.local()], n.b.label(), n.b.label());
+    let g = n.b.g;
+    let count = n.children.len() as f64;
+    let (tolerated, _) = threshold(n, "max_failures")?;
+    let counts @ [successes, failures, skips] = [n.progress(), n.progress(), n.b.local()];
+    let success = n.b.label();
+    let failure = n.b.label();
     side_by_side(n, counts, |_| {});
     n.b.jump_if(g.eq(skips, count), n.ways.skipped);
     n.b.jump_if(g.lt(g.add(g.add(successes, failures), skips), count), n.ways.running);
@@ -233,7 +248,8 @@ fn tick_condition(n: &mut Node, success: Label, failure: Label) {
 }
 
 fn if_then_else(n: &mut Node) -> Result<()> {
-    let (branch, starts) = (n.progress(), n.b.labels(n.children.len()));
+    let branch = n.progress();
+    let starts = n.b.labels(n.children.len());
     n.set_running();
     n.b.dispatch(branch, starts.clone());
     n.b.place(starts[0]);
@@ -249,7 +265,8 @@ fn if_then_else(n: &mut Node) -> Result<()> {
 }
 
 fn while_do_else(n: &mut Node) -> Result<()> {
-    let (starts, has_else) = (n.b.labels(3), n.children.len() == 3);
+    let starts = n.b.labels(3);
+    let has_else = n.children.len() == 3;
     n.set_running();
     passing_on(n, &[], |n, ends| {
         tick_condition(n, starts[1], if has_else { starts[2] } else { ends.failure });
@@ -265,7 +282,10 @@ fn while_do_else(n: &mut Node) -> Result<()> {
 }
 
 fn switch(n: &mut Node) -> Result<()> {
-    let (g, cases, chosen, runner) = (n.b.g, n.children.len() - 1, n.b.local(), n.progress());
+    let g = n.b.g;
+    let cases = n.children.len() - 1;
+    let chosen = n.b.local();
+    let runner = n.progress();
     let (variable, is_set) = (
         n.b.value("variable"),
         n.b.argument("variable").map_or(g.constant(0.0), |key| g.lt(0.0, n.b.model.version(key))),
@@ -290,7 +310,8 @@ fn switch(n: &mut Node) -> Result<()> {
         n.reset(child);
         n.b.place(next);
     }
-    let (starts, ends) = (n.b.labels(cases + 1), n.child_ways());
+    let starts = n.b.labels(cases + 1);
+    let ends = n.child_ways();
     n.b.set(runner, g.add(chosen, 1.0));
     n.b.dispatch(chosen, starts.clone());
     for (child, start) in starts.into_iter().enumerate() {
@@ -306,14 +327,19 @@ fn switch(n: &mut Node) -> Result<()> {
 }
 
 fn try_catch(n: &mut Node) -> Result<()> {
-    let (g, tries, index, skips, is_catching) =
-        (n.b.g, n.children.len() - 1, n.progress(), n.progress(), n.progress());
+    let g = n.b.g;
+    let tries = n.children.len() - 1;
+    let index = n.progress();
+    let skips = n.progress();
+    let is_catching = n.progress();
     // A halt may tick the last child too, so its tick is a procedure.
-    let (tick_catch, end) = (n.b.model.begin_procedure(), n.b.label());
+    let tick_catch = n.b.model.begin_procedure();
+    let end = n.b.label();
     n.tick(tries, Ways { success: end, failure: end, running: end, skipped: end });
     n.b.place(end);
     n.b.model.end_procedure();
-    let (on_halt, end) = (n.b.model.begin_procedure(), n.b.label());
+    let on_halt = n.b.model.begin_procedure();
+    let end = n.b.label();
     let is_wanted = n.b.float("catch_on_halt")?;
     n.b.jump_if(g.or(g.not(is_wanted), is_catching), end);
     (0..tries).for_each(|child| n.reset(child));
@@ -322,8 +348,8 @@ fn try_catch(n: &mut Node) -> Result<()> {
     n.b.model.end_procedure();
     n.before_halt = Some(on_halt);
 
-    let (starts, [catch, failed, caught, passed]) =
-        (n.b.labels(tries + 1), [(); 4].map(|()| n.b.label()));
+    let starts = n.b.labels(tries + 1);
+    let [catch, failed, caught, passed] = [(); 4].map(|()| n.b.label());
     n.b.set(skips, g.select(g.eq(n.status, IDLE), 0.0, skips));
     n.set_running();
     n.b.jump_if(is_catching, catch);

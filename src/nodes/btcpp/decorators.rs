@@ -102,9 +102,13 @@ fn mapping(n: &mut Node, ways: Ways) -> Result<()> {
 }
 
 fn again(n: &mut Node, after_success: bool) -> Result<()> {
-    let (g, runs, top, ways) = (n.b.g, n.progress(), n.b.label(), n.child_ways());
+    let g = n.b.g;
+    let runs = n.progress();
+    let top = n.b.label();
+    let ways = n.child_ways();
     let most = n.b.float(n.b.kind.params[2].name)?;
-    let (most, own) = (n.b.keep(most), n.ways);
+    let most = n.b.keep(most);
+    let own = n.ways;
     let goes_on = g.or(g.lt(runs, most), g.eq(most, -1.0));
     let [(onward, used_up), (stop, stopped)] = [after_success, !after_success]
         .map(|ok| if ok { (ways.success, own.success) } else { (ways.failure, own.failure) });
@@ -128,7 +132,9 @@ fn again(n: &mut Node, after_success: bool) -> Result<()> {
 }
 
 fn run_once(n: &mut Node) -> Result<()> {
-    let (result, first, then_skip) = (n.b.slot(), n.b.label(), n.b.float("then_skip")?);
+    let result = n.b.slot();
+    let first = n.b.label();
+    let then_skip = n.b.float("then_skip")?;
     n.b.jump_if(n.b.g.not(result), first);
     n.b.jump_if(then_skip, n.ways.skipped);
     n.give(result);
@@ -141,8 +147,9 @@ fn run_once(n: &mut Node) -> Result<()> {
 }
 
 fn timeout(n: &mut Node) -> Result<()> {
-    let (g, [has_started, timer, has_expired], started) =
-        (n.b.g, [(); 3].map(|()| n.progress()), n.b.label());
+    let g = n.b.g;
+    let [has_started, timer, has_expired] = [(); 3].map(|()| n.progress());
+    let started = n.b.label();
     n.b.jump_if(has_started, started);
     let deadline = n.deadline("msec")?;
     let is_none = g.le(deadline, g.add(n.b.model.row(), 1.0));
@@ -150,7 +157,8 @@ fn timeout(n: &mut Node) -> Result<()> {
     n.set_running();
     n.b.place(started);
     n.on_expiry(timer, |n| {
-        let (status, end) = (n.child_status(0), n.b.label());
+        let status = n.child_status(0);
+        let end = n.b.label();
         n.b.jump_if(g.ne(status, RUNNING), end);
         n.b.set(has_expired, 1.0);
         n.reset_children();
@@ -165,7 +173,9 @@ fn timeout(n: &mut Node) -> Result<()> {
 }
 
 fn delay(n: &mut Node) -> Result<()> {
-    let (has_started, timer, started) = (n.progress(), n.progress(), n.b.label());
+    let has_started = n.progress();
+    let timer = n.progress();
+    let started = n.b.label();
     n.b.jump_if(has_started, started);
     let deadline = n.deadline("delay_msec")?;
     n.b.set_all([(has_started, n.b.g.constant(1.0)), (timer, deadline)]);
@@ -179,7 +189,8 @@ fn delay(n: &mut Node) -> Result<()> {
 
 /// A halt leaves it open, as in the library.
 fn precondition(n: &mut Node) -> Result<()> {
-    let (is_open, open) = (n.b.slot(), n.b.label());
+    let is_open = n.b.slot();
+    let open = n.b.label();
     n.b.jump_if(is_open, open);
     let holds = script_holds(n.b, n.b.required("if"))?;
     n.b.set(is_open, n.b.g.truth(holds));
@@ -193,8 +204,10 @@ fn precondition(n: &mut Node) -> Result<()> {
 
 /// Whether the port `entry` has been written since this was last asked.
 pub fn was_updated(n: &mut Node) -> Term {
-    let (g, seen, is_new, version) =
-        (n.b.g, n.b.slot(), n.b.local(), n.b.model.version(n.b.required("entry")));
+    let g = n.b.g;
+    let seen = n.b.slot();
+    let is_new = n.b.local();
+    let version = n.b.model.version(n.b.required("entry"));
     let is_set = g.lt(0.0, version);
     n.b.set_all([
         (is_new, g.and(is_set, g.ne(version, seen))),
@@ -204,7 +217,9 @@ pub fn was_updated(n: &mut Node) -> Term {
 }
 
 fn if_updated(n: &mut Node, otherwise: Label) -> Result<()> {
-    let (is_busy, go, running) = (n.progress(), n.b.label(), n.b.label());
+    let is_busy = n.progress();
+    let go = n.b.label();
+    let running = n.b.label();
     n.b.jump_if(is_busy, go);
     let is_new = was_updated(n);
     n.b.branch(is_new, go, otherwise);
@@ -218,7 +233,8 @@ fn if_updated(n: &mut Node, otherwise: Label) -> Result<()> {
 }
 
 fn blackboard_check(n: &mut Node) -> Result<()> {
-    let (g, mismatch) = (n.b.g, n.b.label());
+    let g = n.b.g;
+    let mismatch = n.b.label();
     let are_set =
         ["value_A", "value_B"].map(|port| g.lt(0.0, n.b.model.version(n.b.required(port))));
     let [a, b] = ["value_A", "value_B"].map(|port| n.b.value(port));
@@ -234,9 +250,11 @@ fn blackboard_check(n: &mut Node) -> Result<()> {
 
 /// A queue variable is used up. Any other value is gone through as it was at the start.
 fn each_item(n: &mut Node) -> Result<()> {
-    let (g, [taken, is_busy], [go, empty, running]) =
-        (n.b.g, [(); 2].map(|()| n.b.slot()), [(); 3].map(|()| n.b.label()));
-    let (is_idle, given) = (g.eq(n.status, IDLE), n.b.value("queue"));
+    let g = n.b.g;
+    let [taken, is_busy] = [(); 2].map(|()| n.b.slot());
+    let [go, empty, running] = [(); 3].map(|()| n.b.label());
+    let is_idle = g.eq(n.status, IDLE);
+    let given = n.b.value("queue");
     n.b.set_all([taken, is_busy].map(|slot| (slot, g.select(is_idle, 0.0, slot))));
     n.b.jump_if(is_busy, go);
     let value = n.b.has("value").then(|| n.b.target("value")).transpose()?;

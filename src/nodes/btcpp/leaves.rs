@@ -69,7 +69,9 @@ fn repeat_result(n: &mut Node) {
 }
 
 fn sleep(n: &mut Node) -> Result<()> {
-    let (g, timer, started) = (n.b.g, n.progress(), n.b.label());
+    let g = n.b.g;
+    let timer = n.progress();
+    let started = n.b.label();
     repeat_result(n);
     n.b.jump_if(n.status, started);
     let deadline = n.deadline("msec")?;

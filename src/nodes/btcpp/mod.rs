@@ -139,9 +139,12 @@ fn adopt(b: &mut Behavior, child: super::NodeId, exits: Exits) {
 
 /// The tree is ticked again within one tick for as long as it is running and has been woken.
 fn root(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let (g, wake, passes) =
-        (b.g, b.model.slot_of(b.node, node::WAKE), b.model.slot_of(b.node, node::PASSES));
-    let (top, running, timers) = (b.label(), b.label(), b.model.procedure_of(b.node));
+    let g = b.g;
+    let wake = b.model.slot_of(b.node, node::WAKE);
+    let passes = b.model.slot_of(b.node, node::PASSES);
+    let top = b.label();
+    let running = b.label();
+    let timers = b.model.procedure_of(b.node);
     b.model.emit(Statement::Call(timers));
     b.set(passes, 0.0);
     b.place(top);

@@ -36,7 +36,10 @@ fn end_at(n: &mut Node, from: Label, progress: &[Slot], to: Label) {
 }
 
 fn pipeline(n: &mut Node) -> Result<()> {
-    let (g, furthest, skips, failed) = (n.b.g, n.progress(), n.b.local(), n.b.label());
+    let g = n.b.g;
+    let furthest = n.progress();
+    let skips = n.b.local();
+    let failed = n.b.label();
     n.b.set(skips, 0.0);
     for child in 0..n.children.len() {
         let [next, running, skipped] = [(); 3].map(|()| n.b.label());
@@ -57,11 +60,14 @@ fn pipeline(n: &mut Node) -> Result<()> {
 }
 
 fn recovery(n: &mut Node) -> Result<()> {
-    let (g, progress @ [is_recovering, retries], starts) =
-        (n.b.g, [n.progress(), n.progress()], n.b.labels(2));
-    let (most, [main, cure], give_up) =
-        (n.b.float("number_of_retries")?, [n.child_ways(), n.child_ways()], n.b.label());
-    let (most, passes) = (n.b.keep(most), n.b.local());
+    let g = n.b.g;
+    let progress @ [is_recovering, retries] = [n.progress(), n.progress()];
+    let starts = n.b.labels(2);
+    let most = n.b.float("number_of_retries")?;
+    let [main, cure] = [n.child_ways(), n.child_ways()];
+    let give_up = n.b.label();
+    let most = n.b.keep(most);
+    let passes = n.b.local();
     n.b.set(passes, 0.0);
     n.set_running();
     n.b.jump_if(g.lt(most, retries), give_up);
@@ -96,14 +102,14 @@ fn recovery(n: &mut Node) -> Result<()> {
 }
 
 fn round_robin(n: &mut Node) -> Result<()> {
-    let (g, count, progress @ [index, failures], skips) =
-        (n.b.g, n.children.len(), [n.progress(), n.progress()], n.b.local());
-    let (wraps, starts, ways, [top, end, judge]) = (
-        n.b.float("wrap_around")?,
-        n.b.labels(count),
-        n.child_ways(),
-        [(); 3].map(|()| n.b.label()),
-    );
+    let g = n.b.g;
+    let count = n.children.len();
+    let progress @ [index, failures] = [n.progress(), n.progress()];
+    let skips = n.b.local();
+    let wraps = n.b.float("wrap_around")?;
+    let starts = n.b.labels(count);
+    let ways = n.child_ways();
+    let [top, end, judge] = [(); 3].map(|()| n.b.label());
     n.set_running();
     n.b.set(skips, 0.0);
     n.b.place(top);
@@ -136,9 +142,13 @@ fn round_robin(n: &mut Node) -> Result<()> {
 }
 
 fn rate_controller(n: &mut Node) -> Result<()> {
-    let (g, row, since, is_due, child) =
-        (n.b.g, n.b.model.row(), n.b.slot(), n.b.local(), n.child_status(0));
-    let (rate, is_entered) = (n.b.float("hz")?, g.eq(n.status, IDLE));
+    let g = n.b.g;
+    let row = n.b.model.row();
+    let since = n.b.slot();
+    let is_due = n.b.local();
+    let child = n.child_status(0);
+    let rate = n.b.float("hz")?;
+    let is_entered = g.eq(n.status, IDLE);
     let has_passed = g.le(n.b.model.clock().rows_term(g, g.div(1.0, rate)), g.sub(row, since));
     n.b.set_all([
         (is_due, g.or(g.or(is_entered, g.eq(child, RUNNING)), has_passed)),

@@ -39,7 +39,9 @@ pub fn status_of(b: &mut Behavior, node: NodeId) -> Slot {
 
 /// Halts a node if it is running, and makes it idle.
 pub fn reset(b: &mut Behavior, node: NodeId) {
-    let (status, halt, end) = (status_of(b, node), b.model.procedure_of(node), b.label());
+    let status = status_of(b, node);
+    let halt = b.model.procedure_of(node);
+    let end = b.label();
     b.jump_if(b.g.ne(status, RUNNING), end);
     b.model.emit(Statement::Call(halt));
     b.model.halt(node);
@@ -81,8 +83,10 @@ pub fn script_holds(b: &mut Behavior, script: NodeId) -> Result<Term> {
 
 impl Node<'_, '_> {
     pub fn lower(b: &mut Behavior, exits: Exits, tick: fn(&mut Node) -> Result<()>) -> Result<()> {
-        let (g, status, halt, ways) =
-            (b.g, status_of(b, b.node), b.model.procedure_of(b.node), Self::new_ways(b));
+        let g = b.g;
+        let status = status_of(b, b.node);
+        let halt = b.model.procedure_of(b.node);
+        let ways = Self::new_ways(b);
         let scripts =
             b.argument("conditions").map(|conditions| b.model.arguments(conditions).to_vec());
         let script = |name: &str| scripts.as_ref()?[PRE_AND_POST.position(name)?];
@@ -128,7 +132,8 @@ impl Node<'_, '_> {
         run(b, "_onHalted");
         b.model.end_procedure();
 
-        let (post, skip_flag) = (b.procedure(|b| run(b, "_post")), b.model.skip_flag());
+        let post = b.procedure(|b| run(b, "_post"));
+        let skip_flag = b.model.skip_flag();
         for (way, hook, kept, exit) in [
             (ways.success, "_onSuccess", SUCCESS, exits.success),
             (ways.failure, "_onFailure", FAILURE, exits.failure),
@@ -201,7 +206,8 @@ impl Node<'_, '_> {
 
     /// Notes whether a child is idle before its tick.
     pub fn note_idle(&mut self, child: usize) -> Slot {
-        let (was_idle, status) = (self.b.local(), self.child_status(child));
+        let was_idle = self.b.local();
+        let status = self.child_status(child);
         self.b.set(was_idle, self.b.g.eq(status, IDLE));
         was_idle
     }
@@ -259,8 +265,9 @@ impl Node<'_, '_> {
 
     /// Gives RUNNING and wakes the tree, if `condition` holds.
     pub fn yield_if(&mut self, condition: impl Operand) {
-        let (g, end, passes) =
-            (self.b.g, self.b.label(), self.b.model.slot_of(self.root(), PASSES));
+        let g = self.b.g;
+        let end = self.b.label();
+        let passes = self.b.model.slot_of(self.root(), PASSES);
         self.b.jump_if(g.not(condition), end);
         let message = format!(
             "this {} still wakes the tree after {{}} passes, so BehaviorTree.CPP may never return from this tick",
@@ -289,7 +296,8 @@ impl Node<'_, '_> {
 
     /// The row on which a port of milliseconds will have passed, plus one; so a timer at 0 is off.
     pub fn deadline(&mut self, port: &str) -> Result<Term> {
-        let (g, milliseconds) = (self.b.g, self.b.float(port)?);
+        let g = self.b.g;
+        let milliseconds = self.b.float(port)?;
         self.b.refuse(
             g.not(g.le(0.0, milliseconds)),
             milliseconds,
@@ -304,7 +312,9 @@ impl Node<'_, '_> {
 
     /// The library's timers run on a thread of their own, so they expire before the tree's tick.
     pub fn on_expiry(&mut self, timer: Slot, then: impl FnOnce(&mut Self)) {
-        let (g, timers, end) = (self.b.g, self.b.model.procedure_of(self.root()), self.b.label());
+        let g = self.b.g;
+        let timers = self.b.model.procedure_of(self.root());
+        let end = self.b.label();
         self.b.model.reopen(timers);
         self.b.jump_if(g.not(g.and(timer, g.le(timer, g.add(self.b.model.row(), 1.0)))), end);
         self.b.set(timer, 0.0);

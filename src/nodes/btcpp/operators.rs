@@ -41,7 +41,8 @@ pub static BITS: Kind = Kind::block(
     "&",
     &[Param::input("a"), Param::input("b"), Param::input("sum"), Param::input("both")],
     |b| {
-        let (g, sides) = (b.g, [b.float("a")?, b.float("b")?]);
+        let g = b.g;
+        let sides = [b.float("a")?, b.float("b")?];
         b.model.spend(12 * WIDTH as usize)?;
         for side in sides {
             let bound = f64::powi(2.0, WIDTH);

@@ -6,13 +6,10 @@
 use rustc_hash::FxHashSet;
 
 use super::flow;
-use crate::diagnostic::Diagnostic;
-use crate::diagnostic::{Report, Sources};
-use crate::ir::Graph;
-use crate::ir::{Binary, Op, Term, Unary};
+use crate::diagnostic::{Diagnostic, Report, Sources};
+use crate::ir::{Binary, Graph, Op, Term, Unary};
 use crate::model::Dynamics;
-use crate::model::design::Design;
-use crate::model::design::{Form, Purpose};
+use crate::model::design::{Design, Form, Purpose};
 use crate::model::lower::parts::node_slots::NodeSlots;
 use crate::model::lower::parts::units::UnitTable;
 use crate::nodes::{NodeId, Role};
@@ -61,7 +58,8 @@ impl QuantityLint<'_> {
 
     /// Marks the terms that follow time, a state or a draw continuously.
     fn quantities(&self, roots: impl Iterator<Item = Term>) -> Vec<bool> {
-        let (g, mut stored) = (self.g, flow::stored_terms(self.g, self.model));
+        let g = self.g;
+        let mut stored = flow::stored_terms(self.g, self.model);
         // A variable may be meant as a flag, whatever it is given.
         for (unit, state) in self.design.units.iter().zip(self.units.iter()) {
             if matches!(unit.purpose, Purpose::Variable | Purpose::Command) {

@@ -4,11 +4,9 @@ use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow;
-use crate::ir::Graph;
-use crate::ir::{Origin, Slot, Statement, Term};
+use crate::ir::{Graph, Origin, Slot, Statement, Term};
 use crate::model::Dynamics;
-use crate::model::design::Design;
-use crate::model::design::Purpose;
+use crate::model::design::{Design, Purpose};
 use crate::model::lower::parts::states::StateTable;
 use crate::model::lower::parts::units::UnitTable;
 use crate::nodes::NodeId;
@@ -67,9 +65,11 @@ impl CutFinder<'_> {
 
     /// The block or the tree's node that a slot belongs to, as the user wrote it.
     fn holder_of(&self, slot: Slot) -> Option<String> {
-        let (design, origin) = (self.design, self.g.info(slot).origin);
+        let design = self.design;
+        let origin = self.g.info(slot).origin;
         let id = (origin != Origin::NONE).then_some(NodeId(origin.0))?;
-        let (node, name) = (design.node(id), design.full_name(design.node(id).unit));
+        let node = design.node(id);
+        let name = design.full_name(design.node(id).unit);
         let mut kind = design.kind(id).map(|kind| kind.name);
         let mut scope = design.scope(node.scope);
         while let Some(used) = scope.used.as_ref().filter(|used| used.is_prelude) {

@@ -1,4 +1,4 @@
-//! How values flow through a lowered model, also from one row to the next.
+//! Follows how values flow through a lowered model, also from one row to the next.
 
 use rustc_hash::FxHashMap;
 

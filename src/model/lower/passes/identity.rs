@@ -5,13 +5,10 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::ir::Graph;
-use crate::ir::{Origin, Storage};
-use crate::model::Identity;
-use crate::model::design::Design;
-use crate::model::design::{Form, Purpose};
+use crate::ir::{Graph, Origin, Storage};
+use crate::model::design::{Design, Form, Purpose};
 use crate::model::lower::parts::node_slots::NodeSlots;
-use crate::model::{Dynamics, Outputs};
+use crate::model::{Dynamics, Identity, Outputs};
 use crate::nodes::{NodeId, Property};
 
 /// A named node whose subtree the host may replace.

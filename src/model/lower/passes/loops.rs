@@ -3,14 +3,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::diagnostic::Report;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Report, Result};
 use crate::ir::walk::{Rewriter, Step, components, cycle_through};
 use crate::ir::{Effect, FaultId, Graph, Level, Op, Origin, SolveSpec, Storage, Term, Traits};
-use crate::model::MOST_UNKNOWNS;
 use crate::model::design::{Design, Purpose, UnitId};
 use crate::model::lower::parts::units::UnitTable;
-use crate::model::{Dynamics, Fault, Outputs};
+use crate::model::{Dynamics, Fault, MOST_UNKNOWNS, Outputs};
 use crate::nodes::{FaultMessage, NodeId};
 
 /// An unknown that the user has marked with `guess`.
@@ -82,7 +80,8 @@ pub struct LoopCloser<'a> {
 
 impl LoopCloser<'_> {
     pub fn run(&mut self, report: &mut Report) {
-        let (g, count) = (self.g, self.g.term_count());
+        let g = self.g;
+        let count = self.g.term_count();
         let wires = (0..count).filter(|&term| matches!(g.op(Term(term as u32)), Op::Wire(_)));
         let loops = cyclic(count, wires, |term| inputs(g, term));
         if loops.is_empty() {
@@ -147,7 +146,8 @@ impl LoopCloser<'_> {
         cycle: &[UnitId],
         checks: &mut Vec<(Level, Effect)>,
     ) -> Result<Diagnostic> {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         let break_it = "put a `delay` or an `integrator` in it";
         if members.iter().any(|&term| g.op(Term(term as u32)).is_job()) {
             return Err(cycle_error(
@@ -170,11 +170,11 @@ impl LoopCloser<'_> {
             return Err(cycle_error(design, cycle, &message)
                 .hint("mark a few unknowns that cut every cycle with `guess`"));
         }
-        let (level, node) =
-            (design.level_of(cycle[0]), design.unit(cycle[0]).node.unwrap_or(NodeId(0)));
+        let level = design.level_of(cycle[0]);
+        let node = design.unit(cycle[0]).node.unwrap_or(NodeId(0));
         let counts = self.units[cycle[0]].counts.unwrap_or(g.constant(1.0));
-        let (inside, mut rewriter) =
-            (members.iter().copied().collect::<FxHashSet<_>>(), Rewriter::default());
+        let inside = members.iter().copied().collect::<FxHashSet<_>>();
+        let mut rewriter = Rewriter::default();
         let unknowns: Vec<_> = wires.iter().map(|_| g.unknown()).collect();
         wires.iter().zip(&unknowns).for_each(|(&wire, &unknown)| rewriter.set(wire, unknown));
         let formula = |&wire: &Term| {

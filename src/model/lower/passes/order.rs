@@ -1,4 +1,4 @@
-//! The order in which units are lowered.
+//! Sorts the units so that each is lowered after those that it reads, and few types are guessed.
 
 use super::loops;
 use crate::diagnostic::Report;

@@ -1,13 +1,11 @@
-//! The panels of a run's picture.
+//! Checks the panels that a model asks for in its picture, and chooses some if it asks for none.
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Level;
-use crate::model::design::Design;
-use crate::model::design::UnitId;
+use crate::model::design::{Design, UnitId};
 use crate::model::lower::parts::units::UnitTable;
 use crate::model::read::ast::{Panel, Plot};
-use crate::model::{Column, MOST_PLOTTED};
-use crate::model::{Dynamics, Outputs};
+use crate::model::{Column, Dynamics, MOST_PLOTTED, Outputs};
 use crate::nodes::Shape;
 use crate::syntax::document::Text;
 

@@ -1,12 +1,10 @@
 //! Lists the states, params and variables by name, for the system's symbol table.
 
 use crate::ir::Graph;
-use crate::model::Dynamics;
-use crate::model::design::Design;
-use crate::model::design::Purpose;
+use crate::model::design::{Design, Purpose};
 use crate::model::lower::parts::states::StateTable;
 use crate::model::lower::parts::units::UnitTable;
-use crate::model::{Symbol, SymbolRole};
+use crate::model::{Dynamics, Symbol, SymbolRole};
 use crate::nodes::Shape;
 
 pub fn symbols(

@@ -7,13 +7,10 @@ use indexmap::IndexMap;
 
 use super::flow;
 use super::loops::{cycle_error, cyclic, owners_of_wires, units_on_cycle};
-use crate::diagnostic::Diagnostic;
-use crate::diagnostic::Report;
-use crate::ir::Graph;
-use crate::ir::{Op, Slot, Term};
+use crate::diagnostic::{Diagnostic, Report};
+use crate::ir::{Graph, Op, Slot, Term};
 use crate::model::Dynamics;
-use crate::model::design::Design;
-use crate::model::design::UnitId;
+use crate::model::design::{Design, UnitId};
 use crate::model::lower::parts::node_slots::{LastValue, NodeSlots};
 use crate::model::lower::parts::states::StateTable;
 use crate::model::lower::parts::units::UnitTable;
@@ -30,7 +27,8 @@ pub struct TreeLoopLint<'a> {
 
 impl TreeLoopLint<'_> {
     pub fn run(&self, report: &mut Report) {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         let mut last_values = self.slots.last_values().clone();
         last_values.retain(|_, last| self.units[last.unit].is_read());
         self.warn_of_sampled_feedback(&last_values, report);
@@ -104,13 +102,15 @@ impl TreeLoopLint<'_> {
         last_values: &IndexMap<Slot, LastValue>,
         report: &mut Report,
     ) {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         let read_at_stages = |term: Term| match g.op(term) {
             Op::Phased => vec![g.operand(term, 2)],
             _ => g.operands(term).into_iter().chain(g.source(term)).collect(),
         };
         for (&slot, last) in last_values.iter().filter(|(_, last)| last.subdiagram.is_some()) {
-            let (unit, kept) = (design.unit(last.unit), g.load(slot));
+            let unit = design.unit(last.unit);
+            let kept = g.load(slot);
             let blocks = unit.node.into_iter().flat_map(|node| design.subtree(node));
             let states = blocks.flat_map(|block| self.states.of_block(block));
             let rates: Vec<_> = states.map(|&state| self.model.states[state].rate).collect();
@@ -130,7 +130,8 @@ impl TreeLoopLint<'_> {
     }
 
     fn loop_in_tree(&self, cycle: &[UnitId], is_in_one_node: bool) -> Diagnostic {
-        let (design, unit) = (self.design, self.design.unit(cycle[0]));
+        let design = self.design;
+        let unit = self.design.unit(cycle[0]);
         let name = unit.name.as_str();
         let hint = if is_in_one_node {
             format!(

@@ -1,4 +1,6 @@
-//! Drives behaviors: running flags, halting, names, and the sites of data nodes.
+//! Lowers trees to procedures, in which a tick jumps to a label for success, failure or running.
+//!
+//! A kind writes only its own logic. The running flag, the halt and the last value are added here.
 
 mod services;
 
@@ -7,9 +9,8 @@ use super::parts::states::Region;
 use super::passes::{identity, proxies};
 use super::{Context, Lowerer, OwnerState};
 use crate::ir::{Effect, Label, Slot, Statement, Storage};
-use crate::model::Replaceable;
 use crate::model::design::Form;
-use crate::model::{Outcome, Tick};
+use crate::model::{Outcome, Replaceable, Tick};
 use crate::nodes::{
     Behavior, Diagnose, EmitCode, Exits, FaultMessage, Gate, NodeId, Role, TellTime, TickChildren,
     Value,
@@ -30,7 +31,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn subdiagram(&mut self, root: NodeId, gate: Gate) -> Value {
-        let (g, level) = (self.g, self.at.level);
+        let g = self.g;
+        let level = self.at.level;
         let region = Some(
             self.states.add_region(Region::of_subdiagram(g.constant(1.0), self.owner().period)),
         );
@@ -60,7 +62,8 @@ impl Lowerer<'_> {
     /// Whether a node is ticked as a behavior is. A sequence or selector of data nodes is, if a child
     /// may see through a signal or a count what an earlier one has just returned.
     fn ticks_in_steps(&self, node: NodeId) -> bool {
-        let (design, block) = (self.design, self.design.bare(node));
+        let design = self.design;
+        let block = self.design.bare(node);
         let looks = |node: NodeId| match design.node(node).form {
             Form::Read(unit) => self.units[unit].looks_at_tree,
             ref form => matches!(form, Form::Status(..)),
@@ -77,7 +80,8 @@ impl Lowerer<'_> {
     /// The slot that is 1 while the node is running. A node that only wraps another shares its.
     fn flag(&mut self, node: NodeId) -> Option<Slot> {
         let owner = std::iter::successors(Some(node), |&node| self.design.wrapped(node)).last()?;
-        let (g, level) = (self.g, self.design.scope(self.design.node(node).scope).level);
+        let g = self.g;
+        let level = self.design.scope(self.design.node(node).scope).level;
         self.design.node(node).can_run.then(|| self.slots.flag(g, owner, level))
     }
 
@@ -120,15 +124,16 @@ impl Lowerer<'_> {
     }
 
     fn tick_form(&mut self, node: NodeId, exits: Exits) {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         match &design.node(node).form {
             Form::Named(_, inner) => self.tick(*inner, exits),
             Form::Restart(inner) => {
                 self.within(Context { restarts: true, ..self.at }, |this| this.tick(*inner, exits))
             }
             Form::Instance(scope, inner) => {
-                let (stamp, since) =
-                    (g.slot_from(self.at.level, Storage::Changing, -1.0), self.start_clock(node));
+                let stamp = g.slot_from(self.at.level, Storage::Changing, -1.0);
+                let since = self.start_clock(node);
                 self.emit(Statement::store(stamp, self.row()));
                 let live = g.and(self.owner().active, g.eq(stamp, self.owner().last_tick));
                 let counts = g.eq(stamp, self.out.row);
@@ -235,7 +240,10 @@ impl Lowerer<'_> {
 
     /// Puts together an owner's tick: its tree, and then its goals.
     fn finish_tick(&mut self) {
-        let (g, level, start, end) = (self.g, self.at.level, self.label(), self.label());
+        let g = self.g;
+        let level = self.at.level;
+        let start = self.label();
+        let end = self.label();
         let body = self.code.body(level);
         let before = std::mem::take(&mut self.owner_mut().before_tree);
         let newest = g.local(level);
@@ -243,8 +251,8 @@ impl Lowerer<'_> {
         if body.is_none() && before.is_empty() && goals.is_empty() {
             return;
         }
-        let (body, eviction) =
-            (body.unwrap_or_else(|| self.code.new_procedure()), self.eviction(end));
+        let body = body.unwrap_or_else(|| self.code.new_procedure());
+        let eviction = self.eviction(end);
         let OwnerState { active, period, last_tick, births, .. } = *self.owner();
         let head = [
             Statement::Branch { condition: active, yes: start, no: end },
@@ -289,7 +297,9 @@ impl Lowerer<'_> {
             return Vec::new();
         }
         let evicted = *self.out.evicted.get_or_insert_with(|| g.slot(None));
-        let (evict, tick, procedure) = (self.label(), self.label(), self.begin_procedure());
+        let evict = self.label();
+        let tick = self.label();
+        let procedure = self.begin_procedure();
         for identity::Socket { name, node, subtree } in &all {
             let number = all.iter().position(|other| other.name == *name).unwrap_or(0) as f64 + 1.0;
             if self.design.scope(self.design.node(*node).scope).level == self.at.level {

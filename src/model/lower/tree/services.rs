@@ -52,7 +52,8 @@ impl TickChildren for Lowerer<'_> {
     }
 
     fn enclosing(&self, property: Property) -> NodeId {
-        let (design, inner) = (self.design, self.at.node);
+        let design = self.design;
+        let inner = self.at.node;
         let is_around = |&outer: &NodeId| design.has(outer, property) && design.holds(outer, inner);
         self.ancestors.iter().copied().rfind(is_around).unwrap_or(inner)
     }
@@ -146,7 +147,8 @@ impl Communicate for Lowerer<'_> {
     fn pause_if(&mut self, condition: Term) {
         // Without a host the store would only keep agents on one thread.
         if self.requests.names {
-            let (g, met) = (self.g, self.g.slot(self.at.level));
+            let g = self.g;
+            let met = self.g.slot(self.at.level);
             self.emit(Statement::store(self.out.paused, g.or(self.out.paused, condition)));
             self.emit(Statement::store(met, g.select(condition, g.add(self.out.row, 1.0), met)));
             let met = self.show(self.at.level, g.load(met));

@@ -64,7 +64,8 @@ impl<'r> Translator<'r, '_> {
                 _ if is_setter => {
                     let [value, key] = ["value", "output_key"]
                         .map(|port| given(port).ok_or_else(|| missing(port)));
-                    let (value, key) = (self.boards.port("value", value?), key?);
+                    let value = self.boards.port("value", value?);
+                    let key = key?;
                     let key = self.named_key(kind.name, pointer("output_key", key), key);
                     let pair = (self.boards.port_key(&key), value);
                     self.boards.assigned(&pair.0, ":=", &Text::new("", key.span));

@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 
 impl<'r> Translator<'r, '_> {
     pub(super) fn subtree(&mut self, element: &'r Element, id: &Text) -> Result<Ast> {
-        let (forest, is_old) =
-            (self.forest, self.is_version_3 && element.tag.as_str() != "SubTreePlus");
+        let forest = self.forest;
+        let is_old = self.is_version_3 && element.tag.as_str() != "SubTreePlus";
         let (name, tree) = forest.tree(id)?;
         if let Some(child) = element.children.first() {
             return Err(Diagnostic::error(child.tag.span, "a subtree's call has no children")
@@ -59,8 +59,8 @@ impl<'r> Translator<'r, '_> {
             };
             board.remapped.insert(port.text.clone(), key);
         }
-        let (root, kind) =
-            (self.tree(name, tree, board)?, &builtin("SubTree").expect("it is built in").0);
+        let root = self.tree(name, tree, board)?;
+        let kind = &builtin("SubTree").expect("it is built in").0;
         self.assemble(
             element,
             kind,
@@ -70,7 +70,9 @@ impl<'r> Translator<'r, '_> {
     }
 
     pub(super) fn custom(&mut self, element: &'r Element, bound: Option<Text>) -> Result<Ast> {
-        let (tag, span, children) = (type_of(element), element.span, self.children(element)?);
+        let tag = type_of(element);
+        let span = element.span;
+        let children = self.children(element)?;
         let is_defined = |name: &Text| self.reader.defines.contains_key(&name.text);
         let Some(kind) =
             bound.or_else(|| Some(Text::new(&as_name(tag.as_str()), tag.span)).filter(is_defined))

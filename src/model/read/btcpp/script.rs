@@ -55,7 +55,8 @@ pub fn number(text: &str) -> Option<f64> {
 
 /// A list of statements, each an assignment or an expression.
 pub fn parse(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
-    let (mut parser, mut statements) = (Parser { text, at: 0, depth: 0, keys }, Vec::new());
+    let mut parser = Parser { text, at: 0, depth: 0, keys };
+    let mut statements = Vec::new();
     while !parser.rest().is_empty() {
         if parser.take(&[";"]).is_none() {
             statements.push(parser.statement()?);
@@ -111,7 +112,8 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
         let Some(operator) = self.take(&[":=", "=", "+=", "-=", "*=", "/="]) else {
             return Ok(target);
         };
-        let (start, mut value) = (self.at, self.ternary()?);
+        let start = self.at;
+        let mut value = self.ternary()?;
         self.keys.assigned(&target, operator, &self.since(start));
         if !matches!(operator, ":=" | "=") {
             value = self.binary(target.clone(), &operator[..1], value)?;
@@ -143,7 +145,9 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
 
     fn ranked(&mut self, rank: usize) -> Result<Ast> {
         let Some(marks) = RANKS.get(rank) else { return self.prefixed() };
-        let (mut left, mut compared, depth) = (self.ranked(rank + 1)?, None, self.depth);
+        let mut left = self.ranked(rank + 1)?;
+        let mut compared = None;
+        let depth = self.depth;
         while let Some(mark) = self.take(marks) {
             // Each operator nests the ones before it one deeper.
             let right = self.deeper(|parser| parser.ranked(rank + 1))?;
@@ -199,7 +203,8 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
     }
 
     fn prefixed(&mut self) -> Result<Ast> {
-        let (rest, start) = (self.rest(), self.at);
+        let rest = self.rest();
+        let start = self.at;
         if let Some(mark) = self.take(&["-", "!", "~", "("]) {
             let inner = self.deeper(if mark == "(" { Self::ternary } else { Self::prefixed })?;
             let span = self.since(start).span;
@@ -237,10 +242,8 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
 
 /// A script whose last value decides something.
 pub fn condition(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
-    let (script, last) = (
-        parse(text, keys)?,
-        text.as_str().trim_end_matches([';', ' ']).rsplit(';').next().unwrap_or(""),
-    );
+    let script = parse(text, keys)?;
+    let last = text.as_str().trim_end_matches([';', ' ']).rsplit(';').next().unwrap_or("");
     let is_assignment = last
         .split_once('=')
         .is_some_and(|(key, value)| crate::syntax::is_name(key.trim()) && !value.starts_with('='));

@@ -19,7 +19,9 @@ impl Reader<'_> {
         let mut call = self.apply(name).ok_or_else(|| self.unknown_kind(name))?;
         let first_role = call.parameters.first().map(|parameter| parameter.role);
         let is_listed = first_role.is_some_and(Role::is_listed);
-        let (mut listed, mut assignments, mut has_named) = (Vec::new(), Vec::new(), false);
+        let mut listed = Vec::new();
+        let mut assignments = Vec::new();
+        let mut has_named = false;
         for (position, (label, value)) in arguments.into_iter().enumerate() {
             has_named |= label.is_some();
             let index = match label {

@@ -159,7 +159,9 @@ impl Reader<'_> {
 
     /// Splits text at the expressions in its braces.
     pub(super) fn template(&mut self, text: &Text) -> Result<Written> {
-        let (all, mut parts, mut start) = (text.as_str().trim_end(), Vec::new(), 0);
+        let all = text.as_str().trim_end();
+        let mut parts = Vec::new();
+        let mut start = 0;
         let part = |start: usize, end: usize| Text::new(&all[start..end], text.part(start, end));
         let plain = |text: Text| Ast::new(text.span, Written::Text(text));
         while let Some(open) = all[start..].find(['{', '}']).map(|at| start + at) {
