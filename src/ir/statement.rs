@@ -101,6 +101,22 @@ impl Statement {
         }
     }
 
+    pub fn targets_mut(&mut self) -> Vec<&mut Label> {
+        match self {
+            Statement::Jump(label) => vec![label],
+            Statement::Branch { yes, no, .. } => vec![yes, no],
+            Statement::Dispatch { targets, .. } => targets.iter_mut().collect(),
+            Statement::Do(_) | Statement::Label(_) | Statement::Call(_) | Statement::Kernel(_) => {
+                Vec::new()
+            }
+        }
+    }
+
+    /// Whether control never goes on to the next statement.
+    pub fn is_jump(&self) -> bool {
+        matches!(self, Statement::Jump(_) | Statement::Branch { .. } | Statement::Dispatch { .. })
+    }
+
     pub fn effects(&self) -> &[Effect] {
         if let Statement::Do(effects) = self { effects } else { &[] }
     }

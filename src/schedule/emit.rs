@@ -137,13 +137,10 @@ impl Emitter<'_> {
                 return self.place(label);
             }
             Statement::Jump(label) => Instruction::Jump(self.label(*label)),
-            Statement::Branch { condition, yes, no } => match self.g.literal(*condition) {
-                Some(value) => Instruction::Jump(self.label(if value == 0.0 { *no } else { *yes })),
-                None => Instruction::Branch {
-                    condition: self.value(*condition),
-                    yes: self.label(*yes),
-                    no: self.label(*no),
-                },
+            Statement::Branch { condition, yes, no } => Instruction::Branch {
+                condition: self.value(*condition),
+                yes: self.label(*yes),
+                no: self.label(*no),
             },
             Statement::Dispatch { index, targets } => Instruction::Dispatch {
                 index: self.value(*index),

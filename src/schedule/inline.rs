@@ -47,9 +47,8 @@ impl Scheduler<'_> {
             |label: &mut Label| *label = *renamed.entry(*label).or_insert_with(|| self.label());
         for statement in &mut statements {
             match statement {
-                Statement::Label(label) | Statement::Jump(label) => rename(label),
-                Statement::Branch { yes, no, .. } => [yes, no].into_iter().for_each(&mut rename),
-                _ => {}
+                Statement::Label(label) => rename(label),
+                jump => jump.targets_mut().into_iter().for_each(&mut rename),
             }
         }
         self.bodies[body].statements.extend(statements);

@@ -14,6 +14,7 @@ mod emit;
 mod hoist;
 mod inline;
 mod jobs;
+mod jumps;
 mod layout;
 mod sharing;
 mod tape;
@@ -60,8 +61,10 @@ pub struct Scheduler<'g> {
 impl<'g> Scheduler<'g> {
     /// Starts from the procedures and kernels that lowering has numbered.
     pub fn new(g: &'g Graph, procedures: Vec<Vec<Statement>>, kernels: Vec<Kernel>) -> Self {
-        let bodies =
-            procedures.into_iter().map(|statements| Body { statements, ..Body::default() });
+        let bodies = procedures.into_iter().map(|statements| Body {
+            statements: jumps::simplify(g, statements),
+            ..Body::default()
+        });
         Self {
             g,
             bodies: bodies.collect(),
@@ -113,11 +116,12 @@ impl<'g> Scheduler<'g> {
     }
 
     pub fn when(&mut self, condition: impl Operand, statements: Vec<Statement>) -> Vec<Statement> {
-        if statements.is_empty() {
+        let condition = condition.term(self.g);
+        if statements.is_empty() || self.g.literal(condition).is_some_and(|holds| holds != 0.0) {
             return statements;
         }
         let (yes, no) = (self.label(), self.label());
-        let branch = Statement::Branch { condition: condition.term(self.g), yes, no };
+        let branch = Statement::Branch { condition, yes, no };
         [vec![branch, Statement::Label(yes)], statements, vec![Statement::Label(no)]].concat()
     }
 

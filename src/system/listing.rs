@@ -2,7 +2,7 @@
 
 use super::{EntryPoint, System};
 use crate::ir::print::{self, Names, procedure_name};
-use crate::ir::{Slot, Statement};
+use crate::ir::{Effect, Slot, Statement};
 use crate::model::SymbolRole;
 
 impl System<'_> {
@@ -38,6 +38,17 @@ impl System<'_> {
         std::iter::once(print(heading, statements)).chain(callees).collect()
     }
 
+    /// Leaves out the checks that cannot fail, and the first values of slots without a name.
+    fn is_shown(&self, names: &Names, entry: EntryPoint, effect: &Effect) -> bool {
+        match *effect {
+            Effect::Check { failed, .. } => self.g.literal(failed) != Some(0.0),
+            _ => {
+                entry != EntryPoint::Start
+                    || effect.target().is_some_and(|slot| names.0.contains_key(&slot))
+            }
+        }
+    }
+
     pub fn listing(&self, names: &Names) -> String {
         let mut text = String::new();
         for role in SymbolRole::ALL {
@@ -57,7 +68,14 @@ impl System<'_> {
         for (entry, name) in EntryPoint::ALL {
             let sets = self.effects(entry).into_iter();
             let mut statements: Vec<_> = sets
-                .map(|set| Statement::Do(set.into_iter().map(|(_, effect)| effect).collect()))
+                .map(|set| {
+                    Statement::Do(
+                        set.into_iter()
+                            .map(|(_, effect)| effect)
+                            .filter(|effect| self.is_shown(names, entry, effect))
+                            .collect(),
+                    )
+                })
                 .collect();
             if entry == EntryPoint::Tick {
                 statements = self.tick.clone();

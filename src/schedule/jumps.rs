@@ -1,0 +1,83 @@
+//! Straightens the jumps of a tree's code.
+//!
+//! Each kind writes its own exits, so a result often passes through a chain of labels, and a setting
+//! that was left out leaves a branch that is never taken.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{Graph, Label, Statement};
+
+/// Sends each jump to where its chain of labels and jumps ends.
+fn thread(statements: &mut [Statement]) {
+    let mut leads_to = FxHashMap::default();
+    for pair in statements.windows(2) {
+        if let [Statement::Label(label), Statement::Label(next) | Statement::Jump(next)] = pair {
+            leads_to.insert(*label, *next);
+        }
+    }
+    // The bound ends a chain that is a circle.
+    let end = |label: Label| {
+        let chain = std::iter::successors(Some(label), |label| leads_to.get(label).copied());
+        chain.take(64).last().unwrap_or(label)
+    };
+    statements.iter_mut().flat_map(Statement::targets_mut).for_each(|label| *label = end(*label));
+}
+
+/// Drops labels that nothing jumps to, code after a jump, and jumps to the next statement.
+fn drop_unused(statements: Vec<Statement>) -> Vec<Statement> {
+    let used: FxHashSet<_> = statements.iter().flat_map(Statement::targets).collect();
+    let mut kept: Vec<Statement> = Vec::new();
+    for statement in statements {
+        match statement {
+            Statement::Label(label) if !used.contains(&label) => continue,
+            Statement::Label(label) => {
+                drop(kept.pop_if(|last| matches!(last, Statement::Jump(to) if *to == label)))
+            }
+            _ if kept.last().is_some_and(Statement::is_jump) => continue,
+            _ => {}
+        }
+        kept.push(statement);
+    }
+    kept
+}
+
+pub fn simplify(g: &Graph, mut statements: Vec<Statement>) -> Vec<Statement> {
+    statements
+        .retain(|statement| !matches!(statement, Statement::Do(effects) if effects.is_empty()));
+    for statement in &mut statements {
+        if let Statement::Branch { condition, yes, no } = *statement
+            && let Some(value) = g.literal(condition)
+        {
+            *statement = Statement::Jump(if value == 0.0 { no } else { yes });
+        }
+    }
+    // Each round can leave more to drop. A few take nearly all of it.
+    for _ in 0..4 {
+        thread(&mut statements);
+        statements = drop_unused(statements);
+    }
+    statements
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::ProcedureId;
+
+    #[test]
+    fn only_what_can_be_reached_is_left() {
+        let (g, [a, b, c]) = (Graph::new(), [1, 2, 3].map(Label));
+        let call = |number| Statement::Call(ProcedureId(number));
+        let statements = vec![
+            Statement::Branch { condition: g.constant(0.0), yes: a, no: b },
+            Statement::Label(a),
+            call(1),
+            Statement::Label(b),
+            Statement::Jump(c),
+            call(2),
+            Statement::Label(c),
+            call(3),
+        ];
+        assert!(matches!(simplify(&g, statements)[..], [Statement::Call(ProcedureId(3))]));
+    }
+}
