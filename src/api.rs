@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::{FileCache, suggest};
 use crate::model::{Readable, Requests};
-use crate::sim::{Code, Compiled, Error, Input, Line, Options, Run, SavedRun};
+use crate::sim::{Code, Compiled, Error, Input, Options, Run, SavedRun, SpokenLine};
 use crate::syntax::number::exact;
 use crate::trace::{Recording, Trace, symbol_index};
 
@@ -136,7 +136,7 @@ impl Simulation {
             let [time, value, kept] = [self.time(), value, write.2].map(exact);
             let text =
                 format!("warning: t = {time}: `{name}` is set to its limit {kept}, not to {value}");
-            self.0.say(Line { row: self.0.row(), text });
+            self.0.say(SpokenLine { row: self.0.row(), text });
         }
         self.0.write(writes)
     }

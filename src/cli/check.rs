@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Overrides, Status, print, tell, warn_of};
+use super::{ExitStatus, Overrides, print, tell, warn_of};
 use crate::diagnostic::counted;
 use crate::model::Requests;
 use crate::sim::{Compiled, Engine, Input};
@@ -19,7 +19,7 @@ pub struct Arguments {
     overrides: Overrides,
 }
 
-pub fn main(arguments: &Arguments) -> Status {
+pub fn main(arguments: &Arguments) -> ExitStatus {
     let options = arguments.overrides.options().engine(Engine::Interpreter);
     let requests = Requests { ir: arguments.ir, ..Requests::default() };
     let check = |path: &PathBuf| match Compiled::load(Input::File(path), &options, &requests)
@@ -30,12 +30,12 @@ pub fn main(arguments: &Arguments) -> Status {
                 .filter(|&count| count > 0)
                 .map_or(String::new(), |count| format!(", with {}", counted(count, "warning")));
             tell(format_args!("{}: ok{warnings}", path.display()));
-            Status::Done
+            ExitStatus::Done
         }
         Err(error) => {
             tell(format_args!("{error}\n\n{}: refused", path.display()));
-            Status::BadInput
+            ExitStatus::BadInput
         }
     };
-    arguments.models.iter().map(check).max().unwrap_or(Status::Done)
+    arguments.models.iter().map(check).max().unwrap_or(ExitStatus::Done)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Status, amount, print, tell};
+use super::{ExitStatus, amount, print, tell};
 use crate::diagnostic::counted;
 use crate::sim::Error;
 use crate::syntax::split_list;
@@ -80,7 +80,7 @@ fn layout(
     Layout { timing, columns: columns.concat() }
 }
 
-pub fn main(given: &Arguments) -> Result<Status, Error> {
+pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     let &Arguments { abs, rel, lag, .. } = given;
     let mut warnings = Vec::new();
     let trace = read_trace(
@@ -108,5 +108,5 @@ pub fn main(given: &Arguments) -> Result<Status, Error> {
         count => format!("the traces differ: {} in {columns}\n", counted(count, "difference")),
     };
     print(text)?;
-    Ok(if differences.is_empty() { Status::Done } else { Status::Differs })
+    Ok(if differences.is_empty() { ExitStatus::Done } else { ExitStatus::Differs })
 }

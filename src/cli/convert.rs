@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Status, tell};
-use crate::convert::{Target, around_xml, convert};
+use super::{ExitStatus, tell};
+use crate::convert::{Notation, around_xml, convert};
 use crate::sim::Error;
 use crate::syntax::xml::is_xml;
 use crate::trace::{Output, refuse_overwriting};
@@ -51,7 +51,7 @@ fn keep_a_copy(path: &Path, new: &str) -> Result<(), Error> {
     Ok(())
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
     let ends_in_json =
         path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
@@ -67,7 +67,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         )?;
         refuse_overwriting(path, &inputs)?;
         keep_a_copy(path, &text)?;
-        return Output::create(path)?.whole(text).map(|_| Status::Done);
+        return Output::create(path)?.whole(text).map(|_| ExitStatus::Done);
     }
     let Some(to) = arguments.to.filter(|_| arguments.main.is_none()) else {
         return Err(Error::input(
@@ -75,10 +75,10 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         ));
     };
     let (target, is_json) = match to {
-        To::Blocks => (Target::Blocks, ends_in_json),
-        To::Tree => (Target::Trees, ends_in_json),
-        To::Json => (Target::Same, true),
-        To::Yaml => (Target::Same, false),
+        To::Blocks => (Notation::Blocks, ends_in_json),
+        To::Tree => (Notation::Trees, ends_in_json),
+        To::Json => (Notation::Same, true),
+        To::Yaml => (Notation::Same, false),
     };
     let (document, inputs) = convert(&arguments.file, target, folder)?;
     refuse_overwriting(path, &inputs)?;
@@ -87,5 +87,5 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     } else {
         crate::syntax::print::yaml(&document)
     };
-    Output::create(path)?.whole(text).map(|_| Status::Done)
+    Output::create(path)?.whole(text).map(|_| ExitStatus::Done)
 }

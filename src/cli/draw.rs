@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::stem;
-use super::{Overrides, Status, tell};
+use super::{ExitStatus, Overrides, tell};
 use crate::convert::around_xml;
 use crate::diagnostic::Diagnostic;
 use crate::model::Requests;
@@ -30,7 +30,7 @@ pub struct Arguments {
     overrides: Overrides,
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let stem = stem(&arguments.file);
     let path =
         arguments.output.clone().unwrap_or_else(|| Path::new("output").join(format!("{stem}.svg")));
@@ -83,5 +83,5 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         _ => drawing.dot().into(),
     };
     tell(format_args!("wrote {}", Output::create(&path)?.whole(bytes)?.display()));
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

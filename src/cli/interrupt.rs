@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::Status;
+use super::ExitStatus;
 use crate::trace::discard_unfinished;
 
 static FLAG: Mutex<Option<Arc<AtomicBool>>> = Mutex::new(None);
@@ -20,7 +20,7 @@ pub fn install() {
         let is_echo = first.get_or_insert_with(Instant::now).elapsed() < ECHO;
         if flag.is_none_or(|flag| flag.swap(true, Ordering::Relaxed) && !is_echo) {
             discard_unfinished();
-            std::process::exit(Status::Interrupted as i32);
+            std::process::exit(ExitStatus::Interrupted as i32);
         }
     };
     // The handler would take the place of `nohup`'s wish.

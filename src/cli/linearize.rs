@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use nalgebra::DMatrix;
 use serde_json::json;
 
-use super::{Overrides, Status, print, split_list, tell, warn_of};
+use super::{ExitStatus, Overrides, print, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Space;
 
@@ -73,7 +73,7 @@ fn table(name: &str, matrix: &DMatrix<f64>, rows: &[String], columns: &[String])
         + "\n"
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (options, mut report) =
         (arguments.overrides.options().until(exact(arguments.at)), Report::default());
     let mut document = Document::read(Input::File(&arguments.model), &options, &mut report)?;
@@ -164,5 +164,5 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             tables.concat()
         ))?;
     }
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

@@ -72,7 +72,7 @@ enum Command {
 
 /// How a command ended, if not in an error.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
+enum ExitStatus {
     Done = 0,
     Differs = 1,
     BadInput = 2,
@@ -80,12 +80,12 @@ enum Status {
     Interrupted = 130,
 }
 
-impl From<&Error> for Status {
+impl From<&Error> for ExitStatus {
     fn from(error: &Error) -> Self {
         match error.kind() {
-            ErrorKind::Input => Status::BadInput,
-            ErrorKind::Run => Status::RunFailed,
-            ErrorKind::Interrupted => Status::Interrupted,
+            ErrorKind::Input => ExitStatus::BadInput,
+            ErrorKind::Run => ExitStatus::RunFailed,
+            ErrorKind::Interrupted => ExitStatus::Interrupted,
         }
     }
 }
@@ -184,10 +184,10 @@ fn print(text: impl Into<String>) -> Result<(), Error> {
     }
 }
 
-fn completions(shell: clap_complete::Shell) -> Result<Status, Error> {
+fn completions(shell: clap_complete::Shell) -> Result<ExitStatus, Error> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "blocktree", &mut script);
-    print(String::from_utf8_lossy(&script)).map(|()| Status::Done)
+    print(String::from_utf8_lossy(&script)).map(|()| ExitStatus::Done)
 }
 
 /// Runs the command that the program's arguments name.
@@ -209,10 +209,10 @@ pub fn main() -> ExitCode {
     };
     let status = match outcome {
         Ok(status) => status,
-        Err(error) if error.is_closed_pipe() => Status::Done,
+        Err(error) if error.is_closed_pipe() => ExitStatus::Done,
         Err(error) => {
             tell(&error);
-            Status::from(&error)
+            ExitStatus::from(&error)
         }
     };
     ExitCode::from(status as u8)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Status, tell};
+use super::{ExitStatus, tell};
 use crate::diagnostic::Diagnostic;
 use crate::sim::Error;
 use crate::trace::Output;
@@ -51,7 +51,7 @@ pub struct Arguments {
     from: String,
 }
 
-pub fn main(Arguments { name, from }: &Arguments) -> Result<Status, Error> {
+pub fn main(Arguments { name, from }: &Arguments) -> Result<ExitStatus, Error> {
     let (_, text, others) =
         EXAMPLES.iter().find(|example| example.0 == from).expect("clap accepts no other");
     let has_ending =
@@ -74,5 +74,5 @@ pub fn main(Arguments { name, from }: &Arguments) -> Result<Status, Error> {
         "run it with `blocktree run {} --html`",
         super::quoted(&path.to_string_lossy())
     ));
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

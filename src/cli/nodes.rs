@@ -1,6 +1,6 @@
 //! `blocktree nodes`: the catalogue as a list, as one entry, or as the reference page.
 
-use super::{Status, print};
+use super::{ExitStatus, print};
 use crate::diagnostic::Diagnostic;
 use crate::model::read::catalogue::{Entry, entries};
 use crate::sim::Error;
@@ -63,7 +63,7 @@ fn markdown(entries: &[Entry]) -> String {
     head.to_owned() + &by_section(entries, |section| format!("\n## {section}\n"), entry)
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let entries = entries();
     let text = match &arguments.kind {
         None if arguments.markdown => markdown(&entries),
@@ -94,5 +94,5 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             )
         }
     };
-    print(text).map(|()| Status::Done)
+    print(text).map(|()| ExitStatus::Done)
 }

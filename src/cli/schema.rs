@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Status, print};
+use super::{ExitStatus, print};
 use crate::model::read::catalogue::{Entry, Parameter, entries, parameters};
 use crate::model::read::{
     CLAIMS, DEFINE_KEYS, GROUP_KEYS, MODEL_KEYS, OPTIONS, PANEL_KEYS, SOLVER_KEYS,
@@ -102,7 +102,7 @@ fn of_kind(entry: &Entry, name: &str) -> Value {
     schema
 }
 
-pub fn main() -> Result<Status, Error> {
+pub fn main() -> Result<ExitStatus, Error> {
     let entries = entries();
     let named = || {
         entries.iter().flat_map(|entry| {
@@ -123,5 +123,5 @@ pub fn main() -> Result<Status, Error> {
     schema["definitions"] =
         json!({"text": {"type": ["string", "number", "boolean"]}, "node": {"anyOf": forms}});
     OPTIONS.iter().for_each(|key| schema["definitions"][*key] = of_option(key));
-    print(format!("{schema:#}\n")).map(|()| Status::Done)
+    print(format!("{schema:#}\n")).map(|()| ExitStatus::Done)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
-use super::{Overrides, Status, assignment, catch_interrupt, quoted, stem, tell};
+use super::{ExitStatus, Overrides, assignment, catch_interrupt, quoted, stem, tell};
 use crate::diagnostic::{FileCache, counted};
 use crate::sim::{Error, Input, Options};
 use crate::sweep::{Cases, Plan, Row, Summary, Sweep, TableWriter, Values, WarningDigest};
@@ -145,7 +145,7 @@ impl Arguments {
     }
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let options = arguments.overrides.options();
     let input = Input::File(&arguments.model);
     let sweep = Sweep::load(FileCache::default(), input, &options, arguments.plan()?)?;
@@ -204,5 +204,5 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let also = png.map(|png| Output::create(&picture)?.whole(png?)).transpose()?;
     let also = also.map_or(String::new(), |picture| format!(", {}", picture.display()));
     tell(format_args!("wrote {} to {}{also}", counted(summary.runs, "row"), path.display()));
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::{Overrides, Status, catch_interrupt, print, tell};
+use super::{ExitStatus, Overrides, catch_interrupt, print, tell};
 use crate::diagnostic::{Diagnostic, counted};
 use crate::model::{Monitor, Requests, Verdict};
 use crate::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
@@ -40,7 +40,7 @@ pub struct Arguments {
 
 struct Tested {
     suite: Suite,
-    status: Status,
+    status: ExitStatus,
     notes: Vec<String>,
     warnings: Vec<String>,
     coverage: Coverage,
@@ -89,7 +89,7 @@ impl Tester<'_> {
             Suite { name: self.path.display().to_string(), seconds: 0.0, cases: Vec::new() };
         let mut tested = Tested {
             suite,
-            status: Status::Done,
+            status: ExitStatus::Done,
             notes: Vec::new(),
             warnings: Vec::new(),
             coverage: Coverage::default(),
@@ -98,8 +98,11 @@ impl Tester<'_> {
         if let Err(error) = self.check(&mut tested) {
             tested.inputs.extend_from_slice(error.files());
             // To a test, a run that fails is a check that fails.
-            tested.status =
-                if error.kind() == ErrorKind::Run { Status::Differs } else { Status::from(&error) };
+            tested.status = if error.kind() == ErrorKind::Run {
+                ExitStatus::Differs
+            } else {
+                ExitStatus::from(&error)
+            };
             tested.suite.cases.push(Case {
                 name: "loads and runs".into(),
                 problem: Some(Problem { is_error: true, text: error.to_string() }),
@@ -146,7 +149,7 @@ impl Tester<'_> {
                 };
                 let text = format!("{}\n{picture}", violation.diagnostic.render(model.sources()));
                 problem = Some(Problem { is_error: false, text });
-                tested.status = Status::Differs;
+                tested.status = ExitStatus::Differs;
             }
             let name = model.sources().excerpt(monitor.span, 120);
             tested.suite.cases.push(Case { name, problem });
@@ -239,7 +242,7 @@ impl Tested {
     }
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let mut paths = Vec::new();
     for path in &arguments.paths {
         if path.is_dir() { find_models(path, &mut paths)? } else { paths.push(path.clone()) }
@@ -263,7 +266,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let warnings: indexmap::IndexSet<_> = all.iter().flat_map(|tested| &tested.warnings).collect();
     warnings.into_iter().for_each(|warning| tell(format_args!("{warning}\n")));
     let mut text: String = all.iter().map(Tested::line).collect();
-    let status = all.iter().map(|tested| tested.status).max().unwrap_or(Status::Done);
+    let status = all.iter().map(|tested| tested.status).max().unwrap_or(ExitStatus::Done);
     options.check_interrupt()?;
     let inputs: Vec<_> = all.iter().flat_map(|tested| tested.inputs.clone()).collect();
     let (mut suites, mut coverage) = (Vec::new(), Coverage::default());
@@ -291,7 +294,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             Diagnostic::plain("no checks were found")
                 .hint("list some under `expect`, as in `- always: x < 2`"),
         ));
-        return Ok(Status::Differs);
+        return Ok(ExitStatus::Differs);
     }
     Ok(status)
 }

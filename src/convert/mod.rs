@@ -20,7 +20,7 @@ use flatten::Flattener;
 pub use mocks::around_xml;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Target {
+pub enum Notation {
     Blocks,
     Trees,
     /// The file as it is, to be written in another syntax.
@@ -50,12 +50,12 @@ fn relative(path: &Path, folder: &Path) -> PathBuf {
 /// The new document, and the files that were read. `folder` is where it will be kept.
 pub fn convert(
     path: &Path,
-    target: Target,
+    target: Notation,
     folder: Option<&Path>,
 ) -> Result<(Item, Vec<PathBuf>), Error> {
     on_large_stack(|| {
         let mut report = Report::default();
-        if target == Target::Same {
+        if target == Notation::Same {
             let text = text::read(path, text::LARGEST_MODEL)?;
             let mut sources = new_sources();
             let item = yaml::parse(sources.add_file(path, &*text), &text, &mut report)
@@ -76,7 +76,7 @@ pub fn convert(
                 .signals(level, seen.period)
                 .map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))?;
             let (signals, tree) = match target {
-                Target::Trees => nest::nest(
+                Notation::Trees => nest::nest(
                     signals,
                     &flattener.pinned_names(),
                     &flattener.made_up,
@@ -85,7 +85,7 @@ pub fn convert(
                 _ => (signals, None),
             };
             let spelt = signals.iter().map(|(name, ast)| {
-                (name.clone(), spell::node(ast, &file.defines, target == Target::Trees))
+                (name.clone(), spell::node(ast, &file.defines, target == Notation::Trees))
             });
             let recorded =
                 owner.record.iter().map(|&unit| Item::Scalar(design.unit(unit).name.clone()));

@@ -30,18 +30,18 @@ pub struct PairBatch<'a> {
 }
 
 /// An operand: a buffer, or one value for every lane.
-trait Operand: Copy {
+trait TapeOperand: Copy {
     fn chunk(self, index: usize) -> [f64; PADDING];
 }
 
-impl Operand for &Lanes {
+impl TapeOperand for &Lanes {
     #[inline(always)]
     fn chunk(self, index: usize) -> [f64; PADDING] {
         self.0.as_chunks().0[index]
     }
 }
 
-impl Operand for f64 {
+impl TapeOperand for f64 {
     #[inline(always)]
     fn chunk(self, _: usize) -> [f64; PADDING] {
         [self; PADDING]
@@ -64,7 +64,7 @@ impl UnaryVisitor for OverOne<'_> {
 /// For quick operations, in whole chunks.
 struct OverTwo<'a, A, B>(&'a mut [f64], A, B);
 
-impl<A: Operand, B: Operand> BinaryVisitor for OverTwo<'_, A, B> {
+impl<A: TapeOperand, B: TapeOperand> BinaryVisitor for OverTwo<'_, A, B> {
     type Output = ();
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use super::{Effect, Graph, Instruction, Level, Procedure, Program, Space, Statem
 
 /// How far a procedure has come.
 #[derive(Clone, Copy)]
-pub enum Stage {
+pub enum IrStage {
     /// As kinds wrote it.
     Lowered,
     /// Wires are followed, and each phased term is one of its phases.
@@ -37,7 +37,7 @@ pub fn after(pass: &str, check: impl FnOnce() -> Verdict) {
 pub fn procedure(
     g: &Graph,
     statements: &[Statement],
-    stage: Stage,
+    stage: IrStage,
     counts: (usize, usize),
 ) -> Verdict {
     let mut placed = FxHashSet::default();
@@ -47,9 +47,9 @@ pub fn procedure(
         }
     }
     let forbidden = match stage {
-        Stage::Lowered => Traits::NONE,
-        Stage::Resolved => Traits::OPEN,
-        Stage::Scheduled(level) => {
+        IrStage::Lowered => Traits::NONE,
+        IrStage::Resolved => Traits::OPEN,
+        IrStage::Scheduled(level) => {
             let unbound = Traits::OPEN | Traits::JOB | Traits::PAIR | Traits::UNKNOWN;
             if level.is_none() { unbound | Traits::AGENT } else { unbound }
         }
@@ -67,8 +67,7 @@ pub fn procedure(
             })?;
         }
         for slot in statement.effects().iter().filter_map(Effect::target) {
-            let is_foreign =
-                matches!(stage, Stage::Scheduled(level) if ![None, level].contains(&g.level(slot)));
+            let is_foreign = matches!(stage, IrStage::Scheduled(level) if ![None, level].contains(&g.level(slot)));
             require(!is_foreign, || format!("{slot:?} belongs to other agents than its writer"))?;
         }
     }
@@ -124,7 +123,7 @@ mod tests {
         let g = Graph::new();
         let (own, agents) = (g.slot(None), g.slot(Some(Group(0))));
         let passes = |statement: &Statement| {
-            [Stage::Lowered, Stage::Resolved, Stage::Scheduled(None)]
+            [IrStage::Lowered, IrStage::Resolved, IrStage::Scheduled(None)]
                 .map(|stage| procedure(&g, std::slice::from_ref(statement), stage, (0, 0)).is_ok())
         };
         assert_eq!(passes(&Statement::store(own, g.sin(own))), [true; 3]);

@@ -8,7 +8,7 @@ use crate::ir::{
 use crate::model::{MOST_CELLS, too_much_state};
 
 /// What the memory must hold beside the slots that the code names.
-pub struct Layout {
+pub struct MemoryLayout {
     /// In the order of the solver's vectors, each with what to report if it is not finite.
     pub states: Vec<(Slot, FaultId)>,
     pub rates: Vec<Slot>,
@@ -28,7 +28,7 @@ pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -
     used
 }
 
-impl Layout {
+impl MemoryLayout {
     /// States come first, and then their rates in the same order, so that the solver sees two vectors.
     pub fn place_slots(&self, g: &Graph, used: &[Slot], mut program: Program) -> Result<Program> {
         program.group_sizes = self.group_sizes.clone();

@@ -22,14 +22,14 @@ mod tape;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::verify::{self, Stage};
+use crate::ir::verify::{self, IrStage};
 use crate::ir::walk::postorder;
 use crate::ir::{
     Effect, Graph, Kernel, Label, Level, Operand, Procedure, ProcedureId, Program, Slot, Statement,
     Traits,
 };
 pub use jobs::{JobPlan, JobResults};
-pub use layout::Layout;
+pub use layout::MemoryLayout;
 
 /// Effects that all read before any writes, each done for the model or for every agent of a group.
 pub type Effects = Vec<(Level, Effect)>;
@@ -162,7 +162,7 @@ impl<'g> Scheduler<'g> {
         let counts = (self.bodies.len(), self.kernels.len());
         verify::after(pass, || {
             self.bodies.iter().try_for_each(|body| {
-                verify::procedure(self.g, &body.statements, Stage::Scheduled(body.level), counts)
+                verify::procedure(self.g, &body.statements, IrStage::Scheduled(body.level), counts)
             })
         });
     }
@@ -189,7 +189,7 @@ impl<'g> Scheduler<'g> {
     /// returns the effects that give them their first values. That procedure is returned too.
     pub fn link(
         mut self,
-        layout: &Layout,
+        layout: &MemoryLayout,
         start: impl FnOnce(&[Slot]) -> Effects,
     ) -> Result<(Program, ProcedureId)> {
         let g = self.g;

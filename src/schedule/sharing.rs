@@ -18,7 +18,7 @@ const COSTLY: usize = 24;
 const MOST_CLEARED_INLINE: usize = 4;
 const SEVERAL: usize = usize::MAX;
 
-struct Part {
+struct SharedPart {
     is_fresh: Slot,
     refresh: ProcedureId,
 }
@@ -127,7 +127,7 @@ impl Scheduler<'_> {
                 part_of.insert(term, parts.len());
             }
             let code = JobPlan::lasting(self, level, results.grids_only()).then(stores);
-            parts.push(Part { is_fresh, refresh: self.procedure(level, code) });
+            parts.push(SharedPart { is_fresh, refresh: self.procedure(level, code) });
         }
 
         let mut clearers = FxHashMap::default();

@@ -18,7 +18,7 @@ mod stopwatch;
 pub(crate) use error::Code;
 pub use error::{Error, ErrorDetail, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
-pub use notes::Line;
+pub use notes::SpokenLine;
 pub use options::{Engine, Options};
 pub use run::{Recorder, Run, SavedRun};
 pub use stopwatch::Stopwatch;

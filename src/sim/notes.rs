@@ -23,12 +23,12 @@ fn value_text(model: &Compiled, ty: Type, values: &[f64]) -> String {
     }
 }
 
-pub struct Line {
+pub struct SpokenLine {
     pub row: f64,
     pub text: String,
 }
 
-pub fn line(model: &Compiled, message: &Message) -> Line {
+pub fn line(model: &Compiled, message: &Message) -> SpokenLine {
     let (note, mut values) = (&model.outputs.notes[message.number], &message.values[1..]);
     let agent = message.level.map_or(String::new(), |group| {
         format!(", {}[{}]", model.design.group_name(group), message.agent)
@@ -50,5 +50,5 @@ pub fn line(model: &Compiled, message: &Message) -> Line {
     } else {
         line
     };
-    Line { row: message.values[0], text }
+    SpokenLine { row: message.values[0], text }
 }

@@ -63,7 +63,7 @@ fn with_calls(system: &mut System, stages: Vec<Stage>, has_first_rates: bool) ->
 }
 
 /// One state's part of the solver's vectors, as terms.
-struct Element {
+struct StateTerms {
     saved: Term,
     value: Term,
     rate: Term,
@@ -71,7 +71,7 @@ struct Element {
     kept: FxHashMap<usize, Term>,
 }
 
-impl Element {
+impl StateTerms {
     /// As [`Update::apply`].
     fn update(&mut self, g: &Graph, update: Update) {
         match update {
@@ -93,7 +93,7 @@ impl Element {
 fn inlined(system: &System, stages: &[Stage]) -> Statement {
     let (g, states) = (system.g, &system.model.states);
     // Rewrites a term to read the elements' values, at a stage's time.
-    let at = |elements: &[Element], reached: f64| {
+    let at = |elements: &[StateTerms], reached: f64| {
         let mut rewriter = Rewriter::default();
         rewriter.set(g.load(system.model.stage), g.constant(reached));
         elements.iter().for_each(|element| rewriter.set(element.saved, element.value));
@@ -103,7 +103,7 @@ fn inlined(system: &System, stages: &[Stage]) -> Statement {
     };
     let element = |(state, &rate): (&ContinuousState, _)| {
         let (saved, rate) = (g.load(state.slot), g.load(rate));
-        Element { saved, value: saved, rate, sum: rate, kept: FxHashMap::default() }
+        StateTerms { saved, value: saved, rate, sum: rate, kept: FxHashMap::default() }
     };
     let mut elements: Vec<_> = states.iter().zip(&system.rates).map(element).collect();
     for (number, stage) in stages.iter().enumerate() {

@@ -16,7 +16,7 @@ use crate::sim::Error;
 use crate::trace::Output;
 use crate::trace::csv::{cells_of, push_cells};
 
-enum Target {
+enum TableDestination {
     /// A pipe or a device, which cannot be resumed.
     Stream(Output),
     Files {
@@ -27,7 +27,7 @@ enum Target {
 
 pub struct TableWriter {
     path: PathBuf,
-    target: Target,
+    target: TableDestination,
     /// The first run whose row is not in the table.
     pub next: u64,
     pub ahead: BTreeMap<u64, Row>,
@@ -78,7 +78,7 @@ impl TableWriter {
             Vec::new(),
             Self {
                 path: path.to_owned(),
-                target: Target::Stream(Output::standard()),
+                target: TableDestination::Stream(Output::standard()),
                 next: runs.start,
                 ahead: BTreeMap::new(),
                 summary: Summary::new(sweep),
@@ -92,7 +92,7 @@ impl TableWriter {
                     .into());
             }
             return Ok(Self {
-                target: Target::Stream(Output::create(path)?.holding(header)),
+                target: TableDestination::Stream(Output::create(path)?.holding(header)),
                 ..writer
             });
         }
@@ -136,7 +136,7 @@ impl TableWriter {
             .append(true)
             .open(&journal)
             .map_err(|error| Error::writing(&journal, &error))?;
-        writer.target = Target::Files { table, ahead };
+        writer.target = TableDestination::Files { table, ahead };
         writer.take(Vec::new()).map(|()| writer)
     }
 
@@ -190,11 +190,11 @@ impl TableWriter {
             self.next += 1;
         }
         match &mut self.target {
-            Target::Stream(output) => {
+            TableDestination::Stream(output) => {
                 output.buffer.extend(in_turn);
                 output.flush()
             }
-            Target::Files { table, ahead } => {
+            TableDestination::Files { table, ahead } => {
                 for (run, row) in new.iter().filter_map(|run| self.ahead.get_key_value(run)) {
                     early.extend(format!("{run},").bytes());
                     push_cells(&mut early, row);
@@ -209,7 +209,7 @@ impl TableWriter {
 
     /// Puts the table in place. The fingerprint stays, so that resuming it again does nothing.
     pub fn finish(self) -> Result<(PathBuf, Summary), Error> {
-        let Target::Files { mut ahead, .. } = self.target else {
+        let TableDestination::Files { mut ahead, .. } = self.target else {
             return Ok((
                 if self.path == Path::new("-") { Output::standard().path } else { self.path },
                 self.summary,

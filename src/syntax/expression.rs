@@ -70,11 +70,11 @@ impl Operator {
 #[derive(Clone, Debug)]
 pub struct Expression {
     pub span: Span,
-    pub form: Form,
+    pub form: ExpressionForm,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum ExpressionForm {
     Number(f64),
     Name(Text),
     Quoted(Text),
@@ -92,7 +92,7 @@ pub fn parse(text: &Text) -> Result<Expression> {
     // YAML's own spellings of infinity.
     if let Some((sign @ ("" | "+" | "-"), "inf" | "Inf" | "INF")) = text.as_str().split_once('.') {
         let value = if sign == "-" { f64::NEG_INFINITY } else { f64::INFINITY };
-        return Ok(Expression { span: text.span, form: Form::Number(value) });
+        return Ok(Expression { span: text.span, form: ExpressionForm::Number(value) });
     }
     let mut parser = Parser { tokens: tokenize(text)?, position: 0, depth: 0 };
     let expression = parser.ranked(Rank::Or)?;
@@ -127,7 +127,7 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn finish(&self, start: Span, form: Form) -> Expression {
+    fn finish(&self, start: Span, form: ExpressionForm) -> Expression {
         Expression { span: start.to(self.tokens[self.position - 1].1), form }
     }
 
@@ -166,7 +166,7 @@ impl<'a> Parser<'a> {
                     _ => self.nested(Rank::Sign)?,
                 });
             }
-            left = self.finish(start, Form::Chain(operands, operators));
+            left = self.finish(start, ExpressionForm::Chain(operands, operators));
         }
         Ok(left)
     }
@@ -183,11 +183,13 @@ impl<'a> Parser<'a> {
             return self.call(Text::new("not", start));
         }
         let form = if self.take("not") {
-            Form::Not(self.nested(loosest.max(Rank::Not))?.into())
+            ExpressionForm::Not(self.nested(loosest.max(Rank::Not))?.into())
         } else if self.take("-") {
             match self.nested(Rank::Sign)? {
-                Expression { form: Form::Number(value), .. } => Form::Number(-value),
-                operand => Form::Negate(operand.into()),
+                Expression { form: ExpressionForm::Number(value), .. } => {
+                    ExpressionForm::Number(-value)
+                }
+                operand => ExpressionForm::Negate(operand.into()),
             }
         } else if self.take("+") {
             return self.nested(Rank::Sign);
@@ -206,11 +208,11 @@ impl<'a> Parser<'a> {
                 let Token::Name(name) = self.peek() else { return Err(self.unexpected("a name")) };
                 let name = Text::new(name, self.span());
                 self.position += 1;
-                Form::Member(base.into(), name)
+                ExpressionForm::Member(base.into(), name)
             } else if self.take("[") {
                 let index = self.nested(Rank::Or)?;
                 self.close("]")?;
-                Form::Index(base.into(), index.into())
+                ExpressionForm::Index(base.into(), index.into())
             } else {
                 break;
             };
@@ -227,13 +229,15 @@ impl<'a> Parser<'a> {
         }
         self.position += 1;
         let form = match token {
-            Token::Number(value) => Form::Number(value),
-            Token::Quoted(text) => Form::Quoted(Text::new(text, start)),
+            Token::Number(value) => ExpressionForm::Number(value),
+            Token::Quoted(text) => ExpressionForm::Quoted(Text::new(text, start)),
             Token::Name(name) if let Some(name) = self.callee(name, start) => {
                 return self.call(name);
             }
-            Token::Name(name) => Form::Name(Text::new(name, start)),
-            Token::Mark("[") => Form::Vector(self.separated("]", |p| p.nested(Rank::Or))?),
+            Token::Name(name) => ExpressionForm::Name(Text::new(name, start)),
+            Token::Mark("[") => {
+                ExpressionForm::Vector(self.separated("]", |p| p.nested(Rank::Or))?)
+            }
             _ => {
                 let inner = self.nested(Rank::Or)?;
                 self.close(")")?;
@@ -267,7 +271,7 @@ impl<'a> Parser<'a> {
             }
             Ok((label, parser.nested(Rank::Or)?))
         })?;
-        Ok(self.finish(name.span, Form::Call(name, arguments)))
+        Ok(self.finish(name.span, ExpressionForm::Call(name, arguments)))
     }
 
     fn separated<T>(
@@ -339,13 +343,17 @@ mod tests {
     /// The expression with brackets around each operation.
     fn bracketed(expression: &Expression) -> String {
         match &expression.form {
-            Form::Number(value) => value.to_string(),
-            Form::Name(name) => name.as_str().to_owned(),
-            Form::Member(owner, name) => format!("({}.{})", bracketed(owner), name.as_str()),
-            Form::Index(array, index) => format!("({}[{}])", bracketed(array), bracketed(index)),
-            Form::Negate(operand) => format!("(-{})", bracketed(operand)),
-            Form::Not(operand) => format!("(not {})", bracketed(operand)),
-            Form::Chain(operands, operators) => {
+            ExpressionForm::Number(value) => value.to_string(),
+            ExpressionForm::Name(name) => name.as_str().to_owned(),
+            ExpressionForm::Member(owner, name) => {
+                format!("({}.{})", bracketed(owner), name.as_str())
+            }
+            ExpressionForm::Index(array, index) => {
+                format!("({}[{}])", bracketed(array), bracketed(index))
+            }
+            ExpressionForm::Negate(operand) => format!("(-{})", bracketed(operand)),
+            ExpressionForm::Not(operand) => format!("(not {})", bracketed(operand)),
+            ExpressionForm::Chain(operands, operators) => {
                 let rest = operators.iter().zip(&operands[1..]);
                 let rest =
                     rest.map(|(op, operand)| format!(" {} {}", op.spelling(), bracketed(operand)));

@@ -24,7 +24,7 @@ pub fn truth(word: &str) -> Option<bool> {
 
 /// Returns the document, unless it is too broken to look for more errors in.
 pub fn parse(source: u32, text: &str, report: &mut Report) -> Option<Item> {
-    let mut reader = Reader {
+    let mut reader = YamlReader {
         source,
         text,
         open: Vec::new(),
@@ -59,7 +59,7 @@ struct Finished {
     height: usize,
 }
 
-struct Reader<'a> {
+struct YamlReader<'a> {
     source: u32,
     text: &'a str,
     open: Vec<Collection>,
@@ -70,7 +70,7 @@ struct Reader<'a> {
     report: &'a mut Report,
 }
 
-impl Reader<'_> {
+impl YamlReader<'_> {
     fn read(&mut self) -> Result<()> {
         // Counting is far quicker than reading, and each of these stands for an operation.
         let is_mark = |(_, byte): &(usize, u8)| matches!(byte, b',' | b'+' | b'*');

@@ -19,12 +19,12 @@ mod ticks;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Result;
-use crate::ir::verify::{self, Stage};
+use crate::ir::verify::{self, IrStage};
 use crate::ir::{
     Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
 };
 use crate::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown};
-use crate::schedule::{Body, Effects, Layout, Scheduler};
+use crate::schedule::{Body, Effects, MemoryLayout, Scheduler};
 pub use jacobian::Jacobian;
 use phases::{Phase, View};
 pub use symbols::SymbolTable;
@@ -131,7 +131,7 @@ fn like_beside_like(g: &Graph, states: &[ContinuousState]) -> Vec<usize> {
     by_operation.into_values().flatten().collect()
 }
 
-fn verify_model(g: &Graph, model: &Dynamics, pass: &str, stage: Stage) {
+fn verify_model(g: &Graph, model: &Dynamics, pass: &str, stage: IrStage) {
     verify::after(pass, || {
         let listed = [&model.settle, &model.before_ticks, &model.step_end].into_iter().flatten();
         let listed = vec![Statement::Do(listed.map(|(_, effect)| effect.clone()).collect())];
@@ -146,12 +146,12 @@ fn verify_model(g: &Graph, model: &Dynamics, pass: &str, stage: Stage) {
 
 impl<'a> System<'a> {
     pub fn new(g: &'a Graph, model: &'a mut Dynamics, recorded: &'a mut Outputs) -> Self {
-        verify_model(g, model, "lowering", Stage::Lowered);
+        verify_model(g, model, "lowering", IrStage::Lowered);
         phases::resolve(g, model);
-        verify_model(g, model, "resolving phases", Stage::Resolved);
+        verify_model(g, model, "resolving phases", IrStage::Resolved);
         let (shown, outputs) = place_shown_values(g, model);
         prune::dead_stores(g, model, &shown, &outputs);
-        verify_model(g, model, "pruning", Stage::Resolved);
+        verify_model(g, model, "pruning", IrStage::Resolved);
 
         let symbols = SymbolTable::new(std::mem::take(&mut model.symbols), recorded, &shown);
         let (jacobian, jacobian_stores) = jacobian::for_linearisation(g, model, &symbols).unzip();
@@ -285,7 +285,7 @@ impl<'a> System<'a> {
     /// Makes the program, with `start` and all entry points that were asked for.
     pub fn link(self) -> Result<(Interface, Program)> {
         let Self { g, model, code, rates, order, kept, mut interface, .. } = self;
-        let layout = Layout {
+        let layout = MemoryLayout {
             states: order
                 .iter()
                 .map(|&at| (model.states[at].slot, model.states[at].fault))

@@ -21,15 +21,15 @@ pub fn discard_unfinished() {
     }
 }
 
-fn remember(file: NamedTempFile) -> Target {
+fn remember(file: NamedTempFile) -> Destination {
     if let Ok(mut paths) = UNFINISHED.lock() {
         paths.retain(|path| path.exists());
         paths.push(file.path().to_owned());
     }
-    Target::Temporary(file)
+    Destination::Temporary(file)
 }
 
-enum Target {
+enum Destination {
     Standard,
     /// Renamed to the path at the end, or removed if that never comes.
     Temporary(NamedTempFile),
@@ -41,7 +41,7 @@ pub struct Output {
     pub path: PathBuf,
     /// Append to this, and call `flush_if_full` now and then.
     pub buffer: Vec<u8>,
-    target: Target,
+    target: Destination,
 }
 
 /// Where a path will lead, once its missing folders are made.
@@ -95,7 +95,7 @@ impl Claims {
 
 impl Output {
     pub fn standard() -> Self {
-        Self { path: "standard output".into(), buffer: Vec::new(), target: Target::Standard }
+        Self { path: "standard output".into(), buffer: Vec::new(), target: Destination::Standard }
     }
 
     /// `-` is standard output. Folders are made as needed.
@@ -105,7 +105,7 @@ impl Output {
         }
         let open = || {
             if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-                return std::fs::OpenOptions::new().write(true).open(path).map(Target::Direct);
+                return std::fs::OpenOptions::new().write(true).open(path).map(Destination::Direct);
             }
             let folder =
                 path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
@@ -134,14 +134,14 @@ impl Output {
 
     pub fn flush(&mut self) -> Result<(), Error> {
         let outcome = match &mut self.target {
-            Target::Standard => {
+            Destination::Standard => {
                 if std::io::stdout().is_terminal() {
                     self.buffer = printable(&String::from_utf8_lossy(&self.buffer)).into();
                 }
                 std::io::stdout().write_all(&self.buffer).and_then(|()| std::io::stdout().flush())
             }
-            Target::Temporary(file) => file.as_file_mut().write_all(&self.buffer),
-            Target::Direct(file) => file.write_all(&self.buffer),
+            Destination::Temporary(file) => file.as_file_mut().write_all(&self.buffer),
+            Destination::Direct(file) => file.write_all(&self.buffer),
         };
         self.buffer.clear();
         outcome.map_err(|error| Error::writing(&self.path, &error))
@@ -149,7 +149,7 @@ impl Output {
 
     pub fn finish(mut self) -> Result<PathBuf, Error> {
         self.flush()?;
-        if let Target::Temporary(file) = self.target {
+        if let Destination::Temporary(file) = self.target {
             file.persist(&self.path)
                 .map_err(|failure| Error::writing(&self.path, &failure.error))?;
         }

@@ -6,7 +6,7 @@
 
 use super::Trace;
 use super::verdict::{Judge, Judgement, Violation};
-use crate::sim::{Error, Line, Recorder, Run};
+use crate::sim::{Error, Recorder, Run, SpokenLine};
 
 /// As the stride of [`Judge::run`], this records only the first row and the last.
 pub const ENDS_ONLY: u64 = u64::MAX;
@@ -132,7 +132,7 @@ impl<R: Recorder> Recorder for Tee<'_, R> {
         self.recorder.listens()
     }
 
-    fn line(&mut self, line: Line) {
+    fn line(&mut self, line: SpokenLine) {
         self.recorder.line(line);
     }
 }

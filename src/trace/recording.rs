@@ -4,7 +4,7 @@ use super::Trace;
 use super::columns::Series;
 use super::verdict::Judge;
 use crate::diagnostic::FileCache;
-use crate::sim::{Error, Line, Recorder, Run};
+use crate::sim::{Error, Recorder, Run, SpokenLine};
 
 /// The rows, results, failed checks and messages of a whole run.
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ impl Recorder for Recording {
         true
     }
 
-    fn line(&mut self, line: Line) {
+    fn line(&mut self, line: SpokenLine) {
         self.messages.push(line.text);
     }
 }

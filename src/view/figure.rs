@@ -6,7 +6,7 @@ use plotters::style::text_anchor::HPos;
 use super::axes::{Area, Drawn, Extent, LEFT_MARGIN, Point, fitted, write};
 use super::canvas::{Canvas, blank, units};
 use super::curves::TimeCurve;
-use super::panels::{Content, Line, Panel, Timeline, at_most};
+use super::panels::{Content, Line, PlotPanel, Timeline, at_most};
 use super::style::{INK, TITLE_SIZE};
 use crate::diagnostic::Diagnostic;
 use crate::model::read::ast::Plot;
@@ -24,7 +24,7 @@ const FLAT: f64 = 0.45;
 
 pub struct Figure {
     title: String,
-    panels: Vec<Panel>,
+    panels: Vec<PlotPanel>,
     /// What there was no room for.
     cuts: Vec<String>,
     end: f64,
@@ -33,17 +33,20 @@ pub struct Figure {
 }
 
 /// A panel with its left, top, width and height.
-type Placed<'a> = (&'a Panel, [f64; 4]);
+type Placed<'a> = (&'a PlotPanel, [f64; 4]);
 
-fn height_of(panels: &[&Panel], width: f64) -> f64 {
+fn height_of(panels: &[&PlotPanel], width: f64) -> f64 {
     panels.iter().map(|panel| panel.height(width).0).sum()
 }
 
 /// Stacks panels to fill `height`, as far as they can grow.
-fn stack<'a>(panels: &[&'a Panel], [left, mut top, width, height]: [f64; 4]) -> Vec<Placed<'a>> {
+fn stack<'a>(
+    panels: &[&'a PlotPanel],
+    [left, mut top, width, height]: [f64; 4],
+) -> Vec<Placed<'a>> {
     let growing = panels.iter().filter(|panel| panel.height(width).1).count();
     let extra = ((height - height_of(panels, width)) / growing as f64).min(0.4 * SIDE_WIDTH);
-    let place = |&panel: &&'a Panel| {
+    let place = |&panel: &&'a PlotPanel| {
         let (least, grows) = panel.height(width);
         let own = least + if grows { extra } else { 0.0 };
         top += own;
@@ -63,7 +66,7 @@ impl Figure {
         let panels: Vec<_> = outputs
             .panels
             .iter()
-            .flat_map(|panel| Panel::all_for(model, &panel.title, &panel.plot, &mut cuts))
+            .flat_map(|panel| PlotPanel::all_for(model, &panel.title, &panel.plot, &mut cuts))
             .collect();
         let panels = at_most(panels, MOST_PANELS, "panels", &mut cuts);
         Self { title: title.to_owned(), panels, cuts, end: 0.0, mark: None }
@@ -81,7 +84,7 @@ impl Figure {
     pub fn lead_with(&mut self, model: &Compiled, title: &str, columns: &[Column]) {
         self.panels.splice(
             0..0,
-            Panel::all_for(
+            PlotPanel::all_for(
                 model,
                 &Some(title.to_owned()),
                 &Plot::Time(vec![columns.to_vec()]),
@@ -105,7 +108,7 @@ impl Figure {
         if let Some(lines) =
             [(trace, name), (reference, "reference")].into_iter().map(line).collect()
         {
-            self.panels.insert(0, Panel { title: None, content: Content::Time(lines) });
+            self.panels.insert(0, PlotPanel { title: None, content: Content::Time(lines) });
         }
     }
 
@@ -150,7 +153,8 @@ impl Figure {
     }
 
     pub fn png(&self, model: &Compiled) -> Result<Vec<u8>, Error> {
-        let left_margin = self.panels.iter().map(Panel::left_margin).fold(LEFT_MARGIN, f64::max);
+        let left_margin =
+            self.panels.iter().map(PlotPanel::left_margin).fold(LEFT_MARGIN, f64::max);
         let timeline =
             Timeline { extent: Extent(0.0, self.end).padded(0.0), left_margin, mark: self.mark };
         let (placed, width, height) = self.layout(left_margin);

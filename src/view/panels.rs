@@ -38,20 +38,20 @@ impl<Curve: Default> Line<Curve> {
 }
 
 /// A row of bands: a symbol, or a node's status.
-pub struct Lane {
+pub struct StatusLane {
     line: Line<Bands>,
     depth: usize,
 }
 
 pub enum Content {
     Time(Vec<Line<TimeCurve>>),
-    Symbols(Vec<Lane>),
-    Status { lanes: Vec<Lane>, agent: usize, period: f64 },
+    Symbols(Vec<StatusLane>),
+    Status { lanes: Vec<StatusLane>, agent: usize, period: f64 },
     Phase { x: Column, lines: Vec<Line<PhaseCurve>> },
     Paths(World),
 }
 
-pub struct Panel {
+pub struct PlotPanel {
     pub title: Option<String>,
     pub content: Content,
 }
@@ -78,7 +78,7 @@ pub fn at_most<T>(
     kept
 }
 
-impl Panel {
+impl PlotPanel {
     /// Symbols among the values against time get a panel of their own.
     pub fn all_for(
         model: &Compiled,
@@ -92,7 +92,7 @@ impl Panel {
                     columns.iter().flatten().partition(|column| column.is_symbol);
                 let lanes: Vec<_> = at_most(symbols, MOST_LANES, "lanes of a panel", cuts)
                     .into_iter()
-                    .map(|column| Lane { line: Line::of(column), depth: 0 })
+                    .map(|column| StatusLane { line: Line::of(column), depth: 0 })
                     .collect();
                 let numbers = at_most(numbers, MOST_LANES, "lines of a panel", cuts);
                 let lines = (!numbers.is_empty())
@@ -141,7 +141,7 @@ impl Panel {
             .iter()
             .take_while(|lane| lane.outlined.depth > top)
             .filter(|lane| lane.outlined.nature != Nature::Input);
-        let lanes = std::iter::once(&seen.lanes[first]).chain(below).map(|lane| Lane {
+        let lanes = std::iter::once(&seen.lanes[first]).chain(below).map(|lane| StatusLane {
             line: Line {
                 name: lane.outlined.label(),
                 value: Some(lane.latest),
@@ -160,11 +160,11 @@ impl Panel {
             Content::Time(lines) => lines.iter_mut().for_each(|line| {
                 get(line.value, 0).into_iter().for_each(|y| line.curve.push((time, y)))
             }),
-            Content::Symbols(lanes) => lanes.iter_mut().for_each(|Lane { line, .. }| {
+            Content::Symbols(lanes) => lanes.iter_mut().for_each(|StatusLane { line, .. }| {
                 line.curve.push(time, get(line.value, 0).unwrap_or(0.0) as usize)
             }),
             Content::Status { lanes, agent, period } => {
-                for Lane { line, .. } in lanes {
+                for StatusLane { line, .. } in lanes {
                     let outcome =
                         line.value.and_then(|latest| run.outcome(latest, *agent, *period));
                     line.curve.push(time, outcome.map_or(0, |outcome| outcome as usize));
@@ -183,7 +183,7 @@ impl Panel {
         !matches!(self.content, Content::Phase { .. } | Content::Paths(_))
     }
 
-    fn lanes(&self) -> &[Lane] {
+    fn lanes(&self) -> &[StatusLane] {
         match &self.content {
             Content::Symbols(lanes) | Content::Status { lanes, .. } => lanes,
             _ => &[],
@@ -320,7 +320,7 @@ impl Panel {
             let (x, y) = chart.backend_coord(&(time, height));
             (pixels(x - base.0), pixels(y - base.1))
         };
-        for (Lane { line, depth }, middle) in
+        for (StatusLane { line, depth }, middle) in
             self.lanes().iter().zip((0..count).rev().map(|row| row as f64 + 0.5))
         {
             let (indent, y) = (20.0 + INDENT * *depth as f64, at(timeline.extent.0, middle).1);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use debug::Debugger;
 use products::Products;
 
-use super::{Overrides, Status, catch_interrupt, split_list, tell, warn_of};
+use super::{ExitStatus, Overrides, catch_interrupt, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report, counted};
 use crate::model::Requests;
 use crate::sim::{Compiled, Document, Error, Input, Options, Run};
@@ -104,7 +104,7 @@ impl Arguments {
     }
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     if arguments.watch {
         return Ok(watch::main(arguments));
     }
@@ -139,7 +139,7 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
     Ok(model)
 }
 
-fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Error> {
+fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, Error> {
     let mut products = Products::open(arguments, model)?;
     // Comparing with a reference takes all rows in memory, so that is left to `test`.
     let judge = Judge::without_references(model);
@@ -161,7 +161,7 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Erro
     };
     let run = match outcome.fault.clone().map_or(started, Err) {
         Ok(run) => run,
-        Err(error) if products.is_spoilt || Status::from(&error) == Status::BadInput => {
+        Err(error) if products.is_spoilt || ExitStatus::from(&error) == ExitStatus::BadInput => {
             return Err(error);
         }
         Err(error) => {
@@ -170,7 +170,7 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Erro
                 |also| also.to_string(),
                 |paths| format!("kept {rows} in {}", wrote(paths)),
             ));
-            return Ok(Status::from(&error));
+            return Ok(ExitStatus::from(&error));
         }
     };
     let paths = products.finish(model)?;
@@ -184,7 +184,7 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<Status, Erro
     ));
     summarize(model, &outcome);
     tell(format_args!("wrote {rows} to {}", wrote(paths)));
-    Ok(Status::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// The results, and the checks that failed. Only `test` makes those an exit code.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Arguments;
 use crate::cli::progress::Progress;
 use crate::cli::{stem, tell};
-use crate::sim::{Compiled, Error, Line, Recorder, Run};
+use crate::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 use crate::trace::{Claims, CsvWriter, Output, PedpyWriter};
 use crate::view::{Animation, Figure, Replay};
 
@@ -118,7 +118,7 @@ impl Recorder for Products {
         true
     }
 
-    fn line(&mut self, line: Line) {
+    fn line(&mut self, line: SpokenLine) {
         self.progress.tell(&line.text);
         self.replay.iter_mut().for_each(|(replay, _)| replay.note(&line));
     }

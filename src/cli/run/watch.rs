@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use super::{Arguments, load, simulate};
-use crate::cli::{Status, catch_interrupt, tell};
+use crate::cli::{ExitStatus, catch_interrupt, tell};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -17,7 +17,7 @@ fn stamp(path: &Path) -> Stamp {
     Some((metadata.modified().ok()?, metadata.len()))
 }
 
-pub fn main(arguments: &Arguments) -> Status {
+pub fn main(arguments: &Arguments) -> ExitStatus {
     let mut files: BTreeMap<PathBuf, Stamp> = [(arguments.model.clone(), None)].into();
     loop {
         // An editor may write a file in several steps.
@@ -55,7 +55,7 @@ pub fn main(arguments: &Arguments) -> Status {
             }
             watcher.join().ok().flatten()
         });
-        let Some(path) = saved else { return Status::Interrupted };
+        let Some(path) = saved else { return ExitStatus::Interrupted };
         tell(format_args!("\n{} was saved", path.display()));
     }
 }

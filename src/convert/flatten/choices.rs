@@ -1,6 +1,6 @@
 //! Turns sequences, selectors and switches over data nodes into test blocks.
 
-use super::{Context, Flattener, ast, block, operation};
+use super::{Flattener, Surroundings, ast, block, operation};
 use crate::diagnostic::Result;
 use crate::model::design::Form;
 use crate::model::read::ast::{Ast, Written};
@@ -13,7 +13,7 @@ impl Flattener<'_> {
         &mut self,
         children: Vec<NodeId>,
         is_sequence: bool,
-        context: &Context,
+        context: &Surroundings,
     ) -> Result<Ast> {
         let zero = ast(Written::Number(0.0));
         let mut reached = context.clone();
@@ -55,7 +55,7 @@ impl Flattener<'_> {
         &mut self,
         kind: &'static Kind,
         arguments: &[Option<NodeId>],
-        context: &Context,
+        context: &Surroundings,
     ) -> Result<Ast> {
         let &[Some(key), Some(cases), otherwise, _] = arguments else {
             unreachable!("a switch has a key and cases")
@@ -67,7 +67,7 @@ impl Flattener<'_> {
             unreachable!("cases are pairs")
         };
         for &(label, case) in cases {
-            let label = self.node(label, &Context { is_inline: true, ..context.clone() })?;
+            let label = self.node(label, &Surroundings { is_inline: true, ..context.clone() })?;
             let matched =
                 self.gated(context, operation(key.clone(), Operator::Equal, label.clone()));
             unmatched =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Context, Flattener, ast};
+use super::{Flattener, Surroundings, ast};
 use crate::convert::is_kept;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::design::{Binding, Form, Purpose, ScopeId};
@@ -21,7 +21,7 @@ impl Flattener<'_> {
         node: NodeId,
         scope: ScopeId,
         inner: NodeId,
-        context: &Context,
+        context: &Surroundings,
     ) -> Result<Ast> {
         let design = self.design;
         let used = design.scope(scope).used.as_ref().expect("an instance's scope tells of its use");
@@ -29,7 +29,7 @@ impl Flattener<'_> {
             used.units.iter().any(|&unit| design.unit(unit).purpose == Purpose::Variable);
         let is_looked_into = self.looked_into.contains(&scope.0);
         let stays = used.is_prelude || context.is_inline || has_variables || is_looked_into;
-        let context = Context { is_sampled: false, ..context.clone() };
+        let context = Surroundings { is_sampled: false, ..context.clone() };
         for &unit in
             used.units.iter().filter(|&&unit| design.unit(unit).purpose == Purpose::Argument)
         {

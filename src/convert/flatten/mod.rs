@@ -20,7 +20,7 @@ use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 
 #[derive(Clone, Default)]
-struct Context {
+struct Surroundings {
     /// What the signals made here are named after.
     stem: Arc<str>,
     /// When control reaches this node, unless it always does.
@@ -137,10 +137,10 @@ impl<'a> Flattener<'a> {
             let (Purpose::Signal | Purpose::Tree, Some(node)) = (unit.purpose, unit.node) else {
                 continue;
             };
-            let context = Context {
+            let context = Surroundings {
                 stem: unit.name.text.clone(),
                 is_in_tree: unit.purpose == Purpose::Tree,
-                ..Context::default()
+                ..Surroundings::default()
             };
             if context.is_in_tree {
                 self.check_tree(node, period)?;
@@ -172,7 +172,7 @@ impl<'a> Flattener<'a> {
     }
 
     /// Makes a signal of a block, and returns its name.
-    fn wire(&mut self, value: Ast, context: &Context) -> Ast {
+    fn wire(&mut self, value: Ast, context: &Surroundings) -> Ast {
         if context.is_inline || is_atom(&value) {
             return value;
         }
@@ -181,26 +181,26 @@ impl<'a> Flattener<'a> {
         ast(Written::Name(new))
     }
 
-    fn input(&mut self, node: NodeId, context: &Context) -> Result<Ast> {
+    fn input(&mut self, node: NodeId, context: &Surroundings) -> Result<Ast> {
         let value = self.node(node, context)?;
         Ok(self.wire(value, context))
     }
 
-    fn inputs(&mut self, nodes: &[NodeId], context: &Context) -> Result<Vec<Ast>> {
+    fn inputs(&mut self, nodes: &[NodeId], context: &Surroundings) -> Result<Vec<Ast>> {
         nodes.iter().map(|&node| self.input(node, context)).collect()
     }
 
     /// The context of what is reached only where `condition` holds too.
-    fn gated(&mut self, context: &Context, condition: Ast) -> Context {
+    fn gated(&mut self, context: &Surroundings, condition: Ast) -> Surroundings {
         let gate = context
             .gate
             .clone()
             .map_or(condition.clone(), |outer| operation(outer, Operator::And, condition));
-        Context { gate: Some(gate), ..context.clone() }
+        Surroundings { gate: Some(gate), ..context.clone() }
     }
 
     /// Wraps a block with state so that it is live, and restarts, as it did where it stood.
-    fn stateful(&mut self, mut value: Ast, context: &Context) -> Ast {
+    fn stateful(&mut self, mut value: Ast, context: &Surroundings) -> Ast {
         if let Some(gate) = &context.gate {
             value = block(
                 "enabled",
@@ -224,7 +224,7 @@ impl<'a> Flattener<'a> {
         }
     }
 
-    fn node(&mut self, node: NodeId, context: &Context) -> Result<Ast> {
+    fn node(&mut self, node: NodeId, context: &Surroundings) -> Result<Ast> {
         let design = self.design;
         Ok(ast(match &design.node(node).form {
             Form::Number(number) => Written::Number(*number),
@@ -258,7 +258,7 @@ impl<'a> Flattener<'a> {
             Form::Instance(scope, inner) => return self.instance(node, *scope, *inner, context),
             Form::Named(unit, inner) => return self.named(*unit, *inner, context),
             Form::Restart(inner) => {
-                return self.node(*inner, &Context { restarts: true, ..context.clone() });
+                return self.node(*inner, &Surroundings { restarts: true, ..context.clone() });
             }
             Form::List(all) => Written::List(self.inputs(all, context)?),
             Form::Text(written) => Written::Text(written.clone()),
@@ -272,12 +272,12 @@ impl<'a> Flattener<'a> {
         }))
     }
 
-    fn named(&mut self, unit: UnitId, inner: NodeId, context: &Context) -> Result<Ast> {
+    fn named(&mut self, unit: UnitId, inner: NodeId, context: &Surroundings) -> Result<Ast> {
         let own = match self.read(unit).form {
             Written::Name(own) => own,
             _ => self.new_name(&context.stem),
         };
-        let context = Context { stem: own.text.clone(), ..context.clone() };
+        let context = Surroundings { stem: own.text.clone(), ..context.clone() };
         let value = self.node(inner, &context)?;
         self.returned.insert(unit);
         if !context.is_in_tree || self.shows_state(unit) {
@@ -286,8 +286,8 @@ impl<'a> Flattener<'a> {
         }
         // A name in a tree keeps what its node last returned.
         let value = self.wire(value, &context);
-        let kept =
-            self.stateful(block("hold", [value.clone()]), &Context { restarts: false, ..context });
+        let kept = self
+            .stateful(block("hold", [value.clone()]), &Surroundings { restarts: false, ..context });
         self.signals.push((own, kept));
         Ok(value)
     }
@@ -297,7 +297,7 @@ impl<'a> Flattener<'a> {
         node: NodeId,
         whose: Whose,
         members: &[(crate::ir::Group, NodeId)],
-        context: &Context,
+        context: &Surroundings,
     ) -> Result<Ast> {
         let design = self.design;
         let (group, read) = members[0];
@@ -323,14 +323,17 @@ impl<'a> Flattener<'a> {
                 other => other,
             })
         }
-        Ok(under(base, self.node(read, &Context { is_inline: true, ..Context::default() })?))
+        Ok(under(
+            base,
+            self.node(read, &Surroundings { is_inline: true, ..Surroundings::default() })?,
+        ))
     }
 
     fn chain(
         &mut self,
         operands: &[NodeId],
         operators: &[Operator],
-        context: &Context,
+        context: &Surroundings,
     ) -> Result<Ast> {
         let inputs = self.inputs(operands, context)?;
         let all_are = |wanted: &[Operator]| {
@@ -375,7 +378,7 @@ impl<'a> Flattener<'a> {
         node: NodeId,
         kind: &'static Kind,
         arguments: &[Option<NodeId>],
-        context: &Context,
+        context: &Surroundings,
     ) -> Result<Ast> {
         let design = self.design;
         match *arguments {
@@ -405,7 +408,7 @@ impl<'a> Flattener<'a> {
             let is_inline = context.is_inline
                 || is_reduced
                 || matches!(param.role, Role::First | Role::Pair | Role::Text | Role::Groups);
-            let inner = Context {
+            let inner = Surroundings {
                 is_inline,
                 is_sampled: context.is_sampled || param.role == Role::Sampled,
                 ..context.clone()

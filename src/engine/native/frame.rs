@@ -9,11 +9,12 @@ pub const DONE: u32 = 0;
 pub const STOPPED: u32 = 1;
 pub const FIRST_ENTRY: u32 = 2;
 
-pub type Function = unsafe extern "C" fn(memory: *mut f64, frame: *mut Frame, entry: u32) -> u32;
+pub type Function =
+    unsafe extern "C" fn(memory: *mut f64, frame: *mut CallFrame, entry: u32) -> u32;
 
 /// What native code reads and writes of its thread.
 #[repr(C)]
-pub struct Frame<'a> {
+pub struct CallFrame<'a> {
     pub agent: usize,
     pub end: usize,
     pub locals: *mut f64,
@@ -32,7 +33,7 @@ pub struct Frame<'a> {
 ///
 /// `frame` must be the one that `Native::run` gave to the calling code, on this thread.
 unsafe fn call_back(
-    frame: *mut Frame,
+    frame: *mut CallFrame,
     work: impl FnOnce(&dyn Dispatch, &mut Worker) -> Result<(), Stop>,
 ) -> u32 {
     // SAFETY: `Native::run` owns the frame, and does not touch it while the code runs.
@@ -49,7 +50,7 @@ unsafe fn call_back(
 /// # Safety
 ///
 /// As for [`call_back`].
-pub unsafe extern "C" fn run_kernel(_: *mut f64, frame: *mut Frame, kernel: u32) -> u32 {
+pub unsafe extern "C" fn run_kernel(_: *mut f64, frame: *mut CallFrame, kernel: u32) -> u32 {
     // SAFETY: the caller vouches for the frame.
     unsafe { call_back(frame, |dispatch, worker| dispatch.kernel(worker, kernel as usize)) }
 }
@@ -57,17 +58,17 @@ pub unsafe extern "C" fn run_kernel(_: *mut f64, frame: *mut Frame, kernel: u32)
 /// # Safety
 ///
 /// As for [`call_back`].
-pub unsafe extern "C" fn run_procedure(_: *mut f64, frame: *mut Frame, procedure: u32) -> u32 {
+pub unsafe extern "C" fn run_procedure(_: *mut f64, frame: *mut CallFrame, procedure: u32) -> u32 {
     // SAFETY: the caller vouches for the frame.
     unsafe { call_back(frame, |dispatch, worker| dispatch.call(worker, ProcedureId(procedure))) }
 }
 
 /// The address of a function that answers `op`, from a frame and four coordinates.
 pub fn wall_function(op: WallOp) -> usize {
-    extern "C" fn visible(frame: &Frame, ax: f64, ay: f64, bx: f64, by: f64) -> f64 {
+    extern "C" fn visible(frame: &CallFrame, ax: f64, ay: f64, bx: f64, by: f64) -> f64 {
         frame.dispatch.runtime().walls.apply(WallOp::Visible, [ax, ay, bx, by])
     }
-    extern "C" fn nearest(frame: &Frame, ax: f64, ay: f64, bx: f64, by: f64) -> f64 {
+    extern "C" fn nearest(frame: &CallFrame, ax: f64, ay: f64, bx: f64, by: f64) -> f64 {
         frame.dispatch.runtime().walls.apply(WallOp::Nearest, [ax, ay, bx, by])
     }
     match op {

@@ -21,7 +21,7 @@ use rayon::prelude::*;
 use super::runtime::Stop;
 use super::worker::{Dispatch, Worker};
 use crate::ir::{FaultId, ProcedureId, Program};
-use frame::{DONE, FIRST_ENTRY, Frame, Function};
+use frame::{CallFrame, DONE, FIRST_ENTRY, Function};
 use segments::Segments;
 
 /// A program of more instructions than this is left to the interpreter.
@@ -168,7 +168,7 @@ impl Native {
         worker: &mut Worker,
         procedure: ProcedureId,
     ) -> Result<(), Stop> {
-        let mut frame = Frame {
+        let mut frame = CallFrame {
             agent: worker.agent,
             end: worker.end,
             locals: worker.locals.as_ptr().cast_mut().cast(),
@@ -187,7 +187,7 @@ impl Native {
             // The caller vouches that the memory has that layout, and that nothing races.
             next = unsafe { function(dispatch.runtime().memory.start(), &mut frame, entry) };
         }
-        let Frame { agent, value, fault, stop, .. } = frame;
+        let CallFrame { agent, value, fault, stop, .. } = frame;
         if next == DONE {
             Ok(())
         } else {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Expander, Place};
+use super::{Expander, Position};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::walk::components;
 use crate::model::design::{Ambient, Binding, Form, Purpose, Scope, ScopeId, UseOfDefine};
@@ -97,7 +97,7 @@ impl Expander<'_> {
         span: Span,
         index: usize,
         arguments: &[Option<Ast>],
-        at: Place,
+        at: Position,
     ) -> Result<NodeId> {
         self.check_nesting(index)?;
         let define = &self.file.defines[index];
@@ -126,7 +126,7 @@ impl Expander<'_> {
             path: at.path,
         });
         let inside =
-            Place { scope, query: None, reduction: None, is_child: true, is_goal: false, ..at };
+            Position { scope, query: None, reduction: None, is_child: true, is_goal: false, ..at };
 
         let is_private = |ast: &Ast| matches!(ast.form, Written::Private);
         let given = arguments.iter().enumerate().map(|(step, ast)| {
@@ -172,7 +172,7 @@ impl Expander<'_> {
             units.push(unit);
         }
         let node =
-            self.node(&define.node, Place { is_child: true, ..inside.below(u32::MAX as usize) });
+            self.node(&define.node, Position { is_child: true, ..inside.below(u32::MAX as usize) });
         self.open_defines.pop();
         if let Some(used) = &mut self.design.scopes[scope.0 as usize].used {
             (used.units, used.given) = (units, stated);

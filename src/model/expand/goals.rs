@@ -1,6 +1,6 @@
 //! Expands what is peculiar to `spawn` and `send`: copies of a goal, and others' variables.
 
-use super::{Expander, Place};
+use super::{Expander, Position};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Group;
 use crate::model::design::{Form, Purpose, Unit};
@@ -51,7 +51,7 @@ impl Expander<'_> {
         &mut self,
         goal: &Ast,
         capacity: Option<NodeId>,
-        at: Place,
+        at: Position,
     ) -> Result<NodeId> {
         let count = capacity.map_or(Some(1.0), |node| self.plain_number(node, &mut { DEEPEST }));
         let count = count
@@ -74,7 +74,7 @@ impl Expander<'_> {
         let first = self.design.nodes.len();
         let mut copies = Vec::new();
         for _ in 0..count {
-            copies.push(self.node(goal, Place { is_child: true, is_goal: true, ..at }));
+            copies.push(self.node(goal, Position { is_child: true, is_goal: true, ..at }));
             if (self.design.nodes.len() - first) / copies.len() * count + first > MOST_OPERATIONS {
                 return Err(too_large());
             }
@@ -94,7 +94,7 @@ impl Expander<'_> {
     }
 
     /// The name is the receiver's, and an index the sender's.
-    pub(super) fn receiver_variable(&mut self, ast: &Ast, at: Place) -> NodeId {
+    pub(super) fn receiver_variable(&mut self, ast: &Ast, at: Position) -> NodeId {
         if let Written::Index(base, index) = &ast.form {
             let first = self.design.nodes.len();
             let form = Form::Index(
@@ -106,6 +106,6 @@ impl Expander<'_> {
         let scope = at
             .query
             .map_or(at.scope, |query| self.design.owner(Some(self.queries[query][0])).scope);
-        self.data(ast, Place { scope, ..at }, Some("send"))
+        self.data(ast, Position { scope, ..at }, Some("send"))
     }
 }

@@ -2,7 +2,7 @@
 //! of the model, group or define in which the `xml` node stands.
 
 use super::names::builtin_names;
-use super::{Expander, Place};
+use super::{Expander, Position};
 use crate::diagnostic::Result;
 use crate::model::design::{Binding, Form, Purpose, ScopeId, UnitId};
 use crate::model::read::ast::{Ast, Key, Written};
@@ -74,7 +74,7 @@ impl Expander<'_> {
         Some(unit)
     }
 
-    pub(super) fn key(&mut self, key: &Key, at: Place) -> Result<NodeId> {
+    pub(super) fn key(&mut self, key: &Key, at: Position) -> Result<NodeId> {
         match self
             .design
             .find(at.scope, key.name.as_str())
@@ -86,7 +86,7 @@ impl Expander<'_> {
     }
 
     /// Whether a name in YAML means a built-in one, though some XML has a key that is called so.
-    pub(super) fn is_hidden_key(&self, unit: UnitId, name: &str, at: Place) -> bool {
+    pub(super) fn is_hidden_key(&self, unit: UnitId, name: &str, at: Position) -> bool {
         let is_meant = match name {
             "distance" | "away" => at.query.is_some(),
             "id" => self.design.scope(at.scope).level.is_some(),

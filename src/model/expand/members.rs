@@ -1,7 +1,7 @@
 //! Resolves what follows a dot: another agent's value, an inner name, a status or an element.
 
 use super::names::outside_query;
-use super::{Expander, Place};
+use super::{Expander, Position};
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::ir::Group;
 use crate::model::design::{Ambient, Binding, Form, Purpose, ScopeId, Status, Whose};
@@ -12,7 +12,7 @@ use crate::syntax::document::Text;
 const ELEMENTS: [&str; 3] = ["x", "y", "z"];
 
 impl Expander<'_> {
-    pub(super) fn member(&mut self, ast: &Ast, at: Place) -> Result<NodeId> {
+    pub(super) fn member(&mut self, ast: &Ast, at: Position) -> Result<NodeId> {
         let mut base = ast;
         let mut names = Vec::new();
         let first = self.design.nodes.len();
@@ -52,7 +52,7 @@ impl Expander<'_> {
         Ok(node)
     }
 
-    fn group_named(&self, ast: &Ast, at: Place) -> Option<Group> {
+    fn group_named(&self, ast: &Ast, at: Position) -> Option<Group> {
         match &ast.form {
             Written::Name(name)
                 if let Some((_, Binding::Group(group))) = self.lookup(name.as_str(), at.scope) =>
@@ -83,7 +83,7 @@ impl Expander<'_> {
         }
     }
 
-    fn dotted(&mut self, base: NodeId, names: &[&Text], at: Place) -> NodeId {
+    fn dotted(&mut self, base: NodeId, names: &[&Text], at: Position) -> NodeId {
         names.iter().fold(base, |base, &name| {
             let span = self.design.node(base).span.to(name.span);
             let first = self.design.node(base).first;

@@ -22,7 +22,7 @@ const DT: UnitId = UnitId(0);
 
 /// Where a node stands.
 #[derive(Clone, Copy)]
-struct Place {
+struct Position {
     scope: ScopeId,
     unit: UnitId,
     path: u64,
@@ -36,7 +36,7 @@ struct Place {
     is_goal: bool,
 }
 
-impl Place {
+impl Position {
     fn below(self, step: usize) -> Self {
         Self {
             path: mix(self.path, &(step as u64).to_le_bytes()),
@@ -132,9 +132,9 @@ impl<'a> Expander<'a> {
         self.report.add(self.design.in_context(error, scope));
     }
 
-    fn push(&mut self, span: Span, first: usize, at: Place, form: Form) -> NodeId {
+    fn push(&mut self, span: Span, first: usize, at: Position, form: Form) -> NodeId {
         let first = NodeId(first as u32);
-        let Place { scope, unit, path, .. } = at;
+        let Position { scope, unit, path, .. } = at;
         self.design.nodes.push(Node {
             span,
             form,
@@ -148,7 +148,7 @@ impl<'a> Expander<'a> {
         NodeId(self.design.nodes.len() as u32 - 1)
     }
 
-    fn leaf(&mut self, span: Span, at: Place, form: Form) -> NodeId {
+    fn leaf(&mut self, span: Span, at: Position, form: Form) -> NodeId {
         self.push(span, self.design.nodes.len(), at, form)
     }
 
@@ -189,10 +189,10 @@ impl<'a> Expander<'a> {
         });
     }
 
-    fn place_of(&self, unit: UnitId) -> Place {
+    fn place_of(&self, unit: UnitId) -> Position {
         let Unit { scope, ref name, purpose, .. } = *self.design.unit(unit);
         let path = mix(self.design.scope(scope).path, name.as_str().as_bytes());
-        Place {
+        Position {
             scope,
             unit,
             path,

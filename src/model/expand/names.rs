@@ -1,6 +1,6 @@
 //! Finds what a name means: an inner name hides an outer one, and any hides a built-in one.
 
-use super::{DT, Expander, MODEL, Place};
+use super::{DT, Expander, MODEL, Position};
 use crate::diagnostic::{Diagnostic, Result, misspelt, nearest, suggest};
 use crate::ir::Group;
 use crate::model::design::{Ambient, Binding, Form, Purpose, ScopeId};
@@ -44,7 +44,7 @@ impl Expander<'_> {
             .find_map(|scope| Some((scope, *self.design.scope(scope).names.get(name)?)))
     }
 
-    pub(super) fn name(&mut self, name: &Text, at: Place) -> Result<NodeId> {
+    pub(super) fn name(&mut self, name: &Text, at: Position) -> Result<NodeId> {
         let text = name.as_str();
         let symbol = self.design.symbols.get_index_of(text);
         let in_prelude = name.span.source == 0;
@@ -103,7 +103,7 @@ impl Expander<'_> {
         Ok(self.leaf(name.span, at, form))
     }
 
-    fn builtin_value(&self, name: &str, at: Place) -> Result<Option<Form>> {
+    fn builtin_value(&self, name: &str, at: Position) -> Result<Option<Form>> {
         if let Some(&(_, value)) = NUMBERS.iter().find(|entry| entry.0 == name) {
             return Ok(Some(Form::Number(value)));
         }
@@ -148,7 +148,7 @@ impl Expander<'_> {
         Ok(())
     }
 
-    fn unknown_name(&self, name: &str, at: Place) -> Diagnostic {
+    fn unknown_name(&self, name: &str, at: Position) -> Diagnostic {
         if name == "other" {
             return outside_query(name).hint("in a query such as `sum_near`, write `other.name`");
         }

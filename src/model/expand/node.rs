@@ -1,6 +1,6 @@
 //! Expands one node.
 
-use super::{Expander, Place, mix};
+use super::{Expander, Position, mix};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::Group;
 use crate::model::design::{Ambient, Form, Whose};
@@ -23,7 +23,7 @@ fn key_step(key: &Ast) -> usize {
 }
 
 impl Expander<'_> {
-    pub(super) fn node(&mut self, ast: &Ast, at: Place) -> NodeId {
+    pub(super) fn node(&mut self, ast: &Ast, at: Position) -> NodeId {
         let first = self.design.nodes.len();
         self.try_node(ast, at).unwrap_or_else(|error| {
             self.error(at.scope, error.at(ast.span));
@@ -32,7 +32,7 @@ impl Expander<'_> {
     }
 
     /// A node that must not be a behavior. `parent` is the kind whose input or setting it is.
-    pub(super) fn data(&mut self, ast: &Ast, at: Place, parent: Option<&str>) -> NodeId {
+    pub(super) fn data(&mut self, ast: &Ast, at: Position, parent: Option<&str>) -> NodeId {
         let node = self.node(ast, at);
         if self.design.node(node).is_behavior {
             let (message, hint) = match parent {
@@ -61,7 +61,7 @@ impl Expander<'_> {
         node
     }
 
-    fn operands(&mut self, all: &[Ast], at: Place, parent: &str) -> Vec<NodeId> {
+    fn operands(&mut self, all: &[Ast], at: Position, parent: &str) -> Vec<NodeId> {
         all.iter()
             .enumerate()
             .map(|(step, ast)| self.data(ast, at.below(step), Some(parent)))
@@ -69,7 +69,7 @@ impl Expander<'_> {
     }
 
     /// Adds a node whose nature follows from its kind and its children.
-    pub(super) fn wrapper(&mut self, span: Span, first: usize, at: Place, form: Form) -> NodeId {
+    pub(super) fn wrapper(&mut self, span: Span, first: usize, at: Position, form: Form) -> NodeId {
         let id = self.push(span, first, at, form);
         let kind = self.design.kind(id);
         let children = self.design.children(id);
@@ -86,7 +86,7 @@ impl Expander<'_> {
         id
     }
 
-    fn try_node(&mut self, ast: &Ast, at: Place) -> Result<NodeId> {
+    fn try_node(&mut self, ast: &Ast, at: Position) -> Result<NodeId> {
         let span = ast.span;
         let first = self.design.nodes.len();
         let form = match &ast.form {
@@ -119,7 +119,7 @@ impl Expander<'_> {
                 let Some(unit) = self.design.find(at.scope, name.as_str()).filter(is_own) else {
                     return Ok(self.node(inner, at));
                 };
-                let at = Place { unit, path: self.place_of(unit).path, ..at };
+                let at = Position { unit, path: self.place_of(unit).path, ..at };
                 let inner = self.node(inner, at);
                 let node = self.wrapper(span, first, at, Form::Named(unit, inner));
                 let unit = &mut self.design.units[unit.0 as usize];
@@ -138,7 +138,7 @@ impl Expander<'_> {
         span: Span,
         kind: &'static Kind,
         written: &[Option<Ast>],
-        at: Place,
+        at: Position,
     ) -> Result<NodeId> {
         let first = self.design.nodes.len();
         let among = match kind.neighbours {
@@ -165,7 +165,7 @@ impl Expander<'_> {
             let mut here = if kind.is_option() && is_wrapped {
                 inside
             } else {
-                Place { is_goal: at.is_goal && is_wrapped, ..inside.below(step) }
+                Position { is_goal: at.is_goal && is_wrapped, ..inside.below(step) }
             };
             if matches!(param.role, Role::Pair | Role::Deliveries) {
                 (here.query, here.reduction) = (query, None);
@@ -198,7 +198,7 @@ impl Expander<'_> {
         Ok(node)
     }
 
-    fn argument(&mut self, ast: &Ast, kind: &Kind, role: Role, at: Place) -> NodeId {
+    fn argument(&mut self, ast: &Ast, kind: &Kind, role: Role, at: Position) -> NodeId {
         let first = self.design.nodes.len();
         let form = match &ast.form {
             Written::List(all) => Form::List(
@@ -227,14 +227,14 @@ impl Expander<'_> {
                 };
                 Form::Pairs(all.iter().map(pair).collect())
             }
-            _ if role.holds_children() => return self.node(ast, Place { is_child: true, ..at }),
+            _ if role.holds_children() => return self.node(ast, Position { is_child: true, ..at }),
             _ => return self.data(ast, at, Some(kind.name)),
         };
         self.push(ast.span, first, at, form)
     }
 
     /// The groups that a query goes over.
-    fn among(&mut self, kind: &Kind, written: &[Option<Ast>], at: Place) -> Result<Vec<Group>> {
+    fn among(&mut self, kind: &Kind, written: &[Option<Ast>], at: Position) -> Result<Vec<Group>> {
         if at.query.is_some() {
             return Err(Diagnostic::plain("queries do not nest")
                 .hint("give the inner one a name under `signals`, and read `other.name`"));

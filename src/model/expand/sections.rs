@@ -1,7 +1,7 @@
 //! Makes units of the sections of a model file.
 
 use super::super::design::{Binding, Owner, Purpose, Scope, ScopeId, Setting, UnitId};
-use super::super::read::ast::{Ast, Body, Expectation, Key, Plot};
+use super::super::read::ast::{Ast, Expectation, Key, OwnerSections, Plot};
 use super::{Expander, MODEL, mix};
 use crate::ir::{Group, Level};
 use crate::syntax::document::Text;
@@ -12,7 +12,7 @@ impl<'a> Expander<'a> {
         &mut self,
         level: Level,
         name: Option<&Text>,
-        body: &'a Body,
+        body: &'a OwnerSections,
     ) -> Vec<(UnitId, &'a Ast)> {
         let scope = self.design.owner(level).scope;
         let sections = [
@@ -126,7 +126,7 @@ impl<'a> Expander<'a> {
             stop_when.map(|ast| self.unnamed(MODEL, "stop_when", Purpose::Output, ast));
     }
 
-    pub(super) fn record(&mut self, level: Level, body: &Body) -> Vec<UnitId> {
+    pub(super) fn record(&mut self, level: Level, body: &OwnerSections) -> Vec<UnitId> {
         let scope = self.design.owner(level).scope;
         if let Some(entries) = &body.record {
             let output = |(label, ast): &(Text, Ast)| {

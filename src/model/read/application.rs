@@ -14,7 +14,7 @@ pub enum Callee {
 }
 
 #[derive(Clone)]
-pub struct Parameter {
+pub struct Formal {
     pub name: Arc<str>,
     pub role: Role,
     pub is_required: bool,
@@ -24,7 +24,7 @@ pub struct Parameter {
 pub struct Application {
     pub name: Text,
     pub callee: Callee,
-    pub parameters: Arc<[Parameter]>,
+    pub parameters: Arc<[Formal]>,
     pub arguments: Vec<Option<Ast>>,
 }
 

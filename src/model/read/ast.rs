@@ -125,7 +125,7 @@ impl Define {
 
 /// What the model and a group of agents both have.
 #[derive(Default)]
-pub struct Body {
+pub struct OwnerSections {
     pub params: Entries,
     pub variables: Entries,
     pub commands: Entries,
@@ -140,7 +140,7 @@ pub struct AgentGroup {
     pub name: Text,
     pub count: Option<Ast>,
     pub active: Option<Ast>,
-    pub body: Body,
+    pub body: OwnerSections,
 }
 
 pub struct Solver {
@@ -214,7 +214,7 @@ pub struct Expectation<Node> {
 pub struct ModelFile {
     pub title: Option<String>,
     pub solver: Solver,
-    pub body: Body,
+    pub body: OwnerSections,
     /// In the order of their names.
     pub groups: Vec<AgentGroup>,
     pub defines: Vec<Define>,

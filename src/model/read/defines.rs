@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::application::Parameter;
+use super::application::Formal;
 use super::ast::{Argument, Ast, Define, Written};
 use super::node::{Reader, checked_name};
 use crate::diagnostic::{Diagnostic, Report, Result};
@@ -75,7 +75,7 @@ impl Reader<'_> {
                 .filter_map(|item| self.report.keep(split_argument(item)))
                 .flatten()
                 .collect();
-            let parameters = arguments.iter().map(|(name, default)| Parameter {
+            let parameters = arguments.iter().map(|(name, default)| Formal {
                 name: name.text.clone(),
                 role: Role::Child,
                 is_required: default.is_none(),

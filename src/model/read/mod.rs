@@ -12,7 +12,7 @@ mod options;
 mod reports;
 
 use crate::solver::{METHODS, Method};
-use ast::{AgentGroup, Ast, Body, Entries, ModelFile, Solver, Written};
+use ast::{AgentGroup, Ast, Entries, ModelFile, OwnerSections, Solver, Written};
 pub use defines::DEFINE_KEYS;
 pub use node::OPTIONS;
 use node::{Reader, checked_name};
@@ -81,7 +81,7 @@ pub fn read(
     ModelFile {
         title: reader.caption(document),
         solver: reader.solver(solver),
-        body: Body { period: reader.optional(solver, "period"), ..reader.body(document) },
+        body: OwnerSections { period: reader.optional(solver, "period"), ..reader.body(document) },
         groups,
         defines,
         walls: document
@@ -144,8 +144,8 @@ impl Reader<'_> {
         list.items().iter().filter_map(entry).collect()
     }
 
-    fn body(&mut self, parent: &Item) -> Body {
-        Body {
+    fn body(&mut self, parent: &Item) -> OwnerSections {
+        OwnerSections {
             params: self.section(parent, "params"),
             variables: self.section(parent, "variables"),
             commands: self.section(parent, "commands"),

@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::nodes::{self, HOOKS, Kind, PRIORITY, Property};
 use crate::syntax::DEEPEST;
 use crate::syntax::document::Item;
-use crate::syntax::expression::{self, Form};
+use crate::syntax::expression::{self, ExpressionForm};
 use crate::syntax::yaml::truth;
 
 impl Reader<'_> {
@@ -80,7 +80,9 @@ impl Reader<'_> {
                 self.call(name.span, name, Vec::new(), Some(child))
             }
             Item::Scalar(text) => match expression::parse(text)?.form {
-                Form::Call(name, arguments) => self.call(text.span, &name, arguments, Some(child)),
+                ExpressionForm::Call(name, arguments) => {
+                    self.call(text.span, &name, arguments, Some(child))
+                }
                 _ => Err(refusal()),
             },
             _ => Err(refusal()),

@@ -49,7 +49,7 @@ struct Transition {
     trigger: Trigger,
 }
 
-struct Machine {
+struct StateMachine {
     names: Vec<Text>,
     children: Vec<NodeId>,
     current: Slot,
@@ -92,7 +92,7 @@ fn transition(b: &Behavior, names: &[Text], node: NodeId) -> Result<Transition> 
     Ok(Transition { node, from, to: state_index(names, text(to))?, trigger })
 }
 
-impl Machine {
+impl StateMachine {
     fn enter(&self, b: &mut Behavior, state: usize) {
         let g = b.g;
         let symbol = b.model.symbol(self.names[state].as_str());
@@ -119,7 +119,7 @@ fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
     let symbol =
         g.slot_from(b.model.level(), Storage::Changing, b.model.symbol(names[initial].as_str()));
     b.model.show_state(g.load(symbol));
-    let machine = Machine { names, children, current: b.slot(), symbol, entered: b.slot() };
+    let machine = StateMachine { names, children, current: b.slot(), symbol, entered: b.slot() };
 
     b.on_start(|b| {
         machine.enter(b, initial);

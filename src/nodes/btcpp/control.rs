@@ -1,7 +1,7 @@
 //! The library's nodes with several children.
 
 use super::operators::equal;
-use super::{ANY, Builtin, IDLE, Node, RUNNING, Ways, builtin};
+use super::{ANY, Builtin, IDLE, LibraryNode, RUNNING, Ways, builtin};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Statement, Term};
 use crate::nodes::{Param, Property, Role};
@@ -70,7 +70,7 @@ fn onward_and_end(ways: Ways, is_sequence: bool) -> (Label, Label) {
     if is_sequence { (ways.success, ways.failure) } else { (ways.failure, ways.success) }
 }
 
-fn in_turn(n: &mut Node, is_sequence: bool, manner: Manner) -> Result<()> {
+fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len();
     let (all_passed, ended) = onward_and_end(n.ways, is_sequence);
@@ -116,7 +116,7 @@ fn in_turn(n: &mut Node, is_sequence: bool, manner: Manner) -> Result<()> {
     Ok(())
 }
 
-fn reactive(n: &mut Node, is_sequence: bool) -> Result<()> {
+fn reactive(n: &mut LibraryNode, is_sequence: bool) -> Result<()> {
     let g = n.b.g;
     let (all_passed, ended) = onward_and_end(n.ways, is_sequence);
     let all_skipped = n.b.local();
@@ -153,7 +153,7 @@ fn reactive(n: &mut Node, is_sequence: bool) -> Result<()> {
 }
 
 /// A port that counts children, from the end if it is negative. Also gives whether it is.
-fn threshold(n: &mut Node, port: &str) -> Result<(Term, Term)> {
+fn threshold(n: &mut LibraryNode, port: &str) -> Result<(Term, Term)> {
     let g = n.b.g;
     let count = n.children.len() as f64;
     let given = n.b.float(port)?;
@@ -166,7 +166,11 @@ fn threshold(n: &mut Node, port: &str) -> Result<(Term, Term)> {
 
 /// Ticks each child that has not finished, and has `judge` follow each child. `counts` are the
 /// successes, the failures and the skips.
-fn side_by_side(n: &mut Node, counts: [crate::ir::Slot; 3], mut judge: impl FnMut(&mut Node)) {
+fn side_by_side(
+    n: &mut LibraryNode,
+    counts: [crate::ir::Slot; 3],
+    mut judge: impl FnMut(&mut LibraryNode),
+) {
     n.set_running();
     n.b.set(counts[2], 0.0);
     for child in 0..n.children.len() {
@@ -186,13 +190,13 @@ fn side_by_side(n: &mut Node, counts: [crate::ir::Slot; 3], mut judge: impl FnMu
     }
 }
 
-fn end_side_by_side(n: &mut Node, success: Label, failure: Label) {
+fn end_side_by_side(n: &mut LibraryNode, success: Label, failure: Label) {
     let progress = n.forgotten.clone();
     n.finish(success, &progress, n.ways.success);
     n.finish(failure, &progress, n.ways.failure);
 }
 
-fn parallel(n: &mut Node) -> Result<()> {
+fn parallel(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len() as f64;
     let ((needed, counts_skips), (tolerated, _)) =
@@ -209,7 +213,7 @@ fn parallel(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn parallel_all(n: &mut Node) -> Result<()> {
+fn parallel_all(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len() as f64;
     let (tolerated, _) = threshold(n, "max_failures")?;
@@ -225,7 +229,11 @@ fn parallel_all(n: &mut Node) -> Result<()> {
 }
 
 /// Labels at which a branch's result resets the children and `slots`, and is passed on.
-fn passing_on(n: &mut Node, slots: &[crate::ir::Slot], body: impl FnOnce(&mut Node, Ways)) {
+fn passing_on(
+    n: &mut LibraryNode,
+    slots: &[crate::ir::Slot],
+    body: impl FnOnce(&mut LibraryNode, Ways),
+) {
     let ends = n.child_ways();
     body(n, ends);
     for (from, to) in [
@@ -237,7 +245,7 @@ fn passing_on(n: &mut Node, slots: &[crate::ir::Slot], body: impl FnOnce(&mut No
     }
 }
 
-fn tick_condition(n: &mut Node, success: Label, failure: Label) {
+fn tick_condition(n: &mut LibraryNode, success: Label, failure: Label) {
     let skipped = n.b.label();
     n.tick(0, Ways { success, failure, skipped, ..n.ways });
     n.b.place(skipped);
@@ -247,7 +255,7 @@ fn tick_condition(n: &mut Node, success: Label, failure: Label) {
     );
 }
 
-fn if_then_else(n: &mut Node) -> Result<()> {
+fn if_then_else(n: &mut LibraryNode) -> Result<()> {
     let branch = n.progress();
     let starts = n.b.labels(n.children.len());
     n.set_running();
@@ -264,7 +272,7 @@ fn if_then_else(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn while_do_else(n: &mut Node) -> Result<()> {
+fn while_do_else(n: &mut LibraryNode) -> Result<()> {
     let starts = n.b.labels(3);
     let has_else = n.children.len() == 3;
     n.set_running();
@@ -281,7 +289,7 @@ fn while_do_else(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn switch(n: &mut Node) -> Result<()> {
+fn switch(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let cases = n.children.len() - 1;
     let chosen = n.b.local();
@@ -326,7 +334,7 @@ fn switch(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn try_catch(n: &mut Node) -> Result<()> {
+fn try_catch(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let tries = n.children.len() - 1;
     let index = n.progress();

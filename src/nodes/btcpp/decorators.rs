@@ -2,7 +2,7 @@
 
 use super::node::script_holds;
 use super::operators::equal;
-use super::{Builtin, FAILURE, IDLE, Node, ONE, RUNNING, SUCCESS, Ways, builtin, script};
+use super::{Builtin, FAILURE, IDLE, LibraryNode, ONE, RUNNING, SUCCESS, Ways, builtin, script};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Term};
 use crate::nodes::blocks::Choices;
@@ -95,13 +95,13 @@ pub const DECORATORS: &[Builtin] = &[
     each_item!("LoopString"),
 ];
 
-fn mapping(n: &mut Node, ways: Ways) -> Result<()> {
+fn mapping(n: &mut LibraryNode, ways: Ways) -> Result<()> {
     n.set_running();
     n.tick_only_child(ways, |_, _| {});
     Ok(())
 }
 
-fn again(n: &mut Node, after_success: bool) -> Result<()> {
+fn again(n: &mut LibraryNode, after_success: bool) -> Result<()> {
     let g = n.b.g;
     let runs = n.progress();
     let top = n.b.label();
@@ -131,7 +131,7 @@ fn again(n: &mut Node, after_success: bool) -> Result<()> {
     Ok(())
 }
 
-fn run_once(n: &mut Node) -> Result<()> {
+fn run_once(n: &mut LibraryNode) -> Result<()> {
     let result = n.b.slot();
     let first = n.b.label();
     let then_skip = n.b.float("then_skip")?;
@@ -146,7 +146,7 @@ fn run_once(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn timeout(n: &mut Node) -> Result<()> {
+fn timeout(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let [has_started, timer, has_expired] = [(); 3].map(|()| n.progress());
     let started = n.b.label();
@@ -172,7 +172,7 @@ fn timeout(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn delay(n: &mut Node) -> Result<()> {
+fn delay(n: &mut LibraryNode) -> Result<()> {
     let has_started = n.progress();
     let timer = n.progress();
     let started = n.b.label();
@@ -181,14 +181,14 @@ fn delay(n: &mut Node) -> Result<()> {
     n.b.set_all([(has_started, n.b.g.constant(1.0)), (timer, deadline)]);
     n.set_running();
     n.b.place(started);
-    n.on_expiry(timer, Node::wake);
+    n.on_expiry(timer, LibraryNode::wake);
     n.b.jump_if(timer, n.ways.running);
     n.tick_only_child(n.ways, |n, _| n.clear(&[has_started]));
     Ok(())
 }
 
 /// A halt leaves it open, as in the library.
-fn precondition(n: &mut Node) -> Result<()> {
+fn precondition(n: &mut LibraryNode) -> Result<()> {
     let is_open = n.b.slot();
     let open = n.b.label();
     n.b.jump_if(is_open, open);
@@ -203,7 +203,7 @@ fn precondition(n: &mut Node) -> Result<()> {
 }
 
 /// Whether the port `entry` has been written since this was last asked.
-pub fn was_updated(n: &mut Node) -> Term {
+pub fn was_updated(n: &mut LibraryNode) -> Term {
     let g = n.b.g;
     let seen = n.b.slot();
     let is_new = n.b.local();
@@ -216,7 +216,7 @@ pub fn was_updated(n: &mut Node) -> Term {
     g.load(is_new)
 }
 
-fn if_updated(n: &mut Node, otherwise: Label) -> Result<()> {
+fn if_updated(n: &mut LibraryNode, otherwise: Label) -> Result<()> {
     let is_busy = n.progress();
     let go = n.b.label();
     let running = n.b.label();
@@ -232,7 +232,7 @@ fn if_updated(n: &mut Node, otherwise: Label) -> Result<()> {
     Ok(())
 }
 
-fn blackboard_check(n: &mut Node) -> Result<()> {
+fn blackboard_check(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let mismatch = n.b.label();
     let are_set =
@@ -249,7 +249,7 @@ fn blackboard_check(n: &mut Node) -> Result<()> {
 }
 
 /// A queue variable is used up. Any other value is gone through as it was at the start.
-fn each_item(n: &mut Node) -> Result<()> {
+fn each_item(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let [taken, is_busy] = [(); 2].map(|()| n.b.slot());
     let [go, empty, running] = [(); 3].map(|()| n.b.label());
@@ -258,7 +258,7 @@ fn each_item(n: &mut Node) -> Result<()> {
     n.b.set_all([taken, is_busy].map(|slot| (slot, g.select(is_idle, 0.0, slot))));
     n.b.jump_if(is_busy, go);
     let value = n.b.has("value").then(|| n.b.target("value")).transpose()?;
-    let write = |n: &mut Node, item: &Value| {
+    let write = |n: &mut LibraryNode, item: &Value| {
         value.as_ref().map_or(Ok(()), |target| n.b.model.write(target, item))
     };
     if let Ok(queue) = Queue::of(given.clone()) {

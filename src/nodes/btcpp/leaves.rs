@@ -2,7 +2,7 @@
 
 use super::decorators::was_updated;
 use super::node::{run_script, script_holds};
-use super::{Builtin, NONE, Node, RUNNING, builtin, script};
+use super::{Builtin, LibraryNode, NONE, RUNNING, builtin, script};
 use crate::diagnostic::Result;
 use crate::ir::Label;
 use crate::nodes::{Meaning, Param, Property, Role};
@@ -50,25 +50,25 @@ pub const LEAVES: &[Builtin] = &[
         .ending(|_| (true, false)),
 ];
 
-fn end(n: &mut Node, way: Label) -> Result<()> {
+fn end(n: &mut LibraryNode, way: Label) -> Result<()> {
     n.b.jump(way);
     Ok(())
 }
 
-fn assign(n: &mut Node) -> Result<()> {
+fn assign(n: &mut LibraryNode) -> Result<()> {
     run_script(n.b, n.b.required("code"));
     end(n, n.ways.success)
 }
 
 /// A stateful action that has finished gives the same result until it is reset.
-fn repeat_result(n: &mut Node) {
+fn repeat_result(n: &mut LibraryNode) {
     let unfinished = n.b.label();
     n.b.jump_if(n.b.g.le(n.status, RUNNING), unfinished);
     n.give(n.status);
     n.b.place(unfinished);
 }
 
-fn sleep(n: &mut Node) -> Result<()> {
+fn sleep(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let timer = n.progress();
     let started = n.b.label();
@@ -77,12 +77,12 @@ fn sleep(n: &mut Node) -> Result<()> {
     let deadline = n.deadline("msec")?;
     n.b.set(timer, g.select(g.le(deadline, g.add(n.b.model.row(), 1.0)), 0.0, deadline));
     n.b.place(started);
-    n.on_expiry(timer, Node::wake);
+    n.on_expiry(timer, LibraryNode::wake);
     n.b.branch(timer, n.ways.running, n.ways.success);
     Ok(())
 }
 
-pub fn custom(n: &mut Node) -> Result<()> {
+pub fn custom(n: &mut LibraryNode) -> Result<()> {
     let is_running = n.b.model.is_running(n.children[0]);
     if n.b.flag("has_children")? {
         n.set_running();

@@ -11,7 +11,7 @@ mod nav2;
 mod node;
 mod operators;
 
-use node::{Node, Ways};
+use node::{LibraryNode, Ways};
 pub use operators::{BITS, EQUAL};
 
 use super::{Behavior, Ends, Exits, Kind, Param, Role, Runs};
@@ -65,8 +65,8 @@ impl Builtin {
 
 macro_rules! builtin {
     ($name:literal, $children:expr, [$($port:expr),*], $runs:ident, $tick:expr) => {{
-        use $crate::nodes::btcpp::{Builtin, CHILDREN, CONDITIONS, Node};
-        let kind = $crate::nodes::Kind::behavior($name, &[CHILDREN, CONDITIONS, $($port),*], $crate::nodes::Runs::$runs, |b, exits| Node::lower(b, exits, $tick));
+        use $crate::nodes::btcpp::{Builtin, CHILDREN, CONDITIONS, LibraryNode};
+        let kind = $crate::nodes::Kind::behavior($name, &[CHILDREN, CONDITIONS, $($port),*], $crate::nodes::Runs::$runs, |b, exits| LibraryNode::lower(b, exits, $tick));
         Builtin($crate::nodes::Kind { takes_one_child: $children.1 == 1, ..kind.of_library() }, $children.0, $children.1)
     }};
 }
@@ -85,7 +85,7 @@ pub static CUSTOM: Kind = Kind::behavior(
     "custom",
     &[CHILDREN, CONDITIONS, Param::flag("has_children")],
     Runs::WithChildren,
-    |b, exits| Node::lower(b, exits, leaves::custom),
+    |b, exits| LibraryNode::lower(b, exits, leaves::custom),
 )
 .of_library()
 .ending(|e| e.passed_on())

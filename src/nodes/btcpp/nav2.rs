@@ -1,6 +1,6 @@
 //! Nav2's own control nodes and its rate controller.
 
-use super::{ANY, Builtin, IDLE, Node, ONE, RUNNING, Ways, builtin};
+use super::{ANY, Builtin, IDLE, LibraryNode, ONE, RUNNING, Ways, builtin};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Slot};
 use crate::nodes::Meaning;
@@ -31,11 +31,11 @@ pub const NAV2: &[Builtin] = &[
 ];
 
 /// These nodes end by halting themselves, which leaves them idle if they then give SKIPPED.
-fn end_at(n: &mut Node, from: Label, progress: &[Slot], to: Label) {
+fn end_at(n: &mut LibraryNode, from: Label, progress: &[Slot], to: Label) {
     n.finish(from, &[progress, &[n.status]].concat(), to);
 }
 
-fn pipeline(n: &mut Node) -> Result<()> {
+fn pipeline(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let furthest = n.progress();
     let skips = n.b.local();
@@ -59,7 +59,7 @@ fn pipeline(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn recovery(n: &mut Node) -> Result<()> {
+fn recovery(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let progress @ [is_recovering, retries] = [n.progress(), n.progress()];
     let starts = n.b.labels(2);
@@ -101,7 +101,7 @@ fn recovery(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn round_robin(n: &mut Node) -> Result<()> {
+fn round_robin(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len();
     let progress @ [index, failures] = [n.progress(), n.progress()];
@@ -141,7 +141,7 @@ fn round_robin(n: &mut Node) -> Result<()> {
     Ok(())
 }
 
-fn rate_controller(n: &mut Node) -> Result<()> {
+fn rate_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let row = n.b.model.row();
     let since = n.b.slot();

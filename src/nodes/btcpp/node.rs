@@ -20,7 +20,7 @@ pub struct Ways {
     pub skipped: Label,
 }
 
-pub struct Node<'b, 'a> {
+pub struct LibraryNode<'b, 'a> {
     pub b: &'b mut Behavior<'a>,
     pub children: Vec<NodeId>,
     pub status: Slot,
@@ -81,8 +81,12 @@ pub fn script_holds(b: &mut Behavior, script: NodeId) -> Result<Term> {
     Ok(value)
 }
 
-impl Node<'_, '_> {
-    pub fn lower(b: &mut Behavior, exits: Exits, tick: fn(&mut Node) -> Result<()>) -> Result<()> {
+impl LibraryNode<'_, '_> {
+    pub fn lower(
+        b: &mut Behavior,
+        exits: Exits,
+        tick: fn(&mut LibraryNode) -> Result<()>,
+    ) -> Result<()> {
         let g = b.g;
         let status = status_of(b, b.node);
         let halt = b.model.procedure_of(b.node);
@@ -119,10 +123,17 @@ impl Node<'_, '_> {
                 .iter()
                 .for_each(|&child| if is_custom { b.model.halt(child) } else { reset(b, child) })
         });
-        let mut node =
-            Node { b, children, status, ways, reset_all, forgotten: Vec::new(), before_halt: None };
+        let mut node = LibraryNode {
+            b,
+            children,
+            status,
+            ways,
+            reset_all,
+            forgotten: Vec::new(),
+            before_halt: None,
+        };
         let outcome = tick(&mut node);
-        let Node { forgotten, before_halt, .. } = node;
+        let LibraryNode { forgotten, before_halt, .. } = node;
         b.model.reopen(halt);
         before_halt
             .into_iter()

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{Code, Compiled, Error, ErrorKind, Line, Stopwatch};
+use super::{Code, Compiled, Error, ErrorKind, SpokenLine, Stopwatch};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Blame, Machine, Message, Stop};
 use crate::ir::Slot;
@@ -44,7 +44,7 @@ pub trait Recorder {
         false
     }
 
-    fn line(&mut self, _line: Line) {}
+    fn line(&mut self, _line: SpokenLine) {}
 }
 
 /// One run of a compiled model, standing on a row.
@@ -61,7 +61,7 @@ pub struct Run {
     /// Whether to test a failure for an unstable step, which takes another run.
     explains: bool,
     /// What trees have said, until it is taken.
-    pub lines: VecDeque<Line>,
+    pub lines: VecDeque<SpokenLine>,
     /// The warnings that were given, each of which is given once, by their notes' numbers.
     warned: IndexMap<usize, String>,
     /// The values of the open params.
@@ -286,7 +286,7 @@ model.sources()).with_code(Code::MissingFunction)
         Ok(())
     }
 
-    pub fn say(&mut self, line: Line) {
+    pub fn say(&mut self, line: SpokenLine) {
         self.lines.push_back(line);
         self.hand_over(&mut ());
     }

@@ -2,7 +2,7 @@
 
 use plotters::style::{RGBColor, WHITE};
 
-use super::scene::{Scene, Shape};
+use super::scene::{Primitive, Scene};
 use crate::model::Outcome;
 use crate::view::axes::Point;
 use crate::view::canvas::text_width;
@@ -91,13 +91,13 @@ impl Card {
         for (at, (text, outcome)) in self.badges.iter().rev().enumerate() {
             let (y, own) = (top - BADGE * (at + 1) as f64, text_width(text, SMALL) + 16.0);
             let (fill, edge) = outcome.map_or((tint(style::series(4), 0.2), style::series(7)), lit);
-            scene.add(Shape::Box {
+            scene.add(Primitive::Box {
                 at: [x - own / 2.0, y, own, BADGE],
                 radius: 6.0,
                 fill,
                 edge: Some((edge, 1.0)),
             });
-            scene.add(Shape::text(text, (x, y + BADGE / 2.0), SMALL, INK));
+            scene.add(Primitive::text(text, (x, y + BADGE / 2.0), SMALL, INK));
         }
         let radius = if matches!(self.look, Look::Condition | Look::Variable | Look::State) {
             15.0
@@ -108,12 +108,12 @@ impl Card {
             edge,
             if self.outcome.is_some() || self.look == Look::Looped { 2.2 } else { 1.2 },
         ));
-        scene.add(Shape::Box { at: [x - width / 2.0, top, width, height], radius, fill, edge });
+        scene.add(Primitive::Box { at: [x - width / 2.0, top, width, height], radius, fill, edge });
         let last = self.lines().count();
         for (at, (text, size, colour)) in self.lines().enumerate() {
             let name = self.name.clone().filter(|_| self.value.is_some() && at + 1 == last);
             scene.add(
-                Shape::text(text, (x, top + PADDING + LINE * (at as f64 + 0.5)), size, colour)
+                Primitive::text(text, (x, top + PADDING + LINE * (at as f64 + 0.5)), size, colour)
                     .named(name),
             );
         }

@@ -2,7 +2,7 @@
 //! layer that it crosses, so it passes between cards. Feedback turns round under its two ends.
 
 use super::cards::Look;
-use super::scene::{Scene, Shape};
+use super::scene::{Primitive, Scene};
 use super::sketch::Sketch;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::walk::components;
@@ -17,7 +17,7 @@ const MOST_WAYPOINTS: usize = 200_000;
 
 /// A card, or a wire's waypoint.
 #[derive(Clone, Default)]
-struct Stop {
+struct Waypoint {
     layer: usize,
     /// With the gap around it.
     height: f64,
@@ -76,7 +76,7 @@ fn layer_of_cards(sketch: &Sketch) -> Vec<usize> {
 }
 
 /// Puts each stop of a layer as near to where it wants to be as their order and heights allow.
-fn pack(stops: &mut [Stop], wanted: &[(f64, usize)]) {
+fn pack(stops: &mut [Waypoint], wanted: &[(f64, usize)]) {
     // Runs of touching stops: their number, and the sum of the tops that they ask of the layer.
     let (mut runs, mut offsets, mut offset) = (Vec::<(f64, f64)>::new(), Vec::new(), 0.0);
     for &(y, stop) in wanted {
@@ -98,9 +98,9 @@ fn pack(stops: &mut [Stop], wanted: &[(f64, usize)]) {
 }
 
 /// Orders a layer by the mean height of each stop's neighbours on one side.
-fn sweep(stops: &mut [Stop], layer: &[usize], side: usize) {
+fn sweep(stops: &mut [Waypoint], layer: &[usize], side: usize) {
     let mean = |stop: usize| {
-        let Stop { sides, y, .. } = &stops[stop];
+        let Waypoint { sides, y, .. } = &stops[stop];
         if sides[side].is_empty() {
             *y
         } else {
@@ -120,12 +120,16 @@ fn sweep(stops: &mut [Stop], layer: &[usize], side: usize) {
 }
 
 /// Adds each wire's waypoints, and returns them from left to right.
-fn route(sketch: &Sketch, stops: &mut Vec<Stop>) -> Result<Vec<Vec<usize>>> {
+fn route(sketch: &Sketch, stops: &mut Vec<Waypoint>) -> Result<Vec<Vec<usize>>> {
     let mut routes = Vec::new();
     for wire in &sketch.wires {
         let (from, to, first) = (stops[wire.from].layer, stops[wire.to].layer, stops.len());
         let crossed = if from < to { from + 1..to } else { to..from + 1 };
-        stops.extend(crossed.map(|layer| Stop { layer, height: WIRE_GAP, ..Stop::default() }));
+        stops.extend(crossed.map(|layer| Waypoint {
+            layer,
+            height: WIRE_GAP,
+            ..Waypoint::default()
+        }));
         if stops.len() > MOST_WAYPOINTS {
             return Err(Diagnostic::plain("this diagram is too large to be laid out")
                 .hint("write it as DOT, with `-o FILE.dot`"));
@@ -147,7 +151,7 @@ fn route(sketch: &Sketch, stops: &mut Vec<Stop>) -> Result<Vec<Vec<usize>>> {
 }
 
 /// The stops of each connected part.
-fn parts(sketch: &Sketch, stops: &[Stop], routes: &[Vec<usize>]) -> Vec<Vec<usize>> {
+fn parts(sketch: &Sketch, stops: &[Waypoint], routes: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let (mut links, mut parts) = (vec![Vec::new(); stops.len()], Vec::new());
     for (wire, route) in sketch.wires.iter().zip(routes) {
         for &stop in route.iter().chain([&wire.to]) {
@@ -162,7 +166,7 @@ fn parts(sketch: &Sketch, stops: &[Stop], routes: &[Vec<usize>]) -> Vec<Vec<usiz
 }
 
 /// Gives the stops of a part their heights below `top`, and returns where it ends.
-fn arrange(stops: &mut [Stop], part: &[usize], top: f64) -> f64 {
+fn arrange(stops: &mut [Waypoint], part: &[usize], top: f64) -> f64 {
     let mut layers: Vec<_> = part.chunk_by(|&a, &b| stops[a].layer == stops[b].layer).collect();
     for turn in 0..=SWEEPS {
         layers.iter().for_each(|layer| sweep(stops, layer, turn % 2));
@@ -177,7 +181,7 @@ fn arrange(stops: &mut [Stop], part: &[usize], top: f64) -> f64 {
 }
 
 /// Where each wire meets the left of its card. They are spread in the order in which they arrive.
-fn inlets(sketch: &Sketch, stops: &[Stop], routes: &[Vec<usize>]) -> Vec<f64> {
+fn inlets(sketch: &Sketch, stops: &[Waypoint], routes: &[Vec<usize>]) -> Vec<f64> {
     let arrival = |(at, route): (usize, &Vec<usize>)| {
         let wire = &sketch.wires[at];
         // Feedback comes last, and its turns nest.
@@ -215,10 +219,10 @@ fn bend(from: Point, to: Point, ways: [f64; 2]) -> [Point; 3] {
 }
 
 pub fn scene(sketch: &Sketch) -> Result<Scene> {
-    let stop = |(layer, card): (usize, &super::cards::Card)| Stop {
+    let stop = |(layer, card): (usize, &super::cards::Card)| Waypoint {
         layer,
         height: card.height() + CARD_GAP,
-        ..Stop::default()
+        ..Waypoint::default()
     };
     let mut stops: Vec<_> =
         layer_of_cards(sketch).into_iter().zip(&sketch.cards).map(stop).collect();
@@ -268,7 +272,7 @@ pub fn scene(sketch: &Sketch) -> Result<Scene> {
             (at, heading) = ((leave, y), way);
         }
         let (colour, width) = if wire.is_looped { (ALARM, 2.2) } else { (MUTED, 1.3) };
-        scene.arrow(Shape::Path { start, curves, colour, width, is_dashed: false });
+        scene.arrow(Primitive::Path { start, curves, colour, width, is_dashed: false });
     }
     for (at, card) in sketch.cards.iter().enumerate() {
         card.draw(&mut scene, (middle(at), stops[at].y - card.height() / 2.0));

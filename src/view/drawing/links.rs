@@ -3,7 +3,7 @@
 
 use plotters::style::RGBColor;
 
-use super::scene::{Scene, Shape};
+use super::scene::{Primitive, Scene};
 use super::sketch::Sketch;
 use crate::view::axes::Point;
 use crate::view::style;
@@ -115,7 +115,7 @@ impl<'a> Links<'a> {
                 let shared = usize::from(out.last() == back.last());
                 let (out, back) = (&out[..out.len() - shared], &back[..back.len() - shared]);
                 let points = out.iter().chain(back.iter().rev()).copied();
-                scene.arrow(Shape::polyline(points, colour(), 1.4).dashed());
+                scene.arrow(Primitive::polyline(points, colour(), 1.4).dashed());
             }
         }
     }

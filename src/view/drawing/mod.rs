@@ -11,7 +11,7 @@ mod scene;
 mod sketch;
 mod tidy;
 
-use scene::{Scene, Shape};
+use scene::{Primitive, Scene};
 use sketch::{Sketch, Sketcher};
 
 use super::style::{self, INK, MUTED};
@@ -52,18 +52,20 @@ impl Drawing {
 
     fn scene(&self) -> Result<Scene> {
         let mut whole = Scene::default();
-        whole.add(Shape::text(&self.title, (0.0, 10.0), 22.0, INK).left());
+        whole.add(Primitive::text(&self.title, (0.0, 10.0), 22.0, INK).left());
         let mut top = HEADING;
         if !self.legend.is_empty() {
             for (at, &outcome) in self.legend.iter().enumerate() {
                 let (x, colour) = (at as f64 * 100.0, style::outcome(outcome));
-                whole.add(Shape::Box {
+                whole.add(Primitive::Box {
                     at: [x, top, 14.0, 14.0],
                     radius: 3.0,
                     fill: colour,
                     edge: None,
                 });
-                whole.add(Shape::text(outcome.name(), (x + 20.0, top + 7.0), 14.0, MUTED).left());
+                whole.add(
+                    Primitive::text(outcome.name(), (x + 20.0, top + 7.0), 14.0, MUTED).left(),
+                );
             }
             top += HEADING;
         }
@@ -79,7 +81,7 @@ impl Drawing {
             }
             let heading = if self.sketches.len() > 1 { HEADING } else { 0.0 };
             if heading > 0.0 {
-                whole.add(Shape::text(&sketch.heading, (left, top + 10.0), 16.0, MUTED).left());
+                whole.add(Primitive::text(&sketch.heading, (left, top + 10.0), 16.0, MUTED).left());
             }
             let width = scene.width().max(180.0);
             whole.place(scene, (left, top + heading));

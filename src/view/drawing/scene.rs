@@ -18,7 +18,7 @@ const BASELINE: f64 = 0.3;
 const DASH: f32 = 6.0;
 const SPACE: f32 = 3.0;
 
-pub enum Shape {
+pub enum Primitive {
     /// Its left, top, width and height.
     Box { at: [f64; 4], radius: f64, fill: RGBColor, edge: Option<(RGBColor, f64)> },
     /// Cubic curves; a filled one has no width.
@@ -27,7 +27,7 @@ pub enum Shape {
     Text { text: String, at: Point, size: f64, colour: RGBColor, name: Option<String> },
 }
 
-impl Shape {
+impl Primitive {
     pub fn text(text: &str, at: Point, size: f64, colour: RGBColor) -> Self {
         Self::Text { text: text.to_owned(), at, size, colour, name: None }
     }
@@ -174,7 +174,7 @@ impl Shape {
 }
 
 pub struct Scene {
-    shapes: Vec<Shape>,
+    shapes: Vec<Primitive>,
     /// Its left, top, right and bottom.
     pub bounds: [f64; 4],
 }
@@ -186,7 +186,7 @@ impl Default for Scene {
 }
 
 impl Scene {
-    pub fn add(&mut self, shape: Shape) {
+    pub fn add(&mut self, shape: Primitive) {
         for (x, y) in shape.corners() {
             let [left, top, right, bottom] = self.bounds;
             self.bounds = [left.min(x), top.min(y), right.max(x), bottom.max(y)];
@@ -195,15 +195,15 @@ impl Scene {
     }
 
     /// A path that ends in a straight stretch, with a head on that.
-    pub fn arrow(&mut self, mut path: Shape) {
-        let Shape::Path { curves, colour, .. } = &mut path else { return };
+    pub fn arrow(&mut self, mut path: Primitive) {
+        let Primitive::Path { curves, colour, .. } = &mut path else { return };
         let Some(last @ &mut [from, _, tip]) = curves.last_mut() else { return };
         let length = (tip.0 - from.0).hypot(tip.1 - from.1).max(1e-9);
         let (dx, dy) = ((tip.0 - from.0) / length, (tip.1 - from.1) / length);
         let back =
             |by: f64, aside: f64| (tip.0 - by * dx - aside * dy, tip.1 - by * dy + aside * dx);
         last[1..].fill(back(6.0, 0.0));
-        let head = Shape::polyline([tip, back(8.0, 3.8), back(8.0, -3.8)], *colour, 0.0);
+        let head = Primitive::polyline([tip, back(8.0, 3.8), back(8.0, -3.8)], *colour, 0.0);
         [path, head].into_iter().for_each(|shape| self.add(shape));
     }
 
@@ -217,13 +217,13 @@ impl Scene {
         fill: RGBColor,
     ) {
         let width = text_width(text, size) + 6.0;
-        self.add(Shape::Box {
+        self.add(Primitive::Box {
             at: [x - width / 2.0, y - size / 2.0 - 1.0, width, size + 2.0],
             radius: 2.0,
             fill,
             edge: None,
         });
-        self.add(Shape::text(text, (x, y), size, colour));
+        self.add(Primitive::text(text, (x, y), size, colour));
     }
 
     /// Takes in another scene, with its top left corner at a place.
@@ -272,7 +272,7 @@ impl Scene {
         };
         for shape in &self.shapes {
             let (Some(path), fill, edge) = shape.outline() else { continue };
-            let is_dashed = matches!(shape, Shape::Path { is_dashed: true, .. });
+            let is_dashed = matches!(shape, Primitive::Path { is_dashed: true, .. });
             let dash = is_dashed.then(|| StrokeDash::new(vec![DASH, SPACE], 0.0)).flatten();
             fill.into_iter().for_each(|colour| {
                 pixmap.fill_path(&path, &paint(colour), FillRule::Winding, transform, None)

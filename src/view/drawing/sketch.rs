@@ -21,7 +21,7 @@ pub struct Wire {
     pub is_looped: bool,
 }
 
-pub struct Transition {
+pub struct MachineEdge {
     pub machine: usize,
     /// `None` for the way in, or for any state.
     pub from: Option<usize>,
@@ -36,7 +36,7 @@ pub struct Sketch {
     pub is_tree: bool,
     pub cards: Vec<Card>,
     pub wires: Vec<Wire>,
-    pub transitions: Vec<Transition>,
+    pub transitions: Vec<MachineEdge>,
     /// In a tree, the card of a named node and that of a node that reads it, sorted.
     pub links: Vec<(usize, usize)>,
 }
@@ -177,7 +177,7 @@ impl Sketcher<'_> {
         machine: usize,
         node: NodeId,
         state: impl Fn(&str) -> Option<usize>,
-    ) -> Vec<Transition> {
+    ) -> Vec<MachineEdge> {
         let outliner = self.outliner();
         let mut all = vec![(None, outliner.first_state(node), "start".to_owned())];
         for arrow in outliner.arrows(node) {
@@ -193,7 +193,7 @@ impl Sketcher<'_> {
         }
         all.into_iter()
             .filter_map(|(from, to, label)| {
-                Some(Transition { machine, from, to: state(&to)?, label })
+                Some(MachineEdge { machine, from, to: state(&to)?, label })
             })
             .collect()
     }

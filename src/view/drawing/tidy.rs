@@ -4,8 +4,8 @@
 use plotters::style::WHITE;
 
 use super::links::Links;
-use super::scene::{Scene, Shape};
-use super::sketch::{Sketch, Transition};
+use super::scene::{Primitive, Scene};
+use super::sketch::{MachineEdge, Sketch};
 use crate::view::canvas::text_width;
 use crate::view::style::{self, INK, MUTED, tint};
 
@@ -20,13 +20,13 @@ struct Tidy<'a> {
     sketch: &'a Sketch,
     children: Vec<Vec<usize>>,
     /// For each card, its transitions, the shortest first.
-    transitions: Vec<Vec<&'a Transition>>,
+    transitions: Vec<Vec<&'a MachineEdge>>,
     /// The middle of each card; while placing, from its parent's.
     x: Vec<f64>,
 }
 
 impl Tidy<'_> {
-    fn ends(&self, transition: &Transition) -> (f64, f64) {
+    fn ends(&self, transition: &MachineEdge) -> (f64, f64) {
         let to = self.x[transition.to];
         let width = text_width(&transition.label, LABEL);
         match transition.from {
@@ -137,7 +137,7 @@ impl Tidy<'_> {
             (&self.transitions[machine], self.frame(machine), style::series(6));
         let above = self.lanes_height(machine);
         let height = above + self.sketch.cards[self.children[machine][0]].height() + GAP;
-        scene.add(Shape::Box {
+        scene.add(Primitive::Box {
             at: [left, top - above, right - left, height],
             radius: 10.0,
             fill: tint(colour, 0.04),
@@ -170,13 +170,13 @@ impl Tidy<'_> {
         let y = |lane: usize| top - LANE * (lane as f64 + 1.0);
         for (lane, (transition, [from, to])) in all.iter().zip(ends).enumerate() {
             let start = transition.from.map(|_| (from, top));
-            scene.arrow(Shape::polyline(
+            scene.arrow(Primitive::polyline(
                 start.into_iter().chain([(from, y(lane)), (to, y(lane)), (to, top)]),
                 colour,
                 1.3,
             ));
             if start.is_none() {
-                scene.add(Shape::Box {
+                scene.add(Primitive::Box {
                     at: [from - 4.0, y(lane) - 4.0, 8.0, 8.0],
                     radius: 4.0,
                     fill: colour,
@@ -223,7 +223,7 @@ pub fn scene(sketch: &Sketch) -> Scene {
     {
         let (x, bottom) = (tidy.x[card], tops[card] + sketch.cards[card].height());
         if !tidy.transitions[card].is_empty() {
-            scene.add(Shape::polyline(
+            scene.add(Primitive::polyline(
                 [(x, bottom), (x, tops[children[0]] - tidy.lanes_height(card))],
                 MUTED,
                 1.3,
@@ -246,7 +246,7 @@ pub fn scene(sketch: &Sketch) -> Scene {
         let turn = bottoms[wire.from] + links.room(depths[wire.from]) + DROP / 2.0;
         let (colour, width) =
             child.outcome.map_or((tint(MUTED, 0.7), 1.3), |outcome| (style::outcome(outcome), 2.6));
-        scene.add(Shape::polyline(
+        scene.add(Primitive::polyline(
             [(from, bottom), (from, turn), (to, turn), (to, top)],
             colour,
             width,

@@ -35,8 +35,8 @@ pub struct Contents {
     statuses: Vec<&'static str>,
     symbols: Vec<String>,
     walls: Vec<Wall>,
-    pub casts: Vec<Cast>,
-    panels: Vec<Panel>,
+    pub casts: Vec<ReplayCast>,
+    panels: Vec<ReplayPanel>,
     pub lines: Vec<Remark>,
     pub failures: Vec<Remark>,
 }
@@ -50,7 +50,7 @@ pub struct Remark {
 /// The model, or the agents of a group that are followed. A feed's number is its index in `feeds`.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Cast {
+pub struct ReplayCast {
     name: Option<String>,
     pub agents: Vec<usize>,
     #[serde(rename = "feedCount", serialize_with = "length")]
@@ -60,7 +60,7 @@ pub struct Cast {
     active: Option<usize>,
     place: Option<[usize; 2]>,
     values: Vec<Named>,
-    nodes: Vec<Node>,
+    nodes: Vec<ReplayNode>,
     diagram: Option<String>,
 }
 
@@ -70,7 +70,7 @@ fn length<S: serde::Serializer>(feeds: &[Feed], serializer: S) -> Result<S::Ok, 
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Series {
+struct ReplaySeries {
     name: String,
     feed: usize,
     is_symbol: bool,
@@ -81,27 +81,27 @@ struct Series {
 struct Named {
     name: String,
     is_variable: bool,
-    elements: Vec<Series>,
+    elements: Vec<ReplaySeries>,
 }
 
 #[derive(Serialize)]
-struct Node {
+struct ReplayNode {
     depth: usize,
     nature: String,
     name: Option<String>,
     kind: String,
     detail: String,
     status: usize,
-    value: Vec<Series>,
+    value: Vec<ReplaySeries>,
     place: String,
     source: String,
 }
 
 #[derive(Serialize)]
-struct Panel {
+struct ReplayPanel {
     title: Option<String>,
-    x: Option<Series>,
-    lines: Vec<Series>,
+    x: Option<ReplaySeries>,
+    lines: Vec<ReplaySeries>,
 }
 
 struct Caster<'a> {
@@ -132,8 +132,8 @@ impl Caster<'_> {
         *self.feed_of_slot.entry(slot).or_insert(number)
     }
 
-    fn series(&mut self, columns: &[Column]) -> Vec<Series> {
-        let series = |column: &Column| Series {
+    fn series(&mut self, columns: &[Column]) -> Vec<ReplaySeries> {
+        let series = |column: &Column| ReplaySeries {
             name: column.name.clone(),
             feed: self.feed(column.value),
             is_symbol: column.is_symbol,
@@ -171,11 +171,11 @@ impl Caster<'_> {
             .join("\n")
     }
 
-    fn node(&mut self, Lane { outlined, latest, value, .. }: &Lane) -> Node {
+    fn node(&mut self, Lane { outlined, latest, value, .. }: &Lane) -> ReplayNode {
         let span = self.model.design.node(outlined.node).span;
         let nature =
             if outlined.nature == Nature::Machine { Nature::Control } else { outlined.nature };
-        Node {
+        ReplayNode {
             depth: outlined.depth,
             nature: format!("{nature:?}").to_lowercase(),
             name: outlined.name.clone().or(outlined.key.clone()),
@@ -206,7 +206,7 @@ impl Caster<'_> {
         kept
     }
 
-    fn panels(&mut self) -> Vec<Panel> {
+    fn panels(&mut self) -> Vec<ReplayPanel> {
         let all = &self.model.outputs.panels;
         let panel = |panel: &crate::model::read::ast::Panel<Vec<Column>>| {
             let (x, lines) = match &panel.plot {
@@ -214,15 +214,15 @@ impl Caster<'_> {
                 Plot::Phase { x, y } => (self.series(x).pop(), y),
                 Plot::Paths(..) | Plot::Status(_) => return None,
             };
-            Some(Panel { title: panel.title.clone(), x, lines: self.series(&lines.concat()) })
+            Some(ReplayPanel { title: panel.title.clone(), x, lines: self.series(&lines.concat()) })
         };
         all.iter().filter_map(panel).collect()
     }
 
-    fn cast(mut self, cuts: &mut Vec<String>) -> Cast {
+    fn cast(mut self, cuts: &mut Vec<String>) -> ReplayCast {
         let (model, level) = (self.model, self.level);
         let seen = &model.outputs.observables[owner_index(level)];
-        let cast = Cast {
+        let cast = ReplayCast {
             name: level.map(|group| model.design.group_name(group).to_owned()),
             period: seen.period,
             active: seen.active.map(|active| self.feed(active)),
@@ -230,7 +230,7 @@ impl Caster<'_> {
             values: self.values(),
             nodes: seen.lanes.iter().map(|lane| self.node(lane)).collect(),
             diagram: live_diagram(model, level).filter(|_| self.is_small()),
-            ..Cast::default()
+            ..ReplayCast::default()
         };
         let most = (MOST_TRACKS_OF_A_GROUP / self.feeds.len().max(1)).clamp(1, MOST_AGENTS);
         let mut agents = sample(model.program.size(level), most);
@@ -238,7 +238,7 @@ impl Caster<'_> {
         let elements =
             format!("the first {MOST_ELEMENTS} elements of a vector, or lines of a plot,");
         cuts.extend(self.cuts.into_iter().chain(self.has_cut_elements.then_some(elements)));
-        Cast { agents, feeds: self.feeds, ..cast }
+        ReplayCast { agents, feeds: self.feeds, ..cast }
     }
 }
 
@@ -260,7 +260,7 @@ impl Contents {
             .collect();
         cuts.dedup();
         let cuts = cuts.iter().map(|cut| format!("Only {cut} are shown."));
-        let notice = |(cast, level): (&Cast, Level)| {
+        let notice = |(cast, level): (&ReplayCast, Level)| {
             let (name, shown, size) =
                 (cast.name.as_ref()?, cast.agents.len(), model.program.size(level));
             (shown < size)

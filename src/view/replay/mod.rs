@@ -6,12 +6,12 @@ mod contents;
 mod page;
 mod track;
 
-use contents::{Cast, Contents, Remark};
+use contents::{Contents, Remark, ReplayCast};
 use track::Track;
 
 use crate::diagnostic::counted;
 use crate::model::{Outcome, ShownId};
-use crate::sim::{Compiled, Error, Line, Recorder, Run};
+use crate::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 use crate::syntax::number::exact;
 use crate::trace::outcome::RunOutcome;
 
@@ -68,7 +68,7 @@ impl Replay {
         }
     }
 
-    pub fn note(&mut self, line: &Line) {
+    pub fn note(&mut self, line: &SpokenLine) {
         self.lines += 1;
         if self.lines <= MOST_LINES {
             self.contents.lines.push(Remark { row: line.row, text: line.text.clone() });
@@ -109,7 +109,7 @@ impl Recorder for Replay {
         let (row, stride, mut tracks) =
             (run.row() as u64, self.contents.stride, self.tracks.iter_mut());
         let is_kept = row.is_multiple_of(stride) || run.is_finished();
-        for Cast { agents, feeds, period, .. } in &self.contents.casts {
+        for ReplayCast { agents, feeds, period, .. } in &self.contents.casts {
             for &agent in agents {
                 for (&feed, track) in feeds.iter().zip(&mut tracks) {
                     match feed {

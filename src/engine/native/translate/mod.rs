@@ -21,7 +21,9 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::frame::{DONE, FIRST_ENTRY, Frame, STOPPED, run_kernel, run_procedure, wall_function};
+use super::frame::{
+    CallFrame, DONE, FIRST_ENTRY, STOPPED, run_kernel, run_procedure, wall_function,
+};
 use super::rolls::{self, Roll};
 use super::segments::Segments;
 use crate::ir::{Instruction, Label, Procedure, Program, Register, Slot, Space};
@@ -130,7 +132,12 @@ pub fn segment(shared: &Shared, index: usize, segment: usize, function: &mut Fun
         frame,
         agent: b.declare_var(I64),
         agent_memory: b.declare_var(I64),
-        locals: b.ins().load(I64, MemFlagsData::trusted(), frame, offset_of!(Frame, locals) as i32),
+        locals: b.ins().load(
+            I64,
+            MemFlagsData::trusted(),
+            frame,
+            offset_of!(CallFrame, locals) as i32,
+        ),
         registers: FxHashMap::default(),
         blocks: IndexMap::new(),
         promoted: promoted.into_iter().map(|slot| (slot, b.declare_var(F64))).collect(),
@@ -148,7 +155,7 @@ pub fn segment(shared: &Shared, index: usize, segment: usize, function: &mut Fun
 
 impl Translator<'_> {
     fn body(&mut self, segment: usize, entry: Value) {
-        let agent = self.field(I64, offset_of!(Frame, agent));
+        let agent = self.field(I64, offset_of!(CallFrame, agent));
         self.set_agent(agent);
         self.reload();
         let entries: Vec<_> =
@@ -243,8 +250,8 @@ impl Translator<'_> {
             self.b.append_block_param(self.failed, F64),
         );
         self.b.switch_to_block(self.failed);
-        self.set_field(offset_of!(Frame, fault), fault);
-        self.set_field(offset_of!(Frame, value), value);
+        self.set_field(offset_of!(CallFrame, fault), fault);
+        self.set_field(offset_of!(CallFrame, value), value);
         self.finish_with(STOPPED);
         self.b.switch_to_block(self.stopped);
         self.finish_with(STOPPED);
@@ -434,9 +441,11 @@ impl Translator<'_> {
             }
             Instruction::NextAgent { again } => {
                 let agent = self.b.use_var(self.agent);
-                let (agent, end) =
-                    (self.b.ins().iadd_imm_u(agent, 1), self.field(I64, offset_of!(Frame, end)));
-                self.set_field(offset_of!(Frame, agent), agent);
+                let (agent, end) = (
+                    self.b.ins().iadd_imm_u(agent, 1),
+                    self.field(I64, offset_of!(CallFrame, end)),
+                );
+                self.set_field(offset_of!(CallFrame, agent), agent);
                 self.set_agent(agent);
                 let (more, again, done) = (
                     self.b.ins().icmp(IntCC::UnsignedLessThan, agent, end),

@@ -1,6 +1,6 @@
 //! What registers hold, as floats and as flags.
 
-use super::super::frame::Frame;
+use super::super::frame::CallFrame;
 use super::{Held, Translator};
 use crate::ir::Register;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -11,7 +11,7 @@ use std::mem::offset_of;
 impl Translator<'_> {
     pub fn carried(&mut self, register: Register) -> Option<(Value, i32)> {
         let cell = *self.cut.carried.get(&register)?;
-        let base = self.field(I64, offset_of!(Frame, carried));
+        let base = self.field(I64, offset_of!(CallFrame, carried));
         Some(self.displaced(base, cell))
     }
 

@@ -5,14 +5,14 @@ use super::blackboard::pointer;
 use super::forest::type_of;
 use super::script;
 use super::script::Keys;
-use super::{Translator, ports, renamed};
+use super::{XmlTranslator, ports, renamed};
 use crate::diagnostic::{Diagnostic, Result, counted, one_of, suggest};
 use crate::nodes::btcpp::{Builtin, STATUSES};
 use crate::nodes::{Absent, Meaning, Property, Role};
 use crate::syntax::document::Text;
 use crate::syntax::xml::Element;
 
-impl<'r> Translator<'r, '_> {
+impl<'r> XmlTranslator<'r, '_> {
     pub(super) fn builtin(
         &mut self,
         element: &'r Element,

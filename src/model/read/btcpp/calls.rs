@@ -4,14 +4,14 @@ use super::super::ast::{Ast, Key, Written};
 use super::blackboard::{Board, pointer};
 use super::forest::type_of;
 use super::script;
-use super::{Translator, as_name, builtin, ports};
+use super::{XmlTranslator, as_name, builtin, ports};
 use crate::diagnostic::{Diagnostic, Result, nearest};
 use crate::nodes::btcpp::{CHILD, CUSTOM};
 use crate::syntax::document::Text;
 use crate::syntax::xml::Element;
 use rustc_hash::FxHashMap;
 
-impl<'r> Translator<'r, '_> {
+impl<'r> XmlTranslator<'r, '_> {
     pub(super) fn subtree(&mut self, element: &'r Element, id: &Text) -> Result<Ast> {
         let forest = self.forest;
         let is_old = self.is_version_3 && element.tag.as_str() != "SubTreePlus";

@@ -20,14 +20,14 @@ const OF_VERSION_3: [&str; 6] = [
     "success_threshold",
 ];
 
-pub struct Tree {
+pub struct XmlTree {
     pub root: Element,
     pub is_version_3: bool,
 }
 
 #[derive(Default)]
 pub struct Forest {
-    pub trees: IndexMap<Arc<str>, Tree>,
+    pub trees: IndexMap<Arc<str>, XmlTree>,
     /// The entries of each `<TreeNodesModel>`, by their IDs.
     pub models: IndexMap<Arc<str>, Element>,
     main: Option<Text>,
@@ -122,7 +122,7 @@ impl Forest {
                     Diagnostic::error(at, "a tree has exactly one root node")
                         .hint("put several under a `<Sequence>`")
                 })?;
-                match self.trees.insert(id.clone(), Tree { root, is_version_3 }) {
+                match self.trees.insert(id.clone(), XmlTree { root, is_version_3 }) {
                     Some(old) => {
                         Err(Diagnostic::error(at, format!("two trees have the ID `{id}`"))
                             .note(old.root.tag.span, "the other one"))
@@ -135,7 +135,7 @@ impl Forest {
         }
     }
 
-    pub fn tree(&self, id: &Text) -> Result<(&str, &Tree)> {
+    pub fn tree(&self, id: &Text) -> Result<(&str, &XmlTree)> {
         self.trees.get_key_value(id.as_str()).map(|(id, tree)| (&**id, tree)).ok_or_else(|| {
             Diagnostic::error(id.span, format!("there is no tree with the ID `{}`", id.text))
                 .hint(suggest(id.as_str(), self.trees.keys().map(|id| &**id)))
@@ -143,7 +143,7 @@ impl Forest {
     }
 
     /// The tree that is asked for, or else the file's own choice, or else the only one.
-    pub fn main(&self, asked: Option<&Text>) -> Result<(&str, &Tree)> {
+    pub fn main(&self, asked: Option<&Text>) -> Result<(&str, &XmlTree)> {
         match (asked.or(self.main.as_ref()), self.trees.first()) {
             (Some(id), _) => self.tree(id),
             (None, Some((id, tree))) if self.trees.len() == 1 => Ok((id, tree)),

@@ -11,7 +11,7 @@ use crate::nodes::{Meaning, Property};
 use std::sync::Arc;
 
 use blackboard::{Blackboards, Board};
-use forest::{Forest, Tree, type_of};
+use forest::{Forest, XmlTree, type_of};
 use indexmap::IndexMap;
 pub use names::as_name;
 use names::{caption, keep_names};
@@ -56,7 +56,7 @@ pub fn ports(element: &Element) -> impl Iterator<Item = &(Text, Text)> {
     element.attributes.iter().filter(move |attribute| is_port(attribute.0.as_str()))
 }
 
-struct Translator<'r, 'a> {
+struct XmlTranslator<'r, 'a> {
     reader: &'r mut Reader<'a>,
     forest: &'r Forest,
     bindings: FxHashMap<Arc<str>, Text>,
@@ -94,7 +94,7 @@ impl Reader<'_> {
             self.sources,
         )?;
         let (id, tree) = forest.main(main.as_ref()).map_err(|error| error.at(file.span))?;
-        let mut translator = Translator {
+        let mut translator = XmlTranslator {
             reader: self,
             forest: &forest,
             bindings,
@@ -114,7 +114,7 @@ impl Reader<'_> {
     }
 }
 
-impl<'r> Translator<'r, '_> {
+impl<'r> XmlTranslator<'r, '_> {
     fn warn(&mut self, span: Span, what: String, hint: &str) {
         self.reader.report.add(
             Diagnostic::warning(span, format!("BehaviorTree.CPP 4 would refuse this: {what}"))
@@ -170,7 +170,7 @@ impl<'r> Translator<'r, '_> {
         Ok(())
     }
 
-    fn tree(&mut self, id: &'r str, tree: &'r Tree, board: Board) -> Result<Ast> {
+    fn tree(&mut self, id: &'r str, tree: &'r XmlTree, board: Board) -> Result<Ast> {
         if self.open_trees.contains(&id) {
             return Err(Diagnostic::plain(format!(
                 "the tree `{id}` calls itself: {} -> {id}",

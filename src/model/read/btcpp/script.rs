@@ -36,7 +36,7 @@ pub trait Keys {
     fn assigned(&mut self, key: &Ast, operator: &str, value: &Text);
 }
 
-struct Parser<'a> {
+struct ScriptParser<'a> {
     text: &'a Text,
     at: usize,
     depth: usize,
@@ -55,7 +55,7 @@ pub fn number(text: &str) -> Option<f64> {
 
 /// A list of statements, each an assignment or an expression.
 pub fn parse(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
-    let mut parser = Parser { text, at: 0, depth: 0, keys };
+    let mut parser = ScriptParser { text, at: 0, depth: 0, keys };
     let mut statements = Vec::new();
     while !parser.rest().is_empty() {
         if parser.take(&[";"]).is_none() {
@@ -76,7 +76,7 @@ fn own(kind: &str, span: Span, arguments: Vec<Ast>) -> Ast {
     call(nodes::find(kind).expect("the catalogue has it"), span, arguments)
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ScriptParser<'a> {
     fn rest(&mut self) -> &'a str {
         let rest = self.text.as_str()[self.at..].trim_start();
         self.at = self.text.text.len() - rest.len();

@@ -5,7 +5,7 @@ use super::{OPTIONS, Reader};
 use crate::diagnostic::{Diagnostic, Result, Span, counted, suggest};
 use crate::nodes::Role;
 use crate::syntax::document::Text;
-use crate::syntax::expression::{Expression, Form};
+use crate::syntax::expression::{Expression, ExpressionForm};
 use crate::syntax::number::{exact, finite};
 
 impl Reader<'_> {
@@ -95,9 +95,11 @@ impl Reader<'_> {
         let span = value.span;
         let item_role = if role.is_listed() { Role::Input } else { Role::Text };
         let form = match (role, value.form) {
-            (Role::Text, Form::Name(text) | Form::Quoted(text)) => Written::Text(text),
-            (Role::Text, Form::Number(value)) => Written::Text(self.digits(value, span)?),
-            (Role::Template, Form::Quoted(text)) => {
+            (Role::Text, ExpressionForm::Name(text) | ExpressionForm::Quoted(text)) => {
+                Written::Text(text)
+            }
+            (Role::Text, ExpressionForm::Number(value)) => Written::Text(self.digits(value, span)?),
+            (Role::Template, ExpressionForm::Quoted(text)) => {
                 let inside =
                     Span { start: text.span.start + 1, end: text.span.end - 1, ..text.span };
                 self.template(&Text { span: inside, ..text })?
@@ -111,7 +113,7 @@ impl Reader<'_> {
                 return Ok(self.declaring(list));
             }
             (Role::Texts | Role::Groups | Role::Inputs | Role::Children, form) => {
-                let all = if let Form::Vector(all) = form {
+                let all = if let ExpressionForm::Vector(all) = form {
                     all
                 } else {
                     vec![Expression { span, form }]

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::application::{Application, Callee, Parameter};
+use super::application::{Application, Callee, Formal};
 use super::ast::{Ast, Caption, Written};
 use super::foreign::kind_hint;
 use crate::diagnostic::{Diagnostic, Report, Result, Sources, Span};
 use crate::nodes::{self, Absent};
 use crate::syntax::document::{Item, Text};
-use crate::syntax::expression::{self, Expression, Form};
+use crate::syntax::expression::{self, Expression, ExpressionForm};
 use crate::syntax::{DEEPEST, is_name};
 
 /// The keys that any node takes.
@@ -44,12 +44,12 @@ pub struct Reader<'a> {
     pub xml_nodes: usize,
     /// The defines that are visible, by name.
     pub defines: FxHashMap<Arc<str>, usize>,
-    pub signatures: Vec<Arc<[Parameter]>>,
+    pub signatures: Vec<Arc<[Formal]>>,
     pub symbols: Vec<Text>,
     pub quoted: Vec<Text>,
     /// What the host has put into the `slot`s of these names.
     pub subtrees: IndexMap<String, Item>,
-    builtin_signatures: FxHashMap<&'static str, Arc<[Parameter]>>,
+    builtin_signatures: FxHashMap<&'static str, Arc<[Formal]>>,
     pub depth: usize,
 }
 
@@ -124,21 +124,27 @@ impl<'a> Reader<'a> {
 
     fn expression(&mut self, Expression { span, form }: Expression) -> Ast {
         let form = match form {
-            Form::Number(value) => Written::Number(value),
-            Form::Name(name) => Written::Name(name),
-            Form::Quoted(text) => {
+            ExpressionForm::Number(value) => Written::Number(value),
+            ExpressionForm::Name(name) => Written::Name(name),
+            ExpressionForm::Quoted(text) => {
                 self.quoted.push(text.clone());
                 Written::Symbol(text)
             }
-            Form::Vector(all) => Written::Vector(self.expressions(all)),
-            Form::Member(base, name) => Written::Member(self.expression(*base).into(), name),
-            Form::Index(base, index) => {
+            ExpressionForm::Vector(all) => Written::Vector(self.expressions(all)),
+            ExpressionForm::Member(base, name) => {
+                Written::Member(self.expression(*base).into(), name)
+            }
+            ExpressionForm::Index(base, index) => {
                 Written::Index(self.expression(*base).into(), self.expression(*index).into())
             }
-            Form::Chain(all, operators) => Written::Chain(self.expressions(all), operators),
-            Form::Negate(inner) => return builtin("negator", span, self.expression(*inner)),
-            Form::Not(inner) => return builtin("not", span, self.expression(*inner)),
-            Form::Call(name, arguments) => {
+            ExpressionForm::Chain(all, operators) => {
+                Written::Chain(self.expressions(all), operators)
+            }
+            ExpressionForm::Negate(inner) => {
+                return builtin("negator", span, self.expression(*inner));
+            }
+            ExpressionForm::Not(inner) => return builtin("not", span, self.expression(*inner)),
+            ExpressionForm::Call(name, arguments) => {
                 let outcome = self.call(span, &name, arguments, None);
                 return self.or_broken(span, outcome);
             }
@@ -160,7 +166,7 @@ impl<'a> Reader<'a> {
         let parameters = match callee {
             Callee::Defined(index) => self.signatures[index].clone(),
             Callee::Builtin(kind) => {
-                let parameters = kind.params.iter().map(|param| Parameter {
+                let parameters = kind.params.iter().map(|param| Formal {
                     name: param.name.into(),
                     role: param.role,
                     is_required: param.absent == Absent::Refused,
