@@ -127,3 +127,15 @@ fn every_example_in_the_node_reference_runs() {
         run("      y:").or_else(|_| run("    tree:")).unwrap_or_else(|error| panic!("{error}"));
     }
 }
+
+#[test]
+fn the_architecture_page_shows_what_the_compiler_prints() {
+    let folder = Folder::new();
+    let page = std::fs::read_to_string(project("docs/architecture.md")).unwrap();
+    write_named_files(&folder, &page);
+    let printed = folder.call("check leak.yaml --ir").is(0, &[]).out;
+    assert_eq!(blocks(&page, "ir").len(), 3);
+    for shown in blocks(&page, "ir") {
+        assert!(printed.contains(shown), "this is not printed:\n{shown}\nbut this is:\n{printed}");
+    }
+}
