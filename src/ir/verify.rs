@@ -5,7 +5,10 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Effect, Graph, Instruction, Level, Procedure, Program, Space, Statement, Traits};
+use super::{
+    Effect, Graph, Instruction, Kernel, Level, Procedure, ProcedureId, Program, Space, Statement,
+    Traits,
+};
 
 /// How far a procedure has come.
 #[derive(Clone, Copy)]
@@ -18,14 +21,14 @@ pub enum IrStage {
     Scheduled(Level),
 }
 
-type Verdict = Result<(), String>;
+type Checking = Result<(), String>;
 
-fn require(holds: bool, complaint: impl FnOnce() -> String) -> Verdict {
+fn require(holds: bool, complaint: impl FnOnce() -> String) -> Checking {
     if holds { Ok(()) } else { Err(complaint()) }
 }
 
 #[track_caller]
-pub fn after(pass: &str, check: impl FnOnce() -> Verdict) {
+pub fn after(pass: &str, check: impl FnOnce() -> Checking) {
     if cfg!(debug_assertions)
         && let Err(complaint) = check()
     {
@@ -39,7 +42,7 @@ pub fn procedure(
     statements: &[Statement],
     stage: IrStage,
     counts: (usize, usize),
-) -> Verdict {
+) -> Checking {
     let mut placed = FxHashSet::default();
     for statement in statements {
         if let Statement::Label(label) = statement {
@@ -74,7 +77,7 @@ pub fn procedure(
     Ok(())
 }
 
-fn flat_procedure(program: &Program, procedure: &Procedure) -> Verdict {
+fn flat_procedure(program: &Program, procedure: &Procedure) -> Checking {
     let mut is_written = vec![false; procedure.registers];
     for instruction in &procedure.code {
         let mut is_sound = match *instruction {
@@ -102,7 +105,29 @@ fn flat_procedure(program: &Program, procedure: &Procedure) -> Verdict {
     Ok(())
 }
 
-pub fn program(program: &Program) -> Verdict {
+/// Threads may run this procedure at once, so neither it nor its callees may write the model's slots.
+fn shares_no_cell(program: &Program, body: ProcedureId) -> Checking {
+    let (mut waiting, mut seen) = (vec![body], FxHashSet::default());
+    while let Some(procedure) = waiting.pop().map(|id| &program.procedures[id.0 as usize]) {
+        for instruction in &procedure.code {
+            let callees = match *instruction {
+                Instruction::Store(slot, _) | Instruction::StoreAt { array: slot, .. } => {
+                    require(program.place(slot).space != Space::Model, || {
+                        format!("several threads may write {slot:?}")
+                    })?;
+                    continue;
+                }
+                Instruction::Call(callee) => vec![callee],
+                Instruction::Kernel(kernel) => program.kernels[kernel].procedures(),
+                _ => continue,
+            };
+            waiting.extend(callees.into_iter().filter(|&callee| seen.insert(callee)));
+        }
+    }
+    Ok(())
+}
+
+pub fn program(program: &Program) -> Checking {
     for (slot, place) in program.places.iter().enumerate() {
         let room =
             if place.space == Space::Local { program.locals_len } else { program.memory_len };
@@ -110,13 +135,24 @@ pub fn program(program: &Program) -> Verdict {
             format!("slot {slot} lies outside memory")
         })?;
     }
+    for kernel in &program.kernels {
+        let has_places = kernel.slots().into_iter().all(|slot| program.place(slot).len > 0);
+        let has_callees =
+            kernel.procedures().iter().all(|callee| (callee.0 as usize) < program.procedures.len());
+        require(has_places && has_callees, || {
+            "a kernel uses a slot or procedure that is not there".to_owned()
+        })?;
+        if let Kernel::Each { body, in_order: false, .. } = *kernel {
+            shares_no_cell(program, body)?;
+        }
+    }
     program.procedures.iter().try_for_each(|procedure| flat_procedure(program, procedure))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::{Group, Label, ProcedureId};
+    use crate::ir::{Group, Label};
 
     #[test]
     fn each_stage_refuses_what_the_pass_before_it_must_remove() {
