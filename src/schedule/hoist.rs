@@ -31,3 +31,23 @@ pub fn constants(g: &Graph, bodies: &mut [Body]) -> Vec<(Slot, Term)> {
     }
     constants
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Statement;
+
+    #[test]
+    fn the_greatest_formula_of_params_is_computed_once() {
+        let g = Graph::new();
+        let (param, state) = (g.slot_from(None, Storage::Constant, 2.0), g.slot(None));
+        let gain = g.sqrt(g.add(param, 1.0));
+        let statements = vec![Statement::store(state, g.mul(gain, state))];
+        let mut bodies = [Body { statements, ..Body::default() }];
+        let [(slot, formula)] = constants(&g, &mut bodies)[..] else {
+            panic!("one slot is enough")
+        };
+        assert_eq!(formula, gain);
+        assert!(bodies[0].statements[0].terms().eq([g.mul(slot, state)]));
+    }
+}

@@ -37,3 +37,82 @@ pub fn assemble(
     ir.extend(names.map(|names| format!("== program ==\n\n{}", print::program(&names, &program))));
     Ok(Assembly { system, rows, program, ir })
 }
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::*;
+    use crate::diagnostic::Report;
+    use crate::engine::Machine;
+    use crate::model::{Checked, Requests, SymbolRole};
+    use crate::sim::{Document, Input, Options};
+
+    fn lowered(text: &str) -> Checked {
+        let mut report = Report::default();
+        let mut document = Document::read(Input::Text(text), &Options::new(), &mut report).unwrap();
+        document.check(&Requests::default(), &mut report).unwrap().2
+    }
+
+    fn started(system: &Interface, program: Program) -> Machine {
+        let mut machine =
+            Machine::new(program.into(), None, Vec::new(), 1, Default::default()).unwrap();
+        machine.run(system.procedure(EntryPoint::Start)).unwrap();
+        machine
+    }
+
+    #[test]
+    fn a_host_can_step_a_system_by_calling_its_entry_points() {
+        use EntryPoint::*;
+        let Checked { graph, mut dynamics, mut outputs } = lowered(
+            "solver: {dt: 1}\ncommands: {u: 0}\nsignals: {x: 'integrator(u + delay(x), upper=20)'}\ntree: {action: {u: 1}}",
+        );
+        let mut system = System::new(&graph, &mut dynamics, &mut outputs);
+        let rate = system.rates[0];
+        [Tick, Settle, Sample, Rates, Limit, Shift]
+            .into_iter()
+            .for_each(|entry| _ = system.procedure(entry));
+        let (system, program) = system.link().unwrap();
+        let (x, mut machine) =
+            (system.symbols.elements(SymbolRole::State)[0].1, started(&system, program));
+        let call = |machine: &mut Machine, entries: &[EntryPoint]| {
+            entries.iter().for_each(|&entry| machine.run(system.procedure(entry)).unwrap());
+        };
+        // By Euler's method, each value is 1 more than the sum of the two before it.
+        for expected in [1.0, 2.0, 4.0, 7.0, 12.0, 20.0, 20.0] {
+            call(&mut machine, &[Tick, Settle, Sample, Rates]);
+            machine.set(x, 0, machine.get(x, 0) + machine.get(rate, 0));
+            call(&mut machine, &[Limit, Shift]);
+            assert_eq!(machine.get(x, 0), expected);
+        }
+    }
+
+    #[test]
+    fn a_full_tableau_serves_a_small_and_a_large_model_alike() {
+        let ends = [1, 500].map(|len| {
+            let text = format!(
+                "solver: {{dt: 0.1}}\nsignals: {{x: 'integrator(t - x, initial=fill(1, {len}))'}}"
+            );
+            let Checked { graph, dynamics, mut outputs } = lowered(&text);
+            let Assembly { system, rows, program, .. } =
+                assemble(&graph, dynamics, &mut outputs, &Method::THREE_EIGHTHS, false).unwrap();
+            let mut machine = started(&system, program);
+            machine.set(rows.target, 0, 10.0);
+            machine.set(rows.resume, 0, f64::from(step::Resume::Tick as u8));
+            machine.run(rows.main).unwrap();
+            machine.get(system.symbols.elements(SymbolRole::State)[len - 1].1, 0)
+        });
+        assert_eq!(ends[0], ends[1]);
+        assert_abs_diff_eq!(ends[0], 2.0 / std::f64::consts::E, epsilon = 1e-6);
+    }
+
+    #[test]
+    fn a_count_that_nothing_reads_is_not_kept() {
+        let length = |recorded: &str| {
+            let text = format!("tree: {{name: n, wait: 1}}\nrecord: [{recorded}]");
+            let Checked { graph, dynamics, mut outputs } = lowered(&text);
+            assemble(&graph, dynamics, &mut outputs, Method::by_default(), true).unwrap().ir.len()
+        };
+        assert!(length("n.running") < length("n.successes"));
+    }
+}

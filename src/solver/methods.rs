@@ -38,6 +38,17 @@ pub static METHODS: &[Method] = &[
 ];
 
 impl Method {
+    /// Kutta's three-eighths rule, whose stages use every earlier rate.
+    #[cfg(test)]
+    pub const THREE_EIGHTHS: Self = Self {
+        name: "three_eighths",
+        order: 4,
+        scheme: Scheme::Explicit(Tableau {
+            a: &[&[1.0 / 3.0], &[-1.0 / 3.0, 1.0], &[1.0, -1.0, 1.0]],
+            b: &[1.0, 3.0, 3.0, 1.0],
+        }),
+    };
+
     pub fn by_default() -> &'static Self {
         METHODS.iter().find(|method| method.name == "rk4").expect("it is in the table")
     }
@@ -90,6 +101,14 @@ mod tests {
     #[test]
     fn each_method_has_its_order() {
         for method in METHODS {
+            if let Scheme::Explicit(Tableau { a, b }) = method.scheme {
+                let lengths = a.iter().map(|row| row.len());
+                assert!(
+                    lengths.eq(1..b.len()),
+                    "{}: `a` needs rows of 1, 2, ... for the stages after the first",
+                    method.name
+                );
+            }
             let measured = measured_order(&method.scheme);
             assert!(
                 (measured - f64::from(method.order)).abs() < 0.3,
@@ -101,9 +120,6 @@ mod tests {
 
     #[test]
     fn a_stage_may_use_any_earlier_rate() {
-        // Kutta's three-eighths rule.
-        let a: &[&[f64]] = &[&[1.0 / 3.0], &[-1.0 / 3.0, 1.0], &[1.0, -1.0, 1.0]];
-        let scheme = Scheme::Explicit(Tableau { a, b: &[1.0, 3.0, 3.0, 1.0] });
-        assert_abs_diff_eq!(measured_order(&scheme), 4.0, epsilon = 0.3);
+        assert_abs_diff_eq!(measured_order(&Method::THREE_EIGHTHS.scheme), 4.0, epsilon = 0.3);
     }
 }
