@@ -45,7 +45,7 @@ impl Model {
         Run::start(&self.0).map(Simulation)
     }
 
-    /// Runs to the end, and keeps what the model records.
+    /// Runs to the end, and keeps what the model records. It judges nothing; [`Model::record`] does.
     pub fn run(&self) -> Result<Trace, Error> {
         let mut trace = Trace::for_model(&self.0);
         Run::start(&self.0)?.record(1, &mut trace)?;

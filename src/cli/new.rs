@@ -8,7 +8,7 @@ use crate::sim::Error;
 use crate::trace::Output;
 
 /// Its name, its text, and the files that it reads.
-type Example = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
+type Template = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 
 macro_rules! example {
     ($folder:literal, $name:literal $(, $file:literal)*) => {
@@ -16,7 +16,7 @@ macro_rules! example {
     };
 }
 
-const EXAMPLES: &[Example] = &[
+const EXAMPLES: &[Template] = &[
     example!("", "bouncing_ball"),
     example!("", "cart_pole"),
     example!("", "circle"),

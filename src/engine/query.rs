@@ -118,13 +118,13 @@ impl<'a> Question<'a> {
 }
 
 /// Askers that are searched together. Only the first `len` count.
-struct Block<const D: usize> {
+struct AskerBlock<const D: usize> {
     len: usize,
     ids: [usize; ASKERS_AT_A_TIME],
     probes: [Probe<D>; ASKERS_AT_A_TIME],
 }
 
-impl<const D: usize> Block<D> {
+impl<const D: usize> AskerBlock<D> {
     /// Every probe starts with this radius.
     fn new(radius: f64) -> Self {
         let radius = radius.max(0.0);
@@ -146,7 +146,7 @@ impl<const D: usize> Block<D> {
 
 impl Job<'_> {
     /// Adds an asker, unless it needs no search.
-    fn take<const D: usize>(&self, block: &mut Block<D>, id: usize, own: usize) {
+    fn take<const D: usize>(&self, block: &mut AskerBlock<D>, id: usize, own: usize) {
         let centre: [f64; D] = std::array::from_fn(|axis| self.position[axis].get(id));
         if self.asks.get(id) == 0.0 || !centre.iter().all(|x| x.is_finite()) {
             return self.answer_nothing(id);
@@ -160,7 +160,7 @@ impl Job<'_> {
     /// cut are added to `cut_short`.
     fn set_radii<const D: usize>(
         &self,
-        block: &mut Block<D>,
+        block: &mut AskerBlock<D>,
         reach: f64,
         cut_short: &mut Vec<usize>,
     ) {
@@ -184,7 +184,7 @@ impl Job<'_> {
         // `nearest` looks nearby first, and then twice as far each time for those who found nobody.
         let mut reach = if self.query.fold == Fold::Nearest { grid.height } else { f64::INFINITY };
         let shared_radius = self.radii.shared().filter(|&radius| radius <= reach);
-        let mut block = Block::<D>::new(shared_radius.unwrap_or(0.0));
+        let mut block = AskerBlock::<D>::new(shared_radius.unwrap_or(0.0));
         let mut is_sorted = matches!(askers, Askers::Sorted(_));
         let (Askers::Ids(mut range) | Askers::Sorted(mut range)) = askers;
         let (mut again, mut cut_short) = (Vec::new(), Vec::new());
@@ -240,14 +240,14 @@ impl Job<'_> {
 }
 
 /// Searches a block's windows, and answers its askers batch by batch.
-struct Answer<'j, 'a, const D: usize>(&'j mut Job<'a>, &'j Block<D>);
+struct Answer<'j, 'a, const D: usize>(&'j mut Job<'a>, &'j AskerBlock<D>);
 
 impl<const D: usize> Work for Answer<'_, '_, D> {
     type Output = Result<(), Stop>;
 
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) -> Self::Output {
-        let Self(job, Block { len, ids, probes }) = self;
+        let Self(job, AskerBlock { len, ids, probes }) = self;
         let probes = &probes[..*len];
         let sorted = Sorted::<D>::of(job.grid);
         let mut ends = [0; ASKERS_AT_A_TIME];

@@ -2,27 +2,27 @@
 
 use crate::ir::{Wall, WallOp};
 
-type Point = [f64; 2];
+type WallPoint = [f64; 2];
 
 const WALLS_IN_A_LEAF: usize = 4;
 
 struct Branch {
-    low: Point,
-    high: Point,
+    low: WallPoint,
+    high: WallPoint,
     walls: std::ops::Range<usize>,
     /// The first child follows its parent; 0 in a leaf.
     second_child: usize,
 }
 
 impl Branch {
-    fn square_distance(&self, point: Point) -> f64 {
+    fn square_distance(&self, point: WallPoint) -> f64 {
         let gap = |axis: usize| {
             (self.low[axis] - point[axis]).max(point[axis] - self.high[axis]).max(0.0)
         };
         gap(0) * gap(0) + gap(1) * gap(1)
     }
 
-    fn may_meet(&self, a: Point, b: Point) -> bool {
+    fn may_meet(&self, a: WallPoint, b: WallPoint) -> bool {
         let overlaps = (0..2).all(|axis| {
             a[axis].min(b[axis]) <= self.high[axis] && a[axis].max(b[axis]) >= self.low[axis]
         });
@@ -34,16 +34,16 @@ impl Branch {
 }
 
 /// Above 0 if `point` is to the left of the line from `a` to `b`.
-fn side(a: Point, b: Point, point: Point) -> f64 {
+fn side(a: WallPoint, b: WallPoint, point: WallPoint) -> f64 {
     (b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0])
 }
 
 /// A wall's own ends block the view, so that corners do not leak. A point on a wall is not behind it.
-fn blocks([p, q]: Wall, a: Point, b: Point) -> bool {
+fn blocks([p, q]: Wall, a: WallPoint, b: WallPoint) -> bool {
     side(p, q, a) * side(p, q, b) < 0.0 && side(a, b, p) * side(a, b, q) <= 0.0
 }
 
-fn square_distance([p, q]: Wall, point: Point) -> f64 {
+fn square_distance([p, q]: Wall, point: WallPoint) -> f64 {
     let ([dx, dy], [x, y]) = ([q[0] - p[0], q[1] - p[1]], [point[0] - p[0], point[1] - p[1]]);
     let share = if [dx, dy] == [0.0; 2] {
         0.0
@@ -95,7 +95,7 @@ impl Walls {
         }
     }
 
-    fn is_blocked(&self, at: usize, a: Point, b: Point) -> bool {
+    fn is_blocked(&self, at: usize, a: WallPoint, b: WallPoint) -> bool {
         let branch = &self.branches[at];
         branch.may_meet(a, b)
             && match branch.second_child {
@@ -105,7 +105,7 @@ impl Walls {
     }
 
     /// The first wall in the model wins a tie.
-    fn nearest(&self, at: usize, point: Point, best: &mut (f64, usize)) {
+    fn nearest(&self, at: usize, point: WallPoint, best: &mut (f64, usize)) {
         let branch = &self.branches[at];
         if branch.second_child == 0 {
             for &(wall, index) in &self.walls[branch.walls.clone()] {

@@ -67,7 +67,7 @@ impl Outcome {
 pub struct Lane {
     pub outlined: OutlineItem,
     pub latest: ShownId,
-    /// The value that it last returned, if that is wished for and short.
+    /// The value that it last returned, if that is asked for and short.
     pub value: Vec<Column>,
     /// What it, or a transition of its, ought to have done at least once, and how often it has.
     pub obligations: Vec<(NodeId, Obligation, ShownId)>,

@@ -25,11 +25,11 @@ pub struct Linear {
 }
 
 impl Linear {
-    /// The model must have been compiled with a wish for it.
+    /// The model must have been compiled for a linearisation.
     pub fn at(run: &mut Run) -> Result<Self, Error> {
         run.inspect()?;
         run.call(EntryPoint::Jacobian)?;
-        let jacobian = run.model.system.jacobian.as_ref().expect("a linearisation was wished for");
+        let jacobian = run.model.system.jacobian.as_ref().expect("a linearisation was asked for");
         let (n, m, p, loops) =
             (jacobian.states, jacobian.inputs, jacobian.outputs, jacobian.unknowns);
         let mut all = DMatrix::zeros(n + p + loops, n + m + loops);

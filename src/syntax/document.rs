@@ -34,14 +34,14 @@ impl Text {
     }
 }
 
-pub type Entry = (Text, Item);
+pub type MapEntry = (Text, Item);
 
 #[derive(Clone, Debug)]
 pub enum Item {
     Null(Span),
     Scalar(Text),
     List(Span, Arc<[Item]>),
-    Map(Span, Arc<[Entry]>),
+    Map(Span, Arc<[MapEntry]>),
 }
 
 impl Item {
@@ -74,7 +74,7 @@ impl Item {
     }
 
     /// The entries of a map. Nothing at all counts as an empty one.
-    pub fn entries(&self, what: &str) -> Result<&[Entry]> {
+    pub fn entries(&self, what: &str) -> Result<&[MapEntry]> {
         match self {
             Item::Map(_, entries) => Ok(entries),
             Item::Null(_) => Ok(&[]),

@@ -44,7 +44,7 @@ pub fn blank(width: f64, height: f64) -> Pixmap {
 
 pub struct Canvas<'a>(pub &'a mut Pixmap);
 
-type Drawn<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
+type Painted<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
 
 fn paint(BackendColor { rgb: (r, g, b), alpha }: BackendColor) -> Paint<'static> {
     let mut paint = Paint::default();
@@ -103,7 +103,7 @@ impl Canvas<'_> {
         path: Option<tiny_skia::Path>,
         style: &impl BackendStyle,
         is_filled: bool,
-    ) -> Drawn {
+    ) -> Painted {
         let stroke = Stroke {
             width: style.stroke_width() as f32,
             line_cap: LineCap::Round,
@@ -130,15 +130,15 @@ impl DrawingBackend for Canvas<'_> {
         (units(f64::from(self.0.width())) as u32, units(f64::from(self.0.height())) as u32)
     }
 
-    fn ensure_prepared(&mut self) -> Drawn {
+    fn ensure_prepared(&mut self) -> Painted {
         Ok(())
     }
 
-    fn present(&mut self) -> Drawn {
+    fn present(&mut self) -> Painted {
         Ok(())
     }
 
-    fn draw_pixel(&mut self, (x, y): BackendCoord, color: BackendColor) -> Drawn {
+    fn draw_pixel(&mut self, (x, y): BackendCoord, color: BackendColor) -> Painted {
         self.draw_rect((x, y), (x + 1, y + 1), &color, true)
     }
 
@@ -147,7 +147,7 @@ impl DrawingBackend for Canvas<'_> {
         from: BackendCoord,
         to: BackendCoord,
         style: &S,
-    ) -> Drawn {
+    ) -> Painted {
         self.draw_path([from, to], style)
     }
 
@@ -157,7 +157,7 @@ impl DrawingBackend for Canvas<'_> {
         b: BackendCoord,
         style: &S,
         is_filled: bool,
-    ) -> Drawn {
+    ) -> Painted {
         let rect = Rect::from_ltrb(
             a.0.min(b.0) as f32,
             a.1.min(b.1) as f32,
@@ -171,7 +171,7 @@ impl DrawingBackend for Canvas<'_> {
         &mut self,
         points: I,
         style: &S,
-    ) -> Drawn {
+    ) -> Painted {
         let mut points: Vec<_> = points.into_iter().collect();
         points.dedup();
         for start in (0..points.len()).step_by(LONGEST_STROKE) {
@@ -190,7 +190,7 @@ impl DrawingBackend for Canvas<'_> {
         &mut self,
         corners: I,
         style: &S,
-    ) -> Drawn {
+    ) -> Painted {
         let mut path = PathBuilder::new();
         for (x, y) in corners {
             if path.is_empty() {
@@ -208,7 +208,7 @@ impl DrawingBackend for Canvas<'_> {
         radius: u32,
         style: &S,
         is_filled: bool,
-    ) -> Drawn {
+    ) -> Painted {
         self.shape(PathBuilder::from_circle(x as f32, y as f32, radius as f32), style, is_filled)
     }
 
@@ -217,7 +217,7 @@ impl DrawingBackend for Canvas<'_> {
         text: &str,
         style: &S,
         (x, y): BackendCoord,
-    ) -> Drawn {
+    ) -> Painted {
         let (size, width, anchor) =
             (style.size() as f32, text_width(text, style.size()) as f32, style.anchor());
         let across = match anchor.h_pos {
@@ -243,7 +243,11 @@ impl DrawingBackend for Canvas<'_> {
         Ok(())
     }
 
-    fn estimate_text_size<S: BackendTextStyle>(&self, text: &str, style: &S) -> Drawn<(u32, u32)> {
+    fn estimate_text_size<S: BackendTextStyle>(
+        &self,
+        text: &str,
+        style: &S,
+    ) -> Painted<(u32, u32)> {
         Ok((text_width(text, style.size()) as u32, style.size() as u32))
     }
 }

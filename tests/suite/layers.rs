@@ -73,11 +73,12 @@ fn no_two_types_share_a_name() {
                 .trim_start_matches("pub(crate) ")
                 .trim_start_matches("pub(super) ")
                 .trim_start_matches("pub ");
-            let rest =
-                ["struct ", "enum ", "trait "].iter().find_map(|word| line.strip_prefix(word));
+            let rest = ["struct ", "enum ", "trait ", "type "]
+                .iter()
+                .find_map(|word| line.strip_prefix(word));
             let name =
                 rest.and_then(|rest| rest.split(|letter: char| !letter.is_alphanumeric()).next());
-            if let Some(name) = name.filter(|&name| name != "Arguments") {
+            if let Some(name) = name.filter(|&name| !["Arguments", "Result"].contains(&name)) {
                 let other = homes.insert(name.to_owned(), path.clone());
                 assert_eq!(other, None, "`{name}` is also in {}", path.display());
             }

@@ -28,7 +28,7 @@ const COMMANDS: [&str; 9] =
     ["step", "continue", "until", "print", "path", "tree", "focus", "quit", "help"];
 
 /// What the user has asked for at the prompt.
-enum Wish {
+enum Resumption {
     StopAt(f64),
     Quit,
     /// Nobody is there any more.
@@ -49,21 +49,21 @@ impl Debugger {
         let mut debugger =
             Self { focus: None, held: vec![false; outputs.breaks.len()], lines: None };
         let has_stops = !(outputs.breaks.is_empty() && outputs.breakpoints.is_empty());
-        let mut wish = Wish::StopAt(if has_stops { f64::INFINITY } else { 0.0 });
+        let mut resumption = Resumption::StopAt(if has_stops { f64::INFINITY } else { 0.0 });
         loop {
             run.hand_over(products);
             products.row(run)?;
             let reasons = debugger.reasons(run);
-            if let Wish::StopAt(row) = wish
+            if let Resumption::StopAt(row) = resumption
                 && (run.row() >= row
                     || !reasons.is_empty()
                     || (run.is_finished() && row.is_finite()))
             {
                 let why = if run.is_finished() { ", the last row" } else { "" };
                 tell(format_args!("stopped at t = {}{why}{reasons}", exact(run.time())));
-                wish = debugger.converse(run);
+                resumption = debugger.converse(run);
             }
-            if run.is_finished() || matches!(wish, Wish::Quit) {
+            if run.is_finished() || matches!(resumption, Resumption::Quit) {
                 return products.end_at(run);
             }
             run.advance_to(run.row() + 1.0, products)?;
@@ -125,14 +125,14 @@ impl Debugger {
         None
     }
 
-    fn converse(&mut self, run: &mut Run) -> Wish {
+    fn converse(&mut self, run: &mut Run) -> Resumption {
         loop {
             if std::io::stdin().is_terminal() {
                 let _ = write!(std::io::stderr(), "({}) ", self.name(run));
             }
-            let Some(line) = self.next_line(run) else { return Wish::NeverStop };
+            let Some(line) = self.next_line(run) else { return Resumption::NeverStop };
             match self.obey(run, String::from_utf8_lossy(&line).trim()) {
-                Ok(Some(wish)) => return wish,
+                Ok(Some(resumption)) => return resumption,
                 Ok(None) => {}
                 Err(error) => tell(error),
             }
@@ -148,7 +148,7 @@ impl Debugger {
         }
     }
 
-    fn obey(&mut self, run: &mut Run, line: &str) -> Result<Option<Wish>, Error> {
+    fn obey(&mut self, run: &mut Run, line: &str) -> Result<Option<Resumption>, Error> {
         let (word, rest) = line
             .split_once(char::is_whitespace)
             .map_or((line, ""), |(word, rest)| (word, rest.trim()));
@@ -162,7 +162,7 @@ impl Debugger {
                 };
                 let rows =
                     rows.ok_or_else(|| Error::input("`step` takes a number of rows, from 1 up"))?;
-                return Ok(Some(Wish::StopAt(run.row() + rows as f64)));
+                return Ok(Some(Resumption::StopAt(run.row() + rows as f64)));
             }
             Some("until") => {
                 let row = rest
@@ -171,11 +171,11 @@ impl Debugger {
                     .map(|time| run.model.clock.steps(time).ceil())
                     .filter(|&row| row > run.row());
                 return row
-                    .map(|row| Some(Wish::StopAt(row)))
+                    .map(|row| Some(Resumption::StopAt(row)))
                     .ok_or_else(|| Error::input("`until` takes a time that is still to come"));
             }
-            Some("continue") => return Ok(Some(Wish::StopAt(f64::INFINITY))),
-            Some("quit") => return Ok(Some(Wish::Quit)),
+            Some("continue") => return Ok(Some(Resumption::StopAt(f64::INFINITY))),
+            Some("quit") => return Ok(Some(Resumption::Quit)),
             Some("print") => tell(format_args!("{rest} = {}", run.evaluate(rest, level, agent)?)),
             Some(command @ ("path" | "tree")) => tell(self.nodes(run, command == "path")),
             Some("focus") => {

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MODEL_KEYS;
 use crate::diagnostic::{Diagnostic, Report, Result, Sources, Span, suggest};
-use crate::syntax::document::{Entry, Item, Text};
+use crate::syntax::document::{Item, MapEntry, Text};
 use crate::syntax::{DEEPEST, text, yaml};
 
 /// The sections whose names share one scope.
@@ -118,7 +118,7 @@ fn check_format(document: &Item) -> Result<()> {
     }
 }
 
-fn section<'a>(document: &'a Item, key: &str) -> &'a [Entry] {
+fn section<'a>(document: &'a Item, key: &str) -> &'a [MapEntry] {
     document.get(key).and_then(|item| item.entries("").ok()).unwrap_or_default()
 }
 

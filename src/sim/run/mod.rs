@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 
 use super::{Code, Compiled, Error, ErrorKind, SpokenLine, Stopwatch};
 use crate::diagnostic::Diagnostic;
-use crate::engine::{Blame, Machine, Message, Stop};
+use crate::engine::{Blame, HostFunction, Machine, Message, Stop};
 use crate::ir::Slot;
 use crate::step::Resume;
 use crate::syntax::document::Text;
@@ -83,6 +83,18 @@ struct Batch {
     count: u64,
 }
 
+/// The function that the host has registered last under this name.
+fn host_function(model: &Compiled, name: &Text) -> Result<HostFunction, Error> {
+    let found = model.options.functions.iter().rfind(|function| function.0 == name.as_str());
+    found.map(|function| function.1.clone()).ok_or_else(|| {
+        let error =
+            Diagnostic::error(name.span, format!("no function `{}` is registered", name.text));
+        let hint = "`call` needs a host program, which registers it with `Options::function`";
+        Error::new(ErrorKind::Input, &error.hint(hint), model.sources())
+            .with_code(Code::MissingFunction)
+    })
+}
+
 impl Run {
     /// A run on its first row.
     pub fn start(model: &Arc<Compiled>) -> Result<Self, Error> {
@@ -96,26 +108,7 @@ impl Run {
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self, Error> {
         let options = &model.options;
-        let function =
-            |name: &Text| {
-                let found = options
-                    .functions
-                    .iter()
-                    .rfind(|function| function.0 == name.as_str())
-                    .map(|function| function.1.clone());
-                found.ok_or_else(|| {
-                    let error = Diagnostic::error(
-                        name.span,
-                        format!("no function `{}` is registered", name.text),
-                    );
-                    Error::new(
-                    ErrorKind::Input,
-                    &error.hint(
-                        "`call` needs a host program, which registers it with `Options::function`",
-                    ),
-model.sources()).with_code(Code::MissingFunction)
-                })
-            };
+        let function = |name| host_function(model, name);
         let functions = model.outputs.functions.iter().map(function).collect::<Result<_, _>>()?;
         Ok(Self {
             model: model.clone(),

@@ -5,11 +5,11 @@ use super::super::ast::{Ast, Written};
 use super::{OPTIONS, Reader};
 use crate::diagnostic::{Diagnostic, Result, Span, one_of};
 use crate::nodes::{Kind, Role, TRANSITION};
-use crate::syntax::document::{Entry, Item, Text, unknown_key};
+use crate::syntax::document::{Item, MapEntry, Text, unknown_key};
 
 impl Reader<'_> {
     /// The one key whose kind takes all the other keys.
-    pub(super) fn kind_of_map(&mut self, span: Span, entries: &[Entry]) -> Result<Application> {
+    pub(super) fn kind_of_map(&mut self, span: Span, entries: &[MapEntry]) -> Result<Application> {
         let is_option = |key: &Text| OPTIONS.contains(&key.as_str());
         let strangers = |kind: &Application| -> Vec<&Text> {
             let others =
@@ -52,7 +52,7 @@ impl Reader<'_> {
         Ok(candidates.swap_remove(0))
     }
 
-    pub fn map(&mut self, span: Span, entries: &[Entry], child: Option<Ast>) -> Result<Ast> {
+    pub fn map(&mut self, span: Span, entries: &[MapEntry], child: Option<Ast>) -> Result<Ast> {
         let mut kind = self.kind_of_map(span, entries)?;
         let mut options = Vec::new();
         for (key, item) in entries {
@@ -120,7 +120,7 @@ impl Reader<'_> {
                 )
             }
             Role::Bindings => {
-                let pair = |(name, kind): &Entry| {
+                let pair = |(name, kind): &MapEntry| {
                     Ok((text(name), text(kind.text("what a node is bound to")?)))
                 };
                 Written::Pairs(item.entries(&what)?.iter().map(pair).collect::<Result<_>>()?)
