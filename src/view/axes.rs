@@ -185,7 +185,8 @@ impl Frame<'_> {
             .y_label_area_size(units(self.left_margin))
             .build_cartesian_2d(x.range(), y.range())?;
         let rows = if self.y_label.is_some() {
-            (inner_height / 42.0).clamp(3.0, 11.0) as usize
+            // With room for fewer than five, some ranges would get a single label.
+            (inner_height / 42.0).clamp(5.0, 11.0) as usize
         } else {
             0
         };
