@@ -1,15 +1,20 @@
 //! One step of backward Euler or of the trapezoid rule, for rates that can only be called.
 //!
-//! Newton's method takes the derivatives by finite differences. Where the rates are known as terms,
-//! the `step` pass writes the same equation as a loop to be solved, with exact derivatives.
+//! It serves agents whose rates read each other. Newton's method takes the slopes by finite
+//! differences, unless it is given them. For any other model, the `step` pass writes the same
+//! equation as a loop to be solved.
 
 use super::Unsolved;
-use super::linear::Pattern;
+use super::linear::{Pattern, Slopes};
 use super::newton::{Equations, Newton};
 
 /// The rates at the end of the step.
 pub trait Rates {
     fn rates(&mut self, x: &[f64], out: &mut [f64]);
+    /// The slopes at the point that `rates` was last given. Returns whether it has them.
+    fn slopes(&mut self, _out: &mut Slopes) -> bool {
+        false
+    }
     /// See [`Equations::set_fallback`].
     fn set_fallback(&mut self, _is_on: bool) -> bool {
         false
@@ -23,19 +28,22 @@ pub fn weights(theta: f64, dt: f64) -> [f64; 2] {
 
 pub struct ThetaStep {
     weights: [f64; 2],
-    newton: Newton,
+    slopes: Slopes,
+    /// With the pattern of the slopes that it was made for.
+    newton: Option<(Pattern, Newton)>,
 }
 
 /// `x - base - step * rates(x)`.
 struct Residual<'a, R> {
     rates: &'a mut R,
+    slopes: &'a mut Slopes,
     base: Vec<f64>,
     step: f64,
 }
 
 impl ThetaStep {
-    pub fn new(len: usize, theta: f64, dt: f64) -> Self {
-        Self { weights: weights(theta, dt), newton: Newton::new(Pattern::full(len)) }
+    pub fn new(theta: f64, dt: f64) -> Self {
+        Self { weights: weights(theta, dt), slopes: Slopes::default(), newton: None }
     }
 
     /// `first` holds the rates at the start of the step. Backward Euler does not read them.
@@ -48,10 +56,23 @@ impl ThetaStep {
         let [weight, step] = self.weights;
         let base =
             x.iter().zip(first).map(|(x, rate)| if weight == 0.0 { *x } else { x + weight * rate });
-        let mut residual = Residual { rates, base: base.collect(), step };
-        self.newton.x.copy_from_slice(x);
-        let outcome = self.newton.solve(&mut residual);
-        x.copy_from_slice(&self.newton.x);
+        let base = base.collect();
+        let is_exact = rates.slopes(&mut self.slopes);
+        let pattern = &self.slopes.pattern;
+        self.newton.take_if(|(known, _)| known != pattern);
+        let (_, newton) = self.newton.get_or_insert_with(|| {
+            (
+                pattern.clone(),
+                Newton::new(if is_exact {
+                    pattern.with_diagonal()
+                } else {
+                    Pattern::full(x.len())
+                }),
+            )
+        });
+        newton.x.copy_from_slice(x);
+        let outcome = newton.solve(&mut Residual { rates, slopes: &mut self.slopes, base, step });
+        x.copy_from_slice(&newton.x);
         outcome
     }
 }
@@ -65,6 +86,14 @@ impl<R: Rates> Equations for Residual<'_, R> {
     }
 
     fn jacobian(&mut self, x: &[f64], residuals: &[f64], out: &mut [f64]) {
+        if self.rates.slopes(self.slopes) {
+            let (diagonal, rest) = out.split_at_mut(x.len());
+            diagonal.fill(1.0);
+            return rest
+                .iter_mut()
+                .zip(&self.slopes.values)
+                .for_each(|(out, slope)| *out = -self.step * slope);
+        }
         // A model in tiny units needs a tiny difference.
         let largest = x.iter().chain(residuals).fold(0.0, |largest: f64, x| largest.max(x.abs()));
         let unit = if 0.0 < largest && largest < 1e-4 { largest } else { 1.0 };

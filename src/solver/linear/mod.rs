@@ -1,17 +1,33 @@
 //! Linear solves. A matrix is a fixed pattern, and a list of values in the pattern's order.
 
 mod dense;
+mod sparse;
+mod triangle;
 
 pub(super) use dense::scale_for;
+pub(super) use sparse::SparseLu;
 
 use super::Unsolved;
 
+/// Up to this many unknowns, a matrix is factored as a dense one.
+pub const LARGEST_DENSE: usize = 200;
+
 /// Where a square matrix may have entries that are not 0. Entries at one place add up.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Pattern {
     pub len: usize,
     /// The row and the column of each.
     pub entries: Vec<(usize, usize)>,
+}
+
+/// The slopes of the rates. After the states, it may have a row and a column for each unknown of
+/// an algebraic loop: the slopes of the formula that the unknown equals.
+#[derive(Default)]
+pub struct Slopes {
+    pub pattern: Pattern,
+    pub values: Vec<f64>,
+    /// The slope of each row with time. It is empty if all are 0.
+    pub with_time: Vec<f64>,
 }
 
 pub trait LinearSolver: Send {
@@ -21,13 +37,26 @@ pub trait LinearSolver: Send {
 }
 
 impl Pattern {
+    /// The same, after an entry for each place on the diagonal.
+    pub fn with_diagonal(&self) -> Self {
+        Self {
+            len: self.len,
+            entries: (0..self.len).map(|at| (at, at)).chain(self.entries.iter().copied()).collect(),
+        }
+    }
+
     /// Every place, column by column.
     pub fn full(len: usize) -> Self {
         Self { len, entries: (0..len * len).map(|at| (at % len, at / len)).collect() }
     }
 
     pub fn solver(self) -> Box<dyn LinearSolver> {
-        Box::new(dense::DenseLu::new(self))
+        let is_full = self.entries.len() > self.len * self.len / 4;
+        if self.len <= LARGEST_DENSE || is_full {
+            Box::new(dense::DenseLu::new(self))
+        } else {
+            Box::new(SparseLu::new(&self))
+        }
     }
 }
 
