@@ -26,6 +26,9 @@ class Options(TypedDict, total=False):
     dt: float | str
     until: float | str
     method: str
+    rtol: float | str
+    atol: float | str
+    max_step: float | str
     seed: int
     record: Sequence[str]
     functions: Mapping[str, Function]
@@ -58,7 +61,7 @@ class Recipe:
         solver = {
             key: expression(value)
             for key, value in options.items()
-            if key in ("dt", "until", "method", "seed")
+            if key in ("dt", "until", "method", "rtol", "atol", "max_step", "seed")
         }
         record = options.get("record", self.record)
         return dataclasses.replace(

@@ -46,6 +46,9 @@ impl Recipe {
                 "dt" => options.dt(value),
                 "until" => options.until(value),
                 "method" => options.method(value),
+                "rtol" => options.rtol(value),
+                "atol" => options.atol(value),
+                "max_step" => options.max_step(value),
                 "seed" => options.seed(value),
                 _ => {
                     return Err(PyTypeError::new_err(format!(

@@ -9,11 +9,14 @@ use super::{ExitStatus, Overrides, print, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Space;
 
-use crate::model::{MOST_UNKNOWNS, Requests, SymbolRole};
+use crate::model::{Requests, SymbolRole};
 
 use crate::sim::linear::{Linear, complex_text};
 use crate::sim::{Document, Error, Input, Run};
 use crate::syntax::number::{brief, exact};
+
+/// The matrices are dense, and so is the search for their eigenvalues.
+const MOST_STATES: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -88,9 +91,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     };
     let model = document.compile(&options, &requests, report)?;
     warn_of(&model);
-    if model.system.jacobian.as_ref().is_some_and(|jacobian| jacobian.passes_through_agents) {
+    if model.system.jacobian.is_none() {
         return Err(Diagnostic::plain(
-            "a model whose states or inputs act through agents cannot be linearised",
+            "a model whose states or inputs act through agents in a query, or densely on each other, cannot be linearised",
         )
         .hint("write what the agents compute as signals of the model")
         .into());
@@ -103,9 +106,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         .hint("write one agent's signals as the model's own")
         .into());
     }
-    if model.program.states.len() > MOST_UNKNOWNS {
+    if model.program.states.len() > MOST_STATES {
         return Err(Error::input(format!(
-            "the model has more states than the limit of {MOST_UNKNOWNS} for a linearisation"
+            "the model has more states than the limit of {MOST_STATES} for a linearisation"
         )));
     }
     let mut run = Run::start(&model)?;
@@ -130,6 +133,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         tell(format!(
             "warning: `{name}` is pinned at its limit, which cuts the path through it; the matrices treat it as free\n"
         ));
+    }
+    if run.is_constrained() {
+        tell(
+            "warning: states slide along a switch or rest on it here; the matrices treat them as free, on one side of it\n",
+        );
     }
     let eigenvalues = linear
         .eigenvalues()

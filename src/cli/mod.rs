@@ -102,7 +102,7 @@ struct Overrides {
     /// Gives a param, or a group's `GROUP.NAME`, another value
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
-    /// The length of a step
+    /// The time between two rows, which is also the length of a fixed step
     #[arg(long, allow_negative_numbers = true)]
     dt: Option<String>,
     /// The end of the run
@@ -110,6 +110,15 @@ struct Overrides {
     until: Option<String>,
     #[arg(long, help = format!("One of {}", crate::solver::Method::names().join(", ")))]
     method: Option<String>,
+    /// Under error control: the share of a state by which a step may be off [default: 1e-6]
+    #[arg(long, allow_negative_numbers = true)]
+    rtol: Option<String>,
+    /// Under error control: the size below which a state counts as 0 [default: 1e-9]
+    #[arg(long, allow_negative_numbers = true)]
+    atol: Option<String>,
+    /// Under error control: the longest step
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    max_step: Option<String>,
     /// The seed of all random draws
     #[arg(long, allow_negative_numbers = true)]
     seed: Option<String>,
@@ -152,6 +161,9 @@ impl Overrides {
             ("dt", &self.dt),
             ("until", &self.until),
             ("method", &self.method),
+            ("rtol", &self.rtol),
+            ("atol", &self.atol),
+            ("max_step", &self.max_step),
             ("seed", &self.seed),
         ];
         let solver =

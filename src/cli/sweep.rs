@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::progress::Progress;
 use super::{ExitStatus, Overrides, assignment, catch_interrupt, quoted, stem, tell};
 use crate::diagnostic::{FileCache, counted};
+use crate::model::read::files::solver_flag;
 use crate::sim::{Error, Input, Options};
 use crate::sweep::{Cases, Plan, Row, Summary, Sweep, TableWriter, Values, WarningDigest};
 use crate::syntax::number::rounded;
@@ -93,7 +94,7 @@ impl Arguments {
             .map(|(key, value)| (*key, value));
         let solver = solver
             .chain(seed.iter().map(|entry| ("seed", entry.1)))
-            .flat_map(|(key, value)| [format!("--{key}"), value.clone()]);
+            .flat_map(|(key, value)| [solver_flag(key), value.clone()]);
         let words = std::iter::once(self.model.display().to_string()).chain(sets).chain(solver);
         // Only `test` compares traces.
         let compares = sweep.model.design.expect.iter().any(|check| check.file.is_some());

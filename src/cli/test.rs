@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, counted};
 use crate::model::{Monitor, Requests, Verdict};
 use crate::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
 use crate::trace::coverage::Coverage;
-use crate::trace::junit::{self, Case, Problem, Suite};
+use crate::trace::junit::{self, Case, JunitProblem, Suite};
 use crate::trace::outcome::ENDS_ONLY;
 use crate::trace::verdict::{Judge, Violation};
 use crate::trace::{CsvWriter, Output, Trace, refuse_overwriting};
@@ -105,7 +105,7 @@ impl Tester<'_> {
             };
             tested.suite.cases.push(Case {
                 name: "loads and runs".into(),
-                problem: Some(Problem { is_error: true, text: error.to_string() }),
+                problem: Some(JunitProblem { is_error: true, text: error.to_string() }),
             });
         }
         tested.suite.seconds = started.elapsed().as_secs_f64();
@@ -148,7 +148,7 @@ impl Tester<'_> {
                     Err(error) => error.to_string(),
                 };
                 let text = format!("{}\n{picture}", violation.diagnostic.render(model.sources()));
-                problem = Some(Problem { is_error: false, text });
+                problem = Some(JunitProblem { is_error: false, text });
                 tested.status = ExitStatus::Differs;
             }
             let name = model.sources().excerpt(monitor.span, 120);
@@ -234,7 +234,7 @@ impl Tested {
         let checks = counted(cases.len(), "check");
         let line = match cases.last().map(|case| &case.problem) {
             None => format!("skip  {name} (no checks)\n"),
-            Some(Some(Problem { is_error: true, .. })) => format!("ERROR {name}\n"),
+            Some(Some(JunitProblem { is_error: true, .. })) => format!("ERROR {name}\n"),
             _ if failed > 0 => format!("FAIL  {name} ({failed} of {checks})\n"),
             _ => format!("ok    {name} ({checks}, {seconds:.2} s)\n"),
         };

@@ -5,8 +5,8 @@
 
 use super::runtime::{Runtime, Stop};
 use super::worker::{Dispatch, Worker};
-use crate::ir::{ImplicitStep, ProcedureId, Slot, Solve};
-use crate::solver::linear::Pattern;
+use crate::ir::{ImplicitStep, JacobianReader, ProcedureId, Slot, Solve};
+use crate::solver::linear::{Pattern, Slopes};
 use crate::solver::newton::{Equations, Newton};
 use crate::solver::theta::{Rates, ThetaStep};
 
@@ -57,7 +57,7 @@ impl Equations for Exact<'_> {
     }
 }
 
-struct AllRates<'a>(Caller<'a>, &'a ImplicitStep);
+struct AllRates<'a>(Caller<'a>, &'a ImplicitStep, Option<&'a JacobianReader>);
 
 /// The values of the solver's vector that starts at cell `start`.
 fn read_vector(runtime: &Runtime, start: usize) -> impl Iterator<Item = f64> {
@@ -70,6 +70,14 @@ fn write_states(runtime: &Runtime, states: &[f64]) {
 }
 
 impl Rates for AllRates<'_> {
+    fn slopes(&mut self, out: &mut Slopes) -> bool {
+        let (Some((_, compute)), Some(reader)) = (&self.1.jacobian, self.2) else { return false };
+        self.0.call(*compute);
+        let cells = self.0.runtime.memory.cells();
+        reader.read(|cell| cells[cell].get(), out);
+        true
+    }
+
     fn set_fallback(&mut self, is_on: bool) -> bool {
         self.0.set_fallback(self.1.fallback, is_on)
     }
@@ -124,12 +132,15 @@ pub fn implicit_step(
 ) -> Result<(), Stop> {
     let runtime = dispatch.runtime();
     let (vectors, fault) = (runtime.program.vectors, step.fault);
-    let new = || ThetaStep::new(vectors.len, step.theta, step.dt).into();
+    let reader = |(jacobian, _): &_| JacobianReader::new(jacobian, &runtime.program, step.dt);
+    let new =
+        || Box::new((ThetaStep::new(step.theta, step.dt), step.jacobian.as_ref().map(reader)));
     let mut solver = worker.implicit_step.take().unwrap_or_else(new);
     let mut states: Vec<_> = read_vector(runtime, vectors.state).collect();
     let first_rates: Vec<_> = read_vector(runtime, vectors.rate).collect();
-    let mut rates = AllRates(Caller { dispatch, worker, runtime, outcome: Ok(()) }, step);
-    let solved = solver.advance(&mut rates, &mut states, &first_rates);
+    let mut rates =
+        AllRates(Caller { dispatch, worker, runtime, outcome: Ok(()) }, step, solver.1.as_ref());
+    let solved = solver.0.advance(&mut rates, &mut states, &first_rates);
     rates.0.outcome?;
     write_states(runtime, &states);
     worker.implicit_step = Some(solver);

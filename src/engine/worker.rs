@@ -7,7 +7,7 @@ use super::mail::{Message, Outbox};
 use super::memory::AtomicF64;
 use super::query::Search;
 use super::runtime::{Runtime, Stop};
-use crate::ir::{Exit, Origin, Outgoing, ProcedureId, Program, Slot, Space};
+use crate::ir::{Exit, JacobianReader, Origin, Outgoing, ProcedureId, Program, Slot, Space};
 use crate::solver::newton::Newton;
 use crate::solver::theta::ThetaStep;
 
@@ -34,7 +34,7 @@ pub struct Worker {
     pub search: Box<Search>,
     /// The state of Newton's method, by kernel.
     pub solvers: FxHashMap<usize, Box<Newton>>,
-    pub implicit_step: Option<Box<ThetaStep>>,
+    pub implicit_step: Option<Box<(ThetaStep, Option<JacobianReader>)>>,
 }
 
 impl Worker {

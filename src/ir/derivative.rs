@@ -10,11 +10,41 @@ use super::{Binary, Graph, Op, Term, Traits, Unary};
 /// The partial derivatives that are not zero by structure, by the index of the variable.
 pub type Gradient = Vec<(usize, Term)>;
 
-/// The gradient of each root. Jobs count as constant.
-pub fn gradients(g: &Graph, roots: &[Term], variables: &[Term]) -> Vec<Gradient> {
+/// The gradient of each root, unless they come to more than `most` partial derivatives on the way.
+/// Jobs count as constant.
+pub fn gradients(
+    g: &Graph,
+    roots: &[Term],
+    variables: &[Term],
+    most: usize,
+) -> Option<Vec<Gradient>> {
     let one = g.constant(1.0);
-    let mut known: FxHashMap<Term, Gradient> =
-        variables.iter().enumerate().map(|(index, &term)| (term, vec![(index, one)])).collect();
+    propagate(
+        g,
+        roots,
+        variables.iter().enumerate().map(|(index, &term)| (term, vec![(index, one)])).collect(),
+        most,
+    )
+}
+
+/// How fast each root changes, if each variable changes at the speed that stands beside it.
+pub fn tangents(
+    g: &Graph,
+    roots: &[Term],
+    speeds: impl Iterator<Item = (Term, Term)>,
+) -> Vec<Term> {
+    let known = speeds.map(|(variable, speed)| (variable, vec![(0, speed)])).collect();
+    let each = propagate(g, roots, known, usize::MAX).into_iter().flatten();
+    each.map(|slopes| slopes.first().map_or(g.constant(0.0), |slope| slope.1)).collect()
+}
+
+/// Forward differentiation, from the gradients that are `known`.
+fn propagate(
+    g: &Graph,
+    roots: &[Term],
+    mut known: FxHashMap<Term, Gradient>,
+    mut most: usize,
+) -> Option<Vec<Gradient>> {
     for term in postorder(g, roots.iter().copied(), |term| !g.op(term).is_job()) {
         let operands = g.operands(term);
         let mut by_variable: BTreeMap<usize, [Option<Term>; 3]> = BTreeMap::new();
@@ -28,11 +58,12 @@ pub fn gradients(g: &Graph, roots: &[Term], variables: &[Term]) -> Vec<Gradient>
             .into_iter()
             .filter_map(|(variable, slopes)| Some((variable, chain(g, term, &operands, slopes)?)));
         let gradient: Gradient = chained.collect();
+        most = most.checked_sub(gradient.len())?;
         if !gradient.is_empty() {
             known.insert(term, gradient);
         }
     }
-    roots.iter().map(|root| known.get(root).cloned().unwrap_or_default()).collect()
+    Some(roots.iter().map(|root| known.get(root).cloned().unwrap_or_default()).collect())
 }
 
 /// The derivative of `y`, given those of its operands.
@@ -183,7 +214,7 @@ mod tests {
         let binary = [Add, Subtract, Multiply, Divide, Min, Max, Remainder, Power, Atan2];
         let binary = binary.map(|op| g.binary(op, g.cos(x), g.mul(x, x)));
         for term in unary.map(|op| g.unary(op, x)).into_iter().chain(binary) {
-            let slope = gradients(&g, &[term], &[x])[0][0].1;
+            let slope = gradients(&g, &[term], &[x], 9).unwrap()[0][0].1;
             let difference = (at(term, 0.6 + 1e-6) - at(term, 0.6 - 1e-6)) / 2e-6;
             approx::assert_abs_diff_eq!(at(slope, 0.6), difference, epsilon = 1e-8);
         }

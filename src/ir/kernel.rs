@@ -1,6 +1,8 @@
 //! The work that a program hands to Rust: what needs all agents at once, and what leaves the run.
 
-use super::{Binary, FaultId, Fold, Group, Level, Origin, ProcedureId, Slot, Unary, WallOp};
+use super::{
+    Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, Slot, Unary, WallOp,
+};
 use crate::solver::runge_kutta::Update;
 
 /// Work that is the same in every engine, and is written in Rust.
@@ -25,9 +27,10 @@ pub enum Kernel {
 }
 
 /// A step of the theta method over all states at once, for agents whose rates read each other.
-#[derive(Clone, Copy)]
 pub struct ImplicitStep {
     pub rates: ProcedureId,
+    /// The exact slopes, if it has them, and the procedure that computes them.
+    pub jacobian: Option<(Jacobian, ProcedureId)>,
     pub theta: f64,
     pub dt: f64,
     /// See [`SolveSpec::fallback`](super::SolveSpec).
@@ -97,7 +100,12 @@ impl Kernel {
             Kernel::Deliver(deliveries) => {
                 deliveries.iter().flat_map(|delivery| delivery.contents.iter().copied()).collect()
             }
-            Kernel::ImplicitStep(step) => step.fallback.into_iter().collect(),
+            Kernel::ImplicitStep(step) => step
+                .jacobian
+                .iter()
+                .flat_map(|exact| exact.0.slots())
+                .chain(step.fallback)
+                .collect(),
             Kernel::Each { .. } | Kernel::Update(_) | Kernel::CheckStates => Vec::new(),
         }
     }
@@ -110,7 +118,9 @@ impl Kernel {
             Kernel::Deliver(deliveries) => {
                 deliveries.iter().map(|delivery| delivery.body).collect()
             }
-            Kernel::ImplicitStep(step) => vec![step.rates],
+            Kernel::ImplicitStep(step) => {
+                step.jacobian.iter().map(|exact| exact.1).chain([step.rates]).collect()
+            }
             Kernel::Update(_)
             | Kernel::CheckStates
             | Kernel::Grid(_)

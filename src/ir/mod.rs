@@ -10,6 +10,7 @@ mod clock;
 pub mod derivative;
 mod fold;
 mod graph;
+mod jacobian;
 mod kernel;
 mod op;
 mod philox;
@@ -17,13 +18,14 @@ pub mod print;
 mod program;
 mod slot;
 mod statement;
-pub mod switches;
+
 mod term;
 pub mod verify;
 pub mod walk;
 
 pub use clock::Clock;
 pub use graph::{Graph, Operand};
+pub use jacobian::{Jacobian, JacobianEntry, JacobianReader, Variable};
 pub use kernel::*;
 pub use op::{Binary, Unary};
 pub use program::*;

@@ -181,6 +181,13 @@ impl Program {
         self.places[slot.0 as usize]
     }
 
+    /// All cells of some slots that lie side by side.
+    pub fn cells(&self, slots: &[Slot]) -> std::ops::Range<usize> {
+        let (Some(&first), Some(&last)) = (slots.first(), slots.last()) else { return 0..0 };
+        let last = self.place(last);
+        self.place(first).offset..last.offset + last.len * last.agents
+    }
+
     pub fn size(&self, level: Level) -> usize {
         level.map_or(1, |group| self.group_sizes[group.0 as usize])
     }

@@ -66,6 +66,9 @@ pub struct Dynamics {
     /// Done once the solver has moved the states, while all that is held still has its old value.
     pub step_end: Vec<(Level, Effect)>,
     pub states: Vec<ContinuousState>,
+    pub resets: Vec<Reset>,
+    /// The same as the solver's stages see them, once phases are told apart.
+    pub resets_between_rows: Vec<Reset>,
     /// The values that the host reads.
     pub shown: Vec<Shown>,
     pub linear: Option<LinearTerms>,
@@ -111,6 +114,24 @@ impl ContinuousState {
     /// What the solver reads of it at a stage: its limits, and its rate.
     pub fn terms(&self) -> impl Iterator<Item = Term> {
         self.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([self.rate])
+    }
+}
+
+/// The jump of an integrator's state when a condition comes true.
+#[derive(Clone, Copy)]
+pub struct Reset {
+    pub state: Slot,
+    pub condition: Term,
+    /// Within the integrator's limits.
+    pub to: Term,
+    pub is_live: Term,
+    /// It starts at 1, since being true at the start is no rise.
+    pub was_true: Slot,
+}
+
+impl Reset {
+    pub fn terms_mut(&mut self) -> [&mut Term; 3] {
+        [&mut self.condition, &mut self.to, &mut self.is_live]
     }
 }
 

@@ -35,8 +35,6 @@ fn too_large() -> Diagnostic {
         .hint("use shorter vectors or fewer copies; for many of one thing, use a group of `agents`")
 }
 
-/// The most unknowns that are solved for at once.
-pub const MOST_UNKNOWNS: usize = 2000;
 /// The most floats of state: 16 GiB.
 pub const MOST_CELLS: usize = 1 << 31;
 

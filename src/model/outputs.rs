@@ -7,6 +7,7 @@ use super::read::ast::{Claim, Panel};
 use crate::diagnostic::Span;
 use crate::ir::{Level, Slot};
 use crate::nodes::{FaultMessage, NodeId, Type};
+use crate::solver::adaptive::Tolerances;
 use crate::syntax::document::Text;
 use indexmap::IndexMap;
 
@@ -150,6 +151,7 @@ pub struct Readable {
 #[derive(Default)]
 pub struct Outputs {
     pub last_row: f64,
+    pub tolerances: Tolerances,
     pub seed: f64,
     pub seed_reads_params: bool,
     /// The slot of each open param, after its number among the requests.

@@ -155,6 +155,8 @@ pub trait KeepState {
     fn left_limit(&mut self, term: Term) -> Term;
     fn continuous(&mut self, initial: Term) -> Result<StateCell>;
     fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>);
+    /// Has a continuous state jump to `to` whenever the condition comes true.
+    fn set_reset(&mut self, state: StateCell, condition: Term, to: Term);
     fn discrete(&mut self, initial: Term) -> Result<StateCell>;
     /// The value that a discrete state takes on once the row is over.
     fn set_next(&mut self, state: StateCell, next: Term);

@@ -12,6 +12,13 @@ Sources:
     example: sine(amplitude=2, frequency=0.5)
     args: [amplitude=1, frequency=1, phase=0, offset=0]
     node: offset + amplitude * sin(2 * pi * frequency * t + phase)
+  pwm:
+    help: >-
+      1 for the first share `duty` of each `period`, otherwise 0. `duty` may vary. It is not held:
+      error control finds its edges between rows, while a fixed step sees it only at its stages.
+    example: pwm(0.3, period=0.5)
+    args: [duty, period=1]
+    node: t / require(period, period > 0, '`period` must be above 0') % 1 < duty
   chirp:
     help: >-
       `amplitude * sin(2 pi (f0 t + (f1 - f0) t^2 / (2 duration)))`: a sine whose frequency goes
@@ -81,17 +88,29 @@ Continuous blocks:
     help: >-
       `kp + ki/s + kd*filter*s/(s + filter)`, at rest at first, clamped to `lower` and `upper`. With
       `kd` 0 there is no filter. The integral stops while the output is at a limit and `ki * error`
-      pushes outward.
+      pushes outward. `feedforward` is added before the clamp. When `reset` comes true, the
+      integral goes back to 0.
     example: pid(1 - u, kp=2, ki=1, upper=5)
-    args: [error, kp=1, ki=0, kd=0, filter=100, lower=-inf, upper=inf]
+    args: [error, kp=1, ki=0, kd=0, filter=100, lower=-inf, upper=inf, reset=false, feedforward=0]
     signals:
       push: ki * error
       stuck: (push > 0 and demand >= upper) or (push < 0 and demand <= lower)
-      integral: integrator(if(stuck, 0, push))
+      integral: integrator(if(stuck, 0, push), reset=reset)
       slope: if(kd != 0, filter * (error - filtered), 0)
       filtered: integrator(slope)
-      demand: if(kp != 0, kp * error, 0) + integral + kd * slope
+      demand: if(kp != 0, kp * error, 0) + integral + kd * slope + feedforward
     node: clamp(demand, lower, upper)
+  friction:
+    help: >-
+      The force of dry friction, which is to be taken from the other forces:
+      `sign(speed) * (kinetic + (static - kinetic) * exp(-(speed / stribeck)^2))`. Under error control
+      a body sticks until the other forces exceed `static`, and this is then the force that holds it.
+      Under a fixed step it chatters instead.
+    example: friction(u, kinetic=2, static=3)
+    args: [speed, kinetic, static=kinetic, stribeck=1e-4]
+    signals:
+      extra: require(static - kinetic, 0 <= kinetic <= static, '`static` is at least `kinetic`, and that at least 0')
+    node: sign(speed) * (kinetic + extra * exp(-(speed / stribeck)^2))
 
 Discrete blocks:
   relay:

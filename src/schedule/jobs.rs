@@ -13,6 +13,9 @@ use crate::ir::{
     Statement, Term, Traits,
 };
 
+/// A solve may take this many partial derivatives, which is some gigabytes of code.
+const MOST_SLOPES: usize = 30_000_000;
+
 /// What a plan has run. Later plans may read the same results.
 #[derive(Default)]
 pub struct JobResults {
@@ -278,7 +281,9 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             .zip(formulas)
             .map(|(&unknown, &formula)| g.sub(unknown, formula))
             .collect();
-        let rows = gradients(g, &residuals, unknowns).into_iter().enumerate();
+        let rows = gradients(g, &residuals, unknowns, MOST_SLOPES);
+        self.scheduler.has_too_many_slopes |= rows.is_none();
+        let rows = rows.into_iter().flatten().enumerate();
         let entries: Vec<_> = rows
             .flat_map(|(row, slopes)| {
                 slopes.into_iter().map(move |(column, slope)| (row, column, slope))

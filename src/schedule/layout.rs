@@ -12,6 +12,8 @@ pub struct MemoryLayout {
     /// In the order of the solver's vectors, each with what to report if it is not finite.
     pub states: Vec<(Slot, FaultId)>,
     pub rates: Vec<Slot>,
+    /// Other slots that must lie side by side.
+    pub vectors: Vec<Vec<Slot>>,
     /// The slots that the host reads or writes.
     pub kept: Vec<Slot>,
     pub group_sizes: Vec<usize>,
@@ -65,7 +67,7 @@ impl MemoryLayout {
             _ => None,
         });
         program.memory_len = program.vectors.scratch(scratch.max().map_or(0, |last| last + 1));
-        used.iter().for_each(|&slot| place(&mut program, slot));
+        self.vectors.iter().flatten().chain(used).for_each(|&slot| place(&mut program, slot));
         if program.memory_len > MOST_CELLS { Err(too_much_state()) } else { Ok(program) }
     }
 }

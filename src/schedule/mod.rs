@@ -56,6 +56,7 @@ pub struct Scheduler<'g> {
     /// Columns and grids that hold nothing from one plan to the next.
     scratch: FxHashMap<Level, Vec<Slot>>,
     scratch_grids: Vec<usize>,
+    has_too_many_slopes: bool,
 }
 
 impl<'g> Scheduler<'g> {
@@ -74,6 +75,7 @@ impl<'g> Scheduler<'g> {
             grids: 0,
             scratch: FxHashMap::default(),
             scratch_grids: Vec::new(),
+            has_too_many_slopes: false,
         }
     }
 
@@ -193,6 +195,10 @@ impl<'g> Scheduler<'g> {
         start: impl FnOnce(&[Slot]) -> Effects,
     ) -> Result<(Program, ProcedureId)> {
         let g = self.g;
+        if self.has_too_many_slopes {
+            return Err(Diagnostic::plain("the unknowns that are solved together depend on each other in more than 30 million ways")
+                .hint("use an explicit method, or mark a few unknowns that cut every cycle with `guess`"));
+        }
         self.drop_dead_procedures();
         self.refuse_loose_neighbours()?;
         self.verify("scheduling");
@@ -206,7 +212,14 @@ impl<'g> Scheduler<'g> {
         let in_constants = postorder(g, constants.iter().map(|constant| constant.1), |_| true);
         let mut kept: Vec<_> =
             in_constants.into_iter().filter_map(|term| g.op(term).loaded()).collect();
-        kept.extend(layout.kept.iter().copied().chain(layout.states.iter().map(|state| state.0)));
+        kept.extend(
+            layout
+                .kept
+                .iter()
+                .chain(layout.vectors.iter().flatten())
+                .copied()
+                .chain(layout.states.iter().map(|state| state.0)),
+        );
         let first_values = start(&layout::used_slots(&procedures, &self.kernels, &kept));
         let constants =
             constants.into_iter().map(|(slot, term)| (g.level(slot), Effect::Store(slot, term)));

@@ -57,7 +57,7 @@ mod tests {
     fn started(system: &Interface, program: Program) -> Machine {
         let mut machine =
             Machine::new(program.into(), None, Vec::new(), 1, Default::default()).unwrap();
-        machine.run(system.procedure(EntryPoint::Start)).unwrap();
+        machine.run(system.procedure(EntryPoint::Start).unwrap()).unwrap();
         machine
     }
 
@@ -76,7 +76,8 @@ mod tests {
         let (x, mut machine) =
             (system.symbols.elements(SymbolRole::State)[0].1, started(&system, program));
         let call = |machine: &mut Machine, entries: &[EntryPoint]| {
-            entries.iter().for_each(|&entry| machine.run(system.procedure(entry)).unwrap());
+            let procedures = entries.iter().filter_map(|&entry| system.procedure(entry));
+            procedures.for_each(|procedure| machine.run(procedure).unwrap());
         };
         // By Euler's method, each value is 1 more than the sum of the two before it.
         for expected in [1.0, 2.0, 4.0, 7.0, 12.0, 20.0, 20.0] {

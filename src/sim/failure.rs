@@ -1,12 +1,13 @@
 //! Puts a fault into words.
 
 use super::linear::stability_advice;
-use super::{Code, Compiled};
+use super::{Code, Compiled, Error, ErrorKind};
 use crate::diagnostic::Diagnostic;
 use crate::engine::HostError;
 use crate::ir::{FaultId, Origin};
 use crate::nodes::{FaultMessage, NodeId};
 use crate::solver::Unsolved;
+use crate::solver::adaptive::{Failure, Strategy};
 use crate::syntax::number::{brief, exact};
 
 /// A fault as it happened in one run.
@@ -54,7 +55,7 @@ impl Incident {
                 let (problem, hint) = match (self.value as u8, node) {
                     (_, None) => (
                         "found no solution for the next step",
-                        "lower `dt`, and look for a rate that jumps or is not finite",
+                        "use `method: auto` or a smaller `dt`, and look for a rate that jumps or is not finite",
                     ),
                     (reason, _) if reason == Unsolved::Singular as u8 => (
                         "is singular: it has no solution, or many",
@@ -95,4 +96,56 @@ impl Incident {
             design.in_context(error.at(design.node(node).span), design.node(node).scope)
         })
     }
+}
+
+/// Why a method with error control could not go on from `time`.
+pub fn of_solver(model: &Compiled, failure: Failure, time: f64) -> Error {
+    let (Failure::RateNotFinite { state: cell }
+    | Failure::Collapsed { state: cell }
+    | Failure::Stalled { state: cell, .. }) = failure;
+    let (design, program) = (&model.design, &model.program);
+    let (slot, fault) = *program
+        .states
+        .iter()
+        .find(|state| program.cells(&[state.0]).contains(&cell))
+        .expect("each cell is a state's");
+    let fault = &model.outputs.faults[fault.0 as usize];
+    let node = design.node(fault.node.expect("a state belongs to a block"));
+    let agent = fault
+        .level
+        .map_or(String::new(), |_| format!(" of agent {}", cell - program.place(slot).offset));
+    let name = format!("`{}`{agent}", design.full_name(node.unit));
+    let is_explicit = model
+        .rows
+        .controlled
+        .as_ref()
+        .is_some_and(|controlled| controlled.strategy == Strategy::Explicit);
+    let (code, problem, hint) = match failure {
+        Failure::RateNotFinite { .. } => (
+            Code::NotFinite,
+            format!("the rate of {name} is not finite"),
+            "look for a division by 0, a root or logarithm of a negative number, or a loop without a solution",
+        ),
+        Failure::Collapsed { .. } => (
+            Code::NoSolution,
+            format!(
+                "the step shrank to nothing, and {name} still could not be kept within the tolerance"
+            ),
+            "the solution may end here: look for growth without bound, or for a rate that has no value beyond this point",
+        ),
+        Failure::Stalled { step, .. } => (
+            Code::NoSolution,
+            format!("{name} holds the step down to {}, so the run would never end", brief(step)),
+            match is_explicit {
+                true => "if the model is stiff, use `method: auto`",
+                false => {
+                    "look for a rate that jumps where no comparison shows it, as `unit(v)` does at 0; smooth it, or use a fixed step"
+                }
+            },
+        ),
+    };
+    let error =
+        Diagnostic::error(node.span, format!("at t = {} {problem}", exact(time))).hint(hint);
+    Error::new(ErrorKind::Run, &design.in_context(error, node.scope), model.sources())
+        .with_code(code)
 }

@@ -1,11 +1,13 @@
 //! Linearisation, and what its eigenvalues say of the step.
 
 use nalgebra::{Complex, DMatrix, Schur};
+use rustc_hash::FxHashMap;
 
 use super::{Compiled, Document, Engine, Error, ErrorKind, Run};
 use crate::diagnostic::{Diagnostic, Report};
-use crate::model::Requests;
+use crate::ir::{Space, Variable};
 use crate::model::read::files::with_value;
+use crate::model::{Requests, SymbolRole};
 use crate::solver::Scheme;
 use crate::syntax::document::Item;
 use crate::syntax::number::{brief, exact};
@@ -29,14 +31,27 @@ impl Linear {
     pub fn at(run: &mut Run) -> Result<Self, Error> {
         run.inspect()?;
         run.call(EntryPoint::Jacobian)?;
-        let jacobian = run.model.system.jacobian.as_ref().expect("a linearisation was asked for");
-        let (n, m, p, loops) =
-            (jacobian.states, jacobian.inputs, jacobian.outputs, jacobian.unknowns);
+        let model = &run.model;
+        let jacobian = model.system.jacobian.as_ref().expect("a linearisation was asked for");
+        let states =
+            model.system.symbols.elements(SymbolRole::State).into_iter().map(|state| state.1);
+        let states = states.filter(|&slot| model.program.place(slot).space == Space::Model);
+        let states: FxHashMap<_, _> = states.zip(0..).collect();
+        let [m, p] = model.outputs.linear_names.each_ref().map(Vec::len);
+        let (n, loops) = (states.len(), jacobian.unknowns.len());
+        // Agents' states, and the time, count as constant.
+        let index = |variable, ports: usize| match variable {
+            Variable::State(slot) => states.get(&slot).copied(),
+            Variable::Port(number) => Some(n + number),
+            Variable::Unknown(number) => Some(n + ports + number),
+            Variable::Stage => None,
+        };
         let mut all = DMatrix::zeros(n + p + loops, n + m + loops);
-        jacobian
-            .entries
-            .iter()
-            .for_each(|&(row, column, slot)| all[(row, column)] = run.slot(slot));
+        for entry in &jacobian.entries {
+            if let Some(place) = index(entry.row, p).zip(index(entry.column, m)) {
+                all[place] += run.slot(entry.value);
+            }
+        }
         let mut top = all.view((0, 0), (n + p, n + m)).into_owned();
         if loops > 0 {
             // The loops' unknowns follow from `z = f(x, u, z)`.
@@ -190,10 +205,10 @@ pub(super) fn stability_advice(
                 .all(|&mode| growth(mode, 1.1 * step) <= 1.0 + 1e-6 * step * mode.l1_norm())
     };
     let safe = round_steps.filter_map(|text| text.parse().ok()).find(is_stable);
-    let (method, stiff) = (model.design.method.name, "`method: backward_euler` or `trapezoid`");
+    let (method, stiff) = (model.design.method.name, "`method: auto`, which chooses its own steps");
     let remedy = match safe.filter(|safe| safe * worst.l1_norm() > 1e-3) {
         Some(safe) => format!("`dt: {}` or less would do, and so would {stiff}", brief(safe)),
-        None => "no step keeps it bounded: use `method: rk4` or `trapezoid`".to_owned(),
+        None => "no step keeps it bounded: use `method: auto`, `rk4` or `trapezoid`".to_owned(),
     };
     Some(format!(
         "dt = {} is too large for {method}, which makes the mode with eigenvalue {} grow; {remedy}",

@@ -11,7 +11,7 @@ use crate::engine::Native;
 use crate::ir::{Clock, Program};
 use crate::model::read::Edits;
 use crate::model::read::ast::ModelFile;
-use crate::model::read::files::{Files, with_param, with_value};
+use crate::model::read::files::{Files, solver_flag, with_param, with_value};
 use crate::model::{self, Checked, Design, Outputs, Requests};
 use crate::step::RowLoop;
 use crate::syntax::document::{Item, Text};
@@ -120,7 +120,7 @@ impl Document {
                 report.keep(with_param(&self.item, &name, value)).unwrap_or(self.item.clone());
         }
         for (key, value) in &options.solver {
-            let value = Item::Scalar(self.flag_text(&format!("--{key}"), value));
+            let value = Item::Scalar(self.flag_text(&solver_flag(key), value));
             self.item = with_value(&self.item, &["solver", key], value);
         }
         if let Some(names) = &options.record {

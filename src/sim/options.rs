@@ -68,7 +68,7 @@ impl Options {
         }
     }
 
-    /// The length of a step.
+    /// The time between two rows, which is also the length of a fixed step.
     pub fn dt(self, dt: impl Display) -> Self {
         self.solver("dt", dt)
     }
@@ -81,6 +81,21 @@ impl Options {
     /// The solver's method, by the name that a model would give it, such as `rk4`.
     pub fn method(self, method: &str) -> Self {
         self.solver("method", method)
+    }
+
+    /// Under error control, the share of a state by which a step may be off.
+    pub fn rtol(self, rtol: impl Display) -> Self {
+        self.solver("rtol", rtol)
+    }
+
+    /// Under error control, the size below which a state counts as 0.
+    pub fn atol(self, atol: impl Display) -> Self {
+        self.solver("atol", atol)
+    }
+
+    /// Under error control, the longest step.
+    pub fn max_step(self, max_step: impl Display) -> Self {
+        self.solver("max_step", max_step)
     }
 
     /// The seed of all random draws.

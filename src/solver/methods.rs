@@ -1,5 +1,6 @@
 //! The methods that a model can name. The reader, the schema and `--help` all list this table.
 
+use super::adaptive::Strategy;
 use super::runge_kutta::Tableau;
 
 pub struct Method {
@@ -16,6 +17,8 @@ pub enum Scheme {
     Implicit {
         theta: f64,
     },
+    /// With error control: the steps are the solver's own, and `dt` only spaces the rows.
+    Adaptive(Strategy),
 }
 
 pub static METHODS: &[Method] = &[
@@ -35,6 +38,9 @@ pub static METHODS: &[Method] = &[
     },
     Method { name: "backward_euler", order: 1, scheme: Scheme::Implicit { theta: 1.0 } },
     Method { name: "trapezoid", order: 2, scheme: Scheme::Implicit { theta: 0.5 } },
+    Method { name: "rk45", order: 5, scheme: Scheme::Adaptive(Strategy::Explicit) },
+    Method { name: "stiff", order: 5, scheme: Scheme::Adaptive(Strategy::Stiff) },
+    Method { name: "auto", order: 5, scheme: Scheme::Adaptive(Strategy::Auto) },
 ];
 
 impl Method {
@@ -51,6 +57,10 @@ impl Method {
 
     pub fn by_default() -> &'static Self {
         METHODS.iter().find(|method| method.name == "rk4").expect("it is in the table")
+    }
+
+    pub fn controls_error(&self) -> bool {
+        matches!(self.scheme, Scheme::Adaptive(_))
     }
 
     pub fn names() -> Vec<&'static str> {
@@ -85,9 +95,12 @@ mod tests {
             for t in (0..steps).map(|step| f64::from(step) * dt) {
                 match scheme {
                     Scheme::Explicit(tableau) => x[0] = step(tableau, rate, t, x[0], dt),
+                    Scheme::Adaptive(_) => {
+                        unreachable!("`adaptive` tests the order of its own methods")
+                    }
                     Scheme::Implicit { theta } => {
                         let first = [rate(t, x[0])];
-                        ThetaStep::new(1, *theta, dt)
+                        ThetaStep::new(*theta, dt)
                             .advance(&mut At(t + dt), &mut x, &first)
                             .unwrap();
                     }
@@ -100,7 +113,7 @@ mod tests {
 
     #[test]
     fn each_method_has_its_order() {
-        for method in METHODS {
+        for method in METHODS.iter().filter(|method| !method.controls_error()) {
             if let Scheme::Explicit(Tableau { a, b }) = method.scheme {
                 let lengths = a.iter().map(|row| row.len());
                 assert!(

@@ -3,6 +3,7 @@
 //! Everything here works on slices of floats and on closures or small traits, so each method can be
 //! tested on a three-line equation. The `step` pass turns the same data into code for a model.
 
+pub mod adaptive;
 pub mod linear;
 mod methods;
 pub mod newton;
@@ -10,6 +11,9 @@ pub mod runge_kutta;
 pub mod theta;
 
 pub use methods::{METHODS, Method, Scheme};
+
+/// Without exact slopes, an implicit step takes the rates once for each state. This many is the limit.
+pub const MOST_DIFFERENCED: usize = 2000;
 
 /// Why a system of equations was not solved. Programs pass it on as a number, with 0 for success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

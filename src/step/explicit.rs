@@ -45,19 +45,17 @@ pub(super) fn step(system: &mut System, tableau: &Tableau) -> MethodCode {
 
 fn with_calls(system: &mut System, stages: Vec<Stage>, has_first_rates: bool) -> Vec<Statement> {
     let (g, model) = (system.g, system.model);
-    let has_limits = model.states.iter().any(|state| state.bounds.is_some());
+
     let mut code = vec![Statement::store(model.stage, g.constant(0.0))];
     for (number, stage) in stages.into_iter().enumerate() {
         if number > 0 || !has_first_rates {
-            code.push(Statement::Call(system.procedure(EntryPoint::Rates)));
+            code.extend(system.procedure(EntryPoint::Rates).map(Statement::Call));
         }
         code.extend(
             stage.updates.into_iter().map(|update| system.code.kernel(Kernel::Update(update))),
         );
         code.push(Statement::store(model.stage, g.constant(stage.reached)));
-        if has_limits {
-            code.push(Statement::Call(system.procedure(EntryPoint::Limit)));
-        }
+        code.extend(system.procedure(EntryPoint::Limit).map(Statement::Call));
     }
     code
 }

@@ -2,7 +2,7 @@
 //! `next = x + weight * rate(x) + step * rate(next)`.
 //!
 //! The model's states are one Newton solve with exact derivatives, and each agent's another.
-//! Agents whose rates read each other are solved all at once, by finite differences.
+//! Agents whose rates read each other are solved all at once.
 //!
 //! Where a rate jumps, the equation may have no solution: either side sends the state to the other.
 //! That step is solved again with each switch frozen as it was at the step's start.
@@ -12,16 +12,19 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::MethodCode;
+use super::freeze::freeze;
+use super::ringing::Ringing;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::derivative::open_loops;
-use crate::ir::switches::freeze;
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
     Effect, ImplicitStep, Kernel, Level, Op, Origin, Slot, SolveSpec, Statement, Term, Traits,
 };
-use crate::model::{ContinuousState, MOST_UNKNOWNS};
+use crate::model::ContinuousState;
+use crate::solver::MOST_DIFFERENCED;
+use crate::solver::linear::LARGEST_DENSE;
 use crate::solver::theta::weights;
-use crate::system::{EntryPoint, System};
+use crate::system::{EntryPoint, System, jacobian};
 
 pub(super) fn step(system: &mut System, theta: f64) -> Result<MethodCode> {
     let (g, model) = (system.g, system.model);
@@ -29,18 +32,21 @@ pub(super) fn step(system: &mut System, theta: f64) -> Result<MethodCode> {
     // The order of the unknowns decides the last bits, so it is that of the model.
     system.order.sort_unstable();
     let mut stages = vec![Statement::store(model.stage, g.constant(1.0))];
+    let ringing = (theta < 1.0).then(|| Ringing::new(system));
+    stages.extend(ringing.iter().flat_map(|ringing| ringing.before(system)));
     if agents_are_coupled(system) {
         stages.extend(solve_all(system, theta)?);
     } else {
         let levels: BTreeSet<_> = model.states.iter().map(|state| g.level(state.slot)).collect();
         for level in levels {
-            let (effects, fallback) = solve_level(system, level, weight, step)?;
+            let (effects, fallback) = solve_level(system, level, weight, step);
             stages.extend(
                 system.code.plan(effects.into_iter().map(|effect| (level, effect)).collect()),
             );
             stages.extend(warn_of_fallback(system, level, fallback));
         }
     }
+    stages.extend(ringing.iter().flat_map(|ringing| ringing.after(system)));
     let first_rates = if weight == 0.0 { Vec::new() } else { system.rate_stores(true) };
     Ok(MethodCode { first_rates, stages, checks: vec![system.code.kernel(Kernel::CheckStates)] })
 }
@@ -48,7 +54,7 @@ pub(super) fn step(system: &mut System, theta: f64) -> Result<MethodCode> {
 fn solve_all(system: &mut System, theta: f64) -> Result<Vec<Statement>> {
     let (g, model) = (system.g, system.model);
     let size = |level: Level| level.map_or(1, |group| model.group_sizes[group.0 as usize]);
-    allow_unknowns(model.states.iter().map(|state| size(g.level(state.slot))).sum())?;
+    let len: usize = model.states.iter().map(|state| size(g.level(state.slot))).sum();
     let (mut rates, mut switches, fallback) = (system.rate_stores(false), Vec::new(), g.slot(None));
     for stores in rates.chunk_by_mut(|a, b| a.0 == b.0) {
         let level = stores[0].0;
@@ -61,10 +67,30 @@ fn solve_all(system: &mut System, theta: f64) -> Result<Vec<Statement>> {
         stores.iter_mut().zip(roots).for_each(|((_, store), root)| store.rewrite(|_| root));
     }
     let fallback = (!switches.is_empty()).then_some(fallback);
+    // Differences serve a small system as well, and need no code.
+    let rows = jacobian::rate_rows(g, model, rates.iter().map(|(_, store)| store.value()));
+    let exact = (len > LARGEST_DENSE).then(|| jacobian::of(g, model, rows, &[])).flatten();
+    let jacobian = exact.filter(|exact| exact.0.unknowns.is_empty()).map(|(jacobian, stores)| {
+        let stores = system.code.plan(stores);
+        (jacobian, system.code.procedure(None, stores))
+    });
+    if jacobian.is_none() && len > MOST_DIFFERENCED {
+        let message = format!(
+            "these {len} states read each other through a query or a loop, where an implicit method takes slopes by differences, for {MOST_DIFFERENCED} states at most"
+        );
+        return Err(Diagnostic::plain(message)
+            .hint("use `method: auto`, or read single agents, as in `g[id + 1].x`"));
+    }
     let (switches, rates) = (system.code.plan(switches), system.code.plan(rates));
     let rates = system.code.procedure(None, rates);
-    let step =
-        ImplicitStep { rates, theta, dt: model.clock.dt, fallback, fault: model.method_fault };
+    let step = ImplicitStep {
+        rates,
+        jacobian,
+        theta,
+        dt: model.clock.dt,
+        fallback,
+        fault: model.method_fault,
+    };
     let step = system.code.kernel(Kernel::ImplicitStep(step));
     Ok([
         switches,
@@ -77,18 +103,8 @@ fn solve_all(system: &mut System, theta: f64) -> Result<Vec<Statement>> {
 
 fn warn_of_fallback(system: &mut System, level: Level, fallback: Option<Slot>) -> Vec<Statement> {
     let text = "a rate jumps back and forth at a switch, so the states chatter about it by up to a step's \
-                change; lower `dt` if that is too much";
+                change; `method: auto` slides along it";
     fallback.map_or(Vec::new(), |was_used| system.warn_if(level, system.g.load(was_used), text))
-}
-
-fn allow_unknowns(count: usize) -> Result<()> {
-    if count <= MOST_UNKNOWNS {
-        return Ok(());
-    }
-    Err(Diagnostic::plain(format!(
-        "this method would solve for {count} unknowns at once, above the limit of {MOST_UNKNOWNS}"
-    ))
-    .hint("use `rk4` with a smaller `dt`"))
 }
 
 /// Whether any rate or bound reads a state through another agent.
@@ -108,7 +124,7 @@ fn solve_level(
     level: Level,
     weight: f64,
     step: f64,
-) -> Result<(Vec<Effect>, Option<Slot>)> {
+) -> (Vec<Effect>, Option<Slot>) {
     let g = system.g;
     let states: Vec<_> = system
         .model
@@ -125,7 +141,6 @@ fn solve_level(
         &mut roots,
         |job| matches!(g.op(job), Op::Solve(spec) if spec.level == level),
     );
-    allow_unknowns(states.len() + loops.len())?;
 
     // What a switch reads at the step's start must not become an unknown below.
     let (mut at_start, mut rewriter) = (Rewriter::default(), Rewriter::default());
@@ -179,5 +194,5 @@ fn solve_level(
         .enumerate()
         .map(|(index, (state, _))| Effect::Store(state.slot, g.output(job, index)));
     let check = Effect::Check { failed, value: failed, fault: system.model.method_fault };
-    Ok((std::iter::once(check).chain(stores).collect(), fallback))
+    (std::iter::once(check).chain(stores).collect(), fallback)
 }

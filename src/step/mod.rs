@@ -8,8 +8,11 @@
 //!        ^ Resume::Advance        ^ Tick  ^ Settle
 //! ```
 
+mod controlled;
 mod explicit;
+mod freeze;
 mod implicit;
+mod ringing;
 
 use std::collections::BTreeSet;
 
@@ -18,6 +21,8 @@ use crate::ir::{Effect, ProcedureId, Slot, Statement, Term};
 use crate::schedule::{Body, Effects};
 use crate::solver::{Method, Scheme};
 use crate::system::{EntryPoint, System};
+
+pub use controlled::Controlled;
 
 /// Where the loop is entered.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +37,8 @@ pub struct RowLoop {
     /// The host writes the row to stop at, and a [`Resume`], before it calls `main`.
     pub target: Slot,
     pub resume: Slot,
+    /// With error control, the host moves the states to the next row before it calls `main` for it.
+    pub controlled: Option<Controlled>,
 }
 
 /// What a method adds to the loop.
@@ -48,24 +55,30 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
     let (g, model) = (system.g, system.model);
     let (target, resume) = (g.slot(None), g.slot(None));
     system.kept.extend([target, resume]);
+    let mut controlled = None;
     let step = match method.scheme {
         _ if model.states.is_empty() => MethodCode::default(),
         Scheme::Explicit(ref tableau) => explicit::step(system, tableau),
         Scheme::Implicit { theta } => implicit::step(system, theta)?,
+        Scheme::Adaptive(strategy) => {
+            let (code, entry_points) = controlled::step(system, strategy);
+            controlled = Some(entry_points);
+            code
+        }
     };
-    let advance = [
-        system.inline(EntryPoint::Sample),
-        step.stages,
-        system.inline(EntryPoint::Shift),
-        step.checks,
-    ];
-    let tick = system.inline(EntryPoint::Tick);
+    let sample = if controlled.is_some() { Vec::new() } else { system.inline(EntryPoint::Sample) };
+    let advance = [sample, step.stages, system.inline(EntryPoint::Shift), step.checks];
+    // Trees see the jumps that the step has called for, and the row shows those that they call for.
+    let tick = [EntryPoint::Reset, EntryPoint::Tick, EntryPoint::Reset]
+        .map(|entry| system.inline(entry))
+        .concat();
+    let settle = [system.effects(EntryPoint::Settle).concat(), step.first_rates].concat();
     let (top, end) = (system.code.label(), system.code.label());
     let statements = [
         vec![Statement::Label(top)],
         system.code.when(g.not(resume), advance.concat()),
         system.code.when(g.lt(resume, f64::from(Resume::Settle as u8)), tick),
-        system.code.plan([model.settle.clone(), step.first_rates].concat()),
+        system.code.plan(settle),
         vec![
             Statement::store(resume, g.constant(0.0)),
             Statement::Branch { condition: goes_on(system, target), yes: top, no: end },
@@ -73,7 +86,7 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
         ],
     ];
     let main = Body { name: Some("main"), statements: statements.concat(), ..Body::default() };
-    Ok(RowLoop { main: system.code.add_body(main), target, resume })
+    Ok(RowLoop { main: system.code.add_body(main), target, resume, controlled })
 }
 
 /// Whether there is another row to do. A flag that nothing sets is not tested.

@@ -79,10 +79,15 @@ impl Sweep {
             return Err(Error::refusal(&report, &document.sources));
         }
         let mut models = Models::new(document, options, inputs.clone());
-        let plain = models.checked(&[], &[]);
-        let first_seed = plain.as_ref().map_or(0.0, |model| model.outputs.seed);
+        let plain = || models.checked(&[], &[]);
+        // Compiling a large model takes as long as several runs, so it is not done for a default.
+        let has_seed =
+            models.document.item.get("solver").is_some_and(|keys| keys.get(SEED).is_some());
+        let first_seed =
+            if has_seed { plain().map_or(0.0, |model| model.outputs.seed) } else { 0.0 };
         // A first case that is refused gets its row like any other, if the model itself is good.
-        let model = models.checked(&plan.names(), &plan.run(0, first_seed).0).or(plain)?;
+        let model =
+            models.checked(&plan.names(), &plan.run(0, first_seed).0).or_else(|_| plain())?;
         models.document.sources.cache = model.sources().cache.clone();
         let judge = Judge::new(&model, &mut models.document.sources.cache).with_all_references()?;
         inputs.push(SEED.into());

@@ -1,74 +1,175 @@
-//! The exact partial derivatives of the model's rates and outputs, for linearisation.
+//! The exact partial derivatives of rates and outputs.
+//!
+//! Algebraic loops are laid open: their unknowns get rows and columns of their own, so the matrix
+//! stays as sparse as the model. A value that is read of one other agent is followed into that
+//! agent. A query over many is not, and a model whose states act through one has no Jacobian here.
 
-use super::SymbolTable;
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::ir::derivative::{gradients, open_loops};
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Effect, Graph, Op, Slot};
-use crate::model::{Dynamics, SymbolRole};
+use crate::ir::{
+    Effect, Graph, Jacobian, JacobianEntry, Level, Op, Slot, Storage, Term, Traits, Variable,
+};
+use crate::model::Dynamics;
 use crate::schedule::Effects;
 
-/// Its rows are the rates, the outputs, and the formulas of algebraic loops. Its columns are the
-/// states, the inputs, and the loops' unknowns.
-pub struct Jacobian {
-    pub states: usize,
-    pub inputs: usize,
-    pub outputs: usize,
-    pub unknowns: usize,
-    pub entries: Vec<(usize, usize, Slot)>,
-    /// A state or an input acts through agents, where derivatives are not taken.
-    pub passes_through_agents: bool,
+/// A matrix with more partial derivatives than this for each term is too dense to be worth its code.
+const MOST_SLOPES_PER_TERM: usize = 20;
+const MOST_SLOPES_OF_A_SMALL_MODEL: usize = 500_000;
+
+pub struct JacobianRow {
+    pub variable: Variable,
+    pub level: Level,
+    pub term: Term,
 }
 
-/// The Jacobian, and the stores that fill it. Agents' states count as constant.
-pub fn for_linearisation(
-    g: &Graph,
-    model: &Dynamics,
-    symbols: &SymbolTable,
-) -> Option<(Jacobian, Effects)> {
-    let linear = model.linear.as_ref()?;
-    let states: Vec<_> = symbols
-        .elements(SymbolRole::State)
-        .into_iter()
-        .map(|(_, slot)| model.state(slot))
-        .filter(|state| g.level(state.slot).is_none())
-        .collect();
-    let mut roots: Vec<_> =
-        states.iter().map(|state| state.rate).chain(linear.outputs.iter().copied()).collect();
-    let loops = open_loops(g, &mut roots, |job| matches!(g.op(job), Op::Solve(_)));
-    roots.extend(loops.iter().map(|equation| equation.formula));
-    let variables =
-        states.iter().map(|state| g.load(state.slot)).chain(linear.inputs.iter().copied());
-    let variables: Vec<_> =
-        variables.chain(loops.iter().map(|equation| equation.unknown)).collect();
-
-    let terms = postorder(g, roots.iter().copied(), |term| !g.op(term).is_job());
-    let jobs = terms.into_iter().filter(|&term| g.op(term).is_job());
-    let is_variable: rustc_hash::FxHashSet<_> = variables.iter().collect();
-    let passes_through_agents =
-        postorder(g, jobs, |_| true).iter().any(|term| is_variable.contains(term));
-    let mut solved = Rewriter::default();
-    loops.iter().for_each(|equation| solved.set(equation.unknown, equation.solution));
-    let (mut entries, mut stores) = (Vec::new(), Vec::new());
-    for (row, slopes) in gradients(g, &roots, &variables).into_iter().enumerate() {
-        for (column, slope) in slopes {
-            let slot = g.slot(None);
-            let value = solved.apply(g, slope, |term| {
-                if g.op(term).is_job() { Step::Become(term) } else { Step::Rebuild }
-            });
-            entries.push((row, column, slot));
-            stores.push((None, Effect::Store(slot, value)));
+/// The jobs and readings of other agents that `roots` use, and that depend on any of `variables`.
+pub fn jobs_that_follow(g: &Graph, roots: &[Term], variables: &FxHashSet<Term>) -> Vec<Term> {
+    let is_boundary = |term| g.op(term).is_job() || g.op(term) == Op::Across;
+    let mut jobs =
+        postorder(g, roots.iter().copied(), |term| g.has(term, Traits::JOB) && !is_boundary(term));
+    jobs.retain(|&term| is_boundary(term));
+    let mut follows = FxHashSet::default();
+    for term in postorder(g, jobs.iter().copied(), |_| true) {
+        if variables.contains(&term)
+            || g.operands(term).iter().any(|operand| follows.contains(operand))
+        {
+            follows.insert(term);
         }
     }
-    let (inputs, outputs) = (linear.inputs.len(), linear.outputs.len());
-    Some((
-        Jacobian {
-            states: states.len(),
-            inputs,
-            outputs,
-            unknowns: loops.len(),
-            entries,
-            passes_through_agents,
-        },
-        stores,
-    ))
+    jobs.retain(|job| follows.contains(job));
+    jobs
+}
+
+/// Gives each distinct term one slot. One that never changes is computed before the run.
+struct SlopeTerms<'g> {
+    g: &'g Graph,
+    slots: FxHashMap<(Level, Term), Slot>,
+    stores: Effects,
+}
+
+impl SlopeTerms<'_> {
+    fn slot(&mut self, level: Level, term: Term) -> Slot {
+        let (g, level) = (self.g, level.filter(|_| self.g.has(term, Traits::AGENT)));
+        *self.slots.entry((level, term)).or_insert_with(|| {
+            if !g.has(term, Traits::VARYING) {
+                return g.slot_from(level, Storage::Constant, term);
+            }
+            let slot = g.slot(level);
+            self.stores.push((level, Effect::Store(slot, term)));
+            slot
+        })
+    }
+}
+
+/// The slopes of `rows` with the states, the time and `inputs`, and the stores that fill them.
+pub fn of(
+    g: &Graph,
+    model: &Dynamics,
+    mut rows: Vec<JacobianRow>,
+    inputs: &[Term],
+) -> Option<(Jacobian, Effects)> {
+    let states = model.states.iter().map(|state| (Variable::State(state.slot), g.load(state.slot)));
+    let inputs = inputs.iter().enumerate().map(|(number, &input)| (Variable::Port(number), input));
+    let (mut columns, mut variables): (Vec<_>, Vec<_>) =
+        states.chain(inputs).chain([(Variable::Stage, g.load(model.stage))]).unzip();
+
+    let mut roots: Vec<_> = rows.iter().map(|row| row.term).collect();
+    let (mut unknowns, mut solved) = (Vec::new(), Rewriter::default());
+    for equation in open_loops(g, &mut roots, |_| true) {
+        let Op::Solve(spec) = g.op(g.operand(equation.solution, 0)) else {
+            unreachable!("a loop is solved by a job")
+        };
+        let (variable, level) = (
+            Variable::Unknown(unknowns.len()),
+            spec.level.filter(|_| g.has(equation.solution, Traits::AGENT)),
+        );
+        unknowns.push(level);
+        rows.push(JacobianRow { variable, level, term: equation.formula });
+        roots.push(equation.formula);
+        columns.push(variable);
+        variables.push(equation.unknown);
+        solved.set(equation.unknown, equation.solution);
+    }
+
+    // Each value that is read of another agent is a variable at first, and is then followed further.
+    let is_variable = variables.iter().copied().collect();
+    let readings = jobs_that_follow(g, &roots, &is_variable);
+    let value_read = |&reading: &Term| {
+        (g.op(reading) == Op::Across).then(|| g.operand(g.operand(reading, 0), 0))
+    };
+    let read: Vec<_> = readings.iter().map(value_read).collect::<Option<_>>()?;
+    if !jobs_that_follow(g, &read, &is_variable).is_empty() {
+        return None;
+    }
+    let most = MOST_SLOPES_OF_A_SMALL_MODEL + MOST_SLOPES_PER_TERM * g.term_count();
+    let in_agents = gradients(g, &read, &variables, most)?;
+    variables.extend(&readings);
+
+    let (mut entries, mut values) =
+        (Vec::new(), SlopeTerms { g, slots: FxHashMap::default(), stores: Vec::new() });
+    let mut closed = |root| {
+        solved.apply(g, root, |term| {
+            if g.has(term, Traits::UNKNOWN) { Step::Rebuild } else { Step::Become(term) }
+        })
+    };
+    for (row, slopes) in rows.iter().zip(gradients(g, &roots, &variables, most)?) {
+        for (column, slope) in slopes {
+            let Some(reading) = column.checked_sub(columns.len()) else {
+                let value = values.slot(row.level, closed(slope));
+                entries.push(JacobianEntry {
+                    row: row.variable,
+                    column: columns[column],
+                    value,
+                    agent: None,
+                });
+                continue;
+            };
+            let [of_group, agent] = [0, 1].map(|at| g.operand(readings[reading], at));
+            for &(column, inner) in &in_agents[reading] {
+                let inner = match g.has(inner, Traits::AGENT) {
+                    true => g.make(Op::Across, &[g.make(g.op(of_group), &[inner]), agent]),
+                    false => inner,
+                };
+                let value = values.slot(row.level, closed(g.mul(slope, inner)));
+                let agent = Some(values.slot(row.level, closed(agent)));
+                entries.push(JacobianEntry {
+                    row: row.variable,
+                    column: columns[column],
+                    value,
+                    agent,
+                });
+            }
+        }
+    }
+    Some((Jacobian { entries, unknowns }, values.stores))
+}
+
+/// A row for each state, whose rates are `rates`.
+pub fn rate_rows(
+    g: &Graph,
+    model: &Dynamics,
+    rates: impl IntoIterator<Item = Term>,
+) -> Vec<JacobianRow> {
+    let row = |(state, term): (&crate::model::ContinuousState, Term)| JacobianRow {
+        variable: Variable::State(state.slot),
+        level: g.level(state.slot),
+        term,
+    };
+    model.states.iter().zip(rates).map(row).collect()
+}
+
+/// The rows of a linearisation: the model's own states, and the outputs.
+pub fn for_linearisation(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Effects)> {
+    let linear = model.linear.as_ref()?;
+    let mut rows = rate_rows(g, model, model.states.iter().map(|state| state.rate));
+    rows.retain(|row| row.level.is_none());
+    let outputs = linear.outputs.iter().enumerate();
+    rows.extend(outputs.map(|(number, &term)| JacobianRow {
+        variable: Variable::Port(number),
+        level: None,
+        term,
+    }));
+    of(g, model, rows, &linear.inputs)
 }

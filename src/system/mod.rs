@@ -4,15 +4,17 @@
 //! needs, as procedures to call or as statements to inline, and then links the program. One row is:
 //!
 //! ```text
-//! tick -> settle -> sample -> (rates, limit) as often as the method likes -> shift
+//! reset -> tick -> reset -> settle -> sample -> (rates, limit) as the method likes -> shift
 //! ```
 //!
-//! The fixed step is such a client, and so is linearisation.
+//! The fixed step is such a client, and so are error control and linearisation.
 
-mod jacobian;
+mod events;
+pub mod jacobian;
 mod listing;
 mod phases;
 mod prune;
+mod resets;
 mod symbols;
 mod ticks;
 
@@ -21,11 +23,12 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::Result;
 use crate::ir::verify::{self, IrStage};
 use crate::ir::{
-    Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
+    Effect, Exit, Graph, Jacobian, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot,
+    Statement, Term,
 };
 use crate::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown};
 use crate::schedule::{Body, Effects, MemoryLayout, Scheduler};
-pub use jacobian::Jacobian;
+pub use events::Events;
 use phases::{Phase, View};
 pub use symbols::SymbolTable;
 
@@ -33,6 +36,8 @@ pub use symbols::SymbolTable;
 pub enum EntryPoint {
     /// Gives every slot its first value.
     Start,
+    /// Makes the jumps of the integrators whose `reset` has come true on this row.
+    Reset,
     /// Ticks the trees that are due on this row, and delivers what they send.
     Tick,
     /// Computes what the row shows and checks, and has the held blocks take their samples.
@@ -47,13 +52,28 @@ pub enum EntryPoint {
     Shift,
     /// Computes what the host reads only now and then.
     Outputs,
-    /// Stores the entries of the [`Jacobian`].
+    /// Stores the entries of the [`Jacobian`] of a linearisation.
     Jacobian,
+    /// As `Rates`, but following the modes of the switches. This and the rest come with [`Events`].
+    SmoothRates,
+    /// Stores the entries of the Jacobian of the smooth rates.
+    Slopes,
+    /// Stores the value of each switch.
+    Crossings,
+    /// Stores how fast those change, if the states change at the rates that are stored.
+    CrossingRates,
+    /// As `Reset`, at an event between rows.
+    Jump,
+    /// Starts a step: has algebraic loops start from their solutions here, and measures the waves.
+    Accept,
+    /// As `Sample`, and stores what the rates read that only rows can change.
+    Latch,
 }
 
 impl EntryPoint {
-    const ALL: [(EntryPoint, &str); 9] = [
+    const ALL: [(EntryPoint, &str); 17] = [
         (Self::Start, "start"),
+        (Self::Reset, "reset"),
         (Self::Tick, "tick"),
         (Self::Settle, "settle"),
         (Self::Sample, "sample"),
@@ -62,6 +82,13 @@ impl EntryPoint {
         (Self::Shift, "shift"),
         (Self::Outputs, "outputs"),
         (Self::Jacobian, "jacobian"),
+        (Self::SmoothRates, "smooth_rates"),
+        (Self::Slopes, "slopes"),
+        (Self::Crossings, "crossings"),
+        (Self::CrossingRates, "crossing_rates"),
+        (Self::Jump, "jump"),
+        (Self::Accept, "accept"),
+        (Self::Latch, "latch"),
     ];
 }
 
@@ -75,28 +102,32 @@ pub struct System<'a> {
     pub order: Vec<usize>,
     /// Slots that a client reads or writes from outside, and that must so have a place.
     pub kept: Vec<Slot>,
+    vectors: Vec<Vec<Slot>>,
     notes: &'a mut Vec<Note>,
     tick: Vec<Statement>,
-    outputs: Effects,
-    jacobian: Effects,
+    /// The entry points that do not follow from the model as it stands.
+    defined: FxHashMap<EntryPoint, Vec<Effects>>,
     interface: Interface,
 }
 
 /// What is left of a [`System`] once it is a program: where to call it, and where its values are.
 pub struct Interface {
-    procedures: FxHashMap<EntryPoint, ProcedureId>,
+    procedures: [Option<ProcedureId>; EntryPoint::ALL.len()],
     pub row: Slot,
+    pub stage: Slot,
     pub stop: Slot,
     pub paused: Slot,
     /// Where each shown value is left.
     pub shown: Vec<Slot>,
     pub symbols: SymbolTable,
+    /// That of a linearisation, if one was asked for and no state acts through a query.
     pub jacobian: Option<Jacobian>,
 }
 
 impl Interface {
-    pub fn procedure(&self, entry: EntryPoint) -> ProcedureId {
-        *self.procedures.get(&entry).expect("a client asks for an entry point before it calls it")
+    /// `None` if it does nothing, or no client has asked for it.
+    pub fn procedure(&self, entry: EntryPoint) -> Option<ProcedureId> {
+        self.procedures[entry as usize]
     }
 }
 
@@ -154,10 +185,10 @@ impl<'a> System<'a> {
         verify_model(g, model, "pruning", IrStage::Resolved);
 
         let symbols = SymbolTable::new(std::mem::take(&mut model.symbols), recorded, &shown);
-        let (jacobian, jacobian_stores) = jacobian::for_linearisation(g, model, &symbols).unzip();
+        let (jacobian, jacobian_stores) = jacobian::for_linearisation(g, model).unzip();
         let exits = model.exits.iter().cloned().map(Kernel::Exit).collect();
         let code = Scheduler::new(g, std::mem::take(&mut model.procedures), exits);
-        let Dynamics { row, stop, paused, .. } = *model;
+        let Dynamics { row, stage, stop, paused, .. } = *model;
         let mut system = Self {
             g,
             code,
@@ -166,11 +197,12 @@ impl<'a> System<'a> {
             kept: [&shown[..], &model.given, &[row, stop, paused]].concat(),
             notes: &mut recorded.notes,
             tick: Vec::new(),
-            outputs,
-            jacobian: jacobian_stores.unwrap_or_default(),
+            vectors: Vec::new(),
+            defined: FxHashMap::default(),
             interface: Interface {
-                procedures: FxHashMap::default(),
+                procedures: [None; _],
                 row,
+                stage,
                 stop,
                 paused,
                 shown,
@@ -179,6 +211,12 @@ impl<'a> System<'a> {
             },
             model,
         };
+        system.kept.extend(system.interface.jacobian.iter().flat_map(Jacobian::slots));
+        system.define(EntryPoint::Outputs, vec![outputs]);
+        system.define(
+            EntryPoint::Jacobian,
+            system.at_stage(0.0, jacobian_stores.unwrap_or_default()),
+        );
         system.tick = system.ticks();
         system
     }
@@ -209,21 +247,28 @@ impl<'a> System<'a> {
         effects
     }
 
+    fn define(&mut self, entry: EntryPoint, sets: Vec<Effects>) {
+        self.defined.insert(entry, sets);
+    }
+
+    /// Has effects done at a share of the step.
+    fn at_stage(&self, stage: f64, effects: Effects) -> Vec<Effects> {
+        let store = (None, Effect::Store(self.model.stage, self.g.constant(stage)));
+        if effects.is_empty() { Vec::new() } else { vec![vec![store], effects] }
+    }
+
     /// What an entry point does, as sets of effects that follow one another.
-    fn effects(&self, entry: EntryPoint) -> Vec<Effects> {
+    pub fn effects(&self, entry: EntryPoint) -> Vec<Effects> {
         let (g, model) = (self.g, self.model);
         let store = |slot, value| (g.level(slot), Effect::Store(slot, value));
         let copies = |copies: &[(Slot, Slot)]| {
             copies.iter().map(|&(to, from)| store(to, g.load(from))).collect()
         };
-        let at_stage = |stage: f64, effects: &Effects| match effects.is_empty() {
-            true => Vec::new(),
-            false => vec![vec![store(model.stage, g.constant(stage))], effects.clone()],
-        };
         match entry {
+            _ if let Some(sets) = self.defined.get(&entry) => sets.clone(),
+            EntryPoint::Reset => resets::on_rows(g, model),
             EntryPoint::Start => vec![Self::first_values(g, model, &g.slots().collect::<Vec<_>>())],
-            // A tick has jumps, and so is kept as statements.
-            EntryPoint::Tick => Vec::new(),
+
             EntryPoint::Settle => vec![model.settle.clone()],
             EntryPoint::Sample => vec![copies(&model.before_stages)],
             EntryPoint::Rates => vec![self.rate_stores(false)],
@@ -236,11 +281,14 @@ impl<'a> System<'a> {
             }
             EntryPoint::Shift => {
                 let next_row = vec![store(model.row, g.add(model.row, 1.0))];
-                [at_stage(1.0, &model.step_end), vec![copies(&model.after_stages), next_row]]
-                    .concat()
+                [
+                    self.at_stage(1.0, model.step_end.clone()),
+                    vec![copies(&model.after_stages), next_row],
+                ]
+                .concat()
             }
-            EntryPoint::Outputs => vec![self.outputs.clone()],
-            EntryPoint::Jacobian => at_stage(0.0, &self.jacobian),
+            // A tick has jumps, and so is kept as statements. The rest do nothing until they are defined.
+            _ => Vec::new(),
         }
     }
 
@@ -252,30 +300,36 @@ impl<'a> System<'a> {
         self.effects(entry).into_iter().flat_map(|effects| self.code.plan(effects)).collect()
     }
 
-    /// Makes an entry point callable.
-    pub fn procedure(&mut self, entry: EntryPoint) -> ProcedureId {
-        if let Some(&known) = self.interface.procedures.get(&entry) {
-            return known;
+    /// Makes an entry point callable, unless it does nothing.
+    pub fn procedure(&mut self, entry: EntryPoint) -> Option<ProcedureId> {
+        if self.interface.procedure(entry).is_none() {
+            let statements =
+                Some(self.inline(entry)).filter(|statements| !statements.is_empty())?;
+            let is_cold = matches!(entry, EntryPoint::Outputs | EntryPoint::Jacobian);
+            let body = Body {
+                name: Some(EntryPoint::ALL[entry as usize].1),
+                statements,
+                is_cold,
+                ..Body::default()
+            };
+            self.interface.procedures[entry as usize] = Some(self.code.add_body(body));
         }
-        let body = Body {
-            name: Some(EntryPoint::ALL[entry as usize].1),
-            statements: self.inline(entry),
-            is_cold: matches!(entry, EntryPoint::Outputs | EntryPoint::Jacobian),
-            ..Body::default()
-        };
-        let procedure = self.code.add_body(body);
-        self.interface.procedures.insert(entry, procedure);
-        procedure
+        self.interface.procedure(entry)
     }
 
-    /// Statements that warn the user, once in a run, if the condition holds for the model or an agent.
-    pub fn warn_if(&mut self, level: Level, condition: Term, text: &str) -> Vec<Statement> {
-        let what = Outgoing::Note(self.notes.len());
+    /// The number of a new warning, which the run gives once at most.
+    pub fn add_warning(&mut self, text: &str) -> usize {
         self.notes.push(Note {
             node: None,
             parts: vec![Part::Text(text.to_owned())],
             is_warning: true,
         });
+        self.notes.len() - 1
+    }
+
+    /// Statements that warn the user, once in a run, if the condition holds for the model or an agent.
+    pub fn warn_if(&mut self, level: Level, condition: Term, text: &str) -> Vec<Statement> {
+        let what = Outgoing::Note(self.add_warning(text));
         let warn =
             self.code.kernel(Kernel::Exit(Exit { what, level, values: vec![self.model.row] }));
         let statements = self.code.when(condition, vec![warn]);
@@ -284,7 +338,7 @@ impl<'a> System<'a> {
 
     /// Makes the program, with `start` and all entry points that were asked for.
     pub fn link(self) -> Result<(Interface, Program)> {
-        let Self { g, model, code, rates, order, kept, mut interface, .. } = self;
+        let Self { g, model, code, rates, order, kept, vectors, mut interface, .. } = self;
         let layout = MemoryLayout {
             states: order
                 .iter()
@@ -292,11 +346,12 @@ impl<'a> System<'a> {
                 .collect(),
             rates: order.iter().map(|&at| rates[at]).collect(),
             kept,
+            vectors,
             group_sizes: model.group_sizes.clone(),
             walls: model.walls.clone(),
         };
         let (program, start) = code.link(&layout, |used| Self::first_values(g, model, used))?;
-        interface.procedures.insert(EntryPoint::Start, start);
+        interface.procedures[EntryPoint::Start as usize] = Some(start);
         Ok((interface, program))
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Graph, Op, Term, Traits};
-use crate::model::Dynamics;
+use crate::model::{Dynamics, Reset};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -55,6 +55,12 @@ pub fn resolve(g: &Graph, model: &mut Dynamics) {
     for state in &mut model.states {
         (state.first_rate, state.rate) = (settle.of(g, state.rate), stage.of(g, state.rate));
         state.bounds = state.bounds.map(|(lower, upper)| (stage.of(g, lower), stage.of(g, upper)));
+    }
+    model.resets_between_rows = model.resets.clone();
+    for (resets, view) in
+        [(&mut model.resets, &mut settle), (&mut model.resets_between_rows, &mut stage)]
+    {
+        resets.iter_mut().flat_map(Reset::terms_mut).for_each(|term| *term = view.of(g, *term));
     }
     for output in model.linear.iter_mut().flat_map(|linear| &mut linear.outputs) {
         *output = stage.of(g, *output);

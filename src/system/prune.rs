@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Effect, Graph, Level, Slot, Statement, Term};
-use crate::model::Dynamics;
+use crate::model::{Dynamics, Reset};
 
 pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Level, Effect)]) {
     let mut written_from: FxHashMap<Slot, Vec<Term>> = FxHashMap::default();
@@ -31,6 +31,8 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
         statements().filter(|statement| statement.effects().is_empty()).flat_map(Statement::terms),
     );
     needed.extend(model.linear.iter().flat_map(|linear| &linear.outputs));
+    let resets = model.resets.iter_mut().chain(&mut model.resets_between_rows);
+    needed.extend(resets.flat_map(Reset::terms_mut).map(|term| *term));
     for state in &model.states {
         let bounds = state.bounds.into_iter().flat_map(<[Term; 2]>::from);
         needed.extend(bounds.chain([g.load(state.slot), state.rate, state.first_rate]));

@@ -5,10 +5,10 @@ use crate::syntax::xml::escaped;
 /// One check of a model, or its failure to load or run.
 pub struct Case {
     pub name: String,
-    pub problem: Option<Problem>,
+    pub problem: Option<JunitProblem>,
 }
 
-pub struct Problem {
+pub struct JunitProblem {
     /// The model did not get as far as its checks.
     pub is_error: bool,
     pub text: String,
@@ -50,8 +50,9 @@ pub fn xml(suites: &[Suite]) -> String {
         );
         for case in cases {
             xml += &format!("    <testcase classname=\"{name}\" name=\"{}\"", escaped(&case.name));
-            xml +=
-                &case.problem.as_ref().map_or("/>\n".to_owned(), |Problem { is_error, text }| {
+            xml += &case.problem.as_ref().map_or(
+                "/>\n".to_owned(),
+                |JunitProblem { is_error, text }| {
                     let (tag, first) = (
                         if *is_error { "error" } else { "failure" },
                         text.lines().next().unwrap_or(""),
@@ -61,7 +62,8 @@ pub fn xml(suites: &[Suite]) -> String {
                         escaped(first.trim_start_matches("error: ")),
                         escaped(text)
                     )
-                });
+                },
+            );
         }
         xml += "  </testsuite>\n";
     }

@@ -3,6 +3,8 @@
 //! Start at `outcome`, which every command and API uses to run and judge a model. The writers here are
 //! recorders, which take each row as it comes.
 
+#[cfg(feature = "cli")]
+pub mod accuracy;
 mod columns;
 pub mod compare;
 #[cfg(feature = "cli")]

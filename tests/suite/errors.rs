@@ -87,9 +87,9 @@ fn limits_are_refused_by_name() {
         &["limit of 100"],
     );
     says(
-        "solver: {method: trapezoid}\nsignals:\n  a: integrator(-a, initial=fill(1, 3000))\n",
+        "solver: {method: trapezoid}\nagents: {g: {count: 3000, signals: {a: 'integrator(mean(g.a) - a)'}}}\n",
         2,
-        &["limit of 2000"],
+        &["2000 states at most"],
     );
 }
 

@@ -2,6 +2,7 @@
 
 mod debug;
 mod products;
+mod summary;
 mod watch;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use super::{ExitStatus, Overrides, catch_interrupt, split_list, tell, warn_of};
 use crate::diagnostic::{Diagnostic, Report, counted};
 use crate::model::Requests;
 use crate::sim::{Compiled, Document, Error, Input, Options, Run};
-use crate::syntax::number::{brief, exact};
+
 use crate::trace::outcome::RunOutcome;
 use crate::trace::verdict::Judge;
 
@@ -49,6 +50,9 @@ pub struct Arguments {
     /// Also writes STEM.html, a page that replays the run
     #[arg(long)]
     html: bool,
+    /// Also solves the model more finely, and tells each column's greatest difference
+    #[arg(long, conflicts_with_all = ["debug", "breaks"])]
+    accuracy: bool,
     /// Stops at `breakpoint` nodes, or else on the first row, and asks what to do
     #[arg(long)]
     debug: bool,
@@ -173,28 +177,11 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, 
             return Ok(ExitStatus::from(&error));
         }
     };
+    let accuracy = products.accuracy.take();
     let paths = products.finish(model)?;
-    let why = if run.has_stopped_early() { ", where `stop_when` held," } else { "" };
-    let method = model.design.method.name;
-    let steps = counted(run.row() as u64, "step");
-    let dt = brief(model.clock.dt);
-    tell(format_args!(
-        "ran to t = {}{why} in {steps} of {dt} ({method}), taking {seconds:.3} s",
-        exact(run.time())
-    ));
-    summarize(model, &outcome);
+    summary::tell_steps(&run, seconds);
+    summary::tell_outcome(model, &outcome);
+    accuracy.iter().for_each(|accuracy| summary::tell_accuracy(accuracy, &run));
     tell(format_args!("wrote {rows} to {}", wrote(paths)));
     Ok(ExitStatus::Done)
-}
-
-/// The results, and the checks that failed. Only `test` makes those an exit code.
-fn summarize(model: &Compiled, outcome: &RunOutcome) {
-    for (column, &value) in model.outputs.results.iter().zip(&outcome.results) {
-        tell(format_args!("  {} = {}", column.name, model.brief(column, value)));
-    }
-    for violation in outcome.violations() {
-        let message = format!("an `expect` fails: {}", violation.diagnostic.message);
-        let warning = Diagnostic { is_warning: true, message, ..violation.diagnostic.clone() };
-        tell(warning.render(model.sources()));
-    }
 }

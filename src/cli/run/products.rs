@@ -6,6 +6,7 @@ use super::Arguments;
 use crate::cli::progress::Progress;
 use crate::cli::{stem, tell};
 use crate::sim::{Compiled, Error, Recorder, Run, SpokenLine};
+use crate::trace::accuracy::Accuracy;
 use crate::trace::{Claims, CsvWriter, Output, PedpyWriter};
 use crate::view::{Animation, Figure, Replay};
 
@@ -15,6 +16,7 @@ pub struct Products {
     figure: Option<(Figure, Output)>,
     animation: Option<(Animation, Output)>,
     pub replay: Option<(Replay, Output)>,
+    pub accuracy: Option<Accuracy>,
     every: u64,
     pub rows: u64,
     /// A file could not be written, so none may replace an earlier one.
@@ -59,6 +61,7 @@ impl Products {
                 .then(|| beside("html"))
                 .transpose()?
                 .map(|output| (Replay::new(model, title), output)),
+            accuracy: arguments.accuracy.then(|| Accuracy::new(model)).transpose()?,
             every: arguments.every,
             rows: 0,
             is_spoilt: false,
@@ -82,6 +85,7 @@ impl Products {
         self.pedpy.iter_mut().try_for_each(|pedpy| pedpy.row(run))?;
         self.figure.iter_mut().try_for_each(|(figure, _)| figure.row(run))?;
         self.animation.iter_mut().try_for_each(|(animation, _)| animation.row(run))?;
+        self.accuracy.iter_mut().for_each(|accuracy| accuracy.compare(run));
         (self.rows, self.is_spoilt) = (self.rows + 1, false);
         Ok(())
     }

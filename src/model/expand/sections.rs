@@ -105,6 +105,9 @@ impl<'a> Expander<'a> {
         };
         setting("seed", Setting::Seed, Some(&file.solver.seed));
         setting("until", Setting::Until, Some(&file.solver.until));
+        setting("rtol", Setting::Rtol, file.solver.rtol.as_ref());
+        setting("atol", Setting::Atol, file.solver.atol.as_ref());
+        setting("max_step", Setting::MaxStep, file.solver.max_step.as_ref());
         setting("period", Setting::Period(None), file.body.period.as_ref());
         for (group, written) in (0..).map(Group).zip(&file.groups) {
             setting("count", Setting::Count(group), written.count.as_ref());

@@ -200,6 +200,10 @@ impl KeepState for Lowerer<'_> {
         self.give_rate(state, rate, bounds);
     }
 
+    fn set_reset(&mut self, state: StateCell, condition: Term, to: Term) {
+        self.add_reset(state.slot, condition, to);
+    }
+
     fn discrete(&mut self, initial: Term) -> Result<StateCell> {
         self.new_discrete(initial)
     }

@@ -169,6 +169,8 @@ impl<'a> Lowerer<'a> {
             after_stages: Vec::new(),
             step_end: Vec::new(),
             states: Vec::new(),
+            resets: Vec::new(),
+            resets_between_rows: Vec::new(),
             shown: Vec::new(),
             linear: None,
             exits: Vec::new(),

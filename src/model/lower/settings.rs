@@ -8,6 +8,9 @@ use crate::model::too_much_state;
 use crate::nodes::{EvaluateConstants, Shape, Value};
 use crate::syntax::number::brief;
 
+/// A tighter tolerance would be lost in rounding.
+const SMALLEST_RTOL: f64 = 1e-14;
+
 impl Lowerer<'_> {
     pub(super) fn number(&mut self, term: Term) -> Result<f64> {
         self.known(term).ok_or_else(|| {
@@ -62,6 +65,23 @@ impl Lowerer<'_> {
                     self.g.load(self.g.slot_from(None, Storage::Constant, seed)),
                 );
             }
+            Setting::Rtol if (SMALLEST_RTOL..1.0).contains(&number) => {
+                self.outputs.tolerances.rtol = number
+            }
+            Setting::Rtol => {
+                return Err(must_be(&format!("at least {SMALLEST_RTOL:e} and below 1")).hint(
+                    "it is the share of a state by which one step may be off, such as 1e-6",
+                ));
+            }
+            Setting::Atol if number > 0.0 && number.is_finite() => {
+                self.outputs.tolerances.atol = number
+            }
+            Setting::Atol => {
+                return Err(must_be("above 0 and finite")
+                    .hint("it is the size below which a state counts as 0, such as 1e-9"));
+            }
+            Setting::MaxStep if number > 0.0 => self.outputs.tolerances.max_step = number,
+            Setting::MaxStep => return Err(must_be("above 0").hint("leave it out for no limit")),
             Setting::Count(_) if number > f64::from(i32::MAX) => return Err(too_much_state()),
             Setting::Count(group) if is_whole => {
                 self.out.group_sizes[group.0 as usize] = number as usize

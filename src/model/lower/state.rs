@@ -8,7 +8,7 @@ use super::passes::loops::Guess;
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Op, Slot, SlotInfo, Statement, Storage, Term, Traits};
-use crate::model::ContinuousState;
+use crate::model::{ContinuousState, Reset};
 use crate::nodes::{EmitCode, EvaluateConstants, FaultMessage, KeepState, StateCell};
 
 impl Lowerer<'_> {
@@ -165,6 +165,12 @@ impl Lowerer<'_> {
         if let Ok(index) = self.out.states.binary_search_by_key(&state.slot, |state| state.slot) {
             (self.out.states[index].rate, self.out.states[index].bounds) = (rate, bounds);
         }
+    }
+
+    pub(super) fn add_reset(&mut self, state: Slot, condition: Term, to: Term) {
+        let was_true = self.g.slot_from(self.at.level, Storage::Changing, 1.0);
+        let is_live = self.moves();
+        self.out.resets.push(Reset { state, condition, to, is_live, was_true });
     }
 
     pub(super) fn new_discrete(&mut self, initial: Term) -> Result<StateCell> {

@@ -150,6 +150,9 @@ pub struct Solver {
     pub until: Ast,
     pub seed: Ast,
     pub stop_when: Option<Ast>,
+    pub rtol: Option<Ast>,
+    pub atol: Option<Ast>,
+    pub max_step: Option<Ast>,
 }
 
 /// A panel of the picture. `Series` is what stands for a value at each step of loading.

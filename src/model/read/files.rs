@@ -174,13 +174,19 @@ pub fn param_names(document: &Item) -> Vec<String> {
     own.chain(of_groups).collect()
 }
 
+/// The flag that sets a key under `solver`.
+pub fn solver_flag(key: &str) -> String {
+    format!("--{}", key.replace('_', "-"))
+}
+
 /// The document with another value for the param `name` or `group.name`.
 pub fn with_param(document: &Item, name: &Text, value: Item) -> Result<Item> {
     let known = param_names(document);
     if !known.iter().any(|known| known == name.as_str()) {
         let hint = match name.as_str() {
-            flag @ ("dt" | "until" | "seed" | "method") => {
-                format!("use `--{flag}`; to sweep over it, set it to a param under `solver`")
+            key @ ("dt" | "until" | "seed" | "method" | "rtol" | "atol" | "max_step") => {
+                let flag = solver_flag(key);
+                format!("use `{flag}`; to sweep over it, set it to a param under `solver`")
             }
             other => suggest(other, known.iter().map(String::as_str)),
         };

@@ -41,7 +41,8 @@ pub const MODEL_KEYS: &[&str] = &[
     "expect",
     "results",
 ];
-pub const SOLVER_KEYS: &[&str] = &["method", "dt", "until", "period", "seed", "loops", "stop_when"];
+pub const SOLVER_KEYS: &[&str] =
+    &["method", "dt", "until", "period", "seed", "loops", "stop_when", "rtol", "atol", "max_step"];
 pub const GROUP_KEYS: &[&str] =
     &["count", "params", "variables", "commands", "signals", "tree", "period", "record", "active"];
 
@@ -198,6 +199,9 @@ impl Reader<'_> {
                 .choice(item, "loops", &[("solve", false), ("error", true)])
                 .unwrap_or(false),
             stop_when: self.optional(item, "stop_when"),
+            rtol: self.optional(item, "rtol"),
+            atol: self.optional(item, "atol"),
+            max_step: self.optional(item, "max_step"),
         }
     }
 }

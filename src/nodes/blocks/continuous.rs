@@ -10,7 +10,7 @@ pub const INITIAL: Param = Param::new("initial", Role::First).or(0.0);
 pub const CONTINUOUS: &[Kind] = &[
     Kind::block(
         "integrator",
-        &[Param::new("input", Role::Sampled), INITIAL, LOWER, UPPER],
+        &[Param::new("input", Role::Sampled), INITIAL, LOWER, UPPER, Param::new("reset", Role::Sampled).optional(), Param::new("to", Role::Sampled).optional()],
         integrator,
     )
     .having(&[Property::Integrates])
@@ -18,7 +18,8 @@ pub const CONTINUOUS: &[Kind] = &[
     .doc(
         "integrator(u - y, initial=1)",
         "The integral of the input. The state is clamped at first, after an assignment, at \
-             each stage and after each step; the rate is left alone.",
+             each stage and after each step; the rate is left alone. When `reset` comes true, the state \
+             becomes `to`, which is `initial` by default. Being true at the start is no rise.",
     ),
     Kind::block(
         "transfer_function",
@@ -55,7 +56,13 @@ fn integrator(b: &mut Block) -> Result<Value> {
     let input = b.numbers("input")?;
     let initial = b.numbers("initial")?;
     let (lower, upper) = bounds(b)?;
-    let shape = Value::common_shape(&[&input, &initial, &lower, &upper])
+    let (reset, to) = (b.numbers("reset")?, b.numbers("to")?);
+    if b.has("to") && !b.has("reset") {
+        return Err(b
+            .error("to", "`to` is the value after a `reset`, but there is none")
+            .hint("add `reset=` with a condition"));
+    }
+    let shape = Value::common_shape(&[&input, &initial, &lower, &upper, &reset, &to])
         .inspect_err(|_| b.model.suppose(initial.ty))?;
     // Even Euler's step loads, multiplies, adds and stores.
     b.model.spend(4 * shape.count())?;
@@ -65,6 +72,11 @@ fn integrator(b: &mut Block) -> Result<Value> {
         let upper = upper.at(at);
         let state = b.model.continuous(b.g.clamp(initial.at(at), lower, upper))?;
         b.model.set_rate(state, input.at(at), is_bounded.then_some((lower, upper)));
+        if b.g.literal(reset.at(at)) != Some(0.0) {
+            b.require_finite(reset.at(at));
+            let to = if b.has("to") { to.at(at) } else { b.model.first(initial.at(at)) };
+            b.model.set_reset(state, reset.at(at), b.g.clamp(to, lower, upper));
+        }
         Ok(state.value)
     };
     Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))

@@ -310,14 +310,18 @@ fn transport_delay(b: &mut Block) -> Result<Value> {
             g.select(
                 g.lt(back, 0.0),
                 within_step,
-                between(g.select(back, arriving, now), older, back),
+                between(g.select(g.lt(0.0, back), arriving, now), older, back),
             )
         } else {
             let before_rows = ring.record(b, sampler, arriving)?;
             let share = g.sub(back, whole);
             let [arriving, on_row] =
                 [before_rows, on_rows].map(|array| ring.before(b, array, whole));
-            between(g.select(g.or(share, g.eq(stage, 1.0)), arriving, on_row), older, share)
+            between(
+                g.select(g.or(g.lt(0.0, share), g.eq(stage, 1.0)), arriving, on_row),
+                older,
+                share,
+            )
         };
         Ok(g.select(is_early, b.model.first(initial.terms[at]), delayed))
     })

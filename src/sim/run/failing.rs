@@ -1,9 +1,9 @@
 //! Ends a run in an error, and replays it to find the cause.
 
 use super::super::{Error, ErrorKind};
-use super::Run;
+use super::{Halt, Run};
 use crate::engine::{Blame, Stop};
-use crate::sim::failure::Incident;
+use crate::sim::failure::{self, Incident};
 use crate::step::Resume;
 use crate::syntax::number::exact;
 use crate::system::EntryPoint;
@@ -13,13 +13,13 @@ const TRACED_ROWS: f64 = 2.0;
 
 impl Run {
     /// Runs up to the failed row again, tracing its last steps.
-    fn replay(&mut self, failed_row: f64) -> Result<(), Stop> {
+    fn replay(&mut self, failed_row: f64) -> Result<(), Halt> {
         let mut blame = Blame::default();
         match self.checkpoint.take() {
-            Some(memory) => self.machine.memory_mut().copy_from_slice(&memory),
+            Some(saved) => self.go_back_to(&saved),
             None => {
                 self.clear();
-                self.machine.trace(self.model.system.procedure(EntryPoint::Start), &mut blame)?;
+                self.execute(self.model.system.procedure(EntryPoint::Start), Some(&mut blame))?;
                 self.enter(Resume::Tick, 0.0, Some(&mut blame))?;
             }
         }
@@ -45,15 +45,16 @@ impl Run {
         Error::interrupted(format!("interrupted at t = {}", exact(self.time())))
     }
 
-    pub(super) fn fail(&mut self, stop: Stop) -> Error {
+    pub(super) fn fail(&mut self, halt: Halt) -> Error {
         let row = self.row();
-        let error = match stop {
-            Stop::Interrupted => self.interruption(),
-            Stop::Fault { fault, value, agent, .. } => {
+        let error = match halt {
+            Halt::Engine(Stop::Interrupted) => self.interruption(),
+            Halt::Solver { failure, time } => failure::of_solver(&self.model, failure, time),
+            Halt::Engine(Stop::Fault { fault, value, agent, .. }) => {
                 let culprit = match (!value.is_finite() && self.model.outputs.functions.is_empty())
                     .then(|| self.replay(row))
                 {
-                    Some(Err(Stop::Fault { culprit, .. })) => culprit,
+                    Some(Err(Halt::Engine(Stop::Fault { culprit, .. }))) => culprit,
                     _ => None,
                 };
                 self.machine.set(self.model.system.row, 0, row);

@@ -1,6 +1,7 @@
 //! A running simulation. The engine's unit is a batch of rows, sized to take some milliseconds, so
 //! that an interrupt is seen soon and the clock is read seldom.
 
+mod adaptive;
 mod failing;
 mod moving;
 mod reading;
@@ -14,11 +15,13 @@ use indexmap::IndexMap;
 
 use super::{Code, Compiled, Error, ErrorKind, SpokenLine, Stopwatch};
 use crate::diagnostic::Diagnostic;
-use crate::engine::{Blame, HostFunction, Machine, Message, Stop};
-use crate::ir::Slot;
+use crate::engine::{Blame, HostFunction, Machine, Message};
+use crate::ir::{ProcedureId, Slot};
+use crate::solver::adaptive::Counts;
 use crate::step::Resume;
 use crate::syntax::document::Text;
 use crate::system::EntryPoint;
+use adaptive::{Driver, Halt, SolverState};
 pub use moving::SavedRun;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
@@ -51,10 +54,13 @@ pub trait Recorder {
 pub struct Run {
     pub model: Arc<Compiled>,
     machine: Machine,
+    /// Only under error control. The solver starts with the first step.
+    driver: Option<Box<Driver>>,
+    solver: Option<SolverState>,
     failure: Option<Error>,
     /// Whether the values that are computed on demand are those of this row.
     is_inspected: bool,
-    checkpoint: Option<Vec<f64>>,
+    checkpoint: Option<SavedRun>,
     /// What the host has written since the checkpoint, or the start, each after its row.
     journal: Vec<(f64, Write)>,
     batch: Batch,
@@ -119,6 +125,12 @@ impl Run {
                 options.threads,
                 interrupt,
             )?,
+            driver: model
+                .rows
+                .controlled
+                .as_ref()
+                .map(|controlled| Driver::new(model, controlled).into()),
+            solver: None,
             failure: None,
             is_inspected: false,
             checkpoint: None,
@@ -164,6 +176,7 @@ impl Run {
 
     fn clear(&mut self) {
         self.machine.clear();
+        self.solver = None;
         self.model
             .outputs
             .open
@@ -173,8 +186,7 @@ impl Run {
 
     fn first_row(mut self) -> Result<Self, Error> {
         let outcome = self
-            .machine
-            .run(self.model.system.procedure(EntryPoint::Start))
+            .execute(self.model.system.procedure(EntryPoint::Start), None)
             .and_then(|()| self.enter(Resume::Tick, 0.0, None));
         self.take_notes();
         outcome.map_err(|stop| self.fail(stop))?;
@@ -206,15 +218,56 @@ impl Run {
     }
 
     /// Runs the loop over rows from `entry` up to the row `target`.
-    fn enter(&mut self, entry: Resume, target: f64, blame: Option<&mut Blame>) -> Result<(), Stop> {
-        let rows = &self.model.rows;
+    fn enter(
+        &mut self,
+        mut entry: Resume,
+        target: f64,
+        mut blame: Option<&mut Blame>,
+    ) -> Result<(), Halt> {
         self.is_inspected = false;
-        self.machine.set(rows.resume, 0, f64::from(entry as u8));
-        self.machine.set(rows.target, 0, target);
-        match blame {
-            Some(blame) => self.machine.trace(rows.main, blame),
-            None => self.machine.run(rows.main),
+        // A fixed step is part of the loop. Under error control, the loop is called for each row.
+        loop {
+            let mut until = target;
+            if let Some(driver) = &mut self.driver {
+                if entry == Resume::Advance {
+                    driver.advance(&mut self.solver, &self.model, &mut self.machine)?;
+                }
+                until = 0.0;
+            }
+            let rows = &self.model.rows;
+            self.machine.set(rows.resume, 0, f64::from(entry as u8));
+            self.machine.set(rows.target, 0, until);
+            self.execute(Some(rows.main), blame.as_deref_mut())?;
+            if self.row() >= target || self.has_stopped_early() || self.is_paused() {
+                return Ok(());
+            }
+            entry = Resume::Advance;
         }
+    }
+
+    fn execute(
+        &mut self,
+        procedure: Option<ProcedureId>,
+        blame: Option<&mut Blame>,
+    ) -> Result<(), Halt> {
+        match (procedure, blame) {
+            (None, _) => Ok(()),
+            (Some(procedure), Some(blame)) => Ok(self.machine.trace(procedure, blame)?),
+            (Some(procedure), None) => Ok(self.machine.run(procedure)?),
+        }
+    }
+
+    /// What error control has done so far, if the method has it.
+    #[cfg(feature = "cli")]
+    pub fn counts(&self) -> Option<Counts> {
+        let counts = self.solver.as_ref().map(|solver| solver.integrator.counts);
+        self.model.design.method.controls_error().then(|| counts.unwrap_or_default())
+    }
+
+    /// Whether the states slide along a switch, or rest on one.
+    #[cfg(feature = "cli")]
+    pub fn is_constrained(&self) -> bool {
+        self.solver.as_ref().is_some_and(|solver| solver.integrator.is_constrained())
     }
 
     fn take_notes(&mut self) {
@@ -222,6 +275,21 @@ impl Run {
             return;
         }
         self.machine.take_notes().iter().for_each(|note| self.tell(note));
+        let Some((solver, controlled)) =
+            self.solver.as_ref().zip(self.model.rows.controlled.as_ref())
+        else {
+            return;
+        };
+        let notes = solver.integrator.warnings.iter().filter_map(|&(warning, time)| {
+            let number = controlled.notes.iter().find(|note| note.0 == warning)?.1;
+            Some(Message {
+                number,
+                level: None,
+                agent: 0,
+                values: [self.model.clock.steps(time)][..].into(),
+            })
+        });
+        notes.collect::<Vec<_>>().iter().for_each(|note| self.tell(note));
     }
 
     fn take_final_notes(&mut self) {
@@ -313,7 +381,7 @@ impl Run {
     }
 
     fn keep_checkpoint(&mut self) {
-        self.checkpoint = Some(self.machine.memory().to_vec());
+        self.checkpoint = Some(self.saved());
         self.journal.clear();
     }
 
@@ -344,7 +412,7 @@ impl Run {
 
     /// Calls an entry point that leaves the run as it is.
     pub fn call(&mut self, entry: EntryPoint) -> Result<(), Error> {
-        self.machine.run(self.model.system.procedure(entry)).map_err(|stop| self.fail(stop))
+        self.execute(self.model.system.procedure(entry), None).map_err(|stop| self.fail(stop))
     }
 
     /// Writes slots of agents, and settles the row again.

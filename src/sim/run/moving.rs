@@ -1,7 +1,7 @@
 //! Copies a run's state, also into another model.
 
 use super::super::{Compiled, Error};
-use super::Run;
+use super::{Run, SolverState};
 use crate::ir::Slot;
 use crate::step::Resume;
 use crate::system::EntryPoint;
@@ -13,20 +13,31 @@ use std::sync::atomic::AtomicBool;
 pub struct SavedRun {
     model: Arc<Compiled>,
     memory: Vec<f64>,
+    solver: Option<SolverState>,
 }
 
 impl Run {
     pub fn snapshot(&self) -> Result<SavedRun, Error> {
-        self.check_alive().map(|()| SavedRun {
+        self.check_alive().map(|()| self.saved())
+    }
+
+    pub(super) fn saved(&self) -> SavedRun {
+        SavedRun {
             model: self.model.clone(),
             memory: self.machine.memory().to_vec(),
-        })
+            solver: self.solver.clone(),
+        }
+    }
+
+    pub(super) fn go_back_to(&mut self, saved: &SavedRun) {
+        self.machine.memory_mut().copy_from_slice(&saved.memory);
+        self.solver.clone_from(&saved.solver);
     }
 
     pub fn resume(state: &SavedRun, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
         let mut run = Self::blank(&state.model, false, interrupt)?;
-        run.machine.memory_mut().copy_from_slice(&state.memory);
-        run.checkpoint = Some(state.memory.clone());
+        run.go_back_to(state);
+        run.checkpoint = Some(state.clone());
         run.batch.end = run.row() + 1.0;
         Ok(run)
     }
@@ -46,8 +57,7 @@ impl Run {
     ) -> Result<Self, Error> {
         self.check_alive()?;
         let mut next = Self::blank(model, false, self.interrupt())?;
-        next.machine
-            .run(model.system.procedure(EntryPoint::Start))
+        next.execute(model.system.procedure(EntryPoint::Start), None)
             .map_err(|stop| next.fail(stop))?;
         for (key, new) in model
             .outputs
@@ -61,6 +71,15 @@ impl Run {
             );
             if let Some(from) = from.filter(|from| from.len() == to.len()) {
                 next.machine.memory_mut()[to].copy_from_slice(&self.machine.memory()[from]);
+            }
+        }
+        if let (Some(old), Some(new), Some(solver)) = (&self.driver, &next.driver, &self.solver) {
+            next.solver =
+                new.adopt(next.machine.memory_mut(), (old, self.machine.memory()), solver);
+            if next.solver.is_none() && solver.integrator.is_resting() {
+                return Err(Error::input(
+                    "while a state rests after its bounces, a replacement must keep the model's integrators and the switches in their rates",
+                ));
             }
         }
         next.batch.end = next.row() + 1.0;

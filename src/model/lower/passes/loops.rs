@@ -8,7 +8,7 @@ use crate::ir::walk::{Rewriter, Step, components, cycle_through};
 use crate::ir::{Effect, FaultId, Graph, Level, Op, Origin, SolveSpec, Storage, Term, Traits};
 use crate::model::design::{Design, Purpose, UnitId};
 use crate::model::lower::parts::units::UnitTable;
-use crate::model::{Dynamics, Fault, MOST_UNKNOWNS, Outputs};
+use crate::model::{Dynamics, Fault, Outputs};
 use crate::nodes::{FaultMessage, NodeId};
 
 /// An unknown that the user has marked with `guess`.
@@ -162,14 +162,7 @@ impl LoopCloser<'_> {
                 .hint(format!("{break_it}, or set `loops: solve` under `solver`")));
         }
         let wires = self.unknown_wires(members);
-        if wires.len() > MOST_UNKNOWNS {
-            let message = format!(
-                "this algebraic loop has {} unknowns, above the limit of {MOST_UNKNOWNS}",
-                wires.len()
-            );
-            return Err(cycle_error(design, cycle, &message)
-                .hint("mark a few unknowns that cut every cycle with `guess`"));
-        }
+
         let level = design.level_of(cycle[0]);
         let node = design.unit(cycle[0]).node.unwrap_or(NodeId(0));
         let counts = self.units[cycle[0]].counts.unwrap_or(g.constant(1.0));

@@ -1,8 +1,8 @@
-//! The places where a formula jumps: comparisons, roundings, and queries that neighbours enter and
-//! leave.
+//! Freezes the places where a rate jumps, for an implicit step that has no solution otherwise:
+//! comparisons, roundings, directions, and queries that neighbours enter and leave.
 
-use super::walk::{Rewriter, Step, postorder};
-use super::{Binary, Graph, Op, Slot, Term, Traits, Unary};
+use crate::ir::walk::{Rewriter, Step, postorder};
+use crate::ir::{Binary, Graph, Op, Slot, Term, Traits, Unary};
 
 fn is_switch(op: Op) -> bool {
     match op {

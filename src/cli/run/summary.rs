@@ -1,0 +1,77 @@
+//! What is told once a run has ended.
+
+use crate::cli::tell;
+use crate::diagnostic::{Diagnostic, counted};
+use crate::sim::{Compiled, Run};
+use crate::syntax::number::{brief, exact, rounded};
+use crate::trace::accuracy::{Accuracy, Deviation};
+use crate::trace::outcome::RunOutcome;
+
+pub fn tell_steps(run: &Run, seconds: f64) {
+    let why = if run.has_stopped_early() { ", where `stop_when` held," } else { "" };
+    let method = run.model.design.method.name;
+    let work = match run.counts() {
+        None => {
+            let dt = brief(run.model.clock.dt);
+            format!("{} of {dt} ({method})", counted(run.row() as u64, "step"))
+        }
+        Some(counts) => {
+            let stiff = match counts.stiff_steps {
+                steps if method == "auto" => format!(", {steps} of them stiff"),
+                _ => String::new(),
+            };
+            format!(
+                "{} ({method}{stiff}), with {} and {}",
+                counted(counts.steps, "step"),
+                counted(counts.rejections, "rejection"),
+                counted(counts.events, "event"),
+            )
+        }
+    };
+    tell(format_args!("ran to t = {}{why} in {work}, taking {seconds:.3} s", exact(run.time())));
+}
+
+/// The results, and the checks that failed. Only `test` makes those an exit code.
+pub fn tell_outcome(model: &Compiled, outcome: &RunOutcome) {
+    for (column, &value) in model.outputs.results.iter().zip(&outcome.results) {
+        tell(format_args!("  {} = {}", column.name, model.brief(column, value)));
+    }
+    for violation in outcome.violations() {
+        let message = format!("an `expect` fails: {}", violation.diagnostic.message);
+        let warning = Diagnostic { is_warning: true, message, ..violation.diagnostic.clone() };
+        tell(warning.render(model.sources()));
+    }
+}
+
+pub fn tell_accuracy(accuracy: &Accuracy, run: &Run) {
+    let rtol = accuracy.tolerances.rtol;
+    tell(format_args!(
+        "greatest differences on the recorded rows from a finer run (auto, rtol {rtol:.0e}):"
+    ));
+    for Deviation { column, greatest, is_symbol, time } in &accuracy.deviations {
+        let time = exact(*time);
+        tell(match is_symbol {
+            _ if *greatest == 0.0 => format!("  {column}: 0"),
+            true => format!(
+                "  {column}: differs in {}, from t = {time}",
+                counted(*greatest as u64, "row")
+            ),
+            false => format!("  {column}: {} at t = {time}", rounded(*greatest, 3)),
+        });
+    }
+    let finer = &accuracy.finer;
+    if let Some(fault) = &accuracy.fault {
+        let time = exact(accuracy.time);
+        tell(format_args!(
+            "warning: this holds only up to t = {time}, since the finer run failed:\n{fault}"
+        ));
+    } else if finer.row() < run.row() {
+        let time = exact(finer.time());
+        tell(format_args!("warning: in the finer run, `stop_when` held already at t = {time}"));
+    } else if !finer.is_finished() && run.has_stopped_early() {
+        tell("warning: in the finer run, `stop_when` did not hold yet");
+    }
+    for warning in finer.warnings().filter(|&warning| run.warnings().all(|own| own != warning)) {
+        tell(format_args!("in the finer run, {warning}"));
+    }
+}

@@ -1,0 +1,115 @@
+//! One step that is tried, and the polynomial that gives the states within it.
+
+use super::Tolerances;
+
+/// `x(start + s * length) = first + s * (change + (1 - s) * (a + s * (b + s * c)))`.
+#[derive(Clone, Default)]
+pub struct SolverStep {
+    pub start: f64,
+    pub length: f64,
+    pub first: Vec<f64>,
+    pub last: Vec<f64>,
+    /// `a`, `b` and `c`. A method fills them only when asked to.
+    pub bends: [Vec<f64>; 3],
+}
+
+/// The greatest error of any state, as a share of what is allowed.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub error: f64,
+    pub state: usize,
+}
+
+impl SolverStep {
+    pub fn new(len: usize) -> Self {
+        let zeros = || vec![0.0; len];
+        Self {
+            start: 0.0,
+            length: 0.0,
+            first: zeros(),
+            last: zeros(),
+            bends: [zeros(), zeros(), zeros()],
+        }
+    }
+
+    pub fn states_at(&self, t: f64, out: &mut [f64]) {
+        let share = (t - self.start) / self.length;
+        let [a, b, c] = &self.bends;
+        for (at, out) in out.iter_mut().enumerate() {
+            let bend = a[at] + share * (b[at] + share * c[at]);
+            *out = self.first[at] + share * (self.last[at] - self.first[at] + (1.0 - share) * bend);
+        }
+    }
+
+    pub fn rate_at(&self, share: f64, at: usize) -> f64 {
+        let [a, b, c] = [0, 1, 2].map(|power| self.bends[power][at]);
+        let bend = (1.0 - 2.0 * share) * (a + share * (b + share * c))
+            + share * (1.0 - share) * (b + 2.0 * share * c);
+        (self.last[at] - self.first[at] + bend) / self.length
+    }
+
+    /// Every state must keep the tolerance: a mean would let one state of a large model go astray.
+    pub fn estimate(&self, errors: &[f64], tolerances: &Tolerances) -> Estimate {
+        let mut worst = Estimate { error: 0.0, state: 0 };
+        for (state, (error, (first, last))) in
+            errors.iter().zip(self.first.iter().zip(&self.last)).enumerate()
+        {
+            let error = error.abs() / tolerances.allowed(first.abs().max(last.abs()));
+            if !(error + last).is_finite() {
+                return Estimate { error: f64::INFINITY, state };
+            }
+            if error > worst.error {
+                worst = Estimate { error, state };
+            }
+        }
+        worst
+    }
+}
+
+/// Up to this many states are handled one by one. The rates are written so, and a wide load must
+/// wait for narrow stores to reach the cache, which would take a third of a small model's time.
+const FEW: usize = 8;
+
+#[inline(always)]
+pub fn copy(out: &mut [f64], from: &[f64]) {
+    if out.len() > FEW {
+        return out.copy_from_slice(from);
+    }
+    #[expect(clippy::needless_range_loop, reason = "a plain loop would become a call of memcpy")]
+    for at in 0..FEW {
+        let Some(out) = out.get_mut(at) else { break };
+        *out = from[at];
+    }
+}
+
+/// `out = base + scale * (weights[0] * vectors[0] + ...)`.
+#[inline(always)]
+pub fn combine<const N: usize>(
+    out: &mut [f64],
+    base: &[f64],
+    scale: f64,
+    weights: &[f64; N],
+    vectors: &[Vec<f64>],
+) {
+    let len = out.len();
+    let vectors: [&[f64]; N] = std::array::from_fn(|at| &vectors[at][..len]);
+    let base = &base[..len];
+    if len > FEW {
+        for at in 0..len {
+            out[at] = base[at] + scale * weighted_sum(weights, &vectors, at);
+        }
+    } else {
+        for at in 0..len.min(FEW) {
+            out[at] = base[at] + scale * weighted_sum(weights, &vectors, at);
+        }
+    }
+}
+
+#[inline(always)]
+fn weighted_sum<const N: usize>(weights: &[f64; N], vectors: &[&[f64]; N], at: usize) -> f64 {
+    let mut sum = weights[0] * vectors[0][at];
+    for term in 1..N {
+        sum += weights[term] * vectors[term][at];
+    }
+    sum
+}

@@ -1,0 +1,54 @@
+//! Prepares a system for a method with error control.
+//!
+//! Such a method is no code in the loop: the host's solver moves the states, and calls the loop for
+//! each row. This asks for the entry points that the solver will call.
+
+use super::MethodCode;
+use crate::ir::{Kernel, Statement};
+use crate::solver::adaptive::{Strategy, Warning};
+use crate::system::{EntryPoint, Events, System};
+
+pub struct Controlled {
+    pub strategy: Strategy,
+    pub events: Events,
+    /// The number of the note for each of the solver's warnings.
+    pub notes: [(Warning, usize); 3],
+}
+
+pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Controlled) {
+    use EntryPoint::*;
+    let mut events = system.locate_events();
+    if strategy != Strategy::Explicit {
+        system.differentiate(&mut events);
+    }
+    let plain_rates = (!events.modes.is_empty()).then_some(Rates);
+    for entry in [SmoothRates, Slopes, Crossings, CrossingRates, Jump, Accept, Latch, Limit]
+        .into_iter()
+        .chain(plain_rates)
+    {
+        system.procedure(entry);
+    }
+    let texts = [
+        (
+            Warning::Chatter,
+            "a switch flips back and forth ever faster, so it is given a dead band, and the error may be above the tolerance",
+        ),
+        (
+            Warning::SeveralSurfaces,
+            "the states slide along several switches whose effects multiply, where the motion is not unique; this run takes one of them",
+        ),
+        (
+            Warning::StaysExplicit,
+            "the model is stiff, but its states slide or act through a query, and are too many to take slopes by differences; the run goes on with `rk45`, in short steps",
+        ),
+    ];
+    let notes = texts.map(|(warning, text)| (warning, system.add_warning(text)));
+    // A state within a step may lie beyond its limit by rounding.
+    let stages = system.procedure(Limit).map(Statement::Call).into_iter().collect();
+    let code = MethodCode {
+        stages,
+        checks: vec![system.code.kernel(Kernel::CheckStates)],
+        ..MethodCode::default()
+    };
+    (code, Controlled { strategy, events, notes })
+}
