@@ -20,6 +20,7 @@ mod numbers;
 mod queries;
 mod regression;
 mod released;
+mod solvers;
 mod support;
 mod sweep;
 mod trees;

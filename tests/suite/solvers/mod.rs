@@ -1,0 +1,31 @@
+//! Error control, events and sliding, against closed forms.
+
+mod control;
+mod events;
+mod large;
+mod sliding;
+
+use blocktree::{Model, Options};
+
+use crate::support::last;
+
+/// A model with these lines under `signals`.
+fn model(solver: &str, signals: &[&str]) -> String {
+    format!("solver: {{{solver}}}\nsignals:\n  {}\n", signals.join("\n  "))
+}
+
+/// Asserts the last row's values under both kinds of method.
+#[track_caller]
+fn ends_at(text: &str, expected: &[(&str, f64)], tolerance: f64) {
+    for method in ["rk45", "stiff"] {
+        let model = Model::parse(text, &Options::new().method(method)).unwrap();
+        let trace = model.run().unwrap_or_else(|error| panic!("{error}\n{text}"));
+        for &(name, value) in expected {
+            let found = last(&trace, name);
+            assert!(
+                (found - value).abs() <= tolerance,
+                "{method}: {name} = {found}, not {value}\n{text}"
+            );
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Where both sides of a switch push toward it, the states slide along it.
+
+use blocktree::{Model, Options};
+
+use super::{ends_at, model};
+use crate::support::Folder;
+
+const TIGHT: &str = "dt: 1, rtol: 1e-9, atol: 1e-11";
+
+fn until(time: u32, signals: &[&str]) -> String {
+    model(&format!("{TIGHT}, until: {time}"), signals)
+}
+
+#[test]
+fn friction_sticks_however_it_is_written() {
+    for drag in ["2 * sign(v)", "if(v > 0, 2, -2)", "2 * v / abs(v)", "friction(v, 2)"] {
+        let text = until(3, &[&format!("v: integrator(1 - {drag}, initial=1.003)")]);
+        ends_at(&text, &[("v", 0.0)], 1e-9);
+    }
+}
+
+#[test]
+fn a_spring_with_friction_stops_off_centre() {
+    // Each half swing loses 0.2 of the amplitude.
+    let signals = ["x: integrator(v, initial=1.05)", "v: integrator(-x - 0.1 * sign(v))"];
+    ends_at(&until(20, &signals), &[("x", -0.05), ("v", 0.0)], 1e-6);
+}
+
+#[test]
+fn static_friction_holds_more_than_kinetic() {
+    let signals = ["f: friction(v, kinetic=1, static=3)", "v: integrator(t - f)"];
+    ends_at(&until(2, &signals), &[("v", 0.0), ("f", 2.0)], 1e-9);
+    ends_at(&until(4, &signals), &[("v", 2.5), ("f", 1.0)], 2e-2);
+}
+
+#[test]
+fn stacked_blocks_let_go_one_after_the_other() {
+    let signals =
+        ["a: integrator(t / 2 - 3 * sign(a) - sign(a - b))", "b: integrator(sign(a - b))"];
+    ends_at(&until(5, &signals), &[("a", 0.0), ("b", 0.0)], 1e-7);
+    ends_at(&until(10, &signals), &[("a", 2.0), ("b", 2.0)], 1e-6);
+}
+
+#[test]
+fn states_slide_along_a_curved_surface() {
+    let signals = [
+        "s: sign(x * x + y * y - 1)",
+        "x: integrator(-y - s * x, initial=2)",
+        "y: integrator(x - s * y)",
+    ];
+    ends_at(&until(20, &signals), &[("x", 20f64.cos()), ("y", 20f64.sin())], 1e-6);
+}
+
+#[test]
+fn a_limited_pid_leaves_its_limit_and_settles() {
+    let signals = [
+        "u: pid(if(t < 5, 1, -0.5) - y, kp=2, ki=5, kd=0.1, lower=-1.1, upper=1.1)",
+        "y: transfer_function(u, [1], [0.1, 1.1, 1])",
+    ];
+    ends_at(&model("dt: 0.5, until: 30", &signals), &[("y", -0.5)], 1e-5);
+}
+
+#[test]
+fn a_tree_reads_the_force_that_holds_a_mass() {
+    let text = until(4, &["drag: 2 * sign(v)", "v: integrator(1 - drag, initial=1.5)"])
+        + "variables: {seen: 0}\ntree: {set: {seen: drag}}\nrecord: [seen]";
+    ends_at(&text, &[("seen", 1.0)], 1e-9);
+}
+
+#[test]
+fn switches_on_one_surface_share_its_mix() {
+    // The drive of 1 takes half of the grip of 2, and `used` adds up that share, with its sign turned.
+    let signals = [
+        "v: integrator(1 - sign(v) - sign(3 * v), initial=0.7)",
+        "used: integrator(sign(-0.3 * v))",
+    ];
+    ends_at(&until(4, &signals), &[("v", 0.0), ("used", -0.7 - 3.3 / 2.0)], 1e-7);
+    let parting =
+        ["v: integrator(1 - 2 * sign(v))", "late: integrator(sign(3 * v - max(0, t - 1)))"];
+    ends_at(&until(4, &parting), &[("late", 0.5 - 3.0)], 1e-7);
+}
+
+#[test]
+fn a_resting_ball_stays_through_a_snapshot_and_a_new_subtree() {
+    let ball = ["h: integrator(v, initial=1)", "v: integrator(-9.81, reset=h <= 0, to=-0.5 * v)"];
+    let text = until(20, &ball) + "tree: {name: job, slot: {wait: 99}}";
+    let mut simulation =
+        Model::parse(&text, &Options::new().method("auto")).unwrap().start().unwrap();
+    simulation.run_until(1.0).unwrap();
+    let bouncing = simulation.snapshot().unwrap();
+    simulation.run_until(5.0).unwrap();
+    let rest = simulation.get("h").unwrap();
+    simulation.restore(&bouncing).unwrap();
+    simulation.run_until(5.0).unwrap();
+    assert_eq!(simulation.get("h").unwrap(), rest);
+    simulation.replace("job", "wait: 50").unwrap();
+    simulation.run_until(10.0).unwrap();
+    assert!(simulation.get("h").unwrap()[0].abs() < 1e-9);
+}
+
+#[test]
+fn a_switch_behind_a_sliding_one_follows_each_side() {
+    // The sides give 1 and -0.5, whose mix must cancel the drive of 0.25: half of each.
+    let signals = [
+        "v: integrator(0.25 - clamp(2 * sign(v) + 0.1 * sin(t), -0.5, 1), initial=0.75)",
+        "above: integrator(v > 0)",
+    ];
+    ends_at(&until(5, &signals), &[("v", 0.0), ("above", 1.0 + 4.0 * 0.5)], 1e-7);
+}
+
+#[test]
+fn nothing_slides_along_the_end_of_a_lookup() {
+    let signals = ["x: integrator(lookup(x, [-1, 0, 1], [1, 1, -1]), initial=2)"];
+    // It falls at 1 until t = 1, and then decays toward 0.5.
+    ends_at(&until(2, &signals), &[("x", 0.5 + 0.5 * (-2f64).exp())], 1e-7);
+}
+
+#[test]
+fn each_agent_sticks_at_its_own_time() {
+    let agents =
+        "agents: {g: {count: 10, signals: {v: 'integrator(-sign(v), initial=0.15 + id / 5)'}}}";
+    // At t = 1, the last five still have 0.15, 0.35, ... 0.95.
+    ends_at(&(until(1, &["s: sum(g.v)"]) + agents), &[("s", 2.75)], 1e-9);
+}
+
+#[test]
+fn what_cannot_be_followed_exactly_finishes_with_a_warning() {
+    let twisting = ["x: integrator(v, initial=1)", "v: integrator(-2 * sign(x) - sign(v))"];
+    let product = [
+        "x: integrator(-sign(x) + 0.3 * sign(x) * sign(y), initial=0.5)",
+        "y: integrator(-sign(y), initial=1)",
+    ];
+    for (signals, warning) in [(twisting, "dead band"), (product, "not unique")] {
+        let text =
+            model("method: auto, dt: 1, until: 5", &signals) + "expect: [finally: abs(x) < 1e-4]";
+        Folder::with_model(&text).call("test m.yaml").is(0, &[warning]);
+    }
+}
