@@ -4,7 +4,6 @@ Needs cargo, cc, and `pip install pathsim mesa networkx`. Prints the tables of d
 """
 
 import math
-import resource
 import subprocess
 import tempfile
 import time
@@ -16,9 +15,8 @@ from typing import Any
 import mesa
 import pathsim
 from pathsim import blocks, solvers
+from timing import BINARY, ROOT, WORKLOADS, child
 
-ROOT = Path(__file__).resolve().parent.parent
-WORKLOADS = ROOT / "benches" / "workloads"
 TURNS = 3
 MASSES = 1000
 AGENTS = 100_000
@@ -28,20 +26,10 @@ MESA_AGENTS = 2_500
 Timing = tuple[float, float]
 
 
-def child(*command: object) -> tuple[float, str]:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = used()
-    done = subprocess.run([str(word) for word in command], capture_output=True, check=True)
-    return used() - before, done.stdout.decode()
-
-
 def blocktree(model: Path, dt: float, steps: int, *flags: str) -> Timing:
-    binary = ROOT / "target" / "release" / "blocktree"
+
     length = ["--until", f"{steps * dt:.10g}", "--every", steps]
-    seconds, out = child(binary, "run", model, *length, "--threads", 1, "--csv", "-", *flags)
+    seconds, out = child(BINARY, "run", model, *length, "--threads", 1, "--csv", "-", *flags)
     return seconds, float(out.split()[-1].split(",")[1])
 
 
