@@ -4,6 +4,7 @@
 //! [`Threads::spread`], while the main worker waits there. So when the main worker starts a kernel,
 //! nothing else runs, and the kernels that need the memory to themselves refuse any other worker.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::interpreter::interpret;
@@ -32,6 +33,26 @@ impl Dispatcher {
         let threads = Threads::new(if is_crowd { threads_for(threads) } else { 1 }, new_worker);
         let main = Worker { is_main: true, ..new_worker() };
         (Self { runtime, native, threads }, main)
+    }
+
+    /// Runs a loop over some agents of its group.
+    fn each(
+        &self,
+        worker: &mut Worker,
+        body: ProcedureId,
+        agents: Range<usize>,
+    ) -> Result<(), Stop> {
+        let one_by_one = |worker: &mut Worker, agents: Range<usize>| {
+            (worker.agent, worker.end) = (agents.start, agents.end);
+            if agents.is_empty() { Ok(()) } else { self.call(worker, body) }
+        };
+        match self.native.as_ref().filter(|_| self.runtime.blame.is_none()) {
+            // SAFETY: as in `call`.
+            Some(native) => unsafe {
+                native.run_each(&self.runtime, worker, (body, agents), one_by_one)
+            },
+            None => one_by_one(worker, agents),
+        }
     }
 
     /// Runs a query for the present agent, or for its whole group.
@@ -108,8 +129,7 @@ impl Dispatch for Dispatcher {
                 let instructions = runtime.program.procedures[body.0 as usize].code.len();
                 let is_long = len.saturating_mul(instructions) >= 4 * FEWEST_CELLS_FOR_THREADS;
                 threads.spread(runtime, worker, len, is_long && !in_order, |worker, agents| {
-                    (worker.agent, worker.end) = (agents.start, agents.end);
-                    self.call(worker, body)
+                    self.each(worker, body, agents)
                 })?;
             }
             Kernel::Update(update) => {

@@ -5,6 +5,7 @@
 //!
 //! ```text
 //! memory, blame, mail          cells, the culprits of bad values, and messages
+//! lanes                        buffers and memory for lanes that stand side by side
 //! runtime                      what all threads share
 //! tape, fold, query            neighbour queries
 //! worker, threads              what one thread keeps, and loops over several
@@ -21,6 +22,7 @@ mod bulk;
 mod dispatcher;
 mod fold;
 mod interpreter;
+mod lanes;
 mod mail;
 mod memory;
 #[cfg_attr(not(feature = "native"), path = "native/absent.rs")]
@@ -37,9 +39,10 @@ use std::sync::{Arc, Mutex};
 
 pub use blame::Blame;
 use dispatcher::Dispatcher;
+pub use lanes::{Backoff, LANES, RunLanes};
 pub use mail::Message;
 use memory::Memory;
-pub use native::Native;
+pub use native::{Native, NativeRuns};
 pub use runtime::{HostError, HostFunction, Stop};
 use runtime::{Runtime, SharedGrid};
 pub use threads::threads_for;
@@ -119,6 +122,17 @@ impl Machine {
             Some(pool) => pool.install(|| dispatcher.call(worker, procedure)),
             None => dispatcher.call(worker, procedure),
         }
+    }
+
+    /// Runs code for the `active` ones of several runs of this program. Its own memory is left alone.
+    /// Returns whether that was cheaper than one run after the other.
+    pub fn run_lanes(
+        &self,
+        code: &NativeRuns,
+        runs: &mut RunLanes,
+        active: u64,
+    ) -> Result<bool, Stop> {
+        code.run(&self.dispatcher.runtime, runs, active)
     }
 
     /// Runs a procedure slowly, noting in `blame` which node makes each value that is not finite.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::lanes::{Backoff, LaneBuffers};
 use super::mail::{Message, Outbox};
 use super::memory::AtomicF64;
 use super::query::Search;
@@ -32,6 +33,9 @@ pub struct Worker {
     pub culprits: Vec<Option<Origin>>,
     pub outbox: Outbox,
     pub search: Box<Search>,
+    pub lanes: LaneBuffers,
+    /// For each loop over agents, whether the wide path pays.
+    pub backoffs: FxHashMap<ProcedureId, Backoff>,
     /// The state of Newton's method, by kernel.
     pub solvers: FxHashMap<usize, Box<Newton>>,
     pub implicit_step: Option<Box<(ThetaStep, Option<JacobianReader>)>>,
@@ -49,6 +53,8 @@ impl Worker {
             culprits: Vec::new(),
             outbox: Outbox::default(),
             search: Box::default(),
+            lanes: LaneBuffers::default(),
+            backoffs: FxHashMap::default(),
             solvers: FxHashMap::default(),
             implicit_step: None,
         }

@@ -39,7 +39,10 @@ impl Simd {
             && is_x86_feature_detected!("bmi2")
         {
             all.push(("avx2", Simd(Set::Avx2)));
-            if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl") {
+            if is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512vl")
+                && is_x86_feature_detected!("avx512dq")
+            {
                 all.push(("avx512", Simd(Set::Avx512)));
             }
         }
@@ -57,6 +60,17 @@ impl Simd {
                 .map_or(Simd(Set::Baseline), |found| found.1)
         });
         *CHOSEN
+    }
+
+    /// The number of floats in one vector.
+    pub fn width(self) -> usize {
+        match self.0 {
+            Set::Baseline => 2,
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => 4,
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => 8,
+        }
     }
 
     pub fn run<W: Work>(self, work: W) -> W::Output {

@@ -1,11 +1,25 @@
 //! Stands in for native code in a build without it. The type has no values, so the interpreter runs
 //! everything.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::runtime::Stop;
+use super::lanes::RunLanes;
+use super::runtime::{Runtime, Stop};
 use super::worker::{Dispatch, Worker};
 use crate::ir::{ProcedureId, Program};
+
+pub enum NativeRuns {}
+
+impl NativeRuns {
+    pub fn compile(_: &Arc<Program>, _: ProcedureId) -> Option<Self> {
+        None
+    }
+
+    pub(super) fn run(&self, _: &Runtime, _: &mut RunLanes, _: u64) -> Result<bool, Stop> {
+        match *self {}
+    }
+}
 
 pub enum Native {}
 
@@ -23,6 +37,19 @@ impl Native {
     }
 
     pub(super) fn has(&self, _: ProcedureId) -> bool {
+        match *self {}
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Native::run`].
+    pub(super) unsafe fn run_each(
+        &self,
+        _: &Runtime,
+        _: &mut Worker,
+        _: (ProcedureId, Range<usize>),
+        _: impl Fn(&mut Worker, Range<usize>) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
         match *self {}
     }
 

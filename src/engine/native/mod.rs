@@ -3,36 +3,44 @@
 //! Compile time grows faster than a function's size, so a long procedure is cut into segments.
 //! Each is a function that returns where to go on, and they are compiled on all cores.
 
+mod executable;
 mod frame;
 mod rolls;
 mod segments;
 mod translate;
+mod wide;
 
-use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::sync::Arc;
 
-use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::isa::OwnedTargetIsa;
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use super::runtime::Stop;
+use super::lanes::RunLanes;
+use super::runtime::{Runtime, Stop};
 use super::worker::{Dispatch, Worker};
-use crate::ir::{FaultId, ProcedureId, Program};
+use crate::ir::{FaultId, Kernel, ProcedureId, Program};
+use crate::kernels::simd::Simd;
+use executable::{Executable, machine_code, target};
 use frame::{CallFrame, DONE, FIRST_ENTRY, Function};
 use segments::Segments;
+use wide::{Across, LoopCompiler, Loops, Plan, Wide};
 
 /// A program of more instructions than this is left to the interpreter.
 const LONGEST_PROGRAM: usize = 8_000_000;
 /// Above this, optimising takes longer than most runs gain from it.
 const LONGEST_OPTIMISED: usize = 100_000;
 
+/// Fewer agents than this do not repay a vector loop.
+const FEWEST_LANES: usize = 32;
+
 /// The machine code of one program.
 pub struct Native {
     program: Arc<Program>,
-    module: ManuallyDrop<JITModule>,
+    _code: Executable,
+    loops: Loops,
+    /// The loops over agents that can run wide.
+    plans: FxHashMap<ProcedureId, Plan>,
     /// For each procedure and each of its entries: the function, and that one's own entry.
     entries: Vec<Vec<(Function, u32)>>,
     /// The first function of each procedure. Native code calls through this.
@@ -40,27 +48,45 @@ pub struct Native {
     carried_registers: usize,
 }
 
-// SAFETY: the module is not touched again until it is dropped, and its code never changes.
-unsafe impl Send for Native {}
-// SAFETY: as above.
-unsafe impl Sync for Native {}
+/// The code that runs one procedure for several runs side by side.
+pub struct NativeRuns {
+    program: Arc<Program>,
+    procedure: ProcedureId,
+    plan: Plan,
+    loops: Loops,
+}
 
-impl Drop for Native {
-    fn drop(&mut self) {
-        // SAFETY: whatever runs this code borrows `self`.
-        unsafe { ManuallyDrop::take(&mut self.module).free_memory() }
+impl NativeRuns {
+    /// `None` if the procedure does what runs cannot do side by side.
+    pub fn compile(program: &Arc<Program>, procedure: ProcedureId) -> Option<Self> {
+        let mut compiler = LoopCompiler::new(target(true)?, Simd::chosen());
+        let plan = Plan::new(program, procedure, Across::Runs, &mut compiler)?;
+        Some(Self { program: program.clone(), procedure, plan, loops: compiler.finish()? })
+    }
+
+    /// Returns whether that was cheaper than one run after the other.
+    pub(super) fn run(
+        &self,
+        runtime: &Runtime,
+        runs: &mut RunLanes,
+        active: u64,
+    ) -> Result<bool, Stop> {
+        assert!(Arc::ptr_eq(&self.program, &runtime.program));
+        let Self { procedure, ref plan, ref loops, .. } = *self;
+        Wide { procedure, plan, loops }.run_runs(runtime, runs, active)
     }
 }
 
-fn target(is_optimised: bool) -> Option<OwnedTargetIsa> {
-    let mut flags = settings::builder();
-    flags.set("opt_level", if is_optimised { "speed" } else { "none" }).ok()?;
-    flags.set("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }).ok()?;
-    flags.set("unwind_info", "false").ok()?;
-    // A frame larger than a page could otherwise step over the stack's guard.
-    flags.set("enable_probestack", "true").ok()?;
-    flags.set("probestack_strategy", "inline").ok()?;
-    cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()
+fn plan_loops(program: &Program, compiler: &mut LoopCompiler) -> FxHashMap<ProcedureId, Plan> {
+    let plan = |kernel: &Kernel| match *kernel {
+        Kernel::Each { group, body, in_order: false }
+            if program.size(Some(group)) >= FEWEST_LANES =>
+        {
+            Some((body, Plan::new(program, body, Across::Agents, compiler)?))
+        }
+        _ => None,
+    };
+    program.kernels.iter().filter_map(plan).collect()
 }
 
 impl Native {
@@ -74,11 +100,15 @@ impl Native {
                 .filter(|(_, procedure)| !procedure.is_cold && !procedure.code.is_empty())
         };
         let length: usize = hot().map(|(_, procedure)| procedure.code.len()).sum();
-        let isa = target(length <= LONGEST_OPTIMISED)
-            .filter(|isa| length <= LONGEST_PROGRAM && isa.pointer_bits() == 64)?;
+        let isa = target(length <= LONGEST_OPTIMISED).filter(|_| length <= LONGEST_PROGRAM)?;
         let mut cuts: Vec<Segments> =
             program.procedures.iter().map(|_| Segments::default()).collect();
-        hot().for_each(|(index, procedure)| cuts[index] = Segments::new(procedure));
+        let mut compiler = LoopCompiler::new(isa.clone(), Simd::chosen());
+        for (index, procedure) in hot() {
+            cuts[index] = Segments::new(procedure, rolls::find(program, procedure, &mut compiler));
+        }
+        let plans = plan_loops(program, &mut compiler);
+        let loops = compiler.finish()?;
         let mut table = vec![0; cuts.len()].into_boxed_slice();
 
         let pieces: Vec<_> = hot()
@@ -87,6 +117,7 @@ impl Native {
         let shared = translate::Shared {
             program,
             cuts: &cuts,
+            loops: &loops,
             isa: &*isa,
             table: table.as_mut_ptr().expose_provenance(),
         };
@@ -94,10 +125,7 @@ impl Native {
                        &(procedure, segment): &(usize, usize)| {
             context.clear();
             translate::segment(&shared, procedure, segment, &mut context.func);
-            let compiled = context.compile(&*isa, &mut ControlPlane::default());
-            debug_assert!(compiled.is_ok(), "{:?}", compiled.as_ref().err());
-            let code = compiled.ok().filter(|code| code.buffer.relocs().is_empty())?;
-            Some(code.code_buffer().to_vec())
+            machine_code(context, &*isa)
         };
         let pool = (length > LONGEST_OPTIMISED / 2)
             .then(|| rayon::ThreadPoolBuilder::new().build().ok())
@@ -114,17 +142,10 @@ impl Native {
                 .collect(),
         };
 
-        let signature = translate::signature(&*isa);
-        let mut module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
-        let define = |code: &Vec<u8>| {
-            let id = module.declare_anonymous_function(&signature).ok()?;
-            module.define_function_bytes(id, 64, code, &[]).ok().map(|()| id)
-        };
-        let ids: Vec<_> = codes?.iter().map(define).collect::<Option<_>>()?;
-        module.finalize_definitions().ok()?;
-        let mut functions = ids.into_iter().map(|id| {
+        let code = Executable::new(isa, &codes?)?;
+        let mut functions = code.addresses.iter().map(|&address| {
             // SAFETY: each function was compiled with the signature of `Function`.
-            unsafe { std::mem::transmute::<*const u8, Function>(module.get_finalized_function(id)) }
+            unsafe { std::mem::transmute::<*const u8, Function>(address) }
         });
         let entries_of = |cut: &Segments| {
             let own: Vec<_> = functions.by_ref().take(cut.len()).collect();
@@ -137,7 +158,9 @@ impl Native {
         let carried_registers = cuts.iter().map(|cut| cut.carried.len()).max().unwrap_or(0);
         Some(Self {
             program: program.clone(),
-            module: ManuallyDrop::new(module),
+            _code: code,
+            loops,
+            plans,
             entries,
             _table: table,
             carried_registers,
@@ -154,6 +177,33 @@ impl Native {
 
     pub(super) fn has(&self, procedure: ProcedureId) -> bool {
         !self.entries[procedure.0 as usize].is_empty()
+    }
+
+    /// Runs a loop over some agents: wide where that pays, and the rest `one_by_one`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Native::run`], and the agents must be of the loop's group.
+    pub(super) unsafe fn run_each(
+        &self,
+        runtime: &Runtime,
+        worker: &mut Worker,
+        (procedure, agents): (ProcedureId, Range<usize>),
+        one_by_one: impl Fn(&mut Worker, Range<usize>) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let plan = self.plans.get(&procedure);
+        let Some(plan) =
+            plan.filter(|_| worker.backoffs.entry(procedure).or_default().takes_turn())
+        else {
+            return one_by_one(worker, agents);
+        };
+        let wide = Wide { procedure, plan, loops: &self.loops };
+        let middle = wide.middle(agents.clone());
+        one_by_one(worker, agents.start..middle.start)?;
+        // SAFETY: the plan is across agents, and the caller vouches for the rest.
+        let has_won = unsafe { wide.run_agents(runtime, &mut worker.lanes, middle.clone()) }?;
+        worker.backoffs.entry(procedure).or_default().note(has_won);
+        one_by_one(worker, middle.end..agents.end)
     }
 
     /// # Safety

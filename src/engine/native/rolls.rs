@@ -1,13 +1,17 @@
-//! Finds code that repeats itself over evenly spaced slots, as a row of like blocks or a long vector
-//! gives. As a loop it fits the processor's caches, and compiles in no time.
+//! Finds code that repeats itself over evenly spaced slots, as a row of like blocks gives. As a loop
+//! it fits the processor's caches, and compiles in no time. Turns that do not depend on each other
+//! become the lanes of a vector loop.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Instruction, Procedure, Program, Register};
+use super::wide::{Address, LoopBuilder, LoopCompiler, VectorOp, is_vector_arithmetic};
+use crate::ir::{Instruction, Procedure, Program, Register, Space};
 
 const FEWEST_TURNS: usize = 8;
+/// Fewer turns than this do not repay the call of a vector loop.
+const FEWEST_LANES: usize = 16;
 /// The most stores in one turn.
 const LONGEST_PATTERN: usize = 12;
 
@@ -16,10 +20,12 @@ const LONGEST_PATTERN: usize = 12;
 pub struct Roll {
     pub period: usize,
     pub turns: usize,
+    /// The number of the vector loop that does all turns.
+    pub wide: Option<usize>,
 }
 
 /// For each register, the position of its last read.
-pub fn last_reads(procedure: &Procedure) -> Vec<usize> {
+fn last_reads(procedure: &Procedure) -> Vec<usize> {
     let mut last = vec![0; procedure.registers];
     for (position, instruction) in procedure.code.iter().enumerate() {
         instruction.for_each_read(|register| last[register as usize] = position);
@@ -55,11 +61,10 @@ pub fn is_unwritten(
 }
 
 /// Runs of plain arithmetic that end in a store, and share no register with other code.
-fn pieces(code: &[Instruction], range: Range<usize>, last_reads: &[usize]) -> Vec<Range<usize>> {
-    let (mut pieces, mut start, mut needed_until) = (Vec::new(), range.start, 0);
-    let mut written_at = FxHashMap::default();
-    for position in range {
-        let instruction = &code[position];
+fn pieces(procedure: &Procedure) -> Vec<Range<usize>> {
+    let (mut pieces, mut start, mut needed_until) = (Vec::new(), 0, 0);
+    let (last_reads, mut written_at) = (last_reads(procedure), vec![0; procedure.registers]);
+    for (position, instruction) in procedure.code.iter().enumerate() {
         let mut is_plain = matches!(
             instruction,
             Instruction::Constant(..)
@@ -71,11 +76,9 @@ fn pieces(code: &[Instruction], range: Range<usize>, last_reads: &[usize]) -> Ve
         );
         if let Some(register) = instruction.written() {
             needed_until = needed_until.max(last_reads[register as usize]);
-            written_at.insert(register, position);
+            written_at[register as usize] = position;
         }
-        instruction.for_each_read(|register| {
-            is_plain &= written_at.get(&register).is_some_and(|&at| at >= start)
-        });
+        instruction.for_each_read(|register| is_plain &= written_at[register as usize] >= start);
         let ends = instruction.written().is_none() && needed_until <= position;
         if is_plain && ends {
             pieces.push(start..position + 1);
@@ -133,24 +136,62 @@ fn turns(program: &Program, code: &[Instruction], pieces: &[Range<usize>], width
     pieces.chunks_exact(width).enumerate().take_while(is_next_turn).count()
 }
 
-/// The rolls in a range of the code, by their start.
-pub fn find(
+/// One turn as a vector loop, if turns are independent and each slot stands still or moves on by one cell.
+fn as_vector_loop(
     program: &Program,
     code: &[Instruction],
-    range: Range<usize>,
-    last_reads: &[usize],
+    start: usize,
+    roll: Roll,
+    can_round: bool,
+) -> Option<Vec<VectorOp>> {
+    let (mut b, mut stored) = (LoopBuilder::default(), Vec::new());
+    for position in start..start + roll.period {
+        let Some(place) = code[position].slot().map(|slot| program.place(slot)) else {
+            is_vector_arithmetic(&code[position], can_round)
+                .then(|| b.arithmetic(&code[position]))?;
+            continue;
+        };
+        (place.space == Space::Model && i32::try_from(8 * place.offset).is_ok()).then_some(())?;
+        let column = Address::Column(place.offset as isize);
+        match (&code[position], stride(program, code, position, roll.period)) {
+            (&Instruction::Store(_, value), 1) => {
+                b.store(column, value);
+                stored.push(place.offset);
+            }
+            _ if !is_unwritten(program, code, start, roll, position) => return None,
+            (&Instruction::Load(to, _), 0) => b.load(to, VectorOp::Shared(place.offset)),
+            (&Instruction::Load(to, _), 1) => b.load(to, VectorOp::Load(column)),
+            _ => return None,
+        }
+    }
+    stored.sort_unstable();
+    stored.windows(2).all(|cells| cells[1] - cells[0] >= roll.turns).then(|| b.finish(false))
+}
+
+/// The rolls of a procedure, by their start.
+pub fn find(
+    program: &Program,
+    procedure: &Procedure,
+    compiler: &mut LoopCompiler,
 ) -> FxHashMap<usize, Roll> {
-    let (all, mut rolls) = (pieces(code, range, last_reads), FxHashMap::default());
+    let (all, code, mut rolls) = (pieces(procedure), &procedure.code, FxHashMap::default());
     let mut pieces = &all[..];
     while pieces.len() >= FEWEST_TURNS {
         let widths = 1..=LONGEST_PATTERN.min(pieces.len() / FEWEST_TURNS);
-        let found = widths
-            .map(|width| (width, turns(program, code, pieces, width)))
-            .find(|&(_, turns)| turns >= FEWEST_TURNS);
-        rolls.extend(found.map(|(width, turns)| {
-            (pieces[0].start, Roll { period: pieces[width - 1].end - pieces[0].start, turns })
-        }));
-        pieces = &pieces[found.map_or(1, |(width, turns)| width * turns)..];
+        let mut found = widths.map(|width| (width, turns(program, code, pieces, width)));
+        let Some((width, turns)) = found.find(|&(_, turns)| turns >= FEWEST_TURNS) else {
+            pieces = &pieces[1..];
+            continue;
+        };
+        let start = pieces[0].start;
+        let mut roll = Roll { period: pieces[width - 1].end - start, turns, wide: None };
+        let ops = as_vector_loop(program, code, start, roll, compiler.can_round());
+        roll.wide = ops.filter(|_| turns >= FEWEST_LANES).and_then(|ops| compiler.add(&ops));
+        if roll.wide.is_some() {
+            roll.turns -= turns % compiler.width;
+        }
+        rolls.insert(start, roll);
+        pieces = &pieces[width * roll.turns..];
     }
     rolls
 }
@@ -174,7 +215,9 @@ mod tests {
         });
         let procedure = Procedure { code: code.collect(), registers: 100, ..Procedure::default() };
         let code = &procedure.code;
-        let roll = *find(&program, code, 0..code.len(), &last_reads(&procedure)).get(&0)?;
+        let isa = super::super::executable::target(false).unwrap();
+        let mut compiler = LoopCompiler::new(isa, crate::kernels::simd::Simd::chosen());
+        let roll = *find(&program, &procedure, &mut compiler).get(&0)?;
         Some(([roll.period, roll.turns], is_unwritten(&program, code, 0, roll, 0)))
     }
 

@@ -8,43 +8,57 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::rolls::Roll;
 use crate::ir::{Procedure, Register};
 
 /// A procedure up to this long stays whole.
-const LONGEST_WHOLE: usize = 6000;
+pub const LONGEST_WHOLE: usize = 6000;
 const SEGMENT: usize = 2000;
 
 #[derive(Default)]
 pub struct Segments {
     code_len: usize,
-    segment_len: usize,
+    /// The position at which each segment starts.
+    starts: Vec<usize>,
     /// The positions at which a segment can be entered, each with its number within that segment.
     /// A position's index here is its number in the procedure.
     entries: IndexMap<usize, u32, rustc_hash::FxBuildHasher>,
     by_segment: Vec<Vec<usize>>,
     /// The registers that several segments use, each with its cell.
     pub carried: FxHashMap<Register, usize>,
-    pub last_reads: Vec<usize>,
+    pub rolls: FxHashMap<usize, Roll>,
+}
+
+/// A roll is never cut, and counts for no more than its first turn.
+fn starts(code_len: usize, rolls: &FxHashMap<usize, Roll>) -> Vec<usize> {
+    let saved: usize = rolls.values().map(|roll| roll.period * (roll.turns - 1)).sum();
+    let longest = if code_len - saved <= LONGEST_WHOLE { code_len } else { SEGMENT };
+    let (mut starts, mut position, mut length) = (Vec::new(), 0, longest);
+    while position < code_len {
+        if length >= longest {
+            starts.push(position);
+            length = 0;
+        }
+        let (period, turns) = rolls.get(&position).map_or((1, 1), |roll| (roll.period, roll.turns));
+        (position, length) = (position + period * turns, length + period);
+    }
+    starts
 }
 
 impl Segments {
-    pub fn new(procedure: &Procedure) -> Self {
+    pub fn new(procedure: &Procedure, rolls: FxHashMap<usize, Roll>) -> Self {
         let code_len = procedure.code.len();
-        let segment_len = if code_len <= LONGEST_WHOLE { code_len } else { SEGMENT };
-        let mut cut = Self {
-            code_len,
-            segment_len,
-            by_segment: vec![Vec::new(); code_len.div_ceil(segment_len)],
-            last_reads: super::rolls::last_reads(procedure),
-            ..Self::default()
-        };
-        (0..code_len).step_by(segment_len).for_each(|start| cut.add_entry(start));
+        let starts = starts(code_len, &rolls);
+        let by_segment = vec![Vec::new(); starts.len()];
+        let mut cut =
+            Self { code_len, starts: starts.clone(), by_segment, rolls, ..Self::default() };
+        starts.into_iter().for_each(|start| cut.add_entry(start));
         let mut home = vec![None; procedure.registers];
         for (position, instruction) in procedure.code.iter().enumerate() {
-            let segment = position / segment_len;
+            let segment = cut.segment_of(position);
             instruction.for_each_target(|label| {
                 let target = procedure.labels[label.0 as usize];
-                if target / segment_len != segment {
+                if cut.segment_of(target) != segment {
                     cut.add_entry(target);
                 }
             });
@@ -60,8 +74,13 @@ impl Segments {
         cut
     }
 
+    fn segment_of(&self, position: usize) -> usize {
+        self.starts.partition_point(|&start| start <= position) - 1
+    }
+
     fn add_entry(&mut self, position: usize) {
-        let own = &mut self.by_segment[position / self.segment_len];
+        let segment = self.segment_of(position);
+        let own = &mut self.by_segment[segment];
         self.entries.entry(position).or_insert_with(|| {
             own.push(position);
             own.len() as u32 - 1
@@ -73,7 +92,7 @@ impl Segments {
     }
 
     pub fn range(&self, segment: usize) -> Range<usize> {
-        segment * self.segment_len..self.code_len.min((segment + 1) * self.segment_len)
+        self.starts[segment]..self.starts.get(segment + 1).copied().unwrap_or(self.code_len)
     }
 
     /// The positions at which a segment is entered, from its start on.
@@ -88,7 +107,7 @@ impl Segments {
 
     /// The segment of each entry, and its number there.
     pub fn entries(&self) -> impl Iterator<Item = (usize, u32)> {
-        self.entries.iter().map(|(position, own)| (position / self.segment_len, *own))
+        self.entries.iter().map(|(position, own)| (self.segment_of(*position), *own))
     }
 }
 
@@ -110,7 +129,7 @@ mod tests {
 
     #[test]
     fn a_short_procedure_stays_whole() {
-        let cut = Segments::new(&procedure(LONGEST_WHOLE));
+        let cut = Segments::new(&procedure(LONGEST_WHOLE), FxHashMap::default());
         assert_eq!(cut.entries().collect::<Vec<_>>(), [(0, 0)]);
         assert!(cut.carried.is_empty());
     }
@@ -118,7 +137,7 @@ mod tests {
     #[test]
     fn only_what_crosses_a_cut_is_carried_or_becomes_an_entry() {
         let len = LONGEST_WHOLE + 5;
-        let cut = Segments::new(&procedure(len));
+        let cut = Segments::new(&procedure(len), FxHashMap::default());
         assert!((0..cut.len()).flat_map(|segment| cut.range(segment)).eq(0..len));
         assert_eq!(cut.carried.keys().collect::<Vec<_>>(), [&0]);
         assert_eq!(cut.entries_of(0), [0, 10]);

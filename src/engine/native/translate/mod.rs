@@ -1,11 +1,11 @@
 //! Translates one segment into Cranelift's IR.
 //!
-//! This file has the control flow. The files beside it add arithmetic, addresses, registers and
-//! vector loops to the same `Translator`.
+//! This file has the control flow. The files beside it add arithmetic, addresses and registers
+//! to the same `Translator`.
 
 mod arithmetic;
 mod memory;
-mod paired;
+
 mod registers;
 
 use std::mem::offset_of;
@@ -25,7 +25,8 @@ use super::frame::{
     CallFrame, DONE, FIRST_ENTRY, STOPPED, run_kernel, run_procedure, wall_function,
 };
 use super::rolls::{self, Roll};
-use super::segments::Segments;
+use super::segments::{LONGEST_WHOLE, Segments};
+use super::wide::{self, Loops};
 use crate::ir::{Instruction, Label, Procedure, Program, Register, Slot, Space};
 
 /// The most slots that a loop keeps in registers.
@@ -34,6 +35,7 @@ const MOST_PROMOTED: usize = 14;
 pub struct Shared<'a> {
     pub program: &'a Program,
     pub cuts: &'a [Segments],
+    pub loops: &'a Loops,
     pub isa: &'a dyn TargetIsa,
     /// The address of the table of procedures.
     pub table: usize,
@@ -51,7 +53,7 @@ fn signature_of(
     }
 }
 
-pub fn signature(isa: &dyn TargetIsa) -> Signature {
+fn signature(isa: &dyn TargetIsa) -> Signature {
     signature_of(isa, [I64, I64, I32], I32)
 }
 
@@ -122,8 +124,11 @@ pub fn segment(shared: &Shared, index: usize, segment: usize, function: &mut Fun
     let &[memory, frame, entry] = b.block_params(start) else {
         unreachable!("the signature has three parameters")
     };
-    let promoted =
-        if cut.len() == 1 { worth_promoting(shared.program, procedure) } else { Vec::new() };
+    let promoted = if procedure.code.len() <= LONGEST_WHOLE {
+        worth_promoting(shared.program, procedure)
+    } else {
+        Vec::new()
+    };
     let mut translator = Translator {
         shared,
         procedure,
@@ -164,8 +169,7 @@ impl Translator<'_> {
         let range = self.cut.range(segment);
         let code = &self.procedure.code;
         let mut position = range.start;
-        let may_roll = if self.promoted.is_empty() { range.clone() } else { 0..0 };
-        let rolls = rolls::find(self.shared.program, code, may_roll, &self.cut.last_reads);
+
         while position < range.end {
             let instruction = &code[position];
             if position == range.start || matches!(instruction, Instruction::Label) || !self.is_open
@@ -173,13 +177,13 @@ impl Translator<'_> {
                 let block = self.block(position);
                 self.go_on_at(block);
             }
-            if let Some(&roll) = rolls.get(&position) {
-                // The turns that pairs leave over are too few for a loop.
-                let turns = match self.paired_turns(position, roll) {
-                    0 => self.roll(position, roll),
-                    turns => turns,
-                };
-                position += roll.period * turns;
+            if let Some(&roll) = self.cut.rolls.get(&position).filter(|_| self.promoted.is_empty())
+            {
+                match roll.wide {
+                    Some(number) => self.call_vector_loop(number, roll.turns),
+                    None => self.roll(position, roll),
+                }
+                position += roll.period * roll.turns;
             } else {
                 self.instruction(position, instruction);
                 position += 1;
@@ -191,8 +195,17 @@ impl Translator<'_> {
         }
     }
 
-    /// Emits a roll as a loop, and returns the number of its turns.
-    fn roll(&mut self, start: usize, roll @ Roll { period, turns }: Roll) -> usize {
+    fn call_vector_loop(&mut self, number: usize, lanes: usize) {
+        let address = self.shared.loops.function(number) as usize;
+        let [address, lanes, unused] =
+            [address, lanes, 0].map(|it| self.b.ins().iconst(I64, it as i64));
+        let signature = self.b.import_signature(wide::signature(self.shared.isa));
+        let arguments = [self.memory, self.memory, unused, lanes, unused, unused];
+        self.b.ins().call_indirect(signature, address, &arguments);
+    }
+
+    /// Emits a roll as a loop.
+    fn roll(&mut self, start: usize, roll @ Roll { period, turns, .. }: Roll) {
         let (program, code) = (self.shared.program, &self.procedure.code);
         let top = self.b.create_block();
         let turn = self.b.declare_var(I64);
@@ -232,7 +245,6 @@ impl Translator<'_> {
         self.b.def_var(turn, next);
         let goes_on = self.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, next, turns as i64);
         self.leave_if(goes_on, top, &[]);
-        turns
     }
 
     /// The blocks that leave this segment.

@@ -1,0 +1,102 @@
+//! What a thread keeps for the wide path: its buffers, the runs that stand side by side, and what
+//! it has learnt of the cost.
+
+use super::memory::Memory;
+
+/// The most lanes that one mask of bits, and so one buffer, holds.
+pub const LANES: usize = 64;
+
+#[derive(Default)]
+pub struct LaneBuffers {
+    scratch: Option<Memory>,
+    waiting: Vec<u64>,
+}
+
+impl LaneBuffers {
+    /// A scratch of at least `len` cells, and an empty stack of masks.
+    pub fn of_len(&mut self, len: usize) -> (&Memory, &mut Vec<u64>) {
+        self.scratch.take_if(|scratch| scratch.cells().len() < len);
+        self.waiting.clear();
+        let new = || Memory::zeroed(len).expect("there is memory for a few buffers");
+        (self.scratch.get_or_insert_with(new), &mut self.waiting)
+    }
+}
+
+/// The memories of several runs of one program, with each cell's lanes side by side.
+pub struct RunLanes {
+    pub(super) memory: Memory,
+    pub(super) buffers: LaneBuffers,
+    /// The lanes that hold a run. One that fails, or has something to say, drops out.
+    pub live: u64,
+}
+
+impl RunLanes {
+    /// `len` is the number of cells of one run.
+    pub fn new(len: usize) -> Option<Self> {
+        Some(Self {
+            memory: Memory::zeroed(len * LANES)?,
+            buffers: LaneBuffers::default(),
+            live: 0,
+        })
+    }
+
+    pub fn get(&self, lane: usize, cell: usize) -> f64 {
+        self.memory.cells()[cell * LANES + lane].get()
+    }
+
+    pub fn fill(&mut self, cell: usize, value: f64) {
+        self.memory.as_mut_slice()[cell * LANES..][..LANES].fill(value);
+    }
+
+    pub fn copy_in(&mut self, lane: usize, run: &[f64]) {
+        let cells = self.memory.as_mut_slice().chunks_exact_mut(LANES);
+        cells.zip(run).for_each(|(lanes, &value)| lanes[lane] = value);
+        self.live |= 1 << lane;
+    }
+
+    pub fn copy_out(&self, lane: usize, run: &mut [f64]) {
+        run.iter_mut().enumerate().for_each(|(cell, value)| *value = self.get(lane, cell));
+    }
+}
+
+/// Chooses between the wide path and scalar code. Each time in a row that the wide path costs more,
+/// it rests for twice as many turns.
+#[derive(Default)]
+pub struct Backoff {
+    rest: u32,
+    left: u32,
+}
+
+impl Backoff {
+    const LONGEST_REST: u32 = 256;
+
+    /// Whether this turn is the wide path's.
+    pub fn takes_turn(&mut self) -> bool {
+        let is_due = self.left == 0;
+        self.left = self.left.saturating_sub(1);
+        is_due
+    }
+
+    pub fn note(&mut self, has_won: bool) {
+        self.rest = if has_won { 0 } else { (2 * self.rest + 1).min(Self::LONGEST_REST) };
+        self.left = self.rest;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_that_loses_is_tried_ever_less_until_it_wins() {
+        let mut backoff = Backoff::default();
+        let mut turns = Vec::new();
+        for turn in 0..18 {
+            if backoff.takes_turn() {
+                turns.push(turn);
+                backoff.note(turn >= 10);
+            }
+        }
+        assert_eq!(turns, [0, 2, 6, 14, 15, 16, 17]);
+    }
+}
