@@ -9,29 +9,40 @@ use super::MethodCode;
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Effect, Graph, Kernel, Statement, Term, Traits};
 use crate::model::ContinuousState;
+use crate::schedule::Effects;
 use crate::solver::runge_kutta::{Stage, Tableau, Update};
 use crate::system::{EntryPoint, System};
 
 /// Above this many operations for all stages, inlining costs more than it gains.
 const MOST_INLINED: usize = 800;
+/// The same in a sweep, whose runs can go side by side only if the step calls no kernel.
+const MOST_INLINED_FOR_SWEEPS: usize = 8000;
 
 pub(super) fn step(system: &mut System, tableau: &Tableau) -> MethodCode {
     let (g, states) = (system.g, &system.model.states);
     let stages = tableau.stages(system.model.clock.dt);
     let roots = || states.iter().flat_map(ContinuousState::terms);
     let has_jobs = roots().any(|term| g.has(term, Traits::JOB));
-    let is_plain = !has_jobs && states.iter().all(|state| g.level(state.slot).is_none());
     let size = postorder(g, roots(), |term| g.has(term, Traits::VARYING)).len() + 4 * states.len();
-    if is_plain && size * stages.len() <= MOST_INLINED {
+    let most = if system.model.given.is_empty() { MOST_INLINED } else { MOST_INLINED_FOR_SWEEPS };
+    let has_agents = states.iter().any(|state| g.level(state.slot).is_some());
+    if !has_jobs && size * stages.len() <= most {
         let check = |&ContinuousState { slot, fault, .. }| Effect::Check {
             failed: g.not_finite(slot),
             value: g.load(slot),
             fault,
         };
+        let checks = match has_agents {
+            true => system.code.kernel(Kernel::CheckStates),
+            false => Statement::Do(states.iter().map(check).collect()),
+        };
+        // Agents read the model's states as they were before the step, so they go first.
+        let (of_model, of_agents) =
+            inlined(system, &stages).into_iter().partition(|it| it.0.is_none());
         return MethodCode {
             first_rates: system.rate_stores(true),
-            stages: vec![inlined(system, &stages)],
-            checks: vec![Statement::Do(states.iter().map(check).collect())],
+            stages: [system.code.plan(of_agents), system.code.plan(of_model)].concat(),
+            checks: vec![checks],
         };
     }
     // One copy of large code is kinder to the processor's caches than two.
@@ -87,8 +98,8 @@ impl StateTerms {
     }
 }
 
-/// The whole step as one statement.
-fn inlined(system: &System, stages: &[Stage]) -> Statement {
+/// The whole step as one store for each state.
+fn inlined(system: &System, stages: &[Stage]) -> Effects {
     let (g, states) = (system.g, &system.model.states);
     // Rewrites a term to read the elements' values, at a stage's time.
     let at = |elements: &[StateTerms], reached: f64| {
@@ -126,6 +137,6 @@ fn inlined(system: &System, stages: &[Stage]) -> Statement {
     let stores = states
         .iter()
         .zip(elements)
-        .map(|(state, element)| Effect::Store(state.slot, element.value));
-    Statement::Do(stores.collect())
+        .map(|(state, element)| (g.level(state.slot), Effect::Store(state.slot, element.value)));
+    stores.collect()
 }
