@@ -7,7 +7,7 @@ use super::assemble::{Assembly, assemble};
 use super::linear::stability_warning;
 use super::{Engine, Error, Options};
 use crate::diagnostic::{Diagnostic, FileCache, Report, Sources, Span};
-use crate::engine::Native;
+use crate::engine::{Native, NativeRuns};
 use crate::ir::{Clock, Program};
 use crate::model::read::Edits;
 use crate::model::read::ast::ModelFile;
@@ -50,6 +50,8 @@ pub struct Compiled {
     pub ir: String,
     pub program: Arc<Program>,
     pub native: Option<Arc<Native>>,
+    /// The code for several runs side by side, which is made when a sweep asks for it.
+    pub(super) native_runs: OnceLock<Option<NativeRuns>>,
     warnings_of_text: Vec<String>,
     /// Looking for an unstable step takes a second compilation, so it waits until someone asks.
     warnings: OnceLock<Vec<String>>,
@@ -190,6 +192,7 @@ impl Document {
                 ir,
                 program,
                 native: native.flatten(),
+                native_runs: OnceLock::new(),
             }))
         })
     }

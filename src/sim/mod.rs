@@ -20,5 +20,5 @@ pub use error::{Error, ErrorDetail, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
 pub use notes::SpokenLine;
 pub use options::{Engine, Options};
-pub use run::{Recorder, Run, SavedRun};
+pub use run::{Recorder, Run, SavedRun, SideBySide};
 pub use stopwatch::Stopwatch;

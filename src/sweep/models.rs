@@ -85,6 +85,12 @@ impl Models {
         Ok(model)
     }
 
+    /// Whether [`Models::open`] would give this model for a case, without compiling.
+    pub fn shares_code(&self, case: &[String], model: &Arc<Compiled>) -> bool {
+        let kept = self.kept();
+        kept.by_baked_values.get(&kept.key(case)).is_some_and(|own| Arc::ptr_eq(own, model))
+    }
+
     /// One that takes this case's numbers as it starts.
     pub fn open(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
         let key = {

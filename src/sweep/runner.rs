@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::Plan;
 use super::models::{Models, SEED};
 use crate::diagnostic::{Diagnostic, FileCache, Report};
+use crate::engine::Backoff;
 use crate::ir::Clock;
-use crate::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run};
+use crate::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run, SideBySide};
 use crate::syntax::number::{exact, finite};
 use crate::trace::outcome::{ENDS_ONLY, RunOutcome};
 use crate::trace::verdict::Judge;
@@ -38,6 +39,19 @@ pub struct Sweep {
     first_seed: f64,
     judge: Judge,
     pub(super) models: Models,
+}
+
+/// What a thread keeps from one run to the next.
+#[derive(Default)]
+pub(super) struct Workbench {
+    /// Its last run, whose memory is used again.
+    spare: Option<Run>,
+    lanes: Option<SideBySide>,
+    backoff: Backoff,
+}
+
+fn numbers(case: &[String]) -> Vec<f64> {
+    case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect()
 }
 
 impl Sweep {
@@ -147,7 +161,7 @@ impl Sweep {
 
     /// Starts the run of a case. `spare` is this thread's last run, whose memory is used again.
     fn start(&self, case: &[String], spare: Option<Run>) -> Result<Run, Error> {
-        let given: Vec<_> = case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect();
+        let given = numbers(case);
         let is_seed = |seed: &f64| {
             seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
         };
@@ -182,11 +196,67 @@ impl Sweep {
         Ok(results.chain([verdict.to_owned(), String::new()]).collect())
     }
 
-    /// Makes one run. Its fault goes into its row, so only an interrupt is an error.
-    pub(super) fn run_one(&self, number: u64, spare: &mut Option<Run>) -> Result<SweptRun, Error> {
-        let row = self.case(number);
+    /// Whether runs like this one can go side by side.
+    pub(super) fn goes_wide(&self, number: u64) -> bool {
+        let suits = |model: Arc<Compiled>| SideBySide::suits(&model);
+        !self.judge.needs_rows() && self.models.open(&self.case(number)).is_ok_and(suits)
+    }
+
+    /// Takes runs through their rows side by side, as far as that pays. Returns those that it took.
+    fn advance_together(&self, cases: &[Row], bench: &mut Workbench) -> Result<u64, Error> {
+        let Workbench { spare, lanes, backoff } = bench;
+        let model = (cases.len() > 1 && backoff.takes_turn()).then(|| self.models.open(&cases[0]));
+        let Some(Ok(model)) = model else { return Ok(0) };
+        *lanes = lanes
+            .take()
+            .filter(|old| Arc::ptr_eq(&old.model, &model))
+            .or_else(|| SideBySide::new(&model));
+        let Some(lanes) = lanes else { return Ok(0) };
+        lanes.clear();
+        let mut taken = 0;
+        for (lane, case) in cases.iter().enumerate() {
+            // Starting a case that needs code of its own would compile it twice.
+            if self.models.shares_code(case, &model) {
+                *spare = self.start(case, spare.take()).ok();
+                taken |= u64::from(spare.as_ref().is_some_and(|run| lanes.add(lane, run))) << lane;
+            }
+        }
+        let any =
+            Run::start_again(spare.take(), &model, numbers(&cases[taken.max(1).ilog2() as usize]));
+        let Ok(any) = any else { return Ok(0) };
+        backoff.note(lanes.advance(spare.insert(any))?);
+        Ok(taken)
+    }
+
+    /// Makes up to [`LANES`](crate::engine::LANES) runs, and hands each to `take`.
+    pub(super) fn run_some(
+        &self,
+        runs: &[u64],
+        bench: &mut Workbench,
+        mut take: impl FnMut(SweptRun) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let cases: Vec<_> = runs.iter().map(|&number| self.case(number)).collect();
+        let together = self.advance_together(&cases, bench)?;
+        let Workbench { spare, lanes, .. } = bench;
+        for (lane, (case, &number)) in cases.into_iter().zip(runs).enumerate() {
+            let lanes = lanes.as_ref().filter(|_| together >> lane & 1 == 1);
+            let advanced = lanes.and_then(|lanes| lanes.take(lane, spare, numbers(&case)));
+            let run = advanced.map_or_else(|| self.start(&case, spare.take()), Ok);
+            take(self.finish(number, case, run, spare)?)?;
+        }
+        Ok(())
+    }
+
+    /// Takes a run to its end. Its fault goes into its row, so only an interrupt is an error.
+    fn finish(
+        &self,
+        number: u64,
+        row: Row,
+        run: Result<Run, Error>,
+        spare: &mut Option<Run>,
+    ) -> Result<SweptRun, Error> {
         let mut swept = SweptRun { number, row, load_warnings: Vec::new(), warnings: Vec::new() };
-        let cells = self.start(&swept.row, spare.take()).and_then(|run| {
+        let cells = run.and_then(|run| {
             let run = spare.insert(run);
             let is_new = |warning: &&String| !self.model.warnings().contains(warning);
             swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();

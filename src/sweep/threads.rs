@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use super::runner::Workbench;
 use super::{Sweep, SweptRun};
+use crate::engine::LANES;
 use crate::sim::{Error, Stopwatch};
 
 /// A thread hands its rows over about this often, or after each run that takes longer.
@@ -45,24 +47,38 @@ impl Sweep {
         let take = Mutex::new(take);
         let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
         let next_chunk = |most| waiting().as_mut()?.take(most);
+        let hand_over = |rows: &mut Vec<SweptRun>| {
+            take.lock().unwrap_or_else(PoisonError::into_inner)(std::mem::take(rows))
+        };
+        // Each thread gets a share of the runs, even if that leaves lanes empty.
+        let share = (runs.end - runs.start).div_ceil(threads.max(1) as u64).min(LANES as u64);
+        let lanes = if share > 1 && self.goes_wide(runs.start) { share } else { 1 };
         let work = || {
-            let mut spare = None;
-            let mut size = 1;
+            let mut bench = Workbench::default();
+            let mut size = lanes;
             while let Some(mut chunk) = next_chunk(size) {
-                let started = Stopwatch::start();
-                let mut rows = Vec::new();
+                let (started, first) = (Stopwatch::start(), chunk.start);
+                let (mut rows, mut handed) = (Vec::new(), Stopwatch::start());
                 let mut outcome = Ok(());
                 while outcome.is_ok()
-                    && (rows.is_empty() || started.elapsed() < CHUNK_TIME)
-                    && let Some(run) = chunk.find(|&run| !is_done(run))
+                    && !chunk.is_empty()
+                    && (chunk.start == first || started.elapsed() < CHUNK_TIME)
                 {
-                    outcome = self.run_one(run, &mut spare).map(|swept| rows.push(swept));
+                    let runs: Vec<_> =
+                        chunk.by_ref().filter(|&run| !is_done(run)).take(lanes as usize).collect();
+                    outcome = self.run_some(&runs, &mut bench, |swept| {
+                        rows.push(swept);
+                        if lanes > 1 && handed.elapsed() >= CHUNK_TIME {
+                            handed = Stopwatch::start();
+                            hand_over(&mut rows)?;
+                        }
+                        Ok(())
+                    });
                 }
                 let is_quick = started.elapsed() < CHUNK_TIME;
-                size = (rows.len() as u64).max(1) * if is_quick { 2 } else { 1 };
+                size = (chunk.start - first).next_multiple_of(lanes) * if is_quick { 2 } else { 1 };
                 waiting().iter_mut().for_each(|waiting| waiting.put(chunk.clone()));
-                let taken = take.lock().unwrap_or_else(PoisonError::into_inner)(rows);
-                taken
+                hand_over(&mut rows)
                     .and(outcome)
                     .and_then(|()| options.check_interrupt())
                     .inspect_err(|_| *waiting() = None)?;

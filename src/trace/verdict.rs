@@ -110,7 +110,7 @@ impl Judge {
         self.references[check].as_ref()?.trace.as_ref().ok()
     }
 
-    pub(super) fn needs_rows(&self) -> bool {
+    pub fn needs_rows(&self) -> bool {
         self.references.iter().any(Option::is_some)
     }
 

@@ -5,6 +5,7 @@ mod adaptive;
 mod failing;
 mod moving;
 mod reading;
+mod side_by_side;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::syntax::document::Text;
 use crate::system::EntryPoint;
 use adaptive::{Driver, Halt, SolverState};
 pub use moving::SavedRun;
+pub use side_by_side::SideBySide;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
@@ -161,6 +163,13 @@ impl Run {
         model: &Arc<Compiled>,
         given: Vec<f64>,
     ) -> Result<Self, Error> {
+        let mut run = Self::reuse(old, model, given)?;
+        run.clear();
+        run.first_row()
+    }
+
+    /// A run that knows nothing of the old one, but whose memory is still as that one left it.
+    fn reuse(old: Option<Self>, model: &Arc<Compiled>, given: Vec<f64>) -> Result<Self, Error> {
         let old = old.filter(|old| Arc::ptr_eq(&old.model, model));
         let old =
             old.map_or_else(|| Self::blank(model, false, model.options.interrupt.clone()), Ok)?;
@@ -170,8 +179,8 @@ impl Run {
             Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
         run.warned.clear();
         run.journal.clear();
-        run.clear();
-        run.first_row()
+        run.is_inspected = false;
+        Ok(run)
     }
 
     fn clear(&mut self) {
