@@ -61,6 +61,15 @@ fn expression(ast: &Ast, defines: &[Define]) -> String {
         Written::Vector(all) | Written::List(all) => format!("[{}]", list(all)),
         Written::Member(base, name) => format!("{}.{}", operand(base), name.text),
         Written::Index(base, index) => format!("{}[{}]", operand(base), expression(index, defines)),
+        Written::Builtin(kind, parts)
+            if kind.has(Property::IsSlice)
+                && let [Some(base), start, stop, step] = &parts[..] =>
+        {
+            let [start, stop, step] = [start, stop, step]
+                .map(|bound| bound.as_ref().map_or(String::new(), |ast| expression(ast, defines)));
+            let colon = if step.is_empty() { "" } else { ":" };
+            format!("{}[{start}:{stop}{colon}{step}]", operand(base))
+        }
         Written::Chain(operands, operators) => {
             let rest = operators
                 .iter()

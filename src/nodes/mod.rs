@@ -50,6 +50,7 @@ pub static SECTIONS: &[(&str, &[Kind])] = &[
     ("Arithmetic", blocks::ARITHMETIC),
     ("Mathematics", blocks::MATHEMATICS),
     ("Vectors and matrices", blocks::VECTORS),
+    ("Building arrays", blocks::ARRAYS),
     ("Sources", blocks::SOURCES),
     ("Tables", blocks::TABLES),
     ("Continuous blocks", blocks::CONTINUOUS),

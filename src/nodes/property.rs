@@ -20,6 +20,8 @@ pub enum Property {
     IsIdentity,
     /// It is written before its one operand.
     IsPrefixOperator,
+    /// It is written in brackets after its first operand, as in `v[1:3]`.
+    IsSlice,
     /// It ticks its one child again and again.
     Repeats,
     /// Its first argument lists tags, which hold while it is running.

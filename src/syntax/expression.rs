@@ -81,6 +81,8 @@ pub enum ExpressionForm {
     Vector(Vec<Expression>),
     Member(Box<Expression>, Text),
     Index(Box<Expression>, Box<Expression>),
+    /// The start, the stop and the step, each of which may be left out.
+    Slice(Box<Expression>, Box<[Option<Expression>; 3]>),
     Call(Text, Vec<(Option<Text>, Expression)>),
     Negate(Box<Expression>),
     Not(Box<Expression>),
@@ -210,15 +212,42 @@ impl<'a> Parser<'a> {
                 self.position += 1;
                 ExpressionForm::Member(base.into(), name)
             } else if self.take("[") {
-                let index = self.nested(Rank::Or)?;
-                self.close("]")?;
-                ExpressionForm::Index(base.into(), index.into())
+                self.subscript(base)?
             } else {
                 break;
             };
             base = self.finish(start, form);
         }
         Ok(base)
+    }
+
+    /// What follows the `[` after `base`: an index or a slice.
+    fn subscript(&mut self, base: Expression) -> Result<ExpressionForm> {
+        let mut bounds = [None, None, None];
+        if self.peek() != Token::Mark(":") {
+            let index = self.nested(Rank::Or)?;
+            if self.peek() != Token::Mark(":") {
+                self.close_subscript()?;
+                return Ok(ExpressionForm::Index(base.into(), index.into()));
+            }
+            bounds[0] = Some(index);
+        }
+        for bound in &mut bounds[1..] {
+            if self.take(":") && !matches!(self.peek(), Token::Mark(":" | "]" | ",") | Token::End) {
+                *bound = Some(self.nested(Rank::Or)?);
+            }
+        }
+        self.close_subscript()?;
+        Ok(ExpressionForm::Slice(base.into(), bounds.into()))
+    }
+
+    fn close_subscript(&mut self) -> Result<()> {
+        self.close("]").map_err(|error| match self.peek() {
+            Token::Mark(",") => {
+                error.hint("an element of a matrix is `m[i][j]`, and a column is `transpose(m)[j]`")
+            }
+            _ => error,
+        })
     }
 
     fn atom(&mut self) -> Result<Expression> {
@@ -314,6 +343,9 @@ impl<'a> Parser<'a> {
             }
             (Some(Token::Mark("<")), Token::Mark(">"), _) => "write `!=` for `<>`",
             (_, Token::Name("if"), _) => "to choose between values write `if(condition, a, b)`",
+            (_, Token::Mark(":"), _) => {
+                "a slice is `v[start:stop:step]`, and a run of numbers is `range(start, stop)`; to choose between values write `if(condition, a, b)`"
+            }
             (_, Token::Name("mod"), _) => "write `a % b`",
             (_, Token::Name(_) | Token::Number(_), _) if wanted == "`]`" => {
                 "put commas between elements, as in [1, 2], or an operator, as in `2 * x`"

@@ -40,6 +40,7 @@ const MARKS: &[(&str, &str)] = &[
     ("[", "["),
     ("]", "]"),
     (",", ","),
+    (":", ":"),
     (".", "."),
     ("−", "-"),
     ("×", "*"),
@@ -117,7 +118,7 @@ fn next_token(rest: &str, first: char) -> Result<(Token<'_>, usize), (usize, Dia
         '~' => "write `not`",
         '@' => "the matrix product is `dot(a, b)`",
         '\\' => "divide with `/`; no operator solves a linear system",
-        '?' | ':' => "to choose between values write `if(condition, a, b)`",
+        '?' => "to choose between values write `if(condition, a, b)`",
         '{' | '}' => "a map cannot stand inside an expression: write a call, as in `delay(x)`",
         '#' => "put a space before the `#` of a comment",
         ';' => {

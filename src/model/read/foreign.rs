@@ -87,6 +87,18 @@ const KINDS: Rows = &[
     ("normalize normalise", Write("unit(v)")),
     ("vecnorm magnitude", Write("norm(v)")),
     ("array asarray vector mux", Write("[a, b]")),
+    ("identity", Write("eye(n)")),
+    ("diagonal", Write("diag(m)")),
+    ("arange colon", Write("range(start, stop, step)")),
+    ("logspace", Write("10^linspace(from, to, n)")),
+    ("concatenate cat vertcat vstack append", Write("concat(a, b)")),
+    (
+        "hstack horzcat",
+        Lacking(
+            "vectors are joined by `concat(a, b)`, and columns by `transpose(concat(transpose(a), transpose(b)))`",
+        ),
+    ),
+    ("flip flipud reverse reversed", Write("v[::-1]")),
     ("demux", Write("v[0]")),
     ("interp interp1 lookup_table", Write("lookup(x, xs, ys)")),
     ("count", Write("sum(group.id >= 0)")),
@@ -133,8 +145,6 @@ const KINDS: Rows = &[
         "det solve mldivide linsolve eig expm trace rank",
         Lacking("there is none for matrices, which have `dot(a, b)` and `transpose(m)`"),
     ),
-    ("eye identity diag", Lacking("there is none: write the matrix out, as in `[[1, 0], [0, 1]]`")),
-    ("linspace arange range", Lacking("there is none: write the vector out, as in `[0, 0.5, 1]`")),
     (
         "interp2 interp2d",
         Lacking("there is none for two inputs; for one, write `lookup(x, xs, ys)`"),

@@ -1,6 +1,7 @@
 //! The data nodes.
 
 mod arithmetic;
+mod arrays;
 mod continuous;
 mod discrete;
 mod mathematics;
@@ -10,6 +11,7 @@ mod tables;
 mod vectors;
 
 pub use arithmetic::ARITHMETIC;
+pub use arrays::ARRAYS;
 pub use continuous::CONTINUOUS;
 pub use discrete::DISCRETE;
 pub use mathematics::MATHEMATICS;

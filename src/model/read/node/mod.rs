@@ -12,7 +12,7 @@ use super::application::{Application, Callee, Formal};
 use super::ast::{Ast, Caption, Written};
 use super::foreign::kind_hint;
 use crate::diagnostic::{Diagnostic, Report, Result, Sources, Span};
-use crate::nodes::{self, Absent};
+use crate::nodes::{self, Absent, Property};
 use crate::syntax::document::{Item, Text};
 use crate::syntax::expression::{self, Expression, ExpressionForm};
 use crate::syntax::{DEEPEST, is_name};
@@ -136,6 +136,11 @@ impl<'a> Reader<'a> {
             }
             ExpressionForm::Index(base, index) => {
                 Written::Index(self.expression(*base).into(), self.expression(*index).into())
+            }
+            ExpressionForm::Slice(base, bounds) => {
+                let given = std::iter::once(Some(*base)).chain(*bounds);
+                let arguments = given.map(|part| Some(self.expression(part?))).collect();
+                Written::Builtin(nodes::with_property(Property::IsSlice), arguments)
             }
             ExpressionForm::Chain(all, operators) => {
                 Written::Chain(self.expressions(all), operators)
