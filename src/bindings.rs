@@ -78,6 +78,7 @@ pub fn layout(
     let readable = crate::api::find(model, name)?;
     let axes = readable
         .level
+        .filter(|&group| model.design.has_group(group))
         .map(|_| model.program.size(readable.level))
         .into_iter()
         .chain(readable.ty.shape.axes());

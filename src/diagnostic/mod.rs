@@ -186,7 +186,7 @@ impl Diagnostic {
 }
 
 /// Collects diagnostics, so that several are reported at once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     errors: usize,

@@ -1,16 +1,17 @@
-//! The kernels that work on whole vectors: the solver's updates, the check of the states, and the
-//! building of grids. They borrow memory as plain slices, so that their loops are vectorised.
+//! The kernels that work on whole vectors: the solver's updates, the check of the states,
+//! reductions, products and grids. They borrow memory as plain slices, so that their loops are vectorised.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::runtime::{Runtime, Stop};
 use super::threads::{FEWEST_CELLS_FOR_THREADS, LONGEST_CHUNK, chunks};
-use crate::ir::{GridBuild, Slot, Space};
+use crate::ir::{Binary, Fold, GridBuild, Origin, Product, Reduce, Slot, Space};
 use crate::kernels::grid::{AgentColumn, Member};
 use crate::kernels::simd::Simd;
-use crate::kernels::vectors::{AllFinite, Updating};
+use crate::kernels::vectors::{AllFinite, Multiplying, Updating};
 use crate::solver::runge_kutta::{Update, Vectors};
 
 /// Applies part of a Runge-Kutta stage to all states.
@@ -70,6 +71,51 @@ pub unsafe fn check_states(runtime: &Runtime) -> Result<(), Stop> {
         }
     }
     Ok(())
+}
+
+/// Passes the blame for a result that is not finite on from its operands, or else to `own`.
+fn blame_result(runtime: &Runtime, operands: &[Slot], result: Slot, own: Origin) {
+    let Some(mut blame) = runtime.blame() else { return };
+    let cells = |&slot: &Slot| &runtime.memory.cells()[runtime.program.cells(&[slot])];
+    let first = operands.iter().flat_map(cells).find(|cell| !cell.get().is_finite());
+    let culprit = first.and_then(|cell| blame.of(cell)).or(Some(own));
+    cells(&result)
+        .iter()
+        .filter(|cell| !cell.get().is_finite())
+        .for_each(|cell| blame.note(cell, culprit));
+}
+
+pub fn reduce(runtime: &Runtime, &Reduce { fold, group, column, to, origin }: &Reduce) {
+    let cells = runtime.column(column);
+    let values = (0..runtime.program.size(Some(group))).map(|agent| cells.get(agent));
+    let result = match fold {
+        Fold::Sum => values.fold(-0.0, |sum, value| sum + value),
+        Fold::Min => values.fold(f64::INFINITY, |least, value| Binary::Min.apply((least, value))),
+        Fold::Max => values.fold(f64::NEG_INFINITY, |most, value| Binary::Max.apply((most, value))),
+        Fold::Nearest => unreachable!("a whole group has no distances"),
+    };
+    runtime.column(to).set(0, result);
+    blame_result(runtime, &[column], to, origin);
+}
+
+/// # Safety
+///
+/// Nothing else may read or write the memory during the call.
+pub unsafe fn multiply(runtime: &Runtime, &Product { shape, left, right, to, origin }: &Product) {
+    let [rows, inner, columns] = [shape.rows, shape.inner, shape.columns].map(|len| len as usize);
+    let result = runtime.program.cells(&[to]);
+    let operand = |slot: Slot, len: usize| {
+        let cells = runtime.program.cells(&[slot]);
+        assert!(slot != to && [1, len].contains(&cells.len()));
+        // SAFETY: only the result is written meanwhile, and that is another slot.
+        let cells = unsafe { runtime.memory.slice(cells.start, cells.len()) };
+        if cells.len() == len { Cow::Borrowed(cells) } else { Cow::Owned(vec![cells[0]; len]) }
+    };
+    let operands = (operand(left, rows * inner), operand(right, inner * columns));
+    // SAFETY: the caller vouches that nothing else uses it, and the operands are other slots.
+    let out = unsafe { runtime.memory.slice_mut(result.start, result.len()) };
+    Simd::chosen().run(Multiplying { left: &operands.0, right: &operands.1, out, columns });
+    blame_result(runtime, &[left, right], to, origin);
 }
 
 /// Sorts agents into a grid by their present positions.

@@ -142,6 +142,12 @@ impl Dispatch for Dispatcher {
                 // SAFETY: nothing else runs while the main worker is here.
                 unsafe { bulk::check_states(runtime) }?
             }
+            Kernel::Reduce(reduce) => bulk::reduce(runtime, reduce),
+            Kernel::Product(product) => {
+                assert!(worker.is_main);
+                // SAFETY: nothing else runs while the main worker is here.
+                unsafe { bulk::multiply(runtime, product) }
+            }
             Kernel::Grid(build) => {
                 assert!(worker.is_main);
                 // SAFETY: nothing else runs while the main worker is here, and a query holds a

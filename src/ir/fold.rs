@@ -1,7 +1,7 @@
 //! Simplifies terms as they are built. Every rule keeps every bit of the result, so nothing is
 //! reassociated, and `x * 0` and `x + 0` stay.
 
-use super::{Binary, Graph, Op, Term, Unary};
+use super::{ArrayOp, Binary, Graph, Op, Term, Unary};
 
 impl Graph {
     pub fn make(&self, op: Op, operands: &[Term]) -> Term {
@@ -10,9 +10,11 @@ impl Graph {
             (Op::Binary(op), &[a, b]) => self.fold_binary(op, a, b),
             (Op::Select, &[when, then, otherwise]) => self.fold_select(when, then, otherwise),
             (Op::Phased, &[a, b, c]) if a == b && b == c => Some(a),
-            (Op::Across, &[column, agent]) if let Op::Load(slot) = self.op(column) => Some(
-                self.level(slot).map_or(column, |_| self.intern(Op::LoadAcross(slot), &[agent])),
-            ),
+            (Op::Across, &[column, agent]) => self.fold_across(column, agent),
+            (Op::LoadAt(array), &[index]) => self.literal(index).and_then(|index| {
+                let data = self.info(array).data?;
+                self.finite(data[(index as usize).min(data.len() - 1)])
+            }),
             _ => None,
         };
         folded.unwrap_or_else(|| self.intern(op, operands))
@@ -21,6 +23,18 @@ impl Graph {
     /// A result that is not finite is left to the run, which can name the node that makes it.
     fn finite(&self, value: f64) -> Option<Term> {
         value.is_finite().then(|| self.constant(value))
+    }
+
+    fn fold_across(&self, column: Term, index: Term) -> Option<Term> {
+        match self.op(column) {
+            Op::Load(slot) if self.level(slot).is_some() => {
+                Some(self.intern(Op::LoadAcross(slot), &[index]))
+            }
+            Op::Load(array) if self.info(array).len > 1 => Some(self.load_at(array, index)),
+            Op::Load(_) => Some(column),
+            Op::Array(ArrayOp::List) => self.try_operand(column, self.literal(index)? as usize),
+            _ => None,
+        }
     }
 
     fn negated(&self, term: Term) -> Option<Term> {

@@ -21,7 +21,8 @@ struct Facts {
 /// Methods take `&self`, so that formulas nest as they do on paper.
 pub struct Graph {
     terms: RefCell<IndexMap<(Op, Operands), Facts, FxBuildHasher>>,
-    wires: RefCell<Vec<Option<Term>>>,
+    /// What each wire stands for, and the group whose elements that is a loop over.
+    wires: RefCell<Vec<(Option<Term>, Level)>>,
     slots: RefCell<Vec<SlotInfo>>,
     unknowns: Cell<u32>,
     /// Given to every new term and slot.
@@ -140,12 +141,18 @@ impl Graph {
                 inherited | when(is_own, Traits::AGENT) | when(varies, Traits::VARYING)
             }
             Op::AgentId => Traits::AGENT,
-            Op::Wire(_) | Op::Phased => inherited | Traits::OPEN | Traits::VARYING,
+            Op::Wire(index) => {
+                let is_loop = self.wires.borrow()[index as usize].1.is_some();
+                Traits::OPEN | Traits::VARYING | when(is_loop, Traits::AGENT)
+            }
+            Op::Phased => inherited | Traits::OPEN | Traits::VARYING,
             Op::Unknown(_) => Traits::UNKNOWN | Traits::VARYING,
             Op::Pair(_) | Op::Other => {
                 inherited.without(Traits::AGENT) | Traits::PAIR | Traits::VARYING
             }
-            Op::Column(_) | Op::Grid { .. } => inherited.without(Traits::AGENT) | job,
+            Op::Column(_) | Op::Array(_) | Op::Grid { .. } => {
+                inherited.without(Traits::AGENT) | job
+            }
             Op::Query(spec) => {
                 inherited.without(Traits::PAIR) | job | when(spec.dimensions > 0, Traits::AGENT)
             }
@@ -227,21 +234,36 @@ impl Graph {
     }
 
     pub fn wire(&self) -> Term {
+        self.wire_over(None)
+    }
+
+    /// With a group, a wire for a loop over its [`elements`](super::elements).
+    pub fn wire_over(&self, group: Level) -> Term {
         let index = self.wires.borrow().len() as u32;
-        self.wires.borrow_mut().push(None);
+        self.wires.borrow_mut().push((None, group));
         self.intern(Op::Wire(index), &[])
     }
 
     pub fn connect(&self, wire: Term, source: Term) {
         if let Op::Wire(index) = self.op(wire) {
-            self.wires.borrow_mut()[index as usize] = Some(source);
+            self.wires.borrow_mut()[index as usize].0 = Some(source);
         }
     }
 
     /// What `term` stands for, if it is a wire that is connected.
     pub fn source(&self, term: Term) -> Option<Term> {
         let Op::Wire(index) = self.op(term) else { return None };
-        self.wires.borrow()[index as usize]
+        self.wires.borrow()[index as usize].0
+    }
+
+    pub fn group_of_wire(&self, term: Term) -> Level {
+        let Op::Wire(index) = self.op(term) else { return None };
+        self.wires.borrow()[index as usize].1
+    }
+
+    /// The operand of a term at a position, if it has so many.
+    pub fn try_operand(&self, term: Term, index: usize) -> Option<Term> {
+        self.read(term, |key, _| key.1.get(index).copied())
     }
 
     pub fn add_slot(&self, info: SlotInfo) -> Slot {

@@ -1,7 +1,8 @@
 //! The work that a program hands to Rust: what needs all agents at once, and what leaves the run.
 
 use super::{
-    Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, Slot, Unary, WallOp,
+    Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, ProductShape, Slot, Unary,
+    WallOp,
 };
 use crate::solver::runge_kutta::Update;
 
@@ -17,6 +18,8 @@ pub enum Kernel {
     Update(Update),
     /// Stops the run if an integrator's state is not finite.
     CheckStates,
+    Reduce(Reduce),
+    Product(Product),
     Grid(GridBuild),
     Query(Box<Query>),
     Solve(Box<Solve>),
@@ -57,6 +60,8 @@ impl Kernel {
     /// The slots that it reads or writes itself.
     pub fn slots(&self) -> Vec<Slot> {
         match self {
+            Kernel::Reduce(reduce) => vec![reduce.column, reduce.to],
+            Kernel::Product(product) => vec![product.left, product.right, product.to],
             Kernel::Grid(build) => {
                 let members = build.members.iter();
                 members
@@ -123,6 +128,8 @@ impl Kernel {
             }
             Kernel::Update(_)
             | Kernel::CheckStates
+            | Kernel::Reduce(_)
+            | Kernel::Product(_)
             | Kernel::Grid(_)
             | Kernel::Query(_)
             | Kernel::Exit(_) => Vec::new(),
@@ -158,6 +165,25 @@ pub struct Delivery {
     pub only_receiver: Option<Slot>,
     /// Loops over receivers.
     pub body: ProcedureId,
+}
+
+/// Folds a column over all agents of a group, in their order. A sum starts from -0, which leaves the
+/// first cell as it is.
+pub struct Reduce {
+    pub fold: Fold,
+    pub group: Group,
+    pub column: Slot,
+    pub to: Slot,
+    pub origin: Origin,
+}
+
+/// Multiplies two matrices. An operand with one cell has that value everywhere.
+pub struct Product {
+    pub shape: ProductShape,
+    pub left: Slot,
+    pub right: Slot,
+    pub to: Slot,
+    pub origin: Origin,
 }
 
 pub struct GridBuild {

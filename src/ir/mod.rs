@@ -8,6 +8,7 @@
 
 mod clock;
 pub mod derivative;
+pub mod elements;
 mod fold;
 mod graph;
 mod jacobian;
@@ -31,4 +32,6 @@ pub use op::{Binary, Unary};
 pub use program::*;
 pub use slot::{Group, Level, Slot, SlotInfo, Storage};
 pub use statement::{Effect, FaultId, Label, ProcedureId, Statement};
-pub use term::{Fold, Geometry, Op, Origin, QuerySpec, SolveSpec, Term, Traits, WallOp};
+pub use term::{
+    ArrayOp, Fold, Geometry, Op, Origin, ProductShape, QuerySpec, SolveSpec, Term, Traits, WallOp,
+};

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::walk::postorder;
 use super::{
-    Binary, Effect, Graph, Instruction, Kernel, Label, Op, Outgoing, ProcedureId, Program, Slot,
-    Statement, Term, Unary,
+    ArrayOp, Binary, Effect, Graph, Instruction, Kernel, Label, Op, Outgoing, ProcedureId, Product,
+    Program, Reduce, Slot, Statement, Term, Unary,
 };
 use crate::syntax::number::exact;
 
@@ -73,6 +73,8 @@ fn operation(names: &Names, op: Op, operands: &[String]) -> String {
         Op::Unknown(number) => format!("unknown{number}"),
         Op::Pair(geometry) => snake_case(geometry),
         Op::Column(group) => call(&format!("column{}", group.0)),
+        Op::Array(ArrayOp::List) => call("list"),
+        Op::Array(ArrayOp::Product(_)) => call("product"),
         Op::Grid { .. } => call("grid"),
         Op::Query(spec) => call(&format!("query_{}", snake_case(spec.fold))),
         Op::Solve(_) => call("solve"),
@@ -96,6 +98,12 @@ fn kernel(names: &Names, kernel: &Kernel) -> String {
         }
         Kernel::Update(update) => format!("update all states: {update:?}"),
         Kernel::CheckStates => "check all states".to_owned(),
+        Kernel::Reduce(Reduce { fold, column, to, .. }) => {
+            format!("{} = {} of {}", names.of(*to), snake_case(fold), names.of(*column))
+        }
+        Kernel::Product(Product { left, right, to, .. }) => {
+            format!("{} = product of {}", names.of(*to), names.list([*left, *right].into_iter()))
+        }
         Kernel::Grid(build) => format!("build grid {}", build.grid),
         Kernel::Query(query) => format!(
             "query grid {} into {}",

@@ -45,6 +45,8 @@ pub enum Op {
 
     /// Job, `value`: a term, computed for all agents of a group so that others can read it.
     Column(Group),
+    /// Job: an array of the model, which is read as a column is.
+    Array(ArrayOp),
     /// `column, agent`.
     Across,
     /// Job, `radii`, then for each group `active` and a place's coordinates, all columns.
@@ -72,7 +74,7 @@ impl Op {
 
     /// A job is run by a kernel, and leaves its results in slots.
     pub fn is_job(self) -> bool {
-        matches!(self, Op::Column(_) | Op::Grid { .. } | Op::Query(_) | Op::Solve(_))
+        matches!(self, Op::Column(_) | Op::Array(_) | Op::Grid { .. } | Op::Query(_) | Op::Solve(_))
     }
 
     /// Whether it costs more than a mispredicted branch.
@@ -84,6 +86,22 @@ impl Op {
             _ => self.is_job(),
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ArrayOp {
+    /// Its elements, one by one.
+    List,
+    /// `left, right`, both columns or arrays: the matrix product.
+    Product(ProductShape),
+}
+
+/// The left matrix is `rows` by `inner`, and the right one `inner` by `columns`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ProductShape {
+    pub rows: u32,
+    pub inner: u32,
+    pub columns: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

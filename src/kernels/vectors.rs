@@ -1,4 +1,4 @@
-//! The solver's arithmetic over all states at once.
+//! Arithmetic over whole vectors: the solver's, and the matrix product.
 
 use super::simd::Work;
 use crate::solver::runge_kutta::{Update, Vectors};
@@ -11,6 +11,41 @@ impl Work for Updating<'_> {
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) {
         self.0.apply(self.1);
+    }
+}
+
+/// The matrix product. Each element is summed from left to right, as its formula would be.
+pub struct Multiplying<'a> {
+    pub left: &'a [f64],
+    pub right: &'a [f64],
+    pub out: &'a mut [f64],
+    pub columns: usize,
+}
+
+impl Work for Multiplying<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<const LANES: usize>(self) {
+        let Self { left, right, out, columns } = self;
+        let inner = right.len() / columns;
+        out.fill(-0.0);
+        if columns == 1 {
+            // The sums of several rows overlap in time.
+            for (out, rows) in out.chunks_mut(8).zip(left.chunks(8 * inner)) {
+                for (k, factor) in right.iter().enumerate() {
+                    out.iter_mut()
+                        .enumerate()
+                        .for_each(|(row, sum)| *sum += rows[row * inner + k] * factor);
+                }
+            }
+            return;
+        }
+        for (out, row) in out.chunks_exact_mut(columns).zip(left.chunks_exact(inner)) {
+            for (factor, other) in row.iter().zip(right.chunks_exact(columns)) {
+                out.iter_mut().zip(other).for_each(|(sum, other)| *sum += factor * other);
+            }
+        }
     }
 }
 

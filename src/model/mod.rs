@@ -18,7 +18,7 @@ pub use checked::*;
 pub use design::Design;
 pub use expand::expand;
 pub use lint::lint;
-pub use lower::lower;
+pub use lower::{LoopUse, lower};
 pub use outputs::*;
 
 use crate::diagnostic::{Diagnostic, Sources};
@@ -30,7 +30,7 @@ pub fn new_sources() -> Sources {
     sources
 }
 
-fn too_large() -> Diagnostic {
+pub fn too_large() -> Diagnostic {
     Diagnostic::plain("the model expands to more than the limit of 10 million operations")
         .hint("use shorter vectors or fewer copies; for many of one thing, use a group of `agents`")
 }

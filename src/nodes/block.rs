@@ -51,13 +51,29 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
 
     /// An argument of any type, or its default.
     pub fn value(&mut self, name: &str) -> Value {
-        let gate = match self.kind.params[self.position(name)].role {
+        self.value_through(name, self.gate(name))
+    }
+
+    /// The same, but a long one may be a loop.
+    pub fn whole_value(&mut self, name: &str) -> Value {
+        let gate = self.gate(name);
+        match self.argument(name) {
+            Some(node) => self.model.whole(node, gate),
+            None => self.value(name),
+        }
+    }
+
+    pub fn whole_numbers(&mut self, name: &str) -> Result<Value> {
+        self.whole_value(name).numeric().map_err(|error| error.at(self.span(name)))
+    }
+
+    fn gate(&self, name: &str) -> Gate {
+        match self.kind.params[self.position(name)].role {
             Role::Sampled => Gate::Sampled,
             Role::First => Gate::First,
             Role::Pair => Gate::Pair,
             _ => Gate::Open,
-        };
-        self.value_through(name, gate)
+        }
     }
 
     pub fn value_through(&mut self, name: &str, gate: Gate) -> Value {
@@ -73,7 +89,7 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
     }
 
     pub fn float(&mut self, name: &str) -> Result<Term> {
-        self.value(name).into_float().map_err(|error| error.at(self.span(name)))
+        self.whole_value(name).into_float().map_err(|error| error.at(self.span(name)))
     }
 
     /// Every item of a listed argument, as numbers.

@@ -26,6 +26,8 @@ pub struct Kind {
     pub shows_state: bool,
     /// It draws a new random number on each row.
     pub draws: bool,
+    /// Each element of its value and of its state depends only on the same element of its arguments.
+    pub is_elementwise: bool,
     /// It is a node of BehaviorTree.CPP, and so may be skipped.
     pub is_of_library: bool,
     /// It only adapts its child, so drawings and reports show that in its place.
@@ -104,6 +106,7 @@ impl Kind {
             has_state: false,
             shows_state: false,
             draws: false,
+            is_elementwise: false,
             is_of_library: false,
             is_hidden: false,
             takes_one_child: false,
@@ -156,6 +159,10 @@ impl Kind {
 
     pub const fn with_state(self) -> Self {
         Self { has_state: true, ..self }
+    }
+
+    pub const fn elementwise(self) -> Self {
+        Self { is_elementwise: true, ..self }
     }
 
     pub const fn drawing(self) -> Self {

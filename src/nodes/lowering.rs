@@ -76,7 +76,7 @@ pub struct Exits {
 
 /// All that a data node may ask.
 pub trait Diagram:
-    ReadInputs + EvaluateConstants + Diagnose + TellTime + KeepState + QuerySpace
+    ReadInputs + LoopOverElements + EvaluateConstants + Diagnose + TellTime + KeepState + QuerySpace
 {
 }
 
@@ -98,6 +98,25 @@ pub trait ReadInputs {
     fn guess(&mut self, input: Term, start: Term) -> Term;
     /// Whether this node's value counts on every row.
     fn is_unconditional(&self) -> bool;
+}
+
+/// Keeps long vectors and matrices as loops, for the kinds that build, cut or reduce them.
+///
+/// Any other kind is handed a term for each element. One that goes element by element is lowered
+/// once, for a single element that stands for all.
+pub trait LoopOverElements {
+    /// As [`ReadInputs::value`], but the value may be a loop.
+    fn whole(&mut self, node: NodeId, gate: Gate) -> Value;
+    /// Whether a value of this type would be a loop here.
+    fn loops_over(&self, ty: Type) -> bool;
+    /// The value whose elements are a formula of their index, which counts row by row.
+    fn generate(&mut self, ty: Type, element: &dyn Fn(Term) -> Term) -> Result<Value>;
+    /// The one term that stands for all elements of a value.
+    fn rolled(&mut self, value: &Value) -> Result<Term>;
+    /// A job that puts all elements of a value side by side, for a kernel.
+    fn in_memory(&mut self, value: &Value) -> Result<Term>;
+    /// Whether a kernel may multiply matrices with so many elements. It has no derivatives.
+    fn multiplies_in_kernel(&self, elements: usize) -> bool;
 }
 
 /// Tells what is known of a term before the run.

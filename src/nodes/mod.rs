@@ -27,8 +27,8 @@ pub use blocks::{checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
     Communicate, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits, FaultMessage, Gate,
-    KeepState, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs, StateCell, TellTime,
-    TickChildren, Tree, UseVariables,
+    KeepState, LoopOverElements, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs, StateCell,
+    TellTime, TickChildren, Tree, UseVariables,
 };
 pub use property::{Meaning, Property};
 pub use target::{Queue, Target};

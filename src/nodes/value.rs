@@ -1,11 +1,11 @@
-//! What a data node lowers to: a type, and one term for each element.
+//! What a data node lowers to: a type, and one term for each element or, if it is long, a loop.
 
 use std::fmt;
 
 use smallvec::SmallVec;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::Term;
+use crate::ir::{Graph, Term, elements};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Shape {
@@ -109,6 +109,30 @@ impl Value {
     pub fn vector(terms: impl IntoIterator<Item = Term>) -> Self {
         let terms: SmallVec<[Term; 4]> = terms.into_iter().collect();
         Self::new(Shape::Vector(terms.len()), terms)
+    }
+
+    /// Whether it has one term for all its [`elements`]. Only a kind that asks for that gets such a value.
+    pub fn is_loop(&self) -> bool {
+        self.terms.len() < self.ty.shape.count()
+    }
+
+    /// The element at an index, which must be a literal unless the value is a loop.
+    pub fn element(&self, g: &Graph, index: Term) -> Term {
+        match g.literal(index) {
+            Some(index) if !self.is_loop() => self.at(index as usize),
+            _ => elements::at(g, self.terms[0], index),
+        }
+    }
+
+    /// The same value with a term for each element.
+    pub fn unrolled(self, g: &Graph) -> Value {
+        if !self.is_loop() {
+            return self;
+        }
+        Value::typed(
+            self.ty,
+            (0..self.ty.shape.count()).map(|at| self.element(g, g.constant(at as f64))),
+        )
     }
 
     /// An element; a single value spreads over all.

@@ -9,8 +9,8 @@ use super::{Scheduler, tape};
 use crate::ir::derivative::{gradients, is_linear};
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
-    Effect, GridBuild, GridMember, Kernel, Level, Op, Query, QuerySpec, Slot, Solve, SolveSpec,
-    Statement, Term, Traits,
+    ArrayOp, Effect, GridBuild, GridMember, Group, Kernel, Level, Op, Product, Query, QuerySpec,
+    Reduce, Slot, SlotInfo, Solve, SolveSpec, Statement, Storage, Term, Traits, elements,
 };
 
 /// A solve may take this many partial derivatives, which is some gigabytes of code.
@@ -149,6 +149,10 @@ impl<'s, 'a> JobPlan<'s, 'a> {
         }
         let mut lifted = std::mem::take(&mut self.lifted);
         let root = lifted.apply(g, root, |term| match () {
+            // The model's stores come first, so agents read a copy of what those overwrite.
+            () if matches!(g.op(term), Op::Load(slot) if g.level(slot).is_none() && self.unstable.contains(&slot)) => {
+                Step::Become(g.load(self.store(None, term)))
+            }
             () if g.is_leaf(term) || !g.has(term, Traits::VARYING) => Step::Become(term),
             () if g.has(term, Traits::AGENT | Traits::PAIR | Traits::UNKNOWN) => Step::Rebuild,
             () => Step::Become(g.load(self.store(None, term))),
@@ -182,10 +186,17 @@ impl<'s, 'a> JobPlan<'s, 'a> {
         };
         let (mut depths, mut rounds) =
             (FxHashMap::<Term, usize>::default(), Vec::<Vec<Term>>::new());
-        for term in postorder(g, roots.filter(|&root| is_open(root)), is_open)
-            .into_iter()
-            .filter(|&term| is_open(term))
-        {
+        let roots: Vec<_> = roots.filter(|&root| is_open(root)).collect();
+        let mut order = postorder(g, roots.iter().copied(), is_open);
+        // A plain reduction needs no grid.
+        let searches = order.iter().filter(|&&term| {
+            matches!(g.op(term), Op::Query(_)) && self.reduced_group(term).is_none()
+        });
+        let grids: FxHashSet<_> = searches.map(|&query| g.operand(query, 0)).chain(roots).collect();
+        order.retain(|term| {
+            is_open(*term) && (grids.contains(term) || !matches!(g.op(*term), Op::Grid { .. }))
+        });
+        for term in order {
             let below = g
                 .operands(term)
                 .iter()
@@ -236,11 +247,70 @@ impl<'s, 'a> JobPlan<'s, 'a> {
                 self.results.grids.insert(job, grid);
                 Kernel::Grid(GridBuild { grid, radii, members })
             }
+            Op::Array(op) => self.array(job, op, &operands)?,
+            Op::Query(spec) if let Some(group) = self.reduced_group(job) => {
+                return Some((None, self.reductions(job, spec, group, &operands[4..])));
+            }
             Op::Query(spec) => Kernel::Query(self.query(job, spec, &operands).into()),
             Op::Solve(spec) => return Some(self.solve(job, spec, &operands)),
             op => unreachable!("{op:?} is no job"),
         };
         Some((None, vec![self.scheduler.kernel(kernel)]))
+    }
+
+    /// Makes an array. A list needs only stores, and a product a kernel.
+    fn array(&mut self, job: Term, op: ArrayOp, operands: &[Term]) -> Option<Kernel> {
+        let g = self.scheduler.g;
+        let len = match op {
+            ArrayOp::List => operands.len(),
+            ArrayOp::Product(shape) => shape.rows as usize * shape.columns as usize,
+        };
+        let array = g.add_slot(SlotInfo { len, ..SlotInfo::new(None, Storage::Changing) });
+        self.results.loads.set(job, g.load(array));
+        let ArrayOp::Product(shape) = op else {
+            for (index, &element) in operands.iter().enumerate() {
+                let (index, value) = (g.constant(index as f64), self.without_jobs(element));
+                self.pending.entry(None).or_default().push(Effect::StoreAt { array, index, value });
+            }
+            return None;
+        };
+        let [left, right] = [0, 1].map(|side| {
+            g.op(self.without_jobs(operands[side]))
+                .loaded()
+                .expect("a column or an array is left in a slot")
+        });
+        Some(Kernel::Product(Product { shape, left, right, to: array, origin: g.origin_of(job) }))
+    }
+
+    fn reduced_group(&self, query: Term) -> Option<Group> {
+        elements::reduced_group(self.scheduler.g, query).filter(|_| self.agent.is_none())
+    }
+
+    /// Computes each value as a column of the group, and then folds that.
+    fn reductions(
+        &mut self,
+        job: Term,
+        spec: QuerySpec,
+        group: Group,
+        values: &[Term],
+    ) -> Vec<Statement> {
+        let g = self.scheduler.g;
+        let mut own = Rewriter::default();
+        let mut reduce = |(index, value): (usize, Term)| {
+            let value = own.apply(g, self.without_jobs(value), |term| match g.op(term) {
+                Op::Other => Step::Become(g.operand(term, 0)),
+                _ if g.has(term, Traits::PAIR) => Step::Rebuild,
+                _ => Step::Become(term),
+            });
+            let (column, to) = (self.store(Some(group), value), self.slot(None));
+            self.results.loads.set(g.output(job, index), g.load(to));
+            let reduce = Reduce { fold: spec.fold, group, column, to, origin: g.origin_of(job) };
+            self.scheduler.kernel(Kernel::Reduce(reduce))
+        };
+        let kernels = values.iter().copied().enumerate().map(&mut reduce).collect();
+        let count = self.scheduler.group_sizes[group.0 as usize] as f64;
+        self.results.loads.set(g.output(job, values.len()), g.constant(count));
+        kernels
     }
 
     fn query(&mut self, job: Term, spec: QuerySpec, operands: &[Term]) -> Query {

@@ -16,7 +16,7 @@ pub struct MemoryLayout {
     pub vectors: Vec<Vec<Slot>>,
     /// The slots that the host reads or writes.
     pub kept: Vec<Slot>,
-    pub group_sizes: Vec<usize>,
+
     pub walls: Vec<Wall>,
 }
 
@@ -33,7 +33,6 @@ pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -
 impl MemoryLayout {
     /// States come first, and then their rates in the same order, so that the solver sees two vectors.
     pub fn place_slots(&self, g: &Graph, used: &[Slot], mut program: Program) -> Result<Program> {
-        program.group_sizes = self.group_sizes.clone();
         program.walls = self.walls.clone();
         program.states = self.states.clone();
         // Of several states that are not finite, the one that was lowered first is reported.
@@ -47,7 +46,7 @@ impl MemoryLayout {
                 // A column of an empty group has a cell, so that any index can be clamped into it.
                 (_, Some(group)) => (
                     Space::Agent,
-                    self.group_sizes[group.0 as usize].max(1),
+                    program.group_sizes[group.0 as usize].max(1),
                     &mut program.memory_len,
                 ),
             };

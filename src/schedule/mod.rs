@@ -51,6 +51,7 @@ pub struct Scheduler<'g> {
     g: &'g Graph,
     pub bodies: Vec<Body>,
     pub kernels: Vec<Kernel>,
+    group_sizes: Vec<usize>,
     labels: u32,
     grids: usize,
     /// Columns and grids that hold nothing from one plan to the next.
@@ -61,7 +62,12 @@ pub struct Scheduler<'g> {
 
 impl<'g> Scheduler<'g> {
     /// Starts from the procedures and kernels that lowering has numbered.
-    pub fn new(g: &'g Graph, procedures: Vec<Vec<Statement>>, kernels: Vec<Kernel>) -> Self {
+    pub fn new(
+        g: &'g Graph,
+        procedures: Vec<Vec<Statement>>,
+        kernels: Vec<Kernel>,
+        group_sizes: Vec<usize>,
+    ) -> Self {
         let bodies = procedures.into_iter().map(|statements| Body {
             statements: jumps::simplify(g, statements),
             ..Body::default()
@@ -70,6 +76,7 @@ impl<'g> Scheduler<'g> {
             g,
             bodies: bodies.collect(),
             kernels,
+            group_sizes,
             // Lowering counts its labels up from 0, so these count down.
             labels: u32::MAX,
             grids: 0,
@@ -239,8 +246,13 @@ impl<'g> Scheduler<'g> {
         self.verify("adding first values");
 
         let used = layout::used_slots(&procedures, &self.kernels, &kept);
-        let program =
-            Program { procedures, kernels: self.kernels, grids: self.grids, ..Program::default() };
+        let program = Program {
+            procedures,
+            kernels: self.kernels,
+            grids: self.grids,
+            group_sizes: self.group_sizes,
+            ..Program::default()
+        };
         let program = layout.place_slots(g, &used, program)?;
         verify::after("layout", || verify::program(&program));
         Ok((program, start))

@@ -128,11 +128,23 @@ pub fn complex_text(value: Complex<f64>) -> String {
     }
 }
 
+/// Each element of a vector counts, and a state of a group counts once.
+fn count_states(model: &Compiled) -> usize {
+    let count = |&(slot, fault): &(crate::ir::Slot, crate::ir::FaultId)| match model.outputs.faults
+        [fault.0 as usize]
+        .level
+    {
+        Some(_) => 1,
+        None => model.program.place(slot).agents,
+    };
+    model.program.states.iter().map(count).sum()
+}
+
 /// A warning, if the method is unstable for a small model at its start. Limits can hide that.
 pub fn stability_warning(model: &Compiled) -> Option<String> {
-    let is_small = model.program.states.len() <= MOST_STATES_FOR_WARNING
+    let is_small = count_states(model) <= MOST_STATES_FOR_WARNING
         && model.design.nodes.len() < 100 * MOST_STATES_FOR_WARNING;
-    let is_plain = model.program.group_sizes.is_empty() && model.outputs.functions.is_empty();
+    let is_plain = model.design.levels().count() == 1 && model.outputs.functions.is_empty();
     Some(format!(
         "warning: {}",
         (is_small && is_plain).then(|| stability_advice(
@@ -152,7 +164,7 @@ pub(super) fn stability_advice(
 ) -> Option<String> {
     let Scheme::Explicit(tableau) = &model.design.method.scheme else { return None };
     let (polynomial, dt) = (tableau.stability_polynomial(), model.clock.dt);
-    if !(1..=MOST_STATES_FOR_ADVICE).contains(&model.program.states.len()) {
+    if !(1..=MOST_STATES_FOR_ADVICE).contains(&count_states(model)) {
         return None;
     }
     let growth = |mode: Complex<f64>, dt: f64| {

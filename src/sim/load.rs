@@ -12,7 +12,7 @@ use crate::ir::{Clock, Program};
 use crate::model::read::Edits;
 use crate::model::read::ast::ModelFile;
 use crate::model::read::files::{Files, solver_flag, with_param, with_value};
-use crate::model::{self, Checked, Design, Outputs, Requests};
+use crate::model::{self, Checked, Design, LoopUse, Outputs, Requests};
 use crate::step::RowLoop;
 use crate::syntax::document::{Item, Text};
 use crate::syntax::text;
@@ -132,19 +132,60 @@ impl Document {
         }
     }
 
-    /// Every stage up to scheduling. Call it on a large stack.
+    fn expand(&mut self, report: &mut Report) -> Result<(ModelFile, Design), Error> {
+        let file = model::read::read(&self.item, &self.edits, &mut self.sources, report);
+        let design =
+            model::expand(&file, report).ok_or_else(|| Error::refusal(report, &self.sources))?;
+        Ok((file, design))
+    }
+
+    /// Every stage up to scheduling, with a term for each element. Call it on a large stack.
     pub fn check(
         &mut self,
         requests: &Requests,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
-        let file = model::read::read(&self.item, &self.edits, &mut self.sources, report);
-        let design =
-            model::expand(&file, report).ok_or_else(|| Error::refusal(report, &self.sources))?;
-        let checked = model::lower(&design, &mut self.sources, requests, report)
-            .ok_or_else(|| Error::refusal(report, &self.sources))?;
+        let (file, design) = self.expand(report)?;
+        let checked =
+            model::lower(&design, &mut self.sources, requests, &mut LoopUse::never(), report)
+                .ok_or_else(|| Error::refusal(report, &self.sources))?;
         model::lint(&design, requests.names, report);
         Ok((file, design, checked))
+    }
+
+    /// The stages from a design to a program.
+    fn build(
+        &mut self,
+        design: &Design,
+        requests: &Requests,
+        loops: &mut LoopUse,
+        report: &mut Report,
+    ) -> Option<(Clock, Outputs, Assembly)> {
+        let Checked { graph, dynamics, mut outputs } =
+            model::lower(design, &mut self.sources, requests, loops, report)?;
+        model::lint(design, requests.names, report);
+        let (clock, place) = (dynamics.clock, self.item.get("solver").unwrap_or(&self.item).span());
+        let assembly = assemble(&graph, dynamics, &mut outputs, design.method, requests.ir);
+        Some((clock, outputs, report.keep(assembly.map_err(|error| error.at(place)))?))
+    }
+
+    /// Builds with long vectors as loops, and again without if the model does what loops cannot.
+    fn build_either_way(
+        &mut self,
+        design: &Design,
+        requests: &Requests,
+        report: &mut Report,
+    ) -> Option<(Clock, Outputs, Assembly)> {
+        let (mut loops, mut plain) = (LoopUse::where_possible(design, requests), report.clone());
+        let built = self.build(design, requests, &mut loops, report);
+        if built.is_some() || !loops.is_used {
+            return built;
+        }
+        let built = self.build(design, requests, &mut LoopUse::never(), &mut plain);
+        if !plain.diagnostics.iter().any(|error| error.message == model::too_large().message) {
+            *report = plain;
+        }
+        built
     }
 
     /// A part of a flag, as text that errors can point into.
@@ -160,17 +201,10 @@ impl Document {
         mut report: Report,
     ) -> Result<Arc<Compiled>, Error> {
         on_large_stack(move || {
-            let (_, design, Checked { graph, dynamics, mut outputs }) =
-                self.check(requests, &mut report)?;
-            let clock = dynamics.clock;
-            let place = self.item.get("solver").unwrap_or(&self.item).span();
-            let scheduled = report.keep(
-                assemble(&graph, dynamics, &mut outputs, design.method, requests.ir)
-                    .map_err(|error| error.at(place)),
-            );
-            let Assembly { system, rows, program, ir } =
-                scheduled.ok_or_else(|| Error::refusal(&report, &self.sources))?;
-            drop(graph);
+            let (_, design) = self.expand(&mut report)?;
+            let (clock, outputs, Assembly { system, rows, program, ir }) = self
+                .build_either_way(&design, requests, &mut report)
+                .ok_or_else(|| Error::refusal(&report, &self.sources))?;
             let program = Arc::new(program);
             let is_native = cfg!(feature = "native") && options.engine == Engine::Native;
             let native = is_native.then(|| Native::compile(&program).map(Arc::new));

@@ -30,9 +30,12 @@ pub struct SpokenLine {
 
 pub fn line(model: &Compiled, message: &Message) -> SpokenLine {
     let (note, mut values) = (&model.outputs.notes[message.number], &message.values[1..]);
-    let agent = message.level.map_or(String::new(), |group| {
-        format!(", {}[{}]", model.design.group_name(group), message.agent)
-    });
+    let agent = message
+        .level
+        .filter(|&group| model.design.has_group(group))
+        .map_or(String::new(), |group| {
+            format!(", {}[{}]", model.design.group_name(group), message.agent)
+        });
     let part = |part: &Part| match part {
         Part::Text(text) => text.clone(),
         Part::Value(ty) => {

@@ -36,12 +36,11 @@ pub(super) fn step(system: &mut System, tableau: &Tableau) -> MethodCode {
             true => system.code.kernel(Kernel::CheckStates),
             false => Statement::Do(states.iter().map(check).collect()),
         };
-        // Agents read the model's states as they were before the step, so they go first.
-        let (of_model, of_agents) =
-            inlined(system, &stages).into_iter().partition(|it| it.0.is_none());
+        // Agents would have to keep their first rates in memory, which costs more than it saves.
+        let settles_first = !has_agents || stages.len() == 1;
         return MethodCode {
-            first_rates: system.rate_stores(true),
-            stages: [system.code.plan(of_agents), system.code.plan(of_model)].concat(),
+            first_rates: if settles_first { system.rate_stores(true) } else { Vec::new() },
+            stages: system.code.plan(inlined(system, &stages, settles_first)),
             checks: vec![checks],
         };
     }
@@ -99,7 +98,7 @@ impl StateTerms {
 }
 
 /// The whole step as one store for each state.
-fn inlined(system: &System, stages: &[Stage]) -> Effects {
+fn inlined(system: &System, stages: &[Stage], has_first_rates: bool) -> Effects {
     let (g, states) = (system.g, &system.model.states);
     // Rewrites a term to read the elements' values, at a stage's time.
     let at = |elements: &[StateTerms], reached: f64| {
@@ -115,7 +114,16 @@ fn inlined(system: &System, stages: &[Stage]) -> Effects {
         StateTerms { saved, value: saved, rate, sum: rate, kept: FxHashMap::default() }
     };
     let mut elements: Vec<_> = states.iter().zip(&system.rates).map(element).collect();
+    let mut reached = 0.0;
     for (number, stage) in stages.iter().enumerate() {
+        if number > 0 || !has_first_rates {
+            let mut rate_now = at(&elements, reached);
+            elements
+                .iter_mut()
+                .zip(states)
+                .for_each(|(element, state)| element.rate = rate_now(state.rate));
+        }
+        reached = stage.reached;
         for (element, state) in elements.iter_mut().zip(states) {
             g.origin.set(g.info(state.slot).origin);
             stage.updates.iter().for_each(|&update| element.update(g, update));
@@ -125,13 +133,6 @@ fn inlined(system: &System, stages: &[Stage]) -> Effects {
             if let Some((lower, upper)) = state.bounds {
                 element.value = g.clamp(element.value, unlimited(lower), unlimited(upper));
             }
-        }
-        if number + 1 < stages.len() {
-            let mut limited = at(&elements, stage.reached);
-            elements
-                .iter_mut()
-                .zip(states)
-                .for_each(|(element, state)| element.rate = limited(state.rate));
         }
     }
     let stores = states

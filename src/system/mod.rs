@@ -187,7 +187,12 @@ impl<'a> System<'a> {
         let symbols = SymbolTable::new(std::mem::take(&mut model.symbols), recorded, &shown);
         let (jacobian, jacobian_stores) = jacobian::for_linearisation(g, model).unzip();
         let exits = model.exits.iter().cloned().map(Kernel::Exit).collect();
-        let code = Scheduler::new(g, std::mem::take(&mut model.procedures), exits);
+        let code = Scheduler::new(
+            g,
+            std::mem::take(&mut model.procedures),
+            exits,
+            model.group_sizes.clone(),
+        );
         let Dynamics { row, stage, stop, paused, .. } = *model;
         let mut system = Self {
             g,
@@ -347,7 +352,7 @@ impl<'a> System<'a> {
             rates: order.iter().map(|&at| rates[at]).collect(),
             kept,
             vectors,
-            group_sizes: model.group_sizes.clone(),
+
             walls: model.walls.clone(),
         };
         let (program, start) = code.link(&layout, |used| Self::first_values(g, model, used))?;

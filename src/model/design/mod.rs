@@ -276,6 +276,11 @@ impl Design {
         self.scope(self.unit(unit).scope).level
     }
 
+    /// Whether it is a group of agents, and not the elements of the long vectors of one length.
+    pub fn has_group(&self, group: Group) -> bool {
+        (group.0 as usize) < self.owners.len() - 1
+    }
+
     pub fn group_name(&self, group: Group) -> &str {
         self.owner(Some(group)).name.as_ref().map_or("", Text::as_str)
     }

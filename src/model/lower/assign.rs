@@ -41,6 +41,9 @@ impl Lowerer<'_> {
         let g = self.g;
         let unit = self.design.unit(id);
         let ty = self.read(id).ty;
+        if unit.purpose == Purpose::Signal && self.read(id).is_loop() {
+            return Err(super::elements::no_loop("an assignment"));
+        }
         let block = unit.node.map(|node| self.design.bare(node));
         let slots = match (unit.purpose, block) {
             (Purpose::Variable | Purpose::Command, _) if !self.units[id].slots.is_empty() => {

@@ -1,9 +1,9 @@
 //! Where, and in what way, the node that is being lowered is read.
 
 use super::Lowerer;
-use crate::ir::{Level, Slot, Term};
+use crate::ir::{Group, Level, Slot, Term};
 use crate::model::design::owner_index;
-use crate::nodes::NodeId;
+use crate::nodes::{NodeId, Shape};
 
 /// When the node that is being lowered is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +37,10 @@ pub(super) struct Context {
     pub item: Option<usize>,
     /// The birth number of the spawned goal around it.
     pub birth: Option<Slot>,
+    /// The node goes element by element, and may do so in a loop.
+    pub is_elementwise: bool,
+    /// Once it has met a long argument: the group of the elements, and their shape.
+    pub elements: Option<(Group, Shape)>,
 }
 
 impl Context {
@@ -55,6 +59,8 @@ impl Context {
             since: None,
             item: None,
             birth: None,
+            is_elementwise: false,
+            elements: None,
         }
     }
 }

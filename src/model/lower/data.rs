@@ -8,15 +8,15 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
 use crate::model::design::{Ambient, Form, UnitId};
 use crate::nodes::{
-    Block, Diagnose, Gate, Meaning, Neighbours, NodeId, ReadInputs, Shape, TellTime, Type, Value,
-    operators, pick,
+    Block, Diagnose, Gate, LoopOverElements, Meaning, Neighbours, NodeId, ReadInputs, Shape,
+    TellTime, Type, Value, operators, pick,
 };
 
 impl Lowerer<'_> {
     pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
         let Some(region) = self.at.region else { return self.subdiagram(node, gate) };
         let g = self.g;
-        let mut inner = Context { node, ..self.at };
+        let mut inner = Context { node, is_elementwise: false, elements: None, ..self.at };
         match gate {
             Gate::Open => {}
             Gate::Chosen(condition) => inner.counts = g.and(inner.counts, condition),
@@ -44,7 +44,7 @@ impl Lowerer<'_> {
         }
         self.within(inner, |this| {
             let mark = this.diagnostics.mark();
-            let outcome = this.data_node(node).and_then(|value| {
+            let outcome = this.over_elements(node, |this| this.data_node(node)).and_then(|value| {
                 // Reading a vector makes no operations, but copying it is not free either.
                 let is_copy = matches!(this.design.node(node).form, Form::Read(_));
                 this.spend(if is_copy { 1 + value.terms.len() / 1024 } else { value.terms.len() })
@@ -56,7 +56,8 @@ impl Lowerer<'_> {
                     this.error(node, error);
                 }
                 let ty = supposed.unwrap_or_default();
-                Value::typed(ty, (0..ty.shape.count()).map(|_| g.wire()))
+                let count = if this.loops_over(ty) { 1 } else { ty.shape.count() };
+                Value::typed(ty, (0..count).map(|_| g.wire()))
             });
             if matches!(gate, Gate::Ticked(_)) && value.ty == Type::default() {
                 this.slots.set_ticked(node, value.terms[0]);
@@ -83,7 +84,7 @@ impl Lowerer<'_> {
             Form::Remote(whose, members) => self.remote(*whose, members),
             Form::Vector(items) => self.vector(items),
             Form::Element(base, index) => {
-                let base = self.value(*base, Gate::Open);
+                let base = self.whole(*base, Gate::Open);
                 if matches!(base.ty.shape, Shape::Vector(len) if *index >= len) {
                     return Err(Diagnostic::plain(format!(
                         "{} has no `.{}`",
@@ -94,7 +95,7 @@ impl Lowerer<'_> {
                 pick(self, g, &base, g.constant(*index as f64))
             }
             Form::Index(base, index) => {
-                let base = self.value(*base, Gate::Open);
+                let base = self.whole(*base, Gate::Open);
                 let position = self.value(*index, Gate::Open);
                 pick(
                     self,
@@ -114,12 +115,12 @@ impl Lowerer<'_> {
             },
             Form::Instance(scope, inner) => {
                 self.instance_units(*scope, self.at);
-                Ok(self.value(*inner, Gate::Open))
+                Ok(self.whole(*inner, Gate::Open))
             }
             Form::Named(unit, inner) => Ok(self.named_data(*unit, *inner)),
             Form::Restart(inner) => Ok(self
                 .within(Context { restarts: true, ..self.at }, |this| {
-                    this.value(*inner, Gate::Open)
+                    this.whole(*inner, Gate::Open)
                 })),
             Form::Member(..) | Form::List(_) | Form::Pairs(_) | Form::Text(_) | Form::Broken => {
                 Err(Diagnostic::plain("a value is needed here"))

@@ -19,7 +19,7 @@ impl Diagram for Lowerer<'_> {}
 
 impl ReadInputs for Lowerer<'_> {
     fn value(&mut self, node: NodeId, gate: Gate) -> Value {
-        self.through_gate(node, gate)
+        self.argument_value(node, gate)
     }
 
     fn span(&self, node: NodeId) -> Span {
@@ -187,8 +187,8 @@ impl KeepState for Lowerer<'_> {
     }
 
     fn left_limit(&mut self, term: Term) -> Term {
-        let slot = self.g.slot(self.at.level);
-        self.out.step_end.push((self.at.level, Effect::Store(slot, term)));
+        let slot = self.g.slot(self.slot_level());
+        self.out.step_end.push((self.slot_level(), Effect::Store(slot, term)));
         self.g.load(slot)
     }
 

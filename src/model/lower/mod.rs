@@ -14,6 +14,7 @@ mod checks;
 mod context;
 mod data;
 mod diagram;
+mod elements;
 mod goals;
 mod keys;
 mod lanes;
@@ -98,6 +99,7 @@ struct Lowerer<'a> {
     checks: PendingChecks,
     diagnostics: Diagnostics,
     budget: Budget,
+    loops: &'a mut LoopUse,
 
     owners: Vec<OwnerState>,
     /// A wire for the seed, which draws may read before it is lowered.
@@ -109,18 +111,42 @@ struct Lowerer<'a> {
     guesses: FxHashMap<Term, Guess>,
 }
 
+/// Whether long vectors may stay loops, and whether any has.
+pub struct LoopUse {
+    pub is_allowed: bool,
+    pub is_used: bool,
+}
+
+impl LoopUse {
+    pub fn never() -> Self {
+        Self { is_allowed: false, is_used: false }
+    }
+
+    /// A linearisation and a drawing name each element. Agents' trees would read a loop as it was
+    /// before their ticks, as they read each other.
+    pub fn where_possible(design: &Design, requests: &Requests) -> Self {
+        let agents_tick =
+            design.levels().flatten().any(|group| design.owner(Some(group)).tree.is_some());
+        Self {
+            is_allowed: requests.linear.is_none() && !requests.nodes && !agents_tick,
+            is_used: false,
+        }
+    }
+}
+
 /// Lowers a design, or adds to `report` why it cannot be lowered.
 pub fn lower(
     design: &Design,
     sources: &mut Sources,
     requests: &Requests,
+    loops: &mut LoopUse,
     report: &mut Report,
 ) -> Option<Checked> {
     let order = order(design, report)?;
     let mut types = vec![Type::default(); design.units.len()];
     for is_last in [false, true] {
         let graph = Graph::new();
-        let mut lowerer = Lowerer::new(design, &graph, sources, requests, &types);
+        let mut lowerer = Lowerer::new(design, &graph, sources, requests, loops, &types);
         order.iter().for_each(|&root| lowerer.root(root));
         if let Some(error) = lowerer.budget.overflow().cloned() {
             report.add(error);
@@ -147,6 +173,7 @@ impl<'a> Lowerer<'a> {
         g: &'a Graph,
         sources: &'a mut Sources,
         requests: &'a Requests,
+        loops: &'a mut LoopUse,
         types: &[Type],
     ) -> Self {
         let row = g.slot(None);
@@ -225,6 +252,7 @@ impl<'a> Lowerer<'a> {
             checks: PendingChecks::default(),
             diagnostics: Diagnostics::default(),
             budget: Budget::default(),
+            loops,
             owners,
             seed: g.wire(),
             wall_table: None,
@@ -259,6 +287,7 @@ impl<'a> Lowerer<'a> {
 
     /// Lowers what reads the finished units, and then runs the passes.
     fn finish(&mut self) -> Report {
+        self.refuse_needless_loops();
         self.finish_trees();
         self.finish_outputs();
         self.outputs.baked = self.constants.baked().to_vec();

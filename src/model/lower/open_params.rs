@@ -35,6 +35,10 @@ impl Lowerer<'_> {
     /// Whether a condition is known to hold. Where open params decide it, the answer is no, and a run
     /// in which it does hold fails as it starts. The sweep then compiles that case alone.
     pub(super) fn holds_at_load(&mut self, condition: Term, message: &str) -> bool {
+        if self.is_per_element(condition) {
+            self.refuse_special_elements(condition);
+            return false;
+        }
         let known = self.constants.peek(self.g, condition);
         if known.is_none() && self.constants.is_constant(self.g, condition) {
             let fault = self.fault(FaultMessage::Invalid {

@@ -74,12 +74,24 @@ impl Lowerer<'_> {
         condition.unwrap_or(self.g.constant(0.0))
     }
 
+    /// A loop that is shown gets code for each element.
+    fn spend_on_columns(&mut self, unit: UnitId) -> Result<()> {
+        let value = self.whole_value_of(unit);
+        let node = self.design.unit(unit).node.unwrap_or(self.at.node);
+        let count = if value.is_loop() { value.ty.shape.count() } else { 0 };
+        self.within(super::Context { node, ..self.at }, |this| this.spend(count.saturating_mul(4)))
+    }
+
     fn record(&mut self, unit: UnitId) -> Vec<Column> {
         let design = self.design;
         let level = self.design.level_of(unit);
         let name = design.unit(unit).name.as_str();
         let purpose = design.unit(unit).purpose;
         let Some(node) = design.unit(unit).node else { return Vec::new() };
+        if let Err(error) = self.spend_on_columns(unit) {
+            self.error(node, error);
+            return Vec::new();
+        }
         let value = self.value_of(unit);
         let mut columns = self.columns_of(unit);
         let is_integrator = design.is_integrator(node);
@@ -185,6 +197,9 @@ impl Lowerer<'_> {
         self.outputs.observables = design.levels().map(|level| self.observables(level)).collect();
         self.finish_panels();
         for &unit in &design.results {
+            if let Err(error) = self.spend_on_columns(unit) {
+                return self.diagnostics.add(error);
+            }
             self.warn_if_result_rests_on_nan(unit);
             let value = self.value_of(unit);
             let columns = self.columns(None, design.unit(unit).name.as_str(), &value);
@@ -229,7 +244,8 @@ impl Lowerer<'_> {
             {
                 continue;
             }
-            let value = self.value_of(id);
+            let value = self.whole_value_of(id);
+            let level = if value.is_loop() { Some(self.group_of(value.ty.shape)) } else { level };
             let block = unit.node.map(|node| design.bare(node));
             let is_integrator = |block: &_| design.is_integrator(*block);
             let states = block

@@ -35,7 +35,10 @@ impl Lowerer<'_> {
     pub(super) fn sample(&mut self, effect: Effect) {
         match (self.region().is_subdiagram, self.code.subdiagram()) {
             (true, Some(_)) => self.code.defer(effect),
-            _ => self.out.settle.push((self.at.level, effect)),
+            _ => {
+                let level = effect.target().and_then(|slot| self.g.level(slot));
+                self.out.settle.push((level.or(self.at.level), effect))
+            }
         }
     }
 
@@ -95,12 +98,12 @@ impl Lowerer<'_> {
         if !self.at.restarts {
             return kept;
         }
-        let value = g.select(self.restarting(), self.first(initial), kept);
+        let value = g.select(self.for_all_elements(Self::restarting), self.first(initial), kept);
         if self.region().is_subdiagram {
             self.emit(Statement::store(slot, value));
             return kept;
         }
-        let settled = g.slot(self.at.level);
+        let settled = g.slot(self.slot_level());
         self.sample(Effect::Store(settled, value));
         self.out.before_stages.push((slot, settled));
         g.phased(value, value, kept)
@@ -111,7 +114,7 @@ impl Lowerer<'_> {
         let (place, hint) = match self.at.mode {
             Mode::Running => {
                 let agents =
-                    self.at.level.map_or(1, |group| self.out.group_sizes[group.0 as usize]);
+                    self.slot_level().map_or(1, |group| self.out.group_sizes[group.0 as usize]);
                 return self.budget.reserve(cells, agents);
             }
             Mode::First => ("a constant or a first value", "move it to `signals`"),
@@ -127,7 +130,7 @@ impl Lowerer<'_> {
     /// A slot, and the one from which it takes its next value.
     pub(super) fn shifted(&mut self, initial: Term) -> (Slot, Slot) {
         let [slot, pending] =
-            [(); 2].map(|()| self.g.slot_from(self.at.level, Storage::Changing, initial));
+            [(); 2].map(|()| self.g.slot_from(self.slot_level(), Storage::Changing, initial));
         if self.region().is_subdiagram {
             let shift = Effect::Store(slot, self.g.load(pending));
             self.owner_mut().before_tree.push(shift);
@@ -144,7 +147,7 @@ impl Lowerer<'_> {
 
     pub(super) fn new_continuous(&mut self, initial: Term) -> Result<StateCell> {
         self.allow_state(1)?;
-        let slot = self.g.slot_from(self.at.level, Storage::Changing, initial);
+        let slot = self.g.slot_from(self.slot_level(), Storage::Changing, initial);
         let fault = self.state_fault();
         self.states.add_continuous(self.at.node, self.out.states.len());
         let rate = self.g.constant(0.0);
@@ -154,10 +157,12 @@ impl Lowerer<'_> {
 
     pub(super) fn give_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>) {
         let g = self.g;
-        let moves = self.moves();
+        let moves = self.for_all_elements(Self::moves);
         self.states.set_bounds(state.slot, bounds);
         let mut gated = |bound: Term, none: f64| {
-            if self.is_constant(bound) { bound } else { g.select(moves, bound, none) }
+            let is_fixed = self.is_constant(bound)
+                || (self.is_per_element(bound) && !g.has(bound, Traits::VARYING));
+            if is_fixed { bound } else { g.select(moves, bound, none) }
         };
         let bounds = bounds
             .map(|(lower, upper)| (gated(lower, f64::NEG_INFINITY), gated(upper, f64::INFINITY)));
@@ -168,8 +173,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn add_reset(&mut self, state: Slot, condition: Term, to: Term) {
-        let was_true = self.g.slot_from(self.at.level, Storage::Changing, 1.0);
-        let is_live = self.moves();
+        let was_true = self.g.slot_from(self.slot_level(), Storage::Changing, 1.0);
+        let is_live = self.for_all_elements(Self::moves);
         self.out.resets.push(Reset { state, condition, to, is_live, was_true });
     }
 
@@ -180,7 +185,7 @@ impl Lowerer<'_> {
         self.states.add_discrete(slot, pending);
         let check =
             Effect::Check { failed: self.g.not_finite(slot), value: self.g.load(slot), fault };
-        self.out.settle.push((self.at.level, check));
+        self.out.settle.push((self.slot_level(), check));
         Ok(StateCell { slot, value: self.present(slot, initial) })
     }
 
@@ -193,7 +198,7 @@ impl Lowerer<'_> {
 
     pub(super) fn new_array(&mut self, len: usize) -> Result<Slot> {
         self.allow_state(len)?;
-        Ok(self.g.add_slot(SlotInfo { len, ..SlotInfo::new(self.at.level, Storage::Changing) }))
+        Ok(self.g.add_slot(SlotInfo { len, ..SlotInfo::new(self.slot_level(), Storage::Changing) }))
     }
 
     pub(super) fn hold_through_stages(&mut self, term: Term) -> Term {
@@ -202,7 +207,7 @@ impl Lowerer<'_> {
         if self.at.mode != Mode::Running || !g.has(term, Traits::VARYING) {
             return term;
         }
-        let slot = g.slot(self.at.level);
+        let slot = g.slot(self.slot_level());
         self.sample(Effect::Store(slot, term));
         g.phased(term, if region.is_subdiagram { g.load(slot) } else { term }, g.load(slot))
     }
@@ -211,7 +216,7 @@ impl Lowerer<'_> {
         if matches!(self.g.op(term), Op::Constant(_)) {
             return term;
         }
-        self.g.load(self.g.slot_from(self.at.level, Storage::Constant, term))
+        self.g.load(self.g.slot_from(self.slot_level(), Storage::Constant, term))
     }
 
     pub(super) fn add_guess(&mut self, input: Term, start: Term) -> Term {

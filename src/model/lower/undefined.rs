@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
-use crate::ir::{Binary, Effect, Fold, Graph, Op, QuerySpec, Slot, Term, Unary};
+use crate::ir::{ArrayOp, Binary, Effect, Fold, Graph, Op, QuerySpec, Slot, Term, Unary, elements};
 use crate::model::design::UnitId;
 use crate::model::{Note, Part};
 use crate::nodes::{NodeId, TellTime, Value};
@@ -54,6 +54,15 @@ impl Swallowed<'_> {
             (Op::Other, columns) => {
                 g.make(Op::Other, &columns.iter().copied().map(in_column).collect::<Vec<_>>())
             }
+            (Op::Array(ArrayOp::Product(_)), columns) => {
+                let any_in = |&column: &Term| elements::fold(g, in_column(column), Fold::Max);
+                g.truth(g.sum(columns.iter().map(any_in)))
+            }
+            (Op::Across, &[list, index]) if g.op(list) == Op::Array(ArrayOp::List) => {
+                let each: Vec<_> = g.operands(list).into_iter().map(below).collect();
+                g.or(below(index), elements::at(g, elements::listed(g, &each), index))
+            }
+            (Op::Across, &[array, _]) if matches!(g.op(array), Op::Array(_)) => any,
             (Op::Across, &[column, agent]) if below(column) != no => {
                 g.or(below(agent), g.truth(g.make(Op::Across, &[in_column(column), agent])))
             }

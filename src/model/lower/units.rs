@@ -6,7 +6,7 @@ use super::{Context, Lowerer, Mode};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Effect, Op, Storage};
 use crate::model::design::{Purpose, ScopeId, UnitId};
-use crate::nodes::{FaultMessage, Gate, KeepState, NodeId, ReadInputs, Shape, Type, Value};
+use crate::nodes::{FaultMessage, Gate, KeepState, LoopOverElements, NodeId, Shape, Type, Value};
 
 /// Longer chains inside a define go through wires, so that they cost no stack.
 const DEEPEST_DEMAND: usize = 150;
@@ -61,35 +61,48 @@ impl Lowerer<'_> {
         }
         let is_lazy =
             purpose == Purpose::Argument || (purpose == Purpose::Signal && context.is_lazy);
-        self.within(Context { node, is_lazy, ..context }, |this| {
-            let tree_reads = this.units.tree_reads();
-            this.checks.begin_unit();
-            let is_first =
-                !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
-            let mut value = this.value(node, if is_first { Gate::First } else { Gate::Open });
-            this.units.set_inherited(unit, this.checks.end_unit(), tree_reads);
-            match purpose {
-                // A change to an input of a linearisation must reach the params that read it.
-                Purpose::Param
-                    if this.requests.linear.as_ref().is_some_and(|linear| !linear.0.is_empty()) => {
-                }
-                Purpose::Param => {
-                    value = value.map(|term| {
-                        let term = this.opened_param(unit, term);
-                        this.g.load(this.g.slot_from(context.level, Storage::Constant, term))
-                    })
-                }
-                Purpose::Variable | Purpose::Command => value = this.variable(unit, &value),
-                Purpose::Setting(setting) if this.diagnostics.is_clean_since(mark) => {
-                    if let Err(error) = this.apply_setting(unit, setting, &value) {
-                        this.error(node, error);
+        self.within(
+            Context { node, is_lazy, is_elementwise: false, elements: None, ..context },
+            |this| {
+                let tree_reads = this.units.tree_reads();
+                this.checks.begin_unit();
+                let is_first =
+                    !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
+                let value = this.whole(node, if is_first { Gate::First } else { Gate::Open });
+                let mut value = this.as_held_by(unit, value);
+                this.units.set_inherited(unit, this.checks.end_unit(), tree_reads);
+                match purpose {
+                    // A change to an input of a linearisation must reach the params that read it.
+                    Purpose::Param
+                        if this
+                            .requests
+                            .linear
+                            .as_ref()
+                            .is_some_and(|linear| !linear.0.is_empty()) => {}
+                    Purpose::Param if value.is_loop() => {
+                        let group = this.group_of(value.ty.shape);
+                        value = value.map(|term| {
+                            this.g.load(this.g.slot_from(Some(group), Storage::Constant, term))
+                        });
                     }
+                    Purpose::Param => {
+                        value = value.map(|term| {
+                            let term = this.opened_param(unit, term);
+                            this.g.load(this.g.slot_from(context.level, Storage::Constant, term))
+                        })
+                    }
+                    Purpose::Variable | Purpose::Command => value = this.variable(unit, &value),
+                    Purpose::Setting(setting) if this.diagnostics.is_clean_since(mark) => {
+                        if let Err(error) = this.apply_setting(unit, setting, &value) {
+                            this.error(node, error);
+                        }
+                    }
+                    _ => {}
                 }
-                _ => {}
-            }
-            this.units.set_broken(unit, !this.diagnostics.is_clean_since(mark));
-            this.define(unit, value);
-        });
+                this.units.set_broken(unit, !this.diagnostics.is_clean_since(mark));
+                this.define(unit, value);
+            },
+        );
     }
 
     /// Gives an argument its value before its define is lowered.
@@ -129,6 +142,15 @@ impl Lowerer<'_> {
         value
     }
 
+    /// Wires for a unit's value, as a loop or with one for each element.
+    fn wires_for(&mut self, ty: Type, is_loop: bool) -> Value {
+        if !is_loop {
+            return self.wires(ty);
+        }
+        self.loops.is_used = true;
+        Value::typed(ty, [self.g.wire_over(Some(self.group_of(ty.shape)))])
+    }
+
     fn wires(&self, ty: Type) -> Value {
         Value::typed(ty, (0..ty.shape.count()).map(|_| self.g.wire()))
     }
@@ -136,7 +158,7 @@ impl Lowerer<'_> {
     /// Connects `wires` to `value`, if they are wires of its type.
     fn connect(&self, wires: Option<Value>, value: &Value) -> Option<Value> {
         let wires = wires.filter(|wires| {
-            wires.ty == value.ty
+            (wires.ty, wires.is_loop()) == (value.ty, value.is_loop())
                 && wires.terms.iter().all(|&term| matches!(self.g.op(term), Op::Wire(_)))
         })?;
         wires.terms.iter().zip(&value.terms).for_each(|(&wire, &term)| self.g.connect(wire, term));
@@ -147,6 +169,9 @@ impl Lowerer<'_> {
         let value = self.probed(unit, value);
         self.units.finish(unit, self.at.counts, matches!(self.at.mode, Mode::Pair(_)));
         let old = self.units[unit].value.clone();
+        if old.as_ref().is_some_and(|old| old.ty == value.ty && old.is_loop() != value.is_loop()) {
+            self.error(self.at.node, super::elements::no_loop("this feedback"));
+        }
         if self.units.needs_retyping(unit, value.ty) {
             if self.units[unit].is_read() {
                 // This is told only if the types never come to agree.
@@ -156,9 +181,10 @@ impl Lowerer<'_> {
         }
         // Signals keep wires of their own, by which a loop can name them and solve for them.
         let is_wired = matches!(self.design.unit(unit).purpose, Purpose::Signal | Purpose::Named);
-        let wired = self
-            .connect(old, &value)
-            .or_else(|| self.connect(is_wired.then(|| self.wires(value.ty)), &value));
+        let wired = self.connect(old, &value).or_else(|| {
+            let wires = is_wired.then(|| self.wires_for(value.ty, value.is_loop()));
+            self.connect(wires, &value)
+        });
         self.units.set_value(unit, wired.unwrap_or(value));
     }
 
@@ -201,8 +227,8 @@ impl Lowerer<'_> {
         if self.design.level_of(unit) == self.at.level && self.at.mode != Mode::First {
             self.units[unit].checks.clone().into_iter().for_each(|check| self.place_check(check));
         }
-        let state = &self.units[unit];
-        let value = state.value.clone().unwrap_or_else(|| self.wires(state.ty));
+        let (ty, known) = (self.units[unit].ty, self.units[unit].value.clone());
+        let value = known.unwrap_or_else(|| self.wires_for(ty, self.holds_loop(unit, ty)));
         self.units.set_value(unit, value.clone());
         if !self.is_in_this_subdiagram(unit)
             || !(is_finished || self.at.is_sampled || self.at.is_guessed)
@@ -243,8 +269,12 @@ impl Lowerer<'_> {
         self.design.kind(self.design.bare(node)).is_some_and(|kind| kind.shows_state)
     }
 
-    /// A unit's value, once all are lowered.
+    /// A unit's value with a term for each element, once all units are lowered.
     pub(super) fn value_of(&self, unit: UnitId) -> Value {
+        self.whole_value_of(unit).unrolled(self.g)
+    }
+
+    pub(super) fn whole_value_of(&self, unit: UnitId) -> Value {
         let zero = || Value::new(Shape::Single, [self.g.constant(0.0)]);
         self.units[unit].value.clone().unwrap_or_else(zero)
     }

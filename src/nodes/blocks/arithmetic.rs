@@ -9,7 +9,7 @@ const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
 
 pub const ARITHMETIC: &[Kind] = &[
     Kind::block("constant", &[Param::input("value")], |b| Ok(b.value("value")))
-        .doc("constant(9.81)", "The value."),
+        .elementwise().doc("constant(9.81)", "The value."),
     Kind::behavior("value", &[Param::child("input")], Runs::AsItsChild, |b, exits| {
         b.tick(b.required("input"), exits);
         Ok(())
@@ -18,18 +18,18 @@ pub const ARITHMETIC: &[Kind] = &[
     .ending(|e| e.passed_on())
 .doc("{value: u > 0.5, name: high}", "Its input. It lets an expression carry a `name`."),
     Kind::block("adder", INPUTS, |b| combine(b, Binary::Add))
-        .doc("adder(u, 1, t)", "The sum, from left to right; 0 with no inputs."),
+        .elementwise().doc("adder(u, 1, t)", "The sum, from left to right; 0 with no inputs."),
     Kind::block("multiplier", INPUTS, |b| combine(b, Binary::Multiply))
-        .doc("multiplier(u, 2)", "The product, from left to right; 0 with no inputs."),
+        .elementwise().doc("multiplier(u, 2)", "The product, from left to right; 0 with no inputs."),
     Kind::block("negator", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.neg(x))))
-        .doc("negator(u)", "`-input`."),
+        .elementwise().doc("negator(u)", "`-input`."),
     Kind::block("inverter", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.div(1.0, x))))
         .refusing_behaviors("`inverter` is `1 / input`", "to invert a result in `tree`, use `not`")
-        .doc("inverter(1 + t)", "`1 / input`. The logical inverter is `not`."),
+        .elementwise().doc("inverter(1 + t)", "`1 / input`. The logical inverter is `not`."),
     Kind::block("test", &[Param::input("condition"), Param::input("then"), Param::input("else")], test)
         .refusing_behaviors("`if` chooses between values", "to choose between behaviors in `tree`, use `switch`, or a `selector` of `guard`s").having(&[Property::ChoosesByCondition])
         .alias("if")
-        .doc(
+        .elementwise().doc(
             "if(u > 0, u, 0)",
             "`then` where `condition` is not 0, otherwise `else`. Blocks on both sides stay live.",
         ),
@@ -89,7 +89,7 @@ fn enabled(b: &mut Block) -> Result<Value> {
 }
 
 fn require(b: &mut Block) -> Result<Value> {
-    let input = b.value("input");
+    let input = b.whole_value("input");
     let message = b.text("message").expect("the reader requires it");
     for &holds in &b.numbers("condition")?.terms {
         b.refuse(

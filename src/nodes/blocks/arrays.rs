@@ -1,8 +1,9 @@
 //! Builds vectors and matrices, and cuts parts out of them.
 
 use super::INPUT;
+use super::vectors::{gather, split_index};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{Graph, Term};
+use crate::ir::{Graph, Term, elements};
 use crate::nodes::{Block, Gate, Kind, NodeId, Param, Property, Role, Shape, Type, Value};
 use crate::syntax::number::brief;
 
@@ -41,12 +42,15 @@ pub const ARRAYS: &[Kind] = &[
         .doc("outer(p, [1, 2, 3])", "The matrix with `a[i] * b[j]` in row `i` and column `j`."),
 ];
 
+fn numbers(shape: Shape) -> Type {
+    Type { shape, is_symbol: false }
+}
+
 fn linspace(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let count = b.whole("n", 1)?;
-    b.model.spend(count)?;
     let (from, to) = (b.float("from")?, b.float("to")?);
-    Ok(Value::vector((0..count).map(|at| spaced(g, from, to, count, g.constant(at as f64)))))
+    b.model.generate(numbers(Shape::Vector(count)), &|at| spaced(g, from, to, count, at))
 }
 
 /// One of `count` evenly spaced floats, by NumPy's formula.
@@ -103,13 +107,13 @@ fn range(b: &mut Block) -> Result<Value> {
         return Err(Diagnostic::plain(message)
             .hint("a vector needs at least one element, and `stop` itself is left out"));
     }
-    b.model.spend(count)?;
-    Ok(Value::vector((0..count).map(|at| b.g.constant(start + at as f64 * step))))
+    let g = b.g;
+    b.model.generate(numbers(Shape::Vector(count)), &|at| g.add(start, g.mul(at, step)))
 }
 
 fn concat(b: &mut Block) -> Result<Value> {
     let nodes = b.list("inputs");
-    let values: Vec<_> = nodes.iter().map(|&node| b.model.value(node, Gate::Open)).collect();
+    let values: Vec<_> = nodes.iter().map(|&node| b.model.whole(node, Gate::Open)).collect();
     let matrix = values.iter().find(|value| matches!(value.ty.shape, Shape::Matrix(..)));
     let Some(leader) = matrix.or(values.first()).map(|value| value.ty) else {
         return Err(Diagnostic::plain("`concat` needs at least one input")
@@ -129,16 +133,27 @@ fn concat(b: &mut Block) -> Result<Value> {
     }
     let count = values.iter().map(|value| value.ty.shape.count()).sum();
     let shape = width.map_or(Shape::Vector(count), |width| Shape::Matrix(count / width, width));
-    Ok(joined(Type { shape, ..leader }, &values))
+    joined(b, Type { shape, ..leader }, values)
 }
 
 /// The elements of all `parts`, one after another.
-fn joined(ty: Type, parts: &[Value]) -> Value {
-    Value::typed(ty, parts.iter().flat_map(|part| part.terms.iter().copied()))
+fn joined(b: &mut Block, ty: Type, parts: Vec<Value>) -> Result<Value> {
+    let g = b.g;
+    if !b.model.loops_over(ty) || !parts.iter().any(Value::is_loop) {
+        b.model.spend(ty.shape.count())?;
+        return Ok(Value::typed(ty, parts.into_iter().flat_map(|part| part.unrolled(g).terms)));
+    }
+    let (index, mut start, mut all) = (elements::index(g), 0.0, None);
+    for part in parts {
+        let own = elements::at(g, b.model.rolled(&part)?, g.sub(index, start));
+        all = Some(all.map_or(own, |before| g.select(g.lt(index, start), before, own)));
+        start += part.ty.shape.count() as f64;
+    }
+    Ok(Value::typed(ty, all))
 }
 
 fn slice(b: &mut Block) -> Result<Value> {
-    let base = b.value("input");
+    let base = b.whole_value("input");
     let len = base.ty.parts()?.0 as f64;
     let mut given = |name: &str| {
         let hint = "round it with `floor` or `ceil`";
@@ -168,18 +183,24 @@ fn slice(b: &mut Block) -> Result<Value> {
         return Err(Diagnostic::plain(message)
             .hint("a vector needs at least one element, and the one at `stop` is left out"));
     }
-    Ok(strided(&base, start as usize, step.clamp(-len, len) as isize, count))
+    strided(b, &base, start, step.clamp(-len, len), count)
 }
 
 /// `count` elements of a vector or rows of a matrix, from `start` on and `step` apart.
-fn strided(base: &Value, start: usize, step: isize, count: usize) -> Value {
+fn strided(b: &mut Block, base: &Value, start: f64, step: f64, count: usize) -> Result<Value> {
+    let g = b.g;
     let (shape, width) = match base.ty.shape {
         Shape::Matrix(_, columns) => (Shape::Matrix(count, columns), columns),
         _ => (Shape::Vector(count), 1),
     };
-    let parts = (0..count as isize).map(|at| start.wrapping_add_signed(at * step));
-    let terms = parts.flat_map(|part| base.terms[part * width..][..width].iter().copied());
-    Value::typed(Type { shape, ..base.ty }, terms)
+    gather(b.model, g, base, shape, |at| {
+        let (row, column) = split_index(g, at, width);
+        let from_start = match (step, width) {
+            (1.0, _) | (_, 1) => g.mul(at, step),
+            _ => g.add(g.mul(row, step * width as f64), column),
+        };
+        g.add(from_start, start * width as f64)
+    })
 }
 
 fn diagonal_matrix(b: &mut Block, n: usize, entry: impl Fn(usize) -> Term) -> Result<Value> {

@@ -15,7 +15,7 @@ pub const CONTINUOUS: &[Kind] = &[
     )
     .having(&[Property::Integrates])
     .showing_state()
-    .doc(
+    .elementwise().doc(
         "integrator(u - y, initial=1)",
         "The integral of the input. The state is clamped at first, after an assignment, at \
              each stage and after each step; the rate is left alone. When `reset` comes true, the state \

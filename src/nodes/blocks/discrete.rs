@@ -20,16 +20,16 @@ pub const DISCRETE: &[Kind] = &[
         delay,
     )
     .showing_state()
-    .doc(
+    .elementwise().doc(
         "delay(u, initial=0, steps=2)",
         "`initial` (0), then the input of `steps` samples before. `time`, in place of `steps`, \
          must be whole samples. With a `period` it samples and changes only at its multiples. Held.",
     ),
-    Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).with_state().doc(
+    Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).with_state().elementwise().doc(
         "derivative(u)",
         "`initial`, then the change since its last sample over the time since then. Held.",
     ),
-    Kind::block("hold", &[Param::input("input"), PERIOD], hold).having(&[Property::Holds]).with_state().doc(
+    Kind::block("hold", &[Param::input("input"), PERIOD], hold).having(&[Property::Holds]).with_state().elementwise().doc(
         "hold(u, period=0.5)",
         "The input, sampled at `t = 0, period, ...`, or when it is next live. Held.",
     ),

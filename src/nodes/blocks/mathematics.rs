@@ -8,6 +8,7 @@ use crate::nodes::{Block, Kind, Param, Value};
 macro_rules! function {
     ($name:literal, $op:ident, $help:literal) => {
         Kind::block($name, INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.unary(Unary::$op, x))))
+            .elementwise()
             .doc(concat!($name, "(0.5)"), $help)
     };
 }
@@ -25,6 +26,7 @@ pub const MATHEMATICS: &[Kind] = &[
     Kind::block("atan2", &[Param::input("y"), Param::input("x")], |b| {
         Value::zip([&b.numbers("y")?, &b.numbers("x")?], |[y, x]| b.g.binary(Binary::Atan2, y, x))
     })
+    .elementwise()
     .doc("atan2(p.y, p.x)", "The angle of the point (x, y), from -pi to pi."),
     function!("sinh", Sinh, "The hyperbolic sine."),
     function!("cosh", Cosh, "The hyperbolic cosine."),
@@ -40,6 +42,7 @@ pub const MATHEMATICS: &[Kind] = &[
         Ok(b.numbers("input")?
             .map(|x| g.select(g.lt(0.0, x), 1.0, g.select(g.lt(x, 0.0), -1.0, g.add(x, 0.0)))))
     })
+    .elementwise()
     .doc("sign(u)", "-1, 0 or 1."),
     function!("floor", Floor, "The greatest whole number that is not above the input."),
     function!("ceil", Ceil, "The least whole number that is not below the input."),
@@ -49,6 +52,7 @@ pub const MATHEMATICS: &[Kind] = &[
         let (lower, upper) = bounds(b)?;
         Value::zip([&input, &lower, &upper], |[x, lower, upper]| b.g.clamp(x, lower, upper))
     })
+    .elementwise()
     .doc("clamp(u, -0.5, 0.5)", "The input, kept between `lower` and `upper`."),
 ];
 

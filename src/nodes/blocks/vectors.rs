@@ -3,22 +3,27 @@
 use super::INPUT;
 use super::arithmetic::combine;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{Binary, Fold, Graph, Term};
+use crate::ir::{ArrayOp, Binary, Fold, Graph, Op, ProductShape, Term, Traits, elements};
 use crate::nodes::{
     Block, Diagram, FaultMessage, Gate, Kind, NeighbourQuery, Neighbours, NodeId, Param, Queue,
     Role, Shape, Type, Value,
 };
 use crate::syntax::number::brief;
 
+/// A product of params with more multiplications than this is left to the start of the run.
+const MOST_FOLDED: usize = 1 << 15;
 const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
 
 pub const VECTORS: &[Kind] = &[
-    Kind::block("norm", INPUT, |b| Ok(Value::float(norm(b.g, &b.numbers("input")?))))
+    Kind::block("norm", INPUT, |b| {
+        let input = b.whole_numbers("input")?;
+        norm(b, &input).map(Value::float)
+    })
         .doc("norm(p)", "The Euclidean length."),
     Kind::block("unit", INPUT, |b| {
         let g = b.g;
-        let input = b.numbers("input")?;
-        let length = norm(g, &input);
+        let input = b.whole_numbers("input")?;
+        let length = norm(b, &input)?;
         Ok(input.map(|x| g.select(length, g.div(x, length), 0.0)))
     })
     .doc("unit(p)", "The input divided by its length; of zero, zero."),
@@ -29,14 +34,17 @@ pub const VECTORS: &[Kind] = &[
         "The cross product of two vectors of 3; of two vectors of 2, the float `a.x * b.y - a.y * b.x`.",
     ),
     Kind::block("transpose", INPUT, |b| {
-        let input = b.value("input");
+        let g = b.g;
+        let input = b.whole_value("input");
         let Shape::Matrix(rows, columns) = input.ty.shape else { return Ok(input) };
-        let terms = (0..rows * columns).map(|at| input.terms[at % rows * columns + at / rows]);
-        Ok(Value::typed(Type { shape: Shape::Matrix(columns, rows), ..input.ty }, terms))
+        gather(b.model, g, &input, Shape::Matrix(columns, rows), |at| {
+            let (column, row) = split_index(g, at, rows);
+            g.add(g.mul(row, columns as f64), column)
+        })
     })
     .doc("transpose([[1, 2], [3, 4]])", "A matrix with rows and columns swapped. A vector stays as it is."),
     Kind::block("len", INPUT, |b| {
-        let input = b.value("input");
+        let input = b.whole_value("input");
         let len = match input.ty.shape {
             Shape::Queue(..) => return Ok(Value::float(Queue::of(input)?.len())),
             Shape::Single => 1,
@@ -54,27 +62,59 @@ pub const VECTORS: &[Kind] = &[
         "mean(p)",
         "The mean of a vector's elements, or of an expression over a group's agents (0 of none).",
     ),
-    Kind::block("min", INPUTS, |b| extreme(b, Binary::Min, Fold::Min)).reading(Neighbours::Group).doc(
+    Kind::block("min", INPUTS, |b| extreme(b, Binary::Min, Fold::Min)).elementwise().reading(Neighbours::Group).doc(
         "min(u, 0.5)",
         "The least of its inputs, of one vector's elements, or over a group's agents (0 of none).",
     ),
-    Kind::block("max", INPUTS, |b| extreme(b, Binary::Max, Fold::Max)).reading(Neighbours::Group).doc(
+    Kind::block("max", INPUTS, |b| extreme(b, Binary::Max, Fold::Max)).elementwise().reading(Neighbours::Group).doc(
         "max(p)",
         "The greatest of its inputs, of one vector's elements, or over a group's agents (0 of none).",
     ),
 ];
 
-fn norm(g: &Graph, value: &Value) -> Term {
-    match value.terms[..] {
-        [single] => g.abs(single),
-        _ => g.sqrt(g.sum(value.terms.iter().map(|&x| g.mul(x, x)))),
+/// The row and the column of an index that counts row by row.
+pub fn split_index(g: &Graph, index: Term, columns: usize) -> (Term, Term) {
+    let row = g.floor(g.div(index, columns as f64));
+    (row, g.sub(index, g.mul(row, columns as f64)))
+}
+
+/// The value whose elements are those of `base` at other indices.
+pub fn gather(
+    model: &mut dyn Diagram,
+    g: &Graph,
+    base: &Value,
+    shape: Shape,
+    index: impl Fn(Term) -> Term,
+) -> Result<Value> {
+    let ty = Type { shape, ..base.ty };
+    let mut base = base.clone();
+    if model.loops_over(ty) {
+        base.terms = [model.rolled(&base)?][..].into();
     }
+    model.generate(ty, &|at| base.element(g, index(at)))
+}
+
+/// Folds all elements, from the first to the last.
+fn reduce(b: &mut Block, value: &Value, op: Binary, fold: Fold) -> Result<Term> {
+    if value.is_loop() {
+        return Ok(elements::fold(b.g, b.model.in_memory(value)?, fold));
+    }
+    b.model.spend(value.terms.len())?;
+    Ok(value.terms[1..].iter().fold(value.terms[0], |all, &next| b.g.binary(op, all, next)))
+}
+
+fn norm(b: &mut Block, value: &Value) -> Result<Term> {
+    let g = b.g;
+    if value.ty.shape.count() == 1 {
+        return Ok(g.abs(value.terms[0]));
+    }
+    Ok(g.sqrt(reduce(b, &value.map(|x| g.mul(x, x)), Binary::Add, Fold::Sum)?))
 }
 
 fn dot(b: &mut Block) -> Result<Value> {
     let g = b.g;
-    let left = b.numbers("a")?;
-    let right = b.numbers("b")?;
+    let left = b.whole_numbers("a")?;
+    let right = b.whole_numbers("b")?;
     let (rows, inner, columns, shape) = match (left.ty.shape, right.ty.shape) {
         (Shape::Single, Shape::Single) => (1, 1, 1, Shape::Single),
         (Shape::Vector(n), Shape::Vector(m)) if n == m => (1, n, 1, Shape::Single),
@@ -90,7 +130,26 @@ fn dot(b: &mut Block) -> Result<Value> {
         }
         _ => return Err(mismatch(&left, &right)),
     };
-    b.model.spend(2 * rows * inner * columns)?;
+    if shape == Shape::Single && left.is_loop() && right.is_loop() {
+        let products = left.map(|x| g.mul(x, right.terms[0]));
+        return reduce(b, &products, Binary::Add, Fold::Sum).map(Value::float);
+    }
+    let is_fixed = [&left, &right]
+        .iter()
+        .all(|side| side.terms.iter().all(|&term| !g.has(term, Traits::VARYING)));
+    let work = rows.saturating_mul(inner).saturating_mul(columns);
+    // A small product of params stays known at load.
+    if b.model.multiplies_in_kernel(inner * rows.max(columns)) && !(is_fixed && work <= MOST_FOLDED)
+    {
+        let [rows, inner, columns] = [rows, inner, columns].map(|len| len as u32);
+        let op = Op::Array(ArrayOp::Product(ProductShape { rows, inner, columns }));
+        let product = g.make(op, &[b.model.in_memory(&left)?, b.model.in_memory(&right)?]);
+        return b
+            .model
+            .generate(Type { shape, is_symbol: false }, &|at| g.make(Op::Across, &[product, at]));
+    }
+    b.model.spend(work.saturating_mul(2))?;
+    let (left, right) = (left.unrolled(g), right.unrolled(g));
     let element = |at: usize| {
         let row = at / columns;
         let column = at % columns;
@@ -130,9 +189,8 @@ fn mismatch(left: &Value, right: &Value) -> Diagnostic {
 }
 
 fn fill(b: &mut Block) -> Result<Value> {
-    let value = b.value("value");
+    let value = b.whole_value("value");
     let count = b.whole("n", 1)?;
-    b.model.spend(count.saturating_mul(value.terms.len()))?;
     let shape = match value.ty.shape {
         Shape::Single => Shape::Vector(count),
         Shape::Vector(columns) => Shape::Matrix(count, columns),
@@ -140,8 +198,11 @@ fn fill(b: &mut Block) -> Result<Value> {
             return Err(b.error("value", "`fill` repeats a float or a vector, not a matrix"));
         }
     };
-    let terms = value.terms.iter().copied().cycle().take(shape.count());
-    Ok(Value::typed(Type { shape, ..value.ty }, terms))
+    let g = b.g;
+    match value.ty.shape.count() {
+        1 => b.model.generate(Type { shape, ..value.ty }, &|_| value.terms[0]),
+        columns => gather(b.model, g, &value, shape, |at| split_index(g, at, columns).1),
+    }
 }
 
 /// Folds `input` over the group that it reads, if it reads one. Also gives the number of agents.
@@ -161,11 +222,12 @@ fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value,
 fn total(b: &mut Block, is_mean: bool) -> Result<Value> {
     let g = b.g;
     let (sum, count) = match over_group(b, b.required("input"), Fold::Sum)? {
-        Some(folded) => folded,
+        // A group's sum is never -0.
+        Some((sum, count)) => (sum.map(|sum| g.add(sum, 0.0)), count),
         None => {
-            let input = b.numbers("input")?;
-            b.model.spend(input.terms.len())?;
-            (Value::float(g.sum(input.terms.iter().copied())), g.constant(input.terms.len() as f64))
+            let input = b.whole_numbers("input")?;
+            let sum = reduce(b, &input, Binary::Add, Fold::Sum)?;
+            (Value::float(sum), g.constant(input.ty.shape.count() as f64))
         }
     };
     Ok(if is_mean { sum.map(|sum| g.select(count, g.div(sum, count), 0.0)) } else { sum })
@@ -178,9 +240,9 @@ fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
         [input] => match over_group(b, input, fold)? {
             Some((folded, count)) => Ok(folded.map(|folded| g.select(count, folded, 0.0))),
             None => {
-                let terms = combine(b, op)?.terms;
-                b.model.spend(terms.len())?;
-                Ok(Value::float(terms[1..].iter().fold(terms[0], |a, &b| g.binary(op, a, b))))
+                let value = b.model.whole(input, Gate::Open).numeric();
+                let value = value.map_err(|error| error.at(b.model.span(input)))?;
+                reduce(b, &value, op, fold).map(Value::float)
             }
         },
         _ => combine(b, op),
@@ -205,6 +267,12 @@ pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Re
     let width = shape.count();
     let ty = Type { shape, ..base.ty };
     let (index, is_bad) = checked_index(model, g, index, len, &base.ty.to_string())?;
+    if base.is_loop() {
+        let first = g.mul(index, width as f64);
+        let part =
+            gather(model, g, base, shape, |at| if width == 1 { index } else { g.add(at, first) })?;
+        return Ok(part.map(|term| g.select(is_bad, f64::NAN, term)));
+    }
     if let Some(index) = g.literal(index) {
         return Ok(Value::typed(ty, base.terms[index as usize * width..][..width].iter().copied()));
     }

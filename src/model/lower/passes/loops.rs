@@ -157,6 +157,10 @@ impl LoopCloser<'_> {
             )
             .hint(break_it));
         }
+        if members.iter().any(|&term| g.group_of_wire(Term(term as u32)).is_some()) {
+            return Err(cycle_error(design, cycle, "this algebraic loop is too long to be solved")
+                .hint(break_it));
+        }
         if design.refuses_loops {
             return Err(cycle_error(design, cycle, "this is an algebraic loop")
                 .hint(format!("{break_it}, or set `loops: solve` under `solver`")));

@@ -59,7 +59,7 @@ impl TreeLoopLint<'_> {
                 }
                 (Op::Phased, _) => vec![g.operand(term, 0)],
                 // Agents read each other as they were before the ticks.
-                (Op::Column(_), _) => Vec::new(),
+                (Op::Column(group), _) if self.design.has_group(group) => Vec::new(),
                 _ => g.operands(term).into_iter().chain(g.source(term)).collect(),
             };
             terms.into_iter().map(|term| term.0 as usize)

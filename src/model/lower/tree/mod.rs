@@ -38,7 +38,7 @@ impl Lowerer<'_> {
         );
         self.code.begin_subdiagram(root);
         let mut value =
-            self.within(Context { region, ..self.at }, |this| this.through_gate(root, gate));
+            self.within(Context { region, ..self.at }, |this| this.argument_value(root, gate));
         let mut effects = self.code.end_subdiagram();
         // Named nodes are about to change, and the value may have read them.
         if !matches!(self.at.mode, super::Mode::Pair(_))
