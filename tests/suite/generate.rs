@@ -218,3 +218,72 @@ pub fn with_agents(
         )
     })
 }
+
+/// A group whose agents differ, but read nothing of each other, so that all its loops can run wide.
+pub fn with_lone_agents() -> impl Strategy<Value = String> {
+    const SEEN: &[&str] = &["a", "b", "c", "(id / 50)", "(id % 3)", "lead"];
+    (head(EXPLICIT, &[0.25, 0.5]), 32..150usize, signals(SEEN), behavior(names(SIGNALS, SEEN))).prop_map(|(head, count, signals, tree)| {
+        format!(
+            "{head}agents: {{g: {{count: {count}, {BLACKBOARD}, signals: {{{signals}}}, tree: {tree}}}}}\n\
+             signals: {{lead: integrator(cos(t) - lead), all: \"sum([g.a, g.b, g.c, g.x0, g.x1, g.s4, g.tree])\"}}\n"
+        )
+    })
+}
+
+/// Formulas of vectors of `n`, in which `u` and `w` are states. The model's tree reads them too.
+pub fn with_long_vectors(
+    methods: &'static [&'static str],
+    len: std::ops::Range<usize>,
+) -> impl Strategy<Value = String> {
+    const LEAVES: &[&str] = &["u", "w", "u", "p", "fill(t, n)", "range(n) / n", "fill(a, n)", "s"];
+    const FORMS: &[&str] = &[
+        "(# + # * 0.5)",
+        "(# * #)",
+        "(# / (2 + abs(#)))",
+        "(# < #)",
+        "(# and #)",
+        "sin(#)",
+        "floor(3 * #)",
+        "min(#, #)",
+        "max(#, 0.2)",
+        "if(# > 0.1, #, -1)",
+        "if(t > 1, #, #)",
+        "clamp(#, -p - 1, p + 1)",
+        "concat(0, (#)[:-1])",
+        "concat((#)[2:], t, k)",
+        "concat((#)[100:], (#)[:100])",
+        "(#)[::-1]",
+        "(# - mean(#))",
+        "(# * max(#) / (1 + norm(#)))",
+        "(# + (#)[row % 7] + (#)[n - 1])",
+        "(# + dot(#, #) / n)",
+        "unit(#)",
+        "dot(transpose(fill(#, 2)), [t, 0.5])",
+        "(# + dot(fill(#, 3), #).y / n)",
+        "lookup(#, xs=[0, 1, 2], ys=[1, 0, 3])",
+        "(# + random(-p * p))",
+        "integrator(tanh(#), lower=-0.2, upper=0.3)",
+        "integrator(tanh(#), reset=# > 0.4, to=k)",
+        "enabled(integrator(tanh(#)), when=row % 4 < 2)",
+        "delay(#)",
+        "delay(#, steps=3, initial=p)",
+        "derivative(tanh(#))",
+        "hold(#, period=0.5)",
+        "lowpass(#, tau=2)",
+        "pid(tanh(#), ki=1, upper=1)",
+    ];
+    let formula = || {
+        select(LEAVES)
+            .prop_map(str::to_owned)
+            .prop_recursive(3, 10, 3, |inner| filled(FORMS, inner))
+    };
+    (head(methods, &[0.25]), len, formula(), formula(), formula()).prop_map(|(head, n, s, u, w)| {
+        let head = head.replace("{k: 0.7}", &format!("{{k: 0.7, n: {n}, p: \"cos(linspace(0, 9, n))\"}}"));
+
+        format!(
+            "{head}variables: {{a: 0}}\nsignals:\n  s: \"delay(tanh({s}), initial=p)\"\n  \
+             u: \"integrator(tanh({u}) - u, initial=p)\"\n  w: \"integrator(tanh({w}) - w * u[5], initial=0 * p)\"\n\
+             tree: {{set: {{a: \"tanh(u[3] + mean(w))\"}}}}\nrecord: [a, u, sum(w), min(s)]\n"
+        )
+    })
+}

@@ -25,4 +25,5 @@ mod support;
 mod sweep;
 mod trees;
 mod views;
+mod wide;
 mod xml;

@@ -1,0 +1,175 @@
+//! Agents, runs and long vectors go side by side in SIMD lanes, with the bits of scalar code.
+
+use blocktree::{Model, Options};
+use proptest::prelude::*;
+
+use crate::generate::{self, EXPLICIT};
+use crate::support::{Folder, last, run, seeded};
+
+/// Asserts that each instruction set gives the interpreter's table and exit code.
+fn sets_agree(folder: &Folder, line: &str) -> String {
+    let call = |set: &str, engine: &str| {
+        let mut command = folder.command();
+        command.env("BLOCKTREE_SIMD", set).args(line.split_whitespace());
+        let said =
+            Folder::output(command.args(["--csv", "-", "--threads", "1", "--engine", engine]));
+        let errors: Vec<_> = said.err.lines().filter(|line| line.starts_with("error")).collect();
+        assert_ne!(said.code, 2, "{}", said.err);
+        format!("{}exit {}: {errors:?}", said.out, said.code)
+    };
+    let expected = call("baseline", "interpreter");
+    for set in ["baseline", "avx2", "avx512"] {
+        assert_eq!(call(set, "native"), expected, "{set}");
+    }
+    expected
+}
+
+/// A model in which agents tick has a term for each element.
+fn without_loops(text: &str) -> String {
+    format!("{text}agents: {{idle: {{tree: {{wait: 1}}, record: []}}}}\n")
+}
+
+fn has_loops(folder: &Folder) -> bool {
+    folder.call("check m.yaml --ir").is(0, &[]).out.contains("for each agent")
+}
+
+proptest! {
+    #![proptest_config(seeded(10))]
+
+    #[test]
+    fn random_agents_keep_their_bits(text in generate::with_lone_agents()) {
+        sets_agree(&Folder::with_model(&text), "run m.yaml");
+    }
+
+    #[test]
+    fn random_sweeps_keep_their_bits(text in generate::with_behaviors(EXPLICIT)) {
+        let more = "results: {sum: a + b + c + x0 + x1 + s4 + tree, end: t}\nexpect: [always: x0 < 0.9 + k]\n";
+        let text = text.replace("until: 6", "until: 20, stop_when: t > 15 + 3 * k") + more;
+        sets_agree(&Folder::with_model(&text), "sweep m.yaml --vary k=-1:2.5:0.05");
+    }
+
+    #[test]
+    fn random_loops_give_the_bits_of_single_elements(text in generate::with_long_vectors(EXPLICIT, 256..290)) {
+        let text = text.replace("until: 6", "until: 2");
+        let folder = Folder::with_model(&text);
+        prop_assert!(has_loops(&folder));
+        let looped = sets_agree(&folder, "run m.yaml");
+        let plain = Folder::with_model(&without_loops(&text)).call("run m.yaml --csv - --engine interpreter");
+        let expected = format!("{}exit {}", plain.out, plain.code);
+        prop_assert!(looped.starts_with(&expected));
+    }
+}
+
+#[test]
+fn special_values_keep_their_bits() {
+    let values = "[0, -0, 1, -1.5, 1e308, 5e-324, inf, -inf, 0 / 0]";
+    let forms = [
+        "min(a, b)",
+        "max(a, b)",
+        "a < b",
+        "a <= b",
+        "a == b",
+        "a != b",
+        "a / b",
+        "floor(a)",
+        "ceil(a)",
+        "-abs(a)",
+        "sqrt(a)",
+        "if(a, 1, 2)",
+    ];
+    // A NaN is shown as 7, and the sign of a zero by its inverse.
+    let shown = forms.map(|form| format!("\"show({form})\"")).join(", ");
+    let text = format!(
+        "solver: {{until: 0}}\ndefine: {{show: {{args: [x], node: \"if(x != x, 7, atan(x) + atan(1 / x) / 2)\"}}}}\n\
+         agents: {{g: {{count: 81, signals: {{a: \"{values}[id % 9 + row]\", b: \"{values}[floor(id / 9) + row]\"}}, record: [{shown}]}}}}\n"
+    );
+    let table = |set: &str, engine: &str| {
+        let folder = Folder::with_model(&text);
+        let line = ["run", "m.yaml", "--out", "out", "--engine", engine];
+        Folder::output(folder.command().env("BLOCKTREE_SIMD", set).args(line)).is(0, &[]);
+        folder.read("out/m.g.csv")
+    };
+    for set in ["baseline", "avx2", "avx512"] {
+        assert_eq!(table(set, "native"), table(set, "interpreter"), "{set}");
+    }
+}
+
+#[test]
+fn the_first_agent_that_fails_is_named_with_its_own_value() {
+    let text = "solver: {dt: 1, until: 3}\nagents: {g: {count: 200, record: [], variables: {v: [0, 0]}, tree: \
+                {sequence: [row == 2, {set: {\"v[if(id == 90, 5, 0)]\": 1}}, {set: {\"v[if(id == 75, 7, 0)]\": 2}}]}}}\n";
+    let said = sets_agree(&Folder::with_model(text), "run m.yaml");
+    assert!(said.contains("t = 2 for agent 75") && said.contains("index 7"), "{said}");
+}
+
+#[test]
+fn a_run_that_fails_stops_or_speaks_leaves_its_neighbours_alone() {
+    let text = "solver: {method: euler, dt: 1, until: 600, stop_when: k == 3 and t >= 300}\nparams: {k: 0}\n\
+                signals: {x: \"integrator(k + 0 / (k != 5 or t < 400))\"}\n\
+                tree: {sequence: [k == 7 and t == 100, {say: hello}]}\nresults: {end: x}\n";
+    let table = sets_agree(&Folder::with_model(text), "sweep m.yaml --vary k=0:69:1");
+    for (k, row) in table.lines().skip(1).take(70).enumerate() {
+        match k {
+            3 => assert_eq!(row, "3,0,900,,"),
+            5 => assert!(row.starts_with("5,0,,error,") && row.contains("t = 401"), "{row}"),
+            _ => assert_eq!(row, format!("{k},0,{},,", 600 * k)),
+        }
+    }
+}
+
+const ROD: &str = "solver: {dt: 0.1, until: 2, rtol: 1e-9, atol: 1e-12}\nparams: {n: 5000, shape: \"sin(pi * 1250 / (n + 1) * linspace(1, n, n))\"}\n\
+                   signals: {u: \"integrator(concat(0, u[:-1]) - 2 * u + concat(u[1:], 0), initial=shape)\", probe: \"u[1]\"}\nrecord: [probe]\n";
+
+#[test]
+fn a_long_rod_decays_as_its_mode_does_under_each_sort_of_method() {
+    let angle = std::f64::consts::PI * 1250.0 / 5001.0;
+    let exact = (2.0 * angle).sin() * (-2.0 * (2.0 - 2.0 * angle.cos())).exp();
+    for (method, error) in [("rk4", 1e-7), ("trapezoid", 2e-4), ("rk45", 1e-8), ("stiff", 1e-8)] {
+        let text = ROD.replace("{dt:", &format!("{{method: {method}, dt:"));
+        assert!(has_loops(&Folder::with_model(&text)), "{method}");
+        let probe = last(&run(&text, &Options::new()), "probe");
+        assert!((probe - exact).abs() < error, "{method}: {probe} against {exact}");
+    }
+}
+
+#[test]
+fn the_host_reads_and_writes_a_loop_by_name() {
+    let text = "solver: {method: euler, dt: 0.5}\nsignals: {m: \"integrator(m, initial=fill(range(100), 4), upper=120)\"}\nrecord: []\n";
+    let mut simulation = Model::parse(text, &Options::new()).unwrap().start().unwrap();
+    simulation.step().unwrap();
+    let grown = |at: usize| (1.5 * (at % 100) as f64).min(120.0);
+    assert_eq!(simulation.get("m").unwrap(), (0..400).map(grown).collect::<Vec<_>>());
+    simulation.set("m", &(0..400).map(f64::from).collect::<Vec<_>>()).unwrap();
+    let kept = |at: i32| f64::from(at.min(120));
+    assert_eq!(simulation.get("m").unwrap(), (0..400).map(kept).collect::<Vec<_>>());
+}
+
+#[test]
+fn what_a_loop_cannot_do_is_done_element_by_element() {
+    // Each element reads the one before it at the same instant, and a tree assigns to a state.
+    let text = "solver: {method: euler, dt: 1, until: 1}\nsignals:\n  y: concat(0, y[:-1]) + fill(1, 300)\n  \
+                x: integrator(y)\ntree: {set: {\"x[7]\": 0.5}}\nrecord: [\"x[7]\", \"x[299]\"]\n";
+    let trace = run(text, &Options::new());
+    assert_eq!((last(&trace, "x[7]"), last(&trace, "x[299]")), (0.5, 300.0));
+}
+
+#[test]
+fn errors_in_loops_read_as_those_of_short_vectors() {
+    let said = |signal: &str| {
+        Folder::with_model(&format!("signals:\n  v: {signal}\nrecord: [sum(v)]\n"))
+            .call("run m.yaml --csv -")
+    };
+    said("range(400) + [1, 2]").is(2, &["a vector of 400 meets a vector of 2"]);
+    said("range(400) * range(500)").is(2, &["a vector of 400 meets a vector of 500"]);
+    said("clamp(t, range(400), 398)").is(2, &["`lower` is above `upper`"]);
+    said("integrator(1 / (range(400) - 333))").is(3, &["the state of `v` became infinite"]);
+    said("range(400)[row + 399]").is(3, &["index 400", "a vector of 400"]);
+    said("fill(1, 1e15)").is(2, &["limit"]);
+}
+
+#[test]
+fn an_agent_resets_to_the_state_that_the_model_had_before_its_own_reset() {
+    let text = "solver: {method: euler, dt: 1, until: 2}\nsignals:\n  x: integrator(1, reset=t >= 2, to=0)\n  seen: g.y\n\
+                agents: {g: {signals: {y: \"integrator(0, reset=t >= 2, to=x)\"}}}\n";
+    assert_eq!(last(&run(text, &Options::new()), "seen"), 2.0);
+}
