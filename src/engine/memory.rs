@@ -88,6 +88,7 @@ impl Memory {
     }
 
     /// The address of the first cell, for native code.
+    #[inline]
     pub fn start(&self) -> *mut f64 {
         self.cells
     }

@@ -89,6 +89,7 @@ impl Runtime {
         self.blame.as_ref().map(|blame| blame.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    #[inline]
     pub fn check_interrupt(&self) -> Result<(), Stop> {
         if self.interrupt.load(Ordering::Relaxed) { Err(Stop::Interrupted) } else { Ok(()) }
     }

@@ -136,7 +136,7 @@ pub struct Procedure {
     /// The position of each label in `code`.
     pub labels: Vec<usize>,
     pub registers: usize,
-    /// It runs too seldom to repay compiling.
+    /// It runs too seldom to repay compiling as scalar code.
     pub is_cold: bool,
 }
 

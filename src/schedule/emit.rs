@@ -92,7 +92,11 @@ struct Emitter<'a> {
 }
 
 pub fn procedure(g: &Graph, body: &Body) -> Procedure {
-    let out = Procedure { name: body.name, is_cold: body.is_cold, ..Procedure::default() };
+    let out = Procedure {
+        name: body.name,
+        is_cold: body.is_cold || body.is_only_wide,
+        ..Procedure::default()
+    };
     let mut emitter =
         Emitter { g, out, labels: FxHashMap::default(), registers: FxHashMap::default() };
     let again = body.is_loop.then(|| emitter.new_label());

@@ -45,6 +45,8 @@ pub struct Body {
     pub is_loop: bool,
     /// It runs too seldom to repay compiling.
     pub is_cold: bool,
+    /// It runs only for several lanes at once, and so needs no scalar code.
+    pub is_only_wide: bool,
 }
 
 pub struct Scheduler<'g> {

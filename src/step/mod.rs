@@ -34,6 +34,8 @@ pub enum Resume {
 
 pub struct RowLoop {
     pub main: ProcedureId,
+    /// In a sweep, the same loop without `resume`, for runs that go side by side.
+    pub whole_rows: Option<ProcedureId>,
     /// The host writes the row to stop at, and a [`Resume`], before it calls `main`.
     pub target: Slot,
     pub resume: Slot,
@@ -74,19 +76,30 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
         .concat();
     let settle = [system.effects(EntryPoint::Settle).concat(), step.first_rates].concat();
     let (top, end) = (system.code.label(), system.code.label());
+    let (advance, settle) = (advance.concat(), system.code.plan(settle));
+    let again = [
+        Statement::Branch { condition: goes_on(system, target), yes: top, no: end },
+        Statement::Label(end),
+    ];
+    let whole_rows = (!model.given.is_empty() && controlled.is_none()).then(|| {
+        let statements = [&[Statement::Label(top)][..], &advance, &tick, &settle, &again].concat();
+        system.code.add_body(Body {
+            name: Some("whole_rows"),
+            statements,
+            is_only_wide: true,
+            ..Body::default()
+        })
+    });
     let statements = [
         vec![Statement::Label(top)],
-        system.code.when(g.not(resume), advance.concat()),
+        system.code.when(g.not(resume), advance),
         system.code.when(g.lt(resume, f64::from(Resume::Settle as u8)), tick),
-        system.code.plan(settle),
-        vec![
-            Statement::store(resume, g.constant(0.0)),
-            Statement::Branch { condition: goes_on(system, target), yes: top, no: end },
-            Statement::Label(end),
-        ],
+        settle,
+        vec![Statement::store(resume, g.constant(0.0))],
+        again.into(),
     ];
     let main = Body { name: Some("main"), statements: statements.concat(), ..Body::default() };
-    Ok(RowLoop { main: system.code.add_body(main), target, resume, controlled })
+    Ok(RowLoop { main: system.code.add_body(main), whole_rows, target, resume, controlled })
 }
 
 /// Whether there is another row to do. A flag that nothing sets is not tested.

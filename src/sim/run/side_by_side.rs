@@ -8,7 +8,6 @@ use std::sync::Arc;
 use super::super::{Compiled, Error};
 use super::Run;
 use crate::engine::{NativeRuns, RunLanes};
-use crate::step::Resume;
 
 /// Beyond this many cells for each run, the lanes would not fit the processor's caches.
 const MOST_CELLS: usize = 1 << 15;
@@ -22,12 +21,12 @@ pub struct SideBySide {
 
 fn code(model: &Compiled) -> Option<&NativeRuns> {
     let compile = || {
-        let cells = model.program.memory_len;
-        let work = model.program.procedures[model.rows.main.0 as usize].code.len() as f64;
+        let (rows, cells) =
+            (model.native.as_ref().and(model.rows.whole_rows)?, model.program.memory_len);
+        let work = model.program.procedures[rows.0 as usize].code.len() as f64;
         // Copying a run in and out must be a small part of its work.
         let repays = cells <= MOST_CELLS && model.outputs.last_row * work >= 16.0 * cells as f64;
-        let is_possible = model.native.is_some() && model.rows.controlled.is_none();
-        (repays && is_possible).then(|| NativeRuns::compile(&model.program, model.rows.main))?
+        repays.then(|| NativeRuns::compile(&model.program, rows))?
     };
     model.native_runs.get_or_init(compile).as_ref()
 }
@@ -67,7 +66,7 @@ impl SideBySide {
             let going =
                 (0..crate::engine::LANES).filter(goes_on).fold(0, |all, lane| all | 1 << lane);
             row = (2.0 * row + FIRST_STRETCH).min(model.outputs.last_row);
-            lanes.fill(cell(model.rows.resume), f64::from(Resume::Advance as u8));
+
             lanes.fill(cell(model.rows.target), row);
             let has_paid = any.machine.run_lanes(code, lanes, going & lanes.live);
             if !has_paid.map_err(|_| any.interruption())? {

@@ -7,7 +7,7 @@
 use super::loops::Loops;
 use super::plan::{Plan, Step, Work};
 use super::vector::Address;
-use crate::engine::lanes::LANES;
+
 use crate::engine::memory::{AtomicF64, Memory};
 use crate::engine::runtime::{Runtime, Stop};
 use crate::ir::{Instruction, ProcedureId, Slot};
@@ -89,7 +89,7 @@ impl Batch<'_> {
     /// As for [`Batch::run`].
     #[inline]
     unsafe fn work(&mut self, step: &Step, active: u64) -> Result<usize, Stop> {
-        let lanes = if self.count > LANES { self.count } else { active.count_ones() as usize };
+        let lanes = if active == u64::MAX { self.count } else { active.count_ones() as usize };
         self.saving += (lanes * step.scalar_cost) as isize;
         match &step.work {
             Work::Nothing => {}
