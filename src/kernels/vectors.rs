@@ -3,6 +3,10 @@
 use super::simd::Work;
 use crate::solver::runge_kutta::{Update, Vectors};
 
+/// Up to this many states are updated in blocks, from the last block to the first.
+const MOST_CACHED: usize = 4096;
+const BLOCK: usize = 256;
+
 pub struct Updating<'a>(pub Update, pub Vectors<'a>);
 
 impl Work for Updating<'_> {
@@ -10,7 +14,23 @@ impl Work for Updating<'_> {
 
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) {
-        self.0.apply(self.1);
+        let Self(update, Vectors { state, rate, scratch: [saved, sum] }) = self;
+        // The rates were written from first to last, so the last are still in the nearest cache.
+        let block = if state.len() <= MOST_CACHED { BLOCK } else { state.len() };
+        let mut end = state.len();
+        while end > 0 {
+            let cells = (end - 1) / block * block..end;
+            let scratch = [
+                saved.get_mut(cells.clone()).unwrap_or_default(),
+                sum.get_mut(cells.clone()).unwrap_or_default(),
+            ];
+            update.apply(Vectors {
+                state: &mut state[cells.clone()],
+                rate: &rate[cells.clone()],
+                scratch,
+            });
+            end = cells.start;
+        }
     }
 }
 
