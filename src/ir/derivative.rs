@@ -137,6 +137,7 @@ fn binary_slopes(g: &Graph, op: Binary, a: Term, b: Term, y: Term) -> Option<[Te
         Binary::Less | Binary::LessOrEqual | Binary::Equal | Binary::NotEqual | Binary::Random => {
             return None;
         }
+        Binary::Outweighs => return None,
         Binary::Min | Binary::Max => unreachable!("a choice takes the slope of one side"),
     })
 }

@@ -80,6 +80,9 @@ operations!(Binary, BinaryVisitor, (a, b): (f64, f64) {
     LessOrEqual => truth(a <= b),
     Equal => truth(a == b),
     NotEqual => truth(a != b),
+    // This chooses pivots. Any choice gives the same result, so it does not count as a comparison:
+    // solvers look for no event in it.
+    Outweighs => truth(a.abs() > b.abs()),
     Remainder => remainder(a, b),
     Power => if b == 2.0 { a * a } else { libm::pow(a, b) },
     Atan2 => libm::atan2(a, b),

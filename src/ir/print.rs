@@ -41,6 +41,7 @@ fn infix(op: Binary) -> Option<&'static str> {
         Binary::NotEqual => "!=",
         Binary::Remainder => "%",
         Binary::Power => "^",
+        Binary::Outweighs => return None,
         Binary::Min | Binary::Max | Binary::Atan2 | Binary::Random => return None,
     })
 }

@@ -85,6 +85,8 @@ pub trait ReadInputs {
     /// Lowers an input. An error in it is reported, and a stand-in returned.
     fn value(&mut self, node: NodeId, gate: Gate) -> Value;
     fn span(&self, node: NodeId) -> Span;
+    /// The nearest name around a node.
+    fn name_around(&self, node: NodeId) -> String;
     fn list(&self, node: NodeId) -> &[NodeId];
     fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)];
     fn text(&self, node: NodeId) -> Option<&Text>;

@@ -51,6 +51,7 @@ pub static SECTIONS: &[(&str, &[Kind])] = &[
     ("Mathematics", blocks::MATHEMATICS),
     ("Vectors and matrices", blocks::VECTORS),
     ("Building arrays", blocks::ARRAYS),
+    ("Linear systems", blocks::LINEAR),
     ("Sources", blocks::SOURCES),
     ("Tables", blocks::TABLES),
     ("Continuous blocks", blocks::CONTINUOUS),

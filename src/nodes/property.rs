@@ -30,6 +30,8 @@ pub enum Property {
     Integrates,
     /// Its draws are meant to change on every row.
     IsNoise,
+    /// It gives NaN where its matrix is singular.
+    NeedsRegularMatrix,
     /// It keeps a sample of its input.
     Holds,
     /// It makes its assignments and ends on the same tick.
@@ -69,6 +71,8 @@ pub enum Meaning {
     Plain,
     /// The number of copies of a goal.
     Capacity,
+    /// A number that decides the length of the result.
+    Size,
     /// The condition that picks the agents of a query or a message.
     Filter,
     /// The group that a message goes to.

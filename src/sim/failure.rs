@@ -1,11 +1,13 @@
 //! Puts a fault into words.
 
+use indexmap::IndexSet;
+
 use super::linear::stability_advice;
 use super::{Code, Compiled, Error, ErrorKind};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, one_of};
 use crate::engine::HostError;
 use crate::ir::{FaultId, Origin};
-use crate::nodes::{FaultMessage, NodeId};
+use crate::nodes::{FaultMessage, NodeId, Property};
 use crate::solver::Unsolved;
 use crate::solver::adaptive::{Failure, Strategy};
 use crate::syntax::number::{brief, exact};
@@ -70,7 +72,7 @@ impl Incident {
                         "check that it has one, and start near it with `guess(x, start=1)`",
                     ),
                 };
-                Diagnostic::plain(format!("{when} {what} {problem}")).hint(hint)
+                Diagnostic::plain(format!("{when} {what} {problem}")).hint(or_singular(model, hint))
             }
             FaultMessage::NotFinite(what) => {
                 node = self.culprit.map(|origin| NodeId(origin.0)).or(node);
@@ -87,15 +89,40 @@ impl Incident {
                         }
                         _ => None,
                     });
+                let made_by_matrix =
+                    node.filter(|&node| design.has(node, Property::NeedsRegularMatrix)).map(|_| {
+                        "its matrix was singular within this step, or a number in it too large"
+                            .to_owned()
+                    });
                 let usual = "look for a division by 0, a root or logarithm of a negative number, or growth without bound; guard it with `if` or `clamp`";
-                Diagnostic::plain(format!("{when} {what} became {became}{made}"))
-                    .hint(made_by_loop.or(advice).unwrap_or(usual.to_owned()))
+                Diagnostic::plain(format!("{when} {what} became {became}{made}")).hint(
+                    made_by_loop
+                        .or(made_by_matrix)
+                        .or(advice)
+                        .unwrap_or_else(|| or_singular(model, usual)),
+                )
             }
         };
         node.map_or(error.clone(), |node| {
             design.in_context(error.at(design.node(node).span), design.node(node).scope)
         })
     }
+}
+
+/// A NaN cannot be followed through a solver or a query, so the hint names the matrices that may have
+/// made it.
+fn or_singular(model: &Compiled, hint: &str) -> String {
+    let faulty = model.outputs.faults.iter().filter_map(|fault| fault.node);
+    let design = &model.design;
+    let names: IndexSet<_> = faulty
+        .filter(|&node| design.has(node, Property::NeedsRegularMatrix))
+        .map(|node| design.full_name(design.node(node).unit))
+        .collect();
+    if names.is_empty() {
+        return hint.to_owned();
+    }
+    let names = one_of(names.iter().take(4).map(String::as_str));
+    format!("{hint}; or the matrix in {names} may be singular here")
 }
 
 /// Why a method with error control could not go on from `time`.
@@ -144,8 +171,8 @@ pub fn of_solver(model: &Compiled, failure: Failure, time: f64) -> Error {
             },
         ),
     };
-    let error =
-        Diagnostic::error(node.span, format!("at t = {} {problem}", exact(time))).hint(hint);
+    let error = Diagnostic::error(node.span, format!("at t = {} {problem}", exact(time)))
+        .hint(or_singular(model, hint));
     Error::new(ErrorKind::Run, &design.in_context(error, node.scope), model.sources())
         .with_code(code)
 }

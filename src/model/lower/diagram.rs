@@ -26,6 +26,10 @@ impl ReadInputs for Lowerer<'_> {
         self.design.node(node).span
     }
 
+    fn name_around(&self, node: NodeId) -> String {
+        self.design.full_name(self.design.node(node).unit)
+    }
+
     fn list(&self, node: NodeId) -> &[NodeId] {
         self.design.list(node)
     }

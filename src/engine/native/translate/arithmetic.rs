@@ -56,6 +56,10 @@ impl Translator<'_> {
             Binary::LessOrEqual => return compare(FloatCC::LessThanOrEqual),
             Binary::Equal => return compare(FloatCC::Equal),
             Binary::NotEqual => return compare(FloatCC::NotEqual),
+            Binary::Outweighs => {
+                let (a, b) = (self.b.ins().fabs(a), self.b.ins().fabs(b));
+                return Held::Truth(self.b.ins().fcmp(FloatCC::GreaterThan, a, b));
+            }
             Binary::Add => self.b.ins().fadd(a, b),
             Binary::Subtract => self.b.ins().fsub(a, b),
             Binary::Multiply => self.b.ins().fmul(a, b),
