@@ -9,7 +9,7 @@ use crate::ir::{Effect, FaultId, Graph, Level, Op, Origin, SolveSpec, Storage, T
 use crate::model::design::{Design, Purpose, UnitId};
 use crate::model::lower::parts::units::UnitTable;
 use crate::model::{Dynamics, Fault, Outputs};
-use crate::nodes::{FaultMessage, NodeId};
+use crate::nodes::{FaultMessage, NodeId, Property};
 
 /// An unknown that the user has marked with `guess`.
 pub struct Guess {
@@ -106,8 +106,9 @@ impl LoopCloser<'_> {
             self.outputs
                 .loops
                 .push(members.iter().filter_map(|term| owners.get(term).copied()).collect());
-            let outcome =
-                self.close_loop(&members, &cycle, &mut checks).unwrap_or_else(|error| error);
+            let outcome = self
+                .close_loop(&members, &owners, &cycle, &mut checks)
+                .unwrap_or_else(|error| error);
             let outcome = self.design.in_context(
                 outcome.at(self.design.unit(cycle[0]).name.span),
                 self.design.unit(cycle[0]).scope,
@@ -118,21 +119,35 @@ impl LoopCloser<'_> {
         self.model.settle.splice(0..0, checks);
     }
 
-    /// The guesses if they cut every cycle, and otherwise all wires.
-    fn unknown_wires(&self, members: &[usize]) -> Vec<Term> {
-        let g = self.g;
+    /// The guesses if they cut every cycle. Or else the signals that invert a matrix, since that would
+    /// be singular if it started from 0 itself. Or else all wires.
+    fn unknown_wires(&self, members: &[usize], owners: &FxHashMap<usize, UnitId>) -> Vec<Term> {
+        let (g, design) = (self.g, self.design);
+        let origins = members.iter().map(|&term| g.origin_of(Term(term as u32)));
+        let nodes = origins.filter(|&origin| origin != Origin::NONE).map(|origin| NodeId(origin.0));
+        let inverting: FxHashSet<_> = nodes
+            .filter(|&node| design.has(node, Property::NeedsRegularMatrix))
+            .map(|node| design.node(node).unit)
+            .collect();
         let is_guess = |term: usize| self.guesses.contains_key(&Term(term as u32));
+        let is_guess_or_inverts = |term: usize| {
+            is_guess(term) || owners.get(&term).is_some_and(|unit| inverting.contains(unit))
+        };
         let index: FxHashMap<_, _> =
             members.iter().enumerate().map(|(at, &term)| (term, at)).collect();
-        let uncut = |at: usize| {
-            inputs(g, members[at])
-                .filter(|&next| !is_guess(next))
-                .filter_map(|next| index.get(&next).copied())
+        let suffices = |is_cut: &&dyn Fn(usize) -> bool| {
+            let uncut = |at: usize| {
+                inputs(g, members[at])
+                    .filter(|&next| !is_cut(next))
+                    .filter_map(|next| index.get(&next).copied())
+            };
+            cyclic(members.len(), 0..members.len(), uncut).is_empty()
         };
-        let guesses_suffice = cyclic(members.len(), 0..members.len(), uncut).is_empty();
+        let cuts: [&dyn Fn(usize) -> bool; 2] = [&is_guess, &is_guess_or_inverts];
+        let cut = cuts.into_iter().find(suffices);
         let wires = members
             .iter()
-            .filter(|&&term| !guesses_suffice || is_guess(term))
+            .filter(|&&term| cut.is_none_or(|is_cut| is_cut(term)))
             .map(|&term| Term(term as u32));
         let mut wires: Vec<_> = wires.filter(|&term| g.source(term).is_some()).collect();
         wires.sort();
@@ -143,6 +158,7 @@ impl LoopCloser<'_> {
     fn close_loop(
         &mut self,
         members: &[usize],
+        owners: &FxHashMap<usize, UnitId>,
         cycle: &[UnitId],
         checks: &mut Vec<(Level, Effect)>,
     ) -> Result<Diagnostic> {
@@ -165,7 +181,7 @@ impl LoopCloser<'_> {
             return Err(cycle_error(design, cycle, "this is an algebraic loop")
                 .hint(format!("{break_it}, or set `loops: solve` under `solver`")));
         }
-        let wires = self.unknown_wires(members);
+        let wires = self.unknown_wires(members, owners);
 
         let level = design.level_of(cycle[0]);
         let node = design.unit(cycle[0]).node.unwrap_or(NodeId(0));
