@@ -1,17 +1,28 @@
-//! Interpolation in tables.
+//! Tables of numbers, and interpolation in them.
 
 use super::vectors::Choices;
 use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::ir::{Clock, Graph, Term};
 use crate::nodes::{Block, Kind, Meaning, Param, Role, Shape, Value};
 use crate::syntax::number::brief;
-use crate::syntax::table::{Table, Times, Timing};
+use crate::syntax::table::{Grid, Table, Times, Timing};
 
 pub const TABLES: &[Kind] = &[
     Kind::block("lookup", &[Param::input("input"), Param::input("xs"), Param::input("ys")], lookup).doc(
         "lookup(u, xs=[0, 1, 2], ys=[0, 10, 15])",
         "Linear between the points, flat outside. `xs` must not fall. Two points at one place are a jump, and the later holds there.",
     ),
+    Kind::block(
+        "lookup2",
+        &[Param::input("x"), Param::input("y"), Param::input("xs"), Param::input("ys"), Param::input("zs")],
+        lookup2,
+    )
+    .doc(
+        "lookup2(u, t, xs=[0, 1], ys=[0, 1, 2], zs=[[0, 1, 4], [2, 3, 9]])",
+        "Bilinear between the points of a grid, flat outside. `zs[i][j]` is the value at `xs[i]` and `ys[j]`, which must not fall.",
+    ),
+    Kind::block("matrix", &[Param::new("file", Role::Text).meaning(Meaning::Path)], matrix)
+        .doc("matrix('drive_cycle.csv')", "All the numbers of a CSV file, with a header or without, as a matrix."),
     Kind::block(
         "table",
         &[
@@ -38,16 +49,101 @@ fn lookup(b: &mut Block) -> Result<Value> {
         let message = format!("`xs` is {} and `ys` is {}", xs.ty, ys.ty);
         return Err(b.error("xs", message).hint("give two vectors of the same length"));
     }
-    for pair in xs.terms.windows(2) {
-        let message = "`xs` must be sorted to rise from each point to the next, but {} does not";
-        b.refuse(g.not(g.le(pair[0], pair[1])), pair[1], message.into(), "sort the points by `xs`")
-            .map_err(|error| error.at(b.span("xs")))?;
-    }
+    require_sorted(b, "xs", &xs)?;
     let len = xs.terms.len();
     let [xs, ys] = [xs, ys].map(|value| Choices::new(b.model, g, value.terms.to_vec()));
     let cost = if matches!((&xs, &ys), (Choices::Table(_), Choices::Table(_))) { 1 } else { len };
     b.model.spend(input.terms.len() * cost * (len.ilog2() as usize + 4))?;
     Ok(input.map(|x| interpolate(g, x, &xs, &ys, len, None)))
+}
+
+fn require_sorted(b: &mut Block, name: &str, points: &Value) -> Result<()> {
+    let g = b.g;
+    let hint = if name == "xs" { "sort the points by `xs`" } else { "sort the points by `ys`" };
+    for pair in points.terms.windows(2) {
+        let message = format!(
+            "`{name}` must be sorted to rise from each point to the next, but {{}} does not"
+        );
+        b.refuse(g.not(g.le(pair[0], pair[1])), pair[1], message, hint)
+            .map_err(|error| error.at(b.span(name)))?;
+    }
+    Ok(())
+}
+
+fn lookup2(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let (x, y) = (b.numbers("x")?, b.numbers("y")?);
+    let (xs, ys, zs) = (b.numbers("xs")?, b.numbers("ys")?, b.numbers("zs")?);
+    let (Shape::Vector(rows), Shape::Vector(columns)) = (xs.ty.shape, ys.ty.shape) else {
+        let name = if matches!(xs.ty.shape, Shape::Vector(_)) { "ys" } else { "xs" };
+        let message = format!("`xs` is {} and `ys` is {}", xs.ty, ys.ty);
+        return Err(b.error(name, message).hint("give two vectors; a row of a matrix is `m[0]`"));
+    };
+    if zs.ty.shape != Shape::Matrix(rows, columns) {
+        let message = format!(
+            "`zs` is {}, but `xs` and `ys` call for a matrix of {rows} by {columns}",
+            zs.ty
+        );
+        return Err(b.error("zs", message).hint(
+            "`zs` has a row for each of `xs`, and a column for each of `ys`; `transpose` swaps the two",
+        ));
+    }
+    require_sorted(b, "xs", &xs)?;
+    require_sorted(b, "ys", &ys)?;
+    let [xs, ys, zs] = [xs, ys, zs].map(|value| Choices::new(b.model, g, value.terms.to_vec()));
+    let cost = |choices: &Choices, len: usize| match choices {
+        Choices::Table(_) => 1,
+        Choices::Terms(_) => len,
+    };
+    let search = |choices, len: usize| cost(choices, len) * (len.ilog2() as usize + 4);
+    let each = search(&xs, rows) + search(&ys, columns) + 4 * cost(&zs, rows * columns);
+    b.model.spend(Value::common_shape(&[&x, &y])?.count().saturating_mul(each))?;
+    Value::zip([&x, &y], |[x, y]| {
+        let (down, across) = (Interval::of(g, x, &xs, rows), Interval::of(g, y, &ys, columns));
+        down.blend(g, |row| {
+            across.blend(g, |column| zs.at(g, g.add(g.mul(row, columns as f64), column)))
+        })
+    })
+}
+
+/// The two points around a place. Outside all points, both are the nearest.
+struct Interval {
+    low: Term,
+    high: Term,
+    /// How far the place is from `low` to `high`.
+    share: Term,
+}
+
+impl Interval {
+    fn of(g: &Graph, x: Term, xs: &Choices, len: usize) -> Self {
+        let last = g.constant(len as f64 - 1.0);
+        let is_beyond = g.le(xs.at(g, last), x);
+        let is_outside = g.or(g.lt(x, xs.at(g, g.constant(0.0))), is_beyond);
+        let low = g.select(is_beyond, last, last_reached(g, xs, len, |point| g.le(point, x)));
+        let high = g.select(is_outside, low, g.add(low, 1.0));
+        let x0 = xs.at(g, low);
+        let share = g.div(g.sub(x, x0), g.sub(xs.at(g, high), x0));
+        Self { low, high, share: g.select(is_outside, 0.0, share) }
+    }
+
+    fn blend(&self, g: &Graph, value_at: impl Fn(Term) -> Term) -> Term {
+        let low = value_at(self.low);
+        g.add(low, g.mul(self.share, g.sub(value_at(self.high), low)))
+    }
+}
+
+fn matrix(b: &mut Block) -> Result<Value> {
+    let file = b.text("file").expect("the reader asks for it");
+    let (source, text) = b.model.read_file(&file)?;
+    let in_context = |error: Diagnostic| error.note(file.span, "the matrix is read here");
+    // Each number takes some bytes, so a huge file is refused before it is parsed.
+    b.model.spend(text.len() / 32)?;
+    let Grid { columns, numbers, doubt } = Grid::read(source, &text).map_err(in_context)?;
+    if let Some(doubt) = doubt {
+        b.model.warn(in_context(doubt));
+    }
+    let shape = Shape::Matrix(numbers.len() / columns, columns);
+    Ok(Value::new(shape, numbers.into_iter().map(|number| b.g.constant(number))))
 }
 
 fn table(b: &mut Block) -> Result<Value> {
@@ -139,11 +235,7 @@ fn interpolate(
         Some(from_left) => g.select(from_left, g.lt(point, x), g.le(point, x)),
         None => g.le(point, x),
     };
-    // A binary search, unrolled, for the last point that `x` reaches.
-    let mut low = g.constant(0.0);
-    for stride in (0..=len.ilog2()).rev().map(|power| f64::from(1u32 << power)) {
-        low = g.add(low, g.mul(stride, reaches(xs.at(g, g.add(low, stride)))));
-    }
+    let low = last_reached(g, xs, len, reaches);
     let high = g.add(low, 1.0);
     let first = g.constant(0.0);
     let last = g.constant(len as f64 - 1.0);
@@ -157,4 +249,13 @@ fn interpolate(
         None => g.lt(x, xs.at(g, first)),
     };
     g.select(is_below, ys.at(g, first), not_below)
+}
+
+/// A binary search, unrolled, for the last point that is reached. It may end beyond the last point.
+fn last_reached(g: &Graph, xs: &Choices, len: usize, reaches: impl Fn(Term) -> Term) -> Term {
+    let mut low = g.constant(0.0);
+    for stride in (0..=len.ilog2()).rev().map(|power| f64::from(1u32 << power)) {
+        low = g.add(low, g.mul(stride, reaches(xs.at(g, g.add(low, stride)))));
+    }
+    low
 }

@@ -2,6 +2,7 @@
 
 use csv::StringRecord;
 
+use super::grid::is_of_truths;
 use super::time::{is_date, time_rank};
 use super::{Table, is_comment, is_number, line_of, position, records, same_name, unquoted};
 use crate::diagnostic::{Diagnostic, Result, Span};
@@ -126,6 +127,23 @@ impl<'a> Table<'a> {
                     .hint("its first row should name the columns")
             })?;
         Ok(Self::below(source, text, delimiter, row))
+    }
+
+    /// The table from its first row of values on, and the number of names in the row above that.
+    pub(super) fn from_first_values(source: u32, text: &'a str) -> Result<(Self, usize)> {
+        // With a single column of values, only a header can show the delimiter.
+        let of_header = || Some(Self::with_any_header(source, text).ok()?.delimiter);
+        let delimiter =
+            Self::first_data(text).map(|found| found.1).or_else(of_header).unwrap_or(b';');
+        let mut names = 0;
+        for (row, record) in records(text, delimiter).enumerate() {
+            if is_data(&record) || is_of_truths(&record) {
+                return Ok((Self::without_header(source, text, delimiter, row), names));
+            }
+            names = if is_comment(&record) { names } else { filled(&record) };
+        }
+        Err(Diagnostic::error(Span::new(source, 0, 0), "this file has no row of numbers")
+            .hint("part the numbers by commas, semicolons, tabs or bars, as in `1,2,3`"))
     }
 
     /// The first row of several cells that holds a value, and its delimiter. A comma is the last

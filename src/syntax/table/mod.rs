@@ -3,9 +3,11 @@
 //! `header` finds the delimiter and the names, `time` reads the column of times, and this file
 //! reads the other cells.
 
+mod grid;
 mod header;
 mod time;
 
+pub use grid::Grid;
 pub use time::{Times, Timing};
 
 use crate::diagnostic::{Diagnostic, Result, Span, counted, suggest};
