@@ -87,6 +87,8 @@ impl fmt::Display for Type {
     }
 }
 
+const CLASH: &str = "the lengths differ";
+
 #[derive(Clone, Debug)]
 pub struct Value {
     pub ty: Type,
@@ -157,7 +159,7 @@ impl Value {
             Some(other) => {
                 let has_matrix =
                     [first, other].iter().any(|ty| matches!(ty.shape, Shape::Matrix(..)));
-                Err(Diagnostic::plain(format!("the lengths differ: {first} meets {other}")).hint(
+                Err(Diagnostic::plain(format!("{CLASH}: {first} meets {other}")).hint(
                     if has_matrix {
                         "arithmetic goes element by element; the matrix product is `dot(a, b)`"
                     } else {
@@ -166,6 +168,11 @@ impl Value {
                 ))
             }
         }
+    }
+
+    /// Whether an error tells of values that found no common shape.
+    pub fn is_clash(error: &Diagnostic) -> bool {
+        error.message.starts_with(CLASH)
     }
 
     /// The type of a choice among `values`, which must be all symbols or all numbers.

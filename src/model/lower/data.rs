@@ -44,13 +44,14 @@ impl Lowerer<'_> {
         }
         self.within(inner, |this| {
             let mark = this.diagnostics.mark();
+            this.diagnostics.begin_node();
             let outcome = this.over_elements(node, |this| this.data_node(node)).and_then(|value| {
                 // Reading a vector makes no operations, but copying it is not free either.
                 let is_copy = matches!(this.design.node(node).form, Form::Read(_));
                 this.spend(if is_copy { 1 + value.terms.len() / 1024 } else { value.terms.len() })
                     .map(|()| value)
             });
-            let supposed = this.diagnostics.take_recovery_type();
+            let supposed = this.diagnostics.end_node(outcome.as_ref().err());
             let value = outcome.unwrap_or_else(|error| {
                 if this.diagnostics.is_clean_since(mark) {
                     this.error(node, error);
@@ -59,6 +60,7 @@ impl Lowerer<'_> {
                 let count = if this.loops_over(ty) { 1 } else { ty.shape.count() };
                 Value::typed(ty, (0..count).map(|_| g.wire()))
             });
+            this.diagnostics.note_input(value.ty);
             if matches!(gate, Gate::Ticked(_)) && value.ty == Type::default() {
                 this.slots.set_ticked(node, value.terms[0]);
             }

@@ -124,8 +124,8 @@ fn dot(b: &mut Block) -> Result<Value> {
         (Shape::Matrix(rows, n), Shape::Matrix(m, wide)) if n == m => {
             (rows, n, wide, Shape::Matrix(rows, wide))
         }
-        (Shape::Matrix(rows, _), Shape::Single) => {
-            b.model.suppose(Type { shape: Shape::Vector(rows), is_symbol: false });
+        (Shape::Matrix(len, _), Shape::Single) | (Shape::Single, Shape::Matrix(_, len)) => {
+            b.model.suppose(Type { shape: Shape::Vector(len), is_symbol: false });
             return Err(mismatch(&left, &right));
         }
         _ => return Err(mismatch(&left, &right)),
@@ -295,7 +295,8 @@ pub fn checked_index(
     let is_inside = g.and(g.le(0.0, index), g.lt(index, len as f64));
     let is_bad = g.not(g.and(is_inside, g.eq(index, g.floor(index))));
     let message = format!("the index {{}} is fractional or out of range for {of}");
-    let hint = "an index is a whole number, from 0 to one less than the length";
+    let hint =
+        "an index is a whole number, from 0 to one less than the length; the last is `len(v) - 1`";
     match (model.peek(index), model.peek(is_bad)) {
         (Some(known), Some(0.0)) => return Ok((g.constant(known), g.constant(0.0))),
         (Some(known), _) if model.is_unconditional() || g.literal(index).is_some() => {
