@@ -2,6 +2,7 @@
 
 use super::super::application::{Application, Callee};
 use super::super::ast::{Ast, Written};
+use super::super::defines::prelude_entries;
 use super::{OPTIONS, Reader};
 use crate::diagnostic::{Diagnostic, Result, Span, one_of};
 use crate::nodes::{Kind, Role, TRANSITION};
@@ -18,7 +19,9 @@ impl Reader<'_> {
         };
         let mut candidates: Vec<_> =
             entries.iter().take(64).filter_map(|(key, _)| self.apply(key)).collect();
-        candidates.sort_by_key(|kind| strangers(kind).len());
+        // The model's own kinds come first, so that a new built-in one makes no map ambiguous.
+        let is_own = |kind: &Application| matches!(kind.callee, Callee::Defined(index) if index >= prelude_entries().len());
+        candidates.sort_by_key(|kind| (strangers(kind).len(), !is_own(kind)));
         let Some(best) = candidates.first() else {
             let keys = entries.iter().map(|(key, _)| key).filter(|key| !is_option(key));
             let meant = keys.take(8).min_by_key(|key| self.likely_kind(key).is_none());
@@ -42,7 +45,10 @@ impl Reader<'_> {
                 error
             });
         }
-        if let Some(rival) = candidates.get(1).filter(|rival| strangers(rival).is_empty()) {
+        if let Some(rival) = candidates
+            .get(1)
+            .filter(|rival| strangers(rival).is_empty() && is_own(rival) == is_own(best))
+        {
             let message =
                 format!("this could be {}", one_of([best.name.as_str(), rival.name.as_str()]));
             return Err(
