@@ -117,7 +117,7 @@ fn next_token(rest: &str, first: char) -> Result<(Token<'_>, usize), (usize, Dia
         '~' if rest.starts_with("~=") => "write `!=` for `~=`",
         '~' => "write `not`",
         '@' => "the matrix product is `dot(a, b)`",
-        '\\' => "divide with `/`; no operator solves a linear system",
+        '\\' => "divide with `/`, and solve a linear system with `solve(a, b)`",
         '?' => "to choose between values write `if(condition, a, b)`",
         '{' | '}' => "a map cannot stand inside an expression: write a call, as in `delay(x)`",
         '#' => "put a space before the `#` of a comment",

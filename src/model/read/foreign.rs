@@ -99,6 +99,18 @@ const KINDS: Rows = &[
         ),
     ),
     ("flip flipud reverse reversed", Write("v[::-1]")),
+    ("inverse", Write("inv(m)")),
+    ("determinant", Write("det(m)")),
+    ("mldivide linsolve", Write("solve(a, b)")),
+    ("trace", Write("sum(diag(m))")),
+    ("arrayfun map", Write("[sin(x) for x in v]")),
+    ("interp2 interp2d interpn", Write("lookup2(x, y, xs, ys, zs)")),
+    (
+        "csvread readmatrix dlmread loadtxt genfromtxt",
+        Lacking(
+            "did you mean `matrix('file.csv')`, or for a signal over time `table('file.csv', column='name')`?",
+        ),
+    ),
     ("demux", Write("v[0]")),
     ("interp interp1 lookup_table", Write("lookup(x, xs, ys)")),
     ("count", Write("sum(group.id >= 0)")),
@@ -112,7 +124,7 @@ const KINDS: Rows = &[
     ("sawtooth", Write("t % period")),
     ("clock", Write("t")),
     (
-        "csvread readmatrix readtable read_csv loadtxt genfromtxt from_file from_workspace from_spreadsheet",
+        "readtable read_csv from_file from_workspace from_spreadsheet",
         Write("table('file.csv', column='name')"),
     ),
     // Blocks with state
@@ -140,14 +152,17 @@ const KINDS: Rows = &[
     ("sleep pause", Write("wait")),
     ("print disp fprintf printf", Write("say")),
     // What has no counterpart
-    ("inverse inv pinv", Lacking("nothing inverts a matrix; for a number write `1 / x`")),
     (
-        "det solve mldivide linsolve eig expm trace rank",
-        Lacking("there is none for matrices, which have `dot(a, b)` and `transpose(m)`"),
+        "pinv lstsq",
+        Lacking(
+            "there is none; for least squares write `solve(dot(transpose(a), a), dot(transpose(a), b))`",
+        ),
     ),
     (
-        "interp2 interp2d",
-        Lacking("there is none for two inputs; for one, write `lookup(x, xs, ys)`"),
+        "eig expm rank chol svd qr lu kron",
+        Lacking(
+            "there is none; matrices have `dot(a, b)`, `transpose(m)`, `solve(a, b)`, `inv(m)` and `det(m)`",
+        ),
     ),
     (
         "std var median mode prod cumsum cumprod sort argmin argmax",
