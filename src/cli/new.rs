@@ -29,7 +29,9 @@ const EXAMPLES: &[Template] = &[
     example!("", "fire_training", "fire/kinds.yaml"),
     example!("", "flocking"),
     example!("", "guard"),
+    example!("", "heat_in_a_rod"),
     example!("", "impulses"),
+    example!("", "kalman_filter"),
     example!("", "lanes"),
     example!("", "lorenz"),
     example!("", "personal_space"),
@@ -43,6 +45,7 @@ const EXAMPLES: &[Template] = &[
     example!("", "smart_objects"),
     example!("", "squad"),
     example!("", "thermostat"),
+    example!("", "two_link_arm"),
 ];
 
 #[derive(clap::Args)]
