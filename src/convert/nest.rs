@@ -118,6 +118,7 @@ impl Nester<'_> {
             Written::Builtin(kind, arguments)
                 if !kind.has(Property::GatesInput)
                     && !kind.has(Property::ChoosesByKey)
+                    && !kind.has(Property::IsSlice)
                     && kind.neighbours != crate::nodes::Neighbours::Near =>
             {
                 let given =

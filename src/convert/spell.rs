@@ -22,6 +22,8 @@ type Call<'a> = (&'a str, Vec<(usize, &'a str, &'a Ast)>);
 
 fn as_call<'a>(ast: &'a Ast, defines: &'a [Define]) -> Option<Call<'a>> {
     let (name, parameters, arguments): (_, Vec<_>, _) = match &ast.form {
+        // A define may hide the kind's name, but not the brackets.
+        Written::Builtin(kind, _) if kind.has(Property::IsSlice) && !needs_map(ast) => return None,
         Written::Builtin(kind, arguments) => {
             (kind.name, kind.params.iter().map(|param| param.name).collect(), arguments)
         }
@@ -59,6 +61,17 @@ fn expression(ast: &Ast, defines: &[Define]) -> String {
         Written::Name(name) => name.as_str().to_owned(),
         Written::Symbol(text) | Written::Text(text) => format!("'{}'", text.text),
         Written::Vector(all) | Written::List(all) => format!("[{}]", list(all)),
+        Written::Comprehension(outermost) => {
+            let (mut level, mut clauses) = (outermost, String::new());
+            loop {
+                let sequence = expression(&level.sequence, defines);
+                clauses += &format!(" for {} in {sequence}", level.variable.text);
+                match &level.element.form {
+                    Written::Comprehension(inner) if level.is_flattened => level = inner,
+                    _ => break format!("[{}{clauses}]", expression(&level.element, defines)),
+                }
+            }
+        }
         Written::Member(base, name) => format!("{}.{}", operand(base), name.text),
         Written::Index(base, index) => format!("{}[{}]", operand(base), expression(index, defines)),
         Written::Builtin(kind, parts)

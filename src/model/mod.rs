@@ -4,6 +4,8 @@
 //! 2. `expand` expands `define`s and resolves names, which gives a [`Design`].
 //! 3. `lower` has each kind write its IR, works out types and closes algebraic loops, which gives
 //!    a [`Checked`] model.
+//!
+//! [`check`] takes a model through the last two.
 
 mod checked;
 pub mod design;
@@ -16,12 +18,43 @@ pub mod read;
 
 pub use checked::*;
 pub use design::Design;
-pub use expand::expand;
 pub use lint::lint;
-pub use lower::{LoopUse, lower};
+pub use lower::LoopUse;
 pub use outputs::*;
 
-use crate::diagnostic::{Diagnostic, Sources};
+use crate::diagnostic::{Diagnostic, Report, Sources};
+use crate::syntax::DEEPEST;
+
+/// Expands and lowers a model, or adds to `report` why that cannot be done.
+///
+/// A comprehension is expanded into copies, but only lowering can tell how many it needs. So a model
+/// that has any takes another round, and one more for each level to which they nest.
+pub fn check(
+    file: &read::ast::ModelFile,
+    sources: &mut Sources,
+    requests: &Requests,
+    loops: &mut LoopUse,
+    report: &mut Report,
+) -> Option<(Design, Checked)> {
+    let (mut lengths, mut miscounted) = (design::Lengths::default(), Vec::new());
+    for _ in 0..=DEEPEST {
+        lengths.extend(miscounted.drain(..));
+        let design = expand::expand(file, &lengths, report)?;
+        let checked = lower::lower(&design, sources, requests, loops, report, &mut miscounted);
+        if miscounted.is_empty() {
+            return Some((design, checked?));
+        }
+    }
+    let ((_, span, _), _) = miscounted[0];
+    report.add(
+        Diagnostic::error(
+            span,
+            "the length of this comprehension depends on itself, or on too many others",
+        )
+        .hint("count with a param, as in `for i in range(n)`"),
+    );
+    None
+}
 
 /// Sources that start with the prelude, as every model's do.
 pub fn new_sources() -> Sources {

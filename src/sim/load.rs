@@ -132,11 +132,8 @@ impl Document {
         }
     }
 
-    fn expand(&mut self, report: &mut Report) -> Result<(ModelFile, Design), Error> {
-        let file = model::read::read(&self.item, &self.edits, &mut self.sources, report);
-        let design =
-            model::expand(&file, report).ok_or_else(|| Error::refusal(report, &self.sources))?;
-        Ok((file, design))
+    fn sections(&mut self, report: &mut Report) -> ModelFile {
+        model::read::read(&self.item, &self.edits, &mut self.sources, report)
     }
 
     /// Every stage up to scheduling, with a term for each element. Call it on a large stack.
@@ -145,43 +142,43 @@ impl Document {
         requests: &Requests,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
-        let (file, design) = self.expand(report)?;
-        let checked =
-            model::lower(&design, &mut self.sources, requests, &mut LoopUse::never(), report)
+        let (file, mut loops) = (self.sections(report), LoopUse::allowed(false));
+        let (design, checked) =
+            model::check(&file, &mut self.sources, requests, &mut loops, report)
                 .ok_or_else(|| Error::refusal(report, &self.sources))?;
         model::lint(&design, requests.names, report);
         Ok((file, design, checked))
     }
 
-    /// The stages from a design to a program.
+    /// The stages from a file's sections to a program.
     fn build(
         &mut self,
-        design: &Design,
+        file: &ModelFile,
         requests: &Requests,
         loops: &mut LoopUse,
         report: &mut Report,
-    ) -> Option<(Clock, Outputs, Assembly)> {
-        let Checked { graph, dynamics, mut outputs } =
-            model::lower(design, &mut self.sources, requests, loops, report)?;
-        model::lint(design, requests.names, report);
+    ) -> Option<(Design, Clock, Outputs, Assembly)> {
+        let (design, Checked { graph, dynamics, mut outputs }) =
+            model::check(file, &mut self.sources, requests, loops, report)?;
+        model::lint(&design, requests.names, report);
         let (clock, place) = (dynamics.clock, self.item.get("solver").unwrap_or(&self.item).span());
         let assembly = assemble(&graph, dynamics, &mut outputs, design.method, requests.ir);
-        Some((clock, outputs, report.keep(assembly.map_err(|error| error.at(place)))?))
+        Some((design, clock, outputs, report.keep(assembly.map_err(|error| error.at(place)))?))
     }
 
     /// Builds with long vectors as loops, and again without if the model does what loops cannot.
     fn build_either_way(
         &mut self,
-        design: &Design,
         requests: &Requests,
         report: &mut Report,
-    ) -> Option<(Clock, Outputs, Assembly)> {
-        let (mut loops, mut plain) = (LoopUse::where_possible(design, requests), report.clone());
-        let built = self.build(design, requests, &mut loops, report);
+    ) -> Option<(Design, Clock, Outputs, Assembly)> {
+        let file = self.sections(report);
+        let (mut loops, mut plain) = (LoopUse::allowed(true), report.clone());
+        let built = self.build(&file, requests, &mut loops, report);
         if built.is_some() || !loops.is_used {
             return built;
         }
-        let built = self.build(design, requests, &mut LoopUse::never(), &mut plain);
+        let built = self.build(&file, requests, &mut LoopUse::allowed(false), &mut plain);
         if !plain.diagnostics.iter().any(|error| error.message == model::too_large().message) {
             *report = plain;
         }
@@ -201,9 +198,8 @@ impl Document {
         mut report: Report,
     ) -> Result<Arc<Compiled>, Error> {
         on_large_stack(move || {
-            let (_, design) = self.expand(&mut report)?;
-            let (clock, outputs, Assembly { system, rows, program, ir }) = self
-                .build_either_way(&design, requests, &mut report)
+            let (design, clock, outputs, Assembly { system, rows, program, ir }) = self
+                .build_either_way(requests, &mut report)
                 .ok_or_else(|| Error::refusal(&report, &self.sources))?;
             let program = Arc::new(program);
             let is_native = cfg!(feature = "native") && options.engine == Engine::Native;

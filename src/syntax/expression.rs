@@ -79,6 +79,8 @@ pub enum ExpressionForm {
     Name(Text),
     Quoted(Text),
     Vector(Vec<Expression>),
+    /// The element, and then the variable and the sequence of each `for`.
+    Comprehension(Box<Expression>, Vec<(Text, Expression)>),
     Member(Box<Expression>, Text),
     Index(Box<Expression>, Box<Expression>),
     /// The start, the stop and the step, each of which may be left out.
@@ -264,9 +266,7 @@ impl<'a> Parser<'a> {
                 return self.call(name);
             }
             Token::Name(name) => ExpressionForm::Name(Text::new(name, start)),
-            Token::Mark("[") => {
-                ExpressionForm::Vector(self.separated("]", |p| p.nested(Rank::Or))?)
-            }
+            Token::Mark("[") => self.list()?,
             _ => {
                 let inner = self.nested(Rank::Or)?;
                 self.close(")")?;
@@ -274,6 +274,53 @@ impl<'a> Parser<'a> {
             }
         };
         Ok(self.finish(start, form))
+    }
+
+    /// What follows a `[` that starts a value. `for` and `in` are words only here, where no name
+    /// can stand, so they remain free as names.
+    fn list(&mut self) -> Result<ExpressionForm> {
+        if self.take("]") {
+            return Ok(ExpressionForm::Vector(Vec::new()));
+        }
+        let first = self.nested(Rank::Or)?;
+        let (mut clauses, depth) = (Vec::new(), self.depth);
+        while self.peek() == Token::Name("for") {
+            self.depth += 1;
+            clauses.push(self.clause()?);
+        }
+        self.depth = depth;
+        if !clauses.is_empty() {
+            self.close("]").map_err(|error| match self.peek() {
+                Token::Name("if") => error.hint(
+                    "a vector's length is fixed, so nothing can be filtered out; write `[if(condition, x, 0) for x in v]`",
+                ),
+                _ => error,
+            })?;
+            return Ok(ExpressionForm::Comprehension(first.into(), clauses));
+        }
+        let mut items = vec![first];
+        if self.take(",") {
+            items.extend(self.separated("]", |parser| parser.nested(Rank::Or))?);
+        } else {
+            self.close("]")?;
+        }
+        Ok(ExpressionForm::Vector(items))
+    }
+
+    /// `for name in sequence`.
+    fn clause(&mut self) -> Result<(Text, Expression)> {
+        let hint = "write `[2 * x for x in v]`, or for several vectors `[a[i] * b[i] for i in range(len(a))]`";
+        self.position += 1;
+        let Token::Name(name) = self.peek() else {
+            return Err(self.unexpected("a name").hint(hint));
+        };
+        let variable = Text::new(name, self.span());
+        self.position += 1;
+        if self.peek() != Token::Name("in") {
+            return Err(self.unexpected("`in`").hint(hint));
+        }
+        self.position += 1;
+        Ok((variable, self.nested(Rank::Or)?))
     }
 
     /// The name before a `(`. No kind has one with dots, such as `np.sin`, but it earns a hint.
@@ -345,6 +392,9 @@ impl<'a> Parser<'a> {
             (_, Token::Name("if"), _) => "to choose between values write `if(condition, a, b)`",
             (_, Token::Mark(":"), _) => {
                 "a slice is `v[start:stop:step]`, and a run of numbers is `range(start, stop)`; to choose between values write `if(condition, a, b)`"
+            }
+            (_, Token::Name("for"), _) => {
+                "a comprehension has one element and its own brackets, and YAML needs quotes around it: \"[2 * x for x in v]\""
             }
             (_, Token::Name("mod"), _) => "write `a % b`",
             (_, Token::Name(_) | Token::Number(_), _) if wanted == "`]`" => {

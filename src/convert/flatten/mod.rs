@@ -2,6 +2,7 @@
 //! switch off is wrapped in `enabled`. Each draw is given the `key` that its place gave it.
 
 mod choices;
+mod comprehensions;
 mod defines;
 mod trees;
 
@@ -47,6 +48,8 @@ pub struct Flattener<'a> {
     /// The uses of defines whose inner names are read from outside.
     looked_into: FxHashSet<u32>,
     returned: FxHashSet<UnitId>,
+    /// What stands for the variable of each open comprehension, by its sequence.
+    loop_items: FxHashMap<NodeId, Ast>,
 }
 
 pub fn ast(form: Written) -> Ast {
@@ -121,6 +124,7 @@ impl<'a> Flattener<'a> {
             written_out: FxHashSet::default(),
             looked_into: looks.flat_map(callers).map(|scope| scope.0).collect(),
             returned: FxHashSet::default(),
+            loop_items: FxHashMap::default(),
         }
     }
 
@@ -245,6 +249,10 @@ impl<'a> Flattener<'a> {
             }
             Form::Remote(whose, members) => return self.remote(node, *whose, members, context),
             Form::Vector(items) => Written::Vector(self.inputs(items, context)?),
+            Form::Comprehension(comprehension) => {
+                return self.comprehension(comprehension, context);
+            }
+            Form::LoopVariable(sequence) => return Ok(self.loop_variable(*sequence)),
             Form::Element(base, at) => Written::Index(
                 self.input(*base, context)?.into(),
                 ast(Written::Number(*at as f64)).into(),
@@ -407,6 +415,7 @@ impl<'a> Flattener<'a> {
             });
             let is_inline = context.is_inline
                 || is_reduced
+                || param.meaning == Meaning::Size
                 || matches!(param.role, Role::First | Role::Pair | Role::Text | Role::Groups);
             let inner = Surroundings {
                 is_inline,

@@ -44,6 +44,9 @@ pub enum Form {
     /// A value of other agents: for each group, the node that reads it in that group.
     Remote(Whose, Vec<(Group, NodeId)>),
     Vector(Vec<NodeId>),
+    Comprehension(Box<Comprehension>),
+    /// The variable of the comprehension that goes over this sequence.
+    LoopVariable(NodeId),
     /// A name after a dot, until it is resolved.
     Member(NodeId, Text),
     Element(NodeId, usize),
@@ -62,6 +65,22 @@ pub enum Form {
     Unset,
     Broken,
 }
+
+/// A vector with one copy of a node for each item of a sequence.
+pub struct Comprehension {
+    pub variable: Text,
+    pub sequence: NodeId,
+    pub copies: Vec<NodeId>,
+    /// Each copy gives several elements.
+    pub is_flattened: bool,
+    pub place: ComprehensionPlace,
+}
+
+/// Names a comprehension however many nodes come before it: its path, its span, and its root's name.
+pub type ComprehensionPlace = (u64, Span, Span);
+
+/// How many copies each comprehension needs, as far as lowering has found out.
+pub type Lengths = rustc_hash::FxHashMap<ComprehensionPlace, usize>;
 
 /// The built-in names whose value depends on when and where they are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -125,8 +125,15 @@ impl Expander<'_> {
             used: Some(used),
             path: at.path,
         });
-        let inside =
-            Position { scope, query: None, reduction: None, is_child: true, is_goal: false, ..at };
+        let inside = Position {
+            scope,
+            query: None,
+            reduction: None,
+            variable: None,
+            is_child: true,
+            is_goal: false,
+            ..at
+        };
 
         let is_private = |ast: &Ast| matches!(ast.form, Written::Private);
         let given = arguments.iter().enumerate().map(|(step, ast)| {

@@ -22,7 +22,9 @@ impl Expander<'_> {
         }
         let (whose, groups) = match &base.form {
             Written::Name(name)
-                if name.as_str() == "other" && self.lookup("other", at.scope).is_none() =>
+                if name.as_str() == "other"
+                    && self.lookup("other", at.scope).is_none()
+                    && self.loop_variable("other", at).is_none() =>
             {
                 (
                     Whose::Other,
@@ -54,6 +56,7 @@ impl Expander<'_> {
 
     fn group_named(&self, ast: &Ast, at: Position) -> Option<Group> {
         match &ast.form {
+            Written::Name(name) if self.loop_variable(name.as_str(), at).is_some() => None,
             Written::Name(name)
                 if let Some((_, Binding::Group(group))) = self.lookup(name.as_str(), at.scope) =>
             {

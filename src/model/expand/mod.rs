@@ -1,5 +1,6 @@
 //! Turns what was written into a [`Design`]: declares names, expands `define`s, resolves names.
 
+mod comprehensions;
 mod defines;
 mod goals;
 mod keys;
@@ -10,7 +11,7 @@ mod sections;
 
 use rustc_hash::FxHashMap;
 
-use super::design::{Binding, Design, Form, Node, Purpose, ScopeId, Unit, UnitId};
+use super::design::{Binding, Design, Form, Lengths, Node, Purpose, ScopeId, Unit, UnitId};
 use super::read::ast::{Ast, ModelFile, Written};
 use crate::diagnostic::{Diagnostic, Report, Span};
 use crate::ir::Group;
@@ -30,6 +31,8 @@ struct Position {
     query: Option<usize>,
     /// The reduction that `group.name` belongs to, as an index into `Expander::reductions`.
     reduction: Option<usize>,
+    /// The innermost comprehension's variable, as an index into `Expander::loop_variables`.
+    variable: Option<usize>,
     /// It is ticked by its parent.
     is_child: bool,
     /// It is the goal of a `spawn`, under its options and decorators at most.
@@ -67,10 +70,12 @@ struct Expander<'a> {
     /// The reads of groups in each open reduction.
     reductions: Vec<Vec<NodeId>>,
     unresolved_members: Vec<NodeId>,
+    lengths: &'a Lengths,
+    loop_variables: Vec<comprehensions::LoopVariable>,
 }
 
-pub fn expand(file: &ModelFile, report: &mut Report) -> Option<Design> {
-    let mut expander = Expander::new(file, report);
+pub fn expand(file: &ModelFile, lengths: &Lengths, report: &mut Report) -> Option<Design> {
+    let mut expander = Expander::new(file, lengths, report);
     let size = expander.check_size();
     expander.report.keep(size)?;
     expander.model();
@@ -80,7 +85,7 @@ pub fn expand(file: &ModelFile, report: &mut Report) -> Option<Design> {
 }
 
 impl<'a> Expander<'a> {
-    fn new(file: &'a ModelFile, report: &'a mut Report) -> Self {
+    fn new(file: &'a ModelFile, lengths: &'a Lengths, report: &'a mut Report) -> Self {
         let mut design = Design {
             nodes: Vec::new(),
             units: Vec::new(),
@@ -125,6 +130,8 @@ impl<'a> Expander<'a> {
             queries: Vec::new(),
             reductions: Vec::new(),
             unresolved_members: Vec::new(),
+            lengths,
+            loop_variables: Vec::new(),
         }
     }
 
@@ -198,6 +205,7 @@ impl<'a> Expander<'a> {
             path,
             query: None,
             reduction: None,
+            variable: None,
             is_child: matches!(purpose, Purpose::Tree | Purpose::Goal),
             is_goal: false,
         }

@@ -46,6 +46,9 @@ impl Expander<'_> {
 
     pub(super) fn name(&mut self, name: &Text, at: Position) -> Result<NodeId> {
         let text = name.as_str();
+        if let Some(form) = self.loop_variable(text, at) {
+            return Ok(self.leaf(name.span, at, form));
+        }
         let symbol = self.design.symbols.get_index_of(text);
         let in_prelude = name.span.source == 0;
         let bare_define = self.defines.get(text).copied().filter(|_| !in_prelude);

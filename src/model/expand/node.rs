@@ -99,6 +99,7 @@ impl Expander<'_> {
             Written::Key(key) => return self.key(key, at),
             Written::Member(..) => return self.member(ast, at),
             Written::Vector(all) => Form::Vector(self.operands(all, at, "[]")),
+            Written::Comprehension(written) => return self.comprehension(span, written, at),
             Written::Chain(all, operators) => {
                 Form::Chain(self.operands(all, at, operators[0].spelling()), operators.clone())
             }

@@ -7,8 +7,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Slot, Statement, Term};
 use crate::model::design::{Form, Purpose, UnitId};
 use crate::nodes::{
-    Diagnose, EmitCode, FaultMessage, Gate, NodeId, ReadInputs, Shape, Target, Type, Value,
-    checked_index,
+    Diagnose, EmitCode, FaultMessage, Gate, NodeId, Property, ReadInputs, Shape, Target, Type,
+    Value, checked_index,
 };
 
 impl Lowerer<'_> {
@@ -25,6 +25,10 @@ impl Lowerer<'_> {
                 let base = self.target_of(base)?;
                 let index = self.value(index, Gate::Open).into_float()?;
                 self.narrow(base, index)
+            }
+            Form::Use(kind, _) if kind.has(Property::IsSlice) => {
+                Err(Diagnostic::plain("a slice cannot be assigned to")
+                    .hint("assign the whole vector, as in `v: concat(v[:1], new)`"))
             }
             Form::Remote(..) => {
                 Err(Diagnostic::plain("another agent's variable cannot be assigned to")

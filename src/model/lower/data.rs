@@ -85,6 +85,8 @@ impl Lowerer<'_> {
             Form::Read(unit) => Ok(self.read(*unit)),
             Form::Remote(whose, members) => self.remote(*whose, members),
             Form::Vector(items) => self.vector(items),
+            Form::Comprehension(comprehension) => self.comprehension(comprehension),
+            Form::LoopVariable(sequence) => self.loop_variable(*sequence),
             Form::Element(base, index) => {
                 let base = self.whole(*base, Gate::Open);
                 if matches!(base.ty.shape, Shape::Vector(len) if *index >= len) {
@@ -99,12 +101,10 @@ impl Lowerer<'_> {
             Form::Index(base, index) => {
                 let base = self.whole(*base, Gate::Open);
                 let position = self.value(*index, Gate::Open);
-                pick(
-                    self,
-                    g,
-                    &base,
-                    position.into_float().map_err(|error| error.at(design.node(*index).span))?,
-                )
+                let position =
+                    position.into_float().map_err(|error| error.at(design.node(*index).span))?;
+                let position = self.excused_index(&base, position)?;
+                pick(self, g, &base, position)
             }
             Form::Status(of, status) => {
                 self.units.note_tree_read();
@@ -176,6 +176,11 @@ impl Lowerer<'_> {
 
     fn vector(&mut self, items: &[NodeId]) -> Result<Value> {
         let values: Vec<_> = items.iter().map(|&item| self.value(item, Gate::Open)).collect();
+        self.stacked(items, &values)
+    }
+
+    /// The vector or matrix of the `values` of these `items`.
+    pub(super) fn stacked(&mut self, items: &[NodeId], values: &[Value]) -> Result<Value> {
         let Some(first) = values.first() else {
             return Err(Diagnostic::plain("a vector needs at least one element"));
         };

@@ -11,6 +11,7 @@
 mod agents;
 mod assign;
 mod checks;
+mod comprehensions;
 mod context;
 mod data;
 mod diagram;
@@ -34,7 +35,7 @@ mod watch;
 
 use rustc_hash::FxHashMap;
 
-use super::design::{Design, ScopeId, UnitId};
+use super::design::{ComprehensionPlace, Design, ScopeId, UnitId};
 use super::{Checked, Dynamics, Fault, Outputs, Requests};
 use crate::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, Slot, Term};
@@ -89,6 +90,8 @@ struct Lowerer<'a> {
     ancestors: Vec<NodeId>,
     /// The values that `item` has stood for.
     items: Vec<Value>,
+    /// What the variable of each open comprehension stands for, by its sequence.
+    loop_items: FxHashMap<NodeId, Value>,
 
     // The parts.
     units: UnitTable,
@@ -109,6 +112,7 @@ struct Lowerer<'a> {
     probes: FxHashMap<UnitId, Value>,
     /// The wires that `guess` has marked.
     guesses: FxHashMap<Term, Guess>,
+    miscounted: Miscounted,
 }
 
 /// Whether long vectors may stay loops, and whether any has.
@@ -118,31 +122,33 @@ pub struct LoopUse {
 }
 
 impl LoopUse {
-    pub fn never() -> Self {
-        Self { is_allowed: false, is_used: false }
-    }
-
-    /// A linearisation and a drawing name each element. Agents' trees would read a loop as it was
-    /// before their ticks, as they read each other.
-    pub fn where_possible(design: &Design, requests: &Requests) -> Self {
-        let agents_tick =
-            design.levels().flatten().any(|group| design.owner(Some(group)).tree.is_some());
-        Self {
-            is_allowed: requests.linear.is_none() && !requests.nodes && !agents_tick,
-            is_used: false,
-        }
+    pub fn allowed(is_allowed: bool) -> Self {
+        Self { is_allowed, is_used: false }
     }
 }
 
-/// Lowers a design, or adds to `report` why it cannot be lowered.
+/// A linearisation and a drawing name each element. Agents' trees would read a loop as it was
+/// before their ticks, as they read each other.
+fn can_keep_loops(design: &Design, requests: &Requests) -> bool {
+    let agents_tick =
+        design.levels().flatten().any(|group| design.owner(Some(group)).tree.is_some());
+    requests.linear.is_none() && !requests.nodes && !agents_tick
+}
+
+/// The comprehensions that have the wrong number of copies, each with the right one.
+pub type Miscounted = Vec<(ComprehensionPlace, usize)>;
+
+/// Lowers a design, or adds to `report` or to `miscounted` why it cannot be lowered.
 pub fn lower(
     design: &Design,
     sources: &mut Sources,
     requests: &Requests,
     loops: &mut LoopUse,
     report: &mut Report,
+    miscounted: &mut Miscounted,
 ) -> Option<Checked> {
     let order = order(design, report)?;
+    loops.is_allowed &= can_keep_loops(design, requests);
     let mut types = vec![Type::default(); design.units.len()];
     for is_last in [false, true] {
         let graph = Graph::new();
@@ -155,6 +161,10 @@ pub fn lower(
         if lowerer.units.has_stale() && !is_last {
             types = lowerer.agree_on_types();
             continue;
+        }
+        if !lowerer.miscounted.is_empty() {
+            *miscounted = lowerer.miscounted;
+            return None;
         }
         if lowerer.diagnostics.has_errors() {
             report.absorb(lowerer.diagnostics.take_report());
@@ -244,6 +254,7 @@ impl<'a> Lowerer<'a> {
             open_instances: Vec::new(),
             ancestors: Vec::new(),
             items: Vec::new(),
+            loop_items: FxHashMap::default(),
             units: UnitTable::new(types),
             constants: ConstantEvaluator::default(),
             states,
@@ -258,6 +269,7 @@ impl<'a> Lowerer<'a> {
             wall_table: None,
             probes: FxHashMap::default(),
             guesses: FxHashMap::default(),
+            miscounted: Vec::new(),
         }
     }
 

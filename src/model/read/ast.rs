@@ -20,6 +20,7 @@ pub enum Written {
     Name(Text),
     Symbol(Text),
     Vector(Vec<Ast>),
+    Comprehension(Box<Comprehension>),
     Member(Box<Ast>, Text),
     Index(Box<Ast>, Box<Ast>),
     Chain(Vec<Ast>, Vec<Operator>),
@@ -36,6 +37,16 @@ pub enum Written {
     Private,
     /// Stands where an error was reported.
     Broken,
+}
+
+/// `[element for variable in sequence]`.
+#[derive(Clone)]
+pub struct Comprehension {
+    pub element: Ast,
+    pub variable: Text,
+    pub sequence: Ast,
+    /// The element is the comprehension of the next `for` in the same brackets.
+    pub is_flattened: bool,
 }
 
 /// A key of a BehaviorTree.CPP blackboard.
@@ -90,6 +101,9 @@ impl Ast {
             }
             Written::Index(base, index) => {
                 [base, index].into_iter().for_each(|ast| ast.visit(with))
+            }
+            Written::Comprehension(inner) => {
+                [&inner.sequence, &inner.element].into_iter().for_each(|ast| ast.visit(with))
             }
             Written::Pairs(pairs) => {
                 pairs.iter().flat_map(|(a, b)| [a, b]).for_each(|ast| ast.visit(with))

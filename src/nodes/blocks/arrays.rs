@@ -4,13 +4,17 @@ use super::INPUT;
 use super::vectors::{gather, split_index};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Graph, Term, elements};
-use crate::nodes::{Block, Gate, Kind, NodeId, Param, Property, Role, Shape, Type, Value};
+use crate::nodes::{Block, Gate, Kind, Meaning, NodeId, Param, Property, Role, Shape, Type, Value};
 use crate::syntax::number::brief;
 
+const fn size(name: &'static str) -> Param {
+    Param::input(name).meaning(Meaning::Size)
+}
+
 pub const ARRAYS: &[Kind] = &[
-    Kind::block("linspace", &[Param::input("from"), Param::input("to"), Param::input("n")], linspace)
+    Kind::block("linspace", &[Param::input("from"), Param::input("to"), size("n")], linspace)
         .doc("linspace(0, 1, 5)", "`n` evenly spaced floats. The first is exactly `from`, and the last exactly `to`."),
-    Kind::block("range", &[Param::new("bounds", Role::Inputs)], range).doc(
+    Kind::block("range", &[Param::new("bounds", Role::Inputs).meaning(Meaning::Size)], range).doc(
         "range(1, 7, 2)",
         "Whole numbers as in Python: `range(stop)`, `range(start, stop)` or `range(start, stop, step)`. `stop` is left out.",
     ),
@@ -22,15 +26,15 @@ pub const ARRAYS: &[Kind] = &[
         "slice",
         &[
             Param::input("input"),
-            Param::input("start").optional(),
-            Param::input("stop").optional(),
-            Param::input("step").or(1.0),
+            size("start").optional(),
+            size("stop").optional(),
+            size("step").or(1.0),
         ],
         slice,
     )
     .having(&[Property::IsSlice])
     .doc("slice(p, start=1)", "`input[start:stop:step]`: some elements of a vector, or some rows of a matrix."),
-    Kind::block("eye", &[Param::input("n")], |b| {
+    Kind::block("eye", &[size("n")], |b| {
         let n = b.whole("n", 1)?;
         let one = b.g.constant(1.0);
         diagonal_matrix(b, n, |_| one)
