@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use crate::generate;
 use crate::support::{Folder, project, seeded};
 
-fn keeps_its_trace(text: &str) {
+pub fn keeps_its_trace(text: &str) {
     let folder = Folder::with_model(text);
     let original = folder.call("run m.yaml --csv -").is(0, &[]).out;
     for (from, to, result) in [

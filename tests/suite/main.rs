@@ -1,5 +1,6 @@
 //! All integration tests are one program, since each program takes long to link.
 
+mod arrays;
 mod cases;
 mod commands;
 mod convert;
