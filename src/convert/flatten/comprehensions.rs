@@ -4,7 +4,7 @@
 use super::{Flattener, Surroundings, ast};
 use crate::diagnostic::Result;
 use crate::model::design::{Ambient, Comprehension, Form};
-use crate::model::read::ast::{self as written, Ast, Written};
+use crate::model::read::ast::{Ast, Written, WrittenComprehension};
 use crate::nodes::NodeId;
 
 impl Flattener<'_> {
@@ -50,7 +50,7 @@ impl Flattener<'_> {
         self.loop_items.insert(sequence, ast(Written::Name(variable.clone())));
         let element = self.node(comprehension.copies[0], context)?;
         self.loop_items.remove(&sequence);
-        let whole = written::Comprehension { element, variable, sequence: items, is_flattened };
+        let whole = WrittenComprehension { element, variable, sequence: items, is_flattened };
         Ok(ast(Written::Comprehension(whole.into())))
     }
 

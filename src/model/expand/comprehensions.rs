@@ -6,7 +6,7 @@
 use super::{Expander, Position};
 use crate::diagnostic::{Result, Span};
 use crate::model::design::{Comprehension, Form};
-use crate::model::read::ast;
+use crate::model::read::ast::WrittenComprehension;
 use crate::model::too_large;
 use crate::nodes::NodeId;
 use crate::syntax::MOST_OPERATIONS;
@@ -24,7 +24,7 @@ impl Expander<'_> {
     pub(super) fn comprehension(
         &mut self,
         span: Span,
-        written: &ast::Comprehension,
+        written: &WrittenComprehension,
         at: Position,
     ) -> Result<NodeId> {
         let first = self.design.nodes.len();

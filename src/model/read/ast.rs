@@ -20,7 +20,7 @@ pub enum Written {
     Name(Text),
     Symbol(Text),
     Vector(Vec<Ast>),
-    Comprehension(Box<Comprehension>),
+    Comprehension(Box<WrittenComprehension>),
     Member(Box<Ast>, Text),
     Index(Box<Ast>, Box<Ast>),
     Chain(Vec<Ast>, Vec<Operator>),
@@ -41,7 +41,7 @@ pub enum Written {
 
 /// `[element for variable in sequence]`.
 #[derive(Clone)]
-pub struct Comprehension {
+pub struct WrittenComprehension {
     pub element: Ast,
     pub variable: Text,
     pub sequence: Ast,

@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::ir::{Clock, Graph, Term};
 use crate::nodes::{Block, Kind, Meaning, Param, Role, Shape, Value};
 use crate::syntax::number::brief;
-use crate::syntax::table::{Grid, Table, Times, Timing};
+use crate::syntax::table::{NumberGrid, Table, Times, Timing};
 
 pub const TABLES: &[Kind] = &[
     Kind::block("lookup", &[Param::input("input"), Param::input("xs"), Param::input("ys")], lookup).doc(
@@ -138,7 +138,8 @@ fn matrix(b: &mut Block) -> Result<Value> {
     let in_context = |error: Diagnostic| error.note(file.span, "the matrix is read here");
     // Each number takes some bytes, so a huge file is refused before it is parsed.
     b.model.spend(text.len() / 32)?;
-    let Grid { columns, numbers, doubt } = Grid::read(source, &text).map_err(in_context)?;
+    let NumberGrid { columns, numbers, doubt } =
+        NumberGrid::read(source, &text).map_err(in_context)?;
     if let Some(doubt) = doubt {
         b.model.warn(in_context(doubt));
     }

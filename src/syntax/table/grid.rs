@@ -4,7 +4,7 @@ use super::{Table, truth};
 use crate::diagnostic::{Diagnostic, Result, Span, counted};
 
 /// A rectangle of numbers.
-pub struct Grid {
+pub struct NumberGrid {
     pub columns: usize,
     /// Row by row.
     pub numbers: Vec<f64>,
@@ -12,7 +12,7 @@ pub struct Grid {
     pub doubt: Option<Diagnostic>,
 }
 
-impl Grid {
+impl NumberGrid {
     /// Rows of words above the numbers, such as a title, a header and units, are skipped.
     pub fn read(source: u32, text: &str) -> Result<Self> {
         let (table, header) = Table::from_first_values(source, text)?;

@@ -7,7 +7,7 @@ mod grid;
 mod header;
 mod time;
 
-pub use grid::Grid;
+pub use grid::NumberGrid;
 pub use time::{Times, Timing};
 
 use crate::diagnostic::{Diagnostic, Result, Span, counted, suggest};

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::application::{Application, Callee, Formal};
-use super::ast::{Ast, Caption, Comprehension, Written};
+use super::ast::{Ast, Caption, Written, WrittenComprehension};
 use super::foreign::kind_hint;
 use crate::diagnostic::{Diagnostic, Report, Result, Sources, Span};
 use crate::nodes::{self, Absent, Property};
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
                 let mut element = self.expression(*element);
                 for (outward, (variable, sequence)) in clauses.into_iter().rev().enumerate() {
                     let (sequence, is_flattened) = (self.expression(sequence), outward > 0);
-                    let whole = Comprehension { element, variable, sequence, is_flattened };
+                    let whole = WrittenComprehension { element, variable, sequence, is_flattened };
                     element = Ast::new(span, Written::Comprehension(whole.into()));
                 }
                 return element;

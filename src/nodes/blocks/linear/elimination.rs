@@ -2,8 +2,8 @@
 //!
 //! The result is plain arithmetic, so its derivatives are exact and it can stand wherever a term can.
 
-use super::entry::Entry::Known;
-use super::entry::{Arithmetic, Entry};
+use super::entry::MatrixEntry::Known;
+use super::entry::{Arithmetic, MatrixEntry};
 use crate::ir::Binary;
 
 /// A matrix is singular to rounding if errors in its entries grow by this factor in its determinant.
@@ -20,7 +20,7 @@ pub enum Pivoting {
 
 /// Two rows that change places if `when` holds.
 struct Exchange {
-    when: Entry,
+    when: MatrixEntry,
     upper: usize,
     lower: usize,
 }
@@ -30,16 +30,21 @@ pub struct Factors<'g> {
     ops: Arithmetic<'g>,
     n: usize,
     /// Row by row: `U`, and below its diagonal `L`, whose own diagonal is 1.
-    entries: Vec<Entry>,
+    entries: Vec<MatrixEntry>,
     exchanges: Vec<Exchange>,
     /// -1 after an odd number of exchanges, and otherwise 1.
-    sign: Entry,
+    sign: MatrixEntry,
 }
 
 impl<'g> Factors<'g> {
-    pub fn new(ops: Arithmetic<'g>, n: usize, entries: Vec<Entry>, pivoting: Pivoting) -> Self {
+    pub fn new(
+        ops: Arithmetic<'g>,
+        n: usize,
+        entries: Vec<MatrixEntry>,
+        pivoting: Pivoting,
+    ) -> Self {
         // A pivot is weighed against its own row, so that an equation's units do not decide.
-        let scale = |row: &[Entry]| {
+        let scale = |row: &[MatrixEntry]| {
             let heaviest = row[1..].iter().fold(row[0], |a, &b| ops.heavier(a, b));
             ops.select(heaviest, heaviest, Known(1.0))
         };
@@ -55,15 +60,15 @@ impl<'g> Factors<'g> {
         factors
     }
 
-    fn at(&self, row: usize, column: usize) -> Entry {
+    fn at(&self, row: usize, column: usize) -> MatrixEntry {
         self.entries[row * self.n + column]
     }
 
-    fn flip_sign_if(&mut self, when: Entry) {
+    fn flip_sign_if(&mut self, when: MatrixEntry) {
         self.sign = self.ops.select(when, self.ops.mul(Known(-1.0), self.sign), self.sign);
     }
 
-    fn choose_column(&mut self, k: usize, scales: &[Entry]) {
+    fn choose_column(&mut self, k: usize, scales: &[MatrixEntry]) {
         let (ops, n) = (self.ops, self.n);
         let weight = |column: usize| {
             let scaled = |row: usize| ops.div(self.at(row, column), scales[row]);
@@ -79,7 +84,7 @@ impl<'g> Factors<'g> {
         }
     }
 
-    fn choose_row(&mut self, k: usize, scales: &mut [Entry]) {
+    fn choose_row(&mut self, k: usize, scales: &mut [MatrixEntry]) {
         let (ops, n) = (self.ops, self.n);
         let mut best = ops.div(self.at(k, k), scales[k]);
         for row in k + 1..n {
@@ -112,12 +117,12 @@ impl<'g> Factors<'g> {
         }
     }
 
-    pub fn determinant(&self) -> Entry {
+    pub fn determinant(&self) -> MatrixEntry {
         (0..self.n).fold(self.sign, |product, k| self.ops.mul(product, self.at(k, k)))
     }
 
     /// The `x` of `A x = b`.
-    pub fn solve(&self, mut b: Vec<Entry>) -> Vec<Entry> {
+    pub fn solve(&self, mut b: Vec<MatrixEntry>) -> Vec<MatrixEntry> {
         for &Exchange { when, upper, lower } in &self.exchanges {
             self.ops.swap_if(when, &mut b, upper, lower);
         }
@@ -125,7 +130,7 @@ impl<'g> Factors<'g> {
     }
 
     /// The `x` of `L U x = b`, where `b` is 0 above its element `first`.
-    fn substitute(&self, mut b: Vec<Entry>, first: usize) -> Vec<Entry> {
+    fn substitute(&self, mut b: Vec<MatrixEntry>, first: usize) -> Vec<MatrixEntry> {
         let (ops, n) = (self.ops, self.n);
         for row in first + 1..n {
             b[row] = (first..row).fold(b[row], |rest, k| ops.deduct(rest, self.at(row, k), b[k]));
@@ -138,13 +143,13 @@ impl<'g> Factors<'g> {
     }
 
     /// A column of the inverse of `L U`.
-    fn inverse_column(&self, column: usize) -> Vec<Entry> {
+    fn inverse_column(&self, column: usize) -> Vec<MatrixEntry> {
         let unit = (0..self.n).map(|row| Known(f64::from(row == column)));
         self.substitute(unit.collect(), column)
     }
 
     /// The inverse of `A`, row by row.
-    pub fn inverse(&self) -> Vec<Entry> {
+    pub fn inverse(&self) -> Vec<MatrixEntry> {
         let columns: Vec<_> = (0..self.n).map(|column| self.inverse_column(column)).collect();
         let row = |row: usize| {
             let mut entries: Vec<_> = columns.iter().map(|column| column[row]).collect();
@@ -161,7 +166,7 @@ impl<'g> Factors<'g> {
     /// An error `e` in the entry `[i][j]` changes the determinant by `e * inverse[j][i]` of itself.
     /// Rounding makes such errors in proportion to the largest product that went into the entry. The
     /// two multiplied have no units, so unlike the usual condition number this ignores all scaling.
-    pub fn is_regular(&self) -> Entry {
+    pub fn is_regular(&self) -> MatrixEntry {
         let ops = self.ops;
         let mut squares = Known(0.0);
         for i in 0..self.n {

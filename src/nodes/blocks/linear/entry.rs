@@ -6,14 +6,14 @@
 use crate::ir::{Binary, Graph, Operand, Term};
 
 #[derive(Clone, Copy)]
-pub enum Entry {
+pub enum MatrixEntry {
     Known(f64),
     Varying(Term),
 }
 
-use Entry::{Known, Varying};
+use MatrixEntry::{Known, Varying};
 
-impl Operand for Entry {
+impl Operand for MatrixEntry {
     fn term(self, g: &Graph) -> Term {
         match self {
             Known(number) => g.constant(number),
@@ -30,43 +30,48 @@ pub struct Arithmetic<'g> {
 }
 
 impl Arithmetic<'_> {
-    pub fn apply(self, op: Binary, a: Entry, b: Entry) -> Entry {
+    pub fn apply(self, op: Binary, a: MatrixEntry, b: MatrixEntry) -> MatrixEntry {
         match (a, b) {
             (Known(a), Known(b)) => Known(op.apply((a, b))),
             _ => Varying(self.g.binary(op, a.term(self.g), b.term(self.g))),
         }
     }
 
-    pub fn mul(self, a: Entry, b: Entry) -> Entry {
+    pub fn mul(self, a: MatrixEntry, b: MatrixEntry) -> MatrixEntry {
         self.apply(Binary::Multiply, a, b)
     }
 
-    pub fn div(self, a: Entry, b: Entry) -> Entry {
+    pub fn div(self, a: MatrixEntry, b: MatrixEntry) -> MatrixEntry {
         self.apply(Binary::Divide, a, b)
     }
 
     /// `from - factor * x`.
-    pub fn deduct(self, from: Entry, factor: Entry, x: Entry) -> Entry {
+    pub fn deduct(self, from: MatrixEntry, factor: MatrixEntry, x: MatrixEntry) -> MatrixEntry {
         if self.skips(factor) {
             return from;
         }
         self.apply(Binary::Subtract, from, self.mul(factor, x))
     }
 
-    pub fn skips(self, factor: Entry) -> bool {
+    pub fn skips(self, factor: MatrixEntry) -> bool {
         self.skips_zeros && matches!(factor, Known(0.0))
     }
 
-    pub fn outweighs(self, a: Entry, b: Entry) -> Entry {
+    pub fn outweighs(self, a: MatrixEntry, b: MatrixEntry) -> MatrixEntry {
         self.apply(Binary::Outweighs, a, b)
     }
 
     /// The one that is further from 0, with its sign.
-    pub fn heavier(self, a: Entry, b: Entry) -> Entry {
+    pub fn heavier(self, a: MatrixEntry, b: MatrixEntry) -> MatrixEntry {
         self.select(self.outweighs(b, a), b, a)
     }
 
-    pub fn select(self, when: Entry, then: Entry, otherwise: Entry) -> Entry {
+    pub fn select(
+        self,
+        when: MatrixEntry,
+        then: MatrixEntry,
+        otherwise: MatrixEntry,
+    ) -> MatrixEntry {
         match when {
             Known(0.0) => otherwise,
             Known(_) => then,
@@ -74,7 +79,7 @@ impl Arithmetic<'_> {
         }
     }
 
-    pub fn swap_if(self, when: Entry, all: &mut [Entry], i: usize, j: usize) {
+    pub fn swap_if(self, when: MatrixEntry, all: &mut [MatrixEntry], i: usize, j: usize) {
         (all[i], all[j]) = (self.select(when, all[j], all[i]), self.select(when, all[i], all[j]));
     }
 }

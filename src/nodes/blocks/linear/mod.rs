@@ -4,8 +4,8 @@ mod elimination;
 mod entry;
 
 use elimination::{Factors, Pivoting};
-use entry::Entry::{Known, Varying};
-use entry::{Arithmetic, Entry};
+use entry::MatrixEntry::{Known, Varying};
+use entry::{Arithmetic, MatrixEntry};
 
 use super::INPUT;
 use crate::diagnostic::{Diagnostic, Result};
@@ -49,7 +49,7 @@ fn rows_of_square(b: &Block, name: &str, matrix: &Value) -> Result<usize> {
     Err(b.error(name, message).hint(hint))
 }
 
-fn entry(b: &mut Block, term: Term) -> Entry {
+fn entry(b: &mut Block, term: Term) -> MatrixEntry {
     b.model.peek(term).map_or(Varying(term), Known)
 }
 
@@ -107,7 +107,12 @@ fn require_regular(b: &mut Block, matrix: &Value, factors: &Factors) -> Result<T
     Ok(g.div(0.0, is_regular))
 }
 
-fn spoilt(g: &Graph, shape: Shape, entries: impl Iterator<Item = Entry>, flaw: Term) -> Value {
+fn spoilt(
+    g: &Graph,
+    shape: Shape,
+    entries: impl Iterator<Item = MatrixEntry>,
+    flaw: Term,
+) -> Value {
     Value::new(shape, entries.map(|entry| g.sub(entry, flaw)))
 }
 
