@@ -99,7 +99,7 @@ const KINDS: Rows = &[
         ),
     ),
     ("flip flipud reverse reversed", Write("v[::-1]")),
-    ("inverse", Write("inv(m)")),
+    ("inverse", Lacking("did you mean `inv(m)`, or for a number `1 / x`?")),
     ("determinant", Write("det(m)")),
     ("mldivide linsolve", Write("solve(a, b)")),
     ("trace", Write("sum(diag(m))")),
