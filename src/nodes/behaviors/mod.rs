@@ -8,6 +8,7 @@ mod host;
 mod machine;
 mod options;
 mod ordered;
+mod ranking;
 mod sharing;
 
 pub use actions::ACTIONS;

@@ -1,5 +1,6 @@
 //! Sequences and selectors: nodes that try their children in some order.
 
+use super::ranking::Ranking;
 use crate::diagnostic::Result;
 use crate::ir::{Label, Slot, Statement, Term};
 use crate::nodes::{Behavior, Block, Exits, Gate, NodeId, Shape, Value};
@@ -178,11 +179,10 @@ impl Turns {
         rank: impl FnOnce(&mut Behavior) -> Result<Vec<(Term, Term)>>,
     ) -> Result<()> {
         self.taking_turns(b, exits, |b, own| {
-            let g = b.g;
             let count = self.children.len();
             let starts = b.labels(count);
             let choose = b.label();
-            let waiting: Vec<_> = (0..count).map(|_| (b.slot(), b.slot())).collect();
+            let ranking = Ranking::new(b, count);
             if !self.is_reactive {
                 let is_running = b.is_running();
                 b.when(is_running, |b| {
@@ -190,21 +190,12 @@ impl Turns {
                     Ok(())
                 })?;
             }
-            let ranks = waiting.iter().zip(rank(b)?);
-            b.set_all(ranks.flat_map(|(slots, terms)| [(slots.0, terms.0), (slots.1, terms.1)]));
-
-            b.place(choose);
-            let mut best = g.constant(count as f64);
-            let mut highest = g.constant(f64::NEG_INFINITY);
-            for (index, &(rank, is_waiting)) in waiting.iter().enumerate().rev() {
-                let wins = g.and(is_waiting, g.le(highest, rank));
-                (best, highest) =
-                    (g.select(wins, index as f64, best), g.select(wins, rank, highest));
-            }
+            let entrants = rank(b)?;
+            let best = ranking.start(b, entrants, choose);
             b.dispatch(best, starts.iter().copied().chain([self.end(own[0])]).collect());
             for (index, &child) in self.children.iter().enumerate() {
                 b.place(starts[index]);
-                b.set(waiting[index].1, 0.0);
+                ranking.visit(b, index);
                 b.tick(child, self.child_exits(choose, own[index]));
             }
             Ok(())
