@@ -68,15 +68,17 @@ pub struct Question<'a> {
 
 impl<'a> Question<'a> {
     pub fn new(runtime: &'a Runtime, grid: &'a Grid, kernel: usize, query: &'a Query) -> Self {
-        let own = grid.members.iter().find(|member| {
-            Some(member.0) == query.asker.map(|group| group.0) && !query.position.is_empty()
-        });
-        Self { runtime, grid, kernel, query, numbers: own.map_or(0..0, |member| member.1.clone()) }
+        let own = query
+            .asker
+            .filter(|_| !query.position.is_empty())
+            .and_then(|group| grid.members.binary_search_by_key(&group.0, |member| member.0).ok());
+        let numbers = own.map_or(0..0, |own| grid.members[own].1.clone());
+        Self { runtime, grid, kernel, query, numbers }
     }
 
     /// Whether the grid holds every asker, and they are a good share of it.
     pub fn is_quicker_in_grid_order(&self) -> bool {
-        let everyone: usize = self.grid.members.iter().map(|member| member.1.len()).sum();
+        let everyone = self.grid.members.last().map_or(0, |member| member.1.end);
         everyone == self.grid.len && 4 * self.numbers.len() > self.grid.len
     }
 

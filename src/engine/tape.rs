@@ -173,10 +173,17 @@ impl PairBatch<'_> {
                 .zip(agents)
                 .for_each(|(out, agent)| *out = column.get(agent as usize));
         }
+        let neighbours = agents.map(|agent| self.grid.identify(agent));
+        // Looking up every column first would cost more than these few pairs do.
+        if columns.len() > out.len() {
+            for (out, (member, id)) in out.iter_mut().zip(neighbours) {
+                *out = self.runtime.column(columns[member]).get(id);
+            }
+            return;
+        }
         let columns: SmallVec<[_; 4]> =
             columns.iter().map(|&slot| self.runtime.column(slot)).collect();
-        for (out, (member, id)) in out.iter_mut().zip(agents.map(|agent| self.grid.identify(agent)))
-        {
+        for (out, (member, id)) in out.iter_mut().zip(neighbours) {
             *out = columns[member].get(id);
         }
     }

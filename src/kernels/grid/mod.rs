@@ -55,7 +55,7 @@ pub struct Grid {
     /// The agents in the order of their cells, numbered through all members.
     pub agents: Vec<u32>,
     pub coordinates: [Vec<f64>; 3],
-    /// Each member's group, and its agents' numbers.
+    /// Each member's group, and its agents' numbers. Both rise from one member to the next.
     pub members: Vec<(u32, Range<usize>)>,
     /// The height of a cell, and the corners of the box around all agents.
     pub height: f64,
@@ -347,8 +347,7 @@ impl Grid {
 
 #[inline(always)]
 fn identify(members: &[(u32, Range<usize>)], agent: u32) -> (usize, usize) {
-    let member =
-        members.iter().position(|(_, numbers)| (agent as usize) < numbers.end).unwrap_or(0);
+    let member = members.partition_point(|(_, numbers)| numbers.end <= agent as usize);
     (member, agent as usize - members[member].1.start)
 }
 

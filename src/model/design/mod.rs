@@ -234,7 +234,7 @@ pub struct Design {
     pub units: Vec<Unit>,
     pub scopes: Vec<Scope>,
     /// The groups that each query goes over.
-    pub groups_of: rustc_hash::FxHashMap<NodeId, Vec<Group>>,
+    pub groups_of: rustc_hash::FxHashMap<NodeId, std::sync::Arc<[Group]>>,
     /// The group that the input of each reduction goes over.
     pub reduced: rustc_hash::FxHashMap<NodeId, Group>,
     /// The `tag` nodes.

@@ -28,7 +28,7 @@ impl Expander<'_> {
             {
                 (
                     Whose::Other,
-                    self.queries[at.query.ok_or_else(|| outside_query("other"))?].clone(),
+                    self.queries[at.query.ok_or_else(|| outside_query("other"))?].to_vec(),
                 )
             }
             _ if let Some(group) = self.group_named(base, at) => (Whose::Only, vec![group]),

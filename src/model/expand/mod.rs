@@ -9,6 +9,8 @@ mod names;
 mod node;
 mod sections;
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::design::{Binding, Design, Form, Lengths, Node, Purpose, ScopeId, Unit, UnitId};
@@ -66,7 +68,9 @@ struct Expander<'a> {
     open_defines: Vec<usize>,
     /// The unit of the model or of a group that is being expanded.
     root: UnitId,
-    queries: Vec<Vec<Group>>,
+    queries: Vec<Arc<[Group]>>,
+    /// All groups with a `pos`, once a query has asked for them.
+    placed_groups: Option<Arc<[Group]>>,
     /// The reads of groups in each open reduction.
     reductions: Vec<Vec<NodeId>>,
     unresolved_members: Vec<NodeId>,
@@ -128,6 +132,7 @@ impl<'a> Expander<'a> {
             open_defines: Vec::new(),
             root: DT,
             queries: Vec::new(),
+            placed_groups: None,
             reductions: Vec::new(),
             unresolved_members: Vec::new(),
             lengths,

@@ -1,5 +1,7 @@
 //! Expands one node.
 
+use std::sync::Arc;
+
 use super::{Expander, Position, mix};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::Group;
@@ -144,7 +146,7 @@ impl Expander<'_> {
         let first = self.design.nodes.len();
         let among = match kind.neighbours {
             Neighbours::Near => Some(self.among(kind, written, at)?),
-            Neighbours::Receivers => Some(vec![self.receivers(kind, written)?]),
+            Neighbours::Receivers => Some([self.receivers(kind, written)?].into()),
             _ => None,
         };
         let query = among.clone().map(|among| {
@@ -235,7 +237,12 @@ impl Expander<'_> {
     }
 
     /// The groups that a query goes over.
-    fn among(&mut self, kind: &Kind, written: &[Option<Ast>], at: Position) -> Result<Vec<Group>> {
+    fn among(
+        &mut self,
+        kind: &Kind,
+        written: &[Option<Ast>],
+        at: Position,
+    ) -> Result<Arc<[Group]>> {
         if at.query.is_some() {
             return Err(Diagnostic::plain("queries do not nest")
                 .hint("give the inner one a name under `signals`, and read `other.name`"));
@@ -251,12 +258,10 @@ impl Expander<'_> {
             .position(|param| param.role == Role::Groups)
             .and_then(|at| written[at].as_ref());
         let Some(Written::List(names)) = listed.map(|ast| &ast.form) else {
-            return Ok(self
-                .design
-                .levels()
-                .flatten()
-                .filter(|&group| self.has_place(group).is_ok())
-                .collect());
+            let is_placed = |&group: &Group| self.has_place(group).is_ok();
+            let find = || self.design.levels().flatten().filter(is_placed).collect();
+            let all = self.placed_groups.clone().unwrap_or_else(find);
+            return Ok(self.placed_groups.insert(all).clone());
         };
         let names = names
             .iter()
@@ -268,7 +273,7 @@ impl Expander<'_> {
             return Err(Diagnostic::plain("`among` lists no group")
                 .hint("leave it out to go over all groups with a `pos`"));
         }
-        Ok(groups)
+        Ok(groups.into())
     }
 
     /// Decides which group a reduction goes over. Any other must have just one agent.

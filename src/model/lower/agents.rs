@@ -3,10 +3,11 @@
 use super::parts::checks::Check;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result, counted};
-use crate::ir::{Fold, Group, Op, QuerySpec, Term};
-use crate::model::design::{Whose, owner_index};
+use crate::ir::{Fold, Group, Op, QuerySpec, Term, Traits};
+use crate::model::design::{UnitId, Whose, owner_index};
 use crate::nodes::{
-    Diagnose, Gate, NeighbourQuery, NodeId, QuerySpace, ReadInputs, Shape, Value, checked_index,
+    Diagnose, EvaluateConstants, Gate, NeighbourQuery, NodeId, QuerySpace, ReadInputs, Shape,
+    Value, checked_index,
 };
 
 impl Lowerer<'_> {
@@ -69,9 +70,13 @@ impl Lowerer<'_> {
         }))
     }
 
-    fn place_in(&mut self, group: Group) -> Result<Value> {
+    fn place_unit(&self, group: Group) -> UnitId {
         let unit = self.design.find(self.design.owner(Some(group)).scope, "pos");
-        let unit = unit.expect("a query is refused if a group has no `pos`");
+        unit.expect("a query is refused if a group has no `pos`")
+    }
+
+    fn place_in(&mut self, group: Group) -> Result<Value> {
+        let unit = self.place_unit(group);
         let place = self.read(unit);
         if !matches!(place.ty.shape, Shape::Vector(2 | 3)) || place.ty.is_symbol {
             let message =
@@ -87,27 +92,81 @@ impl Lowerer<'_> {
         self.place_in(self.at.level.expect("a query is refused outside groups"))
     }
 
-    fn places(&mut self, groups: &[Group]) -> Result<Vec<(Group, Value)>> {
-        let own = self.own_place()?;
-        let places = groups.iter().map(|&group| {
-            let place = self.place_in(group)?;
-            if place.ty != own.ty {
-                let name = self.design.group_name(group);
-                return Err(Diagnostic::plain(format!(
-                    "`pos` is {} here, but {} in `{name}`",
-                    own.ty, place.ty
-                ))
-                .hint("give all groups places of one length, or choose the groups with `among`"));
+    /// Reads the places of these groups that no earlier query has read, and checks that all are
+    /// like the asker's.
+    fn read_places(&mut self, groups: &[Group]) -> Result<()> {
+        let (design, own) = (self.design, self.own_place()?);
+        let check = |group: Group, place: &Value| {
+            if place.ty == own.ty {
+                return Ok(());
             }
-            Ok((group, place))
+            let name = design.group_name(group);
+            Err(Diagnostic::plain(format!(
+                "`pos` is {} here, but {} in `{name}`",
+                own.ty, place.ty
+            ))
+            .hint("give all groups places of one length, or choose the groups with `among`"))
+        };
+        let known = self.neighbourhoods.of(groups);
+        let (first, read) = (known.places.first().map(|place| place.0), known.places.len());
+        if known.looks_at_tree {
+            self.units.note_tree_read();
+        }
+        // The first stands for all that were read before.
+        if let Some(group) = first {
+            check(group, &self.place_in(group)?)?;
+        }
+        let (tree_reads, mut places) = (self.units.tree_reads(), Vec::new());
+        let outcome = groups[read..].iter().try_for_each(|&group| {
+            let place = self.place_in(group)?;
+            check(group, &place)?;
+            self.neighbourhoods.depend_on(self.place_unit(group));
+            places.push((group, place));
+            Ok(())
         });
-        places.collect()
+        let known = self.neighbourhoods.of(groups);
+        known.places.extend(places);
+        known.looks_at_tree |= self.units.tree_reads() != tree_reads;
+        outcome
     }
 
     pub(super) fn places_of_pair(&mut self) -> Result<(Value, Value)> {
         let groups = self.groups(self.at.node).to_vec();
-        let places = self.places(&groups)?;
+        self.read_places(&groups)?;
+        let places = self.neighbourhoods.of(&groups).places.clone();
         Ok((self.own_place()?, self.other(&places)?))
+    }
+
+    /// With no places it is a list of the active agents.
+    fn new_grid(&self, radii: Term, groups: &[Group], places: &[(Group, Value)]) -> Term {
+        let mut operands = vec![radii];
+        for (index, &group) in groups.iter().enumerate() {
+            let place =
+                places.get(index).into_iter().flat_map(|(_, place)| place.terms.iter().copied());
+            let columns =
+                std::iter::once(self.owners[owner_index(Some(group))].active).chain(place);
+            operands.extend(columns.map(|term| self.column(group, term)));
+        }
+        let dimensions = places.first().map_or(0, |(_, place)| place.terms.len() as u8);
+        self.g.make(Op::Grid { dimensions }, &operands)
+    }
+
+    /// The radii size a grid's cells, and those set the order of a sum. So only the queries that
+    /// have one radius share a grid.
+    fn grid_for(&mut self, radius: Term, groups: &[Group]) -> Result<Term> {
+        let g = self.g;
+        self.read_places(groups)?;
+        let asker = self.at.level.expect("a query is refused outside groups");
+        let radius = self.peek(radius).map_or(radius, |known| g.constant(known));
+        let key = (radius, g.has(radius, Traits::AGENT).then_some(asker));
+        let known = self.neighbourhoods.of(groups);
+        if let Some(&grid) = known.grids.get(&key) {
+            return Ok(grid);
+        }
+        let places = known.places.clone();
+        let grid = self.new_grid(self.column(asker, radius), groups, &places);
+        self.neighbourhoods.of(groups).grids.insert(key, grid);
+        Ok(grid)
     }
 
     /// A number that differs for each neighbour of a query.
@@ -127,34 +186,17 @@ impl Lowerer<'_> {
     pub(super) fn query(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {
         let g = self.g;
         let NeighbourQuery { fold, among, radius, filter, values, is_counted } = query;
-        let (mut own, mut places) = (Vec::new(), Vec::new());
-        if radius.is_some() {
-            if let Mode::Pair(_) = self.at.mode {
+        let (own, grid) = match radius {
+            None => (Vec::new(), self.new_grid(g.constant(0.0), among, &[])),
+            Some(_) if matches!(self.at.mode, Mode::Pair(_)) => {
                 return Err(Diagnostic::plain("queries do not nest")
                     .hint("give the inner one a name under `signals`"));
             }
-            (own, places) = (self.own_place()?.terms.to_vec(), self.places(among)?);
-        }
+            Some(radius) => (self.own_place()?.terms.to_vec(), self.grid_for(radius, among)?),
+        };
         let dimensions = own.len() as u8;
-        // The grid's cells are sized by the radii, so one that varies is shown to it as a column.
-        let mut grid = vec![match (radius, self.at.level) {
-            (Some(radius), Some(group)) => self.column(group, radius),
-            _ => g.constant(0.0),
-        }];
-        for (index, &group) in among.iter().enumerate() {
-            let place =
-                places.get(index).into_iter().flat_map(|(_, place)| place.terms.iter().copied());
-            let columns =
-                std::iter::once(self.owners[owner_index(Some(group))].active).chain(place);
-            grid.extend(columns.map(|term| self.column(group, term)));
-        }
         let asks = if radius.is_some() { self.owner().active } else { g.constant(1.0) };
-        let head = [
-            g.make(Op::Grid { dimensions }, &grid),
-            asks,
-            radius.unwrap_or(g.constant(f64::INFINITY)),
-            filter,
-        ];
+        let head = [grid, asks, radius.unwrap_or(g.constant(f64::INFINITY)), filter];
         let operands: Vec<_> = head.into_iter().chain(own).chain(values.iter().copied()).collect();
         let spec = QuerySpec {
             asker: self.at.level,

@@ -235,7 +235,7 @@ impl KeepState for Lowerer<'_> {
 
 impl QuerySpace for Lowerer<'_> {
     fn groups(&self, node: NodeId) -> &[Group] {
-        self.design.groups_of.get(&node).map_or(&[], Vec::as_slice)
+        self.design.groups_of.get(&node).map_or(&[], |groups| groups)
     }
 
     fn reduced_group(&self, input: NodeId) -> Option<Group> {

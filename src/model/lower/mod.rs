@@ -46,6 +46,7 @@ use parts::builder::CodeBuilder;
 use parts::checks::PendingChecks;
 use parts::constants::ConstantEvaluator;
 use parts::diagnostics::Diagnostics;
+use parts::neighbours::Neighbourhoods;
 use parts::node_slots::NodeSlots;
 use parts::states::{Region, StateTable};
 use parts::units::UnitTable;
@@ -103,6 +104,7 @@ struct Lowerer<'a> {
     diagnostics: Diagnostics,
     budget: Budget,
     loops: &'a mut LoopUse,
+    neighbourhoods: Neighbourhoods,
 
     owners: Vec<OwnerState>,
     /// A wire for the seed, which draws may read before it is lowered.
@@ -264,6 +266,7 @@ impl<'a> Lowerer<'a> {
             diagnostics: Diagnostics::default(),
             budget: Budget::default(),
             loops,
+            neighbourhoods: Neighbourhoods::default(),
             owners,
             seed: g.wire(),
             wall_table: None,

@@ -5,6 +5,7 @@ pub mod builder;
 pub mod checks;
 pub mod constants;
 pub mod diagnostics;
+pub mod neighbours;
 pub mod node_slots;
 pub mod states;
 pub mod units;
