@@ -95,6 +95,9 @@ impl Simulation {
         let readable = find(&model, name)?;
         self.0.inspect()?;
         let agents = 0..model.program.size(readable.level);
+        if readable.is_ring() {
+            return Ok(agents.flat_map(|agent| self.0.queue(readable, agent)).collect());
+        }
         Ok(agents
             .flat_map(|agent| readable.values.iter().map(move |&value| (value, agent)))
             .map(|(value, agent)| self.0.get(value, agent))
@@ -107,7 +110,7 @@ impl Simulation {
     pub fn set(&mut self, name: &str, values: &[f64]) -> Result<(), Error> {
         let model = self.0.model.clone();
         let readable = find(&model, name)?;
-        let len = readable.slots.len() * model.program.size(readable.level);
+        let len = readable.ty.shape.count() * model.program.size(readable.level);
         if readable.slots.is_empty() {
             return Err(Error::input(format!(
                 "`{name}` cannot be set: it is no variable or integrator"
@@ -118,6 +121,9 @@ impl Simulation {
                 "`{name}` needs {}",
                 crate::diagnostic::counted(len, "finite number")
             )));
+        }
+        if readable.is_ring() {
+            return self.0.write(self.0.queue_writes(readable, values));
         }
         if !readable.limits.is_empty() {
             self.0.inspect()?;

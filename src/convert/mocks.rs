@@ -152,7 +152,7 @@ pub fn around_xml(
                 .record
                 .iter()
                 .any(|column| column.name == name && column.is_symbol);
-            match checked.outputs.names.get(name).map_or(1, |readable| readable.values.len()) {
+            match checked.outputs.names.get(name).map_or(1, |readable| readable.ty.shape.count()) {
                 1 => format!("  {name}: {}\n", if is_symbol { "\"''\"" } else { "0" }),
                 len => format!("  {name}: fill(0, {len})\n"),
             }

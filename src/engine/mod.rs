@@ -176,9 +176,10 @@ impl Machine {
         self.dispatcher.runtime.memory.as_mut_slice()
     }
 
+    /// In an array, `agent` counts on through the cells of all agents.
     fn offset(&self, slot: Slot, agent: usize) -> usize {
         let place = self.dispatcher.runtime.program.place(slot);
-        place.offset + if place.space == Space::Agent { agent } else { 0 }
+        place.offset + if place.space == Space::Agent || place.len > 1 { agent } else { 0 }
     }
 
     pub fn get(&self, slot: Slot, agent: usize) -> f64 {

@@ -305,6 +305,10 @@ impl Graph {
         self.slots.borrow()[slot.0 as usize].initial
     }
 
+    pub fn first_cells(&self, slot: Slot) -> Vec<Term> {
+        self.slots.borrow()[slot.0 as usize].first_cells.as_deref().unwrap_or_default().to_vec()
+    }
+
     pub fn level(&self, slot: Slot) -> Level {
         self.slots.borrow()[slot.0 as usize].level
     }

@@ -31,6 +31,8 @@ pub struct SlotInfo {
     pub len: usize,
     /// The first value; 0 without one.
     pub initial: Option<Term>,
+    /// The first values of the leading cells of an array.
+    pub first_cells: Option<Arc<[Term]>>,
     /// The host writes it before the run.
     pub is_given: bool,
     /// The contents of a constant array.
@@ -45,6 +47,7 @@ impl SlotInfo {
             storage,
             len: 1,
             initial: None,
+            first_cells: None,
             is_given: false,
             data: None,
             origin: Origin::NONE,

@@ -1,6 +1,6 @@
 //! Statements: what is done with terms, and in what order.
 
-use super::{Slot, Term};
+use super::{Graph, Slot, Term};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Label(pub u32);
@@ -29,6 +29,12 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// Stores values in the leading cells of an array.
+    pub fn fill(g: &Graph, array: Slot, values: &[Term]) -> Vec<Self> {
+        let store = |(at, &value)| Effect::StoreAt { array, index: g.constant(at as f64), value };
+        values.iter().enumerate().map(store).collect()
+    }
+
     pub fn terms(&self) -> impl Iterator<Item = Term> + use<> {
         let (first, second) = match *self {
             Effect::Store(_, value) => (value, None),

@@ -148,6 +148,13 @@ pub struct Readable {
     pub limits: Vec<[ShownId; 2]>,
 }
 
+impl Readable {
+    /// Whether it is a queue variable. Its slots are then those of a ring, not one for each element.
+    pub fn is_ring(&self) -> bool {
+        matches!(self.ty.shape, crate::nodes::Shape::Queue(..)) && !self.slots.is_empty()
+    }
+}
+
 #[derive(Default)]
 pub struct Outputs {
     pub last_row: f64,

@@ -17,6 +17,8 @@ pub struct NodeId(pub u32);
 #[derive(Clone, Copy)]
 pub enum Gate {
     Open,
+    /// As `Open`, but a queue may stay in its ring. See [`Queue`](super::Queue).
+    Queue,
     /// Its value counts only where the term is not 0, but its blocks stay live.
     Chosen(Term),
     /// It is ticked only where the term is not 0.

@@ -13,6 +13,7 @@ mod kind;
 mod lowering;
 pub mod operators;
 mod property;
+mod queue;
 mod target;
 mod value;
 
@@ -31,7 +32,8 @@ pub use lowering::{
     TellTime, TickChildren, Tree, UseVariables,
 };
 pub use property::{Meaning, Property};
-pub use target::{Queue, Target};
+pub use queue::Queue;
+pub use target::Target;
 pub use value::{Shape, Type, Value};
 
 /// The kinds that are written as `define`s.

@@ -115,7 +115,7 @@ impl Value {
 
     /// Whether it has one term for all its [`elements`]. Only a kind that asks for that gets such a value.
     pub fn is_loop(&self) -> bool {
-        self.terms.len() < self.ty.shape.count()
+        !matches!(self.ty.shape, Shape::Queue(..)) && self.terms.len() < self.ty.shape.count()
     }
 
     /// The element at an index, which must be a literal unless the value is a loop.

@@ -246,6 +246,10 @@ impl<'a> System<'a> {
             .iter()
             .filter_map(|&slot| Some((g.level(slot), Effect::Store(slot, g.initial(slot)?))));
         let mut effects: Effects = model.first_checks.iter().cloned().chain(stores).collect();
+        for &array in slots {
+            let cells = Effect::fill(g, array, &g.first_cells(array));
+            effects.extend(cells.into_iter().map(|store| (g.level(array), store)));
+        }
         // First values are formulas of each other, so none is read from a slot.
         let mut view = View::new(Phase::First);
         effects.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| view.of(g, term)));

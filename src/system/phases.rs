@@ -31,6 +31,14 @@ impl View {
             Op::Load(slot) if phase == Phase::First && !g.info(slot).is_given => {
                 or_zero(g.initial(slot))
             }
+            Op::LoadAt(array)
+                if phase == Phase::First
+                    && let Some(cells) = g.info(array).first_cells =>
+            {
+                let pick =
+                    |rest, (at, &cell)| g.select(g.eq(g.operand(term, 0), at as f64), cell, rest);
+                Step::Follow(cells.iter().enumerate().fold(g.constant(0.0), pick))
+            }
             Op::Wire(_) => or_zero(g.source(term)),
             Op::Phased => Step::Follow(g.operand(term, phase as usize % 3)),
             _ if phase == Phase::First || g.has(term, Traits::OPEN) => Step::Rebuild,

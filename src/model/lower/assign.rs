@@ -7,9 +7,17 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Slot, Statement, Term};
 use crate::model::design::{Form, Purpose, UnitId};
 use crate::nodes::{
-    Diagnose, EmitCode, FaultMessage, Gate, NodeId, Property, ReadInputs, Shape, Target, Type,
-    Value, checked_index,
+    Diagnose, EmitCode, FaultMessage, Gate, NodeId, Property, Queue, ReadInputs, Shape, Target,
+    Type, Value, checked_index,
 };
+
+/// The stores of one statement. Of two that go to one place, the later counts.
+#[derive(Default)]
+pub(super) struct Stores {
+    slots: IndexMap<Slot, Term>,
+    /// By the first slot of each ring.
+    queues: IndexMap<Slot, Vec<Effect>>,
+}
 
 impl Lowerer<'_> {
     pub(super) fn target_of(&mut self, node: NodeId) -> Result<Target> {
@@ -103,39 +111,52 @@ impl Lowerer<'_> {
         &mut self,
         target: &Target,
         value: &Value,
-        written: &mut IndexMap<Slot, Term>,
+        written: &mut Stores,
     ) -> Result<()> {
         let g = self.g;
         let Target { name, ty, choices, first_slot } = target.clone();
         if let Some((unit, version)) = self.slots.version(first_slot) {
             self.infer_key(unit, value.ty);
-            written.insert(version, g.add(g.abs(version), 1.0));
+            written.slots.insert(version, g.add(g.abs(version), 1.0));
         }
         target.accept(ty, value)?;
         if matches!(ty.shape, Shape::Queue(..)) && value.ty != ty {
             return Err(Diagnostic::plain(format!("`{name}` is a queue"))
                 .hint("change it with `push` and `take`"));
         }
-        for &term in value.terms.iter().filter(|_| !ty.is_symbol) {
-            self.require(g.not_finite(term), term, FaultMessage::NotFinite(format!("`{name}`")));
+        let mut require_finite = |terms: &[Term]| {
+            for &term in terms.iter().filter(|_| !ty.is_symbol) {
+                self.require(
+                    g.not_finite(term),
+                    term,
+                    FaultMessage::NotFinite(format!("`{name}`")),
+                );
+            }
+        };
+        if let Shape::Queue(..) = ty.shape {
+            let (effects, elements) = Queue::of(g, value.clone())?.stores(g, &choices[0].1);
+            require_finite(&elements);
+            written.queues.insert(first_slot, effects);
+            return Ok(());
         }
+        require_finite(&value.terms);
         for (condition, slots) in choices {
             for (at, slot) in slots.into_iter().enumerate() {
-                let old = written.get(&slot).copied().unwrap_or(g.load(slot));
-                written.insert(slot, g.select(condition, value.at(at), old));
+                let old = written.slots.get(&slot).copied().unwrap_or(g.load(slot));
+                written.slots.insert(slot, g.select(condition, value.at(at), old));
             }
         }
         Ok(())
     }
 
     pub(super) fn assign_all(&mut self, assignments: NodeId) {
-        let mut written = IndexMap::new();
+        let mut written = Stores::default();
         // Where indices that vary make two targets meet, the order of keys must not decide.
         let mut pairs = self.pairs(assignments).to_vec();
         pairs.sort_by_key(|pair| self.design.node(pair.0).path);
         for (target, source) in pairs {
             let mark = self.diagnostics.mark();
-            let value = self.value(source, Gate::Open);
+            let value = self.value(source, Gate::Queue);
             let outcome = self.within(super::Context { node: source, ..self.at }, |this| {
                 let target = this.target_of(target)?;
                 this.stores(&target, &value, &mut written)
@@ -149,9 +170,8 @@ impl Lowerer<'_> {
         self.emit_stores(written);
     }
 
-    pub(super) fn emit_stores(&mut self, written: IndexMap<Slot, Term>) {
-        self.emit(Statement::Do(
-            written.into_iter().map(|(slot, value)| Effect::Store(slot, value)).collect(),
-        ));
+    pub(super) fn emit_stores(&mut self, written: Stores) {
+        let slots = written.slots.into_iter().map(|(slot, value)| Effect::Store(slot, value));
+        self.emit(Statement::Do(slots.chain(written.queues.into_values().flatten()).collect()));
     }
 }

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
 use crate::model::design::{Ambient, Form, UnitId};
 use crate::nodes::{
-    Block, Diagnose, Gate, LoopOverElements, Meaning, Neighbours, NodeId, ReadInputs, Shape,
+    Block, Diagnose, Gate, LoopOverElements, Meaning, Neighbours, NodeId, Queue, ReadInputs, Shape,
     TellTime, Type, Value, operators, pick,
 };
 
@@ -18,7 +18,7 @@ impl Lowerer<'_> {
         let g = self.g;
         let mut inner = Context { node, is_elementwise: false, elements: None, ..self.at };
         match gate {
-            Gate::Open => {}
+            Gate::Open | Gate::Queue => {}
             Gate::Chosen(condition) => inner.counts = g.and(inner.counts, condition),
             Gate::Ticked(condition) => {
                 inner.counts = g.and(inner.counts, condition);
@@ -46,6 +46,9 @@ impl Lowerer<'_> {
             let mark = this.diagnostics.mark();
             this.diagnostics.begin_node();
             let outcome = this.over_elements(node, |this| this.data_node(node)).and_then(|value| {
+                // A letter carries terms, since its receiver cannot reach into the sender's ring.
+                let may_stay = matches!(gate, Gate::Queue) && !matches!(inner.mode, Mode::Pair(_));
+                let value = if may_stay { value } else { Queue::written_out(g, value) };
                 // Reading a vector makes no operations, but copying it is not free either.
                 let is_copy = matches!(this.design.node(node).form, Form::Read(_));
                 this.spend(if is_copy { 1 + value.terms.len() / 1024 } else { value.terms.len() })
@@ -99,7 +102,7 @@ impl Lowerer<'_> {
                 pick(self, g, &base, g.constant(*index as f64))
             }
             Form::Index(base, index) => {
-                let base = self.whole(*base, Gate::Open);
+                let base = self.whole(*base, Gate::Queue);
                 let position = self.value(*index, Gate::Open);
                 let position =
                     position.into_float().map_err(|error| error.at(design.node(*index).span))?;

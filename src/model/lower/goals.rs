@@ -115,6 +115,8 @@ impl Lowerer<'_> {
             let info = g.info(slot);
             if info.storage == Storage::Changing && info.len == 1 && info.level == level {
                 self.emit(Statement::store(slot, info.initial.unwrap_or(g.constant(0.0))));
+            } else if let Some(cells) = info.first_cells.filter(|_| info.level == level) {
+                self.emit(Statement::Do(Effect::fill(g, slot, &cells)));
             }
         }
         self.end_procedure();

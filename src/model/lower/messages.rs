@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::assign::Stores;
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::walk::{Rewriter, Step, postorder};
@@ -220,7 +221,7 @@ impl Lowerer<'_> {
         let g = self.g;
         let start = self.label();
         let end = self.label();
-        let mut written = IndexMap::new();
+        let mut written = Stores::default();
         self.warn_if(
             g.and(g.not(self.owner().active), g.and(misses, condition)),
             "this agent is not active, so what was sent to it is dropped",
@@ -230,7 +231,7 @@ impl Lowerer<'_> {
         self.emit(Statement::Label(start));
         for (node, target, mut value) in writes {
             if let Shape::Queue(..) = target.ty.shape {
-                let queue = Queue::of(target.value(g))?;
+                let queue = Queue::of(g, target.value(g))?;
                 target.accept(queue.item, &value).map_err(|error| error.at(self.span(node)))?;
                 self.warn_if(
                     queue.is_full(g),

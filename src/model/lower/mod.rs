@@ -26,6 +26,7 @@ mod open_params;
 mod outputs;
 mod parts;
 mod passes;
+mod queues;
 mod settings;
 mod state;
 mod tree;

@@ -31,7 +31,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn columns(&mut self, level: Level, name: &str, value: &Value) -> Vec<Column> {
-        let length = Queue::of(value.clone()).map(|queue| Value::float(queue.len()));
+        let length = Queue::of(self.g, value.clone()).map(|queue| Value::float(queue.len(self.g)));
         let value = length.as_ref().unwrap_or(value);
         let column = |(name, term)| Column {
             name,
@@ -131,7 +131,8 @@ impl Lowerer<'_> {
                     g.operands(term)
                         .into_iter()
                         .chain(g.source(term))
-                        .chain(g.op(term).loaded().and_then(|slot| g.initial(slot))),
+                        .chain(g.op(term).loaded().and_then(|slot| g.initial(slot)))
+                        .chain(g.op(term).loaded().map_or(Vec::new(), |slot| g.first_cells(slot))),
                 );
             }
         }
@@ -275,7 +276,15 @@ impl Lowerer<'_> {
                     },
                 );
             }
-            let values = value.terms.iter().map(|&term| self.show_lazily(level, term)).collect();
+            let g = self.g;
+            let terms = match (value.ty.shape, &slots[..]) {
+                // The host reads a ring where it lies. These keep its slots alive.
+                (Shape::Queue(..), &[len, cells, head]) => {
+                    vec![g.load(len), g.load_at(cells, 0.0), g.load(head)]
+                }
+                _ => value.terms.to_vec(),
+            };
+            let values = terms.into_iter().map(|term| self.show_lazily(level, term)).collect();
             let limits: Vec<_> =
                 slots.iter().filter_map(|&slot| self.states.bounds(slot)).collect();
             let limits = limits

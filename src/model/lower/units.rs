@@ -6,7 +6,9 @@ use super::{Context, Lowerer, Mode};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Effect, Op, Storage};
 use crate::model::design::{Purpose, ScopeId, UnitId};
-use crate::nodes::{FaultMessage, Gate, KeepState, LoopOverElements, NodeId, Shape, Type, Value};
+use crate::nodes::{
+    FaultMessage, Gate, KeepState, LoopOverElements, NodeId, Queue, Shape, Type, Value,
+};
 
 /// Longer chains inside a define go through wires, so that they cost no stack.
 const DEEPEST_DEMAND: usize = 150;
@@ -66,9 +68,12 @@ impl Lowerer<'_> {
             |this| {
                 let tree_reads = this.units.tree_reads();
                 this.checks.begin_unit();
-                let is_first =
-                    !matches!(purpose, Purpose::Signal | Purpose::Argument | Purpose::Output);
-                let value = this.whole(node, if is_first { Gate::First } else { Gate::Open });
+                let gate = match purpose {
+                    Purpose::Signal | Purpose::Output => Gate::Open,
+                    Purpose::Argument => Gate::Queue,
+                    _ => Gate::First,
+                };
+                let value = this.whole(node, gate);
                 let mut value = this.as_held_by(unit, value);
                 this.units.set_inherited(unit, this.checks.end_unit(), tree_reads);
                 match purpose {
@@ -121,6 +126,9 @@ impl Lowerer<'_> {
             );
             return first.clone();
         }
+        if let Ok(queue) = Queue::of(g, first.clone()) {
+            return self.queue_variable(unit, first, &queue);
+        }
         let slots: Vec<_> =
             first.terms.iter().map(|&term| g.slot_from(level, Storage::Changing, term)).collect();
         let fault =
@@ -166,6 +174,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn define(&mut self, unit: UnitId, value: Value) {
+        // Wires and probes go element by element.
+        let has_elements = self.units[unit].value.is_some() || self.requests.linear.is_some();
+        let value = if has_elements { Queue::written_out(self.g, value) } else { value };
         let value = self.probed(unit, value);
         self.units.finish(unit, self.at.counts, matches!(self.at.mode, Mode::Pair(_)));
         let old = self.units[unit].value.clone();

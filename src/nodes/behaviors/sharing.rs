@@ -2,10 +2,9 @@
 
 use crate::diagnostic::Result;
 use crate::ir::Statement;
-use crate::nodes::blocks::Choices;
 use crate::nodes::{
-    Behavior, Block, Exits, Kind, Meaning, Neighbours, Param, Property, Queue, Role, Runs, Shape,
-    Type, Value,
+    Behavior, Block, Exits, Gate, Kind, Meaning, Neighbours, Param, Property, Queue, Role, Runs,
+    Shape, Type, Value,
 };
 
 pub const SHARING: &[Kind] = &[
@@ -19,7 +18,7 @@ pub const SHARING: &[Kind] = &[
          `like`. `len` counts them, `q[0]` is the oldest, and its length is what is recorded.",
     ),
     Kind::block("appended", &[Param::input("queue"), Param::input("item")], |b| {
-        let queue = Queue::of(b.value("queue")).map_err(|error| error.at(b.span("queue")))?;
+        let queue = Queue::of(b.g, b.value_through("queue", Gate::Queue)).map_err(|error| error.at(b.span("queue")))?;
         let item = b.value("item");
         if item.ty != queue.item {
             return Err(b.error("item", format!("this is {}, but an item of the queue is {}", item.ty, queue.item)));
@@ -101,7 +100,7 @@ fn push(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
     let item = b.value("value");
     let target = b.target("into")?;
-    let queue = Queue::of(target.value(g)).map_err(|error| error.at(b.span("into")))?;
+    let queue = Queue::of(g, target.value(g)).map_err(|error| error.at(b.span("into")))?;
     target.accept(queue.item, &item).map_err(|error| error.at(b.span("into")))?;
     b.jump_if(queue.is_full(g), exits.failure);
     b.model.write(&target, &queue.pushed(g, &item))?;
@@ -114,17 +113,13 @@ fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
     let target = b.target("queue")?;
     let index = b.local();
     let next = b.label();
-    let queue = Queue::of(target.value(g)).map_err(|error| error.at(b.span("queue")))?;
+    let queue = Queue::of(g, target.value(g)).map_err(|error| error.at(b.span("queue")))?;
     b.set(index, -1.0);
     b.place(next);
     b.set(index, g.add(index, 1.0));
-    b.jump_if(g.le(queue.len(), index), exits.failure);
-    let items = queue.items().terms;
-    let width = queue.item.shape.count();
-    let element = |at: usize| {
-        Choices::Terms(items.iter().copied().skip(at).step_by(width).collect()).at(g, g.load(index))
-    };
-    let copies: Vec<_> = (0..width).map(|at| (b.local(), element(at))).collect();
+    b.jump_if(g.le(queue.len(g), index), exits.failure);
+    let elements = queue.at(g, g.load(index)).terms;
+    let copies: Vec<_> = elements.into_iter().map(|element| (b.local(), element)).collect();
     let item = Value::typed(queue.item, copies.iter().map(|copy| g.load(copy.0)));
     b.set_all(copies);
     if let Some(condition) = b.argument("where") {
@@ -136,7 +131,7 @@ fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
         b.require_finite(matches);
         b.jump_if(g.not(matches), next);
     }
-    b.model.write(&target, &queue.without(g, g.load(index)))?;
+    Queue::remove(b, &target, Some(index))?;
     if b.has("into") {
         let into = b.target("into")?;
         b.model.write(&into, &item).map_err(|error| error.at(b.span("into")))?;

@@ -44,9 +44,10 @@ pub const VECTORS: &[Kind] = &[
     })
     .doc("transpose([[1, 2], [3, 4]])", "A matrix with rows and columns swapped. A vector stays as it is."),
     Kind::block("len", INPUT, |b| {
-        let input = b.whole_value("input");
+        let input = b.argument("input").expect("it is required");
+        let input = b.model.whole(input, Gate::Queue);
         let len = match input.ty.shape {
-            Shape::Queue(..) => return Ok(Value::float(Queue::of(input)?.len())),
+            Shape::Queue(..) => return Ok(Value::float(Queue::of(b.g, input)?.len(b.g))),
             Shape::Single => 1,
             Shape::Vector(len) | Shape::Matrix(len, _) => len,
         };
@@ -251,17 +252,22 @@ fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
 
 /// `base[index]`: an element of a vector, or a row of a matrix.
 pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Result<Value> {
-    if let Ok(queue) = Queue::of(base.clone()) {
-        let is_beyond = g.le(queue.len(), index);
+    if let Ok(queue) = Queue::of(g, base.clone()) {
+        let is_beyond = g.le(queue.len(g), index);
         let message = "there is no item {} in the queue".to_owned();
         model.require(
             is_beyond,
             index,
             FaultMessage::Invalid { message, hint: "check its `len` first" },
         );
-        return Ok(
-            pick(model, g, &queue.items(), index)?.map(|term| g.select(is_beyond, f64::NAN, term))
-        );
+        let item = if queue.is_in_ring() {
+            let of = queue.room().to_string();
+            let (index, is_bad) = checked_index(model, g, index, queue.capacity, &of)?;
+            queue.at(g, index).map(|term| g.select(is_bad, f64::NAN, term))
+        } else {
+            pick(model, g, &queue.items(), index)?
+        };
+        return Ok(item.map(|term| g.select(is_beyond, f64::NAN, term)));
     }
     let (len, shape) = base.ty.parts()?;
     let width = shape.count();

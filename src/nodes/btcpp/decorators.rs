@@ -6,7 +6,7 @@ use super::{Builtin, FAILURE, IDLE, LibraryNode, ONE, RUNNING, SUCCESS, Ways, bu
 use crate::diagnostic::Result;
 use crate::ir::{Label, Term};
 use crate::nodes::blocks::Choices;
-use crate::nodes::{Meaning, Param, Property, Queue, Role, Shape, Type, Value};
+use crate::nodes::{Gate, Meaning, Param, Property, Queue, Role, Shape, Type, Value};
 
 const ENTRY: Param = Param::input("entry").meaning(Meaning::Entry);
 
@@ -254,24 +254,19 @@ fn each_item(n: &mut LibraryNode) -> Result<()> {
     let [taken, is_busy] = [(); 2].map(|()| n.b.slot());
     let [go, empty, running] = [(); 3].map(|()| n.b.label());
     let is_idle = g.eq(n.status, IDLE);
-    let given = n.b.value("queue");
+    let given = n.b.value_through("queue", Gate::Queue);
     n.b.set_all([taken, is_busy].map(|slot| (slot, g.select(is_idle, 0.0, slot))));
     n.b.jump_if(is_busy, go);
     let value = n.b.has("value").then(|| n.b.target("value")).transpose()?;
     let write = |n: &mut LibraryNode, item: &Value| {
         value.as_ref().map_or(Ok(()), |target| n.b.model.write(target, item))
     };
-    if let Ok(queue) = Queue::of(given.clone()) {
-        n.b.jump_if(g.not(queue.len()), empty);
-        write(
-            n,
-            &Value::typed(
-                queue.item,
-                queue.items().terms[..queue.item.shape.count()].iter().copied(),
-            ),
-        )?;
+    if let Shape::Queue(..) = given.ty.shape {
         let target = n.b.target("queue")?;
-        n.b.model.write(&target, &queue.without(g, g.constant(0.0)))?;
+        let queue = Queue::of(g, target.value(g))?;
+        n.b.jump_if(g.not(queue.len(g)), empty);
+        write(n, &queue.at(g, g.constant(0.0)))?;
+        Queue::remove(&mut n.b, &target, None)?;
     } else {
         let is_text = given.ty == Type { shape: Shape::Single, is_symbol: true };
         if is_text && g.literal(given.terms[0]) != Some(0.0) {

@@ -4,6 +4,7 @@
 mod adaptive;
 mod failing;
 mod moving;
+mod queues;
 mod reading;
 mod side_by_side;
 

@@ -294,15 +294,17 @@ pub fn refuse_cycles_of_first_values(design: &Design, g: &Graph, report: &mut Re
         let term = Term(term as u32);
         let (operands, other) = match g.op(term) {
             Op::Load(slot) => (Default::default(), g.initial(slot)),
+            Op::LoadAt(array) => (g.first_cells(array).into(), Some(g.operand(term, 0))),
             Op::Phased => (Default::default(), Some(g.operand(term, 0))),
             _ => (g.operands(term), g.source(term)),
         };
         operands.into_iter().chain(other).map(|term| term.0 as usize)
     };
-    let roots = g.slots().filter_map(|slot| g.initial(slot)).map(|term| term.0 as usize);
+    let roots = g.slots().flat_map(|slot| g.first_cells(slot).into_iter().chain(g.initial(slot)));
+    let roots = roots.map(|term| term.0 as usize);
     for members in cyclic(g.term_count(), roots, successors) {
         let unit_of = |term: usize| match g.op(Term(term as u32)) {
-            Op::Load(slot) if g.info(slot).origin != Origin::NONE => {
+            Op::Load(slot) | Op::LoadAt(slot) if g.info(slot).origin != Origin::NONE => {
                 Some(design.node(NodeId(g.info(slot).origin.0)).unit)
             }
             _ => None,

@@ -12,8 +12,8 @@ use crate::ir::{Effect, Label, Slot, Statement, Storage};
 use crate::model::design::Form;
 use crate::model::{Outcome, Replaceable, Tick};
 use crate::nodes::{
-    Behavior, Diagnose, EmitCode, Exits, FaultMessage, Gate, NodeId, Role, TellTime, TickChildren,
-    Value,
+    Behavior, Diagnose, EmitCode, Exits, FaultMessage, Gate, NodeId, Queue, Role, TellTime,
+    TickChildren, Value,
 };
 
 impl Lowerer<'_> {
@@ -45,7 +45,7 @@ impl Lowerer<'_> {
             && effects.iter().any(|effect| effect.target().is_some())
         {
             value = value.map(|term| {
-                if g.literal(term).is_some() {
+                if g.literal(term).is_some() || Queue::array_in(g, term).is_some() {
                     return term;
                 }
                 let copy = g.local(level);

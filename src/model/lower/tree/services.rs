@@ -1,5 +1,6 @@
 //! What a behavior may ask of the model while it lowers itself.
 
+use super::super::assign::Stores;
 use super::super::{Context, Lowerer};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Level, ProcedureId, Slot, Statement, Term};
@@ -109,7 +110,7 @@ impl UseVariables for Lowerer<'_> {
     }
 
     fn write(&mut self, target: &Target, value: &Value) -> Result<()> {
-        let mut written = indexmap::IndexMap::new();
+        let mut written = Stores::default();
         self.stores(target, value, &mut written).map(|()| self.emit_stores(written))
     }
 
