@@ -19,6 +19,8 @@ mod loops;
 mod new;
 mod numbers;
 mod queries;
+mod queues;
+mod ranks;
 mod regression;
 mod released;
 mod solvers;

@@ -205,3 +205,19 @@ fn the_nearest_of_many_walls_is_found() {
         assert!((gap - least).abs() < 1e-10);
     }
 }
+
+/// Only queries with one radius can share a grid, and `c` has a radius for each agent.
+#[test]
+fn groups_find_each_other_whether_or_not_their_radii_agree() {
+    let group = |name: &str, x: u8, reach: &str| {
+        format!(
+            "  {name}:\n    count: 2\n    params: {{reach: {reach}}}\n    \
+             signals: {{pos: '[{x} + id, t]', near: 'sum_near(other.pos.x, radius=reach)'}}\n"
+        )
+    };
+    let groups = [group("a", 0, "1.5"), group("b", 2, "1.5"), group("c", 4, "1.5 + id")].concat();
+    let text = format!("solver: {{dt: 1, until: 1}}\nagents:\n{groups}");
+    let mut simulation = Model::parse(&text, &Options::new()).unwrap().start().unwrap();
+    let near = ["a.near", "b.near", "c.near"].map(|name| simulation.get(name).unwrap());
+    assert_eq!(near, [[1.0, 0.0 + 2.0], [1.0 + 3.0, 2.0 + 4.0], [3.0 + 5.0, 3.0 + 4.0]]);
+}
