@@ -7,8 +7,9 @@ use crate::diagnostic::counted;
 use crate::sim::Error;
 use crate::syntax::split_list;
 use crate::syntax::table::{Layout, Timing};
-use crate::trace::compare::{Tolerance, compare, matching};
-use crate::trace::verdict::read_trace;
+use crate::trace::compare::{Tolerance, compare, position_of};
+use crate::trace::reading::TraceFile;
+use crate::trace::rows::RowSource;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -83,26 +84,25 @@ fn layout(
 pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     let &Arguments { abs, rel, lag, .. } = given;
     let mut warnings = Vec::new();
-    let trace = read_trace(
-        &given.trace,
+    let trace_file = TraceFile::open(&given.trace)?;
+    let trace = trace_file.table(
         &layout(&given.trace_time, given.trace_scale, &given.trace_origin, &given.trace_columns),
         &mut warnings,
     )?;
-    let reference = read_trace(
-        &given.reference,
-        &layout(&given.time, given.scale, &given.origin, &given.columns),
-        &mut warnings,
-    )?;
+    let reference_file = TraceFile::open(&given.reference)?;
+    let reference = reference_file
+        .table(&layout(&given.time, given.scale, &given.origin, &given.columns), &mut warnings)?;
     warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
     let differences = compare(&trace, &reference, Tolerance { abs, rel, lag });
+    trace_file.check().and(reference_file.check())?;
     let mut text: String =
         differences.iter().map(|difference| format!("{}\n", difference.text)).collect();
-    let extra: Vec<_> =
-        trace.names().skip(1).filter(|name| matching(&reference, name).is_none()).collect();
+    let (mut extra, wanted) = (trace.column_names(), reference.column_names());
+    extra.retain(|name| position_of(&wanted, name).is_none());
     if !extra.is_empty() {
         text += &format!("not in the reference, and so not compared: {}\n", extra.join(", "));
     }
-    let columns = counted(reference.columns.len() - 1, "column");
+    let columns = counted(wanted.len(), "column");
     text += &match differences.len() {
         0 => format!("the traces agree in {columns}\n"),
         count => format!("the traces differ: {} in {columns}\n", counted(count, "difference")),

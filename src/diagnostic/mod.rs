@@ -48,6 +48,8 @@ struct Source {
     name: String,
     path: Option<PathBuf>,
     text: Arc<str>,
+    /// The number of the line that the text starts with.
+    first_line: usize,
 }
 
 /// Every text that a model was read from.
@@ -69,7 +71,12 @@ pub struct FileCache {
 impl Sources {
     /// Adds a text that is no file, such as a command-line flag.
     pub fn add_text(&mut self, name: &str, text: impl Into<Arc<str>>) -> u32 {
-        self.all.push(Source { name: name.to_owned(), path: None, text: text.into() });
+        self.all.push(Source {
+            name: name.to_owned(),
+            path: None,
+            text: text.into(),
+            first_line: 1,
+        });
         self.all.len() as u32 - 1
     }
 
@@ -77,6 +84,17 @@ impl Sources {
         let source = self.add_text(&path.display().to_string(), text);
         self.all[source as usize].path = Some(path.to_owned());
         source
+    }
+
+    /// Adds one line of a file that is too long to keep.
+    pub fn add_line(&mut self, path: &Path, number: usize, text: String) -> u32 {
+        let source = self.add_file(path, text);
+        self.all[source as usize].first_line = number;
+        source
+    }
+
+    fn first_line(&self, source: u32) -> usize {
+        self.all[source as usize].first_line
     }
 
     pub fn find(&self, path: &Path) -> Option<u32> {
@@ -115,7 +133,8 @@ impl Sources {
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         Location {
             file: self.name(span.source).to_owned(),
-            line: 1 + before.bytes().filter(|&byte| byte == b'\n').count(),
+            line: self.first_line(span.source)
+                + before.bytes().filter(|&byte| byte == b'\n').count(),
             column: 1 + before[line_start..].chars().count(),
         }
     }

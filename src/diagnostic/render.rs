@@ -34,7 +34,9 @@ impl Diagnostic {
             let here = marks.iter().filter(|(span, ..)| span.source == source);
             let annotations =
                 here.map(|(span, kind, label)| kind.span(first_line(text, *span)).label(*label));
-            let snippet = Snippet::source(text).path(sources.name(source));
+            let snippet = Snippet::source(text)
+                .line_start(sources.first_line(source))
+                .path(sources.name(source));
             group = group.element(snippet.annotations(annotations));
         }
         if let Some(hint) = &self.hint {

@@ -66,22 +66,27 @@ impl Cases {
     }
 
     fn of(table: &Table) -> Result<Self> {
-        let mut cases = Self { names: Vec::new(), rows: vec![Vec::new(); table.len()] };
+        let (mut rows, mut reader) = (Vec::new(), table.rows());
+        while let Some(row) = reader.next() {
+            rows.push(row.clone());
+        }
+        let mut cases = Self { names: Vec::new(), rows: vec![Vec::new(); rows.len()] };
         for (column, name) in table.header.iter().enumerate() {
             // pandas writes its index first, with no name.
             if name.is_empty()
-                && (column == 0 || (0..table.len()).all(|row| table.cell(row, column).is_empty()))
+                && (column == 0 || rows.iter().all(|row| row.cell(column).is_empty()))
             {
                 continue;
             }
             cases.names.push(name.clone());
-            for (row, number) in table.parse(column)?.into_iter().enumerate() {
-                let cell = match number {
+            let format = table.format(column)?;
+            for (row, case) in rows.iter().zip(&mut cases.rows) {
+                let cell = match format.number(row) {
                     Some(number) if number.is_nan() => expression("", name),
                     Some(number) => Ok(exact(number)),
-                    None => expression(table.cell(row, column), name),
+                    None => expression(row.cell(column), name),
                 };
-                cases.rows[row].push(cell.map_err(|error| error.at(table.span(row)))?);
+                case.push(cell.map_err(|error| error.at(table.line_at(row.offset())))?);
             }
         }
         Ok(cases)

@@ -1,13 +1,14 @@
 //! A trace in memory.
 
+use std::rc::Rc;
+
 use indexmap::IndexSet;
 
-use super::csv::restored;
-use crate::diagnostic::{Diagnostic, Result};
+use super::rows::{Cell, NextRow, RowSource};
 use crate::ir::Level;
 use crate::model::design::owner_index;
 use crate::sim::{Compiled, Error, Recorder, Run};
-use crate::syntax::table::{Layout, Table, truth};
+use crate::syntax::table::{Extent, truth};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Series {
@@ -69,63 +70,60 @@ impl Trace {
         }
     }
 
-    /// Reads a trace from any tool. Time is the first column, if none is called so. A column of
-    /// words holds symbols; in any other, a cell that is no number is NaN. Warnings come with it.
-    pub(crate) fn read(
-        source: u32,
-        text: &str,
-        layout: &Layout,
-    ) -> Result<(Self, Vec<Diagnostic>)> {
-        let Layout { timing, columns: picked } = layout;
-        let wanted: Vec<_> = picked.iter().map(|entry| entry.1.as_str()).collect();
-        let mut table = if wanted.is_empty() {
-            Table::with_any_header(source, text)?
-        } else {
-            Table::with_columns(source, text, timing.column.as_deref(), &wanted)?
-        };
-        if !table.has_header && picked.is_empty() {
-            return Err(Diagnostic::error(table.span(0), "this file has no header").hint(
-                "name the columns in its first row, as in `t,speed`, or pick them by number with `columns`",
-            ));
+    /// Keeps all rows of another trace.
+    pub(crate) fn of(source: &dyn RowSource) -> Self {
+        let series =
+            |name: &str, is_symbol| Series { name: name.into(), is_symbol, values: vec![] };
+        let names = source.column_names().into_iter().enumerate();
+        let mut columns: Vec<_> =
+            names.map(|(at, name)| series(name, source.is_symbol(at))).collect();
+        let (mut times, mut symbols) = (series("t", false), IndexSet::new());
+        let all: Vec<_> = (0..columns.len()).collect();
+        let (mut next_row, mut cells) = (source.rows(&all), Vec::new());
+        while let Some(time) = next_row(&mut cells) {
+            times.values.push(time);
+            for (column, cell) in columns.iter_mut().zip(cells.drain(..)) {
+                column.values.push(match cell {
+                    Cell::Number(number) => number,
+                    Cell::Symbol(name) => symbols.insert_full(name.to_string()).0 as f64,
+                });
+            }
         }
-        let time = table.time_column(timing)?.unwrap_or(0);
-        let times = table.times(time, timing)?;
-        let doubts = table.doubts(timing, &times, &wanted);
-        let mut trace = Self {
-            columns: vec![Series { name: "t".into(), is_symbol: false, values: times.values }],
-            symbols: IndexSet::new(),
-            level: None,
-        };
-        if table.header.get(1).is_some_and(|name| name == "id")
-            && trace.times().windows(2).any(|pair| pair[0] == pair[1])
-        {
-            return Err(Diagnostic::error(
-                table.span(usize::MAX),
-                "this is a group's file, with a row for each agent",
-            )
-            .hint(
-                "record what is to be compared as signals of the model, such as `crowd[0].pos`",
-            ));
-        }
-        let all = table.header.iter().enumerate();
-        let all =
-            all.filter(|&(index, name)| picked.is_empty() && index != time && !name.is_empty());
-        let all = all.map(|(_, name)| (name, name));
-        for (name, column) in all.chain(picked.iter().map(|(name, column)| (name, column))) {
-            let index = table.column(column)?;
-            let numbers = table.parse(index)?;
-            let cells = || (0..table.len()).map(|row| table.cell(row, index));
-            let is_flag = cells().any(|cell| truth(cell).is_some())
-                && cells().all(|cell| cell.is_empty() || truth(cell).is_some());
-            let is_symbol = !is_flag && numbers.iter().all(Option::is_none);
-            let value = |(row, number): (usize, Option<f64>)| match is_symbol {
-                true => trace.symbols.insert_full(restored(table.cell(row, index)).into()).0 as f64,
-                false => number.or_else(|| truth(table.cell(row, index))).unwrap_or(f64::NAN),
-            };
-            let values = numbers.into_iter().enumerate().map(value).collect();
-            trace.columns.push(Series { name: restored(name).into(), is_symbol, values });
-        }
-        Ok((trace, doubts))
+        columns.insert(0, times);
+        Self { columns, symbols, level: None }
+    }
+}
+
+#[doc(hidden)]
+impl RowSource for Trace {
+    fn column_names(&self) -> Vec<&str> {
+        self.names().skip(1).collect()
+    }
+
+    fn is_symbol(&self, column: usize) -> bool {
+        self.columns[column + 1].is_symbol
+    }
+
+    fn holds_truths(&self, column: usize) -> bool {
+        self.columns[column + 1].values.iter().all(|&at| self.symbol(at).and_then(truth).is_some())
+    }
+
+    fn extent(&self) -> Extent {
+        self.times().iter().copied().fold(Extent::default(), Extent::with)
+    }
+
+    fn rows<'a>(&'a self, columns: &'a [usize]) -> NextRow<'a> {
+        let symbols: Vec<Rc<str>> = self.symbols.iter().map(|name| name.as_str().into()).collect();
+        let mut rows = self.times().iter().enumerate();
+        Box::new(move |cells| {
+            let (row, &time) = rows.next()?;
+            cells.extend(columns.iter().map(|&column| {
+                let Series { is_symbol, values, .. } = &self.columns[column + 1];
+                let symbol = is_symbol.then(|| symbols.get(symbol_index(values[row])?)).flatten();
+                symbol.map_or(Cell::Number(values[row]), |name| Cell::Symbol(name.clone()))
+            }));
+            Some(time)
+        })
     }
 }
 

@@ -17,7 +17,9 @@ pub mod junit;
 pub mod outcome;
 #[cfg(feature = "cli")]
 mod pedpy;
+pub mod reading;
 mod recording;
+pub mod rows;
 pub mod verdict;
 
 pub use columns::{Trace, symbol_index};

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Trace;
 use super::compare::{Tolerance, compare};
+use super::reading::TraceTable;
 use crate::diagnostic::{Diagnostic, FileCache, Sources};
 use crate::model::read::ast::Claim;
 use crate::model::{Monitor, Verdict};
@@ -215,14 +216,6 @@ impl Reference {
 }
 
 /// Reads a trace from a CSV file, and adds what is doubtful in it to `warnings`.
-pub fn read_trace(
-    path: &Path,
-    layout: &Layout,
-    warnings: &mut Vec<String>,
-) -> Result<Trace, Error> {
-    read_into(&mut Sources::default(), path, layout, warnings)
-}
-
 fn read_into(
     sources: &mut Sources,
     path: &Path,
@@ -231,8 +224,8 @@ fn read_into(
 ) -> Result<Trace, Error> {
     let source = text::add(sources, path, text::LARGEST_TABLE)
         .map_err(|error| Error::from(error).with_code(Code::UnreadableFile))?;
-    let (trace, doubts) = Trace::read(source, sources.text(source), layout)
+    let (table, doubts) = TraceTable::new(source, sources.text(source), layout)
         .map_err(|error| Error::new(ErrorKind::Input, &error, sources))?;
     warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
-    Ok(trace)
+    Ok(Trace::of(&table))
 }

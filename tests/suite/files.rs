@@ -241,3 +241,13 @@ fn an_endless_file_is_refused() {
     let folder = Folder::with_model("signals:\n  y: table('/dev/zero', column='y')\n");
     folder.call("check m.yaml").is(2, &["limit of 256 MiB"]);
 }
+
+#[test]
+fn compare_points_at_a_line_far_down_a_file_with_any_line_ends() {
+    let folder = Folder::new();
+    for end in ["\n", "\r\n", "\r"] {
+        let rows: String = (0..5000).map(|row| format!("{row},1{end}")).collect();
+        folder.write("a.csv", format!("Log{end}t,x{end}{rows}{end}7,2{end}"));
+        folder.call("compare a.csv a.csv").is(2, &["a.csv:5004:1", "5004 | 7,2", "not sorted"]);
+    }
+}

@@ -160,23 +160,22 @@ fn table(b: &mut Block) -> Result<Value> {
     };
     let mut table = Table::with_columns(source, &text, timing.column.as_deref(), &[&column])
         .map_err(in_context)?;
-    let (times, values) = read(&mut table, &timing, &column).map_err(in_context)?;
-    for doubt in table.doubts(&timing, &times, &[&column]) {
+    let (checked, [mut times, values]) = read(&mut table, &timing, &column).map_err(in_context)?;
+    for doubt in table.doubts(&timing, &checked, &[&column]) {
         b.model.warn(in_context(doubt));
     }
-    warn_if_outside_run(b, &times.values);
+    warn_if_outside_run(b, &times);
     let g = b.g;
-    let mut times = times.values;
     // A step that ends at a jump belongs to the time before it.
-    let has_jumps = times.windows(2).any(|pair| pair[0] == pair[1]);
-    let from_left = has_jumps.then(|| g.lt(0.0, b.model.stage()));
+    let from_left = checked.extent.has_jumps().then(|| g.lt(0.0, b.model.stage()));
     snap_jumps(&mut times, b.model.clock());
     let len = times.len();
     let [times, values] = [times, values].map(|data| Choices::Table(g.table(data)));
     Ok(Value::float(interpolate(g, b.model.time(), &times, &values, len, from_left)))
 }
 
-fn read(table: &mut Table, timing: &Timing, column: &str) -> Result<(Times, Vec<f64>)> {
+/// With each row's time, and each row's value.
+fn read(table: &mut Table, timing: &Timing, column: &str) -> Result<(Times, [Vec<f64>; 2])> {
     let column = table.column(column)?;
     // Whoever asks for the values of `T` does not take it for time.
     let is_own_time = |time: usize| {
@@ -186,10 +185,12 @@ fn read(table: &mut Table, timing: &Timing, column: &str) -> Result<(Times, Vec<
     let time = table.time_column(timing)?.filter(|&time| !is_own_time(time));
     let time = time.or((!table.has_header).then_some(0)).ok_or_else(|| {
         let names = one_of(table.header.iter().map(String::as_str).filter(|name| !name.is_empty()));
-        Diagnostic::error(table.span(usize::MAX), "there is no column `t` or `time`")
+        Diagnostic::error(table.header_span, "there is no column `t` or `time`")
             .hint(format!("name the column of times with `time='...'`; choose from {names}"))
     })?;
-    Ok((table.times(time, timing)?, table.numbers(column)?))
+    let mut times = Vec::new();
+    let checked = table.times(time, timing, |time| times.push(time))?;
+    Ok((checked, [times, table.numbers(column)?]))
 }
 
 fn warn_if_outside_run(b: &mut Block, times: &[f64]) {

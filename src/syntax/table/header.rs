@@ -4,9 +4,10 @@ use csv::StringRecord;
 
 use super::grid::is_of_truths;
 use super::time::{is_date, time_rank};
-use super::{Table, is_comment, is_number, line_of, position, records, same_name, unquoted};
+use super::{Table, is_comment, is_number, line_at, position, records, same_name, unquoted};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::syntax::is_name;
+use crate::syntax::text::Stream;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Titles and notes above the header are not expected to run longer than this.
@@ -35,7 +36,7 @@ impl<'a> Table<'a> {
     /// by number need no header.
     pub fn with_columns(
         source: u32,
-        text: &'a str,
+        text: &'a dyn Stream,
         time: Option<&str>,
         columns: &[&str],
     ) -> Result<Self> {
@@ -60,13 +61,13 @@ impl<'a> Table<'a> {
             Some((rows.position(|(row, record)| names_all(row, &record))?, delimiter))
         });
         match found.min_by_key(|entry| entry.0) {
-            Some((row, delimiter)) => Ok(Self::below(source, text, delimiter, row)),
+            Some((row, delimiter)) => Ok(Self::at_row(source, text, delimiter, row)),
             None => Self::with_any_header(source, text),
         }
     }
 
     /// The header is the widest row of names above the first row that holds a number or a date.
-    pub fn with_any_header(source: u32, text: &'a str) -> Result<Self> {
+    pub fn with_any_header(source: u32, text: &'a dyn Stream) -> Result<Self> {
         let candidates = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
             let rows = records(text, delimiter).take(HEADER_WITHIN);
             let above: Vec<_> = rows.take_while(|record| !is_data(record)).collect();
@@ -89,9 +90,9 @@ impl<'a> Table<'a> {
         let has_names = best.is_some_and(|((_, width, _), ..)| width > 1);
         match (headed, Self::first_data(text)) {
             (_, Some((row, delimiter))) if !has_names => {
-                Ok(Self::without_header(source, text, delimiter, row))
+                Ok(Self::at_row(source, text, delimiter, row).without_header())
             }
-            (Some((row, delimiter)), _) => Ok(Self::below(source, text, delimiter, row)),
+            (Some((row, delimiter)), _) => Ok(Self::at_row(source, text, delimiter, row)),
             _ => Err(Diagnostic::error(Span::new(source, 0, 0), "this file has no header")
                 .hint("its first row should name the columns, as in `t,speed`")),
         }
@@ -99,7 +100,7 @@ impl<'a> Table<'a> {
 
     /// The header is the first row of several names, or else the first that is no comment. It is cut at
     /// the delimiter that it has most of.
-    pub fn with_first_row_as_header(source: u32, text: &'a str) -> Result<Self> {
+    pub fn with_first_row_as_header(source: u32, text: &'a dyn Stream) -> Result<Self> {
         let first = |delimiter| {
             let rows = || {
                 records(text, delimiter)
@@ -126,7 +127,7 @@ impl<'a> Table<'a> {
                 Diagnostic::error(Span::new(source, 0, 0), "this file is empty")
                     .hint("its first row should name the columns")
             })?;
-        Ok(Self::below(source, text, delimiter, row))
+        Ok(Self::at_row(source, text, delimiter, row))
     }
 
     /// The table from its first row of values on, and the number of names in the row above that.
@@ -148,7 +149,7 @@ impl<'a> Table<'a> {
 
     /// The first row of several cells that holds a value, and its delimiter. A comma is the last
     /// choice, since it may also mark decimals.
-    fn first_data(text: &str) -> Option<(usize, u8)> {
+    fn first_data(text: &dyn Stream) -> Option<(usize, u8)> {
         let found = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
             let mut rows = records(text, delimiter).take(HEADER_WITHIN);
             Some((rows.position(|record| record.len() > 1 && is_data(&record))?, delimiter))
@@ -156,20 +157,25 @@ impl<'a> Table<'a> {
         found.min_by_key(|entry| entry.0)
     }
 
-    fn below(source: u32, text: &'a str, delimiter: u8, header_row: usize) -> Self {
-        let mut records = records(text, delimiter).skip(header_row);
-        let first = records.next().unwrap_or_default();
-        let header = first.iter().map(|cell| unquoted(cell).to_owned()).collect();
-        let rows = records.filter(|record| !is_comment(record)).collect();
-        let header_span = line_of(source, text, &first);
-        Self { source, text, delimiter, header, has_header: true, header_span, rows }
+    /// The table whose header is the row of this number.
+    fn at_row(source: u32, text: &'a dyn Stream, delimiter: u8, row: usize) -> Self {
+        let record = records(text, delimiter).nth(row).unwrap_or_default();
+        let offset = record.position().map_or(0, csv::Position::byte);
+        Self {
+            source,
+            text,
+            delimiter,
+            header: record.iter().map(|cell| unquoted(cell).to_owned()).collect(),
+            has_header: true,
+            header_span: line_at(source, text, offset),
+            start: offset + 1,
+            survey: Default::default(),
+        }
     }
 
-    fn without_header(source: u32, text: &'a str, delimiter: u8, first_row: usize) -> Self {
-        let records = records(text, delimiter).skip(first_row);
-        let rows: Vec<_> = records.filter(|record| !is_comment(record)).collect();
-        let header = (1..=rows[0].len()).map(|number| number.to_string()).collect();
-        let header_span = line_of(source, text, &rows[0]);
-        Self { source, text, delimiter, header, has_header: false, header_span, rows }
+    /// Takes the header for the first row of data.
+    fn without_header(self) -> Self {
+        let header = (1..=self.header.len()).map(|number| number.to_string()).collect();
+        Self { header, has_header: false, start: self.start - 1, ..self }
     }
 }

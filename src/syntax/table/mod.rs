@@ -1,15 +1,23 @@
 //! Reads CSV files as people and spreadsheets save them.
 //!
-//! `header` finds the delimiter and the names, `time` reads the column of times, and this file
-//! reads the other cells.
+//! `header` finds the delimiter and the names, `time` reads the column of times, and `numbers` the
+//! other cells. A table keeps no rows: whatever needs them reads the text again through `rows`.
 
 mod grid;
 mod header;
+mod numbers;
+mod rows;
 mod time;
 
-pub use grid::NumberGrid;
-pub use time::{Times, Timing};
+use std::cell::OnceCell;
+use std::io::Read;
 
+pub use grid::NumberGrid;
+pub use numbers::Format;
+pub use rows::Row;
+pub use time::{Extent, Times, Timing};
+
+use super::text::{Line, Stream};
 use crate::diagnostic::{Diagnostic, Result, Span, counted, suggest};
 
 /// How to read a trace that another tool wrote.
@@ -23,13 +31,16 @@ pub struct Layout {
 /// A table below its header.
 pub struct Table<'a> {
     source: u32,
-    text: &'a str,
+    text: &'a dyn Stream,
     delimiter: u8,
     /// Without a header, the columns are called by their numbers.
     pub header: Vec<String>,
     pub has_header: bool,
-    header_span: Span,
-    rows: Vec<csv::StringRecord>,
+    /// Without a header, that of the first row.
+    pub header_span: Span,
+    /// The rows that start before this byte hold no data.
+    start: u64,
+    survey: OnceCell<numbers::Survey>,
 }
 
 /// Names match whatever their case and spaces.
@@ -62,12 +73,19 @@ fn plain(cell: &str) -> String {
     cell
 }
 
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = csv::StringRecord> {
+/// Text that is UTF-8 already and rows of any length leave the reader no way to fail.
+fn reader(text: &dyn Stream, delimiter: u8, trim: csv::Trim) -> csv::Reader<Box<dyn Read + '_>> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-    // Text that is UTF-8 already and rows of any length leave the reader no way to fail.
-    let records = builder.from_reader(text.as_bytes()).into_records().flatten();
-    records.filter(|record| record.iter().any(|cell| !cell.is_empty()))
+    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(trim);
+    builder.from_reader(text.stream())
+}
+
+fn records(text: &dyn Stream, delimiter: u8) -> impl Iterator<Item = csv::StringRecord> {
+    reader(text, delimiter, csv::Trim::All).into_records().map_while(Result::ok).filter(is_filled)
+}
+
+fn is_filled(record: &csv::StringRecord) -> bool {
+    record.iter().any(|cell| !cell.trim().is_empty())
 }
 
 /// A space before a quote makes the CSV reader keep the quotes.
@@ -77,16 +95,12 @@ fn unquoted(cell: &str) -> &str {
 
 /// `#N/A`, `#DIV/0!` and their kin are what a spreadsheet writes for an error.
 fn is_comment(record: &csv::StringRecord) -> bool {
-    let Some(rest) = record[0].strip_prefix('#') else { return false };
+    let Some(rest) = record[0].trim().strip_prefix('#') else { return false };
     let is_shouted = !rest.contains(|c: char| c.is_lowercase() || c.is_whitespace());
     !(is_shouted && (rest.ends_with(['!', '?']) || rest.starts_with('N')))
 }
 
-impl<'a> Table<'a> {
-    pub fn len(&self) -> usize {
-        self.rows.len()
-    }
-
+impl Table<'_> {
     fn no_column(&self, name: &str) -> Diagnostic {
         let hint = if !self.has_header {
             "this file has no header: name the columns in its first row, or pick them by number, from 1"
@@ -147,107 +161,16 @@ impl<'a> Table<'a> {
         doubts
     }
 
-    pub fn span(&self, row: usize) -> Span {
-        self.rows
-            .get(row)
-            .map_or(self.header_span, |record| line_of(self.source, self.text, record))
-    }
-
-    pub fn cell(&self, row: usize, column: usize) -> &str {
-        unquoted(self.rows[row].get(column).unwrap_or(""))
-    }
-
-    /// Each cell of a column as a number, where it is one.
-    pub fn parse(&self, column: usize) -> Result<Vec<Option<f64>>> {
-        let named =
-            self.header.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let overflows = |record: &csv::StringRecord| {
-            record.iter().skip(named.max(self.header.len())).any(|cell| !cell.is_empty())
-        };
-        if let Some(row) = self.rows.iter().position(overflows) {
-            return Err(Diagnostic::error(
-                self.span(row),
-                "this row has more cells than the header",
-            )
-            .hint("decimal commas need semicolons or tabs between the cells"));
-        }
-        let has_decimal_comma = self.has_decimal_comma(column)?;
-        let number = |row| {
-            let cell = plain(self.cell(row, column));
-            if has_decimal_comma { cell.replace(',', ".").parse().ok() } else { cell.parse().ok() }
-        };
-        Ok((0..self.rows.len()).map(number).collect())
-    }
-
-    /// `1,234` is a decimal in one country and a thousand in another; the column has to tell.
-    fn has_decimal_comma(&self, column: usize) -> Result<bool> {
-        let rows = || (0..self.rows.len()).map(|row| (row, self.cell(row, column)));
-        let is_numeric = |cell: &str| {
-            cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(['[', '(', ':'])
-        };
-        let with = |mark| rows().find(|(_, cell)| cell.contains(mark) && is_numeric(cell));
-        let may_be_thousands = |cell: &str, mark| {
-            let Some((whole, rest)) = cell.split_once(mark) else { return true };
-            let whole = whole.trim_start_matches(['-', '+']);
-            rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
-        };
-        let all_may_be_thousands = |mark| rows().all(|(_, cell)| may_be_thousands(cell, mark));
-        let has_commas_elsewhere = || {
-            let is_decimal =
-                |cell: &str| cell.contains(',') && cell.replace(',', ".").parse::<f64>().is_ok();
-            self.rows.iter().flatten().any(is_decimal)
-        };
-        let ((row, cell), mark) = match (with(','), with('.')) {
-            (None, Some(point)) if all_may_be_thousands('.') && has_commas_elsewhere() => {
-                (point, "point")
-            }
-            (None, _) => return Ok(false),
-            (Some(_), None) if self.delimiter == b';' || !all_may_be_thousands(',') => {
-                return Ok(true);
-            }
-            (Some(comma), _) => (comma, "comma"),
-        };
-        let message = format!("`{cell}` in column `{}` is ambiguous", self.header[column]);
-        Err(Diagnostic::error(self.span(row), message).hint(format!(
-            "its {mark} may mark decimals or thousands: save the file with one kind of decimal \
-             mark and no thousands separators"
-        )))
-    }
-
-    /// A column that must hold a finite number, or true or false, on every row.
-    pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
-        self.numbers_or(
-            column,
-            "cells hold plain numbers, with no units; remove rows of notes or totals",
-        )
-    }
-
-    /// The same, with this hint for a cell that holds something else.
-    fn numbers_or(&self, column: usize, hint: &str) -> Result<Vec<f64>> {
-        let name = &self.header[column];
-        if self.rows.is_empty() {
-            return Err(Diagnostic::error(self.header_span, "there are no rows below this header"));
-        }
-        let number = |(row, value): (usize, Option<f64>)| {
-            let value = value.or_else(|| truth(self.cell(row, column)));
-            value.filter(|value| value.is_finite()).ok_or_else(|| {
-                let (message, hint) = match self.cell(row, column) {
-                    "" => (
-                        format!("column `{name}` has a hole: its value is missing on this row"),
-                        "fill in the empty cell, or remove the row",
-                    ),
-                    cell => (format!("`{cell}` in column `{name}` is not a number"), hint),
-                };
-                Diagnostic::error(self.span(row), message).hint(hint)
-            })
-        };
-        self.parse(column)?.into_iter().enumerate().map(number).collect()
+    /// The first line of the row at this [offset](Row::offset). It reads the text up to there.
+    pub fn line_at(&self, offset: u64) -> Span {
+        line_at(self.source, self.text, offset)
     }
 }
 
-fn line_of(source: u32, text: &str, record: &csv::StringRecord) -> Span {
-    let from = record.position().map_or(0, |position| position.byte() as usize);
-    let rest = text.get(from..).unwrap_or("").trim_start_matches('\n');
-    let start = text.len() - rest.len();
-    Span::new(source, start, start + rest.find('\n').unwrap_or(rest.len()))
+fn line_at(source: u32, text: &dyn Stream, offset: u64) -> Span {
+    // A row's offset is that of the empty lines above it.
+    let is_own = |line: &Line| line.start as u64 >= offset && !line.text.is_empty();
+    let line = text.numbered_lines().find(is_own);
+    let (start, len) = line.map_or((0, 0), |line| (line.start, line.text.len()));
+    Span::new(source, start, start + len)
 }

@@ -5,7 +5,7 @@
 
 use jiff::fmt::temporal::Pieces;
 
-use super::{Table, is_number, plain, same_name, truth};
+use super::{Format, Row, Table, is_number, plain, same_name, truth};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::number::finite;
 
@@ -19,10 +19,47 @@ pub struct Timing {
     pub origin: Option<String>,
 }
 
+/// What times a trace has. They never fall, and equal ones mark a jump.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub first: f64,
+    pub last: f64,
+    pub rows: usize,
+    /// The number of different times.
+    pub instants: usize,
+}
+
+impl Extent {
+    pub fn with(self, time: f64) -> Self {
+        Self {
+            first: if self.rows == 0 { time } else { self.first },
+            last: time,
+            rows: self.rows + 1,
+            instants: self.instants + usize::from(self.rows == 0 || time != self.last),
+        }
+    }
+
+    pub fn has_jumps(self) -> bool {
+        self.instants < self.rows
+    }
+}
+
+/// What a column's times are counted from.
+enum Origin {
+    /// The origin, if there is one: its digits if they fit, and as a float.
+    Number(Format, Option<(Option<Decimal>, f64)>),
+    /// With the text that it was read from.
+    Date(Date, String),
+}
+
+const TIME_HINT: &str = "a time is a plain number, or a date as in 2024-03-01 12:00:00; remove rows of notes or totals, and write units as in `[s]`";
+
+/// A column of times that has been checked.
 pub struct Times {
     pub column: usize,
-    /// They never fall. Equal ones mark a jump.
-    pub values: Vec<f64>,
+    pub extent: Extent,
+    origin: Origin,
+    scale: f64,
     /// The unit that the file states for numbers in this column.
     pub unit: Option<String>,
 }
@@ -145,8 +182,14 @@ impl Table<'_> {
         }
     }
 
-    /// Reads the times. A row of units is taken out of the table, so call this first.
-    pub fn times(&mut self, column: usize, timing: &Timing) -> Result<Times> {
+    /// Checks the times, and hands each to `keep`. A row of units is taken out of the table, so
+    /// call this first.
+    pub fn times(
+        &mut self,
+        column: usize,
+        timing: &Timing,
+        mut keep: impl FnMut(f64),
+    ) -> Result<Times> {
         let scale = timing.scale.unwrap_or(1.0);
         if !(scale > 0.0 && scale.is_finite()) {
             return Err(Diagnostic::plain("`scale` must be a number above 0")
@@ -155,32 +198,48 @@ impl Table<'_> {
         let unit = self.take_units(column);
         let unit = unit.as_deref().unwrap_or(name_and_unit(&self.header[column]).1);
         let unit = bare(unit).to_owned();
-        let origin = timing.origin.as_deref();
-        let has_dates = !self.rows.is_empty() && is_date(self.cell(0, column));
-        let mut values =
-            if has_dates { self.seconds(column, origin)? } else { self.offsets(column, origin)? };
-        if let Some(row) = values.windows(2).position(|pair| pair[1] < pair[0]) {
-            let (this, last) = (self.cell(row + 1, column), self.cell(row, column));
-            let name = &self.header[column];
-            let message = format!("column `{name}` is not sorted: {this} comes after {last}");
-            return Err(Diagnostic::error(self.span(row + 1), message)
-                .hint("sort the rows so that time rises from each to the next"));
+        let origin = self.origin(column, timing.origin.as_deref())?;
+        let unit =
+            Some(unit).filter(|unit| matches!(origin, Origin::Number(..)) && !unit.is_empty());
+
+        // A cell that is no time is told of first, wherever it is.
+        let (mut unsorted, mut too_large) = (None, None);
+        let (mut extent, mut last, mut last_cell) = (Extent::default(), f64::NAN, String::new());
+        let mut rows = self.rows();
+        while let Some(row) = rows.next() {
+            let (elapsed, cell) = (self.elapsed(column, &origin, row)?, row.cell(column));
+            if elapsed < last && unsorted.is_none() {
+                let name = &self.header[column];
+                let message =
+                    format!("column `{name}` is not sorted: {cell} comes after {last_cell}");
+                let error = Diagnostic::error(self.line_at(row.offset()), message);
+                unsorted =
+                    Some(error.hint("sort the rows so that time rises from each to the next"));
+            }
+            let time = scaled(elapsed, scale);
+            if !time.is_finite() && too_large.is_none() {
+                let error = Diagnostic::error(self.line_at(row.offset()), "this time is too large");
+                too_large = Some(error.hint("check `scale` and `origin`"));
+            }
+            keep(time);
+            (extent, last) = (extent.with(time), elapsed);
+            cell.clone_into(&mut last_cell);
         }
-        values.iter_mut().for_each(|time| *time = scaled(*time, scale));
-        if let Some(row) = values.iter().position(|time| !time.is_finite()) {
-            return Err(Diagnostic::error(self.span(row), "this time is too large")
-                .hint("check `scale` and `origin`"));
-        }
-        let unit = Some(unit).filter(|unit| !has_dates && !unit.is_empty());
-        Ok(Times { column, values, unit })
+        unsorted.or(too_large).map_or(Ok(Times { column, extent, origin, scale, unit }), Err)
+    }
+
+    /// One row's time.
+    pub fn time(&self, times: &Times, row: &Row) -> Result<f64> {
+        Ok(scaled(self.elapsed(times.column, &times.origin, row)?, times.scale))
     }
 
     /// Removes a row of units, and returns its cell in the column of times. A broken row of data
     /// holds no value either, so it takes a unit of time or square brackets to tell them apart.
     fn take_units(&mut self, time: usize) -> Option<String> {
-        (self.has_header && self.rows.len() > 1).then_some(())?;
-        let own = self.cell(0, time).to_owned();
-        let cells = || (0..self.header.len()).map(|column| self.cell(0, column));
+        let mut rows = self.rows();
+        let first = rows.next().filter(|_| self.has_header)?;
+        let own = first.cell(time).to_owned();
+        let cells = || (0..self.header.len()).map(|column| first.cell(column));
         // `1` is the unit of a pure number.
         let is_unit = |cell: &str| {
             (cell == "1" && !own.is_empty()) || !(is_number(cell) || truth(cell).is_some())
@@ -189,46 +248,61 @@ impl Table<'_> {
         let is_marked = is_unit_of_time(bare(&own))
             || is_bracketed(&own)
             || (own.is_empty() && cells().any(is_bracketed));
-        let is_units = is_marked && cells().all(is_unit);
-        is_units.then(|| self.rows.remove(0)).map(|_| own)
+        (is_marked && cells().all(is_unit)).then_some(())?;
+        self.start = rows.next()?.offset();
+        self.survey.take();
+        Some(own)
     }
 
-    /// A column of numbers, less the origin.
-    fn offsets(&self, column: usize, origin: Option<&str>) -> Result<Vec<f64>> {
-        let numbers = self.numbers_or(
-            column,
-            "a time is a plain number, or a date as in 2024-03-01 12:00:00; remove rows of notes or totals, and write units as in `[s]`",
-        )?;
-        let (origin, rounded) = match origin {
-            None => return Ok(numbers),
-            Some("first") => (self.cell(0, column), numbers[0]),
-            Some(text) => (text, finite(text).ok_or_else(|| bad_origin(text, "a number"))?),
-        };
-        let origin = Decimal::parse(&plain(origin));
-        let exact = |row| Decimal::parse(&plain(self.cell(row, column)))?.minus(origin?);
-        let offset = |(row, number): (usize, f64)| exact(row).unwrap_or(number - rounded);
-        Ok(numbers.into_iter().enumerate().map(offset).collect())
-    }
-
-    /// A column of dates, as seconds from the origin or the first row.
-    fn seconds(&self, column: usize, origin: Option<&str>) -> Result<Vec<f64>> {
-        let origin = origin.filter(|&text| text != "first").unwrap_or(self.cell(0, column));
-        let start = Date::parse(origin).ok_or_else(|| bad_origin(origin, "a date"))?;
-        let seconds = |row| {
-            let cell = self.cell(row, column);
-            let error = |message: String| Diagnostic::error(self.span(row), message);
-            let date = Date::parse(cell).ok_or_else(|| {
-                error(format!("`{cell}` in column `{}` is not a date", self.header[column]))
-                    .hint("write each as in 2024-03-01 12:00:00; remove rows of notes or totals")
-            })?;
-            if date.has_offset != start.has_offset {
-                return Err(error(format!(
-                    "the time from `{origin}` to `{cell}` is ambiguous: only one has a time zone"
-                ))
-                .hint("give all dates an offset, such as Z or +01:00, or none"));
+    /// The first row tells whether the column holds dates, which count from it unless there is an origin.
+    fn origin(&self, column: usize, given: Option<&str>) -> Result<Origin> {
+        let mut rows = self.rows();
+        let first = rows.next().ok_or_else(|| self.no_rows())?;
+        if is_date(first.cell(column)) {
+            let text = given.filter(|&text| text != "first").unwrap_or(first.cell(column));
+            let date = Date::parse(text).ok_or_else(|| bad_origin(text, "a date"))?;
+            return Ok(Origin::Date(date, text.to_owned()));
+        }
+        let format = self.format(column)?;
+        let number = self.finite(format, first, TIME_HINT)?;
+        let (text, rounded) = match given {
+            None => return Ok(Origin::Number(format, None)),
+            Some("first") => (first.cell(column), number),
+            Some(text) if let Some(number) = finite(text) => (text, number),
+            Some(text) => {
+                // It is only wrong if the times are all numbers.
+                while let Some(row) = rows.next() {
+                    self.finite(format, row, TIME_HINT)?;
+                }
+                return Err(bad_origin(text, "a number"));
             }
-            Ok((date.nanoseconds - start.nanoseconds) as f64 / 1e9)
         };
-        (0..self.rows.len()).map(seconds).collect()
+        Ok(Origin::Number(format, Some((Decimal::parse(&plain(text)), rounded))))
+    }
+
+    /// A number less the origin, or the seconds from the origin to a date.
+    fn elapsed(&self, column: usize, origin: &Origin, row: &Row) -> Result<f64> {
+        let cell = row.cell(column);
+        let (start, text) = match *origin {
+            Origin::Date(start, ref text) => (start, text),
+            Origin::Number(format, origin) => {
+                let number = self.finite(format, row, TIME_HINT)?;
+                let Some((digits, rounded)) = origin else { return Ok(number) };
+                let exact = || Decimal::parse(&plain(cell))?.minus(digits?);
+                return Ok(exact().unwrap_or(number - rounded));
+            }
+        };
+        let error = |message: String| Diagnostic::error(self.line_at(row.offset()), message);
+        let date = Date::parse(cell).ok_or_else(|| {
+            error(format!("`{cell}` in column `{}` is not a date", self.header[column]))
+                .hint("write each as in 2024-03-01 12:00:00; remove rows of notes or totals")
+        })?;
+        if date.has_offset != start.has_offset {
+            return Err(error(format!(
+                "the time from `{text}` to `{cell}` is ambiguous: only one has a time zone"
+            ))
+            .hint("give all dates an offset, such as Z or +01:00, or none"));
+        }
+        Ok((date.nanoseconds - start.nanoseconds) as f64 / 1e9)
     }
 }
