@@ -6,14 +6,14 @@ use super::csv::restored;
 use super::rows::{Cell, NextRow, RowSource};
 use crate::diagnostic::{Diagnostic, Result, Sources};
 use crate::sim::{Code, Error, ErrorKind};
-use crate::syntax::table::{Extent, Format, Layout, Table, Times};
+use crate::syntax::table::{Extent, CellFormat, Layout, Table, Times};
 use crate::syntax::text::{self, Stream, TextFile};
 
 /// A table that has been checked, and whose rows are read again whenever they are needed.
 pub struct TraceTable<'a> {
     table: Table<'a>,
     times: Times,
-    columns: Vec<(String, Format)>,
+    columns: Vec<(String, CellFormat)>,
 }
 
 impl<'a> TraceTable<'a> {

@@ -1,7 +1,7 @@
 //! Reads a whole table as a matrix.
 
-use super::{Table, truth};
-use crate::diagnostic::{Diagnostic, Result, Span, counted};
+use super::{Row, Table, truth};
+use crate::diagnostic::{Diagnostic, Result, counted};
 
 /// A rectangle of numbers.
 pub struct NumberGrid {
@@ -15,79 +15,76 @@ pub struct NumberGrid {
 impl NumberGrid {
     /// Rows of words above the numbers, such as a title, a header and units, are skipped.
     pub fn read(source: u32, text: &str) -> Result<Self> {
-        let (table, header) = Table::from_first_values(source, text)?;
-        let filled = |row: usize| {
-            let cells = 0..table.rows[row].len();
-            cells.rev().find(|&column| !table.cell(row, column).is_empty()).map_or(0, |at| at + 1)
-        };
+        let (mut table, header) = Table::from_first_values(source, &text)?;
         // A spreadsheet keeps the empty columns beside a range of cells.
-        let is_empty = |column| (0..table.len()).all(|row| table.cell(row, column).is_empty());
-        let end = (0..table.len()).map(filled).max().unwrap_or(0);
-        let first = (0..end).take_while(|&column| is_empty(column)).count();
-        let cells = |row: usize| table.rows[row].len().min(end).saturating_sub(first);
-        if let Some(row) = (1..table.len()).find(|&row| cells(row) != cells(0)) {
-            let message = format!(
-                "this row has {}, but the first has {}",
-                counted(cells(row), "cell"),
-                cells(0)
-            );
-            return Err(Diagnostic::error(table.span(row), message).hint(
+        let (mut first, mut end) = (usize::MAX, 0);
+        for row in table.owned_rows() {
+            for column in (0..row.written().count()).filter(|&at| !row.cell(at).is_empty()) {
+                (first, end) = (first.min(column), end.max(column + 1));
+            }
+        }
+        let columns = end.saturating_sub(first);
+        let cells = |row: &Row| row.written().count().min(end).saturating_sub(first);
+        let expected = table.owned_rows().next().as_ref().map_or(0, cells);
+        if let Some(row) = table.owned_rows().find(|row| cells(row) != expected) {
+            let found = counted(cells(&row), "cell");
+            let message = format!("this row has {found}, but the first has {expected}");
+            return Err(Diagnostic::error(table.line_at(row.offset()), message).hint(
                 "all rows of a matrix are equally long; decimal commas need semicolons or tabs between the cells",
             ));
         }
-        let columns = end - first;
         if header > columns {
             let message =
                 format!("this row has {}, but the header has {header}", counted(columns, "value"));
-            return Err(Diagnostic::error(table.span(0), message)
+            return Err(Diagnostic::error(table.header_span, message)
                 .hint("fill in the empty column, or remove its name"));
         }
-        let by_column = (first..end).map(|column| table.numbers(column));
-        let by_column = by_column.collect::<Result<Vec<_>>>()?;
-        let rows = (0..table.len()).flat_map(|row| by_column.iter().map(move |all| all[row]));
+        table.header.truncate(end);
+        let formats = (first..end).map(|at| table.format(at)).collect::<Result<Vec<_>>>()?;
+        let mut numbers = Vec::new();
+        for row in table.owned_rows() {
+            for &format in &formats {
+                numbers.push(table.finite(format, &row, super::numbers::PLAIN_NUMBERS)?);
+            }
+        }
         let doubt = numbered_columns(&table, first..end)
             .or_else(|| gap(&table))
             .or_else(|| split_decimals(&table).filter(|_| header == 1 && end == 2));
-        Ok(Self { columns, numbers: rows.collect(), doubt })
+        Ok(Self { columns, numbers, doubt })
     }
 }
 
 /// pandas writes 0, 1, 2 and so on above columns that have no names.
 fn numbered_columns(table: &Table, columns: std::ops::Range<usize>) -> Option<Diagnostic> {
-    let counts = columns.clone().zip(0..).all(|(at, count)| table.cell(0, at).parse() == Ok(count));
-    let has_no_integers =
-        |row| columns.clone().all(|at| table.cell(row, at).parse::<i64>().is_err());
-    let is_unlike_rest = table.len() > 1 && (1..table.len()).all(has_no_integers);
-    (counts && is_unlike_rest && columns.len() > 1).then(|| {
-        Diagnostic::warning(table.span(0), "this row looks like a header, but is read as numbers")
+    let mut rows = table.owned_rows().peekable();
+    let first = rows.next()?;
+    let counts = columns.clone().zip(0..).all(|(at, count)| first.cell(at).parse() == Ok(count));
+    let has_no_integers = |row: Row| columns.clone().all(|at| row.cell(at).parse::<i64>().is_err());
+    (counts && columns.len() > 1 && rows.peek().is_some() && rows.all(has_no_integers)).then(|| {
+        Diagnostic::warning(table.header_span, "this row looks like a header, but is read as numbers")
             .hint("if it only numbers the columns, remove it; if not, write its 0 as 0.0")
     })
 }
 
 /// `1,5` under a single name may be one number, or two under a title.
 fn split_decimals(table: &Table) -> Option<Diagnostic> {
-    let may_be_one = |row| {
-        table.cell(row, 0).parse::<i64>().is_ok() && table.cell(row, 1).parse::<u64>().is_ok()
-    };
-    (table.delimiter == b',' && (0..table.len()).all(may_be_one)).then(|| {
-        Diagnostic::warning(table.span(0), "this is read as two numbers, under a single name")
+    let may_be_one =
+        |row: Row| row.cell(0).parse::<i64>().is_ok() && row.cell(1).parse::<u64>().is_ok();
+    (table.delimiter == b',' && table.owned_rows().all(may_be_one)).then(|| {
+        Diagnostic::warning(table.header_span, "this is read as two numbers, under a single name")
             .hint("name both columns, or write decimals with a point")
     })
 }
 
 /// A row of empty cells is skipped as in any table, but here that moves the rows below it.
 fn gap(table: &Table) -> Option<Diagnostic> {
-    (1..table.len()).find_map(|row| {
-        let (above, below) = (table.span(row - 1), table.span(row));
-        let between = table.text.get(above.end as usize..below.start as usize)?;
-        let at = between.find(char::from(table.delimiter)).filter(|_| !between.contains('#'))?;
-        let start = above.end as usize + at;
-        let span = Span::new(table.source, start, start + 1);
-        Some(
-            Diagnostic::warning(span, "this row of empty cells is left out of the matrix")
-                .hint("fill it in, or remove it"),
-        )
-    })
+    let last = table.owned_rows().last()?.offset();
+    let records = super::reader(table.text, table.delimiter, csv::Trim::All).into_records();
+    let empty = records.map_while(Result::ok).filter(|row| row.len() > 1 && !super::is_filled(row));
+    let mut offsets = empty.filter_map(|row| Some(row.position()?.byte()));
+    let offset = offsets.find(|offset| (table.start..last).contains(offset))?;
+    let message = "this row of empty cells is left out of the matrix";
+    Some(Diagnostic::warning(table.line_at(offset), message).hint("fill it in, or remove it"))
 }
 
 /// Whether a row holds only `true` and `false`, which would otherwise pass for names.

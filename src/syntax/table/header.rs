@@ -131,7 +131,7 @@ impl<'a> Table<'a> {
     }
 
     /// The table from its first row of values on, and the number of names in the row above that.
-    pub(super) fn from_first_values(source: u32, text: &'a str) -> Result<(Self, usize)> {
+    pub(super) fn from_first_values(source: u32, text: &'a dyn Stream) -> Result<(Self, usize)> {
         // With a single column of values, only a header can show the delimiter.
         let of_header = || Some(Self::with_any_header(source, text).ok()?.delimiter);
         let delimiter =
@@ -139,7 +139,7 @@ impl<'a> Table<'a> {
         let mut names = 0;
         for (row, record) in records(text, delimiter).enumerate() {
             if is_data(&record) || is_of_truths(&record) {
-                return Ok((Self::without_header(source, text, delimiter, row), names));
+                return Ok((Self::at_row(source, text, delimiter, row).without_header(), names));
             }
             names = if is_comment(&record) { names } else { filled(&record) };
         }

@@ -13,7 +13,7 @@ use std::cell::OnceCell;
 use std::io::Read;
 
 pub use grid::NumberGrid;
-pub use numbers::Format;
+pub use numbers::CellFormat;
 pub use rows::Row;
 pub use time::{Extent, Times, Timing};
 

@@ -4,6 +4,8 @@
 use super::{Row, Table, plain, truth};
 use crate::diagnostic::{Diagnostic, Result};
 
+pub const PLAIN_NUMBERS: &str = "cells hold plain numbers, with no units; remove rows of notes or totals";
+
 /// What one pass over the rows finds.
 pub struct Survey {
     /// The first row that has more cells than the header.
@@ -35,7 +37,7 @@ struct MarkSurvey {
 
 /// How the cells of one column are read.
 #[derive(Clone, Copy)]
-pub struct Format {
+pub struct CellFormat {
     pub column: usize,
     has_decimal_comma: bool,
     /// It holds words: no cell is a number, and it is not a column of true and false.
@@ -49,7 +51,7 @@ fn number(cell: &str, has_decimal_comma: bool) -> Option<f64> {
     })
 }
 
-impl Format {
+impl CellFormat {
     /// The row's cell, if it is a number.
     pub fn number(self, row: &Row) -> Option<f64> {
         number(row.cell(self.column), self.has_decimal_comma)
@@ -106,7 +108,7 @@ impl Table<'_> {
     }
 
     /// `1,234` is a decimal in one country and a thousand in another; the column has to tell.
-    pub fn format(&self, column: usize) -> Result<Format> {
+    pub fn format(&self, column: usize) -> Result<CellFormat> {
         let survey = self.survey.get_or_init(|| self.take_survey());
         if let Some(row) = survey.overflow {
             let message = "this row has more cells than the header";
@@ -117,7 +119,7 @@ impl Table<'_> {
         let format = |has_decimal_comma| {
             let mark = if has_decimal_comma { comma } else { point };
             let is_flag = *has_truths && !has_others;
-            Ok(Format { column, has_decimal_comma, is_text: !is_flag && !mark.gives_numbers })
+            Ok(CellFormat { column, has_decimal_comma, is_text: !is_flag && !mark.gives_numbers })
         };
         let ((cell, row), mark) = match (&comma.first, &point.first) {
             (None, Some(first)) if !point.is_decimal && survey.has_decimal_commas => {
@@ -136,11 +138,10 @@ impl Table<'_> {
 
     /// A column that must hold a finite number, or true or false, on every row.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
-        let hint = "cells hold plain numbers, with no units; remove rows of notes or totals";
         let format = self.format(column)?;
         let (mut rows, mut numbers) = (self.rows(), Vec::new());
         while let Some(row) = rows.next() {
-            numbers.push(self.finite(format, row, hint)?);
+            numbers.push(self.finite(format, row, PLAIN_NUMBERS)?);
         }
         if numbers.is_empty() { Err(self.no_rows()) } else { Ok(numbers) }
     }
@@ -150,7 +151,7 @@ impl Table<'_> {
     }
 
     /// `hint` is for a cell that holds something else than a finite number.
-    pub(super) fn finite(&self, format: Format, row: &Row, hint: &str) -> Result<f64> {
+    pub(super) fn finite(&self, format: CellFormat, row: &Row, hint: &str) -> Result<f64> {
         format.value(row).filter(|value| value.is_finite()).ok_or_else(|| {
             let name = &self.header[format.column];
             let (message, hint) = match row.cell(format.column) {

@@ -49,4 +49,10 @@ impl<'a> Table<'a> {
         let reader = reader(self.text, self.delimiter, csv::Trim::None);
         Rows { reader, row: Row(csv::StringRecord::new()), start: self.start }
     }
+
+    /// The same, as an iterator, at the cost of a copy of each row.
+    pub fn owned_rows(&self) -> impl Iterator<Item = Row> + use<'a> {
+        let mut rows = self.rows();
+        std::iter::from_fn(move || rows.next().cloned())
+    }
 }

@@ -5,7 +5,7 @@
 
 use jiff::fmt::temporal::Pieces;
 
-use super::{Format, Row, Table, is_number, plain, same_name, truth};
+use super::{CellFormat, Row, Table, is_number, plain, same_name, truth};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::number::finite;
 
@@ -47,7 +47,7 @@ impl Extent {
 /// What a column's times are counted from.
 enum Origin {
     /// The origin, if there is one: its digits if they fit, and as a float.
-    Number(Format, Option<(Option<Decimal>, f64)>),
+    Number(CellFormat, Option<(Option<Decimal>, f64)>),
     /// With the text that it was read from.
     Date(Date, String),
 }
