@@ -257,7 +257,7 @@ pub mod tests {
     fn steps_read_the_asker_the_neighbour_and_each_other() {
         let steps = [
             TapeStep::Own(Slot(0)),
-            TapeStep::Other(vec![Slot(0)]),
+            TapeStep::Other([Slot(0)].into()),
             TapeStep::Binary(Binary::Subtract, 1, 0),
             TapeStep::OfConstant(Binary::Less, 15.0, 2),
             TapeStep::ByConstant(Binary::Divide, 2, 5.0),

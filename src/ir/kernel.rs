@@ -1,5 +1,7 @@
 //! The work that a program hands to Rust: what needs all agents at once, and what leaves the run.
 
+use std::sync::Arc;
+
 use super::{
     Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, ProductShape, Slot, Unary,
     WallOp,
@@ -57,7 +59,15 @@ impl SolverVectors {
 }
 
 impl Kernel {
-    /// The slots that it reads or writes itself.
+    /// The lists of columns that it reads of neighbours.
+    pub fn neighbour_columns(&self) -> impl Iterator<Item = &Arc<[Slot]>> {
+        let steps = if let Kernel::Query(query) = self { &query.tape.steps[..] } else { &[] };
+        steps.iter().filter_map(|step| {
+            if let TapeStep::Other(slots) = &step.1 { Some(slots) } else { None }
+        })
+    }
+
+    /// The other slots that it reads or writes itself.
     pub fn slots(&self) -> Vec<Slot> {
         match self {
             Kernel::Reduce(reduce) => vec![reduce.column, reduce.to],
@@ -75,7 +85,6 @@ impl Kernel {
                     TapeStep::Own(slot)
                     | TapeStep::LoadAt(slot, _)
                     | TapeStep::LoadAcross(slot, _) => std::slice::from_ref(slot),
-                    TapeStep::Other(slots) => slots,
                     _ => &[],
                 });
                 let own = query
@@ -230,8 +239,8 @@ pub enum TapeStep {
     Constant(f64),
     /// A slot of the model or of the asker.
     Own(Slot),
-    /// A slot for each member of the grid.
-    Other(Vec<Slot>),
+    /// A slot for each member of the grid. Queries that read the same share the list.
+    Other(Arc<[Slot]>),
     LoadAt(Slot, usize),
     LoadAcross(Slot, usize),
     Unary(Unary, usize),

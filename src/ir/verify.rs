@@ -136,7 +136,8 @@ pub fn program(program: &Program) -> Checking {
         })?;
     }
     for kernel in &program.kernels {
-        let has_places = kernel.slots().into_iter().all(|slot| program.place(slot).len > 0);
+        let columns = kernel.neighbour_columns().flat_map(|columns| columns.iter().copied());
+        let has_places = columns.chain(kernel.slots()).all(|slot| program.place(slot).len > 0);
         let has_callees =
             kernel.procedures().iter().all(|callee| (callee.0 as usize) < program.procedures.len());
         require(has_places && has_callees, || {

@@ -325,7 +325,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
         for (index, &slot) in outputs.iter().chain(&count).enumerate() {
             self.results.loads.set(g.output(job, index), g.load(slot));
         }
-        Query {
+        let mut columns = std::mem::take(&mut self.scheduler.neighbour_columns);
+        let query = Query {
             grid: self.results.grids[&operands[0]],
             asker,
             is_single: self.agent.is_some(),
@@ -333,11 +334,13 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             asks: self.store(asker, operands[1]),
             radius: self.store(asker, operands[2]),
             position: position.iter().map(|&axis| self.store(asker, axis)).collect(),
-            tape: tape::compile(g, filter, &values, |own| self.store(asker, own)),
+            tape: tape::compile(g, filter, &values, &mut columns, |own| self.store(asker, own)),
             outputs,
             count,
             origin: g.origin_of(job),
-        }
+        };
+        self.scheduler.neighbour_columns = columns;
+        query
     }
 
     fn solve(&mut self, job: Term, spec: SolveSpec, operands: &[Term]) -> (Level, Vec<Statement>) {

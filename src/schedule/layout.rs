@@ -1,5 +1,7 @@
 //! Gives each slot that is used a place in memory.
 
+use rustc_hash::FxHashSet;
+
 use crate::diagnostic::Result;
 use crate::ir::{
     FaultId, Graph, Instruction, Kernel, Place, Procedure, Program, Slot, SolverVectors, Space,
@@ -25,6 +27,9 @@ pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -
         procedures.iter().flat_map(|procedure| &procedure.code).filter_map(Instruction::slot);
     let mut used: Vec<_> =
         in_code.chain(kernels.iter().flat_map(Kernel::slots)).chain(also.iter().copied()).collect();
+    let mut seen = FxHashSet::default();
+    let lists = kernels.iter().flat_map(Kernel::neighbour_columns);
+    used.extend(lists.filter(|list| seen.insert(list.as_ptr())).flat_map(|list| list.iter()));
     used.sort_unstable();
     used.dedup();
     used

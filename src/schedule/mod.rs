@@ -59,6 +59,7 @@ pub struct Scheduler<'g> {
     /// Columns and grids that hold nothing from one plan to the next.
     scratch: FxHashMap<Level, Vec<Slot>>,
     scratch_grids: Vec<usize>,
+    neighbour_columns: tape::NeighbourColumns,
     has_too_many_slopes: bool,
 }
 
@@ -84,6 +85,7 @@ impl<'g> Scheduler<'g> {
             grids: 0,
             scratch: FxHashMap::default(),
             scratch_grids: Vec::new(),
+            neighbour_columns: FxHashMap::default(),
             has_too_many_slopes: false,
         }
     }

@@ -101,10 +101,10 @@ impl Scheduler<'_> {
     /// Rewrites the procedures of one tree, the first of which is its root. It also plans their jobs.
     pub fn share(&mut self, level: Level, procedures: &[ProcedureId], results: &JobResults) {
         let g = self.g;
-        // Agents' grids were built before the ticks.
+        // Agents' grids, and what they read of each other, were made before the ticks.
         let enter = |term| {
             g.has(term, Traits::VARYING)
-                && !(level.is_some() && matches!(g.op(term), Op::Grid { .. }))
+                && !(level.is_some() && matches!(g.op(term), Op::Grid { .. } | Op::Other))
         };
         let reads: Vec<Vec<_>> =
             self.statements(procedures).map(|statement| statement.terms().collect()).collect();

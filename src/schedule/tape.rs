@@ -1,15 +1,21 @@
 //! Compiles a query's pair expression to a tape over lane buffers.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use crate::ir::walk::postorder;
 use crate::ir::{Geometry, Graph, Op, Slot, Tape, TapeStep, Term, Traits};
+
+/// The slots of each `Other` that a tape has read.
+pub type NeighbourColumns = FxHashMap<Term, Arc<[Slot]>>;
 
 /// `own` gives the slot of a term that is the same for all of an asker's neighbours.
 pub fn compile(
     g: &Graph,
     filter: Option<Term>,
     values: &[Term],
+    columns: &mut NeighbourColumns,
     mut own: impl FnMut(Term) -> Slot,
 ) -> Tape {
     let is_computed = |term| g.has(term, Traits::PAIR) && g.op(term) != Op::Other;
@@ -30,9 +36,11 @@ pub fn compile(
         let step = match g.op(term) {
             Op::Constant(bits) => TapeStep::Constant(f64::from_bits(bits)),
             _ if !g.has(term, Traits::PAIR) => TapeStep::Own(own(term)),
-            Op::Other => TapeStep::Other(
-                g.operands(term).iter().filter_map(|&column| g.op(column).loaded()).collect(),
-            ),
+            Op::Other => {
+                let slot = |&column: &Term| g.op(column).loaded();
+                let list = || g.operands(term).iter().filter_map(slot).collect();
+                TapeStep::Other(columns.entry(term).or_insert_with(list).clone())
+            }
             Op::Pair(geometry) => {
                 tape.reads_away |= geometry != Geometry::Distance;
                 buffers.insert(

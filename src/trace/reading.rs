@@ -6,7 +6,7 @@ use super::csv::restored;
 use super::rows::{Cell, NextRow, RowSource};
 use crate::diagnostic::{Diagnostic, Result, Sources};
 use crate::sim::{Code, Error, ErrorKind};
-use crate::syntax::table::{Extent, CellFormat, Layout, Table, Times};
+use crate::syntax::table::{CellFormat, Extent, Layout, Table, Times};
 use crate::syntax::text::{self, Stream, TextFile};
 
 /// A table that has been checked, and whose rows are read again whenever they are needed.

@@ -16,6 +16,9 @@ use crate::solver::Method;
 use crate::syntax::document::Text;
 use crate::syntax::expression::Operator;
 
+/// For each group that a read of other agents may reach, the node that reads it there.
+pub type Members = Arc<[(Group, NodeId)]>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct UnitId(pub u32);
 
@@ -42,7 +45,7 @@ pub enum Form {
     Ambient(Ambient),
     Read(UnitId),
     /// A value of other agents: for each group, the node that reads it in that group.
-    Remote(Whose, Vec<(Group, NodeId)>),
+    Remote(Whose, Members),
     Vector(Vec<NodeId>),
     Comprehension(Box<Comprehension>),
     /// The variable of the comprehension that goes over this sequence.
@@ -234,7 +237,7 @@ pub struct Design {
     pub units: Vec<Unit>,
     pub scopes: Vec<Scope>,
     /// The groups that each query goes over.
-    pub groups_of: rustc_hash::FxHashMap<NodeId, std::sync::Arc<[Group]>>,
+    pub groups_of: rustc_hash::FxHashMap<NodeId, Arc<[Group]>>,
     /// The group that the input of each reduction goes over.
     pub reduced: rustc_hash::FxHashMap<NodeId, Group>,
     /// The `tag` nodes.
@@ -314,6 +317,22 @@ impl Design {
     /// The node and all below it.
     pub fn subtree(&self, node: NodeId) -> impl Iterator<Item = NodeId> + use<> {
         (self.node(node).first.0..=node.0).map(NodeId)
+    }
+
+    /// The members of an `other.name` that an earlier one holds, and that so lie outside its subtree.
+    pub fn borrowed_members(&self, node: NodeId) -> &[(Group, NodeId)] {
+        match &self.node(node).form {
+            Form::Remote(_, members) if !self.holds(node, members[0].1) => members,
+            _ => &[],
+        }
+    }
+
+    /// A subtree, with the members that it borrows.
+    pub fn subtree_in_full(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.subtree(node).flat_map(|node| {
+            let members = self.borrowed_members(node).iter();
+            members.flat_map(|member| self.subtree(member.1)).chain([node])
+        })
     }
 
     pub fn list(&self, node: NodeId) -> &[NodeId] {

@@ -1,10 +1,12 @@
 //! Resolves what follows a dot: another agent's value, an inner name, a status or an element.
 
+use std::sync::Arc;
+
 use super::names::outside_query;
 use super::{Expander, Position};
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::ir::Group;
-use crate::model::design::{Ambient, Binding, Form, Purpose, ScopeId, Status, Whose};
+use crate::model::design::{Ambient, Binding, Form, Members, Purpose, ScopeId, Status, Whose};
 use crate::model::read::ast::{Ast, Written};
 use crate::nodes::NodeId;
 use crate::syntax::document::Text;
@@ -28,30 +30,52 @@ impl Expander<'_> {
             {
                 (
                     Whose::Other,
-                    self.queries[at.query.ok_or_else(|| outside_query("other"))?].to_vec(),
+                    self.queries[at.query.ok_or_else(|| outside_query("other"))?].clone(),
                 )
             }
-            _ if let Some(group) = self.group_named(base, at) => (Whose::Only, vec![group]),
+            _ if let Some(group) = self.group_named(base, at) => (Whose::Only, [group].into()),
             Written::Index(inner, index) if let Some(group) = self.group_named(inner, at) => {
-                (Whose::At(self.data(index, at.below(1), Some("[]"))), vec![group])
+                (Whose::At(self.data(index, at.below(1), Some("[]"))), [group].into())
             }
             _ => {
                 let base = self.data(base, at.below(0), Some("."));
                 return Ok(self.dotted(base, &names, at));
             }
         };
-        let mut members = Vec::new();
-        for &group in &groups {
-            let form = self.of_agent(group, names[0], groups.len() > 1)?;
-            self.check_constant(names[0].as_str(), &form)?;
-            let read = self.leaf(names[0].span, at, form);
-            members.push((group, self.dotted(read, &names[1..], at)));
-        }
+        let members = self.members(&groups, &names, at)?;
         let node = self.push(ast.span, first, at, Form::Remote(whose, members));
         if let (Whose::Only, Some(reduction)) = (whose, at.reduction) {
             self.reductions[reduction].push(node);
         }
         Ok(node)
+    }
+
+    /// Queries over all groups share their members, or each group would need a node for every other.
+    fn members(&mut self, groups: &Arc<[Group]>, names: &[&Text], at: Position) -> Result<Members> {
+        // A constant must check what it reads.
+        let root = self.design.unit(self.root).purpose;
+        let mut is_shared = !matches!(root, Purpose::Param | Purpose::Setting(_))
+            && groups.len() > 1
+            && self.placed_groups.as_ref().is_some_and(|all| Arc::ptr_eq(all, groups));
+        let key: Vec<_> = names.iter().map(|name| name.text.clone()).collect();
+        if let Some(members) = self.placed_members.get(&key).filter(|_| is_shared) {
+            return Ok(members.clone());
+        }
+        let mut members = Vec::new();
+        for &group in groups.iter() {
+            let form = self.of_agent(group, names[0], groups.len() > 1)?;
+            self.check_constant(names[0].as_str(), &form)?;
+            // A drawing links a named node to each node that reads it.
+            is_shared &=
+                !matches!(form, Form::Read(unit) if self.design.unit(unit).purpose.is_named());
+            let read = self.leaf(names[0].span, at, form);
+            members.push((group, self.dotted(read, &names[1..], at)));
+        }
+        let members = Members::from(members);
+        if is_shared {
+            self.placed_members.insert(key, members.clone());
+        }
+        Ok(members)
     }
 
     fn group_named(&self, ast: &Ast, at: Position) -> Option<Group> {

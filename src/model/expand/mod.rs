@@ -13,7 +13,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::design::{Binding, Design, Form, Lengths, Node, Purpose, ScopeId, Unit, UnitId};
+use super::design::{
+    Binding, Design, Form, Lengths, Members, Node, Purpose, ScopeId, Unit, UnitId,
+};
 use super::read::ast::{Ast, ModelFile, Written};
 use crate::diagnostic::{Diagnostic, Report, Span};
 use crate::ir::Group;
@@ -71,6 +73,8 @@ struct Expander<'a> {
     queries: Vec<Arc<[Group]>>,
     /// All groups with a `pos`, once a query has asked for them.
     placed_groups: Option<Arc<[Group]>>,
+    /// What `other.name` reads in those, by the names after the dot.
+    placed_members: FxHashMap<Vec<Arc<str>>, Members>,
     /// The reads of groups in each open reduction.
     reductions: Vec<Vec<NodeId>>,
     unresolved_members: Vec<NodeId>,
@@ -133,6 +137,7 @@ impl<'a> Expander<'a> {
             root: DT,
             queries: Vec::new(),
             placed_groups: None,
+            placed_members: FxHashMap::default(),
             reductions: Vec::new(),
             unresolved_members: Vec::new(),
             lengths,

@@ -1,10 +1,11 @@
 //! Reads other agents: one by its id, or many through a query.
 
 use super::parts::checks::Check;
+use super::parts::neighbours::{GatheringId, Subject};
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::ir::{Fold, Group, Op, QuerySpec, Term, Traits};
-use crate::model::design::{UnitId, Whose, owner_index};
+use crate::model::design::{Form, UnitId, Whose, owner_index};
 use crate::nodes::{
     Diagnose, EvaluateConstants, Gate, NeighbourQuery, NodeId, QuerySpace, ReadInputs, Shape,
     Value, checked_index,
@@ -15,37 +16,89 @@ impl Lowerer<'_> {
         self.g.make(Op::Column(group), &[term])
     }
 
-    /// The neighbour's value, given each group's.
-    fn other(&self, values: &[(Group, Value)]) -> Result<Value> {
-        let (first_group, first) = &values[0];
-        if let Some((group, odd)) = values.iter().find(|(_, value)| value.ty != first.ty) {
-            let [one, other] = [first_group, group].map(|&group| self.design.group_name(group));
-            return Err(Diagnostic::plain(format!(
-                "this is {} in `{one}`, but {} in `{other}`",
-                first.ty, odd.ty
-            ))
-            .hint("make them alike, or choose the groups with `among`"));
+    /// Reads a value of each of `count` groups, but for those that an earlier query has read.
+    /// `read` gives one, and the units that it comes from.
+    fn gather(
+        &mut self,
+        subject: Subject,
+        count: usize,
+        read: impl Fn(&mut Self, usize) -> Result<((Group, Value), Vec<UnitId>)>,
+    ) -> Result<GatheringId> {
+        let id = self.gatherings.of(subject);
+        if self.gatherings[id].looks_at_tree {
+            self.gatherings[id].truncate(0);
         }
+        if self.gatherings[id].is_broken {
+            self.diagnostics.poison();
+        }
+        let (tree_reads, mark) = (self.units.tree_reads(), self.diagnostics.mark());
+        // The first stands for all that were read before, so that this query follows their type.
+        if !self.gatherings[id].values.is_empty() {
+            read(self, 0)?;
+        }
+        while let at = self.gatherings[id].values.len()
+            && at < count
+        {
+            let (value, units) = read(self, at)?;
+            let known = &mut self.gatherings[id];
+            known.looks_at_tree |= self.units.tree_reads() != tree_reads;
+            known.is_broken |= !self.diagnostics.is_clean_since(mark);
+            if let Some(first) = known.values.first().filter(|first| first.1.ty != value.1.ty) {
+                let [one, other] = [first.0, value.0].map(|group| self.design.group_name(group));
+                return Err(Diagnostic::plain(format!(
+                    "this is {} in `{one}`, but {} in `{other}`",
+                    first.1.ty, value.1.ty
+                ))
+                .hint("make them alike, or choose the groups with `among`"));
+            }
+            // Reading may have lowered a unit, and so changed what is known.
+            if known.values.len() == at {
+                self.gatherings.push(id, value, units);
+            }
+        }
+        Ok(id)
+    }
+
+    /// The neighbour's value, given each group's.
+    fn other(&mut self, id: GatheringId) -> Value {
+        let (g, known) = (self.g, &mut self.gatherings[id]);
         let element = |at: usize| {
-            let columns: Vec<_> =
-                values.iter().map(|(group, value)| self.column(*group, value.terms[at])).collect();
-            self.g.make(Op::Other, &columns)
+            let column =
+                |(group, value): &(Group, Value)| g.make(Op::Column(*group), &[value.terms[at]]);
+            g.make(Op::Other, &known.values.iter().map(column).collect::<Vec<_>>())
         };
-        Ok(Value::typed(first.ty, (0..first.terms.len()).map(element)))
+        let first = &known.values[0].1;
+        let make = || Value::typed(first.ty, (0..first.terms.len()).map(element));
+        known.other.get_or_insert_with(make).clone()
+    }
+
+    fn member(&mut self, (group, node): (Group, NodeId)) -> (Group, Value) {
+        let context = Context { counts: self.g.constant(0.0), ..self.top(Some(group), node) };
+        (group, self.within(context, |this| this.value(node, Gate::Open)))
+    }
+
+    fn of_neighbour(&mut self, members: &[(Group, NodeId)]) -> Result<Value> {
+        let design = self.design;
+        let id = self.gather(Subject::Members(members[0].1), members.len(), |this, at| {
+            let units =
+                design.subtree(members[at].1).filter_map(|node| match design.node(node).form {
+                    Form::Read(unit) => Some(unit),
+                    _ => None,
+                });
+            Ok((this.member(members[at]), units.collect()))
+        })?;
+        Ok(self.other(id))
     }
 
     pub(super) fn remote(&mut self, whose: Whose, members: &[(Group, NodeId)]) -> Result<Value> {
-        let in_group = |&(group, node): &(Group, NodeId)| {
-            let context = Context { counts: self.g.constant(0.0), ..self.top(Some(group), node) };
-            (group, self.within(context, |this| this.value(node, Gate::Open)))
-        };
-        let values: Vec<_> = members.iter().map(in_group).collect();
+        if matches!((whose, self.at.mode), (Whose::Other, Mode::Pair(_))) {
+            return self.of_neighbour(members);
+        }
+        let (group, value) = &self.member(members[0]);
         let g = self.g;
-        let (group, value) = &values[0];
         let name = self.design.group_name(*group);
         let size = self.out.group_sizes[group.0 as usize];
         let (agent, is_bad) = match whose {
-            Whose::Other if matches!(self.at.mode, Mode::Pair(_)) => return self.other(&values),
             Whose::Other => return Err(Diagnostic::plain("this is read once, not for each agent")),
             Whose::Only if size == 1 => (g.constant(0.0), g.constant(0.0)),
             Whose::Only => {
@@ -92,49 +145,26 @@ impl Lowerer<'_> {
         self.place_in(self.at.level.expect("a query is refused outside groups"))
     }
 
-    /// Reads the places of these groups that no earlier query has read, and checks that all are
-    /// like the asker's.
-    fn read_places(&mut self, groups: &[Group]) -> Result<()> {
-        let (design, own) = (self.design, self.own_place()?);
-        let check = |group: Group, place: &Value| {
-            if place.ty == own.ty {
-                return Ok(());
+    fn places(&mut self, groups: &[Group]) -> Result<GatheringId> {
+        let own = self.own_place()?;
+        self.gather(Subject::Places(groups.to_vec()), groups.len(), |this, at| {
+            let (group, place) = (groups[at], this.place_in(groups[at])?);
+            if place.ty != own.ty {
+                let name = this.design.group_name(group);
+                return Err(Diagnostic::plain(format!(
+                    "`pos` is {} here, but {} in `{name}`",
+                    own.ty, place.ty
+                ))
+                .hint("give all groups places of one length, or choose the groups with `among`"));
             }
-            let name = design.group_name(group);
-            Err(Diagnostic::plain(format!(
-                "`pos` is {} here, but {} in `{name}`",
-                own.ty, place.ty
-            ))
-            .hint("give all groups places of one length, or choose the groups with `among`"))
-        };
-        let known = self.neighbourhoods.of(groups);
-        let (first, read) = (known.places.first().map(|place| place.0), known.places.len());
-        if known.looks_at_tree {
-            self.units.note_tree_read();
-        }
-        // The first stands for all that were read before.
-        if let Some(group) = first {
-            check(group, &self.place_in(group)?)?;
-        }
-        let (tree_reads, mut places) = (self.units.tree_reads(), Vec::new());
-        let outcome = groups[read..].iter().try_for_each(|&group| {
-            let place = self.place_in(group)?;
-            check(group, &place)?;
-            self.neighbourhoods.depend_on(self.place_unit(group));
-            places.push((group, place));
-            Ok(())
-        });
-        let known = self.neighbourhoods.of(groups);
-        known.places.extend(places);
-        known.looks_at_tree |= self.units.tree_reads() != tree_reads;
-        outcome
+            Ok(((group, place), vec![this.place_unit(group)]))
+        })
     }
 
     pub(super) fn places_of_pair(&mut self) -> Result<(Value, Value)> {
         let groups = self.groups(self.at.node).to_vec();
-        self.read_places(&groups)?;
-        let places = self.neighbourhoods.of(&groups).places.clone();
-        Ok((self.own_place()?, self.other(&places)?))
+        let places = self.places(&groups)?;
+        Ok((self.own_place()?, self.other(places)))
     }
 
     /// With no places it is a list of the active agents.
@@ -155,17 +185,16 @@ impl Lowerer<'_> {
     /// have one radius share a grid.
     fn grid_for(&mut self, radius: Term, groups: &[Group]) -> Result<Term> {
         let g = self.g;
-        self.read_places(groups)?;
+        let places = self.places(groups)?;
         let asker = self.at.level.expect("a query is refused outside groups");
         let radius = self.peek(radius).map_or(radius, |known| g.constant(known));
         let key = (radius, g.has(radius, Traits::AGENT).then_some(asker));
-        let known = self.neighbourhoods.of(groups);
+        let known = &self.gatherings[places];
         if let Some(&grid) = known.grids.get(&key) {
             return Ok(grid);
         }
-        let places = known.places.clone();
-        let grid = self.new_grid(self.column(asker, radius), groups, &places);
-        self.neighbourhoods.of(groups).grids.insert(key, grid);
+        let grid = self.new_grid(self.column(asker, radius), groups, &known.values);
+        self.gatherings[places].grids.insert(key, grid);
         Ok(grid)
     }
 

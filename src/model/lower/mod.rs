@@ -47,7 +47,7 @@ use parts::builder::CodeBuilder;
 use parts::checks::PendingChecks;
 use parts::constants::ConstantEvaluator;
 use parts::diagnostics::Diagnostics;
-use parts::neighbours::Neighbourhoods;
+use parts::neighbours::Gatherings;
 use parts::node_slots::NodeSlots;
 use parts::states::{Region, StateTable};
 use parts::units::UnitTable;
@@ -105,7 +105,7 @@ struct Lowerer<'a> {
     diagnostics: Diagnostics,
     budget: Budget,
     loops: &'a mut LoopUse,
-    neighbourhoods: Neighbourhoods,
+    gatherings: Gatherings,
 
     owners: Vec<OwnerState>,
     /// A wire for the seed, which draws may read before it is lowered.
@@ -267,7 +267,7 @@ impl<'a> Lowerer<'a> {
             diagnostics: Diagnostics::default(),
             budget: Budget::default(),
             loops,
-            neighbourhoods: Neighbourhoods::default(),
+            gatherings: Gatherings::default(),
             owners,
             seed: g.wire(),
             wall_table: None,

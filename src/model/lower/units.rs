@@ -183,8 +183,8 @@ impl Lowerer<'_> {
         if old.as_ref().is_some_and(|old| old.ty == value.ty && old.is_loop() != value.is_loop()) {
             self.error(self.at.node, super::elements::no_loop("this feedback"));
         }
-        if self.units[unit].ty != value.ty || self.units[unit].looks_at_tree {
-            self.neighbourhoods.outdate(unit);
+        if old.as_ref().is_some_and(|old| old.ty != value.ty) || self.units[unit].looks_at_tree {
+            self.gatherings.outdate(unit);
         }
         if self.units.needs_retyping(unit, value.ty) {
             if self.units[unit].is_read() {

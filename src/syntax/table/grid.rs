@@ -61,8 +61,11 @@ fn numbered_columns(table: &Table, columns: std::ops::Range<usize>) -> Option<Di
     let counts = columns.clone().zip(0..).all(|(at, count)| first.cell(at).parse() == Ok(count));
     let has_no_integers = |row: Row| columns.clone().all(|at| row.cell(at).parse::<i64>().is_err());
     (counts && columns.len() > 1 && rows.peek().is_some() && rows.all(has_no_integers)).then(|| {
-        Diagnostic::warning(table.header_span, "this row looks like a header, but is read as numbers")
-            .hint("if it only numbers the columns, remove it; if not, write its 0 as 0.0")
+        Diagnostic::warning(
+            table.header_span,
+            "this row looks like a header, but is read as numbers",
+        )
+        .hint("if it only numbers the columns, remove it; if not, write its 0 as 0.0")
     })
 }
 

@@ -4,7 +4,8 @@
 use super::{Row, Table, plain, truth};
 use crate::diagnostic::{Diagnostic, Result};
 
-pub const PLAIN_NUMBERS: &str = "cells hold plain numbers, with no units; remove rows of notes or totals";
+pub const PLAIN_NUMBERS: &str =
+    "cells hold plain numbers, with no units; remove rows of notes or totals";
 
 /// What one pass over the rows finds.
 pub struct Survey {

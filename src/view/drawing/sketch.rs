@@ -201,7 +201,8 @@ impl Sketcher<'_> {
     /// The named things that a unit's formula or tree reads, and those that it writes.
     fn neighbours(&self, unit: UnitId) -> [IndexSet<UnitId>; 2] {
         let design = &self.model.design;
-        let nodes = || design.unit(unit).node.into_iter().flat_map(|node| design.subtree(node));
+        let nodes =
+            || design.unit(unit).node.into_iter().flat_map(|node| design.subtree_in_full(node));
         let targets: IndexSet<_> = nodes().flat_map(|node| design.targets(node)).collect();
         let read = nodes().filter(|node| !targets.contains(node)).filter_map(|node| {
             match design.node(node).form {

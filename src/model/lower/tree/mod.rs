@@ -74,7 +74,7 @@ impl Lowerer<'_> {
             .kind(block)
             .is_some_and(|kind| kind.params.iter().any(|param| param.role == Role::Children));
         design.node(node).is_behavior
-            || (is_ordered && design.subtree(block).any(looks) && has_name())
+            || (is_ordered && has_name() && design.subtree_in_full(block).any(looks))
     }
 
     /// The slot that is 1 while the node is running. A node that only wraps another shares its.
