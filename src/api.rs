@@ -110,7 +110,9 @@ impl Simulation {
     pub fn set(&mut self, name: &str, values: &[f64]) -> Result<(), Error> {
         let model = self.0.model.clone();
         let readable = find(&model, name)?;
-        let len = readable.ty.shape.count() * model.program.size(readable.level);
+        // The level of a long vector is its elements.
+        let agents = readable.level.filter(|&group| model.design.has_group(group));
+        let len = readable.ty.shape.count() * model.program.size(agents);
         if readable.slots.is_empty() {
             return Err(Error::input(format!(
                 "`{name}` cannot be set: it is no variable or integrator"

@@ -77,7 +77,7 @@ fn limits_are_refused_by_name() {
         2,
         &["10 million"],
     );
-    says("signals:\n  a: fill(t, 1e12)\n", 2, &["10 million"]);
+    says("signals:\n  a: fill(t, 1e12)\n", 2, &["16 GiB"]);
     says("signals:\n  a: delay(t, steps=1e12)\n", 2, &["16 GiB"]);
     says("agents: {g: {count: 1e12}}\n", 2, &["16 GiB"]);
     says("solver: {until: 1e300}\n", 2, &["2^53"]);

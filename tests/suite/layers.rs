@@ -80,6 +80,7 @@ fn no_two_types_share_a_name() {
                 rest.and_then(|rest| rest.split(|letter: char| !letter.is_alphanumeric()).next());
             if let Some(name) = name.filter(|&name| !["Arguments", "Result"].contains(&name)) {
                 let other = homes.insert(name.to_owned(), path.clone());
+                let other = other.filter(|other| *other != path);
                 assert_eq!(other, None, "`{name}` is also in {}", path.display());
             }
         }

@@ -142,7 +142,7 @@ tree:
     - {push: 99, into: orders}
     - {push: 99, into: orders}
     - set: {total: total + order}
-    - spawn: job()
+    - {spawn: job(), capacity: 2}
 ";
     // Four orders, and the three goals that have had a tick.
     assert_eq!(last(&run(text, &Options::new()), "total"), 34.0);
