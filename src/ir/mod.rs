@@ -17,6 +17,7 @@ mod op;
 mod philox;
 pub mod print;
 mod program;
+pub mod robustness;
 mod slot;
 mod statement;
 

@@ -21,6 +21,8 @@ pub struct Requests {
     pub names: bool,
     /// For each value that the host gives anew for each run, what takes it, if anything does.
     pub open: Vec<Option<Open>>,
+    /// How far each check is from failing.
+    pub margins: bool,
     /// The IR of each stage, as text.
     pub ir: bool,
     /// The inputs and outputs of a linearisation.

@@ -88,6 +88,24 @@ pub struct Monitor {
     /// The values that the condition names.
     pub witnesses: Vec<Column>,
     pub verdict: Verdict,
+    /// Only if it is asked for, and never of a `trace` check.
+    pub margin: Option<Margin>,
+}
+
+/// How far a check is from failing.
+pub enum Margin {
+    /// The run itself keeps it.
+    Kept(ShownId),
+    /// It takes windows that slide over the rows, so the host follows it.
+    Followed {
+        robustness: ShownId,
+        /// Not 0 on a row from which the condition is owed.
+        opens: ShownId,
+        /// In rows, as is the last row on which the condition may start to hold.
+        within: f64,
+        hold: f64,
+        last_chance: f64,
+    },
 }
 
 pub enum Verdict {

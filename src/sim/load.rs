@@ -271,6 +271,22 @@ impl Compiled {
         self.design.title.as_deref().unwrap_or(stem)
     }
 
+    /// An `expect` as it is written, on one line.
+    pub fn check_text(&self, check: usize) -> String {
+        let span = self.outputs.monitors[check].span;
+        let written = &self.sources().text(span.source)[span.start as usize..span.end as usize];
+        let lines = written
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let line = lines.collect::<Vec<_>>().join(", ").replace(",,", ",");
+        line.strip_prefix('{')
+            .and_then(|inner| inner.strip_suffix('}'))
+            .unwrap_or(&line)
+            .trim()
+            .to_owned()
+    }
+
     pub fn symbol(&self, value: f64) -> &str {
         let symbol = self.design.symbols.get_index(value as usize);
         if value.is_nan() { "NaN" } else { symbol.map_or("", |symbol| symbol) }

@@ -14,6 +14,7 @@ pub mod csv;
 mod file;
 #[cfg(feature = "cli")]
 pub mod junit;
+mod margins;
 pub mod outcome;
 #[cfg(feature = "cli")]
 mod pedpy;

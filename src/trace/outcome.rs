@@ -5,8 +5,9 @@
 //! of them than fit in memory.
 
 use super::Trace;
+use super::margins::MarginMeter;
 use super::verdict::{Judge, Judgement, Violation};
-use crate::sim::{Error, Recorder, Run, SpokenLine};
+use crate::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 
 /// As the stride of [`Judge::run`], this records only the first row and the last.
 pub const ENDS_ONLY: u64 = u64::MAX;
@@ -20,6 +21,8 @@ pub struct RunOutcome {
     pub results: Vec<f64>,
     /// One for each of the model's `expect`s. It is empty after a fault.
     pub verdicts: Vec<Judgement>,
+    /// How far each of those was from failing, if the model was compiled to tell.
+    pub margins: Vec<f64>,
     /// What the run warned of, up to its end or its fault.
     pub warnings: Vec<String>,
     /// The error that ended the run early.
@@ -37,6 +40,14 @@ impl RunOutcome {
     /// The checks that failed, in the model's order.
     pub fn violations(&self) -> impl Iterator<Item = &Violation> {
         self.verdicts.iter().filter_map(Judgement::violation)
+    }
+
+    /// The number of the check that failed earliest in the run.
+    pub fn first_failed(&self) -> Option<usize> {
+        let times = self.verdicts.iter().enumerate().filter_map(|(check, verdict)| {
+            Some((check, verdict.violation()?.time.unwrap_or(f64::INFINITY)))
+        });
+        times.min_by(|a, b| a.1.total_cmp(&b.1)).map(|first| first.0)
     }
 
     /// Adds to each violation the values that its check read, as in "where x = 2".
@@ -81,12 +92,23 @@ impl Judge {
     /// Runs to the end, and gives `recorder` each `every`th row and the last.
     pub fn run(&self, run: &mut Run, every: u64, recorder: &mut impl Recorder) -> RunOutcome {
         let mut rows = self.needs_rows().then(|| Trace::for_model(&run.model));
-        let ending = match &mut rows {
-            // A reference is compared with all rows, however few the recorder wants.
-            Some(rows) => run.record(1, &mut Tee { rows, every, recorder }),
-            None => run.record(every, recorder),
+        let mut meter = run.model.requests.margins.then(|| MarginMeter::new(&run.model));
+        // References and margins take all rows, however few the recorder wants.
+        let ending = match self.reads_rows_of(&run.model) {
+            true => run.record(
+                1,
+                &mut Tee { rows: rows.as_mut(), meter: meter.as_mut(), every, recorder },
+            ),
+            false => run.record(every, recorder),
         };
-        self.conclude(run, ending, rows, recorder)
+        let outcome = self.conclude(run, ending, rows, recorder);
+        let margins = meter.map_or(Vec::new(), |meter| meter.margins(run, &outcome.verdicts));
+        RunOutcome { margins, ..outcome }
+    }
+
+    /// Whether it must see every row of a run.
+    pub fn reads_rows_of(&self, model: &Compiled) -> bool {
+        self.needs_rows() || MarginMeter::needs_rows(model)
     }
 
     /// The second half of [`Judge::run`], for a caller that has stepped the run itself.
@@ -110,16 +132,18 @@ impl Judge {
     }
 }
 
-/// Keeps every row, and passes each `every`th and the last on to another recorder.
+/// Takes every row, and passes each `every`th and the last on to another recorder.
 struct Tee<'a, R> {
-    rows: &'a mut Trace,
+    rows: Option<&'a mut Trace>,
+    meter: Option<&'a mut MarginMeter>,
     every: u64,
     recorder: &'a mut R,
 }
 
 impl<R: Recorder> Recorder for Tee<'_, R> {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        self.rows.row(run)?;
+        self.rows.iter_mut().try_for_each(|rows| rows.row(run))?;
+        self.meter.iter_mut().for_each(|meter| meter.row(run));
         let is_due = (run.row() as u64).is_multiple_of(self.every) || run.is_finished();
         if is_due { self.recorder.row(run) } else { Ok(()) }
     }

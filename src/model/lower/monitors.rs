@@ -3,10 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
-use crate::ir::{Effect, SlotInfo, Storage, Term};
+use crate::ir::robustness::robustness;
+use crate::ir::{Binary, Effect, SlotInfo, Storage, Term};
 use crate::model::design::{Form, UnitId};
 use crate::model::read::ast::{Claim, Expectation};
-use crate::model::{Column, MOST_CELLS, Monitor, Verdict};
+use crate::model::{Column, MOST_CELLS, Margin, Monitor, Verdict};
 use crate::nodes::{EvaluateConstants, Gate, QuerySpace, ReadInputs, TellTime};
 
 /// A failure tells this many values at most.
@@ -47,6 +48,7 @@ impl Lowerer<'_> {
                 span,
                 claim,
                 witnesses: Vec::new(),
+                margin: None,
                 verdict: Verdict::Trace { file, layout, abs, rel, lag },
             };
         };
@@ -57,12 +59,18 @@ impl Lowerer<'_> {
         let last = rows(to, f64::INFINITY).floor();
         let is_inside = g.and(g.le(first, row), g.le(row, last));
         let reads_nan = self.rests_on_nan(subject).terms[0];
+        let slack = self.requests.margins.then(|| robustness(g, holds));
+        let margin;
         let (looked, failed, owed, undefined) = match claim {
             Claim::Finally | Claim::Trace => {
+                margin = slack.map(|slack| Margin::Kept(self.show_lazily(None, slack)));
                 (row, g.select(holds, none, row), none, g.select(reads_nan, row, none))
             }
             Claim::Always | Claim::Never => {
                 let is_broken = if claim == Claim::Always { g.not(holds) } else { holds };
+                let slack =
+                    slack.map(|slack| if claim == Claim::Always { slack } else { g.neg(slack) });
+                margin = slack.map(|slack| self.extreme(Binary::Min, is_inside, slack));
                 (
                     self.first_row_with(is_inside),
                     self.first_row_with(g.and(is_inside, is_broken)),
@@ -76,13 +84,20 @@ impl Lowerer<'_> {
                         Some(event) => (g.and(is_inside, self.rise(event)), None),
                         None => (g.eq(row, first), Some(last)),
                     };
-                let (failed, owed, is_read) = self.debt(
-                    opens,
-                    holds,
-                    rows(within, f64::INFINITY).floor(),
-                    rows(hold, 0.0).ceil(),
-                    last_chance,
-                );
+                let (within, hold) = (rows(within, f64::INFINITY).floor(), rows(hold, 0.0).ceil());
+                let (failed, owed, is_read) = self.debt(opens, holds, within, hold, last_chance);
+                margin = slack.map(|slack| match last_chance {
+                    Some(_) if hold == 0.0 => self.extreme(
+                        Binary::Max,
+                        g.and(is_inside, g.le(row, first + within)),
+                        slack,
+                    ),
+                    _ => {
+                        let (robustness, opens) = (self.show(None, slack), self.show(None, opens));
+                        let last_chance = last_chance.unwrap_or(f64::INFINITY);
+                        Margin::Followed { robustness, opens, within, hold, last_chance }
+                    }
+                });
                 let in_event = unit("whenever").map_or(g.constant(0.0), |event| {
                     g.and(is_inside, self.rests_on_nan(event).terms[0])
                 });
@@ -96,8 +111,19 @@ impl Lowerer<'_> {
             span,
             claim,
             witnesses: self.witnesses(subject),
+            margin,
             verdict: Verdict::Rows { looked, failed, owed, undefined },
         }
+    }
+
+    /// The least or the greatest `slack` on the rows so far that are inside.
+    fn extreme(&mut self, pick: Binary, is_inside: Term, slack: Term) -> Margin {
+        let g = self.g;
+        let none = if pick == Binary::Min { f64::INFINITY } else { f64::NEG_INFINITY };
+        let (before, pending) = self.shifted(g.constant(none));
+        let extreme = g.binary(pick, g.load(before), g.select(is_inside, slack, none));
+        self.sample(Effect::Store(pending, extreme));
+        Margin::Kept(self.show_lazily(None, extreme))
     }
 
     fn rise(&mut self, event: Term) -> Term {
