@@ -9,7 +9,7 @@ use crate::api::{Model, Simulation};
 pub use crate::diagnostic::FileCache;
 use crate::sim::{Error, Input, Options, Run};
 use crate::sweep::Sweep;
-pub use crate::sweep::{Cases, Plan, Row, SweptRun, Values};
+pub use crate::sweep::{Cases, Finding, Plan, Row, SweptRun, Values};
 use crate::trace::verdict::Judge;
 use crate::trace::{Recording, Trace};
 
@@ -108,12 +108,21 @@ impl Sweeper {
     pub fn header(&self) -> Vec<(String, bool)> {
         let inputs = self.sweep.inputs.iter().map(|_| false);
         let results = self.sweep.model.outputs.results.iter().map(|column| column.is_symbol);
-        self.sweep.header().into_iter().zip(inputs.chain(results).chain([true, true])).collect()
+        self.sweep
+            .header()
+            .into_iter()
+            .zip(inputs.chain(results).chain([true, true, true, false]))
+            .collect()
     }
 
     /// The warnings that concern the whole sweep.
     pub fn warnings(&self) -> Vec<String> {
         self.sweep.warnings().cloned().collect()
+    }
+
+    /// Searches for a failure, with the runs that the plan allows.
+    pub fn find(&self) -> Result<Finding, Error> {
+        self.sweep.find(&mut |_| {})
     }
 
     /// Makes some of the runs, and gives them in order.

@@ -34,6 +34,10 @@ class SweepTable(Table):
     warnings: list[str]
     #: The further warnings of each run that has any, by the number of its row.
     row_warnings: dict[int, list[str]]
+    #: After `find`: the row of the failure that is nearest to the model's own values, if any failed.
+    found: int | None = None
+    #: After `find`, if none failed: the row with the least margin.
+    closest: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Plan:
     cases: tuple[list[str], Rows] | None
     sample: int | None
     seeds: int | None
+    margins: bool = False
+    find: int | None = None
 
 
 class Job:
@@ -117,24 +123,36 @@ def sweep(
     seeds: int | None = None,
     sample: int | None = None,
     cases: "str | os.PathLike[str] | Iterable[Mapping[str, object]] | pandas.DataFrame | None" = None,
+    margins: bool = False,
+    find: int | None = None,
     client: "distributed.Client | None" = None,
     **options: "Unpack[Options]",
 ) -> SweepTable:
     """The table of `blocktree sweep`, with one row a run.
 
     `vary` gives each param's values, as a list or as a range such as "0:10:0.5". With a `client` the
-    runs go to its Dask cluster, along with the files that the model reads.
+    runs go to its Dask cluster, along with the files that the model reads. `find` searches for a
+    failure with at most that many runs, on this machine.
     """
     loaded = model.changed(**options) if isinstance(model, Model) else load(model, **options)
-    varied = [(name, _values(values, sample)) for name, values in (vary or {}).items()]
-    job = Job(loaded._recipe, Plan(varied, None if cases is None else _cases(cases), sample, seeds))
-    runs = job.runs(0, job.native.count()) if client is None else _on_cluster(client, job)
+    if find is not None and client is not None:
+        raise ValueError("`find` picks each run by the last ones, so it takes no `client`")
+    draws = sample if find is None else find
+    varied = [(name, _values(values, draws)) for name, values in (vary or {}).items()]
+    listed = None if cases is None else _cases(cases)
+    job = Job(loaded._recipe, Plan(varied, listed, sample, seeds, margins, find))
+    found = closest = None
+    if find is not None:
+        runs, found, closest = job.native.find()
+    else:
+        runs = job.runs(0, job.native.count()) if client is None else _on_cluster(client, job)
     table = SweepTable(
         {
             name: _column(name, [row[at] for row, _ in runs], is_text)
             for at, (name, is_text) in enumerate(job.native.header())
         }
     )
+    table.found, table.closest = found, closest
     table.warnings = job.native.warnings()
     table.row_warnings = {at: warnings for at, (_, warnings) in enumerate(runs) if warnings}
     return table

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use blocktree::bindings::{Cases, Plan, Row, Sweeper, Values};
+use blocktree::bindings::{Cases, Plan, Row, Sweeper, SweptRun, Values};
 use pyo3::prelude::*;
 
 use crate::error::exception;
@@ -23,6 +23,15 @@ struct GivenPlan {
     cases: Option<(Vec<String>, Vec<Row>)>,
     sample: Option<u64>,
     seeds: Option<u64>,
+    margins: bool,
+    find: Option<u64>,
+}
+
+/// The row and the warnings of each run.
+type Runs = Vec<(Row, Vec<String>)>;
+
+fn listed(runs: Vec<SweptRun>) -> Runs {
+    runs.into_iter().map(|run| (run.row, [run.load_warnings, run.warnings].concat())).collect()
 }
 
 #[pyclass(frozen, module = "blocktree._native")]
@@ -32,7 +41,7 @@ pub struct Sweep(Sweeper);
 impl Sweep {
     #[new]
     fn new(py: Python, recipe: Recipe, plan: GivenPlan) -> PyResult<Self> {
-        let GivenPlan { vary, cases, sample, seeds } = plan;
+        let GivenPlan { vary, cases, sample, seeds, margins, find } = plan;
         let (source, options) = recipe.unpack()?;
         let values = |(name, given)| match given {
             Given::Text(text) => Ok((name, Values::parse(&text)?)),
@@ -47,6 +56,8 @@ impl Sweep {
                     varied,
                     sample,
                     seeds,
+                    margins,
+                    find,
                 },
             )
         };
@@ -70,13 +81,17 @@ impl Sweep {
         self.0.warnings()
     }
 
-    /// The row and the warnings of each run from `start` up to `stop`.
-    fn runs(&self, py: Python, start: u64, stop: u64) -> PyResult<Vec<(Row, Vec<String>)>> {
+    /// The runs from `start` up to `stop`.
+    fn runs(&self, py: Python, start: u64, stop: u64) -> PyResult<Runs> {
         let stop = stop.min(self.0.count());
-        let runs = wait_for(py, &self.0.interrupt, || self.0.runs(start.min(stop)..stop))?;
-        Ok(runs
-            .into_iter()
-            .map(|run| (run.row, [run.load_warnings, run.warnings].concat()))
-            .collect())
+        wait_for(py, &self.0.interrupt, || self.0.runs(start.min(stop)..stop)).map(listed)
+    }
+
+    /// The runs of a search, and the numbers of its failure and of its closest call.
+    fn find(&self, py: Python) -> PyResult<(Runs, Option<usize>, Option<usize>)> {
+        let finding = wait_for(py, &self.0.interrupt, || self.0.find())?;
+        let (failure, closest) =
+            (finding.failure.map(|[_, nearest]| nearest), finding.closest.map(|(run, _)| run));
+        Ok((listed(finding.runs), failure, closest))
     }
 }

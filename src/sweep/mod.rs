@@ -3,8 +3,10 @@
 //! The `plan` gives the values of any run from its number alone, so runs can be shared among `threads`
 //! or machines and give the same table. `models` compiles as seldom as it can, `runner` makes a run's
 //! row, and `table` writes the rows in order, so that a sweep that was stopped can go on.
+//! `find` picks its own runs, to search for a failure.
 
 mod cases;
+mod find;
 mod models;
 mod plan;
 mod runner;
@@ -17,6 +19,7 @@ mod threads;
 mod warnings;
 
 pub use cases::Cases;
+pub use find::Finding;
 pub use plan::{Plan, Values};
 pub use runner::{Row, Sweep, SweptRun};
 #[cfg(feature = "cli")]

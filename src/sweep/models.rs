@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Report;
 use crate::model::{Open, Requests};
-use crate::sim::{Compiled, Document, Engine, Error, Options};
+use crate::sim::{Compiled, Document, Engine, Error, Options, Run};
 use crate::syntax::number::finite;
 
 pub const SEED: &str = "seed";
@@ -33,17 +33,23 @@ impl Kept {
 pub struct Models {
     pub document: Document,
     pub options: Options,
+    requests: Requests,
     /// Of the values of a case: the params, and then the seed.
     names: Vec<String>,
     kept: Mutex<Kept>,
 }
 
 impl Models {
-    pub fn new(document: Document, options: &Options, mut names: Vec<String>) -> Self {
+    pub fn new(
+        document: Document,
+        options: &Options,
+        requests: Requests,
+        mut names: Vec<String>,
+    ) -> Self {
         names.push(SEED.into());
         let kept =
             Kept { is_baked: vec![false; names.len()], by_baked_values: FxHashMap::default() };
-        Self { document, options: options.clone(), names, kept: Mutex::new(kept) }
+        Self { document, options: options.clone(), requests, names, kept: Mutex::new(kept) }
     }
 
     fn compile(
@@ -60,7 +66,23 @@ impl Models {
         }
         document.apply(&own, &mut report);
         let options = self.options.clone().engine(engine).threads(1);
-        document.compile(&options, &Requests { open, ..Requests::default() }, report)
+        document.compile(&options, &Requests { open, ..self.requests.clone() }, report)
+    }
+
+    /// The number that the model itself gives each param, where that is one number.
+    pub fn own_values(&self, names: &[String]) -> Vec<Option<f64>> {
+        let options = self.options.clone().engine(Engine::Interpreter);
+        let requests = Requests { names: true, ..Requests::default() };
+        let model = self.document.clone().compile(&options, &requests, Report::default());
+        let mut run = model.and_then(|model| Run::start(&model)).ok();
+        let value = |name: &String| {
+            let run = run.as_mut()?;
+            run.inspect().ok()?;
+            let readable =
+                run.model.outputs.names.get(name).filter(|own| own.ty == Default::default())?;
+            Some(run.get(readable.values[0], 0))
+        };
+        names.iter().map(value).collect()
     }
 
     /// To look at, not to run.

@@ -63,7 +63,7 @@ impl Values {
         }
     }
 
-    fn count(&self) -> Option<u64> {
+    pub(super) fn count(&self) -> Option<u64> {
         match self {
             Self::List(all) => Some(all.len() as u64),
             Self::Steps { count, .. } => Some(*count),
@@ -81,12 +81,35 @@ impl Values {
         }
     }
 
-    /// `uniform` is in [0, 1).
-    fn drawn(&self, uniform: f64) -> String {
+    /// `uniform` is from 0 to 1.
+    pub(super) fn drawn(&self, uniform: f64) -> String {
         match *self {
-            Self::Between(from, to) => exact(from + (to - from) * uniform),
-            _ => self.at((uniform * self.count().unwrap_or(1) as f64) as u64),
+            Self::Between(from, to) => exact((from + (to - from) * uniform).min(to)),
+            _ => {
+                let count = self.count().unwrap_or(1);
+                self.at(((uniform * count as f64) as u64).min(count - 1))
+            }
         }
+    }
+
+    /// The draw that comes nearest to a number, if the values are numbers.
+    pub(super) fn draw_for(&self, number: f64) -> Option<f64> {
+        let index = match *self {
+            Self::Between(from, to) => {
+                return (from < to).then(|| ((number - from) / (to - from)).clamp(0.0, 1.0));
+            }
+            Self::Steps { first, step, scale, count } => {
+                ((number * scale - first) / step).round().clamp(0.0, count as f64 - 1.0)
+            }
+            Self::List(ref all) => {
+                let gaps = all
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(at, text)| Some((at, (finite(text)? - number).abs())));
+                gaps.min_by(|a, b| a.1.total_cmp(&b.1))?.0 as f64
+            }
+        };
+        Some((index + 0.5) / self.count()? as f64)
     }
 }
 
@@ -98,6 +121,10 @@ pub struct Plan {
     /// So many draws of the varied params, in place of all their combinations.
     pub sample: Option<u64>,
     pub seeds: Option<u64>,
+    /// The table tells each run's first failed check, and its least margin.
+    pub margins: bool,
+    /// At most so many runs, which a search picks, in place of all combinations.
+    pub find: Option<u64>,
 }
 
 impl Plan {
@@ -117,6 +144,14 @@ impl Plan {
             return Err(Diagnostic::plain(format!("`{name}` is varied twice"))
                 .hint("give all its values in one place"));
         }
+        if self.find.is_some()
+            && (self.sample.is_some() || names.is_empty() && self.seeds.is_none())
+        {
+            return Err(Diagnostic::plain(
+                "a search needs ranges or seeds, and picks its own samples",
+            )
+            .hint("write it as in `--find 2000 --vary kp=0:10 --seeds 50`, with no `--sample`"));
+        }
         if self.sample.is_some() && self.varied.is_empty() {
             return Err(Diagnostic::plain("there is nothing to sample")
                 .hint("give a range, as in `--vary kp=0:10`"));
@@ -129,6 +164,7 @@ impl Plan {
         };
         let counts = self
             .sample
+            .or(self.find)
             .map_or_else(|| self.varied.iter().map(count).collect(), |draws| Ok(vec![draws]))?;
         let all = counts
             .into_iter()
@@ -153,7 +189,8 @@ impl Plan {
             rest /= base;
             digit
         };
-        let (seed, draw) = (digit(self.seeds.unwrap_or(1)), self.sample.map(&mut digit));
+        let (seed, draw) =
+            (digit(self.seeds.unwrap_or(1)), self.sample.or(self.find).map(&mut digit));
         let value = |(at, (_, values)): (usize, &(String, Values))| match draw {
             Some(draw) => values.drawn(
                 Binary::Random.apply((Binary::Random.apply((first_seed, at as f64)), draw as f64)),

@@ -8,12 +8,14 @@ use super::models::{Models, SEED};
 use crate::diagnostic::{Diagnostic, FileCache, Report};
 use crate::engine::Backoff;
 use crate::ir::Clock;
+use crate::model::Requests;
 use crate::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run, SideBySide};
 use crate::syntax::number::{exact, finite};
 use crate::trace::outcome::{ENDS_ONLY, RunOutcome};
 use crate::trace::verdict::Judge;
 
-/// The cells of one run: the params, the seed, the results, the verdict and the error.
+/// The cells of one run: the params, the seed, the results, the verdict and the error,
+/// and with margins the first failed check and the least margin.
 pub type Row = Vec<String>;
 
 /// One finished run of a sweep.
@@ -24,10 +26,12 @@ pub struct SweptRun {
     pub load_warnings: Vec<String>,
     /// What it warned of while it ran.
     pub warnings: Vec<String>,
+    /// That of each check, if they are asked for and the run came to its end.
+    pub margins: Vec<f64>,
 }
 
 pub struct Sweep {
-    plan: Plan,
+    pub(super) plan: Plan,
     pub count: u64,
     /// The params, and then the seed.
     pub inputs: Vec<String>,
@@ -36,7 +40,7 @@ pub struct Sweep {
     /// The first run's, which stands for all in titles.
     pub model: Arc<Compiled>,
     /// The seed from which samples are drawn.
-    first_seed: f64,
+    pub(super) first_seed: f64,
     judge: Judge,
     pub(super) models: Models,
 }
@@ -92,7 +96,9 @@ impl Sweep {
         if report.has_errors() {
             return Err(Error::refusal(&report, &document.sources));
         }
-        let mut models = Models::new(document, options, inputs.clone());
+        plan.margins |= plan.find.is_some();
+        let requests = Requests { margins: plan.margins, ..Requests::default() };
+        let mut models = Models::new(document, options, requests, inputs.clone());
         let plain = || models.checked(&[], &[]);
         // Compiling a large model takes as long as several runs, so it is not done for a default.
         let has_seed =
@@ -104,6 +110,13 @@ impl Sweep {
             models.checked(&plan.names(), &plan.run(0, first_seed).0).or_else(|_| plain())?;
         models.document.sources.cache = model.sources().cache.clone();
         let judge = Judge::new(&model, &mut models.document.sources.cache).with_all_references()?;
+        if plan.find.is_some() && model.outputs.monitors.is_empty() {
+            let error =
+                Diagnostic::plain("the model has no `expect`, so there is no failure to find");
+            return Err(error
+                .hint("say what must hold, as in `expect: [always: gap > 0.5]`")
+                .into());
+        }
         inputs.push(SEED.into());
         Ok(Self { plan, count, inputs, seed_at, model, first_seed, judge, models })
     }
@@ -116,16 +129,21 @@ impl Sweep {
     pub fn header(&self) -> Vec<String> {
         let results = self.model.outputs.results.iter().map(|column| column.name.clone());
         let mut header = indexmap::IndexSet::new();
+        let own =
+            &["expect", "error", "failed_check", "margin"][..if self.plan.margins { 4 } else { 2 }];
         // A result may be called as a param is, but `seed`, `expect` and `error` always mean the same.
         for name in self.inputs.iter().cloned().chain(results) {
-            let is_free = |name: &String| {
-                !header.contains(name) && !["expect", "error"].contains(&name.as_str())
-            };
+            let is_free = |name: &String| !header.contains(name) && !own.contains(&name.as_str());
             header.extend(
                 std::iter::successors(Some(name), |name| Some(format!("{name}_"))).find(is_free),
             );
         }
-        header.into_iter().chain(["expect".into(), "error".into()]).collect()
+        header.into_iter().chain(own.iter().map(|&name| name.into())).collect()
+    }
+
+    /// The number of the column `expect`, which `error` follows.
+    pub fn verdict_column(&self) -> usize {
+        self.inputs.len() + self.model.outputs.results.len()
     }
 
     /// Differs if anything does that a row depends on.
@@ -140,8 +158,13 @@ impl Sweep {
         hasher.finish()
     }
 
-    fn case(&self, run: u64) -> Vec<String> {
-        let (mut case, further) = self.plan.run(run, self.first_seed);
+    pub(super) fn case(&self, run: u64) -> Vec<String> {
+        let (values, further) = self.plan.run(run, self.first_seed);
+        self.with_seed(values, further)
+    }
+
+    /// Takes values in the order of the plan's names, and how far the seed is from the first.
+    pub(super) fn with_seed(&self, mut case: Vec<String>, further: u64) -> Vec<String> {
         let own = self.seed_at.map(|at| case.remove(at));
         let of_model = || {
             let model = self
@@ -176,7 +199,7 @@ impl Sweep {
         }
     }
 
-    /// The cells that follow a case's own: the results, the verdict and an empty error.
+    /// The cells that follow a case's own.
     fn cells(&self, model: &Compiled, outcome: &RunOutcome) -> Result<Row, Error> {
         if let Some(fault) = &outcome.fault {
             return Err(fault.clone());
@@ -193,13 +216,23 @@ impl Sweep {
         };
         let results = columns.iter().zip(&outcome.results);
         let results = results.map(|(column, &value)| model.cell(column, value));
-        Ok(results.chain([verdict.to_owned(), String::new()]).collect())
+        let mut cells: Row = results.chain([verdict.to_owned(), String::new()]).collect();
+        if self.plan.margins {
+            cells.push(
+                outcome.first_failed().map_or(String::new(), |check| model.check_text(check)),
+            );
+            cells.push(
+                outcome.margins.iter().copied().reduce(f64::min).map_or(String::new(), exact),
+            );
+        }
+        Ok(cells)
     }
 
     /// Whether runs like this one can go side by side.
     pub(super) fn goes_wide(&self, number: u64) -> bool {
         let suits = |model: Arc<Compiled>| SideBySide::suits(&model);
-        !self.judge.needs_rows() && self.models.open(&self.case(number)).is_ok_and(suits)
+        !self.judge.reads_rows_of(&self.model)
+            && self.models.open(&self.case(number)).is_ok_and(suits)
     }
 
     /// Takes runs through their rows side by side, as far as that pays. Returns those that it took.
@@ -247,6 +280,17 @@ impl Sweep {
         Ok(())
     }
 
+    /// Makes the run of any case.
+    pub(super) fn run_case(
+        &self,
+        number: u64,
+        case: Row,
+        bench: &mut Workbench,
+    ) -> Result<SweptRun, Error> {
+        let run = self.start(&case, bench.spare.take());
+        self.finish(number, case, run, &mut bench.spare)
+    }
+
     /// Takes a run to its end. Its fault goes into its row, so only an interrupt is an error.
     fn finish(
         &self,
@@ -255,7 +299,13 @@ impl Sweep {
         run: Result<Run, Error>,
         spare: &mut Option<Run>,
     ) -> Result<SweptRun, Error> {
-        let mut swept = SweptRun { number, row, load_warnings: Vec::new(), warnings: Vec::new() };
+        let mut swept = SweptRun {
+            number,
+            row,
+            load_warnings: Vec::new(),
+            warnings: Vec::new(),
+            margins: Vec::new(),
+        };
         let cells = run.and_then(|run| {
             let run = spare.insert(run);
             let is_new = |warning: &&String| !self.model.warnings().contains(warning);
@@ -263,6 +313,7 @@ impl Sweep {
             let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
             let cells = self.cells(&run.model, &outcome);
             swept.warnings = outcome.warnings;
+            swept.margins = if cells.is_ok() { outcome.margins } else { Vec::new() };
             cells
         });
         match cells {
@@ -271,6 +322,7 @@ impl Sweep {
             Err(error) => {
                 swept.row.extend(self.model.outputs.results.iter().map(|_| String::new()));
                 swept.row.extend(["error".to_owned(), error.headline()]);
+                swept.row.extend(vec![String::new(); if self.plan.margins { 2 } else { 0 }]);
             }
         }
         Ok(swept)

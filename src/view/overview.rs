@@ -1,10 +1,12 @@
 //! The picture of a sweep: for each result, curves, a heat map or histograms, as its params fit.
+//!
+//! Red means a failed run in every panel, and nothing else does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plotters::prelude::*;
 
-use super::axes::{Area, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
+use super::axes::{Area, Chart, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
 use super::canvas::units;
 use super::figure::{TITLE_HEIGHT, titled_png};
 use super::style::{self, LINE_WIDTH};
@@ -26,6 +28,52 @@ const RAMP: [[f64; 3]; 5] = [
     [112.0, 200.0, 90.0],
     [250.0, 228.0, 60.0],
 ];
+
+const ALL_PASSED: RGBColor = RGBColor(0xdd, 0xe3, 0xe8);
+/// The series of the usual palette that are far from red.
+const FAMILY: [usize; FEW] = [0, 2, 4, 5, 6];
+
+fn family_colour(member: usize) -> RGBColor {
+    style::series(FAMILY[member % FEW])
+}
+
+/// One result of all runs.
+#[derive(Clone, Copy)]
+struct Observed<'a> {
+    summary: &'a Summary,
+    result: &'a Measure,
+    is_rate: bool,
+}
+
+impl Observed<'_> {
+    /// Each run that failed, with its result if it has one.
+    fn failures(self) -> impl Iterator<Item = (usize, f64)> {
+        let all = self.result.values.iter().copied().enumerate();
+        all.filter(move |(run, _)| self.summary.has_failed[*run])
+    }
+
+    fn with_failures(self, mut legend: Vec<(String, RGBColor)>) -> Vec<(String, RGBColor)> {
+        legend.extend(self.failures().next().map(|_| ("× failed".to_owned(), style::ALARM)));
+        legend
+    }
+}
+
+/// Marks failures, once where several would cover each other.
+fn crosses(chart: &mut Chart, points: impl Iterator<Item = Point>, size: f64) -> Drawn {
+    let mut taken = BTreeSet::new();
+    let is_apart = |point: &Point| {
+        let (x, y) = chart.backend_coord(point);
+        taken.insert((x / units(3.0), y / units(3.0)))
+    };
+    let points: Vec<_> = points
+        .filter(|point| point.0.abs() < 1e150 && point.1.abs() < 1e150)
+        .filter(is_apart)
+        .collect();
+    for style in [stroke(WHITE, 0.9 * size), stroke(style::ALARM, 0.45 * size)] {
+        chart.draw_series(points.iter().map(|&point| Cross::new(point, units(size), style)))?;
+    }
+    Ok(())
+}
 
 /// A param's values, and for each run the number of its own.
 struct Levels<'a> {
@@ -93,7 +141,7 @@ impl<'a> Levels<'a> {
         self.middles
             .iter()
             .enumerate()
-            .map(|(at, &middle)| (format!("{} = {}", param.name, text(middle)), style::series(at)))
+            .map(|(at, &middle)| (format!("{} = {}", param.name, text(middle)), family_colour(at)))
             .collect()
     }
 
@@ -110,9 +158,17 @@ impl<'a> Levels<'a> {
 }
 
 /// The finite values of a result, for each pair of levels.
-fn cells(result: &Measure, [a, b]: [&Levels; 2]) -> BTreeMap<(usize, usize), Vec<f64>> {
+fn cells(
+    Observed { summary, result, .. }: Observed,
+    [a, b]: [&Levels; 2],
+) -> BTreeMap<(usize, usize), Vec<f64>> {
     let mut cells = BTreeMap::<_, Vec<_>>::new();
-    for (run, &value) in result.values.iter().enumerate().filter(|(_, value)| value.abs() < 1e150) {
+    for (run, &value) in result
+        .values
+        .iter()
+        .enumerate()
+        .filter(|(run, value)| value.abs() < 1e150 && summary.is_sampled(*run))
+    {
         cells.entry((a.of_run[run], b.of_run[run])).or_default().push(value);
     }
     cells
@@ -141,27 +197,27 @@ fn frame<'a>(
 }
 
 /// The mean of each point's runs, in a band from their least to their greatest.
-fn curves(
-    area: &Area,
-    result: &Measure,
-    across: &Levels,
-    family: &Levels,
-    has_band: bool,
-) -> Drawn {
+fn curves(area: &Area, observed: Observed, across: &Levels, family: &Levels) -> Drawn {
+    let (result, has_band) = (observed.result, !observed.is_rate);
     let mut lines = vec![Vec::new(); family.middles.len()];
-    for ((line, at), values) in cells(result, [family, across]) {
+    for ((line, at), values) in cells(observed, [family, across]) {
         lines[line].push((
             across.middles[at],
             mean(&values),
             Extent::of(if has_band { values } else { vec![0.0, 100.0] }),
         ));
     }
-    let y =
-        Extent::of(lines.iter().flatten().flat_map(|point| [point.2.0, point.2.1])).padded(0.06);
+    let bands = lines.iter().flatten().flat_map(|point| [point.2.0, point.2.1]);
+    let y = Extent::of(bands.chain(observed.failures().map(|failure| failure.1))).padded(0.06);
     let x = Extent::of(across.middles.iter().copied()).padded(0.03);
-    let mut chart =
-        frame(None, family.legend(), [x, y], [&across.name(), &result.name]).draw(area)?;
-    for (line, colour) in lines.iter().zip((0..).map(style::series)) {
+    let mut chart = frame(
+        None,
+        observed.with_failures(family.legend()),
+        [x, y],
+        [&across.name(), &result.name],
+    )
+    .draw(area)?;
+    for (line, colour) in lines.iter().zip((0..).map(family_colour)) {
         let band = line
             .iter()
             .map(|point| (point.0, point.2.0))
@@ -178,7 +234,16 @@ fn curves(
                 .map(|&point| Circle::new(point, units(4.0), colour.filled())),
         )?;
     }
-    Ok(())
+    crosses(
+        &mut chart,
+        observed.failures().map(|(run, value)| (across.middles[across.of_run[run]], value)),
+        5.0,
+    )
+}
+
+/// Even a single failure among many runs is a clear red.
+fn of_failures(share: f64) -> RGBColor {
+    style::tint(style::ALARM, 0.5 + 0.5 * share)
 }
 
 fn heat(share: f64) -> RGBColor {
@@ -192,8 +257,11 @@ fn heat(share: f64) -> RGBColor {
     RGBColor(r, g, b)
 }
 
-fn heat_map(area: &Area, result: &Measure, across: &Levels, up: &Levels) -> Drawn {
-    let means: Vec<_> = cells(result, [across, up])
+fn heat_map(area: &Area, observed: Observed, across: &Levels, up: &Levels) -> Drawn {
+    let result = observed.result;
+    let failed: BTreeSet<_> =
+        observed.failures().map(|(run, _)| (across.of_run[run], up.of_run[run])).collect();
+    let means: Vec<_> = cells(observed, [across, up])
         .into_iter()
         .map(|(cell, values)| (cell, mean(&values)))
         .collect();
@@ -202,13 +270,26 @@ fn heat_map(area: &Area, result: &Measure, across: &Levels, up: &Levels) -> Draw
     let is_sparse = 2 * means.len() < across.middles.len() * up.middles.len();
     let legend = [0.0, 0.25, 0.5, 0.75, 1.0]
         .map(|share| (rounded(range.0 + share * range.width(), 3), heat(share)));
+    let legend = match observed.is_rate {
+        true => vec![
+            ("0".into(), of_failures(1.0)),
+            ("50".into(), of_failures(0.5)),
+            ("below 100".into(), of_failures(0.0)),
+            ("100".into(), ALL_PASSED),
+        ],
+        false => observed.with_failures(legend.into()),
+    };
     let extents = [&xs, &ys]
         .map(|edges| Extent::of(edges.iter().copied()).padded(if is_sparse { 0.03 } else { 0.0 }));
-    let mut chart = frame(Some(&result.name), legend.into(), extents, [&across.name(), &up.name()])
-        .draw(area)?;
+    let mut chart =
+        frame(Some(&result.name), legend, extents, [&across.name(), &up.name()]).draw(area)?;
     for ((x, y), value) in means {
-        let (corners, colour) =
-            ([(xs[x], ys[y]), (xs[x + 1], ys[y + 1])], heat((value - range.0) / range.width()));
+        let corners = [(xs[x], ys[y]), (xs[x + 1], ys[y + 1])];
+        let colour = match observed.is_rate {
+            true if failed.contains(&(x, y)) => of_failures(1.0 - value / 100.0),
+            true => ALL_PASSED,
+            false => heat((value - range.0) / range.width()),
+        };
         if is_sparse {
             let dot = |style| Circle::new((across.middles[x], up.middles[y]), units(6.0), style);
             chart.draw_series([colour.filled(), stroke(style::MUTED, 0.8)].map(dot))?;
@@ -219,12 +300,22 @@ fn heat_map(area: &Area, result: &Measure, across: &Levels, up: &Levels) -> Draw
             [colour.filled(), stroke(colour, 1.0)].map(|style| Rectangle::new(corners, style)),
         )?;
     }
-    Ok(())
+    // Where failures are common, large marks would hide the result.
+    let are_rare = failed.len() <= 30.max(across.middles.len() * up.middles.len() / 50);
+    let size = if are_rare {
+        5.0
+    } else {
+        (90.0 / across.middles.len().max(up.middles.len()) as f64).min(3.5)
+    };
+    let marked = failed.iter().filter(|_| are_rare || !observed.is_rate);
+    crosses(&mut chart, marked.map(|&(x, y)| (across.middles[x], up.middles[y])), size)
 }
 
-fn histograms(area: &Area, result: &Measure, family: &Levels) -> Drawn {
-    let cells = cells(result, [family, family]);
-    let mut range = Extent::of(cells.values().flatten().copied());
+fn histograms(area: &Area, observed: Observed, family: &Levels) -> Drawn {
+    let (result, cells) = (observed.result, cells(observed, [family, family]));
+    let mut range = Extent::of(
+        cells.values().flatten().copied().chain(observed.failures().map(|failure| failure.1)),
+    );
     let mut bins = ((result.values.len() / family.middles.len()).isqrt()).clamp(5, 50);
     if range.width() <= 100.0 && cells.values().flatten().all(|value| value.fract() == 0.0) {
         (range, bins) = (Extent(range.0 - 0.5, range.1 + 0.5), range.width() as usize + 1);
@@ -237,13 +328,13 @@ fn histograms(area: &Area, result: &Measure, family: &Levels) -> Drawn {
         Extent(0.0, 1.06 * counts.iter().flatten().fold(1.0, |most, &count| f64::max(most, count)));
     let mut chart = frame(
         None,
-        family.legend(),
+        observed.with_failures(family.legend()),
         [range.padded(if bins == 1 { 3.0 } else { 0.03 }), top],
         [&result.name, "runs"],
     )
     .draw(area)?;
     let edge = |at: usize| range.0 + range.width() * at as f64 / bins as f64;
-    for (counts, colour) in counts.iter().zip((0..).map(style::series)) {
+    for (counts, colour) in counts.iter().zip((0..).map(family_colour)) {
         let tops = counts
             .iter()
             .enumerate()
@@ -253,7 +344,7 @@ fn histograms(area: &Area, result: &Measure, family: &Levels) -> Drawn {
         chart.draw_series([Polygon::new(outline.clone(), colour.mix(0.25))])?;
         polyline(&mut chart, &outline, stroke(colour, 2.0))?;
     }
-    Ok(())
+    crosses(&mut chart, observed.failures().map(|(_, value)| (value, 0.025 * top.1)), 5.0)
 }
 
 /// `None` if the model has no checks and no results that are numbers.
@@ -276,16 +367,20 @@ pub fn overview(summary: &Summary, title: &str) -> Option<Result<Vec<u8>, Error>
         .enumerate()
         .filter(|&(at, _)| !(is_rate(at) && varied.is_empty() && summary.results.len() > 1))
         .collect();
-    let draw = |area: &Area, at: usize, result: &Measure| match &varied[..] {
-        [] => histograms(area, result, &single),
-        [only] if only.middles.len() <= FEW && runs >= 20 * only.middles.len() && !is_rate(at) => {
-            histograms(area, result, only)
+    let draw = |area: &Area, observed: Observed| match &varied[..] {
+        [] => histograms(area, observed, &single),
+        [only]
+            if only.middles.len() <= FEW
+                && runs >= 20 * only.middles.len()
+                && !observed.is_rate =>
+        {
+            histograms(area, observed, only)
         }
-        [only] => curves(area, result, only, &single, !is_rate(at)),
+        [only] => curves(area, observed, only, &single),
         [across, family, ..] if family.middles.len() <= FEW => {
-            curves(area, result, across, family, !is_rate(at))
+            curves(area, observed, across, family)
         }
-        [across, up, ..] => heat_map(area, result, across, up),
+        [across, up, ..] => heat_map(area, observed, across, up),
     };
     let columns = shown.len().min(2);
     let size = (
@@ -298,7 +393,10 @@ pub fn overview(summary: &Summary, title: &str) -> Option<Result<Vec<u8>, Error>
                 units(PANEL.0 * (place % columns) as f64),
                 units(TITLE_HEIGHT + PANEL.1 * (place / columns) as f64),
             );
-            draw(&root.clone().shrink(corner, (units(PANEL.0), units(PANEL.1))), at, result)
+            draw(
+                &root.clone().shrink(corner, (units(PANEL.0), units(PANEL.1))),
+                Observed { summary, result, is_rate: is_rate(at) },
+            )
         })
     }))
 }

@@ -1,5 +1,7 @@
 //! `blocktree sweep`.
 
+mod find;
+
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +31,12 @@ pub struct Arguments {
     /// Runs each combination with N seeds, from the model's on
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
+    /// Adds each run's first failed check and its least margin to the table
+    #[arg(long)]
+    margins: bool,
+    /// Searches the ranges and seeds for a failure, with at most N runs; exits with 1 if it finds one
+    #[arg(long, value_name = "N", conflicts_with_all = ["sample", "resume", "shard"])]
+    find: Option<u64>,
     /// The folder for STEM.sweep.csv and STEM.sweep.png
     #[arg(long, value_name = "FOLDER", default_value = "output")]
     out: PathBuf,
@@ -64,6 +72,8 @@ impl Arguments {
             varied: varied.collect::<Result<_, Error>>()?,
             sample: self.sample,
             seeds: self.seeds,
+            margins: self.margins,
+            find: self.find,
         })
     }
 
@@ -77,7 +87,8 @@ impl Arguments {
         let part = self.shard.map_or(String::new(), |(own, all)| {
             format!(".{own:00$}-of-{all}", all.to_string().len())
         });
-        self.out.join(format!("{}.sweep{part}.{ending}", stem(&self.model)))
+        let job = if self.find.is_some() { "find" } else { "sweep" };
+        self.out.join(format!("{}.{job}{part}.{ending}", stem(&self.model)))
     }
 
     fn command_for(&self, sweep: &Sweep, options: &Options, row: &Row) -> String {
@@ -105,19 +116,7 @@ impl Arguments {
         )
     }
 
-    fn report(&self, sweep: &Sweep, options: &Options, summary: &Summary, warned: &WarningDigest) {
-        let Summary { runs, passed, failed, errors, .. } = *summary;
-        let errors =
-            if errors == 0 { String::new() } else { format!(", {errors} ended in an error") };
-        match summary.has_checks {
-            true => tell(format_args!(
-                "{passed} of {runs} passed ({}%), {failed} failed{errors}",
-                rounded(100.0 * passed as f64 / runs.max(1) as f64, 4)
-            )),
-            false => {
-                tell(format_args!("{}, with no `expect`s to pass{errors}", counted(runs, "run")))
-            }
-        }
+    fn report_warnings(&self, sweep: &Sweep, options: &Options, warned: &WarningDigest) {
         for example in &warned.at_load {
             let warning = &example.text;
             let command = self.command_for(sweep, options, &example.row);
@@ -134,8 +133,26 @@ impl Arguments {
                 first.text
             ));
         }
+    }
+
+    fn report(&self, sweep: &Sweep, options: &Options, summary: &Summary, warned: &WarningDigest) {
+        let Summary { runs, passed, failed, errors, .. } = *summary;
+        let errors =
+            if errors == 0 { String::new() } else { format!(", {errors} ended in an error") };
+        match summary.has_checks {
+            true => tell(format_args!(
+                "{passed} of {runs} passed ({}%), {failed} failed{errors}",
+                rounded(100.0 * passed as f64 / runs.max(1) as f64, 4)
+            )),
+            false => {
+                tell(format_args!("{}, with no `expect`s to pass{errors}", counted(runs, "run")))
+            }
+        }
+        self.report_warnings(sweep, options, warned);
         if let Some(row) = &summary.first_failure {
-            if let Some(error) = row.last().filter(|error| !error.is_empty()) {
+            if let Some(error) =
+                row.get(sweep.verdict_column() + 1).filter(|error| !error.is_empty())
+            {
                 tell(format_args!("the first failure: {error}"));
             }
             tell(format_args!(
@@ -160,6 +177,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         .try_for_each(|path| claims.claim(path))?;
 
     catch_interrupt(&options.interrupt);
+    if let Some(budget) = arguments.find {
+        return find::main(arguments, &sweep, &options, budget, &path);
+    }
     let runs = arguments.runs(sweep.count);
     let mut table = TableWriter::open(&path, &sweep, &runs, arguments.resume)?;
     let first = table.next.min(runs.end);
