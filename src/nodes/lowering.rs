@@ -251,6 +251,10 @@ pub trait UseVariables {
     /// How often the value that a node reads has been written; 0 or less while it is not set.
     fn version(&self, node: NodeId) -> Term;
     fn unset(&mut self, target: &Target);
+    /// Warns, once in a run, where a data node is about to read a key that is not set.
+    fn warn_of_unset_keys(&mut self, node: NodeId);
+    /// The whole number in the param that a symbol names, or NaN.
+    fn enum_value(&mut self, symbol: Term) -> Term;
     /// Reads a setting in which `item` is this value.
     fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value;
     /// Reads a setting in which `elapsed` counts from the row in `since`.

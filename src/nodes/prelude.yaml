@@ -312,3 +312,23 @@ Working together:
       sequence:
         - {take: pool, into: into}
         - {value: do, on_end: {pool: "appended(pool, into)"}}
+
+Mocks:
+  flaky:
+    help: >-
+      Runs its child, and then fails if this is call number `on_call`, counted from 1, or else with
+      probability `p`. Without a child it ends at once. A call that is halted does not count.
+    example: "{flaky: 0.1, on_call: 3, do: {wait: 1}}"
+    args: [p=0, on_call=0, do=1]
+    variables:
+      calls: 0
+    node:
+      sequence:
+        - {value: do, on_success: {calls: calls + 1}, on_failure: {calls: calls + 1}}
+        - calls != on_call and not chance(p)
+  random_wait:
+    help: Running for a time between `lower` and `upper`, which it draws when it starts. Then it succeeds.
+    example: random_wait(0.5, 2)
+    args: [lower, upper]
+    node:
+      wait: random(require(lower, 0 <= lower <= upper, '`lower` is from 0 up to `upper`'), upper)

@@ -62,6 +62,14 @@ pub enum Property {
     Throttles,
     /// In XML: its ports `value` and `output_key` make one assignment.
     SetsKey,
+    /// In XML: a define or a tree of the same name hides it.
+    YieldsToDefine,
+    /// In XML: it halts its child after the milliseconds of its first port.
+    LimitsTime,
+    /// In XML: it waits for the milliseconds of its first port.
+    Waits,
+    /// In XML: it ticks its child only when something has gone wrong.
+    TicksChildRarely,
 }
 
 /// What an argument is for, where its [`Role`](super::Role) does not say enough.
@@ -95,4 +103,12 @@ pub enum Meaning {
     WrapsAround,
     /// In XML: a script that is run for its effects, and is no condition.
     Statements,
+    /// In XML: an integer, without which the library throws.
+    Whole,
+    /// In XML: a port that changes nothing in a simulation.
+    Unused,
+    /// In XML: if the port is left out, the key of its name, or else 0.
+    PortOrKey,
+    /// In XML: no port, but the model's value of this name. `mock` is a formula to start with.
+    OfModel { what: &'static str, mock: &'static str },
 }

@@ -85,7 +85,7 @@ fn lenient(source: u32, text: &str) -> Result<String> {
                 depth = if rest.starts_with("</") {
                     depth.saturating_sub(1)
                 } else {
-                    depth + usize::from(!rest.starts_with("<?"))
+                    depth + usize::from(!rest[1..].starts_with(['?', '!']))
                 };
                 if depth > DEEPEST {
                     return Err(Diagnostic::error(
@@ -106,33 +106,38 @@ fn lenient(source: u32, text: &str) -> Result<String> {
 pub fn parse(source: u32, text: &str) -> Result<Element> {
     let swapped = lenient(source, text)?;
     let start = swapped.len() - swapped.trim_start().len();
-    let document = roxmltree::Document::parse(&swapped[start..]).map_err(|error| {
-        let line = text[start..]
-            .split_inclusive('\n')
-            .take(error.pos().row as usize - 1)
-            .map(str::len)
-            .sum::<usize>()
-            + start;
-        let at = text[line..]
-            .char_indices()
-            .nth(error.pos().col as usize - 1)
-            .map_or(text.len(), |found| line + found.0);
-        let hint = match error {
-            roxmltree::Error::DtdDetected => {
-                "a tree needs no DOCTYPE or entities of its own: remove them"
-            }
-            _ if text[line..].lines().next().is_some_and(|line| line.contains(['“', '”'])) => {
-                "write straight quotes"
-            }
-            _ => "check that each tag is closed, and each value quoted",
-        };
-        let why = error.to_string();
-        Diagnostic::error(
-            Span::new(source, at, at),
-            format!("this is not valid XML: {}", why.split(" at ").next().unwrap_or(&why)),
-        )
-        .hint(hint)
-    })?;
+    let options = roxmltree::ParsingOptions {
+        allow_dtd: !swapped.contains("<!ENTITY"),
+        ..Default::default()
+    };
+    let document =
+        roxmltree::Document::parse_with_options(&swapped[start..], options).map_err(|error| {
+            let line = text[start..]
+                .split_inclusive('\n')
+                .take(error.pos().row as usize - 1)
+                .map(str::len)
+                .sum::<usize>()
+                + start;
+            let at = text[line..]
+                .char_indices()
+                .nth(error.pos().col as usize - 1)
+                .map_or(text.len(), |found| line + found.0);
+            let hint = match error {
+                roxmltree::Error::DtdDetected => {
+                    "BehaviorTree.CPP expands no entities of a DOCTYPE: remove them"
+                }
+                _ if text[line..].lines().next().is_some_and(|line| line.contains(['“', '”'])) => {
+                    "write straight quotes"
+                }
+                _ => "check that each tag is closed, and each value quoted",
+            };
+            let why = error.to_string();
+            Diagnostic::error(
+                Span::new(source, at, at),
+                format!("this is not valid XML: {}", why.split(" at ").next().unwrap_or(&why)),
+            )
+            .hint(hint)
+        })?;
     Ok(element(document.root_element(), [&text[start..], &swapped[start..]], &|range| {
         Span::new(source, start + range.start, start + range.end)
     }))

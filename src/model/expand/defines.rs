@@ -135,9 +135,13 @@ impl Expander<'_> {
             ..at
         };
 
-        let is_private = |ast: &Ast| matches!(ast.form, Written::Private);
+        let is_private = |ast: &Ast| matches!(ast.form, Written::Private(_));
         let given = arguments.iter().enumerate().map(|(step, ast)| {
-            Some(self.node(ast.as_ref().filter(|ast| !is_private(ast))?, at.below(step)))
+            let ast = match &ast.as_ref()?.form {
+                Written::Private(default) => default.as_deref()?,
+                _ => ast.as_ref()?,
+            };
+            Some(self.node(ast, at.below(step)))
         });
         let given: Vec<_> = given.collect();
         let stated = define.args.iter().zip(&given);

@@ -1,24 +1,40 @@
 //! The keys of a BehaviorTree.CPP blackboard. One that the model does not declare becomes a variable
 //! of the model, group or define in which the `xml` node stands.
 
+use std::sync::Arc;
+
 use super::names::builtin_names;
 use super::{Expander, Position};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::model::design::{Binding, Form, Purpose, ScopeId, UnitId};
 use crate::model::read::ast::{Ast, Key, Written};
+use crate::model::read::btcpp::as_name;
 use crate::nodes::NodeId;
 use crate::syntax::document::Text;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Other built-in names, such as `distance`, are too likely to be meant as keys.
 const BUILT_IN: [&str; 4] = ["t", "dt", "row", "pi"];
 
 impl Expander<'_> {
+    /// A key such as `arm/speed` may be declared as it is, or as `arm_speed`.
+    fn spelling(&self, key: &Key, scope: ScopeId) -> Arc<str> {
+        let is_declared = |name: &str| matches!(self.lookup(name, scope), Some((_, Binding::Unit(unit))) if !self.design.is_undeclared(unit));
+        let plainer =
+            Some(as_name(&key.plain)).filter(|name| !is_declared(&key.plain) && is_declared(name));
+        plainer.map_or(key.plain.clone(), Into::into)
+    }
+
+    pub(super) fn knows_key(&self, key: &Key, scope: ScopeId) -> bool {
+        self.is_declared(key, scope) || self.design.find(scope, key.name.as_str()).is_some()
+    }
+
     /// Whether the key means a name of the model's. A subtree sees no variables, and keeps what it assigns to.
     fn is_declared(&self, key: &Key, scope: ScopeId) -> bool {
         let is_local = key.plain != key.name.text;
         let is_assigned = self.file.assigned_keys.contains(&key.name.text);
         let is_id = &*key.plain == "id" && self.design.scope(scope).level.is_some();
-        match self.lookup(&key.plain, scope) {
+        match self.lookup(&self.spelling(key, scope), scope) {
             _ if is_local && (is_assigned || key.first.is_some()) => false,
             Some((_, Binding::Unit(unit))) if !self.design.is_undeclared(unit) => {
                 !is_local
@@ -58,7 +74,7 @@ impl Expander<'_> {
     }
 
     fn declare_key(&mut self, key: &Key, scope: ScopeId) -> Option<UnitId> {
-        if self.is_declared(key, scope) || self.design.find(scope, key.name.as_str()).is_some() {
+        if self.knows_key(key, scope) {
             return None;
         }
         let unit = self.declare(scope, &key.name, Purpose::Variable);
@@ -81,7 +97,82 @@ impl Expander<'_> {
             .filter(|_| !self.is_declared(key, at.scope))
         {
             Some(unit) => Ok(self.leaf(key.name.span, at, Form::Read(unit))),
-            None => self.name(&Text { text: key.plain.clone(), span: key.name.span }, at),
+            None => {
+                self.name(&Text { text: self.spelling(key, at.scope), span: key.name.span }, at)
+            }
+        }
+    }
+
+    /// Text that is known only while running is a symbol that says so. It may only be passed along.
+    pub(super) fn joined(&mut self, span: Span, parts: &[Ast], at: Position) -> NodeId {
+        let text: Option<String> =
+            parts.iter().map(|part| self.text_at_load(part, at.scope)).collect();
+        let symbol =
+            self.design.symbols.insert_full(text.as_deref().unwrap_or("(joined text)").into()).0;
+        let node = self.leaf(span, at, Form::Symbol(symbol));
+        self.design.unknown_texts.extend(text.is_none().then_some(node));
+        node
+    }
+
+    /// Follows such text through the keys that it is copied to.
+    pub(super) fn refuse_reads_of_unknown_text(&mut self) {
+        let design = &self.design;
+        if design.unknown_texts.is_empty() {
+            return;
+        }
+        let nodes = || (0..design.nodes.len() as u32).map(NodeId);
+        let unit = |node: NodeId| {
+            if let Form::Read(unit) = design.node(node).form { Some(unit) } else { None }
+        };
+        let pairs = nodes().flat_map(|node| design.pairs(node));
+        let copies: FxHashMap<_, _> =
+            pairs.filter_map(|&(target, value)| Some((value, unit(target)?))).collect();
+        let harmless: FxHashSet<_> = nodes()
+            .flat_map(|node| design.targets(node))
+            .chain(design.aliases.iter().copied())
+            .collect();
+        let mut reads = FxHashMap::<_, Vec<_>>::default();
+        for node in nodes().filter(|node| !harmless.contains(node)) {
+            unit(node).into_iter().for_each(|unit| reads.entry(unit).or_default().push(node));
+        }
+        let mut waiting: Vec<_> = design.unknown_texts.iter().map(|&join| (join, join)).collect();
+        while let Some((node, join)) = waiting.pop() {
+            if let Some(key) = copies.get(&node) {
+                waiting.extend(reads.remove(key).into_iter().flatten().map(|read| (read, join)));
+                continue;
+            }
+            let error = Diagnostic::error(design.node(join).span, "joining text while running cannot be simulated")
+                .note(design.node(node).span, "the text is needed here")
+                .hint("such text can only be passed along; to read it, join only literals, whole numbers and params");
+            self.report.add(error);
+        }
+    }
+
+    fn text_at_load(&mut self, part: &Ast, scope: ScopeId) -> Option<String> {
+        match &part.form {
+            Written::Symbol(text) => Some(text.as_str().to_owned()),
+            Written::Number(number) if number.fract() == 0.0 => Some(format!("{number}")),
+            Written::Name(name) if self.file.symbols.iter().any(|own| own.text == name.text) => {
+                Some(name.as_str().to_owned())
+            }
+            Written::Key(key) if let Some(first) = &key.first => {
+                let is_fixed = !self.file.assigned_keys.contains(&key.name.text);
+                self.text_at_load(first, scope).filter(|_| is_fixed)
+            }
+            Written::Key(key) if self.is_declared(key, scope) => {
+                let (_, Binding::Unit(unit)) = self.lookup(&self.spelling(key, scope), scope)?
+                else {
+                    return None;
+                };
+                let bodies =
+                    self.file.groups.iter().map(|group| &group.body).chain([&self.file.body]);
+                let place = self.design.unit(unit).name.span;
+                let (_, value) =
+                    bodies.flat_map(|body| &body.params).find(|param| param.0.span == place)?;
+                self.design.counting_params.push(unit);
+                self.text_at_load(value, scope)
+            }
+            _ => None,
         }
     }
 

@@ -88,6 +88,7 @@ pub fn expand(file: &ModelFile, lengths: &Lengths, report: &mut Report) -> Optio
     expander.report.keep(size)?;
     expander.model();
     expander.resolve_members();
+    expander.refuse_reads_of_unknown_text();
     let Expander { design, report, .. } = expander;
     (!report.has_errors()).then_some(design)
 }
@@ -107,6 +108,7 @@ impl<'a> Expander<'a> {
             breaks: Vec::new(),
             counting_params: Vec::new(),
             aliases: Vec::new(),
+            unknown_texts: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())
                 .chain(file.symbols.iter().map(|name| name.text.clone()))

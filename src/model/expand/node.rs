@@ -98,7 +98,9 @@ impl Expander<'_> {
             }
             Written::Text(text) => Form::Text(text.clone()),
             Written::Name(name) => return self.name(name, at),
-            Written::Key(key) => return self.key(key, at),
+            Written::OptionalKey(key) if !self.knows_key(key, at.scope) => Form::Number(0.0),
+            Written::Key(key) | Written::OptionalKey(key) => return self.key(key, at),
+            Written::Joined(parts) => return Ok(self.joined(span, parts, at)),
             Written::Member(..) => return self.member(ast, at),
             Written::Vector(all) => Form::Vector(self.operands(all, at, "[]")),
             Written::Comprehension(written) => return self.comprehension(span, written, at),
@@ -129,7 +131,7 @@ impl Expander<'_> {
                 (unit.node, unit.root) = (Some(node), self.root);
                 return Ok(node);
             }
-            Written::List(_) | Written::Pairs(_) | Written::Private | Written::Broken => {
+            Written::List(_) | Written::Pairs(_) | Written::Private(_) | Written::Broken => {
                 Form::Broken
             }
         };

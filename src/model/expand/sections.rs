@@ -5,7 +5,7 @@ use super::super::read::ast::{Ast, Expectation, Key, OwnerSections, Plot};
 use super::{Expander, MODEL, mix};
 use crate::ir::{Group, Level};
 use crate::syntax::document::Text;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 impl<'a> Expander<'a> {
     pub(super) fn declare_owner(
@@ -27,8 +27,14 @@ impl<'a> Expander<'a> {
                 entries.iter().map(|(name, ast)| (self.declare(scope, name, purpose), ast)),
             );
         }
-        for (_, ast) in &units {
+        for &(unit, ast) in &units {
             self.declare_named_nodes(scope, ast);
+            // Expressions read a key such as `arm/speed` as `arm_speed`.
+            let name = crate::model::read::btcpp::as_name(self.design.unit(unit).name.as_str());
+            self.design.scopes[scope.0 as usize]
+                .names
+                .entry(name.into())
+                .or_insert(Binding::Unit(unit));
         }
         let mut tree = None;
         if let Some(ast) = &body.tree {
@@ -143,8 +149,8 @@ impl<'a> Expander<'a> {
         }
         let names =
             self.design.scope(scope).names.keys().filter(|name| !name.contains(Key::SEPARATOR));
-        let names = names.filter_map(|name| self.design.find(scope, name));
-        names.filter(|&unit| self.design.unit(unit).purpose != Purpose::Param).collect()
+        let names: IndexSet<_> = names.filter_map(|name| self.design.find(scope, name)).collect();
+        names.into_iter().filter(|&unit| self.design.unit(unit).purpose != Purpose::Param).collect()
     }
 
     pub(super) fn reports(&mut self) {

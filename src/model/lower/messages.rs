@@ -201,7 +201,7 @@ impl Lowerer<'_> {
         Ok(self.g.not(count[0]))
     }
 
-    fn warn_if(&mut self, condition: Term, message: &str) {
+    pub(super) fn warn_if(&mut self, condition: Term, message: &str) {
         if self.g.literal(condition) != Some(0.0) {
             let (yes, no) = (self.label(), self.label());
             self.emit(Statement::Branch { condition, yes, no });

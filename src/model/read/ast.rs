@@ -33,8 +33,13 @@ pub enum Written {
     Pairs(Vec<(Ast, Ast)>),
     Text(Text),
     Key(Box<Key>),
-    /// An argument that a node in XML leaves out: its default, as a variable if the define writes it.
-    Private,
+    /// An argument that a node in XML leaves out, as a variable if the define writes it. It has the
+    /// default of `<TreeNodesModel>`, or else the define's.
+    Private(Option<Box<Ast>>),
+    /// A key that counts as 0 if nothing else names it.
+    OptionalKey(Box<Key>),
+    /// Symbols and params whose texts make one symbol.
+    Joined(Vec<Ast>),
     /// Stands where an error was reported.
     Broken,
 }
@@ -84,6 +89,24 @@ impl Ast {
 
     pub fn is_of_library(&self) -> bool {
         matches!(self.form, Written::Builtin(kind, _) if kind.is_of_library)
+    }
+
+    /// Visits the nodes of a tree from XML, and their arguments, each before those below it.
+    pub fn rewrite(&mut self, with: &mut impl FnMut(&mut Ast)) {
+        with(self);
+        match &mut self.form {
+            Written::Chain(all, _) | Written::List(all) => {
+                all.iter_mut().for_each(|ast| ast.rewrite(with))
+            }
+            Written::Builtin(_, all) | Written::Defined(_, all) => {
+                all.iter_mut().flatten().for_each(|ast| ast.rewrite(with));
+            }
+            Written::Named(_, inner) => inner.rewrite(with),
+            Written::Pairs(pairs) => {
+                pairs.iter_mut().flat_map(|(a, b)| [a, b]).for_each(|ast| ast.rewrite(with))
+            }
+            _ => {}
+        }
     }
 
     /// Visits this node and all below it.

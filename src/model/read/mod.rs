@@ -145,12 +145,23 @@ impl Reader<'_> {
         list.items().iter().filter_map(entry).collect()
     }
 
+    /// As [`Self::section`], but its names are not checked yet.
+    fn entries(&mut self, parent: &Item, key: &str) -> Entries {
+        let entries =
+            parent.get(key).and_then(|item| self.report.keep(item.entries(&format!("`{key}`"))));
+        entries
+            .unwrap_or_default()
+            .iter()
+            .map(|(name, item)| (name.clone(), self.node(item)))
+            .collect()
+    }
+
     fn body(&mut self, parent: &Item) -> OwnerSections {
-        OwnerSections {
-            params: self.section(parent, "params"),
-            variables: self.section(parent, "variables"),
-            commands: self.section(parent, "commands"),
-            signals: self.section(parent, "signals"),
+        let mut body = OwnerSections {
+            params: self.entries(parent, "params"),
+            variables: self.entries(parent, "variables"),
+            commands: self.entries(parent, "commands"),
+            signals: self.entries(parent, "signals"),
             tree: parent.get("tree").map(|tree| match tree {
                 Item::List(span, _) => {
                     let error =
@@ -162,7 +173,16 @@ impl Reader<'_> {
             }),
             period: self.optional(parent, "period"),
             record: parent.get("record").map(|list| self.labelled(list, "an entry of `record`")),
+        };
+        // A key of the tree's XML may be declared as it is spelt there.
+        for section in
+            [&mut body.params, &mut body.variables, &mut body.commands, &mut body.signals]
+        {
+            section.retain(|(name, _)| {
+                self.xml_keys.contains(&name.text) || self.report.keep(checked_name(name)).is_some()
+            });
         }
+        body
     }
 
     fn group(&mut self, name: &Text, item: &Item) -> AgentGroup {

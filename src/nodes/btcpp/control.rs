@@ -1,10 +1,10 @@
 //! The library's nodes with several children.
 
 use super::operators::equal;
-use super::{ANY, Builtin, IDLE, LibraryNode, RUNNING, Ways, builtin};
+use super::{ANY, Builtin, IDLE, LibraryNode, RUNNING, Ways, builtin, whole};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Statement, Term};
-use crate::nodes::{Param, Property, Role};
+use crate::nodes::{Param, Property, Role, Value};
 
 macro_rules! switch {
     ($name:literal, $children:literal, $($case:literal),*) => {
@@ -33,17 +33,11 @@ pub const CONTROL: &[Builtin] = &[
     builtin!(
         "Parallel",
         ANY,
-        [Param::input("success_count").or(-1.0), Param::input("failure_count").or(1.0)],
+        [whole("success_count").or(-1.0), whole("failure_count").or(1.0)],
         ByItself,
         parallel
     ),
-    builtin!(
-        "ParallelAll",
-        ANY,
-        [Param::input("max_failures").or(1.0)],
-        WithChildren,
-        parallel_all
-    ),
+    builtin!("ParallelAll", ANY, [whole("max_failures").or(1.0)], WithChildren, parallel_all),
     builtin!("IfThenElse", (2, 3), [], WithChildren, if_then_else)
         .having(&[Property::HasCondition]),
     builtin!("WhileDoElse", (2, 3), [], WithChildren, while_do_else)
@@ -57,12 +51,14 @@ pub const CONTROL: &[Builtin] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Manner {
+pub enum Manner {
     Plain,
     /// It yields between two children.
     Yields,
     /// It does so too, and keeps its place after a failure and a halt.
     Remembers,
+    /// It never yields, and keeps its place after a failure only.
+    RemembersFailure,
 }
 
 /// The way on to the next child, and the way that ends the search.
@@ -70,11 +66,12 @@ fn onward_and_end(ways: Ways, is_sequence: bool) -> (Label, Label) {
     if is_sequence { (ways.success, ways.failure) } else { (ways.failure, ways.success) }
 }
 
-fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result<()> {
+pub fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len();
     let (all_passed, ended) = onward_and_end(n.ways, is_sequence);
     let index = if manner == Manner::Remembers { n.b.slot() } else { n.progress() };
+    let keeps_place = matches!(manner, Manner::Remembers | Manner::RemembersFailure);
     let skips = n.b.slot();
     n.b.set(skips, g.select(g.eq(n.status, IDLE), 0.0, skips));
     n.set_running();
@@ -85,14 +82,14 @@ fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result<()>
         let was_idle = n.note_idle(child);
         let mut ways = n.child_ways();
         *if is_sequence { &mut ways.failure } else { &mut ways.success } =
-            stops[if manner == Manner::Remembers { child } else { count }];
+            stops[if keeps_place { child } else { count }];
         n.tick(child, ways);
         n.b.place(ways.skipped);
         n.b.set_all([(index, g.constant(child as f64 + 1.0)), (skips, g.add(skips, 1.0))]);
         n.b.jump(starts[child + 1]);
         n.b.place(onward_and_end(ways, is_sequence).0);
         n.b.set(index, child as f64 + 1.0);
-        if manner != Manner::Plain && child + 1 < count {
+        if matches!(manner, Manner::Yields | Manner::Remembers) && child + 1 < count {
             n.yield_if(was_idle);
         }
     }
@@ -104,7 +101,7 @@ fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result<()>
     n.finish(reset, &[index, skips], judge);
     n.b.place(judge);
     n.b.branch(all_skipped, n.ways.skipped, all_passed);
-    if manner == Manner::Remembers {
+    if keeps_place {
         for (child, &stop) in stops[..count].iter().enumerate() {
             n.b.place(stop);
             n.reset(child);
@@ -153,7 +150,7 @@ fn reactive(n: &mut LibraryNode, is_sequence: bool) -> Result<()> {
 }
 
 /// A port that counts children, from the end if it is negative. Also gives whether it is.
-fn threshold(n: &mut LibraryNode, port: &str) -> Result<(Term, Term)> {
+pub fn threshold(n: &mut LibraryNode, port: &str) -> Result<(Term, Term)> {
     let g = n.b.g;
     let count = n.children.len() as f64;
     let given = n.b.float(port)?;
@@ -190,7 +187,7 @@ fn side_by_side(
     }
 }
 
-fn end_side_by_side(n: &mut LibraryNode, success: Label, failure: Label) {
+pub fn end_side_by_side(n: &mut LibraryNode, success: Label, failure: Label) {
     let progress = n.forgotten.clone();
     n.finish(success, &progress, n.ways.success);
     n.finish(failure, &progress, n.ways.failure);
@@ -272,7 +269,7 @@ fn if_then_else(n: &mut LibraryNode) -> Result<()> {
     Ok(())
 }
 
-fn while_do_else(n: &mut LibraryNode) -> Result<()> {
+pub fn while_do_else(n: &mut LibraryNode) -> Result<()> {
     let starts = n.b.labels(3);
     let has_else = n.children.len() == 3;
     n.set_running();
@@ -287,6 +284,17 @@ fn while_do_else(n: &mut LibraryNode) -> Result<()> {
         }
     });
     Ok(())
+}
+
+/// Whether one of two values is a symbol that names an enum, and the other is that enum's number.
+fn names_number(n: &mut LibraryNode, a: &Value, b: &Value) -> Term {
+    let (text, number) = if a.ty.is_symbol { (a, b) } else { (b, a) };
+    match (&text.terms[..], number.clone().into_float()) {
+        (&[symbol], Ok(number)) if text.ty.is_symbol => {
+            n.b.g.eq(n.b.model.enum_value(symbol), number)
+        }
+        _ => n.b.g.constant(0.0),
+    }
 }
 
 fn switch(n: &mut LibraryNode) -> Result<()> {
@@ -304,11 +312,9 @@ fn switch(n: &mut LibraryNode) -> Result<()> {
     {
         if n.b.has(port) {
             let wanted = n.b.value(port);
-            choice = g.select(
-                g.and(is_set, equal(g, &*n.b.model, &variable, &wanted)),
-                case as f64,
-                choice,
-            );
+            let matches = g
+                .or(equal(g, &*n.b.model, &variable, &wanted), names_number(n, &variable, &wanted));
+            choice = g.select(g.and(is_set, matches), case as f64, choice);
         }
     }
     n.b.set(chosen, choice);

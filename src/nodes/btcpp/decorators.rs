@@ -2,7 +2,9 @@
 
 use super::node::script_holds;
 use super::operators::equal;
-use super::{Builtin, FAILURE, IDLE, LibraryNode, ONE, RUNNING, SUCCESS, Ways, builtin, script};
+use super::{
+    Builtin, FAILURE, IDLE, LibraryNode, ONE, RUNNING, SUCCESS, Ways, builtin, script, whole,
+};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Term};
 use crate::nodes::blocks::Choices;
@@ -53,20 +55,22 @@ pub const DECORATORS: &[Builtin] = &[
         Ways { success: n.ways.running, skipped: n.ways.running, ..n.ways }
     ))
     .ending(|e| (false, e.passed_on().1)),
-    builtin!("Repeat", ONE, [Param::input("num_cycles")], ByItself, |n| again(n, true))
+    builtin!("Repeat", ONE, [whole("num_cycles")], ByItself, |n| again(n, true, true))
         .having(&[Property::WakesAfterSuccess])
         .ending(|e| e.passed_on()),
-    builtin!("RetryUntilSuccessful", ONE, [Param::input("num_attempts")], ByItself, |n| again(
-        n, false
+    builtin!("RetryUntilSuccessful", ONE, [whole("num_attempts")], ByItself, |n| again(
+        n, false, true
     ))
     .having(&[Property::WakesAfterFailure])
     .ending(|e| e.passed_on()),
     builtin!("RunOnce", ONE, [Param::input("then_skip").or(1.0)], WithChildren, run_once)
         .ending(|e| e.passed_on()),
-    builtin!("Timeout", ONE, [Param::input("msec")], WithChildren, timeout)
-        .having(&[Property::PassesTickOn])
+    builtin!("Timeout", ONE, [whole("msec")], WithChildren, |n| timeout(n, |n| n.wake()))
+        .having(&[Property::PassesTickOn, Property::LimitsTime])
         .ending(|e| (e.passed_on().0, true)),
-    builtin!("Delay", ONE, [Param::input("delay_msec")], ByItself, delay).ending(|e| e.passed_on()),
+    builtin!("Delay", ONE, [whole("delay_msec")], ByItself, |n| delay(n, |n| n.wake()))
+        .having(&[Property::Waits])
+        .ending(|e| e.passed_on()),
     builtin!(
         "Precondition",
         ONE,
@@ -101,7 +105,7 @@ fn mapping(n: &mut LibraryNode, ways: Ways) -> Result<()> {
     Ok(())
 }
 
-fn again(n: &mut LibraryNode, after_success: bool) -> Result<()> {
+pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<()> {
     let g = n.b.g;
     let runs = n.progress();
     let top = n.b.label();
@@ -112,7 +116,8 @@ fn again(n: &mut LibraryNode, after_success: bool) -> Result<()> {
     let goes_on = g.or(g.lt(runs, most), g.eq(most, -1.0));
     let [(onward, used_up), (stop, stopped)] = [after_success, !after_success]
         .map(|ok| if ok { (ways.success, own.success) } else { (ways.failure, own.failure) });
-    let done = n.b.label();
+    let (done, passes) = (n.b.label(), n.b.local());
+    n.b.set(passes, 0.0);
     n.set_running();
     n.b.place(top);
     n.b.jump_if(g.not(goes_on), done);
@@ -121,7 +126,16 @@ fn again(n: &mut LibraryNode, after_success: bool) -> Result<()> {
     n.b.place(onward);
     n.count_up(runs);
     n.reset_children();
-    n.yield_if(g.and(was_idle, goes_on));
+    if yields {
+        n.yield_if(g.and(was_idle, goes_on));
+    } else {
+        n.count_up(passes);
+        let message = format!(
+            "this {} has run its child {{}} times within one tick, and goes on",
+            n.b.kind.name
+        );
+        n.limit_passes(passes, message, "in version 3 it never yields: let its child take time");
+    }
     n.b.jump(top);
     n.b.place(done);
     n.clear(&[runs]);
@@ -146,7 +160,7 @@ fn run_once(n: &mut LibraryNode) -> Result<()> {
     Ok(())
 }
 
-fn timeout(n: &mut LibraryNode) -> Result<()> {
+pub fn timeout(n: &mut LibraryNode, on_expiry: fn(&mut LibraryNode)) -> Result<()> {
     let g = n.b.g;
     let [has_started, timer, has_expired] = [(); 3].map(|()| n.progress());
     let started = n.b.label();
@@ -162,7 +176,7 @@ fn timeout(n: &mut LibraryNode) -> Result<()> {
         n.b.jump_if(g.ne(status, RUNNING), end);
         n.b.set(has_expired, 1.0);
         n.reset_children();
-        n.wake();
+        on_expiry(n);
         n.b.place(end);
     });
     let expired = n.b.label();
@@ -172,7 +186,7 @@ fn timeout(n: &mut LibraryNode) -> Result<()> {
     Ok(())
 }
 
-fn delay(n: &mut LibraryNode) -> Result<()> {
+pub fn delay(n: &mut LibraryNode, on_expiry: fn(&mut LibraryNode)) -> Result<()> {
     let has_started = n.progress();
     let timer = n.progress();
     let started = n.b.label();
@@ -181,7 +195,7 @@ fn delay(n: &mut LibraryNode) -> Result<()> {
     n.b.set_all([(has_started, n.b.g.constant(1.0)), (timer, deadline)]);
     n.set_running();
     n.b.place(started);
-    n.on_expiry(timer, LibraryNode::wake);
+    n.on_expiry(timer, on_expiry);
     n.b.jump_if(timer, n.ways.running);
     n.tick_only_child(n.ways, |n, _| n.clear(&[has_started]));
     Ok(())

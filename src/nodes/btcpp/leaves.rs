@@ -2,7 +2,7 @@
 
 use super::decorators::was_updated;
 use super::node::{run_script, script_holds};
-use super::{Builtin, LibraryNode, NONE, RUNNING, builtin, script};
+use super::{Builtin, LibraryNode, NONE, RUNNING, builtin, script, whole};
 use crate::diagnostic::Result;
 use crate::ir::Label;
 use crate::nodes::{Meaning, Param, Property, Role};
@@ -45,8 +45,8 @@ pub const LEAVES: &[Builtin] = &[
             Ok(())
         }
     ),
-    builtin!("Sleep", NONE, [Param::input("msec")], ByItself, sleep)
-        .having(&[Property::KeepsResult])
+    builtin!("Sleep", NONE, [whole("msec")], ByItself, sleep)
+        .having(&[Property::KeepsResult, Property::Waits])
         .ending(|_| (true, false)),
 ];
 

@@ -10,12 +10,14 @@ mod leaves;
 mod nav2;
 mod node;
 mod operators;
+mod version_3;
 
 use node::{LibraryNode, Ways};
 pub use operators::{BITS, EQUAL};
+pub use version_3::VERSION_3;
 
 use super::{Behavior, Ends, Exits, Kind, Param, Role, Runs};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Statement;
 use crate::nodes::Meaning;
 use crate::nodes::Property;
@@ -34,6 +36,11 @@ const CONDITIONS: Param = Param::input("conditions").optional();
 
 const fn script(name: &'static str) -> Param {
     Param::new(name, Role::Script)
+}
+
+/// A port that the library reads as an integer.
+const fn whole(name: &'static str) -> Param {
+    Param::input(name).meaning(Meaning::Whole)
 }
 
 pub static PRE_AND_POST: Kind = Kind::record(
@@ -77,7 +84,15 @@ const ONE: (usize, usize) = (1, 1);
 const NONE: (usize, usize) = (0, 0);
 
 pub fn builtins() -> impl Iterator<Item = &'static Builtin> {
-    [control::CONTROL, decorators::DECORATORS, leaves::LEAVES, nav2::NAV2].into_iter().flatten()
+    [
+        control::CONTROL,
+        decorators::DECORATORS,
+        leaves::LEAVES,
+        nav2::NAV2_CONTROL,
+        nav2::NAV2_DECORATORS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// A node of the user's. Its only child is the kind that it is bound to.
@@ -109,15 +124,24 @@ pub const XML: &[Kind] = &[
             Param::new("bind", Role::Bindings).optional(),
             Param::flag("wrap_around"),
             Param::new("", Role::Child).optional(),
+            // It comes last, since the position of the tree names its random draws.
+            Param::new("library", Role::Texts).meaning(Meaning::Path).optional(),
         ],
         Runs::ByItself,
 root).having(&[Property::ReadsXml]).ending(|e| e.passed_on())
     .doc(
         "xml: robot.xml",
         "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. `main` picks \
-         the tree, `bind` maps nodes to kinds, and `wrap_around: true` is the default of `RoundRobin` \
-         up to Nav2's Kilted release.",
-    ),
+         the tree, `bind` maps nodes to kinds, `library` lists folders in which to look for subtrees, and \
+             `wrap_around: true` is the default of `RoundRobin` up to Nav2's Kilted release.",
+        ),
+    Kind::behavior("placeholder", &[Param::child("do")], Runs::AsItsChild, placeholder)
+        .ending(|e| e.passed_on())
+        .doc(
+            "{placeholder: {wait: 1}}",
+            "Runs its child, and warns as the model loads that this only stands in for logic that is not known. \
+             `convert` puts it around the mock of a control node, a decorator or a subtree.",
+        ),
     Kind::behavior("skip", &[], Runs::Never, |b, exits| {
         b.set(b.model.skip_flag(), 1.0);
         b.succeed(exits);
@@ -126,6 +150,14 @@ root).having(&[Property::ReadsXml]).ending(|e| e.passed_on())
     .ending(|_| (true, false))
     .doc("skip", "Succeeds. A kind that is bound to XML, and succeeds after it has ticked this, returns SKIPPED."),
 ];
+
+fn placeholder(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let message = "this is only a placeholder, so the tree may act differently on the robot";
+    let hint = "write what the node really does, and remove `placeholder`; for a subtree, name its folder under `library`";
+    b.model.warn(Diagnostic::warning(b.model.span(b.node), message).hint(hint));
+    b.tick(b.required("do"), exits);
+    Ok(())
+}
 
 /// Ticks a node of the library, makes it idle once it has finished, and resets it on a halt.
 fn adopt(b: &mut Behavior, child: super::NodeId, exits: Exits) {

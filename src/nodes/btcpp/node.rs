@@ -3,7 +3,7 @@
 use super::{FAILURE, IDLE, PRE_AND_POST, RUNNING, SKIPPED, SUCCESS};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Operand, ProcedureId, Slot, Statement, Term};
-use crate::nodes::{Behavior, Exits, FaultMessage, Gate, NodeId, Property};
+use crate::nodes::{Behavior, Exits, FaultMessage, Gate, Meaning, NodeId, Property};
 
 /// The roles of the slots that nodes find by each other's ids.
 const STATUS: u8 = 0;
@@ -59,6 +59,8 @@ pub fn run_script(b: &mut Behavior, script: NodeId) -> Vec<NodeId> {
     let statements = b.model.list(script).to_vec();
     let mut values = Vec::new();
     for statement in statements {
+        let value = b.model.pairs(statement).first().map_or(statement, |pair| pair.1);
+        b.model.warn_of_unset_keys(value);
         match b.model.pairs(statement).first() {
             Some(&(target, _)) => {
                 b.model.assign(statement);
@@ -116,6 +118,11 @@ impl LibraryNode<'_, '_> {
             })?;
         }
 
+        for (param, &port) in b.kind.params.iter().zip(b.arguments) {
+            port.into_iter()
+                .filter(|_| param.meaning == Meaning::Whole)
+                .for_each(|port| b.model.warn_of_unset_keys(port));
+        }
         let children = b.list("children");
         let is_custom = b.kind.is(&super::CUSTOM);
         let reset_all = b.procedure(|b| {

@@ -124,6 +124,14 @@ impl UseVariables for Lowerer<'_> {
         }
     }
 
+    fn warn_of_unset_keys(&mut self, node: NodeId) {
+        self.watch_for_unset_keys(node);
+    }
+
+    fn enum_value(&mut self, symbol: Term) -> Term {
+        self.param_named_by(symbol)
+    }
+
     fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value {
         self.items.push(item.clone());
         self.within(Context { item: Some(self.items.len() - 1), ..self.at }, |this| {

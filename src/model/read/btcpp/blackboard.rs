@@ -32,6 +32,10 @@ pub struct Blackboards {
     /// The keys that are made from an integer, and where a fraction goes into a key.
     whole: FxHashMap<Arc<str>, bool>,
     fractions: IndexMap<Arc<str>, Span>,
+    /// The text of each literal that is read as numbers.
+    numerals: FxHashMap<Span, Text>,
+    /// What to say if the model does not declare a value that a node needs.
+    pub needs: Vec<(Arc<str>, Diagnostic)>,
 }
 
 /// The key in `{key}`, or in version 3's `${key}`.
@@ -79,6 +83,7 @@ impl Blackboards {
             .split(';')
             .map(|part| Some(Ast::new(value.span, Written::Number(number(part)?))))
             .collect();
+        self.numerals.extend(numbers.is_some().then(|| (value.span, value.clone())));
         match numbers {
             Some(mut one) if one.len() == 1 => one.remove(0),
             Some(several) => Ast::new(value.span, Written::Vector(several)),
@@ -129,7 +134,7 @@ impl Blackboards {
             let message = "BehaviorTree.CPP would throw here: this puts a fraction into a key that was made from an integer";
             (key.clone(), Diagnostic::warning(span, message).hint("create the key with a decimal point, as in `x := 0.0`"))
         });
-        new.chain(cut)
+        new.chain(cut).chain(self.needs.iter().cloned())
     }
 }
 
@@ -149,6 +154,13 @@ impl Keys for Blackboards {
     fn symbol(&mut self, text: &Text) -> Ast {
         self.symbols.push(text.clone());
         Ast::new(text.span, Written::Symbol(text.clone()))
+    }
+
+    fn as_text(&mut self, value: Ast) -> Ast {
+        match self.numerals.get(&value.span).cloned() {
+            Some(text) if !matches!(value.form, Written::Key(_)) => self.symbol(&text),
+            _ => value,
+        }
     }
 
     fn assigned(&mut self, target: &Ast, operator: &str, value: &Text) {

@@ -8,7 +8,7 @@ use super::script::Keys;
 use super::{XmlTranslator, ports, renamed};
 use crate::diagnostic::{Diagnostic, Result, counted, one_of, suggest};
 use crate::nodes::btcpp::{Builtin, STATUSES};
-use crate::nodes::{Absent, Meaning, Property, Role};
+use crate::nodes::{Absent, Meaning, Param, Property, Role};
 use crate::syntax::document::Text;
 use crate::syntax::xml::Element;
 
@@ -31,7 +31,7 @@ impl<'r> XmlTranslator<'r, '_> {
                 counted(element.children.len(), "node")
             )));
         }
-        if tag.as_str() != kind.name && !self.is_version_3 {
+        if tag.as_str() != renamed(tag.as_str()) && !self.is_version_3 {
             self.warn(
                 tag.span,
                 format!("`{}` is a name of version 3", tag.text),
@@ -42,7 +42,8 @@ impl<'r> XmlTranslator<'r, '_> {
         let own: Vec<_> = if is_setter {
             vec!["value", "output_key"]
         } else {
-            kind.params[2..].iter().map(|param| param.name).collect()
+            let is_port = |param: &&Param| !matches!(param.meaning, Meaning::OfModel { .. });
+            kind.params[2..].iter().filter(is_port).map(|param| param.name).collect()
         };
         for (name, _) in ports(element).filter(|(name, _)| !own.contains(&renamed(name.as_str()))) {
             self.warn(
@@ -74,6 +75,12 @@ impl<'r> XmlTranslator<'r, '_> {
                         Written::List(vec![Ast::new(element.span, Written::Pairs(vec![pair]))]),
                     ))
                 }
+                (_, Meaning::Unused) => None,
+                (_, Meaning::OfModel { what, .. }) => Some(self.model_value(tag, param.name, what)),
+                (None, Meaning::PortOrKey) => {
+                    let key = self.boards.resolve(&Text::new(param.name, tag.span));
+                    Some(Ast::new(tag.span, Written::OptionalKey(key.into())))
+                }
                 (Some(value), _) => Some(self.port(kind.name, param, value)?),
                 (None, Meaning::WrapsAround) => self.wraps.clone(),
                 (None, _) if param.absent == Absent::Refused => return Err(missing(param.name)),
@@ -82,6 +89,15 @@ impl<'r> XmlTranslator<'r, '_> {
         }
         let children = self.children(element)?;
         self.assemble(element, kind, children, arguments)
+    }
+
+    /// Reads a value that the node would take from ROS.
+    fn model_value(&mut self, tag: &Text, name: &str, what: &str) -> Ast {
+        let message = format!("`{}` reads the model's `{name}`, which is missing", tag.text);
+        let error = Diagnostic::error(tag.span, message)
+            .hint(format!("add `{name}` under `signals`: it is {what}"));
+        self.boards.needs.push((name.into(), error));
+        self.boards.key(&Text::new(&format!("@{name}"), tag.span))
     }
 
     /// The key that a port names. In braces, the library takes the name from that key's value.
@@ -99,12 +115,7 @@ impl<'r> XmlTranslator<'r, '_> {
         pointed.unwrap_or(value.clone())
     }
 
-    pub(super) fn port(
-        &mut self,
-        node: &str,
-        param: &crate::nodes::Param,
-        value: &Text,
-    ) -> Result<Ast> {
+    pub(super) fn port(&mut self, node: &str, param: &Param, value: &Text) -> Result<Ast> {
         Ok(match (param.meaning, pointer(param.name, value)) {
             (Meaning::Statements, _) => script::parse(value, &mut self.boards)?,
             _ if param.role == Role::Script => script::condition(value, &mut self.boards)?,
@@ -137,7 +148,22 @@ impl<'r> XmlTranslator<'r, '_> {
                     ),
                 )
             }
+            (Meaning::Whole, None) if let Some(whole) = integer_part(value.as_str()) => {
+                let message =
+                    format!("BehaviorTree.CPP reads `{}` as the integer {whole}", value.text);
+                self.boards.doubts.push(
+                    Diagnostic::warning(value.span, message)
+                        .hint("write a whole number, in digits"),
+                );
+                Ast::new(value.span, Written::Number(whole))
+            }
             _ => self.boards.port(param.name, value),
         })
     }
+}
+
+/// What the library makes of a number such as `2.5` or `1e3`, if that is not the number itself.
+fn integer_part(text: &str) -> Option<f64> {
+    let whole = text.trim().split(['.', 'e', 'E']).next()?.parse::<i64>().ok()? as f64;
+    (whole != script::number(text)?).then_some(whole)
 }

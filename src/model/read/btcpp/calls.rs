@@ -2,10 +2,11 @@
 
 use super::super::ast::{Ast, Key, Written};
 use super::blackboard::{Board, pointer};
-use super::forest::type_of;
+use super::described::{default_of, described_ports};
 use super::script;
 use super::{XmlTranslator, as_name, builtin, ports};
 use crate::diagnostic::{Diagnostic, Result, nearest};
+use crate::model::read::application::Callee;
 use crate::nodes::btcpp::{CHILD, CUSTOM};
 use crate::syntax::document::Text;
 use crate::syntax::xml::Element;
@@ -38,13 +39,16 @@ impl<'r> XmlTranslator<'r, '_> {
             remaps_all,
             remapped: FxHashMap::default(),
         };
-        let described = forest
-            .models
-            .get(name)
-            .into_iter()
-            .filter(|_| !remaps_all)
-            .flat_map(|model| &model.children);
-        let defaults = described.filter_map(|port| Some((port.get("name")?, port.get("default")?)));
+        let model = forest.models.get(name).filter(|_| !remaps_all);
+        let described = || model.into_iter().flat_map(described_ports);
+        for (port, _) in described().filter(|(name, port)| {
+            default_of(port).is_none() && element.get(name.as_str()).is_none()
+        }) {
+            let what =
+                format!("this call leaves out the port `{}`, which has no default", port.text);
+            self.warn(id.span, what, "give it here, or give it a `default` in `<TreeNodesModel>`");
+        }
+        let defaults = described().filter_map(|(name, port)| Some((name, port.get("default")?)));
         for (port, value) in defaults.chain(
             ports(element)
                 .filter(|_| !is_on("__shared_blackboard"))
@@ -69,8 +73,16 @@ impl<'r> XmlTranslator<'r, '_> {
         )
     }
 
-    pub(super) fn custom(&mut self, element: &'r Element, bound: Option<Text>) -> Result<Ast> {
-        let tag = type_of(element);
+    /// `tag` is the node's type, or the ID of a subtree that the model stands in for.
+    pub(super) fn custom(
+        &mut self,
+        element: &'r Element,
+        tag: &Text,
+        bound: Option<Text>,
+    ) -> Result<Ast> {
+        let model =
+            self.forest.models.get(&tag.text).filter(|model| model.tag.as_str() != "SubTree");
+        model.into_iter().for_each(|model| self.check_against(element, model));
         let span = element.span;
         let children = self.children(element)?;
         let is_defined = |name: &Text| self.reader.defines.contains_key(&name.text);
@@ -121,10 +133,22 @@ impl<'r> XmlTranslator<'r, '_> {
                 })?;
             call.give(index, Ast::new(child.span, Written::Builtin(&CHILD, vec![Some(child)])))?;
         }
+        for (name, port) in model.into_iter().flat_map(described_ports) {
+            let left_out =
+                call.position(&as_name(name.as_str())).filter(|&at| call.arguments[at].is_none());
+            let (Some(index), Some(default)) = (left_out, default_of(port)) else { continue };
+            let is_output = port.tag.as_str() == "output_port";
+            let value = self.boards.port(name.as_str(), default);
+            match (&value.form, call.callee) {
+                (Written::Key(_), _) | (_, Callee::Builtin(_)) => call.give(index, value)?,
+                _ if is_output => {}
+                _ => call.give(index, Ast::new(span, Written::Private(Some(value.into()))))?,
+            }
+        }
         let mut bound = call.finish(span, None)?;
         if let Written::Defined(_, arguments) = &mut bound.form {
             for argument in arguments {
-                argument.get_or_insert(Ast::new(span, Written::Private));
+                argument.get_or_insert(Ast::new(span, Written::Private(None)));
             }
         }
         self.assemble(

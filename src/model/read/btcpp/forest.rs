@@ -20,6 +20,8 @@ const OF_VERSION_3: [&str; 6] = [
     "success_threshold",
 ];
 
+pub(super) const NO_TREE_FILE: &str = "this is no BehaviorTree.CPP file";
+
 pub struct XmlTree {
     pub root: Element,
     pub is_version_3: bool,
@@ -31,6 +33,10 @@ pub struct Forest {
     /// The entries of each `<TreeNodesModel>`, by their IDs.
     pub models: IndexMap<Arc<str>, Element>,
     main: Option<Text>,
+    /// The IDs of the trees that the first file holds itself.
+    own: Vec<Arc<str>>,
+    /// Why each file of the library that could not be read was passed over.
+    pub(super) unreadable: Vec<String>,
     open: Vec<PathBuf>,
     read: Vec<PathBuf>,
 }
@@ -61,7 +67,7 @@ impl Forest {
 
         let root = xml::parse(sources.add_file(path, text.clone()), &text)?;
         if root.tag.as_str() != "root" {
-            return Err(Diagnostic::error(root.tag.span, "this is no BehaviorTree.CPP file")
+            return Err(Diagnostic::error(root.tag.span, NO_TREE_FILE)
                 .hint("its outermost element must be `<root>`"));
         }
         let mut has_old_names = false;
@@ -117,6 +123,7 @@ impl Forest {
                     || format!("BehaviorTree_{}", self.trees.len()).into(),
                     |id| id.text.clone(),
                 );
+                self.own.extend((self.open.len() == 1).then(|| id.clone()));
                 let root = element.children.pop().filter(|_| element.children.is_empty());
                 let root = root.ok_or_else(|| {
                     Diagnostic::error(at, "a tree has exactly one root node")
@@ -137,20 +144,36 @@ impl Forest {
 
     pub fn tree(&self, id: &Text) -> Result<(&str, &XmlTree)> {
         self.trees.get_key_value(id.as_str()).map(|(id, tree)| (&**id, tree)).ok_or_else(|| {
-            Diagnostic::error(id.span, format!("there is no tree with the ID `{}`", id.text))
-                .hint(suggest(id.as_str(), self.trees.keys().map(|id| &**id)))
+            let near = suggest(id.as_str(), self.trees.keys().map(|id| &**id));
+            let passed_over = self.unreadable.first().map_or(String::new(), |why| format!("\n{why}"));
+            Diagnostic::error(id.span, format!("there is no tree with the ID `{}`", id.text)).hint(format!(
+                "{near}\nif it is in another file, name that file's folder under `library`; a define of this name may also stand in for it{passed_over}"
+            ))
         })
     }
 
-    /// The tree that is asked for, or else the file's own choice, or else the only one.
+    /// The tree that is asked for, or else the file's own choice, or else its only one.
     pub fn main(&self, asked: Option<&Text>) -> Result<(&str, &XmlTree)> {
         match (asked.or(self.main.as_ref()), self.trees.first()) {
             (Some(id), _) => self.tree(id),
+            (None, _) if let [only] = &self.own[..] => Ok((only, &self.trees[only])),
             (None, Some((id, tree))) if self.trees.len() == 1 => Ok((id, tree)),
             (None, None) => Err(Diagnostic::plain("this file holds no `<BehaviorTree>`")),
             _ => Err(Diagnostic::plain("there are several trees, and none is the main one")
                 .hint(format!("pick {} with `main`", one_of(self.trees.keys().map(|id| &**id))))),
         }
+    }
+    /// Whether the first file itself has this tree, and not only through an include.
+    pub(super) fn holds(&self, id: &Arc<str>) -> bool {
+        self.own.contains(id)
+    }
+
+    /// The ID of the tree that an element calls, if it calls one.
+    pub fn callee<'e>(&self, element: &'e Element) -> Option<&'e Text> {
+        let tag = type_of(element);
+        let is_tree =
+            || super::builtin(tag.as_str()).is_none() && self.trees.contains_key(&tag.text);
+        super::called_tree(element).or(is_tree().then_some(tag))
     }
 }
 

@@ -3,9 +3,12 @@
 mod blackboard;
 mod builtins;
 mod calls;
+pub mod described;
 pub mod forest;
+mod library;
 mod names;
 mod script;
+mod texts;
 
 use crate::nodes::{Meaning, Property};
 use std::sync::Arc;
@@ -50,6 +53,13 @@ pub fn builtin(tag: &str) -> Option<&'static Builtin> {
     btcpp::builtins().find(|builtin| builtin.0.name == renamed(tag))
 }
 
+/// The ID of the tree that a `<SubTree>` calls.
+pub fn called_tree(element: &Element) -> Option<&Text> {
+    let is_call =
+        builtin(element.tag.as_str()).is_some_and(|own| own.0.has(Property::IncludesTree));
+    element.get("ID").filter(|_| is_call)
+}
+
 /// The attributes that are ports.
 pub fn ports(element: &Element) -> impl Iterator<Item = &(Text, Text)> {
     let is_port = |name: &str| !matches!(name, "name" | "ID") && !name.starts_with('_');
@@ -88,11 +98,18 @@ impl Reader<'_> {
                 .collect(),
             _ => FxHashMap::default(),
         };
-        let forest = Forest::load(
-            &self.sources.locate(file.span, file.as_str()),
-            Some(file.span),
-            self.sources,
-        )?;
+        let mut folders = Vec::new();
+        arguments[5]
+            .take()
+            .iter()
+            .for_each(|list| list.visit(&mut |ast| folders.extend(text(ast))));
+        let path = self.sources.locate(file.span, file.as_str());
+        let mut forest = Forest::load(&path, Some(file.span), self.sources)?;
+        let folders: Vec<_> = folders
+            .iter()
+            .map(|folder| (self.sources.locate(folder.span, folder.as_str()), Some(folder.span)))
+            .collect();
+        forest.borrow_from(&folders, main.as_ref(), self.sources)?;
         let (id, tree) = forest.main(main.as_ref()).map_err(|error| error.at(file.span))?;
         let mut translator = XmlTranslator {
             reader: self,
@@ -148,11 +165,21 @@ impl<'r> XmlTranslator<'r, '_> {
             self.names.get(&name.text) == Some(&1) && !self.boards.used.contains(&name.text)
         };
         keep_names(root, &is_readable);
+        texts::settle_texts(root, &mut self.boards);
+        root.visit(&mut |ast| {
+            if let Written::Key(key) = &ast.form {
+                self.reader.xml_keys.insert(key.plain.clone());
+            }
+        });
         let mut known = Vec::new();
         self.forest.trees.values().for_each(|tree| {
             tree.root.visit(&mut |element| {
                 known.extend(
-                    [type_of(element)].into_iter().chain(element.get("name")).map(Text::as_str),
+                    [type_of(element)]
+                        .into_iter()
+                        .chain(element.get("name"))
+                        .chain(called_tree(element))
+                        .map(Text::as_str),
                 )
             })
         });
@@ -223,7 +250,22 @@ impl<'r> XmlTranslator<'r, '_> {
             .and_then(|name| self.bindings.get(&name.text))
             .or(self.bindings.get(&tag.text))
             .cloned();
-        match (builtin(tag.as_str()), bound) {
+        let has_define = |name: &Text| self.reader.defines.contains_key(&*as_name(name.as_str()));
+        if let Some(id) = called_tree(element)
+            .filter(|id| bound.is_none() && !self.forest.trees.contains_key(&id.text))
+            && (has_define(id) || self.bindings.contains_key(&id.text))
+        {
+            return self.custom(element, id, self.bindings.get(&id.text).cloned());
+        }
+        let is_hidden = |own: &Builtin| {
+            own.0.has(Property::YieldsToDefine)
+                && (has_define(tag) || self.forest.trees.contains_key(&tag.text))
+        };
+        let older = btcpp::VERSION_3
+            .iter()
+            .filter(|_| self.is_version_3)
+            .find(|old| old.0.name == tag.as_str() || old.0.name == renamed(tag.as_str()));
+        match (older.or(builtin(tag.as_str())).filter(|own| !is_hidden(own)), bound) {
             (Some(builtin), None) if builtin.0.has(Property::IncludesTree) => self.subtree(
                 element,
                 element.get("ID").ok_or_else(|| Diagnostic::plain("a subtree needs an `ID`"))?,
@@ -241,7 +283,7 @@ impl<'r> XmlTranslator<'r, '_> {
                 "`ManualSelector` waits for a person at a terminal, so it cannot be simulated",
             )
             .hint("bind it to a define of your own")),
-            (_, bound) => self.custom(element, bound),
+            (_, bound) => self.custom(element, tag, bound),
         }
     }
 

@@ -33,17 +33,11 @@ pub fn as_name(text: &str) -> String {
 
 /// Takes the names off the nodes that `is_readable` refuses.
 pub(super) fn keep_names(ast: &mut Ast, is_readable: &impl Fn(&Text) -> bool) {
-    match &mut ast.form {
-        Written::Named(name, inner) => {
-            keep_names(inner, is_readable);
-            if !is_readable(name) {
-                *ast = std::mem::replace(inner, Ast::new(name.span, Written::Broken));
-            }
+    ast.rewrite(&mut |ast| {
+        if let Written::Named(name, inner) = &mut ast.form
+            && !is_readable(name)
+        {
+            *ast = std::mem::replace(inner, Ast::new(name.span, Written::Broken));
         }
-        Written::List(all) => all.iter_mut().for_each(|inner| keep_names(inner, is_readable)),
-        Written::Builtin(_, all) | Written::Defined(_, all) => {
-            all.iter_mut().flatten().for_each(|inner| keep_names(inner, is_readable))
-        }
-        _ => {}
-    }
+    });
 }

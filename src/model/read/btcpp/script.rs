@@ -31,6 +31,8 @@ pub trait Keys {
     /// What is in quotes is read as a literal port is.
     fn text(&mut self, text: &Text) -> Ast;
     fn symbol(&mut self, text: &Text) -> Ast;
+    /// A value as a part of joined text.
+    fn as_text(&mut self, value: Ast) -> Ast;
     fn doubt(&mut self, warning: Option<Diagnostic>);
     /// Told of each assignment, with its operator.
     fn assigned(&mut self, key: &Ast, operator: &str, value: &Text);
@@ -57,13 +59,24 @@ pub fn number(text: &str) -> Option<f64> {
 pub fn parse(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
     let mut parser = ScriptParser { text, at: 0, depth: 0, keys };
     let mut statements = Vec::new();
+    let mut is_parted = true;
     while !parser.rest().is_empty() {
-        if parser.take(&[";"]).is_none() {
-            statements.push(parser.statement()?);
-            if !parser.rest().is_empty() && parser.mark() != Some(";") {
-                return Err(parser.expected("an operator or `;`"));
-            }
+        if parser.take(&[";"]).is_some() {
+            is_parted = true;
+            continue;
         }
+        // The library needs no `;`. But a lone word after a statement, such as `and`, is a slip.
+        let slip = parser.expected("an operator or `;`");
+        match parser.statement() {
+            Ok(Ast { form: Written::Key(_) | Written::Number(_) | Written::Symbol(_), .. })
+            | Err(_)
+                if !is_parted =>
+            {
+                return Err(slip);
+            }
+            statement => statements.push(statement?),
+        }
+        is_parted = false;
     }
     Ok(Ast::new(text.span, Written::List(statements)))
 }
@@ -182,11 +195,11 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
                 return Ok(self.keys.symbol(&Text::new(&format!("{}{}", a.text, b.text), span)));
             }
             ("..", ..) => {
-                return Err(Diagnostic::error(
-                    span,
-                    "joining text while running cannot be simulated",
-                )
-                .hint("text is a symbol here, which can only be compared"));
+                let parts = [left, right].into_iter().flat_map(|side| match side.form {
+                    Written::Joined(parts) => parts,
+                    _ => vec![self.keys.as_text(side)],
+                });
+                return Ok(Ast::new(span, Written::Joined(parts.collect())));
             }
             ("==", ..) => return Ok(call(&btcpp::EQUAL, span, vec![left, right])),
             ("!=", ..) => {

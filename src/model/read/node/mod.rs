@@ -37,6 +37,8 @@ pub struct Reader<'a> {
     pub report: &'a mut Report,
     pub sources: &'a mut Sources,
     pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
+    /// All keys that XML names.
+    pub xml_keys: rustc_hash::FxHashSet<Arc<str>>,
     pub captions: FxHashMap<Span, Caption>,
     pub maps: rustc_hash::FxHashSet<Span>,
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
@@ -77,6 +79,7 @@ impl<'a> Reader<'a> {
             report,
             sources,
             assigned_keys: Default::default(),
+            xml_keys: Default::default(),
             captions: FxHashMap::default(),
             maps: Default::default(),
             hazards: Vec::new(),

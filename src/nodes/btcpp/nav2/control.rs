@@ -1,22 +1,15 @@
-//! Nav2's own control nodes and its rate controller.
+//! Nav2's nodes with several children.
 
-use super::{ANY, Builtin, IDLE, LibraryNode, ONE, RUNNING, Ways, builtin};
+use super::super::{ANY, Builtin, IDLE, LibraryNode, Ways, builtin, whole};
+use super::{HIDDEN_BY_DEFINE, of_model, unused};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Slot};
-use crate::nodes::Meaning;
-use crate::nodes::Param;
-use crate::nodes::Property;
+use crate::nodes::{Meaning, Param, Role, Value};
 
-pub const NAV2: &[Builtin] = &[
+pub const NAV2_CONTROL: &[Builtin] = &[
     builtin!("PipelineSequence", ANY, [], WithChildren, pipeline).ending(|e| e.of_sequence()),
-    builtin!(
-        "RecoveryNode",
-        (2, 2),
-        [Param::input("number_of_retries").or(1.0)],
-        WithChildren,
-        recovery
-    )
-    .ending(|e| e.children[0]),
+    builtin!("RecoveryNode", (2, 2), [whole("number_of_retries").or(1.0)], WithChildren, recovery)
+        .ending(|e| e.children[0]),
     builtin!(
         "RoundRobin",
         ANY,
@@ -25,9 +18,31 @@ pub const NAV2: &[Builtin] = &[
         round_robin
     )
     .ending(|e| (e.of_selector().0, e.of_selector().1 || !(e.is_on)("wrap_around"))),
-    builtin!("RateController", ONE, [Param::input("hz").or(10.0)], ByItself, rate_controller)
-        .having(&[Property::Throttles])
-        .ending(|e| e.passed_on()),
+    builtin!("NonblockingSequence", ANY, [], WithChildren, nonblocking)
+        .having(HIDDEN_BY_DEFINE)
+        .ending(|e| e.of_sequence()),
+    builtin!(
+        "PersistentSequence",
+        ANY,
+        [Param::new("current_child_idx", Role::Target).meaning(Meaning::Whole)],
+        WithChildren,
+        persistent
+    )
+    .having(HIDDEN_BY_DEFINE)
+    .ending(|e| e.of_sequence()),
+    builtin!(
+        "PauseResumeController",
+        (1, 4),
+        [
+            unused("pause_service_name"),
+            unused("resume_service_name"),
+            of_model("paused", "whether a pause is asked for", "false")
+        ],
+        ByItself,
+        pause_resume
+    )
+    .having(HIDDEN_BY_DEFINE)
+    .ending(|e| (e.children[0].0, e.children.iter().any(|child| child.1))),
 ];
 
 /// These nodes end by halting themselves, which leaves them idle if they then give SKIPPED.
@@ -141,23 +156,86 @@ fn round_robin(n: &mut LibraryNode) -> Result<()> {
     Ok(())
 }
 
-fn rate_controller(n: &mut LibraryNode) -> Result<()> {
+fn nonblocking(n: &mut LibraryNode) -> Result<()> {
+    let is_any_running = n.b.local();
+    let [succeeded, failed, skipped] = [(); 3].map(|()| n.b.label());
+    n.b.set(is_any_running, 0.0);
+    for child in 0..n.children.len() {
+        let [next, running] = [(); 2].map(|()| n.b.label());
+        n.tick(child, Ways { success: next, failure: failed, running, skipped });
+        n.b.place(running);
+        n.b.set(is_any_running, 1.0);
+        n.b.place(next);
+    }
+    n.b.jump_if(is_any_running, n.ways.running);
+    n.finish(succeeded, &[], n.ways.success);
+    n.finish(failed, &[], n.ways.failure);
+    n.b.place(skipped);
+    n.throw(
+        "a child of this NonblockingSequence was skipped",
+        "write `_successIf` in place of `_skipIf` or `_while`",
+    );
+    Ok(())
+}
+
+fn persistent(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let row = n.b.model.row();
-    let since = n.b.slot();
-    let is_due = n.b.local();
-    let child = n.child_status(0);
-    let rate = n.b.float("hz")?;
-    let is_entered = g.eq(n.status, IDLE);
-    let has_passed = g.le(n.b.model.clock().rows_term(g, g.div(1.0, rate)), g.sub(row, since));
-    n.b.set_all([
-        (is_due, g.or(g.or(is_entered, g.eq(child, RUNNING)), has_passed)),
-        (since, g.select(is_entered, row, since)),
-    ]);
+    let count = n.children.len();
+    let key = n.b.target("current_child_idx")?;
+    let index = n.b.count("current_child_idx")?;
+    let store = |n: &mut LibraryNode, index: usize| {
+        n.b.model.write(&key, &Value::float(g.constant(index as f64)))
+    };
+    let starts = n.b.labels(count + 1);
+    let failed = n.b.label();
     n.set_running();
-    n.b.jump_if(g.not(is_due), n.ways.running);
-    n.tick_only_child(n.ways, |n, succeeded| {
-        n.b.set(since, if succeeded { row } else { g.load(since) })
-    });
+    n.b.dispatch(g.min(index, count as f64), starts.clone());
+    for child in 0..count {
+        let passed = n.b.label();
+        n.b.place(starts[child]);
+        n.tick(child, Ways { success: passed, skipped: passed, failure: failed, ..n.ways });
+        n.b.place(passed);
+        store(n, child + 1)?;
+    }
+    for (from, to) in [(starts[count], n.ways.success), (failed, n.ways.failure)] {
+        n.b.place(from);
+        n.reset_children();
+        store(n, 0)?;
+        n.b.jump(to);
+    }
+    Ok(())
+}
+
+/// Its state is the number of the child that it ticks. The model's `paused` stands for a client that
+/// calls the services until the node has done as it asks.
+fn pause_resume(n: &mut LibraryNode) -> Result<()> {
+    const RESUMED: usize = 0;
+    const PAUSED: usize = 1;
+    const ON_PAUSE: usize = 2;
+    const ON_RESUME: usize = 3;
+    let g = n.b.g;
+    let state = n.progress();
+    let is_asked = n.b.condition("paused")?;
+    n.b.set(state, g.select(g.eq(n.status, IDLE), RESUMED as f64, state));
+    n.set_running();
+    let is_in = |wanted: usize| g.eq(state, wanted as f64);
+    let (pauses, resumes) = (g.or(is_in(RESUMED), is_in(ON_RESUME)), is_in(PAUSED));
+    let unchanged = n.b.label();
+    n.b.jump_if(g.not(g.select(is_asked, pauses, resumes)), unchanged);
+    n.b.set(state, g.select(is_asked, ON_PAUSE as f64, ON_RESUME as f64));
+    n.reset_children();
+    n.b.place(unchanged);
+    let starts = n.b.labels(4);
+    n.b.dispatch(state, starts.clone());
+    for (child, next) in [RESUMED, PAUSED, PAUSED, RESUMED].into_iter().enumerate() {
+        let passed = n.b.label();
+        n.b.place(starts[child]);
+        if child < n.children.len() {
+            n.tick(child, Ways { success: passed, skipped: passed, ..n.ways });
+        }
+        n.b.place(passed);
+        n.b.set(state, next as f64);
+        n.b.jump(if child == RESUMED { n.ways.success } else { n.ways.running });
+    }
     Ok(())
 }

@@ -1,0 +1,118 @@
+//! Finds the keys that hold text, from the literals that they and their copies are given.
+//!
+//! The library keeps every literal as text, and converts it where it is read. We give a key one type.
+//! Where its literals have none in common, as poses of two lengths do, they stay text too.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
+
+use super::script::Keys;
+use crate::ir::walk::components;
+use crate::model::read::ast::{Ast, Written};
+use crate::syntax::DEEPEST;
+use crate::syntax::expression::Operator;
+
+/// Hands out each key that this very node gives a value, with that value.
+fn for_each_write(ast: &mut Ast, mut with: impl FnMut(Arc<str>, &mut Ast)) {
+    match &mut ast.form {
+        Written::Key(key) => {
+            key.first.iter_mut().for_each(|first| with(key.name.text.clone(), first))
+        }
+        Written::Pairs(pairs) => {
+            for (target, value) in pairs {
+                if let Written::Key(key) = &target.form {
+                    with(key.name.text.clone(), value);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// What one key is given.
+#[derive(Default)]
+struct Givens {
+    /// The keys that it is copied from and to.
+    copies: Vec<usize>,
+    vector_lengths: Vec<usize>,
+    has_text: bool,
+}
+
+fn text_keys(root: &mut Ast) -> FxHashSet<Arc<str>> {
+    let mut keys = IndexMap::<Arc<str>, Givens>::new();
+    root.rewrite(&mut |ast| {
+        for_each_write(ast, |key, value| {
+            let mut index = |key| {
+                let entry = keys.entry(key);
+                (entry.index(), entry.or_default()).0
+            };
+            let own = index(key);
+            match &value.form {
+                Written::Key(source) => {
+                    let source = index(source.name.text.clone());
+                    keys[own].copies.push(source);
+                    keys[source].copies.push(own);
+                }
+                Written::Vector(all) => keys[own].vector_lengths.push(all.len()),
+                Written::Symbol(_) | Written::Joined(_) => keys[own].has_text = true,
+                _ => {}
+            }
+        })
+    });
+    let mut texts = FxHashSet::default();
+    components(
+        keys.len(),
+        0..keys.len(),
+        |key| keys[key].copies.iter().copied(),
+        |linked| {
+            let lengths: FxHashSet<_> =
+                linked.iter().flat_map(|&key| &keys[key].vector_lengths).collect();
+            if lengths.len() > 1 || linked.iter().any(|&key| keys[key].has_text) {
+                texts.extend(linked.iter().filter_map(|&key| Some(keys.get_index(key)?.0.clone())));
+            }
+        },
+    );
+    texts
+}
+
+/// The terms of a sum, or else the node itself.
+fn summands(ast: &Ast) -> Vec<&Ast> {
+    match &ast.form {
+        Written::Chain(sides, operators) if operators[..] == [Operator::Add] => {
+            sides.iter().flat_map(summands).collect()
+        }
+        Written::Joined(parts) => parts.iter().collect(),
+        _ => vec![ast],
+    }
+}
+
+/// Makes text of what the keys that hold text are given, and has `+` join it.
+pub fn settle_texts(root: &mut Ast, keys: &mut dyn Keys) {
+    // Each join may show that one more key holds text.
+    for _ in 0..DEEPEST {
+        let (texts, mut has_joined) = (text_keys(root), false);
+        let is_text = |part: &&Ast| match &part.form {
+            Written::Key(key) => texts.contains(&key.name.text),
+            form => matches!(form, Written::Symbol(_)),
+        };
+        root.rewrite(&mut |ast| {
+            for_each_write(ast, |key, value| {
+                if texts.contains(&key) {
+                    *value = keys.as_text(value.clone());
+                }
+            });
+            if let (Written::Chain(..), parts @ [_, _, ..]) = (&ast.form, &summands(ast)[..])
+                && parts.iter().any(is_text)
+            {
+                ast.form =
+                    Written::Joined(parts.iter().map(|&part| keys.as_text(part.clone())).collect());
+                has_joined = true;
+            }
+        });
+        if !has_joined {
+            return;
+        }
+    }
+}
