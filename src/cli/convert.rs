@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{ExitStatus, tell};
-use crate::convert::{Notation, around_xml, convert};
+use crate::convert::{MockedModel, Notation, around_xml, convert};
 use crate::sim::Error;
 use crate::syntax::xml::is_xml;
 use crate::trace::{Output, refuse_overwriting};
@@ -30,6 +30,9 @@ pub struct Arguments {
     /// The tree to run, where XML holds several
     #[arg(long, value_name = "ID")]
     main: Option<String>,
+    /// A folder whose XML files hold subtrees; the file's own folder is always searched
+    #[arg(long, value_name = "FOLDER")]
+    library: Vec<PathBuf>,
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -60,18 +63,19 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         if matches!(arguments.to, Some(To::Blocks | To::Tree | To::Json)) {
             return Err(Error::input("XML converts to a model in YAML only; leave out `--to`"));
         }
-        let (text, inputs) = around_xml(
-            &arguments.file,
-            arguments.main.as_deref(),
-            folder.unwrap_or(Path::new("")),
-        )?;
+        let folder = folder.unwrap_or(Path::new(""));
+        let MockedModel { text, inputs, warnings } =
+            around_xml(&arguments.file, arguments.main.as_deref(), &arguments.library, folder)?;
+        warnings.iter().for_each(tell);
         refuse_overwriting(path, &inputs)?;
         keep_a_copy(path, &text)?;
         return Output::create(path)?.whole(text).map(|_| ExitStatus::Done);
     }
-    let Some(to) = arguments.to.filter(|_| arguments.main.is_none()) else {
+    let Some(to) =
+        arguments.to.filter(|_| arguments.main.is_none() && arguments.library.is_empty())
+    else {
         return Err(Error::input(
-            "a model needs `--to blocks`, `tree`, `json` or `yaml`, and no `--main`",
+            "a model needs `--to blocks`, `tree`, `json` or `yaml`, and no `--main` or `--library`",
         ));
     };
     let (target, is_json) = match to {

@@ -26,6 +26,9 @@ pub struct Arguments {
     /// The tree to draw, where XML holds several
     #[arg(long, value_name = "ID")]
     main: Option<String>,
+    /// A folder whose XML files hold subtrees
+    #[arg(long, value_name = "FOLDER")]
+    library: Vec<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -59,9 +62,17 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         None => options.engine = Engine::Interpreter,
     }
     let mocks = is_xml(&arguments.file)
-        .then(|| around_xml(&arguments.file, arguments.main.as_deref(), Path::new("")))
+        .then(|| {
+            around_xml(
+                &arguments.file,
+                arguments.main.as_deref(),
+                &arguments.library,
+                Path::new(""),
+            )
+        })
         .transpose()?;
-    let input = mocks.as_ref().map_or(Input::File(&arguments.file), |mocks| Input::Text(&mocks.0));
+    let input =
+        mocks.as_ref().map_or(Input::File(&arguments.file), |mocks| Input::Text(&mocks.text));
     let model = Compiled::load(input, &options, &Requests { nodes: true, ..Requests::default() })?;
     refuse_overwriting(&path, &model.inputs())?;
 

@@ -17,7 +17,7 @@ use crate::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
 use crate::syntax::document::{Item, Text};
 use crate::syntax::{text, yaml};
 use flatten::Flattener;
-pub use mocks::around_xml;
+pub use mocks::{MockedModel, around_xml};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Notation {
@@ -44,7 +44,8 @@ fn relative(path: &Path, folder: &Path) -> PathBuf {
     let folder = absolute(folder);
     let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
     let up = folder.iter().skip(shared).filter(|_| shared > 0).map(|_| "..".as_ref());
-    up.chain(path.iter().skip(shared)).collect()
+    let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
+    if relative == Path::new("") { ".".into() } else { relative }
 }
 
 /// The new document, and the files that were read. `folder` is where it will be kept.

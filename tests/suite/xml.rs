@@ -9,7 +9,7 @@ fn document(body: &str) -> String {
     format!("<root BTCPP_format=\"4\">\n<BehaviorTree ID=\"Main\">\n{body}\n</BehaviorTree></root>")
 }
 
-fn folder(xml: &str, rest: &str) -> Folder {
+pub fn folder(xml: &str, rest: &str) -> Folder {
     let folder =
         Folder::with_model(&format!("solver: {{dt: 1, until: 4}}\ntree: {{xml: t.xml}}\n{rest}"));
     folder.write("t.xml", if xml.starts_with("<root") { xml.to_owned() } else { document(xml) });
@@ -21,7 +21,7 @@ fn trace(xml: &str, rest: &str) -> Trace {
 }
 
 #[track_caller]
-fn gives(xml: &str, rest: &str, name: &str, expected: [f64; 5]) {
+pub fn gives(xml: &str, rest: &str, name: &str, expected: [f64; 5]) {
     assert_eq!(trace(xml, rest).column(name).unwrap(), expected);
 }
 
