@@ -78,7 +78,7 @@ pub fn procedure(
 }
 
 fn flat_procedure(program: &Program, procedure: &Procedure) -> Checking {
-    let mut is_written = vec![false; procedure.registers];
+    let (mut is_written, mut written) = (vec![false; procedure.registers], Vec::new());
     for instruction in &procedure.code {
         let mut is_sound = match *instruction {
             Instruction::Call(callee) => (callee.0 as usize) < program.procedures.len(),
@@ -92,7 +92,12 @@ fn flat_procedure(program: &Program, procedure: &Procedure) -> Checking {
             is_sound &=
                 matches!(position.and_then(|&at| procedure.code.get(at)), Some(Instruction::Label));
         });
+        // The wide path gives a callee the same buffers as its caller.
+        if matches!(instruction, Instruction::Call(_) | Instruction::Kernel(_)) {
+            written.drain(..).for_each(|register: usize| is_written[register] = false);
+        }
         if let Some(register) = instruction.written() {
+            written.extend(Some(register as usize).filter(|&register| register < is_written.len()));
             let before =
                 is_written.get_mut(register as usize).map(|known| std::mem::replace(known, true));
             is_sound &= before == Some(false)

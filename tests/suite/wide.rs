@@ -76,6 +76,7 @@ fn special_values_keep_their_bits() {
         "-abs(a)",
         "sqrt(a)",
         "if(a, 1, 2)",
+        "det([[a, 1], [b, 2]])",
     ];
     // A NaN is shown as 7, and the sign of a zero by its inverse.
     let shown = forms.map(|form| format!("\"show({form})\"")).join(", ");
@@ -172,4 +173,30 @@ fn an_agent_resets_to_the_state_that_the_model_had_before_its_own_reset() {
     let text = "solver: {method: euler, dt: 1, until: 2}\nsignals:\n  x: integrator(1, reset=t >= 2, to=0)\n  seen: g.y\n\
                 agents: {g: {signals: {y: \"integrator(0, reset=t >= 2, to=x)\"}}}\n";
     assert_eq!(last(&run(text, &Options::new()), "seen"), 2.0);
+}
+
+#[test]
+fn every_model_of_the_gallery_sweeps_alike_under_both_engines() {
+    for path in crate::support::files(&crate::support::project("models"), "yaml") {
+        if !std::fs::read_to_string(&path).unwrap().contains("agents:") {
+            let [native, interpreted] = ["native", "interpreter"].map(|engine| {
+                let flags = [
+                    "--seeds",
+                    "9",
+                    "--threads",
+                    "1",
+                    "--until",
+                    "0.5",
+                    "--csv",
+                    "-",
+                    "--engine",
+                    engine,
+                ];
+                Folder::output(Folder::new().command().arg("sweep").arg(&path).args(flags))
+                    .is(0, &[])
+                    .out
+            });
+            assert_eq!(native, interpreted, "{}", path.display());
+        }
+    }
 }

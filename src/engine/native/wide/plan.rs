@@ -2,7 +2,8 @@
 //!
 //! Arithmetic, loads and stores become vector loops. What vectors cannot do is a step that goes
 //! lane by lane, and a jump ends its step and sends each lane on to its own target. A register
-//! that several steps use is kept in a buffer.
+//! that several steps use is kept in a buffer. Buffers are reused in the order of the code, which is
+//! sound since no register outlives its statement, and so none lives across a call or a loop.
 
 use std::ops::Range;
 

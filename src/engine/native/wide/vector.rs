@@ -118,8 +118,14 @@ impl VectorOp {
 pub fn is_vector_arithmetic(instruction: &Instruction, can_round: bool) -> bool {
     match *instruction {
         Instruction::Unary(_, Unary::Floor | Unary::Ceil, _) => can_round,
-        Instruction::Unary(_, op, _) => op == Unary::Sqrt || !op.is_slow(),
-        Instruction::Binary(_, op, ..) => !op.is_slow(),
+        Instruction::Unary(_, op, _) => {
+            matches!(op, Unary::Negate | Unary::Abs | Unary::Sqrt) || op.gives_truth()
+        }
+        Instruction::Binary(_, op, ..) => {
+            use Binary::{Add, Divide, Max, Min, Multiply, Outweighs, Subtract};
+            matches!(op, Add | Subtract | Multiply | Divide | Min | Max | Outweighs)
+                || op.gives_truth()
+        }
         Instruction::Constant(..) | Instruction::Select { .. } | Instruction::AgentId(_) => true,
         _ => false,
     }
@@ -253,15 +259,17 @@ impl LoopBuilder {
                 return Held::Mask(self.compare_with(Comparison::NotEqual, nothing, 0.0));
             }
             Unary::Negate => self.negated(x),
-            Unary::Abs => {
-                let all_but_sign = self.op(VectorOp::Constant(u64::MAX >> 1));
-                self.binary(OfTwo::And, x, all_but_sign)
-            }
+            Unary::Abs => self.abs(x),
             Unary::Sqrt => self.op(VectorOp::Unary(OfOne::Sqrt, x)),
             Unary::Floor => self.op(VectorOp::Unary(OfOne::Floor, x)),
             Unary::Ceil => self.op(VectorOp::Unary(OfOne::Ceil, x)),
             _ => unreachable!("{op:?} has no vector form"),
         })
+    }
+
+    fn abs(&mut self, x: Vector) -> Vector {
+        let all_but_sign = self.op(VectorOp::Constant(u64::MAX >> 1));
+        self.binary(OfTwo::And, x, all_but_sign)
     }
 
     fn of_two(&mut self, op: Binary, a: Register, b: Register) -> Held {
@@ -272,6 +280,10 @@ impl LoopBuilder {
             Binary::LessOrEqual => return compare(Comparison::LessOrEqual),
             Binary::Equal => return compare(Comparison::Equal),
             Binary::NotEqual => return compare(Comparison::NotEqual),
+            Binary::Outweighs => {
+                let (a, b) = (self.abs(a), self.abs(b));
+                return Held::Mask(self.op(VectorOp::Compare(Comparison::Less, b, a)));
+            }
             Binary::Add => self.binary(OfTwo::Add, a, b),
             Binary::Subtract => self.binary(OfTwo::Subtract, a, b),
             Binary::Multiply => self.binary(OfTwo::Multiply, a, b),
