@@ -55,16 +55,16 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
     }
 
     /// The same, but a long one may be a loop.
-    pub fn whole_value(&mut self, name: &str) -> Value {
+    pub fn value_or_loop(&mut self, name: &str) -> Value {
         let gate = self.gate(name);
         match self.argument(name) {
-            Some(node) => self.model.whole(node, gate),
+            Some(node) => self.model.value_or_loop(node, gate),
             None => self.value(name),
         }
     }
 
-    pub fn whole_numbers(&mut self, name: &str) -> Result<Value> {
-        self.whole_value(name).numeric().map_err(|error| error.at(self.span(name)))
+    pub fn numbers_or_loop(&mut self, name: &str) -> Result<Value> {
+        self.value_or_loop(name).numeric().map_err(|error| error.at(self.span(name)))
     }
 
     fn gate(&self, name: &str) -> Gate {
@@ -89,7 +89,7 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
     }
 
     pub fn float(&mut self, name: &str) -> Result<Term> {
-        self.whole_value(name).into_float().map_err(|error| error.at(self.span(name)))
+        self.value_or_loop(name).into_float().map_err(|error| error.at(self.span(name)))
     }
 
     /// Every item of a listed argument, as numbers.

@@ -110,7 +110,7 @@ pub trait ReadInputs {
 /// once, for a single element that stands for all.
 pub trait LoopOverElements {
     /// As [`ReadInputs::value`], but the value may be a loop.
-    fn whole(&mut self, node: NodeId, gate: Gate) -> Value;
+    fn value_or_loop(&mut self, node: NodeId, gate: Gate) -> Value;
     /// Whether a value of this type would be a loop here.
     fn loops_over(&self, ty: Type) -> bool;
     /// The value whose elements are a formula of their index, which counts row by row.

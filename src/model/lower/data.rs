@@ -91,7 +91,7 @@ impl Lowerer<'_> {
             Form::Comprehension(comprehension) => self.comprehension(comprehension),
             Form::LoopVariable(sequence) => self.loop_variable(*sequence),
             Form::Element(base, index) => {
-                let base = self.whole(*base, Gate::Open);
+                let base = self.value_or_loop(*base, Gate::Open);
                 if matches!(base.ty.shape, Shape::Vector(len) if *index >= len) {
                     return Err(Diagnostic::plain(format!(
                         "{} has no `.{}`",
@@ -102,7 +102,7 @@ impl Lowerer<'_> {
                 pick(self, g, &base, g.constant(*index as f64))
             }
             Form::Index(base, index) => {
-                let base = self.whole(*base, Gate::Queue);
+                let base = self.value_or_loop(*base, Gate::Queue);
                 let position = self.value(*index, Gate::Open);
                 let position =
                     position.into_float().map_err(|error| error.at(design.node(*index).span))?;
@@ -120,12 +120,12 @@ impl Lowerer<'_> {
             },
             Form::Instance(scope, inner) => {
                 self.instance_units(*scope, self.at);
-                Ok(self.whole(*inner, Gate::Open))
+                Ok(self.value_or_loop(*inner, Gate::Open))
             }
             Form::Named(unit, inner) => Ok(self.named_data(*unit, *inner)),
             Form::Restart(inner) => Ok(self
                 .within(Context { restarts: true, ..self.at }, |this| {
-                    this.whole(*inner, Gate::Open)
+                    this.value_or_loop(*inner, Gate::Open)
                 })),
             Form::Member(..) | Form::List(_) | Form::Pairs(_) | Form::Text(_) | Form::Broken => {
                 Err(Diagnostic::plain("a value is needed here"))

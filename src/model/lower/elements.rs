@@ -1,6 +1,6 @@
 //! Keeps the model's long vectors and matrices as loops over their [`elements`].
 //!
-//! Loops only save time and memory: they give the same bits as a term for each element. So whatever
+//! Loops only save time and memory: they compute what a term for each element would. So whatever
 //! they cannot express is an error here, after which the model is lowered again without them.
 
 use super::{Context, Lowerer, Mode};
@@ -110,7 +110,7 @@ impl Lowerer<'_> {
 
     /// An argument as the present kind takes it.
     pub(super) fn argument_value(&mut self, node: NodeId, gate: Gate) -> Value {
-        let value = self.whole(node, gate);
+        let value = self.value_or_loop(node, gate);
         let taken = match self.at.elements {
             Some((_, shape)) if ![shape, Shape::Single].contains(&value.ty.shape) => {
                 Err(self.mismatch(value.ty, shape))
@@ -172,7 +172,7 @@ impl Lowerer<'_> {
 }
 
 impl LoopOverElements for Lowerer<'_> {
-    fn whole(&mut self, node: NodeId, gate: Gate) -> Value {
+    fn value_or_loop(&mut self, node: NodeId, gate: Gate) -> Value {
         match gate {
             // Each element makes its own choice.
             Gate::Chosen(condition) if self.is_per_element(condition) => {

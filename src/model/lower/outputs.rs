@@ -76,7 +76,7 @@ impl Lowerer<'_> {
 
     /// A loop that is shown gets code for each element.
     fn spend_on_columns(&mut self, unit: UnitId) -> Result<()> {
-        let value = self.whole_value_of(unit);
+        let value = self.held_value_of(unit);
         let node = self.design.unit(unit).node.unwrap_or(self.at.node);
         let count = if value.is_loop() { value.ty.shape.count() } else { 0 };
         self.within(super::Context { node, ..self.at }, |this| this.spend(count.saturating_mul(4)))
@@ -245,7 +245,7 @@ impl Lowerer<'_> {
             {
                 continue;
             }
-            let value = self.whole_value_of(id);
+            let value = self.held_value_of(id);
             let level = if value.is_loop() { Some(self.group_of(value.ty.shape)) } else { level };
             let block = unit.node.map(|node| design.bare(node));
             let is_integrator = |block: &_| design.is_integrator(*block);

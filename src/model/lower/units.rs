@@ -73,7 +73,7 @@ impl Lowerer<'_> {
                     Purpose::Argument => Gate::Queue,
                     _ => Gate::First,
                 };
-                let value = this.whole(node, gate);
+                let value = this.value_or_loop(node, gate);
                 let mut value = this.as_held_by(unit, value);
                 this.units.set_inherited(unit, this.checks.end_unit(), tree_reads);
                 match purpose {
@@ -285,10 +285,10 @@ impl Lowerer<'_> {
 
     /// A unit's value with a term for each element, once all units are lowered.
     pub(super) fn value_of(&self, unit: UnitId) -> Value {
-        self.whole_value_of(unit).unrolled(self.g)
+        self.held_value_of(unit).unrolled(self.g)
     }
 
-    pub(super) fn whole_value_of(&self, unit: UnitId) -> Value {
+    pub(super) fn held_value_of(&self, unit: UnitId) -> Value {
         let zero = || Value::new(Shape::Single, [self.g.constant(0.0)]);
         self.units[unit].value.clone().unwrap_or_else(zero)
     }

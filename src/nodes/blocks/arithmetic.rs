@@ -89,7 +89,7 @@ fn enabled(b: &mut Block) -> Result<Value> {
 }
 
 fn require(b: &mut Block) -> Result<Value> {
-    let input = b.whole_value("input");
+    let input = b.value_or_loop("input");
     let message = b.text("message").expect("the reader requires it");
     for &holds in &b.numbers("condition")?.terms {
         b.refuse(

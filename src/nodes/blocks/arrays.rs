@@ -117,7 +117,8 @@ fn range(b: &mut Block) -> Result<Value> {
 
 fn concat(b: &mut Block) -> Result<Value> {
     let nodes = b.list("inputs");
-    let values: Vec<_> = nodes.iter().map(|&node| b.model.whole(node, Gate::Open)).collect();
+    let values: Vec<_> =
+        nodes.iter().map(|&node| b.model.value_or_loop(node, Gate::Open)).collect();
     let matrix = values.iter().find(|value| matches!(value.ty.shape, Shape::Matrix(..)));
     let Some(leader) = matrix.or(values.first()).map(|value| value.ty) else {
         return Err(Diagnostic::plain("`concat` needs at least one input")
@@ -157,7 +158,7 @@ fn joined(b: &mut Block, ty: Type, parts: Vec<Value>) -> Result<Value> {
 }
 
 fn slice(b: &mut Block) -> Result<Value> {
-    let base = b.whole_value("input");
+    let base = b.value_or_loop("input");
     let len = base.ty.parts()?.0 as f64;
     let mut given = |name: &str| {
         let hint = "round it with `floor` or `ceil`";

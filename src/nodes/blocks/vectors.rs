@@ -16,13 +16,13 @@ const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
 
 pub const VECTORS: &[Kind] = &[
     Kind::block("norm", INPUT, |b| {
-        let input = b.whole_numbers("input")?;
+        let input = b.numbers_or_loop("input")?;
         norm(b, &input).map(Value::float)
     })
         .doc("norm(p)", "The Euclidean length."),
     Kind::block("unit", INPUT, |b| {
         let g = b.g;
-        let input = b.whole_numbers("input")?;
+        let input = b.numbers_or_loop("input")?;
         let length = norm(b, &input)?;
         Ok(input.map(|x| g.select(length, g.div(x, length), 0.0)))
     })
@@ -35,7 +35,7 @@ pub const VECTORS: &[Kind] = &[
     ),
     Kind::block("transpose", INPUT, |b| {
         let g = b.g;
-        let input = b.whole_value("input");
+        let input = b.value_or_loop("input");
         let Shape::Matrix(rows, columns) = input.ty.shape else { return Ok(input) };
         gather(b.model, g, &input, Shape::Matrix(columns, rows), |at| {
             let (column, row) = split_index(g, at, rows);
@@ -45,7 +45,7 @@ pub const VECTORS: &[Kind] = &[
     .doc("transpose([[1, 2], [3, 4]])", "A matrix with rows and columns swapped. A vector stays as it is."),
     Kind::block("len", INPUT, |b| {
         let input = b.argument("input").expect("it is required");
-        let input = b.model.whole(input, Gate::Queue);
+        let input = b.model.value_or_loop(input, Gate::Queue);
         let len = match input.ty.shape {
             Shape::Queue(..) => return Ok(Value::float(Queue::of(b.g, input)?.len(b.g))),
             Shape::Single => 1,
@@ -114,8 +114,8 @@ fn norm(b: &mut Block, value: &Value) -> Result<Term> {
 
 fn dot(b: &mut Block) -> Result<Value> {
     let g = b.g;
-    let left = b.whole_numbers("a")?;
-    let right = b.whole_numbers("b")?;
+    let left = b.numbers_or_loop("a")?;
+    let right = b.numbers_or_loop("b")?;
     let (rows, inner, columns, shape) = match (left.ty.shape, right.ty.shape) {
         (Shape::Single, Shape::Single) => (1, 1, 1, Shape::Single),
         (Shape::Vector(n), Shape::Vector(m)) if n == m => (1, n, 1, Shape::Single),
@@ -190,7 +190,7 @@ fn mismatch(left: &Value, right: &Value) -> Diagnostic {
 }
 
 fn fill(b: &mut Block) -> Result<Value> {
-    let value = b.whole_value("value");
+    let value = b.value_or_loop("value");
     let count = b.whole("n", 1)?;
     let shape = match value.ty.shape {
         Shape::Single => Shape::Vector(count),
@@ -226,7 +226,7 @@ fn total(b: &mut Block, is_mean: bool) -> Result<Value> {
         // A group's sum is never -0.
         Some((sum, count)) => (sum.map(|sum| g.add(sum, 0.0)), count),
         None => {
-            let input = b.whole_numbers("input")?;
+            let input = b.numbers_or_loop("input")?;
             let sum = reduce(b, &input, Binary::Add, Fold::Sum)?;
             (Value::float(sum), g.constant(input.ty.shape.count() as f64))
         }
@@ -241,7 +241,7 @@ fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
         [input] => match over_group(b, input, fold)? {
             Some((folded, count)) => Ok(folded.map(|folded| g.select(count, folded, 0.0))),
             None => {
-                let value = b.model.whole(input, Gate::Open).numeric();
+                let value = b.model.value_or_loop(input, Gate::Open).numeric();
                 let value = value.map_err(|error| error.at(b.model.span(input)))?;
                 reduce(b, &value, op, fold).map(Value::float)
             }
