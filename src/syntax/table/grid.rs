@@ -48,6 +48,7 @@ impl NumberGrid {
             }
         }
         let doubt = numbered_columns(&table, first..end)
+            .or_else(|| spoilt_row_above(&table))
             .or_else(|| gap(&table))
             .or_else(|| split_decimals(&table).filter(|_| header == 1 && end == 2));
         Ok(Self { columns, numbers, doubt })
@@ -66,6 +67,24 @@ fn numbered_columns(table: &Table, columns: std::ops::Range<usize>) -> Option<Di
             "this row looks like a header, but is read as numbers",
         )
         .hint("if it only numbers the columns, remove it; if not, write its 0 as 0.0")
+    })
+}
+
+/// A row such as `1%,2%` has no number, and so passes for names.
+fn spoilt_row_above(table: &Table) -> Option<Diagnostic> {
+    let offset = |record: &csv::StringRecord| record.position().map_or(0, csv::Position::byte);
+    let above = super::records(table.text, table.delimiter)
+        .take_while(|record| offset(record) < table.start)
+        .last()?;
+    let starts_as_number = |cell: &str| {
+        cell.trim_start_matches(['-', '+', '.']).starts_with(|first: char| first.is_ascii_digit())
+    };
+    above.iter().all(|cell| cell.is_empty() || starts_as_number(cell)).then(|| {
+        Diagnostic::warning(
+            table.line_at(offset(&above)),
+            "this row is taken for a header, and left out of the matrix",
+        )
+        .hint("if it is data, write plain numbers, with no units")
     })
 }
 
