@@ -60,7 +60,8 @@ fn every_command_in_the_manual_succeeds() {
             if let Some(arguments) =
                 line.strip_prefix("blocktree ").or(line.strip_prefix("cargo run --release -- "))
             {
-                folder.call(arguments.split('#').next().unwrap()).is(0, &[]);
+                let (arguments, comment) = arguments.split_once('#').unwrap_or((arguments, ""));
+                folder.call(arguments).is(comment.contains("exits with 1").into(), &[]);
             }
         }
     }
