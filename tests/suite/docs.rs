@@ -80,7 +80,11 @@ fn every_link_in_the_manual_leads_somewhere() {
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
             let is_heading = |line: &str| {
                 line.starts_with('#')
-                    && line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-")
+                    && line
+                        .trim_start_matches(['#', ' '])
+                        .to_lowercase()
+                        .replace('.', "")
+                        .replace(' ', "-")
                         == anchor
             };
             assert!(

@@ -133,7 +133,7 @@ pub fn is_vector_arithmetic(instruction: &Instruction, can_round: bool) -> bool 
 
 /// What a register holds. A comparison stays a mask unless something needs it as a float.
 #[derive(Clone, Copy)]
-enum Held {
+enum LaneValue {
     Float(Vector),
     Mask(Vector),
 }
@@ -144,7 +144,7 @@ pub struct LoopBuilder {
     ops: Vec<VectorOp>,
     /// Equal operations are done once. A store makes itself the result of later loads.
     known: FxHashMap<VectorOp, Vector>,
-    registers: FxHashMap<Register, Held>,
+    registers: FxHashMap<Register, LaneValue>,
     /// The stores that must leave the other lanes' cells alone.
     masked: Vec<usize>,
 }
@@ -183,8 +183,8 @@ impl LoopBuilder {
 
     fn float(&mut self, register: Register) -> Vector {
         match self.registers[&register] {
-            Held::Float(value) => value,
-            Held::Mask(mask) => {
+            LaneValue::Float(value) => value,
+            LaneValue::Mask(mask) => {
                 let one = self.number(1.0);
                 self.binary(OfTwo::And, mask, one)
             }
@@ -193,8 +193,8 @@ impl LoopBuilder {
 
     fn mask(&mut self, register: Register) -> Vector {
         match self.registers[&register] {
-            Held::Float(value) => self.compare_with(Comparison::NotEqual, value, 0.0),
-            Held::Mask(mask) => mask,
+            LaneValue::Float(value) => self.compare_with(Comparison::NotEqual, value, 0.0),
+            LaneValue::Mask(mask) => mask,
         }
     }
 
@@ -205,7 +205,7 @@ impl LoopBuilder {
     /// Gives a register the value of an operation that has no operands.
     pub fn load(&mut self, to: Register, op: VectorOp) {
         let value = self.op(op);
-        self.registers.insert(to, Held::Float(value));
+        self.registers.insert(to, LaneValue::Float(value));
     }
 
     /// Stores a register for all lanes.
@@ -235,8 +235,8 @@ impl LoopBuilder {
     /// Adds an instruction for which [`is_vector_arithmetic`] holds.
     pub fn arithmetic(&mut self, instruction: &Instruction) {
         let (to, held) = match *instruction {
-            Instruction::Constant(to, number) => (to, Held::Float(self.number(number))),
-            Instruction::AgentId(to) => (to, Held::Float(self.op(VectorOp::Id))),
+            Instruction::Constant(to, number) => (to, LaneValue::Float(self.number(number))),
+            Instruction::AgentId(to) => (to, LaneValue::Float(self.op(VectorOp::Id))),
             Instruction::Unary(to, op, x) => (to, self.of_one(op, x)),
             Instruction::Binary(to, op, a, b) => (to, self.of_two(op, a, b)),
             Instruction::Select { to, when, then, otherwise } => {
@@ -247,16 +247,16 @@ impl LoopBuilder {
         self.registers.insert(to, held);
     }
 
-    fn of_one(&mut self, op: Unary, register: Register) -> Held {
+    fn of_one(&mut self, op: Unary, register: Register) -> LaneValue {
         if op == Unary::IsNonZero {
-            return Held::Mask(self.mask(register));
+            return LaneValue::Mask(self.mask(register));
         }
         let x = self.float(register);
-        Held::Float(match op {
-            Unary::IsZero => return Held::Mask(self.compare_with(Comparison::Equal, x, 0.0)),
+        LaneValue::Float(match op {
+            Unary::IsZero => return LaneValue::Mask(self.compare_with(Comparison::Equal, x, 0.0)),
             Unary::IsNotFinite => {
                 let nothing = self.binary(OfTwo::Subtract, x, x);
-                return Held::Mask(self.compare_with(Comparison::NotEqual, nothing, 0.0));
+                return LaneValue::Mask(self.compare_with(Comparison::NotEqual, nothing, 0.0));
             }
             Unary::Negate => self.negated(x),
             Unary::Abs => self.abs(x),
@@ -272,17 +272,18 @@ impl LoopBuilder {
         self.binary(OfTwo::And, x, all_but_sign)
     }
 
-    fn of_two(&mut self, op: Binary, a: Register, b: Register) -> Held {
+    fn of_two(&mut self, op: Binary, a: Register, b: Register) -> LaneValue {
         let (a, b) = (self.float(a), self.float(b));
-        let mut compare = |comparison| Held::Mask(self.op(VectorOp::Compare(comparison, a, b)));
-        Held::Float(match op {
+        let mut compare =
+            |comparison| LaneValue::Mask(self.op(VectorOp::Compare(comparison, a, b)));
+        LaneValue::Float(match op {
             Binary::Less => return compare(Comparison::Less),
             Binary::LessOrEqual => return compare(Comparison::LessOrEqual),
             Binary::Equal => return compare(Comparison::Equal),
             Binary::NotEqual => return compare(Comparison::NotEqual),
             Binary::Outweighs => {
                 let (a, b) = (self.abs(a), self.abs(b));
-                return Held::Mask(self.op(VectorOp::Compare(Comparison::Less, b, a)));
+                return LaneValue::Mask(self.op(VectorOp::Compare(Comparison::Less, b, a)));
             }
             Binary::Add => self.binary(OfTwo::Add, a, b),
             Binary::Subtract => self.binary(OfTwo::Subtract, a, b),
@@ -298,20 +299,20 @@ impl LoopBuilder {
         })
     }
 
-    fn select(&mut self, when: Register, then: Register, otherwise: Register) -> Held {
+    fn select(&mut self, when: Register, then: Register, otherwise: Register) -> LaneValue {
         let mask = self.mask(when);
         let is =
             |value: Vector, number: f64| self.ops[value] == VectorOp::Constant(number.to_bits());
         match (self.registers[&then], self.registers[&otherwise]) {
-            (Held::Mask(then), Held::Float(zero)) if is(zero, 0.0) => {
-                Held::Mask(self.binary(OfTwo::And, mask, then))
+            (LaneValue::Mask(then), LaneValue::Float(zero)) if is(zero, 0.0) => {
+                LaneValue::Mask(self.binary(OfTwo::And, mask, then))
             }
-            (Held::Float(one), Held::Mask(otherwise)) if is(one, 1.0) => {
-                Held::Mask(self.binary(OfTwo::Or, mask, otherwise))
+            (LaneValue::Float(one), LaneValue::Mask(otherwise)) if is(one, 1.0) => {
+                LaneValue::Mask(self.binary(OfTwo::Or, mask, otherwise))
             }
             _ => {
                 let (then, otherwise) = (self.float(then), self.float(otherwise));
-                Held::Float(self.op(VectorOp::Blend { mask, then, otherwise }))
+                LaneValue::Float(self.op(VectorOp::Blend { mask, then, otherwise }))
             }
         }
     }
