@@ -172,3 +172,12 @@ fn the_shipped_mocks_fail_and_take_time_as_they_say() {
     // A wait lasts to the next row, and starts again on the one after that.
     model("random_wait(0.1, 0.3)", "finally: abs(400 / tree.successes - 0.215) < 0.005");
 }
+
+#[test]
+fn numbers_in_a_script_stay_numbers_beside_text() {
+    let xml = r#"<Script code="a := 'x'; b := '1'; c := 1 &lt; 2; d := 'wp' .. '007'; ok := a == 'x' &amp;&amp; d == 'wp007'"/>"#;
+    gives(xml, "", "ok", [1.0; 5]);
+    folder(r#"<ScriptCondition code="'wp' + (1 + 2) == 'wp12'"/>"#, "")
+        .call("run m.yaml")
+        .is(2, &["joining text"]);
+}

@@ -5,7 +5,6 @@ mod survey;
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Report, nearest};
-use crate::model::read::btcpp::as_name;
 use crate::model::read::btcpp::forest::Forest;
 use crate::model::{Requests, new_sources};
 use crate::nodes::btcpp::builtins;
@@ -22,7 +21,7 @@ pub struct MockedModel {
 }
 
 impl Mock {
-    fn text(&self, name: &str) -> String {
+    fn text(&self, name: &str, has_own_wait: bool) -> String {
         let children: Vec<_> = (1..=self.most_children)
             .map(|at| if self.most_children == 1 { "child".into() } else { format!("child{at}") })
             .collect();
@@ -30,6 +29,10 @@ impl Mock {
             [] if self.is_condition && self.fails() => ("is always false", "false".to_owned()),
             [] if self.is_condition => ("is always true", "true".to_owned()),
             [] if self.is_instant => ("succeeds at once", "true".to_owned()),
+            // A define hides the kind of its name.
+            [] if has_own_wait => {
+                ("succeeds after a second", "{action: {}, until: elapsed >= 1}".to_owned())
+            }
             [] => ("succeeds after a second", "{wait: 1}".to_owned()),
             [only] => ("passes its child's result on", only.clone()),
             _ => ("ticks its children in turn", format!("{{sequence: [{}]}}", children.join(", "))),
@@ -91,12 +94,7 @@ fn blackboard(model: &str) -> Result<(String, Vec<PathBuf>), Error> {
     let keys = keys
         .map(|unit| design.unit(unit).name.as_str())
         .filter(|name| !name.contains(crate::model::read::ast::Key::SEPARATOR));
-    let comment =
-        "The blackboard. Move a constant to `params`, and what the plant measures to `signals`.";
-    Ok((
-        section(comment, "variables", keys.map(variable)),
-        draft.sources.files().map(Path::to_owned).collect(),
-    ))
+    Ok((keys.map(variable).collect(), draft.sources.files().map(Path::to_owned).collect()))
 }
 
 /// Loads the trees, and gives the folders of the library, with the file's own if that has a missing tree.
@@ -114,19 +112,13 @@ fn load(
         let id = forest.main(asked.as_ref())?.0.to_owned();
         Ok::<_, Diagnostic>((forest, id, folders.to_vec()))
     };
-    let alone = load(&[]).ok();
-    if library.is_empty()
-        && alone.as_ref().is_none_or(|(forest, id, _)| !Survey::of(forest, id).lacks_trees())
-    {
-        return load(&[]);
+    let plain = load(library)?;
+    if !Survey::of(&plain.0, &plain.1).lacks_trees() {
+        return Ok(plain);
     }
     let own = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let (plain, wider) = (load(library)?, load(&[&[own.to_owned()], library].concat())?);
-    Ok(if wider.0.trees.len() > alone.map_or(0, |alone| alone.0.trees.len()) {
-        wider
-    } else {
-        plain
-    })
+    let wider = load(&[library, &[own.to_owned()]].concat())?;
+    Ok(if wider.0.trees.len() > plain.0.trees.len() { wider } else { plain })
 }
 
 /// `folder` is where the model will be kept.
@@ -144,10 +136,30 @@ pub fn around_xml(
             Error::new(ErrorKind::Input, &Diagnostic { hint, ..error }, &document.sources)
         })?;
         let survey = Survey::of(&forest, &id);
-        let defines = survey.mocks.iter().map(|(name, mock)| mock.text(&as_name(name)));
+        let defines = survey
+            .mocks
+            .iter()
+            .map(|(name, mock)| mock.text(name, survey.mocks.contains_key("wait")));
         let defines =
             section("Replace each MOCK with what the node does to your plant.", "define", defines);
-        let signals = survey.needs.iter().map(|(name, (what, mock))| {
+        // The tree may itself assign to a key of that name.
+        let is_written = |name: &str| {
+            let assigns = |code: &str| {
+                code.split(';')
+                    .any(|part| part.split_once(":=").is_some_and(|sides| sides.0.trim() == name))
+            };
+            let mut found = false;
+            forest.trees.values().for_each(|tree| {
+                tree.root.visit(&mut |element| {
+                    found |= element.attributes.iter().any(|port| assigns(port.1.as_str()))
+                })
+            });
+            found
+        };
+        let (written, measured): (Vec<_>, Vec<_>) =
+            survey.needs.iter().partition(|need| is_written(need.0));
+        let written: String = written.iter().map(|(name, _)| format!("  {name}: 0\n")).collect();
+        let signals = measured.iter().map(|(name, (what, mock))| {
             format!("  {name}: {}  # MOCK: {what}\n", scalar(mock, false))
         });
         let signals = section("What Nav2's nodes would take from ROS.", "signals", signals);
@@ -165,7 +177,10 @@ pub fn around_xml(
                  tree:\n  xml: {file}\n  main: {id}\n{library}plots:\n  - {{status: tree}}\n"
             )
         };
-        let (variables, inputs) = blackboard(&model(&Path::to_owned, ""))?;
+        let comment = "The blackboard. Move a constant to `params`, and what the plant measures to `signals`.";
+        let (keys, inputs) =
+            blackboard(&model(&Path::to_owned, &section(comment, "variables", [written.clone()])))?;
+        let variables = section(comment, "variables", [written, keys]);
         Ok(MockedModel {
             text: model(&|path| super::relative(path, folder), &variables),
             inputs,

@@ -120,7 +120,7 @@ impl<'f> Survey<'f> {
             "Action" | "SubTree" | "SubTreePlus" => false,
             "Condition" => true,
             _ => {
-                tag.ends_with("ed")
+                (tag.ends_with("ed") && !tag.ends_with("eed") && !starts_with(&"Set"))
                     || tag.contains("Updated")
                     || tag.contains("Expir")
                     || QUESTIONS.iter().any(starts_with)

@@ -248,8 +248,6 @@ pub struct Design {
     pub captions: rustc_hash::FxHashMap<Span, Caption>,
     /// The arguments that only lend a name to a define.
     pub aliases: Vec<NodeId>,
-    /// Where a script joins text whose parts are known only while running.
-    pub unknown_texts: Vec<NodeId>,
     /// A symbol's number is its index; 0 is the empty symbol.
     pub symbols: indexmap::IndexSet<Arc<str>, FxBuildHasher>,
     /// The model, then each group.

@@ -110,14 +110,21 @@ impl Expander<'_> {
         let symbol =
             self.design.symbols.insert_full(text.as_deref().unwrap_or("(joined text)").into()).0;
         let node = self.leaf(span, at, Form::Symbol(symbol));
-        self.design.unknown_texts.extend(text.is_none().then_some(node));
+        let key = |part: &Ast| {
+            if let Written::Key(key) = &part.form {
+                self.design.find(at.scope, key.name.as_str())
+            } else {
+                None
+            }
+        };
+        self.joins.push((node, text.map(|_| parts.iter().filter_map(key).collect())));
         node
     }
 
     /// Follows such text through the keys that it is copied to.
     pub(super) fn refuse_reads_of_unknown_text(&mut self) {
         let design = &self.design;
-        if design.unknown_texts.is_empty() {
+        if self.joins.is_empty() {
             return;
         }
         let nodes = || (0..design.nodes.len() as u32).map(NodeId);
@@ -135,7 +142,21 @@ impl Expander<'_> {
         for node in nodes().filter(|node| !harmless.contains(node)) {
             unit(node).into_iter().for_each(|unit| reads.entry(unit).or_default().push(node));
         }
-        let mut waiting: Vec<_> = design.unknown_texts.iter().map(|&join| (join, join)).collect();
+        let written = design.written_by(nodes());
+        for (join, _) in self
+            .joins
+            .iter()
+            .filter(|join| join.1.iter().flatten().any(|key| written.contains(key)))
+        {
+            let message =
+                "joining text while running cannot be simulated, and a node writes a part of this";
+            self.report.add(
+                Diagnostic::error(design.node(*join).span, message)
+                    .hint("join a key that keeps its value"),
+            );
+        }
+        let unknown = self.joins.iter().filter(|join| join.1.is_none());
+        let mut waiting: Vec<_> = unknown.map(|&(join, _)| (join, join)).collect();
         while let Some((node, join)) = waiting.pop() {
             if let Some(key) = copies.get(&node) {
                 waiting.extend(reads.remove(key).into_iter().flatten().map(|read| (read, join)));

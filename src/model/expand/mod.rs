@@ -78,6 +78,8 @@ struct Expander<'a> {
     /// The reads of groups in each open reduction.
     reductions: Vec<Vec<NodeId>>,
     unresolved_members: Vec<NodeId>,
+    /// Where a script joins text, with the keys that it took their texts from, unless it knows none yet.
+    joins: Vec<(NodeId, Option<Vec<UnitId>>)>,
     lengths: &'a Lengths,
     loop_variables: Vec<comprehensions::LoopVariable>,
 }
@@ -108,7 +110,6 @@ impl<'a> Expander<'a> {
             breaks: Vec::new(),
             counting_params: Vec::new(),
             aliases: Vec::new(),
-            unknown_texts: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())
                 .chain(file.symbols.iter().map(|name| name.text.clone()))
@@ -142,6 +143,7 @@ impl<'a> Expander<'a> {
             placed_members: FxHashMap::default(),
             reductions: Vec::new(),
             unresolved_members: Vec::new(),
+            joins: Vec::new(),
             lengths,
             loop_variables: Vec::new(),
         }

@@ -34,7 +34,7 @@ pub struct Finding {
 #[derive(Clone)]
 struct Point {
     place: DVector<f64>,
-    /// Counts through the seeds, and more slowly through the listed cases.
+    /// Counts through the listed cases, and more slowly through the seeds.
     seed: u64,
 }
 
@@ -58,8 +58,8 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn seeds(&self) -> u64 {
-        self.sweep.plan.seeds.unwrap_or(1)
+    fn listings(&self) -> u64 {
+        self.listed_cases().len().max(1) as u64
     }
 
     fn listed_cases(&self) -> &[Row] {
@@ -68,7 +68,7 @@ impl Search<'_> {
 
     /// A point from anywhere. The seeds take turns, and so do the combinations of a small grid.
     fn explore(&mut self) -> Point {
-        let rounds = self.seeds() * self.listed_cases().len().max(1) as u64;
+        let rounds = self.sweep.plan.seeds.unwrap_or(1) * self.listings();
         let grid = self.axes.iter().try_fold(rounds, |all, axis| all.checked_mul(axis.count()?));
         let is_small = grid.is_some_and(|grid| grid <= self.budget);
         let (seed, mut rest) = (self.explored % rounds, self.explored / rounds);
@@ -96,7 +96,7 @@ impl Search<'_> {
             _ => values.drawn(point.place[axis]),
         };
         let listed =
-            self.listed_cases().get((point.seed / self.seeds()) as usize).into_iter().flatten();
+            self.listed_cases().get((point.seed % self.listings()) as usize).into_iter().flatten();
         listed.cloned().chain(self.axes.iter().enumerate().map(value)).collect()
     }
 
@@ -113,7 +113,7 @@ impl Search<'_> {
         let (mut trials, mut new) = (Vec::new(), Vec::new());
         for (point, values) in cases {
             let (case, next) = (
-                self.sweep.with_seed(values.clone(), point.seed % self.seeds()),
+                self.sweep.with_seed(values.clone(), point.seed / self.listings()),
                 self.points.len(),
             );
             self.repeats += 1;

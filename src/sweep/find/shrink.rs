@@ -96,7 +96,7 @@ impl Search<'_> {
         Ok(best)
     }
 
-    /// Writes each value with few digits, at the cost of at most a thousandth of its range.
+    /// Writes each value with few digits, at the cost of a hundredth of its way from the model's own.
     fn tidy(&mut self, mut best: usize) -> Result<usize, Error> {
         for axis in 0..self.axes.len() {
             let Values::Between(from, to) = self.axes[axis] else { continue };
@@ -106,7 +106,10 @@ impl Search<'_> {
             let Some(value) = finite(&values[cell]).filter(|_| !is_own && from < to) else {
                 continue;
             };
-            let unit = libm::exp10(libm::log10((to - from) / 1000.0).floor());
+            let unit = libm::exp10(
+                libm::log10((to - from) * self.offset(best)[axis].abs().clamp(1e-12, 0.1) / 100.0)
+                    .floor(),
+            );
             let near = [unit, unit / 100.0].into_iter().flat_map(|unit| {
                 [(value / unit).round(), (value / unit).floor(), (value / unit).ceil()]
                     .map(|count| count * unit)

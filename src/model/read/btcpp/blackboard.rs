@@ -32,8 +32,8 @@ pub struct Blackboards {
     /// The keys that are made from an integer, and where a fraction goes into a key.
     whole: FxHashMap<Arc<str>, bool>,
     fractions: IndexMap<Arc<str>, Span>,
-    /// The text of each literal that is read as numbers.
-    numerals: FxHashMap<Span, Text>,
+    /// The text of each literal that is read as numbers. The parts of a script may share one span.
+    numerals: FxHashMap<(Span, Vec<u64>), Text>,
     /// What to say if the model does not declare a value that a node needs.
     pub needs: Vec<(Arc<str>, Diagnostic)>,
 }
@@ -44,6 +44,15 @@ pub fn pointer(port: &str, value: &Text) -> Option<Text> {
         value.as_str().trim().trim_start_matches('$').strip_prefix('{')?.strip_suffix('}')?.trim();
     Some(Text::new(if inside == "=" { port } else { inside }, value.span))
         .filter(|key| !key.text.is_empty() && !key.text.contains('"'))
+}
+
+/// The place and the bits of a number, or of a vector of them.
+fn numeral(ast: &Ast) -> Option<(Span, Vec<u64>)> {
+    let bits = |ast: &Ast| {
+        if let Written::Number(number) = ast.form { Some(number.to_bits()) } else { None }
+    };
+    let all = if let Written::Vector(all) = &ast.form { all } else { std::slice::from_ref(ast) };
+    Some((ast.span, all.iter().map(bits).collect::<Option<_>>()?))
 }
 
 impl Blackboards {
@@ -83,12 +92,13 @@ impl Blackboards {
             .split(';')
             .map(|part| Some(Ast::new(value.span, Written::Number(number(part)?))))
             .collect();
-        self.numerals.extend(numbers.is_some().then(|| (value.span, value.clone())));
-        match numbers {
+        let literal = match numbers {
             Some(mut one) if one.len() == 1 => one.remove(0),
             Some(several) => Ast::new(value.span, Written::Vector(several)),
-            None => self.symbol(value),
-        }
+            None => return self.symbol(value),
+        };
+        self.numerals.extend(numeral(&literal).map(|numeral| (numeral, value.clone())));
+        literal
     }
 
     /// The key of this name in the present subtree's own storage, whatever is remapped.
@@ -157,10 +167,8 @@ impl Keys for Blackboards {
     }
 
     fn as_text(&mut self, value: Ast) -> Ast {
-        match self.numerals.get(&value.span).cloned() {
-            Some(text) if !matches!(value.form, Written::Key(_)) => self.symbol(&text),
-            _ => value,
-        }
+        let text = numeral(&value).and_then(|numeral| self.numerals.get(&numeral).cloned());
+        text.map_or(value, |text| self.symbol(&text))
     }
 
     fn assigned(&mut self, target: &Ast, operator: &str, value: &Text) {

@@ -34,7 +34,7 @@ pub struct Forest {
     pub models: IndexMap<Arc<str>, Element>,
     main: Option<Text>,
     /// The IDs of the trees that the first file holds itself.
-    own: Vec<Arc<str>>,
+    pub(super) own: Vec<Arc<str>>,
     /// Why each file of the library that could not be read was passed over.
     pub(super) unreadable: Vec<String>,
     open: Vec<PathBuf>,
@@ -162,10 +162,6 @@ impl Forest {
             _ => Err(Diagnostic::plain("there are several trees, and none is the main one")
                 .hint(format!("pick {} with `main`", one_of(self.trees.keys().map(|id| &**id))))),
         }
-    }
-    /// Whether the first file itself has this tree, and not only through an include.
-    pub(super) fn holds(&self, id: &Arc<str>) -> bool {
-        self.own.contains(id)
     }
 
     /// The ID of the tree that an element calls, if it calls one.

@@ -49,13 +49,13 @@ fn xml_files(folder: &Path, sources: &Sources) -> Result<Vec<PathBuf>> {
 }
 
 impl Forest {
-    /// Adds the trees that the main one needs, and the models of nodes. Returns whether it found a tree.
+    /// Adds the trees that the main one needs, and the models of nodes.
     pub fn borrow_from(
         &mut self,
         folders: &[(PathBuf, Option<Span>)],
         main: Option<&Text>,
         sources: &mut Sources,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let mut shelves = Vec::new();
         for (place, (folder, span)) in folders.iter().enumerate() {
             for path in
@@ -75,9 +75,12 @@ impl Forest {
             }
         }
         shelves.sort_by_key(|shelf| shelf.rank);
-        let had = self.trees.len();
         let first =
             self.main(main).map(|(id, _)| Arc::from(id)).ok().or(main.map(|id| id.text.clone()));
+        // The trees that are borrowed are no candidates for the main one.
+        if let Some(id) = first.as_ref().filter(|id| self.trees.contains_key(*id)) {
+            self.own = vec![id.clone()];
+        }
         let mut needed: IndexSet<Arc<str>> = first.into_iter().collect();
         for next in 0.. {
             let Some(id) = needed.get_index(next).cloned() else { break };
@@ -95,14 +98,23 @@ impl Forest {
                 self.models.entry(id).or_insert(model);
             }
         }
-        Ok(self.trees.len() > had)
+        Ok(())
     }
 
     fn take_tree(&mut self, id: &Arc<str>, shelves: &mut [Shelf]) -> Result<()> {
-        let mut holders = shelves.iter_mut().filter(|shelf| shelf.forest.holds(id));
+        // A file that only includes a tree comes after any that holds it.
+        let is_held = shelves.iter().any(|shelf| shelf.forest.own.contains(id));
+        let has_it = |shelf: &&mut Shelf| {
+            if is_held {
+                shelf.forest.own.contains(id)
+            } else {
+                shelf.forest.trees.contains_key(id)
+            }
+        };
+        let mut holders = shelves.iter_mut().filter(has_it);
         let Some(shelf) = holders.next() else { return Ok(()) };
         let place = |shelf: &Shelf| shelf.forest.trees[id].root.tag.span;
-        if let Some(other) = holders.next().filter(|other| other.rank == shelf.rank) {
+        if let Some(other) = holders.next().filter(|other| is_held && other.rank == shelf.rank) {
             let message = format!(
                 "both {} and {} have a tree `{id}`",
                 shelf.path.display(),

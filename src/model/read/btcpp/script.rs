@@ -81,6 +81,14 @@ pub fn parse(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
     Ok(Ast::new(text.span, Written::List(statements)))
 }
 
+pub fn joined(sides: Vec<Ast>, keys: &mut dyn Keys) -> Written {
+    let parts = sides.into_iter().flat_map(|side| match side.form {
+        Written::Joined(parts) => parts,
+        _ => vec![keys.as_text(side)],
+    });
+    Written::Joined(parts.collect())
+}
+
 fn call(kind: &'static Kind, span: Span, arguments: Vec<Ast>) -> Ast {
     Ast::new(span, Written::Builtin(kind, arguments.into_iter().map(Some).collect()))
 }
@@ -194,13 +202,7 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
             (".." | "+", Written::Symbol(a), Written::Symbol(b)) => {
                 return Ok(self.keys.symbol(&Text::new(&format!("{}{}", a.text, b.text), span)));
             }
-            ("..", ..) => {
-                let parts = [left, right].into_iter().flat_map(|side| match side.form {
-                    Written::Joined(parts) => parts,
-                    _ => vec![self.keys.as_text(side)],
-                });
-                return Ok(Ast::new(span, Written::Joined(parts.collect())));
-            }
+            ("..", ..) => return Ok(Ast::new(span, joined(vec![left, right], self.keys))),
             ("==", ..) => return Ok(call(&btcpp::EQUAL, span, vec![left, right])),
             ("!=", ..) => {
                 return Ok(own("not", span, vec![call(&btcpp::EQUAL, span, vec![left, right])]));

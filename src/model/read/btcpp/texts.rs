@@ -77,15 +77,19 @@ fn text_keys(root: &mut Ast) -> FxHashSet<Arc<str>> {
     texts
 }
 
-/// The terms of a sum, or else the node itself.
-fn summands(ast: &Ast) -> Vec<&Ast> {
-    match &ast.form {
-        Written::Chain(sides, operators) if operators[..] == [Operator::Add] => {
-            sides.iter().flat_map(summands).collect()
-        }
-        Written::Joined(parts) => parts.iter().collect(),
-        _ => vec![ast],
+/// Turns each `+` with text on a side into a join, from the inside out. Returns whether it found one.
+fn join(ast: &mut Ast, texts: &FxHashSet<Arc<str>>, keys: &mut dyn Keys) -> bool {
+    let Written::Chain(sides, operators) = &mut ast.form else { return false };
+    let has_joined = sides.iter_mut().fold(false, |any, side| join(side, texts, keys) | any);
+    let is_text = |side: &Ast| match &side.form {
+        Written::Key(key) => texts.contains(&key.name.text),
+        form => matches!(form, Written::Symbol(_) | Written::Joined(_)),
+    };
+    if operators[..] != [Operator::Add] || !sides.iter().any(is_text) {
+        return has_joined;
     }
+    ast.form = super::script::joined(std::mem::take(sides), keys);
+    true
 }
 
 /// Makes text of what the keys that hold text are given, and has `+` join it.
@@ -93,23 +97,13 @@ pub fn settle_texts(root: &mut Ast, keys: &mut dyn Keys) {
     // Each join may show that one more key holds text.
     for _ in 0..DEEPEST {
         let (texts, mut has_joined) = (text_keys(root), false);
-        let is_text = |part: &&Ast| match &part.form {
-            Written::Key(key) => texts.contains(&key.name.text),
-            form => matches!(form, Written::Symbol(_)),
-        };
         root.rewrite(&mut |ast| {
             for_each_write(ast, |key, value| {
                 if texts.contains(&key) {
                     *value = keys.as_text(value.clone());
                 }
             });
-            if let (Written::Chain(..), parts @ [_, _, ..]) = (&ast.form, &summands(ast)[..])
-                && parts.iter().any(is_text)
-            {
-                ast.form =
-                    Written::Joined(parts.iter().map(|&part| keys.as_text(part.clone())).collect());
-                has_joined = true;
-            }
+            has_joined |= join(ast, &texts, keys);
         });
         if !has_joined {
             return;
