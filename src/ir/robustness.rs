@@ -59,3 +59,19 @@ pub fn robustness(g: &Graph, condition: Term) -> Term {
     }
     found[&condition]
 }
+
+/// The terms of which a robustness is the least.
+pub fn conjuncts(g: &Graph, robustness: Term, most: usize) -> Vec<Term> {
+    let (mut found, mut waiting) = (Vec::new(), vec![robustness]);
+    while let Some(term) = waiting.pop() {
+        let has_room = found.len() + waiting.len() + 2 <= most;
+        match g.op(term) {
+            Op::Binary(Binary::Min) if has_room => waiting.extend(g.operands(term)),
+            Op::Unary(Unary::Negate) if has_room && g.op(g.operand(term, 0)) == Op::Binary(Binary::Max) => {
+                waiting.extend(g.operands(g.operand(term, 0)).into_iter().map(|part| g.neg(part)));
+            }
+            _ => found.push(term),
+        }
+    }
+    found
+}

@@ -94,8 +94,8 @@ pub struct Monitor {
 
 /// How far a check is from failing.
 pub enum Margin {
-    /// The run itself keeps it.
-    Kept(ShownId),
+    /// The run itself keeps it, as the least of these. Each is one side of an `and`.
+    Kept(Vec<ShownId>),
     /// It takes windows that slide over the rows, so the host follows it.
     Followed {
         robustness: ShownId,

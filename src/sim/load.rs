@@ -274,7 +274,9 @@ impl Compiled {
     /// An `expect` as it is written, on one line.
     pub fn check_text(&self, check: usize) -> String {
         let span = self.outputs.monitors[check].span;
-        let written = &self.sources().text(span.source)[span.start as usize..span.end as usize];
+        let (text, end) = (self.sources().text(span.source), span.end as usize);
+        // The span of a quoted value ends before its quote.
+        let written = &text[span.start as usize..end + usize::from(text[end..].starts_with(['\'', '"']))];
         let lines = written
             .lines()
             .map(str::trim)

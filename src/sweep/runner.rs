@@ -28,6 +28,8 @@ pub struct SweptRun {
     pub warnings: Vec<String>,
     /// That of each check, if they are asked for and the run came to its end.
     pub margins: Vec<f64>,
+    /// See [`RunOutcome::leads`].
+    pub leads: Vec<f64>,
 }
 
 pub struct Sweep {
@@ -304,21 +306,22 @@ impl Sweep {
             row,
             load_warnings: Vec::new(),
             warnings: Vec::new(),
-            margins: Vec::new(),
-        };
+            margins: Vec::new(), leads: Vec::new() };
         let cells = run.and_then(|run| {
             let run = spare.insert(run);
             let is_new = |warning: &&String| !self.model.warnings().contains(warning);
             swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
             let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
             let cells = self.cells(&run.model, &outcome);
-            swept.warnings = outcome.warnings;
+            (swept.warnings, swept.leads) = (outcome.warnings, outcome.leads);
             swept.margins = if cells.is_ok() { outcome.margins } else { Vec::new() };
             cells
         });
         match cells {
             Ok(cells) => swept.row.extend(cells),
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            // A case that is refused is no failure that a search could have found.
+            Err(error) if error.kind() == ErrorKind::Input && self.plan.find.is_some() => return Err(error),
             Err(error) => {
                 swept.row.extend(self.model.outputs.results.iter().map(|_| String::new()));
                 swept.row.extend(["error".to_owned(), error.headline()]);

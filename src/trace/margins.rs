@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::verdict::Judgement;
-use crate::model::Margin;
+use crate::model::{Margin, Monitor};
 use crate::sim::{Compiled, Run};
 
 /// The margin of a check that fails exactly at its bound, which must still be negative.
@@ -91,16 +91,23 @@ impl MarginMeter {
         }
     }
 
-    /// One for each verdict, and negative exactly where that is a failure. The run must have been inspected.
-    pub fn margins(&self, run: &Run, verdicts: &[Judgement]) -> Vec<f64> {
-        let checks = run.model.outputs.monitors.iter().zip(&self.0).zip(verdicts);
-        checks
-            .map(|((monitor, debts), verdict)| {
-                let margin = match monitor.margin {
-                    Some(Margin::Kept(value)) => run.get(value, 0),
-                    Some(Margin::Followed { .. }) => debts.margin(),
-                    None => f64::INFINITY,
-                };
+    /// For each check, the margins of its parts. The run must have been inspected.
+    pub fn parts(&self, run: &Run) -> Vec<Vec<f64>> {
+        let parts = |(monitor, debts): (&Monitor, &Debts)| match &monitor.margin {
+            Some(Margin::Kept(parts)) => parts.iter().map(|&part| run.get(part, 0)).collect(),
+            Some(Margin::Followed { .. }) => vec![debts.margin()],
+            None => Vec::new(),
+        };
+        run.model.outputs.monitors.iter().zip(&self.0).map(parts).collect()
+    }
+
+    /// One for each verdict, and negative exactly where that is a failure.
+    pub fn margins(parts: &[Vec<f64>], verdicts: &[Judgement]) -> Vec<f64> {
+        parts
+            .iter()
+            .zip(verdicts)
+            .map(|(parts, verdict)| {
+                let margin = parts.iter().copied().fold(f64::INFINITY, f64::min);
                 match verdict.violation() {
                     None => margin.max(0.0) + 0.0,
                     // No number tells how near it came, as when it read NaN.

@@ -23,6 +23,8 @@ pub struct RunOutcome {
     pub verdicts: Vec<Judgement>,
     /// How far each of those was from failing, if the model was compiled to tell.
     pub margins: Vec<f64>,
+    /// The same for each side of their `and`s, since one that is small but safe hides the others.
+    pub leads: Vec<f64>,
     /// What the run warned of, up to its end or its fault.
     pub warnings: Vec<String>,
     /// The error that ended the run early.
@@ -102,8 +104,8 @@ impl Judge {
             false => run.record(every, recorder),
         };
         let outcome = self.conclude(run, ending, rows, recorder);
-        let margins = meter.map_or(Vec::new(), |meter| meter.margins(run, &outcome.verdicts));
-        RunOutcome { margins, ..outcome }
+        let parts = meter.filter(|_| outcome.fault.is_none()).map_or(Vec::new(), |meter| meter.parts(run));
+        RunOutcome { margins: MarginMeter::margins(&parts, &outcome.verdicts), leads: parts.concat(), ..outcome }
     }
 
     /// Whether it must see every row of a run.

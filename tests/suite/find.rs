@@ -82,6 +82,7 @@ fn a_millionth_of_the_box_is_found() {
             format!("always: a < 1.001, 'always: min(gap, 0.3) > {MILLIONTH}'")
                 .replace("'always: ", "always: '"),
         ),
+        (centre.to_owned(), format!("always: gap > {MILLIONTH} and t >= 0")),
         // A narrow slanted valley.
         (
             "gap: norm([6 * (a - b - 0.3), (a + b - 1.1) / 6, c - 0.2, d - 0.9])".to_owned(),
@@ -128,6 +129,7 @@ fn without_a_failure_the_closest_call_is_told() {
     folder
         .call("sweep m.yaml --vary a=1,2,3 --find 500")
         .is(0, &["no failure in 3 runs", "--set a=3"]);
+    folder.call("sweep m.yaml --vary a=1,typo --find 5").is(2, &["`typo`"]);
     folder.call("sweep m.yaml --find 5").is(2, &["needs ranges or seeds"]);
     Folder::with_model("params: {a: 1}")
         .call("sweep m.yaml --vary a=0:1 --find 5")

@@ -133,7 +133,7 @@ fn a_library_lends_subtrees_and_refuses_twins() {
 fn mocks_let_a_tree_finish_its_main_action() {
     let folder = Folder::new();
     folder.write("guarded.xml", r#"<root><BehaviorTree><ReactiveFallback><IsDone/><ReactiveSequence>
-        <Inverter><IsStuck/></Inverter><Blink/><Timeout msec="500"><Work/></Timeout></ReactiveSequence></ReactiveFallback></BehaviorTree></root>"#);
+        <Inverter><IsStuck/></Inverter><Fallback><IsOpen/><Unlock/></Fallback><IsOpen/><Blink/><Timeout msec="500"><Work/></Timeout></ReactiveSequence></ReactiveFallback></BehaviorTree></root>"#);
     let shared = |name: &str| project("tests/cases/robots/mocks").join(name);
     for (path, action, warning) in [
         (shared("lamp_then_drive.xml"), "Drive", ""),

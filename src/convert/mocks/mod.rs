@@ -56,6 +56,9 @@ impl Mock {
     }
 
     fn warning(&self, name: &str) -> Option<String> {
+        if self.is_condition && self.is_torn {
+            return Some(format!("warning: the tree needs `{name}` true in one place and false in another, so its mock keeps it from its main work; have the define read a port"));
+        }
         let why = match self.is_subtree {
             true => {
                 "is in no file that was searched, so it is mocked; name its folder with `--library`"
@@ -163,7 +166,7 @@ pub fn around_xml(
             format!("  {name}: {}  # MOCK: {what}\n", scalar(mock, false))
         });
         let signals = section("What Nav2's nodes would take from ROS.", "signals", signals);
-        let model = |spell: &dyn Fn(&Path) -> PathBuf, variables: &str| {
+        let model = |spell: &dyn Fn(&Path) -> PathBuf, variables: &str, is_draft: bool| {
             let spelt = |path: &Path, is_listed| scalar(&spell(path).to_string_lossy(), is_listed);
             let folders: Vec<_> = library.iter().map(|folder| spelt(folder, true)).collect();
             let library = if folders.is_empty() {
@@ -171,18 +174,21 @@ pub fn around_xml(
             } else {
                 format!("  library: [{}]\n", folders.join(", "))
             };
+            // A key that is called `tree` hides the root.
+            let plots = if variables.contains("\n  tree: ") { "" } else { "plots:\n  - {status: tree}\n" };
+            let plots = if is_draft { "" } else { plots };
             let (id, file, until) = (scalar(&id, false), spelt(path, false), survey.until());
             format!(
                 "title: {id}\nsolver: {{dt: 0.01, period: 0.1, until: {until}}}\n{variables}{signals}{defines}\
-                 tree:\n  xml: {file}\n  main: {id}\n{library}plots:\n  - {{status: tree}}\n"
+                 tree:\n  xml: {file}\n  main: {id}\n{library}{plots}"
             )
         };
         let comment = "The blackboard. Move a constant to `params`, and what the plant measures to `signals`.";
         let (keys, inputs) =
-            blackboard(&model(&Path::to_owned, &section(comment, "variables", [written.clone()])))?;
+            blackboard(&model(&Path::to_owned, &section(comment, "variables", [written.clone()]), true))?;
         let variables = section(comment, "variables", [written, keys]);
         Ok(MockedModel {
-            text: model(&|path| super::relative(path, folder), &variables),
+            text: model(&|path| super::relative(path, folder), &variables, false),
             inputs,
             warnings: survey.mocks.iter().filter_map(|(name, mock)| mock.warning(name)).collect(),
         })

@@ -4,6 +4,8 @@
 //! fail. An action that a reactive node ticks again and again ahead of another must take no time,
 //! or it would halt that other for ever.
 
+use std::cmp::Ordering;
+
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
@@ -29,13 +31,15 @@ pub struct Mock {
     pub is_instant: bool,
     /// It stands for a tree that is in no file.
     pub is_subtree: bool,
-    /// Whether its first place on the main way wants it to succeed, and else its first place elsewhere.
-    wishes: [Option<bool>; 2],
+    /// Whether its first place wants it to succeed, for each [`Need`].
+    wishes: [Option<bool>; 3],
+    /// The main work needs it to succeed in one place, and to fail in another.
+    pub is_torn: bool,
 }
 
 impl Mock {
     pub fn fails(&self) -> bool {
-        self.wishes[0].or(self.wishes[1]) == Some(false)
+        self.wishes.into_iter().flatten().next() == Some(false)
     }
 
     pub fn is_guess(&self) -> bool {
@@ -48,8 +52,17 @@ impl Mock {
 struct Demand {
     success: bool,
     at_once: bool,
+    need: Need,
+}
+
+/// How much a node's result matters, the most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Need {
+    Vital,
+    /// The other result only passes over some work.
+    Preferred,
     /// It is reached only if something goes wrong.
-    is_aside: bool,
+    Aside,
 }
 
 /// How much there is to do below a node.
@@ -98,7 +111,7 @@ impl<'f> Survey<'f> {
             depth: 0,
         };
         survey.seconds = survey.effort_of_tree(main).seconds;
-        survey.tree(main, Demand { success: true, at_once: false, is_aside: false });
+        survey.tree(main, Demand { success: true, at_once: false, need: Need::Vital });
         survey
     }
 
@@ -197,8 +210,8 @@ impl<'f> Survey<'f> {
         mock.is_condition |= is_condition;
         mock.is_instant |= demand.at_once || tag.ends_with("Selector");
         // News such as `GoalUpdated` is the exception on a robot, wherever it is asked for.
-        mock.wishes[usize::from(demand.is_aside)]
-            .get_or_insert(demand.success && !tag.contains("Updated"));
+        let wish = demand.success && !tag.contains("Updated");
+        mock.is_torn |= *mock.wishes[demand.need as usize].get_or_insert(wish) != wish && demand.need == Need::Vital;
         mock
     }
 
@@ -238,17 +251,23 @@ impl<'f> Survey<'f> {
             let mut own = Demand { success: demand.success != inverts, ..demand };
             own.at_once |=
                 is_hurried || (is_reactive && actions[at + 1..].iter().any(|&later| later > 0.0));
-            if is_fallback {
+            let need = if is_fallback {
                 own.success &= at >= main;
-                own.is_aside |= at > main && demand.success;
+                match at.cmp(&main) {
+                    Ordering::Less if !is_reactive => Need::Preferred,
+                    Ordering::Greater if demand.success => Need::Aside,
+                    _ => Need::Vital,
+                }
             } else if kind.has(Property::HasCondition) {
                 own.success = if at == 0 { main == 1 } else { demand.success };
                 own.at_once |= at == 0;
-                own.is_aside |= at > 0 && at != main;
+                if at == 0 { Need::Preferred } else if at == main { Need::Vital } else { Need::Aside }
+            } else if (is_recovery && at > 0) || kind.has(Property::TicksChildRarely) {
+                Need::Aside
             } else {
-                own.is_aside |= (is_recovery && at > 0) || kind.has(Property::TicksChildRarely);
-            }
-            self.node(child, own);
+                Need::Vital
+            };
+            self.node(child, Demand { need: need.max(demand.need), ..own });
         }
     }
 }

@@ -3,15 +3,17 @@
 use rustc_hash::FxHashSet;
 
 use super::Lowerer;
-use crate::ir::robustness::robustness;
+use crate::ir::robustness::{conjuncts, robustness};
 use crate::ir::{Binary, Effect, SlotInfo, Storage, Term};
 use crate::model::design::{Form, UnitId};
 use crate::model::read::ast::{Claim, Expectation};
-use crate::model::{Column, MOST_CELLS, Margin, Monitor, Verdict};
+use crate::model::{Column, MOST_CELLS, Margin, Monitor, ShownId, Verdict};
 use crate::nodes::{EvaluateConstants, Gate, QuerySpace, ReadInputs, TellTime};
 
 /// A failure tells this many values at most.
 const MOST_WITNESSES: usize = 12;
+/// A search follows so many sides of a check's `and`s one by one.
+const MOST_CONJUNCTS: usize = 16;
 
 impl Lowerer<'_> {
     /// A row that is carried on. `next` is given its value from the row before.
@@ -63,14 +65,19 @@ impl Lowerer<'_> {
         let margin;
         let (looked, failed, owed, undefined) = match claim {
             Claim::Finally | Claim::Trace => {
-                margin = slack.map(|slack| Margin::Kept(self.show_lazily(None, slack)));
+                let parts = slack.map(|slack| conjuncts(g, slack, MOST_CONJUNCTS).into_iter());
+                margin = parts.map(|parts| {
+                    Margin::Kept(parts.map(|part| self.show_lazily(None, part)).collect())
+                });
                 (row, g.select(holds, none, row), none, g.select(reads_nan, row, none))
             }
             Claim::Always | Claim::Never => {
                 let is_broken = if claim == Claim::Always { g.not(holds) } else { holds };
                 let slack =
                     slack.map(|slack| if claim == Claim::Always { slack } else { g.neg(slack) });
-                margin = slack.map(|slack| self.extreme(Binary::Min, is_inside, slack));
+                let parts = slack.map(|slack| conjuncts(g, slack, MOST_CONJUNCTS).into_iter());
+                let least = |part| self.extreme(Binary::Min, is_inside, part);
+                margin = parts.map(|parts| Margin::Kept(parts.map(least).collect()));
                 (
                     self.first_row_with(is_inside),
                     self.first_row_with(g.and(is_inside, is_broken)),
@@ -87,11 +94,10 @@ impl Lowerer<'_> {
                 let (within, hold) = (rows(within, f64::INFINITY).floor(), rows(hold, 0.0).ceil());
                 let (failed, owed, is_read) = self.debt(opens, holds, within, hold, last_chance);
                 margin = slack.map(|slack| match last_chance {
-                    Some(_) if hold == 0.0 => self.extreme(
-                        Binary::Max,
-                        g.and(is_inside, g.le(row, first + within)),
-                        slack,
-                    ),
+                    Some(_) if hold == 0.0 => {
+                        let is_in_time = g.and(is_inside, g.le(row, first + within));
+                        Margin::Kept(vec![self.extreme(Binary::Max, is_in_time, slack)])
+                    }
                     _ => {
                         let (robustness, opens) = (self.show(None, slack), self.show(None, opens));
                         let last_chance = last_chance.unwrap_or(f64::INFINITY);
@@ -117,13 +123,13 @@ impl Lowerer<'_> {
     }
 
     /// The least or the greatest `slack` on the rows so far that are inside.
-    fn extreme(&mut self, pick: Binary, is_inside: Term, slack: Term) -> Margin {
+    fn extreme(&mut self, pick: Binary, is_inside: Term, slack: Term) -> ShownId {
         let g = self.g;
         let none = if pick == Binary::Min { f64::INFINITY } else { f64::NEG_INFINITY };
         let (before, pending) = self.shifted(g.constant(none));
         let extreme = g.binary(pick, g.load(before), g.select(is_inside, slack, none));
         self.sample(Effect::Store(pending, extreme));
-        Margin::Kept(self.show_lazily(None, extreme))
+        self.show_lazily(None, extreme)
     }
 
     fn rise(&mut self, event: Term) -> Term {

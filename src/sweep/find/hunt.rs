@@ -1,7 +1,7 @@
 //! Looks for a failure: descents on each check's margin, beside points that explore the whole box.
 //!
-//! Each check has descents of its own, since margins have different units, and one that is small but
-//! safe would hide another. Where all margins are flat, every run explores.
+//! Each check has descents of its own, and so has each side of an `and`. Their margins have different
+//! units, and one that is small but safe would hide another. Where all are flat, every run explores.
 
 use super::descent::Descent;
 use super::{Point, Search};
@@ -41,7 +41,7 @@ impl Hunt {
     }
 
     fn start_descent(&mut self, search: &Search) -> Option<()> {
-        let checks = search.sweep.model.outputs.monitors.len();
+        let checks = search.runs[0].leads.len();
         let mut turns = (0..checks).map(|turn| (self.next_check + turn) % checks);
         let (check, trial) =
             turns.find_map(|check| Some((check, self.best_start(search, check)?)))?;

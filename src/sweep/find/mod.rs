@@ -27,7 +27,7 @@ pub struct Finding {
     pub runs: Vec<SweptRun>,
     /// The run that failed first, and the failure that is nearest to the model's own values.
     pub failure: Option<[usize; 2]>,
-    /// If none failed: the run and the check with the least margin, if a number tells that.
+    /// If none failed: the run and the check with the least margin, of the checks whose margins varied.
     pub closest: Option<(usize, usize)>,
 }
 
@@ -145,8 +145,8 @@ impl Search<'_> {
         margins.is_empty() || margins.iter().any(|&margin| margin < 0.0)
     }
 
-    fn margin(&self, trial: usize, check: usize) -> f64 {
-        self.runs[trial].margins[check]
+    fn margin(&self, trial: usize, lead: usize) -> f64 {
+        self.runs[trial].leads.get(lead).copied().unwrap_or(f64::INFINITY)
     }
 }
 
@@ -186,7 +186,12 @@ impl Sweep {
         let margins = search.runs.iter().enumerate().flat_map(|(trial, run)| {
             run.margins.iter().enumerate().map(move |(check, &margin)| (margin, (trial, check)))
         });
-        let least = margins.filter(|entry| entry.0.is_finite()).min_by(|a, b| a.0.total_cmp(&b.0));
+        // A margin that is the same in every run tells of no call that was closer than another.
+        let first = &search.runs[0].margins;
+        let varies = |check: usize| search.runs.iter().any(|run| run.margins.get(check) != first.get(check));
+        let varying: Vec<_> = (0..first.len()).map(varies).collect();
+        let least = margins.filter(|&(margin, (_, check))| margin.is_finite() && varying.get(check) == Some(&true));
+        let least = least.min_by(|a, b| a.0.total_cmp(&b.0));
         Ok(Finding {
             closest: least.filter(|_| failure.is_none()).map(|entry| entry.1),
             runs: search.runs,
