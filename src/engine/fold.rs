@@ -6,7 +6,12 @@
 use super::memory::Cells;
 use super::tape::{Asker, PairBatch};
 use crate::ir::{Binary, Fold, Query};
+
 use crate::kernels::pairs::Lanes;
+
+const WIDTH: usize = 8;
+/// The filter of a query that has none.
+static ALL: Lanes = Lanes([1.0; _]);
 
 /// What an asker whose pairs go on into the next batch has so far.
 #[derive(Default)]
@@ -59,15 +64,46 @@ impl Folder<'_> {
             (Fold::Sum, Some(filter)) => self.each_result(totals, 0.0, |sum, at, term| {
                 sum + if filter[at] != 0.0 { term } else { 0.0 }
             }),
-            (fold @ (Fold::Min | Fold::Max), _) => {
-                let (op, empty) = if fold == Fold::Min {
-                    (Binary::Min, f64::INFINITY)
+            (Fold::Min, _) => self.extremes(totals, Binary::Min, 1.0),
+            (Fold::Max, _) => self.extremes(totals, Binary::Max, -1.0),
+        }
+    }
+
+    /// The least of the terms times `sign`, in whole vectors. That loses NaNs and the sign of 0,
+    /// so an asker that has those is folded again, one by one.
+    #[inline(always)]
+    fn extremes(&self, totals: &mut Totals, op: Binary, sign: f64) {
+        let filter = self.query.tape.filter.map_or(&ALL, |filter| &self.buffers[filter]);
+        let results = self.query.tape.results.iter().map(|&result| &self.buffers[result]);
+        for ((terms, output), total) in results.zip(self.outputs).zip(&mut totals.values) {
+            for Asker { id, pairs, starts } in self.batch.askers {
+                let mut least = [f64::INFINITY; WIDTH];
+                for chunk in pairs.start / WIDTH..pairs.end.div_ceil(WIDTH) {
+                    let [terms, filter] =
+                        [terms, filter].map(|all| all.0.as_chunks::<WIDTH>().0[chunk]);
+                    for lane in 0..WIDTH {
+                        let is_own = (chunk * WIDTH + lane).wrapping_sub(pairs.start) < pairs.len();
+                        let term = if terms[lane].is_nan() {
+                            f64::NEG_INFINITY
+                        } else {
+                            sign * terms[lane]
+                        };
+                        least[lane] = if is_own & (filter[lane] != 0.0) & (term < least[lane]) {
+                            term
+                        } else {
+                            least[lane]
+                        };
+                    }
+                }
+                let least = least.into_iter().fold(f64::INFINITY, |a, b| if b < a { b } else { a });
+                let first = if *starts { sign * f64::INFINITY } else { *total };
+                *total = if least == 0.0 || least == f64::NEG_INFINITY {
+                    let passed = pairs.clone().filter(|&at| filter.0[at] != 0.0);
+                    passed.fold(first, |best, at| op.apply((best, terms.0[at])))
                 } else {
-                    (Binary::Max, f64::NEG_INFINITY)
+                    op.apply((first, sign * least))
                 };
-                self.each_result(totals, empty, |best, at, term| {
-                    if passes(&at) { op.apply((best, term)) } else { best }
-                });
+                output.set(*id, *total);
             }
         }
     }
@@ -149,6 +185,7 @@ mod tests {
             grid: 0,
             asker: None,
             is_single: false,
+            is_shifted: false,
             fold,
             asks: Slot(0),
             radius: Slot(0),
