@@ -39,6 +39,7 @@ mod convert;
 mod diagnostic;
 #[allow(unsafe_code)]
 mod engine;
+mod floor;
 mod ir;
 #[allow(unsafe_code)]
 mod kernels;

@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 use super::{ExitStatus, print};
 use crate::model::read::catalogue::{Entry, Parameter, entries, parameters};
 use crate::model::read::{
-    CLAIMS, DEFINE_KEYS, GROUP_KEYS, MODEL_KEYS, OPTIONS, PANEL_KEYS, SOLVER_KEYS,
+    CLAIMS, DEFINE_KEYS, GROUP_KEYS, MODEL_KEYS, OPTIONS, PANEL_KEYS, SOLVER_KEYS, SOURCE_KEYS,
+    site,
 };
 use crate::nodes::{Role, TRANSITION};
 use crate::sim::Error;
@@ -70,10 +71,16 @@ fn of_option(key: &str) -> Value {
 fn of_key(key: &str) -> Value {
     match key {
         "format" => json!({"enum": [1]}),
-        "title" | "extends" | "help" | "example" | "status" | "trace" | "x" => refer("text"),
-        "symbols" | "import" | "record" | "paths" | "y" => list_of(refer("text")),
+        "title" | "extends" | "help" | "example" | "status" | "trace" | "x" | "area" => {
+            refer("text")
+        }
+        "floor" => json!({"anyOf": [refer("text"), with_keys(site::FLOOR_KEYS, of_key)]}),
+        "joined" => json!({"enum": ["x", "y"]}),
+        "doors" => map_of(with_keys(site::DOOR_KEYS, of_key)),
+        "source" => with_keys(SOURCE_KEYS, of_key),
+        "symbols" | "import" | "record" | "paths" | "density" | "y" => list_of(refer("text")),
         "params" | "variables" | "commands" | "signals" | "results" => map_of(refer("node")),
-        "columns" => map_of(refer("text")),
+        "columns" | "areas" => map_of(refer("text")),
         "solver" => with_keys(SOLVER_KEYS, of_key),
         "method" => json!({"enum": Method::names()}),
         "loops" => json!({"enum": ["solve", "error"]}),

@@ -41,7 +41,9 @@ pub fn interpret<const TRACES: bool>(
             Instruction::Select { to, when, then, otherwise } => {
                 (to, read(if read(when) != 0.0 { then } else { otherwise }))
             }
-            Instruction::Wall(to, op, points) => (to, runtime.walls.apply(op, points.map(read))),
+            Instruction::Site(to, op, points) => {
+                (to, op.apply(&runtime.program.site, points.map(read)))
+            }
             Instruction::Move { to, from } => (to, read(from)),
             Instruction::Load(to, slot) => (to, load(worker.cell(runtime, slot, 0))),
             Instruction::LoadAt { to, array, index } => {

@@ -50,7 +50,6 @@ use worker::{Dispatch, Worker};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{ProcedureId, Program, Slot, Space};
-use crate::kernels::walls::Walls;
 
 /// A program with its memory.
 pub struct Machine {
@@ -77,7 +76,6 @@ impl Machine {
         let runtime = Runtime {
             memory,
             grids: (0..program.grids).map(|_| SharedGrid::default()).collect(),
-            walls: Walls::new(&program.walls),
             interrupt,
             functions,
             host_error: Mutex::default(),

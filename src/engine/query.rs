@@ -79,7 +79,9 @@ impl<'a> Question<'a> {
     /// Whether the grid holds every asker, and they are a good share of it.
     pub fn is_quicker_in_grid_order(&self) -> bool {
         let everyone = self.grid.members.last().map_or(0, |member| member.1.end);
-        everyone == self.grid.len && 4 * self.numbers.len() > self.grid.len
+        !self.query.is_shifted
+            && everyone == self.grid.len
+            && 4 * self.numbers.len() > self.grid.len
     }
 
     /// Stores the answers for some askers. `search` and `locals` are the thread's own.

@@ -1,4 +1,4 @@
-//! What all threads of a run share: the program, its memory, the grids and walls, and the host.
+//! What all threads of a run share: the program, its memory, the grids, and the host.
 
 use std::cell::UnsafeCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,7 +9,6 @@ use super::blame::Blame;
 use super::memory::{AtomicF64, Cells, Memory};
 use crate::ir::{FaultId, Origin, Program, Slot, Space};
 use crate::kernels::grid::Grid;
-use crate::kernels::walls::Walls;
 
 pub type HostError = Arc<dyn std::error::Error + Send + Sync>;
 pub type HostFunction = Arc<dyn Fn(&[f64]) -> Result<f64, HostError> + Send + Sync>;
@@ -58,7 +57,6 @@ pub struct Runtime {
     pub program: Arc<Program>,
     pub memory: Memory,
     pub grids: Vec<SharedGrid>,
-    pub walls: Walls,
     pub interrupt: Arc<AtomicBool>,
     pub functions: Vec<HostFunction>,
     pub host_error: Mutex<Option<HostError>>,

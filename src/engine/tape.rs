@@ -149,13 +149,15 @@ impl PairBatch<'_> {
                         .zip(input(agent))
                         .for_each(|(out, &agent)| *out = column.get(agent as usize));
                 }
-                TapeStep::Wall(op, arguments) => {
-                    (0..len).for_each(|at| {
-                        out[at] = self
-                            .runtime
-                            .walls
-                            .apply(op, arguments.map(|argument| input(argument)[at]))
-                    });
+                TapeStep::Site(op, arguments) => {
+                    let (site, inputs) = (&self.runtime.program.site, arguments.map(input));
+                    for Asker { pairs, .. } in self.askers {
+                        op.apply_to_all(
+                            site,
+                            inputs.map(|input| &input[pairs.clone()]),
+                            &mut out[pairs.clone()],
+                        );
+                    }
                 }
             }
         }
@@ -220,7 +222,6 @@ pub mod tests {
     use super::*;
     use crate::ir::{Place, Program, Space, Unary};
     use crate::kernels::grid::tests::grid_of;
-    use crate::kernels::walls::Walls;
 
     /// Calls `test` with a batch of three agents, in which slot 0 holds 10, 20 and 30. Agent 0 is
     /// paired with 1 and 2, and agent 2 with 0. `starts` is that of the first asker.
@@ -232,7 +233,6 @@ pub mod tests {
             program: Arc::new(Program { places: vec![place], ..Program::default() }),
             memory,
             grids: Vec::new(),
-            walls: Walls::new(&[]),
             interrupt: Arc::default(),
             functions: Vec::new(),
             host_error: Default::default(),

@@ -89,7 +89,7 @@ fn chain(g: &Graph, y: Term, operands: &[Term], slopes: [Option<Term>; 3]) -> Op
             slopes[1].or(slopes[2]).map(|_| g.select(when, or_zero(slopes[1]), or_zero(slopes[2])))
         }
         // An index or a wall's number changes in jumps, and jobs count as constant.
-        (Op::LoadAt(_) | Op::LoadAcross(_) | Op::Wall(_) | Op::Across | Op::Output(_), _) => None,
+        (Op::LoadAt(_) | Op::LoadAcross(_) | Op::Site(_) | Op::Across | Op::Output(_), _) => None,
         (op, _) if op.is_job() => None,
         (op, _) => unreachable!("{op:?} has no operand that follows a variable"),
     }

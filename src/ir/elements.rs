@@ -48,7 +48,14 @@ pub fn at(g: &Graph, root: Term, index: Term) -> Term {
 pub fn fold(g: &Graph, column: Term, fold: Fold) -> Term {
     let [zero, one, everywhere] = [0.0, 1.0, f64::INFINITY].map(|number| g.constant(number));
     let grid = g.make(Op::Grid { dimensions: 0 }, &[zero, g.make(g.op(column), &[one])]);
-    let spec = QuerySpec { asker: None, fold, dimensions: 0, is_counted: false, on_demand: false };
+    let spec = QuerySpec {
+        asker: None,
+        fold,
+        dimensions: 0,
+        is_counted: false,
+        on_demand: false,
+        is_shifted: false,
+    };
     g.output(
         g.make(Op::Query(spec), &[grid, one, everywhere, one, g.make(Op::Other, &[column])]),
         0,

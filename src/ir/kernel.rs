@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, ProductShape, Slot, Unary,
-    WallOp,
+    Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, ProductShape, SiteOp, Slot,
+    Unary,
 };
 use crate::solver::runge_kutta::Update;
 
@@ -213,6 +213,8 @@ pub struct Query {
     pub asker: Level,
     /// Only the present agent asks, instead of its whole group.
     pub is_single: bool,
+    /// Its `position` is not the asker's place in the grid.
+    pub is_shifted: bool,
     pub fold: Fold,
     pub asks: Slot,
     pub radius: Slot,
@@ -249,7 +251,7 @@ pub enum TapeStep {
     OfConstant(Binary, f64, usize),
     ByConstant(Binary, usize, f64),
     Select([usize; 3]),
-    Wall(WallOp, [usize; 4]),
+    Site(SiteOp, [usize; 5]),
 }
 
 /// Finds the `unknowns` at which all `residuals` are 0, starting from their present values.

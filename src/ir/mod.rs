@@ -18,6 +18,7 @@ mod philox;
 pub mod print;
 mod program;
 pub mod robustness;
+pub mod site;
 mod slot;
 mod statement;
 
@@ -31,8 +32,9 @@ pub use jacobian::{Jacobian, JacobianEntry, JacobianReader, Variable};
 pub use kernel::*;
 pub use op::{Binary, Unary};
 pub use program::*;
+pub use site::SiteOp;
 pub use slot::{Group, Level, Slot, SlotInfo, Storage};
 pub use statement::{Effect, FaultId, Label, ProcedureId, Statement};
 pub use term::{
-    ArrayOp, Fold, Geometry, Op, Origin, ProductShape, QuerySpec, SolveSpec, Term, Traits, WallOp,
+    ArrayOp, Fold, Geometry, Op, Origin, ProductShape, QuerySpec, SolveSpec, Term, Traits,
 };

@@ -69,7 +69,7 @@ fn operation(names: &Names, op: Op, operands: &[String]) -> String {
             |sign| format!("{} {sign} {}", operands[0], operands[1]),
         ),
         Op::Select => call("if"),
-        Op::Wall(op) => call(&format!("wall_{}", snake_case(op))),
+        Op::Site(op) => call(&format!("site_{}", snake_case(op))),
         Op::Wire(number) => format!("wire{number}"),
         Op::Unknown(number) => format!("unknown{number}"),
         Op::Pair(geometry) => snake_case(geometry),
@@ -256,7 +256,7 @@ fn instruction(
         Instruction::Unary(_, op, _) => computed(Op::Unary(op)),
         Instruction::Binary(_, op, ..) => computed(Op::Binary(op)),
         Instruction::Select { .. } => computed(Op::Select),
-        Instruction::Wall(_, op, _) => computed(Op::Wall(op)),
+        Instruction::Site(_, op, _) => computed(Op::Site(op)),
         Instruction::Move { .. } => reads[0].clone(),
         Instruction::Store(slot, _) => format!("{} = {}", names.of(slot), reads[0]),
         Instruction::StoreAt { array, .. } => {

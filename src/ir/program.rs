@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 pub use super::op::{BinaryVisitor, UnaryVisitor};
-use super::{Binary, FaultId, Label, Level, Origin, ProcedureId, Slot, Unary, WallOp};
+use super::{Binary, FaultId, Label, Level, Origin, ProcedureId, SiteOp, Slot, Unary};
 use super::{Kernel, SolverVectors};
 
 /// Holds a float within one statement; none is live across a call or a backward jump.
@@ -32,7 +32,7 @@ pub enum Instruction {
         then: Register,
         otherwise: Register,
     },
-    Wall(Register, WallOp, [Register; 4]),
+    Site(Register, SiteOp, [Register; 5]),
     /// Joins the arms of a branch. Only this writes a register in more than one place.
     Move {
         to: Register,
@@ -79,7 +79,7 @@ impl Instruction {
             LoadAt { to, .. } | LoadAcross { to, .. } | Select { to, .. } | Move { to, .. } => {
                 Some(to)
             }
-            Wall(to, ..) => Some(to),
+            Site(to, ..) => Some(to),
             Store(..) | StoreAt { .. } | Check { .. } | Call(_) | Kernel(_) => None,
             Label | Jump(_) | Branch { .. } | Dispatch { .. } | NextAgent { .. } => None,
         }
@@ -95,7 +95,7 @@ impl Instruction {
             Binary(_, _, a, b) | StoreAt { index: a, value: b, .. } => all(&[a, b]),
             Check { failed, value, .. } => all(&[failed, value]),
             Select { when, then, otherwise, .. } => all(&[when, then, otherwise]),
-            Wall(_, _, arguments) => all(&arguments),
+            Site(_, _, arguments) => all(&arguments),
             Constant(..)
             | Load(..)
             | AgentId(_)
@@ -158,8 +158,6 @@ pub enum Space {
     Local,
 }
 
-pub type Wall = [[f64; 2]; 2];
-
 #[derive(Default)]
 pub struct Program {
     pub procedures: Vec<Procedure>,
@@ -173,7 +171,7 @@ pub struct Program {
     pub states: Vec<(Slot, FaultId)>,
     pub group_sizes: Vec<usize>,
     pub grids: usize,
-    pub walls: Vec<Wall>,
+    pub site: Arc<crate::floor::Site>,
 }
 
 impl Program {

@@ -67,7 +67,9 @@ pub fn conjuncts(g: &Graph, robustness: Term, most: usize) -> Vec<Term> {
         let has_room = found.len() + waiting.len() + 2 <= most;
         match g.op(term) {
             Op::Binary(Binary::Min) if has_room => waiting.extend(g.operands(term)),
-            Op::Unary(Unary::Negate) if has_room && g.op(g.operand(term, 0)) == Op::Binary(Binary::Max) => {
+            Op::Unary(Unary::Negate)
+                if has_room && g.op(g.operand(term, 0)) == Op::Binary(Binary::Max) =>
+            {
                 waiting.extend(g.operands(g.operand(term, 0)).into_iter().map(|part| g.neg(part)));
             }
             _ => found.push(term),

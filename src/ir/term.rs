@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use super::{Binary, Group, Level, Slot, Unary};
+use super::{Binary, Group, Level, SiteOp, Slot, Unary};
 
 /// A pure scalar expression in a [`Graph`](super::Graph). Operands have lower numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ pub enum Op {
     Binary(Binary),
     /// `condition, then, otherwise`.
     Select,
-    Wall(WallOp),
+    Site(SiteOp),
 
     /// Stands for a term that may be defined later. Only wires can close a cycle.
     Wire(u32),
@@ -82,7 +82,7 @@ impl Op {
         match self {
             Op::Unary(op) => op.is_slow(),
             Op::Binary(op) => op.is_slow(),
-            Op::Wall(_) => true,
+            Op::Site(_) => true,
             _ => self.is_job(),
         }
     }
@@ -102,14 +102,6 @@ pub struct ProductShape {
     pub rows: u32,
     pub inner: u32,
     pub columns: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum WallOp {
-    /// `ax, ay, bx, by`: 1 if no wall lies between the points.
-    Visible,
-    /// `x, y`: the index of the closest wall.
-    Nearest,
 }
 
 /// What the neighbour search knows of a pair.
@@ -137,6 +129,8 @@ pub struct QuerySpec {
     pub is_counted: bool,
     /// It belongs to a branch of a tree, so only the agents that get there ask.
     pub on_demand: bool,
+    /// The asker looks from its image beyond the seam of a joined floor.
+    pub is_shifted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

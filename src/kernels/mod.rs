@@ -7,5 +7,4 @@ pub mod grid;
 pub mod pairs;
 pub mod simd;
 pub mod vectors;
-pub mod walls;
 pub mod windows;

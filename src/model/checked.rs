@@ -2,7 +2,7 @@
 
 use super::Outputs;
 use crate::ir::{
-    Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term, Wall,
+    Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term,
 };
 use crate::nodes::Shape;
 use crate::syntax::document::Text;
@@ -46,7 +46,7 @@ pub struct Dynamics {
     pub clock: Clock,
     pub symbols: Vec<Symbol>,
     pub group_sizes: Vec<usize>,
-    pub walls: Vec<Wall>,
+    pub site: std::sync::Arc<crate::floor::Site>,
     pub row: Slot,
     /// How far into the step the solver's stage is.
     pub stage: Slot,
@@ -67,6 +67,8 @@ pub struct Dynamics {
     pub after_stages: Vec<(Slot, Slot)>,
     /// Done once the solver has moved the states, while all that is held still has its old value.
     pub step_end: Vec<(Level, Effect)>,
+    /// Done before that, to keep agents on their side of the walls.
+    pub slides: Vec<(Level, Effect)>,
     pub states: Vec<ContinuousState>,
     pub resets: Vec<Reset>,
     /// The same as the solver's stages see them, once phases are told apart.

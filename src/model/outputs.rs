@@ -29,6 +29,8 @@ pub struct Column {
 pub struct Observables {
     pub record: Vec<Column>,
     pub active: Option<ShownId>,
+    /// In a group with a source: how many entered before this agent.
+    pub serial: Option<ShownId>,
     /// The first two coordinates of `pos`.
     pub place: Option<[ShownId; 2]>,
     pub lanes: Vec<Lane>,
@@ -186,6 +188,8 @@ pub struct Outputs {
     /// For the model, then each group.
     pub observables: Vec<Observables>,
     pub panels: Vec<Panel<Vec<Column>>>,
+    /// A bit for each door that is shut.
+    pub shut_doors: Option<ShownId>,
     pub results: Vec<Column>,
     pub monitors: Vec<Monitor>,
     /// Notes for the end of a run, by number, each with the row that it tells of or -1.

@@ -84,6 +84,8 @@ pub enum Neighbours {
     None,
     /// `other`, `distance` and `away`.
     Near,
+    /// Nobody's, but the kind itself goes over the groups of its `among`.
+    Placed,
     /// A lone input may go over a group, as in `sum(crowd.hp)`.
     Group,
     /// `other` is each agent of the group `to`.

@@ -43,7 +43,7 @@ pub struct StateCell {
 pub enum FaultMessage {
     /// Names what became NaN or infinite.
     NotFinite(String),
-    /// `{}` in the message stands for the value.
+    /// `{}` in the message stands for the value, and `{symbol}` for the symbol of that number.
     Invalid { message: String, hint: &'static str },
     /// Names the algebraic loop or the method that found no solution.
     Unsolved(String),
@@ -200,6 +200,15 @@ pub trait QuerySpace {
     fn pair_places(&mut self) -> Result<(Value, Value)>;
     /// The four coordinates of each wall, if there are any.
     fn wall_table(&mut self) -> Option<Slot>;
+    fn site(&mut self) -> Arc<crate::floor::Site>;
+    /// A bit for each door that is shut on this row.
+    fn shut_doors(&mut self) -> Term;
+    /// A place for each agent in the area of this symbol.
+    fn scatter(&mut self, area: f64, spacing: f64) -> Result<[Term; 2]>;
+    /// How many active agents of this node's groups have a place that passes a test.
+    fn count_placed(&mut self, test: &dyn Fn([Term; 2]) -> Term) -> Result<Term>;
+    /// How many of them have so far made a move from one row to the next that passes a test.
+    fn count_moves(&mut self, test: &dyn Fn([Term; 2], [Term; 2]) -> Term) -> Result<Term>;
 }
 
 /// All that a behavior may ask. Here `value` reads a setting at this point of the tick.

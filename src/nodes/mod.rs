@@ -59,6 +59,7 @@ pub static SECTIONS: &[(&str, &[Kind])] = &[
     ("Continuous blocks", blocks::CONTINUOUS),
     ("Discrete blocks", blocks::DISCRETE),
     ("Agents and walls", blocks::SPACE),
+    ("Buildings", blocks::FLOOR),
     ("Control nodes", behaviors::CONTROL),
     ("State machines", behaviors::MACHINES),
     ("Decorators", behaviors::DECORATORS),

@@ -85,6 +85,8 @@ pub enum Meaning {
     Filter,
     /// The group that a message goes to.
     Receivers,
+    /// A place, which is the `pos` in scope if it is left out.
+    OwnPlace,
     /// A file's path, relative to the model.
     Path,
     /// The name of a stream of random numbers.

@@ -246,8 +246,8 @@ impl Emitter<'_> {
                 Op::Select => {
                     Instruction::Select { to, when: read[0], then: read[1], otherwise: read[2] }
                 }
-                Op::Wall(op) => {
-                    Instruction::Wall(to, op, std::array::from_fn(|at| read[at % read.len()]))
+                Op::Site(op) => {
+                    Instruction::Site(to, op, std::array::from_fn(|at| read[at % read.len()]))
                 }
                 op => unreachable!("{op:?} is no operation of a scheduled term"),
             });

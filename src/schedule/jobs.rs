@@ -42,6 +42,8 @@ pub struct JobPlan<'s, 'a> {
     pending: BTreeMap<Level, Vec<Effect>>,
     stored: FxHashMap<(Level, Term), Slot>,
     lifted: Rewriter,
+    /// For each round, the questions to the site that it has answered, and the loads of the answers.
+    answered: Vec<Rewriter>,
     /// How much of the scheduler's scratch is in use, if this plan may use it.
     pool: Option<(FxHashMap<Level, usize>, usize)>,
     /// The plan runs inside the turn of one agent of this group.
@@ -60,6 +62,7 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             pending: BTreeMap::new(),
             stored: FxHashMap::default(),
             lifted: Rewriter::default(),
+            answered: Vec::new(),
             pool: None,
             agent,
             unstable: FxHashSet::default(),
@@ -158,7 +161,38 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             () => Step::Become(g.load(self.store(None, term))),
         });
         self.lifted = lifted;
-        root
+        let rule =
+            |term| if g.has(term, Traits::SLOW) { Step::Rebuild } else { Step::Become(term) };
+        self.answered.iter_mut().fold(root, |root, answered| answered.apply(g, root, rule))
+    }
+
+    /// Stores what this round asks the site for every agent, since a route costs too much to find again.
+    fn keep_answers(&mut self) {
+        let (g, mut answered, mut is_asked) = (self.scheduler.g, Rewriter::default(), false);
+        let groups = self.pending.keys().filter(|level| level.is_some() && self.agent.is_none());
+        for level in groups.copied().collect::<Vec<_>>() {
+            let mut waiting: Vec<_> = self.pending[&level].iter().flat_map(Effect::terms).collect();
+            let mut seen = FxHashSet::default();
+            while let Some(term) = waiting.pop() {
+                if !g.has(term, Traits::AGENT) || !g.has(term, Traits::SLOW) || !seen.insert(term) {
+                    continue;
+                }
+                // What a choice may skip is left to it.
+                waiting.extend(g.operands(term).into_iter().take(if g.op(term) == Op::Select {
+                    1
+                } else {
+                    usize::MAX
+                }));
+                if !matches!(g.op(term), Op::Site(_)) {
+                    continue;
+                }
+                let slot = self.slot(level);
+                self.pending.entry(level).or_default().push(Effect::Store(slot, term));
+                answered.set(term, g.load(slot));
+                is_asked = true;
+            }
+        }
+        self.answered.extend(is_asked.then_some(answered));
     }
 
     /// A slot that will hold the term when this round's kernels run.
@@ -211,6 +245,7 @@ impl<'s, 'a> JobPlan<'s, 'a> {
         }
         for round in rounds {
             let kernels: Vec<_> = round.into_iter().map(|job| self.job(job)).collect();
+            self.keep_answers();
             self.flush();
             kernels
                 .into_iter()
@@ -330,6 +365,7 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             grid: self.results.grids[&operands[0]],
             asker,
             is_single: self.agent.is_some(),
+            is_shifted: spec.is_shifted,
             fold: spec.fold,
             asks: self.store(asker, operands[1]),
             radius: self.store(asker, operands[2]),

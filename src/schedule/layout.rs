@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::diagnostic::Result;
 use crate::ir::{
     FaultId, Graph, Instruction, Kernel, Place, Procedure, Program, Slot, SolverVectors, Space,
-    Storage, Wall,
+    Storage,
 };
 use crate::model::{MOST_CELLS, too_much_state};
 
@@ -19,7 +19,7 @@ pub struct MemoryLayout {
     /// The slots that the host reads or writes.
     pub kept: Vec<Slot>,
 
-    pub walls: Vec<Wall>,
+    pub site: std::sync::Arc<crate::floor::Site>,
 }
 
 pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -> Vec<Slot> {
@@ -38,7 +38,7 @@ pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -
 impl MemoryLayout {
     /// States come first, and then their rates in the same order, so that the solver sees two vectors.
     pub fn place_slots(&self, g: &Graph, used: &[Slot], mut program: Program) -> Result<Program> {
-        program.walls = self.walls.clone();
+        program.site = self.site.clone();
         program.states = self.states.clone();
         // Of several states that are not finite, the one that was lowered first is reported.
         program.states.sort_by_key(|state| state.0);

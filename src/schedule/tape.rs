@@ -61,7 +61,7 @@ pub fn compile(
                 }
             }
             Op::Select => TapeStep::Select([read[0], read[1], read[2]]),
-            Op::Wall(op) => TapeStep::Wall(op, std::array::from_fn(|at| read[at % read.len()])),
+            Op::Site(op) => TapeStep::Site(op, std::array::from_fn(|at| read[at % read.len()])),
             op => unreachable!("{op:?} cannot depend on a neighbour once its jobs have run"),
         };
         // A constant keeps a buffer of its own, which is then filled only once.

@@ -49,7 +49,9 @@ impl Incident {
                 let inside = node.map_or(String::new(), |node| format!(", in `{}`", name(node)));
                 Diagnostic::plain(format!(
                     "{when}{inside}: {}",
-                    message.replace("{}", &brief(self.value))
+                    message
+                        .replace("{}", &brief(self.value))
+                        .replace("{symbol}", model.symbol(self.value))
                 ))
                 .hint(*hint)
             }

@@ -276,7 +276,8 @@ impl Compiled {
         let span = self.outputs.monitors[check].span;
         let (text, end) = (self.sources().text(span.source), span.end as usize);
         // The span of a quoted value ends before its quote.
-        let written = &text[span.start as usize..end + usize::from(text[end..].starts_with(['\'', '"']))];
+        let written =
+            &text[span.start as usize..end + usize::from(text[end..].starts_with(['\'', '"']))];
         let lines = written
             .lines()
             .map(str::trim)

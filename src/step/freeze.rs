@@ -11,7 +11,7 @@ fn is_switch(op: Op) -> bool {
         }
         Op::Binary(op) => op.gives_truth() || op == Binary::Remainder,
         Op::Query(spec) => spec.dimensions > 0,
-        op => matches!(op, Op::Wall(_)),
+        op => matches!(op, Op::Site(_)),
     }
 }
 

@@ -306,7 +306,9 @@ impl Sweep {
             row,
             load_warnings: Vec::new(),
             warnings: Vec::new(),
-            margins: Vec::new(), leads: Vec::new() };
+            margins: Vec::new(),
+            leads: Vec::new(),
+        };
         let cells = run.and_then(|run| {
             let run = spare.insert(run);
             let is_new = |warning: &&String| !self.model.warnings().contains(warning);
@@ -321,7 +323,9 @@ impl Sweep {
             Ok(cells) => swept.row.extend(cells),
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             // A case that is refused is no failure that a search could have found.
-            Err(error) if error.kind() == ErrorKind::Input && self.plan.find.is_some() => return Err(error),
+            Err(error) if error.kind() == ErrorKind::Input && self.plan.find.is_some() => {
+                return Err(error);
+            }
             Err(error) => {
                 swept.row.extend(self.model.outputs.results.iter().map(|_| String::new()));
                 swept.row.extend(["error".to_owned(), error.headline()]);

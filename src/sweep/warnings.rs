@@ -61,7 +61,9 @@ mod tests {
                 row: Vec::new(),
                 load_warnings,
                 warnings,
-                margins: Vec::new(), leads: Vec::new() });
+                margins: Vec::new(),
+                leads: Vec::new(),
+            });
         }
         assert_eq!(digest.count, 60);
         assert_eq!(digest.first.unwrap().text, "run 1");

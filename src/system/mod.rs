@@ -48,7 +48,7 @@ pub enum EntryPoint {
     Rates,
     /// Brings the states within their limits.
     Limit,
-    /// Ends a step: delays shift, and `row` counts on.
+    /// Ends a step: agents slide along walls, delays shift, and `row` counts on.
     Shift,
     /// Computes what the host reads only now and then.
     Outputs,
@@ -291,6 +291,7 @@ impl<'a> System<'a> {
             EntryPoint::Shift => {
                 let next_row = vec![store(model.row, g.add(model.row, 1.0))];
                 [
+                    vec![model.slides.clone()],
                     self.at_stage(1.0, model.step_end.clone()),
                     vec![copies(&model.after_stages), next_row],
                 ]
@@ -357,7 +358,7 @@ impl<'a> System<'a> {
             kept,
             vectors,
 
-            walls: model.walls.clone(),
+            site: model.site.clone(),
         };
         let (program, start) = code.link(&layout, |used| Self::first_values(g, model, used))?;
         interface.procedures[EntryPoint::Start as usize] = Some(start);

@@ -58,7 +58,11 @@ pub fn resolve(g: &Graph, model: &mut Dynamics) {
         .flatten()
         .for_each(|statement| statement.rewrite(|term| tick.of(g, term)));
     model.settle.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| settle.of(g, term)));
-    model.step_end.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| stage.of(g, term)));
+    model
+        .step_end
+        .iter_mut()
+        .chain(&mut model.slides)
+        .for_each(|(_, effect)| effect.rewrite(|term| stage.of(g, term)));
     model.shown.iter_mut().for_each(|shown| shown.term = settle.of(g, shown.term));
     for state in &mut model.states {
         (state.first_rate, state.rate) = (settle.of(g, state.rate), stage.of(g, state.rate));

@@ -26,7 +26,7 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
     for &(to, from) in model.before_stages.iter().chain(&model.after_stages) {
         written_from.entry(to).or_default().push(g.load(from));
     }
-    needed.extend(lazy.iter().flat_map(|(_, effect)| effect.terms()));
+    needed.extend(lazy.iter().chain(&model.slides).flat_map(|(_, effect)| effect.terms()));
     needed.extend(
         statements().filter(|statement| statement.effects().is_empty()).flat_map(Statement::terms),
     );

@@ -104,8 +104,13 @@ impl Judge {
             false => run.record(every, recorder),
         };
         let outcome = self.conclude(run, ending, rows, recorder);
-        let parts = meter.filter(|_| outcome.fault.is_none()).map_or(Vec::new(), |meter| meter.parts(run));
-        RunOutcome { margins: MarginMeter::margins(&parts, &outcome.verdicts), leads: parts.concat(), ..outcome }
+        let parts =
+            meter.filter(|_| outcome.fault.is_none()).map_or(Vec::new(), |meter| meter.parts(run));
+        RunOutcome {
+            margins: MarginMeter::margins(&parts, &outcome.verdicts),
+            leads: parts.concat(),
+            ..outcome
+        }
     }
 
     /// Whether it must see every row of a run.

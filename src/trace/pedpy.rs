@@ -28,13 +28,22 @@ impl Recorder for PedpyWriter {
             .iter()
             .zip(&run.model.program.group_sizes)
             .filter(|_| frame.fract() == 0.0);
-        for (seen, &size) in groups {
+        let (all, sources) = (
+            run.model.program.group_sizes.iter().sum::<usize>(),
+            run.model.outputs.observables.len() - 1,
+        );
+        for (group, (seen, &size)) in groups.enumerate() {
+            // Each visit through a source is another person, with an id after those of all groups.
+            let id = |agent: usize| {
+                seen.serial.map_or((first_id + agent) as f64, |serial| {
+                    (all + group) as f64 + run.get(serial, agent) * sources as f64
+                })
+            };
             let Some([x, y]) = seen.place else { continue };
             for agent in (0..size).filter(|&agent| run.is_active(seen, agent)) {
-                for (value, end) in
-                    [(first_id + agent) as f64, frame, run.get(x, agent), run.get(y, agent)]
-                        .into_iter()
-                        .zip(b"   \n")
+                for (value, end) in [id(agent), frame, run.get(x, agent), run.get(y, agent)]
+                    .into_iter()
+                    .zip(b"   \n")
                 {
                     push_number(&mut self.output.buffer, value);
                     self.output.buffer.push(*end);

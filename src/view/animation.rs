@@ -6,7 +6,7 @@ use plotters::style::text_anchor::HPos;
 use super::axes::{Area, Drawn, fitted, write};
 use super::canvas::{Canvas, blank, units};
 use super::style::{self, HEADING_SIZE, INK, tint};
-use super::world::World;
+use super::world::{World, WorldFrame};
 use crate::sim::{Compiled, Error, Recorder, Run};
 use crate::syntax::number::brief;
 
@@ -64,7 +64,7 @@ impl Animation {
         }
     }
 
-    pub fn gif(&self) -> Result<Vec<u8>, Error> {
+    pub fn gif(&self, model: &Compiled) -> Result<Vec<u8>, Error> {
         let cannot = |why: String| Error::input(format!("cannot draw the animation: {why}"));
         let (extents, mut palette, count) =
             (self.world.extents(), Palette::new(), self.world.all_frames().count());
@@ -81,7 +81,7 @@ impl Animation {
         .map_err(|error| cannot(error.to_string()))?;
         encoder.set_repeat(gif::Repeat::Infinite).map_err(|error| cannot(error.to_string()))?;
         let (unchanged, mut shown) = (palette.colours.len() as u8, Vec::new());
-        for (index, (time, places)) in self.world.all_frames().enumerate() {
+        for (index, WorldFrame { time, places, shut, .. }) in self.world.all_frames().enumerate() {
             let mut pixmap = blank(WIDTH, height);
             let draw = |root: Area| -> Drawn {
                 write(
@@ -93,14 +93,10 @@ impl Animation {
                     HPos::Center,
                 )?;
                 let area = root.margin(units(TITLE_HEIGHT), 0, 0, 0);
-                self.world.draw_agents(
-                    &mut self.world.stage(
-                        &area,
-                        Some(&format!("t = {}", brief(*time))),
-                        extents,
-                    )?,
-                    places,
-                )
+                let title = format!("t = {}", brief(*time));
+                let mut chart = self.world.stage(&area, (model, *shut), Some(&title), extents)?;
+                super::site::draw_names(&mut chart, model)?;
+                self.world.draw_agents(&mut chart, places)
             };
             draw(Canvas(&mut pixmap).into_drawing_area())
                 .map_err(|error| cannot(error.to_string()))?;

@@ -4,11 +4,13 @@ mod animation;
 mod axes;
 mod canvas;
 mod curves;
+mod density;
 mod drawing;
 mod figure;
 mod overview;
 mod panels;
 mod replay;
+mod site;
 mod style;
 mod world;
 

@@ -9,6 +9,7 @@ use super::axes::{
 };
 use super::canvas::{pixels, text_width, units};
 use super::curves::{Bands, PhaseCurve, TimeCurve};
+use super::density::DensityMap;
 use super::style::{self, ALARM, INK, LINE_WIDTH, SMALL_SIZE, tint};
 use super::world::World;
 use crate::model::design::owner_index;
@@ -49,6 +50,7 @@ pub enum Content {
     Status { lanes: Vec<StatusLane>, agent: usize, period: f64 },
     Phase { x: Column, lines: Vec<Line<PhaseCurve>> },
     Paths(World),
+    Density(DensityMap),
 }
 
 pub struct PlotPanel {
@@ -120,6 +122,13 @@ impl PlotPanel {
                 )
                 .starting_at(*from),
             )],
+            Plot::Density(names, from) => {
+                vec![Content::Density(DensityMap::new(
+                    model,
+                    |group| names.iter().any(|name| name.as_str() == group),
+                    *from,
+                ))]
+            }
             Plot::Status(name) => Self::status(model, name.as_str(), cuts).into_iter().collect(),
         };
         contents
@@ -176,11 +185,12 @@ impl PlotPanel {
                 });
             }
             Content::Paths(world) => world.row(run),
+            Content::Density(map) => map.row(run),
         }
     }
 
     pub fn is_against_time(&self) -> bool {
-        !matches!(self.content, Content::Phase { .. } | Content::Paths(_))
+        !matches!(self.content, Content::Phase { .. } | Content::Paths(_) | Content::Density(_))
     }
 
     fn lanes(&self) -> &[StatusLane] {
@@ -205,19 +215,20 @@ impl PlotPanel {
             Content::Symbols(lanes) => (frame + 1.7 * LANE_HEIGHT * lanes.len() as f64, false),
             Content::Status { lanes, .. } => (frame + LANE_HEIGHT * lanes.len() as f64, false),
             Content::Phase { .. } => (width - 28.0, true),
-            Content::Paths(_) => (frame + (width - 124.0) * self.aspect().clamp(0.15, 1.1), true),
+            Content::Paths(_) | Content::Density(_) => {
+                (frame + (width - 124.0) * self.aspect().clamp(0.15, 1.1), true)
+            }
         }
     }
 
     /// The height of the world over its width.
     pub fn aspect(&self) -> f64 {
-        if let Content::Paths(world) = &self.content
-            && let [x, y] = world.extents()
-        {
-            y.width() / x.width()
-        } else {
-            1.0
-        }
+        let [x, y] = match &self.content {
+            Content::Paths(world) => world.extents(),
+            Content::Density(map) => map.extents(),
+            _ => return 1.0,
+        };
+        y.width() / x.width()
     }
 
     pub fn draw(&self, area: &Area, model: &Compiled, timeline: Timeline) -> Drawn {
@@ -233,7 +244,8 @@ impl PlotPanel {
         };
         let (rows, all_lanes) = (self.lanes().len() as f64, self.lanes());
         let mut chart = match &self.content {
-            Content::Paths(world) => return world.draw_paths(area, self.title.as_deref()),
+            Content::Paths(world) => return world.draw_paths(area, model, self.title.as_deref()),
+            Content::Density(map) => return map.draw(area, model, self.title.as_deref()),
             Content::Phase { x, lines } => {
                 let curves: Vec<_> = lines.iter().map(|line| line.curve.points()).collect();
                 let extents = [

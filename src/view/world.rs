@@ -4,13 +4,22 @@ use plotters::prelude::*;
 
 use super::axes::{Area, Chart, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
 use super::canvas::units;
-use super::style::{self, INK, tint};
-use crate::ir::Wall;
+use super::site;
+use super::style::{self, tint};
+use crate::floor::Shut;
 use crate::model::Observables;
 use crate::sim::{Compiled, Run};
 
 /// An agent that is not active is at NaN.
 type Places = Vec<Vec<(f32, f32)>>;
+
+pub struct WorldFrame {
+    pub time: f64,
+    pub places: Places,
+    pub shut: Shut,
+    /// In groups with a source, who each agent is.
+    serials: Vec<Vec<u32>>,
+}
 
 struct Cast {
     name: String,
@@ -23,12 +32,12 @@ struct Cast {
 
 pub struct World {
     casts: Vec<Cast>,
-    walls: Vec<Wall>,
+    site: Vec<Point>,
     /// Places are kept relative to the first one, so that single precision is enough.
     origin: Option<Point>,
     /// Each `stride`th row that was offered, and then the latest.
-    pub frames: Vec<(f64, Places)>,
-    latest: Option<(f64, Places)>,
+    frames: Vec<WorldFrame>,
+    latest: Option<WorldFrame>,
     most_frames: usize,
     from: f64,
     stride: u64,
@@ -73,7 +82,7 @@ impl World {
         let casts = model.design.levels().flatten().filter_map(cast).collect();
         Self {
             casts,
-            walls: model.program.walls.clone(),
+            site: site::corners(model).collect(),
             origin: None,
             frames: Vec::new(),
             latest: None,
@@ -110,7 +119,16 @@ impl World {
                 })
                 .collect()
         };
-        let frame = (run.time(), self.casts.iter().map(of_cast).collect());
+        let serials = |cast: &Cast| {
+            let serial = run.model.outputs.observables[cast.owner].serial;
+            cast.agents.iter().filter_map(|&agent| Some(run.get(serial?, agent) as u32)).collect()
+        };
+        let frame = WorldFrame {
+            time: run.time(),
+            places: self.casts.iter().map(of_cast).collect(),
+            shut: run.shut_doors(),
+            serials: self.casts.iter().map(serials).collect(),
+        };
         if !is_due {
             self.latest = Some(frame);
             return;
@@ -122,7 +140,7 @@ impl World {
         }
     }
 
-    pub fn all_frames(&self) -> impl Iterator<Item = &(f64, Places)> {
+    pub fn all_frames(&self) -> impl Iterator<Item = &WorldFrame> {
         self.frames.iter().chain(&self.latest)
     }
 
@@ -134,20 +152,21 @@ impl World {
     pub fn extents(&self) -> [Extent; 2] {
         let places = || {
             self.all_frames()
-                .flat_map(|frame| frame.1.iter().flatten())
+                .flat_map(|frame| frame.places.iter().flatten())
                 .map(|&place| self.absolute(place))
         };
-        let points = || places().chain(self.walls.iter().flatten().map(|&[x, y]| (x, y)));
+        let points = || places().chain(self.site.iter().copied());
         let [x, y] =
             [Extent::of(points().map(|point| point.0)), Extent::of(points().map(|point| point.1))];
         let margin = 0.04 * x.width().max(y.width());
         [x, y].map(|Extent(low, high)| Extent(low - margin, high + margin).padded(0.0))
     }
 
-    /// Draws the frame of the panel, and the walls.
+    /// Draws the frame of the panel, and the site.
     pub fn stage<'c>(
         &self,
         area: &Area<'c>,
+        (model, shut): (&Compiled, Shut),
         title: Option<&str>,
         [x, y]: [Extent; 2],
     ) -> Drawn<Chart<'c>> {
@@ -172,13 +191,9 @@ impl World {
             left_margin: LEFT_MARGIN,
         };
         let mut chart = frame.draw(area)?;
-        for &[[x0, y0], [x1, y1]] in &self.walls {
-            polyline(
-                &mut chart,
-                &[(x0, y0), (x1, y1)],
-                stroke(INK, if self.walls.len() > 200 { 1.5 } else { 4.0 }),
-            )?;
-        }
+        site::draw_floor(&mut chart, model)?;
+        site::draw_areas(&mut chart, model, true)?;
+        site::draw_walls(&mut chart, model, shut)?;
         Ok(chart)
     }
 
@@ -227,9 +242,14 @@ impl World {
     }
 
     /// A path ends in a dot. In a group of a few it is bold, and starts at a ring.
-    pub fn draw_paths(&self, area: &Area, title: Option<&str>) -> Drawn {
+    pub fn draw_paths(&self, area: &Area, model: &Compiled, title: Option<&str>) -> Drawn {
         let extents = self.extents();
-        let mut chart = self.stage(area, title, extents)?;
+        let mut chart = self.stage(
+            area,
+            (model, self.all_frames().last().map_or(0, |frame| frame.shut)),
+            title,
+            extents,
+        )?;
         // An agent that leaves at one side and comes back at the other has not crossed the world.
         let is_step = |a: &Point, b: &Point| {
             (a.0 - b.0).abs() < 0.6 * extents[0].width()
@@ -240,9 +260,17 @@ impl World {
             let (colour, is_lone, radius) =
                 (style::series(cast), self.casts[cast].size <= 3, self.radius(cast));
             let path = |agent: usize| {
-                self.all_frames()
-                    .map(|frame| self.absolute(frame.1[cast][agent]))
-                    .collect::<Vec<_>>()
+                let (mut points, mut serial) = (Vec::new(), None);
+                for frame in self.all_frames() {
+                    // The path of one who has left does not lead on to the next who enters.
+                    let own = frame.serials[cast].get(agent);
+                    points.extend(
+                        (std::mem::replace(&mut serial, own) != own)
+                            .then_some((f64::NAN, f64::NAN)),
+                    );
+                    points.push(self.absolute(frame.places[cast][agent]));
+                }
+                points
             };
             let paths: Vec<_> = (0..self.casts[cast].agents.len()).map(path).collect();
             for path in paths.iter().flat_map(|path| path.chunk_by(is_step)) {
@@ -271,6 +299,6 @@ impl World {
                 colour.filled(),
             )?;
         }
-        Ok(())
+        site::draw_names(&mut chart, model)
     }
 }

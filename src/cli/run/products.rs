@@ -102,7 +102,7 @@ impl Products {
             outputs.push(output.holding(figure.png(model)?));
         }
         if let Some((animation, output)) = self.animation.filter(|_| self.rows > 0) {
-            outputs.push(output.holding(animation.gif()?));
+            outputs.push(output.holding(animation.gif(model)?));
         }
         if let Some((replay, output)) = self.replay.filter(|_| self.rows > 0) {
             outputs.push(output.holding(replay.html(model).into()));

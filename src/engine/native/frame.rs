@@ -2,7 +2,7 @@
 
 use super::super::runtime::Stop;
 use super::super::worker::{Dispatch, Worker};
-use crate::ir::{ProcedureId, WallOp};
+use crate::ir::{ProcedureId, SiteOp};
 
 /// What a segment returns: one of these, or `FIRST_ENTRY` plus the entry at which to go on.
 pub const DONE: u32 = 0;
@@ -63,16 +63,19 @@ pub unsafe extern "C" fn run_procedure(_: *mut f64, frame: *mut CallFrame, proce
     unsafe { call_back(frame, |dispatch, worker| dispatch.call(worker, ProcedureId(procedure))) }
 }
 
-/// The address of a function that answers `op`, from a frame and four coordinates.
-pub fn wall_function(op: WallOp) -> usize {
-    extern "C" fn visible(frame: &CallFrame, ax: f64, ay: f64, bx: f64, by: f64) -> f64 {
-        frame.dispatch.runtime().walls.apply(WallOp::Visible, [ax, ay, bx, by])
+/// The address of a function that answers `op`, from a frame and five operands.
+pub fn site_function(op: SiteOp) -> usize {
+    macro_rules! addresses {
+        ($($name:ident),*) => {
+            match op {
+                $(SiteOp::$name => {
+                    extern "C" fn answer(frame: &CallFrame, a: f64, b: f64, c: f64, d: f64, e: f64) -> f64 {
+                        SiteOp::$name.apply(&frame.dispatch.runtime().program.site, [a, b, c, d, e])
+                    }
+                    answer as *const () as usize
+                })*
+            }
+        };
     }
-    extern "C" fn nearest(frame: &CallFrame, ax: f64, ay: f64, bx: f64, by: f64) -> f64 {
-        frame.dispatch.runtime().walls.apply(WallOp::Nearest, [ax, ay, bx, by])
-    }
-    match op {
-        WallOp::Visible => visible as *const () as usize,
-        WallOp::Nearest => nearest as *const () as usize,
-    }
+    addresses!(Visible, Nearest, IsFree, SlideX, SlideY, Inside, Heading, Length)
 }

@@ -64,6 +64,8 @@ pub enum Form {
     List(Vec<NodeId>),
     Pairs(Vec<(NodeId, NodeId)>),
     Text(Text),
+    /// One number for each agent, and whether those stand for symbols.
+    Cells(Arc<[f64]>, bool),
     /// The first value of a blackboard key that the model does not declare.
     Unset,
     Broken,
@@ -189,6 +191,7 @@ pub enum Setting {
     Period(Level),
     Count(Group),
     Wall,
+    Door,
     Number,
 }
 
@@ -229,7 +232,15 @@ pub struct Owner {
     pub scope: ScopeId,
     pub tree: Option<UnitId>,
     pub active: Option<UnitId>,
+    pub source: Option<Source>,
     pub record: Vec<UnitId>,
+}
+
+/// What lets the agents of a group in.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub arrivals: UnitId,
+    pub spacing: UnitId,
 }
 
 pub struct Design {
@@ -252,6 +263,10 @@ pub struct Design {
     pub symbols: indexmap::IndexSet<Arc<str>, FxBuildHasher>,
     /// The model, then each group.
     pub owners: Vec<Owner>,
+    /// The floor and the areas. Walls and doors are settings, which lowering adds.
+    pub plan: crate::floor::FloorPlan,
+    /// Whether each door is open.
+    pub doors: Vec<UnitId>,
     pub title: Option<String>,
     pub method: &'static Method,
     pub refuses_loops: bool,

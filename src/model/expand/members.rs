@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::names::outside_query;
 use super::{Expander, Position};
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::ir::Group;
-use crate::model::design::{Ambient, Binding, Form, Members, Purpose, ScopeId, Status, Whose};
+use crate::model::design::{
+    Ambient, Binding, Form, Members, Purpose, Scope, ScopeId, Status, Whose,
+};
 use crate::model::read::ast::{Ast, Written};
 use crate::nodes::NodeId;
 use crate::syntax::document::Text;
@@ -42,12 +46,44 @@ impl Expander<'_> {
                 return Ok(self.dotted(base, &names, at));
             }
         };
-        let members = self.members(&groups, &names, at)?;
+        let members = match (whose, &names[..]) {
+            (Whose::Other, [define, inner]) if self.is_own_define(define, &groups, at) => {
+                self.in_same_define(&groups, inner, at)?
+            }
+            _ => self.members(&groups, &names, at)?,
+        };
         let node = self.push(ast.span, first, at, Form::Remote(whose, members));
         if let (Whose::Only, Some(reduction)) = (whose, at.reduction) {
             self.reductions[reduction].push(node);
         }
         Ok(node)
+    }
+
+    /// Whether `other.NAME` means the define that it stands in. A user's define yields to a group's own name.
+    fn is_own_define(&self, name: &Text, groups: &[Group], at: Position) -> bool {
+        let is_taken = |&group: &Group| {
+            self.design.find(self.design.owner(Some(group)).scope, name.as_str()).is_some()
+        };
+        let used = self.design.scope(at.scope).used.as_ref();
+        used.is_some_and(|used| {
+            used.define.text == name.text && (used.is_prelude || !groups.iter().any(is_taken))
+        })
+    }
+
+    fn in_same_define(&mut self, groups: &[Group], name: &Text, at: Position) -> Result<Members> {
+        let own = self
+            .design
+            .find(at.scope, name.as_str())
+            .filter(|&unit| self.design.unit(unit).scope == at.scope);
+        own.ok_or_else(|| {
+            Diagnostic::error(name.span, format!("this define has no `{}`", name.text))
+        })?;
+        let member = |&group: &Group| {
+            let node = self.leaf(name.span, at, Form::Number(0.0));
+            self.unresolved_peers.push((node, group, name.clone()));
+            (group, node)
+        };
+        Ok(groups.iter().map(member).collect())
     }
 
     /// Queries over all groups share their members, or each group would need a node for every other.
@@ -122,6 +158,24 @@ impl Expander<'_> {
 
     /// Runs once all units are expanded, since an inner name may be read before its define is used.
     pub(super) fn resolve_members(&mut self) {
+        let mut first_uses = FxHashMap::default();
+        for (scope, id) in self.design.scopes.iter().zip(0..) {
+            if let Some(used) = &scope.used {
+                first_uses.entry((scope.level, used.define.span)).or_insert(ScopeId(id));
+            }
+        }
+        for (id, group, name) in std::mem::take(&mut self.unresolved_peers) {
+            let own = self.design.node(id).scope;
+            let Scope { level, used: Some(used), .. } = self.design.scope(own) else { continue };
+            let peer = if *level == Some(group) {
+                Some(own)
+            } else {
+                first_uses.get(&(Some(group), used.define.span)).copied()
+            };
+            if let Some(unit) = peer.and_then(|peer| self.design.find(peer, name.as_str())) {
+                self.design.nodes[id.0 as usize].form = Form::Read(unit);
+            }
+        }
         for id in std::mem::take(&mut self.unresolved_members) {
             let Form::Member(base, name) = &self.design.node(id).form else { continue };
             let form = self.resolve_member(*base, name).unwrap_or_else(|error| {

@@ -78,6 +78,8 @@ struct Expander<'a> {
     /// The reads of groups in each open reduction.
     reductions: Vec<Vec<NodeId>>,
     unresolved_members: Vec<NodeId>,
+    /// Each `other.DEFINE.NAME`, once for each group. It stays 0 if the group does not use the define.
+    unresolved_peers: Vec<(NodeId, Group, Text)>,
     /// Where a script joins text, with the keys that it took their texts from, unless it knows none yet.
     joins: Vec<(NodeId, Option<Vec<UnitId>>)>,
     lengths: &'a Lengths,
@@ -115,6 +117,8 @@ impl<'a> Expander<'a> {
                 .chain(file.symbols.iter().map(|name| name.text.clone()))
                 .collect(),
             owners: Vec::new(),
+            plan: Default::default(),
+            doors: Vec::new(),
             title: file.title.clone(),
             method: file.solver.method,
             refuses_loops: file.solver.refuses_loops,
@@ -124,6 +128,12 @@ impl<'a> Expander<'a> {
             results: Vec::new(),
         };
         let declared_symbols = design.symbols.len();
+        design.plan.areas.resize(declared_symbols, None);
+        for (name, area) in &file.site.areas {
+            design.plan.areas[design.symbols.get_index_of(name.as_str()).unwrap_or(0)] =
+                Some(area.clone());
+        }
+        (design.plan.floor, design.plan.joined) = (file.site.floor.clone(), file.site.joined);
         design.symbols.extend(file.quoted.iter().map(|name| name.text.clone()));
         Self {
             file,
@@ -143,6 +153,7 @@ impl<'a> Expander<'a> {
             placed_members: FxHashMap::default(),
             reductions: Vec::new(),
             unresolved_members: Vec::new(),
+            unresolved_peers: Vec::new(),
             joins: Vec::new(),
             lengths,
             loop_variables: Vec::new(),

@@ -8,6 +8,7 @@ use crate::ir::Group;
 use crate::model::design::{Ambient, Form, Whose};
 use crate::model::read::ast::{Ast, Written};
 use crate::nodes::{Kind, Meaning, Neighbours, NodeId, Property, Role, Runs};
+use crate::syntax::document::Text;
 
 /// A number for a key of a map, since its position must not change a draw.
 fn key_step(key: &Ast) -> usize {
@@ -97,6 +98,12 @@ impl Expander<'_> {
                 Form::Symbol(self.design.symbols.insert_full(name.text.clone()).0)
             }
             Written::Text(text) => Form::Text(text.clone()),
+            Written::Numbers(cells) => Form::Cells(cells.clone(), false),
+            Written::Words(cells) => {
+                let numbers =
+                    cells.iter().map(|cell| self.design.symbols.insert_full(cell.clone()).0 as f64);
+                Form::Cells(numbers.collect(), true)
+            }
             Written::Name(name) => return self.name(name, at),
             Written::OptionalKey(key) if !self.knows_key(key, at.scope) => Form::Number(0.0),
             Written::Key(key) | Written::OptionalKey(key) => return self.key(key, at),
@@ -147,7 +154,8 @@ impl Expander<'_> {
     ) -> Result<NodeId> {
         let first = self.design.nodes.len();
         let among = match kind.neighbours {
-            Neighbours::Near => Some(self.among(kind, written, at)?),
+            Neighbours::Near => Some(self.neighbours(kind, written, at)?),
+            Neighbours::Placed => Some(self.among(kind, written)?),
             Neighbours::Receivers => Some([self.receivers(kind, written)?].into()),
             _ => None,
         };
@@ -185,6 +193,9 @@ impl Expander<'_> {
                     Some(self.copies(goal, capacity, here)?)
                 }
                 _ if param.meaning == Meaning::Capacity && capacity.is_some() => capacity,
+                (_, None) if param.meaning == Meaning::OwnPlace => {
+                    Some(self.name(&Text::new("pos", span), here)?)
+                }
                 _ => ast.as_ref().map(|ast| self.argument(ast, kind, param.role, here)),
             });
         }
@@ -239,7 +250,7 @@ impl Expander<'_> {
     }
 
     /// The groups that a query goes over.
-    fn among(
+    fn neighbours(
         &mut self,
         kind: &Kind,
         written: &[Option<Ast>],
@@ -254,6 +265,11 @@ impl Expander<'_> {
                 .hint("move it into a group under `agents`, or reduce over a group, as in `sum(crowd.hp)`"));
         };
         self.has_place(group)?;
+        self.among(kind, written)
+    }
+
+    /// The groups that `among` lists, or else all that have a `pos`.
+    fn among(&mut self, kind: &Kind, written: &[Option<Ast>]) -> Result<Arc<[Group]>> {
         let listed = kind
             .params
             .iter()

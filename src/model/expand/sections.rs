@@ -1,6 +1,6 @@
 //! Makes units of the sections of a model file.
 
-use super::super::design::{Binding, Owner, Purpose, Scope, ScopeId, Setting, UnitId};
+use super::super::design::{Binding, Owner, Purpose, Scope, ScopeId, Setting, Source, UnitId};
 use super::super::read::ast::{Ast, Expectation, Key, OwnerSections, Plot};
 use super::{Expander, MODEL, mix};
 use crate::ir::{Group, Level};
@@ -77,6 +77,7 @@ impl<'a> Expander<'a> {
                 scope,
                 tree: None,
                 active: None,
+                source: None,
                 record: Vec::new(),
             });
         }
@@ -122,7 +123,24 @@ impl<'a> Expander<'a> {
         for wall in &file.walls {
             setting("walls", Setting::Wall, Some(wall));
         }
+        for door in &file.site.doors {
+            setting("doors", Setting::Door, Some(&door.wall));
+        }
+        for door in &file.site.doors {
+            let open = self.unnamed(MODEL, "open", Purpose::Output, &door.open);
+            self.design.doors.push(open);
+        }
         for (index, group) in file.groups.iter().enumerate() {
+            self.design.owners[index + 1].source =
+                group.source.as_ref().map(|[arrivals, spacing]| Source {
+                    arrivals: self.unnamed(MODEL, "arrivals", Purpose::Output, arrivals),
+                    spacing: self.unnamed(
+                        MODEL,
+                        "spacing",
+                        Purpose::Setting(Setting::Number),
+                        spacing,
+                    ),
+                });
             let scope = self.design.owners[index + 1].scope;
             let active = group
                 .active
@@ -165,7 +183,7 @@ impl<'a> Expander<'a> {
             .as_ref()
             .map(|all| all.iter().map(|panel| panel.map(|entry| output(self, entry))).collect());
         for panel in file.plots.iter().flatten() {
-            if let Plot::Paths(names, _) = &panel.plot {
+            if let Plot::Paths(names, _) | Plot::Density(names, _) = &panel.plot {
                 for name in names {
                     self.report.keep(self.placed_group(name));
                 }

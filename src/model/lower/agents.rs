@@ -4,7 +4,7 @@ use super::parts::checks::Check;
 use super::parts::neighbours::{GatheringId, Subject};
 use super::{Context, Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result, counted};
-use crate::ir::{Fold, Group, Op, QuerySpec, Term, Traits};
+use crate::ir::{Fold, Geometry, Group, Op, QuerySpec, Term, Traits};
 use crate::model::design::{Form, UnitId, Whose, owner_index};
 use crate::nodes::{
     Diagnose, EvaluateConstants, Gate, NeighbourQuery, NodeId, QuerySpace, ReadInputs, Shape,
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
         unit.expect("a query is refused if a group has no `pos`")
     }
 
-    fn place_in(&mut self, group: Group) -> Result<Value> {
+    pub(super) fn place_in(&mut self, group: Group) -> Result<Value> {
         let unit = self.place_unit(group);
         let place = self.read(unit);
         if !matches!(place.ty.shape, Shape::Vector(2 | 3)) || place.ty.is_symbol {
@@ -214,7 +214,9 @@ impl Lowerer<'_> {
 
     pub(super) fn query(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {
         let g = self.g;
-        let NeighbourQuery { fold, among, radius, filter, values, is_counted } = query;
+        let NeighbourQuery { fold, among, radius, filter, values, mut is_counted } = query;
+        let seam = self.site.plan.seam().zip(radius);
+        is_counted |= seam.is_some();
         let (own, grid) = match radius {
             None => (Vec::new(), self.new_grid(g.constant(0.0), among, &[])),
             Some(_) if matches!(self.at.mode, Mode::Pair(_)) => {
@@ -226,13 +228,19 @@ impl Lowerer<'_> {
         let dimensions = own.len() as u8;
         let asks = if radius.is_some() { self.owner().active } else { g.constant(1.0) };
         let head = [grid, asks, radius.unwrap_or(g.constant(f64::INFINITY)), filter];
-        let operands: Vec<_> = head.into_iter().chain(own).chain(values.iter().copied()).collect();
+        let mut operands: Vec<_> =
+            head.into_iter().chain(own).chain(values.iter().copied()).collect();
+        operands.extend(
+            (seam.is_some() && fold == Fold::Nearest)
+                .then(|| g.make(Op::Pair(Geometry::Distance), &[])),
+        );
         let spec = QuerySpec {
             asker: self.at.level,
             fold,
             dimensions,
             is_counted,
             on_demand: self.region().is_subdiagram,
+            is_shifted: false,
         };
         let job = g.make(Op::Query(spec), &operands);
         // A check on pairs is a query of its own, for the greatest value that fails it.
@@ -248,6 +256,29 @@ impl Lowerer<'_> {
                 ..check
             });
         }
-        Ok((0..=values.len()).map(|index| g.output(job, index)).collect())
+        let Some(((axis, [low, high]), radius)) = seam else {
+            return Ok((0..=values.len()).map(|index| g.output(job, index)).collect());
+        };
+        // An agent near one end of a joined floor also asks from its image beyond the other.
+        let own = operands[4 + axis];
+        operands[1] = g.and(asks, g.lt(g.min(g.sub(own, low), g.sub(high, own)), radius));
+        operands[4 + axis] =
+            g.add(own, g.select(g.lt(own, low.midpoint(high)), high - low, low - high));
+        let jobs = [job, g.make(Op::Query(QuerySpec { is_shifted: true, ..spec }), &operands)];
+        let both = |index: usize| jobs.map(|job| g.output(job, index));
+        let [here, there] = both(operands.len() - 4 - usize::from(dimensions));
+        let merged = |index: usize| {
+            let [one, other] = both(index);
+            let of_both = match fold {
+                Fold::Sum => return g.add(one, other),
+                Fold::Min => g.min(one, other),
+                Fold::Max => g.max(one, other),
+                Fold::Nearest => {
+                    g.select(g.le(both(values.len())[0], both(values.len())[1]), one, other)
+                }
+            };
+            g.select(there, g.select(here, of_both, other), one)
+        };
+        Ok((0..values.len()).map(merged).chain([g.add(here, there)]).collect())
     }
 }

@@ -83,6 +83,10 @@ impl Lowerer<'_> {
         match &design.node(node).form {
             Form::Number(number) => Ok(Value::float(g.constant(*number))),
             Form::Unset => Ok(self.unset_value(node)),
+            Form::Cells(cells, is_symbol) => {
+                let cell = g.load_at(g.table(cells.clone()), g.make(Op::AgentId, &[]));
+                Ok(Value::typed(Type { shape: Shape::Single, is_symbol: *is_symbol }, [cell]))
+            }
             Form::Symbol(symbol) => Ok(symbol_value(g.constant(*symbol as f64))),
             Form::Ambient(ambient) => self.ambient(*ambient),
             Form::Read(unit) => Ok(self.read(*unit)),

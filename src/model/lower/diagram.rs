@@ -251,9 +251,30 @@ impl QuerySpace for Lowerer<'_> {
     }
 
     fn wall_table(&mut self) -> Option<Slot> {
-        if self.wall_table.is_none() && !self.out.walls.is_empty() {
-            self.wall_table = Some(self.g.table(self.out.walls.as_flattened().as_flattened()));
+        let site = self.built_site();
+        if self.site.wall_table.is_none() && !site.segments.is_empty() {
+            self.site.wall_table = Some(self.g.table(site.segments.as_flattened().as_flattened()));
         }
-        self.wall_table
+        self.site.wall_table
+    }
+
+    fn site(&mut self) -> Arc<crate::floor::Site> {
+        self.built_site()
+    }
+
+    fn shut_doors(&mut self) -> Term {
+        self.site.shut.map_or(self.g.constant(0.0), |shut| self.g.load(shut))
+    }
+
+    fn scatter(&mut self, area: f64, spacing: f64) -> Result<[Term; 2]> {
+        self.scattered(area, spacing)
+    }
+
+    fn count_placed(&mut self, test: &dyn Fn([Term; 2]) -> Term) -> Result<Term> {
+        self.placed_count(test)
+    }
+
+    fn count_moves(&mut self, test: &dyn Fn([Term; 2], [Term; 2]) -> Term) -> Result<Term> {
+        self.move_count(test)
     }
 }

@@ -16,6 +16,7 @@ mod context;
 mod data;
 mod diagram;
 mod elements;
+mod floor;
 mod goals;
 mod keys;
 mod lanes;
@@ -28,6 +29,7 @@ mod parts;
 mod passes;
 mod queues;
 mod settings;
+mod source;
 mod state;
 mod tree;
 mod undefined;
@@ -110,7 +112,7 @@ struct Lowerer<'a> {
     owners: Vec<OwnerState>,
     /// A wire for the seed, which draws may read before it is lowered.
     seed: Term,
-    wall_table: Option<Slot>,
+    site: floor::SiteDraft,
     /// What is added to each input of a linearisation.
     probes: FxHashMap<UnitId, Value>,
     /// The wires that `guess` has marked.
@@ -195,7 +197,8 @@ impl<'a> Lowerer<'a> {
             clock: Clock::new(1.0),
             symbols: Vec::new(),
             group_sizes: vec![1; design.owners.len() - 1],
-            walls: Vec::new(),
+            site: Default::default(),
+            slides: Vec::new(),
             row,
             stage: g.slot(None),
             stop: g.slot(None),
@@ -225,10 +228,10 @@ impl<'a> Lowerer<'a> {
             ..Outputs::default()
         };
         let owner = |(region, level): (usize, Level)| {
-            let active = design
-                .owner(level)
-                .active
-                .map(|_| g.slot_from(level, crate::ir::Storage::Changing, g.wire()));
+            let may_be_away =
+                design.owner(level).active.is_some() || design.owner(level).source.is_some();
+            let active =
+                may_be_away.then(|| g.slot_from(level, crate::ir::Storage::Changing, g.wire()));
             let active = active.map_or(one, |slot| g.load(slot));
             OwnerState {
                 period: 1.0,
@@ -270,7 +273,10 @@ impl<'a> Lowerer<'a> {
             gatherings: Gatherings::default(),
             owners,
             seed: g.wire(),
-            wall_table: None,
+            site: floor::SiteDraft::new(
+                design.plan.clone(),
+                (!design.doors.is_empty()).then(|| g.slot(None)),
+            ),
             probes: FxHashMap::default(),
             guesses: FxHashMap::default(),
             miscounted: Vec::new(),

@@ -144,7 +144,7 @@ impl Lowerer<'_> {
         let owner = self.design.owner(level);
         let active = self.owners[owner_index(level)].active;
         let period = self.owners[owner_index(level)].period;
-        if let (Some(unit), Op::Load(slot)) = (owner.active, g.op(active)) {
+        if let (Some(unit), Op::Load(slot), None) = (owner.active, g.op(active), owner.source) {
             let condition = self.condition_of(unit);
             // A condition that asks about agents needs them all to be there at first.
             g.initial(slot).into_iter().for_each(|first| {
@@ -186,7 +186,8 @@ impl Lowerer<'_> {
         Observables {
             values: units.into_iter().map(|unit| (unit, self.columns_of(unit))).collect(),
             record,
-            active: owner.active.map(|_| self.show(level, active)),
+            active: g.literal(active).is_none().then(|| self.show(level, active)),
+            serial: None,
             place: place.map(|place| [0, 1].map(|axis| self.show(level, place.terms[axis]))),
             lanes: root.map_or(Vec::new(), |root| self.lanes(level, root)),
             period,
@@ -221,6 +222,14 @@ impl Lowerer<'_> {
             self.outputs.breaks.push(holds);
         }
         self.outputs.monitors = design.expect.iter().map(|check| self.monitor(check)).collect();
+        self.finish_site();
+        for group in design.levels().flatten() {
+            design
+                .owner(Some(group))
+                .source
+                .into_iter()
+                .for_each(|source| self.add_source(group, source));
+        }
         if self.requests.names {
             self.show(None, self.g.load(self.owners[0].births));
             self.readable_names();

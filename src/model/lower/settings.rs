@@ -25,8 +25,11 @@ impl Lowerer<'_> {
         setting: Setting,
         value: &Value,
     ) -> Result<()> {
-        if setting == Setting::Wall {
-            return self.add_wall(value);
+        if matches!(setting, Setting::Wall | Setting::Door) {
+            let wall = self.wall(value)?;
+            let plan = &mut self.site.plan;
+            if setting == Setting::Wall { &mut plan.walls } else { &mut plan.doors }.push(wall);
+            return Ok(());
         }
         let term = value.clone().into_float()?;
         let number = self.number(term)?;
@@ -104,7 +107,9 @@ impl Lowerer<'_> {
                 levels.for_each(|level| self.set_period(level, rows));
             }
             Setting::Number if number >= 0.0 => {}
-            Setting::Until | Setting::Number | Setting::Wall => return Err(must_be("0 or more")),
+            Setting::Until | Setting::Number | Setting::Wall | Setting::Door => {
+                return Err(must_be("0 or more"));
+            }
         }
         Ok(())
     }
@@ -119,7 +124,7 @@ impl Lowerer<'_> {
         };
     }
 
-    fn add_wall(&mut self, value: &Value) -> Result<()> {
+    fn wall(&mut self, value: &Value) -> Result<crate::floor::Wall> {
         let hint = "`walls` lists segments, each as `[[x0, y0], [x1, y1]]`";
         if value.ty.shape != Shape::Matrix(2, 2) || value.ty.is_symbol {
             return Err(Diagnostic::plain(format!(
@@ -133,7 +138,12 @@ impl Lowerer<'_> {
         if !numbers.iter().all(|number| number.is_finite()) {
             return Err(Diagnostic::plain("the ends of a wall must be finite").hint(hint));
         }
-        self.out.walls.push([[numbers[0], numbers[1]], [numbers[2], numbers[3]]]);
-        Ok(())
+        if self.site.plan.areas.iter().any(Option::is_some)
+            && numbers.iter().any(|number| number.abs() > 1e9)
+        {
+            return Err(Diagnostic::plain("among areas, a wall must lie within the limit of 1e9")
+                .hint(hint));
+        }
+        Ok([[numbers[0], numbers[1]], [numbers[2], numbers[3]]])
     }
 }

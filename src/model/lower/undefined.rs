@@ -148,6 +148,10 @@ impl Lowerer<'_> {
         let text = format!(
             "{what} a NaN that a comparison or a choice hides; guard the part that is not defined with `if` or `and`"
         );
+        self.note_at_end(unit, row, text);
+    }
+
+    pub(super) fn note_at_end(&mut self, unit: UnitId, row: Term, text: String) {
         let row = self.show_lazily(None, row);
         self.outputs.final_notes.push((self.outputs.notes.len(), row));
         let node = self.design.unit(unit).node;

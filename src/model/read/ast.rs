@@ -40,6 +40,10 @@ pub enum Written {
     OptionalKey(Box<Key>),
     /// Symbols and params whose texts make one symbol.
     Joined(Vec<Ast>),
+    /// A column of numbers in the file that a group comes from.
+    Numbers(Arc<[f64]>),
+    /// A column of words in that file.
+    Words(Arc<[Arc<str>]>),
     /// Stands where an error was reported.
     Broken,
 }
@@ -177,6 +181,8 @@ pub struct AgentGroup {
     pub name: Text,
     pub count: Option<Ast>,
     pub active: Option<Ast>,
+    /// Its `arrivals` and its `spacing`.
+    pub source: Option<[Ast; 2]>,
     pub body: OwnerSections,
 }
 
@@ -208,6 +214,8 @@ pub enum Plot<Series> {
     },
     /// The groups, and the time from which their paths are drawn.
     Paths(Vec<Text>, f64),
+    /// The same, for how dense they are on average.
+    Density(Vec<Text>, f64),
     Status(Text),
 }
 
@@ -216,7 +224,7 @@ impl<Series> Panel<Series> {
         match &self.plot {
             Plot::Time(all) => all.iter().collect(),
             Plot::Phase { x, y } => std::iter::once(x).chain(y).collect(),
-            Plot::Paths(..) | Plot::Status(_) => Vec::new(),
+            Plot::Paths(..) | Plot::Density(..) | Plot::Status(_) => Vec::new(),
         }
     }
 
@@ -225,6 +233,7 @@ impl<Series> Panel<Series> {
             Plot::Time(all) => Plot::Time(all.iter().map(with).collect()),
             Plot::Phase { x, y } => Plot::Phase { x: with(x), y: y.iter().map(with).collect() },
             Plot::Paths(groups, from) => Plot::Paths(groups.clone(), *from),
+            Plot::Density(groups, from) => Plot::Density(groups.clone(), *from),
             Plot::Status(tree) => Plot::Status(tree.clone()),
         };
         Panel { title: self.title.clone(), plot }
@@ -262,6 +271,7 @@ pub struct ModelFile {
     /// Symbols that are written in quotes somewhere.
     pub quoted: Vec<Text>,
     pub walls: Vec<Ast>,
+    pub site: super::site::WrittenSite,
     pub plots: Option<Vec<Panel<(Text, Ast)>>>,
     pub expect: Vec<Expectation<Ast>>,
     pub results: Entries,
@@ -289,8 +299,9 @@ impl ModelFile {
             entries.chain(&body.tree).chain(&body.period)
         });
         let Solver { dt, until, seed, stop_when, .. } = &self.solver;
-        let in_groups =
-            self.groups.iter().flat_map(|group| group.count.iter().chain(&group.active));
+        let in_groups = self.groups.iter().flat_map(|group| {
+            group.count.iter().chain(&group.active).chain(group.source.iter().flatten())
+        });
         let in_checks = self.expect.iter().flat_map(|check| &check.settings).map(|(_, ast)| ast);
         let plotted =
             self.plots.iter().flatten().flat_map(|panel| panel.series()).map(|(_, ast)| ast);
@@ -301,6 +312,7 @@ impl ModelFile {
             .chain(stop_when)
             .chain(in_groups)
             .chain(&self.walls)
+            .chain(self.site.doors.iter().flat_map(|door| [&door.wall, &door.open]))
             .chain(in_checks)
             .chain(plotted)
             .chain(results)

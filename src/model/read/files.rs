@@ -118,7 +118,7 @@ fn check_format(document: &Item) -> Result<()> {
     }
 }
 
-fn section<'a>(document: &'a Item, key: &str) -> &'a [MapEntry] {
+pub fn section<'a>(document: &'a Item, key: &str) -> &'a [MapEntry] {
     document.get(key).and_then(|item| item.entries("").ok()).unwrap_or_default()
 }
 
@@ -138,7 +138,7 @@ fn extend(base: &Item, changes: &Item) -> Item {
     }
     for (key, new) in changes.entries("").unwrap_or_default() {
         let is_map = VALUES.contains(&key.as_str())
-            || matches!(key.as_str(), "solver" | "define" | "results");
+            || matches!(key.as_str(), "solver" | "define" | "results" | "areas" | "doors");
         let value = match (merged.get(key.as_str()), new.entries("")) {
             (Some(Item::Map(_, old)), Ok(entries)) if is_map => {
                 let all = old.iter().chain(entries).map(|entry| (&entry.0.text, entry));

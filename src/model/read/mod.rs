@@ -10,6 +10,8 @@ pub mod foreign;
 mod node;
 mod options;
 mod reports;
+mod roster;
+pub mod site;
 
 use crate::solver::{METHODS, Method};
 use ast::{AgentGroup, Ast, Entries, ModelFile, OwnerSections, Solver, Written};
@@ -36,6 +38,9 @@ pub const MODEL_KEYS: &[&str] = &[
     "extends",
     "agents",
     "walls",
+    "floor",
+    "areas",
+    "doors",
     "record",
     "plots",
     "expect",
@@ -43,8 +48,20 @@ pub const MODEL_KEYS: &[&str] = &[
 ];
 pub const SOLVER_KEYS: &[&str] =
     &["method", "dt", "until", "period", "seed", "loops", "stop_when", "rtol", "atol", "max_step"];
-pub const GROUP_KEYS: &[&str] =
-    &["count", "params", "variables", "commands", "signals", "tree", "period", "record", "active"];
+pub const GROUP_KEYS: &[&str] = &[
+    "count",
+    "params",
+    "variables",
+    "commands",
+    "signals",
+    "tree",
+    "period",
+    "record",
+    "active",
+    "from",
+    "source",
+];
+pub const SOURCE_KEYS: &[&str] = &["arrivals", "spacing"];
 
 /// What the host has changed in a model while it ran.
 #[derive(Clone, Default)]
@@ -71,6 +88,7 @@ pub fn read(
         let name = reader.report.keep(symbol.text("a symbol").and_then(checked_name));
         reader.symbols.extend(name);
     }
+    let site = reader.site(document);
     let nothing = Item::Null(document.span());
     let solver = document.get("solver").unwrap_or(&nothing);
     let mut groups: Vec<_> = reader
@@ -85,6 +103,7 @@ pub fn read(
         body: OwnerSections { period: reader.optional(solver, "period"), ..reader.body(document) },
         groups,
         defines,
+        site,
         walls: document
             .get("walls")
             .map_or(&[][..], Item::items)
@@ -187,8 +206,37 @@ impl Reader<'_> {
 
     fn group(&mut self, name: &Text, item: &Item) -> AgentGroup {
         item.expect_keys("a group of agents", GROUP_KEYS, self.report);
-        let (count, active) = (self.optional(item, "count"), self.optional(item, "active"));
-        AgentGroup { name: name.clone(), count, active, body: self.body(item) }
+        let (mut count, active) = (self.optional(item, "count"), self.optional(item, "active"));
+        let mut body = self.body(item);
+        if let Some(from) = item.get("from") {
+            let roster = from.text("`from`").and_then(|file| match &count {
+                Some(count) => {
+                    Err(Diagnostic::error(count.span, "the file of `from` gives the count")
+                        .hint("leave `count` out"))
+                }
+                None => self.roster(file),
+            });
+            let (rows, params) = self.report.keep(roster).unwrap_or_default();
+            count = Some(Ast::new(from.span(), Written::Number(rows as f64)));
+            body.params.splice(0..0, params);
+        }
+        let source = item.get("source").map(|source| {
+            source.expect_keys("a source", SOURCE_KEYS, self.report);
+            let arrivals = self.optional(source, "arrivals").unwrap_or_else(|| {
+                let error = Diagnostic::error(
+                    source.span(),
+                    "a source needs `arrivals`: how many have come so far",
+                );
+                self.report.add(error.hint("for two a second, write `source: {arrivals: 2 * t}`"));
+                Ast::new(source.span(), Written::Broken)
+            });
+            [
+                arrivals,
+                self.optional(source, "spacing")
+                    .unwrap_or(Ast::new(source.span(), Written::Number(0.45))),
+            ]
+        });
+        AgentGroup { name: name.clone(), count, active, source, body }
     }
 
     fn choice<T: Copy>(&mut self, parent: &Item, key: &str, choices: &[(&str, T)]) -> Option<T> {

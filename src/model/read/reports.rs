@@ -5,7 +5,7 @@ use super::node::Reader;
 use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::syntax::document::{Item, Text, unknown_key};
 
-pub const PANEL_KEYS: &[&str] = &["x", "y", "paths", "from", "status", "title"];
+pub const PANEL_KEYS: &[&str] = &["x", "y", "paths", "density", "from", "status", "title"];
 
 /// Each kind of check, with the other keys that it takes.
 pub const CLAIMS: [(&str, Claim, &[&str]); 5] = [
@@ -32,24 +32,32 @@ impl Reader<'_> {
         }
         item.expect_keys("a panel", PANEL_KEYS, self.report);
         let from = item.get("from").map(|from| {
-            let time =
-                from.text("`from`")?.as_str().parse().ok().filter(|_| item.get("paths").is_some());
+            let time = from
+                .text("`from`")?
+                .as_str()
+                .parse()
+                .ok()
+                .filter(|_| item.get("paths").or(item.get("density")).is_some());
             time.ok_or_else(|| {
                 Diagnostic::error(
                     from.span(),
-                    "`from` is a plain number, and belongs to a panel of `paths`",
+                    "`from` is a plain number, and belongs to a panel of `paths` or `density`",
                 )
             })
         });
         let from = from.transpose()?.unwrap_or(0.0);
+        let names = |groups: &Item| {
+            groups.items().iter().map(|group| group.text("a group").cloned()).collect::<Result<_>>()
+        };
         match ["x", "y", "paths", "status"].map(|key| item.get(key)) {
+            [None, None, None, None] if let Some(groups) = item.get("density") => Ok(Plot::Density(names(groups)?, from)),
             [None, Some(y), None, None] => Ok(Plot::Time(self.labelled(y, SERIES))),
             [Some(x), Some(y), None, None] => match x.text("`x`")? {
                 time if time.as_str() == "t" => Ok(Plot::Time(self.labelled(y, SERIES))),
                 label => Ok(Plot::Phase { x: (label.clone(), self.node(x)), y: self.labelled(y, SERIES) }),
             },
             [None, None, Some(groups), None] => {
-                Ok(Plot::Paths(groups.items().iter().map(|group| group.text("a group").cloned()).collect::<Result<_>>()?, from))
+                Ok(Plot::Paths(names(groups)?, from))
             }
             [None, None, None, Some(tree)] => Ok(Plot::Status(tree.text("`status`")?.clone())),
             _ => Err(Diagnostic::error(item.span(), "this panel does not say what to draw").hint(

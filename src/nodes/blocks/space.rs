@@ -1,7 +1,7 @@
 //! Neighbour queries, and walls.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{Fold, Op, Term, WallOp};
+use crate::ir::{Fold, Op, SiteOp, Slot, Term, Unary};
 use crate::nodes::{Block, Kind, Meaning, NeighbourQuery, Neighbours, Param, Role, Shape, Value};
 
 const RADIUS: Param = Param::input("radius").or(f64::INFINITY);
@@ -40,6 +40,8 @@ pub const SPACE: &[Kind] = &[
     .doc("visible(pos, [0, 0])", "1 if no wall lies between two points."),
     Kind::block("nearest_wall", &[Param::input("point")], nearest_wall)
         .doc("nearest_wall(pos)", "The closest point on any wall. Walls have no top, so in 3D the height stays."),
+    Kind::block("from_wall", &[Param::input("point"), Param::input("within")], from_wall)
+        .doc("from_wall(pos, within=1)", "The vector from the closest wall to a point; 0 if none is closer than `within`. That is quick to tell."),
 ];
 
 /// Without a fold it counts.
@@ -55,7 +57,12 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
     let message = "the radius must be 0 or more, but is {}".to_owned();
     b.refuse(g.not(g.le(0.0, radius)), radius, message, "leave it out for any distance")?;
     if b.flag("visible")? {
-        let (own, other) = b.model.pair_places()?;
+        let (own, mut other) = b.model.pair_places()?;
+        if let Some((axis, [low, high])) = b.model.site().plan.seam() {
+            let laps =
+                g.unary(Unary::Round, g.div(g.sub(other.terms[axis], own.terms[axis]), high - low));
+            other.terms[axis] = g.sub(other.terms[axis], g.mul(laps, high - low));
+        }
         filter = g.and(filter, sight(b, &own, &other)?);
     }
     let is_counted = b.kind.name != "sum_near" || b.has("otherwise");
@@ -69,6 +76,18 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
         values,
         is_counted,
     };
+    if let Some((_, [low, high])) = b.model.site().plan.seam() {
+        let (radius, message) = (
+            b.float("radius")?,
+            "on a joined floor the radius is at most half its length, but is {}",
+        );
+        b.refuse(
+            g.lt((high - low) / 2.0, radius),
+            radius,
+            message.into(),
+            "a longer one would meet a neighbour from both sides",
+        )?;
+    }
     let folded = b.model.ask(query)?;
     let count = folded[values.len()];
     let found = match (fold, folded[..values.len()].iter().copied()) {
@@ -91,7 +110,7 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
 }
 
 /// A point as seen from above.
-fn on_floor(point: &Value) -> Result<[Term; 2]> {
+pub fn on_floor(point: &Value) -> Result<[Term; 2]> {
     match point.ty.shape {
         Shape::Vector(2 | 3) => Ok([point.terms[0], point.terms[1]]),
         _ => Err(Diagnostic::plain(format!(
@@ -106,26 +125,44 @@ fn sight(b: &mut Block, from: &Value, to: &Value) -> Result<Term> {
     if b.model.wall_table().is_none() {
         return Ok(b.g.constant(1.0));
     }
-    Ok(b.g.make(Op::Wall(WallOp::Visible), ends.as_flattened()))
+    Ok(b.g
+        .make(Op::Site(SiteOp::Visible), &[ends.as_flattened(), &[b.model.shut_doors()]].concat()))
 }
 
 fn nearest_wall(b: &mut Block) -> Result<Value> {
-    let g = b.g;
     let mut point = b.numbers("point")?;
-    let [x, y] = on_floor(&point)?;
+    let place = on_floor(&point)?;
     let Some(walls) = b.model.wall_table() else {
         return Err(Diagnostic::plain("`nearest_wall` needs walls, but the model has none")
             .hint("list segments under `walls`, as in `[[0, 0], [10, 0]]`"));
     };
-    // The search gives the wall; the point on it is a formula, so that it has derivatives.
-    let first = g.mul(4.0, g.make(Op::Wall(WallOp::Nearest), &[x, y]));
+    let (_, closest) = closest_point(b, walls, place, b.g.constant(f64::INFINITY));
+    point.terms[..2].copy_from_slice(&closest);
+    Ok(point)
+}
+
+fn from_wall(b: &mut Block) -> Result<Value> {
+    let (g, point, within) = (b.g, b.numbers("point")?, b.float("within")?);
+    let (place, mut away) = (on_floor(&point)?, point.map(|_| g.constant(0.0)));
+    if let Some(walls) = b.model.wall_table() {
+        let (wall, closest) = closest_point(b, walls, place, within);
+        (0..2).for_each(|axis| {
+            away.terms[axis] = g.select(g.lt(wall, 0.0), 0.0, g.sub(place[axis], closest[axis]))
+        });
+    }
+    Ok(away)
+}
+
+/// The search gives the wall's number; the point on it is a formula, so that it has derivatives.
+fn closest_point(b: &mut Block, walls: Slot, [x, y]: [Term; 2], reach: Term) -> (Term, [Term; 2]) {
+    let g = b.g;
+    let wall = g.make(Op::Site(SiteOp::Nearest), &[x, y, reach, b.model.shut_doors()]);
+    let first = g.mul(4.0, wall);
     let [x0, y0, x1, y1] = [0.0, 1.0, 2.0, 3.0].map(|at| g.load_at(walls, g.add(first, at)));
     let dx = g.sub(x1, x0);
     let dy = g.sub(y1, y0);
     let square = g.add(g.mul(dx, dx), g.mul(dy, dy));
     let along = g.add(g.mul(g.sub(x, x0), dx), g.mul(g.sub(y, y0), dy));
     let share = g.select(square, g.clamp(g.div(along, square), 0.0, 1.0), 0.0);
-    point.terms[0] = g.add(x0, g.mul(share, dx));
-    point.terms[1] = g.add(y0, g.mul(share, dy));
-    Ok(point)
+    (wall, [g.add(x0, g.mul(share, dx)), g.add(y0, g.mul(share, dy))])
 }

@@ -33,6 +33,10 @@ impl Run {
         if all.len() == 1 { all.concat() } else { format!("[{}]", all.join(", ")) }
     }
 
+    pub fn shut_doors(&self) -> crate::floor::Shut {
+        self.model.outputs.shut_doors.map_or(0, |shut| self.get(shut, 0) as u64)
+    }
+
     pub fn is_active(&self, seen: &Observables, agent: usize) -> bool {
         seen.active.is_none_or(|active| self.get(active, agent) != 0.0)
     }

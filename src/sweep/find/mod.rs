@@ -188,9 +188,12 @@ impl Sweep {
         });
         // A margin that is the same in every run tells of no call that was closer than another.
         let first = &search.runs[0].margins;
-        let varies = |check: usize| search.runs.iter().any(|run| run.margins.get(check) != first.get(check));
+        let varies =
+            |check: usize| search.runs.iter().any(|run| run.margins.get(check) != first.get(check));
         let varying: Vec<_> = (0..first.len()).map(varies).collect();
-        let least = margins.filter(|&(margin, (_, check))| margin.is_finite() && varying.get(check) == Some(&true));
+        let least = margins.filter(|&(margin, (_, check))| {
+            margin.is_finite() && varying.get(check) == Some(&true)
+        });
         let least = least.min_by(|a, b| a.0.total_cmp(&b.0));
         Ok(Finding {
             closest: least.filter(|_| failure.is_none()).map(|entry| entry.1),

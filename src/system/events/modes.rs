@@ -285,7 +285,7 @@ impl<'g> Modes<'g> {
         let g = self.g;
         let all = postorder(g, roots, |term| g.has(term, Traits::VARYING));
         all.into_iter()
-            .any(|term| matches!(g.op(term), Op::Query(_) | Op::Wall(_)) && self.moves(term))
+            .any(|term| matches!(g.op(term), Op::Query(_) | Op::Site(_)) && self.moves(term))
     }
 
     /// Adds a switch at each turning point of a square or a wave of the time within a switch's value.

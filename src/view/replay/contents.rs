@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::Feed;
 use crate::diagnostic::{Span, shorten};
-use crate::ir::{Level, Slot, Wall};
+use crate::floor::{Point, Wall};
+use crate::ir::{Level, Slot};
 use crate::model::design::{Purpose, owner_index};
 use crate::model::outline::Nature;
 use crate::model::read::ast::{Key, Plot};
@@ -34,11 +35,22 @@ pub struct Contents {
     pub notices: Vec<String>,
     statuses: Vec<&'static str>,
     symbols: Vec<String>,
-    walls: Vec<Wall>,
+    site: ReplaySite,
     pub casts: Vec<ReplayCast>,
     panels: Vec<ReplayPanel>,
     pub lines: Vec<Remark>,
     pub failures: Vec<Remark>,
+}
+
+/// An area is a list of rings.
+#[derive(Serialize)]
+struct ReplaySite {
+    walls: Vec<Wall>,
+    doors: Vec<Wall>,
+    /// The model's feed that has a bit for each door that is shut.
+    shut: Option<usize>,
+    floor: Option<Vec<Vec<Point>>>,
+    areas: Vec<(String, Vec<Vec<Point>>)>,
 }
 
 #[derive(Serialize)]
@@ -212,7 +224,7 @@ impl Caster<'_> {
             let (x, lines) = match &panel.plot {
                 Plot::Time(lines) => (None, lines),
                 Plot::Phase { x, y } => (self.series(x).pop(), y),
-                Plot::Paths(..) | Plot::Status(_) => return None,
+                Plot::Paths(..) | Plot::Density(..) | Plot::Status(_) => return None,
             };
             Some(ReplayPanel { title: panel.title.clone(), x, lines: self.series(&lines.concat()) })
         };
@@ -253,7 +265,16 @@ impl Contents {
             cuts: Vec::new(),
         };
         let (mut own, mut cuts) = (caster(None), Vec::new());
-        let panels = own.panels();
+        let (panels, plan) = (own.panels(), &model.program.site.plan);
+        let site = ReplaySite {
+            walls: plan.fixed_walls().collect(),
+            doors: plan.doors.clone(),
+            shut: model.outputs.shut_doors.map(|shut| own.feed(shut)),
+            floor: plan.floor.as_ref().map(|floor| floor.polygons.concat()),
+            areas: crate::view::site::named_areas(model)
+                .map(|(name, area)| (name.to_owned(), area.polygons.concat()))
+                .collect(),
+        };
         let casts: Vec<_> = std::iter::once(own)
             .chain(model.design.levels().skip(1).map(caster))
             .map(|caster| caster.cast(&mut cuts))
@@ -282,7 +303,7 @@ impl Contents {
                 .into_iter()
                 .chain(Outcome::possible(model.design.has_xml).iter().map(|outcome| outcome.name()))
                 .collect(),
-            walls: model.program.walls.clone(),
+            site,
             casts,
             panels,
             lines: Vec::new(),

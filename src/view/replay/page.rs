@@ -18,6 +18,7 @@ const MODULES: &[(&str, &str)] = &sources![
     "dom.js",
     "main.js",
     "plots.js",
+    "site.js",
     "state.js",
     "transport.js",
     "tree.js",

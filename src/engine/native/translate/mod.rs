@@ -22,7 +22,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::frame::{
-    CallFrame, DONE, FIRST_ENTRY, STOPPED, run_kernel, run_procedure, wall_function,
+    CallFrame, DONE, FIRST_ENTRY, STOPPED, run_kernel, run_procedure, site_function,
 };
 use super::rolls::{self, Roll};
 use super::segments::{LONGEST_WHOLE, Segments};
@@ -358,12 +358,12 @@ impl Translator<'_> {
                 let agent = self.b.use_var(self.agent);
                 return Held::Float(self.b.ins().fcvt_from_sint(F64, agent));
             }
-            Instruction::Wall(_, op, points) => {
+            Instruction::Site(_, op, points) => {
                 let arguments: Vec<_> = [self.frame]
                     .into_iter()
                     .chain(points.map(|register| self.float(register)))
                     .collect();
-                return Held::Float(self.call_maths(wall_function(op), &arguments));
+                return Held::Float(self.call_maths(site_function(op), &arguments));
             }
             Instruction::Load(_, slot) if let Some(&variable) = self.promoted.get(&slot) => {
                 return Held::Float(self.b.use_var(variable));
@@ -476,7 +476,7 @@ impl Translator<'_> {
             | Instruction::Unary(..)
             | Instruction::Binary(..)
             | Instruction::Select { .. }
-            | Instruction::Wall(..)
+            | Instruction::Site(..)
             | Instruction::Move { .. } => unreachable!("{instruction:?} writes a register"),
         }
     }

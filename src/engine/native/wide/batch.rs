@@ -162,9 +162,18 @@ impl Batch<'_> {
             Instruction::Binary(_, op, ..) => {
                 lanes.for_each(|it| write(it, op.apply((read(0, it), read(1, it)))))
             }
-            Instruction::Wall(_, op, _) => lanes.for_each(|it| {
-                write(it, self.runtime.walls.apply(op, std::array::from_fn(|at| read(at, it))))
-            }),
+            Instruction::Site(_, op, _) => {
+                let site = &*self.runtime.program.site;
+                for it in lanes {
+                    write(
+                        it,
+                        op.apply(
+                            site,
+                            [read(0, it), read(1, it), read(2, it), read(3, it), read(4, it)],
+                        ),
+                    );
+                }
+            }
             Instruction::LoadAcross { column, .. } => {
                 let column = self.runtime.column(column);
                 lanes.for_each(|it| write(it, column.get(read(0, it) as usize)));

@@ -215,7 +215,7 @@ impl Planner<'_> {
     fn stands_alone(&self, instruction: &Instruction) -> bool {
         use Instruction::*;
         match instruction {
-            Call(_) | Kernel(_) | Wall(..) | StoreAt { .. } => true,
+            Call(_) | Kernel(_) | Site(..) | StoreAt { .. } => true,
             LoadAt { .. } | LoadAcross { .. } => !self.is_shifted(instruction),
             Unary(..) | Binary(..) => !is_vector_arithmetic(instruction, self.compiler.can_round()),
             _ => false,

@@ -79,7 +79,7 @@ impl QuantityLint<'_> {
             }
             (Op::Select, &[_, then, otherwise]) => vec![then, otherwise],
             (Op::Unary(Unary::Floor | Unary::Ceil | Unary::Round), _) => Vec::new(),
-            (Op::Binary(Binary::Remainder) | Op::Query(_) | Op::Wall(_), _) => Vec::new(),
+            (Op::Binary(Binary::Remainder) | Op::Query(_) | Op::Site(_), _) => Vec::new(),
             _ if g.is_truth(term) => Vec::new(),
             (_, operands) => operands.iter().copied().chain(g.source(term)).collect(),
         };

@@ -58,7 +58,7 @@ pub fn check(
                 Err(Diagnostic::error(design.unit(*x).name.span, format!("`x` must be a float, but is {}", ty(*x)))
                     .hint("pick an element, as in `{x: p.x, y: p.y}`"))
             }
-            Plot::Paths(names, _) if let Some(name) = names.iter().find(|name| !has_place(name)) => {
+            Plot::Paths(names, _) | Plot::Density(names, _) if let Some(name) = names.iter().find(|name| !has_place(name)) => {
                 Err(Diagnostic::error(name.span, format!("`pos` of `{}` must be a vector of 2 or 3", name.text)))
             }
             Plot::Status(name) if !design.tree_called(name.as_str()).is_some_and(exists) => {

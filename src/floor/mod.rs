@@ -1,0 +1,239 @@
+//! The geometry that agents live in: walls, doors, areas, and the shortest ways among them.
+//!
+//! A [`Site`] never changes. What it is asked depends only on the arguments, so its caches may fill in
+//! any order, on any thread, and give the same bits.
+
+mod area;
+mod cells;
+mod mesh;
+mod plane;
+mod route;
+mod scatter;
+mod walls;
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+pub use area::Area;
+pub use plane::{Point, Wall};
+pub use scatter::Scatterer;
+pub use walls::Shut;
+
+use mesh::Mesh;
+use plane::{add, minus, scaled};
+use route::Field;
+use walls::{Barrier, Walls};
+
+/// The sets of shut doors whose routes are kept for good. Beyond them, only the latest is.
+const MOST_LAYOUTS: usize = 64;
+/// A move slides along at most so many walls, and then ends.
+const MOST_SLIDES: usize = 6;
+
+/// The free space for one clearance and one set of shut doors, and the ways through it to each area.
+struct Navigation {
+    key: (u64, Shut),
+    mesh: Mesh,
+    fields: Vec<OnceLock<Field>>,
+}
+
+/// What a model says of its site.
+#[derive(Clone, Default)]
+pub struct FloorPlan {
+    pub walls: Vec<Wall>,
+    pub doors: Vec<Wall>,
+    /// By the numbers of their symbols.
+    pub areas: Vec<Option<Arc<Area>>>,
+    pub floor: Option<Arc<Area>>,
+    /// The axis along which the floor's two ends are joined.
+    pub joined: Option<usize>,
+}
+
+pub struct Site {
+    pub plan: FloorPlan,
+    /// The model's walls, the floor's edges and the doors, in that order.
+    pub segments: Vec<Wall>,
+    walls: Walls,
+    layouts: [OnceLock<Navigation>; MOST_LAYOUTS],
+    latest: Mutex<Option<Arc<Navigation>>>,
+}
+
+impl FloorPlan {
+    /// The axis of a floor whose ends are joined, and those ends.
+    pub fn seam(&self) -> Option<(usize, [f64; 2])> {
+        let (axis, floor) = self.joined.zip(self.floor.as_ref())?;
+        Some((axis, floor.bounds.map(|corner| corner[axis])))
+    }
+
+    pub fn is_on_seam(&self, wall: &Wall) -> bool {
+        self.seam().is_some_and(|(axis, ends)| {
+            wall[0][axis] == wall[1][axis] && ends.contains(&wall[0][axis])
+        })
+    }
+
+    /// The model's walls, and the edges of the floor.
+    pub fn fixed_walls(&self) -> impl Iterator<Item = Wall> {
+        let edges = self.floor.iter().flat_map(|floor| floor.edges());
+        self.walls.iter().copied().chain(edges.filter(|edge| !self.is_on_seam(edge)))
+    }
+
+    #[inline(always)]
+    pub fn area(&self, symbol: f64) -> Option<&Area> {
+        self.areas.get(symbol as u32 as usize)?.as_deref()
+    }
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self::new(FloorPlan::default())
+    }
+}
+
+impl Site {
+    pub fn new(plan: FloorPlan) -> Self {
+        let fixed = plan.fixed_walls().enumerate().map(|(at, wall)| {
+            (wall, if at < plan.walls.len() { Barrier::Thin } else { Barrier::Edge })
+        });
+        let mut all: Vec<_> = fixed
+            .chain(plan.doors.iter().zip(0..).map(|(&door, at)| (door, Barrier::Door(at))))
+            .collect();
+        // What lies beyond the seam is a copy of the floor.
+        if let Some((axis, [low, high])) = plan.seam() {
+            let moved = |by: f64| {
+                let mut shift = [0.0; 2];
+                shift[axis] = by;
+                all.iter().map(move |&(wall, barrier)| (wall.map(|end| add(end, shift)), barrier))
+            };
+            let copies: Vec<_> = moved(low - high).chain(moved(high - low)).collect();
+            all.extend(copies);
+        }
+        Self {
+            segments: all.iter().map(|entry| entry.0).collect(),
+            walls: Walls::new(all),
+            plan,
+            layouts: [const { OnceLock::new() }; _],
+            latest: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub fn is_visible(&self, from: Point, to: Point, shut: Shut) -> bool {
+        self.walls.is_visible(from, to, shut)
+    }
+
+    /// Writes 1 for each point that is visible from the eye, and 0 for the others.
+    #[inline(always)]
+    pub fn look_at(&self, eye: Point, points: [&[f64]; 2], shut: Shut, seen: &mut [f64]) {
+        self.walls.look_at(eye, points, shut, seen);
+    }
+
+    /// The number of the closest of the segments, if one is within reach.
+    #[inline(always)]
+    pub fn nearest(&self, point: Point, reach: f64, shut: Shut) -> Option<usize> {
+        self.walls.nearest(point, reach, shut).map(|found| found.1)
+    }
+
+    #[inline(always)]
+    pub fn is_free(&self, from: Point, to: Point, shut: Shut) -> bool {
+        self.walls.first_hit(from, to, shut).is_none() && self.wrapped(to) == to
+    }
+
+    fn wrapped(&self, mut point: Point) -> Point {
+        if let Some((axis, [low, high])) =
+            self.plan.seam().filter(|&(axis, [low, high])| !(low..=high).contains(&point[axis]))
+        {
+            point[axis] = low + (point[axis] - low).rem_euclid(high - low);
+        }
+        point
+    }
+
+    /// Where a move ends that slides along each wall that it meets.
+    pub fn slide(&self, from: Point, to: Point, shut: Shut) -> Point {
+        let (mut here, mut target) = (from, to);
+        for _ in 0..MOST_SLIDES {
+            let Some((share, normal)) = self.walls.first_hit(here, target, shut) else {
+                here = target;
+                break;
+            };
+            let (step, gap) = (minus(target, here), self.walls.least_gap);
+            let into = -plane::dot(step, normal);
+            // It stops a hair before the wall, so that it stays on its own side whatever the rounding.
+            let share = (share - gap / into).max(0.0);
+            let touch = add(here, scaled(step, share));
+            target = add(target, scaled(normal, (1.0 - share) * into + gap / 2.0));
+            here = touch;
+        }
+        let here = self.wrapped(here);
+        let is_lost = self.plan.floor.as_ref().is_some_and(|floor| !floor.contains(here));
+        // A NaN goes on, for the run to report.
+        if is_lost && (to[0] + to[1]).is_finite() { from } else { here }
+    }
+
+    /// The ways to an area, if they have been worked out and kept.
+    #[inline(always)]
+    fn kept(&self, symbol: f64, clearance: f64, shut: Shut) -> Option<(&Mesh, &Field)> {
+        let kept = self
+            .layouts
+            .iter()
+            .map_while(OnceLock::get)
+            .find(|kept| kept.key == (clearance.to_bits(), shut))?;
+        Some((&kept.mesh, kept.fields[symbol as u32 as usize].get()?))
+    }
+
+    #[inline(never)]
+    fn navigate<R>(
+        &self,
+        symbol: f64,
+        clearance: f64,
+        shut: Shut,
+        ask: impl FnOnce(&Mesh, &Field) -> Option<R>,
+    ) -> Option<R> {
+        let (area, key) = (self.plan.area(symbol)?, (clearance.to_bits(), shut));
+        let build = || {
+            let fields = self.plan.areas.iter().map(|_| OnceLock::new()).collect();
+            Navigation { key, mesh: Mesh::new(&self.plan, clearance, shut), fields }
+        };
+        let answer = |navigation: &Navigation| {
+            ask(
+                &navigation.mesh,
+                navigation.fields[symbol as usize]
+                    .get_or_init(|| Field::new(&navigation.mesh, area)),
+            )
+        };
+        if let Some(kept) =
+            self.layouts.iter().map(|kept| kept.get_or_init(build)).find(|kept| kept.key == key)
+        {
+            return answer(kept);
+        }
+        let latest = {
+            let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+            latest.take_if(|latest| latest.key != key);
+            latest.get_or_insert_with(|| Arc::new(build())).clone()
+        };
+        answer(&latest)
+    }
+
+    /// The next point to head for on the shortest way to an area. Within the area it is the point itself.
+    #[inline(always)]
+    pub fn waypoint(&self, point: Point, symbol: f64, clearance: f64, shut: Shut) -> Option<Point> {
+        if self.plan.area(symbol)?.contains(point) {
+            return Some(point);
+        }
+        match self.kept(symbol, clearance, shut) {
+            Some((mesh, field)) => field.waypoint(mesh, point),
+            None => self
+                .navigate(symbol, clearance, shut, move |mesh, field| field.waypoint(mesh, point)),
+        }
+    }
+
+    pub fn route_length(
+        &self,
+        point: Point,
+        symbol: f64,
+        clearance: f64,
+        shut: Shut,
+    ) -> Option<f64> {
+        if self.plan.area(symbol)?.contains(point) {
+            return Some(0.0);
+        }
+        self.navigate(symbol, clearance, shut, |mesh, field| field.length(mesh, point))
+    }
+}

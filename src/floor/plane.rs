@@ -1,0 +1,68 @@
+//! Points and segments in the plane.
+
+pub type Point = [f64; 2];
+pub type Wall = [Point; 2];
+
+pub fn add(a: Point, b: Point) -> Point {
+    [a[0] + b[0], a[1] + b[1]]
+}
+
+pub fn minus(a: Point, b: Point) -> Point {
+    [a[0] - b[0], a[1] - b[1]]
+}
+
+pub fn scaled(a: Point, by: f64) -> Point {
+    [a[0] * by, a[1] * by]
+}
+
+pub fn dot(a: Point, b: Point) -> f64 {
+    a[0] * b[0] + a[1] * b[1]
+}
+
+pub fn square_gap(a: Point, b: Point) -> f64 {
+    dot(minus(a, b), minus(a, b))
+}
+
+pub fn gap(a: Point, b: Point) -> f64 {
+    square_gap(a, b).sqrt()
+}
+
+/// Above 0 if `point` is to the left of the line from `a` to `b`.
+pub fn side(a: Point, b: Point, point: Point) -> f64 {
+    (b[0] - a[0]) * (point[1] - a[1]) - (b[1] - a[1]) * (point[0] - a[0])
+}
+
+pub fn between([p, q]: Wall, share: f64) -> Point {
+    add(p, scaled(minus(q, p), share))
+}
+
+/// How far along a segment its closest point is.
+pub fn closest_share([p, q]: Wall, point: Point) -> f64 {
+    let along = minus(q, p);
+    if along == [0.0; 2] {
+        0.0
+    } else {
+        (dot(minus(point, p), along) / dot(along, along)).clamp(0.0, 1.0)
+    }
+}
+
+pub fn square_distance(wall @ [p, q]: Wall, point: Point) -> f64 {
+    square_gap(minus(point, p), scaled(minus(q, p), closest_share(wall, point)))
+}
+
+/// The lowest and the highest corner of the box around some points.
+pub fn bounds(points: impl IntoIterator<Item = Point>) -> Wall {
+    let grow = |[low, high]: Wall, point: Point| {
+        [
+            [0, 1].map(|axis| low[axis].min(point[axis])),
+            [0, 1].map(|axis| high[axis].max(point[axis])),
+        ]
+    };
+    points.into_iter().fold([[f64::INFINITY; 2], [f64::NEG_INFINITY; 2]], grow)
+}
+
+/// A length that is far below any detail of what lies in a box, and far above its rounding.
+pub fn hair([low, high]: Wall) -> f64 {
+    let largest = low.into_iter().chain(high).fold(0.0, |most: f64, end| most.max(end.abs()));
+    (1e-9 * gap(low, high)).max(1e-13 * largest).max(1e-30)
+}

@@ -1,0 +1,176 @@
+//! Finds first places for agents: at random, apart from each other, and clear of walls.
+//!
+//! Random darts fill about three fifths of what a honeycomb does. A denser crowd stands on a honeycomb.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::plane::{Point, bounds, gap};
+use super::walls::Shut;
+use super::{Area, Site};
+
+/// Darts are given up after this many misses in a row.
+const MOST_MISSES: usize = 3000;
+/// The most places of a honeycomb that are looked at.
+const LARGEST_HONEYCOMB: f64 = 2e7;
+const ROW_HEIGHT: f64 = 0.866_025_403_784_438_7;
+
+/// The places that have been given out, each with its spacing.
+#[derive(Default)]
+pub struct Scatterer {
+    placed: Vec<(Point, f64)>,
+}
+
+/// The places near a point.
+#[derive(Clone)]
+struct Taken {
+    width: f64,
+    cells: FxHashMap<[i64; 2], SmallVec<[(Point, f64); 1]>>,
+}
+
+impl Taken {
+    fn cell(&self, point: Point) -> [i64; 2] {
+        point.map(|part| (part / self.width).floor() as i64)
+    }
+
+    fn add(&mut self, point: Point, spacing: f64) {
+        self.cells.entry(self.cell(point)).or_default().push((point, spacing));
+    }
+
+    fn has_room(&self, point: Point, spacing: f64) -> bool {
+        let [x, y] = self.cell(point);
+        let is_clear = |cell| {
+            self.cells.get(&cell).is_none_or(|near| {
+                near.iter().all(|&(other, own)| gap(point, other) >= spacing.max(own))
+            })
+        };
+        // The point's own cell is the likeliest to refuse it.
+        [x, x - 1, x + 1]
+            .into_iter()
+            .all(|x| is_clear([x, y]) && is_clear([x, y - 1]) && is_clear([x, y + 1]))
+    }
+}
+
+impl Scatterer {
+    /// `count` places, or else how many there is room for. `uniform` draws from 0 to 1.
+    pub fn scatter(
+        &mut self,
+        site: &Site,
+        area: &Area,
+        count: usize,
+        spacing: f64,
+        uniform: &mut dyn FnMut() -> f64,
+    ) -> Result<Vec<Point>, usize> {
+        let widest = self.placed.iter().fold(spacing, |widest, place| widest.max(place.1));
+        let mut taken = Taken {
+            width: widest.max(1e-6 * gap(area.bounds[0], area.bounds[1])),
+            cells: FxHashMap::default(),
+        };
+        self.placed.iter().for_each(|&(point, spacing)| taken.add(point, spacing));
+        let is_open = |point: Point| {
+            let is_on_floor = site.plan.floor.as_ref().is_none_or(|floor| floor.contains(point));
+            let is_off_seam = site.plan.seam().is_none_or(|(axis, ends)| {
+                ends.iter().all(|end| (point[axis] - end).abs() >= spacing / 2.0)
+            });
+            area.contains(point)
+                && is_on_floor
+                && is_off_seam
+                && site.nearest(point, spacing / 2.0, Shut::MAX).is_none()
+        };
+        let places = match darts(area, count, spacing, taken.clone(), &is_open, uniform) {
+            places if places.len() == count => places,
+            places => honeycomb(
+                area,
+                count,
+                spacing,
+                &|point| is_open(point) && taken.has_room(point, spacing),
+                uniform,
+            )
+            .map_err(|most| most.max(places.len()))?,
+        };
+        self.placed.extend(places.iter().map(|&point| (point, spacing)));
+        Ok(places)
+    }
+}
+
+fn darts(
+    area: &Area,
+    count: usize,
+    spacing: f64,
+    mut taken: Taken,
+    is_open: &dyn Fn(Point) -> bool,
+    uniform: &mut dyn FnMut() -> f64,
+) -> Vec<Point> {
+    // Throwing at each polygon's own box wastes few darts where the polygons lie far apart.
+    let boxes: Vec<_> =
+        area.polygons.iter().map(|rings| bounds(rings[0].iter().copied())).collect();
+    let mut total = 0.0;
+    let sizes = boxes.iter().map(|[low, high]| {
+        total += (high[0] - low[0]) * (high[1] - low[1]);
+        total
+    });
+    let ends: Vec<_> = sizes.collect();
+    let patience = MOST_MISSES * (total / area.size).clamp(1.0, 1000.0) as usize;
+    let (mut places, mut misses) = (Vec::new(), 0);
+    while places.len() < count && misses < patience {
+        let share = uniform() * total;
+        let picked = ends.partition_point(|&end| end <= share).min(boxes.len() - 1);
+        let [low, high] = boxes[picked];
+        let point = [0, 1].map(|axis| low[axis] + uniform() * (high[axis] - low[axis]));
+        // Where boxes overlap, only the first counts, so that all places are as likely.
+        let holds = |[low, high]: &[Point; 2]| {
+            (0..2).all(|axis| (low[axis]..=high[axis]).contains(&point[axis]))
+        };
+        misses += 1;
+        if taken.has_room(point, spacing) && is_open(point) && !boxes[..picked].iter().any(holds) {
+            taken.add(point, spacing);
+            places.push(point);
+            misses = 0;
+        }
+    }
+    places
+}
+
+/// Takes the widest honeycomb that has places enough, and leaves some of those out at random.
+fn honeycomb(
+    area: &Area,
+    count: usize,
+    spacing: f64,
+    is_free: &dyn Fn(Point) -> bool,
+    uniform: &mut dyn FnMut() -> f64,
+) -> Result<Vec<Point>, usize> {
+    let [low, high] = area.bounds;
+    let comb = |pitch: f64| {
+        let (columns, rows) =
+            ((high[0] - low[0]) / pitch + 1.0, (high[1] - low[1]) / (pitch * ROW_HEIGHT) + 1.0);
+        let rows = if columns * rows <= LARGEST_HONEYCOMB { rows as usize } else { 0 };
+        let first = low.map(|end| end + 0.500_001 * spacing);
+        let place = move |row: usize, column: usize| {
+            [
+                first[0] + pitch * (column as f64 + (row % 2) as f64 / 2.0),
+                first[1] + pitch * ROW_HEIGHT * row as f64,
+            ]
+        };
+        (0..rows)
+            .flat_map(|row| (0..columns as usize).map(move |column| place(row, column)))
+            .filter(|&point| is_free(point))
+            .collect::<Vec<_>>()
+    };
+    let (mut tight, mut wide) = (spacing * (1.0 + 1e-9), 1.5 * spacing);
+    let mut places = comb(tight);
+    if places.len() < count {
+        return Err(places.len());
+    }
+    for _ in 0..8 {
+        match comb(tight.midpoint(wide)) {
+            wider if wider.len() >= count => (tight, places) = (tight.midpoint(wide), wider),
+            _ => wide = tight.midpoint(wide),
+        }
+    }
+    for at in 0..count {
+        let other = at + (uniform() * (places.len() - at) as f64) as usize;
+        places.swap(at, other);
+    }
+    places.truncate(count);
+    Ok(places)
+}

@@ -1,0 +1,95 @@
+//! The questions that code asks of the model's [`Site`], and their one definition.
+
+use super::{Graph, Term};
+use crate::floor::{Shut, Site};
+
+/// Comments list the operands. `shut` has a bit for each door that is shut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SiteOp {
+    /// `ax, ay, bx, by, shut`: 1 if no wall lies between the points.
+    Visible,
+    /// `x, y, reach, shut`: the index of the closest wall, or -1 if none is within reach.
+    Nearest,
+    /// `ax, ay, bx, by, shut`: 1 if a move from one point ends at the other.
+    IsFree,
+    /// The same operands: a coordinate of the place where the move ends.
+    SlideX,
+    SlideY,
+    /// `x, y, area`.
+    Inside,
+    /// `x, y, area, clearance, shut`: the first direction of the shortest way, as [`direction`] reads it.
+    Heading,
+    /// The same operands. Both give -1 if there is no way.
+    Length,
+}
+
+/// The heading of one who has arrived.
+const NO_HEADING: f64 = 8.0;
+/// Is added to a heading that points down.
+const DOWNWARD: f64 = 4.0;
+
+/// An operation gives one number, so a direction is told by where it meets the diamond `|x| + |y| = 1`.
+fn heading([x, y]: [f64; 2]) -> f64 {
+    let size = x.abs() + y.abs();
+    if size == 0.0 { NO_HEADING } else { 1.0 + x / size + if y < 0.0 { DOWNWARD } else { 0.0 } }
+}
+
+/// The unit vector of a heading, or 0 if there is none.
+pub fn direction(g: &Graph, heading: Term) -> [Term; 2] {
+    let is_down = g.le(DOWNWARD, heading);
+    let x = g.sub(heading, g.select(is_down, DOWNWARD + 1.0, 1.0));
+    let rest = g.sub(1.0, g.abs(x));
+    let y = g.select(is_down, g.neg(rest), rest);
+    let (size, is_none) = (
+        g.sqrt(g.add(g.mul(x, x), g.mul(y, y))),
+        g.or(g.lt(heading, 0.0), g.eq(heading, NO_HEADING)),
+    );
+    [x, y].map(|part| g.select(is_none, 0.0, g.div(part, size)))
+}
+
+impl SiteOp {
+    /// Applies it to each lane. Where all look from one eye, as at an agent's neighbours, that is quicker.
+    #[inline(always)]
+    pub fn apply_to_all(self, site: &Site, inputs: [&[f64]; 5], out: &mut [f64]) {
+        let [x, y, other_x, other_y, shut] = inputs;
+        let is_plain = |all, at: usize| {
+            all & (x[at] == x[0])
+                & (y[at] == y[0])
+                & (shut[at] == shut[0])
+                & (x[at] + y[at] + other_x[at] + other_y[at]).is_finite()
+        };
+        if self == Self::Visible && !out.is_empty() && (0..out.len()).fold(true, is_plain) {
+            return site.look_at([x[0], y[0]], [other_x, other_y], shut[0] as i64 as Shut, out);
+        }
+        out.iter_mut()
+            .enumerate()
+            .for_each(|(at, out)| *out = self.apply(site, inputs.map(|input| input[at])));
+    }
+    #[inline(always)]
+    pub fn apply(self, site: &Site, [x, y, third, fourth, shut]: [f64; 5]) -> f64 {
+        let (point, other, shut) = ([x, y], [third, fourth], shut as i64 as Shut);
+        match self {
+            Self::Nearest => match site.nearest(point, third, fourth as Shut) {
+                Some(wall) => wall as f64,
+                None => {
+                    if third.is_finite() {
+                        -1.0
+                    } else {
+                        0.0
+                    }
+                }
+            },
+            Self::Visible if (x + y + third + fourth).is_nan() => f64::NAN,
+            Self::Visible => site.is_visible(point, other, shut).into(),
+            Self::IsFree => site.is_free(point, other, shut).into(),
+            Self::SlideX => site.slide(point, other, shut)[0],
+            Self::SlideY => site.slide(point, other, shut)[1],
+            _ if !(x + y).is_finite() => f64::NAN,
+            Self::Inside => site.plan.area(third).is_some_and(|area| area.contains(point)).into(),
+            Self::Heading => site
+                .waypoint(point, third, fourth, shut)
+                .map_or(-1.0, |next| heading([next[0] - x, next[1] - y])),
+            Self::Length => site.route_length(point, third, fourth, shut).unwrap_or(-1.0),
+        }
+    }
+}
