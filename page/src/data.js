@@ -11,8 +11,11 @@ import { byId } from "page/dom.js";
  *   place: [number, number] | null, values: Named[], nodes: TreeNode[], diagram: string | null}} Cast
  * @typedef {{title: string | null, x: Series | null, lines: Series[]}} Panel
  * @typedef {{row: number, text: string}} Remark
+ * @typedef {[number, number][]} Line
+ * @typedef {{walls: Line[], doors: Line[], shut: number | null, floor: Line[] | null,
+ *   areas: [string, Line[]][]}} Site
  * @typedef {{title: string, step: [number, number], lastRow: number, stride: number,
- *   notices: string[], statuses: string[], symbols: string[], walls: [number, number][][], casts: Cast[],
+ *   notices: string[], statuses: string[], symbols: string[], site: Site, casts: Cast[],
  *   panels: Panel[], lines: Remark[], failures: Remark[]}} Contents
  * @typedef {{cast: number, agent: number}} Who An index into `casts`, and one into its `agents`.
  */

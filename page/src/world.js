@@ -3,6 +3,7 @@
 import { axes, colourOf, equalize, extent, scales } from "page/chart.js";
 import { run, track } from "page/data.js";
 import { byId, pen, swatch } from "page/dom.js";
+import { corners, drawSite } from "page/site.js";
 import { focus, follow, state } from "page/state.js";
 
 /** In a group this small, agents are large and leave trails. */
@@ -25,7 +26,7 @@ const groups = run.casts.flatMap(({ name, agents, place, active }, cast) => {
   return [{ name: name ?? "", members }];
 });
 const members = groups.flatMap((group) => group.members);
-const ends = run.walls.flat();
+const ends = corners;
 const xs = extent([...members.map(({ x }) => x.values), ends.map((end) => end[0])]);
 const ys = extent([...members.map(({ y }) => y.values), ends.map((end) => end[1])]);
 let [x, y] = scales(xs, ys, canvas);
@@ -75,18 +76,8 @@ function draw() {
   const { context, ...size } = pen(canvas);
   [x, y] = scales(xs, ys, size);
   equalize([x, y]);
+  drawSite(context, (point) => [x.pixel(point[0]), y.pixel(point[1])], state.row);
   axes(context, [x, y]);
-  Object.assign(context, {
-    strokeStyle: "#22262b",
-    lineWidth: run.walls.length > 200 ? 1 : 3,
-    lineCap: "round",
-  });
-  context.beginPath();
-  for (const [from, to] of run.walls) {
-    context.moveTo(x.pixel(from[0]), y.pixel(from[1]));
-    context.lineTo(x.pixel(to[0]), y.pixel(to[1]));
-  }
-  context.stroke();
   const focused = members.find(
     ({ who }) => who.cast === state.who.cast && who.agent === state.who.agent,
   );
