@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Report, Result, Span};
 use crate::model::design::Purpose;
-use crate::model::read::files::with_value;
+use crate::model::read::files::{section, with_value};
+use crate::model::read::site::is_wkt_file;
 use crate::model::{Requests, new_sources};
 use crate::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
 use crate::syntax::document::{Item, Text};
@@ -122,6 +123,17 @@ fn tidy(mut item: Item, keeps_defines: bool, moved: &dyn Fn(&Text) -> Text) -> I
             _ => check.clone(),
         });
         item = item.with("expect", Some(Item::List(NOWHERE, repointed.collect())));
+    }
+    let written = item.clone();
+    let names = |name| section(&written, name).iter().map(|entry| entry.0.as_str());
+    let areas = names("areas").map(|area| vec!["areas", area]);
+    let rosters = names("agents").map(|group| vec!["agents", group, "from"]);
+    for path in areas.chain(rosters).chain([vec!["floor"], vec!["floor", "area"]]) {
+        if let Some(Item::Scalar(file)) = path.iter().try_fold(&written, |item, key| item.get(key))
+            && (path[0] == "agents" || is_wkt_file(file.as_str()))
+        {
+            item = with_value(&item, &path, Item::Scalar(moved(file)));
+        }
     }
     item
 }

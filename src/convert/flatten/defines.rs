@@ -28,7 +28,16 @@ impl Flattener<'_> {
         let has_variables =
             used.units.iter().any(|&unit| design.unit(unit).purpose == Purpose::Variable);
         let is_looked_into = self.looked_into.contains(&scope.0);
-        let stays = used.is_prelude || context.is_inline || has_variables || is_looked_into;
+        let is_own = |id: NodeId| matches!(design.node(id).form, Form::Read(unit) if design.unit(unit).scope == scope);
+        let is_read_by_peers = design.subtree(node).any(|id| match &design.node(id).form {
+            Form::Remote(_, members) => members.iter().any(|member| is_own(member.1)),
+            _ => false,
+        });
+        let stays = is_read_by_peers
+            || used.is_prelude
+            || context.is_inline
+            || has_variables
+            || is_looked_into;
         let context = Surroundings { is_sampled: false, ..context.clone() };
         for &unit in
             used.units.iter().filter(|&&unit| design.unit(unit).purpose == Purpose::Argument)

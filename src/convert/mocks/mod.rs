@@ -57,7 +57,9 @@ impl Mock {
 
     fn warning(&self, name: &str) -> Option<String> {
         if self.is_condition && self.is_torn {
-            return Some(format!("warning: the tree needs `{name}` true in one place and false in another, so its mock keeps it from its main work; have the define read a port"));
+            return Some(format!(
+                "warning: the tree needs `{name}` true in one place and false in another, so its mock keeps it from its main work; have the define read a port"
+            ));
         }
         let why = match self.is_subtree {
             true => {
@@ -175,7 +177,8 @@ pub fn around_xml(
                 format!("  library: [{}]\n", folders.join(", "))
             };
             // A key that is called `tree` hides the root.
-            let plots = if variables.contains("\n  tree: ") { "" } else { "plots:\n  - {status: tree}\n" };
+            let plots =
+                if variables.contains("\n  tree: ") { "" } else { "plots:\n  - {status: tree}\n" };
             let plots = if is_draft { "" } else { plots };
             let (id, file, until) = (scalar(&id, false), spelt(path, false), survey.until());
             format!(
@@ -184,8 +187,11 @@ pub fn around_xml(
             )
         };
         let comment = "The blackboard. Move a constant to `params`, and what the plant measures to `signals`.";
-        let (keys, inputs) =
-            blackboard(&model(&Path::to_owned, &section(comment, "variables", [written.clone()]), true))?;
+        let (keys, inputs) = blackboard(&model(
+            &Path::to_owned,
+            &section(comment, "variables", [written.clone()]),
+            true,
+        ))?;
         let variables = section(comment, "variables", [written, keys]);
         Ok(MockedModel {
             text: model(&|path| super::relative(path, folder), &variables, false),

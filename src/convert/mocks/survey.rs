@@ -211,7 +211,8 @@ impl<'f> Survey<'f> {
         mock.is_instant |= demand.at_once || tag.ends_with("Selector");
         // News such as `GoalUpdated` is the exception on a robot, wherever it is asked for.
         let wish = demand.success && !tag.contains("Updated");
-        mock.is_torn |= *mock.wishes[demand.need as usize].get_or_insert(wish) != wish && demand.need == Need::Vital;
+        mock.is_torn |= *mock.wishes[demand.need as usize].get_or_insert(wish) != wish
+            && demand.need == Need::Vital;
         mock
     }
 
@@ -261,7 +262,13 @@ impl<'f> Survey<'f> {
             } else if kind.has(Property::HasCondition) {
                 own.success = if at == 0 { main == 1 } else { demand.success };
                 own.at_once |= at == 0;
-                if at == 0 { Need::Preferred } else if at == main { Need::Vital } else { Need::Aside }
+                if at == 0 {
+                    Need::Preferred
+                } else if at == main {
+                    Need::Vital
+                } else {
+                    Need::Aside
+                }
             } else if (is_recovery && at > 0) || kind.has(Property::TicksChildRarely) {
                 Need::Aside
             } else {
