@@ -200,9 +200,9 @@ Agents and walls:
       The acceleration of Helbing and Molnar's pedestrian, with circular potentials. It relaxes
       from `velocity` to `desired` in `tau`. Each neighbour within `radius` pushes with
       `strength / range * exp(-distance / range)`, times `behind` if it is outside the field of
-      `view`. Add `wall_push` for walls.
+      `view`. With `visible` true, those behind a wall do not push. Add `wall_push` for walls.
     example: social_force([1.3, 0], velocity)
-    args: [desired, velocity, tau=0.5, strength=2.1, range=0.3, radius=2, view=200 * pi / 180, behind=0.5]
+    args: [desired, velocity, tau=0.5, strength=2.1, range=0.3, radius=2, view=200 * pi / 180, behind=0.5, visible=false]
     signals:
       heading: unit(desired)
       push:
@@ -210,7 +210,48 @@ Agents and walls:
           away * (strength / range * exp(-distance / range)
           * if(dot(away, heading) <= -cos(view / 2), 1, behind))
         radius: radius
+        visible: visible
     node: (desired - velocity) / tau + push
+  walk:
+    help: >-
+      The velocity of a person who wants the velocity `desired`, among others and walls, by Tordeux,
+      Chraibi and Seyfried's collision-free speed model. The speed keeps `time_gap` to the next person
+      ahead, and is 0 at a distance of `size`. Neighbours turn the direction away, by `strength` on
+      touching, falling off over `range`. The page on buildings explains `behind`, `keep_right`,
+      `squeeze` and `overtake`. Nobody behind a wall counts. Units are metres and seconds.
+    example: walk(1.34 * route(exit))
+    args: [desired, size=0.34, time_gap=0.9, strength=3, range=0.1, behind=0.4, keep_right=0.7, squeeze=0.82, overtake=0.3]
+    signals:
+      want: unit(desired)
+      east: want.x
+      north: want.y
+      push:
+        # A fourth power stands for the exponential: it has the same slope on touching, but ends.
+        sum_near: >-
+          (away + keep_right * (east * other.walk.east + north * other.walk.north < -0.5) * [-away.y, away.x])
+          * (((size + 4 * range - distance) ^ 2) ^ 2 * if(dot(away, want) < 0, 1, behind))
+        radius: size + 4 * range
+        visible: true
+      aim: unit(want + strength / (4 * range) ^ 4 * push)
+      wall: from_wall(pos, size / 2 + 0.1)
+      normal: unit(wall)
+      # Who heads straight for a wall goes right up to it, and so reaches even a thin exit.
+      room: norm(wall) - if(dot(want, normal) < -0.9, 0.02, size / 2)
+      heading: aim + normal * max(min(-10 * room, 0.5) - dot(aim, normal), 0)
+      ahead: unit(heading)
+      # To the next person ahead, and to the next who is ahead and to the left.
+      free:
+        min_near: "[distance, if(away.x * ahead.y > away.y * ahead.x, distance, inf)]"
+        where: dot(away, ahead) < 0 and abs(away.x * ahead.y - away.y * ahead.x) * distance < squeeze * size
+        # Those further away change nothing. A search is quicker where many have one radius.
+        radius: ceil(16 * (size + time_gap * norm(desired))) / 16
+        visible: true
+        otherwise: inf
+      top_speed: norm(desired) * min(norm(heading), 1)
+      speed: clamp((free[0] - size) / time_gap, 0, top_speed)
+      # Who is held up, and has room, steps aside to overtake.
+      aside: if(free[0] > size + 4 * range, overtake * (top_speed - speed), 0) * if(free[1] == free[0], -1, 1)
+    node: speed * ahead + aside * [-ahead.y, ahead.x]
 
 Actions:
   move_to:
@@ -225,6 +266,16 @@ Actions:
       action:
         velocity: if(gap > within, unit(target - pos) * min(speed, gap / period), 0)
       until: gap <= within
+  go_to:
+    help: >-
+      Running, with the command `velocity` along the shortest way to an area, until `pos` is inside it.
+      Hand that command to `walk`.
+    example: go_to(exit, speed=1.2)
+    args: [area, speed=1.34, clearance=0.2, velocity=velocity, pos=pos]
+    node:
+      action:
+        velocity: speed * route(area, pos, clearance)
+      until: inside(pos, area)
   face:
     help: >-
       Running, with the command `turn` turning `heading` toward the target the short way, at up to

@@ -118,7 +118,8 @@ fn every_example_in_the_node_reference_runs() {
     for example in examples {
         let model = |place: &str| {
             format!(
-                "solver: {{dt: 0.05, until: 2}}\nwalls: [[[0, -9], [9, -9]]]\nagents:\n  crowd:\n    count: 3\n    variables: {{a: 0, b: 1, inbox: queue(4)}}\n    \
+                "solver: {{dt: 0.05, until: 2}}\nwalls: [[[0, -9], [9, -9]]]\nfloor: POLYGON ((-20 -20, 20 -20, 20 20, -20 20, -20 -20))\n\
+                 areas: {{exit: 'POLYGON ((8 0, 9 0, 9 1, 8 0))'}}\nagents:\n  crowd:\n    count: 3\n    variables: {{a: 0, b: 1, inbox: queue(4)}}\n    \
                  commands: {{velocity: [0, 0], turn: 0}}\n    signals:\n      u: sin(t)\n      p: [1, t]\n      heading: integrator(turn)\n      \
                  pos: integrator(velocity, initial=[id, 0])\n{place}\n        {}\n",
                 example.trim().replace('\n', "\n        ")

@@ -1,6 +1,7 @@
 //! All integration tests are one program, since each program takes long to link.
 
 mod arrays;
+mod buildings;
 mod cases;
 mod commands;
 mod convert;
