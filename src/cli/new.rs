@@ -34,6 +34,7 @@ const EXAMPLES: &[Template] = &[
     example!("", "kalman_filter"),
     example!("", "lanes"),
     example!("", "lorenz"),
+    example!("", "office"),
     example!("", "personal_space"),
     example!("", "personal_space_blocks"),
     example!("", "resistor_network"),
