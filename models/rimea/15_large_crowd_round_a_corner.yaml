@@ -28,7 +28,7 @@ agents:
       home: scatter(bent_start, spacing=0.4)
       # Shortest ways all meet at the corner's tip, and a queue would form there. So each person
       # keeps a part of the distance from the inner wall.
-      bend: "[45, 24] + 0.45 * (45 - home.x) * [-1, 1]"
+      bend: "[45, 24] + 0.7 * (45 - home.x) * [-1, 1]"
     signals:
       has_turned: pos.x + pos.y > 68
       pos: integrator(walk(1.34 * if(has_turned, route(out), unit(bend - pos))), initial=home)
