@@ -11,6 +11,7 @@ use spade::{ConstrainedDelaunayTriangulation, Point2, PositionInTriangulation, T
 
 use super::FloorPlan;
 use super::cells::LazyCells;
+use super::noding::noded;
 use super::plane::{
     Point, Wall, add, between, bounds, closest_share, gap, hair, minus, scaled, side,
 };
@@ -65,19 +66,10 @@ fn spade_point([x, y]: Point) -> Point2<f64> {
 
 /// The walls become constraints, and are cut where they cross.
 fn triangulate(walls: &[Wall], corners: &[Point]) -> Triangles {
+    let walls = noded(walls);
     let points = walls.iter().flatten().chain(corners).copied().map(spade_point).collect();
-    let mut crossing = Vec::new();
     let edges = (0..walls.len()).map(|wall| [2 * wall, 2 * wall + 1]).collect();
-    let mut triangles = Triangles::try_bulk_load_cdt(points, edges, |edge| crossing.push(edge))
-        .expect("all places are finite");
-    if !crossing.is_empty() {
-        for wall in walls {
-            let [from, to] =
-                wall.map(|end| triangles.insert(spade_point(end)).expect("all places are finite"));
-            triangles.add_constraint_and_split(from, to, |point| point);
-        }
-    }
-    triangles
+    Triangles::try_bulk_load_cdt(points, edges, |_| {}).expect("all places are finite")
 }
 
 /// The spurs of all corners on the floor that jut out.
@@ -123,6 +115,7 @@ impl Mesh {
             .walls
             .iter()
             .copied()
+            .chain(plan.seals.iter().copied())
             .chain(edges)
             .chain(doors)
             .filter(|wall| wall[0] != wall[1])

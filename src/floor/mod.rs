@@ -6,6 +6,7 @@
 mod area;
 mod cells;
 mod mesh;
+mod noding;
 mod plane;
 mod route;
 mod scatter;
@@ -28,6 +29,9 @@ const MOST_LAYOUTS: usize = 64;
 /// A move slides along at most so many walls, and then ends.
 const MOST_SLIDES: usize = 6;
 
+/// Nobody fits through a gap that is narrower than this, so it comes from rounded coordinates.
+pub const WIDEST_CRACK: f64 = 0.03;
+
 /// The free space for one clearance and one set of shut doors, and the ways through it to each area.
 struct Navigation {
     key: (u64, Shut),
@@ -40,6 +44,8 @@ struct Navigation {
 pub struct FloorPlan {
     pub walls: Vec<Wall>,
     pub doors: Vec<Wall>,
+    /// Short walls that shut the cracks between the others. A [`Site`] adds them.
+    pub seals: Vec<Wall>,
     /// By the numbers of their symbols.
     pub areas: Vec<Option<Arc<Area>>>,
     pub floor: Option<Arc<Area>>,
@@ -72,7 +78,42 @@ impl FloorPlan {
     /// The model's walls, and the edges of the floor.
     pub fn fixed_walls(&self) -> impl Iterator<Item = Wall> {
         let edges = self.floor.iter().flat_map(|floor| floor.edges());
-        self.walls.iter().copied().chain(edges.filter(|edge| !self.is_on_seam(edge)))
+        self.walls
+            .iter()
+            .chain(&self.seals)
+            .copied()
+            .chain(edges.filter(|edge| !self.is_on_seam(edge)))
+    }
+
+    /// From each loose end of a wall or a door on the floor, the way to a wall that it only just misses.
+    fn cracks(&self) -> Vec<Wall> {
+        let Some(floor) = &self.floor else { return Vec::new() };
+        let all = Walls::thin(self.fixed_walls().chain(self.doors.iter().copied()));
+        let crack = |own: Wall, end: Point| {
+            let mut near = Vec::new();
+            all.each_within(
+                [minus(end, [WIDEST_CRACK; 2]), add(end, [WIDEST_CRACK; 2])],
+                |other| {
+                    let foot = plane::between(other, plane::closest_share(other, end));
+                    near.extend((other != own).then(|| {
+                        (plane::gap(end, foot), foot, noding::crossing(own, other).is_some())
+                    }));
+                },
+            );
+            let (gap, foot, crosses) = near.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+            (all.least_gap < gap
+                && gap < WIDEST_CRACK
+                && !crosses
+                && !own.contains(&foot)
+                && floor.contains(end))
+            .then_some([end, foot])
+        };
+        self.walls
+            .iter()
+            .chain(&self.doors)
+            .flat_map(|&own| own.map(|end| crack(own, end)))
+            .flatten()
+            .collect()
     }
 
     #[inline(always)]
@@ -88,9 +129,17 @@ impl Default for Site {
 }
 
 impl Site {
-    pub fn new(plan: FloorPlan) -> Self {
+    pub fn new(mut plan: FloorPlan) -> Self {
+        plan.seals = plan.cracks();
         let fixed = plan.fixed_walls().enumerate().map(|(at, wall)| {
-            (wall, if at < plan.walls.len() { Barrier::Thin } else { Barrier::Edge })
+            (
+                wall,
+                if at < plan.walls.len() + plan.seals.len() {
+                    Barrier::Thin
+                } else {
+                    Barrier::Edge
+                },
+            )
         });
         let mut all: Vec<_> = fixed
             .chain(plan.doors.iter().zip(0..).map(|(&door, at)| (door, Barrier::Door(at))))

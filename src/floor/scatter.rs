@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::plane::{Point, bounds, gap};
+use super::plane::{Point, Wall, bounds, gap};
 use super::walls::Shut;
 use super::{Area, Site};
 
@@ -77,10 +77,20 @@ impl Scatterer {
                 && is_off_seam
                 && site.nearest(point, spacing / 2.0, Shut::MAX).is_none()
         };
-        let places = match darts(area, count, spacing, taken.clone(), &is_open, uniform) {
+        let around = site.plan.floor.as_ref().map_or(area.bounds, |floor| floor.bounds);
+        let boxes =
+            area.polygons.iter().map(|rings| shared(bounds(rings[0].iter().copied()), around));
+        let places = match darts(
+            (boxes.collect(), area.size),
+            count,
+            spacing,
+            taken.clone(),
+            &is_open,
+            uniform,
+        ) {
             places if places.len() == count => places,
             places => honeycomb(
-                area,
+                shared(area.bounds, around),
                 count,
                 spacing,
                 &|point| is_open(point) && taken.has_room(point, spacing),
@@ -93,24 +103,27 @@ impl Scatterer {
     }
 }
 
+/// The part of one box that lies in another. It may have no size.
+fn shared([low, high]: Wall, other: Wall) -> Wall {
+    [low, high].map(|corner| [0, 1].map(|axis| corner[axis].clamp(other[0][axis], other[1][axis])))
+}
+
+/// Throwing at each polygon's own box wastes few darts where the polygons lie far apart.
 fn darts(
-    area: &Area,
+    (boxes, size): (Vec<Wall>, f64),
     count: usize,
     spacing: f64,
     mut taken: Taken,
     is_open: &dyn Fn(Point) -> bool,
     uniform: &mut dyn FnMut() -> f64,
 ) -> Vec<Point> {
-    // Throwing at each polygon's own box wastes few darts where the polygons lie far apart.
-    let boxes: Vec<_> =
-        area.polygons.iter().map(|rings| bounds(rings[0].iter().copied())).collect();
     let mut total = 0.0;
     let sizes = boxes.iter().map(|[low, high]| {
         total += (high[0] - low[0]) * (high[1] - low[1]);
         total
     });
     let ends: Vec<_> = sizes.collect();
-    let patience = MOST_MISSES * (total / area.size).clamp(1.0, 1000.0) as usize;
+    let patience = MOST_MISSES * (total / size).clamp(1.0, 1000.0) as usize;
     let (mut places, mut misses) = (Vec::new(), 0);
     while places.len() < count && misses < patience {
         let share = uniform() * total;
@@ -133,13 +146,12 @@ fn darts(
 
 /// Takes the widest honeycomb that has places enough, and leaves some of those out at random.
 fn honeycomb(
-    area: &Area,
+    [low, high]: Wall,
     count: usize,
     spacing: f64,
     is_free: &dyn Fn(Point) -> bool,
     uniform: &mut dyn FnMut() -> f64,
 ) -> Result<Vec<Point>, usize> {
-    let [low, high] = area.bounds;
     let comb = |pitch: f64| {
         let (columns, rows) =
             ((high[0] - low[0]) / pitch + 1.0, (high[1] - low[1]) / (pitch * ROW_HEIGHT) + 1.0);

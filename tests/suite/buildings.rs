@@ -125,6 +125,37 @@ signals:
     }
 }
 
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn walls_may_lie_along_each_other_and_along_a_slanted_edge(slope in 1..90, ends in prop::collection::vec([1..99, 1..99], 1..4)) {
+        let point = |end: i32| format!("[{}, {}]", f64::from(end) / 10.0, f64::from(end * slope) / 1000.0);
+        let walls: Vec<_> = ends.iter().map(|ends| format!("[{}]", ends.map(point).join(", "))).collect();
+        let rise = f64::from(slope) / 10.0;
+        let model = format!("solver: {{until: 0}}
+floor: POLYGON ((0 0, 10 {rise}, 10 20, 0 20, 0 0))
+areas: {{out: 'POLYGON ((9 0, 10 0, 10 20, 9 20, 9 0))'}}
+walls: [{}]
+signals: {{way: 'route_length(out, [1, 15])'}}", walls.join(", "));
+        prop_assert!((last(&run(&model, &Options::new()), "way") - 8.0).abs() < 1e-3);
+    }
+}
+
+#[test]
+fn a_door_that_misses_its_frame_shuts_all_the_same_and_from_the_start() {
+    let folder = Folder::with_model(
+        "solver: {until: 0}
+floor: POLYGON ((0 0, 10 0, 10 4, 0 4, 0 0))
+walls: [[[5, 0.001], [5, 1.5]], [[5, 2.5], [5, 3.99]]]
+doors: {gate: {wall: [[5, 1.502], [5, 2.48]], open: false}}
+areas: {out: 'POLYGON ((9 0, 10 0, 10 4, 9 4, 9 0))'}
+params: {at_first: 'reachable(out, [1, 1])'}
+expect: [never: 'at_first or reachable(out, [1, 1])']",
+    );
+    folder.call("test m.yaml").is(0, &["narrower than 0.03", "(5 0.001)"]);
+}
+
 #[test]
 fn a_source_lets_more_through_than_the_group_has_places() {
     // Each needs 5 s, so 5 are under way, and the first leaves at t = 6.
@@ -239,7 +270,7 @@ fn with_files(staff: &str) -> Folder {
 fn a_group_comes_from_a_file_however_it_was_saved() {
     for staff in [
         "x,speed,goal\n4,0.5,west\n5,0.25,east\n",
-        "\u{feff}x;speed;goal\r\n4;0,5;west\r\n5;0,25;\"east\"",
+        "\u{feff}X;Speed (m/s);goal\r\n4;0,5;west\r\n5;0,25;\"east\"",
     ] {
         let folder = with_files(staff);
         assert!(folder.call("run m.yaml --csv -").is(0, &[]).out.ends_with("\n4,2,6\n"));

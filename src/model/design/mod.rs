@@ -265,6 +265,7 @@ pub struct Design {
     pub owners: Vec<Owner>,
     /// The floor and the areas. Walls and doors are settings, which lowering adds.
     pub plan: crate::floor::FloorPlan,
+    pub floor_span: Option<Span>,
     /// Whether each door is open.
     pub doors: Vec<UnitId>,
     pub title: Option<String>,

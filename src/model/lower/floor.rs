@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::floor::{FloorPlan, Scatterer, Site};
+use crate::diagnostic::{Diagnostic, Result, counted};
+use crate::floor::{FloorPlan, Scatterer, Site, WIDEST_CRACK};
 use crate::ir::{Binary, Effect, Fold, Group, Op, SiteOp, Slot, Storage, Term, elements};
 use crate::model::design::owner_index;
 use crate::nodes::{FaultMessage, NodeId, QuerySpace, Shape};
@@ -98,8 +98,9 @@ impl Lowerer<'_> {
         let mut new = Vec::new();
         for (group, active, place) in self.placed_groups()? {
             let is_new = self.within(self.top(Some(group), node), |this| {
-                let [x, y, could_count] = [(); 3].map(|()| this.shifted(zero));
-                let before = [g.load(x.0), g.load(y.0)];
+                let [(x, next_x), (y, next_y), (stage, next_stage)] =
+                    [(); 3].map(|()| this.shifted(zero));
+                let before = [g.load(x), g.load(y)];
                 let mut passes = test(before, place);
                 // A move over the seam is seen from both ends of the floor.
                 if let Some((axis, [low, high])) = seam {
@@ -115,10 +116,12 @@ impl Lowerer<'_> {
                         (g.sub(place[axis], jump), g.add(before[axis], jump));
                     passes = g.or(test(before, onward), test(earlier, place));
                 }
-                // The flag is 0 while the agent is away, 1 while it may be counted, and 2 once it has been.
-                let is_new = g.and(g.eq(could_count.0, 1.0), passes);
-                let flag = g.select(g.or(is_new, g.eq(could_count.0, 2.0)), 2.0, active);
-                for (pending, value) in [(x.1, place[0]), (y.1, place[1]), (could_count.1, flag)] {
+                // The stage is 0 while the agent is away, 1 while it may be counted, and 2 once it has been.
+                let is_new = g.and(g.eq(stage, 1.0), passes);
+                let stage = g.select(g.or(is_new, g.eq(stage, 2.0)), 2.0, active);
+                for (pending, value) in
+                    [(next_x, place[0]), (next_y, place[1]), (next_stage, stage)]
+                {
                     this.sample(Effect::Store(pending, value));
                 }
                 is_new
@@ -162,7 +165,7 @@ impl Lowerer<'_> {
             let (level, place) = (Some(group), [place.terms[0], place.terms[1]]);
             let floor = g.constant(this.design.symbols.get_index_of("floor").unwrap_or(0) as f64);
             let is_off = g.not(g.make(Op::Site(SiteOp::Inside), &[place[0], place[1], floor]));
-            let message = "this agent is not on the floor; its x is {}".to_owned();
+            let message = "this agent is not on the floor".to_owned();
             this.add_check(
                 is_off,
                 place[0],
@@ -206,7 +209,27 @@ impl Lowerer<'_> {
                 });
             let shut = g.sum(bits.collect::<Vec<_>>());
             self.out.before_ticks.push((None, Effect::Store(slot, shut)));
+            // A condition that asks about agents or ways has no answer before the first row.
+            let first = self.design.doors.iter().zip(0..).map(|(&open, door)| {
+                let open = self.condition_of(open);
+                let is_late = self.reads_at_first(open, |op| op.is_job() || op == Op::Load(slot));
+                if is_late { g.constant(0.0) } else { g.select(open, 0.0, f64::powi(2.0, door)) }
+            });
+            let first = g.sum(first.collect::<Vec<_>>());
+            g.initial(slot).into_iter().for_each(|wire| g.connect(wire, first));
             self.outputs.shut_doors = Some(self.show(None, g.load(slot)));
+        }
+        let seals = &self.out.site.plan.seals;
+        if let Some((&[[x, y], _], area)) = seals.first().zip(self.design.floor_span) {
+            let (cracks, [x, y]) = (counted(seals.len(), "crack"), [x, y].map(brief));
+            let message = format!(
+                "the plan has {cracks} narrower than {WIDEST_CRACK}, the first at ({x} {y}); such a crack counts as shut"
+            );
+            self.diagnostics.add(
+                Diagnostic::warning(area, message).hint(
+                    "let walls and doors end on the walls that they meet, or reach beyond them",
+                ),
+            );
         }
         if self.site.plan.floor.is_some() {
             self.design.levels().flatten().for_each(|group| self.make_walls_solid(group));

@@ -4,10 +4,10 @@
 //! nobody stands on its first place. All its state then starts afresh.
 
 use super::Lowerer;
-use crate::diagnostic::Result;
-use crate::ir::{Effect, Fold, Group, Op, Slot, Storage, Term};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::{Effect, Fold, Group, Op, Origin, Slot, Storage, Term};
 use crate::model::design::{Source, owner_index};
-use crate::nodes::{Diagnose, KeepState, Shape, TellTime};
+use crate::nodes::{Diagnose, KeepState, NodeId, Shape, TellTime};
 
 impl Lowerer<'_> {
     fn first_place(&self, group: Group) -> Option<[Term; 2]> {
@@ -75,6 +75,26 @@ impl Lowerer<'_> {
                 && !self.slots.proxies().contains_key(slot)
         };
         let slots: Vec<_> = g.slots().filter(is_own).collect();
+        let is_of_model = |op: Op| {
+            op.loaded()
+                .map(|slot| g.info(slot))
+                .is_some_and(|info| info.level.is_none() && info.storage == Storage::Changing)
+        };
+        let is_dated = |slot: &&Slot| {
+            g.initial(**slot).is_some_and(|first| self.reads_at_first(first, is_of_model))
+        };
+        let written = slots
+            .iter()
+            .filter(is_dated)
+            .map(|&slot| g.info(slot).origin)
+            .find(|&origin| origin != Origin::NONE);
+        if let Some(origin) = written {
+            let warning = Diagnostic::warning(
+                self.design.node(NodeId(origin.0)).span,
+                "each arrival gets the first value that this had at t = 0",
+            );
+            self.diagnostics.add(warning.hint("set it in the agent's tree instead; `integrator(1)` is the time since an agent has entered"));
+        }
         let stays =
             self.design.owner(level).active.map_or(g.constant(1.0), |unit| self.condition_of(unit));
         let number =

@@ -19,6 +19,38 @@ fn column(table: &Table, at: usize) -> Result<Written> {
     Ok(Written::Words(table.owned_rows().map(|row| row.cell(at).into()).collect()))
 }
 
+/// What may be misread in a table that is read as it stands.
+fn doubts(table: &Table, text: &str) -> Vec<Diagnostic> {
+    let warning =
+        |message: String, hint: &str| Diagnostic::warning(table.header_span, message).hint(hint);
+    let of_column = |name: &String| match name
+        .split_once(['[', '('])
+        .map(|(_, unit)| unit.trim_end_matches([']', ')']).trim())
+    {
+        Some(unit) if !["m", "s", "m/s", "-", "kg"].contains(&unit) => Some(warning(
+            format!("the unit in `{name}` is not converted"),
+            "scale the param in the model, and take the unit out of the header",
+        )),
+        _ if ["id", "t", "dt"].contains(&name.as_str()) => Some(warning(
+            format!(
+                "the column `{name}` hides the built-in `{name}` from these agents, but not in their trace"
+            ),
+            "rename it",
+        )),
+        _ => None,
+    };
+    let below = text.get(table.header_span.end as usize..).unwrap_or("");
+    let has_comments =
+        below.lines().any(|line| line.starts_with('#') && line.contains([',', ';', '\t']));
+    let skipped = has_comments.then(|| {
+        warning(
+            "rows that start with `#` are comments, and give no agents".into(),
+            "put such a cell in quotes",
+        )
+    });
+    table.header.iter().filter_map(of_column).chain(skipped).collect()
+}
+
 impl Reader<'_> {
     /// The number of agents, and their params.
     pub(super) fn roster(&mut self, file: &Text) -> Result<(usize, Entries)> {
@@ -26,8 +58,12 @@ impl Reader<'_> {
         let source = text::add(self.sources, &path, text::LARGEST_TABLE)
             .map_err(|error| error.at(file.span))?;
         let text = self.sources.text(source).clone();
-        let read = || {
+        let model = self.sources.text(file.span.source).clone();
+        let words: Vec<_> =
+            model.split(|letter: char| !(letter.is_alphanumeric() || letter == '_')).collect();
+        let mut read = || {
             let table = Table::with_first_row_as_header(source, &text)?;
+            doubts(&table, &text).into_iter().for_each(|doubt| self.report.add(doubt));
             let mut params = Entries::new();
             for (at, name) in table.header.iter().enumerate() {
                 // pandas writes its index first, with no name.
@@ -44,8 +80,13 @@ impl Reader<'_> {
                     .hint("the first row names the columns, as in `x,y,speed`"));
                 }
                 let bare = name.split(['[', '(']).next().unwrap_or(name).trim();
+                // A header matches whatever its case, so the param is spelt as the model spells it.
+                let (own, lower) = (as_name(bare), as_name(bare).to_lowercase());
+                let is_lower = words.contains(&&*lower)
+                    && !words.contains(&&*own)
+                    && !table.header.contains(&lower);
                 params.push((
-                    Text::new(&as_name(bare), table.header_span),
+                    Text::new(if is_lower { &lower } else { &own }, table.header_span),
                     Ast::new(file.span, column(&table, at)?),
                 ));
             }

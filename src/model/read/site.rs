@@ -22,6 +22,7 @@ pub struct Door {
 #[derive(Default)]
 pub struct WrittenSite {
     pub floor: Option<Arc<Area>>,
+    pub floor_span: Option<Span>,
     pub joined: Option<usize>,
     /// With the floor.
     pub areas: Vec<(Text, Arc<Area>)>,
@@ -89,7 +90,7 @@ impl Reader<'_> {
             }
             let area = self.area("floor", floor.get("area").unwrap_or(floor));
             let name = Text::new("floor", floor.span());
-            site.floor = self.report.keep(area);
+            (site.floor, site.floor_span) = (self.report.keep(area), Some(floor.span()));
             site.joined = site.floor.as_ref().and_then(|area| self.joined_axis(floor, area));
             site.areas.extend(site.floor.clone().map(|area| (name.clone(), area)));
             self.symbols.push(name);
@@ -116,6 +117,15 @@ impl Reader<'_> {
                     Ast::new(name.span, Written::Broken)
                 })
             });
+            if at == 0 && site.floor_span.is_none() {
+                self.report.add(
+                    Diagnostic::error(
+                        name.span,
+                        "a door stops nobody in a model without a `floor`",
+                    )
+                    .hint("add the walkable area as `floor`"),
+                );
+            }
             if at == MOST_DOORS {
                 let error = Diagnostic::error(
                     name.span,

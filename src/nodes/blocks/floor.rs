@@ -1,7 +1,7 @@
 //! Areas, the ways to them, and what is measured in a building.
 
 use super::space::on_floor;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::site::direction;
 use crate::ir::{Op, SiteOp, Term};
 use crate::nodes::{
@@ -88,7 +88,7 @@ fn way(b: &mut Block, question: SiteOp, must_exist: bool) -> Result<(Term, Value
     let answer =
         g.make(Op::Site(question), &[x, y, to, g.constant(clearance), b.model.shut_doors()]);
     if must_exist {
-        let hint = "look for a wall or a shut door that cuts it off; `reachable` tells whether there is a way";
+        let hint = "a wall or a shut door cuts it off, or it does not overlap the floor; `reachable` tells whether there is a way";
         b.model.require(
             g.lt(answer, 0.0),
             to,
@@ -137,6 +137,26 @@ fn crossings(b: &mut Block) -> Result<Value> {
         return Err(error.hint("write it as in `[[0, 0], [0, 2]]`"));
     }
     let (p, q) = ([segment.terms[0], segment.terms[1]], [segment.terms[2], segment.terms[3]]);
+    let (ends, site) =
+        ([p, q].map(|end| end.map(|part| b.model.peek(part).unwrap_or(f64::NAN))), b.model.site());
+    let is_on_wall = |share: f64| {
+        site.nearest(
+            [0, 1].map(|axis| ends[0][axis] + share * (ends[1][axis] - ends[0][axis])),
+            1e-6,
+            0,
+        )
+        .is_some()
+    };
+    if site.plan.floor.is_some()
+        && ends.as_flattened().iter().all(|part| part.is_finite())
+        && (0..20).all(|at| is_on_wall((f64::from(at) + 0.5) / 20.0))
+    {
+        let warning = Diagnostic::warning(
+            b.span("segment"),
+            "this segment lies along a wall or the floor's edge, which nobody crosses",
+        );
+        b.model.warn(warning.hint("move it onto the floor, in front of the exit's area"));
+    }
     let side = |a: [Term; 2], b: [Term; 2], point: [Term; 2]| {
         g.sub(
             g.mul(g.sub(b[0], a[0]), g.sub(point[1], a[1])),
