@@ -110,19 +110,23 @@ pub fn convert(
 
 /// Drops what has lost its use, and points references at their files from the new place.
 fn tidy(mut item: Item, keeps_defines: bool, moved: &dyn Fn(&Text) -> Text) -> Item {
+    let repointed = |entry: &Item, key| match entry.get(key) {
+        Some(Item::Scalar(file)) => entry.with(key, Some(Item::Scalar(moved(file)))),
+        _ => entry.clone(),
+    };
     if !keeps_defines {
         item = item.with("define", None);
     }
     if let Some(plots) = item.get("plots") {
         let kept = plots.items().iter().filter(|panel| panel.get("status").is_none());
-        item = item.with("plots", Some(Item::List(NOWHERE, kept.cloned().collect())));
+        item = item.with(
+            "plots",
+            Some(Item::List(NOWHERE, kept.map(|panel| repointed(panel, "data")).collect())),
+        );
     }
     if let Some(checks) = item.get("expect") {
-        let repointed = checks.items().iter().map(|check| match check.get("trace") {
-            Some(Item::Scalar(file)) => check.with("trace", Some(Item::Scalar(moved(file)))),
-            _ => check.clone(),
-        });
-        item = item.with("expect", Some(Item::List(NOWHERE, repointed.collect())));
+        let checks = checks.items().iter().map(|check| repointed(check, "trace"));
+        item = item.with("expect", Some(Item::List(NOWHERE, checks.collect())));
     }
     let written = item.clone();
     let names = |name| section(&written, name).iter().map(|entry| entry.0.as_str());

@@ -280,7 +280,7 @@ impl Graph {
     /// A slot whose value is not needed beyond the present agent's turn.
     pub fn local(&self, level: Level) -> Slot {
         let storage = if level.is_some() { Storage::Local } else { Storage::Changing };
-        self.add_slot(SlotInfo::new(level, storage))
+        self.add_slot(SlotInfo { is_scratch: true, ..SlotInfo::new(level, storage) })
     }
 
     pub fn slot_from(&self, level: Level, storage: Storage, initial: impl Operand) -> Slot {

@@ -35,6 +35,8 @@ pub struct SlotInfo {
     pub first_cells: Option<Arc<[Term]>>,
     /// The host writes it before the run.
     pub is_given: bool,
+    /// It holds nothing from one row to the next.
+    pub is_scratch: bool,
     /// The contents of a constant array.
     pub data: Option<Arc<[f64]>>,
     pub origin: Origin,
@@ -49,6 +51,7 @@ impl SlotInfo {
             initial: None,
             first_cells: None,
             is_given: false,
+            is_scratch: false,
             data: None,
             origin: Origin::NONE,
         }

@@ -27,6 +27,20 @@ pub struct Requests {
     pub ir: bool,
     /// The inputs and outputs of a linearisation.
     pub linear: Option<(Vec<Text>, Vec<Text>)>,
+    pub analysis: Option<Analysis>,
+    /// The names of all that a run carries from row to row, to save it or to go on from it.
+    pub state: bool,
+    /// Which values change only in jumps.
+    pub held: bool,
+}
+
+/// An analysis that follows paths through held and delayed blocks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Analysis {
+    Trim,
+    Response,
+    /// The linearisation's one input is also its output, and is cut from its readers.
+    OpenLoop,
 }
 
 #[derive(Clone, PartialEq)]
@@ -76,6 +90,8 @@ pub struct Dynamics {
     /// The values that the host reads.
     pub shown: Vec<Shown>,
     pub linear: Option<LinearTerms>,
+    /// Whether the host asks which of the shown values change only in jumps.
+    pub tells_held: bool,
     /// The kernels that `procedures` run, by their number.
     pub exits: Vec<Exit>,
     pub deliveries: Vec<Delivery>,
@@ -169,7 +185,9 @@ pub struct Shown {
 pub struct ShownId(pub usize);
 
 pub struct LinearTerms {
-    /// Each is added to an input, and stays 0.
+    /// Each is added to an input, and stays 0. The last ones are added to the links' outputs.
     pub inputs: Vec<Term>,
+    /// The last ones are the links' inputs.
     pub outputs: Vec<Term>,
+    pub link_outputs: Vec<Term>,
 }

@@ -18,6 +18,7 @@ pub mod read;
 
 pub use checked::*;
 pub use design::Design;
+pub use expand::mix;
 pub use lint::lint;
 pub use lower::LoopUse;
 pub use outputs::*;

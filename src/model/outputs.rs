@@ -6,7 +6,7 @@ use super::outline::OutlineItem;
 use super::read::ast::{Claim, Panel};
 use crate::diagnostic::Span;
 use crate::ir::{Level, Slot};
-use crate::nodes::{FaultMessage, NodeId, Type};
+use crate::nodes::{FaultMessage, NodeId, Schedule, Type};
 use crate::solver::adaptive::Tolerances;
 use crate::syntax::document::Text;
 use indexmap::IndexMap;
@@ -20,6 +20,8 @@ pub struct Fault {
 #[derive(Clone)]
 pub struct Column {
     pub name: String,
+    /// What a picture calls it, if that differs: `(p - q).x` for the column `p - q.x`.
+    pub label: Option<String>,
     pub is_symbol: bool,
     pub value: ShownId,
 }
@@ -125,6 +127,7 @@ pub enum Verdict {
         abs: Option<f64>,
         rel: Option<f64>,
         lag: Option<f64>,
+        own: super::read::ast::ColumnTolerances,
     },
 }
 
@@ -175,8 +178,53 @@ impl Readable {
     }
 }
 
+/// A value that stands still in a steady state: a continuous state, or what a delay remembers.
+pub struct Balance {
+    pub slot: Slot,
+    pub node: NodeId,
+    /// Its rate, or how far the delay's input is from it.
+    pub change: ShownId,
+    pub limits: Option<[ShownId; 2]>,
+    /// Whether any rate, tree or result reads it.
+    pub is_read: bool,
+    /// It lies inside a built-in block.
+    pub is_inner: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum LinkTiming {
+    /// It lags by so many samples.
+    Samples(f64, Schedule),
+    Time(ShownId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StateSection {
+    States,
+    Variables,
+    Memory,
+}
+
+/// Ends the name of each optional part, so that a model that lacks it can tell.
+pub const OPTIONAL: &str = " (watching)";
+
+/// A part of what a run carries from row to row, under the name that a saved state gives it.
+pub struct Carried {
+    pub section: StateSection,
+    pub name: String,
+    pub slots: Vec<Slot>,
+    /// It only watches the run, so a state that lacks it is still whole.
+    pub is_optional: bool,
+}
+
 #[derive(Default)]
 pub struct Outputs {
+    pub carried: Vec<Carried>,
+    pub balances: Vec<Balance>,
+    /// Those of a linearisation that follows links.
+    pub links: Vec<(NodeId, LinkTiming)>,
+    /// The host sets this to have `steady` give its other input.
+    pub steady: Option<Slot>,
     pub last_row: f64,
     pub tolerances: Tolerances,
     pub seed: f64,

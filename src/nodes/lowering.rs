@@ -28,6 +28,35 @@ pub enum Gate {
     Pair,
     /// It reads what the nodes around it are about to return, not what they returned last.
     Guessed,
+    /// It runs only on some rows, and sees what is outside it as that was on the latest of those.
+    Periodic(Schedule),
+}
+
+/// The rows `offset`, `offset + rows`, and so on.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Schedule {
+    pub rows: f64,
+    pub offset: f64,
+}
+
+/// How a held or delayed value follows its input.
+#[derive(Clone, Copy)]
+pub enum Lag {
+    /// It is the input of `count` samples before, which are `rows` rows apart.
+    Samples {
+        count: f64,
+        rows: f64,
+    },
+    Time(Term),
+}
+
+/// A path that no derivative follows. `bode` and `trim` need to know of it.
+pub struct Link {
+    pub input: Term,
+    pub output: Term,
+    pub lag: Lag,
+    /// The slot that stands for the input before the run, if there is one.
+    pub past: Option<Slot>,
 }
 
 /// One float of a block's state.
@@ -164,6 +193,10 @@ pub trait TellTime {
     fn sample_rows(&self) -> f64;
     /// Whether the blocks here take a sample on this row.
     fn is_sampling(&mut self) -> Term;
+    /// Whether what is read between two samples must still be the latest sample's output.
+    fn is_periodic(&self) -> bool;
+    /// Not 0 while `trim` or `bode` looks at the model.
+    fn is_steady(&self) -> Term;
     /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
     fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
 }
@@ -172,6 +205,10 @@ pub trait TellTime {
 pub trait KeepState {
     /// The value that the term has before the run.
     fn first(&mut self, term: Term) -> Term;
+    /// The same in a slot of the run's state, which `trim` may change.
+    fn past(&mut self, term: Term) -> Slot;
+    /// Tells of a link, and gives what stands for its output.
+    fn link(&mut self, link: Link) -> Term;
     /// The term, kept as it is through the solver's stages.
     fn held(&mut self, term: Term) -> Term;
     /// The value that the term had at the end of the last step, before anything held changed.

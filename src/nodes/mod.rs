@@ -24,12 +24,12 @@ use rustc_hash::FxHashMap;
 pub use behavior::Behavior;
 pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
-pub use blocks::{checked_index, pick};
+pub use blocks::{as_last_sampled, checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
     Communicate, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits, FaultMessage, Gate,
-    KeepState, LoopOverElements, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs, StateCell,
-    TellTime, TickChildren, Tree, UseVariables,
+    KeepState, Lag, Link, LoopOverElements, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs,
+    Schedule, StateCell, TellTime, TickChildren, Tree, UseVariables,
 };
 pub use property::{Meaning, Property};
 pub use queue::Queue;

@@ -42,7 +42,7 @@ Arithmetic:
     help: "`step * round(input / step)`, and the input itself if `step` is 0."
     example: quantize(u, step=0.25)
     args: [input, step=1]
-    node: if(step == 0, input, step * round(input / step))
+    node: steady(if(step == 0, input, step * round(input / step)), input)
 
 Mathematics:
   wrap:
@@ -131,14 +131,14 @@ Discrete blocks:
     signals:
       interval: if(delay(1), t - delay(t), t - hold(t))
       last: delay(output, initial=initial)
-      output: clamp(input, last - if(interval > 0, fall * interval, 0), last + if(interval > 0, rate * interval, 0))
+      output: steady(clamp(input, last - if(interval > 0, fall * interval, 0), last + if(interval > 0, rate * interval, 0)), input)
     node: require(output, rate >= 0 and fall >= 0, '`rate` and `fall` are both sizes, from 0 up')
   backlash:
     help: "Play in a gear: the output stays until the input is `width / 2` away, and then is dragged."
     example: backlash(u, width=0.4)
     args: [input, width=1, initial=0]
     signals:
-      output: clamp(delay(output, initial=initial), input - width / 2, input + width / 2)
+      output: steady(clamp(delay(output, initial=initial), input - width / 2, input + width / 2), input)
     node: require(output, width >= 0, '`width` cannot be negative')
   rising:
     help: "1 on a sample where the condition holds and did not before; at first, `initial` did. Held."
@@ -184,6 +184,48 @@ Measurements:
       inside: max(abs(input - target) - band) <= 0
       entered: hold(if(inside and delay(inside), delay(entered), t))
     node: entered
+  overshoot:
+    help: "How far the input has so far gone beyond `target`, in percent of the step from `initial` to it."
+    example: overshoot(second_order(1, omega=5, zeta=0.3), target=1)
+    args: [input, target=1, initial=0]
+    node: 100 * max(peak((input - target) / require(target - initial, target != initial, '`target` must differ from `initial`')), 0)
+  time_of:
+    help: >-
+      The time at which the input first reached `level` from below, on a line between the two rows around
+      it; `t` until it has.
+    example: time_of(u, level=0.5)
+    args: [input, level]
+    signals:
+      has_reached: input >= level or delay(has_reached)
+      back: if(delay(1) and input >= level, (t - delay(t)) * (input - level) / (input - delay(input)), 0)
+      time: hold(if(delay(has_reached), delay(time), t - back))
+    node: time
+  rise_time:
+    help: >-
+      The time that the input took from the share `lower` of the step from `initial` to `target`, to
+      the share `upper`. Until it is there, the time since `lower`; and 0 before that.
+    example: rise_time(lowpass(1, tau=0.2), target=1)
+    args: [input, target=1, initial=0, lower=0.1, upper=0.9]
+    signals:
+      share: (input - initial) / require(target - initial, target != initial, '`target` must differ from `initial`')
+    node: time_of(share, upper) - time_of(share, lower)
+  moving_mean:
+    help: "The mean of the input over the last `window` of time, or over all time so far if that is less."
+    example: moving_mean(u, window=0.5)
+    args: [input, window]
+    signals:
+      total: integrator(input)
+      span: min(t, require(window, window > 0, '`window` must be above 0'))
+    node: steady(if(span > 0, (total - transport_delay(total, window)) / span, input), input)
+  mean_between:
+    help: "The mean of the input over the part of the time from `start` to `end` that has passed; the input until then."
+    example: mean_between(u, start=0.5, end=1.5)
+    args: [input, start, end=inf]
+    signals:
+      # The share of the coming step that lies in the window.
+      share: hold(clamp((min(t + dt, end) - max(t, start)) / dt, 0, 1))
+      span: integrator(share)
+    node: if(span > 1e-6 * dt, integrator(share * input) / span, input)
 
 Agents and walls:
   wall_push:

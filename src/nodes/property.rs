@@ -34,6 +34,8 @@ pub enum Property {
     NeedsRegularMatrix,
     /// It keeps a sample of its input.
     Holds,
+    /// Its first input runs at a period of its own.
+    HasOwnRate,
     /// It makes its assignments and ends on the same tick.
     AssignsOnce,
     /// The host may replace its first argument during the run.

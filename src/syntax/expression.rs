@@ -414,6 +414,15 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// Whether an expression needs brackets before a dot or an index can follow it.
+pub fn has_outer_operator(text: &str) -> bool {
+    let mut depth = 0;
+    text.trim().chars().any(|character| {
+        depth += i32::from("([".contains(character)) - i32::from(")]".contains(character));
+        depth == 0 && " +-*/%^<>=!".contains(character)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -119,6 +119,8 @@ pub struct Interface {
     pub paused: Slot,
     /// Where each shown value is left.
     pub shown: Vec<Slot>,
+    /// Whether each of those changes only in jumps. It is empty unless that was asked for.
+    pub held: Vec<bool>,
     pub symbols: SymbolTable,
     /// That of a linearisation, if one was asked for and no state acts through a query.
     pub jacobian: Option<Jacobian>,
@@ -178,6 +180,7 @@ fn verify_model(g: &Graph, model: &Dynamics, pass: &str, stage: IrStage) {
 impl<'a> System<'a> {
     pub fn new(g: &'a Graph, model: &'a mut Dynamics, recorded: &'a mut Outputs) -> Self {
         verify_model(g, model, "lowering", IrStage::Lowered);
+        let held = if model.tells_held { phases::held_values(g, model) } else { Vec::new() };
         phases::resolve(g, model);
         verify_model(g, model, "resolving phases", IrStage::Resolved);
         let (shown, outputs) = place_shown_values(g, model);
@@ -211,11 +214,13 @@ impl<'a> System<'a> {
                 stop,
                 paused,
                 shown,
+                held,
                 symbols,
                 jacobian,
             },
             model,
         };
+        system.kept.extend(recorded.steady);
         system.kept.extend(system.interface.jacobian.iter().flat_map(Jacobian::slots));
         system.define(EntryPoint::Outputs, vec![outputs]);
         system.define(

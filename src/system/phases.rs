@@ -3,8 +3,10 @@
 //! Lowering gives a signal one term for all its readers. But a held block is its formula while the
 //! row settles and a stored sample at the solver's stages, so each entry point takes its own view.
 
-use crate::ir::walk::{Rewriter, Step};
-use crate::ir::{Graph, Op, Term, Traits};
+use rustc_hash::FxHashSet;
+
+use crate::ir::walk::{Rewriter, Step, postorder};
+use crate::ir::{Graph, Op, Term, Traits, Unary};
 use crate::model::{Dynamics, Reset};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +47,35 @@ impl View {
             _ => Step::Become(term),
         })
     }
+}
+
+/// For each shown value, whether it changes only in jumps. Call it before [`resolve`].
+pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
+    let mut stage = View::new(Phase::Stage);
+    let roots: Vec<_> = model.shown.iter().map(|shown| stage.of(g, shown.term)).collect();
+    let mut moving: FxHashSet<_> = model
+        .states
+        .iter()
+        .map(|state| state.slot)
+        .chain([model.stage])
+        .map(|slot| g.load(slot))
+        .collect();
+    for term in postorder(g, roots.iter().copied(), |term| g.has(term, Traits::VARYING)) {
+        // Neither a whole number nor the condition of a choice changes by degrees.
+        let first = match g.op(term) {
+            Op::Unary(op)
+                if op.gives_truth() || matches!(op, Unary::Floor | Unary::Ceil | Unary::Round) =>
+            {
+                continue;
+            }
+            Op::Binary(op) if op.gives_truth() => continue,
+            op => usize::from(op == Op::Select),
+        };
+        if g.operands(term).iter().skip(first).any(|operand| moving.contains(operand)) {
+            moving.insert(term);
+        }
+    }
+    roots.iter().map(|root| !moving.contains(root)).collect()
 }
 
 /// Leaves first values as they are.

@@ -415,6 +415,7 @@ impl<'a> Flattener<'a> {
             });
             let is_inline = context.is_inline
                 || is_reduced
+                || kind.has(Property::HasOwnRate)
                 || param.meaning == Meaning::Size
                 || matches!(param.role, Role::First | Role::Pair | Role::Text | Role::Groups);
             let inner = Surroundings {

@@ -135,7 +135,7 @@ pub fn around_xml(
 ) -> Result<MockedModel, Error> {
     on_large_stack(|| {
         let item = crate::syntax::document::Item::Null(super::NOWHERE);
-        let mut document = Document { item, sources: new_sources(), edits: Default::default() };
+        let mut document = Document::new(item, new_sources());
         let (forest, id, library) = load(path, main, library, &mut document).map_err(|error| {
             let hint = error.hint.as_ref().map(|hint| hint.replace("`main`", "`--main`"));
             Error::new(ErrorKind::Input, &Diagnostic { hint, ..error }, &document.sources)

@@ -54,8 +54,8 @@ impl Position {
     }
 }
 
-/// FNV-1a. Traces depend on it, so it must never change.
-fn mix(path: u64, bytes: &[u8]) -> u64 {
+/// FNV-1a. Traces and saved states depend on it, so it must never change.
+pub fn mix(path: u64, bytes: &[u8]) -> u64 {
     let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
     bytes.iter().chain([&0xff]).fold(path, step)
 }
@@ -118,6 +118,7 @@ impl<'a> Expander<'a> {
                 .collect(),
             owners: Vec::new(),
             plan: Default::default(),
+            floor_span: file.site.floor_span,
             doors: Vec::new(),
             title: file.title.clone(),
             method: file.solver.method,

@@ -189,7 +189,7 @@ impl<'a> Expander<'a> {
                 }
             }
         }
-        for Expectation { span, claim, file, layout, settings } in &file.expect {
+        for Expectation { span, claim, file, layout, tolerances, settings } in &file.expect {
             let setting = |(key, ast): &(&'static str, Ast)| {
                 let is_signal = matches!(*key, "condition" | "whenever");
                 let (label, purpose) = if is_signal {
@@ -205,6 +205,7 @@ impl<'a> Expander<'a> {
                 claim: *claim,
                 file: file.clone(),
                 layout: layout.clone(),
+                tolerances: tolerances.clone(),
                 settings,
             });
         }

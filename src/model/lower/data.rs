@@ -32,6 +32,11 @@ impl Lowerer<'_> {
             }
             Gate::First => {}
             Gate::Guessed => inner.is_guessed = true,
+            Gate::Periodic(schedule) => {
+                let periodic = self.periodic_region(node, schedule);
+                (inner.region, inner.counts) =
+                    (Some(periodic), g.and(inner.counts, self.states.region(periodic).sampling));
+            }
             Gate::Pair => {
                 let filter = self
                     .design
@@ -46,6 +51,11 @@ impl Lowerer<'_> {
             let mark = this.diagnostics.mark();
             this.diagnostics.begin_node();
             let outcome = this.over_elements(node, |this| this.data_node(node)).and_then(|value| {
+                let value = if matches!(gate, Gate::Periodic(_)) {
+                    this.as_seen_here(None, value)?
+                } else {
+                    value
+                };
                 // A letter carries terms, since its receiver cannot reach into the sender's ring.
                 let may_stay = matches!(gate, Gate::Queue) && !matches!(inner.mode, Mode::Pair(_));
                 let value = if may_stay { value } else { Queue::written_out(g, value) };
@@ -89,8 +99,14 @@ impl Lowerer<'_> {
             }
             Form::Symbol(symbol) => Ok(symbol_value(g.constant(*symbol as f64))),
             Form::Ambient(ambient) => self.ambient(*ambient),
-            Form::Read(unit) => Ok(self.read(*unit)),
-            Form::Remote(whose, members) => self.remote(*whose, members),
+            Form::Read(unit) => {
+                let value = self.read(*unit);
+                self.as_seen_here(design.unit(*unit).node, value)
+            }
+            Form::Remote(whose, members) => {
+                let value = self.remote(*whose, members)?;
+                self.as_seen_here(None, value)
+            }
             Form::Vector(items) => self.vector(items),
             Form::Comprehension(comprehension) => self.comprehension(comprehension),
             Form::LoopVariable(sequence) => self.loop_variable(*sequence),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result, Span};
 
-use crate::ir::{Clock, Effect, Group, Op, Slot, Term};
+use crate::ir::{Clock, Effect, Group, Op, Slot, Storage, Term};
 
 use crate::model::too_large;
 use crate::nodes::{
-    Diagnose, Diagram, EvaluateConstants, FaultMessage, Gate, KeepState, NeighbourQuery, NodeId,
-    QuerySpace, ReadInputs, StateCell, TellTime, TickChildren, Type, Value,
+    Diagnose, Diagram, EvaluateConstants, FaultMessage, Gate, KeepState, Link, NeighbourQuery,
+    NodeId, QuerySpace, ReadInputs, StateCell, TellTime, TickChildren, Type, Value,
 };
 use crate::syntax::document::Text;
 use crate::syntax::text;
@@ -140,13 +140,24 @@ impl TellTime for Lowerer<'_> {
     }
 
     fn row(&self) -> Term {
-        self.g.load(self.out.row)
+        self.periodic().map_or_else(|| self.g.load(self.out.row), |region| region.row)
+    }
+
+    fn is_periodic(&self) -> bool {
+        self.periodic().is_some()
+    }
+
+    fn is_steady(&self) -> Term {
+        self.outputs.steady.map_or(self.g.constant(0.0), |flag| self.g.load(flag))
     }
 
     fn time(&self) -> Term {
         let g = self.g;
         let clock = self.out.clock;
         let on_row = clock.time_term(g, self.row());
+        if self.is_periodic() {
+            return on_row;
+        }
         g.phased(on_row, on_row, clock.time_term(g, g.add(self.out.row, self.out.stage)))
     }
 
@@ -172,7 +183,7 @@ impl TellTime for Lowerer<'_> {
         }
         stream = self.at.birth.map_or(stream, |birth| g.random(stream, birth));
         match self.at.mode {
-            Mode::Running => g.random(stream, self.out.row),
+            Mode::Running => g.random(stream, self.row()),
             Mode::First => g.random(stream, -1.0),
             Mode::Pair(query) => {
                 g.random(g.random(stream, self.out.row), self.neighbour_key(query))
@@ -184,6 +195,14 @@ impl TellTime for Lowerer<'_> {
 impl KeepState for Lowerer<'_> {
     fn first(&mut self, term: Term) -> Term {
         self.first_value(term)
+    }
+
+    fn past(&mut self, term: Term) -> Slot {
+        self.g.slot_from(self.slot_level(), Storage::Changing, term)
+    }
+
+    fn link(&mut self, link: Link) -> Term {
+        self.add_link(link)
     }
 
     fn held(&mut self, term: Term) -> Term {

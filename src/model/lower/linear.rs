@@ -2,22 +2,137 @@
 //! to it, so that derivatives can be taken with respect to that slot.
 
 use super::Lowerer;
+use super::Mode;
+use super::passes::flow;
 use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::ir::{Origin, Statement, Term};
+use crate::model::design::Purpose;
 use crate::model::design::UnitId;
-use crate::model::{ContinuousState, LinearTerms};
-use crate::nodes::Value;
+use crate::model::{Analysis, Balance, ContinuousState, LinearTerms, LinkTiming};
+use crate::nodes::{KeepState, Lag, Link, NodeId, Schedule, TellTime, Value};
 use crate::syntax::document::Text;
 
+/// A link, with the probe that is added to its output.
+pub(super) struct ProbedLink {
+    link: Link,
+    node: NodeId,
+    probe: Term,
+    offset: f64,
+    is_live: Term,
+}
+
 impl Lowerer<'_> {
+    fn probe(&mut self) -> Term {
+        let slot = self.g.slot(None);
+        self.observers.insert(slot);
+        self.g.load(slot)
+    }
+
+    pub(super) fn add_link(&mut self, link: Link) -> Term {
+        if self.requests.analysis.is_none()
+            || self.at.level.is_some()
+            || self.at.mode != Mode::Running
+        {
+            return link.output;
+        }
+        let (g, probe, region) = (self.g, self.probe(), self.region());
+        let output = g.add(link.output, probe);
+        // A block that is not live follows nothing.
+        let is_live = if region.is_subdiagram { g.constant(1.0) } else { region.live };
+        let link = Link { output, input: g.select(is_live, link.input, 0.0), ..link };
+        let offset = region.periodic.map_or(0.0, |periodic| periodic.offset);
+        self.links.push(ProbedLink { link, node: self.at.node, probe, offset, is_live });
+        output
+    }
+
+    /// Lists what must stand still in a steady state: the states, and the inputs of the delays.
+    pub(super) fn balances(&mut self) {
+        let (g, design) = (self.g, self.design);
+        let stored = flow::stored_terms(g, &self.out);
+        let inputs = |term: Term| {
+            let earlier = g
+                .op(term)
+                .loaded()
+                .and_then(|slot| stored.get(&slot))
+                .into_iter()
+                .flatten()
+                .copied();
+            g.operands(term).into_iter().chain(g.source(term)).chain(earlier).collect()
+        };
+        let conditions =
+            self.outputs.results.iter().map(|column| self.out.shown[column.value.0].term);
+        let statements = self.out.procedures.iter().flatten();
+        let in_trees = statements
+            .filter(|statement| statement.effects().is_empty())
+            .flat_map(Statement::terms);
+        let is_measure = |node: NodeId| {
+            design.unit(design.unit(design.node(node).unit).root).purpose == Purpose::Output
+        };
+        let rates = self
+            .out
+            .states
+            .iter()
+            .filter(|state| !is_measure(NodeId(g.info(state.slot).origin.0)))
+            .map(|state| state.rate);
+        let is_reached =
+            flow::on_paths(g, rates.chain(conditions).chain(in_trees), inputs, |_| true);
+        let is_read = |slot| is_reached.get(g.load(slot).0 as usize) == Some(&true);
+        for ContinuousState { slot, rate, .. } in self.out.states.clone() {
+            let node = NodeId(g.info(slot).origin.0);
+            let is_inner = design
+                .scope(design.node(node).scope)
+                .used
+                .as_ref()
+                .is_some_and(|used| used.is_prelude);
+            if is_read(slot) || !(is_inner || is_measure(node)) {
+                let limits = self.states.bounds(slot).map(|bounds| {
+                    <[Term; 2]>::from(bounds).map(|bound| self.show_lazily(None, bound))
+                });
+                let change = self.show_lazily(g.level(slot), rate);
+                self.outputs.balances.push(Balance {
+                    slot,
+                    node,
+                    change,
+                    limits,
+                    is_read: is_read(slot),
+                    is_inner,
+                });
+            }
+        }
+        for ProbedLink { link, node, is_live, .. } in std::mem::take(&mut self.links) {
+            if let Some(slot) = link.past.filter(|&slot| is_read(slot)) {
+                let change =
+                    self.show_lazily(None, g.select(is_live, g.sub(link.input, slot), 0.0));
+                self.outputs.balances.push(Balance {
+                    slot,
+                    node,
+                    change,
+                    limits: None,
+                    is_read: true,
+                    is_inner: true,
+                });
+            }
+        }
+    }
     /// Adds a slot that stays 0 to each element of an input of a linearisation.
-    pub(super) fn probed(&mut self, unit: UnitId, value: Value) -> Value {
+    pub(super) fn probed(&mut self, unit: UnitId, mut value: Value) -> Value {
         let inputs = self.requests.linear.iter().flat_map(|(inputs, _)| inputs);
         if !inputs.into_iter().any(|name| {
             self.design.find(self.design.owner(None).scope, name.as_str()) == Some(unit)
         }) {
             return value;
         }
-        let probes = value.map(|_| self.g.load(self.g.slot(None)));
+        let probes = value.map(|_| self.probe());
+        if self.requests.analysis == Some(Analysis::OpenLoop)
+            && self.design.unit(unit).purpose == Purpose::Signal
+        {
+            // What is held has no derivative, so this cuts the loop and keeps the value.
+            // It belongs to no block, so nothing warns of this cut.
+            let origin = self.g.origin.replace(Origin::NONE);
+            let cut = value.map(|term| self.g.select(self.is_steady(), self.held(term), term));
+            self.g.origin.set(origin);
+            self.returning = Some(std::mem::replace(&mut value, cut));
+        }
         let sums = Value::typed(
             value.ty,
             value.terms.iter().zip(&probes.terms).map(|(&term, &probe)| self.g.add(term, probe)),
@@ -51,8 +166,23 @@ impl Lowerer<'_> {
             }
             Ok(all.into_iter().unzip())
         };
-        let (input_names, inputs) = elements(inputs, &|unit| self.probes.get(&unit).cloned())?;
-        let (output_names, outputs) = elements(outputs, &|unit| Some(self.value_of(unit)))?;
+        let (input_names, mut inputs) = elements(inputs, &|unit| self.probes.get(&unit).cloned())?;
+        let (output_names, mut outputs) = elements(outputs, &|unit| {
+            Some(self.returning.clone().unwrap_or_else(|| self.value_of(unit)))
+        })?;
+        let mut link_outputs = Vec::new();
+        for ProbedLink { link, node, probe, offset, .. } in std::mem::take(&mut self.links) {
+            let timing = match link.lag {
+                Lag::Samples { count, rows } => {
+                    LinkTiming::Samples(count, Schedule { rows, offset })
+                }
+                Lag::Time(time) => LinkTiming::Time(self.show_lazily(None, time)),
+            };
+            self.outputs.links.push((node, timing));
+            inputs.push(probe);
+            outputs.push(link.input);
+            link_outputs.push(link.output);
+        }
         for ContinuousState { slot, rate, .. } in self.out.states.clone() {
             if let (g, Some((lower, upper))) = (self.g, self.states.bounds(slot)) {
                 let is_pinned = g.or(
@@ -64,7 +194,7 @@ impl Lowerer<'_> {
             }
         }
         self.outputs.linear_names = [input_names, output_names];
-        self.out.linear = Some(LinearTerms { inputs, outputs });
+        self.out.linear = Some(LinearTerms { inputs, outputs, link_outputs });
         Ok(())
     }
 }

@@ -36,13 +36,13 @@ mod undefined;
 mod units;
 mod watch;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::design::{ComprehensionPlace, Design, ScopeId, UnitId};
-use super::{Checked, Dynamics, Fault, Outputs, Requests};
+use super::design::{ComprehensionPlace, Design, Form, Node, ScopeId, UnitId};
+use super::{Checked, Dynamics, Fault, Outputs, Requests, Shown};
 use crate::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, Slot, Term};
-use crate::nodes::{FaultMessage, NodeId, Type, Value};
+use crate::nodes::{FaultMessage, NodeId, Property, Type, Value};
 use context::{Context, Mode};
 use parts::budget::Budget;
 use parts::builder::CodeBuilder;
@@ -53,6 +53,7 @@ use parts::neighbours::Gatherings;
 use parts::node_slots::NodeSlots;
 use parts::states::{Region, StateTable};
 use parts::units::UnitTable;
+use passes::carried::CarriedFinder;
 use passes::conditions::QuantityLint;
 use passes::cut_paths::CutFinder;
 use passes::loops::{self, Guess, LoopCloser};
@@ -115,6 +116,11 @@ struct Lowerer<'a> {
     site: floor::SiteDraft,
     /// What is added to each input of a linearisation.
     probes: FxHashMap<UnitId, Value>,
+    links: Vec<linear::ProbedLink>,
+    /// What comes back round a loop that is opened.
+    returning: Option<Value>,
+    /// The slots that exist only for what the host has asked, and so are no part of a saved state.
+    observers: FxHashSet<Slot>,
     /// The wires that `guess` has marked.
     guesses: FxHashMap<Term, Guess>,
     miscounted: Miscounted,
@@ -137,7 +143,10 @@ impl LoopUse {
 fn can_keep_loops(design: &Design, requests: &Requests) -> bool {
     let agents_tick =
         design.levels().flatten().any(|group| design.owner(Some(group)).tree.is_some());
-    requests.linear.is_none() && !requests.nodes && !agents_tick
+    let has_own_rate =
+        |node: &Node| matches!(node.form, Form::Use(kind, _) if kind.has(Property::HasOwnRate));
+    let is_analysed = requests.linear.is_some() || requests.analysis.is_some();
+    !(is_analysed || requests.nodes || agents_tick || design.nodes.iter().any(has_own_rate))
 }
 
 /// The comprehensions that have the wrong number of copies, each with the right one.
@@ -216,6 +225,7 @@ impl<'a> Lowerer<'a> {
             resets_between_rows: Vec::new(),
             shown: Vec::new(),
             linear: None,
+            tells_held: requests.plots || requests.held,
             exits: Vec::new(),
             deliveries: Vec::new(),
             paused: g.slot(None),
@@ -225,6 +235,7 @@ impl<'a> Lowerer<'a> {
         let message = FaultMessage::Unsolved(format!("the method `{}`", design.method.name));
         let outputs = Outputs {
             faults: vec![Fault { node: None, level: None, message }],
+            steady: requests.analysis.map(|_| g.slot(None)),
             ..Outputs::default()
         };
         let owner = |(region, level): (usize, Level)| {
@@ -255,7 +266,6 @@ impl<'a> Lowerer<'a> {
             sources,
             requests,
             out,
-            outputs,
             at: Context::of_signal(NodeId(0), None, 0, one),
             open_instances: Vec::new(),
             ancestors: Vec::new(),
@@ -275,11 +285,16 @@ impl<'a> Lowerer<'a> {
             seed: g.wire(),
             site: floor::SiteDraft::new(
                 design.plan.clone(),
-                (!design.doors.is_empty()).then(|| g.slot(None)),
+                (!design.doors.is_empty())
+                    .then(|| g.slot_from(None, crate::ir::Storage::Changing, g.wire())),
             ),
             probes: FxHashMap::default(),
+            links: Vec::new(),
+            returning: None,
+            observers: outputs.steady.into_iter().collect(),
             guesses: FxHashMap::default(),
             miscounted: Vec::new(),
+            outputs,
         }
     }
 
@@ -325,6 +340,20 @@ impl<'a> Lowerer<'a> {
         if !report.has_errors() {
             loops::refuse_cycles_of_first_values(design, g, &mut report);
             outputs.linear_cuts = CutFinder { design, g, model, units, states }.run();
+        }
+        if self.requests.state {
+            let observers = &self.observers;
+            outputs.carried =
+                CarriedFinder { design, g, model, units, slots, sources, observers }.run();
+            // Nothing of it may be pruned, since a later run may read what this one does not.
+            let kept = outputs.carried.iter().flat_map(|part| &part.slots);
+            let term =
+                |slot| if g.info(slot).len > 1 { g.load_at(slot, 0.0) } else { g.load(slot) };
+            model.shown.extend(kept.map(|&slot| Shown {
+                level: g.level(slot),
+                term: term(slot),
+                is_lazy: true,
+            }));
         }
         if self.requests.names {
             identity::identify_slots(design, g, model, slots, outputs);

@@ -51,7 +51,14 @@ impl Lowerer<'_> {
                 claim,
                 witnesses: Vec::new(),
                 margin: None,
-                verdict: Verdict::Trace { file, layout, abs, rel, lag },
+                verdict: Verdict::Trace {
+                    file,
+                    layout,
+                    abs,
+                    rel,
+                    lag,
+                    own: check.tolerances.clone(),
+                },
             };
         };
         let holds = self.condition_of(subject);
@@ -127,6 +134,7 @@ impl Lowerer<'_> {
         let g = self.g;
         let none = if pick == Binary::Min { f64::INFINITY } else { f64::NEG_INFINITY };
         let (before, pending) = self.shifted(g.constant(none));
+        self.observers.insert(before);
         let extreme = g.binary(pick, g.load(before), g.select(is_inside, slack, none));
         self.sample(Effect::Store(pending, extreme));
         self.show_lazily(None, extreme)

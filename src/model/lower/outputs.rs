@@ -7,7 +7,7 @@ use super::passes::panels;
 use crate::diagnostic::Result;
 use crate::ir::{Effect, Level, Op, Term};
 use crate::model::design::{Purpose, Status, UnitId, owner_index};
-use crate::model::{Column, Observables, Readable, Shown, ShownId};
+use crate::model::{Analysis, Column, Observables, Readable, Shown, ShownId};
 use crate::nodes::{Diagnose, FaultMessage, Queue, Shape, TickChildren, Value};
 
 impl Lowerer<'_> {
@@ -33,12 +33,16 @@ impl Lowerer<'_> {
     pub(super) fn columns(&mut self, level: Level, name: &str, value: &Value) -> Vec<Column> {
         let length = Queue::of(self.g, value.clone()).map(|queue| Value::float(queue.len(self.g)));
         let value = length.as_ref().unwrap_or(value);
-        let column = |(name, term)| Column {
+        let (whole, is_compound) =
+            (name.trim(), crate::syntax::expression::has_outer_operator(name));
+        let column = |(at, (name, term))| Column {
             name,
+            label: (is_compound && value.ty.shape != Shape::Single)
+                .then(|| format!("({whole}){}", value.ty.shape.suffix(at))),
             is_symbol: value.ty.is_symbol,
             value: self.show(level, term),
         };
-        Self::elements(name, value).map(column).collect()
+        Self::elements(name, value).enumerate().map(column).collect()
     }
 
     pub(super) fn columns_of(&mut self, unit: UnitId) -> Vec<Column> {
@@ -121,7 +125,8 @@ impl Lowerer<'_> {
         columns
     }
 
-    fn needs_jobs_at_first(&self, root: Term) -> bool {
+    /// Whether a term's first value rests on an operation of some sort.
+    pub(super) fn reads_at_first(&self, root: Term, is_sought: impl Fn(Op) -> bool) -> bool {
         let g = self.g;
         let mut seen = FxHashSet::default();
         let mut waiting = vec![root];
@@ -136,7 +141,7 @@ impl Lowerer<'_> {
                 );
             }
         }
-        seen.into_iter().any(|term| g.op(term).is_job())
+        seen.into_iter().any(|term| is_sought(g.op(term)))
     }
 
     fn observables(&mut self, level: Level) -> Observables {
@@ -150,7 +155,11 @@ impl Lowerer<'_> {
             g.initial(slot).into_iter().for_each(|first| {
                 g.connect(
                     first,
-                    if self.needs_jobs_at_first(condition) { g.constant(1.0) } else { condition },
+                    if self.reads_at_first(condition, Op::is_job) {
+                        g.constant(1.0)
+                    } else {
+                        condition
+                    },
                 )
             });
             let store = Effect::Store(slot, condition);
@@ -221,7 +230,13 @@ impl Lowerer<'_> {
             let holds = self.show(None, holds);
             self.outputs.breaks.push(holds);
         }
-        self.outputs.monitors = design.expect.iter().map(|check| self.monitor(check)).collect();
+        for check in &design.expect {
+            let subject = check.settings.iter().find(|setting| setting.0 == "condition");
+            let node =
+                subject.and_then(|subject| design.unit(subject.1).node).unwrap_or(self.at.node);
+            let monitor = self.within(self.top(None, node), |this| this.monitor(check));
+            self.outputs.monitors.push(monitor);
+        }
         self.finish_site();
         for group in design.levels().flatten() {
             design
@@ -233,6 +248,9 @@ impl Lowerer<'_> {
         if self.requests.names {
             self.show(None, self.g.load(self.owners[0].births));
             self.readable_names();
+        }
+        if self.requests.analysis == Some(Analysis::Trim) {
+            self.balances();
         }
         if let Err(error) = self.linear_terms() {
             self.diagnostics.add(error);

@@ -3,17 +3,24 @@
 //! In `signals` samples are taken when the row settles. In a tree, each outermost data node is a
 //! *subdiagram*, whose samples are taken as soon as it has returned.
 
-use super::parts::states::Region;
+use super::parts::states::{PeriodicRegion, Region};
 use super::passes::loops::Guess;
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Op, Slot, SlotInfo, Statement, Storage, Term, Traits};
 use crate::model::{ContinuousState, Reset};
-use crate::nodes::{EmitCode, EvaluateConstants, FaultMessage, KeepState, StateCell};
+use crate::nodes::{
+    EmitCode, EvaluateConstants, FaultMessage, KeepState, NodeId, Queue, Schedule, StateCell,
+    TellTime, Value, as_last_sampled,
+};
 
 impl Lowerer<'_> {
     pub(super) fn region(&self) -> Region {
         self.states.region(self.at.region.unwrap_or(self.owner().region))
+    }
+
+    pub(super) fn periodic(&self) -> Option<PeriodicRegion> {
+        self.states.region(self.at.region?).periodic
     }
 
     fn region_mut(&mut self) -> &mut Region {
@@ -25,10 +32,50 @@ impl Lowerer<'_> {
         if self.g.literal(condition) == Some(1.0) {
             return parent;
         }
-        let Region { is_subdiagram, sampling, live, rows, .. } = self.states.region(parent);
+        let Region { is_subdiagram, sampling, live, rows, periodic, .. } =
+            self.states.region(parent);
         let sampling = self.g.and(sampling, condition);
         let live = self.g.and(live, condition);
-        self.states.add_region(Region { is_subdiagram, ..Region::of_signals(sampling, live, rows) })
+        self.states.add_region(Region {
+            is_subdiagram,
+            periodic,
+            ..Region::of_signals(sampling, live, rows)
+        })
+    }
+
+    /// The region of the input of a `sampled`. Its states move and restart with those around it.
+    pub(super) fn periodic_region(
+        &mut self,
+        root: NodeId,
+        Schedule { rows, offset }: Schedule,
+    ) -> usize {
+        let (g, outer, now) = (self.g, self.region(), self.row());
+        let latest = g.add(g.mul(g.floor(g.div(g.sub(now, offset), rows)), rows), offset);
+        let has_started = if offset > 0.0 { g.le(offset, now) } else { g.constant(1.0) };
+        // A sample that falls between two ticks of a tree belongs to the later one.
+        let is_due = g.and(has_started, g.lt(g.sub(now, latest), outer.rows));
+        let region = Region {
+            sampling: g.and(outer.sampling, is_due),
+            rows,
+            periodic: Some(PeriodicRegion { root, offset, row: g.max(latest, 0.0) }),
+            stamp: None,
+            moves: Some(g.and(self.moves(), has_started)),
+            restarting: self.at.restarts.then(|| self.restarting()),
+            ..outer
+        };
+        self.states.add_region(region)
+    }
+
+    /// A value from outside a `sampled` is seen inside as it was at the latest sample.
+    pub(super) fn as_seen_here(&mut self, source: Option<NodeId>, value: Value) -> Result<Value> {
+        let is_outside = |region: PeriodicRegion| {
+            source.is_none_or(|node| !self.design.holds(region.root, node))
+        };
+        if self.at.mode == Mode::Running && self.region().periodic.is_some_and(is_outside) {
+            let g = self.g;
+            return as_last_sampled(self, g, &Queue::written_out(g, value));
+        }
+        Ok(value)
     }
 
     /// Has an effect take place when the blocks here sample.

@@ -82,6 +82,7 @@ impl Lowerer<'_> {
         if self.requests.nodes && value.terms.len() <= LONGEST_KEPT {
             let kept = value.map(|term| {
                 let slot = g.slot(self.at.level);
+                self.observers.insert(slot);
                 self.sample(Effect::Store(slot, g.select(reached, term, slot)));
                 g.load(slot)
             });

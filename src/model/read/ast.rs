@@ -203,6 +203,24 @@ pub struct Solver {
 pub struct Panel<Series> {
     pub title: Option<String>,
     pub plot: Plot<Series>,
+    /// For x and for y.
+    pub axes: [Axis; 2],
+    /// The source of a CSV file to lay over it.
+    pub data: Option<u32>,
+}
+
+#[derive(Clone, Default)]
+pub struct Axis {
+    pub label: Option<String>,
+    pub range: Option<[f64; 2]>,
+    pub is_log: bool,
+}
+
+/// The tolerances of single columns, by their names.
+#[derive(Clone, Default)]
+pub struct ColumnTolerances {
+    pub abs: Vec<(String, f64)>,
+    pub rel: Vec<(String, f64)>,
 }
 
 #[derive(Clone)]
@@ -236,7 +254,7 @@ impl<Series> Panel<Series> {
             Plot::Density(groups, from) => Plot::Density(groups.clone(), *from),
             Plot::Status(tree) => Plot::Status(tree.clone()),
         };
-        Panel { title: self.title.clone(), plot }
+        Panel { title: self.title.clone(), plot, axes: self.axes.clone(), data: self.data }
     }
 }
 
@@ -256,6 +274,7 @@ pub struct Expectation<Node> {
     pub file: Option<Text>,
     /// How to read the file, but for its `scale`, which is a setting.
     pub layout: crate::syntax::table::Layout,
+    pub tolerances: ColumnTolerances,
     /// By key; the condition is under `condition`.
     pub settings: Vec<(&'static str, Node)>,
 }

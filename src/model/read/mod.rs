@@ -71,6 +71,8 @@ pub struct Edits {
     pub goals: indexmap::IndexMap<String, Item>,
     /// The conditions at which the debugger stops.
     pub breaks: Vec<Text>,
+    /// What stands in place of the model's `results`: a name and an expression for each.
+    pub results: Option<Vec<(Text, Text)>>,
     /// The symbols so far, which must keep their numbers.
     pub symbols: Vec<std::sync::Arc<str>>,
 }
@@ -112,7 +114,13 @@ pub fn read(
             .collect(),
         plots: document.get("plots").map(|plots| reader.panels(plots)),
         expect: reader.expectations(document.get("expect").unwrap_or(&nothing)),
-        results: reader.section(document, "results"),
+        results: match &edits.results {
+            Some(all) => all
+                .iter()
+                .map(|(name, text)| (name.clone(), reader.node(&Item::Scalar(text.clone()))))
+                .collect(),
+            None => reader.section(document, "results"),
+        },
         goals: edits
             .goals
             .iter()

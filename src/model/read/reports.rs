@@ -1,11 +1,16 @@
 //! Reads `plots` and `expect`.
 
-use super::ast::{Ast, Claim, Expectation, Panel, Plot};
+use super::ast::{Ast, Axis, Claim, Expectation, Panel, Plot};
 use super::node::Reader;
 use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::syntax::document::{Item, Text, unknown_key};
+use crate::syntax::number::finite;
+use crate::syntax::text;
 
-pub const PANEL_KEYS: &[&str] = &["x", "y", "paths", "density", "from", "status", "title"];
+pub const PANEL_KEYS: &[&str] = &[
+    "x", "y", "paths", "density", "from", "status", "title", "x_label", "y_label", "x_range",
+    "y_range", "log", "data",
+];
 
 /// Each kind of check, with the other keys that it takes.
 pub const CLAIMS: [(&str, Claim, &[&str]); 5] = [
@@ -16,11 +21,76 @@ pub const CLAIMS: [(&str, Claim, &[&str]); 5] = [
     ("trace", Claim::Trace, &["abs", "rel", "lag", "time", "scale", "origin", "columns"]),
 ];
 
+fn plain_number(item: &Item, what: &str) -> Result<f64> {
+    finite(item.text(what)?.as_str())
+        .ok_or_else(|| Diagnostic::error(item.span(), format!("{what} is a plain number")))
+}
+
+fn axis(panel: &Item, name: &str) -> Result<Axis> {
+    let logs = panel.get("log").map_or(&[][..], Item::items).iter().map(|log| {
+        match log.text("`log`")?.as_str() {
+            axis @ ("x" | "y") => Ok(axis == name),
+            _ => Err(Diagnostic::error(log.span(), "`log` names axes")
+                .hint("write `log: y` or `log: [x, y]`; `x` is also the time")),
+        }
+    });
+    let is_log = logs.collect::<Result<Vec<_>>>()?.contains(&true);
+    let range = |range: &Item| match range
+        .items()
+        .iter()
+        .map(|end| plain_number(end, "the end of a range"))
+        .collect::<Result<Vec<_>>>()?[..]
+    {
+        [from, to]
+            if to - from > 1e-12 * from.abs()
+                && (to - from).abs() < 1e150
+                && (from > 0.0 || !is_log) =>
+        {
+            Ok([from, to])
+        }
+        _ => Err(Diagnostic::error(
+            range.span(),
+            "a range is two rising numbers, which on a log axis are above 0",
+        )
+        .hint("write it as in `[1, 10]`")),
+    };
+    let label = panel
+        .get(&format!("{name}_label"))
+        .map(|label| Ok(label.text("a label")?.as_str().to_owned()));
+    Ok(Axis {
+        label: label.transpose()?,
+        range: panel.get(&format!("{name}_range")).map(range).transpose()?,
+        is_log,
+    })
+}
+
 impl Reader<'_> {
+    fn table_source(&mut self, file: &Item) -> Result<u32> {
+        let file = file.text("`data`")?;
+        let path = self.sources.locate(file.span, file.as_str());
+        text::add(self.sources, &path, text::LARGEST_TABLE).map_err(|error| error.at(file.span))
+    }
     pub fn panels(&mut self, plots: &Item) -> Vec<Panel<(Text, Ast)>> {
         let panel = |item: &Item| {
             let plot = self.plot(item);
-            Some(Panel { plot: self.report.keep(plot)?, title: self.caption(item) })
+            let plot = self.report.keep(plot)?;
+            let is_curves = matches!(plot, Plot::Time(_) | Plot::Phase { .. });
+            if let Some(key) = ["x_label", "y_label", "x_range", "y_range", "log", "data"]
+                .iter()
+                .find(|key| item.get(key).is_some() && !is_curves)
+            {
+                self.report.add(Diagnostic::error(
+                    item.span(),
+                    format!("`{key}` belongs to a panel of curves, which has a `y`"),
+                ));
+            }
+            let axes =
+                ["x", "y"].map(|name| self.report.keep(axis(item, name)).unwrap_or_default());
+            let data = item
+                .get("data")
+                .map(|file| self.table_source(file))
+                .and_then(|source| self.report.keep(source));
+            Some(Panel { plot, title: self.caption(item), axes, data })
         };
         plots.items().iter().filter_map(panel).collect()
     }
@@ -91,6 +161,7 @@ impl Reader<'_> {
             claim,
             file: None,
             layout: Default::default(),
+            tolerances: Default::default(),
             settings: Vec::new(),
         };
         for (key, value) in entries {
@@ -102,6 +173,24 @@ impl Reader<'_> {
                 Some(&"columns") => {
                     for (name, column) in value.entries("`columns`")? {
                         expectation.layout.columns.push((name.as_str().into(), text(column)?));
+                    }
+                }
+                Some(known @ &("abs" | "rel")) if let Item::Map(_, columns) = value => {
+                    let (rest, columns): (Vec<_>, Vec<_>) =
+                        columns.iter().partition(|column| column.0.as_str() == "otherwise");
+                    expectation
+                        .settings
+                        .extend(rest.first().map(|rest| (*known, self.node(&rest.1))));
+                    let own = if *known == "abs" {
+                        &mut expectation.tolerances.abs
+                    } else {
+                        &mut expectation.tolerances.rel
+                    };
+                    for (column, size) in columns {
+                        own.push((
+                            column.as_str().to_owned(),
+                            plain_number(size, "a column's tolerance")?,
+                        ));
                     }
                 }
                 Some(known) => expectation.settings.push((known, self.node(value))),

@@ -43,6 +43,16 @@ pub const ARITHMETIC: &[Kind] = &[
         "Its input. Where the condition is false it is an error with this message: at load if that is \
          known by then, or else in the run. A define can check its arguments with it.",
     ),
+    Kind::block("steady", &[Param::input("input"), Param::input("instead")], |b| {
+        let (input, instead, is_steady) = (b.numbers("input")?, b.numbers("instead")?, b.model.is_steady());
+        let shape = Value::common_shape(&[&input, &instead])?;
+        Ok(Value::new(shape, (0..shape.count()).map(|at| b.g.select(is_steady, instead.at(at), input.at(at)))))
+    })
+    .elementwise()
+    .doc(
+        "steady(quantize(u, 0.1), u)",
+        "Its input. But `trim` and `bode` read `instead`, so that they can see through a quantizer or a stiction.",
+    ),
     Kind::block("known", &[Param::input("condition")], |b| {
         Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_special_case(holds)))))
     })

@@ -2,8 +2,10 @@
 
 use super::continuous::{Fraction, INITIAL};
 use crate::diagnostic::Result;
-use crate::ir::{Slot, Term};
-use crate::nodes::{Block, Gate, Kind, Param, Property, Role, StateCell, Value};
+use crate::ir::{Graph, Slot, Term};
+use crate::nodes::{
+    Block, Diagram, Gate, Kind, Lag, Link, Param, Property, Role, Schedule, StateCell, Value,
+};
 
 const PERIOD: Param = Param::input("period").optional();
 
@@ -33,6 +35,15 @@ pub const DISCRETE: &[Kind] = &[
         "hold(u, period=0.5)",
         "The input, sampled at `t = 0, period, ...`, or when it is next live. Held.",
     ),
+    Kind::block("sampled", &[Param::input("input"), Param::input("period"), Param::input("offset").or(0.0)], sampled)
+        .having(&[Property::HasOwnRate])
+        .with_state()
+        .doc(
+            "sampled(pid(1 - u, kp=2, ki=1), period=0.2)",
+            "Runs all blocks of its input at `t = offset, offset + period, ...`, and holds the result; 0 before the first \
+             sample. Inside, the time and every signal from outside are as at the latest sample, and a `delay` is one period. \
+             An integrator takes in its held input until the next sample. Held.",
+        ),
     Kind::block(
         "discrete_transfer_function",
         &[Param::input("input"), Param::input("num"), Param::input("den"), PERIOD],
@@ -76,7 +87,11 @@ enum Missed {
 
 impl Sampler {
     fn of_each_row(b: &Block) -> Self {
-        Self { is_due: b.g.constant(1.0), rows: b.model.sample_rows(), is_slow: false }
+        Self {
+            is_due: b.g.constant(1.0),
+            rows: b.model.sample_rows(),
+            is_slow: b.model.is_periodic(),
+        }
     }
 
     fn new(b: &mut Block, missed: Missed) -> Result<Self> {
@@ -110,12 +125,68 @@ impl Sampler {
 
     /// `fresh` on a row with a sample, and the last of those on other rows.
     fn hold(self, b: &mut Block, fresh: Term, initial: Term) -> Result<Term> {
-        let shown = b.model.discrete(initial)?;
-        let is_fresh = b.g.and(b.model.is_sampling(), self.is_due);
-        let output = b.g.select(is_fresh, fresh, shown.value);
-        b.model.set_next(shown, output);
-        Ok(b.model.held(output))
+        let output = hold_when(b.model, b.g, self.is_due, fresh, initial)?;
+        Ok(self.linked(b, fresh, output, 0, None))
     }
+
+    fn linked(
+        self,
+        b: &mut Block,
+        input: Term,
+        output: Term,
+        samples: usize,
+        past: Option<Slot>,
+    ) -> Term {
+        b.model.link(Link {
+            input,
+            output,
+            lag: Lag::Samples { count: samples as f64, rows: self.rows },
+            past,
+        })
+    }
+}
+
+fn hold_when(
+    model: &mut dyn Diagram,
+    g: &Graph,
+    is_due: Term,
+    fresh: Term,
+    initial: Term,
+) -> Result<Term> {
+    let shown = model.discrete(initial)?;
+    let output = g.select(g.and(model.is_sampling(), is_due), fresh, shown.value);
+    model.set_next(shown, output);
+    Ok(model.held(output))
+}
+
+/// A value as it was when the blocks here last took a sample.
+pub fn as_last_sampled(model: &mut dyn Diagram, g: &Graph, value: &Value) -> Result<Value> {
+    each(value, |at| {
+        let input = value.terms[at];
+        if model.is_constant(input) {
+            return Ok(input);
+        }
+        let output = hold_when(model, g, g.constant(1.0), input, g.constant(0.0))?;
+        let lag = Lag::Samples { count: 0.0, rows: model.sample_rows() };
+        Ok(model.link(Link { input, output, lag, past: None }))
+    })
+}
+
+fn sampled(b: &mut Block) -> Result<Value> {
+    let schedule =
+        Schedule { rows: b.intervals("period", 1.0)?, offset: b.intervals("offset", 1.0)? };
+    if schedule.offset >= schedule.rows {
+        return Err(b.error("period", "`period` must be above 0, and above `offset`"));
+    }
+    if schedule.rows % b.model.sample_rows() != 0.0 {
+        return Err(b
+            .error(
+                "period",
+                "`period` must be a whole multiple of the period at which this runs already",
+            )
+            .hint("change it, or move this to `signals`"));
+    }
+    Ok(b.value_through("input", Gate::Periodic(schedule)))
 }
 
 /// The value of a term on the latest row on which the block was live.
@@ -197,16 +268,13 @@ fn delay(b: &mut Block) -> Result<Value> {
             None => {
                 let last = b.model.discrete(initial)?;
                 sampler.set_next(b, last, input);
-                last.value
+                sampler.linked(b, input, last.value, 1, Some(last.slot))
             }
             Some(ring) => {
                 let array = ring.record(b, sampler, input)?;
-                let steps = g.constant(steps as f64);
-                g.select(
-                    g.lt(ring.filled, steps),
-                    b.model.first(initial),
-                    ring.before(b, array, steps),
-                )
+                let (count, past) = (g.constant(steps as f64), b.model.past(initial));
+                let old = g.select(g.lt(ring.filled, count), past, ring.before(b, array, count));
+                sampler.linked(b, input, old, steps, Some(past))
             }
         };
         if sampler.is_slow { sampler.hold(b, old, initial) } else { Ok(old) }
@@ -227,7 +295,11 @@ fn derivative(b: &mut Block) -> Result<Value> {
         sampler.set_next(b, last, input.terms[at]);
         let slope = g.div(g.sub(input.terms[at], last.value), interval);
         let fresh = g.select(g.lt(last_row.value, 0.0), b.model.first(initial.terms[at]), slope);
-        sampler.hold(b, fresh, initial.terms[at])
+        let output = hold_when(b.model, g, sampler.is_due, fresh, initial.terms[at])?;
+        // To an analysis, the samples are evenly spaced, and this is not the first.
+        let before = sampler.linked(b, input.terms[at], last.value, 1, None);
+        let usual = g.div(g.sub(input.terms[at], before), b.model.clock().time(sampler.rows));
+        Ok(sampler.linked(b, usual, output, 0, None))
     })
 }
 
@@ -245,8 +317,17 @@ fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
     each(&input, |at| {
         let states = fraction.denominator.iter().map(|_| b.model.discrete(zero));
         let states = states.collect::<Result<Vec<_>>>()?;
-        let (output, nexts) = fraction.realize(b, input.terms[at], &states);
-        states.into_iter().zip(nexts).for_each(|(state, next)| sampler.set_next(b, state, next));
+        let wires: Vec<_> = states.iter().map(|_| b.g.wire()).collect();
+        let linked = |(&state, &next): (&StateCell, &Term)| StateCell {
+            value: sampler.linked(b, next, state.value, 1, Some(state.slot)),
+            ..state
+        };
+        let linked: Vec<_> = states.iter().zip(&wires).map(linked).collect();
+        let (output, nexts) = fraction.realize(b, input.terms[at], &linked);
+        for ((state, wire), next) in states.into_iter().zip(wires).zip(nexts) {
+            b.g.connect(wire, next);
+            sampler.set_next(b, state, next);
+        }
         sampler.hold(b, output, zero)
     })
 }
@@ -276,10 +357,7 @@ fn transport_rows(b: &mut Block) -> Result<(Term, f64)> {
 fn transport_delay(b: &mut Block) -> Result<Value> {
     if b.model.sample_rows() != 1.0 {
         return Err(b
-            .error(
-                "input",
-                "`transport_delay` must sample every row, but this tree ticks less often",
-            )
+            .error("input", "`transport_delay` must sample every row, but this runs less often")
             .hint("move it to `signals`"));
     }
     let g = b.g;
@@ -323,6 +401,13 @@ fn transport_delay(b: &mut Block) -> Result<Value> {
                 share,
             )
         };
-        Ok(g.select(is_early, b.model.first(initial.terms[at]), delayed))
+        let past = b.model.past(initial.terms[at]);
+        let lag = Lag::Time(b.model.clock().time_term(g, rows));
+        Ok(b.model.link(Link {
+            input,
+            output: g.select(is_early, past, delayed),
+            lag,
+            past: Some(past),
+        }))
     })
 }

@@ -15,7 +15,7 @@ mod vectors;
 pub use arithmetic::ARITHMETIC;
 pub use arrays::ARRAYS;
 pub use continuous::CONTINUOUS;
-pub use discrete::DISCRETE;
+pub use discrete::{DISCRETE, as_last_sampled};
 pub use floor::FLOOR;
 pub use linear::LINEAR;
 pub use mathematics::MATHEMATICS;

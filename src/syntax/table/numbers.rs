@@ -152,7 +152,7 @@ impl Table<'_> {
     }
 
     /// `hint` is for a cell that holds something else than a finite number.
-    pub(super) fn finite(&self, format: CellFormat, row: &Row, hint: &str) -> Result<f64> {
+    pub fn finite(&self, format: CellFormat, row: &Row, hint: &str) -> Result<f64> {
         format.value(row).filter(|value| value.is_finite()).ok_or_else(|| {
             let name = &self.header[format.column];
             let (message, hint) = match row.cell(format.column) {

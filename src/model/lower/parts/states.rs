@@ -15,10 +15,21 @@ pub struct Region {
     pub rows: f64,
     /// Outside a subdiagram: whether its blocks are live.
     pub live: Term,
+    /// Within `sampled`.
+    pub periodic: Option<PeriodicRegion>,
     /// These are made when the first block needs them.
     pub stamp: Option<Slot>,
     pub moves: Option<Term>,
     pub restarting: Option<Term>,
+}
+
+#[derive(Clone, Copy)]
+pub struct PeriodicRegion {
+    /// The input of the `sampled`.
+    pub root: NodeId,
+    pub offset: f64,
+    /// The row of the latest sample.
+    pub row: Term,
 }
 
 impl Region {
@@ -28,6 +39,7 @@ impl Region {
             sampling,
             rows,
             live,
+            periodic: None,
             stamp: None,
             moves: None,
             restarting: None,

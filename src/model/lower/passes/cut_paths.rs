@@ -39,13 +39,19 @@ impl CutFinder<'_> {
         }
         let states = self.model.states.iter().map(|state| g.load(state.slot));
         let sources: FxHashSet<_> = states.chain(linear.inputs.iter().copied()).collect();
+        let (asked, link_inputs) =
+            linear.outputs.split_at(linear.outputs.len() - linear.link_outputs.len());
+        let links: FxHashMap<_, _> = linear.link_outputs.iter().zip(link_inputs).collect();
         let inputs = |term: Term| {
+            if let Some(&&input) = links.get(&term) {
+                return vec![input];
+            }
             let slot = g.op(term).loaded().filter(|_| !sources.contains(&term));
             let earlier = slot.and_then(|slot| stored.get(&slot)).into_iter().flatten().copied();
             g.operands(term).into_iter().chain(g.source(term)).chain(earlier).collect()
         };
         let rates = self.model.states.iter().map(|state| state.rate);
-        let roots = rates.chain(linear.outputs.iter().copied());
+        let roots = rates.chain(asked.iter().copied());
         let is_on_path = flow::on_paths(g, roots, inputs, |term| sources.contains(&term));
         let on_paths = (0..)
             .map(Term)

@@ -2,9 +2,10 @@
 //!
 //! `order` runs before the walk. The others run on the finished terms.
 
+pub mod carried;
 pub mod conditions;
 pub mod cut_paths;
-mod flow;
+pub mod flow;
 pub mod identity;
 pub mod loops;
 pub mod order;

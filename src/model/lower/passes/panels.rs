@@ -30,7 +30,11 @@ pub fn defaults(design: &Design, outputs: &Outputs) -> Vec<Panel<Vec<Column>>> {
         .chain(symbols.chunks(6))
         .map(|columns| Plot::Time(vec![columns.to_vec()]));
     let paths = (!groups.is_empty()).then_some(Plot::Paths(groups, 0.0));
-    paths.into_iter().chain(series).map(|plot| Panel { title: None, plot }).collect()
+    paths
+        .into_iter()
+        .chain(series)
+        .map(|plot| Panel { title: None, plot, axes: Default::default(), data: None })
+        .collect()
 }
 
 /// Refuses a panel that cannot be drawn.

@@ -178,7 +178,11 @@ impl Lowerer<'_> {
                     .add_last_value(slot, LastValue { unit, subdiagram: None, terms: Vec::new() });
                 Some(slot)
             }
-            _ => self.requests.nodes.then(|| g.slot(self.at.level)),
+            _ => self
+                .requests
+                .nodes
+                .then(|| g.slot(self.at.level))
+                .inspect(|&slot| _ = self.observers.insert(slot)),
         };
         if let Some(slot) = kept.filter(|_| self.requests.nodes) {
             self.slots.set_returned(node, Value::float(g.load(slot)));
