@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diagnostic::{FileCache, suggest};
+use crate::diagnostic::suggest;
 use crate::model::{Readable, Requests};
 use crate::sim::{Code, Compiled, Error, Input, Options, Run, SavedRun, SpokenLine};
 use crate::syntax::number::exact;
@@ -18,21 +18,17 @@ pub struct Model(pub(crate) Arc<Compiled>);
 impl Model {
     /// Loads a YAML or JSON file.
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
-        Self::compile(FileCache::default(), Input::File(path.as_ref()), options)
+        Self::compile(Input::File(path.as_ref()), options)
     }
 
     /// Reads a model from text. Paths in it are relative to the working directory.
     pub fn parse(text: &str, options: &Options) -> Result<Self, Error> {
-        Self::compile(FileCache::default(), Input::Text(text), options)
+        Self::compile(Input::Text(text), options)
     }
 
-    pub(crate) fn compile(
-        cache: FileCache,
-        input: Input,
-        options: &Options,
-    ) -> Result<Self, Error> {
+    fn compile(input: Input, options: &Options) -> Result<Self, Error> {
         let requests = Requests { names: true, ..Requests::default() };
-        Compiled::load_with(cache, input, options, &requests).map(Self)
+        Compiled::load(input, options, &requests).map(Self)
     }
 
     /// Each warning, as the command line would print it.
@@ -55,7 +51,7 @@ impl Model {
     /// As [`Model::run`], with the groups, results, checks and messages too. It keeps each `every`th
     /// row, and the last.
     pub fn record(&self, every: NonZeroU64) -> Result<Recording, Error> {
-        Recording::of(Run::start(&self.0)?, every.get(), self.0.sources().cache.clone())
+        Recording::of(&mut Run::start(&self.0)?, every.get(), self.0.sources().cache.clone())
     }
 }
 

@@ -14,7 +14,7 @@ import { byId } from "page/dom.js";
  * @typedef {[number, number][]} Line
  * @typedef {{walls: Line[], doors: Line[], shut: number | null, floor: Line[] | null,
  *   areas: [string, Line[]][]}} Site
- * @typedef {{title: string, step: [number, number], lastRow: number, stride: number,
+ * @typedef {{title: string, step: [number, number], firstRow: number, lastRow: number, stride: number,
  *   notices: string[], statuses: string[], symbols: string[], site: Site, casts: Cast[],
  *   panels: Panel[], lines: Remark[], failures: Remark[]}} Contents
  * @typedef {{cast: number, agent: number}} Who An index into `casts`, and one into its `agents`.
@@ -116,7 +116,9 @@ export function track({ cast, agent }, feed) {
 }
 
 /** @param {number} row */
-export const timeOf = (row) => (row * run.step[0]) / run.step[1];
+export const timeOf = (row) => ((run.firstRow + row) * run.step[0]) / run.step[1];
+/** @param {number} rows */
+export const lengthOf = (rows) => (rows * run.step[0]) / run.step[1];
 
 /** @param {number} number */
 export function brief(number, digits = 5) {

@@ -1,6 +1,6 @@
 // Playing, stepping and scrubbing.
 
-import { brief, run, timeOf, track } from "page/data.js";
+import { brief, lengthOf, run, timeOf, track } from "page/data.js";
 import { byId, make, setText } from "page/dom.js";
 import { follow, state, update } from "page/state.js";
 
@@ -26,7 +26,7 @@ function play() {
     const now = performance.now();
     // The user may have moved on meanwhile.
     if (state.row !== shown) row = state.row;
-    row += (((now - before) / 1000) * Number(speed.value)) / timeOf(1);
+    row += (((now - before) / 1000) * Number(speed.value)) / lengthOf(1);
     update({ row: Math.floor(row) });
     [shown, before] = [state.row, now];
     if (row < run.lastRow) frame = requestAnimationFrame(advance);
@@ -80,7 +80,7 @@ function onKey(event) {
 }
 
 function addSpeeds() {
-  const usual = 10 ** Math.round(Math.log10(timeOf(Math.max(run.lastRow, 1)) / USUAL_LENGTH));
+  const usual = 10 ** Math.round(Math.log10(lengthOf(Math.max(run.lastRow, 1)) / USUAL_LENGTH));
   for (const factor of [0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10]) {
     const rate = brief(usual * factor);
     speed.add(new Option(`${rate}×`, rate, false, factor === 1));
@@ -104,6 +104,6 @@ export function start() {
   }
   follow(() => {
     scrub.value = String(state.row);
-    setText(byId("time"), `t = ${timeOf(state.row)} · row ${state.row}`);
+    setText(byId("time"), `t = ${timeOf(state.row)} · row ${run.firstRow + state.row}`);
   });
 }

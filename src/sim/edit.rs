@@ -22,6 +22,8 @@ fn edited(
     let item =
         yaml::parse(document.sources.add_text("<subtree>", &*subtree), &subtree, &mut report);
     edit(&mut document.edits, item.ok_or_else(|| Error::refusal(&report, &document.sources))?);
+    // The state that the run began from need not fit the new subtree.
+    document.from = None;
     document.edits.symbols = model.design.symbols.iter().cloned().collect();
     document.compile(&model.options, &model.requests, report)
 }

@@ -19,6 +19,7 @@ const MOST_STATES_FOR_WARNING: usize = 64;
 const MOST_IMPLICIT_ROWS: f64 = 50.0;
 
 /// `x' = a x + b u`, `y = c x + d u`, for small changes around one row.
+#[derive(Clone)]
 pub struct Linear {
     pub a: DMatrix<f64>,
     pub b: DMatrix<f64>,
@@ -37,7 +38,11 @@ impl Linear {
             model.system.symbols.elements(SymbolRole::State).into_iter().map(|state| state.1);
         let states = states.filter(|&slot| model.program.place(slot).space == Space::Model);
         let states: FxHashMap<_, _> = states.zip(0..).collect();
-        let [m, p] = model.outputs.linear_names.each_ref().map(Vec::len);
+        let [m, p] = model
+            .outputs
+            .linear_names
+            .each_ref()
+            .map(|names| names.len() + model.outputs.links.len());
         let (n, loops) = (states.len(), jacobian.unknowns.len());
         // Agents' states, and the time, count as constant.
         let index = |variable, ports: usize| match variable {
@@ -144,7 +149,9 @@ fn count_states(model: &Compiled) -> usize {
 pub fn stability_warning(model: &Compiled) -> Option<String> {
     let is_small = count_states(model) <= MOST_STATES_FOR_WARNING
         && model.design.nodes.len() < 100 * MOST_STATES_FOR_WARNING;
-    let is_plain = model.design.levels().count() == 1 && model.outputs.functions.is_empty();
+    let is_plain = model.design.levels().count() == 1
+        && model.outputs.open.is_empty()
+        && model.outputs.functions.is_empty();
     Some(format!(
         "warning: {}",
         (is_small && is_plain).then(|| stability_advice(

@@ -5,13 +5,15 @@ use std::sync::{Arc, OnceLock};
 
 use super::assemble::{Assembly, assemble};
 use super::linear::stability_warning;
-use super::{Engine, Error, Options};
+use super::run::{StoredSolver, stored_solver};
+use super::state::{FirstRow, SavedState, setting_text};
+use super::{Engine, Error, ErrorKind, Options};
 use crate::diagnostic::{Diagnostic, FileCache, Report, Sources, Span};
 use crate::engine::{Native, NativeRuns};
 use crate::ir::{Clock, Program};
-use crate::model::read::Edits;
 use crate::model::read::ast::ModelFile;
 use crate::model::read::files::{Files, solver_flag, with_param, with_value};
+use crate::model::read::{Edits, SOLVER_KEYS};
 use crate::model::{self, Checked, Design, LoopUse, Outputs, Requests};
 use crate::step::RowLoop;
 use crate::syntax::document::{Item, Text};
@@ -34,6 +36,10 @@ pub struct Document {
     pub item: Item,
     pub sources: Sources,
     pub edits: Edits,
+    /// The state that runs go on from.
+    pub from: Option<Arc<SavedState>>,
+    /// The model's own `solver.until`.
+    own_end: Option<Item>,
 }
 
 /// A model that is ready to run. It keeps its document, so that it can be edited and compiled again.
@@ -44,6 +50,10 @@ pub struct Compiled {
     pub design: Design,
     pub outputs: Outputs,
     pub clock: Clock,
+    pub(super) first_row: Option<FirstRow>,
+    pub(super) stored_solver: Option<(StoredSolver, bool)>,
+    /// The row up to which error control plans its steps.
+    pub(super) horizon: f64,
     pub system: Interface,
     pub rows: RowLoop,
     /// Empty unless it was asked for.
@@ -73,6 +83,10 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -
 }
 
 impl Document {
+    pub fn new(item: Item, sources: Sources) -> Self {
+        let own_end = item.get("solver").and_then(|solver| solver.get("until")).cloned();
+        Self { item, sources, edits: Edits::default(), from: None, own_end }
+    }
     /// Errors that leave a document to look at stay in `report`.
     pub fn read(input: Input, options: &Options, report: &mut Report) -> Result<Self, Error> {
         Self::read_with(FileCache::default(), input, options, report)
@@ -97,7 +111,27 @@ impl Document {
             }
         };
         let item = item.ok_or_else(|| Error::refusal(report, &sources))?;
-        let mut document = Self { item, sources, edits: Edits::default() };
+        let from =
+            options.from.as_ref().map(|path| SavedState::read(&mut sources, path)).transpose();
+        let from =
+            from.map_err(|error| Error::new(ErrorKind::Input, &error, &sources))?.map(Arc::new);
+        let mut document = Self { from: from.clone(), ..Self::new(item, sources) };
+        if let Some(state) = from {
+            let params = state
+                .params
+                .iter()
+                .map(|(name, value)| (name.clone(), setting_text(value)))
+                .collect();
+            let solver = SOLVER_KEYS
+                .iter()
+                .filter_map(|&key| Some((key, setting_text(state.solver.get(key)?))))
+                .collect();
+            document.override_with(
+                &state.file,
+                &Options { params, solver, ..Options::new() },
+                report,
+            );
+        }
         document.apply(options, report);
         Ok(document)
     }
@@ -113,8 +147,13 @@ impl Document {
     }
 
     pub fn apply(&mut self, options: &Options, report: &mut Report) {
+        self.override_with("--set", options, report);
+    }
+
+    /// Errors in the params point at `origin`.
+    fn override_with(&mut self, origin: &str, options: &Options, report: &mut Report) {
         for (name, value) in &options.params {
-            let written = self.flag_text("--set", &format!("{name}={value}"));
+            let written = self.flag_text(origin, &format!("{name}={value}"));
             let value =
                 Item::Scalar(Text::new(value, written.part(name.len() + 1, written.text.len())));
             let name = Text::new(name, written.part(0, name.len()));
@@ -190,6 +229,13 @@ impl Document {
         Text::new(text, Span::new(self.sources.add_text(flag, text), 0, text.len()))
     }
 
+    /// The row on which the model would end without `--until`.
+    fn own_last_row(&self) -> Option<f64> {
+        let solver = self.item.get("solver")?.with("until", self.own_end.clone());
+        let mut own = Self { item: self.item.with("solver", Some(solver)), ..self.clone() };
+        Some(own.build_either_way(&Requests::default(), &mut Report::default())?.2.last_row)
+    }
+
     /// Takes the document through every stage. `report` holds what reading it has found.
     pub fn compile(
         mut self,
@@ -198,6 +244,11 @@ impl Document {
         mut report: Report,
     ) -> Result<Arc<Compiled>, Error> {
         on_large_stack(move || {
+            // A run that is saved early takes the steps of the whole run, so that it goes on to the same bits.
+            let is_cut_short =
+                requests.state && options.solver.iter().any(|setting| setting.0 == "until");
+            let state = requests.state || self.from.is_some();
+            let requests = &Requests { state, names: state || requests.names, ..requests.clone() };
             let (design, clock, outputs, Assembly { system, rows, program, ir }) = self
                 .build_either_way(requests, &mut report)
                 .ok_or_else(|| Error::refusal(&report, &self.sources))?;
@@ -208,7 +259,13 @@ impl Document {
                 let message = "native code cannot be made for this model on this system, so the slower interpreter runs it";
                 report.add(Diagnostic { is_warning: true, ..Diagnostic::plain(message) });
             }
-            Ok(Arc::new(Compiled {
+            let own_last_row = (is_cut_short && design.method.controls_error())
+                .then(|| self.own_last_row())
+                .flatten();
+            let mut model = Compiled {
+                first_row: None,
+                stored_solver: None,
+                horizon: outputs.last_row.max(own_last_row.unwrap_or(0.0)),
                 warnings_of_text: report.render(&self.sources),
                 warnings: OnceLock::new(),
                 document: self,
@@ -223,7 +280,12 @@ impl Document {
                 program,
                 native: native.flatten(),
                 native_runs: OnceLock::new(),
-            }))
+            };
+            if let Some(state) = model.document.from.clone() {
+                model.first_row = Some(state.fit_to(&model)?);
+                model.stored_solver = stored_solver(&model, &state)?;
+            }
+            Ok(Arc::new(model))
         })
     }
 }
@@ -247,6 +309,11 @@ impl Compiled {
     pub fn warnings(&self) -> &[String] {
         let all = || self.warnings_of_text.iter().cloned().chain(stability_warning(self)).collect();
         self.warnings.get_or_init(all)
+    }
+
+    /// The row on which its runs start.
+    pub fn start_row(&self) -> f64 {
+        self.first_row.as_ref().map_or(0.0, |first| first.row)
     }
 
     pub fn sources(&self) -> &Sources {

@@ -13,6 +13,7 @@ mod load;
 mod notes;
 mod options;
 mod run;
+pub mod state;
 mod stopwatch;
 
 pub(crate) use error::Code;

@@ -1,6 +1,7 @@
 //! What a user may change about a model without editing it.
 
 use std::fmt::{self, Display};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -25,6 +26,7 @@ pub struct Options {
     pub(crate) params: Vec<(String, String)>,
     pub(crate) solver: Vec<(&'static str, String)>,
     pub(crate) record: Option<Vec<String>>,
+    pub(crate) from: Option<PathBuf>,
     pub(crate) engine: Engine,
     pub(crate) threads: usize,
     pub(crate) interrupt: Arc<AtomicBool>,
@@ -106,6 +108,11 @@ impl Options {
     /// What to record, in place of the model's `record`.
     pub fn record(self, names: impl IntoIterator<Item = impl Display>) -> Self {
         Self { record: Some(names.into_iter().map(|name| name.to_string()).collect()), ..self }
+    }
+
+    /// Runs go on from the state in this file, as `blocktree run --save` and `trim -o` write it.
+    pub fn start_from(self, state: impl Into<PathBuf>) -> Self {
+        Self { from: Some(state.into()), ..self }
     }
 
     /// Registers a function for `call` nodes. It gets the elements of their `args`, and its value is

@@ -151,8 +151,7 @@ impl<R: Recorder> Recorder for Tee<'_, R> {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
         self.rows.iter_mut().try_for_each(|rows| rows.row(run))?;
         self.meter.iter_mut().for_each(|meter| meter.row(run));
-        let is_due = (run.row() as u64).is_multiple_of(self.every) || run.is_finished();
-        if is_due { self.recorder.row(run) } else { Ok(()) }
+        if run.is_due(self.every) { self.recorder.row(run) } else { Ok(()) }
     }
 
     fn progress(&mut self, row: f64) {

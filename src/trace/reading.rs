@@ -57,6 +57,21 @@ impl<'a> TraceTable<'a> {
     }
 }
 
+impl TraceTable<'_> {
+    /// Refuses a column with a cell that is neither a finite number nor left empty.
+    pub fn check_numbers(&self, column: usize) -> Result<()> {
+        let (format, mut rows) = (self.columns[column].1, self.table.rows());
+        while let Some(row) = rows.next() {
+            if !["", "nan", "na", "n/a", "#n/a"]
+                .contains(&row.cell(format.column).to_lowercase().as_str())
+            {
+                self.table.finite(format, row, "write a number, or leave the cell empty")?;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl RowSource for TraceTable<'_> {
     fn column_names(&self) -> Vec<&str> {
         self.columns.iter().map(|column| column.0.as_str()).collect()

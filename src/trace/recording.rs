@@ -43,7 +43,7 @@ impl Recording {
     }
 
     /// Takes a run to its end. References are read through `cache`.
-    pub(crate) fn of(mut run: Run, every: u64, mut cache: FileCache) -> Result<Self, Error> {
+    pub(crate) fn of(run: &mut Run, every: u64, mut cache: FileCache) -> Result<Self, Error> {
         let model = run.model.clone();
         let judge = Judge::new(&model, &mut cache);
         let group =
@@ -55,7 +55,7 @@ impl Recording {
             failures: Vec::new(),
             messages: judge.warnings.clone(),
         };
-        let mut outcome = judge.run(&mut run, every, &mut recording);
+        let mut outcome = judge.run(run, every, &mut recording);
         if let Some(fault) = outcome.fault {
             return Err(fault);
         }

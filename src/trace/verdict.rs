@@ -9,7 +9,7 @@ use super::Trace;
 use super::compare::{Tolerance, compare};
 use super::reading::TraceTable;
 use crate::diagnostic::{Diagnostic, FileCache, Sources};
-use crate::model::read::ast::Claim;
+use crate::model::read::ast::{Claim, ColumnTolerances};
 use crate::model::{Monitor, Verdict};
 use crate::sim::{Code, Compiled, Error, ErrorKind, Run};
 use crate::syntax::number::exact;
@@ -121,8 +121,13 @@ impl Judge {
             let violation = match (&monitor.verdict, reference.as_ref().zip(rows)) {
                 _ if !run.is_finished() => return Judgement::Skipped,
                 (Verdict::Trace { .. }, None) => return Judgement::Skipped,
-                (Verdict::Trace { layout, abs, rel, lag, .. }, Some((reference, rows))) => {
-                    reference.judge(monitor, rows, layout, Tolerance::or_usual(*abs, *rel, *lag))
+                (Verdict::Trace { layout, abs, rel, lag, own, .. }, Some((reference, rows))) => {
+                    reference.judge(
+                        monitor,
+                        rows,
+                        layout,
+                        (Tolerance::or_usual(*abs, *rel, *lag), own),
+                    )
                 }
                 (Verdict::Rows { .. }, _) => judge_monitor(run, monitor),
             };
@@ -177,12 +182,12 @@ impl Reference {
         monitor: &Monitor,
         rows: &Trace,
         layout: &Layout,
-        tolerance: Tolerance,
+        (tolerance, own): (Tolerance, &ColumnTolerances),
     ) -> Option<Violation> {
         let path = self.path.display();
         let report = |message| Diagnostic::error(monitor.span, message);
         let differences = match &self.trace {
-            Ok(reference) => compare(rows, reference, tolerance),
+            Ok(reference) => compare(rows, reference, tolerance, own),
             Err(_) if self.is_missing => {
                 let missing = report(format!("the reference {path} does not exist"));
                 return Some(Violation::new(

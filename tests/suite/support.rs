@@ -61,6 +61,12 @@ pub struct Said {
 }
 
 impl Said {
+    /// What a command that has succeeded prints.
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.is(0, &[]).out).unwrap()
+    }
+
     /// Asserts the exit code, and that all of `words` were said.
     #[track_caller]
     pub fn is(self, code: i32, words: &[&str]) -> Self {

@@ -9,6 +9,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use serde::{Deserialize, Serialize};
+
 use crate::engine::{Machine, Stop};
 use crate::ir::JacobianReader;
 use crate::sim::Compiled;
@@ -36,7 +38,7 @@ impl From<Stop> for Halt {
 }
 
 /// The part of a run's state that is not in the model's memory.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SolverState {
     pub integrator: Integrator,
     /// The states that the present row was given, and the held inputs that the solver last saw.
@@ -47,6 +49,40 @@ pub struct SolverState {
     expected_on: f64,
     /// The switches whose shares are set.
     sliding: Vec<usize>,
+}
+
+/// A solver's state, with what the model's memory holds of its switches.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredSolver {
+    solver: SolverState,
+    kinds: Arc<[SwitchKind]>,
+    /// The modes, the crossings and the shares.
+    switches: [Vec<f64>; 3],
+}
+
+impl StoredSolver {
+    /// Whether a model has error control, and the same states and switches.
+    pub fn suits(&self, model: &Compiled) -> bool {
+        model
+            .rows
+            .controlled
+            .as_ref()
+            .map(|controlled| Driver::new(model, controlled))
+            .is_some_and(|driver| driver.fits(self))
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.solver.integrator.is_resting()
+    }
+}
+
+fn settings(model: &Compiled, controlled: &Controlled) -> Settings {
+    Settings {
+        strategy: controlled.strategy,
+        tolerances: model.outputs.tolerances,
+        dt: model.clock.dt,
+        until: model.clock.time(model.horizon),
+    }
 }
 
 /// Where the solver's vectors are in memory, and its buffers.
@@ -202,26 +238,50 @@ impl Driver {
         }
     }
 
-    /// The state of another model's solver as one of this, if both have the same states and switches.
-    pub fn adopt(
+    fn switch_cells(&self) -> [Range<usize>; 3] {
+        [&self.cells.modes, &self.cells.crossings, &self.cells.shares].map(Range::clone)
+    }
+
+    pub fn store(&self, memory: &[f64], solver: &SolverState) -> StoredSolver {
+        StoredSolver {
+            solver: solver.clone(),
+            kinds: self.kinds.clone(),
+            switches: self.switch_cells().map(|cells| memory[cells].to_vec()),
+        }
+    }
+
+    pub fn fits(&self, stored: &StoredSolver) -> bool {
+        let has_same_cells = self.switch_cells().map(|cells| cells.len())
+            == stored.switches.each_ref().map(Vec::len);
+        self.kinds == stored.kinds
+            && self.cells.states.len() == stored.solver.states.len()
+            && has_same_cells
+    }
+
+    /// Takes over a solver that fits. Unless the equations are the same, it starts again from the row.
+    pub fn restore(
         &self,
+        model: &Compiled,
         memory: &mut [f64],
-        (other, old_memory): (&Self, &[f64]),
-        solver: &SolverState,
-    ) -> Option<SolverState> {
-        if self.kinds != other.kinds
-            || memory[self.cells.states.clone()].len() != solver.states.len()
-        {
-            return None;
+        stored: &StoredSolver,
+        is_same: bool,
+    ) -> SolverState {
+        self.switch_cells()
+            .into_iter()
+            .zip(&stored.switches)
+            .for_each(|(cells, values)| memory[cells].copy_from_slice(values));
+        let mut solver = stored.solver.clone();
+        if !is_same || solver.held.len() != self.cells.held.len() {
+            // No state equals NaN.
+            solver.states.fill(f64::NAN);
+            solver.held = vec![0.0; self.cells.held.len()];
         }
-        let lists =
-            |cells: &SolverCells| [&cells.modes, &cells.crossings, &cells.shares].map(Range::clone);
-        for (own, old) in lists(&self.cells).into_iter().zip(lists(&other.cells)) {
-            memory[own].copy_from_slice(&old_memory[old]);
-        }
-        // No state equals NaN, so the solver starts again from the row.
-        let states = vec![f64::NAN; solver.states.len()];
-        Some(SolverState { states, held: vec![0.0; self.cells.held.len()], ..solver.clone() })
+        model
+            .rows
+            .controlled
+            .iter()
+            .for_each(|controlled| solver.integrator.settings = settings(model, controlled));
+        solver
     }
 
     /// Starts the solver on this row, or starts it again if the row has changed its equations.
@@ -236,13 +296,8 @@ impl Driver {
         let (states, now) = (&memory[self.cells.states.clone()], model.clock.time(row));
         let held = || self.cells.held.iter().map(|&cell| memory[cell]);
         let solver = solver.get_or_insert_with(|| {
-            let settings = Settings {
-                strategy: controlled.strategy,
-                tolerances: model.outputs.tolerances,
-                dt: model.clock.dt,
-                until: model.clock.time(model.outputs.last_row),
-            };
-            let integrator = Integrator::new(settings, self.kinds.clone(), now, states);
+            let integrator =
+                Integrator::new(settings(model, controlled), self.kinds.clone(), now, states);
             SolverState {
                 integrator,
                 states: states.to_vec(),
@@ -278,8 +333,8 @@ impl Driver {
         // A sampled controller changes its output at a steady pace, and steps beyond that are wasted.
         let last_row = match solver.expected_on {
             _ if is_within_row || controlled.events.has_hidden_switches => row + 1.0,
-            expected if expected > row => expected.min(model.outputs.last_row),
-            _ => model.outputs.last_row,
+            expected if expected > row => expected.min(model.horizon),
+            _ => model.horizon,
         };
         let (next, stop) = (model.clock.time(row + 1.0), model.clock.time(last_row));
         let mut between =

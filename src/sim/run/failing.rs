@@ -6,7 +6,6 @@ use crate::engine::{Blame, Stop};
 use crate::sim::failure::{self, Incident};
 use crate::step::Resume;
 use crate::syntax::number::exact;
-use crate::system::EntryPoint;
 
 /// A value that is not finite can wait in a delay or a held block for this many rows, unchecked.
 const TRACED_ROWS: f64 = 2.0;
@@ -19,8 +18,7 @@ impl Run {
             Some(saved) => self.go_back_to(&saved),
             None => {
                 self.clear();
-                self.execute(self.model.system.procedure(EntryPoint::Start), Some(&mut blame))?;
-                self.enter(Resume::Tick, 0.0, Some(&mut blame))?;
+                self.begin(Some(&mut blame))?;
             }
         }
         for writes in std::mem::take(&mut self.journal).chunk_by(|a, b| a.0 == b.0) {

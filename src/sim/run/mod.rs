@@ -6,6 +6,7 @@ mod failing;
 mod moving;
 mod queues;
 mod reading;
+mod saving;
 mod side_by_side;
 
 use std::collections::VecDeque;
@@ -23,8 +24,10 @@ use crate::solver::adaptive::Counts;
 use crate::step::Resume;
 use crate::syntax::document::Text;
 use crate::system::EntryPoint;
+pub use adaptive::StoredSolver;
 use adaptive::{Driver, Halt, SolverState};
 pub use moving::SavedRun;
+pub use saving::stored_solver;
 pub use side_by_side::SideBySide;
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
@@ -75,6 +78,8 @@ pub struct Run {
     warned: IndexMap<usize, String>,
     /// The values of the open params.
     given: Vec<f64>,
+    /// What stands in place of some first values.
+    first_writes: Vec<(Slot, f64)>,
 }
 
 /// For a run whose rows nobody wants.
@@ -143,6 +148,7 @@ impl Run {
             lines: VecDeque::new(),
             warned: IndexMap::new(),
             given: Vec::new(),
+            first_writes: Vec::new(),
         })
     }
 
@@ -179,6 +185,7 @@ impl Run {
         let mut run =
             Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
         run.warned.clear();
+        run.first_writes.clear();
         run.journal.clear();
         run.is_inspected = false;
         Ok(run)
@@ -195,9 +202,7 @@ impl Run {
     }
 
     fn first_row(mut self) -> Result<Self, Error> {
-        let outcome = self
-            .execute(self.model.system.procedure(EntryPoint::Start), None)
-            .and_then(|()| self.enter(Resume::Tick, 0.0, None));
+        let outcome = self.begin(None);
         self.take_notes();
         outcome.map_err(|stop| self.fail(stop))?;
         Ok(self)
@@ -223,7 +228,14 @@ impl Run {
         self.row() >= self.model.outputs.last_row || self.has_stopped_early()
     }
 
-    pub(super) fn slot(&self, slot: Slot) -> f64 {
+    /// Whether a recorder of each `every`th row gets this one. It always gets the first and the last.
+    pub fn is_due(&self, every: u64) -> bool {
+        (self.row() as u64).is_multiple_of(every)
+            || self.row() == self.model.start_row()
+            || self.is_finished()
+    }
+
+    pub fn slot(&self, slot: Slot) -> f64 {
         self.machine.get(slot, 0)
     }
 
@@ -275,7 +287,6 @@ impl Run {
     }
 
     /// Whether the states slide along a switch, or rest on one.
-    #[cfg(feature = "cli")]
     pub fn is_constrained(&self) -> bool {
         self.solver.as_ref().is_some_and(|solver| solver.integrator.is_constrained())
     }
@@ -400,7 +411,7 @@ impl Run {
         self.hand_over(recorder);
         recorder.row(self)?;
         while !self.is_finished() {
-            let next = self.row() + every as f64;
+            let next = (self.row() as u64 / every + 1) as f64 * every as f64;
             // A breakpoint ends an advance early.
             while self.row() < next && !self.is_finished() {
                 self.advance_to(next, recorder)?;

@@ -74,8 +74,10 @@ impl Run {
             }
         }
         if let (Some(old), Some(new), Some(solver)) = (&self.driver, &next.driver, &self.solver) {
-            next.solver =
-                new.adopt(next.machine.memory_mut(), (old, self.machine.memory()), solver);
+            let stored = old.store(self.machine.memory(), solver);
+            next.solver = new
+                .fits(&stored)
+                .then(|| new.restore(model, next.machine.memory_mut(), &stored, false));
             if next.solver.is_none() && solver.integrator.is_resting() {
                 return Err(Error::input(
                     "while a state rests after its bounces, a replacement must keep the model's integrators and the switches in their rates",

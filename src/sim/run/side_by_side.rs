@@ -60,7 +60,7 @@ impl SideBySide {
         let Self { model, lanes } = self;
         let Some(code) = code(model) else { return Ok(false) };
         let cell = |slot| model.program.place(slot).offset;
-        let (started, mut row) = (lanes.live.count_ones(), 0.0);
+        let (started, mut row) = (lanes.live.count_ones(), model.start_row());
         while row < model.outputs.last_row {
             let goes_on = |&lane: &usize| lanes.get(lane, cell(model.system.stop)) == 0.0;
             let going =

@@ -9,7 +9,7 @@ use super::twins::Twin;
 use super::{Problem, Slopes, SwitchKind};
 use crate::solver::linear::{LinearSolver, Pattern, SparseLu};
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Constraint {
     pub switch: usize,
     /// The switch's value on its surface, as near as the states came to it.
@@ -18,7 +18,7 @@ pub struct Constraint {
     pub twins: Vec<Twin>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub enum Hold {
     /// Between two modes. The multiple is the share of the upper one, from 0 to 1.
     Sliding { lower: f64, upper: f64 },

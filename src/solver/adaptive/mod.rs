@@ -9,7 +9,8 @@
 //!   (switches)          (dormand_prince, rosenbrock)               (locate)
 //! ```
 //!
-//! All that a later step depends on is in the `Integrator`, so a copy goes on to the same bits.
+//! All that a later step depends on is in the `Integrator`, so a copy goes on to the same bits. Saved
+//! states hold its fields in their order, so a change to them needs a migration.
 
 mod dormand_prince;
 mod field;
@@ -37,7 +38,7 @@ use step::{Estimate, SolverStep};
 use stiffness::Stiffness;
 use switches::{Event, Switches};
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Strategy {
     Explicit,
     Stiff,
@@ -45,7 +46,7 @@ pub enum Strategy {
     Auto,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Settings {
     pub strategy: Strategy,
     pub tolerances: Tolerances,
@@ -65,7 +66,7 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Counts {
     pub steps: u64,
     /// Those of the steps that the stiff method took.
@@ -91,7 +92,7 @@ pub enum Failure {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Warning {
     /// Events came so fast that a switch was given a dead band beyond the tolerance.
     Chatter,
@@ -102,7 +103,7 @@ pub enum Warning {
 }
 
 /// What must be done before the next step.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 enum Pending {
     Nothing,
     /// The rates at the present point are not yet known.
@@ -120,9 +121,9 @@ pub struct Workspace {
     vectors: [Vec<f64>; 2],
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Integrator {
-    settings: Settings,
+    pub settings: Settings,
     /// The time that has been reached, with the states and their rates there.
     t: f64,
     x: Vec<f64>,

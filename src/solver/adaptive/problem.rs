@@ -4,7 +4,7 @@ use crate::solver::linear::Slopes;
 
 /// A place where the rates change their formula. Each has a value, and a *mode* that says which
 /// formula holds. The rates follow the modes, not the values, so they are smooth within a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum SwitchKind {
     /// The mode is the value's sign: -1, 0 or 1. The rates may jump there.
     Sign,
@@ -51,7 +51,7 @@ pub trait Problem {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Tolerances {
     pub rtol: f64,
     pub atol: f64,

@@ -3,7 +3,7 @@
 use super::Tolerances;
 
 /// `x(start + s * length) = first + s * (change + (1 - s) * (a + s * (b + s * c)))`.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct SolverStep {
     pub start: f64,
     pub length: f64,

@@ -10,7 +10,7 @@ const CALM_BELOW: f64 = 1.0;
 /// This many steps must speak for a change.
 const PATIENCE: f64 = 8.0;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Stiffness {
     pub is_stiff: bool,
     votes: f64,

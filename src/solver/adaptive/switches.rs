@@ -13,7 +13,7 @@ use super::{Problem, Settings, SwitchKind, Warning};
 const MOST_ROUNDS: usize = 200;
 
 /// What is remembered of a switch from one event to the next.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 struct History {
     /// How far outside its mode's range the value may lie.
     slack: f64,
@@ -47,7 +47,7 @@ impl Touch {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Switches {
     kinds: Arc<[SwitchKind]>,
     histories: Vec<History>,

@@ -9,7 +9,7 @@ use super::field::Field;
 const PRECISION: f64 = 1e-7;
 
 /// A switch that follows another, its leader.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Twin {
     pub switch: usize,
     /// Its modes where the leader is below and above its surface.

@@ -16,6 +16,7 @@ use super::Trace;
 use super::columns::Series;
 use super::rows::{Cell, RowSource};
 use crate::diagnostic::{counted, nearest};
+use crate::model::read::ast::ColumnTolerances;
 use crate::syntax::number::{brief, exact};
 use crate::syntax::table::{Extent, same_name};
 use window::{Curve, Window, slack};
@@ -136,6 +137,7 @@ struct Match<'a> {
     /// Its number in the trace, and in the reference.
     columns: [usize; 2],
     is_symbol: bool,
+    tolerance: Tolerance,
     failures: Option<Failures>,
 }
 
@@ -218,7 +220,7 @@ fn compare_rows(
         rows += 1;
         for (at, found) in matches.iter_mut().enumerate() {
             let (own, other) = (own.curve(at, found.is_symbol), other.curve(at, found.is_symbol));
-            let value = own.row(row);
+            let (value, tolerance) = (own.row(row), found.tolerance);
             if let Some(theirs) = (Pair { own, other, tolerance, own_is_reference }).failure(value)
             {
                 let value = value.clone();
@@ -262,6 +264,7 @@ pub fn compare(
     actual: &dyn RowSource,
     reference: &dyn RowSource,
     tolerance: Tolerance,
+    own: &ColumnTolerances,
 ) -> Vec<Difference> {
     let mut differences =
         Vec::from_iter(difference_in_span(actual.extent(), reference.extent(), tolerance.lag));
@@ -269,6 +272,28 @@ pub fn compare(
     if wanted.is_empty() {
         differences.push(Difference::general("the reference has no column but time".into()));
     }
+    // A vector's name stands for all its elements.
+    let covers = |given: &str, column: &str| {
+        same_name(given, column)
+            || column.strip_prefix(given).is_some_and(|rest| rest.starts_with(['.', '[']))
+    };
+    for (name, _) in own
+        .abs
+        .iter()
+        .chain(&own.rel)
+        .filter(|own| !wanted.iter().any(|column| covers(&own.0, column)))
+    {
+        differences.push(Difference::general(format!(
+            "there is a tolerance for `{name}`, but the reference has no such column"
+        )));
+    }
+    let size = |sizes: &[(String, f64)], column: &str| {
+        sizes
+            .iter()
+            .filter(|size| covers(&size.0, column))
+            .max_by_key(|size| size.0.len())
+            .map(|size| size.1)
+    };
     let mut matches = Vec::new();
     let refusal = |(column, &name): (usize, &_)| {
         let Some(found) = position_of(&names, name) else {
@@ -283,7 +308,17 @@ pub fn compare(
             let text = "holds numbers in one trace and text in the other";
             return Some(Difference::in_column(name, None, text));
         }
-        matches.push(Match { name, columns: [found, column], is_symbol, failures: None });
+        let (abs, rel) = (
+            size(&own.abs, name).unwrap_or(tolerance.abs),
+            size(&own.rel, name).unwrap_or(tolerance.rel),
+        );
+        matches.push(Match {
+            name,
+            columns: [found, column],
+            is_symbol,
+            tolerance: Tolerance { abs, rel, ..tolerance },
+            failures: None,
+        });
         None
     };
     let refusals: Vec<_> = wanted.iter().enumerate().map(refusal).collect();

@@ -16,7 +16,7 @@ fn csv(cells: impl Iterator<Item = String>) -> String {
 fn verdict(texts: [String; 2], tolerance: Tolerance) -> Option<(f64, String)> {
     let [actual, reference] =
         texts.each_ref().map(|text| TraceTable::new(0, text, &Layout::default()).unwrap().0);
-    let difference = compare(&actual, &reference, tolerance).pop()?;
+    let difference = compare(&actual, &reference, tolerance, &Default::default()).pop()?;
     let count = difference.text.split("; ").nth(1)?.split(' ').next()?.to_owned();
     Some((difference.time?, count))
 }

@@ -30,6 +30,8 @@ pub struct Contents {
     pub title: String,
     /// The numerator and the denominator of `dt`.
     step: [f64; 2],
+    /// The run's own number of the page's first row. All other rows count from that.
+    pub first_row: u64,
     pub last_row: u64,
     pub stride: u64,
     pub notices: Vec<String>,
@@ -290,6 +292,7 @@ impl Contents {
         Self {
             title: title.to_owned(),
             step: model.clock.fraction(),
+            first_row: model.start_row() as u64,
             last_row: 0,
             stride: 1,
             notices: casts

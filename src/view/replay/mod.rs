@@ -71,7 +71,10 @@ impl Replay {
     pub fn note(&mut self, line: &SpokenLine) {
         self.lines += 1;
         if self.lines <= MOST_LINES {
-            self.contents.lines.push(Remark { row: line.row, text: line.text.clone() });
+            self.contents.lines.push(Remark {
+                row: line.row - self.contents.first_row as f64,
+                text: line.text.clone(),
+            });
         }
     }
 
@@ -80,7 +83,7 @@ impl Replay {
         let last = self.contents.last_row as f64;
         let fault = outcome.fault.iter().map(|error| Remark { row: last, text: error.to_string() });
         let violations = outcome.violations().map(|violation| Remark {
-            row: violation.row.unwrap_or(last).min(last),
+            row: violation.row.map_or(last, |row| row - model.start_row()).clamp(0.0, last),
             text: violation.diagnostic.render(model.sources()),
         });
         self.contents.failures = fault.chain(violations).collect();
@@ -91,7 +94,7 @@ impl Replay {
         let notices = [
             (stride > 1).then(|| format!("This run is thinned: values are kept for one row in {stride}, and held in between. Every change of status is kept.")),
             (self.status_bytes > MOST_STATUS_BYTES).then(|| {
-                format!("This page ends at t = {}, since statuses change too often to keep more.", exact(model.clock.time(last_row as f64)))
+                format!("This page ends at t = {}, since statuses change too often to keep more.", exact(model.clock.time(model.start_row() + last_row as f64)))
             }),
             (self.lines > MOST_LINES).then(|| format!("Only the first {MOST_LINES} of {} are shown.", counted(self.lines, "message"))),
         ];
@@ -106,8 +109,11 @@ impl Recorder for Replay {
         if self.status_bytes > MOST_STATUS_BYTES {
             return Ok(());
         }
-        let (row, stride, mut tracks) =
-            (run.row() as u64, self.contents.stride, self.tracks.iter_mut());
+        let (row, stride, mut tracks) = (
+            run.row() as u64 - self.contents.first_row,
+            self.contents.stride,
+            self.tracks.iter_mut(),
+        );
         let is_kept = row.is_multiple_of(stride) || run.is_finished();
         for ReplayCast { agents, feeds, period, .. } in &self.contents.casts {
             for &agent in agents {
