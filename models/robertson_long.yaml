@@ -8,12 +8,9 @@ signals:
   a: integrator(medium - slow, initial=1)
   b: integrator(slow - medium - fast)
   c: integrator(fast)
-  decade: log10(1 + t)
-  reactant: 100 * a
-  product: 100 * c
-record: [a, b, c]
+  record: [a, b, c]
 plots:
-  - {x: decade, y: [reactant, product], title: Percentages against the time's logarithm}
+  - {y: [a, b, c], log: [x, y], x_label: time (s), y_label: concentration}
 expect:
   - always: abs(a + b + c - 1) < 1e-10
   # From SciPy's Radau method at a relative tolerance of 1e-12.

@@ -98,7 +98,7 @@ impl Animation {
                 super::site::draw_names(&mut chart, model)?;
                 self.world.draw_agents(&mut chart, places)
             };
-            draw(Canvas(&mut pixmap).into_drawing_area())
+            draw(Canvas::Pixels(&mut pixmap).into_drawing_area())
                 .map_err(|error| cannot(error.to_string()))?;
             let pixels: Vec<_> =
                 pixmap.data().chunks(4).map(|pixel| palette.index(pixel)).collect();

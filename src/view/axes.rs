@@ -11,6 +11,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::canvas::{Canvas, pixels, text_width, units};
 use super::style::{GRID, HEADING_SIZE, INK, MUTED, SMALL_SIZE, TEXT_SIZE};
 use crate::diagnostic::shorten;
+use crate::syntax::number::rounded;
 
 pub type Area<'a> = DrawingArea<Canvas<'a>, Shift>;
 pub type Chart<'a> = ChartContext<'a, Canvas<'a>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
@@ -100,6 +101,53 @@ impl Extent {
         self.0..self.1
     }
 
+    /// The width of its longest tick label.
+    fn label_width(self) -> f64 {
+        let step = 10f64.powf((self.width() / 5.0).log10().floor());
+        let ticks = (0..=10)
+            .map(|at| ((self.0 + self.width() * f64::from(at) / 10.0) / step).round() * step);
+        ticks.map(|tick| text_width(&self.tick_text(tick), SMALL_SIZE + 1.0)).fold(0.0, f64::max)
+    }
+
+    /// The room that it needs as a y axis.
+    pub fn left_margin(self) -> f64 {
+        LEFT_MARGIN.max(self.label_width() + 50.0)
+    }
+
+    /// For an extent of logarithms: the place of each grid line, and its label if it has one.
+    fn log_ticks(self, most_labels: usize) -> Vec<(f64, Option<String>)> {
+        let stride = (self.width() / most_labels as f64).ceil().max(1.0) as i32;
+        let has_label = |digit: i32| match self.width() {
+            ..0.8 => true,
+            ..2.0 => matches!(digit, 1 | 2 | 5),
+            _ => digit == 1,
+        };
+        let powers =
+            (self.0.floor() as i32..=self.1.ceil() as i32).filter(|power| power % stride == 0);
+        let tick = |(power, digit): (i32, i32)| {
+            let text = if (-3..5).contains(&power) {
+                format!("{digit}e{power}").parse::<f64>().unwrap_or(0.0).to_string()
+            } else {
+                format!("{digit}e{power}")
+            };
+            (
+                f64::from(power) + f64::from(digit).log10(),
+                has_label(digit).then(|| text.replace('-', "−")),
+            )
+        };
+        let digits = if self.width() > 8.0 || stride > 1 { 1 } else { 9 };
+        let all = powers.flat_map(|power| (1..=digits).map(move |digit| (power, digit))).map(tick);
+        let mut ticks: Vec<_> =
+            all.filter(|tick| (self.0 - 1e-9..=self.1 + 1e-9).contains(&tick.0)).collect();
+        if ticks.len() < 2 {
+            ticks = [0.1, 0.5, 0.9]
+                .map(|share| self.0 + share * self.width())
+                .map(|place| (place, Some(rounded(10f64.powf(place), 4))))
+                .into();
+        }
+        ticks
+    }
+
     fn tick_text(self, value: f64) -> String {
         let (size, step) = (self.0.abs().max(self.1.abs()), self.width() / 20.0);
         if value.abs() < step / 100.0 {
@@ -121,6 +169,8 @@ pub struct Frame<'a> {
     /// Without one there is no y axis.
     pub y_label: Option<&'a str>,
     pub has_equal_scales: bool,
+    /// Whether `x`, and `y`, hold logarithms.
+    pub logs: [bool; 2],
     pub left_margin: f64,
 }
 
@@ -172,17 +222,21 @@ impl Frame<'_> {
     pub fn draw<'c>(&self, area: &Area<'c>) -> Drawn<Chart<'c>> {
         let (top, (width, height), mut x, mut y) =
             (self.header(area)?, size_of(area), self.x, self.y);
-        let (inner_width, inner_height) =
-            (width - self.left_margin - RIGHT_MARGIN, height - top - BOTTOM_MARGIN);
+        let for_y = if self.logs[1] { LEFT_MARGIN } else { y.left_margin() };
+        let (left, right) = (
+            self.left_margin.max(for_y),
+            RIGHT_MARGIN.max(if self.logs[0] { 0.0 } else { x.label_width() / 2.0 + 4.0 }),
+        );
+        let (inner_width, inner_height) = (width - left - right, height - top - BOTTOM_MARGIN);
         if self.has_equal_scales {
             let scale = (x.width() / inner_width).max(y.width() / inner_height);
             (x, y) = (x.widened_to(scale * inner_width), y.widened_to(scale * inner_height));
         }
         let mut chart = ChartBuilder::on(area)
             .margin_top(units(top))
-            .margin_right(units(RIGHT_MARGIN))
+            .margin_right(units(right))
             .x_label_area_size(units(BOTTOM_MARGIN))
-            .y_label_area_size(units(self.left_margin))
+            .y_label_area_size(units(left))
             .build_cartesian_2d(x.range(), y.range())?;
         let rows = if self.y_label.is_some() {
             // With room for fewer than five, some ranges would get a single label.
@@ -190,11 +244,35 @@ impl Frame<'_> {
         } else {
             0
         };
+        let columns = (inner_width / (x.label_width() + 20.0).max(62.0)).clamp(3.0, 13.0) as usize;
+        let lines = |axis: usize, extent: Extent, most| {
+            if self.logs[axis] { extent.log_ticks(most) } else { Vec::new() }
+        };
+        for (axis, (place, label)) in [lines(0, x, columns), lines(1, y, rows)]
+            .into_iter()
+            .enumerate()
+            .flat_map(|(axis, all)| all.into_iter().map(move |tick| (axis, tick)))
+        {
+            let ends =
+                if axis == 0 { [(place, y.0), (place, y.1)] } else { [(x.0, place), (x.1, place)] };
+            chart.draw_series(LineSeries::new(
+                ends,
+                stroke(GRID, if label.is_some() { 1.6 } else { 0.8 }),
+            ))?;
+            let (foot, base) = (chart.backend_coord(&ends[0]), area.get_base_pixel());
+            let (foot_x, foot_y) = (pixels(foot.0 - base.0), pixels(foot.1 - base.1));
+            let (at, align) = if axis == 0 {
+                ((foot_x, foot_y + 18.0), HPos::Center)
+            } else {
+                ((foot_x - 10.0, foot_y), HPos::Right)
+            };
+            write(area, &label.unwrap_or_default(), at, SMALL_SIZE + 1.0, MUTED, align)?;
+        }
         chart
             .configure_mesh()
             .max_light_lines(0)
-            .x_labels((inner_width / 62.0).clamp(3.0, 13.0) as usize)
-            .y_labels(rows)
+            .x_labels(if self.logs[0] { 0 } else { columns })
+            .y_labels(if self.logs[1] { 0 } else { rows })
             .bold_line_style(stroke(GRID, 1.0))
             .axis_style(stroke(MUTED, 1.2))
             .set_all_tick_mark_size(units(5.0))
@@ -206,7 +284,7 @@ impl Frame<'_> {
         write(
             area,
             &x_label,
-            (self.left_margin + inner_width / 2.0, height - 16.0),
+            (left + inner_width / 2.0, height - 16.0),
             TEXT_SIZE,
             INK,
             HPos::Center,
@@ -218,18 +296,49 @@ impl Frame<'_> {
         area.draw_text(
             &y_label,
             &upright,
-            (units(self.left_margin - LEFT_MARGIN + 18.0), units(top + inner_height / 2.0)),
+            (units(left - for_y + 18.0), units(top + inner_height / 2.0)),
         )?;
         Ok(chart)
     }
 }
 
-/// Draws a line through points. One that is not finite leaves a gap.
-pub fn polyline(chart: &mut Chart, points: &[Point], style: ShapeStyle) -> Drawn {
-    for piece in points.split(|(x, y)| !(x.is_finite() && y.is_finite())) {
-        let bounded =
-            piece.iter().map(|(x, y)| (x.clamp(-LARGEST, LARGEST), y.clamp(-LARGEST, LARGEST)));
-        chart.draw_series(LineSeries::new(bounded, style))?;
+/// The part of a segment within two ranges.
+fn clipped(from: Point, to: Point, ranges: &[Range<f64>; 2]) -> Option<[Point; 2]> {
+    let (mut first, mut last) = (0.0f64, 1.0f64);
+    for ((start, end), range) in [(from.0, to.0), (from.1, to.1)].into_iter().zip(ranges) {
+        if start == end {
+            (range.start..=range.end).contains(&start).then_some(())?;
+        } else {
+            let [a, b] = [range.start, range.end].map(|edge| (edge - start) / (end - start));
+            (first, last) = (first.max(a.min(b)), last.min(a.max(b)));
+        }
     }
-    Ok(())
+    let at = |share: f64| {
+        if share == 1.0 {
+            to
+        } else {
+            (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1))
+        }
+    };
+    (first <= last).then(|| [at(first), at(last)])
+}
+
+/// Draws a line through points, as far as it lies in the chart. One that is not finite leaves a gap.
+pub fn polyline(chart: &mut Chart, points: &[Point], style: ShapeStyle) -> Drawn {
+    let (ranges, mut pieces) = ([chart.x_range(), chart.y_range()], Vec::<Vec<Point>>::new());
+    let bounded = |(x, y): Point| (x.clamp(-LARGEST, LARGEST), y.clamp(-LARGEST, LARGEST));
+    for whole in points.split(|(x, y)| !(x.is_finite() && y.is_finite())) {
+        let pairs = whole.iter().zip(whole.iter().skip(usize::from(whole.len() > 1)));
+        for [from, to] in
+            pairs.filter_map(|(&from, &to)| clipped(bounded(from), bounded(to), &ranges))
+        {
+            match pieces.last_mut().filter(|piece| piece.last() == Some(&from)) {
+                Some(piece) => piece.push(to),
+                None => pieces.push(vec![from, to]),
+            }
+        }
+    }
+    pieces
+        .into_iter()
+        .try_for_each(|piece| chart.draw_series(LineSeries::new(piece, style)).map(drop))
 }

@@ -11,7 +11,9 @@ use plotters_backend::{
     BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind,
     FontTransform,
 };
-use tiny_skia::{FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, Rect, Stroke, Transform};
+use tiny_skia::{
+    FillRule, LineCap, LineJoin, Paint, PathBuilder, PathSegment, Pixmap, Rect, Stroke, Transform,
+};
 
 const UNITS_PER_PIXEL: f64 = 10.0;
 /// A long path is stroked in pieces, since the cost of one grows faster than its length.
@@ -42,7 +44,38 @@ pub fn blank(width: f64, height: f64) -> Pixmap {
     pixmap
 }
 
-pub struct Canvas<'a>(pub &'a mut Pixmap);
+pub enum Canvas<'a> {
+    Pixels(&'a mut Pixmap),
+    /// The elements of an SVG picture of this size.
+    Svg(&'a mut String, (f64, f64)),
+}
+
+/// An attribute with a colour, and one with its opacity if it has any.
+fn svg_colour(attribute: &str, BackendColor { rgb: (r, g, b), alpha }: BackendColor) -> String {
+    let opacity =
+        if alpha < 1.0 { format!(r#" {attribute}-opacity="{alpha:.3}""#) } else { String::new() };
+    format!(r##"{attribute}="#{r:02x}{g:02x}{b:02x}"{opacity}"##)
+}
+
+fn svg_path(path: &tiny_skia::Path) -> String {
+    let step = |segment| {
+        let (letter, points) = match segment {
+            PathSegment::MoveTo(to) => ('M', vec![to]),
+            PathSegment::LineTo(to) => ('L', vec![to]),
+            PathSegment::QuadTo(by, to) => ('Q', vec![by, to]),
+            PathSegment::CubicTo(a, b, to) => ('C', vec![a, b, to]),
+            PathSegment::Close => ('Z', Vec::new()),
+        };
+        let points: Vec<_> = points
+            .iter()
+            .map(|point| {
+                format!("{} {}", pixels(point.x.round() as i32), pixels(point.y.round() as i32))
+            })
+            .collect();
+        format!("{letter}{}", points.join(" "))
+    };
+    path.segments().map(step).collect()
+}
 
 type Painted<T = ()> = Result<T, DrawingErrorKind<Infallible>>;
 
@@ -110,14 +143,29 @@ impl Canvas<'_> {
             line_join: LineJoin::Round,
             ..Stroke::default()
         };
-        match path.filter(|_| style.color().alpha > 0.0) {
-            Some(path) if is_filled => {
-                self.0.fill_path(&path, &paint(style.color()), FillRule::Winding, to_pixels(), None)
+        let Some(path) = path.filter(|_| style.color().alpha > 0.0) else { return Ok(()) };
+        match (self, is_filled) {
+            (Self::Pixels(pixmap), true) => {
+                pixmap.fill_path(&path, &paint(style.color()), FillRule::Winding, to_pixels(), None)
             }
-            Some(path) => {
-                self.0.stroke_path(&path, &paint(style.color()), &stroke, to_pixels(), None)
+            (Self::Pixels(pixmap), false) => {
+                pixmap.stroke_path(&path, &paint(style.color()), &stroke, to_pixels(), None)
             }
-            None => {}
+            (Self::Svg(svg, _), true) => {
+                **svg += &format!(
+                    "<path d=\"{}\" {}/>\n",
+                    svg_path(&path),
+                    svg_colour("fill", style.color())
+                )
+            }
+            (Self::Svg(svg, _), false) => {
+                let (colour, width) =
+                    (svg_colour("stroke", style.color()), pixels(style.stroke_width() as i32));
+                **svg += &format!(
+                    "<path d=\"{}\" {colour} stroke-width=\"{width}\"/>\n",
+                    svg_path(&path)
+                );
+            }
         }
         Ok(())
     }
@@ -127,7 +175,11 @@ impl DrawingBackend for Canvas<'_> {
     type ErrorType = Infallible;
 
     fn get_size(&self) -> (u32, u32) {
-        (units(f64::from(self.0.width())) as u32, units(f64::from(self.0.height())) as u32)
+        let (width, height) = match self {
+            Self::Pixels(pixmap) => (pixmap.width().into(), pixmap.height().into()),
+            Self::Svg(_, size) => *size,
+        };
+        (units(width) as u32, units(height) as u32)
     }
 
     fn ensure_prepared(&mut self) -> Painted {
@@ -231,6 +283,23 @@ impl DrawingBackend for Canvas<'_> {
             VPos::Bottom => -0.2,
         };
         let turn = if matches!(style.transform(), FontTransform::Rotate270) { -90.0 } else { 0.0 };
+        let pixmap = match self {
+            Self::Pixels(pixmap) => pixmap,
+            Self::Svg(..) if text.is_empty() => return Ok(()),
+            Self::Svg(svg, _) => {
+                let align = ["start", "middle", "end"][(-2.0 * across / width).round() as usize];
+                **svg += &format!(
+                    "<text transform=\"translate({} {}) rotate({turn})\" y=\"{:.1}\" font-size=\"{:.1}\" text-anchor=\"{align}\" {}>{}</text>\n",
+                    pixels(x),
+                    pixels(y),
+                    f64::from(baseline * size) / UNITS_PER_PIXEL,
+                    em(style.size()) / UNITS_PER_PIXEL,
+                    svg_colour("fill", style.color()),
+                    crate::syntax::xml::escaped(text),
+                );
+                return Ok(());
+            }
+        };
         let scale = size / FONT.height_unscaled();
         let transform = to_pixels()
             .pre_translate(x as f32, y as f32)
@@ -238,7 +307,7 @@ impl DrawingBackend for Canvas<'_> {
             .pre_translate(across, baseline * size)
             .pre_scale(scale, scale);
         if let Some(path) = outlines(text).finish() {
-            self.0.fill_path(&path, &paint(style.color()), FillRule::Winding, transform, None);
+            pixmap.fill_path(&path, &paint(style.color()), FillRule::Winding, transform, None);
         }
         Ok(())
     }

@@ -101,6 +101,7 @@ impl DensityMap {
             x_label: "x",
             y_label: Some("y"),
             has_equal_scales: true,
+            logs: [false; 2],
             left_margin: LEFT_MARGIN,
         };
         let mut chart = frame.draw(area)?;

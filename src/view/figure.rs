@@ -22,6 +22,22 @@ const MOST_PANELS: usize = 40;
 /// A world that is flatter than this gets the whole width.
 const FLAT: f64 = 0.45;
 
+#[derive(Clone, Copy)]
+pub enum PictureFormat {
+    Png,
+    Svg,
+}
+
+impl PictureFormat {
+    pub fn of(is_svg: bool) -> Self {
+        if is_svg { Self::Svg } else { Self::Png }
+    }
+
+    pub fn extension(self) -> &'static str {
+        ["png", "svg"][self as usize]
+    }
+}
+
 pub struct Figure {
     title: String,
     panels: Vec<PlotPanel>,
@@ -57,19 +73,20 @@ fn stack<'a>(
 
 impl Figure {
     /// The model's own panels.
-    pub fn new(model: &Compiled, title: &str) -> Self {
+    pub fn new(model: &Compiled, title: &str) -> Result<Self, Error> {
         let (outputs, mut cuts) = (&model.outputs, Vec::new());
         let recorded = outputs.observables[0].record.len();
         if model.design.plots.is_none() && recorded > MOST_PLOTTED {
             cuts.push(format!("the first {MOST_PLOTTED} of {recorded} recorded values"));
         }
-        let panels: Vec<_> = outputs
-            .panels
-            .iter()
-            .flat_map(|panel| PlotPanel::all_for(model, &panel.title, &panel.plot, &mut cuts))
-            .collect();
+        let mut panels = Vec::new();
+        for written in &outputs.panels {
+            let mut own = PlotPanel::all_for(model, &written.title, &written.plot, &mut cuts);
+            own.iter_mut().take(1).try_for_each(|panel| panel.take_settings(model, written))?;
+            panels.extend(own);
+        }
         let panels = at_most(panels, MOST_PANELS, "panels", &mut cuts);
-        Self { title: title.to_owned(), panels, cuts, end: 0.0, mark: None }
+        Ok(Self { title: title.to_owned(), panels, cuts, end: 0.0, mark: None })
     }
 
     /// Says what the picture leaves out, if it does.
@@ -103,12 +120,12 @@ impl Figure {
                 .iter()
                 .zip(&series.values)
                 .for_each(|(&time, &value)| curve.push((time, value)));
-            Some(Line { name: label.to_owned(), value: None, curve })
+            Some(Line { name: label.to_owned(), value: None, is_held: false, curve })
         };
         if let Some(lines) =
             [(trace, name), (reference, "reference")].into_iter().map(line).collect()
         {
-            self.panels.insert(0, PlotPanel { title: None, content: Content::Time(lines) });
+            self.panels.insert(0, PlotPanel::new(None, Content::Time(lines)));
         }
     }
 
@@ -152,13 +169,16 @@ impl Figure {
         (placed.concat(), width, bottom + 10.0)
     }
 
-    pub fn png(&self, model: &Compiled) -> Result<Vec<u8>, Error> {
+    pub fn draw(&self, model: &Compiled, format: PictureFormat) -> Result<Vec<u8>, Error> {
         let left_margin =
             self.panels.iter().map(PlotPanel::left_margin).fold(LEFT_MARGIN, f64::max);
-        let timeline =
-            Timeline { extent: Extent(0.0, self.end).padded(0.0), left_margin, mark: self.mark };
+        let timeline = Timeline {
+            extent: Extent(model.clock.time(model.start_row()), self.end).padded(0.0),
+            left_margin,
+            mark: self.mark,
+        };
         let (placed, width, height) = self.layout(left_margin);
-        titled_png(&self.title, (width, height), |root| {
+        titled(&self.title, (width, height), format, |root| {
             placed.iter().try_for_each(|(panel, place)| {
                 let [left, top, width, height] = place.map(units);
                 panel.draw(&root.clone().shrink((left, top), (width, height)), model, timeline)
@@ -168,12 +188,13 @@ impl Figure {
 }
 
 /// A picture of this size with a title, and what `draw` puts below that.
-pub fn titled_png(
+pub fn titled(
     title: &str,
     (width, height): Point,
+    format: PictureFormat,
     draw: impl FnOnce(&Area) -> Drawn,
 ) -> Result<Vec<u8>, Error> {
-    let (mut pixmap, title) = (blank(width, height), fitted(title, TITLE_SIZE, width - 40.0));
+    let title = fitted(title, TITLE_SIZE, width - 40.0);
     let whole = |root: Area| {
         write(
             &root,
@@ -186,7 +207,19 @@ pub fn titled_png(
         draw(&root)
     };
     let cannot = |why: String| Error::input(format!("cannot draw the picture: {why}"));
-    whole(Canvas(&mut pixmap).into_drawing_area()).map_err(|error| cannot(error.to_string()))?;
+    if let PictureFormat::Svg = format {
+        let mut svg = format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width:.0} {height:.0}\" width=\"{width:.0}\" height=\"{height:.0}\" fill=\"none\" \
+             stroke-linecap=\"round\" stroke-linejoin=\"round\" font-family=\"DejaVu Sans, Verdana, sans-serif\">\n\
+             <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
+        );
+        whole(Canvas::Svg(&mut svg, (width, height)).into_drawing_area())
+            .map_err(|error| cannot(error.to_string()))?;
+        return Ok((svg + "</svg>\n").into());
+    }
+    let mut pixmap = blank(width, height);
+    whole(Canvas::Pixels(&mut pixmap).into_drawing_area())
+        .map_err(|error| cannot(error.to_string()))?;
     pixmap.encode_png().map_err(|error| cannot(error.to_string()))
 }
 

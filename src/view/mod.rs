@@ -3,6 +3,7 @@
 mod animation;
 mod axes;
 mod canvas;
+mod chart;
 mod curves;
 mod density;
 mod drawing;
@@ -10,12 +11,13 @@ mod figure;
 mod overview;
 mod panels;
 mod replay;
+pub mod reports;
 mod site;
 mod style;
 mod world;
 
 pub use animation::Animation;
 pub use drawing::Drawing;
-pub use figure::Figure;
+pub use figure::{Figure, PictureFormat};
 pub use overview::overview;
 pub use replay::Replay;

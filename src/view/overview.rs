@@ -8,7 +8,7 @@ use plotters::prelude::*;
 
 use super::axes::{Area, Chart, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
 use super::canvas::units;
-use super::figure::{TITLE_HEIGHT, titled_png};
+use super::figure::{PictureFormat, TITLE_HEIGHT, titled};
 use super::style::{self, LINE_WIDTH};
 use crate::sim::Error;
 use crate::sweep::{Measure, Summary};
@@ -192,6 +192,7 @@ fn frame<'a>(
         x_label,
         y_label: Some(y_label),
         has_equal_scales: false,
+        logs: [false; 2],
         left_margin: LEFT_MARGIN,
     }
 }
@@ -387,7 +388,7 @@ pub fn overview(summary: &Summary, title: &str) -> Option<Result<Vec<u8>, Error>
         PANEL.0 * columns as f64,
         TITLE_HEIGHT + PANEL.1 * shown.len().div_ceil(columns) as f64 + 10.0,
     );
-    Some(titled_png(&title, size, |root| {
+    Some(titled(&title, size, PictureFormat::Png, |root| {
         shown.iter().enumerate().try_for_each(|(place, &(at, result))| {
             let corner = (
                 units(PANEL.0 * (place % columns) as f64),

@@ -4,37 +4,47 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::axes::{
-    Area, BOTTOM_MARGIN, Chart, Drawn, Extent, Frame, HEADER_LINE, LEFT_MARGIN, fitted, polyline,
-    stroke, write,
+    Area, BOTTOM_MARGIN, Chart, Drawn, Extent, Frame, HEADER_LINE, LEFT_MARGIN, Point, fitted,
+    polyline, stroke, write,
 };
 use super::canvas::{pixels, text_width, units};
+use super::chart::{Pen, PlotLine, XyChart};
 use super::curves::{Bands, PhaseCurve, TimeCurve};
 use super::density::DensityMap;
-use super::style::{self, ALARM, INK, LINE_WIDTH, SMALL_SIZE, tint};
+use super::style::{self, ALARM, INK, SMALL_SIZE, tint};
 use super::world::World;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::model::design::owner_index;
 use crate::model::outline::Nature;
-use crate::model::read::ast::Plot;
+use crate::model::read::ast::{Axis, Panel, Plot};
 use crate::model::{Column, Outcome, ShownId};
-use crate::sim::{Compiled, Run};
+use crate::sim::{Compiled, Error, ErrorKind, Run};
+use crate::trace::Trace;
+use crate::trace::compare::{matching, position_of};
+use crate::trace::reading::TraceTable;
 
 const MOST_LANES: usize = 150;
 const MOST_PHASE_LINES: usize = 10;
 const LANE_HEIGHT: f64 = 24.0;
 const INDENT: f64 = 12.0;
-/// An x-y panel whose ranges differ by more than this factor would be a line at equal scales.
-const MOST_UNEQUAL: f64 = 10.0;
+/// On a log axis of time, rows that are closer than this factor share a pixel.
+const CLOSEST_TIMES: f64 = 1.0005;
 
 pub struct Line<Curve> {
     pub name: String,
     /// `None` for a curve that is given whole.
     pub value: Option<ShownId>,
+    pub is_held: bool,
     pub curve: Curve,
 }
 
 impl<Curve: Default> Line<Curve> {
-    fn of(column: &Column) -> Self {
-        Self { name: column.name.clone(), value: Some(column.value), curve: Curve::default() }
+    fn of(model: &Compiled, column: &Column) -> Self {
+        let (name, is_held) = (
+            column.label.as_ref().unwrap_or(&column.name).clone(),
+            model.system.held.get(column.value.0) == Some(&true),
+        );
+        Self { name, value: Some(column.value), is_held, curve: Curve::default() }
     }
 }
 
@@ -54,8 +64,12 @@ pub enum Content {
 }
 
 pub struct PlotPanel {
-    pub title: Option<String>,
-    pub content: Content,
+    title: Option<String>,
+    content: Content,
+    axes: [Axis; 2],
+    /// The columns of a file that are laid over it, each with the number of the line that has its name.
+    measured: Vec<(String, Option<usize>, Vec<Point>)>,
+    latest_time: f64,
 }
 
 /// What all panels against time share.
@@ -81,6 +95,97 @@ pub fn at_most<T>(
 }
 
 impl PlotPanel {
+    pub fn new(title: Option<String>, content: Content) -> Self {
+        Self { title, content, axes: Default::default(), measured: Vec::new(), latest_time: 0.0 }
+    }
+
+    /// Takes the axes that the model asks for, and reads its file. Of that it shows the columns that
+    /// are named as lines, or else all.
+    pub fn take_settings(
+        &mut self,
+        model: &Compiled,
+        written: &Panel<Vec<Column>>,
+    ) -> Result<(), Error> {
+        self.axes = written.axes.clone();
+        let (Some(source), sources) = (written.data, model.sources()) else { return Ok(()) };
+        let refusal = |error: Diagnostic| {
+            Error::new(ErrorKind::Input, &error.at(Span::new(source, 0, 0)), sources)
+        };
+        let data = Trace::of(
+            &TraceTable::new(source, sources.text(source), &Default::default()).map_err(refusal)?.0,
+        );
+        let (across, lines): (_, Vec<_>) = match &self.content {
+            Content::Phase { x, lines } => {
+                let missing = || {
+                    refusal(Diagnostic::plain(format!(
+                        "this file has no column `{}` for the panel's `x`",
+                        x.name
+                    )))
+                };
+                (
+                    &matching(&data, &x.name).ok_or_else(missing)?.values[..],
+                    lines.iter().map(|line| line.name.as_str()).collect(),
+                )
+            }
+            Content::Time(lines) => {
+                (data.times(), lines.iter().map(|line| line.name.as_str()).collect())
+            }
+            _ => return Ok(()),
+        };
+        let numbers = data.columns[1..]
+            .iter()
+            .filter(|series| !series.is_symbol && !std::ptr::eq(&series.values[..], across));
+        let mut columns: Vec<_> =
+            numbers.map(|series| (series, position_of(&lines, &series.name))).collect();
+        if columns.iter().any(|column| column.1.is_some()) {
+            columns.retain(|column| column.1.is_some());
+        }
+        let points = |values: &[f64]| {
+            super::reports::thinned(across.iter().copied().zip(values.iter().copied()))
+        };
+        self.measured = columns
+            .into_iter()
+            .map(|(series, line)| (format!("{} (data)", series.name), line, points(&series.values)))
+            .collect();
+        Ok(())
+    }
+
+    /// What a panel of curves shows.
+    fn chart(&self) -> Option<XyChart> {
+        let mut chart =
+            XyChart { title: self.title.clone(), axes: self.axes.clone(), ..XyChart::default() };
+        let x_label = match &self.content {
+            Content::Time(lines) => {
+                lines.iter().for_each(|line| {
+                    chart.add(
+                        &line.name,
+                        if line.is_held { Pen::Steps } else { Pen::Line },
+                        line.curve.points(),
+                    )
+                });
+                "t"
+            }
+            Content::Phase { x, lines } => {
+                lines.iter().for_each(|line| chart.add(&line.name, Pen::Line, line.curve.points()));
+                chart.prefers_equal_scales = true;
+                &x.name
+            }
+            _ => return None,
+        };
+        chart.axes[0].label.get_or_insert_with(|| x_label.to_owned());
+        if let [only] = &chart.lines[..] {
+            chart.axes[1].label.get_or_insert_with(|| only.name.clone());
+        }
+        let own = chart.lines.len();
+        for (at, (name, line, points)) in self.measured.iter().enumerate() {
+            let colour = tint(style::series(line.unwrap_or(own + at)), 0.55);
+            chart.lines.insert(
+                at,
+                PlotLine { name: name.clone(), points: points.clone(), pen: Pen::Dots, colour },
+            );
+        }
+        Some(chart)
+    }
     /// Symbols among the values against time get a panel of their own.
     pub fn all_for(
         model: &Compiled,
@@ -94,11 +199,14 @@ impl PlotPanel {
                     columns.iter().flatten().partition(|column| column.is_symbol);
                 let lanes: Vec<_> = at_most(symbols, MOST_LANES, "lanes of a panel", cuts)
                     .into_iter()
-                    .map(|column| StatusLane { line: Line::of(column), depth: 0 })
+                    .map(|column| StatusLane { line: Line::of(model, column), depth: 0 })
                     .collect();
                 let numbers = at_most(numbers, MOST_LANES, "lines of a panel", cuts);
-                let lines = (!numbers.is_empty())
-                    .then(|| Content::Time(numbers.into_iter().map(Line::of).collect()));
+                let lines = (!numbers.is_empty()).then(|| {
+                    Content::Time(
+                        numbers.into_iter().map(|column| Line::of(model, column)).collect(),
+                    )
+                });
                 lines
                     .into_iter()
                     .chain((!lanes.is_empty()).then_some(Content::Symbols(lanes)))
@@ -107,7 +215,7 @@ impl PlotPanel {
             Plot::Phase { x, y } => vec![Content::Phase {
                 x: x[0].clone(),
                 lines: at_most(
-                    y.iter().flatten().map(Line::of),
+                    y.iter().flatten().map(|column| Line::of(model, column)),
                     MOST_PHASE_LINES,
                     "lines of an x-y panel",
                     cuts,
@@ -134,7 +242,7 @@ impl PlotPanel {
         contents
             .into_iter()
             .enumerate()
-            .map(|(at, content)| Self { title: title.clone().filter(|_| at == 0), content })
+            .map(|(at, content)| Self::new(title.clone().filter(|_| at == 0), content))
             .collect()
     }
 
@@ -154,6 +262,7 @@ impl PlotPanel {
             line: Line {
                 name: lane.outlined.label(),
                 value: Some(lane.latest),
+                is_held: true,
                 curve: Bands::default(),
             },
             depth: (lane.outlined.depth - top).min(12),
@@ -165,6 +274,20 @@ impl PlotPanel {
     pub fn row(&mut self, run: &Run) {
         let (time, get) =
             (run.time(), |value: Option<ShownId>, agent| value.map(|value| run.get(value, agent)));
+        if let Content::Time(_) = self.content {
+            // Thinning spreads its points evenly over the rows that it gets, so it gets only those that show.
+            let is_far = self.axes[0]
+                .range
+                .is_some_and(|[from, to]| time < 2.0 * from - to || self.latest_time > to);
+            if is_far
+                || (self.axes[0].is_log
+                    && time <= CLOSEST_TIMES * self.latest_time
+                    && !run.is_finished())
+            {
+                return;
+            }
+            self.latest_time = time;
+        }
         match &mut self.content {
             Content::Time(lines) => lines.iter_mut().for_each(|line| {
                 get(line.value, 0).into_iter().for_each(|y| line.curve.push((time, y)))
@@ -204,7 +327,9 @@ impl PlotPanel {
         let widths = self.lanes().iter().map(|lane| {
             text_width(&lane.line.name, SMALL_SIZE) + INDENT * lane.depth as f64 + 36.0
         });
-        widths.fold(LEFT_MARGIN, f64::max).min(380.0)
+        let of_ticks =
+            self.chart().filter(|_| self.is_against_time()).map(|chart| chart.left_margin());
+        widths.chain(of_ticks).fold(LEFT_MARGIN, f64::max).min(380.0)
     }
 
     /// Its height at a given width, and whether it looks as good when it is higher.
@@ -240,44 +365,23 @@ impl PlotPanel {
             x_label: "t",
             y_label,
             has_equal_scales: false,
+            logs: [false; 2],
             left_margin: timeline.left_margin,
         };
         let (rows, all_lanes) = (self.lanes().len() as f64, self.lanes());
         let mut chart = match &self.content {
             Content::Paths(world) => return world.draw_paths(area, model, self.title.as_deref()),
             Content::Density(map) => return map.draw(area, model, self.title.as_deref()),
-            Content::Phase { x, lines } => {
-                let curves: Vec<_> = lines.iter().map(|line| line.curve.points()).collect();
-                let extents = [
-                    Extent::of(curves.iter().flatten().map(|point| point.0)),
-                    Extent::of(curves.iter().flatten().map(|point| point.1)),
-                ];
-                let [across, up] = extents.map(|extent| extent.padded(0.06));
-                let has_equal_scales =
-                    (1.0 / MOST_UNEQUAL..=MOST_UNEQUAL).contains(&(across.width() / up.width()));
-                let (legend, label) = naming(lines);
-                let frame = Frame {
-                    x: across,
-                    x_label: &x.name,
-                    has_equal_scales,
-                    left_margin: LEFT_MARGIN,
-                    ..against_time(legend, up, Some(label))
-                };
-                return draw_curves(&mut frame.draw(area)?, &curves);
+            Content::Phase { .. } => {
+                return self.chart().map_or(Ok(()), |chart| chart.draw(area, LEFT_MARGIN));
             }
-            Content::Time(lines) => {
-                let (curves, (legend, label)) = (
-                    lines.iter().map(|line| line.curve.points()).collect::<Vec<_>>(),
-                    naming(lines),
-                );
-                let mut chart = against_time(
-                    legend,
-                    Extent::of(curves.iter().flatten().map(|point| point.1)).padded(0.07),
-                    Some(label),
-                )
-                .draw(area)?;
-                draw_curves(&mut chart, &curves)?;
-                chart
+            Content::Time(_) => {
+                let mut chart = self.chart().unwrap_or_default();
+                if !chart.axes[0].is_log {
+                    chart.axes[0].range.get_or_insert([timeline.extent.0, timeline.extent.1]);
+                }
+                chart.marks.extend(timeline.mark);
+                return chart.draw(area, timeline.left_margin);
             }
             Content::Symbols(_) => {
                 let used: indexmap::IndexSet<_> = all_lanes
@@ -363,26 +467,4 @@ impl PlotPanel {
         }
         Ok(())
     }
-}
-
-/// The legend, and the label of the y axis, which a lone line takes.
-fn naming<Curve>(lines: &[Line<Curve>]) -> (Vec<(String, RGBColor)>, &str) {
-    let legend = lines
-        .iter()
-        .enumerate()
-        .map(|(index, line)| (line.name.clone(), style::series(index)))
-        .collect();
-    (legend, if let [only] = lines { &only.name } else { "" })
-}
-
-fn draw_curves(chart: &mut Chart, curves: &[Vec<(f64, f64)>]) -> Drawn {
-    for (index, points) in curves.iter().enumerate() {
-        let width = match points.len() {
-            1 => 3.0 * LINE_WIDTH,
-            ..20_000 => LINE_WIDTH,
-            _ => LINE_WIDTH / 2.2,
-        };
-        polyline(chart, points, stroke(style::series(index), width))?;
-    }
-    Ok(())
 }

@@ -188,6 +188,7 @@ impl World {
             x_label: "x",
             y_label: Some("y"),
             has_equal_scales: true,
+            logs: [false; 2],
             left_margin: LEFT_MARGIN,
         };
         let mut chart = frame.draw(area)?;
