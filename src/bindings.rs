@@ -1,15 +1,21 @@
 //! What the Python package needs beyond the public API. It may change in any release.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use serde_json::json;
+
+use crate::analysis::{self, FreeParam, Ports, TrimGoal};
 use crate::api::{Model, Simulation};
 pub use crate::diagnostic::FileCache;
-use crate::sim::{Error, Input, Options, Run};
+use crate::diagnostic::Report;
+use crate::model::Requests;
+use crate::sim::{Compiled, Document, Error, Input, Options, Run};
 use crate::sweep::Sweep;
 pub use crate::sweep::{Cases, Finding, Plan, Row, SweptRun, Values};
+use crate::syntax::table::{Layout, Timing};
 use crate::trace::verdict::Judge;
 use crate::trace::{Recording, Trace};
 
@@ -21,6 +27,39 @@ pub struct ModelSource {
     pub is_text: bool,
     /// Files in the cache are not read from disk.
     pub cache: FileCache,
+    /// Whether a run also gives its last state.
+    pub saves: bool,
+}
+
+/// An analysis, with what its command's flags say.
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Inquiry {
+    Trim {
+        free: Vec<String>,
+        conditions: Vec<String>,
+        drifting: Vec<String>,
+    },
+    Bode {
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+        signal: Option<String>,
+        at: Option<f64>,
+        omega: Vec<f64>,
+    },
+    Fit {
+        free: Vec<String>,
+        data: PathBuf,
+        sigma: Vec<(String, f64)>,
+        columns: Vec<(String, String)>,
+        time: Option<String>,
+        scale: Option<f64>,
+        origin: Option<String>,
+    },
+    Minimize {
+        free: Vec<String>,
+        result: String,
+    },
 }
 
 impl ModelSource {
@@ -30,11 +69,58 @@ impl ModelSource {
 
     /// Also puts every file that the model reads in the cache.
     pub fn load(&mut self, options: &Options) -> Result<Model, Error> {
-        let model = Model::compile(self.cache.clone(), self.input(), options)?;
+        let requests = Requests { names: true, state: self.saves, ..Requests::default() };
+        let model =
+            Model(Compiled::load_with(self.cache.clone(), self.input(), options, &requests)?);
         self.cache = model.0.sources().cache.clone();
         // This puts the references in the cache.
         Judge::new(&model.0, &mut self.cache);
         Ok(model)
+    }
+
+    /// Answers an analysis that is given as JSON. Gives JSON too, and the state that `trim` has found.
+    pub fn analyse(
+        &self,
+        options: &Options,
+        inquiry: &str,
+    ) -> Result<(String, Option<String>), Error> {
+        let mut report = Report::default();
+        let document = Document::read_with(self.cache.clone(), self.input(), options, &mut report)?
+            .unless_refused(&report)?;
+        let parsed = |free: Vec<String>| {
+            free.iter().map(|text| FreeParam::parse(text)).collect::<Result<Vec<_>, _>>()
+        };
+        let mut state = None;
+        let answer = match serde_json::from_str(inquiry)
+            .map_err(|error| Error::input(format!("an argument is not as it must be: {error}")))?
+        {
+            Inquiry::Trim { free, conditions, drifting } => {
+                let found = analysis::trim(
+                    document,
+                    options,
+                    &TrimGoal { free: parsed(free)?, conditions, drifting },
+                )?;
+                state = Some(found.state.to_text());
+                json!(found)
+            }
+            Inquiry::Bode { inputs, outputs, signal, at, omega } => {
+                json!(analysis::bode(
+                    document,
+                    options,
+                    &signal.map_or(Ports::Between { inputs, outputs }, Ports::Loop),
+                    at,
+                    &omega
+                )?)
+            }
+            Inquiry::Fit { free, data, sigma, columns, time, scale, origin } => {
+                let layout = Layout { timing: Timing { column: time, scale, origin }, columns };
+                json!(analysis::fit(document, options, &parsed(free)?, (&data, &layout), &sigma)?)
+            }
+            Inquiry::Minimize { free, result } => {
+                json!(analysis::tune(document, options, &parsed(free)?, &result)?)
+            }
+        };
+        Ok((answer.to_string(), state))
     }
 
     /// Checks a plan against the model.
@@ -46,14 +132,19 @@ impl ModelSource {
     }
 }
 
-/// A whole run, which setting `interrupt` ends. References are read from the cache.
+/// A whole run, which setting `interrupt` ends. References are read from the cache. With it comes its last state, if the model saves.
 pub fn record(
     Model(model): &Model,
     cache: &FileCache,
     every: u64,
     interrupt: Arc<AtomicBool>,
-) -> Result<Recording, Error> {
-    Recording::of(Run::start_with_flag(model, interrupt)?, every, cache.clone())
+) -> Result<(Recording, Option<String>), Error> {
+    let mut run = Run::start_with_flag(model, interrupt)?;
+    let recording = Recording::of(&mut run, every, cache.clone())?;
+    Ok((
+        recording,
+        model.requests.state.then(|| run.state()).transpose()?.map(|state| state.to_text()),
+    ))
 }
 
 /// Each column's name, its values, and the symbols that those stand for if they do.

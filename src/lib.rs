@@ -28,6 +28,8 @@
 #![cfg_attr(not(all(feature = "cli", feature = "native")), allow(dead_code, unused_imports))]
 #![warn(clippy::undocumented_unsafe_blocks, clippy::missing_safety_doc)]
 
+#[allow(missing_docs)]
+mod analysis;
 mod api;
 #[doc(hidden)]
 pub mod bindings;

@@ -2,14 +2,19 @@
 
 use std::path::PathBuf;
 
-use super::{ExitStatus, amount, print, tell};
+use serde_json::json;
+
+use super::{ExitStatus, amount, finish_all, print, print_json, stem, tell};
 use crate::diagnostic::counted;
+use crate::model::read::ast::ColumnTolerances;
 use crate::sim::Error;
 use crate::syntax::split_list;
 use crate::syntax::table::{Layout, Timing};
-use crate::trace::compare::{Tolerance, compare, position_of};
+use crate::trace::compare::{Difference, Tolerance, compare, position_of};
 use crate::trace::reading::TraceFile;
 use crate::trace::rows::RowSource;
+use crate::trace::{Claims, Trace};
+use crate::view::{PictureFormat, reports};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,12 +24,18 @@ pub struct Arguments {
     /// The reference; the trace must have all its columns
     #[arg(value_name = "B.csv")]
     reference: PathBuf,
-    /// A difference up to this is allowed
-    #[arg(long, default_value_t = Tolerance::USUAL.abs, value_parser = amount, allow_negative_numbers = true)]
-    abs: f64,
-    /// And so is one up to this share of the reference
-    #[arg(long, default_value_t = Tolerance::USUAL.rel, value_parser = amount, allow_negative_numbers = true)]
-    rel: f64,
+    /// A difference up to this is allowed; NAME=SIZE is for one column [default: 1e-9]
+    #[arg(long, value_name = "SIZE", value_parser = size, value_delimiter = ',', allow_negative_numbers = true)]
+    abs: Vec<(Option<String>, f64)>,
+    /// And so is one up to this share of the reference [default: 1e-6]
+    #[arg(long, value_name = "SHARE", value_parser = size, value_delimiter = ',', allow_negative_numbers = true)]
+    rel: Vec<(Option<String>, f64)>,
+    /// Draws both traces and their difference, as PNG or SVG [default: output/STEM.compare.png]
+    #[arg(long, value_name = "FILE")]
+    plot: Option<Option<PathBuf>>,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
     /// A value may come this much earlier or later
     #[arg(long, value_name = "TIME", default_value_t = Tolerance::USUAL.lag, value_parser = amount, allow_negative_numbers = true)]
     lag: f64,
@@ -54,10 +65,17 @@ pub struct Arguments {
     trace_columns: Vec<Columns>,
 }
 
-type Columns = Vec<(String, String)>;
+fn size(text: &str) -> Result<(Option<String>, f64), &'static str> {
+    let (column, size) = text
+        .rsplit_once('=')
+        .map_or((None, text), |(column, size)| (Some(column.trim().to_owned()), size));
+    Ok((column, amount(size.trim())?))
+}
+
+pub type Columns = Vec<(String, String)>;
 
 /// A name alone picks the column of that name.
-fn column(list: &str) -> Result<Columns, &'static str> {
+pub fn column(list: &str) -> Result<Columns, &'static str> {
     let pick = |item: &String| {
         let (name, column) = item.split_once('=').unwrap_or((item, item));
         (name.trim().to_owned(), column.trim().to_owned())
@@ -71,7 +89,7 @@ fn column(list: &str) -> Result<Columns, &'static str> {
     Ok(columns)
 }
 
-fn layout(
+pub fn layout(
     time: &Option<String>,
     scale: Option<f64>,
     origin: &Option<String>,
@@ -82,7 +100,12 @@ fn layout(
 }
 
 pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
-    let &Arguments { abs, rel, lag, .. } = given;
+    let [abs, rel] = [&given.abs, &given.rel]
+        .map(|sizes| sizes.iter().rfind(|size| size.0.is_none()).map(|size| size.1));
+    let own = |sizes: &[(Option<String>, f64)]| {
+        sizes.iter().filter_map(|(column, size)| Some((column.clone()?, *size))).collect()
+    };
+    let own = ColumnTolerances { abs: own(&given.abs), rel: own(&given.rel) };
     let mut warnings = Vec::new();
     let trace_file = TraceFile::open(&given.trace)?;
     let trace = trace_file.table(
@@ -93,7 +116,8 @@ pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     let reference = reference_file
         .table(&layout(&given.time, given.scale, &given.origin, &given.columns), &mut warnings)?;
     warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
-    let differences = compare(&trace, &reference, Tolerance { abs, rel, lag });
+    let differences =
+        compare(&trace, &reference, Tolerance::or_usual(abs, rel, Some(given.lag)), &own);
     trace_file.check().and(reference_file.check())?;
     let mut text: String =
         differences.iter().map(|difference| format!("{}\n", difference.text)).collect();
@@ -107,6 +131,29 @@ pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
         0 => format!("the traces agree in {columns}\n"),
         count => format!("the traces differ: {} in {columns}\n", counted(count, "difference")),
     };
-    print(text)?;
+    let as_json = |difference: &Difference| json!({"column": difference.column, "t": difference.time, "message": difference.text});
+    match given.json {
+        true => print_json(
+            &json!({"agree": differences.is_empty(), "differences": differences.iter().map(as_json).collect::<Vec<_>>(), "warnings": warnings}),
+        )?,
+        false => print(text)?,
+    }
+    if let Some(path) = &given.plot {
+        let path = path
+            .clone()
+            .unwrap_or_else(|| format!("output/{}.compare.png", stem(&given.trace)).into());
+        let output =
+            Claims::new(vec![given.trace.clone(), given.reference.clone()]).create(&path)?;
+        let names = [&given.trace, &given.reference].map(|path| path.display().to_string());
+        let format = PictureFormat::of(
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")),
+        );
+        finish_all(vec![output.holding(reports::comparison(
+            &names,
+            [&Trace::of(&trace), &Trace::of(&reference)],
+            &differences,
+            format,
+        )?)])?;
+    }
     Ok(if differences.is_empty() { ExitStatus::Done } else { ExitStatus::Differs })
 }

@@ -1,9 +1,11 @@
 //! The command line. Data goes to standard output, and everything else to standard error.
 
+mod bode;
 mod check;
 mod compare;
 mod convert;
 mod draw;
+mod fit;
 mod interrupt;
 mod linearize;
 mod new;
@@ -13,19 +15,21 @@ mod run;
 mod schema;
 mod sweep;
 mod test;
+mod trim;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use interrupt::catch_interrupt;
 
-use crate::diagnostic::printable;
-use crate::sim::{Compiled, Engine, Error, ErrorKind, Options};
+use crate::diagnostic::{Report, printable};
+use crate::sim::{Compiled, Document, Engine, Error, ErrorKind, Input, Options};
 use crate::syntax::number::finite;
 use crate::syntax::split_list;
-use crate::trace::Output;
+use crate::trace::{Claims, Output};
+use crate::view::PictureFormat;
 
 /// Simulates block diagrams and behavior trees.
 #[derive(Parser)]
@@ -55,6 +59,12 @@ enum Command {
     Sweep(sweep::Arguments),
     /// Gives a model's A, B, C and D, and its eigenvalues
     Linearize(linearize::Arguments),
+    /// Finds the states, and free params, at which a model stands still
+    Trim(trim::Arguments),
+    /// Gives a frequency response, or the margins of a loop
+    Bode(bode::Arguments),
+    /// Fits params to measured data, or tunes them for the least result
+    Fit(fit::Arguments),
     /// Rewrites a model as blocks, as trees, as JSON or as YAML; or writes one around BehaviorTree.CPP XML
     Convert(convert::Arguments),
     /// Draws the trees and diagrams of a model, or an XML tree, as SVG, PNG or DOT
@@ -122,12 +132,47 @@ struct Overrides {
     /// The seed of all random draws
     #[arg(long, allow_negative_numbers = true)]
     seed: Option<String>,
+    /// Goes on from the state in this file, as `run --save` or `trim -o` wrote it
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
     /// What runs the model; both give the same bits
     #[arg(long, value_enum, default_value = "native")]
     engine: EngineName,
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     threads: Option<u32>,
+}
+
+/// The flags that say where a command's pictures go.
+#[derive(Args)]
+struct Pictures {
+    /// The folder for the files that it writes
+    #[arg(long, value_name = "FOLDER", default_value = "output")]
+    out: PathBuf,
+    /// Draws no picture
+    #[arg(long)]
+    no_plots: bool,
+    /// Draws SVG in place of PNG
+    #[arg(long)]
+    svg: bool,
+}
+
+impl Pictures {
+    fn draw(
+        &self,
+        claims: &mut Claims,
+        stem: &str,
+        draw: impl FnOnce(PictureFormat) -> Result<Vec<u8>, Error>,
+    ) -> Result<Option<Output>, Error> {
+        let format = PictureFormat::of(self.svg);
+        (!self.no_plots)
+            .then(|| {
+                Ok(claims
+                    .create(&self.out.join(format!("{stem}.{}", format.extension())))?
+                    .holding(draw(format)?))
+            })
+            .transpose()
+    }
 }
 
 fn stem(path: &Path) -> String {
@@ -152,6 +197,14 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 }
 
 impl Overrides {
+    /// The model's document with these flags, for a command that compiles it in its own way.
+    fn read(&self, model: &Path) -> Result<(Document, Options), Error> {
+        let (options, mut report) = (self.options(), Report::default());
+        let document =
+            Document::read(Input::File(model), &options, &mut report)?.unless_refused(&report)?;
+        catch_interrupt(&options.interrupt);
+        Ok((document, options))
+    }
     fn options(&self) -> Options {
         let engine = match self.engine {
             EngineName::Native => Engine::Native,
@@ -171,6 +224,7 @@ impl Overrides {
         Options {
             params: self.set.clone(),
             solver,
+            from: self.from.clone(),
             engine,
             threads: self.threads.unwrap_or(0) as usize,
             ..Options::default()
@@ -186,6 +240,27 @@ fn tell(message: impl std::fmt::Display) {
 /// Prints a model's warnings, and returns their number.
 fn warn_of(model: &Compiled) -> usize {
     model.warnings().iter().inspect(|warning| tell(format_args!("{warning}\n"))).count()
+}
+
+fn tell_warnings(warnings: &[String]) {
+    warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<(), Error> {
+    print(format!("{:#}\n", serde_json::json!(value)))
+}
+
+/// Puts files in place once all are whole, and tells of them.
+fn finish_all(mut outputs: Vec<Output>) -> Result<(), Error> {
+    outputs.iter_mut().try_for_each(Output::flush)?;
+    let paths = outputs
+        .into_iter()
+        .map(|output| Ok(output.finish()?.display().to_string()))
+        .collect::<Result<Vec<_>, Error>>()?;
+    if !paths.is_empty() {
+        tell(format_args!("wrote {}", paths.join(", ")));
+    }
+    Ok(())
 }
 
 /// Writes to standard output. A closed pipe is no error.
@@ -213,6 +288,9 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Sweep(arguments) => sweep::main(&arguments),
         Command::Linearize(arguments) => linearize::main(&arguments),
+        Command::Trim(arguments) => trim::main(&arguments),
+        Command::Bode(arguments) => bode::main(&arguments),
+        Command::Fit(arguments) => fit::main(&arguments),
         Command::Convert(arguments) => convert::main(&arguments),
         Command::Draw(arguments) => draw::main(&arguments),
         Command::Nodes(arguments) => nodes::main(&arguments),

@@ -75,6 +75,10 @@ fn of_key(key: &str) -> Value {
             refer("text")
         }
         "floor" => json!({"anyOf": [refer("text"), with_keys(site::FLOOR_KEYS, of_key)]}),
+        "x_label" | "y_label" | "data" => refer("text"),
+        "log" => list_of(json!({"enum": ["x", "y"]})),
+        "x_range" | "y_range" => list_of(json!({"type": "number"})),
+        "abs" | "rel" => json!({"anyOf": [refer("node"), map_of(refer("text"))]}),
         "joined" => json!({"enum": ["x", "y"]}),
         "doors" => map_of(with_keys(site::DOOR_KEYS, of_key)),
         "source" => with_keys(SOURCE_KEYS, of_key),

@@ -175,7 +175,7 @@ impl Tester<'_> {
         let mut figure = Figure::new(
             &model,
             &format!("{} fails: {}", self.stem, model.sources().excerpt(monitor.span, 90)),
-        );
+        )?;
         figure.lead_with(&model, "what the check reads", &monitor.witnesses);
         if let Some((trace, reference)) = traces {
             violation
@@ -188,7 +188,7 @@ impl Tester<'_> {
         figure.mark = violation.time;
         Run::start(&model)?.record(1, &mut figure)?;
         Output::create(&self.arguments.out.join(format!("{}.expect-{}.png", self.stem, index + 1)))?
-            .whole(figure.png(&model)?)
+            .whole(figure.draw(&model, crate::view::PictureFormat::Png)?)
     }
 }
 

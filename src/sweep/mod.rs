@@ -20,6 +20,7 @@ mod warnings;
 
 pub use cases::Cases;
 pub use find::Finding;
+pub(crate) use models::Models;
 pub use plan::{Plan, Values};
 pub use runner::{Row, Sweep, SweptRun};
 #[cfg(feature = "cli")]

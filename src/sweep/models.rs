@@ -34,7 +34,7 @@ pub struct Models {
     pub document: Document,
     pub options: Options,
     requests: Requests,
-    /// Of the values of a case: the params, and then the seed.
+    /// Of the values of a case: the params, and then the seed. A case without a seed has the model's.
     names: Vec<String>,
     kept: Mutex<Kept>,
 }

@@ -41,6 +41,15 @@ pub struct Arguments {
     /// Draws no picture
     #[arg(long)]
     no_plots: bool,
+    /// Draws STEM.svg in place of STEM.png
+    #[arg(long)]
+    svg: bool,
+    /// Also writes the whole state of the last row, for --from
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Prints the results, the verdicts and the warnings as JSON
+    #[arg(long, conflicts_with_all = ["debug", "breaks", "watch"])]
+    json: bool,
     /// Also writes STEM.gif, an animation of the agents
     #[arg(long)]
     gif: bool,
@@ -112,6 +121,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     if arguments.watch {
         return Ok(watch::main(arguments));
     }
+    if arguments.json && arguments.prints() {
+        return Err(Diagnostic::plain("`--json` and `--csv -` would both print")
+            .hint("write the trace to a file")
+            .into());
+    }
     let model = load(arguments, &arguments.options())?;
     catch_interrupt(&model.options.interrupt);
     simulate(arguments, &model)
@@ -123,6 +137,8 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
         places: arguments.gif || arguments.pedpy,
         nodes: arguments.html || arguments.debugs(),
         names: arguments.debugs(),
+        state: arguments.save.is_some(),
+        margins: arguments.json,
         ..Requests::default()
     };
     let mut report = Report::default();
@@ -139,14 +155,20 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
             .hint("add a group under `agents`, with a `pos` of 2 or 3 elements")
             .into());
     }
+    if model.options.from.is_some() && model.start_row() == model.outputs.last_row {
+        tell("warning: the saved state is at the end of the run already; give a later `--until`\n");
+    }
     arguments.warn_of_size(&model);
     Ok(model)
 }
 
 fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, Error> {
     let mut products = Products::open(arguments, model)?;
-    // Comparing with a reference takes all rows in memory, so that is left to `test`.
-    let judge = Judge::without_references(model);
+    // Comparing with a reference takes all rows in memory, so that is left to `test` and `--json`.
+    let judge = match arguments.json {
+        true => Judge::new(model, &mut model.sources().cache.clone()),
+        false => Judge::without_references(model),
+    };
     let mut started = Run::start(model);
     let outcome = match &mut started {
         Err(error) => RunOutcome::from(error.clone()),
@@ -163,6 +185,9 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, 
     let wrote = |paths: Vec<PathBuf>| {
         paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
     };
+    if arguments.json {
+        super::print_json(&summary::as_json(model, started.as_ref().ok(), &outcome, &judge))?;
+    }
     let run = match outcome.fault.clone().map_or(started, Err) {
         Ok(run) => run,
         Err(error) if products.is_spoilt || ExitStatus::from(&error) == ExitStatus::BadInput => {
@@ -170,6 +195,7 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, 
         }
         Err(error) => {
             tell(&error);
+            products.state = None;
             tell(products.finish(model).map_or_else(
                 |also| also.to_string(),
                 |paths| format!("kept {rows} in {}", wrote(paths)),
@@ -177,6 +203,9 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, 
             return Ok(ExitStatus::from(&error));
         }
     };
+    if let Some(output) = &mut products.state {
+        output.buffer = run.state()?.to_text().into();
+    }
     let accuracy = products.accuracy.take();
     let paths = products.finish(model)?;
     summary::tell_steps(&run, seconds);

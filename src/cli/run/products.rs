@@ -8,7 +8,7 @@ use crate::cli::{stem, tell};
 use crate::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 use crate::trace::accuracy::Accuracy;
 use crate::trace::{Claims, CsvWriter, Output, PedpyWriter};
-use crate::view::{Animation, Figure, Replay};
+use crate::view::{Animation, Figure, PictureFormat, Replay};
 
 pub struct Products {
     tables: Vec<CsvWriter>,
@@ -17,6 +17,8 @@ pub struct Products {
     animation: Option<(Animation, Output)>,
     pub replay: Option<(Replay, Output)>,
     pub accuracy: Option<Accuracy>,
+    pub state: Option<Output>,
+    format: PictureFormat,
     every: u64,
     pub rows: u64,
     /// A file could not be written, so none may replace an earlier one.
@@ -31,6 +33,14 @@ impl Products {
         let (title, mut claims) = (model.title(&stem), Claims::new(model.inputs()));
         let path = |ending: &str| arguments.out.join(format!("{stem}.{ending}"));
         let table = claims.create(&arguments.csv.clone().unwrap_or_else(|| path("csv")))?;
+        // A run may go on from a file and save to it again, since that is put in place last.
+        let is_read = |path: &PathBuf| model.options.from.as_ref() == Some(path);
+        let state = arguments
+            .save
+            .as_ref()
+            .map(|path| if is_read(path) { Output::create(path) } else { claims.create(path) })
+            .transpose()?;
+        let format = PictureFormat::of(arguments.svg);
         let mut beside = |ending: &str| claims.create(&path(ending));
 
         let mut tables = vec![CsvWriter::new(model, None, table)];
@@ -38,7 +48,7 @@ impl Products {
             let output = beside(&format!("{}.csv", model.design.group_name(group)))?;
             tables.push(CsvWriter::new(model, Some(group), output));
         }
-        let figure = Some(Figure::new(model, title))
+        let figure = Some(Figure::new(model, title)?)
             .filter(|figure| arguments.plots() && !figure.is_empty());
         if let Some(warning) = figure.as_ref().and_then(Figure::warning) {
             tell(warning.render(model.sources()));
@@ -50,7 +60,9 @@ impl Products {
                 .then(|| beside("pedpy.txt"))
                 .transpose()?
                 .map(|output| PedpyWriter::new(model, arguments.every, output)),
-            figure: figure.map(|figure| Ok::<_, Error>((figure, beside("png")?))).transpose()?,
+            figure: figure
+                .map(|figure| Ok::<_, Error>((figure, beside(format.extension())?)))
+                .transpose()?,
             animation: arguments
                 .gif
                 .then(|| beside("gif"))
@@ -62,6 +74,8 @@ impl Products {
                 .transpose()?
                 .map(|output| (Replay::new(model, title), output)),
             accuracy: arguments.accuracy.then(|| Accuracy::new(model)).transpose()?,
+            state,
+            format,
             every: arguments.every,
             rows: 0,
             is_spoilt: false,
@@ -70,13 +84,9 @@ impl Products {
         })
     }
 
-    fn is_due(&self, run: &Run) -> bool {
-        (run.row() as u64).is_multiple_of(self.every) || run.is_finished()
-    }
-
     /// Keeps the row on which the user ends a run, as the last row always is.
     pub fn end_at(&mut self, run: &Run) -> Result<(), Error> {
-        if self.is_due(run) { Ok(()) } else { self.write_row(run) }
+        if run.is_due(self.every) { Ok(()) } else { self.write_row(run) }
     }
 
     fn write_row(&mut self, run: &Run) -> Result<(), Error> {
@@ -99,7 +109,7 @@ impl Products {
             .chain(self.pedpy.map(|pedpy| pedpy.output))
             .collect();
         if let Some((figure, output)) = self.figure.filter(|_| self.rows > 0) {
-            outputs.push(output.holding(figure.png(model)?));
+            outputs.push(output.holding(figure.draw(model, self.format)?));
         }
         if let Some((animation, output)) = self.animation.filter(|_| self.rows > 0) {
             outputs.push(output.holding(animation.gif(model)?));
@@ -107,6 +117,7 @@ impl Products {
         if let Some((replay, output)) = self.replay.filter(|_| self.rows > 0) {
             outputs.push(output.holding(replay.html(model).into()));
         }
+        outputs.extend(self.state);
         outputs.iter_mut().try_for_each(Output::flush)?;
         outputs.into_iter().map(Output::finish).collect()
     }
@@ -115,7 +126,7 @@ impl Products {
 impl Recorder for Products {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
         self.replay.iter_mut().try_for_each(|(replay, _)| replay.row(run))?;
-        if self.is_due(run) { self.write_row(run) } else { Ok(()) }
+        if run.is_due(self.every) { self.write_row(run) } else { Ok(()) }
     }
 
     fn listens(&self) -> bool {

@@ -1,11 +1,15 @@
 //! What is told once a run has ended.
 
+use serde_json::{Map, Value, json};
+
 use crate::cli::tell;
 use crate::diagnostic::{Diagnostic, counted};
+use crate::model::Column;
 use crate::sim::{Compiled, Run};
 use crate::syntax::number::{brief, exact, rounded};
 use crate::trace::accuracy::{Accuracy, Deviation};
 use crate::trace::outcome::RunOutcome;
+use crate::trace::verdict::{Judge, Judgement};
 
 pub fn tell_steps(run: &Run, seconds: f64) {
     let why = if run.has_stopped_early() { ", where `stop_when` held," } else { "" };
@@ -13,7 +17,10 @@ pub fn tell_steps(run: &Run, seconds: f64) {
     let work = match run.counts() {
         None => {
             let dt = brief(run.model.clock.dt);
-            format!("{} of {dt} ({method})", counted(run.row() as u64, "step"))
+            format!(
+                "{} of {dt} ({method})",
+                counted((run.row() - run.model.start_row()) as u64, "step")
+            )
         }
         Some(counts) => {
             let stiff = match counts.stiff_steps {
@@ -41,6 +48,33 @@ pub fn tell_outcome(model: &Compiled, outcome: &RunOutcome) {
         let warning = Diagnostic { is_warning: true, message, ..violation.diagnostic.clone() };
         tell(warning.render(model.sources()));
     }
+}
+
+/// The same for programs. A number that is not finite is `null`.
+pub fn as_json(model: &Compiled, run: Option<&Run>, outcome: &RunOutcome, judge: &Judge) -> Value {
+    let result = |(column, &value): (&Column, &f64)| {
+        (
+            column.name.clone(),
+            if column.is_symbol { json!(model.symbol(value)) } else { json!(value) },
+        )
+    };
+    let verdict = |(check, verdict): (usize, &Judgement)| {
+        let violation = verdict.violation();
+        json!({
+            "check": model.check_text(check),
+            "passed": matches!(verdict, Judgement::Passed),
+            "t": violation.and_then(|violation| violation.time),
+            "message": violation.map(|violation| &violation.diagnostic.message),
+            "margin": outcome.margins.get(check),
+        })
+    };
+    json!({
+        "t": run.map(Run::time),
+        "results": outcome.results.iter().zip(&model.outputs.results).map(|(value, column)| result((column, value))).collect::<Map<_, _>>(),
+        "verdicts": outcome.verdicts.iter().enumerate().map(verdict).collect::<Vec<_>>(),
+        "warnings": model.warnings().iter().chain(&judge.warnings).chain(&outcome.warnings).collect::<Vec<_>>(),
+        "error": outcome.fault.as_ref().map(ToString::to_string),
+    })
 }
 
 pub fn tell_accuracy(accuracy: &Accuracy, run: &Run) {

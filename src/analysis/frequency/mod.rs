@@ -1,0 +1,197 @@
+//! Frequency responses, and the margins of loops.
+//!
+//! A linearisation sees no path through a held or delayed value. So each of those is a *link*: its input
+//! is one more output, and its output one more input. A [`Network`] closes the links again at each frequency.
+
+mod margins;
+mod network;
+mod sampling;
+
+use std::f64::consts::PI;
+
+use serde::Serialize;
+
+use super::linearize::{Linearization, linearize};
+use crate::diagnostic::Diagnostic;
+use crate::model::{Analysis, LinkTiming};
+use crate::sim::{Document, Error, Options, Run};
+use crate::syntax::number::brief;
+pub use margins::Margins;
+use network::{Delay, Network, Phasor};
+
+/// Each frequency takes a dense factorisation.
+const MOST_ON_A_PATH: usize = 300;
+const POINTS_IN_A_DECADE: f64 = 100.0;
+
+pub enum Ports {
+    Between { inputs: Vec<String>, outputs: Vec<String> },
+    Loop(String),
+}
+
+#[derive(Serialize)]
+pub struct Channel {
+    pub input: String,
+    pub output: String,
+    pub magnitude: Vec<f64>,
+    /// In degrees, and without jumps of a whole turn.
+    pub phase: Vec<f64>,
+}
+
+#[derive(Serialize)]
+pub struct Bode {
+    #[serde(flatten)]
+    pub margins: Option<Margins>,
+    /// That of a sampled path.
+    pub period: Option<f64>,
+    pub t: f64,
+    pub warnings: Vec<String>,
+    pub omega: Vec<f64>,
+    pub responses: Vec<Channel>,
+}
+
+fn delays(run: &Run) -> Vec<Delay> {
+    let time = |rows| run.model.clock.time(rows);
+    let delay = |&(_, timing): &(_, LinkTiming)| match timing {
+        LinkTiming::Time(value) => Delay::Seconds(run.get(value, 0)),
+        LinkTiming::Samples(count, schedule) => Delay::Samples {
+            count,
+            period: time(schedule.rows),
+            offset: time(schedule.offset),
+            late: 0.0,
+        },
+    };
+    run.model.outputs.links.iter().map(delay).collect()
+}
+
+/// The magnitudes and the phases at rising frequencies.
+fn curve(
+    network: &Network,
+    poles: &[Phasor],
+    omega: &[f64],
+    response: &dyn Fn(f64) -> Phasor,
+) -> (Vec<f64>, Vec<f64>) {
+    // The phase is followed up from far below, where it is 90 degrees for each power of the frequency.
+    let lowest =
+        margins::span(network, poles.iter().map(|pole| pole.norm()).chain([omega[0]]), 2)[0];
+    let lead_in = margins::spaced(lowest, omega[0], 20.0);
+    let values =
+        margins::traced(network, poles, &[&lead_in[..lead_in.len() - 1], omega].concat(), response);
+    let power = (response(2.0 * lowest).norm() / response(lowest).norm()).log2();
+    let mut phase = if power.is_finite() { power.round() * PI / 2.0 - PI / 2.0 } else { 0.0 };
+    let (mut slope, mut before, mut curve) = (0.0, lowest, (Vec::new(), Vec::new()));
+    for (at, value) in values {
+        if value.is_finite() && value.norm() > 0.0 {
+            // A delay may turn it by more than half a turn between two high frequencies.
+            let expected =
+                phase + if network.links.is_empty() { 0.0 } else { slope * (at - before) };
+            let next = value.arg() + 2.0 * PI * ((expected - value.arg()) / (2.0 * PI)).round();
+            let longest: f64 = network.links.iter().map(|link| link.seconds()).sum();
+            slope = if at > before {
+                ((next - phase) / (at - before)).clamp(-longest, 0.0)
+            } else {
+                0.0
+            };
+            (phase, before) = (next, at);
+        }
+        if omega.get(curve.0.len()) == Some(&at) {
+            curve.0.push(value.norm());
+            curve.1.push(if value.norm() == 0.0 { 0.0 } else { phase.to_degrees() });
+        }
+    }
+    curve
+}
+
+fn checked_frequencies(given: &[f64], period: Option<f64>) -> Result<Vec<f64>, Error> {
+    if !(given[0] > 0.0 && given[given.len() - 1].is_finite() && given.is_sorted_by(|a, b| a < b)) {
+        return Err(Error::input("the frequencies must be above 0, and rise"));
+    }
+    match period.map(|period| PI / period) {
+        Some(highest) if given[given.len() - 1] > highest => Err(Error::input(format!(
+            "a sampled path has no response above its Nyquist frequency of {} rad/s",
+            brief(highest)
+        ))),
+        _ => Ok(given.to_vec()),
+    }
+}
+
+/// Frequencies from one to another, evenly spaced on a log axis.
+pub fn frequencies_between(from: f64, to: f64) -> Vec<f64> {
+    margins::spaced(from, to, POINTS_IN_A_DECADE)
+}
+
+/// Without `frequencies`, it picks some that show all poles and crossovers.
+pub fn bode(
+    document: Document,
+    options: &Options,
+    ports: &Ports,
+    at: Option<f64>,
+    frequencies: &[f64],
+) -> Result<Bode, Error> {
+    if matches!(ports, Ports::Between { inputs, outputs } if inputs.is_empty() || outputs.is_empty())
+    {
+        return Err(Error::input("a frequency response needs an input and an output"));
+    }
+    let (names, analysis) = match ports {
+        Ports::Between { inputs, outputs } => ([&inputs[..], outputs], Analysis::Response),
+        Ports::Loop(signal) => ([std::slice::from_ref(signal); 2], Analysis::OpenLoop),
+    };
+    let Linearization { run, linear, mut warnings, .. } =
+        linearize(document, options, names, at, Some(analysis))?;
+    let ([inputs, outputs], is_loop) =
+        (&run.model.outputs.linear_names, analysis == Analysis::OpenLoop);
+    let mut network = Network::new(&linear, delays(&run)).pruned();
+    if is_loop && inputs.len() != 1 {
+        let error = Diagnostic::plain(format!(
+            "a loop is opened at one float, but `{}` has {}",
+            names[0][0],
+            inputs.len()
+        ));
+        return Err(error.hint("make one element a signal of its own").into());
+    }
+    let hint = "a limit, a switch or a tree may cut it here: `trim -o` and `--from`, or `--at`, give another operating point";
+    if network.matrix.rows_range(network.inner()..).iter().all(|&entry| entry == 0.0) {
+        if is_loop {
+            let message =
+                format!("no loop passes through `{}` at t = {}", inputs[0], brief(run.time()));
+            let why: String = warnings.iter().map(|warning| format!("\n{warning}")).collect();
+            return Err(Diagnostic::plain(message + &why).hint(hint).into());
+        }
+        warnings.push(format!("warning: no input reaches an output; {hint}"));
+    }
+    if network.inner() > MOST_ON_A_PATH {
+        return Err(Error::input(format!(
+            "the path has more states and delays than the limit of {MOST_ON_A_PATH}"
+        )));
+    }
+    let period = sampling::period(&network)?;
+    if let Some(period) = period {
+        network = if is_loop { sampling::cut_at_sampler(network)? } else { network };
+        network = sampling::discretized(&network, period)?;
+    }
+    let (margins, poles) = (is_loop.then(|| margins::margins(&network)), margins::poles(&network));
+    let omega = if frequencies.is_empty() {
+        let crossovers = margins
+            .iter()
+            .flat_map(|margins| [margins.gain_crossover, margins.phase_crossover])
+            .flatten();
+        let [from, to] = margins::span(
+            &network,
+            poles.iter().map(|pole| pole.norm()).chain(crossovers).filter(|&mark| mark > 0.0),
+            1,
+        );
+        frequencies_between(from, to)
+    } else {
+        checked_frequencies(frequencies, period)?
+    };
+    let channel = |(row, column): (usize, usize)| {
+        let sign = if is_loop { -1.0 } else { 1.0 };
+        let (magnitude, phase) =
+            curve(&network, &poles, &omega, &|omega| sign * network.response(omega)[(row, column)]);
+        Channel { input: inputs[column].clone(), output: outputs[row].clone(), magnitude, phase }
+    };
+    let responses = (0..outputs.len())
+        .flat_map(|row| (0..inputs.len()).map(move |column| (row, column)))
+        .map(channel)
+        .collect();
+    Ok(Bode { margins, period, t: run.time(), warnings, omega, responses })
+}

@@ -1,0 +1,72 @@
+//! `blocktree trim`.
+
+use std::path::PathBuf;
+
+use super::{ExitStatus, Overrides, finish_all, print, print_json, split_list, tell_warnings};
+use crate::analysis::{FreeParam, TrimGoal, trim};
+use crate::sim::Error;
+use crate::syntax::number::rounded;
+use crate::trace::Claims;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A YAML or JSON file
+    model: PathBuf,
+    /// The params that may change, each with a range if it has one
+    #[arg(long, value_name = "A,B=FROM:TO")]
+    free: Vec<String>,
+    /// An equation that must hold, such as "y == 4", or a bound
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    conditions: Vec<String>,
+    /// The states whose rates need not be 0
+    #[arg(long, value_name = "X,Y")]
+    drift: Vec<String>,
+    /// Saves the state that is found, for --from
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Prints JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let (document, options) = arguments.overrides.read(&arguments.model)?;
+    let mut claims = Claims::new(document.sources.files().map(Into::into).collect());
+    let output = arguments.output.as_ref().map(|path| claims.create(path)).transpose()?;
+    let free = split_list(&arguments.free)
+        .iter()
+        .map(|text| FreeParam::parse(text))
+        .collect::<Result<_, _>>()?;
+    let found = trim(
+        document,
+        &options,
+        &TrimGoal {
+            free,
+            conditions: arguments.conditions.clone(),
+            drifting: split_list(&arguments.drift),
+        },
+    )?;
+    tell_warnings(&found.warnings);
+    if arguments.json {
+        print_json(&found)?;
+    } else {
+        let sections = [
+            ("params", &found.params),
+            ("states", &found.states),
+            ("rates of those that drift", &found.drifting),
+        ];
+        for (title, values) in sections.into_iter().filter(|section| !section.1.is_empty()) {
+            let lines: String = values
+                .iter()
+                .map(|(name, &value)| format!("  {name} = {}\n", rounded(value, 10)))
+                .collect();
+            print(format!("{title}\n{lines}"))?;
+        }
+    }
+    finish_all(
+        output.map(|output| output.holding(found.state.to_text().into())).into_iter().collect(),
+    )?;
+    Ok(ExitStatus::Done)
+}

@@ -1,0 +1,235 @@
+//! `trim`, `bode` and `fit`, against closed forms, python-control 0.10 and NIST.
+
+use serde_json::Value;
+
+use crate::support::Folder;
+
+#[track_caller]
+fn is_near(value: &Value, expected: f64, share: f64) {
+    let value = value.as_f64().unwrap_or(f64::INFINITY);
+    assert!(
+        value == expected || (value - expected).abs() <= share * expected.abs().max(1e-6),
+        "{value} is not {expected}"
+    );
+}
+
+const TANK: &str = "params: {inflow: 1, hole: 0.5}\nsignals:\n  h: integrator(inflow - hole * sqrt(h), initial=1, lower=0, upper=9)\n";
+
+#[test]
+fn trim_finds_states_and_params_within_limits() {
+    let folder = Folder::with_model(TANK);
+    is_near(&folder.call("trim m.yaml --json").json()["states"]["h"], 4.0, 1e-12);
+    is_near(&folder.call("trim m.yaml --json --set inflow=2").json()["states"]["h"], 9.0, 0.0);
+    is_near(
+        &folder.call("trim m.yaml --json --free inflow --where h==2").json()["params"]["inflow"],
+        0.5f64.sqrt(),
+        1e-12,
+    );
+    folder.call("trim m.yaml --free inflow=0:0.5 --where h==2").is(3, &["left over", "`h"]);
+    folder
+        .call("trim m.yaml --free inflow,hole --where h==2")
+        .is(2, &["too many unknowns", "`inflow`, `hole`"]);
+    folder.call("trim m.yaml --where h").is(2, &["y == 4"]);
+    folder.call("trim m.yaml --free inflo").is(2, &["inflow"]);
+}
+
+#[test]
+fn a_position_may_drift() {
+    let folder = Folder::with_model(
+        "params: {push: 0}\nsignals:\n  v: integrator(push - 0.5 * v^2)\n  x: integrator(v)",
+    );
+    for flags in ["--drift x", ""] {
+        let found =
+            folder.call(&format!("trim m.yaml --free push --where v==4 --json {flags}")).json();
+        is_near(&found["params"]["push"], 8.0, 1e-12);
+        is_near(&found["drifting"]["x"], 4.0, 1e-12);
+    }
+    folder.call("trim m.yaml --set push=1").is(3, &["still changes"]);
+}
+
+#[test]
+fn a_trimmed_run_stands_still_through_loops_delays_samples_and_trees() {
+    let folder = Folder::with_model(
+        "solver: {until: 5}
+params: {goal: 3}
+commands: {bias: 0}
+signals:
+  seen: discrete_transfer_function(delay(y, steps=3, period=0.1), num=[0.5], den=[1, -0.5], period=0.1)
+  u: sampled(pid(goal - seen, kp=0.3, ki=0.2, upper=20), period=0.1)
+  valve: rate_limit(transport_delay(u, 0.37), rate=1)
+  flow: valve - 0.5 * flow + bias
+  y: integrator(flow - y^2)
+tree: {action: {bias: y / 2}}
+expect: [always: abs(y - 3) < 1e-9 and abs(valve - 12) < 1e-8]",
+    );
+    folder.call("trim m.yaml -o s.json").is(0, &["y = 3"]);
+    folder.call("test m.yaml --from s.json").is(0, &["1 passed"]);
+}
+
+/// The gain margin, the phase margin and whether it is stable.
+fn margins_are(signals: &str, signal: &str, (gain, phase, stable): (f64, f64, bool)) -> Value {
+    let folder = Folder::with_model(&format!(
+        "solver: {{dt: 0.005}}\nsignals:\n  {}",
+        signals.replace("; ", "\n  ")
+    ));
+    let found = folder.call(&format!("bode m.yaml --loop {signal} --json --no-plots")).json();
+    is_near(&found["gain_margin"], gain, 1e-5);
+    is_near(&found["phase_margin"], phase, 1e-5);
+    assert_eq!(found["stable"], stable, "{signals}");
+    found
+}
+
+#[test]
+fn continuous_margins_are_those_of_python_control() {
+    let cubed = "y: transfer_function(u, [1], [1, 3, 3, 1])";
+    for signal in ["u", "y"] {
+        let found =
+            margins_are(&format!("u: 4 * (1 - y); {cubed}"), signal, (2.0, 27.141_630_6, true));
+        is_near(&found["phase_crossover"], 3f64.sqrt(), 1e-9);
+        is_near(&found["delay_margin"], 27.141_630_6f64.to_radians() / 1.232_818_76, 1e-6);
+    }
+    margins_are(&format!("u: -10 * y; {cubed}"), "u", (0.8, -7.032_600, false));
+    margins_are(
+        "u: -3 * y; y: transfer_function(u, [1, 1], [1, -1, 0])",
+        "u",
+        (1.0 / 3.0, 53.130_102, true),
+    );
+}
+
+#[test]
+fn a_transport_delay_is_exact() {
+    // k exp(-s T) / s crosses -180 degrees at pi / 2T, and 1 at k.
+    for (k, stable) in [(1.0, true), (3.1, true), (3.2, false)] {
+        let expected = (std::f64::consts::PI / k, 90.0 - f64::to_degrees(k * 0.5), stable);
+        margins_are(&format!("u: -{k} * y; y: integrator(transport_delay(u, 0.5))"), "u", expected);
+    }
+}
+
+#[test]
+fn sampled_margins_are_those_of_python_control() {
+    let motor = "v: lowpass(u); y: integrator(v)";
+    for signal in ["u", "v", "y"] {
+        let found = margins_are(
+            &format!("u: hold(-2 * y, period=0.1); {motor}"),
+            signal,
+            (10.16946, 35.10120, true),
+        );
+        is_near(&found["period"], 0.1, 0.0);
+    }
+    margins_are(
+        "u: sampled(pid(-y, kp=2, ki=1), 0.1); y: lowpass(lowpass(u))",
+        "u",
+        (15.82859, 57.25025, true),
+    );
+    let lead = "u: discrete_transfer_function(delay(-y, steps=2, period=0.1), [3, -2.5], [1, -0.5], period=0.1)";
+    margins_are(&format!("{lead}; {motor}"), "u", (6.71881, 55.64218, true));
+    // By the modified z-transform.
+    margins_are(
+        "u: hold(-2 * y, period=0.1); y: lowpass(transport_delay(u, 0.225))",
+        "u",
+        (3.25378, 92.82669, true),
+    );
+    let folder =
+        Folder::with_model("signals:\n  u: hold(delay(-y), period=0.1)\n  y: integrator(u)");
+    folder.call("bode m.yaml --loop u").is(2, &["0.01", "0.1", "one period"]);
+}
+
+#[test]
+fn a_response_has_the_whole_phase_of_a_delay() {
+    let folder =
+        Folder::with_model("params: {u: 0}\nsignals:\n  y: lowpass(transport_delay(2 * u, 1))");
+    let found = folder.call("bode m.yaml --inputs u --outputs y --omega 1,50 --json --svg").json();
+    for (at, omega) in [1.0f64, 50.0].into_iter().enumerate() {
+        is_near(&found["responses"][0]["magnitude"][at], 2.0 / omega.hypot(1.0), 1e-12);
+        is_near(&found["responses"][0]["phase"][at], -(omega + omega.atan()).to_degrees(), 1e-12);
+    }
+    assert!(folder.read("output/m.bode.csv").starts_with("omega,magnitude,db,phase\n1,1.41421"));
+    roxmltree::Document::parse(&folder.read("output/m.bode.svg")).unwrap();
+    folder.call("bode m.yaml --loop y").is(2, &["no loop passes through `y`"]);
+}
+
+#[test]
+fn fit_gives_the_certified_values_of_boxbod_from_both_starts() {
+    for (start, free) in [
+        ("b1: 1, b2: 1", "b1,b2"),
+        ("b1: 100, b2: 0.75", "b1,b2"),
+        ("b1: 1, b2: 1", "b1=0:,b2=0:10"),
+    ] {
+        let folder = Folder::with_model(&format!(
+            "params: {{{start}}}\nsignals:\n  y: integrator(b2 * (b1 - y))"
+        ));
+        folder.write("d.csv", "t,y\n1,109\n2,149\n3,149\n4,\n5,191\n7,213\n10,224\n");
+        let found = folder.call(&format!("fit m.yaml --data d.csv --free {free} --json")).json();
+        for (name, value, error) in
+            [("b1", 213.809_408_89, 12.354_515_176), ("b2", 0.547_237_485_42, 0.104_559_932_37)]
+        {
+            is_near(&found["params"][name], value, 1e-7);
+            is_near(&found["errors"][name], error, 1e-6);
+        }
+        is_near(&found["rms"], (1_168.008_876_6f64 / 6.0).sqrt(), 1e-8);
+    }
+}
+
+#[test]
+fn fit_reads_between_rows_and_tells_of_params_that_it_cannot_part() {
+    let folder = Folder::with_model(
+        "solver: {dt: 0.05}\nparams: {a: 1, b: 1, lag: 0.3, idle: 1}\nsignals:\n  y: a * b * transport_delay(t, lag)\n  z: sin(a * t)",
+    );
+    let rows: String = (1..20)
+        .map(|at| f64::from(at) * 0.137)
+        .map(|t| format!("{t},{},{}\n", 3.0 * (t - 0.5).max(0.0), (1.2 * t).sin()))
+        .collect();
+    folder.write("d.csv", format!("time,y,z\n{rows}"));
+    let found = folder.call("fit m.yaml --data d.csv --free a --columns z --json").json();
+    is_near(&found["params"]["a"], 1.2, 1e-6);
+    let found = folder
+        .call("fit m.yaml --data d.csv --free a,b,lag,idle --columns y --json")
+        .is(0, &["`a`, `b` apart", "`idle`"])
+        .json();
+    is_near(&found["params"]["lag"], 0.5, 1e-2);
+    assert!(found["errors"]["a"].is_null() && found["errors"]["lag"].is_number());
+    folder.write("d.csv", "t,y\n1,2\n2,oops\n");
+    folder.call("fit m.yaml --data d.csv --free a").is(2, &["d.csv:3", "oops"]);
+}
+
+#[test]
+fn minimize_keeps_the_checks() {
+    // The point of the unit disc that is nearest to (2, 2).
+    let folder = Folder::with_model(
+        "solver: {until: 0}\nparams: {a: -3, b: 0}\nresults:\n  cost: (a - 2)^2 + (b - 2)^2\nexpect: [finally: a^2 + b^2 <= 1]",
+    );
+    let found = folder.call("fit m.yaml --minimize cost --free a,b --json").json();
+    ["a", "b"].into_iter().for_each(|name| is_near(&found["params"][name], 0.5f64.sqrt(), 1e-3));
+    folder.call("fit m.yaml --minimize cost --free a=2:3").is(3, &["no params were found"]);
+}
+
+#[test]
+fn each_column_may_have_a_tolerance_of_its_own() {
+    let check = "expect: [{trace: b.csv, abs: {x: 0.2, otherwise: 0.01}}]";
+    let folder = Folder::with_model(&format!(
+        "solver: {{dt: 1, until: 1}}\nsignals: {{x: 1, y: 2}}\n{check}"
+    ));
+    folder.write("a.csv", "t,x,y\n0,1,2\n1,1,2\n");
+    folder.write("b.csv", "t,x,y\n0,1.1,2\n1,1,2.005\n");
+    folder.call("test m.yaml").is(0, &[]);
+    folder.call("compare a.csv b.csv --abs 0.01,x=0.2").is(0, &[]);
+    folder.call("compare a.csv b.csv --abs x=0.2 --plot c.svg").is(1, &["`y` is 2"]);
+    folder.call("compare a.csv b.csv --abs 1 --rel z=1").is(1, &["tolerance for `z`"]);
+    assert!(folder.read("c.svg").contains(">difference</text>"));
+    let report = folder.call("run m.yaml --json").json();
+    assert_eq!(report["verdicts"][0]["passed"], true);
+}
+
+#[test]
+fn a_panel_has_its_labels_as_text() {
+    let folder = Folder::with_model(
+        "signals: {p: '[t, 1]', q: [1, 1]}\nplots:\n  - {y: [p - q], y_label: gap (<m>), log: x, y_range: [-1, 2], data: d.csv}",
+    );
+    folder.write("d.csv", "t,measured\n1,0\n2,1\n");
+    folder.call("run m.yaml --svg").is(0, &[]);
+    let svg = folder.read("output/m.svg");
+    let picture = roxmltree::Document::parse(&svg).unwrap();
+    for label in ["(p - q).x", "gap (<m>)", "measured (data)", "0.1"] {
+        assert!(picture.descendants().any(|node| node.text() == Some(label)), "{label}");
+    }
+}
