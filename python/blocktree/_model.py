@@ -1,8 +1,10 @@
 """Loading a model, and running it whole."""
 
 import dataclasses
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from numpy.typing import NDArray
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Function = Callable[..., float | None]
+File = str | os.PathLike[str]
+Names = str | Sequence[str]
+#: Names, or a range for each name. None stands for no range, or for no end.
+Free = Names | Mapping[str, tuple[float | None, float | None] | None]
 
 
 class Options(TypedDict, total=False):
@@ -34,6 +40,7 @@ class Options(TypedDict, total=False):
     functions: Mapping[str, Function]
     engine: Literal["native", "interpreter"]
     threads: int
+    start_from: File
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Recipe:
     functions: dict[str, Function] = dataclasses.field(default_factory=dict)
     is_interpreted: bool = False
     threads: int = 0
+    start_from: str | None = None
+    saves: bool = False
 
     def changed(self, options: Options) -> "Recipe":
         known = Options.__annotations__
@@ -64,6 +73,7 @@ class Recipe:
             if key in ("dt", "until", "method", "rtol", "atol", "max_step", "seed")
         }
         record = options.get("record", self.record)
+        state = options.get("start_from", self.start_from)
         return dataclasses.replace(
             self,
             params=self.params | params,
@@ -76,6 +86,7 @@ class Recipe:
             functions={**self.functions, **options.get("functions", {})},
             is_interpreted=engine == "interpreter",
             threads=options.get("threads", self.threads),
+            start_from=None if state is None else os.fspath(state),
         )
 
 
@@ -100,6 +111,21 @@ def _group(arrays: dict[str, NDArray[Any]]) -> Table:
     return Table(arrays | {"id": arrays["id"].astype(int)})
 
 
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _free(free: Free) -> list[str]:
+    """As the flag `--free` spells them."""
+    if not isinstance(free, Mapping):
+        return _listed(free)
+    return [
+        f"{name}="
+        + ":".join("" if end is None else expression(end) for end in ends or (None, None))
+        for name, ends in free.items()
+    ]
+
+
 class Model:
     """A compiled model, as `load` gives it. It keeps the files that it has read, and can be pickled."""
 
@@ -119,16 +145,115 @@ class Model:
         """The same model with other options."""
         return Model(self._recipe.changed(options)) if options else self
 
-    def run(self, every: int = 1, **options: "Unpack[Options]") -> Trace:
-        """Runs to the end, and keeps each `every`th row and the last."""
+    def run(
+        self, every: int = 1, *, save: File | None = None, **options: "Unpack[Options]"
+    ) -> Trace:
+        """Runs to the end, and keeps each `every`th row and the last. `save` gets the last state."""
         if every < 1:
             raise ValueError("`every` must be 1 or more")
-        own, groups, results, failures, messages = self.changed(**options)._native.run(every)
+        recipe = dataclasses.replace(self._recipe.changed(options), saves=True)
+        model = self.changed(**options) if save is None else Model(recipe)
+        own, groups, results, failures, messages, state = model._native.run(every)
+        if save is not None and state is not None:
+            Path(save).write_text(state, encoding="utf-8")
         trace = Trace(_arrays(own))
         trace.agents = {group: _group(_arrays(columns)) for group, columns in groups}
         trace.results = {name: values.item() for name, values in _arrays(results).items()}
         trace.failures, trace.messages = failures, messages
         return trace
+
+    def _analyse(
+        self, name: str, options: Options, save: File | None = None, **inquiry: object
+    ) -> dict[str, Any]:
+        answer, state = _native.Model.analyse(
+            self._recipe.changed(options), json.dumps({name: inquiry})
+        )
+        if save is not None and state is not None:
+            Path(save).write_text(state, encoding="utf-8")
+        return dict(json.loads(answer))
+
+    def trim(
+        self,
+        free: Free = (),
+        where: Names = (),
+        drift: Names = (),
+        save: File | None = None,
+        **options: "Unpack[Options]",
+    ) -> dict[str, Any]:
+        """The `states` and `params` at which the model stands still, and the conditions hold."""
+        return self._analyse(
+            "trim",
+            options,
+            save,
+            free=_free(free),
+            conditions=_listed(where),
+            drifting=_listed(drift),
+        )
+
+    def bode(
+        self,
+        inputs: Names,
+        outputs: Names,
+        omega: Sequence[float] = (),
+        at: float | None = None,
+        **options: "Unpack[Options]",
+    ) -> dict[str, Any]:
+        """`omega`, and under `responses` the magnitude and phase from each input to each output."""
+        return self._analyse(
+            "bode",
+            options,
+            inputs=_listed(inputs),
+            outputs=_listed(outputs),
+            at=at,
+            omega=list(map(float, omega)),
+        )
+
+    def margins(
+        self,
+        signal: str,
+        omega: Sequence[float] = (),
+        at: float | None = None,
+        **options: "Unpack[Options]",
+    ) -> dict[str, Any]:
+        """As `bode --loop`: the margins and the response of the loop that is opened at a signal."""
+        return self._analyse(
+            "bode",
+            options,
+            inputs=[],
+            outputs=[],
+            signal=signal,
+            at=at,
+            omega=list(map(float, omega)),
+        )
+
+    def fit(
+        self,
+        data: File,
+        free: Free,
+        *,
+        sigma: Mapping[str, float] | None = None,
+        columns: Mapping[str, str] | None = None,
+        time: str | None = None,
+        scale: float | None = None,
+        origin: str | None = None,
+        **options: "Unpack[Options]",
+    ) -> dict[str, Any]:
+        """The `params` that best fit the columns of a CSV file, their `errors`, and the `rms`."""
+        return self._analyse(
+            "fit",
+            options,
+            free=_free(free),
+            data=os.fspath(data),
+            sigma=list((sigma or {}).items()),
+            columns=list((columns or {}).items()),
+            time=time,
+            scale=scale,
+            origin=origin,
+        )
+
+    def minimize(self, result: str, free: Free, **options: "Unpack[Options]") -> dict[str, Any]:
+        """The `params` with the least value of a result, among those that pass every `expect`."""
+        return self._analyse("minimize", options, free=_free(free), result=result)
 
     def start(self, **options: "Unpack[Options]") -> Simulation:
         """A simulation on its first row, which has ticked and settled."""

@@ -21,12 +21,19 @@ _Column: TypeAlias = tuple[str, bytearray, list[str] | None]
 @final
 class Model:
     def __new__(cls, recipe: Recipe) -> Model: ...
+    @staticmethod
+    def analyse(recipe: Recipe, inquiry: str) -> tuple[str, str | None]: ...
     def files(self) -> list[tuple[str, str, str]]: ...
     def warnings(self) -> list[str]: ...
     def run(
         self, every: int
     ) -> tuple[
-        list[_Column], list[tuple[str, list[_Column]]], list[_Column], list[str], list[str]
+        list[_Column],
+        list[tuple[str, list[_Column]]],
+        list[_Column],
+        list[str],
+        list[str],
+        str | None,
     ]: ...
 
 @final

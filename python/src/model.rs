@@ -18,8 +18,9 @@ use crate::waiting::{callback, wait_for};
 type File = (PathBuf, PathBuf, String);
 type Column<'py> = (String, Bound<'py, PyByteArray>, Option<Vec<String>>);
 type Table<'py> = Vec<Column<'py>>;
-/// The trace, those of the groups, the results, the failures and the messages.
-type Outcome<'py> = (Table<'py>, Vec<(String, Table<'py>)>, Table<'py>, Vec<String>, Vec<String>);
+/// The trace, those of the groups, the results, the failures, the messages and the last state.
+type Outcome<'py> =
+    (Table<'py>, Vec<(String, Table<'py>)>, Table<'py>, Vec<String>, Vec<String>, Option<String>);
 
 /// The fields of `blocktree._model.Recipe`.
 #[derive(FromPyObject)]
@@ -33,6 +34,8 @@ pub struct Recipe {
     functions: HashMap<String, Py<PyAny>>,
     is_interpreted: bool,
     threads: usize,
+    start_from: Option<PathBuf>,
+    saves: bool,
 }
 
 impl Recipe {
@@ -57,6 +60,7 @@ impl Recipe {
                 }
             };
         }
+        options = self.start_from.into_iter().fold(options, Options::start_from);
         options = self.record.into_iter().fold(options, Options::record);
         options = self.functions.into_iter().fold(options, |options, (name, function)| {
             options.try_function(&name, callback(function))
@@ -67,6 +71,7 @@ impl Recipe {
             ModelSource {
                 model: self.model,
                 is_text: self.is_text,
+                saves: self.saves,
                 cache: FileCache { files: files.collect() },
             },
             options,
@@ -89,6 +94,13 @@ impl Model {
         Ok(Self { model, cache: source.cache })
     }
 
+    #[staticmethod]
+    fn analyse(py: Python, recipe: Recipe, inquiry: &str) -> PyResult<(String, Option<String>)> {
+        let ((source, options), interrupt) = (recipe.unpack()?, Arc::<AtomicBool>::default());
+        let options = options.interrupt(interrupt.clone());
+        wait_for(py, &interrupt, || source.analyse(&options, inquiry))
+    }
+
     /// Paths are text, since a worker may run another system.
     fn files(&self) -> Vec<(String, String, &str)> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
@@ -101,7 +113,7 @@ impl Model {
 
     fn run<'py>(&self, py: Python<'py>, every: u64) -> PyResult<Outcome<'py>> {
         let interrupt = Arc::<AtomicBool>::default();
-        let recording = wait_for(py, &interrupt, || {
+        let (recording, state) = wait_for(py, &interrupt, || {
             bindings::record(&self.model, &self.cache, every, interrupt.clone())
         })?;
         let table = |trace| {
@@ -117,6 +129,7 @@ impl Model {
             table(recording.results())?,
             recording.failures().to_vec(),
             recording.messages().to_vec(),
+            state,
         ))
     }
 }
