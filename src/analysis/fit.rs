@@ -13,9 +13,10 @@ use super::free::{
 };
 use super::listed;
 use super::measured::{FittedColumn, Measurements};
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::{Diagnostic, Report, counted};
 use crate::model::Requests;
-use crate::sim::{Document, Error, Options};
+use crate::sim::{Document, Error, Options, Run};
+use crate::syntax::number::exact;
 use crate::syntax::table::Layout;
 
 const DRAWN_STARTS: usize = 8;
@@ -60,6 +61,13 @@ impl Unknown {
             (false, false) => value,
         }
     }
+}
+
+/// Where a descent has ended.
+struct Minimum {
+    values: Vec<f64>,
+    squares: f64,
+    has_converged: bool,
 }
 
 struct Fitting {
@@ -112,16 +120,18 @@ impl Fitting {
     }
 
     /// The first descent takes long differences where the start calls for them, and the second where its end does.
-    fn search(&mut self, start: &[f64]) -> Result<Option<(Vec<f64>, f64, bool)>, Error> {
+    fn search(&mut self, start: &[f64]) -> Result<Option<Minimum>, Error> {
         let was_rough = self.choose_steps(start)?;
         let Some(first) = self.descend(start)? else { return Ok(None) };
-        let second =
-            if self.choose_steps(&first.0)? || was_rough { self.descend(&first.0)? } else { None };
-        Ok(Some(second.filter(|second| second.1 < first.1).unwrap_or(first)))
+        let second = if self.choose_steps(&first.values)? || was_rough {
+            self.descend(&first.values)?
+        } else {
+            None
+        };
+        Ok(Some(second.filter(|second| second.squares < first.squares).unwrap_or(first)))
     }
 
-    /// Where the optimiser ends, the sum of squares there, and whether it has converged.
-    fn descend(&mut self, start: &[f64]) -> Result<Option<(Vec<f64>, f64, bool)>, Error> {
+    fn descend(&mut self, start: &[f64]) -> Result<Option<Minimum>, Error> {
         let unknowns = self.trials.unknowns.clone();
         let free = DVector::from_iterator(
             start.len(),
@@ -134,9 +144,11 @@ impl Fitting {
             descent.values(),
             !matches!(report.termination, levenberg_marquardt::TerminationReason::LostPatience),
         );
-        Ok(self
-            .residuals(&values)?
-            .map(|residuals| (values, residuals.norm_squared(), has_converged)))
+        Ok(self.residuals(&values)?.map(|residuals| Minimum {
+            values,
+            squares: residuals.norm_squared(),
+            has_converged,
+        }))
     }
 }
 
@@ -238,6 +250,29 @@ fn doubts(
     doubts
 }
 
+/// Near its limit of stability a fixed step can mimic a slow system, and a fit may lean on that.
+fn step_doubt(
+    trials: &Trials,
+    data: &mut Measurements,
+    values: &[f64],
+    fitted: &DVector<f64>,
+) -> Option<String> {
+    let (mut document, mut report) = (trials.models.document.clone(), Report::default());
+    let params = trials.names.iter().zip(values);
+    document.apply(
+        &params
+            .fold(Options::new().method("auto"), |own, (name, &value)| own.set(name, exact(value))),
+        &mut report,
+    );
+    let model = document
+        .compile(&trials.models.options, &Requests { held: true, ..Requests::default() }, report)
+        .ok()?;
+    let change = (data.residuals(&mut Run::start(&model).ok()?).ok()? - fitted).norm_squared();
+    (change > (0.25 * fitted.norm_squared()).max(1e-4 * data.variation())).then(|| {
+        "warning: with these values the fixed step is too coarse, so the fit leans on its error; use a smaller `--dt`, or `--method auto`".into()
+    })
+}
+
 /// `sigmas` are the standard deviations of some columns, which weigh them against each other.
 pub fn fit(
     mut document: Document,
@@ -263,7 +298,7 @@ pub fn fit(
     // A failure here is the model's own, and the user must see it.
     fitting.data.residuals(fitting.trials.start(&start)?)?;
     if let Some(slopes) = fitting.slopes(&start)? {
-        fitting.data.drop_inputs(&slopes, &mut warnings);
+        fitting.data.drop_inputs(&slopes);
     }
     let points = fitting.data.count();
     if points < names.len() {
@@ -274,17 +309,18 @@ pub fn fit(
         );
         return Err(Diagnostic::plain(message).hint("free fewer params").into());
     }
-    let mut best: Option<(Vec<f64>, f64, bool)> = None;
+    let mut best: Option<Minimum> = None;
     for number in 0..=DRAWN_STARTS {
         let start =
             if number == 0 { start.clone() } else { drawn_start(&fitting.trials.unknowns, number) };
         // One that is no better but for rounding would hide that the data leaves params open.
         let found = fitting
             .search(&start)?
-            .filter(|new| best.as_ref().is_none_or(|old| new.1 < 0.999 * old.1));
+            .filter(|new| best.as_ref().is_none_or(|old| new.squares < 0.999 * old.squares));
         best = found.or(best);
-        if best.as_ref().is_some_and(|best| best.2 && best.1 <= POOR_FIT * fitting.data.variation())
-        {
+        if best.as_ref().is_some_and(|best| {
+            best.has_converged && best.squares <= POOR_FIT * fitting.data.variation()
+        }) {
             break;
         }
     }
@@ -293,7 +329,7 @@ pub fn fit(
             "the model fails, or gives values that are not finite, wherever the fit starts it",
         )
     };
-    let (values, squares, has_converged) = best.ok_or_else(failed)?;
+    let Minimum { values, squares, has_converged } = best.ok_or_else(failed)?;
     fitting.choose_steps(&values)?;
     let slopes = fitting.slopes(&values)?.ok_or_else(failed)?;
     let (covariance, open) = covariance(slopes.clone(), least);
@@ -309,6 +345,9 @@ pub fn fit(
         "warning: the search had not converged when it stopped; start again from these values"
             .into()
     }));
+    let fitted = data.residuals(trials.start(&values)?)?;
+    warnings
+        .extend((!is_rough).then(|| step_doubt(&trials, &mut data, &values, &fitted)).flatten());
     let run = trials.start(&values)?;
     data.residuals(run)?;
     warnings.extend(run.warnings().cloned());

@@ -104,8 +104,9 @@ pub fn slopes(
     for (column, unknown) in unknowns.iter().enumerate() {
         let middle = at.0[column];
         let mut beside = |sign: f64| -> Result<_, Error> {
-            moved[column] = unknown
-                .clamp(middle + sign * steps[column] * middle.abs().max(0.01 * unknown.scale()));
+            moved[column] = unknown.clamp(
+                middle + sign * steps[column] * middle.abs().max(0.01 * unknown.scale().min(1.0)),
+            );
             Ok(f(&moved)?.map_or((middle, at.1.clone()), |values| (moved[column], values)))
         };
         let (below, above) = (beside(-1.0)?, beside(1.0)?);
@@ -137,7 +138,7 @@ impl Trials {
         let (mut report, names) =
             (Report::default(), free.iter().map(|param| param.name.clone()).collect::<Vec<_>>());
         for (at, name) in names.iter().enumerate() {
-            document.check_param(name, &mut report);
+            document.check_param("--free", name, &mut report);
             if names[..at].contains(name) {
                 report
                     .add(Diagnostic::plain(format!("`{name}` is free twice")).hint("name it once"));

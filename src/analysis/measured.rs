@@ -65,9 +65,13 @@ impl Measurements {
         let source = text::add(&mut document.sources, path, text::LARGEST_TABLE)?;
         document.item =
             document.item.with("expect", None).with("results", None).with("plots", None);
-        let mut own = document.clone();
+        let (mut own, has_end) =
+            (document.clone(), options.solver.iter().any(|setting| setting.0 == "until"));
         own.apply(
-            &own.from.as_ref().map_or(Options::new(), |state| Options::new().until(exact(state.t))),
+            &own.from
+                .as_ref()
+                .filter(|_| !has_end)
+                .map_or(Options::new(), |state| Options::new().until(exact(state.t))),
             &mut Report::default(),
         );
         let model = own.compile(
@@ -83,11 +87,7 @@ impl Measurements {
         warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
         let (trace, mut columns, mut unknown) = (Trace::of(&table), Vec::new(), Vec::new());
         let first = model.clock.time(model.start_row());
-        let limit = options
-            .solver
-            .iter()
-            .any(|setting| setting.0 == "until")
-            .then(|| model.clock.time(model.outputs.last_row));
+        let limit = has_end.then(|| model.clock.time(model.outputs.last_row));
         let is_within = |time: f64| first <= time && limit.is_none_or(|limit| time <= limit);
         for (at, series) in trace.columns[1..].iter().enumerate() {
             let Some(name) = position_of(&names, &series.name).map(|found| names[found].to_owned())
@@ -95,7 +95,14 @@ impl Measurements {
                 unknown.push(series.name.clone());
                 continue;
             };
-            table.check_numbers(at).map_err(refusal)?;
+            if !table.has_numbers(at).map_err(refusal)? {
+                let error = Diagnostic::plain(format!(
+                    "the column `{}` of {} holds no number",
+                    series.name,
+                    path.display()
+                ));
+                return Err(error.hint("leave it out with `--columns`").into());
+            }
             let cells = trace.times().iter().copied().zip(series.values.iter().copied());
             let measured =
                 cells.filter(|&(time, value)| !value.is_nan() && is_within(time)).collect();
@@ -222,40 +229,19 @@ impl Measurements {
     }
 
     /// Leaves out the columns that only repeat an input. They would pass for perfect measurements.
-    pub fn drop_inputs(&mut self, slopes: &DMatrix<f64>, warnings: &mut Vec<String>) {
+    pub fn drop_inputs(&mut self, slopes: &DMatrix<f64>) {
         let mut start = 0;
-        let mut is_input = |column: &FittedColumn| {
+        self.columns.retain(|column| {
             start += column.measured.len();
-            let is_repeated = column
-                .fitted
-                .iter()
-                .zip(&column.measured)
-                .all(|(fitted, cell)| (fitted - cell.1).abs() <= 1e-9 * cell.1.abs().max(1.0));
-            (
-                slopes
+            let mut cells = column.fitted.iter().zip(&column.measured);
+            let is_repeated =
+                cells.all(|(fitted, cell)| (fitted - cell.1).abs() <= 1e-6 * cell.1.abs().max(1.0));
+            !is_repeated
+                || slopes
                     .rows_range(start - column.measured.len()..start)
                     .iter()
-                    .all(|&slope| slope == 0.0),
-                is_repeated,
-            )
-        };
-        let kinds: Vec<_> = self.columns.iter().map(&mut is_input).collect();
-        if kinds.iter().any(|kind| !kind.0) {
-            let idle = listed(
-                self.columns
-                    .iter()
-                    .zip(&kinds)
-                    .filter(|(_, kind)| **kind == (true, false))
-                    .map(|(column, _)| &column.name),
-            );
-            warnings.extend(
-                (!idle.is_empty()).then(|| {
-                    format!("warning: no free param changes {idle}, so that is not fitted")
-                }),
-            );
-            let mut kinds = kinds.into_iter();
-            self.columns.retain(|_| kinds.next().is_some_and(|kind| !kind.0));
-        }
+                    .any(|&slope| slope != 0.0)
+        });
     }
 
     pub fn draw_curves(&mut self, run: &mut Run) -> Result<(), Error> {

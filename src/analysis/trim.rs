@@ -20,10 +20,11 @@ use crate::syntax::number::{brief, exact};
 
 const MOST_ITERATIONS: usize = 100;
 const DRAWN_STARTS: usize = 8;
+const MOST_LIMIT_ROUNDS: usize = 8;
 /// A run of at most so many rows gives the second guess.
 const MOST_SETTLING_ROWS: f64 = 1e6;
 /// An equation holds if it is off by no more than this share of its terms.
-const TOLERANCE: f64 = 1e-9;
+const TOLERANCE: f64 = 1e-12;
 /// Below this share of the greatest, a singular value is the error of the differences.
 const LEAST_SINGULAR: f64 = 1e-8;
 
@@ -120,7 +121,7 @@ impl Problem {
             let sizes: Vec<_> = values
                 .iter()
                 .zip(&unknowns)
-                .map(|(value, unknown)| value.abs().max(unknown.scale()))
+                .map(|(value, unknown)| value.abs().max(unknown.scale().min(1.0)))
                 .collect();
             matrix.column_iter_mut().zip(&sizes).for_each(|(mut column, &size)| column *= size);
             fixed.iter().for_each(|&at| matrix.column_mut(at).fill(0.0));
@@ -188,6 +189,39 @@ impl Problem {
         }))
     }
 
+    /// A limit may follow a param or a state. Takes the limits at these values, and says whether one has moved that matters.
+    fn update_limits(&mut self, values: &[f64]) -> Result<bool, Error> {
+        let run = self.row(values)?;
+        let limits = |balance: &Balance| Some(balance.limits?.map(|limit| run.get(limit, 0)));
+        let all: Vec<_> = run.model.outputs.balances.iter().map(limits).collect();
+        let mut matters = false;
+        for ((unknown, limits), value) in self.unknowns.iter_mut().zip(all).zip(values) {
+            if let Some([lower, upper]) = limits {
+                let has_left = |old: f64, new: f64| old == *value && old != new;
+                matters |= has_left(unknown.lower, lower)
+                    || has_left(unknown.upper, upper)
+                    || !(lower..=upper).contains(value);
+                (unknown.lower, unknown.upper) = (lower, upper);
+                unknown.start = unknown.clamp(unknown.start);
+            }
+        }
+        Ok(matters)
+    }
+
+    fn search(&mut self, drifting: &[usize]) -> Result<Option<Ending>, Error> {
+        for _ in 0..MOST_LIMIT_ROUNDS {
+            match self.search_within_limits(drifting)? {
+                Some(ending) if self.update_limits(&ending.values)? => {}
+                ending => return Ok(ending),
+            }
+        }
+        Err(Diagnostic::plain(
+            "no steady state was found, since the limit that a state rests on keeps moving",
+        )
+        .hint("set the params of that limit")
+        .into())
+    }
+
     /// The states that a run comes to.
     fn settled(&mut self, start: &[f64]) -> Result<Option<Vec<f64>>, Error> {
         let params = &start[self.balances..];
@@ -205,7 +239,7 @@ impl Problem {
     }
 
     /// The first ending that solves all equations and determines all params, or else the first that solves them, or else the first.
-    fn search(&mut self, drifting: &[usize]) -> Result<Option<Ending>, Error> {
+    fn search_within_limits(&mut self, drifting: &[usize]) -> Result<Option<Ending>, Error> {
         let start: Vec<_> = self.unknowns.iter().map(|unknown| unknown.start).collect();
         let (mut best, balances): (Option<Ending>, _) = (None, self.balances);
         let flaws = |ending: &Ending| {
@@ -405,7 +439,10 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
         || unread.len() == balances.len())
         && let Some(moving) = problem.search(&[&drifting[..], &unread].concat())?
     {
-        let moves = unread.iter().filter(|&&at| moving.residuals[at] != 0.0).map(|&at| &names[at]);
+        let moves = unread
+            .iter()
+            .filter(|&&at| moving.residuals[at].abs() > TOLERANCE)
+            .map(|&at| &names[at]);
         warnings.push(format!(
             "warning: {} cannot stand still, and nothing reads it, so it is left to drift",
             listed(moves)

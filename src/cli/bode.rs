@@ -52,8 +52,10 @@ fn frequencies(text: &str) -> Result<Frequencies, &'static str> {
         .map(|(from, to)| Ok::<_, &str>((amount(from)?, amount(to)?)))
         .transpose()?
     {
-        Some((from, to)) if 0.0 < from && from < to => Ok(frequencies_between(from, to)),
-        Some(_) => Err("give a rising range above 0, such as 0.1:100"),
+        Some((from, to)) if 1e-15 <= from && from < to && to <= 1e15 => {
+            Ok(frequencies_between(from, to))
+        }
+        Some(_) => Err("give a rising range from 1e-15 to 1e15, such as 0.1:100"),
         None => text.split(',').map(|one| amount(one.trim())).collect(),
     }
 }

@@ -141,8 +141,8 @@ impl Document {
     }
 
     /// Reports it if the model has no param of this name.
-    pub fn check_param(&mut self, name: &str, report: &mut Report) {
-        let name = self.flag_text("<sweep>", name);
+    pub fn check_param(&mut self, origin: &str, name: &str, report: &mut Report) {
+        let name = self.flag_text(origin, name);
         report.keep(with_param(&self.item, &name, Item::Null(name.span)));
     }
 

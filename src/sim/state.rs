@@ -89,22 +89,23 @@ pub fn checksum(text: &str) -> String {
 /// Differs between models that may move differently.
 pub fn fingerprint(model: &Compiled) -> String {
     fn add(hash: u64, item: &Item) -> u64 {
-        const ONLY_LOOK: [&str; 6] = ["until", "record", "plots", "expect", "results", "title"];
         match item {
             Item::Null(_) => hash,
             Item::Scalar(text) => {
                 mix(hash, finite(text.as_str()).map_or(text.as_str().to_owned(), exact).as_bytes())
             }
             Item::List(_, items) => items.iter().fold(hash, add),
-            Item::Map(_, entries) => {
-                let entries = entries.iter().filter(|entry| !ONLY_LOOK.contains(&entry.0.as_str()));
-                entries.fold(hash, |sum, (key, value)| {
-                    sum.wrapping_add(add(mix(hash, key.as_str().as_bytes()), value))
-                })
-            }
+            Item::Map(_, entries) => entries.iter().fold(hash, |sum, (key, value)| {
+                sum.wrapping_add(add(mix(hash, key.as_str().as_bytes()), value))
+            }),
         }
     }
-    format!("{:016x}", add(1, &model.document.item))
+    let item = &model.document.item;
+    let item = item.with("solver", item.get("solver").map(|solver| solver.with("until", None)));
+    let moving = ["record", "plots", "expect", "results", "title"]
+        .iter()
+        .fold(item, |item, key| item.with(key, None));
+    format!("{:016x}", add(1, &moving))
 }
 
 impl SavedState {
@@ -204,7 +205,7 @@ impl SavedState {
             let lens = slots.iter().map(|&slot| model.program.cells(&[slot]).len());
             let needed: usize = lens.clone().sum();
             match rest.section_mut(*section).swap_remove(name).map(|value| numbers(&value)) {
-                // What only watches the run starts afresh where it does not fit.
+                // What only watches the run starts afresh under another `dt`.
                 Some(Some(values))
                     if values.len() == needed && (!is_optional || model.clock.dt == self.dt) =>
                 {

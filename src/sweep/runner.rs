@@ -79,7 +79,7 @@ impl Sweep {
         let mut inputs = plan.names();
         let seed_at = inputs.iter().position(|name| name == SEED);
         inputs.retain(|name| name != SEED);
-        inputs.iter().for_each(|name| document.check_param(name, &mut report));
+        inputs.iter().for_each(|name| document.check_param("<sweep>", name, &mut report));
         if let Some(name) =
             inputs.iter().find(|&name| options.params.iter().any(|set| &set.0 == name))
         {

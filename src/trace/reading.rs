@@ -58,17 +58,19 @@ impl<'a> TraceTable<'a> {
 }
 
 impl TraceTable<'_> {
-    /// Refuses a column with a cell that is neither a finite number nor left empty.
-    pub fn check_numbers(&self, column: usize) -> Result<()> {
+    /// Whether a column has any. It refuses a cell that is neither a finite number nor left empty.
+    pub fn has_numbers(&self, column: usize) -> Result<bool> {
+        let mut has_any = false;
         let (format, mut rows) = (self.columns[column].1, self.table.rows());
         while let Some(row) = rows.next() {
             if !["", "nan", "na", "n/a", "#n/a"]
                 .contains(&row.cell(format.column).to_lowercase().as_str())
             {
                 self.table.finite(format, row, "write a number, or leave the cell empty")?;
+                has_any = true;
             }
         }
-        Ok(())
+        Ok(has_any)
     }
 }
 

@@ -34,6 +34,28 @@ fn trim_finds_states_and_params_within_limits() {
 }
 
 #[test]
+fn trim_takes_no_near_miss_for_a_solution() {
+    for (signal, flags) in [
+        ("integrator(1 - x, lower=0, upper=1e12)", "--where x==50"),
+        ("integrator(if(x < 0, 1000, -1))", ""),
+    ] {
+        Folder::with_model(&format!("signals:\n  x: {signal}"))
+            .call(&format!("trim m.yaml {flags}"))
+            .is(3, &["left over"]);
+    }
+    let late = Folder::with_model(
+        "signals:\n  u: sampled(2 * (1 - x), period=0.2, offset=0.1)\n  x: integrator(u - x)",
+    );
+    is_near(&late.call("trim m.yaml --json").json()["states"]["x"], 2.0 / 3.0, 1e-12);
+    let limited = Folder::with_model("params: {h: 1}\nsignals:\n  x: integrator(1, upper=h)");
+    is_near(
+        &limited.call("trim m.yaml --json --free h --where h==5").json()["states"]["x"],
+        5.0,
+        1e-12,
+    );
+}
+
+#[test]
 fn a_position_may_drift() {
     let folder = Folder::with_model(
         "params: {push: 0}\nsignals:\n  v: integrator(push - 0.5 * v^2)\n  x: integrator(v)",
@@ -232,4 +254,42 @@ fn a_panel_has_its_labels_as_text() {
     for label in ["(p - q).x", "gap (<m>)", "measured (data)", "0.1"] {
         assert!(picture.descendants().any(|node| node.text() == Some(label)), "{label}");
     }
+}
+
+#[test]
+fn a_sampled_loop_has_the_delay_margin_of_its_poles() {
+    // With a delay d, the poles solve z^2 + (0.5 - 1.5 d) z + 1.5 d = 0, and leave the circle at d = 2/3.
+    let folder = Folder::with_model(
+        "signals: {u: 'sampled(-1.5 * y, 1)', y: 'integrator(transport_delay(u, 0.6))'}",
+    );
+    for signal in ["u", "y"] {
+        let found = folder.call(&format!("bode m.yaml --loop {signal} --json --no-plots")).json();
+        approx::assert_abs_diff_eq!(
+            found["delay_margin"].as_f64().unwrap(),
+            2.0 / 3.0 - 0.6,
+            epsilon = 1e-3
+        );
+    }
+}
+
+#[test]
+fn what_an_analysis_cannot_tell_is_said() {
+    let folder = Folder::with_model(
+        "params: {k: 8}\nsignals: {u: '3 - k * moving_mean(y, 1)', y: integrator(u)}",
+    );
+    folder.call("bode m.yaml --loop k --no-plots").is(2, &["opened at a signal"]);
+    folder.call("bode m.yaml --loop u --no-plots").is(0, &["lack its lag"]);
+    folder.call("trim m.yaml").is(0, &["y = 0.375"]);
+    folder.write("empty.csv", "t,y\n0,\n1,\n");
+    folder.call("fit m.yaml --data empty.csv --free k --no-plots").is(2, &["holds no number"]);
+}
+
+#[test]
+fn a_fit_that_leans_on_the_error_of_its_step_is_doubted() {
+    // Euler's method halves x in each step at a rate of 1, where the true rate is 2 ln 2.
+    let folder = Folder::with_model(
+        "solver: {method: euler, dt: 0.5}\nparams: {k: 0.8}\nsignals: {x: 'integrator(-k * x, initial=1)'}",
+    );
+    folder.write("x.csv", "t,x\n0,1\n0.5,0.5\n1,0.25\n1.5,0.125\n");
+    folder.call("fit m.yaml --data x.csv --free k --no-plots").is(0, &["too coarse"]);
 }

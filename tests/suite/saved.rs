@@ -101,6 +101,21 @@ fn a_state_that_does_not_fit_says_why() {
     folder.call("run m.yaml --from cut.json").is(2, &["cut.json:", "no saved state"]);
 }
 
+#[test]
+fn results_may_change_but_not_the_order_of_a_tree() {
+    let model = |tree: &str, results: &str| {
+        format!(
+            "solver: {{until: 4}}\nvariables: {{a: 0}}\ntree: {{sequence: [wait(1), {tree}]}}\nresults: {{{results}}}"
+        )
+    };
+    let folder = Folder::with_model(&model("set: {a: 1}, wait(5)", "r: peak(100 * t)"));
+    folder.call("run m.yaml --until 2 --save s.json").is(0, &[]);
+    folder.write("m.yaml", model("set: {a: 1}, wait(5)", "r: peak(t), s: peak(a)"));
+    folder.call("run m.yaml --from s.json").is(0, &["r = 4\n"]);
+    folder.write("m.yaml", model("wait(5), set: {a: 1}", ""));
+    folder.call("run m.yaml --from s.json").is(2, &["`tree: sequence"]);
+}
+
 /// These files are never written again: they stand for those that users keep.
 #[test]
 fn stored_states_of_format_1_go_on() {

@@ -154,14 +154,20 @@ fn crossings(
     values.windows(2).filter(changes).map(root).collect()
 }
 
+pub fn is_stable_when_closed(open: &Network) -> bool {
+    let closed = open.closed();
+    let poles = [poles(open), poles(&closed)].concat();
+    let [from, to] = span(open, poles.iter().map(|pole| pole.norm()), 4);
+    is_stable(&closed, &poles, &spaced(from, to, POINTS_IN_A_DECADE))
+}
+
 /// `open` gives what comes back round the loop, which is the loop's gain with its sign turned.
 pub fn margins(open: &Network) -> Margins {
     let (closed, gain) = (open.closed(), |omega| -open.response(omega)[(0, 0)]);
     let poles = [poles(open), poles(&closed)].concat();
     let [from, to] = span(open, poles.iter().map(|pole| pole.norm()), 4);
     let wanted = spaced(from, to, POINTS_IN_A_DECADE);
-    let (values, stable) =
-        (traced(open, &poles, &wanted, &gain), is_stable(&closed, &poles, &wanted));
+    let (values, stable) = (traced(open, &poles, &wanted, &gain), is_stable_when_closed(open));
 
     // Far down, a direction is mere rounding. And a pole on the axis turns the sign without crossing it.
     let is_negative = |&(_, value): &(f64, Phasor)| {

@@ -102,8 +102,8 @@ fn curve(
 }
 
 fn checked_frequencies(given: &[f64], period: Option<f64>) -> Result<Vec<f64>, Error> {
-    if !(given[0] > 0.0 && given[given.len() - 1].is_finite() && given.is_sorted_by(|a, b| a < b)) {
-        return Err(Error::input("the frequencies must be above 0, and rise"));
+    if !(given[0] >= 1e-15 && given[given.len() - 1] <= 1e15 && given.is_sorted_by(|a, b| a < b)) {
+        return Err(Error::input("the frequencies must rise, and lie from 1e-15 to 1e15"));
     }
     match period.map(|period| PI / period) {
         Some(highest) if given[given.len() - 1] > highest => Err(Error::input(format!(
@@ -164,11 +164,19 @@ pub fn bode(
         )));
     }
     let period = sampling::period(&network)?;
-    if let Some(period) = period {
-        network = if is_loop { sampling::cut_at_sampler(network)? } else { network };
-        network = sampling::discretized(&network, period)?;
+    if period.is_some() && is_loop {
+        network = sampling::cut_at_sampler(network)?;
     }
-    let (margins, poles) = (is_loop.then(|| margins::margins(&network)), margins::poles(&network));
+    let continuous = network;
+    let network = period
+        .map_or(Ok(continuous.clone()), |period| sampling::discretized(&continuous, period))?;
+    let (mut margins, poles) =
+        (is_loop.then(|| margins::margins(&network)), margins::poles(&network));
+    if let (Some(period), Some(Margins { delay_margin: Some(margin), stable: true, .. })) =
+        (period, &mut margins)
+    {
+        *margin = sampling::delay_margin(&continuous, period, *margin)?;
+    }
     let omega = if frequencies.is_empty() {
         let crossovers = margins
             .iter()

@@ -59,6 +59,46 @@ pub fn cut_at_sampler(open: Network) -> Result<Network> {
     Ok(moved)
 }
 
+/// A loop that is cut at a sampler, with a transport delay on the side of the cut that is continuous.
+fn with_delay(open: &Network, delay: f64) -> Network {
+    let cut = open.inner();
+    let is_output_held = (0..=cut)
+        .all(|at| open.matrix[(cut, at)] == 0.0 || open.link(at).is_some_and(Delay::is_sampled));
+    let mut delayed =
+        Network { links: [&open.links[..], &[Delay::Seconds(delay)]].concat(), ..open.clone() };
+    delayed.matrix.resize_mut(cut + 2, cut + 2, 0.0);
+    if is_output_held {
+        delayed.matrix.swap_rows(cut, cut + 1);
+        delayed.matrix[(cut, cut + 1)] = 1.0;
+    } else {
+        delayed.matrix.swap_columns(cut, cut + 1);
+        delayed.matrix[(cut + 1, cut)] = 1.0;
+    }
+    delayed
+}
+
+/// A share of a period changes a sampled loop's gain as well as its phase. So the margin that the
+/// phase gives, the `estimate`, is right only to about a period, and the rest is a search.
+pub fn delay_margin(open: &Network, period: f64, estimate: f64) -> Result<f64> {
+    let is_stable = |delay| {
+        discretized(&with_delay(open, delay), period)
+            .map(|sampled| super::margins::is_stable_when_closed(&sampled))
+    };
+    let mut stable = ((estimate / period).floor() - 1.0).max(0.0) * period;
+    let stride = period / 8.0;
+    for _ in 0..32 {
+        if !is_stable(stable + stride)? {
+            for halvings in 1..30 {
+                let further = stable + stride * 0.5f64.powi(halvings);
+                stable = if is_stable(further)? { further } else { stable };
+            }
+            return Ok(stable);
+        }
+        stable += stride;
+    }
+    Ok(estimate)
+}
+
 /// The states as they are `delay` later, fed by one transport delay of another copy.
 struct DelayedCopy {
     /// The copy that feeds it, and the links that lead to it.

@@ -41,7 +41,17 @@ impl Lowerer<'_> {
         let is_live = if region.is_subdiagram { g.constant(1.0) } else { region.live };
         let link = Link { output, input: g.select(is_live, link.input, 0.0), ..link };
         let offset = region.periodic.map_or(0.0, |periodic| periodic.offset);
-        self.links.push(ProbedLink { link, node: self.at.node, probe, offset, is_live });
+        // A hold shows its past only before its first sample.
+        let past = link
+            .past
+            .filter(|_| offset > 0.0 || !matches!(link.lag, Lag::Samples { count: 0.0, .. }));
+        self.links.push(ProbedLink {
+            link: Link { past, ..link },
+            node: self.at.node,
+            probe,
+            offset,
+            is_live,
+        });
         output
     }
 
@@ -74,9 +84,17 @@ impl Lowerer<'_> {
             .iter()
             .filter(|state| !is_measure(NodeId(g.info(state.slot).origin.0)))
             .map(|state| state.rate);
-        let is_reached =
-            flow::on_paths(g, rates.chain(conditions).chain(in_trees), inputs, |_| true);
+        let roots: Vec<_> = rates.chain(conditions).chain(in_trees).collect();
+        let is_reached = flow::on_paths(g, roots.clone(), inputs, |_| true);
         let is_read = |slot| is_reached.get(g.load(slot).0 as usize) == Some(&true);
+        // A state that `steady` passes by, such as a running total, need not stand still.
+        let is_steady = self.is_steady();
+        let past_steady = |term| match (g.op(term), &g.operands(term)[..]) {
+            (crate::ir::Op::Select, &[when, instead, _]) if when == is_steady => vec![instead],
+            _ => inputs(term),
+        };
+        let is_felt = flow::on_paths(g, roots, past_steady, |_| true);
+        let is_felt = |slot| is_felt.get(g.load(slot).0 as usize) == Some(&true);
         for ContinuousState { slot, rate, .. } in self.out.states.clone() {
             let node = NodeId(g.info(slot).origin.0);
             let is_inner = design
@@ -84,7 +102,7 @@ impl Lowerer<'_> {
                 .used
                 .as_ref()
                 .is_some_and(|used| used.is_prelude);
-            if is_read(slot) || !(is_inner || is_measure(node)) {
+            if is_felt(slot) || !(is_inner || is_measure(node)) {
                 let limits = self.states.bounds(slot).map(|bounds| {
                     <[Term; 2]>::from(bounds).map(|bound| self.show_lazily(None, bound))
                 });
@@ -151,6 +169,16 @@ impl Lowerer<'_> {
          -> Result<(Vec<_>, Vec<_>)> {
             let mut all = Vec::new();
             for name in names {
+                let is_signal = |unit| design.unit(unit).purpose == Purpose::Signal;
+                if self.requests.analysis == Some(Analysis::OpenLoop)
+                    && !design.find(scope, name.as_str()).is_none_or(is_signal)
+                {
+                    let error = Diagnostic::error(
+                        name.span,
+                        format!("a loop is opened at a signal, but `{}` is none", name.text),
+                    );
+                    return Err(error.hint("name one of the `signals` that lies in the loop"));
+                }
                 let value = design.find(scope, name.as_str()).and_then(value).ok_or_else(|| {
                     let known = design.scope(scope).names.keys().map(|name| &**name);
                     Diagnostic::error(

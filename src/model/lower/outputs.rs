@@ -211,7 +211,10 @@ impl Lowerer<'_> {
             if let Err(error) = self.spend_on_columns(unit) {
                 return self.diagnostics.add(error);
             }
-            self.warn_if_result_rests_on_nan(unit);
+            self.as_unit(unit, |this| {
+                this.warn_if_result_rests_on_nan(unit);
+                Ok(())
+            });
             let value = self.value_of(unit);
             let columns = self.columns(None, design.unit(unit).name.as_str(), &value);
             self.outputs.results.extend(columns);
@@ -223,7 +226,10 @@ impl Lowerer<'_> {
         if let Some(unit) = design.stop_when {
             let store = Effect::Store(self.out.stop, self.condition_of(unit));
             self.out.settle.push((None, store));
-            self.warn_if_stop_reads_nan(unit);
+            self.as_unit(unit, |this| {
+                this.warn_if_stop_reads_nan(unit);
+                Ok(())
+            });
         }
         for &unit in &design.breaks {
             let holds = self.condition_of(unit);

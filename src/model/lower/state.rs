@@ -59,7 +59,7 @@ impl Lowerer<'_> {
             rows,
             periodic: Some(PeriodicRegion { root, offset, row: g.max(latest, 0.0) }),
             stamp: None,
-            moves: Some(g.and(self.moves(), has_started)),
+            moves: Some(g.and(self.moves(), g.or(has_started, self.is_steady()))),
             restarting: self.at.restarts.then(|| self.restarting()),
             ..outer
         };

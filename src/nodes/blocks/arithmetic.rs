@@ -1,7 +1,7 @@
 //! The blocks without state that every diagram is made of.
 
 use super::INPUT;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Binary;
 use crate::nodes::{Block, Gate, Kind, Param, Property, Role, Runs, Shape, Value};
 
@@ -43,15 +43,19 @@ pub const ARITHMETIC: &[Kind] = &[
         "Its input. Where the condition is false it is an error with this message: at load if that is \
          known by then, or else in the run. A define can check its arguments with it.",
     ),
-    Kind::block("steady", &[Param::input("input"), Param::input("instead")], |b| {
+    Kind::block("steady", &[Param::input("input"), Param::input("instead"), Param::new("warning", Role::Text).optional()], |b| {
         let (input, instead, is_steady) = (b.numbers("input")?, b.numbers("instead")?, b.model.is_steady());
+        if let Some(warning) = b.text("warning").filter(|_| b.g.literal(is_steady).is_none()) {
+            b.model.warn(Diagnostic::warning(b.span("input"), warning.as_str()));
+        }
         let shape = Value::common_shape(&[&input, &instead])?;
         Ok(Value::new(shape, (0..shape.count()).map(|at| b.g.select(is_steady, instead.at(at), input.at(at)))))
     })
     .elementwise()
     .doc(
         "steady(quantize(u, 0.1), u)",
-        "Its input. But `trim` and `bode` read `instead`, so that they can see through a quantizer or a stiction.",
+        "Its input. But `trim` and `bode` read `instead`, so that they can see through a quantizer or a stiction. \
+         They then give the `warning`, if there is one.",
     ),
     Kind::block("known", &[Param::input("condition")], |b| {
         Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_special_case(holds)))))

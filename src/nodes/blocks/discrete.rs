@@ -126,7 +126,7 @@ impl Sampler {
     /// `fresh` on a row with a sample, and the last of those on other rows.
     fn hold(self, b: &mut Block, fresh: Term, initial: Term) -> Result<Term> {
         let output = hold_when(b.model, b.g, self.is_due, fresh, initial)?;
-        Ok(self.linked(b, fresh, output, 0, None))
+        Ok(self.linked(b, fresh, output.value, 0, Some(output.slot)))
     }
 
     fn linked(
@@ -152,11 +152,11 @@ fn hold_when(
     is_due: Term,
     fresh: Term,
     initial: Term,
-) -> Result<Term> {
+) -> Result<StateCell> {
     let shown = model.discrete(initial)?;
     let output = g.select(g.and(model.is_sampling(), is_due), fresh, shown.value);
     model.set_next(shown, output);
-    Ok(model.held(output))
+    Ok(StateCell { value: model.held(output), ..shown })
 }
 
 /// A value as it was when the blocks here last took a sample.
@@ -168,7 +168,7 @@ pub fn as_last_sampled(model: &mut dyn Diagram, g: &Graph, value: &Value) -> Res
         }
         let output = hold_when(model, g, g.constant(1.0), input, g.constant(0.0))?;
         let lag = Lag::Samples { count: 0.0, rows: model.sample_rows() };
-        Ok(model.link(Link { input, output, lag, past: None }))
+        Ok(model.link(Link { input, output: output.value, lag, past: Some(output.slot) }))
     })
 }
 
@@ -297,9 +297,9 @@ fn derivative(b: &mut Block) -> Result<Value> {
         let fresh = g.select(g.lt(last_row.value, 0.0), b.model.first(initial.terms[at]), slope);
         let output = hold_when(b.model, g, sampler.is_due, fresh, initial.terms[at])?;
         // To an analysis, the samples are evenly spaced, and this is not the first.
-        let before = sampler.linked(b, input.terms[at], last.value, 1, None);
+        let before = sampler.linked(b, input.terms[at], last.value, 1, Some(last.slot));
         let usual = g.div(g.sub(input.terms[at], before), b.model.clock().time(sampler.rows));
-        Ok(sampler.linked(b, usual, output, 0, None))
+        Ok(sampler.linked(b, usual, output.value, 0, Some(output.slot)))
     })
 }
 

@@ -11,7 +11,7 @@ use crate::ir::{Effect, Graph, Origin, Slot, Storage};
 use crate::model::design::{Design, Purpose, UnitId};
 use crate::model::lower::parts::node_slots::NodeSlots;
 use crate::model::lower::parts::units::UnitTable;
-use crate::model::{Carried, Dynamics, OPTIONAL, StateSection};
+use crate::model::{Carried, Dynamics, OPTIONAL, StateSection, mix};
 use crate::nodes::NodeId;
 
 /// What the pass works on.
@@ -33,14 +33,28 @@ fn numbered(name: String, counts: &mut FxHashMap<String, usize>) -> String {
 }
 
 impl CarriedFinder<'_> {
-    /// The nearest name around each node. A check goes by its text.
+    /// The nearest name around each node. A check or a result goes by its text.
     fn names_around(&self) -> impl Fn(NodeId) -> String {
         let design = self.design;
         let of_check = |check: &crate::model::read::ast::Expectation<UnitId>| {
             let text = format!("expect {}", self.sources.excerpt(check.span, 1000));
             check.settings.iter().map(move |setting| (setting.1, text.clone())).collect::<Vec<_>>()
         };
-        let checks: FxHashMap<_, _> = design.expect.iter().flat_map(of_check).collect();
+        let of_result = |&unit: &UnitId| {
+            Some((
+                unit,
+                format!(
+                    "result {}",
+                    self.sources.excerpt(design.node(design.unit(unit).node?).span, 1000)
+                ),
+            ))
+        };
+        let checks: FxHashMap<_, _> = design
+            .expect
+            .iter()
+            .flat_map(of_check)
+            .chain(design.results.iter().filter_map(of_result))
+            .collect();
         move |node| {
             let unit = design.node(node).unit;
             checks.get(&design.unit(unit).root).cloned().unwrap_or_else(|| design.full_name(unit))
@@ -76,8 +90,16 @@ impl CarriedFinder<'_> {
         let (design, g, name_around) = (self.design, self.g, self.names_around());
         let (mut of_states, mut of_nodes) = (FxHashMap::default(), FxHashMap::default());
         let of_node = |node: NodeId| {
-            let kind = design.kind(node).map_or("value", |kind| kind.name);
-            numbered(format!("{}: {kind}", name_around(node)), &mut of_nodes)
+            let kind = |node| design.kind(node).map_or("value", |kind| kind.name);
+            // A node keeps its place among its children, which means nothing among others.
+            let children =
+                if design.node(node).is_behavior { design.children(node) } else { Vec::new() };
+            let shape = children
+                .iter()
+                .map(|&child| kind(design.bare(child)))
+                .fold(None, |hash, kind| Some(mix(hash.unwrap_or(1), kind.as_bytes())));
+            let shape = shape.map_or(String::new(), |hash| format!(" {:04x}", hash >> 32 & 0xffff));
+            numbered(format!("{}: {}{shape}", name_around(node), kind(node)), &mut of_nodes)
         };
         let node_names: Vec<_> = (0..design.nodes.len() as u32).map(NodeId).map(of_node).collect();
         let origin = |slot| {
