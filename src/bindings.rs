@@ -14,7 +14,7 @@ use crate::diagnostic::Report;
 use crate::model::Requests;
 use crate::sim::{Compiled, Document, Error, Input, Options, Run};
 use crate::sweep::Sweep;
-pub use crate::sweep::{Cases, Finding, Plan, Row, SweptRun, Values};
+pub use crate::sweep::{CaseRow, Cases, Finding, Plan, SweptRun, Values};
 use crate::syntax::table::{Layout, Timing};
 use crate::trace::verdict::Judge;
 use crate::trace::{Recording, Trace};

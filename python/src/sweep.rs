@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use blocktree::bindings::{Cases, Plan, Row, Sweeper, SweptRun, Values};
+use blocktree::bindings::{CaseRow, Cases, Plan, Sweeper, SweptRun, Values};
 use pyo3::prelude::*;
 
 use crate::error::exception;
@@ -20,7 +20,7 @@ enum Given {
 #[derive(FromPyObject)]
 struct GivenPlan {
     vary: Vec<(String, Given)>,
-    cases: Option<(Vec<String>, Vec<Row>)>,
+    cases: Option<(Vec<String>, Vec<CaseRow>)>,
     sample: Option<u64>,
     seeds: Option<u64>,
     margins: bool,
@@ -28,7 +28,7 @@ struct GivenPlan {
 }
 
 /// The row and the warnings of each run.
-type Runs = Vec<(Row, Vec<String>)>;
+type Runs = Vec<(CaseRow, Vec<String>)>;
 
 fn listed(runs: Vec<SweptRun>) -> Runs {
     runs.into_iter().map(|run| (run.row, [run.load_warnings, run.warnings].concat())).collect()
@@ -65,7 +65,7 @@ impl Sweep {
     }
 
     #[staticmethod]
-    fn read_cases(path: PathBuf) -> PyResult<(Vec<String>, Vec<Row>)> {
+    fn read_cases(path: PathBuf) -> PyResult<(Vec<String>, Vec<CaseRow>)> {
         Cases::read(&path).map(|cases| (cases.names, cases.rows)).map_err(exception)
     }
 

@@ -137,7 +137,7 @@ impl Fitting {
             start.len(),
             unknowns.iter().zip(start).map(|(unknown, &value)| unknown.freed(value)),
         );
-        let descent = Descent { fitting: RefCell::new(self), unknowns, free };
+        let descent = SquaresDescent { fitting: RefCell::new(self), unknowns, free };
         let (descent, report) =
             LevenbergMarquardt::new().with_tol(1e-13).with_stepbound(1.0).minimize(descent);
         let (values, has_converged) = (
@@ -152,13 +152,13 @@ impl Fitting {
     }
 }
 
-struct Descent<'a> {
+struct SquaresDescent<'a> {
     fitting: RefCell<&'a mut Fitting>,
     unknowns: Vec<Unknown>,
     free: DVector<f64>,
 }
 
-impl Descent<'_> {
+impl SquaresDescent<'_> {
     fn values(&self) -> Vec<f64> {
         self.unknowns
             .iter()
@@ -168,7 +168,7 @@ impl Descent<'_> {
     }
 }
 
-impl LeastSquaresProblem<f64, Dyn, Dyn> for Descent<'_> {
+impl LeastSquaresProblem<f64, Dyn, Dyn> for SquaresDescent<'_> {
     type ResidualStorage = Owned<f64, Dyn>;
     type JacobianStorage = Owned<f64, Dyn, Dyn>;
     type ParameterStorage = Owned<f64, Dyn>;

@@ -66,7 +66,7 @@ fn residual_of(condition: &str) -> Result<String, Error> {
 }
 
 /// The unknowns are the balances, and then the free params. The equations are the balances, and then the conditions.
-struct Problem {
+struct TrimProblem {
     trials: Trials,
     unknowns: Vec<Unknown>,
     balances: usize,
@@ -87,7 +87,7 @@ fn writes(model: &Compiled, values: &[f64]) -> Vec<(crate::ir::Slot, f64)> {
     model.outputs.balances.iter().map(|balance| balance.slot).zip(values.iter().copied()).collect()
 }
 
-impl Problem {
+impl TrimProblem {
     fn row(&mut self, values: &[f64]) -> Result<&mut Run, Error> {
         let run = self.trials.start(&values[self.balances..])?;
         let steady = run.model.outputs.steady.map(|flag| (flag, 1.0));
@@ -417,7 +417,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
     };
     let unknowns: Vec<_> = balances.iter().map(unknown).collect();
     let names = [balance_names(&model), trials.names.clone()].concat();
-    let mut problem = Problem {
+    let mut problem = TrimProblem {
         unknowns: [unknowns, trials.unknowns.clone()].concat(),
         trials,
         balances: balances.len(),

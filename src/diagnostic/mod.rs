@@ -44,7 +44,7 @@ pub struct Location {
 }
 
 #[derive(Clone)]
-struct Source {
+struct SourceText {
     name: String,
     path: Option<PathBuf>,
     text: Arc<str>,
@@ -55,7 +55,7 @@ struct Source {
 /// Every text that a model was read from.
 #[derive(Clone, Default)]
 pub struct Sources {
-    all: Vec<Source>,
+    all: Vec<SourceText>,
     pub cache: FileCache,
     /// The files that were asked for, but could not be read.
     pub unread: Vec<PathBuf>,
@@ -71,7 +71,7 @@ pub struct FileCache {
 impl Sources {
     /// Adds a text that is no file, such as a command-line flag.
     pub fn add_text(&mut self, name: &str, text: impl Into<Arc<str>>) -> u32 {
-        self.all.push(Source {
+        self.all.push(SourceText {
             name: name.to_owned(),
             path: None,
             text: text.into(),

@@ -21,7 +21,7 @@ pub use walls::Shut;
 
 use mesh::Mesh;
 use plane::{add, minus, scaled};
-use route::Field;
+use route::DistanceField;
 use walls::{Barrier, Walls};
 
 /// The sets of shut doors whose routes are kept for good. Beyond them, only the latest is.
@@ -36,7 +36,7 @@ pub const WIDEST_CRACK: f64 = 0.03;
 struct Navigation {
     key: (u64, Shut),
     mesh: Mesh,
-    fields: Vec<OnceLock<Field>>,
+    fields: Vec<OnceLock<DistanceField>>,
 }
 
 /// What a model says of its site.
@@ -218,7 +218,7 @@ impl Site {
 
     /// The ways to an area, if they have been worked out and kept.
     #[inline(always)]
-    fn kept(&self, symbol: f64, clearance: f64, shut: Shut) -> Option<(&Mesh, &Field)> {
+    fn kept(&self, symbol: f64, clearance: f64, shut: Shut) -> Option<(&Mesh, &DistanceField)> {
         let kept = self
             .layouts
             .iter()
@@ -233,7 +233,7 @@ impl Site {
         symbol: f64,
         clearance: f64,
         shut: Shut,
-        ask: impl FnOnce(&Mesh, &Field) -> Option<R>,
+        ask: impl FnOnce(&Mesh, &DistanceField) -> Option<R>,
     ) -> Option<R> {
         let (area, key) = (self.plan.area(symbol)?, (clearance.to_bits(), shut));
         let build = || {
@@ -244,7 +244,7 @@ impl Site {
             ask(
                 &navigation.mesh,
                 navigation.fields[symbol as usize]
-                    .get_or_init(|| Field::new(&navigation.mesh, area)),
+                    .get_or_init(|| DistanceField::new(&navigation.mesh, area)),
             )
         };
         if let Some(kept) =

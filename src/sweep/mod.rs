@@ -22,7 +22,7 @@ pub use cases::Cases;
 pub use find::Finding;
 pub(crate) use models::Models;
 pub use plan::{Plan, Values};
-pub use runner::{Row, Sweep, SweptRun};
+pub use runner::{CaseRow, Sweep, SweptRun};
 #[cfg(feature = "cli")]
 pub use summary::{Measure, Summary};
 #[cfg(feature = "cli")]

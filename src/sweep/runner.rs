@@ -16,12 +16,12 @@ use crate::trace::verdict::Judge;
 
 /// The cells of one run: the params, the seed, the results, the verdict and the error,
 /// and with margins the first failed check and the least margin.
-pub type Row = Vec<String>;
+pub type CaseRow = Vec<String>;
 
 /// One finished run of a sweep.
 pub struct SweptRun {
     pub number: u64,
-    pub row: Row,
+    pub row: CaseRow,
     /// The warnings that its case got as it loaded, apart from those of the first case.
     pub load_warnings: Vec<String>,
     /// What it warned of while it ran.
@@ -202,7 +202,7 @@ impl Sweep {
     }
 
     /// The cells that follow a case's own.
-    fn cells(&self, model: &Compiled, outcome: &RunOutcome) -> Result<Row, Error> {
+    fn cells(&self, model: &Compiled, outcome: &RunOutcome) -> Result<CaseRow, Error> {
         if let Some(fault) = &outcome.fault {
             return Err(fault.clone());
         }
@@ -218,7 +218,7 @@ impl Sweep {
         };
         let results = columns.iter().zip(&outcome.results);
         let results = results.map(|(column, &value)| model.cell(column, value));
-        let mut cells: Row = results.chain([verdict.to_owned(), String::new()]).collect();
+        let mut cells: CaseRow = results.chain([verdict.to_owned(), String::new()]).collect();
         if self.plan.margins {
             cells.push(
                 outcome.first_failed().map_or(String::new(), |check| model.check_text(check)),
@@ -238,7 +238,7 @@ impl Sweep {
     }
 
     /// Takes runs through their rows side by side, as far as that pays. Returns those that it took.
-    fn advance_together(&self, cases: &[Row], bench: &mut Workbench) -> Result<u64, Error> {
+    fn advance_together(&self, cases: &[CaseRow], bench: &mut Workbench) -> Result<u64, Error> {
         let Workbench { spare, lanes, backoff } = bench;
         let model = (cases.len() > 1 && backoff.takes_turn()).then(|| self.models.open(&cases[0]));
         let Some(Ok(model)) = model else { return Ok(0) };
@@ -286,7 +286,7 @@ impl Sweep {
     pub(super) fn run_case(
         &self,
         number: u64,
-        case: Row,
+        case: CaseRow,
         bench: &mut Workbench,
     ) -> Result<SweptRun, Error> {
         let run = self.start(&case, bench.spare.take());
@@ -297,7 +297,7 @@ impl Sweep {
     fn finish(
         &self,
         number: u64,
-        row: Row,
+        row: CaseRow,
         run: Result<Run, Error>,
         spare: &mut Option<Run>,
     ) -> Result<SweptRun, Error> {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::{Row, Sweep};
+use super::{CaseRow, Sweep};
 use crate::syntax::number::finite;
 
 /// The picture is drawn from an even sample of at most this many rows.
@@ -25,7 +25,7 @@ pub struct Summary {
     pub passed: u64,
     pub failed: u64,
     pub errors: u64,
-    pub first_failure: Option<Row>,
+    pub first_failure: Option<CaseRow>,
     pub params: Vec<Measure>,
     /// With checks, the first is 100 for a pass and otherwise 0.
     pub results: Vec<Measure>,
@@ -70,7 +70,7 @@ impl Summary {
         }
     }
 
-    pub fn add(&mut self, row: &Row) {
+    pub fn add(&mut self, row: &CaseRow) {
         self.runs += 1;
         let verdict = row[self.verdict].as_str();
         let has_failed = matches!(verdict, "fail" | "error");

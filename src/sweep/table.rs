@@ -6,11 +6,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::{File, OpenOptions, TryLockError};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Row, Summary, Sweep};
+use super::{CaseRow, Summary, Sweep};
 use crate::diagnostic::Diagnostic;
 use crate::sim::Error;
 use crate::trace::Output;
@@ -30,7 +30,7 @@ pub struct TableWriter {
     target: TableDestination,
     /// The first run whose row is not in the table.
     pub next: u64,
-    pub ahead: BTreeMap<u64, Row>,
+    pub ahead: BTreeMap<u64, CaseRow>,
     pub summary: Summary,
 }
 
@@ -125,16 +125,20 @@ impl TableWriter {
         let open_table = || {
             std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
             earlier.into_iter().try_for_each(|earlier| std::fs::rename(earlier, &partial))?;
-            let mut table = OpenOptions::new().create(true).append(true).open(&partial)?;
+            // Windows lets no file be cut that is open for appending.
+            let mut table =
+                OpenOptions::new().create(true).write(true).truncate(false).open(&partial)?;
             unless_held(table.try_lock())?;
             table.set_len(length)?;
+            table.seek(SeekFrom::End(0))?;
             table.write_all(if length == 0 { &header } else { &[] }).map(|()| table)
         };
         let table = open_table().map_err(|error| Error::writing(path, &error))?;
         Output::create(&journal)?.whole(kept)?;
         let ahead = OpenOptions::new()
-            .append(true)
+            .write(true)
             .open(&journal)
+            .and_then(|mut file| file.seek(SeekFrom::End(0)).map(|_| file))
             .map_err(|error| Error::writing(&journal, &error))?;
         writer.target = TableDestination::Files { table, ahead };
         writer.take(Vec::new()).map(|()| writer)
@@ -180,7 +184,7 @@ impl TableWriter {
         Ok(length as u64)
     }
 
-    pub fn take(&mut self, rows: Vec<(u64, Row)>) -> Result<(), Error> {
+    pub fn take(&mut self, rows: Vec<(u64, CaseRow)>) -> Result<(), Error> {
         let (mut in_turn, mut early, new) =
             (Vec::new(), Vec::new(), rows.iter().map(|row| row.0).collect::<Vec<_>>());
         self.ahead.extend(rows);
@@ -220,7 +224,8 @@ impl TableWriter {
         let partial = Self::partial(&self.path);
         let outcome = ahead
             .set_len(head as u64)
-            .and_then(|()| ahead.write_all(done_line(&partial).as_bytes()))
+            .and_then(|()| ahead.seek(SeekFrom::End(0)))
+            .and_then(|_| ahead.write_all(done_line(&partial).as_bytes()))
             .and_then(|()| std::fs::rename(&partial, &self.path));
         outcome
             .map_err(|error| Error::writing(&self.path, &error))

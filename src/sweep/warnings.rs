@@ -1,6 +1,6 @@
 //! Sums up the warnings of many runs, so that a sweep's report stays short.
 
-use super::{Row, SweptRun};
+use super::{CaseRow, SweptRun};
 
 /// A warning may name a value, and so differ in each of a million cases.
 const MOST_AT_LOAD: usize = 20;
@@ -8,7 +8,7 @@ const MOST_AT_LOAD: usize = 20;
 /// A warning, and the earliest run that gave it.
 pub struct Example {
     run: u64,
-    pub row: Row,
+    pub row: CaseRow,
     pub text: String,
 }
 

@@ -59,7 +59,7 @@ impl Recording {
         if let Some(fault) = outcome.fault {
             return Err(fault);
         }
-        outcome.add_values(&run)?;
+        outcome.add_values(run)?;
 
         let results = model.outputs.results.iter().zip(&outcome.results).map(|(column, &value)| {
             Series { name: column.name.clone(), is_symbol: column.is_symbol, values: vec![value] }

@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::axes::{Area, Drawn, fitted, write};
+use super::axes::{Drawn, PlotArea, fitted, write};
 use super::canvas::{Canvas, blank, units};
 use super::style::{self, HEADING_SIZE, INK, tint};
 use super::world::{World, WorldFrame};
@@ -83,7 +83,7 @@ impl Animation {
         let (unchanged, mut shown) = (palette.colours.len() as u8, Vec::new());
         for (index, WorldFrame { time, places, shut, .. }) in self.world.all_frames().enumerate() {
             let mut pixmap = blank(WIDTH, height);
-            let draw = |root: Area| -> Drawn {
+            let draw = |root: PlotArea| -> Drawn {
                 write(
                     &root,
                     &fitted(&self.title, HEADING_SIZE, WIDTH - 40.0),

@@ -13,10 +13,10 @@ use super::style::{GRID, HEADING_SIZE, INK, MUTED, SMALL_SIZE, TEXT_SIZE};
 use crate::diagnostic::shorten;
 use crate::syntax::number::rounded;
 
-pub type Area<'a> = DrawingArea<Canvas<'a>, Shift>;
+pub type PlotArea<'a> = DrawingArea<Canvas<'a>, Shift>;
 pub type Chart<'a> = ChartContext<'a, Canvas<'a>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 pub type Drawn<T = ()> = Result<T, DrawingAreaErrorKind<Infallible>>;
-pub type Point = (f64, f64);
+pub type PlotPoint = (f64, f64);
 
 pub const LEFT_MARGIN: f64 = 96.0;
 const RIGHT_MARGIN: f64 = 28.0;
@@ -30,9 +30,9 @@ pub fn font(size: f64, colour: &RGBColor) -> TextStyle<'static> {
 }
 
 pub fn write(
-    area: &Area,
+    area: &PlotArea,
     text: &str,
-    (x, y): Point,
+    (x, y): PlotPoint,
     size: f64,
     colour: RGBColor,
     align: HPos,
@@ -50,7 +50,7 @@ pub fn fitted(text: &str, size: f64, width: f64) -> String {
     cuts.into_iter().find(|cut| text_width(cut, size) <= width).unwrap_or_default()
 }
 
-pub fn size_of(area: &Area) -> Point {
+pub fn size_of(area: &PlotArea) -> PlotPoint {
     let (width, height) = area.dim_in_pixel();
     (pixels(width as i32), pixels(height as i32))
 }
@@ -61,9 +61,9 @@ pub fn stroke(colour: impl Color, width: f64) -> ShapeStyle {
 
 /// The least and the greatest of some values.
 #[derive(Clone, Copy)]
-pub struct Extent(pub f64, pub f64);
+pub struct AxisExtent(pub f64, pub f64);
 
-impl Extent {
+impl AxisExtent {
     pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
         let finite = values
             .into_iter()
@@ -163,8 +163,8 @@ impl Extent {
 pub struct Frame<'a> {
     pub title: Option<&'a str>,
     pub legend: Vec<(String, RGBColor)>,
-    pub x: Extent,
-    pub y: Extent,
+    pub x: AxisExtent,
+    pub y: AxisExtent,
     pub x_label: &'a str,
     /// Without one there is no y axis.
     pub y_label: Option<&'a str>,
@@ -176,7 +176,7 @@ pub struct Frame<'a> {
 
 impl Frame<'_> {
     /// Writes the title and the legend, and returns the height that they take.
-    fn header(&self, area: &Area) -> Drawn<f64> {
+    fn header(&self, area: &PlotArea) -> Drawn<f64> {
         let (left, right) = (self.left_margin, size_of(area).0 - RIGHT_MARGIN);
         let (mut x, mut y) = (left, HEADER_LINE / 2.0 + 4.0);
         if let Some(title) = self.title {
@@ -219,7 +219,7 @@ impl Frame<'_> {
         Ok(y + HEADER_LINE / 2.0 + 2.0)
     }
 
-    pub fn draw<'c>(&self, area: &Area<'c>) -> Drawn<Chart<'c>> {
+    pub fn draw<'c>(&self, area: &PlotArea<'c>) -> Drawn<Chart<'c>> {
         let (top, (width, height), mut x, mut y) =
             (self.header(area)?, size_of(area), self.x, self.y);
         let for_y = if self.logs[1] { LEFT_MARGIN } else { y.left_margin() };
@@ -245,7 +245,7 @@ impl Frame<'_> {
             0
         };
         let columns = (inner_width / (x.label_width() + 20.0).max(62.0)).clamp(3.0, 13.0) as usize;
-        let lines = |axis: usize, extent: Extent, most| {
+        let lines = |axis: usize, extent: AxisExtent, most| {
             if self.logs[axis] { extent.log_ticks(most) } else { Vec::new() }
         };
         for (axis, (place, label)) in [lines(0, x, columns), lines(1, y, rows)]
@@ -303,7 +303,7 @@ impl Frame<'_> {
 }
 
 /// The part of a segment within two ranges.
-fn clipped(from: Point, to: Point, ranges: &[Range<f64>; 2]) -> Option<[Point; 2]> {
+fn clipped(from: PlotPoint, to: PlotPoint, ranges: &[Range<f64>; 2]) -> Option<[PlotPoint; 2]> {
     let (mut first, mut last) = (0.0f64, 1.0f64);
     for ((start, end), range) in [(from.0, to.0), (from.1, to.1)].into_iter().zip(ranges) {
         if start == end {
@@ -324,9 +324,9 @@ fn clipped(from: Point, to: Point, ranges: &[Range<f64>; 2]) -> Option<[Point; 2
 }
 
 /// Draws a line through points, as far as it lies in the chart. One that is not finite leaves a gap.
-pub fn polyline(chart: &mut Chart, points: &[Point], style: ShapeStyle) -> Drawn {
-    let (ranges, mut pieces) = ([chart.x_range(), chart.y_range()], Vec::<Vec<Point>>::new());
-    let bounded = |(x, y): Point| (x.clamp(-LARGEST, LARGEST), y.clamp(-LARGEST, LARGEST));
+pub fn polyline(chart: &mut Chart, points: &[PlotPoint], style: ShapeStyle) -> Drawn {
+    let (ranges, mut pieces) = ([chart.x_range(), chart.y_range()], Vec::<Vec<PlotPoint>>::new());
+    let bounded = |(x, y): PlotPoint| (x.clamp(-LARGEST, LARGEST), y.clamp(-LARGEST, LARGEST));
     for whole in points.split(|(x, y)| !(x.is_finite() && y.is_finite())) {
         let pairs = whole.iter().zip(whole.iter().skip(usize::from(whole.len() > 1)));
         for [from, to] in

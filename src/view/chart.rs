@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 
-use super::axes::{Area, Drawn, Extent, Frame, Point, polyline, stroke};
+use super::axes::{AxisExtent, Drawn, Frame, PlotArea, PlotPoint, polyline, stroke};
 use super::canvas::units;
 use super::style::{self, ALARM, LINE_WIDTH};
 use crate::model::read::ast::Axis;
@@ -23,7 +23,7 @@ pub enum Pen {
 pub struct PlotLine {
     /// Without one it is left out of the legend.
     pub name: String,
-    pub points: Vec<Point>,
+    pub points: Vec<PlotPoint>,
     pub pen: Pen,
     pub colour: RGBColor,
 }
@@ -51,7 +51,7 @@ impl Axis {
 
 impl XyChart {
     /// Adds a line in the next colour.
-    pub fn add(&mut self, name: &str, pen: Pen, points: Vec<Point>) {
+    pub fn add(&mut self, name: &str, pen: Pen, points: Vec<PlotPoint>) {
         self.lines.push(PlotLine {
             name: name.to_owned(),
             points,
@@ -60,8 +60,8 @@ impl XyChart {
         });
     }
 
-    fn placed(&self, line: &PlotLine) -> Vec<Point> {
-        let mut points: Vec<Point> = Vec::with_capacity(line.points.len());
+    fn placed(&self, line: &PlotLine) -> Vec<PlotPoint> {
+        let mut points: Vec<PlotPoint> = Vec::with_capacity(line.points.len());
         for &(x, y) in &line.points {
             let point = (self.axes[0].place(x), self.axes[1].place(y));
             points.extend(
@@ -75,24 +75,24 @@ impl XyChart {
         points
     }
 
-    fn extents(&self, curves: &[Vec<Point>]) -> [Extent; 2] {
+    fn extents(&self, curves: &[Vec<PlotPoint>]) -> [AxisExtent; 2] {
         let given =
-            |axis: &Axis| axis.range.map(|[from, to]| Extent(axis.place(from), axis.place(to)));
+            |axis: &Axis| axis.range.map(|[from, to]| AxisExtent(axis.place(from), axis.place(to)));
         let (points, across) = (|| curves.iter().flatten(), given(&self.axes[0]));
-        let is_shown = |point: &&Point| {
+        let is_shown = |point: &&PlotPoint| {
             point.0.is_finite()
                 && across.is_none_or(|across| (across.0..=across.1).contains(&point.0))
         };
         [
             across.unwrap_or_else(|| {
-                Extent::of(points().map(|point| point.0)).padded(if self.prefers_equal_scales {
+                AxisExtent::of(points().map(|point| point.0)).padded(if self.prefers_equal_scales {
                     0.06
                 } else {
                     0.0
                 })
             }),
             given(&self.axes[1]).unwrap_or_else(|| {
-                Extent::of(points().filter(is_shown).map(|point| point.1)).padded(0.07)
+                AxisExtent::of(points().filter(is_shown).map(|point| point.1)).padded(0.07)
             }),
         ]
     }
@@ -107,7 +107,7 @@ impl XyChart {
         }
     }
 
-    pub fn draw(&self, area: &Area, left_margin: f64) -> Drawn {
+    pub fn draw(&self, area: &PlotArea, left_margin: f64) -> Drawn {
         let curves: Vec<_> = self.lines.iter().map(|line| self.placed(line)).collect();
         let ([x, y], logs) = (self.extents(&curves), self.axes.each_ref().map(|axis| axis.is_log));
         let is_free = self.axes.iter().all(|axis| !axis.is_log && axis.range.is_none())

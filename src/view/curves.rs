@@ -1,6 +1,6 @@
 //! Keeps what a picture needs of any number of rows, in bounded memory.
 
-use super::axes::{Extent, Point};
+use super::axes::{AxisExtent, PlotPoint};
 
 /// More than a picture has pixels across.
 const BUCKETS: usize = 2048;
@@ -8,19 +8,20 @@ const BUCKETS: usize = 2048;
 /// A value against time: of each bucket of rows, the first, the least, the greatest and the last.
 #[derive(Default)]
 pub struct TimeCurve {
-    buckets: Vec<[Point; 4]>,
+    buckets: Vec<[PlotPoint; 4]>,
     rows: u64,
     /// A bucket holds `2^doublings` rows.
     doublings: u32,
 }
 
-fn merged(a: [Point; 4], b: [Point; 4]) -> [Point; 4] {
-    let pick = |old: Point, new: Point, wins: bool| if wins || old.1.is_nan() { new } else { old };
+fn merged(a: [PlotPoint; 4], b: [PlotPoint; 4]) -> [PlotPoint; 4] {
+    let pick =
+        |old: PlotPoint, new: PlotPoint, wins: bool| if wins || old.1.is_nan() { new } else { old };
     [a[0], pick(a[1], b[1], b[1].1 < a[1].1), pick(a[2], b[2], b[2].1 > a[2].1), b[3]]
 }
 
 impl TimeCurve {
-    pub fn push(&mut self, point: Point) {
+    pub fn push(&mut self, point: PlotPoint) {
         match self.buckets.last_mut() {
             Some(last) if self.rows.trailing_zeros() < self.doublings => {
                 *last = merged(*last, [point; 4])
@@ -37,8 +38,8 @@ impl TimeCurve {
         self.rows += 1;
     }
 
-    pub fn points(&self) -> Vec<Point> {
-        let in_order = |&[first, least, greatest, last]: &[Point; 4]| {
+    pub fn points(&self) -> Vec<PlotPoint> {
+        let in_order = |&[first, least, greatest, last]: &[PlotPoint; 4]| {
             if least.0 <= greatest.0 {
                 [first, least, greatest, last]
             } else {
@@ -91,7 +92,7 @@ impl Bands {
 /// raster, whose cells double whenever the curve leaves it.
 #[derive(Default)]
 pub struct PhaseCurve {
-    points: Vec<Point>,
+    points: Vec<PlotPoint>,
     raster: Option<Raster>,
 }
 
@@ -105,7 +106,7 @@ impl Raster {
     const SIDE: usize = 1024;
     const MOST_DOTS_ON_A_LINE: f64 = 32.0;
 
-    fn position(&self, (x, y): Point) -> [f64; 2] {
+    fn position(&self, (x, y): PlotPoint) -> [f64; 2] {
         [(x - self.corner[0]) / self.cell[0], (y - self.corner[1]) / self.cell[1]]
     }
 
@@ -120,7 +121,7 @@ impl Raster {
         self.cell[axis] *= 2.0;
     }
 
-    fn line(&mut self, from: Point, to: Point) {
+    fn line(&mut self, from: PlotPoint, to: PlotPoint) {
         if ![from.0, from.1, to.0, to.1].iter().all(|value| value.abs() < 1e150) {
             return;
         }
@@ -149,11 +150,11 @@ impl Raster {
 impl PhaseCurve {
     const MOST_POINTS: usize = 200_000;
 
-    pub fn push(&mut self, point: Point) {
+    pub fn push(&mut self, point: PlotPoint) {
         if self.points.len() == Self::MOST_POINTS {
             let extents = [
-                Extent::of(self.points.iter().map(|point| point.0)),
-                Extent::of(self.points.iter().map(|point| point.1)),
+                AxisExtent::of(self.points.iter().map(|point| point.0)),
+                AxisExtent::of(self.points.iter().map(|point| point.1)),
             ];
             let extents = extents.map(|extent| extent.padded(0.02));
             let (corner, cell) = (
@@ -175,7 +176,7 @@ impl PhaseCurve {
     }
 
     /// A NaN parts one stroke from the next.
-    pub fn points(&self) -> Vec<Point> {
+    pub fn points(&self) -> Vec<PlotPoint> {
         let Some(raster) = &self.raster else { return self.points.clone() };
         let at = |x: usize, y: usize| {
             (

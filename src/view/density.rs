@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::axes::{Area, Drawn, Extent, Frame, LEFT_MARGIN, stroke};
+use super::axes::{AxisExtent, Drawn, Frame, LEFT_MARGIN, PlotArea, stroke};
 use super::site;
 use super::style::{self, tint};
 use crate::sim::{Compiled, Run};
@@ -74,18 +74,21 @@ impl DensityMap {
         ((f64::from(x) + share) * self.cell, (f64::from(y) + share) * self.cell)
     }
 
-    pub fn extents(&self) -> [Extent; 2] {
+    pub fn extents(&self) -> [AxisExtent; 2] {
         let points = || {
             self.counts
                 .keys()
                 .flat_map(|&cell| [0.0, 1.0].map(|share| self.corner(cell, share)))
                 .chain(self.site.iter().copied())
         };
-        [Extent::of(points().map(|point| point.0)), Extent::of(points().map(|point| point.1))]
-            .map(|extent| extent.padded(0.04))
+        [
+            AxisExtent::of(points().map(|point| point.0)),
+            AxisExtent::of(points().map(|point| point.1)),
+        ]
+        .map(|extent| extent.padded(0.04))
     }
 
-    pub fn draw(&self, area: &Area, model: &Compiled, title: Option<&str>) -> Drawn {
+    pub fn draw(&self, area: &PlotArea, model: &Compiled, title: Option<&str>) -> Drawn {
         let most = self.counts.values().copied().max().unwrap_or(1) as f64;
         let colour = |share: f64| tint(style::series(6), share);
         let density = |share: f64| {

@@ -3,10 +3,10 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::axes::{Area, Drawn, Extent, LEFT_MARGIN, Point, fitted, write};
+use super::axes::{AxisExtent, Drawn, LEFT_MARGIN, PlotArea, PlotPoint, fitted, write};
 use super::canvas::{Canvas, blank, units};
 use super::curves::TimeCurve;
-use super::panels::{Content, Line, PlotPanel, Timeline, at_most};
+use super::panels::{Content, PanelLine, PlotPanel, Timeline, at_most};
 use super::style::{INK, TITLE_SIZE};
 use crate::diagnostic::Diagnostic;
 use crate::model::read::ast::Plot;
@@ -49,7 +49,7 @@ pub struct Figure {
 }
 
 /// A panel with its left, top, width and height.
-type Placed<'a> = (&'a PlotPanel, [f64; 4]);
+type PlacedPanel<'a> = (&'a PlotPanel, [f64; 4]);
 
 fn height_of(panels: &[&PlotPanel], width: f64) -> f64 {
     panels.iter().map(|panel| panel.height(width).0).sum()
@@ -59,7 +59,7 @@ fn height_of(panels: &[&PlotPanel], width: f64) -> f64 {
 fn stack<'a>(
     panels: &[&'a PlotPanel],
     [left, mut top, width, height]: [f64; 4],
-) -> Vec<Placed<'a>> {
+) -> Vec<PlacedPanel<'a>> {
     let growing = panels.iter().filter(|panel| panel.height(width).1).count();
     let extra = ((height - height_of(panels, width)) / growing as f64).min(0.4 * SIDE_WIDTH);
     let place = |&panel: &&'a PlotPanel| {
@@ -120,7 +120,7 @@ impl Figure {
                 .iter()
                 .zip(&series.values)
                 .for_each(|(&time, &value)| curve.push((time, value)));
-            Some(Line { name: label.to_owned(), value: None, is_held: false, curve })
+            Some(PanelLine { name: label.to_owned(), value: None, is_held: false, curve })
         };
         if let Some(lines) =
             [(trace, name), (reference, "reference")].into_iter().map(line).collect()
@@ -134,7 +134,7 @@ impl Figure {
     }
 
     /// Returns the panels with their places, and the size of the picture.
-    fn layout(&self, left_margin: f64) -> (Vec<Placed<'_>>, f64, f64) {
+    fn layout(&self, left_margin: f64) -> (Vec<PlacedPanel<'_>>, f64, f64) {
         let (timed, others): (Vec<_>, Vec<_>) =
             self.panels.iter().partition(|panel| panel.is_against_time());
         let (flat, side): (Vec<_>, Vec<_>) =
@@ -173,7 +173,7 @@ impl Figure {
         let left_margin =
             self.panels.iter().map(PlotPanel::left_margin).fold(LEFT_MARGIN, f64::max);
         let timeline = Timeline {
-            extent: Extent(model.clock.time(model.start_row()), self.end).padded(0.0),
+            extent: AxisExtent(model.clock.time(model.start_row()), self.end).padded(0.0),
             left_margin,
             mark: self.mark,
         };
@@ -190,12 +190,12 @@ impl Figure {
 /// A picture of this size with a title, and what `draw` puts below that.
 pub fn titled(
     title: &str,
-    (width, height): Point,
+    (width, height): PlotPoint,
     format: PictureFormat,
-    draw: impl FnOnce(&Area) -> Drawn,
+    draw: impl FnOnce(&PlotArea) -> Drawn,
 ) -> Result<Vec<u8>, Error> {
     let title = fitted(title, TITLE_SIZE, width - 40.0);
-    let whole = |root: Area| {
+    let whole = |root: PlotArea| {
         write(
             &root,
             &title,

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use plotters::prelude::*;
 
-use super::axes::{Area, Chart, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
+use super::axes::{
+    AxisExtent, Chart, Drawn, Frame, LEFT_MARGIN, PlotArea, PlotPoint, polyline, stroke,
+};
 use super::canvas::units;
 use super::figure::{PictureFormat, TITLE_HEIGHT, titled};
 use super::style::{self, LINE_WIDTH};
@@ -14,7 +16,7 @@ use crate::sim::Error;
 use crate::sweep::{Measure, Summary};
 use crate::syntax::number::rounded;
 
-const PANEL: Point = (760.0, 500.0);
+const PANEL: PlotPoint = (760.0, 500.0);
 /// A param with this few values gets a colour for each.
 const FEW: usize = 5;
 /// A param with more values than this is put into bins.
@@ -59,9 +61,9 @@ impl Observed<'_> {
 }
 
 /// Marks failures, once where several would cover each other.
-fn crosses(chart: &mut Chart, points: impl Iterator<Item = Point>, size: f64) -> Drawn {
+fn crosses(chart: &mut Chart, points: impl Iterator<Item = PlotPoint>, size: f64) -> Drawn {
     let mut taken = BTreeSet::new();
-    let is_apart = |point: &Point| {
+    let is_apart = |point: &PlotPoint| {
         let (x, y) = chart.backend_coord(point);
         taken.insert((x / units(3.0), y / units(3.0)))
     };
@@ -84,7 +86,7 @@ struct Levels<'a> {
     is_logarithmic: bool,
 }
 
-fn bin(Extent(low, high): Extent, count: usize, value: f64) -> usize {
+fn bin(AxisExtent(low, high): AxisExtent, count: usize, value: f64) -> usize {
     (((value - low) / (high - low) * count as f64) as usize).min(count - 1)
 }
 
@@ -93,7 +95,7 @@ impl<'a> Levels<'a> {
         let mut middles = param.values.clone();
         middles.sort_by(f64::total_cmp);
         middles.dedup();
-        let extent = Extent::of(middles.iter().copied());
+        let extent = AxisExtent::of(middles.iter().copied());
         let mut of_run: Vec<_> = param
             .values
             .iter()
@@ -181,7 +183,7 @@ fn mean(values: &[f64]) -> f64 {
 fn frame<'a>(
     title: Option<&'a str>,
     legend: Vec<(String, RGBColor)>,
-    [x, y]: [Extent; 2],
+    [x, y]: [AxisExtent; 2],
     [x_label, y_label]: [&'a str; 2],
 ) -> Frame<'a> {
     Frame {
@@ -198,19 +200,19 @@ fn frame<'a>(
 }
 
 /// The mean of each point's runs, in a band from their least to their greatest.
-fn curves(area: &Area, observed: Observed, across: &Levels, family: &Levels) -> Drawn {
+fn curves(area: &PlotArea, observed: Observed, across: &Levels, family: &Levels) -> Drawn {
     let (result, has_band) = (observed.result, !observed.is_rate);
     let mut lines = vec![Vec::new(); family.middles.len()];
     for ((line, at), values) in cells(observed, [family, across]) {
         lines[line].push((
             across.middles[at],
             mean(&values),
-            Extent::of(if has_band { values } else { vec![0.0, 100.0] }),
+            AxisExtent::of(if has_band { values } else { vec![0.0, 100.0] }),
         ));
     }
     let bands = lines.iter().flatten().flat_map(|point| [point.2.0, point.2.1]);
-    let y = Extent::of(bands.chain(observed.failures().map(|failure| failure.1))).padded(0.06);
-    let x = Extent::of(across.middles.iter().copied()).padded(0.03);
+    let y = AxisExtent::of(bands.chain(observed.failures().map(|failure| failure.1))).padded(0.06);
+    let x = AxisExtent::of(across.middles.iter().copied()).padded(0.03);
     let mut chart = frame(
         None,
         observed.with_failures(family.legend()),
@@ -258,7 +260,7 @@ fn heat(share: f64) -> RGBColor {
     RGBColor(r, g, b)
 }
 
-fn heat_map(area: &Area, observed: Observed, across: &Levels, up: &Levels) -> Drawn {
+fn heat_map(area: &PlotArea, observed: Observed, across: &Levels, up: &Levels) -> Drawn {
     let result = observed.result;
     let failed: BTreeSet<_> =
         observed.failures().map(|(run, _)| (across.of_run[run], up.of_run[run])).collect();
@@ -267,7 +269,7 @@ fn heat_map(area: &Area, observed: Observed, across: &Levels, up: &Levels) -> Dr
         .map(|(cell, values)| (cell, mean(&values)))
         .collect();
     let (range, xs, ys) =
-        (Extent::of(means.iter().map(|cell| cell.1)).padded(0.0), across.edges(), up.edges());
+        (AxisExtent::of(means.iter().map(|cell| cell.1)).padded(0.0), across.edges(), up.edges());
     let is_sparse = 2 * means.len() < across.middles.len() * up.middles.len();
     let legend = [0.0, 0.25, 0.5, 0.75, 1.0]
         .map(|share| (rounded(range.0 + share * range.width(), 3), heat(share)));
@@ -280,8 +282,9 @@ fn heat_map(area: &Area, observed: Observed, across: &Levels, up: &Levels) -> Dr
         ],
         false => observed.with_failures(legend.into()),
     };
-    let extents = [&xs, &ys]
-        .map(|edges| Extent::of(edges.iter().copied()).padded(if is_sparse { 0.03 } else { 0.0 }));
+    let extents = [&xs, &ys].map(|edges| {
+        AxisExtent::of(edges.iter().copied()).padded(if is_sparse { 0.03 } else { 0.0 })
+    });
     let mut chart =
         frame(Some(&result.name), legend, extents, [&across.name(), &up.name()]).draw(area)?;
     for ((x, y), value) in means {
@@ -312,21 +315,23 @@ fn heat_map(area: &Area, observed: Observed, across: &Levels, up: &Levels) -> Dr
     crosses(&mut chart, marked.map(|&(x, y)| (across.middles[x], up.middles[y])), size)
 }
 
-fn histograms(area: &Area, observed: Observed, family: &Levels) -> Drawn {
+fn histograms(area: &PlotArea, observed: Observed, family: &Levels) -> Drawn {
     let (result, cells) = (observed.result, cells(observed, [family, family]));
-    let mut range = Extent::of(
+    let mut range = AxisExtent::of(
         cells.values().flatten().copied().chain(observed.failures().map(|failure| failure.1)),
     );
     let mut bins = ((result.values.len() / family.middles.len()).isqrt()).clamp(5, 50);
     if range.width() <= 100.0 && cells.values().flatten().all(|value| value.fract() == 0.0) {
-        (range, bins) = (Extent(range.0 - 0.5, range.1 + 0.5), range.width() as usize + 1);
+        (range, bins) = (AxisExtent(range.0 - 0.5, range.1 + 0.5), range.width() as usize + 1);
     }
     let (range, mut counts) = (range.padded(0.0), vec![vec![0.0; bins]; family.middles.len()]);
     cells.iter().for_each(|(cell, values)| {
         values.iter().for_each(|&value| counts[cell.0][bin(range, bins, value)] += 1.0)
     });
-    let top =
-        Extent(0.0, 1.06 * counts.iter().flatten().fold(1.0, |most, &count| f64::max(most, count)));
+    let top = AxisExtent(
+        0.0,
+        1.06 * counts.iter().flatten().fold(1.0, |most, &count| f64::max(most, count)),
+    );
     let mut chart = frame(
         None,
         observed.with_failures(family.legend()),
@@ -368,7 +373,7 @@ pub fn overview(summary: &Summary, title: &str) -> Option<Result<Vec<u8>, Error>
         .enumerate()
         .filter(|&(at, _)| !(is_rate(at) && varied.is_empty() && summary.results.len() > 1))
         .collect();
-    let draw = |area: &Area, observed: Observed| match &varied[..] {
+    let draw = |area: &PlotArea, observed: Observed| match &varied[..] {
         [] => histograms(area, observed, &single),
         [only]
             if only.middles.len() <= FEW

@@ -4,8 +4,8 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::axes::{
-    Area, BOTTOM_MARGIN, Chart, Drawn, Extent, Frame, HEADER_LINE, LEFT_MARGIN, Point, fitted,
-    polyline, stroke, write,
+    AxisExtent, BOTTOM_MARGIN, Chart, Drawn, Frame, HEADER_LINE, LEFT_MARGIN, PlotArea, PlotPoint,
+    fitted, polyline, stroke, write,
 };
 use super::canvas::{pixels, text_width, units};
 use super::chart::{Pen, PlotLine, XyChart};
@@ -30,7 +30,7 @@ const INDENT: f64 = 12.0;
 /// On a log axis of time, rows that are closer than this factor share a pixel.
 const CLOSEST_TIMES: f64 = 1.0005;
 
-pub struct Line<Curve> {
+pub struct PanelLine<Curve> {
     pub name: String,
     /// `None` for a curve that is given whole.
     pub value: Option<ShownId>,
@@ -38,7 +38,7 @@ pub struct Line<Curve> {
     pub curve: Curve,
 }
 
-impl<Curve: Default> Line<Curve> {
+impl<Curve: Default> PanelLine<Curve> {
     fn of(model: &Compiled, column: &Column) -> Self {
         let (name, is_held) = (
             column.label.as_ref().unwrap_or(&column.name).clone(),
@@ -50,15 +50,15 @@ impl<Curve: Default> Line<Curve> {
 
 /// A row of bands: a symbol, or a node's status.
 pub struct StatusLane {
-    line: Line<Bands>,
+    line: PanelLine<Bands>,
     depth: usize,
 }
 
 pub enum Content {
-    Time(Vec<Line<TimeCurve>>),
+    Time(Vec<PanelLine<TimeCurve>>),
     Symbols(Vec<StatusLane>),
     Status { lanes: Vec<StatusLane>, agent: usize, period: f64 },
-    Phase { x: Column, lines: Vec<Line<PhaseCurve>> },
+    Phase { x: Column, lines: Vec<PanelLine<PhaseCurve>> },
     Paths(World),
     Density(DensityMap),
 }
@@ -68,14 +68,14 @@ pub struct PlotPanel {
     content: Content,
     axes: [Axis; 2],
     /// The columns of a file that are laid over it, each with the number of the line that has its name.
-    measured: Vec<(String, Option<usize>, Vec<Point>)>,
+    measured: Vec<(String, Option<usize>, Vec<PlotPoint>)>,
     latest_time: f64,
 }
 
 /// What all panels against time share.
 #[derive(Clone, Copy)]
 pub struct Timeline {
-    pub extent: Extent,
+    pub extent: AxisExtent,
     pub left_margin: f64,
     pub mark: Option<f64>,
 }
@@ -199,12 +199,12 @@ impl PlotPanel {
                     columns.iter().flatten().partition(|column| column.is_symbol);
                 let lanes: Vec<_> = at_most(symbols, MOST_LANES, "lanes of a panel", cuts)
                     .into_iter()
-                    .map(|column| StatusLane { line: Line::of(model, column), depth: 0 })
+                    .map(|column| StatusLane { line: PanelLine::of(model, column), depth: 0 })
                     .collect();
                 let numbers = at_most(numbers, MOST_LANES, "lines of a panel", cuts);
                 let lines = (!numbers.is_empty()).then(|| {
                     Content::Time(
-                        numbers.into_iter().map(|column| Line::of(model, column)).collect(),
+                        numbers.into_iter().map(|column| PanelLine::of(model, column)).collect(),
                     )
                 });
                 lines
@@ -215,7 +215,7 @@ impl PlotPanel {
             Plot::Phase { x, y } => vec![Content::Phase {
                 x: x[0].clone(),
                 lines: at_most(
-                    y.iter().flatten().map(|column| Line::of(model, column)),
+                    y.iter().flatten().map(|column| PanelLine::of(model, column)),
                     MOST_PHASE_LINES,
                     "lines of an x-y panel",
                     cuts,
@@ -259,7 +259,7 @@ impl PlotPanel {
             .take_while(|lane| lane.outlined.depth > top)
             .filter(|lane| lane.outlined.nature != Nature::Input);
         let lanes = std::iter::once(&seen.lanes[first]).chain(below).map(|lane| StatusLane {
-            line: Line {
+            line: PanelLine {
                 name: lane.outlined.label(),
                 value: Some(lane.latest),
                 is_held: true,
@@ -356,7 +356,7 @@ impl PlotPanel {
         y.width() / x.width()
     }
 
-    pub fn draw(&self, area: &Area, model: &Compiled, timeline: Timeline) -> Drawn {
+    pub fn draw(&self, area: &PlotArea, model: &Compiled, timeline: Timeline) -> Drawn {
         let against_time = |legend, y, y_label| Frame {
             title: self.title.as_deref(),
             legend,
@@ -401,7 +401,7 @@ impl PlotPanel {
                     .filter_map(|&symbol| look(symbol))
                     .map(|(name, colour)| (name.to_owned(), colour))
                     .collect();
-                let chart = against_time(legend, Extent(0.0, rows), None).draw(area)?;
+                let chart = against_time(legend, AxisExtent(0.0, rows), None).draw(area)?;
                 self.draw_lanes(area, &chart, timeline, look)?;
                 chart
             }
@@ -410,7 +410,7 @@ impl PlotPanel {
                     .iter()
                     .map(|&outcome| (outcome.name().to_owned(), style::outcome(outcome)))
                     .collect();
-                let chart = against_time(legend, Extent(0.0, rows), None).draw(area)?;
+                let chart = against_time(legend, AxisExtent(0.0, rows), None).draw(area)?;
                 self.draw_lanes(area, &chart, timeline, |code| {
                     Some(("", style::outcome(*Outcome::ALL.get(code.checked_sub(1)?)?)))
                 })?;
@@ -426,7 +426,7 @@ impl PlotPanel {
     /// `look` gives the text and the colour of a band's value.
     fn draw_lanes<'m>(
         &self,
-        area: &Area,
+        area: &PlotArea,
         chart: &Chart,
         timeline: Timeline,
         look: impl Fn(usize) -> Option<(&'m str, RGBColor)>,

@@ -1,6 +1,6 @@
 //! The pictures of `bode`, `fit` and `compare`.
 
-use super::axes::{LEFT_MARGIN, Point};
+use super::axes::{LEFT_MARGIN, PlotPoint};
 use super::canvas::units;
 use super::chart::{Pen, PlotLine, XyChart};
 use super::curves::TimeCurve;
@@ -34,7 +34,7 @@ fn stacked(title: &str, width: f64, charts: &[(XyChart, f64)], format: PictureFo
     })
 }
 
-fn guide(points: Vec<Point>) -> PlotLine {
+fn guide(points: Vec<PlotPoint>) -> PlotLine {
     PlotLine { name: String::new(), points, pen: Pen::Line, colour: style::tint(MUTED, 0.5) }
 }
 
@@ -144,7 +144,7 @@ fn against_time(label: &str) -> XyChart {
     XyChart { axes: [Axis::named("t"), Axis::named(label)], ..XyChart::default() }
 }
 
-pub fn thinned(points: impl IntoIterator<Item = Point>) -> Vec<Point> {
+pub fn thinned(points: impl IntoIterator<Item = PlotPoint>) -> Vec<PlotPoint> {
     let mut curve = TimeCurve::default();
     points.into_iter().for_each(|point| curve.push(point));
     curve.points()

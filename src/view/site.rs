@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::axes::{Chart, Drawn, Point, font, polyline, stroke};
+use super::axes::{Chart, Drawn, PlotPoint, font, polyline, stroke};
 use super::style::{self, INK, MUTED, SMALL_SIZE, tint};
 use crate::floor::{Area, Shut, Wall};
 use crate::sim::Compiled;
@@ -19,14 +19,14 @@ pub fn named_areas(model: &Compiled) -> impl Iterator<Item = (&str, &Area)> {
 }
 
 /// Everything that a picture of the site must hold.
-pub fn corners(model: &Compiled) -> impl Iterator<Item = Point> {
+pub fn corners(model: &Compiled) -> impl Iterator<Item = PlotPoint> {
     let plan = &model.program.site.plan;
     let walls = plan.walls.iter().chain(&plan.doors).copied();
-    walls.chain(plan.areas.iter().flatten().map(|area| area.bounds)).flatten().map(Point::from)
+    walls.chain(plan.areas.iter().flatten().map(|area| area.bounds)).flatten().map(PlotPoint::from)
 }
 
 /// Each polygon as one outline, which goes to each hole and back. Holes turn the other way, and so stay empty.
-fn outlines(area: &Area) -> impl Iterator<Item = Vec<Point>> {
+fn outlines(area: &Area) -> impl Iterator<Item = Vec<PlotPoint>> {
     area.polygons.iter().map(|rings| {
         let closed = rings.iter().flat_map(|ring| ring.iter().chain([&ring[0], &rings[0][0]]));
         closed.map(|&corner| corner.into()).collect()
@@ -55,7 +55,7 @@ pub fn draw_areas(chart: &mut Chart, model: &Compiled, is_filled: bool) -> Drawn
                 .map(|outline| Polygon::new(outline, colour.mix(0.1).filled())),
         )?;
         area.edges().try_for_each(|edge| {
-            polyline(chart, &edge.map(Point::from), stroke(tint(colour, 0.6), 1.2))
+            polyline(chart, &edge.map(PlotPoint::from), stroke(tint(colour, 0.6), 1.2))
         })?;
     }
     Ok(())
@@ -71,7 +71,7 @@ pub fn draw_walls(chart: &mut Chart, model: &Compiled, shut: Shut) -> Drawn {
     } else {
         4.0
     };
-    let mut line = |wall: Wall, style| polyline(chart, &wall.map(Point::from), style);
+    let mut line = |wall: Wall, style| polyline(chart, &wall.map(PlotPoint::from), style);
     plan.fixed_walls().try_for_each(|wall| line(wall, stroke(INK, width)))?;
     plan.doors.iter().zip(0..).try_for_each(|(&door, at)| match shut >> at & 1 {
         1 => line(door, stroke(style::series(1), 2.0 * width)),

@@ -2,7 +2,9 @@
 
 use plotters::prelude::*;
 
-use super::axes::{Area, Chart, Drawn, Extent, Frame, LEFT_MARGIN, Point, polyline, stroke};
+use super::axes::{
+    AxisExtent, Chart, Drawn, Frame, LEFT_MARGIN, PlotArea, PlotPoint, polyline, stroke,
+};
 use super::canvas::units;
 use super::site;
 use super::style::{self, tint};
@@ -32,9 +34,9 @@ struct Cast {
 
 pub struct World {
     casts: Vec<Cast>,
-    site: Vec<Point>,
+    site: Vec<PlotPoint>,
     /// Places are kept relative to the first one, so that single precision is enough.
-    origin: Option<Point>,
+    origin: Option<PlotPoint>,
     /// Each `stride`th row that was offered, and then the latest.
     frames: Vec<WorldFrame>,
     latest: Option<WorldFrame>,
@@ -50,7 +52,7 @@ pub fn sample(size: usize, most: usize) -> Vec<usize> {
     (0..size.min(most)).map(pick).collect()
 }
 
-fn place(run: &Run, seen: &Observables, agent: usize) -> Point {
+fn place(run: &Run, seen: &Observables, agent: usize) -> PlotPoint {
     match seen.place {
         Some([x, y]) if run.is_active(seen, agent) => (run.get(x, agent), run.get(y, agent)),
         _ => (f64::NAN, f64::NAN),
@@ -106,7 +108,7 @@ impl World {
         if !is_due && !run.is_finished() {
             return;
         }
-        let mut relative = |(x, y): Point| {
+        let mut relative = |(x, y): PlotPoint| {
             let origin =
                 if (x + y).is_finite() { *self.origin.get_or_insert((x, y)) } else { (0.0, 0.0) };
             ((x - origin.0) as f32, (y - origin.1) as f32)
@@ -144,31 +146,33 @@ impl World {
         self.frames.iter().chain(&self.latest)
     }
 
-    fn absolute(&self, (x, y): (f32, f32)) -> Point {
+    fn absolute(&self, (x, y): (f32, f32)) -> PlotPoint {
         let origin = self.origin.unwrap_or_default();
         (origin.0 + f64::from(x), origin.1 + f64::from(y))
     }
 
-    pub fn extents(&self) -> [Extent; 2] {
+    pub fn extents(&self) -> [AxisExtent; 2] {
         let places = || {
             self.all_frames()
                 .flat_map(|frame| frame.places.iter().flatten())
                 .map(|&place| self.absolute(place))
         };
         let points = || places().chain(self.site.iter().copied());
-        let [x, y] =
-            [Extent::of(points().map(|point| point.0)), Extent::of(points().map(|point| point.1))];
+        let [x, y] = [
+            AxisExtent::of(points().map(|point| point.0)),
+            AxisExtent::of(points().map(|point| point.1)),
+        ];
         let margin = 0.04 * x.width().max(y.width());
-        [x, y].map(|Extent(low, high)| Extent(low - margin, high + margin).padded(0.0))
+        [x, y].map(|AxisExtent(low, high)| AxisExtent(low - margin, high + margin).padded(0.0))
     }
 
     /// Draws the frame of the panel, and the site.
     pub fn stage<'c>(
         &self,
-        area: &Area<'c>,
+        area: &PlotArea<'c>,
         (model, shut): (&Compiled, Shut),
         title: Option<&str>,
-        [x, y]: [Extent; 2],
+        [x, y]: [AxisExtent; 2],
     ) -> Drawn<Chart<'c>> {
         let label = |cast: &Cast| match cast.agents.len() {
             shown if shown < cast.size => format!("{} ({shown} of {})", cast.name, cast.size),
@@ -217,7 +221,7 @@ impl World {
     fn dots(
         &self,
         chart: &mut Chart,
-        points: impl Iterator<Item = Point>,
+        points: impl Iterator<Item = PlotPoint>,
         radius: f64,
         style: ShapeStyle,
     ) -> Drawn {
@@ -243,7 +247,7 @@ impl World {
     }
 
     /// A path ends in a dot. In a group of a few it is bold, and starts at a ring.
-    pub fn draw_paths(&self, area: &Area, model: &Compiled, title: Option<&str>) -> Drawn {
+    pub fn draw_paths(&self, area: &PlotArea, model: &Compiled, title: Option<&str>) -> Drawn {
         let extents = self.extents();
         let mut chart = self.stage(
             area,
@@ -252,7 +256,7 @@ impl World {
             extents,
         )?;
         // An agent that leaves at one side and comes back at the other has not crossed the world.
-        let is_step = |a: &Point, b: &Point| {
+        let is_step = |a: &PlotPoint, b: &PlotPoint| {
             (a.0 - b.0).abs() < 0.6 * extents[0].width()
                 && (a.1 - b.1).abs() < 0.6 * extents[1].width()
                 || self.frames.len() < 8

@@ -10,7 +10,7 @@ use super::{ExitStatus, Overrides, assignment, catch_interrupt, quoted, stem, te
 use crate::diagnostic::{FileCache, counted};
 use crate::model::read::files::solver_flag;
 use crate::sim::{Error, Input, Options};
-use crate::sweep::{Cases, Plan, Row, Summary, Sweep, TableWriter, Values, WarningDigest};
+use crate::sweep::{CaseRow, Cases, Plan, Summary, Sweep, TableWriter, Values, WarningDigest};
 use crate::syntax::number::rounded;
 use crate::trace::{Claims, Output};
 use crate::view::overview;
@@ -91,7 +91,7 @@ impl Arguments {
         self.out.join(format!("{}.{job}{part}.{ending}", stem(&self.model)))
     }
 
-    fn command_for(&self, sweep: &Sweep, options: &Options, row: &Row) -> String {
+    fn command_for(&self, sweep: &Sweep, options: &Options, row: &CaseRow) -> String {
         let (seed, params) =
             sweep.inputs.iter().zip(row).partition::<Vec<_>, _>(|(name, _)| *name == "seed");
         let fixed = options.params.iter().map(|(name, value)| (name, value));

@@ -24,7 +24,7 @@ use crate::kernels::simd::Simd;
 use executable::{Executable, machine_code, target};
 use frame::{CallFrame, DONE, FIRST_ENTRY, Function};
 use segments::Segments;
-use wide::{Across, LoopCompiler, Loops, Plan, Wide};
+use wide::{Across, LoopCompiler, Loops, Wide, WidePlan};
 
 /// A program of more instructions than this is left to the interpreter.
 const LONGEST_PROGRAM: usize = 8_000_000;
@@ -40,7 +40,7 @@ pub struct Native {
     _code: Executable,
     loops: Loops,
     /// The loops over agents that can run wide.
-    plans: FxHashMap<ProcedureId, Plan>,
+    plans: FxHashMap<ProcedureId, WidePlan>,
     /// For each procedure and each of its entries: the function, and that one's own entry.
     entries: Vec<Vec<(Function, u32)>>,
     /// The first function of each procedure. Native code calls through this.
@@ -52,7 +52,7 @@ pub struct Native {
 pub struct NativeRuns {
     program: Arc<Program>,
     procedure: ProcedureId,
-    plan: Plan,
+    plan: WidePlan,
     loops: Loops,
 }
 
@@ -60,7 +60,7 @@ impl NativeRuns {
     /// `None` if the procedure does what runs cannot do side by side.
     pub fn compile(program: &Arc<Program>, procedure: ProcedureId) -> Option<Self> {
         let mut compiler = LoopCompiler::new(target(true)?, Simd::chosen());
-        let plan = Plan::new(program, procedure, Across::Runs, &mut compiler)?;
+        let plan = WidePlan::new(program, procedure, Across::Runs, &mut compiler)?;
         Some(Self { program: program.clone(), procedure, plan, loops: compiler.finish()? })
     }
 
@@ -77,12 +77,12 @@ impl NativeRuns {
     }
 }
 
-fn plan_loops(program: &Program, compiler: &mut LoopCompiler) -> FxHashMap<ProcedureId, Plan> {
+fn plan_loops(program: &Program, compiler: &mut LoopCompiler) -> FxHashMap<ProcedureId, WidePlan> {
     let plan = |kernel: &Kernel| match *kernel {
         Kernel::Each { group, body, in_order: false }
             if program.size(Some(group)) >= FEWEST_LANES =>
         {
-            Some((body, Plan::new(program, body, Across::Agents, compiler)?))
+            Some((body, WidePlan::new(program, body, Across::Agents, compiler)?))
         }
         _ => None,
     };

@@ -14,9 +14,9 @@ enum Advice {
 }
 
 /// Each row has names with spaces between them. They match whatever their case and underscores.
-type Rows = &'static [(&'static str, Advice)];
+type HintRows = &'static [(&'static str, Advice)];
 
-const KINDS: Rows = &[
+const KINDS: HintRows = &[
     // Arithmetic
     ("ln", Write("log(x)")),
     ("log2", Write("log(x) / log(2)")),
@@ -183,7 +183,7 @@ const KINDS: Rows = &[
     ),
 ];
 
-const VALUES: Rows = &[
+const VALUES: HintRows = &[
     ("yes on", Write("true")),
     ("no off", Write("false")),
     ("e", Write("exp(1)")),
@@ -197,7 +197,7 @@ const VALUES: Rows = &[
 
 const MODULES: [&str; 4] = ["np", "numpy", "math", "scipy"];
 
-fn find(rows: Rows, name: &str) -> Option<String> {
+fn find(rows: HintRows, name: &str) -> Option<String> {
     let plain = |name: &str| name.replace('_', "").to_lowercase();
     let row = rows.iter().find(|row| row.0.split(' ').any(|own| plain(own) == plain(name)))?;
     Some(match row.1 {

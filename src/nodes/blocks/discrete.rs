@@ -195,7 +195,7 @@ pub fn sample_and_hold(b: &mut Block, term: Term) -> Result<Term> {
 }
 
 /// The bookkeeping of ring buffers that all have the same length.
-struct Ring {
+struct DelayRing {
     len: usize,
     /// The cell for the coming sample.
     head: Term,
@@ -203,7 +203,7 @@ struct Ring {
     filled: Term,
 }
 
-impl Ring {
+impl DelayRing {
     fn new(b: &mut Block, sampler: Sampler, len: usize) -> Result<Self> {
         let g = b.g;
         let zero = b.g.constant(0.0);
@@ -259,7 +259,8 @@ fn delay(b: &mut Block) -> Result<Value> {
     };
     let input = b.value_through("input", if steps == 0 { Gate::Open } else { Gate::Sampled });
     let (input, initial) = with_initial(b, input)?;
-    let ring = (steps > 1).then(|| Ring::new(b, sampler, steps.saturating_add(1))).transpose()?;
+    let ring =
+        (steps > 1).then(|| DelayRing::new(b, sampler, steps.saturating_add(1))).transpose()?;
     each(&input, |at| {
         let input = input.terms[at];
         let initial = initial.terms[at];
@@ -367,7 +368,7 @@ fn transport_delay(b: &mut Block) -> Result<Value> {
     let input = b.value_through("input", if is_short { Gate::Open } else { Gate::Sampled });
     let (input, initial) = with_initial(b, input.numeric()?)?;
     let sampler = Sampler::of_each_row(b);
-    let ring = Ring::new(b, sampler, (most.ceil() as usize).saturating_add(2))?;
+    let ring = DelayRing::new(b, sampler, (most.ceil() as usize).saturating_add(2))?;
 
     let back = g.sub(rows, stage);
     let (whole, between) = (g.floor(back), |a, b, share| g.add(a, g.mul(share, g.sub(b, a))));

@@ -280,7 +280,7 @@ fn each_item(n: &mut LibraryNode) -> Result<()> {
         let queue = Queue::of(g, target.value(g))?;
         n.b.jump_if(g.not(queue.len(g)), empty);
         write(n, &queue.at(g, g.constant(0.0)))?;
-        Queue::remove(&mut n.b, &target, None)?;
+        Queue::remove(n.b, &target, None)?;
     } else {
         let is_text = given.ty == Type { shape: Shape::Single, is_symbol: true };
         if is_text && g.literal(given.terms[0]) != Some(0.0) {

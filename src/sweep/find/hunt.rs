@@ -4,7 +4,7 @@
 //! units, and one that is small but safe would hide another. Where all are flat, every run explores.
 
 use super::descent::Descent;
-use super::{Point, Search};
+use super::{Scenario, ScenarioSearch};
 use crate::sim::Error;
 
 /// A descent starts no nearer than this to where another on the same check started or ended.
@@ -20,17 +20,17 @@ struct Hunt {
     /// Each with its check, and the trial whose seed it keeps.
     descents: Vec<(Descent, usize, usize)>,
     /// Where descents have started and ended, each after its check.
-    visited: Vec<(usize, Point)>,
+    visited: Vec<(usize, Scenario)>,
     next_check: usize,
 }
 
 impl Hunt {
     /// The trial with the least margin on a check, of those that are new ground and not on its plateau.
-    fn best_start(&self, search: &Search, check: usize) -> Option<usize> {
+    fn best_start(&self, search: &ScenarioSearch, check: usize) -> Option<usize> {
         let margin = |trial: &usize| search.margin(*trial, check);
         let plateau = self.explored.iter().map(margin).fold(f64::NEG_INFINITY, f64::max);
         let is_new = |trial: &&usize| {
-            let Point { place, seed } = &search.points[**trial];
+            let Scenario { place, seed } = &search.points[**trial];
             let mut old = self.visited.iter().filter(|old| old.0 == check && old.1.seed == *seed);
             old.all(|old| (&old.1.place - place).norm() > APART)
         };
@@ -40,7 +40,7 @@ impl Hunt {
         low.into_iter().find(is_new).copied()
     }
 
-    fn start_descent(&mut self, search: &Search) -> Option<()> {
+    fn start_descent(&mut self, search: &ScenarioSearch) -> Option<()> {
         let checks = search.runs[0].leads.len();
         let mut turns = (0..checks).map(|turn| (self.next_check + turn) % checks);
         let (check, trial) =
@@ -57,7 +57,7 @@ impl Hunt {
     }
 }
 
-impl Search<'_> {
+impl ScenarioSearch<'_> {
     /// Returns the first trial that fails.
     pub(super) fn hunt(&mut self) -> Result<Option<usize>, Error> {
         let (axes, budget) = (self.axes.len(), self.budget as usize);
@@ -66,7 +66,7 @@ impl Search<'_> {
         let mut hunt = Hunt::default();
         let mut next_start = (budget / 10).min(50 * axes);
         let own = self.own.iter().map(|own| own.unwrap_or(0.5)).collect::<Vec<_>>();
-        let mut batch = vec![Point { place: own.into(), seed: 0 }];
+        let mut batch = vec![Scenario { place: own.into(), seed: 0 }];
         while !self.is_spent() {
             let trials = self.try_all(&batch)?;
             if let Some(&failed) = trials.iter().filter(|&&trial| self.has_failed(trial)).min() {
@@ -81,8 +81,10 @@ impl Search<'_> {
             hunt.explored.extend(explored);
             for (descent, check, trial) in hunt.descents.extract_if(.., |entry| entry.0.has_ended())
             {
-                hunt.visited
-                    .push((check, Point { place: descent.point, seed: self.points[trial].seed }));
+                hunt.visited.push((
+                    check,
+                    Scenario { place: descent.point, seed: self.points[trial].seed },
+                ));
             }
             while hunt.descents.len() < most_descents && hunt.explored.len() >= next_start {
                 // Looking for a start reads all points, so after a miss it waits for more of them.
@@ -90,7 +92,7 @@ impl Search<'_> {
                     next_start = hunt.explored.len() + 1 + hunt.explored.len() / 50;
                 }
             }
-            let onward = |(descent, _, trial): &(Descent, usize, usize)| Point {
+            let onward = |(descent, _, trial): &(Descent, usize, usize)| Scenario {
                 place: descent.propose(&mut self.draws),
                 seed: self.points[*trial].seed,
             };

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::runner::Workbench;
-use super::{Row, Sweep, SweptRun, Values};
+use super::{CaseRow, Sweep, SweptRun, Values};
 use crate::sim::Error;
 use crate::syntax::number::exact;
 use draws::Draws;
@@ -32,13 +32,13 @@ pub struct Finding {
 }
 
 #[derive(Clone)]
-struct Point {
+struct Scenario {
     place: DVector<f64>,
     /// Counts through the listed cases, and more slowly through the seeds.
     seed: u64,
 }
 
-struct Search<'a> {
+struct ScenarioSearch<'a> {
     sweep: &'a Sweep,
     axes: Vec<Values>,
     /// The model's own value on each axis, as a number and as a place.
@@ -50,24 +50,24 @@ struct Search<'a> {
     repeats: usize,
     /// A *trial* is an index into these three.
     runs: Vec<SweptRun>,
-    points: Vec<Point>,
+    points: Vec<Scenario>,
     written: Vec<Vec<String>>,
-    known: FxHashMap<Row, usize>,
+    known: FxHashMap<CaseRow, usize>,
     threads: rayon::ThreadPool,
     progress: &'a mut (dyn FnMut(u64) + Send),
 }
 
-impl Search<'_> {
+impl ScenarioSearch<'_> {
     fn listings(&self) -> u64 {
         self.listed_cases().len().max(1) as u64
     }
 
-    fn listed_cases(&self) -> &[Row] {
+    fn listed_cases(&self) -> &[CaseRow] {
         self.sweep.plan.cases.as_ref().map_or(&[], |cases| &cases.rows)
     }
 
     /// A point from anywhere. The seeds take turns, and so do the combinations of a small grid.
-    fn explore(&mut self) -> Point {
+    fn explore(&mut self) -> Scenario {
         let rounds = self.sweep.plan.seeds.unwrap_or(1) * self.listings();
         let grid = self.axes.iter().try_fold(rounds, |all, axis| all.checked_mul(axis.count()?));
         let is_small = grid.is_some_and(|grid| grid <= self.budget);
@@ -82,11 +82,11 @@ impl Search<'_> {
             // Failures often lie at the ends of ranges, which uniform draws seldom come near.
             None => (1.1 * self.draws.uniform() - 0.05).clamp(0.0, 1.0),
         };
-        Point { place: self.axes.iter().map(along).collect::<Vec<_>>().into(), seed }
+        Scenario { place: self.axes.iter().map(along).collect::<Vec<_>>().into(), seed }
     }
 
     /// In the order of the plan's names.
-    fn values(&self, point: &Point) -> Vec<String> {
+    fn values(&self, point: &Scenario) -> Vec<String> {
         let value = |(axis, values): (usize, &Values)| match (values, self.own_numbers[axis]) {
             (&Values::Between(from, to), Some(own))
                 if self.own[axis] == Some(point.place[axis]) =>
@@ -105,11 +105,11 @@ impl Search<'_> {
     }
 
     /// The trial of each point, as far as the budget reaches.
-    fn try_all(&mut self, points: &[Point]) -> Result<Vec<usize>, Error> {
+    fn try_all(&mut self, points: &[Scenario]) -> Result<Vec<usize>, Error> {
         self.try_cases(points.iter().map(|point| (point.clone(), self.values(point))).collect())
     }
 
-    fn try_cases(&mut self, cases: Vec<(Point, Vec<String>)>) -> Result<Vec<usize>, Error> {
+    fn try_cases(&mut self, cases: Vec<(Scenario, Vec<String>)>) -> Result<Vec<usize>, Error> {
         let (mut trials, mut new) = (Vec::new(), Vec::new());
         for (point, values) in cases {
             let (case, next) = (
@@ -157,7 +157,7 @@ impl Sweep {
         let own_numbers = self.models.own_values(&names);
         let threads = rayon::ThreadPoolBuilder::new()
             .num_threads(crate::engine::threads_for(self.models.options.threads));
-        let mut search = Search {
+        let mut search = ScenarioSearch {
             sweep: self,
             own: axes
                 .iter()

@@ -2,7 +2,7 @@
 
 use nalgebra::DVector;
 
-use super::{Point, Search};
+use super::{Scenario, ScenarioSearch};
 use crate::sim::Error;
 use crate::sweep::Values;
 use crate::syntax::number::{finite, rounded};
@@ -13,19 +13,19 @@ const HALVINGS: usize = 12;
 /// The runs that are kept back for each param, to tidy its value at the end.
 const TIDYING: usize = 8;
 
-impl Search<'_> {
+impl ScenarioSearch<'_> {
     /// From the model's own values to a trial's. It is 0 along an axis that has no own value.
     fn offset(&self, trial: usize) -> DVector<f64> {
         let place = &self.points[trial].place;
         DVector::from_fn(place.len(), |axis, _| self.own[axis].map_or(0.0, |own| place[axis] - own))
     }
 
-    fn at_offset(&self, trial: usize, offset: DVector<f64>) -> Point {
-        let Point { place, seed } = &self.points[trial];
+    fn at_offset(&self, trial: usize, offset: DVector<f64>) -> Scenario {
+        let Scenario { place, seed } = &self.points[trial];
         let along = |axis: usize, _| {
             self.own[axis].map_or(place[axis], |own| (own + offset[axis]).clamp(0.0, 1.0))
         };
-        Point { place: DVector::from_fn(place.len(), along), seed: *seed }
+        Scenario { place: DVector::from_fn(place.len(), along), seed: *seed }
     }
 
     /// Whether a trial fails in the way that another does.
@@ -37,7 +37,7 @@ impl Search<'_> {
     }
 
     /// The nearest of a failure and those of the points that fail like it.
-    fn nearest_failure(&mut self, best: usize, points: &[Point]) -> Result<usize, Error> {
+    fn nearest_failure(&mut self, best: usize, points: &[Scenario]) -> Result<usize, Error> {
         let trials =
             self.try_all(points)?.into_iter().filter(|&trial| self.fails_like(trial, best));
         let by_distance =

@@ -40,7 +40,7 @@ pub struct Table<'a> {
     pub header_span: Span,
     /// The rows that start before this byte hold no data.
     start: u64,
-    survey: OnceCell<numbers::Survey>,
+    survey: OnceCell<numbers::NumberSurvey>,
 }
 
 /// Names match whatever their case and spaces.

@@ -8,7 +8,7 @@ pub const PLAIN_NUMBERS: &str =
     "cells hold plain numbers, with no units; remove rows of notes or totals";
 
 /// What one pass over the rows finds.
-pub struct Survey {
+pub struct NumberSurvey {
     /// The first row that has more cells than the header.
     overflow: Option<u64>,
     /// Some cell is a number with a decimal comma.
@@ -84,16 +84,16 @@ impl MarkSurvey {
 }
 
 impl Table<'_> {
-    fn take_survey(&self) -> Survey {
+    fn take_survey(&self) -> NumberSurvey {
         let width = self.header.len();
         let columns = vec![ColumnSurvey::default(); width];
-        let mut survey = Survey { overflow: None, has_decimal_commas: false, columns };
+        let mut survey = NumberSurvey { overflow: None, has_decimal_commas: false, columns };
         let is_decimal =
             |cell: &str| cell.contains(',') && cell.replace(',', ".").parse::<f64>().is_ok();
         let mut rows = self.rows();
         while let Some(row) = rows.next() {
             if row.written().skip(width).any(|cell| !cell.is_empty()) {
-                return Survey { overflow: Some(row.offset()), ..survey };
+                return NumberSurvey { overflow: Some(row.offset()), ..survey };
             }
             survey.has_decimal_commas = survey.has_decimal_commas || row.written().any(is_decimal);
             for (index, column) in survey.columns.iter_mut().enumerate() {

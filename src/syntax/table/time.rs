@@ -45,7 +45,7 @@ impl Extent {
 }
 
 /// What a column's times are counted from.
-enum Origin {
+enum TimeOrigin {
     /// The origin, if there is one: its digits if they fit, and as a float.
     Number(CellFormat, Option<(Option<Decimal>, f64)>),
     /// With the text that it was read from.
@@ -58,7 +58,7 @@ const TIME_HINT: &str = "a time is a plain number, or a date as in 2024-03-01 12
 pub struct Times {
     pub column: usize,
     pub extent: Extent,
-    origin: Origin,
+    origin: TimeOrigin,
     scale: f64,
     /// The unit that the file states for numbers in this column.
     pub unit: Option<String>,
@@ -200,7 +200,7 @@ impl Table<'_> {
         let unit = bare(unit).to_owned();
         let origin = self.origin(column, timing.origin.as_deref())?;
         let unit =
-            Some(unit).filter(|unit| matches!(origin, Origin::Number(..)) && !unit.is_empty());
+            Some(unit).filter(|unit| matches!(origin, TimeOrigin::Number(..)) && !unit.is_empty());
 
         // A cell that is no time is told of first, wherever it is.
         let (mut unsorted, mut too_large) = (None, None);
@@ -255,18 +255,18 @@ impl Table<'_> {
     }
 
     /// The first row tells whether the column holds dates, which count from it unless there is an origin.
-    fn origin(&self, column: usize, given: Option<&str>) -> Result<Origin> {
+    fn origin(&self, column: usize, given: Option<&str>) -> Result<TimeOrigin> {
         let mut rows = self.rows();
         let first = rows.next().ok_or_else(|| self.no_rows())?;
         if is_date(first.cell(column)) {
             let text = given.filter(|&text| text != "first").unwrap_or(first.cell(column));
             let date = Date::parse(text).ok_or_else(|| bad_origin(text, "a date"))?;
-            return Ok(Origin::Date(date, text.to_owned()));
+            return Ok(TimeOrigin::Date(date, text.to_owned()));
         }
         let format = self.format(column)?;
         let number = self.finite(format, first, TIME_HINT)?;
         let (text, rounded) = match given {
-            None => return Ok(Origin::Number(format, None)),
+            None => return Ok(TimeOrigin::Number(format, None)),
             Some("first") => (first.cell(column), number),
             Some(text) if let Some(number) = finite(text) => (text, number),
             Some(text) => {
@@ -277,15 +277,15 @@ impl Table<'_> {
                 return Err(bad_origin(text, "a number"));
             }
         };
-        Ok(Origin::Number(format, Some((Decimal::parse(&plain(text)), rounded))))
+        Ok(TimeOrigin::Number(format, Some((Decimal::parse(&plain(text)), rounded))))
     }
 
     /// A number less the origin, or the seconds from the origin to a date.
-    fn elapsed(&self, column: usize, origin: &Origin, row: &Row) -> Result<f64> {
+    fn elapsed(&self, column: usize, origin: &TimeOrigin, row: &Row) -> Result<f64> {
         let cell = row.cell(column);
         let (start, text) = match *origin {
-            Origin::Date(start, ref text) => (start, text),
-            Origin::Number(format, origin) => {
+            TimeOrigin::Date(start, ref text) => (start, text),
+            TimeOrigin::Number(format, origin) => {
                 let number = self.finite(format, row, TIME_HINT)?;
                 let Some((digits, rounded)) = origin else { return Ok(number) };
                 let exact = || Decimal::parse(&plain(cell))?.minus(digits?);

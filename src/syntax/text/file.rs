@@ -74,7 +74,7 @@ impl TextFile {
     fn bytes(&self) -> Box<dyn Read + '_> {
         match &self.bytes {
             Bytes::File(file, size) => {
-                Box::new(Reader { file, position: 0, failure: &self.failure }.take(*size))
+                Box::new(FileLines { file, position: 0, failure: &self.failure }.take(*size))
             }
             Bytes::Kept(bytes) => Box::new(Cursor::new(bytes)),
         }
@@ -90,13 +90,13 @@ impl Stream for TextFile {
 }
 
 /// One of several readers of a file, each with a position of its own.
-struct Reader<'a> {
+struct FileLines<'a> {
     file: &'a File,
     position: u64,
     failure: &'a OnceCell<io::Error>,
 }
 
-impl Read for Reader<'_> {
+impl Read for FileLines<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let outcome = self.file.seek(SeekFrom::Start(self.position));
         let len = match outcome.and_then(|_| self.file.read_exact(out)) {

@@ -19,7 +19,7 @@ use crate::diagnostic::{counted, nearest};
 use crate::model::read::ast::ColumnTolerances;
 use crate::syntax::number::{brief, exact};
 use crate::syntax::table::{Extent, same_name};
-use window::{Curve, Window, slack};
+use window::{Curve, LagWindow, slack};
 
 #[derive(Clone, Copy)]
 pub struct Tolerance {
@@ -183,7 +183,7 @@ impl Difference {
 }
 
 /// The number of a trace's different times that lie in the span that it shares with the other.
-fn shared_instants(source: &dyn RowSource, window: &Window) -> usize {
+fn shared_instants(source: &dyn RowSource, window: &LagWindow) -> usize {
     let extent = source.extent();
     if window.is_shared(extent.first) && window.is_shared(extent.last) {
         return extent.instants;
@@ -205,7 +205,7 @@ fn compare_rows(
         [0, 1].map(|side| matches.iter().map(|found| found.columns[side]).collect());
     let mut windows = [0, 1].map(|side| {
         let is_flag = |at: usize| !matches[at].is_symbol;
-        Window::new(sources[side], &columns[side], is_flag, shared, tolerance.lag)
+        LagWindow::new(sources[side], &columns[side], is_flag, shared, tolerance.lag)
     });
     let instants = [0, 1].map(|side| shared_instants(sources[side], &windows[side]));
     let own_is_reference = instants[1] <= instants[0];
@@ -228,7 +228,7 @@ fn compare_rows(
             }
         }
     }
-    let [actual, reference] = windows.map(Window::first_holes);
+    let [actual, reference] = windows.map(LagWindow::first_holes);
     let holes = actual.into_iter().zip(reference);
     matches.iter().zip(holes).map(|(found, holes)| found.difference(holes.into(), rows)).collect()
 }

@@ -20,7 +20,7 @@ pub fn slack(extent: Extent, time: f64) -> f64 {
 
 /// A time, as a row and the share of the way from it to the next.
 #[derive(Clone, Copy, Default)]
-struct Point {
+struct TimedValue {
     row: usize,
     share: Option<f64>,
 }
@@ -45,7 +45,7 @@ impl Lows {
 }
 
 #[derive(Default)]
-struct Column {
+struct ComparedColumn {
     cells: VecDeque<Cell>,
     /// Its symbols are read as 1 and 0.
     is_flag: bool,
@@ -62,7 +62,7 @@ struct Column {
     symbols: FxHashMap<Rc<str>, usize>,
 }
 
-impl Column {
+impl ComparedColumn {
     fn enter(&mut self, row: usize, cell: &Cell) {
         match *cell {
             Cell::Symbol(ref symbol) => drop(self.symbols.insert(symbol.clone(), row)),
@@ -90,7 +90,7 @@ impl Column {
 }
 
 /// Rows are counted from the start of the trace.
-pub struct Window<'a> {
+pub struct LagWindow<'a> {
     next_row: NextRow<'a>,
     extent: Extent,
     /// The times that both traces have.
@@ -99,19 +99,19 @@ pub struct Window<'a> {
     /// The first row that is still kept.
     first: usize,
     times: VecDeque<f64>,
-    columns: Vec<Column>,
+    columns: Vec<ComparedColumn>,
     buffer: Vec<Cell>,
 
     /// The rows within the lag. With no lag, none are.
     near: Range<usize>,
     /// The rows at the present time.
     present: Range<usize>,
-    now: Point,
+    now: TimedValue,
     /// The lag before the present time, and the lag after it.
-    edges: [Point; 2],
+    edges: [TimedValue; 2],
 }
 
-impl<'a> Window<'a> {
+impl<'a> LagWindow<'a> {
     /// `flags` says which of the `columns` have their symbols read as 1 and 0.
     pub fn new(
         source: &'a dyn RowSource,
@@ -120,7 +120,7 @@ impl<'a> Window<'a> {
         shared: (f64, f64),
         lag: f64,
     ) -> Self {
-        let column = |at| Column { is_flag: flags(at), ..Column::default() };
+        let column = |at| ComparedColumn { is_flag: flags(at), ..ComparedColumn::default() };
         Self {
             next_row: source.rows(columns),
             extent: source.extent(),
@@ -132,8 +132,8 @@ impl<'a> Window<'a> {
             buffer: Vec::new(),
             near: 0..0,
             present: 0..0,
-            now: Point::default(),
-            edges: [Point::default(); 2],
+            now: TimedValue::default(),
+            edges: [TimedValue::default(); 2],
         }
     }
 
@@ -198,12 +198,12 @@ impl<'a> Window<'a> {
         self.first + self.times.partition_point(|&row| row <= time)
     }
 
-    fn point(&self, time: f64) -> Point {
+    fn point(&self, time: f64) -> TimedValue {
         let slack = slack(self.extent, time);
         let row = self.rows_until(time + slack).saturating_sub(1).max(self.first);
         let before = self.times[row - self.first];
         let after = self.times.get(row + 1 - self.first).filter(|_| before < time - slack);
-        Point { row, share: after.map(|after| (time - before) / (after - before)) }
+        TimedValue { row, share: after.map(|after| (time - before) / (after - before)) }
     }
 
     /// Returns false if the trace has no rows.
@@ -247,8 +247,8 @@ impl<'a> Window<'a> {
 /// One column of a window.
 #[derive(Clone, Copy)]
 pub struct Curve<'a> {
-    window: &'a Window<'a>,
-    column: &'a Column,
+    window: &'a LagWindow<'a>,
+    column: &'a ComparedColumn,
     pub is_symbol: bool,
 }
 
@@ -258,7 +258,7 @@ impl<'a> Curve<'a> {
     }
 
     /// Symbols are held from row to row.
-    fn at(self, Point { row, share }: Point) -> Cell {
+    fn at(self, TimedValue { row, share }: TimedValue) -> Cell {
         let Some(share) = share.filter(|_| !self.is_symbol) else { return self.row(row).clone() };
         let [before, after] = [row, row + 1].map(|row| self.row(row).number());
         Cell::Number(before + share * (after - before))
@@ -287,7 +287,7 @@ impl<'a> Curve<'a> {
 
     /// Its values at both ends of the lag, and the extremes between: finite ones, and infinities.
     pub fn extremes(self) -> impl Iterator<Item = f64> + Clone {
-        let Column { lows, highs, infinities: [below, above], .. } = self.column;
+        let ComparedColumn { lows, highs, infinities: [below, above], .. } = self.column;
         let inner = [
             lows.least(),
             highs.least().map(|negated| -negated),

@@ -4,7 +4,7 @@ use plotters::style::{RGBColor, WHITE};
 
 use super::scene::{Primitive, Scene};
 use crate::model::Outcome;
-use crate::view::axes::Point;
+use crate::view::axes::PlotPoint;
 use crate::view::canvas::text_width;
 use crate::view::style::{self, ALARM, INK, MUTED, tint};
 
@@ -86,7 +86,7 @@ impl Card {
     }
 
     /// `x` is its middle, and `top` the top of its box.
-    pub fn draw(&self, scene: &mut Scene, (x, top): Point) {
+    pub fn draw(&self, scene: &mut Scene, (x, top): PlotPoint) {
         let (width, height, (fill, edge)) = (self.width(), self.height(), self.colours());
         for (at, (text, outcome)) in self.badges.iter().rev().enumerate() {
             let (y, own) = (top - BADGE * (at + 1) as f64, text_width(text, SMALL) + 16.0);

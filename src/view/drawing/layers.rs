@@ -6,7 +6,7 @@ use super::scene::{Primitive, Scene};
 use super::sketch::Sketch;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::walk::components;
-use crate::view::axes::{Extent, Point};
+use crate::view::axes::{AxisExtent, PlotPoint};
 use crate::view::style::{ALARM, MUTED};
 
 const COLUMN_GAP: f64 = 64.0;
@@ -175,7 +175,7 @@ fn arrange(stops: &mut [Waypoint], part: &[usize], top: f64) -> f64 {
     let edges = part
         .iter()
         .flat_map(|&stop| [-0.5, 0.5].map(|side| stops[stop].y + side * stops[stop].height));
-    let extent = Extent::of(edges);
+    let extent = AxisExtent::of(edges);
     part.iter().for_each(|&stop| stops[stop].y += top - extent.0);
     top + extent.width()
 }
@@ -209,7 +209,7 @@ fn inlets(sketch: &Sketch, stops: &[Waypoint], routes: &[Vec<usize>]) -> Vec<f64
 }
 
 /// A curve that leaves `from` and reaches `to` level. `ways` are 1 for rightward and -1 for leftward.
-fn bend(from: Point, to: Point, ways: [f64; 2]) -> [Point; 3] {
+fn bend(from: PlotPoint, to: PlotPoint, ways: [f64; 2]) -> [PlotPoint; 3] {
     let reach = if ways[0] == ways[1] {
         (to.0 - from.0).abs() / 2.0
     } else {

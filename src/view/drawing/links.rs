@@ -5,7 +5,7 @@ use plotters::style::RGBColor;
 
 use super::scene::{Primitive, Scene};
 use super::sketch::Sketch;
-use crate::view::axes::Point;
+use crate::view::axes::PlotPoint;
 use crate::view::style;
 
 const LANE: f64 = 9.0;
@@ -92,7 +92,7 @@ impl<'a> Links<'a> {
     }
 
     /// The way from a card to where its link passes the tree. `floor` is the bottom of its row.
-    fn way_out(&self, bundle: &Bundle, end: &End, top: f64, floor: f64) -> Vec<Point> {
+    fn way_out(&self, bundle: &Bundle, end: &End, top: f64, floor: f64) -> Vec<PlotPoint> {
         let (card, x) = (&self.sketch.cards[end.card], self.x[end.card]);
         let half = card.width() / 2.0;
         let Some(lane) = end.lane else {

@@ -5,7 +5,7 @@ use tiny_skia::{FillRule, Paint, PathBuilder, Stroke, StrokeDash, Transform};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::xml::escaped;
-use crate::view::axes::Point;
+use crate::view::axes::PlotPoint;
 use crate::view::canvas::{blank, em, lettering, text_width};
 use crate::view::style::hex;
 
@@ -22,13 +22,19 @@ pub enum Primitive {
     /// Its left, top, width and height.
     Box { at: [f64; 4], radius: f64, fill: RGBColor, edge: Option<(RGBColor, f64)> },
     /// Cubic curves; a filled one has no width.
-    Path { start: Point, curves: Vec<[Point; 3]>, colour: RGBColor, width: f64, is_dashed: bool },
+    Path {
+        start: PlotPoint,
+        curves: Vec<[PlotPoint; 3]>,
+        colour: RGBColor,
+        width: f64,
+        is_dashed: bool,
+    },
     /// Its place is its middle.
-    Text { text: String, at: Point, size: f64, colour: RGBColor, name: Option<String> },
+    Text { text: String, at: PlotPoint, size: f64, colour: RGBColor, name: Option<String> },
 }
 
 impl Primitive {
-    pub fn text(text: &str, at: Point, size: f64, colour: RGBColor) -> Self {
+    pub fn text(text: &str, at: PlotPoint, size: f64, colour: RGBColor) -> Self {
         Self::Text { text: text.to_owned(), at, size, colour, name: None }
     }
 
@@ -47,7 +53,11 @@ impl Primitive {
         self
     }
 
-    pub fn polyline(points: impl IntoIterator<Item = Point>, colour: RGBColor, width: f64) -> Self {
+    pub fn polyline(
+        points: impl IntoIterator<Item = PlotPoint>,
+        colour: RGBColor,
+        width: f64,
+    ) -> Self {
         let points: Vec<_> = points.into_iter().collect();
         Self::Path {
             start: points[0],
@@ -65,7 +75,7 @@ impl Primitive {
         self
     }
 
-    fn corners(&self) -> Vec<Point> {
+    fn corners(&self) -> Vec<PlotPoint> {
         match self {
             &Self::Box { at: [x, y, width, height], .. } => vec![(x, y), (x + width, y + height)],
             Self::Path { start, curves, .. } => {
@@ -77,8 +87,8 @@ impl Primitive {
         }
     }
 
-    fn shift(&mut self, (right, down): Point) {
-        let shift = |point: &mut Point| *point = (point.0 + right, point.1 + down);
+    fn shift(&mut self, (right, down): PlotPoint) {
+        let shift = |point: &mut PlotPoint| *point = (point.0 + right, point.1 + down);
         match self {
             Self::Box { at: [x, y, ..], .. } => (*x, *y) = (*x + right, *y + down),
             Self::Path { start, curves, .. } => {
@@ -211,7 +221,7 @@ impl Scene {
     pub fn label(
         &mut self,
         text: &str,
-        (x, y): Point,
+        (x, y): PlotPoint,
         size: f64,
         colour: RGBColor,
         fill: RGBColor,
@@ -227,7 +237,7 @@ impl Scene {
     }
 
     /// Takes in another scene, with its top left corner at a place.
-    pub fn place(&mut self, other: Scene, (x, y): Point) {
+    pub fn place(&mut self, other: Scene, (x, y): PlotPoint) {
         for mut shape in other.shapes {
             shape.shift((x - other.bounds[0], y - other.bounds[1]));
             self.add(shape);

@@ -5,7 +5,7 @@
 //! costs nothing.
 
 use super::loops::Loops;
-use super::plan::{Plan, Step, Work};
+use super::plan::{WidePlan, WideStep, WideWork};
 use super::vector::Address;
 
 use crate::engine::memory::{AtomicF64, Memory};
@@ -25,7 +25,7 @@ fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 pub struct Batch<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a WidePlan,
     pub loops: &'a Loops,
     pub runtime: &'a Runtime,
     pub memory: &'a Memory,
@@ -88,12 +88,12 @@ impl Batch<'_> {
     ///
     /// As for [`Batch::run`].
     #[inline]
-    unsafe fn work(&mut self, step: &Step, active: u64) -> Result<usize, Stop> {
+    unsafe fn work(&mut self, step: &WideStep, active: u64) -> Result<usize, Stop> {
         let lanes = if active == u64::MAX { self.count } else { active.count_ones() as usize };
         self.saving += (lanes * step.scalar_cost) as isize;
         match &step.work {
-            Work::Nothing => {}
-            Work::Loop { whole, masked, checks, .. } => {
+            WideWork::Nothing => {}
+            WideWork::Loop { whole, masked, checks, .. } => {
                 let reports = &self.scratch.cells()[..checks.len() + step.targets.len()];
                 reports.iter().for_each(|word| word.set(0.0));
                 let function =
@@ -127,13 +127,13 @@ impl Batch<'_> {
                 }
                 return Ok(checks.len());
             }
-            Work::ByLane(instruction, reads, to) => {
+            WideWork::ByLane(instruction, reads, to) => {
                 self.saving -= (STEP_COST + lanes * LANE_COST) as isize;
                 self.by_lane(instruction, reads, *to, active);
             }
             // SAFETY: the caller vouches for the same.
-            Work::Call(callee) => unsafe { self.run(*callee, active) }?,
-            Work::Leave => self.live &= !active,
+            WideWork::Call(callee) => unsafe { self.run(*callee, active) }?,
+            WideWork::Leave => self.live &= !active,
         }
         Ok(0)
     }

@@ -24,15 +24,15 @@ use crate::ir::ProcedureId;
 use batch::Batch;
 pub use loops::{LoopCompiler, Loops};
 pub use narrow::signature;
-pub use plan::{Across, Plan};
-use plan::{Step, Work};
+pub use plan::{Across, WidePlan};
+use plan::{WideStep, WideWork};
 pub use vector::{Address, LoopBuilder, VectorOp, is_vector_arithmetic};
 
 /// A planned procedure, with its loops compiled.
 #[derive(Clone, Copy)]
 pub struct Wide<'a> {
     pub procedure: ProcedureId,
-    pub plan: &'a Plan,
+    pub plan: &'a WidePlan,
     pub loops: &'a Loops,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Wide<'a> {
     fn is_straight(&self) -> bool {
         matches!(
             self.plan.procedures[&self.procedure][..],
-            [Step { work: Work::Loop { is_straight: true, .. }, otherwise: 1, .. }]
+            [WideStep { work: WideWork::Loop { is_straight: true, .. }, otherwise: 1, .. }]
         )
     }
 

@@ -53,7 +53,7 @@ impl Across {
     }
 }
 
-pub enum Work {
+pub enum WideWork {
     Nothing,
     Loop {
         /// The loops' numbers: for all lanes, and for some.
@@ -71,8 +71,8 @@ pub enum Work {
     Leave,
 }
 
-pub struct Step {
-    pub work: Work,
+pub struct WideStep {
+    pub work: WideWork,
     /// A lane goes to the first of these steps whose report names it, or else to `otherwise`.
     pub targets: Vec<usize>,
     pub otherwise: usize,
@@ -82,15 +82,15 @@ pub struct Step {
 }
 
 /// The steps of a procedure and of all that it calls.
-pub struct Plan {
+pub struct WidePlan {
     pub across: Across,
-    pub procedures: FxHashMap<ProcedureId, Vec<Step>>,
+    pub procedures: FxHashMap<ProcedureId, Vec<WideStep>>,
     pub scratch_len: usize,
     /// The lanes whose reads of their neighbours stay within the columns.
     pub safe: Range<usize>,
 }
 
-impl Plan {
+impl WidePlan {
     /// `None` if the procedure does what lanes cannot do side by side.
     pub fn new(
         program: &Program,
@@ -100,7 +100,7 @@ impl Plan {
     ) -> Option<Self> {
         let procedures = with_callees(program, root, across)?;
         let first_buffer = (1 + program.locals_len) * LANES;
-        let mut plan = Plan {
+        let mut plan = WidePlan {
             across,
             procedures: FxHashMap::default(),
             scratch_len: first_buffer,
@@ -260,7 +260,7 @@ impl Planner<'_> {
         })
     }
 
-    fn steps(&mut self) -> Option<Vec<Step>> {
+    fn steps(&mut self) -> Option<Vec<WideStep>> {
         let (procedure, cuts) = (self.procedure, self.cuts());
         let mut last_reads = vec![0; procedure.registers];
         for (position, instruction) in procedure.code.iter().enumerate() {
@@ -288,21 +288,21 @@ impl Planner<'_> {
                 matches!(it, Constant(..) | Load(..) | Move { .. } | Label | Jump(_))
             };
             let scalar_cost = code.len() - code.iter().filter(is_free).count();
-            steps.push(Step { work, targets, otherwise, vector_cost, scalar_cost });
+            steps.push(WideStep { work, targets, otherwise, vector_cost, scalar_cost });
             let done = self.buffers.extract_if(|&it, _| last_reads[it as usize] < cut.end);
             self.free.extend(done.map(|(_, buffer)| buffer));
         }
         Some(steps)
     }
 
-    fn alone(&mut self, instruction: &Instruction) -> Work {
+    fn alone(&mut self, instruction: &Instruction) -> WideWork {
         match *instruction {
-            Instruction::Call(callee) => Work::Call(callee),
-            Instruction::Kernel(_) => Work::Leave,
+            Instruction::Call(callee) => WideWork::Call(callee),
+            Instruction::Kernel(_) => WideWork::Leave,
             _ => {
                 let reads = self.reads(instruction).iter().map(|it| self.buffers[it]).collect();
                 let to = instruction.written().map(|register| self.buffer(register));
-                Work::ByLane(instruction.clone(), reads, to)
+                WideWork::ByLane(instruction.clone(), reads, to)
             }
         }
     }
@@ -312,7 +312,7 @@ impl Planner<'_> {
         &mut self,
         code: &[Instruction],
         is_read_later: impl Fn(Register) -> bool,
-    ) -> Option<(Work, usize)> {
+    ) -> Option<(WideWork, usize)> {
         let (mut b, mut checks) = (LoopBuilder::default(), Vec::new());
         for instruction in code {
             for register in self.reads(instruction) {
@@ -328,14 +328,14 @@ impl Planner<'_> {
         }
         let ops = b.finish(false);
         if ops.is_empty() {
-            return Some((Work::Nothing, 0));
+            return Some((WideWork::Nothing, 0));
         }
         let whole = self.compiler.add(&ops)?;
         let masked =
             if b.has_masked_stores() { self.compiler.add(&b.finish(true))? } else { whole };
         let cost = ops.iter().filter(|op| !op.is_invariant()).count();
         let is_straight = !ops.iter().any(|op| op.uses_scratch());
-        Some((Work::Loop { whole, masked, checks, is_straight }, cost))
+        Some((WideWork::Loop { whole, masked, checks, is_straight }, cost))
     }
 
     fn add(

@@ -190,9 +190,9 @@ fn persistent(n: &mut LibraryNode) -> Result<()> {
     let failed = n.b.label();
     n.set_running();
     n.b.dispatch(g.min(index, count as f64), starts.clone());
-    for child in 0..count {
+    for (child, &start) in starts[..count].iter().enumerate() {
         let passed = n.b.label();
-        n.b.place(starts[child]);
+        n.b.place(start);
         n.tick(child, Ways { success: passed, skipped: passed, failure: failed, ..n.ways });
         n.b.place(passed);
         store(n, child + 1)?;
