@@ -41,7 +41,10 @@ mod convert;
 mod diagnostic;
 #[allow(unsafe_code)]
 mod engine;
+#[cfg(feature = "cli")]
+mod export;
 mod floor;
+mod fmi;
 mod ir;
 #[allow(unsafe_code)]
 mod kernels;

@@ -76,6 +76,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let model = Compiled::load(input, &options, &Requests { nodes: true, ..Requests::default() })?;
     refuse_overwriting(&path, &model.inputs())?;
 
+    if arguments.at.is_some() && !model.outputs.imports.is_empty() {
+        let error =
+            Diagnostic::plain("`--at` would run this model's FMU, and `draw` never loads one");
+        return Err(error.hint("leave `--at` out, or look at a replay").into());
+    }
     let to_the_end = |mut run: Run| run.advance_to(f64::INFINITY, &mut ()).map(|()| run);
     let run = arguments.at.map(|_| Run::start(&model).and_then(to_the_end)).transpose()?;
     let title = model.title(&stem);

@@ -5,6 +5,7 @@ mod check;
 mod compare;
 mod convert;
 mod draw;
+mod export;
 mod fit;
 mod interrupt;
 mod linearize;
@@ -67,6 +68,8 @@ enum Command {
     Fit(fit::Arguments),
     /// Rewrites a model as blocks, as trees, as JSON or as YAML; or writes one around BehaviorTree.CPP XML
     Convert(convert::Arguments),
+    /// Writes a model, or its controller alone, as plain C or as an FMU
+    Export(export::Arguments),
     /// Draws the trees and diagrams of a model, or an XML tree, as SVG, PNG or DOT
     Draw(draw::Arguments),
     /// Lists the kinds of nodes, or explains one
@@ -292,6 +295,7 @@ pub fn main() -> ExitCode {
         Command::Bode(arguments) => bode::main(&arguments),
         Command::Fit(arguments) => fit::main(&arguments),
         Command::Convert(arguments) => convert::main(&arguments),
+        Command::Export(arguments) => export::main(&arguments),
         Command::Draw(arguments) => draw::main(&arguments),
         Command::Nodes(arguments) => nodes::main(&arguments),
         Command::Schema => schema::main(),

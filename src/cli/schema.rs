@@ -44,7 +44,9 @@ fn of_role(role: Role) -> Value {
         | Role::Goal
         | Role::Script => refer("node"),
         Role::Inputs | Role::Children => list_of(refer("node")),
-        Role::Cases | Role::States | Role::Assignments | Role::Deliveries => map_of(refer("node")),
+        Role::Cases | Role::States | Role::Assignments | Role::Deliveries | Role::Ports => {
+            map_of(refer("node"))
+        }
         Role::Transitions => list_of(closed(parameters(&TRANSITION).iter().map(of_parameter))),
         Role::Bindings => map_of(refer("text")),
         Role::Text | Role::Template => refer("text"),

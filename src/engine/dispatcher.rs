@@ -154,6 +154,7 @@ impl Dispatch for Dispatcher {
                 // grid only until it returns.
                 unsafe { bulk::build_grid(runtime, build, has_threads) }
             }
+            Kernel::Fmu { call, operands, results } => runtime.ask_fmu(*call, operands, results)?,
             Kernel::Exit(exit) => worker.send(runtime, exit),
             Kernel::Deliver(deliveries) => self.deliver(worker, deliveries)?,
             Kernel::Query(query) => self.query(worker, index, query)?,

@@ -78,6 +78,7 @@ impl Machine {
             grids: (0..program.grids).map(|_| SharedGrid::default()).collect(),
             interrupt,
             functions,
+            fmus: Mutex::default(),
             host_error: Mutex::default(),
             blame: None,
             program,
@@ -88,7 +89,13 @@ impl Machine {
         Ok(machine)
     }
 
-    /// What a host's function has failed with.
+    /// A program that asks FMUs needs them, by their numbers.
+    pub fn with_fmus(mut self, fmus: Vec<crate::fmi::Running>) -> Self {
+        self.dispatcher.runtime.fmus = Mutex::new(fmus);
+        self
+    }
+
+    /// What a host's function, or an FMU, has failed with.
     pub fn take_host_error(&mut self) -> Option<HostError> {
         self.dispatcher.runtime.host_error.get_mut().ok()?.take()
     }

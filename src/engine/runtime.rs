@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::blame::Blame;
 use super::memory::{AtomicF64, Cells, Memory};
-use crate::ir::{FaultId, Origin, Program, Slot, Space};
+use crate::ir::{FaultId, FmuCall, Origin, Program, Slot, Space};
 use crate::kernels::grid::Grid;
 
 pub type HostError = Arc<dyn std::error::Error + Send + Sync>;
@@ -59,6 +59,7 @@ pub struct Runtime {
     pub grids: Vec<SharedGrid>,
     pub interrupt: Arc<AtomicBool>,
     pub functions: Vec<HostFunction>,
+    pub fmus: Mutex<Vec<crate::fmi::Running>>,
     pub host_error: Mutex<Option<HostError>>,
     /// While this is there, the interpreter runs everything on one thread.
     pub blame: Option<Mutex<Blame>>,
@@ -90,6 +91,22 @@ impl Runtime {
     #[inline]
     pub fn check_interrupt(&self) -> Result<(), Stop> {
         if self.interrupt.load(Ordering::Relaxed) { Err(Stop::Interrupted) } else { Ok(()) }
+    }
+
+    pub fn ask_fmu(&self, call: FmuCall, operands: &[Slot], results: &[Slot]) -> Result<(), Stop> {
+        self.check_interrupt()?;
+        let operands: Vec<_> = operands.iter().map(|&slot| self.column(slot).get(0)).collect();
+        let (mut fmus, mut values) =
+            (self.fmus.lock().unwrap_or_else(PoisonError::into_inner), vec![0.0; results.len()]);
+        fmus[usize::from(call.import)]
+            .answer(call.request.into(), &operands, &mut values)
+            .map_err(|error| {
+                *self.host_error.lock().unwrap_or_else(PoisonError::into_inner) =
+                    Some(Arc::new(error));
+                Stop::Fault { fault: call.fault, value: 0.0, agent: 0, culprit: None }
+            })?;
+        results.iter().zip(values).for_each(|(&slot, value)| self.column(slot).set(0, value));
+        Ok(())
     }
 
     /// Calls a function of the host. A failure gives NaN, on which the code after each call stops.

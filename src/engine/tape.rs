@@ -235,6 +235,7 @@ pub mod tests {
             grids: Vec::new(),
             interrupt: Arc::default(),
             functions: Vec::new(),
+            fmus: Default::default(),
             host_error: Default::default(),
             blame: None,
         };

@@ -157,6 +157,7 @@ impl Graph {
                 inherited.without(Traits::PAIR) | job | when(spec.dimensions > 0, Traits::AGENT)
             }
             Op::Solve(_) => inherited.without(Traits::UNKNOWN) | job,
+            Op::Fmu(_) => inherited | job,
             _ => inherited,
         };
         let is_truth = match op {

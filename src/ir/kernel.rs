@@ -29,6 +29,11 @@ pub enum Kernel {
     /// Hands each letter that was posted to its receivers.
     Deliver(Vec<Delivery>),
     ImplicitStep(ImplicitStep),
+    Fmu {
+        call: super::FmuCall,
+        operands: Vec<Slot>,
+        results: Vec<Slot>,
+    },
 }
 
 /// A step of the theta method over all states at once, for agents whose rates read each other.
@@ -120,6 +125,7 @@ impl Kernel {
                 .flat_map(|exact| exact.0.slots())
                 .chain(step.fallback)
                 .collect(),
+            Kernel::Fmu { operands, results, .. } => [&operands[..], results].concat(),
             Kernel::Each { .. } | Kernel::Update(_) | Kernel::CheckStates => Vec::new(),
         }
     }
@@ -141,6 +147,7 @@ impl Kernel {
             | Kernel::Product(_)
             | Kernel::Grid(_)
             | Kernel::Query(_)
+            | Kernel::Fmu { .. }
             | Kernel::Exit(_) => Vec::new(),
         }
     }

@@ -36,5 +36,5 @@ pub use site::SiteOp;
 pub use slot::{Group, Level, Slot, SlotInfo, Storage};
 pub use statement::{Effect, FaultId, Label, ProcedureId, Statement};
 pub use term::{
-    ArrayOp, Fold, Geometry, Op, Origin, ProductShape, QuerySpec, SolveSpec, Term, Traits,
+    ArrayOp, FmuCall, Fold, Geometry, Op, Origin, ProductShape, QuerySpec, SolveSpec, Term, Traits,
 };

@@ -79,6 +79,7 @@ fn operation(names: &Names, op: Op, operands: &[String]) -> String {
         Op::Grid { .. } => call("grid"),
         Op::Query(spec) => call(&format!("query_{}", snake_case(spec.fold))),
         Op::Solve(_) => call("solve"),
+        Op::Fmu(fmu) => call(&format!("fmu{}_request{}", fmu.import, fmu.request)),
         Op::Output(index) => format!("{}.{index}", operands[0]),
         Op::Phased | Op::Other | Op::Across => call(&snake_case(op)),
     }
@@ -121,6 +122,11 @@ fn kernel(names: &Names, kernel: &Kernel) -> String {
                 }
             };
             format!("{what} ({})", names.list(exit.values.iter().copied()))
+        }
+        Kernel::Fmu { call, operands, results } => {
+            let [operands, results] =
+                [operands, results].map(|slots| names.list(slots.iter().copied()));
+            format!("{results} = fmu {}, request {} ({operands})", call.import, call.request)
         }
         Kernel::Deliver(_) => "deliver messages".to_owned(),
         Kernel::ImplicitStep(step) => format!("step all states with theta = {}", step.theta),

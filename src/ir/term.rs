@@ -60,6 +60,8 @@ pub enum Op {
     /// Job, `unknowns..., formulas..., starts...`: makes each unknown equal to its formula.
     /// Its outputs are the unknowns, then 0 or the reason why it failed.
     Solve(SolveSpec),
+    /// Job: a request to an FMU, whose operands and outputs that request defines.
+    Fmu(FmuCall),
     /// `job`.
     Output(u32),
 }
@@ -74,7 +76,15 @@ impl Op {
 
     /// A job is run by a kernel, and leaves its results in slots.
     pub fn is_job(self) -> bool {
-        matches!(self, Op::Column(_) | Op::Array(_) | Op::Grid { .. } | Op::Query(_) | Op::Solve(_))
+        matches!(
+            self,
+            Op::Column(_)
+                | Op::Array(_)
+                | Op::Grid { .. }
+                | Op::Query(_)
+                | Op::Solve(_)
+                | Op::Fmu(_)
+        )
     }
 
     /// Whether it costs more than a mispredicted branch.
@@ -139,6 +149,15 @@ pub struct SolveSpec {
     /// If there is no solution, this slot is set to 1 for a second attempt.
     pub fallback: Option<Slot>,
     pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FmuCall {
+    /// Its number among the model's imports, and that of the request among the import's.
+    pub import: u16,
+    pub request: u16,
+    pub results: u32,
+    pub fault: super::FaultId,
 }
 
 /// What a term depends on. Nothing is known of what lies behind a wire.

@@ -32,6 +32,15 @@ pub struct Requests {
     pub state: bool,
     /// Which values change only in jumps.
     pub held: bool,
+    pub export: Option<ExportRequest>,
+}
+
+/// The model is to run inside another program, which writes its inputs and may change its params.
+#[derive(Clone, Default)]
+pub struct ExportRequest {
+    pub inputs: Vec<Text>,
+    /// The params that must keep their values, since the code depends on them.
+    pub fixed: Vec<String>,
 }
 
 /// An analysis that follows paths through held and delayed blocks.
@@ -147,6 +156,8 @@ pub struct Reset {
     pub is_live: Term,
     /// It starts at 1, since being true at the start is no rise.
     pub was_true: Slot,
+    /// Otherwise it jumps whenever the condition is true.
+    pub needs_rise: bool,
 }
 
 impl Reset {

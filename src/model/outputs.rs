@@ -217,8 +217,28 @@ pub struct Carried {
     pub is_optional: bool,
 }
 
+/// A param or an input of an exported model, which the host writes.
+pub struct Port {
+    pub name: String,
+    pub ty: Type,
+    pub slots: Vec<Slot>,
+    /// What each element holds until then.
+    pub values: Vec<f64>,
+}
+
+impl Outputs {
+    /// Whether all its state is in the run's memory, so that a run can be repeated or copied unnoticed.
+    pub fn is_self_contained(&self) -> bool {
+        self.functions.is_empty() && self.imports.is_empty()
+    }
+}
+
 #[derive(Default)]
 pub struct Outputs {
+    /// Each is `None` only while its node is lowered.
+    pub imports: Vec<Option<std::sync::Arc<crate::fmi::Import>>>,
+    pub param_ports: Vec<Port>,
+    pub input_ports: Vec<Port>,
     pub carried: Vec<Carried>,
     pub balances: Vec<Balance>,
     /// Those of a linearisation that follows links.

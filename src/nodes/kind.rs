@@ -274,6 +274,8 @@ pub enum Role {
     Groups,
     /// A map from texts to the names of kinds.
     Bindings,
+    /// A map from texts to data nodes.
+    Ports,
     /// A script of BehaviorTree.CPP: a list of assignments and data nodes.
     Script,
 }

@@ -107,7 +107,14 @@ pub struct Exits {
 
 /// All that a data node may ask.
 pub trait Diagram:
-    ReadInputs + LoopOverElements + EvaluateConstants + Diagnose + TellTime + KeepState + QuerySpace
+    ReadInputs
+    + LoopOverElements
+    + EvaluateConstants
+    + Diagnose
+    + TellTime
+    + KeepState
+    + QuerySpace
+    + ImportFmu
 {
 }
 
@@ -217,12 +224,21 @@ pub trait KeepState {
     fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>);
     /// Has a continuous state jump to `to` whenever the condition comes true.
     fn set_reset(&mut self, state: StateCell, condition: Term, to: Term);
+    /// The same whenever the condition is true. The jump is to make it false.
+    fn set_jump(&mut self, state: StateCell, condition: Term, to: Term);
     fn discrete(&mut self, initial: Term) -> Result<StateCell>;
     /// The value that a discrete state takes on once the row is over.
     fn set_next(&mut self, state: StateCell, next: Term);
     fn array(&mut self, len: usize) -> Result<Slot>;
     /// Writes a cell when the block samples. Nothing may read that cell before the stages.
     fn sample_into(&mut self, array: Slot, index: Term, value: Term);
+}
+
+/// Adds another tool's model to this one.
+pub trait ImportFmu {
+    /// The FMU of this node, its number in the model, and the fault that stands for its failures.
+    fn begin_import(&mut self) -> Result<(Arc<crate::fmi::OpenedFmu>, u16, crate::ir::FaultId)>;
+    fn finish_import(&mut self, number: u16, import: crate::fmi::Import);
 }
 
 /// Asks about other agents and about walls.

@@ -28,8 +28,8 @@ pub use blocks::{as_last_sampled, checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
     Communicate, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits, FaultMessage, Gate,
-    KeepState, Lag, Link, LoopOverElements, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs,
-    Schedule, StateCell, TellTime, TickChildren, Tree, UseVariables,
+    ImportFmu, KeepState, Lag, Link, LoopOverElements, NeighbourQuery, NodeId, Phrase, QuerySpace,
+    ReadInputs, Schedule, StateCell, TellTime, TickChildren, Tree, UseVariables,
 };
 pub use property::{Meaning, Property};
 pub use queue::Queue;
@@ -60,6 +60,7 @@ pub static SECTIONS: &[(&str, &[Kind])] = &[
     ("Discrete blocks", blocks::DISCRETE),
     ("Agents and walls", blocks::SPACE),
     ("Buildings", blocks::FLOOR),
+    ("Other tools' models", blocks::FMU),
     ("Control nodes", behaviors::CONTROL),
     ("State machines", behaviors::MACHINES),
     ("Decorators", behaviors::DECORATORS),

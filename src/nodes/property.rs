@@ -40,6 +40,8 @@ pub enum Property {
     AssignsOnce,
     /// The host may replace its first argument during the run.
     IsReplaceable,
+    /// Its first argument names an FMU, whose outputs are its elements.
+    ReadsFmu,
     /// It is the root of a tree that is read from XML.
     ReadsXml,
     /// In XML: it stands for another tree of the file.

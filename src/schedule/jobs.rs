@@ -288,6 +288,14 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             }
             Op::Query(spec) => Kernel::Query(self.query(job, spec, &operands).into()),
             Op::Solve(spec) => return Some(self.solve(job, spec, &operands)),
+            Op::Fmu(call) => {
+                let operands = operands.iter().map(|&operand| self.store(None, operand)).collect();
+                let results: Vec<_> = (0..call.results).map(|_| self.slot(None)).collect();
+                for (index, &slot) in results.iter().enumerate() {
+                    self.results.loads.set(g.output(job, index), g.load(slot));
+                }
+                Kernel::Fmu { call, operands, results }
+            }
             op => unreachable!("{op:?} is no job"),
         };
         Some((None, vec![self.scheduler.kernel(kernel)]))

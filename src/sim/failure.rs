@@ -42,6 +42,11 @@ impl Incident {
         let name = |node: NodeId| design.full_name(design.node(node).unit);
         let mut node = fault.node;
         let error = match &fault.message {
+            _ if let Some(cause) =
+                self.host_error.as_ref().filter(|cause| cause.is::<crate::fmi::FmuFailure>()) =>
+            {
+                Diagnostic::plain(format!("{when} {cause}"))
+            }
             _ if let Some(cause) = &self.host_error => {
                 Diagnostic::plain(format!("{when} a function failed: {cause}"))
             }

@@ -151,7 +151,7 @@ pub fn stability_warning(model: &Compiled) -> Option<String> {
         && model.design.nodes.len() < 100 * MOST_STATES_FOR_WARNING;
     let is_plain = model.design.levels().count() == 1
         && model.outputs.open.is_empty()
-        && model.outputs.functions.is_empty();
+        && model.outputs.is_self_contained();
     Some(format!(
         "warning: {}",
         (is_small && is_plain).then(|| stability_advice(

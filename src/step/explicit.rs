@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::MethodCode;
+use super::{Aim, MethodCode};
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Effect, Graph, Kernel, Statement, Term, Traits};
 use crate::model::ContinuousState;
@@ -18,7 +18,7 @@ const MOST_INLINED: usize = 800;
 /// The same in a sweep, whose runs can go side by side only if the step calls no kernel.
 const MOST_INLINED_FOR_SWEEPS: usize = 8000;
 
-pub(super) fn step(system: &mut System, tableau: &Tableau) -> MethodCode {
+pub(super) fn step(system: &mut System, tableau: &Tableau, aim: Aim) -> MethodCode {
     let (g, states) = (system.g, &system.model.states);
     let stages = tableau.stages(system.model.clock.dt);
     let roots = || states.iter().flat_map(ContinuousState::terms);
@@ -26,7 +26,7 @@ pub(super) fn step(system: &mut System, tableau: &Tableau) -> MethodCode {
     let size = postorder(g, roots(), |term| g.has(term, Traits::VARYING)).len() + 4 * states.len();
     let most = if system.model.given.is_empty() { MOST_INLINED } else { MOST_INLINED_FOR_SWEEPS };
     let has_agents = states.iter().any(|state| g.level(state.slot).is_some());
-    if !has_jobs && size * stages.len() <= most {
+    if aim == Aim::Speed && !has_jobs && size * stages.len() <= most {
         let check = |&ContinuousState { slot, fault, .. }| Effect::Check {
             failed: g.not_finite(slot),
             value: g.load(slot),

@@ -11,9 +11,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use super::MethodCode;
 use super::freeze::freeze;
 use super::ringing::Ringing;
+use super::{Aim, MethodCode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::derivative::open_loops;
 use crate::ir::walk::{Rewriter, Step, postorder};
@@ -26,13 +26,13 @@ use crate::solver::linear::LARGEST_DENSE;
 use crate::solver::theta::weights;
 use crate::system::{EntryPoint, System, jacobian};
 
-pub(super) fn step(system: &mut System, theta: f64) -> Result<MethodCode> {
+pub(super) fn step(system: &mut System, theta: f64, aim: Aim) -> Result<MethodCode> {
     let (g, model) = (system.g, system.model);
     let [weight, step] = weights(theta, model.clock.dt);
     // The order of the unknowns decides the last bits, so it is that of the model.
     system.order.sort_unstable();
     let mut stages = vec![Statement::store(model.stage, g.constant(1.0))];
-    let ringing = (theta < 1.0).then(|| Ringing::new(system));
+    let ringing = (theta < 1.0 && aim == Aim::Speed).then(|| Ringing::new(system));
     stages.extend(ringing.iter().flat_map(|ringing| ringing.before(system)));
     if agents_are_coupled(system) {
         stages.extend(solve_all(system, theta)?);
@@ -107,12 +107,14 @@ fn warn_of_fallback(system: &mut System, level: Level, fallback: Option<Slot>) -
     fallback.map_or(Vec::new(), |was_used| system.warn_if(level, system.g.load(was_used), text))
 }
 
-/// Whether any rate or bound reads a state through another agent.
+/// Whether any rate or bound reads a state through another agent, or through an FMU.
 fn agents_are_coupled(system: &System) -> bool {
     let (g, states) = (system.g, &system.model.states);
     let roots = states.iter().flat_map(ContinuousState::terms);
     let jobs = postorder(g, roots, |term| g.has(term, Traits::JOB));
-    let jobs = jobs.into_iter().filter(|&term| matches!(g.op(term), Op::Column(_) | Op::Query(_)));
+    let jobs = jobs
+        .into_iter()
+        .filter(|&term| matches!(g.op(term), Op::Column(_) | Op::Query(_) | Op::Fmu(_)));
     let slots: FxHashSet<_> = states.iter().map(|state| state.slot).collect();
     postorder(g, jobs, |_| true)
         .into_iter()

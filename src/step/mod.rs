@@ -53,15 +53,27 @@ struct MethodCode {
     checks: Vec<Statement>,
 }
 
-pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
-    let (g, model) = (system.g, system.model);
-    let (target, resume) = (g.slot(None), g.slot(None));
-    system.kept.extend([target, resume]);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aim {
+    Speed,
+    /// For code that people read. It gives the same bits.
+    Brevity,
+}
+
+/// The statements of each part of a row.
+pub struct RowParts {
+    pub advance: Vec<Statement>,
+    pub tick: Vec<Statement>,
+    pub settle: Effects,
+    controlled: Option<Controlled>,
+}
+
+pub fn row_parts(system: &mut System, method: &Method, aim: Aim) -> Result<RowParts> {
     let mut controlled = None;
     let step = match method.scheme {
-        _ if model.states.is_empty() => MethodCode::default(),
-        Scheme::Explicit(ref tableau) => explicit::step(system, tableau),
-        Scheme::Implicit { theta } => implicit::step(system, theta)?,
+        _ if system.model.states.is_empty() => MethodCode::default(),
+        Scheme::Explicit(ref tableau) => explicit::step(system, tableau, aim),
+        Scheme::Implicit { theta } => implicit::step(system, theta, aim)?,
         Scheme::Adaptive(strategy) => {
             let (code, entry_points) = controlled::step(system, strategy);
             controlled = Some(entry_points);
@@ -69,14 +81,22 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
         }
     };
     let sample = if controlled.is_some() { Vec::new() } else { system.inline(EntryPoint::Sample) };
-    let advance = [sample, step.stages, system.inline(EntryPoint::Shift), step.checks];
+    let advance = [sample, step.stages, system.inline(EntryPoint::Shift), step.checks].concat();
     // Trees see the jumps that the step has called for, and the row shows those that they call for.
     let tick = [EntryPoint::Reset, EntryPoint::Tick, EntryPoint::Reset]
         .map(|entry| system.inline(entry))
         .concat();
     let settle = [system.effects(EntryPoint::Settle).concat(), step.first_rates].concat();
+    Ok(RowParts { advance, tick, settle, controlled })
+}
+
+pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
+    let (g, model) = (system.g, system.model);
+    let (target, resume) = (g.slot(None), g.slot(None));
+    system.kept.extend([target, resume]);
+    let RowParts { advance, tick, settle, controlled } = row_parts(system, method, Aim::Speed)?;
     let (top, end) = (system.code.label(), system.code.label());
-    let (advance, settle) = (advance.concat(), system.code.plan(settle));
+    let settle = system.code.plan(settle);
     let again = [
         Statement::Branch { condition: goes_on(system, target), yes: top, no: end },
         Statement::Label(end),

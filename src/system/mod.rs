@@ -29,6 +29,7 @@ use crate::ir::{
 use crate::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown};
 use crate::schedule::{Body, Effects, MemoryLayout, Scheduler};
 pub use events::Events;
+pub use phases::at_stages;
 use phases::{Phase, View};
 pub use symbols::SymbolTable;
 

@@ -49,10 +49,15 @@ impl View {
     }
 }
 
+/// Each shown value as it is between two rows. Call it before [`resolve`].
+pub fn at_stages(g: &Graph, model: &Dynamics) -> Vec<Term> {
+    let mut stage = View::new(Phase::Stage);
+    model.shown.iter().map(|shown| stage.of(g, shown.term)).collect()
+}
+
 /// For each shown value, whether it changes only in jumps. Call it before [`resolve`].
 pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
-    let mut stage = View::new(Phase::Stage);
-    let roots: Vec<_> = model.shown.iter().map(|shown| stage.of(g, shown.term)).collect();
+    let roots = at_stages(g, model);
     let mut moving: FxHashSet<_> = model
         .states
         .iter()

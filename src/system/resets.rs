@@ -17,7 +17,8 @@ fn jump(g: &Graph, model: &Dynamics, reset: &Reset, rises: Term) -> [Effect; 2] 
 }
 
 fn rises(g: &Graph, reset: &Reset) -> Term {
-    g.and(g.and(reset.is_live, reset.condition), g.not(reset.was_true))
+    let holds = g.and(reset.is_live, reset.condition);
+    if reset.needs_rise { g.and(holds, g.not(reset.was_true)) } else { holds }
 }
 
 fn note_condition(g: &Graph, reset: &Reset) -> Effect {

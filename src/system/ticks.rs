@@ -118,7 +118,7 @@ impl System<'_> {
         written.extend(also_written);
         let roots: Vec<_> = self.code.statements(procedures).flat_map(Statement::terms).collect();
         let is_frozen = |term| {
-            matches!(g.op(term), Op::Column(_) | Op::Grid { .. })
+            matches!(g.op(term), Op::Column(_) | Op::Grid { .. } | Op::Fmu(_))
                 || (matches!(g.op(term), Op::Query(_)) && !g.has(term, Traits::AGENT))
         };
         let mut is_late: FxHashMap<Term, bool> = FxHashMap::default();

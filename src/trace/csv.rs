@@ -74,6 +74,13 @@ fn record<'a>(cells: impl Iterator<Item = &'a str>) -> Vec<u8> {
         .unwrap_or_default()
 }
 
+/// A name or a symbol as it stands in a cell.
+#[cfg(feature = "cli")]
+pub fn cell(text: &str) -> String {
+    let line = if text.is_empty() { Vec::new() } else { record([text].into_iter()) };
+    String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or_default()).into_owned()
+}
+
 pub fn push_number(buffer: &mut Vec<u8>, value: f64) {
     with_exact(value, |text| buffer.extend_from_slice(text.as_bytes()));
 }
@@ -86,17 +93,10 @@ impl CsvWriter {
             .iter()
             .map(|column| column.name.as_str());
         output.buffer = record(["t"].into_iter().chain(level.map(|_| "id")).chain(names));
-        let cell = |symbol: &str| {
-            if symbol.is_empty() {
-                Vec::new()
-            } else {
-                record([symbol].into_iter()).split_last().map_or(Vec::new(), |line| line.1.to_vec())
-            }
-        };
         Self {
             output,
             level,
-            symbols: model.design.symbols.iter().map(|symbol| cell(symbol)).collect(),
+            symbols: model.design.symbols.iter().map(|symbol| cell(symbol).into()).collect(),
         }
     }
 }

@@ -257,6 +257,10 @@ impl<'a> Flattener<'a> {
                 self.input(*base, context)?.into(),
                 ast(Written::Number(*at as f64)).into(),
             ),
+            Form::Part(base, elements) if elements.len() == 1 => Written::Index(
+                self.input(*base, context)?.into(),
+                ast(Written::Number(elements.start as f64)).into(),
+            ),
             Form::Index(base, index) => Written::Index(
                 self.input(*base, context)?.into(),
                 self.input(*index, context)?.into(),
@@ -269,6 +273,12 @@ impl<'a> Flattener<'a> {
                 return self.node(*inner, &Surroundings { restarts: true, ..context.clone() });
             }
             Form::List(all) => Written::List(self.inputs(all, context)?),
+            Form::Pairs(ports) => {
+                let port = |&(name, value): &(NodeId, NodeId)| {
+                    Ok((self.input(name, context)?, self.input(value, context)?))
+                };
+                Written::Pairs(ports.iter().map(port).collect::<Result<_>>()?)
+            }
             Form::Text(written) => Written::Text(written.clone()),
             _ => {
                 return Err(self.refuse(

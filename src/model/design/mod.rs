@@ -53,6 +53,8 @@ pub enum Form {
     /// A name after a dot, until it is resolved.
     Member(NodeId, Text),
     Element(NodeId, usize),
+    /// Some elements that have a name of their own, as an FMU's output has.
+    Part(NodeId, std::ops::Range<usize>),
     Status(NodeId, Status),
     Index(NodeId, NodeId),
     Chain(Vec<NodeId>, Vec<Operator>),
@@ -256,6 +258,7 @@ pub struct Design {
     pub has_xml: bool,
     /// The places of the nodes that are written as maps, and of the lists that hold one.
     pub maps: rustc_hash::FxHashSet<Span>,
+    pub fmus: rustc_hash::FxHashMap<Span, Arc<crate::fmi::OpenedFmu>>,
     pub captions: rustc_hash::FxHashMap<Span, Caption>,
     /// The arguments that only lend a name to a define.
     pub aliases: Vec<NodeId>,
@@ -387,6 +390,12 @@ impl Design {
     /// Whether a node is a use of a kind with this property.
     pub fn has(&self, node: NodeId, property: Property) -> bool {
         self.kind(node).is_some_and(|kind| kind.has(property))
+    }
+
+    /// The FMU that a node runs.
+    pub fn fmu(&self, node: NodeId) -> Option<&Arc<crate::fmi::OpenedFmu>> {
+        let file = self.has(node, Property::ReadsFmu).then(|| self.arguments(node)[0])??;
+        self.fmus.get(&self.text(file)?.span)
     }
 
     pub fn is_integrator(&self, node: NodeId) -> bool {

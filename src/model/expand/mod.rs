@@ -108,6 +108,7 @@ impl<'a> Expander<'a> {
             tags: Vec::new(),
             has_xml: false,
             maps: file.maps.clone(),
+            fmus: file.fmus.clone(),
             captions: file.captions.clone(),
             breaks: Vec::new(),
             counting_params: Vec::new(),

@@ -121,6 +121,18 @@ impl Lowerer<'_> {
                 }
                 pick(self, g, &base, g.constant(*index as f64))
             }
+            Form::Part(base, elements) => {
+                let shape =
+                    if elements.len() == 1 { Shape::Single } else { Shape::Vector(elements.len()) };
+                self.suppose(Type { shape, is_symbol: false });
+                let base = self.value(*base, Gate::Open);
+                // Feedback reads the FMU before its length is known.
+                let terms = base
+                    .terms
+                    .get(elements.clone())
+                    .ok_or_else(|| Diagnostic::plain("this FMU has an error"))?;
+                Ok(Value::new(shape, terms.iter().copied()))
+            }
             Form::Index(base, index) => {
                 let base = self.value_or_loop(*base, Gate::Queue);
                 let position = self.value(*index, Gate::Open);

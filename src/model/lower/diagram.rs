@@ -224,7 +224,11 @@ impl KeepState for Lowerer<'_> {
     }
 
     fn set_reset(&mut self, state: StateCell, condition: Term, to: Term) {
-        self.add_reset(state.slot, condition, to);
+        self.add_reset(state.slot, condition, to, true);
+    }
+
+    fn set_jump(&mut self, state: StateCell, condition: Term, to: Term) {
+        self.add_reset(state.slot, condition, to, false);
     }
 
     fn discrete(&mut self, initial: Term) -> Result<StateCell> {

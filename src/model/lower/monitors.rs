@@ -221,7 +221,11 @@ impl Lowerer<'_> {
             });
             let is_name = matches!(
                 node.form,
-                Form::Read(_) | Form::Status(..) | Form::Element(..) | Form::Remote(..)
+                Form::Read(_)
+                    | Form::Status(..)
+                    | Form::Element(..)
+                    | Form::Part(..)
+                    | Form::Remote(..)
             );
             let is_witness = node.scope == design.node(root).scope
                 && (is_reduction || is_name && design.subtree(id).all(is_plain));

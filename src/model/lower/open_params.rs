@@ -39,6 +39,12 @@ impl Lowerer<'_> {
             self.refuse_special_elements(condition);
             return false;
         }
+        // An export has one case only, so it takes the code that this one needs.
+        if self.requests.export.is_some()
+            && self.constants.present(self.g, condition).is_some_and(|holds| holds != 0.0)
+        {
+            return self.constants.bake(self.g, condition).is_some();
+        }
         let known = self.constants.peek(self.g, condition);
         if known.is_none() && self.constants.is_constant(self.g, condition) {
             let fault = self.fault(FaultMessage::Invalid {

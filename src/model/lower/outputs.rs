@@ -6,7 +6,7 @@ use super::Lowerer;
 use super::passes::panels;
 use crate::diagnostic::Result;
 use crate::ir::{Effect, Level, Op, Term};
-use crate::model::design::{Purpose, Status, UnitId, owner_index};
+use crate::model::design::{Form, Purpose, Status, UnitId, owner_index};
 use crate::model::{Analysis, Column, Observables, Readable, Shown, ShownId};
 use crate::nodes::{Diagnose, FaultMessage, Queue, Shape, TickChildren, Value};
 
@@ -46,11 +46,27 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn columns_of(&mut self, unit: UnitId) -> Vec<Column> {
-        self.columns(
-            self.design.level_of(unit),
-            self.design.unit(unit).name.as_str(),
-            &self.value_of(unit),
-        )
+        let (design, value) = (self.design, self.value_of(unit));
+        let (level, name) = (design.level_of(unit), design.unit(unit).name.as_str());
+        let read = |node| {
+            if let Form::Read(other) = design.node(node).form {
+                design.unit(other).node
+            } else {
+                Some(node)
+            }
+        };
+        let Some(fmu) =
+            design.unit(unit).node.and_then(read).and_then(|node| design.fmu(design.bare(node)))
+        else {
+            return self.columns(level, name, &value);
+        };
+        let of_output = |(member, elements): (String, std::ops::Range<usize>)| {
+            let shape =
+                if elements.len() == 1 { Shape::Single } else { Shape::Vector(elements.len()) };
+            let terms = value.terms.get(elements).unwrap_or_default().iter().copied();
+            self.columns(level, &format!("{name}.{member}"), &Value::new(shape, terms))
+        };
+        fmu.members().flat_map(of_output).collect()
     }
 
     /// Runs `body` as if it were lowering this unit.
@@ -112,7 +128,13 @@ impl Lowerer<'_> {
             || matches!(purpose, Purpose::Variable | Purpose::Command))
         {
             self.as_unit(unit, |this| {
-                for (name, term) in Self::elements(&design.full_name(unit), &value) {
+                for (at, (name, term)) in
+                    Self::elements(&design.full_name(unit), &value).enumerate()
+                {
+                    let name = columns
+                        .get(at)
+                        .filter(|_| design.fmu(node).is_some())
+                        .map_or(name, |column| column.name.clone());
                     this.require(
                         this.g.not_finite(term),
                         term,

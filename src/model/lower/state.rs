@@ -219,10 +219,10 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn add_reset(&mut self, state: Slot, condition: Term, to: Term) {
+    pub(super) fn add_reset(&mut self, state: Slot, condition: Term, to: Term, needs_rise: bool) {
         let was_true = self.g.slot_from(self.slot_level(), Storage::Changing, 1.0);
         let is_live = self.for_all_elements(Self::moves);
-        self.out.resets.push(Reset { state, condition, to, is_live, was_true });
+        self.out.resets.push(Reset { state, condition, to, is_live, was_true, needs_rise });
     }
 
     pub(super) fn new_discrete(&mut self, initial: Term) -> Result<StateCell> {

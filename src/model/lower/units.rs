@@ -91,7 +91,7 @@ impl Lowerer<'_> {
                         });
                     }
                     Purpose::Param => {
-                        value = value.map(|term| {
+                        value = this.param_port(unit, value).map(|term| {
                             let term = this.opened_param(unit, term);
                             this.g.load(this.g.slot_from(context.level, Storage::Constant, term))
                         })
@@ -177,6 +177,7 @@ impl Lowerer<'_> {
         // Wires and probes go element by element.
         let has_elements = self.units[unit].value.is_some() || self.requests.linear.is_some();
         let value = if has_elements { Queue::written_out(self.g, value) } else { value };
+        let value = self.input_port(unit, value);
         let value = self.probed(unit, value);
         self.units.finish(unit, self.at.counts, matches!(self.at.mode, Mode::Pair(_)));
         let old = self.units[unit].value.clone();

@@ -303,6 +303,8 @@ pub struct ModelFile {
     pub captions: rustc_hash::FxHashMap<Span, Caption>,
     /// The places of the nodes that are written as maps, and of the lists that hold one.
     pub maps: rustc_hash::FxHashSet<Span>,
+    /// By the place of each one's file name.
+    pub fmus: rustc_hash::FxHashMap<Span, std::sync::Arc<crate::fmi::OpenedFmu>>,
     pub earlier_symbols: Vec<Arc<str>>,
     /// Warnings about keys in XML, each of which holds unless the model declares its key.
     pub hazards: Vec<(Arc<str>, Diagnostic)>,

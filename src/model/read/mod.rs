@@ -6,6 +6,7 @@ pub mod btcpp;
 pub mod catalogue;
 mod defines;
 pub mod files;
+mod fmu;
 pub mod foreign;
 mod node;
 mod options;
@@ -134,6 +135,7 @@ pub fn read(
             .collect(),
         assigned_keys: reader.assigned_keys,
         maps: reader.maps,
+        fmus: reader.fmus,
         captions: reader.captions,
         hazards: reader.hazards,
         symbols: reader.symbols,

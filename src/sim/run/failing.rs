@@ -49,7 +49,7 @@ impl Run {
             Halt::Engine(Stop::Interrupted) => self.interruption(),
             Halt::Solver { failure, time } => failure::of_solver(&self.model, failure, time),
             Halt::Engine(Stop::Fault { fault, value, agent, .. }) => {
-                let culprit = match (!value.is_finite() && self.model.outputs.functions.is_empty())
+                let culprit = match (!value.is_finite() && self.model.outputs.is_self_contained())
                     .then(|| self.replay(row))
                 {
                     Some(Err(Halt::Engine(Stop::Fault { culprit, .. }))) => culprit,

@@ -69,7 +69,7 @@ pub struct Run {
     checkpoint: Option<SavedRun>,
     /// What the host has written since the checkpoint, or the start, each after its row.
     journal: Vec<(f64, Write)>,
-    batch: Batch,
+    batch: RowBatch,
     /// Whether to test a failure for an unstable step, which takes another run.
     explains: bool,
     /// What trees have said, until it is taken.
@@ -90,7 +90,7 @@ impl Recorder for () {
 }
 
 /// The rows that the engine runs between two looks at the clock and the interrupt flag.
-struct Batch {
+struct RowBatch {
     rows: f64,
     end: f64,
     started: Stopwatch,
@@ -124,6 +124,14 @@ impl Run {
         let options = &model.options;
         let function = |name| host_function(model, name);
         let functions = model.outputs.functions.iter().map(function).collect::<Result<_, _>>()?;
+        let fmus = model
+            .outputs
+            .imports
+            .iter()
+            .flatten()
+            .map(crate::fmi::Running::new)
+            .collect::<Result<_, _>>();
+        let fmus = fmus.map_err(|error| Error::new(ErrorKind::Input, &error, model.sources()))?;
         Ok(Self {
             model: model.clone(),
             machine: Machine::new(
@@ -132,7 +140,8 @@ impl Run {
                 functions,
                 options.threads,
                 interrupt,
-            )?,
+            )?
+            .with_fmus(fmus),
             driver: model
                 .rows
                 .controlled
@@ -143,8 +152,8 @@ impl Run {
             is_inspected: false,
             checkpoint: None,
             journal: Vec::new(),
-            batch: Batch { rows: 1.0, end: 1.0, started: Stopwatch::start(), count: 0 },
-            explains: explains && model.outputs.functions.is_empty(),
+            batch: RowBatch { rows: 1.0, end: 1.0, started: Stopwatch::start(), count: 0 },
+            explains: explains && model.outputs.is_self_contained(),
             lines: VecDeque::new(),
             warned: IndexMap::new(),
             given: Vec::new(),
@@ -181,7 +190,7 @@ impl Run {
         let old =
             old.map_or_else(|| Self::blank(model, false, model.options.interrupt.clone()), Ok)?;
         let batch =
-            Batch { end: old.batch.rows, started: Stopwatch::start(), count: 0, ..old.batch };
+            RowBatch { end: old.batch.rows, started: Stopwatch::start(), count: 0, ..old.batch };
         let mut run =
             Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
         run.warned.clear();
@@ -388,7 +397,7 @@ impl Run {
         } else {
             (old.rows * 0.75).ceil()
         };
-        self.batch = Batch {
+        self.batch = RowBatch {
             rows,
             end: self.row() + rows,
             started: Stopwatch::start(),

@@ -18,7 +18,16 @@ pub struct SavedRun {
 
 impl Run {
     pub fn snapshot(&self) -> Result<SavedRun, Error> {
-        self.check_alive().map(|()| self.saved())
+        self.check_movable().map(|()| self.saved())
+    }
+
+    fn check_movable(&self) -> Result<(), Error> {
+        if !self.model.outputs.imports.is_empty() {
+            return Err(Error::input(
+                "an FMU keeps its state to itself, so this run cannot be copied or edited",
+            ));
+        }
+        self.check_alive()
     }
 
     pub(super) fn saved(&self) -> SavedRun {
@@ -55,7 +64,7 @@ impl Run {
         replaced: Option<&str>,
         writes: &[(Slot, f64)],
     ) -> Result<Self, Error> {
-        self.check_alive()?;
+        self.check_movable()?;
         let mut next = Self::blank(model, false, self.interrupt())?;
         next.execute(model.system.procedure(EntryPoint::Start), None)
             .map_err(|stop| next.fail(stop))?;

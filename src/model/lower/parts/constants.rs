@@ -40,7 +40,12 @@ impl ConstantEvaluator {
         if self.open.is_empty() {
             return self.peek(g, term).is_some();
         }
-        evaluate(g, &mut self.with_open, term, |slot| Some(self.open.get(&slot)?.1)).is_some()
+        self.present(g, term).is_some()
+    }
+
+    /// The value of a constant term in this compilation. It bakes nothing.
+    pub fn present(&mut self, g: &Graph, term: Term) -> Option<f64> {
+        evaluate(g, &mut self.with_open, term, |slot| Some(self.open.get(&slot)?.1))
     }
 
     /// The value of a constant term. The open params that it depends on are baked.

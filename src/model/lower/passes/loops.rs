@@ -165,6 +165,10 @@ impl LoopCloser<'_> {
         let g = self.g;
         let design = self.design;
         let break_it = "put a `delay` or an `integrator` in it";
+        if members.iter().any(|&term| matches!(g.op(Term(term as u32)), crate::ir::Op::Fmu(_))) {
+            return Err(cycle_error(design, cycle, "an algebraic loop through an FMU cannot be solved")
+                .hint(format!("{break_it}, or list under `feedthrough` only the outputs that its inputs reach at once")));
+        }
         if members.iter().any(|&term| g.op(Term(term as u32)).is_job()) {
             return Err(cycle_error(
                 design,

@@ -75,6 +75,7 @@ impl Reader<'_> {
             call.give(0, Ast::new(span, Written::Pairs(assignments)))?;
         }
         let node = call.finish(span, child)?;
+        self.open_fmu(&node)?;
         self.with_xml_tree(node)
     }
 
@@ -129,6 +130,7 @@ impl Reader<'_> {
                 | Role::States
                 | Role::Transitions
                 | Role::Bindings
+                | Role::Ports
                 | Role::Assignments
                 | Role::Deliveries,
                 _,

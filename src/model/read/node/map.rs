@@ -88,6 +88,7 @@ impl Reader<'_> {
         }
         let span = kind.name.span.to(span);
         let node = self.with_xml_tree(kind.finish(span, child)?)?;
+        self.open_fmu(&node)?;
         self.with_options(node, &Item::Map(span, options.into()))
     }
 
@@ -131,6 +132,12 @@ impl Reader<'_> {
                 };
                 Written::Pairs(item.entries(&what)?.iter().map(pair).collect::<Result<_>>()?)
             }
+            Role::Ports => Written::Pairs(
+                item.entries(&what)?
+                    .iter()
+                    .map(|(name, value)| (text(name), self.node(value)))
+                    .collect(),
+            ),
             Role::States => {
                 let states = item.entries(&what)?;
                 self.symbols.extend(states.iter().map(|(name, _)| name.clone()));

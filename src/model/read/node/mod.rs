@@ -41,6 +41,7 @@ pub struct Reader<'a> {
     pub xml_keys: rustc_hash::FxHashSet<Arc<str>>,
     pub captions: FxHashMap<Span, Caption>,
     pub maps: rustc_hash::FxHashSet<Span>,
+    pub fmus: FxHashMap<Span, Arc<crate::fmi::OpenedFmu>>,
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
     /// The number of nodes that have been read from XML.
     pub xml_nodes: usize,
@@ -82,6 +83,7 @@ impl<'a> Reader<'a> {
             xml_keys: Default::default(),
             captions: FxHashMap::default(),
             maps: Default::default(),
+            fmus: FxHashMap::default(),
             hazards: Vec::new(),
             xml_nodes: 0,
             defines: FxHashMap::default(),

@@ -1,0 +1,66 @@
+//! `blocktree export`.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use super::{ExitStatus, Overrides, finish_all, split_list, stem, tell_warnings};
+use crate::export::{self, Selection};
+use crate::fmi::FmiVersion;
+use crate::sim::Error;
+use crate::trace::Claims;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum ExportFormat {
+    C,
+    Fmu,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A YAML or JSON file
+    model: PathBuf,
+    #[arg(long, value_enum)]
+    to: ExportFormat,
+    /// The folder for C, or the file of an FMU [default: in `output`]
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// The signals or variables at which the model is cut, and which the host writes
+    #[arg(long, value_name = "A,B")]
+    inputs: Vec<String>,
+    /// What the host reads [default: what the model records]
+    #[arg(long, value_name = "X,Y")]
+    outputs: Vec<String>,
+    /// The version of FMI [default: 3]
+    #[arg(long, value_parser = clap::value_parser!(u8).range(2..=3))]
+    fmi: Option<u8>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let version = match (arguments.to, arguments.fmi) {
+        (ExportFormat::C, Some(_)) => return Err(Error::input("`--fmi` goes with `--to fmu`")),
+        (ExportFormat::C, None) => None,
+        (ExportFormat::Fmu, Some(2)) => Some(FmiVersion::Two),
+        (ExportFormat::Fmu, _) => Some(FmiVersion::Three),
+    };
+    let (document, options) = arguments.overrides.read(&arguments.model)?;
+    let selection = Selection {
+        stem: stem(&arguments.model),
+        inputs: split_list(&arguments.inputs),
+        outputs: split_list(&arguments.outputs),
+    };
+    let exported = export::export(document, &options, &selection, version)?;
+    tell_warnings(&exported.warnings);
+    let mut claims = Claims::new(exported.inputs);
+    let write = |(name, bytes): (String, Vec<u8>)| {
+        let path = match &arguments.output {
+            Some(file) if version.is_some() => file.clone(),
+            folder => folder.clone().unwrap_or("output".into()).join(name),
+        };
+        Ok(claims.create(&path)?.holding(bytes))
+    };
+    finish_all(exported.files.into_iter().map(write).collect::<Result<_, Error>>()?)?;
+    Ok(ExitStatus::Done)
+}

@@ -1,0 +1,147 @@
+//! Takes from an FMU's archive what is needed, within limits and within one folder.
+
+use std::env::consts::{ARCH, DLL_EXTENSION, OS};
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::{Component, Path, PathBuf};
+
+use tempfile::TempDir;
+use zip::ZipArchive;
+
+use super::FmiVersion;
+use crate::diagnostic::{Diagnostic, Result, one_of};
+use crate::syntax::text;
+
+const LARGEST_UNPACKED: u64 = 1 << 30;
+const MOST_ENTRIES: usize = 100_000;
+const DESCRIPTION: &str = "modelDescription.xml";
+
+/// The folders under `binaries` that this machine can load from, the usual one first.
+pub fn platform_folders(version: FmiVersion) -> Vec<String> {
+    let system = if OS == "macos" { "darwin" } else { OS };
+    let older = match (system, ARCH) {
+        _ if version == FmiVersion::Three => None,
+        ("linux", "x86_64") => Some("linux64"),
+        ("windows", "x86_64") => Some("win64"),
+        ("darwin", _) => Some("darwin64"),
+        _ => None,
+    };
+    older.map(str::to_owned).into_iter().chain([format!("{ARCH}-{system}")]).collect()
+}
+
+pub struct Archive<'a> {
+    path: &'a Path,
+    zip: ZipArchive<BufReader<File>>,
+    names: Vec<String>,
+}
+
+/// An FMU's files on disk, which are removed when this is dropped.
+pub struct Unpacked {
+    pub folder: TempDir,
+    pub library: PathBuf,
+}
+
+fn unreadable(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::plain(format!("cannot read the FMU {}: {why}", path.display()))
+}
+
+impl<'a> Archive<'a> {
+    pub fn open(path: &'a Path) -> Result<Self> {
+        // Opening a pipe would wait for ever.
+        if !path.metadata().map_err(|error| unreadable(path, error))?.is_file() {
+            return Err(unreadable(path, "it is no file").hint("name the packed `.fmu` file"));
+        }
+        let file = File::open(path).map_err(|error| unreadable(path, error))?;
+        let zip = ZipArchive::new(BufReader::new(file)).map_err(|error| {
+            unreadable(path, error).hint("an FMU is a zip archive; export or copy it again")
+        })?;
+        if zip.len() > MOST_ENTRIES
+            || zip.decompressed_size().is_some_and(|size| size > LARGEST_UNPACKED.into())
+        {
+            return Err(unreadable(
+                path,
+                "it unpacks to more than the limit of 1 GiB, or of 100,000 files",
+            ));
+        }
+        // Some tools on Windows write backslashes.
+        let name = |raw| {
+            String::from_utf8_lossy(raw).replace('\\', "/").trim_start_matches("./").to_owned()
+        };
+        let names: Vec<_> = zip.file_names_raw().map(name).collect();
+        let stays = |name: &&String| {
+            Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+        };
+        if let Some(name) = names.iter().find(|name| !stays(name)) {
+            return Err(unreadable(
+                path,
+                format_args!("its entry `{name}` leads outside its folder"),
+            ));
+        }
+        Ok(Self { path, zip, names })
+    }
+
+    /// Copies an entry, and counts the bytes against `room`, since the size that it declares may be false.
+    fn copy(&mut self, index: usize, to: &mut impl std::io::Write, room: &mut u64) -> Result<()> {
+        let (path, name) = (self.path, &self.names[index]);
+        let entry = self.zip.by_index(index).map_err(|error| unreadable(path, error))?;
+        if entry.is_symlink() {
+            return Err(unreadable(path, format_args!("its entry `{name}` is a symbolic link"))
+                .hint("pack the file itself"));
+        }
+        let copied = std::io::copy(&mut entry.take(*room + 1), to)
+            .map_err(|error| unreadable(path, error))?;
+        *room = room.checked_sub(copied).ok_or_else(|| {
+            unreadable(path, format_args!("its `{name}` is larger than the limit"))
+        })?;
+        Ok(())
+    }
+
+    pub fn description(&mut self) -> Result<String> {
+        let index = self.names.iter().position(|name| name == DESCRIPTION);
+        let index = index.ok_or_else(|| {
+            unreadable(self.path, format_args!("it has no {DESCRIPTION} at its top"))
+        })?;
+        let mut bytes = Vec::new();
+        self.copy(index, &mut bytes, &mut { text::LARGEST_MODEL })?;
+        Ok(text::normalize(&encoding_rs::UTF_8.decode(&bytes).0))
+    }
+
+    /// Unpacks the resources, and the binaries for this machine.
+    pub fn unpack(&mut self, version: FmiVersion, identifier: &str) -> Result<Unpacked> {
+        let (path, own) = (self.path, platform_folders(version));
+        let library = |folder: &String| format!("binaries/{folder}/{identifier}.{DLL_EXTENSION}");
+        let Some(platform) = own.iter().find(|folder| self.names.contains(&library(folder))) else {
+            let others = self
+                .names
+                .iter()
+                .filter_map(|name| Some(name.strip_prefix("binaries/")?.split_once('/')?.0));
+            let others: indexmap::IndexSet<_> = others.collect();
+            let has = if others.is_empty() {
+                "none".into()
+            } else {
+                format!("one for {}", one_of(others))
+            };
+            let message = format!(
+                "the FMU {} has no binary for this platform, {}; it has {has}",
+                path.display(),
+                library(&own[0])
+            );
+            return Err(Diagnostic::plain(message)
+                .hint("export it for this platform, or build its sources with `fmpy compile`"));
+        };
+        let failed = |error| unreadable(path, format_args!("it cannot be unpacked: {error}"));
+        let folder = tempfile::Builder::new().prefix("blocktree-fmu-").tempdir().map_err(failed)?;
+        let (binaries, mut room) = (format!("binaries/{platform}/"), LARGEST_UNPACKED);
+        for index in 0..self.names.len() {
+            let name = &self.names[index];
+            if !name.ends_with('/')
+                && (name.starts_with(&binaries) || name.starts_with("resources/"))
+            {
+                let target = folder.path().join(name);
+                target.parent().map(std::fs::create_dir_all).transpose().map_err(failed)?;
+                self.copy(index, &mut File::create(target).map_err(failed)?, &mut room)?;
+            }
+        }
+        Ok(Unpacked { library: folder.path().join(library(platform)), folder })
+    }
+}

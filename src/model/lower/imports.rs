@@ -1,0 +1,46 @@
+//! Lets the kind `fmu` add an FMU to the model, where one can stand.
+
+use std::sync::Arc;
+
+use super::{Lowerer, Mode};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::fmi::{Import, OpenedFmu};
+use crate::ir::FaultId;
+use crate::nodes::{FaultMessage, ImportFmu, ReadInputs, TellTime};
+
+const MOST_IMPORTS: usize = 10_000;
+
+impl ImportFmu for Lowerer<'_> {
+    fn begin_import(&mut self) -> Result<(Arc<OpenedFmu>, u16, FaultId)> {
+        let fmu = self.design.fmu(self.at.node).expect("the reader has opened it").clone();
+        if self.at.level.is_some()
+            || self.at.mode != Mode::Running
+            || !self.is_unconditional()
+            || self.is_periodic()
+        {
+            return Err(Diagnostic::plain(
+                "an FMU runs on every row, once for the whole model, so it cannot stand here",
+            )
+            .hint("make it one of the model's own `signals`, and read that"));
+        }
+        let requests = self.requests;
+        if requests.state || requests.linear.is_some() || requests.analysis.is_some() {
+            return Err(Diagnostic::plain("an FMU keeps its state to itself, so this model cannot be saved, trimmed or linearised")
+                .hint("`run`, `test`, `sweep` and `fit` take it, without `--save` and `--from`"));
+        }
+        if self.outputs.imports.len() >= MOST_IMPORTS {
+            return Err(Diagnostic::plain("the model has more FMUs than the limit of 10,000"));
+        }
+        // This keeps its number from an FMU among its own inputs.
+        self.outputs.imports.push(None);
+        Ok((
+            fmu,
+            self.outputs.imports.len() as u16 - 1,
+            self.fault(FaultMessage::NotFinite("the FMU".into())),
+        ))
+    }
+
+    fn finish_import(&mut self, number: u16, import: Import) {
+        self.outputs.imports[usize::from(number)] = Some(import.into());
+    }
+}

@@ -1,0 +1,270 @@
+//! The kind `fmu`, which runs another tool's model. Each request to it is a job.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::diagnostic::{Diagnostic, Result, one_of};
+use crate::fmi::{Causality, FmuInterface, FmuRequest, FmuVariable, Import, OpenedFmu};
+use crate::ir::{FaultId, FmuCall, Graph, Op, Term};
+use crate::nodes::{
+    Block, FaultMessage, Gate, Kind, Meaning, Param, Property, Role, Shape, Type, Value,
+};
+use crate::syntax::document::Text;
+
+pub const FMU: &[Kind] = &[Kind::block(
+    "fmu",
+    &[
+        Param::new("file", Role::Text).meaning(Meaning::Path),
+        Param::new("inputs", Role::Ports).optional(),
+        Param::new("params", Role::Ports).optional(),
+        Param::new("outputs", Role::Texts).optional(),
+        Param::new("feedthrough", Role::Texts).optional(),
+        Param::new("interface", Role::Text).optional(),
+    ],
+    fmu,
+)
+.with_state()
+.having(&[Property::ReadsFmu])
+.doc(
+    "{fmu: plant.fmu, inputs: {u: u}, params: {k: 2}}",
+    "Runs an FMU of FMI 2 or 3, which is native code. Its outputs are read by name, as in `plant.y`. \
+     `interface` is `co_simulation` or `model_exchange`. `feedthrough` lists the outputs that the inputs \
+     reach at once, in place of what the FMU says.",
+)];
+
+/// The terms of some of the FMU's variables, by their index.
+type Connected = IndexMap<usize, Vec<Term>>;
+
+/// Outputs, by the inputs that reach them at once.
+type Readings = IndexMap<Vec<usize>, Vec<usize>>;
+
+fn interface(b: &Block, fmu: &OpenedFmu) -> Result<FmuInterface> {
+    let all = [
+        ("co_simulation", FmuInterface::CoSimulation),
+        ("model_exchange", FmuInterface::ModelExchange),
+    ];
+    let offered = || {
+        all.into_iter().filter(|entry| fmu.description.implementations[entry.1 as usize].is_some())
+    };
+    let wanted = b.text("interface");
+    let found =
+        offered().find(|entry| wanted.as_ref().is_none_or(|wanted| wanted.as_str() == entry.0));
+    found.map(|entry| entry.1).ok_or_else(|| match offered().count() {
+        0 => b.error("file", "this FMU offers neither co-simulation nor model exchange"),
+        _ => b
+            .error("interface", "this FMU has no such interface")
+            .hint(format!("it has {}", one_of(offered().map(|entry| entry.0)))),
+    })
+}
+
+fn connected(
+    b: &mut Block,
+    fmu: &OpenedFmu,
+    argument: &str,
+    gate: Gate,
+    fits: fn(&FmuVariable) -> bool,
+) -> Result<Connected> {
+    let (pairs, mut all) = (
+        b.argument(argument).map_or(Vec::new(), |map| b.model.pairs(map).to_vec()),
+        Connected::new(),
+    );
+    for (key, node) in pairs {
+        let name = b.model.text(key).cloned().expect("the keys of ports are texts");
+        let index = fmu.find(&name, argument.trim_end_matches('s'), fits)?;
+        let value =
+            b.model.value(node, gate).numeric().map_err(|error| error.at(b.model.span(node)))?;
+        let len = fmu.variable(index).len;
+        if value.terms.len() != len {
+            return Err(Diagnostic::error(
+                b.model.span(node),
+                format!("this is {}, but the FMU's `{}` has {len} elements", value.ty, name.text),
+            ));
+        }
+        if all.insert(index, value.terms.to_vec()).is_some() {
+            return Err(Diagnostic::error(name.span, "this variable is given twice"));
+        }
+    }
+    Ok(all)
+}
+
+fn readings(b: &mut Block, fmu: &OpenedFmu, inputs: &[usize]) -> Result<Readings> {
+    let names: Vec<Text> =
+        b.list("feedthrough").into_iter().filter_map(|name| b.model.text(name).cloned()).collect();
+    let listed: Vec<_> =
+        names.iter().map(|name| fmu.find(name, "variable", |_| true)).collect::<Result<_>>()?;
+    let (mut readings, mut untold) = (Readings::from([(Vec::new(), Vec::new())]), Vec::new());
+    for &output in &fmu.outputs {
+        let reaches = |input: &usize| match &fmu.variable(output).dependencies {
+            _ if b.has("feedthrough") => listed.contains(&output),
+            told => told.as_ref().is_some_and(|told| told.contains(input)),
+        };
+        readings.entry(inputs.iter().copied().filter(reaches).collect()).or_default().push(output);
+        untold.extend(
+            fmu.variable(output).dependencies.is_none().then(|| fmu.variable(output).name.as_str()),
+        );
+    }
+    if !(untold.is_empty() || inputs.is_empty() || b.has("feedthrough")) {
+        let message = format!(
+            "the FMU does not say whether its inputs reach {} at once; if they do, that lags",
+            one_of(untold.into_iter().take(4))
+        );
+        b.model
+            .warn(Diagnostic::warning(b.span("file"), message).hint(
+                "list those that they reach under `feedthrough`, or write `feedthrough: []`",
+            ));
+    }
+    Ok(readings)
+}
+
+/// Makes the jobs of one FMU, and lists their requests.
+struct FmuJobs<'a> {
+    g: &'a Graph,
+    import: Import,
+    number: u16,
+    fault: FaultId,
+    /// The terms of the outputs that have been read.
+    outputs: Connected,
+}
+
+impl FmuJobs<'_> {
+    fn ask(&mut self, request: FmuRequest, operands: &[&[Term]], results: usize) -> Vec<Term> {
+        let call = FmuCall {
+            import: self.number,
+            request: self.import.requests.len() as u16,
+            results: results as u32,
+            fault: self.fault,
+        };
+        self.import.requests.push(request);
+        let job = self.g.make(Op::Fmu(call), &operands.concat());
+        (0..results).map(|at| self.g.output(job, at)).collect()
+    }
+
+    fn keep(&mut self, outputs: &[usize], mut terms: &[Term]) {
+        for &output in outputs {
+            let own = terms.split_off(..self.import.fmu.variable(output).len).unwrap_or_default();
+            self.outputs.insert(output, own.to_vec());
+        }
+    }
+
+    fn read(
+        &mut self,
+        head: &[Term],
+        all: &Connected,
+        (inputs, outputs): (Vec<usize>, Vec<usize>),
+    ) {
+        let values: Vec<_> = inputs.iter().flat_map(|input| &all[input]).copied().collect();
+        let count = self.import.fmu.elements(&outputs);
+        let terms = self.ask(
+            FmuRequest::Read { inputs, outputs: outputs.clone() },
+            &[head, &values],
+            count,
+        );
+        self.keep(&outputs, &terms);
+    }
+}
+
+/// A check is never left out, so this has a request made on every row, whether or not anything reads the FMU.
+fn on_every_row(b: &mut Block, zero: Term) {
+    b.model.require(zero, zero, FaultMessage::NotFinite("the FMU".into()));
+}
+
+fn co_simulate(
+    b: &mut Block,
+    asker: &mut FmuJobs,
+    token: Term,
+    inputs: &Connected,
+    mut readings: Readings,
+) -> Result<()> {
+    let mut before = Vec::new();
+    for &input in inputs.values().flatten() {
+        let last = b.model.discrete(b.g.constant(0.0))?;
+        b.model.set_next(last, input);
+        before.push(last.value);
+    }
+    let (row, outputs) =
+        (b.model.row(), readings.shift_remove_index(0).map_or(Vec::new(), |entry| entry.1));
+    let count = 1 + asker.import.fmu.elements(&outputs);
+    let stepped =
+        asker.ask(FmuRequest::Step { outputs: outputs.clone() }, &[&[token, row], &before], count);
+    on_every_row(b, stepped[0]);
+    asker.keep(&outputs, &stepped[1..]);
+    readings.into_iter().for_each(|reading| asker.read(&[stepped[0], row], inputs, reading));
+    asker.outputs.values_mut().flatten().for_each(|term| *term = b.model.held(*term));
+    Ok(())
+}
+
+fn exchange(
+    b: &mut Block,
+    asker: &mut FmuJobs,
+    token: Term,
+    first: &[Term],
+    inputs: &Connected,
+    readings: Readings,
+) -> Result<()> {
+    let (g, zero) = (b.g, b.g.constant(0.0));
+    // The last state counts the events, so that a solver sees each one, even if it moves no other state.
+    let states = first
+        .iter()
+        .chain([&zero])
+        .map(|&first| b.model.continuous(first))
+        .collect::<Result<Vec<_>>>()?;
+    let head: Vec<_> =
+        [token, b.model.time()].into_iter().chain(states.iter().map(|state| state.value)).collect();
+    let values: Vec<_> = inputs.values().flatten().copied().collect();
+    let mut ask = |request, results| asker.ask(request, &[&head, &values], results);
+    let (rates, after) =
+        (ask(FmuRequest::Rates, first.len()), ask(FmuRequest::Event, states.len()));
+    on_every_row(b, ask(FmuRequest::Completed, 1)[0]);
+    let margins = asker.ask(FmuRequest::Margins, &[&head, &values], asker.import.margins());
+    let is_due = margins.into_iter().fold(zero, |is_due, margin| g.or(is_due, g.lt(margin, 0.0)));
+    for (&state, (rate, after)) in states.iter().zip(rates.into_iter().chain([zero]).zip(after)) {
+        b.model.set_rate(state, rate, None);
+        b.model.set_jump(state, is_due, after);
+    }
+    readings
+        .into_iter()
+        .filter(|reading| !reading.1.is_empty())
+        .for_each(|reading| asker.read(&head, inputs, reading));
+    Ok(())
+}
+
+fn fmu(b: &mut Block) -> Result<Value> {
+    let (fmu, number, fault): (Arc<OpenedFmu>, _, _) = b.model.begin_import()?;
+    let shape = Shape::Vector(fmu.elements(&fmu.outputs));
+    b.model.suppose(Type { shape, is_symbol: false });
+    let interface = interface(b, &fmu)?;
+    let params = connected(b, &fmu, "params", Gate::First, |variable| {
+        variable.has_start && variable.causality != Causality::Structural
+    })?;
+    let inputs = connected(b, &fmu, "inputs", Gate::Open, |variable| {
+        variable.causality == Causality::Input
+    })?;
+    let import = Import {
+        fmu: fmu.clone(),
+        span: b.span("file"),
+        interface,
+        params: params.keys().copied().collect(),
+        inputs: inputs.keys().copied().collect(),
+        requests: Vec::new(),
+        dt: b.model.clock().fraction(),
+    };
+    let readings = readings(b, &fmu, &import.inputs)?;
+    if readings.len() > usize::from(u16::MAX) - 8 {
+        return Err(Diagnostic::plain("this FMU has too many outputs")
+            .hint("list those that are needed under `outputs`"));
+    }
+    let mut asker = FmuJobs { g: b.g, import, number, fault, outputs: Connected::new() };
+    let states = if interface == FmuInterface::ModelExchange { fmu.description.states } else { 0 };
+    let params: Vec<_> = params.into_values().flatten().chain([b.g.constant(0.0)]).collect();
+    let started = asker.ask(FmuRequest::Start, &[&params], 1 + states);
+    let token = b.g.load(b.model.past(started[0]));
+    match interface {
+        FmuInterface::CoSimulation => co_simulate(b, &mut asker, token, &inputs, readings),
+        FmuInterface::ModelExchange => {
+            exchange(b, &mut asker, token, &started[1..], &inputs, readings)
+        }
+    }?;
+    b.model.finish_import(number, asker.import);
+    Ok(Value::new(shape, fmu.outputs.iter().flat_map(|output| &asker.outputs[output]).copied()))
+}
