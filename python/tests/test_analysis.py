@@ -1,7 +1,8 @@
 import math
 
-import blocktree
 import pytest
+
+import blocktree
 
 
 def test_a_run_goes_on_from_a_trimmed_and_from_a_saved_state(tmp_path):

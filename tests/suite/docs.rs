@@ -6,6 +6,8 @@ use crate::support::{Folder, files, project};
 
 fn pages() -> Vec<(std::path::PathBuf, String)> {
     let paths = files(&project("docs"), "md").into_iter().chain([project("README.md")]);
+    let paths =
+        paths.filter(|path| !path.ends_with("fmus.md") || crate::support::has_program("cc"));
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -33,11 +35,21 @@ fn every_model_in_the_manual_passes_its_checks() {
     for (_, page) in pages().iter().filter(|(path, _)| !path.ends_with("nodes.md")) {
         let folder = Folder::new();
         write_named_files(&folder, page);
+        // A model may import an FMU that the page makes.
+        let commands = page.lines().filter_map(|line| line.strip_prefix("blocktree "));
+        for command in
+            commands.filter(|command| command.starts_with("export") && !command.contains("models/"))
+        {
+            folder.call(command).is(0, &[]);
+        }
         for model in blocks(page, "yaml").into_iter().filter(|model| !model.contains("runs-on")) {
             println!("{model}");
             folder.write("m.yaml", model);
             folder.call("run m.yaml").is(0, &[]);
-            folder.call("test m.yaml").is(0, &[]);
+            let tested = folder.call("test m.yaml");
+            let has_no_checks =
+                tested.err.contains("no checks were found") && !model.contains("expect");
+            tested.is(has_no_checks.into(), &[]);
         }
     }
 }
@@ -83,7 +95,7 @@ fn every_link_in_the_manual_leads_somewhere() {
                     && line
                         .trim_start_matches(['#', ' '])
                         .to_lowercase()
-                        .replace('.', "")
+                        .replace(['.', '\''], "")
                         .replace(' ', "-")
                         == anchor
             };
@@ -115,6 +127,14 @@ fn every_example_in_the_node_reference_runs() {
     folder.write("robot.xml", "<root><BehaviorTree><AlwaysSuccess/></BehaviorTree></root>");
     let examples = blocks(&page, "yaml");
     assert!(examples.len() > 100);
+    let (imports, examples): (Vec<_>, Vec<_>) =
+        examples.into_iter().partition(|example| example.contains(".fmu"));
+    for example in imports.into_iter().filter(|_| crate::support::has_program("cc")) {
+        folder.write("plant.yaml", "params: {k: 1}\nsignals: {u: t, y: integrator(k * u)}");
+        folder.call("export plant.yaml --to fmu --inputs u -o plant.fmu").is(0, &[]);
+        folder.write("m.yaml", format!("signals:\n  u: sin(t)\n  y: {example}"));
+        folder.call("run m.yaml --until 1 --csv -").is(0, &[]);
+    }
     for example in examples {
         let model = |place: &str| {
             format!(

@@ -34,6 +34,11 @@ fn every_model_of_the_gallery_goes_on_to_the_same_bits() {
         let is_long = ["floor:", "social_force", "mean_near", "dt: 0.00", "dt: 1e-"]
             .iter()
             .any(|word| text.contains(word));
+        // Error control gives the same bits only up to the model's own end.
+        let is_long = is_long
+            && !["auto", "stiff", "rk45"]
+                .iter()
+                .any(|method| text.contains(&format!("method: {method}")));
         if !path.ends_with("kinds.yaml") {
             goes_on_alike(&path, if is_long { "--until 1" } else { "" }, "");
         }

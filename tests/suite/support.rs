@@ -129,3 +129,26 @@ impl Folder {
         Self::output(self.command().args(line.split_whitespace()))
     }
 }
+
+/// Whether a program can be run. A test that needs it is skipped without it, but never in CI.
+pub fn has_program(name: &str) -> bool {
+    let is_there = std::process::Command::new(name).arg("--version").output().is_ok();
+    assert!(is_there || std::env::var_os("BLOCKTREE_CI").is_none(), "CI must have {name}");
+    if !is_there {
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("skipped a test, since there is no `{name}`\n").as_bytes(),
+        );
+    }
+    is_there
+}
+
+impl Folder {
+    /// Runs another program here. Its arguments hold no spaces.
+    pub fn shell(&self, line: &str) -> Said {
+        let mut words = line.split_whitespace();
+        let program = words.next().unwrap();
+        let program = program.strip_prefix("./").map_or(program.into(), |name| self.path(name));
+        Self::output(std::process::Command::new(program).args(words).current_dir(self.0.path()))
+    }
+}

@@ -1,0 +1,152 @@
+//! Exported C compiles cleanly, and gives the simulator's trace.
+
+use proptest::prelude::*;
+
+use crate::generate::{self, METHODS};
+use crate::support::{Folder, has_program, project, seeded};
+
+const STRICT: &str = "-Wall -Wextra -pedantic -Werror";
+
+fn build(folder: &Folder, flags: &str) {
+    folder.call(&format!("export m.yaml --to c -o . {flags}")).is(0, &[]);
+    folder.shell(&format!("cc -std=c99 {STRICT} m.c m_main.c -lm -o m")).is(0, &[]);
+}
+
+/// Without a function of the C library that may round otherwise, the text must be the same.
+fn agrees(text: &str) {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::with_model(text);
+    build(&folder, "");
+    let (own, theirs) =
+        (folder.call("run m.yaml --csv - --engine interpreter"), folder.shell("./m"));
+    assert_eq!(own.code == 3, theirs.code == 3, "{text}\n{}{}", own.err, theirs.err);
+    let source = folder.read("m.c");
+    if !["sin(", "cos(", "tan(", "tanh(", "atan2(", "exp(", "log(", "pow("]
+        .iter()
+        .any(|call| source.contains(call))
+    {
+        return assert_eq!(own.out, theirs.out, "{text}");
+    }
+    let cells = |csv: &str| csv.split([',', '\n']).map(str::to_owned).collect::<Vec<_>>();
+    assert_eq!(cells(&own.out).len(), cells(&theirs.out).len());
+    for (own, theirs) in
+        cells(&own.out).into_iter().zip(cells(&theirs.out)).filter(|pair| pair.0 != pair.1)
+    {
+        approx::assert_relative_eq!(
+            own.parse::<f64>().unwrap(),
+            theirs.parse().unwrap(),
+            epsilon = 1e-9,
+            max_relative = 1e-9
+        );
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    #[test]
+    fn random_loops_match_the_interpreter(text in generate::with_loops()) {
+        agrees(&text);
+    }
+
+    #[test]
+    fn random_behaviors_match_the_interpreter(text in generate::with_behaviors(METHODS)) {
+        agrees(&text);
+    }
+}
+
+#[test]
+fn every_method_gives_the_same_bits() {
+    for method in METHODS {
+        agrees(&format!(
+            "solver: {{dt: 0.125, until: 3, method: {method}}}
+params: {{a: [[0, 1], [-4, -0.3]], far: 1e17}}
+signals:
+  x: integrator(dot(a, x) - x * abs(x), initial=[1, 0])
+  y: 1 + x.x - 0.5 * y
+  late: delay(min(x.x, 0) % 0.3, steps=3) * 1e-6
+  big: far * t
+  drawn: random(0, 1)"
+        ));
+    }
+}
+
+#[test]
+fn users_text_stays_text() {
+    let text = "title: '*/ \"??/ @TITLE@ \\ é'
+solver: {dt: 1, until: 2}
+params: {int: 2, NAN: 3, größe: [1, 2, 3, 4]}
+symbols: [class, idle]
+signals: {while: int * t + NAN, m: größe * t, errno: 'if(t > 0, class, ''a,\"b'')'}
+record: [while, m, errno, while + 1]";
+    agrees(text);
+    let folder = Folder::with_model(text);
+    folder.call("export m.yaml --to c -o .").is(0, &[]);
+    if has_program("c++") {
+        folder.shell(&format!("c++ -x c++ -O2 {STRICT} -c m.c m_main.c")).is(0, &[]);
+    }
+}
+
+#[test]
+fn a_controller_leaves_its_plant_behind_and_repeats_its_own_trace() {
+    let folder =
+        Folder::with_model(&std::fs::read_to_string(project("models/thermostat.yaml")).unwrap());
+    if has_program("cc") {
+        build(&folder, "--inputs temp --outputs heater,heat.successes");
+        assert!(!folder.read("m.h").contains("outside") && !folder.read("m.c").contains("state["));
+        folder.call("run m.yaml --record temp --csv temp.csv --no-plots").is(0, &[]);
+        assert_eq!(
+            folder.shell("./m temp.csv").out,
+            folder.call("run m.yaml --record heater,heat.successes --csv -").out
+        );
+    }
+    if has_program("arm-none-eabi-gcc") {
+        folder
+            .shell(&format!(
+                "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -Os -std=c99 {STRICT} -c m.c"
+            ))
+            .is(0, &[]);
+        let sizes = folder.shell("arm-none-eabi-size m.o").out;
+        let sizes: Vec<u32> =
+            sizes.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+        assert!(sizes[0] < 2000 && sizes[1..3] == [0, 0], "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_host_sets_params_supplies_calls_and_hears_of_faults() {
+    let folder = Folder::with_model(
+        "params: {k: 2}\nvariables: {u: 0}\ntree: {name: got, call: twice, args: [k * u]}\nrecord: [got]",
+    );
+    folder.call("export m.yaml --to c -o . --inputs u").is(0, &[]);
+    folder.write("host.c", r#"#include <math.h>
+#include <stdio.h>
+#include "m.h"
+double m_call_twice(m_model *m, const double *arguments, int count) { return 2 * arguments[count - 1] + m->fault; }
+int main(void) {
+    m_model m;
+    m_defaults(&m);
+    m.params.k = 5, m.inputs.u = 3;
+    m_start(&m);
+    m.inputs.u = NAN;
+    printf("%g, %s", m.outputs.got, m_fault_text(m_step(&m)));
+}"#);
+    if has_program("cc") {
+        folder.shell("cc m.c host.c -lm -o host").is(0, &[]);
+        folder.shell("./host").is(0, &["30, the input `u` is not finite"]);
+    }
+    folder.call("export m.yaml --to fmu").is(2, &["no host", "m.yaml:3"]);
+}
+
+#[test]
+fn what_cannot_go_is_refused_with_its_place() {
+    let folder =
+        Folder::with_model("solver: {method: auto}\nparams: {k: 1}\nsignals: {x: integrator(k)}");
+    folder.call("export m.yaml --to c").is(2, &["error control", "m.yaml:1"]);
+    folder.call("export m.yaml --to c --method rk4 --inputs k").is(2, &["cannot be an input"]);
+    folder.call("export m.yaml --to c --method rk4 --inputs xx").is(2, &["`x`"]);
+    folder.write("m.yaml", "agents:\n  crowd: {count: 2, signals: {x: t}}");
+    folder.call("export m.yaml --to c").is(2, &["agents", "m.yaml:2"]);
+}
