@@ -16,8 +16,8 @@ use super::plane::{
 use super::walls::Walls;
 
 /// A *target* is a vertex of the mesh, or, after those, a piece of the area's edge.
-type Destination = u32;
-const NOWHERE: Destination = u32::MAX - 1;
+type RouteEnd = u32;
+const NOWHERE: RouteEnd = u32::MAX - 1;
 
 pub struct DistanceField {
     /// Of each vertex. For one on a wall, it is that of the better side.
@@ -35,7 +35,7 @@ struct Seeker<'a> {
     eye: Point,
     /// Whether tips count, and their distances can tell where not to look.
     knows_distances: bool,
-    best: (f64, Destination),
+    best: (f64, RouteEnd),
 }
 
 impl Viewer for Seeker<'_> {
@@ -44,14 +44,14 @@ impl Viewer for Seeker<'_> {
             let way = gap(self.eye, self.mesh.vertices[vertex]);
             // Who stands on a tip goes on to the next.
             if way > self.mesh.walls.least_gap && way + self.field.distances[vertex] < self.best.0 {
-                self.best = (way + self.field.distances[vertex], vertex as Destination);
+                self.best = (way + self.field.distances[vertex], vertex as RouteEnd);
             }
         }
     }
 
     fn triangle(&mut self, triangle: usize, sees: impl Fn(Point) -> bool) {
         for piece in self.field.first_pieces[triangle]..self.field.first_pieces[triangle + 1] {
-            let target = self.mesh.vertices.len() as Destination + piece;
+            let target = self.mesh.vertices.len() as RouteEnd + piece;
             let (point, _) = self.field.aim(self.mesh, target, self.eye);
             if gap(self.eye, point) < self.best.0 && sees(point) {
                 self.best = (gap(self.eye, point), target);
@@ -157,7 +157,7 @@ impl DistanceField {
 
     /// The point to head for, and the way that is left from there.
     #[inline(always)]
-    fn aim(&self, mesh: &Mesh, target: Destination, eye: Point) -> (Point, f64) {
+    fn aim(&self, mesh: &Mesh, target: RouteEnd, eye: Point) -> (Point, f64) {
         match (target as usize).checked_sub(mesh.vertices.len()) {
             // The very end of a piece may lie on a wall, and so be out of reach.
             Some(piece) => (
@@ -177,7 +177,7 @@ impl DistanceField {
         eye: Point,
         triangles: impl IntoIterator<Item = usize>,
         knows_distances: bool,
-    ) -> (f64, Destination) {
+    ) -> (f64, RouteEnd) {
         let mut seeker =
             Seeker { mesh, field: self, eye, knows_distances, best: (f64::INFINITY, NOWHERE) };
         mesh.look(eye, triangles, &mut seeker);
@@ -185,7 +185,7 @@ impl DistanceField {
     }
 
     /// The best target from anywhere. A solver's stage may lie a little off the floor.
-    fn exact(&self, mesh: &Mesh, point: Point) -> Option<Destination> {
+    fn exact(&self, mesh: &Mesh, point: Point) -> Option<RouteEnd> {
         let triangles = mesh.locate(point);
         let (eye, triangles) = match triangles.is_empty() {
             true => mesh.brought_in(point).map(|eye| (eye, mesh.locate(eye)))?,
@@ -228,7 +228,7 @@ impl DistanceField {
         mesh: &Mesh,
         point: Point,
         cells: [usize; 4],
-        targets: [Destination; 4],
+        targets: [RouteEnd; 4],
         is_open: bool,
     ) -> Option<Point> {
         let width = self.corners.width;

@@ -155,8 +155,17 @@ impl Sweep {
         let mut texts: Vec<_> =
             self.models.document.sources.cache.files.values().map(|file| &file.1).collect();
         texts.sort();
-        (env!("CARGO_PKG_VERSION"), texts, params, solver, format!("{:?}", self.plan))
-            .hash(&mut hasher);
+        // Stored tables hold the hash of this text, so a newer setting counts only where it is used.
+        let Plan { cases, varied, sample, seeds, margins, find } = &self.plan;
+        let newer = if *margins || find.is_some() {
+            format!(", margins: {margins}, find: {find:?}")
+        } else {
+            String::new()
+        };
+        let plan = format!(
+            "Plan {{ cases: {cases:?}, varied: {varied:?}, sample: {sample:?}, seeds: {seeds:?}{newer} }}"
+        );
+        (env!("CARGO_PKG_VERSION"), texts, params, solver, plan).hash(&mut hasher);
         hasher.finish()
     }
 

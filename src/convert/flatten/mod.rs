@@ -275,7 +275,8 @@ impl<'a> Flattener<'a> {
             Form::List(all) => Written::List(self.inputs(all, context)?),
             Form::Pairs(ports) => {
                 let port = |&(name, value): &(NodeId, NodeId)| {
-                    Ok((self.input(name, context)?, self.input(value, context)?))
+                    let name = design.text(name).cloned().map_or(Written::Broken, Written::Name);
+                    Ok((ast(name), self.input(value, context)?))
                 };
                 Written::Pairs(ports.iter().map(port).collect::<Result<_>>()?)
             }
@@ -427,7 +428,15 @@ impl<'a> Flattener<'a> {
                 || is_reduced
                 || kind.has(Property::HasOwnRate)
                 || param.meaning == Meaning::Size
-                || matches!(param.role, Role::First | Role::Pair | Role::Text | Role::Groups);
+                || matches!(
+                    param.role,
+                    Role::First
+                        | Role::Pair
+                        | Role::Text
+                        | Role::Texts
+                        | Role::Groups
+                        | Role::Ports
+                );
             let inner = Surroundings {
                 is_inline,
                 is_sampled: context.is_sampled || param.role == Role::Sampled,
@@ -437,7 +446,7 @@ impl<'a> Flattener<'a> {
                 Some((_, Form::Text(file))) if param.meaning == Meaning::Path => {
                     Some(ast(Written::Text(self.moved(file))))
                 }
-                Some((list, Form::List(_))) => Some(self.node(list, &inner)?),
+                Some((list, Form::List(_) | Form::Pairs(_))) => Some(self.node(list, &inner)?),
                 Some((argument, _)) => Some(self.input(argument, &inner)?),
                 None => (param.meaning == Meaning::StreamKey)
                     .then(|| ast(Written::Number(design.stream(node)))),
