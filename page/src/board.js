@@ -1,13 +1,16 @@
 // What is told in words and numbers: whom the page looks at, its values, and what was said.
 
-import { MODEL, run, textsOf } from "page/data.js";
-import { byId, make, setText, whenChanged } from "page/dom.js";
+import { MODEL, run, textsOf, track } from "page/data.js";
+import { byId, choice, make, setText, whenChanged } from "page/dom.js";
 import { focus, follow, state, update } from "page/state.js";
 
 /** @typedef {import("page/data.js").Who} Who */
 
 /** The elements that show a value. @type {{element: Element, who: Who, named: import("page/data.js").Named}[]} */
 let readings = [];
+/** A block of the diagram has room for this many elements. */
+const IN_DIAGRAM = 3;
+const inFull = /** @type {HTMLInputElement} */ (byId("in-full"));
 
 /**
  * @param {string} heading
@@ -48,16 +51,21 @@ function buildBoard() {
   byId("diagram").replaceChildren(svg);
   for (const element of byId("diagram").querySelectorAll("[data-name]")) {
     const named = values.find(({ name }) => name === element.getAttribute("data-name"));
-    if (named)
-      readings.push({ element, who, named: { ...named, elements: named.elements.slice(0, 3) } });
+    if (named) readings.push({ element, who, named });
     else element.remove();
   }
 }
 
 function showValues() {
   for (const { element, who, named } of readings) {
-    const { short, full } = textsOf(who, named.elements, state.row);
-    setText(element, short);
+    const isDrawn = element instanceof SVGElement;
+    const { short, full } = textsOf(
+      who,
+      named.elements,
+      state.row,
+      isDrawn ? IN_DIAGRAM : Infinity,
+    );
+    setText(element, inFull.checked && !isDrawn ? full : short);
     element.setAttribute("title", full);
   }
 }
@@ -87,6 +95,10 @@ function startFocus() {
     agent.hidden = agents.length < 2;
   };
   follow(whenChanged(() => [state.who], show));
+  follow(() => {
+    const { active } = run.casts[state.who.cast];
+    byId("inactive").hidden = active === null || track(state.who, active).at(state.row) !== 0;
+  });
 }
 
 /**
@@ -97,17 +109,17 @@ function startFocus() {
  */
 function list(id, remarks, content) {
   byId(`${id}-pane`).hidden = remarks.length === 0;
-  return remarks.map(({ row, text }) => {
-    const item = byId(id).appendChild(make("li", "", ...content(text)));
-    item.onclick = () => update({ row });
-    return item;
-  });
+  return remarks.map(({ row, text }) =>
+    byId(id).appendChild(choice(() => update({ row }), ...content(text))),
+  );
 }
 
 function startRemarks() {
   list("failures", run.failures, (text) => {
     const [first, ...rest] = text.split("\n");
-    return [first.replace(/^error: /, ""), make("pre", "", rest.join("\n"))];
+    // The lines wrap here, so an underline would point at nothing.
+    const lines = rest.filter((line) => /[^\s|^]/.test(line)).map((line) => line.trim());
+    return [first.replace(/^error: /, ""), make("pre", "", lines.join("\n"))];
   });
   const items = list("said", run.lines, (text) => [text]);
   const latest = () => run.lines.findLastIndex(({ row }) => row <= state.row);
@@ -124,4 +136,5 @@ export function start() {
   startRemarks();
   follow(whenChanged(() => [state.who], buildBoard));
   follow(showValues);
+  inFull.onchange = showValues;
 }

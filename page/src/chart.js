@@ -97,7 +97,7 @@ export function axes(context, [x, y], hasY = true) {
   const tick = (text, left, top, rule) => {
     context.fillStyle = "#5c636b";
     context.fillText(text, left, top);
-    context.fillStyle = "#eceef1";
+    context.fillStyle = "#00000010";
     context.fillRect(...rule);
   };
   context.textAlign = "center";

@@ -128,19 +128,32 @@ export function brief(number, digits = 5) {
 }
 
 /**
- * A float, a symbol or a vector on one row, briefly and in full.
+ * The row whose values stand for this one, in a run that is thinned.
+ * @param {number} row
+ */
+export const keptRow = (row) => (row === run.lastRow ? row : row - (row % run.stride));
+
+/**
+ * A float, a symbol or a vector on one row, briefly and in full. What is rounded says so.
  * @param {Who} who
  * @param {Series[]} elements
  * @param {number} row
+ * @param {number} [most] The elements that the brief text has room for.
  */
-export function textsOf(who, elements, row) {
+export function textsOf(who, elements, row, most = Infinity) {
   const values = elements.map((series) => track(who, series.feed).at(row));
-  /** @param {(number: number) => string} spell */
-  const text = (spell) => {
-    const all = values.map((value, at) =>
-      elements[at].isSymbol ? run.symbols[value] : spell(value),
-    );
+  /** @type {(spell: (number: number) => string, count: number) => string} */
+  const text = (spell, count) => {
+    const all = values
+      .slice(0, count)
+      .map((value, at) => (elements[at].isSymbol ? run.symbols[value] : spell(value)));
+    if (values.length > count) all.push("…");
     return all.length > 1 ? `[${all.join(", ")}]` : all.join("");
   };
-  return { short: text((value) => brief(value, values.length > 1 ? 3 : 5)), full: text(String) };
+  /** @param {number} value */
+  const marked = (value) => {
+    const short = brief(value, values.length > 1 ? 3 : 5);
+    return Number(short) === value || Number.isNaN(value) ? short : `≈${short}`;
+  };
+  return { short: text(marked, most), full: text(String, Infinity) };
 }

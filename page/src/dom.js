@@ -30,6 +30,27 @@ export function setText(element, text) {
 }
 
 /**
+ * An item of a list that acts on a click, and on the keys of a button.
+ * @param {() => void} action
+ * @param {(Node | string)[]} children
+ */
+export function choice(action, ...children) {
+  const item = make("li", "", make("button", "plain", ...children));
+  item.onclick = action;
+  return item;
+}
+
+/**
+ * Scrolls one box, and never the page, until an element is in sight.
+ * @param {Element} box
+ * @param {Element} element
+ */
+export function reveal(box, element) {
+  const [outer, inner] = [box, element].map((one) => one.getBoundingClientRect());
+  box.scrollTop += Math.min(inner.top - outer.top, Math.max(inner.bottom - outer.bottom, 0));
+}
+
+/**
  * An entry of a legend.
  * @param {string} colour
  * @param {(Node | string)[]} children

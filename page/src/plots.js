@@ -1,7 +1,7 @@
 // The model's panels. All share the cursor and the zoom.
 
 import { Scale, axes, bands, colourOf, equalize, extent, scales } from "page/chart.js";
-import { MODEL, run, textsOf, timeOf, track } from "page/data.js";
+import { MODEL, keptRow, run, textsOf, timeOf, track } from "page/data.js";
 import { byId, make, pen, setText, swatch, whenChanged } from "page/dom.js";
 import { WHOLE_RUN, follow, state, update } from "page/state.js";
 
@@ -55,12 +55,19 @@ function frame(lines, title, className) {
 function listen(area, rows) {
   /** @param {MouseEvent} event */
   const pixelOf = (event) => event.clientX - area.getBoundingClientRect().left;
+  let wasDragged = false;
   /** @param {number[]} ends */
   const zoom = (ends) => {
     const view = [Math.max(Math.min(...ends), 0), Math.min(Math.max(...ends), WHOLE_RUN[1])];
     if (view[1] - view[0] >= FEWEST_ROWS) update({ view });
   };
-  area.ondblclick = () => update({ view: WHOLE_RUN });
+  // The clicks of a double click have moved the cursor, so that goes back.
+  let rowBefore = state.row;
+  area.onclick = (event) => {
+    if (event.detail === 1) rowBefore = state.row;
+    if (!wasDragged) update({ row: rows().value(pixelOf(event)) });
+  };
+  area.ondblclick = () => update({ view: WHOLE_RUN, row: rowBefore });
   area.onwheel = (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
@@ -76,9 +83,8 @@ function listen(area, rows) {
     };
     area.onlostpointercapture = () => drag.remove();
     area.onpointerup = (up) => {
-      const ends = [down, up].map((event) => rows().value(pixelOf(event)));
-      if (Math.abs(up.clientX - down.clientX) < 5) update({ row: ends[0] });
-      else zoom(ends);
+      wasDragged = Math.abs(up.clientX - down.clientX) >= 5;
+      if (wasDragged) zoom([down, up].map((event) => rows().value(pixelOf(event))));
     };
   };
 }
@@ -195,6 +201,18 @@ function againstValue(across, lines, title) {
     });
   };
   follow(whenChanged(() => [state.view, canvas.clientWidth, canvas.clientHeight], draw));
+  area.onclick = ({ clientX, clientY }) => {
+    const { left, top } = area.getBoundingClientRect();
+    let nearest = { row: state.row, gap: Infinity };
+    for (let row = keptRow(Math.ceil(state.view[0])); row <= state.view[1]; row += run.stride) {
+      const sideways = left + x.pixel(trackOf(across).at(row)) - clientX;
+      for (const line of lines) {
+        const gap = Math.hypot(sideways, top + y.pixel(trackOf(line).at(row)) - clientY);
+        if (gap < nearest.gap) nearest = { row, gap };
+      }
+    }
+    update({ row: nearest.row });
+  };
   follow(() => {
     spots.forEach(({ style }, at) => {
       style.left = `${x.pixel(trackOf(across).at(state.row))}px`;

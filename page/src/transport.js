@@ -1,6 +1,6 @@
 // Playing, stepping and scrubbing.
 
-import { brief, lengthOf, run, timeOf, track } from "page/data.js";
+import { brief, keptRow, lengthOf, run, timeOf, track } from "page/data.js";
 import { byId, make, setText } from "page/dom.js";
 import { follow, state, update } from "page/state.js";
 
@@ -73,8 +73,13 @@ function onKey(event) {
     End: () => update({ row: run.lastRow }),
   };
   const action = keys[event.key];
-  if (!action || event.target === byId("agent") || event.ctrlKey || event.metaKey || event.altKey)
-    return;
+  // These have their own use for the key.
+  const owners =
+    event.key === " "
+      ? "main button, select, #in-full, #follow"
+      : "#agent, select, pre, #diagram, #world";
+  const isTaken = event.target instanceof Element && event.target.matches(owners);
+  if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
 }
@@ -104,6 +109,8 @@ export function start() {
   }
   follow(() => {
     scrub.value = String(state.row);
-    setText(byId("time"), `t = ${timeOf(state.row)} · row ${run.firstRow + state.row}`);
+    const kept = keptRow(state.row);
+    const older = kept === state.row ? "" : `, with the values of row ${run.firstRow + kept}`;
+    setText(byId("time"), `t = ${timeOf(state.row)} · row ${run.firstRow + state.row}${older}`);
   });
 }

@@ -2,7 +2,7 @@
 
 import { Scale, bands } from "page/chart.js";
 import { run, textsOf, timeOf, track } from "page/data.js";
-import { byId, make, pen, setText, whenChanged } from "page/dom.js";
+import { byId, choice, make, pen, reveal, setText, whenChanged } from "page/dom.js";
 import { placeCursor } from "page/plots.js";
 import { follow, state, update } from "page/state.js";
 
@@ -121,13 +121,15 @@ function describe() {
   const first = Math.max(now - HISTORY / 2, 0);
   const items = rows.slice(first, first + HISTORY).map((row, at) => {
     const name = run.statuses[values[first + at]];
-    const item = make("li", first + at === now ? "now" : "", `t = ${timeOf(row)}: ${name}`);
+    const item = choice(() => update({ row }), `t = ${timeOf(row)}: ${name}`);
+    item.classList.toggle("now", first + at === now);
     item.dataset.status = name;
-    item.onclick = () => update({ row });
     return item;
   });
+  const hadFocus = byId("node-history").contains(document.activeElement);
   byId("node-history").replaceChildren(...items);
-  items[now - first].scrollIntoView({ block: "nearest" });
+  reveal(byId("node-history"), items[now - first]);
+  if (hadFocus) items[now - first].querySelector("button")?.focus({ preventScroll: true });
 }
 
 export function start() {
@@ -137,6 +139,13 @@ export function start() {
   byId("node-close").onclick = () => update({ node: -1 });
   follow(whenChanged(() => [state.who.cast], build));
   follow(whenChanged(() => [state.who, state.node, latestChange()], describe));
+  // The pane of a node takes room from the tree.
+  follow(
+    whenChanged(
+      () => [state.node],
+      () => state.node >= 0 && reveal(tree, entries[state.node].row),
+    ),
+  );
   follow(
     whenChanged(
       () => [state.who, state.view, unfolded, canvas.clientWidth, canvas.clientHeight],

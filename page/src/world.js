@@ -1,5 +1,6 @@
 // The walls and the agents. A click on an agent looks at it.
 
+import { Camera } from "page/camera.js";
 import { axes, colourOf, equalize, extent, scales } from "page/chart.js";
 import { run, track } from "page/data.js";
 import { byId, pen, swatch } from "page/dom.js";
@@ -12,6 +13,8 @@ const MOST_TRAIL_POINTS = 1500;
 const REACH = 18;
 
 const canvas = /** @type {HTMLCanvasElement} */ (byId("world"));
+const follows = /** @type {HTMLInputElement} */ (byId("follow"));
+const camera = new Camera();
 const groups = run.casts.flatMap(({ name, agents, place, active }, cast) => {
   if (!place || !agents.length) return [];
   const members = agents.map((_, agent) => {
@@ -76,12 +79,20 @@ function draw() {
   const { context, ...size } = pen(canvas);
   [x, y] = scales(xs, ys, size);
   equalize([x, y]);
-  drawSite(context, (point) => [x.pixel(point[0]), y.pixel(point[1])], state.row);
-  axes(context, [x, y]);
   const focused = members.find(
     ({ who }) => who.cast === state.who.cast && who.agent === state.who.agent,
   );
-  const small = Math.min(Math.max(55 / Math.sqrt(members.length), 1.5), 5);
+  follows.disabled = !focused;
+  if (focused && follows.checked)
+    camera.middle = [focused.x.at(state.row), focused.y.at(state.row)];
+  camera.aim([x, y]);
+  context.save();
+  context.rect(x.start, y.end, x.end - x.start, y.start - y.end);
+  context.clip();
+  drawSite(context, (point) => [x.pixel(point[0]), y.pixel(point[1])], state.row);
+  context.restore();
+  axes(context, [x, y]);
+  const small = Math.min(Math.max(55 / Math.sqrt(members.length), 1.5) * camera.zoom, 5);
   // The largest group first, so that a lone agent is on top.
   for (const [index, group] of [...groups.entries()].sort(
     (a, b) => b[1].members.length - a[1].members.length,
@@ -112,7 +123,7 @@ function pick({ offsetX, offsetY }) {
     return Math.hypot(left - offsetX, top - offsetY);
   };
   const [nearest] = members.filter((member) => gap(member) < REACH).sort((a, b) => gap(a) - gap(b));
-  if (nearest) focus(nearest.who);
+  if (nearest && !camera.wasDragged) focus(nearest.who);
 }
 
 export function start() {
@@ -120,5 +131,7 @@ export function start() {
   if (members.length === 0) return;
   byId("world-key").append(...groups.map(({ name }, index) => swatch(colourOf(index), name)));
   canvas.onclick = pick;
+  follows.onchange = draw;
+  camera.listen(canvas, draw);
   follow(draw);
 }

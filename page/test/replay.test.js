@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 const blocktree =
@@ -167,6 +168,7 @@ test("a long run is thinned, but for a status that lasts one row", async () => {
   assert.deepEqual([await status(page, "blip"), await value(page, "x")], ["failure", "123456"]);
   await page.click("#forward");
   assert.deepEqual([await row(page), await status(page, "blip")], [123457, "success"]);
+  assert.match(await page.textContent("#time"), /with the values of row 123456$/);
 });
 
 test("a click on one of 1,000 agents shows its own tree", async () => {
@@ -185,4 +187,65 @@ test("a click on one of 1,000 agents shows its own tree", async () => {
   await page.click("#world", { position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 } });
   assert.equal(await page.textContent("#tree-heading"), "Tree of ants[999]");
   assert.equal(await status(page, "late"), "failure");
+});
+
+test("a value that is rounded or cut says so, and can be read in full", async () => {
+  const page = await open({ signals: { x: "1 + 1e-9", v: "[1, 2, 3, 4] + 0 * x" } });
+  assert.equal(await page.textContent('#board [data-name="x"]'), "≈1");
+  assert.equal(await page.textContent('#diagram [data-name="v"]'), "[1, 2, 3, …]");
+  await page.check("#in-full");
+  assert.equal(await page.textContent('#board [data-name="x"]'), "1.000000001");
+});
+
+test("a double click keeps the time, and a click on a curve finds its row", async () => {
+  const plots = [["x"], { x: "x", y: "y" }];
+  const page = await open({ solver: { dt: 1, until: 10 }, signals: { x: "t", y: "t" }, plots });
+  await scrub(page, 2);
+  await page.locator(".area").first().dblclick();
+  assert.equal(await row(page), 2);
+  const { width, height } = await page.locator(".phase .area").boundingBox();
+  await page.click(".phase .area", {
+    position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 },
+  });
+  assert.equal(await row(page), 5);
+});
+
+const walkers = {
+  solver: { dt: 1, until: 10 },
+  agents: {
+    walkers: {
+      count: 3,
+      active: "id > 0 or t < 5",
+      signals: { pos: "[id, t * id]" },
+      tree: { wait: 2 },
+    },
+  },
+};
+
+test("the world zooms and follows an agent, and tells of one that is not active", async () => {
+  const page = await open(walkers);
+  await scrub(page, 7);
+  assert.ok(await page.isVisible("#inactive"));
+  await page.fill("#agent", "2");
+  await page.check("#follow");
+  await page.press("#world", "+");
+  await page.uncheck("#follow");
+  await page.fill("#agent", "1");
+  await page.press("#agent", "Enter");
+  const { width, height } = await page.locator("#world").boundingBox();
+  await page.click("#world", { position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 } });
+  assert.equal(await page.textContent("#tree-heading"), "Tree of walkers[2]");
+});
+
+test("axe finds no fault of accessibility", async () => {
+  for (const model of [thermostat, walkers]) {
+    const page = await open(model);
+    await page.locator(".row .label").first().click();
+    await page.evaluate(axe.source);
+    const { violations } = await page.evaluate(() => window.axe.run());
+    assert.deepEqual(
+      violations.map(({ id, nodes }) => `${id}: ${nodes.map(({ target }) => target)}`),
+      [],
+    );
+  }
 });

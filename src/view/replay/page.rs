@@ -13,6 +13,7 @@ macro_rules! sources {
 const FRAME: [(&str, &str); 2] = sources!["index.html", "style.css"];
 const MODULES: &[(&str, &str)] = &sources![
     "board.js",
+    "camera.js",
     "chart.js",
     "data.js",
     "dom.js",
