@@ -105,7 +105,7 @@ def test_each_run_has_its_own_warnings():
 def test_margins_and_a_search_follow_the_closed_form():
     table = blocktree.sweep(DECAY, {"rate": [0.5, 1]}, margins=True)
     np.testing.assert_allclose(table["margin"], 0.5 - np.exp([-0.5, -1]))
-    assert table["failed_check"].tolist() == ["finally: x < 0.5", ""]
+    assert table["failed_check"].tolist() == ['"finally": "x < 0.5"', ""]
     table = blocktree.sweep(DECAY, {"rate": (0, 3)}, find=200)
     assert table["rate"][table.found] == pytest.approx(np.log(2), abs=0.003)
     table = blocktree.sweep(DECAY, {"rate": (0.8, 3)}, find=200)

@@ -353,7 +353,7 @@ impl Compiled {
         line.strip_prefix('{')
             .and_then(|inner| inner.strip_suffix('}'))
             .unwrap_or(&line)
-            .trim()
+            .trim_matches([' ', ','])
             .to_owned()
     }
 
