@@ -103,13 +103,23 @@ def _on_cluster(client: Any, job: Job) -> Runs:
     alone = Job(dataclasses.replace(job.recipe, threads=1), job.plan)
     shared = client.submit(functools.partial(_same, alone), pure=False)
     parts = [
-        client.submit(Job.runs, shared, start, start + size, pure=False)
+        client.submit(_runs, _native.VERSION, shared, start, start + size, pure=False)
         for start in range(0, count, size)
     ]
     try:
         return [run for runs in client.gather(parts) for run in runs]
     finally:
         client.cancel(parts)
+
+
+def _runs(version: str, job: Job, start: int, end: int) -> Runs:
+    # Another release may have corrected a result, and the table would mix both.
+    if version != _native.VERSION:
+        raise RuntimeError(
+            f"a worker has blocktree {_native.VERSION}, but the client has {version}; "
+            "install the same version on all"
+        )
+    return job.runs(start, end)
 
 
 def _same(job: Job) -> Job:

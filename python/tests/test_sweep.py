@@ -110,3 +110,10 @@ def test_margins_and_a_search_follow_the_closed_form():
     assert table["rate"][table.found] == pytest.approx(np.log(2), abs=0.003)
     table = blocktree.sweep(DECAY, {"rate": (0.8, 3)}, find=200)
     assert (table.found, table["rate"][table.closest]) == (None, 0.8)
+
+
+def test_a_worker_of_another_version_is_refused(monkeypatch):
+    with Client(n_workers=1, host="127.0.0.1", dashboard_address=None) as client:
+        monkeypatch.setattr(blocktree._native, "VERSION", "0.0.0")
+        with pytest.raises(RuntimeError, match="the client has 0.0.0"):
+            blocktree.sweep(DECAY, {"rate": [1, 2]}, client=client)
