@@ -174,7 +174,25 @@ pub struct Frame<'a> {
     pub left_margin: f64,
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    /// For a view from above.
+    pub fn of_world(
+        title: Option<&'a str>,
+        legend: Vec<(String, RGBColor)>,
+        [x, y]: [AxisExtent; 2],
+    ) -> Self {
+        Self {
+            title,
+            legend,
+            x,
+            y,
+            x_label: "x",
+            y_label: Some("y"),
+            has_equal_scales: true,
+            logs: [false; 2],
+            left_margin: LEFT_MARGIN,
+        }
+    }
     /// Writes the title and the legend, and returns the height that they take.
     fn header(&self, area: &PlotArea) -> Drawn<f64> {
         let (left, right) = (self.left_margin, size_of(area).0 - RIGHT_MARGIN);

@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::axes::{AxisExtent, Drawn, Frame, LEFT_MARGIN, PlotArea, stroke};
+use super::axes::{AxisExtent, Drawn, Frame, PlotArea, stroke};
 use super::site;
 use super::style::{self, tint};
 use crate::sim::{Compiled, Run};
@@ -95,19 +95,8 @@ impl DensityMap {
             rounded(share * most / self.rows.max(1) as f64 / (self.cell * self.cell), 2)
         };
         let legend = [0.25, 0.5, 1.0].map(|share| (density(share), colour(share))).into();
-        let ([x, y], title) = (self.extents(), Some(title.unwrap_or("mean density, per m²")));
-        let frame = Frame {
-            title,
-            legend,
-            x,
-            y,
-            x_label: "x",
-            y_label: Some("y"),
-            has_equal_scales: true,
-            logs: [false; 2],
-            left_margin: LEFT_MARGIN,
-        };
-        let mut chart = frame.draw(area)?;
+        let title = Some(title.unwrap_or("mean density, per m²"));
+        let mut chart = Frame::of_world(title, legend, self.extents()).draw(area)?;
         site::draw_floor(&mut chart, model)?;
         let mut cells: Vec<_> = self.counts.iter().collect();
         cells.sort();

@@ -2,9 +2,7 @@
 
 use plotters::prelude::*;
 
-use super::axes::{
-    AxisExtent, Chart, Drawn, Frame, LEFT_MARGIN, PlotArea, PlotPoint, polyline, stroke,
-};
+use super::axes::{AxisExtent, Chart, Drawn, Frame, PlotArea, PlotPoint, polyline, stroke};
 use super::canvas::units;
 use super::site;
 use super::style::{self, tint};
@@ -184,18 +182,7 @@ impl World {
             .enumerate()
             .map(|(index, cast)| (label(cast), style::series(index)))
             .collect();
-        let frame = Frame {
-            title,
-            legend,
-            x,
-            y,
-            x_label: "x",
-            y_label: Some("y"),
-            has_equal_scales: true,
-            logs: [false; 2],
-            left_margin: LEFT_MARGIN,
-        };
-        let mut chart = frame.draw(area)?;
+        let mut chart = Frame::of_world(title, legend, [x, y]).draw(area)?;
         site::draw_floor(&mut chart, model)?;
         site::draw_areas(&mut chart, model, true)?;
         site::draw_walls(&mut chart, model, shut)?;
