@@ -95,6 +95,18 @@ impl Machine {
         self
     }
 
+    /// For each FMU, what it has warned of.
+    pub fn fmu_warnings(&mut self) -> Vec<Option<String>> {
+        self.dispatcher
+            .runtime
+            .fmus
+            .get_mut()
+            .into_iter()
+            .flatten()
+            .map(|fmu| fmu.warning())
+            .collect()
+    }
+
     /// What a host's function, or an FMU, has failed with.
     pub fn take_host_error(&mut self) -> Option<HostError> {
         self.dispatcher.runtime.host_error.get_mut().ok()?.take()

@@ -342,6 +342,11 @@ impl Instance {
         lines.iter().map(|line| format!("\nit says: {}", line.trim_end())).collect()
     }
 
+    /// What the FMU has logged, if any call has ended in a warning.
+    pub fn warning(&self) -> Option<String> {
+        (self.worst == WARNING).then(|| self.logged())
+    }
+
     fn checked(&mut self, name: &str, status: c_int) -> FmuResult {
         self.worst = self.worst.max(status);
         if (0..=WARNING).contains(&status) {

@@ -90,6 +90,14 @@ impl Running {
         })
     }
 
+    pub fn warning(&self) -> Option<String> {
+        let said = self.started.as_ref()?.instance.warning()?;
+        Some(format!(
+            "warning: the FMU {} has returned a warning{said}",
+            self.import.fmu.path.display()
+        ))
+    }
+
     /// Each start takes a new instance, since many FMUs crash or keep old values when they are reset.
     fn start(&mut self, params: &[f64], out: &mut [f64]) -> FmuResult {
         self.started = None;

@@ -62,14 +62,14 @@ fn a_plant_runs_under_both_versions_and_interfaces() {
     folder.call("check m.yaml").is(2, &["no output `yy`"]);
 }
 
-/// It counts in a global, one up at each whole second, and fails if it is made a second time while it lives.
+/// It counts in a global, one up at each whole second, warns at 4, and fails if it is made a second time while it lives.
 const STAIR: &str = r#"
 static int lives, count;
 static double now;
 void *fmi3InstantiateModelExchange(void) { count = 0; now = 0; return lives++ ? 0 : &lives; }
 void fmi3FreeInstance(void) { lives--; }
 int fmi3SetTime(void *c, double time) { now = time; return 0; }
-int fmi3GetInt32(void *c, void *references, long n, int *out) { *out = count; return 0; }
+int fmi3GetInt32(void *c, void *references, long n, int *out) { *out = count; return count == 4; }
 int fmi3UpdateDiscreteStates(void *c, char *a, char *b, char *d, char *e, char *has_next, double *next) {
     count += now == count + 1, *has_next = 1, *next = count + 1;
     return 0;
@@ -101,6 +101,7 @@ fn time_events_reach_each_copy_of_an_fmu_that_allows_one_instance() {
         [4.0, 1.0 + 2.0 + 3.0 + 0.4 * 4.0],
         epsilon = 1e-6
     );
+    folder.call("run m.yaml --csv -").is(0, &["has returned a warning"]);
     for dt in [0.4, 2.2] {
         assert_eq!(last_row(&folder, &format!("--dt {dt}"))[0], 4.0);
     }

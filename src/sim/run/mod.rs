@@ -300,7 +300,20 @@ impl Run {
         self.solver.as_ref().is_some_and(|solver| solver.integrator.is_constrained())
     }
 
+    /// Each FMU's warning takes a number after those of the notes.
+    fn take_fmu_warnings(&mut self) {
+        for (number, text) in (self.model.outputs.notes.len()..).zip(self.machine.fmu_warnings()) {
+            if let Some(text) = text.filter(|_| !self.warned.contains_key(&number)) {
+                self.warned.insert(number, text.clone());
+                self.lines.push_back(SpokenLine { row: self.row(), text });
+            }
+        }
+    }
+
     fn take_notes(&mut self) {
+        if !self.model.outputs.imports.is_empty() {
+            self.take_fmu_warnings();
+        }
         if self.model.outputs.notes.is_empty() {
             return;
         }
