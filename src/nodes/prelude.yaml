@@ -203,12 +203,13 @@ Measurements:
   rise_time:
     help: >-
       The time that the input took from the share `lower` of the step from `initial` to `target`, to
-      the share `upper`. Until it is there, the time since `lower`; and 0 before that.
+      the share `upper`. Until it is there it gives `t`, so that a response that never rises does not look quick.
     example: rise_time(lowpass(1, tau=0.2), target=1)
     args: [input, target=1, initial=0, lower=0.1, upper=0.9]
     signals:
       share: (input - initial) / require(target - initial, target != initial, '`target` must differ from `initial`')
-    node: time_of(share, upper) - time_of(share, lower)
+      has_risen: share >= upper or delay(has_risen)
+    node: time_of(share, upper) - has_risen * time_of(share, lower)
   moving_mean:
     help: "The mean of the input over the last `window` of time, or over all time so far if that is less."
     example: moving_mean(u, window=0.5)

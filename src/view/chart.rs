@@ -75,6 +75,15 @@ impl XyChart {
         points
     }
 
+    /// A curve's name in the legend, which tells if a log axis cannot show all its values.
+    fn label(&self, line: &PlotLine) -> String {
+        let is_lost = |&(x, y): &PlotPoint| {
+            self.axes[1].is_log && y <= 0.0 && self.axes[0].place(x).is_finite()
+        };
+        let remark = if line.points.iter().any(is_lost) { " (not shown where ≤ 0)" } else { "" };
+        format!("{}{remark}", line.name)
+    }
+
     fn extents(&self, curves: &[Vec<PlotPoint>]) -> [AxisExtent; 2] {
         let given =
             |axis: &Axis| axis.range.map(|[from, to]| AxisExtent(axis.place(from), axis.place(to)));
@@ -117,8 +126,8 @@ impl XyChart {
             legend: self
                 .lines
                 .iter()
-                .filter(|line| !line.name.is_empty())
-                .map(|line| (line.name.clone(), line.colour))
+                .map(|line| (self.label(line), line.colour))
+                .filter(|entry| !entry.0.is_empty())
                 .collect(),
             x,
             y,

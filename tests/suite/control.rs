@@ -293,3 +293,12 @@ fn a_fit_that_leans_on_the_error_of_its_step_is_doubted() {
     folder.write("x.csv", "t,x\n0,1\n0.5,0.5\n1,0.25\n1.5,0.125\n");
     folder.call("fit m.yaml --data x.csv --free k --no-plots").is(0, &["too coarse"]);
 }
+
+#[test]
+fn a_response_that_never_rises_does_not_look_quick_or_vanish_unremarked() {
+    let folder = Folder::with_model(
+        "solver: {until: 2}\nsignals: {y: 0.5 * t - 1}\nresults: {rise: rise_time(y)}\nplots: [{y: y, log: y}]",
+    );
+    folder.call("run m.yaml --svg").is(0, &["rise = 2"]);
+    assert!(folder.read("output/m.svg").contains("not shown where"));
+}
