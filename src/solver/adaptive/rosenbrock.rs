@@ -5,7 +5,7 @@
 
 use super::step::{Estimate, SolverStep, combine, copy};
 use super::{Problem, Slopes, Tolerances};
-use crate::solver::linear::{LinearSolver, Pattern, SparseLu};
+use crate::solver::linear::{LinearSolver, Pattern};
 
 const GAMMA: f64 = 0.21193756319429014;
 const TIMES: [f64; 8] = [
@@ -109,7 +109,7 @@ pub struct Rosenbrock {
     differenced: Slopes,
     is_exact: bool,
     /// The pattern of the slopes that the factors were made for.
-    factors: Option<(Pattern, SparseLu)>,
+    factors: Option<(Pattern, Box<dyn LinearSolver>)>,
     matrix: Vec<f64>,
     /// These have room for the unknowns of loops, after the states.
     k: [Vec<f64>; 8],
@@ -164,7 +164,7 @@ impl Rosenbrock {
 
         if self.factors.as_ref().is_none_or(|(known, _)| *known != slopes.pattern) {
             self.factors =
-                Some((slopes.pattern.clone(), SparseLu::new(&slopes.pattern.with_diagonal())));
+                Some((slopes.pattern.clone(), slopes.pattern.with_diagonal().sparse_solver()));
             self.k.iter_mut().for_each(|k| k.resize(slopes.pattern.len, 0.0));
             self.rates.resize(rates.len(), 0.0);
             self.zeros.resize(rates.len(), 0.0);

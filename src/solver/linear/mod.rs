@@ -1,5 +1,6 @@
 //! Linear solves. A matrix is a fixed pattern, and a list of values in the pattern's order.
 
+mod band;
 mod dense;
 mod sparse;
 mod triangle;
@@ -11,6 +12,9 @@ use super::Unsolved;
 
 /// Up to this many unknowns, a matrix is factored as a dense one.
 pub const LARGEST_DENSE: usize = 200;
+
+/// A band with fewer rows gains nothing from its own solver.
+const SHORTEST_BAND: usize = 16;
 
 /// Where a square matrix may have entries that are not 0. Entries at one place add up.
 #[derive(Clone, Default, PartialEq)]
@@ -55,9 +59,21 @@ impl Pattern {
         if self.len <= LARGEST_DENSE || is_full {
             Box::new(dense::DenseLu::new(self))
         } else {
-            Box::new(SparseLu::new(&self))
+            self.sparse_solver()
         }
     }
+
+    pub fn sparse_solver(&self) -> Box<dyn LinearSolver> {
+        let band = (self.len >= SHORTEST_BAND).then(|| band::solver(self)).flatten();
+        band.unwrap_or_else(|| Box::new(SparseLu::new(self)))
+    }
+}
+
+/// Where each row stands in an order.
+fn positions(order: &[usize]) -> Vec<usize> {
+    let mut position = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(new, &old)| position[old] = new);
+    position
 }
 
 #[cfg(test)]

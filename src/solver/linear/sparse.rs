@@ -12,6 +12,10 @@ use crate::solver::Unsolved;
 const THRESHOLD: f64 = 1e-3;
 const NONE: u32 = u32::MAX;
 
+pub fn is_good_pivot(pivot: f64, other: f64) -> bool {
+    pivot.abs() >= THRESHOLD * other.abs()
+}
+
 #[derive(Clone, Copy)]
 struct SparseEntry {
     row: u32,
@@ -100,8 +104,7 @@ fn minimum_degree_order(pattern: &Pattern) -> Vec<usize> {
 impl SparseLu {
     pub fn new(pattern: &Pattern) -> Self {
         let (len, order) = (pattern.len, minimum_degree_order(pattern));
-        let mut position = vec![0; len];
-        order.iter().enumerate().for_each(|(new, &old)| position[old] = new);
+        let position = super::positions(&order);
         let moved =
             || pattern.entries.iter().map(|&(row, column)| (position[row], position[column]));
         let matrix = compress(len, moved());
@@ -176,7 +179,7 @@ impl SparseLu {
         self.inverse_pivots[column] = 1.0 / pivot;
         for entry in self.lower.column_mut(column) {
             let value = std::mem::take(&mut self.work[entry.row as usize]);
-            is_good &= pivot.abs() >= THRESHOLD * value.abs();
+            is_good &= is_good_pivot(pivot, value);
             entry.value = value * self.inverse_pivots[column];
         }
         is_good
@@ -194,7 +197,7 @@ impl SparseLu {
             let largest =
                 candidates.iter().copied().max_by(|&a, &b| size(a).total_cmp(&size(b)))?;
             let diagonal = column as u32;
-            let row = if size(diagonal) > 0.0 && size(diagonal) >= THRESHOLD * size(largest) {
+            let row = if size(diagonal) > 0.0 && is_good_pivot(size(diagonal), size(largest)) {
                 diagonal
             } else {
                 largest
