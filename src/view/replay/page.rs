@@ -1,6 +1,10 @@
 //! Puts the sources in `page/`, and a run, into one file.
 
+use std::io::Read;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::ZlibEncoder;
 
 use super::contents::Contents;
 use super::track::{Track, push_whole};
@@ -18,7 +22,9 @@ const MODULES: &[(&str, &str)] = &sources![
     "data.js",
     "dom.js",
     "main.js",
+    "node.js",
     "plots.js",
+    "reasons.js",
     "site.js",
     "state.js",
     "transport.js",
@@ -33,7 +39,11 @@ fn packed(tracks: &[Track]) -> String {
         push_whole(&mut bytes, track.bytes.len() as u64);
         bytes.extend(&track.bytes);
     }
-    BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec_zlib(&bytes, 1))
+    let mut deflated = Vec::new();
+    ZlibEncoder::new(&bytes[..], Compression::fast())
+        .read_to_end(&mut deflated)
+        .expect("memory can be read");
+    BASE64_STANDARD.encode(deflated)
 }
 
 pub fn html(contents: &Contents, tracks: &[Track]) -> String {
