@@ -75,33 +75,36 @@ impl Folder<'_> {
     fn extremes(&self, totals: &mut Totals, op: Binary, sign: f64) {
         let filter = self.query.tape.filter.map_or(&ALL, |filter| &self.buffers[filter]);
         let results = self.query.tape.results.iter().map(|&result| &self.buffers[result]);
+        let lesser = |a: f64, b: f64| if b < a { b } else { a };
+        let mut signed = Lanes::default();
         for ((terms, output), total) in results.zip(self.outputs).zip(&mut totals.values) {
+            let all =
+                signed.0[..self.batch.pairs.len].iter_mut().zip(terms.0.iter().zip(&filter.0));
+            for (signed, (&term, &passes)) in all {
+                let term = if term.is_nan() { f64::NEG_INFINITY } else { sign * term };
+                *signed = if passes != 0.0 { term } else { f64::INFINITY };
+            }
             for Asker { id, pairs, starts } in self.batch.askers {
-                let mut least = [f64::INFINITY; WIDTH];
-                for chunk in pairs.start / WIDTH..pairs.end.div_ceil(WIDTH) {
-                    let [terms, filter] =
-                        [terms, filter].map(|all| all.0.as_chunks::<WIDTH>().0[chunk]);
-                    for lane in 0..WIDTH {
-                        let is_own = (chunk * WIDTH + lane).wrapping_sub(pairs.start) < pairs.len();
-                        let term = if terms[lane].is_nan() {
-                            f64::NEG_INFINITY
-                        } else {
-                            sign * terms[lane]
-                        };
-                        least[lane] = if is_own & (filter[lane] != 0.0) & (term < least[lane]) {
-                            term
-                        } else {
-                            least[lane]
-                        };
+                let (mut least, mut start) = (f64::INFINITY, pairs.start);
+                loop {
+                    let own: [f64; WIDTH] = std::array::from_fn(|lane| {
+                        let term = signed.0[start..][..WIDTH][lane];
+                        if start + lane < pairs.end { term } else { f64::INFINITY }
+                    });
+                    let four: [f64; 4] = std::array::from_fn(|at| lesser(own[at], own[at + 4]));
+                    least =
+                        lesser(least, lesser(lesser(four[0], four[2]), lesser(four[1], four[3])));
+                    start += WIDTH;
+                    if start >= pairs.end {
+                        break;
                     }
                 }
-                let least = least.into_iter().fold(f64::INFINITY, |a, b| if b < a { b } else { a });
-                let first = if *starts { sign * f64::INFINITY } else { *total };
-                *total = if least == 0.0 || least == f64::NEG_INFINITY {
+                *total = if least == 0.0 || least == f64::NEG_INFINITY || !starts {
+                    let first = if *starts { sign * f64::INFINITY } else { *total };
                     let passed = pairs.clone().filter(|&at| filter.0[at] != 0.0);
                     passed.fold(first, |best, at| op.apply((best, terms.0[at])))
                 } else {
-                    op.apply((first, sign * least))
+                    sign * least
                 };
                 output.set(*id, *total);
             }
@@ -190,6 +193,8 @@ mod tests {
             asks: Slot(0),
             radius: Slot(0),
             position: Vec::new(),
+            shut_doors: None,
+            strip: None,
             tape: Tape { results: vec![1], filter: is_filtered.then_some(2), ..Tape::default() },
             outputs: Vec::new(),
             count: None,

@@ -10,11 +10,12 @@ use super::fold::{Folder, Totals};
 use super::memory::{AtomicF64, Cells};
 use super::runtime::{Runtime, Stop};
 use super::tape::{self, Asker, PairBatch};
+use crate::floor::Shut;
 use crate::ir::{Fold, Query};
 use crate::kernels::grid::Grid;
 use crate::kernels::pairs::{Lanes, Pairs, Sorted};
 use crate::kernels::simd::{Simd, Work};
-use crate::kernels::windows::{ASKERS_AT_A_TIME, Probe, Windows, square_limit};
+use crate::kernels::windows::{ASKERS_AT_A_TIME, Probe, Strip, Windows, square_limit};
 
 /// An asker's own position in the grid, where it is not known.
 const UNKNOWN: usize = usize::MAX / 2;
@@ -27,6 +28,7 @@ pub struct Search {
     askers: Vec<Asker>,
     asking: usize,
     windows: Windows,
+    strips: Vec<Strip>,
     /// The tape's buffers, by kernel.
     buffers: Vec<Vec<Lanes>>,
     totals: Totals,
@@ -182,6 +184,43 @@ impl Job<'_> {
         }
     }
 
+    fn set_strips(&mut self, ids: &[usize]) {
+        self.search.strips.clear();
+        let Some(slots) = self.query.strip else { return };
+        let [x, y, half_width] = slots.map(|slot| self.runtime.cells(self.locals, slot, 0));
+        let strip = |&id: &usize| Strip {
+            direction: [x.get(id), y.get(id)],
+            half_width: half_width.get(id),
+        };
+        self.search.strips.extend(ids.iter().map(strip));
+    }
+
+    /// Drops from the listed windows the agents that a wall hides from their asker.
+    #[inline(never)]
+    fn drop_hidden<const D: usize>(&mut self, probes: &[Probe<D>], ids: &[usize], shut: Cells) {
+        let (site, sorted) = (&self.runtime.program.site, Sorted::<D>::of(self.grid));
+        let mut windows = self.search.windows.listed();
+        let listed = windows.last().map_or(0, |window| window.probe as usize + 1);
+        for (at, probe) in probes[..listed].iter().enumerate() {
+            let [x, y, ..] = probe.centre[..] else { return };
+            let room = site.room_at([x, y]);
+            if room >= probe.radius {
+                continue;
+            }
+            let before = windows.iter().take_while(|window| (window.probe as usize) < at).count();
+            windows = &mut windows[before..];
+            let around = [-probe.radius, probe.radius].map(|reach| [x + reach, y + reach]);
+            let mut outlook = None;
+            for window in windows.iter_mut().take_while(|window| window.probe as usize == at) {
+                sorted.retain(window, |place @ [other_x, other_y]| {
+                    let look = || site.outlook([x, y], around, shut.get(ids[at]) as i64 as Shut);
+                    (other_x - x) * (other_x - x) + (other_y - y) * (other_y - y) < room * room
+                        || outlook.get_or_insert_with(look).sees(place)
+                });
+            }
+        }
+    }
+
     fn ask<const D: usize>(&mut self, askers: Askers) -> Result<(), Stop> {
         let grid = self.grid;
         let numbers = self.numbers.clone();
@@ -210,6 +249,7 @@ impl Job<'_> {
                 if shared_radius.is_none() {
                     self.set_radii(&mut block, reach, &mut cut_short);
                 }
+                self.set_strips(&block.ids[..block.len]);
                 Simd::chosen().run(Answer(self, &block))?;
             }
             again = std::mem::take(&mut cut_short);
@@ -258,7 +298,8 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
         let mut done = 0;
         while done < probes.len() {
             let (ids, probes) = (&ids[done..], &probes[done..]);
-            done += job.search.windows.list::<LANES, D>(job.grid, probes);
+            let strips = job.search.strips.get(done..).unwrap_or_default();
+            done += job.search.windows.list::<LANES, D>(job.grid, probes, strips);
             let all = job.search.windows.listed();
             if probes[0].own == UNKNOWN && !job.numbers.is_empty() {
                 all.iter_mut().for_each(|window| {
@@ -267,6 +308,12 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
             }
             // SAFETY: the caller vouches that the processor has the instructions for `LANES`.
             unsafe { sorted.find::<LANES>(probes, all) };
+            if !strips.is_empty() {
+                sorted.keep_strips::<LANES>(probes, strips, all);
+            }
+            if let Some(shut) = job.query.shut_doors {
+                job.drop_hidden(probes, ids, job.runtime.cells(job.locals, shut, 0));
+            }
             let (mut next, mut unfinished) = (0, usize::MAX);
             while let Search { windows, pairs, askers, asking, .. } = &mut *job.search
                 && let windows @ [first, ..] = &windows.listed()[next..]

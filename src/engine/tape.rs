@@ -130,7 +130,15 @@ impl PairBatch<'_> {
                 TapeStep::Own(slot) => {
                     let cells = self.runtime.cells(self.locals, slot, 0);
                     for asker in self.askers {
-                        out[asker.pairs.clone()].fill(cells.get(asker.id));
+                        // Whole vectors spare a loop's tail. The next asker overwrites the excess.
+                        let (value, mut start) = (cells.get(asker.id), asker.pairs.start);
+                        loop {
+                            out[start..][..PADDING].fill(value);
+                            start += PADDING;
+                            if start >= asker.pairs.end {
+                                break;
+                            }
+                        }
                     }
                 }
                 TapeStep::Other(ref columns) => self.gather(columns, &mut out[..len]),
@@ -151,12 +159,8 @@ impl PairBatch<'_> {
                 }
                 TapeStep::Site(op, arguments) => {
                     let (site, inputs) = (&self.runtime.program.site, arguments.map(input));
-                    for Asker { pairs, .. } in self.askers {
-                        op.apply_to_all(
-                            site,
-                            inputs.map(|input| &input[pairs.clone()]),
-                            &mut out[pairs.clone()],
-                        );
+                    for (at, out) in out[..len].iter_mut().enumerate() {
+                        *out = op.apply(site, inputs.map(|input| input[at]));
                     }
                 }
             }

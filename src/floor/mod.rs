@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 pub use area::Area;
 pub use plane::{Point, Wall};
 pub use scatter::Scatterer;
-pub use walls::Shut;
+pub use walls::{Outlook, Shut};
 
 use mesh::Mesh;
 use plane::{add, minus, scaled};
@@ -168,10 +168,15 @@ impl Site {
         self.walls.is_visible(from, to, shut)
     }
 
-    /// Writes 1 for each point that is visible from the eye, and 0 for the others.
+    /// No wall, and no door, is as near to the point as this.
     #[inline(always)]
-    pub fn look_at(&self, eye: Point, points: [&[f64]; 2], shut: Shut, seen: &mut [f64]) {
-        self.walls.look_at(eye, points, shut, seen);
+    pub fn room_at(&self, point: Point) -> f64 {
+        self.walls.room_at(point)
+    }
+
+    /// What can be seen from a point, within a box around it.
+    pub fn outlook(&self, eye: Point, around: Wall, shut: Shut) -> Outlook<'_> {
+        self.walls.outlook(eye, around, shut)
     }
 
     /// The number of the closest of the segments, if one is within reach.

@@ -86,6 +86,24 @@ pub struct Walls {
     pub least_gap: f64,
 }
 
+/// Tells what [`Walls::is_visible`] would, for many points in a box. They share one search of the tree.
+pub struct Outlook<'a> {
+    walls: &'a Walls,
+    eye: Point,
+    shut: Shut,
+    near: SmallVec<[Wall; FEW_WALLS]>,
+}
+
+impl Outlook<'_> {
+    #[inline(always)]
+    pub fn sees(&self, point: Point) -> bool {
+        match self.near.len() {
+            FEW_WALLS => self.walls.is_visible(self.eye, point, self.shut),
+            _ => !self.near.iter().any(|&wall| hides(wall, self.eye, point)),
+        }
+    }
+}
+
 impl Walls {
     pub fn new(walls: impl IntoIterator<Item = (Wall, Barrier)>) -> Self {
         let walls: Vec<_> = walls
@@ -189,33 +207,15 @@ impl Walls {
         self.is_in_open(a, b) || !self.any_along([a, b], &mut blocks)
     }
 
-    /// Writes 1 or 0 for each of several points, as `is_visible` says. They share one search of the tree.
-    #[inline(always)]
-    pub fn look_at(&self, eye: Point, [xs, ys]: [&[f64]; 2], shut: Shut, seen: &mut [f64]) {
-        let points = || xs.iter().zip(ys).map(|(&x, &y)| [x, y]);
-        let room = self.room_at(eye);
-        seen.fill(1.0);
-        if points().fold(true, |all, point| all & (square_gap(eye, point) < room * room)) {
-            return;
-        }
-        let (around, mut near) = (bounds(points().chain([eye])), SmallVec::<[_; FEW_WALLS]>::new());
-        let are_many = self.any(0, &|branch| branch.overlaps(around), &mut |entry| {
-            near.extend(
-                (entry.stands(shut) && overlap(bounds(entry.wall), around)).then_some(entry.wall),
-            );
+    pub fn outlook(&self, eye: Point, around: Wall, shut: Shut) -> Outlook<'_> {
+        let mut near = SmallVec::new();
+        self.any(0, &|branch| branch.overlaps(around), &mut |entry| {
+            if entry.stands(shut) && overlap(bounds(entry.wall), around) {
+                near.push(entry.wall);
+            }
             near.len() == FEW_WALLS
         });
-        if are_many {
-            return seen
-                .iter_mut()
-                .zip(points())
-                .for_each(|(seen, point)| *seen = self.is_visible(eye, point, shut).into());
-        }
-        for wall in near {
-            seen.iter_mut().zip(points()).for_each(|(seen, point)| {
-                *seen = if hides(wall, eye, point) { 0.0 } else { *seen }
-            });
-        }
+        Outlook { walls: self, eye, shut, near }
     }
 
     /// How far along a move it first touches a wall, and that wall's unit normal on the mover's side.

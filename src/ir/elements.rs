@@ -55,6 +55,8 @@ pub fn fold(g: &Graph, column: Term, fold: Fold) -> Term {
         is_counted: false,
         on_demand: false,
         is_shifted: false,
+        needs_sight: false,
+        has_strip: false,
     };
     g.output(
         g.make(Op::Query(spec), &[grid, one, everywhere, one, g.make(Op::Other, &[column])]),

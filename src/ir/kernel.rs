@@ -95,6 +95,8 @@ impl Kernel {
                 let own = query
                     .position
                     .iter()
+                    .chain(&query.shut_doors)
+                    .chain(query.strip.iter().flatten())
                     .chain(&query.outputs)
                     .chain(&query.count)
                     .chain([&query.asks, &query.radius]);
@@ -226,6 +228,10 @@ pub struct Query {
     pub asks: Slot,
     pub radius: Slot,
     pub position: Vec<Slot>,
+    /// If it is given, walls and these doors hide neighbours.
+    pub shut_doors: Option<Slot>,
+    /// The unit direction and half the width of the only strip that is searched.
+    pub strip: Option<[Slot; 3]>,
     pub tape: Tape,
     pub outputs: Vec<Slot>,
     pub count: Option<Slot>,

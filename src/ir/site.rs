@@ -48,23 +48,18 @@ pub fn direction(g: &Graph, heading: Term) -> [Term; 2] {
 }
 
 impl SiteOp {
-    /// Applies it to each lane. Where all look from one eye, as at an agent's neighbours, that is quicker.
+    /// Does `work` with the operation as a constant, so that a loop in it tests for no other.
     #[inline(always)]
-    pub fn apply_to_all(self, site: &Site, inputs: [&[f64]; 5], out: &mut [f64]) {
-        let [x, y, other_x, other_y, shut] = inputs;
-        let is_plain = |all, at: usize| {
-            all & (x[at] == x[0])
-                & (y[at] == y[0])
-                & (shut[at] == shut[0])
-                & (x[at] + y[at] + other_x[at] + other_y[at]).is_finite()
-        };
-        if self == Self::Visible && !out.is_empty() && (0..out.len()).fold(true, is_plain) {
-            return site.look_at([x[0], y[0]], [other_x, other_y], shut[0] as i64 as Shut, out);
+    pub fn specialized(self, work: impl Fn(Self)) {
+        match self {
+            Self::Nearest => work(Self::Nearest),
+            Self::IsFree => work(Self::IsFree),
+            Self::Inside => work(Self::Inside),
+            Self::Heading => work(Self::Heading),
+            rare => work(rare),
         }
-        out.iter_mut()
-            .enumerate()
-            .for_each(|(at, out)| *out = self.apply(site, inputs.map(|input| input[at])));
     }
+
     #[inline(always)]
     pub fn apply(self, site: &Site, [x, y, third, fourth, shut]: [f64; 5]) -> f64 {
         let (point, other, shut) = ([x, y], [third, fourth], shut as i64 as Shut);

@@ -54,7 +54,8 @@ pub enum Op {
     Grid {
         dimensions: u8,
     },
-    /// Job, `grid, asks, radius, where`, the asker's coordinates, then the values to fold.
+    /// Job, `grid, asks, radius, where`, the asker's coordinates, its sight and its strip if the spec
+    /// says so, then the values to fold.
     /// Its outputs are the folded values, then the number of neighbours.
     Query(QuerySpec),
     /// Job, `unknowns..., formulas..., starts...`: makes each unknown equal to its formula.
@@ -141,6 +142,19 @@ pub struct QuerySpec {
     pub on_demand: bool,
     /// The asker looks from its image beyond the seam of a joined floor.
     pub is_shifted: bool,
+    /// Walls hide neighbours. One more operand tells which doors are shut.
+    pub needs_sight: bool,
+    /// Only a strip ahead is searched. Three more operands are its unit direction and half its width.
+    pub has_strip: bool,
+}
+
+impl QuerySpec {
+    /// The number of operands before the values to fold.
+    pub fn head_len(self) -> usize {
+        4 + usize::from(self.dimensions)
+            + usize::from(self.needs_sight)
+            + 3 * usize::from(self.has_strip)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@
 //! on several turns at once.
 
 use super::grid::{Grid, PADDING};
-use super::windows::{ASKERS_AT_A_TIME, Probe, Window, width};
+use super::windows::{ASKERS_AT_A_TIME, Probe, Strip, Window, width};
 
 /// The most pairs that are worked on at a time.
 pub const BATCH: usize = 256;
@@ -65,6 +65,38 @@ impl<'a, const D: usize> Sorted<'a, D> {
         let agents = self.agents[window.start as usize..][..width(LANES)].iter().enumerate();
         window.is_near &=
             agents.fold(0, |mask, (lane, &agent)| mask | u32::from(agent != number as u32) << lane);
+    }
+
+    /// Clears the bits of the agents that are outside their probe's strip.
+    #[inline(always)]
+    pub fn keep_strips<const LANES: usize>(
+        self,
+        probes: &[Probe<D>],
+        strips: &[Strip],
+        windows: &mut [Window],
+    ) {
+        let [xs, ys, ..] = self.coordinates[..] else { return };
+        for window in windows {
+            let (centre, strip) =
+                (&probes[window.probe as usize].centre[..], strips[window.probe as usize]);
+            let [xs, ys] = [xs, ys].map(|all| &all[window.start as usize..][..width(LANES)]);
+            let holds = |lane: usize| strip.holds([xs[lane] - centre[0], ys[lane] - centre[1]]);
+            window.is_near &=
+                (0..width(LANES)).fold(0, |mask, lane| mask | u32::from(holds(lane)) << lane);
+        }
+    }
+
+    /// Clears the bits of the agents whose places, as seen from above, `keeps` refuses.
+    #[inline(always)]
+    pub fn retain(self, window: &mut Window, mut keeps: impl FnMut([f64; 2]) -> bool) {
+        let [xs, ys, ..] = self.coordinates[..] else { return };
+        let mut left = window.is_near;
+        while left != 0 {
+            let (lane, at) =
+                (left.trailing_zeros(), (window.start + left.trailing_zeros()) as usize);
+            window.is_near ^= u32::from(!keeps([xs[at], ys[at]])) << lane;
+            left &= left - 1;
+        }
     }
 
     /// Clears the bits of the agents that are too far.
@@ -296,7 +328,7 @@ mod tests {
             let Self(grid, probe) = self;
             let sorted = Sorted::<3>::of(grid);
             let mut windows = Windows::default();
-            windows.list::<LANES, 3>(grid, &[probe]);
+            windows.list::<LANES, 3>(grid, &[probe], &[]);
             // SAFETY: the caller vouches for `LANES`.
             unsafe { sorted.find::<LANES>(&[probe], windows.listed()) };
             let mut rest = &*windows.listed();

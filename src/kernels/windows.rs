@@ -22,6 +22,34 @@ pub struct Probe<const D: usize> {
     pub own: usize,
 }
 
+/// A strip that starts at a probe's centre, as seen from above.
+#[derive(Clone, Copy, Default)]
+pub struct Strip {
+    /// A unit vector, or 0 for a strip that holds nothing.
+    pub direction: [f64; 2],
+    pub half_width: f64,
+}
+
+impl Strip {
+    #[inline(always)]
+    pub fn holds(&self, [x, y]: [f64; 2]) -> bool {
+        let [east, north] = self.direction;
+        (x * east + y * north > 0.0) & ((x * north - y * east).abs() < self.half_width)
+    }
+
+    /// How far it reaches down and up an axis, within a radius.
+    #[inline(always)]
+    pub fn extent(&self, axis: usize, radius: f64) -> [f64; 2] {
+        let (along, across) = (self.direction[axis], self.direction[1 - axis]);
+        // The margin covers rounding. An endless radius or width gives a NaN, and so the radius.
+        let (end, side) = (along * radius, across.abs() * self.half_width + 1e-9 * radius);
+        [-end, end].map(|end| {
+            let reach = side + if end < 0.0 { 0.0 } else { end };
+            if reach < radius { reach } else { radius }
+        })
+    }
+}
+
 /// Some agents that follow each other in the grid, with a bit for each that may be near a probe.
 #[derive(Clone, Copy, Default)]
 pub struct Window {
@@ -84,16 +112,17 @@ impl Windows {
         &mut self.all[..self.len]
     }
 
-    /// Lists the windows of the first probes, and returns how many probes that was.
+    /// Lists the windows of the first probes, and returns how many probes that was. Each has a strip, or none has.
     #[inline(always)]
     pub fn list<const LANES: usize, const D: usize>(
         &mut self,
         grid: &Grid,
         probes: &[Probe<D>],
+        strips: &[Strip],
     ) -> usize {
         loop {
             let listed = match grid.array().filter(|_| D > 0) {
-                Some(array) => self.of_array::<LANES, D>(array, probes),
+                Some(array) => self.of_array::<LANES, D>(array, probes, strips),
                 None => self.of_rows::<LANES, D>(grid, probes),
             };
             match listed {
@@ -108,6 +137,7 @@ impl Windows {
         &mut self,
         array: Array,
         probes: &[Probe<D>],
+        strips: &[Strip],
     ) -> Option<usize> {
         // The first and the last cell along each axis, found for many probes at once.
         let mut spans = [[[0; ASKERS_AT_A_TIME]; 2]; 3];
@@ -116,6 +146,13 @@ impl Windows {
             for (axis, &x) in probe.centre.iter().enumerate() {
                 spans[axis][0][at] = array.along(axis, x - probe.radius);
                 spans[axis][1][at] = array.along(axis, x + probe.radius);
+            }
+        }
+        for (at, (probe, strip)) in probes.iter().zip(strips).enumerate() {
+            for (axis, &x) in probe.centre.iter().enumerate().take(2) {
+                let [down, up] = strip.extent(axis, probe.radius);
+                spans[axis][0][at] = array.along(axis, x - down);
+                spans[axis][1][at] = array.along(axis, x + up);
             }
         }
         let (all, mut len, mut count) = (&mut self.all[..], 0, 0);
@@ -197,7 +234,7 @@ mod tests {
             let mut windows = Windows::default();
             for centre in [[5.0, 5.0], [0.0, 9.0], [-1.0, 3.0], [40.0, 40.0]] {
                 let probe = Probe { centre, radius: 1.5, limit: 2.25, own: usize::MAX / 2 };
-                assert_eq!(windows.list::<2, 2>(&grid, &[probe]), 1);
+                assert_eq!(windows.list::<2, 2>(&grid, &[probe], &[]), 1);
                 let mut times = [0; 150];
                 for window in windows.listed() {
                     for bit in (0..32).filter(|bit| window.is_near >> bit & 1 == 1) {

@@ -84,6 +84,10 @@ pub struct NeighbourQuery<'a> {
     pub among: &'a [Group],
     /// With a radius it goes over the other agents near this one.
     pub radius: Option<Term>,
+    /// Walls hide agents.
+    pub needs_sight: bool,
+    /// Only agents in a strip ahead count. This is its unit direction, and half its width.
+    pub strip: Option<[Term; 3]>,
     pub filter: Term,
     pub values: &'a [Term],
     pub is_counted: bool,
@@ -249,8 +253,6 @@ pub trait QuerySpace {
     fn reduced_group(&self, input: NodeId) -> Option<Group>;
     /// The folded values, then the number of agents that took part.
     fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>>;
-    /// The asker's place and the neighbour's.
-    fn pair_places(&mut self) -> Result<(Value, Value)>;
     /// The four coordinates of each wall, if there are any.
     fn wall_table(&mut self) -> Option<Slot>;
     fn site(&mut self) -> Arc<crate::floor::Site>;

@@ -288,7 +288,8 @@ Agents and walls:
       # To the next person ahead, and to the next who is ahead and to the left.
       free:
         min_near: "[distance, if(away.x * ahead.y > away.y * ahead.x, distance, inf)]"
-        where: dot(away, ahead) < 0 and abs(away.x * ahead.y - away.y * ahead.x) * distance < squeeze * size
+        ahead: heading
+        width: 2 * squeeze * size
         # Those further away change nothing. A search is quicker where many have one radius.
         radius: ceil(16 * (size + time_gap * norm(desired))) / 16
         visible: true

@@ -359,7 +359,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
     fn query(&mut self, job: Term, spec: QuerySpec, operands: &[Term]) -> Query {
         let g = self.scheduler.g;
         let asker = spec.asker.filter(|_| g.has(job, Traits::AGENT));
-        let (position, values) = operands[4..].split_at(usize::from(spec.dimensions));
+        let (head, values) = operands.split_at(spec.head_len());
+        let (position, view) = head[4..].split_at(usize::from(spec.dimensions));
         let filter = Some(self.without_jobs(operands[3]))
             .filter(|&filter| g.literal(filter).is_none_or(|value| value == 0.0));
         let values: Vec<_> = values.iter().map(|&value| self.without_jobs(value)).collect();
@@ -378,6 +379,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             asks: self.store(asker, operands[1]),
             radius: self.store(asker, operands[2]),
             position: position.iter().map(|&axis| self.store(asker, axis)).collect(),
+            shut_doors: spec.needs_sight.then(|| self.store(asker, view[0])),
+            strip: view.last_chunk().map(|strip| strip.map(|part| self.store(asker, part))),
             tape: tape::compile(g, filter, &values, &mut columns, |own| self.store(asker, own)),
             outputs,
             count,

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use crate::support::{Folder, seeded};
 
-const QUERIES: [&str; 8] = [
+const QUERIES: [&str; 10] = [
     "count_near(radius=reach)",
     "sum_near(other.weight * distance, radius=reach)",
     "mean_near(other.pos.x - pos.x, radius=reach, otherwise=-1)",
@@ -16,6 +16,8 @@ const QUERIES: [&str; 8] = [
     "nearest(other.weight, otherwise=-1)",
     "nearest(other.weight, radius=reach, where=other.id % 2, otherwise=-1)",
     "count_near(radius=reach, visible=true)",
+    "sum_near(other.weight, radius=reach, ahead=[cos(weight + 1), sin(weight + 1)], width=1.37)",
+    "nearest(other.weight, visible=true, ahead=[cos(weight + 1), sin(weight + 1)], otherwise=-1)",
 ];
 
 #[derive(Clone, Debug)]
@@ -60,7 +62,13 @@ fn is_blocked(walls: &[Wall], a: [f64; 3], b: [f64; 3]) -> bool {
 }
 
 /// An agent's weight is its index in `all`, whose first `in_a` are of the group `a`.
-fn expected(all: &[Agent], in_a: usize, own: usize, dimensions: usize, walls: &[Wall]) -> [f64; 8] {
+fn expected(
+    all: &[Agent],
+    in_a: usize,
+    own: usize,
+    dimensions: usize,
+    walls: &[Wall],
+) -> [f64; 10] {
     let distance = |other: usize| {
         (0..dimensions)
             .map(|axis| (all[own].place[axis] - all[other].place[axis]).powi(2))
@@ -75,6 +83,12 @@ fn expected(all: &[Agent], in_a: usize, own: usize, dimensions: usize, walls: &[
             .min_by(|&a, &b| distance(a).total_cmp(&distance(b)).then(id(a).cmp(&id(b))))
             .map_or(-1.0, |other| other as f64)
     };
+    let is_ahead = |other: usize, width: f64| {
+        let [x, y] = [0, 1].map(|axis| all[other].place[axis] - all[own].place[axis]);
+        let (sin, cos) = (own as f64 + 1.0).sin_cos();
+        x * cos + y * sin > 0.0 && (x * sin - y * cos).abs() < width / 2.0
+    };
+    let is_seen = |other: &usize| !is_blocked(walls, all[own].place, all[*other].place);
     let count = near().count() as f64;
     [
         count,
@@ -88,7 +102,9 @@ fn expected(all: &[Agent], in_a: usize, own: usize, dimensions: usize, walls: &[
         near().filter(|&other| other >= in_a).max().unwrap_or(0) as f64,
         nearest(&mut others()),
         nearest(&mut near().filter(|&other| id(other) % 2 == 1)),
-        near().filter(|&other| !is_blocked(walls, all[own].place, all[other].place)).count() as f64,
+        near().filter(is_seen).count() as f64,
+        near().filter(|&other| is_ahead(other, 1.37)).sum::<usize>() as f64,
+        nearest(&mut others().filter(|&other| is_ahead(other, f64::INFINITY)).filter(is_seen)),
     ]
 }
 

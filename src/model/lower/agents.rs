@@ -161,12 +161,6 @@ impl Lowerer<'_> {
         })
     }
 
-    pub(super) fn places_of_pair(&mut self) -> Result<(Value, Value)> {
-        let groups = self.groups(self.at.node).to_vec();
-        let places = self.places(&groups)?;
-        Ok((self.own_place()?, self.other(places)))
-    }
-
     /// With no places it is a list of the active agents.
     fn new_grid(&self, radii: Term, groups: &[Group], places: &[(Group, Value)]) -> Term {
         let mut operands = vec![radii];
@@ -214,7 +208,16 @@ impl Lowerer<'_> {
 
     pub(super) fn query(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {
         let g = self.g;
-        let NeighbourQuery { fold, among, radius, filter, values, mut is_counted } = query;
+        let NeighbourQuery {
+            fold,
+            among,
+            radius,
+            needs_sight,
+            strip,
+            filter,
+            values,
+            mut is_counted,
+        } = query;
         let seam = self.site.plan.seam().zip(radius);
         is_counted |= seam.is_some();
         let (own, grid) = match radius {
@@ -228,8 +231,10 @@ impl Lowerer<'_> {
         let dimensions = own.len() as u8;
         let asks = if radius.is_some() { self.owner().active } else { g.constant(1.0) };
         let head = [grid, asks, radius.unwrap_or(g.constant(f64::INFINITY)), filter];
+        let view =
+            needs_sight.then(|| self.shut_doors()).into_iter().chain(strip.into_iter().flatten());
         let mut operands: Vec<_> =
-            head.into_iter().chain(own).chain(values.iter().copied()).collect();
+            head.into_iter().chain(own).chain(view).chain(values.iter().copied()).collect();
         operands.extend(
             (seam.is_some() && fold == Fold::Nearest)
                 .then(|| g.make(Op::Pair(Geometry::Distance), &[])),
@@ -241,11 +246,13 @@ impl Lowerer<'_> {
             is_counted,
             on_demand: self.region().is_subdiagram,
             is_shifted: false,
+            needs_sight,
+            has_strip: strip.is_some(),
         };
         let job = g.make(Op::Query(spec), &operands);
         // A check on pairs is a query of its own, for the greatest value that fails it.
         for (check, is_in_filter) in self.checks.take_for_pairs() {
-            let mut failing = operands[..4 + usize::from(dimensions)].to_vec();
+            let mut failing = operands[..spec.head_len()].to_vec();
             failing[3] = if is_in_filter { check.failed } else { g.and(filter, check.failed) };
             failing.push(check.value);
             let failing = g
@@ -266,7 +273,7 @@ impl Lowerer<'_> {
             g.add(own, g.select(g.lt(own, low.midpoint(high)), high - low, low - high));
         let jobs = [job, g.make(Op::Query(QuerySpec { is_shifted: true, ..spec }), &operands)];
         let both = |index: usize| jobs.map(|job| g.output(job, index));
-        let [here, there] = both(operands.len() - 4 - usize::from(dimensions));
+        let [here, there] = both(operands.len() - spec.head_len());
         let merged = |index: usize| {
             let [one, other] = both(index);
             let of_both = match fold {

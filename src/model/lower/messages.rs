@@ -193,6 +193,8 @@ impl Lowerer<'_> {
             fold: Fold::Sum,
             among: &[group],
             radius: None,
+            needs_sight: false,
+            strip: None,
             filter: self.g.constant(1.0),
             values: &[],
             is_counted: true,

@@ -1,7 +1,7 @@
 //! Neighbour queries, and walls.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{Fold, Op, SiteOp, Slot, Term, Unary};
+use crate::ir::{Fold, Op, SiteOp, Slot, Term};
 use crate::nodes::{Block, Kind, Meaning, NeighbourQuery, Neighbours, Param, Role, Shape, Value};
 
 const RADIUS: Param = Param::input("radius").or(f64::INFINITY);
@@ -10,7 +10,9 @@ const WHERE: Param = Param::new("where", Role::Pair).meaning(Meaning::Filter).or
 const VISIBLE: Param = Param::flag("visible");
 const EACH: Param = Param::new("input", Role::Pair);
 const OTHERWISE: Param = Param::input("otherwise");
-const QUERY: &[Param] = &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0)];
+const AHEAD: Param = Param::input("ahead").optional();
+const WIDTH: Param = Param::input("width").or(f64::INFINITY);
+const QUERY: &[Param] = &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0), AHEAD, WIDTH];
 
 pub const SPACE: &[Kind] = &[
     Kind::block("sum_near", QUERY, |b| query(b, Some(Fold::Sum))).reading(Neighbours::Near).doc(
@@ -20,13 +22,13 @@ pub const SPACE: &[Kind] = &[
     Kind::block("mean_near", QUERY, |b| query(b, Some(Fold::Sum)))
         .reading(Neighbours::Near)
         .doc("mean_near(other.pos, radius=3, otherwise=pos)", "The mean over the neighbours."),
-    Kind::block("min_near", &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE], |b| query(b, Some(Fold::Min)))
+    Kind::block("min_near", &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE, AHEAD, WIDTH], |b| query(b, Some(Fold::Min)))
         .reading(Neighbours::Near)
         .doc("min_near(distance, radius=5, otherwise=5)", "The least over the neighbours, element by element."),
     Kind::block("max_near", QUERY, |b| query(b, Some(Fold::Max)))
         .reading(Neighbours::Near)
         .doc("max_near(other.id, radius=2)", "The greatest over the neighbours, element by element."),
-    Kind::block("count_near", &[RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0)], |b| query(b, None))
+    Kind::block("count_near", &[RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0), AHEAD, WIDTH], |b| query(b, None))
         .reading(Neighbours::Near)
         .doc("count_near(radius=2, where=other.id < id)", "The number of neighbours."),
     Kind::block("nearest", QUERY, |b| query(b, Some(Fold::Nearest))).reading(Neighbours::Near).doc(
@@ -34,8 +36,12 @@ pub const SPACE: &[Kind] = &[
         "The input at the closest neighbour; the lowest id on a tie.",
     ),
     Kind::block("visible", &[Param::input("a"), Param::input("b")], |b| {
-        let (from, to) = (b.numbers("a")?, b.numbers("b")?);
-        Ok(Value::float(sight(b, &from, &to)?))
+        let ends = [on_floor(&b.numbers("a")?)?, on_floor(&b.numbers("b")?)?];
+        if b.model.wall_table().is_none() {
+            return Ok(Value::float(b.g.constant(1.0)));
+        }
+        let operands = [ends.as_flattened(), &[b.model.shut_doors()]].concat();
+        Ok(Value::float(b.g.make(Op::Site(SiteOp::Visible), &operands)))
     })
     .doc("visible(pos, [0, 0])", "1 if no wall lies between two points."),
     Kind::block("nearest_wall", &[Param::input("point")], nearest_wall)
@@ -53,18 +59,11 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
         Some(_) => b.numbers("input")?,
         None => Value::new(Shape::Single, []),
     };
-    let (radius, mut filter) = (b.float("radius")?, b.float("where")?);
+    let (radius, filter) = (b.float("radius")?, b.float("where")?);
     let message = "the radius must be 0 or more, but is {}".to_owned();
     b.refuse(g.not(g.le(0.0, radius)), radius, message, "leave it out for any distance")?;
-    if b.flag("visible")? {
-        let (own, mut other) = b.model.pair_places()?;
-        if let Some((axis, [low, high])) = b.model.site().plan.seam() {
-            let laps =
-                g.unary(Unary::Round, g.div(g.sub(other.terms[axis], own.terms[axis]), high - low));
-            other.terms[axis] = g.sub(other.terms[axis], g.mul(laps, high - low));
-        }
-        filter = g.and(filter, sight(b, &own, &other)?);
-    }
+    let needs_sight = b.flag("visible")? && b.model.wall_table().is_some();
+    let strip = strip(b)?;
     let is_counted = b.kind.name != "sum_near" || b.has("otherwise");
     let radius = Some(radius);
     let values = &input.terms[..];
@@ -72,6 +71,8 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
         fold: fold.unwrap_or(Fold::Sum),
         among: &among,
         radius,
+        needs_sight,
+        strip,
         filter,
         values,
         is_counted,
@@ -109,6 +110,24 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
     })
 }
 
+/// The unit direction of `ahead` as seen from above, and half of `width`.
+fn strip(b: &mut Block) -> Result<Option<[Term; 3]>> {
+    let g = b.g;
+    if !b.has("ahead") {
+        let error = || {
+            b.error("width", "`width` needs a direction").hint("give one, as in `ahead=velocity`")
+        };
+        return if b.has("width") { Err(error()) } else { Ok(None) };
+    }
+    let ([x, y], width) = (on_floor(&b.numbers("ahead")?)?, b.float("width")?);
+    let message = "the width must be 0 or more, but is {}".to_owned();
+    b.refuse(g.not(g.le(0.0, width)), width, message, "leave it out for all that is ahead")?;
+    let length = g.sqrt(g.add(g.mul(x, x), g.mul(y, y)));
+    b.require_finite(length);
+    let [x, y] = [x, y].map(|part| g.select(length, g.div(part, length), 0.0));
+    Ok(Some([x, y, g.mul(0.5, width)]))
+}
+
 /// A point as seen from above.
 pub fn on_floor(point: &Value) -> Result<[Term; 2]> {
     match point.ty.shape {
@@ -118,15 +137,6 @@ pub fn on_floor(point: &Value) -> Result<[Term; 2]> {
             point.ty
         ))),
     }
-}
-
-fn sight(b: &mut Block, from: &Value, to: &Value) -> Result<Term> {
-    let ends = [on_floor(from)?, on_floor(to)?];
-    if b.model.wall_table().is_none() {
-        return Ok(b.g.constant(1.0));
-    }
-    Ok(b.g
-        .make(Op::Site(SiteOp::Visible), &[ends.as_flattened(), &[b.model.shut_doors()]].concat()))
 }
 
 fn nearest_wall(b: &mut Block) -> Result<Value> {

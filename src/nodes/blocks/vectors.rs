@@ -212,8 +212,16 @@ fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value,
     let value = b.model.value(input, Gate::Pair).numeric()?;
     let filter = b.g.constant(1.0);
     let values = &value.terms[..];
-    let query =
-        NeighbourQuery { fold, among: &[group], radius: None, filter, values, is_counted: true };
+    let query = NeighbourQuery {
+        fold,
+        among: &[group],
+        radius: None,
+        needs_sight: false,
+        strip: None,
+        filter,
+        values,
+        is_counted: true,
+    };
     let folded = b.model.ask(query)?;
     let count = folded[values.len()];
     let folded = &folded[..values.len()];

@@ -8,6 +8,7 @@ use super::loops::Loops;
 use super::plan::{WidePlan, WideStep, WideWork};
 use super::vector::Address;
 
+use crate::engine::lanes::LANES;
 use crate::engine::memory::{AtomicF64, Memory};
 use crate::engine::runtime::{Runtime, Stop};
 use crate::ir::{Instruction, ProcedureId, Slot};
@@ -164,15 +165,28 @@ impl Batch<'_> {
             }
             Instruction::Site(_, op, _) => {
                 let site = &*self.runtime.program.site;
-                for it in lanes {
-                    write(
-                        it,
-                        op.apply(
-                            site,
-                            [read(0, it), read(1, it), read(2, it), read(3, it), read(4, it)],
-                        ),
-                    );
-                }
+                let inputs: [_; 5] = std::array::from_fn(|at| &scratch[reads[at]..][..LANES]);
+                op.specialized(
+                    #[inline(always)]
+                    |op| {
+                        for it in lanes_of(active) {
+                            let [a, b, c, d, e] = inputs;
+                            write(
+                                it,
+                                op.apply(
+                                    site,
+                                    [
+                                        a[it].get(),
+                                        b[it].get(),
+                                        c[it].get(),
+                                        d[it].get(),
+                                        e[it].get(),
+                                    ],
+                                ),
+                            );
+                        }
+                    },
+                );
             }
             Instruction::LoadAcross { column, .. } => {
                 let column = self.runtime.column(column);
