@@ -12,36 +12,33 @@ let readings = [];
 const IN_DIAGRAM = 3;
 const inFull = /** @type {HTMLInputElement} */ (byId("in-full"));
 
+const HEADINGS = { variable: "Blackboard", signal: "Signals", param: "Params" };
+
 /**
- * @param {string} heading
  * @param {Who} who
- * @param {boolean} isVariable
+ * @param {string} [owner] Whose they are, if that is not plain.
  */
-function section(heading, who, isVariable) {
-  const lines = run.casts[who.cast].values
-    .filter((named) => named.isVariable === isVariable)
-    .map((named) => {
-      const element = make("span", "value");
-      element.dataset.name = named.name;
-      readings.push({ element, who, named });
-      return make("div", "", named.name, element);
-    });
-  return lines.length ? [make("h2", "", heading), ...lines] : [];
+function sections(who, owner) {
+  return Object.entries(HEADINGS).flatMap(([section, heading]) => {
+    const lines = run.casts[who.cast].values
+      .filter((named) => named.section === section)
+      .map((named) => {
+        const element = make("span", "value");
+        element.dataset.name = named.name;
+        readings.push({ element, who, named });
+        return make("div", "", named.name, element);
+      });
+    const title = owner ? `${owner} ${heading.toLowerCase()}` : heading;
+    return lines.length ? [make("h2", "", title), ...lines] : [];
+  });
 }
 
 function buildBoard() {
   const { who } = state;
   const { values, diagram } = run.casts[who.cast];
   readings = [];
-  byId("board").replaceChildren(
-    ...section("Blackboard", who, true),
-    ...section("Signals", who, false),
-  );
-  if (who.cast !== MODEL.cast)
-    byId("board").append(
-      ...section("The model's blackboard", MODEL, true),
-      ...section("The model's signals", MODEL, false),
-    );
+  byId("board").replaceChildren(...sections(who));
+  if (who.cast !== MODEL.cast) byId("board").append(...sections(MODEL, "The model's"));
   byId("board-pane").hidden = readings.length === 0;
 
   byId("diagram-pane").hidden = diagram === null;
@@ -59,13 +56,10 @@ function buildBoard() {
 function showValues() {
   for (const { element, who, named } of readings) {
     const isDrawn = element instanceof SVGElement;
-    const { short, full } = textsOf(
-      who,
-      named.elements,
-      state.row,
-      isDrawn ? IN_DIAGRAM : Infinity,
-    );
-    setText(element, inFull.checked && !isDrawn ? full : short);
+    const isWhole = inFull.checked && !isDrawn;
+    const most = isDrawn ? IN_DIAGRAM : isWhole ? Infinity : undefined;
+    const { short, full } = textsOf(who, named.elements, state.row, most);
+    setText(element, isWhole ? full : short);
     element.setAttribute("title", full);
   }
 }
@@ -132,6 +126,7 @@ function startRemarks() {
 }
 
 export function start() {
+  byId("enlarge").onchange = () => byId("diagram-pane").classList.toggle("large");
   startFocus();
   startRemarks();
   follow(whenChanged(() => [state.who], buildBoard));

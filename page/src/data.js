@@ -4,9 +4,11 @@ import { byId } from "page/dom.js";
 
 /**
  * @typedef {{name: string, feed: number, isSymbol: boolean}} Series
- * @typedef {{name: string, isVariable: boolean, elements: Series[]}} Named
+ * @typedef {{name: string, section: string, elements: Series[]}} Named
+ * @typedef {{text: string, stamp: number, value: Series[]}} Part
+ * @typedef {{setting: string, parts: Part[]}} Decision The first part is the whole.
  * @typedef {{depth: number, nature: string, name: string | null, kind: string, detail: string,
- *   status: number, value: Series[], place: string, source: string}} TreeNode
+ *   status: number, value: Series[], place: string, source: string, decisions: Decision[]}} TreeNode
  * @typedef {{name: string | null, agents: number[], feedCount: number, active: number | null,
  *   place: [number, number] | null, values: Named[], nodes: TreeNode[], diagram: string | null}} Cast
  * @typedef {{title: string | null, x: Series | null, lines: Series[]}} Panel
@@ -15,6 +17,7 @@ import { byId } from "page/dom.js";
  * @typedef {{walls: Line[], doors: Line[], shut: number | null, floor: Line[] | null,
  *   areas: [string, Line[]][]}} Site
  * @typedef {{title: string, step: [number, number], firstRow: number, lastRow: number, stride: number,
+ *   closeRows: number[], lastReasonRow: number,
  *   notices: string[], statuses: string[], symbols: string[], site: Site, casts: Cast[],
  *   panels: Panel[], lines: Remark[], failures: Remark[]}} Contents
  * @typedef {{cast: number, agent: number}} Who An index into `casts`, and one into its `agents`.
@@ -131,23 +134,27 @@ export function brief(number, digits = 5) {
  * The row whose values stand for this one, in a run that is thinned.
  * @param {number} row
  */
-export const keptRow = (row) => (row === run.lastRow ? row : row - (row % run.stride));
+export const keptRow = (row) =>
+  Math.max(row - (row % run.stride), run.closeRows.findLast((close) => close <= row) ?? 0);
+
+/** A brief text has room for this many elements, and so has a tooltip. */
+const FEW_ELEMENTS = 16;
 
 /**
- * A float, a symbol or a vector on one row, briefly and in full. What is rounded says so.
+ * A float, a symbol or a vector on one row, briefly and with all digits. What is rounded or cut says so.
  * @param {Who} who
  * @param {Series[]} elements
  * @param {number} row
- * @param {number} [most] The elements that the brief text has room for.
+ * @param {number} [most] The elements that there is room for.
  */
-export function textsOf(who, elements, row, most = Infinity) {
-  const values = elements.map((series) => track(who, series.feed).at(row));
-  /** @type {(spell: (number: number) => string, count: number) => string} */
-  const text = (spell, count) => {
-    const all = values
-      .slice(0, count)
-      .map((value, at) => (elements[at].isSymbol ? run.symbols[value] : spell(value)));
-    if (values.length > count) all.push("…");
+export function textsOf(who, elements, row, most = FEW_ELEMENTS) {
+  const values = elements.slice(0, most).map((series) => track(who, series.feed).at(row));
+  /** @param {(number: number) => string} spell */
+  const text = (spell) => {
+    const all = values.map((value, at) =>
+      elements[at].isSymbol ? run.symbols[value] : spell(value),
+    );
+    if (elements.length > most) all.push("…");
     return all.length > 1 ? `[${all.join(", ")}]` : all.join("");
   };
   /** @param {number} value */
@@ -155,5 +162,5 @@ export function textsOf(who, elements, row, most = Infinity) {
     const short = brief(value, values.length > 1 ? 3 : 5);
     return Number(short) === value || Number.isNaN(value) ? short : `≈${short}`;
   };
-  return { short: text(marked, most), full: text(String, Infinity) };
+  return { short: text(marked), full: text(String) };
 }

@@ -98,8 +98,8 @@ function curve(context, { rows, values }, [x, y]) {
   context.beginPath();
   rows.forEach((row, at) => {
     // A value that has not changed was still there on the kept row before.
-    if (row - run.stride > rows[at - 1])
-      context.lineTo(x.pixel(row - run.stride), y.pixel(values[at - 1]));
+    if (row - 1 > rows[at - 1] && keptRow(row - 1) > rows[at - 1])
+      context.lineTo(x.pixel(keptRow(row - 1)), y.pixel(values[at - 1]));
     context.lineTo(x.pixel(row), y.pixel(values[at]));
   });
   if (rows[rows.length - 1] < x.high) context.lineTo(x.end, y.pixel(values[values.length - 1]));

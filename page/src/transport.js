@@ -42,7 +42,9 @@ function play() {
  * @param {1 | -1} way
  */
 function neighbour(row, way) {
-  const kept = way * (Math.floor((way * row) / run.stride) + 1) * run.stride;
+  const strided = way * (Math.floor((way * row) / run.stride) + 1) * run.stride;
+  const kept =
+    way < 0 ? keptRow(row - 1) : Math.min(strided, run.closeRows.find((at) => at > row) ?? strided);
   return run.casts[state.who.cast].nodes.reduce((nearest, node) => {
     const statuses = track(state.who, node.status);
     const change = statuses.rows[way > 0 ? statuses.indexAt(row) + 1 : statuses.indexAt(row - 1)];
@@ -77,7 +79,7 @@ function onKey(event) {
   const owners =
     event.key === " "
       ? "main button, select, #in-full, #follow"
-      : "#agent, select, pre, #diagram, #world";
+      : "#agent, select, #node-facts, #diagram, #world";
   const isTaken = event.target instanceof Element && event.target.matches(owners);
   if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();

@@ -1,15 +1,13 @@
 // The tree as an outline, with each node's statuses over time beside it.
 
 import { Scale, bands } from "page/chart.js";
-import { run, textsOf, timeOf, track } from "page/data.js";
-import { byId, choice, make, pen, reveal, setText, whenChanged } from "page/dom.js";
+import { run, textsOf, track } from "page/data.js";
+import { byId, make, pen, reveal, setText, whenChanged } from "page/dom.js";
 import { placeCursor } from "page/plots.js";
 import { follow, state, update } from "page/state.js";
 
 const ROW_HEIGHT = 22;
 const COLOURS = ["transparent", "#56b4e9", "#008a60", "#f0a070", "#22262b", "#c4bbd9"];
-/** The history lists this many changes around the cursor. */
-const HISTORY = 200;
 
 const tree = byId("tree");
 const canvas = /** @type {HTMLCanvasElement} */ (byId("strips").firstElementChild);
@@ -108,37 +106,11 @@ function drawStrips() {
   });
 }
 
-const latestChange = () =>
-  state.node < 0 ? -1 : track(state.who, nodes()[state.node].status).indexAt(state.row);
-
-function describe() {
-  byId("node").hidden = state.node < 0;
-  if (state.node < 0) return;
-  const { place, source, status } = nodes()[state.node];
-  setText(byId("node-place"), place);
-  setText(byId("node-source"), source);
-  const [{ rows, values }, now] = [track(state.who, status), latestChange()];
-  const first = Math.max(now - HISTORY / 2, 0);
-  const items = rows.slice(first, first + HISTORY).map((row, at) => {
-    const name = run.statuses[values[first + at]];
-    const item = choice(() => update({ row }), `t = ${timeOf(row)}: ${name}`);
-    item.classList.toggle("now", first + at === now);
-    item.dataset.status = name;
-    return item;
-  });
-  const hadFocus = byId("node-history").contains(document.activeElement);
-  byId("node-history").replaceChildren(...items);
-  reveal(byId("node-history"), items[now - first]);
-  if (hadFocus) items[now - first].querySelector("button")?.focus({ preventScroll: true });
-}
-
 export function start() {
   for (const status of run.statuses.slice(1))
     byId("tree-key").appendChild(make("i", "", status)).dataset.status = status;
   tree.onscroll = drawStrips;
-  byId("node-close").onclick = () => update({ node: -1 });
   follow(whenChanged(() => [state.who.cast], build));
-  follow(whenChanged(() => [state.who, state.node, latestChange()], describe));
   // The pane of a node takes room from the tree.
   follow(
     whenChanged(

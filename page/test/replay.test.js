@@ -1,4 +1,5 @@
-// Drives pages that blocktree wrote, in headless Chromium, and holds them against the CSV files.
+// Drives pages that blocktree wrote, and holds them against the CSV files.
+// The browser is Chromium, or Firefox if `FIREFOX` names its program.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -8,14 +9,14 @@ import { delimiter, join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 const blocktree =
   process.env.BLOCKTREE ?? fileURLToPath(new URL("../../target/debug/blocktree", import.meta.url));
 const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? onPath.find(existsSync),
-});
+const browser = await (process.env.FIREFOX
+  ? firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX })
+  : chromium.launch({ executablePath: process.env.CHROMIUM ?? onPath.find(existsSync) }));
 const folder = mkdtempSync(join(tmpdir(), "blocktree-"));
 const problems = [];
 after(async () => {
@@ -38,7 +39,7 @@ async function open(model, ...flags) {
     cwd: folder,
     stdio: "pipe",
   });
-  const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+  const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
   const address = pathToFileURL(join(folder, "m.html")).href;
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("request", (request) => {
@@ -169,6 +170,72 @@ test("a long run is thinned, but for a status that lasts one row", async () => {
   await page.click("#forward");
   assert.deepEqual([await row(page), await status(page, "blip")], [123457, "success"]);
   assert.match(await page.textContent("#time"), /with the values of row 123456$/);
+});
+
+test("a thinned run keeps the rows around a failure", async () => {
+  const page = await open({
+    solver: { dt: 1, until: 300000 },
+    signals: { x: "t" },
+    expect: [{ always: "x != 123457" }],
+  });
+  await page.click("#failures button");
+  assert.equal(await value(page, "x"), "123457");
+  await page.click("#back");
+  await page.click("#back");
+  assert.equal(await value(page, "x"), "123455");
+  assert.doesNotMatch(await page.textContent("#time"), /values of row/);
+});
+
+async function why(page, name, at) {
+  await scrub(page, at);
+  await node(page, name).locator(".label").click();
+  return `${await page.textContent("#why-heading")}\n${await page.textContent("#why")}`;
+}
+
+test("a change of state tells its transition, with the values that it read", async () => {
+  const page = await open({
+    solver: { dt: 1, until: 10 },
+    params: { range: 6 },
+    signals: { gap: "10 - t" },
+    tree: {
+      machine: { patrol: { wait: 99 }, chase: { wait: 99 } },
+      transitions: [{ from: "patrol", to: "chase", when: "gap < range" }],
+    },
+  });
+  assert.equal(await value(page, "range"), "6");
+  assert.match(await why(page, "chase", 2), /not been reached/);
+  for (const state of ["chase", "patrol"]) {
+    const told = await why(page, state, 5);
+    assert.match(told, /at t = 5\n.*patrol → chase.*gap < range is 1, where gap = 5, range = 6/);
+  }
+});
+
+test("a reason has the value that was read, not the one that the row ends with", async () => {
+  const spend = { sequence: ["coins > 2", { name: "buy", set: { coins: 0 } }] };
+  const page = await open({
+    solver: { dt: 1, until: 5 },
+    variables: { coins: 0 },
+    tree: { selector: [spend, { set: { coins: "coins + 1" } }] },
+  });
+  assert.match(await why(page, "buy", 3), /coins > 2 is 1, where coins = 3/);
+  assert.equal(await value(page, "coins"), "0");
+});
+
+test("every element of a long vector can be read, and so can a crowd's signals", async () => {
+  const ants = { count: 60, signals: { pos: "[id, 0]", third: "(id + 1) / 3" }, record: [] };
+  const page = await open({ signals: { v: "[i + t for i in range(40)]" }, agents: { ants } });
+  assert.match(await value(page, "v"), /, 38, 39\]$/);
+  await page.selectOption("#cast", { label: "ants" });
+  assert.equal(await value(page, "third"), String(1 / 3));
+});
+
+test("the diagram can take the whole window, and a phone does not scroll sideways", async () => {
+  const page = await open(thermostat);
+  await page.check("#enlarge");
+  assert.ok((await page.locator("#diagram").boundingBox()).height > 600);
+  await page.uncheck("#enlarge");
+  await page.setViewportSize({ width: 390, height: 800 });
+  await page.waitForFunction(() => document.documentElement.scrollWidth <= 390);
 });
 
 test("a click on one of 1,000 agents shows its own tree", async () => {

@@ -17,6 +17,8 @@ pub struct Requests {
     pub coverage: bool,
     /// The status and value of every node, and the value of every name, on each row.
     pub nodes: bool,
+    /// With `nodes`: what decides each status, the params, and when each check fails.
+    pub reasons: bool,
     /// Reading and writing values by name.
     pub names: bool,
     /// For each value that the host gives anew for each run, what takes it, if anything does.

@@ -2,7 +2,7 @@
 
 use super::ShownId;
 use super::design::UnitId;
-use super::outline::OutlineItem;
+use super::outline::{Arrow, OutlineItem};
 use super::read::ast::{Claim, Panel};
 use crate::diagnostic::Span;
 use crate::ir::{Level, Slot};
@@ -36,7 +36,7 @@ pub struct Observables {
     /// The first two coordinates of `pos`.
     pub place: Option<[ShownId; 2]>,
     pub lanes: Vec<Lane>,
-    /// Its signals, variables and commands.
+    /// Its signals, variables and commands, and its params if reasons are asked for.
     pub values: Vec<(UnitId, Vec<Column>)>,
     /// The number of rows from one tick to the next.
     pub period: f64,
@@ -76,6 +76,31 @@ pub struct Lane {
     pub value: Vec<Column>,
     /// What it, or a transition of its, ought to have done at least once, and how often it has.
     pub obligations: Vec<(NodeId, Obligation, ShownId)>,
+    /// These two are empty unless reasons are asked for.
+    pub decisions: Vec<Decision>,
+    pub transitions: Vec<TransitionLane>,
+}
+
+pub struct TransitionLane {
+    pub arrow: Arrow,
+    /// A success means that it was taken.
+    pub latest: ShownId,
+    pub decisions: Vec<Decision>,
+}
+
+/// A condition or a setting that steers a tree.
+pub struct Decision {
+    /// Such as `until`. It is empty where the node is itself the condition.
+    pub setting: &'static str,
+    /// The whole, and then the values that it reads.
+    pub parts: Vec<KeptValue>,
+}
+
+/// What a data node returned when a tree last read it, and when that was.
+pub struct KeptValue {
+    pub node: NodeId,
+    pub latest: ShownId,
+    pub value: Vec<Column>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

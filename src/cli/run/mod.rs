@@ -136,6 +136,7 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
         plots: arguments.plots() || arguments.html,
         places: arguments.gif || arguments.pedpy,
         nodes: arguments.html || arguments.debugs(),
+        reasons: arguments.html,
         names: arguments.debugs(),
         state: arguments.save.is_some(),
         margins: arguments.json,

@@ -269,10 +269,6 @@ impl QuerySpace for Lowerer<'_> {
         self.query(query)
     }
 
-    fn pair_places(&mut self) -> Result<(Value, Value)> {
-        self.places_of_pair()
-    }
-
     fn wall_table(&mut self) -> Option<Slot> {
         let site = self.built_site();
         if self.site.wall_table.is_none() && !site.segments.is_empty() {

@@ -1,10 +1,12 @@
 //! Shows what each node of a tree does: for the status panel, coverage, drawings and the replay.
 
+use rustc_hash::FxHashSet;
+
 use super::Lowerer;
 use super::parts::node_slots::Watch;
 use crate::ir::Level;
 use crate::model::outline::{Nature, OutlineItem, Outliner};
-use crate::model::{Lane, Obligation, Outcome, ShownId};
+use crate::model::{Lane, Obligation, Outcome, ShownId, TransitionLane};
 use crate::nodes::NodeId;
 
 impl Lowerer<'_> {
@@ -14,15 +16,45 @@ impl Lowerer<'_> {
 
     pub(super) fn lanes(&mut self, level: Level, root: NodeId) -> Vec<Lane> {
         let outline = self.outliner().outline(root);
-        outline.into_iter().map(|outlined| self.lane(level, outlined)).collect()
+        let mut lanes: Vec<_> =
+            outline.into_iter().map(|outlined| self.lane(level, outlined)).collect();
+        if self.requests.reasons {
+            self.add_reasons(level, &mut lanes);
+        }
+        lanes
+    }
+
+    pub(super) fn show_latest(&mut self, level: Level, node: NodeId) -> ShownId {
+        let latest = self.g.load(self.watch(node).latest);
+        self.show(level, latest)
+    }
+
+    fn add_reasons(&mut self, level: Level, lanes: &mut [Lane]) {
+        let mut shown_apart: FxHashSet<_> = lanes.iter().map(|lane| lane.outlined.outer).collect();
+        for lane in lanes {
+            let OutlineItem { outer, node, nature, .. } = lane.outlined;
+            for arrow in self.outliner().arrows(node) {
+                shown_apart.insert(arrow.node);
+                lane.transitions.push(TransitionLane {
+                    latest: self.show_latest(level, arrow.node),
+                    decisions: self.decisions(level, arrow.node, &shown_apart),
+                    arrow,
+                });
+            }
+            lane.decisions = self.decisions(level, outer, &shown_apart);
+            if nature == Nature::Condition {
+                lane.decisions.push(self.decision(level, "", node));
+            }
+        }
     }
 
     fn lane(&mut self, level: Level, outlined: OutlineItem) -> Lane {
-        let latest = self.g.load(self.watch(outlined.outer).latest);
         let value = self.slots.returned(outlined.outer).cloned();
         let is_covered = self.requests.coverage && outlined.nature != Nature::Input;
         Lane {
-            latest: self.show(level, latest),
+            latest: self.show_latest(level, outlined.outer),
+            decisions: Vec::new(),
+            transitions: Vec::new(),
             value: value.map_or(Vec::new(), |value| self.columns(level, "", &value)),
             obligations: if is_covered { self.obligations(level, &outlined) } else { Vec::new() },
             outlined,

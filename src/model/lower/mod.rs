@@ -14,6 +14,7 @@ mod checks;
 mod comprehensions;
 mod context;
 mod data;
+mod decisions;
 mod diagram;
 mod elements;
 mod floor;

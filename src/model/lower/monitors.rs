@@ -120,6 +120,9 @@ impl Lowerer<'_> {
         };
         let [looked, failed, owed, undefined] =
             [looked, failed, owed, undefined].map(|term| self.show_lazily(None, term));
+        for row in [failed, undefined] {
+            self.out.shown[row.0].is_lazy = !self.requests.reasons || claim == Claim::Finally;
+        }
         Monitor {
             span,
             claim,

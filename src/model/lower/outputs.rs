@@ -207,11 +207,10 @@ impl Lowerer<'_> {
             .names
             .keys()
             .filter_map(|name| self.design.find(owner.scope, name));
-        let is_value = |&unit: &UnitId| {
-            matches!(
-                self.design.unit(unit).purpose,
-                Purpose::Signal | Purpose::Variable | Purpose::Command
-            )
+        let is_value = |&unit: &UnitId| match self.design.unit(unit).purpose {
+            Purpose::Signal | Purpose::Variable | Purpose::Command => true,
+            Purpose::Param => self.requests.reasons,
+            _ => false,
         };
         let units: Vec<_> = units.filter(|unit| self.requests.nodes && is_value(unit)).collect();
         Observables {

@@ -11,7 +11,7 @@ use crate::model::read::ast::Plot;
 use crate::nodes::{NodeId, Shape, TickChildren, Value};
 
 /// The value of a node with more elements than this is not shown.
-const LONGEST_KEPT: usize = 4;
+const LONGEST_KEPT: usize = 256;
 
 impl Lowerer<'_> {
     pub(super) fn watches_all(&self) -> bool {

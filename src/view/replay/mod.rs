@@ -1,12 +1,17 @@
 //! One self-contained page that replays a run.
 //!
-//! Values are thinned to each 2nd, 4th, ... row as the run grows. Statuses never are.
+//! Values are thinned to each 2nd, 4th, ... row as the run grows, but for the rows around failures.
+//! Statuses never are, nor what the tree read on the rows where one changed.
 
+mod cast;
+mod close_ups;
 mod contents;
 mod page;
 mod track;
 
-use contents::{Contents, Remark, ReplayCast};
+use cast::ReplayCast;
+use close_ups::CloseUps;
+use contents::{Contents, Remark};
 use track::Track;
 
 use crate::diagnostic::counted;
@@ -19,52 +24,58 @@ const MOST_KEPT_ROWS: u64 = 50_000;
 const MOST_VALUE_BYTES: usize = 40 << 20;
 /// The page ends where statuses take more than this.
 const MOST_STATUS_BYTES: usize = 64 << 20;
+const MOST_REASON_BYTES: usize = 24 << 20;
 const MOST_LINES: usize = 5000;
 
 /// Where a track comes from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Feed {
-    Value(ShownId),
-    /// A value in single precision, which is enough to look at a crowd.
-    Rough(ShownId),
-    Status(ShownId),
+    Value,
+    Status,
+    /// It is kept only on the rows where a status of its tree changes.
+    Reason,
 }
 
 pub struct Replay {
     contents: Contents,
     /// For each cast, for each of its agents, one for each feed.
     tracks: Vec<Track>,
+    /// The numbers of the tracks of values, and what they hold on the present row.
+    value_tracks: Vec<usize>,
+    values: Vec<f64>,
+    close_ups: CloseUps,
     value_bytes: usize,
     status_bytes: usize,
+    reason_bytes: usize,
     lines: usize,
 }
 
 impl Replay {
     pub fn new(model: &Compiled, title: &str) -> Self {
         let contents = Contents::of(model, title);
-        let count = contents.casts.iter().map(|cast| cast.agents.len() * cast.feeds.len()).sum();
+        let feeds =
+            || contents.casts.iter().flat_map(|cast| cast.agents.iter().flat_map(|_| &cast.feeds));
+        let values = feeds().enumerate().filter(|(_, feed)| feed.0 == Feed::Value);
+        let value_tracks: Vec<_> = values.map(|(track, _)| track).collect();
         Self {
+            tracks: vec![Track::default(); feeds().count()],
+            close_ups: CloseUps::new(model, value_tracks.len()),
             contents,
-            tracks: vec![Track::default(); count],
+            value_tracks,
+            values: Vec::new(),
             value_bytes: 0,
             status_bytes: 0,
+            reason_bytes: 0,
             lines: 0,
         }
     }
 
     fn thin(&mut self) {
         self.contents.stride *= 2;
-        let feeds = self
-            .contents
-            .casts
-            .iter()
-            .flat_map(|cast| cast.agents.iter().flat_map(|_| &cast.feeds));
         self.value_bytes = 0;
-        for (track, _) in
-            self.tracks.iter_mut().zip(feeds).filter(|(_, feed)| !matches!(feed, Feed::Status(_)))
-        {
-            *track = track.thinned(self.contents.stride);
-            self.value_bytes += track.bytes.len();
+        for &track in &self.value_tracks {
+            self.tracks[track] = self.tracks[track].thinned(self.contents.stride);
+            self.value_bytes += self.tracks[track].bytes.len();
         }
     }
 
@@ -90,17 +101,65 @@ impl Replay {
     }
 
     pub fn html(mut self, model: &Compiled) -> String {
-        let Contents { stride, last_row, .. } = self.contents;
+        let Contents { stride, last_row, last_reason_row, .. } = self.contents;
+        if stride > 1 {
+            let rows = self.close_ups.into_rows();
+            for (at, &track) in self.value_tracks.iter().enumerate() {
+                let values = rows.iter().map(|(&row, values)| (row, values[at]));
+                self.tracks[track] = self.tracks[track].with_rows(stride, values);
+            }
+            self.contents.close_rows = rows.into_keys().collect();
+        }
+        let time = |row: u64| exact(model.clock.time(model.start_row() + row as f64));
         let notices = [
-            (stride > 1).then(|| format!("This run is thinned: values are kept for one row in {stride}, and held in between. Every change of status is kept.")),
+            (stride > 1).then(|| format!("This run is thinned: values are kept for one row in {stride} and around each failure, and held in between. Every change of status is kept.")),
             (self.status_bytes > MOST_STATUS_BYTES).then(|| {
-                format!("This page ends at t = {}, since statuses change too often to keep more.", exact(model.clock.time(model.start_row() + last_row as f64)))
+                format!("This page ends at t = {}, since statuses change too often to keep more.", time(last_row))
             }),
+            (last_reason_row < last_row).then(|| format!("The values behind changes of status are kept only up to t = {}.", time(last_reason_row))),
             (self.lines > MOST_LINES).then(|| format!("Only the first {MOST_LINES} of {} are shown.", counted(self.lines, "message"))),
         ];
         self.contents.notices.extend(notices.into_iter().flatten());
         page::html(&self.contents, &self.tracks)
     }
+
+    /// Keeps the statuses and their reasons, and leaves the values in `self.values`.
+    fn read(&mut self, run: &Run, row: u64) {
+        let has_reasons = self.reason_bytes <= MOST_REASON_BYTES;
+        let mut rest = &mut self.tracks[..];
+        self.values.clear();
+        for ReplayCast { agents, feeds, period, .. } in &self.contents.casts {
+            for &agent in agents {
+                let tracks = rest.split_off_mut(..feeds.len()).expect("each feed has a track");
+                let bytes_before = self.status_bytes;
+                for (&(feed, shown), track) in feeds.iter().zip(&mut *tracks) {
+                    match feed {
+                        Feed::Value => self.values.push(run.get(shown, agent)),
+                        Feed::Status => {
+                            self.status_bytes +=
+                                track.push(row, status_code(run, shown, agent, *period))
+                        }
+                        Feed::Reason => {}
+                    }
+                }
+                if has_reasons && self.status_bytes > bytes_before {
+                    let reasons =
+                        feeds.iter().zip(tracks).filter(|(feed, _)| feed.0 == Feed::Reason);
+                    for (&(_, shown), track) in reasons {
+                        self.reason_bytes += track.push(row, run.get(shown, agent));
+                    }
+                }
+            }
+        }
+        if has_reasons {
+            self.contents.last_reason_row = row;
+        }
+    }
+}
+
+/// 0 for a node that was not ticked.
+fn status_code(run: &Run, latest: ShownId, agent: usize, period: f64) -> f64 {
+    run.outcome(latest, agent, period).map_or(0, |outcome: Outcome| outcome as u8).into()
 }
 
 impl Recorder for Replay {
@@ -109,32 +168,12 @@ impl Recorder for Replay {
         if self.status_bytes > MOST_STATUS_BYTES {
             return Ok(());
         }
-        let (row, stride, mut tracks) = (
-            run.row() as u64 - self.contents.first_row,
-            self.contents.stride,
-            self.tracks.iter_mut(),
-        );
-        let is_kept = row.is_multiple_of(stride) || run.is_finished();
-        for ReplayCast { agents, feeds, period, .. } in &self.contents.casts {
-            for &agent in agents {
-                for (&feed, track) in feeds.iter().zip(&mut tracks) {
-                    match feed {
-                        Feed::Status(latest) => {
-                            let code = run
-                                .outcome(latest, agent, *period)
-                                .map_or(0, |outcome: Outcome| outcome as u8);
-                            self.status_bytes += track.push(row, f64::from(code));
-                        }
-                        _ if !is_kept => {}
-                        Feed::Value(value) => {
-                            self.value_bytes += track.push(row, run.get(value, agent))
-                        }
-                        Feed::Rough(value) => {
-                            self.value_bytes +=
-                                track.push(row, f64::from(run.get(value, agent) as f32))
-                        }
-                    }
-                }
+        let (row, stride) = (run.row() as u64 - self.contents.first_row, self.contents.stride);
+        self.read(run, row);
+        self.close_ups.note(run, row, &self.values);
+        if row.is_multiple_of(stride) {
+            for (&track, &value) in self.value_tracks.iter().zip(&self.values) {
+                self.value_bytes += self.tracks[track].push(row, value);
             }
         }
         self.contents.last_row = row;

@@ -58,6 +58,26 @@ impl Track {
         })
     }
 
+    /// A track of each `stride`th row, with the values of some more rows, which are in order.
+    pub fn with_rows(&self, stride: u64, rows: impl Iterator<Item = (u64, f64)>) -> Self {
+        let (mut merged, mut changes, mut rows) =
+            (Self::default(), self.changes().peekable(), rows.peekable());
+        let (mut value, mut resumed) = (0.0, u64::MAX);
+        loop {
+            let next = [changes.peek(), rows.peek()].map(|next| next.map_or(u64::MAX, |it| it.0));
+            let row = next[0].min(next[1]).min(resumed);
+            if row == u64::MAX {
+                return merged;
+            }
+            value = changes.next_if(|change| change.0 == row).map_or(value, |change| change.1);
+            let added = rows.next_if(|added| added.0 == row);
+            merged.push(row, added.map_or(value, |added| added.1));
+            // The last of the rows ends the run.
+            let goes_on = added.is_some() && rows.peek().is_some();
+            resumed = if goes_on { (row + 1).next_multiple_of(stride) } else { u64::MAX };
+        }
+    }
+
     /// The track as it would be had only each `stride`th row been pushed.
     pub fn thinned(&self, stride: u64) -> Self {
         let (mut thin, mut changes) = (Self::default(), self.changes().peekable());
@@ -74,6 +94,15 @@ impl Track {
 #[cfg(test)]
 mod tests {
     use super::Track;
+
+    #[test]
+    fn added_rows_hold_only_until_the_next_kept_row() {
+        let mut track = Track::default();
+        track.push(0, 1.0);
+        track.push(16, 2.0);
+        let merged = track.with_rows(8, [(2, 1.0), (3, 5.0), (17, 7.0)].into_iter());
+        assert!(merged.changes().eq([(0, 1.0), (3, 5.0), (8, 1.0), (16, 2.0), (17, 7.0)]));
+    }
 
     #[test]
     fn thinning_later_equals_sampling_less_from_the_start() {
