@@ -35,7 +35,7 @@ fn text(text: &str) -> Text {
     Text::new(text, NOWHERE)
 }
 
-/// The way to `path` from `folder`.
+/// The way to `path` from `folder`, with the `/` that every system reads.
 fn relative(path: &Path, folder: &Path) -> PathBuf {
     let absolute = |path: &Path| {
         let path = Path::new(".").join(path);
@@ -46,7 +46,11 @@ fn relative(path: &Path, folder: &Path) -> PathBuf {
     let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
     let up = folder.iter().skip(shared).filter(|_| shared > 0).map(|_| "..".as_ref());
     let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
-    if relative == Path::new("") { ".".into() } else { relative }
+    match relative.to_str() {
+        Some("") => ".".into(),
+        Some(text) if shared > 0 => text.replace(std::path::MAIN_SEPARATOR, "/").into(),
+        _ => relative,
+    }
 }
 
 /// The new document, and the files that were read. `folder` is where it will be kept.

@@ -142,6 +142,8 @@ impl<'a> Archive<'a> {
                 self.copy(index, &mut File::create(target).map_err(failed)?, &mut room)?;
             }
         }
-        Ok(Unpacked { library: folder.path().join(library(platform)), folder })
+        // Windows loads a library only by a path with its own separators.
+        let library = folder.path().join(library(platform)).components().collect();
+        Ok(Unpacked { library, folder })
     }
 }

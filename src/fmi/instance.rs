@@ -117,9 +117,17 @@ struct Library(libloading::Library);
 #[cfg(any(unix, windows))]
 impl Library {
     fn load(path: &std::path::Path) -> FmuResult<Self> {
+        // Windows looks for the FMU's other DLLs beside this one only if it is told to.
+        #[cfg(windows)]
+        let open = || {
+            use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+            // SAFETY: as below.
+            unsafe { Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH) }.map(Into::into)
+        };
         // SAFETY: running the FMU's code, its initialisers included, is what the user has asked for.
-        let loaded = unsafe { libloading::Library::new(path) };
-        loaded.map(Self).or_else(|error| {
+        #[cfg(unix)]
+        let open = || unsafe { libloading::Library::new(path) };
+        open().map(Self).or_else(|error| {
             let cause =
                 std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
             failure(format!("has a binary that cannot be loaded: {cause}"))

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use super::{CaseRow, Summary, Sweep};
 use crate::diagnostic::Diagnostic;
 use crate::sim::Error;
-use crate::trace::Output;
 use crate::trace::csv::{cells_of, push_cells};
+use crate::trace::{Output, is_stream};
 
 enum TableDestination {
     /// A pipe or a device, which cannot be resumed.
@@ -85,7 +85,7 @@ impl TableWriter {
             },
         );
         push_cells(&mut header, &sweep.header());
-        if path == Path::new("-") || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        if path == Path::new("-") || is_stream(path) {
             if resumes {
                 return Err(Diagnostic::plain("only a file can be resumed")
                     .hint("leave out `--csv -`")

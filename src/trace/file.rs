@@ -1,10 +1,10 @@
 //! Output that is put in place only when it is whole.
 
 use std::io::{IsTerminal, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::Mutex;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, PersistError};
 
 use crate::diagnostic::{Diagnostic, printable};
 use crate::sim::Error;
@@ -57,6 +57,25 @@ fn destination(path: &Path) -> PathBuf {
     path.components().fold(Path::new(".").canonicalize().unwrap_or_default(), follow)
 }
 
+/// Whether a path names a device or a pipe, which can be written to but not replaced.
+pub fn is_stream(path: &Path) -> bool {
+    // Windows has no metadata for `NUL`, and spells it out as `\\.\NUL`.
+    let is_device = std::path::absolute(path).is_ok_and(|path| {
+        matches!(path.components().next(), Some(Component::Prefix(start)) if matches!(start.kind(), Prefix::DeviceNS(_)))
+    });
+    is_device || path.metadata().is_ok_and(|metadata| !metadata.is_file())
+}
+
+/// Puts a whole file in its place. Windows refuses while a spreadsheet has the old one open, and
+/// the new one is then kept under its temporary name.
+fn replace(path: &Path, file: NamedTempFile) -> Result<(), Error> {
+    let Err(PersistError { error, file }) = file.persist(destination(path)) else { return Ok(()) };
+    let kept = file
+        .keep()
+        .map_or(String::new(), |(_, kept)| format!("; the output is kept as {}", kept.display()));
+    Err(Error::writing(path, &std::io::Error::new(error.kind(), format!("{error}{kept}"))))
+}
+
 fn refuse_if_among(path: &Path, others: &[PathBuf], what: &str) -> Result<(), Error> {
     let own = destination(path);
     if path != Path::new("-") && others.iter().any(|other| destination(other) == own) {
@@ -104,11 +123,12 @@ impl Output {
             return Ok(Self::standard());
         }
         let open = || {
-            if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            if is_stream(path) {
                 return std::fs::OpenOptions::new().write(true).open(path).map(Destination::Direct);
             }
-            let folder =
-                path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+            // A link stays, and the file that it leads to is replaced.
+            let place = destination(path);
+            let folder = place.parent().unwrap_or(&place);
             std::fs::create_dir_all(folder)?;
             let mut builder = tempfile::Builder::new();
             #[cfg(unix)]
@@ -150,9 +170,35 @@ impl Output {
     pub fn finish(mut self) -> Result<PathBuf, Error> {
         self.flush()?;
         if let Destination::Temporary(file) = self.target {
-            file.persist(&self.path)
-                .map_err(|failure| Error::writing(&self.path, &failure.error))?;
+            replace(&self.path, file)?;
         }
         Ok(self.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_that_cannot_take_its_place_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("rows.csv");
+        let output = Output::create(&path).unwrap();
+        std::fs::create_dir(&path).unwrap();
+        let message = output.whole("1,2").unwrap_err().to_string();
+        let kept = message.split("kept as ").nth(1).unwrap().lines().next().unwrap();
+        assert_eq!(std::fs::read_to_string(kept).unwrap(), "1,2");
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_link_is_written_through() {
+        let folder = tempfile::tempdir().unwrap();
+        let [link, file] = ["link.csv", "file.csv"].map(|name| folder.path().join(name));
+        std::fs::write(&file, "old").unwrap();
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        Output::create(&link).unwrap().whole("new").unwrap();
+        assert_eq!(std::fs::read_to_string(file).unwrap(), "new");
     }
 }
