@@ -433,19 +433,19 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
     let unread: Vec<_> = (0..balances.len())
         .filter(|&at| !balances[at].is_read && !drifting.contains(&at))
         .collect();
-    if !(ending.left_over.is_empty()
-        || goal.conditions.is_empty()
-        || unread.is_empty()
-        || unread.len() == balances.len())
+    if !(ending.left_over.is_empty() || unread.is_empty() || unread.len() == balances.len())
         && let Some(moving) = problem.search(&[&drifting[..], &unread].concat())?
     {
-        let moves = unread
-            .iter()
-            .filter(|&&at| moving.residuals[at].abs() > TOLERANCE)
-            .map(|&at| &names[at]);
+        let moves: Vec<_> =
+            unread.iter().copied().filter(|&at| moving.residuals[at].abs() > TOLERANCE).collect();
+        // With no condition that asks for motion, the user is told which state to let drift.
+        if goal.conditions.is_empty() {
+            let left_over = [&moving.left_over[..], &moves].concat();
+            return Err(no_solution(&model, &names, &Ending { left_over, ..moving }));
+        }
         warnings.push(format!(
             "warning: {} cannot stand still, and nothing reads it, so it is left to drift",
-            listed(moves)
+            listed(moves.iter().map(|&at| &names[at]))
         ));
         drifting.extend(unread);
         ending = moving;

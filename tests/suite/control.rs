@@ -66,7 +66,7 @@ fn a_position_may_drift() {
         is_near(&found["params"]["push"], 8.0, 1e-12);
         is_near(&found["drifting"]["x"], 4.0, 1e-12);
     }
-    folder.call("trim m.yaml --set push=1").is(3, &["still changes"]);
+    folder.call("trim m.yaml --set push=2").is(3, &["`x` still changes, by 2"]);
 }
 
 #[test]
