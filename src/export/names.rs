@@ -45,11 +45,16 @@ pub fn identifier(text: &str) -> String {
     }
 }
 
-/// A name for files that can stand in an `#include`.
+/// The standard headers that the code includes.
+const HEADERS: [&str; 5] = ["math", "stdbool", "stdio", "stdlib", "string"];
+
+/// A name for files that can stand in an `#include`, and hides no standard header.
 pub fn file_stem(stem: &str) -> String {
     let is_plain =
         stem.chars().all(|character| character.is_alphanumeric() || "-_. ".contains(character));
-    if is_plain { stem.to_owned() } else { identifier(stem) }
+    let stem = if is_plain { stem.to_owned() } else { identifier(stem) };
+    // Windows and macOS take `Math.h` for `math.h`.
+    if HEADERS.contains(&&*stem.to_lowercase()) { stem + "_model" } else { stem }
 }
 
 /// Hands out the identifiers of one scope.
@@ -118,6 +123,11 @@ mod tests {
         let given =
             ["int", "a.b", "a_b", "a_b_2", "2x", "é", "M_PI", "_"].map(|name| names.new_name(name));
         assert_eq!(given, ["int_", "a_b", "a_b_2", "a_b_2_2", "n2x", "u00e9", "M_PI_", "n"]);
+    }
+
+    #[test]
+    fn no_file_hides_a_standard_header() {
+        assert_eq!(["Math", "maths"].map(file_stem), ["Math_model", "maths"]);
     }
 
     #[test]
