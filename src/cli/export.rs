@@ -17,6 +17,7 @@ enum ExportFormat {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("from", |from| from.hide(true)))]
 pub struct Arguments {
     /// A YAML or JSON file
     model: PathBuf,

@@ -9,6 +9,7 @@ use crate::syntax::number::rounded;
 use crate::trace::Claims;
 
 #[derive(clap::Args)]
+#[command(mut_arg("from", |from| from.hide(true)))]
 pub struct Arguments {
     /// A YAML or JSON file
     model: PathBuf,

@@ -153,11 +153,17 @@ fn judge_monitor(run: &Run, monitor: &Monitor) -> Option<Violation> {
         return Some(at(row, format!("this read NaN at t = {}", time(row))));
     }
     if looked.is_none() {
-        let message = format!(
-            "this check had no row to look at, or its `whenever` never came true, in a run that ended at t = {}",
-            time(run.row())
-        );
-        let hint = "check `from`, `to` and `until`, and that `whenever` rises at least once";
+        let (or, and) = match monitor.claim {
+            Claim::Eventually => (
+                ", or its `whenever` never came true,",
+                ", and that `whenever` rises at least once",
+            ),
+            _ => ("", ""),
+        };
+        let end = time(run.row());
+        let message =
+            format!("this check had no row to look at{or} in a run that ended at t = {end}");
+        let hint = format!("check `from`, `to` and `until`{and}");
         return Some(Violation::new(Diagnostic::error(monitor.span, message).hint(hint)));
     }
     if let Some(row) = failed {
@@ -172,7 +178,9 @@ fn judge_monitor(run: &Run, monitor: &Monitor) -> Option<Violation> {
     let end = time(run.row());
     Some(at(
         run.row(),
-        format!("this was owed since t = {since}, and still was at the end, t = {end}"),
+        format!(
+            "this had to come true from t = {since} on, but had not when the run ended at t = {end}"
+        ),
     ))
 }
 

@@ -15,10 +15,10 @@ fn each_check_passes_and_fails_where_it_should() {
         ("{eventually: on, within: 1}", Some("at t = 1")),
         ("{eventually: on, hold: 2}", None),
         ("{eventually: on, hold: 2, within: 6}", Some("at t = 6")),
-        ("{eventually: on, hold: 3}", Some("owed since t = 0")),
+        ("{eventually: on, hold: 3}", Some("from t = 0")),
         ("{whenever: on, eventually: not on, within: 3}", None),
         ("{whenever: on, eventually: not on, within: 2}", Some("at t = 9")),
-        ("{whenever: t > 9, eventually: on}", Some("owed since t = 10")),
+        ("{whenever: t > 9, eventually: on}", Some("from t = 10")),
         ("{whenever: t > 20, eventually: on}", Some("no row")),
         (
             "{whenever: t == 0 or t == 2 or t == 4, eventually: t <= 3 or t >= 7, hold: 3, within: 4}",

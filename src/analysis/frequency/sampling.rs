@@ -121,7 +121,7 @@ fn copies(network: &Network, held: &[usize]) -> Result<Vec<DelayedCopy>> {
             .filter(|(at, link)| reached[*at] && !link.is_sampled())
         {
             if chain.contains(&at) || all.len() == MOST_COPIES {
-                return Err(Diagnostic::plain("a sampled path cannot be analysed with a continuous loop round a transport delay, or with so many of those")
+                return Err(Diagnostic::plain(format!("a sampled path cannot be analysed with a continuous loop round a transport delay, or with over {MOST_COPIES} chains of such delays"))
                     .hint("put a Padé approximation in its place, as a `transfer_function`"));
             }
             all.push(DelayedCopy {

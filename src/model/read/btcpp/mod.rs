@@ -23,7 +23,6 @@ use rustc_hash::FxHashMap;
 use super::ast::{Ast, Written};
 use super::node::Reader;
 use crate::diagnostic::{Diagnostic, Result, Span, nearest, suggest};
-use crate::model::too_large;
 use crate::nodes::btcpp::{self, Builtin, PRE_AND_POST};
 use crate::syntax::document::Text;
 use crate::syntax::xml::Element;
@@ -216,7 +215,11 @@ impl<'r> XmlTranslator<'r, '_> {
     fn node(&mut self, element: &'r Element) -> Result<Ast> {
         (self.reader.xml_nodes, self.depth) = (self.reader.xml_nodes + 1, self.depth + 1);
         if self.reader.xml_nodes > MOST_NODES {
-            return Err(too_large().at(element.tag.span));
+            let message = format!(
+                "with its subtrees written out, this tree has more than the limit of {MOST_NODES} nodes"
+            );
+            return Err(Diagnostic::error(element.tag.span, message)
+                .hint("test its subtrees one by one, with `main`"));
         }
         let outcome = match self.depth {
             ..=DEEPEST => self.unnamed(element),
