@@ -6,11 +6,18 @@ use blocktree::bindings::{FileCache, ModelSource};
 use blocktree::{Engine, Error, Model, Options};
 
 /// Loads a model whose only other file is `f`.
-pub fn load(model: &str, file: &str, engine: Engine) -> Result<Model, Error> {
+pub fn load_with(model: &str, file: &str, options: &Options) -> Result<Model, Error> {
     let cache =
         FileCache { files: [(PathBuf::from("f"), (PathBuf::from("f"), file.into()))].into() };
-    let options = Options::new().engine(engine).threads(1).until("8 * dt");
-    ModelSource { model: model.to_owned(), is_text: true, cache }.load(&options)
+    ModelSource { model: model.to_owned(), is_text: true, cache }.load(options)
+}
+
+pub fn load(model: &str, file: &str, engine: Engine) -> Result<Model, Error> {
+    load_with(model, file, &Options::new().engine(engine).threads(1).until("8 * dt"))
+}
+
+pub fn runs_or_fails(model: &str, file: &str) {
+    let _ = load(model, file, Engine::Interpreter).and_then(|model| model.run());
 }
 
 /// Large numbers ask for long runs, which are slow but not wrong.
