@@ -24,6 +24,7 @@ mod loops;
 mod nav2;
 mod new;
 mod numbers;
+mod pairs;
 mod queries;
 mod queues;
 mod ranks;
