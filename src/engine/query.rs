@@ -197,7 +197,9 @@ impl Job<'_> {
 
     /// Drops from the listed windows the agents that a wall hides from their asker.
     #[inline(never)]
-    fn drop_hidden<const D: usize>(&mut self, probes: &[Probe<D>], ids: &[usize], shut: Cells) {
+    fn drop_hidden<const D: usize>(&mut self, block: &AskerBlock<D>, first: usize, shut: Cells) {
+        let (probes, ids) = (&block.probes[first..], &block.ids[first..]);
+        let strips = self.search.strips.get(first..).unwrap_or_default();
         let (site, sorted) = (&self.runtime.program.site, Sorted::<D>::of(self.grid));
         let mut windows = self.search.windows.listed();
         let listed = windows.last().map_or(0, |window| window.probe as usize + 1);
@@ -209,7 +211,10 @@ impl Job<'_> {
             }
             let before = windows.iter().take_while(|window| (window.probe as usize) < at).count();
             windows = &mut windows[before..];
-            let around = [-probe.radius, probe.radius].map(|reach| [x + reach, y + reach]);
+            let strip = strips.get(at);
+            let [[left, right], [down, up]] = [0, 1]
+                .map(|axis| strip.map_or([probe.radius; 2], |it| it.extent(axis, probe.radius)));
+            let around = [[x - left, y - down], [x + right, y + up]];
             let mut outlook = None;
             for window in windows.iter_mut().take_while(|window| window.probe as usize == at) {
                 sorted.retain(window, |place @ [other_x, other_y]| {
@@ -291,7 +296,7 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
 
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) -> Self::Output {
-        let Self(job, AskerBlock { len, ids, probes }) = self;
+        let Self(job, block @ AskerBlock { len, ids, probes }) = self;
         let probes = &probes[..*len];
         let sorted = Sorted::<D>::of(job.grid);
         let mut ends = [0; ASKERS_AT_A_TIME];
@@ -299,6 +304,7 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
         while done < probes.len() {
             let (ids, probes) = (&ids[done..], &probes[done..]);
             let strips = job.search.strips.get(done..).unwrap_or_default();
+            let first_probe = done;
             done += job.search.windows.list::<LANES, D>(job.grid, probes, strips);
             let all = job.search.windows.listed();
             if probes[0].own == UNKNOWN && !job.numbers.is_empty() {
@@ -312,7 +318,7 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
                 sorted.keep_strips::<LANES>(probes, strips, all);
             }
             if let Some(shut) = job.query.shut_doors {
-                job.drop_hidden(probes, ids, job.runtime.cells(job.locals, shut, 0));
+                job.drop_hidden(block, first_probe, job.runtime.cells(job.locals, shut, 0));
             }
             let (mut next, mut unfinished) = (0, usize::MAX);
             while let Search { windows, pairs, askers, asking, .. } = &mut *job.search

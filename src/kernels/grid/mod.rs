@@ -188,7 +188,9 @@ impl Grid {
     ) {
         let (mut low, mut high) = ([f64::MAX; D], [f64::MIN; D]);
         let mut widen = |axis: usize, (least, greatest): (f64, f64)| {
-            (low[axis], high[axis]) = (least.min(low[axis]), greatest.max(high[axis]))
+            // Nothing here is NaN, and `min` would wait for its check of that.
+            low[axis] = if least < low[axis] { least } else { low[axis] };
+            high[axis] = if greatest > high[axis] { greatest } else { high[axis] };
         };
         let all_have_places = |member: &Member| {
             let is_plain =

@@ -117,10 +117,14 @@ struct Between<'a> {
 }
 
 impl Between<'_> {
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, entry: EntryPoint) {
-        if let (Some(procedure), Ok(())) = (self.model.system.procedure(entry), self.outcome) {
-            self.outcome = self.machine.run(procedure);
+        // Only a stop is stored, since copying each result would stall on the stores that made it.
+        if let Some(procedure) = self.model.system.procedure(entry)
+            && self.outcome.is_ok()
+            && let Err(stop) = self.machine.run(procedure)
+        {
+            self.outcome = Err(stop);
         }
     }
 
@@ -134,7 +138,7 @@ impl Between<'_> {
         self.call(entry);
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, cells: &Range<usize>, out: &mut [f64]) {
         copy(out, &self.machine.memory()[cells.clone()]);
     }

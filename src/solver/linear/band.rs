@@ -33,6 +33,7 @@ impl<const B: usize> Hook<B> {
     const ZERO: Self = Self { pivot: [0.0; 2], below: [[0.0; 2]; B], right: [[0.0; 2]; B] };
 }
 
+#[inline(always)]
 fn entry<const B: usize>(hooks: &mut [Hook<B>], row: usize, column: usize) -> &mut Both {
     match row.cmp(&column) {
         std::cmp::Ordering::Equal => &mut hooks[row].pivot,

@@ -150,7 +150,13 @@ impl Batch<'_> {
             }
             Some((Address::Scratch(cell), stride)) => (&self.scratch.cells()[cell..], 1, stride),
         };
-        move |lane, index| &cells[lane * per_lane + (index as usize).min(place.len - 1) * stride]
+        let last = (place.len - 1) as f64;
+        move |lane, index| {
+            let index = if index > 0.0 { index } else { 0.0 };
+            // SAFETY: it is a number from 0 to `last`. A checked cast would take most of the time.
+            let index: i64 = unsafe { if index < last { index } else { last }.to_int_unchecked() };
+            &cells[lane * per_lane + index as usize * stride]
+        }
     }
 
     fn by_lane(&self, instruction: &Instruction, reads: &[usize], to: Option<usize>, active: u64) {
@@ -165,25 +171,15 @@ impl Batch<'_> {
             }
             Instruction::Site(_, op, _) => {
                 let site = &*self.runtime.program.site;
-                let inputs: [_; 5] = std::array::from_fn(|at| &scratch[reads[at]..][..LANES]);
+                let [a, b, c, d, e] = std::array::from_fn(|at| &scratch[reads[at]..][..LANES]);
+                let out = &scratch[to.unwrap_or(0)..][..LANES];
                 op.specialized(
                     #[inline(always)]
                     |op| {
                         for it in lanes_of(active) {
-                            let [a, b, c, d, e] = inputs;
-                            write(
-                                it,
-                                op.apply(
-                                    site,
-                                    [
-                                        a[it].get(),
-                                        b[it].get(),
-                                        c[it].get(),
-                                        d[it].get(),
-                                        e[it].get(),
-                                    ],
-                                ),
-                            );
+                            let inputs =
+                                [a[it].get(), b[it].get(), c[it].get(), d[it].get(), e[it].get()];
+                            out[it].set(op.apply(site, inputs));
                         }
                     },
                 );
