@@ -190,6 +190,11 @@ impl Area {
         winding
     }
 
+    /// Whether no part of it is within a distance of the point.
+    pub fn is_beyond(&self, point: Point, distance: f64) -> bool {
+        self.edges.distance(point) > distance && !self.contains(point)
+    }
+
     /// Its edges count as inside.
     #[inline(always)]
     pub fn contains(&self, point: Point) -> bool {

@@ -268,13 +268,12 @@ impl Site {
     /// The next point to head for on the shortest way to an area. Within the area it is the point itself.
     #[inline(always)]
     pub fn waypoint(&self, point: Point, symbol: f64, clearance: f64, shut: Shut) -> Option<Point> {
-        if self.plan.area(symbol)?.contains(point) {
-            return Some(point);
-        }
+        let area = self.plan.area(symbol)?;
         match self.kept(symbol, clearance, shut) {
-            Some((mesh, field)) => field.waypoint(mesh, point),
-            None => self
-                .navigate(symbol, clearance, shut, move |mesh, field| field.waypoint(mesh, point)),
+            Some((mesh, field)) => field.waypoint(mesh, area, point),
+            None => self.navigate(symbol, clearance, shut, move |mesh, field| {
+                field.waypoint(mesh, area, point)
+            }),
         }
     }
 

@@ -26,6 +26,8 @@ pub struct DistanceField {
     pieces: Vec<Wall>,
     first_pieces: Vec<u32>,
     corners: LazyCells,
+    /// The one target of each cell that has no wall, no edge of the area and no watershed near it.
+    plain: LazyCells,
 }
 
 /// Looks for the best target in view.
@@ -127,6 +129,7 @@ impl DistanceField {
             pieces,
             first_pieces,
             corners: LazyCells::over(mesh.bounds),
+            plain: LazyCells::over(mesh.bounds),
         };
         let directly = |(vertex, &eye): (usize, &Point)| {
             if area.contains(eye) {
@@ -199,39 +202,29 @@ impl DistanceField {
         Some(gap(point, next) + rest)
     }
 
-    /// The best of the targets that the corners of the point's cell have, unless that may mislead.
-    #[inline(always)]
-    fn by_corners(&self, mesh: &Mesh, point: Point) -> Option<Point> {
-        let (cells, mut targets) =
-            (self.corners.square(self.corners.cell_of(point)?), [NOWHERE; 4]);
-        for (target, cell) in targets.iter_mut().zip(cells) {
-            *target = self.corners.answer(cell, move || {
-                let eye = self.corners.place(cell, 0.0);
+    fn corner_targets(&self, mesh: &Mesh, cell: usize) -> [RouteEnd; 4] {
+        self.corners.square(cell).map(|corner| {
+            self.corners.answer(corner, move || {
+                let eye = self.corners.place(corner, 0.0);
                 self.seek(mesh, eye, mesh.locate(eye), true).1
-            });
-        }
-        let is_open = mesh.walls.room_at(point) > 1.42 * self.corners.width;
-        if is_open
-            & (targets[0] == targets[1])
-            & (targets[0] == targets[2])
-            & (targets[0] == targets[3])
-            & (targets[0] != NOWHERE)
-        {
-            return Some(self.aim(mesh, targets[0], point).0);
-        }
-        self.best_in_view(mesh, point, cells, targets, is_open)
+            })
+        })
     }
 
-    #[inline(never)]
-    fn best_in_view(
-        &self,
-        mesh: &Mesh,
-        point: Point,
-        cells: [usize; 4],
-        targets: [RouteEnd; 4],
-        is_open: bool,
-    ) -> Option<Point> {
-        let width = self.corners.width;
+    fn plain_target(&self, mesh: &Mesh, area: &Area, cell: usize) -> RouteEnd {
+        let (middle, reach) = (self.plain.place(cell, 0.5), self.plain.reach());
+        let [first, others @ ..] = self.corner_targets(mesh, cell);
+        let is_plain = others == [first; 3]
+            && mesh.walls.distance(middle) > 3.0 * reach
+            && area.is_beyond(middle, reach);
+        if is_plain { first } else { NOWHERE }
+    }
+
+    /// The best of the targets that the corners of the point's cell have, unless that may mislead.
+    fn by_corners(&self, mesh: &Mesh, point: Point) -> Option<Point> {
+        let (cell, width) = (self.corners.cell_of(point)?, self.corners.width);
+        let (cells, targets) = (self.corners.square(cell), self.corner_targets(mesh, cell));
+        let is_open = mesh.walls.room_at(point) > 1.42 * width;
         let mut best: Option<(f64, Point)> = None;
         for (target, cell) in targets.into_iter().zip(cells).filter(|entry| entry.0 != NOWHERE) {
             let (next, rest) = self.aim(mesh, target, point);
@@ -248,8 +241,22 @@ impl DistanceField {
         best.map(|best| best.1).filter(|&next| square_gap(point, next) > 0.25 * width * width)
     }
 
+    /// Within the area it is the point itself.
     #[inline(always)]
-    pub fn waypoint(&self, mesh: &Mesh, point: Point) -> Option<Point> {
+    pub fn waypoint(&self, mesh: &Mesh, area: &Area, point: Point) -> Option<Point> {
+        let plain = |cell| self.plain.answer(cell, move || self.plain_target(mesh, area, cell));
+        match self.plain.cell_of(point).map_or(NOWHERE, plain) {
+            NOWHERE => self.hard_waypoint(mesh, area, point[0], point[1]),
+            target => Some(self.aim(mesh, target, point).0),
+        }
+    }
+
+    #[inline(never)]
+    fn hard_waypoint(&self, mesh: &Mesh, area: &Area, x: f64, y: f64) -> Option<Point> {
+        let point = [x, y];
+        if area.contains(point) {
+            return Some(point);
+        }
         self.by_corners(mesh, point)
             .or_else(|| Some(self.aim(mesh, self.exact(mesh, point)?, point).0))
     }

@@ -31,7 +31,9 @@ const DOWNWARD: f64 = 4.0;
 /// An operation gives one number, so a direction is told by where it meets the diamond `|x| + |y| = 1`.
 fn heading([x, y]: [f64; 2]) -> f64 {
     let size = x.abs() + y.abs();
-    if size == 0.0 { NO_HEADING } else { 1.0 + x / size + if y < 0.0 { DOWNWARD } else { 0.0 } }
+    // A branch here would be guessed wrong for half of a crowd.
+    let downward = DOWNWARD * f64::from(u8::from(y < 0.0));
+    if size == 0.0 { NO_HEADING } else { 1.0 + x / size + downward }
 }
 
 /// The unit vector of a heading, or 0 if there is none.
