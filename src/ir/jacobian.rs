@@ -106,6 +106,7 @@ impl JacobianReader {
         if out.pattern.len != self.pattern.len {
             out.pattern = self.pattern.clone();
         }
+        out.is_pattern_fixed = self.moving.is_empty();
         for Moving { entry, columns, cell } in &self.moving {
             out.pattern.entries[*entry].1 =
                 columns.start + (read(*cell) as usize).min(columns.len() - 1);

@@ -152,6 +152,7 @@ impl Rosenbrock {
         rates: &[f64],
         tolerances: &Tolerances,
     ) {
+        let was_exact = self.is_exact;
         self.is_exact = problem.slopes(step.start, &step.first, &mut self.exact);
         let slopes = if self.is_exact { &mut self.exact } else { &mut self.differenced };
         if !self.is_exact {
@@ -162,7 +163,8 @@ impl Rosenbrock {
             list.iter_mut().for_each(|slope| *slope = if slope.is_finite() { *slope } else { 0.0 });
         }
 
-        if self.factors.as_ref().is_none_or(|(known, _)| *known != slopes.pattern) {
+        let may_differ = !(was_exact && slopes.is_pattern_fixed);
+        if self.factors.as_ref().is_none_or(|(known, _)| may_differ && *known != slopes.pattern) {
             self.factors =
                 Some((slopes.pattern.clone(), slopes.pattern.with_diagonal().sparse_solver()));
             self.k.iter_mut().for_each(|k| k.resize(slopes.pattern.len, 0.0));

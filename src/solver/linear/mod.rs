@@ -29,6 +29,8 @@ pub struct Pattern {
 #[derive(Default)]
 pub struct Slopes {
     pub pattern: Pattern,
+    /// The pattern is the same at every point, so it need not be compared.
+    pub is_pattern_fixed: bool,
     pub values: Vec<f64>,
     /// The slope of each row with time. It is empty if all are 0.
     pub with_time: Vec<f64>,
