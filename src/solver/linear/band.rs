@@ -21,37 +21,31 @@ fn times(a: Both, b: Both) -> Both {
     from_fn(|lane| a[lane] * b[lane])
 }
 
-/// An entry of the diagonal, with the `B` entries below it and the `B` to its right.
-#[derive(Clone, Copy)]
-struct Hook<const B: usize> {
-    pivot: Both,
-    below: [Both; B],
-    right: [Both; B],
-}
+/// An entry of the diagonal, after the `B` entries below it and before the `B` to its right.
+/// `W` is `2 B + 1`.
+type Hook<const W: usize> = [Both; W];
 
-impl<const B: usize> Hook<B> {
-    const ZERO: Self = Self { pivot: [0.0; 2], below: [[0.0; 2]; B], right: [[0.0; 2]; B] };
+/// Where an entry is among the entries of all hooks.
+#[inline(always)]
+fn position_of<const W: usize>(row: usize, column: usize) -> usize {
+    row.min(column) * W + W / 2 + column - row
 }
 
 #[inline(always)]
-fn entry<const B: usize>(hooks: &mut [Hook<B>], row: usize, column: usize) -> &mut Both {
-    match row.cmp(&column) {
-        std::cmp::Ordering::Equal => &mut hooks[row].pivot,
-        std::cmp::Ordering::Greater => &mut hooks[column].below[row - column - 1],
-        std::cmp::Ordering::Less => &mut hooks[row].right[column - row - 1],
-    }
+fn entry<const W: usize>(hooks: &mut [Hook<W>], row: usize, column: usize) -> &mut Both {
+    &mut hooks.as_flattened_mut()[position_of::<W>(row, column)]
 }
 
-struct BandLu<const B: usize> {
+struct BandLu<const B: usize, const W: usize> {
     pattern: Pattern,
-    /// For each entry of the pattern: its row and column in a lane, and that lane.
-    places: Vec<[u32; 3]>,
+    /// For each entry of the pattern: its place among the numbers of the hooks.
+    places: Vec<u32>,
     /// The caller's number of each row of the lanes. Each lane has `half` rows of its own, and
     /// then the `B` rows of the middle.
     order: Vec<[u32; 2]>,
     half: usize,
     /// The factors of `L D U`, with the inverses of the pivots.
-    hooks: Vec<Hook<B>>,
+    hooks: Vec<Hook<W>>,
     solution: Vec<Both>,
     sparse: Option<SparseLu>,
     uses_sparse: bool,
@@ -93,14 +87,14 @@ pub fn solver(pattern: &Pattern) -> Option<Box<dyn LinearSolver>> {
     let orders = [(0..pattern.len).collect(), narrow_order(pattern)];
     let order = orders.iter().min_by_key(|order| width(order))?;
     Some(match width(order)? {
-        0..=1 => Box::new(BandLu::<1>::new(pattern, order)),
-        2 => Box::new(BandLu::<2>::new(pattern, order)),
-        3..=4 => Box::new(BandLu::<4>::new(pattern, order)),
+        0..=1 => Box::new(BandLu::<1, 3>::new(pattern, order)),
+        2 => Box::new(BandLu::<2, 5>::new(pattern, order)),
+        3..=4 => Box::new(BandLu::<4, 9>::new(pattern, order)),
         _ => return None,
     })
 }
 
-impl<const B: usize> BandLu<B> {
+impl<const B: usize, const W: usize> BandLu<B, W> {
     fn new(pattern: &Pattern, order: &[usize]) -> Self {
         // If the lanes would differ in length, the lower one starts with a row of the identity.
         let (half, position) = ((pattern.len - B).div_ceil(2), positions(order));
@@ -108,8 +102,9 @@ impl<const B: usize> BandLu<B> {
         let place = |&(row, column): &(usize, usize)| {
             let (row, column) = (position[row], position[column]);
             let is_upper = row.max(column) < half + B;
-            if is_upper { [row, column, 0] } else { [last - row, last - column, 1] }
-                .map(|part| part as u32)
+            let [row, column, lane] =
+                if is_upper { [row, column, 0] } else { [last - row, last - column, 1] };
+            (2 * position_of::<W>(row, column) + lane) as u32
         };
         let number = |at: usize| order.get(at).map_or(u32::MAX, |&number| number as u32);
         Self {
@@ -117,7 +112,7 @@ impl<const B: usize> BandLu<B> {
             places: pattern.entries.iter().map(place).collect(),
             order: (0..half + B).map(|at| [at, last - at].map(number)).collect(),
             half,
-            hooks: vec![Hook::ZERO; half + 2 * B],
+            hooks: vec![[[0.0; 2]; W]; half + 2 * B],
             solution: vec![[0.0; 2]; half],
             sparse: None,
             uses_sparse: false,
@@ -130,13 +125,15 @@ impl<const B: usize> BandLu<B> {
         let mut is_good = true;
         for column in columns {
             let hooks = &mut self.hooks[column..=column + B];
-            let Hook { pivot, below, right } = hooks[0];
+            let pivot = hooks[0][B];
+            let below: [Both; B] = from_fn(|at| hooks[0][B - 1 - at]);
+            let right: [Both; B] = from_fn(|at| hooks[0][B + 1 + at]);
             let inverse = pivot.map(|pivot| 1.0 / pivot);
             let lower = below.map(|below| times(below, inverse));
-            for row in 0..B {
-                for across in 0..B {
+            for (row, &lower) in lower.iter().enumerate() {
+                for (across, &right) in right.iter().enumerate() {
                     let cell = entry(hooks, row + 1, across + 1);
-                    *cell = less(*cell, lower[row], right[across]);
+                    *cell = less(*cell, lower, right);
                 }
             }
             for lane in 0..2 {
@@ -146,20 +143,19 @@ impl<const B: usize> BandLu<B> {
                     all & is_good_pivot(pivot[lane], other)
                 });
             }
-            hooks[0] =
-                Hook { pivot: inverse, below: lower, right: right.map(|it| times(it, inverse)) };
+            hooks[0] = hooks[0].map(|it| times(it, inverse));
+            hooks[0][B] = inverse;
         }
         is_good
     }
 
     fn factor_band(&mut self, values: &[f64]) -> bool {
         let half = self.half;
-        self.hooks.fill(Hook::ZERO);
-        self.hooks[0].pivot[1] = (self.order[0][1] == u32::MAX).into();
-        for (&[row, column, lane], value) in self.places.iter().zip(values) {
-            entry(&mut self.hooks, row as usize, column as usize)[lane as usize & 1] += value;
-        }
-        let given: [f64; B] = from_fn(|at| self.hooks[half + at].pivot[0]);
+        self.hooks.fill([[0.0; 2]; W]);
+        self.hooks[0][B][1] = (self.order[0][1] == u32::MAX).into();
+        let numbers = self.hooks.as_flattened_mut().as_flattened_mut();
+        self.places.iter().zip(values).for_each(|(&at, value)| numbers[at as usize] += value);
+        let given: [f64; B] = from_fn(|at| self.hooks[half + at][B][0]);
         let are_ends_good = self.eliminate(0..half);
         // The upper lane finishes the middle, and the lower one idles with the identity.
         let middle = &mut self.hooks[half..];
@@ -170,11 +166,11 @@ impl<const B: usize> BandLu<B> {
         }
         let is_good = are_ends_good & self.eliminate(half..half + B);
         // What rounding leaves of a singular matrix shows in the last pivots.
-        is_good && (0..B).all(|at| (self.hooks[half + at].pivot[0] * given[at]).abs() < 1e10)
+        is_good && (0..B).all(|at| (self.hooks[half + at][B][0] * given[at]).abs() < 1e10)
     }
 }
 
-impl<const B: usize> LinearSolver for BandLu<B> {
+impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
     fn factor(&mut self, values: &[f64]) -> Result<(), Unsolved> {
         self.uses_sparse = !self.factor_band(values);
         match self.uses_sparse {
@@ -191,10 +187,10 @@ impl<const B: usize> LinearSolver for BandLu<B> {
         let given = |rows: [u32; 2]| rows.map(|at| right.get(at as usize).copied().unwrap_or(0.0));
         // The next `B` rows stay in registers, since a trip through memory would double the wait.
         let mut next: [Both; B] = from_fn(|at| given(order[at]));
-        let descend = |next: &mut [Both; B], hook: &Hook<B>, fresh: Both| {
+        let descend = |next: &mut [Both; B], hook: &Hook<W>, fresh: Both| {
             let x = next[0];
-            *next = from_fn(|at| less(*next.get(at + 1).unwrap_or(&fresh), hook.below[at], x));
-            times(x, hook.pivot)
+            *next = from_fn(|at| less(*next.get(at + 1).unwrap_or(&fresh), hook[B - 1 - at], x));
+            times(x, hook[B])
         };
         for ((out, hook), &rows) in solution.iter_mut().zip(&*hooks).zip(&order[B..]) {
             *out = descend(&mut next, hook, given(rows));
@@ -205,8 +201,8 @@ impl<const B: usize> LinearSolver for BandLu<B> {
         let middle: [Both; B] = from_fn(|at| descend(&mut next, &hooks[*half + at], [0.0; 2]));
 
         let mut known = [[0.0; 2]; B];
-        let ascend = |known: &mut [Both; B], hook: &Hook<B>, start: Both| {
-            let x = (0..B).rev().fold(start, |x, at| less(x, hook.right[at], known[at]));
+        let ascend = |known: &mut [Both; B], hook: &Hook<W>, start: Both| {
+            let x = (0..B).rev().fold(start, |x, at| less(x, hook[B + 1 + at], known[at]));
             *known = from_fn(|at| if at == 0 { x } else { known[at - 1] });
             x
         };
