@@ -60,6 +60,19 @@ fn numbers(case: &[String]) -> Vec<f64> {
     case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect()
 }
 
+/// A model with more nodes is not compiled once more for the first case's own warnings.
+const MOST_NODES_TO_CHECK_APART: usize = 20_000;
+
+/// The code that all cases share, if the model is large and the first case starts on it.
+fn large_shared_model(models: &Models, first: &[String]) -> Option<Arc<Compiled>> {
+    let case = [first, &[exact(0.0)]].concat();
+    let model = models.open(&case).ok()?;
+    // Starting a model that calls out could be noticed.
+    let suits =
+        model.design.nodes.len() > MOST_NODES_TO_CHECK_APART && model.outputs.is_self_contained();
+    (suits && Run::start_again(None, &model, numbers(&case)).is_ok()).then_some(model)
+}
+
 impl Sweep {
     /// Reads a model, and checks the plan against it. Files in `cache` are not read from disk.
     pub fn load(
@@ -107,9 +120,11 @@ impl Sweep {
             models.document.item.get("solver").is_some_and(|keys| keys.get(SEED).is_some());
         let first_seed =
             if has_seed { plain().map_or(0.0, |model| model.outputs.seed) } else { 0.0 };
+        let first = plan.run(0, first_seed).0;
+        let shared = (!has_seed && seed_at.is_none()).then(|| large_shared_model(&models, &first));
         // A first case that is refused gets its row like any other, if the model itself is good.
-        let model =
-            models.checked(&plan.names(), &plan.run(0, first_seed).0).or_else(|_| plain())?;
+        let own = || models.checked(&plan.names(), &first).or_else(|_| plain());
+        let model = shared.flatten().map_or_else(own, Ok)?;
         models.document.sources.cache = model.sources().cache.clone();
         let judge = Judge::new(&model, &mut models.document.sources.cache).with_all_references()?;
         if plan.find.is_some() && model.outputs.monitors.is_empty() {
