@@ -107,7 +107,7 @@ impl Dispatch for Dispatcher {
         &self.runtime
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&self, worker: &mut Worker, procedure: ProcedureId) -> Result<(), Stop> {
         match &self.native {
             _ if self.runtime.blame.is_some() => interpret::<true>(self, worker, procedure),

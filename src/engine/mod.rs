@@ -131,7 +131,7 @@ impl Machine {
         &self.dispatcher.runtime.interrupt
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, procedure: ProcedureId) -> Result<(), Stop> {
         let Self { dispatcher, worker } = self;
         match dispatcher.threads.pool(&dispatcher.runtime) {
@@ -186,6 +186,17 @@ impl Machine {
         unsafe {
             self.dispatcher.runtime.memory.slice(0, self.dispatcher.runtime.memory.cells().len())
         }
+    }
+
+    /// Copies cells out, from `first` on. A few go one by one, since a wide load would wait for the
+    /// code's narrow stores to reach the cache.
+    #[inline(always)]
+    pub fn read(&self, first: usize, out: &mut [f64]) {
+        if out.len() > 8 {
+            return out.copy_from_slice(&self.memory()[first..first + out.len()]);
+        }
+        let cells = &self.dispatcher.runtime.memory.cells()[first..first + out.len()];
+        out.iter_mut().zip(cells).for_each(|(out, cell)| *out = cell.get());
     }
 
     #[inline]

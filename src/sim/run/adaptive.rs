@@ -133,14 +133,25 @@ impl Between<'_> {
         let [numerator, denominator] = self.model.clock.fraction();
         let stage = t * denominator / numerator - self.row;
         let memory = self.machine.memory_mut();
+        copy(&mut memory[self.cells.states.start..][..x.len()], x);
         memory[self.cells.stage] = if self.is_within_row { stage.clamp(0.0, 1.0) } else { stage };
-        copy(&mut memory[self.cells.states.clone()], x);
         self.call(entry);
     }
 
     #[inline(always)]
     fn read(&self, cells: &Range<usize>, out: &mut [f64]) {
-        copy(out, &self.machine.memory()[cells.clone()]);
+        debug_assert_eq!(cells.len(), out.len());
+        self.machine.read(cells.start, out);
+    }
+
+    /// A formula may have no value beyond its switch, as `sqrt(max(x, 0))` has none below 0.
+    #[inline(never)]
+    fn mend_rates(&mut self, out: &mut [f64]) {
+        if !out.iter().all(|rate| rate.is_finite()) {
+            self.call(EntryPoint::Limit);
+            self.call(EntryPoint::Rates);
+            self.read(&self.cells.rates, out);
+        }
     }
 
     /// Calls an entry point that changes the states.
@@ -153,15 +164,12 @@ impl Between<'_> {
 }
 
 impl Problem for Between<'_> {
-    #[inline]
+    #[inline(always)]
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
         self.call_at(EntryPoint::SmoothRates, t, x);
         self.read(&self.cells.rates, out);
-        // A formula may have no value beyond its switch, as `sqrt(max(x, 0))` has none below 0.
-        if !self.cells.modes.is_empty() && !out.iter().all(|rate| rate.is_finite()) {
-            self.call(EntryPoint::Limit);
-            self.call(EntryPoint::Rates);
-            self.read(&self.cells.rates, out);
+        if !self.cells.modes.is_empty() {
+            self.mend_rates(out);
         }
     }
 

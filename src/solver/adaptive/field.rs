@@ -252,7 +252,7 @@ fn solve(mut entries: Vec<((usize, usize), f64)>, mut right: Vec<f64>) -> Vec<f6
 }
 
 impl<P: Problem> Problem for Field<'_, P> {
-    #[inline]
+    #[inline(always)]
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
         if self.constraints.is_empty() {
             self.problem.rates(t, x, out);

@@ -24,6 +24,7 @@ mod switches;
 mod tests;
 mod twins;
 
+use std::hint::cold_path;
 use std::sync::Arc;
 
 use super::MOST_DIFFERENCED;
@@ -280,7 +281,7 @@ impl Integrator {
         }
         self.step.start = self.t;
         copy(&mut self.step.first, &self.x);
-        self.length = self.length.min(longest).max(8.0 * f64::EPSILON * self.t);
+        self.length = mostly_within(self.length, 8.0 * f64::EPSILON * self.t, longest);
         let field = &mut self.switches.field(problem, &self.settings);
 
         let mut was_rejected = false;
@@ -288,6 +289,7 @@ impl Integrator {
             // Where rows are far apart, ending on one costs little and spares the interpolation.
             let stop = if self.length < dt { stop.min(next_row) } else { stop };
             let end = if self.t + (1.01 * self.length).min(longest) >= stop {
+                cold_path();
                 stop
             } else {
                 self.t + self.length
@@ -346,14 +348,15 @@ impl Integrator {
 
     /// The explicit method has a PI controller, which keeps its step steady at the limit of stability.
     fn choose_length(&mut self, error: f64, was_rejected: bool, is_stiff: bool) {
-        let error = rough_log2(error.max(1e-10));
+        let error = rough_log2(mostly_within(error, 1e-10, 1.0));
         let exponent = if is_stiff { -0.2 * error } else { 0.04 * self.last_error - 0.17 * error };
         let factor =
-            (0.85 * rough_exp2(exponent)).clamp(0.2, if was_rejected { 1.0 } else { 10.0 });
+            mostly_within(0.85 * rough_exp2(exponent), 0.2, if was_rejected { 1.0 } else { 10.0 });
         self.last_error = error.max(-13.0);
         // A step that a row has cut short says little against the longer one.
         let is_cut = self.step.length < 0.99 * self.length && factor >= 1.0;
-        self.length = (self.step.length * factor).max(if is_cut { self.length } else { 0.0 });
+        let least = if is_cut { self.length } else { 0.0 };
+        self.length = mostly_within(self.step.length * factor, least, f64::INFINITY);
     }
 
     fn cut_at_event(&mut self, problem: &mut impl Problem) {
@@ -399,6 +402,16 @@ impl Integrator {
             && step < 0.1 * tolerances.max_step;
         if is_stalled { Err(Failure::Stalled { state, step }) } else { Ok(()) }
     }
+}
+
+/// Clamps by a branch, so that the next step need not wait for the comparisons.
+#[inline(always)]
+fn mostly_within(x: f64, low: f64, high: f64) -> f64 {
+    if low <= x && x <= high {
+        return x;
+    }
+    cold_path();
+    x.min(high).max(low)
 }
 
 /// A float's bits are its logarithm to within 0.09, which is enough to choose a step.

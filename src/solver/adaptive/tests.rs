@@ -16,6 +16,7 @@ impl Problem for Scalar {
         let [_, with_state, with_time] = self.0(t, x[0]);
         *out = Slopes {
             pattern: crate::solver::linear::Pattern::full(1),
+            is_pattern_fixed: true,
             values: vec![with_state],
             with_time: vec![with_time],
         };
