@@ -59,7 +59,9 @@ class Tick {
 
   /** @param {number} node */
   children(node) {
-    const [{ depth }, found] = [this.nodes[node], []];
+    const { depth } = this.nodes[node];
+    /** @type {number[]} */
+    const found = [];
     for (let at = node + 1; this.nodes[at]?.depth > depth; at++)
       if (this.nodes[at].depth === depth + 1 && this.nodes[at].nature !== "input") found.push(at);
     return found;

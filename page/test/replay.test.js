@@ -18,6 +18,8 @@ const browser = await (process.env.FIREFOX
   ? firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX })
   : chromium.launch({ executablePath: process.env.CHROMIUM ?? onPath.find(existsSync) }));
 const folder = mkdtempSync(join(tmpdir(), "blocktree-"));
+// Firefox cannot be told to pretend these.
+const PLAIN_MEDIA = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
 const problems = [];
 after(async () => {
   await browser.close();
@@ -39,7 +41,7 @@ async function open(model, ...flags) {
     cwd: folder,
     stdio: "pipe",
   });
-  const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
+  const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...PLAIN_MEDIA });
   const address = pathToFileURL(join(folder, "m.html")).href;
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("request", (request) => {
@@ -198,6 +200,7 @@ test("a change of state tells its transition, with the values that it read", asy
     params: { range: 6 },
     signals: { gap: "10 - t" },
     tree: {
+      initial: "patrol",
       machine: { patrol: { wait: 99 }, chase: { wait: 99 } },
       transitions: [{ from: "patrol", to: "chase", when: "gap < range" }],
     },
@@ -224,7 +227,8 @@ test("a reason has the value that was read, not the one that the row ends with",
 test("every element of a long vector can be read, and so can a crowd's signals", async () => {
   const ants = { count: 60, signals: { pos: "[id, 0]", third: "(id + 1) / 3" }, record: [] };
   const page = await open({ signals: { v: "[i + t for i in range(40)]" }, agents: { ants } });
-  assert.match(await value(page, "v"), /, 38, 39\]$/);
+  await page.check("#in-full");
+  assert.match(await page.textContent('#board [data-name="v"]'), /, 38, 39\]$/);
   await page.selectOption("#cast", { label: "ants" });
   assert.equal(await value(page, "third"), String(1 / 3));
 });
@@ -264,12 +268,22 @@ test("a value that is rounded or cut says so, and can be read in full", async ()
   assert.equal(await page.textContent('#board [data-name="x"]'), "1.000000001");
 });
 
-test("a double click keeps the time, and a click on a curve finds its row", async () => {
-  const plots = [["x"], { x: "x", y: "y" }];
-  const page = await open({ solver: { dt: 1, until: 10 }, signals: { x: "t", y: "t" }, plots });
+const line = {
+  solver: { dt: 1, until: 10 },
+  signals: { x: "t", y: "t" },
+  plots: [["x"], { x: "x", y: "y" }],
+};
+const skip = process.env.FIREFOX ? "Firefox's driver sends two single clicks" : false;
+
+test("a double click keeps the time", { skip }, async () => {
+  const page = await open(line);
   await scrub(page, 2);
   await page.locator(".area").first().dblclick();
   assert.equal(await row(page), 2);
+});
+
+test("a click on a curve finds its row", async () => {
+  const page = await open(line);
   const { width, height } = await page.locator(".phase .area").boundingBox();
   await page.click(".phase .area", {
     position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 },
@@ -294,6 +308,7 @@ test("the world zooms and follows an agent, and tells of one that is not active"
   await scrub(page, 7);
   assert.ok(await page.isVisible("#inactive"));
   await page.fill("#agent", "2");
+  await page.press("#agent", "Enter");
   await page.check("#follow");
   await page.press("#world", "+");
   await page.uncheck("#follow");
