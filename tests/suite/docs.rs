@@ -70,7 +70,7 @@ fn every_command_in_the_manual_succeeds() {
         write_named_files(&folder, &page);
         for line in blocks(&page, "sh").iter().flat_map(|block| block.lines()) {
             if let Some(arguments) =
-                line.strip_prefix("blocktree ").or(line.strip_prefix("cargo run --release -- "))
+                line.strip_prefix("blocktree ").or(line.strip_prefix("cargo run -- "))
             {
                 let (arguments, comment) = arguments.split_once('#').unwrap_or((arguments, ""));
                 folder.call(arguments).is(comment.contains("exits with 1").into(), &[]);
