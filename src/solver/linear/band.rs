@@ -13,7 +13,7 @@ use crate::solver::Unsolved;
 /// A value for the lane from the top, and one for the lane from the bottom.
 type Both = [f64; 2];
 
-fn less(from: Both, a: Both, b: Both) -> Both {
+fn minus_product(from: Both, a: Both, b: Both) -> Both {
     from_fn(|lane| from[lane] - a[lane] * b[lane])
 }
 
@@ -46,6 +46,8 @@ struct BandLu<const B: usize, const W: usize> {
     half: usize,
     /// The factors of `L D U`, with the inverses of the pivots.
     hooks: Vec<Hook<W>>,
+    /// The diagonal before elimination.
+    given: Vec<Both>,
     solution: Vec<Both>,
     sparse: Option<SparseLu>,
     uses_sparse: bool,
@@ -113,6 +115,7 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
             order: (0..half + B).map(|at| [at, last - at].map(number)).collect(),
             half,
             hooks: vec![[[0.0; 2]; W]; half + 2 * B],
+            given: vec![[0.0; 2]; half + B],
             solution: vec![[0.0; 2]; half],
             sparse: None,
             uses_sparse: false,
@@ -133,13 +136,14 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
             for (row, &lower) in lower.iter().enumerate() {
                 for (across, &right) in right.iter().enumerate() {
                     let cell = entry(hooks, row + 1, across + 1);
-                    *cell = less(*cell, lower, right);
+                    *cell = minus_product(*cell, lower, right);
                 }
             }
             for lane in 0..2 {
                 let (below, right) = (below.map(|it| it[lane]), right.map(|it| it[lane]));
                 let others = below.into_iter().chain(right);
-                is_good &= others.fold(inverse[lane].is_finite(), |all, other| {
+                // This also turns down a pivot that is 0, infinite or NaN.
+                is_good &= others.fold(inverse[lane].is_normal(), |all, other| {
                     all & is_good_pivot(pivot[lane], other)
                 });
             }
@@ -155,7 +159,7 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
         self.hooks[0][B][1] = (self.order[0][1] == u32::MAX).into();
         let numbers = self.hooks.as_flattened_mut().as_flattened_mut();
         self.places.iter().zip(values).for_each(|(&at, value)| numbers[at as usize] += value);
-        let given: [f64; B] = from_fn(|at| self.hooks[half + at][B][0]);
+        self.given.iter_mut().zip(&self.hooks).for_each(|(given, hook)| *given = hook[B]);
         let are_ends_good = self.eliminate(0..half);
         // The upper lane finishes the middle, and the lower one idles with the identity.
         let middle = &mut self.hooks[half..];
@@ -165,8 +169,10 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
             entry(middle, B - 1 - row, B - 1 - column)[0] += lower;
         }
         let is_good = are_ends_good & self.eliminate(half..half + B);
-        // What rounding leaves of a singular matrix shows in the last pivots.
-        is_good && (0..B).all(|at| (self.hooks[half + at][B][0] * given[at]).abs() < 1e10)
+        // What rounding leaves of a singular matrix is a pivot far below the entry that was given.
+        let shrunk = self.given.iter().zip(&self.hooks).map(|(&it, hook)| times(it, hook[B]));
+        shrunk
+            .fold(is_good, |all, [upper, lower]| all & (upper.abs() < 1e10) & (lower.abs() < 1e10))
     }
 }
 
@@ -189,7 +195,9 @@ impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
         let mut next: [Both; B] = from_fn(|at| given(order[at]));
         let descend = |next: &mut [Both; B], hook: &Hook<W>, fresh: Both| {
             let x = next[0];
-            *next = from_fn(|at| less(*next.get(at + 1).unwrap_or(&fresh), hook[B - 1 - at], x));
+            *next = from_fn(|at| {
+                minus_product(*next.get(at + 1).unwrap_or(&fresh), hook[B - 1 - at], x)
+            });
             times(x, hook[B])
         };
         for ((out, hook), &rows) in solution.iter_mut().zip(&*hooks).zip(&order[B..]) {
@@ -202,7 +210,7 @@ impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
 
         let mut known = [[0.0; 2]; B];
         let ascend = |known: &mut [Both; B], hook: &Hook<W>, start: Both| {
-            let x = (0..B).rev().fold(start, |x, at| less(x, hook[B + 1 + at], known[at]));
+            let x = (0..B).rev().fold(start, |x, at| minus_product(x, hook[B + 1 + at], known[at]));
             *known = from_fn(|at| if at == 0 { x } else { known[at - 1] });
             x
         };
@@ -259,5 +267,20 @@ mod tests {
     fn a_poor_diagonal_is_solved_with_exchanges_and_a_singular_band_is_found() {
         assert!(worst_error(30, 2, 1e-14).unwrap() < 1e-8);
         assert_eq!(worst_error(31, 1, 0.0), Err(Unsolved::Singular));
+    }
+
+    #[test]
+    fn an_infinite_pivot_is_no_solution() {
+        assert!(worst_error(30, 1, f64::INFINITY).is_err());
+    }
+
+    #[test]
+    fn a_singular_part_is_found_far_from_the_middle() {
+        let entries = (0..30).map(|at| (at, at)).chain([(0, 1), (1, 0)]).collect();
+        let mut values = vec![1_f64; 32];
+        (values[0], values[1], values[30], values[31]) = (0.1, 0.3 * 0.7 / 0.1, 0.3, 0.7);
+        values[1] = values[1].next_up();
+        let mut lu = solver(&Pattern { len: 30, entries }).expect("it is a narrow band");
+        assert_eq!(lu.factor(&values), Err(Unsolved::Singular));
     }
 }
