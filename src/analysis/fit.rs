@@ -35,6 +35,9 @@ pub struct Fit {
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub columns: Vec<FittedColumn>,
+    /// The files that the model reads.
+    #[serde(skip)]
+    pub inputs: Vec<std::path::PathBuf>,
 }
 
 impl Unknown {
@@ -351,6 +354,7 @@ pub fn fit(
     let run = trials.start(&values)?;
     data.residuals(run)?;
     warnings.extend(run.warnings().cloned());
+    let inputs = run.model.inputs();
     data.draw_curves(trials.start(&values)?)?;
     Ok(Fit {
         params: trials.by_name(values),
@@ -359,5 +363,6 @@ pub fn fit(
         points,
         warnings: [trials.warnings, warnings].concat(),
         columns: data.columns,
+        inputs,
     })
 }

@@ -45,6 +45,9 @@ pub struct Trimmed {
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub state: SavedState,
+    /// The files that the model reads.
+    #[serde(skip)]
+    pub inputs: Vec<std::path::PathBuf>,
 }
 
 /// A condition as an expression that is 0 where it holds.
@@ -474,6 +477,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
     }
     let state = saved(written, options, &problem.trials, &ending.values, &model)?;
     let run = problem.row(&ending.values)?;
+    let inputs = run.model.inputs();
     let states = run
         .model
         .system
@@ -488,5 +492,6 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
         drifting: drifting.iter().map(|&at| (names[at].clone(), ending.residuals[at])).collect(),
         warnings,
         state,
+        inputs,
     })
 }

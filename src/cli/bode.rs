@@ -113,8 +113,7 @@ fn summary(Bode { margins, period, .. }: &Bode) -> String {
 
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = arguments.overrides.read(&arguments.model)?;
-    let (mut claims, stem) =
-        (Claims::new(document.sources.files().map(Into::into).collect()), stem(&arguments.model));
+
     let between = || Ports::Between {
         inputs: split_list(&arguments.inputs),
         outputs: split_list(&arguments.outputs),
@@ -133,6 +132,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         return print(table(&found)).map(|()| ExitStatus::Done);
     }
     if arguments.json { print_json(&found) } else { print(summary(&found)) }?;
+    let (mut claims, stem) = (Claims::new(found.inputs.clone()), stem(&arguments.model));
     let (pictures, csv) =
         (&arguments.pictures, arguments.csv.clone().filter(|path| path.as_os_str() != "-"));
     let mut outputs = vec![

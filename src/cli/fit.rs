@@ -89,8 +89,7 @@ pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
         tell_flags(found.params.iter());
         return Ok(ExitStatus::Done);
     };
-    let mut claims =
-        Claims::new(document.sources.files().map(Into::into).chain([data.clone()]).collect());
+
     let found = fit(
         document,
         &options,
@@ -114,6 +113,7 @@ pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     }?;
     tell_flags(found.params.iter());
     let stem = stem(&given.model);
+    let mut claims = Claims::new([&found.inputs[..], std::slice::from_ref(data)].concat());
     let picture = given
         .pictures
         .draw(&mut claims, &format!("{stem}.fit"), |format| reports::fit(&stem, &found, format))?;

@@ -34,8 +34,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = arguments.overrides.read(&arguments.model)?;
-    let mut claims = Claims::new(document.sources.files().map(Into::into).collect());
-    let output = arguments.output.as_ref().map(|path| claims.create(path)).transpose()?;
+
     let free = split_list(&arguments.free)
         .iter()
         .map(|text| FreeParam::parse(text))
@@ -66,6 +65,8 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
             print(format!("{title}\n{lines}"))?;
         }
     }
+    let mut claims = Claims::new(found.inputs);
+    let output = arguments.output.as_ref().map(|path| claims.create(path)).transpose()?;
     finish_all(
         output.map(|output| output.holding(found.state.to_text().into())).into_iter().collect(),
     )?;

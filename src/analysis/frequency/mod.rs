@@ -47,6 +47,9 @@ pub struct Bode {
     pub warnings: Vec<String>,
     pub omega: Vec<f64>,
     pub responses: Vec<Channel>,
+    /// The files that the model reads.
+    #[serde(skip)]
+    pub inputs: Vec<std::path::PathBuf>,
 }
 
 fn delays(run: &Run) -> Vec<Delay> {
@@ -201,5 +204,13 @@ pub fn bode(
         .flat_map(|row| (0..inputs.len()).map(move |column| (row, column)))
         .map(channel)
         .collect();
-    Ok(Bode { margins, period, t: run.time(), warnings, omega, responses })
+    Ok(Bode {
+        margins,
+        period,
+        t: run.time(),
+        warnings,
+        omega,
+        responses,
+        inputs: run.model.inputs(),
+    })
 }
