@@ -14,7 +14,7 @@ use super::{CaseRow, Summary, Sweep};
 use crate::diagnostic::Diagnostic;
 use crate::sim::Error;
 use crate::trace::csv::{cells_of, push_cells};
-use crate::trace::{Output, is_stream};
+use crate::trace::{Output, destination, is_stream};
 
 enum TableDestination {
     /// A pipe or a device, which cannot be resumed.
@@ -96,6 +96,10 @@ impl TableWriter {
                 ..writer
             });
         }
+        if path.is_symlink() {
+            writer.path = destination(path);
+        }
+        let path = &writer.path.clone();
         let (partial, journal) = (Self::partial(path), sibling(path, ".", ".resume"));
         let mut kept = format!("{:016x} {runs:?}\n", sweep.fingerprint());
         // While this sweep is under way, a whole table there is an earlier sweep's.
@@ -117,7 +121,7 @@ impl TableWriter {
         }
         // The rows of an unfinished try of this very sweep are never thrown away.
         let resumes = resumes || (head == kept && partial.exists());
-        let earlier = [Some(partial.as_path()), Some(path).filter(|_| !is_foreign())];
+        let earlier = [Some(partial.as_path()), Some(path.as_path()).filter(|_| !is_foreign())];
         let earlier = earlier.into_iter().flatten().find(|earlier| resumes && earlier.exists());
         let length = earlier.map_or(Ok(0), |earlier| {
             writer.take_over(earlier, &journal, &mut kept, sweep.header().len())

@@ -45,14 +45,16 @@ pub struct Output {
 }
 
 /// Where a path will lead, once its missing folders are made.
-fn destination(path: &Path) -> PathBuf {
+pub fn destination(path: &Path) -> PathBuf {
     let follow = |mut so_far: PathBuf, part| {
         if part == Component::ParentDir {
             so_far.pop();
         } else {
             so_far.push(part);
         }
-        so_far.canonicalize().unwrap_or(so_far)
+        // A drive alone, such as `C:`, would stand for the current folder on it.
+        let is_drive = matches!(part, Component::Prefix(_));
+        so_far.canonicalize().ok().filter(|_| !is_drive).unwrap_or(so_far)
     };
     path.components().fold(Path::new(".").canonicalize().unwrap_or_default(), follow)
 }
@@ -63,16 +65,30 @@ pub fn is_stream(path: &Path) -> bool {
     let is_device = std::path::absolute(path).is_ok_and(|path| {
         matches!(path.components().next(), Some(Component::Prefix(start)) if matches!(start.kind(), Prefix::DeviceNS(_)))
     });
-    is_device || path.metadata().is_ok_and(|metadata| !metadata.is_file())
+    // These lead to a plain file if the shell redirects to one, and the shell keeps that open.
+    let is_inherited =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].map(|it| path.starts_with(it));
+    is_device
+        || is_inherited.contains(&true)
+        || path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
 /// Puts a whole file in its place. Windows refuses while a spreadsheet has the old one open, and
-/// the new one is then kept under its temporary name.
+/// the new one is then kept beside it, as `NAME.new.csv` for `NAME.csv`.
 fn replace(path: &Path, file: NamedTempFile) -> Result<(), Error> {
-    let Err(PersistError { error, file }) = file.persist(destination(path)) else { return Ok(()) };
-    let kept = file
-        .keep()
-        .map_or(String::new(), |(_, kept)| format!("; the output is kept as {}", kept.display()));
+    let place = destination(path);
+    let Err(PersistError { error, file }) = file.persist(&place) else { return Ok(()) };
+    let spare =
+        place.with_extension("new").with_added_extension(place.extension().unwrap_or_default());
+    let kept = match file.persist_noclobber(&spare) {
+        Ok(_) => Some(spare),
+        Err(PersistError { file, .. }) => file.keep().ok().map(|(_, kept)| kept),
+    };
+    if let Ok(mut paths) = UNFINISHED.lock() {
+        paths.retain(|path| Some(path) != kept.as_ref());
+    }
+    let kept =
+        kept.map_or(String::new(), |kept| format!("; the output is kept as {}", kept.display()));
     Err(Error::writing(path, &std::io::Error::new(error.kind(), format!("{error}{kept}"))))
 }
 
@@ -124,7 +140,13 @@ impl Output {
         }
         let open = || {
             if is_stream(path) {
-                return std::fs::OpenOptions::new().write(true).open(path).map(Destination::Direct);
+                return std::fs::OpenOptions::new()
+                    .append(true)
+                    .open(path)
+                    .map(Destination::Direct);
+            }
+            if path.to_string_lossy().ends_with(std::path::is_separator) {
+                return Err(std::io::ErrorKind::IsADirectory.into());
             }
             // A link stays, and the file that it leads to is replaced.
             let place = destination(path);
@@ -188,6 +210,7 @@ mod tests {
         std::fs::create_dir(&path).unwrap();
         let message = output.whole("1,2").unwrap_err().to_string();
         let kept = message.split("kept as ").nth(1).unwrap().lines().next().unwrap();
+        assert!(kept.ends_with("rows.new.csv"), "{message}");
         assert_eq!(std::fs::read_to_string(kept).unwrap(), "1,2");
     }
 

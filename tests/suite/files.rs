@@ -65,6 +65,43 @@ fn no_output_lands_on_an_input_or_on_another_output() {
         folder.call(line).is(2, &[cause]);
     }
     assert_eq!(folder.read("base.yaml"), base);
+
+    let table = "t,u\n0,1\n99,1\n";
+    folder.write("u.csv", table);
+    folder.write("m.yaml", "signals: {u: 'table(\"u.csv\", u)', x: integrator(u - x)}\n");
+    for line in ["trim m.yaml -o u.csv", "bode m.yaml --inputs u --outputs x --csv u.csv"] {
+        folder.call(line).is(2, &["an input"]);
+    }
+    assert_eq!(folder.read("u.csv"), table);
+}
+
+#[test]
+fn an_output_that_names_a_folder_is_refused() {
+    let folder = Folder::with_model("signals: {a: t}\n");
+    folder.call("run m.yaml --csv new/").is(3, &["directory"]);
+    assert!(!folder.path("new").exists());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_sweep_writes_through_a_link() {
+    let folder = Folder::with_model("params: {a: 1}\nresults: {b: 2 * a}\n");
+    folder.write("table.csv", "old");
+    std::os::unix::fs::symlink("table.csv", folder.path("link.csv")).unwrap();
+    folder.call("sweep m.yaml --vary a=1,2 --csv link.csv --no-plots").is(0, &[]);
+    assert!(folder.read("table.csv").contains("\n2,0,4,"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_the_shell_appends_to_keeps_what_it_had() {
+    let folder = Folder::with_model("solver: {dt: 1, until: 1}\nsignals: {a: 2 * t}\n");
+    folder.write("log", "earlier\n");
+    let log = std::fs::File::options().append(true).open(folder.path("log")).unwrap();
+    let mut program = std::process::Command::new(env!("CARGO_BIN_EXE_blocktree"));
+    program.args(["run", "m.yaml", "--no-plots", "--csv", "/dev/stdout"]);
+    assert!(program.current_dir(folder.path("")).stdout(log).output().unwrap().status.success());
+    assert_eq!(folder.read("log"), "earlier\nt,a\n0,0\n1,2\n");
 }
 
 #[test]
