@@ -60,16 +60,22 @@ fn numbers(case: &[String]) -> Vec<f64> {
     case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect()
 }
 
-/// A model with more nodes is not compiled once more for the first case's own warnings.
-const MOST_NODES_TO_CHECK_APART: usize = 20_000;
+/// A longer model is not compiled once more for the first case. It goes without the warnings that
+/// need the values of the varied params.
+const MOST_BYTES_TO_CHECK_APART: usize = 100_000;
 
 /// The code that all cases share, if the model is large and the first case starts on it.
-fn large_shared_model(models: &Models, first: &[String]) -> Option<Arc<Compiled>> {
+fn large_shared_model(models: &mut Models, first: &[String]) -> Option<Arc<Compiled>> {
+    let texts = models.document.sources.cache.files.values().map(|file| file.1.len());
+    if texts.sum::<usize>() <= MOST_BYTES_TO_CHECK_APART {
+        return None;
+    }
     let case = [first, &[exact(0.0)]].concat();
     let model = models.open(&case).ok()?;
+    // A table that comes through a pipe can be read only once.
+    models.document.sources.cache = model.sources().cache.clone();
     // Starting a model that calls out could be noticed.
-    let suits =
-        model.design.nodes.len() > MOST_NODES_TO_CHECK_APART && model.outputs.is_self_contained();
+    let suits = model.outputs.is_self_contained();
     (suits && Run::start_again(None, &model, numbers(&case)).is_ok()).then_some(model)
 }
 
@@ -114,16 +120,17 @@ impl Sweep {
         plan.margins |= plan.find.is_some();
         let requests = Requests { margins: plan.margins, ..Requests::default() };
         let mut models = Models::new(document, options, requests, inputs.clone());
-        let plain = || models.checked(&[], &[]);
+        let plain = |models: &Models| models.checked(&[], &[]);
         // Compiling a large model takes as long as several runs, so it is not done for a default.
         let has_seed =
             models.document.item.get("solver").is_some_and(|keys| keys.get(SEED).is_some());
         let first_seed =
-            if has_seed { plain().map_or(0.0, |model| model.outputs.seed) } else { 0.0 };
+            if has_seed { plain(&models).map_or(0.0, |model| model.outputs.seed) } else { 0.0 };
         let first = plan.run(0, first_seed).0;
-        let shared = (!has_seed && seed_at.is_none()).then(|| large_shared_model(&models, &first));
+        let shared =
+            (!has_seed && seed_at.is_none()).then(|| large_shared_model(&mut models, &first));
         // A first case that is refused gets its row like any other, if the model itself is good.
-        let own = || models.checked(&plan.names(), &first).or_else(|_| plain());
+        let own = || models.checked(&plan.names(), &first).or_else(|_| plain(&models));
         let model = shared.flatten().map_or_else(own, Ok)?;
         models.document.sources.cache = model.sources().cache.clone();
         let judge = Judge::new(&model, &mut models.document.sources.cache).with_all_references()?;
