@@ -182,11 +182,15 @@ fn stem(path: &Path) -> String {
     path.file_stem().map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
 }
 
-/// A word as a POSIX shell needs it.
+/// A word as this system's shell needs it.
 fn quoted(word: &str) -> String {
     let is_plain =
         word.chars().all(|character| character.is_alphanumeric() || "_-+=.,/:".contains(character));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    match (is_plain, cfg!(windows)) {
+        (true, _) => word.to_owned(),
+        (false, true) => format!("\"{}\"", word.replace('"', "\"\"")),
+        (false, false) => format!("'{}'", word.replace('\'', r"'\''")),
+    }
 }
 
 fn amount(text: &str) -> Result<f64, &'static str> {

@@ -50,9 +50,10 @@ fn binary(sources: &[(String, String)]) -> std::io::Result<Option<Vec<u8>>> {
         (folder.path().join(&sources[0].0), folder.path().join(format!("fmu.{DLL_EXTENSION}")));
     let mut compiler = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
     let output = match compiler
-        .args(["-std=c99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-o"])
+        .args(["-std=c99", "-O2", "-shared", "-fvisibility=hidden", "-o"])
         .args([&library, &source])
-        .arg("-lm")
+        // Clang for Windows refuses these.
+        .args(["-fPIC", "-lm"].iter().filter(|_| !cfg!(windows)))
         .output()
     {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),

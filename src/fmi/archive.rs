@@ -110,7 +110,9 @@ impl<'a> Archive<'a> {
     pub fn unpack(&mut self, version: FmiVersion, identifier: &str) -> Result<Unpacked> {
         let (path, own) = (self.path, platform_folders(version));
         let library = |folder: &String| format!("binaries/{folder}/{identifier}.{DLL_EXTENSION}");
-        let Some(platform) = own.iter().find(|folder| self.names.contains(&library(folder))) else {
+        // The folder that names the processor goes first, since `darwin64` may be for either.
+        let Some(platform) = own.iter().rfind(|folder| self.names.contains(&library(folder)))
+        else {
             let others = self
                 .names
                 .iter()
