@@ -1,4 +1,4 @@
-"""Exported FMUs in FMPy, and an FMU of CasADi's in blocktree. `BLOCKTREE` names the program."""
+"""Exported FMUs in FMPy, and an FMU of CasADi's in blocktree."""
 
 import os
 import subprocess
@@ -9,9 +9,6 @@ import fmpy
 import numpy as np
 import pytest
 from fmpy.validation import validate_fmu
-
-PROGRAM = os.environ.get("BLOCKTREE")
-pytestmark = pytest.mark.skipif(PROGRAM is None, reason="BLOCKTREE does not name the program")
 
 LAG = """
 solver: {dt: 0.01, until: 1}
@@ -27,36 +24,32 @@ tree: {sequence: [u > 0, set: {n: n + 1}]}
 """
 
 
-def call(folder, line):
-    done = subprocess.run(
-        [PROGRAM, *line.split()], cwd=folder, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+@pytest.fixture
+def export(tmp_path, call):
+    def exported(text, version, flags=""):
+        (tmp_path / "m.yaml").write_text(text)
+        call(*f"export m.yaml --to fmu --fmi {version} -o m.fmu {flags}".split())
+        assert validate_fmu(str(tmp_path / "m.fmu")) == []
+        return str(tmp_path / "m.fmu")
 
-
-def export(folder, text, version, flags=""):
-    (folder / "m.yaml").write_text(text)
-    call(folder, f"export m.yaml --to fmu --fmi {version} -o m.fmu {flags}")
-    assert validate_fmu(str(folder / "m.fmu")) == []
-    return str(folder / "m.fmu")
+    return exported
 
 
 @pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("interface", ["CoSimulation", "ModelExchange"])
-def test_fmpy_runs_an_export(tmp_path, version, interface):
+def test_fmpy_runs_an_export(export, version, interface):
     settings = {"fmi_type": interface, "relative_tolerance": 1e-9, "output_interval": 0.05}
-    path = export(tmp_path, LAG, version, "--inputs u --outputs y,x")
+    path = export(LAG, version, "--inputs u --outputs y,x")
     trace = fmpy.simulate_fmu(path, start_values={"k": 2, "u": 4}, **settings)
     assert trace["y"] == pytest.approx(2 * (1 - np.exp(-2 * trace["time"])), abs=1e-6)
     assert set(trace["x"]) == {12}
-    trace = fmpy.simulate_fmu(export(tmp_path, SAMPLED, version), **settings)
+    trace = fmpy.simulate_fmu(export(SAMPLED, version), **settings)
     assert trace["y"][-1] == pytest.approx(0.9**10, abs=1e-6)
 
 
 @pytest.mark.parametrize("version", [2, 3])
-def test_instances_keep_apart_and_go_back_to_a_saved_state(tmp_path, version):
-    path = export(tmp_path, TREE, version, "--inputs u --outputs n")
+def test_instances_keep_apart_and_go_back_to_a_saved_state(tmp_path, export, version):
+    path = export(TREE, version, "--inputs u --outputs n")
     description, folder = fmpy.read_model_description(path), fmpy.extract(path, tmp_path / "x")
     assert description.modelExchange is None
     first, second = (fmpy.instantiate_fmu(str(folder), description) for _ in range(2))
@@ -78,7 +71,7 @@ def test_instances_keep_apart_and_go_back_to_a_saved_state(tmp_path, version):
     assert (count(first), count(second)) == (11, 3)
 
 
-def test_an_fmu_of_casadi_runs_under_error_control(tmp_path, monkeypatch):
+def test_an_fmu_of_casadi_runs_under_error_control(tmp_path, monkeypatch, call):
     monkeypatch.chdir(tmp_path)
     dae = casadi.DaeBuilder("lag")
     dae.add("t", "independent")
@@ -97,5 +90,5 @@ def test_an_fmu_of_casadi_runs_under_error_control(tmp_path, monkeypatch):
         archive.write("modelDescription.xml")
         archive.write("lag.so", f"binaries/{fmpy.platform_tuple}/lag{fmpy.sharedLibraryExtension}")
     (tmp_path / "m.yaml").write_text("signals: {p: {fmu: lag.fmu, inputs: {u: t}}}")
-    row = call(tmp_path, "run m.yaml --until 1 --method auto --csv -").split()[-1]
+    row = call("run", "m.yaml", "--until=1", "--method=auto", "--csv=-").split()[-1]
     assert float(row.split(",")[1]) == pytest.approx(4 / np.e, abs=1e-5)
