@@ -188,11 +188,10 @@ impl Machine {
         }
     }
 
-    /// Copies cells out, from `first` on. A few go one by one, since a wide load would wait for the
-    /// code's narrow stores to reach the cache.
+    /// Copies cells out, from `first` on.
     #[inline(always)]
     pub fn read(&self, first: usize, out: &mut [f64]) {
-        if out.len() > 8 {
+        if out.len() > crate::solver::FEW {
             return out.copy_from_slice(&self.memory()[first..first + out.len()]);
         }
         let cells = &self.dispatcher.runtime.memory.cells()[first..first + out.len()];

@@ -246,13 +246,14 @@ impl DistanceField {
     pub fn waypoint(&self, mesh: &Mesh, area: &Area, point: Point) -> Option<Point> {
         let plain = |cell| self.plain.answer(cell, move || self.plain_target(mesh, area, cell));
         match self.plain.cell_of(point).map_or(NOWHERE, plain) {
-            NOWHERE => self.hard_waypoint(mesh, area, point[0], point[1]),
+            NOWHERE => self.searched_waypoint(mesh, area, point[0], point[1]),
             target => Some(self.aim(mesh, target, point).0),
         }
     }
 
+    /// The coordinates come apart, so that the caller can keep them in registers.
     #[inline(never)]
-    fn hard_waypoint(&self, mesh: &Mesh, area: &Area, x: f64, y: f64) -> Option<Point> {
+    fn searched_waypoint(&self, mesh: &Mesh, area: &Area, x: f64, y: f64) -> Option<Point> {
         let point = [x, y];
         if area.contains(point) {
             return Some(point);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Property, Target, Type, Value};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::ir::{Clock, Fold, Group, Label, Level, ProcedureId, Slot, Statement, Term};
+use crate::ir::{Clock, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::syntax::document::Text;
 
 /// A node of the model, after `define`s are expanded.
@@ -91,6 +91,22 @@ pub struct NeighbourQuery<'a> {
     pub filter: Term,
     pub values: &'a [Term],
     pub is_counted: bool,
+}
+
+impl<'a> NeighbourQuery<'a> {
+    /// Folds over all the active agents of a group, and counts them.
+    pub fn over_group(g: &Graph, group: &'a Group, fold: Fold, values: &'a [Term]) -> Self {
+        Self {
+            fold,
+            among: std::slice::from_ref(group),
+            radius: None,
+            needs_sight: false,
+            strip: None,
+            filter: g.constant(1.0),
+            values,
+            is_counted: true,
+        }
+    }
 }
 
 /// A part of a line for the user.

@@ -284,10 +284,10 @@ Agents and walls:
       # Who heads straight for a wall goes right up to it, and so reaches even a thin exit.
       room: norm(wall) - if(dot(want, normal) < -0.9, 0.02, size / 2)
       heading: aim + normal * max(min(-10 * room, 0.5) - dot(aim, normal), 0)
-      ahead: unit(heading)
+      forward: unit(heading)
       # To the next person ahead, and to the next who is ahead and to the left.
       free:
-        min_near: "[distance, if(away.x * ahead.y > away.y * ahead.x, distance, inf)]"
+        min_near: "[distance, if(away.x * forward.y > away.y * forward.x, distance, inf)]"
         ahead: heading
         width: 2 * squeeze * size
         # Those further away change nothing. A search is quicker where many have one radius.
@@ -298,7 +298,7 @@ Agents and walls:
       speed: clamp((free[0] - size) / time_gap, 0, top_speed)
       # Who is held up, and has room, steps aside to overtake.
       aside: if(free[0] > size + 4 * range, overtake * (top_speed - speed), 0) * if(free[1] == free[0], -1, 1)
-    node: speed * ahead + aside * [-ahead.y, ahead.x]
+    node: speed * forward + aside * [-forward.y, forward.x]
 
 Actions:
   move_to:

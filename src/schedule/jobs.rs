@@ -380,7 +380,10 @@ impl<'s, 'a> JobPlan<'s, 'a> {
             radius: self.store(asker, operands[2]),
             position: position.iter().map(|&axis| self.store(asker, axis)).collect(),
             shut_doors: spec.needs_sight.then(|| self.store(asker, view[0])),
-            strip: view.last_chunk().map(|strip| strip.map(|part| self.store(asker, part))),
+            strip: view
+                .last_chunk()
+                .filter(|_| spec.has_strip)
+                .map(|strip| strip.map(|part| self.store(asker, part))),
             tape: tape::compile(g, filter, &values, &mut columns, |own| self.store(asker, own)),
             outputs,
             count,

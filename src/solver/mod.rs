@@ -15,6 +15,10 @@ pub use methods::{METHODS, Method, Scheme};
 /// Without exact slopes, an implicit step takes the rates once for each state. This many is the limit.
 pub const MOST_DIFFERENCED: usize = 2000;
 
+/// Up to this many states are handled one by one. The rates are written so, and a wide load must
+/// wait for narrow stores to reach the cache, which would take a third of a small model's time.
+pub const FEW: usize = 8;
+
 /// Why a system of equations was not solved. Programs pass it on as a number, with 0 for success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unsolved {

@@ -189,16 +189,7 @@ impl Lowerer<'_> {
 
     /// Whether a group has no active agent.
     fn is_deserted(&mut self, group: Group) -> Result<Term> {
-        let question = NeighbourQuery {
-            fold: Fold::Sum,
-            among: &[group],
-            radius: None,
-            needs_sight: false,
-            strip: None,
-            filter: self.g.constant(1.0),
-            values: &[],
-            is_counted: true,
-        };
+        let question = NeighbourQuery::over_group(self.g, &group, Fold::Sum, &[]);
         let count = self.within(self.top(None, self.at.node), |this| this.query(question))?;
         Ok(self.g.not(count[0]))
     }

@@ -119,7 +119,11 @@ fn strip(b: &mut Block) -> Result<Option<[Term; 3]>> {
         };
         return if b.has("width") { Err(error()) } else { Ok(None) };
     }
-    let ([x, y], width) = (on_floor(&b.numbers("ahead")?)?, b.float("width")?);
+    let (ahead, width) = (b.numbers("ahead")?, b.float("width")?);
+    let [x, y] = on_floor(&ahead).map_err(|_| {
+        b.error("ahead", format!("`ahead` is a vector of 2 or 3, but this is {}", ahead.ty))
+            .hint("give a direction, as in `ahead=velocity`")
+    })?;
     let message = "the width must be 0 or more, but is {}".to_owned();
     b.refuse(g.not(g.le(0.0, width)), width, message, "leave it out for all that is ahead")?;
     let length = g.sqrt(g.add(g.mul(x, x), g.mul(y, y)));

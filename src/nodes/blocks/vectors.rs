@@ -210,19 +210,8 @@ fn fill(b: &mut Block) -> Result<Value> {
 fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value, Term)>> {
     let Some(group) = b.model.reduced_group(input) else { return Ok(None) };
     let value = b.model.value(input, Gate::Pair).numeric()?;
-    let filter = b.g.constant(1.0);
     let values = &value.terms[..];
-    let query = NeighbourQuery {
-        fold,
-        among: &[group],
-        radius: None,
-        needs_sight: false,
-        strip: None,
-        filter,
-        values,
-        is_counted: true,
-    };
-    let folded = b.model.ask(query)?;
+    let folded = b.model.ask(NeighbourQuery::over_group(b.g, &group, fold, values))?;
     let count = folded[values.len()];
     let folded = &folded[..values.len()];
     Ok(Some((Value::new(value.ty.shape, folded.iter().copied()), count)))

@@ -1,6 +1,7 @@
 //! One step that is tried, and the polynomial that gives the states within it.
 
 use super::Tolerances;
+use crate::solver::FEW;
 
 /// `x(start + s * length) = first + s * (change + (1 - s) * (a + s * (b + s * c)))`.
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
@@ -65,10 +66,6 @@ impl SolverStep {
         worst
     }
 }
-
-/// Up to this many states are handled one by one. The rates are written so, and a wide load must
-/// wait for narrow stores to reach the cache, which would take a third of a small model's time.
-const FEW: usize = 8;
 
 #[inline(always)]
 pub fn copy(out: &mut [f64], from: &[f64]) {

@@ -88,7 +88,7 @@ struct ReplayDecision {
 #[derive(Serialize)]
 struct ReplayPart {
     text: String,
-    /// The feed that tells when it was read, as `row * 8` and a little.
+    /// The feed that tells on which row it was last read.
     stamp: usize,
     value: Vec<ReplaySeries>,
 }
