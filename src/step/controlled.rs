@@ -12,7 +12,7 @@ pub struct Controlled {
     pub strategy: Strategy,
     pub events: Events,
     /// The number of the note for each of the solver's warnings.
-    pub notes: [(Warning, usize); 3],
+    pub notes: [(Warning, usize); 4],
 }
 
 pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Controlled) {
@@ -40,6 +40,10 @@ pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Cont
         (
             Warning::StaysExplicit,
             "the model is stiff, but its states slide or act through a query, and are too many to take slopes by differences; the run goes on with `rk45`, in short steps",
+        ),
+        (
+            Warning::FalseRest,
+            "resets have piled up, and the states are held where that ended, although `to` would no longer turn them back; to bounce off something that moves, give `to` relative to its speed",
         ),
     ];
     let notes = texts.map(|(warning, text)| (warning, system.add_warning(text)));

@@ -211,6 +211,15 @@ impl Problem for Between<'_> {
         self.change(EntryPoint::Jump, t, x);
     }
 
+    fn after_reset(&mut self, t: f64, x: &[f64]) -> Vec<f64> {
+        let (memory, outcome, mut x) = (self.machine.memory().to_vec(), self.outcome, x.to_vec());
+        self.reset(t, &mut x);
+        self.machine.memory_mut().copy_from_slice(&memory);
+        // A fault of a jump that is not made is none.
+        self.outcome = outcome;
+        x
+    }
+
     #[inline]
     fn accept(&mut self, t: f64, x: &[f64]) -> f64 {
         if self.model.system.procedure(EntryPoint::Accept).is_none() {

@@ -209,6 +209,21 @@ impl<P: Problem> Field<'_, P> {
         multiples
     }
 
+    /// Whether the jumps that have piled up to a rest would still keep the states from crossing.
+    pub fn jumps_still_hold(&mut self, t: f64, x: &[f64], atol: f64) -> bool {
+        let resting = |constraint: &Constraint| match constraint.hold {
+            Hold::Resting { side, .. } => Some((constraint.switch, side)),
+            Hold::Sliding { .. } => None,
+        };
+        let resting: Vec<_> = self.constraints.iter().filter_map(resting).collect();
+        let cross = |modes: &mut [f64]| resting.iter().for_each(|&(at, side)| modes[at] = -side);
+        let jump = |field: &mut Self, t, x: &[f64]| field.problem.after_reset(t, x);
+        let jumped = self.supposing((t, x), cross, jump);
+        let [now, then] = [x, &jumped].map(|x| self.free_speeds(t, x));
+        // A rest has speeds of about the root of `atol`, since that is where bounces are ended.
+        resting.iter().all(|&(at, side)| side * then[at] >= -2.0 * now[at].abs() - atol.sqrt())
+    }
+
     /// Whether the sliding switches act on the rates independently, so that there is only one mix.
     pub fn is_additive(&mut self, t: f64, x: &[f64]) -> bool {
         let free = self.free_rates(t, x);

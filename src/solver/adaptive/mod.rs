@@ -101,6 +101,8 @@ pub enum Warning {
     SeveralSurfaces,
     /// The stiff method has no exact slopes, and too many states to take differences.
     StaysExplicit,
+    /// The states rest on a switch, though its jump would no longer turn them back.
+    FalseRest,
 }
 
 /// What must be done before the next step.
@@ -342,6 +344,7 @@ impl Integrator {
         }
         if !self.switches.is_empty() {
             self.cut_at_event(problem);
+            self.check_rest(problem);
         }
         self.check_pace(estimate.state)
     }
@@ -382,6 +385,15 @@ impl Integrator {
         // A value that leaves its surface slowly may seem to cross it at once, by the polynomial's error.
         if found.is_event && found.end - self.step.start < 1e-3 * self.step.length {
             self.length = self.length.min(self.step.length / 4.0);
+        }
+    }
+
+    fn check_rest(&mut self, problem: &mut impl Problem) {
+        let mut field = self.switches.field(problem, &self.settings);
+        if self.is_resting()
+            && !field.jumps_still_hold(self.t, &self.x, self.settings.tolerances.atol)
+        {
+            self.warn(Warning::FalseRest);
         }
     }
 

@@ -45,6 +45,11 @@ pub trait Problem {
     /// Makes the jumps of the states that the present modes call for, each once.
     fn reset(&mut self, _t: f64, _x: &mut [f64]) {}
 
+    /// The states that [`Problem::reset`] would give, without a trace of it.
+    fn after_reset(&mut self, _t: f64, x: &[f64]) -> Vec<f64> {
+        x.to_vec()
+    }
+
     /// Told of the point from which each step starts. Returns the longest step that may be taken.
     fn accept(&mut self, _t: f64, _x: &[f64]) -> f64 {
         f64::INFINITY

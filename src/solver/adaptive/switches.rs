@@ -212,17 +212,17 @@ impl<P: Problem> Event<'_, P> {
 
     /// Decides all modes. `has_crossed` says that the states came here by a step, not by a jump.
     pub fn settle(&mut self, has_crossed: bool) -> Option<Warning> {
-        let mut touches = if has_crossed { self.crossings() } else { Vec::new() };
-        let crossed = touches.clone();
-        let (held_before, mut has_jumped) = (self.switches.constraints.len(), false);
-        // Steps let a held value drift, which is no jump.
-        if has_crossed {
+        // Steps let a held value drift, which is no jump. What the modes of this event do to it is one.
+        if has_crossed && !self.switches.constraints.is_empty() {
             let values = self.values();
             self.switches
                 .constraints
                 .iter_mut()
                 .for_each(|constraint| constraint.value = values[constraint.switch]);
         }
+        let mut touches = if has_crossed { self.crossings() } else { Vec::new() };
+        let crossed = touches.clone();
+        let (held_before, mut has_jumped) = (self.switches.constraints.len(), false);
         let rounds = MOST_ROUNDS + 2 * self.switches.kinds.len();
         let is_settled = (0..rounds).any(|_| {
             self.problem.limit(self.t, self.x);

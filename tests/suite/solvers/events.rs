@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, PI};
 use blocktree::Options;
 
 use super::{ends_at, model};
-use crate::support::run;
+use crate::support::{Folder, run};
 
 #[test]
 fn no_window_of_time_is_stepped_over() {
@@ -47,6 +47,46 @@ fn a_resting_ball_follows_its_floor_and_lifts_off() {
     ends_at(&model("dt: 0.5, until: 12", &[height, lifted]), &[("h", 8.0 / 6.0), ("v", 2.0)], 1e-5);
     let carried = "v: integrator(-9.81, reset=h <= 0.1 * sin(t), to=0.15 * cos(t) - 0.5 * v)";
     ends_at(&model("dt: 0.5, until: 10", &[height, carried]), &[("h", 0.1 * 10f64.sin())], 1e-5);
+}
+
+#[test]
+fn a_slide_or_a_rest_ends_when_its_surface_jumps() {
+    for target in [
+        "if(t < 1.2, 0, 1)",
+        "if(t <= 1.2, 0, 1)",
+        "min(floor(t / 1.2), 1)",
+        "lookup(t, [0, 1.2, 1.2], [0, 0, 1])",
+        "if(clock > 1.2, 1, 0)",
+    ] {
+        let signals = [
+            "clock: integrator(1)",
+            &format!("x: integrator(0.3 - sign(x - {target}), initial=0.5)"),
+        ];
+        ends_at(&model("dt: 0.5, until: 1.5", &signals), &[("x", 0.3 * 1.3)], 1e-6);
+        ends_at(&model("dt: 0.5, until: 3", &signals), &[("x", 1.0)], 1e-6);
+    }
+    let belt = "v: integrator(-friction(v - if(t < 1.2, 0, 1), kinetic=2), initial=0.5)";
+    ends_at(&model("dt: 0.5, until: 1.5", &[belt]), &[("v", 0.6)], 1e-6);
+    let drop = [
+        "h: integrator(v, initial=0.1)",
+        "v: integrator(-10, reset=h < if(t < 2.2, 0, -5), to=-0.5 * v)",
+    ];
+    ends_at(&model("dt: 0.5, until: 3", &drop), &[("h", -3.2), ("v", -8.0)], 1e-5);
+}
+
+#[test]
+fn a_rest_that_its_reset_could_not_keep_is_warned_of() {
+    for (speed, warns) in [
+        ("-9.81, reset=h < 0, to=-0.5 * v", false),
+        ("-9.81, reset=h < 0.1 * sin(t), to=0.15 * cos(t) - 0.5 * v", false),
+        ("-9.81, reset=h < 0.1 * max(t - 3, 0)^2, to=-0.5 * v", true),
+    ] {
+        let signals = ["h: integrator(v, initial=0.1)", &format!("v: integrator({speed})")];
+        let said = Folder::with_model(&model("dt: 0.5, until: 5", &signals))
+            .call("run m.yaml --method auto --no-plots")
+            .is(0, &[]);
+        assert_eq!(said.err.contains("no longer turn them back"), warns, "{}", said.err);
+    }
 }
 
 #[test]
