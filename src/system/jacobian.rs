@@ -42,6 +42,54 @@ pub fn jobs_that_follow(g: &Graph, roots: &[Term], variables: &FxHashSet<Term>) 
     jobs
 }
 
+/// The readings of other agents that follow `variables`, each after those that its value uses.
+/// There are none to be had if a query or a sum follows them.
+fn readings(g: &Graph, roots: &[Term], variables: &FxHashSet<Term>) -> Option<Vec<Term>> {
+    let (mut found, mut values) = (FxHashSet::default(), roots.to_vec());
+    while !values.is_empty() {
+        let mut new = jobs_that_follow(g, &values, variables);
+        new.retain(|&reading| found.insert(reading));
+        new.iter().all(|&reading| g.op(reading) == Op::Across).then_some(())?;
+        values = new.into_iter().map(|reading| value_read(g, reading)).collect();
+    }
+    let mut ordered = postorder(g, roots.iter().copied(), |term| g.has(term, Traits::JOB));
+    ordered.retain(|term| found.contains(term));
+    Some(ordered)
+}
+
+fn value_read(g: &Graph, reading: Term) -> Term {
+    g.operand(g.operand(reading, 0), 0)
+}
+
+/// A slope with the variable of a column, which may be another agent's.
+#[derive(Clone, Copy)]
+struct ChainedSlope {
+    column: usize,
+    slope: Term,
+    agent: Option<Term>,
+}
+
+/// The chain rule. The columns from `first_reading` on are readings, whose slopes are `of_readings`.
+fn chained(
+    g: &Graph,
+    slopes: impl IntoIterator<Item = (usize, Term)>,
+    first_reading: usize,
+    of_readings: &[Vec<ChainedSlope>],
+) -> Vec<ChainedSlope> {
+    let mut all = Vec::new();
+    for (column, slope) in slopes {
+        match column.checked_sub(first_reading) {
+            None => all.push(ChainedSlope { column, slope, agent: None }),
+            Some(reading) => all.extend(
+                of_readings[reading]
+                    .iter()
+                    .map(|&inner| ChainedSlope { slope: g.mul(slope, inner.slope), ..inner }),
+            ),
+        }
+    }
+    all
+}
+
 /// Gives each distinct term one slot. One that never changes is computed before the run.
 struct SlopeTerms<'g> {
     g: &'g Graph,
@@ -95,17 +143,25 @@ pub fn of(
 
     // Each value that is read of another agent is a variable at first, and is then followed further.
     let is_variable = variables.iter().copied().collect();
-    let readings = jobs_that_follow(g, &roots, &is_variable);
-    let value_read = |&reading: &Term| {
-        (g.op(reading) == Op::Across).then(|| g.operand(g.operand(reading, 0), 0))
-    };
-    let read: Vec<_> = readings.iter().map(value_read).collect::<Option<_>>()?;
-    if !jobs_that_follow(g, &read, &is_variable).is_empty() {
-        return None;
-    }
+    let readings = readings(g, &roots, &is_variable)?;
+    let read: Vec<_> = readings.iter().map(|&reading| value_read(g, reading)).collect();
     let most = MOST_SLOPES_OF_A_SMALL_MODEL + MOST_SLOPES_PER_TERM * g.term_count();
-    let in_agents = gradients(g, &read, &variables, most)?;
     variables.extend(&readings);
+    let (mut of_readings, mut room) = (Vec::new(), most);
+    for (&reading, slopes) in readings.iter().zip(gradients(g, &read, &variables, most)?) {
+        let [of_group, agent] = [0, 1].map(|at| g.operand(reading, at));
+        let there = |term| match g.has(term, Traits::AGENT) {
+            true => g.make(Op::Across, &[g.make(g.op(of_group), &[term]), agent]),
+            false => term,
+        };
+        let mut slopes = chained(g, slopes, columns.len(), &of_readings);
+        room = room.checked_sub(slopes.len())?;
+        for inner in &mut slopes {
+            (inner.slope, inner.agent) =
+                (there(inner.slope), Some(inner.agent.map_or(agent, there)));
+        }
+        of_readings.push(slopes);
+    }
 
     let (mut entries, mut values) =
         (Vec::new(), SlopeTerms { g, slots: FxHashMap::default(), stores: Vec::new() });
@@ -115,32 +171,16 @@ pub fn of(
         })
     };
     for (row, slopes) in rows.iter().zip(gradients(g, &roots, &variables, most)?) {
-        for (column, slope) in slopes {
-            let Some(reading) = column.checked_sub(columns.len()) else {
-                let value = values.slot(row.level, closed(slope));
-                entries.push(JacobianEntry {
-                    row: row.variable,
-                    column: columns[column],
-                    value,
-                    agent: None,
-                });
-                continue;
-            };
-            let [of_group, agent] = [0, 1].map(|at| g.operand(readings[reading], at));
-            for &(column, inner) in &in_agents[reading] {
-                let inner = match g.has(inner, Traits::AGENT) {
-                    true => g.make(Op::Across, &[g.make(g.op(of_group), &[inner]), agent]),
-                    false => inner,
-                };
-                let value = values.slot(row.level, closed(g.mul(slope, inner)));
-                let agent = Some(values.slot(row.level, closed(agent)));
-                entries.push(JacobianEntry {
-                    row: row.variable,
-                    column: columns[column],
-                    value,
-                    agent,
-                });
-            }
+        for ChainedSlope { column, slope, agent } in chained(g, slopes, columns.len(), &of_readings)
+        {
+            let value = values.slot(row.level, closed(slope));
+            let agent = agent.map(|agent| values.slot(row.level, closed(agent)));
+            entries.push(JacobianEntry {
+                row: row.variable,
+                column: columns[column],
+                value,
+                agent,
+            });
         }
     }
     Some((Jacobian { entries, unknowns }, values.stores))

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use blocktree::Options;
 
 use super::model;
-use crate::support::{last, run};
+use crate::support::{Folder, last, run};
 
 const CELLS: usize = 2999;
 
@@ -31,6 +31,22 @@ agents:
         let found = last(&run(&text, &Options::new().method(method)), "middle");
         assert!((found - expected).abs() < 1e-6, "{method}: {found}");
     }
+}
+
+#[test]
+fn a_rod_that_reads_slices_of_slices_has_exact_slopes() {
+    let signals = [
+        &format!(
+            "u: integrator(9e6 * (p[:-2] - 2 * u + p[2:]), initial=sin(pi * linspace(1, {CELLS}, {CELLS}) / 3000))"
+        )[..],
+        "p: concat(0, u, 0)",
+    ];
+    let text =
+        model("dt: 0.1, until: 0.1", &signals) + "\nrecord: []\nresults: {middle: 'u[1499]'}";
+    let said = Folder::with_model(&text).call("run m.yaml --method stiff --json --no-plots");
+    assert!(!said.err.contains("warning"), "{}", said.err);
+    let found = said.json()["results"]["middle"].as_f64().unwrap();
+    assert!((found - (-0.1 * PI * PI).exp()).abs() < 1e-6, "{found}");
 }
 
 #[test]
