@@ -238,6 +238,7 @@ pub struct Carried {
     pub section: StateSection,
     pub name: String,
     pub slots: Vec<Slot>,
+    pub is_symbol: bool,
     /// It only watches the run, so a state that lacks it is still whole.
     pub is_optional: bool,
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Compiled;
 use crate::diagnostic::{Diagnostic, Result, Sources, Span, counted};
@@ -18,7 +19,37 @@ pub const FORMAT: u32 = 1;
 /// An error lists so many of the parts that do not fit.
 const MOST_MISFITS: usize = 8;
 
+const LARGEST_STATE: u64 = 512 << 20;
+
 type Section = IndexMap<String, Value>;
+
+/// Lists of numbers by name. They stay text until they are known to fit, since a parsed list takes
+/// many times the memory.
+#[derive(Clone, Default, Serialize)]
+pub struct SavedCells(pub IndexMap<String, Box<RawValue>>);
+
+impl<'de> Deserialize<'de> for SavedCells {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> serde::de::Visitor<'de> for SavedCells {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("values by name")
+    }
+
+    fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((name, cells)) = map.next_entry::<String, _>()? {
+            if self.0.insert(name.clone(), cells).is_some() {
+                return Err(serde::de::Error::custom(format_args!("`{name}` is given twice")));
+            }
+        }
+        Ok(self)
+    }
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,11 +63,11 @@ pub struct SavedState {
     #[serde(default)]
     pub solver: Section,
     #[serde(default)]
-    pub states: Section,
+    pub states: SavedCells,
     #[serde(default)]
-    pub variables: Section,
+    pub variables: SavedCells,
     #[serde(default)]
-    pub memory: Section,
+    pub memory: SavedCells,
     /// A symbol is kept as its place in this list.
     #[serde(default)]
     pub symbols: Vec<String>,
@@ -61,7 +92,7 @@ pub struct FirstRow {
 }
 
 /// JSON has no infinity and no NaN, so those are text.
-pub fn to_json(number: f64) -> Value {
+fn to_json(number: f64) -> Value {
     if number.is_finite() { number.into() } else { number.to_string().into() }
 }
 
@@ -77,9 +108,39 @@ pub fn setting_text(value: &Value) -> String {
     }
 }
 
-fn numbers(value: &Value) -> Option<Vec<f64>> {
-    let one = |value: &Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
-    value.as_array().map_or(std::slice::from_ref(value), |all| all).iter().map(one).collect()
+/// One number stands alone, and several in a list.
+pub fn cells_to_json<'a>(cells: impl Iterator<Item = &'a f64>) -> Box<RawValue> {
+    let mut values: Vec<_> = cells.copied().map(to_json).collect();
+    let value = if values.len() == 1 { values.remove(0) } else { Value::Array(values) };
+    serde_json::value::to_raw_value(&value).expect("numbers can be written")
+}
+
+/// Reads `needed` numbers, or symbols if there are `symbols`. The error says what is there instead.
+fn cells_from_json(
+    raw: &RawValue,
+    needed: usize,
+    symbols: Option<&indexmap::IndexSet<std::sync::Arc<str>, rustc_hash::FxBuildHasher>>,
+) -> Result<Vec<f64>, String> {
+    let count =
+        raw.get().split(',').filter(|part| !part.trim_matches(['[', ']', ' ']).is_empty()).count();
+    if count != needed {
+        return Err(format!("has {}, but the model needs {needed}", counted(count, "number")));
+    }
+    let one = |value: &Value| match (symbols, value.as_str()) {
+        (None, None) => value.as_f64(),
+        (None, Some(text)) => text.parse().ok(),
+        (Some(symbols), Some(name)) => symbols.get_index_of(name).map(|at| at as f64),
+        (Some(symbols), None) => value
+            .as_f64()
+            .filter(|&at| at.fract() == 0.0 && (0.0..symbols.len() as f64).contains(&at)),
+    };
+    let all = |value: Value| -> Option<Vec<_>> {
+        value.as_array().map_or(std::slice::from_ref(&value), |all| all).iter().map(one).collect()
+    };
+    let what =
+        if symbols.is_some() { "symbol of the model" } else { "number and no list of numbers" };
+    let cells = serde_json::from_str(raw.get()).ok().and_then(all);
+    cells.filter(|cells| cells.len() == needed).ok_or_else(|| format!("is no {what}"))
 }
 
 pub fn checksum(text: &str) -> String {
@@ -110,7 +171,7 @@ pub fn fingerprint(model: &Compiled) -> String {
 
 impl SavedState {
     pub fn read(sources: &mut Sources, path: &Path) -> Result<Self> {
-        let source = text::add(sources, path, text::LARGEST_TABLE)?;
+        let source = text::add(sources, path, LARGEST_STATE)?;
         let text = sources.text(source);
         let refusal = |error: serde_json::Error| {
             let start: usize =
@@ -163,7 +224,7 @@ impl SavedState {
             + "\n"
     }
 
-    pub fn section_mut(&mut self, section: StateSection) -> &mut Section {
+    pub fn section_mut(&mut self, section: StateSection) -> &mut SavedCells {
         match section {
             StateSection::States => &mut self.states,
             StateSection::Variables => &mut self.variables,
@@ -179,7 +240,15 @@ impl SavedState {
             .carried
             .iter()
             .any(|part| part.section == StateSection::Memory && !part.is_optional);
-        if row.fract() != 0.0 || row < 0.0 || (model.clock.dt != self.dt && counts_rows) {
+        let is_on_a_row = row.fract() == 0.0 && row >= 0.0;
+        if !is_on_a_row && model.clock.dt == self.dt {
+            let message =
+                format!("{file} is at t = {t}, which is no row for dt = {}", exact(self.dt));
+            return Err(
+                Diagnostic::plain(message).hint("make its `t` a multiple of `dt`, from 0 up")
+            );
+        }
+        if !is_on_a_row || (model.clock.dt != self.dt && counts_rows) {
             let message = format!(
                 "{file} is for dt = {} at t = {t}, and does not fit dt = {}",
                 exact(self.dt),
@@ -201,14 +270,15 @@ impl SavedState {
     pub fn fit_to(&self, model: &Compiled) -> Result<FirstRow> {
         let (row, mut rest) = (self.row_in(model)?, self.clone());
         let (mut cells, mut misfits) = (Vec::new(), Vec::new());
-        for Carried { section, name, slots, is_optional } in &model.outputs.carried {
+        for Carried { section, name, slots, is_symbol, is_optional } in &model.outputs.carried {
             let lens = slots.iter().map(|&slot| model.program.cells(&[slot]).len());
             let needed: usize = lens.clone().sum();
-            match rest.section_mut(*section).swap_remove(name).map(|value| numbers(&value)) {
+            let symbols = is_symbol.then_some(&model.design.symbols);
+            let saved = rest.section_mut(*section).0.swap_remove(name);
+            match saved.map(|raw| cells_from_json(&raw, needed, symbols)) {
                 // What only watches the run starts afresh under another `dt`.
-                Some(Some(values))
-                    if values.len() == needed && (!is_optional || model.clock.dt == self.dt) =>
-                {
+                _ if *is_optional && model.clock.dt != self.dt => {}
+                Some(Ok(values)) => {
                     let mut values = values.into_iter();
                     cells.extend(
                         slots
@@ -218,18 +288,12 @@ impl SavedState {
                     );
                 }
                 None if *is_optional => {}
-                Some(Some(_)) if *is_optional && model.clock.dt != self.dt => {}
                 None => misfits.push(format!("it lacks `{name}`")),
-                Some(None) => {
-                    misfits.push(format!("its `{name}` is no number and no list of numbers"))
-                }
-                Some(Some(values)) => misfits.push(format!(
-                    "its `{name}` has {}, but the model needs {needed}",
-                    counted(values.len(), "number")
-                )),
+                Some(Err(why)) => misfits.push(format!("its `{name}` {why}")),
             }
         }
-        let left = rest.states.keys().chain(rest.variables.keys()).chain(rest.memory.keys());
+        let left =
+            [&rest.states, &rest.variables, &rest.memory].into_iter().flat_map(|it| it.0.keys());
         misfits.extend(
             left.filter(|name| !name.ends_with(OPTIONAL))
                 .map(|name| format!("it has `{name}`, which the model lacks")),

@@ -107,6 +107,27 @@ fn a_state_that_does_not_fit_says_why() {
 }
 
 #[test]
+fn an_edited_state_is_checked() {
+    let folder = Folder::with_model(
+        "variables: {mode: \"'idle'\"}\ntree: {sequence: [t > 99, set: {mode: \"'busy'\"}]}\nresults: {end: mode}",
+    );
+    folder.call("run m.yaml --until 1 --save s.json --no-plots").is(0, &[]);
+    let saved = folder.read("s.json");
+    let line = saved.lines().find(|line| line.contains("\"mode\"")).unwrap();
+    for (entry, code, words) in [
+        ("\"busy\"", 0, "end = busy"),
+        ("9", 2, "`mode` is no symbol"),
+        ("1.5", 2, "`mode` is no symbol"),
+        ("1, \"mode\": 2", 2, "`mode` is given twice"),
+    ] {
+        folder.write("s.json", saved.replace(line, &format!("\"mode\": {entry}")));
+        folder.call("run m.yaml --from s.json --no-plots").is(code, &[words]);
+    }
+    folder.write("s.json", saved.replace("\"t\": 1.0", "\"t\": 1.004"));
+    folder.call("run m.yaml --from s.json").is(2, &["which is no row"]);
+}
+
+#[test]
 fn results_may_change_but_not_the_order_of_a_tree() {
     let model = |tree: &str, results: &str| {
         format!(

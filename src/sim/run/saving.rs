@@ -1,7 +1,6 @@
 //! Saves a run's state by name, and starts a run from such a state.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
 
 use super::{Halt, Run};
 use crate::diagnostic::{Diagnostic, Result};
@@ -9,7 +8,7 @@ use crate::engine::Blame;
 use crate::ir::Slot;
 use crate::sim::run::adaptive::StoredSolver;
 use crate::sim::state::{
-    FORMAT, SavedSolver, SavedState, checksum, fingerprint, setting_to_json, to_json,
+    FORMAT, SavedSolver, SavedState, cells_to_json, checksum, fingerprint, setting_to_json,
 };
 use crate::sim::{Compiled, Error};
 use crate::step::Resume;
@@ -92,9 +91,7 @@ impl Run {
             .extend(settings.map(|(key, value)| ((*key).to_owned(), setting_to_json(value))));
         for part in &model.outputs.carried {
             let cells = part.slots.iter().flat_map(|&slot| &memory[self.machine.cells(slot)]);
-            let mut values: Vec<_> = cells.copied().map(to_json).collect();
-            let value = if values.len() == 1 { values.remove(0) } else { Value::Array(values) };
-            state.section_mut(part.section).insert(part.name.clone(), value);
+            state.section_mut(part.section).0.insert(part.name.clone(), cells_to_json(cells));
         }
         state.error_control =
             self.driver.as_ref().zip(self.solver.as_ref()).map(|(driver, solver)| {

@@ -12,7 +12,7 @@ use crate::model::design::{Design, Purpose, UnitId};
 use crate::model::lower::parts::node_slots::NodeSlots;
 use crate::model::lower::parts::units::UnitTable;
 use crate::model::{Carried, Dynamics, OPTIONAL, StateSection, mix};
-use crate::nodes::NodeId;
+use crate::nodes::{NodeId, Shape};
 
 /// What the pass works on.
 pub struct CarriedFinder<'a> {
@@ -158,7 +158,17 @@ impl CarriedFinder<'_> {
             let is_optional =
                 watches.contains(&slot) || node.is_some_and(|node| self.is_measure(node));
             let name = if is_optional { name + OPTIONAL } else { name };
-            let new = || Carried { section, name: name.clone(), slots: Vec::new(), is_optional };
+            // A queue also holds its length.
+            let ty = variables.get(&slot).map(|&unit| self.units[unit].ty);
+            let is_symbol =
+                ty.is_some_and(|ty| ty.is_symbol && !matches!(ty.shape, Shape::Queue(..)));
+            let new = || Carried {
+                section,
+                name: name.clone(),
+                slots: Vec::new(),
+                is_symbol,
+                is_optional,
+            };
             all.entry((section as u8, name.clone())).or_insert_with(new).slots.push(slot);
         }
         all.into_values().collect()
