@@ -104,9 +104,20 @@ impl Area {
             return Err(Diagnostic::plain("it has more than the limit of a million corners")
                 .hint("simplify its outline"));
         }
+        if text.starts_with("SRID=") {
+            return Err(Diagnostic::plain(
+                "it names a system of coordinates, which may be in degrees",
+            )
+            .hint("project it to metres if need be, and remove `SRID=...;`"));
+        }
+        if text.starts_with(['"', '\'']) {
+            return Err(Diagnostic::plain("it stands in quotes").hint("remove them"));
+        }
         check_brackets(text)?;
         let shape: Wkt = text.parse().map_err(|why| {
-            Diagnostic::plain(format!("it is not valid WKT: {why}")).hint(EXAMPLE)
+            Diagnostic::plain(format!("it is not valid WKT: {why}")).hint(format!(
+                "{EXAMPLE}; numbers have decimal points, and commas part the corners"
+            ))
         })?;
         let mut written = Vec::new();
         gather(&shape, &mut written)?;

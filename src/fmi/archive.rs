@@ -82,7 +82,7 @@ impl<'a> Archive<'a> {
 
     /// Copies an entry, and counts the bytes against `room`, since the size that it declares may be false.
     fn copy(&mut self, index: usize, to: &mut impl std::io::Write, room: &mut u64) -> Result<()> {
-        let (path, name) = (self.path, &self.names[index]);
+        let (path, name, mebibytes) = (self.path, &self.names[index], *room >> 20);
         let entry = self.zip.by_index(index).map_err(|error| unreadable(path, error))?;
         if entry.is_symlink() {
             return Err(unreadable(path, format_args!("its entry `{name}` is a symbolic link"))
@@ -91,7 +91,10 @@ impl<'a> Archive<'a> {
         let copied = std::io::copy(&mut entry.take(*room + 1), to)
             .map_err(|error| unreadable(path, error))?;
         *room = room.checked_sub(copied).ok_or_else(|| {
-            unreadable(path, format_args!("its `{name}` is larger than the limit"))
+            unreadable(
+                path,
+                format_args!("its `{name}` is larger than the limit of {mebibytes} MiB"),
+            )
         })?;
         Ok(())
     }

@@ -103,7 +103,14 @@ fn lenient(source: u32, text: &str) -> Result<String> {
     Ok(out)
 }
 
+/// Each takes some hundred bytes of memory, however short it is written.
+const MOST_TAGS: usize = 2_000_000;
+
 pub fn parse(source: u32, text: &str) -> Result<Element> {
+    if let Some((at, _)) = text.match_indices('<').nth(MOST_TAGS) {
+        let message = "this file has more than the limit of 2 million tags";
+        return Err(Diagnostic::error(Span::new(source, at, at + 1), message));
+    }
     let swapped = lenient(source, text)?;
     let start = swapped.len() - swapped.trim_start().len();
     let options = roxmltree::ParsingOptions {

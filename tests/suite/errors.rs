@@ -94,6 +94,16 @@ fn limits_are_refused_by_name() {
 }
 
 #[test]
+fn a_file_of_too_many_parts_is_refused_before_it_is_parsed() {
+    let folder = Folder::with_model("params: {m: \"matrix('m.csv')\"}");
+    folder.write("m.csv", "0,".repeat(11_000_000));
+    folder.call("check m.yaml").is(2, &["5 million numbers"]);
+    folder.write("m.yaml", "tree: {xml: t.xml}");
+    folder.write("t.xml", "<a/>".repeat(2_000_001));
+    folder.call("check m.yaml").is(2, &["2 million tags"]);
+}
+
+#[test]
 fn a_value_that_is_not_finite_is_traced_to_its_maker() {
     let text = "solver: {dt: 1, until: 2000000}\nsignals:\n  root: sqrt(1500000 - t)\n  late: delay(root + 1)\n  x: integrator(late)\nrecord: [x]\n";
     Folder::with_model(text)

@@ -136,8 +136,7 @@ fn matrix(b: &mut Block) -> Result<Value> {
     let file = b.text("file").expect("the reader asks for it");
     let (source, text) = b.model.read_file(&file)?;
     let in_context = |error: Diagnostic| error.note(file.span, "the matrix is read here");
-    // Each number takes some bytes, so a huge file is refused before it is parsed.
-    b.model.spend(text.len() / 32)?;
+
     let NumberGrid { columns, numbers, doubt } =
         NumberGrid::read(source, &text).map_err(in_context)?;
     if let Some(doubt) = doubt {

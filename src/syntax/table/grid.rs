@@ -1,7 +1,9 @@
 //! Reads a whole table as a matrix.
 
 use super::{Row, Table, truth};
-use crate::diagnostic::{Diagnostic, Result, counted};
+use crate::diagnostic::{Diagnostic, Result, Span, counted};
+
+const MOST_NUMBERS: usize = 5_000_000;
 
 /// A rectangle of numbers.
 pub struct NumberGrid {
@@ -15,15 +17,28 @@ pub struct NumberGrid {
 impl NumberGrid {
     /// Rows of words above the numbers, such as a title, a header and units, are skipped.
     pub fn read(source: u32, text: &str) -> Result<Self> {
+        let too_large = || {
+            let message = "this matrix has more than the limit of 5 million numbers";
+            Diagnostic::error(Span::new(source, 0, 0), message).hint("keep fewer rows or columns")
+        };
+        // A huge file is refused before it is parsed. A number may have a decimal comma, and a mark after it.
+        let mut marks = text.bytes().filter(|byte| b",;\t|\n".contains(byte));
+        if marks.nth(2 * MOST_NUMBERS + 1000).is_some() {
+            return Err(too_large());
+        }
         let (mut table, header) = Table::from_first_values(source, &text)?;
         // A spreadsheet keeps the empty columns beside a range of cells.
-        let (mut first, mut end) = (usize::MAX, 0);
+        let (mut first, mut end, mut rows) = (usize::MAX, 0, 0);
         for row in table.owned_rows() {
+            rows += 1;
             for column in (0..row.written().count()).filter(|&at| !row.cell(at).is_empty()) {
                 (first, end) = (first.min(column), end.max(column + 1));
             }
         }
         let columns = end.saturating_sub(first);
+        if columns.saturating_mul(rows) > MOST_NUMBERS {
+            return Err(too_large());
+        }
         let cells = |row: &Row| row.written().count().min(end).saturating_sub(first);
         let expected = table.owned_rows().next().as_ref().map_or(0, cells);
         if let Some(row) = table.owned_rows().find(|row| cells(row) != expected) {

@@ -144,7 +144,7 @@ impl<'a> Table<'a> {
             names = if is_comment(&record) { names } else { filled(&record) };
         }
         Err(Diagnostic::error(Span::new(source, 0, 0), "this file has no row of numbers")
-            .hint("spaces do not part numbers: put commas, semicolons, tabs or bars between them, as in `1,2,3`"))
+            .hint("write each row as in `1,2,3`, or with semicolons, tabs or bars; spaces do not part numbers"))
     }
 
     /// The first row of several cells that holds a value, and its delimiter. A comma is the last

@@ -29,7 +29,7 @@ pub struct TextFile {
     failure: OnceCell<io::Error>,
 }
 
-fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
+pub fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::plain(format!("cannot read {}: {why}", path.display()))
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Result, Sources, nearest};
 pub use file::TextFile;
+use file::cannot_read;
 use plain::Plain;
 
 /// The size of the largest model file, in bytes.
@@ -43,16 +44,10 @@ impl<T: AsRef<str>> Stream for T {
     }
 }
 
-fn whole(mut stream: impl Read) -> String {
-    let mut text = String::new();
-    stream.read_to_string(&mut text).expect("a stream holds UTF-8, and ends where it would fail");
-    text
-}
-
 /// The file's text with `\n` line ends and no byte-order mark.
 pub fn read(path: &Path, largest: u64) -> Result<String> {
     let file = TextFile::open(path, largest)?;
-    let text = whole(file.stream());
+    let text = std::io::read_to_string(file.stream()).map_err(|error| cannot_read(path, error))?;
     file.check().map(|()| text)
 }
 
@@ -83,5 +78,5 @@ fn similar_file(path: &Path) -> Option<String> {
 
 /// Text as it would be read from a file.
 pub fn normalize(text: &str) -> String {
-    whole(Plain::new(text.as_bytes()))
+    std::io::read_to_string(Plain::new(text.as_bytes())).expect("text in memory can be read")
 }
