@@ -2,7 +2,7 @@
 
 import { MODEL, run, textsOf, track } from "page/data.js";
 import { byId, choice, make, setText, whenChanged } from "page/dom.js";
-import { focus, follow, state, update } from "page/state.js";
+import { focus, follow, reading, state, update } from "page/state.js";
 
 /** @typedef {import("page/data.js").Who} Who */
 
@@ -10,7 +10,6 @@ import { focus, follow, state, update } from "page/state.js";
 let readings = [];
 /** A block of the diagram has room for this many elements. */
 const IN_DIAGRAM = 3;
-const inFull = /** @type {HTMLInputElement} */ (byId("in-full"));
 
 const HEADINGS = { variable: "Blackboard", signal: "Signals", param: "Params" };
 
@@ -26,7 +25,9 @@ function sections(who, owner) {
         const element = make("span", "value");
         element.dataset.name = named.name;
         readings.push({ element, who, named });
-        return make("div", "", named.name, element);
+        const line = make("div", "", named.name, element);
+        line.title = named.source;
+        return line;
       });
     const title = owner ? `${owner} ${heading.toLowerCase()}` : heading;
     return lines.length ? [make("h2", "", title), ...lines] : [];
@@ -35,17 +36,20 @@ function sections(who, owner) {
 
 function buildBoard() {
   const { who } = state;
-  const { values, diagram } = run.casts[who.cast];
+  const { values, diagram, nodes } = run.casts[who.cast];
   readings = [];
   byId("board").replaceChildren(...sections(who));
   if (who.cast !== MODEL.cast) byId("board").append(...sections(MODEL, "The model's"));
   byId("board-pane").hidden = readings.length === 0;
 
   byId("diagram-pane").hidden = diagram === null;
+  document.body.classList.remove("diagram-on-top");
   if (diagram === null) return;
   const svg = new DOMParser().parseFromString(diagram, "image/svg+xml").documentElement;
   byId("diagram").style.setProperty("--natural", `${svg.getAttribute("width")}px`);
   byId("diagram").replaceChildren(svg);
+  const isWide = Number(svg.getAttribute("width")) > innerWidth / 2;
+  document.body.classList.toggle("diagram-on-top", isWide && nodes.length === 0);
   for (const element of byId("diagram").querySelectorAll("[data-name]")) {
     const named = values.find(({ name }) => name === element.getAttribute("data-name"));
     if (named) readings.push({ element, who, named });
@@ -55,11 +59,10 @@ function buildBoard() {
 
 function showValues() {
   for (const { element, who, named } of readings) {
+    const { shown, full } = reading(who, named.elements);
+    const most = named.elements.length > IN_DIAGRAM ? IN_DIAGRAM - 1 : IN_DIAGRAM;
     const isDrawn = element instanceof SVGElement;
-    const isWhole = inFull.checked && !isDrawn;
-    const most = isDrawn ? IN_DIAGRAM : isWhole ? Infinity : undefined;
-    const { short, full } = textsOf(who, named.elements, state.row, most);
-    setText(element, isWhole ? full : short);
+    setText(element, isDrawn ? textsOf(who, named.elements, state.row, most).short : shown);
     element.setAttribute("title", full);
   }
 }
@@ -131,5 +134,6 @@ export function start() {
   startRemarks();
   follow(whenChanged(() => [state.who], buildBoard));
   follow(showValues);
-  inFull.onchange = showValues;
+  const inFull = /** @type {HTMLInputElement} */ (byId("in-full"));
+  inFull.onchange = () => update({ isInFull: inFull.checked });
 }

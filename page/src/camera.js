@@ -9,6 +9,8 @@ export class Camera {
   /** The point in the middle, unless the whole world is shown. @type {number[] | null} */
   middle = null;
   wasDragged = false;
+  /** Told when the user moves the picture, which ends following an agent. */
+  onPan = () => {};
   /** The scales as they were last aimed. @type {import("page/chart.js").Scale[]} */
   both = [];
 
@@ -27,6 +29,7 @@ export class Camera {
 
   /** @param {number[]} pixels How far the picture is to move. */
   pan(pixels) {
+    if (pixels.some(Boolean)) this.onPan();
     this.middle = this.both.map((scale, axis) =>
       scale.value((scale.start + scale.end) / 2 - pixels[axis]),
     );

@@ -71,6 +71,16 @@ export function extent(lists) {
   return [low - margin, high + margin];
 }
 
+const LABEL_DIGITS = 12;
+
+/**
+ * The pixels that the longest label of an axis takes.
+ * @param {Scale} scale
+ * @param {number} spacing
+ */
+const roomForLabel = (scale, spacing) =>
+  Math.max(56, ...scale.ticks(spacing).map((value) => 7 * brief(value, LABEL_DIGITS).length + 10));
+
 /**
  * The two scales of a canvas, with room for the axes.
  * @param {number[]} across
@@ -78,7 +88,8 @@ export function extent(lists) {
  * @param {{width: number, height: number}} size
  */
 export function scales(across, up, { width, height }) {
-  return [new Scale(across, [56, width - 14]), new Scale(up, [height - 22, 4])];
+  const y = new Scale(up, [height - 22, 4]);
+  return [new Scale(across, [roomForLabel(y, 20), width - 14]), y];
 }
 
 /** @param {Scale[]} both */
@@ -96,13 +107,14 @@ export function axes(context, [x, y], hasY = true) {
   /** @type {(text: string, left: number, top: number, rule: [number, number, number, number]) => void} */
   const tick = (text, left, top, rule) => {
     context.fillStyle = "#5c636b";
-    context.fillText(text, left, top);
+    // A number that lacks room is squeezed, since a cut one would read as another.
+    context.fillText(text, left, top, context.textAlign === "right" ? left - 2 : undefined);
     context.fillStyle = "#00000010";
     context.fillRect(...rule);
   };
   context.textAlign = "center";
-  for (const value of x.ticks(56)) {
-    tick(brief(value, 10), x.pixel(value), y.start + 11, [
+  for (const value of x.ticks(roomForLabel(x, 56))) {
+    tick(brief(value, LABEL_DIGITS), x.pixel(value), y.start + 11, [
       Math.round(x.pixel(value)),
       y.end,
       1,
@@ -111,7 +123,7 @@ export function axes(context, [x, y], hasY = true) {
   }
   context.textAlign = "right";
   for (const value of hasY ? y.ticks(20) : []) {
-    tick(brief(value, 10), x.start - 6, y.pixel(value), [
+    tick(brief(value, LABEL_DIGITS), x.start - 6, y.pixel(value), [
       x.start,
       Math.round(y.pixel(value)),
       x.end - x.start,

@@ -4,7 +4,7 @@ import { byId } from "page/dom.js";
 
 /**
  * @typedef {{name: string, feed: number, isSymbol: boolean}} Series
- * @typedef {{name: string, section: string, elements: Series[]}} Named
+ * @typedef {{name: string, section: string, source: string, elements: Series[]}} Named
  * @typedef {{text: string, stamp: number, value: Series[]}} Part
  * @typedef {{setting: string, parts: Part[]}} Decision The first part is the whole.
  * @typedef {{depth: number, nature: string, name: string | null, kind: string, detail: string,
@@ -19,7 +19,7 @@ import { byId } from "page/dom.js";
  * @typedef {{title: string, step: [number, number], firstRow: number, lastRow: number, stride: number,
  *   closeRows: number[], lastReasonRow: number,
  *   notices: string[], statuses: string[], symbols: string[], site: Site, casts: Cast[],
- *   panels: Panel[], lines: Remark[], failures: Remark[]}} Contents
+ *   panels: Panel[], plotted: number[], lines: Remark[], failures: Remark[]}} Contents
  * @typedef {{cast: number, agent: number}} Who An index into `casts`, and one into its `agents`.
  */
 
@@ -48,15 +48,19 @@ function readWhole() {
   }
 }
 
+/** Returns where a track starts, and moves on to the next. */
+function skipTrack() {
+  const start = position;
+  const length = readWhole();
+  position += length;
+  return start;
+}
+
 /** For each cast, where each of its tracks starts. */
 const starts = run.casts.map((cast) =>
-  Uint32Array.from({ length: cast.agents.length * cast.feedCount }, () => {
-    const start = position;
-    const length = readWhole();
-    position += length;
-    return start;
-  }),
+  Uint32Array.from({ length: cast.agents.length * cast.feedCount }, skipTrack),
 );
+const curveStarts = new Map(run.plotted.map((feed) => [feed, skipTrack()]));
 
 /** The changes of one value. The first is on row 0. */
 export class Track {
@@ -107,15 +111,27 @@ export class Track {
 /** @type {Map<number, Track>} */
 const decoded = new Map();
 
+/** @param {number} start */
+function trackAt(start) {
+  const found = decoded.get(start) ?? new Track(start);
+  decoded.set(start, found);
+  return found;
+}
+
 /**
  * @param {Who} who
  * @param {number} feed
  */
-export function track({ cast, agent }, feed) {
-  const start = starts[cast][agent * run.casts[cast].feedCount + feed];
-  const found = decoded.get(start) ?? new Track(start);
-  decoded.set(start, found);
-  return found;
+export const track = ({ cast, agent }, feed) =>
+  trackAt(starts[cast][agent * run.casts[cast].feedCount + feed]);
+
+/**
+ * What a plot draws of one of the model's values. In a thinned run it also has the peaks.
+ * @param {number} feed
+ */
+export function curveOf(feed) {
+  const start = run.stride > 1 ? curveStarts.get(feed) : undefined;
+  return start === undefined ? track(MODEL, feed) : trackAt(start);
 }
 
 /** @param {number} row */
@@ -123,9 +139,13 @@ export const timeOf = (row) => ((run.firstRow + row) * run.step[0]) / run.step[1
 /** @param {number} rows */
 export const lengthOf = (rows) => (rows * run.step[0]) / run.step[1];
 
-/** @param {number} number */
+/**
+ * Rounds to some digits, but never pads the whole part with zeros.
+ * @param {number} number
+ */
 export function brief(number, digits = 5) {
-  const rounded = Number(number.toPrecision(digits));
+  const isLong = Math.abs(number) >= 10 ** digits && Math.abs(number) < 1e9;
+  const rounded = isLong ? Math.round(number) : Number(number.toPrecision(digits));
   const isPlain = rounded === 0 || (Math.abs(rounded) >= 1e-4 && Math.abs(rounded) < 1e9);
   return isPlain ? String(rounded) : rounded.toExponential();
 }
@@ -141,7 +161,7 @@ export const keptRow = (row) =>
 const FEW_ELEMENTS = 16;
 
 /**
- * A float, a symbol or a vector on one row, briefly and with all digits. What is rounded or cut says so.
+ * A float, a symbol, a vector or a matrix on one row, briefly and with all digits. What is rounded or cut says so.
  * @param {Who} who
  * @param {Series[]} elements
  * @param {number} row
@@ -151,11 +171,15 @@ export function textsOf(who, elements, row, most = FEW_ELEMENTS) {
   const values = elements.slice(0, most).map((series) => track(who, series.feed).at(row));
   /** @param {(number: number) => string} spell */
   const text = (spell) => {
-    const all = values.map((value, at) =>
-      elements[at].isSymbol ? run.symbols[value] : spell(value),
-    );
+    const all = values.map((value, at) => {
+      const { name, isSymbol } = elements[at];
+      const isLast = elements[at + 1]?.name.endsWith("][0]") ?? true;
+      const opens = /\]\[0\]$/.test(name) ? "[" : "";
+      const closes = /\]\[\d+\]$/.test(name) && isLast ? "]" : "";
+      return `${opens}${isSymbol ? run.symbols[value] : spell(value)}${closes}`;
+    });
     if (elements.length > most) all.push("…");
-    return all.length > 1 ? `[${all.join(", ")}]` : all.join("");
+    return elements.length > 1 ? `[${all.join(", ")}]` : all.join("");
   };
   /** @param {number} value */
   const marked = (value) => {

@@ -1,13 +1,12 @@
 // The pane of the chosen node: its source, its history, and the reasons for its latest change.
 
-import { run, textsOf, timeOf, track } from "page/data.js";
+import { MODEL, run, timeOf, track } from "page/data.js";
 import { byId, choice, make, reveal, setText, whenChanged } from "page/dom.js";
 import { reasonsFor } from "page/reasons.js";
-import { follow, state, update } from "page/state.js";
+import { follow, reading, state, update } from "page/state.js";
 
 /** The history lists this many changes around the cursor. */
 const HISTORY = 200;
-const inFull = /** @type {HTMLInputElement} */ (byId("in-full"));
 
 const nodes = () => run.casts[state.who.cast].nodes;
 const statuses = () => track(state.who, nodes()[state.node].status);
@@ -49,8 +48,8 @@ function listHistory() {
  */
 function sentence({ setting, parts, row: readRow }, row) {
   const [whole, ...others] = parts.map(({ text, value }) => {
-    const { short, full } = textsOf(state.who, value, row, inFull.checked ? Infinity : undefined);
-    const shown = make("span", "value", inFull.checked ? full : short);
+    const { shown: spelt, full } = reading(state.who, value, row);
+    const shown = make("span", "value", spelt);
     shown.title = full;
     return { text: make("code", "", text), shown };
   });
@@ -64,6 +63,21 @@ function sentence({ setting, parts, row: readRow }, row) {
   return make("p", "", setting && `${setting}: `, whole.text, " is ", whole.shown, ...where, when);
 }
 
+/**
+ * The formulas of the signals that a condition names.
+ * @param {import("page/reasons.js").Read} read
+ */
+function formulas({ parts }) {
+  return parts.flatMap(({ text }) => {
+    const all = [state.who, MODEL].flatMap(({ cast }) => run.casts[cast].values);
+    const named = all.find(({ name }) => name === text);
+    if (named?.section !== "signal") return [];
+    return [
+      make("pre", "formula", `${text}:${named.source.includes("\n") ? "\n" : " "}${named.source}`),
+    ];
+  });
+}
+
 function explain() {
   const [row, code] = [statuses().rows[latestChange()], statuses().values[latestChange()]];
   const word = wordFor(state.node, run.statuses[code]);
@@ -73,7 +87,7 @@ function explain() {
   const items = reasons.map(({ node, status, reads }) => {
     const item = choice(() => update({ node, row }), `${labelOf(node)} — ${wordFor(node, status)}`);
     item.dataset.status = status;
-    item.append(...reads.map((read) => sentence(read, row)));
+    item.append(...reads.flatMap((read) => [sentence(read, row), ...formulas(read)]));
     return item;
   });
   const none = isUnused ? "It has not been reached yet." : "No condition had a part.";
@@ -92,6 +106,6 @@ function describe() {
 
 export function start() {
   byId("node-close").onclick = () => update({ node: -1 });
-  inFull.addEventListener("change", describe);
-  follow(whenChanged(() => [state.who, state.node, latestChange()], describe));
+
+  follow(whenChanged(() => [state.who, state.node, state.isInFull, latestChange()], describe));
 }

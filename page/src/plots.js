@@ -1,9 +1,9 @@
 // The model's panels. All share the cursor and the zoom.
 
 import { Scale, axes, bands, colourOf, equalize, extent, scales } from "page/chart.js";
-import { MODEL, keptRow, run, textsOf, timeOf, track } from "page/data.js";
+import { MODEL, curveOf, keptRow, run, timeOf, track } from "page/data.js";
 import { byId, make, pen, setText, swatch, whenChanged } from "page/dom.js";
-import { WHOLE_RUN, follow, state, update } from "page/state.js";
+import { WHOLE_RUN, follow, reading, state, update } from "page/state.js";
 
 /** @typedef {import("page/data.js").Series} Series */
 
@@ -17,7 +17,7 @@ const trackOf = (series) => track(MODEL, series.feed);
  * @param {Series} series
  */
 function inView(series) {
-  const all = trackOf(series);
+  const all = curveOf(series.feed);
   const [first, last] = state.view.map((row) => all.indexAt(row));
   return {
     rows: all.rows.slice(first, last + 2),
@@ -29,22 +29,39 @@ function inView(series) {
 /**
  * @param {Series[]} lines
  * @param {string | null} title
- * @param {string} className
+ * @param {Series} [across] What the lines are plotted against, unless that is time.
  */
-function frame(lines, title, className) {
-  const readings = lines.map(() => make("b", ""));
-  const key = lines.map((line, at) =>
-    swatch(line.isSymbol ? "transparent" : colourOf(at), line.name, readings[at]),
+function frame(lines, title, across) {
+  const all = across ? [...lines, across] : lines;
+  const readings = all.map(() => make("b", ""));
+  const key = all.map((line, at) =>
+    swatch(
+      line.isSymbol || at === lines.length ? "transparent" : colourOf(at),
+      line.name,
+      readings[at],
+    ),
   );
+  const className = across ? "plot phase" : "plot";
   const canvas = make("canvas", "");
   const area = make("div", "area", canvas);
   byId("plots").append(
     make("section", className, make("h2", "", title ?? "", make("span", "key", ...key)), area),
   );
-  follow(() =>
-    lines.forEach((line, at) => setText(readings[at], textsOf(MODEL, [line], state.row).short)),
-  );
+  follow(() => all.forEach((line, at) => setText(readings[at], reading(MODEL, [line]).shown)));
   return { area, canvas };
+}
+
+/**
+ * A double click shows the whole run. Its two clicks have moved the cursor, so that goes back.
+ * @param {HTMLElement} element
+ * @param {(event: MouseEvent) => boolean} [counts]
+ */
+export function undoZoomOnDoubleClick(element, counts = () => true) {
+  let rowBefore = state.row;
+  /** @param {MouseEvent} event */
+  const remember = (event) => event.detail === 1 && (rowBefore = state.row);
+  element.addEventListener("click", remember, { capture: true });
+  element.ondblclick = (event) => counts(event) && update({ view: WHOLE_RUN, row: rowBefore });
 }
 
 /**
@@ -61,13 +78,11 @@ function listen(area, rows) {
     const view = [Math.max(Math.min(...ends), 0), Math.min(Math.max(...ends), WHOLE_RUN[1])];
     if (view[1] - view[0] >= FEWEST_ROWS) update({ view });
   };
-  // The clicks of a double click have moved the cursor, so that goes back.
-  let rowBefore = state.row;
+  undoZoomOnDoubleClick(area);
   area.onclick = (event) => {
-    if (event.detail === 1) rowBefore = state.row;
     if (!wasDragged) update({ row: rows().value(pixelOf(event)) });
   };
-  area.ondblclick = () => update({ view: WHOLE_RUN, row: rowBefore });
+
   area.onwheel = (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
@@ -131,7 +146,7 @@ function symbolBands(context, lines, [x, y]) {
  * @param {string | null} title
  */
 function againstTime(lines, title) {
-  const { area, canvas } = frame(lines, title, "plot");
+  const { area, canvas } = frame(lines, title);
   const { isSymbol } = lines[0];
   if (isSymbol && area.parentElement)
     area.parentElement.style.flex = `0 0 ${60 + 28 * lines.length}px`;
@@ -181,7 +196,7 @@ function againstValue(across, lines, title) {
   const { area, canvas } = frame(
     lines,
     title ?? `${lines.map(({ name }) => name).join(", ")} against ${across.name}`,
-    "plot phase",
+    across,
   );
   const spots = lines.map(() => area.appendChild(make("div", "spot")));
   let [x, y] = scales([0, 1], [0, 1], canvas);
@@ -201,7 +216,11 @@ function againstValue(across, lines, title) {
     });
   };
   follow(whenChanged(() => [state.view, canvas.clientWidth, canvas.clientHeight], draw));
-  area.onclick = ({ clientX, clientY }) => {
+  undoZoomOnDoubleClick(area);
+  area.onpointermove = (event) => event.buttons === 1 && goToNearest(event);
+  area.onclick = goToNearest;
+  /** @param {MouseEvent} event */
+  function goToNearest({ clientX, clientY }) {
     const { left, top } = area.getBoundingClientRect();
     let nearest = { row: state.row, gap: Infinity };
     for (let row = keptRow(Math.ceil(state.view[0])); row <= state.view[1]; row += run.stride) {
@@ -212,7 +231,7 @@ function againstValue(across, lines, title) {
       }
     }
     update({ row: nearest.row });
-  };
+  }
   follow(() => {
     spots.forEach(({ style }, at) => {
       style.left = `${x.pixel(trackOf(across).at(state.row))}px`;

@@ -1,6 +1,6 @@
 // What the user is looking at. Every view follows it.
 
-import { MODEL, run } from "page/data.js";
+import { MODEL, run, textsOf } from "page/data.js";
 
 /** The model, unless only agents have trees; then the smallest group, as the likely hero. */
 function firstFocus() {
@@ -20,7 +20,19 @@ export const state = {
   who: firstFocus(),
   /** The node whose source and history are shown, or -1. */
   node: -1,
+  /** Whether values are shown with all their digits and elements. */
+  isInFull: false,
 };
+
+/**
+ * A value as the user has asked to see it, and with all its digits for a tooltip.
+ * @param {import("page/data.js").Who} who
+ * @param {import("page/data.js").Series[]} elements
+ */
+export function reading(who, elements, row = state.row) {
+  const { short, full } = textsOf(who, elements, row, state.isInFull ? Infinity : undefined);
+  return { shown: state.isInFull ? full : short, full };
+}
 
 /** @type {(() => void)[]} */
 const views = [];

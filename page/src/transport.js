@@ -78,7 +78,7 @@ function onKey(event) {
   // These have their own use for the key.
   const owners =
     event.key === " "
-      ? "main button, select, #in-full, #follow"
+      ? "main button, select, [type=checkbox]"
       : "#agent, select, #node-facts, #diagram, #world";
   const isTaken = event.target instanceof Element && event.target.matches(owners);
   if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -109,10 +109,17 @@ export function start() {
     mark.onclick = () => update({ row });
     byId("marks").append(mark);
   }
+  /** @type {(row: number, kept: number) => string[]} */
+  const lines = (row, kept) => [
+    `t = ${timeOf(row)} · row ${run.firstRow + row}`,
+    ...(kept === row ? [] : [`with the values of row ${run.firstRow + kept}`]),
+  ];
+  // If the text changed its width, the slider would move under the pointer.
+  const late = Math.max(run.lastRow - 1, 0);
+  const longest = lines(late, run.stride > 1 ? run.lastRow : late).map((line) => line.length);
+  byId("time").style.width = `${Math.max(...longest)}ch`;
   follow(() => {
     scrub.value = String(state.row);
-    const kept = keptRow(state.row);
-    const older = kept === state.row ? "" : `, with the values of row ${run.firstRow + kept}`;
-    setText(byId("time"), `t = ${timeOf(state.row)} · row ${run.firstRow + state.row}${older}`);
+    setText(byId("time"), lines(state.row, keptRow(state.row)).join("\n"));
   });
 }

@@ -1,10 +1,10 @@
 // The tree as an outline, with each node's statuses over time beside it.
 
 import { Scale, bands } from "page/chart.js";
-import { run, textsOf, track } from "page/data.js";
+import { keptRow, run, track } from "page/data.js";
 import { byId, make, pen, reveal, setText, whenChanged } from "page/dom.js";
-import { placeCursor } from "page/plots.js";
-import { follow, state, update } from "page/state.js";
+import { placeCursor, undoZoomOnDoubleClick } from "page/plots.js";
+import { follow, reading, state, update } from "page/state.js";
 
 const ROW_HEIGHT = 22;
 const COLOURS = ["transparent", "#56b4e9", "#008a60", "#f0a070", "#22262b", "#c4bbd9"];
@@ -47,10 +47,14 @@ function entry({ name, kind, detail, nature, depth }, at) {
     kind ? make("small", "", detail) : detail,
   );
   const row = make("div", `row ${nature}`, fold, make("span", "dot"), label, value);
-  Object.assign(row, { role: "treeitem", ariaLevel: depth + 1, tabIndex: 0 });
+  Object.assign(row, { role: "treeitem", ariaLevel: depth + 1, tabIndex: at ? -1 : 0 });
   label.title = label.textContent.trim();
   row.style.setProperty("--depth", String(Math.min(depth, 16)));
-  Object.assign(fold, { disabled: !(nodes()[at + 1]?.depth > depth), ariaLabel: "Fold" });
+  Object.assign(fold, {
+    disabled: !(nodes()[at + 1]?.depth > depth),
+    ariaLabel: "Fold",
+    tabIndex: -1,
+  });
   if (!fold.disabled) row.ariaExpanded = "true";
   fold.onclick = (event) => {
     event.stopPropagation();
@@ -63,7 +67,18 @@ function entry({ name, kind, detail, nature, depth }, at) {
     update(pixel >= 0 ? { node: at, row: rowScale().value(pixel) } : { node: at });
   };
   row.onkeydown = (event) => {
-    if (event.key === "Enter" && event.target === row) update({ node: at });
+    /** @param {number} way */
+    const move = (way) => entries[unfolded[unfolded.indexOf(at) + way]]?.row.focus();
+    /** @type {Record<string, (() => void) | undefined>} */
+    const keys = {
+      Enter: () => update({ node: at }),
+      ArrowUp: () => move(-1),
+      ArrowDown: () => move(1),
+      f: () => fold.click(),
+    };
+    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    keys[event.key]?.();
   };
   return { row, value };
 }
@@ -80,12 +95,15 @@ function build() {
 function light() {
   nodes().forEach((node, at) => {
     const { row, value } = entries[at];
-    const status = run.statuses[track(state.who, node.status).at(state.row)];
+    const statuses = track(state.who, node.status);
+    const status = run.statuses[statuses.at(state.row)];
     if (row.dataset.status !== status) row.dataset.status = status;
     if ((row.ariaSelected === "true") !== (at === state.node))
       row.ariaSelected = String(at === state.node);
-    const { short, full } = textsOf(state.who, node.value, state.row);
-    setText(value, short);
+    // In a thinned run, a value from before the latest change of status would contradict it.
+    const isStale = statuses.rows[statuses.indexAt(state.row)] > keptRow(state.row);
+    const { shown, full } = reading(state.who, isStale ? [] : node.value);
+    setText(value, shown);
     if (value.title !== full) value.title = full;
   });
 }
@@ -110,6 +128,7 @@ export function start() {
   for (const status of run.statuses.slice(1))
     byId("tree-key").appendChild(make("i", "", status)).dataset.status = status;
   tree.onscroll = drawStrips;
+  undoZoomOnDoubleClick(tree, (event) => event.clientX >= canvas.getBoundingClientRect().left);
   follow(whenChanged(() => [state.who.cast], build));
   // The pane of a node takes room from the tree.
   follow(

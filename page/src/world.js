@@ -132,6 +132,7 @@ export function start() {
   byId("world-key").append(...groups.map(({ name }, index) => swatch(colourOf(index), name)));
   canvas.onclick = pick;
   follows.onchange = draw;
+  camera.onPan = () => (follows.checked = false);
   camera.listen(canvas, draw);
   follow(draw);
 }

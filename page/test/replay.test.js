@@ -263,14 +263,59 @@ test("a click on one of 1,000 agents shows its own tree", async () => {
 test("a value that is rounded or cut says so, and can be read in full", async () => {
   const page = await open({ signals: { x: "1 + 1e-9", v: "[1, 2, 3, 4] + 0 * x" } });
   assert.equal(await page.textContent('#board [data-name="x"]'), "≈1");
-  assert.equal(await page.textContent('#diagram [data-name="v"]'), "[1, 2, 3, …]");
+  assert.equal(await page.textContent('#diagram [data-name="v"]'), "[1, 2, …]");
   await page.check("#in-full");
   assert.equal(await page.textContent('#board [data-name="x"]'), "1.000000001");
+});
+
+test("whole numbers keep their digits, a matrix its rows, and a legend can be in full", async () => {
+  const signals = { p: 101325.65, n: 123457, m: "[[1, 2, 3], [4, 5, 6]]" };
+  const page = await open({ signals, plots: [["p"]] });
+  assert.deepEqual(await page.locator("#board .value").allTextContents(), [
+    "≈101326",
+    "123457",
+    "[[1, 2, 3], [4, 5, 6]]",
+  ]);
+  await page.check("#in-full");
+  assert.equal(await page.textContent(".plot .key b"), "101325.65");
+});
+
+test("a thinned plot keeps a spike, and its slider keeps its width", async () => {
+  const page = await open({
+    solver: { dt: 1, until: 300000 },
+    signals: { y: "5 * (row == 100001)" },
+    tree: { name: "hit", value: "y > 1" },
+    plots: [["y"]],
+  });
+  const drawn = await page.evaluate(async () => {
+    const { curveOf, run } = await import("page/data.js");
+    return [100000, 100001, 100008].map((at) => curveOf(run.plotted[0]).at(at));
+  });
+  assert.deepEqual(drawn, [0, 5, 0]);
+  const before = await page.locator("#scrub").boundingBox();
+  await scrub(page, 100001);
+  assert.deepEqual(await page.locator("#scrub").boundingBox(), before);
+  assert.equal(await node(page, "hit").locator(".value").textContent(), "");
+});
+
+test("the keys reach a node, whose reasons give the formula of a signal", async () => {
+  const page = await open({
+    solver: { dt: 1, until: 9 },
+    signals: { late: "t > 4" },
+    tree: { sequence: ["late", { wait: 9 }] },
+    expect: [{ never: "late" }],
+  });
+  assert.match(await page.textContent("#failures"), /where late = 1/);
+  await scrub(page, 6);
+  await page.locator(".row").first().focus();
+  for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+  assert.match(await page.textContent("#why"), /late is 1.*late: "?t > 4/);
 });
 
 const line = {
   solver: { dt: 1, until: 10 },
   signals: { x: "t", y: "t" },
+  tree: { wait: 3 },
   plots: [["x"], { x: "x", y: "y" }],
 };
 const skip = process.env.FIREFOX ? "Firefox's driver sends two single clicks" : false;
@@ -279,6 +324,9 @@ test("a double click keeps the time", { skip }, async () => {
   const page = await open(line);
   await scrub(page, 2);
   await page.locator(".area").first().dblclick();
+  assert.equal(await row(page), 2);
+  const { x, y } = await page.locator("#strips").boundingBox();
+  await page.mouse.dblclick(x + 100, y + 10);
   assert.equal(await row(page), 2);
 });
 

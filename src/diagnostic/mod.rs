@@ -119,10 +119,16 @@ impl Sources {
         folder.unwrap_or(Path::new("")).join(written)
     }
 
+    /// The text at `span`. That of a node starts at its kind, so it may close a brace that it did not open.
+    pub fn written(&self, span: Span) -> &str {
+        let text = self.text(span.source).get(span.start as usize..span.end as usize).unwrap_or("");
+        let is_unopened = |rest: &&str| rest.matches('{').count() == rest.matches('}').count();
+        text.strip_suffix('}').filter(is_unopened).unwrap_or(text)
+    }
+
     /// The text at `span` on one line, cut to `longest` characters.
     pub fn excerpt(&self, span: Span, longest: usize) -> String {
-        let text = self.text(span.source).get(span.start as usize..span.end as usize);
-        let words = text.unwrap_or("").split_whitespace().take(longest);
+        let words = self.written(span).split_whitespace().take(longest);
         shorten(&words.collect::<Vec<_>>().join(" "), longest)
     }
 

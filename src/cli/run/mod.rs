@@ -171,7 +171,7 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, 
         false => Judge::without_references(model),
     };
     let mut started = Run::start(model);
-    let outcome = match &mut started {
+    let mut outcome = match &mut started {
         Err(error) => RunOutcome::from(error.clone()),
         Ok(run) if arguments.debugs() => {
             let ending = Debugger::drive(run, &mut products);
@@ -180,6 +180,10 @@ fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, 
         Ok(run) => judge.run(run, if arguments.html { 1 } else { arguments.every }, &mut products),
     };
     products.progress.clear();
+    if let Some(run) = started.as_ref().ok().filter(|_| arguments.html && !arguments.debugs()) {
+        // An interrupt here only leaves the values out, and must not cost the outputs.
+        outcome.add_values(run).ok();
+    }
     products.replay.iter_mut().for_each(|(replay, _)| replay.conclude(model, &outcome));
     let rows = counted(products.rows, "row");
     let seconds = products.progress.started.elapsed().as_secs_f64();

@@ -62,6 +62,7 @@ struct Named {
     name: String,
     /// `param`, `variable` or `signal`.
     section: &'static str,
+    source: String,
     elements: Vec<ReplaySeries>,
 }
 
@@ -98,6 +99,12 @@ pub struct ReplayPanel {
     title: Option<String>,
     x: Option<ReplaySeries>,
     lines: Vec<ReplaySeries>,
+}
+
+impl ReplayPanel {
+    pub fn feeds_against_time(&self) -> impl Iterator<Item = usize> {
+        self.lines.iter().filter(|line| self.x.is_none() && !line.is_symbol).map(|line| line.feed)
+    }
 }
 
 pub struct Caster<'a> {
@@ -141,8 +148,7 @@ impl<'a> Caster<'a> {
     /// The lines that hold a span, without their common indent.
     fn source(&self, span: Span) -> String {
         let text = self.model.sources().text(span.source);
-        let (start, end) = (span.start as usize, span.end as usize);
-        let indent = text[..start]
+        let indent = text[..span.start as usize]
             .chars()
             .rev()
             .take_while(|&character| character != '\n')
@@ -156,7 +162,9 @@ impl<'a> Caster<'a> {
                 shorten(&line[blank.min(indent)..], 200)
             }
         };
-        text[start..end]
+        self.model
+            .sources()
+            .written(span)
             .trim_end()
             .lines()
             .take(MOST_SOURCE_LINES + 1)
@@ -232,7 +240,13 @@ impl<'a> Caster<'a> {
                 Purpose::Signal => "signal",
                 _ => "variable",
             };
-            Named { name, section, elements: self.series(Feed::Value, elements) }
+            let source = design.unit(*id).node.map(|node| self.source(design.node(node).span));
+            Named {
+                name,
+                section,
+                source: source.unwrap_or_default(),
+                elements: self.series(Feed::Value, elements),
+            }
         };
         kept.into_iter().map(named).collect()
     }

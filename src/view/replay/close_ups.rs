@@ -56,8 +56,8 @@ impl CloseUps {
     }
 
     /// The last rows are among them, since that is where an error ends a run.
-    pub fn into_rows(mut self) -> BTreeMap<u64, Vec<f64>> {
-        self.kept.extend(self.recent);
-        self.kept
+    pub fn take_rows(&mut self) -> BTreeMap<u64, Vec<f64>> {
+        self.kept.extend(self.recent.drain(..));
+        std::mem::take(&mut self.kept)
     }
 }

@@ -27,6 +27,8 @@ pub struct Contents {
     site: ReplaySite,
     pub casts: Vec<ReplayCast>,
     panels: Vec<ReplayPanel>,
+    /// The model's feeds that are plotted against time. Each has one more track, after all others.
+    pub plotted: Vec<usize>,
     pub lines: Vec<Remark>,
     pub failures: Vec<Remark>,
 }
@@ -95,6 +97,7 @@ impl Contents {
                 .collect(),
             site,
             casts,
+            plotted: panels.iter().flat_map(ReplayPanel::feeds_against_time).collect(),
             panels,
             lines: Vec::new(),
             failures: Vec::new(),

@@ -19,6 +19,7 @@ use crate::model::{Outcome, ShownId};
 use crate::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 use crate::syntax::number::exact;
 use crate::trace::outcome::RunOutcome;
+use crate::view::curves::TimeCurve;
 
 const MOST_KEPT_ROWS: u64 = 50_000;
 const MOST_VALUE_BYTES: usize = 40 << 20;
@@ -44,6 +45,8 @@ pub struct Replay {
     value_tracks: Vec<usize>,
     values: Vec<f64>,
     close_ups: CloseUps,
+    /// For each feed of `contents.plotted`, its peaks, which thinning would miss.
+    peaks: Vec<TimeCurve>,
     value_bytes: usize,
     status_bytes: usize,
     reason_bytes: usize,
@@ -60,6 +63,7 @@ impl Replay {
         Self {
             tracks: vec![Track::default(); feeds().count()],
             close_ups: CloseUps::new(model, value_tracks.len()),
+            peaks: contents.plotted.iter().map(|_| TimeCurve::default()).collect(),
             contents,
             value_tracks,
             values: Vec::new(),
@@ -103,16 +107,18 @@ impl Replay {
     pub fn html(mut self, model: &Compiled) -> String {
         let Contents { stride, last_row, last_reason_row, .. } = self.contents;
         if stride > 1 {
-            let rows = self.close_ups.into_rows();
+            let rows = self.close_ups.take_rows();
             for (at, &track) in self.value_tracks.iter().enumerate() {
                 let values = rows.iter().map(|(&row, values)| (row, values[at]));
                 self.tracks[track] = self.tracks[track].with_rows(stride, values);
             }
             self.contents.close_rows = rows.into_keys().collect();
         }
+        let curves: Vec<_> = (0..self.peaks.len()).map(|at| self.curve(at)).collect();
+        self.tracks.extend(curves);
         let time = |row: u64| exact(model.clock.time(model.start_row() + row as f64));
         let notices = [
-            (stride > 1).then(|| format!("This run is thinned: values are kept for one row in {stride} and around each failure, and held in between. Every change of status is kept.")),
+            (stride > 1).then(|| format!("This run is thinned: values are kept for one row in {stride} and around each check's first failure, and held in between. Every change of status is kept, and so are the peaks of the plots against time.")),
             (self.status_bytes > MOST_STATUS_BYTES).then(|| {
                 format!("This page ends at t = {}, since statuses change too often to keep more.", time(last_row))
             }),
@@ -121,6 +127,16 @@ impl Replay {
         ];
         self.contents.notices.extend(notices.into_iter().flatten());
         page::html(&self.contents, &self.tracks)
+    }
+
+    /// A plotted value with its peaks. It is empty, and not needed, if no row was dropped.
+    fn curve(&self, at: usize) -> Track {
+        let Contents { stride, ref plotted, .. } = self.contents;
+        if stride == 1 {
+            return Track::default();
+        }
+        let peaks = self.peaks[at].points().into_iter().map(|(row, value)| (row as u64, value));
+        self.tracks[plotted[at]].with_rows(stride, peaks)
     }
 
     /// Keeps the statuses and their reasons, and leaves the values in `self.values`.
@@ -171,6 +187,10 @@ impl Recorder for Replay {
         let (row, stride) = (run.row() as u64 - self.contents.first_row, self.contents.stride);
         self.read(run, row);
         self.close_ups.note(run, row, &self.values);
+        let own = &self.contents.casts[0].feeds;
+        for (&feed, peaks) in self.contents.plotted.iter().zip(&mut self.peaks) {
+            peaks.push((row as f64, run.get(own[feed].1, 0)));
+        }
         if row.is_multiple_of(stride) {
             for (&track, &value) in self.value_tracks.iter().zip(&self.values) {
                 self.value_bytes += self.tracks[track].push(row, value);
