@@ -9,7 +9,8 @@ use blocktree::{Engine, Error, Model, Options};
 pub fn load_with(model: &str, file: &str, options: &Options) -> Result<Model, Error> {
     let cache =
         FileCache { files: [(PathBuf::from("f"), (PathBuf::from("f"), file.into()))].into() };
-    ModelSource { model: model.to_owned(), is_text: true, cache }.load(options)
+    ModelSource { model: model.to_owned(), is_text: true, cache, ..Default::default() }
+        .load(options)
 }
 
 pub fn load(model: &str, file: &str, engine: Engine) -> Result<Model, Error> {
