@@ -72,9 +72,8 @@ function formulas({ parts }) {
     const all = [state.who, MODEL].flatMap(({ cast }) => run.casts[cast].values);
     const named = all.find(({ name }) => name === text);
     if (named?.section !== "signal") return [];
-    return [
-      make("pre", "formula", `${text}:${named.source.includes("\n") ? "\n" : " "}${named.source}`),
-    ];
+    const lines = named.source.split("\n");
+    return [make("pre", "formula", [`${text}:`, ...lines].join(lines.length > 1 ? "\n  " : " "))];
   });
 }
 

@@ -55,8 +55,15 @@ impl Violation {
 
     /// Adds the values that the check reads on the present row of `run`.
     pub(super) fn add_values(&mut self, run: &Run, monitor: &Monitor) {
+        let check = run.model.sources().written(monitor.span);
         let values = monitor.witnesses.iter().map(|column| {
-            format!("{} = {}", column.name, run.model.brief(column, run.get(column.value, 0)))
+            let value = run.get(column.value, 0);
+            let brief = run.model.brief(column, value);
+            // Rounded to a bound or to a whole number, a value could seem to pass.
+            let misleads =
+                check.contains(brief.trim_start_matches('-')) || !brief.contains(['.', 'e']);
+            let shown = if misleads { run.model.cell(column, value) } else { brief };
+            format!("{} = {shown}", column.name)
         });
         self.diagnostic.message += &format!(", where {}", values.collect::<Vec<_>>().join(", "));
     }

@@ -220,3 +220,11 @@ expect: [{{always: t < 9}}]"
         }
     }
 }
+
+#[test]
+fn a_value_that_fails_by_a_hair_is_not_rounded_to_its_bound() {
+    let model =
+        "signals: {a: 1.0000001, b: 0.50000001}\nexpect: [always: a <= 1, always: b <= 0.5]";
+    let said = Folder::with_model(model).call("test m.yaml");
+    said.is(1, &["where a = 1.0000001", "where b = 0.50000001"]);
+}
