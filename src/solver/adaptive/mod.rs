@@ -364,6 +364,7 @@ impl Integrator {
 
     fn cut_at_event(&mut self, problem: &mut impl Problem) {
         let ranges = self.switches.ranges(problem.modes(), self.settings.tolerances.atol);
+        let peaks = self.switches.peaks();
         let Self { switches, settings, step, x, t: end, .. } = self;
         let states_at = |t: f64, x: &mut [f64]| {
             if t == *end { x.copy_from_slice(&step.last) } else { step.states_at(t, x) }
@@ -374,6 +375,16 @@ impl Integrator {
         };
         let noise = 1e-3 * settings.tolerances.atol;
         let found = EventSearch { values_at, ranges: &ranges, noise }.first_event(step.start, *end);
+        // The search has seen values far beyond the event, which would hide that a switch chatters.
+        if found.end - step.start < 0.25 * step.length {
+            let seen = switches.peaks();
+            switches.lower_peaks(&peaks);
+            for t in [step.start.midpoint(found.end), found.end] {
+                states_at(t, x);
+                switches.watched_values(problem, settings, t, x, &mut Vec::new());
+            }
+            switches.lower_peaks(&seen);
+        }
         states_at(found.end, x);
         if found.is_event {
             self.pending = Pending::Crossing;

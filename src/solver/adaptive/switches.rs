@@ -145,6 +145,16 @@ impl Switches {
         }
     }
 
+    pub fn peaks(&self) -> Vec<f64> {
+        self.histories.iter().map(|history| history.peak).collect()
+    }
+
+    pub fn lower_peaks(&mut self, most: &[f64]) {
+        for (history, &most) in self.histories.iter_mut().zip(most) {
+            history.peak = history.peak.min(most);
+        }
+    }
+
     pub fn field<'a, P>(&'a self, problem: &'a mut P, settings: &Settings) -> Field<'a, P> {
         Field {
             problem,
@@ -174,16 +184,19 @@ impl<P: Problem> Event<'_, P> {
         field.switch_values(t, x)
     }
 
-    /// The switches that have just left their ranges. Each is put on its surface.
-    fn crossings(&mut self) -> Vec<Touch> {
-        let (values, mut touches) = (self.values(), Vec::new());
-        let is_held = self.held();
+    /// Adds the corners that have just left their ranges, or else the other switches.
+    fn add_crossings(&mut self, of_corners: bool, touches: &mut Vec<Touch>) {
+        let (values, is_held) = (self.values(), self.held());
         for (switch, (&value, mode)) in values.iter().zip(self.problem.modes()).enumerate() {
             let (kind, history) =
                 (self.switches.kinds[switch], &mut self.switches.histories[switch]);
-            let overshoot = -kind.margin(*mode, value) - history.slack;
+            if (kind == SwitchKind::Corner) != of_corners {
+                continue;
+            }
+            let slack = if of_corners && *mode != 0.0 { 0.0 } else { history.slack };
+            let overshoot = -kind.margin(*mode, value) - slack;
             let rounding = 1e-3 * history.peak + self.settings.tolerances.allowed(history.greatest);
-            if !is_held[switch] && overshoot > rounding {
+            if !is_held[switch] && overshoot > rounding + (history.slack - slack) {
                 // The value has leapt over its surface, as `atan2` does at half a turn.
                 *history = History { last_crossing: self.t, ..History::default() };
             } else if !is_held[switch] && overshoot > 0.0 {
@@ -195,10 +208,9 @@ impl<P: Problem> Event<'_, P> {
                     from: Some(*mode),
                     is_decided: false,
                 });
-                *mode = kind.mode_of(surface);
+                *mode = kind.mode_of(if of_corners { value } else { surface });
             }
         }
-        touches
     }
 
     fn held(&self) -> Vec<bool> {
@@ -220,7 +232,12 @@ impl<P: Problem> Event<'_, P> {
                 .iter_mut()
                 .for_each(|constraint| constraint.value = values[constraint.switch]);
         }
-        let mut touches = if has_crossed { self.crossings() } else { Vec::new() };
+        let mut touches = Vec::new();
+        if has_crossed {
+            // Corners turn first. Until then `abs(x)` seems to go below 0, which it only touches.
+            self.add_crossings(true, &mut touches);
+            self.add_crossings(false, &mut touches);
+        }
         let crossed = touches.clone();
         let (held_before, mut has_jumped) = (self.switches.constraints.len(), false);
         let rounds = MOST_ROUNDS + 2 * self.switches.kinds.len();
@@ -428,19 +445,27 @@ impl<P: Problem> Event<'_, P> {
             }
         };
         // All are tried at once, which keeps an event's cost in line with the model's size.
-        let mut speeds_with = |mode: &dyn Fn(SwitchKind, f64) -> f64| {
+        let mut speeds_with = |mode: &dyn Fn(&Touch) -> f64| {
             let change = |modes: &mut [f64]| {
                 for touch in touches.iter().filter(|touch| !touch.is_decided) {
                     let twins = twins.get(&touch.switch).map_or(&[][..], Vec::as_slice);
-                    set_modes(modes, touch, twins, mode(kinds[touch.switch], touch.surface));
+                    set_modes(modes, touch, twins, mode(touch));
                 }
             };
             let (mut field, t, x) = self.field();
             field.supposing((t, x), change, Field::speeds)
         };
-        let below = speeds_with(&|kind, surface| kind.sides(surface)[0]);
-        let above = speeds_with(&|kind, surface| kind.sides(surface)[1]);
-        let on = speeds_with(&SwitchKind::mode_of);
+        let on_surface = |touch: &Touch| kinds[touch.switch].mode_of(touch.surface);
+        let on = speeds_with(&on_surface);
+        let stays =
+            |touch: &Touch| values[touch.switch] == touch.surface && on[touch.switch] == 0.0;
+        // A state that stays on its limit must do so while the sides of other switches are tried.
+        let [below, above] = [0, 1].map(|side| {
+            speeds_with(&|touch| match stays(touch) {
+                true => on_surface(touch),
+                false => kinds[touch.switch].sides(touch.surface)[side],
+            })
+        });
         let mut followers = Vec::new();
         touches.retain_mut(|touch| {
             if std::mem::replace(&mut touch.is_decided, true) {
@@ -449,7 +474,7 @@ impl<P: Problem> Event<'_, P> {
             let (switch, kind, value) = (touch.switch, kinds[touch.switch], values[touch.switch]);
             let ([lower, upper], below, above) =
                 (kind.sides(touch.surface), below[switch], above[switch]);
-            let stays = value == touch.surface && on[switch] == 0.0;
+            let stays = stays(touch);
             let slides = !stays && below > 0.0 && above < 0.0 && kind != SwitchKind::Corner;
             let mode = match () {
                 () if slides => lower,

@@ -136,3 +136,35 @@ fn what_cannot_be_followed_exactly_finishes_with_a_warning() {
         Folder::with_model(&text).call("test m.yaml").is(0, &[warning]);
     }
 }
+
+#[test]
+fn a_slide_may_read_a_state_that_sits_on_its_limit() {
+    let signals =
+        ["a: integrator(-5, initial=-0.5, lower=-1)", "b: integrator(sign(a - b), initial=0.5)"];
+    let text = model("dt: 1, until: 3", &signals);
+    ends_at(&text, &[("a", -1.0), ("b", -1.0)], 1e-7);
+    let said =
+        crate::support::Folder::with_model(&text).call("run m.yaml --method auto --no-plots");
+    assert!(!said.err.contains("warning"), "{}", said.err);
+}
+
+/// Each switch cuts the other's steps short. The values are those of Euler's method at `dt` = 1e-7.
+#[test]
+fn two_switches_that_chatter_in_turn_come_to_an_end() {
+    let signals = [
+        "a: integrator(-0.5 * a - sign(a + 1.5 * c + 1), initial=-0.5, upper=0.5)",
+        "b: integrator(-b - d + 0.5 * if(d > 0.5, c + 1, -1.5), initial=1)",
+        "c: integrator(-0.5 * cos(3 * t) - 0.5 - abs(c - sin(2.5 * t)) - 1.5 * floor(1.5 * (b - a - 0.5)), initial=0.5)",
+        "d: integrator(-d - 1.5 * sign(max(d + 1.5 * b + 0.5, a + sin(3 * t))), initial=0.5, lower=-0.5)",
+    ];
+    let text = model("dt: 0.1, until: 4, rtol: 1e-8, atol: 1e-10", &signals);
+    ends_at(&text, &[("a", -1.165177), ("b", -0.666667)], 1e-3);
+}
+
+#[test]
+fn a_switch_that_is_only_touched_holds_nothing() {
+    for factor in ["sign(abs(x))", "if(abs(x) > 0, 1, -1)", "2 * floor(abs(x)) + 1"] {
+        let signal = format!("x: integrator(-0.3 * ({factor}), initial=0.4)");
+        ends_at(&model("dt: 1, until: 3", &[&signal]), &[("x", -0.5)], 1e-9);
+    }
+}
