@@ -12,7 +12,7 @@ pub struct Controlled {
     pub strategy: Strategy,
     pub events: Events,
     /// The number of the note for each of the solver's warnings.
-    pub notes: [(Warning, usize); 4],
+    pub notes: [(Warning, usize); 5],
 }
 
 pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Controlled) {
@@ -44,6 +44,10 @@ pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Cont
         (
             Warning::FalseRest,
             "resets have piled up, and the states are held where that ended, although `to` would no longer turn them back; to bounce off something that moves, give `to` relative to its speed",
+        ),
+        (
+            Warning::ResetOntoSurface,
+            "a reset lands just where its condition comes true again, so it acts only once, and the state goes on across; to hold a state at a bound, give it `lower` or `upper`",
         ),
     ];
     let notes = texts.map(|(warning, text)| (warning, system.add_warning(text)));

@@ -103,6 +103,8 @@ pub enum Warning {
     StaysExplicit,
     /// The states rest on a switch, though its jump would no longer turn them back.
     FalseRest,
+    /// A jump lands on its own switch, and so would have to be made without end.
+    ResetOntoSurface,
 }
 
 /// What must be done before the next step.

@@ -262,9 +262,11 @@ impl<P: Problem> Event<'_, P> {
 
         let chatters = self.remember(&crossed, has_jumped);
         let held = self.switches.constraints.len();
+        let slips = has_jumped && crossed.iter().any(|touch| self.slips_through(touch));
         let (mut field, t, x) = self.field();
         match () {
             () if chatters || !is_settled => Some(Warning::Chatter),
+            () if slips => Some(Warning::ResetOntoSurface),
             () if held > held_before.max(1) && !field.is_additive(t, x) => {
                 Some(Warning::SeveralSurfaces)
             }
@@ -337,6 +339,15 @@ impl<P: Problem> Event<'_, P> {
         let is_stopped = new < 1e-9 * old;
         self.problem.modes()[switch] = if is_stopped { -from } else { mode };
         is_stopped
+    }
+
+    /// Whether a jump has put a value back just on the surface that it crossed, and it goes across again.
+    fn slips_through(&mut self, &Touch { switch, reach, from, .. }: &Touch) -> bool {
+        let is_sign = self.switches.kinds[switch] == SwitchKind::Sign;
+        let Some(from) = from.filter(|&from| from != 0.0 && is_sign) else { return false };
+        self.problem.modes()[switch] == -from
+            && !self.held()[switch]
+            && (0.0..=reach).contains(&(from * self.values()[switch]))
     }
 
     /// Ends bounces that have become too small to follow. `before` holds the states before this one.

@@ -90,6 +90,26 @@ fn a_rest_that_its_reset_could_not_keep_is_warned_of() {
 }
 
 #[test]
+fn a_reset_that_lands_on_its_own_condition_is_warned_of() {
+    for (signals, warns) in [
+        (&["x: integrator(-1, initial=0.3, reset=x < 0, to=0)"][..], true),
+        (&["x: integrator(-1, initial=0.3, reset=x < 0, to=0.1)"], false),
+        (
+            &[
+                "h: integrator(v, initial=1, reset=h < 0, to=0)",
+                "v: integrator(-9, reset=h < 0, to=-0.5 * v)",
+            ],
+            false,
+        ),
+    ] {
+        let said = Folder::with_model(&model("dt: 0.5, until: 5", signals))
+            .call("run m.yaml --method auto --no-plots")
+            .is(0, &[]);
+        assert_eq!(said.err.contains("`lower` or `upper`"), warns, "{}", said.err);
+    }
+}
+
+#[test]
 fn a_neuron_fires_many_times_between_rows() {
     let signals = ["x: integrator(2 - x, reset=x > 1)", "n: integrator(0, reset=x > 1, to=n + 1)"];
     let x = 2.0 - 2.0 * (-(10.0 % LN_2)).exp();
