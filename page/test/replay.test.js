@@ -351,17 +351,22 @@ const walkers = {
   },
 };
 
+/** Types as a user does, since Firefox's driver cannot fill a number field. */
+async function lookAt(page, agent) {
+  await page.click("#agent", { position: { x: 8, y: 8 } });
+  for (const key of ["ControlOrMeta+a", String(agent), "Enter"]) await page.keyboard.press(key);
+  assert.equal(await page.textContent("#tree-heading"), `Tree of walkers[${agent}]`);
+}
+
 test("the world zooms and follows an agent, and tells of one that is not active", async () => {
   const page = await open(walkers);
   await scrub(page, 7);
   assert.ok(await page.isVisible("#inactive"));
-  await page.fill("#agent", "2");
-  await page.press("#agent", "Enter");
+  await lookAt(page, 2);
   await page.check("#follow");
   await page.press("#world", "+");
   await page.uncheck("#follow");
-  await page.fill("#agent", "1");
-  await page.press("#agent", "Enter");
+  await lookAt(page, 1);
   const { width, height } = await page.locator("#world").boundingBox();
   await page.click("#world", { position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 } });
   assert.equal(await page.textContent("#tree-heading"), "Tree of walkers[2]");
