@@ -70,7 +70,13 @@ impl Dispatcher {
         } else if question.is_quicker_in_grid_order() {
             threads.spread(runtime, worker, grid.len, true, |worker, part| {
                 answer(worker, Askers::Sorted(part))
-            })
+            })?;
+            match grid.left_out.len() {
+                0 => Ok(()),
+                len => threads.spread(runtime, worker, len, true, |worker, part| {
+                    answer(worker, Askers::LeftOut(part))
+                }),
+            }
         } else {
             let len = runtime.program.size(query.asker);
             threads

@@ -39,6 +39,8 @@ pub enum Askers {
     Ids(Range<usize>),
     /// Those of the asking group in this part of the grid, whose neighbours are close in memory.
     Sorted(Range<usize>),
+    /// Those of the asking group in this part of the agents that the grid has left out.
+    LeftOut(Range<usize>),
 }
 
 /// One thread's part of a query.
@@ -78,12 +80,9 @@ impl<'a> Question<'a> {
         Self { runtime, grid, kernel, query, numbers }
     }
 
-    /// Whether the grid holds every asker, and they are a good share of it.
+    /// Whether the askers ask from their positions in the grid, and are a good share of it.
     pub fn is_quicker_in_grid_order(&self) -> bool {
-        let everyone = self.grid.members.last().map_or(0, |member| member.1.end);
-        !self.query.is_shifted
-            && everyone == self.grid.len
-            && 4 * self.numbers.len() > self.grid.len
+        !self.query.is_shifted && 4 * self.numbers.len() > self.grid.len + self.grid.left_out.len()
     }
 
     /// Stores the answers for some askers. `search` and `locals` are the thread's own.
@@ -234,17 +233,26 @@ impl Job<'_> {
         let shared_radius = self.radii.shared().filter(|&radius| radius <= reach);
         let mut block = AskerBlock::<D>::new(shared_radius.unwrap_or(0.0));
         let mut is_sorted = matches!(askers, Askers::Sorted(_));
-        let (Askers::Ids(mut range) | Askers::Sorted(mut range)) = askers;
-        let (mut again, mut cut_short) = (Vec::new(), Vec::new());
+        // If `listed` holds ids, `range` counts through those.
+        let (mut listed, mut cut_short) = (Vec::new(), Vec::new());
+        let mut range = match askers {
+            Askers::Ids(range) | Askers::Sorted(range) => range,
+            Askers::LeftOut(part) => {
+                let agents = grid.left_out[part].iter().map(|&agent| agent as usize);
+                listed
+                    .extend(agents.filter(|it| numbers.contains(it)).map(|it| it - numbers.start));
+                0..listed.len()
+            }
+        };
         loop {
             for start in range.clone().step_by(ASKERS_AT_A_TIME) {
                 let part = start..range.end.min(start + ASKERS_AT_A_TIME);
                 block.len = 0;
                 if !is_sorted {
                     part.for_each(|at| {
-                        self.take(&mut block, *again.get(at).unwrap_or(&at), UNKNOWN)
+                        self.take(&mut block, *listed.get(at).unwrap_or(&at), UNKNOWN)
                     });
-                } else if numbers.len() == grid.len {
+                } else if numbers.len() == grid.len + grid.left_out.len() {
                     block.take_all(grid, part);
                 } else {
                     for at in part.filter(|&at| numbers.contains(&(grid.agents[at] as usize))) {
@@ -257,12 +265,12 @@ impl Job<'_> {
                 self.set_strips(&block.ids[..block.len]);
                 Simd::chosen().run(Answer(self, &block))?;
             }
-            again = std::mem::take(&mut cut_short);
-            again.retain(|&id| self.count.is_some_and(|count| count.get(id) == 0.0));
-            if again.is_empty() {
+            listed = std::mem::take(&mut cut_short);
+            listed.retain(|&id| self.count.is_some_and(|count| count.get(id) == 0.0));
+            if listed.is_empty() {
                 return Ok(());
             }
-            (range, is_sorted, reach) = (0..again.len(), false, 2.0 * reach);
+            (range, is_sorted, reach) = (0..listed.len(), false, 2.0 * reach);
         }
     }
 

@@ -1,6 +1,7 @@
 //! The dense array of cells, and the vectorised loops that size it and find each agent's cell.
 
 use super::super::simd::Work;
+use super::AgentColumn;
 
 /// The cells of a grid that is an array, as a copy that can stay in registers.
 #[derive(Clone, Copy)]
@@ -29,33 +30,56 @@ impl Array<'_> {
     }
 }
 
-/// The least and the greatest of some values, if all are finite.
-pub(super) struct Bounds<'a>(pub &'a [f64]);
+/// The least and the greatest value of the active agents, if all those values are finite.
+pub(super) struct Bounds<'a> {
+    pub values: &'a [f64],
+    pub active: AgentColumn<'a>,
+}
 
 impl Work for Bounds<'_> {
     type Output = Option<(f64, f64)>;
 
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) -> Self::Output {
-        let (mut low, mut high, mut zero) = ([f64::MAX; 8], [f64::MIN; 8], [0.0; 8]);
-        let (whole, rest) = self.0.as_chunks::<8>();
-        let rest: [f64; 8] = std::array::from_fn(|lane| *rest.get(lane).unwrap_or(&self.0[0]));
-        let mut take = |values: &[f64; 8]| {
-            for (lane, &x) in values.iter().enumerate() {
-                low[lane] = if x < low[lane] { x } else { low[lane] };
-                high[lane] = if x > high[lane] { x } else { high[lane] };
-                zero[lane] += x * 0.0;
-            }
-        };
-        whole.iter().for_each(&mut take);
-        take(&rest);
+        let mut lanes = Extremes { low: [f64::MAX; 8], high: [f64::MIN; 8], zero: [0.0; 8] };
+        let (whole, rest) = self.values.as_chunks::<8>();
+        let (active, shared) = (self.active.0.as_chunks().0, [self.active.at(0); 8]);
+        for (at, values) in whole.iter().enumerate() {
+            lanes.take(values, active.get(at).unwrap_or(&shared));
+        }
+        let (mut values, mut active) = ([0.0; 8], [0.0; 8]);
+        for (lane, &x) in rest.iter().enumerate() {
+            (values[lane], active[lane]) = (x, self.active.at(8 * whole.len() + lane));
+        }
+        lanes.take(&values, &active);
+        let Extremes { low, high, zero } = lanes;
         (zero == [0.0; 8]).then(|| {
             (low.into_iter().fold(f64::MAX, f64::min), high.into_iter().fold(f64::MIN, f64::max))
         })
     }
 }
 
-/// Finds the cells of agents that all have a place.
+/// What each lane has seen so far. A value that is not finite turns its `zero` into NaN.
+struct Extremes {
+    low: [f64; 8],
+    high: [f64; 8],
+    zero: [f64; 8],
+}
+
+impl Extremes {
+    #[inline(always)]
+    fn take(&mut self, values: &[f64; 8], active: &[f64; 8]) {
+        for (lane, &x) in values.iter().enumerate() {
+            let [down, up] =
+                [f64::MAX, f64::MIN].map(|idle| if active[lane] != 0.0 { x } else { idle });
+            self.low[lane] = if down < self.low[lane] { down } else { self.low[lane] };
+            self.high[lane] = if up > self.high[lane] { up } else { self.high[lane] };
+            self.zero[lane] += down * 0.0;
+        }
+    }
+}
+
+/// Finds the cells of agents. One that has no place gets some cell too.
 pub(super) struct CellsOf<'a, const D: usize>(pub Array<'a>, pub [&'a [f64]; D], pub &'a mut [u32]);
 
 impl<const D: usize> Work for CellsOf<'_, D> {

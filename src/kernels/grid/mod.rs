@@ -47,6 +47,18 @@ impl Member<'_> {
         let place: [f64; D] = std::array::from_fn(|axis| self.position[axis].at(agent));
         (self.active.at(agent) != 0.0 && place.iter().all(|x| x.is_finite())).then_some(place)
     }
+
+    /// Whether each axis has a value for each agent, as vector loops need.
+    fn has_own_places(&self) -> bool {
+        self.count > 0 && self.position.iter().all(|axis| axis.0.len() == self.count)
+    }
+
+    /// The range of each axis, if vector loops can find it and every active agent has a place.
+    fn bounds(&self) -> Option<Vec<(f64, f64)>> {
+        let along =
+            |axis: &AgentColumn| Simd::chosen().run(Bounds { values: axis.0, active: self.active });
+        self.has_own_places().then(|| self.position.iter().map(along).collect())?
+    }
 }
 
 #[derive(Default)]
@@ -54,6 +66,8 @@ pub struct Grid {
     pub len: usize,
     /// The agents in the order of their cells, numbered through all members.
     pub agents: Vec<u32>,
+    /// The agents that are not active, or are nowhere. It is empty if the grid has no axes.
+    pub left_out: Vec<u32>,
     pub coordinates: [Vec<f64>; 3],
     /// Each member's group, and its agents' numbers. Both rise from one member to the next.
     pub members: Vec<(u32, Range<usize>)>,
@@ -81,9 +95,24 @@ fn in_chunks<T: Send>(items: &mut [T], is_parallel: bool, work: impl Fn(usize, &
     }
 }
 
-fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let at = ((values.len() - 1) as f64 * share).round() as usize;
-    *values.select_nth_unstable_by(at, f64::total_cmp).1
+/// Turns the bits of a float into an integer in the floats' order, and back.
+fn ordered(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) & i64::MAX)
+}
+
+/// For shares that fall, so that each search leaves less for the next. `None` if there are no values.
+fn quantiles<const N: usize>(
+    values: impl Iterator<Item = f64>,
+    shares: [f64; N],
+) -> Option<[f64; N]> {
+    let mut keys: Vec<_> = values.map(|value| ordered(value.to_bits() as i64)).collect();
+    let last = keys.len().checked_sub(1)?;
+    Some(shares.map(|share| {
+        let at = (last as f64 * share).round() as usize;
+        keys.select_nth_unstable(at);
+        keys.truncate(at + 1);
+        f64::from_bits(ordered(keys[at]) as u64)
+    }))
 }
 
 impl Grid {
@@ -96,6 +125,7 @@ impl Grid {
         };
         self.members = members.iter().map(number).collect();
         self.agents.clear();
+        self.left_out.clear();
         match members[0].position.len() {
             0 => self.agents.extend(Self::placed::<0>(members).map(|(agent, _)| agent)),
             2 => self.sort::<2>(members, radii, total, is_parallel),
@@ -129,12 +159,8 @@ impl Grid {
             .filter_map(|(member, id)| members[member].place::<D>(id));
         let sample: Vec<_> = places.collect();
         let mut extents: [f64; D] = std::array::from_fn(|axis| {
-            let mut values: Vec<_> = sample.iter().map(|place| place[axis]).collect();
-            if values.is_empty() {
-                0.0
-            } else {
-                2.0 * (quantile(&mut values, 0.75) - quantile(&mut values, 0.25))
-            }
+            quantiles(sample.iter().map(|place| place[axis]), [0.75, 0.25])
+                .map_or(0.0, |[high, low]| 2.0 * (high - low))
         });
         extents.sort_by(|a, b| b.total_cmp(a));
         let count = (total * sample.len()) as f64 / total.min(SAMPLE) as f64;
@@ -152,12 +178,11 @@ impl Grid {
         total: usize,
     ) {
         let radii = radii.0.iter().step_by(radii.0.len().div_ceil(SAMPLE)).copied();
-        let mut radii: Vec<_> =
-            radii.filter(|radius| radius.is_normal() && *radius > 0.0).collect();
+        let radii = radii.filter(|radius| radius.is_normal() && *radius > 0.0);
         let roomy =
             Some(3.0 * self.spacing::<D>(members, total)).filter(|height| height.is_normal());
-        let height = match (!radii.is_empty()).then(|| quantile(&mut radii, 0.5)) {
-            Some(radius) => roomy.map_or(radius, |roomy| roomy.clamp(radius / 8.0, radius)),
+        let height = match quantiles(radii, [0.5]) {
+            Some([radius]) => roomy.map_or(radius, |roomy| roomy.clamp(radius / 8.0, radius)),
             None => roomy.map_or(1.0, |roomy| roomy / 2.0),
         };
         for coarser in [1.0, 2.0, 4.0, 8.0, 0.0] {
@@ -192,30 +217,30 @@ impl Grid {
             low[axis] = if least < low[axis] { least } else { low[axis] };
             high[axis] = if greatest > high[axis] { greatest } else { high[axis] };
         };
-        let all_have_places = |member: &Member| {
-            let is_plain =
-                member.count > 0 && member.active.0.len() == 1 && member.active.0[0] != 0.0;
-            let bounds = member.position.iter().map(|axis| {
-                (is_plain && axis.0.len() == member.count)
-                    .then(|| Simd::chosen().run(Bounds(axis.0)))?
-            });
-            let bounds: Option<Vec<_>> = bounds.collect();
-            bounds.iter().flatten().enumerate().for_each(|(axis, &bounds)| widen(axis, bounds));
-            for place in (0..if bounds.is_some() { 0 } else { member.count })
-                .filter_map(|agent| member.place::<D>(agent))
-            {
-                (0..D).for_each(|axis| widen(axis, (place[axis], place[axis])));
+        for (member, (_, numbers)) in members.iter().zip(&self.members) {
+            let number = |agent: usize| (numbers.start + agent) as u32;
+            if let Some(bounds) = member.bounds() {
+                (0..D).for_each(|axis| widen(axis, bounds[axis]));
+                if !matches!(member.active.0, [all] if *all != 0.0) {
+                    let inactive = (0..member.count).filter(|&it| member.active.at(it) == 0.0);
+                    self.left_out.extend(inactive.map(number));
+                }
+                continue;
             }
-            bounds.is_some()
-        };
-        let all_have_places: Vec<_> = members.iter().map(all_have_places).collect();
+            for agent in 0..member.count {
+                match member.place::<D>(agent) {
+                    Some(place) => (0..D).for_each(|axis| widen(axis, (place[axis], place[axis]))),
+                    None => self.left_out.push(number(agent)),
+                }
+            }
+        }
         for axis in 0..3 {
             (self.low[axis], self.high[axis]) =
                 if axis < D && low[0] <= high[0] { (low[axis], high[axis]) } else { (0.0, 0.0) };
         }
         self.choose_cells::<D>(members, radii, total);
         if self.size[0] > 0 {
-            self.count_into_cells::<D>(members, &all_have_places, total, is_parallel)
+            self.count_into_cells::<D>(members, total, is_parallel)
         } else {
             self.sort_into_rows::<D>(members)
         }
@@ -243,7 +268,6 @@ impl Grid {
     fn count_into_cells<const D: usize>(
         &mut self,
         members: &[Member],
-        all_have_places: &[bool],
         total: usize,
         is_parallel: bool,
     ) {
@@ -253,7 +277,7 @@ impl Grid {
             members.iter().zip(self.array().into_iter().cycle()).enumerate()
         {
             in_chunks(&mut cells[self.members[at].1.clone()], is_parallel, |start, chunk| {
-                if all_have_places[at] {
+                if member.has_own_places() {
                     return Simd::chosen().run(CellsOf::<D>(
                         array,
                         std::array::from_fn(|axis| &member.position[axis].0[start..]),
@@ -261,10 +285,12 @@ impl Grid {
                     ));
                 }
                 chunk.iter_mut().zip(start..).for_each(|(cell, id)| {
-                    *cell = member.place::<D>(id).map_or(ABSENT, |place| array.cell_of(place))
+                    *cell =
+                        array.cell_of::<D>(std::array::from_fn(|axis| member.position[axis].at(id)))
                 });
             });
         }
+        self.left_out.iter().for_each(|&agent| cells[agent as usize] = ABSENT);
         self.starts.clear();
         self.starts.resize(self.size.iter().product::<usize>() + 2, 0);
         cells
@@ -375,6 +401,14 @@ pub mod tests {
     }
 
     #[test]
+    fn quantiles_are_the_values_at_their_ranks() {
+        let values = [3.0, -0.5, 8.0, -7.0, -2.0];
+        assert_eq!(quantiles(values.into_iter(), [0.75, 0.25]), Some([3.0, -2.0]));
+        assert_eq!(quantiles([4.0].into_iter(), [0.75, 0.25]), Some([4.0, 4.0]));
+        assert_eq!(quantiles([].into_iter(), [0.5]), None);
+    }
+
+    #[test]
     fn every_agent_is_kept_once_with_its_own_coordinates() {
         for has_outlier in [false, true] {
             let mut axes = scattered::<3>(200);
@@ -391,6 +425,22 @@ pub mod tests {
     }
 
     #[test]
+    fn inactive_agents_do_not_widen_the_grid() {
+        let active: Vec<_> = (0..19).map(|id| f64::from(id % 3)).collect();
+        let xs: Vec<_> = (0..19).map(|id| if id == 9 { f64::NAN } else { f64::from(id) }).collect();
+        let member = Member {
+            group: 0,
+            count: 19,
+            active: AgentColumn(&active),
+            position: vec![AgentColumn(&xs); 2],
+        };
+        let mut grid = Grid::default();
+        grid.build(&[member], AgentColumn(&[4.0]), false);
+        assert_eq!((grid.low, grid.high), ([1.0, 1.0, 0.0], [17.0, 17.0, 0.0]));
+        assert_eq!((grid.len, &grid.left_out[..]), (12, &[0, 3, 6, 9, 12, 15, 18][..]));
+    }
+
+    #[test]
     fn agents_that_are_inactive_or_nowhere_are_left_out() {
         let position = vec![AgentColumn(&[0.0, 1.0, f64::NAN]), AgentColumn(&[0.0])];
         let member = |group, active| Member { group, count: 3, active, position: position.clone() };
@@ -401,5 +451,6 @@ pub mod tests {
             grid.agents[..grid.len].iter().map(|&it| grid.identify(it)).collect();
         kept.sort_unstable();
         assert_eq!(kept, [(0, 1), (1, 0), (1, 1)]);
+        assert_eq!(grid.left_out, [0, 2, 5]);
     }
 }
