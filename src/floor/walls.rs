@@ -32,6 +32,8 @@ struct Branch {
     walls: Range<usize>,
     /// The first child follows its parent; 0 in a leaf.
     second_child: usize,
+    /// The first branch after all that lie below this one.
+    after: usize,
 }
 
 impl Branch {
@@ -46,17 +48,21 @@ impl Branch {
         overlap([self.low, self.high], other)
     }
 
+    #[inline(always)]
     fn may_meet(&self, a: Point, b: Point) -> bool {
-        let overlaps = self.overlaps(bounds([a, b]));
+        if !self.overlaps(bounds([a, b])) {
+            return false;
+        }
         let corners =
             [self.low, self.high, [self.low[0], self.high[1]], [self.high[0], self.low[1]]];
         let sides = || corners.iter().map(|&corner| side(a, b, corner));
-        overlaps && !sides().all(|side| side > 0.0) && !sides().all(|side| side < 0.0)
+        !sides().all(|side| side > 0.0) && !sides().all(|side| side < 0.0)
     }
 }
 
 fn overlap([low, high]: Wall, other: Wall) -> bool {
-    (0..2).all(|axis| other[0][axis] <= high[axis] && other[1][axis] >= low[axis])
+    let along = |axis: usize| (other[0][axis] <= high[axis]) & (other[1][axis] >= low[axis]);
+    along(0) & along(1)
 }
 
 /// A wall's own ends block the view, so that corners do not leak. A point on a wall is not behind it.
@@ -91,7 +97,7 @@ pub struct Outlook<'a> {
     walls: &'a Walls,
     eye: Point,
     shut: Shut,
-    near: SmallVec<[Wall; FEW_WALLS]>,
+    near: SmallVec<[&'a Wall; FEW_WALLS]>,
 }
 
 impl Outlook<'_> {
@@ -99,7 +105,7 @@ impl Outlook<'_> {
     pub fn sees(&self, point: Point) -> bool {
         match self.near.len() {
             FEW_WALLS => self.walls.is_visible(self.eye, point, self.shut),
-            _ => !self.near.iter().any(|&wall| hides(wall, self.eye, point)),
+            _ => !self.near.iter().any(|&&wall| hides(wall, self.eye, point)),
         }
     }
 }
@@ -129,7 +135,7 @@ impl Walls {
     fn split(&mut self, range: Range<usize>) {
         let [low, high] = bounds(self.walls[range.clone()].iter().flat_map(|entry| entry.wall));
         let (own, middle) = (self.branches.len(), range.start + range.len() / 2);
-        self.branches.push(Branch { low, high, walls: range.clone(), second_child: 0 });
+        self.branches.push(Branch { low, high, walls: range.clone(), second_child: 0, after: 0 });
         if range.len() > WALLS_IN_A_LEAF {
             let axis = usize::from(high[1] - low[1] > high[0] - low[0]);
             let centre = |entry: &Indexed| entry.wall[0][axis] + entry.wall[1][axis];
@@ -138,6 +144,7 @@ impl Walls {
             self.branches[own].second_child = self.branches.len();
             self.split(middle..range.end);
         }
+        self.branches[own].after = self.branches.len();
     }
 
     /// No wall, and no door, is as near to the point as this.
@@ -167,27 +174,33 @@ impl Walls {
     }
 
     /// Whether `test` holds for any wall in the boxes that the search `enters`.
-    fn any(
-        &self,
-        at: usize,
-        enters: &impl Fn(&Branch) -> bool,
-        test: &mut impl FnMut(&Indexed) -> bool,
+    #[inline(always)]
+    fn any<'a>(
+        &'a self,
+        enters: impl Fn(&Branch) -> bool,
+        mut test: impl FnMut(&'a Indexed) -> bool,
     ) -> bool {
-        let branch = &self.branches[at];
-        enters(branch)
-            && match branch.second_child {
-                0 => self.walls[branch.walls.clone()].iter().any(&mut *test),
-                second => self.any(at + 1, enters, test) || self.any(second, enters, test),
+        let mut at = 0;
+        while let Some(branch) = self.branches.get(at) {
+            if !enters(branch) {
+                at = branch.after;
+                continue;
             }
+            if branch.second_child == 0 && self.walls[branch.walls.clone()].iter().any(&mut test) {
+                return true;
+            }
+            at += 1;
+        }
+        false
     }
 
-    fn any_along(&self, [a, b]: Wall, test: &mut impl FnMut(&Indexed) -> bool) -> bool {
-        self.any(0, &|branch| branch.may_meet(a, b), test)
+    fn any_along(&self, [a, b]: Wall, test: impl FnMut(&Indexed) -> bool) -> bool {
+        self.any(|branch| branch.may_meet(a, b), test)
     }
 
     /// Hands out the walls that may meet a segment, each after its number.
     pub fn each_along(&self, segment: Wall, mut visit: impl FnMut(usize, Wall)) {
-        self.any_along(segment, &mut |entry| {
+        self.any_along(segment, |entry| {
             visit(entry.number, entry.wall);
             false
         });
@@ -195,26 +208,32 @@ impl Walls {
 
     /// Hands out the walls that may lie in a box.
     pub fn each_within(&self, [low, high]: Wall, mut visit: impl FnMut(Wall)) {
-        self.any(0, &|branch| branch.overlaps([low, high]), &mut |entry| {
-            visit(entry.wall);
-            false
-        });
+        self.any(
+            |branch| branch.overlaps([low, high]),
+            |entry| {
+                visit(entry.wall);
+                false
+            },
+        );
     }
 
     #[inline]
     pub fn is_visible(&self, a: Point, b: Point, shut: Shut) -> bool {
-        let mut blocks = |entry: &Indexed| hides(entry.wall, a, b) && entry.stands(shut);
-        self.is_in_open(a, b) || !self.any_along([a, b], &mut blocks)
+        let blocks = |entry: &Indexed| hides(entry.wall, a, b) && entry.stands(shut);
+        self.is_in_open(a, b) || !self.any_along([a, b], blocks)
     }
 
     pub fn outlook(&self, eye: Point, around: Wall, shut: Shut) -> Outlook<'_> {
         let mut near = SmallVec::new();
-        self.any(0, &|branch| branch.overlaps(around), &mut |entry| {
-            if entry.stands(shut) && overlap(bounds(entry.wall), around) {
-                near.push(entry.wall);
-            }
-            near.len() == FEW_WALLS
-        });
+        self.any(
+            |branch| branch.overlaps(around),
+            |entry| {
+                if entry.stands(shut) && overlap(bounds(entry.wall), around) {
+                    near.push(&entry.wall);
+                }
+                near.len() == FEW_WALLS
+            },
+        );
         Outlook { walls: self, eye, shut, near }
     }
 
@@ -226,7 +245,7 @@ impl Walls {
 
     fn search_hit(&self, a: Point, b: Point, shut: Shut) -> Option<(f64, Point)> {
         let mut first: Option<(f64, Point)> = None;
-        self.any_along([a, b], &mut |entry| {
+        self.any_along([a, b], |entry| {
             let [p, q] = entry.wall;
             let (before, after) = (side(p, q, a), side(p, q, b));
             // From a place on a thin wall, either side is open. From one on an edge, only the floor is.
