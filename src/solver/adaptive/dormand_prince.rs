@@ -1,7 +1,7 @@
 //! The explicit pair of orders 5 and 4 of Dormand and Prince (1980), with Shampine's dense output
 //! of order 4. The last stage of one step is the first of the next.
 
-use super::step::{Estimate, SolverStep, combine, copy};
+use super::step::{Estimate, SolverStep, combine, combine_promptly, copy};
 use super::{Problem, Tolerances};
 
 const FIFTH_ORDER: [f64; 6] =
@@ -43,7 +43,7 @@ impl DormandPrince {
         share: f64,
         weights: [f64; N],
     ) {
-        combine(&mut self.stage, &step.first, step.length, &weights, &self.rates);
+        combine_promptly(&mut self.stage, &step.first, step.length, &weights, &self.rates);
         problem.rates(step.start + share * step.length, &self.stage, &mut self.rates[N]);
     }
 

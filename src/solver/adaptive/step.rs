@@ -102,6 +102,27 @@ pub fn combine<const N: usize>(
     }
 }
 
+/// Like [`combine`], but little waits for the last vector. That costs one more rounding.
+#[inline(always)]
+pub fn combine_promptly<const N: usize>(
+    out: &mut [f64],
+    base: &[f64],
+    scale: f64,
+    weights: &[f64; N],
+    vectors: &[Vec<f64>],
+) {
+    let len = out.len();
+    if len > FEW {
+        return combine(out, base, scale, weights, vectors);
+    }
+    let vectors: [&[f64]; N] = std::array::from_fn(|at| &vectors[at][..len]);
+    let base = &base[..len];
+    for at in 0..len.min(FEW) {
+        let early = (0..N - 1).fold(-0.0, |sum, term| sum + weights[term] * vectors[term][at]);
+        out[at] = base[at] + scale * early + scale * weights[N - 1] * vectors[N - 1][at];
+    }
+}
+
 #[inline(always)]
 fn weighted_sum<const N: usize>(weights: &[f64; N], vectors: &[&[f64]; N], at: usize) -> f64 {
     let mut sum = weights[0] * vectors[0][at];
