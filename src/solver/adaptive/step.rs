@@ -88,18 +88,9 @@ pub fn combine<const N: usize>(
     weights: &[f64; N],
     vectors: &[Vec<f64>],
 ) {
-    let len = out.len();
-    let vectors: [&[f64]; N] = std::array::from_fn(|at| &vectors[at][..len]);
-    let base = &base[..len];
-    if len > FEW {
-        for at in 0..len {
-            out[at] = base[at] + scale * weighted_sum(weights, &vectors, at);
-        }
-    } else {
-        for at in 0..len.min(FEW) {
-            out[at] = base[at] + scale * weighted_sum(weights, &vectors, at);
-        }
-    }
+    map_states(out, base, vectors, |base, terms: [f64; N]| {
+        base + scale * weighted_sum(weights, &terms)
+    });
 }
 
 /// Like [`combine`], but little waits for the last vector. That costs one more rounding.
@@ -111,23 +102,36 @@ pub fn combine_promptly<const N: usize>(
     weights: &[f64; N],
     vectors: &[Vec<f64>],
 ) {
+    map_states(out, base, vectors, |base, terms: [f64; N]| {
+        let early = base + scale * weighted_sum(&weights[..N - 1], &terms);
+        early + scale * weights[N - 1] * terms[N - 1]
+    });
+}
+
+/// Fills `out` from each state's values in `base` and in the first `N` vectors.
+#[inline(always)]
+fn map_states<const N: usize>(
+    out: &mut [f64],
+    base: &[f64],
+    vectors: &[Vec<f64>],
+    value: impl Fn(f64, [f64; N]) -> f64,
+) {
     let len = out.len();
-    if len > FEW {
-        return combine(out, base, scale, weights, vectors);
-    }
     let vectors: [&[f64]; N] = std::array::from_fn(|at| &vectors[at][..len]);
     let base = &base[..len];
-    for at in 0..len.min(FEW) {
-        let early = (0..N - 1).fold(-0.0, |sum, term| sum + weights[term] * vectors[term][at]);
-        out[at] = base[at] + scale * early + scale * weights[N - 1] * vectors[N - 1][at];
+    // The short loop has a known bound, and so is unrolled.
+    if len > FEW {
+        for at in 0..len {
+            out[at] = value(base[at], std::array::from_fn(|term| vectors[term][at]));
+        }
+    } else {
+        for at in 0..len.min(FEW) {
+            out[at] = value(base[at], std::array::from_fn(|term| vectors[term][at]));
+        }
     }
 }
 
 #[inline(always)]
-fn weighted_sum<const N: usize>(weights: &[f64; N], vectors: &[&[f64]; N], at: usize) -> f64 {
-    let mut sum = weights[0] * vectors[0][at];
-    for term in 1..N {
-        sum += weights[term] * vectors[term][at];
-    }
-    sum
+fn weighted_sum(weights: &[f64], terms: &[f64]) -> f64 {
+    weights.iter().zip(terms).fold(-0.0, |sum, (weight, term)| sum + weight * term)
 }
