@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Compiled, Document, Engine, Error, ErrorKind, Run};
 use crate::diagnostic::{Diagnostic, Report};
-use crate::ir::{Space, Variable};
+use crate::ir::{FaultId, Slot, Space, Variable};
 use crate::model::read::files::with_value;
 use crate::model::{Requests, SymbolRole};
 use crate::solver::Scheme;
@@ -133,15 +133,14 @@ pub fn complex_text(value: Complex<f64>) -> String {
     }
 }
 
+fn is_in_group(model: &Compiled, state: &(Slot, FaultId)) -> bool {
+    model.outputs.faults[state.1.0 as usize].level.is_some()
+}
+
 /// Each element of a vector counts, and a state of a group counts once.
 fn count_states(model: &Compiled) -> usize {
-    let count = |&(slot, fault): &(crate::ir::Slot, crate::ir::FaultId)| match model.outputs.faults
-        [fault.0 as usize]
-        .level
-    {
-        Some(_) => 1,
-        None => model.program.place(slot).agents,
-    };
+    let count =
+        |state| if is_in_group(model, state) { 1 } else { model.program.place(state.0).agents };
     model.program.states.iter().map(count).sum()
 }
 
@@ -207,7 +206,9 @@ pub(super) fn stability_advice(
     };
     // A run that blows up at once says nothing of the true solution, which an implicit one follows.
     let modes = search(model.document.clone(), failed_row).or_else(|| {
-        has_failed.then_some(())?;
+        // Implicit steps of a crowd could hold the error back for minutes.
+        let has_crowd = model.program.states.iter().any(|state| is_in_group(model, state));
+        (has_failed && !has_crowd).then_some(())?;
         let mut implicit = model.document.clone();
         let method = Item::Scalar(implicit.flag_text("--method", "backward_euler"));
         implicit.item = with_value(&implicit.item, &["solver", "method"], method);

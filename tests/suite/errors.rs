@@ -206,6 +206,22 @@ fn slopes_whose_squares_overflow_still_get_an_answer() {
 }
 
 #[test]
+fn a_crowd_that_fails_is_not_solved_again_for_advice() {
+    let model = "
+solver: {method: euler, dt: 0.5, until: 4}
+agents:
+  crowd:
+    count: 900
+    signals:
+      pos: integrator([1, 0.1 * crush], initial=[6 * random(), 6 * random()])
+      crush: sum_near(distance, radius=2)
+signals:
+  x: integrator(sqrt(1 - t))
+";
+    Folder::with_model(model).call("run m.yaml --no-plots").is(3, &["`x`", "NaN"]);
+}
+
+#[test]
 fn names_from_other_tools_get_their_spelling_here() {
     for (written, hint) in [
         ("ln(2)", "`log(x)`"),
