@@ -196,6 +196,26 @@ signals:
 }
 
 #[test]
+fn a_source_keeps_its_spacing_across_joined_ends() {
+    // Round the ends, the post is 0.2 or 0.6 from the entrance.
+    for (post, entered) in [(9.9, 0.0), (9.5, 1.0)] {
+        let model = format!(
+            "solver: {{method: euler, dt: 0.5, until: 1.5}}
+floor: {{area: 'POLYGON ((0 0, 10 0, 10 4, 0 4, 0 0))', joined: x}}
+agents:
+  post: {{signals: {{pos: 'integrator([0, 0], initial=[{post}, 2])'}}}}
+  guests:
+    count: 1
+    source: {{arrivals: t, spacing: 0.5}}
+    signals: {{pos: 'integrator([0, 0], initial=[0.1, 2])'}}
+signals:
+  entered: sum(guests.id >= 0)"
+        );
+        assert_eq!(last(&run(&model, &Options::new()), "entered"), entered);
+    }
+}
+
+#[test]
 fn nobody_is_pushed_or_held_up_through_a_wall() {
     let model = "solver: {method: euler, dt: 0.05, until: 4}
 floor: POLYGON ((0 -2, 10 -2, 10 2, 0 2, 0 -2))

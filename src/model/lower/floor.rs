@@ -7,10 +7,17 @@ use rustc_hash::FxHashMap;
 use super::Lowerer;
 use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::floor::{FloorPlan, Scatterer, Site, WIDEST_CRACK};
-use crate::ir::{Binary, Effect, Fold, Group, Op, SiteOp, Slot, Storage, Term, elements};
+use crate::ir::{
+    Binary, Effect, Fold, Graph, Group, Op, SiteOp, Slot, Storage, Term, Unary, elements,
+};
 use crate::model::design::owner_index;
 use crate::nodes::{FaultMessage, NodeId, QuerySpace, Shape};
 use crate::syntax::number::brief;
+
+/// The multiple of a joined floor's length that is nearest to an offset along it.
+pub(super) fn whole_laps(g: &Graph, offset: Term, length: f64) -> Term {
+    g.mul(g.unary(Unary::Round, g.div(offset, length)), length)
+}
 
 /// What the walk knows of the site. Walls are settings, so all are known before anything asks.
 #[derive(Default)]
@@ -104,13 +111,7 @@ impl Lowerer<'_> {
                 let mut passes = test(before, place);
                 // A move over the seam is seen from both ends of the floor.
                 if let Some((axis, [low, high])) = seam {
-                    let jump = g.mul(
-                        g.unary(
-                            crate::ir::Unary::Round,
-                            g.div(g.sub(place[axis], before[axis]), high - low),
-                        ),
-                        high - low,
-                    );
+                    let jump = whole_laps(g, g.sub(place[axis], before[axis]), high - low);
                     let (mut onward, mut earlier) = (place, before);
                     (onward[axis], earlier[axis]) =
                         (g.sub(place[axis], jump), g.add(before[axis], jump));
@@ -238,7 +239,7 @@ impl Lowerer<'_> {
 }
 
 /// Whether a term may change during a run, looking through wires.
-fn varies(g: &crate::ir::Graph, term: Term) -> bool {
+fn varies(g: &Graph, term: Term) -> bool {
     let (mut seen, mut waiting) = (rustc_hash::FxHashSet::default(), vec![term]);
     while let Some(term) = waiting.pop() {
         if g.op(term).loaded().is_some_and(|slot| g.info(slot).storage != Storage::Constant) {

@@ -4,6 +4,7 @@
 //! nobody stands on its first place. All its state then starts afresh.
 
 use super::Lowerer;
+use super::floor::whole_laps;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Fold, Group, Op, Origin, Slot, Storage, Term};
 use crate::model::design::{Source, owner_index};
@@ -24,7 +25,11 @@ impl Lowerer<'_> {
         });
         let near = self.design.levels().flatten().filter_map(|other| {
             let place = self.first_place(other)?;
-            let [x, y] = [0, 1].map(|axis| g.sub(place[axis], entrance[axis]));
+            let mut offset = [0, 1].map(|axis| g.sub(place[axis], entrance[axis]));
+            if let Some((axis, [low, high])) = self.site.plan.seam() {
+                offset[axis] = g.sub(offset[axis], whole_laps(g, offset[axis], high - low));
+            }
+            let [x, y] = offset;
             let is_near = g.lt(g.add(g.mul(x, x), g.mul(y, y)), g.mul(spacing, spacing));
             Some(self.over_group(
                 other,
