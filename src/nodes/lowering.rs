@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::{Property, Target, Type, Value};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::ir::{Clock, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term};
+use crate::ir::{
+    Clock, Effect, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term,
+};
 use crate::syntax::document::Text;
 
 /// A node of the model, after `define`s are expanded.
@@ -326,6 +328,9 @@ pub trait EmitCode {
 pub trait UseVariables {
     /// Reads all right sides, then writes them.
     fn assign(&mut self, assignments: NodeId);
+    /// The same for a node whose commands hold only while it runs. Returns what takes those back,
+    /// which the node emits when it succeeds or fails. The model sees to a halt.
+    fn assign_while_running(&mut self, assignments: NodeId) -> Vec<Effect>;
     fn target(&mut self, node: NodeId) -> Result<Target>;
     fn write(&mut self, target: &Target, value: &Value) -> Result<()>;
     /// How often the value that a node reads has been written; 0 or less while it is not set.

@@ -24,6 +24,8 @@ pub enum Property {
     IsSlice,
     /// It ticks its one child again and again.
     Repeats,
+    /// It may halt a node that it has ticked in the same tick.
+    HaltsAfterTicking,
     /// Its first argument lists tags, which hold while it is running.
     Tags,
     /// Its value is its continuous state, which a tree may assign to.

@@ -12,6 +12,7 @@ pub struct Target {
     pub choices: Vec<(Term, Vec<Slot>)>,
     /// The first slot of the whole, of which this may be an element.
     pub first_slot: Slot,
+    pub is_command: bool,
 }
 
 impl Target {

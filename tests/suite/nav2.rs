@@ -72,7 +72,11 @@ fn version_3_retries_in_one_pass_and_counts_a_parallel_in_turn() {
     gives(&old(retry), LOGGERS, "log", [112.0; 5]);
     let parallel = r#"<Parallel success_threshold="2"><Delay delay_msec="1000"><AlwaysSuccess/></Delay>
         <Busy digit="2"/><Quick digit="3"/></Parallel>"#;
-    gives(&old(parallel), LOGGERS, "log", [23.0, 2.0, 23.0, 2.0, 23.0]);
+    // A halt takes a command back, so a variable counts the ticks of `Busy`.
+    let counting =
+        LOGGERS.replace("commands:", "variables:").replace("10 * log", "10 * (log % 100)");
+    gives(&old(parallel), &counting, "log", [23.0, 232.0, 223.0, 232.0, 223.0]);
+    gives(&old(parallel), LOGGERS, "log", [23.0, 0.0, 23.0, 0.0, 23.0]);
     let endless = r#"<Repeat num_cycles="-1"><AlwaysSuccess/></Repeat>"#;
     folder(&old(endless), "").call("run m.yaml").is(3, &["within one tick"]);
 }

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::Lowerer;
+use super::commands::AssignedCommand;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Slot, Statement, Term};
 use crate::model::design::{Form, Purpose, UnitId};
@@ -17,6 +18,15 @@ pub(super) struct Stores {
     slots: IndexMap<Slot, Term>,
     /// By the first slot of each ring.
     queues: IndexMap<Slot, Vec<Effect>>,
+    /// Those of the slots and rings that belong to commands.
+    pub commands: IndexMap<Slot, AssignedCommand>,
+}
+
+impl Stores {
+    pub fn into_effects(self) -> impl Iterator<Item = Effect> {
+        let slots = self.slots.into_iter().map(|(slot, value)| Effect::Store(slot, value));
+        slots.chain(self.queues.into_values().flatten())
+    }
 }
 
 impl Lowerer<'_> {
@@ -88,6 +98,7 @@ impl Lowerer<'_> {
             name: self.design.full_name(id),
             ty,
             first_slot: slots[0],
+            is_command: unit.purpose == Purpose::Command,
             choices: vec![(g.constant(1.0), slots)],
         })
     }
@@ -114,7 +125,7 @@ impl Lowerer<'_> {
         written: &mut Stores,
     ) -> Result<()> {
         let g = self.g;
-        let Target { name, ty, choices, first_slot } = target.clone();
+        let Target { name, ty, choices, first_slot, is_command } = target.clone();
         if let Some((unit, version)) = self.slots.version(first_slot) {
             self.infer_key(unit, value.ty);
             written.slots.insert(version, g.add(g.abs(version), 1.0));
@@ -137,6 +148,12 @@ impl Lowerer<'_> {
             let (effects, elements) = Queue::of(g, value.clone())?.stores(g, &choices[0].1);
             require_finite(&elements);
             written.queues.insert(first_slot, effects);
+            if is_command {
+                let queue = Some(target.clone());
+                written
+                    .commands
+                    .insert(first_slot, AssignedCommand { is_chosen: g.constant(1.0), queue });
+            }
             return Ok(());
         }
         require_finite(&value.terms);
@@ -144,12 +161,17 @@ impl Lowerer<'_> {
             for (at, slot) in slots.into_iter().enumerate() {
                 let old = written.slots.get(&slot).copied().unwrap_or(g.load(slot));
                 written.slots.insert(slot, g.select(condition, value.at(at), old));
+                if is_command {
+                    let unchosen = AssignedCommand { is_chosen: g.constant(0.0), queue: None };
+                    let command = written.commands.entry(slot).or_insert(unchosen);
+                    command.is_chosen = g.or(command.is_chosen, condition);
+                }
             }
         }
         Ok(())
     }
 
-    pub(super) fn assign_all(&mut self, assignments: NodeId) {
+    pub(super) fn stores_of(&mut self, assignments: NodeId) -> Stores {
         let mut written = Stores::default();
         // Where indices that vary make two targets meet, the order of keys must not decide.
         let mut pairs = self.pairs(assignments).to_vec();
@@ -167,11 +189,11 @@ impl Lowerer<'_> {
                 self.error(target, error);
             }
         }
-        self.emit_stores(written);
+        written
     }
 
     pub(super) fn emit_stores(&mut self, written: Stores) {
-        let slots = written.slots.into_iter().map(|(slot, value)| Effect::Store(slot, value));
-        self.emit(Statement::Do(slots.chain(written.queues.into_values().flatten()).collect()));
+        let writers = self.let_commands_stand(&written);
+        self.emit(Statement::Do(written.into_effects().chain(writers).collect()));
     }
 }

@@ -11,6 +11,7 @@
 mod agents;
 mod assign;
 mod checks;
+mod commands;
 mod comprehensions;
 mod context;
 mod data;
@@ -73,6 +74,7 @@ struct OwnerState {
     region: usize,
     /// Done just before its tree ticks.
     before_tree: Vec<Effect>,
+    commands: commands::CommandChains,
     goals: Vec<goals::Goal>,
     /// The number of goals that it has started.
     births: Slot,
@@ -253,6 +255,7 @@ impl<'a> Lowerer<'a> {
                 last_tick: row,
                 region,
                 before_tree: Vec::new(),
+                commands: Default::default(),
                 goals: Vec::new(),
                 births: g.slot(level),
                 skipped: g.local(level),

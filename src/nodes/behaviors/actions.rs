@@ -1,6 +1,7 @@
 //! The leaves that write or wait.
 
 use crate::diagnostic::Result;
+use crate::ir::Statement;
 use crate::nodes::{Behavior, Exits, Kind, Meaning, Param, Property, Role, Runs};
 
 const ASSIGNMENTS: Param = Param::new("assignments", Role::Assignments);
@@ -26,7 +27,8 @@ pub const ACTIONS: &[Kind] = &[
     .ending(|e| ((e.has)("until"), (e.has)("fail_when")))
 .doc(
         "{action: {a: 1}, until: u > 0.5}",
-        "On each tick: assigns, then fails if `fail_when`, succeeds if `until`, and else is running.",
+        "On each tick: assigns, then fails if `fail_when`, succeeds if `until`, and else is running. \
+         On the tick on which it ends, the commands that it assigned go back to what they were before it.",
     ),
     Kind::behavior("wait", &[Param::input("seconds").meaning(Meaning::ReadAtStart)], Runs::ByItself, |b, exits| {
         let row = b.model.row();
@@ -48,13 +50,24 @@ pub const ACTIONS: &[Kind] = &[
 ];
 
 fn action(b: &mut Behavior, exits: Exits) -> Result<()> {
-    if let Some(assignments) = b.argument("assignments") {
-        b.model.assign(assignments);
+    let take_back = match b.argument("assignments") {
+        Some(assignments) => b.model.assign_while_running(assignments),
+        None => Vec::new(),
+    };
+    // Without a way to end, nothing reads the copies of the commands, and so they cost nothing.
+    if b.has("fail_when") {
+        let fails = b.condition("fail_when")?;
+        b.when(fails, |b| {
+            b.model.emit(Statement::Do(take_back.clone()));
+            b.jump(exits.failure);
+            Ok(())
+        })?;
     }
-    let fails = b.condition("fail_when")?;
-    b.jump_if(fails, exits.failure);
     let is_done = b.condition("until")?;
     b.jump_if(b.g.not(is_done), exits.running);
+    if b.has("until") {
+        b.model.emit(Statement::Do(take_back));
+    }
     b.succeed(exits);
     Ok(())
 }

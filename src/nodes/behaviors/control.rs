@@ -51,6 +51,7 @@ pub const CONTROL: &[Kind] = &[
         Runs::WithChildren,
         parallel,
     )
+    .having(&[Property::HaltsAfterTicking])
     .ending(|e| (e.children.iter().any(|child| child.0) || e.children.is_empty(), e.children.iter().any(|child| child.1)))
 .doc(
         "{parallel: [{wait: 1}, {wait_until: u > 0.5}], succeed: 1}",

@@ -128,7 +128,7 @@ pub const XML: &[Kind] = &[
             Param::new("library", Role::Texts).meaning(Meaning::Path).optional(),
         ],
         Runs::ByItself,
-root).having(&[Property::ReadsXml]).ending(|e| e.passed_on())
+root).having(&[Property::ReadsXml, Property::HaltsAfterTicking]).ending(|e| e.passed_on())
     .doc(
         "xml: robot.xml",
         "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. `main` picks \

@@ -21,6 +21,7 @@ pub fn rows(model: &Model) -> Vec<Vec<f64>> {
         model,
         row: 0,
         variables: [0.0; 4],
+        commanded: Vec::new(),
         nodes: vec![NodeState::default(); model.nodes.len()],
         blocks: model.blocks.iter().map(BlockState::new).collect(),
     };
@@ -29,6 +30,7 @@ pub fn rows(model: &Model) -> Vec<Vec<f64>> {
         if run.row.is_multiple_of(model.period) {
             run.shift_delays();
             run.variables[COMMAND] = 0.0;
+            run.commanded.clear();
             run.tick(0);
         }
         rows.push(model.columns().iter().map(|column| run.value(column, 0.0)).collect());
@@ -93,6 +95,8 @@ struct Run<'a> {
     model: &'a Model,
     row: usize,
     variables: [f64; 4],
+    /// This tick's assignments to the command that still stand, each with its action if it has one.
+    commanded: Vec<(Option<usize>, f64)>,
     nodes: Vec<NodeState>,
     blocks: Vec<BlockState>,
 }
@@ -212,16 +216,27 @@ impl Run<'_> {
         self.progress(node).setting
     }
 
-    fn assign(&mut self, node: usize, assignments: &Assignments) {
+    fn assign(&mut self, node: usize, assignments: &Assignments, action: Option<usize>) {
         let values: Vec<_> = assignments.iter().map(|(_, expr)| self.setting(node, expr)).collect();
         for ((target, _), value) in assignments.iter().zip(values) {
             self.variables[*target] = value;
+            if *target == COMMAND {
+                self.commanded.push((action, value));
+            }
+        }
+    }
+
+    /// Takes back what a node that has ended gave to the command.
+    fn take_back(&mut self, node: usize) {
+        if self.commanded.iter().any(|&(action, _)| action == Some(node)) {
+            self.commanded.retain(|&(action, _)| action != Some(node));
+            self.variables[COMMAND] = self.commanded.last().map_or(0.0, |&(_, value)| value);
         }
     }
 
     fn hook(&mut self, node: usize, name: &str) {
         if let Some(hook) = self.model.nodes[node].hooks.iter().find(|hook| hook.0 == name) {
-            self.assign(node, &hook.1);
+            self.assign(node, &hook.1, None);
         }
     }
 
@@ -235,6 +250,7 @@ impl Run<'_> {
         let status = self.tick_kind(node);
         if status != RUNNING {
             self.halt_children(node, None);
+            self.take_back(node);
         }
         self.nodes[node].is_running = status == RUNNING;
         // A `name` stands inside its node's hooks, and `tree` around those of the root.
@@ -265,6 +281,7 @@ impl Run<'_> {
     fn halt(&mut self, node: usize) {
         if self.nodes[node].is_running {
             self.halt_children(node, None);
+            self.take_back(node);
             self.nodes[node].is_running = false;
             self.nodes[node].halts += 1.0;
             self.hook(node, "on_halt");
@@ -286,11 +303,11 @@ impl Run<'_> {
         match &self.model.nodes[node].kind {
             Kind::Value(value) => Some(self.setting(node, value)),
             Kind::Set(assignments) => {
-                self.assign(node, assignments);
+                self.assign(node, assignments, None);
                 SUCCESS
             }
             Kind::Action { assignments, until, fail_when } => {
-                self.assign(node, assignments);
+                self.assign(node, assignments, Some(node));
                 if fail_when.as_ref().is_some_and(|condition| self.holds(node, condition)) {
                     return FAILURE;
                 }

@@ -266,7 +266,7 @@ impl Lowerer<'_> {
         ];
         self.code.surround(
             body,
-            eviction.into_iter().chain(head),
+            self.clear_writers().into_iter().chain(eviction).chain(head),
             goals.into_iter().chain([Statement::Label(end)]),
         );
         let due = (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));

@@ -3,7 +3,7 @@
 use super::super::assign::Stores;
 use super::super::{Context, Lowerer};
 use crate::diagnostic::Result;
-use crate::ir::{Label, Level, ProcedureId, Slot, Statement, Term};
+use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::model::Outcome;
 use crate::nodes::{
     Communicate, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, ReadInputs, Target,
@@ -102,7 +102,12 @@ impl EmitCode for Lowerer<'_> {
 
 impl UseVariables for Lowerer<'_> {
     fn assign(&mut self, assignments: NodeId) {
-        self.assign_all(assignments);
+        let written = self.stores_of(assignments);
+        self.emit_stores(written);
+    }
+
+    fn assign_while_running(&mut self, assignments: NodeId) -> Vec<Effect> {
+        self.assign_as_action(assignments)
     }
 
     fn target(&mut self, node: NodeId) -> Result<Target> {
