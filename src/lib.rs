@@ -51,6 +51,7 @@ mod kernels;
 mod model;
 mod nodes;
 mod schedule;
+mod scratch;
 mod sim;
 mod solver;
 mod step;

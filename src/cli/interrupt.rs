@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::ExitStatus;
-use crate::trace::discard_unfinished;
+use crate::scratch::discard_unfinished;
 
 static FLAG: Mutex<Option<Arc<AtomicBool>>> = Mutex::new(None);
 

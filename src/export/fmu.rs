@@ -44,7 +44,7 @@ fn wrapper(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &s
 
 /// The shared library, or `None` if there is no compiler.
 fn binary(sources: &[(String, String)]) -> std::io::Result<Option<Vec<u8>>> {
-    let folder = tempfile::tempdir()?;
+    let folder = crate::scratch::ScratchFolder::new()?;
     sources.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
     let (source, library) =
         (folder.path().join(&sources[0].0), folder.path().join(format!("fmu.{DLL_EXTENSION}")));

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
-use tempfile::TempDir;
 use zip::ZipArchive;
 
 use super::FmiVersion;
 use crate::diagnostic::{Diagnostic, Result, one_of};
+use crate::scratch::ScratchFolder;
 use crate::syntax::text;
 
 const LARGEST_UNPACKED: u64 = 1 << 30;
@@ -37,7 +37,7 @@ pub struct Archive<'a> {
 
 /// An FMU's files on disk, which are removed when this is dropped.
 pub struct Unpacked {
-    pub folder: TempDir,
+    pub folder: ScratchFolder,
     pub library: PathBuf,
 }
 
@@ -135,7 +135,7 @@ impl<'a> Archive<'a> {
                 .hint("export it for this platform, or build its sources with `fmpy compile`"));
         };
         let failed = |error| unreadable(path, format_args!("it cannot be unpacked: {error}"));
-        let folder = tempfile::Builder::new().prefix("blocktree-fmu-").tempdir().map_err(failed)?;
+        let folder = ScratchFolder::new().map_err(failed)?;
         let (binaries, mut room) = (format!("binaries/{platform}/"), LARGEST_UNPACKED);
         for index in 0..self.names.len() {
             let name = &self.names[index];

@@ -2,32 +2,14 @@
 
 use std::io::{IsTerminal, Write};
 use std::path::{Component, Path, PathBuf, Prefix};
-use std::sync::Mutex;
 
 use tempfile::{NamedTempFile, PersistError};
 
 use crate::diagnostic::{Diagnostic, printable};
+use crate::scratch::hidden_file;
 use crate::sim::Error;
 
 const BUFFER: usize = 1 << 16;
-
-/// The temporary files that have been made and may still be there.
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-/// For a program that is about to end without dropping its outputs.
-pub fn discard_unfinished() {
-    if let Ok(paths) = UNFINISHED.lock() {
-        paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
-    }
-}
-
-fn remember(file: NamedTempFile) -> Destination {
-    if let Ok(mut paths) = UNFINISHED.lock() {
-        paths.retain(|path| path.exists());
-        paths.push(file.path().to_owned());
-    }
-    Destination::Temporary(file)
-}
 
 enum Destination {
     Standard,
@@ -82,11 +64,12 @@ fn replace(path: &Path, file: NamedTempFile) -> Result<(), Error> {
         place.with_extension("new").with_added_extension(place.extension().unwrap_or_default());
     let kept = match file.persist_noclobber(&spare) {
         Ok(_) => Some(spare),
-        Err(PersistError { file, .. }) => file.keep().ok().map(|(_, kept)| kept),
+        Err(PersistError { file, .. }) => {
+            // Under its own name, the next run would take it for abandoned.
+            let last = file.path().with_added_extension("kept");
+            file.persist_noclobber(&last).ok().map(|_| last)
+        }
     };
-    if let Ok(mut paths) = UNFINISHED.lock() {
-        paths.retain(|path| Some(path) != kept.as_ref());
-    }
     let kept =
         kept.map_or(String::new(), |kept| format!("; the output is kept as {}", kept.display()));
     Err(Error::writing(path, &std::io::Error::new(error.kind(), format!("{error}{kept}"))))
@@ -152,10 +135,7 @@ impl Output {
             let place = destination(path);
             let folder = place.parent().unwrap_or(&place);
             std::fs::create_dir_all(folder)?;
-            let mut builder = tempfile::Builder::new();
-            #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            builder.prefix(".blocktree-").tempfile_in(folder).map(remember)
+            hidden_file(folder).map(Destination::Temporary)
         };
         let target = open().map_err(|error| Error::writing(path, &error))?;
         Ok(Self { path: path.to_owned(), buffer: Vec::new(), target })

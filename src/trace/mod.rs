@@ -27,7 +27,7 @@ pub use columns::{Trace, symbol_index};
 #[cfg(feature = "cli")]
 pub use csv::CsvWriter;
 #[cfg(feature = "cli")]
-pub use file::{Claims, Output, destination, discard_unfinished, is_stream, refuse_overwriting};
+pub use file::{Claims, Output, destination, is_stream, refuse_overwriting};
 #[cfg(feature = "cli")]
 pub use pedpy::PedpyWriter;
 pub use recording::Recording;

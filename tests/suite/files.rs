@@ -288,3 +288,29 @@ fn compare_points_at_a_line_far_down_a_file_with_any_line_ends() {
         folder.call("compare a.csv a.csv").is(2, &["a.csv:5004:1", "5004 | 7,2", "not sorted"]);
     }
 }
+
+#[test]
+fn a_run_clears_what_killed_runs_have_left_and_spares_a_live_one() {
+    let folder = Folder::with_model("signals: {x: integrator(sin(t))}");
+    let hidden = || {
+        let entries = folder.path("output").read_dir().into_iter().flatten().flatten();
+        entries
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(".blocktree-"))
+            .count()
+    };
+    folder.write("output/.blocktree-notes", "a file of the user's");
+    let mut endless = folder.command();
+    endless
+        .args(["run", "m.yaml", "--until", "1e9", "--no-plots"])
+        .stderr(std::process::Stdio::null());
+    let mut child = endless.spawn().unwrap();
+    while hidden() < 2 && child.try_wait().unwrap().is_none() {
+        std::thread::yield_now();
+    }
+    let beside = folder.call("run m.yaml --no-plots");
+    let while_alive = hidden();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!((beside.code, while_alive), (0, 2));
+    folder.call("run m.yaml --no-plots").is(0, &[]);
+    assert_eq!(hidden(), 1);
+}
