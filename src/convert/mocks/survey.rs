@@ -1,13 +1,13 @@
 //! Decides what each mock does, from where its node stands, so that the tree gets to its main work.
 //!
-//! The main work of a fallback is its child with the most actions, so conditions before that must
-//! fail. An action that a reactive node ticks again and again ahead of another must take no time,
+//! The main work of a fallback is its child with the most actions that need not fail, so conditions
+//! before that must fail. An action that a reactive node ticks again and again ahead of another must take no time,
 //! or it would halt that other for ever.
 
 use std::cmp::Ordering;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::read::btcpp::described::described_ports;
 use crate::model::read::btcpp::forest::{Forest, type_of};
@@ -22,6 +22,9 @@ const QUESTIONS: [&str; 6] = ["Is", "Has", "Can", "Would", "Are", "Check"];
 const ACTION_TIME: f64 = 1.2;
 const SHORTEST_RUN: f64 = 30.0;
 const LONGEST_RUN: f64 = 3600.0;
+
+const ONLY_SUCCEEDS: (bool, bool) = (true, false);
+const ONLY_FAILS: (bool, bool) = (false, true);
 
 #[derive(Default)]
 pub struct Mock {
@@ -52,6 +55,8 @@ impl Mock {
 struct Demand {
     success: bool,
     at_once: bool,
+    /// There are actions that start only after it has succeeded.
+    is_followed: bool,
     need: Need,
 }
 
@@ -70,6 +75,35 @@ enum Need {
 struct Effort {
     actions: f64,
     seconds: f64,
+    /// It cannot succeed, whatever the conditions say.
+    never_succeeds: bool,
+    /// It cannot fail, or need not.
+    never_fails: bool,
+}
+
+impl Effort {
+    const OF_AN_ACTION: Self =
+        Self { actions: 1.0, seconds: ACTION_TIME, never_succeeds: false, never_fails: true };
+
+    /// Whether it ends in failure, whatever the conditions say.
+    fn is_doomed(self) -> bool {
+        self.never_succeeds && !self.never_fails
+    }
+
+    /// Sets how a built-in node ends, from how its children do.
+    fn set_ends(&mut self, kind: &Kind, children: &[Effort]) {
+        let no = &|_: &str| false;
+        let ends = |children: Vec<(bool, bool)>| {
+            (kind.ends)(&Ends { children: &children, has: no, is_endless: no, is_on: no })
+        };
+        let (succeeds, fails) = ends(
+            children.iter().map(|child| (!child.never_succeeds, !child.never_fails)).collect(),
+        );
+        let (_, fails_at_best) =
+            ends(children.iter().map(|child| (!child.never_succeeds, child.is_doomed())).collect());
+        self.never_succeeds = !succeeds;
+        self.never_fails = !fails || (!succeeds && !fails_at_best);
+    }
 }
 
 pub struct Survey<'f> {
@@ -78,6 +112,7 @@ pub struct Survey<'f> {
     pub mocks: IndexMap<String, Mock>,
     /// The values that built-in nodes read of the model: what each is, and a formula for it.
     pub needs: IndexMap<&'static str, (&'static str, &'static str)>,
+    inverted: FxHashSet<String>,
     efforts: FxHashMap<&'f str, Effort>,
     visited: IndexSet<(&'f str, Demand)>,
     seconds: f64,
@@ -93,6 +128,27 @@ fn ends(kind: &Kind, children: &[bool]) -> (bool, bool) {
     (kind.ends)(&Ends { children: &children, has: no, is_endless: no, is_on: no })
 }
 
+fn inverts(kind: &Kind) -> bool {
+    kind.takes_one_child
+        && ends(kind, &[true]) == ONLY_FAILS
+        && ends(kind, &[false]) == ONLY_SUCCEEDS
+}
+
+/// The tags that stand directly under an `Inverter` somewhere.
+fn inverted_tags(forest: &Forest) -> FxHashSet<String> {
+    let mut tags = FxHashSet::default();
+    for tree in forest.trees.values() {
+        tree.root.visit(&mut |element| {
+            if builtin(type_of(element).as_str()).is_some_and(|own| inverts(&own.0)) {
+                tags.extend(
+                    element.children.iter().map(|child| type_of(child).as_str().to_owned()),
+                );
+            }
+        });
+    }
+    tags
+}
+
 fn first_number(element: &Element) -> Option<f64> {
     ports(element)
         .find_map(|port| port.1.as_str().trim().parse().ok())
@@ -105,13 +161,17 @@ impl<'f> Survey<'f> {
             forest,
             mocks: IndexMap::new(),
             needs: IndexMap::new(),
+            inverted: inverted_tags(forest),
             efforts: FxHashMap::default(),
             visited: IndexSet::new(),
             seconds: 0.0,
             depth: 0,
         };
         survey.seconds = survey.effort_of_tree(main).seconds;
-        survey.tree(main, Demand { success: true, at_once: false, need: Need::Vital });
+        survey.tree(
+            main,
+            Demand { success: true, at_once: false, is_followed: false, need: Need::Vital },
+        );
         survey
     }
 
@@ -136,6 +196,7 @@ impl<'f> Survey<'f> {
                 (tag.ends_with("ed") && !tag.ends_with("eed") && !starts_with(&"Set"))
                     || tag.contains("Updated")
                     || tag.contains("Expir")
+                    || self.inverted.contains(tag)
                     || QUESTIONS.iter().any(starts_with)
             }
         }
@@ -143,7 +204,7 @@ impl<'f> Survey<'f> {
 
     fn effort_of_tree(&mut self, id: &'f str) -> Effort {
         let Some(tree) = self.forest.trees.get(id) else {
-            return Effort { actions: 1.0, seconds: ACTION_TIME };
+            return Effort::OF_AN_ACTION;
         };
         // A tree that calls itself, or lies too deep, is refused later.
         if !self.efforts.contains_key(id) && self.depth < DEEPEST {
@@ -160,17 +221,25 @@ impl<'f> Survey<'f> {
         if let Some(id) = self.forest.callee(element) {
             return self.effort_of_tree(id.as_str());
         }
-        let mut all = Effort::default();
-        for child in &element.children {
-            let one = self.effort(child);
-            all = Effort { actions: all.actions + one.actions, seconds: all.seconds + one.seconds };
+        let children: Vec<_> = element.children.iter().map(|child| self.effort(child)).collect();
+        let mut all = Effort {
+            actions: children.iter().map(|child| child.actions).sum(),
+            seconds: children.iter().map(|child| child.seconds).sum(),
+            ..Effort::default()
+        };
+        let kind = builtin(type_of(element).as_str()).map(|own| &own.0);
+        // A node with too few children is refused later.
+        if let Some(kind) =
+            kind.filter(|kind| !children.is_empty() || kind.has(Property::AlwaysFails))
+        {
+            all.set_ends(kind, &children);
         }
         let number = first_number(element).unwrap_or(1.0).max(1.0);
-        match builtin(type_of(element).as_str()).map(|own| &own.0) {
+        match kind {
             Some(kind) if kind.has(Property::Waits) => all.seconds += number / 1000.0,
             Some(kind) if kind.has(Property::WakesAfterSuccess) => all.seconds *= number,
             None if element.children.is_empty() && !self.is_condition(element) => {
-                all = Effort { actions: 1.0, seconds: ACTION_TIME };
+                all = Effort::OF_AN_ACTION;
             }
             _ => {}
         }
@@ -222,22 +291,27 @@ impl<'f> Survey<'f> {
                 self.needs.insert(param.name, (what, mock));
             }
         }
-        let actions: Vec<_> =
-            element.children.iter().map(|child| self.effort(child).actions).collect();
+        let efforts: Vec<_> = element.children.iter().map(|child| self.effort(child)).collect();
+        let actions: Vec<_> = efforts.iter().map(|effort| effort.actions).collect();
         let is_reactive = kind.has(Property::ResetsSiblings);
-        let by_actions = |a: &usize, b: &usize| actions[*a].total_cmp(&actions[*b]);
+        // A branch that gives up, or that would keep later work from starting, is no main work.
+        let leads_on = |at: usize| {
+            let is_dead_end =
+                efforts[at].is_doomed() || (demand.is_followed && efforts[at].never_succeeds);
+            !(demand.success && is_dead_end)
+        };
+        let by_actions = |a: &usize, b: &usize| {
+            leads_on(*a).cmp(&leads_on(*b)).then(actions[*a].total_cmp(&actions[*b]))
+        };
         // Of equals, a reactive node keeps the last for when all is well, and any other tries the first.
         let mut main = match is_reactive {
             true => (0..actions.len()).max_by(by_actions),
             false => (0..actions.len()).rev().max_by(by_actions),
         };
-        let (only_succeeds, only_fails) = ((true, false), (false, true));
-        let is_pair = |first| actions.len() > 1 && ends(kind, &[first, !first]) == only_succeeds;
+        let is_pair = |first| actions.len() > 1 && ends(kind, &[first, !first]) == ONLY_SUCCEEDS;
         let is_fallback = is_pair(true) && is_pair(false);
         let is_recovery = is_pair(true) && !is_fallback;
-        let inverts = actions.len() == 1
-            && ends(kind, &[true]) == only_fails
-            && ends(kind, &[false]) == only_succeeds;
+        let inverts = actions.len() == 1 && inverts(kind);
         let is_hurried = kind.has(Property::LimitsTime)
             && first_number(element).is_some_and(|msec| {
                 0.0 < msec
@@ -250,8 +324,9 @@ impl<'f> Survey<'f> {
         let main = main.unwrap_or(0);
         for (at, child) in element.children.iter().enumerate() {
             let mut own = Demand { success: demand.success != inverts, ..demand };
-            own.at_once |=
-                is_hurried || (is_reactive && actions[at + 1..].iter().any(|&later| later > 0.0));
+            let precedes_work = actions[at + 1..].iter().any(|&later| later > 0.0);
+            own.at_once |= is_hurried || (is_reactive && precedes_work);
+            own.is_followed |= precedes_work && !is_fallback && !is_recovery;
             let need = if is_fallback {
                 own.success &= at >= main;
                 match at.cmp(&main) {
