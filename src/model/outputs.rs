@@ -241,6 +241,8 @@ pub struct Carried {
     pub is_symbol: bool,
     /// It only watches the run, so a state that lacks it is still whole.
     pub is_optional: bool,
+    /// What it holds if the state is older than this part.
+    pub migration: Option<crate::nodes::Migration>,
 }
 
 /// A param or an input of an exported model, which the host writes.

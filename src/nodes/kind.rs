@@ -222,6 +222,14 @@ impl Kind {
             && ends((false, true)) == (false, true)
     }
 
+    /// Whether it may have an XML tree ticked again within one tick.
+    pub fn wakes_tree(&self) -> bool {
+        self.has(Property::WakesAfterSuccess)
+            || self.has(Property::WakesAfterFailure)
+            || self.has(Property::WakesBetweenChildren)
+            || self.has(Property::WakesBetweenAlternatives)
+    }
+
     /// Whether the reader wraps a node in this kind for one of its options.
     pub fn is_option(&self) -> bool {
         self.is(&HOOKS) || self.is(&PRIORITY) || self.has(Property::Tags)

@@ -69,6 +69,14 @@ pub struct StateCell {
     pub value: Term,
 }
 
+/// What a slot holds if a saved state was written before its kind had that slot.
+#[derive(Clone, Copy)]
+pub enum Migration {
+    FirstValue,
+    /// The state's row. If the slot's next value is saved too, that is one more.
+    CountOfRows,
+}
+
 /// What to tell the user when a check fails during the run.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FaultMessage {
@@ -251,6 +259,8 @@ pub trait KeepState {
     fn discrete(&mut self, initial: Term) -> Result<StateCell>;
     /// The value that a discrete state takes on once the row is over.
     fn set_next(&mut self, state: StateCell, next: Term);
+    /// Lets a saved state lack the part that starts with this slot.
+    fn migrate(&mut self, slot: Slot, migration: Migration);
     fn array(&mut self, len: usize) -> Result<Slot>;
     /// Writes a cell when the block samples. Nothing may read that cell before the stages.
     fn sample_into(&mut self, array: Slot, index: Term, value: Term);
@@ -335,6 +345,8 @@ pub trait UseVariables {
     fn write(&mut self, target: &Target, value: &Value) -> Result<()>;
     /// How often the value that a node reads has been written; 0 or less while it is not set.
     fn version(&self, node: NodeId) -> Term;
+    /// Whether what a node reads has a value before the first tick.
+    fn is_set_at_first(&self, node: NodeId) -> bool;
     fn unset(&mut self, target: &Target);
     /// Warns, once in a run, where a data node is about to read a key that is not set.
     fn warn_of_unset_keys(&mut self, node: NodeId);

@@ -28,8 +28,8 @@ pub use blocks::{as_last_sampled, checked_index, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
     Communicate, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits, FaultMessage, Gate,
-    ImportFmu, KeepState, Lag, Link, LoopOverElements, NeighbourQuery, NodeId, Phrase, QuerySpace,
-    ReadInputs, Schedule, StateCell, TellTime, TickChildren, Tree, UseVariables,
+    ImportFmu, KeepState, Lag, Link, LoopOverElements, Migration, NeighbourQuery, NodeId, Phrase,
+    QuerySpace, ReadInputs, Schedule, StateCell, TellTime, TickChildren, Tree, UseVariables,
 };
 pub use property::{Meaning, Property};
 pub use queue::Queue;

@@ -211,12 +211,12 @@ Measurements:
       has_risen: share >= upper or delay(has_risen)
     node: time_of(share, upper) - has_risen * time_of(share, lower)
   moving_mean:
-    help: "The mean of the input over the last `window` of time, or over all time so far if that is less."
+    help: "The mean of the input over the last `window` of time, or over all the time that it has been live if that is less."
     example: moving_mean(u, window=0.5)
     args: [input, window]
     signals:
       total: integrator(input)
-      span: min(t, require(window, window > 0, '`window` must be above 0'))
+      span: min(live_time(0), require(window, window > 0, '`window` must be above 0'))
     node:
       steady: if(span > 0, (total - transport_delay(total, window)) / span, input)
       instead: input

@@ -18,6 +18,12 @@ pub enum Property {
     GatesInput,
     /// Its value is that of its input.
     IsIdentity,
+    /// It is arithmetic, but its name suggests `not`.
+    SoundsLikeNot,
+    /// Its value is 1 over its input.
+    IsReciprocal,
+    /// Its value is 0 or 1.
+    GivesTruth,
     /// It is written before its one operand.
     IsPrefixOperator,
     /// It is written in brackets after its first operand, as in `v[1:3]`.
@@ -56,6 +62,8 @@ pub enum Property {
     WakesAfterFailure,
     /// In XML: it wakes the tree to go on to its next child.
     WakesBetweenChildren,
+    /// In XML: the same, but after a child's failure.
+    WakesBetweenAlternatives,
     /// In XML: it fails at once.
     AlwaysFails,
     /// In XML: once it has finished, it gives the same result until it is reset.
@@ -107,7 +115,11 @@ pub enum Meaning {
     Status,
     /// In XML: a list with semicolons between its items.
     Items,
-    /// In XML: a flag whose default the `xml` node gives.
+    /// In XML: a number that is read when the tree is built.
+    ReadWhenBuilt,
+    /// In XML: a truth value, which holds if it is left out.
+    TrueByDefault,
+    /// In XML: a flag that is read when the tree is built, and whose default the `xml` node gives.
     WrapsAround,
     /// In XML: a script that is run for its effects, and is no condition.
     Statements,

@@ -7,7 +7,8 @@ use super::{Code, Compiled, Error, ErrorKind};
 use crate::diagnostic::{Diagnostic, one_of};
 use crate::engine::HostError;
 use crate::ir::{FaultId, Origin};
-use crate::nodes::{FaultMessage, NodeId, Property};
+use crate::model::design::Design;
+use crate::nodes::{FaultMessage, Kind, NodeId, Property};
 use crate::solver::Unsolved;
 use crate::solver::adaptive::{Failure, Strategy};
 use crate::syntax::number::{brief, exact};
@@ -52,13 +53,19 @@ impl Incident {
             }
             FaultMessage::Invalid { message, hint } => {
                 let inside = node.map_or(String::new(), |node| format!(", in `{}`", name(node)));
-                Diagnostic::plain(format!(
+                let error = Diagnostic::plain(format!(
                     "{when}{inside}: {}",
                     message
                         .replace("{}", &brief(self.value))
                         .replace("{symbol}", model.symbol(self.value))
                 ))
-                .hint(*hint)
+                .hint(*hint);
+                match node {
+                    Some(node) if design.kind(node).is_some_and(Kind::wakes_tree) => {
+                        with_other_wakers(design, node, error)
+                    }
+                    _ => error,
+                }
             }
             FaultMessage::Unsolved(what) => {
                 let (problem, hint) = match (self.value as u8, node) {
@@ -114,6 +121,30 @@ impl Incident {
             design.in_context(error.at(design.node(node).span), design.node(node).scope)
         })
     }
+}
+
+/// Names the reactive node around one that keeps waking an XML tree, and the others that may do so.
+fn with_other_wakers(design: &Design, waker: NodeId, mut error: Diagnostic) -> Diagnostic {
+    const MOST_NAMED: usize = 4;
+    let later = (waker.0..design.nodes.len() as u32).map(NodeId);
+    let mut reactive = later
+        .filter(|&node| design.has(node, Property::ResetsSiblings) && design.holds(node, waker));
+    let others = |parent: NodeId| -> Vec<NodeId> {
+        let branches = design.children(parent).into_iter();
+        let nodes = branches.filter(|&child| !design.holds(child, waker));
+        let wakes = |&node: &NodeId| design.kind(node).is_some_and(Kind::wakes_tree);
+        nodes.flat_map(|child| design.subtree(child)).filter(wakes).take(MOST_NAMED).collect()
+    };
+    let name = |node: NodeId| design.kind(node).map_or("node", |kind| kind.name);
+    if let Some(parent) = reactive.find(|&parent| !others(parent).is_empty()) {
+        let resets = format!("this {} resets its other children when one yields", name(parent));
+        error = error.note(design.node(parent).span, resets);
+        for other in others(parent) {
+            error =
+                error.note(design.node(other).span, format!("this {} can yield too", name(other)));
+        }
+    }
+    error
 }
 
 /// A NaN cannot be followed through a solver or a query, so the hint names the matrices that may have

@@ -11,6 +11,7 @@ use super::Compiled;
 use crate::diagnostic::{Diagnostic, Result, Sources, Span, counted};
 use crate::ir::Slot;
 use crate::model::{Carried, OPTIONAL, StateSection, mix};
+use crate::nodes::Migration;
 use crate::syntax::document::Item;
 use crate::syntax::number::{exact, finite};
 use crate::syntax::text;
@@ -270,7 +271,9 @@ impl SavedState {
     pub fn fit_to(&self, model: &Compiled) -> Result<FirstRow> {
         let (row, mut rest) = (self.row_in(model)?, self.clone());
         let (mut cells, mut misfits) = (Vec::new(), Vec::new());
-        for Carried { section, name, slots, is_symbol, is_optional } in &model.outputs.carried {
+        for Carried { section, name, slots, is_symbol, is_optional, migration } in
+            &model.outputs.carried
+        {
             let lens = slots.iter().map(|&slot| model.program.cells(&[slot]).len());
             let needed: usize = lens.clone().sum();
             let symbols = is_symbol.then_some(&model.design.symbols);
@@ -288,7 +291,15 @@ impl SavedState {
                     );
                 }
                 None if *is_optional => {}
-                None => misfits.push(format!("it lacks `{name}`")),
+                None => match migration {
+                    Some(Migration::FirstValue) => {}
+                    Some(Migration::CountOfRows) => {
+                        for (later, (&slot, len)) in slots.iter().zip(lens).enumerate() {
+                            cells.push((slot, vec![row + later as f64; len]));
+                        }
+                    }
+                    None => misfits.push(format!("it lacks `{name}`")),
+                },
                 Some(Err(why)) => misfits.push(format!("its `{name}` {why}")),
             }
         }

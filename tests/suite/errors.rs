@@ -259,3 +259,51 @@ fn a_near_name_that_means_something_else_is_not_suggested() {
         assert!(!said.err.contains("did you mean"), "{}", said.err);
     }
 }
+
+#[test]
+fn arithmetic_in_place_of_not_is_pointed_out() {
+    let model = |first: &str| {
+        format!(
+            "variables: {{a: 1}}\nsignals: {{early: t < 99}}\ntree: {{sequence: [{first}, {{set: {{a: 2}}}}]}}"
+        )
+    };
+    for first in [
+        "{inverter: t < 99}",
+        "inverter(early)",
+        "inverter(not t > 99)",
+        "inverter(a)",
+        "{negator: early}",
+    ] {
+        says(&model(first), 0, &["warning", "write `not`"]);
+    }
+    for first in ["inverter(2)", "inverter(a) > 0", "-early < 0", "inverter(1 + early)"] {
+        let said = Folder::with_model(&model(first)).call("check m.yaml").is(0, &[]);
+        assert!(!said.err.contains("warning"), "{}", said.err);
+    }
+}
+
+#[test]
+fn an_argument_that_hides_a_name_and_meets_itself_is_pointed_out() {
+    let model = |argument: &str, node: &str| {
+        format!(
+            "variables: {{mode: 0, b: 0}}\ndefine: {{Leaf: {{args: [{argument}], node: {node}}}}}\n\
+             tree: {{sequence: [{{set: {{mode: 1, b: 1}}}}, Leaf(b)]}}"
+        )
+    };
+    says(&model("mode", "mode == mode"), 0, &["hides the model's `mode`", "compared with itself"]);
+    says(&model("mode", "abs(mode - mode) < 1"), 0, &["subtracted from itself"]);
+    says(&model("mode", "{set: {mode: mode}}"), 0, &["assigned to itself"]);
+    for harmless in [model("mode", "mode == 1"), model("x", "x != x"), model("x", "x == b")] {
+        let said = Folder::with_model(&harmless).call("check m.yaml").is(0, &[]);
+        assert!(!said.err.contains("warning"), "{}", said.err);
+    }
+}
+
+#[test]
+fn a_loop_in_a_tree_lists_the_named_nodes_on_its_path() {
+    let data = "tree: {name: a, adder: [{name: aside, value: delay(a)}, {name: b, negator: {name: c, value: a / 2}}]}";
+    says(data, 0, &["a -> b -> c -> a"]);
+    let behaviors =
+        "tree: {name: a, sequence: [{name: b, sequence: [a < 1, {wait: 1}]}, {name: c, wait: 1}]}";
+    says(behaviors, 0, &["a -> b -> a"]);
+}

@@ -18,6 +18,7 @@ mod fmus;
 mod generate;
 mod host;
 mod ir;
+mod late;
 mod layers;
 mod linearize;
 mod loops;

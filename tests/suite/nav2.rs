@@ -185,3 +185,107 @@ fn numbers_in_a_script_stay_numbers_beside_text() {
         .call("run m.yaml")
         .is(2, &["joining text"]);
 }
+
+#[test]
+fn a_plan_that_follows_a_new_goal_late_is_no_detour() {
+    let xml = r#"<PathLongerOnApproach path="{path}"><Quick digit="7"/></PathLongerOnApproach>"#;
+    let model =
+        format!("{LOGGERS}signals:\n  path_length: '[1, 1, 2.5, 2.5, 9][row]'\n  goal: t > 0");
+    gives(xml, &model, "log", [0.0, 0.0, 0.0, 0.0, 7.0]);
+}
+
+#[test]
+fn ports_are_read_when_nav2_reads_them() {
+    let beside_work = |node: &str, ports: &str| {
+        format!(
+            r#"<PipelineSequence><{node} {ports}><Quick digit="1"/></{node}><Sleep msec="9000"/></PipelineSequence>"#
+        )
+    };
+    let model = format!(
+        "{LOGGERS}signals:\n  pos: '[t, 0]'\n  speed: 9\n  k: if(t < 1, 0.5, 5)\n  d: 1 / k"
+    );
+    let every_other = [1.0, 0.0, 1.0, 0.0, 1.0];
+    gives(&beside_work("RateController", r#"hz="{k}""#), &model, "log", every_other);
+    gives(&beside_work("SpeedController", r#"max_rate="{k}""#), &model, "log", every_other);
+    let far = beside_work("DistanceController", r#"distance="{d}""#);
+    gives(&far, &model, "log", every_other);
+    folder(&far, &model).call("check m.yaml").is(0, &["reads `distance` once"]);
+    // The key is not there yet when the tree is built, which leaves the default of 1.
+    let too_late = format!(r#"<Sequence><Script code="d := 3"/>{far}</Sequence>"#);
+    gives(&too_late, &format!("{LOGGERS}signals: {{pos: '[t, 0]'}}"), "log", [1.0; 5]);
+    let turns =
+        r#"<RoundRobin wrap_around="{wraps}"><AlwaysSuccess/><AlwaysSuccess/></RoundRobin>"#;
+    gives(turns, "signals: {wraps: t < 1}", "tree", [1.0; 5]);
+    // Each entry reads the rate anew.
+    let again = r#"<PipelineSequence><RateController hz="{k}"><Quick digit="1"/></RateController>
+        <Sleep msec="1000"/></PipelineSequence>"#;
+    gives(again, &model, "log", [1.0, 0.0, 1.0, 1.0, 1.0]);
+}
+
+#[test]
+fn a_failing_child_can_end_its_retries() {
+    let xml = r#"<Sequence><Script code="n := 3"/><RetryUntilSuccessful num_attempts="{n}"><Sequence>
+        <Quick digit="1"/><Script code="n := 1"/><AlwaysFailure/></Sequence></RetryUntilSuccessful></Sequence>"#;
+    // The first attempt is the last, so the node fails without yielding, and nothing is halted.
+    let watched = format!("<ReactiveSequence><Quick digit=\"2\"/>{xml}</ReactiveSequence>");
+    gives(&watched, LOGGERS, "log", [21.0; 5]);
+}
+
+#[test]
+fn a_literal_that_a_built_in_port_would_throw_on_is_named() {
+    let said = |node: &str, port: &str| {
+        folder(&format!("<{node} {port}><Quick digit=\"1\"/></{node}>"), LOGGERS)
+            .call("check m.yaml")
+    };
+    for (node, port) in [
+        ("RunOnce", r#"then_skip="2""#),
+        ("RoundRobin", r#"wrap_around="1.0""#),
+        ("Repeat", r#"num_cycles="true""#),
+        ("Repeat", r#"num_cycles="+2""#),
+        ("Repeat", r#"num_cycles="3000000000""#),
+        ("Timeout", r#"msec=" 100""#),
+        ("RateController", r#"hz="true""#),
+    ] {
+        said(node, port).is(0, &["would throw here"]);
+    }
+    for (node, port) in [
+        ("RunOnce", r#"then_skip="False""#),
+        ("Repeat", r#"num_cycles="2""#),
+        ("Timeout", r#"msec="3000000000""#),
+        ("RateController", r#"hz=".5""#),
+    ] {
+        assert!(!said(node, port).is(0, &[]).err.contains("warning"), "{port}");
+    }
+    said("Timeout", r#"msec="0x10""#).is(0, &["as the integer 0"]);
+}
+
+#[test]
+fn endless_waking_names_the_nodes_that_check_cannot() {
+    let xml = r#"<ReactiveSequence>
+        <Repeat num_cycles="2"><Sleep msec="0"/></Repeat>
+        <AsyncFallback><AlwaysFailure/><AlwaysSuccess/></AsyncFallback></ReactiveSequence>"#;
+    let said = folder(xml, "")
+        .call("run m.yaml")
+        .is(3, &["Repeat", "ReactiveSequence resets", "can yield too"]);
+    assert!(said.err.contains("this AsyncFallback") && !said.err.contains("check"), "{}", said.err);
+}
+
+#[test]
+fn a_guard_under_an_inverter_is_mocked_so_that_the_work_goes_on() {
+    for (condition, reaction) in [
+        ("IsEmergency", "<Sequence><Brake/><AlwaysFailure/></Sequence>"),
+        ("IsEmergency", "<ForceFailure><Brake/></ForceFailure>"),
+        ("IsEmergency", "<KeepRunningUntilFailure><Brake/></KeepRunningUntilFailure>"),
+        ("Emergency", "<AlwaysFailure/>"),
+    ] {
+        let xml = format!(
+            r#"<ReactiveSequence><Fallback><Inverter><{condition}/></Inverter>{reaction}</Fallback>
+            <Drive name="drive"/></ReactiveSequence>"#
+        );
+        let folder = folder(&xml, "");
+        folder.call("convert t.xml -o mocked.yaml").is(0, &[]);
+        let said =
+            folder.call("run mocked.yaml --until 1.5 --record drive.successes --csv -").is(0, &[]);
+        assert!(said.out.trim_end().ends_with(",1"), "{reaction}");
+    }
+}

@@ -8,8 +8,45 @@ use crate::ir::walk::components;
 use crate::model::design::{Ambient, Binding, Form, Purpose, Scope, ScopeId, UseOfDefine};
 use crate::model::read::ast::{Ast, Define, Written};
 use crate::model::too_large;
-use crate::nodes::NodeId;
+use crate::nodes::{NodeId, Role};
+use crate::syntax::expression::{Operator, Rank};
 use crate::syntax::{DEEPEST, MOST_OPERATIONS};
+
+/// Whether both are the name, or the same member of it.
+fn are_both(name: &str, a: &Ast, b: &Ast) -> bool {
+    match (&a.form, &b.form) {
+        (Written::Name(a), Written::Name(b)) => a.as_str() == name && b.as_str() == name,
+        (Written::Member(a, of_a), Written::Member(b, of_b)) => {
+            of_a.text == of_b.text && are_both(name, a, b)
+        }
+        _ => false,
+    }
+}
+
+/// The place at which a node compares a name with itself or the like, and the words for that.
+fn use_against_itself(ast: &Ast, name: &str) -> Option<(Span, &'static str)> {
+    match &ast.form {
+        Written::Chain(operands, operators) if operators[0].rank() == Rank::Comparison => {
+            let pair = operands.windows(2).find(|pair| are_both(name, &pair[0], &pair[1]))?;
+            Some((pair[0].span.to(pair[1].span), "compared with"))
+        }
+        Written::Chain(operands, operators) if operators[0] == Operator::Subtract => {
+            are_both(name, &operands[0], &operands[1]).then_some((ast.span, "subtracted from"))
+        }
+        Written::Builtin(kind, arguments) => {
+            let given = kind.params.iter().zip(arguments);
+            for (_, argument) in given.filter(|(param, _)| param.role == Role::Assignments) {
+                if let Some(Ast { form: Written::Pairs(pairs), .. }) = argument
+                    && let Some(pair) = pairs.iter().find(|pair| are_both(name, &pair.0, &pair.1))
+                {
+                    return Some((pair.1.span, "assigned to"));
+                }
+            }
+            None
+        }
+        _ => None,
+    }
+}
 
 impl Expander<'_> {
     /// The number of nodes, and the defines that they use. A name may be one.
@@ -92,6 +129,29 @@ impl Expander<'_> {
             && !self.design.subtree(node).any(is_elapsed)
     }
 
+    /// Warns where an argument hides a name, and the define sets the two against each other.
+    fn warn_of_hidden_names(&mut self, define: &Define, outside: ScopeId) {
+        for arg in define.args.iter().filter(|_| !define.is_prelude) {
+            let name = arg.name.as_str();
+            let Some((_, Binding::Unit(hidden))) = self.lookup(name, outside) else { continue };
+            let mut found = Vec::new();
+            for body in define.bodies() {
+                body.visit(&mut |ast| found.extend(use_against_itself(ast, name)));
+            }
+            for (span, verb) in found {
+                let message = format!(
+                    "the argument `{name}` hides the model's `{name}`, so here it is {verb} itself"
+                );
+                let warning = Diagnostic::warning(span, message)
+                    .note(self.design.unit(hidden).name.span, "this is hidden")
+                    .hint(format!(
+                        "rename one of them; if XML fixes both names, add a signal such as `actual_{name}: {name}`, and read that"
+                    ));
+                self.report.add(warning);
+            }
+        }
+    }
+
     pub(super) fn instance(
         &mut self,
         span: Span,
@@ -101,6 +161,8 @@ impl Expander<'_> {
     ) -> Result<NodeId> {
         self.check_nesting(index)?;
         let define = &self.file.defines[index];
+        let outside = self.design.owner(self.design.scope(at.scope).level).scope;
+        self.warn_of_hidden_names(define, outside);
         let first = self.design.nodes.len();
         if first > MOST_OPERATIONS {
             return Err(too_large());

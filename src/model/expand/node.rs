@@ -109,6 +109,14 @@ impl Expander<'_> {
             Written::Key(key) | Written::OptionalKey(key) => return self.key(key, at),
             Written::Joined(parts) => return Ok(self.joined(span, parts, at)),
             Written::Member(..) => return self.member(ast, at),
+            // A behavior is no element, so a list of one can only mean that behavior.
+            Written::Vector(all) if all.len() == 1 => {
+                let only = self.node(&all[0], at.below(0));
+                if self.design.node(only).is_behavior {
+                    return Ok(only);
+                }
+                Form::Vector(vec![only])
+            }
             Written::Vector(all) => Form::Vector(self.operands(all, at, "[]")),
             Written::Comprehension(written) => return self.comprehension(span, written, at),
             Written::Chain(all, operators) => {

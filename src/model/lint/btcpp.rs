@@ -1,9 +1,11 @@
 //! The traps of BehaviorTree.CPP that a tree would meet on the robot.
 
+use rustc_hash::FxHashSet;
+
 use super::Linter;
 use crate::diagnostic::Diagnostic;
-use crate::model::design::Form;
-use crate::nodes::{NodeId, Property};
+use crate::model::design::{Form, Purpose, UnitId};
+use crate::nodes::{Meaning, NodeId, Property};
 
 impl Linter<'_> {
     /// The name of a node of the library.
@@ -101,6 +103,25 @@ impl Linter<'_> {
             );
         } else if kind.has(Property::ResetsSiblings) {
             self.reactive_traps(tag, &children);
+        }
+    }
+
+    /// Warns of a key that changes, in a port that is read only when the tree is built.
+    pub(super) fn ports_read_too_early(&mut self, node: NodeId, written: &FxHashSet<UnitId>) {
+        let design = self.design;
+        let Some(kind) = design.kind(node) else { return };
+        for (param, &port) in kind.params.iter().zip(design.arguments(node)) {
+            if let (Meaning::ReadWhenBuilt | Meaning::WrapsAround, Some(port)) =
+                (param.meaning, port)
+                && let Form::Read(key) = design.node(port).form
+                && (written.contains(&key) || design.unit(key).purpose == Purpose::Signal)
+            {
+                let message = format!(
+                    "Nav2 reads `{}` once, when it builds the tree, so it never sees a later value of this key",
+                    param.name
+                );
+                self.warn(port, message, "write a literal, or declare the key under `params`");
+            }
         }
     }
 

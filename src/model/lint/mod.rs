@@ -4,25 +4,29 @@ mod btcpp;
 
 use rustc_hash::FxHashSet;
 
-use super::design::{Design, Form, Purpose, UnitId};
+use super::design::{Design, Form, Purpose, Status, UnitId};
 use super::read::ast::Key;
 use crate::diagnostic::{Diagnostic, Report, nearest};
 use crate::nodes::{Meaning, NodeId, PRIORITY, Property, Role, Runs};
-use crate::syntax::expression::Operator;
+use crate::syntax::DEEPEST;
+use crate::syntax::expression::{Operator, Rank};
 
 /// A host can write variables itself.
 pub fn lint(design: &Design, has_host: bool, report: &mut Report) {
     let mut linter = Linter { design, report };
     let nodes = || (0..design.nodes.len() as u32).map(NodeId);
+    let written = design.written_by(nodes());
     for node in nodes() {
         linter.unreachable_child(node);
+        linter.arithmetic_for_not(node);
         linter.unreachable_states(node);
         linter.unread_priority(node);
         linter.redrawn_argument(node);
         linter.library_traps(node);
+        linter.ports_read_too_early(node, &written);
     }
     if !has_host {
-        linter.unwritten_variables(nodes);
+        linter.unwritten_variables(nodes, &written);
     }
     linter.misspelt_overrides();
     linter.unassigned_symbols(nodes);
@@ -69,6 +73,72 @@ impl Linter<'_> {
                 message,
                 "move it ahead of that one, or give that one a condition or an `until`",
             );
+        }
+    }
+
+    /// Whether a node is written as a condition, or reads a name that is.
+    fn is_condition(&self, node: NodeId) -> bool {
+        let design = self.design;
+        let mut node = design.bare(node);
+        // Signals may read each other in a circle.
+        for _ in 0..DEEPEST {
+            node = match &design.node(node).form {
+                Form::Chain(_, operators) => return operators[0].rank() < Rank::Sum,
+                Form::Status(_, status) => return *status == Status::Running,
+                Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => *inner,
+                Form::Read(unit) => match (design.unit(*unit).purpose, design.unit(*unit).node) {
+                    (Purpose::Signal | Purpose::Argument | Purpose::Named, Some(source)) => source,
+                    _ => return false,
+                },
+                Form::Use(kind, _) if kind.is_ordered() => match design.children(node).pop() {
+                    Some(last) => last,
+                    None => return false,
+                },
+                Form::Use(kind, arguments)
+                    if kind.has(Property::Holds) || kind.has(Property::IsIdentity) =>
+                {
+                    let Some(input) = arguments[0] else { return false };
+                    input
+                }
+                Form::Use(kind, _) => return kind.has(Property::GivesTruth),
+                _ => return false,
+            };
+        }
+        false
+    }
+
+    /// Warns of `inverter` or `negator` where `not` is meant.
+    fn arithmetic_for_not(&mut self, node: NodeId) {
+        let design = self.design;
+        let input_of = |node: NodeId| {
+            design.has(node, Property::SoundsLikeNot).then(|| design.arguments(node)[0]).flatten()
+        };
+        let hint = "to swap success and failure, write `not`";
+        if design.has(node, Property::IsReciprocal)
+            && input_of(node).is_some_and(|input| self.is_condition(input))
+        {
+            let message = "`inverter` is `1 / input`, so around a condition it is 1 or infinite, and never fails";
+            self.warn(node, message.into(), hint);
+        }
+        // Where the result decides whether a sibling is ticked, a flag can only be meant as a condition.
+        if !design.kind(node).is_some_and(|kind| kind.is_ordered()) {
+            return;
+        }
+        let mut children = design.children(node);
+        children.pop();
+        for child in children.into_iter().map(|child| design.bare(child)) {
+            let Some(input) = input_of(child) else { continue };
+            let is_flag = matches!(design.node(input).form, Form::Read(unit)
+                if matches!(design.unit(unit).purpose, Purpose::Variable | Purpose::Command));
+            if design.has(child, Property::IsReciprocal) {
+                if is_flag {
+                    self.warn(child, "`inverter` is `1 / input`, so it never fails".into(), hint);
+                }
+            } else if self.is_condition(input) {
+                let message =
+                    "the negative of a condition succeeds exactly when that condition does";
+                self.warn(child, message.into(), hint);
+            }
         }
     }
 
@@ -206,9 +276,12 @@ impl Linter<'_> {
         at_start.map(reads).sum::<usize>() == reads(instance)
     }
 
-    fn unwritten_variables<I: Iterator<Item = NodeId>>(&mut self, nodes: impl Fn() -> I) {
+    fn unwritten_variables<I: Iterator<Item = NodeId>>(
+        &mut self,
+        nodes: impl Fn() -> I,
+        written: &FxHashSet<UnitId>,
+    ) {
         let design = self.design;
-        let written = design.written_by(nodes());
         let aliases = design.aliases.iter().collect::<FxHashSet<_>>();
         // A port that its mock ignores is no read.
         let mut is_only_lent = rustc_hash::FxHashMap::default();

@@ -9,8 +9,8 @@ use crate::ir::{Clock, Effect, Group, Op, Slot, Storage, Term};
 
 use crate::model::too_large;
 use crate::nodes::{
-    Diagnose, Diagram, EvaluateConstants, FaultMessage, Gate, KeepState, Link, NeighbourQuery,
-    NodeId, QuerySpace, ReadInputs, StateCell, TellTime, TickChildren, Type, Value,
+    Diagnose, Diagram, EvaluateConstants, FaultMessage, Gate, KeepState, Link, Migration,
+    NeighbourQuery, NodeId, QuerySpace, ReadInputs, StateCell, TellTime, TickChildren, Type, Value,
 };
 use crate::syntax::document::Text;
 use crate::syntax::text;
@@ -237,6 +237,10 @@ impl KeepState for Lowerer<'_> {
 
     fn set_next(&mut self, state: StateCell, next: Term) {
         self.give_next(state, next);
+    }
+
+    fn migrate(&mut self, slot: Slot, migration: Migration) {
+        self.slots.add_migration(slot, migration);
     }
 
     fn array(&mut self, len: usize) -> Result<Slot> {

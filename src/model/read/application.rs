@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::ast::{Ast, Written};
+use super::defines::prelude_entries;
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::nodes::{Kind, Role};
+use crate::nodes::{Kind, Property, Role, is_child_in_prelude};
 use crate::syntax::document::Text;
 
 #[derive(Clone, Copy)]
@@ -31,6 +32,19 @@ pub struct Application {
 impl Application {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.parameters.iter().position(|parameter| &*parameter.name == name)
+    }
+
+    /// Whether an argument is a child that cannot be a vector, so that a list of one can only mean its item.
+    pub fn takes_child_at(&self, index: usize) -> bool {
+        let parameter = &self.parameters[index];
+        match self.callee {
+            Callee::Builtin(kind) if kind.has(Property::ChoosesByKey) => false,
+            Callee::Builtin(_) => matches!(parameter.role, Role::Child | Role::Goal),
+            Callee::Defined(define) => {
+                let names = self.parameters.iter().map(|parameter| &*parameter.name);
+                define < prelude_entries().len() && is_child_in_prelude(names, &parameter.name)
+            }
+        }
     }
 
     pub fn give(&mut self, index: usize, argument: Ast) -> Result<()> {

@@ -9,7 +9,7 @@ const DO: Param = Param::child("do");
 const SECONDS: Param = Param::input("seconds").meaning(Meaning::ReadAtStart);
 
 pub const DECORATORS: &[Kind] = &[
-    Kind::behavior("not", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, true)).having(&[Property::IsPrefixOperator])
+    Kind::behavior("not", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, true)).having(&[Property::IsPrefixOperator, Property::GivesTruth])
         .or_data(|b| {
             let child = b.value_through("child", Gate::Ticked(b.g.constant(1.0))).into_float();
             let child = child.map_err(|error| error.at(b.span("child")))?;

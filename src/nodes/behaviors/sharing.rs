@@ -56,7 +56,7 @@ pub const SHARING: &[Kind] = &[
     }).having(&[Property::Tags])
     .ending(|e| e.passed_on())
     .doc("{tag: busy, do: {wait: 1}}", "Gives its child tags, as the option `tags` does."),
-    Kind::block("tagged", &[Param::input("symbol")], tagged).doc(
+    Kind::block("tagged", &[Param::input("symbol")], tagged).having(&[Property::GivesTruth]).doc(
         "tagged('busy')",
         "1 while a node with that tag is running, in the agent's own tree or the model's.",
     ),

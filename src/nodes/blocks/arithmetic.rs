@@ -22,8 +22,10 @@ pub const ARITHMETIC: &[Kind] = &[
     Kind::block("multiplier", INPUTS, |b| combine(b, Binary::Multiply))
         .elementwise().doc("multiplier(u, 2)", "The product, from left to right; 0 with no inputs."),
     Kind::block("negator", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.neg(x))))
+        .having(&[Property::SoundsLikeNot])
         .elementwise().doc("negator(u)", "`-input`."),
     Kind::block("inverter", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.div(1.0, x))))
+        .having(&[Property::SoundsLikeNot, Property::IsReciprocal])
         .refusing_behaviors("`inverter` is `1 / input`", "to invert a result in `tree`, use `not`")
         .elementwise().doc("inverter(1 + t)", "`1 / input`. The logical inverter is `not`."),
     Kind::block("test", &[Param::input("condition"), Param::input("then"), Param::input("else")], test)

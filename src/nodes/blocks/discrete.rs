@@ -4,7 +4,8 @@ use super::continuous::{Fraction, INITIAL};
 use crate::diagnostic::Result;
 use crate::ir::{Graph, Slot, Term};
 use crate::nodes::{
-    Block, Diagram, Gate, Kind, Lag, Link, Param, Property, Role, Schedule, StateCell, Value,
+    Block, Diagram, Gate, Kind, Lag, Link, Migration, Param, Property, Role, Schedule, StateCell,
+    Value,
 };
 
 const PERIOD: Param = Param::input("period").optional();
@@ -34,6 +35,11 @@ pub const DISCRETE: &[Kind] = &[
     Kind::block("hold", &[Param::input("input"), PERIOD], hold).having(&[Property::Holds]).with_state().elementwise().doc(
         "hold(u, period=0.5)",
         "The input, sampled at `t = 0, period, ...`, or when it is next live. Held.",
+    ),
+    Kind::block("live_time", &[INITIAL], live_time).with_state().doc(
+        "live_time(0)",
+        "`initial` plus the time for which this node has been live. It is `integrator(1)` without rounding, \
+         and without a continuous state.",
     ),
     Kind::block("sampled", &[Param::input("input"), Param::input("period"), Param::input("offset").or(0.0)], sampled)
         .having(&[Property::HasOwnRate])
@@ -308,6 +314,16 @@ fn hold(b: &mut Block) -> Result<Value> {
     let sampler = Sampler::new(b, Missed::CatchUp)?;
     let input = b.value("input");
     each(&input, |at| sampler.hold(b, input.terms[at], b.g.constant(0.0)))
+}
+
+fn live_time(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let rows = b.model.discrete(g.constant(0.0))?;
+    b.model.set_next(rows, g.add(rows.value, b.model.sample_rows()));
+    b.model.migrate(rows.slot, Migration::CountOfRows);
+    let missed = b.model.clock().time_term(g, g.sub(b.model.row(), rows.value));
+    let lived = g.sub(b.model.time(), missed);
+    Ok(b.numbers("initial")?.map(|initial| g.add(initial, lived)))
 }
 
 fn discrete_transfer_function(b: &mut Block) -> Result<Value> {

@@ -70,6 +70,7 @@ pub const SOURCES: &[Kind] = &[
         draws(b, ["p"], |[p], [u, _]| g.select(g.eq(p, p), g.lt(u, p), p))
     })
     .drawing()
+    .having(&[Property::GivesTruth])
     .doc("chance(0.25)", "1 with probability `p`, otherwise 0, drawn on each row. Held."),
 ];
 

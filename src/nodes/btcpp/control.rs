@@ -21,8 +21,10 @@ pub const CONTROL: &[Builtin] = &[
         .having(&[Property::WakesBetweenChildren])
         .ending(|e| e.of_sequence()),
     builtin!("AsyncFallback", ANY, [], ByItself, |n| in_turn(n, false, Manner::Yields))
+        .having(&[Property::WakesBetweenAlternatives])
         .ending(|e| e.of_selector()),
     builtin!("SequenceWithMemory", ANY, [], ByItself, |n| in_turn(n, true, Manner::Remembers))
+        .having(&[Property::WakesBetweenChildren])
         .ending(|e| e.of_sequence()),
     builtin!("ReactiveSequence", ANY, [], WithChildren, |n| reactive(n, true))
         .having(&[Property::ResetsSiblings])

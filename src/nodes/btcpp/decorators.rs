@@ -63,8 +63,14 @@ pub const DECORATORS: &[Builtin] = &[
     ))
     .having(&[Property::WakesAfterFailure])
     .ending(|e| e.passed_on()),
-    builtin!("RunOnce", ONE, [Param::input("then_skip").or(1.0)], WithChildren, run_once)
-        .ending(|e| e.passed_on()),
+    builtin!(
+        "RunOnce",
+        ONE,
+        [Param::input("then_skip").meaning(Meaning::TrueByDefault).or(1.0)],
+        WithChildren,
+        run_once
+    )
+    .ending(|e| e.passed_on()),
     builtin!("Timeout", ONE, [whole("msec")], WithChildren, |n| timeout(n, |n| n.wake()))
         .having(&[Property::PassesTickOn, Property::LimitsTime])
         .ending(|e| (e.passed_on().0, true)),
@@ -110,7 +116,9 @@ pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<(
     let runs = n.progress();
     let top = n.b.label();
     let ways = n.child_ways();
-    let most = n.b.float(n.b.kind.params[2].name)?;
+    let port = n.b.kind.params[2].name;
+    let most = n.b.float(port)?;
+    let varies = !n.b.model.is_constant(most);
     let most = n.b.keep(most);
     let own = n.ways;
     let goes_on = g.or(g.lt(runs, most), g.eq(most, -1.0));
@@ -125,6 +133,11 @@ pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<(
     n.tick(0, ways);
     n.b.place(onward);
     n.count_up(runs);
+    // Version 4 lets a child that fails change the number of attempts.
+    if let Some(kept) = g.op(most).loaded().filter(|_| varies && yields && !after_success) {
+        let attempts = n.b.float(port)?;
+        n.b.set(kept, attempts);
+    }
     n.reset_children();
     if yields {
         n.yield_if(g.and(was_idle, goes_on));

@@ -3,13 +3,21 @@
 use super::{FAILURE, IDLE, PRE_AND_POST, RUNNING, SKIPPED, SUCCESS};
 use crate::diagnostic::Result;
 use crate::ir::{Label, Operand, ProcedureId, Slot, Statement, Term};
-use crate::nodes::{Behavior, Exits, FaultMessage, Gate, Meaning, NodeId, Property};
+use crate::nodes::{
+    Absent, Behavior, Exits, FaultMessage, Gate, Meaning, Migration, NodeId, Property,
+};
 
 /// The roles of the slots that nodes find by each other's ids.
 const STATUS: u8 = 0;
 pub const WAKE: u8 = 1;
 pub const PASSES: u8 = 2;
+const PORT_ON_ENTRY: u8 = 3;
+const PORT_IS_READ: u8 = 4;
 const MOST_PASSES: f64 = 10_000.0;
+
+/// The hint when a tree is woken without end.
+const ENDLESS_WAKING: &str = "a node yields after each child that ends at once, and a reactive parent then \
+    resets its siblings; move it out of the reactive node, limit its count, or let its child take time";
 
 /// Where each result of a tick leads.
 #[derive(Clone, Copy)]
@@ -190,6 +198,40 @@ impl LibraryNode<'_, '_> {
         self.forgotten[self.forgotten.len() - 1]
     }
 
+    /// A port as it is before the first tick. A key that is not set by then leaves the default.
+    pub fn port_when_built(&mut self, port: &str) -> Result<Term> {
+        let g = self.b.g;
+        let Some(node) = self.b.argument(port) else { return self.b.float(port) };
+        let value = self.b.value_through(port, Gate::First).into_float();
+        let value = value.map_err(|error| error.at(self.b.span(port)))?;
+        if self.b.model.is_set_at_first(node) {
+            let is_constant = self.b.model.is_constant(value);
+            return Ok(if is_constant { value } else { self.b.model.first(value) });
+        }
+        let param = self.b.kind.params.iter().find(|param| param.name == port);
+        match param.map(|param| param.absent) {
+            Some(Absent::Number(default)) => Ok(g.constant(default)),
+            _ => Ok(g.constant(0.0)),
+        }
+    }
+
+    /// A port as it was when the node was last ticked while idle. A node has one such port at most.
+    pub fn port_on_entry(&mut self, port: &str) -> Result<Term> {
+        let g = self.b.g;
+        let value = self.b.float(port)?;
+        if self.b.model.is_constant(value) {
+            return Ok(value);
+        }
+        // A saved state may lack both slots, and the port is then read on the next tick.
+        let [kept, is_read] =
+            [PORT_ON_ENTRY, PORT_IS_READ].map(|role| self.b.model.slot_of(self.b.node, role));
+        self.b.model.migrate(kept, Migration::FirstValue);
+        self.b.model.migrate(is_read, Migration::FirstValue);
+        let stays = g.and(is_read, g.ne(self.status, IDLE));
+        self.b.set_all([(kept, g.select(stays, kept, value)), (is_read, g.constant(1.0))]);
+        Ok(g.load(kept))
+    }
+
     pub fn set_running(&mut self) {
         self.b.set(self.status, RUNNING);
     }
@@ -291,8 +333,7 @@ impl LibraryNode<'_, '_> {
             "this {} still wakes the tree after {{}} passes, so BehaviorTree.CPP may never return from this tick",
             self.b.kind.name
         );
-        let hint = "a node that repeats instant children yields, and a reactive parent then resets the others; `blocktree check` names them";
-        self.limit_passes(passes, message, hint);
+        self.limit_passes(passes, message, ENDLESS_WAKING);
         self.wake();
         self.b.jump(self.ways.running);
         self.b.place(end);

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Graph, Level, Slot, Term};
 use crate::model::Outcome;
 use crate::model::design::UnitId;
-use crate::nodes::{NodeId, Value};
+use crate::nodes::{Migration, NodeId, Value};
 
 /// How often a node has had each outcome, and which it had last.
 #[derive(Clone, Copy)]
@@ -45,6 +45,7 @@ pub struct NodeSlots {
     last_values: IndexMap<Slot, LastValue>,
     proxies: FxHashMap<Slot, (NodeId, usize)>,
     versions: FxHashMap<Slot, (UnitId, Slot)>,
+    migrations: FxHashMap<Slot, Migration>,
 }
 
 impl NodeSlots {
@@ -117,6 +118,14 @@ impl NodeSlots {
     /// For each proxy, its integrator and element.
     pub fn proxies(&self) -> &FxHashMap<Slot, (NodeId, usize)> {
         &self.proxies
+    }
+
+    pub fn add_migration(&mut self, slot: Slot, migration: Migration) {
+        self.migrations.insert(slot, migration);
+    }
+
+    pub fn migration(&self, slot: Slot) -> Option<Migration> {
+        self.migrations.get(&slot).copied()
     }
 
     pub fn add_version(&mut self, first_slot: Slot, unit: UnitId, version: Slot) {

@@ -168,6 +168,7 @@ impl CarriedFinder<'_> {
                 slots: Vec::new(),
                 is_symbol,
                 is_optional,
+                migration: self.slots.migration(slot),
             };
             all.entry((section as u8, name.clone())).or_insert_with(new).slots.push(slot);
         }

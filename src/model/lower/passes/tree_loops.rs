@@ -4,16 +4,19 @@
 //! Either may be meant, so the user is asked to say which.
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 
 use super::flow;
 use super::loops::{cycle_error, cyclic, owners_of_wires, units_on_cycle};
 use crate::diagnostic::{Diagnostic, Report};
+use crate::ir::walk::postorder;
 use crate::ir::{Graph, Op, Slot, Term};
 use crate::model::Dynamics;
-use crate::model::design::{Design, UnitId};
+use crate::model::design::{Design, Form, UnitId};
 use crate::model::lower::parts::node_slots::{LastValue, NodeSlots};
 use crate::model::lower::parts::states::StateTable;
 use crate::model::lower::parts::units::UnitTable;
+use crate::nodes::NodeId;
 
 /// What the pass works on.
 pub struct TreeLoopLint<'a> {
@@ -89,10 +92,49 @@ impl TreeLoopLint<'_> {
                 let is_in_one_node = subdiagram.is_some_and(|subdiagram| {
                     cycle.iter().all(|&unit| design.holds(subdiagram, node_of(unit)))
                 });
-                let error = self.loop_in_tree(&cycle, is_in_one_node);
+                let path = self.with_inner_names(&cycle, &members);
+                let error = self.loop_in_tree(&path, is_in_one_node);
                 report.add(design.in_context(error, design.unit(cycle[0]).scope));
             }
         }
+    }
+
+    /// Adds to a cycle the named nodes through which each of its nodes reads the next, outermost first.
+    fn with_inner_names(&self, cycle: &[UnitId], members: &[usize]) -> Vec<UnitId> {
+        let design = self.design;
+        let members: FxHashSet<_> = members.iter().copied().collect();
+        // Folding may leave a node's own term out of the loop, as it does that of `b` in `a + -b`.
+        let reads_loop = |last: &LastValue| {
+            let below = postorder(self.g, last.terms.iter().copied(), |_| true);
+            below.iter().any(|term| members.contains(&(term.0 as usize)))
+        };
+        let is_on_loop = |name: &UnitId| {
+            let mut own = self.slots.last_values().values().filter(|last| last.unit == *name);
+            own.any(|last| last.subdiagram.is_none() || reads_loop(last))
+        };
+        let mut path = Vec::new();
+        for (at, &unit) in cycle.iter().enumerate() {
+            path.push(unit);
+            let next = cycle[(at + 1) % cycle.len()];
+            let Some(root) = design.unit(unit).node else { continue };
+            let names_around = |read: NodeId| {
+                let mut names = Vec::new();
+                for node in
+                    (read.0..root.0).rev().map(NodeId).filter(|&node| design.holds(node, read))
+                {
+                    if let Form::Named(inner, _) = design.node(node).form {
+                        names.push(inner);
+                    }
+                }
+                names
+            };
+            let reads_next =
+                |&node: &NodeId| matches!(design.node(node).form, Form::Read(read) if read == next);
+            let mut ways = design.subtree(root).filter(reads_next).map(names_around);
+            let way = ways.find(|names| names.iter().all(is_on_loop));
+            path.extend(way.into_iter().flatten().filter(|name| !cycle.contains(name)));
+        }
+        path
     }
 
     /// Warns of an integrator whose rate reads a node around it. That value is sampled once a tick,

@@ -5,6 +5,7 @@ use super::super::{Context, Lowerer};
 use crate::diagnostic::Result;
 use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Term};
 use crate::model::Outcome;
+use crate::model::design::Form;
 use crate::nodes::{
     Communicate, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, ReadInputs, Target,
     TickChildren, Tree, UseVariables, Value,
@@ -121,6 +122,10 @@ impl UseVariables for Lowerer<'_> {
 
     fn version(&self, node: NodeId) -> Term {
         self.version_of(node)
+    }
+
+    fn is_set_at_first(&self, node: NodeId) -> bool {
+        !matches!(self.design.node(node).form, Form::Read(unit) if self.design.is_undeclared(unit))
     }
 
     fn unset(&mut self, target: &Target) {

@@ -2,13 +2,14 @@
 
 use super::super::ast::{Ast, Written};
 use super::blackboard::pointer;
+use super::described::leading_integer;
 use super::forest::type_of;
 use super::script;
 use super::script::Keys;
 use super::{XmlTranslator, ports, renamed};
 use crate::diagnostic::{Diagnostic, Result, counted, one_of, suggest};
 use crate::nodes::btcpp::{Builtin, STATUSES};
-use crate::nodes::{Absent, Meaning, Param, Property, Role};
+use crate::nodes::{Absent, Kind, Meaning, Param, Property, Role};
 use crate::syntax::document::Text;
 use crate::syntax::xml::Element;
 
@@ -81,7 +82,12 @@ impl<'r> XmlTranslator<'r, '_> {
                     let key = self.boards.resolve(&Text::new(param.name, tag.span));
                     Some(Ast::new(tag.span, Written::OptionalKey(key.into())))
                 }
-                (Some(value), _) => Some(self.port(kind.name, param, value)?),
+                (Some(value), _) => {
+                    let misfit = port_type(kind, param)
+                        .and_then(|name| self.misfit(param.name, value, name));
+                    self.boards.doubts.extend(misfit);
+                    Some(self.port(kind.name, param, value)?)
+                }
                 (None, Meaning::WrapsAround) => self.wraps.clone(),
                 (None, _) if param.absent == Absent::Refused => return Err(missing(param.name)),
                 (None, _) => None,
@@ -162,8 +168,21 @@ impl<'r> XmlTranslator<'r, '_> {
     }
 }
 
-/// What the library makes of a number such as `2.5` or `1e3`, if that is not the number itself.
+/// The type in which the library reads a port, unless it takes any text.
+fn port_type(kind: &Kind, param: &Param) -> Option<&'static str> {
+    let is_time = kind.has(Property::Waits) || kind.has(Property::LimitsTime);
+    match (param.meaning, param.absent) {
+        (Meaning::Whole, _) if is_time => Some("unsigned"),
+        (Meaning::Whole, _) => Some("int"),
+        (Meaning::Status, _) => Some("NodeStatus"),
+        (Meaning::TrueByDefault, _) | (_, Absent::False) => Some("bool"),
+        (_, Absent::Number(_)) => Some("double"),
+        _ => None,
+    }
+}
+
+/// What the library makes of a number such as `2.5`, `1e3` or `0x10`, if that is not the number itself.
 fn integer_part(text: &str) -> Option<f64> {
-    let whole = text.trim().split(['.', 'e', 'E']).next()?.parse::<i64>().ok()? as f64;
-    (whole != script::number(text)?).then_some(whole)
+    let whole = leading_integer(text.trim())? as f64;
+    (Some(whole) != script::number(text)).then_some(whole)
 }

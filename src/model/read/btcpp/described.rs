@@ -19,26 +19,63 @@ pub fn default_of(port: &Element) -> Option<&Text> {
     port.get("default").filter(|default| !default.text.is_empty())
 }
 
-/// Whether the library can convert a literal to a type. It ignores what follows a number.
-fn converts(literal: &str, type_name: &str) -> bool {
-    let literal = literal.trim();
-    let starts_with_digit = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
+/// The integer with which a literal starts. The library ignores what follows it.
+pub fn leading_integer(literal: &str) -> Option<i128> {
     let size = literal.strip_prefix('-').unwrap_or(literal);
+    let rest = size.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    literal[..literal.len() - rest.len()].parse().ok()
+}
+
+/// Whether the library can convert a literal to a type. It takes no space or `+` before a number.
+fn converts(literal: &str, type_name: &str) -> bool {
+    let is_within = |least: i128, most: i128| {
+        leading_integer(literal).is_some_and(|whole| (least..=most).contains(&whole))
+    };
+    let signed = |bits: u32| is_within(-(1 << (bits - 1)), (1 << (bits - 1)) - 1);
+    let unsigned = |bits: u32| is_within(0, (1 << bits) - 1);
     match type_name.trim_start_matches("std::") {
         "bool" => truth(literal).is_some() || matches!(literal, "0" | "1"),
         "double" | "float" => {
-            starts_with_digit(size.trim_start_matches(['.', '+'])) || size.parse::<f64>().is_ok()
+            let size = literal.strip_prefix('-').unwrap_or(literal).to_lowercase();
+            let digits = size.strip_prefix('.').unwrap_or(&size);
+            digits.starts_with(|first: char| first.is_ascii_digit())
+                || size.starts_with("inf")
+                || size.starts_with("nan")
         }
-        "int" | "long" | "short" | "int8_t" | "int16_t" | "int32_t" | "int64_t" => {
-            starts_with_digit(size)
-        }
-        "unsigned" | "unsigned int" | "unsigned long" | "unsigned short" | "size_t" | "uint8_t"
-        | "uint16_t" | "uint32_t" | "uint64_t" => starts_with_digit(literal),
+        "int8_t" => signed(8),
+        "short" | "int16_t" => signed(16),
+        "int" | "int32_t" => signed(32),
+        "long" | "int64_t" => signed(64),
+        "uint8_t" => unsigned(8),
+        "unsigned short" | "uint16_t" => unsigned(16),
+        "unsigned" | "unsigned int" | "uint32_t" => unsigned(32),
+        "unsigned long" | "size_t" | "uint64_t" => unsigned(64),
+        "NodeStatus" => literal == literal.trim(),
         _ => true,
     }
 }
 
 impl XmlTranslator<'_, '_> {
+    /// The warning for a literal that the library cannot convert to the type of its port.
+    pub(super) fn misfit(&self, port: &str, value: &Text, type_name: &str) -> Option<Diagnostic> {
+        let mut literal = value.as_str();
+        // Version 3 reads numbers with `stoi` and `stod`, which pass over these.
+        if self.is_version_3 && type_name != "bool" {
+            literal = literal.trim_start().trim_start_matches('+');
+        }
+        if pointer(port, value).is_some() || literal.is_empty() || converts(literal, type_name) {
+            return None;
+        }
+        let message = format!(
+            "BehaviorTree.CPP would throw here: the port `{port}` is of type {type_name}, but is given `{}`",
+            value.text
+        );
+        Some(
+            Diagnostic::warning(value.span, message)
+                .hint("write a value of that type, or a key in braces"),
+        )
+    }
+
     /// Warns where a node of the user's does not fit its model.
     pub(super) fn check_against(&mut self, element: &Element, model: &Element) {
         let tag = type_of(element);
@@ -51,20 +88,10 @@ impl XmlTranslator<'_, '_> {
                 self.warn(name.span, what, &suggest(name.as_str(), known));
                 continue;
             };
-            let is_literal = pointer(name.as_str(), value).is_none() && !value.text.is_empty();
-            if let Some(wanted) = port
-                .get("type")
-                .filter(|wanted| is_literal && !converts(value.as_str(), wanted.as_str()))
+            if let Some(wanted) = port.get("type")
+                && let Some(warning) = self.misfit(name.as_str(), value, wanted.as_str())
             {
-                let message = format!(
-                    "BehaviorTree.CPP would throw here: the port `{}` is of type {}, but is given `{}`",
-                    name.text, wanted.text, value.text
-                );
-                let warning =
-                    Diagnostic::warning(value.span, message).note(wanted.span, "its type");
-                self.boards
-                    .doubts
-                    .push(warning.hint("write a value of that type, or a key in braces"));
+                self.boards.doubts.push(warning.note(wanted.span, "its type"));
             }
         }
         let (sort, children) = (model.tag.as_str(), element.children.len());

@@ -81,6 +81,12 @@ impl Reader<'_> {
                     .hint("leave the value empty"));
                 }
                 Some((index, Some(role))) => {
+                    let item = match item {
+                        Item::List(_, items) if items.len() == 1 && kind.takes_child_at(index) => {
+                            &items[0]
+                        }
+                        _ => item,
+                    };
                     let argument = self.argument(role, key, item)?;
                     kind.give(index, argument)?;
                 }

@@ -121,7 +121,7 @@ fn round_robin(n: &mut LibraryNode) -> Result<()> {
     let count = n.children.len();
     let progress @ [index, failures] = [n.progress(), n.progress()];
     let skips = n.b.local();
-    let wraps = n.b.float("wrap_around")?;
+    let wraps = n.port_when_built("wrap_around")?;
     let starts = n.b.labels(count);
     let ways = n.child_ways();
     let [top, end, judge] = [(); 3].map(|()| n.b.label());

@@ -3,7 +3,7 @@
 use super::super::{Builtin, IDLE, LibraryNode, NONE, ONE, RUNNING, builtin};
 use super::{HIDDEN_BY_DEFINE, of_model, unused};
 use crate::diagnostic::Result;
-use crate::ir::{Graph, Slot, Term};
+use crate::ir::{Graph, Operand, Slot, Term};
 use crate::nodes::{Meaning, Param, Property};
 
 const GOAL: Param = Param::input("goal").meaning(Meaning::PortOrKey);
@@ -21,7 +21,7 @@ pub const NAV2_DECORATORS: &[Builtin] = &[
         "DistanceController",
         ONE,
         [
-            Param::input("distance").or(1.0),
+            built("distance").or(1.0),
             unused("global_frame"),
             unused("robot_base_frame"),
             of_model("pos", "where the robot is", "[0.5 * t, 0]")
@@ -35,10 +35,10 @@ pub const NAV2_DECORATORS: &[Builtin] = &[
         "SpeedController",
         ONE,
         [
-            Param::input("min_rate").or(0.1),
-            Param::input("max_rate").or(1.0),
-            Param::input("min_speed").or(0.0),
-            Param::input("max_speed").or(0.5),
+            built("min_rate").or(0.1),
+            built("max_rate").or(1.0),
+            built("min_speed").or(0.0),
+            built("max_speed").or(0.5),
             GOAL,
             GOALS,
             of_model("speed", "how fast the robot moves", "0.5")
@@ -70,6 +70,11 @@ pub const NAV2_DECORATORS: &[Builtin] = &[
         .having(HIDDEN_BY_DEFINE),
 ];
 
+/// A port that Nav2 reads in the node's constructor.
+const fn built(name: &'static str) -> Param {
+    Param::input(name).meaning(Meaning::ReadWhenBuilt)
+}
+
 fn has_passed(n: &LibraryNode, seconds: Term, since: Slot) -> Term {
     let g = n.b.g;
     g.le(n.b.model.clock().rows_term(g, seconds), g.sub(n.b.model.row(), since))
@@ -90,21 +95,29 @@ fn unless_due(n: &mut LibraryNode, is_due: Term) {
     n.set_running();
 }
 
-/// Whether one of these ports differs from what it was on the last tick.
-fn has_changed(n: &mut LibraryNode, ports: &[&str]) -> Term {
+/// Whether one of these ports differs from what it was when it was last looked at, which it is
+/// where `looks` holds.
+fn has_changed(n: &mut LibraryNode, ports: &[&str], looks: impl Operand) -> Term {
     let g = n.b.g;
-    let terms = ports.iter().flat_map(|port| n.b.value(port).terms).collect::<Vec<_>>();
-    let kept: Vec<_> = terms.into_iter().map(|term| (n.b.slot(), term)).collect();
-    let differs = kept.iter().fold(g.constant(0.0), |any, &(old, new)| g.or(any, g.ne(old, new)));
+    let looks = looks.term(g);
+    let mut differs = g.constant(0.0);
+    let mut stores = Vec::new();
+    let terms: Vec<_> = ports.iter().flat_map(|port| n.b.value(port).terms).collect();
+    for now in terms {
+        let seen = n.b.slot();
+        differs = g.or(differs, g.ne(seen, now));
+        stores.push((seen, g.select(looks, now, seen)));
+    }
     let answer = n.b.local();
-    n.b.set_all(kept.into_iter().chain([(answer, differs)]));
+    stores.push((answer, g.and(looks, differs)));
+    n.b.set_all(stores);
     g.load(answer)
 }
 
 fn rate_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let (row, since) = (n.b.model.row(), n.b.slot());
-    let rate = n.b.float("hz")?;
+    let rate = n.port_on_entry("hz")?;
     n.b.set(since, g.select(g.eq(n.status, IDLE), row, since));
     unless_due(n, has_passed(n, g.div(1.0, rate), since));
     n.tick_only_child(n.ways, |n, succeeded| {
@@ -114,7 +127,7 @@ fn rate_controller(n: &mut LibraryNode) -> Result<()> {
 }
 
 fn goal_updated_controller(n: &mut LibraryNode) -> Result<()> {
-    let is_new = has_changed(n, &["goal", "goals"]);
+    let is_new = has_changed(n, &["goal", "goals"], 1.0);
     unless_due(n, is_new);
     n.tick_only_child(n.ways, |_, _| {});
     Ok(())
@@ -122,7 +135,7 @@ fn goal_updated_controller(n: &mut LibraryNode) -> Result<()> {
 
 fn distance_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let distance = n.b.float("distance")?;
+    let distance = n.port_when_built("distance")?;
     // Nav2 measures in the plane.
     let place = n.b.numbers("pos")?.terms.into_iter().take(2);
     let starts: Vec<_> = place.map(|term| (n.b.slot(), term)).collect();
@@ -141,9 +154,9 @@ fn distance_controller(n: &mut LibraryNode) -> Result<()> {
 fn speed_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let (row, since, period, is_due) = (n.b.model.row(), n.b.slot(), n.b.slot(), n.b.local());
-    let is_new = has_changed(n, &["goal", "goals"]);
-    let (slowest, fastest) = (n.b.float("min_rate")?, n.b.float("max_rate")?);
-    let (low, high) = (n.b.float("min_speed")?, n.b.float("max_speed")?);
+    let is_new = has_changed(n, &["goal", "goals"], 1.0);
+    let (slowest, fastest) = (n.port_when_built("min_rate")?, n.port_when_built("max_rate")?);
+    let (low, high) = (n.port_when_built("min_speed")?, n.port_when_built("max_speed")?);
     let least = g.min(slowest, fastest);
     let message = "SpeedController throws on a rate of {}".to_owned();
     n.b.refuse(g.not(g.lt(0.0, least)), least, message, "make both rates greater than 0")?;
@@ -180,13 +193,14 @@ fn single_trigger(n: &mut LibraryNode) -> Result<()> {
     Ok(())
 }
 
-/// A path is known by its length and its goal.
+/// Nav2 compares the ends of two paths. Here a path is known by its length, and ends at the goal of the
+/// tick on which that length is first seen.
 fn path_longer_on_approach(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let [old, new] = [(); 2].map(|()| n.b.slot());
     let (near, factor) = (n.b.float("prox_len")?, n.b.float("length_factor")?);
-    let has_new_goal = has_changed(n, &["goal"]);
     let path_length = n.b.condition("path_length")?;
+    let has_new_goal = has_changed(n, &["goal"], g.ne(path_length, new));
     n.b.set(new, path_length);
     n.set_running();
     let is_updated = g.and(g.and(old, g.ne(new, old)), g.not(has_new_goal));
