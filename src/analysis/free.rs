@@ -1,6 +1,6 @@
 //! The params that an analysis may change, and runs with other values of them.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::Binary;
@@ -56,27 +56,37 @@ impl Unknown {
         value.max(self.lower).min(self.upper)
     }
 
-    /// The size of a large change.
+    /// The size of a large change. A wide range says nothing of it.
     pub fn scale(&self) -> f64 {
-        let of_range = Some((self.upper - self.lower) / 4.0).filter(|width| width.is_finite());
-        if self.start == 0.0 { of_range.unwrap_or(1.0) } else { self.start.abs() }
+        if self.start == 0.0 {
+            ((self.upper - self.lower) / 4.0).min(1.0)
+        } else {
+            self.start.abs()
+        }
     }
 
     pub fn is_at_end(&self, value: f64) -> bool {
-        [self.lower, self.upper]
-            .iter()
-            .any(|end| (value - end).abs() <= 1e-6 * self.scale().min(self.upper - self.lower))
+        let is_at = |end: f64| {
+            let size = if end == 0.0 { 1e-9 * self.scale() } else { end.abs() };
+            (value - end).abs() <= 1e-6 * size.min(self.upper - self.lower)
+        };
+        [self.lower, self.upper].into_iter().any(|end| end.is_finite() && is_at(end))
     }
 }
 
 /// Another place to start from, the same for each `number`: anywhere in a range, or else within a decade.
+/// In a range that is far wider than that, the two take turns.
 pub fn drawn_start(unknowns: &[Unknown], number: usize) -> Vec<f64> {
+    const WIDE: f64 = 100.0;
     let one = |(unknown, at): (&Unknown, u32)| {
         let share = Binary::Random.apply((number as f64, at.into()));
-        match unknown.upper - unknown.lower {
-            width if width.is_finite() => unknown.lower + share * width,
-            _ if unknown.start == 0.0 => unknown.clamp(4.0 * share - 2.0),
-            _ => unknown.clamp(unknown.start * 10f64.powf(2.0 * share - 1.0)),
+        let width = unknown.upper - unknown.lower;
+        if width.is_finite() && (width <= WIDE * unknown.scale() || number.is_multiple_of(2)) {
+            unknown.lower + share * width
+        } else if unknown.start == 0.0 {
+            unknown.clamp(4.0 * share - 2.0)
+        } else {
+            unknown.clamp(unknown.start * 10f64.powf(2.0 * share - 1.0))
         }
     };
     unknowns.iter().zip(0..).map(one).collect()
@@ -93,29 +103,26 @@ pub fn attempted<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
-/// The slopes of `f` by central differences, of its step times each value. They are one-sided where `f` ends.
-pub fn slopes(
+/// The slopes of `f` with one unknown, at some values for which `f` is known. They are one-sided where `f` ends.
+pub fn central_difference(
     f: &mut dyn FnMut(&[f64]) -> Attempt,
-    unknowns: &[Unknown],
-    at: (&[f64], &DVector<f64>),
-    steps: &[f64],
-) -> Result<DMatrix<f64>, Error> {
-    let (mut slopes, mut moved) = (DMatrix::zeros(at.1.len(), unknowns.len()), at.0.to_vec());
-    for (column, unknown) in unknowns.iter().enumerate() {
-        let middle = at.0[column];
-        let mut beside = |sign: f64| -> Result<_, Error> {
-            moved[column] = unknown.clamp(
-                middle + sign * steps[column] * middle.abs().max(0.01 * unknown.scale().min(1.0)),
-            );
-            Ok(f(&moved)?.map_or((middle, at.1.clone()), |values| (moved[column], values)))
-        };
-        let (below, above) = (beside(-1.0)?, beside(1.0)?);
-        moved[column] = middle;
-        if above.0 > below.0 {
-            slopes.set_column(column, &((above.1 - below.1) / (above.0 - below.0)));
-        }
+    (values, known): (&[f64], &DVector<f64>),
+    column: usize,
+    unknown: &Unknown,
+    step: f64,
+) -> Result<DVector<f64>, Error> {
+    let mut moved = values.to_vec();
+    let mut beside = |step: f64| -> Result<_, Error> {
+        moved[column] = unknown.clamp(values[column] + step);
+        Ok(f(&moved)?.map_or_else(|| (values[column], known.clone()), |all| (moved[column], all)))
+    };
+    let below = beside(-step)?;
+    let above = beside(step)?;
+    if above.0 > below.0 {
+        Ok((above.1 - below.1) / (above.0 - below.0))
+    } else {
+        Ok(DVector::zeros(known.len()))
     }
-    Ok(slopes)
 }
 
 /// Starts runs of one model with any values of its free params. They share their code, as a sweep's do.

@@ -8,16 +8,27 @@ mod fit;
 mod free;
 mod frequency;
 mod linearize;
-mod measured;
+mod sides;
+mod slides;
 mod trim;
 mod tune;
 
 pub use fit::{Fit, fit};
 pub use free::FreeParam;
 pub use frequency::{Bode, Ports, bode, frequencies_between};
-pub use linearize::{Linearization, linearize};
+pub use linearize::{Linear, Linearization, linearize};
 pub use trim::{TrimGoal, trim};
 pub use tune::tune;
+
+/// The model without its `stop_when`, for an analysis that steps on from an operating point.
+fn without_stop(mut document: crate::sim::Document) -> crate::sim::Document {
+    if let Some(solver) =
+        document.item.get("solver").filter(|solver| solver.get("stop_when").is_some())
+    {
+        document.item = document.item.with("solver", Some(solver.with("stop_when", None)));
+    }
+    document
+}
 
 /// Names in backticks, with commas between.
 fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {

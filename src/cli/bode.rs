@@ -86,8 +86,10 @@ fn summary(Bode { margins, period, .. }: &Bode) -> String {
     let mut text = period
         .map_or(String::new(), |period| format!("the path is sampled every {}\n", brief(period)));
     let Some(margins) = margins else { return text };
-    let at = |omega: Option<f64>| {
-        omega.map_or(String::new(), |omega| format!(" at {} rad/s", brief(omega)))
+    let at = |omega: Option<f64>| match omega {
+        None => String::new(),
+        Some(f64::INFINITY) => " at infinite frequency".to_owned(),
+        Some(omega) => format!(" at {} rad/s", brief(omega)),
     };
     let or_infinite =
         |margin: Option<f64>, show: &dyn Fn(f64) -> String| margin.map_or("infinite".into(), show);

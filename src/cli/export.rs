@@ -47,6 +47,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         (ExportFormat::Fmu, _) => Some(FmiVersion::Three),
     };
     let (document, options) = arguments.overrides.read(&arguments.model)?;
+    super::catch_interrupt(&options.interrupt);
     let selection = Selection {
         stem: stem(&arguments.model),
         inputs: split_list(&arguments.inputs),

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::compare::{Columns, column, layout};
 use super::{
-    ExitStatus, Overrides, Pictures, amount, finish_all, print, print_json, quoted, split_list,
-    stem, tell, tell_warnings,
+    ExitStatus, Overrides, Pictures, amount, catch_interrupt, finish_all, print, print_json,
+    quoted, split_list, stem, tell, tell_warnings,
 };
 use crate::analysis::{FreeParam, fit, tune};
 use crate::diagnostic::counted;
@@ -66,6 +66,7 @@ fn tell_flags<'a>(params: impl Iterator<Item = (&'a String, &'a f64)>) {
 
 pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = given.overrides.read(&given.model)?;
+    catch_interrupt(&options.interrupt);
     let free = split_list(&given.free)
         .iter()
         .map(|text| FreeParam::parse(text))

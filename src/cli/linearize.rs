@@ -6,9 +6,10 @@ use nalgebra::DMatrix;
 use serde_json::json;
 
 use super::{ExitStatus, Overrides, print, split_list, tell_warnings};
-use crate::analysis::{Linearization, linearize};
+use crate::analysis::{Linear, Linearization, linearize};
+use crate::model::Analysis;
 use crate::sim::Error;
-use crate::sim::linear::{Linear, complex_text};
+use crate::sim::linear::{complex_text, eigenvalues};
 use crate::syntax::number::{brief, exact};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -72,12 +73,12 @@ fn table(name: &str, matrix: &DMatrix<f64>, rows: &[String], columns: &[String])
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = arguments.overrides.read(&arguments.model)?;
     let [inputs, outputs] = [&arguments.inputs, &arguments.outputs].map(|lists| split_list(lists));
-    let Linearization { run, linear, states, warnings } =
-        linearize(document, &options, [&inputs, &outputs], arguments.at, None)?;
+    let found =
+        linearize(document, &options, [&inputs, &outputs], arguments.at, Analysis::Matrices)?;
+    let warnings = [found.warnings.clone(), found.corners(|_| true)?].concat();
+    let Linearization { run, linear, states, .. } = found;
     tell_warnings(&warnings);
-    let eigenvalues = linear
-        .eigenvalues()
-        .ok_or_else(|| Error::input("the search for the eigenvalues did not converge"))?;
+    let eigenvalues = eigenvalues(&linear.a, &options)?;
     let (states, [inputs, outputs]) = (&states, &run.model.outputs.linear_names);
     let Linear { a, b, c, d } = &linear;
     if arguments.json || arguments.format == Format::Json {
@@ -89,6 +90,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         let json = json!({
             "t": run.time(), "states": states, "inputs": inputs, "outputs": outputs,
             "A": rows(a), "B": rows(b), "C": rows(c), "D": rows(d), "eigenvalues": eigenvalues,
+            "warnings": warnings,
         });
         print(format!("{json:#}\n"))?;
     } else {

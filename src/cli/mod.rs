@@ -209,7 +209,6 @@ impl Overrides {
         let (options, mut report) = (self.options(), Report::default());
         let document =
             Document::read(Input::File(model), &options, &mut report)?.unless_refused(&report)?;
-        catch_interrupt(&options.interrupt);
         Ok((document, options))
     }
     fn options(&self) -> Options {

@@ -38,6 +38,13 @@ pub fn tangents(
     each.map(|slopes| slopes.first().map_or(g.constant(0.0), |slope| slope.1)).collect()
 }
 
+/// The slope of a term with its operand at `position`, unless that is 0 by structure.
+pub fn partial(g: &Graph, term: Term, position: usize) -> Option<Term> {
+    let mut slopes = [None; 3];
+    slopes[position] = Some(g.constant(1.0));
+    chain(g, term, &g.operands(term), slopes)
+}
+
 /// Forward differentiation, from the gradients that are `known`.
 fn propagate(
     g: &Graph,

@@ -9,6 +9,7 @@
 mod clock;
 pub mod derivative;
 pub mod elements;
+pub mod equations;
 mod fold;
 mod graph;
 mod jacobian;

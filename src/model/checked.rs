@@ -45,9 +45,10 @@ pub struct ExportRequest {
     pub fixed: Vec<String>,
 }
 
-/// An analysis that follows paths through held and delayed blocks.
+/// An analysis that reads `steady`. All but the first follow paths through held and delayed blocks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Analysis {
+    Matrices,
     Trim,
     Response,
     /// The linearisation's one input is also its output, and is cut from its readers.
@@ -142,6 +143,14 @@ pub struct Symbol {
 }
 
 impl ContinuousState {
+    /// Whether it pushes against the lower of these limits, and whether against the upper.
+    pub fn is_pinned(&self, g: &Graph, (lower, upper): (Term, Term)) -> [Term; 2] {
+        [
+            g.and(g.le(self.slot, lower), g.lt(self.rate, 0.0)),
+            g.and(g.le(upper, self.slot), g.lt(0.0, self.rate)),
+        ]
+    }
+
     /// What the solver reads of it at a stage: its limits, and its rate.
     pub fn terms(&self) -> impl Iterator<Item = Term> {
         self.bounds.into_iter().flat_map(<[Term; 2]>::from).chain([self.rate])

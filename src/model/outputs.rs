@@ -212,6 +212,10 @@ pub struct Balance {
     pub limits: Option<[ShownId; 2]>,
     /// Whether any rate, tree or result reads it.
     pub is_read: bool,
+    /// It is inside a block or a delay, and no rate, tree or result feels it.
+    pub is_follower: bool,
+    /// It is what a delay remembers.
+    pub is_past: bool,
     /// It lies inside a built-in block.
     pub is_inner: bool,
 }
@@ -221,6 +225,24 @@ pub enum LinkTiming {
     /// It lags by so many samples.
     Samples(f64, Schedule),
     Time(ShownId),
+    /// It is the mean over this much time.
+    Mean(ShownId),
+}
+
+/// What a linearisation takes for constant, although the states or inputs reach it.
+pub struct CutPath {
+    pub name: String,
+    /// The slots that hold it, if a tree writes them.
+    pub written: Vec<Slot>,
+}
+
+/// A state with limits, as a linearisation finds it.
+pub struct LimitedState {
+    pub slot: Slot,
+    pub is_at_limit: ShownId,
+    pub rate: ShownId,
+    /// Its rate pushes it against that limit.
+    pub is_pinned: ShownId,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -271,8 +293,10 @@ pub struct Outputs {
     pub balances: Vec<Balance>,
     /// Those of a linearisation that follows links.
     pub links: Vec<(NodeId, LinkTiming)>,
-    /// The host sets this to have `steady` give its other input.
+    /// The host sets this to have `steady` give its other input. At 2, roundings pass their input on too.
     pub steady: Option<Slot>,
+    /// Under `trim`, the host sets this to stop the continuous states and the count of rows.
+    pub standstill: Option<Slot>,
     pub last_row: f64,
     pub tolerances: Tolerances,
     pub seed: f64,
@@ -308,8 +332,6 @@ pub struct Outputs {
     pub identities: rustc_hash::FxHashMap<u64, Identity>,
     /// The names of a linearisation's inputs and outputs.
     pub linear_names: [Vec<String>; 2],
-    /// What a linearisation takes for constant, although the states or inputs reach it.
-    pub linear_cuts: Vec<String>,
-    /// The states that have limits, each with whether it is at one.
-    pub linear_limits: Vec<(Slot, ShownId)>,
+    pub linear_cuts: Vec<CutPath>,
+    pub linear_limits: Vec<LimitedState>,
 }

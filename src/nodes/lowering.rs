@@ -50,6 +50,8 @@ pub enum Lag {
         rows: f64,
     },
     Time(Term),
+    /// It is the mean of the input over this much time.
+    Mean(Term),
 }
 
 /// A path that no derivative follows. `bode` and `trim` need to know of it.

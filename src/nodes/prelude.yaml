@@ -220,7 +220,7 @@ Measurements:
     node:
       steady: if(span > 0, (total - transport_delay(total, window)) / span, input)
       instead: input
-      warning: a `moving_mean` is taken for its input here, so margins and frequency responses lack its lag of half the window
+      window: window
   mean_between:
     help: "The mean of the input over the part of the time from `start` to `end` that has passed; the input until then."
     example: mean_between(u, start=0.5, end=1.5)

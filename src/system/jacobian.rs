@@ -199,17 +199,3 @@ pub fn rate_rows(
     };
     model.states.iter().zip(rates).map(row).collect()
 }
-
-/// The rows of a linearisation: the model's own states, and the outputs.
-pub fn for_linearisation(g: &Graph, model: &Dynamics) -> Option<(Jacobian, Effects)> {
-    let linear = model.linear.as_ref()?;
-    let mut rows = rate_rows(g, model, model.states.iter().map(|state| state.rate));
-    rows.retain(|row| row.level.is_none());
-    let outputs = linear.outputs.iter().enumerate();
-    rows.extend(outputs.map(|(number, &term)| JacobianRow {
-        variable: Variable::Port(number),
-        level: None,
-        term,
-    }));
-    of(g, model, rows, &linear.inputs)
-}

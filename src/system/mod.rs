@@ -9,6 +9,7 @@
 //!
 //! The fixed step is such a client, and so are error control and linearisation.
 
+mod equations;
 mod events;
 pub mod jacobian;
 mod listing;
@@ -21,10 +22,10 @@ mod ticks;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Result;
+use crate::ir::equations::Equations;
 use crate::ir::verify::{self, IrStage};
 use crate::ir::{
-    Effect, Exit, Graph, Jacobian, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot,
-    Statement, Term,
+    Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
 };
 use crate::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown};
 use crate::schedule::{Body, Effects, MemoryLayout, Scheduler};
@@ -53,7 +54,7 @@ pub enum EntryPoint {
     Shift,
     /// Computes what the host reads only now and then.
     Outputs,
-    /// Stores the entries of the [`Jacobian`] of a linearisation.
+    /// Stores what the [`Equations`] of an analysis read.
     Jacobian,
     /// As `Rates`, but following the modes of the switches. This and the rest come with [`Events`].
     SmoothRates,
@@ -123,8 +124,8 @@ pub struct Interface {
     /// Whether each of those changes only in jumps. It is empty unless that was asked for.
     pub held: Vec<bool>,
     pub symbols: SymbolTable,
-    /// That of a linearisation, if one was asked for and no state acts through a query.
-    pub jacobian: Option<Jacobian>,
+    /// Those of an analysis, if one was asked for and no state acts through a query.
+    pub equations: Option<Equations>,
 }
 
 impl Interface {
@@ -189,7 +190,7 @@ impl<'a> System<'a> {
         verify_model(g, model, "pruning", IrStage::Resolved);
 
         let symbols = SymbolTable::new(std::mem::take(&mut model.symbols), recorded, &shown);
-        let (jacobian, jacobian_stores) = jacobian::for_linearisation(g, model).unzip();
+        let (equations, given) = equations::requested(g, model, recorded, &symbols).unzip();
         let exits = model.exits.iter().cloned().map(Kernel::Exit).collect();
         let code = Scheduler::new(
             g,
@@ -217,17 +218,14 @@ impl<'a> System<'a> {
                 shown,
                 held,
                 symbols,
-                jacobian,
+                equations,
             },
             model,
         };
-        system.kept.extend(recorded.steady);
-        system.kept.extend(system.interface.jacobian.iter().flat_map(Jacobian::slots));
+        system.kept.extend(recorded.steady.into_iter().chain(recorded.standstill));
+        system.kept.extend(system.interface.equations.iter().flat_map(Equations::slots));
         system.define(EntryPoint::Outputs, vec![outputs]);
-        system.define(
-            EntryPoint::Jacobian,
-            system.at_stage(0.0, jacobian_stores.unwrap_or_default()),
-        );
+        system.define(EntryPoint::Jacobian, system.at_stage(0.0, given.unwrap_or_default()));
         system.tick = system.ticks();
         system
     }

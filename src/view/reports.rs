@@ -100,7 +100,7 @@ pub fn bode(stem: &str, found: &Bode, format: PictureFormat) -> Picture {
             (&mut phase, -180.0, margins.gain_crossover),
         ] {
             chart.lines.insert(0, level(height));
-            chart.marks.extend(mark);
+            chart.marks.extend(mark.filter(|omega| omega.is_finite()));
         }
     }
     stacked(&loop_title(stem, found), WIDTH, &[(gain, 380.0), (phase, 380.0)], format)

@@ -37,7 +37,7 @@ fn trim_finds_states_and_params_within_limits() {
 fn trim_takes_no_near_miss_for_a_solution() {
     for (signal, flags) in [
         ("integrator(1 - x, lower=0, upper=1e12)", "--where x==50"),
-        ("integrator(if(x < 0, 1000, -1))", ""),
+        ("integrator(if(x < 0, 1000, 1e-3))", ""),
     ] {
         Folder::with_model(&format!("signals:\n  x: {signal}"))
             .call(&format!("trim m.yaml {flags}"))
@@ -278,7 +278,7 @@ fn what_an_analysis_cannot_tell_is_said() {
         "params: {k: 8}\nsignals: {u: '3 - k * moving_mean(y, 1)', y: integrator(u)}",
     );
     folder.call("bode m.yaml --loop k --no-plots").is(2, &["opened at a signal"]);
-    folder.call("bode m.yaml --loop u --no-plots").is(0, &["lack its lag"]);
+    folder.call("linearize m.yaml").is(0, &["lack its lag"]);
     folder.call("trim m.yaml").is(0, &["y = 0.375"]);
     folder.write("empty.csv", "t,y\n0,\n1,\n");
     folder.call("fit m.yaml --data empty.csv --free k --no-plots").is(2, &["holds no number"]);

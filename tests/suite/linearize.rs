@@ -24,7 +24,6 @@ fn each_cut_path_is_named() {
             "signals: {x: integrator(-u), u: 'transport_delay(x, 0.05)'}",
             "the `transport_delay` in `u`",
         ),
-        ("signals: {x: integrator(-u), u: 'rate_limit(x, 1)'}", "the `rate_limit` in `u`"),
         (
             "commands: {u: 0}\nsignals: {x: integrator(u)}\ntree: {sequence: [x < 1, {action: {u: 1}}]}",
             "the tree that writes `u`",

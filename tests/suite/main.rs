@@ -1,5 +1,6 @@
 //! All integration tests are one program, since each program takes long to link.
 
+mod analyses;
 mod arrays;
 mod buildings;
 mod cases;

@@ -5,22 +5,28 @@
 
 mod margins;
 mod network;
+mod response;
 mod sampling;
+mod trees;
 
 use std::f64::consts::PI;
 
 use serde::Serialize;
 
-use super::linearize::{Linearization, linearize};
+use super::linearize::{Linear, linearize};
+use super::sides::SAME_SLOPE;
 use crate::diagnostic::Diagnostic;
 use crate::model::{Analysis, LinkTiming};
 use crate::sim::{Document, Error, Options, Run};
 use crate::syntax::number::brief;
 pub use margins::Margins;
 use network::{Delay, Network, Phasor};
+use response::Responder;
 
-/// Each frequency takes a dense factorisation.
-const MOST_ON_A_PATH: usize = 300;
+/// The most states and links, where each frequency takes a dense factorisation.
+const MOST_DENSE: usize = 300;
+/// Two linear models are compared at these frequencies. Above, a path would have rolled off.
+const PROBING_FREQUENCIES: [f64; 4] = [1.1e-4, 0.73, 1.3e3, 1.7e7];
 const POINTS_IN_A_DECADE: f64 = 100.0;
 
 pub enum Ports {
@@ -56,6 +62,7 @@ fn delays(run: &Run) -> Vec<Delay> {
     let time = |rows| run.model.clock.time(rows);
     let delay = |&(_, timing): &(_, LinkTiming)| match timing {
         LinkTiming::Time(value) => Delay::Seconds(run.get(value, 0)),
+        LinkTiming::Mean(value) => Delay::Mean(run.get(value, 0)),
         LinkTiming::Samples(count, schedule) => Delay::Samples {
             count,
             period: time(schedule.rows),
@@ -64,6 +71,40 @@ fn delays(run: &Run) -> Vec<Delay> {
         },
     };
     run.model.outputs.links.iter().map(delay).collect()
+}
+
+fn check_dense_size(network: &Network, what: &str) -> Result<(), Error> {
+    if network.inner() > MOST_DENSE {
+        return Err(Error::input(format!(
+            "{what} may have no more states and delays than the limit of {MOST_DENSE}"
+        )));
+    }
+    Ok(())
+}
+
+/// Whether two networks with the same ports have different responses.
+fn differ(one: &Network, other: &Network) -> bool {
+    let responders = [one, other].map(Responder::new);
+    let (outputs, inputs) = one.direct().shape();
+    let differs_at = |omega| {
+        (0..outputs * inputs).any(|at| {
+            let [a, b] =
+                responders.each_ref().map(|side| side.response(omega, at / inputs, at % inputs));
+            (a - b).norm() > SAME_SLOPE * a.norm().max(b.norm())
+        })
+    };
+    PROBING_FREQUENCIES.into_iter().any(differs_at)
+}
+
+/// Bounds that stand in for the poles of a large symmetric network. Those are real, so they mark no
+/// resonance, and finding them would take far longer than the response.
+fn bounds_of_real_poles(network: &Network) -> Option<Vec<Phasor>> {
+    const WIDEST_SPREAD: f64 = 1e-9;
+    let rates = network.matrix.view_range(..network.states, ..network.states);
+    let is_symmetric =
+        || (0..network.states).all(|at| rates.column(at).iter().eq(rates.row(at).iter()));
+    (network.links.is_empty() && network.is_sparse() && is_symmetric() && rates.amax() > 0.0)
+        .then(|| vec![Phasor::from(-WIDEST_SPREAD * rates.amax()), Phasor::from(-rates.amax())])
 }
 
 /// The magnitudes and the phases at rising frequencies.
@@ -76,9 +117,7 @@ fn curve(
     // The phase is followed up from far below, where it is 90 degrees for each power of the frequency.
     let lowest =
         margins::span(network, poles.iter().map(|pole| pole.norm()).chain([omega[0]]), 2)[0];
-    let lead_in = margins::spaced(lowest, omega[0], 20.0);
-    let values =
-        margins::traced(network, poles, &[&lead_in[..lead_in.len() - 1], omega].concat(), response);
+    let values = margins::traced(network, poles, &[&[lowest], omega].concat(), response);
     let power = (response(2.0 * lowest).norm() / response(lowest).norm()).log2();
     let mut phase = if power.is_finite() { power.round() * PI / 2.0 - PI / 2.0 } else { 0.0 };
     let (mut slope, mut before, mut curve) = (0.0, lowest, (Vec::new(), Vec::new()));
@@ -138,11 +177,12 @@ pub fn bode(
         Ports::Between { inputs, outputs } => ([&inputs[..], outputs], Analysis::Response),
         Ports::Loop(signal) => ([std::slice::from_ref(signal); 2], Analysis::OpenLoop),
     };
-    let Linearization { run, linear, mut warnings, .. } =
-        linearize(document, options, names, at, Some(analysis))?;
-    let ([inputs, outputs], is_loop) =
-        (&run.model.outputs.linear_names, analysis == Analysis::OpenLoop);
-    let mut network = Network::new(&linear, delays(&run)).pruned();
+    let found = linearize(document, options, names, at, analysis)?;
+    let run = &found.run;
+    let [inputs, outputs] = &run.model.outputs.linear_names;
+    let is_loop = analysis == Analysis::OpenLoop;
+    let network_of = |linear: &Linear| Network::new(linear, delays(run), options).pruned();
+    let mut network = network_of(&found.linear);
     if is_loop && inputs.len() != 1 {
         let error = Diagnostic::plain(format!(
             "a loop is opened at one float, but `{}` has {}",
@@ -151,6 +191,12 @@ pub fn bode(
         ));
         return Err(error.hint("make one element a signal of its own").into());
     }
+    if !network.is_sparse() {
+        check_dense_size(&network, "a path on which most states act on each other")?;
+    }
+    trees::refuse_paths_through_trees(run)?;
+    let mut warnings = found.warnings.clone();
+    warnings.extend(found.corners(|other| differ(&network, &network_of(other)))?);
     let hint = "a limit, a switch or a tree may cut it here: `trim -o` and `--from`, or `--at`, give another operating point";
     if network.matrix.rows_range(network.inner()..).iter().all(|&entry| entry == 0.0) {
         if is_loop {
@@ -161,20 +207,20 @@ pub fn bode(
         }
         warnings.push(format!("warning: no input reaches an output; {hint}"));
     }
-    if network.inner() > MOST_ON_A_PATH {
-        return Err(Error::input(format!(
-            "the path has more states and delays than the limit of {MOST_ON_A_PATH}"
-        )));
-    }
     let period = sampling::period(&network)?;
+    if period.is_some() {
+        check_dense_size(&network, "a sampled path")?;
+    }
     if period.is_some() && is_loop {
         network = sampling::cut_at_sampler(network)?;
     }
     let continuous = network;
-    let network = period
-        .map_or(Ok(continuous.clone()), |period| sampling::discretized(&continuous, period))?;
-    let (mut margins, poles) =
-        (is_loop.then(|| margins::margins(&network)), margins::poles(&network));
+    let sampled = period.map(|period| sampling::discretized(&continuous, period)).transpose()?;
+    let network = sampled.as_ref().unwrap_or(&continuous);
+    let responder = Responder::new(network);
+    let mut margins = is_loop.then(|| margins::margins(network, &responder)).transpose()?;
+    let bounds = if frequencies.is_empty() { None } else { bounds_of_real_poles(network) };
+    let poles = bounds.map_or_else(|| margins::poles(network), Ok)?;
     if let (Some(period), Some(Margins { delay_margin: Some(margin), stable: true, .. })) =
         (period, &mut margins)
     {
@@ -184,9 +230,10 @@ pub fn bode(
         let crossovers = margins
             .iter()
             .flat_map(|margins| [margins.gain_crossover, margins.phase_crossover])
-            .flatten();
+            .flatten()
+            .filter(|omega| omega.is_finite());
         let [from, to] = margins::span(
-            &network,
+            network,
             poles.iter().map(|pole| pole.norm()).chain(crossovers).filter(|&mark| mark > 0.0),
             1,
         );
@@ -197,13 +244,14 @@ pub fn bode(
     let channel = |(row, column): (usize, usize)| {
         let sign = if is_loop { -1.0 } else { 1.0 };
         let (magnitude, phase) =
-            curve(&network, &poles, &omega, &|omega| sign * network.response(omega)[(row, column)]);
+            curve(network, &poles, &omega, &|omega| sign * responder.response(omega, row, column));
         Channel { input: inputs[column].clone(), output: outputs[row].clone(), magnitude, phase }
     };
     let responses = (0..outputs.len())
         .flat_map(|row| (0..inputs.len()).map(move |column| (row, column)))
         .map(channel)
         .collect();
+    options.check_interrupt()?;
     Ok(Bode {
         margins,
         period,

@@ -1,15 +1,24 @@
 //! A linear system in which some outputs come back as inputs, held or delayed.
 
-use nalgebra::{Complex, DMatrix};
+use nalgebra::{Complex, DMatrix, DMatrixView};
 
-use crate::sim::linear::Linear;
+use crate::analysis::Linear;
+use crate::sim::linear::eigenvalues;
+use crate::sim::{Error, Options};
 
 pub type Phasor = Complex<f64>;
+
+/// Up to this many states and links, a dense factorisation is the quicker one.
+const LARGEST_SMALL: usize = 16;
+/// A sparse network has entries in no more than this share of its places.
+const SPARSE_SHARE: f64 = 0.25;
 
 /// How a link's output follows its input.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Delay {
     Seconds(f64),
+    /// The mean of the input over this much time.
+    Mean(f64),
     /// The input of `count` samples before, read `late` after its sample.
     Samples {
         count: f64,
@@ -22,8 +31,18 @@ pub enum Delay {
 impl Delay {
     pub fn seconds(self) -> f64 {
         match self {
-            Self::Seconds(time) => time,
+            Self::Seconds(time) | Self::Mean(time) => time,
             Self::Samples { count, period, .. } => count * period,
+        }
+    }
+
+    fn factor(self, omega: f64) -> Phasor {
+        let angle = omega * self.seconds();
+        match self {
+            Self::Mean(_) if angle > 0.0 => {
+                Phasor::cis(-angle / 2.0) * (angle / 2.0).sin() / (angle / 2.0)
+            }
+            _ => Phasor::cis(-angle),
         }
     }
 
@@ -41,11 +60,13 @@ pub struct Network {
     pub links: Vec<Delay>,
     /// With a period, the states' rows give their next values.
     pub period: Option<f64>,
+    /// Long computations look at their interrupt.
+    pub options: Options,
 }
 
 impl Network {
     /// The links are the last inputs and outputs of `linear`.
-    pub fn new(Linear { a, b, c, d }: &Linear, links: Vec<Delay>) -> Self {
+    pub fn new(Linear { a, b, c, d }: &Linear, links: Vec<Delay>, options: &Options) -> Self {
         let (n, inner) = (a.nrows(), a.nrows() + links.len());
         let port = |at: usize, ports: usize| {
             if at < inner { at - n + ports - links.len() } else { at - inner }
@@ -61,6 +82,7 @@ impl Network {
             states: n,
             links,
             period: None,
+            options: options.clone(),
         }
     }
 
@@ -107,17 +129,20 @@ impl Network {
             states: kept.iter().filter(|&&at| at < self.states).count(),
             links: kept.iter().filter_map(|&at| self.link(at)).collect(),
             period: self.period,
+            options: self.options.clone(),
         }
+    }
+
+    fn with_matrix(&self, matrix: DMatrix<f64>) -> Self {
+        Self { matrix, links: self.links.clone(), options: self.options.clone(), ..*self }
     }
 
     /// What lies on a path from an input to an output.
     pub fn pruned(&self) -> Self {
         let from_ports =
             |network: &Self| network.reached(network.inner()..network.matrix.ncols(), |_| true);
-        let (ahead, behind) = (
-            from_ports(self),
-            from_ports(&Self { matrix: self.matrix.transpose(), ..self.clone() }),
-        );
+        let ahead = from_ports(self);
+        let behind = from_ports(&self.with_matrix(self.matrix.transpose()));
         self.part(&(0..self.inner()).filter(|&at| ahead[at] && behind[at]).collect::<Vec<_>>())
     }
 
@@ -138,66 +163,70 @@ impl Network {
             .lu()
             .solve(&rows)?;
         Some(
-            Self {
-                matrix: &self.matrix + self.matrix.select_columns(&gone) * solved,
-                ..self.clone()
-            }
-            .part(&kept),
+            self.with_matrix(&self.matrix + self.matrix.select_columns(&gone) * solved).part(&kept),
         )
     }
 
-    /// The eigenvalues of a square block on the diagonal.
-    pub fn eigenvalues(&self, start: usize, len: usize) -> Option<Vec<Phasor>> {
-        let none = DMatrix::zeros(0, 0);
-        Linear {
-            a: self.matrix.view((start, start), (len, len)).into_owned(),
-            b: none.clone(),
-            c: none.clone(),
-            d: none,
-        }
-        .eigenvalues()
+    /// The eigenvalues of what some states or links give each other.
+    pub fn eigenvalues(&self, among: impl Iterator<Item = usize>) -> Result<Vec<Phasor>, Error> {
+        let among: Vec<_> = among.collect();
+        eigenvalues(&self.matrix.select_rows(&among).select_columns(&among), &self.options)
     }
 
     /// Its poles as those of a continuous system, with the links open.
-    pub fn poles(&self) -> Vec<Phasor> {
-        let poles = self.eigenvalues(0, self.states).unwrap_or_default().into_iter();
-        poles
-            .map(|pole| self.period.map_or(pole, |period| pole.ln() / period))
-            .filter(|pole| pole.is_finite())
-            .collect()
+    pub fn poles(&self) -> Result<Vec<Phasor>, Error> {
+        let poles = self.eigenvalues(0..self.states)?.into_iter();
+        let continuous = poles.map(|pole| self.period.map_or(pole, |period| pole.ln() / period));
+        Ok(continuous.filter(|pole| pole.is_finite()).collect())
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        let entries = self.matrix.as_slice().iter().filter(|&&entry| entry != 0.0);
+        self.inner() > LARGEST_SMALL
+            && entries.count() as f64 <= SPARSE_SHARE * self.matrix.len() as f64
+    }
+
+    /// What the inputs give the outputs at once.
+    pub fn direct(&self) -> DMatrixView<'_, f64> {
+        self.matrix.view_range(self.inner().., self.inner()..)
+    }
+
+    /// For each state and link at a frequency, the factor of its own value, and that of its row.
+    pub fn row_terms(&self, omega: f64) -> impl Iterator<Item = (Phasor, Phasor)> {
+        let variable =
+            self.period.map_or(Phasor::new(0.0, omega), |period| Phasor::cis(omega * period));
+        let links = self.links.iter().map(move |link| (Phasor::ONE, link.factor(omega)));
+        std::iter::repeat_n((variable, Phasor::ONE), self.states).chain(links)
     }
 
     /// The equations of the states and links at a frequency, and what the inputs give them.
     fn equations(&self, omega: f64) -> (DMatrix<Phasor>, DMatrix<Phasor>) {
-        let variable =
-            self.period.map_or(Phasor::new(0.0, omega), |period| Phasor::cis(omega * period));
         let mut rows = self.matrix.rows(0, self.inner()).map(Phasor::from);
-        for (at, link) in self.links.iter().enumerate() {
-            let factor = Phasor::cis(-omega * link.seconds());
-            rows.row_mut(self.states + at).apply(|entry| *entry *= factor);
+        for (at, (own, factor)) in self.row_terms(omega).enumerate() {
+            if at >= self.states {
+                rows.row_mut(at).apply(|entry| *entry *= factor);
+            }
+            rows[(at, at)] -= own;
         }
-        let mut left = -rows.columns(0, self.inner());
-        (0..self.inner())
-            .for_each(|at| left[(at, at)] += if at < self.states { variable } else { Phasor::ONE });
-        (left, rows.columns_range(self.inner()..).into_owned())
+        (-rows.columns(0, self.inner()), rows.columns_range(self.inner()..).into_owned())
     }
 
-    /// From each input, a column, to each output. It is NaN on a pole.
-    pub fn response(&self, omega: f64) -> DMatrix<Phasor> {
-        let outputs = self.matrix.rows_range(self.inner()..).map(Phasor::from);
-        let direct = outputs.columns_range(self.inner()..);
+    /// From each input, a column, to each output. `None` on a pole.
+    pub fn dense_response(&self, omega: f64) -> Option<DMatrix<Phasor>> {
+        let direct = self.direct().map(Phasor::from);
         if self.inner() == 0 {
-            return direct.into_owned();
+            return Some(direct);
         }
+        let outputs = self.matrix.view_range(self.inner().., ..self.inner()).map(Phasor::from);
         let (left, right) = self.equations(omega);
-        left.lu().solve(&right).map_or_else(
-            || direct.map(|_| f64::NAN.into()),
-            |inner| outputs.columns(0, self.inner()) * inner + direct,
-        )
+        Some(outputs * left.lu().solve(&right)? + direct)
     }
 
-    /// The direction of the characteristic function, whose zeros are the poles. It is NaN on one.
+    /// The direction of the characteristic function, whose zeros are the poles. It is NaN on one, and after an interrupt.
     pub fn characteristic(&self, omega: f64) -> Phasor {
+        if self.options.check_interrupt().is_err() {
+            return f64::NAN.into();
+        }
         let factors = self.equations(omega).0.lu();
         factors.u().diagonal().iter().fold(factors.p().determinant(), |product: Phasor, pivot| {
             product * pivot / pivot.norm()

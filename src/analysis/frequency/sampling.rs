@@ -4,6 +4,7 @@ use nalgebra::DMatrix;
 
 use super::network::{Delay, Network};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::sim::Error;
 use crate::syntax::number::brief;
 
 /// Each chain of transport delays takes a copy of the states.
@@ -25,6 +26,12 @@ pub fn period(network: &Network) -> Result<Option<f64>> {
         let all = clocks.iter().map(text).collect::<Vec<_>>().join(", and every ");
         return Err(Diagnostic::plain(format!("the path samples every {all}, so it has no one frequency response"))
             .hint("give all its held blocks one period and offset; a `delay` or `hold` without a period samples every `dt`"));
+    }
+    if !clocks.is_empty() && network.links.iter().any(|link| matches!(link, Delay::Mean(_))) {
+        return Err(Diagnostic::plain(
+            "a path that is sampled cannot be analysed with a `moving_mean` in it",
+        )
+        .hint("take the mean of the samples with a `discrete_transfer_function`"));
     }
     Ok(clocks.first().map(|clock| clock.0))
 }
@@ -79,10 +86,9 @@ fn with_delay(open: &Network, delay: f64) -> Network {
 
 /// A share of a period changes a sampled loop's gain as well as its phase. So the margin that the
 /// phase gives, the `estimate`, is right only to about a period, and the rest is a search.
-pub fn delay_margin(open: &Network, period: f64, estimate: f64) -> Result<f64> {
+pub fn delay_margin(open: &Network, period: f64, estimate: f64) -> Result<f64, Error> {
     let is_stable = |delay| {
-        discretized(&with_delay(open, delay), period)
-            .map(|sampled| super::margins::is_stable_when_closed(&sampled))
+        super::margins::is_stable_when_closed(&discretized(&with_delay(open, delay), period)?)
     };
     let mut stable = ((estimate / period).floor() - 1.0).max(0.0) * period;
     let stride = period / 8.0;
@@ -177,7 +183,7 @@ fn delays_moved_to_samplers(network: &Network, period: f64) -> Result<Network> {
         }
         formulas.push(own);
     }
-    Ok(Network { matrix, states, links, period: None })
+    Ok(Network { matrix, states, links, period: None, options: network.options.clone() })
 }
 
 /// The inputs are held through each period, and the outputs are read at its start.

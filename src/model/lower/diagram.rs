@@ -140,7 +140,8 @@ impl TellTime for Lowerer<'_> {
     }
 
     fn row(&self) -> Term {
-        self.periodic().map_or_else(|| self.g.load(self.out.row), |region| region.row)
+        let row = self.periodic().map_or_else(|| self.g.load(self.out.row), |region| region.row);
+        self.outputs.standstill.map_or(row, |is_still| self.g.select(is_still, 0.0, row))
     }
 
     fn is_periodic(&self) -> bool {
@@ -155,10 +156,13 @@ impl TellTime for Lowerer<'_> {
         let g = self.g;
         let clock = self.out.clock;
         let on_row = clock.time_term(g, self.row());
-        if self.is_periodic() {
-            return on_row;
-        }
-        g.phased(on_row, on_row, clock.time_term(g, g.add(self.out.row, self.out.stage)))
+        let time = if self.is_periodic() {
+            on_row
+        } else {
+            g.phased(on_row, on_row, clock.time_term(g, g.add(self.out.row, self.out.stage)))
+        };
+        // A steady state is one at t = 0, however long a run looks for it.
+        if self.outputs.standstill.is_some() { g.select(self.is_steady(), 0.0, time) } else { time }
     }
 
     fn stage(&self) -> Term {

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::ir::{Origin, Statement, Term};
 use crate::model::design::Purpose;
 use crate::model::design::UnitId;
-use crate::model::{Analysis, Balance, ContinuousState, LinearTerms, LinkTiming};
+use crate::model::{Analysis, Balance, ContinuousState, LimitedState, LinearTerms, LinkTiming};
 use crate::nodes::{KeepState, Lag, Link, NodeId, Schedule, TellTime, Value};
 use crate::syntax::document::Text;
 
@@ -29,14 +29,24 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn add_link(&mut self, link: Link) -> Term {
-        if self.requests.analysis.is_none()
-            || self.at.level.is_some()
-            || self.at.mode != Mode::Running
-        {
+        if self.at.level.is_some() || self.at.mode != Mode::Running {
             return link.output;
         }
+        let is_mean = matches!(link.lag, Lag::Mean(_));
+        let constant = match self.requests.analysis {
+            Some(Analysis::Matrices) if is_mean => {
+                let message = "the matrices take this mean for its input, and so lack its lag of half the window";
+                let warning = Diagnostic::warning(self.design.node(self.at.node).span, message);
+                self.diagnostics.add(self.placed(self.at.node, warning.hint("`bode` includes it")));
+                return link.output;
+            }
+            Some(Analysis::Trim) if is_mean => return link.output,
+            None | Some(Analysis::Matrices) => return link.output,
+            _ if is_mean => self.held(link.output),
+            _ => link.output,
+        };
         let (g, probe, region) = (self.g, self.probe(), self.region());
-        let output = g.add(link.output, probe);
+        let output = g.add(constant, probe);
         // A block that is not live follows nothing.
         let is_live = if region.is_subdiagram { g.constant(1.0) } else { region.live };
         let link = Link { output, input: g.select(is_live, link.input, 0.0), ..link };
@@ -78,6 +88,9 @@ impl Lowerer<'_> {
         let is_measure = |node: NodeId| {
             design.unit(design.unit(design.node(node).unit).root).purpose == Purpose::Output
         };
+        let is_inner = |node: NodeId| {
+            design.scope(design.node(node).scope).used.as_ref().is_some_and(|used| used.is_prelude)
+        };
         let rates = self
             .out
             .states
@@ -89,20 +102,14 @@ impl Lowerer<'_> {
         let is_read = |slot| is_reached.get(g.load(slot).0 as usize) == Some(&true);
         // A state that `steady` passes by, such as a running total, need not stand still.
         let is_steady = self.is_steady();
-        let past_steady = |term| match (g.op(term), &g.operands(term)[..]) {
-            (crate::ir::Op::Select, &[when, instead, _]) if when == is_steady => vec![instead],
-            _ => inputs(term),
-        };
+        let past_steady =
+            |term| flow::instead_of(g, is_steady, term).map_or_else(|| inputs(term), |x| vec![x]);
         let is_felt = flow::on_paths(g, roots, past_steady, |_| true);
         let is_felt = |slot| is_felt.get(g.load(slot).0 as usize) == Some(&true);
         for ContinuousState { slot, rate, .. } in self.out.states.clone() {
             let node = NodeId(g.info(slot).origin.0);
-            let is_inner = design
-                .scope(design.node(node).scope)
-                .used
-                .as_ref()
-                .is_some_and(|used| used.is_prelude);
-            if is_felt(slot) || !(is_inner || is_measure(node)) {
+            let is_inner = is_inner(node);
+            if is_felt(slot) || !is_measure(node) {
                 let limits = self.states.bounds(slot).map(|bounds| {
                     <[Term; 2]>::from(bounds).map(|bound| self.show_lazily(None, bound))
                 });
@@ -113,12 +120,14 @@ impl Lowerer<'_> {
                     change,
                     limits,
                     is_read: is_read(slot),
+                    is_follower: is_inner && !is_felt(slot),
+                    is_past: false,
                     is_inner,
                 });
             }
         }
         for ProbedLink { link, node, is_live, .. } in std::mem::take(&mut self.links) {
-            if let Some(slot) = link.past.filter(|&slot| is_read(slot)) {
+            if let Some(slot) = link.past.filter(|&slot| is_read(slot) || !is_measure(node)) {
                 let change =
                     self.show_lazily(None, g.select(is_live, g.sub(link.input, slot), 0.0));
                 self.outputs.balances.push(Balance {
@@ -126,12 +135,20 @@ impl Lowerer<'_> {
                     node,
                     change,
                     limits: None,
-                    is_read: true,
-                    is_inner: true,
+                    is_read: is_read(slot),
+                    is_follower: !is_read(slot),
+                    is_past: true,
+                    is_inner: is_inner(node),
                 });
             }
         }
+        if let Some(is_still) = self.outputs.standstill {
+            for state in &mut self.out.states {
+                state.rate = g.select(is_still, 0.0, state.rate);
+            }
+        }
     }
+
     /// Adds a slot that stays 0 to each element of an input of a linearisation.
     pub(super) fn probed(&mut self, unit: UnitId, mut value: Value) -> Value {
         let inputs = self.requests.linear.iter().flat_map(|(inputs, _)| inputs);
@@ -205,20 +222,27 @@ impl Lowerer<'_> {
                     LinkTiming::Samples(count, Schedule { rows, offset })
                 }
                 Lag::Time(time) => LinkTiming::Time(self.show_lazily(None, time)),
+                Lag::Mean(window) => LinkTiming::Mean(self.show_lazily(None, window)),
             };
             self.outputs.links.push((node, timing));
             inputs.push(probe);
             outputs.push(link.input);
             link_outputs.push(link.output);
         }
-        for ContinuousState { slot, rate, .. } in self.out.states.clone() {
-            if let (g, Some((lower, upper))) = (self.g, self.states.bounds(slot)) {
-                let is_pinned = g.or(
-                    g.and(g.le(slot, lower), g.le(rate, 0.0)),
-                    g.and(g.le(upper, slot), g.le(0.0, rate)),
-                );
-                let is_pinned = self.show_lazily(g.level(slot), is_pinned);
-                self.outputs.linear_limits.push((slot, is_pinned));
+        for state in self.out.states.clone() {
+            if let Some((lower, upper)) = self.states.bounds(state.slot) {
+                let g = self.g;
+                let slot = state.slot;
+                let [is_low, is_high] = state.is_pinned(g, (lower, upper));
+                let [is_at_limit, rate, is_pinned] =
+                    [g.or(g.le(slot, lower), g.le(upper, slot)), state.rate, g.or(is_low, is_high)]
+                        .map(|term| self.show_lazily(g.level(slot), term));
+                self.outputs.linear_limits.push(LimitedState {
+                    slot,
+                    is_at_limit,
+                    rate,
+                    is_pinned,
+                });
             }
         }
         self.outputs.linear_names = [input_names, output_names];

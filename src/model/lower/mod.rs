@@ -43,7 +43,7 @@ mod watch;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::design::{ComprehensionPlace, Design, Form, Node, ScopeId, UnitId};
-use super::{Checked, Dynamics, Fault, Outputs, Requests, Shown};
+use super::{Analysis, Checked, Dynamics, Fault, Outputs, Requests, Shown};
 use crate::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, Slot, Term};
 use crate::nodes::{FaultMessage, NodeId, Property, Type, Value};
@@ -241,6 +241,7 @@ impl<'a> Lowerer<'a> {
         let outputs = Outputs {
             faults: vec![Fault { node: None, level: None, message }],
             steady: requests.analysis.map(|_| g.slot(None)),
+            standstill: (requests.analysis == Some(Analysis::Trim)).then(|| g.slot(None)),
             ..Outputs::default()
         };
         let owner = |(region, level): (usize, Level)| {
@@ -297,7 +298,7 @@ impl<'a> Lowerer<'a> {
             probes: FxHashMap::default(),
             links: Vec::new(),
             returning: None,
-            observers: outputs.steady.into_iter().collect(),
+            observers: outputs.steady.into_iter().chain(outputs.standstill).collect(),
             guesses: FxHashMap::default(),
             miscounted: Vec::new(),
             outputs,
@@ -345,7 +346,10 @@ impl<'a> Lowerer<'a> {
         }
         if !report.has_errors() {
             loops::refuse_cycles_of_first_values(design, g, &mut report);
-            outputs.linear_cuts = CutFinder { design, g, model, units, states }.run();
+            let steady = outputs.steady;
+            let analysis = self.requests.analysis;
+            outputs.linear_cuts =
+                CutFinder { design, g, model, units, states, steady, analysis }.run();
         }
         if self.requests.state {
             let observers = &self.observers;

@@ -3,7 +3,7 @@
 use super::INPUT;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Binary;
-use crate::nodes::{Block, Gate, Kind, Param, Property, Role, Runs, Shape, Value};
+use crate::nodes::{Block, Gate, Kind, Lag, Link, Param, Property, Role, Runs, Shape, Value};
 
 const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
 
@@ -45,19 +45,12 @@ pub const ARITHMETIC: &[Kind] = &[
         "Its input. Where the condition is false it is an error with this message: at load if that is \
          known by then, or else in the run. A define can check its arguments with it.",
     ),
-    Kind::block("steady", &[Param::input("input"), Param::input("instead"), Param::new("warning", Role::Text).optional()], |b| {
-        let (input, instead, is_steady) = (b.numbers("input")?, b.numbers("instead")?, b.model.is_steady());
-        if let Some(warning) = b.text("warning").filter(|_| b.g.literal(is_steady).is_none()) {
-            b.model.warn(Diagnostic::warning(b.span("input"), warning.as_str()));
-        }
-        let shape = Value::common_shape(&[&input, &instead])?;
-        Ok(Value::new(shape, (0..shape.count()).map(|at| b.g.select(is_steady, instead.at(at), input.at(at)))))
-    })
+    Kind::block("steady", &[Param::input("input"), Param::input("instead"), Param::new("warning", Role::Text).optional(), Param::input("window").optional()], steady)
     .elementwise()
     .doc(
         "steady(quantize(u, 0.1), u)",
-        "Its input. But `trim` and `bode` read `instead`, so that they can see through a quantizer or a stiction. \
-         They then give the `warning`, if there is one.",
+        "Its input. But `trim`, `linearize` and `bode` read `instead`, so that they can see through a quantizer or a stiction. \
+         They then give the `warning`, if there is one. With a `window`, `bode` takes the mean of `instead` over that much time.",
     ),
     Kind::block("known", &[Param::input("condition")], |b| {
         Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_special_case(holds)))))
@@ -116,6 +109,24 @@ fn require(b: &mut Block) -> Result<Value> {
         )?;
     }
     Ok(input)
+}
+
+fn steady(b: &mut Block) -> Result<Value> {
+    let input = b.numbers("input")?;
+    let mut instead = b.numbers("instead")?;
+    let is_steady = b.model.is_steady();
+    if let Some(warning) = b.text("warning").filter(|_| b.g.literal(is_steady).is_none()) {
+        b.model.warn(Diagnostic::warning(b.span("input"), warning.as_str()));
+    }
+    if b.has("window") {
+        let window = b.numbers("window")?;
+        instead = Value::zip([&instead, &window], |[input, window]| {
+            b.model.link(Link { input, output: input, lag: Lag::Mean(window), past: None })
+        })?;
+    }
+    let shape = Value::common_shape(&[&input, &instead])?;
+    let chosen = |at| b.g.select(is_steady, instead.at(at), input.at(at));
+    Ok(Value::new(shape, (0..shape.count()).map(chosen)))
 }
 
 fn guess(b: &mut Block) -> Result<Value> {

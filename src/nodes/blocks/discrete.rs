@@ -301,6 +301,8 @@ fn derivative(b: &mut Block) -> Result<Value> {
         let last = b.model.discrete(g.constant(0.0))?;
         sampler.set_next(b, last, input.terms[at]);
         let slope = g.div(g.sub(input.terms[at], last.value), interval);
+        // `trim` steps a model while its rows stand still.
+        let slope = g.select(g.and(b.model.is_steady(), g.not(interval)), 0.0, slope);
         let fresh = g.select(g.lt(last_row.value, 0.0), b.model.first(initial.terms[at]), slope);
         let output = hold_when(b.model, g, sampler.is_due, fresh, initial.terms[at])?;
         // To an analysis, the samples are evenly spaced, and this is not the first.

@@ -13,6 +13,14 @@ macro_rules! function {
     };
 }
 
+macro_rules! rounding {
+    ($name:literal, $op:ident, $help:literal) => {
+        Kind::block($name, INPUT, |b| rounded(b, Unary::$op))
+            .elementwise()
+            .doc(concat!($name, "(0.5)"), $help)
+    };
+}
+
 pub const LOWER: Param = Param::input("lower").or(f64::NEG_INFINITY);
 pub const UPPER: Param = Param::input("upper").or(f64::INFINITY);
 
@@ -44,9 +52,9 @@ pub const MATHEMATICS: &[Kind] = &[
     })
     .elementwise()
     .doc("sign(u)", "-1, 0 or 1."),
-    function!("floor", Floor, "The greatest whole number that is not above the input."),
-    function!("ceil", Ceil, "The least whole number that is not below the input."),
-    function!("round", Round, "The nearest whole number; halves go away from 0."),
+    rounding!("floor", Floor, "The greatest whole number that is not above the input."),
+    rounding!("ceil", Ceil, "The least whole number that is not below the input."),
+    rounding!("round", Round, "The nearest whole number; halves go away from 0."),
     Kind::block("clamp", &[Param::input("input"), LOWER, UPPER], |b| {
         let input = b.numbers("input")?;
         let (lower, upper) = bounds(b)?;
@@ -55,6 +63,20 @@ pub const MATHEMATICS: &[Kind] = &[
     .elementwise()
     .doc("clamp(u, -0.5, 0.5)", "The input, kept between `lower` and `upper`."),
 ];
+
+fn rounded(b: &mut Block, op: Unary) -> Result<Value> {
+    let g = b.g;
+    let passes_through = g.lt(1.0, b.model.is_steady());
+    let input = b.numbers("input")?;
+    Ok(input.map(|x| {
+        let rounded = g.unary(op, x);
+        if g.literal(passes_through).is_some() || b.model.is_constant(x) {
+            rounded
+        } else {
+            g.select(passes_through, x, rounded)
+        }
+    }))
+}
 
 /// The arguments `lower` and `upper`, unless they are the wrong way round.
 pub fn bounds(b: &mut Block) -> Result<(Value, Value)> {

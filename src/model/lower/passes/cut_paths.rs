@@ -1,14 +1,14 @@
 //! Finds what a linearisation cannot see through, so that the user can be told of it.
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow;
-use crate::ir::{Graph, Origin, Slot, Statement, Term};
-use crate::model::Dynamics;
+use crate::ir::{Effect, Graph, Op, Origin, Slot, Statement, Term};
 use crate::model::design::{Design, Purpose};
 use crate::model::lower::parts::states::StateTable;
 use crate::model::lower::parts::units::UnitTable;
+use crate::model::{Analysis, CutPath, Dynamics};
 use crate::nodes::NodeId;
 
 /// What the pass works on.
@@ -18,12 +18,14 @@ pub struct CutFinder<'a> {
     pub model: &'a Dynamics,
     pub units: &'a UnitTable,
     pub states: &'a StateTable,
+    pub steady: Option<Slot>,
+    pub analysis: Option<Analysis>,
 }
 
 impl CutFinder<'_> {
-    /// Names what keeps its value through a step, and lies on a path from a state or an input to a
-    /// rate or an output. Derivatives are 0 along such a path.
-    pub fn run(&self) -> Vec<String> {
+    /// Names what keeps its value through a step, and lies on a path from an input to an output.
+    /// Derivatives are 0 along such a path. To the matrices, each state is an input and an output too.
+    pub fn run(&self) -> Vec<CutPath> {
         let (g, Some(linear)) = (self.g, &self.model.linear) else { return Vec::new() };
         let mut stored = flow::stored_terms(g, self.model);
         let statements = self.model.procedures.iter().flatten();
@@ -37,36 +39,53 @@ impl CutFinder<'_> {
                 variables.insert(slot, unit);
             }
         }
-        let states = self.model.states.iter().map(|state| g.load(state.slot));
-        let sources: FxHashSet<_> = states.chain(linear.inputs.iter().copied()).collect();
+        let rates: FxHashMap<_, _> =
+            self.model.states.iter().map(|state| (g.load(state.slot), state.rate)).collect();
         let (asked, link_inputs) =
             linear.outputs.split_at(linear.outputs.len() - linear.link_outputs.len());
+        let probes = &linear.inputs[..linear.inputs.len() - link_inputs.len()];
+        let mut sources: FxHashSet<_> = probes.iter().copied().collect();
+        let mut roots = asked.to_vec();
+        if self.analysis == Some(Analysis::Matrices) {
+            sources.extend(rates.keys());
+            roots.extend(self.model.states.iter().map(|state| state.rate));
+        }
         let links: FxHashMap<_, _> = linear.link_outputs.iter().zip(link_inputs).collect();
+        let is_steady = self.steady.map_or(g.constant(0.0), |flag| g.load(flag));
         let inputs = |term: Term| {
-            if let Some(&&input) = links.get(&term) {
+            let through = links.get(&term).copied().or(rates.get(&term)).copied();
+            if let Some(input) = through.or_else(|| flow::instead_of(g, is_steady, term)) {
                 return vec![input];
             }
-            let slot = g.op(term).loaded().filter(|_| !sources.contains(&term));
-            let earlier = slot.and_then(|slot| stored.get(&slot)).into_iter().flatten().copied();
-            g.operands(term).into_iter().chain(g.source(term)).chain(earlier).collect()
+            let mut operands = g.operands(term);
+            if let Op::Solve(_) = g.op(term) {
+                // Where Newton's method starts is no input.
+                operands.truncate(operands.len() / 3 * 2);
+            }
+            let earlier = g.op(term).loaded().and_then(|slot| stored.get(&slot));
+            let earlier = earlier.into_iter().flatten().copied();
+            operands.into_iter().chain(g.source(term)).chain(earlier).collect()
         };
-        let rates = self.model.states.iter().map(|state| state.rate);
-        let roots = rates.chain(asked.iter().copied());
         let is_on_path = flow::on_paths(g, roots, inputs, |term| sources.contains(&term));
-        let on_paths = (0..)
-            .map(Term)
-            .zip(is_on_path)
-            .filter(|&(term, is_on)| is_on && !sources.contains(&term));
-        let cuts: IndexSet<_> = on_paths
-            .filter_map(|(term, _)| g.op(term).loaded())
-            .filter_map(|slot| match variables.get(&slot) {
-                Some(&unit) => {
-                    Some(format!("the tree that writes `{}`", self.design.full_name(unit)))
-                }
-                None => self.holder_of(slot),
-            })
-            .collect();
-        cuts.into_iter().collect()
+        let in_trees = self.model.procedures.iter().flatten().flat_map(Statement::effects);
+        let in_trees: FxHashSet<_> = in_trees.filter_map(Effect::target).collect();
+        let mut cuts = IndexMap::<_, Vec<_>>::new();
+        for term in (0..is_on_path.len() as u32).map(Term) {
+            let Some(slot) = g.op(term).loaded() else { continue };
+            // A table is on the path by its index alone, and passes that on.
+            let mut values = stored.get(&slot).into_iter().flatten();
+            let is_reached = values.any(|value| is_on_path[value.0 as usize]);
+            if !is_on_path[term.0 as usize] || !is_reached || rates.contains_key(&term) {
+                continue;
+            }
+            let name = match variables.get(&slot) {
+                Some(&unit) => format!("the tree that writes `{}`", self.design.full_name(unit)),
+                None if let Some(holder) = self.holder_of(slot) => holder,
+                None => continue,
+            };
+            cuts.entry(name).or_default().extend(in_trees.get(&slot));
+        }
+        cuts.into_iter().map(|(name, written)| CutPath { name, written }).collect()
     }
 
     /// The block or the tree's node that a slot belongs to, as the user wrote it.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::walk::components;
-use crate::ir::{Graph, Slot, Statement, Term};
+use crate::ir::{Graph, Op, Slot, Statement, Term};
 use crate::model::Dynamics;
 
 /// For each slot, the terms that are ever stored in it.
@@ -20,6 +20,11 @@ pub fn stored_terms(g: &Graph, model: &Dynamics) -> FxHashMap<Slot, Vec<Term>> {
         stored.entry(to).or_default().push(g.load(from));
     }
     stored
+}
+
+/// What an analysis reads in place of `term`, if that is a `steady`.
+pub fn instead_of(g: &Graph, is_steady: Term, term: Term) -> Option<Term> {
+    (g.op(term) == Op::Select && g.operand(term, 0) == is_steady).then(|| g.operand(term, 1))
 }
 
 /// Marks the terms that lie on a path along `inputs` from one of the `roots` to a source.

@@ -1,122 +1,47 @@
 //! Linearisation, and what its eigenvalues say of the step.
 
-use nalgebra::{Complex, DMatrix, Schur};
-use rustc_hash::FxHashMap;
+mod eigenvalues;
+mod point;
 
-use super::{Compiled, Document, Engine, Error, ErrorKind, Run};
+use nalgebra::Complex;
+
+use super::{Compiled, Document, Engine, Error, Run};
 use crate::diagnostic::{Diagnostic, Report};
-use crate::ir::{FaultId, Slot, Space, Variable};
+use crate::ir::{FaultId, Slot};
+use crate::model::Requests;
 use crate::model::read::files::with_value;
-use crate::model::{Requests, SymbolRole};
 use crate::solver::Scheme;
 use crate::syntax::document::Item;
-use crate::syntax::number::{brief, exact};
+use crate::syntax::number::brief;
 use crate::system::EntryPoint;
+pub use eigenvalues::eigenvalues;
+pub use point::{OperatingPoint, generic_weight};
 
 /// Eigenvalues of a larger model would keep the user waiting for the error.
 const MOST_STATES_FOR_ADVICE: usize = 400;
 const MOST_STATES_FOR_WARNING: usize = 64;
 const MOST_IMPLICIT_ROWS: f64 = 50.0;
 
-/// `x' = a x + b u`, `y = c x + d u`, for small changes around one row.
-#[derive(Clone)]
-pub struct Linear {
-    pub a: DMatrix<f64>,
-    pub b: DMatrix<f64>,
-    pub c: DMatrix<f64>,
-    pub d: DMatrix<f64>,
+/// The equations of an analysis on the row that a run stands on. `model` is that run's.
+pub fn operating_point<'a>(
+    model: &'a Compiled,
+    run: &mut Run,
+) -> Result<OperatingPoint<'a>, Error> {
+    let Some(equations) = &model.system.equations else {
+        let message = "a model whose states or inputs act through agents, in a query, a sum or a loop, cannot be linearised";
+        let error = Diagnostic::plain(message);
+        return Err(error.hint("write what the agents compute as signals of the model").into());
+    };
+    run.inspect()?;
+    run.call(EntryPoint::Jacobian)?;
+    Ok(OperatingPoint::new(equations, |slot| run.slot(slot)))
 }
 
-impl Linear {
-    /// The model must have been compiled for a linearisation.
-    pub fn at(run: &mut Run) -> Result<Self, Error> {
-        run.inspect()?;
-        run.call(EntryPoint::Jacobian)?;
-        let model = &run.model;
-        let jacobian = model.system.jacobian.as_ref().expect("a linearisation was asked for");
-        let states =
-            model.system.symbols.elements(SymbolRole::State).into_iter().map(|state| state.1);
-        let states = states.filter(|&slot| model.program.place(slot).space == Space::Model);
-        let states: FxHashMap<_, _> = states.zip(0..).collect();
-        let [m, p] = model
-            .outputs
-            .linear_names
-            .each_ref()
-            .map(|names| names.len() + model.outputs.links.len());
-        let (n, loops) = (states.len(), jacobian.unknowns.len());
-        // Agents' states, and the time, count as constant.
-        let index = |variable, ports: usize| match variable {
-            Variable::State(slot) => states.get(&slot).copied(),
-            Variable::Port(number) => Some(n + number),
-            Variable::Unknown(number) => Some(n + ports + number),
-            Variable::Stage => None,
-        };
-        let mut all = DMatrix::zeros(n + p + loops, n + m + loops);
-        for entry in &jacobian.entries {
-            if let Some(place) = index(entry.row, p).zip(index(entry.column, m)) {
-                all[place] += run.slot(entry.value);
-            }
-        }
-        let mut top = all.view((0, 0), (n + p, n + m)).into_owned();
-        if loops > 0 {
-            // The loops' unknowns follow from `z = f(x, u, z)`.
-            let closed =
-                (DMatrix::identity(loops, loops) - all.view((n + p, n + m), (loops, loops))).lu();
-            let response = closed
-                .solve(&all.view((n + p, 0), (loops, n + m)))
-                .unwrap_or(DMatrix::from_element(loops, n + m, f64::NAN));
-            top += all.view((0, n + m), (n + p, loops)) * response;
-        }
-        if !top.iter().all(|entry| entry.is_finite()) {
-            let error = Diagnostic::plain(format!(
-                "at t = {} the model has a slope that is not finite",
-                exact(run.time())
-            ));
-            return Err(Error::new(
-                ErrorKind::Run,
-                &error.hint("choose another time with `--at`"),
-                run.model.sources(),
-            ));
-        }
-        let part = |start, shape| top.view(start, shape).add_scalar(0.0);
-        Ok(Self {
-            a: part((0, 0), (n, n)),
-            b: part((0, n), (n, m)),
-            c: part((n, 0), (p, n)),
-            d: part((n, n), (p, m)),
-        })
-    }
-
-    /// From the greatest real part down. `None` if the iteration does not converge.
-    pub fn eigenvalues(&self) -> Option<Vec<Complex<f64>>> {
-        let n = self.a.nrows();
-        if self.a.iter().all(|&entry| entry == 0.0) {
-            return Some(vec![Complex::default(); n]);
-        }
-        // Balancing squares the entries, and never ends if that overflows.
-        let scale = self.a.amax().log2().floor().exp2();
-        let mut balanced = &self.a / scale;
-        nalgebra::linalg::balancing::balance_parlett_reinsch(&mut balanced);
-        // A shift frees the iteration from matrices that it merely permutes.
-        let shifted = |share: f64| {
-            let shift = share * balanced.amax();
-            let schur =
-                Schur::try_new(&balanced + DMatrix::identity(n, n) * shift, f64::EPSILON, 100 * n)?;
-            Some(
-                schur
-                    .complex_eigenvalues()
-                    .iter()
-                    .map(|value| (value - shift) * scale)
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let mut values = [0.0, 0.37, -0.61]
-            .into_iter()
-            .filter_map(shifted)
-            .find(|values| values.iter().all(|value| value.is_finite()))?;
-        values.sort_by(|a, b| b.re.total_cmp(&a.re).then(b.im.total_cmp(&a.im)));
-        Some(values)
-    }
+/// The eigenvalues on a run's row. Its model is linearised with no inputs and no outputs.
+fn modes_at(run: &mut Run) -> Result<Vec<Complex<f64>>, Error> {
+    let model = run.model.clone();
+    let point = operating_point(&model, run)?;
+    eigenvalues(&point.jacobian(&point.values), &model.options)
 }
 
 pub fn complex_text(value: Complex<f64>) -> String {
@@ -192,7 +117,7 @@ pub(super) fn stability_advice(
             Run::start_with(&document.compile(&options, &requests, Report::default()).ok()?, false)
                 .ok()?;
         loop {
-            let mut modes = Linear::at(&mut run).ok()?.eigenvalues()?;
+            let mut modes = modes_at(&mut run).ok()?;
             modes.retain(|mode| mode.re <= if has_failed { 1e-9 } else { -1e-6 } * mode.l1_norm());
             if modes.iter().any(|&mode| growth(mode, dt).ln() * (failed_row - run.row()) > 2.0) {
                 return Some(modes);

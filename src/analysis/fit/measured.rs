@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::listed;
+use crate::analysis::listed;
 use crate::diagnostic::{Diagnostic, Report, suggest};
 use crate::model::Requests;
 use crate::sim::{Compiled, Document, Engine, Error, ErrorKind, Options, Run};
@@ -18,6 +18,7 @@ use crate::trace::reading::TraceTable;
 /// A picture gets at most about so many points of a fitted curve.
 const MOST_DRAWN: f64 = 2000.0;
 
+#[derive(Clone)]
 pub struct FittedColumn {
     pub name: String,
     /// The time and the value of each cell that is not empty.
@@ -30,8 +31,11 @@ pub struct FittedColumn {
     recorded: usize,
 }
 
+#[derive(Clone)]
 pub struct Measurements {
     pub columns: Vec<FittedColumn>,
+    /// A held value is read every so many rows, which are those of the model as it was written.
+    pub rows_held: u64,
 }
 
 /// The names of all floats that the model can record.
@@ -45,12 +49,18 @@ fn element_names(model: &Compiled) -> Vec<String> {
     .collect()
 }
 
-/// The rows that give the value at a time: its own, or the four around it.
-fn rows_around(model: &Compiled, time: f64) -> std::ops::RangeInclusive<u64> {
-    let (row, first, last) = (model.clock.steps(time), model.start_row(), model.outputs.last_row);
-    let from =
-        if row.fract() == 0.0 { row } else { (row.floor() - 1.0).min(last - 3.0).max(first) };
-    from as u64..=(if row.fract() == 0.0 { row } else { (from + 3.0).min(last) }) as u64
+/// The rows that give the value at a time: its own, or the four around it among every `stride`th.
+fn rows_around(model: &Compiled, time: f64, stride: u64) -> impl Iterator<Item = u64> + Clone {
+    let first = model.start_row();
+    let place = (model.clock.steps(time) - first) / stride as f64;
+    let last = ((model.outputs.last_row - first) / stride as f64).floor();
+    let from = (place.floor() - 1.0).min(last - 3.0).max(0.0);
+    let places = if place.fract() == 0.0 {
+        place as u64..=place as u64
+    } else {
+        from as u64..=(from + 3.0).min(last) as u64
+    };
+    places.map(move |place| first as u64 + place * stride)
 }
 
 impl Measurements {
@@ -152,7 +162,7 @@ impl Measurements {
             .until(exact(model.clock.time(model.clock.steps(end).ceil())))
             .record(columns.iter().map(|column| &column.name));
         document.apply(&wanted, &mut Report::default());
-        Ok(Self { columns })
+        Ok(Self { columns, rows_held: 1 })
     }
 
     pub fn count(&self) -> usize {
@@ -169,6 +179,20 @@ impl Measurements {
         self.columns.iter().map(of_column).sum()
     }
 
+    /// The weighted length of all the data.
+    pub fn size(&self) -> f64 {
+        let squares = self
+            .columns
+            .iter()
+            .flat_map(|column| column.measured.iter().map(|cell| (cell.1 / column.sigma).powi(2)));
+        squares.sum::<f64>().sqrt()
+    }
+
+    pub fn lies_between_rows(&self, model: &Compiled) -> bool {
+        let mut cells = self.columns.iter().flat_map(|column| &column.measured);
+        cells.any(|cell| model.clock.steps(cell.0).fract() != 0.0)
+    }
+
     fn gaps(&self) -> impl Iterator<Item = (f64, f64)> {
         self.columns.iter().flat_map(|column| {
             column
@@ -183,12 +207,23 @@ impl Measurements {
         (self.gaps().map(|gap| gap.0 * gap.0).sum::<f64>() / self.count() as f64).sqrt()
     }
 
-    /// Takes a run through all times. Between rows a held value stays, and any other follows a cubic.
-    pub fn residuals(&mut self, run: &mut Run) -> Result<DVector<f64>, Error> {
+    /// Takes a run through all times. Between rows a held value stays, and any other follows a cubic
+    /// through every `stride`th row.
+    pub fn residuals(&mut self, run: &mut Run, stride: u64) -> Result<DVector<f64>, Error> {
         let model = run.model.clone();
         let recorded = &model.outputs.observables[0].record;
-        let times = self.columns.iter().flat_map(|column| &column.measured);
-        let mut rows: Vec<_> = times.flat_map(|cell| rows_around(&model, cell.0)).collect();
+        let rows_held = self.rows_held;
+        let held_row = |time: f64| model.clock.steps(time) as u64 / rows_held * rows_held;
+        let is_held = |column: usize| model.system.held[recorded[column].value.0];
+        let mut rows = Vec::new();
+        for column in &self.columns {
+            let times = column.measured.iter().map(|cell| cell.0);
+            if is_held(column.recorded) {
+                rows.extend(times.map(held_row));
+            } else {
+                rows.extend(times.flat_map(|time| rows_around(&model, time, stride)));
+            }
+        }
         rows.sort();
         rows.dedup();
         let mut values = Vec::with_capacity(rows.len() * recorded.len());
@@ -209,7 +244,8 @@ impl Measurements {
                 values[rows.partition_point(|&other| other < row) * recorded.len() + *column]
             };
             let at_time = |&(time, _): &(f64, f64)| {
-                let (place, around) = (model.clock.steps(time), rows_around(&model, time));
+                let place = model.clock.steps(time);
+                let around = rows_around(&model, time, stride);
                 let weight = |row: u64| {
                     around
                         .clone()
@@ -217,8 +253,8 @@ impl Measurements {
                         .map(|other| (place - other as f64) / (row as f64 - other as f64))
                         .product::<f64>()
                 };
-                if model.system.held[recorded[*column].value.0] {
-                    on_row(place as u64)
+                if is_held(*column) {
+                    on_row(held_row(time))
                 } else {
                     around.clone().map(|row| weight(row) * on_row(row)).sum()
                 }
@@ -233,9 +269,9 @@ impl Measurements {
         let mut start = 0;
         self.columns.retain(|column| {
             start += column.measured.len();
+            let size = column.measured.iter().map(|cell| cell.1.abs()).fold(0.0, f64::max);
             let mut cells = column.fitted.iter().zip(&column.measured);
-            let is_repeated =
-                cells.all(|(fitted, cell)| (fitted - cell.1).abs() <= 1e-6 * cell.1.abs().max(1.0));
+            let is_repeated = cells.all(|(fitted, cell)| (fitted - cell.1).abs() <= 1e-5 * size);
             !is_repeated
                 || slopes
                     .rows_range(start - column.measured.len()..start)

@@ -1,0 +1,448 @@
+//! Finds the states and params at which a model stands still.
+//!
+//! First come the states that act on others, with the free params, and then those that only follow.
+//! The answer is checked by stepping on from it.
+
+mod conditions;
+mod least_step;
+mod problem;
+mod search;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::free::{FreeParam, Trials, attempted};
+use super::linearize::check_states;
+use super::{listed, without_stop};
+use crate::diagnostic::{Diagnostic, Report, suggest};
+use crate::model::{Analysis, Balance, Requests, SymbolRole};
+use crate::sim::state::SavedState;
+use crate::sim::{Compiled, Document, Error, ErrorKind, Options, Run};
+use crate::syntax::document::Item;
+use crate::syntax::number::{brief, exact};
+use problem::{Ending, Residual, TOLERANCE, TrimProblem, changes, writes};
+use search::CATCHING_ROWS;
+
+const MOST_STATES: usize = 10_000;
+/// The answer must stand still for so many ticks of the tree, or rows.
+const CHECKED_TICKS: f64 = 16.0;
+/// It has moved if an equation changes by this share of its terms.
+const MOVED: f64 = 1e-6;
+/// A rounding counts as fine if it puts no equation off by more than this share of its terms.
+const FINE_ROUNDING: f64 = 0.05;
+const MOST_LISTED: usize = 12;
+
+#[derive(Default)]
+pub struct TrimGoal {
+    pub free: Vec<FreeParam>,
+    pub conditions: Vec<String>,
+    /// The states whose rates need not be 0.
+    pub drifting: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Trimmed {
+    pub states: IndexMap<String, f64>,
+    pub params: IndexMap<String, f64>,
+    /// The rate of each state that is left to drift.
+    pub drifting: IndexMap<String, f64>,
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub state: SavedState,
+    /// The files that the model reads.
+    #[serde(skip)]
+    pub inputs: Vec<std::path::PathBuf>,
+}
+
+fn balance_names(model: &Compiled) -> Vec<String> {
+    let states: rustc_hash::FxHashMap<_, _> = model
+        .system
+        .symbols
+        .elements(SymbolRole::State)
+        .into_iter()
+        .map(|(name, slot)| (slot, name))
+        .collect();
+    let of_delay = |balance: &Balance| model.design.full_name(model.design.node(balance.node).unit);
+    model
+        .outputs
+        .balances
+        .iter()
+        .map(|balance| states.get(&balance.slot).cloned().unwrap_or_else(|| of_delay(balance)))
+        .collect()
+}
+
+fn drifting_balances(names: &[String], wanted: &[String]) -> Result<Vec<usize>, Error> {
+    let is_part = |name: &str, whole: &str| {
+        name.strip_prefix(whole)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[', '#']))
+    };
+    if let Some(unknown) =
+        wanted.iter().find(|whole| !names.iter().any(|name| is_part(name, whole)))
+    {
+        let error =
+            Diagnostic::plain(format!("the model has no state `{unknown}` that could drift"));
+        return Err(error.hint(suggest(unknown, names.iter().map(String::as_str))).into());
+    }
+    Ok((0..names.len())
+        .filter(|&at| wanted.iter().any(|whole| is_part(&names[at], whole)))
+        .collect())
+}
+
+/// A model's balances, and the names of those and of the free params.
+struct TrimmedModel {
+    model: Arc<Compiled>,
+    names: Vec<String>,
+}
+
+/// A steady state.
+struct Equilibrium {
+    ending: Ending,
+    /// For each unknown.
+    is_drifting: Vec<bool>,
+    /// Those that drift although the user has not said so.
+    restless: Vec<usize>,
+}
+
+/// A steady state, or else where the search for one has ended, if the model ran at all.
+type Sought = Result<Result<Equilibrium, Option<Ending>>, Error>;
+
+impl TrimmedModel {
+    fn balances(&self) -> &[Balance] {
+        &self.model.outputs.balances
+    }
+
+    fn listed<'a>(&self, unknowns: impl IntoIterator<Item = &'a usize>) -> String {
+        let names: indexmap::IndexSet<_> =
+            unknowns.into_iter().map(|&at| &self.names[at]).collect();
+        listed(names)
+    }
+
+    fn failure(&self, message: &str, rows: &[(usize, f64)], hint: &str) -> Error {
+        let line = |&(row, residual): &(usize, f64)| match row.checked_sub(self.balances().len()) {
+            Some(at) => {
+                format!("`{}` is off by {}", self.model.outputs.results[at].name, brief(residual))
+            }
+            None => format!("`{}` still changes, by {}", self.names[row], brief(residual)),
+        };
+        let lines: Vec<_> = rows.iter().take(MOST_LISTED).map(line).collect();
+        let error = Diagnostic::plain(format!("{message}:\n{}", lines.join("\n"))).hint(hint);
+        Error::new(ErrorKind::Run, &error, self.model.sources())
+    }
+
+    fn no_solution(&self, ending: Option<Ending>) -> Error {
+        let Some(ending) = ending else {
+            return Error::input(
+                "the model fails, or has a rate that is not finite, wherever `trim` starts it",
+            );
+        };
+        let rows: Vec<_> =
+            ending.left_over.iter().map(|&row| (row, ending.residuals[row])).collect();
+        let hint = "free a param for each condition, widen a range, let a state `--drift`, or start nearer with `initial` and `--set`";
+        self.failure("no steady state was found; this is left over", &rows, hint)
+    }
+
+    /// Solves for the free params, and for all balances but the followers.
+    fn solve_leaders(&self, problem: &mut TrimProblem, is_drifting: &[bool]) -> Sought {
+        let balances = self.balances();
+        let start = problem.starts();
+        let mut is_fixed = is_drifting.to_vec();
+        balances
+            .iter()
+            .zip(&mut is_fixed)
+            .for_each(|(balance, fixed)| *fixed |= balance.is_follower);
+        let Some(mut ending) = problem.search(&start, &is_fixed)? else { return Ok(Err(None)) };
+        let mut is_drifting = is_drifting.to_vec();
+        let mut restless = Vec::new();
+
+        // A position that nothing reads cannot stand still at a speed that the conditions ask for.
+        let is_unread = |&at: &usize| !balances[at].is_read && !is_fixed[at];
+        let unread: Vec<_> = (0..balances.len()).filter(is_unread).collect();
+        if !ending.left_over.is_empty()
+            && !unread.is_empty()
+            && balances.iter().any(|balance| balance.is_read)
+        {
+            unread.iter().for_each(|&at| is_fixed[at] = true);
+            let Some(moving) = problem.search(&start, &is_fixed)? else {
+                return Ok(Err(Some(ending)));
+            };
+            ending = moving;
+            restless.extend(unread.iter().filter(|&&at| ending.residuals[at].abs() > TOLERANCE));
+            // With no condition that asks for motion, the user is told which state to let drift.
+            if self.model.outputs.results.is_empty() {
+                ending.left_over.extend(&restless);
+            }
+            unread.iter().for_each(|&at| is_drifting[at] = true);
+        }
+        if !ending.left_over.is_empty() {
+            return Ok(Err(Some(ending)));
+        }
+        problem.polish(&mut ending, &is_fixed)?;
+        Ok(Ok(Equilibrium { ending, is_drifting, restless }))
+    }
+
+    /// Solves for the followers. One that cannot stand still, such as a counter, keeps its first value.
+    fn solve_followers(
+        &self,
+        problem: &mut TrimProblem,
+        found: &mut Equilibrium,
+    ) -> Result<(), Error> {
+        let balances = self.balances();
+        let follows = |at: usize| balances.get(at).is_some_and(|balance| balance.is_follower);
+        let mut is_fixed: Vec<_> =
+            (0..self.names.len()).map(|at| !follows(at) || found.is_drifting[at]).collect();
+        let mut start = found.ending.values.clone();
+        // A built-in block, such as `peak`, starts from what it would have kept of the first row.
+        for (at, balance) in balances.iter().enumerate() {
+            if !is_fixed[at] && balance.is_past && balance.is_inner {
+                start[at] += found.ending.residuals[at];
+            }
+        }
+        while is_fixed.contains(&false) {
+            let mut ending =
+                problem.search(&start, &is_fixed)?.ok_or_else(|| self.no_solution(None))?;
+            ending.left_over.retain(|&row| row < balances.len());
+            if ending.left_over.is_empty() {
+                problem.polish(&mut ending, &is_fixed)?;
+                found.ending.values = ending.values;
+                found.ending.residuals = ending.residuals;
+                for at in (0..balances.len()).filter(|&at| !is_fixed[at]) {
+                    found.ending.weights[at] = ending.weights[at];
+                }
+                break;
+            }
+            // What `steady` passes by, such as a running total, is not meant to stand still.
+            let unread = ending.left_over.iter().filter(|&&at| !balances[at].is_read);
+            found.restless.extend(unread);
+            let has_aim = !self.model.outputs.results.is_empty()
+                || balances.iter().any(|balance| !balance.is_follower);
+            if !has_aim && !found.restless.is_empty() {
+                return Err(self.no_solution(Some(ending)));
+            }
+            for at in ending.left_over {
+                is_fixed[at] = true;
+                found.is_drifting[at] = true;
+                start[at] = found.ending.values[at];
+            }
+        }
+        Ok(())
+    }
+
+    /// Steps on from the answer while the time and the continuous states stand still. Trees, delays
+    /// and resets go on, and must change neither a state nor a rate.
+    fn check(&self, problem: &mut TrimProblem, found: &mut Equilibrium) -> Result<(), Error> {
+        let model = problem.row(&found.ending.values, true)?.model.clone();
+        let balances = &model.outputs.balances;
+        let Equilibrium { ending, is_drifting, restless } = found;
+        let acts = |balance: &Balance| balance.is_past && balance.is_read;
+        if balances.iter().zip(&*is_drifting).any(|(balance, &drifts)| drifts && acts(balance)) {
+            return Ok(());
+        }
+        let run = problem.row(&ending.values, true)?;
+        let first = changes(run)?;
+        let period = run.model.outputs.observables[0].period;
+        // A tree may set a state on its first tick, and so the equations hold for that value.
+        let held: Vec<_> = balances.iter().map(|balance| run.slot(balance.slot)).collect();
+        while run.row() < CHECKED_TICKS * period && !run.is_finished() {
+            run.advance_to(run.row() + period, &mut ())?;
+            let change = changes(run)? - &first;
+            let mut moved = Vec::new();
+            for row in 0..change.len() {
+                let balance = balances.get(row);
+                let jump = balance.map_or(0.0, |balance| run.slot(balance.slot) - held[row]);
+                let has_jumped = jump != 0.0 && jump.abs() > MOVED * held[row].abs().max(MOVED);
+                let has_moved = has_jumped || (change[row] * ending.weights[row]).abs() > MOVED;
+                if !has_moved || (balance.is_some() && is_drifting[row]) {
+                    continue;
+                }
+                if balance.is_none_or(|balance| balance.is_read || !balance.is_follower) {
+                    moved.push((row, if has_jumped { jump } else { change[row] }));
+                } else if !restless.contains(&row) {
+                    restless.push(row);
+                }
+            }
+            if !moved.is_empty() {
+                let message = format!(
+                    "the state that suits the first row is not steady, since a tree or a block goes on; by t = {}",
+                    brief(run.time())
+                );
+                let hint = "start the tree in the mode that is to be trimmed, or let a run settle and `--save` its state";
+                return Err(self.failure(&message, &moved, hint));
+            }
+        }
+        Ok(())
+    }
+
+    /// For a staircase, whose slope is 0. Its exact solution is preferred, but there may be none.
+    fn solve_unrounded(
+        &self,
+        problem: &mut TrimProblem,
+        is_drifting: &[bool],
+    ) -> Result<Option<Equilibrium>, Error> {
+        problem.residual = Residual::Unrounded;
+        let smooth = self.solve_leaders(problem, is_drifting)?;
+        problem.residual = Residual::Rates;
+        let Ok(mut found) = smooth else { return Ok(None) };
+        let is_fixed: Vec<_> = (0..self.names.len())
+            .map(|at| at < problem.balances && found.ending.weights[at] == 0.0)
+            .collect();
+        if let Some(exact) = problem.solve(found.ending.values.clone(), &is_fixed)?
+            && exact.left_over.is_empty()
+        {
+            found.ending = Ending { undetermined: found.ending.undetermined, ..exact };
+            return Ok(Some(found));
+        }
+        let rounded = problem.residuals(&found.ending.values)?;
+        if rounded.is_none_or(|all| all.component_mul(&found.ending.weights).amax() > FINE_ROUNDING)
+        {
+            return Ok(None);
+        }
+        problem.residual = Residual::Unrounded;
+        Ok(Some(found))
+    }
+}
+
+/// The same search under error control, for states that a switch holds.
+fn stepping_problem(
+    trials: &Trials,
+    requests: &Requests,
+    free: &[FreeParam],
+) -> Result<TrimProblem, Error> {
+    let mut document = trials.models.document.clone();
+    let dt = trials.spare.as_ref().map_or(1.0, |run| run.model.clock.dt);
+    let end = exact(dt * CATCHING_ROWS[CATCHING_ROWS.len() - 1]);
+    document.apply(&Options::new().method("auto").rtol("1e-9").until(end), &mut Report::default());
+    let trials = Trials::new(document, &trials.models.options, requests.clone(), free)?;
+    TrimProblem::new(trials, Residual::Step)
+}
+
+/// The state of the model as it is written, with these values.
+fn saved(
+    mut document: Document,
+    options: &Options,
+    trials: &Trials,
+    values: &[f64],
+    looked_at: &Compiled,
+) -> Result<SavedState, Error> {
+    let params = trials.names.iter().zip(&values[looked_at.outputs.balances.len()..]);
+    let own = params.fold(Options::new(), |own, (name, &value)| own.set(name, exact(value)));
+    document.apply(&own, &mut Report::default());
+    let options =
+        Options { params: [&options.params[..], &own.params].concat(), ..options.clone() };
+    let model = document.compile(
+        &options,
+        &Requests { state: true, ..Requests::default() },
+        Report::default(),
+    )?;
+    // The two have other slots, but give them the same names.
+    let parts: rustc_hash::FxHashMap<_, _> = model
+        .outputs
+        .carried
+        .iter()
+        .map(|part| ((part.section as u8, &part.name), &part.slots))
+        .collect();
+    let same = looked_at.outputs.carried.iter().filter_map(|part| {
+        Some(part.slots.iter().zip(*parts.get(&(part.section as u8, &part.name))?))
+    });
+    let same: rustc_hash::FxHashMap<_, _> = same.flatten().collect();
+    let mut run = Run::start(&model)?;
+    run.start_over(
+        writes(looked_at, values)
+            .into_iter()
+            .filter_map(|(slot, value)| Some((**same.get(&slot)?, value)))
+            .collect(),
+    )?;
+    run.state()
+}
+
+pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Trimmed, Error> {
+    if written.from.is_some() {
+        return Err(Diagnostic::plain(
+            "`trim` looks at a model's first row, so it takes no saved state",
+        )
+        .hint("leave out `--from`")
+        .into());
+    }
+    let mut document = without_stop(written.clone());
+    conditions::set_conditions(&mut document, &goal.conditions)?;
+    document.item = document
+        .item
+        .with("expect", None)
+        .with("record", Some(Item::List(document.item.span(), [].into())));
+    let requests = Requests { analysis: Some(Analysis::Trim), state: true, ..Requests::default() };
+    let mut trials = Trials::new(document, options, requests.clone(), &goal.free)?;
+    let mut warnings = std::mem::take(&mut trials.warnings);
+    let model = trials.start(&trials.starts())?.model.clone();
+    check_states(&model, MOST_STATES, "trimmed")?;
+    let subject =
+        TrimmedModel { names: [balance_names(&model), trials.names.clone()].concat(), model };
+    let balances = subject.balances();
+    let mut is_drifting = vec![false; subject.names.len()];
+    for at in drifting_balances(&subject.names[..balances.len()], &goal.drifting)? {
+        is_drifting[at] = true;
+    }
+
+    let mut problem = TrimProblem::new(trials, Residual::Rates)?;
+    let mut sought = subject.solve_leaders(&mut problem, &is_drifting)?;
+    if sought.is_err()
+        && let Some(found) = subject.solve_unrounded(&mut problem, &is_drifting)?
+    {
+        sought = Ok(found);
+    }
+    if sought.is_err()
+        && let Some(mut stepping) =
+            attempted(stepping_problem(&problem.trials, &requests, &goal.free))?
+        && stepping.balances == balances.len()
+        && let Some(Ok(found)) = attempted(subject.solve_leaders(&mut stepping, &is_drifting))?
+    {
+        sought = Ok(found);
+        problem = stepping;
+    }
+    let mut found = sought.map_err(|ending| subject.no_solution(ending))?;
+    let mut open = found.ending.undetermined.clone();
+    open.retain(|&at| balances.get(at).is_none_or(|balance| !balance.is_inner && !balance.is_past));
+    if open.iter().any(|&at| at >= balances.len()) {
+        let message = format!(
+            "there are too many unknowns: the equations leave {} open",
+            subject.listed(&open)
+        );
+        return Err(Diagnostic::plain(message)
+            .hint("free fewer params, or add a `--where`")
+            .into());
+    }
+    subject.solve_followers(&mut problem, &mut found)?;
+    subject.check(&mut problem, &mut found)?;
+
+    if !found.restless.is_empty() {
+        let names = subject.listed(&found.restless);
+        warnings.push(format!(
+            "warning: {names} cannot stand still, and nothing reads it, so it is left to drift"
+        ));
+    }
+    if !open.is_empty() {
+        let names = subject.listed(&open);
+        warnings.push(format!(
+            "warning: many steady states exist, which differ in {names}; `--where` picks one"
+        ));
+    }
+    if problem.residual == Residual::Unrounded {
+        warnings.push("warning: a rounding leaves no exact steady state, so it is taken to pass its input on; a run will hunt around this state".into());
+    }
+    let Ending { values, residuals, .. } = found.ending;
+    let run = problem.row(&values, false)?;
+    let model = run.model.clone();
+    let states = model.system.symbols.elements(SymbolRole::State).into_iter();
+    let states = states.map(|(name, slot)| (name, run.slot(slot) + 0.0)).collect();
+    let is_told =
+        |&at: &usize| found.is_drifting[at] && !(balances[at].is_follower && balances[at].is_read);
+    let drifting = (0..balances.len()).filter(is_told);
+    Ok(Trimmed {
+        states,
+        params: problem.trials.by_name(values[balances.len()..].iter().copied()),
+        drifting: drifting.map(|at| (subject.names[at].clone(), residuals[at])).collect(),
+        warnings,
+        state: saved(written, options, &problem.trials, &values, &model)?,
+        inputs: model.inputs(),
+    })
+}
