@@ -252,7 +252,7 @@ pub fn checked_slopes(point: &mut OperatingPoint, is_moving: &[bool]) -> Checked
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::equations::Equations;
+    use crate::ir::equations::FlatEquations;
     use crate::ir::{Graph, Term, Unary};
 
     /// The slope of a function at a place, and the corners that are found there.
@@ -260,7 +260,7 @@ mod tests {
         let g = Graph::new();
         let slot = g.slot(None);
         let root = function(&g, g.load(slot));
-        let (equations, _) = Equations::new(&g, vec![root], vec![slot], &[]).unwrap();
+        let (equations, _) = FlatEquations::new(&g, vec![root], vec![slot], &[]).unwrap();
         let mut point = OperatingPoint::new(&equations, |_| at);
         point.smooth_roundings();
         let found = checked_slopes(&mut point, &[true]);

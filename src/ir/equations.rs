@@ -31,7 +31,7 @@ pub struct EquationCell {
     pub origin: Origin,
 }
 
-pub struct Equations {
+pub struct FlatEquations {
     /// The variables come first, and then the unknowns of algebraic loops.
     pub cells: Vec<EquationCell>,
     pub variables: Vec<Slot>,
@@ -207,7 +207,7 @@ fn switch_of(g: &Graph, term: Term) -> Option<[Term; 2]> {
     }
 }
 
-impl Equations {
+impl FlatEquations {
     /// The equations, and what must be stored before they are read. The terms in `frozen` count as
     /// constant. `None` if a variable acts through a query, a sum over a group or an agent's loop.
     pub fn new(

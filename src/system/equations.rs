@@ -1,6 +1,6 @@
 //! The equations that a linearisation or a search for a steady state takes the slopes of.
 
-use crate::ir::equations::Equations;
+use crate::ir::equations::FlatEquations;
 use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Effect, Graph, Slot, Term, Traits};
 use crate::model::{Dynamics, Outputs, SymbolRole};
@@ -14,7 +14,7 @@ pub fn requested(
     model: &Dynamics,
     outputs: &Outputs,
     symbols: &SymbolTable,
-) -> Option<(Equations, Effects)> {
+) -> Option<(FlatEquations, Effects)> {
     let (equations, stores) = if outputs.standstill.is_some() {
         of_balances(g, model, outputs)?
     } else {
@@ -30,7 +30,7 @@ fn of_linearisation(
     model: &Dynamics,
     outputs: &Outputs,
     symbols: &SymbolTable,
-) -> Option<(Equations, Vec<(Slot, Term)>)> {
+) -> Option<(FlatEquations, Vec<(Slot, Term)>)> {
     let linear = model.linear.as_ref()?;
     let states = symbols.elements(SymbolRole::State).into_iter().map(|state| state.1);
     let mut variables: Vec<_> = states.filter(|&slot| g.level(slot).is_none()).collect();
@@ -58,7 +58,7 @@ fn of_linearisation(
         roots.iter_mut().for_each(|root| *root = limited.apply(g, *root, rule));
     }
     variables.extend(linear.inputs.iter().filter_map(|&probe| g.op(probe).loaded()));
-    Equations::new(g, roots, variables, &frozen)
+    FlatEquations::new(g, roots, variables, &frozen)
 }
 
 /// The changes of the balances and then the conditions, with the balances. They do not see through trees.
@@ -66,12 +66,12 @@ fn of_balances(
     g: &Graph,
     model: &Dynamics,
     outputs: &Outputs,
-) -> Option<(Equations, Vec<(Slot, Term)>)> {
+) -> Option<(FlatEquations, Vec<(Slot, Term)>)> {
     if !model.ticks.is_empty() {
         return None;
     }
     let changes = outputs.balances.iter().map(|balance| balance.change);
     let shown = changes.chain(outputs.results.iter().map(|column| column.value));
     let roots = shown.map(|value| model.shown[value.0].term).collect();
-    Equations::new(g, roots, outputs.balances.iter().map(|balance| balance.slot).collect(), &[])
+    FlatEquations::new(g, roots, outputs.balances.iter().map(|balance| balance.slot).collect(), &[])
 }

@@ -22,7 +22,7 @@ mod ticks;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Result;
-use crate::ir::equations::Equations;
+use crate::ir::equations::FlatEquations;
 use crate::ir::verify::{self, IrStage};
 use crate::ir::{
     Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
@@ -54,7 +54,7 @@ pub enum EntryPoint {
     Shift,
     /// Computes what the host reads only now and then.
     Outputs,
-    /// Stores what the [`Equations`] of an analysis read.
+    /// Stores what the [`FlatEquations`] of an analysis read.
     Jacobian,
     /// As `Rates`, but following the modes of the switches. This and the rest come with [`Events`].
     SmoothRates,
@@ -125,7 +125,7 @@ pub struct Interface {
     pub held: Vec<bool>,
     pub symbols: SymbolTable,
     /// Those of an analysis, if one was asked for and no state acts through a query.
-    pub equations: Option<Equations>,
+    pub equations: Option<FlatEquations>,
 }
 
 impl Interface {
@@ -223,7 +223,7 @@ impl<'a> System<'a> {
             model,
         };
         system.kept.extend(recorded.steady.into_iter().chain(recorded.standstill));
-        system.kept.extend(system.interface.equations.iter().flat_map(Equations::slots));
+        system.kept.extend(system.interface.equations.iter().flat_map(FlatEquations::slots));
         system.define(EntryPoint::Outputs, vec![outputs]);
         system.define(EntryPoint::Jacobian, system.at_stage(0.0, given.unwrap_or_default()));
         system.tick = system.ticks();

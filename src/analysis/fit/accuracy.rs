@@ -25,7 +25,7 @@ const NEGLIGIBLE: f64 = 1e-10;
 /// Where it cannot be mended, a change is told of if it is above this share too.
 const NOTICEABLE: f64 = 1e-4;
 
-pub enum Accuracy {
+pub enum FitAccuracy {
     Enough,
     /// This document is accurate enough, and has so many rows for each of the present ones.
     Refine(Box<Document>, u64),
@@ -60,7 +60,7 @@ fn residuals<const N: usize>(
     Ok(all)
 }
 
-pub fn accuracy(fitting: &mut Fitting, found: &Minimum) -> Result<Accuracy, Error> {
+pub fn accuracy(fitting: &mut Fitting, found: &Minimum) -> Result<FitAccuracy, Error> {
     let values = &found.values[..];
     let run = fitting.trials.start(values)?;
     let model = run.model.clone();
@@ -82,16 +82,16 @@ pub fn accuracy(fitting: &mut Fitting, found: &Minimum) -> Result<Accuracy, Erro
     let controlled = changed(document, &tight);
     let Some([exact_steps]) = attempted(residuals(fitting, &mut data, (&controlled, values), [1]))?
     else {
-        return Ok(Accuracy::Enough);
+        return Ok(FitAccuracy::Enough);
     };
     let of_steps = (&exact_steps - &fitted).norm_squared();
     if keeps_method && of_steps > worth_a_word {
-        return Ok(Accuracy::Doubt(
+        return Ok(FitAccuracy::Doubt(
             "warning: with these values the fixed step is too coarse, so the fit leans on its error; use a smaller `--dt`, or `--method auto`",
         ));
     }
 
-    let too_far_apart = Accuracy::Doubt(
+    let too_far_apart = FitAccuracy::Doubt(
         "warning: the model changes too much between the rows for the data that lie there, and the fit leans on that; use a smaller `--dt`, and give sampled blocks and trees a `period`",
     );
     if data.lies_between_rows(&model) {
@@ -108,7 +108,7 @@ pub fn accuracy(fitting: &mut Fitting, found: &Minimum) -> Result<Accuracy, Erro
             // A `delay` or a tree with no period of its own makes another model of closer rows.
             let is_same_model = (&same_rows - &exact_steps).norm_squared() < 0.01 * of_reading;
             if of_reading > worth_a_fit && is_same_model && !keeps_method {
-                return Ok(Accuracy::Refine(closer.into(), CLOSER));
+                return Ok(FitAccuracy::Refine(closer.into(), CLOSER));
             } else if of_reading > worth_a_word {
                 return Ok(too_far_apart);
             }
@@ -121,7 +121,7 @@ pub fn accuracy(fitting: &mut Fitting, found: &Minimum) -> Result<Accuracy, Erro
         }
     }
     if of_steps > worth_a_fit && !keeps_method {
-        return Ok(Accuracy::Refine(controlled.into(), 1));
+        return Ok(FitAccuracy::Refine(controlled.into(), 1));
     }
-    Ok(Accuracy::Enough)
+    Ok(FitAccuracy::Enough)
 }

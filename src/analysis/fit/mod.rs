@@ -16,7 +16,7 @@ use crate::diagnostic::{Diagnostic, counted};
 use crate::model::Requests;
 use crate::sim::{Document, Error, Options};
 use crate::syntax::table::Layout;
-use accuracy::{Accuracy, accuracy};
+use accuracy::{FitAccuracy, accuracy};
 use descent::{Fitting, Minimum};
 use measured::{FittedColumn, Measurements};
 
@@ -125,7 +125,7 @@ pub fn fit(
     let mut best = fitting.best_of(std::slice::from_ref(&start))?.ok_or_else(failed)?;
     for refinement in 0..=MOST_REFINEMENTS {
         match accuracy(&mut fitting, &best)? {
-            Accuracy::Refine(document, closer) if refinement < MOST_REFINEMENTS => {
+            FitAccuracy::Refine(document, closer) if refinement < MOST_REFINEMENTS => {
                 let trials = Trials::new(*document, options, requests.clone(), free)?;
                 let rows_held = fitting.data.rows_held * closer;
                 fitting = Fitting::new(trials, Measurements { rows_held, ..fitting.data })?;
@@ -133,12 +133,12 @@ pub fn fit(
                 best = fitting.best_of(&[best.values, start.clone()])?.ok_or_else(failed)?;
                 continue;
             }
-            Accuracy::Refine(..) => warnings.push(
+            FitAccuracy::Refine(..) => warnings.push(
                 "warning: the fit still changes with the accuracy of the run; use a smaller `--dt`"
                     .into(),
             ),
-            Accuracy::Doubt(doubt) => warnings.push(doubt.into()),
-            Accuracy::Enough => {}
+            FitAccuracy::Doubt(doubt) => warnings.push(doubt.into()),
+            FitAccuracy::Enough => {}
         }
         break;
     }

@@ -22,7 +22,7 @@ use crate::sim::state::SavedState;
 use crate::sim::{Compiled, Document, Error, ErrorKind, Options, Run};
 use crate::syntax::document::Item;
 use crate::syntax::number::{brief, exact};
-use problem::{Ending, Residual, TOLERANCE, TrimProblem, changes, writes};
+use problem::{Ending, TOLERANCE, TrimProblem, TrimResidual, changes, writes};
 use search::CATCHING_ROWS;
 
 const MOST_STATES: usize = 10_000;
@@ -280,9 +280,9 @@ impl TrimmedModel {
         problem: &mut TrimProblem,
         is_drifting: &[bool],
     ) -> Result<Option<Equilibrium>, Error> {
-        problem.residual = Residual::Unrounded;
+        problem.residual = TrimResidual::Unrounded;
         let smooth = self.solve_leaders(problem, is_drifting)?;
-        problem.residual = Residual::Rates;
+        problem.residual = TrimResidual::Rates;
         let Ok(mut found) = smooth else { return Ok(None) };
         let is_fixed: Vec<_> = (0..self.names.len())
             .map(|at| at < problem.balances && found.ending.weights[at] == 0.0)
@@ -298,7 +298,7 @@ impl TrimmedModel {
         {
             return Ok(None);
         }
-        problem.residual = Residual::Unrounded;
+        problem.residual = TrimResidual::Unrounded;
         Ok(Some(found))
     }
 }
@@ -314,7 +314,7 @@ fn stepping_problem(
     let end = exact(dt * CATCHING_ROWS[CATCHING_ROWS.len() - 1]);
     document.apply(&Options::new().method("auto").rtol("1e-9").until(end), &mut Report::default());
     let trials = Trials::new(document, &trials.models.options, requests.clone(), free)?;
-    TrimProblem::new(trials, Residual::Step)
+    TrimProblem::new(trials, TrimResidual::Step)
 }
 
 /// The state of the model as it is written, with these values.
@@ -383,7 +383,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
         is_drifting[at] = true;
     }
 
-    let mut problem = TrimProblem::new(trials, Residual::Rates)?;
+    let mut problem = TrimProblem::new(trials, TrimResidual::Rates)?;
     let mut sought = subject.solve_leaders(&mut problem, &is_drifting)?;
     if sought.is_err()
         && let Some(found) = subject.solve_unrounded(&mut problem, &is_drifting)?
@@ -426,7 +426,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
             "warning: many steady states exist, which differ in {names}; `--where` picks one"
         ));
     }
-    if problem.residual == Residual::Unrounded {
+    if problem.residual == TrimResidual::Unrounded {
         warnings.push("warning: a rounding leaves no exact steady state, so it is taken to pass its input on; a run will hunt around this state".into());
     }
     let Ending { values, residuals, .. } = found.ending;

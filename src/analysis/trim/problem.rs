@@ -9,7 +9,7 @@ use super::least_step::{LARGEST_SVD, LeastStep, SparseEntries, least_step};
 use crate::analysis::free::{Trials, Unknown, attempted, central_difference};
 use crate::ir::Slot;
 use crate::model::Balance;
-use crate::sim::linear::operating_point;
+use crate::sim::linear::{generic_weight, operating_point};
 use crate::sim::{Compiled, Error, Run};
 
 const MOST_ITERATIONS: usize = 100;
@@ -25,7 +25,7 @@ const SMALL: f64 = 1e-4;
 
 /// What is asked to be 0.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Residual {
+pub enum TrimResidual {
     /// The rates on the first row.
     Rates,
     /// Those, with each rounding passing its input on.
@@ -39,7 +39,7 @@ pub struct TrimProblem {
     pub trials: Trials,
     pub unknowns: Vec<Unknown>,
     pub balances: usize,
-    pub residual: Residual,
+    pub residual: TrimResidual,
     /// For each unknown, the size below which it counts as small.
     units: Vec<f64>,
 }
@@ -70,7 +70,7 @@ pub fn changes(run: &mut Run) -> Result<DVector<f64>, Error> {
 }
 
 impl TrimProblem {
-    pub fn new(mut trials: Trials, residual: Residual) -> Result<Self, Error> {
+    pub fn new(mut trials: Trials, residual: TrimResidual) -> Result<Self, Error> {
         let run = trials.start(&trials.starts())?;
         run.inspect()?;
         let unknown = |balance: &Balance| {
@@ -93,7 +93,7 @@ impl TrimProblem {
 
     /// A run on its first row. If it `is_still`, its rows will not move the time or the continuous states.
     pub fn row(&mut self, values: &[f64], is_still: bool) -> Result<&mut Run, Error> {
-        let steady = if self.residual == Residual::Unrounded { 2.0 } else { 1.0 };
+        let steady = if self.residual == TrimResidual::Unrounded { 2.0 } else { 1.0 };
         let run = self.trials.start(&values[self.balances..])?;
         let mut writes = writes(&run.model, values);
         writes.extend(run.model.outputs.steady.map(|flag| (flag, steady)));
@@ -103,7 +103,7 @@ impl TrimProblem {
     }
 
     fn evaluate(&mut self, values: &[f64]) -> Result<DVector<f64>, Error> {
-        if self.residual != Residual::Step {
+        if self.residual != TrimResidual::Step {
             return changes(self.row(values, false)?);
         }
         let run = self.row(values, false)?;
@@ -125,7 +125,7 @@ impl TrimProblem {
 
     /// The slopes with the balances in one sweep, where there are many and the chain rule reaches them all.
     fn exact_slopes(&mut self, values: &[f64]) -> Result<Option<SparseEntries>, Error> {
-        if self.balances <= LARGEST_SVD || self.residual == Residual::Step {
+        if self.balances <= LARGEST_SVD || self.residual == TrimResidual::Step {
             return Ok(None);
         }
         let run = self.row(values, false)?;
@@ -229,7 +229,36 @@ impl TrimProblem {
             let Some(next) = better else { break };
             (values, residuals) = next;
         }
+        if let Some(ending) = ending.as_mut().filter(|ending| ending.left_over.is_empty()) {
+            ending.left_over = self.near_misses(ending, is_fixed)?;
+        }
         Ok(ending)
+    }
+
+    /// The equations that only seem to hold, because a difference across a jump has made their terms
+    /// look huge. A true one changes by more than its residual on both sides.
+    fn near_misses(&mut self, ending: &Ending, is_fixed: &[bool]) -> Result<Vec<usize>, Error> {
+        let Ending { values, residuals, weights, .. } = ending;
+        let is_doubtful = |&row: &usize| weights[row] != 0.0 && residuals[row].abs() > TOLERANCE;
+        let doubtful: Vec<_> = (0..residuals.len()).filter(is_doubtful).collect();
+        if doubtful.is_empty() {
+            return Ok(doubtful);
+        }
+        let mut misses = Vec::new();
+        for side in [1.0, -1.0] {
+            let moved = |at: usize| {
+                let size = values[at].abs().max(self.units[at]) * f64::from(!is_fixed[at]);
+                values[at] + side * DIFFERENCE * size * generic_weight(at, 0)
+            };
+            let moved: Vec<_> = (0..values.len()).map(moved).collect();
+            let Some(beside) = self.residuals(&moved)? else { continue };
+            let is_flat =
+                |&&row: &&usize| (beside[row] - residuals[row]).abs() < residuals[row].abs();
+            misses.extend(doubtful.iter().filter(is_flat));
+        }
+        misses.sort_unstable();
+        misses.dedup();
+        Ok(misses)
     }
 
     /// Takes these values in place of the ending's, unless an equation is then off by more than `allowed`.

@@ -1,6 +1,6 @@
 //! Starts Newton's method from one guess after another, and keeps the states within their limits.
 
-use super::problem::{Ending, Residual, TrimProblem};
+use super::problem::{Ending, TrimProblem, TrimResidual};
 use crate::analysis::free::{Unknown, attempted, drawn_start};
 use crate::diagnostic::Diagnostic;
 use crate::model::Balance;
@@ -92,7 +92,7 @@ impl TrimProblem {
     }
 
     fn guess(&mut self, start: &[f64], number: usize) -> Result<Option<Vec<f64>>, Error> {
-        if self.residual == Residual::Step {
+        if self.residual == TrimResidual::Step {
             let Some(&rows) = CATCHING_ROWS.get(number) else { return Ok(None) };
             return Ok(self.settled(start, rows)?.filter(|end| end.1).map(|end| end.0));
         }
@@ -122,7 +122,7 @@ impl TrimProblem {
             let Some(mut guess) = self.guess(start, number)? else { continue };
             (0..start.len()).filter(|&at| is_fixed[at]).for_each(|at| guess[at] = start[at]);
             // What nothing determines is to stay at its first value.
-            if number > 1 && number % 2 == 0 && self.residual != Residual::Step {
+            if number > 1 && number % 2 == 0 && self.residual != TrimResidual::Step {
                 best.iter()
                     .flat_map(|best| &best.undetermined)
                     .for_each(|&at| guess[at] = start[at]);

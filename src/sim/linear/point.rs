@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::ir::equations::{CellFormula, Equations};
+use crate::ir::equations::{CellFormula, FlatEquations};
 use crate::ir::{Binary, Slot, Unary};
 
 /// A sum that is below this share of its parts is what rounding leaves of 0.
@@ -33,13 +33,13 @@ pub fn generic_weight(variable: usize, draw: usize) -> f64 {
 
 /// Equations at the values of one row. A slice of `values` has one for each cell.
 pub struct OperatingPoint<'a> {
-    pub equations: &'a Equations,
+    pub equations: &'a FlatEquations,
     pub values: Vec<f64>,
     passages: Vec<Passage>,
 }
 
 impl<'a> OperatingPoint<'a> {
-    pub fn new(equations: &'a Equations, read: impl Fn(Slot) -> f64) -> Self {
+    pub fn new(equations: &'a FlatEquations, read: impl Fn(Slot) -> f64) -> Self {
         let mut values = Vec::with_capacity(equations.cells.len());
         for cell in &equations.cells {
             values.push(match cell.formula {
@@ -169,7 +169,7 @@ impl<'a> OperatingPoint<'a> {
 
     /// The values once the variables have moved by `changes`, with the loops solved again.
     pub fn disturbed(&self, changes: impl Iterator<Item = f64>) -> Vec<f64> {
-        let Equations { variables, unknowns, rows, .. } = self.equations;
+        let FlatEquations { variables, unknowns, rows, .. } = self.equations;
         let mut values = self.values.clone();
         values.iter_mut().zip(changes).for_each(|(value, change)| *value += change);
         self.evaluate(&mut values);
@@ -239,7 +239,7 @@ impl<'a> OperatingPoint<'a> {
 
     /// The slopes of some cells with the variables, through the algebraic loops.
     pub fn gradients(&self, values: &[f64], cells: &[usize]) -> DMatrix<f64> {
-        let Equations { variables, unknowns, rows, .. } = self.equations;
+        let FlatEquations { variables, unknowns, rows, .. } = self.equations;
         let formulas = &rows[self.equations.roots()..];
         let direct = self.dense_slopes(values, cells);
         if *unknowns == 0 {
@@ -254,7 +254,7 @@ impl<'a> OperatingPoint<'a> {
 }
 
 /// A condition that is neither true nor false is the share of a slide, and mixes what it chooses from.
-fn computed(equations: &Equations, values: &[f64], cell: usize) -> f64 {
+fn computed(equations: &FlatEquations, values: &[f64], cell: usize) -> f64 {
     let is_share = |at: usize| equations.cells[at].is_truth && values[at].fract() > 0.0;
     match equations.cells[cell].formula {
         CellFormula::Unary(Unary::IsZero, x) if is_share(x) => 1.0 - values[x],
