@@ -76,8 +76,8 @@ pub struct Linearization {
 
 /// Refuses a model whose states are no plain vector of at most this length.
 pub(super) fn check_states(model: &Compiled, most: usize, done: &str) -> Result<(), Error> {
-    if model.program.states.iter().any(|&(slot, _)| model.program.place(slot).space == Space::Agent)
-    {
+    let states = model.system.symbols.all_states();
+    if states.iter().any(|&(_, slot)| model.program.place(slot).space == Space::Agent) {
         let error =
             Diagnostic::plain(format!("a model whose agents have integrators cannot be {done}"));
         return Err(error.hint("write one agent's signals as the model's own").into());

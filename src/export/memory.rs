@@ -144,9 +144,10 @@ impl<'a> StructLayout<'a> {
             .iter()
             .chain(&this.inputs.cells)
             .map(|cell| (cell.name.clone(), cell.slot));
-        let symbols = [SymbolRole::State, SymbolRole::Param, SymbolRole::Variable]
-            .into_iter()
-            .flat_map(|role| system.symbols.elements(role));
+        let symbols =
+            [SymbolRole::State, SymbolRole::SampledState, SymbolRole::Param, SymbolRole::Variable]
+                .into_iter()
+                .flat_map(|role| system.symbols.elements(role));
         this.written_names = symbols.chain(ports).map(|(name, slot)| (slot, name)).collect();
         for (slot, name, meaning) in [
             (system.row, "row", "the number of steps so far"),

@@ -125,13 +125,16 @@ impl Dynamics {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolRole {
     State,
+    /// Inside `sampled`.
+    SampledState,
     Param,
     Variable,
     Output,
 }
 
 impl SymbolRole {
-    pub const ALL: [Self; 4] = [Self::State, Self::Param, Self::Variable, Self::Output];
+    pub const ALL: [Self; 5] =
+        [Self::State, Self::SampledState, Self::Param, Self::Variable, Self::Output];
 }
 
 /// A name of the model, and the slot of each of its elements.
@@ -169,6 +172,8 @@ pub struct Reset {
     pub was_true: Slot,
     /// Otherwise it jumps whenever the condition is true.
     pub needs_rise: bool,
+    /// Its state lies inside `sampled`. The solver does not know it, and it jumps only on rows.
+    pub is_sampled: bool,
 }
 
 impl Reset {

@@ -216,6 +216,8 @@ pub struct Balance {
     pub is_follower: bool,
     /// It is what a delay remembers.
     pub is_past: bool,
+    /// It is a continuous state inside `sampled`.
+    pub is_sampled: bool,
     /// It lies inside a built-in block.
     pub is_inner: bool,
 }
@@ -290,6 +292,8 @@ pub struct Outputs {
     pub param_ports: Vec<Port>,
     pub input_ports: Vec<Port>,
     pub carried: Vec<Carried>,
+    /// The values of the slots whose migration is `Derived`.
+    pub derived: rustc_hash::FxHashMap<Slot, ShownId>,
     pub balances: Vec<Balance>,
     /// Those of a linearisation that follows links.
     pub links: Vec<(NodeId, LinkTiming)>,

@@ -77,6 +77,8 @@ pub enum Migration {
     FirstValue,
     /// The state's row. If the slot's next value is saved too, that is one more.
     CountOfRows,
+    /// It follows from the rest of the state, by a formula that the lowering has left in the outputs.
+    Derived,
 }
 
 /// What to tell the user when a check fails during the run.

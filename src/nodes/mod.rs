@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 pub use behavior::Behavior;
 pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
-pub use blocks::{as_last_sampled, checked_index, pick};
+pub use blocks::{MOST_STATES_LEFT_OPEN, Phi, as_last_sampled, checked_index, phi_times, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
     Communicate, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits, FaultMessage, Gate,

@@ -89,7 +89,8 @@ Continuous blocks:
       `kp + ki/s + kd*filter*s/(s + filter)`, at rest at first, clamped to `lower` and `upper`. With
       `kd` 0 there is no filter. The integral stops while the output is at a limit and `ki * error`
       pushes outward. `feedforward` is added before the clamp. When `reset` comes true, the
-      integral goes back to 0.
+      integral goes back to 0. Inside `sampled` it is a digital controller: with the period `T` and
+      `a = exp(-filter T)`, it is `kp + ki T / (z - 1) + kd (1 - a) / T (z - 1) / (z - a)`.
     example: pid(1 - u, kp=2, ki=1, upper=5)
     args: [error, kp=1, ki=0, kd=0, filter=100, lower=-inf, upper=inf, reset=false, feedforward=0]
     signals:
@@ -98,7 +99,7 @@ Continuous blocks:
       integral: integrator(if(stuck, 0, push), reset=reset)
       slope: if(kd != 0, filter * (error - filtered), 0)
       filtered: integrator(slope)
-      demand: if(kp != 0, kp * error, 0) + integral + kd * slope + feedforward
+      demand: if(kp != 0, kp * error, 0) + integral + derivative_term(kd, slope, filter) + feedforward
     node: clamp(demand, lower, upper)
   friction:
     help: >-

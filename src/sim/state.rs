@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::Compiled;
 use crate::diagnostic::{Diagnostic, Result, Sources, Span, counted};
 use crate::ir::Slot;
-use crate::model::{Carried, OPTIONAL, StateSection, mix};
+use crate::model::{Carried, OPTIONAL, ShownId, StateSection, mix};
 use crate::nodes::Migration;
 use crate::syntax::document::Item;
 use crate::syntax::number::{exact, finite};
@@ -90,6 +90,8 @@ pub struct SavedSolver {
 pub struct FirstRow {
     pub row: f64,
     pub cells: Vec<(Slot, Vec<f64>)>,
+    /// The slots that the state lacks, and that take these values once the row has settled.
+    pub derived: Vec<(Slot, ShownId)>,
 }
 
 /// JSON has no infinity and no NaN, so those are text.
@@ -271,6 +273,7 @@ impl SavedState {
     pub fn fit_to(&self, model: &Compiled) -> Result<FirstRow> {
         let (row, mut rest) = (self.row_in(model)?, self.clone());
         let (mut cells, mut misfits) = (Vec::new(), Vec::new());
+        let mut derived = Vec::new();
         for Carried { section, name, slots, is_symbol, is_optional, migration } in
             &model.outputs.carried
         {
@@ -293,6 +296,10 @@ impl SavedState {
                 None if *is_optional => {}
                 None => match migration {
                     Some(Migration::FirstValue) => {}
+                    Some(Migration::Derived) => {
+                        derived
+                            .extend(slots.iter().map(|slot| (*slot, model.outputs.derived[slot])));
+                    }
                     Some(Migration::CountOfRows) => {
                         for (later, (&slot, len)) in slots.iter().zip(lens).enumerate() {
                             cells.push((slot, vec![row + later as f64; len]));
@@ -314,7 +321,7 @@ impl SavedState {
             misfits.push(format!("it has the symbol `{saved}` where the model has `{own}`"));
         }
         if misfits.is_empty() {
-            return Ok(FirstRow { row, cells });
+            return Ok(FirstRow { row, cells, derived });
         }
         let more = misfits.len().saturating_sub(MOST_MISFITS);
         misfits.truncate(MOST_MISFITS);

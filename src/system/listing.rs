@@ -60,7 +60,7 @@ impl System<'_> {
                 .map(|element| element.0)
                 .collect();
             if !elements.is_empty() {
-                let heading = format!("{role:?}s").to_lowercase();
+                let heading = format!("{role:?}s").to_lowercase().replace("sampled", "sampled ");
                 text += &format!("{heading}: {}\n", elements.join(", "));
             }
         }

@@ -104,7 +104,8 @@ pub fn resolve(g: &Graph, model: &mut Dynamics) {
         (state.first_rate, state.rate) = (settle.of(g, state.rate), stage.of(g, state.rate));
         state.bounds = state.bounds.map(|(lower, upper)| (stage.of(g, lower), stage.of(g, upper)));
     }
-    model.resets_between_rows = model.resets.clone();
+    model.resets_between_rows =
+        model.resets.iter().copied().filter(|reset| !reset.is_sampled).collect();
     for (resets, view) in
         [(&mut model.resets, &mut settle), (&mut model.resets_between_rows, &mut stage)]
     {

@@ -7,13 +7,16 @@ use crate::schedule::Effects;
 /// Two jumps that are closer than this many rows are one, seen twice through rounding.
 const SAME_MOMENT: f64 = 1e-9;
 
-fn jump(g: &Graph, model: &Dynamics, reset: &Reset, rises: Term) -> [Effect; 2] {
+fn jump(g: &Graph, model: &Dynamics, reset: &Reset, rises: Term) -> Vec<Effect> {
     let Reset { state, to, .. } = *reset;
-    let fault = model.state(state).fault;
-    [
-        Effect::Check { failed: g.and(rises, g.not_finite(to)), value: to, fault },
-        Effect::Store(state, g.select(rises, to, state)),
-    ]
+    let mut effects = Vec::new();
+    // A sampled state is checked when the row settles.
+    if !reset.is_sampled {
+        let fault = model.state(state).fault;
+        effects.push(Effect::Check { failed: g.and(rises, g.not_finite(to)), value: to, fault });
+    }
+    effects.push(Effect::Store(state, g.select(rises, to, state)));
+    effects
 }
 
 fn rises(g: &Graph, reset: &Reset) -> Term {
@@ -41,11 +44,15 @@ fn add(sets: &mut [Effects; 2], level: Level, at_once: Vec<Effect>, then: Effect
 pub fn on_rows(g: &Graph, model: &Dynamics) -> Vec<Effects> {
     let mut sets = Default::default();
     for reset in &model.resets {
-        let mut at_once = jump(g, model, reset, rises(g, reset)).to_vec();
-        at_once.push(note_condition(g, reset));
-        add(&mut sets, g.level(reset.state), at_once, rearm(g, reset, g.constant(0.0)));
+        add_on_rows(&mut sets, g, model, reset);
     }
     sets.into()
+}
+
+fn add_on_rows(sets: &mut [Effects; 2], g: &Graph, model: &Dynamics, reset: &Reset) {
+    let mut at_once = jump(g, model, reset, rises(g, reset));
+    at_once.push(note_condition(g, reset));
+    add(sets, g.level(reset.state), at_once, rearm(g, reset, g.constant(0.0)));
 }
 
 /// A reset as a solver with events sees it.
@@ -62,13 +69,17 @@ pub struct LocatedReset {
 /// only the solver decides when a condition has become false, and neither repeats the other's jump.
 pub fn with_events(g: &Graph, model: &Dynamics, located: &[LocatedReset]) -> [Vec<Effects>; 2] {
     let (mut on_rows, mut between) = (Default::default(), Default::default());
-    for (reset, LocatedReset { smooth, is_held }) in model.resets.iter().zip(located) {
+    let (sampled, solved): (Vec<&Reset>, _) = model.resets.iter().partition(|it| it.is_sampled);
+    for reset in sampled {
+        add_on_rows(&mut on_rows, g, model, reset);
+    }
+    for (reset, LocatedReset { smooth, is_held }) in solved.into_iter().zip(located) {
         let level = g.level(reset.state);
         let [by_row, by_solver] = [(); 2].map(|()| g.slot_from(level, Storage::Changing, -1.0));
         let once = |reset: &Reset, may: Term, now: Term, own: Slot, other: Slot| {
             let is_new = g.lt(SAME_MOMENT, g.abs(g.sub(now, other)));
             let rises = g.and(g.and(rises(g, reset), may), is_new);
-            let mut effects = jump(g, model, reset, rises).to_vec();
+            let mut effects = jump(g, model, reset, rises);
             effects.push(Effect::Store(own, g.select(rises, now, own)));
             (effects, rises)
         };

@@ -24,8 +24,17 @@ impl SymbolTable {
     /// Each float of one role, in the order of the model's text. Where one name has several, as the
     /// states inside a `pid` do, the later ones are numbered: `voltage#2`.
     pub fn elements(&self, role: SymbolRole) -> Vec<(String, Slot)> {
+        self.elements_of(&[role])
+    }
+
+    /// The solver's states, and those inside `sampled`.
+    pub fn all_states(&self) -> Vec<(String, Slot)> {
+        self.elements_of(&[SymbolRole::State, SymbolRole::SampledState])
+    }
+
+    fn elements_of(&self, roles: &[SymbolRole]) -> Vec<(String, Slot)> {
         let (mut elements, mut counts) = (Vec::new(), FxHashMap::default());
-        for symbol in self.0.iter().filter(|symbol| symbol.role == role) {
+        for symbol in self.0.iter().filter(|symbol| roles.contains(&symbol.role)) {
             for (at, &slot) in symbol.slots.iter().enumerate() {
                 let name = format!("{}{}", symbol.name, symbol.shape.suffix(at));
                 let count =

@@ -148,10 +148,14 @@ fn stored_states_of_format_1_go_on() {
     for path in files(&project("tests/states"), "json") {
         let (folder, model) = (Folder::new(), path.with_extension("yaml"));
         let rest = rows(&folder, &model, &format!("--from {}", path.display()));
-        assert!(
-            rest.len() > 5 && rows(&folder, &model, "").ends_with(&rest[1..]),
-            "{}",
-            path.display()
-        );
+        let whole = rows(&folder, &model, "");
+        assert!(rest.len() > 5 && rest[0] == whole[0], "{}", path.display());
+        // Error control may take other steps than it did in the release that saved the state.
+        for (found, expected) in rest[1..].iter().rev().zip(whole.iter().rev()) {
+            for cells in found.split(',').zip(expected.split(',')).filter(|it| it.0 != it.1) {
+                let [found, expected] = [cells.0, cells.1].map(|cell| cell.parse::<f64>().unwrap());
+                approx::assert_abs_diff_eq!(found, expected, epsilon = 1e-6);
+            }
+        }
     }
 }

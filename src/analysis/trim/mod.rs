@@ -17,7 +17,7 @@ use super::free::{FreeParam, Trials, attempted};
 use super::linearize::check_states;
 use super::{listed, without_stop};
 use crate::diagnostic::{Diagnostic, Report, suggest};
-use crate::model::{Analysis, Balance, Requests, SymbolRole};
+use crate::model::{Analysis, Balance, Requests};
 use crate::sim::state::SavedState;
 use crate::sim::{Compiled, Document, Error, ErrorKind, Options, Run};
 use crate::syntax::document::Item;
@@ -57,13 +57,8 @@ pub struct Trimmed {
 }
 
 fn balance_names(model: &Compiled) -> Vec<String> {
-    let states: rustc_hash::FxHashMap<_, _> = model
-        .system
-        .symbols
-        .elements(SymbolRole::State)
-        .into_iter()
-        .map(|(name, slot)| (slot, name))
-        .collect();
+    let states: rustc_hash::FxHashMap<_, _> =
+        model.system.symbols.all_states().into_iter().map(|(name, slot)| (slot, name)).collect();
     let of_delay = |balance: &Balance| model.design.full_name(model.design.node(balance.node).unit);
     model
         .outputs
@@ -432,7 +427,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
     let Ending { values, residuals, .. } = found.ending;
     let run = problem.row(&values, false)?;
     let model = run.model.clone();
-    let states = model.system.symbols.elements(SymbolRole::State).into_iter();
+    let states = model.system.symbols.all_states().into_iter();
     let states = states.map(|(name, slot)| (name, run.slot(slot) + 0.0)).collect();
     let is_told =
         |&at: &usize| found.is_drifting[at] && !(balances[at].is_follower && balances[at].is_read);

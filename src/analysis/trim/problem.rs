@@ -110,6 +110,10 @@ impl TrimProblem {
         run.advance_to(1.0, &mut ())?;
         let mut residuals = changes(run)?;
         for (at, balance) in run.model.outputs.balances.iter().enumerate() {
+            // One row does not move it, and its rate is the same under every method.
+            if balance.is_sampled {
+                continue;
+            }
             let moved = run.slot(balance.slot) - values[at];
             residuals[at] =
                 if balance.is_past { residuals[at] + moved } else { moved / run.model.clock.dt };

@@ -50,8 +50,10 @@ impl Lowerer<'_> {
         self.within(inner, |this| {
             let mark = this.diagnostics.mark();
             this.diagnostics.begin_node();
+            let open_states = this.sampled.open_count();
             let outcome = this.over_elements(node, |this| this.data_node(node)).and_then(|value| {
                 let value = if matches!(gate, Gate::Periodic(_)) {
+                    this.discretise(open_states)?;
                     this.as_seen_here(None, value)?
                 } else {
                     value

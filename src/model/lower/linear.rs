@@ -95,6 +95,7 @@ impl Lowerer<'_> {
             .out
             .states
             .iter()
+            .chain(&self.sampled.states)
             .filter(|state| !is_measure(NodeId(g.info(state.slot).origin.0)))
             .map(|state| state.rate);
         let roots: Vec<_> = rates.chain(conditions).chain(in_trees).collect();
@@ -106,7 +107,9 @@ impl Lowerer<'_> {
             |term| flow::instead_of(g, is_steady, term).map_or_else(|| inputs(term), |x| vec![x]);
         let is_felt = flow::on_paths(g, roots, past_steady, |_| true);
         let is_felt = |slot| is_felt.get(g.load(slot).0 as usize) == Some(&true);
-        for ContinuousState { slot, rate, .. } in self.out.states.clone() {
+        for ContinuousState { slot, rate, .. } in
+            [&self.out.states[..], &self.sampled.states].concat()
+        {
             let node = NodeId(g.info(slot).origin.0);
             let is_inner = is_inner(node);
             if is_felt(slot) || !is_measure(node) {
@@ -122,6 +125,7 @@ impl Lowerer<'_> {
                     is_read: is_read(slot),
                     is_follower: is_inner && !is_felt(slot),
                     is_past: false,
+                    is_sampled: self.states.of_block(node).is_empty(),
                     is_inner,
                 });
             }
@@ -138,6 +142,7 @@ impl Lowerer<'_> {
                     is_read: is_read(slot),
                     is_follower: !is_read(slot),
                     is_past: true,
+                    is_sampled: false,
                     is_inner: is_inner(node),
                 });
             }

@@ -17,6 +17,7 @@ mod context;
 mod data;
 mod decisions;
 mod diagram;
+mod digital;
 mod elements;
 mod floor;
 mod goals;
@@ -107,6 +108,7 @@ struct Lowerer<'a> {
     units: UnitTable,
     constants: ConstantEvaluator,
     states: StateTable,
+    sampled: digital::SampledStates,
     code: CodeBuilder,
     slots: NodeSlots,
     checks: PendingChecks,
@@ -281,6 +283,7 @@ impl<'a> Lowerer<'a> {
             units: UnitTable::new(types),
             constants: ConstantEvaluator::default(),
             states,
+            sampled: Default::default(),
             code: CodeBuilder::default(),
             slots: NodeSlots::default(),
             checks: PendingChecks::default(),
@@ -353,8 +356,9 @@ impl<'a> Lowerer<'a> {
         }
         if self.requests.state {
             let observers = &self.observers;
+            let sampled = &self.sampled;
             outputs.carried =
-                CarriedFinder { design, g, model, units, slots, sources, observers }.run();
+                CarriedFinder { design, g, model, units, slots, sources, observers, sampled }.run();
             // Nothing of it may be pruned, since a later run may read what this one does not.
             let kept = outputs.carried.iter().flat_map(|part| &part.slots);
             let term =

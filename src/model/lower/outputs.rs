@@ -305,13 +305,10 @@ impl Lowerer<'_> {
             let is_integrator = |block: &_| design.is_integrator(*block);
             let states = block
                 .filter(is_integrator)
-                .map(|block| self.states.of_block(block))
+                .map(|block| self.states.slots(&self.out, block))
                 .into_iter()
                 .flatten();
-            let slots: Vec<_> = states
-                .map(|&at| self.out.states[at].slot)
-                .chain(self.units[id].slots.iter().copied())
-                .collect();
+            let slots: Vec<_> = states.chain(self.units[id].slots.iter().copied()).collect();
             for (word, status) in Status::ALL
                 .into_iter()
                 .filter(|entry| entry.1 != Status::State && unit.purpose.is_named())

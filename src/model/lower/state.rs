@@ -139,7 +139,7 @@ impl Lowerer<'_> {
     }
 
     /// The present value of a state, which `restart` may just have sent back to `initial`.
-    fn present(&mut self, slot: Slot, initial: Term) -> Term {
+    pub(super) fn present(&mut self, slot: Slot, initial: Term) -> Term {
         let g = self.g;
         let kept = self.g.load(slot);
         if !self.at.restarts {
@@ -196,16 +196,24 @@ impl Lowerer<'_> {
         self.allow_state(1)?;
         let slot = self.g.slot_from(self.slot_level(), Storage::Changing, initial);
         let fault = self.state_fault();
-        self.states.add_continuous(self.at.node, self.out.states.len());
         let rate = self.g.constant(0.0);
-        self.out.states.push(ContinuousState { slot, rate, first_rate: rate, bounds: None, fault });
-        Ok(StateCell { slot, value: self.present(slot, initial) })
+        let state = ContinuousState { slot, rate, first_rate: rate, bounds: None, fault };
+        let value = self.present(slot, initial);
+        if self.periodic().is_some() {
+            return Ok(self.new_sampled_state(state, value));
+        }
+        self.states.add_continuous(self.at.node, self.out.states.len());
+        self.out.states.push(state);
+        Ok(StateCell { slot, value })
     }
 
     pub(super) fn give_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>) {
         let g = self.g;
         let moves = self.for_all_elements(Self::moves);
         self.states.set_bounds(state.slot, bounds);
+        if self.periodic().is_some() {
+            return self.give_sampled_rate(state.slot, rate, moves);
+        }
         let mut gated = |bound: Term, none: f64| {
             let is_fixed = self.is_constant(bound)
                 || (self.is_per_element(bound) && !g.has(bound, Traits::VARYING));
@@ -222,7 +230,9 @@ impl Lowerer<'_> {
     pub(super) fn add_reset(&mut self, state: Slot, condition: Term, to: Term, needs_rise: bool) {
         let was_true = self.g.slot_from(self.slot_level(), Storage::Changing, 1.0);
         let is_live = self.for_all_elements(Self::moves);
-        self.out.resets.push(Reset { state, condition, to, is_live, was_true, needs_rise });
+        let is_sampled = self.periodic().is_some();
+        let reset = Reset { state, condition, to, is_live, was_true, needs_rise, is_sampled };
+        self.out.resets.push(reset);
     }
 
     pub(super) fn new_discrete(&mut self, initial: Term) -> Result<StateCell> {

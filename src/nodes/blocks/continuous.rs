@@ -1,8 +1,9 @@
-//! Blocks whose state the solver moves.
+//! Blocks whose state the solver moves, unless they are inside `sampled`.
 
+use super::linear::{Phi, phi_times};
 use super::mathematics::{LOWER, UPPER, bounds};
 use crate::diagnostic::Result;
-use crate::ir::Term;
+use crate::ir::{Graph, Term};
 use crate::nodes::{Block, Gate, Kind, Param, Property, Role, Shape, StateCell, Value};
 
 pub const INITIAL: Param = Param::new("initial", Role::First).or(0.0);
@@ -50,6 +51,13 @@ pub const CONTINUOUS: &[Kind] = &[
         "`x' = a x + b u`, `y = c x + d u`. One output is a float. It has no feedthrough where \
          `d` is 0. A float `d` stands for a matrix that is full of it.",
     ),
+    Kind::block("derivative_term", &[Param::input("gain"), Param::input("slope"), Param::input("filter")], derivative_term)
+    .elementwise()
+    .doc(
+        "derivative_term(0.1, 50 * (u - lowpass(u, tau=1 / 50)), filter=50)",
+        "`gain * slope`, where `slope` is the rate of a low-pass filter of `filter` radians a second, as in `pid`. \
+         Inside `sampled` it is the mean of that over the coming period, which is right however fast the filter is.",
+    ),
 ];
 
 fn integrator(b: &mut Block) -> Result<Value> {
@@ -80,6 +88,49 @@ fn integrator(b: &mut Block) -> Result<Value> {
         Ok(state.value)
     };
     Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))
+}
+
+/// The time from one sample to the next.
+fn period(b: &Block) -> Term {
+    b.g.constant(b.model.clock().time(b.model.sample_rows()))
+}
+
+fn derivative_term(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let gain = b.numbers("gain")?;
+    let mut slope = b.numbers("slope")?;
+    let filter = b.numbers("filter")?;
+    if b.model.is_periodic() {
+        let period = period(b);
+        let shape = Value::common_shape(&[&slope, &filter])?;
+        let mean = |at| {
+            phi_times(b.model, g, Phi::First, period, &[g.neg(filter.at(at))], &[slope.at(at)])
+        };
+        slope =
+            Value::new(shape, (0..shape.count()).map(mean).collect::<Result<Vec<_>>>()?.concat());
+    }
+    Value::zip([&gain, &slope], |[gain, slope]| g.mul(gain, slope))
+}
+
+/// The mean of each state over the coming period, if `a` is their matrix, row by row.
+///
+/// Inside `sampled`, an output with feedthrough reads these. That makes the block its first-order-hold
+/// equivalent. With the states themselves, a fast filter would take a step of its held input for a
+/// steep slope, and multiply a derivative's gain by the filter's speed times the period.
+fn mean_states(
+    b: &mut Block,
+    states: &[StateCell],
+    a: &[Term],
+    rates: &[Term],
+) -> Result<Vec<StateCell>> {
+    let g = b.g;
+    let period = period(b);
+    let speeds = phi_times(b.model, g, Phi::Second, period, a, rates)?;
+    let mean = |(state, speed): (&StateCell, Term)| StateCell {
+        value: g.add(state.value, g.mul(period, speed)),
+        ..*state
+    };
+    Ok(states.iter().zip(speeds).map(mean).collect())
 }
 
 /// A proper fraction of polynomials, scaled so that the denominator starts with 1.
@@ -132,6 +183,16 @@ impl Fraction {
         };
         (output, (0..states.len()).map(change).collect())
     }
+
+    /// The matrix of that form, row by row.
+    fn matrix(&self, g: &Graph) -> Vec<Term> {
+        let n = self.denominator.len();
+        let entry = |row: usize, column: usize| match column {
+            0 => g.neg(self.denominator[row]),
+            _ => g.constant(f64::from(column == row + 1)),
+        };
+        (0..n * n).map(|at| entry(at / n, at % n)).collect()
+    }
 }
 
 /// Coefficients, without leading zeros.
@@ -153,7 +214,11 @@ fn transfer_function(b: &mut Block) -> Result<Value> {
         let states = fraction.denominator.iter().map(|_| b.model.continuous(zero));
         let states = states.collect::<Result<Vec<_>>>()?;
         let (output, rates) = fraction.realize(b, input, &states);
-        states.into_iter().zip(rates).for_each(|(state, rate)| b.model.set_rate(state, rate, None));
+        states.iter().zip(&rates).for_each(|(&state, &rate)| b.model.set_rate(state, rate, None));
+        if b.model.is_periodic() && fraction.direct.is_some() {
+            let means = mean_states(b, &states, &fraction.matrix(b.g), &rates)?;
+            return Ok(fraction.realize(b, input, &means).0);
+        }
         Ok(output)
     };
     Ok(Value::new(input.ty.shape, input.terms.iter().map(element).collect::<Result<Vec<_>>>()?))
@@ -215,13 +280,29 @@ fn state_space(b: &mut Block) -> Result<Value> {
     }
     let states = (0..n).map(|at| b.model.continuous(initial.at(at))).collect::<Result<Vec<_>>>()?;
     let g = b.g;
-    let combine = |of_states: &[(usize, Term)], of_inputs: &[(usize, Term)]| {
+    let combine = |states: &[StateCell],
+                   of_states: &[(usize, Term)],
+                   of_inputs: &[(usize, Term)]| {
         let from_states = of_states.iter().map(|&(at, weight)| g.mul(weight, states[at].value));
         g.sum(from_states.chain(of_inputs.iter().map(|&(at, weight)| g.mul(weight, input.at(at)))))
     };
-    for (row, &state) in states.iter().enumerate() {
-        b.model.set_rate(state, combine(&a[row], &input_matrix[row]), None);
+    let rates: Vec<_> = (0..n).map(|row| combine(&states, &a[row], &input_matrix[row])).collect();
+    for (&state, &rate) in states.iter().zip(&rates) {
+        b.model.set_rate(state, rate, None);
     }
+    let mut means = None;
+    if b.model.is_periodic() && d.iter().any(|row| row.len() == m) {
+        let mut matrix = vec![g.constant(0.0); n * n];
+        for (row, entries) in a.iter().enumerate() {
+            entries.iter().for_each(|&(column, entry)| matrix[row * n + column] = entry);
+        }
+        means = Some(mean_states(b, &states, &matrix, &rates)?);
+    }
+    // The means read all inputs, so they must not give an output a feedthrough that it lacks.
+    let output = |row: usize| match &means {
+        Some(means) if d[row].len() == m => combine(means, &c[row], &d[row]),
+        _ => combine(&states, &c[row], &d[row]),
+    };
     let shape = if p == 1 { Shape::Single } else { Shape::Vector(p) };
-    Ok(Value::new(shape, (0..p).map(|row| combine(&c[row], &d[row]))))
+    Ok(Value::new(shape, (0..p).map(output)))
 }

@@ -48,7 +48,8 @@ pub const DISCRETE: &[Kind] = &[
             "sampled(pid(1 - u, kp=2, ki=1), period=0.2)",
             "Runs all blocks of its input at `t = offset, offset + period, ...`, and holds the result; 0 before the first \
              sample. Inside, the time and every signal from outside are as at the latest sample, and a `delay` is one period. \
-             An integrator takes in its held input until the next sample. Held.",
+             A continuous block becomes a difference equation, which no solver sees: its zero-order-hold equivalent, or with \
+             feedthrough its first-order-hold one. Held.",
         ),
     Kind::block(
         "discrete_transfer_function",

@@ -19,7 +19,7 @@ pub use continuous::CONTINUOUS;
 pub use discrete::{DISCRETE, as_last_sampled};
 pub use floor::FLOOR;
 pub use fmu::FMU;
-pub use linear::LINEAR;
+pub use linear::{LINEAR, MOST_STATES_LEFT_OPEN, Phi, phi_times};
 pub use mathematics::MATHEMATICS;
 pub use sources::SOURCES;
 pub use space::SPACE;

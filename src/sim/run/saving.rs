@@ -58,6 +58,15 @@ impl Run {
             ));
         }
         self.batch.end = first.row + self.batch.rows;
+        if !first.derived.is_empty() {
+            self.enter(Resume::Settle, first.row, None)?;
+            self.execute(model.system.procedure(EntryPoint::Outputs), None)?;
+            for &(slot, value) in &first.derived {
+                let from = self.machine.cells(model.system.shown[value.0]);
+                let to = self.machine.cells(slot).start;
+                self.machine.memory_mut().copy_within(from, to);
+            }
+        }
         self.enter(Resume::Settle, first.row, blame)
     }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Slot, Term};
+use crate::model::Dynamics;
 use crate::nodes::NodeId;
 
 /// The blocks that control reaches together.
@@ -56,6 +57,8 @@ pub struct StateTable {
     regions: Vec<Region>,
     /// For each block, its indices among the model's continuous states.
     continuous: FxHashMap<NodeId, Vec<usize>>,
+    /// For each block inside `sampled`, the slots of its states.
+    sampled: FxHashMap<NodeId, Vec<Slot>>,
     /// The bounds of each integrator, whether it is live or not.
     bounds: FxHashMap<Slot, (Term, Term)>,
     /// For each discrete state, the slot from which it takes its next value.
@@ -85,9 +88,26 @@ impl StateTable {
         self.continuous.get(&block).map_or(&[], Vec::as_slice)
     }
 
-    /// The blocks that have continuous states, in the order of their nodes.
+    pub fn add_sampled(&mut self, block: NodeId, state: Slot) {
+        self.sampled.entry(block).or_default().push(state);
+    }
+
+    /// The slot of one of a block's states, whether the solver moves it or `sampled`.
+    pub fn slot(&self, model: &Dynamics, block: NodeId, element: usize) -> Option<Slot> {
+        match self.sampled.get(&block) {
+            Some(slots) => slots.get(element).copied(),
+            None => Some(model.states[*self.of_block(block).get(element)?].slot),
+        }
+    }
+
+    pub fn slots(&self, model: &Dynamics, block: NodeId) -> Vec<Slot> {
+        (0..).map_while(|element| self.slot(model, block, element)).collect()
+    }
+
+    /// The blocks that have such states, in the order of their nodes.
     pub fn blocks(&self) -> Vec<NodeId> {
-        let mut blocks: Vec<_> = self.continuous.keys().copied().collect();
+        let mut blocks: Vec<_> =
+            self.continuous.keys().chain(self.sampled.keys()).copied().collect();
         blocks.sort_by_key(|block| block.0);
         blocks
     }

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::diagnostic::Sources;
 use crate::ir::{Effect, Graph, Origin, Slot, Storage};
 use crate::model::design::{Design, Purpose, UnitId};
+use crate::model::lower::digital::SampledStates;
 use crate::model::lower::parts::node_slots::NodeSlots;
 use crate::model::lower::parts::units::UnitTable;
 use crate::model::{Carried, Dynamics, OPTIONAL, StateSection, mix};
@@ -23,6 +24,7 @@ pub struct CarriedFinder<'a> {
     pub slots: &'a NodeSlots,
     pub sources: &'a Sources,
     pub observers: &'a FxHashSet<Slot>,
+    pub sampled: &'a SampledStates,
 }
 
 fn numbered(name: String, counts: &mut FxHashMap<String, usize>) -> String {
@@ -107,7 +109,8 @@ impl CarriedFinder<'_> {
                 .filter(|&origin| origin != Origin::NONE)
                 .map(|origin| NodeId(origin.0))
         };
-        let states: FxHashSet<_> = self.model.states.iter().map(|state| state.slot).collect();
+        let states = self.model.states.iter().chain(&self.sampled.states);
+        let states: FxHashSet<_> = states.map(|state| state.slot).collect();
         let mut blocks: Vec<_> = states.iter().filter_map(|&slot| origin(slot)).collect();
         blocks.sort_by_key(|block| block.0);
         blocks.dedup();
@@ -135,6 +138,9 @@ impl CarriedFinder<'_> {
                 }
                 (Some(node), _) if states.contains(&slot) => {
                     (StateSection::States, block_names[&node].clone())
+                }
+                (Some(node), _) if self.sampled.increments.contains(&slot) => {
+                    (StateSection::Memory, format!("{} increment", node_names[node.0 as usize]))
                 }
                 (Some(node), _) if watches.contains(&slot) => {
                     (StateSection::Memory, format!("{} counts", node_names[node.0 as usize]))

@@ -2,6 +2,8 @@
 //!
 //! A tree may be lowered before an integrator that it assigns to, so it writes a proxy slot.
 
+use rustc_hash::FxHashMap;
+
 use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Effect, Graph, Slot, Statement};
 use crate::model::Dynamics;
@@ -12,10 +14,10 @@ pub fn replace(g: &Graph, slots: &NodeSlots, states: &StateTable, model: &mut Dy
     if slots.proxies().is_empty() {
         return;
     }
-    let state_of = |proxy: Slot| {
-        let &(block, element) = slots.proxies().get(&proxy)?;
-        Some(model.states[*states.of_block(block).get(element)?].slot)
-    };
+    let targets = slots.proxies().iter();
+    let targets: FxHashMap<_, _> =
+        targets.map(|(&proxy, &(block, at))| (proxy, states.slot(model, block, at))).collect();
+    let state_of = |proxy: Slot| *targets.get(&proxy)?;
     let mut loads = Rewriter::default();
     for &proxy in slots.proxies().keys() {
         if let Some(state) = state_of(proxy) {

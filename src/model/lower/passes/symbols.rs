@@ -14,12 +14,16 @@ pub fn symbols(
     units: &UnitTable,
     table: &StateTable,
 ) -> Vec<Symbol> {
-    let blocks = table.blocks().into_iter().map(|block| (block, table.of_block(block)));
+    let blocks = table.blocks().into_iter().map(|block| (block, table.slots(model, block)));
     let states = blocks.map(|(block, states)| Symbol {
         name: design.full_name(design.node(block).unit),
-        role: SymbolRole::State,
+        role: if table.of_block(block).is_empty() {
+            SymbolRole::SampledState
+        } else {
+            SymbolRole::State
+        },
         shape: if states.len() > 1 { Shape::Vector(states.len()) } else { Shape::Single },
-        slots: states.iter().map(|&at| model.states[at].slot).collect(),
+        slots: states,
     });
     let others = design.unit_ids().zip(units.iter()).filter_map(|(unit, state)| {
         let (role, slots) = match design.unit(unit).purpose {

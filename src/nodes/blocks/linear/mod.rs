@@ -2,10 +2,12 @@
 
 mod elimination;
 mod entry;
+mod exponential;
 
 use elimination::{Factors, Pivoting};
 use entry::MatrixEntry::{Known, Varying};
 use entry::{Arithmetic, MatrixEntry};
+pub use exponential::{MOST_STATES_LEFT_OPEN, Phi, phi_times};
 
 use super::INPUT;
 use crate::diagnostic::{Diagnostic, Result};
