@@ -20,6 +20,7 @@ pub fn install() {
         let is_echo = first.get_or_insert_with(Instant::now).elapsed() < ECHO;
         if flag.is_none_or(|flag| flag.swap(true, Ordering::Relaxed) && !is_echo) {
             discard_unfinished();
+            crate::fmi::expect_exit();
             std::process::exit(ExitStatus::Interrupted as i32);
         }
     };

@@ -215,7 +215,10 @@ pub fn model(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: 
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <fmiModelDescription fmiVersion="{number}" modelName="{prefix}" description="{}" {token_name}="{token}" generationTool="blocktree {}"{indicators}>
-{interfaces}    <DefaultExperiment startTime="0" stopTime="{}" stepSize="{}"/>
+{interfaces}    <LogCategories>
+        <Category name="logStatusError" description="Why a function has failed"/>
+    </LogCategories>
+    <DefaultExperiment startTime="0" stopTime="{}" stepSize="{}"/>
     <ModelVariables>
 {}    </ModelVariables>
     <ModelStructure>

@@ -5,10 +5,10 @@ use std::io::{Cursor, Write};
 use std::process::Command;
 
 use super::description::{self, FmuEntry};
-use super::names::{literal, string};
+use super::names::{file_stem, literal, string};
 use super::source::{Translation, filled, indented};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::fmi::{FmiVersion, platform_folders};
+use crate::fmi::{FmiVersion, platform_folder};
 use crate::model::mix;
 
 /// The one file to compile. It includes the model's source, and so can call the parts of a row.
@@ -22,6 +22,8 @@ fn wrapper(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &s
         include_str!("c/fmu.c.in"),
         &[
             ("PREFIX", &c.writer.prefix),
+            ("STEM", &file_stem(&c.writer.prefix)),
+            ("VERSION", &(version as u8).to_string()),
             ("TOKEN", &string(token)),
             ("NUMERATOR", &numerator),
             ("DENOMINATOR", &denominator),
@@ -86,12 +88,15 @@ pub fn pack(c: &Translation, version: FmiVersion, warnings: &mut Vec<String>) ->
         return Err(Diagnostic::error(call.span, "an FMU has no host that could supply a `call`")
             .hint("export it with `--to c`, or use an input and an output"));
     }
-    let (entries, header, source) = (description::entries(c), c.header(), c.source(prefix));
+    let stem = file_stem(prefix);
+    let entries = description::entries(c);
+    let header = c.header();
+    let source = c.source(&stem);
     let token = format!("{{{:016x}}}", mix(mix(1, header.as_bytes()), source.as_bytes()));
     let sources = [
         (format!("{prefix}_fmu.c"), wrapper(c, &entries, version, &token)),
-        (format!("{prefix}.c"), source),
-        (format!("{prefix}.h"), header),
+        (format!("{stem}.c"), source),
+        (format!("{stem}.h"), header),
     ];
     let mut files = vec![(
         "modelDescription.xml".to_owned(),
@@ -105,7 +110,7 @@ pub fn pack(c: &Translation, version: FmiVersion, warnings: &mut Vec<String>) ->
             .hint("name another C compiler in the variable CC")
     };
     match binary(&sources).map_err(failed)? {
-        Some(library) => files.push((format!("binaries/{}/{prefix}.{DLL_EXTENSION}", platform_folders(version)[0]), library)),
+        Some(library) => files.push((format!("binaries/{}/{prefix}.{DLL_EXTENSION}", platform_folder(version)), library)),
         None => warnings.push("warning: no C compiler was found, so the FMU holds only sources; install `cc`, or name one in the variable CC".into()),
     }
     files.extend(sources.map(|(name, text)| (format!("sources/{name}"), text.into_bytes())));

@@ -17,6 +17,9 @@ use crate::nodes::NodeId;
 /// A longer expression gets a line of its own.
 const LONGEST_INLINE: usize = 90;
 
+/// What follows the prefix in the header's names. No name in the templates may end in one of these.
+const PUBLIC_ENDINGS: [&str; 6] = ["model", "memory", "defaults", "start", "step", "fault_text"];
+
 #[derive(Clone)]
 pub struct CFunction {
     pub name: String,
@@ -116,6 +119,7 @@ pub fn function_text(name: &str, temporaries: usize, body: &str) -> String {
 
 impl<'a> FunctionWriter<'a> {
     pub fn new(model: &'a CutModel, prefix: String, macros: &[String]) -> Self {
+        let public = PUBLIC_ENDINGS.map(|ending| format!("{prefix}_{ending}"));
         let mut writer = Self {
             model,
             prefix,
@@ -126,7 +130,7 @@ impl<'a> FunctionWriter<'a> {
             host_functions: IndexMap::new(),
             most_unknowns: 0,
             scratch_vectors: 0,
-            names: Identifiers::default(),
+            names: Identifiers::without(public),
             written: FxHashMap::default(),
         };
         writer.place_equations();

@@ -144,8 +144,8 @@ impl<'a> Translation<'a> {
             "Gives the rates and the outputs at any time within a step.",
             [reads, observe, writes].concat(),
         );
-        self.add_function("end_step", "Comes to the next row, once the states have moved.", leave);
-        self.add_function("begin_step", "Leaves a row that has settled.", enter);
+        self.add_function("reach_row", "Comes to the next row, once the states have moved.", leave);
+        self.add_function("leave_row", "Leaves a row that has settled.", enter);
         Ok(())
     }
 

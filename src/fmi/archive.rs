@@ -16,17 +16,30 @@ const LARGEST_UNPACKED: u64 = 1 << 30;
 const MOST_ENTRIES: usize = 100_000;
 const DESCRIPTION: &str = "modelDescription.xml";
 
-/// The folders under `binaries` that this machine can load from, the usual one first.
-pub fn platform_folders(version: FmiVersion) -> Vec<String> {
-    let system = if OS == "macos" { "darwin" } else { OS };
-    let older = match (system, ARCH) {
-        _ if version == FmiVersion::Three => None,
-        ("linux", "x86_64") => Some("linux64"),
-        ("windows", "x86_64") => Some("win64"),
-        ("darwin", _) => Some("darwin64"),
-        _ => None,
-    };
-    older.map(str::to_owned).into_iter().chain([format!("{ARCH}-{system}")]).collect()
+/// The folder under `binaries` for a system and a processor, as Rust names those.
+fn folder_for(version: FmiVersion, system: &str, processor: &str) -> String {
+    match (version, system, processor) {
+        (FmiVersion::Two, "linux", "x86_64") => "linux64".into(),
+        (FmiVersion::Two, "windows", "x86_64") => "win64".into(),
+        (FmiVersion::Two, "macos", "x86_64") => "darwin64".into(),
+        (_, "macos", _) => format!("{processor}-darwin"),
+        _ => format!("{processor}-{system}"),
+    }
+}
+
+/// The folder that the standard names for this machine's binaries.
+pub fn platform_folder(version: FmiVersion) -> String {
+    folder_for(version, OS, ARCH)
+}
+
+/// The folders that this machine may be able to load from, the surest first.
+fn loadable_folders(version: FmiVersion) -> Vec<String> {
+    let mut folders = vec![platform_folder(FmiVersion::Three), platform_folder(version)];
+    // Older tools put a binary for either processor, or for both, there.
+    if OS == "macos" && version == FmiVersion::Two {
+        folders.push("darwin64".into());
+    }
+    folders
 }
 
 pub struct Archive<'a> {
@@ -111,11 +124,9 @@ impl<'a> Archive<'a> {
 
     /// Unpacks the resources, and the binaries for this machine.
     pub fn unpack(&mut self, version: FmiVersion, identifier: &str) -> Result<Unpacked> {
-        let (path, own) = (self.path, platform_folders(version));
+        let (path, own) = (self.path, loadable_folders(version));
         let library = |folder: &String| format!("binaries/{folder}/{identifier}.{DLL_EXTENSION}");
-        // The folder that names the processor goes first, since `darwin64` may be for either.
-        let Some(platform) = own.iter().rfind(|folder| self.names.contains(&library(folder)))
-        else {
+        let Some(platform) = own.iter().find(|folder| self.names.contains(&library(folder))) else {
             let others = self
                 .names
                 .iter()
@@ -129,7 +140,7 @@ impl<'a> Archive<'a> {
             let message = format!(
                 "the FMU {} has no binary for this platform, {}; it has {has}",
                 path.display(),
-                library(&own[0])
+                library(&platform_folder(version))
             );
             return Err(Diagnostic::plain(message)
                 .hint("export it for this platform, or build its sources with `fmpy compile`"));
@@ -150,5 +161,18 @@ impl<'a> Archive<'a> {
         // Windows loads a library only by a path with its own separators.
         let library = folder.path().join(library(platform)).components().collect();
         Ok(Unpacked { library, folder })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn apple_silicon_has_a_folder_of_its_own_in_both_versions() {
+        assert_eq!(folder_for(FmiVersion::Two, "macos", "aarch64"), "aarch64-darwin");
+        assert_eq!(folder_for(FmiVersion::Three, "macos", "aarch64"), "aarch64-darwin");
+        assert_eq!(folder_for(FmiVersion::Two, "macos", "x86_64"), "darwin64");
+        assert_eq!(folder_for(FmiVersion::Three, "macos", "x86_64"), "x86_64-darwin");
     }
 }

@@ -54,12 +54,18 @@ pub enum NumberType {
 #[derive(Clone)]
 pub struct FmuVariable {
     pub name: String,
+    /// Its further names in FMI 3. In FMI 2, an alias is another variable with the same reference.
+    pub aliases: Vec<String>,
     pub reference: u32,
     /// `None` for text, binary data and clocks.
     pub number_type: Option<NumberType>,
     pub len: usize,
     pub causality: Causality,
     pub is_continuous: bool,
+    /// A param that may be changed during the run.
+    pub is_tunable: bool,
+    /// The least and the greatest value for which the FMU is made.
+    pub bounds: [f64; 2],
     /// Whether it may be given a value before the start.
     pub has_start: bool,
     /// The variables that an output reads directly, by their index, if the description tells.
@@ -79,6 +85,8 @@ pub struct Description {
     pub variables: Vec<FmuVariable>,
     pub states: usize,
     pub indicators: usize,
+    /// The time at which the FMU is meant to start.
+    pub start_time: f64,
 }
 
 fn attribute<'a>(element: &'a Element, name: &str) -> Option<&'a str> {
@@ -95,6 +103,33 @@ fn whole(element: &Element, name: &str) -> Result<u32> {
     required(element, name)?.trim().parse().map_err(|_| {
         Diagnostic::error(element.tag.span, format!("its `{name}` is no whole number"))
     })
+}
+
+fn number(element: &Element, name: &str) -> Result<Option<f64>> {
+    let Some(text) = attribute(element, name) else { return Ok(None) };
+    match text.trim().parse::<f64>() {
+        Ok(number) if !number.is_nan() => Ok(Some(number)),
+        _ => Err(Diagnostic::error(element.tag.span, format!("its `{name}` is no number"))),
+    }
+}
+
+/// A variable's own bounds, or else those of its declared type. One that is no number is none.
+fn bounds(typed: &Element, types: &FxHashMap<&str, &Element>) -> [f64; 2] {
+    let declared = attribute(typed, "declaredType").and_then(|name| types.get(name).copied());
+    let bound = |name: &str| {
+        let own = number(typed, name).ok().flatten();
+        own.or_else(|| number(declared?, name).ok().flatten())
+    };
+    let items = declared.into_iter().flat_map(|declared| children(declared, "Item"));
+    let items: Vec<_> = items.filter_map(|item| number(item, "value").ok().flatten()).collect();
+    let least = bound("min").or(items.iter().copied().reduce(f64::min));
+    let greatest = bound("max").or(items.iter().copied().reduce(f64::max));
+    [least.unwrap_or(f64::NEG_INFINITY), greatest.unwrap_or(f64::INFINITY)]
+}
+
+/// The element that holds the attributes of a type. FMI 2 tells the type in a child.
+fn typed_part(version: FmiVersion, element: &Element) -> &Element {
+    element.children.first().filter(|_| version == FmiVersion::Two).unwrap_or(element)
 }
 
 fn children<'a>(element: &'a Element, tag: &'a str) -> impl Iterator<Item = &'a Element> {
@@ -134,9 +169,9 @@ fn variable(
     element: &Element,
     by_key: &dyn Fn(u32) -> Option<usize>,
     all: &[&Element],
+    types: &FxHashMap<&str, &Element>,
 ) -> Result<FmuVariable> {
-    // FMI 2 tells the type in a child.
-    let typed = element.children.first().filter(|_| version == FmiVersion::Two).unwrap_or(element);
+    let typed = typed_part(version, element);
     let mut len = 1usize;
     for dimension in children(element, "Dimension") {
         let sized_by = dimension
@@ -149,6 +184,9 @@ fn variable(
     let (tag, variability) = (typed.tag.as_str(), attribute(element, "variability"));
     Ok(FmuVariable {
         name: required(element, "name")?.to_owned(),
+        aliases: children(element, "Alias")
+            .map(|alias| required(alias, "name").map(str::to_owned))
+            .collect::<Result<_>>()?,
         reference: whole(element, "valueReference")?,
         number_type: number_type(version, tag),
         len,
@@ -161,6 +199,9 @@ fn variable(
         },
         is_continuous: matches!(tag, "Real" | "Float64" | "Float32")
             && variability.is_none_or(|word| word == "continuous"),
+        is_tunable: variability == Some("tunable")
+            && attribute(element, "causality") == Some("parameter"),
+        bounds: bounds(typed, types),
         has_start: typed.get("start").is_some() && variability != Some("constant"),
         dependencies: None,
     })
@@ -200,9 +241,13 @@ impl Description {
         };
         let keys: FxHashMap<_, _> = elements.iter().enumerate().map(key).collect::<Result<_>>()?;
         let by_key = |key| keys.get(&key).copied();
+        let types: FxHashMap<_, _> = children(&root, "TypeDefinitions")
+            .flat_map(|list| &list.children)
+            .filter_map(|element| Some((attribute(element, "name")?, typed_part(version, element))))
+            .collect();
         let mut variables: Vec<_> = elements
             .iter()
-            .map(|element| variable(version, element, &by_key, &elements))
+            .map(|element| variable(version, element, &by_key, &elements, &types))
             .collect::<Result<_>>()?;
 
         let unknown = |element: &Element| {
@@ -242,7 +287,12 @@ impl Description {
             }
             _ => count(["", "EventIndicator"])?,
         };
+        let start_time = match children(&root, "DefaultExperiment").next() {
+            Some(experiment) => number(experiment, "startTime")?.filter(|time| time.is_finite()),
+            None => None,
+        };
         Ok(Self {
+            start_time: start_time.unwrap_or(0.0),
             version,
             token: required(&root, if is_two { "guid" } else { "instantiationToken" })?.to_owned(),
             implementations: [implementation("CoSimulation")?, implementation("ModelExchange")?],

@@ -3,29 +3,28 @@
 //! An FMU is native code that the user has chosen to run. Each call here has the signature that the
 //! standard gives its name, and buffers of the sizes that the FMU's own description gives.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_int, c_void};
 use std::mem::transmute;
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rustc_hash::FxHashMap;
 
 use super::archive::Unpacked;
 use super::description::NumberType;
-use super::{Description, FmiVersion, FmuInterface, FmuVariable};
+use super::exit::watching;
+use super::log::{Chars, FmuLog, log_of_three, log_of_two};
+use super::{FmiVersion, FmuInterface, FmuVariable, OpenedFmu};
 use crate::syntax::number::exact;
 
 type Handle = *mut c_void;
-type Chars = *const c_char;
-type Log = Mutex<Vec<String>>;
 
 const WARNING: c_int = 1;
 const DISCARD: c_int = 2;
 const FATAL: c_int = 4;
 const LAST_SUCCESSFUL_TIME: c_int = 2;
 const TERMINATED: c_int = 3;
-const MOST_LOGGED: usize = 8;
 const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
 const ESCAPED_IN_A_URI: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'-').remove(b'_').remove(b'.');
@@ -61,7 +60,7 @@ pub struct EventOutcome {
 
 #[repr(C)]
 struct Callbacks {
-    logger: unsafe extern "C" fn(Handle, Chars, c_int, Chars, Chars),
+    logger: *const c_void,
     allocate: unsafe extern "C" fn(usize, usize) -> Handle,
     free: unsafe extern "C" fn(Handle),
     step_finished: Handle,
@@ -78,37 +77,6 @@ struct EventInfo {
 unsafe extern "C" {
     fn calloc(count: usize, size: usize) -> Handle;
     fn free(memory: Handle);
-}
-
-/// # Safety
-///
-/// `log` is an instance's log and `message` a C string, unless they are null.
-unsafe extern "C" fn log_of_three(log: Handle, status: c_int, _category: Chars, message: Chars) {
-    if status >= WARNING && !log.is_null() && !message.is_null() {
-        // SAFETY: the FMU hands back the instance's log, which outlives it, and a C string.
-        let (log, message) = unsafe { (&*log.cast::<Log>(), CStr::from_ptr(message)) };
-        let mut lines = log.lock().unwrap_or_else(PoisonError::into_inner);
-        lines.push(message.to_string_lossy().into_owned());
-        if lines.len() > MOST_LOGGED {
-            lines.remove(0);
-        }
-    }
-}
-
-/// Rust cannot take the variable arguments that follow, so a message keeps its `%` marks.
-///
-/// # Safety
-///
-/// As for [`log_of_three`].
-unsafe extern "C" fn log_of_two(
-    log: Handle,
-    _name: Chars,
-    status: c_int,
-    category: Chars,
-    message: Chars,
-) {
-    // SAFETY: these mean the same in both versions.
-    unsafe { log_of_three(log, status, category, message) }
 }
 
 #[cfg(any(unix, windows))]
@@ -156,13 +124,18 @@ impl Library {
 
 pub struct Instance {
     handle: Handle,
+    fmu: Arc<OpenedFmu>,
     version: FmiVersion,
+    /// The FMU's time when the model's is 0. All functions here take and give the model's.
+    start_time: f64,
+    /// The FMU's own time of its next time event and of the last, which must reach it without rounding.
+    announced: [f64; 2],
     functions: FxHashMap<&'static str, Handle>,
     /// The worst status so far, which decides what may still be called.
     worst: c_int,
     is_initialized: bool,
     // The FMU may keep pointers into these three.
-    log: Arc<Log>,
+    log: Arc<FmuLog>,
     callbacks: std::rc::Rc<Callbacks>,
     texts: [CString; 3],
     // The library is closed before its folder is removed.
@@ -225,22 +198,27 @@ fn resource_location(version: FmiVersion, files: &Unpacked) -> String {
 
 impl Instance {
     pub fn new(
-        description: &Description,
+        fmu: &Arc<OpenedFmu>,
         interface: FmuInterface,
         identifier: &str,
         files: Arc<Unpacked>,
     ) -> FmuResult<Self> {
-        let (version, log) = (description.version, Arc::<Log>::default());
+        let description = &fmu.description;
+        let version = description.version;
+        let log = Arc::<FmuLog>::default();
         let environment = Arc::as_ptr(&log).cast_mut().cast();
         let mut this = Self {
             handle: null_mut(),
+            fmu: fmu.clone(),
             version,
+            start_time: 0.0,
+            announced: [f64::NAN; 2],
             functions: FxHashMap::default(),
             worst: 0,
             is_initialized: false,
             log,
             callbacks: std::rc::Rc::new(Callbacks {
-                logger: log_of_two,
+                logger: log_of_two as *const c_void,
                 allocate: calloc,
                 free,
                 step_finished: null_mut(),
@@ -346,8 +324,7 @@ impl Instance {
     }
 
     fn logged(&self) -> String {
-        let lines = self.log.lock().unwrap_or_else(PoisonError::into_inner);
-        lines.iter().map(|line| format!("\nit says: {}", line.trim_end())).collect()
+        self.log.text(&self.fmu.description)
     }
 
     /// What the FMU has logged, if any call has ended in a warning.
@@ -414,27 +391,37 @@ impl Instance {
         Ok(())
     }
 
-    /// Starts at time 0. No stop time is told, since an FMU may refuse a last step that rounds past it.
-    pub fn initialize(&mut self) -> FmuResult {
+    /// No stop time is told, since an FMU may refuse a last step that rounds past it.
+    pub fn enter_initialization(&mut self, start_time: f64) -> FmuResult {
+        self.start_time = start_time;
         if self.is_two() {
-            call!(self, "SetupExperiment", 0 => c_int, 0.0 => f64, 0.0 => f64, 0 => c_int, 0.0 => f64)?;
-            call!(self, "EnterInitializationMode")?;
+            call!(self, "SetupExperiment", 0 => c_int, 0.0 => f64, start_time => f64, 0 => c_int, 0.0 => f64)?;
+            call!(self, "EnterInitializationMode")
         } else {
-            call!(self, "EnterInitializationMode", false => bool, 0.0 => f64, 0.0 => f64, false => bool, 0.0 => f64)?;
+            call!(self, "EnterInitializationMode", false => bool, 0.0 => f64, start_time => f64, false => bool, 0.0 => f64)
         }
+    }
+
+    pub fn exit_initialization(&mut self) -> FmuResult {
         call!(self, "ExitInitializationMode")?;
         self.is_initialized = true;
         Ok(())
     }
 
+    fn own_time(&self, time: f64) -> f64 {
+        let exact = self.announced.into_iter().find(|own| own - self.start_time == time);
+        exact.unwrap_or(self.start_time + time)
+    }
+
     /// Returns the time at which the FMU has ended the simulation, if it has.
     pub fn step(&mut self, time: f64, step: f64) -> FmuResult<Option<f64>> {
+        let time = self.own_time(time);
         let (mut reached, [mut needs_event, mut terminates, mut is_early]) =
             (time + step, [0u8; 3]);
         if !self.is_two() {
             call!(self, "DoStep", time => f64, step => f64, true => bool, &mut needs_event => &mut u8,
                 &mut terminates => &mut u8, &mut is_early => &mut u8, &mut reached => &mut f64)?;
-            return Ok((terminates != 0).then_some(reached));
+            return Ok((terminates != 0).then_some(reached - self.start_time));
         }
         match call!(self, "DoStep", time => f64, step => f64, 1 => c_int) {
             Err(refusal) if refusal.is_discard => {
@@ -443,13 +430,14 @@ impl Instance {
                     return Err(refusal);
                 }
                 call!(self, "GetRealStatus", LAST_SUCCESSFUL_TIME => c_int, &mut reached => &mut f64)?;
-                Ok(Some(reached))
+                Ok(Some(reached - self.start_time))
             }
             outcome => outcome.map(|()| None),
         }
     }
 
     pub fn set_time_and_states(&mut self, time: f64, states: &[f64]) -> FmuResult {
+        let time = self.own_time(time);
         call!(self, "SetTime", time => f64)?;
         if states.is_empty() {
             Ok(())
@@ -468,6 +456,12 @@ impl Instance {
 
     pub fn states(&mut self, out: &mut [f64]) -> FmuResult {
         self.vector("GetContinuousStates", out)
+    }
+
+    /// Leaves `out` as it is if the FMU lacks the function.
+    pub fn nominals(&mut self, out: &mut [f64]) -> FmuResult {
+        const NAME: &str = "GetNominalsOfContinuousStates";
+        if self.function(NAME).is_ok() { self.vector(NAME, out) } else { Ok(()) }
     }
 
     pub fn rates(&mut self, out: &mut [f64]) -> FmuResult {
@@ -501,10 +495,13 @@ impl Instance {
         }
         let [needs_another_round, terminates, _, _, has_next_time] =
             info.flags.map(|flag| flag != 0);
+        if has_next_time && info.next_time != self.announced[0] {
+            self.announced = [info.next_time, self.announced[0]];
+        }
         Ok(EventOutcome {
             needs_another_round,
             terminates,
-            next_time: has_next_time.then_some(info.next_time),
+            next_time: has_next_time.then_some(info.next_time - self.start_time),
         })
     }
 
@@ -532,6 +529,7 @@ impl Instance {
 impl Drop for Instance {
     fn drop(&mut self) {
         // The run is over, so a failure here changes no result.
-        let _ = self.close();
+        let fmu = self.fmu.clone();
+        let _ = watching(&fmu.path, || self.close());
     }
 }

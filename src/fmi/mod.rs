@@ -5,13 +5,18 @@
 
 mod archive;
 mod description;
+#[allow(unsafe_code)]
+mod exit;
 mod import;
 #[allow(unsafe_code)]
 mod instance;
+#[allow(unsafe_code)]
+mod log;
 mod running;
 
-pub use archive::platform_folders;
+pub use archive::platform_folder;
 pub use description::{Causality, Description, FmiVersion, FmuInterface, FmuVariable};
+pub use exit::expect_exit;
 pub use import::{FmuRequest, Import, OpenedFmu};
 pub use instance::FmuFailure;
 pub use running::Running;

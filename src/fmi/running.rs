@@ -2,7 +2,11 @@
 
 use std::sync::{Arc, PoisonError};
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::archive::{Archive, Unpacked};
+use super::exit::watching;
 use super::instance::{FmuResult, Instance, failure};
 use super::{FmuFailure, FmuInterface, FmuRequest, Import};
 use crate::diagnostic::{Diagnostic, Result};
@@ -12,11 +16,30 @@ const MOST_EVENT_ROUNDS: usize = 1000;
 const MOST_EVENTS_IN_A_STEP: usize = 1_000_000;
 /// A time event within this share of a step is due.
 const SLACK: f64 = 1e-9;
+/// Event indicators are meant to be about 1 in size, so a delay by this much does not show.
+const MOST_HYSTERESIS: f64 = 1e-6;
 
 pub struct Running {
     import: Arc<Import>,
     files: Arc<Unpacked>,
     started: Option<Started>,
+    /// What that was started with, until it is asked anything else.
+    fresh: Option<FreshStart>,
+    /// The trials have not agreed on the first values of the inputs.
+    is_unsettled: bool,
+}
+
+struct FreshStart {
+    given: Vec<f64>,
+    states: Vec<f64>,
+}
+
+/// The latest event. The FMU has moved on, so asking about it again must be answered from here.
+struct PastEvent {
+    time: f64,
+    operands: Vec<f64>,
+    margins: Vec<f64>,
+    result: Vec<f64>,
 }
 
 /// An instance, and what is known of where it stands.
@@ -31,9 +54,14 @@ struct Started {
     /// Under model exchange: the time of the last event and the next, and what held after the last.
     last_event: f64,
     next_event: Option<f64>,
-    signs: Vec<f64>,
+    sides: Vec<IndicatorSide>,
     inputs: Option<Vec<f64>>,
+    past_event: Option<PastEvent>,
     completed: f64,
+    /// The solver sees each state divided by this, so that its tolerance follows the nominal value.
+    scales: Vec<f64>,
+    /// The values that the tunable params were last given, by their index.
+    tuned: FxHashMap<usize, Vec<f64>>,
 }
 
 impl Import {
@@ -44,12 +72,7 @@ impl Import {
     }
 
     fn instantiate(&self, files: &Arc<Unpacked>) -> FmuResult<Instance> {
-        Instance::new(
-            &self.fmu.description,
-            self.interface,
-            &self.implementation().identifier,
-            files.clone(),
-        )
+        Instance::new(&self.fmu, self.interface, &self.implementation().identifier, files.clone())
     }
 
     fn time(&self, row: f64) -> f64 {
@@ -74,16 +97,33 @@ impl Running {
             Some(files) => files.clone(),
             None => shared.insert(unpack()?).clone(),
         };
-        Ok(Self { import: import.clone(), files, started: None })
+        Ok(Self { import: import.clone(), files, started: None, fresh: None, is_unsettled: false })
     }
 
     pub fn answer(&mut self, request: usize, operands: &[f64], out: &mut [f64]) -> FmuResult {
         let import = self.import.clone();
-        let outcome = match (&import.requests[request], &mut self.started) {
-            (FmuRequest::Start, _) => self.start(operands, out),
-            (request, Some(started)) => started.answer(request, operands[1], &operands[2..], out),
-            (_, None) => failure("has not started"),
-        };
+        let outcome = watching(&import.fmu.path, || match &import.requests[request] {
+            FmuRequest::Start => {
+                self.is_unsettled = operands[0] != 0.0;
+                out[0] = 0.0;
+                out[1..].copy_from_slice(self.start(&operands[1..])?);
+                Ok(())
+            }
+            FmuRequest::Trial => {
+                out[0] = 0.0;
+                // A guess may be one that the FMU refuses. If it refuses all, the real start says so.
+                if self.try_start(&operands[1..], &mut out[1..]).is_err() {
+                    self.fresh = None;
+                    out[1..].fill(f64::NAN);
+                }
+                Ok(())
+            }
+            request => {
+                self.fresh = None;
+                let Some(started) = &mut self.started else { return failure("has not started") };
+                started.answer(request, operands[1], &operands[2..], out)
+            }
+        });
         outcome.map_err(|cause| FmuFailure {
             message: format!("the FMU {} {cause}", import.fmu.path.display()),
             ..cause
@@ -91,49 +131,163 @@ impl Running {
     }
 
     pub fn warning(&self) -> Option<String> {
-        let said = self.started.as_ref()?.instance.warning()?;
-        Some(format!(
-            "warning: the FMU {} has returned a warning{said}",
-            self.import.fmu.path.display()
-        ))
+        let path = self.import.fmu.path.display();
+        let mut warnings = Vec::new();
+        if self.is_unsettled {
+            warnings.push(format!(
+                "warning: the first outputs of the FMU {path} depend on inputs that depend on them, so it is \
+                 initialised with the start values of those inputs; to choose these, list the inputs under `params` too"
+            ));
+        }
+        if let Some(said) = self.started.as_ref()?.instance.warning() {
+            warnings.push(format!("warning: the FMU {path} has returned a warning{said}"));
+        }
+        (!warnings.is_empty()).then(|| warnings.join("\n"))
     }
 
-    /// Each start takes a new instance, since many FMUs crash or keep old values when they are reset.
-    fn start(&mut self, params: &[f64], out: &mut [f64]) -> FmuResult {
-        self.started = None;
-        let import = self.import.clone();
-        let mut started = Started {
-            instance: import.instantiate(&self.files)?,
+    /// Returns the first states. Each start takes a new instance, since many FMUs crash or keep old
+    /// values when they are reset. Only that of a trial with the same values is kept.
+    fn start(&mut self, given: &[f64]) -> FmuResult<&[f64]> {
+        let is_same = |fresh: &FreshStart| {
+            fresh.given.iter().zip(given).all(|(then, now)| then.to_bits() == now.to_bits())
+        };
+        let fresh = match self.fresh.take().filter(is_same) {
+            Some(fresh) => fresh,
+            None => {
+                self.started = None;
+                let mut started = Started::new(&self.import, &self.files)?;
+                let states = started.initialize(given)?;
+                self.started = Some(started);
+                FreshStart { given: given.to_vec(), states }
+            }
+        };
+        Ok(&self.fresh.insert(fresh).states)
+    }
+
+    fn try_start(&mut self, given: &[f64], outputs: &mut [f64]) -> FmuResult {
+        self.start(given)?;
+        let started = self.started.as_mut().expect("it has just started");
+        started.get(&self.import.fmu.outputs, outputs)
+    }
+}
+
+/// The side of 0 that an event indicator was on after the last event. The standard counts 0 as below.
+#[derive(Clone, Copy)]
+struct IndicatorSide {
+    is_above: bool,
+    /// How far beyond 0 it must go for the next event.
+    hysteresis: f64,
+}
+
+impl IndicatorSide {
+    /// An event should leave no indicator at 0, but many FMUs put a ball right on the ground. A solver
+    /// cannot tell that from the crossing that it has just located, unless it is further from the next.
+    fn new(before_event: f64, after_event: f64) -> Self {
+        let has_landed = after_event.abs() < before_event.abs();
+        let hysteresis = if has_landed { 4.0 * before_event.abs() } else { 0.0 };
+        Self { is_above: after_event > 0.0, hysteresis: hysteresis.min(MOST_HYSTERESIS) }
+    }
+
+    /// Below 0 once the indicator has left this side, and else above.
+    fn margin(self, indicator: f64) -> f64 {
+        let margin = self.hysteresis + if self.is_above { indicator } else { -indicator };
+        match margin {
+            0.0 if self.is_above => -f64::MIN_POSITIVE,
+            0.0 => f64::MIN_POSITIVE,
+            _ => margin,
+        }
+    }
+}
+
+/// The power of 2 that is nearest to a nominal value, so that scaling a state does not round it.
+fn scale_of(nominal: f64) -> f64 {
+    if nominal.is_normal() {
+        libm::exp2(libm::log2(nominal.abs()).round().min(1023.0))
+    } else {
+        1.0
+    }
+}
+
+impl Started {
+    fn new(import: &Arc<Import>, files: &Arc<Unpacked>) -> FmuResult<Self> {
+        Ok(Self {
+            instance: import.instantiate(files)?,
             end: None,
             row: 0.0,
             stepped: None,
             last_event: 0.0,
             next_event: None,
-            signs: vec![1.0; import.fmu.description.indicators],
+            sides: vec![IndicatorSide::new(0.0, 1.0); import.fmu.description.indicators],
             inputs: None,
+            past_event: None,
             completed: 0.0,
+            scales: Vec::new(),
+            tuned: FxHashMap::default(),
             import: import.clone(),
-        };
-        started.set(&import.params, params, true)?;
-        started.instance.initialize()?;
-        out[0] = 0.0;
-        if import.interface == FmuInterface::ModelExchange {
-            started.finish_event(&mut out[1..])?;
-        }
-        self.started = Some(started);
-        Ok(())
+        })
     }
-}
 
-impl Started {
-    fn set(&mut self, variables: &[usize], mut values: &[f64], also_discrete: bool) -> FmuResult {
+    /// Takes the params and then the inputs. Returns the first states.
+    fn initialize(&mut self, given: &[f64]) -> FmuResult<Vec<f64>> {
+        let import = self.import.clone();
+        let (params, inputs) = given.split_at(import.fmu.elements(&import.params));
+        self.set_known(&import.params, params)?;
+        self.instance.enter_initialization(import.start_time)?;
+        self.set_known(&import.inputs, inputs)?;
+        self.instance.exit_initialization()?;
+        if import.interface == FmuInterface::CoSimulation {
+            return Ok(Vec::new());
+        }
+        let mut states = vec![0.0; import.fmu.description.states];
+        self.scales = vec![1.0; states.len()];
+        self.finish_event(&vec![0.0; self.sides.len()], &mut states)?;
+        self.instance.nominals(&mut self.scales)?;
+        for (state, scale) in states.iter_mut().zip(&mut self.scales) {
+            *scale = scale_of(*scale);
+            *state /= *scale;
+        }
+        Ok(states)
+    }
+
+    /// Passes over a variable that has no usable value yet, such as a command before the first tick.
+    fn set_known(&mut self, variables: &[usize], mut values: &[f64]) -> FmuResult {
         for variable in variables.iter().map(|&at| self.import.fmu.variable(at)) {
             let own = values.split_off(..variable.len).unwrap_or_default();
-            if also_discrete || variable.is_continuous {
+            let [least, greatest] = variable.tolerated();
+            if own.iter().all(|value| (least..=greatest).contains(value)) {
                 self.instance.set(variable, own)?;
             }
         }
         Ok(())
+    }
+
+    fn set(&mut self, variables: &[usize], mut values: &[f64], also_discrete: bool) -> FmuResult {
+        for &index in variables {
+            let variable = self.import.fmu.variable(index);
+            let own = values.split_off(..variable.len).unwrap_or_default();
+            if !(also_discrete || variable.is_continuous) {
+                continue;
+            }
+            // Setting a param may have the FMU compute much anew.
+            if variable.is_tunable
+                && self.tuned.insert(index, own.to_vec()).is_some_and(|old| old == own)
+            {
+                continue;
+            }
+            self.instance.set(variable, own)?;
+        }
+        Ok(())
+    }
+
+    fn move_to(&mut self, time: f64, states: &[f64]) -> FmuResult {
+        let own: SmallVec<[f64; 16]> =
+            states.iter().zip(&self.scales).map(|(state, scale)| state * scale).collect();
+        self.instance.set_time_and_states(time, &own)
+    }
+
+    /// Turns the FMU's states or rates into the solver's.
+    fn scale(&self, values: &mut [f64]) {
+        values.iter_mut().zip(&self.scales).for_each(|(value, scale)| *value /= scale);
     }
 
     fn get(&mut self, variables: &[usize], mut out: &mut [f64]) -> FmuResult {
@@ -144,7 +298,7 @@ impl Started {
     }
 
     fn slack(&self) -> f64 {
-        self.import.time(SLACK)
+        self.import.time(SLACK).max(4.0 * f64::EPSILON * self.import.start_time.abs())
     }
 
     fn check_end(&self, time: f64) -> FmuResult {
@@ -214,9 +368,19 @@ impl Started {
         let import = self.import.clone();
         let count = import.fmu.description.states;
         let (states, values) = (&rest[..count], &rest[count + 1..]);
+        if let Some(past) = &self.past_event
+            && past.time == time
+            && past.operands == rest
+            && let FmuRequest::Margins | FmuRequest::Event = request
+        {
+            let is_event = matches!(request, FmuRequest::Event);
+            out.copy_from_slice(if is_event { &past.result } else { &past.margins });
+            return Ok(());
+        }
+        let asked_time = time;
         // An event may have happened at a time that is later by rounding, and time never goes back from it.
         let time = time.max(self.last_event);
-        self.instance.set_time_and_states(time, states)?;
+        self.move_to(time, states)?;
         self.set(
             if let FmuRequest::Read { inputs, .. } = request { inputs } else { &import.inputs },
             values,
@@ -224,24 +388,38 @@ impl Started {
         )?;
         match request {
             FmuRequest::Read { outputs, .. } => self.get(outputs, out),
-            FmuRequest::Rates => self.instance.rates(out),
+            FmuRequest::Rates => self.instance.rates(out).map(|()| self.scale(out)),
             FmuRequest::Margins => self.margins(time, values, out),
             FmuRequest::Event => {
                 let mut margins = vec![0.0; import.margins()];
                 self.margins(time, values, &mut margins)?;
-                if margins.iter().all(|&margin| margin >= 0.0) {
-                    out.copy_from_slice(&rest[..=count]);
+                out.copy_from_slice(&rest[..=count]);
+                if margins.iter().all(|&margin| margin > 0.0) {
                     return Ok(());
                 }
-                out.copy_from_slice(&rest[..=count]);
                 out[count] += 1.0;
-                self.handle_events(time, values, &mut out[..count])
+                self.handle_events(time, values, &mut out[..count])?;
+                self.past_event = Some(PastEvent {
+                    time: asked_time,
+                    operands: rest.to_vec(),
+                    margins,
+                    result: out.to_vec(),
+                });
+                Ok(())
             }
             FmuRequest::Completed => {
                 out[0] = 0.0;
-                self.complete(time)
+                self.check_end(time)?;
+                if self.complete_step(time)? {
+                    return failure(
+                        "asks for an event at the end of a step, which cannot be given; use `interface: co_simulation`",
+                    );
+                }
+                Ok(())
             }
-            FmuRequest::Start | FmuRequest::Step { .. } => unreachable!("the callers answer these"),
+            FmuRequest::Start | FmuRequest::Trial | FmuRequest::Step { .. } => {
+                unreachable!("the callers answer these")
+            }
         }
     }
 
@@ -251,10 +429,14 @@ impl Started {
         self.inputs = Some(inputs.to_vec());
         for _ in 0..MOST_EVENTS_IN_A_STEP {
             self.last_event = self.next_event.filter(|&next| next < latest).unwrap_or(time);
-            self.instance.set_time_and_states(self.last_event, states)?;
+            self.move_to(self.last_event, states)?;
+            let mut before = vec![0.0; self.sides.len()];
+            self.instance.indicators(&mut before)?;
+            // The step that has led to an event is complete before the event is handled.
+            self.complete_step(self.last_event)?;
             self.instance.enter_event()?;
             self.set(&import.inputs, inputs, true)?;
-            self.finish_event(states)?;
+            self.finish_event(&before, states)?;
             if self.next_event.is_none_or(|next| next >= latest) {
                 return Ok(());
             }
@@ -262,36 +444,28 @@ impl Started {
         failure("has over a million time events in one step")
     }
 
-    fn complete(&mut self, time: f64) -> FmuResult {
-        self.check_end(time)?;
-        if time > std::mem::replace(&mut self.completed, time) && self.end.is_none() {
-            let [needs_event, terminates] = self.instance.complete_step()?;
-            if needs_event {
-                return failure(
-                    "asks for an event at the end of a step, which cannot be given; use `interface: co_simulation`",
-                );
-            }
-            self.end = terminates.then_some(time);
+    /// Returns whether the FMU asks for an event.
+    fn complete_step(&mut self, time: f64) -> FmuResult<bool> {
+        if time <= self.completed || self.end.is_some() {
+            return Ok(false);
         }
-        Ok(())
+        self.completed = time;
+        let [needs_event, terminates] = self.instance.complete_step()?;
+        self.end = terminates.then_some(time);
+        Ok(needs_event)
     }
 
     fn margins(&mut self, time: f64, inputs: &[f64], out: &mut [f64]) -> FmuResult {
-        let (indicators, others) = out.split_at_mut(self.signs.len());
+        let (indicators, others) = out.split_at_mut(self.sides.len());
         self.instance.indicators(indicators)?;
-        // The standard counts 0 as below.
-        for (indicator, &sign) in indicators.iter_mut().zip(&self.signs) {
-            *indicator = if sign > 0.0 && *indicator == 0.0 {
-                -f64::MIN_POSITIVE
-            } else {
-                *indicator * sign
-            };
+        for (indicator, side) in indicators.iter_mut().zip(&self.sides) {
+            *indicator = side.margin(*indicator);
         }
         others[0] = self.next_event.map_or(1.0, |next| next - self.slack() - time);
         let variables = self.import.inputs.iter().map(|&at| self.import.fmu.variable(at));
         let are_discrete = variables
             .flat_map(|variable| std::iter::repeat_n(!variable.is_continuous, variable.len));
-        // The first row is an event too, since the FMU has started without its inputs.
+        // The first row is an event too, since its inputs may differ from their first values.
         let has_changed = |(at, is_discrete): (usize, bool)| {
             self.inputs.as_ref().is_none_or(|old| is_discrete && old[at] != inputs[at])
         };
@@ -299,8 +473,9 @@ impl Started {
         Ok(())
     }
 
-    /// Lets the FMU's discrete states come to rest, and leaves its continuous ones in `states`.
-    fn finish_event(&mut self, states: &mut [f64]) -> FmuResult {
+    /// Lets the FMU's discrete states come to rest, and leaves its continuous ones in `states`. `before`
+    /// has the indicators as the event began.
+    fn finish_event(&mut self, before: &[f64], states: &mut [f64]) -> FmuResult {
         for round in 0..MOST_EVENT_ROUNDS {
             let outcome = self.instance.update_discrete_states()?;
             self.next_event =
@@ -310,9 +485,12 @@ impl Started {
             let is_due_now = round == 0 && outcome.next_time == Some(self.last_event);
             if !(outcome.needs_another_round || is_due_now) || outcome.terminates {
                 self.instance.leave_event()?;
-                self.instance.indicators(&mut self.signs)?;
-                self.signs.iter_mut().for_each(|sign| *sign = if *sign > 0.0 { 1.0 } else { -1.0 });
-                return self.instance.states(states);
+                let mut after = vec![0.0; before.len()];
+                self.instance.indicators(&mut after)?;
+                for (at, side) in self.sides.iter_mut().enumerate() {
+                    *side = IndicatorSide::new(before[at], after[at]);
+                }
+                return self.instance.states(states).map(|()| self.scale(states));
             }
         }
         failure("does not come to rest at an event")

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Property, Target, Type, Value};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{
-    Clock, Effect, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term,
+    Clock, Effect, FmuCall, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term,
 };
 use crate::syntax::document::Text;
 
@@ -120,6 +120,31 @@ impl<'a> NeighbourQuery<'a> {
             values,
             is_counted: true,
         }
+    }
+}
+
+/// The job that starts an FMU. Its wires are connected once all signals are lowered.
+pub struct FmuStart {
+    pub job: Term,
+    /// The call that tries a start.
+    pub trial: FmuCall,
+    pub params: Vec<Term>,
+    pub inputs: Vec<FirstInput>,
+    /// A wire for whether the trials have failed to agree.
+    pub is_unsettled: Term,
+    pub outputs: Vec<Term>,
+}
+
+/// An element of an FMU's input, and the wire through which the start gets its first value.
+pub struct FirstInput {
+    pub term: Term,
+    pub wire: Term,
+}
+
+impl FmuStart {
+    /// The params and then the inputs.
+    pub fn given(&self) -> impl Iterator<Item = Term> {
+        self.params.iter().copied().chain(self.inputs.iter().map(|input| input.term))
     }
 }
 
@@ -274,7 +299,11 @@ pub trait KeepState {
 pub trait ImportFmu {
     /// The FMU of this node, its number in the model, and the fault that stands for its failures.
     fn begin_import(&mut self) -> Result<(Arc<crate::fmi::OpenedFmu>, u16, crate::ir::FaultId)>;
-    fn finish_import(&mut self, number: u16, import: crate::fmi::Import);
+    fn finish_import(&mut self, number: u16, import: crate::fmi::Import, start: FmuStart);
+    /// Whether a node draws a number and has no state, so that it can be a constant that is drawn once.
+    fn only_draws(&self, node: NodeId) -> bool;
+    /// Whether a term may change during the run.
+    fn varies(&mut self, term: Term) -> bool;
 }
 
 /// Asks about other agents and about walls.

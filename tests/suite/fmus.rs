@@ -8,7 +8,7 @@ use crate::support::{Folder, has_program};
 
 const LAG: &str = "solver: {dt: 0.001}\nparams: {k: 1}\nvariables: {u: 0}\nsignals: {y: integrator(u - k * y), x: 3 * u}";
 
-fn pack(folder: &Folder, files: &[(&str, &[u8])]) {
+pub fn pack(folder: &Folder, files: &[(&str, &[u8])]) {
     let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path("p.fmu")).unwrap());
     for (name, bytes) in files {
         archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -17,7 +17,7 @@ fn pack(folder: &Folder, files: &[(&str, &[u8])]) {
     archive.finish().unwrap();
 }
 
-fn last_row(folder: &Folder, flags: &str) -> Vec<f64> {
+pub fn last_row(folder: &Folder, flags: &str) -> Vec<f64> {
     let out = folder.call(&format!("run m.yaml --csv - {flags}")).is(0, &[]).out;
     out.lines().last().unwrap().split(',').skip(1).map(|cell| cell.parse().unwrap()).collect()
 }
@@ -129,4 +129,45 @@ fn a_bad_archive_is_refused_and_checking_loads_no_code() {
     folder.call("check m.yaml").is(2, &["limit of 1 GiB"]);
     folder.write("p.fmu", "no zip");
     folder.call("check m.yaml").is(2, &["zip archive"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn exported_fmus_of_any_name_link_together_under_their_prefixes() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::new();
+    let mut objects = String::new();
+    for (name, version) in [("check", 3), ("do", 3), ("find", 2), ("math", 2)] {
+        folder
+            .write(&format!("{name}.yaml"), "signals: {x: integrator(-y), y: 1 + x * sin(y) / 9}");
+        let mut export = folder.command();
+        // Without a compiler it packs the sources alone.
+        export.env("CC", "no-such-compiler").args([
+            "export",
+            &format!("{name}.yaml"),
+            "--to",
+            "fmu",
+        ]);
+        Folder::output(export.args(["--fmi", &version.to_string(), "-o", "p.fmu"])).is(0, &[]);
+        let mut archive = zip::ZipArchive::new(std::fs::File::open(folder.path("p.fmu")).unwrap());
+        archive.as_mut().unwrap().extract(folder.path(name)).unwrap();
+        assert!(
+            folder
+                .read(&format!("{name}/modelDescription.xml"))
+                .contains(r#"<Category name="logStatusError""#)
+        );
+        let prefix = format!("-DFMI{version}_FUNCTION_PREFIX={name}_");
+        let sources = format!("-I{name}/sources {name}/sources/{name}_fmu.c");
+        folder
+            .shell(&format!("cc -std=c99 -Wall -Werror -c {prefix} {sources} -o {name}.o"))
+            .is(0, &[]);
+        objects += &format!(" {name}.o");
+    }
+    let calls = "const char *check_fmi3GetVersion(void), *math_fmi2GetVersion(void);
+        int main(void) { return *check_fmi3GetVersion() != '3' || *math_fmi2GetVersion() != '2'; }";
+    folder.write("host.c", calls);
+    folder.shell(&format!("cc host.c{objects} -lm -o host")).is(0, &[]);
+    folder.shell("./host").is(0, &[]);
 }

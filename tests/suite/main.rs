@@ -16,6 +16,7 @@ mod experiments;
 mod export;
 mod files;
 mod find;
+mod fmu_rules;
 mod fmus;
 mod generate;
 mod host;

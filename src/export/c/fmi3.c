@@ -8,17 +8,17 @@ static int refuse(const Instance *c, const char *message)
     return STATUS_ERROR;
 }
 
-FMU_API const char *fmi3GetVersion(void) { return "3.0"; }
-FMU_API Instance *fmi3InstantiateScheduledExecution(void) { return NULL; }
+FMU_API const char *FMU_NAME(fmi3GetVersion)(void) { return "3.0"; }
+FMU_API Instance *FMU_NAME(fmi3InstantiateScheduledExecution)(void) { return NULL; }
 
-FMU_API Instance *fmi3InstantiateModelExchange(const char *name, const char *token, const char *resources, bool is_visible,
+FMU_API Instance *FMU_NAME(fmi3InstantiateModelExchange)(const char *name, const char *token, const char *resources, bool is_visible,
                                                bool is_logging, void *environment, Logger logger)
 {
     (void)resources, (void)is_visible, (void)is_logging;
     return new_instance(name, token, true, environment, (void (*)(void))logger);
 }
 
-FMU_API Instance *fmi3InstantiateCoSimulation(const char *name, const char *token, const char *resources, bool is_visible,
+FMU_API Instance *FMU_NAME(fmi3InstantiateCoSimulation)(const char *name, const char *token, const char *resources, bool is_visible,
                                               bool is_logging, bool uses_events, bool may_return_early, const unsigned *watched,
                                               size_t count, void *environment, Logger logger, void (*on_update)(void))
 {
@@ -26,22 +26,22 @@ FMU_API Instance *fmi3InstantiateCoSimulation(const char *name, const char *toke
     return uses_events ? NULL : new_instance(name, token, false, environment, (void (*)(void))logger);
 }
 
-FMU_API int fmi3EnterInitializationMode(Instance *c, bool has_tolerance, double tolerance, double start, bool has_stop, double stop)
+FMU_API int FMU_NAME(fmi3EnterInitializationMode)(Instance *c, bool has_tolerance, double tolerance, double start, bool has_stop, double stop)
 {
     (void)has_tolerance, (void)tolerance, (void)has_stop, (void)stop;
-    return check_start(c, start);
+    return check_start_time(c, start);
 }
 
-FMU_API int fmi3DoStep(Instance *c, double time, double step, bool is_final, bool *needs_event, bool *terminates,
+FMU_API int FMU_NAME(fmi3DoStep)(Instance *c, double time, double step, bool is_final, bool *needs_event, bool *terminates,
                        bool *is_early, double *reached)
 {
     (void)is_final;
     *needs_event = *terminates = *is_early = false;
     *reached = time + step;
-    return do_step(c, time, step);
+    return step_to(c, time, step);
 }
 
-FMU_API int fmi3UpdateDiscreteStates(Instance *c, bool *needs_another_round, bool *terminates, bool *have_nominals_changed,
+FMU_API int FMU_NAME(fmi3UpdateDiscreteStates)(Instance *c, bool *needs_another_round, bool *terminates, bool *have_nominals_changed,
                                      bool *have_states_changed, bool *has_next_time, double *next_time)
 {
     *needs_another_round = *terminates = *have_nominals_changed = false;
@@ -49,39 +49,39 @@ FMU_API int fmi3UpdateDiscreteStates(Instance *c, bool *needs_another_round, boo
     return handle_event(c, next_time);
 }
 
-FMU_API int fmi3CompletedIntegratorStep(Instance *c, bool is_final, bool *needs_event, bool *terminates)
+FMU_API int FMU_NAME(fmi3CompletedIntegratorStep)(Instance *c, bool is_final, bool *needs_event, bool *terminates)
 {
     (void)c, (void)is_final;
     *needs_event = *terminates = false;
     return STATUS_OK;
 }
 
-FMU_API int fmi3GetFloat64(Instance *c, const unsigned *references, size_t count, double *values, size_t size)
+FMU_API int FMU_NAME(fmi3GetFloat64)(Instance *c, const unsigned *references, size_t count, double *values, size_t size)
 {
     return size == count ? get_values(c, references, count, values) : refuse(c, "each variable is one float");
 }
 
-FMU_API int fmi3SetFloat64(Instance *c, const unsigned *references, size_t count, const double *values, size_t size)
+FMU_API int FMU_NAME(fmi3SetFloat64)(Instance *c, const unsigned *references, size_t count, const double *values, size_t size)
 {
     return size == count ? set_values(c, references, count, values) : refuse(c, "each variable is one float");
 }
 
-FMU_API void fmi3FreeInstance(Instance *c) { free_instance(c); }
-FMU_API int fmi3ExitInitializationMode(Instance *c) { return finish_start(c); }
-FMU_API int fmi3Reset(Instance *c) { return reset_instance(c); }
-FMU_API int fmi3GetFMUState(Instance *c, void **state) { return save_state(c, state); }
-FMU_API int fmi3SetFMUState(Instance *c, void *state) { return restore_state(c, state); }
-FMU_API int fmi3FreeFMUState(Instance *c, void **state) { return (void)c, free_state(state); }
-FMU_API int fmi3SerializedFMUStateSize(Instance *c, void *state, size_t *size) { return (void)c, (void)state, *size = sizeof c->run, STATUS_OK; }
-FMU_API int fmi3SerializeFMUState(Instance *c, void *state, unsigned char *bytes, size_t size) { return serialize_state(c, state, bytes, size); }
-FMU_API int fmi3DeserializeFMUState(Instance *c, const unsigned char *bytes, size_t size, void **state) { return deserialize_state(c, bytes, size, state); }
-FMU_API int fmi3SetTime(Instance *c, double time) { return c->run.time = time, STATUS_OK; }
-FMU_API int fmi3SetContinuousStates(Instance *c, const double *x, size_t count) { return set_states(c, x, count); }
-FMU_API int fmi3GetContinuousStates(Instance *c, double *x, size_t count) { return get_vector(c, OF_STATES, x, count); }
-FMU_API int fmi3GetContinuousStateDerivatives(Instance *c, double *rates, size_t count) { return get_vector(c, OF_RATES, rates, count); }
-FMU_API int fmi3GetNominalsOfContinuousStates(Instance *c, double *sizes, size_t count) { return get_vector(c, OF_NOMINALS, sizes, count); }
-FMU_API int fmi3GetNumberOfContinuousStates(Instance *c, size_t *count) { return (void)c, *count = FMU_STATES, STATUS_OK; }
-FMU_API int fmi3GetNumberOfEventIndicators(Instance *c, size_t *count) { return (void)c, *count = 0, STATUS_OK; }
+FMU_API void FMU_NAME(fmi3FreeInstance)(Instance *c) { free_instance(c); }
+FMU_API int FMU_NAME(fmi3ExitInitializationMode)(Instance *c) { return finish_starting(c); }
+FMU_API int FMU_NAME(fmi3Reset)(Instance *c) { return reset_instance(c); }
+FMU_API int FMU_NAME(fmi3GetFMUState)(Instance *c, void **state) { return save_state(c, state); }
+FMU_API int FMU_NAME(fmi3SetFMUState)(Instance *c, void *state) { return restore_state(c, state); }
+FMU_API int FMU_NAME(fmi3FreeFMUState)(Instance *c, void **state) { return (void)c, free_state(state); }
+FMU_API int FMU_NAME(fmi3SerializedFMUStateSize)(Instance *c, void *state, size_t *size) { return (void)c, (void)state, *size = sizeof c->run, STATUS_OK; }
+FMU_API int FMU_NAME(fmi3SerializeFMUState)(Instance *c, void *state, unsigned char *bytes, size_t size) { return serialize_state(c, state, bytes, size); }
+FMU_API int FMU_NAME(fmi3DeserializeFMUState)(Instance *c, const unsigned char *bytes, size_t size, void **state) { return deserialize_state(c, bytes, size, state); }
+FMU_API int FMU_NAME(fmi3SetTime)(Instance *c, double time) { return c->run.time = time, STATUS_OK; }
+FMU_API int FMU_NAME(fmi3SetContinuousStates)(Instance *c, const double *x, size_t count) { return set_states(c, x, count); }
+FMU_API int FMU_NAME(fmi3GetContinuousStates)(Instance *c, double *x, size_t count) { return get_vector(c, OF_STATES, x, count); }
+FMU_API int FMU_NAME(fmi3GetContinuousStateDerivatives)(Instance *c, double *rates, size_t count) { return get_vector(c, OF_RATES, rates, count); }
+FMU_API int FMU_NAME(fmi3GetNominalsOfContinuousStates)(Instance *c, double *sizes, size_t count) { return get_vector(c, OF_NOMINALS, sizes, count); }
+FMU_API int FMU_NAME(fmi3GetNumberOfContinuousStates)(Instance *c, size_t *count) { return (void)c, *count = FMU_STATES, STATUS_OK; }
+FMU_API int FMU_NAME(fmi3GetNumberOfEventIndicators)(Instance *c, size_t *count) { return (void)c, *count = 0, STATUS_OK; }
 
 FMU_ACCEPTS(fmi3SetDebugLogging)
 FMU_ACCEPTS(fmi3Terminate)

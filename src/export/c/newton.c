@@ -107,7 +107,7 @@ static int residuals_at(Newton *s, const double *x)
     return are_finite(s->residuals, s->n) ? SOLVED : NOT_FINITE;
 }
 
-static int find_step(Newton *s)
+static int find_direction(Newton *s)
 {
     int status;
     s->compute_slopes(s->m);
@@ -117,7 +117,7 @@ static int find_step(Newton *s)
 }
 
 /* Leaves in `next` the step that would follow after a share of the present one. */
-static void try_step(Newton *s, double share)
+static void try_direction(Newton *s, double share)
 {
     for (int i = 0; i < s->n; i++) s->trial[i] = s->x[i] - share * s->step[i];
     residuals_at(s, s->trial);
@@ -143,7 +143,7 @@ static int damp(Newton *s, int halvings, double converged)
 {
     double before = length_of(s, s->step, converged), share = 1.0;
     for (int i = 0; i < halvings; i++, share /= 2.0) {
-        try_step(s, share);
+        try_direction(s, share);
         if (length_of(s, s->next, converged) < (1.0 - share / 4.0) * before) {
             copy_vector(s->x, s->trial, s->n);
             return 1;
@@ -158,7 +158,7 @@ static int is_at_rounding_level(Newton *s)
     static const double shares[] = {1e3, -1e3, 1e6, -1e6, 1e12, -1e12, 1e24, 1e48, 1e96, 1e192};
     for (int k = 0; k < 10; k++) {
         double off = 0.0, size = 0.0;
-        try_step(s, shares[k]);
+        try_direction(s, shares[k]);
         for (int i = 0; i < s->n; i++) {
             off += fabs(s->next[i] / (1.0 - shares[k]) - s->step[i]);
             size += fabs(s->step[i]);
@@ -188,7 +188,7 @@ static int iterate(Newton *s)
         for (int i = 0; i < s->n; i++) largest = fmax(largest, fabs(x[i]));
         if (is_within(s, s->residuals, 0.0, 0.0)) return SOLVED;
         /* It may sit just where the slope is flat or endless, as at sqrt(0). */
-        if ((status = find_step(s)) != SOLVED) {
+        if ((status = find_direction(s)) != SOLVED) {
             if (nudged == 6) return status;
             for (int i = 0; i < s->n; i++) x[i] += nudges[nudged] * (1.0 + fabs(x[i]));
             nudged++;
@@ -247,7 +247,7 @@ static int solve_equations(Model *m, double *unknowns, int n, int (*residuals)(M
     int status;
     if (is_linear) {
         for (int i = 0; i < n; i++) s.x[i] = 0.0;
-        if ((status = residuals_at(&s, s.x)) == SOLVED) status = find_step(&s);
+        if ((status = residuals_at(&s, s.x)) == SOLVED) status = find_direction(&s);
         for (int i = 0; i < n; i++) s.x[i] -= s.step[i];
     } else {
         copy_vector(s.first, unknowns, n);

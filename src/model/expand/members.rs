@@ -211,11 +211,16 @@ impl Expander<'_> {
             .collect();
         if let Some(fmu) = layers().find_map(|node| self.design.fmu(node)) {
             let members: Vec<_> = fmu.members().collect();
-            let found = members.iter().find(|member| member.0 == name.as_str());
-            return found.map(|member| Form::Part(base, member.1.clone())).ok_or_else(|| {
-                Diagnostic::error(name.span, format!("this FMU has no output `{}`", name.text))
-                    .hint(suggest(name.as_str(), members.iter().map(|member| member.0.as_str())))
-            });
+            return fmu
+                .member(name.as_str())
+                .map(|elements| Form::Part(base, elements))
+                .ok_or_else(|| {
+                    Diagnostic::error(name.span, format!("this FMU has no output `{}`", name.text))
+                        .hint(suggest(
+                            name.as_str(),
+                            members.iter().map(|member| member.0.as_str()),
+                        ))
+                });
         }
         let machine = unit.and_then(|unit| self.design.machine_under(unit.node?));
         let statuses = Status::ALL.into_iter().filter_map(|(name, status)| {

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use super::passes::flow::on_paths;
 use super::{Lowerer, Mode};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::fmi::{Import, OpenedFmu};
-use crate::ir::FaultId;
-use crate::nodes::{FaultMessage, ImportFmu, ReadInputs, TellTime};
+use crate::ir::{FaultId, Op, Storage, Term};
+use crate::nodes::{
+    EvaluateConstants, FaultMessage, FmuStart, ImportFmu, NodeId, ReadInputs, TellTime,
+};
 
 const MOST_IMPORTS: usize = 10_000;
 
@@ -40,7 +43,28 @@ impl ImportFmu for Lowerer<'_> {
         ))
     }
 
-    fn finish_import(&mut self, number: u16, import: Import) {
+    fn finish_import(&mut self, number: u16, import: Import, start: FmuStart) {
         self.outputs.imports[usize::from(number)] = Some(import.into());
+        self.fmu_starts.push(start);
+    }
+
+    fn only_draws(&self, node: NodeId) -> bool {
+        let kinds = || self.design.subtree(node).filter_map(|node| self.design.kind(node));
+        kinds().any(|kind| kind.draws) && !kinds().any(|kind| kind.has_state)
+    }
+
+    fn varies(&mut self, term: Term) -> bool {
+        let g = self.g;
+        if self.is_constant(term) {
+            return false;
+        }
+        let inputs = |term: Term| g.operands(term).into_iter().chain(g.source(term)).collect();
+        let changes = |term: Term| match g.op(term) {
+            Op::Load(slot) | Op::LoadAt(slot) => g.info(slot).storage != Storage::Constant,
+            // What is not lowered yet reads this FMU.
+            Op::Wire(_) => g.source(term).is_none() && term != self.seed,
+            _ => false,
+        };
+        on_paths(g, [term], inputs, changes)[term.0 as usize]
     }
 }

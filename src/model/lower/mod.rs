@@ -47,7 +47,7 @@ use super::design::{ComprehensionPlace, Design, Form, Node, ScopeId, UnitId};
 use super::{Analysis, Checked, Dynamics, Fault, Outputs, Requests, Shown};
 use crate::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::{Clock, Effect, FaultId, Graph, Level, Slot, Term};
-use crate::nodes::{FaultMessage, NodeId, Property, Type, Value};
+use crate::nodes::{FaultMessage, FmuStart, NodeId, Property, Type, Value};
 use context::{Context, Mode};
 use parts::budget::Budget;
 use parts::builder::CodeBuilder;
@@ -64,7 +64,7 @@ use passes::cut_paths::CutFinder;
 use passes::loops::{self, Guess, LoopCloser};
 use passes::order::order;
 use passes::tree_loops::TreeLoopLint;
-use passes::{identity, symbols};
+use passes::{fmu_starts, identity, symbols};
 
 /// What the walk knows of an owner: the model, or a group of agents.
 struct OwnerState {
@@ -130,6 +130,7 @@ struct Lowerer<'a> {
     observers: FxHashSet<Slot>,
     /// The wires that `guess` has marked.
     guesses: FxHashMap<Term, Guess>,
+    fmu_starts: Vec<FmuStart>,
     miscounted: Miscounted,
 }
 
@@ -303,6 +304,7 @@ impl<'a> Lowerer<'a> {
             returning: None,
             observers: outputs.steady.into_iter().chain(outputs.standstill).collect(),
             guesses: FxHashMap::default(),
+            fmu_starts: Vec::new(),
             miscounted: Vec::new(),
             outputs,
         }
@@ -353,6 +355,9 @@ impl<'a> Lowerer<'a> {
             let analysis = self.requests.analysis;
             outputs.linear_cuts =
                 CutFinder { design, g, model, units, states, steady, analysis }.run();
+        }
+        if !report.has_errors() && !self.fmu_starts.is_empty() {
+            fmu_starts::connect(g, &self.fmu_starts);
         }
         if self.requests.state {
             let observers = &self.observers;

@@ -8,9 +8,11 @@ use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::fmi::{Causality, FmuInterface, FmuRequest, FmuVariable, Import, OpenedFmu};
 use crate::ir::{FaultId, FmuCall, Graph, Op, Term};
 use crate::nodes::{
-    Block, FaultMessage, Gate, Kind, Meaning, Param, Property, Role, Shape, Type, Value,
+    Block, FaultMessage, FirstInput, FmuStart, Gate, Kind, Meaning, NodeId, Param, Property, Role,
+    Shape, Type, Value,
 };
 use crate::syntax::document::Text;
+use crate::syntax::number::brief;
 
 pub const FMU: &[Kind] = &[Kind::block(
     "fmu",
@@ -21,6 +23,7 @@ pub const FMU: &[Kind] = &[Kind::block(
         Param::new("outputs", Role::Texts).optional(),
         Param::new("feedthrough", Role::Texts).optional(),
         Param::new("interface", Role::Text).optional(),
+        Param::input("start_time").optional(),
     ],
     fmu,
 )
@@ -30,7 +33,7 @@ pub const FMU: &[Kind] = &[Kind::block(
     "{fmu: plant.fmu, inputs: {u: u}, params: {k: 2}}",
     "Runs an FMU of FMI 2 or 3, which is native code. Its outputs are read by name, as in `plant.y`. \
      `interface` is `co_simulation` or `model_exchange`. `feedthrough` lists the outputs that the inputs \
-     reach at once, in place of what the FMU says.",
+     reach at once, in place of what the FMU says. `start_time` is the FMU's time at `t = 0`, in place of its own default.",
 )];
 
 /// The terms of some of the FMU's variables, by their index.
@@ -58,34 +61,97 @@ fn interface(b: &Block, fmu: &OpenedFmu) -> Result<FmuInterface> {
     })
 }
 
-fn connected(
-    b: &mut Block,
+/// What a model gives to one of the FMU's variables.
+struct FmuPort {
+    index: usize,
+    name: Text,
+    node: NodeId,
+}
+
+fn ports(
+    b: &Block,
     fmu: &OpenedFmu,
     argument: &str,
-    gate: Gate,
     fits: fn(&FmuVariable) -> bool,
-) -> Result<Connected> {
-    let (pairs, mut all) = (
-        b.argument(argument).map_or(Vec::new(), |map| b.model.pairs(map).to_vec()),
-        Connected::new(),
-    );
-    for (key, node) in pairs {
+) -> Result<Vec<FmuPort>> {
+    let mut all = Vec::<FmuPort>::new();
+    for &(key, node) in b.argument(argument).map_or(&[][..], |map| b.model.pairs(map)) {
         let name = b.model.text(key).cloned().expect("the keys of ports are texts");
         let index = fmu.find(&name, argument.trim_end_matches('s'), fits)?;
-        let value =
-            b.model.value(node, gate).numeric().map_err(|error| error.at(b.model.span(node)))?;
-        let len = fmu.variable(index).len;
-        if value.terms.len() != len {
-            return Err(Diagnostic::error(
-                b.model.span(node),
-                format!("this is {}, but the FMU's `{}` has {len} elements", value.ty, name.text),
-            ));
-        }
-        if all.insert(index, value.terms.to_vec()).is_some() {
+        if all.iter().any(|other| fmu.variable(other.index).is_alias_of(fmu.variable(index))) {
             return Err(Diagnostic::error(name.span, "this variable is given twice"));
         }
+        all.push(FmuPort { index, name, node });
     }
     Ok(all)
+}
+
+/// Lowers what a port is given, and checks it against the variable's length and bounds.
+fn port_terms(b: &mut Block, fmu: &OpenedFmu, port: &FmuPort, gate: Gate) -> Result<Vec<Term>> {
+    let g = b.g;
+    let span = b.model.span(port.node);
+    let variable = fmu.variable(port.index);
+    let name = &port.name.text;
+    let value = b.model.value(port.node, gate).numeric().map_err(|error| error.at(span))?;
+    if value.terms.len() != variable.len {
+        let message =
+            format!("this is {}, but the FMU's `{name}` has {} elements", value.ty, variable.len);
+        return Err(Diagnostic::error(span, message));
+    }
+    let [least, greatest] = variable.tolerated();
+    for &term in &value.terms {
+        let sides = [("min", g.lt(term, least)), ("max", g.lt(greatest, term))];
+        for ((word, is_beyond), bound) in sides.into_iter().zip(variable.bounds) {
+            // Many tools write the largest float for no bound.
+            if bound.abs() < f64::MAX {
+                let message = format!(
+                    "the FMU's `{name}` has a `{word}` of {}, but is given {{}}",
+                    brief(bound)
+                );
+                let hint = "the FMU is not made for that; change the value, or `clamp` it";
+                b.refuse(is_beyond, term, message, hint).map_err(|error| error.at(span))?;
+            }
+        }
+        if matches!(gate, Gate::First) {
+            let message = format!("the FMU's `{name}` is given {{}}");
+            b.refuse(g.ne(term, term), term, message, "check the formula for it")
+                .map_err(|error| error.at(span))?;
+        }
+    }
+    Ok(value.terms.to_vec())
+}
+
+/// Returns the params that are constant, and the inputs with the tunable params that change.
+fn connect(b: &mut Block, fmu: &OpenedFmu) -> Result<(Connected, Connected)> {
+    let mut params = Connected::new();
+    let mut inputs = Connected::new();
+    let can_start = |it: &FmuVariable| it.has_start && it.causality != Causality::Structural;
+    for port in ports(b, fmu, "params", can_start)? {
+        let variable = fmu.variable(port.index);
+        let may_change = variable.is_tunable && !b.model.only_draws(port.node);
+        let terms = port_terms(b, fmu, &port, if may_change { Gate::Open } else { Gate::First })?;
+        if !terms.iter().any(|&term| b.model.varies(term)) {
+            params.insert(port.index, terms);
+        } else if variable.is_tunable {
+            // A param changes only in jumps, each of which is an event.
+            inputs.insert(port.index, terms.into_iter().map(|term| b.model.held(term)).collect());
+        } else {
+            let message = format!(
+                "this changes during the run, but the FMU's `{}` is not tunable",
+                port.name.text
+            );
+            let hint = if variable.causality == Causality::Input {
+                "it is an input, so move it to `inputs`"
+            } else {
+                "build it from numbers and params, or export the FMU with it as an input or a tunable param"
+            };
+            return Err(Diagnostic::error(b.model.span(port.node), message).hint(hint));
+        }
+    }
+    for port in ports(b, fmu, "inputs", |variable| variable.causality == Causality::Input)? {
+        inputs.insert(port.index, port_terms(b, fmu, &port, Gate::Open)?);
+    }
+    Ok((params, inputs))
 }
 
 fn readings(b: &mut Block, fmu: &OpenedFmu, inputs: &[usize]) -> Result<Readings> {
@@ -128,16 +194,45 @@ struct FmuJobs<'a> {
 }
 
 impl FmuJobs<'_> {
-    fn ask(&mut self, request: FmuRequest, operands: &[&[Term]], results: usize) -> Vec<Term> {
-        let call = FmuCall {
+    fn call(&mut self, request: FmuRequest, results: usize) -> FmuCall {
+        self.import.requests.push(request);
+        FmuCall {
             import: self.number,
-            request: self.import.requests.len() as u16,
+            request: self.import.requests.len() as u16 - 1,
             results: results as u32,
             fault: self.fault,
-        };
-        self.import.requests.push(request);
-        let job = self.g.make(Op::Fmu(call), &operands.concat());
+        }
+    }
+
+    fn ask(&mut self, request: FmuRequest, operands: &[&[Term]], results: usize) -> Vec<Term> {
+        let job = self.g.make(Op::Fmu(self.call(request, results)), &operands.concat());
         (0..results).map(|at| self.g.output(job, at)).collect()
+    }
+
+    /// Makes the job that starts the FMU. It gives the token and the first states.
+    fn start(&mut self, params: &Connected, inputs: &Connected, states: usize) -> FmuStart {
+        let g = self.g;
+        let mut first_inputs = Vec::new();
+        for (index, terms) in inputs {
+            for &term in terms {
+                // An input that is also among the params is initialised with that value.
+                let term = if params.contains_key(index) { g.constant(f64::NAN) } else { term };
+                first_inputs.push(FirstInput { term, wire: g.wire() });
+            }
+        }
+        let params: Vec<_> = params.values().flatten().copied().collect();
+        let is_unsettled = g.wire();
+        let wires: Vec<_> = first_inputs.iter().map(|input| input.wire).collect();
+        let call = self.call(FmuRequest::Start, 1 + states);
+        let outputs = self.import.fmu.elements(&self.import.fmu.outputs);
+        FmuStart {
+            job: g.make(Op::Fmu(call), &[&[is_unsettled], &params[..], &wires].concat()),
+            trial: self.call(FmuRequest::Trial, 1 + outputs),
+            params,
+            inputs: first_inputs,
+            is_unsettled,
+            outputs: Vec::new(),
+        }
     }
 
     fn keep(&mut self, outputs: &[usize], mut terms: &[Term]) {
@@ -190,7 +285,6 @@ fn co_simulate(
     on_every_row(b, stepped[0]);
     asker.keep(&outputs, &stepped[1..]);
     readings.into_iter().for_each(|reading| asker.read(&[stepped[0], row], inputs, reading));
-    asker.outputs.values_mut().flatten().for_each(|term| *term = b.model.held(*term));
     Ok(())
 }
 
@@ -217,7 +311,8 @@ fn exchange(
         (ask(FmuRequest::Rates, first.len()), ask(FmuRequest::Event, states.len()));
     on_every_row(b, ask(FmuRequest::Completed, 1)[0]);
     let margins = asker.ask(FmuRequest::Margins, &[&head, &values], asker.import.margins());
-    let is_due = margins.into_iter().fold(zero, |is_due, margin| g.or(is_due, g.lt(margin, 0.0)));
+    // A solver puts a margin that has just crossed on its surface, and must keep the event that it is then given.
+    let is_due = margins.into_iter().fold(zero, |is_due, margin| g.or(is_due, g.le(margin, 0.0)));
     for (&state, (rate, after)) in states.iter().zip(rates.into_iter().chain([zero]).zip(after)) {
         b.model.set_rate(state, rate, None);
         b.model.set_jump(state, is_due, after);
@@ -234,18 +329,19 @@ fn fmu(b: &mut Block) -> Result<Value> {
     let shape = Shape::Vector(fmu.elements(&fmu.outputs));
     b.model.suppose(Type { shape, is_symbol: false });
     let interface = interface(b, &fmu)?;
-    let params = connected(b, &fmu, "params", Gate::First, |variable| {
-        variable.has_start && variable.causality != Causality::Structural
-    })?;
-    let inputs = connected(b, &fmu, "inputs", Gate::Open, |variable| {
-        variable.causality == Causality::Input
-    })?;
+    let (params, inputs) = connect(b, &fmu)?;
+    let start_time =
+        if b.has("start_time") { b.fixed("start_time")? } else { fmu.description.start_time };
+    if !start_time.is_finite() {
+        return Err(b.error("start_time", "`start_time` must be finite"));
+    }
     let import = Import {
         fmu: fmu.clone(),
         span: b.span("file"),
         interface,
         params: params.keys().copied().collect(),
         inputs: inputs.keys().copied().collect(),
+        start_time,
         requests: Vec::new(),
         dt: b.model.clock().fraction(),
     };
@@ -256,8 +352,8 @@ fn fmu(b: &mut Block) -> Result<Value> {
     }
     let mut asker = FmuJobs { g: b.g, import, number, fault, outputs: Connected::new() };
     let states = if interface == FmuInterface::ModelExchange { fmu.description.states } else { 0 };
-    let params: Vec<_> = params.into_values().flatten().chain([b.g.constant(0.0)]).collect();
-    let started = asker.ask(FmuRequest::Start, &[&params], 1 + states);
+    let mut start = asker.start(&params, &inputs, states);
+    let started: Vec<_> = (0..=states).map(|at| b.g.output(start.job, at)).collect();
     let token = b.g.load(b.model.past(started[0]));
     match interface {
         FmuInterface::CoSimulation => co_simulate(b, &mut asker, token, &inputs, readings),
@@ -265,6 +361,11 @@ fn fmu(b: &mut Block) -> Result<Value> {
             exchange(b, &mut asker, token, &started[1..], &inputs, readings)
         }
     }?;
-    b.model.finish_import(number, asker.import);
-    Ok(Value::new(shape, fmu.outputs.iter().flat_map(|output| &asker.outputs[output]).copied()))
+    start.outputs = fmu.outputs.iter().flat_map(|output| &asker.outputs[output]).copied().collect();
+    let mut value = Value::new(shape, start.outputs.iter().copied());
+    if interface == FmuInterface::CoSimulation {
+        value = value.map(|term| b.model.held(term));
+    }
+    b.model.finish_import(number, asker.import, start);
+    Ok(value)
 }

@@ -292,18 +292,21 @@ pub fn units_on_cycle<I: Iterator<Item = usize>>(
     units
 }
 
+/// What a term reads before the run.
+pub fn first_operands(g: &Graph, term: usize) -> impl Iterator<Item = usize> + use<> {
+    let term = Term(term as u32);
+    let (operands, other) = match g.op(term) {
+        Op::Load(slot) => (Default::default(), g.initial(slot)),
+        Op::LoadAt(array) => (g.first_cells(array).into(), Some(g.operand(term, 0))),
+        Op::Phased => (Default::default(), Some(g.operand(term, 0))),
+        _ => (g.operands(term), g.source(term)),
+    };
+    operands.into_iter().chain(other).map(|term| term.0 as usize)
+}
+
 /// Refuses first values that need each other.
 pub fn refuse_cycles_of_first_values(design: &Design, g: &Graph, report: &mut Report) {
-    let successors = |term: usize| {
-        let term = Term(term as u32);
-        let (operands, other) = match g.op(term) {
-            Op::Load(slot) => (Default::default(), g.initial(slot)),
-            Op::LoadAt(array) => (g.first_cells(array).into(), Some(g.operand(term, 0))),
-            Op::Phased => (Default::default(), Some(g.operand(term, 0))),
-            _ => (g.operands(term), g.source(term)),
-        };
-        operands.into_iter().chain(other).map(|term| term.0 as usize)
-    };
+    let successors = |term| first_operands(g, term);
     let roots = g.slots().flat_map(|slot| g.first_cells(slot).into_iter().chain(g.initial(slot)));
     let roots = roots.map(|term| term.0 as usize);
     for members in cyclic(g.term_count(), roots, successors) {
