@@ -1,4 +1,6 @@
+import _thread
 import math
+import threading
 
 import pytest
 
@@ -31,3 +33,25 @@ def test_a_fit_and_a_search_find_the_same_rate(tmp_path):
     )
     assert decay.fit(tmp_path / "d.csv", "k")["params"]["k"] == pytest.approx(2)
     assert decay.minimize("miss", {"k": (0, 5)})["params"]["k"] == pytest.approx(2, rel=1e-4)
+
+
+def test_a_kink_is_checked_on_both_sides():
+    loop = "signals: {u: -5 * y, y: 'transfer_function(%s, [1], [1, 3, 3, 1])'}"
+    split = blocktree.parse(loop % "max(u, 0) - max(-u, 0)").margins("u")
+    assert (split["gain_margin"], split["warnings"]) == (pytest.approx(1.6), [])
+    assert "kink" in blocktree.parse(loop % "max(u, 0)").margins("u")["warnings"][0]
+
+
+def test_ctrl_c_ends_a_long_analysis():
+    # Heat that flows as well as spreads has no symmetry, so its eigenvalues take long.
+    rod = blocktree.parse(
+        "solver: {method: euler}\nparams: {heat: 1}\nsignals:\n  far: u[1999]\n"
+        "  u: integrator(2 * concat(heat, u[:-1]) - 3 * u + concat(u[1:], 0), initial=fill(0, 2000))"
+    )
+    timer = threading.Timer(0.3, _thread.interrupt_main)
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            rod.bode("heat", "far")
+    finally:
+        timer.cancel()

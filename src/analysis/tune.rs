@@ -9,7 +9,7 @@ use cobyla::{RhoBeg, StopTols};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::free::{FreeParam, Trials, attempted, drawn_start, require_some};
+use super::free::{FreeParam, Trials, Unknown, attempted, drawn_start, require_some};
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::model::Requests;
 use crate::sim::{Document, Error, ErrorKind, Options};
@@ -20,6 +20,11 @@ const DRAWS_FOR_A_PARAM: usize = 12;
 const RUNS_FOR_A_PARAM: usize = 150;
 /// The search starts again from the best run with each of these first steps, as shares of a param's scale.
 const FIRST_STEPS: [f64; 4] = [0.5, 0.2, 0.05, 0.01];
+/// As shares of a param's scale: its least unit at first, a value that needs a smaller one, and the unit of 0 then.
+const USUAL_UNIT: f64 = 0.1;
+const TINY: f64 = 1e-3;
+const LEAST_UNIT: f64 = 1e-7;
+const MOST_RESCALINGS: usize = 4;
 
 #[derive(Serialize)]
 pub struct Tuned {
@@ -102,14 +107,16 @@ impl Tuning {
         self.latest.insert(candidate).clone()
     }
 
-    fn descend(&mut self, first_step: f64) {
+    /// Each param moves in units of its value, or of `least_share` of its scale if that is more.
+    fn descend(&mut self, first_step: f64, least_share: f64) {
         let Some(best) = self.best.clone() else { return };
         let (unknowns, checks) = (self.trials.unknowns.clone(), self.checks);
         let scales: Vec<_> = unknowns
             .iter()
             .zip(&best.values)
             .map(|(unknown, value)| {
-                value.abs().max(0.1 * unknown.scale()).min(unknown.upper - unknown.lower)
+                let least = if *value == 0.0 { least_share.max(LEAST_UNIT) } else { least_share };
+                value.abs().max(least * unknown.scale()).min(unknown.upper - unknown.lower)
             })
             .collect();
         let placed = |free: &[f64]| {
@@ -191,10 +198,24 @@ pub fn tune(
         runs: 0,
     };
     tuning.try_out(start.clone());
-    tuning.descend(FIRST_STEPS[0]);
+    tuning.descend(FIRST_STEPS[0], USUAL_UNIT);
     (1..=DRAWS_FOR_A_PARAM * start.len())
         .for_each(|number| _ = tuning.try_out(drawn_start(&unknowns, number)));
-    FIRST_STEPS.into_iter().for_each(|step| tuning.descend(step));
+    FIRST_STEPS.into_iter().for_each(|step| tuning.descend(step, USUAL_UNIT));
+    // A value far below the one that it started from has no digits yet, and gets a unit of its own.
+    for _ in 0..MOST_RESCALINGS {
+        let Some(before) = tuning.best.clone() else { break };
+        let is_tiny = |(value, unknown): (&f64, &Unknown)| {
+            value.abs() < TINY * unknown.scale() && !unknown.is_at_end(*value)
+        };
+        if !before.values.iter().zip(&unknowns).any(is_tiny) {
+            break;
+        }
+        tuning.descend(FIRST_STEPS[0], 0.0);
+        if tuning.best.as_ref().is_some_and(|best| best.values == before.values) {
+            break;
+        }
+    }
     let values = tuning.best.take().map_or(start, |best| best.values);
     let outcome = tuning.run(&values)?;
     let params = tuning.trials.by_name(values.iter().copied());

@@ -57,6 +57,12 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
             ("states", &found.states),
             ("rates of those that drift", &found.drifting),
         ];
+        if sections.iter().all(|section| section.1.is_empty()) {
+            print(
+                "the model has a steady state, with no integrator to show; `-o` saves it\n"
+                    .to_owned(),
+            )?;
+        }
         for (title, values) in sections.into_iter().filter(|section| !section.1.is_empty()) {
             let lines: String = values
                 .iter()

@@ -356,6 +356,33 @@ fn data_that_are_finer_than_the_rows_are_fitted() {
     assert!(fitted(&sampled, swinging(), "c,k")["warnings"].to_string().contains("--dt"));
 }
 
+#[test]
+fn a_fit_that_misses_the_data_searches_further_or_says_so() {
+    let wave = || (0..200).map(|at| f64::from(at) / 20.0).map(|t| (t, (7.0 * t).sin()));
+    let far =
+        fitted(&model("solver: {dt: 0.05}\nparams: {w: 1}", "x: sin(w * t)"), wave(), "w=0:30");
+    assert_relative_eq!(number(&far["params"]["w"]), 7.0, epsilon = 1e-9);
+    let line = fitted(&model("solver: {dt: 0.05}\nparams: {a: 1}", "x: a * t"), wave(), "a");
+    assert!(line["warnings"].to_string().contains("a pattern"));
+}
+
+#[test]
+fn a_wide_range_does_not_blunt_a_search_for_the_least_result() {
+    for start in ["0", "1e-11", "1"] {
+        let head = format!("solver: {{until: 0}}\nparams: {{a: {start}}}\nresults: {{cost: x^2}}");
+        let found = model(&head, "x: a / 2.2e-11 - 1")
+            .call("fit m.yaml --minimize cost --free a=-1e6:1e6 --json")
+            .json();
+        assert_relative_eq!(
+            number(&found["params"]["a"]),
+            2.2e-11,
+            max_relative = 1e-5,
+            epsilon = 0.0
+        );
+        assert_eq!(found["warnings"], json!([]));
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_an_analysis_at_once() {

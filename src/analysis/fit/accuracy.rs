@@ -18,11 +18,13 @@ const TIGHT_RTOL: f64 = 1e-9;
 pub const CLOSER: u64 = 10;
 const MOST_ROWS: f64 = 1e7;
 /// A change of the residuals is worth another fit if its square is above this share of one residual's
-/// variance. A smaller one moves no param by half its standard error.
-const SHARE_OF_NOISE: f64 = 0.25;
+/// variance. A smaller one moves no param by a tenth of its standard error.
+const SHARE_OF_NOISE: f64 = 0.01;
 /// Exact data have no noise. They ask for this share of their own sum of squares.
 const NEGLIGIBLE: f64 = 1e-10;
-/// Where it cannot be mended, a change is told of if it is above this share too.
+/// Where it cannot be mended, a change is told of if it is above this share of all the squares of the residuals,
+/// and above the next one of those of the data.
+const SHARE_OF_MISFIT: f64 = 0.25;
 const NOTICEABLE: f64 = 1e-4;
 
 pub enum FitAccuracy {
@@ -68,7 +70,7 @@ pub fn accuracy(fitting: &mut Fitting, found: &Minimum) -> Result<FitAccuracy, E
     let fitted = data.residuals(run, 1)?;
     let worth_a_fit =
         (SHARE_OF_NOISE * found.squares / data.count() as f64).max(NEGLIGIBLE * data.variation());
-    let worth_a_word = (SHARE_OF_NOISE * found.squares).max(NOTICEABLE * data.variation());
+    let worth_a_word = (SHARE_OF_MISFIT * found.squares).max(NOTICEABLE * data.variation());
 
     let document = &fitting.trials.models.document;
     let method = model.design.method;

@@ -10,6 +10,9 @@ use crate::analysis::free::{Attempt, Trials, attempted, central_difference, draw
 use crate::sim::Error;
 
 const DRAWN_STARTS: usize = 8;
+/// If those leave a pattern, so many more get one run each, and the best few of them a descent.
+const SCREENED_STARTS: usize = 300;
+const BEST_SCREENED: usize = 4;
 /// The steps of differences, as shares of a value. Error control makes runs a little rough in their params.
 const SMOOTH_STEP: f64 = 6e-6;
 const ROUGH_STEP: f64 = 1e-3;
@@ -95,15 +98,42 @@ impl Fitting {
     /// The least squares from the given starts, and from drawn ones for as long as the fit is poor.
     pub fn best_of(&mut self, starts: &[Vec<f64>]) -> Result<Option<Minimum>, Error> {
         let unknowns = self.trials.unknowns.clone();
-        let drawn = (1..=DRAWN_STARTS).map(|number| drawn_start(&unknowns, number));
-        let good = POOR_FIT * self.data.variation();
-        let mut best: Option<Minimum> = None;
-        for start in starts.iter().cloned().chain(drawn) {
+        let mut drawn = (1..).map(|number| drawn_start(&unknowns, number));
+        let first = starts.iter().cloned().chain(drawn.by_ref().take(DRAWN_STARTS));
+        let best = self.improve(None, first)?;
+        if best.as_ref().map(|best| self.leaves_pattern(best)).transpose()? == Some(false) {
+            return Ok(best);
+        }
+        let mut screened = Vec::new();
+        for start in drawn.take(SCREENED_STARTS) {
+            screened.extend(self.residuals(&start)?.map(|all| (all.norm_squared(), start)));
+        }
+        screened.sort_by(|a, b| a.0.total_cmp(&b.0));
+        self.improve(best, screened.into_iter().take(BEST_SCREENED).map(|start| start.1))
+    }
+
+    fn is_poor(&self, found: &Minimum) -> bool {
+        found.squares > POOR_FIT * self.data.variation()
+    }
+
+    /// Whether a fit is poor, and not for the noise in the data.
+    pub fn leaves_pattern(&mut self, found: &Minimum) -> Result<bool, Error> {
+        Ok(self.is_poor(found)
+            && self.residuals(&found.values)?.is_some()
+            && self.data.has_pattern())
+    }
+
+    fn improve(
+        &mut self,
+        mut best: Option<Minimum>,
+        starts: impl Iterator<Item = Vec<f64>>,
+    ) -> Result<Option<Minimum>, Error> {
+        for start in starts {
             // One that is no better but for rounding would hide that the data leaves params open.
             let is_better =
                 |new: &Minimum| best.as_ref().is_none_or(|old| new.squares < 0.999 * old.squares);
             best = self.search(&start)?.filter(is_better).or(best);
-            if best.as_ref().is_some_and(|best| best.has_converged && best.squares <= good) {
+            if best.as_ref().is_some_and(|best| best.has_converged && !self.is_poor(best)) {
                 break;
             }
         }

@@ -203,6 +203,17 @@ impl Measurements {
         })
     }
 
+    /// Whether each residual of the latest run resembles the one before, far more than noise would.
+    pub fn has_pattern(&self) -> bool {
+        const LEAST_CORRELATION: f64 = 0.5;
+        /// The correlation of noise has the standard deviation 1 over the root of the count.
+        const DEVIATIONS: f64 = 4.0;
+        let gaps: Vec<_> = self.gaps().map(|(gap, sigma)| gap / sigma).collect();
+        let products: f64 = gaps.windows(2).map(|pair| pair[0] * pair[1]).sum();
+        let squares: f64 = gaps.iter().map(|gap| gap * gap).sum();
+        products > squares * LEAST_CORRELATION.max(DEVIATIONS / (gaps.len() as f64).sqrt())
+    }
+
     pub fn rms(&self) -> f64 {
         (self.gaps().map(|gap| gap.0 * gap.0).sum::<f64>() / self.count() as f64).sqrt()
     }

@@ -142,6 +142,9 @@ pub fn fit(
         }
         break;
     }
+    if fitting.leaves_pattern(&best)? {
+        warnings.push("warning: what the fit leaves is a pattern and not noise, so its standard errors do not hold; the model may lack something, or a better fit may lie far from where it started".into());
+    }
     let Minimum { values, squares, has_converged } = best;
     let least = if fitting.is_rough { 1e-4 } else { 3e-7 };
     fitting.choose_steps(&values)?;

@@ -207,6 +207,10 @@ impl TrimmedModel {
                 }
                 break;
             }
+            // An equation that cannot hold puts a little of its error on those that share its unknowns.
+            let off = ending.residuals.component_mul(&ending.weights).abs();
+            let worst = ending.left_over.iter().map(|&row| off[row]).fold(0.0, f64::max);
+            ending.left_over.retain(|&row| off[row] >= worst / 2.0);
             // What `steady` passes by, such as a running total, is not meant to stand still.
             let unread = ending.left_over.iter().filter(|&&at| !balances[at].is_read);
             found.restless.extend(unread);
