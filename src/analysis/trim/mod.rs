@@ -132,8 +132,17 @@ impl TrimmedModel {
                 "the model fails, or has a rate that is not finite, wherever `trim` starts it",
             );
         };
-        let rows: Vec<_> =
+        let mut rows: Vec<_> =
             ending.left_over.iter().map(|&row| (row, ending.residuals[row])).collect();
+        // Only the first few are shown, so the conditions lead, and then what is furthest off.
+        let rank = |&(row, residual): &(usize, f64)| {
+            if row < self.balances().len() {
+                (residual * ending.weights[row]).abs()
+            } else {
+                f64::INFINITY
+            }
+        };
+        rows.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
         let hint = "free a param for each condition, widen a range, let a state `--drift`, or start nearer with `initial` and `--set`";
         self.failure("no steady state was found; this is left over", &rows, hint)
     }
