@@ -2,11 +2,11 @@
 
 use nalgebra::DMatrix;
 
-use super::sides::{Corner, Mismatch, checked_slopes};
+use super::sides::{Corner, Mismatch, Motion, checked_slopes};
 use super::slides::{constrain, find_slides, share_slopes};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::ir::{Origin, Space};
-use crate::model::{Analysis, Requests, SymbolRole};
+use crate::model::{Analysis, LinkTiming, Requests, SymbolRole};
 use crate::nodes::NodeId;
 use crate::sim::linear::{OperatingPoint, operating_point};
 use crate::sim::{Compiled, Document, Error, ErrorKind, Options, Run};
@@ -35,6 +35,16 @@ impl Linear {
             b: jacobian.view_range(..states, states..).add_scalar(0.0),
             c: jacobian.view_range(states.., ..states).add_scalar(0.0),
             d: jacobian.view_range(states.., states..).add_scalar(0.0),
+        }
+    }
+
+    fn slope(&self, row: usize, column: usize) -> f64 {
+        let states = self.a.nrows();
+        match (row.checked_sub(states), column.checked_sub(states)) {
+            (None, None) => self.a[(row, column)],
+            (None, Some(input)) => self.b[(row, input)],
+            (Some(output), None) => self.c[(output, column)],
+            (Some(output), Some(input)) => self.d[(output, input)],
         }
     }
 
@@ -181,20 +191,9 @@ impl Linearization {
     }
 }
 
-impl Linear {
-    fn slope(&self, row: usize, column: usize) -> f64 {
-        let states = self.a.nrows();
-        match (row.checked_sub(states), column.checked_sub(states)) {
-            (None, None) => self.a[(row, column)],
-            (None, Some(input)) => self.b[(row, input)],
-            (Some(output), None) => self.c[(output, column)],
-            (Some(output), Some(input)) => self.d[(output, input)],
-        }
-    }
-}
-
-/// Which variables a small change can reach. A link that carries a count or a mode is not among them.
-fn moving_variables(point: &OperatingPoint, links: usize) -> Vec<bool> {
+/// How a small change reaches each variable. A link that carries a count or a mode stays still.
+fn motions(point: &OperatingPoint, timings: &[(NodeId, LinkTiming)]) -> Vec<Motion> {
+    let links = timings.len();
     let equations = point.equations;
     let first_link = equations.variables.len() - links;
     // Each link's output follows its input, as each unknown follows its formula.
@@ -213,8 +212,14 @@ fn moving_variables(point: &OperatingPoint, links: usize) -> Vec<bool> {
             waiting.extend(&readers[cell]);
         }
     }
-    moves.truncate(equations.variables.len());
-    moves
+    let of_link = |(at, (_, timing)): (usize, &(NodeId, LinkTiming))| match timing {
+        _ if !moves[first_link + at] => Motion::Still,
+        LinkTiming::Samples(0.0, _) => Motion::Holding(sources[at]),
+        _ => Motion::Free,
+    };
+    std::iter::repeat_n(Motion::Free, first_link)
+        .chain(timings.iter().enumerate().map(of_link))
+        .collect()
 }
 
 fn limit_warnings(run: &Run) -> Vec<String> {
@@ -295,8 +300,8 @@ pub fn linearize(
     let slides = find_slides(&mut point, states.len(), model.clock.dt);
     let share_slopes = share_slopes(&mut point, &slides);
     point.smooth_roundings();
-    let is_moving = moving_variables(&point, model.outputs.links.len());
-    let mut checked = checked_slopes(&mut point, &is_moving);
+    let motions = motions(&point, &model.outputs.links);
+    let mut checked = checked_slopes(&mut point, &motions);
     let tied = constrain(&mut checked.jacobian, &slides, &share_slopes);
     let time = exact(run.time());
     let failure = |message: &str| {
@@ -344,10 +349,12 @@ pub fn linearize(
     }
     let linear = Linear::of(&checked.jacobian, states.len());
     let found = Linearization { run, linear, states, warnings, other_sides };
-    if !checked.jacobian.iter().all(|slope| slope.is_finite()) {
+    if let Some(at) = checked.jacobian.iter().position(|slope| !slope.is_finite()) {
         // This names the place, if a switch is why.
         found.corners(|_| true)?;
-        return Err(failure("the model has a slope that is not finite"));
+        let output = found.name(1, at % checked.jacobian.nrows());
+        let input = found.name(0, at / checked.jacobian.nrows());
+        return Err(failure(&format!("{output} has a slope that is not finite, with {input}")));
     }
     Ok(found)
 }

@@ -24,6 +24,19 @@ const DIRECTIONS: usize = 4;
 /// Slopes that differ by less than this share are the same.
 pub const SAME_SLOPE: f64 = 1e-6;
 
+/// A hold passes on no change above this share of its input. That is a jump, which its own row shows.
+const LARGEST_HELD: f64 = 1e-4;
+const MOST_HOLDS_IN_A_ROW: usize = 8;
+
+/// How a disturbance moves a variable.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Motion {
+    Still,
+    Free,
+    /// As the cell that it holds. Two samples of one signal never lie on different sides of a kink.
+    Holding(usize),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Corner {
     /// The slope has this other value on another side.
@@ -79,7 +92,7 @@ fn limit(at_point: f64, near: f64, far: f64) -> f64 {
 
 struct Disturber<'a> {
     point: &'a OperatingPoint<'a>,
-    is_moving: &'a [bool],
+    motions: &'a [Motion],
     magnitudes: Vec<f64>,
     /// The cells whose switch is tied.
     ties: Vec<usize>,
@@ -93,14 +106,33 @@ impl Disturber<'_> {
     }
 
     fn moved(&self, direction: usize, distance: f64) -> Vec<f64> {
-        let change = |(variable, &is_moving): (usize, &bool)| {
-            let value = self.point.values[variable];
-            let size = if value == 0.0 { 1.0 } else { value.abs() };
+        let own = &self.point.values;
+        let free_change = |(variable, &motion): (usize, &Motion)| {
+            if motion != Motion::Free {
+                return 0.0;
+            }
+            let size = if own[variable] == 0.0 { 1.0 } else { own[variable].abs() };
+            let step = distance * size * generic_weight(variable, direction);
             let is_down = direction > 0 && generic_weight(variable, DIRECTIONS + direction) < 1.0;
-            let step = distance * size * generic_weight(variable, direction) * f64::from(is_moving);
             if is_down { -step } else { step }
         };
-        self.point.disturbed(self.is_moving.iter().enumerate().map(change))
+        let mut changes: Vec<_> = self.motions.iter().enumerate().map(free_change).collect();
+        let mut values = self.point.disturbed(changes.iter().copied());
+        for _ in 0..MOST_HOLDS_IN_A_ROW {
+            let before = changes.clone();
+            for (change, &motion) in changes.iter_mut().zip(self.motions) {
+                if let Motion::Holding(cell) = motion {
+                    let input = values[cell] - own[cell];
+                    let is_small = input.abs() < LARGEST_HELD * self.magnitudes[cell].max(1.0);
+                    *change = if is_small { input } else { 0.0 };
+                }
+            }
+            if changes == before {
+                break;
+            }
+            values = self.point.disturbed(changes.iter().copied());
+        }
+        values
     }
 
     /// `None` if no disturbance breaks a tie.
@@ -176,12 +208,12 @@ impl Disagreement {
     }
 }
 
-/// Only the variables that are `is_moving` are disturbed.
-pub fn checked_slopes(point: &mut OperatingPoint, is_moving: &[bool]) -> CheckedSlopes {
+/// `motions` has one for each variable.
+pub fn checked_slopes(point: &mut OperatingPoint, motions: &[Motion]) -> CheckedSlopes {
     let at_point = point.jacobian(&point.values);
     let survey = |point: &OperatingPoint| {
         let magnitudes = point.magnitudes();
-        let mut disturber = Disturber { point, is_moving, magnitudes, ties: Vec::new() };
+        let mut disturber = Disturber { point, motions, magnitudes, ties: Vec::new() };
         let is_tied = |&cell: &usize| disturber.gap(&point.values, cell).abs() <= TIED;
         disturber.ties = (0..point.values.len()).filter(is_tied).collect();
         let sides =
@@ -203,8 +235,9 @@ pub fn checked_slopes(point: &mut OperatingPoint, is_moving: &[bool]) -> Checked
             .map(|&(row, column, slope)| slope.abs() - own(row, column).map_or(0.0, f64::abs));
         gains.sum()
     };
+    // The answer is a side of the first direction, since in the others two equal filters would part.
     // At a jump, the model itself is on one of the sides, or on none.
-    let best = sides.iter().min_by(|a, b| {
+    let best = sides.iter().take(2).min_by(|a, b| {
         a.jumps.len().cmp(&b.jumps.len()).then(steepness(b).total_cmp(&steepness(a)))
     });
     let Some(best) = best else {
@@ -239,7 +272,8 @@ pub fn checked_slopes(point: &mut OperatingPoint, is_moving: &[bool]) -> Checked
             let causes = switches.iter().filter(|&&cell| is_within[cell]);
             let causes = causes.flat_map(|&cell| point.equations.cells[cell].switch).flatten();
             let is_cause = cone(point, causes);
-            let columns = (0..is_moving.len()).filter(|&at| is_cause[at] && is_moving[at]);
+            let columns =
+                (0..motions.len()).filter(|&at| is_cause[at] && motions[at] != Motion::Still);
             mismatches.extend(columns.map(|column| Mismatch { row, column, corner: Corner::Jump }));
         }
         Disagreement { mismatches, switches }
@@ -263,7 +297,7 @@ mod tests {
         let (equations, _) = FlatEquations::new(&g, vec![root], vec![slot], &[]).unwrap();
         let mut point = OperatingPoint::new(&equations, |_| at);
         point.smooth_roundings();
-        let found = checked_slopes(&mut point, &[true]);
+        let found = checked_slopes(&mut point, &[Motion::Free]);
         let mismatches = found.disagreements.iter().flat_map(|side| &side.mismatches);
         let mut corners: Vec<_> = mismatches.map(|mismatch| mismatch.corner).collect();
         corners.dedup();

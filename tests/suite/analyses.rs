@@ -53,6 +53,24 @@ fn what_only_looks_like_a_corner_leaves_the_gain_whole() {
 }
 
 #[test]
+fn samples_of_one_signal_lie_on_one_side_of_a_kink() {
+    let plain = margins(&format!("u: -5 * y; drive: hold(u, 0.1); {CUBED}"));
+    for drive in [
+        "sampled(max(u, 0) - max(-u, 0), 0.1)",
+        "max(hold(u, 0.1), 0) - max(hold(-u, 0.1), 0)",
+        "hold(max(u, 0), 0.1) - hold(max(-u, 0), 0.1)",
+    ] {
+        let found = margins(&format!("u: -5 * y; drive: {drive}; {CUBED}"));
+        assert_relative_eq!(
+            number(&found["gain_margin"]),
+            number(&plain["gain_margin"]),
+            epsilon = 1e-9
+        );
+        assert_eq!(found["warnings"], json!([]), "{drive}");
+    }
+}
+
+#[test]
 fn a_true_corner_on_the_path_is_named() {
     for (drive, corner) in [
         ("max(u, 0.5 * u)", "kink"),
