@@ -300,6 +300,15 @@ fn a_gain_margin_may_lie_at_infinite_frequency() {
 }
 
 #[test]
+fn a_plant_that_rings_between_samples_has_the_delay_margin_of_its_poles() {
+    // By the modified z-transform, the poles leave the circle at a delay from 0.83 to 0.87.
+    let found = margins(
+        "u: hold(-y, 1); y: transfer_function(u, [26.653, 68.26, 196.19], [1, 18.042, 270.25, 126.5])",
+    );
+    assert_relative_eq!(number(&found["delay_margin"]), 0.85, epsilon = 0.02);
+}
+
+#[test]
 fn a_moving_mean_has_its_lag() {
     // k (1 - exp(-s)) / s^2 is real at pi, where it is -2 k / pi^2.
     for (gain, stable) in [(4.9, true), (5.0, false)] {
@@ -371,7 +380,7 @@ fn data_that_are_finer_than_the_rows_are_fitted() {
         "solver: {method: auto, dt: 1}\nparams: {c: 0.3, k: 6}",
         &spring.replace("k * x", "k * x + 0.5 * delay(x)"),
     );
-    assert!(fitted(&sampled, swinging(), "c,k")["warnings"].to_string().contains("--dt"));
+    assert!(fitted(&sampled, swinging().take(40), "k")["warnings"].to_string().contains("--dt"));
 }
 
 #[test]

@@ -221,10 +221,8 @@ pub fn bode(
     let mut margins = is_loop.then(|| margins::margins(network, &responder)).transpose()?;
     let bounds = if frequencies.is_empty() { None } else { bounds_of_real_poles(network) };
     let poles = bounds.map_or_else(|| margins::poles(network), Ok)?;
-    if let (Some(period), Some(Margins { delay_margin: Some(margin), stable: true, .. })) =
-        (period, &mut margins)
-    {
-        *margin = sampling::delay_margin(&continuous, period, *margin)?;
+    if let Some((period, margins)) = period.zip(margins.as_mut().filter(|margins| margins.stable)) {
+        margins.delay_margin = sampling::delay_margin(&continuous, period)?;
     }
     let omega = if frequencies.is_empty() {
         let crossovers = margins

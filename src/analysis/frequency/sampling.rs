@@ -2,7 +2,9 @@
 
 use nalgebra::DMatrix;
 
+use super::margins::{is_stable_when_closed, margins};
 use super::network::{Delay, Network};
+use super::response::Responder;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::sim::Error;
 use crate::syntax::number::brief;
@@ -84,25 +86,44 @@ fn with_delay(open: &Network, delay: f64) -> Network {
     delayed
 }
 
-/// A share of a period changes a sampled loop's gain as well as its phase. So the margin that the
-/// phase gives, the `estimate`, is right only to about a period, and the rest is a search.
-pub fn delay_margin(open: &Network, period: f64, estimate: f64) -> Result<f64, Error> {
-    let is_stable = |delay| {
-        super::margins::is_stable_when_closed(&discretized(&with_delay(open, delay), period)?)
-    };
+/// A share of a period changes a sampled loop's gain as well as its phase, and by much if the plant
+/// rings between the samples. So each share gets the margin that its own phase gives. The least of
+/// those is right to about a period, and the rest is a search. `None` if no delay upsets the loop.
+pub fn delay_margin(open: &Network, period: f64) -> Result<Option<f64>, Error> {
+    const FEWEST_SHARES: f64 = 8.0;
+    const MOST_SHARES: f64 = 64.0;
+    const SEARCHED_PERIODS: usize = 4;
+    const HALVINGS: i32 = 30;
+    let delayed = |delay| discretized(&with_delay(open, delay), period);
+    let is_stable = |delay| is_stable_when_closed(&delayed(delay)?);
+    let ringing = open.poles()?.iter().map(|pole| pole.im).fold(0.0, f64::max);
+    let shares = (2.0 * ringing * period).ceil().clamp(FEWEST_SHARES, MOST_SHARES) as usize;
+    let stride = period / shares as f64;
+
+    let mut estimate = f64::INFINITY;
+    for delay in (0..shares).map(|share| share as f64 * stride) {
+        let network = delayed(delay)?;
+        let margin = margins(&network, &Responder::new(&network))?.delay_margin;
+        estimate = estimate.min(delay + margin.unwrap_or(f64::INFINITY));
+    }
+    if estimate.is_infinite() {
+        return Ok(None);
+    }
     let mut stable = ((estimate / period).floor() - 1.0).max(0.0) * period;
-    let stride = period / 8.0;
-    for _ in 0..32 {
+    for _ in 0..SEARCHED_PERIODS * shares {
         if !is_stable(stable + stride)? {
-            for halvings in 1..30 {
+            for halvings in 1..HALVINGS {
                 let further = stable + stride * 0.5f64.powi(halvings);
-                stable = if is_stable(further)? { further } else { stable };
+                if is_stable(further)? {
+                    stable = further;
+                }
             }
-            return Ok(stable);
+            return Ok(Some(stable));
         }
         stable += stride;
     }
-    Ok(estimate)
+    // Whole samples step over the delays that upset it. No shorter one does.
+    Ok(Some(estimate))
 }
 
 /// The states as they are `delay` later, fed by one transport delay of another copy.
