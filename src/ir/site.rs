@@ -46,6 +46,8 @@ pub fn direction(g: &Graph, heading: Term) -> [Term; 2] {
         g.sqrt(g.add(g.mul(x, x), g.mul(y, y))),
         g.or(g.lt(heading, 0.0), g.eq(heading, NO_HEADING)),
     );
+    // The size is never below this, and saying so proves that the direction is never NaN.
+    let size = g.max(size, 0.5);
     [x, y].map(|part| g.select(is_none, 0.0, g.div(part, size)))
 }
 

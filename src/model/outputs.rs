@@ -269,6 +269,15 @@ pub struct Carried {
     pub migration: Option<crate::nodes::Migration>,
 }
 
+/// Where a decision keeps the first comparison that has read NaN for it.
+#[derive(Clone, Copy)]
+pub struct NanReport {
+    pub level: Level,
+    /// The number of that comparison's note, plus 1. It is 0 until there is one.
+    pub note: ShownId,
+    pub row: ShownId,
+}
+
 /// A param or an input of an exported model, which the host writes.
 pub struct Port {
     pub name: String,
@@ -318,6 +327,7 @@ pub struct Outputs {
     pub monitors: Vec<Monitor>,
     /// Notes for the end of a run, by number, each with the row that it tells of or -1.
     pub final_notes: Vec<(usize, ShownId)>,
+    pub nan_reports: Vec<NanReport>,
     pub names: IndexMap<String, Readable>,
     pub faults: Vec<Fault>,
     /// The signals of each algebraic loop.

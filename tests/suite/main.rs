@@ -39,6 +39,7 @@ mod solvers;
 mod support;
 mod sweep;
 mod trees;
+mod undefined;
 mod views;
 mod wide;
 mod xml;

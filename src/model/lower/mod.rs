@@ -131,6 +131,8 @@ struct Lowerer<'a> {
     /// The wires that `guess` has marked.
     guesses: FxHashMap<Term, Guess>,
     fmu_starts: Vec<FmuStart>,
+    /// Each wire for whether a term rests on a NaN, and that term.
+    asked_taints: Vec<(Term, Term)>,
     miscounted: Miscounted,
 }
 
@@ -305,6 +307,7 @@ impl<'a> Lowerer<'a> {
             observers: outputs.steady.into_iter().chain(outputs.standstill).collect(),
             guesses: FxHashMap::default(),
             fmu_starts: Vec::new(),
+            asked_taints: Vec::new(),
             miscounted: Vec::new(),
             outputs,
         }
@@ -376,6 +379,9 @@ impl<'a> Lowerer<'a> {
         }
         if self.requests.names {
             identity::identify_slots(design, g, model, slots, outputs);
+        }
+        if !report.has_errors() {
+            self.follow_nan();
         }
         report
     }

@@ -8,6 +8,7 @@ mod queues;
 mod reading;
 mod saving;
 mod side_by_side;
+mod undefined;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -318,6 +319,7 @@ impl Run {
             return;
         }
         self.machine.take_notes().iter().for_each(|note| self.tell(note));
+        self.take_nan_reports();
         let Some((solver, controlled)) =
             self.solver.as_ref().zip(self.model.rows.controlled.as_ref())
         else {
@@ -336,6 +338,7 @@ impl Run {
     }
 
     fn take_final_notes(&mut self) {
+        self.take_nan_reports();
         for index in 0..self.model.outputs.final_notes.len() {
             let (number, row) = self.model.outputs.final_notes[index];
             let row = self.get(row, 0);
