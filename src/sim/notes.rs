@@ -48,7 +48,10 @@ pub fn line(model: &Compiled, message: &Message) -> SpokenLine {
         note.parts.iter().map(part).collect::<String>()
     );
     let text = if note.is_warning {
-        let place = note.node.map(|node| model.sources().place(model.design.node(node).span));
+        let place = note.node.map(|node| {
+            let at = model.sources().location(model.design.node(node).span);
+            format!("{}:{}:{}", at.file, at.line, at.column)
+        });
         format!("warning: {line}{}", place.map_or(String::new(), |place| format!(" ({place})")))
     } else {
         line

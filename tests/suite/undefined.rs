@@ -35,7 +35,7 @@ fn reports(rest: &str) -> Vec<String> {
         let said = call("run --csv - --record t", rest, engine).is(0, &[]);
         let brief = |line: &str| {
             let (when, place) = line.split_once(": a comparison read NaN")?;
-            let line = place.split("m.yaml:").nth(1)?.split([':', ')']).next()?;
+            let line = place.split("m.yaml:").nth(1)?.split_once(':')?.0;
             Some(format!("{} line {line}", when.trim_start_matches("warning: ")))
         };
         said.err.lines().filter_map(brief).collect()
