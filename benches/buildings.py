@@ -68,7 +68,7 @@ def race() -> None:
 
 
 def jams() -> None:
-    for name in ("door", "counterflow"):
+    for name in ("door", "narrow_door", "gates", "counterflow"):
         table = sweep(WORKLOADS / f"{name}.yaml", "--seeds", 100)
         ranges = (f"{key} {min(values):.3g} to {max(values):.3g}" for key, values in table.items())
         print(f"{name}: {', '.join(ranges)}")

@@ -1,9 +1,11 @@
 //! Polygons with holes, read from WKT.
 
+use std::sync::OnceLock;
+
 use wkt::Wkt;
 
 use super::cells::LazyCells;
-use super::plane::{Point, Wall, between, bounds, dot, minus, side};
+use super::plane::{Point, Wall, add, between, bounds, dot, gap, minus, scaled, side};
 use super::walls::Walls;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::number::brief;
@@ -22,7 +24,9 @@ pub struct Area {
     pub polygons: Vec<Vec<Ring>>,
     pub bounds: Wall,
     pub size: f64,
-    edges: Walls,
+    /// Its edges, for searches.
+    pub(super) index: Walls,
+    depth: OnceLock<f64>,
     /// 1 or 0 for a cell that lies wholly inside or outside, and otherwise 2.
     cells: LazyCells,
 }
@@ -36,7 +40,7 @@ fn signed_size(ring: &[Point]) -> f64 {
     edges_of(ring).map(|[a, b]| side(ring[0], a, b)).sum::<f64>() / 2.0
 }
 
-fn spelt([x, y]: Point) -> String {
+pub(super) fn spelt([x, y]: Point) -> String {
     format!("({} {})", brief(x), brief(y))
 }
 
@@ -97,6 +101,21 @@ fn check_brackets(text: &str) -> Result<()> {
     Ok(())
 }
 
+/// The name of another format for plans that the text has, and of a Python tool that reads it.
+fn other_format(text: &str) -> Option<(&'static str, &'static str)> {
+    // A DXF file is pairs of a group code and a value. The code 999 stands before a comment.
+    let mut lines = text.lines().map(str::trim);
+    let first_pair = [lines.next()?, lines.next().unwrap_or("")];
+    if matches!(first_pair, ["0", "SECTION"] | ["999", _]) || text.starts_with("AutoCAD Binary DXF")
+    {
+        Some(("DXF", "ezdxf"))
+    } else if text.starts_with('{') && text.contains("\"type\"") {
+        Some(("GeoJSON", "Shapely's `from_geojson`"))
+    } else {
+        None
+    }
+}
+
 impl Area {
     pub fn read(text: &str) -> Result<Self> {
         let text = text.trim();
@@ -112,6 +131,11 @@ impl Area {
         }
         if text.starts_with(['"', '\'']) {
             return Err(Diagnostic::plain("it stands in quotes").hint("remove them"));
+        }
+        if let Some((format, reader)) = other_format(text) {
+            return Err(Diagnostic::plain(format!("it is {format}, not WKT")).hint(format!(
+                "read it with {reader}, and write the walkable polygons with Shapely's `to_wkt`, in metres"
+            )));
         }
         check_brackets(text)?;
         let shape: Wkt = text.parse().map_err(|why| {
@@ -137,61 +161,23 @@ impl Area {
         let around = bounds(polygons.iter().flatten().flatten().copied());
         let area = Self {
             size: polygons.iter().flatten().map(|ring| signed_size(ring)).sum(),
-            edges: Walls::thin(polygons.iter().flatten().flat_map(|ring| edges_of(ring))),
+            depth: OnceLock::new(),
+            index: Walls::thin(polygons.iter().flatten().flat_map(|ring| edges_of(ring))),
             polygons,
             bounds: around,
             cells: LazyCells::over(around),
         };
-        area.check().map(|()| area)
+        super::validity::check(&area).map(|()| area)
     }
 
     pub fn edges(&self) -> impl Iterator<Item = Wall> {
         self.polygons.iter().flatten().flat_map(|ring| edges_of(ring))
     }
 
-    /// Refuses edges that cross or run along each other, and rings that lie where they should not.
-    fn check(&self) -> Result<()> {
-        let hint =
-            "rings may touch only at points; Shapely's `make_valid` or `union_all` mends a plan";
-        for (number, edge @ [a, b]) in self.edges().enumerate() {
-            let mut flaw = None;
-            self.edges.each_along(edge, |other, [p, q]| {
-                let (before, after) = (side(p, q, a), side(p, q, b));
-                let along = [p, q]
-                    .map(|end| dot(minus(end, a), minus(b, a)) / dot(minus(b, a), minus(b, a)));
-                let (from, to) = (along[0].min(along[1]).max(0.0), along[0].max(along[1]).min(1.0));
-                if before * after < 0.0 && side(a, b, p) * side(a, b, q) < 0.0 {
-                    flaw = Some(format!(
-                        "its edges cross at {}",
-                        spelt(between(edge, before / (before - after)))
-                    ));
-                } else if other != number && before == 0.0 && after == 0.0 && from < to {
-                    flaw = Some(format!(
-                        "two of its edges run along each other at {}",
-                        spelt(between(edge, from.midpoint(to)))
-                    ));
-                }
-            });
-            flaw.map_or(Ok(()), |flaw| Err(Diagnostic::plain(flaw).hint(hint)))?;
-            // The area must lie just once on the left of each edge, and not on its right.
-            let (middle, [x, y]) = (between(edge, 0.381_966), minus(b, a));
-            let step = self.edges.least_gap / libm::hypot(x, y);
-            let windings = [step, -step]
-                .map(|step| self.winding([middle[0] - y * step, middle[1] + x * step]));
-            if windings != [Some(1), Some(0)] {
-                let flaw = "rings cross or overlap, or a hole lies outside its polygon";
-                return Err(
-                    Diagnostic::plain(format!("near {} its {flaw}", spelt(middle))).hint(hint)
-                );
-            }
-        }
-        Ok(())
-    }
-
     /// How often the edges go round a point, unless it lies on one.
-    fn winding(&self, point @ [x, y]: Point) -> Option<i32> {
+    pub(super) fn winding(&self, point @ [x, y]: Point) -> Option<i32> {
         let mut winding = Some(0);
-        self.edges.each_along([point, [self.bounds[1][0].max(x), y]], |_, [p, q]| {
+        self.index.each_along([point, [self.bounds[1][0].max(x), y]], |_, [p, q]| {
             let side = side(p, q, point);
             let turn = i32::from(p[1] <= y && y < q[1] && side > 0.0)
                 - i32::from(q[1] <= y && y < p[1] && side < 0.0);
@@ -201,9 +187,47 @@ impl Area {
         winding
     }
 
+    /// The shares of a segment's length at which it meets an edge, in their order.
+    fn meetings(&self, segment @ [a, b]: Wall) -> Vec<f64> {
+        let mut shares = Vec::new();
+        self.index.each_along(segment, |_, [p, q]| {
+            let before = side(p, q, a);
+            let after = side(p, q, b);
+            if before * after < 0.0 && side(a, b, p) * side(a, b, q) <= 0.0 {
+                shares.push(before / (before - after));
+            }
+        });
+        shares.sort_by(f64::total_cmp);
+        shares
+    }
+
+    /// The shortest way straight across it, from the middle of any edge.
+    pub fn depth(&self) -> f64 {
+        *self.depth.get_or_init(|| {
+            let mut depth = gap(self.bounds[0], self.bounds[1]);
+            for edge @ [a, b] in self.edges() {
+                let inward = scaled([a[1] - b[1], b[0] - a[0]], 1.0 / gap(a, b));
+                let middle = between(edge, 0.5);
+                let ray = [self.index.least_gap, depth].map(|by| add(middle, scaled(inward, by)));
+                depth *= self.meetings(ray).first().unwrap_or(&1.0);
+            }
+            depth
+        })
+    }
+
+    /// If a move from outside leaps over the area, the middle of its first stretch within.
+    pub fn leapt_over(&self, step @ [from, to]: Wall) -> Option<Point> {
+        if gap(from, to) < self.depth() || self.contains(from) || self.contains(to) {
+            return None;
+        }
+        let shares = self.meetings(step);
+        let mut middles = shares.windows(2).map(|ends| between(step, ends[0].midpoint(ends[1])));
+        middles.find(|&middle| self.contains(middle))
+    }
+
     /// Whether no part of it is within a distance of the point.
     pub fn is_beyond(&self, point: Point, distance: f64) -> bool {
-        self.edges.distance(point) > distance && !self.contains(point)
+        self.index.distance(point) > distance && !self.contains(point)
     }
 
     /// Its edges count as inside.
@@ -212,7 +236,7 @@ impl Area {
         let Some(cell) = self.cells.cell_of(point) else { return false };
         let whole = move || {
             let middle = self.cells.place(cell, 0.5);
-            if self.edges.distance(middle) > self.cells.reach() {
+            if self.index.distance(middle) > self.cells.reach() {
                 u32::from(self.winding(middle) != Some(0))
             } else {
                 2
@@ -247,6 +271,24 @@ mod tests {
             points.map(|point| area.contains(point)),
             [true, true, true, true, true, false, false, false]
         );
+    }
+
+    #[test]
+    fn hairline_notches_and_slivers_are_valid() {
+        for hole in [
+            "(20 20, 30 20, 30 30, 20 30, 20 29.99998, 19.99999997 29.99999, 20 20)",
+            "(30 10, 30 11, 30.00000002 10.5, 30 10)",
+            "(30 0.00000001, 31 0.00000001, 31 1, 30 0.00000001)",
+        ] {
+            let area = Area::read(&format!("POLYGON ((0 0, 60 0, 60 60, 0 60, 0 0), {hole})"));
+            assert!(area.is_ok_and(|area| area.contains([5.0, 5.0])), "{hole}");
+        }
+    }
+
+    #[test]
+    fn the_depth_is_that_of_the_thinnest_arm() {
+        let area = Area::read("POLYGON ((0 0, 9 0, 9 0.25, 4 0.25, 4 4, 0 4, 0 0))").unwrap();
+        assert!((area.depth() - 0.25).abs() < 1e-6);
     }
 
     #[test]

@@ -1,21 +1,21 @@
 //! The free space as triangles, through which a point looks around.
-//!
-//! A shortest way bends only at corners that jut out. To keep it clear of them, each such corner gets
-//! a few thin *spurs*, whose *tips* outline a circle around it. A way then bends only at tips. A spur
-//! reaches less than half way to any other wall, so it narrows a passage but never shuts it.
 
-use std::f64::consts::{FRAC_PI_4, PI, TAU};
+use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use spade::handles::FixedVertexHandle;
 use spade::{ConstrainedDelaunayTriangulation, Point2, PositionInTriangulation, Triangulation};
 
 use super::FloorPlan;
 use super::cells::LazyCells;
+use super::corners::Corners;
 use super::noding::noded;
-use super::plane::{
-    Point, Wall, add, between, bounds, closest_share, gap, hair, minus, scaled, side,
-};
+use super::plane::{Point, Wall, add, between, bounds, closest_share, gap, minus, side};
 use super::walls::{Shut, Walls};
+
+/// A tip counts as reached from this share of its spur's length away. Otherwise a person whom
+/// others push aside could miss it again and again.
+const TIP_REACH: f64 = 0.2;
 
 type Triangles = ConstrainedDelaunayTriangulation<Point2<f64>>;
 
@@ -34,12 +34,28 @@ pub struct Mesh {
     is_free: Vec<bool>,
     pub vertices: Vec<Point>,
     pub is_tip: Vec<bool>,
-    /// With the spurs.
+    /// By the bits of their tips.
+    spur_lengths: FxHashMap<[u64; 2], f64>,
+    /// With the spurs and the bars.
     pub walls: Walls,
     pub bounds: Wall,
+    /// There is no floor, so free space goes on beyond the triangles.
+    pub is_unbounded: bool,
+    has_bars: bool,
+    rooms: OnceLock<Rooms>,
     /// A vertex near each cell, from which a point's triangle is looked for.
     hints: LazyCells,
 }
+
+/// The parts of the plane that walls cut off from each other.
+struct Rooms {
+    of_triangles: Vec<usize>,
+    /// Twice each one's size over the length of its walls. For a corridor that is its width.
+    widths: Vec<f64>,
+}
+
+/// The triangles that hold a point.
+pub type Holders = smallvec::SmallVec<[usize; 8]>;
 
 /// What a point sees through one side of a triangle: all between the rays to two points.
 #[derive(Clone, Copy)]
@@ -65,45 +81,11 @@ fn spade_point([x, y]: Point) -> Point2<f64> {
 }
 
 /// The walls become constraints, and are cut where they cross.
-fn triangulate(walls: &[Wall], corners: &[Point]) -> Triangles {
+pub(super) fn triangulate(walls: &[Wall], corners: &[Point]) -> Triangles {
     let walls = noded(walls);
     let points = walls.iter().flatten().chain(corners).copied().map(spade_point).collect();
     let edges = (0..walls.len()).map(|wall| [2 * wall, 2 * wall + 1]).collect();
     Triangles::try_bulk_load_cdt(points, edges, |_| {}).expect("all places are finite")
-}
-
-/// The spurs of all corners on the floor that jut out.
-fn spurs(plan: &FloorPlan, walls: &[Wall], corners: &[Point], clearance: f64) -> Vec<Wall> {
-    let (triangles, index) = (triangulate(walls, corners), Walls::thin(walls.iter().copied()));
-    let least = 30.0 * hair(bounds(corners.iter().copied()));
-    let mut spurs = Vec::new();
-    for vertex in triangles.vertices() {
-        let corner: Point = vertex.position().into();
-        let angle_to = |end: Point2<f64>| libm::atan2(end.y - corner[1], end.x - corner[0]);
-        let walls = vertex.out_edges().filter(|edge| edge.is_constraint_edge());
-        let mut angles: Vec<_> = walls.map(|edge| angle_to(edge.to().position())).collect();
-        angles.sort_by(f64::total_cmp);
-        angles.extend(angles.first().map(|first| first + TAU));
-        let Some(pair) = angles.windows(2).find(|pair| pair[1] - pair[0] > PI + 1e-7) else {
-            continue;
-        };
-        let turn = pair[1] - pair[0] - PI;
-        let count = (turn / FRAC_PI_4 - 1e-9).ceil();
-        for at in 0..count as usize {
-            let angle = pair[0] + PI / 2.0 + turn * (at as f64 + 0.5) / count;
-            let tip =
-                |length: f64| add(corner, scaled([libm::cos(angle), libm::sin(angle)], length));
-            let has_room = |length: &f64| index.distance(tip(1.05 * length)) > 1.04 * length;
-            let wanted = (clearance / libm::cos(turn / count / 2.0)).max(least);
-            let lengths = std::iter::successors(Some(wanted), |length| Some(0.9 * length));
-            let tip = lengths.take_while(|&length| length > least / 4.0).find(has_room).map(tip);
-            spurs.extend(
-                tip.filter(|&tip| plan.floor.as_ref().is_none_or(|floor| floor.contains(tip)))
-                    .map(|tip| [corner, tip]),
-            );
-        }
-    }
-    spurs
 }
 
 impl Mesh {
@@ -125,7 +107,13 @@ impl Mesh {
         let margin = [2.0 * clearance + 0.1 * gap(low, high); 2];
         let around @ [low, high] = [minus(low, margin), add(high, margin)];
         let corners = [low, high, [low[0], high[1]], [high[0], low[1]]];
-        let spurs = spurs(plan, &walls, &corners, clearance);
+        let mut jutting = Corners::of(plan, &walls, &corners);
+        let bars = jutting.bars(clearance);
+        if !bars.is_empty() {
+            walls.extend(&bars);
+            jutting = Corners::of(plan, &walls, &corners);
+        }
+        let spurs = jutting.spurs(clearance);
         walls.extend(&spurs);
         let triangles = triangulate(&walls, &corners);
         let vertices: Vec<Point> =
@@ -142,18 +130,20 @@ impl Mesh {
             })
             .collect();
         let is_free = |face: spade::handles::FaceHandle<_, _, _, _, _>| {
-            plan.floor
-                .as_ref()
-                .is_none_or(|floor| floor.contains(Point2::<f64>::into(face.center())))
+            plan.is_on_floor(face.center().into())
         };
-        let tips: rustc_hash::FxHashSet<_> =
-            spurs.iter().map(|spur| spur[1].map(f64::to_bits)).collect();
+        let tips: FxHashMap<_, _> =
+            spurs.iter().map(|&[corner, tip]| (tip.map(f64::to_bits), gap(corner, tip))).collect();
         Self {
             is_free: triangles.inner_faces().map(is_free).collect(),
             is_tip: vertices
                 .iter()
-                .map(|vertex| tips.contains(&vertex.map(f64::to_bits)))
+                .map(|vertex| tips.contains_key(&vertex.map(f64::to_bits)))
                 .collect(),
+            spur_lengths: tips,
+            is_unbounded: plan.floor.is_none(),
+            has_bars: !bars.is_empty(),
+            rooms: OnceLock::new(),
             hints: LazyCells::over(around),
             walls: Walls::thin(walls),
             bounds: plan.floor.as_ref().map_or(around, |floor| floor.bounds),
@@ -183,7 +173,7 @@ impl Mesh {
     }
 
     /// The triangles on the floor that hold a point.
-    pub fn locate(&self, point: Point) -> smallvec::SmallVec<[usize; 8]> {
+    pub fn locate(&self, point: Point) -> Holders {
         if !point.iter().all(|part| part.abs() < 1e30) {
             return Default::default();
         }
@@ -220,8 +210,67 @@ impl Mesh {
         }
     }
 
+    /// Where a way from a point starts, and the triangles there. A solver's stage may lie a little
+    /// off the floor.
+    pub fn standpoint(&self, point: Point) -> Option<(Point, Holders)> {
+        let triangles = self.locate(point);
+        if triangles.is_empty() {
+            return self.brought_in(point).map(|eye| (eye, self.locate(eye)));
+        }
+        Some((point, triangles))
+    }
+
+    /// Whether the next point of a way is a tip that has been reached.
+    pub fn has_reached(&self, point: Point, next: Point) -> bool {
+        let spur = self.spur_lengths.get(&next.map(f64::to_bits));
+        spur.is_some_and(|length| gap(point, next) < TIP_REACH * length)
+    }
+
+    fn rooms(&self) -> &Rooms {
+        self.rooms.get_or_init(|| {
+            const UNSEEN: usize = usize::MAX;
+            let mut of_triangles = vec![UNSEEN; self.triangle_count()];
+            let mut widths = Vec::new();
+            for first in 0..of_triangles.len() {
+                if of_triangles[first] != UNSEEN {
+                    continue;
+                }
+                let mut twice_size = 0.0;
+                let mut outline = 0.0;
+                let mut waiting = vec![first];
+                while let Some(triangle) = waiting.pop() {
+                    if std::mem::replace(&mut of_triangles[triangle], widths.len()) != UNSEEN {
+                        continue;
+                    }
+                    let sides = &self.sides[3 * triangle..][..3];
+                    let corners = [0, 1, 2].map(|at| self.vertices[sides[at].from as usize]);
+                    twice_size += side(corners[0], corners[1], corners[2]);
+                    for (edge, from) in sides.iter().zip(corners) {
+                        match edge.beyond {
+                            Some(beyond) => waiting.push(beyond as usize / 3),
+                            None => outline += gap(from, self.vertices[edge.to as usize]),
+                        }
+                    }
+                }
+                widths.push(twice_size / outline);
+            }
+            Rooms { of_triangles, widths }
+        })
+    }
+
+    /// The same for two triangles just if a way leads from one to the other.
+    pub fn room_of(&self, triangle: usize) -> usize {
+        self.rooms().of_triangles[triangle]
+    }
+
+    /// Whether a point lies between the bars of a gap that is narrower than the clearance.
+    pub fn is_in_gap(&self, point: Point, clearance: f64) -> bool {
+        let is_narrow = |&triangle: &usize| self.rooms().widths[self.room_of(triangle)] < clearance;
+        self.has_bars && self.standpoint(point).is_some_and(|(_, held)| held.iter().all(is_narrow))
+    }
+
     /// The closest place in free space to a point that is off the floor, or far out in the open.
-    pub fn brought_in(&self, point: Point) -> Option<Point> {
+    fn brought_in(&self, point: Point) -> Option<Point> {
         let sides = self.free_triangles().flat_map(|(_, [a, b, c])| {
             [[a, b], [b, c], [c, a]]
                 .map(|side| (side, between([between([a, b], 0.5), c], 1.0 / 3.0)))

@@ -5,22 +5,27 @@
 
 mod area;
 mod cells;
+mod corners;
 mod mesh;
 mod noding;
 mod plane;
+mod pursuit;
 mod route;
 mod scatter;
+mod validity;
 mod walls;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub use area::Area;
 pub use plane::{Point, Wall};
-pub use scatter::Scatterer;
+pub use pursuit::Way;
+pub use scatter::{Scatterer, lone_place};
 pub use walls::{Outlook, Shut};
 
 use mesh::Mesh;
 use plane::{add, minus, scaled};
+use pursuit::TipGraph;
 use route::DistanceField;
 use walls::{Barrier, Walls};
 
@@ -37,6 +42,7 @@ struct Navigation {
     key: (u64, Shut),
     mesh: Mesh,
     fields: Vec<OnceLock<DistanceField>>,
+    tips: OnceLock<TipGraph>,
 }
 
 /// What a model says of its site.
@@ -114,6 +120,11 @@ impl FloorPlan {
             .flat_map(|&own| own.map(|end| crack(own, end)))
             .flatten()
             .collect()
+    }
+
+    /// Without a floor, every point is.
+    pub fn is_on_floor(&self, point: Point) -> bool {
+        self.floor.as_ref().is_none_or(|floor| floor.contains(point))
     }
 
     #[inline(always)]
@@ -216,9 +227,25 @@ impl Site {
             here = touch;
         }
         let here = self.wrapped(here);
-        let is_lost = self.plan.floor.as_ref().is_some_and(|floor| !floor.contains(here));
+        let is_lost = !self.plan.is_on_floor(here);
         // A NaN goes on, for the run to report.
         if is_lost && (to[0] + to[1]).is_finite() { from } else { here }
+    }
+
+    /// Where a move ends that must not leap over an area.
+    pub fn stop_in(&self, from: Point, to: Point, symbol: f64) -> Point {
+        let Some(area) = self.plan.area(symbol) else { return to };
+        // A move over the seam is seen from both ends of the floor.
+        let mut jump = [0.0; 2];
+        if let Some((axis, [low, high])) = self.plan.seam() {
+            jump[axis] = ((to[axis] - from[axis]) / (high - low)).round() * (high - low);
+        }
+        let stop = |step: Wall| {
+            let is_reached =
+                |&stop: &Point| self.plan.is_on_floor(stop) && self.is_visible(step[0], stop, 0);
+            area.leapt_over(step).filter(is_reached)
+        };
+        stop([from, minus(to, jump)]).or_else(|| stop([add(from, jump), to])).unwrap_or(to)
     }
 
     /// The ways to an area, if they have been worked out and kept.
@@ -232,49 +259,75 @@ impl Site {
         Some((&kept.mesh, kept.fields[symbol as u32 as usize].get()?))
     }
 
-    #[inline(never)]
-    fn navigate<R>(
+    fn with_navigation<R>(
         &self,
-        symbol: f64,
         clearance: f64,
         shut: Shut,
-        ask: impl FnOnce(&Mesh, &DistanceField) -> Option<R>,
-    ) -> Option<R> {
-        let (area, key) = (self.plan.area(symbol)?, (clearance.to_bits(), shut));
-        let build = || {
-            let fields = self.plan.areas.iter().map(|_| OnceLock::new()).collect();
-            Navigation { key, mesh: Mesh::new(&self.plan, clearance, shut), fields }
-        };
-        let answer = |navigation: &Navigation| {
-            ask(
-                &navigation.mesh,
-                navigation.fields[symbol as usize]
-                    .get_or_init(|| DistanceField::new(&navigation.mesh, area)),
-            )
+        ask: impl FnOnce(&Navigation) -> R,
+    ) -> R {
+        let key = (clearance.to_bits(), shut);
+        let build = || Navigation {
+            key,
+            mesh: Mesh::new(&self.plan, clearance, shut),
+            fields: self.plan.areas.iter().map(|_| OnceLock::new()).collect(),
+            tips: OnceLock::new(),
         };
         if let Some(kept) =
             self.layouts.iter().map(|kept| kept.get_or_init(build)).find(|kept| kept.key == key)
         {
-            return answer(kept);
+            return ask(kept);
         }
         let latest = {
             let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
             latest.take_if(|latest| latest.key != key);
             latest.get_or_insert_with(|| Arc::new(build())).clone()
         };
-        answer(&latest)
+        ask(&latest)
+    }
+
+    /// Asks about a way from a point. Who is in a gap that is too narrow already keeps no clearance,
+    /// and so gets out of it.
+    fn navigate<R>(
+        &self,
+        point: Point,
+        clearance: f64,
+        shut: Shut,
+        ask: impl Fn(&Navigation) -> Option<R>,
+    ) -> Option<R> {
+        self.with_navigation(clearance, shut, |navigation| match ask(navigation) {
+            None if navigation.mesh.is_in_gap(point, clearance) => {
+                self.with_navigation(0.0, shut, &ask)
+            }
+            answer => answer,
+        })
     }
 
     /// The next point to head for on the shortest way to an area. Within the area it is the point itself.
     #[inline(always)]
     pub fn waypoint(&self, point: Point, symbol: f64, clearance: f64, shut: Shut) -> Option<Point> {
         let area = self.plan.area(symbol)?;
-        match self.kept(symbol, clearance, shut) {
-            Some((mesh, field)) => field.waypoint(mesh, area, point),
-            None => self.navigate(symbol, clearance, shut, move |mesh, field| {
-                field.waypoint(mesh, area, point)
-            }),
+        if let Some((mesh, field)) = self.kept(symbol, clearance, shut)
+            && let Some(next) = field.waypoint(mesh, area, point)
+        {
+            return Some(next);
         }
+        self.searched_waypoint(point[0], point[1], symbol, clearance, shut)
+    }
+
+    /// The coordinates come apart, so that the caller can keep them in registers.
+    #[inline(never)]
+    fn searched_waypoint(
+        &self,
+        x: f64,
+        y: f64,
+        symbol: f64,
+        clearance: f64,
+        shut: Shut,
+    ) -> Option<Point> {
+        let area = self.plan.area(symbol)?;
+        self.navigate([x, y], clearance, shut, |navigation| {
+            navigation.field(symbol, area).waypoint(&navigation.mesh, area, [x, y])
+        })
     }
 
     pub fn route_length(
@@ -284,9 +337,31 @@ impl Site {
         clearance: f64,
         shut: Shut,
     ) -> Option<f64> {
-        if self.plan.area(symbol)?.contains(point) {
+        let area = self.plan.area(symbol)?;
+        if area.contains(point) {
             return Some(0.0);
         }
-        self.navigate(symbol, clearance, shut, |mesh, field| field.length(mesh, point))
+        self.navigate(point, clearance, shut, |navigation| {
+            navigation.field(symbol, area).length(&navigation.mesh, point)
+        })
+    }
+
+    /// The shortest way from one point to another.
+    pub fn way_to(&self, point: Point, goal: Point, clearance: f64, shut: Shut) -> Option<Way> {
+        if !self.plan.is_on_floor(goal) {
+            return None;
+        }
+        if self.segments.iter().all(|wall| wall[0] == wall[1]) {
+            return Some(Way { next: goal, length: plane::gap(point, goal) });
+        }
+        self.navigate(point, clearance, shut, |Navigation { mesh, tips, .. }| {
+            tips.get_or_init(|| TipGraph::new(mesh)).way(mesh, point, goal)
+        })
+    }
+}
+
+impl Navigation {
+    fn field(&self, symbol: f64, area: &Area) -> &DistanceField {
+        self.fields[symbol as usize].get_or_init(|| DistanceField::new(&self.mesh, area))
     }
 }

@@ -66,3 +66,10 @@ pub fn hair([low, high]: Wall) -> f64 {
     let largest = low.into_iter().chain(high).fold(0.0, |most: f64, end| most.max(end.abs()));
     (1e-9 * gap(low, high)).max(1e-13 * largest).max(1e-30)
 }
+
+/// Whether two boxes share a point.
+#[inline]
+pub fn overlap([low, high]: Wall, other: Wall) -> bool {
+    let along = |axis: usize| (other[0][axis] <= high[axis]) & (other[1][axis] >= low[axis]);
+    along(0) & along(1)
+}

@@ -187,13 +187,9 @@ impl DistanceField {
         seeker.best
     }
 
-    /// The best target from anywhere. A solver's stage may lie a little off the floor.
+    /// The best target from anywhere.
     fn exact(&self, mesh: &Mesh, point: Point) -> Option<RouteEnd> {
-        let triangles = mesh.locate(point);
-        let (eye, triangles) = match triangles.is_empty() {
-            true => mesh.brought_in(point).map(|eye| (eye, mesh.locate(eye)))?,
-            false => (point, triangles),
-        };
+        let (eye, triangles) = mesh.standpoint(point)?;
         Some(self.seek(mesh, eye, triangles, true).1).filter(|&target| target != NOWHERE)
     }
 
@@ -258,7 +254,11 @@ impl DistanceField {
         if area.contains(point) {
             return Some(point);
         }
-        self.by_corners(mesh, point)
-            .or_else(|| Some(self.aim(mesh, self.exact(mesh, point)?, point).0))
+        let next_from = |point| Some(self.aim(mesh, self.exact(mesh, point)?, point).0);
+        self.by_corners(mesh, point).or_else(|| {
+            let next = next_from(point)?;
+            let goes_on = mesh.has_reached(point, next) && !area.contains(next);
+            if goes_on { next_from(next) } else { Some(next) }
+        })
     }
 }

@@ -67,21 +67,10 @@ impl Scatterer {
             cells: FxHashMap::default(),
         };
         self.placed.iter().for_each(|&(point, spacing)| taken.add(point, spacing));
-        let is_open = |point: Point| {
-            let is_on_floor = site.plan.floor.as_ref().is_none_or(|floor| floor.contains(point));
-            let is_off_seam = site.plan.seam().is_none_or(|(axis, ends)| {
-                ends.iter().all(|end| (point[axis] - end).abs() >= spacing / 2.0)
-            });
-            area.contains(point)
-                && is_on_floor
-                && is_off_seam
-                && site.nearest(point, spacing / 2.0, Shut::MAX).is_none()
-        };
+        let is_open = |point: Point| is_open(site, area, spacing, point);
         let around = site.plan.floor.as_ref().map_or(area.bounds, |floor| floor.bounds);
-        let boxes =
-            area.polygons.iter().map(|rings| shared(bounds(rings[0].iter().copied()), around));
         let places = match darts(
-            (boxes.collect(), area.size),
+            (boxes(site, area), area.size),
             count,
             spacing,
             taken.clone(),
@@ -101,6 +90,35 @@ impl Scatterer {
         self.placed.extend(places.iter().map(|&point| (point, spacing)));
         Ok(places)
     }
+}
+
+/// Whether a point lies in the area and on the floor, half of `spacing` from all walls.
+fn is_open(site: &Site, area: &Area, spacing: f64, point: Point) -> bool {
+    let is_off_seam = site.plan.seam().is_none_or(|(axis, ends)| {
+        ends.iter().all(|end| (point[axis] - end).abs() >= spacing / 2.0)
+    });
+    area.contains(point)
+        && site.plan.is_on_floor(point)
+        && is_off_seam
+        && site.nearest(point, spacing / 2.0, Shut::MAX).is_none()
+}
+
+/// The box around each of an area's polygons, as far as that may lie on the floor.
+fn boxes(site: &Site, area: &Area) -> Vec<Wall> {
+    let around = site.plan.floor.as_ref().map_or(area.bounds, |floor| floor.bounds);
+    area.polygons.iter().map(|rings| shared(bounds(rings[0].iter().copied()), around)).collect()
+}
+
+/// One place that takes no notice of the others, unless the darts all miss.
+pub fn lone_place(
+    site: &Site,
+    area: &Area,
+    spacing: f64,
+    uniform: &mut dyn FnMut() -> f64,
+) -> Option<Point> {
+    let taken = Taken { width: 1.0, cells: FxHashMap::default() };
+    let is_open = |point: Point| is_open(site, area, spacing, point);
+    darts((boxes(site, area), area.size), 1, spacing, taken, &is_open, uniform).pop()
 }
 
 /// The part of one box that lies in another. It may have no size.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::cells::LazyCells;
 use super::plane::{
-    Point, Wall, bounds, gap, hair, minus, scaled, side, square_distance, square_gap,
+    Point, Wall, bounds, gap, hair, minus, overlap, scaled, side, square_distance, square_gap,
 };
 
 /// A bit for each door that is shut.
@@ -58,11 +58,6 @@ impl Branch {
         let sides = || corners.iter().map(|&corner| side(a, b, corner));
         !sides().all(|side| side > 0.0) && !sides().all(|side| side < 0.0)
     }
-}
-
-fn overlap([low, high]: Wall, other: Wall) -> bool {
-    let along = |axis: usize| (other[0][axis] <= high[axis]) & (other[1][axis] >= low[axis]);
-    along(0) & along(1)
 }
 
 /// A wall's own ends block the view, so that corners do not leak. A point on a wall is not behind it.

@@ -1,7 +1,7 @@
 //! Simplifies terms as they are built. Every rule keeps every bit of the result, so nothing is
 //! reassociated, and `x * 0` and `x + 0` stay.
 
-use super::{ArrayOp, Binary, Graph, Op, Term, Unary};
+use super::{ArrayOp, Binary, Graph, Op, SiteOp, Term, Unary};
 
 impl Graph {
     pub fn make(&self, op: Op, operands: &[Term]) -> Term {
@@ -49,6 +49,10 @@ impl Graph {
             Unary::Negate => self.negated(x),
             Unary::IsNonZero if self.is_truth(x) => Some(x),
             Unary::IsNotFinite if self.is_truth(x) => Some(self.constant(0.0)),
+            // Only its point can make this a NaN, and that is quicker to test.
+            Unary::IsNotFinite if self.op(x) == Op::Site(SiteOp::Inside) => {
+                Some(self.not_finite(self.add(self.operand(x, 0), self.operand(x, 1))))
+            }
             Unary::IsZero if self.op(x) == Op::Unary(op) => Some(self.truth(self.operand(x, 0))),
             _ => None,
         }

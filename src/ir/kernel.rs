@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, ProductShape, SiteOp, Slot,
-    Unary,
+    Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, ProductShape,
+    SITE_OPERANDS, SiteOp, Slot, Unary,
 };
 use crate::solver::runge_kutta::Update;
 
@@ -264,7 +264,7 @@ pub enum TapeStep {
     OfConstant(Binary, f64, usize),
     ByConstant(Binary, usize, f64),
     Select([usize; 3]),
-    Site(SiteOp, [usize; 5]),
+    Site(SiteOp, [usize; SITE_OPERANDS]),
 }
 
 /// Finds the `unknowns` at which all `residuals` are 0, starting from their present values.

@@ -33,7 +33,7 @@ pub use jacobian::{Jacobian, JacobianEntry, JacobianReader, Variable};
 pub use kernel::*;
 pub use op::{Binary, Unary};
 pub use program::*;
-pub use site::SiteOp;
+pub use site::{SITE_OPERANDS, SiteOp};
 pub use slot::{Group, Level, Slot, SlotInfo, Storage};
 pub use statement::{Effect, FaultId, Label, ProcedureId, Statement};
 pub use term::{

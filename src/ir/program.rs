@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 pub use super::op::{BinaryVisitor, UnaryVisitor};
-use super::{Binary, FaultId, Label, Level, Origin, ProcedureId, SiteOp, Slot, Unary};
+use super::{
+    Binary, FaultId, Label, Level, Origin, ProcedureId, SITE_OPERANDS, SiteOp, Slot, Unary,
+};
 use super::{Kernel, SolverVectors};
 
 /// Holds a float within one statement; none is live across a call or a backward jump.
@@ -32,7 +34,7 @@ pub enum Instruction {
         then: Register,
         otherwise: Register,
     },
-    Site(Register, SiteOp, [Register; 5]),
+    Site(Register, SiteOp, [Register; SITE_OPERANDS]),
     /// Joins the arms of a branch. Only this writes a register in more than one place.
     Move {
         to: Register,

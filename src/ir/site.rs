@@ -1,7 +1,7 @@
 //! The questions that code asks of the model's [`Site`], and their one definition.
 
-use super::{Graph, Term};
-use crate::floor::{Shut, Site};
+use super::{Binary, Graph, Term};
+use crate::floor::{Point, Shut, Site, lone_place};
 
 /// Comments list the operands. `shut` has a bit for each door that is shut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +21,19 @@ pub enum SiteOp {
     Heading,
     /// The same operands. Both give -1 if there is no way.
     Length,
+    /// `x, y, goal x, goal y, clearance, shut`: as `Heading` and `Length`, to a point.
+    HeadingToPoint,
+    LengthToPoint,
+    /// `ax, ay, bx, by, area`: a coordinate of the place where a move ends that must not leap over the area.
+    StopX,
+    StopY,
+    /// `stream, area, spacing`: a coordinate of a random place in the area, or NaN if none was found.
+    DrawX,
+    DrawY,
 }
+
+/// Each operation is handed this many operands, and ignores those that it does not need.
+pub const SITE_OPERANDS: usize = 6;
 
 /// The heading of one who has arrived.
 const NO_HEADING: f64 = 8.0;
@@ -51,7 +63,33 @@ pub fn direction(g: &Graph, heading: Term) -> [Term; 2] {
     [x, y].map(|part| g.select(is_none, 0.0, g.div(part, size)))
 }
 
+/// The uniform draws of a stream, one after another.
+pub fn draws(stream: f64) -> impl FnMut() -> f64 {
+    let mut count = -1.0;
+    move || {
+        count += 1.0;
+        Binary::Random.apply((stream, count))
+    }
+}
+
+fn drawn_place(site: &Site, stream: f64, symbol: f64, spacing: f64) -> Point {
+    let area = site.plan.area(symbol);
+    let place = area.and_then(|area| lone_place(site, area, spacing, &mut draws(stream)));
+    place.unwrap_or([f64::NAN; 2])
+}
+
 impl SiteOp {
+    /// How many of the operands it needs.
+    #[inline(always)]
+    pub fn arity(self) -> usize {
+        match self {
+            Self::Inside | Self::DrawX | Self::DrawY => 3,
+            Self::Nearest => 4,
+            Self::HeadingToPoint | Self::LengthToPoint => 6,
+            _ => 5,
+        }
+    }
+
     /// Does `work` with the operation as a constant, so that a loop in it tests for no other.
     #[inline(always)]
     pub fn specialized(self, work: impl Fn(Self)) {
@@ -65,8 +103,11 @@ impl SiteOp {
     }
 
     #[inline(always)]
-    pub fn apply(self, site: &Site, [x, y, third, fourth, shut]: [f64; 5]) -> f64 {
-        let (point, other, shut) = ([x, y], [third, fourth], shut as i64 as Shut);
+    pub fn apply(self, site: &Site, operands: [f64; SITE_OPERANDS]) -> f64 {
+        let [x, y, third, fourth, fifth, sixth] = operands;
+        let point = [x, y];
+        let other = [third, fourth];
+        let shut = fifth as i64 as Shut;
         match self {
             Self::Nearest => match site.nearest(point, third, fourth as Shut) {
                 Some(wall) => wall as f64,
@@ -83,12 +124,27 @@ impl SiteOp {
             Self::IsFree => site.is_free(point, other, shut).into(),
             Self::SlideX => site.slide(point, other, shut)[0],
             Self::SlideY => site.slide(point, other, shut)[1],
+            Self::StopX => site.stop_in(point, other, fifth)[0],
+            Self::StopY => site.stop_in(point, other, fifth)[1],
+            Self::DrawX => drawn_place(site, x, y, third)[0],
+            Self::DrawY => drawn_place(site, x, y, third)[1],
             _ if !(x + y).is_finite() => f64::NAN,
-            Self::Inside => site.plan.area(third).is_some_and(|area| area.contains(point)).into(),
+            // A closure here may not be inlined, which slows a crowd by a tenth.
+            Self::Inside => match site.plan.area(third) {
+                Some(area) => area.contains(point).into(),
+                None => 0.0,
+            },
             Self::Heading => site
                 .waypoint(point, third, fourth, shut)
                 .map_or(-1.0, |next| heading([next[0] - x, next[1] - y])),
             Self::Length => site.route_length(point, third, fourth, shut).unwrap_or(-1.0),
+            _ if !(third + fourth).is_finite() => f64::NAN,
+            Self::HeadingToPoint => site
+                .way_to(point, other, fifth, sixth as Shut)
+                .map_or(-1.0, |way| heading([way.next[0] - x, way.next[1] - y])),
+            Self::LengthToPoint => {
+                site.way_to(point, other, fifth, sixth as Shut).map_or(-1.0, |way| way.length)
+            }
         }
     }
 }

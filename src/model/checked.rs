@@ -186,6 +186,8 @@ pub struct Tick {
     pub level: Level,
     /// Whether the tree ticks on this row, and the slot that keeps the row of its latest tick.
     pub due: Option<(Term, Slot)>,
+    /// A flag that has the body called though it is not due, since an agent is leaving.
+    pub interrupts: Option<Slot>,
     pub body: ProcedureId,
 }
 

@@ -323,8 +323,10 @@ pub trait QuerySpace {
     fn scatter(&mut self, area: f64, spacing: f64) -> Result<[Term; 2]>;
     /// How many active agents of this node's groups have a place that passes a test.
     fn count_placed(&mut self, test: &dyn Fn([Term; 2]) -> Term) -> Result<Term>;
-    /// How many of them have so far made a move from one row to the next that passes a test.
-    fn count_moves(&mut self, test: &dyn Fn([Term; 2], [Term; 2]) -> Term) -> Result<Term>;
+    /// How many of them have so far come out on the far side of a segment.
+    fn count_crossings(&mut self, segment: [[Term; 2]; 2]) -> Result<Term>;
+    /// Tells that an agent may be on its way to an area, so that no step takes it over that.
+    fn head_for(&mut self, area: Term);
 }
 
 /// All that a behavior may ask. Here `value` reads a setting at this point of the tick.

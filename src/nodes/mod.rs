@@ -43,6 +43,9 @@ pub const PRELUDE: &str = include_str!("prelude.yaml");
 /// The parameter that takes the node which a decorator wraps.
 pub const WRAPPED: &str = "do";
 
+/// The last parameter of a kind in the prelude may have this name. It lists the groups that the kind's queries go over.
+pub const AMONG: &str = "among";
+
 /// Whether a parameter of a kind in the prelude takes a child. Only decorators there have any.
 pub fn is_child_in_prelude<'a>(mut params: impl Iterator<Item = &'a str>, param: &str) -> bool {
     params.any(|other| other == WRAPPED) && [WRAPPED, "by"].contains(&param)

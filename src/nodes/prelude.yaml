@@ -247,9 +247,10 @@ Agents and walls:
       The acceleration of Helbing and Molnar's pedestrian, with circular potentials. It relaxes
       from `velocity` to `desired` in `tau`. Each neighbour within `radius` pushes with
       `strength / range * exp(-distance / range)`, times `behind` if it is outside the field of
-      `view`. With `visible` true, those behind a wall do not push. Add `wall_push` for walls.
+      `view`. With `visible` true, those behind a wall do not push, and nor do groups that
+      are not in `among`. Add `wall_push` for walls.
     example: social_force([1.3, 0], velocity)
-    args: [desired, velocity, tau=0.5, strength=2.1, range=0.3, radius=2, view=200 * pi / 180, behind=0.5, visible=false]
+    args: [desired, velocity, tau=0.5, strength=2.1, range=0.3, radius=2, view=200 * pi / 180, behind=0.5, visible=false, among=all]
     signals:
       heading: unit(desired)
       push:
@@ -265,25 +266,38 @@ Agents and walls:
       Chraibi and Seyfried's collision-free speed model. The speed keeps `time_gap` to the next person
       ahead, and is 0 at a distance of `size`. Neighbours turn the direction away, by `strength` on
       touching, falling off over `range`. The page on buildings explains `behind`, `keep_right`,
-      `squeeze` and `overtake`. Nobody behind a wall counts. Units are metres and seconds.
+      `squeeze`, `overtake`, `give_way`, `shuffle` and `tuck`. Only the groups in `among` count, and nobody
+      behind a wall. Units are metres and seconds.
     example: walk(1.34 * route(exit))
-    args: [desired, size=0.34, time_gap=0.9, strength=3, range=0.1, behind=0.4, keep_right=0.7, squeeze=0.82, overtake=0.3]
+    args: [desired, size=0.34, time_gap=0.9, strength=2.5, range=0.1, behind=0.4, keep_right=0.7, squeeze=0.82, overtake=0.25, give_way=0.5, shuffle=0.12, tuck=0.44, among=all]
     signals:
+      # A run warns of a crowd that for a long time gets nowhere with this.
+      wish: desired
       want: unit(desired)
       east: want.x
       north: want.y
+      # Two people judge who is in front by both their directions, so that they agree. One's own
+      # counts a little more, which decides it between two who meet head-on.
+      own: 1.25 * want
       push:
         # A fourth power stands for the exponential: it has the same slope on touching, but ends.
         sum_near: >-
-          (away + keep_right * (east * other.walk.east + north * other.walk.north < -0.5) * [-away.y, away.x])
-          * (((size + 4 * range - distance) ^ 2) ^ 2 * if(dot(away, want) < 0, 1, behind))
+          (away + if(dot(own, [other.walk.east, other.walk.north]) < -0.625, keep_right, 0) * [-away.y, away.x])
+          * (((size + 4 * range - distance) ^ 2) ^ 2
+          * if(dot(away, own + [other.walk.east, other.walk.north]) < 0, 1, behind))
         radius: size + 4 * range
         visible: true
-      aim: unit(want + strength / (4 * range) ^ 4 * push)
+      # Each yields more and then less, in a rhythm of their own, so that no balance of pushes lasts
+      # or comes round again. The golden ratio spreads the rhythms evenly.
+      temper: 0.618034 * id - floor(0.618034 * id)
+      phase: (0.1 + 0.15 * temper) * (t + 100)
+      yielding: 1 - give_way + 4 * give_way * abs(phase - floor(phase) - 0.5)
+      aim: unit(want + strength / (4 * range) ^ 4 * yielding * push)
       wall: from_wall(pos, size / 2 + 0.1)
       normal: unit(wall)
+      shoulder: size / 2 + tuck * size * clamp(dot(aim, normal), -0.5, 0)
       # Who heads straight for a wall goes right up to it, and so reaches even a thin exit.
-      room: norm(wall) - if(dot(want, normal) < -0.9, 0.02, size / 2)
+      room: norm(wall) - if(dot(want, normal) < -0.9, 0.02, shoulder)
       heading: aim + normal * max(min(-10 * room, 0.5) - dot(aim, normal), 0)
       forward: unit(heading)
       # To the next person ahead, and to the next who is ahead and to the left.
@@ -296,7 +310,8 @@ Agents and walls:
         visible: true
         otherwise: inf
       top_speed: norm(desired) * min(norm(heading), 1)
-      speed: clamp((free[0] - size) / time_gap, 0, top_speed)
+      shuffling: min(shuffle, (free[0] - squeeze * size) * (2 / time_gap))
+      speed: clamp(max((free[0] - size) / time_gap, shuffling), 0, top_speed)
       # Who is held up, and has room, steps aside to overtake.
       aside: if(free[0] > size + 4 * range, overtake * (top_speed - speed), 0) * if(free[1] == free[0], -1, 1)
     node: speed * forward + aside * [-forward.y, forward.x]
@@ -310,20 +325,29 @@ Actions:
     args: [target, speed=1, within=0.1, velocity=velocity, pos=pos]
     signals:
       gap: norm(target - pos)
+      has_arrived: gap <= within
     node:
       action:
         velocity: if(gap > within, unit(target - pos) * min(speed, gap / period), 0)
-      until: gap <= within
+      until: has_arrived
   go_to:
     help: >-
       Running, with the command `velocity` along the shortest way to an area, until `pos` is inside it.
-      Hand that command to `walk`.
+      It also goes to a point, which may move, until it is within `within` of that. It fails if there is
+      no way. Hand the command to `walk`.
     example: go_to(exit, speed=1.2)
-    args: [area, speed=1.34, clearance=0.2, velocity=velocity, pos=pos]
+    args: [area, speed=1.34, clearance=0.2, velocity=velocity, pos=pos, within=0.1]
+    signals:
+      gap: gap_to(area, pos)
+      # An agent that stops being active while this holds has one last tick.
+      has_arrived: gap <= within
+      has_way: reachable(area, pos, clearance)
+      heading: if(has_way, route(area, pos, clearance), 0)
     node:
       action:
-        velocity: speed * route(area, pos, clearance)
-      until: inside(pos, area)
+        velocity: min(speed, gap / period) * heading
+      until: has_arrived
+      fail_when: not (has_way or has_arrived)
   face:
     help: >-
       Running, with the command `turn` turning `heading` toward the target the short way, at up to

@@ -10,6 +10,7 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
     let mut needed: Vec<_> = shown
         .iter()
         .chain([&model.stop, &model.paused])
+        .chain(model.ticks.iter().filter_map(|tick| tick.interrupts.as_ref()))
         .chain(model.exits.iter().flat_map(|exit| &exit.values))
         .map(|&slot| g.load(slot))
         .collect();

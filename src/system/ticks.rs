@@ -72,9 +72,8 @@ impl System<'_> {
         let procedures: Vec<_> =
             of_agents.iter().map(|tick| self.procedures_of(tick.body, tick.level)).collect();
         let (snapshot, results) = self.snapshot(&procedures.concat(), std::iter::empty());
-        let any_due = of_agents.iter().fold(self.is_evicting(), |any, tick| {
-            g.or(tick.due.map_or(g.constant(1.0), |due| due.0), any)
-        });
+        let any_due =
+            of_agents.iter().fold(g.constant(0.0), |any, tick| g.or(self.is_called(tick), any));
         code.extend(self.code.when(any_due, snapshot));
         for (tick, procedures) in of_agents.iter().zip(&procedures) {
             code.extend(self.tick_owner(tick, procedures, &results));
@@ -82,8 +81,11 @@ impl System<'_> {
         code
     }
 
-    fn is_evicting(&self) -> Term {
-        self.model.evicted.map_or(self.g.constant(0.0), |slot| self.g.load(slot))
+    /// Whether a tick's body is called on this row.
+    fn is_called(&self, tick: &Tick) -> Term {
+        let Some((due, _)) = tick.due else { return self.g.constant(1.0) };
+        let flags = self.model.evicted.into_iter().chain(tick.interrupts);
+        flags.fold(due, |any, flag| self.g.or(any, flag))
     }
 
     fn tick_owner(
@@ -105,7 +107,7 @@ impl System<'_> {
         let code = self.code.for_each(tick.level, statements, in_order || calls_host);
         let Some((due, last_tick)) = tick.due else { return code };
         let stamp = Statement::store(last_tick, g.select(due, self.model.row, last_tick));
-        self.code.when(g.or(due, self.is_evicting()), [vec![stamp], code].concat())
+        self.code.when(self.is_called(tick), [vec![stamp], code].concat())
     }
 
     /// Computes, for all agents at once, what their ticks read and cannot change.

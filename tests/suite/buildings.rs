@@ -60,7 +60,8 @@ fn hall_with(blocks: &[Block]) -> String {
     let rings: Vec<_> =
         [[[-2.0, 0.0], [42.0, 30.0]]].iter().chain(blocks).copied().map(ring).collect();
     let out = polygon([[41.0, 0.0], [42.0, 30.0]]);
-    format!("floor: POLYGON ({})\nareas: {{out: '{out}'}}\n", rings.join(", "))
+    let dot = polygon([[41.5, 15.0], [41.5001, 15.0001]]);
+    format!("floor: POLYGON ({})\nareas: {{out: '{out}', spot: '{dot}'}}\n", rings.join(", "))
 }
 
 proptest! {
@@ -76,9 +77,12 @@ agents:
       pos: integrator(route(out, clearance=0.01), initial=[-1, {y}])
 signals:
   planned: route_length(out, [-1, {y}], clearance=0)
+  to_point: route_length([41.5, 15], [-1, {y}], clearance=0)
+  to_dot: route_length(spot, [-1, {y}], clearance=0)
   walked: integrator(sum(one.id >= 0))", hall_with(&blocks));
         let (trace, shortest) = (run(&model, &Options::new()), shortest_way([-1.0, y], &blocks));
         prop_assert!((last(&trace, "planned") / shortest - 1.0).abs() < 1e-4);
+        prop_assert!((last(&trace, "to_point") - last(&trace, "to_dot")).abs() < 1e-3);
         prop_assert!((last(&trace, "walked") / shortest - 1.0).abs() < 0.01);
     }
 }
@@ -319,6 +323,11 @@ fn a_bad_plan_is_refused_with_its_place() {
         ("POLYGON ((0 0, 4 0, 4 4, 0 4, 0 0), (5 5, 6 5, 6 6, 5 5))", "hole"),
         ("POLYGON ((0 0, 4 4, 4 0, 0 4, 0 0))", "(2 2)"),
         ("POLYGON EMPTY", "no valid area"),
+        ("  0\r\nSECTION\r\n  2\r\nHEADER\r\n", "it is DXF"),
+        (
+            r#"{"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 0]]]}"#,
+            "it is GeoJSON",
+        ),
     ] {
         let folder = with_files("x,speed,goal\n");
         folder.write("plan.wkt", plan);

@@ -7,6 +7,7 @@ mod cases;
 mod commands;
 mod control;
 mod convert;
+mod crowds;
 mod digital;
 mod docs;
 mod engine_imports;

@@ -106,6 +106,7 @@ impl Flattener<'_> {
                     None
                 }
                 Some(&Binding::Unit(unit)) => Some(self.read(unit)),
+                None => used.among.clone(),
                 _ => None,
             }
         });

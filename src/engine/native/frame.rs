@@ -2,6 +2,7 @@
 
 use super::super::runtime::Stop;
 use super::super::worker::{Dispatch, Worker};
+use crate::floor::Site;
 use crate::ir::{ProcedureId, SiteOp};
 
 /// What a segment returns: one of these, or `FIRST_ENTRY` plus the entry at which to go on.
@@ -25,6 +26,8 @@ pub struct CallFrame<'a> {
     pub stop: Option<Stop>,
     pub dispatch: &'a dyn Dispatch,
     pub worker: *mut Worker,
+    /// At hand, since each agent asks it several times a step.
+    pub site: &'a Site,
 }
 
 /// Runs Rust code for native code, and returns `DONE` or `STOPPED`.
@@ -63,19 +66,34 @@ pub unsafe extern "C" fn run_procedure(_: *mut f64, frame: *mut CallFrame, proce
     unsafe { call_back(frame, |dispatch, worker| dispatch.call(worker, ProcedureId(procedure))) }
 }
 
-/// The address of a function that answers `op`, from a frame and five operands.
+/// The address of a function that answers `op`, from a frame and six operands.
 pub fn site_function(op: SiteOp) -> usize {
     macro_rules! addresses {
         ($($name:ident),*) => {
             match op {
                 $(SiteOp::$name => {
-                    extern "C" fn answer(frame: &CallFrame, a: f64, b: f64, c: f64, d: f64, e: f64) -> f64 {
-                        SiteOp::$name.apply(&frame.dispatch.runtime().program.site, [a, b, c, d, e])
+                    extern "C" fn answer(frame: &CallFrame, a: f64, b: f64, c: f64, d: f64, e: f64, f: f64) -> f64 {
+                        SiteOp::$name.apply(frame.site, [a, b, c, d, e, f])
                     }
                     answer as *const () as usize
                 })*
             }
         };
     }
-    addresses!(Visible, Nearest, IsFree, SlideX, SlideY, Inside, Heading, Length)
+    addresses!(
+        Visible,
+        Nearest,
+        IsFree,
+        SlideX,
+        SlideY,
+        Inside,
+        Heading,
+        Length,
+        HeadingToPoint,
+        LengthToPoint,
+        StopX,
+        StopY,
+        DrawX,
+        DrawY
+    )
 }

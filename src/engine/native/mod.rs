@@ -225,6 +225,7 @@ impl Native {
             carried: worker.registers.as_mut_ptr(),
             value: 0.0,
             fault: 0,
+            site: &dispatch.runtime().program.site,
             stop: None,
             dispatch,
             worker,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::read::ast::{Caption, Expectation, Key, Panel};
+use super::read::ast::{Ast, Caption, Expectation, Key, Panel};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Group, Level};
 use crate::nodes::{Kind, NodeId, Property};
@@ -100,6 +100,8 @@ pub enum Ambient {
     Distance,
     Away,
     Item,
+    /// It is no name by itself, only after an agent and a dot.
+    Active,
 }
 
 impl Ambient {
@@ -115,7 +117,7 @@ impl Ambient {
     ];
 
     pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].0
+        if self == Ambient::Active { "active" } else { Self::ALL[self as usize].0 }
     }
 }
 
@@ -226,6 +228,8 @@ pub struct UseOfDefine {
     pub units: Vec<UnitId>,
     /// The arguments that the use writes out: the name, the node, and whether it has a default.
     pub given: Vec<(Text, NodeId, bool)>,
+    /// The groups that the queries in a built-in define go over, if its `among` lists any.
+    pub among: Option<Ast>,
 }
 
 /// The model itself, or one group.

@@ -8,7 +8,7 @@ use crate::ir::walk::components;
 use crate::model::design::{Ambient, Binding, Form, Purpose, Scope, ScopeId, UseOfDefine};
 use crate::model::read::ast::{Ast, Define, Written};
 use crate::model::too_large;
-use crate::nodes::{NodeId, Role};
+use crate::nodes::{AMONG, NodeId, Role};
 use crate::syntax::expression::{Operator, Rank};
 use crate::syntax::{DEEPEST, MOST_OPERATIONS};
 
@@ -152,6 +152,13 @@ impl Expander<'_> {
         }
     }
 
+    /// Whether an `among` is written as its default.
+    fn means_all_groups(&self, listed: &Ast) -> bool {
+        let Written::List(names) = &listed.form else { return false };
+        matches!(&names[..], [Ast { form: Written::Text(name), .. }]
+            if name.as_str() == "all" && self.group(name).is_err())
+    }
+
     pub(super) fn instance(
         &mut self,
         span: Span,
@@ -169,6 +176,16 @@ impl Expander<'_> {
         }
         let scope = ScopeId(self.design.scopes.len() as u32);
         let level = self.design.scope(at.scope).level;
+        let lists_groups =
+            define.is_prelude && define.args.last().is_some_and(|arg| arg.name.as_str() == AMONG);
+        let (arguments, among) = match arguments.split_last() {
+            Some((among, others)) if lists_groups => (others, among.clone()),
+            _ => (arguments, None),
+        };
+        let among = among.filter(|listed| !self.means_all_groups(listed));
+        if let Some(listed) = &among {
+            self.listed_groups(listed)?;
+        }
         let used = UseOfDefine {
             define: define.name.clone(),
             is_prelude: define.is_prelude,
@@ -178,6 +195,7 @@ impl Expander<'_> {
             unit: at.unit,
             units: Vec::new(),
             given: Vec::new(),
+            among,
         };
         let parent = Some(self.design.owner(level).scope);
         self.design.scopes.push(Scope {

@@ -131,8 +131,15 @@ impl Expander<'_> {
         match self.design.find(scope, name.as_str()) {
             Some(unit) => Ok(Form::Read(unit)),
             None if name.as_str() == "id" => Ok(Form::Ambient(Ambient::Id)),
+            None if name.as_str() == "active" => Ok(Form::Ambient(Ambient::Active)),
             None => {
-                let known = self.design.scope(scope).names.keys().map(|name| &**name).chain(["id"]);
+                let known = self
+                    .design
+                    .scope(scope)
+                    .names
+                    .keys()
+                    .map(|name| &**name)
+                    .chain(["id", "active"]);
                 let narrow =
                     if is_one_of_many { "; or leave this group out with `among`" } else { "" };
                 let message = format!(

@@ -135,7 +135,7 @@ impl Expander<'_> {
                 !is_constant(unit.purpose) && self.design.scope(unit.scope).used.is_none()
             }
             Form::Ambient(ambient) => {
-                matches!(ambient, Ambient::Time | Ambient::Row | Ambient::Item)
+                matches!(ambient, Ambient::Time | Ambient::Row | Ambient::Item | Ambient::Active)
             }
             _ => false,
         };

@@ -163,7 +163,7 @@ impl Expander<'_> {
         let first = self.design.nodes.len();
         let among = match kind.neighbours {
             Neighbours::Near => Some(self.neighbours(kind, written, at)?),
-            Neighbours::Placed => Some(self.among(kind, written)?),
+            Neighbours::Placed => Some(self.among(kind, written, at)?),
             Neighbours::Receivers => Some([self.receivers(kind, written)?].into()),
             _ => None,
         };
@@ -273,22 +273,33 @@ impl Expander<'_> {
                 .hint("move it into a group under `agents`, or reduce over a group, as in `sum(crowd.hp)`"));
         };
         self.has_place(group)?;
-        self.among(kind, written)
+        self.among(kind, written, at)
     }
 
     /// The groups that `among` lists, or else all that have a `pos`.
-    fn among(&mut self, kind: &Kind, written: &[Option<Ast>]) -> Result<Arc<[Group]>> {
+    fn among(
+        &mut self,
+        kind: &Kind,
+        written: &[Option<Ast>],
+        at: Position,
+    ) -> Result<Arc<[Group]>> {
         let listed = kind
             .params
             .iter()
             .position(|param| param.role == Role::Groups)
             .and_then(|at| written[at].as_ref());
-        let Some(Written::List(names)) = listed.map(|ast| &ast.form) else {
-            let is_placed = |&group: &Group| self.has_place(group).is_ok();
-            let find = || self.design.levels().flatten().filter(is_placed).collect();
-            let all = self.placed_groups.clone().unwrap_or_else(find);
-            return Ok(self.placed_groups.insert(all).clone());
-        };
+        let inherited = || self.design.scope(at.scope).used.as_ref()?.among.as_ref();
+        if let Some(listed) = listed.or_else(inherited) {
+            return self.listed_groups(listed);
+        }
+        let is_placed = |&group: &Group| self.has_place(group).is_ok();
+        let find = || self.design.levels().flatten().filter(is_placed).collect();
+        let all = self.placed_groups.clone().unwrap_or_else(find);
+        Ok(self.placed_groups.insert(all).clone())
+    }
+
+    pub(super) fn listed_groups(&self, listed: &Ast) -> Result<Arc<[Group]>> {
+        let names = if let Written::List(names) = &listed.form { &names[..] } else { &[] };
         let names = names
             .iter()
             .filter_map(|ast| if let Written::Text(name) = &ast.form { Some(name) } else { None });

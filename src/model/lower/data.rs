@@ -179,6 +179,7 @@ impl Lowerer<'_> {
             Ambient::Row => self.row(),
             Ambient::Period => g.constant(clock.time(self.owner().period)),
             Ambient::Id => g.make(Op::AgentId, &[]),
+            Ambient::Active => self.owner().active,
             Ambient::Distance | Ambient::Away if !matches!(self.at.mode, Mode::Pair(_)) => {
                 return Err(Diagnostic::plain("this is read once, not for each neighbour"));
             }

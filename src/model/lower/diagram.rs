@@ -183,7 +183,10 @@ impl TellTime for Lowerer<'_> {
         let name = key.unwrap_or_else(|| self.design.stream(self.at.node));
         let mut stream = g.random(g.random(self.seed, name), element as f64);
         if self.at.level.is_some() {
-            stream = g.random(stream, g.make(Op::AgentId, &[]));
+            let is_first = self.at.mode == Mode::First;
+            let arrival = self.owner().arrival.filter(|_| is_first);
+            let agent = arrival.map_or(g.make(Op::AgentId, &[]), |arrival| g.load(arrival.key));
+            stream = g.random(stream, agent);
         }
         stream = self.at.birth.map_or(stream, |birth| g.random(stream, birth));
         match self.at.mode {
@@ -301,7 +304,11 @@ impl QuerySpace for Lowerer<'_> {
         self.placed_count(test)
     }
 
-    fn count_moves(&mut self, test: &dyn Fn([Term; 2], [Term; 2]) -> Term) -> Result<Term> {
-        self.move_count(test)
+    fn count_crossings(&mut self, segment: [[Term; 2]; 2]) -> Result<Term> {
+        self.crossing_count(segment)
+    }
+
+    fn head_for(&mut self, area: Term) {
+        self.add_destination(area);
     }
 }

@@ -16,7 +16,8 @@ use crate::nodes::{
 
 pub struct Goal {
     /// 0 while it is idle.
-    born: Slot,
+    pub born: Slot,
+    pub root: NodeId,
     tick: ProcedureId,
     slots: Range<u32>,
 }
@@ -71,7 +72,7 @@ impl Lowerer<'_> {
         }
         self.end_procedure();
         let slots = first..g.slots().count() as u32;
-        self.owner_mut().goals.push(Goal { born, tick, slots: slots.clone() });
+        self.owner_mut().goals.push(Goal { born, root: goal, tick, slots: slots.clone() });
         slots
     }
 
@@ -106,7 +107,8 @@ impl Lowerer<'_> {
             .iter()
             .flat_map(|goal| goal.born.0..goal.slots.end)
             .map(Slot);
-        let spared: FxHashSet<_> = inner.chain(self.slots.watch_slots()).collect();
+        let spared: FxHashSet<_> =
+            inner.chain(self.slots.watch_slots()).chain(self.renewed.iter().copied()).collect();
         for slot in slots
             .map(Slot)
             .filter(|slot| !spared.contains(slot) && !self.slots.proxies().contains_key(slot))

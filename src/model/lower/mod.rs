@@ -9,11 +9,13 @@
 //! state in [`parts`]. What needs no walk is one of the [`passes`].
 
 mod agents;
+mod arrivals;
 mod assign;
 mod checks;
 mod commands;
 mod comprehensions;
 mod context;
+mod crossings;
 mod data;
 mod decisions;
 mod diagram;
@@ -21,12 +23,15 @@ mod digital;
 mod elements;
 mod floor;
 mod goals;
+mod headway;
 mod imports;
 mod keys;
 mod lanes;
+mod leaving;
 mod linear;
 mod messages;
 mod monitors;
+mod moves;
 mod open_params;
 mod outputs;
 mod parts;
@@ -80,6 +85,10 @@ struct OwnerState {
     /// The number of goals that it has started.
     births: Slot,
     skipped: Slot,
+    /// Only for a group with a `source`.
+    arrival: Option<arrivals::Arrival>,
+    /// The areas that its agents may be on their way to.
+    destinations: Vec<moves::GoalArea>,
 }
 
 /// The recursive walk over a design's nodes.
@@ -128,6 +137,8 @@ struct Lowerer<'a> {
     returning: Option<Value>,
     /// The slots that exist only for what the host has asked, and so are no part of a saved state.
     observers: FxHashSet<Slot>,
+    /// The constants of an agent that each arrival from a `source` has anew.
+    renewed: FxHashSet<Slot>,
     /// The wires that `guess` has marked.
     guesses: FxHashMap<Term, Guess>,
     fmu_starts: Vec<FmuStart>,
@@ -265,6 +276,8 @@ impl<'a> Lowerer<'a> {
                 goals: Vec::new(),
                 births: g.slot(level),
                 skipped: g.local(level),
+                arrival: design.owner(level).source.map(|_| arrivals::Arrival::new(g, level)),
+                destinations: Vec::new(),
             }
         };
         let owners: Vec<_> = design.levels().enumerate().map(owner).collect();
@@ -294,7 +307,6 @@ impl<'a> Lowerer<'a> {
             budget: Budget::default(),
             loops,
             gatherings: Gatherings::default(),
-            owners,
             seed: g.wire(),
             site: floor::SiteDraft::new(
                 design.plan.clone(),
@@ -305,10 +317,16 @@ impl<'a> Lowerer<'a> {
             links: Vec::new(),
             returning: None,
             observers: outputs.steady.into_iter().chain(outputs.standstill).collect(),
+            renewed: owners
+                .iter()
+                .filter_map(|owner| owner.arrival)
+                .flat_map(|arrival| [arrival.key, arrival.row])
+                .collect(),
             guesses: FxHashMap::default(),
             fmu_starts: Vec::new(),
             asked_taints: Vec::new(),
             miscounted: Vec::new(),
+            owners,
             outputs,
         }
     }
@@ -340,7 +358,9 @@ impl<'a> Lowerer<'a> {
     /// Lowers what reads the finished units, and then runs the passes.
     fn finish(&mut self) -> Report {
         self.refuse_needless_loops();
+        self.watch_headway();
         self.finish_trees();
+        self.out.ticks.sort_by_key(|tick| tick.level.is_some());
         self.finish_outputs();
         self.outputs.baked = self.constants.baked().to_vec();
         let mut report = self.diagnostics.take_report();
@@ -364,9 +384,20 @@ impl<'a> Lowerer<'a> {
         }
         if self.requests.state {
             let observers = &self.observers;
+            let renewed = &self.renewed;
             let sampled = &self.sampled;
-            outputs.carried =
-                CarriedFinder { design, g, model, units, slots, sources, observers, sampled }.run();
+            outputs.carried = CarriedFinder {
+                design,
+                g,
+                model,
+                units,
+                slots,
+                sources,
+                observers,
+                sampled,
+                renewed,
+            }
+            .run();
             // Nothing of it may be pruned, since a later run may read what this one does not.
             let kept = outputs.carried.iter().flat_map(|part| &part.slots);
             let term =

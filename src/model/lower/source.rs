@@ -1,14 +1,15 @@
 //! Lets agents in over time, into the places in memory of those who have left.
 //!
 //! On each row one free agent has its turn, going round the ids. It enters if an arrival is due and
-//! nobody stands on its first place. All its state then starts afresh.
+//! nobody stands on its first place. All its state then starts afresh, from draws of its own.
 
 use super::Lowerer;
+use super::arrivals::Newcomer;
 use super::floor::whole_laps;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Fold, Group, Op, Origin, Slot, Storage, Term};
 use crate::model::design::{Source, owner_index};
-use crate::nodes::{Diagnose, KeepState, NodeId, Shape, TellTime};
+use crate::nodes::{Diagnose, NodeId, Shape, TellTime};
 
 impl Lowerer<'_> {
     fn first_place(&self, group: Group) -> Option<[Term; 2]> {
@@ -16,12 +17,21 @@ impl Lowerer<'_> {
         matches!(place.ty.shape, Shape::Vector(2 | 3)).then(|| [place.terms[0], place.terms[1]])
     }
 
-    /// Whether an active agent stands near the first place of one agent of a group.
-    fn is_entrance_taken(&mut self, group: Group, agent: Term, spacing: Term) -> Term {
+    /// Whether an active agent stands near the place at which one agent of a group would enter. That
+    /// place is worked out only for the agent that `is_called`.
+    fn is_entrance_taken(
+        &mut self,
+        newcomer: &mut Newcomer,
+        agent: Term,
+        is_called: Term,
+        spacing: Term,
+    ) -> Term {
+        let group = newcomer.group;
         let g = self.g;
         let Some(place) = self.first_place(group) else { return g.constant(0.0) };
         let entrance = place.map(|axis| {
-            g.make(Op::Across, &[g.make(Op::Column(group), &[self.first(axis)]), agent])
+            let first = g.select(is_called, self.first_for(newcomer, axis), 0.0);
+            g.make(Op::Across, &[g.make(Op::Column(group), &[first]), agent])
         });
         let near = self.design.levels().flatten().filter_map(|other| {
             let place = self.first_place(other)?;
@@ -41,21 +51,26 @@ impl Lowerer<'_> {
     }
 
     /// The stores that give an agent who enters the first value of each of its slots.
-    fn fresh_start(&mut self, slots: Vec<Slot>, enters: Term) -> Result<Vec<Effect>> {
+    fn fresh_start(
+        &mut self,
+        newcomer: &mut Newcomer,
+        slots: Vec<Slot>,
+        enters: Term,
+    ) -> Result<Vec<Effect>> {
         let g = self.g;
         let mut stores = Vec::new();
         for slot in slots {
             let (len, cells) = (g.info(slot).len, g.first_cells(slot));
             self.spend(3 * len)?;
-            let first = self.first(g.initial(slot).unwrap_or(g.constant(0.0)));
             if len == 1 && cells.is_empty() {
+                let first = self.first_for(newcomer, g.load(slot));
                 stores.push(Effect::Store(slot, g.select(enters, first, slot)));
                 continue;
             }
             for at in 0..len {
                 let (index, first) = (
                     g.constant(at as f64),
-                    self.first(cells.get(at).copied().unwrap_or(g.constant(0.0))),
+                    self.first_for(newcomer, cells.get(at).copied().unwrap_or(g.constant(0.0))),
                 );
                 stores.push(Effect::StoreAt {
                     array: slot,
@@ -90,6 +105,7 @@ impl Lowerer<'_> {
         };
         let written = slots
             .iter()
+            .filter(|slot| !self.renewed.contains(slot))
             .filter(is_dated)
             .map(|&slot| g.info(slot).origin)
             .find(|&origin| origin != Origin::NONE);
@@ -117,19 +133,19 @@ impl Lowerer<'_> {
             let next = g.select(has_free, g.rem(g.add(turn, wait), size), 0.0);
             // A rate times a time may miss a whole number by rounding.
             let is_due = g.le(g.add(entered, 1.0 - 1e-9), due);
-            let admits =
-                g.and(g.and(is_due, has_free), g.not(this.is_entrance_taken(group, next, spacing)));
+            let has_turn = g.and(is_due, has_free);
+            let mut newcomer = this.newcomer(group, g.load(entered));
+            let is_called = g.and(has_turn, g.eq(id, next));
+            let is_taken = this.is_entrance_taken(&mut newcomer, next, is_called, spacing);
+            let admits = g.and(has_turn, g.not(is_taken));
             let enters = g.and(admits, g.eq(id, next));
-            let mut stores = this.fresh_start(slots, enters)?;
+            let mut stores = this.fresh_start(&mut newcomer, slots, enters)?;
             stores.push(Effect::Store(is_active, g.or(enters, g.and(active, stays))));
             stores.push(Effect::Store(serial, g.select(enters, entered, serial)));
             let is_full = g.slot(None);
             stores.push(Effect::Store(is_full, g.and(is_due, g.not(has_free))));
             stores.push(Effect::Store(entered, g.add(entered, admits)));
-            stores.push(Effect::Store(
-                turn,
-                g.select(g.and(is_due, has_free), g.add(next, 1.0), turn),
-            ));
+            stores.push(Effect::Store(turn, g.select(has_turn, g.add(next, 1.0), turn)));
             this.out.before_ticks.extend(
                 stores
                     .into_iter()

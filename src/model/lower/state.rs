@@ -273,7 +273,7 @@ impl Lowerer<'_> {
         if matches!(self.g.op(term), Op::Constant(_)) {
             return term;
         }
-        self.g.load(self.g.slot_from(self.slot_level(), Storage::Constant, term))
+        self.constant_of(self.slot_level(), term)
     }
 
     pub(super) fn add_guess(&mut self, input: Term, start: Term) -> Term {

@@ -93,7 +93,7 @@ impl Lowerer<'_> {
                     Purpose::Param => {
                         value = this.param_port(unit, value).map(|term| {
                             let term = this.opened_param(unit, term);
-                            this.g.load(this.g.slot_from(context.level, Storage::Constant, term))
+                            this.constant_of(context.level, term)
                         })
                     }
                     Purpose::Variable | Purpose::Command => value = this.variable(unit, &value),

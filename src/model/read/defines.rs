@@ -6,7 +6,7 @@ use super::application::Formal;
 use super::ast::{Argument, Ast, Define, Written};
 use super::node::{Reader, checked_name};
 use crate::diagnostic::{Diagnostic, Report, Result};
-use crate::nodes::{PRELUDE, Role};
+use crate::nodes::{AMONG, PRELUDE, Role};
 use crate::syntax::document::{Item, Text};
 use crate::syntax::yaml;
 
@@ -77,7 +77,7 @@ impl Reader<'_> {
                 .collect();
             let parameters = arguments.iter().map(|(name, default)| Formal {
                 name: name.text.clone(),
-                role: Role::Child,
+                role: if is_prelude && name.as_str() == AMONG { Role::Groups } else { Role::Child },
                 is_required: default.is_none(),
             });
             self.defines.insert(name.text.clone(), self.signatures.len());

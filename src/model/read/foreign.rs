@@ -165,7 +165,7 @@ const KINDS: HintRows = &[
         ),
     ),
     (
-        "std var median mode prod cumsum cumprod sort argmin argmax",
+        "std var median mode prod cumsum cumprod sort",
         Lacking("there is none; a vector has `sum(v)`, `mean(v)`, `min(v)` and `max(v)`"),
     ),
     (

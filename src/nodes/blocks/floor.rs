@@ -1,6 +1,6 @@
 //! Areas, the ways to them, and what is measured in a building.
 
-use super::space::on_floor;
+use super::space::{is_visible, on_floor};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::site::direction;
 use crate::ir::{Op, SiteOp, Term};
@@ -10,11 +10,8 @@ use crate::nodes::{
 use crate::syntax::number::brief;
 
 const AMONG: Param = Param::new("among", Role::Groups).optional();
-const WAY: &[Param] = &[
-    Param::input("to"),
-    Param::input("pos").optional().meaning(Meaning::OwnPlace),
-    Param::input("clearance").or(0.2),
-];
+const OWN_PLACE: Param = Param::input("pos").optional().meaning(Meaning::OwnPlace);
+const WAY: &[Param] = &[Param::input("to"), OWN_PLACE, Param::input("clearance").or(0.2)];
 
 pub const FLOOR: &[Kind] = &[
     Kind::block("inside", &[Param::input("point"), Param::input("area")], |b| {
@@ -22,25 +19,25 @@ pub const FLOOR: &[Kind] = &[
         Ok(Value::float(b.g.make(Op::Site(SiteOp::Inside), &[x, y, area])))
     })
     .doc("inside(pos, exit)", "1 if a point lies in an area or on its edge, otherwise 0."),
-    Kind::block("route", WAY, |b| {
-        let (heading, mut place) = way(b, SiteOp::Heading, true)?;
-        place.terms.fill(b.g.constant(0.0));
-        place.terms[..2].copy_from_slice(&direction(b.g, heading));
-        Ok(place)
-    })
+    Kind::block("route", WAY, route)
     .doc(
         "route(exit)",
-        "The unit vector along the shortest way from `pos` to an area, and 0 within it. The way keeps `clearance` from walls \
-         where there is room. If there is no way, the run stops with an error.",
+        "The unit vector along the shortest way from `pos` to an area or a point, and 0 once there. The way keeps `clearance` from walls \
+         where there is room, and takes no gap that is narrower than that. If there is no way, the run stops with an error.",
     ),
-    Kind::block("route_length", WAY, |b| way(b, SiteOp::Length, true).map(|(length, _)| Value::float(b.g.max(length, 0.0))))
+    Kind::block("route_length", WAY, route_length)
         .doc("route_length(exit)", "The length of that way."),
-    Kind::block("reachable", WAY, |b| way(b, SiteOp::Heading, false).map(|(heading, _)| Value::float(b.g.le(0.0, heading))))
+    Kind::block("reachable", WAY, reachable)
         .doc("reachable(exit)", "1 if there is a way, with the doors as they are now."),
+    Kind::block("gap_to", &[Param::input("to"), OWN_PLACE], gap_to).doc(
+        "min(gap_to([3, 4]), 10)",
+        "The distance from `pos` to a point that is in sight, or 0 within an area. Otherwise it is `inf`. \
+         `go_to` tells by it that it has arrived.",
+    ),
     Kind::block("scatter", &[Param::input("area"), Param::input("spacing").or(0.45)], scatter).doc(
         "scatter(floor, spacing=0.5)",
         "A first place for each agent, drawn from the seed: within an area, `spacing` from all others that `scatter` gives, and half \
-         of that from walls. If they cannot fit, the model is refused.",
+         of that from walls. Each arrival from a `source` draws a place anew. If they cannot fit, the model is refused.",
     ),
     Kind::block("density", &[Param::input("area"), AMONG], density)
         .reading(Neighbours::Placed)
@@ -48,12 +45,18 @@ pub const FLOOR: &[Kind] = &[
     Kind::block("crossings", &[Param::input("segment"), AMONG], crossings)
         .reading(Neighbours::Placed)
         .with_state()
-        .doc("crossings([[1, -5], [1, 5]])", "How many agents have crossed a segment so far, either way, each counted once."),
+        .doc("crossings([[1, -5], [1, 5]])", "How many agents have come out on the far side of a segment so far, either way, each counted once."),
 ];
 
 /// The number of an area's symbol.
 fn area(b: &mut Block, name: &str) -> Result<Term> {
-    let (g, value, site) = (b.g, b.value(name), b.model.site());
+    let value = b.value(name);
+    area_of(b, name, &value)
+}
+
+fn area_of(b: &mut Block, name: &str, value: &Value) -> Result<Term> {
+    let g = b.g;
+    let site = b.model.site();
     let hint = "name one of the polygons under `areas`, or `floor`";
     if value.ty != (Type { shape: Shape::Single, is_symbol: true }) {
         return Err(b
@@ -75,27 +78,108 @@ fn area(b: &mut Block, name: &str) -> Result<Term> {
     Ok(symbol)
 }
 
-/// Asks about a way. Also gives the place that it starts from.
-fn way(b: &mut Block, question: SiteOp, must_exist: bool) -> Result<(Term, Value)> {
-    let (g, to, place) = (b.g, area(b, "to")?, b.numbers("pos")?);
-    let ([x, y], clearance) = (on_floor(&place)?, b.fixed("clearance")?);
+/// Where a way leads.
+#[derive(Clone, Copy)]
+enum RouteGoal {
+    Area(Term),
+    Point([Term; 2]),
+}
+
+fn destination(b: &mut Block) -> Result<RouteGoal> {
+    let to = b.value("to");
+    match to.ty {
+        Type { shape: Shape::Vector(2 | 3), is_symbol: false } => {
+            on_floor(&to).map(RouteGoal::Point)
+        }
+        Type { is_symbol: true, .. } => area_of(b, "to", &to).map(RouteGoal::Area),
+        other => Err(b
+            .error("to", format!("`to` must be an area or a point, but is {other}"))
+            .hint("name one of the polygons under `areas`, or give a vector of 2 or 3")),
+    }
+}
+
+/// What is asked about a way.
+#[derive(Clone, Copy, PartialEq)]
+enum WayQuestion {
+    Heading,
+    Length,
+    Existence,
+}
+
+/// Asks about the way from `place`. The answer is below 0 if there is none.
+fn way(b: &mut Block, place: &Value, question: WayQuestion) -> Result<Term> {
+    let g = b.g;
+    let to = destination(b)?;
+    let [x, y] = on_floor(place)?;
+    let clearance = b.fixed("clearance")?;
     if !(0.0..=1e9).contains(&clearance) {
         return Err(b.error(
             "clearance",
             format!("`clearance` must be 0 or more, but is {}", brief(clearance)),
         ));
     }
-    let answer =
-        g.make(Op::Site(question), &[x, y, to, g.constant(clearance), b.model.shut_doors()]);
-    if must_exist {
-        let hint = "a wall or a shut door cuts it off, or it does not overlap the floor; `reachable` tells whether there is a way";
+    let is_length = question == WayQuestion::Length;
+    let (op, goal, message, hint) = match to {
+        RouteGoal::Area(area) => (
+            if is_length { SiteOp::Length } else { SiteOp::Heading },
+            vec![area],
+            "there is no way to `{symbol}`",
+            "a wall, a shut door or a gap narrower than `clearance` cuts it off, or it does not overlap the floor; `reachable` tells whether there is a way",
+        ),
+        RouteGoal::Point(point) => (
+            if is_length { SiteOp::LengthToPoint } else { SiteOp::HeadingToPoint },
+            point.into(),
+            "there is no way to this point",
+            "a wall, a shut door or a gap narrower than `clearance` cuts it off, or it is off the floor; `reachable` tells whether there is a way",
+        ),
+    };
+    let operands = [&[x, y][..], &goal, &[g.constant(clearance), b.model.shut_doors()]].concat();
+    let answer = g.make(Op::Site(op), &operands);
+    if question != WayQuestion::Existence {
         b.model.require(
             g.lt(answer, 0.0),
-            to,
-            FaultMessage::Invalid { message: "there is no way to `{symbol}`".into(), hint },
+            goal[0],
+            FaultMessage::Invalid { message: message.into(), hint },
         );
     }
-    Ok((answer, place))
+    if let (RouteGoal::Area(area), WayQuestion::Heading) = (to, question) {
+        b.model.head_for(area);
+    }
+    Ok(answer)
+}
+
+fn route(b: &mut Block) -> Result<Value> {
+    let mut place = b.numbers("pos")?;
+    let heading = way(b, &place, WayQuestion::Heading)?;
+    place.terms.fill(b.g.constant(0.0));
+    place.terms[..2].copy_from_slice(&direction(b.g, heading));
+    Ok(place)
+}
+
+fn route_length(b: &mut Block) -> Result<Value> {
+    let place = b.numbers("pos")?;
+    let length = way(b, &place, WayQuestion::Length)?;
+    Ok(Value::float(b.g.max(length, 0.0)))
+}
+
+fn reachable(b: &mut Block) -> Result<Value> {
+    let place = b.numbers("pos")?;
+    let heading = way(b, &place, WayQuestion::Existence)?;
+    Ok(Value::float(b.g.le(0.0, heading)))
+}
+
+fn gap_to(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let to = destination(b)?;
+    let [x, y] = on_floor(&b.numbers("pos")?)?;
+    let (is_in_sight, gap) = match to {
+        RouteGoal::Area(area) => (g.make(Op::Site(SiteOp::Inside), &[x, y, area]), g.constant(0.0)),
+        RouteGoal::Point(goal) => {
+            let [east, north] = [g.sub(goal[0], x), g.sub(goal[1], y)];
+            (is_visible(b, [[x, y], goal]), g.sqrt(g.add(g.mul(east, east), g.mul(north, north))))
+        }
+    };
+    Ok(Value::float(g.select(is_in_sight, gap, f64::INFINITY)))
 }
 
 fn scatter(b: &mut Block) -> Result<Value> {
@@ -129,7 +213,7 @@ fn density(b: &mut Block) -> Result<Value> {
 }
 
 fn crossings(b: &mut Block) -> Result<Value> {
-    let (g, segment) = (b.g, b.numbers("segment")?);
+    let segment = b.numbers("segment")?;
     if segment.ty.shape != Shape::Matrix(2, 2)
         || !segment.terms.iter().all(|&term| b.model.is_constant(term))
     {
@@ -157,19 +241,5 @@ fn crossings(b: &mut Block) -> Result<Value> {
         );
         b.model.warn(warning.hint("move it onto the floor, in front of the exit's area"));
     }
-    let side = |a: [Term; 2], b: [Term; 2], point: [Term; 2]| {
-        g.sub(
-            g.mul(g.sub(b[0], a[0]), g.sub(point[1], a[1])),
-            g.mul(g.sub(b[1], a[1]), g.sub(point[0], a[0])),
-        )
-    };
-    let crosses = |from: [Term; 2], to: [Term; 2]| {
-        let (before, after) = (side(p, q, from), side(p, q, to));
-        // Reaching the line counts, from either side. Starting on it does not.
-        g.and(
-            g.and(g.ne(before, 0.0), g.le(g.mul(before, after), 0.0)),
-            g.le(g.mul(side(from, to, p), side(from, to, q)), 0.0),
-        )
-    };
-    b.model.count_moves(&crosses).map(Value::float)
+    b.model.count_crossings([p, q]).map(Value::float)
 }

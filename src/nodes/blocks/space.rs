@@ -37,11 +37,7 @@ pub const SPACE: &[Kind] = &[
     ),
     Kind::block("visible", &[Param::input("a"), Param::input("b")], |b| {
         let ends = [on_floor(&b.numbers("a")?)?, on_floor(&b.numbers("b")?)?];
-        if b.model.wall_table().is_none() {
-            return Ok(Value::float(b.g.constant(1.0)));
-        }
-        let operands = [ends.as_flattened(), &[b.model.shut_doors()]].concat();
-        Ok(Value::float(b.g.make(Op::Site(SiteOp::Visible), &operands)))
+        Ok(Value::float(is_visible(b, ends)))
     })
     .doc("visible(pos, [0, 0])", "1 if no wall lies between two points."),
     Kind::block("nearest_wall", &[Param::input("point")], nearest_wall)
@@ -141,6 +137,15 @@ pub fn on_floor(point: &Value) -> Result<[Term; 2]> {
             point.ty
         ))),
     }
+}
+
+/// Whether no wall lies between two points.
+pub fn is_visible(b: &mut Block, ends: [[Term; 2]; 2]) -> Term {
+    if b.model.wall_table().is_none() {
+        return b.g.constant(1.0);
+    }
+    let operands = [ends.as_flattened(), &[b.model.shut_doors()]].concat();
+    b.g.make(Op::Site(SiteOp::Visible), &operands)
 }
 
 fn nearest_wall(b: &mut Block) -> Result<Value> {

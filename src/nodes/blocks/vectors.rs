@@ -71,6 +71,13 @@ pub const VECTORS: &[Kind] = &[
         "max(p)",
         "The greatest of its inputs, of one vector's elements, or over a group's agents (0 of none).",
     ),
+    Kind::block("argmin", INPUTS, |b| position_of_extreme(b, Binary::Min, Fold::Min)).reading(Neighbours::Group).doc(
+        "argmin(p)",
+        "The index of the least of its inputs or of one vector's elements; over a group's agents, the id (-1 of none). The first wins a tie.",
+    ),
+    Kind::block("argmax", INPUTS, |b| position_of_extreme(b, Binary::Max, Fold::Max))
+        .reading(Neighbours::Group)
+        .doc("argmax(u, 0.5, 2)", "The same for the greatest."),
 ];
 
 /// The row and the column of an index that counts row by row.
@@ -245,6 +252,57 @@ fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
         },
         _ => combine(b, op),
     }
+}
+
+/// Where the least or the greatest value is. A NaN among the values gives NaN.
+fn position_of_extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
+    let g = b.g;
+    let or_nan = |best: Term, position: Term| g.select(g.ne(best, best), best, position);
+    let values = match b.list("inputs")[..] {
+        [] => return Err(Diagnostic::plain(format!("`{}` needs at least one input", b.kind.name))),
+        [input] if let Some(group) = b.model.reduced_group(input) => {
+            let value = b.model.value(input, Gate::Pair).numeric()?;
+            let mut best =
+                b.model.ask(NeighbourQuery::over_group(g, &group, fold, &value.terms))?;
+            let count = best.pop().expect("the count comes last");
+            let id = g.make(Op::Other, &[g.make(Op::Column(group), &[g.make(Op::AgentId, &[])])]);
+            let id_if_best = |(&own, &best)| g.select(g.eq(own, best), id, f64::INFINITY);
+            let ids: Vec<_> = value.terms.iter().zip(&best).map(id_if_best).collect();
+            let first = b.model.ask(NeighbourQuery::over_group(g, &group, Fold::Min, &ids))?;
+            let found = |(&best, &id)| g.select(count, or_nan(best, id), -1.0);
+            return Ok(Value::new(value.ty.shape, best.iter().zip(&first).map(found)));
+        }
+        [input] => {
+            let value = b.model.value_or_loop(input, Gate::Open).numeric();
+            value.map_err(|error| error.at(b.model.span(input)))?
+        }
+        _ => {
+            let all = b.all_numbers("inputs")?.into_iter().map(Value::into_float);
+            Value::vector(all.collect::<Result<Vec<_>>>()?)
+        }
+    };
+    if let Shape::Matrix(..) = values.ty.shape {
+        return Err(Diagnostic::plain(format!(
+            "`{}` needs a vector, but this is {}",
+            b.kind.name, values.ty
+        ))
+        .hint("pick a row, as in `m[0]`"));
+    }
+    if values.is_loop() {
+        let best = reduce(b, &values, op, fold)?;
+        let indices =
+            values.map(|own| g.select(g.eq(own, best), g.make(Op::AgentId, &[]), f64::INFINITY));
+        return Ok(Value::float(or_nan(best, reduce(b, &indices, Binary::Min, Fold::Min)?)));
+    }
+    b.model.spend(3 * values.terms.len())?;
+    let mut best = values.terms[0];
+    let mut position = g.constant(0.0);
+    for (at, &own) in values.terms.iter().enumerate().skip(1) {
+        let is_better = if op == Binary::Min { g.lt(own, best) } else { g.lt(best, own) };
+        position = g.select(is_better, at as f64, position);
+        best = g.binary(op, best, own);
+    }
+    Ok(Value::float(or_nan(best, position)))
 }
 
 /// `base[index]`: an element of a vector, or a row of a matrix.

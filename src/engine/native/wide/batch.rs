@@ -11,7 +11,7 @@ use super::vector::Address;
 use crate::engine::lanes::LANES;
 use crate::engine::memory::{AtomicF64, Memory};
 use crate::engine::runtime::{Runtime, Stop};
-use crate::ir::{Instruction, ProcedureId, Slot};
+use crate::ir::{Instruction, ProcedureId, SITE_OPERANDS, Slot};
 
 /// What it costs to start a step, and to move one lane's value through a buffer, in operations.
 const STEP_COST: usize = 30;
@@ -171,14 +171,17 @@ impl Batch<'_> {
             }
             Instruction::Site(_, op, _) => {
                 let site = &*self.runtime.program.site;
-                let [a, b, c, d, e] = std::array::from_fn(|at| &scratch[reads[at]..][..LANES]);
+                let operands: [_; SITE_OPERANDS] =
+                    std::array::from_fn(|at| &scratch[reads[at]..][..LANES]);
                 let out = &scratch[to.unwrap_or(0)..][..LANES];
                 op.specialized(
                     #[inline(always)]
                     |op| {
                         for it in lanes_of(active) {
-                            let inputs =
-                                [a[it].get(), b[it].get(), c[it].get(), d[it].get(), e[it].get()];
+                            let mut inputs = [0.0; SITE_OPERANDS];
+                            for at in 0..op.arity() {
+                                inputs[at] = operands[at][it].get();
+                            }
                             out[it].set(op.apply(site, inputs));
                         }
                     },

@@ -24,6 +24,7 @@ pub struct CarriedFinder<'a> {
     pub slots: &'a NodeSlots,
     pub sources: &'a Sources,
     pub observers: &'a FxHashSet<Slot>,
+    pub renewed: &'a FxHashSet<Slot>,
     pub sampled: &'a SampledStates,
 }
 
@@ -133,6 +134,11 @@ impl CarriedFinder<'_> {
             let is_in_loop = g.level(slot).is_some_and(|group| !design.has_group(group));
             let node = owners.get(&slot).map(|owner| owner.0).or(origin(slot));
             let (section, name) = match (node, owners.get(&slot)) {
+                // A state without them is one in which no arrival has drawn anew.
+                _ if let Some(group) = g.level(slot).filter(|_| self.renewed.contains(&slot)) => {
+                    let owner = node.map_or(design.group_name(group).to_owned(), &name_around);
+                    (StateSection::Memory, format!("{owner} on arrival"))
+                }
                 _ if let Some(&unit) = variables.get(&slot) => {
                     (StateSection::Variables, design.full_name(unit))
                 }
@@ -161,8 +167,9 @@ impl CarriedFinder<'_> {
                         .to_owned(),
                 ),
             };
-            let is_optional =
-                watches.contains(&slot) || node.is_some_and(|node| self.is_measure(node));
+            let is_optional = watches.contains(&slot)
+                || self.renewed.contains(&slot)
+                || node.is_some_and(|node| self.is_measure(node));
             let name = if is_optional { name + OPTIONAL } else { name };
             // A queue also holds its length.
             let ty = variables.get(&slot).map(|&unit| self.units[unit].ty);

@@ -4,6 +4,7 @@
 
 mod services;
 
+use super::leaving::Leaving;
 use super::parts::node_slots::LastValue;
 use super::parts::states::Region;
 use super::passes::{identity, proxies};
@@ -251,26 +252,32 @@ impl Lowerer<'_> {
         let body = self.code.body(level);
         let before = std::mem::take(&mut self.owner_mut().before_tree);
         let newest = g.local(level);
-        let goals = self.tick_goals(newest, end);
+        let leaving = self.leaving(start, end);
+        let goals =
+            self.tick_goals(newest, leaving.as_ref().map_or(end, |leaving| leaving.after_tick));
         if body.is_none() && before.is_empty() && goals.is_empty() {
             return;
         }
         let body = body.unwrap_or_else(|| self.code.new_procedure());
         let eviction = self.eviction(end);
         let OwnerState { active, period, last_tick, births, .. } = *self.owner();
+        let gate = vec![Statement::Branch { condition: active, yes: start, no: end }];
+        let (gate, halts, interrupts) = match leaving {
+            Some(Leaving { gate, halts, interrupts, .. }) => (gate, halts, interrupts),
+            None => (gate, Vec::new(), None),
+        };
         let head = [
-            Statement::Branch { condition: active, yes: start, no: end },
             Statement::Label(start),
             Statement::Do(before),
             Statement::store(newest, g.load(births)),
         ];
         self.code.surround(
             body,
-            self.clear_writers().into_iter().chain(eviction).chain(head),
-            goals.into_iter().chain([Statement::Label(end)]),
+            self.clear_writers().into_iter().chain(eviction).chain(gate).chain(head),
+            goals.into_iter().chain(halts).chain([Statement::Label(end)]),
         );
         let due = (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
-        self.out.ticks.push(Tick { level, due, body });
+        self.out.ticks.push(Tick { level, due, interrupts, body });
     }
 
     pub(super) fn finish_trees(&mut self) {
