@@ -11,7 +11,7 @@ use super::threads::{FEWEST_CELLS_FOR_THREADS, LONGEST_CHUNK, chunks};
 use crate::ir::{Binary, Fold, GridBuild, Origin, Product, Reduce, Slot, Space};
 use crate::kernels::grid::{AgentColumn, Member};
 use crate::kernels::simd::Simd;
-use crate::kernels::vectors::{AllFinite, Multiplying, Updating};
+use crate::kernels::vectors::{AllFinite, Greatest, Multiplying, Spread, Updating};
 use crate::solver::runge_kutta::{Update, Vectors};
 
 /// Applies part of a Runge-Kutta stage to all states.
@@ -71,6 +71,27 @@ pub unsafe fn check_states(runtime: &Runtime) -> Result<(), Stop> {
         }
     }
     Ok(())
+}
+
+/// # Safety
+///
+/// Nothing may write the memory during the call.
+pub unsafe fn spread(runtime: &Runtime, weights: Slot, is_added: bool) -> f64 {
+    let vectors = runtime.program.vectors;
+    let starts = [vectors.state, vectors.scratch(1), runtime.program.place(weights).offset];
+    // SAFETY: the caller vouches that nothing writes them.
+    let [states, stages, weights] =
+        starts.map(|at| unsafe { runtime.memory.slice(at, vectors.len) });
+    Simd::chosen().run(Spread { states, stages, weights, is_added })
+}
+
+/// # Safety
+///
+/// Nothing may write the memory during the call.
+pub unsafe fn greatest(runtime: &Runtime, column: Slot) -> f64 {
+    let cells = runtime.program.cells(&[column]);
+    // SAFETY: the caller vouches that nothing writes them.
+    Simd::chosen().run(Greatest(unsafe { runtime.memory.slice(cells.start, cells.len()) }))
 }
 
 /// Passes the blame for a result that is not finite on from its operands, or else to `own`.

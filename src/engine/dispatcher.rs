@@ -148,6 +148,16 @@ impl Dispatch for Dispatcher {
                 // SAFETY: nothing else runs while the main worker is here.
                 unsafe { bulk::check_states(runtime) }?
             }
+            &Kernel::Spread { weights, is_added, to } => {
+                assert!(worker.is_main);
+                // SAFETY: nothing else runs while the main worker is here.
+                runtime.column(to).set(0, unsafe { bulk::spread(runtime, weights, is_added) });
+            }
+            &Kernel::Greatest { column, to } => {
+                assert!(worker.is_main);
+                // SAFETY: nothing else runs while the main worker is here.
+                runtime.column(to).set(0, unsafe { bulk::greatest(runtime, column) });
+            }
             Kernel::Reduce(reduce) => bulk::reduce(runtime, reduce),
             Kernel::Product(product) => {
                 assert!(worker.is_main);

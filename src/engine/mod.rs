@@ -95,6 +95,10 @@ impl Machine {
         self
     }
 
+    pub fn swap_fmus(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.dispatcher.runtime.fmus, &mut other.dispatcher.runtime.fmus);
+    }
+
     /// For each FMU, what it has warned of.
     pub fn fmu_warnings(&mut self) -> Vec<Option<String>> {
         self.dispatcher

@@ -12,7 +12,11 @@ use crate::sim::{Compiled, Document, Engine, Error, ErrorKind, Options, Run};
 use crate::solver::linear::LARGEST_DENSE;
 use crate::step::{self, Aim};
 use crate::syntax::document::Item;
+use crate::syntax::number::exact;
 use crate::system::{self, EntryPoint, Interface, System};
+
+/// A longer run is tried only this far, to see whether one step a row is enough.
+const MOST_TRIED_ROWS: f64 = 1e7;
 
 pub struct CutModel {
     pub sources: Sources,
@@ -81,6 +85,30 @@ fn refuse_what_cannot_go(whole: &Compiled) -> Result<(), Diagnostic> {
         .hint("test it with `--method rk4`, and export it with that"));
     }
     Ok(())
+}
+
+/// Refuses a model that names no method, if its own run takes more than the one step a row that C would.
+fn require_one_step(document: Document, options: &Options) -> Result<(), Error> {
+    let model = document.compile(options, &Requests::default(), Report::default())?;
+    // A run that needs its host, or fails for a reason of its own, says nothing of the step.
+    let Ok(mut run) = Run::start(&model) else { return Ok(()) };
+    while run.handed_over_on().is_none() && !run.is_finished() && run.row() < MOST_TRIED_ROWS {
+        match run.advance_to((run.row() * 1.1).floor() + 1.0, &mut ()) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(_) => break,
+            Ok(()) => {}
+        }
+    }
+    let Some(row) = run.handed_over_on() else { return Ok(()) };
+    let item = &model.document.item;
+    let message = format!(
+        "from t = {} on this model needs more than one step a row, but C takes a fixed step",
+        exact(model.clock.time(row))
+    );
+    let error = Diagnostic::error(item.get("solver").unwrap_or(item).span(), message).hint(
+        "choose a shorter `dt`, or name `method: rk4` to export it as it is; `run --method rk4 --accuracy` tells what that costs",
+    );
+    Err(Error::new(ErrorKind::Input, &error, model.sources()))
 }
 
 /// Lowers the model until no param is open whose value has shaped the code.
@@ -175,6 +203,7 @@ pub fn compile(
     refuse_what_cannot_go(&whole)
         .map_err(|error| Error::new(ErrorKind::Input, &error, whole.sources()))?;
 
+    let unchanged = document.clone();
     let inputs: Vec<_> =
         selection.inputs.iter().map(|name| document.flag_text("--inputs", name)).collect();
     let scope = whole.design.owner(None).scope;
@@ -219,6 +248,9 @@ pub fn compile(
     if is_cut {
         flow.drop_unneeded(&mut dynamics);
     }
+    if !dynamics.states.is_empty() && whole.rows.screen.is_some() {
+        require_one_step(unchanged, options)?;
+    }
     let has_lines = !dynamics.ticks.is_empty() && outputs.notes.iter().any(|note| !note.is_warning);
     super::slice::drop_notes(&mut dynamics);
     let between = (is_fmu && dynamics.ticks.is_empty()).then(|| system::at_stages(g, &dynamics));
@@ -232,11 +264,12 @@ pub fn compile(
 
     let refusal = |error| Error::new(ErrorKind::Input, &error, &document.sources);
     let clock = dynamics.clock;
-    let mut system = System::new(g, &mut dynamics, &mut outputs);
+    let mut system = System::new(g, &mut dynamics, &mut outputs, crate::model::Timing::OnRows);
     let parts = step::row_parts(&mut system, design.method, Aim::Brevity).map_err(refusal)?;
+    let advance = parts.advance();
     let tick = [parts.tick, system.code.plan(parts.settle)].concat();
     let (advance, tick) =
-        (named(&mut system, "advance", parts.advance), named(&mut system, "tick", tick));
+        (named(&mut system, "advance", advance), named(&mut system, "tick", tick));
     let exchange = between.map(|between| exchange(&mut system, &between));
     let (system, program) = system.link().map_err(refusal)?;
     let model = CutModel {

@@ -15,6 +15,7 @@ fn update(update: Update) -> Vec<String> {
         .map(|cell| format!("m->own.{cell}"));
     let kept = |stage: usize| format!("m->own.scratch[{}][i]", 2 + stage);
     match update {
+        Update::Finish { .. } => unreachable!("an exported step has no supervisor"),
         Update::Keep { stage } => vec![format!("{} = {rate};", kept(stage))],
         Update::AddKept { stage, step } => {
             vec![format!("{state} += {} * {};", literal(step), kept(stage))]
@@ -145,6 +146,8 @@ impl FunctionWriter<'_> {
             }
             Kernel::Exit(_)
             | Kernel::Each { .. }
+            | Kernel::Spread { .. }
+            | Kernel::Greatest { .. }
             | Kernel::Reduce(_)
             | Kernel::Product(_)
             | Kernel::Grid(_)

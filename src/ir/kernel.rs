@@ -20,6 +20,18 @@ pub enum Kernel {
     Update(Update),
     /// Stops the run if an integrator's state is not finite.
     CheckStates,
+    /// How far the states are from those of the last stage, each times its weight: the sum, or else the
+    /// greatest. `weights` is the first of a vector of slots.
+    Spread {
+        weights: Slot,
+        is_added: bool,
+        to: Slot,
+    },
+    /// The greatest cell of a column whose cells are 0 or more. A NaN is greater than all.
+    Greatest {
+        column: Slot,
+        to: Slot,
+    },
     Reduce(Reduce),
     Product(Product),
     Grid(GridBuild),
@@ -76,6 +88,9 @@ impl Kernel {
     pub fn slots(&self) -> Vec<Slot> {
         match self {
             Kernel::Reduce(reduce) => vec![reduce.column, reduce.to],
+            Kernel::Spread { weights: from, to, .. } | Kernel::Greatest { column: from, to } => {
+                vec![*from, *to]
+            }
             Kernel::Product(product) => vec![product.left, product.right, product.to],
             Kernel::Grid(build) => {
                 let members = build.members.iter();
@@ -145,6 +160,8 @@ impl Kernel {
             }
             Kernel::Update(_)
             | Kernel::CheckStates
+            | Kernel::Spread { .. }
+            | Kernel::Greatest { .. }
             | Kernel::Reduce(_)
             | Kernel::Product(_)
             | Kernel::Grid(_)

@@ -100,6 +100,10 @@ fn kernel(names: &Names, kernel: &Kernel) -> String {
         }
         Kernel::Update(update) => format!("update all states: {update:?}"),
         Kernel::CheckStates => "check all states".to_owned(),
+        Kernel::Spread { to, .. } => format!("{} = spread of all states", names.of(*to)),
+        Kernel::Greatest { column, to } => {
+            format!("{} = max of {}", names.of(*to), names.of(*column))
+        }
         Kernel::Reduce(Reduce { fold, column, to, .. }) => {
             format!("{} = {} of {}", names.of(*to), snake_case(fold), names.of(*column))
         }

@@ -85,6 +85,44 @@ impl Work for AllFinite<'_> {
     }
 }
 
+/// The greatest size among some values, or NaN. The bits of sizes are in the same order as they are,
+/// and whole numbers may be compared in any order.
+#[inline(always)]
+fn greatest_size(values: impl Iterator<Item = f64>) -> f64 {
+    let bits = values.map(|value| value.abs().to_bits().cast_signed());
+    f64::from_bits(bits.fold(0, i64::max).cast_unsigned())
+}
+
+pub struct Greatest<'a>(pub &'a [f64]);
+
+impl Work for Greatest<'_> {
+    type Output = f64;
+
+    #[inline(always)]
+    unsafe fn run<const LANES: usize>(self) -> f64 {
+        greatest_size(self.0.iter().copied())
+    }
+}
+
+/// The weighted distance of the states from those of a stage.
+pub struct Spread<'a> {
+    pub states: &'a [f64],
+    pub stages: &'a [f64],
+    pub weights: &'a [f64],
+    pub is_added: bool,
+}
+
+impl Work for Spread<'_> {
+    type Output = f64;
+
+    #[inline(always)]
+    unsafe fn run<const LANES: usize>(self) -> f64 {
+        let all = self.states.iter().zip(self.stages).zip(self.weights);
+        let gaps = all.map(|((state, stage), weight)| (state - stage) * weight);
+        if self.is_added { gaps.map(f64::abs).sum() } else { greatest_size(gaps) }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,6 @@
 //! A model that has passed every check, as IR that is not yet in any order.
 
-use super::Outputs;
+use super::{BetweenRows, Outputs};
 use crate::ir::{
     Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term,
 };
@@ -99,6 +99,7 @@ pub struct Dynamics {
     pub resets: Vec<Reset>,
     /// The same as the solver's stages see them, once phases are told apart.
     pub resets_between_rows: Vec<Reset>,
+    pub between_rows: BetweenRows,
     /// The values that the host reads.
     pub shown: Vec<Shown>,
     pub linear: Option<LinearTerms>,

@@ -7,6 +7,7 @@
 //!
 //! [`check`] takes a model through the last two.
 
+mod between_rows;
 mod checked;
 pub mod design;
 mod expand;
@@ -16,6 +17,7 @@ pub mod outline;
 mod outputs;
 pub mod read;
 
+pub use between_rows::*;
 pub use checked::*;
 pub use design::Design;
 pub use expand::mix;

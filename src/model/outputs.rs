@@ -7,7 +7,7 @@ use super::read::ast::{Claim, Panel};
 use crate::diagnostic::Span;
 use crate::ir::{Level, Slot};
 use crate::nodes::{FaultMessage, NodeId, Schedule, Type};
-use crate::solver::adaptive::Tolerances;
+use crate::solver::tolerance::Tolerances;
 use crate::syntax::document::Text;
 use indexmap::IndexMap;
 
@@ -138,7 +138,7 @@ pub enum Margin {
 }
 
 pub enum Verdict {
-    /// Each is a row, or -1.
+    /// Each is a row, or -1. A check that `failed` between two rows has a half in that.
     Rows {
         looked: ShownId,
         failed: ShownId,

@@ -172,6 +172,7 @@ pub trait Diagram:
     + Diagnose
     + TellTime
     + KeepState
+    + ActBetweenRows
     + QuerySpace
     + ImportFmu
 {
@@ -293,6 +294,47 @@ pub trait KeepState {
     fn array(&mut self, len: usize) -> Result<Slot>;
     /// Writes a cell when the block samples. Nothing may read that cell before the stages.
     fn sample_into(&mut self, array: Slot, index: Term, value: Term);
+}
+
+/// The input of a `transport_delay` as the rows have seen it, in two rings.
+#[derive(Clone, Copy)]
+pub struct RowHistory {
+    pub len: usize,
+    /// The cell of the present row, and how many rows before it are known.
+    pub head: Slot,
+    pub filled: Slot,
+    /// The value on each row, and just before it.
+    pub on_rows: Slot,
+    pub before_rows: Slot,
+    /// The value before all those.
+    pub past: Slot,
+}
+
+/// One float that is delayed by the time `lag`.
+pub struct Delayed {
+    pub input: Term,
+    pub lag: Term,
+    pub ring: RowHistory,
+    /// The output as the rings give it, and a better guess that tells how good that is.
+    pub by_rows: Term,
+    pub estimate: Term,
+}
+
+/// Lets a block act at its true times under error control. Where it runs less often than on every
+/// row, these do nothing.
+pub trait ActBetweenRows {
+    /// A value that is `exact` between rows under error control, and `on_rows` otherwise.
+    fn located(&mut self, on_rows: Term, exact: Term) -> Term;
+    /// Has a discrete state also take its next value at each event, and just before each row.
+    fn sample_at_events(&mut self, state: StateCell, next: Term);
+    /// Makes an event of each turning point of a value.
+    fn locate_turns(&mut self, term: Term);
+    /// Reports a warning at load, unless error control places the block's edges.
+    fn warn_of_rows(&mut self, warning: Diagnostic);
+    /// Gives the output of a dead time.
+    fn dead_time(&mut self, delayed: Delayed) -> Term;
+    /// The greatest value that a term had between the last row and this one, or else minus infinity.
+    fn peak_since_row(&mut self, term: Term) -> Term;
 }
 
 /// Adds another tool's model to this one.

@@ -15,7 +15,7 @@ Sources:
   pwm:
     help: >-
       1 for the first share `duty` of each `period`, otherwise 0. `duty` may vary. It is not held:
-      error control finds its edges between rows, while a fixed step sees it only at its stages.
+      its edges are found between rows, unless a fixed method is named, which sees it only at its stages.
     example: pwm(0.3, period=0.5)
     args: [duty, period=1]
     node: t / require(period, period > 0, '`period` must be above 0') % 1 < duty
@@ -106,7 +106,7 @@ Continuous blocks:
       The force of dry friction, which is to be taken from the other forces:
       `sign(speed) * (kinetic + (static - kinetic) * exp(-(speed / stribeck)^2))`. Under error control
       a body sticks until the other forces exceed `static`, and this is then the force that holds it.
-      Under a fixed step it chatters instead.
+      Under a fixed method that is named, it chatters instead.
     example: friction(u, kinetic=2, static=3)
     args: [speed, kinetic, static=kinetic, stribeck=1e-4]
     signals:
@@ -117,29 +117,32 @@ Discrete blocks:
   relay:
     help: >-
       A switch with hysteresis: `on` from when the input is above `upper`, and `off` from when it
-      is below `lower`. `initial` says whether it starts on. Held.
+      is below `lower`. `initial` says whether it starts on. Under a fixed step it is held.
     example: relay(u, lower=-0.5, upper=0.5)
     args: [input, lower=0, upper=lower, on=1, off=0, initial=false]
     signals:
-      is_on: hold(input > upper or (input >= lower and delay(is_on, initial=initial)))
+      is_on: hold(input > upper or (input >= lower and delay(is_on, initial=initial, located=true)), located=true)
     node: require(if(is_on, on, off), lower <= upper, '`lower` is above `upper`')
   rate_limit:
     help: >-
       Follows the input from `initial`, rising by at most `rate` and falling by at most `fall`
-      a second. Each row may differ from the one before by that, so it moves on the row of a step.
+      a second. Under a fixed step, each row may differ from the one before by that, so it moves on the row of a step.
     example: rate_limit(u, rate=0.5)
     args: [input, rate, fall=rate, initial=0]
     signals:
-      interval: if(delay(1), t - delay(t), t - hold(t))
-      last: delay(output, initial=initial)
-      output: steady(clamp(input, last - if(interval > 0, fall * interval, 0), last + if(interval > 0, rate * interval, 0)), input)
+      interval: if(delay(1, located=true), t - delay(t, located=true), t - hold(t, located=true))
+      last: delay(output, initial=initial, located=true)
+      # It falls behind where the input's slope passes a limit.
+      limits: turning(input - rate * t) + turning(input + fall * t)
+      # A limit of `inf` must allow nothing in no time.
+      output: steady(clamp(input, last - min(fall, 1e300) * interval, last + min(rate, 1e300) * interval), input)
     node: require(output, rate >= 0 and fall >= 0, '`rate` and `fall` are both sizes, from 0 up')
   backlash:
     help: "Play in a gear: the output stays until the input is `width / 2` away, and then is dragged."
     example: backlash(u, width=0.4)
     args: [input, width=1, initial=0]
     signals:
-      output: steady(clamp(delay(output, initial=initial), input - width / 2, input + width / 2), input)
+      output: steady(clamp(delay(output, initial=initial, located=true), turning(input - width / 2), turning(input + width / 2)), input)
     node: require(output, width >= 0, '`width` cannot be negative')
   rising:
     help: "1 on a sample where the condition holds and did not before; at first, `initial` did. Held."
@@ -162,11 +165,11 @@ Discrete blocks:
 
 Measurements:
   peak:
-    help: "The greatest value of the input on any row so far."
+    help: "The greatest value of the input so far: on rows, and under error control between them too."
     example: peak(u)
     args: [input]
     signals:
-      output: hold(if(delay(1), max(input, delay(output)), input))
+      output: hold(if(delay(1), max(recent_peak(input), delay(output)), input))
     node: output
   rms:
     help: "`sqrt(integral(input^2) / time)`: the root mean square so far."

@@ -13,6 +13,7 @@ pub struct Assembly {
     pub program: Program,
     /// Each stage as text, if that was asked for.
     pub ir: String,
+    pub lowered_slots: u32,
 }
 
 pub fn assemble(
@@ -22,7 +23,8 @@ pub fn assemble(
     method: &Method,
     prints: bool,
 ) -> Result<Assembly> {
-    let mut system = System::new(g, &mut model, outputs);
+    let lowered_slots = g.slots().count() as u32;
+    let mut system = System::new(g, &mut model, outputs, step::timing(method));
     let rows = step::fuse(&mut system, method)?;
     system.procedure(EntryPoint::Outputs);
     system.procedure(EntryPoint::Jacobian);
@@ -35,7 +37,7 @@ pub fn assemble(
     });
     let (system, program) = system.link()?;
     ir.extend(names.map(|names| format!("== program ==\n\n{}", print::program(&names, &program))));
-    Ok(Assembly { system, rows, program, ir })
+    Ok(Assembly { system, rows, program, ir, lowered_slots })
 }
 
 #[cfg(test)]
@@ -67,7 +69,8 @@ mod tests {
         let Checked { graph, mut dynamics, mut outputs } = lowered(
             "solver: {dt: 1}\ncommands: {u: 0}\nsignals: {x: 'integrator(u + delay(x), upper=20)'}\ntree: {action: {u: 1}}",
         );
-        let mut system = System::new(&graph, &mut dynamics, &mut outputs);
+        let mut system =
+            System::new(&graph, &mut dynamics, &mut outputs, crate::model::Timing::OnRows);
         let rate = system.rates[0];
         [Tick, Settle, Sample, Rates, Limit, Shift]
             .into_iter()
@@ -99,7 +102,7 @@ mod tests {
                 assemble(&graph, dynamics, &mut outputs, &Method::THREE_EIGHTHS, false).unwrap();
             let mut machine = started(&system, program);
             machine.set(rows.target, 0, 10.0);
-            machine.set(rows.resume, 0, f64::from(step::Resume::Tick as u8));
+            machine.set(rows.resume, 0, f64::from(step::Resume::Tick as i8));
             machine.run(rows.main).unwrap();
             machine.get(system.symbols.elements(SymbolRole::State)[len - 1].1, 0)
         });

@@ -168,18 +168,9 @@ pub fn of_solver(model: &Compiled, failure: Failure, time: f64) -> Error {
     let (Failure::RateNotFinite { state: cell }
     | Failure::Collapsed { state: cell }
     | Failure::Stalled { state: cell, .. }) = failure;
-    let (design, program) = (&model.design, &model.program);
-    let (slot, fault) = *program
-        .states
-        .iter()
-        .find(|state| program.cells(&[state.0]).contains(&cell))
-        .expect("each cell is a state's");
-    let fault = &model.outputs.faults[fault.0 as usize];
-    let node = design.node(fault.node.expect("a state belongs to a block"));
-    let agent = fault
-        .level
-        .map_or(String::new(), |_| format!(" of agent {}", cell - program.place(slot).offset));
-    let name = format!("`{}`{agent}", design.full_name(node.unit));
+    let design = &model.design;
+    let node = design.node(model.state_at(cell).0);
+    let name = model.state_name(cell);
     let is_explicit = model
         .rows
         .controlled

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::assemble::{Assembly, assemble};
 use super::linear::stability_warning;
-use super::run::{StoredSolver, stored_solver};
+use super::run::StoredSolver;
 use super::state::{FirstRow, SavedState, setting_text};
 use super::{Engine, Error, ErrorKind, Options};
 use crate::diagnostic::{Diagnostic, FileCache, Report, Sources, Span};
@@ -15,6 +15,9 @@ use crate::model::read::ast::ModelFile;
 use crate::model::read::files::{Files, solver_flag, with_param, with_value};
 use crate::model::read::{Edits, SOLVER_KEYS};
 use crate::model::{self, Checked, Design, LoopUse, Outputs, Requests};
+use crate::nodes::NodeId;
+use crate::solver::Method;
+use crate::solver::tolerance::Blocks;
 use crate::step::RowLoop;
 use crate::syntax::document::{Item, Text};
 use crate::syntax::text;
@@ -38,6 +41,8 @@ pub struct Document {
     pub edits: Edits,
     /// The state that runs go on from.
     pub from: Option<Arc<SavedState>>,
+    /// Error control is to solve it, although it is lowered for its own method.
+    pub is_handed_over: bool,
     /// The model's own `solver.until`.
     own_end: Option<Item>,
 }
@@ -51,7 +56,7 @@ pub struct Compiled {
     pub outputs: Outputs,
     pub clock: Clock,
     pub(super) first_row: Option<FirstRow>,
-    pub(super) stored_solver: Option<(StoredSolver, bool)>,
+    pub(super) stored_solver: Option<StoredSolver>,
     /// The row up to which error control plans its steps.
     pub(super) horizon: f64,
     pub system: Interface,
@@ -62,6 +67,10 @@ pub struct Compiled {
     pub native: Option<Arc<Native>>,
     /// The code for several runs side by side, which is made when a sweep asks for it.
     pub(super) native_runs: OnceLock<Option<NativeRuns>>,
+    /// The number of slots that lowering has made. They mean the same under every method.
+    pub(super) lowered_slots: u32,
+    /// The same model under error control, which is made when a run needs it.
+    controlled: OnceLock<Result<Arc<Compiled>, Error>>,
     warnings_of_text: Vec<String>,
     /// Looking for an unstable step takes a second compilation, so it waits until someone asks.
     warnings: OnceLock<Vec<String>>,
@@ -85,7 +94,7 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -
 impl Document {
     pub fn new(item: Item, sources: Sources) -> Self {
         let own_end = item.get("solver").and_then(|solver| solver.get("until")).cloned();
-        Self { item, sources, edits: Edits::default(), from: None, own_end }
+        Self { item, sources, edits: Edits::default(), from: None, is_handed_over: false, own_end }
     }
     /// Errors that leave a document to look at stay in `report`.
     pub fn read(input: Input, options: &Options, report: &mut Report) -> Result<Self, Error> {
@@ -189,6 +198,10 @@ impl Document {
         Ok((file, design, checked))
     }
 
+    fn method(&self, design: &Design) -> &'static Method {
+        if self.is_handed_over { Method::automatic() } else { design.method }
+    }
+
     /// The stages from a file's sections to a program.
     fn build(
         &mut self,
@@ -201,7 +214,7 @@ impl Document {
             model::check(file, &mut self.sources, requests, loops, report)?;
         model::lint(&design, requests.names, report);
         let (clock, place) = (dynamics.clock, self.item.get("solver").unwrap_or(&self.item).span());
-        let assembly = assemble(&graph, dynamics, &mut outputs, design.method, requests.ir);
+        let assembly = assemble(&graph, dynamics, &mut outputs, self.method(&design), requests.ir);
         Some((design, clock, outputs, report.keep(assembly.map_err(|error| error.at(place)))?))
     }
 
@@ -249,9 +262,9 @@ impl Document {
                 requests.state && options.solver.iter().any(|setting| setting.0 == "until");
             let state = requests.state || self.from.is_some();
             let requests = &Requests { state, names: state || requests.names, ..requests.clone() };
-            let (design, clock, outputs, Assembly { system, rows, program, ir }) = self
-                .build_either_way(requests, &mut report)
-                .ok_or_else(|| Error::refusal(&report, &self.sources))?;
+            let (design, clock, outputs, Assembly { system, rows, program, ir, lowered_slots }) =
+                self.build_either_way(requests, &mut report)
+                    .ok_or_else(|| Error::refusal(&report, &self.sources))?;
             let program = Arc::new(program);
             let is_native = cfg!(feature = "native") && options.engine == Engine::Native;
             let native = is_native.then(|| Native::compile(&program).map(Arc::new));
@@ -259,7 +272,7 @@ impl Document {
                 let message = "native code cannot be made for this model on this system, so the slower interpreter runs it";
                 report.add(Diagnostic { is_warning: true, ..Diagnostic::plain(message) });
             }
-            let own_last_row = (is_cut_short && design.method.controls_error())
+            let own_last_row = (is_cut_short && self.method(&design).controls_error())
                 .then(|| self.own_last_row())
                 .flatten();
             let mut model = Compiled {
@@ -280,10 +293,12 @@ impl Document {
                 program,
                 native: native.flatten(),
                 native_runs: OnceLock::new(),
+                lowered_slots,
+                controlled: OnceLock::new(),
             };
             if let Some(state) = model.document.from.clone() {
                 model.first_row = Some(state.fit_to(&model)?);
-                model.stored_solver = stored_solver(&model, &state)?;
+                model.stored_solver = StoredSolver::of(&model, &state)?;
             }
             Ok(Arc::new(model))
         })
@@ -309,6 +324,60 @@ impl Compiled {
     pub fn warnings(&self) -> &[String] {
         let all = || self.warnings_of_text.iter().cloned().chain(stability_warning(self)).collect();
         self.warnings.get_or_init(all)
+    }
+
+    pub(super) fn is_known_unstable(&self) -> bool {
+        self.warnings().len() > self.warnings_of_text.len()
+    }
+
+    /// The method that this program has.
+    pub fn method(&self) -> &'static Method {
+        self.document.method(&self.design)
+    }
+
+    /// The same lowering under error control.
+    pub(super) fn controlled(&self) -> Result<Arc<Self>, Error> {
+        let compile = || {
+            let document = Document { is_handed_over: true, ..self.document.clone() };
+            let model = document.compile(&self.options, &self.requests, Report::default())?;
+            if model.lowered_slots != self.lowered_slots {
+                let error =
+                    Diagnostic::plain("this model needs error control, which cannot take it over");
+                return Err(error.hint("name `method: auto` under `solver`").into());
+            }
+            Ok(model)
+        };
+        self.controlled.get_or_init(compile).clone()
+    }
+
+    /// The fault that stands for the block of each state, with that state's cells.
+    fn state_cells(&self) -> impl Iterator<Item = (&model::Fault, std::ops::Range<usize>)> {
+        let states = self.program.states.iter();
+        states.map(|&(slot, fault)| {
+            (&self.outputs.faults[fault.0 as usize], self.program.cells(&[slot]))
+        })
+    }
+
+    pub(super) fn blocks(&self) -> Blocks {
+        let mut nodes = indexmap::IndexSet::new();
+        let mut of_state = vec![0; self.program.vectors.len];
+        for (fault, cells) in self.state_cells() {
+            of_state[cells].fill(nodes.insert_full(fault.node).0);
+        }
+        Blocks::new(of_state)
+    }
+
+    /// The block of the state in this cell, and its agent if it has one.
+    pub(super) fn state_at(&self, cell: usize) -> (NodeId, Option<usize>) {
+        let found = self.state_cells().find(|state| state.1.contains(&cell));
+        let (fault, cells) = found.expect("each cell is a state's");
+        (fault.node.expect("a state belongs to a block"), fault.level.map(|_| cell - cells.start))
+    }
+
+    pub(super) fn state_name(&self, cell: usize) -> String {
+        let (node, agent) = self.state_at(cell);
+        let agent = agent.map_or(String::new(), |agent| format!(" of agent {agent}"));
+        format!("`{}`{agent}", self.design.full_name(self.design.node(node).unit))
     }
 
     /// The row on which its runs start.

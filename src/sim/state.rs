@@ -80,6 +80,8 @@ pub struct SavedState {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedSolver {
+    /// That of `data`, which changes apart from the file's format. The first had no number.
+    pub version: Option<u32>,
     /// The [`fingerprint`] of the model. The rest of its last step holds only for that one.
     pub model: String,
     pub data: String,

@@ -7,8 +7,7 @@ pub struct Method {
     pub name: &'static str,
     pub scheme: Scheme,
     /// Halving the step divides the error by 2 to this power. A test holds each method to it.
-    #[cfg_attr(not(test), expect(dead_code))]
-    order: i32,
+    pub order: i32,
 }
 
 pub enum Scheme {
@@ -19,7 +18,12 @@ pub enum Scheme {
     },
     /// With error control: the steps are the solver's own, and `dt` only spaces the rows.
     Adaptive(Strategy),
+    /// [`RK4`] under a [supervisor](super::supervisor), who may hand the run over to error control.
+    Supervised,
 }
+
+pub const RK4: Tableau =
+    Tableau { a: &[&[0.5], &[0.0, 0.5], &[0.0, 0.0, 1.0]], b: &[1.0, 2.0, 2.0, 1.0] };
 
 pub static METHODS: &[Method] = &[
     Method { name: "euler", order: 1, scheme: Scheme::Explicit(Tableau { a: &[], b: &[1.0] }) },
@@ -28,14 +32,7 @@ pub static METHODS: &[Method] = &[
         order: 2,
         scheme: Scheme::Explicit(Tableau { a: &[&[1.0]], b: &[1.0, 1.0] }),
     },
-    Method {
-        name: "rk4",
-        order: 4,
-        scheme: Scheme::Explicit(Tableau {
-            a: &[&[0.5], &[0.0, 0.5], &[0.0, 0.0, 1.0]],
-            b: &[1.0, 2.0, 2.0, 1.0],
-        }),
-    },
+    Method { name: "rk4", order: 4, scheme: Scheme::Explicit(RK4) },
     Method { name: "backward_euler", order: 1, scheme: Scheme::Implicit { theta: 1.0 } },
     Method { name: "trapezoid", order: 2, scheme: Scheme::Implicit { theta: 0.5 } },
     Method { name: "rk45", order: 5, scheme: Scheme::Adaptive(Strategy::Explicit) },
@@ -55,8 +52,19 @@ impl Method {
         }),
     };
 
+    /// RK4 for as long as that is accurate.
     pub fn by_default() -> &'static Self {
-        METHODS.iter().find(|method| method.name == "rk4").expect("it is in the table")
+        static SUPERVISED: Method = Method { name: "rk4", order: 4, scheme: Scheme::Supervised };
+        &SUPERVISED
+    }
+
+    /// What takes over where a fixed step is not enough.
+    pub fn automatic() -> &'static Self {
+        METHODS.iter().find(|method| method.name == "auto").expect("it is in the table")
+    }
+
+    pub fn is_supervised(&self) -> bool {
+        matches!(self.scheme, Scheme::Supervised)
     }
 
     pub fn controls_error(&self) -> bool {
@@ -95,7 +103,7 @@ mod tests {
             for t in (0..steps).map(|step| f64::from(step) * dt) {
                 match scheme {
                     Scheme::Explicit(tableau) => x[0] = step(tableau, rate, t, x[0], dt),
-                    Scheme::Adaptive(_) => {
+                    Scheme::Adaptive(_) | Scheme::Supervised => {
                         unreachable!("`adaptive` tests the order of its own methods")
                     }
                     Scheme::Implicit { theta } => {

@@ -4,13 +4,21 @@
 //! tested on a three-line equation. The `step` pass turns the same data into code for a model.
 
 pub mod adaptive;
+pub mod history;
 pub mod linear;
+pub mod local_error;
 mod methods;
 pub mod newton;
+pub mod peaks;
+pub mod record;
 pub mod runge_kutta;
+pub mod supervisor;
+#[cfg(test)]
+mod tests;
 pub mod theta;
+pub mod tolerance;
 
-pub use methods::{METHODS, Method, Scheme};
+pub use methods::{METHODS, Method, RK4, Scheme};
 
 /// Without exact slopes, an implicit step takes the rates once for each state. This many is the limit.
 pub const MOST_DIFFERENCED: usize = 2000;

@@ -24,6 +24,8 @@ pub enum Update {
     /// `sum += weight * rate`, and then `state = saved + step * rate`. The first stage saves the
     /// state and starts the sum. The last one takes the sum in place of its own rate.
     Combine { weight: f64, step: f64, is_first: bool, is_last: bool },
+    /// As the last `Combine`. It leaves the states of the last stage in place of the sum.
+    Finish { weight: f64, step: f64 },
     /// Keeps this stage's rate for a stage after the next.
     Keep { stage: usize },
     /// `state += step * rate`, with the rate that was kept of an earlier stage.
@@ -79,7 +81,7 @@ impl Update {
     pub fn scratch(self) -> [Option<usize>; 2] {
         match self {
             Update::Combine { is_first: true, is_last: true, .. } => [None, None],
-            Update::Combine { .. } => [Some(0), Some(1)],
+            Update::Combine { .. } | Update::Finish { .. } => [Some(0), Some(1)],
             Update::Keep { stage } | Update::AddKept { stage, .. } => [Some(2 + stage), None],
         }
     }
@@ -90,6 +92,14 @@ impl Update {
         let (weight, step, is_first, is_last) = match self {
             Update::Combine { weight, step, is_first, is_last } => {
                 (weight, step, is_first, is_last)
+            }
+            Update::Finish { weight, step } => {
+                for ((state, rate), (saved, sum)) in
+                    state.iter_mut().zip(rate).zip(saved.iter().zip(sum))
+                {
+                    *sum = std::mem::replace(state, saved + step * (*sum + weight * rate));
+                }
+                return;
             }
             Update::Keep { .. } => return saved.copy_from_slice(rate),
             Update::AddKept { step, .. } => {

@@ -12,20 +12,20 @@ pub struct Controlled {
     pub strategy: Strategy,
     pub events: Events,
     /// The number of the note for each of the solver's warnings.
-    pub notes: [(Warning, usize); 5],
+    pub notes: [(Warning, usize); Warning::ALL.len()],
 }
 
 pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Controlled) {
     use EntryPoint::*;
     let mut events = system.locate_events();
+    let strategy = if system.model.states.is_empty() { Strategy::Explicit } else { strategy };
     if strategy != Strategy::Explicit {
         system.differentiate(&mut events);
     }
     let plain_rates = (!events.modes.is_empty()).then_some(Rates);
-    for entry in [SmoothRates, Slopes, Crossings, CrossingRates, Jump, Accept, Latch, Limit]
-        .into_iter()
-        .chain(plain_rates)
-    {
+    let of_states = [SmoothRates, Slopes, Crossings, CrossingRates, Jump, Accept, Latch, Limit];
+    let of_blocks = [Remember, Arrive, DelayInputs, Lags, Observe];
+    for entry in of_states.into_iter().chain(of_blocks).chain(plain_rates) {
         system.procedure(entry);
     }
     let texts = [
@@ -44,10 +44,6 @@ pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Cont
         (
             Warning::FalseRest,
             "resets have piled up, and the states are held where that ended, although `to` would no longer turn them back; to bounce off something that moves, give `to` relative to its speed",
-        ),
-        (
-            Warning::ResetOntoSurface,
-            "a reset lands just where its condition comes true again, so it acts only once, and the state goes on across; to hold a state at a bound, give it `lower` or `upper`",
         ),
     ];
     let notes = texts.map(|(warning, text)| (warning, system.add_warning(text)));

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Aim, MethodCode};
+use super::{Aim, MethodCode, Screen};
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Effect, Graph, Kernel, Statement, Term, Traits};
 use crate::model::ContinuousState;
@@ -18,8 +18,14 @@ const MOST_INLINED: usize = 800;
 /// The same in a sweep, whose runs can go side by side only if the step calls no kernel.
 const MOST_INLINED_FOR_SWEEPS: usize = 8000;
 
-pub(super) fn step(system: &mut System, tableau: &Tableau, aim: Aim) -> MethodCode {
-    let (g, states) = (system.g, &system.model.states);
+pub(super) fn step(
+    system: &mut System,
+    tableau: &Tableau,
+    aim: Aim,
+    screen: Option<&mut Screen>,
+) -> MethodCode {
+    let g = system.g;
+    let states = &system.model.states;
     let stages = tableau.stages(system.model.clock.dt);
     let roots = || states.iter().flat_map(ContinuousState::terms);
     let has_jobs = roots().any(|term| g.has(term, Traits::JOB));
@@ -38,9 +44,10 @@ pub(super) fn step(system: &mut System, tableau: &Tableau, aim: Aim) -> MethodCo
         };
         // Agents would have to keep their first rates in memory, which costs more than it saves.
         let settles_first = !has_agents || stages.len() == 1;
+        let stores = inlined(system, &stages, settles_first, screen);
         return MethodCode {
             first_rates: if settles_first { system.rate_stores(true) } else { Vec::new() },
-            stages: system.code.plan(inlined(system, &stages, settles_first)),
+            stages: system.code.plan(stores),
             checks: vec![checks],
         };
     }
@@ -48,25 +55,38 @@ pub(super) fn step(system: &mut System, tableau: &Tableau, aim: Aim) -> MethodCo
     let settles_first = has_jobs || stages.len() == 1;
     MethodCode {
         first_rates: if settles_first { system.rate_stores(true) } else { Vec::new() },
-        stages: with_calls(system, stages, settles_first),
+        stages: with_calls(system, stages, settles_first, screen),
         checks: vec![system.code.kernel(Kernel::CheckStates)],
     }
 }
 
-fn with_calls(system: &mut System, stages: Vec<Stage>, has_first_rates: bool) -> Vec<Statement> {
-    let (g, model) = (system.g, system.model);
-
-    let mut code = vec![Statement::store(model.stage, g.constant(0.0))];
-    for (number, stage) in stages.into_iter().enumerate() {
+fn with_calls(
+    system: &mut System,
+    stages: Vec<Stage>,
+    has_first_rates: bool,
+    screen: Option<&mut Screen>,
+) -> Vec<Statement> {
+    let g = system.g;
+    let stage_slot = system.model.stage;
+    let last = stages.len() - 1;
+    let mut code = vec![Statement::store(stage_slot, g.constant(0.0))];
+    for (number, mut stage) in stages.into_iter().enumerate() {
         if number > 0 || !has_first_rates {
             code.extend(system.procedure(EntryPoint::Rates).map(Statement::Call));
+        }
+        if let Some(screen) = screen.as_ref().filter(|_| number == last)
+            && let [Update::Combine { weight, step, .. }] = stage.updates[..]
+        {
+            code.extend(system.code.plan(screen.alarms.at_last_stage.clone()));
+            stage.updates = vec![Update::Finish { weight, step }];
         }
         code.extend(
             stage.updates.into_iter().map(|update| system.code.kernel(Kernel::Update(update))),
         );
-        code.push(Statement::store(model.stage, g.constant(stage.reached)));
+        code.push(Statement::store(stage_slot, g.constant(stage.reached)));
         code.extend(system.procedure(EntryPoint::Limit).map(Statement::Call));
     }
+    code.extend(screen.map(|screen| screen.after_kernels(system)));
     code
 }
 
@@ -89,6 +109,7 @@ impl StateTerms {
                 self.value =
                     g.add(self.saved, g.mul(step, if is_last { self.sum } else { self.rate }));
             }
+            Update::Finish { .. } => unreachable!("only a kernel needs its last stage kept"),
             Update::Keep { stage } => drop(self.kept.insert(stage, self.rate)),
             Update::AddKept { stage, step } => {
                 self.value = g.add(self.value, g.mul(step, self.kept[&stage]))
@@ -98,12 +119,19 @@ impl StateTerms {
 }
 
 /// The whole step as one store for each state.
-fn inlined(system: &System, stages: &[Stage], has_first_rates: bool) -> Effects {
-    let (g, states) = (system.g, &system.model.states);
+fn inlined(
+    system: &mut System,
+    stages: &[Stage],
+    has_first_rates: bool,
+    screen: Option<&mut Screen>,
+) -> Effects {
+    let g = system.g;
+    let model = system.model;
+    let states = &model.states;
     // Rewrites a term to read the elements' values, at a stage's time.
     let at = |elements: &[StateTerms], reached: f64| {
         let mut rewriter = Rewriter::default();
-        rewriter.set(g.load(system.model.stage), g.constant(reached));
+        rewriter.set(g.load(model.stage), g.constant(reached));
         elements.iter().for_each(|element| rewriter.set(element.saved, element.value));
         let rule =
             |term| if g.has(term, Traits::VARYING) { Step::Rebuild } else { Step::Become(term) };
@@ -115,7 +143,14 @@ fn inlined(system: &System, stages: &[Stage], has_first_rates: bool) -> Effects 
     };
     let mut elements: Vec<_> = states.iter().zip(&system.rates).map(element).collect();
     let mut reached = 0.0;
+    let mut stores = screen.as_ref().map_or(Vec::new(), |it| it.alarms.at_last_stage.clone());
+    let mut last_stage = Vec::new();
     for (number, stage) in stages.iter().enumerate() {
+        if number == stages.len() - 1 {
+            let mut now = at(&elements, reached);
+            stores.iter_mut().for_each(|(_, effect)| effect.rewrite(&mut now));
+            last_stage.extend(elements.iter().map(|element| element.value));
+        }
         if number > 0 || !has_first_rates {
             let mut rate_now = at(&elements, reached);
             elements
@@ -135,9 +170,12 @@ fn inlined(system: &System, stages: &[Stage], has_first_rates: bool) -> Effects 
             }
         }
     }
-    let stores = states
-        .iter()
-        .zip(elements)
-        .map(|(state, element)| (g.level(state.slot), Effect::Store(state.slot, element.value)));
-    stores.collect()
+    if let Some(screen) = screen {
+        let gaps = elements.iter().zip(last_stage).map(|(it, stage)| g.sub(it.value, stage));
+        stores.extend(screen.beside_step(system, &gaps.collect::<Vec<_>>()));
+    }
+    let store = |(state, element): (&ContinuousState, StateTerms)| {
+        (g.level(state.slot), Effect::Store(state.slot, element.value))
+    };
+    states.iter().zip(elements).map(store).chain(stores).collect()
 }

@@ -7,26 +7,32 @@
 //! loop { sample; stages; shift;   tick;   settle;   until the target row }
 //!        ^ Resume::Advance        ^ Tick  ^ Settle
 //! ```
+//!
+//! A supervised loop may also stop after its stages, and is then entered at [`Resume::Commit`].
 
 mod controlled;
 mod explicit;
 mod freeze;
 mod implicit;
 mod ringing;
+mod screen;
 
 use std::collections::BTreeSet;
 
 use crate::diagnostic::Result;
 use crate::ir::{Effect, ProcedureId, Slot, Statement, Term};
+use crate::model::Timing;
 use crate::schedule::{Body, Effects};
-use crate::solver::{Method, Scheme};
+use crate::solver::{Method, RK4, Scheme};
 use crate::system::{EntryPoint, System};
 
 pub use controlled::Controlled;
+pub use screen::Screen;
 
 /// Where the loop is entered.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Resume {
+    Commit = -1,
     Advance = 0,
     Tick = 1,
     Settle = 2,
@@ -41,6 +47,18 @@ pub struct RowLoop {
     pub resume: Slot,
     /// With error control, the host moves the states to the next row before it calls `main` for it.
     pub controlled: Option<Controlled>,
+    /// With no method named.
+    pub screen: Option<Screen>,
+    /// With a fixed method that is named.
+    pub audited: Option<Audited>,
+}
+
+/// What it takes to measure a step's error on the side.
+pub struct Audited {
+    /// Moves the states, and does nothing else of a row.
+    pub attempt: ProcedureId,
+    pub has_moving_resets: bool,
+    pub asks_neighbours: bool,
 }
 
 /// What a method adds to the loop.
@@ -60,66 +78,141 @@ pub enum Aim {
     Brevity,
 }
 
+/// When a method has blocks act.
+pub fn timing(method: &Method) -> Timing {
+    match method.scheme {
+        Scheme::Adaptive(_) => Timing::Exact,
+        Scheme::Supervised => Timing::Estimated,
+        Scheme::Explicit(_) | Scheme::Implicit { .. } => Timing::OnRows,
+    }
+}
+
 /// The statements of each part of a row.
 pub struct RowParts {
-    pub advance: Vec<Statement>,
+    /// Moves the states.
+    stages: Vec<Statement>,
+    /// Ends the step.
+    shift: Vec<Statement>,
+    checks: Vec<Statement>,
     pub tick: Vec<Statement>,
     pub settle: Effects,
     controlled: Option<Controlled>,
+    screen: Option<Screen>,
+}
+
+impl RowParts {
+    /// All from one row to the next, with nobody to stop for.
+    pub fn advance(&self) -> Vec<Statement> {
+        [&self.stages[..], &self.shift, &self.checks].concat()
+    }
 }
 
 pub fn row_parts(system: &mut System, method: &Method, aim: Aim) -> Result<RowParts> {
+    let has_states = !system.model.states.is_empty();
     let mut controlled = None;
+    let mut screen = None;
     let step = match method.scheme {
-        _ if system.model.states.is_empty() => MethodCode::default(),
-        Scheme::Explicit(ref tableau) => explicit::step(system, tableau, aim),
-        Scheme::Implicit { theta } => implicit::step(system, theta, aim)?,
-        Scheme::Adaptive(strategy) => {
+        Scheme::Adaptive(strategy) if has_states || !system.model.between_rows.is_empty() => {
             let (code, entry_points) = controlled::step(system, strategy);
             controlled = Some(entry_points);
             code
         }
+        Scheme::Explicit(ref tableau) if has_states => explicit::step(system, tableau, aim, None),
+        Scheme::Implicit { theta } if has_states => implicit::step(system, theta, aim)?,
+        Scheme::Supervised if has_states => {
+            screen = (aim == Aim::Speed).then(|| Screen::new(system));
+            explicit::step(system, &RK4, aim, screen.as_mut())
+        }
+        _ => MethodCode::default(),
     };
     let sample = if controlled.is_some() { Vec::new() } else { system.inline(EntryPoint::Sample) };
-    let advance = [sample, step.stages, system.inline(EntryPoint::Shift), step.checks].concat();
+    let mut stages = [sample, step.stages];
+    let mut shift = Vec::new();
+    if let Some(screen) = &mut screen {
+        screen.finish(system);
+        stages[0].extend(system.code.plan(screen.alarms.before.clone()));
+        stages[1].extend(screen.test(system));
+        shift = system.code.plan(screen.alarms.after.clone());
+    }
+    shift.extend(system.inline(EntryPoint::Shift));
     // Trees see the jumps that the step has called for, and the row shows those that they call for.
     let tick = [EntryPoint::Reset, EntryPoint::Tick, EntryPoint::Reset]
         .map(|entry| system.inline(entry))
         .concat();
     let settle = [system.effects(EntryPoint::Settle).concat(), step.first_rates].concat();
-    Ok(RowParts { advance, tick, settle, controlled })
+    Ok(RowParts {
+        stages: stages.concat(),
+        shift,
+        checks: step.checks,
+        tick,
+        settle,
+        controlled,
+        screen,
+    })
 }
 
 pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
-    let (g, model) = (system.g, system.model);
-    let (target, resume) = (g.slot(None), g.slot(None));
+    let g = system.g;
+    let target = g.slot(None);
+    let resume = g.slot(None);
     system.kept.extend([target, resume]);
-    let RowParts { advance, tick, settle, controlled } = row_parts(system, method, Aim::Speed)?;
-    let (top, end) = (system.code.label(), system.code.label());
-    let settle = system.code.plan(settle);
+    let parts = row_parts(system, method, Aim::Speed)?;
+    let top = system.code.label();
+    let end = system.code.label();
+    let settle = system.code.plan(parts.settle.clone());
     let again = [
         Statement::Branch { condition: goes_on(system, target), yes: top, no: end },
         Statement::Label(end),
     ];
-    let whole_rows = (!model.given.is_empty() && controlled.is_none()).then(|| {
-        let statements = [&[Statement::Label(top)][..], &advance, &tick, &settle, &again].concat();
+    let before = |part: Resume| g.lt(resume, f64::from(part as i8));
+    let (advance, resumable) = if let Some(screen) = &parts.screen {
+        let stands = system.code.label();
+        let stop = Statement::Branch { condition: g.load(screen.doubt), yes: end, no: stands };
+        let stages = [&parts.stages[..], &[stop, Statement::Label(stands)]].concat();
+        // A state that is not finite has raised a doubt, so only a step that was examined needs the check.
+        let commit = [parts.shift.clone(), system.code.when(resume, parts.checks.clone())].concat();
+        let commit = system.code.when(before(Resume::Tick), commit);
+        let resumable = [system.code.when(g.not(resume), stages.clone()), commit].concat();
+        ([&stages[..], &parts.shift].concat(), resumable)
+    } else {
+        (parts.advance(), system.code.when(g.not(resume), parts.advance()))
+    };
+    let whole_rows = (!system.model.given.is_empty() && parts.controlled.is_none()).then(|| {
+        let statements = [&[Statement::Label(top)][..], &advance, &parts.tick, &settle, &again];
         system.code.add_body(Body {
             name: Some("whole_rows"),
-            statements,
+            statements: statements.concat(),
             is_only_wide: true,
             ..Body::default()
         })
     });
     let statements = [
         vec![Statement::Label(top)],
-        system.code.when(g.not(resume), advance),
-        system.code.when(g.lt(resume, f64::from(Resume::Settle as u8)), tick),
+        resumable,
+        system.code.when(before(Resume::Settle), parts.tick),
         settle,
         vec![Statement::store(resume, g.constant(0.0))],
         again.into(),
     ];
     let main = Body { name: Some("main"), statements: statements.concat(), ..Body::default() };
-    Ok(RowLoop { main: system.code.add_body(main), whole_rows, target, resume, controlled })
+    let main = system.code.add_body(main);
+    let is_audited = timing(method) == Timing::OnRows && !system.model.states.is_empty();
+    let audited = is_audited.then(|| audited(system, parts.stages));
+    let RowParts { controlled, screen, .. } = parts;
+    Ok(RowLoop { main, whole_rows, target, resume, controlled, screen, audited })
+}
+
+fn audited(system: &mut System, stages: Vec<Statement>) -> Audited {
+    system.kept.push(system.model.stage);
+    system.procedure_with(EntryPoint::Rates, true);
+    system.procedure_with(EntryPoint::Limit, true);
+    let attempt =
+        Body { name: Some("attempt"), statements: stages, is_cold: true, ..Body::default() };
+    Audited {
+        attempt: system.code.add_body(attempt),
+        has_moving_resets: system.has_moving_resets(),
+        asks_neighbours: system.asks_neighbours(),
+    }
 }
 
 /// Whether there is another row to do. A flag that nothing sets is not tested.

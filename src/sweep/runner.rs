@@ -289,7 +289,10 @@ impl Sweep {
         }
         let any =
             Run::start_again(spare.take(), &model, numbers(&cases[taken.max(1).ilog2() as usize]));
-        let Ok(any) = any else { return Ok(0) };
+        // A saved state that error control had taken over starts in another program.
+        let Some(any) = any.ok().filter(|any| Arc::ptr_eq(&any.model, &model)) else {
+            return Ok(0);
+        };
         backoff.note(lanes.advance(spare.insert(any))?);
         Ok(taken)
     }
@@ -305,9 +308,13 @@ impl Sweep {
         let together = self.advance_together(&cases, bench)?;
         let Workbench { spare, lanes, .. } = bench;
         for (lane, (case, &number)) in cases.into_iter().zip(runs).enumerate() {
-            let lanes = lanes.as_ref().filter(|_| together >> lane & 1 == 1);
+            // Checking a fixed method costs more than a short run, so the two ends of the plan stand for all.
+            let is_audited = number == 0 || number + 1 == self.count;
+            let is_alone = is_audited && self.model.rows.audited.is_some();
+            let lanes = lanes.as_mut().filter(|_| together >> lane & 1 == 1 && !is_alone);
             let advanced = lanes.and_then(|lanes| lanes.take(lane, spare, numbers(&case)));
-            let run = advanced.map_or_else(|| self.start(&case, spare.take()), Ok);
+            let mut run = advanced.map_or_else(|| self.start(&case, spare.take()), Ok);
+            run.iter_mut().filter(|_| is_audited).for_each(Run::audit);
             take(self.finish(number, case, run, spare)?)?;
         }
         Ok(())

@@ -9,10 +9,12 @@
 //!
 //! The fixed step is such a client, and so are error control and linearisation.
 
+pub mod alarms;
 mod equations;
 mod events;
 pub mod jacobian;
 mod listing;
+mod motion;
 mod phases;
 mod prune;
 mod resets;
@@ -27,9 +29,9 @@ use crate::ir::verify::{self, IrStage};
 use crate::ir::{
     Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
 };
-use crate::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown};
+use crate::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown, Timing};
 use crate::schedule::{Body, Effects, MemoryLayout, Scheduler};
-pub use events::Events;
+pub use events::{DelaySlots, Events};
 pub use phases::at_stages;
 use phases::{Phase, View};
 pub use symbols::SymbolTable;
@@ -70,10 +72,24 @@ pub enum EntryPoint {
     Accept,
     /// As `Sample`, and stores what the rates read that only rows can change.
     Latch,
+    /// Has the memories take their inputs, at an event.
+    Remember,
+    /// The same just before a row.
+    Arrive,
+    /// Stores the input of each dead time.
+    DelayInputs,
+    /// Stores how long each dead time is.
+    Lags,
+    /// Stores the values whose peaks between rows are wanted.
+    Observe,
+    /// As `Rates`, with each block acting at its true time. This and the next come with [`alarms`].
+    ExactRates,
+    /// Stores the value of each tripwire.
+    Tripwires,
 }
 
 impl EntryPoint {
-    const ALL: [(EntryPoint, &str); 17] = [
+    const ALL: [(EntryPoint, &str); 24] = [
         (Self::Start, "start"),
         (Self::Reset, "reset"),
         (Self::Tick, "tick"),
@@ -91,6 +107,13 @@ impl EntryPoint {
         (Self::Jump, "jump"),
         (Self::Accept, "accept"),
         (Self::Latch, "latch"),
+        (Self::Remember, "remember"),
+        (Self::Arrive, "arrive"),
+        (Self::DelayInputs, "delay_inputs"),
+        (Self::Lags, "lags"),
+        (Self::Observe, "observe"),
+        (Self::ExactRates, "exact_rates"),
+        (Self::Tripwires, "tripwires"),
     ];
 }
 
@@ -104,6 +127,7 @@ pub struct System<'a> {
     pub order: Vec<usize>,
     /// Slots that a client reads or writes from outside, and that must so have a place.
     pub kept: Vec<Slot>,
+    pub last_row: f64,
     vectors: Vec<Vec<Slot>>,
     notes: &'a mut Vec<Note>,
     tick: Vec<Statement>,
@@ -180,10 +204,15 @@ fn verify_model(g: &Graph, model: &Dynamics, pass: &str, stage: IrStage) {
 }
 
 impl<'a> System<'a> {
-    pub fn new(g: &'a Graph, model: &'a mut Dynamics, recorded: &'a mut Outputs) -> Self {
+    pub fn new(
+        g: &'a Graph,
+        model: &'a mut Dynamics,
+        recorded: &'a mut Outputs,
+        timing: Timing,
+    ) -> Self {
         verify_model(g, model, "lowering", IrStage::Lowered);
         let held = if model.tells_held { phases::held_values(g, model) } else { Vec::new() };
-        phases::resolve(g, model);
+        phases::resolve(g, model, timing);
         verify_model(g, model, "resolving phases", IrStage::Resolved);
         let (shown, outputs) = place_shown_values(g, model);
         prune::dead_stores(g, model, &shown, &outputs);
@@ -205,6 +234,7 @@ impl<'a> System<'a> {
             rates: model.states.iter().map(|state| g.slot(g.level(state.slot))).collect(),
             order: like_beside_like(g, &model.states),
             kept: [&shown[..], &model.given, &[row, stop, paused]].concat(),
+            last_row: recorded.last_row,
             notes: &mut recorded.notes,
             tick: Vec::new(),
             vectors: Vec::new(),
@@ -264,6 +294,16 @@ impl<'a> System<'a> {
         self.defined.insert(entry, sets);
     }
 
+    fn stores(&self, slots: &[Slot], terms: &[Term]) -> Effects {
+        let store = |(&slot, &term)| (self.g.level(slot), Effect::Store(slot, term));
+        slots.iter().zip(terms).map(store).collect()
+    }
+
+    /// Has slots lie side by side in memory, in this order.
+    pub fn keep_together(&mut self, slots: Vec<Slot>) {
+        self.vectors.push(slots);
+    }
+
     /// Has effects done at a share of the step.
     fn at_stage(&self, stage: f64, effects: Effects) -> Vec<Effects> {
         let store = (None, Effect::Store(self.model.stage, self.g.constant(stage)));
@@ -316,10 +356,14 @@ impl<'a> System<'a> {
 
     /// Makes an entry point callable, unless it does nothing.
     pub fn procedure(&mut self, entry: EntryPoint) -> Option<ProcedureId> {
+        self.procedure_with(entry, matches!(entry, EntryPoint::Outputs | EntryPoint::Jacobian))
+    }
+
+    /// The same, where the client knows whether it runs too seldom to repay compiling.
+    pub fn procedure_with(&mut self, entry: EntryPoint, is_cold: bool) -> Option<ProcedureId> {
         if self.interface.procedure(entry).is_none() {
             let statements =
                 Some(self.inline(entry)).filter(|statements| !statements.is_empty())?;
-            let is_cold = matches!(entry, EntryPoint::Outputs | EntryPoint::Jacobian);
             let body = Body {
                 name: Some(EntryPoint::ALL[entry as usize].1),
                 statements,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Graph, Op, Term, Traits, Unary};
-use crate::model::{Dynamics, Reset};
+use crate::model::{Dynamics, Reset, Timing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -23,6 +23,13 @@ pub struct View(Phase, Rewriter);
 impl View {
     pub fn new(phase: Phase) -> Self {
         Self(phase, Rewriter::default())
+    }
+
+    /// The view in which blocks keep this timing. Without it, they go by rows.
+    fn with_timing(g: &Graph, model: &Dynamics, phase: Phase, timing: Timing) -> Self {
+        let mut view = Self::new(phase);
+        view.1.set(model.between_rows.timing, timing.term(g));
+        view
     }
 
     pub fn of(&mut self, g: &Graph, root: Term) -> Term {
@@ -84,9 +91,12 @@ pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
 }
 
 /// Leaves first values as they are.
-pub fn resolve(g: &Graph, model: &mut Dynamics) {
+pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) {
+    // A supervised step itself goes by rows, and only its supervisor looks between them.
+    let own = if timing == Timing::Exact { timing } else { Timing::OnRows };
     let [mut tick, mut settle, mut stage] =
-        [Phase::Tick, Phase::Settle, Phase::Stage].map(View::new);
+        [Phase::Tick, Phase::Settle, Phase::Stage].map(|it| View::with_timing(g, model, it, own));
+    resolve_blocks(g, model, timing, &mut stage);
     model.before_ticks.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| tick.of(g, term)));
     model
         .procedures
@@ -113,5 +123,20 @@ pub fn resolve(g: &Graph, model: &mut Dynamics) {
     }
     for output in model.linear.iter_mut().flat_map(|linear| &mut linear.outputs) {
         *output = stage.of(g, *output);
+    }
+}
+
+/// Resolves what acts between rows, or drops it if nothing will look there.
+fn resolve_blocks(g: &Graph, model: &mut Dynamics, timing: Timing, stage: &mut View) {
+    let mut estimated = View::with_timing(g, model, Phase::Stage, Timing::Estimated);
+    let blocks = &mut model.between_rows;
+    match timing {
+        Timing::OnRows => blocks.clear(),
+        Timing::Estimated => {
+            blocks.exact_rates = model.states.iter().map(|it| estimated.of(g, it.rate)).collect();
+            blocks.memories.iter_mut().for_each(|it| it.next = stage.of(g, it.next));
+            blocks.terms_mut().for_each(|term| *term = estimated.of(g, *term));
+        }
+        Timing::Exact => blocks.terms_mut().for_each(|term| *term = stage.of(g, *term)),
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Effect, Graph, Level, Slot, Statement, Term};
-use crate::model::{Dynamics, Reset};
+use crate::model::{DeadTime, Dynamics, Reset};
 
 pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Level, Effect)]) {
     let mut written_from: FxHashMap<Slot, Vec<Term>> = FxHashMap::default();
@@ -34,6 +34,12 @@ pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Lev
     needed.extend(model.linear.iter().flat_map(|linear| &linear.outputs));
     let resets = model.resets.iter_mut().chain(&mut model.resets_between_rows);
     needed.extend(resets.flat_map(Reset::terms_mut).map(|term| *term));
+    // A run that error control takes over must have kept all that these blocks will then read.
+    let blocks = &mut model.between_rows;
+    needed.extend(blocks.terms_mut().map(|term| *term));
+    needed.extend(&blocks.exact_rates);
+    needed.extend(blocks.memories.iter().flat_map(|it| [g.load(it.slot), g.load(it.pending)]));
+    needed.extend(blocks.delays.iter().flat_map(DeadTime::slots).map(|slot| g.load(slot)));
     for state in &model.states {
         let bounds = state.bounds.into_iter().flat_map(<[Term; 2]>::from);
         needed.extend(bounds.chain([g.load(state.slot), state.rate, state.first_rate]));

@@ -19,7 +19,7 @@ fn jump(g: &Graph, model: &Dynamics, reset: &Reset, rises: Term) -> Vec<Effect> 
     effects
 }
 
-fn rises(g: &Graph, reset: &Reset) -> Term {
+pub fn rises(g: &Graph, reset: &Reset) -> Term {
     let holds = g.and(reset.is_live, reset.condition);
     if reset.needs_rise { g.and(holds, g.not(reset.was_true)) } else { holds }
 }

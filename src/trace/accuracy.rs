@@ -5,7 +5,7 @@
 use crate::diagnostic::Report;
 use crate::model::Requests;
 use crate::sim::{Compiled, Error, Options, Run};
-use crate::solver::adaptive::Tolerances;
+use crate::solver::tolerance::Tolerances;
 
 /// The greatest difference in one recorded column.
 pub struct Deviation {
@@ -31,13 +31,16 @@ impl Accuracy {
     pub fn new(model: &Compiled) -> Result<Self, Error> {
         let own = model.outputs.tolerances;
         let tolerances = Tolerances {
-            rtol: (own.rtol / 1e4).max(1e-13),
-            atol: own.atol / 1e3,
+            rtol: Some((own.rtol() / 1e4).max(1e-13)),
+            atol: own.atol.map(|atol| atol / 1e3),
             // It must see whatever a fixed step would.
             max_step: own.max_step.min(model.clock.dt) / 2.0,
         };
-        let options = Options::new().method("auto").rtol(tolerances.rtol).atol(tolerances.atol);
-        let options = options.max_step(tolerances.max_step);
+        let mut options =
+            Options::new().method("auto").rtol(tolerances.rtol()).max_step(tolerances.max_step);
+        if let Some(atol) = tolerances.atol {
+            options = options.atol(atol);
+        }
         let (mut document, mut report) = (model.document.clone(), Report::default());
         document.apply(&options, &mut report);
         let finer = Run::start(&document.compile(&model.options, &Requests::default(), report)?)?;

@@ -76,7 +76,9 @@ impl RunOutcome {
             } else if model.outputs.functions.is_empty() {
                 let run = match &mut second {
                     Some(run) => run,
-                    None => second.insert(Run::start_with_flag(model, finished.interrupt())?),
+                    None => {
+                        second.insert(Run::start_with_flag(&finished.origin, finished.interrupt())?)
+                    }
                 };
                 // A breakpoint ends an advance early.
                 while run.row() < row && !run.is_finished() {

@@ -179,6 +179,11 @@ fn judge_monitor(run: &Run, monitor: &Monitor) -> Option<Violation> {
             Claim::Eventually => "was overdue",
             _ => "was false",
         };
+        if row.fract() != 0.0 {
+            let [before, after] = [row.floor(), row.ceil()].map(time);
+            let message = format!("this {what} between the rows at t = {before} and t = {after}");
+            return Some(Violation { row: None, ..at(row, message) });
+        }
         return Some(at(row, format!("this {what} at t = {}", time(row))));
     }
     let since = time(owed?);

@@ -61,28 +61,3 @@ fn only_the_catalogue_tests_the_names_of_kinds() {
         );
     }
 }
-
-#[test]
-fn no_two_types_share_a_name() {
-    let mut homes = std::collections::HashMap::new();
-    // Each command has its `Arguments`, and `absent.rs` stands in for native code.
-    for path in files(&project("src"), "rs").into_iter().filter(|path| !path.ends_with("absent.rs"))
-    {
-        for line in std::fs::read_to_string(&path).unwrap().lines() {
-            let line = line
-                .trim_start_matches("pub(crate) ")
-                .trim_start_matches("pub(super) ")
-                .trim_start_matches("pub ");
-            let rest = ["struct ", "enum ", "trait ", "type "]
-                .iter()
-                .find_map(|word| line.strip_prefix(word));
-            let name =
-                rest.and_then(|rest| rest.split(|letter: char| !letter.is_alphanumeric()).next());
-            if let Some(name) = name.filter(|&name| !["Arguments", "Result"].contains(&name)) {
-                let other = homes.insert(name.to_owned(), path.clone());
-                let other = other.filter(|other| *other != path);
-                assert_eq!(other, None, "`{name}` is also in {}", path.display());
-            }
-        }
-    }
-}

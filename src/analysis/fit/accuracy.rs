@@ -74,13 +74,12 @@ pub fn accuracy(fitting: &mut Fitting, found: &Minimum) -> Result<FitAccuracy, E
 
     let document = &fitting.trials.models.document;
     let method = model.design.method;
-    let names_method =
-        document.item.get("solver").is_some_and(|solver| solver.get("method").is_some());
+    let names_method = !method.is_supervised();
     // A fixed method that is named does just what it says, and a crowd is too slow under error control.
     let keeps_method = !fitting.is_rough && (names_method || model.design.levels().count() > 1);
     let tight = Options::new()
         .method(if fitting.is_rough { method.name } else { "auto" })
-        .rtol(exact(TIGHT_RTOL.min(model.outputs.tolerances.rtol)));
+        .rtol(exact(TIGHT_RTOL.min(model.outputs.tolerances.rtol())));
     let controlled = changed(document, &tight);
     let Some([exact_steps]) = attempted(residuals(fitting, &mut data, (&controlled, values), [1]))?
     else {

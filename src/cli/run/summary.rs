@@ -14,21 +14,27 @@ use crate::trace::verdict::{Judge, Judgement};
 pub fn tell_steps(run: &Run, seconds: f64) {
     let why = if run.has_stopped_early() { ", where `stop_when` held," } else { "" };
     let method = run.model.design.method.name;
+    let clock = run.model.clock;
+    let fixed_up_to = |row: f64| {
+        let steps = counted((row - run.model.start_row()).max(0.0) as u64, "step");
+        format!("{steps} of {} ({method})", brief(clock.dt))
+    };
     let work = match run.counts() {
-        None => {
-            let dt = brief(run.model.clock.dt);
-            format!(
-                "{} of {dt} ({method})",
-                counted((run.row() - run.model.start_row()) as u64, "step")
-            )
-        }
+        None => fixed_up_to(run.row()),
         Some(counts) => {
+            let method = run.model.method().name;
             let stiff = match counts.stiff_steps {
                 steps if method == "auto" => format!(", {steps} of them stiff"),
                 _ => String::new(),
             };
+            let before = match run.handed_over_on() {
+                Some(row) if row > run.model.start_row() => {
+                    format!("{} and then ", fixed_up_to(row))
+                }
+                _ => String::new(),
+            };
             format!(
-                "{} ({method}{stiff}), with {} and {}",
+                "{before}{} ({method}{stiff}), with {} and {}",
                 counted(counts.steps, "step"),
                 counted(counts.rejections, "rejection"),
                 counted(counts.events, "event"),
@@ -36,6 +42,12 @@ pub fn tell_steps(run: &Run, seconds: f64) {
         }
     };
     tell(format_args!("ran to t = {}{why} in {work}, taking {seconds:.3} s", exact(run.time())));
+    if let Some(row) = run.handed_over_on() {
+        let time = exact(clock.time(row));
+        tell(format_args!(
+            "  one step a row was not enough from t = {time} on, so error control chose the steps"
+        ));
+    }
 }
 
 /// The results, and the checks that failed. Only `test` makes those an exit code.
@@ -70,6 +82,7 @@ pub fn as_json(model: &Compiled, run: Option<&Run>, outcome: &RunOutcome, judge:
     };
     json!({
         "t": run.map(Run::time),
+        "error_control_from": run.and_then(Run::handed_over_on).map(|row| model.clock.time(row)),
         "results": outcome.results.iter().zip(&model.outputs.results).map(|(value, column)| result((column, value))).collect::<Map<_, _>>(),
         "verdicts": outcome.verdicts.iter().enumerate().map(verdict).collect::<Vec<_>>(),
         "warnings": model.warnings().iter().chain(&judge.warnings).chain(&outcome.warnings).collect::<Vec<_>>(),
@@ -78,7 +91,7 @@ pub fn as_json(model: &Compiled, run: Option<&Run>, outcome: &RunOutcome, judge:
 }
 
 pub fn tell_accuracy(accuracy: &Accuracy, run: &Run) {
-    let rtol = accuracy.tolerances.rtol;
+    let rtol = accuracy.tolerances.rtol();
     tell(format_args!(
         "greatest differences on the recorded rows from a finer run (auto, rtol {rtol:.0e}):"
     ));

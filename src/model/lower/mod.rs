@@ -11,6 +11,7 @@
 mod agents;
 mod arrivals;
 mod assign;
+mod between_rows;
 mod checks;
 mod commands;
 mod comprehensions;
@@ -244,6 +245,7 @@ impl<'a> Lowerer<'a> {
             states: Vec::new(),
             resets: Vec::new(),
             resets_between_rows: Vec::new(),
+            between_rows: super::BetweenRows::new(g.wire()),
             shown: Vec::new(),
             linear: None,
             tells_held: requests.plots || requests.held,

@@ -83,11 +83,20 @@ impl Lowerer<'_> {
                 let slack =
                     slack.map(|slack| if claim == Claim::Always { slack } else { g.neg(slack) });
                 let parts = slack.map(|slack| conjuncts(g, slack, MOST_CONJUNCTS).into_iter());
-                let least = |part| self.extreme(Binary::Min, is_inside, part);
+                let excess = self.excess_between_rows(is_broken, from, to);
+                // Each side of an `and` has its own margin, and the first stands for all between rows.
+                let mut between = Some(g.neg(excess));
+                let least = |part| {
+                    let on_row = g.select(is_inside, part, f64::INFINITY);
+                    let slack = between.take().map_or(on_row, |between| g.min(on_row, between));
+                    self.extreme(Binary::Min, g.constant(1.0), slack)
+                };
                 margin = parts.map(|parts| Margin::Kept(parts.map(least).collect()));
+                let between = g.select(g.lt(0.0, excess), g.sub(row, 0.5), none);
+                let broken_on = g.select(g.and(is_inside, is_broken), row, between);
                 (
                     self.first_row_with(is_inside),
-                    self.first_row_with(g.and(is_inside, is_broken)),
+                    self.carried(|before| g.select(g.lt(before, 0.0), broken_on, before)),
                     none,
                     self.first_row_with(g.and(is_inside, reads_nan)),
                 )
@@ -130,6 +139,14 @@ impl Lowerer<'_> {
             margin,
             verdict: Verdict::Rows { looked, failed, owed, undefined },
         }
+    }
+
+    /// How far a check was broken since the last row, where error control can tell.
+    fn excess_between_rows(&mut self, is_broken: Term, from: Option<f64>, to: Option<f64>) -> Term {
+        let g = self.g;
+        let has_begun = from.map_or(g.constant(1.0), |from| g.le(from, self.time()));
+        let goes_on = to.map_or(g.constant(1.0), |to| g.le(self.time(), to));
+        self.add_peak(is_broken, g.and(has_begun, goes_on), true)
     }
 
     /// The least or the greatest `slack` on the rows so far that are inside.

@@ -69,7 +69,7 @@ impl Lowerer<'_> {
                 );
             }
             Setting::Rtol if (SMALLEST_RTOL..1.0).contains(&number) => {
-                self.outputs.tolerances.rtol = number
+                self.outputs.tolerances.rtol = Some(number)
             }
             Setting::Rtol => {
                 return Err(must_be(&format!("at least {SMALLEST_RTOL:e} and below 1")).hint(
@@ -77,7 +77,7 @@ impl Lowerer<'_> {
                 ));
             }
             Setting::Atol if number > 0.0 && number.is_finite() => {
-                self.outputs.tolerances.atol = number
+                self.outputs.tolerances.atol = Some(number)
             }
             Setting::Atol => {
                 return Err(must_be("above 0 and finite")

@@ -103,7 +103,7 @@ impl Lowerer<'_> {
     }
 
     /// Whether the solver moves the states here during the coming step.
-    fn moves(&mut self) -> Term {
+    pub(super) fn moves(&mut self) -> Term {
         let g = self.g;
         let region = self.region();
         let moves = match region.moves {

@@ -1,6 +1,7 @@
 //! Blocks that remember samples.
 
 use super::continuous::{Fraction, INITIAL};
+use super::transport::transport_delay;
 use crate::diagnostic::Result;
 use crate::ir::{Graph, Slot, Term};
 use crate::nodes::{
@@ -9,6 +10,7 @@ use crate::nodes::{
 };
 
 const PERIOD: Param = Param::input("period").optional();
+const LOCATED: Param = Param::input("located").or(0.0);
 
 pub const DISCRETE: &[Kind] = &[
     Kind::block(
@@ -19,6 +21,7 @@ pub const DISCRETE: &[Kind] = &[
             Param::input("steps").or(1.0),
             Param::input("time").optional(),
             PERIOD,
+            LOCATED,
         ],
         delay,
     )
@@ -26,15 +29,37 @@ pub const DISCRETE: &[Kind] = &[
     .elementwise().doc(
         "delay(u, initial=0, steps=2)",
         "`initial` (0), then the input of `steps` samples before. `time`, in place of `steps`, \
-         must be whole samples. With a `period` it samples and changes only at its multiples. Held.",
+         must be whole samples. With a `period` it samples and changes only at its multiples. Held. \
+         If it is `located`, it also samples at each event of error control and just before each row, \
+         so it gives the input of a moment ago.",
     ),
     Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).with_state().elementwise().doc(
         "derivative(u)",
         "`initial`, then the change since its last sample over the time since then. Held.",
     ),
-    Kind::block("hold", &[Param::input("input"), PERIOD], hold).having(&[Property::Holds]).with_state().elementwise().doc(
+    Kind::block("hold", &[Param::input("input"), PERIOD, LOCATED], hold).having(&[Property::Holds]).with_state().elementwise().doc(
         "hold(u, period=0.5)",
-        "The input, sampled at `t = 0, period, ...`, or when it is next live. Held.",
+        "The input, sampled at `t = 0, period, ...`, or when it is next live. Held. \
+         If it is `located`, it is held only under a fixed step, and error control follows the input.",
+    ),
+    Kind::block("turning", &[Param::input("input")], |b| {
+        let input = b.numbers("input")?;
+        input.terms.iter().for_each(|&term| b.model.locate_turns(term));
+        Ok(input)
+    })
+    .elementwise()
+    .doc(
+        "turning(u)",
+        "The input. Error control makes an event of each of its maxima and minima, where a `located` delay then samples.",
+    ),
+    Kind::block("recent_peak", &[Param::input("input")], |b| {
+        let g = b.g;
+        Ok(b.numbers("input")?.map(|input| g.max(input, b.model.peak_since_row(input))))
+    })
+    .elementwise()
+    .doc(
+        "recent_peak(u)",
+        "Under error control, the greatest value of the input since the row before. Under a fixed step, the input.",
     ),
     Kind::block("live_time", &[INITIAL], live_time).with_state().doc(
         "live_time(0)",
@@ -68,8 +93,8 @@ pub const DISCRETE: &[Kind] = &[
     )
     .with_state().doc(
         "transport_delay(u, time=0.25)",
-        "`input(t - time)` for any `time`, and `initial` before that. It is linear between rows, and \
-         a jump of a held input stays a jump. A `time` \
+        "`input(t - time)` for any `time`, and `initial` before that. Under a fixed step it is linear between rows, and \
+         a jump of a held input stays a jump. Error control keeps it to the tolerance. A `time` \
          that varies needs `longest`, and must stay between `dt` and that. It has feedthrough only \
          if `time` is below `dt`.",
     ),
@@ -77,7 +102,7 @@ pub const DISCRETE: &[Kind] = &[
 
 /// When a block takes its samples.
 #[derive(Clone, Copy)]
-struct Sampler {
+pub(super) struct Sampler {
     is_due: Term,
     rows: f64,
     is_slow: bool,
@@ -93,7 +118,7 @@ enum Missed {
 }
 
 impl Sampler {
-    fn of_each_row(b: &Block) -> Self {
+    pub(super) fn of_each_row(b: &Block) -> Self {
         Self {
             is_due: b.g.constant(1.0),
             rows: b.model.sample_rows(),
@@ -202,45 +227,45 @@ pub fn sample_and_hold(b: &mut Block, term: Term) -> Result<Term> {
 }
 
 /// The bookkeeping of ring buffers that all have the same length.
-struct DelayRing {
-    len: usize,
+pub(super) struct DelayRing {
+    pub len: usize,
     /// The cell for the coming sample.
-    head: Term,
+    pub head: StateCell,
     /// How many samples were taken, up to the length.
-    filled: Term,
+    pub filled: StateCell,
 }
 
 impl DelayRing {
-    fn new(b: &mut Block, sampler: Sampler, len: usize) -> Result<Self> {
+    pub fn new(b: &mut Block, sampler: Sampler, len: usize) -> Result<Self> {
         let g = b.g;
         let zero = b.g.constant(0.0);
         let (head, filled) = (b.model.discrete(zero)?, b.model.discrete(zero)?);
         let next = g.add(head.value, 1.0);
         sampler.set_next(b, head, g.select(g.lt(next, len as f64), next, 0.0));
         sampler.set_next(b, filled, g.min(g.add(filled.value, 1.0), len as f64));
-        Ok(Self { len, head: head.value, filled: filled.value })
+        Ok(Self { len, head, filled })
     }
 
-    fn record(&self, b: &mut Block, sampler: Sampler, input: Term) -> Result<Slot> {
+    pub fn record(&self, b: &mut Block, sampler: Sampler, input: Term) -> Result<Slot> {
         let array = b.model.array(self.len)?;
         let sample = b.g.select(sampler.is_due, input, 0.0);
-        b.model.sample_into(array, self.head, sample);
+        b.model.sample_into(array, self.head.value, sample);
         Ok(array)
     }
 
-    fn before(&self, b: &Block, array: Slot, samples: Term) -> Term {
+    pub fn before(&self, b: &Block, array: Slot, samples: Term) -> Term {
         let g = b.g;
-        let index = b.g.sub(self.head, samples);
+        let index = b.g.sub(self.head.value, samples);
         g.load_at(array, g.select(g.lt(index, 0.0), g.add(index, self.len as f64), index))
     }
 }
 
-fn each(like: &Value, element: impl FnMut(usize) -> Result<Term>) -> Result<Value> {
+pub(super) fn each(like: &Value, element: impl FnMut(usize) -> Result<Term>) -> Result<Value> {
     Ok(Value::typed(like.ty, (0..like.terms.len()).map(element).collect::<Result<Vec<_>>>()?))
 }
 
 /// The input and the initial value, spread to one type.
-fn with_initial(b: &mut Block, input: Value) -> Result<(Value, Value)> {
+pub(super) fn with_initial(b: &mut Block, input: Value) -> Result<(Value, Value)> {
     let mut initial = b.value("initial");
     if !b.has("initial") {
         initial.ty.is_symbol = input.ty.is_symbol;
@@ -249,6 +274,16 @@ fn with_initial(b: &mut Block, input: Value) -> Result<(Value, Value)> {
         Value::common_type(&[&input, &initial]).inspect_err(|_| b.model.suppose(initial.ty))?;
     let spread = |value: &Value| Value::typed(ty, (0..ty.shape.count()).map(|at| value.at(at)));
     Ok((spread(&input), spread(&initial)))
+}
+
+fn is_located(b: &mut Block, is_one_sample: bool) -> Result<bool> {
+    let is_located = b.flag("located")?;
+    if is_located && (b.has("period") || !is_one_sample) {
+        return Err(b
+            .error("located", "a block that is `located` has no `period`, and only one sample")
+            .hint("for a dead time, use `transport_delay`"));
+    }
+    Ok(is_located)
 }
 
 fn delay(b: &mut Block) -> Result<Value> {
@@ -264,6 +299,7 @@ fn delay(b: &mut Block) -> Result<Value> {
     } else {
         b.whole("steps", 0)?
     };
+    let is_located = is_located(b, steps == 1)?;
     let input = b.value_through("input", if steps == 0 { Gate::Open } else { Gate::Sampled });
     let (input, initial) = with_initial(b, input)?;
     let ring =
@@ -276,12 +312,16 @@ fn delay(b: &mut Block) -> Result<Value> {
             None => {
                 let last = b.model.discrete(initial)?;
                 sampler.set_next(b, last, input);
+                if is_located {
+                    b.model.sample_at_events(last, input);
+                }
                 sampler.linked(b, input, last.value, 1, Some(last.slot))
             }
             Some(ring) => {
                 let array = ring.record(b, sampler, input)?;
                 let (count, past) = (g.constant(steps as f64), b.model.past(initial));
-                let old = g.select(g.lt(ring.filled, count), past, ring.before(b, array, count));
+                let old =
+                    g.select(g.lt(ring.filled.value, count), past, ring.before(b, array, count));
                 sampler.linked(b, input, old, steps, Some(past))
             }
         };
@@ -315,8 +355,12 @@ fn derivative(b: &mut Block) -> Result<Value> {
 
 fn hold(b: &mut Block) -> Result<Value> {
     let sampler = Sampler::new(b, Missed::CatchUp)?;
+    let is_located = is_located(b, true)?;
     let input = b.value("input");
-    each(&input, |at| sampler.hold(b, input.terms[at], b.g.constant(0.0)))
+    each(&input, |at| {
+        let held = sampler.hold(b, input.terms[at], b.g.constant(0.0))?;
+        Ok(if is_located { b.model.located(held, input.terms[at]) } else { held })
+    })
 }
 
 fn live_time(b: &mut Block) -> Result<Value> {
@@ -349,85 +393,5 @@ fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
             sampler.set_next(b, state, next);
         }
         sampler.hold(b, output, zero)
-    })
-}
-
-/// The delay in rows, and its greatest value.
-fn transport_rows(b: &mut Block) -> Result<(Term, f64)> {
-    let g = b.g;
-    let clock = b.model.clock();
-    let time = b.float("time")?;
-    match b.model.known(time) {
-        Some(time) if time >= 0.0 => Ok((g.constant(clock.steps(time)), clock.steps(time))),
-        Some(_) => Err(b.error("time", "a delay cannot be negative")),
-        None if b.has("longest") => {
-            let rows = clock.steps_term(g, time);
-            let most = clock.steps(b.fixed("longest")?).max(1.0);
-            let is_bad = g.not(g.and(g.le(1.0 - 1e-9, rows), g.le(rows, most + 1e-9)));
-            let message = "the delay of {} is not between `dt` and `longest`".to_owned();
-            b.refuse(is_bad, time, message, "raise `longest`, or `clamp` the time")?;
-            Ok((g.clamp(rows, 1.0, most), most))
-        }
-        None => Err(b
-            .error("time", "a `time` that varies needs `longest`")
-            .hint("add `longest=`, the greatest delay that can occur")),
-    }
-}
-
-fn transport_delay(b: &mut Block) -> Result<Value> {
-    if b.model.sample_rows() != 1.0 {
-        return Err(b
-            .error("input", "`transport_delay` must sample every row, but this runs less often")
-            .hint("move it to `signals`"));
-    }
-    let g = b.g;
-    let (rows, most) = transport_rows(b)?;
-    let stage = b.model.stage();
-    let is_short = most < 1.0;
-    let input = b.value_through("input", if is_short { Gate::Open } else { Gate::Sampled });
-    let (input, initial) = with_initial(b, input.numeric()?)?;
-    let sampler = Sampler::of_each_row(b);
-    let ring = DelayRing::new(b, sampler, (most.ceil() as usize).saturating_add(2))?;
-
-    let back = g.sub(rows, stage);
-    let (whole, between) = (g.floor(back), |a, b, share| g.add(a, g.mul(share, g.sub(b, a))));
-    // The end of a step belongs to the time before it, so that a jump is not seen early.
-    let is_early = g.select(g.eq(stage, 1.0), g.le(ring.filled, back), g.lt(ring.filled, back));
-    each(&input, |at| {
-        let input = input.terms[at];
-        // A step runs from one row's value to the value just before the next row, which differs
-        // from that row's own where a held input jumps.
-        let arriving = b.model.left_limit(input);
-        let arriving = g.select(g.not_finite(arriving), input, arriving);
-        let on_rows = ring.record(b, sampler, input)?;
-        let older = ring.before(b, on_rows, g.add(whole, 1.0));
-        let delayed = if is_short {
-            let now = b.model.held(input);
-            let arriving = b.model.held(arriving);
-            let within_step = between(now, input, g.div(g.neg(back), stage));
-            g.select(
-                g.lt(back, 0.0),
-                within_step,
-                between(g.select(g.lt(0.0, back), arriving, now), older, back),
-            )
-        } else {
-            let before_rows = ring.record(b, sampler, arriving)?;
-            let share = g.sub(back, whole);
-            let [arriving, on_row] =
-                [before_rows, on_rows].map(|array| ring.before(b, array, whole));
-            between(
-                g.select(g.or(g.lt(0.0, share), g.eq(stage, 1.0)), arriving, on_row),
-                older,
-                share,
-            )
-        };
-        let past = b.model.past(initial.terms[at]);
-        let lag = Lag::Time(b.model.clock().time_term(g, rows));
-        Ok(b.model.link(Link {
-            input,
-            output: g.select(is_early, past, delayed),
-            lag,
-            past: Some(past),
-        }))
     })
 }

@@ -11,6 +11,7 @@ mod mathematics;
 mod sources;
 mod space;
 mod tables;
+mod transport;
 mod vectors;
 
 pub use arithmetic::ARITHMETIC;

@@ -1,4 +1,4 @@
-//! Sources that keep their value through a step.
+//! Sources that keep their value from one edge, or one row, to the next.
 
 use std::f64::consts::TAU;
 
@@ -22,7 +22,7 @@ pub const SOURCES: &[Kind] = &[
     )
     .doc(
         "step(at=1)",
-        "`after` from the first row at or after `at`. Held, so its integral is exact.",
+        "`after` from `at` on. Under a fixed step it is held, and comes on the first row at or after `at`.",
     ),
     Kind::block(
         "pulse",
@@ -37,8 +37,8 @@ pub const SOURCES: &[Kind] = &[
     .with_state()
     .doc(
         "pulse(period=1, duty=0.25)",
-        "`amplitude` for the first share `duty` of each `period` from `at` on, otherwise 0. Held, \
-         so its integral is exact. An edge between two rows comes on the later one, with a warning.",
+        "`amplitude` for the first share `duty` of each `period` from `at` on, otherwise 0. Under a \
+         fixed step it is held, and an edge between two rows comes on the later one, with a warning.",
     ),
     Kind::block(
         "random",
@@ -83,7 +83,11 @@ fn step(b: &mut Block) -> Result<Value> {
     let after = b.value("after");
     let is_symbol = Value::common_type(&[&before, &after])?.is_symbol;
     let mut value = Value::zip([&at, &before, &after], |[at, before, after]| {
-        b.model.held(g.select(g.le(clock.rows_term(g, at), row), after, before))
+        let on_rows = b.model.held(g.select(g.le(clock.rows_term(g, at), row), after, before));
+        let is_between = is_between_rows(b, at);
+        // The end of a step belongs to the time before it.
+        let has_come = g.lt(clock.steps_term(g, at), rows_if(b, is_between));
+        b.model.located(on_rows, g.select(is_between, g.select(has_come, after, before), on_rows))
     })?;
     value.ty.is_symbol = is_symbol;
     Ok(value)
@@ -104,38 +108,51 @@ fn pulse(b: &mut Block) -> Result<Value> {
         let is_share = g.and(g.le(0.0, duty), g.le(duty, 1.0));
         let message = "`duty` is a share, from 0 to 1, but is {}".to_owned();
         b.refuse(g.not(is_share), duty, message, "for a quarter of the time, write 0.25")?;
-        warn_of_edges_between_rows(b, period, duty, at.at(index));
+        let at = at.at(index);
+        let is_between = warn_of_edges_between_rows(b, period, duty, at);
 
-        let cycles = clock.cycles_term(g, row, at.at(index), period);
-        let is_high = g.and(g.le(0.0, cycles), g.lt(g.rem(cycles, 1.0), duty));
-        sample_and_hold(b, g.select(is_high, amplitude.at(index), 0.0))
+        let level = |cycles| {
+            let is_high = g.and(g.le(0.0, cycles), g.lt(g.rem(cycles, 1.0), duty));
+            g.select(is_high, amplitude.at(index), 0.0)
+        };
+        let on_rows = sample_and_hold(b, level(clock.cycles_term(g, row, at, period)))?;
+        let since = g.sub(rows_if(b, is_between), clock.steps_term(g, at));
+        let exact = level(g.div(since, clock.steps_term(g, period)));
+        Ok(b.model.located(on_rows, g.select(is_between, exact, on_rows)))
     };
     Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))
 }
 
-fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term) {
+/// Whether a time is no whole number of samples.
+fn is_between_rows(b: &Block, time: Term) -> Term {
     let g = b.g;
-    let clock = b.model.clock();
-    let rows = b.model.sample_rows();
-    let is_between = |time: Term| {
-        let samples = g.div(clock.steps_term(g, time), rows);
-        let off = g.abs(g.sub(samples, g.floor(g.add(samples, 0.5))));
-        g.lt(g.mul(1e-9, g.max(g.abs(samples), 1.0)), off)
-    };
+    let samples = g.div(b.model.clock().steps_term(g, time), b.model.sample_rows());
+    let off = g.abs(g.sub(samples, g.floor(g.add(samples, 0.5))));
+    g.lt(g.mul(1e-9, g.max(g.abs(samples), 1.0)), off)
+}
+
+/// The time in rows. Where it is not needed it stands still, and so makes no event.
+fn rows_if(b: &Block, is_needed: Term) -> Term {
+    b.g.select(is_needed, b.g.add(b.model.row(), b.model.stage()), -0.5)
+}
+
+/// Returns whether any edge of a pulse lies between two rows.
+fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term) -> Term {
+    let g = b.g;
+    let starts_late = is_between_rows(b, at);
     let has_edges = g.and(g.lt(0.0, duty), g.lt(duty, 1.0));
-    if b.model.is_special_case(is_between(at)) {
-        let warning = Diagnostic::warning(
-            b.span("at"),
-            "`at` lies between two rows, so the pulse starts late",
-        );
-        b.model
-            .warn(warning.hint("each edge comes on the next row; choose a `dt` that divides `at`"));
+    let [is_period_off, is_width_off] =
+        [period, g.mul(duty, period)].map(|it| is_between_rows(b, it));
+    let is_rounded = g.and(has_edges, g.or(is_period_off, is_width_off));
+    let cause = "on the rows, and under a fixed step, each edge comes on the next row";
+    if b.model.is_special_case(starts_late) {
+        let warning = Diagnostic::warning(b.span("at"), "`at` lies between two rows");
+        b.model.warn_of_rows(warning.hint(format!("{cause}; choose a `dt` that divides `at`")));
     }
-    let is_rounded = g.and(has_edges, g.or(is_between(period), is_between(g.mul(duty, period))));
     if b.model.is_special_case(is_rounded)
         && let (Some(period), Some(duty)) = (b.model.known(period), b.model.known(duty))
     {
-        let step = clock.time(rows);
+        let step = b.model.clock().time(b.model.sample_rows());
         let message = format!(
             "rows that are {} apart cannot show a period of {} with a duty of {}: the pulse would \
              be on for {} of {} rows",
@@ -145,10 +162,11 @@ fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term)
             brief(duty * period / step),
             brief(period / step),
         );
-        b.model.warn(Diagnostic::warning(b.span("duty"), message).hint(
-            "each edge comes on the next row; choose a `dt` that divides both `period` and `duty * period`",
-        ));
+        b.model.warn_of_rows(Diagnostic::warning(b.span("duty"), message).hint(format!(
+            "{cause}; choose a `dt` that divides both `period` and `duty * period`"
+        )));
     }
+    g.or(starts_late, is_rounded)
 }
 
 /// Gives `formula` the parameters of each element, and two uniform draws of its own.

@@ -15,9 +15,9 @@ impl Run {
     fn replay(&mut self, failed_row: f64) -> Result<(), Halt> {
         let mut blame = Blame::default();
         match self.checkpoint.take() {
-            Some(saved) => self.go_back_to(&saved),
+            Some(saved) => self.go_back_to(&saved).map_err(|error| self.refuse(error))?,
             None => {
-                self.clear();
+                self.clear().map_err(|error| self.refuse(error))?;
                 self.begin(Some(&mut blame))?;
             }
         }
@@ -47,6 +47,7 @@ impl Run {
         let row = self.row();
         let error = match halt {
             Halt::Engine(Stop::Interrupted) => self.interruption(),
+            Halt::Refused => return self.failure.clone().expect("a refusal leaves its error"),
             Halt::Solver { failure, time } => failure::of_solver(&self.model, failure, time),
             Halt::Engine(Stop::Fault { fault, value, agent, .. }) => {
                 let culprit = match (!value.is_finite() && self.model.outputs.is_self_contained())

@@ -1,13 +1,16 @@
 //! A running simulation. The engine's unit is a batch of rows, sized to take some milliseconds, so
 //! that an interrupt is seen soon and the clock is read seldom.
 
-mod adaptive;
+mod audit;
+mod controlled;
 mod failing;
 mod moving;
+mod probe;
 mod queues;
 mod reading;
 mod saving;
 mod side_by_side;
+mod supervised;
 mod undefined;
 
 use std::collections::VecDeque;
@@ -19,17 +22,19 @@ use indexmap::IndexMap;
 
 use super::{Code, Compiled, Error, ErrorKind, SpokenLine, Stopwatch};
 use crate::diagnostic::Diagnostic;
-use crate::engine::{Blame, HostFunction, Machine, Message};
+use crate::engine::{Blame, HostFunction, Machine, Message, Stop};
 use crate::ir::{ProcedureId, Slot};
-use crate::solver::adaptive::Counts;
+use crate::solver::adaptive::{Counts, Failure};
+use crate::solver::supervisor::Supervisor;
 use crate::step::Resume;
 use crate::syntax::document::Text;
 use crate::system::EntryPoint;
-pub use adaptive::StoredSolver;
-use adaptive::{Driver, Halt, SolverState};
+use audit::Audit;
+use controlled::{Driver, SolverState};
 pub use moving::SavedRun;
-pub use saving::stored_solver;
+pub use saving::StoredSolver;
 pub use side_by_side::SideBySide;
+use supervised::{Examiner, Verdict};
 
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
@@ -38,6 +43,28 @@ const BATCHES_PER_CHECKPOINT: u64 = 16;
 
 /// Lines that nobody takes are dropped beyond this many, oldest first.
 const MOST_LINES: usize = 100_000;
+
+/// The numbers of the warnings that are no notes. Those of FMUs count down from the second.
+const AUDIT_WARNING: usize = usize::MAX;
+const FMU_WARNING: usize = AUDIT_WARNING - 1;
+
+/// Why a run did not reach its row.
+#[derive(Clone, Copy)]
+enum Halt {
+    Engine(Stop),
+    Solver {
+        failure: Failure,
+        time: f64,
+    },
+    /// The run's `failure` says why.
+    Refused,
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        Self::Engine(stop)
+    }
+}
 
 /// A slot, an agent, and the value that the host gives that agent's cell.
 type Write = (Slot, usize, f64);
@@ -59,11 +86,20 @@ pub trait Recorder {
 
 /// One run of a compiled model, standing on a row.
 pub struct Run {
+    /// The program that runs now, and the one that the run started with. They differ once error
+    /// control has taken over.
     pub model: Arc<Compiled>,
+    pub origin: Arc<Compiled>,
     machine: Machine,
     /// Only under error control. The solver starts with the first step.
     driver: Option<Box<Driver>>,
     solver: Option<SolverState>,
+    /// Only with no method named. The supervisor starts with the first step.
+    supervisor: Option<Supervisor>,
+    examiner: Box<Examiner>,
+    handed_over_on: Option<f64>,
+    /// Only with a fixed method that is named, in a run whose warnings someone reads.
+    audit: Option<Box<Audit>>,
     failure: Option<Error>,
     /// Whether the values that are computed on demand are those of this row.
     is_inspected: bool,
@@ -135,6 +171,7 @@ impl Run {
         let fmus = fmus.map_err(|error| Error::new(ErrorKind::Input, &error, model.sources()))?;
         Ok(Self {
             model: model.clone(),
+            origin: model.clone(),
             machine: Machine::new(
                 model.program.clone(),
                 model.native.clone(),
@@ -149,6 +186,10 @@ impl Run {
                 .as_ref()
                 .map(|controlled| Driver::new(model, controlled).into()),
             solver: None,
+            supervisor: None,
+            examiner: Box::default(),
+            handed_over_on: None,
+            audit: Audit::new(model).filter(|_| explains),
             failure: None,
             is_inspected: false,
             checkpoint: None,
@@ -181,13 +222,14 @@ impl Run {
         given: Vec<f64>,
     ) -> Result<Self, Error> {
         let mut run = Self::reuse(old, model, given)?;
-        run.clear();
+        run.clear()?;
         run.first_row()
     }
 
     /// A run that knows nothing of the old one, but whose memory is still as that one left it.
     fn reuse(old: Option<Self>, model: &Arc<Compiled>, given: Vec<f64>) -> Result<Self, Error> {
-        let old = old.filter(|old| Arc::ptr_eq(&old.model, model));
+        let old =
+            old.filter(|old| Arc::ptr_eq(&old.model, model) && Arc::ptr_eq(&old.origin, model));
         let old =
             old.map_or_else(|| Self::blank(model, false, model.options.interrupt.clone()), Ok)?;
         let batch =
@@ -195,15 +237,27 @@ impl Run {
         let mut run =
             Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
         run.warned.clear();
+        run.audit = None;
         run.first_writes.clear();
         run.journal.clear();
         run.is_inspected = false;
         Ok(run)
     }
 
-    fn clear(&mut self) {
-        self.machine.clear();
+    fn clear(&mut self) -> Result<(), Error> {
+        if Arc::ptr_eq(&self.model, &self.origin) {
+            self.machine.clear();
+        } else {
+            self.change_program(&self.origin.clone())?;
+        }
         self.solver = None;
+        self.supervisor = None;
+        self.handed_over_on = None;
+        self.give_params();
+        Ok(())
+    }
+
+    fn give_params(&mut self) {
         self.model
             .outputs
             .open
@@ -267,9 +321,16 @@ impl Run {
                 until = 0.0;
             }
             let rows = &self.model.rows;
-            self.machine.set(rows.resume, 0, f64::from(entry as u8));
+            self.machine.set(rows.resume, 0, f64::from(entry as i8));
             self.machine.set(rows.target, 0, until);
             self.execute(Some(rows.main), blame.as_deref_mut())?;
+            if self.has_doubt() {
+                entry = match self.examine()? {
+                    Verdict::Stands => Resume::Commit,
+                    Verdict::Refused => self.hand_to_error_control().map(|()| Resume::Advance)?,
+                };
+                continue;
+            }
             if self.row() >= target || self.has_stopped_early() || self.is_paused() {
                 return Ok(());
             }
@@ -293,7 +354,7 @@ impl Run {
     #[cfg(feature = "cli")]
     pub fn counts(&self) -> Option<Counts> {
         let counts = self.solver.as_ref().map(|solver| solver.integrator.counts);
-        self.model.design.method.controls_error().then(|| counts.unwrap_or_default())
+        self.model.method().controls_error().then(|| counts.unwrap_or_default())
     }
 
     /// Whether the states slide along a switch, or rest on one.
@@ -301,9 +362,8 @@ impl Run {
         self.solver.as_ref().is_some_and(|solver| solver.integrator.is_constrained())
     }
 
-    /// Each FMU's warning takes a number after those of the notes.
     fn take_fmu_warnings(&mut self) {
-        for (number, text) in (self.model.outputs.notes.len()..).zip(self.machine.fmu_warnings()) {
+        for (number, text) in (0..=FMU_WARNING).rev().zip(self.machine.fmu_warnings()) {
             if let Some(text) = text.filter(|_| !self.warned.contains_key(&number)) {
                 self.warned.insert(number, text.clone());
                 self.lines.push_back(SpokenLine { row: self.row(), text });
@@ -380,7 +440,11 @@ impl Run {
             if self.machine.interrupt().load(Ordering::Relaxed) {
                 return Err(self.interruption());
             }
-            let end = target.min(self.batch.end).min(self.model.outputs.last_row);
+            if self.audit.as_ref().is_some_and(|audit| audit.due <= self.row()) {
+                self.audit_step();
+            }
+            let audited = self.audit.as_ref().map_or(f64::INFINITY, |audit| audit.due);
+            let end = target.min(self.batch.end).min(self.model.outputs.last_row).min(audited);
             let outcome = self.enter(Resume::Advance, end, None);
             self.take_notes();
             self.hand_over(listener);
@@ -452,6 +516,9 @@ impl Run {
         if !std::mem::replace(&mut self.is_inspected, true) {
             self.call(EntryPoint::Outputs)?;
             self.take_final_notes();
+            if self.is_finished() {
+                self.conclude_audit();
+            }
         }
         Ok(())
     }
@@ -474,6 +541,7 @@ impl Run {
             self.keep_checkpoint();
         }
         self.explains = false;
+        self.audit.iter_mut().for_each(|audit| audit.is_steered = true);
         outcome.map_err(|stop| self.fail(stop))
     }
 }

@@ -3,6 +3,8 @@
 use super::super::{Compiled, Error};
 use super::{Run, SolverState};
 use crate::ir::Slot;
+use crate::solver::record::Record;
+use crate::solver::supervisor::Supervisor;
 use crate::step::Resume;
 use crate::system::EntryPoint;
 use std::sync::Arc;
@@ -12,8 +14,11 @@ use std::sync::atomic::AtomicBool;
 #[derive(Clone)]
 pub struct SavedRun {
     model: Arc<Compiled>,
+    origin: Arc<Compiled>,
     memory: Vec<f64>,
     solver: Option<SolverState>,
+    supervisor: Option<Supervisor>,
+    handed_over_on: Option<f64>,
 }
 
 impl Run {
@@ -34,18 +39,28 @@ impl Run {
         SavedRun {
             model: self.model.clone(),
             memory: self.machine.memory().to_vec(),
+            origin: self.origin.clone(),
             solver: self.solver.clone(),
+            supervisor: self.supervisor.clone(),
+            handed_over_on: self.handed_over_on,
         }
     }
 
-    pub(super) fn go_back_to(&mut self, saved: &SavedRun) {
+    pub(super) fn go_back_to(&mut self, saved: &SavedRun) -> Result<(), Error> {
+        if !Arc::ptr_eq(&self.model, &saved.model) {
+            self.change_program(&saved.model)?;
+        }
         self.machine.memory_mut().copy_from_slice(&saved.memory);
+        self.origin.clone_from(&saved.origin);
         self.solver.clone_from(&saved.solver);
+        self.supervisor.clone_from(&saved.supervisor);
+        self.handed_over_on = saved.handed_over_on;
+        Ok(())
     }
 
     pub fn resume(state: &SavedRun, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
         let mut run = Self::blank(&state.model, false, interrupt)?;
-        run.go_back_to(state);
+        run.go_back_to(state)?;
         run.checkpoint = Some(state.clone());
         run.batch.end = run.row() + 1.0;
         Ok(run)
@@ -82,17 +97,9 @@ impl Run {
                 next.machine.memory_mut()[to].copy_from_slice(&self.machine.memory()[from]);
             }
         }
-        if let (Some(old), Some(new), Some(solver)) = (&self.driver, &next.driver, &self.solver) {
-            let stored = old.store(self.machine.memory(), solver);
-            next.solver = new
-                .fits(&stored)
-                .then(|| new.restore(model, next.machine.memory_mut(), &stored, false));
-            if next.solver.is_none() && solver.integrator.is_resting() {
-                return Err(Error::input(
-                    "while a state rests after its bounces, a replacement must keep the model's integrators and the switches in their rates",
-                ));
-            }
-        }
+        let mut record = Record::default();
+        self.save_solver(&mut record);
+        next.restore_solver(&record, false);
         next.batch.end = next.row() + 1.0;
         // No replay from the start could come to this state.
         next.keep_checkpoint();

@@ -6,38 +6,61 @@ use super::{Halt, Run};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Blame;
 use crate::ir::Slot;
-use crate::sim::run::adaptive::StoredSolver;
 use crate::sim::state::{
     FORMAT, SavedSolver, SavedState, cells_to_json, checksum, fingerprint, setting_to_json,
 };
 use crate::sim::{Compiled, Error};
+use crate::solver::record::Record;
 use crate::step::Resume;
 use crate::system::EntryPoint;
 
-/// Error control as a state has it, and whether the model is still the very same.
-pub fn stored_solver(model: &Compiled, state: &SavedState) -> Result<Option<(StoredSolver, bool)>> {
-    let Some(saved) = &state.error_control else { return Ok(None) };
-    let bytes = BASE64_STANDARD
-        .decode(&saved.data)
-        .ok()
-        .filter(|_| checksum(&saved.data) == saved.checksum);
-    let refusal =
-        |why: &str| Diagnostic::plain(format!("the `error_control` of {} {why}", state.file));
-    let stored: StoredSolver = bytes
-        .and_then(|bytes| postcard::from_bytes(&bytes).ok())
-        .ok_or_else(|| refusal("is damaged").hint("save the state again"))?;
-    if !stored.suits(model) && stored.is_resting() {
-        let error = refusal(
-            "has a state at rest after its bounces, which this model or method cannot keep",
-        );
-        return Err(error.hint("keep the method, the integrators and the switches in their rates"));
+/// The version of a saved solver's `data`, which is a [`Record`]. Version 1 held the solver's own fields.
+/// Nothing in those is needed to go on, so from such a state the solver starts afresh.
+const SOLVER_VERSION: u32 = 2;
+const HANDED_OVER: &str = "handed over on";
+
+/// What a saved state holds of the solver.
+pub struct StoredSolver {
+    record: Record,
+    /// The model is still the very same.
+    is_same: bool,
+}
+
+impl StoredSolver {
+    pub fn of(model: &Compiled, state: &SavedState) -> Result<Option<Self>> {
+        let Some(saved) = &state.error_control else { return Ok(None) };
+        let refusal =
+            |why: &str| Diagnostic::plain(format!("the `error_control` of {} {why}", state.file));
+        let damaged = || refusal("is damaged").hint("save the state again");
+        if checksum(&saved.data) != saved.checksum {
+            return Err(damaged());
+        }
+        match saved.version {
+            None => Ok(None),
+            Some(SOLVER_VERSION) => {
+                let bytes = BASE64_STANDARD.decode(&saved.data).map_err(|_| damaged())?;
+                let record = postcard::from_bytes(&bytes).map_err(|_| damaged())?;
+                Ok(Some(Self { record, is_same: saved.model == fingerprint(model) }))
+            }
+            Some(version) => {
+                Err(refusal(&format!("has version {version}, which this release cannot read"))
+                    .hint("use the release that wrote it, or a later one"))
+            }
+        }
     }
-    Ok(stored.suits(model).then(|| (stored, saved.model == fingerprint(model))))
 }
 
 impl Run {
     /// Comes to the first row, from the model's first values or from a saved state.
     pub(super) fn begin(&mut self, mut blame: Option<&mut Blame>) -> Result<(), Halt> {
+        let stored = self.model.stored_solver.as_ref();
+        if self.model.rows.screen.is_some()
+            && stored.is_some_and(|it| it.record.array::<1>(HANDED_OVER).is_some())
+        {
+            let controlled = self.model.controlled().map_err(|error| self.refuse(error))?;
+            self.change_program(&controlled).map_err(|error| self.refuse(error))?;
+            self.give_params();
+        }
         let model = self.model.clone();
         self.execute(model.system.procedure(EntryPoint::Start), blame.as_deref_mut())?;
         self.first_writes.iter().for_each(|&(slot, value)| self.machine.set(slot, 0, value));
@@ -47,15 +70,8 @@ impl Run {
             self.machine.memory_mut()[cells].copy_from_slice(values);
         }
         self.machine.set(model.system.row, 0, first.row);
-        if let Some((driver, (stored, is_same))) =
-            self.driver.as_ref().zip(model.stored_solver.as_ref())
-        {
-            self.solver = Some(driver.restore(
-                &model,
-                self.machine.memory_mut(),
-                stored,
-                *is_same && self.given.is_empty(),
-            ));
+        if let Some(stored) = &model.stored_solver {
+            self.restore_solver(&stored.record, stored.is_same && self.given.is_empty());
         }
         self.batch.end = first.row + self.batch.rows;
         if !first.derived.is_empty() {
@@ -73,7 +89,7 @@ impl Run {
     /// Starts the run again, with other first values in some slots.
     pub fn start_over(&mut self, writes: Vec<(Slot, f64)>) -> Result<(), Error> {
         (self.first_writes, self.failure, self.checkpoint) = (writes, None, None);
-        self.clear();
+        self.clear()?;
         self.begin(None).map_err(|stop| self.fail(stop))
     }
 
@@ -102,13 +118,39 @@ impl Run {
             let cells = part.slots.iter().flat_map(|&slot| &memory[self.machine.cells(slot)]);
             state.section_mut(part.section).0.insert(part.name.clone(), cells_to_json(cells));
         }
-        state.error_control =
-            self.driver.as_ref().zip(self.solver.as_ref()).map(|(driver, solver)| {
-                let bytes = postcard::to_stdvec(&driver.store(memory, solver))
-                    .expect("plain numbers can be written");
-                let data = BASE64_STANDARD.encode(bytes);
-                SavedSolver { model: fingerprint(model), checksum: checksum(&data), data }
+        let mut record = Record::default();
+        self.save_solver(&mut record);
+        if self.solver.is_some() || self.supervisor.is_some() {
+            let bytes = postcard::to_stdvec(&record).expect("plain numbers can be written");
+            let data = BASE64_STANDARD.encode(bytes);
+            state.error_control = Some(SavedSolver {
+                version: Some(SOLVER_VERSION),
+                model: fingerprint(model),
+                checksum: checksum(&data),
+                data,
             });
+        }
         Ok(state)
+    }
+
+    pub(super) fn save_solver(&self, record: &mut Record) {
+        if let Some((driver, solver)) = self.driver.as_ref().zip(self.solver.as_ref()) {
+            driver.save(self.machine.memory(), solver, record);
+        }
+        self.save_supervisor(record);
+        record.put(HANDED_OVER, self.handed_over_on);
+    }
+
+    /// Takes over what fits. Unless the equations are the same, error control starts again from the row.
+    pub(super) fn restore_solver(&mut self, record: &Record, is_same: bool) {
+        if let Some(driver) = &self.driver {
+            self.solver = driver.restore(&self.model, self.machine.memory_mut(), record, is_same);
+        }
+        if self.model.rows.screen.is_some() {
+            self.restore_supervisor(record);
+        }
+        if self.model.document.is_handed_over {
+            self.handed_over_on = record.array(HANDED_OVER).map(|[row]| row);
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! The explicit pair of orders 5 and 4 of Dormand and Prince (1980), with Shampine's dense output
 //! of order 4. The last stage of one step is the first of the next.
 
+use super::Problem;
 use super::step::{Estimate, SolverStep, combine, combine_promptly, copy};
-use super::{Problem, Tolerances};
+use crate::solver::tolerance::StateTolerances;
 
 const FIFTH_ORDER: [f64; 6] =
     [35.0 / 384.0, 0.0, 500.0 / 1113.0, 125.0 / 192.0, -2187.0 / 6784.0, 11.0 / 84.0];
@@ -53,7 +54,7 @@ impl DormandPrince {
         problem: &mut impl Problem,
         step: &mut SolverStep,
         rates: &[f64],
-        tolerances: &Tolerances,
+        tolerances: &StateTolerances,
     ) -> Estimate {
         if self.zeros.len() != rates.len() {
             let vectors =
@@ -86,8 +87,8 @@ impl DormandPrince {
         &self.rates[6]
     }
 
-    pub fn fill_bends(&self, step: &mut SolverStep) {
-        let [a, b, c] = &mut step.bends;
+    pub fn fill_dense_output(&self, step: &mut SolverStep) {
+        let [a, b, c] = &mut step.dense_output;
         combine(c, &self.zeros, -step.length, &DENSE, &self.rates);
         for at in 0..a.len() {
             let change = step.last[at] - step.first[at];

@@ -6,40 +6,57 @@
 //!
 //! ```text
 //! decide the modes -> try steps until one keeps the tolerance -> search it for an event -> ...
-//!   (switches)          (dormand_prince, rosenbrock)               (locate)
+//!   (switches)          (dormand_prince, rosenbrock, control)      (locate)
 //! ```
 //!
-//! All that a later step depends on is in the `Integrator`, so a copy goes on to the same bits. Saved
-//! states hold its fields in their order, so a change to them needs a migration.
+//! A step knows the rates only at its stages, so a gust between two of them would go unseen. Where the
+//! rates can hold such a thing, the step's polynomial is also tested against them on each row.
+//!
+//! All that a later step depends on is in the `Integrator`, so a copy goes on to the same bits.
 
+mod control;
 mod dormand_prince;
-mod field;
 mod locate;
 mod problem;
 mod rosenbrock;
+mod saved;
 mod step;
 mod stiffness;
 mod switches;
 #[cfg(test)]
 mod tests;
-mod twins;
 
 use std::hint::cold_path;
 use std::sync::Arc;
 
 use super::MOST_DIFFERENCED;
 use super::linear::Slopes;
+use super::tolerance::{Blocks, StateTolerances, Tolerances, rounding_noise};
+use control::{StepControl, mostly_within};
 use dormand_prince::DormandPrince;
-use field::Hold;
-use locate::EventSearch;
-pub use problem::{Problem, SwitchKind, Tolerances};
+use locate::{EventSearch, Found};
+pub use problem::{Problem, Switch, SwitchKind};
 use rosenbrock::Rosenbrock;
 pub use step::copy;
 use step::{Estimate, SolverStep};
 use stiffness::Stiffness;
-use switches::{Event, Switches};
+pub use switches::Share;
+use switches::{Arrival, Event, Switches};
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Serialize, serde::Deserialize)]
+/// The first step is this share of a row, or of the time in which a state changes by its size.
+/// A short one costs little, since each may be ten times the one before.
+const FIRST_STEP: f64 = 1e-2;
+/// A step is stretched by this factor rather than leave a sliver before its stop.
+const STRETCH: f64 = 1.01;
+/// The defect of a polynomial that is right to the tolerance, times the step's length, stays below
+/// this many tolerances.
+const GREATEST_DEFECT: f64 = 100.0;
+/// A state that is merely small may not push the step below this share of the time, or of a row.
+const SHORTEST_FOR_SMALL_STATES: f64 = 1e-11;
+/// Changes of a switch's value below this share of the absolute tolerance are not searched for events.
+const SEARCH_NOISE: f64 = 1e-3;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Strategy {
     Explicit,
     Stiff,
@@ -47,16 +64,21 @@ pub enum Strategy {
     Auto,
 }
 
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Settings {
     pub strategy: Strategy,
     pub tolerances: Tolerances,
     /// The time between two rows, and that of the last.
     pub dt: f64,
     pub until: f64,
+    /// The rates may rise and fall between two stages, as no polynomial in the states could.
+    pub may_hide_pulses: bool,
+    /// States are asked for within every step, and not only on rows.
+    pub is_dense: bool,
 }
 
 impl Settings {
+    /// A time that is short for the model.
     fn instant(&self) -> f64 {
         1e-5 * self.until.clamp(1e-100, 1.0)
     }
@@ -67,7 +89,7 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub steps: u64,
     /// Those of the steps that the stiff method took.
@@ -93,7 +115,7 @@ pub enum Failure {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Warning {
     /// Events came so fast that a switch was given a dead band beyond the tolerance.
     Chatter,
@@ -103,19 +125,20 @@ pub enum Warning {
     StaysExplicit,
     /// The states rest on a switch, though its jump would no longer turn them back.
     FalseRest,
-    /// A jump lands on its own switch, and so would have to be made without end.
-    ResetOntoSurface,
+}
+
+impl Warning {
+    pub const ALL: [Self; 4] =
+        [Self::Chatter, Self::SeveralSurfaces, Self::StaysExplicit, Self::FalseRest];
 }
 
 /// What must be done before the next step.
-#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Pending {
     Nothing,
     /// The rates at the present point are not yet known.
     Rates,
-    Crossing,
-    /// The states or the equations have jumped.
-    Jump,
+    Event(Arrival),
 }
 
 /// Buffers that hold nothing from one step to the next.
@@ -126,19 +149,32 @@ pub struct Workspace {
     vectors: [Vec<f64>; 2],
 }
 
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
+/// Where a step must end.
+#[derive(Clone, Copy)]
+struct Bounds {
+    next_row: f64,
+    stop: f64,
+    longest: f64,
+}
+
+/// A step that has kept the tolerance.
+struct Accepted {
+    end: f64,
+    estimate: Estimate,
+    was_rejected: bool,
+}
+
+#[derive(Clone)]
 pub struct Integrator {
-    pub settings: Settings,
+    settings: Settings,
+    pub tolerances: StateTolerances,
     /// The time that has been reached, with the states and their rates there.
     t: f64,
     x: Vec<f64>,
     rates: Vec<f64>,
     pending: Pending,
     step: SolverStep,
-    /// The length to try next; 0 at first.
-    length: f64,
-    /// The logarithm of the last error, which steadies the choice of that length.
-    last_error: f64,
+    control: StepControl,
     stiffness: Stiffness,
     switches: Switches,
     /// The time at the last check for a stall.
@@ -149,18 +185,24 @@ pub struct Integrator {
 }
 
 impl Integrator {
-    pub fn new(settings: Settings, kinds: Arc<[SwitchKind]>, t: f64, x: &[f64]) -> Self {
+    pub fn new(
+        settings: Settings,
+        switches: Arc<[Switch]>,
+        blocks: Blocks,
+        t: f64,
+        x: &[f64],
+    ) -> Self {
         Self {
             settings,
+            tolerances: StateTolerances::new(settings.tolerances, blocks, x),
             t,
             x: x.to_vec(),
             rates: vec![0.0; x.len()],
-            pending: Pending::Jump,
+            pending: Pending::Event(Arrival::Start),
             step: SolverStep::new(x.len()),
-            length: 0.0,
-            last_error: 0.0,
+            control: StepControl::default(),
             stiffness: Stiffness::default(),
-            switches: Switches::new(kinds),
+            switches: Switches::new(switches),
             milestone: t,
             counts: Counts::default(),
             warnings: Vec::new(),
@@ -169,6 +211,10 @@ impl Integrator {
 
     pub fn time(&self) -> f64 {
         self.t
+    }
+
+    pub fn step_start(&self) -> f64 {
+        self.step.start
     }
 
     /// The states at a time within the latest step, from the `next_row` that it was told on.
@@ -180,48 +226,32 @@ impl Integrator {
     pub fn restart(&mut self, t: f64, x: &[f64]) {
         self.x.copy_from_slice(x);
         self.t = t;
-        self.pending = Pending::Jump;
+        self.tolerances.follow(x);
+        if self.pending != Pending::Event(Arrival::Start) {
+            self.pending = Pending::Event(Arrival::Jump);
+        }
+    }
+
+    /// Tells that the equations jump at the time that has been reached.
+    pub fn interrupt(&mut self) {
+        if !self.has_event() {
+            self.pending = Pending::Event(Arrival::Jump);
+        }
+    }
+
+    /// Whether the next step starts with an event.
+    pub fn has_event(&self) -> bool {
+        matches!(self.pending, Pending::Event(_))
     }
 
     /// Whether the states slide along a switch, or rest on one.
     pub fn is_constrained(&self) -> bool {
-        !self.switches.constraints.is_empty()
-    }
-
-    pub fn is_resting(&self) -> bool {
-        let mut holds = self.switches.constraints.iter().map(|constraint| &constraint.hold);
-        holds.any(|hold| matches!(hold, Hold::Resting { .. }))
+        self.switches.is_constrained()
     }
 
     /// For each switch that holds the states, the share of its upper side.
-    pub fn sliding_shares(
-        &self,
-        problem: &mut impl Problem,
-        t: f64,
-        x: &[f64],
-    ) -> Vec<(usize, f64)> {
-        if self.switches.constraints.is_empty() {
-            return Vec::new();
-        }
-        let multiples = self.switches.field(problem, &self.settings).constrained_rates(
-            t,
-            x,
-            &mut vec![0.0; x.len()],
-        );
-        let all = self.switches.constraints.iter().zip(multiples);
-        let mut shares = Vec::new();
-        for (constraint, multiple) in all {
-            let share = match constraint.hold {
-                Hold::Sliding { .. } => multiple.clamp(0.0, 1.0),
-                Hold::Resting { side, .. } => side.max(0.0),
-            };
-            shares.push((constraint.switch, share));
-            let twins = constraint.twins.iter();
-            shares.extend(
-                twins.map(|twin| (twin.switch, if twin.ratio > 0.0 { share } else { 1.0 - share })),
-            );
-        }
-        shares
+    pub fn shares(&self, problem: &mut impl Problem, t: f64, x: &[f64]) -> Vec<Share> {
+        self.switches.shares(problem, &self.settings, t, x)
     }
 
     fn warn(&mut self, warning: Warning) {
@@ -230,38 +260,33 @@ impl Integrator {
         }
     }
 
-    fn prepare(&mut self, problem: &mut impl Problem) -> Result<(), Failure> {
-        let pending = std::mem::replace(&mut self.pending, Pending::Nothing);
-        if pending == Pending::Jump && self.switches.is_empty() {
+    fn settle(&mut self, problem: &mut impl Problem, arrival: Arrival) {
+        if self.switches.is_empty() {
             problem.reset(self.t, &mut self.x);
-        } else if matches!(pending, Pending::Crossing | Pending::Jump) {
-            let mut event = Event {
-                switches: &mut self.switches,
-                problem,
-                settings: &self.settings,
-                t: self.t,
-                x: &mut self.x,
-            };
-            event
-                .settle(pending == Pending::Crossing)
-                .into_iter()
-                .for_each(|warning| self.warn(warning));
-            self.counts.events += u64::from(pending == Pending::Crossing);
+            problem.remember(self.t, &self.x);
+            return;
         }
+        let Self { switches, settings, t, x, .. } = self;
+        if let Some(warning) = (Event { switches, problem, settings, t: *t, x }).settle(arrival) {
+            self.warn(warning);
+        }
+        self.counts.events += u64::from(arrival == Arrival::Crossing);
+    }
 
-        if pending == Pending::Nothing {
-            return Ok(());
+    fn prepare(&mut self, problem: &mut impl Problem) -> Result<(), Failure> {
+        match std::mem::replace(&mut self.pending, Pending::Nothing) {
+            Pending::Nothing => return Ok(()),
+            Pending::Rates => {}
+            Pending::Event(arrival) => self.settle(problem, arrival),
         }
         self.switches.field(problem, &self.settings).rates(self.t, &self.x, &mut self.rates);
         if let Some(state) = self.rates.iter().position(|rate| !rate.is_finite()) {
             return Err(Failure::RateNotFinite { state });
         }
-        if self.length == 0.0 {
-            // A short first step costs little, since each may be ten times the one before.
-            let Settings { tolerances, dt, .. } = self.settings;
-            let times =
-                self.x.iter().zip(&self.rates).map(|(&x, rate)| tolerances.typical(x) / rate.abs());
-            self.length = times.fold(1e-2 * dt, f64::min) * 1e-2;
+        if self.control.length == 0.0 {
+            let times = self.x.iter().zip(&self.rates);
+            let times = times.map(|(&x, rate)| self.tolerances.typical_at_first(x) / rate.abs());
+            self.control.length = times.fold(FIRST_STEP * self.settings.dt, f64::min) * FIRST_STEP;
         }
         Ok(())
     }
@@ -276,67 +301,39 @@ impl Integrator {
     ) -> Result<(), Failure> {
         self.prepare(problem)?;
         let longest = problem.accept(self.t, &self.x).min(self.settings.tolerances.max_step);
-        let Settings { strategy, tolerances, dt, .. } = self.settings;
         let has_slopes = self.switches.field(problem, &self.settings).has_slopes();
-        let wants_stiff = strategy == Strategy::Stiff || self.stiffness.is_stiff;
+        let wants_stiff = self.settings.strategy == Strategy::Stiff || self.stiffness.is_stiff;
         let is_stiff = wants_stiff && (has_slopes || self.x.len() <= MOST_DIFFERENCED);
         if wants_stiff && !is_stiff {
             self.warn(Warning::StaysExplicit);
         }
         self.step.start = self.t;
         copy(&mut self.step.first, &self.x);
-        self.length = mostly_within(self.length, 8.0 * f64::EPSILON * self.t, longest);
-        let field = &mut self.switches.field(problem, &self.settings);
+        let shortest = 8.0 * f64::EPSILON * self.t;
+        self.control.length = mostly_within(self.control.length, shortest, longest);
 
-        let mut was_rejected = false;
-        let (end, estimate) = loop {
-            // Where rows are far apart, ending on one costs little and spares the interpolation.
-            let stop = if self.length < dt { stop.min(next_row) } else { stop };
-            let end = if self.t + (1.01 * self.length).min(longest) >= stop {
-                cold_path();
-                stop
-            } else {
-                self.t + self.length
-            };
-            self.step.length = end - self.t;
-            let needs_bends = end > next_row || !self.switches.is_empty();
-            if is_stiff && !was_rejected {
-                work.stiff.linearise(field, &self.step, &self.rates, &tolerances);
-            }
-            let estimate = work.attempt(
-                is_stiff,
-                needs_bends,
-                field,
-                &mut self.step,
-                &self.rates,
-                &tolerances,
-            );
-            if estimate.error <= 1.0 {
-                break (end, estimate);
-            }
-            was_rejected = true;
-            self.counts.rejections += 1;
-            self.length =
-                self.step.length * (0.9 * rough_exp2(-0.2 * rough_log2(estimate.error))).max(0.1);
-            if self.length < (4.0 * f64::EPSILON * self.t).max(1e-250) {
-                return Err(Failure::Collapsed { state: estimate.state });
+        let mut bounds = Bounds { next_row, stop, longest };
+        let (accepted, found) = loop {
+            let accepted = self.try_steps(problem, work, is_stiff, bounds)?;
+            let found = self.search(problem, accepted.end);
+            match self.missed_pulse(problem, work, is_stiff, next_row, found.end) {
+                None => break (accepted, found),
+                Some(time) => {
+                    // A step that ends there has a stage that sees it.
+                    self.counts.rejections += 1;
+                    bounds.stop = time;
+                    self.control.length = time - self.t;
+                }
             }
         };
 
-        if strategy == Strategy::Auto {
-            let point = (self.t, &self.x[..], &self.rates[..]);
-            let measure = match is_stiff {
-                true => {
-                    self.step.length
-                        * self.stiffness.fastest_mode(field, point, &tolerances, &mut work.vectors)
-                }
-                false => work.explicit.stiffness(&self.step),
-            };
-            self.stiffness.vote(measure, if has_slopes { 0.0 } else { self.x.len() as f64 / 6.0 });
+        if self.settings.strategy == Strategy::Auto {
+            self.vote_on_stiffness(problem, work, is_stiff, has_slopes);
         }
         self.counts.steps += 1;
         self.counts.stiff_steps += u64::from(is_stiff);
-        self.choose_length(estimate.error, was_rejected, is_stiff);
+        let Accepted { end, estimate, was_rejected } = accepted;
+        self.control.accept(self.step.length, estimate.error, was_rejected, is_stiff);
         self.t = end;
         copy(&mut self.x, &self.step.last);
         if is_stiff {
@@ -345,82 +342,170 @@ impl Integrator {
             copy(&mut self.rates, work.explicit.last_rates());
         }
         if !self.switches.is_empty() {
-            self.cut_at_event(problem);
-            self.check_rest(problem);
+            self.cut(problem, &found);
         }
+        self.tolerances.follow(&self.x);
         self.check_pace(estimate.state)
     }
 
-    /// The explicit method has a PI controller, which keeps its step steady at the limit of stability.
-    fn choose_length(&mut self, error: f64, was_rejected: bool, is_stiff: bool) {
-        let error = rough_log2(mostly_within(error, 1e-10, 1.0));
-        let exponent = if is_stiff { -0.2 * error } else { 0.04 * self.last_error - 0.17 * error };
-        let factor =
-            mostly_within(0.85 * rough_exp2(exponent), 0.2, if was_rejected { 1.0 } else { 10.0 });
-        self.last_error = error.max(-13.0);
-        // A step that a row has cut short says little against the longer one.
-        let is_cut = self.step.length < 0.99 * self.length && factor >= 1.0;
-        let least = if is_cut { self.length } else { 0.0 };
-        self.length = mostly_within(self.step.length * factor, least, f64::INFINITY);
+    /// Tries ever shorter steps until one keeps the tolerance.
+    #[inline(always)]
+    fn try_steps(
+        &mut self,
+        problem: &mut impl Problem,
+        work: &mut Workspace,
+        is_stiff: bool,
+        Bounds { next_row, stop, longest }: Bounds,
+    ) -> Result<Accepted, Failure> {
+        let Settings { dt, is_dense, .. } = self.settings;
+        let field = &mut self.switches.field(problem, &self.settings);
+        let mut was_rejected = false;
+        loop {
+            // Where rows are far apart, ending on one costs little and spares the interpolation.
+            let stop = if self.control.length < dt { stop.min(next_row) } else { stop };
+            let end = if self.t + (STRETCH * self.control.length).min(longest) >= stop {
+                cold_path();
+                stop
+            } else {
+                self.t + self.control.length
+            };
+            self.step.length = end - self.t;
+            let is_dense = is_dense || end > next_row || !self.switches.is_empty();
+            if is_stiff && !was_rejected {
+                work.stiff.linearise(field, &self.step, &self.rates, &self.tolerances);
+            }
+            let Self { step, rates, tolerances, .. } = self;
+            let estimate = work.attempt(is_stiff, is_dense, field, step, rates, tolerances);
+            if estimate.error <= 1.0 {
+                return Ok(Accepted { end, estimate, was_rejected });
+            }
+            was_rejected = true;
+            self.counts.rejections += 1;
+            self.control.reject(step.length, estimate.error);
+            if tolerances.is_tightened(estimate.state) {
+                let is_futile = step.length < SHORTEST_FOR_SMALL_STATES * self.t.max(dt);
+                forgive_small_state(field, step, tolerances, estimate, is_futile);
+            }
+            if self.control.length < (4.0 * f64::EPSILON * self.t).max(1e-250) {
+                return Err(Failure::Collapsed { state: estimate.state });
+            }
+        }
     }
 
-    fn cut_at_event(&mut self, problem: &mut impl Problem) {
-        let ranges = self.switches.ranges(problem.modes(), self.settings.tolerances.atol);
-        let peaks = self.switches.peaks();
-        let Self { switches, settings, step, x, t: end, .. } = self;
-        let states_at = |t: f64, x: &mut [f64]| {
-            if t == *end { x.copy_from_slice(&step.last) } else { step.states_at(t, x) }
+    /// Looks for the first event in the step that ends at `end`.
+    #[inline(always)]
+    fn search(&mut self, problem: &mut impl Problem, end: f64) -> Found {
+        if self.switches.is_empty() {
+            return Found { end, is_event: false, longest: f64::INFINITY };
+        }
+        let Self { switches, settings, step, .. } = self;
+        let atol = settings.tolerances.atol();
+        let ranges = switches.ranges(problem.modes(), atol);
+        let excursions = switches.excursions();
+        let mut x = step.last.clone();
+        let mut values_at = |switches: &mut Switches, t: f64, out: &mut Vec<f64>| {
+            if t == end {
+                x.copy_from_slice(&step.last)
+            } else {
+                step.states_at(t, &mut x)
+            }
+            switches.watched_values(problem, settings, t, &x, out);
         };
-        let values_at = |t: f64, out: &mut Vec<f64>| {
-            states_at(t, x);
-            switches.watched_values(problem, settings, t, x, out);
-        };
-        let noise = 1e-3 * settings.tolerances.atol;
-        let found = EventSearch { values_at, ranges: &ranges, noise }.first_event(step.start, *end);
+        let found = EventSearch {
+            values_at: |t, out: &mut Vec<f64>| values_at(switches, t, out),
+            ranges: &ranges,
+            noise: SEARCH_NOISE * atol,
+        }
+        .first_event(step.start, end);
         // The search has seen values far beyond the event, which would hide that a switch chatters.
         if found.end - step.start < 0.25 * step.length {
-            let seen = switches.peaks();
-            switches.lower_peaks(&peaks);
+            switches.limit_excursions(&excursions);
             for t in [step.start.midpoint(found.end), found.end] {
-                states_at(t, x);
-                switches.watched_values(problem, settings, t, x, &mut Vec::new());
+                values_at(switches, t, &mut Vec::new());
             }
-            switches.lower_peaks(&seen);
         }
-        states_at(found.end, x);
-        if found.is_event {
-            self.pending = Pending::Crossing;
-        } else if found.end < self.t {
-            self.pending = Pending::Rates;
-        }
-        self.t = found.end;
-        self.length = self.length.min(found.longest);
-        // A value that leaves its surface slowly may seem to cross it at once, by the polynomial's error.
-        if found.is_event && found.end - self.step.start < 1e-3 * self.step.length {
-            self.length = self.length.min(self.step.length / 4.0);
-        }
+        found
     }
 
-    fn check_rest(&mut self, problem: &mut impl Problem) {
-        let mut field = self.switches.field(problem, &self.settings);
-        if self.is_resting()
-            && !field.jumps_still_hold(self.t, &self.x, self.settings.tolerances.atol)
-        {
-            self.warn(Warning::FalseRest);
+    /// The first row within the step, or else the event at its `end`, where the rates are not those
+    /// that the step has taken them to be.
+    #[inline(always)]
+    fn missed_pulse(
+        &mut self,
+        problem: &mut impl Problem,
+        work: &mut Workspace,
+        is_stiff: bool,
+        next_row: f64,
+        end: f64,
+    ) -> Option<f64> {
+        let Self { settings, step, tolerances, .. } = self;
+        // The ends of a step are stages.
+        let first = step.start + (STRETCH - 1.0) * step.length.min(settings.dt);
+        let last = step.start + step.length - (first - step.start);
+        if !settings.may_hide_pulses || (next_row >= last && end >= last) {
+            return None;
+        }
+        let field = &mut self.switches.field(problem, settings);
+        let rows = (0u64..).map(|row| next_row + row as f64 * settings.dt);
+        let times = rows.take_while(|&t| t < end).chain([end]);
+        let mut inner = times.filter(|&t| first < t && t < last);
+        inner.find(|&t| work.has_defect(is_stiff, field, step, tolerances, t))
+    }
+
+    fn vote_on_stiffness(
+        &mut self,
+        problem: &mut impl Problem,
+        work: &mut Workspace,
+        is_stiff: bool,
+        has_slopes: bool,
+    ) {
+        let measure = if is_stiff {
+            let field = &mut self.switches.field(problem, &self.settings);
+            let point = (self.t, &self.x[..], &self.rates[..]);
+            self.step.length
+                * self.stiffness.fastest_mode(field, point, &self.tolerances, &mut work.vectors)
+        } else {
+            work.explicit.stiffness(&self.step)
+        };
+        self.stiffness.vote(measure, if has_slopes { 0.0 } else { self.x.len() as f64 / 6.0 });
+    }
+
+    /// Ends the step where the search did.
+    fn cut(&mut self, problem: &mut impl Problem, found: &Found) {
+        if found.end < self.t {
+            self.step.states_at(found.end, &mut self.x);
+            self.t = found.end;
+            self.pending = Pending::Rates;
+        }
+        self.control.length = self.control.length.min(found.longest);
+        if found.is_event {
+            self.pending = Pending::Event(Arrival::Crossing);
+            // A value that leaves its surface slowly may seem to cross it at once, by the polynomial's error.
+            if found.end - self.step.start < 1e-3 * self.step.length {
+                self.control.length = self.control.length.min(self.step.length / 4.0);
+            }
+        }
+        self.switches.follow_controls(problem, &self.settings, self.t, &self.x);
+        if self.switches.is_resting() {
+            let mut field = self.switches.field(problem, &self.settings);
+            if !field.jumps_still_hold(self.t, &self.x, self.settings.tolerances.atol()) {
+                self.warn(Warning::FalseRest);
+            }
         }
     }
 
     /// Ends a run whose steps are far shorter than its rows, and would number billions.
     fn check_pace(&mut self, state: usize) -> Result<(), Failure> {
         let steps = (1 << 20) / (self.x.len() as u64).next_power_of_two().clamp(4, 64);
-        if self.counts.steps & (steps - 1) != 0 {
+        if self.counts.steps & (steps - 1) != 0 || self.x.is_empty() {
             return Ok(());
         }
         let step = (self.t - std::mem::replace(&mut self.milestone, self.t)) / steps as f64;
-        let Settings { dt, until, tolerances, strategy } = self.settings;
+        let Settings { dt, until, tolerances, strategy, .. } = self.settings;
         // At a jump that no switch tells of, a state flits to and fro about 0.
         let swing = self.x[state].abs().max(step * self.rates[state].abs());
-        let is_trapped = strategy != Strategy::Explicit && swing < 1e3 * tolerances.atol;
+        let is_trapped =
+            strategy != Strategy::Explicit && swing < 1e3 * self.tolerances.allowed(state, 0.0);
         let least_share = if is_trapped { 1e-6 } else { 1e-9 };
         let is_stalled = step < 1e-4 * dt
             && step < least_share * (until - self.t)
@@ -429,48 +514,69 @@ impl Integrator {
     }
 }
 
-/// Clamps by a branch, so that the next step need not wait for the comparisons.
-#[inline(always)]
-fn mostly_within(x: f64, low: f64, high: f64) -> f64 {
-    if low <= x && x <= high {
-        return x;
+/// Loosens the tolerance of a state that is tight only for being small, as far as its error comes from
+/// rounding. If shortening the step `is_futile`, as at a jump that no switch tells of, all of it is let go.
+#[cold]
+fn forgive_small_state(
+    problem: &mut impl Problem,
+    step: &SolverStep,
+    tolerances: &mut StateTolerances,
+    estimate: Estimate,
+    is_futile: bool,
+) {
+    let mut errors = rounding_noise(problem, step.start, &step.first);
+    errors.iter_mut().for_each(|error| *error *= step.length);
+    if is_futile {
+        let state = estimate.state;
+        errors[state] = estimate.error * tolerances.allowed(state, step.last[state]);
     }
-    cold_path();
-    x.min(high).max(low)
-}
-
-/// A float's bits are its logarithm to within 0.09, which is enough to choose a step.
-fn rough_log2(x: f64) -> f64 {
-    (x.to_bits() as i64 - 1f64.to_bits() as i64) as f64 / (1u64 << 52) as f64
-}
-
-fn rough_exp2(x: f64) -> f64 {
-    f64::from_bits(((x * (1u64 << 52) as f64) as i64 + 1f64.to_bits() as i64) as u64)
+    tolerances.tolerate(errors.into_iter());
 }
 
 impl Workspace {
     fn attempt(
         &mut self,
         is_stiff: bool,
-        needs_bends: bool,
+        is_dense: bool,
         problem: &mut impl Problem,
         step: &mut SolverStep,
         rates: &[f64],
-        tolerances: &Tolerances,
+        tolerances: &StateTolerances,
     ) -> Estimate {
         if !is_stiff {
             let estimate = self.explicit.attempt(problem, step, rates, tolerances);
-            if needs_bends && estimate.error <= 1.0 {
-                self.explicit.fill_bends(step);
+            if is_dense && estimate.error <= 1.0 {
+                self.explicit.fill_dense_output(step);
             }
             return estimate;
         }
         let at_end = self.stiff.attempt(problem, step, rates, tolerances);
-        if !needs_bends || at_end.error > 1.0 {
+        if !is_dense || at_end.error > 1.0 {
             return at_end;
         }
-        self.stiff.fill_bends(step);
+        self.stiff.fill_dense_output(step);
         let within = self.stiff.estimate_within(problem, step, tolerances);
         if within.error > at_end.error { within } else { at_end }
+    }
+
+    /// Whether the step's polynomial is far from meeting the equation at `t`.
+    fn has_defect(
+        &mut self,
+        is_stiff: bool,
+        problem: &mut impl Problem,
+        step: &SolverStep,
+        tolerances: &StateTolerances,
+        t: f64,
+    ) -> bool {
+        let [x, defect] = &mut self.vectors;
+        x.resize(step.first.len(), 0.0);
+        defect.resize(step.first.len(), 0.0);
+        step.defect(problem, t, x, defect);
+        if step.length * step.estimate(defect, tolerances).error <= GREATEST_DEFECT {
+            return false;
+        }
+        !is_stiff
+            || step.estimate(self.stiff.error_of_defect(defect), tolerances).error
+                > rosenbrock::GAMMA * GREATEST_DEFECT
     }
 }

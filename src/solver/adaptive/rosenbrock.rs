@@ -4,10 +4,11 @@
 //! could fail: `(1 / (gamma h) - J) k[i] = f(t + c[i] h, x + a[i] . k) + C[i] . k / h + h d[i] df/dt`.
 
 use super::step::{Estimate, SolverStep, combine, copy};
-use super::{Problem, Slopes, Tolerances};
+use super::{Problem, Slopes};
 use crate::solver::linear::{LinearSolver, Pattern};
+use crate::solver::tolerance::StateTolerances;
 
-const GAMMA: f64 = 0.21193756319429014;
+pub const GAMMA: f64 = 0.21193756319429014;
 const TIMES: [f64; 8] = [
     0.0,
     0.6358126895828704,
@@ -122,14 +123,16 @@ fn difference(
     problem: &mut impl Problem,
     step: &SolverStep,
     rates: &[f64],
-    tolerances: &Tolerances,
+    tolerances: &StateTolerances,
     out: &mut Slopes,
 ) {
     let (t, len) = (step.start, rates.len());
     let (mut moved, mut changed) = (step.first.clone(), rates.to_vec());
     *out = Slopes { pattern: Pattern { len, entries: Vec::new() }, ..Slopes::default() };
     for (column, &x) in step.first.iter().enumerate() {
-        moved[column] += f64::EPSILON.sqrt() * tolerances.typical(x);
+        // A state that has so far been 0 takes its size from where it is going.
+        let size = tolerances.typical(column, x).max((step.length * rates[column]).abs());
+        moved[column] += f64::EPSILON.sqrt() * size;
         problem.rates(t, &moved, &mut changed);
         for row in (0..len).filter(|&row| changed[row] != rates[row]) {
             out.pattern.entries.push((row, column));
@@ -150,7 +153,7 @@ impl Rosenbrock {
         problem: &mut impl Problem,
         step: &SolverStep,
         rates: &[f64],
-        tolerances: &Tolerances,
+        tolerances: &StateTolerances,
     ) {
         let was_exact = self.is_exact;
         self.is_exact = problem.slopes(step.start, &step.first, &mut self.exact);
@@ -214,7 +217,7 @@ impl Rosenbrock {
         problem: &mut impl Problem,
         step: &mut SolverStep,
         rates: &[f64],
-        tolerances: &Tolerances,
+        tolerances: &StateTolerances,
     ) -> Estimate {
         let slopes = if self.is_exact { &self.exact } else { &self.differenced };
         self.matrix.clear();
@@ -242,9 +245,9 @@ impl Rosenbrock {
         step.estimate(&self.k[7], tolerances)
     }
 
-    pub fn fill_bends(&self, step: &mut SolverStep) {
-        for (bend, weights) in step.bends.iter_mut().zip(&DENSE) {
-            combine(bend, &self.zeros, 1.0, weights, &self.k);
+    pub fn fill_dense_output(&self, step: &mut SolverStep) {
+        for (coefficients, weights) in step.dense_output.iter_mut().zip(&DENSE) {
+            combine(coefficients, &self.zeros, 1.0, weights, &self.k);
         }
     }
 
@@ -254,17 +257,20 @@ impl Rosenbrock {
         &mut self,
         problem: &mut impl Problem,
         step: &SolverStep,
-        tolerances: &Tolerances,
+        tolerances: &StateTolerances,
     ) -> Estimate {
         // The error often changes its sign in the middle.
         const SHARE: f64 = 0.3;
-        let (t, len) = (step.start + SHARE * step.length, self.rates.len());
-        step.states_at(t, &mut self.k[0][..len]);
-        problem.rates(t, &self.k[0][..len], &mut self.rates);
-        for (at, rate) in self.rates.iter().enumerate() {
-            self.k[0][at] = step.rate_at(SHARE, at) - rate;
-        }
+        let t = step.start + SHARE * step.length;
+        step.defect(problem, t, &mut self.rates, &mut self.k[0]);
         self.solve(0, 0.0);
         step.estimate(&self.k[0], tolerances)
+    }
+
+    /// The error of the states that a defect in their rates stands for, which is less in a stiff one.
+    pub fn error_of_defect(&mut self, defect: &[f64]) -> &[f64] {
+        self.k[0][..defect.len()].copy_from_slice(defect);
+        self.solve(0, 0.0);
+        &self.k[0]
     }
 }

@@ -1,17 +1,18 @@
 //! One step that is tried, and the polynomial that gives the states within it.
 
-use super::Tolerances;
+use super::Problem;
 use crate::solver::FEW;
+use crate::solver::tolerance::StateTolerances;
 
 /// `x(start + s * length) = first + s * (change + (1 - s) * (a + s * (b + s * c)))`.
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Default)]
 pub struct SolverStep {
     pub start: f64,
     pub length: f64,
     pub first: Vec<f64>,
     pub last: Vec<f64>,
     /// `a`, `b` and `c`. A method fills them only when asked to.
-    pub bends: [Vec<f64>; 3],
+    pub dense_output: [Vec<f64>; 3],
 }
 
 /// The greatest error of any state, as a share of what is allowed.
@@ -29,33 +30,45 @@ impl SolverStep {
             length: 0.0,
             first: zeros(),
             last: zeros(),
-            bends: [zeros(), zeros(), zeros()],
+            dense_output: [zeros(), zeros(), zeros()],
         }
     }
 
     pub fn states_at(&self, t: f64, out: &mut [f64]) {
         let share = (t - self.start) / self.length;
-        let [a, b, c] = &self.bends;
+        let [a, b, c] = &self.dense_output;
         for (at, out) in out.iter_mut().enumerate() {
             let bend = a[at] + share * (b[at] + share * c[at]);
             *out = self.first[at] + share * (self.last[at] - self.first[at] + (1.0 - share) * bend);
         }
     }
 
-    pub fn rate_at(&self, share: f64, at: usize) -> f64 {
-        let [a, b, c] = [0, 1, 2].map(|power| self.bends[power][at]);
+    /// Fills `out` with how far the polynomial's rates are from the problem's. `x` is a buffer.
+    #[inline]
+    pub fn defect(&self, problem: &mut impl Problem, t: f64, x: &mut [f64], out: &mut [f64]) {
+        let out = &mut out[..x.len()];
+        self.states_at(t, x);
+        problem.rates(t, x, out);
+        let share = (t - self.start) / self.length;
+        for (at, out) in out.iter_mut().enumerate() {
+            *out = self.rate_at(share, at) - *out;
+        }
+    }
+
+    fn rate_at(&self, share: f64, at: usize) -> f64 {
+        let [a, b, c] = [0, 1, 2].map(|power| self.dense_output[power][at]);
         let bend = (1.0 - 2.0 * share) * (a + share * (b + share * c))
             + share * (1.0 - share) * (b + 2.0 * share * c);
         (self.last[at] - self.first[at] + bend) / self.length
     }
 
     /// Every state must keep the tolerance: a mean would let one state of a large model go astray.
-    pub fn estimate(&self, errors: &[f64], tolerances: &Tolerances) -> Estimate {
+    pub fn estimate(&self, errors: &[f64], tolerances: &StateTolerances) -> Estimate {
         let mut worst = Estimate { error: 0.0, state: 0 };
         for (state, (error, (first, last))) in
             errors.iter().zip(self.first.iter().zip(&self.last)).enumerate()
         {
-            let error = error.abs() / tolerances.allowed(first.abs().max(last.abs()));
+            let error = error.abs() / tolerances.allowed(state, first.abs().max(last.abs()));
             if !(error + last).is_finite() {
                 return Estimate { error: f64::INFINITY, state };
             }

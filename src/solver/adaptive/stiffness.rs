@@ -3,19 +3,22 @@
 //! The measure is the step's length times the size of the fastest mode. While it stays near the
 //! explicit method's limit of stability, that limit and not the error is what holds the step back.
 
-use super::{Problem, Tolerances};
+use super::Problem;
+use crate::solver::tolerance::StateTolerances;
 
 const STIFF_ABOVE: f64 = 2.0;
 const CALM_BELOW: f64 = 1.0;
 /// This many steps must speak for a change.
 const PATIENCE: f64 = 8.0;
+/// The share of its size by which a state is moved to difference the rates.
+const NUDGE: f64 = 1e-7;
 
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Default)]
 pub struct Stiffness {
     pub is_stiff: bool,
-    votes: f64,
+    pub votes: f64,
     /// The direction of the fastest mode, as power iteration has found it so far.
-    direction: Vec<f64>,
+    pub direction: Vec<f64>,
 }
 
 impl Stiffness {
@@ -37,7 +40,7 @@ impl Stiffness {
         &mut self,
         problem: &mut impl Problem,
         (t, x, rates): (f64, &[f64], &[f64]),
-        tolerances: &Tolerances,
+        tolerances: &StateTolerances,
         [moved, changed]: &mut [Vec<f64>; 2],
     ) -> f64 {
         if self.direction.is_empty() {
@@ -46,14 +49,14 @@ impl Stiffness {
                 (1..=x.len()).map(|at| (at as f64 * std::f64::consts::SQRT_2).fract() - 0.5),
             );
         }
-        let nudge = |x: f64| 1e-7 * tolerances.typical(x);
+        let nudge = |at: usize| NUDGE * tolerances.typical(at, x[at]);
         moved.clear();
-        moved.extend(x.iter().zip(&self.direction).map(|(&x, part)| x + nudge(x) * part));
+        moved.extend(self.direction.iter().enumerate().map(|(at, part)| x[at] + nudge(at) * part));
         changed.resize(x.len(), 0.0);
         problem.rates(t, moved, changed);
         let mut size = 0f64;
         for (at, part) in self.direction.iter_mut().enumerate() {
-            *part = (changed[at] - rates[at]) / nudge(x[at]);
+            *part = (changed[at] - rates[at]) / nudge(at);
             size = size.max(part.abs());
         }
         self.direction.iter_mut().for_each(|part| *part /= size);

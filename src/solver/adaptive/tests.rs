@@ -43,14 +43,12 @@ fn solve(
     rtol: f64,
     until: f64,
 ) -> Result<(Vec<(f64, f64)>, Counts), Failure> {
-    let tolerances = Tolerances { rtol, atol: rtol / 1000.0, ..Tolerances::default() };
-    let kinds = vec![SwitchKind::Sign; problem.modes().len()].into();
-    let mut integrator = Integrator::new(
-        Settings { strategy, tolerances, dt: until / 100.0, until },
-        kinds,
-        0.0,
-        &[1.0],
-    );
+    let tolerances =
+        Tolerances { rtol: Some(rtol), atol: Some(rtol / 1000.0), ..Tolerances::default() };
+    let dt = until / 100.0;
+    let settings =
+        Settings { strategy, tolerances, dt, until, may_hide_pulses: true, is_dense: false };
+    let mut integrator = Integrator::new(settings, Arc::default(), Blocks::default(), 0.0, &[1.0]);
     let (mut work, mut rows) = (Workspace::default(), Vec::new());
     for t in (1..=100).map(|row| until * f64::from(row) / 100.0) {
         while integrator.time() < t {
@@ -69,8 +67,10 @@ fn both_methods_have_order_five_and_their_polynomials_order_four() {
     for is_stiff in [false, true] {
         // The error of one step is of one order more than that of a run.
         let errors = |start: f64, length: f64| {
-            let (mut problem, mut work, tolerances) =
-                (WITCH, Workspace::default(), Tolerances { atol: 1.0, ..Tolerances::default() });
+            let mut problem = WITCH;
+            let mut work = Workspace::default();
+            let loose = Tolerances { atol: Some(1.0), ..Tolerances::default() };
+            let tolerances = StateTolerances::new(loose, Blocks::default(), &[1.0]);
             let mut step =
                 SolverStep { start, length, first: vec![exact(start)], ..SolverStep::new(1) };
             let rates = [WITCH.0(start, exact(start))[0]];
@@ -123,30 +123,15 @@ fn a_solution_that_ends_ends_the_run() {
     assert!(matches!(too_stiff, Err(Failure::Stalled { state: 0, .. })));
 }
 
-/// `x' = t / 10 - sign(x)`.
-struct Friction([f64; 1]);
-
-impl Problem for Friction {
-    fn rates(&mut self, t: f64, _: &[f64], out: &mut [f64]) {
-        out[0] = t / 10.0 - self.0[0];
-    }
-
-    fn modes(&mut self) -> &mut [f64] {
-        &mut self.0
-    }
-
-    fn crossings(&mut self, _: f64, x: &[f64], out: &mut [f64]) {
-        out[0] = x[0];
-    }
-}
-
 #[test]
-fn friction_sticks_until_the_force_is_greater() {
-    let (rows, counts) = solve(&mut Friction([0.0]), Strategy::Auto, 1e-8, 12.0).unwrap();
-    for (t, x) in rows {
-        let expected =
-            if t < 10.0 { (1.0 - t + t * t / 20.0).max(0.0) } else { (t - 10.0).powi(2) / 20.0 };
-        assert_abs_diff_eq!(x, expected, epsilon = 1e-9);
+fn a_gust_that_one_row_sees_is_not_stepped_over() {
+    // From 1, it gains the area under a bell, which is `0.1 * sqrt(pi)`.
+    let gust = |t: f64, _| {
+        let bell = (-((t - 61.0) / 0.1).powi(2)).exp();
+        [bell, 0.0, -200.0 * (t - 61.0) * bell]
+    };
+    for strategy in [Strategy::Explicit, Strategy::Stiff] {
+        let (rows, _) = solve(&mut Scalar(gust), strategy, 1e-8, 100.0).unwrap();
+        assert_abs_diff_eq!(rows[99].1, 1.0 + 0.1 * std::f64::consts::PI.sqrt(), epsilon = 1e-6);
     }
-    assert_eq!(counts.events, 2);
 }

@@ -4,37 +4,54 @@
 //! one switch, and each is rewritten to read its mode. Roundings and `%` read a switch whose mode is a
 //! floor. What depends only on held values needs no switch, since it cannot change within a step.
 
-use std::f64::consts::PI;
-
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::sliding::{Choice, as_signed, mix};
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Binary, Effect, Graph, Level, Op, Slot, Term, Traits, Unary};
+use crate::ir::{Binary, Effect, Graph, Group, Level, Op, Slot, Term, Traits, Unary};
 use crate::model::Dynamics;
 use crate::schedule::Effects;
 use crate::solver::adaptive::SwitchKind;
+use crate::system::motion::{Motion, Motions};
+
+/// A term, and for whom it is computed.
+pub type Root = (Level, Term);
 
 pub struct Switch {
     pub level: Level,
     pub value: Term,
     pub mode: Slot,
+    /// Where the solver puts its equivalent control, if any term reads that.
+    pub control: Option<Slot>,
     pub kind: SwitchKind,
+}
+
+/// A switch that tells the sign of a difference, or of its negative.
+#[derive(Clone, Copy)]
+struct Sign {
+    switch: usize,
+    is_negated: bool,
+}
+
+/// A comparison's switch, and whether it holds below and above that switch's surface.
+#[derive(Clone, Copy)]
+struct Comparison {
+    switch: usize,
+    holds: [bool; 2],
 }
 
 pub struct Modes<'g> {
     g: &'g Graph,
+    pub motions: Motions<'g>,
     /// By level, value, and whether the mode is a floor.
     switches: IndexMap<(Level, Term, bool), Switch>,
-    rewritten: FxHashMap<(Level, Term), Term>,
-    /// Whether a rewritten term changes within a step.
-    moves: FxHashMap<Term, bool>,
-    states: FxHashSet<Slot>,
+    rewritten: FxHashMap<Root, Term>,
+    /// The terms on which a rate depends in a way that is not linear.
+    nonlinear: FxHashSet<Term>,
     solutions: Rewriter,
-    /// For each comparison: its switch, and whether it holds below and above that switch's surface.
-    pub comparisons: FxHashMap<Term, (usize, [bool; 2])>,
-    /// The terms that choose a number by such a comparison.
-    pub choices: Vec<Term>,
+    comparisons: FxHashMap<Term, Comparison>,
+    pub choices: Vec<Choice>,
     /// Stores that have each algebraic loop start from its present solution next time.
     pub warm_starts: Effects,
 }
@@ -48,46 +65,19 @@ pub fn level_within(g: &Graph, term: Term, level: Level) -> Level {
     }
 }
 
-/// `x` and `rest`, if a quotient of these two operands is `rest * sign(x)`.
-fn as_signed(g: &Graph, quotient: &[Term]) -> Option<(Term, Term)> {
-    let (above, below) = (quotient[0], quotient[1]);
-    if g.op(below) == Op::Unary(Unary::Abs) {
-        let x = g.operand(below, 0);
-        return Some((x, without_factor(g, above, x, 4)?));
-    }
-    Some((below, without_factor(g, above, g.unary(Unary::Abs, below), 4)?))
-}
-
-fn without_factor(g: &Graph, product: Term, factor: Term, depth: u32) -> Option<Term> {
-    if product == factor {
-        return Some(g.constant(1.0));
-    }
-    let within = |term| without_factor(g, term, factor, depth.checked_sub(1)?);
-    match (g.op(product), &g.operands(product)[..]) {
-        (Op::Unary(Unary::Negate), &[x]) => Some(g.neg(within(x)?)),
-        (Op::Binary(Binary::Add), &[a, b]) if a == b => Some(g.mul(2.0, within(a)?)),
-        (Op::Binary(Binary::Multiply), &[a, b]) => {
-            within(a).map(|a| g.mul(a, b)).or_else(|| Some(g.mul(a, within(b)?)))
-        }
-        _ => None,
-    }
-}
-
 impl<'g> Modes<'g> {
-    pub fn new(g: &'g Graph, model: &Dynamics) -> Self {
-        let moving = model.states.iter().map(|state| state.slot).chain([model.stage]);
-        let mut rewritten = FxHashMap::default();
+    pub fn new(g: &'g Graph, model: &Dynamics, nonlinear: FxHashSet<Term>) -> Self {
         // A table asks this to tell the end of a step from a row. With modes, both sides do.
-        let levels = (0..model.group_sizes.len() as u32)
-            .map(|group| Some(crate::ir::Group(group)))
-            .chain([None]);
-        rewritten.extend(levels.map(|level| ((level, g.lt(0.0, model.stage)), g.constant(1.0))));
+        let is_within_step = g.lt(0.0, model.stage);
+        let groups = (0..model.group_sizes.len() as u32).map(|group| Some(Group(group)));
+        let rewritten =
+            groups.chain([None]).map(|level| ((level, is_within_step), g.constant(1.0)));
         Self {
             g,
+            motions: Motions::new(g, model),
             switches: IndexMap::new(),
-            rewritten,
-            moves: moving.map(|slot| (g.load(slot), true)).collect(),
-            states: model.states.iter().map(|state| state.slot).collect(),
+            rewritten: rewritten.collect(),
+            nonlinear,
             solutions: Rewriter::default(),
             comparisons: FxHashMap::default(),
             choices: Vec::new(),
@@ -106,74 +96,62 @@ impl<'g> Modes<'g> {
             if !self.rewritten.contains_key(&(level, term)) {
                 let new =
                     if g.has(term, Traits::VARYING) { self.rewrite(level, term) } else { term };
-                self.moves(new);
                 self.rewritten.insert((level, term), new);
             }
         }
         self.rewritten[&(level, root)]
     }
 
-    /// Operands come first, so this recurses only through the few terms that a rewrite has made.
-    fn moves(&mut self, term: Term) -> bool {
-        let g = self.g;
-        if let Some(&known) =
-            self.moves.get(&term).or((!g.has(term, Traits::VARYING)).then_some(&false))
-        {
-            return known;
-        }
-        let moves = matches!(g.op(term), Op::Unknown(_))
-            || g.operands(term).into_iter().any(|operand| self.moves(operand));
-        self.moves.insert(term, moves);
-        moves
-    }
-
     fn rewrite(&mut self, level: Level, term: Term) -> Term {
-        let (g, op, within) = (self.g, self.g.op(term), level_within(self.g, term, level));
+        let g = self.g;
+        let op = g.op(term);
+        let within = level_within(g, term, level);
         let old = g.operands(term);
-        let operand = |&operand: &Term| {
-            self.rewritten
-                .get(&(within, operand))
-                .copied()
-                .unwrap_or_else(|| self.smooth(within, operand))
+        let operand = |&operand: &Term| match self.rewritten.get(&(within, operand)) {
+            Some(&known) => known,
+            None => self.smooth(within, operand),
         };
         let operands: Vec<_> = old.iter().map(operand).collect();
         g.origin.set(g.origin_of(term));
-        if op == Op::Select && !g.is_truth(term) && self.comparisons.contains_key(&old[0]) {
-            self.choices.push(term);
+        if let Some(choice) = self.as_choice(term) {
+            return self.add_choice(level, choice, g.make(op, &operands));
         }
         // A switch for each pair of agents would be too many, so error control must find those.
-        let is_switched =
-            !g.has(term, Traits::PAIR) && operands.iter().any(|&operand| self.moves(operand));
+        let is_switched = !g.has(term, Traits::PAIR)
+            && operands.iter().any(|&operand| self.motions.moves(operand));
         let zero = g.constant(0.0);
         match (op, &operands[..]) {
             (Op::Solve(_), _) => self.rebuilt_loop(op, &operands),
             _ if !is_switched => g.make(op, &operands),
             (Op::Binary(op), &[a, b]) if op.gives_truth() && a != b => {
-                let (switch, sign) = self.sign(level, a, b, SwitchKind::Sign);
-                self.comparisons
-                    .insert(term, (switch, [-sign, sign].map(|side| op.apply((side, 0.0)) != 0.0)));
-                self.compare(op, (switch, sign))
+                let sign = self.sign(level, a, b, SwitchKind::Sign);
+                let holds = sign.sides([-1.0, 1.0]).map(|side| op.apply((side, 0.0)) != 0.0);
+                self.comparisons.insert(term, Comparison { switch: sign.switch, holds });
+                self.compare(op, sign)
             }
             (Op::Binary(op @ (Binary::Min | Binary::Max)), &[a, b]) if a != b => {
-                let side = self.sign(level, a, b, SwitchKind::Corner);
-                let is_less = self.compare(Binary::Less, side);
+                let sign = self.sign(level, a, b, SwitchKind::Corner);
+                let is_less = self.compare(Binary::Less, sign);
                 if op == Binary::Min { g.select(is_less, a, b) } else { g.select(is_less, b, a) }
             }
             (Op::Unary(Unary::Abs), &[x]) => {
-                let side = self.sign(level, x, zero, SwitchKind::Corner);
-                g.select(self.compare(Binary::Less, side), g.neg(x), x)
+                let sign = self.sign(level, x, zero, SwitchKind::Corner);
+                g.select(self.compare(Binary::Less, sign), g.neg(x), x)
             }
             // `k * v / abs(v)` is a common way to write a sign.
-            (Op::Binary(Binary::Divide), _) if let Some((x, rest)) = as_signed(g, &old) => {
-                let [x, rest] = [x, rest].map(|term| self.smooth(level, term));
-                let side = self.sign(level, x, zero, SwitchKind::Sign);
-                g.select(self.compare(Binary::Less, side), g.neg(rest), rest)
+            (Op::Binary(Binary::Divide), _) if let Some((x, size)) = as_signed(g, &old) => {
+                let [x, smooth_size] = [x, size].map(|term| self.smooth(level, term));
+                let sign = self.sign(level, x, zero, SwitchKind::Sign);
+                let is_negative = self.compare(Binary::Less, sign);
+                let sides = sign.sides([g.neg(size), size]);
+                let by_mode = g.select(is_negative, g.neg(smooth_size), smooth_size);
+                self.add_choice(level, Choice { term, switch: sign.switch, sides }, by_mode)
             }
             (Op::Unary(Unary::Floor), &[x]) => self.floor(level, x),
             (Op::Unary(Unary::Ceil), &[x]) => g.neg(self.floor(level, g.neg(x))),
             (Op::Unary(Unary::Round), &[x]) => {
-                let side = self.sign(level, x, zero, SwitchKind::Corner);
-                let sign = g.select(self.compare(Binary::Less, side), -1.0, 1.0);
+                let sign = self.sign(level, x, zero, SwitchKind::Corner);
+                let sign = g.select(self.compare(Binary::Less, sign), -1.0, 1.0);
                 g.mul(sign, self.floor(level, g.add(g.mul(sign, x), 0.5)))
             }
             (Op::Binary(Binary::Remainder), &[a, b]) => {
@@ -183,16 +161,52 @@ impl<'g> Modes<'g> {
         }
     }
 
+    /// The comparison by which a term chooses.
+    fn chooser(&self, term: Term) -> Option<Comparison> {
+        let is_select = self.g.op(term) == Op::Select;
+        is_select.then(|| self.comparisons.get(&self.g.operand(term, 0)).copied())?
+    }
+
+    fn as_choice(&self, term: Term) -> Option<Choice> {
+        let switch = self.chooser(term).filter(|_| !self.g.is_truth(term))?.switch;
+        // `sign` asks its one switch twice.
+        let on_side = |side: usize| {
+            let mut chosen = term;
+            while let Some(inner) = self.chooser(chosen).filter(|inner| inner.switch == switch) {
+                chosen = self.g.operand(chosen, if inner.holds[side] { 1 } else { 2 });
+            }
+            chosen
+        };
+        Some(Choice { term, switch, sides: [0, 1].map(on_side) })
+    }
+
+    /// What a choice gives: `by_mode`, unless the states slide and it must be the equivalent control.
+    fn add_choice(&mut self, level: Level, choice: Choice, by_mode: Term) -> Term {
+        let g = self.g;
+        self.choices.push(choice);
+        let switch = &mut self.switches[choice.switch];
+        if !self.nonlinear.contains(&choice.term) || self.motions.of(switch.value) != Motion::Driven
+        {
+            return by_mode;
+        }
+        let control = *switch.control.get_or_insert_with(|| g.slot(switch.level));
+        self.motions.add_driven(control);
+        let sides = choice.sides.map(|side| self.smooth(level, side));
+        g.select(control, mix(g, control, sides), by_mode)
+    }
+
     fn rebuilt_loop(&mut self, op: Op, operands: &[Term]) -> Term {
-        let (g, count) = (self.g, operands.len() / 3);
+        let g = self.g;
+        let count = operands.len() / 3;
         let job = g.make(op, operands);
         for (at, (&unknown, &start)) in operands.iter().zip(&operands[2 * count..]).enumerate() {
-            if self.solutions.get(unknown).is_none() {
-                self.solutions.set(unknown, g.output(job, at));
+            if self.solutions.get(unknown).is_some() {
+                continue;
+            }
+            self.solutions.set(unknown, g.output(job, at));
+            if let Some(slot) = g.op(start).loaded() {
                 let next = g.select(g.output(job, count), start, g.output(job, at));
-                self.warm_starts.extend(
-                    g.op(start).loaded().map(|slot| (g.level(slot), Effect::Store(slot, next))),
-                );
+                self.warm_starts.push((g.level(slot), Effect::Store(slot, next)));
             }
         }
         job
@@ -203,7 +217,8 @@ impl<'g> Modes<'g> {
         let level = level.filter(|_| g.has(value, Traits::AGENT | Traits::UNKNOWN));
         let entry = self.switches.entry((level, value, kind == SwitchKind::Floor));
         let index = entry.index();
-        let switch = entry.or_insert_with(|| Switch { level, value, mode: g.slot(level), kind });
+        let new = || Switch { level, value, mode: g.slot(level), control: None, kind };
+        let switch = entry.or_insert_with(new);
         if kind == SwitchKind::Sign {
             switch.kind = kind;
         }
@@ -215,146 +230,104 @@ impl<'g> Modes<'g> {
         self.g.load(self.switches[switch].mode)
     }
 
-    /// The switch that tells the sign of `a - b`, and -1 if it tells that of `b - a`. Ways to write
-    /// one surface are brought to one form, since two switches on it would have to share its sliding.
-    fn sign(&mut self, level: Level, mut a: Term, mut b: Term, kind: SwitchKind) -> (usize, f64) {
-        let (g, mut sign) = (self.g, 1.0);
+    /// Has a step end where a smooth value passes through 0.
+    pub fn add_zero(&mut self, level: Level, value: Term) {
+        if self.motions.moves(value) {
+            self.sign(level, value, self.g.constant(0.0), SwitchKind::Corner);
+        }
+    }
+
+    /// The switch for the sign of `a - b`. Ways to write one surface are brought to one form, since two
+    /// switches on it would have to share its sliding.
+    fn sign(&mut self, level: Level, mut a: Term, mut b: Term, kind: SwitchKind) -> Sign {
+        let g = self.g;
         let is_zero = |term| g.literal(term) == Some(0.0);
+        let mut is_negated = false;
         loop {
             if is_zero(a) || (!is_zero(b) && a > b) {
-                (a, b, sign) = (b, a, -sign);
+                std::mem::swap(&mut a, &mut b);
+                is_negated = !is_negated;
             }
             match (g.op(a), &g.operands(a)[..]) {
                 _ if !is_zero(b) => break,
-                (Op::Binary(Binary::Subtract), &[x, y]) => (a, b) = (x, y),
-                (Op::Unary(Unary::Negate), &[x]) => (a, sign) = (x, -sign),
+                (Op::Binary(Binary::Subtract), &[x, y]) => [a, b] = [x, y],
+                (Op::Unary(Unary::Negate), &[x]) => {
+                    a = x;
+                    is_negated = !is_negated;
+                }
                 _ => break,
             }
         }
-        (self.switch(level, g.sub(a, b), kind), sign)
+        Sign { switch: self.switch(level, g.sub(a, b), kind), is_negated }
     }
 
-    /// `a op b`, given the switch of `a - b`.
-    fn compare(&self, op: Binary, (switch, sign): (usize, f64)) -> Term {
-        let (g, mode) = (self.g, self.g.load(self.switches[switch].mode));
-        if sign > 0.0 {
-            g.binary(op, mode, g.constant(0.0))
-        } else {
-            g.binary(op, g.constant(0.0), mode)
-        }
+    /// `a op b`, given the sign of `a - b`.
+    fn compare(&self, op: Binary, sign: Sign) -> Term {
+        let mode = self.g.load(self.switches[sign.switch].mode);
+        let [left, right] = sign.sides([mode, self.g.constant(0.0)]);
+        self.g.binary(op, left, right)
     }
 
-    /// The operations under `roots` whose first operand follows the time, and no state.
-    fn functions_of_time(&mut self, roots: Vec<Term>) -> Vec<Term> {
+    /// The functions of the time alone under `roots`, each with its level.
+    pub fn functions_of_time(&mut self, roots: &[Root]) -> Vec<Root> {
         let g = self.g;
         let enter = |term| g.has(term, Traits::VARYING) && !matches!(g.op(term), Op::Column(_));
-        let (mut follows_states, mut found) = (FxHashSet::default(), Vec::new());
-        for term in postorder(g, roots, enter) {
-            let (op, operands) = (g.op(term), g.operands(term));
-            if op.is_job()
-                || g.has(term, Traits::UNKNOWN | Traits::PAIR)
-                || op.loaded().is_some_and(|slot| self.states.contains(&slot))
-                || operands.iter().any(|operand| follows_states.contains(operand))
-            {
-                follows_states.insert(term);
-            } else if operands.first().is_some_and(|&operand| self.moves(operand)) {
-                found.push(term);
+        let mut found = Vec::new();
+        for level in roots.iter().map(|root| root.0).collect::<IndexSet<_>>() {
+            let own = roots.iter().filter(|root| root.0 == level).map(|root| root.1);
+            for term in postorder(g, own, enter) {
+                if self.motions.of(term) == Motion::Timed && !g.has(term, Traits::PAIR) {
+                    found.push((level.filter(|_| g.has(term, Traits::AGENT)), term));
+                }
             }
         }
         found
     }
 
-    /// The angle of each sine and cosine of the time under `roots`. A step must sample each wave, or
-    /// it could stride over all the peaks on which a diode conducts.
-    pub fn waves(&mut self, roots: Vec<(Level, Term)>) -> IndexSet<(Level, Term)> {
-        let (g, mut waves) = (self.g, IndexSet::new());
-        for level in roots.iter().map(|root| root.0).collect::<IndexSet<_>>() {
-            let own = roots.iter().filter(|root| root.0 == level).map(|root| root.1);
-            let found = self.functions_of_time(own.collect()).into_iter();
-            let found =
-                found.filter(|&term| matches!(g.op(term), Op::Unary(Unary::Sin | Unary::Cos)));
-            let angles = found.map(|wave| g.operand(wave, 0));
-            waves
-                .extend(angles.map(|angle| (level.filter(|_| g.has(angle, Traits::AGENT)), angle)));
+    /// Adds a switch at the peak of each pulse of the time in the `rates`, and at each turning point of
+    /// a square or a wave of the time in a switch's value. Steps follow the states, so nothing else
+    /// would keep them from striding over such a peak.
+    fn add_peaks(&mut self, rates: &[Root]) {
+        let g = self.g;
+        let values: Vec<_> = self.switches.values().map(|it| (it.level, it.value)).collect();
+        for (level, term) in self.functions_of_time(&values) {
+            let operand = g.operand(term, 0);
+            if let Some(half_turns) = self.motions.half_turns(term) {
+                self.floor(level, half_turns);
+            } else if term == g.mul(operand, operand)
+                || matches!(g.op(term), Op::Binary(Binary::Power) | Op::Unary(Unary::Cosh))
+            {
+                self.add_zero(level, operand);
+            }
         }
-        waves
-    }
-
-    /// Whether a query or a wall under `roots` may change its answer within a step.
-    pub fn hides_switches(&mut self, roots: Vec<Term>) -> bool {
-        let g = self.g;
-        let all = postorder(g, roots, |term| g.has(term, Traits::VARYING));
-        all.into_iter()
-            .any(|term| matches!(g.op(term), Op::Query(_) | Op::Site(_)) && self.moves(term))
-    }
-
-    /// Adds a switch at each turning point of a square or a wave of the time within a switch's value.
-    /// Steps follow the states, so nothing else would keep them from striding over such a peak.
-    fn add_turning_points(&mut self, level: Level) {
-        let g = self.g;
-        let own = self.switches.values().filter(|switch| switch.level == level);
-        for term in self.functions_of_time(own.map(|switch| switch.value).collect()) {
-            let (op, operands) = (g.op(term), g.operands(term));
-            let x = operands[0];
-            let mut corner = || _ = self.sign(level, x, g.constant(0.0), SwitchKind::Corner);
-            match op {
-                Op::Binary(Binary::Multiply) if x == operands[1] => corner(),
-                Op::Binary(Binary::Power) | Op::Unary(Unary::Cosh) => corner(),
-                Op::Unary(Unary::Cos) => _ = self.floor(level, g.div(x, PI)),
-                Op::Unary(Unary::Sin) => _ = self.floor(level, g.add(g.div(x, PI), 0.5)),
-                _ => {}
+        if self.motions.may_hide_pulses(&rates.iter().map(|rate| rate.1).collect::<Vec<_>>()) {
+            for (level, term) in self.functions_of_time(rates) {
+                if let Some(centre) = self.motions.centre(term) {
+                    self.add_zero(level, centre);
+                }
             }
         }
     }
 
-    /// The switches, with the unknowns of loops in their values replaced by the solutions.
-    pub fn finish(&mut self) -> Vec<Switch> {
+    /// A smooth term, with the unknowns of loops replaced by their solutions.
+    fn solved(&mut self, root: Term) -> Term {
         let g = self.g;
-        let levels: IndexSet<_> = self.switches.values().map(|switch| switch.level).collect();
-        levels.into_iter().for_each(|level| self.add_turning_points(level));
-        let rule =
-            |term| if g.has(term, Traits::UNKNOWN) { Step::Rebuild } else { Step::Become(term) };
+        self.solutions.apply(g, root, |term| {
+            if g.has(term, Traits::UNKNOWN) { Step::Rebuild } else { Step::Become(term) }
+        })
+    }
+
+    /// All switches, once the smooth `rates` and all else have been rewritten.
+    pub fn finish(&mut self, rates: &[Root]) -> Vec<Switch> {
+        self.add_peaks(rates);
         let switches = std::mem::take(&mut self.switches).into_values();
-        switches
-            .map(|switch| Switch { value: self.solutions.apply(g, switch.value, rule), ..switch })
-            .collect()
+        switches.map(|switch| Switch { value: self.solved(switch.value), ..switch }).collect()
     }
 }
 
-/// What `roots` read that keeps its value from row to row: the greatest terms that depend on none
-/// of the `moving` slots. Also tells whether they read `stage` other than as part of the time.
-pub fn held_inputs(
-    g: &Graph,
-    model: &Dynamics,
-    roots: Vec<(Level, Term)>,
-    moving: &FxHashSet<Slot>,
-) -> (Vec<(Level, Term)>, bool) {
-    let mut moves = FxHashSet::default();
-    for term in postorder(g, roots.iter().map(|root| root.1), |term| g.has(term, Traits::VARYING)) {
-        let is_source = g.op(term).loaded().is_some_and(|slot| moving.contains(&slot));
-        let is_bound = g.has(term, Traits::PAIR | Traits::UNKNOWN);
-        if is_source || is_bound || g.operands(term).iter().any(|operand| moves.contains(operand)) {
-            moves.insert(term);
-        }
+impl Sign {
+    /// Two things in the order of the switch's sides, given them in that of the difference's.
+    fn sides<T>(self, [first, second]: [T; 2]) -> [T; 2] {
+        if self.is_negated { [second, first] } else { [first, second] }
     }
-    let (mut waiting, mut seen, mut held) = (roots, FxHashSet::default(), Vec::new());
-    let (time, mut reads_stage) = (g.add(model.row, model.stage), false);
-    while let Some((level, term)) = waiting.pop() {
-        let level = level.filter(|_| g.has(term, Traits::AGENT | Traits::PAIR | Traits::UNKNOWN));
-        if !g.has(term, Traits::VARYING) || term == time || !seen.insert((level, term)) {
-            continue;
-        }
-        reads_stage |= term == g.load(model.stage);
-        if !moves.contains(&term) && !g.op(term).is_job() {
-            held.push((level, term));
-            continue;
-        }
-        let mut operands = g.operands(term);
-        if let Op::Solve(_) = g.op(term) {
-            // Where Newton's method starts is no input.
-            operands.truncate(operands.len() / 3 * 2);
-        }
-        waiting.extend(operands.into_iter().map(|operand| (level_within(g, term, level), operand)));
-    }
-    (held, reads_stage)
 }

@@ -37,9 +37,9 @@ fn the_error_follows_the_tolerance() {
 }
 
 #[test]
-fn max_step_finds_a_smooth_pulse() {
-    let text =
-        model("method: auto, dt: 100, until: 100", &["y: integrator(exp(-((t - 33) / 0.1)^2))"]);
+fn max_step_finds_a_smooth_pulse_between_rows() {
+    let signals = ["x: integrator(1)", "y: integrator(exp(-((x - 33) / 0.1)^2))"];
+    let text = model("method: auto, dt: 100, until: 100", &signals);
     let found = last(&run(&text, &Options::new().max_step(0.1)), "y");
     assert!((found - 0.1 * std::f64::consts::PI.sqrt()).abs() < 1e-6);
 }

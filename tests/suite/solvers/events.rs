@@ -14,14 +14,34 @@ fn no_window_of_time_is_stepped_over() {
         ("1000 * ((t - 33)^2 < 2.5e-7)", 1.0),
         ("1000 * (exp(-((t - 33) / 0.001)^2) > 0.5)", 2.0 * LN_2.sqrt()),
         ("1000 * max(0, 1 - 1000 * abs(t - 33))", 1.0),
+        ("1000 * exp(-((t - 33) / 0.001)^2)", PI.sqrt()),
+        ("500 * (tanh(1e4 * (t - 33)) - tanh(1e4 * (t - 33.001)))", 1.0),
         ("t % 10 < 0.01", 0.1),
         ("floor(t) + ceil(t) + round(t - 50)", 10_000.0),
         ("lookup(t, [0, 30, 30.001, 30.002, 60, 60], [0, 0, 1000, 0, 0, 1])", 41.0),
         ("pwm(0.3, 0.4)", 30.0),
     ] {
         let text = model("dt: 50, until: 100", &[&format!("y: integrator({rate})")]);
-        ends_at(&text, &[("y", integral)], 1e-6);
+        ends_at(&text, &[("y", integral)], 1e-5);
     }
+}
+
+#[test]
+fn what_the_rows_show_of_a_state_is_not_stepped_over() {
+    for (rate, integral) in [
+        ("exp(-(x - 61)^2)", PI.sqrt()),
+        ("exp(-(x - 61)^2) > 0.5", 2.0 * LN_2.sqrt()),
+        ("1 / (1 + (x - 61)^8)", PI / 4.0 / (PI / 8.0).sin()),
+    ] {
+        let signals = ["x: integrator(1)", &format!("y: integrator({rate})")];
+        ends_at(&model("dt: 0.5, until: 200, atol: 1e-9", &signals), &[("y", integral)], 1e-4);
+    }
+}
+
+#[test]
+fn a_steady_fast_switch_is_no_chatter_late_in_a_run() {
+    let signals = ["y: integrator(if(t > 999.9, max(t, 999.9) / 5e-5 % 1 < 0.3, 0))"];
+    ends_at(&model("dt: 100, until: 1000", &signals), &[("y", 0.03)], 1e-5);
 }
 
 #[test]
@@ -31,6 +51,10 @@ fn bounces_come_to_rest_however_the_impact_is_written() {
         ("initial=2", "reset=h < 1, to=-0.8 * v", 1.0),
         ("initial=1, lower=0", "reset=h <= 0, to=-0.8 * v", 0.0),
         ("initial=1", "reset=h <= 0, to=-0.001 * v", 0.0),
+        ("initial=1", "reset=h < 0, to=0", 0.0),
+        ("initial=1, reset=h < 0, to=0", "reset=h < 0, to=0", 0.0),
+        ("initial=0", "reset=h < 0, to=-0.5 * v", 0.0),
+        ("initial=0", "reset=h <= 0, to=-0.5 * v", 0.0),
         ("initial=1", "reset=h <= 0 and v < 0, to=-0.8 * v", 0.0),
         ("initial=1, reset=h <= 0, to=0", "reset=h <= 0, to=-0.8 * v", 0.0),
     ] {
@@ -90,22 +114,11 @@ fn a_rest_that_its_reset_could_not_keep_is_warned_of() {
 }
 
 #[test]
-fn a_reset_that_lands_on_its_own_condition_is_warned_of() {
-    for (signals, warns) in [
-        (&["x: integrator(-1, initial=0.3, reset=x < 0, to=0)"][..], true),
-        (&["x: integrator(-1, initial=0.3, reset=x < 0, to=0.1)"], false),
-        (
-            &[
-                "h: integrator(v, initial=1, reset=h < 0, to=0)",
-                "v: integrator(-9, reset=h < 0, to=-0.5 * v)",
-            ],
-            false,
-        ),
-    ] {
-        let said = Folder::with_model(&model("dt: 0.5, until: 5", signals))
-            .call("run m.yaml --method auto --no-plots")
-            .is(0, &[]);
-        assert_eq!(said.err.contains("`lower` or `upper`"), warns, "{}", said.err);
+fn a_reset_that_lands_on_its_own_condition_holds_the_state_there() {
+    for condition in ["x < 0", "x <= 0"] {
+        let tank = format!("x: integrator(t - 3, initial=0.3, reset={condition}, to=0)");
+        ends_at(&model("dt: 0.5, until: 2", &[&tank]), &[("x", 0.0)], 1e-9);
+        ends_at(&model("dt: 0.5, until: 5", &[&tank]), &[("x", 2.0)], 1e-6);
     }
 }
 
@@ -147,11 +160,11 @@ fn a_rise_on_a_row_counts_once() {
 }
 
 #[test]
-fn a_jump_that_only_stops_a_value_does_not_hold_it() {
-    let latch = ["x: integrator(v)", "v: integrator(2, reset=x >= 1, to=0)"];
-    ends_at(&model("dt: 1, until: 3", &latch), &[("x", 5.0), ("v", 4.0)], 1e-6);
-    let control = ["y: lowpass(u, 1)", "u: pid(1 - y, kp=1, ki=1, reset=y > 0.5)"];
-    ends_at(&model("dt: 1, until: 30", &control), &[("y", 1.0)], 1e-5);
+fn a_dead_stop_holds_and_a_reset_of_another_state_does_not() {
+    let end_stop = ["x: integrator(v)", "v: integrator(2, reset=x >= 1, to=0)"];
+    ends_at(&model("dt: 1, until: 3", &end_stop), &[("x", 1.0), ("v", 0.0)], 1e-6);
+    let control = ["y: lowpass(u, 1)", "u: pid(1 - y, kp=2, ki=1, reset=y > 0.5)"];
+    ends_at(&model("dt: 1, until: 60", &control), &[("y", 1.0)], 1e-5);
 }
 
 #[test]

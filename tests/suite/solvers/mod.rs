@@ -1,9 +1,11 @@
-//! Error control, events and sliding, against closed forms.
+//! The default method, error control, events and sliding, against closed forms.
 
 mod control;
+mod default;
 mod events;
 mod large;
 mod sliding;
+mod timing;
 
 use blocktree::{Model, Options};
 

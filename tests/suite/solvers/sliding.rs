@@ -99,13 +99,46 @@ fn a_resting_ball_stays_through_a_snapshot_and_a_new_subtree() {
 }
 
 #[test]
-fn a_switch_behind_a_sliding_one_follows_each_side() {
-    // The sides give 1 and -0.5, whose mix must cancel the drive of 0.25: half of each.
+fn all_that_reads_a_sliding_force_gets_the_one_that_holds() {
+    // It slips with a torque of 2 until t = 1 / 3, and is then locked with one of 0.5.
+    for torque in
+        ["2 * sign(a - b)", "if(a > b, 2, -2)", "2 * (a - b) / abs(a - b)", "friction(a - b, 2)"]
+    {
+        let signals = [
+            &format!("torque: {torque}")[..],
+            "a: integrator(1 - torque, initial=1)",
+            "b: integrator(torque)",
+            "lost: integrator(0.1 * abs(torque))",
+            "heat: integrator(torque^2)",
+            "slipping: integrator(abs(torque) > 1)",
+        ];
+        let expected = [("torque", 0.5), ("lost", 0.25), ("heat", 2.25), ("slipping", 1.0 / 3.0)];
+        ends_at(&until(4, &signals), &expected, 1e-7);
+    }
+}
+
+#[test]
+fn a_loss_within_the_clutch_is_taken_from_the_torque_that_holds() {
+    // Locked, 1 - torque = 0.9 * torque.
     let signals = [
-        "v: integrator(0.25 - clamp(2 * sign(v) + 0.1 * sin(t), -0.5, 1), initial=0.75)",
-        "above: integrator(v > 0)",
+        "torque: 2 * sign(a - b)",
+        "a: integrator(1 - torque)",
+        "b: integrator(torque - 0.1 * abs(torque))",
     ];
-    ends_at(&until(5, &signals), &[("v", 0.0), ("above", 1.0 + 4.0 * 0.5)], 1e-7);
+    ends_at(&until(4, &signals), &[("b", 4.0 * 0.9 / 1.9), ("torque", 1.0 / 1.9)], 1e-7);
+}
+
+#[test]
+fn a_switch_behind_a_sliding_one_follows_the_force_that_holds() {
+    // The force is sin(t), so its size adds up to 2 in each half turn.
+    let signals = ["f: 2 * sign(v)", "v: integrator(sin(t) - f)", "y: integrator(abs(f))"];
+    ends_at(&until(10, &signals), &[("v", 0.0), ("y", 7.0 + 10f64.cos())], 1e-6);
+    // The clamp lets go at t = 2.
+    let signals = ["v: integrator(t / 2 - clamp(2 * sign(v), -0.5, 1))"];
+    ends_at(&until(4, &signals), &[("v", 1.0)], 1e-6);
+    // No force holds it where a second sign reads the first, so their rates are mixed.
+    let signals = ["v: integrator(0.5 - sign(sign(v) + 0.3), initial=0.2)"];
+    ends_at(&until(4, &signals), &[("v", 0.0)], 1e-7);
 }
 
 #[test]
@@ -127,7 +160,7 @@ fn each_agent_sticks_at_its_own_time() {
 fn what_cannot_be_followed_exactly_finishes_with_a_warning() {
     let twisting = ["x: integrator(v, initial=1)", "v: integrator(-2 * sign(x) - sign(v))"];
     let product = [
-        "x: integrator(-sign(x) + 0.3 * sign(x) * sign(y), initial=0.5)",
+        "x: integrator(-sign(x) + 0.3 * (x > 0) * (y > 0), initial=0.5)",
         "y: integrator(-sign(y), initial=1)",
     ];
     for (signals, warning) in [(twisting, "dead band"), (product, "not unique")] {

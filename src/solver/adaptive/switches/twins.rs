@@ -3,13 +3,14 @@
 //! They must change sides together, and share one mix while the states slide. Two switches that are
 //! both on their surfaces are twins if their values change in proportion along a few arbitrary directions.
 
-use super::Problem;
 use super::field::Field;
+use crate::solver::adaptive::Problem;
 
+/// Two directions that differ by less than this are parallel.
 const PRECISION: f64 = 1e-7;
 
 /// A switch that follows another, its leader.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Twin {
     pub switch: usize,
     /// Its modes where the leader is below and above its surface.
@@ -23,12 +24,18 @@ impl Twin {
     pub fn gap(&self, leader: usize, values: &[f64]) -> f64 {
         values[self.switch] - (self.offset + self.ratio * values[leader])
     }
+
+    /// The share of its upper side, given that of the leader's.
+    pub fn share(&self, leader: f64) -> f64 {
+        if self.ratio > 0.0 { leader } else { 1.0 - leader }
+    }
 }
 
 /// Sets of at least two of `switches` with parallel surfaces. Each has a slope, of which only ratios matter.
 pub fn parallel_sets<P: Problem>(
     field: &mut Field<P>,
-    (t, x): (f64, &[f64]),
+    t: f64,
+    x: &[f64],
     switches: &[usize],
 ) -> Vec<Vec<(usize, f64)>> {
     let [first, second, third] = [2f64, 3.0, 5.0].map(|square| {

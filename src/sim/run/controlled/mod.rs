@@ -1,0 +1,271 @@
+//! Runs a model under error control: the solver strides ahead, and the rows follow it.
+//!
+//! Each row takes its states from the solver's latest step, and then ticks and settles as under a
+//! fixed step. If that has changed a state or anything that the rates read, the rest of the step is
+//! dropped and the solver starts again from the row. So the steps depend on the model alone, never
+//! on what is recorded or on where the host stops to look.
+
+mod between;
+mod delays;
+mod saved;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::Halt;
+use crate::engine::{Machine, Stop};
+use crate::sim::Compiled;
+use crate::solver::adaptive::{Integrator, Problem, Settings, Switch, Workspace};
+use crate::solver::peaks::PeakSearch;
+use crate::solver::tolerance::{Blocks, Tolerances};
+use crate::step::Controlled;
+use crate::system::EntryPoint;
+use between::{Between, Cells};
+use delays::Delays;
+
+/// The `rtol` of a run that error control has taken over. Errors add up over the cycles of a fast
+/// mode, and this keeps some thousands of them within 0.1%.
+const RTOL_OF_HANDOVER: f64 = 1e-8;
+/// In such a run, a jump that no switch tells of must not hold the steps down for ever. So after each
+/// so many steps in one row, all states get more slack. A row of few steps takes some back.
+const MANY_STEPS: u64 = 16;
+const FEW_STEPS: u64 = 1;
+const SLACKS: [f64; 2] = [1e-7, 1e-4];
+const SLACK_FACTOR: f64 = 10.0;
+/// Between rows, a check may be broken by this many times `rtol` of its greatest margin. Less than
+/// that may be the solver's own error.
+const LENIENCE: f64 = 10.0;
+
+/// The part of a run's state that is not in the model's memory.
+#[derive(Clone)]
+pub struct SolverState {
+    pub integrator: Integrator,
+    /// The states that the present row was given, and the held inputs that the solver last saw.
+    states: Vec<f64>,
+    held: Vec<f64>,
+    /// The last row on which those changed, and the row on which they are expected to again.
+    changed_on: f64,
+    expected_on: f64,
+    /// The switches whose shares are set.
+    sliding: Vec<usize>,
+    delays: Delays,
+    /// The greatest size of each value whose peaks are wanted.
+    sizes: Vec<f64>,
+}
+
+/// What the solver needs of one model, and its buffers.
+pub struct Driver {
+    settings: Settings,
+    switches: Arc<[Switch]>,
+    blocks: Blocks,
+    cells: Cells,
+    work: Workspace,
+    observer: Observer,
+}
+
+/// Looks for peaks between rows.
+#[derive(Default)]
+struct Observer {
+    search: PeakSearch,
+    greatest: Vec<f64>,
+    x: Vec<f64>,
+}
+
+impl Driver {
+    pub fn new(model: &Compiled, controlled: &Controlled) -> Self {
+        let events = &controlled.events;
+        let mut tolerances = model.outputs.tolerances;
+        if model.design.method.is_supervised() {
+            tolerances.rtol.get_or_insert(RTOL_OF_HANDOVER);
+        }
+        let each_agent = |(&it, &mode)| std::iter::repeat_n(it, model.program.place(mode).agents);
+        Self {
+            settings: Settings {
+                strategy: controlled.strategy,
+                tolerances,
+                dt: model.clock.dt,
+                until: model.clock.time(model.horizon),
+                may_hide_pulses: events.may_hide_pulses,
+                is_dense: !events.delays.is_empty() || !events.peaks.is_empty(),
+            },
+            switches: events.switches.iter().zip(&events.modes).flat_map(each_agent).collect(),
+            blocks: model.blocks(),
+            cells: Cells::new(model, events),
+            work: Workspace::default(),
+            observer: Observer::default(),
+        }
+    }
+
+    /// A solver that starts on this row.
+    fn start(&self, model: &Compiled, memory: &[f64], row: f64) -> SolverState {
+        let states = &memory[self.cells.states.clone()];
+        let now = model.clock.time(row);
+        SolverState {
+            integrator: Integrator::new(
+                self.settings,
+                self.switches.clone(),
+                self.blocks.clone(),
+                now,
+                states,
+            ),
+            states: states.to_vec(),
+            held: self.cells.held.iter().map(|&cell| memory[cell]).collect(),
+            changed_on: row,
+            expected_on: row,
+            sliding: Vec::new(),
+            delays: Delays::new(self.cells.delays.len()),
+            sizes: vec![0.0; self.cells.peaks.len()],
+        }
+    }
+
+    /// Starts the solver again, if the row has changed its equations or `must`.
+    fn take_up(&self, solver: &mut SolverState, memory: &[f64], now: f64, row: f64, must: bool) {
+        let states = &memory[self.cells.states.clone()];
+        let held = || self.cells.held.iter().map(|&cell| memory[cell]);
+        let is_same = solver.states == states
+            && held().zip(&solver.held).all(|(now, then)| now.to_bits() == then.to_bits());
+        if must || !is_same {
+            solver.integrator.restart(now, states);
+            solver.delays.cut(now);
+            solver.held.iter_mut().zip(held()).for_each(|(then, now)| *then = now);
+            solver.expected_on = 2.0 * row - solver.changed_on;
+            solver.changed_on = row;
+        }
+    }
+
+    /// Moves the states from this row to the next, on which the loop is then called.
+    pub fn advance(
+        &mut self,
+        solver: &mut Option<SolverState>,
+        model: &Compiled,
+        machine: &mut Machine,
+    ) -> Result<(), Halt> {
+        let events =
+            &model.rows.controlled.as_ref().expect("a driver is made for such a model").events;
+        model.system.procedure(EntryPoint::Latch).map_or(Ok(()), |latch| machine.run(latch))?;
+        let row = machine.get(model.system.row, 0);
+        let now = model.clock.time(row);
+        let next = model.clock.time(row + 1.0);
+        let solver = solver.get_or_insert_with(|| self.start(model, machine.memory(), row));
+        self.take_up(solver, machine.memory(), now, row, events.needs_every_row);
+        // A sampled controller changes its output at a steady pace, and steps beyond that are wasted.
+        let last_row = match solver.expected_on {
+            _ if events.needs_every_row || events.hides_switches => row + 1.0,
+            expected if expected > row => expected.min(model.horizon),
+            _ => model.horizon,
+        };
+
+        let Self { settings, cells, work, observer, .. } = self;
+        let SolverState { integrator, states, sliding, delays, sizes, .. } = solver;
+        let is_within_row = events.needs_every_row;
+        let between =
+            &mut Between { model, machine, cells, delays, row, is_within_row, outcome: Ok(()) };
+        let has_delays = !cells.delays.is_empty();
+        let has_peaks = !cells.peaks.is_empty();
+        let gives_slack = model.document.is_handed_over && events.may_jump_unseen;
+        if has_delays {
+            between.take_up_delays(states, &settings.tolerances);
+        }
+        if has_peaks {
+            observer.greatest.clear();
+            observer.greatest.resize(sizes.len(), f64::NEG_INFINITY);
+            observer.observe(between, integrator, sliding, sizes, [now, next]);
+        }
+        let steps_before = integrator.counts.steps;
+        while integrator.time() < next {
+            if between.machine.interrupt().load(Ordering::Relaxed) {
+                return Err(Stop::Interrupted.into());
+            }
+            let mut stop = model.clock.time(last_row);
+            if has_delays {
+                stop = stop.min(between.plan_for_delays(integrator));
+            }
+            let stepped = integrator.step(between, work, next, stop);
+            between.outcome?;
+            stepped.map_err(|failure| Halt::Solver { failure, time: integrator.time() })?;
+            if has_delays {
+                between.record_inputs(integrator, &settings.tolerances);
+            }
+            if has_peaks {
+                observer.observe(
+                    between,
+                    integrator,
+                    sliding,
+                    sizes,
+                    [integrator.step_start(), next],
+                );
+            }
+            if gives_slack && (integrator.counts.steps - steps_before).is_multiple_of(MANY_STEPS) {
+                change_slack(integrator, SLACK_FACTOR);
+            }
+        }
+        if gives_slack && integrator.counts.steps - steps_before <= FEW_STEPS {
+            change_slack(integrator, 1.0 / SLACK_FACTOR);
+        }
+
+        integrator.states_at(next, states);
+        between.hide_slides(sliding);
+        *sliding = between.show_slides(integrator, next, states);
+        if !events.has_memories && !has_delays {
+            between.machine.memory_mut()[cells.states.clone()].copy_from_slice(states);
+        } else {
+            between.call_at(EntryPoint::Arrive, next, states);
+            between.look_back_on_row(next);
+        }
+        if has_peaks {
+            observer.report(between, sizes, &settings.tolerances);
+        }
+        between.machine.memory_mut()[cells.stage] = 1.0;
+        Ok(between.outcome?)
+    }
+}
+
+fn change_slack(integrator: &mut Integrator, factor: f64) {
+    let tolerances = &mut integrator.tolerances;
+    let slack = (tolerances.slack * factor).min(SLACKS[1]);
+    let slack = if slack >= SLACKS[0] / 2.0 { slack } else { f64::from(factor > 1.0) * SLACKS[0] };
+    if slack != tolerances.slack {
+        tolerances.slack = slack;
+        tolerances.refresh();
+    }
+}
+
+impl Observer {
+    /// Takes in the part of the latest step that lies within `span`.
+    fn observe(
+        &mut self,
+        between: &mut Between,
+        integrator: &Integrator,
+        sliding: &mut Vec<usize>,
+        sizes: &mut [f64],
+        [start, end]: [f64; 2],
+    ) {
+        let end = end.min(integrator.time());
+        if end <= start {
+            return;
+        }
+        let x = &mut self.x;
+        x.resize(between.cells.states.len(), 0.0);
+        self.search.raise(&mut self.greatest, [start, end], |t, out| {
+            integrator.states_at(t, x);
+            between.limit(t, x);
+            between.hide_slides(sliding);
+            *sliding = between.show_slides(integrator, t, x);
+            between.call_at(EntryPoint::Observe, t, x);
+            for (at, peak) in between.cells.peaks.iter().enumerate() {
+                out[at] = between.machine.memory()[peak.value];
+                if out[at].is_finite() {
+                    sizes[at] = sizes[at].max(out[at].abs());
+                }
+            }
+        });
+    }
+
+    fn report(&self, between: &mut Between, sizes: &[f64], tolerances: &Tolerances) {
+        for (at, peak) in between.cells.peaks.iter().enumerate() {
+            let lenience =
+                if peak.is_check { LENIENCE * tolerances.rtol() * sizes[at] } else { 0.0 };
+            between.machine.memory_mut()[peak.greatest] = self.greatest[at] - lenience;
+        }
+    }
+}

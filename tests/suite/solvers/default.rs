@@ -1,0 +1,135 @@
+//! With no method named the result is right, and a fixed method that is named warns if it is far off.
+
+use std::f64::consts::{PI, TAU};
+
+use blocktree::{Engine, Model, Options};
+
+use super::model;
+use crate::support::{Folder, bits, last, run};
+
+const SPRING: [&str; 2] = ["x: integrator(v, initial=1)", "v: integrator(-(2 * pi * hertz)^2 * x)"];
+const BALL: [&str; 2] =
+    ["x: integrator(v, initial=1)", "v: integrator(-9.81, reset=x < 0, to=-0.5 * v)"];
+
+fn spring(hertz: f64, solver: &str) -> String {
+    model(solver, &SPRING) + &format!("params: {{hertz: {hertz}}}\nresults: {{end: x}}\n")
+}
+
+#[test]
+fn what_one_step_a_row_would_miss_comes_out_right() {
+    let cases: &[(&[&str], f64)] = &[
+        (&["x: integrator(cos(2 * pi * 200 * t))"], 0.0),
+        (&["x: integrator(if(t > 1, cos(2 * pi * 400 * t), 0))"], 0.0),
+        (&["p: integrator(if(t > 1, 400 * pi, 0))", "x: integrator(if(t > 1, cos(p), 0))"], 0.0),
+        (&["x: integrator(pwm(if(t >= 1, 0.3, 0), 0.001))"], 0.3),
+        (&["x: integrator(if(1.301 < t < 1.302, 1000, 0))"], 1.0),
+        (&["c: integrator(1)", "x: integrator(if(1.301 < c < 1.302, 1000, 0))"], 1.0),
+        (&["x: integrator(1e4 * exp(-((t - 1.3013) / 1e-4)^2))"], PI.sqrt()),
+        (&["x: integrator(lookup(t, [1.301, 1.302, 1.303], [0, 1000, 0]))"], 1.0),
+        (&["x: integrator(step(at=1.501))"], 0.499),
+        (&["x: integrator(pulse(period=0.025, duty=0.1))"], 0.2),
+        (&["x: integrator(rate_limit(step(at=1), 2))"], 0.75),
+        (&["x: lowpass(step(at=1.99), 0.001)"], 1.0 - (-10f64).exp()),
+        (&["v: integrator(2.5 - friction(v, kinetic=2, static=3))", "x: integrator(v, 1)"], 1.0),
+        (&["q: integrator((1 - x) * 1e-9)", "x: q * 1e12", "large: integrator(1e6)"], 1.0),
+        (&["p: integrator(unit([0.6, 0.8] - p), initial=[0, 0])", "x: p.y"], 0.8),
+        (&BALL, 0.0),
+    ];
+    for &(signals, expected) in cases {
+        let text = model("until: 2", signals);
+        let found = last(&run(&text, &Options::new()), "x");
+        assert!((found - expected).abs() < 1e-3, "{found}, not {expected}\n{text}");
+    }
+}
+
+#[test]
+fn errors_do_not_add_up_beyond_a_thousandth_of_the_range() {
+    for hertz in [0.5, 1.0, 2.0, 5.0, 30.0] {
+        let trace = run(&spring(hertz, "until: 40"), &Options::new());
+        let rows = trace.column("t").unwrap().iter().zip(trace.column("x").unwrap());
+        let error = rows.map(|(t, x)| (x - (TAU * hertz * t).cos()).abs()).fold(0.0, f64::max);
+        assert!(error < 2e-3, "{error} at {hertz} Hz");
+    }
+}
+
+#[test]
+fn where_one_step_is_enough_the_bits_are_those_of_rk4() {
+    let cases: &[&[&str]] = &[
+        &["x: lowpass(lowpass(lowpass(lowpass(lowpass(lowpass(step(at=1)))))))"],
+        &["x: second_order(sin(8 * t), omega=12, zeta=0.3)"],
+        &["x: lowpass(noise(), 0.05)"],
+        &["x: integrator(10 * exp(-(t - 50)^2) - 0.05 * x)"],
+        &["x: integrator(clamp(3 * sin(t), -1, 2) - x, lower=-0.5)"],
+        &["x: integrator(-transport_delay(x, 1, initial=1), initial=1)"],
+        &["x: lowpass(rate_limit(sin(t), 2) + backlash(sin(t), 0.2) + pulse(4))"],
+        &["a: integrator(0.1)", "x: integrator(3 * a - (a + a + a) + (a + 1) - 1 - a)"],
+        &["x: integrator(concat(1, x[:-1]) - 2 * x + concat(x[1:], 0), initial=fill(0, 300))"],
+    ];
+    for signals in cases {
+        let text = model("until: 100", signals) + "record: [sum(x)]";
+        let named = bits(&run(&text, &Options::new().method("rk4")));
+        assert!(bits(&run(&text, &Options::new())) == named, "{text}");
+    }
+}
+
+#[test]
+fn a_run_that_is_taken_over_has_the_same_bits_however_it_is_made() {
+    let text = spring(3.0, "until: 8") + "record: [x]";
+    let whole = run(&text, &Options::new());
+    assert_eq!(bits(&whole), bits(&run(&text, &Options::new().engine(Engine::Interpreter))));
+
+    let mut simulation = Model::parse(&text, &Options::new()).unwrap().start().unwrap();
+    let start = simulation.snapshot().unwrap();
+    simulation.run_until(7.0).unwrap();
+    simulation.restore(&start).unwrap();
+    simulation.run_until(8.0).unwrap();
+    assert_eq!(simulation.get("x").unwrap(), [last(&whole, "x")]);
+
+    let folder = Folder::with_model(&text);
+    let all = folder.call("run m.yaml --csv -").is(0, &["(rk4) and then", "was not enough"]).out;
+    let end = all.lines().last().unwrap();
+    for saved_at in [0.1, 7.0] {
+        folder.call(&format!("run m.yaml --until {saved_at} --save s.json --no-plots")).is(0, &[]);
+        assert!(folder.call("run m.yaml --from s.json --csv -").out.ends_with(&format!("{end}\n")));
+    }
+    let swept = folder.call("sweep m.yaml --vary hertz=0.25:3:0.25 --csv -").is(0, &[]).out;
+    assert!(swept.contains(end.split(',').nth(1).unwrap()), "{swept}");
+    let slow = last(&run(&text, &Options::new().set("hertz", 0.75)), "x");
+    assert!(swept.contains(&format!(",{slow},")), "{swept}");
+}
+
+#[test]
+fn a_model_that_needs_more_steps_is_exported_only_with_a_method() {
+    let folder = Folder::with_model(&spring(30.0, "until: 1"));
+    folder.call("export m.yaml --to c -o c").is(2, &["more than one step a row", "method: rk4"]);
+    folder.call("export m.yaml --to c -o c --method rk4").is(0, &[]);
+    folder.call("export m.yaml --to c -o c --dt 0.0001").is(0, &[]);
+}
+
+#[test]
+fn a_named_method_that_is_far_off_names_a_step_that_would_do() {
+    for (method, hertz) in [("rk4", 30.0), ("heun", 2.0), ("euler", 0.25), ("backward_euler", 0.25)]
+    {
+        let folder = Folder::with_model(&spring(hertz, &format!("method: {method}, until: 4")));
+        let said = folder.call("run m.yaml --no-plots --set hertz=0.05").is(0, &[]).err;
+        assert!(!said.contains("warning"), "{said}");
+        let said = folder.call("run m.yaml --no-plots --until 20").is(0, &["is too large"]).err;
+        assert_eq!(said.matches("warning").count(), 1, "{said}");
+        let dt = said.split("`dt: ").nth(1).unwrap().split('`').next().unwrap();
+        let end =
+            folder.call(&format!("run m.yaml --json --no-plots --dt {dt} --every 999")).json();
+        assert!((end["results"]["end"].as_f64().unwrap() - 1.0).abs() < 0.04, "{said}");
+    }
+}
+
+#[test]
+fn a_named_method_is_warned_of_for_its_result_and_not_for_its_steps() {
+    let warns = |method: &str, signals: &[&str]| {
+        let text = model(&format!("method: {method}, until: 30"), signals);
+        Folder::with_model(&text).call("run m.yaml --no-plots").is(0, &[]).err.contains("warning")
+    };
+    assert!(warns("rk4", &BALL));
+    assert!(warns("rk4", &["x: integrator(sin(2 * pi * 100 * t + 1))"]));
+    assert!(!warns("euler", &["x: lowpass(sin(10 * t), 0.1)"]));
+    assert!(!warns("backward_euler", &["x: lowpass(sin(t), 1e-6)"]));
+}
