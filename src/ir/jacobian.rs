@@ -10,8 +10,6 @@ pub enum Variable {
     State(Slot),
     /// The unknown of this number in an algebraic loop. As a row, the formula that it equals.
     Unknown(usize),
-    /// An input of a linearisation as a column, and an output as a row.
-    Port(usize),
     /// The share of the step that has passed.
     Stage,
 }
@@ -71,7 +69,7 @@ impl JacobianReader {
         let indices = |variable| match variable {
             Variable::State(slot) => Some(cells(slot)),
             Variable::Unknown(number) => Some(unknowns[number].clone()),
-            Variable::Port(_) | Variable::Stage => None,
+            Variable::Stage => None,
         };
         // What the model has once is the same for every agent.
         let of_agent =

@@ -69,7 +69,7 @@ fn solve_all(system: &mut System, theta: f64) -> Result<Vec<Statement>> {
     let fallback = (!switches.is_empty()).then_some(fallback);
     // Differences serve a small system as well, and need no code.
     let rows = jacobian::rate_rows(g, model, rates.iter().map(|(_, store)| store.value()));
-    let exact = (len > LARGEST_DENSE).then(|| jacobian::of(g, model, rows, &[])).flatten();
+    let exact = (len > LARGEST_DENSE).then(|| jacobian::of(g, model, rows)).flatten();
     let jacobian = exact.filter(|exact| exact.0.unknowns.is_empty()).map(|(jacobian, stores)| {
         let stores = system.code.plan(stores);
         (jacobian, system.code.procedure(None, stores))

@@ -1,4 +1,4 @@
-//! The exact partial derivatives of rates and outputs.
+//! The exact partial derivatives of the rates, as code for the solvers.
 //!
 //! Algebraic loops are laid open: their unknowns get rows and columns of their own, so the matrix
 //! stays as sparse as the model. A value that is read of one other agent is followed into that
@@ -111,17 +111,11 @@ impl SlopeTerms<'_> {
     }
 }
 
-/// The slopes of `rows` with the states, the time and `inputs`, and the stores that fill them.
-pub fn of(
-    g: &Graph,
-    model: &Dynamics,
-    mut rows: Vec<JacobianRow>,
-    inputs: &[Term],
-) -> Option<(Jacobian, Effects)> {
+/// The slopes of `rows` with the states and the time, and the stores that fill them.
+pub fn of(g: &Graph, model: &Dynamics, mut rows: Vec<JacobianRow>) -> Option<(Jacobian, Effects)> {
     let states = model.states.iter().map(|state| (Variable::State(state.slot), g.load(state.slot)));
-    let inputs = inputs.iter().enumerate().map(|(number, &input)| (Variable::Port(number), input));
     let (mut columns, mut variables): (Vec<_>, Vec<_>) =
-        states.chain(inputs).chain([(Variable::Stage, g.load(model.stage))]).unzip();
+        states.chain([(Variable::Stage, g.load(model.stage))]).unzip();
 
     let mut roots: Vec<_> = rows.iter().map(|row| row.term).collect();
     let (mut unknowns, mut solved) = (Vec::new(), Rewriter::default());

@@ -145,7 +145,7 @@ fn a_pinned_state_follows_its_limit() {
 #[test]
 fn a_locked_clutch_is_trimmed_and_linearised_as_one_mass() {
     // With a share `e` of the torque arriving, (2 + e) w' = e * drive - 0.2 w.
-    for (arriving, share) in [("torque", 1.0), ("0.9 * torque", 0.9)] {
+    for (arriving, share) in [("torque", 1.0), ("torque - 0.1 * abs(torque)", 0.9)] {
         let folder = model(
             "solver: {method: auto}\nparams: {drive: 1}",
             &format!("{CLUTCH}; wheel: integrator(({arriving} - 0.2 * wheel) / 2)"),
@@ -381,6 +381,20 @@ fn data_that_are_finer_than_the_rows_are_fitted() {
         &spring.replace("k * x", "k * x + 0.5 * delay(x)"),
     );
     assert!(fitted(&sampled, swinging().take(40), "k")["warnings"].to_string().contains("--dt"));
+}
+
+#[test]
+fn the_time_of_a_jump_is_fitted_between_rows() {
+    let rising =
+        || (0..40).map(|at| f64::from(at) / 10.0).map(|t| (t, 1.0 - (1.2345 - t).min(0.0).exp()));
+    for input in ["step(T)", "transport_delay(1, T)"] {
+        let folder = model("solver: {dt: 0.1}\nparams: {T: 1}", &format!("x: lowpass({input})"));
+        assert_relative_eq!(
+            number(&fitted(&folder, rising(), "T")["params"]["T"]),
+            1.2345,
+            epsilon = 1e-4
+        );
+    }
 }
 
 #[test]

@@ -254,7 +254,7 @@ impl System<'_> {
             .into_iter()
             .map(|(_, store)| store.value());
         let rows = jacobian::rate_rows(self.g, self.model, rates);
-        if let Some((jacobian, stores)) = jacobian::of(self.g, self.model, rows, &[]) {
+        if let Some((jacobian, stores)) = jacobian::of(self.g, self.model, rows) {
             self.kept.extend(jacobian.slots());
             self.define(EntryPoint::Slopes, vec![stores]);
             events.jacobian = Some(jacobian);
