@@ -7,7 +7,6 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::path::Path;
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 const RUN_FAILED: c_int = 3;
@@ -17,6 +16,7 @@ static OPEN_CALLS: AtomicUsize = AtomicUsize::new(0);
 static IS_EXPECTED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
+    static HAS_HANDLER: Cell<bool> = const { Cell::new(false) };
     /// It has no destructor, and so can still be read while the process ends.
     static CALLED: Cell<Option<*const Path>> = const { Cell::new(None) };
 }
@@ -43,10 +43,11 @@ impl Drop for OpenCall {
 
 /// Runs `calls`, which run the code of the FMU at `path`.
 pub fn watching<T>(path: &Path, calls: impl FnOnce() -> T) -> T {
-    static HANDLER: Once = Once::new();
-    if cfg!(any(unix, windows)) {
+    // Each handler runs once, and a thread that finds none left ends the program with its own code.
+    // So there is one for each thread that may call `exit`.
+    if cfg!(any(unix, windows)) && !HAS_HANDLER.replace(true) {
         // SAFETY: the handler is a function of this program, and takes no arguments.
-        HANDLER.call_once(|| _ = unsafe { atexit(on_exit) });
+        unsafe { atexit(on_exit) };
     }
     OPEN_CALLS.fetch_add(1, Ordering::Relaxed);
     let _open = OpenCall(CALLED.replace(Some(path)));

@@ -272,7 +272,7 @@ impl Document {
                 let message = "native code cannot be made for this model on this system, so the slower interpreter runs it";
                 report.add(Diagnostic { is_warning: true, ..Diagnostic::plain(message) });
             }
-            let own_last_row = (is_cut_short && self.method(&design).controls_error())
+            let own_last_row = (is_cut_short && design.method.controls_error())
                 .then(|| self.own_last_row())
                 .flatten();
             let mut model = Compiled {

@@ -135,7 +135,9 @@ fn a_bad_index_is_found_in_a_query_and_within_a_tick() {
 #[test]
 fn a_step_that_is_too_large_is_told_what_would_do() {
     // RK4 is stable on the real axis up to 2.785 / 1000.
-    let folder = Folder::with_model("signals:\n  x: integrator(-1000 * x, initial=1)\n");
+    let folder = Folder::with_model(
+        "solver: {method: rk4}\nsignals:\n  x: integrator(-1000 * x, initial=1)\n",
+    );
     folder
         .call("run m.yaml --no-plots")
         .is(3, &["too large for rk4", "eigenvalue -1000", "`dt: 0.002`"]);
@@ -175,7 +177,7 @@ fn real_mistakes_are_warned_of() {
         &["state can never be reached"],
     );
     says(
-        "solver: {dt: 0.1}\nsignals: {u: 'pid(1, kd=1, lower=-5, upper=5)'}\n",
+        "solver: {method: rk4, dt: 0.1}\nsignals: {u: 'pid(1, kd=1, lower=-5, upper=5)'}\n",
         0,
         &["warning: dt = 0.1 is too large"],
     );

@@ -150,11 +150,15 @@ fn stored_states_of_format_1_go_on() {
         let rest = rows(&folder, &model, &format!("--from {}", path.display()));
         let whole = rows(&folder, &model, "");
         assert!(rest.len() > 5 && rest[0] == whole[0], "{}", path.display());
-        // Error control may take other steps than it did in the release that saved the state.
-        for (found, expected) in rest[1..].iter().rev().zip(whole.iter().rev()) {
+        // Error control may take other steps than it did in the release that saved the state. In that
+        // release, the plant's `rate_limit` and `transport_delay` also went by rows.
+        // So its past differs a little, and only its last row is compared.
+        let (count, epsilon) =
+            if path.ends_with("plant.json") { (1, 0.01) } else { (usize::MAX, 1e-6) };
+        for (found, expected) in rest[1..].iter().rev().zip(whole.iter().rev()).take(count) {
             for cells in found.split(',').zip(expected.split(',')).filter(|it| it.0 != it.1) {
                 let [found, expected] = [cells.0, cells.1].map(|cell| cell.parse::<f64>().unwrap());
-                approx::assert_abs_diff_eq!(found, expected, epsilon = 1e-6);
+                approx::assert_abs_diff_eq!(found, expected, epsilon = epsilon);
             }
         }
     }

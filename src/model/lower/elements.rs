@@ -28,7 +28,7 @@ pub(super) fn no_loop(what: &str) -> Diagnostic {
 
 impl Lowerer<'_> {
     fn needs_jacobian(&self) -> bool {
-        !matches!(self.design.method.scheme, Scheme::Explicit(_))
+        !matches!(self.design.method.scheme, Scheme::Explicit(_) | Scheme::Supervised)
     }
 
     fn is_long(&self, ty: Type) -> bool {

@@ -71,6 +71,8 @@ pub struct Settings {
     /// The time between two rows, and that of the last.
     pub dt: f64,
     pub until: f64,
+    /// About how long the run is, which tells what times are short for it.
+    pub span: f64,
     /// The rates may rise and fall between two stages, as no polynomial in the states could.
     pub may_hide_pulses: bool,
     /// States are asked for within every step, and not only on rows.
@@ -80,12 +82,12 @@ pub struct Settings {
 impl Settings {
     /// A time that is short for the model.
     fn instant(&self) -> f64 {
-        1e-5 * self.until.clamp(1e-100, 1.0)
+        1e-5 * self.span.clamp(1e-100, 1.0)
     }
 
     /// Chatter is slowed down to this period, which bounds the number of its events.
     fn shortest_chatter(&self) -> f64 {
-        (1e-5 * self.until).min(0.1 * self.dt)
+        (1e-5 * self.span).min(0.1 * self.dt)
     }
 }
 

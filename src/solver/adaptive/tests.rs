@@ -46,8 +46,15 @@ fn solve(
     let tolerances =
         Tolerances { rtol: Some(rtol), atol: Some(rtol / 1000.0), ..Tolerances::default() };
     let dt = until / 100.0;
-    let settings =
-        Settings { strategy, tolerances, dt, until, may_hide_pulses: true, is_dense: false };
+    let settings = Settings {
+        strategy,
+        tolerances,
+        dt,
+        until,
+        span: until,
+        may_hide_pulses: true,
+        is_dense: false,
+    };
     let mut integrator = Integrator::new(settings, Arc::default(), Blocks::default(), 0.0, &[1.0]);
     let (mut work, mut rows) = (Workspace::default(), Vec::new());
     for t in (1..=100).map(|row| until * f64::from(row) / 100.0) {

@@ -32,6 +32,12 @@ const MANY_STEPS: u64 = 16;
 const FEW_STEPS: u64 = 1;
 const SLACKS: [f64; 2] = [1e-7, 1e-4];
 const SLACK_FACTOR: f64 = 10.0;
+/// The steps of such a run do not depend on its end, so that it goes on from a saved state to the same
+/// bits, as it did before the handover. It is taken to be of this many rows.
+const USUAL_ROWS: f64 = 1000.0;
+/// A step that is tested on each of its rows spans at most this many, or as many as have gone by without
+/// a change. So little is lost when a row drops the rest of it.
+const FIRST_STRIDE: f64 = 64.0;
 /// Between rows, a check may be broken by this many times `rtol` of its greatest margin. Less than
 /// that may be the solver's own error.
 const LENIENCE: f64 = 10.0;
@@ -84,6 +90,10 @@ impl Driver {
                 strategy: controlled.strategy,
                 tolerances,
                 dt: model.clock.dt,
+                span: match model.document.is_handed_over {
+                    true => USUAL_ROWS * model.clock.dt,
+                    false => model.clock.time(model.horizon),
+                },
                 until: model.clock.time(model.horizon),
                 may_hide_pulses: events.may_hide_pulses,
                 is_dense: !events.delays.is_empty() || !events.peaks.is_empty(),
@@ -151,9 +161,14 @@ impl Driver {
         // A sampled controller changes its output at a steady pace, and steps beyond that are wasted.
         let last_row = match solver.expected_on {
             _ if events.needs_every_row || events.hides_switches => row + 1.0,
-            expected if expected > row => expected.min(model.horizon),
-            _ => model.horizon,
+            expected if expected > row => expected,
+            _ if events.may_hide_pulses => row + FIRST_STRIDE.max(row - solver.changed_on),
+            _ => f64::INFINITY,
         };
+        // An FMU may refuse a time beyond the end.
+        let may_overrun = model.document.is_handed_over && model.outputs.imports.is_empty();
+        let horizon = if may_overrun { 2.0 * row + USUAL_ROWS } else { model.horizon };
+        let last_row = last_row.min(horizon);
 
         let Self { settings, cells, work, observer, .. } = self;
         let SolverState { integrator, states, sliding, delays, sizes, .. } = solver;

@@ -31,6 +31,7 @@ impl Switched {
             tolerances: Tolerances { rtol: Some(1e-9), ..Tolerances::default() },
             dt: 1.0,
             until: 20.0,
+            span: 20.0,
             may_hide_pulses: false,
             is_dense: false,
         };
