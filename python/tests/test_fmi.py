@@ -17,6 +17,12 @@ variables: {u: 1}
 signals: {y: integrator(u - k * y), x: 3 * u}
 """
 SAMPLED = "solver: {dt: 0.1, until: 1}\nsignals: {y: 'integrator(-hold(y), initial=1)'}"
+SWITCHED = """
+solver: {dt: 0.01, until: 2}
+signals:
+  saw: integrator(1, reset=saw > 0.7531, to=0)
+  stuck: integrator(-sign(stuck), initial=1)
+"""
 TREE = """
 solver: {dt: 0.1}
 variables: {u: 0, n: 0}
@@ -45,6 +51,15 @@ def test_fmpy_runs_an_export(export, version, interface):
     assert set(trace["x"]) == {12}
     trace = fmpy.simulate_fmu(export(SAMPLED, version), **settings)
     assert trace["y"][-1] == pytest.approx(0.9**10, abs=1e-6)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_fmpy_locates_a_reset_and_gets_past_sliding(export, version):
+    path = export(SWITCHED, version)
+    trace = fmpy.simulate_fmu(path, fmi_type="ModelExchange", relative_tolerance=1e-9)
+    assert trace["time"][-1] == pytest.approx(2)
+    assert trace["saw"][-1] == pytest.approx(2 - 2 * 0.7531, abs=1e-6)
+    assert trace["stuck"][-1] == pytest.approx(0, abs=2e-3)
 
 
 @pytest.mark.parametrize("version", [2, 3])

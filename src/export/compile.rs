@@ -9,6 +9,7 @@ use crate::model::{Checked, Column, Design, Dynamics, ExportRequest, Outputs, Re
 use crate::nodes::NodeId;
 use crate::schedule::Body;
 use crate::sim::{Compiled, Document, Engine, Error, ErrorKind, Options, Run};
+use crate::solver::adaptive::SwitchKind;
 use crate::solver::linear::LARGEST_DENSE;
 use crate::step::{self, Aim};
 use crate::syntax::document::Item;
@@ -40,6 +41,15 @@ pub struct ExchangeParts {
     pub slots: Vec<Slot>,
     /// Whether anything happens on the rows, which then are events.
     pub has_rows: bool,
+    /// The switches in the rates and the resets. Each gives the host an event indicator.
+    pub switches: Vec<ExportedSwitch>,
+}
+
+pub struct ExportedSwitch {
+    pub value: Slot,
+    pub mode: Slot,
+    /// Its mode is the floor of its value, and not the sign.
+    pub is_floor: bool,
 }
 
 impl CutModel {
@@ -164,6 +174,17 @@ fn exchange(system: &mut System, between: &[Term]) -> ExchangeParts {
     for entry in [EntryPoint::Sample, EntryPoint::Rates, EntryPoint::Limit, EntryPoint::Shift] {
         system.procedure(entry);
     }
+    let events = system.locate_events();
+    let mut switches = Vec::new();
+    for (at, &mode) in events.modes.iter().enumerate() {
+        let is_floor = events.kinds[at] == SwitchKind::Floor;
+        switches.push(ExportedSwitch { value: events.crossings[at], mode, is_floor });
+    }
+    if !switches.is_empty() {
+        for entry in [EntryPoint::SmoothRates, EntryPoint::Crossings, EntryPoint::Jump] {
+            system.procedure(entry);
+        }
+    }
     let slots: Vec<_> = between.iter().map(|_| system.g.slot(None)).collect();
     let stores = system.code.plan(
         slots.iter().zip(between).map(|(&slot, &term)| (None, Effect::Store(slot, term))).collect(),
@@ -172,6 +193,7 @@ fn exchange(system: &mut System, between: &[Term]) -> ExchangeParts {
         observe: named(system, "observe", stores),
         slots,
         has_rows: has_rows(system.g, system.model, between),
+        switches,
     }
 }
 

@@ -14,6 +14,7 @@ enum EntryRole {
     State,
     /// Of the state that stands just before it.
     Rate,
+    Indicator,
 }
 
 /// One variable of the FMU.
@@ -77,6 +78,16 @@ pub fn entries(c: &Translation) -> Vec<FmuEntry> {
             own(EntryRole::Rate, format!("der({name})"), "rate"),
         ]);
     }
+    for at in 0..c.switches().len() {
+        entries.push(FmuEntry {
+            name: format!("indicator({at})"),
+            role: EntryRole::Indicator,
+            member: format!("own.indicator[{at}]"),
+            start: 0.0,
+            is_symbol: false,
+            inputs: Vec::new(),
+        });
+    }
     entries
 }
 
@@ -119,6 +130,7 @@ fn variables(c: &Translation, entries: &[FmuEntry], version: FmiVersion) -> Stri
             EntryRole::Param => (r#"causality="parameter" variability="fixed""#, start),
             EntryRole::Input => (r#"causality="input""#, start),
             EntryRole::Output => (r#"causality="output""#, String::new()),
+            EntryRole::Indicator => (r#"causality="local""#, String::new()),
             EntryRole::State => (r#"causality="local""#, format!(r#" reinit="{may_jump}""#)),
             EntryRole::Rate => (
                 r#"causality="local""#,
@@ -139,7 +151,7 @@ fn variables(c: &Translation, entries: &[FmuEntry], version: FmiVersion) -> Stri
 }
 
 fn structure(entries: &[FmuEntry], version: FmiVersion) -> String {
-    use EntryRole::{Output, Rate, State};
+    use EntryRole::{Indicator, Output, Rate, State};
     let with_roles = |roles: &'static [EntryRole]| {
         entries.iter().zip(1..).filter(move |entry| roles.contains(&entry.0.role))
     };
@@ -178,7 +190,10 @@ fn structure(entries: &[FmuEntry], version: FmiVersion) -> String {
         (["Derivatives", "ContinuousStateDerivative"], &[Rate]),
         (["InitialUnknowns", "InitialUnknown"], &[Output, State, Rate]),
     ];
-    indented(lists.into_iter().flat_map(list), 2)
+    // FMI 2 only counts the indicators.
+    let indicators =
+        (version == FmiVersion::Three).then_some((["", "EventIndicator"], &[Indicator][..]));
+    indented(lists.into_iter().chain(indicators).flat_map(list), 2)
 }
 
 pub fn model(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &str) -> String {
@@ -210,8 +225,10 @@ pub fn model(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: 
         )]),
         1,
     );
-    let indicators =
-        if version == FmiVersion::Two { r#" numberOfEventIndicators="0""# } else { "" };
+    let indicators = match version {
+        FmiVersion::Two => format!(r#" numberOfEventIndicators="{}""#, c.switches().len()),
+        FmiVersion::Three => String::new(),
+    };
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <fmiModelDescription fmiVersion="{number}" modelName="{prefix}" description="{}" {token_name}="{token}" generationTool="blocktree {}"{indicators}>

@@ -18,6 +18,8 @@ fn wrapper(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &s
     };
     let (layout, exchange) = (&c.writer.layout, c.model.exchange.as_ref());
     let [numerator, denominator] = c.model.clock.fraction().map(literal);
+    let floors: String =
+        c.switches().iter().map(|it| if it.is_floor { "1, " } else { "0, " }).collect();
     let common = filled(
         include_str!("c/fmu.c.in"),
         &[
@@ -32,6 +34,8 @@ fn wrapper(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &s
             ("STATES", &exchange.map_or(0, |_| layout.states.len()).to_string()),
             ("HAS_EXCHANGE", &u8::from(exchange.is_some()).to_string()),
             ("HAS_ROWS", &u8::from(exchange.is_some_and(|exchange| exchange.has_rows)).to_string()),
+            ("SWITCHES", &c.switches().len().to_string()),
+            ("FLOORS", &floors),
             ("VARIABLES", &indented(entries.iter().zip(1..).map(case), 1)),
         ],
     );

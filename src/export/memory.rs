@@ -113,8 +113,9 @@ impl<'a> StructLayout<'a> {
             value: 0.0,
             is_symbol: column.is_symbol,
         };
-        let taken =
-            macros.iter().cloned().chain(["state", "rate", "scratch", "work"].map(String::from));
+        let taken = macros.iter().cloned().chain(
+            ["state", "rate", "scratch", "work", "mode", "crossing", "indicator"].map(String::from),
+        );
         let mut this = Self {
             model,
             params: PortStruct::new("params", params.flat_map(cells_of).collect(), macros),

@@ -1,6 +1,6 @@
 //! Puts the header, the source and a main program together.
 
-use super::compile::CutModel;
+use super::compile::{CutModel, ExportedSwitch};
 use super::memory::{PortCell, PortStruct};
 use super::names::{Identifiers, comment, identifier, literal, string};
 use super::procedure::{CFunction, FunctionWriter, function_text};
@@ -47,6 +47,7 @@ impl<'a> Translation<'a> {
         let title = model.design.title.clone().unwrap_or(stem.to_owned());
         let mut this =
             Self { model, writer: FunctionWriter::new(model, prefix, &macros), title, capitals };
+        this.place_switches();
         this.write_rows()?;
         this.write_exchange()?;
         Ok(this)
@@ -126,6 +127,44 @@ impl<'a> Translation<'a> {
         Ok(())
     }
 
+    pub fn switches(&self) -> &'a [ExportedSwitch] {
+        self.model.exchange.as_ref().map_or(&[], |exchange| &exchange.switches)
+    }
+
+    /// Puts the switches into arrays, over which the FMU's own code loops.
+    fn place_switches(&mut self) {
+        let switches = self.switches();
+        let layout = &mut self.writer.layout;
+        if !switches.is_empty() {
+            let count = switches.len();
+            layout.members.push(format!(
+                "double mode[{count}], crossing[{count}], indicator[{count}]; /* of the switches */"
+            ));
+        }
+        for (at, switch) in switches.iter().enumerate() {
+            layout.assign(switch.mode, format!("m->own.mode[{at}]"));
+            layout.assign(switch.value, format!("m->own.crossing[{at}]"));
+        }
+    }
+
+    fn write_switches(&mut self, reads: &[String]) -> Result<()> {
+        let system = &self.model.system;
+        let functions = [
+            ("watch", "Gives the value of each switch.", &[EntryPoint::Crossings][..]),
+            ("follow_modes", "Gives the rates that the modes choose.", &[EntryPoint::SmoothRates]),
+            (
+                "jump",
+                "Makes the resets that the modes call for.",
+                &[EntryPoint::Jump, EntryPoint::Limit],
+            ),
+        ];
+        for (name, purpose, entries) in functions {
+            let calls = self.calls(entries.iter().map(|&entry| system.procedure(entry)))?;
+            self.add_function(name, purpose, [reads, &calls].concat());
+        }
+        Ok(())
+    }
+
     fn write_exchange(&mut self) -> Result<()> {
         let (system, Some(exchange)) = (&self.model.system, &self.model.exchange) else {
             return Ok(());
@@ -139,6 +178,9 @@ impl<'a> Translation<'a> {
             self.calls([sample])?,
         );
         let [reads, writes] = self.copies(&exchange.slots);
+        if !exchange.switches.is_empty() {
+            self.write_switches(&reads)?;
+        }
         self.add_function(
             "evaluate",
             "Gives the rates and the outputs at any time within a step.",

@@ -171,3 +171,20 @@ fn exported_fmus_of_any_name_link_together_under_their_prefixes() {
     folder.shell(&format!("cc host.c{objects} -lm -o host")).is(0, &[]);
     folder.shell("./host").is(0, &[]);
 }
+
+#[test]
+fn an_export_has_its_host_locate_switches_limits_and_resets() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::with_model(
+        "solver: {method: auto, dt: 5, until: 100}\nsignals: {p: {fmu: p.fmu, interface: model_exchange}}\nrecord: [p]",
+    );
+    let windows = "window: 'integrator(if(41 < t < 44, 1, 0))', stairs: integrator(floor(t / 30))";
+    let jumps = "saw: 'integrator(1, reset=saw > 7, to=0)', full: 'integrator(if(t < 97, 1, -1), upper=2.5)'";
+    for (version, signals, expected) in [(3, windows, [3.0, 120.0]), (2, jumps, [2.0, -0.5])] {
+        folder.write("p.yaml", format!("solver: {{dt: 5}}\nsignals: {{{signals}}}"));
+        folder.call(&format!("export p.yaml --to fmu --fmi {version} -o p.fmu")).is(0, &[]);
+        assert_abs_diff_eq!(last_row(&folder, "")[..], expected, epsilon = 1e-6);
+    }
+}

@@ -68,6 +68,7 @@ FMU_API int FMU_NAME(fmi2SetTime)(Instance *c, double time) { return c->run.time
 FMU_API int FMU_NAME(fmi2SetContinuousStates)(Instance *c, const double *x, size_t count) { return set_states(c, x, count); }
 FMU_API int FMU_NAME(fmi2GetContinuousStates)(Instance *c, double *x, size_t count) { return get_vector(c, OF_STATES, x, count); }
 FMU_API int FMU_NAME(fmi2GetDerivatives)(Instance *c, double *rates, size_t count) { return get_vector(c, OF_RATES, rates, count); }
+FMU_API int FMU_NAME(fmi2GetEventIndicators)(Instance *c, double *out, size_t count) { return get_indicators(c, out, count); }
 FMU_API int FMU_NAME(fmi2GetNominalsOfContinuousStates)(Instance *c, double *sizes, size_t count) { return get_vector(c, OF_NOMINALS, sizes, count); }
 
 FMU_ACCEPTS(fmi2SetDebugLogging)
@@ -75,7 +76,6 @@ FMU_ACCEPTS(fmi2EnterInitializationMode)
 FMU_ACCEPTS(fmi2Terminate)
 FMU_ACCEPTS(fmi2EnterEventMode)
 FMU_ACCEPTS(fmi2EnterContinuousTimeMode)
-FMU_ACCEPTS(fmi2GetEventIndicators)
 FMU_HAS_NONE(fmi2GetInteger)
 FMU_HAS_NONE(fmi2GetBoolean)
 FMU_HAS_NONE(fmi2GetString)

@@ -79,9 +79,10 @@ FMU_API int FMU_NAME(fmi3SetTime)(Instance *c, double time) { return c->run.time
 FMU_API int FMU_NAME(fmi3SetContinuousStates)(Instance *c, const double *x, size_t count) { return set_states(c, x, count); }
 FMU_API int FMU_NAME(fmi3GetContinuousStates)(Instance *c, double *x, size_t count) { return get_vector(c, OF_STATES, x, count); }
 FMU_API int FMU_NAME(fmi3GetContinuousStateDerivatives)(Instance *c, double *rates, size_t count) { return get_vector(c, OF_RATES, rates, count); }
+FMU_API int FMU_NAME(fmi3GetEventIndicators)(Instance *c, double *out, size_t count) { return get_indicators(c, out, count); }
 FMU_API int FMU_NAME(fmi3GetNominalsOfContinuousStates)(Instance *c, double *sizes, size_t count) { return get_vector(c, OF_NOMINALS, sizes, count); }
 FMU_API int FMU_NAME(fmi3GetNumberOfContinuousStates)(Instance *c, size_t *count) { return (void)c, *count = FMU_STATES, STATUS_OK; }
-FMU_API int FMU_NAME(fmi3GetNumberOfEventIndicators)(Instance *c, size_t *count) { return (void)c, *count = 0, STATUS_OK; }
+FMU_API int FMU_NAME(fmi3GetNumberOfEventIndicators)(Instance *c, size_t *count) { return (void)c, *count = FMU_SWITCHES, STATUS_OK; }
 
 FMU_ACCEPTS(fmi3SetDebugLogging)
 FMU_ACCEPTS(fmi3Terminate)
@@ -89,7 +90,6 @@ FMU_ACCEPTS(fmi3EnterEventMode)
 FMU_ACCEPTS(fmi3EnterContinuousTimeMode)
 FMU_ACCEPTS(fmi3EnterStepMode)
 FMU_ACCEPTS(fmi3EvaluateDiscreteStates)
-FMU_ACCEPTS(fmi3GetEventIndicators)
 FMU_HAS_NONE(fmi3GetFloat32)
 FMU_HAS_NONE(fmi3GetInt8)
 FMU_HAS_NONE(fmi3GetUInt8)
