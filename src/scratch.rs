@@ -48,6 +48,7 @@ impl ScratchFolder {
 /// A hidden file in `folder`, with the permissions of an ordinary one.
 pub fn hidden_file(folder: &Path) -> io::Result<NamedTempFile> {
     clear_abandoned(folder, FILE_PREFIX);
+    #[cfg_attr(not(unix), allow(unused_mut))]
     let mut builder = builder(FILE_PREFIX);
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
