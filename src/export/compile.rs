@@ -177,7 +177,7 @@ fn exchange(system: &mut System, between: &[Term]) -> ExchangeParts {
     let events = system.locate_events();
     let mut switches = Vec::new();
     for (at, &mode) in events.modes.iter().enumerate() {
-        let is_floor = events.kinds[at] == SwitchKind::Floor;
+        let is_floor = events.switches[at].kind == SwitchKind::Floor;
         switches.push(ExportedSwitch { value: events.crossings[at], mode, is_floor });
     }
     if !switches.is_empty() {
