@@ -18,7 +18,7 @@ signals: {y: integrator(u - k * y), x: 3 * u}
 """
 SAMPLED = "solver: {dt: 0.1, until: 1}\nsignals: {y: 'integrator(-hold(y), initial=1)'}"
 SWITCHED = """
-solver: {dt: 0.01, until: 2}
+solver: {method: rk4, dt: 0.01, until: 2}
 signals:
   saw: integrator(1, reset=saw > 0.7531, to=0)
   stuck: integrator(-sign(stuck), initial=1)

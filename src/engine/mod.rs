@@ -99,6 +99,12 @@ impl Machine {
         std::mem::swap(&mut self.dispatcher.runtime.fmus, &mut other.dispatcher.runtime.fmus);
     }
 
+    pub fn tell_fmus(&mut self, occasion: crate::fmi::Occasion) {
+        for fmu in self.dispatcher.runtime.fmus.get_mut().into_iter().flatten() {
+            fmu.occasion = occasion;
+        }
+    }
+
     /// For each FMU, what it has warned of.
     pub fn fmu_warnings(&mut self) -> Vec<Option<String>> {
         self.dispatcher

@@ -19,4 +19,4 @@ pub use description::{Causality, Description, FmiVersion, FmuInterface, FmuVaria
 pub use exit::expect_exit;
 pub use import::{FmuRequest, Import, OpenedFmu};
 pub use instance::FmuFailure;
-pub use running::Running;
+pub use running::{Occasion, Running};

@@ -19,7 +19,18 @@ const SLACK: f64 = 1e-9;
 /// Event indicators are meant to be about 1 in size, so a delay by this much does not show.
 const MOST_HYSTERESIS: f64 = 1e-6;
 
+/// Why a solver with error control makes its next requests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Usual,
+    /// It tries out a jump that it may not make. An FMU cannot undo an event, and so takes no part.
+    Probe,
+    /// It has accepted a step, and asks for the margins at the end of it.
+    StepEnd,
+}
+
 pub struct Running {
+    pub occasion: Occasion,
     import: Arc<Import>,
     files: Arc<Unpacked>,
     started: Option<Started>,
@@ -57,6 +68,7 @@ struct Started {
     sides: Vec<IndicatorSide>,
     inputs: Option<Vec<f64>>,
     past_event: Option<PastEvent>,
+    are_events_located: bool,
     completed: f64,
     /// The solver sees each state divided by this, so that its tolerance follows the nominal value.
     scales: Vec<f64>,
@@ -97,7 +109,14 @@ impl Running {
             Some(files) => files.clone(),
             None => shared.insert(unpack()?).clone(),
         };
-        Ok(Self { import: import.clone(), files, started: None, fresh: None, is_unsettled: false })
+        Ok(Self {
+            occasion: Occasion::Usual,
+            import: import.clone(),
+            files,
+            started: None,
+            fresh: None,
+            is_unsettled: false,
+        })
     }
 
     pub fn answer(&mut self, request: usize, operands: &[f64], out: &mut [f64]) -> FmuResult {
@@ -121,7 +140,20 @@ impl Running {
             request => {
                 self.fresh = None;
                 let Some(started) = &mut self.started else { return failure("has not started") };
-                started.answer(request, operands[1], &operands[2..], out)
+                let when = operands[1];
+                let rest = &operands[2..];
+                match (request, self.occasion) {
+                    (FmuRequest::Event, Occasion::Probe) => {
+                        out.copy_from_slice(&rest[..out.len()]);
+                        Ok(())
+                    }
+                    (FmuRequest::Margins, Occasion::StepEnd) => {
+                        started.are_events_located = true;
+                        started.answer(&FmuRequest::Completed, when, rest, &mut [0.0])?;
+                        started.answer(request, when, rest, out)
+                    }
+                    _ => started.answer(request, when, rest, out),
+                }
             }
         });
         outcome.map_err(|cause| FmuFailure {
@@ -180,12 +212,15 @@ struct IndicatorSide {
 }
 
 impl IndicatorSide {
-    /// An event should leave no indicator at 0, but many FMUs put a ball right on the ground. A solver
-    /// cannot tell that from the crossing that it has just located, unless it is further from the next.
-    fn new(before_event: f64, after_event: f64) -> Self {
-        let has_landed = after_event.abs() < before_event.abs();
-        let hysteresis = if has_landed { 4.0 * before_event.abs() } else { 0.0 };
-        Self { is_above: after_event > 0.0, hysteresis: hysteresis.min(MOST_HYSTERESIS) }
+    /// An event may leave an indicator at 0 or just beside it, as when a ball is put right on the ground.
+    /// A solver cannot tell its next crossing from the one that it has just located, unless that is
+    /// further off than the `overshoot` with which it has arrived.
+    fn new(indicator: f64, overshoot: f64) -> Self {
+        let reach = (4.0 * overshoot.abs()).min(MOST_HYSTERESIS);
+        Self {
+            is_above: indicator > 0.0,
+            hysteresis: if indicator.abs() < reach { reach } else { 0.0 },
+        }
     }
 
     /// Below 0 once the indicator has left this side, and else above.
@@ -217,9 +252,10 @@ impl Started {
             stepped: None,
             last_event: 0.0,
             next_event: None,
-            sides: vec![IndicatorSide::new(0.0, 1.0); import.fmu.description.indicators],
+            sides: vec![IndicatorSide::new(1.0, 0.0); import.fmu.description.indicators],
             inputs: None,
             past_event: None,
+            are_events_located: false,
             completed: 0.0,
             scales: Vec::new(),
             tuned: FxHashMap::default(),
@@ -430,18 +466,29 @@ impl Started {
         for _ in 0..MOST_EVENTS_IN_A_STEP {
             self.last_event = self.next_event.filter(|&next| next < latest).unwrap_or(time);
             self.move_to(self.last_event, states)?;
-            let mut before = vec![0.0; self.sides.len()];
-            self.instance.indicators(&mut before)?;
+            let overshoots = self.overshoots()?;
             // The step that has led to an event is complete before the event is handled.
             self.complete_step(self.last_event)?;
             self.instance.enter_event()?;
             self.set(&import.inputs, inputs, true)?;
-            self.finish_event(&before, states)?;
+            self.finish_event(&overshoots, states)?;
             if self.next_event.is_none_or(|next| next >= latest) {
                 return Ok(());
             }
         }
         failure("has over a million time events in one step")
+    }
+
+    /// How far beyond its surface a solver has found each indicator. A fixed step looks for none.
+    fn overshoots(&mut self) -> FmuResult<Vec<f64>> {
+        let mut all = vec![0.0; self.sides.len()];
+        if self.are_events_located {
+            self.instance.indicators(&mut all)?;
+            for (indicator, side) in all.iter_mut().zip(&self.sides) {
+                *indicator = side.margin(*indicator).min(0.0);
+            }
+        }
+        Ok(all)
     }
 
     /// Returns whether the FMU asks for an event.
@@ -473,9 +520,8 @@ impl Started {
         Ok(())
     }
 
-    /// Lets the FMU's discrete states come to rest, and leaves its continuous ones in `states`. `before`
-    /// has the indicators as the event began.
-    fn finish_event(&mut self, before: &[f64], states: &mut [f64]) -> FmuResult {
+    /// Lets the FMU's discrete states come to rest, and leaves its continuous ones in `states`.
+    fn finish_event(&mut self, overshoots: &[f64], states: &mut [f64]) -> FmuResult {
         for round in 0..MOST_EVENT_ROUNDS {
             let outcome = self.instance.update_discrete_states()?;
             self.next_event =
@@ -485,10 +531,10 @@ impl Started {
             let is_due_now = round == 0 && outcome.next_time == Some(self.last_event);
             if !(outcome.needs_another_round || is_due_now) || outcome.terminates {
                 self.instance.leave_event()?;
-                let mut after = vec![0.0; before.len()];
+                let mut after = vec![0.0; overshoots.len()];
                 self.instance.indicators(&mut after)?;
                 for (at, side) in self.sides.iter_mut().enumerate() {
-                    *side = IndicatorSide::new(before[at], after[at]);
+                    *side = IndicatorSide::new(after[at], overshoots[at]);
                 }
                 return self.instance.states(states).map(|()| self.scale(states));
             }

@@ -77,7 +77,11 @@ pub fn with_events(g: &Graph, model: &Dynamics, located: &[LocatedReset]) -> [Ve
         let level = g.level(reset.state);
         let [by_row, by_solver] = [(); 2].map(|()| g.slot_from(level, Storage::Changing, -1.0));
         let once = |reset: &Reset, may: Term, now: Term, own: Slot, other: Slot| {
-            let is_new = g.lt(SAME_MOMENT, g.abs(g.sub(now, other)));
+            // A jump that makes its own condition false cannot be seen twice, and an FMU may have two at once.
+            let is_new = match reset.needs_rise {
+                true => g.lt(SAME_MOMENT, g.abs(g.sub(now, other))),
+                false => g.constant(1.0),
+            };
             let rises = g.and(g.and(rises(g, reset), may), is_new);
             let mut effects = jump(g, model, reset, rises);
             effects.push(Effect::Store(own, g.select(rises, now, own)));

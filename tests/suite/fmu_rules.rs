@@ -217,8 +217,8 @@ fn a_ball_that_is_put_right_on_the_ground_bounces_again() {
     let third_bounce = fall * (1.0 + 2.0 * 0.8 + 2.0 * 0.64);
     let flight = 2.8 - third_bounce;
     let height = 0.512 * 9.81 * fall * flight - 9.81 / 2.0 * flight * flight;
-    for method in ["rk45", "stiff"] {
-        let got = last_y(&folder, EXCHANGE, &format!("--until 2.8 --method {method}"));
+    for method in ["--method rk45", "--method stiff", ""] {
+        let got = last_y(&folder, EXCHANGE, &format!("--until 2.8 {method}"));
         assert_abs_diff_eq!(got, height, epsilon = 1e-6);
     }
 }
@@ -238,4 +238,35 @@ fn the_tolerance_follows_a_nominal_value() {
         folder.read("m.yaml").replace("dt: 0.1", "dt: 0.5, method: auto, atol: 1e-9"),
     );
     assert_abs_diff_eq!(last_row(&folder, "")[0], f64::cos(20.0), epsilon = 1e-4);
+}
+
+#[test]
+fn each_step_of_the_solver_is_completed() {
+    // The output is the longest time between two completed steps, which must not go back.
+    let hooks =
+        [("COMPLETED", "if (m->t < v[6]) return 3; v[2] = fmax(v[2], m->t - v[6]); v[6] = m->t")];
+    let Some(folder) = with_fmu("0", &hooks) else { return };
+    write_model(&folder, EXCHANGE);
+    folder.write(
+        "m.yaml",
+        folder.read("m.yaml").replace("dt: 0.1", "dt: 0.5, method: auto, max_step: 0.01"),
+    );
+    assert_abs_diff_eq!(last_row(&folder, "")[0], 0.01, epsilon = 1e-6);
+}
+
+#[test]
+fn a_param_that_changes_just_after_a_time_event_still_moves_the_states() {
+    // Each row has a time event, and each new gain adds 1 to the state.
+    let event = "if (m->t >= v[7] - 1e-12) v[7] += 0.1; e->has_next = 1; e->next = v[7];
+        v[0] += v[4] != v[6]; v[6] = v[4]";
+    let Some(folder) = with_fmu("0", &[("EVENT", event), ("OUTPUT", "v[2] = v[0]")]) else {
+        return;
+    };
+    for method in ["--method rk4", "--method auto", ""] {
+        assert_eq!(
+            last_y(&folder, &format!("{EXCHANGE}, params: {{gain: row}}"), method),
+            10.0,
+            "{method}"
+        );
+    }
 }

@@ -183,7 +183,7 @@ fn an_export_has_its_host_locate_switches_limits_and_resets() {
     let windows = "window: 'integrator(if(41 < t < 44, 1, 0))', stairs: integrator(floor(t / 30))";
     let jumps = "saw: 'integrator(1, reset=saw > 7, to=0)', full: 'integrator(if(t < 97, 1, -1), upper=2.5)'";
     for (version, signals, expected) in [(3, windows, [3.0, 120.0]), (2, jumps, [2.0, -0.5])] {
-        folder.write("p.yaml", format!("solver: {{dt: 5}}\nsignals: {{{signals}}}"));
+        folder.write("p.yaml", format!("solver: {{method: rk4, dt: 5}}\nsignals: {{{signals}}}"));
         folder.call(&format!("export p.yaml --to fmu --fmi {version} -o p.fmu")).is(0, &[]);
         assert_abs_diff_eq!(last_row(&folder, "")[..], expected, epsilon = 1e-6);
     }

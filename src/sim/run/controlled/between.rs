@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::delays::{DelayCells, Delays};
 use crate::engine::{Machine, Stop};
+use crate::fmi::Occasion;
 use crate::ir::{JacobianReader, Program, Slot};
 use crate::sim::Compiled;
 use crate::solver::adaptive::{Integrator, Problem, copy};
@@ -145,6 +146,13 @@ impl Between<'_> {
         }
     }
 
+    #[inline(never)]
+    fn complete_fmu_steps(&mut self, t: f64, x: &[f64]) {
+        self.machine.tell_fmus(Occasion::StepEnd);
+        self.call_at(EntryPoint::Crossings, t, x);
+        self.machine.tell_fmus(Occasion::Usual);
+    }
+
     /// Calls an entry point that may change the states.
     fn change(&mut self, entry: EntryPoint, t: f64, x: &mut [f64]) {
         if self.model.system.procedure(entry).is_some() {
@@ -213,11 +221,13 @@ impl Problem for Between<'_> {
     fn after_reset(&mut self, t: f64, x: &[f64], crossed: &[f64]) -> Vec<f64> {
         let memory = self.machine.memory().to_vec();
         let outcome = self.outcome;
+        self.machine.tell_fmus(Occasion::Probe);
         // The first call notes which conditions are false, so that they can come true.
         self.call_at(EntryPoint::Jump, t, x);
         self.modes().copy_from_slice(crossed);
         let mut x = x.to_vec();
         self.reset(t, &mut x);
+        self.machine.tell_fmus(Occasion::Usual);
         self.machine.memory_mut().copy_from_slice(&memory);
         // A fault of a jump that is not made is none.
         self.outcome = outcome;
@@ -232,6 +242,9 @@ impl Problem for Between<'_> {
 
     #[inline]
     fn accept(&mut self, t: f64, x: &[f64]) -> f64 {
+        if !self.model.outputs.imports.is_empty() {
+            self.complete_fmu_steps(t, x);
+        }
         if self.model.system.procedure(EntryPoint::Accept).is_none() {
             return f64::INFINITY;
         }
