@@ -66,11 +66,18 @@ impl CutFinder<'_> {
             let earlier = earlier.into_iter().flatten().copied();
             operands.into_iter().chain(g.source(term)).chain(earlier).collect()
         };
+        // What lies only behind a tree's variable is told of with that variable.
+        let is_variable =
+            |term| g.op(term).loaded().is_some_and(|slot| variables.contains_key(&slot));
+        let up_to_trees = |term| if is_variable(term) { Vec::new() } else { inputs(term) };
+        let is_in_front = flow::on_paths(g, roots.clone(), up_to_trees, |_| true);
         let is_on_path = flow::on_paths(g, roots, inputs, |term| sources.contains(&term));
         let in_trees = self.model.procedures.iter().flatten().flat_map(Statement::effects);
         let in_trees: FxHashSet<_> = in_trees.filter_map(Effect::target).collect();
         let mut cuts = IndexMap::<_, Vec<_>>::new();
-        for term in (0..is_on_path.len() as u32).map(Term) {
+        for term in
+            (0..is_on_path.len() as u32).map(Term).filter(|term| is_in_front[term.0 as usize])
+        {
             let Some(slot) = g.op(term).loaded() else { continue };
             // A table is on the path by its index alone, and passes that on.
             let mut values = stored.get(&slot).into_iter().flatten();
