@@ -132,10 +132,14 @@ impl Supervisor {
         {
             return None;
         }
+        // A step with neither spread nor error says nothing of their ratio.
+        let quota = UNEXAMINED_ERROR * spread / error;
+        let quota = if quota.is_nan() { QUOTAS[1] } else { quota.clamp(QUOTAS[0], QUOTAS[1]) };
+        let news = if spread.is_nan() { 0.0 } else { NEWS * spread };
         Some(Thresholds {
-            ceiling: (NEWS * spread).max(CEILINGS[0]).min(CEILINGS[1]),
+            ceiling: news.clamp(CEILINGS[0], CEILINGS[1]),
             total: if is_unusual && total.is_finite() { (total - spread).max(0.0) } else { 0.0 },
-            quota: (UNEXAMINED_ERROR * spread / error).min(QUOTAS[1]).max(QUOTAS[0]),
+            quota,
             row: GROWTH * row + SPARE_ROWS,
         })
     }

@@ -83,13 +83,13 @@ impl<P: Problem> Event<'_, P> {
     }
 
     /// The same at a start, for the surfaces that the states are merely near.
-    pub(super) fn find_rests(&mut self, touches: &mut Vec<Touch>) -> bool {
+    pub(super) fn find_rests(&mut self, touches: &[Touch]) -> bool {
         if !self.problem.has_resets() {
             return false;
         }
         let values = self.values();
         let mut is_known = self.switches.held();
-        for touch in touches.iter() {
+        for touch in touches {
             is_known[touch.switch] = true;
         }
         let reach = DRIFT_AT_REST * self.settings.tolerances.atol();

@@ -99,7 +99,7 @@ impl<P: Problem> Event<'_, P> {
             let has_changed = self.choose_sides(&values, &mut touches)
                 || self.release(&values, &mut touches)
                 || self.make_contact(&mut touches)
-                || (std::mem::take(&mut may_have_rested) && self.find_rests(&mut touches));
+                || (std::mem::take(&mut may_have_rested) && self.find_rests(&touches));
             if !has_changed {
                 is_settled = true;
                 break;
