@@ -95,7 +95,9 @@ impl<'a> Archive<'a> {
 
     /// Copies an entry, and counts the bytes against `room`, since the size that it declares may be false.
     fn copy(&mut self, index: usize, to: &mut impl std::io::Write, room: &mut u64) -> Result<()> {
-        let (path, name, mebibytes) = (self.path, &self.names[index], *room >> 20);
+        let path = self.path;
+        let name = &self.names[index];
+        let mebibytes = *room >> 20;
         let entry = self.zip.by_index(index).map_err(|error| unreadable(path, error))?;
         if entry.is_symlink() {
             return Err(unreadable(path, format_args!("its entry `{name}` is a symbolic link"))
@@ -124,7 +126,8 @@ impl<'a> Archive<'a> {
 
     /// Unpacks the resources, and the binaries for this machine.
     pub fn unpack(&mut self, version: FmiVersion, identifier: &str) -> Result<Unpacked> {
-        let (path, own) = (self.path, loadable_folders(version));
+        let path = self.path;
+        let own = loadable_folders(version);
         let library = |folder: &String| format!("binaries/{folder}/{identifier}.{DLL_EXTENSION}");
         let Some(platform) = own.iter().find(|folder| self.names.contains(&library(folder))) else {
             let others = self
@@ -147,7 +150,8 @@ impl<'a> Archive<'a> {
         };
         let failed = |error| unreadable(path, format_args!("it cannot be unpacked: {error}"));
         let folder = ScratchFolder::new().map_err(failed)?;
-        let (binaries, mut room) = (format!("binaries/{platform}/"), LARGEST_UNPACKED);
+        let binaries = format!("binaries/{platform}/");
+        let mut room = LARGEST_UNPACKED;
         for index in 0..self.names.len() {
             let name = &self.names[index];
             if !name.ends_with('/')

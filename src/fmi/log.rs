@@ -86,8 +86,10 @@ fn with_names(line: &str, description: &Description) -> String {
 /// `log` is an instance's log and `message` a C string, unless they are null.
 pub unsafe extern "C" fn log_of_three(log: *mut c_void, status: c_int, _: Chars, message: Chars) {
     if status >= WARNING && !log.is_null() && !message.is_null() {
-        // SAFETY: the FMU hands back the instance's log, which outlives it, and a C string.
-        let (log, message) = unsafe { (&*log.cast::<FmuLog>(), CStr::from_ptr(message)) };
+        // SAFETY: the FMU hands back the instance's log, which outlives it.
+        let log = unsafe { &*log.cast::<FmuLog>() };
+        // SAFETY: the message is a C string.
+        let message = unsafe { CStr::from_ptr(message) };
         log.add(message.to_string_lossy().into_owned());
     }
 }
@@ -180,7 +182,8 @@ impl Passed<'_> {
         conversion.extend(&rest[..=size]);
         let conversion = CString::new(conversion).ok()?;
         let mut buffer = [0 as c_char; LONGEST_VALUE];
-        let (to, how) = (buffer.as_mut_ptr(), conversion.as_ptr());
+        let to = buffer.as_mut_ptr();
+        let how = conversion.as_ptr();
         // SAFETY: the conversion takes one value, which is passed on as it came. `%n` is not among them.
         let value = unsafe {
             match letter {

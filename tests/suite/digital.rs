@@ -31,7 +31,9 @@ signals:
             &Options::new(),
         );
         let pole = f64::exp(-filter * 0.1);
-        let (mut integral, mut slope, mut before) = (0.0, 0.0, 0.0);
+        let mut integral = 0.0;
+        let mut slope = 0.0;
+        let mut before = 0.0;
         let expected = (0..).map(|sample| {
             let error = f64::sin(f64::from(sample) * 0.1);
             slope = pole * slope + (1.0 - pole) * (error - before) / 0.1;
@@ -58,7 +60,9 @@ fn a_pd_loop_settles_however_it_is_written() {
         );
         let trace = run(&text, &Options::new());
         // The plant's own difference equation, under a backward difference.
-        let (mut x, mut v, mut before) = (0.0, 0.0, 0.0);
+        let mut x = 0.0;
+        let mut v = 0.0;
+        let mut before = 0.0;
         let expected = std::iter::repeat_with(|| {
             let now = x;
             let u = 4.0 * (1.0 - x) + 3.0 * (1.0 - x - before) / 0.05;

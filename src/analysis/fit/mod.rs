@@ -40,17 +40,16 @@ pub struct Fit {
 
 /// The inverse of `slopes' * slopes` where it exists, and the params that the slopes leave open.
 fn covariance(mut slopes: DMatrix<f64>, least: f64) -> (DMatrix<f64>, Vec<usize>) {
-    let (count, norms) = (
-        slopes.ncols(),
-        slopes
-            .column_iter()
-            .map(|column| column.norm())
-            .map(|norm| if norm > 0.0 { norm } else { 1.0 })
-            .collect::<Vec<_>>(),
-    );
+    let count = slopes.ncols();
+    let norms: Vec<_> = slopes
+        .column_iter()
+        .map(|column| column.norm())
+        .map(|norm| if norm > 0.0 { norm } else { 1.0 })
+        .collect();
     slopes.column_iter_mut().zip(&norms).for_each(|(mut column, &norm)| column /= norm);
     let products = (slopes.transpose() * slopes).symmetric_eigen();
-    let (mut inverse, mut open) = (DMatrix::zeros(count, count), Vec::new());
+    let mut inverse = DMatrix::zeros(count, count);
+    let mut open = Vec::new();
     for (direction, &size) in products.eigenvectors.column_iter().zip(&products.eigenvalues) {
         match size > least * least {
             true => inverse += direction * direction.transpose() / size,

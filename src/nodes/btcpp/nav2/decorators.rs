@@ -116,7 +116,8 @@ fn has_changed(n: &mut LibraryNode, ports: &[&str], looks: impl Operand) -> Term
 
 fn rate_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let (row, since) = (n.b.model.row(), n.b.slot());
+    let row = n.b.model.row();
+    let since = n.b.slot();
     let rate = n.port_on_entry("hz")?;
     n.b.set(since, g.select(g.eq(n.status, IDLE), row, since));
     unless_due(n, has_passed(n, g.div(1.0, rate), since));
@@ -153,10 +154,15 @@ fn distance_controller(n: &mut LibraryNode) -> Result<()> {
 
 fn speed_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let (row, since, period, is_due) = (n.b.model.row(), n.b.slot(), n.b.slot(), n.b.local());
+    let row = n.b.model.row();
+    let since = n.b.slot();
+    let period = n.b.slot();
+    let is_due = n.b.local();
     let is_new = has_changed(n, &["goal", "goals"], 1.0);
-    let (slowest, fastest) = (n.port_when_built("min_rate")?, n.port_when_built("max_rate")?);
-    let (low, high) = (n.port_when_built("min_speed")?, n.port_when_built("max_speed")?);
+    let slowest = n.port_when_built("min_rate")?;
+    let fastest = n.port_when_built("max_rate")?;
+    let low = n.port_when_built("min_speed")?;
+    let high = n.port_when_built("max_speed")?;
     let least = g.min(slowest, fastest);
     let message = "SpeedController throws on a rate of {}".to_owned();
     n.b.refuse(g.not(g.lt(0.0, least)), least, message, "make both rates greater than 0")?;
@@ -198,7 +204,8 @@ fn single_trigger(n: &mut LibraryNode) -> Result<()> {
 fn path_longer_on_approach(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let [old, new] = [(); 2].map(|()| n.b.slot());
-    let (near, factor) = (n.b.float("prox_len")?, n.b.float("length_factor")?);
+    let near = n.b.float("prox_len")?;
+    let factor = n.b.float("length_factor")?;
     let path_length = n.b.condition("path_length")?;
     let has_new_goal = has_changed(n, &["goal"], g.ne(path_length, new));
     n.b.set(new, path_length);
@@ -216,7 +223,9 @@ fn path_longer_on_approach(n: &mut LibraryNode) -> Result<()> {
 
 fn time_expired(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let (row, since, has_expired) = (n.b.model.row(), n.b.slot(), n.b.local());
+    let row = n.b.model.row();
+    let since = n.b.slot();
+    let has_expired = n.b.local();
     let is_entered = g.eq(n.status, IDLE);
     let seconds = n.b.float("seconds")?;
     let period = n.b.slot();
