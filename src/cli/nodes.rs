@@ -50,7 +50,9 @@ fn by_section(
 fn markdown(entries: &[Entry]) -> String {
     let head = "# Node reference\n\nMade from the catalogue by `blocktree nodes --markdown`. In the examples `u` is a signal, `p` a vector\n\
                 of 2, `y` the node itself, `a` and `b` variables, and `inbox` a queue. *Held* means that the value stays as it is\n\
-                through the solver's stages. [The language](language.md) says how nodes are written.\n";
+                through the solver's stages. [The language](language.md) says how nodes are written.\n\n\
+                Some blocks act differently under a fixed step and under error control. A model with no `method` has a fixed step\n\
+                until [error control takes over](solvers.md#with-no-method-named).\n";
     let entry = |entry: &Entry| {
         format!(
             "\n### {}\n\n`{}`\n\n{}\n\n```yaml\n{}\n```\n",
