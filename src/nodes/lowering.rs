@@ -264,6 +264,9 @@ pub trait TellTime {
     fn is_periodic(&self) -> bool;
     /// Not 0 while `trim` or `bode` looks at the model.
     fn is_steady(&self) -> Term;
+    /// Not 0 while an analysis reads, in place of a condition, the share of the time for which it
+    /// holds, as for a `pwm`. `None` if it never does.
+    fn is_share_of_time(&mut self, condition: Term) -> Option<Term>;
     /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
     fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
 }

@@ -16,9 +16,10 @@ Sources:
     help: >-
       1 for the first share `duty` of each `period`, otherwise 0. `duty` may vary. It is not held:
       its edges are found between rows, unless a fixed method is named, which sees it only at its stages.
+      `trim`, `linearize` and `bode` take its mean.
     example: pwm(0.3, period=0.5)
     args: [duty, period=1]
-    node: t / require(period, period > 0, '`period` must be above 0') % 1 < duty
+    node: steady(t / require(period, period > 0, '`period` must be above 0') % 1 < duty, clamp(duty, 0, 1))
   chirp:
     help: >-
       `amplitude * sin(2 pi (f0 t + (f1 - f0) t^2 / (2 duration)))`: a sine whose frequency goes

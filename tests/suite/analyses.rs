@@ -167,16 +167,51 @@ fn a_locked_clutch_is_trimmed_and_linearised_as_one_mass() {
 }
 
 #[test]
-fn trim_holds_a_stuck_mass_under_any_method() {
-    for head in ["", "solver: {method: rk4}"] {
-        let folder = model(
-            head,
-            "v: integrator(1 - friction(v, 2, 3) - v, initial=1); warm: lowpass(4 + v)",
-        );
+fn trim_holds_a_stuck_mass_unless_the_method_would_chatter() {
+    let stuck = "v: integrator(1 - friction(v, 2, 3) - v, initial=1); warm: lowpass(4 + v)";
+    for method in ["rk4", "backward_euler"] {
+        let named = model(&format!("solver: {{method: {method}}}"), stuck);
+        named.call("trim m.yaml").is(3, &["chatters", "`v`", "leave `method` out"]);
+    }
+    // With no force to hold, the plain rate is 0 too. A limit is no switch.
+    let idle = model(
+        "solver: {method: rk4}",
+        "v: integrator(-friction(v, 2, 3), initial=1); full: integrator(3 - full + v, upper=1)",
+    );
+    assert_eq!(idle.call("trim m.yaml --json").json()["states"]["v"], 0.0);
+    for head in ["", "solver: {method: rk45}"] {
+        let folder = model(head, stuck);
         let found = folder.call("trim m.yaml --json").json();
         assert_relative_eq!(number(&found["states"]["v"]), 0.0, epsilon = 1e-9);
         assert_relative_eq!(number(&found["states"]["warm"]), 4.0, epsilon = 1e-9);
     }
+}
+
+#[test]
+fn a_pwm_counts_as_its_mean() {
+    for drive in ["24 * on", "if(on, 24, 0)"] {
+        let plant = format!("on: pwm(d, 0.01); y: lowpass({drive}, tau=0.1)");
+        let open = model("params: {d: 0.3}", &plant);
+        for (duty, mean) in [(0.3, 7.2), (1.5, 24.0), (-1.0, 0.0)] {
+            let found = open.call(&format!("trim m.yaml --json --set d={duty}")).json();
+            assert_relative_eq!(number(&found["states"]["y"]), mean, epsilon = 1e-9);
+        }
+        let found = open.call("linearize m.yaml --inputs d --outputs y --at 0.05 --json").json();
+        assert_relative_eq!(number(&found["B"][0][0]), 240.0, epsilon = 1e-9);
+
+        let closed = model("", &format!("{plant}; d: integrator((12 - y) / 4)"));
+        let found = closed.call("trim m.yaml --json -o s.json").json();
+        assert_relative_eq!(number(&found["states"]["d"]), 0.5, epsilon = 1e-9);
+        // The loop is 6 / (s (0.1 s + 1)).
+        let found = closed.call("bode m.yaml --loop d --from s.json --json --no-plots").json();
+        let crossover = (50.0 * (2.44f64.sqrt() - 1.0)).sqrt();
+        assert_relative_eq!(number(&found["gain_crossover"]), crossover, epsilon = 1e-6);
+        assert_eq!(found["warnings"], json!([]), "{drive}");
+    }
+    // Here the `if` is lowered before its condition is.
+    let fed_back = model("", "on: pwm(1 - y / 24, 0.01); y: integrator(if(on, 24 - y, -y))");
+    let found = fed_back.call("trim m.yaml --json").json();
+    assert_relative_eq!(number(&found["states"]["y"]), 12.0, epsilon = 1e-9);
 }
 
 #[test]

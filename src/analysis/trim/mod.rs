@@ -165,6 +165,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
     {
         sought = Ok(found);
     }
+    let mut without_slides = None;
     if sought.is_err()
         && let Some(mut stepping) =
             attempted(stepping_problem(&problem.trials, &requests, &goal.free))?
@@ -172,7 +173,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
         && let Some(Ok(found)) = attempted(subject.solve_leaders(&mut stepping, &is_drifting))?
     {
         sought = Ok(found);
-        problem = stepping;
+        without_slides = Some(std::mem::replace(&mut problem, stepping));
     }
     let mut found = sought.map_err(|ending| subject.no_solution(ending))?;
     let mut open = found.ending.undetermined.clone();
@@ -187,6 +188,9 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
             .into());
     }
     subject.solve_followers(&mut problem, &mut found)?;
+    if let Some(plain) = &mut without_slides {
+        subject.refuse_chatter(plain, &found.ending)?;
+    }
     subject.check(&mut problem, &mut found)?;
 
     if !found.restless.is_empty() {

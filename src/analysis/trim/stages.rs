@@ -13,6 +13,8 @@ use crate::syntax::number::brief;
 const CHECKED_TICKS: f64 = 16.0;
 /// It has moved if an equation changes by this share of its terms.
 const MOVED: f64 = 1e-6;
+/// A switch holds a state whose plain rate would move it by this share of its size in a row.
+const HELD: f64 = 1e-9;
 /// A rounding counts as fine if it puts no equation off by more than this share of its terms.
 const FINE_ROUNDING: f64 = 0.05;
 const MOST_LISTED: usize = 12;
@@ -167,6 +169,37 @@ impl TrimmedModel {
             }
         }
         Ok(())
+    }
+
+    /// A fixed method that is named does not slide, so a state that only a switch holds is not steady under it.
+    pub fn refuse_chatter(&self, plain: &mut TrimProblem, ending: &Ending) -> Result<(), Error> {
+        let method = self.model.method();
+        if method.controls_error() || method.is_supervised() {
+            return Ok(());
+        }
+        let run = plain.row(&ending.values, false)?;
+        let rates = changes(run)?;
+        // A limit holds a state under every method.
+        let is_pinned = |row: usize, rate: f64| {
+            let Some([lower, upper]) = self.balances().get(row).and_then(|balance| balance.limits)
+            else {
+                return false;
+            };
+            let room = run.get(if rate > 0.0 { upper } else { lower }, 0) - ending.values[row];
+            room.abs() <= HELD * ending.values[row].abs()
+        };
+        let is_held = |&(row, rate): &(usize, f64)| {
+            (rate * ending.weights[row]).abs() > HELD && !is_pinned(row, rate)
+        };
+        let held: Vec<_> = rates.iter().copied().enumerate().filter(is_held).collect();
+        if held.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "the state that was found is steady only while a switch holds it, and `method: {}` chatters there",
+            method.name
+        );
+        Err(self.failure(&message, &held, "leave `method` out, or use `method: auto`"))
     }
 
     /// Steps on from the answer while the time and the continuous states stand still. Trees, delays

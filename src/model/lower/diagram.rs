@@ -152,6 +152,16 @@ impl TellTime for Lowerer<'_> {
         self.outputs.steady.map_or(self.g.constant(0.0), |flag| self.g.load(flag))
     }
 
+    fn is_share_of_time(&mut self, condition: Term) -> Option<Term> {
+        self.outputs.steady?;
+        if let Some(is_averaged) = self.is_averaged(condition) {
+            return is_averaged.then(|| self.is_steady());
+        }
+        let answer = self.g.wire();
+        self.asked_shares.push((condition, answer));
+        Some(answer)
+    }
+
     fn time(&self) -> Term {
         let g = self.g;
         let clock = self.out.clock;

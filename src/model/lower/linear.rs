@@ -5,7 +5,7 @@ use super::Lowerer;
 use super::Mode;
 use super::passes::flow;
 use crate::diagnostic::{Diagnostic, Result, suggest};
-use crate::ir::{Origin, Statement, Term};
+use crate::ir::{Op, Origin, Statement, Term};
 use crate::model::design::Purpose;
 use crate::model::design::UnitId;
 use crate::model::{Analysis, Balance, ContinuousState, LimitedState, LinearTerms, LinkTiming};
@@ -63,6 +63,27 @@ impl Lowerer<'_> {
             is_live,
         });
         output
+    }
+
+    /// Whether a condition is a `steady` with a stand-in for a truth. `None` until its value is lowered.
+    pub(super) fn is_averaged(&self, condition: Term) -> Option<bool> {
+        let g = self.g;
+        // A loop of wires alone has no end, and is reported later.
+        let sources = std::iter::successors(Some(condition), |&wire| g.source(wire));
+        let value = sources.take(g.term_count()).last()?;
+        if matches!(g.op(value), Op::Wire(_)) {
+            return None;
+        }
+        let has_stand_in = flow::instead_of(g, self.is_steady(), value).is_some();
+        Some(has_stand_in && g.is_truth(g.operand(value, 2)))
+    }
+
+    pub(super) fn connect_shares(&mut self) {
+        for (condition, answer) in std::mem::take(&mut self.asked_shares) {
+            let is_averaged = self.is_averaged(condition) == Some(true);
+            self.g
+                .connect(answer, if is_averaged { self.is_steady() } else { self.g.constant(0.0) });
+        }
     }
 
     /// Lists what must stand still in a steady state: the states, and the inputs of the delays.

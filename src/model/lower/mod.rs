@@ -134,6 +134,8 @@ struct Lowerer<'a> {
     /// What is added to each input of a linearisation.
     probes: FxHashMap<UnitId, Value>,
     links: Vec<linear::ProbedLink>,
+    /// Conditions that feed back, each with a wire for whether it is read as a share of the time.
+    asked_shares: Vec<(Term, Term)>,
     /// What comes back round a loop that is opened.
     returning: Option<Value>,
     /// The slots that exist only for what the host has asked, and so are no part of a saved state.
@@ -317,6 +319,7 @@ impl<'a> Lowerer<'a> {
             ),
             probes: FxHashMap::default(),
             links: Vec::new(),
+            asked_shares: Vec::new(),
             returning: None,
             observers: outputs.steady.into_iter().chain(outputs.standstill).collect(),
             renewed: owners
@@ -364,6 +367,7 @@ impl<'a> Lowerer<'a> {
         self.finish_trees();
         self.out.ticks.sort_by_key(|tick| tick.level.is_some());
         self.finish_outputs();
+        self.connect_shares();
         self.outputs.baked = self.constants.baked().to_vec();
         let mut report = self.diagnostics.take_report();
         let Self { design, g, .. } = *self;

@@ -2,7 +2,7 @@
 
 use super::INPUT;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::Binary;
+use crate::ir::{Binary, Term};
 use crate::nodes::{Block, Gate, Kind, Lag, Link, Param, Property, Role, Runs, Shape, Value};
 
 const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
@@ -86,7 +86,14 @@ fn test(b: &mut Block) -> Result<Value> {
     };
     let (then, otherwise) = (b.value_through("then", gates[0]), b.value_through("else", gates[1]));
     let is_symbol = Value::common_type(&[&then, &otherwise])?.is_symbol;
-    let mut chosen = Value::zip([&condition, &then, &otherwise], |[c, x, y]| g.select(c, x, y))?;
+    let choose = |[holds, x, y]: [Term; 3]| {
+        let chosen = g.select(holds, x, y);
+        let Some(is_share) = b.model.is_share_of_time(holds).filter(|_| !is_symbol) else {
+            return chosen;
+        };
+        g.select(is_share, g.add(g.mul(holds, x), g.mul(g.sub(1.0, holds), y)), chosen)
+    };
+    let mut chosen = Value::zip([&condition, &then, &otherwise], choose)?;
     chosen.ty.is_symbol = is_symbol;
     Ok(chosen)
 }
