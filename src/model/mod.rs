@@ -45,6 +45,9 @@ pub fn check(
         let design = expand::expand(file, &lengths, report)?;
         let checked = lower::lower(&design, sources, requests, loops, report, &mut miscounted);
         if miscounted.is_empty() {
+            if checked.is_none() {
+                lint::explain_refusal(&design, report);
+            }
             return Some((design, checked?));
         }
     }

@@ -278,6 +278,7 @@ fn arithmetic_in_place_of_not_is_pointed_out() {
     ] {
         says(&model(first), 0, &["warning", "write `not`"]);
     }
+    says(&model("{inverter: [t < 99]}"), 2, &["write `not`"]);
     for first in ["inverter(2)", "inverter(a) > 0", "-early < 0", "inverter(1 + early)"] {
         let said = Folder::with_model(&model(first)).call("check m.yaml").is(0, &[]);
         assert!(!said.err.contains("warning"), "{}", said.err);

@@ -32,6 +32,12 @@ pub fn lint(design: &Design, has_host: bool, report: &mut Report) {
     linter.unassigned_symbols(nodes);
 }
 
+/// Gives those warnings that may be the cause of an error in lowering.
+pub fn explain_refusal(design: &Design, report: &mut Report) {
+    let mut linter = Linter { design, report };
+    (0..design.nodes.len() as u32).for_each(|node| linter.arithmetic_for_not(NodeId(node)));
+}
+
 struct Linter<'a> {
     design: &'a Design,
     report: &'a mut Report,
@@ -111,7 +117,13 @@ impl Linter<'_> {
     fn arithmetic_for_not(&mut self, node: NodeId) {
         let design = self.design;
         let input_of = |node: NodeId| {
-            design.has(node, Property::SoundsLikeNot).then(|| design.arguments(node)[0]).flatten()
+            let input =
+                design.has(node, Property::SoundsLikeNot).then(|| design.arguments(node)[0])??;
+            // A decorator's child may be written as a list of one, which here is a vector.
+            match &design.node(input).form {
+                Form::Vector(items) if items.len() == 1 => Some(items[0]),
+                _ => Some(input),
+            }
         };
         let hint = "to swap success and failure, write `not`";
         if design.has(node, Property::IsReciprocal)
