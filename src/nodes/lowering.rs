@@ -75,8 +75,9 @@ pub struct StateCell {
 #[derive(Clone, Copy)]
 pub enum Migration {
     FirstValue,
-    /// The state's row. If the slot's next value is saved too, that is one more.
-    CountOfRows,
+    /// The row of the first sample from the state's row on. If the slot's next value is saved too, that
+    /// is the row of the first sample after it.
+    CountOfRows(Schedule),
     /// It follows from the rest of the state, by a formula that the lowering has left in the outputs.
     Derived,
 }
@@ -133,6 +134,14 @@ pub struct FmuStart {
     /// A wire for whether the trials have failed to agree.
     pub is_unsettled: Term,
     pub outputs: Vec<Term>,
+    /// Only if it runs as co-simulation by default, and offers model exchange too.
+    pub avoidable_hold: Option<AvoidableHold>,
+}
+
+/// The outputs of an FMU as they are held between rows, and where the model names it.
+pub struct AvoidableHold {
+    pub outputs: Vec<Term>,
+    pub span: crate::diagnostic::Span,
 }
 
 /// An element of an FMU's input, and the wire through which the start gets its first value.
@@ -258,6 +267,8 @@ pub trait TellTime {
     fn stage(&self) -> Term;
     /// The number of rows from one sample of a held block to the next.
     fn sample_rows(&self) -> f64;
+    /// The row of the first such sample.
+    fn sample_offset(&self) -> f64;
     /// Whether the blocks here take a sample on this row.
     fn is_sampling(&mut self) -> Term;
     /// Whether what is read between two samples must still be the latest sample's output.

@@ -27,10 +27,10 @@ pub use block::{Block, Use};
 pub use blocks::{MOST_STATES_LEFT_OPEN, Phi, as_last_sampled, checked_index, phi_times, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
-    ActBetweenRows, Communicate, Delayed, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits,
-    FaultMessage, FirstInput, FmuStart, Gate, ImportFmu, KeepState, Lag, Link, LoopOverElements,
-    Migration, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs, RowHistory, Schedule,
-    StateCell, TellTime, TickChildren, Tree, UseVariables,
+    ActBetweenRows, AvoidableHold, Communicate, Delayed, Diagnose, Diagram, EmitCode,
+    EvaluateConstants, Exits, FaultMessage, FirstInput, FmuStart, Gate, ImportFmu, KeepState, Lag,
+    Link, LoopOverElements, Migration, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs,
+    RowHistory, Schedule, StateCell, TellTime, TickChildren, Tree, UseVariables,
 };
 pub use property::{Meaning, Property};
 pub use queue::Queue;

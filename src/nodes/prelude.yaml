@@ -128,10 +128,13 @@ Discrete blocks:
     help: >-
       Follows the input from `initial`, rising by at most `rate` and falling by at most `fall`
       a second. Under a fixed step, each row may differ from the one before by that, so it moves on the row of a step.
+      Time for which it is not live does not count.
     example: rate_limit(u, rate=0.5)
     args: [input, rate, fall=rate, initial=0]
     signals:
-      interval: if(delay(1, located=true), t - delay(t, located=true), t - hold(t, located=true))
+      # This stands still during a pause.
+      clock: live_time(0)
+      interval: if(delay(1, located=true), clock - delay(clock, located=true), clock - hold(clock, located=true))
       last: delay(output, initial=initial, located=true)
       # It falls behind where the input's slope passes a limit.
       limits: turning(input - rate * t) + turning(input + fall * t)
@@ -156,12 +159,13 @@ Discrete blocks:
     args: [condition, initial=false]
     node: hold(condition == 0 and delay(condition, initial=initial))
   since:
-    help: "The time since the condition last held; `initial + t` until it has. Held."
+    help: "The time since the condition last held. Until it has, `initial` plus the time since this block started. Held."
     example: since(u > 0.5)
     args: [condition, initial=0]
     signals:
       has_held: condition or delay(has_held)
-      last: if(condition, row, delay(last))
+      # At first, this is the row on which the block starts.
+      last: if(condition, row, min(delay(last, initial=1e300), row))
     node: hold((row - last) / (1 / dt) + if(has_held, 0, min(initial, 1e300)))
 
 Measurements:
@@ -182,7 +186,7 @@ Measurements:
   settling_time:
     help: >-
       The time since which `abs(input - target) <= band` has held on every row; `t` while it does
-      not hold.
+      not hold. That is a value of `t`, even if the block starts late.
     example: settling_time(lowpass(1, tau=0.2), target=1, band=0.02)
     args: [input, target=1, band=0.02]
     signals:

@@ -11,7 +11,7 @@ use super::Compiled;
 use crate::diagnostic::{Diagnostic, Result, Sources, Span, counted};
 use crate::ir::Slot;
 use crate::model::{Carried, OPTIONAL, ShownId, StateSection, mix};
-use crate::nodes::Migration;
+use crate::nodes::{Migration, Schedule};
 use crate::syntax::document::Item;
 use crate::syntax::number::{exact, finite};
 use crate::syntax::text;
@@ -28,6 +28,42 @@ type Section = IndexMap<String, Value>;
 /// many times the memory.
 #[derive(Clone, Default, Serialize)]
 pub struct SavedCells(pub IndexMap<String, Box<RawValue>>);
+
+/// Names that differ only in the number after `#`, each family in the order of that number.
+fn families<'a>(names: impl Iterator<Item = &'a String>) -> IndexMap<String, Vec<(u32, String)>> {
+    let mut all = IndexMap::<_, Vec<_>>::new();
+    for name in names {
+        let (head, rest) = name.rsplit_once('#').unwrap_or((name, ""));
+        let tail = rest.trim_start_matches(|digit: char| digit.is_ascii_digit());
+        let number = rest[..rest.len() - tail.len()].parse().unwrap_or(1);
+        all.entry(format!("{head}{tail}")).or_default().push((number, name.clone()));
+    }
+    all.values_mut().for_each(|family| family.sort());
+    all
+}
+
+impl SavedCells {
+    /// A node's number also counts the nodes that keep nothing, and a release may change how many of
+    /// those a built-in define has. So a family with as many members as the model's goes by its order.
+    fn renumber(&mut self, carried: &[Carried]) {
+        // Which nodes have counts depends on what a run watches.
+        let counts = format!(" counts{OPTIONAL}");
+        let own = carried
+            .iter()
+            .filter(|part| part.section == StateSection::Memory && !part.name.ends_with(&counts));
+        let saved = families(self.0.keys());
+        let mut renamed = Vec::new();
+        for (family, members) in families(own.map(|part| &part.name)) {
+            let Some(old) = saved.get(&family).filter(|old| old.len() == members.len()) else {
+                continue;
+            };
+            for ((_, old), (_, new)) in old.iter().zip(members) {
+                renamed.extend(self.0.swap_remove(old).map(|cells| (new, cells)));
+            }
+        }
+        self.0.extend(renamed);
+    }
+}
 
 impl<'de> Deserialize<'de> for SavedCells {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -274,6 +310,7 @@ impl SavedState {
     /// Refuses a state of another model, and says what does not fit.
     pub fn fit_to(&self, model: &Compiled) -> Result<FirstRow> {
         let (row, mut rest) = (self.row_in(model)?, self.clone());
+        rest.memory.renumber(&model.outputs.carried);
         let (mut cells, mut misfits) = (Vec::new(), Vec::new());
         let mut derived = Vec::new();
         for Carried { section, name, slots, is_symbol, is_optional, migration } in
@@ -302,9 +339,10 @@ impl SavedState {
                         derived
                             .extend(slots.iter().map(|slot| (*slot, model.outputs.derived[slot])));
                     }
-                    Some(Migration::CountOfRows) => {
+                    Some(Migration::CountOfRows(Schedule { rows, offset })) => {
                         for (later, (&slot, len)) in slots.iter().zip(lens).enumerate() {
-                            cells.push((slot, vec![row + later as f64; len]));
+                            let samples = ((row + later as f64 - offset) / rows).ceil();
+                            cells.push((slot, vec![offset + samples * rows; len]));
                         }
                     }
                     None => misfits.push(format!("it lacks `{name}`")),

@@ -375,3 +375,70 @@ signals:
         assert_eq!(trace.column(name).unwrap(), expected, "{name}");
     }
 }
+
+#[test]
+fn the_commands_of_an_agent_that_leaves_go_back() {
+    for extra in ["", "period: 4", "source: {arrivals: 1, spacing: 0}"] {
+        for tree in
+            ["{action: {pull: 1}}", "{set: {pull: 1}}", "{action: {pull: 1}, on_halt: {pull: 5}}"]
+        {
+            let model = format!(
+                "solver: {{dt: 1, until: 10}}
+agents:
+  robot:
+    {extra}
+    active: t < 2
+    commands: {{pull: 0}}
+    tree: {tree}
+signals: {{cart: integrator(robot.pull)}}"
+            );
+            assert_eq!(last(&run_both(&model), "cart"), 2.0, "{extra} {tree}");
+        }
+    }
+}
+
+#[test]
+fn one_who_is_removed_on_a_segment_has_crossed_it() {
+    // All three land on its line, but the last beyond its end.
+    let model = "solver: {method: euler, dt: 0.5, until: 5}
+agents:
+  people:
+    count: 3
+    active: pos.x < 2
+    signals: {pos: 'integrator([1, 0], initial=[0, id])'}
+signals: {crossed: 'crossings([[2, -1], [2, 1.5]])'}";
+    assert_eq!(last(&run_both(model), "crossed"), 2.0);
+}
+
+#[test]
+fn laps_of_a_joined_floor_are_headway() {
+    // The longer lap takes just the time between two looks.
+    for length in [4.0, 6.7] {
+        let model = format!(
+            "solver: {{method: euler, dt: 0.1, until: 60}}
+floor: {{area: 'POLYGON ((0 0, {length} 0, {length} 4, 0 4, 0 0))', joined: x}}
+agents: {{one: {{signals: {{pos: 'integrator(walk([1.34, 0]), initial=[1, 2])'}}}}}}"
+        );
+        let said = Folder::with_model(&model).call("run m.yaml --csv -").is(0, &[]);
+        assert!(!said.err.contains("headway"), "{length}");
+    }
+}
+
+#[test]
+fn newcomers_do_not_hide_a_crowd_that_is_stuck() {
+    for is_open in [false, true] {
+        let model = format!(
+            "solver: {{method: euler, dt: 0.1, until: 70}}
+floor: POLYGON ((0 0, 20 0, 20 0.6, 0 0.6, 0 0))
+doors: {{gate: {{wall: [[15, 0], [15, 0.6]], open: {is_open}}}}}
+agents:
+  people:
+    count: 10
+    source: {{arrivals: 1 + t / 10}}
+    active: pos.x < 19
+    signals: {{pos: 'integrator(walk([1.3, 0]), initial=[1, 0.3])'}}"
+        );
+        let said = Folder::with_model(&model).call("run m.yaml --csv -").is(0, &[]);
+        assert_eq!(said.err.contains("headway"), !is_open);
+    }
+}

@@ -188,3 +188,27 @@ fn an_export_has_its_host_locate_switches_limits_and_resets() {
         assert_abs_diff_eq!(last_row(&folder, "")[..], expected, epsilon = 1e-6);
     }
 }
+
+#[test]
+fn a_continuous_loop_around_co_simulation_is_pointed_out() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::new();
+    folder.write("p.yaml", LAG);
+    folder.call("export p.yaml --to fmu -o p.fmu --inputs u --outputs y").is(0, &[]);
+    for (keys, is_warned) in [
+        ("inputs: {u: 1 - plant.y}", true),
+        ("inputs: {u: integrator(1 - plant.y)}", true),
+        ("inputs: {u: 'sampled(1 - plant.y, 0.1)'}", false),
+        ("inputs: {u: sin(t)}", false),
+        ("inputs: {u: 1 - plant.y}, interface: model_exchange", false),
+        ("inputs: {u: 1 - plant.y}, interface: co_simulation", false),
+    ] {
+        let model = format!("solver: {{until: 0.1}}\nsignals: {{plant: {{fmu: p.fmu, {keys}}}}}");
+        folder.write("m.yaml", model);
+        let said = folder.call("check m.yaml").is(0, &[]);
+        assert_eq!(said.err.contains("delays the feedback loop"), is_warned, "{keys}");
+    }
+    folder.call("run m.yaml --csv - --accuracy").is(0, &["does not cover co-simulation"]);
+}

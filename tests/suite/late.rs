@@ -2,7 +2,7 @@
 
 use blocktree::{Options, Trace};
 
-use crate::support::run;
+use crate::support::{Folder, last, run};
 
 /// When the late blocks start, in seconds and in rows.
 const START: f64 = 3.0;
@@ -32,6 +32,7 @@ const BLOCKS: &[&str] = &[
     "rising(u > 0.5)",
     "falling(u > 1.5)",
     "since(u > 0.5)",
+    "since(u > 1.9, initial=2)",
     "recently(u > 1.9, seconds=0.5)",
     "peak(-u)",
     "rms(u)",
@@ -99,4 +100,48 @@ fn a_block_starts_when_its_agent_arrives() {
         "agents:\n  crowd:\n    count: 1\n    active: t >= t0\n    signals:\n      {u}\n      own: {blocks}\n\
          signals:\n  y: crowd[0].own\nrecord: [y]",
     );
+}
+
+#[test]
+fn a_rate_limit_stands_still_during_a_pause() {
+    let in_tree = "commands: {v: 0}
+tree: {sequence: [t < 2 or t >= 8, {action: {v: 'rate_limit(10, rate=1)'}}], reactive: true}";
+    let in_signals = "signals: {v: {sequence: [t < 2 or t >= 8, 'rate_limit(10, rate=1)']}}";
+    for method in ["euler", "rk45"] {
+        for rest in [in_tree, in_signals] {
+            let model = format!("solver: {{method: {method}, dt: 0.25, until: 10}}\n{rest}");
+            let trace = run(&model, &Options::new());
+            let found = [trace.column("v").unwrap()[32], last(&trace, "v")];
+            approx::assert_abs_diff_eq!(found[..], [2.0, 4.0], epsilon = 1e-9);
+        }
+    }
+}
+
+#[test]
+fn a_newcomer_counts_and_samples_from_its_arrival() {
+    let model = "solver: {method: euler, dt: 0.25, until: 2}
+agents:
+  one:
+    source: {arrivals: t >= 1.25}
+    signals:
+      pos: integrator([1, 0], initial=[5, 5])
+      seen: sampled(pos.x, period=1)
+      idle: since(false)
+signals: {seen: one.seen, idle: one.idle}";
+    let trace = run(model, &Options::new());
+    assert_eq!(trace.column("seen").unwrap()[5..], [5.0, 5.0, 5.0, 5.75]);
+    assert_eq!(trace.column("idle").unwrap()[5..], [0.0, 0.25, 0.5, 0.75]);
+}
+
+#[test]
+fn the_clocks_of_blocks_do_not_hinder_a_trim() {
+    let folder = Folder::with_model(
+        "solver: {until: 1}
+signals:
+  y: integrator(rate_limit(2, 1) - y + recently(y > 9, 5))
+  idle: since(y > 9)
+expect: [always: abs(y - 2) < 1e-9 and abs(idle - t) < 1e-9]",
+    );
+    folder.call("trim m.yaml -o s.json").is(0, &["y = 2"]);
+    folder.call("test m.yaml --from s.json").is(0, &["1 passed"]);
 }

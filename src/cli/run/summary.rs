@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::tell;
 use crate::diagnostic::{Diagnostic, counted};
+use crate::fmi::FmuInterface;
 use crate::model::Column;
 use crate::sim::{Compiled, Run};
 use crate::syntax::number::{brief, exact, rounded};
@@ -105,6 +106,13 @@ pub fn tell_accuracy(accuracy: &Accuracy, run: &Run) {
             ),
             false => format!("  {column}: {} at t = {time}", rounded(*greatest, 3)),
         });
+    }
+    let mut imports = run.model.outputs.imports.iter().flatten();
+    if imports.any(|import| import.interface == FmuInterface::CoSimulation) {
+        tell(
+            "warning: this does not cover co-simulation FMUs, which take the same steps in both runs; \
+             to check those, lower `--dt`",
+        );
     }
     let finer = &accuracy.finer;
     if let Some(fault) = &accuracy.fault {

@@ -35,6 +35,24 @@ struct Chain {
 pub(super) struct CommandChains(IndexMap<Slot, Chain>);
 
 impl Lowerer<'_> {
+    pub(super) fn add_command_reset(&mut self, reset: Effect) {
+        let owner = self.owner_mut();
+        owner.before_tree.push(reset.clone());
+        owner.command_resets.push(reset);
+    }
+
+    /// Whether any of the owner's commands is away from its initial value.
+    pub(super) fn is_commanding(&self) -> Term {
+        let g = self.g;
+        let differs = |reset: &Effect| match *reset {
+            Effect::Store(slot, initial) => g.ne(slot, initial),
+            Effect::StoreAt { array, index, value } => g.ne(g.load_at(array, index), value),
+            _ => g.constant(0.0),
+        };
+        let resets = self.owner().command_resets.iter();
+        resets.fold(g.constant(0.0), |any, reset| g.or(any, differs(reset)))
+    }
+
     fn may_be_halted_in_this_tick(&self) -> bool {
         self.ancestors.iter().any(|&node| self.design.has(node, Property::HaltsAfterTicking))
     }

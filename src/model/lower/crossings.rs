@@ -1,4 +1,4 @@
-//! Counts the agents that come out on the far side of a segment.
+//! Counts the agents that come out on the far side of a segment, or that are removed on it.
 
 use super::Lowerer;
 use super::floor::whole_laps;
@@ -29,6 +29,8 @@ struct LineStep {
     /// The side of its line on which the agent last was before the step: 1, -1, or 0 if on neither.
     came_from: Term,
     ends_on_line: Term,
+    /// It has come from one side, and ends on the segment itself.
+    reaches: Term,
     crosses: Term,
 }
 
@@ -48,8 +50,15 @@ impl LineStep {
         let remembered = g.select(g.lt(COUNTED, stage), g.sub(stage, WAITING), 0.0);
         let came_from = g.select(before, before, remembered);
         let is_between_ends = g.le(g.mul(side(g, step, p), side(g, step, q)), 0.0);
+        let along = |end: PointTerms| {
+            g.sum(
+                [0, 1].map(|axis| g.mul(g.sub(step[1][axis], end[axis]), g.sub(q[axis], p[axis]))),
+            )
+        };
+        let ends_beside = g.and(g.le(g.neg(margin), along(p)), g.le(along(q), margin));
         Self {
             came_from,
+            reaches: g.and(g.and(came_from, g.not(after)), ends_beside),
             ends_on_line: g.not(after),
             crosses: g.and(g.lt(g.mul(came_from, after), 0.0), is_between_ends),
         }
@@ -88,7 +97,9 @@ impl Lowerer<'_> {
                 let line_step =
                     this.line_step(segment, [[g.load(x), g.load(y)], place], g.load(stage));
                 let was_counted = g.eq(stage, COUNTED);
-                let is_new = g.and(g.and(stage, g.not(was_counted)), line_step.crosses);
+                // One who is removed on the line, as at the edge of an exit, has no further step to take.
+                let passes = g.or(line_step.crosses, g.and(line_step.reaches, g.not(active)));
+                let is_new = g.and(g.and(stage, g.not(was_counted)), passes);
                 let waits = g.and(stage, line_step.ends_on_line);
                 let uncounted = g.select(waits, g.add(WAITING, line_step.came_from), PRESENT);
                 let stage =

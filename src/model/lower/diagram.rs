@@ -180,6 +180,10 @@ impl TellTime for Lowerer<'_> {
         self.g.phased(zero, zero, self.g.load(self.out.stage))
     }
 
+    fn sample_offset(&self) -> f64 {
+        self.periodic().map_or(0.0, |region| region.offset)
+    }
+
     fn sample_rows(&self) -> f64 {
         self.region().rows
     }

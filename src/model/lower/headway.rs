@@ -1,8 +1,10 @@
 //! Warns of a crowd that wants to walk, and for a long time gets nowhere.
 //!
 //! Now and then a tick of the group's looks at each walker, and one of the model's sums that up. So
-//! other rows cost nothing. No saved state holds what they keep.
+//! other rows cost nothing, but for counting laps on a joined floor.
+//! No saved state holds what they keep.
 
+use super::floor::whole_laps;
 use super::moves::terms_under;
 use super::{Context, Lowerer};
 use crate::ir::{Effect, Fold, Group, Level, Op, Slot, Statement, Storage, Term};
@@ -46,6 +48,7 @@ impl Lowerer<'_> {
                 .map(|axis| self.g.sum(walks.iter().map(|walk| self.value_of(walk.1).terms[axis])));
             let in_tick = |this: &Self, level| Context { region: None, ..this.top(level, node) };
             let walker = self.within(in_tick(self, level), |this| {
+                let place = this.unwrapped(place);
                 this.now_and_then(|this| this.look_at_walker(place, wish))
             });
             self.within(in_tick(self, None), |this| {
@@ -72,6 +75,19 @@ impl Lowerer<'_> {
         let slot = self.g.slot_from(level, Storage::Changing, initial);
         self.observers.insert(slot);
         slot
+    }
+
+    /// A place that goes on beyond the ends of a joined floor, so that a whole lap is headway too.
+    fn unwrapped(&mut self, mut place: [Term; 2]) -> [Term; 2] {
+        let g = self.g;
+        if let Some((axis, [low, high])) = self.site.plan.seam() {
+            let slot = self.watch_slot(self.at.level, 0.0);
+            let laps = whole_laps(g, g.sub(place[axis], slot), high - low);
+            let store = Effect::Store(slot, g.sub(place[axis], laps));
+            self.out.before_ticks.push((self.at.level, store));
+            place[axis] = g.load(slot);
+        }
+        place
     }
 
     /// Makes a tick of the code that `write` emits.
@@ -103,7 +119,10 @@ impl Lowerer<'_> {
         let square_speed = dot(wished, wished);
         let gone = [0, 1].map(|axis| g.sub(place[axis], old_place[axis]));
         let has_moved = g.lt(g.mul(STRIDE * STRIDE, square_speed), dot(gone, gone));
-        let has_gained = g.or(has_moved, g.and(square_speed, g.not(active)));
+        let entry = self.owner().arrival.map(|arrival| (arrival.row, self.watch_slot(level, -1.0)));
+        let is_new = entry.map_or(g.constant(0.0), |(entered, seen)| g.ne(entered, seen));
+        let has_left = g.select(active, g.and(square_speed, is_new), g.or(square_speed, is_new));
+        let has_gained = g.or(has_moved, has_left);
         // One who has turned round, or has slowed down of their own accord, is not held up.
         let still_wishes = g.lt(g.mul(0.5, square_speed), dot(wish, wished));
         let is_held = g.and(still_wishes, g.not(has_gained));
@@ -116,7 +135,15 @@ impl Lowerer<'_> {
         ];
         let mut stores: Vec<_> =
             kept.map(|(slot, now)| Effect::Store(slot, g.select(is_held, slot, now))).into();
-        stores.push(Effect::Store(moved_at, g.select(has_gained, row, moved_at)));
+        let mut is_headway = has_gained;
+        if let Some((entered, seen)) = entry {
+            // Newcomers walk up to the end of a queue even if that never moves.
+            let has_queued = self.watch_slot(level, 0.0);
+            is_headway = g.or(has_left, g.and(has_moved, g.and(has_queued, g.not(is_new))));
+            stores.push(Effect::Store(has_queued, g.and(g.not(is_new), g.or(has_queued, is_held))));
+            stores.push(Effect::Store(seen, g.load(entered)));
+        }
+        stores.push(Effect::Store(moved_at, g.select(is_headway, row, moved_at)));
         self.emit(Statement::Do(stores));
         Walker { held_since, moved_at }
     }

@@ -1,4 +1,5 @@
 //! Halts the trees of an agent that stops being active, so that hooks run and locks come back.
+//! Then its commands go back to their initial values, since the model may still read them.
 //!
 //! If it has just arrived where a `go_to` or a `move_to` was taking it, it first has one last tick, in
 //! which that action succeeds.
@@ -37,7 +38,7 @@ impl Lowerer<'_> {
         (0..design.nodes.len() as u32).map(NodeId).filter_map(signal_of).collect()
     }
 
-    /// `None` if agents never leave, or never with anything to halt. The tick goes from `start` to `end`.
+    /// `None` if agents never leave, or never with anything to halt or take back. The tick goes from `start` to `end`.
     pub(super) fn leaving(&mut self, start: Label, end: Label) -> Option<Leaving> {
         let g = self.g;
         let group = self.at.level?;
@@ -46,6 +47,7 @@ impl Lowerer<'_> {
         let root = self.design.unit(owner.tree?).node?;
         let goals: Vec<_> = self.owner().goals.iter().map(|goal| (goal.root, goal.born)).collect();
         let is_busy = goals.iter().fold(self.is_running(root), |any, &(_, born)| g.or(any, born));
+        let is_busy = g.or(is_busy, self.is_commanding());
         if g.literal(is_busy).is_some() {
             return None;
         }
@@ -56,6 +58,7 @@ impl Lowerer<'_> {
             self.halt(goal);
             self.emit(Statement::store(born, g.constant(0.0)));
         }
+        self.emit(Statement::Do(self.owner().command_resets.clone()));
         self.end_procedure();
 
         let active = self.owner().active;

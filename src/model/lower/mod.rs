@@ -70,7 +70,7 @@ use passes::cut_paths::CutFinder;
 use passes::loops::{self, Guess, LoopCloser};
 use passes::order::order;
 use passes::tree_loops::TreeLoopLint;
-use passes::{fmu_starts, identity, symbols};
+use passes::{fmu_loops, fmu_starts, identity, symbols};
 
 /// What the walk knows of an owner: the model, or a group of agents.
 struct OwnerState {
@@ -81,6 +81,8 @@ struct OwnerState {
     region: usize,
     /// Done just before its tree ticks.
     before_tree: Vec<Effect>,
+    /// Those of `before_tree` that give its commands their initial values.
+    command_resets: Vec<Effect>,
     commands: commands::CommandChains,
     goals: Vec<goals::Goal>,
     /// The number of goals that it has started.
@@ -276,6 +278,7 @@ impl<'a> Lowerer<'a> {
                 last_tick: row,
                 region,
                 before_tree: Vec::new(),
+                command_resets: Vec::new(),
                 commands: Default::default(),
                 goals: Vec::new(),
                 births: g.slot(level),
@@ -374,6 +377,7 @@ impl<'a> Lowerer<'a> {
         let Self { out: model, outputs, sources, units, slots, states, guesses, .. } = self;
         model.symbols = symbols::symbols(design, g, model, units, states);
         if !report.has_errors() {
+            fmu_loops::warn(g, model, &self.fmu_starts, &mut report);
             TreeLoopLint { design, g, model, units, slots, states }.run(&mut report);
             QuantityLint { design, g, model, units, slots, sources }.run(&mut report);
             LoopCloser { design, g, units, guesses, model, outputs }.run(&mut report);

@@ -19,7 +19,7 @@ impl Lowerer<'_> {
         }
         if self.design.unit(unit).purpose == Purpose::Command {
             resets.iter_mut().for_each(|reset| reset.rewrite(|term| self.first(term)));
-            self.owner_mut().before_tree.extend(resets);
+            resets.into_iter().for_each(|reset| self.add_command_reset(reset));
         }
         let value = Value::typed(first.ty, slots.iter().map(|&slot| g.load(slot)));
         if self.design.has_xml {

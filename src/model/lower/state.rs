@@ -53,7 +53,13 @@ impl Lowerer<'_> {
         let latest = g.add(g.mul(g.floor(g.div(g.sub(now, offset), rows)), rows), offset);
         let has_started = if offset > 0.0 { g.le(offset, now) } else { g.constant(1.0) };
         // A sample that falls between two ticks of a tree belongs to the later one.
-        let is_due = g.and(has_started, g.lt(g.sub(now, latest), outer.rows));
+        let mut is_due = g.lt(g.sub(now, latest), outer.rows);
+        if let Some(arrival) = self.owner().arrival {
+            // A newcomer makes up for the latest sample, or it would have none to show.
+            let is_new = g.and(g.le(0.0, arrival.row), g.lt(g.sub(now, arrival.row), outer.rows));
+            is_due = g.or(is_due, is_new);
+        }
+        let is_due = g.and(has_started, is_due);
         let region = Region {
             sampling: g.and(outer.sampling, is_due),
             rows,

@@ -139,7 +139,7 @@ impl Lowerer<'_> {
                 .push((level, Effect::Check { failed: g.not_finite(value), value, fault }));
             if self.design.unit(unit).purpose == Purpose::Command {
                 let reset = Effect::Store(slot, self.first(value));
-                self.owner_mut().before_tree.push(reset);
+                self.add_command_reset(reset);
             }
         }
         let value = Value::typed(first.ty, slots.iter().map(|&slot| g.load(slot)));

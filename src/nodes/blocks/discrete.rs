@@ -72,7 +72,7 @@ pub const DISCRETE: &[Kind] = &[
         .doc(
             "sampled(pid(1 - u, kp=2, ki=1), period=0.2)",
             "Runs all blocks of its input at `t = offset, offset + period, ...`, and holds the result; 0 before the first \
-             sample. Inside, the time and every signal from outside are as at the latest sample, and a `delay` is one period. \
+             sample. An agent from a `source` also samples as it enters. Inside, the time and every signal from outside are as at the latest sample, and a `delay` is one period. \
              A continuous block becomes a difference equation, which no solver sees: its zero-order-hold equivalent, or with \
              feedthrough its first-order-hold one. Held.",
         ),
@@ -366,8 +366,11 @@ fn hold(b: &mut Block) -> Result<Value> {
 fn live_time(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let rows = b.model.discrete(g.constant(0.0))?;
-    b.model.set_next(rows, g.add(rows.value, b.model.sample_rows()));
-    b.model.migrate(rows.slot, Migration::CountOfRows);
+    // `trim` steps a model while its rows stand still.
+    let step = g.select(b.model.is_steady(), 0.0, b.model.sample_rows());
+    b.model.set_next(rows, g.add(rows.value, step));
+    let schedule = Schedule { rows: b.model.sample_rows(), offset: b.model.sample_offset() };
+    b.model.migrate(rows.slot, Migration::CountOfRows(schedule));
     let missed = b.model.clock().time_term(g, g.sub(b.model.row(), rows.value));
     let lived = g.sub(b.model.time(), missed);
     Ok(b.numbers("initial")?.map(|initial| g.add(initial, lived)))

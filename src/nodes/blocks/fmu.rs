@@ -8,8 +8,8 @@ use crate::diagnostic::{Diagnostic, Result, one_of};
 use crate::fmi::{Causality, FmuInterface, FmuRequest, FmuVariable, Import, OpenedFmu};
 use crate::ir::{FaultId, FmuCall, Graph, Op, Term};
 use crate::nodes::{
-    Block, FaultMessage, FirstInput, FmuStart, Gate, Kind, Meaning, NodeId, Param, Property, Role,
-    Shape, Type, Value,
+    AvoidableHold, Block, FaultMessage, FirstInput, FmuStart, Gate, Kind, Meaning, NodeId, Param,
+    Property, Role, Shape, Type, Value,
 };
 use crate::syntax::document::Text;
 use crate::syntax::number::brief;
@@ -232,6 +232,7 @@ impl FmuJobs<'_> {
             inputs: first_inputs,
             is_unsettled,
             outputs: Vec::new(),
+            avoidable_hold: None,
         }
     }
 
@@ -365,6 +366,11 @@ fn fmu(b: &mut Block) -> Result<Value> {
     let mut value = Value::new(shape, start.outputs.iter().copied());
     if interface == FmuInterface::CoSimulation {
         value = value.map(|term| b.model.held(term));
+        let exchange = &fmu.description.implementations[FmuInterface::ModelExchange as usize];
+        if exchange.is_some() && !b.has("interface") {
+            let outputs = value.terms.to_vec();
+            start.avoidable_hold = Some(AvoidableHold { outputs, span: b.span("file") });
+        }
     }
     b.model.finish_import(number, asker.import, start);
     Ok(value)

@@ -6,6 +6,7 @@ pub mod carried;
 pub mod conditions;
 pub mod cut_paths;
 pub mod flow;
+pub mod fmu_loops;
 pub mod fmu_starts;
 pub mod identity;
 pub mod loops;
