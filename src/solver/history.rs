@@ -48,8 +48,10 @@ impl Piece {
         Self { start, length: end - start, end, differences, is_breakpoint: false }
     }
 
-    pub fn line(start: f64, end: f64, first: f64, last: f64) -> Self {
-        let differences = [first, last - first, 0.0, 0.0, 0.0];
+    /// `change` and `curvature` are its first and second differences over spans of its own length.
+    pub fn parabola([start, end]: [f64; 2], first: f64, change: f64, curvature: f64) -> Self {
+        let bend = curvature / 2.0;
+        let differences = [first, change + bend * (NODES[1] - 1.0), bend, 0.0, 0.0];
         Self { start, length: end - start, end, differences, is_breakpoint: false }
     }
 
@@ -178,7 +180,7 @@ mod tests {
     fn each_side_of_a_jump_is_read_from_its_own_piece() {
         let mut history = History::default();
         for (start, first) in [(0.0, 0.0), (1.0, 1.0), (2.0, 5.0)] {
-            let piece = Piece::line(start, start + 1.0, first, first + 1.0);
+            let piece = Piece::parabola([start, start + 1.0], first, 1.0, 0.0);
             history.push(piece, true, &Tolerances::default());
         }
         let history = History::from_numbers(&history.to_numbers().collect::<Vec<_>>()).unwrap();

@@ -33,19 +33,25 @@ const LOUDEST_NOISE: f64 = 1e-10;
 /// A spread is news if it is this many times the one that was last examined.
 const NEWS: f64 = 3.0;
 /// A spread below the first is never news, and one above the second always.
-const CEILINGS: [f64; 2] = [1e-6, 1e-3];
+const LEAST_CEILING: f64 = 1e-6;
+const MOST_CEILING: f64 = 1e-3;
 /// The error that may go unexamined, and the bounds for the sum of spreads that this leads to.
 const UNEXAMINED_ERROR: f64 = BUDGET / 5.0;
-const QUOTAS: [f64; 2] = [2e-4, 5e-2];
+const LEAST_QUOTA: f64 = 2e-4;
+const MOST_QUOTA: f64 = 5e-2;
 /// In any case a step is examined when the run has grown by this factor, plus these rows.
 const GROWTH: f64 = 8.0;
 const SPARE_ROWS: f64 = 256.0;
 /// The fewest and the most steps that are taken ahead, to see where the states are going.
-const SCOUTED_ROWS: [u32; 2] = [8, 48];
+const FEWEST_SCOUTED: u32 = 8;
+const MOST_SCOUTED: u32 = 48;
 /// A look ahead is not believed if its own spread is above this.
 const WILDEST_SCOUT: f64 = 0.02;
 /// The fewest and the most steps over which an error is followed, to see whether it dies away.
-const FOLLOWED_ROWS: [f64; 2] = [64.0, 2048.0];
+const FEWEST_FOLLOWED: f64 = 64.0;
+const MOST_FOLLOWED: f64 = 2048.0;
+/// Within those bounds, it is followed for this share of the rows in which it has built up.
+const FOLLOWED_SHARE: f64 = 0.25;
 /// An error that is down to this share has died away.
 const FORGOTTEN: f64 = 0.01;
 
@@ -134,10 +140,10 @@ impl Supervisor {
         }
         // A step with neither spread nor error says nothing of their ratio.
         let quota = UNEXAMINED_ERROR * spread / error;
-        let quota = if quota.is_nan() { QUOTAS[1] } else { quota.clamp(QUOTAS[0], QUOTAS[1]) };
+        let quota = if quota.is_nan() { MOST_QUOTA } else { quota.clamp(LEAST_QUOTA, MOST_QUOTA) };
         let news = if spread.is_nan() { 0.0 } else { NEWS * spread };
         Some(Thresholds {
-            ceiling: news.clamp(CEILINGS[0], CEILINGS[1]),
+            ceiling: news.clamp(LEAST_CEILING, MOST_CEILING),
             total: if is_unusual && total.is_finite() { (total - spread).max(0.0) } else { 0.0 },
             quota,
             row: GROWTH * row + SPARE_ROWS,
@@ -197,7 +203,7 @@ impl Supervisor {
         let is_young = |at: usize| is_leading[at] && self.drifts[at] > BUDGET * self.ranges[at];
         if (0..is_leading.len()).any(is_young) {
             self.scout(problem, step, is_leading);
-            self.scouted_to = row + f64::from(SCOUTED_ROWS[0]);
+            self.scouted_to = row + f64::from(FEWEST_SCOUTED);
         }
         if self.worst_drift() <= BUDGET {
             return true;
@@ -239,7 +245,7 @@ impl Supervisor {
         let mut reaches = self.ranges.clone();
         let mut spreads = vec![0.0f64; len];
         let mut is_tame = vec![false; len];
-        for rows in 1..=SCOUTED_ROWS[1] {
+        for rows in 1..=MOST_SCOUTED {
             walker.step(problem, step.length);
             for (at, &x) in walker.x.iter().enumerate() {
                 reaches[at] = reaches[at].max(x - self.lowest[at]).max(self.highest[at] - x);
@@ -249,7 +255,7 @@ impl Supervisor {
             }
             let is_excused = |at: usize| is_tame[at] && self.drifts[at] <= BUDGET * reaches[at];
             let is_fine = |at: usize| self.drifts[at] <= BUDGET * self.ranges[at] || is_excused(at);
-            if rows >= SCOUTED_ROWS[0] && (0..len).all(is_fine) {
+            if rows >= FEWEST_SCOUTED && (0..len).all(is_fine) {
                 break;
             }
         }
@@ -271,7 +277,7 @@ impl Supervisor {
         let drifted =
             (0..errors.len()).map(|at| step.last[at] + self.drifts[at].copysign(errors[at]));
         let mut walkers = [step.last.to_vec(), drifted.collect()].map(|x| Walker::new(t, x));
-        let followed = (rows / 4.0).clamp(FOLLOWED_ROWS[0], FOLLOWED_ROWS[1]).min(rows);
+        let followed = (FOLLOWED_SHARE * rows).clamp(FEWEST_FOLLOWED, MOST_FOLLOWED).min(rows);
         let mut left = 1.0;
         let mut sum = 0.0;
         let mut age = 0.0;

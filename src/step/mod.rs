@@ -49,7 +49,7 @@ pub struct RowLoop {
     pub controlled: Option<Controlled>,
     /// With no method named.
     pub screen: Option<Screen>,
-    /// With a fixed method that is named.
+    /// With a fixed step that has no screen.
     pub audited: Option<Audited>,
 }
 
@@ -57,7 +57,8 @@ pub struct RowLoop {
 pub struct Audited {
     /// Moves the states, and does nothing else of a row.
     pub attempt: ProcedureId,
-    pub has_moving_resets: bool,
+    pub may_act_unseen: bool,
+    pub steers: bool,
     pub asks_neighbours: bool,
 }
 
@@ -120,7 +121,8 @@ pub fn row_parts(system: &mut System, method: &Method, aim: Aim) -> Result<RowPa
         Scheme::Explicit(ref tableau) if has_states => explicit::step(system, tableau, aim, None),
         Scheme::Implicit { theta } if has_states => implicit::step(system, theta, aim)?,
         Scheme::Supervised if has_states => {
-            screen = (aim == Aim::Speed).then(|| Screen::new(system));
+            // Error control would stall on people who steer, and their way is no truer for shorter steps.
+            screen = (aim == Aim::Speed && !system.steers()).then(|| Screen::new(system));
             explicit::step(system, &RK4, aim, screen.as_mut())
         }
         _ => MethodCode::default(),
@@ -196,7 +198,8 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
     ];
     let main = Body { name: Some("main"), statements: statements.concat(), ..Body::default() };
     let main = system.code.add_body(main);
-    let is_audited = timing(method) == Timing::OnRows && !system.model.states.is_empty();
+    let is_audited =
+        parts.screen.is_none() && parts.controlled.is_none() && !system.model.states.is_empty();
     let audited = is_audited.then(|| audited(system, parts.stages));
     let RowParts { controlled, screen, .. } = parts;
     Ok(RowLoop { main, whole_rows, target, resume, controlled, screen, audited })
@@ -210,7 +213,8 @@ fn audited(system: &mut System, stages: Vec<Statement>) -> Audited {
         Body { name: Some("attempt"), statements: stages, is_cold: true, ..Body::default() };
     Audited {
         attempt: system.code.add_body(attempt),
-        has_moving_resets: system.has_moving_resets(),
+        may_act_unseen: system.may_act_unseen(),
+        steers: system.steers(),
         asks_neighbours: system.asks_neighbours(),
     }
 }

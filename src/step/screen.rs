@@ -39,7 +39,7 @@ impl Screen {
         let g = system.g;
         let states = &system.model.states;
         let alarms = system.set_alarms();
-        let is_cold = system.model.given.is_empty() && system.last_row < FEWEST_ROWS_TO_COMPILE;
+        let is_cold = is_cold(system);
         let [doubt, spread, alarm, total, ceiling, quota] = [(); 6].map(|()| g.slot(None));
         // The first step is examined, since no range is known yet.
         let due = g.slot_from(None, Storage::Changing, -1.0);
@@ -65,7 +65,7 @@ impl Screen {
 
     /// Makes sure of the procedures that an examination calls, once the step has asked for its own.
     pub(super) fn finish(&mut self, system: &mut System) {
-        let is_cold = system.model.given.is_empty() && system.last_row < FEWEST_ROWS_TO_COMPILE;
+        let is_cold = is_cold(system);
         self.rates = self.rates.or_else(|| system.procedure_with(EntryPoint::Rates, is_cold));
         system.procedure_with(EntryPoint::Limit, is_cold);
     }
@@ -127,6 +127,11 @@ impl Screen {
         code.push(Statement::Do(stores.map(|(slot, term)| Effect::Store(slot, term)).into()));
         code
     }
+}
+
+/// Whether what an examination calls is left to the interpreter.
+fn is_cold(system: &System) -> bool {
+    system.model.given.is_empty() && system.last_row < FEWEST_ROWS_TO_COMPILE
 }
 
 /// A new slot for each of the model's states. In memory they are in the order of the states.

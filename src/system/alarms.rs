@@ -1,44 +1,26 @@
 //! Adds what a supervised step needs to notice the features that its stages could pass by.
 //!
-//! A step of RK4 looks at the rates at three times. A pulse between two of them, or a source that has
-//! the same phase at all three, leaves no trace in the states. But the formulas show where such things
-//! can be: a *tripwire* is a value whose passing of 0, or of a whole number, or whose haste, is reason to
-//! examine the step. Each step adds up what has been tripped to an *alarm*.
+//! Each step adds up what has been [tripped](super::tripwires) to an *alarm*.
 
 use std::collections::BTreeMap;
-use std::f64::consts::TAU;
 
-use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
-use super::motion::{Motion, Motions};
+use super::motion::Motions;
+use super::tripwires::{Finder, Reader, Tripwire, Watch};
 use super::{EntryPoint, System};
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Binary, Effect, Graph, Level, Op, Slot, Storage, Term, Traits, Unary};
+use crate::ir::{Effect, Graph, Level, Slot, Storage, Term, Traits};
 use crate::schedule::Effects;
 
 /// From this alarm on, the step is examined.
 pub const EXAMINE: f64 = 2.0;
-/// From this one on, a state jumps within the step, which only error control can place.
+/// From this one on, the step holds what only error control can place, such as a jump of a state.
 pub const JUMP: f64 = 1e9;
-/// A wave or a sawtooth is hasty if it goes through this share of its period in one step.
-const HASTY_CYCLES: f64 = 0.3;
-/// A staircase is hasty if it takes more than one stair.
-const HASTY_STAIRS: f64 = 1.5;
-/// A reset that comes true after this share of the step is on time on the next row.
-const ON_THE_ROW: f64 = 1.0 - 1e-6;
+/// What happens within this share of a step's ends is on the row.
+const ON_THE_ROW: f64 = 1e-6;
 /// Two ways to compute a memory agree if they differ by less than this share.
 const ROUNDING: f64 = 1e-9;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tripwire {
-    /// The value passes 0. A lone edge shows in the stages, so one that follows the states counts half.
-    Zero { is_timed: bool },
-    /// The value passes a whole number.
-    Whole,
-    /// The value changes by more than this in one step.
-    Haste(f64),
-}
 
 /// A memory's value as error control would have it, kept beside the one that goes by rows.
 #[derive(Clone, Copy)]
@@ -67,90 +49,6 @@ pub struct Alarms {
     pub asks_neighbours: bool,
 }
 
-/// Finds the tripwires in some rates.
-struct Finder<'g> {
-    g: &'g Graph,
-    motions: Motions<'g>,
-    /// By level, value, and the sort of tripwire.
-    found: IndexMap<(Level, Term, std::mem::Discriminant<Tripwire>), Tripwire>,
-}
-
-impl Finder<'_> {
-    fn add(&mut self, level: Level, value: Term, tripwire: Tripwire) {
-        let level = level.filter(|_| self.g.has(value, Traits::AGENT));
-        self.found.entry((level, value, std::mem::discriminant(&tripwire))).or_insert(tripwire);
-    }
-
-    /// The value that is 0 where `a` equals `b`, in one form for both orders.
-    fn add_edge(&mut self, level: Level, a: Term, b: Term, is_timed: bool) {
-        let g = self.g;
-        if a != b && ![a, b].iter().any(|&side| g.literal(side).is_some_and(f64::is_infinite)) {
-            self.add(level, g.sub(a.max(b), a.min(b)), Tripwire::Zero { is_timed });
-        }
-    }
-
-    fn search(&mut self, level: Level, rates: Vec<Term>) {
-        let g = self.g;
-        let mut seen = FxHashSet::default();
-        // Each term, and whether a switch reads it.
-        let mut waiting: Vec<_> = rates.into_iter().map(|rate| (rate, false)).collect();
-        while let Some((term, is_switched)) = waiting.pop() {
-            let op = g.op(term);
-            if op.is_job() || !self.motions.moves(term) || !seen.insert((term, is_switched)) {
-                continue;
-            }
-            let mut operands = g.operands(term);
-            let is_comparison = matches!(op, Op::Binary(op) if op.gives_truth());
-            let is_in_table = |term: &Term| matches!(g.op(*term), Op::LoadAt(_));
-            if is_comparison && operands.iter().any(is_in_table) {
-                // The search of a table tells no more than the index that it finds.
-                operands.retain(|operand| !is_in_table(operand));
-            } else {
-                self.inspect(level, term, is_switched);
-            }
-            let is_switch = is_comparison || matches!(op, Op::Binary(Binary::Min | Binary::Max));
-            waiting.extend(operands.into_iter().map(|operand| (operand, is_switched || is_switch)));
-        }
-    }
-
-    fn inspect(&mut self, level: Level, term: Term, is_switched: bool) {
-        let g = self.g;
-        let is_timed = self.motions.of(term) != Motion::Driven;
-        let zero = g.constant(0.0);
-        match (g.op(term), &g.operands(term)[..]) {
-            // In a group, some agent is at an edge all the time.
-            (Op::Binary(op), &[a, b]) if op.gives_truth() && (is_timed || level.is_none()) => {
-                self.add_edge(level, a, b, is_timed);
-            }
-            (Op::Binary(Binary::Min | Binary::Max), &[a, b]) if is_timed => {
-                self.add_edge(level, a, b, true);
-            }
-            (Op::Unary(Unary::Abs), &[x]) if is_timed => self.add_edge(level, x, zero, true),
-            (Op::Binary(Binary::Remainder), &[a, b]) => {
-                let tripwire =
-                    if is_timed { Tripwire::Whole } else { Tripwire::Haste(HASTY_CYCLES) };
-                self.add(level, g.div(a, b), tripwire);
-            }
-            (Op::Unary(Unary::Floor | Unary::Ceil | Unary::Round) | Op::LoadAt(_), &[x])
-                if is_timed =>
-            {
-                self.add(level, x, Tripwire::Haste(HASTY_STAIRS));
-            }
-            (Op::Unary(Unary::Sin | Unary::Cos), &[angle]) => {
-                self.add(level, g.mul(angle, 1.0 / TAU), Tripwire::Haste(HASTY_CYCLES));
-                if let Some(half_turns) = self.motions.half_turns(term).filter(|_| is_switched) {
-                    self.add(level, half_turns, Tripwire::Whole);
-                }
-            }
-            _ => {
-                if let Some(centre) = self.motions.centre(term) {
-                    self.add_edge(level, centre, zero, true);
-                }
-            }
-        }
-    }
-}
-
 fn rebuild(g: &Graph) -> impl Fn(Term) -> Step + Copy {
     |term| if g.has(term, Traits::VARYING) { Step::Rebuild } else { Step::Become(term) }
 }
@@ -158,7 +56,7 @@ fn rebuild(g: &Graph) -> impl Fn(Term) -> Step + Copy {
 /// The terms of each level's alarm.
 type Tripped = BTreeMap<Level, Vec<Term>>;
 
-impl System<'_> {
+impl<'a> System<'a> {
     /// Fills [`EntryPoint::ExactRates`] and [`EntryPoint::Tripwires`].
     pub fn set_alarms(&mut self) -> Alarms {
         let g = self.g;
@@ -178,6 +76,7 @@ impl System<'_> {
         };
         let mut tripped = Tripped::new();
         self.watch_resets(&mut motions, &mut tripped);
+        self.watch_what_rows_sample(&mut motions, &mut alarms, &mut tripped);
         let rates = self.add_shadows(&mut alarms, &mut tripped);
         if !rates.iter().eq(model.states.iter().map(|state| &state.rate)) {
             self.define(EntryPoint::ExactRates, vec![self.stores(&self.rates, &rates)]);
@@ -187,12 +86,23 @@ impl System<'_> {
         for (state, rate) in model.states.iter().zip(rates) {
             by_level.entry(g.level(state.slot)).or_default().push(rate);
         }
-        let mut finder = Finder { g, motions, found: IndexMap::new() };
-        by_level.into_iter().for_each(|(level, rates)| finder.search(level, rates));
+        let mut finder = Finder::new(g, &mut motions);
+        for (level, rates) in by_level {
+            // In a group, some agent is at a corner all the time.
+            let watch = match level {
+                None => Watch::Under(Reader::Corner),
+                Some(_) if alarms.asks_neighbours => Watch::Loosely,
+                Some(_) => Watch::Under(Reader::Comparison),
+            };
+            finder.search(level, &rates, watch);
+        }
         let mut stores = Effects::new();
-        for ((level, value, _), tripwire) in finder.found {
+        for (level, value, tripwire) in finder.finish() {
             let [shown, last] = [(); 2].map(|()| g.slot(level));
-            let (now, alarm) = tripwire.test(g, value, last);
+            let now = tripwire.kept(g, value);
+            let is_lone = tripwire == Tripwire::Zero { is_lone: true };
+            let weight = if is_lone { EXAMINE / 2.0 } else { EXAMINE };
+            let alarm = g.mul(weight, tripwire.has_tripped(g, g.load(last), now));
             tripped.entry(level).or_default().push(alarm);
             stores.push((level, Effect::Store(shown, value)));
             alarms.at_last_stage.push((level, Effect::Store(last, now)));
@@ -210,24 +120,72 @@ impl System<'_> {
         alarms
     }
 
-    /// Whether a state can jump between two rows.
-    pub fn has_moving_resets(&self) -> bool {
+    fn rate_terms(&self) -> Vec<Term> {
+        self.model.states.iter().map(|state| state.rate).collect()
+    }
+
+    /// Whether a state can jump, or a window of time open and close, between two rows.
+    pub fn may_act_unseen(&self) -> bool {
         let mut motions = Motions::new(self.g, self.model);
         self.model.resets_between_rows.iter().any(|reset| motions.moves(reset.condition))
+            || motions.has_window_of_time(&self.rate_terms())
     }
 
     pub fn asks_neighbours(&self) -> bool {
-        let rates: Vec<_> = self.model.states.iter().map(|state| state.rate).collect();
-        Motions::new(self.g, self.model).asks_neighbours(&rates)
+        Motions::new(self.g, self.model).asks_neighbours(&self.rate_terms())
+    }
+
+    /// Whether the rates are those of people who find their way, as with `walk` and `route`.
+    pub fn steers(&self) -> bool {
+        Motions::new(self.g, self.model).steers(&self.rate_terms())
+    }
+
+    /// The term at this share of the step, with the states as they are.
+    fn at_share(&self, share: f64) -> impl FnMut(Term) -> Term {
+        let g = self.g;
+        let mut rewriter = Rewriter::default();
+        rewriter.set(g.load(self.model.stage), g.constant(share));
+        move |term| rewriter.apply(g, term, rebuild(g))
+    }
+
+    /// A reset's condition and a dead time's input are read on rows alone, so no examination could tell
+    /// what they have missed in between.
+    fn watch_what_rows_sample(
+        &self,
+        motions: &mut Motions<'a>,
+        alarms: &mut Alarms,
+        tripped: &mut Tripped,
+    ) {
+        let g = self.g;
+        let resets = self.model.resets_between_rows.iter();
+        let delays = self.model.between_rows.delays.iter();
+        let sampled = resets
+            .map(|it| (g.level(it.state), it.condition, it.is_live))
+            .chain(delays.map(|it| (g.level(it.value), it.input, it.is_live)));
+        let watch =
+            if alarms.asks_neighbours { Watch::Loosely } else { Watch::Under(Reader::Comparison) };
+        let mut after_row = self.at_share(ON_THE_ROW);
+        let mut before_row = self.at_share(1.0 - ON_THE_ROW);
+        for (level, term, is_live) in sampled {
+            let mut finder = Finder::new(g, motions);
+            finder.search(level, &[term], watch);
+            for (_, value, tripwire) in finder.finish() {
+                let kept = tripwire.kept(g, value);
+                let first = g.slot(level);
+                alarms.before.push((level, Effect::Store(first, after_row(kept))));
+                let has_tripped = tripwire.has_tripped(g, g.load(first), before_row(kept));
+                let alarm = g.select(g.and(is_live, has_tripped), JUMP, 0.0);
+                tripped.entry(level).or_default().push(alarm);
+            }
+        }
     }
 
     fn watch_resets(&self, motions: &mut Motions, tripped: &mut Tripped) {
         let g = self.g;
-        let mut just_before = Rewriter::default();
-        just_before.set(g.load(self.model.stage), g.constant(ON_THE_ROW));
+        let mut before_row = self.at_share(1.0 - ON_THE_ROW);
         for reset in &self.model.resets_between_rows {
             if motions.moves(reset.condition) {
-                let rises = just_before.apply(g, super::resets::rises(g, reset), rebuild(g));
+                let rises = before_row(super::resets::rises(g, reset));
                 tripped.entry(g.level(reset.state)).or_default().push(g.select(rises, JUMP, 0.0));
             }
         }
@@ -250,13 +208,12 @@ impl System<'_> {
             .map(|memory| (memory, g.slot_from(g.level(memory.slot), Storage::Changing, f64::NAN)))
             .collect();
         shadows.iter().for_each(|&(memory, slot)| shadowed.set(g.load(memory.slot), g.load(slot)));
-        let mut on_row = Rewriter::default();
-        on_row.set(g.load(self.model.stage), g.constant(0.0));
+        let mut on_row = self.at_share(0.0);
 
         for (memory, left_limit) in shadows {
             let level = g.level(memory.slot);
             let exact = shadowed.apply(g, memory.exact_next, rebuild(g));
-            let from_left = on_row.apply(g, exact, rebuild(g));
+            let from_left = on_row(exact);
             let first = g.select(g.eq(left_limit, left_limit), from_left, memory.pending);
             alarms.before.push((level, Effect::Store(left_limit, first)));
             let last = g.slot(level);
@@ -274,21 +231,5 @@ impl System<'_> {
             alarms.carried.push(left_limit);
         }
         blocks.exact_rates.iter().map(|&rate| shadowed.apply(g, rate, rebuild(g))).collect()
-    }
-}
-
-impl Tripwire {
-    /// What to keep of the value for the next step, and the alarm given what the `last` step kept.
-    fn test(self, g: &Graph, value: Term, last: Slot) -> (Term, Term) {
-        let (kept, weight) = match self {
-            Self::Haste(most) => {
-                return (value, g.mul(EXAMINE, g.lt(most, g.abs(g.sub(value, last)))));
-            }
-            Self::Zero { is_timed } => {
-                (g.lt(0.0, value), if is_timed { EXAMINE } else { EXAMINE / 2.0 })
-            }
-            Self::Whole => (g.floor(value), EXAMINE),
-        };
-        (kept, g.mul(weight, g.ne(kept, last)))
     }
 }

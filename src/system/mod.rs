@@ -20,6 +20,7 @@ mod prune;
 mod resets;
 mod symbols;
 mod ticks;
+pub mod tripwires;
 
 use rustc_hash::FxHashMap;
 

@@ -1,9 +1,9 @@
 //! Tells how a term changes within a step.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::walk::postorder;
-use crate::ir::{Binary, Graph, Op, Slot, Term, Traits, Unary};
+use crate::ir::{Binary, Graph, Op, SiteOp, Slot, Term, Traits, Unary};
 use crate::model::Dynamics;
 
 /// Each is a special case of the next.
@@ -26,11 +26,15 @@ pub struct Motions<'g> {
 
 impl<'g> Motions<'g> {
     pub fn new(g: &'g Graph, model: &Dynamics) -> Self {
-        let mut motions = Self { g, known: FxHashMap::default() };
-        motions.known.insert(g.load(model.stage), Motion::Ramp);
+        let mut motions = Self::of_time(g, model.stage);
         model.states.iter().for_each(|state| motions.add_driven(state.slot));
         model.between_rows.delays.iter().for_each(|delay| motions.add_driven(delay.value));
         motions
+    }
+
+    /// Where nothing moves but the share of the step that has gone by.
+    pub fn of_time(g: &'g Graph, stage: Slot) -> Self {
+        Self { g, known: [(g.load(stage), Motion::Ramp)].into_iter().collect() }
     }
 
     /// Tells of a slot that the solver changes within a step.
@@ -75,24 +79,62 @@ impl<'g> Motions<'g> {
         }
     }
 
+    /// What is raised, if the term is a square or another power.
+    pub fn base(&self, term: Term) -> Option<Term> {
+        match (self.g.op(term), &self.g.operands(term)[..]) {
+            (Op::Binary(Binary::Multiply), &[a, b]) if a == b => Some(a),
+            (Op::Binary(Binary::Power), &[base, _]) => Some(base),
+            _ => None,
+        }
+    }
+
     /// The operand of a function of the time that peaks, or is steepest, where that operand is 0.
     pub fn centre(&mut self, term: Term) -> Option<Term> {
         use Unary::{Atan, Cosh, Exp, Tanh};
-        let operand = self.g.try_operand(term, 0)?;
-        let is_centred = match self.g.op(term) {
-            Op::Binary(Binary::Multiply) => operand == self.g.operand(term, 1),
-            op => matches!(op, Op::Binary(Binary::Power) | Op::Unary(Atan | Cosh | Exp | Tanh)),
+        let operand = match self.g.op(term) {
+            Op::Unary(Atan | Cosh | Exp | Tanh) => self.g.operand(term, 0),
+            _ => self.base(term)?,
         };
-        (is_centred && self.of(operand) == Motion::Ramp).then_some(operand)
+        (self.of(operand) == Motion::Ramp).then_some(operand)
     }
 
-    /// A number that is whole at each crest and trough, if this is a sine or a cosine of the time.
-    pub fn half_turns(&mut self, term: Term) -> Option<Term> {
+    /// If the term is a bell curve of the states, such as `exp(-(x / w)^2)`: what is 0 at its top.
+    pub fn bell_centres(&mut self, term: Term) -> Vec<Term> {
+        use Binary::{Add, Divide, Multiply, Subtract};
         let g = self.g;
-        let Op::Unary(op @ (Unary::Sin | Unary::Cos)) = g.op(term) else { return None };
-        let half_turns = g.div(g.operand(term, 0), std::f64::consts::PI);
-        let shifted = if op == Unary::Sin { g.add(half_turns, 0.5) } else { half_turns };
-        (self.of(term) == Motion::Timed).then_some(shifted)
+        if g.op(term) != Op::Unary(Unary::Exp) || self.of(term) != Motion::Driven {
+            return Vec::new();
+        }
+        let mut centres = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut waiting = vec![g.operand(term, 0)];
+        while let Some(part) = waiting.pop() {
+            if self.of(part) != Motion::Driven || !seen.insert(part) {
+                continue;
+            }
+            match (self.base(part), g.op(part)) {
+                (Some(base), _) => centres.push(base),
+                (_, Op::Unary(Unary::Abs)) => centres.push(g.operand(part, 0)),
+                (_, Op::Unary(Unary::Negate) | Op::Binary(Add | Subtract | Multiply | Divide)) => {
+                    waiting.extend(g.operands(part));
+                }
+                _ => {}
+            }
+        }
+        centres
+    }
+
+    /// A number that is whole at each crest and trough of a sine or a cosine.
+    pub fn crests(&self, wave: Term) -> Term {
+        let g = self.g;
+        let half_turns = g.div(g.operand(wave, 0), std::f64::consts::PI);
+        if g.op(wave) == Op::Unary(Unary::Sin) { g.add(half_turns, 0.5) } else { half_turns }
+    }
+
+    /// The same, if this is a sine or a cosine of the time.
+    pub fn half_turns(&mut self, term: Term) -> Option<Term> {
+        let is_wave = matches!(self.g.op(term), Op::Unary(Unary::Sin | Unary::Cos));
+        (is_wave && self.of(term) == Motion::Timed).then(|| self.crests(term))
     }
 
     /// The terms under `roots` that move, operands first.
@@ -119,6 +161,34 @@ impl<'g> Motions<'g> {
         self.moving(rates).into_iter().any(|term| matches!(g.op(term), Op::Query(_) | Op::Site(_)))
     }
 
+    /// Whether the `rates` follow a route, or look for who is ahead. Both switch all the time.
+    pub fn steers(&mut self, rates: &[Term]) -> bool {
+        let g = self.g;
+        self.moving(rates).into_iter().any(|term| match g.op(term) {
+            Op::Query(spec) => spec.has_strip,
+            op => matches!(op, Op::Site(SiteOp::Heading | SiteOp::HeadingToPoint)),
+        })
+    }
+
+    /// Whether the `rates` compare the time with two moments, between which a window may lie.
+    pub fn has_window_of_time(&mut self, rates: &[Term]) -> bool {
+        let g = self.g;
+        let mut edges = 0;
+        for term in self.moving(rates) {
+            let is_comparison = matches!(g.op(term), Op::Binary(op) if op.gives_truth());
+            if is_comparison && self.of(term) != Motion::Driven {
+                let edges_of = |&side: &Term| match g.op(side) {
+                    // That is a table, which looks for its place.
+                    Op::LoadAt(_) | Op::Load(_) if self.moves(side) => None,
+                    Op::Unary(Unary::Abs) | Op::Binary(Binary::Remainder) => Some(2),
+                    _ => Some(usize::from(self.of(side) == Motion::Ramp)),
+                };
+                edges += g.operands(term).iter().map(edges_of).sum::<Option<usize>>().unwrap_or(0);
+            }
+        }
+        edges >= 2
+    }
+
     /// Whether the `rates` may jump where no switch tells of it: in a query, or at the 0 of a direction.
     pub fn may_jump_unseen(&mut self, rates: &[Term]) -> bool {
         let g = self.g;
@@ -136,9 +206,10 @@ mod tests {
     #[test]
     fn a_term_moves_as_its_liveliest_part_does() {
         let g = &Graph::new();
-        let [time, state, held] = [(); 3].map(|()| g.load(g.slot(None)));
-        let known = [(time, Motion::Ramp), (state, Motion::Driven)];
-        let mut motions = Motions { g, known: known.into_iter().collect() };
+        let slots = [(); 3].map(|()| g.slot(None));
+        let mut motions = Motions::of_time(g, slots[0]);
+        motions.add_driven(slots[1]);
+        let [time, state, held] = slots.map(|slot| g.load(slot));
         let ramp = g.div(g.sub(time, held), 3.0);
         let gust = g.mul(ramp, ramp);
         let terms = [g.sin(held), ramp, gust, g.add(gust, state)];

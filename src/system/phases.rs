@@ -116,8 +116,9 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) {
     }
     model.resets_between_rows =
         model.resets.iter().copied().filter(|reset| !reset.is_sampled).collect();
+    let mut between = View::with_timing(g, model, Phase::Stage, timing);
     for (resets, view) in
-        [(&mut model.resets, &mut settle), (&mut model.resets_between_rows, &mut stage)]
+        [(&mut model.resets, &mut settle), (&mut model.resets_between_rows, &mut between)]
     {
         resets.iter_mut().flat_map(Reset::terms_mut).for_each(|term| *term = view.of(g, *term));
     }

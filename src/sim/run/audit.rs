@@ -21,6 +21,12 @@ const SUSPECT: f64 = 0.05;
 const FAR_OFF: f64 = 0.1;
 const STEP_FAR_OFF: f64 = 0.5;
 const WOULD_DO: f64 = 0.01;
+/// A step that was chosen for that is recommended if its error is no more than this.
+const DOES: f64 = 2.0 * WOULD_DO;
+/// An error that grows by this factor as the run's length doubles is in line with the time.
+const STEADY_GROWTH: f64 = 1.9;
+/// The elements of a short vector may be of different kinds, so each has its own range.
+const LONGEST_MIXED_VECTOR: usize = 3;
 /// A range that is less than this share of the model's greatest may be all rounding.
 const LEAST_RANGE: f64 = 1e-12;
 /// A second run takes at most so many rows, and so many rows times states.
@@ -69,7 +75,7 @@ impl Ranges {
         let mut ranges: Vec<_> =
             self.highest.iter().zip(&self.lowest).map(|it| it.0 - it.1).collect();
         // One agent that hardly moves must not speak for its group.
-        model.blocks().share(&mut ranges, 1.0, 3);
+        model.blocks().share(&mut ranges, 1.0, LONGEST_MIXED_VECTOR);
         let sizes = ranges.iter().chain(&self.highest).map(|size| size.abs());
         let least = LEAST_RANGE * sizes.fold(f64::MIN_POSITIVE, f64::max);
         let shares = errors.iter().zip(ranges).map(|(error, range)| error / range.max(least));
@@ -178,17 +184,15 @@ impl Run {
         }
         let worst = |errors: &[f64]| audit.ranges.worst(&model, errors);
         let is_suspect = worst(&audit.sums).is_some_and(|sum| sum.share > SUSPECT);
-        if !(is_suspect || audited.has_moving_resets) || model.is_known_unstable() {
+        if !(is_suspect || audited.may_act_unseen) || model.is_known_unstable() {
             return;
         }
         let rows = self.row() - model.start_row();
         // A crowd's two runs would part ways over the least difference.
         let is_repeatable =
             model.outputs.is_self_contained() && !audited.asks_neighbours && !audit.is_steered;
-        let repeated = match is_repeatable {
-            true => self.compare_with_error_control(&model, rows),
-            false => None,
-        };
+        let repeated =
+            if is_repeatable { self.compare_with_error_control(&model, rows) } else { None };
         let text = match repeated {
             Some(repeated) if repeated.worst.share > FAR_OFF => self.advice(repeated.worst, rows),
             Some(Repeated { is_whole: true, .. }) => return,
@@ -199,11 +203,9 @@ impl Run {
                 };
                 let sum = worst(&audit.sums).unwrap_or(step);
                 let dt = shorter_step(&model, sum.share);
-                format!(
-                    "{} in a single step; `dt: {}` may do, or {LEAVE_OUT}",
-                    fault(&model, step),
-                    brief(dt)
-                )
+                let advice =
+                    format!("{} in a single step; `dt: {}` may do", fault(&model, step), brief(dt));
+                if audited.steers { advice } else { format!("{advice}, or {LEAVE_OUT}") }
             }
         };
         let text = format!("warning: {text}");
@@ -220,18 +222,16 @@ impl Run {
             let mut document = model.document.clone();
             let mut report = Report::default();
             document.apply(&Options::new().dt(dt), &mut report);
-            let Ok(finer) = document.compile(&model.options, &model.requests, report) else {
-                break;
-            };
+            let finer = document.compile(&model.options, &model.requests, report).ok();
             let finer_rows = (rows * model.clock.dt / dt).round();
-            let Some(repeated) = self.compare_with_error_control(&finer, finer_rows) else { break };
-            if repeated.worst.share <= 2.0 * WOULD_DO {
-                let would = if repeated.is_whole { "would" } else { "may" };
-                return format!(
-                    "{}; `dt: {}` {would} do, or {LEAVE_OUT}",
-                    fault(model, worst),
-                    brief(dt)
-                );
+            let repeated =
+                finer.as_ref().and_then(|it| self.compare_with_error_control(it, finer_rows));
+            let advise = |verb| {
+                format!("{}; `dt: {}` {verb} do, or {LEAVE_OUT}", fault(model, worst), brief(dt))
+            };
+            let Some((finer, repeated)) = finer.zip(repeated) else { return advise("may") };
+            if repeated.worst.share <= DOES {
+                return advise(if repeated.is_whole { "would" } else { "may" });
             }
             tried = finer;
             share = repeated.worst.share;
@@ -276,7 +276,8 @@ impl Run {
             if is_over || done >= most || steps as f64 > most_steps {
                 let mut worst = ranges.worst(model, &errors)?;
                 // An error that has grown in line with the time will go on doing so.
-                let grows = halfway.is_some_and(|half| worst.error > 1.9 * half[worst.state]);
+                let grows =
+                    halfway.is_some_and(|half| worst.error > STEADY_GROWTH * half[worst.state]);
                 if grows && !is_over {
                     worst.share *= rows / done;
                     worst.error *= rows / done;
@@ -313,8 +314,9 @@ fn fault(model: &Compiled, Deviation { state, error, .. }: Deviation) -> String 
 /// A step that divides the model's own, and should bring an error of this share down to one that would do.
 fn shorter_step(model: &Compiled, share: f64) -> f64 {
     let needed = (share.min(1.0) / WOULD_DO).powf(1.0 / f64::from(model.design.method.order));
-    let round = (0..).flat_map(|power| [2.0, 5.0, 10.0].map(|digit| digit * 10f64.powi(power)));
-    let divisor = round.take(12).find(|&divisor| divisor >= needed).unwrap_or(needed);
+    let decades = [1.0, 10.0, 100.0, 1000.0].into_iter();
+    let mut round = decades.flat_map(|decade| [2.0, 5.0, 10.0].map(|digit| digit * decade));
+    let divisor = round.find(|&divisor| divisor >= needed).unwrap_or(needed);
     let [numerator, denominator] = model.clock.fraction();
     numerator / (denominator * divisor)
 }

@@ -17,14 +17,16 @@ use crate::solver::record::Record;
 use crate::solver::supervisor::{Evidence, Supervisor};
 use crate::step::Screen;
 use crate::system::EntryPoint;
-use crate::system::alarms::{EXAMINE, JUMP, Tripwire};
+use crate::system::alarms::{EXAMINE, JUMP};
+use crate::system::tripwires::Tripwire;
 
 /// Beyond this many edges in one step, it is cut evenly instead of at each.
 const MOST_EDGES: usize = 4;
 /// The fewest and the most even pieces, and their number for each edge or cycle.
-const EVEN_PIECES: [f64; 2] = [4.0, 32.0];
+const FEWEST_PIECES: f64 = 4.0;
+const MOST_PIECES: f64 = 32.0;
 const PIECES_PER_CYCLE: f64 = 4.0;
-/// A pulse of the time may be of any width, so the cuts close in on its edge by these shares of a step.
+/// A pulse may be of any width, so the cuts close in on its edge by these shares of a step.
 const CLOSING_IN: [f64; 8] = [-1e-1, -1e-2, -1e-3, -1e-4, 1e-4, 1e-3, 1e-2, 1e-1];
 
 /// Buffers for examinations.
@@ -102,9 +104,10 @@ impl Examiner {
         };
         self.local.measure(probe, step, &self.cuts);
         let supervisor = supervisor.get_or_insert_with(|| new_supervisor(model, row));
-        let thresholds = match alarm < JUMP && probe.outcome.is_ok() {
-            true => supervisor.examine(probe, step, &self.local, evidence),
-            false => None,
+        let thresholds = if alarm < JUMP && probe.outcome.is_ok() {
+            supervisor.examine(probe, step, &self.local, evidence)
+        } else {
+            None
         };
         if let Err(Stop::Interrupted) = probe.outcome {
             return Err(Stop::Interrupted);
@@ -159,7 +162,7 @@ impl Examiner {
             edges += 1;
             if share.is_nan() || edges > MOST_EDGES {
                 cycles = cycles.max(change).max(1.0);
-            } else if tripwire == (Tripwire::Zero { is_timed: false }) {
+            } else if tripwire == (Tripwire::Zero { is_lone: true }) {
                 self.cuts.push(share);
             } else {
                 self.cuts.extend(CLOSING_IN.map(|offset| share + offset));
@@ -167,7 +170,7 @@ impl Examiner {
         }
         if cycles > 0.0 {
             // A number of pieces that is not whole keeps them out of step with any cycle.
-            let pieces = (PIECES_PER_CYCLE * cycles).clamp(EVEN_PIECES[0], EVEN_PIECES[1])
+            let pieces = (PIECES_PER_CYCLE * cycles).clamp(FEWEST_PIECES, MOST_PIECES)
                 + std::f64::consts::FRAC_1_PI;
             self.cuts.extend((1..=pieces as u32).map(|piece| f64::from(piece) / pieces));
         }

@@ -389,7 +389,12 @@ impl Integrator {
                 forgive_small_state(field, step, tolerances, estimate, is_futile);
             }
             if self.control.length < (4.0 * f64::EPSILON * self.t).max(1e-250) {
-                return Err(Failure::Collapsed { state: estimate.state });
+                let state = estimate.state;
+                // Even the shortest step has met a rate that is no number.
+                if estimate.error.is_infinite() {
+                    return Err(Failure::RateNotFinite { state });
+                }
+                return Err(Failure::Collapsed { state });
             }
         }
     }

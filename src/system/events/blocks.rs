@@ -34,6 +34,15 @@ pub struct PeakSlots {
     pub is_check: bool,
 }
 
+/// Where those values may have a feature that is far shorter than a step. [`EntryPoint::Observe`] fills them.
+#[derive(Default)]
+pub struct Landmarks {
+    /// Each is whole at the crests of a wave of the time.
+    pub half_turns: Vec<Slot>,
+    /// Each is 0 at the top of a pulse of the time.
+    pub centres: Vec<Slot>,
+}
+
 /// The terms of these blocks, as they read modes.
 pub struct SmoothBlocks {
     nexts: Vec<Root>,
@@ -120,10 +129,11 @@ impl System<'_> {
     }
 
     /// Fills [`EntryPoint::Observe`]. These values only watch, so they add no switch.
-    pub(super) fn define_peaks(&mut self, modes: &mut Modes) -> Vec<PeakSlots> {
+    pub(super) fn define_peaks(&mut self, modes: &mut Modes) -> (Vec<PeakSlots>, Landmarks) {
         let g = self.g;
         let mut stores = Effects::new();
         let mut all = Vec::new();
+        let mut watched = Vec::new();
         for &Peak { term, counts, greatest, is_check } in &self.model.between_rows.peaks {
             // Walls put agents back only on rows, so between rows they are not where they really are.
             let motion = modes.motions.of(term);
@@ -137,10 +147,21 @@ impl System<'_> {
                     Effect::Store(value, g.select(counts, number, f64::NEG_INFINITY)),
                 ));
                 self.kept.push(greatest);
+                watched.push((level, number));
                 all.push(PeakSlots { value, greatest, is_check });
             }
         }
+        let mut landmarks = Landmarks::default();
+        let mut show = |level, term| {
+            let slot = g.slot(level);
+            stores.push((level, Effect::Store(slot, term)));
+            slot
+        };
+        for (level, term) in modes.functions_of_time(&watched) {
+            landmarks.half_turns.extend(modes.motions.half_turns(term).map(|it| show(level, it)));
+            landmarks.centres.extend(modes.motions.centre(term).map(|it| show(level, it)));
+        }
         self.define(EntryPoint::Observe, vec![stores]);
-        all
+        (all, landmarks)
     }
 }

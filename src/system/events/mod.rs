@@ -20,7 +20,7 @@ use crate::ir::{Effect, Jacobian, Op, Slot, Term, Unary};
 use crate::model::{ContinuousState, Reset};
 use crate::schedule::Effects;
 use crate::solver::adaptive;
-pub use blocks::{DelaySlots, PeakSlots};
+pub use blocks::{DelaySlots, Landmarks, PeakSlots};
 use held::held_inputs;
 use modes::{Modes, Root, Switch};
 
@@ -42,6 +42,7 @@ pub struct Events {
     pub held: Vec<Slot>,
     pub delays: Vec<DelaySlots>,
     pub peaks: Vec<PeakSlots>,
+    pub landmarks: Landmarks,
     /// The rates read how far the time is between two rows, so a step must end on each.
     pub needs_every_row: bool,
     /// The rates ask queries or walls, whose switches are not located, or a switch or a block reads a
@@ -113,14 +114,17 @@ impl System<'_> {
         let switches = modes.finish(&rates);
         read.extend(switches.iter().map(|switch| (switch.level, switch.value)));
 
+        let delays = self.define_delays(&mut modes, &blocks, &read);
+        let (peaks, landmarks) = self.define_peaks(&mut modes);
         let mut events = Events {
             hides_switches: modes.motions.asks_neighbours(&terms_of(&rates))
                 || modes.motions.may_hide_pulses(&terms_of(&read[rates.len()..])),
             has_memories: !model.between_rows.memories.is_empty(),
             may_hide_pulses: modes.motions.may_hide_pulses(&terms_of(&rates)),
             may_jump_unseen: modes.motions.may_jump_unseen(&terms_of(&rates)),
-            delays: self.define_delays(&mut modes, &blocks, &read),
-            peaks: self.define_peaks(&mut modes),
+            delays,
+            peaks,
+            landmarks,
             ..self.define_switches(&mut modes, &switches)
         };
         self.define(EntryPoint::SmoothRates, vec![self.stores(&self.rates, &terms_of(&rates))]);

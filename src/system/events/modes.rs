@@ -284,7 +284,7 @@ impl<'g> Modes<'g> {
         found
     }
 
-    /// Adds a switch at the peak of each pulse of the time in the `rates`, and at each turning point of
+    /// Adds a switch at the peak of each pulse or bell curve in the `rates`, and at each turning point of
     /// a square or a wave of the time in a switch's value. Steps follow the states, so nothing else
     /// would keep them from striding over such a peak.
     fn add_peaks(&mut self, rates: &[Root]) {
@@ -304,6 +304,14 @@ impl<'g> Modes<'g> {
             for (level, term) in self.functions_of_time(rates) {
                 if let Some(centre) = self.motions.centre(term) {
                     self.add_zero(level, centre);
+                }
+            }
+            let own = rates.iter().filter(|rate| rate.0.is_none()).map(|rate| rate.1);
+            let enter = |term| g.has(term, Traits::VARYING) && !g.op(term).is_job();
+            for term in postorder(g, own, enter) {
+                if !g.has(term, Traits::AGENT | Traits::UNKNOWN) {
+                    let centres = self.motions.bell_centres(term);
+                    centres.into_iter().for_each(|centre| self.add_zero(None, centre));
                 }
             }
         }

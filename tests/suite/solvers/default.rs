@@ -34,12 +34,54 @@ fn what_one_step_a_row_would_miss_comes_out_right() {
         (&["q: integrator((1 - x) * 1e-9)", "x: q * 1e12", "large: integrator(1e6)"], 1.0),
         (&["p: integrator(unit([0.6, 0.8] - p), initial=[0, 0])", "x: p.y"], 0.8),
         (&BALL, 0.0),
+        (&["c: integrator(1)", "x: integrator(if(abs(c - 1.3025) < 0.001, 500, 0))"], 1.0),
+        (&["c: integrator(1)", "x: integrator(if((c - 1.3025)^2 < 1e-6, 500, 0))"], 1.0),
+        (&["c: integrator(1)", "x: integrator(1000 * max(0, 1 - abs(c - 1.3025) / 0.001))"], 1.0),
+        (&["c: integrator(1)", "x: integrator(1e4 * exp(-((c - 1.3025) / 1e-4)^2))"], PI.sqrt()),
+        (&["c: integrator(10, initial=0.013)", "x: integrator(if(c % 1 < 0.005, 100, 0))"], 1.0),
+        (&["x: integrator(transport_delay(pwm(0.25, 0.001), 1))"], 0.25),
+        (&["x: integrator(transport_delay(cos(2 * pi * 100 * t), 0.5))"], 0.0),
+        (&["x: integrator(transport_delay(if(0.332 < t < 0.334, 500, 0), 0.5))"], 1.0),
+        (&["x: integrator(1, reset=1.001 < t < 1.002, to=0)"], 0.999),
+        (&["x: integrator(1, reset=step(1.005), to=0)"], 0.995),
+        (&["c: integrator(1)", "x: integrator(1, reset=1.002 < c < 1.003, to=0)"], 0.998),
     ];
     for &(signals, expected) in cases {
         let text = model("until: 2", signals);
         let found = last(&run(&text, &Options::new()), "x");
         assert!((found - expected).abs() < 1e-3, "{found}, not {expected}\n{text}");
     }
+}
+
+#[test]
+fn an_agent_meets_a_narrow_window_of_its_own_state() {
+    let text = "solver: {until: 1}
+agents:
+  g: {count: 3, signals: {c: integrator(1), a: 'integrator(if(0.3315 < c < 0.3335, 500, 0))'}}
+signals: {x: 'g[0].a'}";
+    assert!((last(&run(text, &Options::new()), "x") - 1.0).abs() < 1e-3);
+}
+
+#[test]
+fn a_dead_time_keeps_the_curves_of_its_past_when_it_is_taken_over() {
+    // By the method of steps.
+    let signal = "x: integrator(-transport_delay(x, 1, initial=1), initial=1)";
+    let text = model("until: 3, dt: 0.25", &[signal]);
+    assert!((last(&run(&text, &Options::new()), "x") + 1.0 / 6.0).abs() < 1.5e-3);
+}
+
+#[test]
+fn people_who_walk_keep_to_one_step_a_row() {
+    let text = "solver: {until: 3}
+floor: POLYGON ((0 0, 4 0, 4 2, 0 2, 0 0))
+areas: {out: 'POLYGON ((3 0, 4 0, 4 2, 3 2, 3 0))'}
+agents:
+  crowd:
+    count: 3
+    signals: {pos: 'integrator(walk(1.3 * route(out)), initial=[0.5 + id / 2, 1])'}
+signals: {x: 'mean(crowd.pos).x'}";
+    let [unnamed, named] = [Options::new(), Options::new().method("rk4")].map(|it| run(text, &it));
+    assert_eq!(bits(&unnamed), bits(&named));
 }
 
 #[test]
@@ -130,6 +172,8 @@ fn a_named_method_is_warned_of_for_its_result_and_not_for_its_steps() {
     };
     assert!(warns("rk4", &BALL));
     assert!(warns("rk4", &["x: integrator(sin(2 * pi * 100 * t + 1))"]));
+    assert!(warns("rk4", &["x: integrator(if(0.332 < t < 0.334, 500, 0))"]));
+    assert!(!warns("rk4", &["x: integrator(if(1 < t < 2, 1, 0))"]));
     assert!(!warns("euler", &["x: lowpass(sin(10 * t), 0.1)"]));
     assert!(!warns("backward_euler", &["x: lowpass(sin(t), 1e-6)"]));
 }

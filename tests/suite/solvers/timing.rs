@@ -82,6 +82,8 @@ fn a_peak_between_rows_is_found() {
     let overshoot = 100.0 * (-0.3 * PI / 0.91f64.sqrt()).exp();
     y_ends_at(3, &["y: overshoot(second_order(1, omega=10, zeta=0.3)) / 100"], overshoot / 100.0);
     y_ends_at(2, &["y: peak(sin(t))"], 1.0);
+    y_ends_at(3, &["y: peak(exp(-((t - 2.37) / 0.003)^2))"], 1.0);
+    y_ends_at(3, &["y: peak(cos(40 * pi * (t - 2.37)) / (1 + abs(t - 2.37)))"], 1.0);
 }
 
 #[test]

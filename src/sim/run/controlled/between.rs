@@ -34,6 +34,8 @@ pub struct Cells {
     pub held: Vec<usize>,
     pub delays: Vec<DelayCells>,
     pub peaks: Vec<PeakCells>,
+    pub half_turns: Vec<usize>,
+    pub centres: Vec<usize>,
     pub stage: usize,
     jacobian: Option<JacobianReader>,
 }
@@ -57,6 +59,7 @@ impl Cells {
             }));
         }
         let reader = |jacobian| JacobianReader::new(jacobian, program, model.clock.dt);
+        let cells_of = |slots: &[Slot]| slots.iter().flat_map(|&it| program.cells(&[it])).collect();
         Self {
             states: vectors.state..vectors.state + vectors.len,
             rates: vectors.rate..vectors.rate + vectors.len,
@@ -66,9 +69,11 @@ impl Cells {
             shares: program.cells(&events.shares),
             controls: program.cells(&events.controls),
             frequencies: program.cells(&events.frequencies),
-            held: events.held.iter().flat_map(|&slot| program.cells(&[slot])).collect(),
+            held: cells_of(&events.held),
             delays: events.delays.iter().flat_map(|it| DelayCells::of(program, it)).collect(),
             peaks,
+            half_turns: cells_of(&events.landmarks.half_turns),
+            centres: cells_of(&events.landmarks.centres),
             stage: program.place(model.system.stage).offset,
             jacobian: events.jacobian.as_ref().map(reader),
         }

@@ -70,18 +70,25 @@ impl DelayCells {
         let back = |ring, rows| memory[ring + (head + self.len - rows) % self.len * self.stride];
         let mut history = History::default();
         let past = memory[self.past];
-        history.push(Piece::line(time_of(rows + 1), time_of(rows), past, past), true, tolerances);
-        for rows in (1..=rows).rev() {
-            let first = back(self.on_rows, rows);
-            let last = back(self.before_rows, rows - 1);
-            history.push(
-                Piece::line(time_of(rows), time_of(rows - 1), first, last),
-                true,
-                tolerances,
-            );
+        let before_all = Piece::parabola([time_of(rows + 1), time_of(rows)], past, 0.0, 0.0);
+        history.push(before_all, true, tolerances);
+        // A change within a step leaves out the jumps on its rows.
+        let change = |rows: usize| back(self.before_rows, rows - 1) - back(self.on_rows, rows);
+        for age in (1..=rows).rev() {
+            let by_older = (age < rows).then(|| change(age) - change(age + 1));
+            let by_newer = (age > 1).then(|| change(age - 1) - change(age));
+            let curvature = by_older.into_iter().chain(by_newer).reduce(minmod).unwrap_or(0.0);
+            let first = back(self.on_rows, age);
+            let span = [time_of(age), time_of(age - 1)];
+            history.push(Piece::parabola(span, first, change(age), curvature), true, tolerances);
         }
         history
     }
+}
+
+/// The smaller of two estimates, or 0 if they disagree in sign. So a kink does not bend its neighbours.
+fn minmod(a: f64, b: f64) -> f64 {
+    a.clamp(b.min(0.0), b.max(0.0))
 }
 
 #[derive(Clone, Default)]

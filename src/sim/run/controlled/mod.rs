@@ -7,6 +7,7 @@
 
 mod between;
 mod delays;
+mod observer;
 mod saved;
 
 use std::sync::Arc;
@@ -16,12 +17,12 @@ use super::Halt;
 use crate::engine::{Machine, Stop};
 use crate::sim::Compiled;
 use crate::solver::adaptive::{Integrator, Problem, Settings, Switch, Workspace};
-use crate::solver::peaks::PeakSearch;
-use crate::solver::tolerance::{Blocks, Tolerances};
+use crate::solver::tolerance::Blocks;
 use crate::step::Controlled;
 use crate::system::EntryPoint;
 use between::{Between, Cells};
 use delays::Delays;
+use observer::Observer;
 
 /// The `rtol` of a run that error control has taken over. Errors add up over the cycles of a fast
 /// mode, and this keeps some thousands of them within 0.1%.
@@ -30,7 +31,8 @@ const RTOL_OF_HANDOVER: f64 = 1e-8;
 /// so many steps in one row, all states get more slack. A row of few steps takes some back.
 const MANY_STEPS: u64 = 16;
 const FEW_STEPS: u64 = 1;
-const SLACKS: [f64; 2] = [1e-7, 1e-4];
+const LEAST_SLACK: f64 = 1e-7;
+const MOST_SLACK: f64 = 1e-4;
 const SLACK_FACTOR: f64 = 10.0;
 /// The steps of such a run do not depend on its end, so that it goes on from a saved state to the same
 /// bits, as it did before the handover. It is taken to be of this many rows.
@@ -38,9 +40,6 @@ const USUAL_ROWS: f64 = 1000.0;
 /// A step that is tested on each of its rows spans at most this many, or as many as have gone by without
 /// a change. So little is lost when a row drops the rest of it.
 const FIRST_STRIDE: f64 = 64.0;
-/// Between rows, a check may be broken by this many times `rtol` of its greatest margin. Less than
-/// that may be the solver's own error.
-const LENIENCE: f64 = 10.0;
 
 /// The part of a run's state that is not in the model's memory.
 #[derive(Clone)]
@@ -67,14 +66,6 @@ pub struct Driver {
     cells: Cells,
     work: Workspace,
     observer: Observer,
-}
-
-/// Looks for peaks between rows.
-#[derive(Default)]
-struct Observer {
-    search: PeakSearch,
-    greatest: Vec<f64>,
-    x: Vec<f64>,
 }
 
 impl Driver {
@@ -182,8 +173,7 @@ impl Driver {
             between.take_up_delays(states, &settings.tolerances);
         }
         if has_peaks {
-            observer.greatest.clear();
-            observer.greatest.resize(sizes.len(), f64::NEG_INFINITY);
+            observer.begin_row(sizes.len());
             observer.observe(between, integrator, sliding, sizes, [now, next]);
         }
         let steps_before = integrator.counts.steps;
@@ -237,50 +227,11 @@ impl Driver {
 
 fn change_slack(integrator: &mut Integrator, factor: f64) {
     let tolerances = &mut integrator.tolerances;
-    let slack = (tolerances.slack * factor).min(SLACKS[1]);
-    let slack = if slack >= SLACKS[0] / 2.0 { slack } else { f64::from(factor > 1.0) * SLACKS[0] };
+    let slack = (tolerances.slack * factor).min(MOST_SLACK);
+    let slack =
+        if slack >= LEAST_SLACK / 2.0 { slack } else { f64::from(factor > 1.0) * LEAST_SLACK };
     if slack != tolerances.slack {
         tolerances.slack = slack;
         tolerances.refresh();
-    }
-}
-
-impl Observer {
-    /// Takes in the part of the latest step that lies within `span`.
-    fn observe(
-        &mut self,
-        between: &mut Between,
-        integrator: &Integrator,
-        sliding: &mut Vec<usize>,
-        sizes: &mut [f64],
-        [start, end]: [f64; 2],
-    ) {
-        let end = end.min(integrator.time());
-        if end <= start {
-            return;
-        }
-        let x = &mut self.x;
-        x.resize(between.cells.states.len(), 0.0);
-        self.search.raise(&mut self.greatest, [start, end], |t, out| {
-            integrator.states_at(t, x);
-            between.limit(t, x);
-            between.hide_slides(sliding);
-            *sliding = between.show_slides(integrator, t, x);
-            between.call_at(EntryPoint::Observe, t, x);
-            for (at, peak) in between.cells.peaks.iter().enumerate() {
-                out[at] = between.machine.memory()[peak.value];
-                if out[at].is_finite() {
-                    sizes[at] = sizes[at].max(out[at].abs());
-                }
-            }
-        });
-    }
-
-    fn report(&self, between: &mut Between, sizes: &[f64], tolerances: &Tolerances) {
-        for (at, peak) in between.cells.peaks.iter().enumerate() {
-            let lenience =
-                if peak.is_check { LENIENCE * tolerances.rtol() * sizes[at] } else { 0.0 };
-            between.machine.memory_mut()[peak.greatest] = self.greatest[at] - lenience;
-        }
     }
 }

@@ -76,10 +76,11 @@ impl<P: Problem> Event<'_, P> {
 
             // A value that is nothing but rounding has no size by which to judge it.
             let atol = if chatters { tolerances.atol() } else { history.atol(&tolerances) };
-            let allowed = match switch.is_timed {
-                // No step has an error in the time, so only rounding can make such a switch chatter.
-                true => FIRST_BAND * atol,
-                false => atol + tolerances.rtol() * history.size,
+            // No step has an error in the time, so only rounding can make a timed switch chatter.
+            let allowed = if switch.is_timed {
+                FIRST_BAND * atol
+            } else {
+                atol + tolerances.rtol() * history.size
             };
             let is_drift = touch.from == Some(0.0) && switch.kind != SwitchKind::Floor;
             let harmless = if is_drift { HARMLESS_DRIFT * allowed } else { HARMLESS_BAND * atol };
@@ -87,7 +88,9 @@ impl<P: Problem> Event<'_, P> {
             // Bounces are left to come to rest.
             let is_bounce = has_jumped && history.band == 0.0 && interval >= STANDSTILL * self.t;
             if is_small && !is_bounce && (chatters || history.band < harmless) {
-                is_too_wide |= history.band >= harmless;
+                // A rate has no jump at a corner, so there a band costs no more than its width.
+                let is_corner = switch.kind == SwitchKind::Corner;
+                is_too_wide |= history.band >= if is_corner { allowed } else { harmless };
                 let least = touch.reach.min(allowed).max(FIRST_BAND * atol);
                 history.band = least.max(2.0 * history.band);
             } else if history.excursion > LARGE_EXCURSION * (history.band + allowed) {
