@@ -149,8 +149,18 @@ impl Run {
         &self.machine.memory()[vectors.state..][..vectors.len]
     }
 
+    /// One warning about the method is enough.
+    fn has_warned_of_method(&self) -> bool {
+        let notes = &self.model.outputs.notes;
+        self.warned.keys().any(|&number| notes.get(number).is_some_and(|it| it.node.is_none()))
+    }
+
     /// Measures the coming step, and leaves the run as it is.
     pub(super) fn audit_step(&mut self) {
+        if self.has_warned_of_method() {
+            self.audit = None;
+            return;
+        }
         let row = self.row();
         let model = self.model.clone();
         let Some(audited) = &model.rows.audited else { return };
@@ -176,10 +186,7 @@ impl Run {
         let Some((audit, audited)) = self.audit.take().zip(model.rows.audited.as_ref()) else {
             return;
         };
-        // One warning about the method is enough.
-        let is_of_method =
-            |number: &usize| model.outputs.notes.get(*number).is_some_and(|it| it.node.is_none());
-        if self.warned.keys().any(is_of_method) {
+        if self.has_warned_of_method() {
             return;
         }
         let worst = |errors: &[f64]| audit.ranges.worst(&model, errors);

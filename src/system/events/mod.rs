@@ -146,7 +146,7 @@ impl System<'_> {
         self.vectors.extend(
             [own, crossings, crossing_rates, shares, controls, frequencies].map(Vec::clone),
         );
-        self.show_sliding(&modes.choices, &switches, &events);
+        self.show_sliding(&modes, &switches, &events);
         events
     }
 

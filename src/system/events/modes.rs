@@ -167,7 +167,7 @@ impl<'g> Modes<'g> {
         is_select.then(|| self.comparisons.get(&self.g.operand(term, 0)).copied())?
     }
 
-    fn as_choice(&self, term: Term) -> Option<Choice> {
+    pub fn as_choice(&self, term: Term) -> Option<Choice> {
         let switch = self.chooser(term).filter(|_| !self.g.is_truth(term))?.switch;
         // `sign` asks its one switch twice.
         let on_side = |side: usize| {
@@ -176,6 +176,26 @@ impl<'g> Modes<'g> {
                 chosen = self.g.operand(chosen, if inner.holds[side] { 1 } else { 2 });
             }
             chosen
+        };
+        Some(Choice { term, switch, sides: [0, 1].map(on_side) })
+    }
+
+    /// The choice that a term is if it reckons with a comparison as a number, as `100 * (x < 0)` does.
+    pub fn as_weighted(&self, term: Term) -> Option<Choice> {
+        use Binary::{Add, Divide, Multiply, Subtract};
+        let g = self.g;
+        let op = g.op(term);
+        if !matches!(op, Op::Binary(Add | Subtract | Multiply | Divide)) || g.is_truth(term) {
+            return None;
+        }
+        let operands = g.operands(term);
+        let switch = operands.iter().find_map(|operand| self.comparisons.get(operand))?.switch;
+        let on_side = |side: usize| {
+            let fixed = |operand: &Term| match self.comparisons.get(operand) {
+                Some(it) if it.switch == switch => g.constant(f64::from(it.holds[side])),
+                _ => *operand,
+            };
+            g.make(op, &operands.iter().map(fixed).collect::<Vec<_>>())
         };
         Some(Choice { term, switch, sides: [0, 1].map(on_side) })
     }

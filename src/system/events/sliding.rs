@@ -2,18 +2,25 @@
 //!
 //! So `sign(v)` gives the force that holds a mass, not the sign of what rounding has left of `v`.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
 
 use super::Events;
-use super::modes::Switch;
+use super::modes::{Modes, Switch};
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Binary, Graph, Op, Slot, Term, Traits, Unary};
+use crate::ir::{Binary, Graph, Op, Slot, Statement, Term, Traits, Unary};
 use crate::system::{EntryPoint, System};
 
 /// A switch's value that is this near the one that the solver left has not been set by a tree.
 const UNMOVED: f64 = 1e-9;
 /// How deep in a product the `v` of `k * v / abs(v)` is looked for.
 const DEEPEST_FACTOR: u32 = 4;
+/// The entry points that compute what is shown, beside the trees.
+const SHOWING: [EntryPoint; 5] = {
+    use EntryPoint::{Jump, Observe, Outputs, Reset, Settle};
+    [Reset, Settle, Outputs, Jump, Observe]
+};
 
 /// A term that gives one of two numbers, by the side of a switch.
 #[derive(Clone, Copy)]
@@ -84,47 +91,49 @@ pub fn read_nonlinearly(g: &Graph, rates: &[Term], others: &[Term]) -> FxHashSet
 }
 
 impl System<'_> {
-    /// Has rows, trees, jumps and checks read the mix.
-    pub(super) fn show_sliding(
-        &mut self,
-        choices: &[Choice],
-        switches: &[Switch],
-        events: &Events,
-    ) {
+    /// All that rows, trees, jumps and checks compute.
+    fn shown_terms(&self) -> Vec<Term> {
+        let effects = SHOWING.into_iter().flat_map(|entry| self.effects(entry)).flatten();
+        let bodies = self.code.bodies.iter().flat_map(|body| &body.statements);
+        let of_trees = bodies.chain(&self.tick).flat_map(Statement::terms);
+        effects.flat_map(|(_, effect)| effect.terms()).chain(of_trees).collect()
+    }
+
+    /// Has those read the mix.
+    pub(super) fn show_sliding(&mut self, modes: &Modes, switches: &[Switch], events: &Events) {
         let g = self.g;
-        let rule = |term| match g.has(term, Traits::VARYING) {
-            true => Step::Rebuild,
-            false => Step::Become(term),
-        };
+        let varies = |term| g.has(term, Traits::VARYING);
+        let rule = |term| if varies(term) { Step::Rebuild } else { Step::Become(term) };
+        let shown = postorder(g, self.shown_terms(), varies).into_iter();
+        let only_shown = shown.filter_map(|term| modes.as_choice(term).or(modes.as_weighted(term)));
         let mut on_row = Rewriter::default();
         on_row.set(g.add(self.model.row, self.model.stage), g.load(self.model.row));
-        let mut mixed = FxHashMap::default();
-        for &Choice { term, switch, sides: [lower, upper] } in choices {
+        // Operands come before the terms that read them, so an inner choice is mixed first.
+        let mut choices = BTreeMap::new();
+        for choice in only_shown.chain(modes.choices.iter().copied()) {
+            let Choice { term, switch, sides } = choice;
             // A term of no agent's own could be shared by two groups.
-            if switches[switch].level.is_some() && !g.has(term, Traits::AGENT) {
-                continue;
-            }
-            let between_rows = [term, lower, upper, switches[switch].value];
-            let on_rows = between_rows.map(|term| on_row.apply(g, term, rule));
-            for [term, lower, upper, value] in [between_rows, on_rows] {
-                let share = events.shares[switch];
-                let is_unmoved = g.le(g.abs(g.sub(value, events.crossings[switch])), UNMOVED);
-                let slides = g.and(share, is_unmoved);
-                mixed.insert(term, g.select(slides, mix(g, share, [lower, upper]), term));
+            if switches[switch].level.is_none() || g.has(term, Traits::AGENT) {
+                let value = switches[switch].value;
+                choices.insert(term, (choice, value));
+                let mut on_row = |term| on_row.apply(g, term, rule);
+                let choice = Choice { term: on_row(term), switch, sides: sides.map(&mut on_row) };
+                choices.insert(choice.term, (choice, on_row(value)));
             }
         }
-        if mixed.is_empty() {
+        if choices.is_empty() {
             return;
         }
         let mut rewriter = Rewriter::default();
-        let mut with_mix = |root| {
-            rewriter.apply(g, root, |term| match mixed.get(&term) {
-                Some(&mix) => Step::Become(mix),
-                None => rule(term),
-            })
-        };
-        use EntryPoint::{Jump, Observe, Outputs, Reset, Settle};
-        for entry in [Reset, Settle, Outputs, Jump, Observe] {
+        for (Choice { term, switch, sides }, value) in choices.into_values() {
+            let share = events.shares[switch];
+            let is_unmoved = g.le(g.abs(g.sub(value, events.crossings[switch])), UNMOVED);
+            let mixed = mix(g, share, sides.map(|side| rewriter.apply(g, side, rule)));
+            let plain = rewriter.apply(g, term, rule);
+            rewriter.set(term, g.select(g.and(share, is_unmoved), mixed, plain));
+        }
+        let mut with_mix = |root| rewriter.apply(g, root, rule);
+        for entry in SHOWING {
             let mut sets = self.effects(entry);
             sets.iter_mut().flatten().for_each(|(_, effect)| effect.rewrite(&mut with_mix));
             self.define(entry, sets);

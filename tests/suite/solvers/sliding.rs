@@ -118,6 +118,17 @@ fn all_that_reads_a_sliding_force_gets_the_one_that_holds() {
 }
 
 #[test]
+fn a_comparison_that_is_reckoned_with_gives_its_share_of_the_slide() {
+    let signals = [
+        "is_on: x < 0",
+        "x: integrator(is_on - 0.3, initial=0.1)",
+        "power: 100 * is_on",
+        "flow: if(is_on, 10, 0)",
+    ];
+    ends_at(&until(4, &signals), &[("power", 30.0), ("flow", 3.0)], 1e-6);
+}
+
+#[test]
 fn a_loss_within_the_clutch_is_taken_from_the_torque_that_holds() {
     // Locked, 1 - torque = 0.9 * torque.
     let signals = [

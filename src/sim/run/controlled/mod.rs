@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering;
 use super::Halt;
 use crate::engine::{Machine, Stop};
 use crate::sim::Compiled;
-use crate::solver::adaptive::{Integrator, Problem, Settings, Switch, Workspace};
+use crate::solver::adaptive::{Integrator, Settings, Switch, Workspace};
 use crate::solver::tolerance::Blocks;
 use crate::step::Controlled;
 use crate::system::EntryPoint;
@@ -81,9 +81,10 @@ impl Driver {
                 strategy: controlled.strategy,
                 tolerances,
                 dt: model.clock.dt,
-                span: match model.document.is_handed_over {
-                    true => USUAL_ROWS * model.clock.dt,
-                    false => model.clock.time(model.horizon),
+                span: if model.document.is_handed_over {
+                    USUAL_ROWS * model.clock.dt
+                } else {
+                    model.clock.time(model.horizon)
                 },
                 until: model.clock.time(model.horizon),
                 may_hide_pulses: events.may_hide_pulses,

@@ -22,7 +22,7 @@ const STANDSTILL: f64 = 1e-12;
 
 /// What is remembered of a switch from one event to the next.
 #[derive(Clone, Copy)]
-pub struct History {
+pub struct CrossingHistory {
     /// How far outside its mode's range the value may lie.
     pub slack: f64,
     /// The least slack. It doubles while the switch chatters.
@@ -36,13 +36,13 @@ pub struct History {
     pub size: f64,
 }
 
-impl Default for History {
+impl Default for CrossingHistory {
     fn default() -> Self {
         Self::since(f64::NEG_INFINITY)
     }
 }
 
-impl History {
+impl CrossingHistory {
     /// That of a switch of which only its last crossing is known.
     pub fn since(last_crossing: f64) -> Self {
         Self { slack: 0.0, band: 0.0, last_crossing, was_hasty: false, excursion: 0.0, size: 0.0 }

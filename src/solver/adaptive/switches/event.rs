@@ -3,7 +3,7 @@
 //! A switch may read the modes of others, and a jump may move any value. So the decisions are made in
 //! rounds, until one round changes nothing.
 
-use super::chatter::History;
+use super::chatter::CrossingHistory;
 use super::{Field, Switches};
 use crate::solver::adaptive::{Problem, Settings, SwitchKind, Warning};
 
@@ -147,7 +147,7 @@ impl<P: Problem> Event<'_, P> {
                 LEAP * history.excursion + self.settings.tolerances.allowed(history.size);
             if outside > history.slack + rounding {
                 // It has leapt over its surface, as `atan2` does at half a turn.
-                *history = History::since(self.t);
+                *history = CrossingHistory::since(self.t);
             } else if outside > slack {
                 let touch = Touch { from: Some(*mode), ..Touch::new(switch, kind, value) };
                 *mode = kind.mode_of(if of_corners { value } else { touch.surface });

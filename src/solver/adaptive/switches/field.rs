@@ -22,6 +22,8 @@ const CONTROL_STEP: f64 = 1e-7;
 const CONTROL_MARGIN: f64 = 0.5;
 /// Added to the diagonal of a singular matrix, as a share of its largest entry.
 const REGULARISATION: f64 = 1e-12;
+/// A matrix of zeros counts as having this entry.
+const LEAST_ENTRY: f64 = 1e-100;
 /// Effects that add up to within this share of their sizes are independent.
 const ADDITIVE: f64 = 1e-9;
 
@@ -82,6 +84,7 @@ impl Constraint {
         }
     }
 
+    /// A control is stored as 1 more than the share of the upper side, so that 0 can stand for no slide.
     pub fn set_control(&self, controls: &mut [f64], share: f64) {
         let share = share.clamp(-CONTROL_MARGIN, 1.0 + CONTROL_MARGIN);
         controls[self.switch] = 1.0 + share;
@@ -384,7 +387,8 @@ fn solve(mut entries: Vec<((usize, usize), f64)>, mut right: Vec<f64>) -> Vec<f6
         lu.factor(&values).ok().map(|()| lu)
     };
     let lu = factor(&entries, right.len()).or_else(|| {
-        let largest = entries.iter().fold(1e-100, |largest: f64, entry| largest.max(entry.1.abs()));
+        let largest =
+            entries.iter().fold(LEAST_ENTRY, |largest: f64, entry| largest.max(entry.1.abs()));
         let slight = REGULARISATION * largest;
         entries.extend((0..right.len()).map(|at| ((at, at), slight)));
         right.iter_mut().for_each(|right| *right += slight / 2.0);

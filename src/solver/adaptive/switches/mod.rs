@@ -25,7 +25,7 @@ mod twins;
 use std::sync::Arc;
 
 use super::{Problem, Settings, Switch, SwitchKind};
-use chatter::History;
+use chatter::CrossingHistory;
 pub use event::{Arrival, Event};
 pub use field::Field;
 use field::{Constraint, Hold};
@@ -33,7 +33,7 @@ use field::{Constraint, Hold};
 #[derive(Clone)]
 pub struct Switches {
     all: Arc<[Switch]>,
-    histories: Vec<History>,
+    histories: Vec<CrossingHistory>,
     constraints: Vec<Constraint>,
 }
 
@@ -45,7 +45,11 @@ pub struct Share {
 
 impl Switches {
     pub fn new(all: Arc<[Switch]>) -> Self {
-        Self { histories: vec![History::default(); all.len()], all, constraints: Vec::new() }
+        Self {
+            histories: vec![CrossingHistory::default(); all.len()],
+            all,
+            constraints: Vec::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,7 +93,7 @@ impl Switches {
     /// Where each watched value must stay. Of a switch that holds the states, the multiplier is
     /// watched. Of its twins, the gap is.
     pub fn ranges(&self, modes: &[f64], atol: f64) -> Vec<[f64; 2]> {
-        let range = |(at, history): (usize, &History)| {
+        let range = |(at, history): (usize, &CrossingHistory)| {
             let [low, high] = self.kind(at).range(modes[at]);
             [low - history.slack, high + history.slack]
         };

@@ -1,7 +1,7 @@
 //! Writes the switches' state into a [`Record`], and reads it back.
 
 use super::Switches;
-use super::chatter::History;
+use super::chatter::CrossingHistory;
 use super::field::{Constraint, Contact, Hold};
 use super::twins::Twin;
 use crate::solver::record::{Record, index};
@@ -18,7 +18,7 @@ impl Switches {
 
     pub fn save(&self, record: &mut Record) {
         record.put("switch kinds", self.kind_numbers());
-        let history = |it: &History| {
+        let history = |it: &CrossingHistory| {
             [it.slack, it.band, it.last_crossing, f64::from(it.was_hasty), it.excursion, it.size]
         };
         record.put("switch histories", self.histories.iter().flat_map(history));
@@ -55,7 +55,14 @@ impl Switches {
             return None;
         }
         let history = |&[slack, band, last_crossing, was_hasty, excursion, size]: &[f64; 6]| {
-            History { slack, band, last_crossing, was_hasty: was_hasty != 0.0, excursion, size }
+            CrossingHistory {
+                slack,
+                band,
+                last_crossing,
+                was_hasty: was_hasty != 0.0,
+                excursion,
+                size,
+            }
         };
         self.histories = histories.iter().map(history).collect();
 

@@ -84,9 +84,12 @@ impl<P: Problem> Event<'_, P> {
             |touch: &Touch| values[touch.switch] == touch.surface && on[touch.switch] == 0.0;
         // A state that stays on its limit must do so while the sides of other switches are tried.
         let [below, above] = [0, 1].map(|side| {
-            speeds_with(&|touch| match stays(touch) {
-                true => on_surface(touch),
-                false => kind(touch).sides(touch.surface)[side],
+            speeds_with(&|touch| {
+                if stays(touch) {
+                    on_surface(touch)
+                } else {
+                    kind(touch).sides(touch.surface)[side]
+                }
             })
         });
 
@@ -106,9 +109,10 @@ impl<P: Problem> Event<'_, P> {
             touch.is_decided = true;
             let switch = touch.switch;
             let speeds = Speeds { below: below[switch], above: above[switch] };
-            let way = match stays(touch) {
-                true => Way::Mode(on_surface(touch)),
-                false => speeds.way(kind(touch), touch.surface, values[switch]),
+            let way = if stays(touch) {
+                Way::Mode(on_surface(touch))
+            } else {
+                speeds.way(kind(touch), touch.surface, values[switch])
             };
             let twins = followers.remove(&switch).unwrap_or_default();
             if let Way::Mode(mode) = way {
@@ -227,7 +231,8 @@ impl<P: Problem> Event<'_, P> {
                 field.speeds(t, x)[constraint.switch] > 0.0
             });
             // The multiplier runs off to either end where the sides stop pushing against each other.
-            let goes_up = rises && !(-1.0..0.0).contains(&multipliers[worst]);
+            let is_just_below = (-1.0..0.0).contains(&multipliers[worst]);
+            let goes_up = rises && !is_just_below;
             constraint.take_side(self.problem.modes(), usize::from(goes_up));
         }
         let freed = constraint.switches();
