@@ -32,10 +32,16 @@ const LEAST_RANGE: f64 = 1e-12;
 /// A second run takes at most so many rows, and so many rows times states.
 const MOST_ROWS: f64 = 1e5;
 const MOST_WORK: f64 = 2e6;
-/// Nor does error control take more than so many steps for each of those rows.
-const MOST_STEPS_PER_ROW: f64 = 10.0;
+/// Nor does error control compute more than so many rates. A call costs as much as some more.
+const MOST_RATES: usize = 10_000_000;
+const RATES_OF_A_CALL: usize = 4;
+/// A large model is tried with a shorter step for at most this many times its own rows, since an
+/// implicit step may be costly.
+const MOST_REFINEMENT: f64 = 10.0;
 /// The number of shorter steps that are tried.
 const MOST_TRIES: usize = 3;
+/// With more states than this, none is, since each try compiles the model twice.
+const MOST_TRIED_STATES: usize = 500;
 
 /// The spacing of the audited rows, which keeps their cost to a few percent of a long run.
 struct Schedule {
@@ -226,6 +232,12 @@ impl Run {
         let mut share = worst.share;
         for _ in 0..MOST_TRIES {
             let dt = shorter_step(&tried, share);
+            let advise = |verb| {
+                format!("{}; `dt: {}` {verb} do, or {LEAVE_OUT}", fault(model, worst), brief(dt))
+            };
+            if model.program.vectors.len > MOST_TRIED_STATES {
+                return advise("may");
+            }
             let mut document = model.document.clone();
             let mut report = Report::default();
             document.apply(&Options::new().dt(dt), &mut report);
@@ -233,9 +245,6 @@ impl Run {
             let finer_rows = (rows * model.clock.dt / dt).round();
             let repeated =
                 finer.as_ref().and_then(|it| self.compare_with_error_control(it, finer_rows));
-            let advise = |verb| {
-                format!("{}; `dt: {}` {verb} do, or {LEAVE_OUT}", fault(model, worst), brief(dt))
-            };
             let Some((finer, repeated)) = finer.zip(repeated) else { return advise("may") };
             if repeated.worst.share <= DOES {
                 return advise(if repeated.is_whole { "would" } else { "may" });
@@ -263,8 +272,12 @@ impl Run {
             let cells = model.program.cells(&[slot]).zip(controlled.program.cells(&[slot]));
             cells.for_each(|(own, other)| places[own] = other);
         }
-        let most = rows.min(MOST_ROWS).min(MOST_WORK / places.len() as f64).ceil();
-        let most_steps = MOST_STEPS_PER_ROW * MOST_ROWS.min(MOST_WORK / places.len() as f64);
+        let states = places.len() as f64;
+        let own_rows = self.row() - self.model.start_row();
+        let affordable = (MOST_REFINEMENT * own_rows).max(MOST_WORK / (states * states));
+        let most = rows.min(MOST_ROWS).min(MOST_WORK / states).min(affordable).ceil();
+        reference.driver.as_mut()?.calls_left =
+            (MOST_RATES / (places.len() + RATES_OF_A_CALL)) as u64;
         let mut ranges = Ranges::default();
         let mut errors = vec![0.0f64; places.len()];
         let mut halfway = None;
@@ -278,9 +291,10 @@ impl Run {
             if done == (most / 2.0).floor() {
                 halfway = Some(errors.clone());
             }
-            let steps = reference.solver.as_ref().map_or(0, |it| it.integrator.counts.steps);
             let is_over = own.is_finished() || reference.is_finished();
-            if is_over || done >= most || steps as f64 > most_steps {
+            let mut runs = [&mut reference, &mut own].into_iter();
+            let advance = |run: &mut Run| run.advance_to(run.row() + 1.0, &mut ()).is_ok();
+            if is_over || done >= most || !runs.all(advance) {
                 let mut worst = ranges.worst(model, &errors)?;
                 // An error that has grown in line with the time will go on doing so.
                 let grows =
@@ -292,9 +306,6 @@ impl Run {
                 return Some(Repeated { worst, is_whole: is_over || done >= rows });
             }
             done += 1.0;
-            for run in [&mut own, &mut reference] {
-                run.advance_to(run.row() + 1.0, &mut ()).ok()?;
-            }
         }
     }
 }

@@ -89,11 +89,13 @@ pub struct Between<'a> {
     /// Whether `stage` must stay from 0 to 1.
     pub is_within_row: bool,
     pub outcome: Result<(), Stop>,
+    pub calls: u64,
 }
 
 impl Between<'_> {
     #[inline(always)]
     pub fn call(&mut self, entry: EntryPoint) {
+        self.calls += 1;
         // Only a stop is stored, since copying each result would stall on the stores that made it.
         if let Some(procedure) = self.model.system.procedure(entry)
             && self.outcome.is_ok()

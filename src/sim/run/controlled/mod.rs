@@ -66,6 +66,8 @@ pub struct Driver {
     cells: Cells,
     work: Workspace,
     observer: Observer,
+    /// The run is interrupted once it has called the model so often.
+    pub calls_left: u64,
 }
 
 impl Driver {
@@ -95,6 +97,7 @@ impl Driver {
             cells: Cells::new(model, events),
             work: Workspace::default(),
             observer: Observer::default(),
+            calls_left: u64::MAX,
         }
     }
 
@@ -162,11 +165,19 @@ impl Driver {
         let horizon = if may_overrun { 2.0 * row + USUAL_ROWS } else { model.horizon };
         let last_row = last_row.min(horizon);
 
-        let Self { settings, cells, work, observer, .. } = self;
+        let Self { settings, cells, work, observer, calls_left, .. } = self;
         let SolverState { integrator, states, sliding, delays, sizes, .. } = solver;
         let is_within_row = events.needs_every_row;
-        let between =
-            &mut Between { model, machine, cells, delays, row, is_within_row, outcome: Ok(()) };
+        let between = &mut Between {
+            model,
+            machine,
+            cells,
+            delays,
+            row,
+            is_within_row,
+            outcome: Ok(()),
+            calls: 0,
+        };
         let has_delays = !cells.delays.is_empty();
         let has_peaks = !cells.peaks.is_empty();
         let gives_slack = model.document.is_handed_over && events.may_jump_unseen;
@@ -179,7 +190,7 @@ impl Driver {
         }
         let steps_before = integrator.counts.steps;
         while integrator.time() < next {
-            if between.machine.interrupt().load(Ordering::Relaxed) {
+            if between.machine.interrupt().load(Ordering::Relaxed) || between.calls >= *calls_left {
                 return Err(Stop::Interrupted.into());
             }
             let mut stop = model.clock.time(last_row);
@@ -222,6 +233,7 @@ impl Driver {
             observer.report(between, sizes, &settings.tolerances);
         }
         between.machine.memory_mut()[cells.stage] = 1.0;
+        *calls_left = calls_left.saturating_sub(between.calls);
         Ok(between.outcome?)
     }
 }
