@@ -117,6 +117,7 @@ impl Nester<'_> {
             Written::Vector(items) => Written::Vector(all(items, takes_maps)),
             Written::Builtin(kind, arguments)
                 if !kind.has(Property::GatesInput)
+                    && !kind.has(Property::HasOwnRate)
                     && !kind.has(Property::ChoosesByKey)
                     && !kind.has(Property::IsSlice)
                     && kind.neighbours != crate::nodes::Neighbours::Near =>

@@ -43,6 +43,12 @@ fn example_models_keep_their_traces() {
 }
 
 #[test]
+fn no_block_moves_into_or_out_of_sampled() {
+    keeps_its_trace("signals:\n  x: integrator(1)\n  y: delay(sampled(x, 0.25))\n");
+    keeps_its_trace("signals:\n  x: integrator(1)\n  y: sampled(2 * lowpass(x, 1), 0.25)\n");
+}
+
+#[test]
 fn the_circle_becomes_one_tree_and_two_integrators_again() {
     let folder =
         Folder::with_model("signals:\n  x: integrator(v)\n  v: integrator(-x, initial=1)\n");
