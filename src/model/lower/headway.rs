@@ -110,7 +110,8 @@ impl Lowerer<'_> {
         let dot = |a: [Term; 2], b: [Term; 2]| g.add(g.mul(a[0], b[0]), g.mul(a[1], b[1]));
         let old_place = [(); 2].map(|()| self.watch_slot(level, 0.0));
         let old_wish = [(); 2].map(|()| self.watch_slot(level, 0.0));
-        let held_since = self.watch_slot(level, f64::INFINITY);
+        // A finite first value spares the tests for NaN.
+        let held_since = self.watch_slot(level, f64::MAX);
         let moved_at = self.watch_slot(level, 0.0);
 
         let active = self.owner().active;
