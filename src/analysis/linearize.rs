@@ -249,6 +249,19 @@ fn limit_warnings(run: &Run) -> Vec<String> {
     warnings
 }
 
+/// Takes each rounding to wide steps, such as a gear's number, for constant. Returns their places,
+/// if that changes a slope.
+fn hold_coarse_roundings(point: &mut OperatingPoint) -> Vec<Origin> {
+    /// A step may be this wide, in the units of a state or an input, and still count as fine.
+    const WIDEST_FINE_STEP: f64 = 0.101;
+    let passed_on = point.jacobian(&point.values);
+    let coarse = point.smooth_roundings(WIDEST_FINE_STEP);
+    if coarse.is_empty() || point.jacobian(&point.values) == passed_on {
+        return Vec::new();
+    }
+    coarse.into_iter().map(|cell| point.equations.cells[cell].origin).collect()
+}
+
 /// A run that has come to the time `until`.
 pub(super) fn run_for_analysis(
     mut document: Document,
@@ -299,7 +312,10 @@ pub fn linearize(
     let mut point = operating_point(&model, &mut run)?;
     let slides = find_slides(&mut point, states.len(), model.clock.dt);
     let share_slopes = share_slopes(&mut point, &slides);
-    point.smooth_roundings();
+    // A margin must hold for every loop that a rounding closes, but the matrices are of small changes.
+    point.smooth_roundings(f64::INFINITY);
+    let coarse =
+        if analysis == Analysis::Matrices { hold_coarse_roundings(&mut point) } else { Vec::new() };
     let motions = motions(&point, &model.outputs.links);
     let mut checked = checked_slopes(&mut point, &motions);
     let tied = constrain(&mut checked.jacobian, &slides, &share_slopes);
@@ -317,6 +333,12 @@ pub fn linearize(
         format!("warning: {} counts as constant, so the path through it is left out", cut.name)
     }));
     warnings.extend(limit_warnings(&run));
+    if !coarse.is_empty() {
+        let message =
+            |place: &str| format!("{place} rounds to wide steps, so it counts as constant");
+        let hint = "to have small changes passed on, use `quantize`";
+        warnings.push(warning_at(&model, &coarse, message).hint(hint).render(model.sources()));
+    }
     for (slide, &state) in slides.iter().zip(&tied) {
         let message = |place: &str| {
             format!(

@@ -296,7 +296,7 @@ mod tests {
         let root = function(&g, g.load(slot));
         let (equations, _) = FlatEquations::new(&g, vec![root], vec![slot], &[]).unwrap();
         let mut point = OperatingPoint::new(&equations, |_| at);
-        point.smooth_roundings();
+        point.smooth_roundings(f64::INFINITY);
         let found = checked_slopes(&mut point, &[Motion::Free]);
         let mismatches = found.disagreements.iter().flat_map(|side| &side.mismatches);
         let mut corners: Vec<_> = mismatches.map(|mismatch| mismatch.corner).collect();

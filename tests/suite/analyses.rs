@@ -53,6 +53,20 @@ fn what_only_looks_like_a_corner_leaves_the_gain_whole() {
 }
 
 #[test]
+fn linearize_passes_on_a_fine_rounding_and_holds_a_gear() {
+    for (rate, slope, warnings) in [
+        ("-round(x * 4096) / 4096", -1.0, 0),
+        ("-x * floor(x / 10)", -2.0, 1),
+        ("2 * pi * round(x / (2 * pi)) - x", -1.0, 0),
+    ] {
+        let folder = model("params: {u: 0}", &format!("x: integrator(u + {rate}, initial=25)"));
+        let found = folder.call("linearize m.yaml --inputs u --json").json();
+        assert_eq!(number(&found["A"][0][0]), slope, "{rate}");
+        assert_eq!(found["warnings"].as_array().unwrap().len(), warnings, "{rate}");
+    }
+}
+
+#[test]
 fn samples_of_one_signal_lie_on_one_side_of_a_kink() {
     let plain = margins(&format!("u: -5 * y; drive: hold(u, 0.1); {CUBED}"));
     for drive in [

@@ -60,15 +60,25 @@ impl<'a> OperatingPoint<'a> {
     /// A rounding never cancels a path, though. `a - 2 * pi * round(a / (2 * pi))` wraps an angle and
     /// `y - y % step` quantises, and both have the slope 1. Such a sum shows by cancelling along a
     /// generic direction, and then leaves out the operand that lies behind more roundings.
-    pub fn smooth_roundings(&mut self) {
+    ///
+    /// One whose steps are wider than `widest`, in each variable that it reads, stays constant. Returns those.
+    pub fn smooth_roundings(&mut self, widest: f64) -> Vec<usize> {
         let count = self.values.len();
+        let mut coarse = Vec::new();
+        // About the greatest slope of each cell with any variable.
+        let mut gains = vec![1.0; self.columns()];
         let mut tangents: Vec<_> = (0..self.columns()).map(|at| generic_weight(at, 0)).collect();
         let mut depths = vec![0u32; count];
         for at in self.columns()..count {
             let cell = &self.equations.cells[at];
             self.passages[at] = match cell.formula {
                 CellFormula::Unary(Unary::Floor | Unary::Ceil | Unary::Round, input) => {
-                    Passage::Through(input)
+                    if gains[input] > 0.0 && gains[input] * widest < 1.0 {
+                        coarse.push(at);
+                        Passage::Exact
+                    } else {
+                        Passage::Through(input)
+                    }
                 }
                 CellFormula::Binary(Binary::Remainder, ..) => Passage::Unwrapped,
                 CellFormula::Binary(op @ (Binary::Add | Binary::Subtract), a, b)
@@ -78,15 +88,20 @@ impl<'a> OperatingPoint<'a> {
                 {
                     Passage::Without(if depths[a] > depths[b] { a } else { b })
                 }
+                _ if matches!(self.passages[at], Passage::Without(_)) => Passage::Exact,
                 _ => self.passages[at],
             };
             let edges = || self.edges(&self.values, at);
             let tangent = edges().map(|(operand, slope)| slope * tangents[operand]).sum();
             let is_rounding = matches!(self.passages[at], Passage::Through(_) | Passage::Unwrapped);
             let depth = edges().map(|(operand, _)| depths[operand]).max().unwrap_or(0);
+            let gain =
+                edges().map(|(operand, slope)| slope.abs() * gains[operand]).fold(0.0, f64::max);
             depths[at] = depth + u32::from(is_rounding);
             tangents.push(tangent);
+            gains.push(gain);
         }
+        coarse
     }
 
     /// From now on no disturbance changes the answer of an `==` or `!=`.
