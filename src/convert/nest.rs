@@ -27,6 +27,17 @@ fn shows_state(value: &Ast) -> bool {
     matches!(value.form, Written::Builtin(kind, _) if kind.shows_state)
 }
 
+fn has_reset(value: &Ast) -> bool {
+    let mut has_reset = false;
+    value.visit(&mut |inner| {
+        if let Written::Builtin(kind, arguments) = &inner.form {
+            let mut given = kind.params.iter().zip(arguments).filter(|it| it.1.is_some());
+            has_reset |= kind.has(Property::Integrates) && given.any(|it| it.0.name == "reset");
+        }
+    });
+    has_reset
+}
+
 fn size(value: &Ast) -> usize {
     let mut size = 0;
     value.visit(&mut |_| size += 1);
@@ -40,6 +51,8 @@ pub fn nest(
     made_up: &FxHashSet<Arc<str>>,
     may_be_tree: bool,
 ) -> (Entries, Option<Ast>) {
+    // A tree is ticked before the jumps that its row calls for, so it would show the old states.
+    let may_be_tree = may_be_tree && !signals.iter().any(|(_, value)| has_reset(value));
     let mut reads: FxHashMap<_, usize> = pinned.iter().map(|name| (name.clone(), 2)).collect();
     for (_, value) in &signals {
         value.visit(&mut |inner| {

@@ -49,6 +49,11 @@ fn no_block_moves_into_or_out_of_sampled() {
 }
 
 #[test]
+fn what_reads_a_state_sees_its_jump_on_the_same_row() {
+    keeps_its_trace("signals:\n  x: integrator(rate, reset=chance(0.5), to=3)\n  rate: 1 - x\n");
+}
+
+#[test]
 fn the_circle_becomes_one_tree_and_two_integrators_again() {
     let folder =
         Folder::with_model("signals:\n  x: integrator(v)\n  v: integrator(-x, initial=1)\n");
