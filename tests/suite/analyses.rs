@@ -59,7 +59,7 @@ fn linearize_passes_on_a_fine_rounding_and_holds_a_gear() {
         ("-x * floor(x / 10)", -2.0, 1),
         ("2 * pi * round(x / (2 * pi)) - x", -1.0, 0),
     ] {
-        let folder = model("params: {u: 0}", &format!("x: integrator(u + {rate}, initial=25)"));
+        let folder = model("params: {u: 0}", &format!("x: integrator(u + ({rate}), initial=25)"));
         let found = folder.call("linearize m.yaml --inputs u --json").json();
         assert_eq!(number(&found["A"][0][0]), slope, "{rate}");
         assert_eq!(found["warnings"].as_array().unwrap().len(), warnings, "{rate}");
