@@ -179,8 +179,8 @@ pub fn of_solver(model: &Compiled, failure: Failure, time: f64) -> Error {
     let (code, problem, hint) = match failure {
         Failure::RateNotFinite { .. } => (
             Code::NotFinite,
-            format!("the rate of {name} is not finite"),
-            "look for a division by 0, a root or logarithm of a negative number, or a loop without a solution",
+            format!("the rate of {name} is not finite: it is infinite or NaN"),
+            "look for a division by 0, a root or logarithm of a negative number, growth without bound, or a loop without a solution",
         ),
         Failure::Collapsed { .. } => (
             Code::NoSolution,
