@@ -67,6 +67,17 @@ fn linearize_passes_on_a_fine_rounding_and_holds_a_gear() {
 }
 
 #[test]
+fn a_run_from_a_trimmed_slide_shows_the_force_that_holds_on_its_first_row() {
+    let signals = "rate: if(x > 0.7, -1, 2) - x; x: integrator(rate, initial=0.3)";
+    let folder = model("solver: {method: auto}", signals);
+    folder.call("trim m.yaml -o s.json").is(0, &[]);
+    let trace = folder.call("run m.yaml --from s.json --until 0.05 --record rate --csv -").out;
+    let rates = trace.lines().skip(1).map(|row| row.split(',').nth(1).unwrap().parse::<f64>());
+    let is_still: Vec<_> = rates.map(|rate| rate.unwrap().abs() < 1e-6).collect();
+    assert_eq!(is_still, [true; 6], "{trace}");
+}
+
+#[test]
 fn samples_of_one_signal_lie_on_one_side_of_a_kink() {
     let plain = margins(&format!("u: -5 * y; drive: hold(u, 0.1); {CUBED}"));
     for drive in [

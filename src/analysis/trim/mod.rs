@@ -128,6 +128,7 @@ fn saved(
             .filter_map(|(slot, value)| Some((**same.get(&slot)?, value)))
             .collect(),
     )?;
+    run.find_slides();
     run.state()
 }
 

@@ -232,6 +232,19 @@ impl Run {
         Halt::Refused
     }
 
+    /// Under error control, finds the slides that the run starts on, so that a state saved now shows them.
+    pub fn find_slides(&mut self) {
+        let Some(driver) = &self.driver else { return };
+        let memory = self.machine.memory().to_vec();
+        self.solver = driver.start_sliding(&self.model, &mut self.machine);
+        if self.solver.is_none() {
+            self.machine.memory_mut().copy_from_slice(&memory);
+        } else {
+            let stage = self.machine.cells(self.model.system.stage);
+            self.machine.memory_mut()[stage.clone()].copy_from_slice(&memory[stage]);
+        }
+    }
+
     /// The row from which error control has taken over a run that names no method.
     pub fn handed_over_on(&self) -> Option<f64> {
         self.handed_over_on

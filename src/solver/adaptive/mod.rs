@@ -275,7 +275,9 @@ impl Integrator {
         self.counts.events += u64::from(arrival == Arrival::Crossing);
     }
 
-    fn prepare(&mut self, problem: &mut impl Problem) -> Result<(), Failure> {
+    /// Decides the modes and finds the rates, unless that is done.
+    #[inline]
+    pub fn prepare(&mut self, problem: &mut impl Problem) -> Result<(), Failure> {
         match std::mem::replace(&mut self.pending, Pending::Nothing) {
             Pending::Nothing => return Ok(()),
             Pending::Rates => {}

@@ -37,6 +37,8 @@ const SLACK_FACTOR: f64 = 10.0;
 /// The steps of such a run do not depend on its end, so that it goes on from a saved state to the same
 /// bits, as it did before the handover. It is taken to be of this many rows.
 const USUAL_ROWS: f64 = 1000.0;
+/// The share of a row that is tried, to see whether the states start out sliding.
+const TRIAL_SHARE: f64 = 1e-6;
 /// A step that is tested on each of its rows spans at most this many, or as many as have gone by without
 /// a change. So little is lost when a row drops the rest of it.
 const FIRST_STRIDE: f64 = 64.0;
@@ -136,6 +138,39 @@ impl Driver {
             solver.expected_on = 2.0 * row - solver.changed_on;
             solver.changed_on = row;
         }
+    }
+
+    /// A solver whose states start out sliding, with the shares set for this row. `None` if they are free.
+    pub fn start_sliding(&self, model: &Compiled, machine: &mut Machine) -> Option<SolverState> {
+        model.system.procedure(EntryPoint::Latch).map_or(Ok(()), |it| machine.run(it)).ok()?;
+        let row = machine.get(model.system.row, 0);
+        let mut solver = self.start(model, machine.memory(), row);
+        let SolverState { integrator, states, sliding, delays, .. } = &mut solver;
+        let cells = &self.cells;
+        let between = &mut Between {
+            model,
+            machine,
+            cells,
+            delays,
+            row,
+            is_within_row: true,
+            outcome: Ok(()),
+            calls: 0,
+        };
+        if !cells.delays.is_empty() {
+            between.take_up_delays(states, &self.settings.tolerances);
+        }
+        let now = model.clock.time(row);
+        // States that lie a rounding off their surface must first reach it.
+        let stop = now + TRIAL_SHARE * model.clock.dt;
+        let work = &mut Workspace::default();
+        while integrator.time() < stop && between.outcome.is_ok() {
+            integrator.step(between, work, stop, stop).ok()?;
+        }
+        integrator.restart(now, states);
+        integrator.prepare(between).ok()?;
+        *sliding = between.show_slides(integrator, now, states);
+        (!sliding.is_empty()).then_some(solver)
     }
 
     /// Moves the states from this row to the next, on which the loop is then called.
