@@ -5,11 +5,11 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diagnostic::suggest;
-use crate::model::{Readable, Requests};
-use crate::sim::{Code, Compiled, Error, Input, Options, Run, SavedRun, SpokenLine};
-use crate::syntax::number::exact;
-use crate::trace::{Recording, Trace, symbol_index};
+use crate::compiler::model::{Readable, Requests};
+use crate::foundation::diagnostic::suggest;
+use crate::foundation::syntax::number::exact;
+use crate::runtime::sim::{Code, Compiled, Error, Input, Options, Run, SavedRun, SpokenLine};
+use crate::tools::trace::{Recording, Trace, symbol_index};
 
 /// A model that is checked and compiled. Clones share the code, and any thread may run it.
 #[derive(Clone)]
@@ -117,7 +117,7 @@ impl Simulation {
         if values.len() != len || !values.iter().all(|value| value.is_finite()) {
             return Err(Error::input(format!(
                 "`{name}` needs {}",
-                crate::diagnostic::counted(len, "finite number")
+                crate::foundation::diagnostic::counted(len, "finite number")
             )));
         }
         if readable.is_ring() {

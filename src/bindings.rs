@@ -7,17 +7,17 @@ use std::sync::atomic::AtomicBool;
 
 use serde_json::json;
 
-use crate::analysis::{self, FreeParam, Ports, TrimGoal};
 use crate::api::{Model, Simulation};
-pub use crate::diagnostic::FileCache;
-use crate::diagnostic::Report;
-use crate::model::Requests;
-use crate::sim::{Compiled, Document, Error, Input, Options, Run};
-use crate::sweep::Sweep;
-pub use crate::sweep::{CaseRow, Cases, Finding, Plan, SweptRun, Values};
-use crate::syntax::table::{Layout, Timing};
-use crate::trace::verdict::Judge;
-use crate::trace::{Recording, Trace};
+use crate::compiler::model::Requests;
+pub use crate::foundation::diagnostic::FileCache;
+use crate::foundation::diagnostic::Report;
+use crate::foundation::syntax::table::{Layout, Timing};
+use crate::runtime::sim::{Compiled, Document, Error, Input, Options, Run};
+use crate::tools::analysis::{self, FreeParam, Ports, TrimGoal};
+use crate::tools::sweep::Sweep;
+pub use crate::tools::sweep::{CaseRow, Cases, Finding, Plan, SweptRun, Values};
+use crate::tools::trace::verdict::Judge;
+use crate::tools::trace::{Recording, Trace};
 
 /// Where a model comes from.
 #[derive(Clone, Default)]

@@ -28,46 +28,24 @@
 #![cfg_attr(not(all(feature = "cli", feature = "native")), allow(dead_code, unused_imports))]
 #![warn(clippy::undocumented_unsafe_blocks, clippy::missing_safety_doc)]
 
-#[allow(missing_docs)]
-mod analysis;
 mod api;
 #[doc(hidden)]
 pub mod bindings;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "cli")]
-mod convert;
-mod diagnostic;
-#[allow(unsafe_code)]
-mod engine;
-#[cfg(feature = "cli")]
-mod export;
-mod floor;
-mod fmi;
+mod compiler;
+mod foundation;
 mod ir;
-#[allow(unsafe_code)]
-mod kernels;
-mod model;
-mod nodes;
-mod schedule;
-mod scratch;
-mod sim;
-mod solver;
-mod step;
-// Only the hidden `bindings` show its types.
-#[allow(missing_docs)]
-mod sweep;
-mod syntax;
-mod system;
-mod trace;
-#[cfg(feature = "cli")]
-mod view;
+mod language;
+mod numerics;
+mod runtime;
+mod tools;
 
 pub use api::{Model, Simulation, Snapshot};
-pub use diagnostic::Location;
-pub use sim::{Engine, Error, ErrorDetail, ErrorKind, Options};
-pub use trace::{Recording, Trace};
+pub use foundation::diagnostic::Location;
+pub use runtime::sim::{Engine, Error, ErrorDetail, ErrorKind, Options};
+pub use tools::trace::{Recording, Trace};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -1,4 +1,4 @@
-// The run. `src/view/replay/` writes its contents and its tracks.
+// The run. `src/tools/view/replay/` writes its contents and its tracks.
 
 import { byId } from "page/dom.js";
 

@@ -6,11 +6,11 @@ use super::{
     ExitStatus, Overrides, Pictures, amount, finish_all, print, print_json, split_list, stem, tell,
     tell_warnings,
 };
-use crate::analysis::{Bode, Ports, bode, frequencies_between};
-use crate::sim::Error;
-use crate::syntax::number::{brief, exact};
-use crate::trace::Claims;
-use crate::view::reports;
+use crate::foundation::syntax::number::{brief, exact};
+use crate::runtime::sim::Error;
+use crate::tools::analysis::{Bode, Ports, bode, frequencies_between};
+use crate::tools::trace::Claims;
+use crate::tools::view::reports;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("ports").required(true))]

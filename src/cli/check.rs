@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::{ExitStatus, Overrides, print, tell, warn_of};
-use crate::diagnostic::counted;
-use crate::model::Requests;
-use crate::sim::{Compiled, Engine, Input};
+use crate::compiler::model::Requests;
+use crate::foundation::diagnostic::counted;
+use crate::runtime::sim::{Compiled, Engine, Input};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{ExitStatus, amount, finish_all, print, print_json, stem, tell};
-use crate::diagnostic::counted;
-use crate::model::read::ast::ColumnTolerances;
-use crate::sim::Error;
-use crate::syntax::split_list;
-use crate::syntax::table::{Layout, Timing};
-use crate::trace::compare::{Difference, Tolerance, compare, position_of};
-use crate::trace::reading::TraceFile;
-use crate::trace::rows::RowSource;
-use crate::trace::{Claims, Trace};
-use crate::view::{PictureFormat, reports};
+use crate::foundation::diagnostic::counted;
+use crate::foundation::syntax::split_list;
+use crate::foundation::syntax::table::{Layout, Timing};
+use crate::language::read::ast::ColumnTolerances;
+use crate::runtime::sim::Error;
+use crate::tools::trace::compare::{Difference, Tolerance, compare, position_of};
+use crate::tools::trace::reading::TraceFile;
+use crate::tools::trace::rows::RowSource;
+use crate::tools::trace::{Claims, Trace};
+use crate::tools::view::{PictureFormat, reports};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{ExitStatus, tell};
-use crate::convert::{MockedModel, Notation, around_xml, convert};
-use crate::sim::Error;
-use crate::syntax::xml::is_xml;
-use crate::trace::{Output, refuse_overwriting};
+use crate::foundation::syntax::xml::is_xml;
+use crate::runtime::sim::Error;
+use crate::tools::convert::{MockedModel, Notation, around_xml, convert};
+use crate::tools::trace::{Output, refuse_overwriting};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum To {
@@ -87,9 +87,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, inputs) = convert(&arguments.file, target, folder)?;
     refuse_overwriting(path, &inputs)?;
     let text = if is_json {
-        crate::syntax::print::json(&document)
+        crate::foundation::syntax::print::json(&document)
     } else {
-        crate::syntax::print::yaml(&document)
+        crate::foundation::syntax::print::yaml(&document)
     };
     Output::create(path)?.whole(text).map(|_| ExitStatus::Done)
 }

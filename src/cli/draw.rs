@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::stem;
 use super::{ExitStatus, Overrides, tell};
-use crate::convert::around_xml;
-use crate::diagnostic::Diagnostic;
-use crate::model::Requests;
-use crate::sim::{Compiled, Engine, Error, Input, Run};
-use crate::syntax::number::exact;
-use crate::syntax::xml::is_xml;
-use crate::trace::{Output, refuse_overwriting};
-use crate::view::Drawing;
+use crate::compiler::model::Requests;
+use crate::foundation::diagnostic::Diagnostic;
+use crate::foundation::syntax::number::exact;
+use crate::foundation::syntax::xml::is_xml;
+use crate::runtime::sim::{Compiled, Engine, Error, Input, Run};
+use crate::tools::convert::around_xml;
+use crate::tools::trace::{Output, refuse_overwriting};
+use crate::tools::view::Drawing;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::{ExitStatus, Overrides, finish_all, split_list, stem, tell_warnings};
-use crate::export::{self, Selection};
-use crate::fmi::FmiVersion;
-use crate::sim::Error;
-use crate::trace::Claims;
+use crate::foundation::fmi::FmiVersion;
+use crate::runtime::sim::Error;
+use crate::tools::export::{self, Selection};
+use crate::tools::trace::Claims;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum ExportFormat {

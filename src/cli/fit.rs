@@ -7,12 +7,12 @@ use super::{
     ExitStatus, Overrides, Pictures, amount, catch_interrupt, finish_all, print, print_json,
     quoted, split_list, stem, tell, tell_warnings,
 };
-use crate::analysis::{FreeParam, fit, tune};
-use crate::diagnostic::counted;
-use crate::sim::Error;
-use crate::syntax::number::{brief, exact, rounded};
-use crate::trace::Claims;
-use crate::view::reports;
+use crate::foundation::diagnostic::counted;
+use crate::foundation::syntax::number::{brief, exact, rounded};
+use crate::runtime::sim::Error;
+use crate::tools::analysis::{FreeParam, fit, tune};
+use crate::tools::trace::Claims;
+use crate::tools::view::reports;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("goal").required(true))]

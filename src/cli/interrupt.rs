@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::ExitStatus;
-use crate::scratch::discard_unfinished;
+use crate::foundation::scratch::discard_unfinished;
 
 static FLAG: Mutex<Option<Arc<AtomicBool>>> = Mutex::new(None);
 
@@ -20,7 +20,7 @@ pub fn install() {
         let is_echo = first.get_or_insert_with(Instant::now).elapsed() < ECHO;
         if flag.is_none_or(|flag| flag.swap(true, Ordering::Relaxed) && !is_echo) {
             discard_unfinished();
-            crate::fmi::expect_exit();
+            crate::foundation::fmi::expect_exit();
             std::process::exit(ExitStatus::Interrupted as i32);
         }
     };

@@ -6,11 +6,11 @@ use nalgebra::DMatrix;
 use serde_json::json;
 
 use super::{ExitStatus, Overrides, print, split_list, tell_warnings};
-use crate::analysis::{Linear, Linearization, linearize};
-use crate::model::Analysis;
-use crate::sim::Error;
-use crate::sim::linear::{complex_text, eigenvalues};
-use crate::syntax::number::{brief, exact};
+use crate::compiler::model::Analysis;
+use crate::foundation::syntax::number::{brief, exact};
+use crate::runtime::sim::Error;
+use crate::runtime::sim::linear::{complex_text, eigenvalues};
+use crate::tools::analysis::{Linear, Linearization, linearize};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {

@@ -25,12 +25,12 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use interrupt::catch_interrupt;
 
-use crate::diagnostic::{Report, printable};
-use crate::sim::{Compiled, Document, Engine, Error, ErrorKind, Input, Options};
-use crate::syntax::number::finite;
-use crate::syntax::split_list;
-use crate::trace::{Claims, Output};
-use crate::view::PictureFormat;
+use crate::foundation::diagnostic::{Report, printable};
+use crate::foundation::syntax::number::finite;
+use crate::foundation::syntax::split_list;
+use crate::runtime::sim::{Compiled, Document, Engine, Error, ErrorKind, Input, Options};
+use crate::tools::trace::{Claims, Output};
+use crate::tools::view::PictureFormat;
 
 /// Simulates block diagrams and behavior trees.
 #[derive(Parser)]
@@ -121,7 +121,7 @@ struct Overrides {
     /// The end of the run
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     until: Option<String>,
-    #[arg(long, help = format!("One of {}", crate::solver::Method::names().join(", ")))]
+    #[arg(long, help = format!("One of {}", crate::numerics::solver::Method::names().join(", ")))]
     method: Option<String>,
     /// Under error control: the share of a state by which a step may be off [default: 1e-6]
     #[arg(long, allow_negative_numbers = true)]

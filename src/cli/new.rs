@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::{ExitStatus, tell};
-use crate::diagnostic::Diagnostic;
-use crate::sim::Error;
-use crate::trace::Output;
+use crate::foundation::diagnostic::Diagnostic;
+use crate::runtime::sim::Error;
+use crate::tools::trace::Output;
 
 /// Its name, its text, and the files that it reads.
 type Template = (&'static str, &'static str, &'static [(&'static str, &'static str)]);

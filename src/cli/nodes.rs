@@ -1,9 +1,9 @@
 //! `blocktree nodes`: the catalogue as a list, as one entry, or as the reference page.
 
 use super::{ExitStatus, print};
-use crate::diagnostic::Diagnostic;
-use crate::model::read::catalogue::{Entry, entries};
-use crate::sim::Error;
+use crate::foundation::diagnostic::Diagnostic;
+use crate::language::read::catalogue::{Entry, entries};
+use crate::runtime::sim::Error;
 
 const LINE: usize = 100;
 
@@ -83,7 +83,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
                 .find(|entry| entry.name == *name || entry.alias == Some(name))
                 .ok_or_else(|| {
                     let known: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-                    let hint = crate::model::read::foreign::kind_hint(name, &known)
+                    let hint = crate::language::read::foreign::kind_hint(name, &known)
                         .unwrap_or_else(|| "`blocktree nodes` lists them all".to_owned());
                     Diagnostic::plain(format!("there is no kind of node called `{name}`"))
                         .hint(hint)

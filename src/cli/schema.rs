@@ -3,14 +3,14 @@
 use serde_json::{Map, Value, json};
 
 use super::{ExitStatus, print};
-use crate::model::read::catalogue::{Entry, Parameter, entries, parameters};
-use crate::model::read::{
+use crate::language::nodes::{Role, TRANSITION};
+use crate::language::read::catalogue::{Entry, Parameter, entries, parameters};
+use crate::language::read::{
     CLAIMS, DEFINE_KEYS, GROUP_KEYS, MODEL_KEYS, OPTIONS, PANEL_KEYS, SOLVER_KEYS, SOURCE_KEYS,
     site,
 };
-use crate::nodes::{Role, TRANSITION};
-use crate::sim::Error;
-use crate::solver::Method;
+use crate::numerics::solver::Method;
+use crate::runtime::sim::Error;
 
 fn refer(name: &str) -> Value {
     json!({"$ref": format!("#/definitions/{name}")})

@@ -7,15 +7,15 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::{ExitStatus, Overrides, catch_interrupt, print, tell};
-use crate::diagnostic::{Diagnostic, counted};
-use crate::model::{Monitor, Requests, Verdict};
-use crate::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
-use crate::trace::coverage::Coverage;
-use crate::trace::junit::{self, Case, JunitProblem, Suite};
-use crate::trace::outcome::ENDS_ONLY;
-use crate::trace::verdict::{Judge, Violation};
-use crate::trace::{CsvWriter, Output, Trace, refuse_overwriting};
-use crate::view::Figure;
+use crate::compiler::model::{Monitor, Requests, Verdict};
+use crate::foundation::diagnostic::{Diagnostic, counted};
+use crate::runtime::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
+use crate::tools::trace::coverage::Coverage;
+use crate::tools::trace::junit::{self, Case, JunitProblem, Suite};
+use crate::tools::trace::outcome::ENDS_ONLY;
+use crate::tools::trace::verdict::{Judge, Violation};
+use crate::tools::trace::{CsvWriter, Output, Trace, refuse_overwriting};
+use crate::tools::view::Figure;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -61,8 +61,11 @@ fn find_models(path: &Path, found: &mut Vec<PathBuf>) -> Result<(), Error> {
             entry.path().extension().map(|extension| extension.to_ascii_lowercase()),
         );
         let has_checks = || {
-            crate::syntax::text::read(&path, crate::syntax::text::LARGEST_MODEL)
-                .is_ok_and(|text| text.contains("\"expect\"") || text.contains("\"extends\""))
+            crate::foundation::syntax::text::read(
+                &path,
+                crate::foundation::syntax::text::LARGEST_MODEL,
+            )
+            .is_ok_and(|text| text.contains("\"expect\"") || text.contains("\"extends\""))
         };
         match extension.as_ref().and_then(|extension| extension.to_str()) {
             _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => find_models(&path, found)?,
@@ -188,7 +191,7 @@ impl Tester<'_> {
         figure.mark = violation.time;
         Run::start(&model)?.record(1, &mut figure)?;
         Output::create(&self.arguments.out.join(format!("{}.expect-{}.png", self.stem, index + 1)))?
-            .whole(figure.draw(&model, crate::view::PictureFormat::Png)?)
+            .whole(figure.draw(&model, crate::tools::view::PictureFormat::Png)?)
     }
 }
 
@@ -278,7 +281,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let problems: Vec<_> = cases().filter_map(|case| case.problem.as_ref()).collect();
     text.extend(problems.iter().map(|problem| format!("\n{}\n", problem.text)));
     text.extend(arguments.coverage.then(|| format!("\n{}", coverage.report())));
-    let text = crate::diagnostic::printable(&text);
+    let text = crate::foundation::diagnostic::printable(&text);
     print(format!(
         "{text}\n{} passed, {} failed, in {}\n",
         cases().count() - problems.len(),

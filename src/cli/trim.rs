@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{ExitStatus, Overrides, finish_all, print, print_json, split_list, tell_warnings};
-use crate::analysis::{FreeParam, TrimGoal, trim};
-use crate::sim::Error;
-use crate::syntax::number::rounded;
-use crate::trace::Claims;
+use crate::foundation::syntax::number::rounded;
+use crate::runtime::sim::Error;
+use crate::tools::analysis::{FreeParam, TrimGoal, trim};
+use crate::tools::trace::Claims;
 
 #[derive(clap::Args)]
 #[command(mut_arg("from", |from| from.hide(true)))]

@@ -1,7 +1,7 @@
 //! Where a program leaves the entries of a Jacobian, and how they become one sparse matrix.
 
 use super::{Level, Program, Slot};
-use crate::solver::linear::{Pattern, Slopes};
+use crate::numerics::solver::linear::{Pattern, Slopes};
 
 /// A row or a column. One that belongs to a group stands for one of each agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use super::{
     Binary, FaultId, Fold, Group, Jacobian, Level, Origin, ProcedureId, ProductShape,
     SITE_OPERANDS, SiteOp, Slot, Unary,
 };
-use crate::solver::runge_kutta::Update;
+use crate::numerics::solver::runge_kutta::Update;
 
 /// Work that is the same in every engine, and is written in Rust.
 pub enum Kernel {

@@ -11,7 +11,7 @@ use super::{
     ArrayOp, Binary, Effect, Graph, Instruction, Kernel, Label, Op, Outgoing, ProcedureId, Product,
     Program, Reduce, Slot, Statement, Term, Unary,
 };
-use crate::syntax::number::exact;
+use crate::foundation::syntax::number::exact;
 
 const LONGEST_NESTED: usize = 60;
 

@@ -173,7 +173,7 @@ pub struct Program {
     pub states: Vec<(Slot, FaultId)>,
     pub group_sizes: Vec<usize>,
     pub grids: usize,
-    pub site: Arc<crate::floor::Site>,
+    pub site: Arc<crate::numerics::floor::Site>,
 }
 
 impl Program {

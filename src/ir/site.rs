@@ -1,7 +1,7 @@
 //! The questions that code asks of the model's [`Site`], and their one definition.
 
 use super::{Binary, Graph, Term};
-use crate::floor::{Point, Shut, Site, lone_place};
+use crate::numerics::floor::{Point, Shut, Site, lone_place};
 
 /// Comments list the operands. `shut` has a bit for each door that is shut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,4 +1,4 @@
-//! The files of `src/engine/` import each other in one direction only.
+//! The files of `src/runtime/engine/` import each other in one direction only.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,7 +69,7 @@ fn tangled(sources: &BTreeMap<Module, String>) -> Vec<Module> {
 
 #[test]
 fn the_engine_has_no_import_circle() {
-    let root = project("src/engine");
+    let root = project("src/runtime/engine");
     let mut sources = BTreeMap::new();
     for path in files(&root, "rs") {
         let relative = path.strip_prefix(&root).unwrap().with_extension("");

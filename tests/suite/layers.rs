@@ -55,7 +55,7 @@ fn only_the_catalogue_tests_the_names_of_kinds() {
     for path in files(&project("src"), "rs") {
         let code: String = std::fs::read_to_string(&path).unwrap().split_whitespace().collect();
         assert!(
-            path.starts_with(project("src/nodes")) || !tests_a_name(&code),
+            path.starts_with(project("src/language/nodes")) || !tests_a_name(&code),
             "{} tests a name; give the kind a `Property`, or its parameter a `Meaning`",
             path.display()
         );

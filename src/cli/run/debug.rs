@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use super::products::Products;
 use crate::cli::tell;
-use crate::diagnostic::suggest;
+use crate::compiler::model::Outcome;
+use crate::foundation::diagnostic::suggest;
+use crate::foundation::syntax::number::exact;
 use crate::ir::Level;
-use crate::model::Outcome;
-use crate::model::design::{Binding, owner_index};
-use crate::sim::{Error, Recorder, Run};
-use crate::syntax::number::exact;
+use crate::language::design::{Binding, owner_index};
+use crate::runtime::sim::{Error, Recorder, Run};
 
 const HELP: &str = "\
 step [N]        go on by N rows, or one

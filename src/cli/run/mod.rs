@@ -12,12 +12,12 @@ use debug::Debugger;
 use products::Products;
 
 use super::{ExitStatus, Overrides, catch_interrupt, split_list, tell, warn_of};
-use crate::diagnostic::{Diagnostic, Report, counted};
-use crate::model::Requests;
-use crate::sim::{Compiled, Document, Error, Input, Options, Run};
+use crate::compiler::model::Requests;
+use crate::foundation::diagnostic::{Diagnostic, Report, counted};
+use crate::runtime::sim::{Compiled, Document, Error, Input, Options, Run};
 
-use crate::trace::outcome::RunOutcome;
-use crate::trace::verdict::Judge;
+use crate::tools::trace::outcome::RunOutcome;
+use crate::tools::trace::verdict::Judge;
 
 const USUAL_CELL_BYTES: f64 = 16.0;
 const GIB: f64 = (1 << 30) as f64;

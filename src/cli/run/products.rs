@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use super::Arguments;
 use crate::cli::progress::Progress;
 use crate::cli::{stem, tell};
-use crate::sim::{Compiled, Error, Recorder, Run, SpokenLine};
-use crate::trace::accuracy::Accuracy;
-use crate::trace::{Claims, CsvWriter, Output, PedpyWriter};
-use crate::view::{Animation, Figure, PictureFormat, Replay};
+use crate::runtime::sim::{Compiled, Error, Recorder, Run, SpokenLine};
+use crate::tools::trace::accuracy::Accuracy;
+use crate::tools::trace::{Claims, CsvWriter, Output, PedpyWriter};
+use crate::tools::view::{Animation, Figure, PictureFormat, Replay};
 
 pub struct Products {
     tables: Vec<CsvWriter>,

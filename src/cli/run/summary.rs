@@ -3,14 +3,14 @@
 use serde_json::{Map, Value, json};
 
 use crate::cli::tell;
-use crate::diagnostic::{Diagnostic, counted};
-use crate::fmi::FmuInterface;
-use crate::model::Column;
-use crate::sim::{Compiled, Run};
-use crate::syntax::number::{brief, exact, rounded};
-use crate::trace::accuracy::{Accuracy, Deviation};
-use crate::trace::outcome::RunOutcome;
-use crate::trace::verdict::{Judge, Judgement};
+use crate::compiler::model::Column;
+use crate::foundation::diagnostic::{Diagnostic, counted};
+use crate::foundation::fmi::FmuInterface;
+use crate::foundation::syntax::number::{brief, exact, rounded};
+use crate::runtime::sim::{Compiled, Run};
+use crate::tools::trace::accuracy::{Accuracy, Deviation};
+use crate::tools::trace::outcome::RunOutcome;
+use crate::tools::trace::verdict::{Judge, Judgement};
 
 pub fn tell_steps(run: &Run, seconds: f64) {
     let why = if run.has_stopped_early() { ", where `stop_when` held," } else { "" };

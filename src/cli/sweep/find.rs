@@ -5,12 +5,12 @@ use std::path::Path;
 use super::super::progress::Progress;
 use super::super::{ExitStatus, tell};
 use super::Arguments;
-use crate::diagnostic::counted;
-use crate::sim::{Error, Options};
-use crate::sweep::{Finding, Sweep, WarningDigest};
-use crate::syntax::number::brief;
-use crate::trace::Output;
-use crate::trace::csv::push_cells;
+use crate::foundation::diagnostic::counted;
+use crate::foundation::syntax::number::brief;
+use crate::runtime::sim::{Error, Options};
+use crate::tools::sweep::{Finding, Sweep, WarningDigest};
+use crate::tools::trace::Output;
+use crate::tools::trace::csv::push_cells;
 
 pub fn main(
     arguments: &Arguments,

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 
 use super::progress::Progress;
 use super::{ExitStatus, Overrides, assignment, catch_interrupt, quoted, stem, tell};
-use crate::diagnostic::{FileCache, counted};
-use crate::model::read::files::solver_flag;
-use crate::sim::{Error, Input, Options};
-use crate::sweep::{CaseRow, Cases, Plan, Summary, Sweep, TableWriter, Values, WarningDigest};
-use crate::syntax::number::rounded;
-use crate::trace::{Claims, Output};
-use crate::view::overview;
+use crate::foundation::diagnostic::{FileCache, counted};
+use crate::foundation::syntax::number::rounded;
+use crate::language::read::files::solver_flag;
+use crate::runtime::sim::{Error, Input, Options};
+use crate::tools::sweep::{
+    CaseRow, Cases, Plan, Summary, Sweep, TableWriter, Values, WarningDigest,
+};
+use crate::tools::trace::{Claims, Output};
+use crate::tools::view::overview;
 
 #[derive(clap::Args)]
 pub struct Arguments {

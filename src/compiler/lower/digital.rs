@@ -1,0 +1,265 @@
+//! Inside `sampled`, continuous states become difference equations, which no solver sees.
+//!
+//! At each sample a state works out its *increment* over the coming period, with its input held. It
+//! takes that on as the next sample's row begins. So it shows the latest sample's value meanwhile, and
+//! a `reset` or an assignment acts on it as on any integrator.
+//!
+//! The increment is that of the exponential Rosenbrock-Euler method, for each set of states that feed
+//! back on each other. That is the zero-order-hold equivalent of a linear block, and `period * rate`
+//! for a plain integrator.
+
+use rustc_hash::FxHashSet;
+
+use super::{Context, Lowerer};
+use crate::compiler::model::ContinuousState;
+use crate::foundation::diagnostic::Result;
+use crate::foundation::syntax::MOST_OPERATIONS;
+use crate::ir::derivative::{Gradient, gradients};
+use crate::ir::walk::{Rewriter, Step, components, postorder};
+use crate::ir::{Effect, Op, Slot, Term, Traits};
+use crate::language::nodes::{
+    Lag, Link, MOST_STATES_LEFT_OPEN, Migration, Phi, Property, StateCell, TellTime, phi_times,
+};
+use crate::language::too_large;
+
+/// The states inside `sampled`.
+#[derive(Default)]
+pub struct SampledStates {
+    /// Each with the rate that its equation stands for, which is 0 in a steady state.
+    pub states: Vec<ContinuousState>,
+    /// Those whose `sampled` is still being lowered, the innermost last.
+    open: Vec<OpenState>,
+    pub increments: FxHashSet<Slot>,
+}
+
+impl SampledStates {
+    pub fn open_count(&self) -> usize {
+        self.open.len()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct OpenState {
+    context: Context,
+    cell: StateCell,
+    increment: StateCell,
+    /// A wire for its value at the next sample.
+    next: Term,
+    rate: Term,
+    /// Whether it is live.
+    moves: Term,
+}
+
+impl Lowerer<'_> {
+    /// Takes over a state that was made inside `sampled`.
+    pub(super) fn new_sampled_state(&mut self, state: ContinuousState, value: Term) -> StateCell {
+        let g = self.g;
+        let zero = g.constant(0.0);
+        let slot = g.slot(self.at.level);
+        let increment = StateCell { slot, value: self.present(slot, zero) };
+        let next = g.wire();
+        let lag = Lag::Samples { count: 1.0, rows: self.sample_rows() };
+        let value = self.add_link(Link { input: next, output: value, lag, past: None });
+        let cell = StateCell { slot: state.slot, value };
+
+        let failed = g.not_finite(state.slot);
+        let check = Effect::Check { failed, value: g.load(state.slot), fault: state.fault };
+        self.out.settle.push((self.at.level, check));
+        self.states.add_sampled(self.at.node, state.slot);
+        self.sampled.states.push(state);
+        self.sampled.increments.insert(slot);
+        let context = self.at;
+        self.sampled.open.push(OpenState {
+            context,
+            cell,
+            increment,
+            next,
+            rate: zero,
+            moves: zero,
+        });
+        cell
+    }
+
+    pub(super) fn give_sampled_rate(&mut self, slot: Slot, rate: Term, moves: Term) {
+        let SampledStates { states, open, .. } = &mut self.sampled;
+        if let Some(state) = open.iter_mut().rfind(|state| state.cell.slot == slot) {
+            state.rate = rate;
+            state.moves = moves;
+        }
+        if let Some(state) = states.iter_mut().rfind(|state| state.slot == slot) {
+            state.rate = self.g.select(moves, rate, 0.0);
+        }
+    }
+
+    /// Writes the equations of the open states from `first` on, once their `sampled` has been lowered.
+    pub(super) fn discretise(&mut self, first: usize) -> Result<()> {
+        let states = self.sampled.open.split_off(first);
+        if states.is_empty() {
+            return Ok(());
+        }
+        let jacobian = self.jacobian_within_period(&states)?;
+        for members in self.coupled_sets(&states, &jacobian) {
+            let entry = |row: usize, column: usize| {
+                let found = jacobian[row].iter().find(|entry| entry.0 == column);
+                found.map_or(self.g.constant(0.0), |entry| entry.1)
+            };
+            let rows = members.iter().map(|&row| members.iter().map(move |&column| (row, column)));
+            let matrix: Vec<_> = rows.flatten().map(|(row, column)| entry(row, column)).collect();
+            let set: Vec<_> = members.iter().map(|&member| states[member]).collect();
+            self.within(set[0].context, |this| this.step_together(&set, &matrix))?;
+        }
+        Ok(())
+    }
+
+    /// The gradient of each state's rate, through all that is not held between two samples.
+    fn jacobian_within_period(&self, states: &[OpenState]) -> Result<Vec<Gradient>> {
+        let g = self.g;
+        // Derivatives do not look behind a wire.
+        let sealed = |term: Term| {
+            let wire = g.wire();
+            g.connect(wire, term);
+            wire
+        };
+        let variables: Vec<_> = states.iter().map(|state| sealed(state.cell.value)).collect();
+        let mut rewriter = Rewriter::default();
+        for (state, &variable) in states.iter().zip(&variables) {
+            rewriter.set(state.cell.value, variable);
+        }
+        // An algebraic loop is followed once around.
+        let mut entered = FxHashSet::default();
+        let mut rule = |term: Term| match (g.op(term), g.source(term)) {
+            (_, Some(source)) if entered.insert(term) => Step::Follow(source),
+            (Op::Phased, _) => Step::Become(sealed(term)),
+            (op, _) if op.is_job() || !g.has(term, Traits::VARYING) => Step::Become(term),
+            _ => Step::Rebuild,
+        };
+        let rates: Vec<_> =
+            states.iter().map(|state| rewriter.apply(g, state.rate, &mut rule)).collect();
+        let origin = g.origin.get();
+        let jacobian = gradients(g, &rates, &variables, MOST_OPERATIONS);
+        g.origin.set(origin);
+        let mut jacobian = jacobian.ok_or_else(too_large)?;
+
+        // Growth that is not linear, as of a root near 0, does not last for a period.
+        for (row, gradient) in jacobian.iter_mut().enumerate() {
+            if let Some((_, slope)) = gradient.iter_mut().find(|entry| entry.0 == row)
+                && postorder(g, [*slope], |_| true).contains(&variables[row])
+            {
+                *slope = g.min(*slope, 0.0);
+            }
+        }
+        Ok(jacobian)
+    }
+
+    /// The states that feed back on each other. All of one transfer function or state space are a set.
+    fn coupled_sets(&self, states: &[OpenState], jacobian: &[Gradient]) -> Vec<Vec<usize>> {
+        let mut coupled = vec![Vec::new(); states.len()];
+        for (row, gradient) in jacobian.iter().enumerate() {
+            let block = states[row].context.node;
+            for &(column, _) in gradient {
+                coupled[row].push(column);
+                if states[column].context.node == block
+                    && !self.design.has(block, Property::Integrates)
+                {
+                    coupled[column].push(row);
+                }
+            }
+        }
+        let mut sets = Vec::new();
+        let successors = |state: usize| coupled[state].iter().copied();
+        components(states.len(), 0..states.len(), successors, |set| sets.push(set.to_vec()));
+        sets.iter_mut().for_each(|set| set.sort_unstable());
+        sets
+    }
+
+    /// How far each state of a set moves in this time.
+    fn increments(&mut self, set: &[OpenState], matrix: &[Term], time: Term) -> Result<Vec<Term>> {
+        let g = self.g;
+        // A state that `enabled` has paused stands still for the others.
+        let own_rate = |state: &OpenState| {
+            let is_alike = set.iter().all(|other| other.moves == state.moves);
+            if is_alike { state.rate } else { g.select(state.moves, state.rate, 0.0) }
+        };
+        let rates: Vec<_> = set.iter().map(own_rate).collect();
+        let mut means = phi_times(self, g, Phi::First, time, matrix, &rates)?;
+        if matrix.iter().any(|&entry| g.has(entry, Traits::VARYING)) {
+            // A slope may be infinite where the rate is not.
+            for (mean, &rate) in means.iter_mut().zip(&rates) {
+                *mean = g.select(g.not_finite(*mean), rate, *mean);
+            }
+        }
+        Ok(means.into_iter().map(|mean| g.mul(time, mean)).collect())
+    }
+
+    fn step_together(&mut self, set: &[OpenState], matrix: &[Term]) -> Result<()> {
+        let period = self.g.constant(self.out.clock.time(self.sample_rows()));
+        let increments = self.increments(set, matrix, period)?;
+        for (state, &increment) in set.iter().zip(&increments) {
+            self.within(state.context, |this| this.write_equation(state, increment));
+        }
+        if self.requests.state {
+            self.derive_increments(set, matrix, &increments)?;
+        }
+        Ok(())
+    }
+
+    /// A saved state without increments is one whose solver has moved the states up to its row.
+    /// They are left to make the rest of their step.
+    fn derive_increments(
+        &mut self,
+        set: &[OpenState],
+        matrix: &[Term],
+        whole: &[Term],
+    ) -> Result<()> {
+        let g = self.g;
+        let rows = self.sample_rows();
+        let rows_left = g.sub(g.add(self.row(), rows), self.out.row);
+        let rests = if set.len() <= MOST_STATES_LEFT_OPEN {
+            self.increments(set, matrix, self.out.clock.time_term(g, rows_left))?
+        } else {
+            whole.iter().map(|&whole| g.mul(g.div(rows_left, rows), whole)).collect()
+        };
+        for (state, rest) in set.iter().zip(rests) {
+            let rest = self.show_lazily(self.at.level, g.select(state.moves, rest, 0.0));
+            self.outputs.derived.insert(state.increment.slot, rest);
+            self.slots.add_migration(state.increment.slot, Migration::Derived);
+        }
+        Ok(())
+    }
+
+    fn write_equation(&mut self, state: &OpenState, mut increment: Term) {
+        let g = self.g;
+        let region = self.region();
+        let StateCell { slot, value } = state.cell;
+        let bounds = self.states.bounds(slot);
+        let limited = |term| bounds.map_or(term, |(lower, upper)| g.clamp(term, lower, upper));
+        g.connect(state.next, limited(g.add(value, increment)));
+        if bounds.is_some() {
+            // A limit that moves takes along a state that does not.
+            increment = g.select(increment, increment, g.sub(limited(value), value));
+        }
+
+        if let Some(is_still) = self.outputs.standstill {
+            increment = g.select(is_still, 0.0, increment);
+        }
+
+        let mut owed = g.select(region.sampling, increment, state.increment.value);
+        if region.is_subdiagram {
+            self.sample(Effect::Store(state.increment.slot, owed));
+            owed = state.increment.value;
+        }
+        let offset = region.periodic.map_or(0.0, |periodic| periodic.offset);
+        let is_last_row = g.eq(g.rem(g.add(self.out.row, 1.0), region.rows), offset);
+        // Without a sample, the limits may not be known yet.
+        let arrives = if bounds.is_some() { g.and(is_last_row, owed) } else { is_last_row };
+        let on_next_row = [
+            (slot, g.select(arrives, limited(g.add(value, owed)), value)),
+            (state.increment.slot, g.select(is_last_row, 0.0, owed)),
+        ];
+        for (slot, next) in on_next_row {
+            let pending = g.slot(self.at.level);
+            self.out.settle.push((self.at.level, Effect::Store(pending, next)));
+            self.out.after_stages.push((slot, pending));
+        }
+    }
+}

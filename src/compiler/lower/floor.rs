@@ -1,0 +1,146 @@
+//! Builds the model's site, and sets agents out on it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Lowerer;
+use crate::foundation::diagnostic::{Diagnostic, Result, counted};
+use crate::foundation::syntax::number::brief;
+use crate::ir::site::draws;
+use crate::ir::{Binary, Effect, Fold, Graph, Group, Op, SiteOp, Slot, Term, Unary, elements};
+use crate::language::design::owner_index;
+use crate::language::nodes::{NodeId, QuerySpace};
+use crate::numerics::floor::{FloorPlan, Scatterer, Site, WIDEST_CRACK, lone_place};
+
+/// The multiple of a joined floor's length that is nearest to an offset along it.
+pub(super) fn whole_laps(g: &Graph, offset: Term, length: f64) -> Term {
+    g.mul(g.unary(Unary::Round, g.div(offset, length)), length)
+}
+
+/// What the walk knows of the site. Walls are settings, so all are known before anything asks.
+#[derive(Default)]
+pub(super) struct SiteDraft {
+    pub plan: FloorPlan,
+    built: Option<Arc<Site>>,
+    pub wall_table: Option<Slot>,
+    /// Only if there are doors.
+    pub shut: Option<Slot>,
+    scatterer: Scatterer,
+    /// A node may be lowered again while types settle, but takes its places once.
+    scattered: FxHashMap<NodeId, Slot>,
+}
+
+impl SiteDraft {
+    pub fn new(plan: FloorPlan, shut: Option<Slot>) -> Self {
+        Self { plan, shut, ..Self::default() }
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn built_site(&mut self) -> Arc<Site> {
+        let SiteDraft { plan, built, .. } = &mut self.site;
+        let is_current = |site: &Arc<Site>| {
+            (site.plan.walls.len(), site.plan.doors.len()) == (plan.walls.len(), plan.doors.len())
+        };
+        built.take_if(|site| !is_current(site));
+        built.get_or_insert_with(|| Arc::new(Site::new(plan.clone()))).clone()
+    }
+
+    pub(super) fn scattered(&mut self, symbol: f64, spacing: f64) -> Result<[Term; 2]> {
+        let (g, node, site) = (self.g, self.at.node, self.built_site());
+        let name = self.design.stream(node);
+        let arrival = self.owner().arrival;
+        if !self.site.scattered.contains_key(&node) {
+            let count = self.at.level.map_or(1, |group| self.out.group_sizes[group.0 as usize]);
+            let mut uniform = draws(Binary::Random.apply((self.number(self.seed)?, name)));
+            let area = site.plan.area(symbol).expect("the kind has checked that it is one");
+            let mut places = self.site.scatterer.scatter(&site, area, count, spacing, &mut uniform);
+            // Arrivals come one by one, so the area need not hold them all.
+            if places.is_err()
+                && arrival.is_some()
+                && let Some(place) = lone_place(&site, area, spacing, &mut uniform)
+            {
+                places = Ok(vec![place; count]);
+            }
+            let places = places.map_err(|most| {
+                let name = &self.design.symbols[symbol as usize];
+                Diagnostic::plain(format!("{count} agents do not fit into `{name}`: at a spacing of {} it has room for {most}", brief(spacing)))
+                    .hint("use fewer agents, a larger area or a smaller `spacing`")
+            })?;
+            self.site.scattered.insert(node, g.table([places.as_flattened(), &[0.0]].concat()));
+        }
+        let first = self.at.level.map_or(g.constant(0.0), |_| g.mul(2.0, g.make(Op::AgentId, &[])));
+        let listed =
+            [0.0, 1.0].map(|axis| g.load_at(self.site.scattered[&node], g.add(first, axis)));
+        let Some(arrival) = arrival else { return Ok(listed) };
+        let stream = g.random(g.random(self.seed, name), arrival.row);
+        let operands = [stream, g.constant(symbol), g.constant(spacing)];
+        Ok([(SiteOp::DrawX, listed[0]), (SiteOp::DrawY, listed[1])].map(|(op, listed)| {
+            let drawn = g.make(Op::Site(op), &operands);
+            let drawn = g.select(g.not_finite(drawn), listed, drawn);
+            self.constant_of(self.at.level, g.select(g.lt(arrival.row, 0.0), listed, drawn))
+        }))
+    }
+
+    /// The sum of a term over all agents of a group, active or not.
+    pub(super) fn over_group(&self, group: Group, fold: Fold, term: Term) -> Term {
+        elements::fold(self.g, self.g.make(Op::Column(group), &[term]), fold)
+    }
+
+    pub(super) fn placed_groups(&mut self) -> Result<Vec<(Group, Term, [Term; 2])>> {
+        let groups = self.groups(self.at.node).to_vec();
+        let placed = |group: Group| {
+            let place = self.place_in(group)?;
+            Ok((
+                group,
+                self.owners[owner_index(Some(group))].active,
+                [place.terms[0], place.terms[1]],
+            ))
+        };
+        groups.into_iter().map(placed).collect()
+    }
+
+    pub(super) fn placed_count(&mut self, test: &dyn Fn([Term; 2]) -> Term) -> Result<Term> {
+        let (g, groups) = (self.g, self.placed_groups()?);
+        Ok(g.sum(groups.into_iter().map(|(group, active, place)| {
+            g.add(self.over_group(group, Fold::Sum, g.and(active, test(place))), 0.0)
+        })))
+    }
+
+    /// Doors are read as a row starts, so that what opens them may ask for the ways through them.
+    pub(super) fn finish_site(&mut self) {
+        let g = self.g;
+        self.out.site = self.built_site();
+        if let Some(slot) = self.site.shut {
+            let bits =
+                self.design.doors.iter().zip(0..).map(|(&open, door)| {
+                    g.select(self.condition_of(open), 0.0, f64::powi(2.0, door))
+                });
+            let shut = g.sum(bits.collect::<Vec<_>>());
+            self.out.before_ticks.push((None, Effect::Store(slot, shut)));
+            // A condition that asks about agents or ways has no answer before the first row.
+            let first = self.design.doors.iter().zip(0..).map(|(&open, door)| {
+                let open = self.condition_of(open);
+                let is_late = self.reads_at_first(open, |op| op.is_job() || op == Op::Load(slot));
+                if is_late { g.constant(0.0) } else { g.select(open, 0.0, f64::powi(2.0, door)) }
+            });
+            let first = g.sum(first.collect::<Vec<_>>());
+            g.initial(slot).into_iter().for_each(|wire| g.connect(wire, first));
+            self.outputs.shut_doors = Some(self.show(None, g.load(slot)));
+        }
+        let seals = &self.out.site.plan.seals;
+        if let Some((&[[x, y], _], area)) = seals.first().zip(self.design.floor_span) {
+            let (cracks, [x, y]) = (counted(seals.len(), "crack"), [x, y].map(brief));
+            let message = format!(
+                "the plan has {cracks} narrower than {WIDEST_CRACK}, the first at ({x} {y}); such a crack counts as shut"
+            );
+            self.diagnostics.add(
+                Diagnostic::warning(area, message).hint(
+                    "let walls and doors end on the walls that they meet, or reach beyond them",
+                ),
+            );
+        }
+        self.design.levels().flatten().for_each(|group| self.restrain_moves(group));
+    }
+}

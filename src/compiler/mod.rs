@@ -1,0 +1,7 @@
+//! From a design to a flat program.
+
+mod lower;
+pub mod model;
+pub mod schedule;
+pub mod step;
+pub mod system;

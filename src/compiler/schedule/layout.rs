@@ -1,0 +1,77 @@
+//! Gives each slot that is used a place in memory.
+
+use rustc_hash::FxHashSet;
+
+use crate::foundation::diagnostic::Result;
+use crate::ir::{
+    FaultId, Graph, Instruction, Kernel, Place, Procedure, Program, Slot, SolverVectors, Space,
+    Storage,
+};
+use crate::language::{MOST_CELLS, too_much_state};
+
+/// What the memory must hold beside the slots that the code names.
+pub struct MemoryLayout {
+    /// In the order of the solver's vectors, each with what to report if it is not finite.
+    pub states: Vec<(Slot, FaultId)>,
+    pub rates: Vec<Slot>,
+    /// Other slots that must lie side by side.
+    pub vectors: Vec<Vec<Slot>>,
+    /// The slots that the host reads or writes.
+    pub kept: Vec<Slot>,
+
+    pub site: std::sync::Arc<crate::numerics::floor::Site>,
+}
+
+pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -> Vec<Slot> {
+    let in_code =
+        procedures.iter().flat_map(|procedure| &procedure.code).filter_map(Instruction::slot);
+    let mut used: Vec<_> =
+        in_code.chain(kernels.iter().flat_map(Kernel::slots)).chain(also.iter().copied()).collect();
+    let mut seen = FxHashSet::default();
+    let lists = kernels.iter().flat_map(Kernel::neighbour_columns);
+    used.extend(lists.filter(|list| seen.insert(list.as_ptr())).flat_map(|list| list.iter()));
+    used.sort_unstable();
+    used.dedup();
+    used
+}
+
+impl MemoryLayout {
+    /// States come first, and then their rates in the same order, so that the solver sees two vectors.
+    pub fn place_slots(&self, g: &Graph, used: &[Slot], mut program: Program) -> Result<Program> {
+        program.site = self.site.clone();
+        program.states = self.states.clone();
+        // Of several states that are not finite, the one that was lowered first is reported.
+        program.states.sort_by_key(|state| state.0);
+        program.places = vec![Place::default(); g.slots().count()];
+        let place = |program: &mut Program, slot: Slot| {
+            let info = g.info(slot);
+            let (space, agents, end) = match (info.storage, info.level) {
+                (Storage::Local, _) => (Space::Local, 1, &mut program.locals_len),
+                (_, None) => (Space::Model, 1, &mut program.memory_len),
+                // A column of an empty group has a cell, so that any index can be clamped into it.
+                (_, Some(group)) => (
+                    Space::Agent,
+                    program.group_sizes[group.0 as usize].max(1),
+                    &mut program.memory_len,
+                ),
+            };
+            let known = &mut program.places[slot.0 as usize];
+            if known.len == 0 {
+                *known = Place { offset: *end, len: info.len, agents, space };
+                *end = end.saturating_add(info.len.saturating_mul(agents));
+                program.tables.extend(info.data.map(|data| (slot, data)));
+            }
+        };
+        self.states.iter().for_each(|state| place(&mut program, state.0));
+        let len = program.memory_len;
+        self.rates.iter().for_each(|&rate| place(&mut program, rate));
+        program.vectors = SolverVectors { len, state: 0, rate: len };
+        let scratch = program.kernels.iter().filter_map(|kernel| match kernel {
+            Kernel::Update(update) => update.scratch().into_iter().max()?,
+            _ => None,
+        });
+        program.memory_len = program.vectors.scratch(scratch.max().map_or(0, |last| last + 1));
+        self.vectors.iter().flatten().chain(used).for_each(|&slot| place(&mut program, slot));
+        if program.memory_len > MOST_CELLS { Err(too_much_state()) } else { Ok(program) }
+    }
+}

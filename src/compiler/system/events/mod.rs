@@ -1,0 +1,267 @@
+//! Adds what a solver needs to locate events: the system's switches, and entry points for them.
+//!
+//! The compiler sees every comparison, so the user declares none. An integrator's limits become
+//! switches too: at a limit, while its rate pushes outward, it follows that limit.
+
+mod blocks;
+mod held;
+mod modes;
+mod sliding;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::motion::Motion;
+use super::resets::{self, LocatedReset};
+use super::{EntryPoint, System, jacobian};
+use crate::compiler::model::{ContinuousState, Reset};
+use crate::compiler::schedule::Effects;
+use crate::ir::derivative::tangents;
+use crate::ir::walk::postorder;
+use crate::ir::{Effect, Jacobian, Op, Slot, Term, Unary};
+use crate::numerics::solver::adaptive;
+pub use blocks::{DelaySlots, Landmarks, PeakSlots};
+use held::held_inputs;
+use modes::{Modes, Root, Switch};
+
+/// Where a solver finds the switches. The lists up to `frequencies` each lie side by side in memory.
+#[derive(Default)]
+pub struct Events {
+    pub switches: Vec<adaptive::Switch>,
+    pub modes: Vec<Slot>,
+    pub crossings: Vec<Slot>,
+    /// Empty if a switch follows the states through a job.
+    pub crossing_rates: Vec<Slot>,
+    /// While the states slide along a switch, the solver writes 1 plus its upper side's share here.
+    pub shares: Vec<Slot>,
+    /// The same for the rates, within a step. Empty unless a switch has a control.
+    pub controls: Vec<Slot>,
+    /// How fast each sine or cosine of the time turns, in radians a second.
+    pub frequencies: Vec<Slot>,
+    /// What the rates read that only rows can change.
+    pub held: Vec<Slot>,
+    pub delays: Vec<DelaySlots>,
+    pub peaks: Vec<PeakSlots>,
+    pub landmarks: Landmarks,
+    /// The rates read how far the time is between two rows, so a step must end on each.
+    pub needs_every_row: bool,
+    /// The rates ask queries or walls, whose switches are not located, or a switch or a block reads a
+    /// value that may hide a pulse. A step that strode over rows could miss a whole encounter.
+    pub hides_switches: bool,
+    pub has_memories: bool,
+    pub may_hide_pulses: bool,
+    pub may_jump_unseen: bool,
+    pub jacobian: Option<Jacobian>,
+}
+
+fn terms_of(roots: &[Root]) -> Vec<Term> {
+    roots.iter().map(|root| root.1).collect()
+}
+
+impl System<'_> {
+    /// Each moving variable, with its speed if the states change at `rates`.
+    fn speeds(&self, rates: impl Iterator<Item = Term>) -> impl Iterator<Item = (Term, Term)> {
+        let g = self.g;
+        let time = (g.load(self.model.stage), g.constant(1.0 / self.model.clock.dt));
+        self.model.states.iter().map(|state| g.load(state.slot)).zip(rates).chain([time])
+    }
+
+    /// The same at the rates that the solver has stored.
+    fn stored_speeds(&self) -> impl Iterator<Item = (Term, Term)> {
+        self.speeds(self.rates.iter().map(|&slot| self.g.load(slot)))
+    }
+
+    fn rates_within_limits(&self) -> Vec<Term> {
+        let g = self.g;
+        let states = &self.model.states;
+        let limits: Vec<_> =
+            states.iter().filter_map(|state| state.bounds).flat_map(<[Term; 2]>::from).collect();
+        let speeds = tangents(g, &limits, self.speeds(states.iter().map(|state| state.rate)));
+        let mut speeds = speeds.into_iter();
+        let limited = |state: &ContinuousState| {
+            let sides =
+                state.bounds.into_iter().flat_map(|(lower, upper)| [(lower, true), (upper, false)]);
+            sides.zip(speeds.by_ref()).fold(state.rate, |rate, ((limit, is_lower), speed)| {
+                let (is_there, push) = match is_lower {
+                    _ if g.literal(limit).is_some_and(f64::is_infinite) => return rate,
+                    true => (g.le(state.slot, limit), g.sub(speed, state.rate)),
+                    false => (g.le(limit, state.slot), g.sub(state.rate, speed)),
+                };
+                // Away from the limit, the rate's sign is no event.
+                g.select(g.lt(0.0, g.select(is_there, push, -1.0)), speed, rate)
+            })
+        };
+        states.iter().map(limited).collect()
+    }
+
+    /// Fills the entry points from [`EntryPoint::SmoothRates`] to [`EntryPoint::Observe`].
+    pub fn locate_events(&mut self) -> Events {
+        let g = self.g;
+        let model = self.model;
+        let rates = self.rates_within_limits();
+        let mut others: Vec<_> = model.resets_between_rows.iter().map(|it| it.condition).collect();
+        others.extend(model.between_rows.inputs());
+        let mut modes = Modes::new(g, model, sliding::read_nonlinearly(g, &rates, &others));
+
+        let levels = model.states.iter().map(|state| g.level(state.slot));
+        let rates: Vec<_> =
+            levels.zip(rates).map(|(level, rate)| (level, modes.smooth(level, rate))).collect();
+        let jumps: Vec<_> =
+            model.resets_between_rows.iter().map(|it| self.smooth_reset(&mut modes, it)).collect();
+        let blocks = self.smooth_blocks(&mut modes, &rates);
+        let mut read: Vec<_> = rates.iter().copied().chain(blocks.roots()).collect();
+        let waves = self.waves(&mut modes, &read);
+        let switches = modes.finish(&rates);
+        read.extend(switches.iter().map(|switch| (switch.level, switch.value)));
+
+        let delays = self.define_delays(&mut modes, &blocks, &read);
+        let (peaks, landmarks) = self.define_peaks(&mut modes);
+        let mut events = Events {
+            hides_switches: modes.motions.asks_neighbours(&terms_of(&rates))
+                || modes.motions.may_hide_pulses(&terms_of(&read[rates.len()..])),
+            has_memories: !model.between_rows.memories.is_empty(),
+            may_hide_pulses: modes.motions.may_hide_pulses(&terms_of(&rates)),
+            may_jump_unseen: modes.motions.may_jump_unseen(&terms_of(&rates)),
+            delays,
+            peaks,
+            landmarks,
+            ..self.define_switches(&mut modes, &switches)
+        };
+        self.define(EntryPoint::SmoothRates, vec![self.stores(&self.rates, &terms_of(&rates))]);
+        self.define_memories(&blocks);
+        self.define_jumps(&jumps, &events);
+        for jump in &jumps {
+            read.extend([jump.condition, jump.is_live].map(|term| (g.level(jump.state), term)));
+        }
+        read.extend(model.between_rows.gates(g));
+        self.define_latch(read, &mut events);
+
+        events.frequencies = waves.iter().map(|wave| g.slot(wave.0)).collect();
+        let frequencies = tangents(g, &terms_of(&waves), self.stored_speeds());
+        let measures = self.stores(&events.frequencies, &frequencies);
+        self.define(EntryPoint::Accept, vec![[&modes.warm_starts[..], &measures].concat()]);
+
+        let Events { modes: own, crossings, crossing_rates, shares, controls, frequencies, .. } =
+            &events;
+        self.vectors.extend(
+            [own, crossings, crossing_rates, shares, controls, frequencies].map(Vec::clone),
+        );
+        self.show_sliding(&modes, &switches, &events);
+        events
+    }
+
+    fn smooth_reset(&self, modes: &mut Modes, reset: &Reset) -> Reset {
+        let g = self.g;
+        let truth = match reset.condition {
+            truth if g.is_truth(truth) => truth,
+            number => g.lt(0.0, g.abs(number)),
+        };
+        Reset { condition: modes.smooth(g.level(reset.state), truth), ..*reset }
+    }
+
+    /// The angle of each sine and cosine of the time under `roots`. A step must sample each wave, or
+    /// it could stride over all the peaks on which a diode conducts.
+    fn waves(&self, modes: &mut Modes, roots: &[Root]) -> Vec<Root> {
+        let g = self.g;
+        let mut waves = modes.functions_of_time(roots);
+        waves.retain(|wave| matches!(g.op(wave.1), Op::Unary(Unary::Sin | Unary::Cos)));
+        let angles: IndexSet<_> = waves.iter().map(|wave| (wave.0, g.operand(wave.1, 0))).collect();
+        angles.into_iter().collect()
+    }
+
+    /// Fills [`EntryPoint::Crossings`] and [`EntryPoint::CrossingRates`].
+    fn define_switches(&mut self, modes: &mut Modes, switches: &[Switch]) -> Events {
+        let g = self.g;
+        let new_slots = || switches.iter().map(|switch| g.slot(switch.level)).collect::<Vec<_>>();
+        let for_solver = |switch: &Switch| adaptive::Switch {
+            kind: switch.kind,
+            is_timed: modes.motions.of(switch.value) != Motion::Driven,
+            has_control: switch.control.is_some(),
+        };
+        let mut events = Events {
+            switches: switches.iter().map(for_solver).collect(),
+            modes: switches.iter().map(|switch| switch.mode).collect(),
+            crossings: new_slots(),
+            shares: new_slots(),
+            ..Events::default()
+        };
+        if switches.iter().any(|switch| switch.control.is_some()) {
+            let control = |switch: &Switch| switch.control.unwrap_or_else(|| g.slot(switch.level));
+            events.controls = switches.iter().map(control).collect();
+        }
+        let values: Vec<_> = switches.iter().map(|switch| switch.value).collect();
+        self.define(EntryPoint::Crossings, vec![self.stores(&events.crossings, &values)]);
+        let variables = self.stored_speeds().map(|pair| pair.0).collect();
+        if jacobian::jobs_that_follow(g, &values, &variables).is_empty() {
+            events.crossing_rates = new_slots();
+            let speeds = tangents(g, &values, self.stored_speeds());
+            self.define(
+                EntryPoint::CrossingRates,
+                vec![self.stores(&events.crossing_rates, &speeds)],
+            );
+        }
+        events
+    }
+
+    /// Fills [`EntryPoint::Jump`], and has [`EntryPoint::Reset`] agree with it.
+    fn define_jumps(&mut self, jumps: &[Reset], events: &Events) {
+        let g = self.g;
+        let share_of_mode: FxHashMap<_, _> = events.modes.iter().zip(&events.shares).collect();
+        let locate = |&smooth: &Reset| {
+            let within = postorder(g, [smooth.condition], |term| !g.op(term).is_job());
+            let shares =
+                within.into_iter().filter_map(|term| share_of_mode.get(&g.op(term).loaded()?));
+            LocatedReset { smooth, is_held: g.sum(shares.map(|&&share| g.load(share))) }
+        };
+        let located: Vec<_> = jumps.iter().map(locate).collect();
+        let [on_rows, between_rows] = resets::with_events(g, self.model, &located);
+        self.define(EntryPoint::Reset, on_rows);
+        self.define(EntryPoint::Jump, between_rows);
+    }
+
+    /// Fills [`EntryPoint::Latch`]. `read` is all that a step computes.
+    fn define_latch(&mut self, read: Vec<Root>, events: &mut Events) {
+        let g = self.g;
+        let model = self.model;
+        let blocks = &model.between_rows;
+        let mut moving: FxHashSet<_> = model.states.iter().map(|state| state.slot).collect();
+        moving.insert(model.stage);
+        moving.extend(events.modes.iter().chain(&events.controls));
+        moving.extend(blocks.memories.iter().map(|memory| memory.slot));
+        moving.extend(blocks.delays.iter().flat_map(|it| [it.value, it.slope, it.anchor]));
+        let held = held_inputs(g, model, read, &moving);
+
+        let mut latch = Effects::new();
+        for (level, term) in held.terms {
+            let slot = if let Op::Load(slot) = g.op(term) { slot } else { g.slot(level) };
+            if term != g.load(slot) {
+                latch.push((level, Effect::Store(slot, term)));
+            }
+            events.held.push(slot);
+        }
+        events.needs_every_row = held.reads_stage;
+        self.kept.extend(events.held.iter().copied().chain([model.stage]));
+        // A memory goes on from what the row has made of it.
+        let recall = blocks
+            .memories
+            .iter()
+            .map(|it| (g.level(it.slot), Effect::Store(it.slot, g.load(it.pending))));
+        let sets = [self.effects(EntryPoint::Sample), vec![recall.collect(), latch]];
+        self.define(EntryPoint::Latch, sets.concat());
+    }
+
+    /// Fills [`EntryPoint::Slopes`], unless the smooth rates have no exact Jacobian.
+    pub fn differentiate(&mut self, events: &mut Events) {
+        let rates = self
+            .effects(EntryPoint::SmoothRates)
+            .concat()
+            .into_iter()
+            .map(|(_, store)| store.value());
+        let rows = jacobian::rate_rows(self.g, self.model, rates);
+        if let Some((jacobian, stores)) = jacobian::of(self.g, self.model, rows) {
+            self.kept.extend(jacobian.slots());
+            self.define(EntryPoint::Slopes, vec![stores]);
+            events.jacobian = Some(jacobian);
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Tells how a term changes within a step.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::compiler::model::Dynamics;
+use crate::ir::walk::postorder;
+use crate::ir::{Binary, Graph, Op, SiteOp, Slot, Term, Traits, Unary};
+
+/// Each is a special case of the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Motion {
+    /// Only rows and events change it.
+    Held,
+    /// It is a straight line in the time, or a sawtooth.
+    Ramp,
+    /// It follows the time, and no state.
+    Timed,
+    /// It follows the states.
+    Driven,
+}
+
+pub struct Motions<'g> {
+    g: &'g Graph,
+    known: FxHashMap<Term, Motion>,
+}
+
+impl<'g> Motions<'g> {
+    pub fn new(g: &'g Graph, model: &Dynamics) -> Self {
+        let mut motions = Self::of_time(g, model.stage);
+        model.states.iter().for_each(|state| motions.add_driven(state.slot));
+        model.between_rows.delays.iter().for_each(|delay| motions.add_driven(delay.value));
+        motions
+    }
+
+    /// Where nothing moves but the share of the step that has gone by.
+    pub fn of_time(g: &'g Graph, stage: Slot) -> Self {
+        Self { g, known: [(g.load(stage), Motion::Ramp)].into_iter().collect() }
+    }
+
+    /// Tells of a slot that the solver changes within a step.
+    pub fn add_driven(&mut self, slot: Slot) {
+        self.known.insert(self.g.load(slot), Motion::Driven);
+    }
+
+    pub fn moves(&mut self, term: Term) -> bool {
+        self.of(term) != Motion::Held
+    }
+
+    pub fn of(&mut self, root: Term) -> Motion {
+        let g = self.g;
+        if let Some(&known) = self.known.get(&root) {
+            return known;
+        }
+        let is_new = |term| g.has(term, Traits::VARYING) && !self.known.contains_key(&term);
+        for term in postorder(g, [root], is_new) {
+            if !self.known.contains_key(&term) {
+                let motion =
+                    if g.has(term, Traits::VARYING) { self.join(term) } else { Motion::Held };
+                self.known.insert(term, motion);
+            }
+        }
+        self.known[&root]
+    }
+
+    /// The motion of a term whose operands' are known.
+    fn join(&self, term: Term) -> Motion {
+        use Binary::{Add, Divide, Multiply, Remainder, Subtract};
+        let g = self.g;
+        let operands: Vec<_> = g.operands(term).iter().map(|operand| self.known[operand]).collect();
+        let most = operands.iter().copied().max().unwrap_or(Motion::Held);
+        match (g.op(term), &operands[..]) {
+            (Op::Unknown(_), _) => Motion::Driven,
+            _ if most == Motion::Held => most,
+            (op, _) if op.is_job() => Motion::Driven,
+            (Op::Binary(Add | Subtract) | Op::Unary(Unary::Negate), _)
+            | (Op::Binary(Multiply | Divide | Remainder), [_, Motion::Held])
+            | (Op::Binary(Multiply) | Op::Select, [Motion::Held, ..]) => most,
+            _ => most.max(Motion::Timed),
+        }
+    }
+
+    /// What is raised, if the term is a square or another power.
+    pub fn base(&self, term: Term) -> Option<Term> {
+        match (self.g.op(term), &self.g.operands(term)[..]) {
+            (Op::Binary(Binary::Multiply), &[a, b]) if a == b => Some(a),
+            (Op::Binary(Binary::Power), &[base, _]) => Some(base),
+            _ => None,
+        }
+    }
+
+    /// The operand of a function of the time that peaks, or is steepest, where that operand is 0.
+    pub fn centre(&mut self, term: Term) -> Option<Term> {
+        use Unary::{Atan, Cosh, Exp, Tanh};
+        let operand = match self.g.op(term) {
+            Op::Unary(Atan | Cosh | Exp | Tanh) => self.g.operand(term, 0),
+            _ => self.base(term)?,
+        };
+        (self.of(operand) == Motion::Ramp).then_some(operand)
+    }
+
+    /// If the term is a bell curve of the states, such as `exp(-(x / w)^2)`: what is 0 at its top.
+    pub fn bell_centres(&mut self, term: Term) -> Vec<Term> {
+        use Binary::{Add, Divide, Multiply, Subtract};
+        let g = self.g;
+        if g.op(term) != Op::Unary(Unary::Exp) || self.of(term) != Motion::Driven {
+            return Vec::new();
+        }
+        let mut centres = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut waiting = vec![g.operand(term, 0)];
+        while let Some(part) = waiting.pop() {
+            if self.of(part) != Motion::Driven || !seen.insert(part) {
+                continue;
+            }
+            match (self.base(part), g.op(part)) {
+                (Some(base), _) => centres.push(base),
+                (_, Op::Unary(Unary::Abs)) => centres.push(g.operand(part, 0)),
+                (_, Op::Unary(Unary::Negate) | Op::Binary(Add | Subtract | Multiply | Divide)) => {
+                    waiting.extend(g.operands(part));
+                }
+                _ => {}
+            }
+        }
+        centres
+    }
+
+    /// A number that is whole at each crest and trough of a sine or a cosine.
+    pub fn crests(&self, wave: Term) -> Term {
+        let g = self.g;
+        let half_turns = g.div(g.operand(wave, 0), std::f64::consts::PI);
+        if g.op(wave) == Op::Unary(Unary::Sin) { g.add(half_turns, 0.5) } else { half_turns }
+    }
+
+    /// The same, if this is a sine or a cosine of the time.
+    pub fn half_turns(&mut self, term: Term) -> Option<Term> {
+        let is_wave = matches!(self.g.op(term), Op::Unary(Unary::Sin | Unary::Cos));
+        (is_wave && self.of(term) == Motion::Timed).then(|| self.crests(term))
+    }
+
+    /// The terms under `roots` that move, operands first.
+    fn moving(&mut self, roots: &[Term]) -> Vec<Term> {
+        let g = self.g;
+        let mut all = postorder(g, roots.iter().copied(), |term| g.has(term, Traits::VARYING));
+        all.retain(|&term| self.moves(term));
+        all
+    }
+
+    /// Whether the `rates` can rise and fall between two stages, as a polynomial cannot.
+    pub fn may_hide_pulses(&mut self, rates: &[Term]) -> bool {
+        let g = self.g;
+        self.moving(rates).into_iter().any(|term| match g.op(term) {
+            Op::Binary(Binary::Divide) => self.moves(g.operand(term, 1)),
+            Op::Column(_) | Op::Array(_) => false,
+            op => op.is_slow(),
+        })
+    }
+
+    /// Whether the `rates` ask a query or a wall, which may change its answer within a step.
+    pub fn asks_neighbours(&mut self, rates: &[Term]) -> bool {
+        let g = self.g;
+        self.moving(rates).into_iter().any(|term| matches!(g.op(term), Op::Query(_) | Op::Site(_)))
+    }
+
+    /// Whether the `rates` follow a route, or look for who is ahead. Both switch all the time.
+    pub fn steers(&mut self, rates: &[Term]) -> bool {
+        let g = self.g;
+        self.moving(rates).into_iter().any(|term| match g.op(term) {
+            Op::Query(spec) => spec.has_strip,
+            op => matches!(op, Op::Site(SiteOp::Heading | SiteOp::HeadingToPoint)),
+        })
+    }
+
+    /// Whether the `rates` compare the time with two moments, between which a window may lie.
+    pub fn has_window_of_time(&mut self, rates: &[Term]) -> bool {
+        let g = self.g;
+        let mut edges = 0;
+        for term in self.moving(rates) {
+            let is_comparison = matches!(g.op(term), Op::Binary(op) if op.gives_truth());
+            if is_comparison && self.of(term) != Motion::Driven {
+                let edges_of = |&side: &Term| match g.op(side) {
+                    // That is a table, which looks for its place.
+                    Op::LoadAt(_) | Op::Load(_) if self.moves(side) => None,
+                    Op::Unary(Unary::Abs) | Op::Binary(Binary::Remainder) => Some(2),
+                    _ => Some(usize::from(self.of(side) == Motion::Ramp)),
+                };
+                edges += g.operands(term).iter().map(edges_of).sum::<Option<usize>>().unwrap_or(0);
+            }
+        }
+        edges >= 2
+    }
+
+    /// Whether the `rates` may jump where no switch tells of it: in a query, or at the 0 of a direction.
+    pub fn may_jump_unseen(&mut self, rates: &[Term]) -> bool {
+        let g = self.g;
+        self.moving(rates).into_iter().any(|term| match g.op(term) {
+            Op::Binary(Binary::Divide) => g.op(g.operand(term, 1)) == Op::Unary(Unary::Sqrt),
+            op => matches!(op, Op::Query(_) | Op::Site(_) | Op::Binary(Binary::Atan2)),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_term_moves_as_its_liveliest_part_does() {
+        let g = &Graph::new();
+        let slots = [(); 3].map(|()| g.slot(None));
+        let mut motions = Motions::of_time(g, slots[0]);
+        motions.add_driven(slots[1]);
+        let [time, state, held] = slots.map(|slot| g.load(slot));
+        let ramp = g.div(g.sub(time, held), 3.0);
+        let gust = g.mul(ramp, ramp);
+        let terms = [g.sin(held), ramp, gust, g.add(gust, state)];
+        let expected = [Motion::Held, Motion::Ramp, Motion::Timed, Motion::Driven];
+        assert_eq!(terms.map(|term| motions.of(term)), expected);
+        assert_eq!(motions.centre(gust), Some(ramp));
+        assert_eq!(motions.centre(g.mul(state, state)), None);
+        assert!(!motions.may_hide_pulses(&[g.mul(gust, state)]));
+        assert!(motions.may_hide_pulses(&[g.div(1.0, g.add(1.0, gust))]));
+    }
+}

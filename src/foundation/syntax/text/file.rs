@@ -1,0 +1,171 @@
+//! A text file that is read in pieces, as often as needed, and never held whole.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::plain::Plain;
+use super::{Stream, similar_file};
+use crate::foundation::diagnostic::{Diagnostic, Result};
+
+/// The most that is read from a pipe or a device, which has no size and may have no end.
+const LARGEST_STREAM: u64 = 256 << 20;
+
+enum Bytes {
+    /// With its size when it was opened, so that a log that grows reads the same each time.
+    File(File, u64),
+    /// A pipe cannot be read twice.
+    Kept(Vec<u8>),
+}
+
+pub struct TextFile {
+    path: PathBuf,
+    bytes: Bytes,
+    encoding: &'static Encoding,
+    failure: OnceCell<io::Error>,
+}
+
+pub fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::plain(format!("cannot read {}: {why}", path.display()))
+}
+
+impl TextFile {
+    pub fn open(path: &Path, largest: u64) -> Result<Self> {
+        let file = File::open(path).map_err(|error| {
+            let hint = similar_file(path).map(|name| format!("did you mean `{name}`?"));
+            Diagnostic { hint, ..cannot_read(path, error) }
+        })?;
+        let size = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+        let (largest, kind) = match size {
+            None if largest > LARGEST_STREAM => (LARGEST_STREAM, " for a pipe or a device"),
+            _ => (largest, ""),
+        };
+        // The files that a system makes up as they are read claim to be empty.
+        let (size, bytes) = if let Some(size @ 1..) = size {
+            (size, Bytes::File(file, size))
+        } else {
+            let mut bytes = Vec::new();
+            let size = file.take(largest + 1).read_to_end(&mut bytes);
+            (size.map_err(|error| cannot_read(path, error))? as u64, Bytes::Kept(bytes))
+        };
+        if size > largest {
+            let why = format!("it is larger than the limit of {} MiB{kind}", largest >> 20);
+            return Err(cannot_read(path, why));
+        }
+        let mut file = Self { path: path.into(), bytes, encoding: UTF_8, failure: OnceCell::new() };
+        file.encoding = encoding_of(file.bytes()).map_err(|error| cannot_read(path, error))?;
+        let is_binary = holds_nul(file.stream()).map_err(|error| cannot_read(path, error))?;
+        if is_binary {
+            let error = cannot_read(path, "it is not a text file");
+            return Err(error.hint("save it as plain text in UTF-8"));
+        }
+        file.check().map(|()| file)
+    }
+
+    /// A stream just ends where the file cannot be read. This tells whether one has.
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |error| Err(cannot_read(&self.path, error)))
+    }
+
+    fn bytes(&self) -> Box<dyn Read + '_> {
+        match &self.bytes {
+            Bytes::File(file, size) => {
+                Box::new(FileLines { file, position: 0, failure: &self.failure }.take(*size))
+            }
+            Bytes::Kept(bytes) => Box::new(Cursor::new(bytes)),
+        }
+    }
+}
+
+impl Stream for TextFile {
+    fn stream(&self) -> Box<dyn Read + '_> {
+        let text =
+            DecodeReaderBytesBuilder::new().encoding(Some(self.encoding)).build(self.bytes());
+        Box::new(Plain::new(text))
+    }
+}
+
+/// One of several readers of a file, each with a position of its own.
+struct FileLines<'a> {
+    file: &'a File,
+    position: u64,
+    failure: &'a OnceCell<io::Error>,
+}
+
+impl Read for FileLines<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let outcome = self.file.seek(SeekFrom::Start(self.position));
+        let len = match outcome.and_then(|_| self.file.read_exact(out)) {
+            Ok(()) => out.len(),
+            Err(mut error) => {
+                if error.kind() == io::ErrorKind::UnexpectedEof {
+                    error = io::Error::other("it became shorter while it was read");
+                }
+                self.failure.get_or_init(|| error);
+                0
+            }
+        };
+        self.position += len as u64;
+        Ok(len)
+    }
+}
+
+fn encoding_of(bytes: impl Read) -> io::Result<&'static Encoding> {
+    let mut bytes = BufReader::new(bytes);
+    let start = bytes.fill_buf()?;
+    match (Encoding::for_bom(start), start) {
+        (Some((encoding, _)), _) => return Ok(encoding),
+        (None, [1..=255, 0, ..]) => return Ok(UTF_16LE),
+        (None, [0, 1..=255, ..]) => return Ok(UTF_16BE),
+        _ => {}
+    }
+    let (mut decoder, mut text) = (UTF_8.new_decoder_without_bom_handling(), [0; 1 << 14]);
+    loop {
+        let ahead = bytes.fill_buf()?;
+        match decoder.decode_to_utf8_without_replacement(ahead, &mut text, ahead.is_empty()) {
+            (DecoderResult::Malformed(..), ..) => return Ok(WINDOWS_1252),
+            _ if ahead.is_empty() => return Ok(UTF_8),
+            (_, read, _) => bytes.consume(read),
+        }
+    }
+}
+
+fn holds_nul(text: impl Read) -> io::Result<bool> {
+    // With one more at the end, something is left only if the text has one of its own.
+    let mut text = BufReader::new(text.chain(&[0][..]));
+    text.skip_until(0)?;
+    Ok(!text.fill_buf()?.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{LARGEST_TABLE, read};
+
+    #[test]
+    fn every_encoding_gives_the_same_text() {
+        let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            text.encode_utf16().flat_map(order).collect()
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        // The last line lies at the start of the file, across two pieces of it, and beyond them.
+        for len in [0, 4093, 8187, 8188, 8189, 20_000] {
+            let above = "x".repeat(len);
+            let saved = [
+                format!("\u{feff}{above}a: é\r\n").into_bytes(),
+                format!("{above}a: é\r\n\u{1a}").into_bytes(),
+                [above.as_bytes(), b"a: \xe9\r"].concat(),
+                utf16(&format!("\u{feff}{above}a: é\r\n"), u16::to_le_bytes),
+                utf16(&format!("\u{feff}{above}a: é\n"), u16::to_be_bytes),
+                utf16(&format!("{above}a: é\n"), u16::to_le_bytes),
+            ];
+            for bytes in saved {
+                std::fs::write(file.path(), bytes).unwrap();
+                assert_eq!(read(file.path(), LARGEST_TABLE).unwrap(), format!("{above}a: é\n"));
+            }
+        }
+    }
+}

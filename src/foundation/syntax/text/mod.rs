@@ -1,0 +1,82 @@
+//! Reads a text file however it was saved.
+
+mod file;
+mod plain;
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::foundation::diagnostic::{Result, Sources, nearest};
+pub use file::TextFile;
+use file::cannot_read;
+use plain::Plain;
+
+/// The size of the largest model file, in bytes.
+pub const LARGEST_MODEL: u64 = 64 << 20;
+/// The size of the largest CSV file that is read, in bytes.
+pub const LARGEST_TABLE: u64 = 2 << 30;
+
+/// UTF-8 text with `\n` line ends, which can be read from its start any number of times.
+pub trait Stream {
+    fn stream(&self) -> Box<dyn Read + '_>;
+
+    fn numbered_lines(&self) -> Box<dyn Iterator<Item = Line> + '_> {
+        let texts = BufReader::new(self.stream()).lines().map_while(Result::ok);
+        Box::new(texts.zip(1..).scan(0, |next, (text, number)| {
+            let start = std::mem::replace(next, *next + text.len() + 1);
+            Some(Line { number, start, text })
+        }))
+    }
+}
+
+pub struct Line {
+    /// Counted from 1.
+    pub number: usize,
+    /// In bytes from the start of the text.
+    pub start: usize,
+    pub text: String,
+}
+
+impl<T: AsRef<str>> Stream for T {
+    fn stream(&self) -> Box<dyn Read + '_> {
+        Box::new(self.as_ref().as_bytes())
+    }
+}
+
+/// The file's text with `\n` line ends and no byte-order mark.
+pub fn read(path: &Path, largest: u64) -> Result<String> {
+    let file = TextFile::open(path, largest)?;
+    let text = std::io::read_to_string(file.stream()).map_err(|error| cannot_read(path, error))?;
+    file.check().map(|()| text)
+}
+
+/// A file's one true path and its text, from the cache if it is there.
+pub fn fetch(sources: &mut Sources, path: &Path, largest: u64) -> Result<(PathBuf, Arc<str>)> {
+    if !sources.cache.files.contains_key(path) {
+        let text = read(path, largest).inspect_err(|_| sources.unread.push(path.to_owned()))?;
+        let file = (path.canonicalize().unwrap_or_else(|_| path.to_owned()), text.into());
+        sources.cache.files.insert(path.to_owned(), file);
+    }
+    Ok(sources.cache.files[path].clone())
+}
+
+/// Reads a file, and returns its number as a source.
+pub fn add(sources: &mut Sources, path: &Path, largest: u64) -> Result<u32> {
+    fetch(sources, path, largest).map(|(_, text)| sources.add_file(path, text))
+}
+
+fn similar_file(path: &Path) -> Option<String> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let entries = folder.read_dir().ok()?.flatten().take(10_000);
+    let names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let wanted = path.file_name()?.to_str()?;
+    let with_extension = names.iter().find(|name| name.strip_suffix(".yaml") == Some(wanted));
+    let near = || nearest(wanted, names.iter().map(String::as_str).filter(|name| *name != wanted));
+    with_extension.map(String::as_str).or_else(near).map(str::to_owned)
+}
+
+/// Text as it would be read from a file.
+pub fn normalize(text: &str) -> String {
+    std::io::read_to_string(Plain::new(text.as_bytes())).expect("text in memory can be read")
+}

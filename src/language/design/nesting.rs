@@ -1,0 +1,83 @@
+//! How nodes stand inside one another.
+
+use super::{Binding, Design, Form, Purpose};
+use crate::ir::Level;
+use crate::language::nodes::{NodeId, Role, Runs};
+
+impl Design {
+    /// The nodes that this one ticks.
+    pub fn children(&self, node: NodeId) -> Vec<NodeId> {
+        match &self.node(node).form {
+            Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => vec![*inner],
+            Form::Use(kind, arguments) => {
+                let given = kind
+                    .params
+                    .iter()
+                    .zip(arguments)
+                    .filter(|(param, _)| param.role.holds_children());
+                let each = given.filter_map(|(_, argument)| *argument).flat_map(|id| {
+                    match &self.node(id).form {
+                        Form::List(all) => all.clone(),
+                        Form::Pairs(all) => all.iter().map(|pair| pair.1).collect(),
+                        _ => vec![id],
+                    }
+                });
+                each.collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The child of a node that is running exactly while that child is.
+    pub fn wrapped(&self, node: NodeId) -> Option<NodeId> {
+        match self.node(node).form {
+            Form::Use(kind, _) if kind.runs != Runs::AsItsChild => None,
+            _ => self.children(node).pop(),
+        }
+    }
+
+    /// The node under its `name` and `restart`.
+    pub fn bare(&self, mut node: NodeId) -> NodeId {
+        while let Form::Named(_, inner) | Form::Restart(inner) = self.node(node).form {
+            node = inner;
+        }
+        node
+    }
+
+    /// The node under its options and name, and that name.
+    pub fn unwrapped(&self, mut node: NodeId) -> (NodeId, Option<&str>) {
+        let mut name = None;
+        loop {
+            match self.node(node).form {
+                Form::Named(unit, _) => name = Some(self.unit(unit).name.as_str()),
+                Form::Restart(_) => {}
+                Form::Use(kind, _) if kind.is_option() || kind.is_hidden => {}
+                _ => return (node, name),
+            }
+            node = self.children(node)[0];
+        }
+    }
+
+    /// The state machine that a node is, or only wraps.
+    pub fn machine_under(&self, node: NodeId) -> Option<NodeId> {
+        let mut layers = std::iter::successors(Some(node), |&node| self.wrapped(node));
+        layers.find(|&node| {
+            self.kind(node)
+                .is_some_and(|kind| kind.params.iter().any(|param| param.role == Role::States))
+        })
+    }
+
+    /// What a status panel shows: whose tree, which agent, and from which node down.
+    pub fn tree_called(&self, name: &str) -> Option<(Level, usize, NodeId)> {
+        let (head, rest) = name.split_once('.').unwrap_or((name, "tree"));
+        let (group, agent) =
+            head.strip_suffix(']').and_then(|head| head.split_once('[')).unwrap_or((head, "0"));
+        let (level, name) = match self.scope(self.owner(None).scope).names.get(group) {
+            Some(&Binding::Group(group)) => (Some(group), rest),
+            _ => (None, name),
+        };
+        let unit = self.unit(self.find(self.owner(level).scope, name)?);
+        let is_in_tree = self.unit(unit.root).purpose == Purpose::Tree;
+        Some((level, agent.trim().parse().ok()?, unit.node.filter(|_| is_in_tree)?))
+    }
+}

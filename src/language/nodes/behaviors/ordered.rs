@@ -1,0 +1,217 @@
+//! Sequences and selectors: nodes that try their children in some order.
+
+use super::ranking::Ranking;
+use crate::foundation::diagnostic::Result;
+use crate::ir::{Label, Slot, Statement, Term};
+use crate::language::nodes::{Behavior, Block, Exits, Gate, NodeId, Shape, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum GoesOn {
+    AfterSuccess,
+    AfterFailure,
+}
+
+/// The data form. A value that is not finite ends it, so one check of the result covers all.
+pub fn as_data(b: &mut Block, goes_on: GoesOn) -> Result<Value> {
+    let g = b.g;
+    let is_sequence = goes_on == GoesOn::AfterSuccess;
+    b.flag("reactive")?;
+    let mut result = g.constant(f64::from(is_sequence));
+    for child in b.list("children") {
+        let is_reached = match goes_on {
+            GoesOn::AfterSuccess => g.and(result, g.not(g.not_finite(result))),
+            GoesOn::AfterFailure => g.not(result),
+        };
+        let value = b.model.value(child, Gate::Ticked(is_reached)).into_float();
+        result =
+            g.select(is_reached, value.map_err(|error| error.at(b.model.span(child)))?, result);
+    }
+    b.require_finite(result);
+    // A failure is 0, never -0.
+    Ok(Value::float(g.select(result, result, 0.0)))
+}
+
+pub fn as_behavior(b: &mut Behavior, exits: Exits, goes_on: GoesOn) -> Result<()> {
+    let children = b.list("children");
+    let is_reactive = b.flag("reactive")?;
+    let priorities: Vec<_> = children.iter().map(|&child| b.model.priority(child)).collect();
+    let turns = Turns { children, goes_on, is_reactive, current: b.slot() };
+    if priorities.iter().all(Option::is_none) {
+        return turns.by_position(b, exits);
+    }
+    turns.by_rank(b, exits, |b| {
+        let read = |priority: Option<NodeId>| {
+            let Some(node) = priority else { return Ok((b.g.constant(0.0), b.g.constant(1.0))) };
+            let rank = b
+                .model
+                .value(node, Gate::Open)
+                .into_float()
+                .map_err(|e| e.at(b.model.span(node)))?;
+            b.require_finite(rank);
+            Ok((rank, b.g.constant(1.0)))
+        };
+        priorities.into_iter().map(read).collect()
+    })
+}
+
+pub fn random_selector(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let g = b.g;
+    let children = b.list("children");
+    let count = children.len();
+    let turns =
+        Turns { children, goes_on: GoesOn::AfterFailure, is_reactive: false, current: b.slot() };
+    turns.by_rank(b, exits, |b| {
+        let weights = b.numbers("weights")?;
+        if ![Shape::Single, Shape::Vector(count)].contains(&weights.ty.shape) {
+            let message = format!("`weights` is {}, but there are {count} children", weights.ty);
+            return Err(b.error("weights", message).hint("give one weight for each child"));
+        }
+        // Ranking by log(u) / weight draws each next child in proportion to its weight.
+        let rank = |at: usize| {
+            let weight = weights.at(at);
+            let is_bad = g.or(g.lt(weight, 0.0), g.not_finite(weight));
+            b.refuse(
+                is_bad,
+                weight,
+                "a weight must be 0 or more, but is {}".into(),
+                "check `weights`",
+            )?;
+            Ok((g.div(g.log(g.sub(1.0, b.model.draw(None, at))), weight), g.lt(0.0, weight)))
+        };
+        (0..count).map(rank).collect()
+    })
+}
+
+struct Turns {
+    children: Vec<NodeId>,
+    goes_on: GoesOn,
+    is_reactive: bool,
+    /// The child that was last running.
+    current: Slot,
+}
+
+impl Turns {
+    fn child_exits(&self, onward: Label, exits: Exits) -> Exits {
+        match self.goes_on {
+            GoesOn::AfterSuccess => Exits { success: onward, ..exits },
+            GoesOn::AfterFailure => Exits { failure: onward, ..exits },
+        }
+    }
+
+    fn end(&self, exits: Exits) -> Label {
+        if self.goes_on == GoesOn::AfterSuccess { exits.success } else { exits.failure }
+    }
+
+    /// Gives `body` exits for each child. They note the child that is running, and halt the one
+    /// that a reactive node has turned away from.
+    fn taking_turns(
+        &self,
+        b: &mut Behavior,
+        exits: Exits,
+        body: impl FnOnce(&mut Behavior, &[Exits]) -> Result<()>,
+    ) -> Result<()> {
+        let g = b.g;
+        let was_running = b.is_running();
+        let can_run = |&child: &NodeId| g.literal(b.model.is_running(child)).is_none();
+        let can_run: Vec<_> = self.children.iter().map(can_run).collect();
+        let preempts = self.is_reactive && can_run.contains(&true);
+        let ends = match preempts {
+            true => Exits { success: b.label(), failure: b.label(), ..exits },
+            false => exits,
+        };
+        let own_exits =
+            |&can_run: &bool| if can_run { Exits { running: b.label(), ..ends } } else { ends };
+        let own: Vec<_> = can_run.iter().map(own_exits).collect();
+        body(b, &own)?;
+        // A child that has finished since is not running, so halting it does nothing.
+        let halt_current = preempts
+            .then(|| b.procedure(|b| halt_one(b, &self.children, g.load(self.current))))
+            .map(Statement::Call);
+        let turned = b.label();
+        let next = b.local();
+        for (index, own) in own.iter().enumerate().filter(|(index, _)| can_run[*index]) {
+            b.place(own.running);
+            b.set(if preempts { next } else { self.current }, index as f64);
+            b.jump(if preempts { turned } else { exits.running });
+        }
+        let Some(halt) = halt_current else { return Ok(()) };
+        b.place(turned);
+        b.jump_if(g.eq(self.current, next), exits.running);
+        b.model.emit(halt.clone());
+        b.set(self.current, next);
+        b.jump(exits.running);
+        for (label, exit) in [(ends.success, exits.success), (ends.failure, exits.failure)] {
+            b.place(label);
+            b.jump_if(g.not(was_running), exit);
+            b.model.emit(halt.clone());
+            b.jump(exit);
+        }
+        Ok(())
+    }
+
+    fn by_position(&self, b: &mut Behavior, exits: Exits) -> Result<()> {
+        self.taking_turns(b, exits, |b, own| {
+            let g = b.g;
+            let starts = b.labels(self.children.len());
+            let is_running = b.is_running();
+            if !self.is_reactive && g.literal(is_running).is_none() {
+                b.jump_if(g.not(is_running), starts[0]);
+                b.dispatch(self.current, starts.clone());
+            }
+            for (index, &child) in self.children.iter().enumerate() {
+                let next = starts.get(index + 1).copied();
+                let mut exits = self.child_exits(next.unwrap_or(self.end(own[index])), own[index]);
+                if next.is_some() && self.goes_on == GoesOn::AfterSuccess {
+                    exits.value = None;
+                }
+                b.place(starts[index]);
+                b.tick(child, exits);
+            }
+            Ok(())
+        })
+    }
+
+    /// `rank` gives each child's rank, and whether it takes part. The highest goes first.
+    fn by_rank(
+        &self,
+        b: &mut Behavior,
+        exits: Exits,
+        rank: impl FnOnce(&mut Behavior) -> Result<Vec<(Term, Term)>>,
+    ) -> Result<()> {
+        self.taking_turns(b, exits, |b, own| {
+            let count = self.children.len();
+            let starts = b.labels(count);
+            let choose = b.label();
+            let ranking = Ranking::new(b, count);
+            if !self.is_reactive {
+                let is_running = b.is_running();
+                b.when(is_running, |b| {
+                    b.dispatch(self.current, starts.clone());
+                    Ok(())
+                })?;
+            }
+            let entrants = rank(b)?;
+            let best = ranking.start(b, entrants, choose);
+            b.dispatch(best, starts.iter().copied().chain([self.end(own[0])]).collect());
+            for (index, &child) in self.children.iter().enumerate() {
+                b.place(starts[index]);
+                ranking.visit(b, index);
+                b.tick(child, self.child_exits(choose, own[index]));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Halts `children[index]`, if it is running.
+pub fn halt_one(b: &mut Behavior, children: &[NodeId], index: Term) {
+    let labels = b.labels(children.len());
+    let end = b.label();
+    b.dispatch(index, labels.iter().copied().chain([end]).collect());
+    for (&child, label) in children.iter().zip(labels) {
+        b.place(label);
+        b.model.halt(child);
+        b.jump(end);
+    }
+    b.place(end);
+}

@@ -1,0 +1,111 @@
+//! Hands out a node's children by rank: the highest first, and the earlier of two that are equal.
+
+use crate::ir::{Effect, Label, Slot, SlotInfo, Statement, Storage, Term};
+use crate::language::nodes::Behavior;
+
+/// Up to this many children, looking at all of them is quicker than a tournament.
+const MOST_SCANNED: usize = 16;
+
+/// The children that have not had their turn yet.
+pub enum Ranking {
+    /// Each child's rank, and whether it is waiting.
+    Scan(Vec<(Slot, Slot)>),
+    Tournament(Tournament),
+}
+
+/// A tournament tree. Cell 1 is the final, and cell `i` holds the winner of `2 * i` and `2 * i + 1`.
+/// Children are numbered from 1 here, so that 0 is nobody.
+pub struct Tournament {
+    count: usize,
+    ranks: Slot,
+    winners: Slot,
+}
+
+impl Ranking {
+    pub fn new(b: &Behavior, count: usize) -> Self {
+        if count <= MOST_SCANNED {
+            return Self::Scan((0..count).map(|_| (b.slot(), b.slot())).collect());
+        }
+        let array = |len| {
+            b.g.add_slot(SlotInfo { len, ..SlotInfo::new(b.model.level(), Storage::Changing) })
+        };
+        let (ranks, winners) = (array(count + 1), array(2 * count.next_power_of_two()));
+        Self::Tournament(Tournament { count, ranks, winners })
+    }
+
+    /// Starts anew, from each child's rank and whether it takes part. Gives the index of the next
+    /// child, or their number if none is left. A jump to `again` asks for the one after it.
+    pub fn start(&self, b: &mut Behavior, entrants: Vec<(Term, Term)>, again: Label) -> Term {
+        let g = b.g;
+        let waiting = match self {
+            Self::Scan(waiting) => waiting,
+            Self::Tournament(tournament) => return tournament.start(b, entrants, again),
+        };
+        let entrants = waiting.iter().zip(entrants);
+        b.set_all(entrants.flat_map(|(slots, terms)| [(slots.0, terms.0), (slots.1, terms.1)]));
+        b.place(again);
+        let mut best = g.constant(waiting.len() as f64);
+        let mut highest = g.constant(f64::NEG_INFINITY);
+        for (index, &(rank, is_waiting)) in waiting.iter().enumerate().rev() {
+            let wins = g.and(is_waiting, g.le(highest, rank));
+            (best, highest) = (g.select(wins, index as f64, best), g.select(wins, rank, highest));
+        }
+        best
+    }
+
+    /// Notes that a child has its turn.
+    pub fn visit(&self, b: &mut Behavior, index: usize) {
+        // A tournament's winner stays in the final until the next one is asked for.
+        if let Self::Scan(waiting) = self {
+            b.set(waiting[index].1, 0.0);
+        }
+    }
+}
+
+impl Tournament {
+    fn start(&self, b: &mut Behavior, entrants: Vec<(Term, Term)>, again: Label) -> Term {
+        let g = b.g;
+        let Self { count, ranks, winners } = *self;
+        // The cell of the last match. The children's own cells follow it.
+        let last = count.next_power_of_two() as f64 - 1.0;
+        let store = |array, index, value| Effect::StoreAt { array, index, value };
+        for (index, (rank, takes_part)) in entrants.into_iter().enumerate() {
+            let number = g.constant(index as f64 + 1.0);
+            b.model.emit(Statement::Do(vec![
+                store(ranks, number, rank),
+                store(winners, g.add(last, number), g.select(takes_part, number, 0.0)),
+            ]));
+        }
+        let (cell, done) = (b.local(), b.label());
+        b.set(cell, last);
+        self.play(b, cell, g.sub(cell, 1.0), done);
+
+        // Only the matches that the winner was in are played again.
+        b.place(again);
+        let winner = g.load_at(winners, 1.0);
+        let own = g.add(last, winner);
+        let parent = |cell| g.floor(g.mul(cell, 0.5));
+        let leave = store(winners, own, g.constant(0.0));
+        b.model.emit(Statement::Do(vec![leave, Effect::Store(cell, parent(own))]));
+        self.play(b, cell, parent(g.load(cell)), done);
+
+        b.place(done);
+        g.select(winner, g.sub(winner, 1.0), count as f64)
+    }
+
+    /// Plays the match in `cell`, and then that in `next`, until the final is over.
+    fn play(&self, b: &mut Behavior, cell: Slot, next: Term, done: Label) {
+        let g = b.g;
+        let (top, left, right) = (b.label(), b.local(), b.local());
+        b.place(top);
+        let first = g.add(cell, cell);
+        let player = |index| g.load_at(self.winners, index);
+        b.set_all([(left, player(first)), (right, player(g.add(first, 1.0)))]);
+        let rank = |child| g.load_at(self.ranks, child);
+        let better = g.select(g.le(rank(right), rank(left)), left, right);
+        let value = g.select(g.min(left, right), better, g.max(left, right));
+        let won = Effect::StoreAt { array: self.winners, index: g.load(cell), value };
+        b.model.emit(Statement::Do(vec![won, Effect::Store(cell, next)]));
+        b.branch(cell, top, done);
+    }
+}

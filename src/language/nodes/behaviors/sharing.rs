@@ -1,0 +1,157 @@
+//! Nodes with which trees share things: resources, queues, messages and tags.
+
+use crate::foundation::diagnostic::Result;
+use crate::ir::Statement;
+use crate::language::nodes::{
+    Behavior, Block, Exits, Gate, Kind, Meaning, Neighbours, Param, Property, Queue, Role, Runs,
+    Shape, Type, Value,
+};
+
+pub const SHARING: &[Kind] = &[
+    Kind::behavior("semaphore", &[Param::new("free", Role::Target), Param::child("do")], Runs::AsItsChild, semaphore).ending(|e| (e.passed_on().0, true)).doc(
+        "{semaphore: b, do: {wait: 1}}",
+        "Fails unless the variable `free` is above 0. Takes one, and gives it back however the child ends.",
+    ),
+    Kind::block("queue", &[Param::input("capacity"), Param::input("like").or(0.0)], queue).doc(
+        "len(queue(8, like=[0, 0]))",
+        "As a variable's first value: an empty queue with room for `capacity` items of the type of \
+         `like`. `len` counts them, `q[0]` is the oldest, and its length is what is recorded.",
+    ),
+    Kind::block("appended", &[Param::input("queue"), Param::input("item")], |b| {
+        let queue = Queue::of(b.g, b.value_through("queue", Gate::Queue)).map_err(|error| error.at(b.span("queue")))?;
+        let item = b.value("item");
+        if item.ty != queue.item {
+            return Err(b.error("item", format!("this is {}, but an item of the queue is {}", item.ty, queue.item)));
+        }
+        Ok(queue.pushed(b.g, &item))
+    })
+    .doc("len(appended(inbox, t))", "The queue with one more item, unless it is full. With it an `on_` assignment can push."),
+    Kind::behavior("push", &[Param::input("value"), Param::new("into", Role::Target)], Runs::Never, push)
+        .doc("{push: t, into: inbox}", "Appends a value to a queue, or fails when that is full."),
+    Kind::behavior("take", &[Param::new("queue", Role::Target), Param::new("into", Role::Target).optional(), Param::input("where").or(1.0)], Runs::Never, take).doc(
+        "{take: inbox, into: a, where: item > 0}",
+        "Moves the oldest `item` that meets `where` from a queue into a variable, or fails.",
+    ),
+    Kind::behavior(
+        "send",
+        &[Param::new("assignments", Role::Deliveries), Param::new("to", Role::Text).meaning(Meaning::Receivers), Param::new("where", Role::Pair).meaning(Meaning::Filter).or(1.0)],
+        Runs::Never,
+        |b, exits| {
+            b.model.send(b.required("assignments"), b.argument("where"))?;
+            b.succeed(exits);
+            Ok(())
+        },
+    )
+    .reading(Neighbours::Receivers)
+    .ending(|_| (true, false))
+    .doc(
+        "{send: {a: other.a + 1}, to: crowd, where: other.id != id}",
+        "Writes the variables of a group's active agents, the sender included, after all trees have \
+         ticked. A queue is appended to, and a full one drops the item with a warning. `other` is the \
+         receiver, read at delivery; all else is read at sending.",
+    ),
+    Kind::behavior("tag", &[Param::new("tags", Role::Symbols), Param::child("do")], Runs::AsItsChild, |b, exits| {
+        b.tick(b.required("do"), exits);
+        Ok(())
+    }).having(&[Property::Tags])
+    .ending(|e| e.passed_on())
+    .doc("{tag: busy, do: {wait: 1}}", "Gives its child tags, as the option `tags` does."),
+    Kind::block("tagged", &[Param::input("symbol")], tagged).having(&[Property::GivesTruth]).doc(
+        "tagged('busy')",
+        "1 while a node with that tag is running, in the agent's own tree or the model's.",
+    ),
+];
+
+fn semaphore(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let g = b.g;
+    let mut taken = None;
+    b.on_start(|b| {
+        let mut target = b.target("free")?;
+        // An element's index may change before it is given back.
+        target.choices.iter_mut().for_each(|choice| choice.0 = b.keep(choice.0));
+        let free = target.value(g).into_float().map_err(|error| error.at(b.span("free")))?;
+        b.jump_if(g.not(g.lt(0.0, free)), exits.failure);
+        b.model.write(&target, &Value::float(g.sub(free, 1.0)))?;
+        taken = Some((target, g.add(free, 1.0)));
+        Ok(())
+    })?;
+    let mut outcome = Ok(());
+    let give_back = b.procedure(|b| {
+        outcome = taken.map_or(Ok(()), |(target, more)| b.model.write(&target, &Value::float(more)))
+    });
+    b.model.call_on_halt(give_back);
+    b.tick_then(b.required("do"), exits, |b, _| b.model.emit(Statement::Call(give_back)));
+    outcome
+}
+
+fn queue(b: &mut Block) -> Result<Value> {
+    let capacity = b.whole("capacity", 1)?;
+    let like = b.value("like");
+    b.model.spend(capacity.saturating_mul(like.terms.len()))?;
+    let shape = match like.ty.shape {
+        Shape::Single => Shape::Queue(capacity, None),
+        Shape::Vector(width) => Shape::Queue(capacity, Some(width)),
+        _ => return Err(b.error("like", "an item is a float, a symbol or a vector")),
+    };
+    Ok(Value::typed(Type { shape, ..like.ty }, vec![b.g.constant(0.0); shape.count()]))
+}
+
+fn push(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let g = b.g;
+    let item = b.value("value");
+    let target = b.target("into")?;
+    let queue = Queue::of(g, target.value(g)).map_err(|error| error.at(b.span("into")))?;
+    target.accept(queue.item, &item).map_err(|error| error.at(b.span("into")))?;
+    b.jump_if(queue.is_full(g), exits.failure);
+    b.model.write(&target, &queue.pushed(g, &item))?;
+    b.succeed(exits);
+    Ok(())
+}
+
+fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let g = b.g;
+    let target = b.target("queue")?;
+    let index = b.local();
+    let next = b.label();
+    let queue = Queue::of(g, target.value(g)).map_err(|error| error.at(b.span("queue")))?;
+    b.set(index, -1.0);
+    b.place(next);
+    b.set(index, g.add(index, 1.0));
+    b.jump_if(g.le(queue.len(g), index), exits.failure);
+    let elements = queue.at(g, g.load(index)).terms;
+    let copies: Vec<_> = elements.into_iter().map(|element| (b.local(), element)).collect();
+    let item = Value::typed(queue.item, copies.iter().map(|copy| g.load(copy.0)));
+    b.set_all(copies);
+    if let Some(condition) = b.argument("where") {
+        let matches = b
+            .model
+            .value_with_item(condition, &item)
+            .into_float()
+            .map_err(|error| error.at(b.span("where")))?;
+        b.require_finite(matches);
+        b.jump_if(g.not(matches), next);
+    }
+    Queue::remove(b, &target, Some(index))?;
+    if b.has("into") {
+        let into = b.target("into")?;
+        b.model.write(&into, &item).map_err(|error| error.at(b.span("into")))?;
+    }
+    b.succeed(exits);
+    Ok(())
+}
+
+fn tagged(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let symbol = b.value("symbol");
+    if symbol.ty != (Type { shape: Shape::Single, is_symbol: true }) {
+        return Err(b
+            .error("symbol", format!("a tag is a symbol, but this is {}", symbol.ty))
+            .hint("if a value hides the tag's name, quote it: 'like this'"));
+    }
+    let matches = b
+        .model
+        .tags()
+        .into_iter()
+        .map(|(tag, is_running)| g.and(g.eq(symbol.terms[0], tag), is_running));
+    Ok(Value::float(matches.fold(g.constant(0.0), |any, one| g.or(any, one))))
+}

@@ -1,0 +1,146 @@
+//! The blocks without state that every diagram is made of.
+
+use super::INPUT;
+use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::ir::{Binary, Term};
+use crate::language::nodes::{
+    Block, Gate, Kind, Lag, Link, Param, Property, Role, Runs, Shape, Value,
+};
+
+const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
+
+pub const ARITHMETIC: &[Kind] = &[
+    Kind::block("constant", &[Param::input("value")], |b| Ok(b.value("value")))
+        .elementwise().doc("constant(9.81)", "The value."),
+    Kind::behavior("value", &[Param::child("input")], Runs::AsItsChild, |b, exits| {
+        b.tick(b.required("input"), exits);
+        Ok(())
+    }).having(&[Property::IsIdentity])
+    .or_data(|b| Ok(b.value_through("input", Gate::Ticked(b.g.constant(1.0)))))
+    .ending(|e| e.passed_on())
+.doc("{value: u > 0.5, name: high}", "Its input. It lets an expression carry a `name`."),
+    Kind::block("adder", INPUTS, |b| combine(b, Binary::Add))
+        .elementwise().doc("adder(u, 1, t)", "The sum, from left to right; 0 with no inputs."),
+    Kind::block("multiplier", INPUTS, |b| combine(b, Binary::Multiply))
+        .elementwise().doc("multiplier(u, 2)", "The product, from left to right; 0 with no inputs."),
+    Kind::block("negator", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.neg(x))))
+        .having(&[Property::SoundsLikeNot])
+        .elementwise().doc("negator(u)", "`-input`."),
+    Kind::block("inverter", INPUT, |b| Ok(b.numbers("input")?.map(|x| b.g.div(1.0, x))))
+        .having(&[Property::SoundsLikeNot, Property::IsReciprocal])
+        .refusing_behaviors("`inverter` is `1 / input`", "to invert a result in `tree`, use `not`")
+        .elementwise().doc("inverter(1 + t)", "`1 / input`. The logical inverter is `not`."),
+    Kind::block("test", &[Param::input("condition"), Param::input("then"), Param::input("else")], test)
+        .refusing_behaviors("`if` chooses between values", "to choose between behaviors in `tree`, use `switch`, or a `selector` of `guard`s").having(&[Property::ChoosesByCondition])
+        .alias("if")
+        .elementwise().doc(
+            "if(u > 0, u, 0)",
+            "`then` where `condition` is not 0, otherwise `else`. Blocks on both sides stay live.",
+        ),
+    Kind::block("enabled", &[Param::input("input"), Param::input("when")], enabled).having(&[Property::GatesInput]).doc(
+        "enabled(integrator(u), when=t > 1)",
+        "Its input, whose blocks are live only on the rows where `when` holds. On other rows \
+         they keep their state and still give their output.",
+    ),
+    Kind::block("require", &[Param::input("input"), Param::input("condition"), Param::new("message", Role::Text)], require).doc(
+        "require(u, u > -2, 'u must stay above -2')",
+        "Its input. Where the condition is false it is an error with this message: at load if that is \
+         known by then, or else in the run. A define can check its arguments with it.",
+    ),
+    Kind::block("steady", &[Param::input("input"), Param::input("instead"), Param::new("warning", Role::Text).optional(), Param::input("window").optional()], steady)
+    .elementwise()
+    .doc(
+        "steady(quantize(u, 0.1), u)",
+        "Its input. But `trim`, `linearize` and `bode` read `instead`, so that they can see through a quantizer or a stiction. \
+         They then give the `warning`, if there is one. With a `window`, `bode` takes the mean of `instead` over that much time.",
+    ),
+    Kind::block("known", &[Param::input("condition")], |b| {
+        Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_special_case(holds)))))
+    })
+    .doc(
+        "if(known(dt > 1), 0, u)",
+        "1 if the condition depends only on the model's params and holds, otherwise 0. An `if` on it \
+         is decided at load, so the side that it drops makes no algebraic loop.",
+    ),
+    Kind::block( "guess", &[Param::input("input"), Param::new("start", Role::First).or(0.0)], guess).doc(
+        "0.21 + guess(y, start=1)^2",
+        "Its input. In an algebraic loop it marks an unknown, and where Newton's method starts. In a \
+         tree it reads the value that a node is about to return, which has the loop solved.",
+    ),
+];
+
+/// Folds the listed inputs element by element.
+pub fn combine(b: &mut Block, op: Binary) -> Result<Value> {
+    let mut inputs = b.all_numbers("inputs")?.into_iter();
+    let first = inputs.next().unwrap_or_else(|| Value::float(b.g.constant(0.0)));
+    inputs.try_fold(first, |total, next| {
+        b.model.spend(total.terms.len())?;
+        Value::zip([&total, &next], |[x, y]| b.g.binary(op, x, y))
+    })
+}
+
+fn test(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let condition = b.numbers("condition")?;
+    let gates = match condition.ty.shape {
+        Shape::Single => [condition.terms[0], g.not(condition.terms[0])].map(Gate::Chosen),
+        _ => [Gate::Open; 2],
+    };
+    let (then, otherwise) = (b.value_through("then", gates[0]), b.value_through("else", gates[1]));
+    let is_symbol = Value::common_type(&[&then, &otherwise])?.is_symbol;
+    let choose = |[holds, x, y]: [Term; 3]| {
+        let chosen = g.select(holds, x, y);
+        let Some(is_share) = b.model.is_share_of_time(holds).filter(|_| !is_symbol) else {
+            return chosen;
+        };
+        g.select(is_share, g.add(g.mul(holds, x), g.mul(g.sub(1.0, holds), y)), chosen)
+    };
+    let mut chosen = Value::zip([&condition, &then, &otherwise], choose)?;
+    chosen.ty.is_symbol = is_symbol;
+    Ok(chosen)
+}
+
+fn enabled(b: &mut Block) -> Result<Value> {
+    let when = b.float("when")?;
+    b.require_finite(when);
+    Ok(b.value_through("input", Gate::Ticked(when)))
+}
+
+fn require(b: &mut Block) -> Result<Value> {
+    let input = b.value_or_loop("input");
+    let message = b.text("message").expect("the reader requires it");
+    for &holds in &b.numbers("condition")?.terms {
+        b.refuse(
+            b.g.not(holds),
+            holds,
+            message.as_str().to_owned(),
+            "`blocktree nodes KIND` explains a built-in kind's arguments",
+        )?;
+    }
+    Ok(input)
+}
+
+fn steady(b: &mut Block) -> Result<Value> {
+    let input = b.numbers("input")?;
+    let mut instead = b.numbers("instead")?;
+    let is_steady = b.model.is_steady();
+    if let Some(warning) = b.text("warning").filter(|_| b.g.literal(is_steady).is_none()) {
+        b.model.warn(Diagnostic::warning(b.span("input"), warning.as_str()));
+    }
+    if b.has("window") {
+        let window = b.numbers("window")?;
+        instead = Value::zip([&instead, &window], |[input, window]| {
+            b.model.link(Link { input, output: input, lag: Lag::Mean(window), past: None })
+        })?;
+    }
+    let shape = Value::common_shape(&[&input, &instead])?;
+    let chosen = |at| b.g.select(is_steady, instead.at(at), input.at(at));
+    Ok(Value::new(shape, (0..shape.count()).map(chosen)))
+}
+
+fn guess(b: &mut Block) -> Result<Value> {
+    let input = b.value_through("input", Gate::Guessed).numeric();
+    let input = input.map_err(|error| error.at(b.span("input")))?;
+    let start = b.numbers("start")?;
+    Value::zip([&input, &start], |[input, start]| b.model.guess(input, start))
+}

@@ -1,0 +1,196 @@
+//! Sources that keep their value from one edge, or one row, to the next.
+
+use std::f64::consts::TAU;
+
+use super::discrete::sample_and_hold;
+use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::foundation::syntax::number::brief;
+use crate::ir::Term;
+use crate::language::nodes::{Block, Kind, Meaning, Param, Property, Value};
+
+const KEY: Param = Param::input("key").meaning(Meaning::StreamKey).optional();
+
+pub const SOURCES: &[Kind] = &[
+    Kind::block(
+        "step",
+        &[
+            Param::input("at").or(0.0),
+            Param::input("before").or(0.0),
+            Param::input("after").or(1.0),
+        ],
+        step,
+    )
+    .doc(
+        "step(at=1)",
+        "`after` from `at` on. Under a fixed step it is held, and comes on the first row at or after `at`.",
+    ),
+    Kind::block(
+        "pulse",
+        &[
+            Param::input("period").or(1.0),
+            Param::input("duty").or(0.5),
+            Param::input("amplitude").or(1.0),
+            Param::input("at").or(0.0),
+        ],
+        pulse,
+    )
+    .with_state()
+    .doc(
+        "pulse(period=1, duty=0.25)",
+        "`amplitude` for the first share `duty` of each `period` from `at` on, otherwise 0. Under a \
+         fixed step it is held, and an edge between two rows comes on the later one, with a warning.",
+    ),
+    Kind::block(
+        "random",
+        &[Param::input("lower").or(0.0), Param::input("upper").or(1.0), KEY],
+        |b| {
+            let g = b.g;
+            draws(b, ["lower", "upper"], |[low, high], [u, _]| {
+                g.add(low, g.mul(g.sub(high, low), u))
+            })
+        },
+    )
+    .drawing()
+    .doc(
+        "random(-1, 1)",
+        "A uniform draw on each row. Held. Nodes with the same `key` draw the same numbers.",
+    ),
+    Kind::block("noise", &[Param::input("std").or(1.0), Param::input("mean").or(0.0), KEY], |b| {
+        let g = b.g;
+        // Box and Muller's transform.
+        draws(b, ["std", "mean"], |[std, mean], [u, v]| {
+            let radius = g.sqrt(g.mul(-2.0, g.log(g.sub(1.0, u))));
+            g.add(mean, g.mul(std, g.mul(radius, g.cos(g.mul(TAU, v)))))
+        })
+    }).having(&[Property::IsNoise])
+    .drawing()
+    .doc("noise(std=0.1)", "A normal draw on each row. Held."),
+    Kind::block("chance", &[Param::input("p"), KEY], |b| {
+        let g = b.g;
+        draws(b, ["p"], |[p], [u, _]| g.select(g.eq(p, p), g.lt(u, p), p))
+    })
+    .drawing()
+    .having(&[Property::GivesTruth])
+    .doc("chance(0.25)", "1 with probability `p`, otherwise 0, drawn on each row. Held."),
+];
+
+fn step(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let clock = b.model.clock();
+    let row = b.model.row();
+    let at = b.numbers("at")?;
+    let before = b.value("before");
+    let after = b.value("after");
+    let is_symbol = Value::common_type(&[&before, &after])?.is_symbol;
+    let mut value = Value::zip([&at, &before, &after], |[at, before, after]| {
+        let on_rows = b.model.held(g.select(g.le(clock.rows_term(g, at), row), after, before));
+        let is_between = is_between_rows(b, at);
+        // The end of a step belongs to the time before it.
+        let has_come = g.lt(clock.steps_term(g, at), rows_if(b, is_between));
+        b.model.located(on_rows, g.select(is_between, g.select(has_come, after, before), on_rows))
+    })?;
+    value.ty.is_symbol = is_symbol;
+    Ok(value)
+}
+
+fn pulse(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let clock = b.model.clock();
+    let row = b.model.row();
+    let (period, duty) = (b.numbers("period")?, b.numbers("duty")?);
+    let (amplitude, at) = (b.numbers("amplitude")?, b.numbers("at")?);
+    let shape = Value::common_shape(&[&period, &duty, &amplitude, &at])?;
+    let element = |index| {
+        let period = period.at(index);
+        let duty = duty.at(index);
+        let message = "`period` must be above 0, but is {}".to_owned();
+        b.refuse(g.not(g.lt(0.0, period)), period, message, "it is the time from rise to rise")?;
+        let is_share = g.and(g.le(0.0, duty), g.le(duty, 1.0));
+        let message = "`duty` is a share, from 0 to 1, but is {}".to_owned();
+        b.refuse(g.not(is_share), duty, message, "for a quarter of the time, write 0.25")?;
+        let at = at.at(index);
+        let is_between = warn_of_edges_between_rows(b, period, duty, at);
+
+        let level = |cycles| {
+            let is_high = g.and(g.le(0.0, cycles), g.lt(g.rem(cycles, 1.0), duty));
+            g.select(is_high, amplitude.at(index), 0.0)
+        };
+        let on_rows = sample_and_hold(b, level(clock.cycles_term(g, row, at, period)))?;
+        let since = g.sub(rows_if(b, is_between), clock.steps_term(g, at));
+        let exact = level(g.div(since, clock.steps_term(g, period)));
+        Ok(b.model.located(on_rows, g.select(is_between, exact, on_rows)))
+    };
+    Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))
+}
+
+/// Whether a time is no whole number of samples.
+fn is_between_rows(b: &Block, time: Term) -> Term {
+    let g = b.g;
+    let samples = g.div(b.model.clock().steps_term(g, time), b.model.sample_rows());
+    let off = g.abs(g.sub(samples, g.floor(g.add(samples, 0.5))));
+    g.lt(g.mul(1e-9, g.max(g.abs(samples), 1.0)), off)
+}
+
+/// The time in rows. Where it is not needed it stands still, and so makes no event.
+fn rows_if(b: &Block, is_needed: Term) -> Term {
+    b.g.select(is_needed, b.g.add(b.model.row(), b.model.stage()), -0.5)
+}
+
+/// Returns whether any edge of a pulse lies between two rows.
+fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term) -> Term {
+    let g = b.g;
+    let starts_late = is_between_rows(b, at);
+    let has_edges = g.and(g.lt(0.0, duty), g.lt(duty, 1.0));
+    let [is_period_off, is_width_off] =
+        [period, g.mul(duty, period)].map(|it| is_between_rows(b, it));
+    let is_rounded = g.and(has_edges, g.or(is_period_off, is_width_off));
+    let cause = "on the rows, and under a fixed step, each edge comes on the next row";
+    if b.model.is_special_case(starts_late) {
+        let warning = Diagnostic::warning(b.span("at"), "`at` lies between two rows");
+        b.model.warn_of_rows(warning.hint(format!("{cause}; choose a `dt` that divides `at`")));
+    }
+    if b.model.is_special_case(is_rounded)
+        && let (Some(period), Some(duty)) = (b.model.known(period), b.model.known(duty))
+    {
+        let step = b.model.clock().time(b.model.sample_rows());
+        let message = format!(
+            "rows that are {} apart cannot show a period of {} with a duty of {}: the pulse would \
+             be on for {} of {} rows",
+            brief(step),
+            brief(period),
+            brief(duty),
+            brief(duty * period / step),
+            brief(period / step),
+        );
+        b.model.warn_of_rows(Diagnostic::warning(b.span("duty"), message).hint(format!(
+            "{cause}; choose a `dt` that divides both `period` and `duty * period`"
+        )));
+    }
+    g.or(starts_late, is_rounded)
+}
+
+/// Gives `formula` the parameters of each element, and two uniform draws of its own.
+fn draws<const N: usize>(
+    b: &mut Block,
+    names: [&str; N],
+    formula: impl Fn([Term; N], [Term; 2]) -> Term,
+) -> Result<Value> {
+    let key = if b.has("key") { Some(b.whole("key", 0)? as f64) } else { None };
+    let values = names.iter().map(|name| b.numbers(name)).collect::<Result<Vec<_>>>()?;
+    let probabilities = values
+        .iter()
+        .zip(names)
+        .filter(|(_, name)| *name == "p")
+        .flat_map(|(value, _)| &value.terms);
+    if probabilities.into_iter().any(|&p| b.model.is_flawed(b.g.lt(2.0, p))) {
+        return Err(b
+            .error("p", "a probability is a share of 1, not a percentage")
+            .hint("for one in two, write 0.5"));
+    }
+    let mut next = 0;
+    Value::zip(std::array::from_fn(|index| &values[index]), |parameters| {
+        let uniform = [b.model.draw(key, next), b.model.draw(key, next + 1)];
+        next += 2;
+        b.model.held(formula(parameters, uniform))
+    })
+}

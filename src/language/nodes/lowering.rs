@@ -1,0 +1,470 @@
+//! What a kind may ask of the model while it lowers itself.
+//!
+//! Each trait has one job. A block is given those of [`Diagram`], and a behavior those of [`Tree`].
+
+use std::sync::Arc;
+
+use super::{Property, Target, Type, Value};
+use crate::foundation::diagnostic::{Diagnostic, Result, Span};
+use crate::foundation::syntax::document::Text;
+use crate::ir::{
+    Clock, Effect, FmuCall, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term,
+};
+
+/// A node of the model, after `define`s are expanded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeId(pub u32);
+
+/// How control passes from a node to one of its inputs.
+#[derive(Clone, Copy)]
+pub enum Gate {
+    Open,
+    /// As `Open`, but a queue may stay in its ring. See [`Queue`](super::Queue).
+    Queue,
+    /// Its value counts only where the term is not 0, but its blocks stay live.
+    Chosen(Term),
+    /// It is ticked only where the term is not 0.
+    Ticked(Term),
+    Sampled,
+    First,
+    Pair,
+    /// It reads what the nodes around it are about to return, not what they returned last.
+    Guessed,
+    /// It runs only on some rows, and sees what is outside it as that was on the latest of those.
+    Periodic(Schedule),
+}
+
+/// The rows `offset`, `offset + rows`, and so on.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Schedule {
+    pub rows: f64,
+    pub offset: f64,
+}
+
+/// How a held or delayed value follows its input.
+#[derive(Clone, Copy)]
+pub enum Lag {
+    /// It is the input of `count` samples before, which are `rows` rows apart.
+    Samples {
+        count: f64,
+        rows: f64,
+    },
+    Time(Term),
+    /// It is the mean of the input over this much time.
+    Mean(Term),
+}
+
+/// A path that no derivative follows. `bode` and `trim` need to know of it.
+pub struct Link {
+    pub input: Term,
+    pub output: Term,
+    pub lag: Lag,
+    /// The slot that stands for the input before the run, if there is one.
+    pub past: Option<Slot>,
+}
+
+/// One float of a block's state.
+#[derive(Clone, Copy)]
+pub struct StateCell {
+    pub slot: Slot,
+    /// Its present value, with `restart` taken into account.
+    pub value: Term,
+}
+
+/// What a slot holds if a saved state was written before its kind had that slot.
+#[derive(Clone, Copy)]
+pub enum Migration {
+    FirstValue,
+    /// The row of the first sample from the state's row on. If the slot's next value is saved too, that
+    /// is the row of the first sample after it.
+    CountOfRows(Schedule),
+    /// It follows from the rest of the state, by a formula that the lowering has left in the outputs.
+    Derived,
+}
+
+/// What to tell the user when a check fails during the run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FaultMessage {
+    /// Names what became NaN or infinite.
+    NotFinite(String),
+    /// `{}` in the message stands for the value, and `{symbol}` for the symbol of that number.
+    Invalid { message: String, hint: &'static str },
+    /// Names the algebraic loop or the method that found no solution.
+    Unsolved(String),
+}
+
+/// A fold over neighbours, or over a whole group.
+pub struct NeighbourQuery<'a> {
+    pub fold: Fold,
+    pub among: &'a [Group],
+    /// With a radius it goes over the other agents near this one.
+    pub radius: Option<Term>,
+    /// Walls hide agents.
+    pub needs_sight: bool,
+    /// Only agents in a strip ahead count. This is its unit direction, and half its width.
+    pub strip: Option<[Term; 3]>,
+    pub filter: Term,
+    pub values: &'a [Term],
+    pub is_counted: bool,
+}
+
+impl<'a> NeighbourQuery<'a> {
+    /// Folds over all the active agents of a group, and counts them.
+    pub fn over_group(g: &Graph, group: &'a Group, fold: Fold, values: &'a [Term]) -> Self {
+        Self {
+            fold,
+            among: std::slice::from_ref(group),
+            radius: None,
+            needs_sight: false,
+            strip: None,
+            filter: g.constant(1.0),
+            values,
+            is_counted: true,
+        }
+    }
+}
+
+/// The job that starts an FMU. Its wires are connected once all signals are lowered.
+pub struct FmuStart {
+    pub job: Term,
+    /// The call that tries a start.
+    pub trial: FmuCall,
+    pub params: Vec<Term>,
+    pub inputs: Vec<FirstInput>,
+    /// A wire for whether the trials have failed to agree.
+    pub is_unsettled: Term,
+    pub outputs: Vec<Term>,
+    /// Only if it runs as co-simulation by default, and offers model exchange too.
+    pub avoidable_hold: Option<AvoidableHold>,
+}
+
+/// The outputs of an FMU as they are held between rows, and where the model names it.
+pub struct AvoidableHold {
+    pub outputs: Vec<Term>,
+    pub span: crate::foundation::diagnostic::Span,
+}
+
+/// An element of an FMU's input, and the wire through which the start gets its first value.
+pub struct FirstInput {
+    pub term: Term,
+    pub wire: Term,
+}
+
+impl FmuStart {
+    /// The params and then the inputs.
+    pub fn given(&self) -> impl Iterator<Item = Term> {
+        self.params.iter().copied().chain(self.inputs.iter().map(|input| input.term))
+    }
+}
+
+/// A part of a line for the user.
+pub enum Phrase {
+    Text(Text),
+    Value(Value),
+}
+
+/// Where a behavior's tick goes when it returns.
+#[derive(Clone, Copy)]
+pub struct Exits {
+    pub success: Label,
+    pub failure: Label,
+    pub running: Label,
+    /// Where the value of a success is left, if anything reads it.
+    pub value: Option<Slot>,
+}
+
+/// All that a data node may ask.
+pub trait Diagram:
+    ReadInputs
+    + LoopOverElements
+    + EvaluateConstants
+    + Diagnose
+    + TellTime
+    + KeepState
+    + ActBetweenRows
+    + QuerySpace
+    + ImportFmu
+{
+}
+
+/// Reads a node's arguments.
+pub trait ReadInputs {
+    /// Lowers an input. An error in it is reported, and a stand-in returned.
+    fn value(&mut self, node: NodeId, gate: Gate) -> Value;
+    fn span(&self, node: NodeId) -> Span;
+    /// The nearest name around a node.
+    fn name_around(&self, node: NodeId) -> String;
+    fn list(&self, node: NodeId) -> &[NodeId];
+    fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)];
+    fn text(&self, node: NodeId) -> Option<&Text>;
+    fn arguments(&self, node: NodeId) -> &[Option<NodeId>];
+    fn symbol(&self, name: &str) -> f64;
+    /// Reads a file that the model names. Returns its source and its text.
+    fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)>;
+    /// Each tag that can be seen from here, and whether its node is running.
+    fn tags(&mut self) -> Vec<(f64, Term)>;
+    /// Marks `input` as an unknown of the algebraic loop that it is in.
+    fn guess(&mut self, input: Term, start: Term) -> Term;
+    /// Whether this node's value counts on every row.
+    fn is_unconditional(&self) -> bool;
+}
+
+/// Keeps long vectors and matrices as loops, for the kinds that build, cut or reduce them.
+///
+/// Any other kind is handed a term for each element. One that goes element by element is lowered
+/// once, for a single element that stands for all.
+pub trait LoopOverElements {
+    /// As [`ReadInputs::value`], but the value may be a loop.
+    fn value_or_loop(&mut self, node: NodeId, gate: Gate) -> Value;
+    /// Whether a value of this type would be a loop here.
+    fn loops_over(&self, ty: Type) -> bool;
+    /// The value whose elements are a formula of their index, which counts row by row.
+    fn generate(&mut self, ty: Type, element: &dyn Fn(Term) -> Term) -> Result<Value>;
+    /// The one term that stands for all elements of a value.
+    fn rolled(&mut self, value: &Value) -> Result<Term>;
+    /// A job that puts all elements of a value side by side, for a kernel.
+    fn in_memory(&mut self, value: &Value) -> Result<Term>;
+    /// Whether a kernel may multiply matrices with so many elements. It has no derivatives.
+    fn multiplies_in_kernel(&self, elements: usize) -> bool;
+}
+
+/// Tells what is known of a term before the run.
+pub trait EvaluateConstants {
+    /// The value of a term that depends on nothing but params. A sweep over those must then compile
+    /// again for each of their values, so prefer the methods below.
+    fn known(&mut self, term: Term) -> Option<f64>;
+    /// The same where the value only makes code faster: `None` if a sweep varies it.
+    fn peek(&mut self, term: Term) -> Option<f64>;
+    fn is_constant(&mut self, term: Term) -> bool;
+    /// Whether a reason to refuse the model is known to hold. If a sweep varies it, a case in which it
+    /// holds is refused alone.
+    fn is_flawed(&mut self, failed: Term) -> bool;
+    /// Whether a rare condition holds at load, which calls for a warning or for other code. If a sweep
+    /// varies it, the answer is no, and a case in which it holds is compiled alone.
+    fn is_special_case(&mut self, condition: Term) -> bool;
+}
+
+/// Reports what is wrong, at load or during the run.
+pub trait Diagnose {
+    /// Reports a warning at load.
+    fn warn(&mut self, warning: Diagnostic);
+    /// Stops the run if `failed` holds where this node's value counts.
+    fn require(&mut self, failed: Term, value: Term, message: FaultMessage);
+    /// The type that this node would have but for its error. Feedback may yet mend the error.
+    fn suppose(&mut self, ty: Type);
+    /// Counts operations against the limit, before they are made.
+    fn spend(&mut self, operations: usize) -> Result<()>;
+}
+
+/// Gives the time, and the random draws that change with it.
+pub trait TellTime {
+    /// The time of the run's last row.
+    fn end(&self) -> f64;
+    fn clock(&self) -> Clock;
+    fn row(&self) -> Term;
+    fn time(&self) -> Term;
+    /// How far into the step the solver's stage is, from 0 to 1.
+    fn stage(&self) -> Term;
+    /// The number of rows from one sample of a held block to the next.
+    fn sample_rows(&self) -> f64;
+    /// The row of the first such sample.
+    fn sample_offset(&self) -> f64;
+    /// Whether the blocks here take a sample on this row.
+    fn is_sampling(&mut self) -> Term;
+    /// Whether what is read between two samples must still be the latest sample's output.
+    fn is_periodic(&self) -> bool;
+    /// Not 0 while `trim` or `bode` looks at the model.
+    fn is_steady(&self) -> Term;
+    /// Not 0 while an analysis reads, in place of a condition, the share of the time for which it
+    /// holds, as for a `pwm`. `None` if it never does.
+    fn is_share_of_time(&mut self, condition: Term) -> Option<Term>;
+    /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
+    fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
+}
+
+/// Makes a block's state, and keeps values from one moment to another.
+pub trait KeepState {
+    /// The value that the term has before the run.
+    fn first(&mut self, term: Term) -> Term;
+    /// The same in a slot of the run's state, which `trim` may change.
+    fn past(&mut self, term: Term) -> Slot;
+    /// Tells of a link, and gives what stands for its output.
+    fn link(&mut self, link: Link) -> Term;
+    /// The term, kept as it is through the solver's stages.
+    fn held(&mut self, term: Term) -> Term;
+    /// The value that the term had at the end of the last step, before anything held changed.
+    fn left_limit(&mut self, term: Term) -> Term;
+    fn continuous(&mut self, initial: Term) -> Result<StateCell>;
+    fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>);
+    /// Has a continuous state jump to `to` whenever the condition comes true.
+    fn set_reset(&mut self, state: StateCell, condition: Term, to: Term);
+    /// The same whenever the condition is true. The jump is to make it false.
+    fn set_jump(&mut self, state: StateCell, condition: Term, to: Term);
+    fn discrete(&mut self, initial: Term) -> Result<StateCell>;
+    /// The value that a discrete state takes on once the row is over.
+    fn set_next(&mut self, state: StateCell, next: Term);
+    /// Lets a saved state lack the part that starts with this slot.
+    fn migrate(&mut self, slot: Slot, migration: Migration);
+    fn array(&mut self, len: usize) -> Result<Slot>;
+    /// Writes a cell when the block samples. Nothing may read that cell before the stages.
+    fn sample_into(&mut self, array: Slot, index: Term, value: Term);
+}
+
+/// The input of a `transport_delay` as the rows have seen it, in two rings.
+#[derive(Clone, Copy)]
+pub struct RowHistory {
+    pub len: usize,
+    /// The cell of the present row, and how many rows before it are known.
+    pub head: Slot,
+    pub filled: Slot,
+    /// The value on each row, and just before it.
+    pub on_rows: Slot,
+    pub before_rows: Slot,
+    /// The value before all those.
+    pub past: Slot,
+}
+
+/// One float that is delayed by the time `lag`.
+pub struct Delayed {
+    pub input: Term,
+    pub lag: Term,
+    pub ring: RowHistory,
+    /// The output as the rings give it, and a better guess that tells how good that is.
+    pub by_rows: Term,
+    pub estimate: Term,
+}
+
+/// Lets a block act at its true times under error control. Where it runs less often than on every
+/// row, these do nothing.
+pub trait ActBetweenRows {
+    /// A value that is `exact` between rows under error control, and `on_rows` otherwise.
+    fn located(&mut self, on_rows: Term, exact: Term) -> Term;
+    /// Has a discrete state also take its next value at each event, and just before each row.
+    fn sample_at_events(&mut self, state: StateCell, next: Term);
+    /// Makes an event of each turning point of a value.
+    fn locate_turns(&mut self, term: Term);
+    /// Reports a warning at load, unless error control places the block's edges.
+    fn warn_of_rows(&mut self, warning: Diagnostic);
+    /// Gives the output of a dead time.
+    fn dead_time(&mut self, delayed: Delayed) -> Term;
+    /// The greatest value that a term had between the last row and this one, or else minus infinity.
+    fn peak_since_row(&mut self, term: Term) -> Term;
+}
+
+/// Adds another tool's model to this one.
+pub trait ImportFmu {
+    /// The FMU of this node, its number in the model, and the fault that stands for its failures.
+    fn begin_import(
+        &mut self,
+    ) -> Result<(Arc<crate::foundation::fmi::OpenedFmu>, u16, crate::ir::FaultId)>;
+    fn finish_import(
+        &mut self,
+        number: u16,
+        import: crate::foundation::fmi::Import,
+        start: FmuStart,
+    );
+    /// Whether a node draws a number and has no state, so that it can be a constant that is drawn once.
+    fn only_draws(&self, node: NodeId) -> bool;
+    /// Whether a term may change during the run.
+    fn varies(&mut self, term: Term) -> bool;
+}
+
+/// Asks about other agents and about walls.
+pub trait QuerySpace {
+    /// The groups that a query goes over.
+    fn groups(&self, node: NodeId) -> &[Group];
+    /// The group that the input of a reduction goes over, if it reads one.
+    fn reduced_group(&self, input: NodeId) -> Option<Group>;
+    /// The folded values, then the number of agents that took part.
+    fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>>;
+    /// The four coordinates of each wall, if there are any.
+    fn wall_table(&mut self) -> Option<Slot>;
+    fn site(&mut self) -> Arc<crate::numerics::floor::Site>;
+    /// A bit for each door that is shut on this row.
+    fn shut_doors(&mut self) -> Term;
+    /// A place for each agent in the area of this symbol.
+    fn scatter(&mut self, area: f64, spacing: f64) -> Result<[Term; 2]>;
+    /// How many active agents of this node's groups have a place that passes a test.
+    fn count_placed(&mut self, test: &dyn Fn([Term; 2]) -> Term) -> Result<Term>;
+    /// How many of them have so far come out on the far side of a segment.
+    fn count_crossings(&mut self, segment: [[Term; 2]; 2]) -> Result<Term>;
+    /// Tells that an agent may be on its way to an area, so that no step takes it over that.
+    fn head_for(&mut self, area: Term);
+}
+
+/// All that a behavior may ask. Here `value` reads a setting at this point of the tick.
+pub trait Tree: Diagram + TickChildren + EmitCode + UseVariables + Communicate {}
+
+/// Ticks and halts nodes.
+///
+/// The model keeps each node's running flag and halts its children. So a kind sets up its state
+/// when it starts, and need not clear it when it ends.
+pub trait TickChildren {
+    /// Emits a child's tick. Each child is ticked in one place only.
+    fn tick(&mut self, child: NodeId, exits: Exits);
+    /// Halts a child, if it is running.
+    fn halt(&mut self, child: NodeId);
+    fn is_running(&mut self, node: NodeId) -> Term;
+    /// Has a procedure called when this node is halted, after its children.
+    fn call_on_halt(&mut self, procedure: ProcedureId);
+    /// The setting that gives a child's `priority`.
+    fn priority(&self, child: NodeId) -> Option<NodeId>;
+    /// Makes a tree of its own of a node. Returns whether that is at work, and what starts it.
+    fn goal(&mut self, node: NodeId) -> (Term, ProcedureId);
+    /// The nearest node with this property around the one that is being lowered.
+    fn enclosing(&self, property: Property) -> NodeId;
+    /// Raised by a node of BehaviorTree.CPP whose success means SKIPPED.
+    fn skip_flag(&self) -> Slot;
+}
+
+/// Writes the statements of a tick.
+pub trait EmitCode {
+    fn emit(&mut self, statement: Statement);
+    fn label(&mut self) -> Label;
+    fn level(&self) -> Level;
+    /// Statements go into a new procedure until `end_procedure`.
+    fn begin_procedure(&mut self) -> ProcedureId;
+    fn end_procedure(&mut self);
+    /// Statements are appended to this procedure until `end_procedure`.
+    fn reopen(&mut self, procedure: ProcedureId);
+    /// A slot or a procedure of a node's that other nodes can find, before or after it is lowered.
+    fn slot_of(&mut self, node: NodeId, role: u8) -> Slot;
+    fn procedure_of(&mut self, node: NodeId) -> ProcedureId;
+}
+
+/// Reads settings, and writes variables.
+pub trait UseVariables {
+    /// Reads all right sides, then writes them.
+    fn assign(&mut self, assignments: NodeId);
+    /// The same for a node whose commands hold only while it runs. Returns what takes those back,
+    /// which the node emits when it succeeds or fails. The model sees to a halt.
+    fn assign_while_running(&mut self, assignments: NodeId) -> Vec<Effect>;
+    fn target(&mut self, node: NodeId) -> Result<Target>;
+    fn write(&mut self, target: &Target, value: &Value) -> Result<()>;
+    /// How often the value that a node reads has been written; 0 or less while it is not set.
+    fn version(&self, node: NodeId) -> Term;
+    /// Whether what a node reads has a value before the first tick.
+    fn is_set_at_first(&self, node: NodeId) -> bool;
+    fn unset(&mut self, target: &Target);
+    /// Warns, once in a run, where a data node is about to read a key that is not set.
+    fn warn_of_unset_keys(&mut self, node: NodeId);
+    /// The whole number in the param that a symbol names, or NaN.
+    fn enum_value(&mut self, symbol: Term) -> Term;
+    /// Reads a setting in which `item` is this value.
+    fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value;
+    /// Reads a setting in which `elapsed` counts from the row in `since`.
+    fn value_since(&mut self, node: NodeId, since: Slot) -> Value;
+}
+
+/// Reaches out of the tree: to other agents, the user and the host.
+pub trait Communicate {
+    /// Posts assignments to the agents of this node's group that meet `filter`.
+    fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()>;
+    fn say(&mut self, phrases: Vec<Phrase>);
+    fn pause_if(&mut self, condition: Term);
+    fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term;
+    /// Makes a symbol readable as `name.state`.
+    fn show_state(&mut self, symbol: Term);
+    /// Counts that a transition is taken, for coverage.
+    fn count_taken(&mut self, transition: NodeId);
+}

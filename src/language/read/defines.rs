@@ -1,0 +1,113 @@
+//! Reads `define`s: the prelude's, then the model's, which hide them.
+
+use std::sync::LazyLock;
+
+use super::application::Formal;
+use super::ast::{Argument, Ast, Define, Written};
+use super::node::{Reader, checked_name};
+use crate::foundation::diagnostic::{Diagnostic, Report, Result};
+use crate::foundation::syntax::document::{Item, Text};
+use crate::foundation::syntax::yaml;
+use crate::language::nodes::{AMONG, PRELUDE, Role};
+
+pub const DEFINE_KEYS: &[&str] = &["args", "variables", "signals", "node", "help", "example"];
+
+pub struct PreludeEntry {
+    pub section: Text,
+    pub name: Text,
+    pub body: Item,
+}
+
+/// The prelude's spans point into the first of any model's sources.
+pub fn prelude_entries() -> &'static [PreludeEntry] {
+    static ENTRIES: LazyLock<Vec<PreludeEntry>> = LazyLock::new(|| {
+        let document =
+            yaml::parse(0, PRELUDE, &mut Report::default()).expect("the prelude is valid YAML");
+        let sections = document.entries("").unwrap_or_default().iter();
+        let entries = sections.flat_map(|(section, kinds)| {
+            let kinds = kinds.entries("").unwrap_or_default().iter();
+            kinds.map(|(name, body)| PreludeEntry {
+                section: section.clone(),
+                name: name.clone(),
+                body: body.clone(),
+            })
+        });
+        entries.collect()
+    });
+    &ENTRIES
+}
+
+/// An argument is `name`, `name=default` or `{name: default}`.
+pub fn split_argument(item: &Item) -> Result<Vec<(Text, Option<Item>)>> {
+    if let Item::Map(_, entries) = item {
+        let default = |item: &Item| (!item.is_null()).then(|| item.clone());
+        return entries
+            .iter()
+            .map(|(name, item)| Ok((checked_name(name)?, default(item))))
+            .collect();
+    }
+    let written = item.text("an argument")?;
+    let Some((name, default)) = written.as_str().split_once('=') else {
+        return Ok(vec![(checked_name(written)?, None)]);
+    };
+    let default = Text::new(default, written.part(name.len() + 1, written.text.len()));
+    let name = Text::new(name.trim(), written.part(0, name.trim_end().len()));
+    Ok(vec![(checked_name(&name)?, Some(Item::Scalar(default)))])
+}
+
+impl Reader<'_> {
+    pub fn all_defines(&mut self, document: &Item) -> Vec<Define> {
+        debug_assert_eq!(&**self.sources.text(0), PRELUDE);
+        let prelude = prelude_entries().iter().map(|entry| (entry.name.clone(), &entry.body));
+        let mut defines = self.defines_of(prelude.collect(), true);
+        let own = self.named(document, "define");
+        defines.extend(self.defines_of(own, false));
+        defines
+    }
+
+    /// All signatures are read before any body, since defines may use each other in any order.
+    fn defines_of(&mut self, entries: Vec<(Text, &Item)>, is_prelude: bool) -> Vec<Define> {
+        let mut all_arguments = Vec::new();
+        for (name, body) in &entries {
+            body.expect_keys("a define", DEFINE_KEYS, self.report);
+            let written = body.get("args").map_or(&[][..], Item::items).iter();
+            let arguments: Vec<_> = written
+                .filter_map(|item| self.report.keep(split_argument(item)))
+                .flatten()
+                .collect();
+            let parameters = arguments.iter().map(|(name, default)| Formal {
+                name: name.text.clone(),
+                role: if is_prelude && name.as_str() == AMONG { Role::Groups } else { Role::Child },
+                is_required: default.is_none(),
+            });
+            self.defines.insert(name.text.clone(), self.signatures.len());
+            self.signatures.push(parameters.collect());
+            all_arguments.push(arguments);
+        }
+        let defines =
+            entries.into_iter().zip(all_arguments).map(|((name, body), arguments)| Define {
+                args: arguments
+                    .into_iter()
+                    .map(|(name, default)| Argument {
+                        name,
+                        default: default.map(|item| self.node(&item)),
+                    })
+                    .collect(),
+                variables: self.section(body, "variables"),
+                signals: self.section(body, "signals"),
+                node: self.optional(body, "node").unwrap_or_else(|| {
+                    let error = Diagnostic::error(
+                        name.span,
+                        format!("the define `{}` has no `node`", name.text),
+                    );
+                    self.report.add(
+                        error.hint("add `node:` with the value or behavior that it stands for"),
+                    );
+                    Ast::new(name.span, Written::Broken)
+                }),
+                name,
+                is_prelude,
+            });
+        defines.collect()
+    }
+}

@@ -1,0 +1,219 @@
+//! Reads one node, in either spelling.
+
+mod call;
+mod map;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::application::{Application, Callee, Formal};
+use super::ast::{Ast, Caption, Written, WrittenComprehension};
+use super::foreign::kind_hint;
+use crate::foundation::diagnostic::{Diagnostic, Report, Result, Sources, Span};
+use crate::foundation::syntax::document::{Item, Text};
+use crate::foundation::syntax::expression::{self, Expression, ExpressionForm};
+use crate::foundation::syntax::{DEEPEST, is_name};
+use crate::language::nodes::{self, Absent, Property};
+
+/// The keys that any node takes.
+pub const OPTIONS: &[&str] = &[
+    "name",
+    "restart",
+    "with",
+    "priority",
+    "tags",
+    "on_start",
+    "on_success",
+    "on_failure",
+    "on_halt",
+    "on_end",
+];
+
+const NO_SUCH_KIND: &str = "`blocktree nodes` lists the kinds; add your own under `define`";
+
+pub struct Reader<'a> {
+    pub report: &'a mut Report,
+    pub sources: &'a mut Sources,
+    pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
+    /// All keys that XML names.
+    pub xml_keys: rustc_hash::FxHashSet<Arc<str>>,
+    pub captions: FxHashMap<Span, Caption>,
+    pub maps: rustc_hash::FxHashSet<Span>,
+    pub fmus: FxHashMap<Span, Arc<crate::foundation::fmi::OpenedFmu>>,
+    pub hazards: Vec<(Arc<str>, Diagnostic)>,
+    /// The number of nodes that have been read from XML.
+    pub xml_nodes: usize,
+    /// The defines that are visible, by name.
+    pub defines: FxHashMap<Arc<str>, usize>,
+    pub signatures: Vec<Arc<[Formal]>>,
+    pub symbols: Vec<Text>,
+    pub quoted: Vec<Text>,
+    /// What the host has put into the `slot`s of these names.
+    pub subtrees: IndexMap<String, Item>,
+    builtin_signatures: FxHashMap<&'static str, Arc<[Formal]>>,
+    pub depth: usize,
+}
+
+pub fn checked_name(name: &Text) -> Result<Text> {
+    if is_name(name.as_str()) {
+        return Ok(name.clone());
+    }
+    Err(Diagnostic::error(name.span, format!("`{}` cannot be a name", name.text)).hint(
+        if name.as_str().starts_with(|first: char| first.is_ascii_digit()) {
+            "a name starts with a letter; if this is part of a number, write decimals with a point"
+        } else {
+            "a name has letters, digits and `_` only, and is none of `and`, `or` and `not`"
+        },
+    ))
+}
+
+fn builtin(name: &str, span: Span, argument: Ast) -> Ast {
+    let kind = nodes::find(name).expect("the catalogue has the kinds behind operators");
+    Ast::new(span, Written::Builtin(kind, vec![Some(argument)]))
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(sources: &'a mut Sources, report: &'a mut Report) -> Self {
+        Self {
+            report,
+            sources,
+            assigned_keys: Default::default(),
+            xml_keys: Default::default(),
+            captions: FxHashMap::default(),
+            maps: Default::default(),
+            fmus: FxHashMap::default(),
+            hazards: Vec::new(),
+            xml_nodes: 0,
+            defines: FxHashMap::default(),
+            signatures: Vec::new(),
+            symbols: Vec::new(),
+            quoted: Vec::new(),
+            subtrees: IndexMap::new(),
+            builtin_signatures: FxHashMap::default(),
+            depth: 0,
+        }
+    }
+
+    pub fn node(&mut self, item: &Item) -> Ast {
+        self.depth += 1;
+        let outcome = match item {
+            _ if self.depth > DEEPEST + 1 => Err(Diagnostic::error(
+                item.span(),
+                format!("this is nested deeper than the limit of {DEEPEST}"),
+            )
+            .hint("give inner parts a name of their own under `signals` or `define`")),
+            Item::Null(span) => Err(Diagnostic::error(*span, "a value is missing here")
+                .hint("write it after the colon, or indent it on the lines below")),
+            Item::Scalar(text) => expression::parse(text).map(|parsed| self.expression(parsed)),
+            Item::List(span, items) => Ok(Ast::new(*span, Written::Vector(self.nodes(items)))),
+            Item::Map(span, entries) => self.map(*span, entries, None),
+        };
+        self.depth -= 1;
+        let node = self.or_broken(item.span(), outcome);
+        let holds_map = matches!(&node.form, Written::Vector(items) if items.iter().any(|item| self.maps.contains(&item.span)));
+        if holds_map || matches!(item, Item::Map(..)) {
+            self.maps.insert(node.span);
+        }
+        node
+    }
+
+    fn nodes(&mut self, items: &[Item]) -> Vec<Ast> {
+        items.iter().map(|item| self.node(item)).collect()
+    }
+
+    fn or_broken(&mut self, span: Span, outcome: Result<Ast>) -> Ast {
+        self.report.keep(outcome).unwrap_or(Ast::new(span, Written::Broken))
+    }
+
+    fn expression(&mut self, Expression { span, form }: Expression) -> Ast {
+        let form = match form {
+            ExpressionForm::Number(value) => Written::Number(value),
+            ExpressionForm::Name(name) => Written::Name(name),
+            ExpressionForm::Quoted(text) => {
+                self.quoted.push(text.clone());
+                Written::Symbol(text)
+            }
+            ExpressionForm::Vector(all) => Written::Vector(self.expressions(all)),
+            ExpressionForm::Comprehension(element, clauses) => {
+                let mut element = self.expression(*element);
+                for (outward, (variable, sequence)) in clauses.into_iter().rev().enumerate() {
+                    let (sequence, is_flattened) = (self.expression(sequence), outward > 0);
+                    let whole = WrittenComprehension { element, variable, sequence, is_flattened };
+                    element = Ast::new(span, Written::Comprehension(whole.into()));
+                }
+                return element;
+            }
+            ExpressionForm::Member(base, name) => {
+                Written::Member(self.expression(*base).into(), name)
+            }
+            ExpressionForm::Index(base, index) => {
+                Written::Index(self.expression(*base).into(), self.expression(*index).into())
+            }
+            ExpressionForm::Slice(base, bounds) => {
+                let given = std::iter::once(Some(*base)).chain(*bounds);
+                let arguments = given.map(|part| Some(self.expression(part?))).collect();
+                Written::Builtin(nodes::with_property(Property::IsSlice), arguments)
+            }
+            ExpressionForm::Chain(all, operators) => {
+                Written::Chain(self.expressions(all), operators)
+            }
+            ExpressionForm::Negate(inner) => {
+                return builtin("negator", span, self.expression(*inner));
+            }
+            ExpressionForm::Not(inner) => return builtin("not", span, self.expression(*inner)),
+            ExpressionForm::Call(name, arguments) => {
+                let outcome = self.call(span, &name, arguments, None);
+                return self.or_broken(span, outcome);
+            }
+        };
+        Ast::new(span, form)
+    }
+
+    fn expressions(&mut self, all: Vec<Expression>) -> Vec<Ast> {
+        all.into_iter().map(|inner| self.expression(inner)).collect()
+    }
+
+    pub(super) fn apply(&mut self, name: &Text) -> Option<Application> {
+        let defined = self.defines.get(&name.text).map(|&index| Callee::Defined(index));
+        let callee = defined.or_else(|| nodes::find(name.as_str()).map(Callee::Builtin))?;
+        Some(self.application(name, callee))
+    }
+
+    fn application(&mut self, name: &Text, callee: Callee) -> Application {
+        let parameters = match callee {
+            Callee::Defined(index) => self.signatures[index].clone(),
+            Callee::Builtin(kind) => {
+                let parameters = kind.params.iter().map(|param| Formal {
+                    name: param.name.into(),
+                    role: param.role,
+                    is_required: param.absent == Absent::Refused,
+                });
+                self.builtin_signatures
+                    .entry(kind.name)
+                    .or_insert_with(|| parameters.collect())
+                    .clone()
+            }
+        };
+        Application {
+            name: name.clone(),
+            callee,
+            arguments: vec![None; parameters.len()],
+            parameters,
+        }
+    }
+
+    /// Names the kind that an unknown name may mean.
+    fn likely_kind(&self, name: &Text) -> Option<String> {
+        let mut known: Vec<&str> = nodes::names().collect();
+        known.extend(self.defines.keys().map(|name| &**name));
+        kind_hint(name.as_str(), &known)
+    }
+
+    pub(super) fn unknown_kind(&self, name: &Text) -> Diagnostic {
+        let hint = self.likely_kind(name).unwrap_or_else(|| NO_SUCH_KIND.to_owned());
+        Diagnostic::error(name.span, format!("there is no kind of node called `{}`", name.text))
+            .hint(hint)
+    }
+}

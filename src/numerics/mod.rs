@@ -1,0 +1,4 @@
+//! Numerical methods and geometry. They work on plain numbers, and know no model.
+
+pub mod floor;
+pub mod solver;

@@ -1,0 +1,119 @@
+//! What a method with error control needs to know of an equation.
+
+use crate::numerics::solver::linear::Slopes;
+
+/// A place where the rates change their formula. Each has a value, which the literature calls its
+/// event function, and a *mode* that says which formula holds. The rates follow the modes, not the
+/// values, so they are smooth within a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch {
+    pub kind: SwitchKind,
+    /// Its value follows the time and no state, so it keeps its own pace and cannot chatter.
+    pub is_timed: bool,
+    /// What it chooses goes through a nonlinear formula, which needs the equivalent control.
+    pub has_control: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SwitchKind {
+    /// The mode is the value's sign: -1, 0 or 1. The rates may jump there.
+    Sign,
+    /// The same where the rates only bend, as at `abs`. Nothing can slide along it.
+    Corner,
+    /// The mode is the value's floor.
+    Floor,
+}
+
+impl SwitchKind {
+    pub fn mode_of(self, value: f64) -> f64 {
+        if self == Self::Floor {
+            value.floor()
+        } else {
+            f64::from(value > 0.0) - f64::from(value < 0.0)
+        }
+    }
+
+    /// The least and the greatest value that have this mode.
+    pub(super) fn range(self, mode: f64) -> [f64; 2] {
+        match self {
+            // Any value that is a number lies outside.
+            Self::Floor if mode.is_nan() => [f64::INFINITY; 2],
+            Self::Floor => [mode, mode + 1.0],
+            _ => [
+                if mode < 0.0 { f64::NEG_INFINITY } else { 0.0 },
+                if mode > 0.0 { f64::INFINITY } else { 0.0 },
+            ],
+        }
+    }
+
+    pub(super) fn nearest_surface(self, value: f64) -> f64 {
+        if self == Self::Floor { value.round() } else { 0.0 }
+    }
+
+    /// The modes below and above a surface.
+    pub(super) fn sides(self, surface: f64) -> [f64; 2] {
+        if self == Self::Floor { [surface - 1.0, surface] } else { [-1.0, 1.0] }
+    }
+
+    /// How far inside its mode's range a value is.
+    pub(super) fn margin(self, mode: f64, value: f64) -> f64 {
+        let [low, high] = self.range(mode);
+        (value - low).min(high - value)
+    }
+}
+
+/// `x' = rates(t, x)`. Only the first method is needed; the others add switches and an exact Jacobian.
+pub trait Problem {
+    fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]);
+
+    /// Returns whether it has them. `out` holds what the last call left there.
+    fn slopes(&mut self, _t: f64, _x: &[f64], _out: &mut Slopes) -> bool {
+        false
+    }
+
+    fn has_slopes(&self) -> bool {
+        false
+    }
+
+    fn modes(&mut self) -> &mut [f64] {
+        &mut []
+    }
+
+    /// For each switch, 0 or else 1 plus the share of its upper side in what it chooses. It is empty
+    /// unless a switch [has a control](Switch::has_control).
+    fn controls(&mut self) -> &mut [f64] {
+        &mut []
+    }
+
+    /// The value of each switch.
+    fn crossings(&mut self, _t: f64, _x: &[f64], _out: &mut [f64]) {}
+
+    /// How fast each switch's value changes if the states change at `rates`. Returns whether it knows.
+    fn crossing_rates(&mut self, _t: f64, _x: &[f64], _rates: &[f64], _out: &mut [f64]) -> bool {
+        false
+    }
+
+    /// Brings the states within their limits.
+    fn limit(&mut self, _t: f64, _x: &mut [f64]) {}
+
+    fn has_resets(&self) -> bool {
+        false
+    }
+
+    /// Makes the jumps of the states that the present modes call for, each once.
+    fn reset(&mut self, _t: f64, _x: &mut [f64]) {}
+
+    /// The states that the resets would give if the modes went from what they are to `crossed`.
+    /// It leaves no trace.
+    fn after_reset(&mut self, _t: f64, x: &[f64], _crossed: &[f64]) -> Vec<f64> {
+        x.to_vec()
+    }
+
+    /// Called just before and just after each event, for the blocks that remember their own output.
+    fn remember(&mut self, _t: f64, _x: &[f64]) {}
+
+    /// Told of the point from which each step starts. Returns the longest step that may be taken.
+    fn accept(&mut self, _t: f64, _x: &[f64]) -> f64 {
+        f64::INFINITY
+    }
+}

@@ -1,0 +1,220 @@
+//! The event iteration: decides all modes at one moment, and makes the jumps that they call for.
+//!
+//! A switch may read the modes of others, and a jump may move any value. So the decisions are made in
+//! rounds, until one round changes nothing.
+
+use super::chatter::CrossingHistory;
+use super::{Field, Switches};
+use crate::numerics::solver::adaptive::{Problem, Settings, SwitchKind, Warning};
+
+/// The rounds that are allowed beyond two for each switch.
+const SPARE_ROUNDS: usize = 200;
+/// A value that is beyond its surface by this share of its excursion has leapt over it.
+const LEAP: f64 = 1e-3;
+
+/// How the states came to this moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrival {
+    /// The solver starts here, and knows nothing of the past.
+    Start,
+    /// The states or the equations were changed from outside.
+    Jump,
+    /// A step has taken a watched value out of its range.
+    Crossing,
+}
+
+/// A switch whose value is on its surface, so that its sign does not tell the mode.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub switch: usize,
+    pub surface: f64,
+    /// How far from the surface the value still counts as on it.
+    pub reach: f64,
+    /// The mode that it had, if it has just crossed.
+    pub from: Option<f64>,
+    pub is_decided: bool,
+    /// It is known that the states do not come to rest on it.
+    pub is_free: bool,
+}
+
+impl Touch {
+    pub fn new(switch: usize, kind: SwitchKind, value: f64) -> Self {
+        let surface = kind.nearest_surface(value);
+        let reach = 2.0 * (value - surface).abs();
+        Self { switch, surface, reach, from: None, is_decided: false, is_free: false }
+    }
+
+    /// A switch that has been given the mode of the side that it goes to.
+    pub fn leaving(switch: usize, kind: SwitchKind, value: f64) -> Self {
+        Self { is_decided: true, is_free: true, ..Self::new(switch, kind, value) }
+    }
+}
+
+/// The work of one event.
+pub struct Event<'a, P> {
+    pub switches: &'a mut Switches,
+    pub problem: &'a mut P,
+    pub settings: &'a Settings,
+    pub t: f64,
+    pub x: &'a mut [f64],
+}
+
+impl<P: Problem> Event<'_, P> {
+    /// Asks the field something about this moment.
+    pub(super) fn ask<R>(&mut self, ask: impl FnOnce(&mut Field<P>, f64, &[f64]) -> R) -> R {
+        ask(&mut self.switches.field(self.problem, self.settings), self.t, self.x)
+    }
+
+    pub(super) fn values(&mut self) -> Vec<f64> {
+        // A constraint that has been dropped must leave no control behind.
+        self.problem.controls().fill(0.0);
+        self.ask(|field, t, x| field.values(t, x))
+    }
+
+    /// Decides all modes, and returns what the user should know of it.
+    pub fn settle(&mut self, arrival: Arrival) -> Option<Warning> {
+        let mut touches = Vec::new();
+        if arrival == Arrival::Crossing {
+            self.accept_drift();
+            self.problem.remember(self.t, self.x);
+            // Corners turn first. Until then `abs(x)` seems to go below 0, which it only touches.
+            self.add_crossings(true, &mut touches);
+            self.add_crossings(false, &mut touches);
+        }
+        let crossed = touches.clone();
+        let constraints_before = self.switches.constraints.len();
+        let mut has_jumped = false;
+        let mut is_settled = false;
+        let mut may_have_rested = arrival == Arrival::Start;
+        for _ in 0..SPARE_ROUNDS + 2 * self.switches.all.len() {
+            self.problem.limit(self.t, self.x);
+            let values = self.values();
+            if self.follow_values(&values, &mut touches) {
+                continue;
+            }
+            if self.jump(&mut touches) {
+                has_jumped = true;
+                continue;
+            }
+            let has_changed = self.choose_sides(&values, &mut touches)
+                || self.release(&values, &mut touches)
+                || self.make_contact(&mut touches)
+                || (std::mem::take(&mut may_have_rested) && self.find_rests(&touches));
+            if !has_changed {
+                is_settled = true;
+                break;
+            }
+        }
+        let chatters = self.widen_bands(&crossed, has_jumped);
+        self.problem.remember(self.t, self.x);
+        self.fit_slack();
+
+        if chatters || !is_settled {
+            return Some(Warning::Chatter);
+        }
+        let has_another_slide = self.switches.constraints.len() > constraints_before.max(1);
+        if has_another_slide && !self.ask(|field, t, x| field.is_additive(t, x)) {
+            return Some(Warning::SeveralSurfaces);
+        }
+        None
+    }
+
+    /// The steps' errors move a held value a little off its surface. That must not be mistaken for a
+    /// jump of the surface, so the value that it has now becomes the one to hold.
+    fn accept_drift(&mut self) {
+        if self.switches.is_constrained() {
+            let values = self.values();
+            for constraint in &mut self.switches.constraints {
+                constraint.value = values[constraint.switch];
+            }
+        }
+    }
+
+    /// Adds the corners that have just left their ranges, or else the other switches.
+    fn add_crossings(&mut self, of_corners: bool, touches: &mut Vec<Touch>) {
+        let values = self.values();
+        let is_held = self.switches.held();
+        for (switch, mode) in self.problem.modes().iter_mut().enumerate() {
+            let kind = self.switches.kind(switch);
+            if is_held[switch] || (kind == SwitchKind::Corner) != of_corners {
+                continue;
+            }
+            let value = values[switch];
+            let history = &mut self.switches.histories[switch];
+            let outside = -kind.margin(*mode, value);
+            let slack = if of_corners && *mode != 0.0 { 0.0 } else { history.slack };
+            let rounding =
+                LEAP * history.excursion + self.settings.tolerances.allowed(history.size);
+            if outside > history.slack + rounding {
+                // It has leapt over its surface, as `atan2` does at half a turn.
+                *history = CrossingHistory::since(self.t);
+            } else if outside > slack {
+                let touch = Touch { from: Some(*mode), ..Touch::new(switch, kind, value) };
+                *mode = kind.mode_of(if of_corners { value } else { touch.surface });
+                touches.push(touch);
+            }
+        }
+    }
+
+    /// Gives each switch that is off its surface the mode of its value. Returns whether any changed.
+    pub(super) fn follow_values(&mut self, values: &[f64], touches: &mut Vec<Touch>) -> bool {
+        touches.retain(|touch| (values[touch.switch] - touch.surface).abs() <= touch.reach);
+        let mut has_changed = self.drop_broken_constraints(values);
+        let mut is_bound = self.switches.held();
+        for touch in touches.iter() {
+            is_bound[touch.switch] = true;
+        }
+        for (switch, mode) in self.problem.modes().iter_mut().enumerate() {
+            if is_bound[switch] {
+                continue;
+            }
+            let kind = self.switches.kind(switch);
+            let value = values[switch];
+            if value == kind.nearest_surface(value) && value.is_finite() {
+                touches.push(Touch::new(switch, kind, value));
+            }
+            if kind.margin(*mode, value) < -self.switches.histories[switch].slack {
+                *mode = kind.mode_of(value);
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// Lets go of the surfaces that have jumped away, and of the rests from which a jump has kicked the
+    /// states. Returns whether that changes what other switches read.
+    fn drop_broken_constraints(&mut self, values: &[f64]) -> bool {
+        let tolerances = self.settings.tolerances;
+        let mut has_lost_control = false;
+        for at in (0..self.switches.constraints.len()).rev() {
+            let constraint = &mut self.switches.constraints[at];
+            let switch = constraint.switch;
+            constraint.twins.retain(|twin| twin.gap(switch, values).abs() <= tolerances.atol());
+            let drift = tolerances.allowed(self.switches.histories[switch].size);
+            let has_jumped = (values[switch] - constraint.value).abs() > drift;
+            let resting_side = constraint.resting_side();
+            if has_jumped
+                || resting_side.is_some_and(|side| !self.is_too_slow_to_leave(switch, side))
+            {
+                has_lost_control |= self.switches.constraints.remove(at).control.is_some();
+            }
+        }
+        has_lost_control
+    }
+
+    /// Makes the jumps that the modes call for. Returns whether any state has moved.
+    fn jump(&mut self, touches: &mut [Touch]) -> bool {
+        if !self.problem.has_resets() {
+            return false;
+        }
+        let before = self.x.to_vec();
+        self.problem.reset(self.t, self.x);
+        if before == self.x {
+            return false;
+        }
+        for touch in touches {
+            touch.is_decided = self.is_stopped(touch, &before);
+        }
+        true
+    }
+}

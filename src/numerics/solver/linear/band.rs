@@ -1,0 +1,286 @@
+//! LU for the narrow bands of rods, pipes and chains.
+//!
+//! Each row of a band waits for the one before it. So it is eliminated from both ends at once, in
+//! two lanes that meet in the middle (a twisted factorisation). There is no exchange of rows: a
+//! matrix whose diagonal has a poor pivot goes to the sparse solver.
+
+use std::array::from_fn;
+
+use super::sparse::{SparseLu, is_good_pivot};
+use super::{LinearSolver, Pattern, positions};
+use crate::numerics::solver::Unsolved;
+
+/// A value for the lane from the top, and one for the lane from the bottom.
+type Both = [f64; 2];
+
+fn minus_product(from: Both, a: Both, b: Both) -> Both {
+    from_fn(|lane| from[lane] - a[lane] * b[lane])
+}
+
+fn times(a: Both, b: Both) -> Both {
+    from_fn(|lane| a[lane] * b[lane])
+}
+
+/// An entry of the diagonal, after the `B` entries below it and before the `B` to its right.
+/// `W` is `2 B + 1`.
+type Hook<const W: usize> = [Both; W];
+
+/// Where an entry is among the entries of all hooks.
+#[inline(always)]
+fn position_of<const W: usize>(row: usize, column: usize) -> usize {
+    row.min(column) * W + W / 2 + column - row
+}
+
+#[inline(always)]
+fn entry<const W: usize>(hooks: &mut [Hook<W>], row: usize, column: usize) -> &mut Both {
+    &mut hooks.as_flattened_mut()[position_of::<W>(row, column)]
+}
+
+struct BandLu<const B: usize, const W: usize> {
+    pattern: Pattern,
+    /// For each entry of the pattern: its place among the numbers of the hooks.
+    places: Vec<u32>,
+    /// The caller's number of each row of the lanes. Each lane has `half` rows of its own, and
+    /// then the `B` rows of the middle.
+    order: Vec<[u32; 2]>,
+    half: usize,
+    /// The factors of `L D U`, with the inverses of the pivots.
+    hooks: Vec<Hook<W>>,
+    /// The diagonal before elimination.
+    given: Vec<Both>,
+    solution: Vec<Both>,
+    sparse: Option<SparseLu>,
+    uses_sparse: bool,
+}
+
+/// The rows in breadth-first order from an end of each connected part (Cuthill and McKee).
+fn narrow_order(pattern: &Pattern) -> Vec<usize> {
+    let mut neighbours = vec![Vec::new(); pattern.len];
+    for &(row, column) in pattern.entries.iter().filter(|(row, column)| row != column) {
+        neighbours[row].push(column);
+        neighbours[column].push(row);
+    }
+    let search = |start: usize, is_met: &mut [bool]| {
+        let (mut met, mut next) = (vec![start], 0);
+        is_met[start] = true;
+        while let Some(&row) = met.get(next) {
+            let new = |other: &&usize| !std::mem::replace(&mut is_met[**other], true);
+            met.extend(neighbours[row].iter().filter(new));
+            next += 1;
+        }
+        met
+    };
+    let (mut order, mut is_met) = (Vec::new(), [(); 2].map(|()| vec![false; pattern.len]));
+    for start in 0..pattern.len {
+        if !is_met[0][start] {
+            let end = search(start, &mut is_met[0]).pop().unwrap_or(start);
+            order.extend(search(end, &mut is_met[1]));
+        }
+    }
+    order
+}
+
+/// A solver for the pattern, if it is a narrow band in some order that is easy to find.
+pub fn solver(pattern: &Pattern) -> Option<Box<dyn LinearSolver>> {
+    let width = |order: &[usize]| {
+        let position = positions(order);
+        pattern.entries.iter().map(|&(row, column)| position[row].abs_diff(position[column])).max()
+    };
+    let orders = [(0..pattern.len).collect(), narrow_order(pattern)];
+    let order = orders.iter().min_by_key(|order| width(order))?;
+    Some(match width(order)? {
+        0..=1 => Box::new(BandLu::<1, 3>::new(pattern, order)),
+        2 => Box::new(BandLu::<2, 5>::new(pattern, order)),
+        3..=4 => Box::new(BandLu::<4, 9>::new(pattern, order)),
+        _ => return None,
+    })
+}
+
+impl<const B: usize, const W: usize> BandLu<B, W> {
+    fn new(pattern: &Pattern, order: &[usize]) -> Self {
+        // If the lanes would differ in length, the lower one starts with a row of the identity.
+        let (half, position) = ((pattern.len - B).div_ceil(2), positions(order));
+        let last = 2 * half + B - 1;
+        let place = |&(row, column): &(usize, usize)| {
+            let (row, column) = (position[row], position[column]);
+            let is_upper = row.max(column) < half + B;
+            let [row, column, lane] =
+                if is_upper { [row, column, 0] } else { [last - row, last - column, 1] };
+            (2 * position_of::<W>(row, column) + lane) as u32
+        };
+        let number = |at: usize| order.get(at).map_or(u32::MAX, |&number| number as u32);
+        Self {
+            pattern: pattern.clone(),
+            places: pattern.entries.iter().map(place).collect(),
+            order: (0..half + B).map(|at| [at, last - at].map(number)).collect(),
+            half,
+            hooks: vec![[[0.0; 2]; W]; half + 2 * B],
+            given: vec![[0.0; 2]; half + B],
+            solution: vec![[0.0; 2]; half],
+            sparse: None,
+            uses_sparse: false,
+        }
+    }
+
+    /// Returns whether all pivots are good.
+    #[inline(always)]
+    fn eliminate(&mut self, columns: std::ops::Range<usize>) -> bool {
+        let mut is_good = true;
+        for column in columns {
+            let hooks = &mut self.hooks[column..=column + B];
+            let pivot = hooks[0][B];
+            let below: [Both; B] = from_fn(|at| hooks[0][B - 1 - at]);
+            let right: [Both; B] = from_fn(|at| hooks[0][B + 1 + at]);
+            let inverse = pivot.map(|pivot| 1.0 / pivot);
+            let lower = below.map(|below| times(below, inverse));
+            for (row, &lower) in lower.iter().enumerate() {
+                for (across, &right) in right.iter().enumerate() {
+                    let cell = entry(hooks, row + 1, across + 1);
+                    *cell = minus_product(*cell, lower, right);
+                }
+            }
+            for lane in 0..2 {
+                let (below, right) = (below.map(|it| it[lane]), right.map(|it| it[lane]));
+                let others = below.into_iter().chain(right);
+                // This also turns down a pivot that is 0, infinite or NaN.
+                is_good &= others.fold(inverse[lane].is_normal(), |all, other| {
+                    all & is_good_pivot(pivot[lane], other)
+                });
+            }
+            hooks[0] = hooks[0].map(|it| times(it, inverse));
+            hooks[0][B] = inverse;
+        }
+        is_good
+    }
+
+    fn factor_band(&mut self, values: &[f64]) -> bool {
+        let half = self.half;
+        self.hooks.fill([[0.0; 2]; W]);
+        self.hooks[0][B][1] = (self.order[0][1] == u32::MAX).into();
+        let numbers = self.hooks.as_flattened_mut().as_flattened_mut();
+        self.places.iter().zip(values).for_each(|(&at, value)| numbers[at as usize] += value);
+        self.given.iter_mut().zip(&self.hooks).for_each(|(given, hook)| *given = hook[B]);
+        let are_ends_good = self.eliminate(0..half);
+        // The upper lane finishes the middle, and the lower one idles with the identity.
+        let middle = &mut self.hooks[half..];
+        for (row, column) in (0..B * B).map(|at| (at / B, at % B)) {
+            let lower =
+                std::mem::replace(&mut entry(middle, row, column)[1], (row == column).into());
+            entry(middle, B - 1 - row, B - 1 - column)[0] += lower;
+        }
+        let is_good = are_ends_good & self.eliminate(half..half + B);
+        // What rounding leaves of a singular matrix is a pivot far below the entry that was given.
+        let shrunk = self.given.iter().zip(&self.hooks).map(|(&it, hook)| times(it, hook[B]));
+        shrunk
+            .fold(is_good, |all, [upper, lower]| all & (upper.abs() < 1e10) & (lower.abs() < 1e10))
+    }
+}
+
+impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
+    fn factor(&mut self, values: &[f64]) -> Result<(), Unsolved> {
+        self.uses_sparse = !self.factor_band(values);
+        match self.uses_sparse {
+            true => self.sparse.get_or_insert_with(|| SparseLu::new(&self.pattern)).factor(values),
+            false => Ok(()),
+        }
+    }
+
+    fn solve(&mut self, right: &mut [f64]) {
+        if let Some(sparse) = self.sparse.as_mut().filter(|_| self.uses_sparse) {
+            return sparse.solve(right);
+        }
+        let Self { order, hooks, solution, half, .. } = self;
+        let given = |rows: [u32; 2]| rows.map(|at| right.get(at as usize).copied().unwrap_or(0.0));
+        // The next `B` rows stay in registers, since a trip through memory would double the wait.
+        let mut next: [Both; B] = from_fn(|at| given(order[at]));
+        let descend = |next: &mut [Both; B], hook: &Hook<W>, fresh: Both| {
+            let x = next[0];
+            *next = from_fn(|at| {
+                minus_product(*next.get(at + 1).unwrap_or(&fresh), hook[B - 1 - at], x)
+            });
+            times(x, hook[B])
+        };
+        for ((out, hook), &rows) in solution.iter_mut().zip(&*hooks).zip(&order[B..]) {
+            *out = descend(&mut next, hook, given(rows));
+        }
+        // Both lanes have started the middle from its right side.
+        next =
+            from_fn(|at| [next[at][0] + (next[B - 1 - at][1] - given(order[*half + at])[0]), 0.0]);
+        let middle: [Both; B] = from_fn(|at| descend(&mut next, &hooks[*half + at], [0.0; 2]));
+
+        let mut known = [[0.0; 2]; B];
+        let ascend = |known: &mut [Both; B], hook: &Hook<W>, start: Both| {
+            let x = (0..B).rev().fold(start, |x, at| minus_product(x, hook[B + 1 + at], known[at]));
+            *known = from_fn(|at| if at == 0 { x } else { known[at - 1] });
+            x
+        };
+        for at in (0..B).rev() {
+            right[order[*half + at][0] as usize] =
+                ascend(&mut known, &hooks[*half + at], middle[at])[0];
+        }
+        known = from_fn(|at| [known[at][0], known[B - 1 - at][0]]);
+        for ((&start, hook), rows) in solution.iter().zip(&hooks[..*half]).zip(&*order).rev() {
+            for (x, &row) in ascend(&mut known, hook, start).into_iter().zip(rows) {
+                right.get_mut(row as usize).into_iter().for_each(|out| *out = x);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Solves a band, with its rows shuffled, for the solution 1, 2, 3, ...
+    fn worst_error(len: usize, width: usize, diagonal: f64) -> Result<f64, Unsolved> {
+        let near = |row: usize| {
+            (row.saturating_sub(width)..len.min(row + width + 1)).map(move |column| (row, column))
+        };
+        let value = |(row, column)| match row == column {
+            true => diagonal,
+            false => 0.5 + ((3 * row + 5 * column) as f64 * std::f64::consts::SQRT_2).fract(),
+        };
+        let places: Vec<_> = (0..len).flat_map(near).collect();
+        let values: Vec<_> = places.iter().copied().map(value).collect();
+        let shuffled = |at: usize| if width == 1 { at * 7 % len } else { at };
+        let entries: Vec<_> =
+            places.iter().map(|&(row, column)| (shuffled(row), shuffled(column))).collect();
+        let mut right = vec![0.0; len];
+        entries
+            .iter()
+            .zip(&values)
+            .for_each(|(&(row, column), value)| right[row] += value * (column + 1) as f64);
+        let mut lu = solver(&Pattern { len, entries }).expect("it is a narrow band");
+        lu.factor(&values)?;
+        lu.solve(&mut right);
+        Ok((1..).zip(right).map(|(expected, x)| (x - f64::from(expected)).abs()).sum())
+    }
+
+    #[test]
+    fn a_known_solution_is_found_for_each_width_and_either_parity() {
+        for (len, width) in [30, 31].into_iter().flat_map(|len| (0..=4).map(move |it| (len, it))) {
+            assert!(worst_error(len, width, 9.0).unwrap() < 1e-11, "{len} {width}");
+        }
+    }
+
+    #[test]
+    fn a_poor_diagonal_is_solved_with_exchanges_and_a_singular_band_is_found() {
+        assert!(worst_error(30, 2, 1e-14).unwrap() < 1e-8);
+        assert_eq!(worst_error(31, 1, 0.0), Err(Unsolved::Singular));
+    }
+
+    #[test]
+    fn an_infinite_pivot_is_no_solution() {
+        assert!(worst_error(30, 1, f64::INFINITY).is_err());
+    }
+
+    #[test]
+    fn a_singular_part_is_found_far_from_the_middle() {
+        let entries = (0..30).map(|at| (at, at)).chain([(0, 1), (1, 0)]).collect();
+        let mut values = vec![1_f64; 32];
+        (values[0], values[1], values[30], values[31]) = (0.1, 0.3 * 0.7 / 0.1, 0.3, 0.7);
+        values[1] = values[1].next_up();
+        let mut lu = solver(&Pattern { len: 30, entries }).expect("it is a narrow band");
+        assert_eq!(lu.factor(&values), Err(Unsolved::Singular));
+    }
+}

@@ -1,0 +1,121 @@
+//! The wide path: runs one procedure for many lanes at once, with the bits of the scalar run.
+//!
+//! A lane is an agent, an element of a long vector, or a run of a sweep. A `plan` cuts the procedure
+//! into steps, most of which are `vector` loops. `x86` and `narrow` compile those, and a `batch`
+//! takes its lanes through the steps. It counts what that costs, so the caller can go back to scalar
+//! code where lanes part ways too much.
+
+#[cfg(target_arch = "x86_64")]
+mod allocation;
+mod batch;
+mod loops;
+mod narrow;
+mod plan;
+mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::ops::Range;
+
+use crate::ir::ProcedureId;
+use crate::runtime::engine::lanes::{LANES, LaneBuffers, RunLanes};
+use crate::runtime::engine::memory::Memory;
+use crate::runtime::engine::runtime::{Runtime, Stop};
+use batch::Batch;
+pub use loops::{LoopCompiler, Loops};
+pub use narrow::signature;
+pub use plan::{Across, WidePlan};
+use plan::{WideStep, WideWork};
+pub use vector::{Address, LoopBuilder, VectorOp, is_vector_arithmetic};
+
+/// A planned procedure, with its loops compiled.
+#[derive(Clone, Copy)]
+pub struct Wide<'a> {
+    pub procedure: ProcedureId,
+    pub plan: &'a WidePlan,
+    pub loops: &'a Loops,
+}
+
+impl<'a> Wide<'a> {
+    /// The part of some agents that fills whole vectors, and reads no neighbour beyond the ends.
+    pub fn middle(&self, agents: Range<usize>) -> Range<usize> {
+        let width = self.loops.width;
+        let start = agents.start.max(self.plan.safe.start).next_multiple_of(width).min(agents.end);
+        let len = agents.end.min(self.plan.safe.end).saturating_sub(start);
+        start..start + len - len % width
+    }
+
+    fn is_straight(&self) -> bool {
+        matches!(
+            self.plan.procedures[&self.procedure][..],
+            [WideStep { work: WideWork::Loop { is_straight: true, .. }, otherwise: 1, .. }]
+        )
+    }
+
+    fn batch(
+        self,
+        runtime: &'a Runtime,
+        memory: &'a Memory,
+        buffers: &'a mut LaneBuffers,
+    ) -> Batch<'a> {
+        let (scratch, waiting) = buffers.of_len(self.plan.scratch_len);
+        let Self { plan, loops, .. } = self;
+        Batch {
+            plan,
+            loops,
+            runtime,
+            memory,
+            scratch,
+            waiting,
+            first: 0,
+            count: 0,
+            live: 0,
+            fault: None,
+            saving: 0,
+        }
+    }
+
+    /// Returns whether that was cheaper than scalar code.
+    ///
+    /// # Safety
+    ///
+    /// The plan must be across agents, and for the runtime's program. `agents` must be a
+    /// [`Wide::middle`] of the procedure's group. Nothing else may use their cells during the call, or
+    /// write a cell that they read.
+    pub unsafe fn run_agents(
+        self,
+        runtime: &'a Runtime,
+        buffers: &'a mut LaneBuffers,
+        agents: Range<usize>,
+    ) -> Result<bool, Stop> {
+        let most = if self.is_straight() { agents.len().max(1) } else { LANES };
+        let mut batch = self.batch(runtime, &runtime.memory, buffers);
+        for first in agents.clone().step_by(most) {
+            (batch.first, batch.count) = (first, most.min(agents.end - first));
+            batch.live = u64::MAX >> LANES.saturating_sub(batch.count);
+            // SAFETY: the scratch was made for the plan, and the caller vouches for the rest.
+            unsafe { batch.run(self.procedure, batch.live) }?;
+            batch.fault.map_or(Ok(()), Err)?;
+        }
+        Ok(batch.saving >= 0)
+    }
+
+    /// Runs the procedure for some of the runs. Returns whether that was cheaper than scalar code.
+    pub fn run_runs(
+        self,
+        runtime: &'a Runtime,
+        runs: &'a mut RunLanes,
+        active: u64,
+    ) -> Result<bool, Stop> {
+        assert!(self.plan.across == Across::Runs);
+        assert_eq!(runs.memory.cells().len(), runtime.program.memory_len * LANES);
+        let mut batch = self.batch(runtime, &runs.memory, &mut runs.buffers);
+        batch.count = (active.max(1).ilog2() as usize + 1).next_multiple_of(self.loops.width);
+        batch.live = runs.live;
+        // SAFETY: the memory has a cell of each lane for each of the program's, and is borrowed
+        // for this alone. The scratch was made for the plan, and runs read no neighbours.
+        unsafe { batch.run(self.procedure, active) }?;
+        runs.live = batch.live;
+        Ok(batch.saving >= 0)
+    }
+}

@@ -1,0 +1,547 @@
+//! A running simulation. The engine's unit is a batch of rows, sized to take some milliseconds, so
+//! that an interrupt is seen soon and the clock is read seldom.
+
+mod audit;
+mod controlled;
+mod failing;
+mod moving;
+mod probe;
+mod queues;
+mod reading;
+mod saving;
+mod side_by_side;
+mod supervised;
+mod undefined;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::{Code, Compiled, Error, ErrorKind, SpokenLine, Stopwatch};
+use crate::compiler::step::Resume;
+use crate::compiler::system::EntryPoint;
+use crate::foundation::diagnostic::Diagnostic;
+use crate::foundation::syntax::document::Text;
+use crate::ir::{ProcedureId, Slot};
+use crate::numerics::solver::adaptive::{Counts, Failure};
+use crate::numerics::solver::supervisor::Supervisor;
+use crate::runtime::engine::{Blame, HostFunction, Machine, Message, Stop};
+use audit::Audit;
+use controlled::{Driver, SolverState};
+pub use moving::SavedRun;
+pub use saving::StoredSolver;
+pub use side_by_side::SideBySide;
+use supervised::{Examiner, Verdict};
+
+const BATCH_TIME: Duration = Duration::from_millis(20);
+/// Copying more memory than this is not worth it: a failed run is then replayed from its start.
+const LARGEST_CHECKPOINT: usize = 1 << 20;
+const BATCHES_PER_CHECKPOINT: u64 = 16;
+
+/// Lines that nobody takes are dropped beyond this many, oldest first.
+const MOST_LINES: usize = 100_000;
+
+/// The numbers of the warnings that are no notes. Those of FMUs count down from the second.
+const AUDIT_WARNING: usize = usize::MAX;
+const FMU_WARNING: usize = AUDIT_WARNING - 1;
+
+/// Why a run did not reach its row.
+#[derive(Clone, Copy)]
+enum Halt {
+    Engine(Stop),
+    Solver {
+        failure: Failure,
+        time: f64,
+    },
+    /// The run's `failure` says why.
+    Refused,
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        Self::Engine(stop)
+    }
+}
+
+/// A slot, an agent, and the value that the host gives that agent's cell.
+type Write = (Slot, usize, f64);
+
+/// Takes the rows of a run.
+pub trait Recorder {
+    fn row(&mut self, run: &Run) -> Result<(), Error>;
+
+    /// Told now and then how far a long run is.
+    fn progress(&mut self, _row: f64) {}
+
+    /// Whether it takes the lines that trees say as they come.
+    fn listens(&self) -> bool {
+        false
+    }
+
+    fn line(&mut self, _line: SpokenLine) {}
+}
+
+/// One run of a compiled model, standing on a row.
+pub struct Run {
+    /// The program that runs now, and the one that the run started with. They differ once error
+    /// control has taken over.
+    pub model: Arc<Compiled>,
+    pub origin: Arc<Compiled>,
+    machine: Machine,
+    /// Only under error control. The solver starts with the first step.
+    driver: Option<Box<Driver>>,
+    solver: Option<SolverState>,
+    /// Only with no method named. The supervisor starts with the first step.
+    supervisor: Option<Supervisor>,
+    examiner: Box<Examiner>,
+    handed_over_on: Option<f64>,
+    /// Only with a fixed method that is named, in a run whose warnings someone reads.
+    audit: Option<Box<Audit>>,
+    failure: Option<Error>,
+    /// Whether the values that are computed on demand are those of this row.
+    is_inspected: bool,
+    checkpoint: Option<SavedRun>,
+    /// What the host has written since the checkpoint, or the start, each after its row.
+    journal: Vec<(f64, Write)>,
+    batch: RowBatch,
+    /// Whether to test a failure for an unstable step, which takes another run.
+    explains: bool,
+    /// What trees have said, until it is taken.
+    pub lines: VecDeque<SpokenLine>,
+    /// The warnings that were given, each of which is given once, by their notes' numbers.
+    warned: IndexMap<usize, String>,
+    /// The values of the open params.
+    given: Vec<f64>,
+    /// What stands in place of some first values.
+    first_writes: Vec<(Slot, f64)>,
+}
+
+/// For a run whose rows nobody wants.
+impl Recorder for () {
+    fn row(&mut self, _: &Run) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// The rows that the engine runs between two looks at the clock and the interrupt flag.
+struct RowBatch {
+    rows: f64,
+    end: f64,
+    started: Stopwatch,
+    count: u64,
+}
+
+/// The function that the host has registered last under this name.
+fn host_function(model: &Compiled, name: &Text) -> Result<HostFunction, Error> {
+    let found = model.options.functions.iter().rfind(|function| function.0 == name.as_str());
+    found.map(|function| function.1.clone()).ok_or_else(|| {
+        let error =
+            Diagnostic::error(name.span, format!("no function `{}` is registered", name.text));
+        let hint = "`call` needs a host program, which registers it with `Options::function`";
+        Error::new(ErrorKind::Input, &error.hint(hint), model.sources())
+            .with_code(Code::MissingFunction)
+    })
+}
+
+impl Run {
+    /// A run on its first row.
+    pub fn start(model: &Arc<Compiled>) -> Result<Self, Error> {
+        Self::start_with(model, true)
+    }
+
+    /// A run whose memory is still blank.
+    fn blank(
+        model: &Arc<Compiled>,
+        explains: bool,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
+        let options = &model.options;
+        let function = |name| host_function(model, name);
+        let functions = model.outputs.functions.iter().map(function).collect::<Result<_, _>>()?;
+        let fmus = model
+            .outputs
+            .imports
+            .iter()
+            .flatten()
+            .map(crate::foundation::fmi::Running::new)
+            .collect::<Result<_, _>>();
+        let fmus = fmus.map_err(|error| Error::new(ErrorKind::Input, &error, model.sources()))?;
+        Ok(Self {
+            model: model.clone(),
+            origin: model.clone(),
+            machine: Machine::new(
+                model.program.clone(),
+                model.native.clone(),
+                functions,
+                options.threads,
+                interrupt,
+            )?
+            .with_fmus(fmus),
+            driver: model
+                .rows
+                .controlled
+                .as_ref()
+                .map(|controlled| Driver::new(model, controlled).into()),
+            solver: None,
+            supervisor: None,
+            examiner: Box::default(),
+            handed_over_on: None,
+            audit: Audit::new(model).filter(|_| explains),
+            failure: None,
+            is_inspected: false,
+            checkpoint: None,
+            journal: Vec::new(),
+            batch: RowBatch { rows: 1.0, end: 1.0, started: Stopwatch::start(), count: 0 },
+            explains: explains && model.outputs.is_self_contained(),
+            lines: VecDeque::new(),
+            warned: IndexMap::new(),
+            given: Vec::new(),
+            first_writes: Vec::new(),
+        })
+    }
+
+    pub(super) fn start_with(model: &Arc<Compiled>, explains: bool) -> Result<Self, Error> {
+        Self::blank(model, explains, model.options.interrupt.clone())?.first_row()
+    }
+
+    /// A run that this flag interrupts, in place of the model's.
+    pub fn start_with_flag(
+        model: &Arc<Compiled>,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
+        Self::blank(model, true, interrupt)?.first_row()
+    }
+
+    /// A run with these values of the open params. It takes over an old one's memory, if that fits.
+    pub fn start_again(
+        old: Option<Self>,
+        model: &Arc<Compiled>,
+        given: Vec<f64>,
+    ) -> Result<Self, Error> {
+        let mut run = Self::reuse(old, model, given)?;
+        run.clear()?;
+        run.first_row()
+    }
+
+    /// A run that knows nothing of the old one, but whose memory is still as that one left it.
+    fn reuse(old: Option<Self>, model: &Arc<Compiled>, given: Vec<f64>) -> Result<Self, Error> {
+        let old =
+            old.filter(|old| Arc::ptr_eq(&old.model, model) && Arc::ptr_eq(&old.origin, model));
+        let old =
+            old.map_or_else(|| Self::blank(model, false, model.options.interrupt.clone()), Ok)?;
+        let batch =
+            RowBatch { end: old.batch.rows, started: Stopwatch::start(), count: 0, ..old.batch };
+        let mut run =
+            Self { given, batch, failure: None, checkpoint: None, lines: VecDeque::new(), ..old };
+        run.warned.clear();
+        run.audit = None;
+        run.first_writes.clear();
+        run.journal.clear();
+        run.is_inspected = false;
+        Ok(run)
+    }
+
+    fn clear(&mut self) -> Result<(), Error> {
+        if Arc::ptr_eq(&self.model, &self.origin) {
+            self.machine.clear();
+        } else {
+            self.change_program(&self.origin.clone())?;
+        }
+        self.solver = None;
+        self.supervisor = None;
+        self.handed_over_on = None;
+        self.give_params();
+        Ok(())
+    }
+
+    fn give_params(&mut self) {
+        self.model
+            .outputs
+            .open
+            .iter()
+            .for_each(|&(number, slot)| self.machine.set(slot, 0, self.given[number]));
+    }
+
+    fn first_row(mut self) -> Result<Self, Error> {
+        let outcome = self.begin(None);
+        self.take_notes();
+        outcome.map_err(|stop| self.fail(stop))?;
+        Ok(self)
+    }
+
+    pub fn interrupt(&self) -> Arc<AtomicBool> {
+        self.machine.interrupt().clone()
+    }
+
+    pub fn row(&self) -> f64 {
+        self.machine.get(self.model.system.row, 0)
+    }
+
+    pub fn time(&self) -> f64 {
+        self.model.clock.time(self.row())
+    }
+
+    pub fn has_stopped_early(&self) -> bool {
+        self.machine.get(self.model.system.stop, 0) != 0.0
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.row() >= self.model.outputs.last_row || self.has_stopped_early()
+    }
+
+    /// Whether a recorder of each `every`th row gets this one. It always gets the first and the last.
+    pub fn is_due(&self, every: u64) -> bool {
+        (self.row() as u64).is_multiple_of(every)
+            || self.row() == self.model.start_row()
+            || self.is_finished()
+    }
+
+    pub fn slot(&self, slot: Slot) -> f64 {
+        self.machine.get(slot, 0)
+    }
+
+    /// Runs the loop over rows from `entry` up to the row `target`.
+    fn enter(
+        &mut self,
+        mut entry: Resume,
+        target: f64,
+        mut blame: Option<&mut Blame>,
+    ) -> Result<(), Halt> {
+        self.is_inspected = false;
+        // A fixed step is part of the loop. Under error control, the loop is called for each row.
+        loop {
+            let mut until = target;
+            if let Some(driver) = &mut self.driver {
+                if entry == Resume::Advance {
+                    driver.advance(&mut self.solver, &self.model, &mut self.machine)?;
+                }
+                until = 0.0;
+            }
+            let rows = &self.model.rows;
+            self.machine.set(rows.resume, 0, f64::from(entry as i8));
+            self.machine.set(rows.target, 0, until);
+            self.execute(Some(rows.main), blame.as_deref_mut())?;
+            if self.has_doubt() {
+                entry = match self.examine()? {
+                    Verdict::Stands => Resume::Commit,
+                    Verdict::Refused => self.hand_to_error_control().map(|()| Resume::Advance)?,
+                };
+                continue;
+            }
+            if self.row() >= target || self.has_stopped_early() || self.is_paused() {
+                return Ok(());
+            }
+            entry = Resume::Advance;
+        }
+    }
+
+    fn execute(
+        &mut self,
+        procedure: Option<ProcedureId>,
+        blame: Option<&mut Blame>,
+    ) -> Result<(), Halt> {
+        match (procedure, blame) {
+            (None, _) => Ok(()),
+            (Some(procedure), Some(blame)) => Ok(self.machine.trace(procedure, blame)?),
+            (Some(procedure), None) => Ok(self.machine.run(procedure)?),
+        }
+    }
+
+    /// What error control has done so far, if the method has it.
+    #[cfg(feature = "cli")]
+    pub fn counts(&self) -> Option<Counts> {
+        let counts = self.solver.as_ref().map(|solver| solver.integrator.counts);
+        self.model.method().controls_error().then(|| counts.unwrap_or_default())
+    }
+
+    /// Whether the states slide along a switch, or rest on one.
+    pub fn is_constrained(&self) -> bool {
+        self.solver.as_ref().is_some_and(|solver| solver.integrator.is_constrained())
+    }
+
+    fn take_fmu_warnings(&mut self) {
+        for (number, text) in (0..=FMU_WARNING).rev().zip(self.machine.fmu_warnings()) {
+            if let Some(text) = text.filter(|_| !self.warned.contains_key(&number)) {
+                self.warned.insert(number, text.clone());
+                self.lines.push_back(SpokenLine { row: self.row(), text });
+            }
+        }
+    }
+
+    fn take_notes(&mut self) {
+        if !self.model.outputs.imports.is_empty() {
+            self.take_fmu_warnings();
+        }
+        if self.model.outputs.notes.is_empty() {
+            return;
+        }
+        self.machine.take_notes().iter().for_each(|note| self.tell(note));
+        self.take_nan_reports();
+        let Some((solver, controlled)) =
+            self.solver.as_ref().zip(self.model.rows.controlled.as_ref())
+        else {
+            return;
+        };
+        let notes = solver.integrator.warnings.iter().filter_map(|&(warning, time)| {
+            let number = controlled.notes.iter().find(|note| note.0 == warning)?.1;
+            Some(Message {
+                number,
+                level: None,
+                agent: 0,
+                values: [self.model.clock.steps(time)][..].into(),
+            })
+        });
+        notes.collect::<Vec<_>>().iter().for_each(|note| self.tell(note));
+    }
+
+    fn take_final_notes(&mut self) {
+        self.take_nan_reports();
+        for index in 0..self.model.outputs.final_notes.len() {
+            let (number, row) = self.model.outputs.final_notes[index];
+            let row = self.get(row, 0);
+            if row >= 0.0 && self.is_finished() {
+                self.tell(&Message { number, level: None, agent: 0, values: [row][..].into() });
+            }
+        }
+    }
+
+    fn tell(&mut self, note: &Message) {
+        if !self.warned.contains_key(&note.number) {
+            let line = super::notes::line(&self.model, note);
+            if self.model.outputs.notes[note.number].is_warning {
+                self.warned.insert(note.number, line.text.clone());
+            }
+            self.lines.push_back(line);
+        }
+    }
+
+    /// What the run has warned of so far, for those who do not listen to its lines.
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.warned.values()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.slot(self.model.system.paused) != 0.0
+    }
+
+    fn check_alive(&self) -> Result<(), Error> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Steps to the row `target`, or until the run is finished or meets a breakpoint.
+    pub fn advance_to(&mut self, target: f64, listener: &mut impl Recorder) -> Result<(), Error> {
+        self.check_alive()?;
+        self.machine.set(self.model.system.paused, 0, 0.0);
+        while self.row() < target && !self.is_finished() && !self.is_paused() {
+            // Between two batches the run is whole, and may go on later.
+            if self.machine.interrupt().load(Ordering::Relaxed) {
+                return Err(self.interruption());
+            }
+            if self.audit.as_ref().is_some_and(|audit| audit.due <= self.row()) {
+                self.audit_step();
+            }
+            let audited = self.audit.as_ref().map_or(f64::INFINITY, |audit| audit.due);
+            let end = target.min(self.batch.end).min(self.model.outputs.last_row).min(audited);
+            let outcome = self.enter(Resume::Advance, end, None);
+            self.take_notes();
+            self.hand_over(listener);
+            outcome.map_err(|stop| self.fail(stop))?;
+            if self.row() >= self.batch.end {
+                self.next_batch();
+                listener.progress(self.row());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn say(&mut self, line: SpokenLine) {
+        self.lines.push_back(line);
+        self.hand_over(&mut ());
+    }
+
+    /// Gives the waiting lines to a listener. If it does not listen, only the latest are kept.
+    pub fn hand_over(&mut self, listener: &mut impl Recorder) {
+        let kept = if listener.listens() { 0 } else { MOST_LINES };
+        self.lines
+            .drain(..self.lines.len().saturating_sub(kept))
+            .for_each(|line| listener.line(line));
+    }
+
+    fn next_batch(&mut self) {
+        let old = &self.batch;
+        let rows = if old.started.elapsed() < BATCH_TIME {
+            old.rows * 2.0
+        } else {
+            (old.rows * 0.75).ceil()
+        };
+        self.batch = RowBatch {
+            rows,
+            end: self.row() + rows,
+            started: Stopwatch::start(),
+            count: old.count + 1,
+        };
+        if self.batch.count.is_multiple_of(BATCHES_PER_CHECKPOINT)
+            && self.machine.memory().len() <= LARGEST_CHECKPOINT
+        {
+            self.keep_checkpoint();
+        }
+    }
+
+    fn keep_checkpoint(&mut self) {
+        self.checkpoint = Some(self.saved());
+        self.journal.clear();
+    }
+
+    /// Runs to the end, and hands over each `every`th row and the last.
+    pub fn record(&mut self, every: u64, recorder: &mut impl Recorder) -> Result<(), Error> {
+        self.hand_over(recorder);
+        recorder.row(self)?;
+        while !self.is_finished() {
+            let next = (self.row() as u64 / every + 1) as f64 * every as f64;
+            // A breakpoint ends an advance early.
+            while self.row() < next && !self.is_finished() {
+                self.advance_to(next, recorder)?;
+            }
+            recorder.row(self)?;
+        }
+        Ok(())
+    }
+
+    /// Computes the values that are needed only on demand, such as results, for the present row.
+    pub fn inspect(&mut self) -> Result<(), Error> {
+        self.check_alive()?;
+        if !std::mem::replace(&mut self.is_inspected, true) {
+            self.call(EntryPoint::Outputs)?;
+            self.take_final_notes();
+            if self.is_finished() {
+                self.conclude_audit();
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls an entry point that leaves the run as it is.
+    pub fn call(&mut self, entry: EntryPoint) -> Result<(), Error> {
+        self.execute(self.model.system.procedure(entry), None).map_err(|stop| self.fail(stop))
+    }
+
+    /// Writes slots of agents, and settles the row again.
+    pub fn write(&mut self, writes: impl IntoIterator<Item = Write>) -> Result<(), Error> {
+        self.check_alive()?;
+        for write @ (slot, agent, value) in writes {
+            self.machine.set(slot, agent, value);
+            self.journal.push((self.row(), write));
+        }
+        let outcome = self.enter(Resume::Settle, self.row(), None);
+        // A copy of all memory is made only once that much has been written.
+        if self.journal.len() > self.machine.memory().len() / 4 {
+            self.keep_checkpoint();
+        }
+        self.explains = false;
+        self.audit.iter_mut().for_each(|audit| audit.is_steered = true);
+        outcome.map_err(|stop| self.fail(stop))
+    }
+}

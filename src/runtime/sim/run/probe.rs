@@ -1,0 +1,67 @@
+//! The rates of a model under a fixed step, for measuring that step's error on the side.
+
+use crate::compiler::system::EntryPoint;
+use crate::ir::ProcedureId;
+use crate::numerics::solver::adaptive::{Problem, copy};
+use crate::runtime::engine::{Machine, Stop};
+use crate::runtime::sim::Compiled;
+
+/// It leaves the states, their rates and `stage` changed.
+pub struct Probe<'a> {
+    model: &'a Compiled,
+    pub machine: &'a mut Machine,
+    rates: Option<ProcedureId>,
+    /// The time of the present row.
+    pub now: f64,
+    /// The rates know nothing beyond the next row, so there the time stands still.
+    pub is_within_row: bool,
+    pub outcome: Result<(), Stop>,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(model: &'a Compiled, machine: &'a mut Machine, rates: Option<ProcedureId>) -> Self {
+        let now = model.clock.time(machine.get(model.system.row, 0));
+        Self { model, machine, rates, now, is_within_row: true, outcome: Ok(()) }
+    }
+
+    pub fn place(&mut self, t: f64, x: &[f64]) {
+        let dt = self.model.clock.dt;
+        // Some blocks tell the end of a step by its very bits.
+        let is_at_end = t == self.now + dt || (self.is_within_row && t > self.now + dt);
+        let stage = if is_at_end { 1.0 } else { (t - self.now) / dt };
+        self.machine.set(self.model.system.stage, 0, stage);
+        let first = self.model.program.vectors.state;
+        copy(&mut self.machine.memory_mut()[first..][..x.len()], x);
+    }
+
+    /// Calls a procedure at a point, and copies the cells from `first` on.
+    pub fn ask(
+        &mut self,
+        procedure: ProcedureId,
+        t: f64,
+        x: &[f64],
+        first: usize,
+        out: &mut [f64],
+    ) {
+        self.place(t, x);
+        if let Err(stop) = self.machine.run(procedure) {
+            self.outcome = self.outcome.and(Err(stop));
+        }
+        self.machine.read(first, out);
+    }
+}
+
+impl Problem for Probe<'_> {
+    fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
+        if let Some(rates) = self.rates {
+            self.ask(rates, t, x, self.model.program.vectors.rate, out);
+        }
+    }
+
+    fn limit(&mut self, t: f64, x: &mut [f64]) {
+        if let Some(limit) = self.model.system.procedure(EntryPoint::Limit) {
+            self.place(t, x);
+            self.ask(limit, t, &[], self.model.program.vectors.state, x);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Takes several runs of one model through their rows side by side, in SIMD lanes.
+//!
+//! Each run starts and ends on its own, and only its memory goes into a lane. A run that fails, or
+//! has something to say, drops out, and its owner starts it again alone. So does one that error control
+//! must take over. A lane whose step is to be examined waits, and is copied out for that.
+
+use std::sync::Arc;
+
+use super::super::{Compiled, Error};
+use super::{Run, Verdict};
+use crate::compiler::step::Resume;
+use crate::ir::Slot;
+use crate::numerics::solver::supervisor::Supervisor;
+use crate::runtime::engine::{LANES, NativeRuns, RunLanes};
+
+/// Beyond this many cells for each run, the lanes would not fit the processor's caches.
+const MOST_CELLS: usize = 1 << 15;
+/// The rows before the first look at the cost. Each later stretch is twice as long.
+const FIRST_STRETCH: f64 = 256.0;
+
+pub struct SideBySide {
+    pub model: Arc<Compiled>,
+    lanes: RunLanes,
+    /// For each lane, if the model names no method.
+    supervisors: Vec<Option<Supervisor>>,
+}
+
+fn code(model: &Compiled) -> Option<&NativeRuns> {
+    let compile = || {
+        let (rows, cells) =
+            (model.native.as_ref().and(model.rows.whole_rows)?, model.program.memory_len);
+        let work = model.program.procedures[rows.0 as usize].code.len() as f64;
+        // Copying a run in and out must be a small part of its work.
+        let repays = cells <= MOST_CELLS && model.outputs.last_row * work >= 16.0 * cells as f64;
+        repays.then(|| NativeRuns::compile(&model.program, rows))?
+    };
+    model.native_runs.get_or_init(compile).as_ref()
+}
+
+impl SideBySide {
+    pub fn suits(model: &Compiled) -> bool {
+        code(model).is_some()
+    }
+
+    pub fn new(model: &Arc<Compiled>) -> Option<Self> {
+        code(model)?;
+        let lanes = RunLanes::new(model.program.memory_len)?;
+        Some(Self { model: model.clone(), lanes, supervisors: vec![None; LANES] })
+    }
+
+    pub fn clear(&mut self) {
+        self.lanes.live = 0;
+    }
+
+    /// Copies a run on its first row into a lane, if it is of this model and has said nothing.
+    pub fn add(&mut self, lane: usize, run: &Run) -> bool {
+        let fits = Arc::ptr_eq(&run.model, &self.model) && run.lines.is_empty();
+        if fits {
+            self.lanes.copy_in(lane, run.machine.memory());
+            self.supervisors[lane].clone_from(&run.supervisor);
+        }
+        fits
+    }
+
+    /// The live lanes whose cell of this slot passes a test.
+    fn lanes_where(&self, slot: Slot, passes: impl Fn(f64) -> bool) -> u64 {
+        let cell = self.model.program.place(slot).offset;
+        let lanes = (0..LANES).filter(|&lane| passes(self.lanes.get(lane, cell)));
+        lanes.fold(0, |all, lane| all | 1 << lane) & self.lanes.live
+    }
+
+    /// Runs until all lanes are finished, or scalar code would be cheaper. Returns whether it paid.
+    /// `any` is a run of the model, which lends its walls, its interrupt flag and its memory.
+    pub fn advance(&mut self, any: &mut Run) -> Result<bool, Error> {
+        let model = self.model.clone();
+        let Some(code) = code(&model) else { return Ok(false) };
+        let started = self.lanes.live.count_ones();
+        let mut target = model.start_row();
+        while target < model.outputs.last_row {
+            target = (2.0 * target + FIRST_STRETCH).min(model.outputs.last_row);
+            loop {
+                let unstopped = self.lanes_where(model.system.stop, |stop| stop == 0.0);
+                let going = unstopped & self.lanes_where(model.system.row, |row| row < target);
+                if going == 0 {
+                    break;
+                }
+                self.lanes.fill(model.program.place(model.rows.target).offset, target);
+                let has_paid = any.machine.run_lanes(code, &mut self.lanes, going);
+                let has_paid = has_paid.map_err(|_| any.interruption())?;
+                let was_examined = self.examine(any);
+                // Lanes that wait for examinations, or catch up after one, say nothing of the cost.
+                if !has_paid && !was_examined && going == unstopped {
+                    // A few long runs at the end take nothing from what the others have gained.
+                    return Ok(2 * (going & self.lanes.live).count_ones() < started);
+                }
+            }
+        }
+        Ok(2 * self.lanes.live.count_ones() >= started)
+    }
+
+    /// Takes each lane that has stopped for an examination to its next row. Returns whether there was one.
+    fn examine(&mut self, run: &mut Run) -> bool {
+        let Some(screen) = &self.model.rows.screen else { return false };
+        let doubtful = self.lanes_where(screen.doubt, |doubt| doubt != 0.0);
+        for lane in (0..LANES).filter(|lane| doubtful >> lane & 1 == 1) {
+            self.lanes.copy_out(lane, run.machine.memory_mut());
+            run.supervisor = self.supervisors[lane].take();
+            let goes_on = matches!(run.examine(), Ok(Verdict::Stands))
+                && run.enter(Resume::Commit, 0.0, None).is_ok();
+            self.supervisors[lane] = run.supervisor.take();
+            if run.machine.take_notes().is_empty() && goes_on {
+                self.lanes.copy_in(lane, run.machine.memory());
+            } else {
+                self.lanes.live &= !(1 << lane);
+            }
+        }
+        doubtful != 0
+    }
+
+    /// The run in a lane, unless it has dropped out. It takes over `old`'s memory, if that fits.
+    pub fn take(&mut self, lane: usize, old: &mut Option<Run>, given: Vec<f64>) -> Option<Run> {
+        (self.lanes.live >> lane & 1 == 1).then_some(())?;
+        let mut run = Run::reuse(old.take(), &self.model, given).ok()?;
+        self.lanes.copy_out(lane, run.machine.memory_mut());
+        run.supervisor = self.supervisors[lane].take();
+        run.batch.end += run.row();
+        Some(run)
+    }
+}

@@ -1,0 +1,57 @@
+//! Refuses the trees that have no form as a diagram.
+
+use rustc_hash::FxHashSet;
+
+use super::Flattener;
+use crate::foundation::diagnostic::Result;
+use crate::language::design::{Form, Purpose};
+use crate::language::nodes::NodeId;
+
+impl Flattener<'_> {
+    pub(super) fn check_tree(&self, root: NodeId, period: f64) -> Result<()> {
+        let design = self.design;
+        if let Some(node) = design.subtree(root).find(|&node| design.node(node).is_behavior) {
+            let kind = design.kind(node).map_or("this", |kind| {
+                if kind.is_option() { "an `on_` or `priority` option" } else { kind.name }
+            });
+            let message = format!("`{kind}` is a behavior, which has no form as a block diagram");
+            return Err(self.refuse(
+                node,
+                message,
+                "a diagram writes nothing and is never running, so only data nodes convert",
+            ));
+        }
+        if period != 1.0 {
+            return Err(self.refuse(
+                root,
+                "a tree with a `period` of its own has no form as a block diagram",
+                "give its blocks a `period` instead",
+            ));
+        }
+        // While the tree ticks, a signal sees what a named node returned a row ago.
+        let mut waiting = vec![root];
+        let mut seen = FxHashSet::default();
+        while let Some(reader) = waiting.pop() {
+            for node in design.subtree(reader) {
+                let Form::Read(unit) = design.node(node).form else { continue };
+                match design.unit(design.unit(unit).root) {
+                    root if root.purpose == Purpose::Signal
+                        && seen.insert(design.unit(unit).root) =>
+                    {
+                        waiting.extend(root.node)
+                    }
+                    owner
+                        if owner.purpose == Purpose::Tree
+                            && reader != root
+                            && !self.shows_state(unit) =>
+                    {
+                        let message = "the tree reads this signal, which reads the tree's last result; that has no form as a block diagram";
+                        return Err(self.refuse(node, message, "move the named node to `signals`"));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! What users do with a model: record and judge it, sweep, analyse, export, draw and convert it.
+
+#[allow(missing_docs)]
+pub mod analysis;
+#[cfg(feature = "cli")]
+pub mod convert;
+#[cfg(feature = "cli")]
+pub mod export;
+// Only the hidden `bindings` show its types.
+#[allow(missing_docs)]
+pub mod sweep;
+pub mod trace;
+#[cfg(feature = "cli")]
+pub mod view;

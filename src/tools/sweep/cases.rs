@@ -1,0 +1,94 @@
+//! Listed combinations of params.
+
+use std::path::Path;
+
+use super::plan::check_syntax;
+use crate::foundation::diagnostic::{Diagnostic, Result, Sources, one_of};
+use crate::foundation::syntax::number::exact;
+use crate::foundation::syntax::table::{Table, same_name, truth};
+use crate::foundation::syntax::text;
+use crate::runtime::sim::{Code, Error, ErrorKind};
+
+/// A column `seed` gives each case its seed.
+#[derive(Clone, Debug, Default)]
+pub struct Cases {
+    pub names: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+/// A cell that is no number.
+fn expression(cell: &str, name: &str) -> Result<String> {
+    if cell.is_empty() {
+        return Err(Diagnostic::plain(format!("this case has no value for `{name}`"))
+            .hint("fill in every cell, or remove the column"));
+    }
+    if truth(cell).is_some() {
+        return Ok(cell.to_lowercase());
+    }
+    // A date, or `(5)` for minus five, would pass for arithmetic.
+    let is_formula = cell.contains(|c: char| c.is_alphabetic() || c == '[');
+    if !is_formula || check_syntax(cell).is_err() {
+        return Err(Diagnostic::plain(format!("`{cell}` in column `{name}` is not a value")).hint(
+            "a cell holds a plain number, a symbol, a vector as [1, 2], or a formula of names",
+        ));
+    }
+    Ok(cell.to_owned())
+}
+
+impl Cases {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = text::read(path, text::LARGEST_TABLE)
+            .map_err(|error| Error::from(error).with_code(Code::UnreadableFile))?;
+        let mut sources = Sources::default();
+        let source = sources.add_file(path, &*text);
+        let table = Table::with_first_row_as_header(source, &text);
+        table
+            .and_then(|table| Self::of(&table))
+            .map_err(|error| Error::new(ErrorKind::Input, &error, &sources))
+    }
+
+    /// Spells each name as the one of `known` that it matches, whatever the case and spaces.
+    pub(super) fn match_names(&mut self, known: &[String]) -> Result<()> {
+        for name in self.names.iter_mut().filter(|name| !known.contains(name)) {
+            let mut found: Vec<_> =
+                known.iter().map(String::as_str).filter(|own| same_name(own, name)).collect();
+            found.dedup();
+            match found[..] {
+                [] => {}
+                [own] => *name = own.to_owned(),
+                _ => {
+                    return Err(Diagnostic::plain(format!("the column `{name}` is ambiguous"))
+                        .hint(format!("spell it exactly as {}", one_of(found))));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn of(table: &Table) -> Result<Self> {
+        let (mut rows, mut reader) = (Vec::new(), table.rows());
+        while let Some(row) = reader.next() {
+            rows.push(row.clone());
+        }
+        let mut cases = Self { names: Vec::new(), rows: vec![Vec::new(); rows.len()] };
+        for (column, name) in table.header.iter().enumerate() {
+            // pandas writes its index first, with no name.
+            if name.is_empty()
+                && (column == 0 || rows.iter().all(|row| row.cell(column).is_empty()))
+            {
+                continue;
+            }
+            cases.names.push(name.clone());
+            let format = table.format(column)?;
+            for (row, case) in rows.iter().zip(&mut cases.rows) {
+                let cell = match format.number(row) {
+                    Some(number) if number.is_nan() => expression("", name),
+                    Some(number) => Ok(exact(number)),
+                    None => expression(row.cell(column), name),
+                };
+                case.push(cell.map_err(|error| error.at(table.line_at(row.offset())))?);
+            }
+        }
+        Ok(cases)
+    }
+}

@@ -1,0 +1,204 @@
+//! Which values each run of a sweep has. Any run's can be found from its number alone.
+
+use super::Cases;
+use crate::foundation::diagnostic::{Diagnostic, Result, Span};
+use crate::foundation::syntax::document::Text;
+use crate::foundation::syntax::number::{exact, finite};
+use crate::foundation::syntax::{expression, split_list};
+use crate::ir::{Binary, Clock};
+
+pub fn check_syntax(value: &str) -> Result<()> {
+    expression::parse(&Text::new(value, Span::new(0, 0, value.len()))).map(drop)
+}
+
+/// The values of one param. Each is a number or an expression, as for `--set`.
+#[derive(Clone, Debug)]
+pub enum Values {
+    List(Vec<String>),
+    /// `(first + i * step) / scale`, so that `0:1:0.1` has 0.3 itself.
+    Steps {
+        first: f64,
+        step: f64,
+        scale: f64,
+        count: u64,
+    },
+    Between(f64, f64),
+}
+
+impl Values {
+    /// Reads `1,2,5`, `FROM:TO:STEP` or `FROM:TO`.
+    pub fn parse(text: &str) -> Result<Self> {
+        let refusal = |why: &str| {
+            Diagnostic::plain(format!("`{text}` {why}"))
+                .hint("write a list as 1,2,5 and a range as FROM:TO:STEP, with decimal points")
+        };
+        if !text.contains(':') || text.contains('\'') {
+            let list = split_list(&[text.to_owned()]);
+            return match list.iter().find_map(|value| check_syntax(value).err()) {
+                Some(error) => Err(refusal(&format!("is no list of values: {}", error.message))),
+                None if list.is_empty() => Err(refusal("has no values")),
+                None => Ok(Self::List(list)),
+            };
+        }
+        let numbers: Option<Vec<f64>> = text.split(':').map(|part| finite(part.trim())).collect();
+        match numbers.as_deref() {
+            Some(&[from, to]) if from <= to => Ok(Self::Between(from, to)),
+            Some(&[from, to, step])
+                if from != to && step.abs() > (to - from).abs() * (1.0 + 1e-9) =>
+            {
+                Err(refusal("has a step that is larger than its range"))
+            }
+            Some(&[from, to, step]) if step != 0.0 && (to - from) / step >= 0.0 => {
+                let is_whole = |scale: &f64| {
+                    [from, step].iter().all(|number| (number * scale).round() / scale == *number)
+                };
+                let scale = (0..=22).map(|digits| f64::powi(10.0, digits)).find(is_whole);
+                let [first, stride] = [from, step]
+                    .map(|number| scale.map_or(number, |scale| (number * scale).round()));
+                let count = (((to - from) / step + 1e-9).floor() + 1.0) as u64;
+                Ok(Self::Steps { first, step: stride, scale: scale.unwrap_or(1.0), count })
+            }
+            Some([_, _] | [_, _, _]) => Err(refusal("never reaches its end")),
+            _ => Err(refusal("is no range of plain numbers")),
+        }
+    }
+
+    pub(super) fn count(&self) -> Option<u64> {
+        match self {
+            Self::List(all) => Some(all.len() as u64),
+            Self::Steps { count, .. } => Some(*count),
+            Self::Between(..) => None,
+        }
+    }
+
+    fn at(&self, index: u64) -> String {
+        match *self {
+            Self::List(ref all) => all[index as usize].clone(),
+            Self::Steps { first, step, scale, .. } => {
+                exact((first + index as f64 * step) / scale + 0.0)
+            }
+            Self::Between(from, _) => exact(from),
+        }
+    }
+
+    /// `uniform` is from 0 to 1.
+    pub(super) fn drawn(&self, uniform: f64) -> String {
+        match *self {
+            Self::Between(from, to) => exact((from + (to - from) * uniform).min(to)),
+            _ => {
+                let count = self.count().unwrap_or(1);
+                self.at(((uniform * count as f64) as u64).min(count - 1))
+            }
+        }
+    }
+
+    /// The draw that comes nearest to a number, if the values are numbers.
+    pub(super) fn draw_for(&self, number: f64) -> Option<f64> {
+        let index = match *self {
+            Self::Between(from, to) => {
+                return (from < to).then(|| ((number - from) / (to - from)).clamp(0.0, 1.0));
+            }
+            Self::Steps { first, step, scale, count } => {
+                ((number * scale - first) / step).round().clamp(0.0, count as f64 - 1.0)
+            }
+            Self::List(ref all) => {
+                let gaps = all
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(at, text)| Some((at, (finite(text)? - number).abs())));
+                gaps.min_by(|a, b| a.1.total_cmp(&b.1))?.0 as f64
+            }
+        };
+        Some((index + 0.5) / self.count()? as f64)
+    }
+}
+
+/// Runs go through the cases, then each varied param in turn, and fastest through the seeds.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub cases: Option<Cases>,
+    pub varied: Vec<(String, Values)>,
+    /// So many draws of the varied params, in place of all their combinations.
+    pub sample: Option<u64>,
+    pub seeds: Option<u64>,
+    /// The table tells each run's first failed check, and its least margin.
+    pub margins: bool,
+    /// At most so many runs, which a search picks, in place of all combinations.
+    pub find: Option<u64>,
+}
+
+impl Plan {
+    pub fn names(&self) -> Vec<String> {
+        let listed = self.cases.iter().flat_map(|cases| &cases.names);
+        listed.chain(self.varied.iter().map(|entry| &entry.0)).cloned().collect()
+    }
+
+    /// The number of runs, if the plan makes sense.
+    pub fn count(&self) -> Result<u64> {
+        let names = self.names();
+        if let Some(name) = names
+            .iter()
+            .enumerate()
+            .find_map(|(at, name)| names[..at].contains(name).then_some(name))
+        {
+            return Err(Diagnostic::plain(format!("`{name}` is varied twice"))
+                .hint("give all its values in one place"));
+        }
+        if self.find.is_some()
+            && (self.sample.is_some() || names.is_empty() && self.seeds.is_none())
+        {
+            return Err(Diagnostic::plain(
+                "a search needs ranges or seeds, and picks its own samples",
+            )
+            .hint("write it as in `--find 2000 --vary kp=0:10 --seeds 50`, with no `--sample`"));
+        }
+        if self.sample.is_some() && self.varied.is_empty() {
+            return Err(Diagnostic::plain("there is nothing to sample")
+                .hint("give a range, as in `--vary kp=0:10`"));
+        }
+        let count = |(name, values): &(String, Values)| {
+            values.count().ok_or_else(|| {
+                Diagnostic::plain(format!("the range of `{name}` has no step"))
+                    .hint("write FROM:TO:STEP, or draw from it with `--sample N`")
+            })
+        };
+        let counts = self
+            .sample
+            .or(self.find)
+            .map_or_else(|| self.varied.iter().map(count).collect(), |draws| Ok(vec![draws]))?;
+        let all = counts
+            .into_iter()
+            .chain(self.seeds)
+            .chain(self.cases.as_ref().map(|cases| cases.rows.len() as u64));
+        match all.fold(1, u64::saturating_mul) {
+            0 => Err(Diagnostic::plain("this sweep has no runs")
+                .hint("give each param a value, and at least one case, draw and seed")),
+            count if count as f64 > Clock::MOST_STEPS => {
+                Err(Diagnostic::plain("this sweep has more than the limit of 2^53 runs")
+                    .hint("use `--sample N`"))
+            }
+            count => Ok(count),
+        }
+    }
+
+    /// A run's values, in the order of `names`, and how far its seed is from the first.
+    pub fn run(&self, number: u64, first_seed: f64) -> (Vec<String>, u64) {
+        let mut rest = number;
+        let mut digit = |base: u64| {
+            let digit = rest % base;
+            rest /= base;
+            digit
+        };
+        let (seed, draw) =
+            (digit(self.seeds.unwrap_or(1)), self.sample.or(self.find).map(&mut digit));
+        let value = |(at, (_, values)): (usize, &(String, Values))| match draw {
+            Some(draw) => values.drawn(
+                Binary::Random.apply((Binary::Random.apply((first_seed, at as f64)), draw as f64)),
+            ),
+            None => values.at(digit(values.count().unwrap_or(1))),
+        };
+        let varied: Vec<_> = self.varied.iter().enumerate().rev().map(value).collect();
+        let listed = self.cases.iter().flat_map(|cases| &cases.rows[rest as usize]).cloned();
+        (listed.chain(varied.into_iter().rev()).collect(), seed)
+    }
+}

@@ -1,0 +1,144 @@
+//! A trace in memory.
+
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+
+use super::rows::{Cell, NextRow, RowSource};
+use crate::foundation::syntax::table::{Extent, truth};
+use crate::ir::Level;
+use crate::language::design::owner_index;
+use crate::runtime::sim::{Compiled, Error, Recorder, Run};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Series {
+    pub name: String,
+    pub is_symbol: bool,
+    pub values: Vec<f64>,
+}
+
+/// What a run recorded: the columns of its CSV file, starting with `t`.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    pub(crate) columns: Vec<Series>,
+    pub(crate) symbols: IndexSet<String>,
+    /// A group's trace has a row for each time and active agent.
+    level: Level,
+}
+
+pub fn symbol_index(value: f64) -> Option<usize> {
+    Some(value as usize).filter(|&index| index as f64 == value)
+}
+
+impl Trace {
+    /// The names of the columns.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    /// One value for each row. A symbol is a number, which [`Trace::symbol`] names.
+    pub fn column(&self, name: &str) -> Option<&[f64]> {
+        self.columns.iter().find(|column| column.name == name).map(|column| &column.values[..])
+    }
+
+    /// The symbol that a value stands for, if one does.
+    pub fn symbol(&self, value: f64) -> Option<&str> {
+        self.symbols.get_index(symbol_index(value)?).map(String::as_str)
+    }
+
+    pub(crate) fn times(&self) -> &[f64] {
+        &self.columns[0].values
+    }
+
+    pub(crate) fn for_model(model: &Compiled) -> Self {
+        Self::for_level(model, None)
+    }
+
+    pub(crate) fn for_level(model: &Compiled, level: Level) -> Self {
+        let recorded = model.outputs.observables[owner_index(level)]
+            .record
+            .iter()
+            .map(|column| (column.name.as_str(), column.is_symbol));
+        let columns =
+            [("t", false)].into_iter().chain(level.map(|_| ("id", false))).chain(recorded).map(
+                |(name, is_symbol)| Series { name: name.into(), is_symbol, values: Vec::new() },
+            );
+        Self {
+            level,
+            columns: columns.collect(),
+            symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
+        }
+    }
+
+    /// Keeps all rows of another trace.
+    pub(crate) fn of(source: &dyn RowSource) -> Self {
+        let series =
+            |name: &str, is_symbol| Series { name: name.into(), is_symbol, values: vec![] };
+        let names = source.column_names().into_iter().enumerate();
+        let mut columns: Vec<_> =
+            names.map(|(at, name)| series(name, source.is_symbol(at))).collect();
+        let (mut times, mut symbols) = (series("t", false), IndexSet::new());
+        let all: Vec<_> = (0..columns.len()).collect();
+        let (mut next_row, mut cells) = (source.rows(&all), Vec::new());
+        while let Some(time) = next_row(&mut cells) {
+            times.values.push(time);
+            for (column, cell) in columns.iter_mut().zip(cells.drain(..)) {
+                column.values.push(match cell {
+                    Cell::Number(number) => number,
+                    Cell::Symbol(name) => symbols.insert_full(name.to_string()).0 as f64,
+                });
+            }
+        }
+        columns.insert(0, times);
+        Self { columns, symbols, level: None }
+    }
+}
+
+#[doc(hidden)]
+impl RowSource for Trace {
+    fn column_names(&self) -> Vec<&str> {
+        self.names().skip(1).collect()
+    }
+
+    fn is_symbol(&self, column: usize) -> bool {
+        self.columns[column + 1].is_symbol
+    }
+
+    fn holds_truths(&self, column: usize) -> bool {
+        self.columns[column + 1].values.iter().all(|&at| self.symbol(at).and_then(truth).is_some())
+    }
+
+    fn extent(&self) -> Extent {
+        self.times().iter().copied().fold(Extent::default(), Extent::with)
+    }
+
+    fn rows<'a>(&'a self, columns: &'a [usize]) -> NextRow<'a> {
+        let symbols: Vec<Rc<str>> = self.symbols.iter().map(|name| name.as_str().into()).collect();
+        let mut rows = self.times().iter().enumerate();
+        Box::new(move |cells| {
+            let (row, &time) = rows.next()?;
+            cells.extend(columns.iter().map(|&column| {
+                let Series { is_symbol, values, .. } = &self.columns[column + 1];
+                let symbol = is_symbol.then(|| symbols.get(symbol_index(values[row])?)).flatten();
+                symbol.map_or(Cell::Number(values[row]), |name| Cell::Symbol(name.clone()))
+            }));
+            Some(time)
+        })
+    }
+}
+
+#[doc(hidden)]
+impl Recorder for Trace {
+    fn row(&mut self, run: &Run) -> Result<(), Error> {
+        let seen = &run.model.outputs.observables[owner_index(self.level)];
+        for agent in
+            (0..run.model.program.size(self.level)).filter(|&agent| run.is_active(seen, agent))
+        {
+            let values = seen.record.iter().map(|column| run.get(column.value, agent));
+            let row =
+                std::iter::once(run.time()).chain(self.level.map(|_| agent as f64)).chain(values);
+            self.columns.iter_mut().zip(row).for_each(|(column, value)| column.values.push(value));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,296 @@
+//! What the page shows of the model itself, or of one group: its values, its tree and its plots.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::Feed;
+use crate::compiler::model::{Column, Decision, KeptValue, Lane, ShownId, TransitionLane};
+use crate::foundation::diagnostic::{Span, shorten};
+use crate::ir::{Level, Slot};
+use crate::language::design::{Purpose, owner_index};
+use crate::language::nodes::NodeId;
+use crate::language::outline::Nature;
+use crate::language::read::ast::{Key, Plot};
+use crate::runtime::sim::Compiled;
+use crate::tools::view::drawing::live_diagram;
+use crate::tools::view::panels::at_most;
+use crate::tools::view::world::sample;
+
+const MOST_AGENTS: usize = 2000;
+const MOST_TRACKS_OF_A_GROUP: usize = 1_000_000;
+const MOST_VALUES: usize = 500;
+const MOST_ELEMENTS: usize = 100_000;
+const MOST_LINES_OF_A_PLOT: usize = 16;
+const MOST_SOURCE_LINES: usize = 14;
+const LONGEST_EXCERPT: usize = 200;
+
+/// The model, or the agents of a group that are followed. A feed's number is its index in `feeds`.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplayCast {
+    pub name: Option<String>,
+    pub agents: Vec<usize>,
+    #[serde(rename = "feedCount", serialize_with = "length")]
+    pub feeds: Vec<(Feed, ShownId)>,
+    #[serde(skip)]
+    pub period: f64,
+    active: Option<usize>,
+    place: Option<[usize; 2]>,
+    values: Vec<Named>,
+    nodes: Vec<ReplayNode>,
+    diagram: Option<String>,
+}
+
+fn length<S: serde::Serializer>(
+    feeds: &[(Feed, ShownId)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    feeds.len().serialize(serializer)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ReplaySeries {
+    name: String,
+    feed: usize,
+    is_symbol: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Named {
+    name: String,
+    /// `param`, `variable` or `signal`.
+    section: &'static str,
+    source: String,
+    elements: Vec<ReplaySeries>,
+}
+
+#[derive(Default, Serialize)]
+struct ReplayNode {
+    depth: usize,
+    nature: String,
+    name: Option<String>,
+    kind: String,
+    detail: String,
+    status: usize,
+    value: Vec<ReplaySeries>,
+    place: String,
+    source: String,
+    decisions: Vec<ReplayDecision>,
+}
+
+#[derive(Serialize)]
+struct ReplayDecision {
+    setting: &'static str,
+    parts: Vec<ReplayPart>,
+}
+
+#[derive(Serialize)]
+struct ReplayPart {
+    text: String,
+    /// The feed that tells on which row it was last read.
+    stamp: usize,
+    value: Vec<ReplaySeries>,
+}
+
+#[derive(Serialize)]
+pub struct ReplayPanel {
+    title: Option<String>,
+    x: Option<ReplaySeries>,
+    lines: Vec<ReplaySeries>,
+}
+
+impl ReplayPanel {
+    pub fn feeds_against_time(&self) -> impl Iterator<Item = usize> {
+        self.lines.iter().filter(|line| self.x.is_none() && !line.is_symbol).map(|line| line.feed)
+    }
+}
+
+pub struct Caster<'a> {
+    model: &'a Compiled,
+    level: Level,
+    feeds: Vec<(Feed, ShownId)>,
+    numbers: FxHashMap<(Feed, Slot), usize>,
+    /// What had to be left out.
+    cuts: Vec<String>,
+}
+
+impl<'a> Caster<'a> {
+    pub fn new(model: &'a Compiled, level: Level) -> Self {
+        Self { model, level, feeds: Vec::new(), numbers: FxHashMap::default(), cuts: Vec::new() }
+    }
+
+    fn feed(&mut self, feed: Feed, shown: ShownId) -> usize {
+        *self.numbers.entry((feed, self.model.system.shown[shown.0])).or_insert_with(|| {
+            self.feeds.push((feed, shown));
+            self.feeds.len() - 1
+        })
+    }
+
+    pub fn value(&mut self, shown: ShownId) -> usize {
+        self.feed(Feed::Value, shown)
+    }
+
+    fn series<'c>(
+        &mut self,
+        feed: Feed,
+        columns: impl IntoIterator<Item = &'c Column>,
+    ) -> Vec<ReplaySeries> {
+        let series = |column: &Column| ReplaySeries {
+            name: column.name.clone(),
+            feed: self.feed(feed, column.value),
+            is_symbol: column.is_symbol,
+        };
+        columns.into_iter().map(series).collect()
+    }
+
+    /// The lines that hold a span, without their common indent.
+    fn source(&self, span: Span) -> String {
+        let text = self.model.sources().text(span.source);
+        let indent = text[..span.start as usize]
+            .chars()
+            .rev()
+            .take_while(|&character| character != '\n')
+            .take(200)
+            .count();
+        let line = |(at, line): (usize, &str)| {
+            let blank = line.len() - line.trim_start_matches([' ', '\t']).len();
+            if at == MOST_SOURCE_LINES {
+                "…".into()
+            } else {
+                shorten(&line[blank.min(indent)..], 200)
+            }
+        };
+        self.model
+            .sources()
+            .written(span)
+            .trim_end()
+            .lines()
+            .take(MOST_SOURCE_LINES + 1)
+            .enumerate()
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn decision(&mut self, Decision { setting, parts }: &Decision) -> ReplayDecision {
+        let model = self.model;
+        let part = |KeptValue { node, latest, value }: &KeptValue| ReplayPart {
+            text: model.sources().excerpt(model.design.node(*node).span, LONGEST_EXCERPT),
+            stamp: self.feed(Feed::Reason, *latest),
+            value: self.series(Feed::Reason, value),
+        };
+        ReplayDecision { setting, parts: parts.iter().map(part).collect() }
+    }
+
+    /// What a node and a transition have alike.
+    fn row(&mut self, node: NodeId, latest: ShownId, decisions: &[Decision]) -> ReplayNode {
+        let span = self.model.design.node(node).span;
+        ReplayNode {
+            status: self.feed(Feed::Status, latest),
+            place: self.model.sources().place(span),
+            source: self.source(span),
+            decisions: decisions.iter().map(|decision| self.decision(decision)).collect(),
+            ..ReplayNode::default()
+        }
+    }
+
+    /// A node, and then its transitions.
+    fn nodes(&mut self, lane: &Lane) -> Vec<ReplayNode> {
+        let outlined = &lane.outlined;
+        let nature =
+            if outlined.nature == Nature::Machine { Nature::Control } else { outlined.nature };
+        let node = ReplayNode {
+            depth: outlined.depth,
+            nature: format!("{nature:?}").to_lowercase(),
+            name: outlined.name.clone().or(outlined.key.clone()),
+            kind: outlined.kind.clone(),
+            detail: outlined.detail.clone(),
+            value: self.series(Feed::Value, &lane.value),
+            ..self.row(outlined.node, lane.latest, &lane.decisions)
+        };
+        let transition = |TransitionLane { arrow, latest, decisions }: &TransitionLane| {
+            let from = if arrow.from.is_empty() { "any".into() } else { arrow.from.join(", ") };
+            ReplayNode {
+                depth: outlined.depth + 1,
+                nature: "transition".into(),
+                kind: format!("{from} → {}", arrow.to),
+                detail: format!(
+                    "{}{}",
+                    if decisions.is_empty() { "" } else { "when " },
+                    arrow.trigger
+                ),
+                ..self.row(arrow.node, *latest, decisions)
+            }
+        };
+        std::iter::once(node).chain(lane.transitions.iter().map(transition)).collect()
+    }
+
+    fn values(&mut self) -> Vec<Named> {
+        let (design, seen) =
+            (&self.model.design, &self.model.outputs.observables[owner_index(self.level)]);
+        let kept = at_most(seen.values.iter(), MOST_VALUES, "values", &mut self.cuts);
+        let named = |(id, columns): &(_, Vec<Column>)| {
+            let name = Key::shown(design.unit(*id).name.as_str());
+            let what = format!("elements of {name}");
+            let elements = at_most(columns.iter(), MOST_ELEMENTS, &what, &mut self.cuts);
+            let section = match design.unit(*id).purpose {
+                Purpose::Param => "param",
+                Purpose::Signal => "signal",
+                _ => "variable",
+            };
+            let source = design.unit(*id).node.map(|node| self.source(design.node(node).span));
+            Named {
+                name,
+                section,
+                source: source.unwrap_or_default(),
+                elements: self.series(Feed::Value, elements),
+            }
+        };
+        kept.into_iter().map(named).collect()
+    }
+
+    pub fn panels(&mut self) -> Vec<ReplayPanel> {
+        let all = &self.model.outputs.panels;
+        let panel = |panel: &crate::language::read::ast::Panel<Vec<Column>>| {
+            let (x, lines) = match &panel.plot {
+                Plot::Time(lines) => (None, lines),
+                Plot::Phase { x, y } => (self.series(Feed::Value, x).pop(), y),
+                Plot::Paths(..) | Plot::Density(..) | Plot::Status(_) => return None,
+            };
+            let lines = at_most(
+                lines.iter().flatten(),
+                MOST_LINES_OF_A_PLOT,
+                "lines of a plot",
+                &mut self.cuts,
+            );
+            Some(ReplayPanel {
+                title: panel.title.clone(),
+                x,
+                lines: self.series(Feed::Value, lines),
+            })
+        };
+        all.iter().filter_map(panel).collect()
+    }
+
+    pub fn cast(mut self, cuts: &mut Vec<String>) -> ReplayCast {
+        let (model, level) = (self.model, self.level);
+        let seen = &model.outputs.observables[owner_index(level)];
+        let cast = ReplayCast {
+            name: level.map(|group| model.design.group_name(group).to_owned()),
+            period: seen.period,
+            active: seen.active.map(|active| self.value(active)),
+            place: seen.place.map(|place| place.map(|axis| self.value(axis))),
+            values: self.values(),
+            nodes: seen.lanes.iter().flat_map(|lane| self.nodes(lane)).collect(),
+            diagram: live_diagram(model, level),
+            ..ReplayCast::default()
+        };
+        let most = (MOST_TRACKS_OF_A_GROUP / self.feeds.len().max(1)).clamp(1, MOST_AGENTS);
+        let mut agents = sample(model.program.size(level), most);
+        agents.sort_unstable();
+        cuts.extend(self.cuts);
+        ReplayCast { agents, feeds: self.feeds, ..cast }
+    }
+}

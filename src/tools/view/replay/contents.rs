@@ -1,0 +1,106 @@
+//! What the page is told about the model. `page/src/data.js` describes the same, for its reader.
+
+use serde::Serialize;
+
+use super::cast::{Caster, ReplayCast, ReplayPanel};
+use crate::compiler::model::Outcome;
+use crate::ir::Level;
+use crate::numerics::floor::{Point, Wall};
+use crate::runtime::sim::Compiled;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contents {
+    pub title: String,
+    /// The numerator and the denominator of `dt`.
+    step: [f64; 2],
+    /// The run's own number of the page's first row. All other rows count from that.
+    pub first_row: u64,
+    pub last_row: u64,
+    pub stride: u64,
+    /// The rows whose values are kept beside each `stride`th.
+    pub close_rows: Vec<u64>,
+    pub last_reason_row: u64,
+    pub notices: Vec<String>,
+    statuses: Vec<&'static str>,
+    symbols: Vec<String>,
+    site: ReplaySite,
+    pub casts: Vec<ReplayCast>,
+    panels: Vec<ReplayPanel>,
+    /// The model's feeds that are plotted against time. Each has one more track, after all others.
+    pub plotted: Vec<usize>,
+    pub lines: Vec<Remark>,
+    pub failures: Vec<Remark>,
+}
+
+/// An area is a list of rings.
+#[derive(Serialize)]
+struct ReplaySite {
+    walls: Vec<Wall>,
+    doors: Vec<Wall>,
+    /// The model's feed that has a bit for each door that is shut.
+    shut: Option<usize>,
+    floor: Option<Vec<Vec<Point>>>,
+    areas: Vec<(String, Vec<Vec<Point>>)>,
+}
+
+#[derive(Serialize)]
+pub struct Remark {
+    pub row: f64,
+    pub text: String,
+}
+
+impl Contents {
+    pub fn of(model: &Compiled, title: &str) -> Self {
+        let caster = |level| Caster::new(model, level);
+        let (mut own, mut cuts) = (caster(None), Vec::new());
+        let (panels, plan) = (own.panels(), &model.program.site.plan);
+        let site = ReplaySite {
+            walls: plan.fixed_walls().collect(),
+            doors: plan.doors.clone(),
+            shut: model.outputs.shut_doors.map(|shut| own.value(shut)),
+            floor: plan.floor.as_ref().map(|floor| floor.polygons.concat()),
+            areas: crate::tools::view::site::named_areas(model)
+                .map(|(name, area)| (name.to_owned(), area.polygons.concat()))
+                .collect(),
+        };
+        let casts: Vec<_> = std::iter::once(own)
+            .chain(model.design.levels().skip(1).map(caster))
+            .map(|caster| caster.cast(&mut cuts))
+            .collect();
+        cuts.dedup();
+        let cuts = cuts.iter().map(|cut| format!("Only {cut} are shown."));
+        let notice = |(cast, level): (&ReplayCast, Level)| {
+            let (name, shown, size) =
+                (cast.name.as_ref()?, cast.agents.len(), model.program.size(level));
+            (shown < size)
+                .then(|| format!("Only {shown} of the {size} agents of {name} are shown."))
+        };
+        Self {
+            title: title.to_owned(),
+            step: model.clock.fraction(),
+            first_row: model.start_row() as u64,
+            last_row: 0,
+            stride: 1,
+            close_rows: Vec::new(),
+            last_reason_row: 0,
+            notices: casts
+                .iter()
+                .zip(model.design.levels())
+                .filter_map(notice)
+                .chain(cuts)
+                .collect(),
+            symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
+            statuses: ["idle"]
+                .into_iter()
+                .chain(Outcome::possible(model.design.has_xml).iter().map(|outcome| outcome.name()))
+                .collect(),
+            site,
+            casts,
+            plotted: panels.iter().flat_map(ReplayPanel::feeds_against_time).collect(),
+            panels,
+            lines: Vec::new(),
+            failures: Vec::new(),
+        }
+    }
+}
