@@ -127,7 +127,8 @@ impl Simulation {
             self.0.inspect()?;
         }
         let write = |(at, &value): (usize, &f64)| {
-            let (agent, element) = (at / readable.slots.len(), at % readable.slots.len());
+            let agent = at / readable.slots.len();
+            let element = at % readable.slots.len();
             let kept = readable.limits.get(element).map_or(value, |&[lower, upper]| {
                 value.max(self.0.get(lower, agent)).min(self.0.get(upper, agent))
             });

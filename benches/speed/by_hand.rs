@@ -36,18 +36,21 @@ pub fn chain(steps: usize) -> f64 {
     let (k, c) = black_box((100.0, 0.1));
     let start = std::array::from_fn(|at| if at < MASSES { (at as f64 + 1.0).sin() } else { 0.0 });
     rk4::<{ 2 * MASSES }>(start, steps, |state| {
-        let ((x, v), mut rates) = (state.split_at(MASSES), [0.0; 2 * MASSES]);
+        let (x, v) = state.split_at(MASSES);
+        let mut rates = [0.0; 2 * MASSES];
         let force = |left: f64, at: usize, right: f64| k * (left - 2.0 * x[at] + right) - c * v[at];
         rates[..MASSES].copy_from_slice(v);
         (1..MASSES - 1).for_each(|at| rates[MASSES + at] = force(x[at - 1], at, x[at + 1]));
-        (rates[MASSES], rates[2 * MASSES - 1]) =
-            (force(0.0, 0, x[1]), force(x[MASSES - 2], MASSES - 1, 0.0));
+        rates[MASSES] = force(0.0, 0, x[1]);
+        rates[2 * MASSES - 1] = force(x[MASSES - 2], MASSES - 1, 0.0);
         rates
     })
 }
 
 pub fn tree(ticks: usize) -> f64 {
-    let (ways, mut x, mut total) = (black_box(25.0), 0.0, 0.0);
+    let ways = black_box(25.0);
+    let mut x = 0.0;
+    let mut total = 0.0;
     for _ in 0..=ticks {
         if let Some(branch) = (0..25).map(f64::from).find(|&branch| x >= 0.0 && x == branch) {
             total += branch + 1.0;

@@ -9,12 +9,10 @@ const STEPS: usize = 100_000_000;
 /// Its result is the length of the file that it writes.
 fn command(arguments: String) -> Side<'static> {
     timed(STEPS, move |_| {
-        let (folder, model) = (
-            tempfile::tempdir().unwrap(),
-            concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads/spring.yaml"),
-        );
-        let (mut command, table) =
-            (Command::new(env!("CARGO_BIN_EXE_blocktree")), folder.path().join("table.csv"));
+        let folder = tempfile::tempdir().unwrap();
+        let model = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads/spring.yaml");
+        let mut command = Command::new(env!("CARGO_BIN_EXE_blocktree"));
+        let table = folder.path().join("table.csv");
         command.args(arguments.split(' ')).args([model, "--no-plots", "--csv"]).arg(&table);
         assert!(command.output().unwrap().status.success());
         table.metadata().unwrap().len() as f64

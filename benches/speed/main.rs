@@ -63,7 +63,8 @@ fn stepped(
 ) -> Side<'static> {
     let model = Model::parse(text, &options.until(steps as f64 * dt)).unwrap();
     Box::new(move || {
-        let (mut simulation, started) = (model.start().unwrap(), Instant::now());
+        let mut simulation = model.start().unwrap();
+        let started = Instant::now();
         simulation.run_until(f64::INFINITY).unwrap();
         (
             started.elapsed().as_secs_f64() / (steps * agents) as f64,
@@ -105,7 +106,8 @@ fn race<'a>(name: &str, must_agree: bool, sides: impl FnOnce() -> [Side<'a>; 2])
     if !is_wanted(name) {
         return;
     }
-    let (sides, mut best) = (sides(), [f64::INFINITY; 2]);
+    let sides = sides();
+    let mut best = [f64::INFINITY; 2];
     for _ in 0..TURNS {
         let [(first, got), (second, wanted)] = [sides[0](), sides[1]()];
         assert!(
@@ -166,7 +168,8 @@ fn main() {
     });
     race("step in that sweep: one thread, two", true, || [1, 2].map(commands::sweep));
     if is_wanted("crowd memory") {
-        let (side, before) = (crowd(models::CROWD, 1_000_000, 2, 1), IN_USE.load(Relaxed));
+        let side = crowd(models::CROWD, 1_000_000, 2, 1);
+        let before = IN_USE.load(Relaxed);
         PEAK.store(before, Relaxed);
         side();
         println!(

@@ -13,7 +13,8 @@ pub fn chain() -> String {
     let place =
         |at: usize| if (1..=MASSES).contains(&at) { format!("x{at}") } else { "0".to_owned() };
     let mass = |at: usize| {
-        let (left, right) = (place(at - 1), place(at + 1));
+        let left = place(at - 1);
+        let right = place(at + 1);
         format!(
             "  x{at}: integrator(v{at}, initial=sin({at}))\n  v{at}: integrator(k * ({left} - 2 * x{at} + {right}) - c * v{at})\n"
         )
@@ -33,8 +34,9 @@ pub fn running_tree() -> String {
 pub fn diagram(blocks: usize) -> String {
     let cells = blocks / 4;
     let cell = |at: usize| {
-        let (next, far, gain) =
-            ((at + 1) % cells, (at * 7919 + 13) % cells, 1.0 + at as f64 / cells as f64);
+        let next = (at + 1) % cells;
+        let far = (at * 7919 + 13) % cells;
+        let gain = 1.0 + at as f64 / cells as f64;
         format!(
             "  a{at}: adder(x{next}, n{far})\n  m{at}: multiplier(a{at}, {gain})\n  n{at}: negator(x{at})\n  x{at}: integrator(m{at}, initial=1)\n"
         )

@@ -96,7 +96,8 @@ impl Model {
 
     #[staticmethod]
     fn analyse(py: Python, recipe: Recipe, inquiry: &str) -> PyResult<(String, Option<String>)> {
-        let ((source, options), interrupt) = (recipe.unpack()?, Arc::<AtomicBool>::default());
+        let (source, options) = recipe.unpack()?;
+        let interrupt = Arc::<AtomicBool>::default();
         let options = options.interrupt(interrupt.clone());
         wait_for(py, &interrupt, || source.analyse(&options, inquiry))
     }

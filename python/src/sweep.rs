@@ -90,8 +90,8 @@ impl Sweep {
     /// The runs of a search, and the numbers of its failure and of its closest call.
     fn find(&self, py: Python) -> PyResult<(Runs, Option<usize>, Option<usize>)> {
         let finding = wait_for(py, &self.0.interrupt, || self.0.find())?;
-        let (failure, closest) =
-            (finding.failure.map(|[_, nearest]| nearest), finding.closest.map(|(run, _)| run));
+        let failure = finding.failure.map(|[_, nearest]| nearest);
+        let closest = finding.closest.map(|(run, _)| run);
         Ok((listed(finding.runs), failure, closest))
     }
 }

@@ -134,9 +134,10 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         return print(table(&found)).map(|()| ExitStatus::Done);
     }
     if arguments.json { print_json(&found) } else { print(summary(&found)) }?;
-    let (mut claims, stem) = (Claims::new(found.inputs.clone()), stem(&arguments.model));
-    let (pictures, csv) =
-        (&arguments.pictures, arguments.csv.clone().filter(|path| path.as_os_str() != "-"));
+    let mut claims = Claims::new(found.inputs.clone());
+    let stem = stem(&arguments.model);
+    let pictures = &arguments.pictures;
+    let csv = arguments.csv.clone().filter(|path| path.as_os_str() != "-");
     let mut outputs = vec![
         claims
             .create(&csv.unwrap_or_else(|| pictures.out.join(format!("{stem}.bode.csv"))))?

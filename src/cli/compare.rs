@@ -121,7 +121,8 @@ pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     trace_file.check().and(reference_file.check())?;
     let mut text: String =
         differences.iter().map(|difference| format!("{}\n", difference.text)).collect();
-    let (mut extra, wanted) = (trace.column_names(), reference.column_names());
+    let mut extra = trace.column_names();
+    let wanted = reference.column_names();
     extra.retain(|name| position_of(&wanted, name).is_none());
     if !extra.is_empty() {
         text += &format!("not in the reference, and so not compared: {}\n", extra.join(", "));

@@ -79,7 +79,8 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Linearization { run, linear, states, .. } = found;
     tell_warnings(&warnings);
     let eigenvalues = eigenvalues(&linear.a, &options)?;
-    let (states, [inputs, outputs]) = (&states, &run.model.outputs.linear_names);
+    let states = &states;
+    let [inputs, outputs] = &run.model.outputs.linear_names;
     let Linear { a, b, c, d } = &linear;
     if arguments.json || arguments.format == Format::Json {
         let rows = |matrix: &DMatrix<f64>| {

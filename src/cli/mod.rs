@@ -206,7 +206,8 @@ fn assignment(text: &str) -> Result<(String, String), String> {
 impl Overrides {
     /// The model's document with these flags, for a command that compiles it in its own way.
     fn read(&self, model: &Path) -> Result<(Document, Options), Error> {
-        let (options, mut report) = (self.options(), Report::default());
+        let options = self.options();
+        let mut report = Report::default();
         let document =
             Document::read(Input::File(model), &options, &mut report)?.unless_refused(&report)?;
         Ok((document, options))

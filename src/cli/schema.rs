@@ -111,7 +111,8 @@ fn of_kind(entry: &Entry, name: &str) -> Value {
     let mut schema = closed(
         options.chain(entry.parameters.iter().map(of_parameter)).chain([(name.to_owned(), own)]),
     );
-    (schema["type"], schema["required"]) = (json!("object"), json!([name]));
+    schema["type"] = json!("object");
+    schema["required"] = json!([name]);
     schema
 }
 

@@ -56,10 +56,8 @@ fn find_models(path: &Path, found: &mut Vec<PathBuf>) -> Result<(), Error> {
     for entry in
         entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
     {
-        let (path, extension) = (
-            entry.path(),
-            entry.path().extension().map(|extension| extension.to_ascii_lowercase()),
-        );
+        let path = entry.path();
+        let extension = entry.path().extension().map(|extension| extension.to_ascii_lowercase());
         let has_checks = || {
             crate::foundation::syntax::text::read(
                 &path,
@@ -272,7 +270,8 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let status = all.iter().map(|tested| tested.status).max().unwrap_or(ExitStatus::Done);
     options.check_interrupt()?;
     let inputs: Vec<_> = all.iter().flat_map(|tested| tested.inputs.clone()).collect();
-    let (mut suites, mut coverage) = (Vec::new(), Coverage::default());
+    let mut suites = Vec::new();
+    let mut coverage = Coverage::default();
     for tested in all {
         coverage.absorb(tested.coverage);
         suites.push(tested.suite);

@@ -68,7 +68,8 @@ impl Clock {
 
 /// Walks down the Stern-Brocot tree, taking each run of turns to one side by bisection.
 fn simplest_fraction(value: f64) -> Option<(f64, f64)> {
-    let (mut from, mut toward) = ((0.0, 1.0), (1.0, 0.0));
+    let mut from = (0.0, 1.0);
+    let mut toward = (1.0, 0.0);
     let mut from_below = true;
     loop {
         let after = |turns: f64| (from.0 + turns * toward.0, from.1 + turns * toward.1);
@@ -76,7 +77,8 @@ fn simplest_fraction(value: f64) -> Option<(f64, f64)> {
             let (p, q) = after(turns);
             p.max(q) < LARGEST_EXACT && if from_below { p / q < value } else { p / q > value }
         };
-        let (mut short, mut enough) = (0.0, LARGEST_EXACT);
+        let mut short = 0.0;
+        let mut enough = LARGEST_EXACT;
         while enough - short > 1.0 {
             let middle = short + ((enough - short) / 2.0).floor();
             *if falls_short(middle) { &mut short } else { &mut enough } = middle;
@@ -99,7 +101,8 @@ mod tests {
     #[test]
     fn finds_the_fraction_in_lowest_terms() {
         for (p, q) in [(1, 10), (3, 10), (1, 60), (5, 1), (7, 3), (1, 1_000_000), (123, 1000)] {
-            let (p, q) = (f64::from(p), f64::from(q));
+            let p = f64::from(p);
+            let q = f64::from(q);
             assert_eq!(simplest_fraction(p / q), Some((p, q)));
         }
         assert_eq!(simplest_fraction(1e-300), None);

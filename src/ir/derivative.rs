@@ -79,7 +79,8 @@ fn chain(g: &Graph, y: Term, operands: &[Term], slopes: [Option<Term>; 3]) -> Op
     match (g.op(y), operands) {
         (Op::Unary(op), &[x]) => {
             // An infinite outer slope must not spoil an inner one of 0, as in norm([0, 0]).
-            let (outer, inner) = (unary_slope(g, op, x, y)?, slopes[0]?);
+            let outer = unary_slope(g, op, x, y)?;
+            let inner = slopes[0]?;
             let product = g.mul(outer, inner);
             Some(if op == Unary::Sqrt { g.select(inner, product, 0.0) } else { product })
         }

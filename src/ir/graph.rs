@@ -294,7 +294,8 @@ impl Graph {
     /// A constant array, which must not be empty.
     pub fn table(&self, data: impl Into<Arc<[f64]>>) -> Slot {
         let data = data.into();
-        let (len, data) = (data.len(), Some(data));
+        let len = data.len();
+        let data = Some(data);
         self.add_slot(SlotInfo { len, data, ..SlotInfo::new(None, Storage::Constant) })
     }
 

@@ -102,7 +102,8 @@ fn tie(a: f64, b: f64, bits: u64) -> f64 {
 
 /// Takes the divisor's sign, and never equals the divisor.
 fn remainder(a: f64, b: f64) -> f64 {
-    let (whole_a, whole_b) = (a as u32, b as u32);
+    let whole_a = a as u32;
+    let whole_b = b as u32;
     if f64::from(whole_a) == a && f64::from(whole_b) == b && whole_b != 0 {
         return f64::from(whole_a % whole_b);
     }

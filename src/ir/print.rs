@@ -187,7 +187,8 @@ impl Printer<'_> {
     }
 
     fn statement(&mut self, statement: &Statement, kernels: &[Kernel]) {
-        let (texts, names) = (self.terms(statement), self.names);
+        let texts = self.terms(statement);
+        let names = self.names;
         let effect = |effect: &Effect| match effect {
             Effect::Store(slot, value) => format!("{} = {}", names.of(*slot), texts[value]),
             Effect::StoreAt { array, index, value } => {

@@ -62,7 +62,8 @@ pub fn robustness(g: &Graph, condition: Term) -> Term {
 
 /// The terms of which a robustness is the least.
 pub fn conjuncts(g: &Graph, robustness: Term, most: usize) -> Vec<Term> {
-    let (mut found, mut waiting) = (Vec::new(), vec![robustness]);
+    let mut found = Vec::new();
+    let mut waiting = vec![robustness];
     while let Some(term) = waiting.pop() {
         let has_room = found.len() + waiting.len() + 2 <= most;
         match g.op(term) {

@@ -54,10 +54,8 @@ pub fn direction(g: &Graph, heading: Term) -> [Term; 2] {
     let x = g.sub(heading, g.select(is_down, DOWNWARD + 1.0, 1.0));
     let rest = g.sub(1.0, g.abs(x));
     let y = g.select(is_down, g.neg(rest), rest);
-    let (size, is_none) = (
-        g.sqrt(g.add(g.mul(x, x), g.mul(y, y))),
-        g.or(g.lt(heading, 0.0), g.eq(heading, NO_HEADING)),
-    );
+    let size = g.sqrt(g.add(g.mul(x, x), g.mul(y, y)));
+    let is_none = g.or(g.lt(heading, 0.0), g.eq(heading, NO_HEADING));
     // The size is never below this, and saying so proves that the direction is never NaN.
     let size = g.max(size, 0.5);
     [x, y].map(|part| g.select(is_none, 0.0, g.div(part, size)))

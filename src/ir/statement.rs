@@ -49,7 +49,8 @@ impl Effect {
             Effect::Store(_, value) => *value = with(*value),
             Effect::StoreAt { index: a, value: b, .. }
             | Effect::Check { failed: a, value: b, .. } => {
-                (*a, *b) = (with(*a), with(*b));
+                *a = with(*a);
+                *b = with(*b);
             }
         }
     }

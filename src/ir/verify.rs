@@ -78,7 +78,8 @@ pub fn procedure(
 }
 
 fn flat_procedure(program: &Program, procedure: &Procedure) -> Checking {
-    let (mut is_written, mut written) = (vec![false; procedure.registers], Vec::new());
+    let mut is_written = vec![false; procedure.registers];
+    let mut written = Vec::new();
     for instruction in &procedure.code {
         let mut is_sound = match *instruction {
             Instruction::Call(callee) => (callee.0 as usize) < program.procedures.len(),
@@ -112,7 +113,8 @@ fn flat_procedure(program: &Program, procedure: &Procedure) -> Checking {
 
 /// Threads may run this procedure at once, so neither it nor its callees may write the model's slots.
 fn shares_no_cell(program: &Program, body: ProcedureId) -> Checking {
-    let (mut waiting, mut seen) = (vec![body], FxHashSet::default());
+    let mut waiting = vec![body];
+    let mut seen = FxHashSet::default();
     while let Some(procedure) = waiting.pop().map(|id| &program.procedures[id.0 as usize]) {
         for instruction in &procedure.code {
             let callees = match *instruction {
@@ -163,7 +165,8 @@ mod tests {
     #[test]
     fn each_stage_refuses_what_the_pass_before_it_must_remove() {
         let g = Graph::new();
-        let (own, agents) = (g.slot(None), g.slot(Some(Group(0))));
+        let own = g.slot(None);
+        let agents = g.slot(Some(Group(0)));
         let passes = |statement: &Statement| {
             [IrStage::Lowered, IrStage::Resolved, IrStage::Scheduled(None)]
                 .map(|stage| procedure(&g, std::slice::from_ref(statement), stage, (0, 0)).is_ok())
@@ -183,7 +186,8 @@ mod tests {
             let procedure = Procedure { code: code.to_vec(), registers: 2, ..Procedure::default() };
             program(&Program { procedures: vec![procedure], ..Program::default() }).is_ok()
         };
-        let (write, read) = (Instruction::Constant(0, 1.0), Instruction::Move { to: 1, from: 0 });
+        let write = Instruction::Constant(0, 1.0);
+        let read = Instruction::Move { to: 1, from: 0 };
         assert!(passes(&[write.clone(), read.clone()]));
         assert!(!passes(&[read, write.clone()]));
         assert!(!passes(&[write.clone(), write]));

@@ -11,7 +11,9 @@ pub fn postorder(
     roots: impl IntoIterator<Item = Term>,
     mut enter: impl FnMut(Term) -> bool,
 ) -> Vec<Term> {
-    let (mut order, mut seen, mut stack) = (Vec::new(), FxHashSet::default(), Vec::new());
+    let mut order = Vec::new();
+    let mut seen = FxHashSet::default();
+    let mut stack = Vec::new();
     for root in roots {
         stack.push((root, false));
         while let Some((term, is_expanded)) = stack.pop() {
@@ -105,7 +107,8 @@ impl Evaluator {
         root: Term,
         leaf: impl Fn(Term, &[f64]) -> Leaf,
     ) -> Option<f64> {
-        let (mut stack, mut waiting) = (vec![root], FxHashSet::default());
+        let mut stack = vec![root];
+        let mut waiting = FxHashSet::default();
         while let Some(&term) = stack.last() {
             if self.0.contains_key(&term) {
                 stack.pop();
@@ -152,7 +155,9 @@ pub fn components<I: Iterator<Item = usize>>(
     const UNSEEN: usize = 0;
     const DONE: usize = usize::MAX;
     let mut low = vec![UNSEEN; count];
-    let (mut visits, mut finished, mut path) = (0, Vec::new(), Vec::new());
+    let mut visits = 0;
+    let mut finished = Vec::new();
+    let mut path = Vec::new();
     for root in roots {
         let mut entering = Some(root).filter(|&root| low[root] == UNSEEN);
         loop {
@@ -162,7 +167,9 @@ pub fn components<I: Iterator<Item = usize>>(
                 path.push((node, visits, finished.len(), successors(node)));
             }
             let Some((node, visit, mark, rest)) = path.last_mut() else { break };
-            let (node, visit, mark) = (*node, *visit, *mark);
+            let node = *node;
+            let visit = *visit;
+            let mark = *mark;
             match rest.next() {
                 Some(next) if low[next] == UNSEEN => entering = Some(next),
                 Some(next) => low[node] = low[node].min(low[next]),

@@ -109,7 +109,8 @@ impl Outliner<'_> {
             let (mut kind, mut detail) = self.describe(node, !children.is_empty(), is_block);
             let mut name = name.filter(|&name| name != "tree").map(str::to_owned);
             if let Some(caption) = design.captions.get(&design.node(node).span) {
-                (name, kind) = (caption.name.clone(), caption.tag.clone());
+                name = caption.name.clone();
+                kind = caption.tag.clone();
                 detail = shorten(&caption.ports, LONGEST_DETAIL);
             }
             outline.push(OutlineItem {

@@ -19,11 +19,13 @@ fn polygon(block: Block) -> String {
 
 /// Whether a segment passes through the inside of a block.
 fn cuts(from: Point, to: Point, [low, high]: Block) -> bool {
-    let (mut first, mut last) = (0.0f64, 1.0f64);
+    let mut first = 0.0f64;
+    let mut last = 1.0f64;
     for axis in 0..2 {
         let share = |edge: f64| (edge - from[axis]) / (to[axis] - from[axis]);
         let [a, b] = [share(low[axis] + 1e-9), share(high[axis] - 1e-9)];
-        (first, last) = (first.max(a.min(b)), last.min(a.max(b)));
+        first = first.max(a.min(b));
+        last = last.min(a.max(b));
     }
     first < last
 }
@@ -80,7 +82,8 @@ signals:
   to_point: route_length([41.5, 15], [-1, {y}], clearance=0)
   to_dot: route_length(spot, [-1, {y}], clearance=0)
   walked: integrator(sum(one.id >= 0))", hall_with(&blocks));
-        let (trace, shortest) = (run(&model, &Options::new()), shortest_way([-1.0, y], &blocks));
+        let trace = run(&model, &Options::new());
+        let shortest = shortest_way([-1.0, y], &blocks);
         prop_assert!((last(&trace, "planned") / shortest - 1.0).abs() < 1e-4);
         prop_assert!((last(&trace, "to_point") - last(&trace, "to_dot")).abs() < 1e-3);
         prop_assert!((last(&trace, "walked") / shortest - 1.0).abs() < 0.01);

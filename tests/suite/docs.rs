@@ -121,8 +121,8 @@ fn the_node_reference_is_current() {
 
 #[test]
 fn every_example_in_the_node_reference_runs() {
-    let (folder, page) =
-        (Folder::new(), std::fs::read_to_string(project("docs/nodes.md")).unwrap());
+    let folder = Folder::new();
+    let page = std::fs::read_to_string(project("docs/nodes.md")).unwrap();
     folder.write("drive_cycle.csv", "t,speed\n0,0\n1,5\n");
     folder.write("robot.xml", "<root><BehaviorTree><AlwaysSuccess/></BehaviorTree></root>");
     let examples = blocks(&page, "yaml");

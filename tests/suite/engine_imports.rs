@@ -9,7 +9,9 @@ type Module = Vec<String>;
 
 /// The paths that a `use` tree names, with its braces multiplied out.
 fn paths(tree: &str) -> Vec<Vec<String>> {
-    let (mut all, mut path, mut starts) = (Vec::new(), Vec::new(), vec![0]);
+    let mut all = Vec::new();
+    let mut path = Vec::new();
+    let mut starts = vec![0];
     for piece in tree.split_inclusive([':', '{', '}', ',']) {
         path.extend(piece.trim_end_matches([':', '{', '}', ',']).split_whitespace().next());
         let start = *starts.last().unwrap();

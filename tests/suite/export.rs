@@ -19,8 +19,8 @@ fn agrees(text: &str) {
     }
     let folder = Folder::with_model(text);
     build(&folder, "");
-    let (own, theirs) =
-        (folder.call("run m.yaml --csv - --engine interpreter"), folder.shell("./m"));
+    let own = folder.call("run m.yaml --csv - --engine interpreter");
+    let theirs = folder.shell("./m");
     assert_eq!(own.code == 3, theirs.code == 3, "{text}\n{}{}", own.err, theirs.err);
     let source = folder.read("m.c");
     if !["sin(", "cos(", "tan(", "tanh(", "atan2(", "exp(", "log(", "pow("]

@@ -51,10 +51,8 @@ fn what_cannot_be_read_is_told_its_cause() {
 
 #[test]
 fn no_output_lands_on_an_input_or_on_another_output() {
-    let (folder, base) = (
-        Folder::with_model("extends: base.yaml\n"),
-        "signals: {a: t}\nexpect: [{always: a < 99}]\n",
-    );
+    let folder = Folder::with_model("extends: base.yaml\n");
+    let base = "signals: {a: t}\nexpect: [{always: a < 99}]\n";
     folder.write("base.yaml", base);
     for (line, cause) in [
         ("run m.yaml --csv new/../base.yaml", "an input"),

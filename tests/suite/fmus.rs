@@ -40,7 +40,8 @@ fn a_plant_runs_under_both_versions_and_interfaces() {
                 "solver: {{dt: 0.01, until: 1}}\nparams: {{k: 2}}\nsignals: {{plant: {{fmu: p.fmu, interface: {interface}, inputs: {{u: 1 - plant.y}}, params: {{k: k}}}}}}\nrecord: [plant]\nresults: {{y: plant.y}}"
             ));
             // With the input held for a row, each row takes y to a y + b (1 - y).
-            let (a, b) = (f64::exp(-0.02), (1.0 - f64::exp(-0.02)) / 2.0);
+            let a = f64::exp(-0.02);
+            let b = (1.0 - f64::exp(-0.02)) / 2.0;
             let held = (0..100).fold(0.0, |y, _| a * y + b * (1.0 - y));
             let y = if interface == "co_simulation" { held } else { (1.0 - f64::exp(-3.0)) / 3.0 };
             for (method, epsilon) in [("rk4", 1e-8), ("auto", 1e-6), ("trapezoid", 1e-5)] {

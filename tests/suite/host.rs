@@ -48,7 +48,8 @@ fn the_examples_run() {
 #[test]
 fn replacing_a_subtree_halts_it_and_keeps_all_other_state() {
     for engine in [Engine::Native, Engine::Interpreter] {
-        let (mut changed, mut unchanged) = (started(engine), started(engine));
+        let mut changed = started(engine);
+        let mut unchanged = started(engine);
         changed
             .replace(
                 "job",
@@ -104,8 +105,8 @@ fn goals_that_are_handed_in_tick_oldest_first_until_they_finish() {
 
 #[test]
 fn a_snapshot_brings_back_the_state_and_the_subtrees() {
-    let (mut simulation, names) =
-        (started(Engine::Native), ["area", "late", "free", "done", "crew.score"]);
+    let mut simulation = started(Engine::Native);
+    let names = ["area", "late", "free", "done", "crew.score"];
     let snapshot = simulation.snapshot().unwrap();
     simulation.run_until(20.0).unwrap();
     let first = values(&mut simulation, &names);

@@ -9,9 +9,12 @@ const IMPLICIT: [&str; 2] = ["backward_euler", "trapezoid"];
 
 /// A limited PI controller on a lag, by Euler's method with a tiny step.
 fn pi_loop(kp: f64, ki: f64, limit: f64, lag: f64, until: f64) -> f64 {
-    let (mut y, mut integral, step) = (0.0, 0.0, 1e-5);
+    let mut y = 0.0;
+    let mut integral = 0.0;
+    let step = 1e-5;
     for _ in 0..(until / step).round() as usize {
-        let (demand, push) = (kp * (1.0 - y) + integral, ki * (1.0 - y));
+        let demand = kp * (1.0 - y) + integral;
+        let push = ki * (1.0 - y);
         let is_stuck = (push > 0.0 && demand >= limit) || (push < 0.0 && demand <= -limit);
         y += step * (demand.clamp(-limit, limit) - y) / lag;
         integral += if is_stuck { 0.0 } else { step * push };

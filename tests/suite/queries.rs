@@ -52,8 +52,9 @@ fn group(name: &str, agents: &[Agent], dimensions: usize, first_weight: usize) -
 
 fn is_blocked(walls: &[Wall], a: [f64; 3], b: [f64; 3]) -> bool {
     walls.iter().any(|[p, q]| {
-        let (sight, wall, gap) =
-            ([b[0] - a[0], b[1] - a[1]], [q[0] - p[0], q[1] - p[1]], [p[0] - a[0], p[1] - a[1]]);
+        let sight = [b[0] - a[0], b[1] - a[1]];
+        let wall = [q[0] - p[0], q[1] - p[1]];
+        let gap = [p[0] - a[0], p[1] - a[1]];
         let cross = |u: [f64; 2], v: [f64; 2]| u[0] * v[1] - u[1] * v[0];
         [cross(gap, wall), cross(gap, sight)]
             .iter()
@@ -134,12 +135,13 @@ proptest! {
 /// set in place of the others, so these are reported as not tested.
 fn instruction_sets() -> Vec<&'static str> {
     #[cfg(target_arch = "x86_64")]
-    let (has_avx2, has_avx512) = (
-        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2"),
-        is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl"),
-    );
+    let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    #[cfg(target_arch = "x86_64")]
+    let has_avx512 = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl");
     #[cfg(not(target_arch = "x86_64"))]
-    let (has_avx2, has_avx512) = (false, false);
+    let has_avx2 = false;
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_avx512 = false;
     let mut sets = vec!["baseline"];
     for (name, is_there) in [("avx2", has_avx2), ("avx512", has_avx512)] {
         if is_there {

@@ -146,7 +146,8 @@ fn results_may_change_but_not_the_order_of_a_tree() {
 #[test]
 fn stored_states_of_format_1_go_on() {
     for path in files(&project("tests/states"), "json") {
-        let (folder, model) = (Folder::new(), path.with_extension("yaml"));
+        let folder = Folder::new();
+        let model = path.with_extension("yaml");
         let rest = rows(&folder, &model, &format!("--from {}", path.display()));
         let whole = rows(&folder, &model, "");
         assert!(rest.len() > 5 && rest[0] == whole[0], "{}", path.display());

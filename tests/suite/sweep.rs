@@ -133,8 +133,8 @@ fn shards_add_up_to_the_whole() {
 
 #[test]
 fn a_killed_sweep_resumes_unless_its_model_has_changed() {
-    let (folder, line) =
-        (Folder::with_model(DECAY), "sweep m.yaml --vary rate=0:1:0.001 --until 400 --no-plots");
+    let folder = Folder::with_model(DECAY);
+    let line = "sweep m.yaml --vary rate=0:1:0.001 --until 400 --no-plots";
     let whole = folder.call(&format!("{line} --csv -")).out;
     let mut child = folder
         .command()
@@ -224,7 +224,8 @@ fn cells_that_would_be_misread_are_refused() {
 fn a_table_is_never_taken_for_that_of_another_sweep_or_shard() {
     let folder = Folder::with_model(DECAY);
     folder.call("sweep m.yaml --vary rate=1,2 --no-plots").is(0, &[]);
-    let (line, journal) = ("sweep m.yaml --vary rate=7,8 --no-plots", ".m.sweep.csv.resume");
+    let line = "sweep m.yaml --vary rate=7,8 --no-plots";
+    let journal = ".m.sweep.csv.resume";
     // What a sweep leaves if it is killed at once, and its partial table is then removed.
     folder.call(&format!("{line} --out other")).is(0, &[]);
     let head = folder.read(&format!("other/{journal}")).lines().next().unwrap().to_owned();

@@ -133,7 +133,8 @@ fn no_link_crosses_a_box() {
             .map(|name| card.attribute(name).unwrap().parse::<f64>().unwrap());
         let crosses = |leg: &[[f64; 2]]| {
             (0..2).all(|axis| {
-                let (a, b) = (leg[0][axis], leg[1][axis]);
+                let a = leg[0][axis];
+                let b = leg[1][axis];
                 a.max(b) > at[axis] + 0.5 && a.min(b) < at[axis] + at[axis + 2] - 0.5
             })
         };

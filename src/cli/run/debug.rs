@@ -72,7 +72,8 @@ impl Debugger {
 
     /// A line for each breakpoint that is met on this row, and each condition that has come true.
     fn reasons(&mut self, run: &Run) -> String {
-        let (model, mut text) = (&run.model, String::new());
+        let model = &run.model;
+        let mut text = String::new();
         for ((&holds, held), &unit) in
             model.outputs.breaks.iter().zip(&mut self.held).zip(&model.design.breaks)
         {
@@ -195,14 +196,13 @@ impl Debugger {
 
     fn nodes(&self, run: &Run, only_running: bool) -> String {
         let (level, agent) = self.focus.unwrap_or_default();
-        let (seen, mut lines, mut tags) =
-            (&run.model.outputs.observables[owner_index(level)], Vec::new(), Vec::new());
+        let seen = &run.model.outputs.observables[owner_index(level)];
+        let mut lines = Vec::new();
+        let mut tags = Vec::new();
         for lane in &seen.lanes {
             let Some(outcome) = run.outcome(lane.latest, agent, seen.period) else { continue };
-            let (is_running, label) = (
-                outcome == Outcome::Running,
-                "  ".repeat(lane.outlined.depth) + &lane.outlined.label(),
-            );
+            let is_running = outcome == Outcome::Running;
+            let label = "  ".repeat(lane.outlined.depth) + &lane.outlined.label();
             let value = if is_running || lane.value.is_empty() {
                 String::new()
             } else {
@@ -227,10 +227,8 @@ impl Debugger {
 }
 
 fn find_agent(run: &Run, text: &str) -> Result<(Level, usize), Error> {
-    let (design, (name, number)) = (
-        &run.model.design,
-        text.trim_end_matches(']').split_once(['[', ' ']).unwrap_or((text, "0")),
-    );
+    let design = &run.model.design;
+    let (name, number) = text.trim_end_matches(']').split_once(['[', ' ']).unwrap_or((text, "0"));
     let Some(&Binding::Group(group)) = design.scope(design.owner(None).scope).names.get(name)
     else {
         let groups = design.levels().flatten().map(|group| design.group_name(group));

@@ -30,7 +30,8 @@ pub struct Products {
 impl Products {
     pub fn open(arguments: &Arguments, model: &Compiled) -> Result<Self, Error> {
         let stem = stem(&arguments.model);
-        let (title, mut claims) = (model.title(&stem), Claims::new(model.inputs()));
+        let title = model.title(&stem);
+        let mut claims = Claims::new(model.inputs());
         let path = |ending: &str| arguments.out.join(format!("{stem}.{ending}"));
         let table = claims.create(&arguments.csv.clone().unwrap_or_else(|| path("csv")))?;
         // A run may go on from a file and save to it again, since that is put in place last.
@@ -96,7 +97,8 @@ impl Products {
         self.figure.iter_mut().try_for_each(|(figure, _)| figure.row(run))?;
         self.animation.iter_mut().try_for_each(|(animation, _)| animation.row(run))?;
         self.accuracy.iter_mut().for_each(|accuracy| accuracy.compare(run));
-        (self.rows, self.is_spoilt) = (self.rows + 1, false);
+        self.rows = self.rows + 1;
+        self.is_spoilt = false;
         Ok(())
     }
 

@@ -31,7 +31,8 @@ impl Lowerer<'_> {
         if self.gatherings[id].is_broken {
             self.diagnostics.poison();
         }
-        let (tree_reads, mark) = (self.units.tree_reads(), self.diagnostics.mark());
+        let tree_reads = self.units.tree_reads();
+        let mark = self.diagnostics.mark();
         // The first stands for all that were read before, so that this query follows their type.
         if !self.gatherings[id].values.is_empty() {
             read(self, 0)?;
@@ -61,7 +62,8 @@ impl Lowerer<'_> {
 
     /// The neighbour's value, given each group's.
     fn other(&mut self, id: GatheringId) -> Value {
-        let (g, known) = (self.g, &mut self.gatherings[id]);
+        let g = self.g;
+        let known = &mut self.gatherings[id];
         let element = |at: usize| {
             let column =
                 |(group, value): &(Group, Value)| g.make(Op::Column(*group), &[value.terms[at]]);
@@ -148,7 +150,8 @@ impl Lowerer<'_> {
     fn places(&mut self, groups: &[Group]) -> Result<GatheringId> {
         let own = self.own_place()?;
         self.gather(Subject::Places(groups.to_vec()), groups.len(), |this, at| {
-            let (group, place) = (groups[at], this.place_in(groups[at])?);
+            let group = groups[at];
+            let place = this.place_in(groups[at])?;
             if place.ty != own.ty {
                 let name = this.design.group_name(group);
                 return Err(Diagnostic::plain(format!(

@@ -11,8 +11,8 @@ use crate::language::nodes::{EmitCode, FaultMessage};
 impl Lowerer<'_> {
     pub(super) fn add_check(&mut self, failed: Term, value: Term, message: FaultMessage) {
         if self.g.literal(failed) != Some(0.0) {
-            let (fault, (failed, value)) =
-                (self.fault(message), self.of_first_failure(failed, value));
+            let fault = self.fault(message);
+            let (failed, value) = self.of_first_failure(failed, value);
             self.place_check(Check { failed, value, fault, is_made: false });
         }
     }

@@ -22,7 +22,8 @@ impl Lowerer<'_> {
         if len != copies.len() && self.diagnostics.is_clean_since(mark) {
             self.miscounted.push((place, len));
         }
-        let (mut nodes, mut values) = (Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut values = Vec::new();
         for (index, &copy) in copies.iter().enumerate().take(len) {
             let item = pick(self, g, &items, g.constant(index as f64))?;
             self.loop_items.insert(sequence, item);

@@ -34,8 +34,8 @@ impl Lowerer<'_> {
             Gate::Guessed => inner.is_guessed = true,
             Gate::Periodic(schedule) => {
                 let periodic = self.periodic_region(node, schedule);
-                (inner.region, inner.counts) =
-                    (Some(periodic), g.and(inner.counts, self.states.region(periodic).sampling));
+                inner.region = Some(periodic);
+                inner.counts = g.and(inner.counts, self.states.region(periodic).sampling);
             }
             Gate::Pair => {
                 let filter = self

@@ -16,7 +16,8 @@ const MOST_PARTS: usize = 24;
 
 /// Visits a subtree from the top, and from its end. `visit` says whether to go below a node.
 fn descend(design: &Design, root: NodeId, mut visit: impl FnMut(NodeId) -> bool) {
-    let (first, mut end) = (design.node(root).first.0, root.0 + 1);
+    let first = design.node(root).first.0;
+    let mut end = root.0 + 1;
     while end > first {
         let node = NodeId(end - 1);
         end = if visit(node) { node.0 } else { design.node(node).first.0 };
@@ -31,7 +32,8 @@ impl Lowerer<'_> {
         root: NodeId,
         shown_apart: &FxHashSet<NodeId>,
     ) -> Vec<Decision> {
-        let (design, mut found) = (self.design, Vec::new());
+        let design = self.design;
+        let mut found = Vec::new();
         let is_data = |node| !design.node(node).is_behavior && self.slots.returned(node).is_some();
         descend(design, root, |node| {
             if is_data(node) || (node != root && shown_apart.contains(&node)) {
@@ -60,7 +62,8 @@ impl Lowerer<'_> {
         setting: &'static str,
         root: NodeId,
     ) -> Decision {
-        let (design, mut parts) = (self.design, Vec::new());
+        let design = self.design;
+        let mut parts = Vec::new();
         descend(design, root, |node| match &design.node(node).form {
             _ if design.node(node).scope != design.node(root).scope => true,
             Form::Chain(sides, operators) if operators[0].rank() == Rank::Comparison => {
@@ -80,7 +83,8 @@ impl Lowerer<'_> {
         });
         parts.retain(|&node| !matches!(design.node(node).form, Form::Number(_) | Form::Symbol(_)));
         parts.sort_by_key(|&node| (design.node(node).first.0, std::cmp::Reverse(node.0)));
-        let (sources, mut texts) = (&*self.sources, FxHashSet::default());
+        let sources = &*self.sources;
+        let mut texts = FxHashSet::default();
         let is_new = |node: &NodeId| texts.insert(sources.excerpt(design.node(*node).span, 200));
         let nodes: Vec<_> =
             [root].into_iter().chain(parts).filter(is_new).take(MOST_PARTS).collect();

@@ -45,7 +45,8 @@ impl Lowerer<'_> {
 
     /// The group whose agents are the elements of all loops of this shape's length.
     pub(super) fn group_of(&mut self, shape: Shape) -> Group {
-        let (sizes, first) = (&mut self.out.group_sizes, self.design.owners.len() - 1);
+        let sizes = &mut self.out.group_sizes;
+        let first = self.design.owners.len() - 1;
         let known = sizes[first..].iter().position(|&size| size == shape.count());
         sizes.extend(known.is_none().then_some(shape.count()));
         Group(known.map_or(sizes.len() - 1, |at| first + at) as u32)
@@ -187,7 +188,8 @@ impl LoopOverElements for Lowerer<'_> {
     }
 
     fn generate(&mut self, ty: Type, element: &dyn Fn(Term) -> Term) -> Result<Value> {
-        let (g, count) = (self.g, ty.shape.count());
+        let g = self.g;
+        let count = ty.shape.count();
         if !self.loops_over(ty) {
             self.spend(count)?;
             return Ok(Value::typed(ty, (0..count).map(|at| element(g.constant(at as f64)))));
@@ -212,7 +214,8 @@ impl LoopOverElements for Lowerer<'_> {
     }
 
     fn in_memory(&mut self, value: &Value) -> Result<Term> {
-        let (term, group) = (self.rolled(value)?, self.group_of(value.ty.shape));
+        let term = self.rolled(value)?;
+        let group = self.group_of(value.ty.shape);
         Ok(self.g.make(Op::Column(group), &[term]))
     }
 

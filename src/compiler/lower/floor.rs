@@ -48,7 +48,9 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn scattered(&mut self, symbol: f64, spacing: f64) -> Result<[Term; 2]> {
-        let (g, node, site) = (self.g, self.at.node, self.built_site());
+        let g = self.g;
+        let node = self.at.node;
+        let site = self.built_site();
         let name = self.design.stream(node);
         let arrival = self.owner().arrival;
         if !self.site.scattered.contains_key(&node) {
@@ -102,7 +104,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn placed_count(&mut self, test: &dyn Fn([Term; 2]) -> Term) -> Result<Term> {
-        let (g, groups) = (self.g, self.placed_groups()?);
+        let g = self.g;
+        let groups = self.placed_groups()?;
         Ok(g.sum(groups.into_iter().map(|(group, active, place)| {
             g.add(self.over_group(group, Fold::Sum, g.and(active, test(place))), 0.0)
         })))
@@ -131,7 +134,8 @@ impl Lowerer<'_> {
         }
         let seals = &self.out.site.plan.seals;
         if let Some((&[[x, y], _], area)) = seals.first().zip(self.design.floor_span) {
-            let (cracks, [x, y]) = (counted(seals.len(), "crack"), [x, y].map(brief));
+            let cracks = counted(seals.len(), "crack");
+            let [x, y] = [x, y].map(brief);
             let message = format!(
                 "the plan has {cracks} narrower than {WIDEST_CRACK}, the first at ({x} {y}); such a crack counts as shut"
             );

@@ -139,8 +139,8 @@ impl Lowerer<'_> {
         let mut chosen = g.constant(goals.len() as f64);
         for (index, goal) in goals.iter().enumerate() {
             let is_next = g.and(g.lt(latest, goal.born), g.lt(goal.born, oldest));
-            (oldest, chosen) =
-                (g.select(is_next, goal.born, oldest), g.select(is_next, index as f64, chosen));
+            oldest = g.select(is_next, goal.born, oldest);
+            chosen = g.select(is_next, index as f64, chosen);
         }
         let labels: Vec<_> = goals.iter().map(|_| self.label()).collect();
         let head = [

@@ -34,7 +34,8 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn watch_for_unset_keys(&mut self, root: NodeId) {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         let choices =
             design.subtree(root).filter(|&node| design.has(node, Property::ChoosesByCondition));
         // Only one arm of a choice is read.
@@ -45,8 +46,8 @@ impl Lowerer<'_> {
         {
             let Form::Read(unit) = design.node(node).form else { continue };
             if design.is_undeclared(unit) {
-                let (is_unset, was_told) =
-                    (g.le(self.version_of(node), 0.0), g.slot(self.at.level));
+                let is_unset = g.le(self.version_of(node), 0.0);
+                let was_told = g.slot(self.at.level);
                 let message = format!(
                     "BehaviorTree.CPP would throw here: `{}` is read before anything has set it",
                     design.full_name(unit)
@@ -62,7 +63,8 @@ impl Lowerer<'_> {
 
     /// A model gives the enums of the robot's program as params.
     pub(super) fn param_named_by(&mut self, symbol: Term) -> Term {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         let scopes = [self.at.level, None].map(|level| design.owner(level).scope);
         let mut value = g.constant(f64::NAN);
         for (number, name) in design.symbols.iter().enumerate() {

@@ -47,7 +47,9 @@ impl Lowerer<'_> {
             _ if is_mean => self.held(link.output),
             _ => link.output,
         };
-        let (g, probe, region) = (self.g, self.probe(), self.region());
+        let g = self.g;
+        let probe = self.probe();
+        let region = self.region();
         let output = g.add(constant, probe);
         // A block that is not live follows nothing.
         let is_live = if region.is_subdiagram { g.constant(1.0) } else { region.live };
@@ -90,7 +92,8 @@ impl Lowerer<'_> {
 
     /// Lists what must stand still in a steady state: the states, and the inputs of the delays.
     pub(super) fn balances(&mut self) {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         let stored = flow::stored_terms(g, &self.out);
         let inputs = |term: Term| {
             let earlier = g

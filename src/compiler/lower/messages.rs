@@ -196,7 +196,8 @@ impl Lowerer<'_> {
 
     pub(super) fn warn_if(&mut self, condition: Term, message: &str) {
         if self.g.literal(condition) != Some(0.0) {
-            let (yes, no) = (self.label(), self.label());
+            let yes = self.label();
+            let no = self.label();
             self.emit(Statement::Branch { condition, yes, no });
             self.emit(Statement::Label(yes));
             self.note(vec![Phrase::Text(Text::new(message, self.span(self.at.node)))], true);

@@ -108,7 +108,8 @@ impl Lowerer<'_> {
                         Some(event) => (g.and(is_inside, self.rise(event)), None),
                         None => (g.eq(row, first), Some(last)),
                     };
-                let (within, hold) = (rows(within, f64::INFINITY).floor(), rows(hold, 0.0).ceil());
+                let within = rows(within, f64::INFINITY).floor();
+                let hold = rows(hold, 0.0).ceil();
                 let (failed, owed, is_read) = self.debt(opens, holds, within, hold, last_chance);
                 margin = slack.map(|slack| match last_chance {
                     Some(_) if hold == 0.0 => {
@@ -116,7 +117,8 @@ impl Lowerer<'_> {
                         Margin::Kept(vec![self.extreme(Binary::Max, is_in_time, slack)])
                     }
                     _ => {
-                        let (robustness, opens) = (self.show(None, slack), self.show(None, opens));
+                        let robustness = self.show(None, slack);
+                        let opens = self.show(None, opens);
                         let last_chance = last_chance.unwrap_or(f64::INFINITY);
                         Margin::Followed { robustness, opens, within, hold, last_chance }
                     }

@@ -33,8 +33,8 @@ impl Lowerer<'_> {
     pub(super) fn columns(&mut self, level: Level, name: &str, value: &Value) -> Vec<Column> {
         let length = Queue::of(self.g, value.clone()).map(|queue| Value::float(queue.len(self.g)));
         let value = length.as_ref().unwrap_or(value);
-        let (whole, is_compound) =
-            (name.trim(), crate::foundation::syntax::expression::has_outer_operator(name));
+        let whole = name.trim();
+        let is_compound = crate::foundation::syntax::expression::has_outer_operator(name);
         let column = |(at, (name, term))| Column {
             name,
             label: (is_compound && value.ty.shape != Shape::Single)
@@ -46,8 +46,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn columns_of(&mut self, unit: UnitId) -> Vec<Column> {
-        let (design, value) = (self.design, self.value_of(unit));
-        let (level, name) = (design.level_of(unit), design.unit(unit).name.as_str());
+        let design = self.design;
+        let value = self.value_of(unit);
+        let level = design.level_of(unit);
+        let name = design.unit(unit).name.as_str();
         let read = |node| {
             if let Form::Read(other) = design.node(node).form {
                 design.unit(other).node

@@ -14,7 +14,8 @@ impl Lowerer<'_> {
 
     /// A param that is written as plain numbers becomes a port. One that is a formula follows those.
     pub(super) fn param_port(&mut self, unit: UnitId, value: Value) -> Value {
-        let (g, name) = (self.g, self.design.full_name(unit));
+        let g = self.g;
+        let name = self.design.full_name(unit);
         let is_open =
             self.requests.export.as_ref().is_some_and(|export| !export.fixed.contains(&name))
                 && self.is_of_model(unit, &name)

@@ -8,7 +8,8 @@ use crate::language::nodes::{FaultMessage, KeepState, Queue, Value};
 impl Lowerer<'_> {
     /// `queue` is the variable's `first` value, written out.
     pub(super) fn queue_variable(&mut self, unit: UnitId, first: &Value, queue: &Queue) -> Value {
-        let (g, level) = (self.g, self.at.level);
+        let g = self.g;
+        let level = self.at.level;
         let slots = queue.new_ring(g, level);
         let fault =
             self.fault(FaultMessage::NotFinite(format!("`{}`", self.design.full_name(unit))));

@@ -60,7 +60,8 @@ impl Lowerer<'_> {
         let g = self.g;
         let mut stores = Vec::new();
         for slot in slots {
-            let (len, cells) = (g.info(slot).len, g.first_cells(slot));
+            let len = g.info(slot).len;
+            let cells = g.first_cells(slot);
             self.spend(3 * len)?;
             if len == 1 && cells.is_empty() {
                 let first = self.first_for(newcomer, g.load(slot));
@@ -68,10 +69,9 @@ impl Lowerer<'_> {
                 continue;
             }
             for at in 0..len {
-                let (index, first) = (
-                    g.constant(at as f64),
-                    self.first_for(newcomer, cells.get(at).copied().unwrap_or(g.constant(0.0))),
-                );
+                let index = g.constant(at as f64);
+                let first =
+                    self.first_for(newcomer, cells.get(at).copied().unwrap_or(g.constant(0.0)));
                 stores.push(Effect::StoreAt {
                     array: slot,
                     index,
@@ -84,7 +84,9 @@ impl Lowerer<'_> {
 
     /// Call it once the group has all its slots.
     pub(super) fn add_source(&mut self, group: Group, Source { arrivals, spacing }: Source) {
-        let (g, level, size) = (self.g, Some(group), self.out.group_sizes[group.0 as usize] as f64);
+        let g = self.g;
+        let level = Some(group);
+        let size = self.out.group_sizes[group.0 as usize] as f64;
         let active = self.owners[owner_index(level)].active;
         let Op::Load(is_active) = g.op(active) else { return };
         let is_own = |slot: &Slot| {
@@ -125,8 +127,10 @@ impl Lowerer<'_> {
         };
         let Some(node) = self.design.unit(arrivals).node else { return };
         let outcome = self.within(self.top(level, node), |this| {
-            let (id, entered, turn, serial) =
-                (g.make(Op::AgentId, &[]), g.slot(None), g.slot(None), g.slot(level));
+            let id = g.make(Op::AgentId, &[]);
+            let entered = g.slot(None);
+            let turn = g.slot(None);
+            let serial = g.slot(level);
             let wait = g.add(g.sub(id, turn), g.select(g.lt(id, turn), size, 0.0));
             let wait = this.over_group(group, Fold::Min, g.select(active, f64::INFINITY, wait));
             let has_free = g.lt(wait, size);

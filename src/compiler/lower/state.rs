@@ -49,7 +49,9 @@ impl Lowerer<'_> {
         root: NodeId,
         Schedule { rows, offset }: Schedule,
     ) -> usize {
-        let (g, outer, now) = (self.g, self.region(), self.row());
+        let g = self.g;
+        let outer = self.region();
+        let now = self.row();
         let latest = g.add(g.mul(g.floor(g.div(g.sub(now, offset), rows)), rows), offset);
         let has_started = if offset > 0.0 { g.le(offset, now) } else { g.constant(1.0) };
         // A sample that falls between two ticks of a tree belongs to the later one.
@@ -229,7 +231,8 @@ impl Lowerer<'_> {
             .map(|(lower, upper)| (gated(lower, f64::NEG_INFINITY), gated(upper, f64::INFINITY)));
         let rate = g.select(moves, rate, 0.0);
         if let Ok(index) = self.out.states.binary_search_by_key(&state.slot, |state| state.slot) {
-            (self.out.states[index].rate, self.out.states[index].bounds) = (rate, bounds);
+            self.out.states[index].rate = rate;
+            self.out.states[index].bounds = bounds;
         }
     }
 

@@ -242,7 +242,8 @@ impl Lowerer<'_> {
         if self.design.level_of(unit) == self.at.level && self.at.mode != Mode::First {
             self.units[unit].checks.clone().into_iter().for_each(|check| self.place_check(check));
         }
-        let (ty, known) = (self.units[unit].ty, self.units[unit].value.clone());
+        let ty = self.units[unit].ty;
+        let known = self.units[unit].value.clone();
         let value = known.unwrap_or_else(|| self.wires_for(ty, self.holds_loop(unit, ty)));
         self.units.set_value(unit, value.clone());
         if !self.is_in_this_subdiagram(unit)

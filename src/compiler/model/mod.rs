@@ -32,7 +32,8 @@ pub fn check(
     loops: &mut LoopUse,
     report: &mut Report,
 ) -> Option<(Design, Checked)> {
-    let (mut lengths, mut miscounted) = (design::Lengths::default(), Vec::new());
+    let mut lengths = design::Lengths::default();
+    let mut miscounted = Vec::new();
     for _ in 0..=DEEPEST {
         lengths.extend(miscounted.drain(..));
         let design = expand(file, &lengths, report)?;

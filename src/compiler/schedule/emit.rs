@@ -41,7 +41,8 @@ impl Sides {
         }
         let mut home: FxHashMap<Term, usize> = roots.iter().map(|&root| (root, 0)).collect();
         for &term in order.iter().rev() {
-            let (side, first) = (home[&term], sides.all.len());
+            let side = home[&term];
+            let first = sides.all.len();
             sides.all[side].cost += if g.op(term).is_slow() { WORTH_A_BRANCH } else { 1 };
             let splits = g.op(term) == Op::Select && sides.all[side].depth < DEEPEST_BRANCH;
             if splits {
@@ -57,8 +58,8 @@ impl Sides {
             }
         }
         for first in (1..sides.all.len()).step_by(2).rev() {
-            let (costs, parent) =
-                ([first, first + 1].map(|side| sides.all[side].cost), sides.all[first].parent);
+            let costs = [first, first + 1].map(|side| sides.all[side].cost);
+            let parent = sides.all[first].parent;
             sides.all[first..first + 2]
                 .iter_mut()
                 .for_each(|side| side.is_branch = costs[0].max(costs[1]) >= WORTH_A_BRANCH);
@@ -174,7 +175,8 @@ impl Emitter<'_> {
         let g = self.g;
         let (sides, all) = self.sides(&effects.iter().flat_map(Effect::terms).collect::<Vec<_>>());
         let read: FxHashSet<_> = all.into_iter().filter_map(|term| g.op(term).loaded()).collect();
-        let (mut terms, mut last) = (sides.all[0].terms.iter(), Vec::new());
+        let mut terms = sides.all[0].terms.iter();
+        let mut last = Vec::new();
         for effect in effects {
             while effect.terms().any(|term| !g.is_leaf(term) && !self.registers.contains_key(&term))
             {
@@ -218,13 +220,14 @@ impl Emitter<'_> {
     }
 
     fn term(&mut self, term: Term, sides: &Sides) {
-        let (g, to) = (self.g, self.new_register());
+        let g = self.g;
+        let to = self.new_register();
         let operands = g.operands(term);
         if let Some(&first) =
             sides.of_choice.get(&term).filter(|&&first| sides.all[first].is_branch)
         {
-            let (condition, [yes, no, end]) =
-                (self.register(operands[0]), [(); 3].map(|()| self.new_label()));
+            let condition = self.register(operands[0]);
+            let [yes, no, end] = [(); 3].map(|()| self.new_label());
             self.push(Instruction::Branch { condition, yes, no });
             for (side, label) in [yes, no].into_iter().enumerate() {
                 self.place(label);

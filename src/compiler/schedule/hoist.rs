@@ -40,7 +40,8 @@ mod tests {
     #[test]
     fn the_greatest_formula_of_params_is_computed_once() {
         let g = Graph::new();
-        let (param, state) = (g.slot_from(None, Storage::Constant, 2.0), g.slot(None));
+        let param = g.slot_from(None, Storage::Constant, 2.0);
+        let state = g.slot(None);
         let gain = g.sqrt(g.add(param, 1.0));
         let statements = vec![Statement::store(state, g.mul(gain, state))];
         let mut bodies = [Body { statements, ..Body::default() }];

@@ -111,10 +111,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
         let g = self.scheduler.g;
         match &mut self.pool {
             Some((used, _)) if level.is_some() => {
-                let (used, scratch) = (
-                    used.entry(level).or_default(),
-                    self.scheduler.scratch.entry(level).or_default(),
-                );
+                let used = used.entry(level).or_default();
+                let scratch = self.scheduler.scratch.entry(level).or_default();
                 *used += 1;
                 scratch.resize_with(scratch.len().max(*used), || g.slot(level));
                 scratch[*used - 1]
@@ -146,7 +144,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
 
     /// As `without_jobs`; and what all agents would compute alike is computed once.
     fn ready(&mut self, level: Level, root: Term) -> Term {
-        let (g, root) = (self.scheduler.g, self.without_jobs(root));
+        let g = self.scheduler.g;
+        let root = self.without_jobs(root);
         if level.is_none() || self.agent.is_some() {
             return root;
         }
@@ -168,7 +167,9 @@ impl<'s, 'a> JobPlan<'s, 'a> {
 
     /// Stores what this round asks the site for every agent, since a route costs too much to find again.
     fn keep_answers(&mut self) {
-        let (g, mut answered, mut is_asked) = (self.scheduler.g, Rewriter::default(), false);
+        let g = self.scheduler.g;
+        let mut answered = Rewriter::default();
+        let mut is_asked = false;
         let groups = self.pending.keys().filter(|level| level.is_some() && self.agent.is_none());
         for level in groups.copied().collect::<Vec<_>>() {
             let mut waiting: Vec<_> = self.pending[&level].iter().flat_map(Effect::terms).collect();
@@ -197,13 +198,15 @@ impl<'s, 'a> JobPlan<'s, 'a> {
 
     /// A slot that will hold the term when this round's kernels run.
     pub fn store(&mut self, level: Level, term: Term) -> Slot {
-        let (g, term) = (self.scheduler.g, self.without_jobs(term));
+        let g = self.scheduler.g;
+        let term = self.without_jobs(term);
         let level = level.filter(|_| g.has(term, Traits::AGENT));
         match (g.op(term), self.stored.get(&(level, term))) {
             (Op::Load(slot), _) if !self.unstable.contains(&slot) => slot,
             (_, Some(&slot)) => slot,
             _ => {
-                let (slot, value) = (self.slot(level), self.ready(level, term));
+                let slot = self.slot(level);
+                let value = self.ready(level, term);
                 self.pending.entry(level).or_default().push(Effect::Store(slot, value));
                 self.stored.insert((level, term), slot);
                 slot
@@ -278,7 +281,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
                 };
                 let members =
                     operands[1..].chunks(usize::from(dimensions) + 1).map(member).collect();
-                let (radii, grid) = (self.store(None, operands[0]), self.grid());
+                let radii = self.store(None, operands[0]);
+                let grid = self.grid();
                 self.results.grids.insert(job, grid);
                 Kernel::Grid(GridBuild { grid, radii, members })
             }
@@ -312,7 +316,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
         self.results.loads.set(job, g.load(array));
         let ArrayOp::Product(shape) = op else {
             for (index, &element) in operands.iter().enumerate() {
-                let (index, value) = (g.constant(index as f64), self.without_jobs(element));
+                let index = g.constant(index as f64);
+                let value = self.without_jobs(element);
                 self.pending.entry(None).or_default().push(Effect::StoreAt { array, index, value });
             }
             return None;
@@ -345,7 +350,8 @@ impl<'s, 'a> JobPlan<'s, 'a> {
                 _ if g.has(term, Traits::PAIR) => Step::Rebuild,
                 _ => Step::Become(term),
             });
-            let (column, to) = (self.store(Some(group), value), self.slot(None));
+            let column = self.store(Some(group), value);
+            let to = self.slot(None);
             self.results.loads.set(g.output(job, index), g.load(to));
             let reduce = Reduce { fold: spec.fold, group, column, to, origin: g.origin_of(job) };
             self.scheduler.kernel(Kernel::Reduce(reduce))
@@ -394,11 +400,13 @@ impl<'s, 'a> JobPlan<'s, 'a> {
     }
 
     fn solve(&mut self, job: Term, spec: SolveSpec, operands: &[Term]) -> (Level, Vec<Statement>) {
-        let (g, count) = (self.scheduler.g, operands.len() / 3);
+        let g = self.scheduler.g;
+        let count = operands.len() / 3;
         let level = spec.level.filter(|_| g.has(job, Traits::AGENT));
         let operands: Vec<_> = operands.iter().map(|&term| self.ready(level, term)).collect();
-        let (unknowns, formulas, starts) =
-            (&operands[..count], &operands[count..2 * count], &operands[2 * count..]);
+        let unknowns = &operands[..count];
+        let formulas = &operands[count..2 * count];
+        let starts = &operands[2 * count..];
         let residuals: Vec<_> = unknowns
             .iter()
             .zip(formulas)

@@ -66,7 +66,8 @@ mod tests {
 
     #[test]
     fn only_what_can_be_reached_is_left() {
-        let (g, [a, b, c]) = (Graph::new(), [1, 2, 3].map(Label));
+        let g = Graph::new();
+        let [a, b, c] = [1, 2, 3].map(Label);
         let call = |number| Statement::Call(ProcedureId(number));
         let statements = vec![
             Statement::Branch { condition: g.constant(0.0), yes: a, no: b },

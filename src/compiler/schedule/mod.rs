@@ -133,7 +133,8 @@ impl<'g> Scheduler<'g> {
         if statements.is_empty() || self.g.literal(condition).is_some_and(|holds| holds != 0.0) {
             return statements;
         }
-        let (yes, no) = (self.label(), self.label());
+        let yes = self.label();
+        let no = self.label();
         let branch = Statement::Branch { condition, yes, no };
         [vec![branch, Statement::Label(yes)], statements, vec![Statement::Label(no)]].concat()
     }

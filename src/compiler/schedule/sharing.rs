@@ -84,7 +84,8 @@ fn shared_parts(
             neighbours[operand].push(index[&term]);
         }
     }
-    let (mut parts, mut is_kept) = (Vec::new(), vec![false; order.len()]);
+    let mut parts = Vec::new();
+    let mut is_kept = vec![false; order.len()];
     kept.iter().for_each(|&at| is_kept[at] = true);
     components(
         order.len(),
@@ -108,8 +109,9 @@ impl Scheduler<'_> {
         };
         let reads: Vec<Vec<_>> =
             self.statements(procedures).map(|statement| statement.terms().collect()).collect();
-        let (mut parts, mut kept, mut part_of) =
-            (Vec::new(), Rewriter::default(), FxHashMap::default());
+        let mut parts = Vec::new();
+        let mut kept = Rewriter::default();
+        let mut part_of = FxHashMap::default();
         let mut outdates: IndexMap<Slot, Vec<Effect>> = IndexMap::new();
         for terms in shared_parts(g, &reads, enter) {
             let is_fresh = g.local(level);

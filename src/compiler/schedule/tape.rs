@@ -29,8 +29,9 @@ pub fn compile(
         .chain(roots())
         .for_each(|term| *uses.entry(term).or_default() += 1);
 
-    let (mut tape, mut buffers, mut free) =
-        (Tape { buffers: 4, ..Tape::default() }, FxHashMap::default(), Vec::new());
+    let mut tape = Tape { buffers: 4, ..Tape::default() };
+    let mut buffers = FxHashMap::default();
+    let mut free = Vec::new();
     for term in order {
         let read: Vec<usize> = inputs(term).iter().map(|operand| buffers[operand]).collect();
         let step = match g.op(term) {

@@ -138,7 +138,8 @@ fn inlined(
         move |root| rewriter.apply(g, root, rule)
     };
     let element = |(state, &rate): (&ContinuousState, _)| {
-        let (saved, rate) = (g.load(state.slot), g.load(rate));
+        let saved = g.load(state.slot);
+        let rate = g.load(rate);
         StateTerms { saved, value: saved, rate, sum: rate, kept: FxHashMap::default() }
     };
     let mut elements: Vec<_> = states.iter().zip(&system.rates).map(element).collect();

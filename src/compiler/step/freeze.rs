@@ -27,7 +27,8 @@ pub fn freeze(
     is_frozen: Slot,
     mut frozen: impl FnMut(Term) -> Term,
 ) -> bool {
-    let (mut rewriter, mut has_switch) = (Rewriter::default(), false);
+    let mut rewriter = Rewriter::default();
+    let mut has_switch = false;
     let mut rule = |term| {
         let fixed = match (g.op(term), &g.operands(term)[..]) {
             _ if !g.has(term, Traits::VARYING) => return Step::Become(term),

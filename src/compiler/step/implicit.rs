@@ -27,7 +27,8 @@ use crate::numerics::solver::linear::LARGEST_DENSE;
 use crate::numerics::solver::theta::weights;
 
 pub(super) fn step(system: &mut System, theta: f64, aim: Aim) -> Result<MethodCode> {
-    let (g, model) = (system.g, system.model);
+    let g = system.g;
+    let model = system.model;
     let [weight, step] = weights(theta, model.clock.dt);
     // The order of the unknowns decides the last bits, so it is that of the model.
     system.order.sort_unstable();
@@ -52,10 +53,13 @@ pub(super) fn step(system: &mut System, theta: f64, aim: Aim) -> Result<MethodCo
 }
 
 fn solve_all(system: &mut System, theta: f64) -> Result<Vec<Statement>> {
-    let (g, model) = (system.g, system.model);
+    let g = system.g;
+    let model = system.model;
     let size = |level: Level| level.map_or(1, |group| model.group_sizes[group.0 as usize]);
     let len: usize = model.states.iter().map(|state| size(g.level(state.slot))).sum();
-    let (mut rates, mut switches, fallback) = (system.rate_stores(false), Vec::new(), g.slot(None));
+    let mut rates = system.rate_stores(false);
+    let mut switches = Vec::new();
+    let fallback = g.slot(None);
     for stores in rates.chunk_by_mut(|a, b| a.0 == b.0) {
         let level = stores[0].0;
         let mut roots: Vec<_> = stores.iter().map(|(_, store)| store.value()).collect();
@@ -81,7 +85,8 @@ fn solve_all(system: &mut System, theta: f64) -> Result<Vec<Statement>> {
         return Err(Diagnostic::plain(message)
             .hint("use `method: auto`, or read single agents, as in `g[id + 1].x`"));
     }
-    let (switches, rates) = (system.code.plan(switches), system.code.plan(rates));
+    let switches = system.code.plan(switches);
+    let rates = system.code.plan(rates);
     let rates = system.code.procedure(None, rates);
     let step = ImplicitStep {
         rates,
@@ -109,7 +114,8 @@ fn warn_of_fallback(system: &mut System, level: Level, fallback: Option<Slot>) -
 
 /// Whether any rate or bound reads a state through another agent, or through an FMU.
 fn agents_are_coupled(system: &System) -> bool {
-    let (g, states) = (system.g, &system.model.states);
+    let g = system.g;
+    let states = &system.model.states;
     let roots = states.iter().flat_map(ContinuousState::terms);
     let jobs = postorder(g, roots, |term| g.has(term, Traits::JOB));
     let jobs = jobs
@@ -145,9 +151,11 @@ fn solve_level(
     );
 
     // What a switch reads at the step's start must not become an unknown below.
-    let (mut at_start, mut rewriter) = (Rewriter::default(), Rewriter::default());
+    let mut at_start = Rewriter::default();
+    let mut rewriter = Rewriter::default();
     loops.iter().for_each(|equation| at_start.set(equation.unknown, equation.start));
-    let (fallback, mut stand_ins) = (g.slot(level), Vec::new());
+    let fallback = g.slot(level);
+    let mut stand_ins = Vec::new();
     let moving: FxHashSet<_> = states.iter().map(|(state, _)| state.slot).collect();
     let mut frozen = |switch| {
         let is_moving = |term| g.op(term).loaded().is_some_and(|slot| moving.contains(&slot));
@@ -186,8 +194,8 @@ fn solve_level(
         .iter()
         .map(|(state, _)| g.load(state.slot))
         .chain(loops.iter().map(|equation| equation.start));
-    let (count, operands) =
-        (unknowns.len(), unknowns.into_iter().chain(formulas).chain(starts).collect::<Vec<_>>());
+    let count = unknowns.len();
+    let operands = unknowns.into_iter().chain(formulas).chain(starts).collect::<Vec<_>>();
     let job = g.make(Op::Solve(SolveSpec { level, fallback, origin: Origin::NONE }), &operands);
 
     let failed = g.output(job, count);

@@ -221,7 +221,8 @@ fn audited(system: &mut System, stages: Vec<Statement>) -> Audited {
 
 /// Whether there is another row to do. A flag that nothing sets is not tested.
 fn goes_on(system: &System, target: Slot) -> Term {
-    let (g, model) = (system.g, system.model);
+    let g = system.g;
+    let model = system.model;
     let statements =
         system.code.bodies.iter().flat_map(|body| &body.statements).chain(system.tick());
     let effects = model

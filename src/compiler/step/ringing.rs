@@ -39,7 +39,8 @@ impl Ringing {
     }
 
     pub fn before(&self, system: &mut System) -> Vec<Statement> {
-        let (g, dt) = (system.g, system.model.clock.dt);
+        let g = system.g;
+        let dt = system.model.clock.dt;
         let stores = self.0.iter().flat_map(|watch| {
             let greatest = g.max(watch.greatest, g.abs(watch.state));
             [

@@ -45,7 +45,8 @@ pub fn jobs_that_follow(g: &Graph, roots: &[Term], variables: &FxHashSet<Term>) 
 /// The readings of other agents that follow `variables`, each after those that its value uses.
 /// There are none to be had if a query or a sum follows them.
 fn readings(g: &Graph, roots: &[Term], variables: &FxHashSet<Term>) -> Option<Vec<Term>> {
-    let (mut found, mut values) = (FxHashSet::default(), roots.to_vec());
+    let mut found = FxHashSet::default();
+    let mut values = roots.to_vec();
     while !values.is_empty() {
         let mut new = jobs_that_follow(g, &values, variables);
         new.retain(|&reading| found.insert(reading));
@@ -99,7 +100,8 @@ struct SlopeTerms<'g> {
 
 impl SlopeTerms<'_> {
     fn slot(&mut self, level: Level, term: Term) -> Slot {
-        let (g, level) = (self.g, level.filter(|_| self.g.has(term, Traits::AGENT)));
+        let g = self.g;
+        let level = level.filter(|_| self.g.has(term, Traits::AGENT));
         *self.slots.entry((level, term)).or_insert_with(|| {
             if !g.has(term, Traits::VARYING) {
                 return g.slot_from(level, Storage::Constant, term);
@@ -118,15 +120,14 @@ pub fn of(g: &Graph, model: &Dynamics, mut rows: Vec<JacobianRow>) -> Option<(Ja
         states.chain([(Variable::Stage, g.load(model.stage))]).unzip();
 
     let mut roots: Vec<_> = rows.iter().map(|row| row.term).collect();
-    let (mut unknowns, mut solved) = (Vec::new(), Rewriter::default());
+    let mut unknowns = Vec::new();
+    let mut solved = Rewriter::default();
     for equation in open_loops(g, &mut roots, |_| true) {
         let Op::Solve(spec) = g.op(g.operand(equation.solution, 0)) else {
             unreachable!("a loop is solved by a job")
         };
-        let (variable, level) = (
-            Variable::Unknown(unknowns.len()),
-            spec.level.filter(|_| g.has(equation.solution, Traits::AGENT)),
-        );
+        let variable = Variable::Unknown(unknowns.len());
+        let level = spec.level.filter(|_| g.has(equation.solution, Traits::AGENT));
         unknowns.push(level);
         rows.push(JacobianRow { variable, level, term: equation.formula });
         roots.push(equation.formula);
@@ -141,7 +142,8 @@ pub fn of(g: &Graph, model: &Dynamics, mut rows: Vec<JacobianRow>) -> Option<(Ja
     let read: Vec<_> = readings.iter().map(|&reading| value_read(g, reading)).collect();
     let most = MOST_SLOPES_OF_A_SMALL_MODEL + MOST_SLOPES_PER_TERM * g.term_count();
     variables.extend(&readings);
-    let (mut of_readings, mut room) = (Vec::new(), most);
+    let mut of_readings = Vec::new();
+    let mut room = most;
     for (&reading, slopes) in readings.iter().zip(gradients(g, &read, &variables, most)?) {
         let [of_group, agent] = [0, 1].map(|at| g.operand(reading, at));
         let there = |term| match g.has(term, Traits::AGENT) {
@@ -151,14 +153,14 @@ pub fn of(g: &Graph, model: &Dynamics, mut rows: Vec<JacobianRow>) -> Option<(Ja
         let mut slopes = chained(g, slopes, columns.len(), &of_readings);
         room = room.checked_sub(slopes.len())?;
         for inner in &mut slopes {
-            (inner.slope, inner.agent) =
-                (there(inner.slope), Some(inner.agent.map_or(agent, there)));
+            inner.slope = there(inner.slope);
+            inner.agent = Some(inner.agent.map_or(agent, there));
         }
         of_readings.push(slopes);
     }
 
-    let (mut entries, mut values) =
-        (Vec::new(), SlopeTerms { g, slots: FxHashMap::default(), stores: Vec::new() });
+    let mut entries = Vec::new();
+    let mut values = SlopeTerms { g, slots: FxHashMap::default(), stores: Vec::new() };
     let mut closed = |root| {
         solved.apply(g, root, |term| {
             if g.has(term, Traits::UNKNOWN) { Step::Rebuild } else { Step::Become(term) }

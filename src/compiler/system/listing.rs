@@ -8,7 +8,8 @@ use crate::ir::{Effect, Slot, Statement};
 impl System<'_> {
     /// The names of the slots that have one, with those that a client `adds`.
     pub fn names(&self, adds: &[(Slot, &str)]) -> Names {
-        let (model, mut names) = (self.model, Names::default());
+        let model = self.model;
+        let mut names = Names::default();
         let own = [
             (model.row, "row"),
             (model.stage, "stage"),

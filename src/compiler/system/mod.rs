@@ -162,7 +162,8 @@ impl Interface {
 
 /// Gives each shown value a slot. Returns those, and the stores that wait until the host asks.
 fn place_shown_values(g: &Graph, model: &mut Dynamics) -> (Vec<Slot>, Effects) {
-    let (mut stored, mut lazy) = (FxHashMap::default(), Vec::new());
+    let mut stored = FxHashMap::default();
+    let mut lazy = Vec::new();
     let slot_of = |&Shown { level, term, is_lazy }: &Shown| match g.op(term) {
         Op::Load(slot) => slot,
         _ if let Some(&slot) = stored.get(&(level, term)) => slot,
@@ -313,7 +314,8 @@ impl<'a> System<'a> {
 
     /// What an entry point does, as sets of effects that follow one another.
     pub fn effects(&self, entry: EntryPoint) -> Vec<Effects> {
-        let (g, model) = (self.g, self.model);
+        let g = self.g;
+        let model = self.model;
         let store = |slot, value| (g.level(slot), Effect::Store(slot, value));
         let copies = |copies: &[(Slot, Slot)]| {
             copies.iter().map(|&(to, from)| store(to, g.load(from))).collect()

@@ -111,7 +111,8 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) {
         .for_each(|(_, effect)| effect.rewrite(|term| stage.of(g, term)));
     model.shown.iter_mut().for_each(|shown| shown.term = settle.of(g, shown.term));
     for state in &mut model.states {
-        (state.first_rate, state.rate) = (settle.of(g, state.rate), stage.of(g, state.rate));
+        state.first_rate = settle.of(g, state.rate);
+        state.rate = stage.of(g, state.rate);
         state.bounds = state.bounds.map(|(lower, upper)| (stage.of(g, lower), stage.of(g, upper)));
     }
     model.resets_between_rows =

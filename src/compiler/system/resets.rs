@@ -68,7 +68,8 @@ pub struct LocatedReset {
 /// A row reads values and the solver reads modes, and on a switch they may disagree by rounding. So
 /// only the solver decides when a condition has become false, and neither repeats the other's jump.
 pub fn with_events(g: &Graph, model: &Dynamics, located: &[LocatedReset]) -> [Vec<Effects>; 2] {
-    let (mut on_rows, mut between) = (Default::default(), Default::default());
+    let mut on_rows = Default::default();
+    let mut between = Default::default();
     let (sampled, solved): (Vec<&Reset>, _) = model.resets.iter().partition(|it| it.is_sampled);
     for reset in sampled {
         add_on_rows(&mut on_rows, g, model, reset);

@@ -33,7 +33,8 @@ impl SymbolTable {
     }
 
     fn elements_of(&self, roles: &[SymbolRole]) -> Vec<(String, Slot)> {
-        let (mut elements, mut counts) = (Vec::new(), FxHashMap::default());
+        let mut elements = Vec::new();
+        let mut counts = FxHashMap::default();
         for symbol in self.0.iter().filter(|symbol| roles.contains(&symbol.role)) {
             for (at, &slot) in symbol.slots.iter().enumerate() {
                 let name = format!("{}{}", symbol.name, symbol.shape.suffix(at));

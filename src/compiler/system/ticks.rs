@@ -58,7 +58,8 @@ impl System<'_> {
     }
 
     fn trees(&mut self) -> Vec<Statement> {
-        let (g, model) = (self.g, self.model);
+        let g = self.g;
+        let model = self.model;
         let mut code = self.code.plan(model.before_ticks.clone());
         let (own, of_agents) =
             model.ticks.split_at(model.ticks.partition_point(|tick| tick.level.is_none()));
@@ -116,7 +117,8 @@ impl System<'_> {
         procedures: &[ProcedureId],
         also_written: impl Iterator<Item = Slot>,
     ) -> (Vec<Statement>, JobResults) {
-        let (g, mut written) = (self.g, self.written_by(procedures));
+        let g = self.g;
+        let mut written = self.written_by(procedures);
         written.extend(also_written);
         let roots: Vec<_> = self.code.statements(procedures).flat_map(Statement::terms).collect();
         let is_frozen = |term| {

@@ -181,7 +181,8 @@ fn variable(
         let size = whole(sized_by.and_then(by_key).map_or(dimension, |at| all[at]), "start")?;
         len = within_limit(len.saturating_mul(size as usize), dimension)?;
     }
-    let (tag, variability) = (typed.tag.as_str(), attribute(element, "variability"));
+    let tag = typed.tag.as_str();
+    let variability = attribute(element, "variability");
     Ok(FmuVariable {
         name: required(element, "name")?.to_owned(),
         aliases: children(element, "Alias")

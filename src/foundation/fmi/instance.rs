@@ -416,8 +416,8 @@ impl Instance {
     /// Returns the time at which the FMU has ended the simulation, if it has.
     pub fn step(&mut self, time: f64, step: f64) -> FmuResult<Option<f64>> {
         let time = self.own_time(time);
-        let (mut reached, [mut needs_event, mut terminates, mut is_early]) =
-            (time + step, [0u8; 3]);
+        let mut reached = time + step;
+        let [mut needs_event, mut terminates, mut is_early] = [0u8; 3];
         if !self.is_two() {
             call!(self, "DoStep", time => f64, step => f64, true => bool, &mut needs_event => &mut u8,
                 &mut terminates => &mut u8, &mut is_early => &mut u8, &mut reached => &mut f64)?;

@@ -94,7 +94,8 @@ impl Import {
 
 impl Running {
     pub fn new(import: &Arc<Import>) -> Result<Self> {
-        let (fmu, implementation) = (&import.fmu, import.implementation());
+        let fmu = &import.fmu;
+        let implementation = import.implementation();
         let unpack = || -> Result<_> {
             let files = Archive::open(&fmu.path).and_then(|mut archive| {
                 archive.unpack(fmu.description.version, &implementation.identifier)
@@ -381,7 +382,8 @@ impl Started {
             self.set(&import.inputs, inputs, true)?;
             self.end = self.instance.step(import.time(self.row), import.time(1.0))?;
             self.check_end(import.time(row))?;
-            (self.row, self.stepped) = (row, None);
+            self.row = row;
+            self.stepped = None;
         }
         match &self.stepped {
             Some(known) => out.copy_from_slice(known),
@@ -403,7 +405,8 @@ impl Started {
     ) -> FmuResult {
         let import = self.import.clone();
         let count = import.fmu.description.states;
-        let (states, values) = (&rest[..count], &rest[count + 1..]);
+        let states = &rest[..count];
+        let values = &rest[count + 1..];
         if let Some(past) = &self.past_event
             && past.time == time
             && past.operands == rest
@@ -461,7 +464,8 @@ impl Started {
 
     /// An FMU knows a time event only at its own time, so each that a fixed step has passed is told that time.
     fn handle_events(&mut self, time: f64, inputs: &[f64], states: &mut [f64]) -> FmuResult {
-        let (import, latest) = (self.import.clone(), time + 2.0 * self.slack());
+        let import = self.import.clone();
+        let latest = time + 2.0 * self.slack();
         self.inputs = Some(inputs.to_vec());
         for _ in 0..MOST_EVENTS_IN_A_STEP {
             self.last_event = self.next_event.filter(|&next| next < latest).unwrap_or(time);

@@ -157,7 +157,8 @@ impl<'a> Parser<'a> {
         let start = self.span();
         let mut left = self.prefixed(loosest)?;
         while let Some(rank) = self.operator().map(Operator::rank).filter(|&rank| rank >= loosest) {
-            let (mut operands, mut operators) = (vec![left], Vec::new());
+            let mut operands = vec![left];
+            let mut operators = Vec::new();
             while let Some(operator) = self.operator().filter(|next| next.rank() == rank) {
                 self.position += 1;
                 operators.push(operator);
@@ -283,7 +284,8 @@ impl<'a> Parser<'a> {
             return Ok(ExpressionForm::Vector(Vec::new()));
         }
         let first = self.nested(Rank::Or)?;
-        let (mut clauses, depth) = (Vec::new(), self.depth);
+        let mut clauses = Vec::new();
+        let depth = self.depth;
         while self.peek() == Token::Name("for") {
             self.depth += 1;
             clauses.push(self.clause()?);
@@ -325,7 +327,8 @@ impl<'a> Parser<'a> {
 
     /// The name before a `(`. No kind has one with dots, such as `np.sin`, but it earns a hint.
     fn callee(&mut self, first: &str, start: Span) -> Option<Text> {
-        let (mut parts, mut length) = (vec![first], 0);
+        let mut parts = vec![first];
+        let mut length = 0;
         while let (Token::Mark("."), Token::Name(part)) =
             (self.ahead(length), self.ahead(length + 1))
         {

@@ -156,7 +156,8 @@ fn number(rest: &str) -> Result<(Token<'_>, usize), (usize, Diagnostic)> {
     }
     let tail = name_length(&rest[end..]);
     if tail > 0 {
-        let (number, name) = (&rest[..end], &rest[end..end + tail]);
+        let number = &rest[..end];
+        let name = &rest[end..end + tail];
         let error = Diagnostic::plain(format!("`{number}{name}` is not a number"))
             .hint(format!("numbers take no units; for a product write `{number} * {name}`"));
         return Err((end + tail, error));
@@ -172,7 +173,8 @@ fn number(rest: &str) -> Result<(Token<'_>, usize), (usize, Diagnostic)> {
 
 /// Splits at the commas that are outside brackets and quotes.
 pub fn split_list(lists: &[String]) -> Vec<String> {
-    let (mut depth, mut is_quoted) = (0, false);
+    let mut depth = 0;
+    let mut is_quoted = false;
     let mut is_cut = |character| {
         is_quoted ^= character == '\'';
         if is_quoted {

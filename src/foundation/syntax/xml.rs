@@ -57,8 +57,11 @@ const STAND_IN: char = '\u{7f}';
 
 /// Returns the text with those swapped, and refuses deep nesting before anything recurses.
 fn lenient(source: u32, text: &str) -> Result<String> {
-    let (mut out, mut quote, mut is_in_tag, mut depth, mut skip_to) =
-        (String::new(), None, false, 0usize, 0);
+    let mut out = String::new();
+    let mut quote = None;
+    let mut is_in_tag = false;
+    let mut depth = 0usize;
+    let mut skip_to = 0;
     let mut comment = 0;
     for (at, mut character) in text.char_indices() {
         let rest = &text[at..];
@@ -156,7 +159,8 @@ fn element(
     texts: [&str; 2],
     span: &impl Fn(std::ops::Range<usize>) -> Span,
 ) -> Element {
-    let (name, start) = (node.tag_name().name(), node.range().start + 1);
+    let name = node.tag_name().name();
+    let start = node.range().start + 1;
     let attribute = |attribute: roxmltree::Attribute| {
         let [written, parsed] = texts.map(|text| text[attribute.range_value()].chars());
         let mut own = written.zip(parsed).filter(|pair| pair.1 == STAND_IN).map(|pair| pair.0);

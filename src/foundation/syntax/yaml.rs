@@ -128,7 +128,8 @@ impl YamlReader<'_> {
 
     fn begin(&mut self, start: Span, is_map: bool, style: StructureStyle, anchor: usize) {
         let is_flow = style == StructureStyle::Flow;
-        let (items, expanded_before) = (Vec::new(), self.expanded);
+        let items = Vec::new();
+        let expanded_before = self.expanded;
         self.expanded += 1;
         self.open.push(Collection {
             start,

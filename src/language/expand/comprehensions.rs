@@ -49,7 +49,8 @@ impl Expander<'_> {
                 break;
             }
         }
-        let (variable, is_flattened) = (written.variable.clone(), written.is_flattened);
+        let variable = written.variable.clone();
+        let is_flattened = written.is_flattened;
         let comprehension = Comprehension { variable, sequence, copies, is_flattened, place };
         Ok(self.push(span, first, at, Form::Comprehension(comprehension.into())))
     }

@@ -230,7 +230,8 @@ impl Expander<'_> {
         let stated = stated.collect();
         self.open_defines.push(index);
         define.bodies().for_each(|ast| self.declare_named_nodes(scope, ast));
-        let (mut units, mut private) = (Vec::new(), Vec::new());
+        let mut units = Vec::new();
+        let mut private = Vec::new();
         for (step, (arg, given)) in define.args.iter().zip(given).enumerate() {
             let node = given.or_else(|| Some(self.node(arg.default.as_ref()?, inside.below(step))));
             let node = node.unwrap_or_else(|| self.leaf(span, at, Form::Broken));
@@ -266,7 +267,8 @@ impl Expander<'_> {
             self.node(&define.node, Position { is_child: true, ..inside.below(u32::MAX as usize) });
         self.open_defines.pop();
         if let Some(used) = &mut self.design.scopes[scope.0 as usize].used {
-            (used.units, used.given) = (units, stated);
+            used.units = units;
+            used.given = stated;
         }
         let instance = self.wrapper(span, first, at, Form::Instance(scope, node));
         if !private.is_empty() {

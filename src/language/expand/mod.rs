@@ -135,7 +135,8 @@ impl<'a> Expander<'a> {
             design.plan.areas[design.symbols.get_index_of(name.as_str()).unwrap_or(0)] =
                 Some(area.clone());
         }
-        (design.plan.floor, design.plan.joined) = (file.site.floor.clone(), file.site.joined);
+        design.plan.floor = file.site.floor.clone();
+        design.plan.joined = file.site.joined;
         design.symbols.extend(file.quoted.iter().map(|name| name.text.clone()));
         Self {
             file,

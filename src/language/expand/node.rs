@@ -85,7 +85,8 @@ impl Expander<'_> {
             _ => children().any(|child| child.can_run),
         };
         let node = &mut self.design.nodes[id.0 as usize];
-        (node.is_behavior, node.can_run) = (is_behavior, can_run);
+        node.is_behavior = is_behavior;
+        node.can_run = can_run;
         id
     }
 
@@ -143,7 +144,8 @@ impl Expander<'_> {
                 let inner = self.node(inner, at);
                 let node = self.wrapper(span, first, at, Form::Named(unit, inner));
                 let unit = &mut self.design.units[unit.0 as usize];
-                (unit.node, unit.root) = (Some(node), self.root);
+                unit.node = Some(node);
+                unit.root = self.root;
                 return Ok(node);
             }
             Written::List(_) | Written::Pairs(_) | Written::Private(_) | Written::Broken => {
@@ -189,7 +191,8 @@ impl Expander<'_> {
                 Position { is_goal: at.is_goal && is_wrapped, ..inside.below(step) }
             };
             if matches!(param.role, Role::Pair | Role::Deliveries) {
-                (here.query, here.reduction) = (query, None);
+                here.query = query;
+                here.reduction = None;
             }
             arguments.push(match (param.role, ast) {
                 (Role::Goal, Some(goal)) => {

@@ -49,7 +49,8 @@ impl<'a> Expander<'a> {
             units.push((*tree.insert(unit), ast));
         }
         let owner = &mut self.design.owners[crate::language::design::owner_index(level)];
-        (owner.name, owner.tree) = (name.cloned(), tree);
+        owner.name = name.cloned();
+        owner.tree = tree;
         units
     }
 

@@ -127,7 +127,8 @@ impl Linter<'_> {
 
     fn reactive_traps(&mut self, parent: &str, children: &[NodeId]) {
         let design = self.design;
-        let (mut runner, mut yielder) = (None, None);
+        let mut runner = None;
+        let mut yielder = None;
         for &child in children.iter().rev() {
             let core = self.core(child);
             let yields = self.yields_at_start(child);
@@ -154,10 +155,8 @@ impl Linter<'_> {
                 let hint = "move it out of the reactive node; Nav2's PipelineSequence does not reset earlier children";
                 self.report.add(warning.note(design.node(other).span, "the sibling").hint(hint));
             }
-            (yielder, runner) = (
-                yields.then_some(child).or(yielder),
-                design.node(child).can_run.then_some(child).or(runner),
-            );
+            yielder = yields.then_some(child).or(yielder);
+            runner = design.node(child).can_run.then_some(child).or(runner);
         }
     }
 }

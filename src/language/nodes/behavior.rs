@@ -109,7 +109,8 @@ impl Behavior<'_> {
         exits: Exits,
         mut then: impl FnMut(&mut Self, bool),
     ) {
-        let (success, failure) = (self.label(), self.label());
+        let success = self.label();
+        let failure = self.label();
         self.tick(child, Exits { success, failure, ..exits });
         for (label, succeeded, exit) in
             [(success, true, exits.success), (failure, false, exits.failure)]

@@ -103,7 +103,8 @@ impl Queue {
 
     /// Where in a ring the item at this position is.
     fn place(&self, g: &Graph, position: Term) -> Term {
-        let (place, capacity) = (g.add(self.whole.terms[2], position), self.capacity as f64);
+        let place = g.add(self.whole.terms[2], position);
+        let capacity = self.capacity as f64;
         g.select(g.lt(place, capacity), place, g.sub(place, capacity))
     }
 
@@ -132,7 +133,8 @@ impl Queue {
 
     /// A full queue stays as it is.
     pub fn pushed(&self, g: &Graph, item: &Value) -> Value {
-        let (old, width) = (&self.whole.terms, self.width());
+        let old = &self.whole.terms;
+        let width = self.width();
         if self.is_in_ring() {
             let item = (0..width).map(|element| item.at(element));
             return Value::typed(self.whole.ty, old.iter().copied().chain(item));
@@ -149,7 +151,9 @@ impl Queue {
         let g = b.g;
         let mut queue = Self::of(g, target.value(g))?;
         if let Some(position) = position {
-            let (top, done, before) = (b.label(), b.label(), g.sub(position, 1.0));
+            let top = b.label();
+            let done = b.label();
+            let before = g.sub(position, 1.0);
             b.place(top);
             b.jump_if(g.not(position), done);
             let item = queue.at(g, before);
@@ -199,7 +203,8 @@ impl Queue {
             return (effects, cells.to_vec());
         }
         effects.push(Effect::Store(head, self.whole.terms[2]));
-        let (mut position, mut elements) = (self.whole.terms[0], Vec::new());
+        let mut position = self.whole.terms[0];
+        let mut elements = Vec::new();
         for item in self.appended() {
             let spare = self.capacity as f64;
             let fits = g.lt(position, spare);

@@ -216,7 +216,8 @@ impl Reader<'_> {
 
     fn group(&mut self, name: &Text, item: &Item) -> AgentGroup {
         item.expect_keys("a group of agents", GROUP_KEYS, self.report);
-        let (mut count, active) = (self.optional(item, "count"), self.optional(item, "active"));
+        let mut count = self.optional(item, "count");
+        let active = self.optional(item, "active");
         let mut body = self.body(item);
         if let Some(from) = item.get("from") {
             let roster = from.text("`from`").and_then(|file| match &count {

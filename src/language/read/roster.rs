@@ -81,7 +81,8 @@ impl Reader<'_> {
                 }
                 let bare = name.split(['[', '(']).next().unwrap_or(name).trim();
                 // A header matches whatever its case, so the param is spelt as the model spells it.
-                let (own, lower) = (as_name(bare), as_name(bare).to_lowercase());
+                let own = as_name(bare);
+                let lower = as_name(bare).to_lowercase();
                 let is_lower = words.contains(&&*lower)
                     && !words.contains(&&*own)
                     && !table.header.contains(&lower);

@@ -90,7 +90,8 @@ impl Reader<'_> {
             }
             let area = self.area("floor", floor.get("area").unwrap_or(floor));
             let name = Text::new("floor", floor.span());
-            (site.floor, site.floor_span) = (self.report.keep(area), Some(floor.span()));
+            site.floor = self.report.keep(area);
+            site.floor_span = Some(floor.span());
             site.joined = site.floor.as_ref().and_then(|area| self.joined_axis(floor, area));
             site.areas.extend(site.floor.clone().map(|area| (name.clone(), area)));
             self.symbols.push(name);

@@ -44,8 +44,8 @@ impl LazyCells {
     /// The cell that holds a point, if it and the next along each axis exist.
     #[inline(always)]
     pub fn cell_of(&self, point: Point) -> Option<usize> {
-        let (x, y) =
-            ((point[0] - self.low[0]) * self.per_unit, (point[1] - self.low[1]) * self.per_unit);
+        let x = (point[0] - self.low[0]) * self.per_unit;
+        let y = (point[1] - self.low[1]) * self.per_unit;
         let is_inside = (x >= 0.0) & (y >= 0.0) & (x < self.ends[0]) & (y < self.ends[1]);
         is_inside.then(|| y as i32 as usize * self.across + x as i32 as usize)
     }

@@ -314,7 +314,8 @@ impl Mesh {
             let [on_right, on_left] = [1, 2].map(|step| first + (entry + step) % 3);
             let far = self.sides[on_right as usize].to as usize;
             let apex = self.vertices[far];
-            let (of_right, of_left) = (side(eye, right, apex), side(eye, left, apex));
+            let of_right = side(eye, right, apex);
+            let of_left = side(eye, left, apex);
             viewer.triangle(first as usize / 3, |point| {
                 side(eye, right, point) >= 0.0 && side(eye, left, point) <= 0.0
             });

@@ -212,13 +212,15 @@ impl Site {
 
     /// Where a move ends that slides along each wall that it meets.
     pub fn slide(&self, from: Point, to: Point, shut: Shut) -> Point {
-        let (mut here, mut target) = (from, to);
+        let mut here = from;
+        let mut target = to;
         for _ in 0..MOST_SLIDES {
             let Some((share, normal)) = self.walls.first_hit(here, target, shut) else {
                 here = target;
                 break;
             };
-            let (step, gap) = (minus(target, here), self.walls.least_gap);
+            let step = minus(target, here);
+            let gap = self.walls.least_gap;
             let into = -plane::dot(step, normal);
             // It stops a hair before the wall, so that it stays on its own side whatever the rounding.
             let share = (share - gap / into).max(0.0);

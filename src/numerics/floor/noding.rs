@@ -27,21 +27,24 @@ impl Junctions {
 
 /// Where two walls cross, if they do.
 pub fn crossing(wall @ [a, b]: Wall, [p, q]: Wall) -> Option<Point> {
-    let (before, after) = (side(p, q, a), side(p, q, b));
+    let before = side(p, q, a);
+    let after = side(p, q, b);
     (before * after < 0.0 && side(a, b, p) * side(a, b, q) < 0.0)
         .then(|| between(wall, before / (before - after)))
 }
 
 pub fn noded(walls: &[Wall]) -> Vec<Wall> {
     let hair = hair(bounds(walls.iter().flatten().copied()));
-    let (mut junctions, mut walls) =
-        (Junctions { hair: hair / 4.0, cells: FxHashMap::default() }, walls.to_vec());
+    let mut junctions = Junctions { hair: hair / 4.0, cells: FxHashMap::default() };
+    let mut walls = walls.to_vec();
     let touches = |wall: Wall, point: Point| square_distance(wall, point) <= hair * hair;
     for _ in 0..MOST_ROUNDS {
-        let (index, mut pieces, mut is_cut) =
-            (Walls::thin(walls.iter().copied()), Vec::new(), false);
+        let index = Walls::thin(walls.iter().copied());
+        let mut pieces = Vec::new();
+        let mut is_cut = false;
         for &wall in &walls {
-            let (mut cuts, [low, high]) = (wall.to_vec(), bounds(wall));
+            let mut cuts = wall.to_vec();
+            let [low, high] = bounds(wall);
             index.each_within([minus(low, [hair; 2]), add(high, [hair; 2])], |other| {
                 cuts.extend(other.into_iter().filter(|&end| touches(wall, end)));
                 if !other.iter().any(|&end| touches(wall, end))

@@ -96,9 +96,11 @@ impl Viewer for Relaxer<'_> {
 
 /// The part of a segment within a triangle.
 fn clipped(segment @ [p, q]: Wall, [a, b, c]: [Point; 3]) -> Option<Wall> {
-    let (mut from, mut to) = (0.0f64, 1.0f64);
+    let mut from = 0.0f64;
+    let mut to = 1.0f64;
     for [start, end] in [[a, b], [b, c], [c, a]] {
-        let (before, after) = (side(start, end, p), side(start, end, q));
+        let before = side(start, end, p);
+        let after = side(start, end, q);
         match (before < 0.0, after < 0.0) {
             (true, true) => return None,
             (true, false) => from = from.max(before / (before - after)),
@@ -112,7 +114,8 @@ fn clipped(segment @ [p, q]: Wall, [a, b, c]: [Point; 3]) -> Option<Wall> {
 impl DistanceField {
     pub fn new(mesh: &Mesh, area: &Area) -> Self {
         let edges = Walls::thin(area.edges());
-        let (mut pieces, mut first_pieces) = (Vec::new(), vec![0; mesh.triangle_count() + 1]);
+        let mut pieces = Vec::new();
+        let mut first_pieces = vec![0; mesh.triangle_count() + 1];
         for (triangle, corners) in mesh.free_triangles() {
             edges.each_within(bounds(corners), |edge| {
                 // An edge that runs along a wall cannot be stepped over.
@@ -208,7 +211,8 @@ impl DistanceField {
     }
 
     fn plain_target(&self, mesh: &Mesh, area: &Area, cell: usize) -> RouteEnd {
-        let (middle, reach) = (self.plain.place(cell, 0.5), self.plain.reach());
+        let middle = self.plain.place(cell, 0.5);
+        let reach = self.plain.reach();
         let [first, others @ ..] = self.corner_targets(mesh, cell);
         let is_plain = others == [first; 3]
             && mesh.walls.distance(middle) > 3.0 * reach
@@ -218,14 +222,16 @@ impl DistanceField {
 
     /// The best of the targets that the corners of the point's cell have, unless that may mislead.
     fn by_corners(&self, mesh: &Mesh, point: Point) -> Option<Point> {
-        let (cell, width) = (self.corners.cell_of(point)?, self.corners.width);
-        let (cells, targets) = (self.corners.square(cell), self.corner_targets(mesh, cell));
+        let cell = self.corners.cell_of(point)?;
+        let width = self.corners.width;
+        let cells = self.corners.square(cell);
+        let targets = self.corner_targets(mesh, cell);
         let is_open = mesh.walls.room_at(point) > 1.42 * width;
         let mut best: Option<(f64, Point)> = None;
         for (target, cell) in targets.into_iter().zip(cells).filter(|entry| entry.0 != NOWHERE) {
             let (next, rest) = self.aim(mesh, target, point);
-            let (length, sees) =
-                (gap(point, next) + rest, |other| mesh.walls.is_visible(point, other, 0));
+            let length = gap(point, next) + rest;
+            let sees = |other| mesh.walls.is_visible(point, other, 0);
             // In the open, a target that only a corner sees lies nearly in line with the tip that hides it.
             if best.is_none_or(|best| length < best.0)
                 && (is_open || (sees(self.corners.place(cell, 0.0)) && sees(next)))

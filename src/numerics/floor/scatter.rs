@@ -142,7 +142,8 @@ fn darts(
     });
     let ends: Vec<_> = sizes.collect();
     let patience = MOST_MISSES * (total / size).clamp(1.0, 1000.0) as usize;
-    let (mut places, mut misses) = (Vec::new(), 0);
+    let mut places = Vec::new();
+    let mut misses = 0;
     while places.len() < count && misses < patience {
         let share = uniform() * total;
         let picked = ends.partition_point(|&end| end <= share).min(boxes.len() - 1);
@@ -171,8 +172,8 @@ fn honeycomb(
     uniform: &mut dyn FnMut() -> f64,
 ) -> Result<Vec<Point>, usize> {
     let comb = |pitch: f64| {
-        let (columns, rows) =
-            ((high[0] - low[0]) / pitch + 1.0, (high[1] - low[1]) / (pitch * ROW_HEIGHT) + 1.0);
+        let columns = (high[0] - low[0]) / pitch + 1.0;
+        let rows = (high[1] - low[1]) / (pitch * ROW_HEIGHT) + 1.0;
         let rows = if columns * rows <= LARGEST_HONEYCOMB { rows as usize } else { 0 };
         let first = low.map(|end| end + 0.500_001 * spacing);
         let place = move |row: usize, column: usize| {
@@ -186,7 +187,8 @@ fn honeycomb(
             .filter(|&point| is_free(point))
             .collect::<Vec<_>>()
     };
-    let (mut tight, mut wide) = (spacing * (1.0 + 1e-9), 1.5 * spacing);
+    let mut tight = spacing * (1.0 + 1e-9);
+    let mut wide = 1.5 * spacing;
     let mut places = comb(tight);
     if places.len() < count {
         return Err(places.len());

@@ -129,7 +129,8 @@ impl Walls {
 
     fn split(&mut self, range: Range<usize>) {
         let [low, high] = bounds(self.walls[range.clone()].iter().flat_map(|entry| entry.wall));
-        let (own, middle) = (self.branches.len(), range.start + range.len() / 2);
+        let own = self.branches.len();
+        let middle = range.start + range.len() / 2;
         self.branches.push(Branch { low, high, walls: range.clone(), second_child: 0, after: 0 });
         if range.len() > WALLS_IN_A_LEAF {
             let axis = usize::from(high[1] - low[1] > high[0] - low[0]);
@@ -242,12 +243,14 @@ impl Walls {
         let mut first: Option<(f64, Point)> = None;
         self.any_along([a, b], |entry| {
             let [p, q] = entry.wall;
-            let (before, after) = (side(p, q, a), side(p, q, b));
+            let before = side(p, q, a);
+            let after = side(p, q, b);
             // From a place on a thin wall, either side is open. From one on an edge, only the floor is.
             let leaves_floor = entry.barrier == Barrier::Edge && before == 0.0 && after < 0.0;
             let crosses = (before != 0.0 && before * after <= 0.0) || leaves_floor;
             if crosses && side(a, b, p) * side(a, b, q) <= 0.0 && entry.stands(shut) {
-                let (share, [x, y]) = (before / (before - after), minus(q, p));
+                let share = before / (before - after);
+                let [x, y] = minus(q, p);
                 let normal = scaled([-y, x], if before < 0.0 { -1.0 } else { 1.0 } / gap(p, q));
                 first = first.filter(|first| first.0 <= share).or(Some((share, normal)));
             }

@@ -99,7 +99,8 @@ mod tests {
 
     fn measured_order(scheme: &Scheme) -> f64 {
         let error = |steps: u32| {
-            let (dt, mut x) = (2.0 / f64::from(steps), [1.0]);
+            let dt = 2.0 / f64::from(steps);
+            let mut x = [1.0];
             for t in (0..steps).map(|step| f64::from(step) * dt) {
                 match scheme {
                     Scheme::Explicit(tableau) => x[0] = step(tableau, rate, t, x[0], dt),

@@ -104,8 +104,8 @@ impl Newton {
     }
 
     fn iterate(&mut self, equations: &mut impl Equations) -> Result<(), Unsolved> {
-        let (mut was_small, mut nudges) =
-            (false, [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20].into_iter());
+        let mut was_small = false;
+        let mut nudges = [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20].into_iter();
         let mut largest = 0f64;
         for _ in 0..MOST_ITERATIONS {
             largest = self.x.iter().fold(largest, |largest, x| largest.max(x.abs()));
@@ -202,7 +202,8 @@ impl Newton {
             let unit = scale_for(parts().fold(0.0, |largest, part| part.abs().max(largest)));
             parts().map(|part| (part * unit).powi(2)).sum::<f64>().sqrt() / unit
         };
-        let (before, mut share) = (length(self, &self.step), 1.0);
+        let before = length(self, &self.step);
+        let mut share = 1.0;
         for _ in 0..halvings {
             self.try_step(equations, share);
             if length(self, &self.next_step) < (1.0 - share / 4.0) * before {

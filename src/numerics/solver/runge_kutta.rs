@@ -43,7 +43,8 @@ pub struct Vectors<'a> {
 impl Tableau {
     pub fn stages(&self, dt: f64) -> Vec<Stage> {
         let stage = |stage: usize| {
-            let (weight, is_first) = (self.b[stage], stage == 0);
+            let weight = self.b[stage];
+            let is_first = stage == 0;
             let Some(row) = self.a.get(stage) else {
                 let step = dt / self.b.iter().sum::<f64>();
                 let updates = vec![Update::Combine { weight, step, is_first, is_last: true }];
@@ -64,7 +65,8 @@ impl Tableau {
     /// The coefficients, from the constant up, of what one step multiplies `x` by for `x' = z x / dt`.
     pub fn stability_polynomial(&self) -> Vec<f64> {
         let total = self.b.iter().sum::<f64>();
-        let (mut coefficients, mut powers) = (vec![1.0], vec![1.0; self.b.len()]);
+        let mut coefficients = vec![1.0];
+        let mut powers = vec![1.0; self.b.len()];
         let dot =
             |weights: &[f64], of: &[f64]| weights.iter().zip(of).map(|(a, b)| a * b).sum::<f64>();
         for _ in self.b {
@@ -119,7 +121,8 @@ impl Update {
         let all = moving.zip(saved.iter_mut().zip(sum));
         if is_first {
             for ((state, rate), (saved, sum)) in all {
-                (*saved, *sum) = (*state, weight * rate);
+                *saved = *state;
+                *sum = weight * rate;
                 *state += step * rate;
             }
         } else if is_last {
@@ -141,7 +144,9 @@ pub mod tests {
 
     /// One step of an equation with one state.
     pub fn step(tableau: &Tableau, rate: impl Fn(f64, f64) -> f64, t: f64, x: f64, dt: f64) -> f64 {
-        let (mut state, mut scratch, mut reached) = ([x], vec![0.0; 2 + tableau.b.len()], 0.0);
+        let mut state = [x];
+        let mut scratch = vec![0.0; 2 + tableau.b.len()];
+        let mut reached = 0.0;
         for stage in tableau.stages(dt) {
             let rate = &[rate(t + reached * dt, state[0])];
             for update in stage.updates {

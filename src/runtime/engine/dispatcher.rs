@@ -43,7 +43,8 @@ impl Dispatcher {
         agents: Range<usize>,
     ) -> Result<(), Stop> {
         let one_by_one = |worker: &mut Worker, agents: Range<usize>| {
-            (worker.agent, worker.end) = (agents.start, agents.end);
+            worker.agent = agents.start;
+            worker.end = agents.end;
             if agents.is_empty() { Ok(()) } else { self.call(worker, body) }
         };
         match self.native.as_ref().filter(|_| self.runtime.blame.is_none()) {

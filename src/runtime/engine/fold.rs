@@ -85,7 +85,8 @@ impl Folder<'_> {
                 *signed = if passes != 0.0 { term } else { f64::INFINITY };
             }
             for Asker { id, pairs, starts } in self.batch.askers {
-                let (mut least, mut start) = (f64::INFINITY, pairs.start);
+                let mut least = f64::INFINITY;
+                let mut start = pairs.start;
                 loop {
                     let own: [f64; WIDTH] = std::array::from_fn(|lane| {
                         let term = signed.0[start..][..WIDTH][lane];
@@ -118,7 +119,8 @@ impl Folder<'_> {
             let both = [first, (first + 1).min(self.outputs.len() - 1)];
             let terms = both.map(|at| &self.buffers[self.query.tape.results[at]].0);
             let outputs = both.map(|at| self.outputs[at]);
-            let (mut one, mut other) = (empty, empty);
+            let mut one = empty;
+            let mut other = empty;
             // Only the first asker can go on from an earlier batch. Testing each would chain
             // their sums together, so that the processor could not work on several at once.
             let mut start = match self.batch.askers {
@@ -129,12 +131,14 @@ impl Folder<'_> {
                 [one, other] = std::mem::replace(&mut start, [empty; 2]);
                 let both = terms[0][asker.pairs.clone()].iter().zip(&terms[1][asker.pairs.clone()]);
                 for (at, (&first, &second)) in asker.pairs.clone().zip(both) {
-                    (one, other) = (add(one, at, first), add(other, at, second));
+                    one = add(one, at, first);
+                    other = add(other, at, second);
                 }
                 outputs[0].set(asker.id, one);
                 outputs[1].set(asker.id, other);
             }
-            (totals.values[both[0]], totals.values[both[1]]) = (one, other);
+            totals.values[both[0]] = one;
+            totals.values[both[1]] = other;
         }
     }
 
@@ -157,7 +161,8 @@ impl Folder<'_> {
                     number: agent,
                 };
                 if found < totals.closest {
-                    (totals.closest, closest_at) = (found, Some(at));
+                    totals.closest = found;
+                    closest_at = Some(at);
                 }
             }
         }

@@ -144,7 +144,8 @@ impl<const D: usize> AskerBlock<D> {
         self.ids.iter_mut().zip(agents).for_each(|(id, &agent)| *id = agent as usize);
         let axes: [_; D] = std::array::from_fn(|axis| &grid.coordinates[axis][part.clone()]);
         for (at, probe) in self.probes[..part.len()].iter_mut().enumerate() {
-            (probe.centre, probe.own) = (axes.map(|axis| axis[at]), part.start + at);
+            probe.centre = axes.map(|axis| axis[at]);
+            probe.own = part.start + at;
         }
     }
 }
@@ -157,7 +158,9 @@ impl Job<'_> {
             return self.answer_nothing(id);
         }
         let probe = &mut block.probes[block.len];
-        (block.ids[block.len], probe.centre, probe.own) = (id, centre, own);
+        block.ids[block.len] = id;
+        probe.centre = centre;
+        probe.own = own;
         block.len += 1;
     }
 
@@ -197,9 +200,11 @@ impl Job<'_> {
     /// Drops from the listed windows the agents that a wall hides from their asker.
     #[inline(never)]
     fn drop_hidden<const D: usize>(&mut self, block: &AskerBlock<D>, first: usize, shut: Cells) {
-        let (probes, ids) = (&block.probes[first..], &block.ids[first..]);
+        let probes = &block.probes[first..];
+        let ids = &block.ids[first..];
         let strips = self.search.strips.get(first..).unwrap_or_default();
-        let (site, sorted) = (&self.runtime.program.site, Sorted::<D>::of(self.grid));
+        let site = &self.runtime.program.site;
+        let sorted = Sorted::<D>::of(self.grid);
         let mut windows = self.search.windows.listed();
         let listed = windows.last().map_or(0, |window| window.probe as usize + 1);
         for (at, probe) in probes[..listed].iter().enumerate() {
@@ -234,7 +239,8 @@ impl Job<'_> {
         let mut block = AskerBlock::<D>::new(shared_radius.unwrap_or(0.0));
         let mut is_sorted = matches!(askers, Askers::Sorted(_));
         // If `listed` holds ids, `range` counts through those.
-        let (mut listed, mut cut_short) = (Vec::new(), Vec::new());
+        let mut listed = Vec::new();
+        let mut cut_short = Vec::new();
         let mut range = match askers {
             Askers::Ids(range) | Askers::Sorted(range) => range,
             Askers::LeftOut(part) => {
@@ -270,7 +276,9 @@ impl Job<'_> {
             if listed.is_empty() {
                 return Ok(());
             }
-            (range, is_sorted, reach) = (0..listed.len(), false, 2.0 * reach);
+            range = 0..listed.len();
+            is_sorted = false;
+            reach = 2.0 * reach;
         }
     }
 
@@ -310,7 +318,8 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
         let mut ends = [0; ASKERS_AT_A_TIME];
         let mut done = 0;
         while done < probes.len() {
-            let (ids, probes) = (&ids[done..], &probes[done..]);
+            let ids = &ids[done..];
+            let probes = &probes[done..];
             let strips = job.search.strips.get(done..).unwrap_or_default();
             let first_probe = done;
             done += job.search.windows.list::<LANES, D>(job.grid, probes, strips);
@@ -328,21 +337,26 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
             if let Some(shut) = job.query.shut_doors {
                 job.drop_hidden(block, first_probe, job.runtime.cells(job.locals, shut, 0));
             }
-            let (mut next, mut unfinished) = (0, usize::MAX);
+            let mut next = 0;
+            let mut unfinished = usize::MAX;
             while let Search { windows, pairs, askers, asking, .. } = &mut *job.search
                 && let windows @ [first, ..] = &windows.listed()[next..]
             {
                 let packed = pairs.pack(windows, &mut ends);
-                let (first, last) = (first.probe as usize, windows[packed - 1].probe as usize);
+                let first = first.probe as usize;
+                let last = windows[packed - 1].probe as usize;
                 let mut start = 0;
                 for (asker, (&id, &end)) in
                     askers.iter_mut().zip(ids[first..=last].iter().zip(&ends[first..]))
                 {
-                    (*asker, start) = (Asker { id, pairs: start..end, starts: true }, end);
+                    *asker = Asker { id, pairs: start..end, starts: true };
+                    start = end;
                 }
-                (askers[0].starts, *asking) = (first != unfinished, last + 1 - first);
+                askers[0].starts = first != unfinished;
+                *asking = last + 1 - first;
                 job.flush(probes)?;
-                (next, unfinished) = (next + packed, last);
+                next = next + packed;
+                unfinished = last;
             }
         }
         Ok(())

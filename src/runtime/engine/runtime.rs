@@ -96,8 +96,8 @@ impl Runtime {
     pub fn ask_fmu(&self, call: FmuCall, operands: &[Slot], results: &[Slot]) -> Result<(), Stop> {
         self.check_interrupt()?;
         let operands: Vec<_> = operands.iter().map(|&slot| self.column(slot).get(0)).collect();
-        let (mut fmus, mut values) =
-            (self.fmus.lock().unwrap_or_else(PoisonError::into_inner), vec![0.0; results.len()]);
+        let mut fmus = self.fmus.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut values = vec![0.0; results.len()];
         fmus[usize::from(call.import)]
             .answer(call.request.into(), &operands, &mut values)
             .map_err(|error| {

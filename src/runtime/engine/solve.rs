@@ -131,7 +131,8 @@ pub fn implicit_step(
     step: &ImplicitStep,
 ) -> Result<(), Stop> {
     let runtime = dispatch.runtime();
-    let (vectors, fault) = (runtime.program.vectors, step.fault);
+    let vectors = runtime.program.vectors;
+    let fault = step.fault;
     let reader = |(jacobian, _): &_| JacobianReader::new(jacobian, &runtime.program, step.dt);
     let new =
         || Box::new((ThetaStep::new(step.theta, step.dt), step.jacobian.as_ref().map(reader)));

@@ -70,7 +70,8 @@ impl<A: TapeOperand, B: TapeOperand> BinaryVisitor for OverTwo<'_, A, B> {
     #[inline(always)]
     fn visit(self, operation: impl Fn((f64, f64)) -> f64) {
         for (index, out) in self.0.as_chunks_mut::<PADDING>().0.iter_mut().enumerate() {
-            let (a, b) = (self.1.chunk(index), self.2.chunk(index));
+            let a = self.1.chunk(index);
+            let b = self.2.chunk(index);
             for lane in 0..PADDING {
                 out[lane] = operation((a[lane], b[lane]));
             }
@@ -92,7 +93,8 @@ impl PairBatch<'_> {
     #[inline(always)]
     pub fn run(&self, tape: &Tape, buffers: &mut [Lanes]) {
         // Whole vectors leave no loop a tail. The lanes beyond the pairs are never folded.
-        let (len, padded) = (self.pairs.len, self.pairs.len.next_multiple_of(PADDING));
+        let len = self.pairs.len;
+        let padded = self.pairs.len.next_multiple_of(PADDING);
         for (buffer, step) in &tape.steps {
             let (before, rest) = buffers.split_at_mut(*buffer);
             let Some((Lanes(out), after)) = rest.split_first_mut() else { continue };
@@ -131,7 +133,8 @@ impl PairBatch<'_> {
                     let cells = self.runtime.cells(self.locals, slot, 0);
                     for asker in self.askers {
                         // Whole vectors spare a loop's tail. The next asker overwrites the excess.
-                        let (value, mut start) = (cells.get(asker.id), asker.pairs.start);
+                        let value = cells.get(asker.id);
+                        let mut start = asker.pairs.start;
                         loop {
                             out[start..][..PADDING].fill(value);
                             start += PADDING;
@@ -158,7 +161,8 @@ impl PairBatch<'_> {
                         .for_each(|(out, &agent)| *out = column.get(agent as usize));
                 }
                 TapeStep::Site(op, arguments) => {
-                    let (site, inputs) = (&self.runtime.program.site, arguments.map(input));
+                    let site = &self.runtime.program.site;
+                    let inputs = arguments.map(input);
                     for (at, out) in out[..len].iter_mut().enumerate() {
                         *out = op.apply(site, inputs.map(|input| input[at]));
                     }

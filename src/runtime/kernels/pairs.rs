@@ -77,8 +77,8 @@ impl<'a, const D: usize> Sorted<'a, D> {
     ) {
         let [xs, ys, ..] = self.coordinates[..] else { return };
         for window in windows {
-            let (centre, strip) =
-                (&probes[window.probe as usize].centre[..], strips[window.probe as usize]);
+            let centre = &probes[window.probe as usize].centre[..];
+            let strip = strips[window.probe as usize];
             let [xs, ys] = [xs, ys].map(|all| &all[window.start as usize..][..width(LANES)]);
             let holds = |lane: usize| strip.holds([xs[lane] - centre[0], ys[lane] - centre[1]]);
             window.is_near &=
@@ -92,8 +92,8 @@ impl<'a, const D: usize> Sorted<'a, D> {
         let [xs, ys, ..] = self.coordinates[..] else { return };
         let mut left = window.is_near;
         while left != 0 {
-            let (lane, at) =
-                (left.trailing_zeros(), (window.start + left.trailing_zeros()) as usize);
+            let lane = left.trailing_zeros();
+            let at = (window.start + left.trailing_zeros()) as usize;
             window.is_near ^= u32::from(!keeps([xs[at], ys[at]])) << lane;
             left &= left - 1;
         }
@@ -107,7 +107,8 @@ impl<'a, const D: usize> Sorted<'a, D> {
     #[inline(always)]
     pub unsafe fn find<const LANES: usize>(self, probes: &[Probe<D>], windows: &mut [Window]) {
         for window in windows {
-            let (probe, start) = (&probes[window.probe as usize], window.start as usize);
+            let probe = &probes[window.probe as usize];
+            let start = window.start as usize;
             assert!(start + PADDING <= self.agents.len());
             window.is_near &= match LANES {
                 _ if D == 0 => u32::MAX,
@@ -164,7 +165,8 @@ impl Pairs {
     /// probes, `ends` gets the length of the batch after its last pair.
     #[inline(always)]
     pub fn pack(&mut self, windows: &[Window], ends: &mut [usize; ASKERS_AT_A_TIME]) -> usize {
-        let (mut len, mut packed) = (0, 0);
+        let mut len = 0;
+        let mut packed = 0;
         while let Some(&Window { probe, start, is_near }) =
             windows.get(packed).filter(|_| len <= BATCH - PADDING)
         {
@@ -175,7 +177,8 @@ impl Pairs {
                     .copy_from_slice(&SET_BITS[usize::from(byte)].map(|bit| start + first + bit));
                 len += byte.count_ones() as usize;
             }
-            (ends[probe as usize % ASKERS_AT_A_TIME], packed) = (len, packed + 1);
+            ends[probe as usize % ASKERS_AT_A_TIME] = len;
+            packed = packed + 1;
         }
         // Lanes that only fill up the last vector must point at something too.
         self.neighbours.0[len..][..4].fill(0);
@@ -202,10 +205,8 @@ impl Pairs {
         for first in (0..self.len.min(BATCH)).step_by(4) {
             let mut offsets = [[0.0; 4]; D];
             for lane in 0..4 {
-                let (probe, at) = (
-                    usize::from(self.probes.0[first + lane]),
-                    self.neighbours.0[first + lane] as usize,
-                );
+                let probe = usize::from(self.probes.0[first + lane]);
+                let at = self.neighbours.0[first + lane] as usize;
                 for (axis, offsets) in offsets.iter_mut().enumerate() {
                     // Volatile, or the loads become a gather instruction, which is slower.
                     // SAFETY: the caller vouches for both indices.

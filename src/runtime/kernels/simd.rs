@@ -52,8 +52,8 @@ impl Simd {
     /// The widest set, or the one that `BLOCKTREE_SIMD` names.
     pub fn chosen() -> Self {
         static CHOSEN: LazyLock<Simd> = LazyLock::new(|| {
-            let (all, wanted) =
-                (Simd::available(), std::env::var("BLOCKTREE_SIMD").unwrap_or_default());
+            let all = Simd::available();
+            let wanted = std::env::var("BLOCKTREE_SIMD").unwrap_or_default();
             all.iter()
                 .find(|(name, _)| *name == wanted)
                 .or(all.last())

@@ -136,8 +136,9 @@ mod tests {
         for (name, simd) in Simd::available() {
             for len in LENGTHS {
                 let first: Vec<_> = (0..len).map(|at| at as f64 + 1.0).collect();
-                let (mut state, mut saved, mut sum) =
-                    (first.clone(), vec![0.0; len], vec![0.0; len]);
+                let mut state = first.clone();
+                let mut saved = vec![0.0; len];
+                let mut sum = vec![0.0; len];
                 // With x' = x, the stages give 1 + 1/2, 1 + 3/4, and 1 + (1 + 3 + 7/4) / 2 times x.
                 for (stage, weight) in [1.0, 2.0, 1.0].into_iter().enumerate() {
                     let update = Update::Combine {

@@ -40,9 +40,11 @@ impl Strip {
     /// How far it reaches down and up an axis, within a radius.
     #[inline(always)]
     pub fn extent(&self, axis: usize, radius: f64) -> [f64; 2] {
-        let (along, across) = (self.direction[axis], self.direction[1 - axis]);
+        let along = self.direction[axis];
+        let across = self.direction[1 - axis];
         // The margin covers rounding. An endless radius or width gives a NaN, and so the radius.
-        let (end, side) = (along * radius, across.abs() * self.half_width + 1e-9 * radius);
+        let end = along * radius;
+        let side = across.abs() * self.half_width + 1e-9 * radius;
         [-end, end].map(|end| {
             let reach = side + if end < 0.0 { 0.0 } else { end };
             if reach < radius { reach } else { radius }
@@ -93,16 +95,18 @@ fn cut<const LANES: usize>(
     own: usize,
 ) -> Option<usize> {
     let window = |start: usize| {
-        let (inside, itself) =
-            ((1 << (run.end - start).min(width(LANES))) - 1, 1 << own.wrapping_sub(start).min(31));
+        let inside = (1 << (run.end - start).min(width(LANES))) - 1;
+        let itself = 1 << own.wrapping_sub(start).min(31);
         Window { probe: probe as u32, start: start as u32, is_near: inside & !itself }
     };
     // The first stands apart from the loop, whose set-up would cost more than most runs.
     *all.get_mut(len)? = window(run.start);
-    let (mut len, mut start) = (len + 1, run.start + width(LANES));
+    let mut len = len + 1;
+    let mut start = run.start + width(LANES);
     while start < run.end {
         *all.get_mut(len)? = window(start);
-        (len, start) = (len + 1, start + width(LANES));
+        len = len + 1;
+        start = start + width(LANES);
     }
     Some(len)
 }
@@ -155,15 +159,22 @@ impl Windows {
                 spans[axis][1][at] = array.along(axis, x + up);
             }
         }
-        let (all, mut len, mut count) = (&mut self.all[..], 0, 0);
+        let all = &mut self.all[..];
+        let mut len = 0;
+        let mut count = 0;
         while count < probes.len() && len < ENOUGH {
             let span = |axis: usize| [spans[axis][0][count], spans[axis][1][count]];
-            let (across, up, layers, own) = (span(0), span(1), span(2), probes[count].own);
-            let (width, stride) = ((across[1] + 1 - across[0]) as usize, array.size[0] as usize);
+            let across = span(0);
+            let up = span(1);
+            let layers = span(2);
+            let own = probes[count].own;
+            let width = (across[1] + 1 - across[0]) as usize;
+            let stride = array.size[0] as usize;
             for layer in if D == 2 { 0..1 } else { layers[0]..layers[1] + 1 } {
                 let cell =
                     |row: u32| (layer * array.size[1] + row) as usize * stride + across[0] as usize;
-                let (mut first, last) = (cell(up[0]), cell(up[1]));
+                let mut first = cell(up[0]);
+                let last = cell(up[1]);
                 assert!(last + width < array.starts.len());
                 while first <= last {
                     let [start, end] = [first, first + width].map(|cell| {
@@ -185,7 +196,8 @@ impl Windows {
         grid: &Grid,
         probes: &[Probe<D>],
     ) -> Option<usize> {
-        let (mut len, mut count) = (0, 0);
+        let mut len = 0;
+        let mut count = 0;
         while let Some(probe) = probes.get(count).filter(|_| len < ENOUGH) {
             self.runs.clear();
             if D > 0 {

@@ -80,8 +80,8 @@ mod tests {
             .into_iter()
             .for_each(|entry| _ = system.procedure(entry));
         let (system, program) = system.link().unwrap();
-        let (x, mut machine) =
-            (system.symbols.elements(SymbolRole::State)[0].1, started(&system, program));
+        let x = system.symbols.elements(SymbolRole::State)[0].1;
+        let mut machine = started(&system, program);
         let call = |machine: &mut Machine, entries: &[EntryPoint]| {
             let procedures = entries.iter().filter_map(|&entry| system.procedure(entry));
             procedures.for_each(|procedure| machine.run(procedure).unwrap());

@@ -17,8 +17,9 @@ fn edited(
     subtree: &str,
     edit: impl FnOnce(&mut Edits, Item),
 ) -> Result<Arc<Compiled>, Error> {
-    let (mut document, mut report, subtree) =
-        (model.document.clone(), Report::default(), text::normalize(subtree));
+    let mut document = model.document.clone();
+    let mut report = Report::default();
+    let subtree = text::normalize(subtree);
     let item =
         yaml::parse(document.sources.add_text("<subtree>", &*subtree), &subtree, &mut report);
     edit(&mut document.edits, item.ok_or_else(|| Error::refusal(&report, &document.sources))?);
@@ -56,7 +57,8 @@ impl Run {
     /// The value of an expression on this row, for the model or for one agent.
     pub fn evaluate(&self, expression: &str, level: Level, agent: usize) -> Result<String, Error> {
         const MOST_ELEMENTS: usize = 200;
-        let (old, mut document) = (&self.model, self.model.document.clone());
+        let old = &self.model;
+        let mut document = self.model.document.clone();
         // The space keeps it from being taken for a name that is recorded in its own way.
         let entry = Item::Scalar(document.flag_text("<print>", &format!("{expression} ")));
         let path: Vec<_> = level

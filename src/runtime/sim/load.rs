@@ -191,7 +191,8 @@ impl Document {
         requests: &Requests,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
-        let (file, mut loops) = (self.sections(report), LoopUse::allowed(false));
+        let file = self.sections(report);
+        let mut loops = LoopUse::allowed(false);
         let (design, checked) =
             model::check(&file, &mut self.sources, requests, &mut loops, report)
                 .ok_or_else(|| Error::refusal(report, &self.sources))?;
@@ -214,7 +215,8 @@ impl Document {
         let (design, Checked { graph, dynamics, mut outputs }) =
             model::check(file, &mut self.sources, requests, loops, report)?;
         crate::language::lint::lint(&design, requests.names, report);
-        let (clock, place) = (dynamics.clock, self.item.get("solver").unwrap_or(&self.item).span());
+        let clock = dynamics.clock;
+        let place = self.item.get("solver").unwrap_or(&self.item).span();
         let assembly = assemble(&graph, dynamics, &mut outputs, self.method(&design), requests.ir);
         Some((design, clock, outputs, report.keep(assembly.map_err(|error| error.at(place)))?))
     }
@@ -226,7 +228,8 @@ impl Document {
         report: &mut Report,
     ) -> Option<(Design, Clock, Outputs, Assembly)> {
         let file = self.sections(report);
-        let (mut loops, mut plain) = (LoopUse::allowed(true), report.clone());
+        let mut loops = LoopUse::allowed(true);
+        let mut plain = report.clone();
         let built = self.build(&file, requests, &mut loops, report);
         if built.is_some() || !loops.is_used {
             return built;
@@ -417,7 +420,8 @@ impl Compiled {
     /// An `expect` as it is written, on one line.
     pub fn check_text(&self, check: usize) -> String {
         let span = self.outputs.monitors[check].span;
-        let (text, end) = (self.sources().text(span.source), span.end as usize);
+        let text = self.sources().text(span.source);
+        let end = span.end as usize;
         // The span of a quoted value ends before its quote.
         let written =
             &text[span.start as usize..end + usize::from(text[end..].starts_with(['\'', '"']))];

@@ -29,7 +29,8 @@ pub struct SpokenLine {
 }
 
 pub fn line(model: &Compiled, message: &Message) -> SpokenLine {
-    let (note, mut values) = (&model.outputs.notes[message.number], &message.values[1..]);
+    let note = &model.outputs.notes[message.number];
+    let mut values = &message.values[1..];
     let agent = message
         .level
         .filter(|&group| model.design.has_group(group))

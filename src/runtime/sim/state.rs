@@ -275,7 +275,9 @@ impl SavedState {
     }
 
     fn row_in(&self, model: &Compiled) -> Result<f64> {
-        let (row, file, t) = (model.clock.steps(self.t), &self.file, exact(self.t));
+        let row = model.clock.steps(self.t);
+        let file = &self.file;
+        let t = exact(self.t);
         // Delays and timers count in rows.
         let counts_rows = model
             .outputs
@@ -310,9 +312,11 @@ impl SavedState {
 
     /// Refuses a state of another model, and says what does not fit.
     pub fn fit_to(&self, model: &Compiled) -> Result<FirstRow> {
-        let (row, mut rest) = (self.row_in(model)?, self.clone());
+        let row = self.row_in(model)?;
+        let mut rest = self.clone();
         rest.memory.renumber(&model.outputs.carried);
-        let (mut cells, mut misfits) = (Vec::new(), Vec::new());
+        let mut cells = Vec::new();
+        let mut misfits = Vec::new();
         let mut derived = Vec::new();
         for Carried { section, name, slots, is_symbol, is_optional, migration } in
             &model.outputs.carried

@@ -142,8 +142,8 @@ impl Trials {
         requests: Requests,
         free: &[FreeParam],
     ) -> Result<Self, Error> {
-        let (mut report, names) =
-            (Report::default(), free.iter().map(|param| param.name.clone()).collect::<Vec<_>>());
+        let mut report = Report::default();
+        let names = free.iter().map(|param| param.name.clone()).collect::<Vec<_>>();
         for (at, name) in names.iter().enumerate() {
             document.check_param("--free", name, &mut report);
             if names[..at].contains(name) {

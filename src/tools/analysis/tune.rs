@@ -110,7 +110,8 @@ impl Tuning {
     /// Each param moves in units of its value, or of `least_share` of its scale if that is more.
     fn descend(&mut self, first_step: f64, least_share: f64) {
         let Some(best) = self.best.clone() else { return };
-        let (unknowns, checks) = (self.trials.unknowns.clone(), self.checks);
+        let unknowns = self.trials.unknowns.clone();
+        let checks = self.checks;
         let scales: Vec<_> = unknowns
             .iter()
             .zip(&best.values)
@@ -132,7 +133,8 @@ impl Tuning {
         let tuning = RefCell::new(self);
         // The crate needs the cost and the constraints to be of one type.
         let part = |check: Option<usize>| {
-            let (tuning, placed) = (&tuning, &placed);
+            let tuning = &tuning;
+            let placed = &placed;
             move |free: &[f64], (): &mut ()| {
                 let candidate = tuning.borrow_mut().try_out(placed(free));
                 check.map_or(candidate.cost, |check| candidate.margins[check])
@@ -177,7 +179,8 @@ pub fn tune(
     require_some(free)?;
     let mut trials =
         Trials::new(document, options, Requests { margins: true, ..Requests::default() }, free)?;
-    let (start, unknowns) = (trials.starts(), trials.unknowns.clone());
+    let start = trials.starts();
+    let unknowns = trials.unknowns.clone();
     let model = trials.start(&start)?.model.clone();
     let results = &model.outputs.results;
     let result = results

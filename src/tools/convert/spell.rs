@@ -62,7 +62,8 @@ fn expression(ast: &Ast, defines: &[Define]) -> String {
         Written::Symbol(text) | Written::Text(text) => format!("'{}'", text.text),
         Written::Vector(all) | Written::List(all) => format!("[{}]", list(all)),
         Written::Comprehension(outermost) => {
-            let (mut level, mut clauses) = (outermost, String::new());
+            let mut level = outermost;
+            let mut clauses = String::new();
             loop {
                 let sequence = expression(&level.sequence, defines);
                 clauses += &format!(" for {} in {sequence}", level.variable.text);

@@ -292,8 +292,8 @@ pub fn compile(
     let parts = step::row_parts(&mut system, design.method, Aim::Brevity).map_err(refusal)?;
     let advance = parts.advance();
     let tick = [parts.tick, system.code.plan(parts.settle)].concat();
-    let (advance, tick) =
-        (named(&mut system, "advance", advance), named(&mut system, "tick", tick));
+    let advance = named(&mut system, "advance", advance);
+    let tick = named(&mut system, "tick", tick);
     let exchange = between.map(|between| exchange(&mut system, &between));
     let (system, program) = system.link().map_err(refusal)?;
     let model = CutModel {

@@ -197,7 +197,8 @@ fn structure(entries: &[FmuEntry], version: FmiVersion) -> String {
 }
 
 pub fn model(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &str) -> String {
-    let (prefix, clock) = (&c.writer.prefix, c.model.clock);
+    let prefix = &c.writer.prefix;
+    let clock = c.model.clock;
     let (number, token_name, state, sources) = match version {
         FmiVersion::Two => (
             "2.0",

@@ -179,7 +179,8 @@ impl CExpression {
     }
 
     pub fn select(when: &Self, then: &Self, otherwise: &Self) -> Self {
-        let (test, parts) = (when.test().within(Precedence::Comparison), [when, then, otherwise]);
+        let test = when.test().within(Precedence::Comparison);
+        let parts = [when, then, otherwise];
         let joined = |sign: &str, other: &Self| {
             Self::truth(
                 format!("{test} {sign} {}", other.within(Precedence::Comparison)),

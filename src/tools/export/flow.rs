@@ -128,14 +128,12 @@ impl Nesting<'_> {
                 FlowLine::Switch(index, targets) => {
                     self.say(depth, format!("switch ((long)({index})) {{"));
                     for (case, &target) in targets.iter().enumerate() {
-                        let (name, jump) = (
-                            if case + 1 == targets.len() {
-                                "default".into()
-                            } else {
-                                format!("case {case}")
-                            },
-                            self.jump(target),
-                        );
+                        let name = if case + 1 == targets.len() {
+                            "default".into()
+                        } else {
+                            format!("case {case}")
+                        };
+                        let jump = self.jump(target);
                         self.say(depth, format!("{name}: {jump}"));
                     }
                     self.say(depth, "}");

@@ -16,7 +16,8 @@ fn wrapper(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &s
     let case = |(entry, reference): (&FmuEntry, usize)| {
         format!("case {reference}: return &m->{};", entry.member)
     };
-    let (layout, exchange) = (&c.writer.layout, c.model.exchange.as_ref());
+    let layout = &c.writer.layout;
+    let exchange = c.model.exchange.as_ref();
     let [numerator, denominator] = c.model.clock.fraction().map(literal);
     let floors: String =
         c.switches().iter().map(|it| if it.is_floor { "1, " } else { "0, " }).collect();
@@ -52,8 +53,8 @@ fn wrapper(c: &Translation, entries: &[FmuEntry], version: FmiVersion, token: &s
 fn binary(sources: &[(String, String)]) -> std::io::Result<Option<Vec<u8>>> {
     let folder = crate::foundation::scratch::ScratchFolder::new()?;
     sources.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
-    let (source, library) =
-        (folder.path().join(&sources[0].0), folder.path().join(format!("fmu.{DLL_EXTENSION}")));
+    let source = folder.path().join(&sources[0].0);
+    let library = folder.path().join(format!("fmu.{DLL_EXTENSION}"));
     let mut compiler = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
     let output = match compiler
         .args(["-std=c99", "-O2", "-shared", "-fvisibility=hidden", "-o"])

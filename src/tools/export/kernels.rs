@@ -21,14 +21,12 @@ fn update(update: Update) -> Vec<String> {
             vec![format!("{state} += {} * {};", literal(step), kept(stage))]
         }
         Update::Combine { weight, step, is_first, is_last } => {
-            let (weighted, step) = (
-                if weight == 1.0 {
-                    rate.clone()
-                } else {
-                    format!("({} * {rate})", literal(weight))
-                },
-                literal(step),
-            );
+            let weighted = if weight == 1.0 {
+                rate.clone()
+            } else {
+                format!("({} * {rate})", literal(weight))
+            };
+            let step = literal(step);
             match (is_first, is_last) {
                 (true, true) => vec![format!("{state} += {step} * {weighted};")],
                 (true, false) => vec![
@@ -58,8 +56,8 @@ impl FunctionWriter<'_> {
             if self.layout.has_place(solve.unknowns[0]) {
                 continue;
             }
-            let (count, (name, meaning)) =
-                (solve.unknowns.len(), self.layout.describe(solve.origin));
+            let count = solve.unknowns.len();
+            let (name, meaning) = self.layout.describe(solve.origin);
             let array = self.layout.add_member(
                 &format!("equations {name}"),
                 count * (count + 2),
@@ -79,10 +77,8 @@ impl FunctionWriter<'_> {
 
     fn solve(&mut self, solve: &Solve) -> Result<String> {
         self.helpers.insert(NEWTON);
-        let (residuals, slopes) = (
-            self.function(solve.compute_residuals)?.name,
-            self.function(solve.compute_jacobian)?.name,
-        );
+        let residuals = self.function(solve.compute_residuals)?.name;
+        let slopes = self.function(solve.compute_jacobian)?.name;
         let fallback =
             solve.fallback.map_or("0".into(), |slot| format!("&{}", self.layout.place(slot)));
         let [status, first] = [solve.status, solve.unknowns[0]].map(|slot| self.layout.place(slot));

@@ -33,8 +33,8 @@ pub struct PortStruct {
 impl PortStruct {
     /// Elements that are numbered, and follow each other, make an array.
     fn new(title: &str, mut cells: Vec<PortCell>, macros: &[String]) -> Self {
-        let (mut names, mut declarations) =
-            (Identifiers::without(macros.iter().cloned()), Vec::new());
+        let mut names = Identifiers::without(macros.iter().cloned());
+        let mut declarations = Vec::new();
         let base = |cell: &PortCell| {
             cell.name
                 .trim_end_matches(|last: char| last.is_ascii_digit() || "[]".contains(last))
@@ -47,10 +47,9 @@ impl PortStruct {
                 .map(|at| cell.name[..base(cell) + at].to_owned())
         };
         for group in cells.chunk_by_mut(|a, b| array(a).is_some() && array(a) == array(b)) {
-            let (written, len) = (
-                array(&group[0]).filter(|_| group.len() > 1).unwrap_or(group[0].name.clone()),
-                group.len(),
-            );
+            let written =
+                array(&group[0]).filter(|_| group.len() > 1).unwrap_or(group[0].name.clone());
+            let len = group.len();
             let name = names.new_name(&written);
             let index = |at: usize| if len > 1 { format!("[{at}]") } else { String::new() };
             let mut remarks = Vec::from_iter((name != written).then_some(written));
@@ -157,10 +156,8 @@ impl<'a> StructLayout<'a> {
             let member = this.add_member(name, 1, meaning);
             this.places.insert(slot, member);
         }
-        let (state_names, mut indices) = (
-            system.symbols.elements(SymbolRole::State),
-            Identifiers::without(macros.iter().cloned()),
-        );
+        let state_names = system.symbols.elements(SymbolRole::State);
+        let mut indices = Identifiers::without(macros.iter().cloned());
         for (name, slot) in state_names.into_iter().filter(|state| program.place(state.1).len > 0) {
             if let Some(state) = this.states.get_mut(program.place(slot).offset) {
                 *state = (name.clone(), indices.new_name(&format!("STATE_{name}")));
@@ -188,14 +185,13 @@ impl<'a> StructLayout<'a> {
 
     /// The name and the meaning of a slot that has none in the model.
     pub fn describe(&self, origin: Origin) -> (String, String) {
-        let (design, node) = (&self.model.design, NodeId(origin.0));
+        let design = &self.model.design;
+        let node = NodeId(origin.0);
         if origin == Origin::NONE {
             return ("solver".into(), "of the solver".into());
         }
-        let (unit, kind) = (
-            design.full_name(design.node(node).unit),
-            design.kind(node).map_or("", |kind| kind.name),
-        );
+        let unit = design.full_name(design.node(node).unit);
+        let kind = design.kind(node).map_or("", |kind| kind.name);
         (
             format!("{unit} {kind}"),
             format!(
@@ -211,8 +207,9 @@ impl<'a> StructLayout<'a> {
         if let Some(place) = self.places.get(&slot) {
             return place.clone();
         }
-        let (info, at, count) =
-            (self.model.graph.info(slot), self.model.program.place(slot), self.states.len());
+        let info = self.model.graph.info(slot);
+        let at = self.model.program.place(slot);
+        let count = self.states.len();
         let (name, meaning) = self.describe(info.origin);
         let place = match (&info.data, self.written_names.get(&slot).cloned()) {
             _ if at.len > 0 && at.offset < 2 * count => {

@@ -149,7 +149,8 @@ impl<'a> FunctionWriter<'a> {
     }
 
     fn cell(&mut self, array: Slot, index: &CExpression) -> String {
-        let (place, len) = (self.layout.place(array), self.model.program.place(array).len);
+        let place = self.layout.place(array);
+        let len = self.model.program.place(array).len;
         match index.constant {
             _ if len == 1 && index.constant.is_some() => place,
             Some(index) => format!("{place}[{}]", (index as usize).min(len - 1)),
@@ -241,7 +242,8 @@ impl<'a> FunctionWriter<'a> {
                 );
             }
             Instruction::Check { failed, value, fault } => {
-                let ([condition, _], value) = (draft.read(failed).conditions(), draft.read(value));
+                let [condition, _] = draft.read(failed).conditions();
+                let value = draft.read(value);
                 draft.lines.push(FlowLine::Code(format!(
                     "if ({condition}) {}",
                     self.failing(fault, &value.text)
@@ -283,8 +285,8 @@ impl<'a> FunctionWriter<'a> {
             return Ok(written.clone());
         }
         let procedure = &self.model.program.procedures[id.0 as usize];
-        let (mut draft, mut positions) =
-            (Draft { uses: vec![0; procedure.registers], ..Draft::default() }, Vec::new());
+        let mut draft = Draft { uses: vec![0; procedure.registers], ..Draft::default() };
+        let mut positions = Vec::new();
         procedure.code.iter().for_each(|instruction| {
             instruction.for_each_read(|register| draft.uses[register as usize] += 1)
         });

@@ -85,7 +85,8 @@ impl<'a> DataFlow<'a> {
         crosses_rows: bool,
         known: &Reached,
     ) -> Reached {
-        let (g, mut waiting) = (self.g, Vec::from_iter(roots));
+        let g = self.g;
+        let mut waiting = Vec::from_iter(roots);
         let mut reached = Reached { has_tree: known.has_tree, ..Reached::default() };
         while let Some(entry @ (term, is_first)) = waiting.pop() {
             if known.terms.contains(&entry) || !reached.terms.insert(entry) {

@@ -99,10 +99,8 @@ impl<'a> Translation<'a> {
 
     fn write_rows(&mut self) -> Result<()> {
         let model = self.model;
-        let (start, tick) = (
-            self.calls([model.system.procedure(EntryPoint::Start)])?,
-            self.calls([Some(model.tick)])?,
-        );
+        let start = self.calls([model.system.procedure(EntryPoint::Start)])?;
+        let tick = self.calls([Some(model.tick)])?;
         self.writer.function(model.advance)?;
         let shown: Vec<_> = self.writer.layout.outputs.cells.iter().map(|cell| cell.slot).collect();
         let [reads, mut writes] = self.copies(&shown);
@@ -172,11 +170,9 @@ impl<'a> Translation<'a> {
         let [sample, rates, limit, shift] =
             [EntryPoint::Sample, EntryPoint::Rates, EntryPoint::Limit, EntryPoint::Shift]
                 .map(|entry| system.procedure(entry));
-        let (observe, leave, enter) = (
-            self.calls([limit, rates, Some(exchange.observe)])?,
-            self.calls([limit, shift])?,
-            self.calls([sample])?,
-        );
+        let observe = self.calls([limit, rates, Some(exchange.observe)])?;
+        let leave = self.calls([limit, shift])?;
+        let enter = self.calls([sample])?;
         let [reads, writes] = self.copies(&exchange.slots);
         if !exchange.switches.is_empty() {
             self.write_switches(&reads)?;

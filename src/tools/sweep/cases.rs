@@ -66,7 +66,8 @@ impl Cases {
     }
 
     fn of(table: &Table) -> Result<Self> {
-        let (mut rows, mut reader) = (Vec::new(), table.rows());
+        let mut rows = Vec::new();
+        let mut reader = table.rows();
         while let Some(row) = reader.next() {
             rows.push(row.clone());
         }

@@ -59,8 +59,9 @@ impl Models {
         case: &[String],
         open: Vec<Option<Open>>,
     ) -> Result<Arc<Compiled>, Error> {
-        let (mut document, mut report, mut own) =
-            (self.document.clone(), Report::default(), Options::new());
+        let mut document = self.document.clone();
+        let mut report = Report::default();
+        let mut own = Options::new();
         for (name, value) in names.iter().zip(case) {
             own = if name == SEED { own.seed(value) } else { own.set(name, value) };
         }
@@ -98,7 +99,8 @@ impl Models {
     pub fn closed(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
         let model = self.compile(self.options.engine, &self.names, case, Vec::new())?;
         // Later cases with the same values of these can then share their code.
-        let (design, mut kept) = (&model.design, self.kept());
+        let design = &model.design;
+        let mut kept = self.kept();
         for name in design.counting_params.iter().map(|&unit| design.full_name(unit)) {
             if let Some(input) = self.names.iter().position(|own| *own == name) {
                 kept.is_baked[input] = true;

@@ -189,8 +189,8 @@ impl Plan {
             rest /= base;
             digit
         };
-        let (seed, draw) =
-            (digit(self.seeds.unwrap_or(1)), self.sample.or(self.find).map(&mut digit));
+        let seed = digit(self.seeds.unwrap_or(1));
+        let draw = self.sample.or(self.find).map(&mut digit);
         let value = |(at, (_, values)): (usize, &(String, Values))| match draw {
             Some(draw) => values.drawn(
                 Binary::Random.apply((Binary::Random.apply((first_seed, at as f64)), draw as f64)),

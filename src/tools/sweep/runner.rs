@@ -353,7 +353,8 @@ impl Sweep {
             swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
             let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
             let cells = self.cells(&run.model, &outcome);
-            (swept.warnings, swept.leads) = (outcome.warnings, outcome.leads);
+            swept.warnings = outcome.warnings;
+            swept.leads = outcome.leads;
             swept.margins = if cells.is_ok() { outcome.margins } else { Vec::new() };
             cells
         });

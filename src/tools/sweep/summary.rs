@@ -44,7 +44,9 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(sweep: &Sweep) -> Self {
-        let (header, outputs, inputs) = (sweep.header(), &sweep.model.outputs, sweep.inputs.len());
+        let header = sweep.header();
+        let outputs = &sweep.model.outputs;
+        let inputs = sweep.inputs.len();
         let measure = |cell: usize| Measure {
             name: header[cell].clone(),
             cell,

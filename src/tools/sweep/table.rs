@@ -74,16 +74,14 @@ impl TableWriter {
         runs: &Range<u64>,
         resumes: bool,
     ) -> Result<Self, Error> {
-        let (mut header, mut writer) = (
-            Vec::new(),
-            Self {
-                path: path.to_owned(),
-                target: TableDestination::Stream(Output::standard()),
-                next: runs.start,
-                ahead: BTreeMap::new(),
-                summary: Summary::new(sweep),
-            },
-        );
+        let mut header = Vec::new();
+        let mut writer = Self {
+            path: path.to_owned(),
+            target: TableDestination::Stream(Output::standard()),
+            next: runs.start,
+            ahead: BTreeMap::new(),
+            summary: Summary::new(sweep),
+        };
         push_cells(&mut header, &sweep.header());
         if path == Path::new("-") || is_stream(path) {
             if resumes {
@@ -100,7 +98,8 @@ impl TableWriter {
             writer.path = destination(path);
         }
         let path = &writer.path.clone();
-        let (partial, journal) = (Self::partial(path), sibling(path, ".", ".resume"));
+        let partial = Self::partial(path);
+        let journal = sibling(path, ".", ".resume");
         let mut kept = format!("{:016x} {runs:?}\n", sweep.fingerprint());
         // While this sweep is under way, a whole table there is an earlier sweep's.
         let is_foreign = || {
@@ -172,7 +171,8 @@ impl TableWriter {
             rows.map(|line| (line.len(), cells_of(&line))).take_while(|(_, row)| row.len() == width)
         {
             self.summary.add(&row);
-            (self.next, length) = (self.next + 1, length + line);
+            self.next = self.next + 1;
+            length = length + line;
         }
         for line in lines {
             let ahead = line
@@ -189,8 +189,9 @@ impl TableWriter {
     }
 
     pub fn take(&mut self, rows: Vec<(u64, CaseRow)>) -> Result<(), Error> {
-        let (mut in_turn, mut early, new) =
-            (Vec::new(), Vec::new(), rows.iter().map(|row| row.0).collect::<Vec<_>>());
+        let mut in_turn = Vec::new();
+        let mut early = Vec::new();
+        let new = rows.iter().map(|row| row.0).collect::<Vec<_>>();
         self.ahead.extend(rows);
         while let Some(row) = self.ahead.remove(&self.next) {
             push_cells(&mut in_turn, &row);

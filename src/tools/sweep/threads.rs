@@ -57,8 +57,10 @@ impl Sweep {
             let mut bench = Workbench::default();
             let mut size = lanes;
             while let Some(mut chunk) = next_chunk(size) {
-                let (started, first) = (Stopwatch::start(), chunk.start);
-                let (mut rows, mut handed) = (Vec::new(), Stopwatch::start());
+                let started = Stopwatch::start();
+                let first = chunk.start;
+                let mut rows = Vec::new();
+                let mut handed = Stopwatch::start();
                 let mut outcome = Ok(());
                 while outcome.is_ok()
                     && !chunk.is_empty()

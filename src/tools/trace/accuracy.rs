@@ -41,7 +41,8 @@ impl Accuracy {
         if let Some(atol) = tolerances.atol {
             options = options.atol(atol);
         }
-        let (mut document, mut report) = (model.document.clone(), Report::default());
+        let mut document = model.document.clone();
+        let mut report = Report::default();
         document.apply(&options, &mut report);
         let finer = Run::start(&document.compile(&model.options, &Requests::default(), report)?)?;
 
@@ -77,8 +78,8 @@ impl Accuracy {
             {
                 let agents = 0..run.model.program.size(level);
                 for agent in agents.filter(|&agent| run.is_active(own, agent)) {
-                    let (value, better) =
-                        (run.get(column.value, agent), finer.get(twin.value, agent));
+                    let value = run.get(column.value, agent);
+                    let better = finer.get(twin.value, agent);
                     deviation.add(value, better, self.time);
                 }
             }
@@ -97,7 +98,8 @@ impl Deviation {
             self.time = if self.greatest == 0.0 { time } else { self.time };
             self.greatest += 1.0;
         } else if difference > self.greatest {
-            (self.greatest, self.time) = (difference, time);
+            self.greatest = difference;
+            self.time = time;
         }
     }
 }

@@ -77,9 +77,11 @@ impl Trace {
         let names = source.column_names().into_iter().enumerate();
         let mut columns: Vec<_> =
             names.map(|(at, name)| series(name, source.is_symbol(at))).collect();
-        let (mut times, mut symbols) = (series("t", false), IndexSet::new());
+        let mut times = series("t", false);
+        let mut symbols = IndexSet::new();
         let all: Vec<_> = (0..columns.len()).collect();
-        let (mut next_row, mut cells) = (source.rows(&all), Vec::new());
+        let mut next_row = source.rows(&all);
+        let mut cells = Vec::new();
         while let Some(time) = next_row(&mut cells) {
             times.values.push(time);
             for (column, cell) in columns.iter_mut().zip(cells.drain(..)) {

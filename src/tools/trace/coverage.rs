@@ -20,7 +20,8 @@ pub struct Coverage(BTreeMap<Spot, (String, Vec<(Obligation, bool)>)>);
 impl Coverage {
     /// The run must have been inspected.
     pub fn of(run: &Run) -> Self {
-        let (model, mut coverage) = (&run.model, Self::default());
+        let model = &run.model;
+        let mut coverage = Self::default();
         let mut files = BTreeMap::new();
         for (level, seen) in model.design.levels().zip(&model.outputs.observables) {
             let obligations = seen

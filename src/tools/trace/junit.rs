@@ -53,10 +53,8 @@ pub fn xml(suites: &[Suite]) -> String {
             xml += &case.problem.as_ref().map_or(
                 "/>\n".to_owned(),
                 |JunitProblem { is_error, text }| {
-                    let (tag, first) = (
-                        if *is_error { "error" } else { "failure" },
-                        text.lines().next().unwrap_or(""),
-                    );
+                    let tag = if *is_error { "error" } else { "failure" };
+                    let first = text.lines().next().unwrap_or("");
                     format!(
                         ">\n      <{tag} message=\"{}\">{}</{tag}>\n    </testcase>\n",
                         escaped(first.trim_start_matches("error: ")),

@@ -22,16 +22,15 @@ impl PedpyWriter {
 
 impl Recorder for PedpyWriter {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        let (frame, mut first_id) = (run.row() / self.rows_per_frame, 0);
+        let frame = run.row() / self.rows_per_frame;
+        let mut first_id = 0;
         // The last row may fall between two frames.
         let groups = run.model.outputs.observables[1..]
             .iter()
             .zip(&run.model.program.group_sizes)
             .filter(|_| frame.fract() == 0.0);
-        let (all, sources) = (
-            run.model.program.group_sizes.iter().sum::<usize>(),
-            run.model.outputs.observables.len() - 1,
-        );
+        let all = run.model.program.group_sizes.iter().sum::<usize>();
+        let sources = run.model.outputs.observables.len() - 1;
         for (group, (seen, &size)) in groups.enumerate() {
             // Each visit through a source is another person, with an id after those of all groups.
             let id = |agent: usize| {

@@ -61,7 +61,8 @@ impl TraceTable<'_> {
     /// Whether a column has any. It refuses a cell that is neither a finite number nor left empty.
     pub fn has_numbers(&self, column: usize) -> Result<bool> {
         let mut has_any = false;
-        let (format, mut rows) = (self.columns[column].1, self.table.rows());
+        let format = self.columns[column].1;
+        let mut rows = self.table.rows();
         while let Some(row) = rows.next() {
             if !["", "nan", "na", "n/a", "#n/a"]
                 .contains(&row.cell(format.column).to_lowercase().as_str())

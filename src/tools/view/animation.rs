@@ -66,8 +66,9 @@ impl Animation {
 
     pub fn gif(&self, model: &Compiled) -> Result<Vec<u8>, Error> {
         let cannot = |why: String| Error::input(format!("cannot draw the animation: {why}"));
-        let (extents, mut palette, count) =
-            (self.world.extents(), Palette::new(), self.world.all_frames().count());
+        let extents = self.world.extents();
+        let mut palette = Palette::new();
+        let count = self.world.all_frames().count();
         let height = (TITLE_HEIGHT
             + 96.0
             + (WIDTH - 124.0) * (extents[1].width() / extents[0].width()).clamp(0.15, 0.85))
@@ -80,7 +81,8 @@ impl Animation {
         )
         .map_err(|error| cannot(error.to_string()))?;
         encoder.set_repeat(gif::Repeat::Infinite).map_err(|error| cannot(error.to_string()))?;
-        let (unchanged, mut shown) = (palette.colours.len() as u8, Vec::new());
+        let unchanged = palette.colours.len() as u8;
+        let mut shown = Vec::new();
         for (index, WorldFrame { time, places, shut, .. }) in self.world.all_frames().enumerate() {
             let mut pixmap = blank(WIDTH, height);
             let draw = |root: PlotArea| -> Drawn {
@@ -113,10 +115,8 @@ impl Animation {
                 changes.collect::<Vec<_>>(),
                 Some(unchanged),
             );
-            (frame.delay, frame.dispose) = (
-                if index + 1 == count { LAST_DELAY } else { FRAME_DELAY },
-                gif::DisposalMethod::Keep,
-            );
+            frame.delay = if index + 1 == count { LAST_DELAY } else { FRAME_DELAY };
+            frame.dispose = gif::DisposalMethod::Keep;
             encoder.write_frame(&frame).map_err(|error| cannot(error.to_string()))?;
             shown = pixels;
         }

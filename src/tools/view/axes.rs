@@ -149,7 +149,8 @@ impl AxisExtent {
     }
 
     fn tick_text(self, value: f64) -> String {
-        let (size, step) = (self.0.abs().max(self.1.abs()), self.width() / 20.0);
+        let size = self.0.abs().max(self.1.abs());
+        let step = self.width() / 20.0;
         if value.abs() < step / 100.0 {
             return "0".to_owned();
         }
@@ -195,8 +196,10 @@ impl<'a> Frame<'a> {
     }
     /// Writes the title and the legend, and returns the height that they take.
     fn header(&self, area: &PlotArea) -> Drawn<f64> {
-        let (left, right) = (self.left_margin, size_of(area).0 - RIGHT_MARGIN);
-        let (mut x, mut y) = (left, HEADER_LINE / 2.0 + 4.0);
+        let left = self.left_margin;
+        let right = size_of(area).0 - RIGHT_MARGIN;
+        let mut x = left;
+        let mut y = HEADER_LINE / 2.0 + 4.0;
         if let Some(title) = self.title {
             let title = fitted(title, HEADING_SIZE, right - left);
             write(area, &title, (x, y), HEADING_SIZE, INK, HPos::Left)?;
@@ -210,11 +213,13 @@ impl<'a> Frame<'a> {
         if x + total <= right {
             x = right - total;
         } else if x > left {
-            (x, y) = (left, y + HEADER_LINE - 6.0);
+            x = left;
+            y = y + HEADER_LINE - 6.0;
         }
         for (index, (label, width)) in labels.iter().zip(widths).enumerate() {
             if x + width - 19.0 > right {
-                (x, y) = (left, y + HEADER_LINE - 6.0);
+                x = left;
+                y = y + HEADER_LINE - 6.0;
             }
             if y > 3.0 * HEADER_LINE {
                 write(
@@ -238,17 +243,19 @@ impl<'a> Frame<'a> {
     }
 
     pub fn draw<'c>(&self, area: &PlotArea<'c>) -> Drawn<Chart<'c>> {
-        let (top, (width, height), mut x, mut y) =
-            (self.header(area)?, size_of(area), self.x, self.y);
+        let top = self.header(area)?;
+        let (width, height) = size_of(area);
+        let mut x = self.x;
+        let mut y = self.y;
         let for_y = if self.logs[1] { LEFT_MARGIN } else { y.left_margin() };
-        let (left, right) = (
-            self.left_margin.max(for_y),
-            RIGHT_MARGIN.max(if self.logs[0] { 0.0 } else { x.label_width() / 2.0 + 4.0 }),
-        );
-        let (inner_width, inner_height) = (width - left - right, height - top - BOTTOM_MARGIN);
+        let left = self.left_margin.max(for_y);
+        let right = RIGHT_MARGIN.max(if self.logs[0] { 0.0 } else { x.label_width() / 2.0 + 4.0 });
+        let inner_width = width - left - right;
+        let inner_height = height - top - BOTTOM_MARGIN;
         if self.has_equal_scales {
             let scale = (x.width() / inner_width).max(y.width() / inner_height);
-            (x, y) = (x.widened_to(scale * inner_width), y.widened_to(scale * inner_height));
+            x = x.widened_to(scale * inner_width);
+            y = y.widened_to(scale * inner_height);
         }
         let mut chart = ChartBuilder::on(area)
             .margin_top(units(top))
@@ -277,8 +284,10 @@ impl<'a> Frame<'a> {
                 ends,
                 stroke(GRID, if label.is_some() { 1.6 } else { 0.8 }),
             ))?;
-            let (foot, base) = (chart.backend_coord(&ends[0]), area.get_base_pixel());
-            let (foot_x, foot_y) = (pixels(foot.0 - base.0), pixels(foot.1 - base.1));
+            let foot = chart.backend_coord(&ends[0]);
+            let base = area.get_base_pixel();
+            let foot_x = pixels(foot.0 - base.0);
+            let foot_y = pixels(foot.1 - base.1);
             let (at, align) = if axis == 0 {
                 ((foot_x, foot_y + 18.0), HPos::Center)
             } else {
@@ -322,13 +331,15 @@ impl<'a> Frame<'a> {
 
 /// The part of a segment within two ranges.
 fn clipped(from: PlotPoint, to: PlotPoint, ranges: &[Range<f64>; 2]) -> Option<[PlotPoint; 2]> {
-    let (mut first, mut last) = (0.0f64, 1.0f64);
+    let mut first = 0.0f64;
+    let mut last = 1.0f64;
     for ((start, end), range) in [(from.0, to.0), (from.1, to.1)].into_iter().zip(ranges) {
         if start == end {
             (range.start..=range.end).contains(&start).then_some(())?;
         } else {
             let [a, b] = [range.start, range.end].map(|edge| (edge - start) / (end - start));
-            (first, last) = (first.max(a.min(b)), last.min(a.max(b)));
+            first = first.max(a.min(b));
+            last = last.min(a.max(b));
         }
     }
     let at = |share: f64| {
@@ -343,7 +354,8 @@ fn clipped(from: PlotPoint, to: PlotPoint, ranges: &[Range<f64>; 2]) -> Option<[
 
 /// Draws a line through points, as far as it lies in the chart. One that is not finite leaves a gap.
 pub fn polyline(chart: &mut Chart, points: &[PlotPoint], style: ShapeStyle) -> Drawn {
-    let (ranges, mut pieces) = ([chart.x_range(), chart.y_range()], Vec::<Vec<PlotPoint>>::new());
+    let ranges = [chart.x_range(), chart.y_range()];
+    let mut pieces = Vec::<Vec<PlotPoint>>::new();
     let bounded = |(x, y): PlotPoint| (x.clamp(-LARGEST, LARGEST), y.clamp(-LARGEST, LARGEST));
     for whole in points.split(|(x, y)| !(x.is_finite() && y.is_finite())) {
         let pairs = whole.iter().zip(whole.iter().skip(usize::from(whole.len() > 1)));

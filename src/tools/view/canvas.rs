@@ -91,7 +91,8 @@ fn to_pixels() -> Transform {
 
 /// The outlines of a line of text, in the font's units.
 fn outlines(text: &str) -> PathBuilder {
-    let (mut path, mut pen) = (PathBuilder::new(), 0.0);
+    let mut path = PathBuilder::new();
+    let mut pen = 0.0;
     for glyph in text
         .chars()
         .map(|character| FONT.glyph_id(if character.is_whitespace() { ' ' } else { character }))
@@ -159,8 +160,8 @@ impl Canvas<'_> {
                 )
             }
             (Self::Svg(svg, _), false) => {
-                let (colour, width) =
-                    (svg_colour("stroke", style.color()), pixels(style.stroke_width() as i32));
+                let colour = svg_colour("stroke", style.color());
+                let width = pixels(style.stroke_width() as i32);
                 **svg += &format!(
                     "<path d=\"{}\" {colour} stroke-width=\"{width}\"/>\n",
                     svg_path(&path)
@@ -270,8 +271,9 @@ impl DrawingBackend for Canvas<'_> {
         style: &S,
         (x, y): BackendCoord,
     ) -> Painted {
-        let (size, width, anchor) =
-            (style.size() as f32, text_width(text, style.size()) as f32, style.anchor());
+        let size = style.size() as f32;
+        let width = text_width(text, style.size()) as f32;
+        let anchor = style.anchor();
         let across = match anchor.h_pos {
             HPos::Left => 0.0,
             HPos::Center => -width / 2.0,

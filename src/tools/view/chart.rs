@@ -87,7 +87,8 @@ impl XyChart {
     fn extents(&self, curves: &[Vec<PlotPoint>]) -> [AxisExtent; 2] {
         let given =
             |axis: &Axis| axis.range.map(|[from, to]| AxisExtent(axis.place(from), axis.place(to)));
-        let (points, across) = (|| curves.iter().flatten(), given(&self.axes[0]));
+        let points = || curves.iter().flatten();
+        let across = given(&self.axes[0]);
         let is_shown = |point: &&PlotPoint| {
             point.0.is_finite()
                 && across.is_none_or(|across| (across.0..=across.1).contains(&point.0))
@@ -118,7 +119,8 @@ impl XyChart {
 
     pub fn draw(&self, area: &PlotArea, left_margin: f64) -> Drawn {
         let curves: Vec<_> = self.lines.iter().map(|line| self.placed(line)).collect();
-        let ([x, y], logs) = (self.extents(&curves), self.axes.each_ref().map(|axis| axis.is_log));
+        let [x, y] = self.extents(&curves);
+        let logs = self.axes.each_ref().map(|axis| axis.is_log);
         let is_free = self.axes.iter().all(|axis| !axis.is_log && axis.range.is_none())
             || x.width() == y.width();
         let frame = Frame {
@@ -140,7 +142,8 @@ impl XyChart {
             left_margin,
         };
         let mut chart = frame.draw(area)?;
-        let (across, up) = (chart.x_range(), chart.y_range());
+        let across = chart.x_range();
+        let up = chart.y_range();
         for (line, points) in self.lines.iter().zip(&curves) {
             if line.pen == Pen::Dots || points.len() == 1 {
                 let radius = units(if points.len() > MOST_LARGE_DOTS { 1.6 } else { 3.4 });

@@ -130,7 +130,8 @@ impl Raster {
                 self.grow(axis, self.position(to)[axis] < 0.0);
             }
         }
-        let (from, to) = (self.position(from), self.position(to));
+        let from = self.position(from);
+        let to = self.position(to);
         let dots = (to[0] - from[0])
             .abs()
             .max((to[1] - from[1]).abs())
@@ -157,10 +158,8 @@ impl PhaseCurve {
                 AxisExtent::of(self.points.iter().map(|point| point.1)),
             ];
             let extents = extents.map(|extent| extent.padded(0.02));
-            let (corner, cell) = (
-                extents.map(|extent| extent.0),
-                extents.map(|extent| extent.width() / Raster::SIDE as f64),
-            );
+            let corner = extents.map(|extent| extent.0);
+            let cell = extents.map(|extent| extent.width() / Raster::SIDE as f64);
             let raster = self.raster.insert(Raster {
                 corner,
                 cell,

@@ -101,8 +101,8 @@ impl DensityMap {
         let mut cells: Vec<_> = self.counts.iter().collect();
         cells.sort();
         for (&cell, &count) in cells {
-            let (corners, colour) =
-                ([0.0, 1.0].map(|share| self.corner(cell, share)), colour(count as f64 / most));
+            let corners = [0.0, 1.0].map(|share| self.corner(cell, share));
+            let colour = colour(count as f64 / most);
             // The edge hides the seam between two cells.
             chart.draw_series(
                 [colour.filled(), stroke(colour, 0.6)].map(|style| Rectangle::new(corners, style)),

@@ -74,7 +74,8 @@ fn stack<'a>(
 impl Figure {
     /// The model's own panels.
     pub fn new(model: &Compiled, title: &str) -> Result<Self, Error> {
-        let (outputs, mut cuts) = (&model.outputs, Vec::new());
+        let outputs = &model.outputs;
+        let mut cuts = Vec::new();
         let recorded = outputs.observables[0].record.len();
         if model.design.plots.is_none() && recorded > MOST_PLOTTED {
             cuts.push(format!("the first {MOST_PLOTTED} of {recorded} recorded values"));
@@ -113,8 +114,8 @@ impl Figure {
     /// Puts a panel first that shows a column of a trace beside that of its reference.
     pub fn lead_with_reference(&mut self, name: &str, trace: &Trace, reference: &Trace) {
         let line = |(trace, label): (&Trace, &str)| {
-            let (series, mut curve) =
-                (matching(trace, name).filter(|series| !series.is_symbol)?, TimeCurve::default());
+            let series = matching(trace, name).filter(|series| !series.is_symbol)?;
+            let mut curve = TimeCurve::default();
             trace
                 .times()
                 .iter()

@@ -149,7 +149,8 @@ impl<'a> Levels<'a> {
 
     /// The bounds of the cells around its values.
     fn edges(&self) -> Vec<f64> {
-        let (all, last) = (&self.middles, self.middles.len() - 1);
+        let all = &self.middles;
+        let last = self.middles.len() - 1;
         let inner = all.windows(2).map(|pair| pair[0].midpoint(pair[1]));
         [1.5 * all[0] - 0.5 * all[1]]
             .into_iter()
@@ -201,7 +202,8 @@ fn frame<'a>(
 
 /// The mean of each point's runs, in a band from their least to their greatest.
 fn curves(area: &PlotArea, observed: Observed, across: &Levels, family: &Levels) -> Drawn {
-    let (result, has_band) = (observed.result, !observed.is_rate);
+    let result = observed.result;
+    let has_band = !observed.is_rate;
     let mut lines = vec![Vec::new(); family.middles.len()];
     for ((line, at), values) in cells(observed, [family, across]) {
         lines[line].push((
@@ -268,8 +270,9 @@ fn heat_map(area: &PlotArea, observed: Observed, across: &Levels, up: &Levels) -
         .into_iter()
         .map(|(cell, values)| (cell, mean(&values)))
         .collect();
-    let (range, xs, ys) =
-        (AxisExtent::of(means.iter().map(|cell| cell.1)).padded(0.0), across.edges(), up.edges());
+    let range = AxisExtent::of(means.iter().map(|cell| cell.1)).padded(0.0);
+    let xs = across.edges();
+    let ys = up.edges();
     let is_sparse = 2 * means.len() < across.middles.len() * up.middles.len();
     let legend = [0.0, 0.25, 0.5, 0.75, 1.0]
         .map(|share| (rounded(range.0 + share * range.width(), 3), heat(share)));
@@ -316,7 +319,8 @@ fn heat_map(area: &PlotArea, observed: Observed, across: &Levels, up: &Levels) -
 }
 
 fn histograms(area: &PlotArea, observed: Observed, family: &Levels) -> Drawn {
-    let (result, cells) = (observed.result, cells(observed, [family, family]));
+    let result = observed.result;
+    let cells = cells(observed, [family, family]);
     let mut range = AxisExtent::of(
         cells.values().flatten().copied().chain(observed.failures().map(|failure| failure.1)),
     );
@@ -324,7 +328,8 @@ fn histograms(area: &PlotArea, observed: Observed, family: &Levels) -> Drawn {
     if range.width() <= 100.0 && cells.values().flatten().all(|value| value.fract() == 0.0) {
         (range, bins) = (AxisExtent(range.0 - 0.5, range.1 + 0.5), range.width() as usize + 1);
     }
-    let (range, mut counts) = (range.padded(0.0), vec![vec![0.0; bins]; family.middles.len()]);
+    let range = range.padded(0.0);
+    let mut counts = vec![vec![0.0; bins]; family.middles.len()];
     cells.iter().for_each(|(cell, values)| {
         values.iter().for_each(|&value| counts[cell.0][bin(range, bins, value)] += 1.0)
     });
@@ -366,7 +371,8 @@ pub fn overview(summary: &Summary, title: &str) -> Option<Result<Vec<u8>, Error>
     } else {
         format!("{title}, over all {}", pooled.join(", "))
     };
-    let (single, is_rate) = (Levels::single(runs), |at: usize| summary.has_checks && at == 0);
+    let single = Levels::single(runs);
+    let is_rate = |at: usize| summary.has_checks && at == 0;
     let shown: Vec<_> = summary
         .results
         .iter()

@@ -40,10 +40,8 @@ pub struct PanelLine<Curve> {
 
 impl<Curve: Default> PanelLine<Curve> {
     fn of(model: &Compiled, column: &Column) -> Self {
-        let (name, is_held) = (
-            column.label.as_ref().unwrap_or(&column.name).clone(),
-            model.system.held.get(column.value.0) == Some(&true),
-        );
+        let name = column.label.as_ref().unwrap_or(&column.name).clone();
+        let is_held = model.system.held.get(column.value.0) == Some(&true);
         Self { name, value: Some(column.value), is_held, curve: Curve::default() }
     }
 }
@@ -368,7 +366,8 @@ impl PlotPanel {
             logs: [false; 2],
             left_margin: timeline.left_margin,
         };
-        let (rows, all_lanes) = (self.lanes().len() as f64, self.lanes());
+        let rows = self.lanes().len() as f64;
+        let all_lanes = self.lanes();
         let mut chart = match &self.content {
             Content::Paths(world) => return world.draw_paths(area, model, self.title.as_deref()),
             Content::Density(map) => return map.draw(area, model, self.title.as_deref()),
@@ -431,7 +430,8 @@ impl PlotPanel {
         timeline: Timeline,
         look: impl Fn(usize) -> Option<(&'m str, RGBColor)>,
     ) -> Drawn {
-        let (base, count) = (area.get_base_pixel(), self.lanes().len());
+        let base = area.get_base_pixel();
+        let count = self.lanes().len();
         let at = |time: f64, height: f64| {
             let (x, y) = chart.backend_coord(&(time, height));
             (pixels(x - base.0), pixels(y - base.1))
@@ -439,7 +439,8 @@ impl PlotPanel {
         for (StatusLane { line, depth }, middle) in
             self.lanes().iter().zip((0..count).rev().map(|row| row as f64 + 0.5))
         {
-            let (indent, y) = (20.0 + INDENT * *depth as f64, at(timeline.extent.0, middle).1);
+            let indent = 20.0 + INDENT * *depth as f64;
+            let y = at(timeline.extent.0, middle).1;
             write(
                 area,
                 &fitted(&line.name, SMALL_SIZE, timeline.left_margin - indent - 8.0),
@@ -454,8 +455,8 @@ impl PlotPanel {
             for (start, end, (text, colour)) in
                 spans.into_iter().filter_map(|(start, end, value)| Some((start, end, look(value)?)))
             {
-                let ((left, top), (right, bottom)) =
-                    (at(start, middle + 0.38), at(end, middle - 0.38));
+                let (left, top) = at(start, middle + 0.38);
+                let (right, bottom) = at(end, middle - 0.38);
                 area.draw(&Rectangle::new(
                     [(units(left), units(top)), (units(right.max(left + 2.0)), units(bottom))],
                     colour.filled(),

@@ -21,8 +21,8 @@ type Picture = Result<Vec<u8>, Error>;
 /// Charts of these heights, one above the other.
 fn stacked(title: &str, width: f64, charts: &[(XyChart, f64)], format: PictureFormat) -> Picture {
     let margin = charts.iter().map(|chart| chart.0.left_margin()).fold(LEFT_MARGIN, f64::max);
-    let (height, mut top) =
-        (TITLE_HEIGHT + charts.iter().map(|chart| chart.1).sum::<f64>() + 10.0, TITLE_HEIGHT);
+    let height = TITLE_HEIGHT + charts.iter().map(|chart| chart.1).sum::<f64>() + 10.0;
+    let mut top = TITLE_HEIGHT;
     titled(title, (width, height), format, |root| {
         charts.iter().try_for_each(|(chart, height)| {
             top += height;
@@ -52,7 +52,8 @@ pub fn bode(stem: &str, found: &Bode, format: PictureFormat) -> Picture {
         axes: [Axis { is_log: true, ..Axis::named("frequency (rad/s)") }, Axis::named(label)],
         ..XyChart::default()
     };
-    let (mut gain, mut phase) = (against("magnitude (dB)"), against("phase (degrees)"));
+    let mut gain = against("magnitude (dB)");
+    let mut phase = against("phase (degrees)");
     for channel in found.responses.iter().take(MOST_COLUMNS) {
         let name = if found.margins.is_some() {
             String::new()
@@ -153,7 +154,8 @@ pub fn thinned(points: impl IntoIterator<Item = PlotPoint>) -> Vec<PlotPoint> {
 pub fn fit(stem: &str, found: &Fit, format: PictureFormat) -> Picture {
     let mut charts = Vec::new();
     for column in found.columns.iter().take(MOST_COLUMNS) {
-        let (mut both, mut gaps) = (against_time(&column.name), against_time("data − fit"));
+        let mut both = against_time(&column.name);
+        let mut gaps = against_time("data − fit");
         both.add("data", Pen::Dots, thinned(column.measured.iter().copied()));
         both.add("fit", Pen::Line, column.curve.clone());
         gaps.add(
@@ -209,7 +211,8 @@ pub fn comparison(
     }
     let mut charts = Vec::new();
     for &(name, values) in columns.iter().take(MOST_COLUMNS) {
-        let (mut both, mut gap) = (against_time(name), against_time("difference"));
+        let mut both = against_time(name);
+        let mut gap = against_time("difference");
         (0..2).for_each(|side| {
             both.add(
                 &names[side],

@@ -35,7 +35,8 @@ fn outlines(area: &Area) -> impl Iterator<Item = Vec<PlotPoint>> {
 
 pub fn draw_floor(chart: &mut Chart, model: &Compiled) -> Drawn {
     let Some(floor) = &model.program.site.plan.floor else { return Ok(()) };
-    let (x, y) = (chart.x_range(), chart.y_range());
+    let x = chart.x_range();
+    let y = chart.y_range();
     chart.draw_series([Rectangle::new(
         [(x.start, y.start), (x.end, y.end)],
         tint(MUTED, 0.15).filled(),

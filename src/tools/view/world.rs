@@ -66,11 +66,9 @@ impl World {
         most_frames: usize,
     ) -> Self {
         let cast = |group: crate::ir::Group| {
-            let (name, owner, size) = (
-                model.design.group_name(group),
-                group.0 as usize + 1,
-                model.program.size(Some(group)),
-            );
+            let name = model.design.group_name(group);
+            let owner = group.0 as usize + 1;
+            let size = model.program.size(Some(group));
             let agents = sample(size, most_agents);
             (model.outputs.observables[owner].place.is_some() && wanted(name)).then(|| Cast {
                 name: name.into(),
@@ -249,10 +247,12 @@ impl World {
                 || self.frames.len() < 8
         };
         for cast in self.by_size() {
-            let (colour, is_lone, radius) =
-                (style::series(cast), self.casts[cast].size <= 3, self.radius(cast));
+            let colour = style::series(cast);
+            let is_lone = self.casts[cast].size <= 3;
+            let radius = self.radius(cast);
             let path = |agent: usize| {
-                let (mut points, mut serial) = (Vec::new(), None);
+                let mut points = Vec::new();
+                let mut serial = None;
                 for frame in self.all_frames() {
                     // The path of one who has left does not lead on to the next who enters.
                     let own = frame.serials[cast].get(agent);

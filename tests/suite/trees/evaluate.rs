@@ -120,7 +120,8 @@ impl Run<'_> {
             Expr::Halts(node) => self.nodes[node].halts,
             Expr::Block(index) => self.blocks[index].line[0],
             Expr::Binary(ref a, sign, ref b) => {
-                let (a, b) = (self.value(a, elapsed), self.value(b, elapsed));
+                let a = self.value(a, elapsed);
+                let b = self.value(b, elapsed);
                 match sign {
                     "+" => a + b,
                     "*" => a * b,
@@ -147,10 +148,12 @@ impl Run<'_> {
 
     /// Reads a data node in a tick. Its blocks become live, and its delays sample afterwards.
     fn read(&mut self, expr: &Expr, elapsed: f64) -> f64 {
-        let (model, row) = (self.model, self.row);
+        let model = self.model;
+        let row = self.row;
         let mut sampling = Vec::new();
         for index in self.blocks_in(expr) {
-            let (block, state) = (&model.blocks[index], &mut self.blocks[index]);
+            let block = &model.blocks[index];
+            let state = &mut self.blocks[index];
             if block.restarts && state.reached.is_some_and(|last| last + model.period < row) {
                 *state = BlockState::new(block);
             }
@@ -373,7 +376,8 @@ impl Run<'_> {
                 self.tick(children[0])
             }
             Kind::During => {
-                let (side, status) = (children[0], self.tick(children[1]));
+                let side = children[0];
+                let status = self.tick(children[1]);
                 if status == RUNNING && self.nodes[side].is_running & self.tick(side).is_some() {
                     self.tick(side);
                 }

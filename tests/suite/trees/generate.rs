@@ -71,7 +71,8 @@ impl Generator {
             let period = self.one_in(2).then(|| 1 + self.below(5));
             BlockKind::Delay { steps: [1, 1, 2, 3][self.below(4)], period }
         };
-        let (input, initial) = (self.number(), self.below(3) as f64);
+        let input = self.number();
+        let initial = self.below(3) as f64;
         self.model.blocks.push(Block { kind, input, initial, restarts: self.restarts });
         Expr::Block(self.model.blocks.len() - 1)
     }
@@ -159,12 +160,14 @@ impl Generator {
 
     /// A kind, and its number of children.
     fn parent(&mut self) -> (Kind, usize) {
-        let (count, reactive) = (1 + self.below(3), self.one_in(2));
+        let count = 1 + self.below(3);
+        let reactive = self.one_in(2);
         match self.below(30) {
             0..=4 => (Kind::Sequence { reactive }, count),
             5..=8 => (Kind::Selector { reactive }, count),
             9 | 10 => {
-                let (succeed, fail) = (1 + self.below(count), 1 + self.below(count));
+                let succeed = 1 + self.below(count);
+                let fail = 1 + self.below(count);
                 (Kind::Parallel { succeed, fail }, count)
             }
             11 | 12 => {
@@ -194,7 +197,8 @@ impl Generator {
 
     fn node(&mut self, depth: usize) -> usize {
         let index = self.model.nodes.len();
-        let (is_named, has_restart) = (index > 0 && self.one_in(2), self.one_in(4));
+        let is_named = index > 0 && self.one_in(2);
+        let has_restart = self.one_in(4);
         if is_named {
             self.named.push(index);
         }

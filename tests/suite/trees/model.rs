@@ -269,7 +269,8 @@ impl Model {
 
 impl Display for Model {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (until, period) = ((ROWS - 1) as f64 * DT, self.period as f64 * DT);
+        let until = (ROWS - 1) as f64 * DT;
+        let period = self.period as f64 * DT;
         writeln!(f, "solver: {{method: euler, dt: {DT}, until: {until}, period: {period}}}")?;
         writeln!(f, "variables: {{a: 0, b: 0}}\ncommands: {{c: 0}}")?;
         writeln!(f, "signals: {{s: a - b, x: integrator(c)}}\ntree: {}", self.node(0))?;

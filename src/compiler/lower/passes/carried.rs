@@ -91,8 +91,11 @@ impl CarriedFinder<'_> {
     }
 
     pub fn run(&self) -> Vec<Carried> {
-        let (design, g, name_around) = (self.design, self.g, self.names_around());
-        let (mut of_states, mut of_nodes) = (FxHashMap::default(), FxHashMap::default());
+        let design = self.design;
+        let g = self.g;
+        let name_around = self.names_around();
+        let mut of_states = FxHashMap::default();
+        let mut of_nodes = FxHashMap::default();
         let of_node = |node: NodeId| {
             let kind = |node| design.kind(node).map_or("value", |kind| kind.name);
             // A node keeps its place among its children, which means nothing among others.
@@ -127,8 +130,8 @@ impl CarriedFinder<'_> {
         let variables: FxHashMap<_, _> = variables
             .flat_map(|unit| self.units[unit].slots.iter().map(move |&slot| (slot, unit)))
             .collect();
-        let (owners, watches) =
-            (self.slots.owners(), self.slots.watch_slots().collect::<FxHashSet<_>>());
+        let owners = self.slots.owners();
+        let watches = self.slots.watch_slots().collect::<FxHashSet<_>>();
 
         let mut all = IndexMap::<(u8, String), Carried>::new();
         for slot in self.carried_slots() {

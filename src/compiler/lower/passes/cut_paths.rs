@@ -105,7 +105,8 @@ impl CutFinder<'_> {
         let mut kind = design.kind(id).map(|kind| kind.name);
         let mut scope = design.scope(node.scope);
         while let Some(used) = scope.used.as_ref().filter(|used| used.is_prelude) {
-            (kind, scope) = (Some(used.define.as_str()), design.scope(used.caller));
+            kind = Some(used.define.as_str());
+            scope = design.scope(used.caller);
         }
         match (kind, design.kind(id)) {
             _ if !self.states.of_block(id).is_empty() => None,

@@ -122,7 +122,8 @@ impl LoopCloser<'_> {
     /// The guesses if they cut every cycle. Or else the signals that invert a matrix, since that would
     /// be singular if it started from 0 itself. Or else all wires.
     fn unknown_wires(&self, members: &[usize], owners: &FxHashMap<usize, UnitId>) -> Vec<Term> {
-        let (g, design) = (self.g, self.design);
+        let g = self.g;
+        let design = self.design;
         let origins = members.iter().map(|&term| g.origin_of(Term(term as u32)));
         let nodes = origins.filter(|&origin| origin != Origin::NONE).map(|origin| NodeId(origin.0));
         let inverting: FxHashSet<_> = nodes

@@ -30,7 +30,8 @@ pub fn order(design: &Design, report: &mut Report) -> Option<Vec<UnitId>> {
             (nodes.filter_map(|node| root_read(node, None)).collect::<Vec<_>>(), Cell::new(0))
         });
     }
-    let (shared, units) = (&shared, design.units.len());
+    let shared = &shared;
+    let units = design.units.len();
     let through_members = move |node: NodeId| {
         let list =
             design.borrowed_members(node).first().and_then(|first| shared.get_full(&first.1));

@@ -314,7 +314,8 @@ impl Lowerer<'_> {
         for identity::Socket { name, node, subtree } in &all {
             let number = all.iter().position(|other| other.name == *name).unwrap_or(0) as f64 + 1.0;
             if self.design.scope(self.design.node(*node).scope).level == self.at.level {
-                let (yes, no) = (self.label(), self.label());
+                let yes = self.label();
+                let no = self.label();
                 self.emit(Statement::Branch { condition: g.eq(evicted, number), yes, no });
                 self.emit(Statement::Label(yes));
                 subtree.iter().for_each(|&subtree| self.halt(subtree));

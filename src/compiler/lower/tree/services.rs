@@ -27,7 +27,8 @@ impl TickChildren for Lowerer<'_> {
 
     fn halt(&mut self, child: NodeId) {
         let Some(flag) = self.flag(child) else { return };
-        let (yes, no) = (self.label(), self.label());
+        let yes = self.label();
+        let no = self.label();
         self.emit(Statement::Branch { condition: self.g.load(flag), yes, no });
         self.emit(Statement::Label(yes));
         self.code.call_halt(child);

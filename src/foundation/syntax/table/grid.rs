@@ -28,11 +28,14 @@ impl NumberGrid {
         }
         let (mut table, header) = Table::from_first_values(source, &text)?;
         // A spreadsheet keeps the empty columns beside a range of cells.
-        let (mut first, mut end, mut rows) = (usize::MAX, 0, 0);
+        let mut first = usize::MAX;
+        let mut end = 0;
+        let mut rows = 0;
         for row in table.owned_rows() {
             rows += 1;
             for column in (0..row.written().count()).filter(|&at| !row.cell(at).is_empty()) {
-                (first, end) = (first.min(column), end.max(column + 1));
+                first = first.min(column);
+                end = end.max(column + 1);
             }
         }
         let columns = end.saturating_sub(first);

@@ -140,7 +140,8 @@ impl Table<'_> {
     /// A column that must hold a finite number, or true or false, on every row.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
         let format = self.format(column)?;
-        let (mut rows, mut numbers) = (self.rows(), Vec::new());
+        let mut rows = self.rows();
+        let mut numbers = Vec::new();
         while let Some(row) = rows.next() {
             numbers.push(self.finite(format, row, PLAIN_NUMBERS)?);
         }

@@ -203,11 +203,15 @@ impl Table<'_> {
             Some(unit).filter(|unit| matches!(origin, TimeOrigin::Number(..)) && !unit.is_empty());
 
         // A cell that is no time is told of first, wherever it is.
-        let (mut unsorted, mut too_large) = (None, None);
-        let (mut extent, mut last, mut last_cell) = (Extent::default(), f64::NAN, String::new());
+        let mut unsorted = None;
+        let mut too_large = None;
+        let mut extent = Extent::default();
+        let mut last = f64::NAN;
+        let mut last_cell = String::new();
         let mut rows = self.rows();
         while let Some(row) = rows.next() {
-            let (elapsed, cell) = (self.elapsed(column, &origin, row)?, row.cell(column));
+            let elapsed = self.elapsed(column, &origin, row)?;
+            let cell = row.cell(column);
             if elapsed < last && unsorted.is_none() {
                 let name = &self.header[column];
                 let message =
@@ -222,7 +226,8 @@ impl Table<'_> {
                 too_large = Some(error.hint("check `scale` and `origin`"));
             }
             keep(time);
-            (extent, last) = (extent.with(time), elapsed);
+            extent = extent.with(time);
+            last = elapsed;
             cell.clone_into(&mut last_cell);
         }
         unsorted.or(too_large).map_or(Ok(Times { column, extent, origin, scale, unit }), Err)

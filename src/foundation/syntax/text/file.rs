@@ -123,7 +123,8 @@ fn encoding_of(bytes: impl Read) -> io::Result<&'static Encoding> {
         (None, [0, 1..=255, ..]) => return Ok(UTF_16BE),
         _ => {}
     }
-    let (mut decoder, mut text) = (UTF_8.new_decoder_without_bom_handling(), [0; 1 << 14]);
+    let mut decoder = UTF_8.new_decoder_without_bom_handling();
+    let mut text = [0; 1 << 14];
     loop {
         let ahead = bytes.fill_buf()?;
         match decoder.decode_to_utf8_without_replacement(ahead, &mut text, ahead.is_empty()) {

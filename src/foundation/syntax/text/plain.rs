@@ -50,7 +50,8 @@ impl<R: Read> Read for Plain<R> {
             };
             let len = written.len();
             out[..len].copy_from_slice(written);
-            (self.has_begun, self.is_after_return) = (true, ahead[..read].ends_with(b"\r"));
+            self.has_begun = true;
+            self.is_after_return = ahead[..read].ends_with(b"\r");
             self.text.consume(read);
             if len > 0 {
                 return Ok(len);
@@ -73,7 +74,9 @@ mod tests {
         #[test]
         fn a_stream_gives_what_replacing_in_the_whole_text_does(text in "[\u{feff}\u{1a}\r\naé]{0,12}") {
             let trimmed = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-            let (mut plain, mut byte, mut bytes) = (Plain::new(text.as_bytes()), [0], Vec::new());
+            let mut plain = Plain::new(text.as_bytes());
+            let mut byte = [0];
+            let mut bytes = Vec::new();
             while plain.read(&mut byte).unwrap() > 0 {
                 bytes.push(byte[0]);
             }

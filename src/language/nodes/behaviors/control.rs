@@ -76,7 +76,8 @@ fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
     let children = b.list("children");
     let total = children.len() as f64;
-    let (successes, failures) = (b.slot(), b.slot());
+    let successes = b.slot();
+    let failures = b.slot();
     let finished: Vec<_> = children.iter().map(|_| b.slot()).collect();
     let needed = b.at_start(|b| {
         b.set_all(
@@ -91,9 +92,11 @@ fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
     })?;
     let tolerated = b.at_start(|b| b.count("fail"))?;
 
-    let (success, failure) = (b.label(), b.label());
+    let success = b.label();
+    let failure = b.label();
     for (&child, &is_finished) in children.iter().zip(&finished) {
-        let (judge, next) = (b.label(), b.label());
+        let judge = b.label();
+        let next = b.label();
         b.jump_if(is_finished, next);
         let judged = Exits { success: judge, failure: judge, running: judge, value: None };
         b.tick_then(child, judged, |b, succeeded| {

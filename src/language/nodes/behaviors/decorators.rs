@@ -39,7 +39,8 @@ pub const DECORATORS: &[Kind] = &[
         "As `repeat`, but runs the child again after a failure; a success ends it. `retry: 0` fails.",
     ),
     Kind::behavior("until_fail", CHILD, Runs::ByItself, |b, exits| {
-        let (again, done) = (b.label(), b.label());
+        let again = b.label();
+        let done = b.label();
         let inner = Exits { success: again, failure: done, value: None, ..exits };
         tick_in_loop(b, b.required("child"), inner, again, |_| {});
         b.place(done);

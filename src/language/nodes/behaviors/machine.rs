@@ -149,7 +149,8 @@ fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
     b.place(tick_state);
     b.dispatch(machine.current, starts.clone());
 
-    let (success, failure) = (b.label(), b.label());
+    let success = b.label();
+    let failure = b.label();
     for (state, &child) in machine.children.iter().enumerate() {
         b.place(starts[state]);
         let was_running = b.model.is_running(child);

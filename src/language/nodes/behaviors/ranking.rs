@@ -29,7 +29,8 @@ impl Ranking {
         let array = |len| {
             b.g.add_slot(SlotInfo { len, ..SlotInfo::new(b.model.level(), Storage::Changing) })
         };
-        let (ranks, winners) = (array(count + 1), array(2 * count.next_power_of_two()));
+        let ranks = array(count + 1);
+        let winners = array(2 * count.next_power_of_two());
         Self::Tournament(Tournament { count, ranks, winners })
     }
 
@@ -48,7 +49,8 @@ impl Ranking {
         let mut highest = g.constant(f64::NEG_INFINITY);
         for (index, &(rank, is_waiting)) in waiting.iter().enumerate().rev() {
             let wins = g.and(is_waiting, g.le(highest, rank));
-            (best, highest) = (g.select(wins, index as f64, best), g.select(wins, rank, highest));
+            best = g.select(wins, index as f64, best);
+            highest = g.select(wins, rank, highest);
         }
         best
     }
@@ -76,7 +78,8 @@ impl Tournament {
                 store(winners, g.add(last, number), g.select(takes_part, number, 0.0)),
             ]));
         }
-        let (cell, done) = (b.local(), b.label());
+        let cell = b.local();
+        let done = b.label();
         b.set(cell, last);
         self.play(b, cell, g.sub(cell, 1.0), done);
 
@@ -96,7 +99,9 @@ impl Tournament {
     /// Plays the match in `cell`, and then that in `next`, until the final is over.
     fn play(&self, b: &mut Behavior, cell: Slot, next: Term, done: Label) {
         let g = b.g;
-        let (top, left, right) = (b.label(), b.local(), b.local());
+        let top = b.label();
+        let left = b.local();
+        let right = b.local();
         b.place(top);
         let first = g.add(cell, cell);
         let player = |index| g.load_at(self.winners, index);

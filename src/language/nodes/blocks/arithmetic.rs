@@ -86,7 +86,8 @@ fn test(b: &mut Block) -> Result<Value> {
         Shape::Single => [condition.terms[0], g.not(condition.terms[0])].map(Gate::Chosen),
         _ => [Gate::Open; 2],
     };
-    let (then, otherwise) = (b.value_through("then", gates[0]), b.value_through("else", gates[1]));
+    let then = b.value_through("then", gates[0]);
+    let otherwise = b.value_through("else", gates[1]);
     let is_symbol = Value::common_type(&[&then, &otherwise])?.is_symbol;
     let choose = |[holds, x, y]: [Term; 3]| {
         let chosen = g.select(holds, x, y);

@@ -55,7 +55,8 @@ fn numbers(shape: Shape) -> Type {
 fn linspace(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let count = b.whole("n", 1)?;
-    let (from, to) = (b.float("from")?, b.float("to")?);
+    let from = b.float("from")?;
+    let to = b.float("to")?;
     b.model.generate(numbers(Shape::Vector(count)), &|at| spaced(g, from, to, count, at))
 }
 
@@ -150,7 +151,9 @@ fn joined(b: &mut Block, ty: Type, parts: Vec<Value>) -> Result<Value> {
         b.model.spend(ty.shape.count())?;
         return Ok(Value::typed(ty, parts.into_iter().flat_map(|part| part.unrolled(g).terms)));
     }
-    let (index, mut start, mut all) = (elements::index(g), 0.0, None);
+    let index = elements::index(g);
+    let mut start = 0.0;
+    let mut all = None;
     for part in parts {
         let own = elements::at(g, b.model.rolled(&part)?, g.sub(index, start));
         all = Some(all.map_or(own, |before| g.select(g.lt(index, start), before, own)));
@@ -167,7 +170,9 @@ fn slice(b: &mut Block) -> Result<Value> {
         let what = format!("the {name} of a slice");
         b.argument(name).map(|node| integer(b, node, &what, hint)).transpose()
     };
-    let (start, stop, step) = (given("start")?, given("stop")?, given("step")?.unwrap_or(1.0));
+    let start = given("start")?;
+    let stop = given("stop")?;
+    let step = given("step")?.unwrap_or(1.0);
     // Going backwards, a slice ends before element 0.
     let (first, end) = if step < 0.0 { (len - 1.0, -1.0) } else { (0.0, len) };
     let place = |name: &str, bound: Option<f64>, default: f64| {
@@ -182,7 +187,8 @@ fn slice(b: &mut Block) -> Result<Value> {
             "a slice is never cut short; bounds count from 0, or from the end if they are negative",
         ))
     };
-    let (start, stop) = (place("start", start, first)?, place("stop", stop, end)?);
+    let start = place("start", start, first)?;
+    let stop = place("stop", stop, end)?;
     let count = count_steps(start, stop, step)?;
     if count == 0 {
         let [start, stop] = [start, stop].map(brief);
@@ -231,7 +237,8 @@ fn diag(b: &mut Block) -> Result<Value> {
 }
 
 fn outer(b: &mut Block) -> Result<Value> {
-    let (left, right) = (b.numbers("a")?, b.numbers("b")?);
+    let left = b.numbers("a")?;
+    let right = b.numbers("b")?;
     let (Shape::Vector(rows), Shape::Vector(columns)) = (left.ty.shape, right.ty.shape) else {
         let message = format!("`outer` cannot multiply {} by {}", left.ty, right.ty);
         return Err(Diagnostic::plain(message)

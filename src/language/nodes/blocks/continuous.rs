@@ -64,7 +64,8 @@ fn integrator(b: &mut Block) -> Result<Value> {
     let input = b.numbers("input")?;
     let initial = b.numbers("initial")?;
     let (lower, upper) = bounds(b)?;
-    let (reset, to) = (b.numbers("reset")?, b.numbers("to")?);
+    let reset = b.numbers("reset")?;
+    let to = b.numbers("to")?;
     if b.has("to") && !b.has("reset") {
         return Err(b
             .error("to", "`to` is the value after a `reset`, but there is none")

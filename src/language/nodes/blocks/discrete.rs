@@ -239,7 +239,8 @@ impl DelayRing {
     pub fn new(b: &mut Block, sampler: Sampler, len: usize) -> Result<Self> {
         let g = b.g;
         let zero = b.g.constant(0.0);
-        let (head, filled) = (b.model.discrete(zero)?, b.model.discrete(zero)?);
+        let head = b.model.discrete(zero)?;
+        let filled = b.model.discrete(zero)?;
         let next = g.add(head.value, 1.0);
         sampler.set_next(b, head, g.select(g.lt(next, len as f64), next, 0.0));
         sampler.set_next(b, filled, g.min(g.add(filled.value, 1.0), len as f64));
@@ -319,7 +320,8 @@ fn delay(b: &mut Block) -> Result<Value> {
             }
             Some(ring) => {
                 let array = ring.record(b, sampler, input)?;
-                let (count, past) = (g.constant(steps as f64), b.model.past(initial));
+                let count = g.constant(steps as f64);
+                let past = b.model.past(initial);
                 let old =
                     g.select(g.lt(ring.filled.value, count), past, ring.before(b, array, count));
                 sampler.linked(b, input, old, steps, Some(past))

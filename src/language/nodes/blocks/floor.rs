@@ -15,7 +15,8 @@ const WAY: &[Param] = &[Param::input("to"), OWN_PLACE, Param::input("clearance")
 
 pub const FLOOR: &[Kind] = &[
     Kind::block("inside", &[Param::input("point"), Param::input("area")], |b| {
-        let ([x, y], area) = (on_floor(&b.numbers("point")?)?, area(b, "area")?);
+        let [x, y] = on_floor(&b.numbers("point")?)?;
+        let area = area(b, "area")?;
         Ok(Value::float(b.g.make(Op::Site(SiteOp::Inside), &[x, y, area])))
     })
     .doc("inside(pos, exit)", "1 if a point lies in an area or on its edge, otherwise 0."),
@@ -183,7 +184,8 @@ fn gap_to(b: &mut Block) -> Result<Value> {
 }
 
 fn scatter(b: &mut Block) -> Result<Value> {
-    let (symbol, spacing) = (area(b, "area")?, b.fixed("spacing")?);
+    let symbol = area(b, "area")?;
+    let spacing = b.fixed("spacing")?;
     let symbol = b.model.known(symbol).ok_or_else(|| {
         b.error("area", "the area must be the same for all agents, and known before the run")
             .hint("give each area a group of its own")
@@ -197,11 +199,14 @@ fn scatter(b: &mut Block) -> Result<Value> {
 }
 
 fn density(b: &mut Block) -> Result<Value> {
-    let (g, symbol, site) = (b.g, area(b, "area")?, b.model.site());
+    let g = b.g;
+    let symbol = area(b, "area")?;
+    let site = b.model.site();
     let mut density = g.constant(0.0);
     // An agent may ask about any area, so each is counted once for all.
     for (number, area) in site.plan.areas.iter().enumerate() {
-        let (number, known) = (number as f64, b.model.peek(symbol));
+        let number = number as f64;
+        let known = b.model.peek(symbol);
         if let Some(area) = area.as_ref().filter(|_| known.is_none_or(|known| known == number)) {
             let count = b.model.count_placed(&|[x, y]| {
                 g.make(Op::Site(SiteOp::Inside), &[x, y, g.constant(number)])
@@ -220,9 +225,10 @@ fn crossings(b: &mut Block) -> Result<Value> {
         let error = b.error("segment", "a segment is two points that are known before the run");
         return Err(error.hint("write it as in `[[0, 0], [0, 2]]`"));
     }
-    let (p, q) = ([segment.terms[0], segment.terms[1]], [segment.terms[2], segment.terms[3]]);
-    let (ends, site) =
-        ([p, q].map(|end| end.map(|part| b.model.peek(part).unwrap_or(f64::NAN))), b.model.site());
+    let p = [segment.terms[0], segment.terms[1]];
+    let q = [segment.terms[2], segment.terms[3]];
+    let ends = [p, q].map(|end| end.map(|part| b.model.peek(part).unwrap_or(f64::NAN)));
+    let site = b.model.site();
     let is_on_wall = |share: f64| {
         site.nearest(
             [0, 1].map(|axis| ends[0][axis] + share * (ends[1][axis] - ends[0][axis])),

@@ -159,7 +159,8 @@ fn readings(b: &mut Block, fmu: &OpenedFmu, inputs: &[usize]) -> Result<Readings
         b.list("feedthrough").into_iter().filter_map(|name| b.model.text(name).cloned()).collect();
     let listed: Vec<_> =
         names.iter().map(|name| fmu.find(name, "variable", |_| true)).collect::<Result<_>>()?;
-    let (mut readings, mut untold) = (Readings::from([(Vec::new(), Vec::new())]), Vec::new());
+    let mut readings = Readings::from([(Vec::new(), Vec::new())]);
+    let mut untold = Vec::new();
     for &output in &fmu.outputs {
         let reaches = |input: &usize| match &fmu.variable(output).dependencies {
             _ if b.has("feedthrough") => listed.contains(&output),
@@ -278,8 +279,8 @@ fn co_simulate(
         b.model.set_next(last, input);
         before.push(last.value);
     }
-    let (row, outputs) =
-        (b.model.row(), readings.shift_remove_index(0).map_or(Vec::new(), |entry| entry.1));
+    let row = b.model.row();
+    let outputs = readings.shift_remove_index(0).map_or(Vec::new(), |entry| entry.1);
     let count = 1 + asker.import.fmu.elements(&outputs);
     let stepped =
         asker.ask(FmuRequest::Step { outputs: outputs.clone() }, &[&[token, row], &before], count);
@@ -297,7 +298,8 @@ fn exchange(
     inputs: &Connected,
     readings: Readings,
 ) -> Result<()> {
-    let (g, zero) = (b.g, b.g.constant(0.0));
+    let g = b.g;
+    let zero = b.g.constant(0.0);
     // The last state counts the events, so that a solver sees each one, even if it moves no other state.
     let states = first
         .iter()
@@ -308,8 +310,8 @@ fn exchange(
         [token, b.model.time()].into_iter().chain(states.iter().map(|state| state.value)).collect();
     let values: Vec<_> = inputs.values().flatten().copied().collect();
     let mut ask = |request, results| asker.ask(request, &[&head, &values], results);
-    let (rates, after) =
-        (ask(FmuRequest::Rates, first.len()), ask(FmuRequest::Event, states.len()));
+    let rates = ask(FmuRequest::Rates, first.len());
+    let after = ask(FmuRequest::Event, states.len());
     on_every_row(b, ask(FmuRequest::Completed, 1)[0]);
     let margins = asker.ask(FmuRequest::Margins, &[&head, &values], asker.import.margins());
     // A solver puts a margin that has just crossed on its surface, and must keep the event that it is then given.

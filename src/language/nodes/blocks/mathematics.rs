@@ -80,7 +80,8 @@ fn rounded(b: &mut Block, op: Unary) -> Result<Value> {
 
 /// The arguments `lower` and `upper`, unless they are the wrong way round.
 pub fn bounds(b: &mut Block) -> Result<(Value, Value)> {
-    let (lower, upper) = (b.numbers("lower")?, b.numbers("upper")?);
+    let lower = b.numbers("lower")?;
+    let upper = b.numbers("upper")?;
     let crossed = Value::zip([&lower, &upper], |[lower, upper]| b.g.lt(upper, lower))?;
     if crossed.terms.iter().any(|&term: &Term| b.model.is_flawed(term)) {
         return Err(b

@@ -97,8 +97,10 @@ fn pulse(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let clock = b.model.clock();
     let row = b.model.row();
-    let (period, duty) = (b.numbers("period")?, b.numbers("duty")?);
-    let (amplitude, at) = (b.numbers("amplitude")?, b.numbers("at")?);
+    let period = b.numbers("period")?;
+    let duty = b.numbers("duty")?;
+    let amplitude = b.numbers("amplitude")?;
+    let at = b.numbers("at")?;
     let shape = Value::common_shape(&[&period, &duty, &amplitude, &at])?;
     let element = |index| {
         let period = period.at(index);

@@ -57,7 +57,8 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
         Some(_) => b.numbers("input")?,
         None => Value::new(Shape::Single, []),
     };
-    let (radius, filter) = (b.float("radius")?, b.float("where")?);
+    let radius = b.float("radius")?;
+    let filter = b.float("where")?;
     let message = "the radius must be 0 or more, but is {}".to_owned();
     b.refuse(g.not(g.le(0.0, radius)), radius, message, "leave it out for any distance")?;
     let needs_sight = b.flag("visible")? && b.model.wall_table().is_some();
@@ -117,7 +118,8 @@ fn strip(b: &mut Block) -> Result<Option<[Term; 3]>> {
         };
         return if b.has("width") { Err(error()) } else { Ok(None) };
     }
-    let (ahead, width) = (b.numbers("ahead")?, b.float("width")?);
+    let ahead = b.numbers("ahead")?;
+    let width = b.float("width")?;
     let [x, y] = on_floor(&ahead).map_err(|_| {
         b.error("ahead", format!("`ahead` is a vector of 2 or 3, but this is {}", ahead.ty))
             .hint("give a direction, as in `ahead=velocity`")
@@ -163,8 +165,11 @@ fn nearest_wall(b: &mut Block) -> Result<Value> {
 }
 
 fn from_wall(b: &mut Block) -> Result<Value> {
-    let (g, point, within) = (b.g, b.numbers("point")?, b.float("within")?);
-    let (place, mut away) = (on_floor(&point)?, point.map(|_| g.constant(0.0)));
+    let g = b.g;
+    let point = b.numbers("point")?;
+    let within = b.float("within")?;
+    let place = on_floor(&point)?;
+    let mut away = point.map(|_| g.constant(0.0));
     if let Some(walls) = b.model.wall_table() {
         let (wall, closest) = closest_point(b, walls, place, within);
         (0..2).for_each(|axis| {

@@ -72,8 +72,11 @@ fn require_sorted(b: &mut Block, name: &str, points: &Value) -> Result<()> {
 
 fn lookup2(b: &mut Block) -> Result<Value> {
     let g = b.g;
-    let (x, y) = (b.numbers("x")?, b.numbers("y")?);
-    let (xs, ys, zs) = (b.numbers("xs")?, b.numbers("ys")?, b.numbers("zs")?);
+    let x = b.numbers("x")?;
+    let y = b.numbers("y")?;
+    let xs = b.numbers("xs")?;
+    let ys = b.numbers("ys")?;
+    let zs = b.numbers("zs")?;
     let (Shape::Vector(rows), Shape::Vector(columns)) = (xs.ty.shape, ys.ty.shape) else {
         let name = if matches!(xs.ty.shape, Shape::Vector(_)) { "ys" } else { "xs" };
         let message = format!("`xs` is {} and `ys` is {}", xs.ty, ys.ty);
@@ -99,7 +102,8 @@ fn lookup2(b: &mut Block) -> Result<Value> {
     let each = search(&xs, rows) + search(&ys, columns) + 4 * cost(&zs, rows * columns);
     b.model.spend(Value::common_shape(&[&x, &y])?.count().saturating_mul(each))?;
     Value::zip([&x, &y], |[x, y]| {
-        let (down, across) = (Interval::of(g, x, &xs, rows), Interval::of(g, y, &ys, columns));
+        let down = Interval::of(g, x, &xs, rows);
+        let across = Interval::of(g, y, &ys, columns);
         down.blend(g, |row| {
             across.blend(g, |column| zs.at(g, g.add(g.mul(row, columns as f64), column)))
         })
@@ -148,7 +152,9 @@ fn matrix(b: &mut Block) -> Result<Value> {
 
 fn table(b: &mut Block) -> Result<Value> {
     let text_of = |param| b.text(param).map(|text| text.as_str().to_owned());
-    let (column, time, origin) = (text_of("column"), text_of("time"), text_of("origin"));
+    let column = text_of("column");
+    let time = text_of("time");
+    let origin = text_of("origin");
     let (file, column) = b.text("file").zip(column).expect("the reader asks for both");
     let scale = b.has("scale").then(|| b.fixed("scale")).transpose()?;
     let timing = Timing { column: time, scale, origin };

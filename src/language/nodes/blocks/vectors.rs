@@ -157,7 +157,8 @@ fn dot(b: &mut Block) -> Result<Value> {
             .generate(Type { shape, is_symbol: false }, &|at| g.make(Op::Across, &[product, at]));
     }
     b.model.spend(work.saturating_mul(2))?;
-    let (left, right) = (left.unrolled(g), right.unrolled(g));
+    let left = left.unrolled(g);
+    let right = right.unrolled(g);
     let element = |at: usize| {
         let row = at / columns;
         let column = at % columns;

@@ -77,7 +77,8 @@ pub fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result
     let skips = n.b.slot();
     n.b.set(skips, g.select(g.eq(n.status, IDLE), 0.0, skips));
     n.set_running();
-    let (starts, stops) = (n.b.labels(count + 1), n.b.labels(count + 1));
+    let starts = n.b.labels(count + 1);
+    let stops = n.b.labels(count + 1);
     n.b.dispatch(index, starts.clone());
     for child in 0..count {
         n.b.place(starts[child]);
@@ -198,8 +199,8 @@ pub fn end_side_by_side(n: &mut LibraryNode, success: Label, failure: Label) {
 fn parallel(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len() as f64;
-    let ((needed, counts_skips), (tolerated, _)) =
-        (threshold(n, "success_count")?, threshold(n, "failure_count")?);
+    let (needed, counts_skips) = threshold(n, "success_count")?;
+    let (tolerated, _) = threshold(n, "failure_count")?;
     let counts @ [successes, failures, skips] = [n.progress(), n.progress(), n.b.local()];
     let success = n.b.label();
     let failure = n.b.label();

@@ -124,7 +124,8 @@ pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<(
     let goes_on = g.or(g.lt(runs, most), g.eq(most, -1.0));
     let [(onward, used_up), (stop, stopped)] = [after_success, !after_success]
         .map(|ok| if ok { (ways.success, own.success) } else { (ways.failure, own.failure) });
-    let (done, passes) = (n.b.label(), n.b.local());
+    let done = n.b.label();
+    let passes = n.b.local();
     n.b.set(passes, 0.0);
     n.set_running();
     n.b.place(top);

@@ -48,14 +48,15 @@ fn parallel(n: &mut LibraryNode) -> Result<()> {
     if !n.b.has("success_count") {
         throws(n, "its Parallel needs `success_threshold`", "write -1 for all children");
     }
-    let ((needed, _), (tolerated, _)) =
-        (threshold(n, "success_count")?, threshold(n, "failure_count")?);
+    let (needed, _) = threshold(n, "success_count")?;
+    let (tolerated, _) = threshold(n, "failure_count")?;
     let spare = g.sub(n.children.len() as f64, needed);
     let counts @ [successes, failures] = [n.b.local(), n.b.local()];
     let [success, failure] = [(); 2].map(|()| n.b.label());
     n.clear(&counts);
     for child in 0..n.children.len() {
-        let (next, status) = (n.b.label(), n.child_status(child));
+        let next = n.b.label();
+        let status = n.child_status(child);
         let ways = Ways { running: next, skipped: next, ..n.child_ways() };
         n.b.jump_if(g.eq(status, SUCCESS), ways.success);
         n.b.jump_if(g.eq(status, FAILURE), ways.failure);

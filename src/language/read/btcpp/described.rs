@@ -94,7 +94,8 @@ impl XmlTranslator<'_, '_> {
                 self.boards.doubts.push(warning.note(wanted.span, "its type"));
             }
         }
-        let (sort, children) = (model.tag.as_str(), element.children.len());
+        let sort = model.tag.as_str();
+        let children = element.children.len();
         let fits = match sort {
             "Action" | "Condition" => children == 0,
             "Decorator" => children == 1,

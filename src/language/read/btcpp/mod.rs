@@ -207,13 +207,16 @@ impl<'r> XmlTranslator<'r, '_> {
         self.boards.open.push(board);
         let outer = std::mem::replace(&mut self.is_version_3, tree.is_version_3);
         let root = self.node(&tree.root);
-        (self.is_version_3, _, _) = (outer, self.open_trees.pop(), self.boards.open.pop());
+        self.is_version_3 = outer;
+        _ = self.open_trees.pop();
+        _ = self.boards.open.pop();
         root
     }
 
     /// Only an error of size ends the reading; others are reported, so that several are found.
     fn node(&mut self, element: &'r Element) -> Result<Ast> {
-        (self.reader.xml_nodes, self.depth) = (self.reader.xml_nodes + 1, self.depth + 1);
+        self.reader.xml_nodes = self.reader.xml_nodes + 1;
+        self.depth = self.depth + 1;
         if self.reader.xml_nodes > MOST_NODES {
             let message = format!(
                 "with its subtrees written out, this tree has more than the limit of {MOST_NODES} nodes"

@@ -96,7 +96,8 @@ fn join(ast: &mut Ast, texts: &FxHashSet<Arc<str>>, keys: &mut dyn Keys) -> bool
 pub fn settle_texts(root: &mut Ast, keys: &mut dyn Keys) {
     // Each join may show that one more key holds text.
     for _ in 0..DEEPEST {
-        let (texts, mut has_joined) = (text_keys(root), false);
+        let texts = text_keys(root);
+        let mut has_joined = false;
         root.rewrite(&mut |ast| {
             for_each_write(ast, |key, value| {
                 if texts.contains(&key) {

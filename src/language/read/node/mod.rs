@@ -139,7 +139,8 @@ impl<'a> Reader<'a> {
             ExpressionForm::Comprehension(element, clauses) => {
                 let mut element = self.expression(*element);
                 for (outward, (variable, sequence)) in clauses.into_iter().rev().enumerate() {
-                    let (sequence, is_flattened) = (self.expression(sequence), outward > 0);
+                    let sequence = self.expression(sequence);
+                    let is_flattened = outward > 0;
                     let whole = WrittenComprehension { element, variable, sequence, is_flattened };
                     element = Ast::new(span, Written::Comprehension(whole.into()));
                 }

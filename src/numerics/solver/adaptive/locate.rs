@@ -32,7 +32,8 @@ fn is_outside(value: f64, [low, high]: [f64; 2]) -> bool {
 /// By what factor a window could grow and still leave no doubt. Below 1 there is doubt now.
 fn clearance(values: [f64; 5], [low, high]: [f64; 2], noise: f64) -> f64 {
     let [first, _, middle, _, last] = values;
-    let (slope, bend) = (4.0 * middle - 3.0 * first - last, 2.0 * (first + last) - 4.0 * middle);
+    let slope = 4.0 * middle - 3.0 * first - last;
+    let bend = 2.0 * (first + last) - 4.0 * middle;
     let parabola = |share: f64| first + share * (slope + share * bend);
     let misfit = [1, 3].map(|at| (values[at] - parabola(SHARES[at])).abs());
     let rounding = 16.0 * f64::EPSILON * first.abs().max(last.abs());
@@ -67,7 +68,8 @@ impl<F: FnMut(f64, &mut Vec<f64>)> EventSearch<'_, F> {
         let resolution = |time: f64| f64::EPSILON * (2.0 * time + 1e-3 * (end - start));
         let mut samples: [Vec<f64>; 5] = Default::default();
         (self.values_at)(start, &mut samples[0]);
-        let (mut from, mut width) = (start, end - start);
+        let mut from = start;
+        let mut width = end - start;
         for _ in 0..MOST_WINDOWS {
             let to = if from + 1.01 * width >= end { end } else { from + width };
             let times =
@@ -106,9 +108,12 @@ impl<F: FnMut(f64, &mut Vec<f64>)> EventSearch<'_, F> {
         start: f64,
         resolution: impl Fn(f64) -> f64,
     ) -> f64 {
-        let (mut weights, mut last_moved, mut trial) = ([1.0; 2], None, Vec::new());
+        let mut weights = [1.0; 2];
+        let mut last_moved = None;
+        let mut trial = Vec::new();
         for round in 0.. {
-            let (width, resolution) = (times[1] - times[0], resolution(times[1]));
+            let width = times[1] - times[0];
+            let resolution = resolution(times[1]);
             if width <= resolution {
                 break;
             }

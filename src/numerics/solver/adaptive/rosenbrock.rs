@@ -126,8 +126,10 @@ fn difference(
     tolerances: &StateTolerances,
     out: &mut Slopes,
 ) {
-    let (t, len) = (step.start, rates.len());
-    let (mut moved, mut changed) = (step.first.clone(), rates.to_vec());
+    let t = step.start;
+    let len = rates.len();
+    let mut moved = step.first.clone();
+    let mut changed = rates.to_vec();
     *out = Slopes { pattern: Pattern { len, entries: Vec::new() }, ..Slopes::default() };
     for (column, &x) in step.first.iter().enumerate() {
         // A state that has so far been 0 takes its size from where it is going.

@@ -56,7 +56,8 @@ fn solve(
         is_dense: false,
     };
     let mut integrator = Integrator::new(settings, Arc::default(), Blocks::default(), 0.0, &[1.0]);
-    let (mut work, mut rows) = (Workspace::default(), Vec::new());
+    let mut work = Workspace::default();
+    let mut rows = Vec::new();
     for t in (1..=100).map(|row| until * f64::from(row) / 100.0) {
         while integrator.time() < t {
             integrator.step(problem, &mut work, t, until)?;

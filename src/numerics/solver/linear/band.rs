@@ -61,7 +61,8 @@ fn narrow_order(pattern: &Pattern) -> Vec<usize> {
         neighbours[column].push(row);
     }
     let search = |start: usize, is_met: &mut [bool]| {
-        let (mut met, mut next) = (vec![start], 0);
+        let mut met = vec![start];
+        let mut next = 0;
         is_met[start] = true;
         while let Some(&row) = met.get(next) {
             let new = |other: &&usize| !std::mem::replace(&mut is_met[**other], true);
@@ -70,7 +71,8 @@ fn narrow_order(pattern: &Pattern) -> Vec<usize> {
         }
         met
     };
-    let (mut order, mut is_met) = (Vec::new(), [(); 2].map(|()| vec![false; pattern.len]));
+    let mut order = Vec::new();
+    let mut is_met = [(); 2].map(|()| vec![false; pattern.len]);
     for start in 0..pattern.len {
         if !is_met[0][start] {
             let end = search(start, &mut is_met[0]).pop().unwrap_or(start);
@@ -99,10 +101,12 @@ pub fn solver(pattern: &Pattern) -> Option<Box<dyn LinearSolver>> {
 impl<const B: usize, const W: usize> BandLu<B, W> {
     fn new(pattern: &Pattern, order: &[usize]) -> Self {
         // If the lanes would differ in length, the lower one starts with a row of the identity.
-        let (half, position) = ((pattern.len - B).div_ceil(2), positions(order));
+        let half = (pattern.len - B).div_ceil(2);
+        let position = positions(order);
         let last = 2 * half + B - 1;
         let place = |&(row, column): &(usize, usize)| {
-            let (row, column) = (position[row], position[column]);
+            let row = position[row];
+            let column = position[column];
             let is_upper = row.max(column) < half + B;
             let [row, column, lane] =
                 if is_upper { [row, column, 0] } else { [last - row, last - column, 1] };
@@ -140,7 +144,8 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
                 }
             }
             for lane in 0..2 {
-                let (below, right) = (below.map(|it| it[lane]), right.map(|it| it[lane]));
+                let below = below.map(|it| it[lane]);
+                let right = right.map(|it| it[lane]);
                 let others = below.into_iter().chain(right);
                 // This also turns down a pivot that is 0, infinite or NaN.
                 is_good &= others.fold(inverse[lane].is_normal(), |all, other| {
@@ -278,7 +283,10 @@ mod tests {
     fn a_singular_part_is_found_far_from_the_middle() {
         let entries = (0..30).map(|at| (at, at)).chain([(0, 1), (1, 0)]).collect();
         let mut values = vec![1_f64; 32];
-        (values[0], values[1], values[30], values[31]) = (0.1, 0.3 * 0.7 / 0.1, 0.3, 0.7);
+        values[0] = 0.1;
+        values[1] = 0.3 * 0.7 / 0.1;
+        values[30] = 0.3;
+        values[31] = 0.7;
         values[1] = values[1].next_up();
         let mut lu = solver(&Pattern { len: 30, entries }).expect("it is a narrow band");
         assert_eq!(lu.factor(&values), Err(Unsolved::Singular));

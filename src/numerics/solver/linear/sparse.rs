@@ -103,7 +103,8 @@ fn minimum_degree_order(pattern: &Pattern) -> Vec<usize> {
 
 impl SparseLu {
     pub fn new(pattern: &Pattern) -> Self {
-        let (len, order) = (pattern.len, minimum_degree_order(pattern));
+        let len = pattern.len;
+        let order = minimum_degree_order(pattern);
         let position = super::positions(&order);
         let moved =
             || pattern.entries.iter().map(|&(row, column)| (position[row], position[column]));
@@ -233,7 +234,8 @@ impl LinearSolver for SparseLu {
         if !self.has_diagonal_pivots {
             self.factor_afresh().ok_or(Unsolved::Singular)?;
         }
-        let ([lower, upper], len) = (&mut self.packed, self.order.len() as u32);
+        let [lower, upper] = &mut self.packed;
+        let len = self.order.len() as u32;
         lower.fill(
             self.lower.all().map(|column| column.iter().map(|entry| (entry.row, entry.value))),
         );
@@ -243,7 +245,8 @@ impl LinearSolver for SparseLu {
     }
 
     fn solve(&mut self, right: &mut [f64]) {
-        let (x, [lower, upper]) = (&mut self.solution[..], &self.packed);
+        let x = &mut self.solution[..];
+        let [lower, upper] = &self.packed;
         for (x, &row) in x.iter_mut().zip(&self.pivot_rows) {
             *x = right[self.order[row as usize]];
         }

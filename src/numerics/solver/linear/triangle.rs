@@ -24,7 +24,8 @@ impl Triangle {
         self.near.clear();
         self.far.clear();
         for (column, entries) in (0..).zip(columns) {
-            let (mut next, mut second) = (0.0, 0.0);
+            let mut next = 0.0;
+            let mut second = 0.0;
             for (row, value) in entries {
                 match row - column {
                     1 => next = value,
@@ -39,11 +40,16 @@ impl Triangle {
     /// Replaces the right side by the solution.
     pub fn substitute(&self, x: &mut [f64]) {
         // What earlier columns take from this row, and from the one after it.
-        let (mut start, mut from_last, mut from_second_last, mut from_next) = (0, 0.0, 0.0, 0.0);
+        let mut start = 0;
+        let mut from_last = 0.0;
+        let mut from_second_last = 0.0;
+        let mut from_next = 0.0;
         let mut advance = |x: &mut [f64], end: usize| {
             for (x, [next, second]) in x[start..end].iter_mut().zip(&self.near[start..end]) {
                 *x = (*x - from_second_last) - from_last;
-                (from_last, from_second_last, from_next) = (next * *x, from_next, second * *x);
+                from_last = next * *x;
+                from_second_last = from_next;
+                from_next = second * *x;
             }
             start = end;
         };

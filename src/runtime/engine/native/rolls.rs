@@ -62,8 +62,11 @@ pub fn is_unwritten(
 
 /// Runs of plain arithmetic that end in a store, and share no register with other code.
 fn pieces(procedure: &Procedure) -> Vec<Range<usize>> {
-    let (mut pieces, mut start, mut needed_until) = (Vec::new(), 0, 0);
-    let (last_reads, mut written_at) = (last_reads(procedure), vec![0; procedure.registers]);
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut needed_until = 0;
+    let last_reads = last_reads(procedure);
+    let mut written_at = vec![0; procedure.registers];
     for (position, instruction) in procedure.code.iter().enumerate() {
         let mut is_plain = matches!(
             instruction,
@@ -84,7 +87,8 @@ fn pieces(procedure: &Procedure) -> Vec<Range<usize>> {
             pieces.push(start..position + 1);
         }
         if !is_plain || ends {
-            (start, needed_until) = (position + 1, 0);
+            start = position + 1;
+            needed_until = 0;
         }
     }
     pieces
@@ -144,7 +148,8 @@ fn as_vector_loop(
     roll: Roll,
     can_round: bool,
 ) -> Option<Vec<VectorOp>> {
-    let (mut b, mut stored) = (LoopBuilder::default(), Vec::new());
+    let mut b = LoopBuilder::default();
+    let mut stored = Vec::new();
     for position in start..start + roll.period {
         let Some(place) = code[position].slot().map(|slot| program.place(slot)) else {
             is_vector_arithmetic(&code[position], can_round)
@@ -174,7 +179,9 @@ pub fn find(
     procedure: &Procedure,
     compiler: &mut LoopCompiler,
 ) -> FxHashMap<usize, Roll> {
-    let (all, code, mut rolls) = (pieces(procedure), &procedure.code, FxHashMap::default());
+    let all = pieces(procedure);
+    let code = &procedure.code;
+    let mut rolls = FxHashMap::default();
     let mut pieces = &all[..];
     while pieces.len() >= FEWEST_TURNS {
         let widths = 1..=LONGEST_PATTERN.min(pieces.len() / FEWEST_TURNS);

@@ -33,14 +33,17 @@ pub struct Segments {
 fn starts(code_len: usize, rolls: &FxHashMap<usize, Roll>) -> Vec<usize> {
     let saved: usize = rolls.values().map(|roll| roll.period * (roll.turns - 1)).sum();
     let longest = if code_len - saved <= LONGEST_WHOLE { code_len } else { SEGMENT };
-    let (mut starts, mut position, mut length) = (Vec::new(), 0, longest);
+    let mut starts = Vec::new();
+    let mut position = 0;
+    let mut length = longest;
     while position < code_len {
         if length >= longest {
             starts.push(position);
             length = 0;
         }
         let (period, turns) = rolls.get(&position).map_or((1, 1), |roll| (roll.period, roll.turns));
-        (position, length) = (position + period * turns, length + period);
+        position = position + period * turns;
+        length = length + period;
     }
     starts
 }

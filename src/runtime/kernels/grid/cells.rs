@@ -43,13 +43,16 @@ impl Work for Bounds<'_> {
     unsafe fn run<const LANES: usize>(self) -> Self::Output {
         let mut lanes = Extremes { low: [f64::MAX; 8], high: [f64::MIN; 8], zero: [0.0; 8] };
         let (whole, rest) = self.values.as_chunks::<8>();
-        let (active, shared) = (self.active.0.as_chunks().0, [self.active.at(0); 8]);
+        let active = self.active.0.as_chunks().0;
+        let shared = [self.active.at(0); 8];
         for (at, values) in whole.iter().enumerate() {
             lanes.take(values, active.get(at).unwrap_or(&shared));
         }
-        let (mut values, mut active) = ([0.0; 8], [0.0; 8]);
+        let mut values = [0.0; 8];
+        let mut active = [0.0; 8];
         for (lane, &x) in rest.iter().enumerate() {
-            (values[lane], active[lane]) = (x, self.active.at(8 * whole.len() + lane));
+            values[lane] = x;
+            active[lane] = self.active.at(8 * whole.len() + lane);
         }
         lanes.take(&values, &active);
         let Extremes { low, high, zero } = lanes;

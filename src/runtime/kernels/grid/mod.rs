@@ -211,7 +211,8 @@ impl Grid {
         total: usize,
         is_parallel: bool,
     ) {
-        let (mut low, mut high) = ([f64::MAX; D], [f64::MIN; D]);
+        let mut low = [f64::MAX; D];
+        let mut high = [f64::MIN; D];
         let mut widen = |axis: usize, (least, greatest): (f64, f64)| {
             // Nothing here is NaN, and `min` would wait for its check of that.
             low[axis] = if least < low[axis] { least } else { low[axis] };
@@ -353,7 +354,8 @@ impl Grid {
         let corner = |offset: f64| {
             [2, 1].map(|axis| centre.get(axis).map_or(0, |&x| self.sparse_cell(axis, x + offset)))
         };
-        let (low, high) = (corner(-radius), corner(radius));
+        let low = corner(-radius);
+        let high = corner(radius);
         let mut at = self.rows.partition_point(|row| row.0 < low);
         while let Some(&([layer, up], start)) = self.rows.get(at).filter(|row| row.0 <= high) {
             if !(low[1]..=high[1]).contains(&up) {
@@ -362,8 +364,8 @@ impl Grid {
                 continue;
             }
             at += 1;
-            let (start, end) =
-                (start as usize, self.rows.get(at).map_or(self.len, |row| row.1 as usize));
+            let start = start as usize;
+            let end = self.rows.get(at).map_or(self.len, |row| row.1 as usize);
             let xs = &self.coordinates[0][start..end];
             runs.push(
                 start + xs.partition_point(|&x| x < centre[0] - radius)

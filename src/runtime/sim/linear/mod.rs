@@ -94,7 +94,8 @@ pub(super) fn stability_advice(
     has_failed: bool,
 ) -> Option<String> {
     let Scheme::Explicit(tableau) = &model.design.method.scheme else { return None };
-    let (polynomial, dt) = (tableau.stability_polynomial(), model.clock.dt);
+    let polynomial = tableau.stability_polynomial();
+    let dt = model.clock.dt;
     if !(1..=MOST_STATES_FOR_ADVICE).contains(&count_states(model)) {
         return None;
     }

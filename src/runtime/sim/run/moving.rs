@@ -89,10 +89,9 @@ impl Run {
             .iter()
             .filter(|(_, new)| new.within.iter().all(|name| Some(name.as_str()) != replaced))
         {
-            let (from, to) = (
-                self.model.outputs.identities.get(key).map(|old| self.machine.cells(old.slot)),
-                next.machine.cells(new.slot),
-            );
+            let from =
+                self.model.outputs.identities.get(key).map(|old| self.machine.cells(old.slot));
+            let to = next.machine.cells(new.slot);
             if let Some(from) = from.filter(|from| from.len() == to.len()) {
                 next.machine.memory_mut()[to].copy_from_slice(&self.machine.memory()[from]);
             }

@@ -88,7 +88,9 @@ impl Run {
 
     /// Starts the run again, with other first values in some slots.
     pub fn start_over(&mut self, writes: Vec<(Slot, f64)>) -> Result<(), Error> {
-        (self.first_writes, self.failure, self.checkpoint) = (writes, None, None);
+        self.first_writes = writes;
+        self.failure = None;
+        self.checkpoint = None;
         self.clear()?;
         self.begin(None).map_err(|stop| self.fail(stop))
     }
@@ -96,7 +98,8 @@ impl Run {
     /// The model must have been compiled to name its state.
     pub fn state(&self) -> Result<SavedState, Error> {
         self.check_alive()?;
-        let (model, memory) = (&self.model, self.machine.memory());
+        let model = &self.model;
+        let memory = self.machine.memory();
         let earlier = model.document.from.as_deref();
         let mut state = SavedState {
             format: FORMAT,

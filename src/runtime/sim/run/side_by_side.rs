@@ -27,8 +27,8 @@ pub struct SideBySide {
 
 fn code(model: &Compiled) -> Option<&NativeRuns> {
     let compile = || {
-        let (rows, cells) =
-            (model.native.as_ref().and(model.rows.whole_rows)?, model.program.memory_len);
+        let rows = model.native.as_ref().and(model.rows.whole_rows)?;
+        let cells = model.program.memory_len;
         let work = model.program.procedures[rows.0 as usize].code.len() as f64;
         // Copying a run in and out must be a small part of its work.
         let repays = cells <= MOST_CELLS && model.outputs.last_row * work >= 16.0 * cells as f64;

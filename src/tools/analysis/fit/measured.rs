@@ -75,8 +75,8 @@ impl Measurements {
         let source = text::add(&mut document.sources, path, text::LARGEST_TABLE)?;
         document.item =
             document.item.with("expect", None).with("results", None).with("plots", None);
-        let (mut own, has_end) =
-            (document.clone(), options.solver.iter().any(|setting| setting.0 == "until"));
+        let mut own = document.clone();
+        let has_end = options.solver.iter().any(|setting| setting.0 == "until");
         own.apply(
             &own.from
                 .as_ref()
@@ -89,13 +89,16 @@ impl Measurements {
             &Requests { names: true, ..Requests::default() },
             Report::default(),
         )?;
-        let (sources, names) = (&document.sources, element_names(&model));
+        let sources = &document.sources;
+        let names = element_names(&model);
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         let refusal = |error: Diagnostic| Error::new(ErrorKind::Input, &error, sources);
         let (table, doubts) =
             TraceTable::new(source, sources.text(source), layout).map_err(refusal)?;
         warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
-        let (trace, mut columns, mut unknown) = (Trace::of(&table), Vec::new(), Vec::new());
+        let trace = Trace::of(&table);
+        let mut columns = Vec::new();
+        let mut unknown = Vec::new();
         let first = model.clock.time(model.start_row());
         let limit = has_end.then(|| model.clock.time(model.outputs.last_row));
         let is_within = |time: f64| first <= time && limit.is_none_or(|limit| time <= limit);

@@ -111,7 +111,9 @@ pub fn traced(
     wanted: &[f64],
     function: &dyn Fn(f64) -> Phasor,
 ) -> Vec<(f64, Phasor)> {
-    let (from, to, delay) = (wanted[0], wanted[wanted.len() - 1], total_delay(network));
+    let from = wanted[0];
+    let to = wanted[wanted.len() - 1];
+    let delay = total_delay(network);
     let resonances = poles.iter().flat_map(|pole| {
         [-3.0, -1.0, -0.3, 0.3, 1.0, 3.0]
             .map(|away| pole.im + away * pole.re.abs().max(1e-9 * pole.im))
@@ -186,7 +188,9 @@ fn crossings(
     measure: fn(Phasor) -> f64,
 ) -> Vec<(f64, Phasor)> {
     let root = |pair: &[(f64, Phasor)]| {
-        let (mut low, mut high, is_below) = (pair[0].0, pair[1].0, measure(pair[0].1) < 0.0);
+        let mut low = pair[0].0;
+        let mut high = pair[1].0;
+        let is_below = measure(pair[0].1) < 0.0;
         while high - low > 1e-14 * high {
             let middle = low.midpoint(high);
             if (measure(gain(middle)) < 0.0) == is_below {

@@ -120,7 +120,9 @@ fn curve(
     let values = margins::traced(network, poles, &[&[lowest], omega].concat(), response);
     let power = (response(2.0 * lowest).norm() / response(lowest).norm()).log2();
     let mut phase = if power.is_finite() { power.round() * PI / 2.0 - PI / 2.0 } else { 0.0 };
-    let (mut slope, mut before, mut curve) = (0.0, lowest, (Vec::new(), Vec::new()));
+    let mut slope = 0.0;
+    let mut before = lowest;
+    let mut curve = (Vec::new(), Vec::new());
     for (at, value) in values {
         if value.is_finite() && value.norm() > 0.0 {
             // A delay may turn it by more than half a turn between two high frequencies.
@@ -133,7 +135,8 @@ fn curve(
             } else {
                 0.0
             };
-            (phase, before) = (next, at);
+            phase = next;
+            before = at;
         }
         if omega.get(curve.0.len()) == Some(&at) {
             curve.0.push(value.norm());

@@ -67,7 +67,8 @@ pub struct Network {
 impl Network {
     /// The links are the last inputs and outputs of `linear`.
     pub fn new(Linear { a, b, c, d }: &Linear, links: Vec<Delay>, options: &Options) -> Self {
-        let (n, inner) = (a.nrows(), a.nrows() + links.len());
+        let n = a.nrows();
+        let inner = a.nrows() + links.len();
         let port = |at: usize, ports: usize| {
             if at < inner { at - n + ports - links.len() } else { at - inner }
         };
@@ -101,8 +102,8 @@ impl Network {
         columns: impl IntoIterator<Item = usize>,
         passes: impl Fn(usize) -> bool,
     ) -> Vec<bool> {
-        let (mut waiting, mut is_reached) =
-            (Vec::from_iter(columns), vec![false; self.matrix.nrows()]);
+        let mut waiting = Vec::from_iter(columns);
+        let mut is_reached = vec![false; self.matrix.nrows()];
         while let Some(column) = waiting.pop() {
             for (row, &entry) in self.matrix.column(column).iter().enumerate() {
                 if entry != 0.0

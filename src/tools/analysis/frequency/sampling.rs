@@ -135,10 +135,11 @@ struct DelayedCopy {
 }
 
 fn copies(network: &Network, held: &[usize]) -> Result<Vec<DelayedCopy>> {
-    let (mut all, mut next) =
-        (vec![DelayedCopy { parent: None, chain: Vec::new(), delay: 0.0 }], 0);
+    let mut all = vec![DelayedCopy { parent: None, chain: Vec::new(), delay: 0.0 }];
+    let mut next = 0;
     while let Some(DelayedCopy { chain, delay, .. }) = all.get(next) {
-        let (chain, delay) = (chain.clone(), *delay);
+        let chain = chain.clone();
+        let delay = *delay;
         let reached = network
             .reached(chain.last().map_or(held.to_vec(), |&link| vec![link]), |at| {
                 at < network.states
@@ -164,13 +165,16 @@ fn copies(network: &Network, held: &[usize]) -> Result<Vec<DelayedCopy>> {
 
 /// The same network with transport delays only in front of samplers, where they are lags of samples.
 fn delays_moved_to_samplers(network: &Network, period: f64) -> Result<Network> {
-    let (n, (rows, columns)) = (network.states, network.matrix.shape());
+    let n = network.states;
+    let (rows, columns) = network.matrix.shape();
     let is_sampled = |at: &usize| network.link(*at).is_none_or(Delay::is_sampled);
     let [read, held] = [rows, columns].map(|end| (n..end).filter(is_sampled).collect::<Vec<_>>());
     let copies = copies(network, &held)?;
     let mut links: Vec<_> =
         network.links.iter().copied().filter(|link| link.is_sampled()).collect();
-    let (states, kept, added) = (n * copies.len(), links.len(), read.len() * (copies.len() - 1));
+    let states = n * copies.len();
+    let kept = links.len();
+    let added = read.len() * (copies.len() - 1);
     let place = |at: usize| states + at + if at < kept { 0 } else { added };
     let mut matrix = DMatrix::zeros(states + added + read.len(), states + added + held.len());
     // For each copy, all rows of the old matrix over the new columns.
@@ -212,7 +216,8 @@ pub fn discretized(network: &Network, period: f64) -> Result<Network> {
     let singular = || Diagnostic::plain("the path has a singular algebraic loop");
     let network = network.without(|link| link == Delay::Seconds(0.0)).ok_or_else(singular)?;
     let mut network = delays_moved_to_samplers(&network, period)?.pruned();
-    let (n, columns) = (network.states, network.matrix.ncols());
+    let n = network.states;
+    let columns = network.matrix.ncols();
     let rates = network.matrix.rows(0, n).into_owned().resize(columns, columns, 0.0);
     for (row, link) in (n..).zip(network.links.clone()) {
         if let Delay::Samples { late, .. } = link

@@ -181,7 +181,9 @@ pub fn around_xml(
             let plots =
                 if variables.contains("\n  tree: ") { "" } else { "plots:\n  - {status: tree}\n" };
             let plots = if is_draft { "" } else { plots };
-            let (id, file, until) = (scalar(&id, false), spelt(path, false), survey.until());
+            let id = scalar(&id, false);
+            let file = spelt(path, false);
+            let until = survey.until();
             format!(
                 "title: {id}\nsolver: {{dt: 0.01, period: 0.1, until: {until}}}\n{variables}{signals}{defines}\
                  tree:\n  xml: {file}\n  main: {id}\n{library}{plots}"

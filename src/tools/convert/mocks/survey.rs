@@ -121,10 +121,8 @@ pub struct Survey<'f> {
 
 /// Whether a kind can succeed and can fail, if each child only does one of the two.
 fn ends(kind: &Kind, children: &[bool]) -> (bool, bool) {
-    let (children, no) =
-        (children.iter().map(|&succeeds| (succeeds, !succeeds)).collect::<Vec<_>>(), &|_: &str| {
-            false
-        });
+    let children = children.iter().map(|&succeeds| (succeeds, !succeeds)).collect::<Vec<_>>();
+    let no = &|_: &str| false;
     (kind.ends)(&Ends { children: &children, has: no, is_endless: no, is_on: no })
 }
 

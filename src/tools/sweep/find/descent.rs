@@ -29,7 +29,8 @@ pub struct Descent {
 impl Descent {
     pub fn from(point: DVector<f64>, value: f64) -> Self {
         let len = point.len();
-        let (shape, path) = (DMatrix::identity(len, len), DVector::zeros(len));
+        let shape = DMatrix::identity(len, len);
+        let path = DVector::zeros(len);
         Self {
             point,
             value,
@@ -58,7 +59,8 @@ impl Descent {
         self.success_rate += (f64::from(is_better) - self.success_rate) / 12.0;
         if is_better {
             self.stretch((&point - &self.point) / self.step);
-            (self.point, self.value) = (point, value);
+            self.point = point;
+            self.value = value;
         }
         let change = (self.success_rate - AIM) / (1.0 - AIM) / (1.0 + len / 2.0);
         self.step = (self.step * libm::exp(change)).min(1.0);
@@ -67,7 +69,8 @@ impl Descent {
     /// Makes moves along the recent path more likely.
     fn stretch(&mut self, moved: DVector<f64>) {
         let len = moved.len() as f64;
-        let (fading, rate) = (2.0 / (len + 2.0), 2.0 / (len * len + 6.0));
+        let fading = 2.0 / (len + 2.0);
+        let rate = 2.0 / (len * len + 6.0);
         self.path = &self.path * (1.0 - fading) + moved * (fading * (2.0 - fading)).sqrt();
         let covariance = &self.shape * self.shape.transpose() * (1.0 - rate)
             + &self.path * self.path.transpose() * rate;

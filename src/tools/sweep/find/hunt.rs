@@ -60,7 +60,8 @@ impl Hunt {
 impl ScenarioSearch<'_> {
     /// Returns the first trial that fails.
     pub(super) fn hunt(&mut self) -> Result<Option<usize>, Error> {
-        let (axes, budget) = (self.axes.len(), self.budget as usize);
+        let axes = self.axes.len();
+        let budget = self.budget as usize;
         let most_descents =
             if axes == 0 { 0 } else { (budget / (150 * axes)).clamp(1, MOST_DESCENTS) };
         let mut hunt = Hunt::default();

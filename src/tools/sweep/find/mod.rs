@@ -71,7 +71,8 @@ impl ScenarioSearch<'_> {
         let rounds = self.sweep.plan.seeds.unwrap_or(1) * self.listings();
         let grid = self.axes.iter().try_fold(rounds, |all, axis| all.checked_mul(axis.count()?));
         let is_small = grid.is_some_and(|grid| grid <= self.budget);
-        let (seed, mut rest) = (self.explored % rounds, self.explored / rounds);
+        let seed = self.explored % rounds;
+        let mut rest = self.explored / rounds;
         self.explored += 1;
         let along = |axis: &Values| match axis.count().filter(|_| is_small) {
             Some(count) => {
@@ -110,12 +111,11 @@ impl ScenarioSearch<'_> {
     }
 
     fn try_cases(&mut self, cases: Vec<(Scenario, Vec<String>)>) -> Result<Vec<usize>, Error> {
-        let (mut trials, mut new) = (Vec::new(), Vec::new());
+        let mut trials = Vec::new();
+        let mut new = Vec::new();
         for (point, values) in cases {
-            let (case, next) = (
-                self.sweep.with_seed(values.clone(), point.seed / self.listings()),
-                self.points.len(),
-            );
+            let case = self.sweep.with_seed(values.clone(), point.seed / self.listings());
+            let next = self.points.len();
             self.repeats += 1;
             if !self.known.contains_key(&case) {
                 if next as u64 >= self.budget {

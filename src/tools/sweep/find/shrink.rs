@@ -30,7 +30,8 @@ impl ScenarioSearch<'_> {
 
     /// Whether a trial fails in the way that another does.
     fn fails_like(&self, trial: usize, other: usize) -> bool {
-        let (margins, others) = (&self.runs[trial].margins, &self.runs[other].margins);
+        let margins = &self.runs[trial].margins;
+        let others = &self.runs[other].margins;
         let mut both = margins.iter().zip(others);
         (margins.is_empty() && others.is_empty())
             || both.any(|(own, other)| *own < 0.0 && *other < 0.0)
@@ -57,7 +58,9 @@ impl ScenarioSearch<'_> {
 
     /// Halves the straight way to the model's own values.
     fn bisect(&mut self, mut best: usize) -> Result<usize, Error> {
-        let (offset, mut passing, mut failing) = (self.offset(best), 0.0, 1.0);
+        let offset = self.offset(best);
+        let mut passing = 0.0;
+        let mut failing = 1.0;
         for _ in 0..HALVINGS {
             let share = f64::midpoint(passing, failing);
             let nearer = self.nearest_failure(best, &[self.at_offset(best, &offset * share)])?;

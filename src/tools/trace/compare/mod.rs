@@ -66,7 +66,8 @@ impl Pair<'_> {
         if self.own.is_symbol {
             return value == theirs;
         }
-        let (value, theirs) = (value.number(), theirs.number());
+        let value = value.number();
+        let theirs = theirs.number();
         let reference = if self.own_is_reference { value } else { theirs };
         let allowed = self.tolerance.abs.max(self.tolerance.rel * reference.abs());
         theirs.is_finite() && abs_diff_eq!(value, theirs, epsilon = allowed)
@@ -74,7 +75,8 @@ impl Pair<'_> {
 
     /// Whether a value that `own` has now is one that `other` takes within the lag.
     fn is_met(self, value: &Cell) -> bool {
-        let (other, number) = (self.other, value.number());
+        let other = self.other;
+        let number = value.number();
         let is_close = |theirs: &Cell| self.agree(value, theirs);
         match (self.own.is_symbol, self.tolerance.lag > 0.0) {
             (false, _) if !number.is_finite() => false,
@@ -145,7 +147,8 @@ impl Match<'_> {
     fn add(&mut self, time: f64, values: [Cell; 2]) {
         let gap = (values[0].number() - values[1].number()).abs();
         let all = self.failures.get_or_insert(Failures { time, values, count: 0, widest: 0.0 });
-        (all.count, all.widest) = (all.count + 1, all.widest.max(gap));
+        all.count = all.count + 1;
+        all.widest = all.widest.max(gap);
     }
 
     /// `holes` are the first times at which the trace, and the reference, are not finite.
@@ -219,8 +222,10 @@ fn compare_rows(
         }
         rows += 1;
         for (at, found) in matches.iter_mut().enumerate() {
-            let (own, other) = (own.curve(at, found.is_symbol), other.curve(at, found.is_symbol));
-            let (value, tolerance) = (own.row(row), found.tolerance);
+            let own = own.curve(at, found.is_symbol);
+            let other = other.curve(at, found.is_symbol);
+            let value = own.row(row);
+            let tolerance = found.tolerance;
             if let Some(theirs) = (Pair { own, other, tolerance, own_is_reference }).failure(value)
             {
                 let value = value.clone();
@@ -268,7 +273,8 @@ pub fn compare(
 ) -> Vec<Difference> {
     let mut differences =
         Vec::from_iter(difference_in_span(actual.extent(), reference.extent(), tolerance.lag));
-    let (names, wanted) = (actual.column_names(), reference.column_names());
+    let names = actual.column_names();
+    let wanted = reference.column_names();
     if wanted.is_empty() {
         differences.push(Difference::general("the reference has no column but time".into()));
     }
@@ -308,10 +314,8 @@ pub fn compare(
             let text = "holds numbers in one trace and text in the other";
             return Some(Difference::in_column(name, None, text));
         }
-        let (abs, rel) = (
-            size(&own.abs, name).unwrap_or(tolerance.abs),
-            size(&own.rel, name).unwrap_or(tolerance.rel),
-        );
+        let abs = size(&own.abs, name).unwrap_or(tolerance.abs);
+        let rel = size(&own.rel, name).unwrap_or(tolerance.rel);
         matches.push(Match {
             name,
             columns: [found, column],

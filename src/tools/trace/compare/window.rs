@@ -208,7 +208,8 @@ impl<'a> LagWindow<'a> {
 
     /// Returns false if the trace has no rows.
     pub fn move_to(&mut self, time: f64) -> bool {
-        let (own_slack, later) = (slack(self.extent, time), time + self.lag);
+        let own_slack = slack(self.extent, time);
+        let later = time + self.lag;
         let reach = self.lag + own_slack;
         let last = (time + reach).max(later + slack(self.extent, later));
         self.forget_before(time - reach);
@@ -275,7 +276,8 @@ impl<'a> Curve<'a> {
 
     /// The values before and after a jump, if it has one now.
     pub fn jump(self) -> Option<[&'a Cell; 2]> {
-        let (first, last) = (self.present().next()?, self.present().next_back()?);
+        let first = self.present().next()?;
+        let last = self.present().next_back()?;
         self.present().any(|cell| cell != first).then_some([first, last])
     }
 

@@ -87,9 +87,12 @@ impl Card {
 
     /// `x` is its middle, and `top` the top of its box.
     pub fn draw(&self, scene: &mut Scene, (x, top): PlotPoint) {
-        let (width, height, (fill, edge)) = (self.width(), self.height(), self.colours());
+        let width = self.width();
+        let height = self.height();
+        let (fill, edge) = self.colours();
         for (at, (text, outcome)) in self.badges.iter().rev().enumerate() {
-            let (y, own) = (top - BADGE * (at + 1) as f64, text_width(text, SMALL) + 16.0);
+            let y = top - BADGE * (at + 1) as f64;
+            let own = text_width(text, SMALL) + 16.0;
             let (fill, edge) = outcome.map_or((tint(style::series(4), 0.2), style::series(7)), lit);
             scene.add(Primitive::Box {
                 at: [x - own / 2.0, y, own, BADGE],

@@ -14,7 +14,8 @@ fn quoted(text: &str) -> String {
 fn node(card: &Card) -> String {
     let badges = card.badges.iter().map(|badge| format!("[{}]", badge.0));
     let own = card.lines().map(|line| line.0).map(str::to_owned);
-    let (label, (fill, edge)) = (badges.chain(own).collect::<Vec<_>>().join("\n"), card.colours());
+    let label = badges.chain(own).collect::<Vec<_>>().join("\n");
+    let (fill, edge) = card.colours();
     let style = if matches!(card.look, Look::Condition | Look::Variable | Look::State) {
         "filled,rounded"
     } else {
@@ -43,7 +44,8 @@ fn cluster(number: usize, sketch: &Sketch) -> String {
         format!("{} -> {}{look}", id(wire.from), id(wire.to))
     }));
     lines.extend(sketch.transitions.iter().map(|transition| {
-        let (from, to) = (id(transition.from.unwrap_or(transition.machine)), id(transition.to));
+        let from = id(transition.from.unwrap_or(transition.machine));
+        let to = id(transition.to);
         format!(
             "{from} -> {to} [label={}, style=dashed, constraint=false]",
             quoted(&transition.label)

@@ -30,11 +30,13 @@ struct Waypoint {
 
 /// The cards in an order in which only feedback goes backward: a depth-first search from the sources.
 fn flow_order(sketch: &Sketch, onward: &[Vec<usize>]) -> Vec<usize> {
-    let (count, mut is_fed) = (onward.len(), vec![false; onward.len()]);
+    let count = onward.len();
+    let mut is_fed = vec![false; onward.len()];
     sketch.wires.iter().for_each(|wire| is_fed[wire.to] |= wire.from != wire.to);
     let mut roots: Vec<_> = (0..count).collect();
     roots.sort_by_key(|&card| (sketch.cards[card].look != Look::Control, is_fed[card]));
-    let (mut is_seen, mut finished) = (vec![false; count], Vec::new());
+    let mut is_seen = vec![false; count];
+    let mut finished = Vec::new();
     for root in roots {
         let mut path: Vec<_> = (!std::mem::replace(&mut is_seen[root], true))
             .then(|| (root, onward[root].iter()))
@@ -58,9 +60,11 @@ fn flow_order(sketch: &Sketch, onward: &[Vec<usize>]) -> Vec<usize> {
 fn layer_of_cards(sketch: &Sketch) -> Vec<usize> {
     let mut onward = vec![Vec::new(); sketch.cards.len()];
     sketch.wires.iter().for_each(|wire| onward[wire.from].push(wire.to));
-    let (order, mut position) = (flow_order(sketch, &onward), vec![0; onward.len()]);
+    let order = flow_order(sketch, &onward);
+    let mut position = vec![0; onward.len()];
     order.iter().enumerate().for_each(|(at, &card)| position[card] = at);
-    let (position, mut layers) = (&position, vec![0; onward.len()]);
+    let position = &position;
+    let mut layers = vec![0; onward.len()];
     let forward = |card: usize| {
         onward[card].iter().copied().filter(move |&next| position[next] > position[card])
     };
@@ -78,7 +82,9 @@ fn layer_of_cards(sketch: &Sketch) -> Vec<usize> {
 /// Puts each stop of a layer as near to where it wants to be as their order and heights allow.
 fn pack(stops: &mut [Waypoint], wanted: &[(f64, usize)]) {
     // Runs of touching stops: their number, and the sum of the tops that they ask of the layer.
-    let (mut runs, mut offsets, mut offset) = (Vec::<(f64, f64)>::new(), Vec::new(), 0.0);
+    let mut runs = Vec::<(f64, f64)>::new();
+    let mut offsets = Vec::new();
+    let mut offset = 0.0;
     for &(y, stop) in wanted {
         offsets.push(offset + stops[stop].height / 2.0);
         let mut run = (1.0, y - offset - stops[stop].height / 2.0);
@@ -123,7 +129,9 @@ fn sweep(stops: &mut [Waypoint], layer: &[usize], side: usize) {
 fn route(sketch: &Sketch, stops: &mut Vec<Waypoint>) -> Result<Vec<Vec<usize>>> {
     let mut routes = Vec::new();
     for wire in &sketch.wires {
-        let (from, to, first) = (stops[wire.from].layer, stops[wire.to].layer, stops.len());
+        let from = stops[wire.from].layer;
+        let to = stops[wire.to].layer;
+        let first = stops.len();
         let crossed = if from < to { from + 1..to } else { to..from + 1 };
         stops.extend(crossed.map(|layer| Waypoint {
             layer,
@@ -152,7 +160,8 @@ fn route(sketch: &Sketch, stops: &mut Vec<Waypoint>) -> Result<Vec<Vec<usize>>> 
 
 /// The stops of each connected part.
 fn parts(sketch: &Sketch, stops: &[Waypoint], routes: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let (mut links, mut parts) = (vec![Vec::new(); stops.len()], Vec::new());
+    let mut links = vec![Vec::new(); stops.len()];
+    let mut parts = Vec::new();
     for (wire, route) in sketch.wires.iter().zip(routes) {
         for &stop in route.iter().chain([&wire.to]) {
             links[wire.from].push(stop);
@@ -262,14 +271,16 @@ pub fn scene(sketch: &Sketch) -> Result<Scene> {
             1.0,
         ));
         let start = (middle(wire.from), stops[wire.from].y);
-        let (mut at, mut heading) = ((sides(wire.from)[1], start.1), 1.0);
+        let mut at = (sides(wire.from)[1], start.1);
+        let mut heading = 1.0;
         let mut curves = vec![[start, at, at]];
         for ([enter, leave], y, way) in legs {
             curves.extend([
                 bend(at, (enter, y), [heading, way]),
                 [(enter, y), (leave, y), (leave, y)],
             ]);
-            (at, heading) = ((leave, y), way);
+            at = (leave, y);
+            heading = way;
         }
         let (colour, width) = if wire.is_looped { (ALARM, 2.2) } else { (MUTED, 1.3) };
         scene.arrow(Primitive::Path { start, curves, colour, width, is_dashed: false });

@@ -68,7 +68,8 @@ impl<'a> Links<'a> {
             let is_level = passed.len() == 1;
             let mut own_lanes = rustc_hash::FxHashMap::default();
             let end = |&card: &usize| {
-                let (depth, half) = (depths[card], sketch.cards[card].width() / 2.0);
+                let depth = depths[card];
+                let half = sketch.cards[card].width() / 2.0;
                 let outermost = if is_right { rows[depth].1 } else { rows[depth].0 };
                 let is_open = (x[card] + side * half - outermost).abs() < 1.0;
                 let is_direct = is_open && !is_level && taken.insert((card, is_right));
@@ -93,7 +94,8 @@ impl<'a> Links<'a> {
 
     /// The way from a card to where its link passes the tree. `floor` is the bottom of its row.
     fn way_out(&self, bundle: &Bundle, end: &End, top: f64, floor: f64) -> Vec<PlotPoint> {
-        let (card, x) = (&self.sketch.cards[end.card], self.x[end.card]);
+        let card = &self.sketch.cards[end.card];
+        let x = self.x[end.card];
         let half = card.width() / 2.0;
         let Some(lane) = end.lane else {
             let y = top + card.height() / 2.0;
@@ -113,7 +115,8 @@ impl<'a> Links<'a> {
             let Some(out) = ways.next() else { continue };
             for back in ways {
                 let shared = usize::from(out.last() == back.last());
-                let (out, back) = (&out[..out.len() - shared], &back[..back.len() - shared]);
+                let out = &out[..out.len() - shared];
+                let back = &back[..back.len() - shared];
                 let points = out.iter().chain(back.iter().rev()).copied();
                 scene.arrow(Primitive::polyline(points, colour(), 1.4).dashed());
             }

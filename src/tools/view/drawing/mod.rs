@@ -56,7 +56,8 @@ impl Drawing {
         let mut top = HEADING;
         if !self.legend.is_empty() {
             for (at, &outcome) in self.legend.iter().enumerate() {
-                let (x, colour) = (at as f64 * 100.0, style::outcome(outcome));
+                let x = at as f64 * 100.0;
+                let colour = style::outcome(outcome);
                 whole.add(Primitive::Box {
                     at: [x, top, 14.0, 14.0],
                     radius: 3.0,
@@ -77,7 +78,8 @@ impl Drawing {
         let widest = scenes.iter().map(Scene::width).fold(1400.0, f64::max);
         for (sketch, scene) in self.sketches.iter().zip(scenes) {
             if left > 0.0 && left + scene.width() > widest {
-                (left, top) = (0.0, whole.bounds[3] + HEADING);
+                left = 0.0;
+                top = whole.bounds[3] + HEADING;
             }
             let heading = if self.sketches.len() > 1 { HEADING } else { 0.0 };
             if heading > 0.0 {

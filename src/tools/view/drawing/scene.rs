@@ -136,9 +136,10 @@ impl Primitive {
         let mut path = PathBuilder::new();
         match *self {
             Self::Box { at, radius, fill, edge } => {
-                let ([x, y, width, height], r) =
-                    (at.map(|number| number as f32), radius.min(at[3] / 2.0) as f32);
-                let (right, bottom) = (x + width, y + height);
+                let [x, y, width, height] = at.map(|number| number as f32);
+                let r = radius.min(at[3] / 2.0) as f32;
+                let right = x + width;
+                let bottom = y + height;
                 path.move_to(x, y + r);
                 let corners = [
                     [x, y + r, x, y, x + r, y],
@@ -209,7 +210,8 @@ impl Scene {
         let Primitive::Path { curves, colour, .. } = &mut path else { return };
         let Some(last @ &mut [from, _, tip]) = curves.last_mut() else { return };
         let length = (tip.0 - from.0).hypot(tip.1 - from.1).max(1e-9);
-        let (dx, dy) = ((tip.0 - from.0) / length, (tip.1 - from.1) / length);
+        let dx = (tip.0 - from.0) / length;
+        let dy = (tip.1 - from.1) / length;
         let back =
             |by: f64, aside: f64| (tip.0 - by * dx - aside * dy, tip.1 - by * dy + aside * dx);
         last[1..].fill(back(6.0, 0.0));

@@ -122,13 +122,16 @@ impl Sketcher<'_> {
         let mut sketch =
             Sketch { heading: self.heading("tree"), is_tree: true, ..Sketch::default() };
         // For each depth: the card that the next nodes hang from, and whether that is a machine.
-        let (mut parents, mut machines) = (Vec::<(Option<usize>, bool)>::new(), Vec::new());
-        let (mut badges, mut case, mut states) = (Vec::new(), String::new(), FxHashMap::default());
+        let mut parents = Vec::<(Option<usize>, bool)>::new();
+        let mut machines = Vec::new();
+        let mut badges = Vec::new();
+        let mut case = String::new();
+        let mut states = FxHashMap::default();
         let mut card_of_lane = Vec::new();
         for lane @ Lane { outlined, .. } in &self.observables().lanes {
             parents.truncate(outlined.depth);
-            let ((mut parent, is_state), card) =
-                (parents.last().copied().unwrap_or_default(), self.card(lane));
+            let (mut parent, is_state) = parents.last().copied().unwrap_or_default();
+            let card = self.card(lane);
             match outlined.key.clone() {
                 Some(title) if is_state => {
                     let state = Card {
@@ -234,7 +237,8 @@ impl Sketcher<'_> {
     }
 
     fn signal_card(&self, id: UnitId, columns: Option<&[Column]>) -> Card {
-        let (design, unit) = (&self.model.design, self.model.design.unit(id));
+        let design = &self.model.design;
+        let unit = self.model.design.unit(id);
         if design.level_of(id) != self.level {
             let detail = if design.level_of(id).is_none() { "of the model" } else { "" }.to_owned();
             return Card {
@@ -257,13 +261,14 @@ impl Sketcher<'_> {
         let formula = formula
             .map(|node| self.model.sources().excerpt(design.node(node).span, LONGEST_FORMULA));
         let title = unit.name.as_str().to_owned();
-        let (name, value) =
-            (columns.map(|_| title.clone()), columns.and_then(|columns| self.value(columns)));
+        let name = columns.map(|_| title.clone());
+        let value = columns.and_then(|columns| self.value(columns));
         Card { look, title, detail: formula.unwrap_or_default(), name, value, ..Card::default() }
     }
 
     pub fn diagram(&self) -> Sketch {
-        let (design, values) = (&self.model.design, &self.observables().values);
+        let design = &self.model.design;
+        let values = &self.observables().values;
         let values: IndexMap<_, _> =
             values.iter().map(|(unit, columns)| (*unit, &columns[..])).collect();
         let signals =
@@ -299,8 +304,8 @@ impl Sketcher<'_> {
                 is_looped,
             })
         };
-        let (cards, wires) =
-            (units.iter().map(card).collect(), pairs.into_iter().filter_map(wire).collect());
+        let cards = units.iter().map(card).collect();
+        let wires = pairs.into_iter().filter_map(wire).collect();
         Sketch { heading: self.heading("signals"), cards, wires, ..Sketch::default() }
     }
 }

@@ -109,7 +109,8 @@ impl Tidy<'_> {
         let cards = &self.sketch.cards;
         let mut rows = vec![(cards[0].badges_height(), cards[0].height())];
         for wire in &self.sketch.wires {
-            let (depth, card) = (depths[wire.to], &cards[wire.to]);
+            let depth = depths[wire.to];
+            let card = &cards[wire.to];
             rows.resize(rows.len().max(depth + 1), (0.0, 0.0));
             let label = if wire.label.is_empty() { 0.0 } else { LANE };
             let above =
@@ -133,8 +134,9 @@ impl Tidy<'_> {
     }
 
     fn draw_machine(&self, scene: &mut Scene, machine: usize, top: f64) {
-        let (all, (left, right), colour) =
-            (&self.transitions[machine], self.frame(machine), style::series(6));
+        let all = &self.transitions[machine];
+        let (left, right) = self.frame(machine);
+        let colour = style::series(6);
         let above = self.lanes_height(machine);
         let height = above + self.sketch.cards[self.children[machine][0]].height() + GAP;
         scene.add(Primitive::Box {
@@ -217,11 +219,13 @@ pub fn scene(sketch: &Sketch) -> Scene {
     let mut depths = vec![0; count];
     sketch.wires.iter().for_each(|wire| depths[wire.to] = depths[wire.from] + 1);
     let links = Links::new(sketch, &tidy.x, &depths, &tidy.extents(&depths));
-    let ((tops, bottoms), mut scene) = (tidy.place_down(&depths, &links), Scene::default());
+    let (tops, bottoms) = tidy.place_down(&depths, &links);
+    let mut scene = Scene::default();
     for (card, children) in
         tidy.children.iter().enumerate().filter(|(_, children)| !children.is_empty())
     {
-        let (x, bottom) = (tidy.x[card], tops[card] + sketch.cards[card].height());
+        let x = tidy.x[card];
+        let bottom = tops[card] + sketch.cards[card].height();
         if !tidy.transitions[card].is_empty() {
             scene.add(Primitive::polyline(
                 [(x, bottom), (x, tops[children[0]] - tidy.lanes_height(card))],
@@ -238,11 +242,11 @@ pub fn scene(sketch: &Sketch) -> Scene {
         sketch.cards[wire.to].outcome.map(|outcome| std::cmp::Reverse(outcome as u8))
     });
     for wire in wires {
-        let (child, from, to) = (&sketch.cards[wire.to], tidy.x[wire.from], tidy.x[wire.to]);
-        let (bottom, top) = (
-            tops[wire.from] + sketch.cards[wire.from].height(),
-            tops[wire.to] - child.badges_height(),
-        );
+        let child = &sketch.cards[wire.to];
+        let from = tidy.x[wire.from];
+        let to = tidy.x[wire.to];
+        let bottom = tops[wire.from] + sketch.cards[wire.from].height();
+        let top = tops[wire.to] - child.badges_height();
         let turn = bottoms[wire.from] + links.room(depths[wire.from]) + DROP / 2.0;
         let (colour, width) =
             child.outcome.map_or((tint(MUTED, 0.7), 1.3), |outcome| (style::outcome(outcome), 2.6));

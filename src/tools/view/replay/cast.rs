@@ -228,8 +228,8 @@ impl<'a> Caster<'a> {
     }
 
     fn values(&mut self) -> Vec<Named> {
-        let (design, seen) =
-            (&self.model.design, &self.model.outputs.observables[owner_index(self.level)]);
+        let design = &self.model.design;
+        let seen = &self.model.outputs.observables[owner_index(self.level)];
         let kept = at_most(seen.values.iter(), MOST_VALUES, "values", &mut self.cuts);
         let named = |(id, columns): &(_, Vec<Column>)| {
             let name = Key::shown(design.unit(*id).name.as_str());
@@ -275,7 +275,8 @@ impl<'a> Caster<'a> {
     }
 
     pub fn cast(mut self, cuts: &mut Vec<String>) -> ReplayCast {
-        let (model, level) = (self.model, self.level);
+        let model = self.model;
+        let level = self.level;
         let seen = &model.outputs.observables[owner_index(level)];
         let cast = ReplayCast {
             name: level.map(|group| model.design.group_name(group).to_owned()),

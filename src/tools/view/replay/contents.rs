@@ -53,8 +53,10 @@ pub struct Remark {
 impl Contents {
     pub fn of(model: &Compiled, title: &str) -> Self {
         let caster = |level| Caster::new(model, level);
-        let (mut own, mut cuts) = (caster(None), Vec::new());
-        let (panels, plan) = (own.panels(), &model.program.site.plan);
+        let mut own = caster(None);
+        let mut cuts = Vec::new();
+        let panels = own.panels();
+        let plan = &model.program.site.plan;
         let site = ReplaySite {
             walls: plan.fixed_walls().collect(),
             doors: plan.doors.clone(),
@@ -71,8 +73,9 @@ impl Contents {
         cuts.dedup();
         let cuts = cuts.iter().map(|cut| format!("Only {cut} are shown."));
         let notice = |(cast, level): (&ReplayCast, Level)| {
-            let (name, shown, size) =
-                (cast.name.as_ref()?, cast.agents.len(), model.program.size(level));
+            let name = cast.name.as_ref()?;
+            let shown = cast.agents.len();
+            let size = model.program.size(level);
             (shown < size)
                 .then(|| format!("Only {shown} of the {size} agents of {name} are shown."))
         };

@@ -184,7 +184,8 @@ impl Recorder for Replay {
         if self.status_bytes > MOST_STATUS_BYTES {
             return Ok(());
         }
-        let (row, stride) = (run.row() as u64 - self.contents.first_row, self.contents.stride);
+        let row = run.row() as u64 - self.contents.first_row;
+        let stride = self.contents.stride;
         self.read(run, row);
         self.close_ups.note(run, row, &self.values);
         let own = &self.contents.casts[0].feeds;

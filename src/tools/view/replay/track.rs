@@ -25,10 +25,11 @@ impl Track {
         if value.to_bits() == self.bits {
             return 0;
         }
-        let (before, is_exact) =
-            (self.bytes.len(), |short: f64| short.to_bits() == value.to_bits());
-        let (double, single, byte) =
-            (value.to_le_bytes(), (value as f32).to_le_bytes(), [value as u8]);
+        let before = self.bytes.len();
+        let is_exact = |short: f64| short.to_bits() == value.to_bits();
+        let double = value.to_le_bytes();
+        let single = (value as f32).to_le_bytes();
+        let byte = [value as u8];
         let (form, payload): (u64, &[u8]) = match () {
             () if is_exact(0.0) => (0, &[]),
             () if is_exact(f64::from(value as u8)) => (1, &byte),
@@ -37,12 +38,14 @@ impl Track {
         };
         push_whole(&mut self.bytes, (row - self.row) * 4 + form);
         self.bytes.extend_from_slice(payload);
-        (self.row, self.bits) = (row, value.to_bits());
+        self.row = row;
+        self.bits = value.to_bits();
         self.bytes.len() - before
     }
 
     fn changes(&self) -> impl Iterator<Item = (u64, f64)> {
-        let (mut rest, mut row) = (&self.bytes[..], 0);
+        let mut rest = &self.bytes[..];
+        let mut row = 0;
         std::iter::from_fn(move || {
             let head = rest.split_off(..=rest.iter().position(|&byte| byte < 128)?)?;
             let head =
@@ -60,9 +63,11 @@ impl Track {
 
     /// A track of each `stride`th row, with the values of some more rows, which are in order.
     pub fn with_rows(&self, stride: u64, rows: impl Iterator<Item = (u64, f64)>) -> Self {
-        let (mut merged, mut changes, mut rows) =
-            (Self::default(), self.changes().peekable(), rows.peekable());
-        let (mut value, mut resumed) = (0.0, u64::MAX);
+        let mut merged = Self::default();
+        let mut changes = self.changes().peekable();
+        let mut rows = rows.peekable();
+        let mut value = 0.0;
+        let mut resumed = u64::MAX;
         loop {
             let next = [changes.peek(), rows.peek()].map(|next| next.map_or(u64::MAX, |it| it.0));
             let row = next[0].min(next[1]).min(resumed);
@@ -80,7 +85,8 @@ impl Track {
 
     /// The track as it would be had only each `stride`th row been pushed.
     pub fn thinned(&self, stride: u64) -> Self {
-        let (mut thin, mut changes) = (Self::default(), self.changes().peekable());
+        let mut thin = Self::default();
+        let mut changes = self.changes().peekable();
         while let Some((row, value)) = changes.next() {
             let kept = row.next_multiple_of(stride);
             if changes.peek().is_none_or(|next| next.0 > kept) {

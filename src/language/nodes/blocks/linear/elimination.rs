@@ -69,7 +69,8 @@ impl<'g> Factors<'g> {
     }
 
     fn choose_column(&mut self, k: usize, scales: &[MatrixEntry]) {
-        let (ops, n) = (self.ops, self.n);
+        let ops = self.ops;
+        let n = self.n;
         let weight = |column: usize| {
             let scaled = |row: usize| ops.div(self.at(row, column), scales[row]);
             (k + 1..n).fold(scaled(k), |heaviest, row| ops.heavier(heaviest, scaled(row)))
@@ -85,7 +86,8 @@ impl<'g> Factors<'g> {
     }
 
     fn choose_row(&mut self, k: usize, scales: &mut [MatrixEntry]) {
-        let (ops, n) = (self.ops, self.n);
+        let ops = self.ops;
+        let n = self.n;
         let mut best = ops.div(self.at(k, k), scales[k]);
         for row in k + 1..n {
             let weight = ops.div(self.at(row, k), scales[row]);
@@ -104,7 +106,8 @@ impl<'g> Factors<'g> {
     }
 
     fn eliminate(&mut self, k: usize) {
-        let (ops, n) = (self.ops, self.n);
+        let ops = self.ops;
+        let n = self.n;
         // Below a pivot of 0 there are only zeros, and the determinant needs no NaN from them.
         let pivot = ops.select(self.at(k, k), self.at(k, k), Known(1.0));
         for row in k + 1..n {
@@ -131,7 +134,8 @@ impl<'g> Factors<'g> {
 
     /// The `x` of `L U x = b`, where `b` is 0 above its element `first`.
     fn substitute(&self, mut b: Vec<MatrixEntry>, first: usize) -> Vec<MatrixEntry> {
-        let (ops, n) = (self.ops, self.n);
+        let ops = self.ops;
+        let n = self.n;
         for row in first + 1..n {
             b[row] = (first..row).fold(b[row], |rest, k| ops.deduct(rest, self.at(row, k), b[k]));
         }

@@ -119,7 +119,8 @@ fn spoilt(
 }
 
 fn solve(b: &mut Block) -> Result<Value> {
-    let (matrix, right) = (b.numbers("a")?, b.numbers("b")?);
+    let matrix = b.numbers("a")?;
+    let right = b.numbers("b")?;
     let n = rows_of_square(b, "a", &matrix).inspect_err(|_| b.model.suppose(right.ty))?;
     let width = match right.ty.shape {
         Shape::Single if n == 1 => 1,

@@ -219,7 +219,8 @@ fn pause_resume(n: &mut LibraryNode) -> Result<()> {
     n.b.set(state, g.select(g.eq(n.status, IDLE), RESUMED as f64, state));
     n.set_running();
     let is_in = |wanted: usize| g.eq(state, wanted as f64);
-    let (pauses, resumes) = (g.or(is_in(RESUMED), is_in(ON_RESUME)), is_in(PAUSED));
+    let pauses = g.or(is_in(RESUMED), is_in(ON_RESUME));
+    let resumes = is_in(PAUSED);
     let unchanged = n.b.label();
     n.b.jump_if(g.not(g.select(is_asked, pauses, resumes)), unchanged);
     n.b.set(state, g.select(is_asked, ON_PAUSE as f64, ON_RESUME as f64));

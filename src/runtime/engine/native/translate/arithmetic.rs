@@ -39,7 +39,8 @@ impl Translator<'_> {
     }
 
     pub(super) fn binary(&mut self, op: Binary, a: Register, b: Register) -> Held {
-        let (a, b) = (self.held(a), self.held(b));
+        let a = self.held(a);
+        let b = self.held(b);
         if let (
             Binary::Equal | Binary::NotEqual,
             (held, Held::Number(number)) | (Held::Number(number), held),
@@ -49,7 +50,8 @@ impl Translator<'_> {
             let condition = if op == Binary::Equal { IntCC::Equal } else { IntCC::NotEqual };
             return Held::Truth(self.compare_bits(condition, held, number));
         }
-        let (a, b) = (self.as_float(a), self.as_float(b));
+        let a = self.as_float(a);
+        let b = self.as_float(b);
         let mut compare = |condition| Held::Truth(self.b.ins().fcmp(condition, a, b));
         Held::Float(match op {
             Binary::Less => return compare(FloatCC::LessThan),
@@ -57,7 +59,8 @@ impl Translator<'_> {
             Binary::Equal => return compare(FloatCC::Equal),
             Binary::NotEqual => return compare(FloatCC::NotEqual),
             Binary::Outweighs => {
-                let (a, b) = (self.b.ins().fabs(a), self.b.ins().fabs(b));
+                let a = self.b.ins().fabs(a);
+                let b = self.b.ins().fabs(b);
                 return Held::Truth(self.b.ins().fcmp(FloatCC::GreaterThan, a, b));
             }
             Binary::Add => self.b.ins().fadd(a, b),
@@ -71,7 +74,9 @@ impl Translator<'_> {
     }
 
     pub(super) fn select(&mut self, when: Register, then: Register, otherwise: Register) -> Held {
-        let (when, then, otherwise) = (self.truth(when), self.held(then), self.held(otherwise));
+        let when = self.truth(when);
+        let then = self.held(then);
+        let otherwise = self.held(otherwise);
         match (then, otherwise) {
             (Held::Truth(then), Held::Number(zero)) if zero.to_bits() == 0 => {
                 Held::Truth(self.b.ins().band(when, then))
@@ -80,7 +85,8 @@ impl Translator<'_> {
                 Held::Truth(self.b.ins().bor(when, otherwise))
             }
             _ => {
-                let (then, otherwise) = (self.as_float(then), self.as_float(otherwise));
+                let then = self.as_float(then);
+                let otherwise = self.as_float(otherwise);
                 Held::Float(self.b.ins().select(when, then, otherwise))
             }
         }

@@ -54,17 +54,16 @@ impl Translator<'_> {
 
     pub fn whole(&mut self, register: Register, len: usize) -> Value {
         let float = self.float(register);
-        let (whole, last, first) = (
-            self.b.ins().fcvt_to_sint_sat(I64, float),
-            self.b.ins().iconst(I64, len as i64 - 1),
-            self.b.ins().iconst(I64, 0),
-        );
+        let whole = self.b.ins().fcvt_to_sint_sat(I64, float);
+        let last = self.b.ins().iconst(I64, len as i64 - 1);
+        let first = self.b.ins().iconst(I64, 0);
         let whole = self.b.ins().smin(whole, last);
         self.b.ins().smax(whole, first)
     }
 
     pub fn element(&mut self, array: Slot, index: Register) -> (Value, i32) {
-        let (place, address) = (self.shared.program.place(array), self.address(array));
+        let place = self.shared.program.place(array);
+        let address = self.address(array);
         self.indexed(address, index, place.len, place.agents)
     }
 

@@ -206,7 +206,8 @@ impl Translator<'_> {
 
     /// Emits a roll as a loop.
     fn roll(&mut self, start: usize, roll @ Roll { period, turns, .. }: Roll) {
-        let (program, code) = (self.shared.program, &self.procedure.code);
+        let program = self.shared.program;
+        let code = &self.procedure.code;
         let top = self.b.create_block();
         let turn = self.b.declare_var(I64);
         let zero = self.b.ins().iconst(I64, 0);
@@ -257,10 +258,8 @@ impl Translator<'_> {
                 );
             }
         }
-        let (fault, value) = (
-            self.b.append_block_param(self.failed, I32),
-            self.b.append_block_param(self.failed, F64),
-        );
+        let fault = self.b.append_block_param(self.failed, I32);
+        let value = self.b.append_block_param(self.failed, F64);
         self.b.switch_to_block(self.failed);
         self.set_field(offset_of!(CallFrame, fault), fault);
         self.set_field(offset_of!(CallFrame, value), value);
@@ -397,22 +396,22 @@ impl Translator<'_> {
     fn effect(&mut self, position: usize, instruction: &Instruction) {
         match *instruction {
             Instruction::Store(slot, value) => {
-                let (address, value) = (self.address(slot), self.float(value));
+                let address = self.address(slot);
+                let value = self.float(value);
                 self.store(address, value);
                 if let Some(&variable) = self.promoted.get(&slot) {
                     self.b.def_var(variable, value);
                 }
             }
             Instruction::StoreAt { array, index, value } => {
-                let (address, value) = (self.element(array, index), self.float(value));
+                let address = self.element(array, index);
+                let value = self.float(value);
                 self.store(address, value);
             }
             Instruction::Check { failed, value, fault } => {
-                let (failed, fault, value) = (
-                    self.truth(failed),
-                    self.b.ins().iconst(I32, i64::from(fault.0)),
-                    self.float(value),
-                );
+                let failed = self.truth(failed);
+                let fault = self.b.ins().iconst(I32, i64::from(fault.0));
+                let value = self.float(value);
                 self.leave_if(failed, self.failed, &[fault.into(), value.into()]);
             }
             Instruction::Jump(label) => {
@@ -421,14 +420,15 @@ impl Translator<'_> {
                 self.is_open = false;
             }
             Instruction::Branch { condition, yes, no } => {
-                let (condition, yes, no) =
-                    (self.truth(condition), self.target(yes), self.target(no));
+                let condition = self.truth(condition);
+                let yes = self.target(yes);
+                let no = self.target(no);
                 self.branch(condition, yes, no);
             }
             Instruction::Dispatch { index, ref targets } => {
                 // The index is whole, so adding 2^52 leaves it in the low bits.
-                let (index, shifter) =
-                    (self.float(index), self.b.ins().f64const((1u64 << 52) as f64));
+                let index = self.float(index);
+                let shifter = self.b.ins().f64const((1u64 << 52) as f64);
                 let shifted = self.b.ins().fadd(index, shifter);
                 let bits = self.b.ins().bitcast(I64, MemFlagsData::new(), shifted);
                 let index = self.b.ins().ireduce(I32, bits);
@@ -453,17 +453,13 @@ impl Translator<'_> {
             }
             Instruction::NextAgent { again } => {
                 let agent = self.b.use_var(self.agent);
-                let (agent, end) = (
-                    self.b.ins().iadd_imm_u(agent, 1),
-                    self.field(I64, offset_of!(CallFrame, end)),
-                );
+                let agent = self.b.ins().iadd_imm_u(agent, 1);
+                let end = self.field(I64, offset_of!(CallFrame, end));
                 self.set_field(offset_of!(CallFrame, agent), agent);
                 self.set_agent(agent);
-                let (more, again, done) = (
-                    self.b.ins().icmp(IntCC::UnsignedLessThan, agent, end),
-                    self.target(again),
-                    self.block(position + 1),
-                );
+                let more = self.b.ins().icmp(IntCC::UnsignedLessThan, agent, end);
+                let again = self.target(again);
+                let done = self.block(position + 1);
                 self.branch(more, again, done);
             }
             // A label has started its block already, and an empty procedure needs no call.

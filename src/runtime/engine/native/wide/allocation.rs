@@ -118,7 +118,8 @@ mod tests {
         ops.extend((0..40).map(|at| VectorOp::Binary(OfTwo::Add, at * 7 % 25, at + 24)));
         for registers in [3, 14, 32] {
             let allocation = allocate(&ops, registers);
-            let (mut held, mut stack) = (vec![None; registers], vec![None; allocation.places]);
+            let mut held = vec![None; registers];
+            let mut stack = vec![None; allocation.places];
             let mut computed = 0;
             for &placed in allocation.before_loop.iter().chain(&allocation.body) {
                 match placed {

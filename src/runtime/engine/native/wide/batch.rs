@@ -51,7 +51,8 @@ impl Batch<'_> {
     /// lie within the columns and be `safe`. Unless the plan is one loop without buffers, there may
     /// be `LANES` at most. Nothing else may use their cells, or write the shared ones.
     pub unsafe fn run(&mut self, procedure: ProcedureId, lanes: u64) -> Result<(), Stop> {
-        let (steps, base) = (&self.plan.procedures[&procedure], self.waiting.len());
+        let steps = &self.plan.procedures[&procedure];
+        let base = self.waiting.len();
         self.waiting.resize(base + steps.len() + 1, 0);
         self.waiting[base] = lanes;
         let mut at = 0;
@@ -63,7 +64,8 @@ impl Batch<'_> {
             }
             // SAFETY: the caller vouches for the same.
             let reports = unsafe { self.work(step, active) }?;
-            let (mut left, next) = (active & self.live, at);
+            let mut left = active & self.live;
+            let next = at;
             for (number, &target) in step.targets.iter().chain([&step.otherwise]).enumerate() {
                 let is_last = number == step.targets.len();
                 let going = if is_last { left } else { left & self.report(reports + number) };
@@ -141,7 +143,8 @@ impl Batch<'_> {
 
     /// Gives the cell of an array for a lane and an index, which is clamped.
     fn array<'s>(&'s self, array: Slot) -> impl Fn(usize, f64) -> &'s AtomicF64 {
-        let (program, memory) = (&self.runtime.program, self.memory.cells());
+        let program = &self.runtime.program;
+        let memory = self.memory.cells();
         let place = program.place(array);
         let (cells, per_lane, stride) = match self.plan.across.address(program, array) {
             None => (&memory[place.offset..], 0, 1),

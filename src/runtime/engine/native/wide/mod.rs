@@ -91,7 +91,8 @@ impl<'a> Wide<'a> {
         let most = if self.is_straight() { agents.len().max(1) } else { LANES };
         let mut batch = self.batch(runtime, &runtime.memory, buffers);
         for first in agents.clone().step_by(most) {
-            (batch.first, batch.count) = (first, most.min(agents.end - first));
+            batch.first = first;
+            batch.count = most.min(agents.end - first);
             batch.live = u64::MAX >> LANES.saturating_sub(batch.count);
             // SAFETY: the scratch was made for the plan, and the caller vouches for the rest.
             unsafe { batch.run(self.procedure, batch.live) }?;

@@ -30,7 +30,8 @@ struct Turn<'a> {
 }
 
 pub fn compile(ops: &[VectorOp], isa: &dyn TargetIsa) -> Option<Vec<u8>> {
-    let (mut context, mut variables) = (Context::new(), FunctionBuilderContext::new());
+    let mut context = Context::new();
+    let mut variables = FunctionBuilderContext::new();
     context.func.signature = signature(isa);
     let mut b = FunctionBuilder::new(&mut context.func, &mut variables);
     let [start, top, end] = [(); 3].map(|()| b.create_block());
@@ -39,7 +40,8 @@ pub fn compile(ops: &[VectorOp], isa: &dyn TargetIsa) -> Option<Vec<u8>> {
     let &[columns, shared, scratch, count, active, first] = b.block_params(start) else {
         unreachable!("the signature has six parameters")
     };
-    let (zero, lane) = (b.ins().iconst(I64, 0), b.append_block_param(top, I64));
+    let zero = b.ins().iconst(I64, 0);
+    let lane = b.append_block_param(top, I64);
     b.ins().jump(top, &[zero.into()]);
     b.switch_to_block(top);
     let mut turn = Turn { b, columns, shared, scratch, active, first, lane, values: Vec::new() };

@@ -128,7 +128,8 @@ impl WidePlan {
 }
 
 fn with_callees(program: &Program, root: ProcedureId, across: Across) -> Option<Vec<ProcedureId>> {
-    let (mut found, mut length) = (indexmap::IndexSet::from([root]), 0);
+    let mut found = indexmap::IndexSet::from([root]);
+    let mut length = 0;
     for next in 0.. {
         let Some(&id) = found.get_index(next) else { break };
         for instruction in &program.procedures[id.0 as usize].code {
@@ -231,7 +232,9 @@ impl Planner<'_> {
     }
 
     fn cuts(&self) -> Vec<Range<usize>> {
-        let (mut cuts, mut checks, mut is_closed) = (Vec::<Range<usize>>::new(), 0, true);
+        let mut cuts = Vec::<Range<usize>>::new();
+        let mut checks = 0;
+        let mut is_closed = true;
         for (position, instruction) in self.procedure.code.iter().enumerate() {
             let stands_alone = self.stands_alone(instruction);
             let starts = is_closed || stands_alone || matches!(instruction, Instruction::Label);
@@ -261,7 +264,8 @@ impl Planner<'_> {
     }
 
     fn steps(&mut self) -> Option<Vec<WideStep>> {
-        let (procedure, cuts) = (self.procedure, self.cuts());
+        let procedure = self.procedure;
+        let cuts = self.cuts();
         let mut last_reads = vec![0; procedure.registers];
         for (position, instruction) in procedure.code.iter().enumerate() {
             self.reads(instruction).into_iter().for_each(|it| last_reads[it as usize] = position);
@@ -313,7 +317,8 @@ impl Planner<'_> {
         code: &[Instruction],
         is_read_later: impl Fn(Register) -> bool,
     ) -> Option<(WideWork, usize)> {
-        let (mut b, mut checks) = (LoopBuilder::default(), Vec::new());
+        let mut b = LoopBuilder::default();
+        let mut checks = Vec::new();
         for instruction in code {
             for register in self.reads(instruction) {
                 if !b.holds(register) {

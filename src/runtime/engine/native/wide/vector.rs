@@ -177,7 +177,8 @@ impl LoopBuilder {
 
     /// Both orders together keep a NaN, and put -0 below 0.
     fn minimum(&mut self, a: Vector, b: Vector) -> Vector {
-        let (one, other) = (self.binary(OfTwo::Lesser, a, b), self.binary(OfTwo::Lesser, b, a));
+        let one = self.binary(OfTwo::Lesser, a, b);
+        let other = self.binary(OfTwo::Lesser, b, a);
         self.binary(OfTwo::Or, one, other)
     }
 
@@ -273,7 +274,8 @@ impl LoopBuilder {
     }
 
     fn of_two(&mut self, op: Binary, a: Register, b: Register) -> LaneValue {
-        let (a, b) = (self.float(a), self.float(b));
+        let a = self.float(a);
+        let b = self.float(b);
         let mut compare =
             |comparison| LaneValue::Mask(self.op(VectorOp::Compare(comparison, a, b)));
         LaneValue::Float(match op {
@@ -282,7 +284,8 @@ impl LoopBuilder {
             Binary::Equal => return compare(Comparison::Equal),
             Binary::NotEqual => return compare(Comparison::NotEqual),
             Binary::Outweighs => {
-                let (a, b) = (self.abs(a), self.abs(b));
+                let a = self.abs(a);
+                let b = self.abs(b);
                 return LaneValue::Mask(self.op(VectorOp::Compare(Comparison::Less, b, a)));
             }
             Binary::Add => self.binary(OfTwo::Add, a, b),
@@ -291,7 +294,8 @@ impl LoopBuilder {
             Binary::Divide => self.binary(OfTwo::Divide, a, b),
             Binary::Min => self.minimum(a, b),
             Binary::Max => {
-                let (a, b) = (self.negated(a), self.negated(b));
+                let a = self.negated(a);
+                let b = self.negated(b);
                 let least = self.minimum(a, b);
                 self.negated(least)
             }
@@ -311,7 +315,8 @@ impl LoopBuilder {
                 LaneValue::Mask(self.binary(OfTwo::Or, mask, otherwise))
             }
             _ => {
-                let (then, otherwise) = (self.float(then), self.float(otherwise));
+                let then = self.float(then);
+                let otherwise = self.float(otherwise);
                 LaneValue::Float(self.op(VectorOp::Blend { mask, then, otherwise }))
             }
         }

@@ -38,7 +38,8 @@ pub fn compile(ops: &[VectorOp], width: usize) -> Option<Vec<u8>> {
     let mut bytes = vec![0; NUMBERS];
     bytes.extend(tables.chain(constants.iter().copied()).flat_map(u64::to_le_bytes));
     bytes.resize(bytes.len().next_multiple_of(64), 0);
-    let (encoder, is_512) = (Encoder::new(64), width == 8);
+    let encoder = Encoder::new(64);
+    let is_512 = width == 8;
     let mut assembler = Assembler { ops, is_512, constants, encoder, position: 0, in_k1: None };
     assembler.emit(Instruction::with_branch(Code::Jmp_rel32_64, bytes.len() as u64)).ok()?;
     bytes[..assembler.position].copy_from_slice(&assembler.encoder.take_buffer());
@@ -125,7 +126,8 @@ impl Assembler<'_> {
             Placed::Reload { to, place } => return self.load(self.vector(to), at(RSP, 64 * place)),
             Placed::Op { value, to, from } => (value, to, from.map(|from| self.vector(from))),
         };
-        let (low, to) = (Register::XMM0 + to as u32, self.vector(to));
+        let low = Register::XMM0 + to as u32;
+        let to = self.vector(to);
         match self.ops[value] {
             VectorOp::Constant(bits) => {
                 let place = CONSTANTS + 8 * self.constants.get_index_of(&bits).unwrap_or(0);
