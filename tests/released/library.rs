@@ -4,13 +4,16 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use blocktree::{Engine, Error, ErrorKind, Model, Options, Recording, Simulation, Snapshot, Trace};
+use blocktree::{
+    Engine, Error, ErrorDetail, ErrorKind, Location, Model, Options, Recording, Simulation,
+    Snapshot, Trace,
+};
 
 use crate::support::project;
 
 #[test]
 fn a_model_is_loaded_and_run() -> Result<(), Error> {
-    let path = project("tests/released/models/circle.yaml");
+    let path = project("models/circle.yaml");
     let model = Model::load(path, &Options::new().dt(0.001).until(1))?;
     let trace = model.run()?;
     let x = trace.column("x").unwrap();
@@ -68,7 +71,8 @@ expect: [{always: t < 2}]
     let groups: Vec<(&str, &Trace)> = recording.groups().collect();
     assert_eq!(groups[0].0, "ants");
     assert_eq!(recording.results().column("total"), Some(&[10.0][..]));
-    let (failures, messages): (&[String], &[String]) = (recording.failures(), recording.messages());
+    let failures: &[String] = recording.failures();
+    let messages: &[String] = recording.messages();
     assert_eq!((failures.len(), messages), (1, &["t = 1: hello".to_owned()][..]));
 
     let mut simulation: Simulation = model.start()?;
@@ -82,4 +86,37 @@ expect: [{always: t < 2}]
     assert!(![ErrorKind::Run, ErrorKind::Interrupted].contains(&error.kind()));
     let _: Box<dyn std::error::Error + Send + Sync> = error.into();
     Ok(())
+}
+
+#[test]
+fn a_tree_is_changed_while_it_runs() -> Result<(), Error> {
+    let text = "solver: {dt: 1}\ntree: {name: plan, slot: {call: twice, args: [3]}}";
+    let options = Options::new().function("twice", |arguments| 2.0 * arguments[0]);
+    let mut simulation = Model::parse(text, &options)?.start()?;
+    assert_eq!(simulation.get("plan")?, [6.0]);
+    simulation.replace("plan", "say: new")?;
+    simulation.spawn("say: goal")?;
+    simulation.step()?;
+    assert_eq!(simulation.take_messages(), ["t = 1: new", "t = 1: goal"]);
+    Ok(())
+}
+
+#[test]
+fn a_saved_state_goes_on_under_error_control() -> Result<(), Error> {
+    let options = Options::new().method("rk45").rtol(1e-9).atol(1e-12).max_step(0.1);
+    let options = options.start_from(project("tests/released/stored/halfway.json"));
+    let trace = Model::load(project("tests/released/inputs/decay.yaml"), &options)?.run()?;
+    assert!((trace.column("x").unwrap()[5] - f64::exp(-1.0)).abs() < 1e-6);
+    Ok(())
+}
+
+#[test]
+fn an_error_has_its_code_and_details() {
+    let text = "params: {speed: 1}\nsignals: {x: 2 * sped}";
+    let error = Model::parse(text, &Options::new()).unwrap_err();
+    assert_eq!(error.code(), "invalid-model");
+    let ErrorDetail { message, places, hint, .. } = &error.details()[0];
+    let Location { line, column, .. } = places[0];
+    assert_eq!((line, column), (2, 18));
+    assert!(message.contains("sped") && hint.is_some());
 }
