@@ -184,6 +184,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     }
     let runs = arguments.runs(sweep.count);
     let mut table = TableWriter::open(&path, &sweep, &runs, arguments.resume)?;
+    if table.starts_over {
+        tell("starting over, since another version of blocktree made the rows that are there");
+    }
     let first = table.next.min(runs.end);
     let ahead: Vec<_> = table.ahead.keys().copied().collect();
     let mut done = first - runs.start + ahead.len() as u64;

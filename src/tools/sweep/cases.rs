@@ -10,7 +10,7 @@ use crate::foundation::syntax::text;
 use crate::runtime::sim::{Code, Error, ErrorKind};
 
 /// A column `seed` gives each case its seed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Cases {
     pub names: Vec<String>,
     pub rows: Vec<Vec<String>>,

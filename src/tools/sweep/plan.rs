@@ -12,7 +12,7 @@ pub fn check_syntax(value: &str) -> Result<()> {
 }
 
 /// The values of one param. Each is a number or an expression, as for `--set`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub enum Values {
     List(Vec<String>),
     /// `(first + i * step) / scale`, so that `0:1:0.1` has 0.3 itself.
@@ -114,7 +114,7 @@ impl Values {
 }
 
 /// Runs go through the cases, then each varied param in turn, and fastest through the seeds.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Plan {
     pub cases: Option<Cases>,
     pub varied: Vec<(String, Values)>,

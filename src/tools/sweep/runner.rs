@@ -1,6 +1,5 @@
 //! Makes the row of one run of a plan.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::Plan;
@@ -10,6 +9,7 @@ use crate::foundation::diagnostic::{Diagnostic, FileCache, Report};
 use crate::foundation::syntax::number::{exact, finite};
 use crate::ir::Clock;
 use crate::runtime::engine::Backoff;
+use crate::runtime::sim::state::checksum;
 use crate::runtime::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run, SideBySide};
 use crate::tools::trace::outcome::{ENDS_ONLY, RunOutcome};
 use crate::tools::trace::verdict::Judge;
@@ -170,25 +170,14 @@ impl Sweep {
         self.inputs.len() + self.model.outputs.results.len()
     }
 
-    /// Differs if anything does that a row depends on.
-    pub fn fingerprint(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
+    /// Differs if anything does that a row depends on: a file, an option or the plan.
+    pub fn fingerprint(&self) -> String {
         let Options { params, solver, .. } = &self.models.options;
-        let mut texts: Vec<_> =
-            self.models.document.sources.cache.files.values().map(|file| &file.1).collect();
-        texts.sort();
-        // Stored tables hold the hash of this text, so a newer setting counts only where it is used.
-        let Plan { cases, varied, sample, seeds, margins, find } = &self.plan;
-        let newer = if *margins || find.is_some() {
-            format!(", margins: {margins}, find: {find:?}")
-        } else {
-            String::new()
-        };
-        let plan = format!(
-            "Plan {{ cases: {cases:?}, varied: {varied:?}, sample: {sample:?}, seeds: {seeds:?}{newer} }}"
-        );
-        (env!("CARGO_PKG_VERSION"), texts, params, solver, plan).hash(&mut hasher);
-        hasher.finish()
+        let files = self.models.document.sources.cache.files.values();
+        // The same files may be reached by other paths, and so in another order.
+        let mut files: Vec<_> = files.map(|(_, text)| checksum(text)).collect();
+        files.sort();
+        checksum(&serde_json::json!([files, params, solver, self.plan]).to_string())
     }
 
     pub(super) fn case(&self, run: u64) -> Vec<String> {
