@@ -73,6 +73,9 @@ impl ModelSource {
         let model =
             Model(Compiled::load_with(self.cache.clone(), self.input(), options, &requests)?);
         self.cache = model.0.sources().cache.clone();
+        for (path, text) in self.cache.logs.streamed_texts()? {
+            self.cache.hold(&path, text.into());
+        }
         // This puts the references in the cache.
         Judge::new(&model.0, &mut self.cache);
         Ok(model)

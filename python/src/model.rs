@@ -72,7 +72,7 @@ impl Recipe {
                 model: self.model,
                 is_text: self.is_text,
                 saves: self.saves,
-                cache: FileCache { files: files.collect() },
+                cache: FileCache { files: files.collect(), ..FileCache::default() },
             },
             options,
         ))

@@ -60,6 +60,10 @@ impl ReadInputs for Lowerer<'_> {
         Ok((source, self.sources.text(source).clone()))
     }
 
+    fn sources(&mut self) -> &mut crate::foundation::diagnostic::Sources {
+        self.sources
+    }
+
     fn tags(&mut self) -> Vec<(f64, Term)> {
         let design = self.design;
         let is_seen = |&node: &NodeId| {

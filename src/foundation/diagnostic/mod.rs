@@ -50,6 +50,8 @@ struct SourceText {
     text: Arc<str>,
     /// The number of the line that the text starts with.
     first_line: usize,
+    /// It is one line of its file.
+    is_excerpt: bool,
 }
 
 /// Every text that a model was read from.
@@ -66,6 +68,18 @@ pub struct Sources {
 pub struct FileCache {
     /// By each path that was asked for: the file's one true path, and its text.
     pub files: std::collections::BTreeMap<PathBuf, (PathBuf, Arc<str>)>,
+    /// The numbers that `table` has taken from files.
+    pub logs: super::syntax::table::LogCache,
+}
+
+impl FileCache {
+    /// Keeps a file's text, unless one is kept for this path already.
+    pub fn hold(&mut self, path: &Path, text: Arc<str>) {
+        if !self.files.contains_key(path) {
+            let true_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+            self.files.insert(path.to_owned(), (true_path, text));
+        }
+    }
 }
 
 impl Sources {
@@ -76,6 +90,7 @@ impl Sources {
             path: None,
             text: text.into(),
             first_line: 1,
+            is_excerpt: false,
         });
         self.all.len() as u32 - 1
     }
@@ -88,7 +103,14 @@ impl Sources {
 
     /// Adds one line of a file that is too long to keep.
     pub fn add_line(&mut self, path: &Path, number: usize, text: String) -> u32 {
+        let is_same = |old: &SourceText| {
+            old.is_excerpt && old.first_line == number && old.path.as_deref() == Some(path)
+        };
+        if let Some(source) = self.all.iter().position(is_same) {
+            return source as u32;
+        }
         let source = self.add_file(path, text);
+        self.all[source as usize].is_excerpt = true;
         self.all[source as usize].first_line = number;
         source
     }
@@ -98,7 +120,9 @@ impl Sources {
     }
 
     pub fn find(&self, path: &Path) -> Option<u32> {
-        self.all.iter().position(|source| source.path.as_deref() == Some(path)).map(|at| at as u32)
+        let is_it =
+            |source: &SourceText| !source.is_excerpt && source.path.as_deref() == Some(path);
+        self.all.iter().position(is_it).map(|at| at as u32)
     }
 
     pub fn text(&self, source: u32) -> &Arc<str> {

@@ -201,6 +201,7 @@ pub trait ReadInputs {
     fn symbol(&self, name: &str) -> f64;
     /// Reads a file that the model names. Returns its source and its text.
     fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)>;
+    fn sources(&mut self) -> &mut crate::foundation::diagnostic::Sources;
     /// Each tag that can be seen from here, and whether its node is running.
     fn tags(&mut self) -> Vec<(f64, Term)>;
     /// Marks `input` as an unknown of the algebraic loop that it is in.

@@ -176,6 +176,8 @@ impl Sweep {
         let files = self.models.document.sources.cache.files.values();
         // The same files may be reached by other paths, and so in another order.
         let mut files: Vec<_> = files.map(|(_, text)| checksum(text)).collect();
+        let logs = self.models.document.sources.cache.logs.streamed_texts().unwrap_or_default();
+        files.extend(logs.iter().map(|(_, text)| checksum(text)));
         files.sort();
         checksum(&serde_json::json!([files, params, solver, self.plan]).to_string())
     }

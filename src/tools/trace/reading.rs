@@ -37,7 +37,7 @@ impl<'a> TraceTable<'a> {
             ));
         }
         let time = table.time_column(timing)?.unwrap_or(0);
-        let times = table.times(time, timing, |_| {})?;
+        let times = table.times(time, timing)?;
         let doubts = table.doubts(timing, &times, &wanted);
         if table.header.get(1).is_some_and(|name| name == "id") && times.extent.has_jumps() {
             let message = "this is a group's file, with a row for each agent";
@@ -145,14 +145,9 @@ impl<'a> TraceFile<'a> {
     }
 
     /// A message with a source that holds only the line that it points at.
-    fn quoted(&self, mut message: Diagnostic) -> (Diagnostic, Sources) {
+    fn quoted(&self, message: Diagnostic) -> (Diagnostic, Sources) {
         let mut sources = Sources::default();
-        if let Some(span) = &mut message.span {
-            let line = self.text.numbered_lines().find(|line| line.start == span.start as usize);
-            let (number, text) = line.map_or((1, String::new()), |line| (line.number, line.text));
-            (span.start, span.end) = (0, span.end - span.start);
-            sources.add_line(self.path, number, text);
-        }
+        let message = self.text.quote(message, self.path, &mut sources);
         (message, sources)
     }
 }

@@ -1,23 +1,26 @@
 //! Reads CSV files as people and spreadsheets save them.
 //!
-//! `header` finds the delimiter and the names, `time` reads the column of times, and `numbers` the
-//! other cells. A table keeps no rows: whatever needs them reads the text again through `rows`.
+//! `rows` cuts the text into cells, `header` finds the delimiter and the names, `time` reads the column
+//! of times, and `numbers` the other cells. A [`Table`] keeps no rows. One pass checks the times and
+//! surveys all columns, and whatever needs the rows later reads the text again. `log` keeps the
+//! numbers for the block `table`, and `grid` reads a whole file as a matrix.
 
 mod grid;
 mod header;
+mod log;
 mod numbers;
 mod rows;
 mod time;
 
 use std::cell::OnceCell;
-use std::io::Read;
 
 pub use grid::NumberGrid;
+pub use log::{LogCache, TimeSeries};
 pub use numbers::CellFormat;
 pub use rows::Row;
 pub use time::{Extent, Times, Timing};
 
-use super::text::{Line, Stream};
+use super::text::Stream;
 use crate::foundation::diagnostic::{Diagnostic, Result, Span, counted, suggest};
 
 /// How to read a trace that another tool wrote.
@@ -40,30 +43,31 @@ pub struct Table<'a> {
     pub header_span: Span,
     /// The rows that start before this byte hold no data.
     start: u64,
-    survey: OnceCell<numbers::NumberSurvey>,
+    survey: OnceCell<numbers::Survey>,
 }
 
 /// Names match whatever their case and spaces.
 pub fn same_name(a: &str, b: &str) -> bool {
-    let letters = |name: &'_ str| -> String {
-        name.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase).collect()
-    };
-    letters(a) == letters(b)
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase)
+    }
+    letters(a).eq(letters(b))
 }
 
 /// The index of a column that is picked by its number, from 1.
-pub fn position(column: &str) -> Option<usize> {
+fn position(column: &str) -> Option<usize> {
     column.parse::<usize>().ok()?.checked_sub(1)
 }
 
 /// `True` and `False` in any case, as 1 and 0.
 pub fn truth(cell: &str) -> Option<f64> {
-    ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word)).map(|at| at as f64)
-}
-
-/// Whether a cell is a number with either decimal mark.
-fn is_number(cell: &str) -> bool {
-    plain(unquoted(cell)).replace(',', ".").parse::<f64>().is_ok()
+    if cell.eq_ignore_ascii_case("true") {
+        Some(1.0)
+    } else if cell.eq_ignore_ascii_case("false") {
+        Some(0.0)
+    } else {
+        None
+    }
 }
 
 /// A cell without the typographer's minus and spaces.
@@ -73,31 +77,9 @@ fn plain(cell: &str) -> String {
     cell
 }
 
-/// Text that is UTF-8 already and rows of any length leave the reader no way to fail.
-fn reader(text: &dyn Stream, delimiter: u8, trim: csv::Trim) -> csv::Reader<Box<dyn Read + '_>> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(trim);
-    builder.from_reader(text.stream())
-}
-
-fn records(text: &dyn Stream, delimiter: u8) -> impl Iterator<Item = csv::StringRecord> {
-    reader(text, delimiter, csv::Trim::All).into_records().map_while(Result::ok).filter(is_filled)
-}
-
-fn is_filled(record: &csv::StringRecord) -> bool {
-    record.iter().any(|cell| !cell.trim().is_empty())
-}
-
 /// A space before a quote makes the CSV reader keep the quotes.
 fn unquoted(cell: &str) -> &str {
     cell.strip_prefix('"').and_then(|inside| inside.strip_suffix('"')).unwrap_or(cell).trim()
-}
-
-/// `#N/A`, `#DIV/0!` and their kin are what a spreadsheet writes for an error.
-fn is_comment(record: &csv::StringRecord) -> bool {
-    let Some(rest) = record[0].trim().strip_prefix('#') else { return false };
-    let is_shouted = !rest.contains(|c: char| c.is_lowercase() || c.is_whitespace());
-    !(is_shouted && (rest.ends_with(['!', '?']) || rest.starts_with('N')))
 }
 
 impl Table<'_> {
@@ -119,13 +101,16 @@ impl Table<'_> {
         let matching = |fits: &dyn Fn(&str) -> bool| -> Vec<usize> {
             (0..self.header.len()).filter(|&index| fits(&self.header[index])).collect()
         };
-        let exact = matching(&|cell| cell == name);
-        let found = if exact.is_empty() { matching(&|cell| same_name(cell, name)) } else { exact };
+        let mut found = matching(&|cell| cell == name);
+        if found.is_empty() {
+            found = matching(&|cell| same_name(cell, name));
+        }
         match found[..] {
             [index] => Ok(index),
-            [] => position(name)
-                .filter(|&index| index < self.header.len())
-                .ok_or_else(|| self.no_column(name)),
+            [] => match position(name) {
+                Some(index) if index < self.header.len() => Ok(index),
+                _ => Err(self.no_column(name)),
+            },
             _ => Err(Diagnostic::error(
                 self.header_span,
                 format!("the name `{name}` is ambiguous: two columns have it"),
@@ -139,7 +124,9 @@ impl Table<'_> {
     pub fn doubts(&self, timing: &Timing, times: &Times, picked: &[&str]) -> Vec<Diagnostic> {
         let warning = |message: String| Diagnostic::warning(self.header_span, message);
         let mut doubts = Vec::new();
-        if let (Some(unit), None) = (times.foreign_unit(), timing.scale) {
+        if let Some(unit) = times.foreign_unit()
+            && timing.scale.is_none()
+        {
             let name = &self.header[times.column];
             let message =
                 format!("this table's `{name}` is in `{unit}`, and is taken for `t` as it stands");
@@ -168,9 +155,8 @@ impl Table<'_> {
 }
 
 fn line_at(source: u32, text: &dyn Stream, offset: u64) -> Span {
-    // A row's offset is that of the empty lines above it.
-    let is_own = |line: &Line| line.start as u64 >= offset && !line.text.is_empty();
-    let line = text.numbered_lines().find(is_own);
-    let (start, len) = line.map_or((0, 0), |line| (line.start, line.text.len()));
-    Span::new(source, start, start + len)
+    match text.numbered_lines().find(|line| line.start as u64 >= offset) {
+        Some(line) => Span::new(source, line.start, line.start + line.text.len()),
+        None => Span::new(source, 0, 0),
+    }
 }

@@ -1,14 +1,19 @@
-//! Reads cells as numbers. What a comma means takes a whole column to tell, so one pass over the
-//! table surveys all columns first.
+//! Reads cells as numbers.
+//!
+//! A point and a comma both count as a decimal mark. Either may also part thousands, and only a whole
+//! column can tell. So a *survey* goes over all rows, and a column in which a mark is in doubt is refused.
+
+use smallvec::SmallVec;
 
 use super::{Row, Table, plain, truth};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 
-pub const PLAIN_NUMBERS: &str =
+pub(super) const PLAIN_NUMBERS: &str =
     "cells hold plain numbers, with no units; remove rows of notes or totals";
 
 /// What one pass over the rows finds.
-pub struct NumberSurvey {
+#[derive(Clone)]
+pub(super) struct Survey {
     /// The first row that has more cells than the header.
     overflow: Option<u64>,
     /// Some cell is a number with a decimal comma.
@@ -20,9 +25,10 @@ pub struct NumberSurvey {
 struct ColumnSurvey {
     point: MarkSurvey,
     comma: MarkSurvey,
+    has_numbers: bool,
     has_truths: bool,
-    /// Some cell is neither empty, true nor false.
-    has_others: bool,
+    /// Some cell is neither empty, a number, true nor false.
+    has_words: bool,
 }
 
 /// How a column uses the point, or the comma.
@@ -32,78 +38,148 @@ struct MarkSurvey {
     first: Option<(String, u64)>,
     /// In some cell it cannot part thousands.
     is_decimal: bool,
-    /// Some cell is a number if this marks decimals.
-    gives_numbers: bool,
 }
 
-/// How the cells of one column are read.
+/// A column whose decimal marks are not in doubt.
 #[derive(Clone, Copy)]
 pub struct CellFormat {
     pub column: usize,
-    has_decimal_comma: bool,
     /// It holds words: no cell is a number, and it is not a column of true and false.
     pub is_text: bool,
 }
 
-fn number(cell: &str, has_decimal_comma: bool) -> Option<f64> {
-    cell.parse().ok().or_else(|| {
-        let cell = plain(cell);
-        if has_decimal_comma { cell.replace(',', ".").parse().ok() } else { cell.parse().ok() }
-    })
+/// A cell with either decimal mark.
+pub(super) fn number(cell: &str) -> Option<f64> {
+    if let Ok(number) = cell.parse() {
+        return Some(number);
+    }
+    if !cell.is_ascii() {
+        return plain(cell).replace(',', ".").parse().ok();
+    }
+    let comma = cell.bytes().position(|byte| byte == b',')?;
+    let mut with_point = SmallVec::<[u8; 32]>::from_slice(cell.as_bytes());
+    with_point[comma] = b'.';
+    str::from_utf8(&with_point).ok()?.parse().ok()
+}
+
+impl Row {
+    /// A number, or true and false as 1 and 0. It counts only once the column has a [`CellFormat`].
+    #[inline]
+    pub(super) fn value(&self, column: usize) -> Option<f64> {
+        if !self.may_have_commas()
+            && let Ok(number) = self.untrimmed(column).parse()
+        {
+            return Some(number);
+        }
+        let cell = self.cell(column);
+        number(cell).or_else(|| truth(cell))
+    }
 }
 
 impl CellFormat {
     /// The row's cell, if it is a number.
     pub fn number(self, row: &Row) -> Option<f64> {
-        number(row.cell(self.column), self.has_decimal_comma)
+        number(row.cell(self.column))
     }
 
     /// The same, with true and false as 1 and 0.
+    #[inline]
     pub fn value(self, row: &Row) -> Option<f64> {
-        self.number(row).or_else(|| truth(row.cell(self.column)))
+        row.value(self.column)
     }
 }
 
 impl MarkSurvey {
+    /// No further cell can tell anything new.
+    fn is_settled(&self) -> bool {
+        self.is_decimal && self.first.is_some()
+    }
+
+    fn is_news(&self, mark: u8, cell: &str) -> bool {
+        !self.is_settled() && cell.bytes().any(|byte| byte == mark)
+    }
+
     fn add(&mut self, mark: char, cell: &str, row: &Row) {
-        self.gives_numbers = self.gives_numbers || number(cell, mark == ',').is_some();
-        if self.is_decimal && self.first.is_some() {
-            return;
-        }
         let Some((whole, rest)) = cell.split_once(mark) else { return };
-        let is_numeric =
-            || cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(['[', '(', ':']);
-        if self.first.is_none() && is_numeric() {
+        if self.first.is_none()
+            && cell.contains(|c: char| c.is_ascii_digit())
+            && !cell.contains(['[', '(', ':'])
+        {
             self.first = Some((cell.to_owned(), row.offset()));
         }
         let whole = whole.trim_start_matches(['-', '+']);
-        let may_be_thousands =
+        let may_part_thousands =
             rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
-        self.is_decimal |= !may_be_thousands;
+        if !may_part_thousands {
+            self.is_decimal = true;
+        }
+    }
+}
+
+impl ColumnSurvey {
+    /// After its first few rows, a column of numbers has nothing more to tell.
+    #[inline]
+    fn is_settled(&self, row: &Row) -> bool {
+        self.has_numbers
+            && self.point.is_settled()
+            && (self.comma.is_settled() || !row.may_have_commas())
+    }
+
+    fn add(&mut self, row: &Row, column: usize) {
+        let written = row.untrimmed(column);
+        if self.point.is_news(b'.', written) {
+            self.point.add('.', row.cell(column), row);
+        }
+        if row.may_have_commas() && self.comma.is_news(b',', written) {
+            self.comma.add(',', row.cell(column), row);
+        }
+        if self.has_numbers {
+            return;
+        }
+        let cell = row.cell(column);
+        if number(cell).is_some() {
+            self.has_numbers = true;
+        } else if truth(cell).is_some() {
+            self.has_truths = true;
+        } else if !cell.is_empty() {
+            self.has_words = true;
+        }
+    }
+}
+
+impl Survey {
+    pub(super) fn new(width: usize) -> Self {
+        let columns = vec![ColumnSurvey::default(); width];
+        Self { overflow: None, has_decimal_commas: false, columns }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, row: &Row) {
+        let width = self.columns.len();
+        if row.width() > width
+            && self.overflow.is_none()
+            && row.written().skip(width).any(|cell| !cell.is_empty())
+        {
+            self.overflow = Some(row.offset());
+        }
+        if row.may_have_commas() && !self.has_decimal_commas {
+            self.has_decimal_commas =
+                row.written().any(|cell| cell.contains(',') && number(cell).is_some());
+        }
+        for (column, survey) in self.columns.iter_mut().enumerate() {
+            if !survey.is_settled(row) {
+                survey.add(row, column);
+            }
+        }
     }
 }
 
 impl Table<'_> {
-    fn take_survey(&self) -> NumberSurvey {
-        let width = self.header.len();
-        let columns = vec![ColumnSurvey::default(); width];
-        let mut survey = NumberSurvey { overflow: None, has_decimal_commas: false, columns };
-        let is_decimal =
-            |cell: &str| cell.contains(',') && cell.replace(',', ".").parse::<f64>().is_ok();
+    fn take_survey(&self) -> Survey {
+        let mut survey = Survey::new(self.header.len());
         let mut rows = self.rows();
         while let Some(row) = rows.next() {
-            if row.written().skip(width).any(|cell| !cell.is_empty()) {
-                return NumberSurvey { overflow: Some(row.offset()), ..survey };
-            }
-            survey.has_decimal_commas = survey.has_decimal_commas || row.written().any(is_decimal);
-            for (index, column) in survey.columns.iter_mut().enumerate() {
-                let cell = row.cell(index);
-                column.point.add('.', cell, row);
-                column.comma.add(',', cell, row);
-                let is_truth = truth(cell).is_some();
-                column.has_truths |= is_truth;
-                column.has_others |= !is_truth && !cell.is_empty();
-            }
+            survey.add(row);
         }
         survey
     }
@@ -116,18 +192,16 @@ impl Table<'_> {
             return Err(Diagnostic::error(self.line_at(row), message)
                 .hint("decimal commas need semicolons or tabs between the cells"));
         }
-        let ColumnSurvey { point, comma, has_truths, has_others } = &survey.columns[column];
-        let format = |has_decimal_comma| {
-            let mark = if has_decimal_comma { comma } else { point };
-            let is_flag = *has_truths && !has_others;
-            Ok(CellFormat { column, has_decimal_comma, is_text: !is_flag && !mark.gives_numbers })
-        };
+        let ColumnSurvey { point, comma, has_numbers, has_truths, has_words } =
+            &survey.columns[column];
+        let is_flag = *has_truths && !has_words;
+        let format = CellFormat { column, is_text: !is_flag && !has_numbers };
         let ((cell, row), mark) = match (&comma.first, &point.first) {
             (None, Some(first)) if !point.is_decimal && survey.has_decimal_commas => {
                 (first, "point")
             }
-            (None, _) => return format(false),
-            (Some(_), None) if self.delimiter == b';' || comma.is_decimal => return format(true),
+            (None, _) => return Ok(format),
+            (Some(_), None) if self.delimiter == b';' || comma.is_decimal => return Ok(format),
             (Some(first), _) => (first, "comma"),
         };
         let message = format!("`{cell}` in column `{}` is ambiguous", self.header[column]);
@@ -154,16 +228,22 @@ impl Table<'_> {
 
     /// `hint` is for a cell that holds something else than a finite number.
     pub fn finite(&self, format: CellFormat, row: &Row, hint: &str) -> Result<f64> {
-        format.value(row).filter(|value| value.is_finite()).ok_or_else(|| {
-            let name = &self.header[format.column];
-            let (message, hint) = match row.cell(format.column) {
-                "" => (
-                    format!("column `{name}` has a hole: its value is missing on this row"),
-                    "fill in the empty cell, or remove the row",
-                ),
-                cell => (format!("`{cell}` in column `{name}` is not a number"), hint),
-            };
-            Diagnostic::error(self.line_at(row.offset()), message).hint(hint)
-        })
+        match format.value(row) {
+            Some(value) if value.is_finite() => Ok(value),
+            _ => Err(self.not_finite(format.column, row, hint)),
+        }
+    }
+
+    #[cold]
+    pub(super) fn not_finite(&self, column: usize, row: &Row, hint: &str) -> Diagnostic {
+        let name = &self.header[column];
+        let line = self.line_at(row.offset());
+        let cell = row.cell(column);
+        if cell.is_empty() {
+            let message = format!("column `{name}` has a hole: its value is missing on this row");
+            return Diagnostic::error(line, message)
+                .hint("fill in the empty cell, or remove the row");
+        }
+        Diagnostic::error(line, format!("`{cell}` in column `{name}` is not a number")).hint(hint)
     }
 }

@@ -3,9 +3,12 @@
 //! A stamp in nanoseconds since 1970 has more digits than a float. So the origin is subtracted
 //! from the digits as they are written, and only the difference is rounded.
 
+use std::borrow::Cow;
+
 use jiff::fmt::temporal::Pieces;
 
-use super::{CellFormat, Row, Table, is_number, plain, same_name, truth};
+use super::numbers::{Survey, number};
+use super::{Row, Table, plain, same_name, truth};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::finite;
 
@@ -46,8 +49,13 @@ impl Extent {
 
 /// What a column's times are counted from.
 enum TimeOrigin {
-    /// The origin, if there is one: its digits if they fit, and as a float.
-    Number(CellFormat, Option<(Option<Decimal>, f64)>),
+    /// The times are numbers, and are taken as they stand.
+    Zero,
+    Number {
+        /// `None` if it has too many.
+        digits: Option<Decimal>,
+        rounded: f64,
+    },
     /// With the text that it was read from.
     Date(Date, String),
 }
@@ -59,9 +67,9 @@ pub struct Times {
     pub column: usize,
     pub extent: Extent,
     origin: TimeOrigin,
-    scale: f64,
+    scale: Scale,
     /// The unit that the file states for numbers in this column.
-    pub unit: Option<String>,
+    unit: Option<String>,
 }
 
 impl Times {
@@ -112,11 +120,12 @@ struct Decimal {
 
 impl Decimal {
     fn parse(text: &str) -> Option<Self> {
-        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let text = if text.is_ascii() { Cow::Borrowed(text) } else { Cow::Owned(plain(text)) };
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));
         let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
         let exponent =
             exponent.parse::<i32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
-        Some(Self { digits: format!("{whole}{fraction}").parse().ok()?, exponent })
+        Some(Self { digits: [whole, fraction].concat().parse().ok()?, exponent })
     }
 
     /// `None` if the exact difference has too many digits.
@@ -125,7 +134,12 @@ impl Decimal {
         let aligned = |number: Self| {
             number.digits.checked_mul(10i128.checked_pow(number.exponent.abs_diff(exponent))?)
         };
-        finite(&format!("{}e{exponent}", aligned(self)?.checked_sub(aligned(other)?)?))
+        let digits = aligned(self)?.checked_sub(aligned(other)?)?;
+        // The quotient of two exact floats is rounded once, as the parser would (Clinger, 1990).
+        if digits.unsigned_abs() < 1 << f64::MANTISSA_DIGITS && (-15..=0).contains(&exponent) {
+            return Some(digits as i64 as f64 / 10i64.pow(exponent.unsigned_abs()) as f64);
+        }
+        finite(&format!("{digits}e{exponent}"))
     }
 }
 
@@ -137,7 +151,11 @@ struct Date {
 
 impl Date {
     fn parse(text: &str) -> Option<Self> {
-        let pieces = Pieces::parse(text).ok().filter(|_| !is_number(text))?;
+        let pieces = Pieces::parse(text).ok()?;
+        // ISO 8601 also allows 20240301.
+        if number(text).is_some() {
+            return None;
+        }
         let offset = pieces.to_numeric_offset();
         let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
         let stamp = offset.unwrap_or(jiff::tz::Offset::UTC).to_timestamp(civil).ok()?;
@@ -150,10 +168,27 @@ pub(super) fn is_date(cell: &str) -> bool {
 }
 
 /// `1e-9` is no exact float, but `1e9` is: dividing by it keeps round times round.
-fn scaled(time: f64, scale: f64) -> f64 {
-    let divisor = scale.recip().round();
-    if divisor.recip() == scale { time / divisor } else { time * scale }
+#[derive(Clone, Copy)]
+enum Scale {
+    Factor(f64),
+    Divisor(f64),
 }
+
+impl Scale {
+    fn new(factor: f64) -> Self {
+        let divisor = factor.recip().round();
+        if divisor.recip() == factor { Self::Divisor(divisor) } else { Self::Factor(factor) }
+    }
+
+    fn apply(self, time: f64) -> f64 {
+        match self {
+            Self::Factor(factor) => time * factor,
+            Self::Divisor(divisor) => time / divisor,
+        }
+    }
+}
+
+const NANOSECONDS_IN_A_SECOND: f64 = 1e9;
 
 fn bad_origin(origin: &str, wanted: &str) -> Diagnostic {
     Diagnostic::plain(format!("the origin `{origin}` is not {wanted}, as this file's times are"))
@@ -163,151 +198,221 @@ fn bad_origin(origin: &str, wanted: &str) -> Diagnostic {
 impl Table<'_> {
     /// The column that is asked for, or else the one that is called as time is.
     pub fn time_column(&self, timing: &Timing) -> Result<Option<usize>> {
-        if let Some(name) = timing.column.as_deref().filter(|&name| name != "t") {
+        if let Some(name) = &timing.column
+            && name != "t"
+        {
             return self.column(name).map(Some);
         }
-        let ranks = || self.header.iter().map(|name| time_rank(name));
-        let Some(best) = ranks().flatten().min() else {
+        let ranks: Vec<_> = self.header.iter().map(|name| time_rank(name)).collect();
+        let Some(&best) = ranks.iter().flatten().min() else {
             return timing.column.as_deref().map(|name| self.column(name)).transpose();
         };
-        let mut found = ranks().enumerate().filter(|entry| entry.1 == Some(best));
-        match (found.next(), found.next()) {
-            (Some((first, _)), Some((second, _))) => {
-                let [first, second] = [first, second].map(|index| &self.header[index]);
-                let message = format!("time is ambiguous: it could be `{first}` or `{second}`");
-                Err(Diagnostic::error(self.header_span, message)
-                    .hint("rename one of them, or pick one by its number with `time`"))
-            }
-            (first, _) => Ok(first.map(|entry| entry.0)),
+        let found: Vec<_> =
+            (0..ranks.len()).filter(|&column| ranks[column] == Some(best)).collect();
+        if let [first, second, ..] = found[..] {
+            let first = &self.header[first];
+            let second = &self.header[second];
+            let message = format!("time is ambiguous: it could be `{first}` or `{second}`");
+            return Err(Diagnostic::error(self.header_span, message)
+                .hint("rename one of them, or pick one by its number with `time`"));
         }
+        Ok(Some(found[0]))
     }
 
-    /// Checks the times, and hands each to `keep`. A row of units is taken out of the table, so
-    /// call this first.
-    pub fn times(
+    /// Checks the times. A row of units is taken out of the table, so call this first.
+    pub fn times(&mut self, column: usize, timing: &Timing) -> Result<Times> {
+        self.scan(column, timing, |_, _| {})
+    }
+
+    /// As [`Table::times`], and hands each row to `visit`, with its time.
+    pub(super) fn scan(
         &mut self,
         column: usize,
         timing: &Timing,
-        mut keep: impl FnMut(f64),
+        visit: impl FnMut(f64, &Row),
     ) -> Result<Times> {
         let scale = timing.scale.unwrap_or(1.0);
         if !(scale > 0.0 && scale.is_finite()) {
             return Err(Diagnostic::plain("`scale` must be a number above 0")
                 .hint("it multiplies the file's times: 1e-9 turns nanoseconds into seconds"));
         }
+        let scale = Scale::new(scale);
         let unit = self.take_units(column);
-        let unit = unit.as_deref().unwrap_or(name_and_unit(&self.header[column]).1);
-        let unit = bare(unit).to_owned();
-        let origin = self.origin(column, timing.origin.as_deref())?;
-        let unit =
-            Some(unit).filter(|unit| matches!(origin, TimeOrigin::Number(..)) && !unit.is_empty());
+        let unit = bare(unit.as_deref().unwrap_or(name_and_unit(&self.header[column]).1));
+        let first = self.owned_rows().next().ok_or_else(|| self.no_rows())?;
+        let has_dates = is_date(first.cell(column));
+        let unit = if has_dates || unit.is_empty() { None } else { Some(unit.to_owned()) };
 
-        // A cell that is no time is told of first, wherever it is.
-        let mut unsorted = None;
-        let mut too_large = None;
+        let given = timing.origin.as_deref();
+        let origin = if has_dates {
+            date_origin(first.cell(column), given)
+        } else {
+            self.number_origin(column, &first, given)
+        };
+        let times = origin.and_then(|origin| {
+            let extent = self.check_rows(column, &origin, scale, visit)?;
+            Ok(Times { column, extent, origin, scale, unit })
+        });
+        // A decimal mark that is in doubt may be why the times are wrong, so it is told of first.
+        if !has_dates {
+            self.format(column)?;
+        }
+        times
+    }
+
+    /// The one pass that checks the times, and surveys all columns.
+    fn check_rows(
+        &self,
+        column: usize,
+        origin: &TimeOrigin,
+        scale: Scale,
+        mut visit: impl FnMut(f64, &Row),
+    ) -> Result<Extent> {
+        // A cell that is no time is told of before these, wherever it is.
+        let mut first_unsorted = None;
+        let mut first_too_large = None;
+        let mut survey = Survey::new(self.header.len());
         let mut extent = Extent::default();
-        let mut last = f64::NAN;
-        let mut last_cell = String::new();
+        let mut last = f64::NEG_INFINITY;
         let mut rows = self.rows();
         while let Some(row) = rows.next() {
-            let elapsed = self.elapsed(column, &origin, row)?;
-            let cell = row.cell(column);
-            if elapsed < last && unsorted.is_none() {
-                let name = &self.header[column];
-                let message =
-                    format!("column `{name}` is not sorted: {cell} comes after {last_cell}");
-                let error = Diagnostic::error(self.line_at(row.offset()), message);
-                unsorted =
-                    Some(error.hint("sort the rows so that time rises from each to the next"));
+            survey.add(row);
+            let elapsed = self.elapsed(column, origin, row)?;
+            if elapsed < last {
+                first_unsorted.get_or_insert(extent.rows);
             }
-            let time = scaled(elapsed, scale);
-            if !time.is_finite() && too_large.is_none() {
-                let error = Diagnostic::error(self.line_at(row.offset()), "this time is too large");
-                too_large = Some(error.hint("check `scale` and `origin`"));
+            let time = scale.apply(elapsed);
+            if !time.is_finite() {
+                first_too_large.get_or_insert(row.offset());
             }
-            keep(time);
+            visit(time, row);
             extent = extent.with(time);
             last = elapsed;
-            cell.clone_into(&mut last_cell);
         }
-        unsorted.or(too_large).map_or(Ok(Times { column, extent, origin, scale, unit }), Err)
+        self.survey.get_or_init(|| survey);
+        if let Some(row) = first_unsorted {
+            return Err(self.unsorted(column, row));
+        }
+        if let Some(offset) = first_too_large {
+            let error = Diagnostic::error(self.line_at(offset), "this time is too large");
+            return Err(error.hint("check `scale` and `origin`"));
+        }
+        Ok(extent)
+    }
+
+    /// The error for the row of this number, whose time is less than that of the row before.
+    fn unsorted(&self, column: usize, number: usize) -> Diagnostic {
+        let mut rows = self.owned_rows().skip(number - 1);
+        let before = rows.next().unwrap_or_default();
+        let row = rows.next().unwrap_or_default();
+        let message = format!(
+            "column `{}` is not sorted: {} comes after {}",
+            self.header[column],
+            row.cell(column),
+            before.cell(column)
+        );
+        Diagnostic::error(self.line_at(row.offset()), message)
+            .hint("sort the rows so that time rises from each to the next")
     }
 
     /// One row's time.
+    #[inline]
     pub fn time(&self, times: &Times, row: &Row) -> Result<f64> {
-        Ok(scaled(self.elapsed(times.column, &times.origin, row)?, times.scale))
+        Ok(times.scale.apply(self.elapsed(times.column, &times.origin, row)?))
     }
 
     /// Removes a row of units, and returns its cell in the column of times. A broken row of data
     /// holds no value either, so it takes a unit of time or square brackets to tell them apart.
     fn take_units(&mut self, time: usize) -> Option<String> {
-        let mut rows = self.rows();
-        let first = rows.next().filter(|_| self.has_header)?;
-        let own = first.cell(time).to_owned();
+        if !self.has_header {
+            return None;
+        }
+        let mut rows = self.owned_rows();
+        let first = rows.next()?;
+        let own = first.cell(time);
         let cells = || (0..self.header.len()).map(|column| first.cell(column));
         // `1` is the unit of a pure number.
         let is_unit = |cell: &str| {
-            (cell == "1" && !own.is_empty()) || !(is_number(cell) || truth(cell).is_some())
+            (cell == "1" && !own.is_empty()) || (number(cell).is_none() && truth(cell).is_none())
         };
         let is_bracketed = |cell: &str| cell.starts_with('[') && cell.ends_with(']');
-        let is_marked = is_unit_of_time(bare(&own))
-            || is_bracketed(&own)
+        let is_marked = is_unit_of_time(bare(own))
+            || is_bracketed(own)
             || (own.is_empty() && cells().any(is_bracketed));
-        (is_marked && cells().all(is_unit)).then_some(())?;
+        if !is_marked || !cells().all(is_unit) {
+            return None;
+        }
         self.start = rows.next()?.offset();
         self.survey.take();
-        Some(own)
+        Some(own.to_owned())
     }
 
-    /// The first row tells whether the column holds dates, which count from it unless there is an origin.
-    fn origin(&self, column: usize, given: Option<&str>) -> Result<TimeOrigin> {
-        let mut rows = self.rows();
-        let first = rows.next().ok_or_else(|| self.no_rows())?;
-        if is_date(first.cell(column)) {
-            let text = given.filter(|&text| text != "first").unwrap_or(first.cell(column));
-            let date = Date::parse(text).ok_or_else(|| bad_origin(text, "a date"))?;
-            return Ok(TimeOrigin::Date(date, text.to_owned()));
-        }
-        let format = self.format(column)?;
-        let number = self.finite(format, first, TIME_HINT)?;
+    fn number_origin(&self, column: usize, first: &Row, given: Option<&str>) -> Result<TimeOrigin> {
+        let first_time = self.written_time(column, first)?;
         let (text, rounded) = match given {
-            None => return Ok(TimeOrigin::Number(format, None)),
-            Some("first") => (first.cell(column), number),
+            None => return Ok(TimeOrigin::Zero),
+            Some("first") => (first.cell(column), first_time),
             Some(text) if let Some(number) = finite(text) => (text, number),
             Some(text) => {
                 // It is only wrong if the times are all numbers.
-                while let Some(row) = rows.next() {
-                    self.finite(format, row, TIME_HINT)?;
+                for row in self.owned_rows() {
+                    self.written_time(column, &row)?;
                 }
                 return Err(bad_origin(text, "a number"));
             }
         };
-        Ok(TimeOrigin::Number(format, Some((Decimal::parse(&plain(text)), rounded))))
+        Ok(TimeOrigin::Number { digits: Decimal::parse(text), rounded })
+    }
+
+    #[inline]
+    fn written_time(&self, column: usize, row: &Row) -> Result<f64> {
+        match row.value(column) {
+            Some(time) if time.is_finite() => Ok(time),
+            _ => Err(self.not_finite(column, row, TIME_HINT)),
+        }
     }
 
     /// A number less the origin, or the seconds from the origin to a date.
+    #[inline]
     fn elapsed(&self, column: usize, origin: &TimeOrigin, row: &Row) -> Result<f64> {
-        let cell = row.cell(column);
-        let (start, text) = match *origin {
-            TimeOrigin::Date(start, ref text) => (start, text),
-            TimeOrigin::Number(format, origin) => {
-                let number = self.finite(format, row, TIME_HINT)?;
-                let Some((digits, rounded)) = origin else { return Ok(number) };
-                let exact = || Decimal::parse(&plain(cell))?.minus(digits?);
-                return Ok(exact().unwrap_or(number - rounded));
+        match *origin {
+            TimeOrigin::Zero => self.written_time(column, row),
+            TimeOrigin::Number { digits, rounded } => {
+                let time = self.written_time(column, row)?;
+                let exact = || Decimal::parse(row.cell(column))?.minus(digits?);
+                Ok(exact().unwrap_or(time - rounded))
             }
-        };
-        let error = |message: String| Diagnostic::error(self.line_at(row.offset()), message);
-        let date = Date::parse(cell).ok_or_else(|| {
-            error(format!("`{cell}` in column `{}` is not a date", self.header[column]))
-                .hint("write each as in 2024-03-01 12:00:00; remove rows of notes or totals")
-        })?;
-        if date.has_offset != start.has_offset {
-            return Err(error(format!(
-                "the time from `{text}` to `{cell}` is ambiguous: only one has a time zone"
-            ))
-            .hint("give all dates an offset, such as Z or +01:00, or none"));
+            TimeOrigin::Date(start, ref text) => self.seconds_since(start, text, column, row),
         }
-        Ok((date.nanoseconds - start.nanoseconds) as f64 / 1e9)
     }
+
+    /// `text` is how `start` is written.
+    fn seconds_since(&self, start: Date, text: &str, column: usize, row: &Row) -> Result<f64> {
+        let cell = row.cell(column);
+        let error = |message: String| Diagnostic::error(self.line_at(row.offset()), message);
+        let Some(date) = Date::parse(cell) else {
+            let message = format!("`{cell}` in column `{}` is not a date", self.header[column]);
+            return Err(error(message)
+                .hint("write each as in 2024-03-01 12:00:00; remove rows of notes or totals"));
+        };
+        if date.has_offset != start.has_offset {
+            let message = format!(
+                "the time from `{text}` to `{cell}` is ambiguous: only one has a time zone"
+            );
+            return Err(
+                error(message).hint("give all dates an offset, such as Z or +01:00, or none")
+            );
+        }
+        Ok((date.nanoseconds - start.nanoseconds) as f64 / NANOSECONDS_IN_A_SECOND)
+    }
+}
+
+/// Dates count from the `first` of them, unless an origin is `given`.
+fn date_origin(first: &str, given: Option<&str>) -> Result<TimeOrigin> {
+    let text = match given {
+        None | Some("first") => first,
+        Some(text) => text,
+    };
+    let date = Date::parse(text).ok_or_else(|| bad_origin(text, "a date"))?;
+    Ok(TimeOrigin::Date(date, text.to_owned()))
 }

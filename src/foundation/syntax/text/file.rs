@@ -1,8 +1,8 @@
 //! A text file that is read in pieces, as often as needed, and never held whole.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -17,6 +17,8 @@ use crate::foundation::diagnostic::{Diagnostic, Result};
 const LARGEST_STREAM: u64 = 256 << 20;
 /// The number of bytes that the detector of encodings is given at a time.
 const PIECE: u64 = 8 << 10;
+/// The number of bytes that are decoded at a time.
+const BUFFER: usize = 32 << 10;
 /// The detector takes a country's domain as a hint. With this one it leans to Windows-1252.
 const WESTERN_DOMAIN: &[u8] = b"fr";
 
@@ -32,9 +34,10 @@ pub struct TextFile {
     bytes: Bytes,
     encoding: &'static Encoding,
     failure: OnceCell<io::Error>,
+    has_nul: Cell<bool>,
 }
 
-pub fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
+fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::plain(format!("cannot read {}: {why}", path.display()))
 }
 
@@ -61,19 +64,34 @@ impl TextFile {
             let why = format!("it is larger than the limit of {} MiB{kind}", largest >> 20);
             return Err(cannot_read(path, why));
         }
-        let mut file = Self { path: path.into(), bytes, encoding: UTF_8, failure: OnceCell::new() };
+        let mut file = Self {
+            path: path.into(),
+            bytes,
+            encoding: UTF_8,
+            failure: OnceCell::new(),
+            has_nul: Cell::new(false),
+        };
         file.encoding = encoding_of(file.bytes()).map_err(|error| cannot_read(path, error))?;
-        let is_binary = holds_nul(file.stream()).map_err(|error| cannot_read(path, error))?;
-        if is_binary {
-            let error = cannot_read(path, "it is not a text file");
-            return Err(error.hint("save it as plain text in UTF-8"));
-        }
         file.check().map(|()| file)
     }
 
-    /// A stream just ends where the file cannot be read. This tells whether one has.
+    /// The whole text.
+    pub fn read(&self) -> Result<String> {
+        let text = io::read_to_string(self.stream());
+        self.check()?;
+        text.map_err(|error| cannot_read(&self.path, error))
+    }
+
+    /// A stream just ends where the file cannot be read, or is no text. This tells whether one has.
     pub fn check(&self) -> Result<()> {
-        self.failure.get().map_or(Ok(()), |error| Err(cannot_read(&self.path, error)))
+        if self.has_nul.get() {
+            let error = cannot_read(&self.path, "it is not a text file");
+            return Err(error.hint("save it as plain text in UTF-8"));
+        }
+        match self.failure.get() {
+            Some(error) => Err(cannot_read(&self.path, error)),
+            None => Ok(()),
+        }
     }
 
     fn bytes(&self) -> Box<dyn Read + '_> {
@@ -90,7 +108,9 @@ impl Stream for TextFile {
     fn stream(&self) -> Box<dyn Read + '_> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(Some(self.encoding)).bom_override(true);
-        Box::new(Plain::new(decoder.build(self.bytes())))
+        let text = decoder.build_with_buffer(self.bytes(), vec![0; BUFFER]);
+        let text = text.expect("the buffer has room for a character");
+        Box::new(Plain::new(UpToNul { text, has_nul: &self.has_nul }))
     }
 }
 
@@ -137,11 +157,20 @@ fn encoding_of(mut bytes: impl Read) -> io::Result<&'static Encoding> {
     Ok(detector.guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow))
 }
 
-fn holds_nul(text: impl Read) -> io::Result<bool> {
-    // With one more at the end, something is left only if the text has one of its own.
-    let mut text = BufReader::new(text.chain(&[0][..]));
-    text.skip_until(0)?;
-    Ok(!text.fill_buf()?.is_empty())
+/// Ends a text at its first NUL, which no text file has.
+struct UpToNul<'a, R> {
+    text: R,
+    has_nul: &'a Cell<bool>,
+}
+
+impl<R: Read> Read for UpToNul<'_, R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.text.read(out)?;
+        if memchr::memchr(0, &out[..len]).is_some() {
+            self.has_nul.set(true);
+        }
+        Ok(if self.has_nul.get() { 0 } else { len })
+    }
 }
 
 #[cfg(test)]

@@ -7,9 +7,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::foundation::diagnostic::{Result, Sources, nearest};
+use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Span, nearest};
 pub use file::TextFile;
-use file::cannot_read;
 use plain::Plain;
 
 /// The size of the largest model file, in bytes.
@@ -27,6 +26,17 @@ pub trait Stream {
             let start = std::mem::replace(next, *next + text.len() + 1);
             Some(Line { number, start, text })
         }))
+    }
+
+    /// Has a message about a whole line of this text point into a source that holds only that line.
+    fn quote(&self, mut message: Diagnostic, path: &Path, sources: &mut Sources) -> Diagnostic {
+        let Some(span) = message.span else { return message };
+        let source = match self.numbered_lines().find(|line| line.start == span.start as usize) {
+            Some(line) => sources.add_line(path, line.number, line.text),
+            None => sources.add_line(path, 1, String::new()),
+        };
+        message.span = Some(Span { source, start: 0, end: span.end - span.start });
+        message
     }
 }
 
@@ -46,17 +56,14 @@ impl<T: AsRef<str>> Stream for T {
 
 /// The file's text with `\n` line ends and no byte-order mark.
 pub fn read(path: &Path, largest: u64) -> Result<String> {
-    let file = TextFile::open(path, largest)?;
-    let text = std::io::read_to_string(file.stream()).map_err(|error| cannot_read(path, error))?;
-    file.check().map(|()| text)
+    TextFile::open(path, largest)?.read()
 }
 
 /// A file's one true path and its text, from the cache if it is there.
 pub fn fetch(sources: &mut Sources, path: &Path, largest: u64) -> Result<(PathBuf, Arc<str>)> {
     if !sources.cache.files.contains_key(path) {
         let text = read(path, largest).inspect_err(|_| sources.unread.push(path.to_owned()))?;
-        let file = (path.canonicalize().unwrap_or_else(|_| path.to_owned()), text.into());
-        sources.cache.files.insert(path.to_owned(), file);
+        sources.cache.hold(path, text.into());
     }
     Ok(sources.cache.files[path].clone())
 }

@@ -42,8 +42,7 @@ impl<R: Read> Read for Plain<R> {
                 [b'\r', ..] => (1, &b"\n"[..]),
                 _ => {
                     let ahead = &ahead[..ahead.len().min(out.len())];
-                    let special =
-                        ahead.iter().position(|byte| matches!(*byte, b'\r' | END_OF_FILE));
+                    let special = memchr::memchr2(b'\r', END_OF_FILE, ahead);
                     let len = special.unwrap_or(ahead.len());
                     (len, &ahead[..len])
                 }

@@ -1,10 +1,12 @@
 //! Tables of numbers, and interpolation in them.
 
+use std::sync::Arc;
+
 use super::vectors::Choices;
-use crate::foundation::diagnostic::{Diagnostic, Result, one_of};
+use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
-use crate::foundation::syntax::table::{NumberGrid, Table, Times, Timing};
-use crate::ir::{Clock, Graph, Term};
+use crate::foundation::syntax::table::{NumberGrid, TimeSeries, Timing};
+use crate::ir::{Clock, Graph, Slot, Term};
 use crate::language::nodes::{Block, Kind, Meaning, Param, Role, Shape, Value};
 
 pub const TABLES: &[Kind] = &[
@@ -158,44 +160,36 @@ fn table(b: &mut Block) -> Result<Value> {
     let (file, column) = b.text("file").zip(column).expect("the reader asks for both");
     let scale = b.has("scale").then(|| b.fixed("scale")).transpose()?;
     let timing = Timing { column: time, scale, origin };
-    let (source, text) = b.model.read_file(&file)?;
-    let in_context = |error: Diagnostic| match error.span {
-        Some(_) => error.note(file.span, "the table is read here"),
-        None => error,
-    };
-    let mut table = Table::with_columns(source, &text, timing.column.as_deref(), &[&column])
-        .map_err(in_context)?;
-    let (checked, [mut times, values]) = read(&mut table, &timing, &column).map_err(in_context)?;
-    for doubt in table.doubts(&timing, &checked, &[&column]) {
-        b.model.warn(in_context(doubt));
+    let TimeSeries { mut times, values, has_jumps, doubts } =
+        TimeSeries::read(b.model.sources(), &file, &column, &timing)?;
+    for doubt in doubts {
+        b.model.warn(doubt);
     }
     warn_if_outside_run(b, &times);
     let g = b.g;
-    // A step that ends at a jump belongs to the time before it.
-    let from_left = checked.extent.has_jumps().then(|| g.lt(0.0, b.model.stage()));
-    snap_jumps(&mut times, b.model.clock());
+    let mut from_left = None;
+    if has_jumps {
+        // A step that ends at a jump belongs to the time before it.
+        from_left = Some(g.lt(0.0, b.model.stage()));
+        snap_jumps(Arc::make_mut(&mut times), b.model.clock());
+    }
     let len = times.len();
-    let [times, values] = [times, values].map(|data| Choices::Table(g.table(data)));
+    let times = Choices::Table(shared_table(g, times));
+    let values = Choices::Table(shared_table(g, values));
     Ok(Value::float(interpolate(g, b.model.time(), &times, &values, len, from_left)))
 }
 
-/// With each row's time, and each row's value.
-fn read(table: &mut Table, timing: &Timing, column: &str) -> Result<(Times, [Vec<f64>; 2])> {
-    let column = table.column(column)?;
-    // Whoever asks for the values of `T` does not take it for time.
-    let is_own_time = |time: usize| {
-        let name = table.header[time].split([' ', '[', '(']).next();
-        time == column && timing.column.is_none() && name == Some("T")
-    };
-    let time = table.time_column(timing)?.filter(|&time| !is_own_time(time));
-    let time = time.or((!table.has_header).then_some(0)).ok_or_else(|| {
-        let names = one_of(table.header.iter().map(String::as_str).filter(|name| !name.is_empty()));
-        Diagnostic::error(table.header_span, "there is no column `t` or `time`")
-            .hint(format!("name the column of times with `time='...'`; choose from {names}"))
-    })?;
-    let mut times = Vec::new();
-    let checked = table.times(time, timing, |time| times.push(time))?;
-    Ok((checked, [times, table.numbers(column)?]))
+/// The columns of a long log share one array of times, and so one search of it.
+fn shared_table(g: &Graph, data: Arc<[f64]>) -> Slot {
+    /// A shorter array is not worth a look at all slots.
+    const SHORTEST_SHARED: usize = 1000;
+    let holds_it = |&slot: &Slot| g.info(slot).data.is_some_and(|own| Arc::ptr_eq(&own, &data));
+    if data.len() >= SHORTEST_SHARED
+        && let Some(slot) = g.slots().find(holds_it)
+    {
+        return slot;
+    }
+    g.table(data)
 }
 
 fn warn_if_outside_run(b: &mut Block, times: &[f64]) {

@@ -10,8 +10,6 @@
 mod tests;
 mod window;
 
-use approx::abs_diff_eq;
-
 use super::Trace;
 use super::columns::Series;
 use super::rows::{Cell, RowSource};
@@ -38,6 +36,12 @@ impl Tolerance {
             rel: rel.unwrap_or(Self::USUAL.rel),
             lag: lag.unwrap_or(Self::USUAL.lag),
         }
+    }
+
+    /// Whether two numbers are finite and close enough. `reference` is one of them.
+    fn allows(self, one: f64, other: f64, reference: f64) -> bool {
+        let allowed = self.abs.max(self.rel * reference.abs());
+        one.is_finite() && other.is_finite() && (one - other).abs() <= allowed
     }
 }
 
@@ -66,61 +70,83 @@ impl Pair<'_> {
         if self.own.is_symbol {
             return value == theirs;
         }
-        let value = value.number();
-        let theirs = theirs.number();
         let reference = if self.own_is_reference { value } else { theirs };
-        let allowed = self.tolerance.abs.max(self.tolerance.rel * reference.abs());
-        theirs.is_finite() && abs_diff_eq!(value, theirs, epsilon = allowed)
+        self.tolerance.allows(value.number(), theirs.number(), reference.number())
     }
 
     /// Whether a value that `own` has now is one that `other` takes within the lag.
     fn is_met(self, value: &Cell) -> bool {
         let other = self.other;
-        let number = value.number();
         let is_close = |theirs: &Cell| self.agree(value, theirs);
-        match (self.own.is_symbol, self.tolerance.lag > 0.0) {
-            (false, _) if !number.is_finite() => false,
-            (_, false) => is_close(&other.now()) || other.present().any(is_close),
-            (true, true) => other.takes(value),
-            // Unless `other` passes the value, an extreme is what comes closest to it.
-            (false, true) => {
-                let any = |holds: &dyn Fn(f64) -> bool| other.extremes().any(holds);
-                is_close(&other.now())
-                    || any(&|theirs| is_close(&Cell::Number(theirs)))
-                    || (any(&|theirs| theirs < number) && any(&|theirs| theirs > number))
-            }
+        let number = value.number();
+        if !self.own.is_symbol && !number.is_finite() {
+            return false;
         }
+        if !self.has_lag() {
+            return is_close(&other.now()) || other.present().any(is_close);
+        }
+        if self.own.is_symbol {
+            return other.takes(value);
+        }
+        // Unless `other` passes the value, an extreme is what comes closest to it.
+        let extremes = other.extremes();
+        let passes = extremes.clone().any(|theirs| theirs < number)
+            && extremes.clone().any(|theirs| theirs > number);
+        passes || is_close(&other.now()) || extremes.map(Cell::Number).any(|it| is_close(&it))
+    }
+
+    fn has_lag(self) -> bool {
+        self.tolerance.lag > 0.0
     }
 
     /// What `other` has in place of a row of `own`, if they differ. The row may be one side of a jump.
     fn mismatch(self, value: &Cell) -> Option<Cell> {
-        let Self { own, other, .. } = self;
-        let unless = |is_fine: bool| (!is_fine).then(|| other.now());
-        let Some(sides) = own.jump() else { return unless(self.is_met(value)) };
-        if let Some(their_sides) = other.jump() {
+        let is_fine = match (self.own.jump(), self.other.jump()) {
+            (None, _) => self.is_met(value),
+            (Some(sides), Some(their_sides)) => {
+                return self.mismatch_of_jumps(value, sides, their_sides);
+            }
+            (Some(sides), None) => {
+                self.is_bridged(sides) || sides.into_iter().any(|side| self.is_met(side))
+            }
+        };
+        if is_fine { None } else { Some(self.other.now()) }
+    }
+
+    /// Values between the two sides of a jump are a solver's iterations, and do not count.
+    fn mismatch_of_jumps(self, value: &Cell, ours: [&Cell; 2], theirs: [&Cell; 2]) -> Option<Cell> {
+        for (our_side, their_side) in ours.into_iter().zip(theirs) {
+            if our_side != value {
+                continue;
+            }
             // With a lag, their jump may be another one than ours.
-            let differs = |theirs: &&Cell| match self.tolerance.lag > 0.0 {
-                true => !self.is_met(value),
-                false => !self.agree(value, theirs),
-            };
-            // Values between the first and the last are a solver's iterations.
-            let facing = sides.into_iter().zip(their_sides).filter(|pair| pair.0 == value);
-            return facing.map(|pair| pair.1).find(differs).cloned();
+            let is_fine =
+                if self.has_lag() { self.is_met(value) } else { self.agree(value, their_side) };
+            if !is_fine {
+                return Some(their_side.clone());
+            }
         }
-        // A line from the row before the jump to the row after it passes between the sides.
+        None
+    }
+
+    /// Whether `other` has no row at a jump of `own`, and its line passes between the jump's sides.
+    fn is_bridged(self, sides: [&Cell; 2]) -> bool {
         let [before, after] = sides.map(Cell::number);
-        let is_bridged = !own.is_symbol
-            && other.present().next().is_none()
-            && (before.min(after)..=before.max(after)).contains(&other.now().number());
-        unless(is_bridged || sides.into_iter().any(|side| self.is_met(side)))
+        !self.own.is_symbol
+            && self.other.present().next().is_none()
+            && (before.min(after)..=before.max(after)).contains(&self.other.now().number())
     }
 
     /// With a lag, each must also stay near the other, or a spike could hide inside the window.
     fn failure(self, value: &Cell) -> Option<Cell> {
-        self.mismatch(value).or_else(|| {
-            let theirs = (self.tolerance.lag > 0.0).then(|| self.other.now())?;
-            (!self.reversed().is_met(&theirs)).then_some(theirs)
-        })
+        if let Some(theirs) = self.mismatch(value) {
+            return Some(theirs);
+        }
+        if !self.has_lag() {
+            return None;
+        }
+        let theirs = self.other.now();
+        if self.reversed().is_met(&theirs) { None } else { Some(theirs) }
     }
 }
 
@@ -147,14 +173,14 @@ impl Match<'_> {
     fn add(&mut self, time: f64, values: [Cell; 2]) {
         let gap = (values[0].number() - values[1].number()).abs();
         let all = self.failures.get_or_insert(Failures { time, values, count: 0, widest: 0.0 });
-        all.count = all.count + 1;
+        all.count += 1;
         all.widest = all.widest.max(gap);
     }
 
     /// `holes` are the first times at which the trace, and the reference, are not finite.
     fn difference(&self, holes: [Option<f64>; 2], rows: usize) -> Option<Difference> {
-        let mut holes = holes.into_iter().zip(["the trace", "the reference"]);
-        if let Some((time, whose)) = holes.find_map(|(time, whose)| Some((time?, whose))) {
+        for (hole, whose) in holes.into_iter().zip(["the trace", "the reference"]) {
+            let Some(time) = hole else { continue };
             let text = format!("is NaN, infinite or missing in {whose} at t = {}", exact(time));
             return Some(Difference::in_column(self.name, Some(time), &text));
         }
@@ -203,39 +229,58 @@ fn compare_rows(
     tolerance: Tolerance,
 ) -> Vec<Option<Difference>> {
     let [actual, reference] = sources.map(RowSource::extent);
-    let shared = (actual.first.max(reference.first), actual.last.min(reference.last));
+    let shared = actual.first.max(reference.first)..=actual.last.min(reference.last);
+    let are_symbols: Vec<_> = matches.iter().map(|found| found.is_symbol).collect();
     let columns: [Vec<_>; 2] =
         [0, 1].map(|side| matches.iter().map(|found| found.columns[side]).collect());
-    let mut windows = [0, 1].map(|side| {
-        let is_flag = |at: usize| !matches[at].is_symbol;
-        LagWindow::new(sources[side], &columns[side], is_flag, shared, tolerance.lag)
+    let [mut actual, mut reference] = [0, 1].map(|side| {
+        LagWindow::new(sources[side], &columns[side], &are_symbols, &shared, tolerance.lag)
     });
-    let instants = [0, 1].map(|side| shared_instants(sources[side], &windows[side]));
-    let own_is_reference = instants[1] <= instants[0];
-    let [actual, reference] = &mut windows;
-    let (own, other) = if own_is_reference { (reference, actual) } else { (actual, reference) };
-    let mut rows = 0;
+    let own_is_reference =
+        shared_instants(sources[1], &reference) <= shared_instants(sources[0], &actual);
+    let rows = if own_is_reference {
+        judge_rows(&mut reference, &mut actual, true, matches)
+    } else {
+        judge_rows(&mut actual, &mut reference, false, matches)
+    };
+    let holes = actual.first_holes().into_iter().zip(reference.first_holes());
+    matches.iter().zip(holes).map(|(found, holes)| found.difference(holes.into(), rows)).collect()
+}
+
+/// Judges each row of `own` that lies in the shared span, and returns their number.
+fn judge_rows(
+    own: &mut LagWindow,
+    other: &mut LagWindow,
+    own_is_reference: bool,
+    matches: &mut [Match],
+) -> usize {
+    let mut judged = 0;
     for row in 0.. {
         let Some(time) = own.time_of(row) else { break };
         if !(own.move_to(time) && own.is_shared(time) && other.move_to(time)) {
             continue;
         }
-        rows += 1;
-        for (at, found) in matches.iter_mut().enumerate() {
-            let own = own.curve(at, found.is_symbol);
-            let other = other.curve(at, found.is_symbol);
-            let value = own.row(row);
-            let tolerance = found.tolerance;
-            if let Some(theirs) = (Pair { own, other, tolerance, own_is_reference }).failure(value)
-            {
+        judged += 1;
+        let is_plain = !own.may_jump();
+        for (column, found) in matches.iter_mut().enumerate() {
+            let pair = Pair {
+                own: own.curve(column),
+                other: other.curve(column),
+                tolerance: found.tolerance,
+                own_is_reference,
+            };
+            let value = pair.own.row(row);
+            // Nearly all values agree at once, and then neither jumps nor the lag matter.
+            if is_plain && !found.is_symbol && pair.agree(value, &pair.other.now()) {
+                continue;
+            }
+            if let Some(theirs) = pair.failure(value) {
                 let value = value.clone();
                 found.add(time, if own_is_reference { [theirs, value] } else { [value, theirs] });
             }
         }
     }
-    let [actual, reference] = windows.map(LagWindow::first_holes);
-    let holes = actual.into_iter().zip(reference);
-    matches.iter().zip(holes).map(|(found, holes)| found.difference(holes.into(), rows)).collect()
+    judged
 }
 
 /// The name that is exactly this one, or else the first that is spelt nearly so.
@@ -250,18 +295,53 @@ pub(crate) fn matching<'a>(trace: &'a Trace, name: &str) -> Option<&'a Series> {
 
 fn difference_in_span(actual: Extent, reference: Extent, lag: f64) -> Option<Difference> {
     let is_apart = |own: f64, wanted: f64| (own - wanted).abs() > slack(actual, own) + lag;
-    (is_apart(actual.first, reference.first) || is_apart(actual.last, reference.last)).then(|| {
-        let advice = if reference.first > actual.last || reference.last < actual.first {
-            "; they share no time, so one may need an `origin` or a `scale`"
-        } else {
-            ""
-        };
-        let [start, end, wanted_start, wanted_end] =
-            [actual.first, actual.last, reference.first, reference.last].map(exact);
-        Difference::general(format!(
-            "one is short: the trace runs from t = {start} to {end}, and the reference from {wanted_start} to {wanted_end}{advice}"
-        ))
-    })
+    if !is_apart(actual.first, reference.first) && !is_apart(actual.last, reference.last) {
+        return None;
+    }
+    let advice = if reference.first > actual.last || reference.last < actual.first {
+        "; they share no time, so one may need an `origin` or a `scale`"
+    } else {
+        ""
+    };
+    let [start, end, wanted_start, wanted_end] =
+        [actual.first, actual.last, reference.first, reference.last].map(exact);
+    Some(Difference::general(format!(
+        "one is short: the trace runs from t = {start} to {end}, and the reference from {wanted_start} to {wanted_end}{advice}"
+    )))
+}
+
+/// Whether a name that the user gave stands for a column. A vector's name stands for all its elements.
+fn covers(given: &str, column: &str) -> bool {
+    same_name(given, column)
+        || column.strip_prefix(given).is_some_and(|rest| rest.starts_with(['.', '[']))
+}
+
+/// The tolerance that is given for a column. The longest name that covers it wins.
+fn own_size(sizes: &[(String, f64)], column: &str) -> Option<f64> {
+    let covering = sizes.iter().filter(|(name, _)| covers(name, column));
+    covering.max_by_key(|(name, _)| name.len()).map(|&(_, size)| size)
+}
+
+/// The trace's column for one of the reference's. `names` are those of the trace.
+fn counterpart(
+    actual: &dyn RowSource,
+    names: &[&str],
+    name: &str,
+    is_symbol: bool,
+) -> Result<usize, Difference> {
+    let Some(found) = position_of(names, name) else {
+        let mut text = format!("the column `{name}` is missing from the trace");
+        if let Some(near) = nearest(name, std::iter::once("t").chain(names.iter().copied())) {
+            text += &format!(", though it has `{near}`");
+        }
+        return Err(Difference::general(text));
+    };
+    // A file's true and false are read as numbers, so a run's may be too.
+    if actual.is_symbol(found) != is_symbol && (is_symbol || !actual.holds_truths(found)) {
+        let text = "holds numbers in one trace and text in the other";
+        return Err(Difference::in_column(name, None, text));
+    }
+    Ok(found)
 }
 
 /// Every column of the reference must be in the trace, which may have more.
@@ -278,56 +358,38 @@ pub fn compare(
     if wanted.is_empty() {
         differences.push(Difference::general("the reference has no column but time".into()));
     }
-    // A vector's name stands for all its elements.
-    let covers = |given: &str, column: &str| {
-        same_name(given, column)
-            || column.strip_prefix(given).is_some_and(|rest| rest.starts_with(['.', '[']))
-    };
-    for (name, _) in own
-        .abs
-        .iter()
-        .chain(&own.rel)
-        .filter(|own| !wanted.iter().any(|column| covers(&own.0, column)))
-    {
-        differences.push(Difference::general(format!(
-            "there is a tolerance for `{name}`, but the reference has no such column"
-        )));
-    }
-    let size = |sizes: &[(String, f64)], column: &str| {
-        sizes
-            .iter()
-            .filter(|size| covers(&size.0, column))
-            .max_by_key(|size| size.0.len())
-            .map(|size| size.1)
-    };
-    let mut matches = Vec::new();
-    let refusal = |(column, &name): (usize, &_)| {
-        let Some(found) = position_of(&names, name) else {
-            let near = nearest(name, std::iter::once("t").chain(names.iter().copied()))
-                .map_or(String::new(), |near| format!(", though it has `{near}`"));
-            let text = format!("the column `{name}` is missing from the trace{near}");
-            return Some(Difference::general(text));
-        };
-        let is_symbol = reference.is_symbol(column);
-        // A file's true and false are read as numbers, so a run's may be too.
-        if actual.is_symbol(found) != is_symbol && (is_symbol || !actual.holds_truths(found)) {
-            let text = "holds numbers in one trace and text in the other";
-            return Some(Difference::in_column(name, None, text));
+    for (name, _) in own.abs.iter().chain(&own.rel) {
+        if !wanted.iter().any(|column| covers(name, column)) {
+            differences.push(Difference::general(format!(
+                "there is a tolerance for `{name}`, but the reference has no such column"
+            )));
         }
-        let abs = size(&own.abs, name).unwrap_or(tolerance.abs);
-        let rel = size(&own.rel, name).unwrap_or(tolerance.rel);
-        matches.push(Match {
-            name,
-            columns: [found, column],
-            is_symbol,
-            tolerance: Tolerance { abs, rel, ..tolerance },
-            failures: None,
-        });
-        None
-    };
-    let refusals: Vec<_> = wanted.iter().enumerate().map(refusal).collect();
-    let mut compared = compare_rows([actual, reference], &mut matches, tolerance).into_iter();
-    differences
-        .extend(refusals.into_iter().filter_map(|refusal| refusal.or_else(|| compared.next()?)));
+    }
+    // The differences are told in the order of the reference's columns.
+    let mut by_column = Vec::new();
+    let mut matches = Vec::new();
+    for (column, &name) in wanted.iter().enumerate() {
+        let is_symbol = reference.is_symbol(column);
+        match counterpart(actual, &names, name, is_symbol) {
+            Err(difference) => by_column.push(Some(difference)),
+            Ok(found) => {
+                by_column.push(None);
+                let abs = own_size(&own.abs, name).unwrap_or(tolerance.abs);
+                let rel = own_size(&own.rel, name).unwrap_or(tolerance.rel);
+                matches.push(Match {
+                    name,
+                    columns: [found, column],
+                    is_symbol,
+                    tolerance: Tolerance { abs, rel, ..tolerance },
+                    failures: None,
+                });
+            }
+        }
+    }
+    let compared = compare_rows([actual, reference], &mut matches, tolerance);
+    for (found, difference) in matches.iter().zip(compared) {
+        by_column[found.columns[1]] = difference;
+    }
+    differences.extend(by_column.into_iter().flatten());
     differences
 }

@@ -3,7 +3,7 @@
 //! Each row enters and leaves once, so going through a trace is linear whatever the lag.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -11,25 +11,33 @@ use rustc_hash::FxHashMap;
 use crate::foundation::syntax::table::{Extent, truth};
 use crate::tools::trace::rows::{Cell, NextRow, RowSource};
 
+/// The shares of the time since the start, and of the time itself, by which a time may be off.
+const DRIFT: f64 = 1e-9;
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+/// What a time of 0 may be off by.
+const LEAST_SLACK: f64 = 1e-15;
+/// Rows that are no longer needed are dropped so many at a time, or half of those that are kept.
+const FEWEST_DROPPED: usize = 64;
+
 /// Other tools add up their steps, so their times are off by rounding. That grows with the time
 /// since the start, which for stamps since 1970 is far less than the time itself.
-pub fn slack(extent: Extent, time: f64) -> f64 {
+pub(super) fn slack(extent: Extent, time: f64) -> f64 {
     let elapsed = (time - extent.first).abs().min(time.abs());
-    1e-9 * elapsed + 4.0 * f64::EPSILON * time.abs() + 1e-15
+    DRIFT * elapsed + ROUNDING * time.abs() + LEAST_SLACK
 }
 
 /// A time, as a row and the share of the way from it to the next.
 #[derive(Clone, Copy, Default)]
-struct TimedValue {
+struct Place {
     row: usize,
     share: Option<f64>,
 }
 
-/// The sliding minimum: each value that no later one undercuts, with its row.
+/// Each value that no later one undercuts, with its row.
 #[derive(Default)]
-struct Lows(VecDeque<(usize, f64)>);
+struct SlidingMinimum(VecDeque<(usize, f64)>);
 
-impl Lows {
+impl SlidingMinimum {
     fn enter(&mut self, row: usize, value: f64) {
         while self.0.pop_back_if(|last| last.1 >= value).is_some() {}
         self.0.push_back((row, value));
@@ -46,16 +54,15 @@ impl Lows {
 
 #[derive(Default)]
 struct ComparedColumn {
-    cells: VecDeque<Cell>,
-    /// Its symbols are read as 1 and 0.
-    is_flag: bool,
+    /// If not, any symbols in it are true and false, and are read as 1 and 0.
+    is_symbol: bool,
     /// The first shared time at which it is not finite.
     first_hole: Option<f64>,
 
     // What the rows within the lag hold.
-    lows: Lows,
+    lows: SlidingMinimum,
     /// Of the negated values.
-    highs: Lows,
+    highs: SlidingMinimum,
     /// The last row that holds minus infinity, and the last that holds infinity.
     infinities: [Option<usize>; 2],
     /// The last row of each.
@@ -90,146 +97,178 @@ impl ComparedColumn {
 }
 
 /// Rows are counted from the start of the trace.
-pub struct LagWindow<'a> {
+pub(super) struct LagWindow<'a> {
     next_row: NextRow<'a>,
     extent: Extent,
-    /// The times that both traces have.
-    shared: (f64, f64),
+    /// The times that both traces have, with their slack.
+    shared: RangeInclusive<f64>,
     lag: f64,
     /// The first row that is still kept.
     first: usize,
-    times: VecDeque<f64>,
+    times: Vec<f64>,
+    /// Row by row.
+    cells: Vec<Cell>,
     columns: Vec<ComparedColumn>,
-    buffer: Vec<Cell>,
 
     /// The rows within the lag. With no lag, none are.
     near: Range<usize>,
     /// The rows at the present time.
     present: Range<usize>,
-    now: TimedValue,
+    now: Place,
     /// The lag before the present time, and the lag after it.
-    edges: [TimedValue; 2],
+    edges: [Place; 2],
 }
 
 impl<'a> LagWindow<'a> {
-    /// `flags` says which of the `columns` have their symbols read as 1 and 0.
+    /// `are_symbols` says which of the `columns` are compared as symbols.
     pub fn new(
         source: &'a dyn RowSource,
         columns: &'a [usize],
-        flags: impl Fn(usize) -> bool,
-        shared: (f64, f64),
+        are_symbols: &[bool],
+        shared: &RangeInclusive<f64>,
         lag: f64,
     ) -> Self {
-        let column = |at| ComparedColumn { is_flag: flags(at), ..ComparedColumn::default() };
+        let extent = source.extent();
+        let from = *shared.start();
+        let to = *shared.end();
+        let column = |&is_symbol: &bool| ComparedColumn { is_symbol, ..ComparedColumn::default() };
         Self {
             next_row: source.rows(columns),
-            extent: source.extent(),
-            shared,
+            extent,
+            shared: from - slack(extent, from)..=to + slack(extent, to),
             lag,
             first: 0,
-            times: VecDeque::new(),
-            columns: (0..columns.len()).map(column).collect(),
-            buffer: Vec::new(),
+            times: Vec::new(),
+            cells: Vec::new(),
+            columns: are_symbols.iter().map(column).collect(),
             near: 0..0,
             present: 0..0,
-            now: TimedValue::default(),
-            edges: [TimedValue::default(); 2],
+            now: Place::default(),
+            edges: [Place::default(); 2],
         }
     }
 
     pub fn is_shared(&self, time: f64) -> bool {
-        let (from, to) = self.shared;
-        from - slack(self.extent, from) <= time && time <= to + slack(self.extent, to)
+        self.shared.contains(&time)
     }
 
     fn read_row(&mut self) -> Option<f64> {
-        let time = (self.next_row)(&mut self.buffer)?;
-        let is_shared = self.is_shared(time);
-        for (column, cell) in self.columns.iter_mut().zip(self.buffer.drain(..)) {
-            let cell = match cell {
-                Cell::Symbol(word) if column.is_flag => {
-                    Cell::Number(truth(&word).unwrap_or(f64::NAN))
-                }
-                cell => cell,
-            };
-            if is_shared && matches!(cell, Cell::Number(number) if !number.is_finite()) {
+        let start = self.cells.len();
+        let time = (self.next_row)(&mut self.cells)?;
+        for (column, cell) in self.columns.iter_mut().zip(&mut self.cells[start..]) {
+            if let Cell::Symbol(word) = cell
+                && !column.is_symbol
+            {
+                *cell = Cell::Number(truth(word).unwrap_or(f64::NAN));
+            }
+            if let Cell::Number(number) = cell
+                && !number.is_finite()
+                && self.shared.contains(&time)
+            {
                 column.first_hole.get_or_insert(time);
             }
-            column.cells.push_back(cell);
         }
-        self.times.push_back(time);
+        self.times.push(time);
         Some(time)
     }
 
     /// The time of a row that is kept, or of the next.
     pub fn time_of(&mut self, row: usize) -> Option<f64> {
-        self.times.get(row - self.first).copied().or_else(|| self.read_row())
+        match self.times.get(row - self.first) {
+            Some(&time) => Some(time),
+            None => self.read_row(),
+        }
+    }
+
+    /// The first row from `row` on whose time does not pass a test. The window only moves forward,
+    /// so a search that starts from its last answer takes few steps.
+    fn skip_while(&self, row: usize, passes: impl Fn(f64) -> bool) -> usize {
+        let mut index = row.saturating_sub(self.first);
+        while index < self.times.len() && passes(self.times[index]) {
+            index += 1;
+        }
+        self.first + index
     }
 
     /// Lets go of the rows before `time`, but for one to draw a line from.
     fn forget_before(&mut self, time: f64) {
-        self.leave_until(self.first + self.times.partition_point(|&row| row < time));
-        while self.times.get(1).is_some_and(|&second| second < time) {
-            self.times.pop_front();
-            self.columns.iter_mut().for_each(|column| drop(column.cells.pop_front()));
-            self.first += 1;
-        }
-    }
-
-    fn leave_until(&mut self, start: usize) {
+        let start = self.skip_while(self.near.start, |row| row < time);
+        let width = self.columns.len();
         for row in self.near.start..start.min(self.near.end) {
-            for column in &mut self.columns {
-                column.leave(row, &column.cells[row - self.first].clone());
+            let cells = &self.cells[(row - self.first) * width..];
+            for (column, cell) in self.columns.iter_mut().zip(cells) {
+                column.leave(row, cell);
             }
         }
-        self.near = self.near.start.max(start)..self.near.end.max(start);
+        self.near = start..self.near.end.max(start);
+
+        let unneeded = (start - self.first).saturating_sub(1);
+        if unneeded >= FEWEST_DROPPED.max(self.times.len() / 2) {
+            self.times.drain(..unneeded);
+            self.cells.drain(..unneeded * width);
+            self.first += unneeded;
+        }
     }
 
     fn enter_until(&mut self, end: usize) {
         for row in self.near.end..end {
-            for column in &mut self.columns {
-                column.enter(row, &column.cells[row - self.first].clone());
+            let cells = &self.cells[(row - self.first) * self.columns.len()..];
+            for (column, cell) in self.columns.iter_mut().zip(cells) {
+                column.enter(row, cell);
             }
         }
-        self.near.end = self.near.end.max(end);
+        self.near.end = end;
     }
 
-    fn rows_until(&self, time: f64) -> usize {
-        self.first + self.times.partition_point(|&row| row <= time)
-    }
-
-    fn point(&self, time: f64) -> TimedValue {
-        let slack = slack(self.extent, time);
-        let row = self.rows_until(time + slack).saturating_sub(1).max(self.first);
+    /// `earlier` is the place of a time before this one.
+    fn place(&self, time: f64, slack: f64, earlier: Place) -> Place {
+        let later_rows = self.skip_while(earlier.row, |row| row <= time + slack);
+        let row = later_rows.saturating_sub(1).max(self.first);
         let before = self.times[row - self.first];
-        let after = self.times.get(row + 1 - self.first).filter(|_| before < time - slack);
-        TimedValue { row, share: after.map(|after| (time - before) / (after - before)) }
+        match self.times.get(row + 1 - self.first) {
+            Some(after) if before < time - slack => {
+                Place { row, share: Some((time - before) / (after - before)) }
+            }
+            _ => Place { row, share: None },
+        }
     }
 
     /// Returns false if the trace has no rows.
     pub fn move_to(&mut self, time: f64) -> bool {
         let own_slack = slack(self.extent, time);
-        let later = time + self.lag;
         let reach = self.lag + own_slack;
-        let last = (time + reach).max(later + slack(self.extent, later));
+        let later = time + self.lag;
+        let later_slack = if self.lag > 0.0 { slack(self.extent, later) } else { own_slack };
+        let last = (time + reach).max(later + later_slack);
         self.forget_before(time - reach);
-        while self.times.back().is_none_or(|&back| back <= last) && self.read_row().is_some() {
+        while self.times.last().is_none_or(|&latest| latest <= last) {
+            let Some(read) = self.read_row() else { break };
             // A trace with many rows between two of the other's must not pile them up.
-            if self.times.back().is_some_and(|&back| back < time - reach) {
+            if read < time - reach {
                 self.forget_before(time - reach);
             }
         }
         if self.times.is_empty() {
             return false;
         }
-        let start = self.first + self.times.partition_point(|&row| row < time - own_slack);
-        self.present = start..self.rows_until(time + own_slack);
-        self.now = self.point(time);
+        let start = self.skip_while(self.present.start, |row| row < time - own_slack);
+        let end = self.skip_while(self.present.end.max(start), |row| row <= time + own_slack);
+        self.present = start..end;
+        self.now = self.place(time, own_slack, self.now);
         if self.lag > 0.0 {
-            self.edges = [self.point(time - self.lag), self.point(later)];
-            self.enter_until(self.rows_until(time + reach));
+            let earlier = time - self.lag;
+            self.edges = [
+                self.place(earlier, slack(self.extent, earlier), self.edges[0]),
+                self.place(later, later_slack, self.edges[1]),
+            ];
+            self.enter_until(self.skip_while(self.near.end, |row| row <= time + reach));
         }
         true
+    }
+
+    /// Whether it has several rows at the present time.
+    pub fn may_jump(&self) -> bool {
+        self.present.len() > 1
     }
 
     /// Reads the remaining rows. Gives the first shared time at which each column is not finite.
@@ -240,31 +279,40 @@ impl<'a> LagWindow<'a> {
         self.columns.iter().map(|column| column.first_hole).collect()
     }
 
-    pub fn curve(&self, column: usize, is_symbol: bool) -> Curve<'_> {
-        Curve { window: self, column: &self.columns[column], is_symbol }
+    pub fn curve(&self, column: usize) -> Curve<'_> {
+        Curve { window: self, column, is_symbol: self.columns[column].is_symbol }
     }
 }
 
 /// One column of a window.
 #[derive(Clone, Copy)]
-pub struct Curve<'a> {
+pub(super) struct Curve<'a> {
     window: &'a LagWindow<'a>,
-    column: &'a ComparedColumn,
+    column: usize,
     pub is_symbol: bool,
 }
 
 impl<'a> Curve<'a> {
+    #[inline]
     pub fn row(self, row: usize) -> &'a Cell {
-        &self.column.cells[row - self.window.first]
+        let window = self.window;
+        &window.cells[(row - window.first) * window.columns.len() + self.column]
     }
 
     /// Symbols are held from row to row.
-    fn at(self, TimedValue { row, share }: TimedValue) -> Cell {
-        let Some(share) = share.filter(|_| !self.is_symbol) else { return self.row(row).clone() };
-        let [before, after] = [row, row + 1].map(|row| self.row(row).number());
-        Cell::Number(before + share * (after - before))
+    #[inline]
+    fn at(self, Place { row, share }: Place) -> Cell {
+        match share {
+            Some(share) if !self.is_symbol => {
+                let before = self.row(row).number();
+                let after = self.row(row + 1).number();
+                Cell::Number(before + share * (after - before))
+            }
+            _ => self.row(row).clone(),
+        }
     }
 
+    #[inline]
     pub fn now(self) -> Cell {
         self.at(self.window.now)
     }
@@ -278,18 +326,19 @@ impl<'a> Curve<'a> {
     pub fn jump(self) -> Option<[&'a Cell; 2]> {
         let first = self.present().next()?;
         let last = self.present().next_back()?;
-        self.present().any(|cell| cell != first).then_some([first, last])
+        if self.present().all(|cell| cell == first) { None } else { Some([first, last]) }
     }
 
     /// Whether it takes this symbol within the lag, which must be above 0.
     pub fn takes(self, symbol: &Cell) -> bool {
         self.window.edges.iter().any(|&edge| self.at(edge) == *symbol)
-            || matches!(symbol, Cell::Symbol(name) if self.column.symbols.contains_key(name))
+            || matches!(symbol, Cell::Symbol(name) if self.window.columns[self.column].symbols.contains_key(name))
     }
 
     /// Its values at both ends of the lag, and the extremes between: finite ones, and infinities.
     pub fn extremes(self) -> impl Iterator<Item = f64> + Clone {
-        let ComparedColumn { lows, highs, infinities: [below, above], .. } = self.column;
+        let ComparedColumn { lows, highs, infinities: [below, above], .. } =
+            &self.window.columns[self.column];
         let inner = [
             lows.least(),
             highs.least().map(|negated| -negated),
