@@ -1,4 +1,5 @@
 //! Numerical methods and geometry. They work on plain numbers, and know no model.
 
+pub mod differences;
 pub mod floor;
 pub mod solver;

@@ -7,6 +7,7 @@
 use super::Unsolved;
 use super::linear::{Pattern, Slopes};
 use super::newton::{Equations, Newton};
+use crate::numerics::differences::{forward_column, forward_step};
 
 /// The rates at the end of the step.
 pub trait Rates {
@@ -99,12 +100,15 @@ impl<R: Rates> Equations for Residual<'_, R> {
         let unit = if 0.0 < largest && largest < 1e-4 { largest } else { 1.0 };
         let mut moved = x.to_vec();
         for (at, column) in out.chunks_mut(x.len()).enumerate() {
-            moved[at] += f64::EPSILON.sqrt() * x[at].abs().max(unit);
-            self.residuals(&moved, column);
-            for (entry, residual) in column.iter_mut().zip(residuals) {
-                *entry = (*entry - residual) / (moved[at] - x[at]);
-            }
-            moved[at] = x[at];
+            let step = forward_step(x[at].abs().max(unit));
+            forward_column(
+                |x, out| self.residuals(x, out),
+                &mut moved,
+                at,
+                step,
+                residuals,
+                column,
+            );
         }
     }
 

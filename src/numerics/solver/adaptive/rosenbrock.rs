@@ -5,6 +5,7 @@
 
 use super::step::{Estimate, SolverStep, combine, copy};
 use super::{Problem, Slopes};
+use crate::numerics::differences::{forward, forward_column, forward_step};
 use crate::numerics::solver::linear::{LinearSolver, Pattern};
 use crate::numerics::solver::tolerance::StateTolerances;
 
@@ -134,18 +135,16 @@ fn difference(
     for (column, &x) in step.first.iter().enumerate() {
         // A state that has so far been 0 takes its size from where it is going.
         let size = tolerances.typical(column, x).max((step.length * rates[column]).abs());
-        moved[column] += f64::EPSILON.sqrt() * size;
-        problem.rates(t, &moved, &mut changed);
-        for row in (0..len).filter(|&row| changed[row] != rates[row]) {
+        let function = |x: &[f64], out: &mut [f64]| problem.rates(t, x, out);
+        forward_column(function, &mut moved, column, forward_step(size), rates, &mut changed);
+        for row in (0..len).filter(|&row| changed[row] != 0.0) {
             out.pattern.entries.push((row, column));
-            out.values.push((changed[row] - rates[row]) / (moved[column] - x));
+            out.values.push(changed[row]);
         }
-        moved[column] = x;
     }
-    let later = t + f64::EPSILON.sqrt() * (step.length * (t + step.length)).sqrt();
-    problem.rates(later, &moved, &mut changed);
-    out.with_time =
-        changed.iter().zip(rates).map(|(changed, rate)| (changed - rate) / (later - t)).collect();
+    let delay = forward_step((step.length * (t + step.length)).sqrt());
+    forward(|t, out| problem.rates(t, &moved, out), t, delay, rates, &mut changed);
+    out.with_time = changed;
 }
 
 impl Rosenbrock {

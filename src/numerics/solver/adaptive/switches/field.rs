@@ -10,6 +10,7 @@
 //! of Newton's method.
 
 use super::twins::Twin;
+use crate::numerics::differences::central;
 use crate::numerics::solver::adaptive::{Problem, Switch};
 use crate::numerics::solver::linear::{LinearSolver, Pattern, Slopes, SparseLu};
 
@@ -146,9 +147,13 @@ impl<P: Problem> Field<'_, P> {
         read: impl Fn(&mut Self, f64, &[f64]) -> Vec<f64>,
     ) -> Vec<f64> {
         let instant = (t + self.instant) - t;
-        let [before, after] =
-            [-instant, instant].map(|time| read(self, t + time, &moved(x, rates, time)));
-        before.iter().zip(after).map(|(before, after)| (after - before) / (2.0 * instant)).collect()
+        let mut before = vec![0.0; self.switches.len()];
+        let mut slopes = before.clone();
+        let along_flow = |time: f64, out: &mut [f64]| {
+            out.copy_from_slice(&read(self, t + time, &moved(x, rates, time)));
+        };
+        central(along_flow, [-instant, instant], &mut before, &mut slopes);
+        slopes
     }
 
     /// The switches' values, with the controls as they stand.
