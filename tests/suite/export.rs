@@ -73,6 +73,110 @@ signals:
     }
 }
 
+/// Long vectors: a stencil, a product, a sum, a delay, a limit, and params as numbers and as formulas.
+fn long_vectors(method: &str, len: usize) -> String {
+    let gains: Vec<_> = (0..len).map(|at| 1.0 + (at % 7) as f64 / 8.0).collect();
+    format!(
+        "solver: {{dt: 0.125, until: 0.5, method: {method}}}
+params:
+  gains: {gains:?}
+  weights: fill(fill(1, {len}), {len})
+  places: linspace(0, 1, {len})
+signals:
+  push: places * t
+  bend: concat(0, x[:-2] - 2 * x[1:-1] + x[2:], 0)
+  x: integrator(gains * bend + push - x * abs(x), initial=places, upper=0.9)
+  mixed: dot(weights, delay(x, steps=2)) / {len}
+  spread: max(x) - min(x) + sum(mixed)
+record: [x, mixed, spread, 'x[floor(8 * t)]']"
+    )
+}
+
+#[test]
+fn long_vectors_give_the_same_bits() {
+    for method in ["euler", "rk4"] {
+        agrees(&long_vectors(method, 300));
+    }
+}
+
+#[test]
+fn an_implicit_method_solves_long_vectors() {
+    agrees(
+        "solver: {dt: 0.25, until: 0.5, method: trapezoid}
+params: {k: 'linspace(1, 9, 2100)'}
+signals: {x: 'integrator(-k * x * abs(x), initial=fill(1, 2100))'}",
+    );
+}
+
+#[test]
+fn the_code_does_not_grow_with_a_vector() {
+    let lines = |len: usize| {
+        let text = long_vectors("rk4", len).replace("gains * bend", "bend");
+        let folder = Folder::with_model(&text);
+        folder.call("export m.yaml --to c -o . --inputs push --outputs x,mixed").is(0, &[]);
+        assert!(folder.read("m.h").contains(&format!("double weights[{}];", len * len)));
+        ["m.h", "m.c", "m_main.c"].map(|name| folder.read(name).lines().count())
+    };
+    assert_eq!(lines(300), lines(400));
+}
+
+#[test]
+fn a_host_writes_long_inputs_and_params() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::with_model(
+        "solver: {dt: 1, until: 2}
+params: {a: 'fill(fill(1, 300), 300)'}
+signals: {u: 'linspace(0, 299, 300) * t', y: 'dot(a, u)'}",
+    );
+    build(&folder, "--inputs u --outputs y");
+    folder.call("run m.yaml --record u --csv u.csv --no-plots").is(0, &[]);
+    assert_eq!(folder.shell("./m u.csv").out, folder.call("run m.yaml --record y --csv -").out);
+    folder.write(
+        "host.c",
+        r#"#include <stdio.h>
+#include "m.h"
+int main(void) {
+    static m_model m;
+    m_defaults(&m);
+    m.params.a[2 * 300 + 299] = 5, m.inputs.u[299] = 3;
+    m_start(&m);
+    printf("%g and %g", m.outputs.y[1], m.outputs.y[2]);
+}"#,
+    );
+    folder.shell("cc m.c host.c -lm -o host").is(0, &[]);
+    folder.shell("./host").is(0, &["3 and 15"]);
+}
+
+#[test]
+fn an_fmu_of_long_vectors_repeats_the_model() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::with_model(
+        "solver: {dt: 0.125, until: 1, method: rk4}
+signals:
+  x: integrator(if(x > 0.5, -1, -x), initial=linspace(0, 1, 256))
+  last: x[255]",
+    );
+    folder.call("export m.yaml --to fmu --outputs last -o m.fmu").is(0, &[]);
+    // The last element falls to 0.5 by t = 0.5, and decays from there.
+    for (interface, method, tolerance) in
+        [("model_exchange", "rk45", 1e-5), ("co_simulation", "rk4", 0.02)]
+    {
+        folder.write(
+            "host.yaml",
+            format!(
+                "solver: {{dt: 0.125, until: 1, method: {method}}}
+signals: {{plant: {{fmu: m.fmu, interface: {interface}}}}}
+expect: [{{finally: abs(plant.last - 0.5 * exp(-0.5)) < {tolerance}}}]"
+            ),
+        );
+        folder.call("test host.yaml").is(0, &[]);
+    }
+}
+
 #[test]
 fn users_text_stays_text() {
     let text = "title: '*/ \"??/ @TITLE@ \\ é'

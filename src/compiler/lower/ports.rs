@@ -3,7 +3,7 @@
 use super::Lowerer;
 use crate::compiler::model::Port;
 use crate::foundation::diagnostic::Diagnostic;
-use crate::ir::{Effect, SlotInfo, Storage};
+use crate::ir::{Effect, Op, SlotInfo, Storage};
 use crate::language::design::{Purpose, UnitId};
 use crate::language::nodes::{FaultMessage, Shape, Value};
 
@@ -21,6 +21,9 @@ impl Lowerer<'_> {
                 && self.is_of_model(unit, &name)
                 && !self.design.counting_params.contains(&unit)
                 && !matches!(value.ty.shape, Shape::Queue(..));
+        if value.is_loop() {
+            return if is_open { self.long_param_port(name, value) } else { value };
+        }
         let literals = || {
             value
                 .terms
@@ -35,6 +38,27 @@ impl Lowerer<'_> {
         let opened = Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot)));
         self.outputs.param_ports.push(Port { name, ty: value.ty, slots, values });
         opened
+    }
+
+    /// A long param has one slot, with a cell for each element.
+    fn long_param_port(&mut self, name: String, value: Value) -> Value {
+        let g = self.g;
+        let term = value.terms[0];
+        let values = match g.op(term) {
+            Op::LoadAt(table) if g.op(g.operand(term, 0)) == Op::AgentId => {
+                g.info(table).data.map(|data| data.to_vec())
+            }
+            _ => g.literal(term).map(|number| vec![number; value.ty.shape.count()]),
+        };
+        let Some(mut values) = values.filter(|all| all.iter().all(|it| it.is_finite())) else {
+            return value;
+        };
+        values.truncate(value.ty.shape.count());
+        let level = Some(self.group_of(value.ty.shape));
+        let slot =
+            g.add_slot(SlotInfo { is_given: true, ..SlotInfo::new(level, Storage::Constant) });
+        self.outputs.param_ports.push(Port { name, ty: value.ty, slots: vec![slot], values });
+        Value::typed(value.ty, [g.load(slot)])
     }
 
     /// All that reads an input reads what the host has written, whatever the model gives it.
@@ -53,23 +77,24 @@ impl Lowerer<'_> {
             return value;
         }
         let g = self.g;
+        let level = value.is_loop().then(|| self.group_of(value.ty.shape));
         let slots: Vec<_> = value
             .terms
             .iter()
             .map(|_| {
-                g.add_slot(SlotInfo { is_given: true, ..SlotInfo::new(None, Storage::Changing) })
+                g.add_slot(SlotInfo { is_given: true, ..SlotInfo::new(level, Storage::Changing) })
             })
             .collect();
         let fault = self.fault(FaultMessage::NotFinite(format!("the input `{}`", name.text)));
         let check = |&slot| {
-            (None, Effect::Check { failed: g.not_finite(slot), value: g.load(slot), fault })
+            (level, Effect::Check { failed: g.not_finite(slot), value: g.load(slot), fault })
         };
         self.out.before_ticks.extend(slots.iter().map(check));
         let cut = Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot)));
         self.outputs.input_ports.push(Port {
             name: name.as_str().to_owned(),
             ty: value.ty,
-            values: vec![0.0; slots.len()],
+            values: vec![0.0; value.ty.shape.count()],
             slots,
         });
         cut

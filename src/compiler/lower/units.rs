@@ -86,7 +86,10 @@ impl Lowerer<'_> {
                             .is_some_and(|linear| !linear.0.is_empty()) => {}
                     Purpose::Param if value.is_loop() => {
                         let group = this.group_of(value.ty.shape);
-                        value = value.map(|term| {
+                        value = this.param_port(unit, value).map(|term| {
+                            if this.g.op(term).loaded().is_some_and(|it| this.g.info(it).is_given) {
+                                return term;
+                            }
                             this.g.load(this.g.slot_from(Some(group), Storage::Constant, term))
                         });
                     }

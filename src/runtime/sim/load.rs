@@ -191,8 +191,18 @@ impl Document {
         requests: &Requests,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
+        self.check_with(requests, false, report)
+    }
+
+    /// The same, where long vectors may stay loops.
+    pub fn check_with(
+        &mut self,
+        requests: &Requests,
+        keeps_loops: bool,
+        report: &mut Report,
+    ) -> Result<(ModelFile, Design, Checked), Error> {
         let file = self.sections(report);
-        let mut loops = LoopUse::allowed(false);
+        let mut loops = LoopUse::allowed(keeps_loops);
         let (design, checked) =
             model::check(&file, &mut self.sources, requests, &mut loops, report)
                 .ok_or_else(|| Error::refusal(report, &self.sources))?;

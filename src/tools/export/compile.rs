@@ -1,24 +1,41 @@
 //! Compiles a model for export: cut at its inputs, with its params open, and with a procedure for each part of a row.
 
-use super::slice::DataFlow;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::slice::{self, DataFlow};
 use super::{Exported, Selection};
-use crate::compiler::model::{Checked, Column, Dynamics, ExportRequest, Outputs, Requests, Shown};
+use crate::compiler::model::{
+    Checked, Column, Dynamics, ExportRequest, Outputs, Requests, Shown, Timing,
+};
 use crate::compiler::schedule::Body;
 use crate::compiler::step::{self, Aim};
 use crate::compiler::system::{self, EntryPoint, Interface, System};
 use crate::foundation::diagnostic::{Diagnostic, Report, Sources, Span, suggest};
-use crate::foundation::syntax::document::Item;
+use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::number::exact;
 use crate::ir::walk::postorder;
-use crate::ir::{Clock, Effect, Graph, Kernel, ProcedureId, Program, Slot, Statement, Term};
+use crate::ir::{
+    Clock, Effect, Graph, Kernel, Level, Op, ProcedureId, Program, Slot, Statement, Term,
+};
 use crate::language::Design;
-use crate::language::nodes::NodeId;
+use crate::language::nodes::{FaultMessage, NodeId};
 use crate::numerics::solver::adaptive::SwitchKind;
 use crate::numerics::solver::linear::LARGEST_DENSE;
 use crate::runtime::sim::{Compiled, Document, Engine, Error, ErrorKind, Options, Run};
 
 /// A longer run is tried only this far, to see whether one step a row is enough.
 const MOST_TRIED_ROWS: f64 = 1e7;
+/// The trial looks at the run each time that it has grown by this factor.
+const TRIAL_GROWTH: f64 = 1.1;
+
+/// One float of a slot. Only a long vector has more than one element.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Cell {
+    pub slot: Slot,
+    pub element: usize,
+}
 
 pub struct CutModel {
     pub sources: Sources,
@@ -30,6 +47,8 @@ pub struct CutModel {
     pub program: Program,
     pub advance: ProcedureId,
     pub tick: ProcedureId,
+    /// Where `tick` leaves each output.
+    pub shown: Vec<Cell>,
     /// For each output, the slots of the inputs that reach it within a row. Only an FMU has these.
     pub feedthrough: Vec<Vec<Slot>>,
     pub exchange: Option<ExchangeParts>,
@@ -37,9 +56,9 @@ pub struct CutModel {
 
 /// What model exchange needs beyond the system's entry points.
 pub struct ExchangeParts {
-    /// Leaves in `slots` the outputs as they are between two rows.
+    /// Leaves in `shown` the outputs as they are between two rows.
     pub observe: ProcedureId,
-    pub slots: Vec<Slot>,
+    pub shown: Vec<Cell>,
     /// Whether anything happens on the rows, which then are events.
     pub has_rows: bool,
     /// The switches in the rates and the resets. Each gives the host an event indicator.
@@ -51,6 +70,8 @@ pub struct ExportedSwitch {
     pub mode: Slot,
     /// Its mode is the floor of its value, and not the sign.
     pub is_floor: bool,
+    /// Its number of elements.
+    pub len: usize,
 }
 
 impl CutModel {
@@ -104,7 +125,7 @@ fn require_one_step(document: Document, options: &Options) -> Result<(), Error> 
     // A run that needs its host, or fails for a reason of its own, says nothing of the step.
     let Ok(mut run) = Run::start(&model) else { return Ok(()) };
     while run.handed_over_on().is_none() && !run.is_finished() && run.row() < MOST_TRIED_ROWS {
-        match run.advance_to((run.row() * 1.1).floor() + 1.0, &mut ()) {
+        match run.advance_to((run.row() * TRIAL_GROWTH).floor() + 1.0, &mut ()) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             Err(_) => break,
             Ok(()) => {}
@@ -122,11 +143,50 @@ fn require_one_step(document: Document, options: &Options) -> Result<(), Error> 
     Err(Error::new(ErrorKind::Input, &error, model.sources()))
 }
 
+/// The names of the inputs, as text that errors can point into.
+fn input_names(
+    document: &mut Document,
+    design: &Design,
+    names: &[String],
+) -> Result<Vec<Text>, Error> {
+    let scope = design.owner(None).scope;
+    let mut inputs = Vec::new();
+    for name in names {
+        let input = document.flag_text("--inputs", name);
+        if design.find(scope, name).is_none() {
+            let known = design.scope(scope).names.keys().map(|name| &**name);
+            let message = format!("the model has no signal or variable `{name}`");
+            let error = Diagnostic::error(input.span, message).hint(suggest(name, known));
+            return Err(Error::new(ErrorKind::Input, &error, &document.sources));
+        }
+        inputs.push(input);
+    }
+    Ok(inputs)
+}
+
+/// Has the model record the outputs, and takes out what only a simulation does.
+fn select_outputs(document: &mut Document, outputs: &[String], keeps_stop: bool) {
+    for key in ["expect", "results", "plots"] {
+        document.item = document.item.with(key, None);
+    }
+    if !keeps_stop {
+        document.item = document.item.with("stop_when", None);
+    }
+    if !outputs.is_empty() {
+        let names = outputs.iter().map(|name| Item::Scalar(document.flag_text("--outputs", name)));
+        let names = names.collect();
+        document.item = document.item.with("record", Some(Item::List(document.item.span(), names)));
+    }
+}
+
 /// Lowers the model until no param is open whose value has shaped the code.
-fn lower(document: &mut Document, mut export: ExportRequest) -> Result<(Design, Checked), Error> {
+fn lower(document: &mut Document, inputs: Vec<Text>) -> Result<(Design, Checked), Error> {
+    let mut export = ExportRequest { inputs, fixed: Vec::new() };
     loop {
         let requests = Requests { export: Some(export.clone()), ..Requests::default() };
-        let (_, design, checked) = document.check(&requests, &mut Report::default())?;
+        let (_, design, checked) = document
+            .check_with(&requests, true, &mut Report::default())
+            .or_else(|_| document.check(&requests, &mut Report::default()))?;
         let Outputs { baked, param_ports, .. } = &checked.outputs;
         if baked.is_empty() {
             return Ok((design, checked));
@@ -136,34 +196,107 @@ fn lower(document: &mut Document, mut export: ExportRequest) -> Result<(Design, 
 }
 
 /// Until the host writes an input, it holds what the whole model has on its first row.
-fn give_first_inputs(whole: &std::sync::Arc<Compiled>, outputs: &mut Outputs) {
-    let is_wanted = !outputs.input_ports.is_empty() && whole.outputs.is_self_contained();
-    let Some(Ok(mut run)) = is_wanted.then(|| Run::start(whole)) else { return };
-    if run.inspect().is_ok() {
-        for port in &mut outputs.input_ports {
-            let shown = whole
-                .outputs
-                .names
-                .get(&port.name)
-                .into_iter()
-                .flat_map(|readable| &readable.values);
-            port.values
-                .iter_mut()
-                .zip(shown)
-                .for_each(|(value, &shown)| *value = run.get(shown, 0));
+fn give_first_inputs(whole: &Arc<Compiled>, outputs: &mut Outputs) {
+    if outputs.input_ports.is_empty() || !whole.outputs.is_self_contained() {
+        return;
+    }
+    let Ok(mut run) = Run::start(whole) else { return };
+    if run.inspect().is_err() {
+        return;
+    }
+    for port in &mut outputs.input_ports {
+        let Some(readable) = whole.outputs.names.get(&port.name) else { continue };
+        for (value, &shown) in port.values.iter_mut().zip(&readable.values) {
+            *value = run.get(shown, 0);
         }
     }
 }
 
-fn has_rows(g: &Graph, model: &Dynamics, between: &[Term]) -> bool {
-    let roots = model.states.iter().map(|state| state.rate).chain(between.iter().copied());
-    let read: rustc_hash::FxHashSet<_> =
-        postorder(g, roots, |_| true).into_iter().filter_map(|term| g.op(term).loaded()).collect();
-    model.settle.iter().filter_map(|(_, effect)| effect.target()).any(|slot| read.contains(&slot))
-        || !(model.before_stages.is_empty()
-            && model.after_stages.is_empty()
-            && model.step_end.is_empty()
-            && model.resets.is_empty())
+/// An output, as an element of one of the model's shown values.
+struct Output {
+    shown: usize,
+    element: usize,
+}
+
+/// The loop over a long vector and the index, if a term is one of its elements.
+fn as_element(g: &Graph, term: Term) -> Option<(Shown, usize)> {
+    if g.op(term) != Op::Across {
+        return None;
+    }
+    let column = g.operand(term, 0);
+    let Op::Column(group) = g.op(column) else { return None };
+    let index = g.literal(g.operand(term, 1))?;
+    let whole = Shown { level: Some(group), term: g.operand(column, 0), is_lazy: false };
+    Some((whole, index as usize))
+}
+
+/// Lists the outputs. Those that are elements of a long vector come to show all of it, so that one
+/// loop computes them.
+fn show_whole_vectors(g: &Graph, model: &mut Dynamics, columns: &[Column]) -> Vec<Output> {
+    let mut outputs = Vec::new();
+    let mut changes = Vec::new();
+    for column in columns {
+        let shown = column.value.0;
+        match as_element(g, model.shown[shown].term) {
+            Some((whole, element)) => {
+                changes.push((shown, whole));
+                outputs.push(Output { shown, element });
+            }
+            None => outputs.push(Output { shown, element: 0 }),
+        }
+    }
+    for (shown, whole) in changes {
+        model.shown[shown] = whole;
+    }
+    outputs
+}
+
+/// The vector and the index, if an effect checks that an element of a long vector is finite.
+fn as_check_of_element(g: &Graph, effect: &Effect) -> Option<(Shown, usize)> {
+    let &Effect::Check { failed, value, .. } = effect else { return None };
+    if failed == g.not_finite(value) { as_element(g, value) } else { None }
+}
+
+/// A recorded vector has a check for each element, whose fault names its column. One loop does in C.
+fn check_whole_vectors(g: &Graph, model: &mut Dynamics, outputs: &mut Outputs) {
+    let mut checked: FxHashMap<(Level, Term), FxHashSet<usize>> = FxHashMap::default();
+    for (_, effect) in &model.settle {
+        if let Some((whole, element)) = as_check_of_element(g, effect) {
+            checked.entry((whole.level, whole.term)).or_default().insert(element);
+        }
+    }
+    for (level, effect) in std::mem::take(&mut model.settle) {
+        if let Some((Shown { level: Some(group), term, .. }, element)) =
+            as_check_of_element(g, &effect)
+            && checked[&(Some(group), term)].len() == model.group_sizes[group.0 as usize]
+            && let Effect::Check { fault, .. } = effect
+        {
+            if element == 0 {
+                let check = Effect::Check { failed: g.not_finite(term), value: term, fault };
+                model.settle.push((Some(group), check));
+                if let FaultMessage::NotFinite(what) = &mut outputs.faults[fault.0 as usize].message
+                {
+                    *what = format!("an element of {}", what.replace("[0]", ""));
+                }
+            }
+        } else {
+            model.settle.push((level, effect));
+        }
+    }
+}
+
+/// Whether anything happens on the rows that the rates or the outputs between them would feel.
+fn has_rows(g: &Graph, model: &Dynamics, between: &[Shown]) -> bool {
+    let rates = model.states.iter().map(|state| state.rate);
+    let roots = rates.chain(between.iter().map(|shown| shown.term));
+    let terms = postorder(g, roots, |_| true);
+    let read: FxHashSet<_> = terms.into_iter().filter_map(|term| g.op(term).loaded()).collect();
+    let mut settled = model.settle.iter().filter_map(|(_, effect)| effect.target());
+    settled.any(|slot| read.contains(&slot))
+        || !model.before_stages.is_empty()
+        || !model.after_stages.is_empty()
+        || !model.step_end.is_empty()
+        || !model.resets.is_empty()
         || model.states.iter().any(|state| state.bounds.is_some())
 }
 
@@ -171,43 +304,80 @@ fn named(system: &mut System, name: &'static str, statements: Vec<Statement>) ->
     system.code.add_body(Body { name: Some(name), statements, ..Body::default() })
 }
 
-fn exchange(system: &mut System, between: &[Term]) -> ExchangeParts {
-    for entry in [EntryPoint::Sample, EntryPoint::Rates, EntryPoint::Limit, EntryPoint::Shift] {
-        system.procedure(entry);
-    }
+fn exported_switches(system: &mut System) -> Vec<ExportedSwitch> {
     let events = system.locate_events();
     let mut switches = Vec::new();
     for (at, &mode) in events.modes.iter().enumerate() {
+        let len = match system.g.level(mode) {
+            Some(group) => system.model.group_sizes[group.0 as usize],
+            None => 1,
+        };
         let is_floor = events.switches[at].kind == SwitchKind::Floor;
-        switches.push(ExportedSwitch { value: events.crossings[at], mode, is_floor });
+        switches.push(ExportedSwitch { value: events.crossings[at], mode, is_floor, len });
     }
+    switches
+}
+
+/// `between` has the outputs as they are between two rows.
+fn exchange(system: &mut System, outputs: &[Output], between: &[Shown]) -> ExchangeParts {
+    for entry in [EntryPoint::Sample, EntryPoint::Rates, EntryPoint::Limit, EntryPoint::Shift] {
+        system.procedure(entry);
+    }
+    let switches = exported_switches(system);
     if !switches.is_empty() {
         for entry in [EntryPoint::SmoothRates, EntryPoint::Crossings, EntryPoint::Jump] {
             system.procedure(entry);
         }
     }
-    let slots: Vec<_> = between.iter().map(|_| system.g.slot(None)).collect();
-    let stores = system.code.plan(
-        slots.iter().zip(between).map(|(&slot, &term)| (None, Effect::Store(slot, term))).collect(),
-    );
+    let mut slots: FxHashMap<(Level, Term), Slot> = FxHashMap::default();
+    let mut stores = Vec::new();
+    let mut shown = Vec::new();
+    for (output, &Shown { level, term, .. }) in outputs.iter().zip(between) {
+        let slot = *slots.entry((level, term)).or_insert_with(|| {
+            let slot = system.g.slot(level);
+            stores.push((level, Effect::Store(slot, term)));
+            slot
+        });
+        shown.push(Cell { slot, element: output.element });
+    }
+    let stores = system.code.plan(stores);
     ExchangeParts {
         observe: named(system, "observe", stores),
-        slots,
+        shown,
         has_rows: has_rows(system.g, system.model, between),
         switches,
     }
 }
 
-fn doubts(model: &CutModel, has_lines: bool) -> impl Iterator<Item = String> {
-    let is_large = |kernel: &Kernel| matches!(kernel, Kernel::Solve(solve) if solve.unknowns.len() > LARGEST_DENSE);
-    let all = [
-        (has_lines, "what a tree would `say` is left out of the exported code"),
-        (
-            model.program.kernels.iter().any(is_large),
-            "over 200 unknowns are solved together, which the exported code does with a dense matrix: slowly, and with other rounding",
-        ),
-    ];
-    all.into_iter().filter(|doubt| doubt.0).map(|doubt| format!("warning: {}", doubt.1))
+/// For each output, the slots of the inputs that reach it within a row.
+fn feedthrough(flow: &DataFlow, model: &Dynamics, outputs: &[Output]) -> Vec<Vec<Slot>> {
+    let mut known = FxHashMap::default();
+    let of_output = |output: &Output| {
+        let term = model.shown[output.shown].term;
+        known.entry(term).or_insert_with(|| flow.given_within_row(term)).clone()
+    };
+    outputs.iter().map(of_output).collect()
+}
+
+/// The outputs as they are between two rows. The model shows them too, so that what they read is
+/// not pruned.
+fn show_between_rows(g: &Graph, model: &mut Dynamics, outputs: &[Output]) -> Vec<Shown> {
+    let terms = system::at_stages(g, model);
+    let mut between = Vec::new();
+    for output in outputs {
+        let level = model.shown[output.shown].level;
+        between.push(Shown { level, term: terms[output.shown], is_lazy: true });
+    }
+    model.shown.extend(&between);
+    between
+}
+
+fn solves_large_system(program: &Program) -> bool {
+    program.kernels.iter().any(|kernel| match kernel {
+        Kernel::Solve(solve) => solve.unknowns.len() > LARGEST_DENSE,
+        Kernel::ImplicitStep(_) => program.vectors.len > LARGEST_DENSE,
+        _ => false,
+    })
 }
 
 /// Returns an export without its files, and the model to write them from.
@@ -217,86 +387,59 @@ pub fn compile(
     selection: &Selection,
     is_fmu: bool,
 ) -> Result<(Exported, CutModel), Error> {
+    let unchanged = document.clone();
     let requests = Requests { names: !selection.inputs.is_empty(), ..Requests::default() };
-    let whole = document.clone().compile(
-        &options.clone().engine(Engine::Interpreter),
-        &requests,
-        Report::default(),
-    )?;
+    let interpreted = options.clone().engine(Engine::Interpreter);
+    let whole = document.clone().compile(&interpreted, &requests, Report::default())?;
     refuse_what_cannot_go(&whole)
         .map_err(|error| Error::new(ErrorKind::Input, &error, whole.sources()))?;
 
-    let unchanged = document.clone();
-    let inputs: Vec<_> =
-        selection.inputs.iter().map(|name| document.flag_text("--inputs", name)).collect();
-    let scope = whole.design.owner(None).scope;
-    if let Some(unknown) =
-        inputs.iter().find(|name| whole.design.find(scope, name.as_str()).is_none())
-    {
-        let known = whole.design.scope(scope).names.keys().map(|name| &**name);
-        let error = Diagnostic::error(
-            unknown.span,
-            format!("the model has no signal or variable `{}`", unknown.text),
-        );
-        return Err(Error::new(
-            ErrorKind::Input,
-            &error.hint(suggest(unknown.as_str(), known)),
-            &document.sources,
-        ));
-    }
     let is_cut = !(selection.inputs.is_empty() && selection.outputs.is_empty());
-    let dropped =
-        ["expect", "results", "plots"].into_iter().chain((is_cut || is_fmu).then_some("stop_when"));
-    document.item = dropped.fold(document.item, |item, key| item.with(key, None));
-    if !selection.outputs.is_empty() {
-        let names = selection
-            .outputs
-            .iter()
-            .map(|name| Item::Scalar(document.flag_text("--outputs", name)))
-            .collect();
-        document.item = document.item.with("record", Some(Item::List(document.item.span(), names)));
-    }
-    let (design, Checked { graph, mut dynamics, mut outputs }) =
-        lower(&mut document, ExportRequest { inputs, fixed: Vec::new() })?;
+    let inputs = input_names(&mut document, &whole.design, &selection.inputs)?;
+    select_outputs(&mut document, &selection.outputs, !is_cut && !is_fmu);
+    let (design, Checked { graph, mut dynamics, mut outputs }) = lower(&mut document, inputs)?;
     give_first_inputs(&whole, &mut outputs);
 
     let g = &graph;
+    let selected = show_whole_vectors(g, &mut dynamics, &outputs.observables[0].record);
+    check_whole_vectors(g, &mut dynamics, &mut outputs);
     let flow = DataFlow::new(g, &dynamics);
-    let shown: Vec<_> = outputs.observables[0].record.iter().map(|column| column.value.0).collect();
-    let feedthrough = shown
-        .iter()
-        .filter(|_| is_fmu)
-        .map(|&at| flow.given_within_row(dynamics.shown[at].term))
-        .collect();
+    let feedthrough = if is_fmu { feedthrough(&flow, &dynamics, &selected) } else { Vec::new() };
     if is_cut {
         flow.drop_unneeded(&mut dynamics);
     }
     if !dynamics.states.is_empty() && whole.rows.screen.is_some() {
         require_one_step(unchanged, options)?;
     }
-    let has_lines = !dynamics.ticks.is_empty() && outputs.notes.iter().any(|note| !note.is_warning);
-    super::slice::drop_notes(&mut dynamics);
-    let between = (is_fmu && dynamics.ticks.is_empty()).then(|| system::at_stages(g, &dynamics));
-    let between: Option<Vec<_>> = between.map(|all| shown.iter().map(|&at| all[at]).collect());
-    // This keeps what they read from being pruned.
-    dynamics.shown.extend(between.iter().flatten().map(|&term| Shown {
-        level: None,
-        term,
-        is_lazy: true,
-    }));
+    let mut warnings = whole.warnings().to_vec();
+    let has_tree = !dynamics.ticks.is_empty();
+    if has_tree && outputs.notes.iter().any(|note| !note.is_warning) {
+        warnings.push("warning: what a tree would `say` is left out of the exported code".into());
+    }
+    slice::drop_notes(&mut dynamics);
+    let has_exchange = is_fmu && !has_tree;
+    let between = has_exchange.then(|| show_between_rows(g, &mut dynamics, &selected));
 
     let refusal = |error| Error::new(ErrorKind::Input, &error, &document.sources);
     let clock = dynamics.clock;
-    let mut system =
-        System::new(g, &mut dynamics, &mut outputs, crate::compiler::model::Timing::OnRows);
+    let mut system = System::new(g, &mut dynamics, &mut outputs, Timing::OnRows);
     let parts = step::row_parts(&mut system, design.method, Aim::Brevity).map_err(refusal)?;
     let advance = parts.advance();
     let tick = [parts.tick, system.code.plan(parts.settle)].concat();
     let advance = named(&mut system, "advance", advance);
     let tick = named(&mut system, "tick", tick);
-    let exchange = between.map(|between| exchange(&mut system, &between));
+    let exchange = between.map(|between| exchange(&mut system, &selected, &between));
     let (system, program) = system.link().map_err(refusal)?;
+    if solves_large_system(&program) {
+        warnings.push(format!(
+            "warning: over {LARGEST_DENSE} unknowns are solved together, which the exported code does \
+             with a dense matrix: slowly, and with other rounding"
+        ));
+    }
+
+    let cell = |output: &Output| Cell { slot: system.shown[output.shown], element: output.element };
     let model = CutModel {
+        shown: selected.iter().map(cell).collect(),
         sources: document.sources,
         design,
         graph,
@@ -309,6 +452,5 @@ pub fn compile(
         feedthrough,
         exchange,
     };
-    let warnings = whole.warnings().iter().cloned().chain(doubts(&model, has_lines)).collect();
     Ok((Exported { files: Vec::new(), inputs: whole.inputs(), warnings }, model))
 }

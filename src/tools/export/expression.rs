@@ -1,11 +1,13 @@
 //! C expressions, with no more brackets than they need. Each operation means what `ir::op` defines.
 
+use indexmap::IndexSet;
+
 use super::names::literal;
 use crate::ir::{Binary, Slot, Unary};
 
 /// The tighter come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Precedence {
+enum Precedence {
     Atom,
     Prefix,
     Product,
@@ -21,19 +23,32 @@ pub struct CExpression {
     /// It is an `int` that is 0 or 1. This is the text of its opposite.
     opposite: Option<String>,
     pub constant: Option<f64>,
+    /// It is the present element's index plus this whole number.
+    pub offset_from_element: Option<f64>,
     /// The slots whose present values it reads.
     pub reads: Vec<Slot>,
 }
 
-/// A function that the code may need, and its text.
-pub type Helper = (&'static str, &'static str);
+/// A test, and its opposite.
+#[derive(Clone)]
+pub struct Condition {
+    pub holds: String,
+    pub fails: String,
+}
 
-const MINIMUM: Helper = ("minimum", include_str!("c/minimum.c"));
-const MAXIMUM: Helper = ("maximum", include_str!("c/maximum.c"));
-const MODULO: Helper = ("modulo", include_str!("c/modulo.c"));
-const POWER: Helper = ("power", include_str!("c/power.c"));
-const UNIFORM: Helper = ("uniform", include_str!("c/uniform.c"));
-pub const CELL: Helper = ("cell", include_str!("c/cell.c"));
+/// A function that the code may need.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Helper {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+const MINIMUM: Helper = Helper { name: "minimum", text: include_str!("c/minimum.c") };
+const MAXIMUM: Helper = Helper { name: "maximum", text: include_str!("c/maximum.c") };
+const MODULO: Helper = Helper { name: "modulo", text: include_str!("c/modulo.c") };
+const POWER: Helper = Helper { name: "power", text: include_str!("c/power.c") };
+const UNIFORM: Helper = Helper { name: "uniform", text: include_str!("c/uniform.c") };
+pub const CELL: Helper = Helper { name: "cell", text: include_str!("c/cell.c") };
 
 impl CExpression {
     fn new(text: String, precedence: Precedence, parts: &[&Self]) -> Self {
@@ -42,6 +57,7 @@ impl CExpression {
             precedence,
             opposite: None,
             constant: None,
+            offset_from_element: None,
             reads: parts.iter().flat_map(|part| &part.reads).copied().collect(),
         }
     }
@@ -61,6 +77,13 @@ impl CExpression {
         Self { constant: Some(value), ..Self::new(text, precedence, &[]) }
     }
 
+    /// The index of the present element of a long vector.
+    pub fn element() -> Self {
+        let index = Self::new("(double)i".into(), Precedence::Prefix, &[]);
+        Self { offset_from_element: Some(0.0), ..index }
+    }
+
+    /// Its text, in brackets if it binds more loosely than this.
     fn within(&self, loosest: Precedence) -> String {
         if self.precedence <= loosest { self.text.clone() } else { format!("({})", self.text) }
     }
@@ -72,6 +95,10 @@ impl CExpression {
         } else {
             self.within(loosest)
         }
+    }
+
+    pub fn as_double(&self) -> String {
+        self.number(Precedence::Choice)
     }
 
     /// Whether it is not 0.
@@ -86,15 +113,14 @@ impl CExpression {
         }
     }
 
-    /// The condition that it is not 0, and the condition that it is.
-    pub fn conditions(&self) -> [String; 2] {
+    /// The condition that it is not 0.
+    pub fn condition(&self) -> Condition {
         let test = self.test();
-        [test.text, test.opposite.unwrap_or_default()]
+        Condition { holds: test.text, fails: test.opposite.unwrap_or_default() }
     }
 
-    pub fn call(function: &str, arguments: &[&Self]) -> Self {
-        let texts: Vec<_> =
-            arguments.iter().map(|argument| argument.number(Precedence::Choice)).collect();
+    fn call(function: &str, arguments: &[&Self]) -> Self {
+        let texts: Vec<_> = arguments.iter().map(|argument| argument.as_double()).collect();
         Self::new(format!("{function}({})", texts.join(", ")), Precedence::Atom, arguments)
     }
 
@@ -109,7 +135,7 @@ impl CExpression {
             }
             Unary::IsNonZero => return x.test(),
             Unary::IsZero => {
-                let [holds, fails] = x.conditions();
+                let Condition { holds, fails } = x.condition();
                 let precedence =
                     if x.opposite.is_some() { Precedence::Choice } else { Precedence::Comparison };
                 return Self { opposite: Some(holds), ..Self::new(fails, precedence, &[x]) };
@@ -142,34 +168,50 @@ impl CExpression {
         Self::call(function, &[x])
     }
 
-    /// Also gives the helper that it calls.
-    pub fn binary(op: Binary, a: &Self, b: &Self) -> (Self, Option<Helper>) {
-        use Precedence::{Comparison, Prefix, Product, Sum};
-        let infix = |sign: &str, own, right| {
-            (Self::new(format!("{} {sign} {}", a.number(own), b.number(right)), own, &[a, b]), None)
+    /// An operator that binds to the left, as all of C's arithmetic does.
+    fn infix(a: &Self, sign: &str, b: &Self, own: Precedence) -> Self {
+        let tighter = if own == Precedence::Sum { Precedence::Product } else { Precedence::Prefix };
+        Self::new(format!("{} {sign} {}", a.number(own), b.number(tighter)), own, &[a, b])
+    }
+
+    fn comparison(a: &Self, sign: &str, b: &Self) -> Self {
+        let text = format!("{} {sign} {}", a.number(Precedence::Sum), b.number(Precedence::Sum));
+        Self::truth(text, Precedence::Comparison, &[a, b])
+    }
+
+    /// How far this is from the present element's index, if `sign` times `other` is added to it.
+    fn moved_offset(&self, sign: f64, other: &Self) -> Option<f64> {
+        let shift = other.constant.filter(|shift| shift.fract() == 0.0)?;
+        let offset = self.offset_from_element? + sign * shift;
+        // Sums of small whole numbers are exact, so their order does not matter.
+        (offset.abs() <= f64::from(u32::MAX)).then_some(offset)
+    }
+
+    /// Adds the helper that it calls to `helpers`.
+    pub fn binary(op: Binary, a: &Self, b: &Self, helpers: &mut IndexSet<Helper>) -> Self {
+        let mut helped = |helper: Helper| {
+            helpers.insert(helper);
+            Self::call(helper.name, &[a, b])
         };
-        let compare = |sign: &str, a: &Self, b: &Self| {
-            (
-                Self::truth(
-                    format!("{} {sign} {}", a.number(Sum), b.number(Sum)),
-                    Comparison,
-                    &[a, b],
-                ),
-                None,
-            )
-        };
-        let helped = |helper: Helper| (Self::call(helper.0, &[a, b]), Some(helper));
         match op {
-            Binary::Add => infix("+", Sum, Product),
-            Binary::Subtract => infix("-", Sum, Product),
-            Binary::Multiply => infix("*", Product, Prefix),
-            Binary::Divide => infix("/", Product, Prefix),
-            Binary::Less => compare("<", a, b),
-            Binary::LessOrEqual => compare("<=", a, b),
-            Binary::Equal => compare("==", a, b),
-            Binary::NotEqual => compare("!=", a, b),
-            Binary::Outweighs => compare(">", &Self::call("fabs", &[a]), &Self::call("fabs", &[b])),
-            Binary::Atan2 => (Self::call("atan2", &[a, b]), None),
+            Binary::Add => Self {
+                offset_from_element: a.moved_offset(1.0, b).or(b.moved_offset(1.0, a)),
+                ..Self::infix(a, "+", b, Precedence::Sum)
+            },
+            Binary::Subtract => Self {
+                offset_from_element: a.moved_offset(-1.0, b),
+                ..Self::infix(a, "-", b, Precedence::Sum)
+            },
+            Binary::Multiply => Self::infix(a, "*", b, Precedence::Product),
+            Binary::Divide => Self::infix(a, "/", b, Precedence::Product),
+            Binary::Less => Self::comparison(a, "<", b),
+            Binary::LessOrEqual => Self::comparison(a, "<=", b),
+            Binary::Equal => Self::comparison(a, "==", b),
+            Binary::NotEqual => Self::comparison(a, "!=", b),
+            Binary::Outweighs => {
+                Self::comparison(&Self::call("fabs", &[a]), ">", &Self::call("fabs", &[b]))
+            }
+            Binary::Atan2 => Self::call("atan2", &[a, b]),
             Binary::Min => helped(MINIMUM),
             Binary::Max => helped(MAXIMUM),
             Binary::Remainder => helped(MODULO),
@@ -188,18 +230,15 @@ impl CExpression {
                 &parts,
             )
         };
-        match (then.constant, otherwise.constant.map(f64::to_bits)) {
-            (_, Some(0)) if then.opposite.is_some() => joined("&&", then),
-            (Some(1.0), _) if otherwise.opposite.is_some() => joined("||", otherwise),
-            _ => Self::new(
-                format!(
-                    "{test} ? {} : {}",
-                    then.number(Precedence::Sum),
-                    otherwise.number(Precedence::Sum)
-                ),
-                Precedence::Choice,
-                &parts,
-            ),
+        // The IR writes `and` and `or` as choices. A -0 is no plain false, so bits are compared.
+        if then.opposite.is_some() && otherwise.constant.map(f64::to_bits) == Some(0) {
+            return joined("&&", then);
         }
+        if then.constant == Some(1.0) && otherwise.opposite.is_some() {
+            return joined("||", otherwise);
+        }
+        let then = then.number(Precedence::Sum);
+        let otherwise = otherwise.number(Precedence::Sum);
+        Self::new(format!("{test} ? {then} : {otherwise}"), Precedence::Choice, &parts)
     }
 }

@@ -2,188 +2,272 @@
 
 use std::ops::Range;
 
+use super::expression::Condition;
+
+/// C promises 127 levels of blocks, and people read far fewer.
 const DEEPEST: usize = 24;
 
 /// A target is the position of a line, or the number of lines for the end.
-pub enum FlowLine {
+pub enum Line {
     Code(String),
     Jump(usize),
-    /// The first condition leads to the first target, and its opposite to the second.
-    Branch([String; 2], [usize; 2]),
+    Branch(Branch),
     /// The last target is also that of any greater index.
-    Switch(String, Vec<usize>),
+    Switch {
+        index: String,
+        targets: Vec<usize>,
+    },
 }
 
-impl FlowLine {
-    pub fn targets_mut(&mut self) -> &mut [usize] {
+#[derive(Clone)]
+pub struct Branch {
+    pub condition: Condition,
+    pub yes: usize,
+    pub no: usize,
+}
+
+impl Branch {
+    /// The same branch, on the opposite condition.
+    fn inverted(self) -> Self {
+        let Condition { holds, fails } = self.condition;
+        Self { condition: Condition { holds: fails, fails: holds }, yes: self.no, no: self.yes }
+    }
+}
+
+impl Line {
+    fn targets(&self) -> Vec<usize> {
         match self {
-            Self::Code(_) => &mut [],
-            Self::Jump(target) => std::slice::from_mut(target),
-            Self::Branch(_, targets) => targets,
-            Self::Switch(_, targets) => targets,
+            Self::Code(_) => Vec::new(),
+            Self::Jump(target) => vec![*target],
+            Self::Branch(branch) => vec![branch.yes, branch.no],
+            Self::Switch { targets, .. } => targets.clone(),
+        }
+    }
+
+    pub fn retarget(&mut self, new: impl Fn(usize) -> usize) {
+        match self {
+            Self::Code(_) => {}
+            Self::Jump(target) => *target = new(*target),
+            Self::Branch(branch) => {
+                branch.yes = new(branch.yes);
+                branch.no = new(branch.no);
+            }
+            Self::Switch { targets, .. } => {
+                for target in targets {
+                    *target = new(*target);
+                }
+            }
         }
     }
 }
 
 enum Piece {
+    /// It is written only if a `goto` names it.
     Label(usize),
-    Text(usize, String),
+    Text {
+        depth: usize,
+        text: String,
+    },
+}
+
+/// The first and the last line that jump to a position.
+#[derive(Clone, Copy, PartialEq)]
+struct Sources {
+    first: usize,
+    last: usize,
+}
+
+/// Lines that are written at one depth.
+#[derive(Clone)]
+struct Block {
+    lines: Range<usize>,
+    /// Where control goes on when it runs off their end.
+    after: usize,
+    depth: usize,
+}
+
+impl Block {
+    /// Where an inner block must end, if it starts after the line `at` and leads on to `target`.
+    fn inner_end(&self, at: usize, target: usize) -> Option<usize> {
+        if target == self.after {
+            Some(self.lines.end)
+        } else if at < target && target < self.lines.end {
+            Some(target)
+        } else {
+            None
+        }
+    }
+
+    fn inner(&self, lines: Range<usize>, after: usize) -> Self {
+        Self { lines, after, depth: self.depth + 1 }
+    }
 }
 
 struct Nesting<'a> {
-    lines: &'a [FlowLine],
-    /// For each position, the first and the last line that jumps to it.
-    sources: Vec<Option<(usize, usize)>>,
-    labels: Vec<bool>,
+    lines: &'a [Line],
+    /// The statement that jumps to the end.
+    leave: &'a str,
+    sources: Vec<Option<Sources>>,
+    is_named_by_goto: Vec<bool>,
     pieces: Vec<Piece>,
 }
 
 impl Nesting<'_> {
     fn jump(&mut self, target: usize) -> String {
-        self.labels[target] = true;
-        if target == self.lines.len() { "return 0;".into() } else { format!("goto label{target};") }
+        if target == self.lines.len() {
+            return self.leave.into();
+        }
+        self.is_named_by_goto[target] = true;
+        format!("goto label{target};")
     }
 
-    fn say(&mut self, depth: usize, text: impl Into<String>) {
-        self.pieces.push(Piece::Text(depth, text.into()));
+    fn push(&mut self, block: &Block, text: impl Into<String>) {
+        self.pieces.push(Piece::Text { depth: block.depth, text: text.into() });
     }
 
     /// Whether only the branch at `from`, and these lines themselves, lead to these lines.
     fn is_closed(&self, lines: Range<usize>, from: usize) -> bool {
         let is_inside = |source| source == from || lines.contains(&source);
-        let is_own = |at: usize| {
-            self.sources[at].is_none_or(|(first, last)| is_inside(first) && is_inside(last))
-        };
-        lines.clone().all(is_own)
+        let mut sources = self.sources[lines.clone()].iter().flatten();
+        sources.all(|sources| is_inside(sources.first) && is_inside(sources.last))
     }
 
-    /// Writes a branch whose first target is the next line as a block, if it can. Returns where that ends.
-    fn nest(
-        &mut self,
-        at: usize,
-        (condition, no): (&str, usize),
-        (end, after): (usize, usize),
-        depth: usize,
-    ) -> Option<usize> {
-        let stop_for = |target: usize| {
-            if target == after {
-                Some(end)
-            } else {
-                (at < target && target < end).then_some(target)
-            }
-        };
-        let stop =
-            stop_for(no).filter(|&stop| depth < DEEPEST && self.is_closed(at + 1..stop, at))?;
-        let other = match self.lines[stop - 1] {
-            FlowLine::Jump(last) if stop < end && self.sources[stop] == Some((at, at)) => {
-                stop_for(last)
-                    .filter(|&far| far > stop && self.is_closed(stop..far, at))
-                    .map(|far| (far, last))
-            }
-            _ => None,
-        };
-        self.say(depth, format!("if ({condition}) {{"));
-        self.block(at + 1..stop, other.map_or(no, |other| other.1), depth + 1);
-        if let Some((far, last)) = other {
-            self.say(depth, "} else {");
-            self.block(stop..far, last, depth + 1);
+    /// The `else` of the branch at `at`, whose first arm ends before `start`. There is one if that arm
+    /// ends by jumping over lines that only the branch leads to.
+    fn else_arm(&self, outer: &Block, at: usize, start: usize) -> Option<Block> {
+        let Line::Jump(after) = self.lines[start - 1] else { return None };
+        if start >= outer.lines.end || self.sources[start] != Some(Sources { first: at, last: at })
+        {
+            return None;
         }
-        self.say(depth, "}");
-        Some(other.map_or(stop, |other| other.0))
+        let end = outer.inner_end(at, after)?;
+        (end > start && self.is_closed(start..end, at)).then(|| outer.inner(start..end, after))
     }
 
-    /// Control goes on at `after` when it runs off the end of these lines.
-    fn block(&mut self, lines: Range<usize>, after: usize, depth: usize) {
-        let mut at = lines.start;
-        while at < lines.end {
+    /// Writes the branch at `at` as an `if` with blocks, if it can. Returns where those end.
+    fn nest(&mut self, outer: &Block, at: usize, branch: &Branch) -> Option<usize> {
+        let start = at + 1;
+        if branch.yes != start || start == outer.lines.end || outer.depth >= DEEPEST {
+            return None;
+        }
+        let end = outer.inner_end(at, branch.no)?;
+        if !self.is_closed(start..end, at) {
+            return None;
+        }
+        self.push(outer, format!("if ({}) {{", branch.condition.holds));
+        let Some(otherwise) = self.else_arm(outer, at, end) else {
+            self.block(&outer.inner(start..end, branch.no));
+            self.push(outer, "}");
+            return Some(end);
+        };
+        self.block(&outer.inner(start..end, otherwise.after));
+        self.push(outer, "} else {");
+        self.block(&otherwise);
+        self.push(outer, "}");
+        Some(otherwise.lines.end)
+    }
+
+    fn switch(&mut self, block: &Block, index: &str, targets: &[usize]) {
+        self.push(block, format!("switch ((long)({index})) {{"));
+        for (case, &target) in targets.iter().enumerate() {
+            let jump = self.jump(target);
+            if case + 1 == targets.len() {
+                self.push(block, format!("default: {jump}"));
+            } else {
+                self.push(block, format!("case {case}: {jump}"));
+            }
+        }
+        self.push(block, "}");
+    }
+
+    fn block(&mut self, block: &Block) {
+        let mut at = block.lines.start;
+        while at < block.lines.end {
             self.pieces.push(Piece::Label(at));
-            let next = if at + 1 == lines.end { after } else { at + 1 };
-            let mut rest = at + 1;
-            match &self.lines[at] {
-                FlowLine::Code(text) => self.say(depth, text),
-                FlowLine::Jump(target) => rest = *target,
-                FlowLine::Branch([holds, fails], [yes, no]) => {
-                    let (conditions, yes, no) = if *no == at + 1 {
-                        ([fails, holds], *no, *yes)
-                    } else {
-                        ([holds, fails], *yes, *no)
-                    };
-                    if yes == at + 1
-                        && yes < lines.end
-                        && let Some(end) =
-                            self.nest(at, (conditions[0], no), (lines.end, after), depth)
-                    {
+            let falls_to = if at + 1 == block.lines.end { block.after } else { at + 1 };
+            let goes_to = match &self.lines[at] {
+                Line::Code(text) => {
+                    self.push(block, text);
+                    at + 1
+                }
+                Line::Jump(target) => *target,
+                Line::Branch(branch) => {
+                    let mut branch = branch.clone();
+                    if branch.no == at + 1 {
+                        branch = branch.inverted();
+                    }
+                    if let Some(end) = self.nest(block, at, &branch) {
                         at = end;
                         continue;
                     }
-                    let (condition, taken, other) = if yes == next {
-                        (conditions[1], no, yes)
-                    } else {
-                        (conditions[0], yes, no)
-                    };
-                    let jump = self.jump(taken);
-                    self.say(depth, format!("if ({condition}) {jump}"));
-                    rest = other;
-                }
-                FlowLine::Switch(index, targets) => {
-                    self.say(depth, format!("switch ((long)({index})) {{"));
-                    for (case, &target) in targets.iter().enumerate() {
-                        let name = if case + 1 == targets.len() {
-                            "default".into()
-                        } else {
-                            format!("case {case}")
-                        };
-                        let jump = self.jump(target);
-                        self.say(depth, format!("{name}: {jump}"));
+                    if branch.yes == falls_to {
+                        branch = branch.inverted();
                     }
-                    self.say(depth, "}");
-                    rest = next;
+                    let jump = self.jump(branch.yes);
+                    self.push(block, format!("if ({}) {jump}", branch.condition.holds));
+                    branch.no
                 }
-            }
-            if rest != next {
-                let jump = self.jump(rest);
-                self.say(depth, jump);
+                Line::Switch { index, targets } => {
+                    self.switch(block, index, targets);
+                    falls_to
+                }
+            };
+            if goes_to != falls_to {
+                let jump = self.jump(goes_to);
+                self.push(block, jump);
             }
             at += 1;
         }
     }
 }
 
-/// The body of a function that returns 0 at its end.
-pub fn body(lines: &mut [FlowLine]) -> String {
-    let mut sources = vec![None; lines.len() + 1];
-    for (at, line) in lines.iter_mut().enumerate() {
-        line.targets_mut().iter().for_each(|&target| {
-            sources[target] = Some((sources[target].map_or(at, |old: (usize, usize)| old.0), at))
-        });
-    }
-    let mut nesting =
-        Nesting { lines, sources, labels: vec![false; lines.len() + 1], pieces: Vec::new() };
-    nesting.block(0..lines.len(), lines.len(), 1);
-    let text = |piece: &Piece| match piece {
-        Piece::Label(at) if nesting.labels[*at] => format!("label{at}:;\n"),
-        Piece::Label(_) => String::new(),
-        Piece::Text(depth, text) => {
-            text.lines().map(|line| format!("{}{line}\n", "    ".repeat(*depth))).collect()
+/// The lines as C. `leave` is the statement that jumps to their end.
+pub fn body(lines: &[Line], leave: &str) -> String {
+    let mut sources: Vec<Option<Sources>> = vec![None; lines.len() + 1];
+    for (at, line) in lines.iter().enumerate() {
+        for target in line.targets() {
+            sources[target].get_or_insert(Sources { first: at, last: at }).last = at;
         }
-    };
-    nesting.pieces.iter().map(text).collect::<String>() + "    return 0;\n"
+    }
+    let is_named_by_goto = vec![false; lines.len()];
+    let mut nesting = Nesting { lines, leave, sources, is_named_by_goto, pieces: Vec::new() };
+    nesting.block(&Block { lines: 0..lines.len(), after: lines.len(), depth: 0 });
+
+    let mut body = String::new();
+    for piece in nesting.pieces {
+        match piece {
+            Piece::Label(at) if nesting.is_named_by_goto[at] => body += &format!("label{at}:;\n"),
+            Piece::Label(_) => {}
+            Piece::Text { depth, text } => body += &super::source::indented([text], depth),
+        }
+    }
+    body
 }
 
 #[cfg(test)]
 mod tests {
-    use super::FlowLine::{Branch, Code, Jump};
+    use super::Line::{Code, Jump};
+    use super::*;
+
+    fn branch(yes: usize, no: usize) -> Line {
+        let condition = Condition { holds: "a".into(), fails: "!a".into() };
+        Line::Branch(Branch { condition, yes, no })
+    }
+
+    fn in_one_line(lines: &[Line]) -> String {
+        body(lines, "continue;").split_whitespace().collect::<Vec<_>>().join(" ")
+    }
 
     #[test]
     fn two_arms_that_meet_again_need_no_goto() {
-        let mut lines = [
-            Branch(["a".into(), "!a".into()], [1, 3]),
-            Code("x;".into()),
-            Jump(4),
-            Code("y;".into()),
-            Code("z;".into()),
-        ];
-        let words = super::body(&mut lines).split_whitespace().collect::<Vec<_>>().join(" ");
-        assert_eq!(words, "if (a) { x; } else { y; } z; return 0;");
+        let lines =
+            [branch(1, 3), Code("x;".into()), Jump(4), Code("y;".into()), Code("z;".into())];
+        assert_eq!(in_one_line(&lines), "if (a) { x; } else { y; } z;");
+    }
+
+    #[test]
+    fn a_jump_back_is_a_goto_and_one_to_the_end_leaves() {
+        let lines = [Code("x;".into()), branch(0, 2), Jump(4), Code("y;".into())];
+        assert_eq!(in_one_line(&lines), "label0:; x; if (a) goto label0; continue; y;");
     }
 }

@@ -1,18 +1,27 @@
-//! Writes as C what the engine hands to Rust: the solver's updates, Newton's method, and calls of the host.
+//! Writes as C what the engine hands to Rust: the solver's updates, Newton's method, loops, sums and
+//! products of long vectors, and calls of the host.
 
-use super::expression::Helper;
+use super::expression::{CExpression, Helper};
+use super::memory::Location;
 use super::names::{identifier, literal};
 use super::procedure::FunctionWriter;
+use super::source::{filled, for_loop};
 use crate::foundation::diagnostic::Result;
-use crate::ir::{Exit, Instruction, Kernel, Origin, Outgoing, Solve};
+use crate::ir::{
+    Binary, Exit, Fold, ImplicitStep, Instruction, Kernel, Origin, Outgoing, Product, Reduce, Slot,
+    Solve,
+};
 use crate::numerics::solver::runge_kutta::Update;
+use crate::numerics::solver::theta;
 
-const NEWTON: Helper = ("newton", include_str!("c/newton.c"));
+const NEWTON: Helper = Helper { name: "newton", text: include_str!("c/newton.c") };
 
 /// As [`Update::apply`], for the state `i`. The first two scratch vectors hold the saved states and the sum.
-fn update(update: Update) -> Vec<String> {
-    let [state, rate, saved, sum] = ["state[i]", "rate[i]", "scratch[0][i]", "scratch[1][i]"]
-        .map(|cell| format!("m->own.{cell}"));
+fn update_lines(update: Update) -> Vec<String> {
+    let state = "m->own.state[i]";
+    let rate = "m->own.rate[i]";
+    let saved = "m->own.scratch[0][i]";
+    let sum = "m->own.scratch[1][i]";
     let kept = |stage: usize| format!("m->own.scratch[{}][i]", 2 + stage);
     match update {
         Update::Finish { .. } => unreachable!("an exported step has no supervisor"),
@@ -22,7 +31,7 @@ fn update(update: Update) -> Vec<String> {
         }
         Update::Combine { weight, step, is_first, is_last } => {
             let weighted = if weight == 1.0 {
-                rate.clone()
+                rate.to_owned()
             } else {
                 format!("({} * {rate})", literal(weight))
             };
@@ -48,30 +57,42 @@ fn update(update: Update) -> Vec<String> {
 
 impl FunctionWriter<'_> {
     /// Lays the unknowns, the residuals and the matrix of each system of equations side by side.
-    pub fn place_equations(&mut self) {
+    pub(super) fn place_equations(&mut self) {
         let program = &self.model.program;
         for instruction in program.procedures.iter().flat_map(|procedure| &procedure.code) {
-            let Instruction::Kernel(kernel) = *instruction else { continue };
-            let Kernel::Solve(solve) = &program.kernels[kernel] else { continue };
-            if self.layout.has_place(solve.unknowns[0]) {
-                continue;
+            if let Instruction::Kernel(kernel) = *instruction
+                && let Kernel::Solve(solve) = &program.kernels[kernel]
+                && !self.layout.is_placed(solve.unknowns[0])
+            {
+                self.place_system(solve);
             }
-            let count = solve.unknowns.len();
-            let (name, meaning) = self.layout.describe(solve.origin);
-            let array = self.layout.add_member(
-                &format!("equations {name}"),
-                count * (count + 2),
-                &format!("unknowns, residuals and slopes; {meaning}"),
-            );
-            let vectors = solve.unknowns.iter().chain(&solve.residuals).copied().zip(0..);
-            let entries = solve
-                .jacobian
-                .iter()
-                .map(|&(row, column, slot)| (slot, (2 + row) * count + column));
-            vectors
-                .chain(entries)
-                .for_each(|(slot, at)| self.layout.assign(slot, format!("{array}[{at}]")));
-            self.most_unknowns = self.most_unknowns.max(count);
+        }
+    }
+
+    fn place_system(&mut self, solve: &Solve) {
+        let count = solve.unknowns.len();
+        let about = self.layout.describe(solve.origin);
+        let array = self.layout.add_member(
+            &format!("equations {}", about.name),
+            count * (count + 2),
+            &format!("unknowns, residuals and slopes; {}", about.meaning),
+        );
+        let mut place = |slot: Slot, index: usize| {
+            self.layout.assign(slot, Location::Scalar(array.at(&index.to_string())));
+        };
+        for (index, &slot) in solve.unknowns.iter().chain(&solve.residuals).enumerate() {
+            place(slot, index);
+        }
+        for &(row, column, slot) in &solve.jacobian {
+            place(slot, (2 + row) * count + column);
+        }
+        self.most_unknowns = self.most_unknowns.max(count);
+    }
+
+    fn fallback_pointer(&mut self, fallback: Option<Slot>) -> String {
+        match fallback {
+            Some(slot) => format!("&{}", self.layout.element(slot, "i")),
+            None => "0".into(),
         }
     }
 
@@ -79,9 +100,9 @@ impl FunctionWriter<'_> {
         self.helpers.insert(NEWTON);
         let residuals = self.function(solve.compute_residuals)?.name;
         let slopes = self.function(solve.compute_jacobian)?.name;
-        let fallback =
-            solve.fallback.map_or("0".into(), |slot| format!("&{}", self.layout.place(slot)));
-        let [status, first] = [solve.status, solve.unknowns[0]].map(|slot| self.layout.place(slot));
+        let fallback = self.fallback_pointer(solve.fallback);
+        let status = self.layout.element(solve.status, "i");
+        let first = self.layout.scalar(solve.unknowns[0]);
         Ok(format!(
             "{status} = solve_equations(m, &{first}, {}, {residuals}, {slopes}, {}, {fallback});",
             solve.unknowns.len(),
@@ -89,69 +110,138 @@ impl FunctionWriter<'_> {
         ))
     }
 
-    fn call_host(&mut self, function: usize, exit: &Exit, result: &str) -> String {
-        let written = self.model.outputs.functions[function].as_str();
-        if !self.host_functions.contains_key(written) {
-            let name =
-                self.names.new_name(&format!("{}_call_{}", self.prefix, identifier(written)));
-            self.host_functions.insert(written.to_owned(), name);
-        }
-        let values: Vec<_> = exit.values.iter().map(|&slot| self.layout.place(slot)).collect();
-        let list = if values.is_empty() { "0.0".into() } else { values.join(", ") };
-        format!(
-            "const double arguments[] = {{{list}}};\n    {result} = {}(m, arguments, {});",
-            self.host_functions[written],
-            values.len()
-        )
+    /// The step of an implicit method whose states are long vectors that read each other.
+    fn implicit_step(&mut self, step: &ImplicitStep) -> Result<String> {
+        self.helpers.insert(NEWTON);
+        let count = self.layout.state_count();
+        self.most_unknowns = self.most_unknowns.max(count);
+        self.layout.members.push(format!(
+            "double base[{count}], implicit[{}]; /* of the implicit step */",
+            count * (count + 2)
+        ));
+        let rates = self.function(step.rates)?.name;
+        let [first_weight, last_weight] = theta::weights(step.theta, step.dt);
+        let base = if first_weight == 0.0 {
+            "m->own.state[i]".to_owned()
+        } else {
+            format!("m->own.state[i] + {} * m->own.rate[i]", literal(first_weight))
+        };
+        let fallback = self.fallback_pointer(step.fallback);
+        self.text += &filled(
+            include_str!("c/implicit.c.in"),
+            &[
+                ("RATES", &rates),
+                ("WEIGHT", &literal(last_weight)),
+                ("BASE", &base),
+                ("FALLBACK", &fallback),
+            ],
+        );
+        let failing = self.failing(step.fault, "fault");
+        Ok(format!("if ((fault = implicit_step(m)) != 0) {failing}"))
     }
 
-    /// The statements of a kernel, unless it has none in C.
-    pub fn kernel(&mut self, index: usize) -> Result<Option<String>> {
+    fn check_states(&mut self) -> String {
         let program = &self.model.program;
-        Ok(Some(match &program.kernels[index] {
-            Kernel::Update(own) => {
-                self.scratch_vectors = own
-                    .scratch()
-                    .into_iter()
-                    .flatten()
-                    .fold(self.scratch_vectors, |most, number| most.max(number + 1));
-                format!(
-                    "for (int i = 0; i < STATES; i++) {{\n    {}\n}}",
-                    update(*own).join("\n    ")
-                )
+        let mut checks = Vec::new();
+        for &(slot, fault) in &program.states {
+            let state = self.layout.element(slot, "i");
+            let check = format!("if (!isfinite({state})) {}", self.failing(fault, &state));
+            match program.place(slot).agents {
+                1 => checks.push(check),
+                len => checks.push(for_loop("i", len, &[check])),
             }
-            Kernel::CheckStates if program.states.is_empty() => return Ok(None),
-            Kernel::CheckStates => {
-                let check = |&(slot, fault)| {
-                    let state = self.layout.place(slot);
-                    format!("if (!isfinite({state})) {}", self.failing(fault, &state))
-                };
-                program.states.iter().map(check).collect::<Vec<_>>().join("\n")
+        }
+        checks.join("\n")
+    }
+
+    /// Folds from the first element to the last, as the engine does.
+    fn reduce(&mut self, reduce: &Reduce) -> String {
+        let (op, start) = match reduce.fold {
+            // Adding to -0 leaves any number as it is.
+            Fold::Sum => (Binary::Add, -0.0),
+            Fold::Min => (Binary::Min, f64::INFINITY),
+            Fold::Max => (Binary::Max, f64::NEG_INFINITY),
+            Fold::Nearest => unreachable!("a whole vector has no distances"),
+        };
+        let result = CExpression::atom(self.layout.scalar(reduce.to), Vec::new());
+        let element = CExpression::atom(self.layout.element(reduce.column, "k"), Vec::new());
+        let folded = CExpression::binary(op, &result, &element, &mut self.helpers);
+        let len = self.model.program.size(Some(reduce.group));
+        let fold = for_loop("k", len, &[format!("{} = {};", result.text, folded.text)]);
+        format!("{} = {};\n{fold}", result.text, literal(start))
+    }
+
+    /// Sums each element from left to right, as the engine does. Matrices are stored row by row.
+    fn product(&mut self, product: &Product) -> String {
+        let inner = product.shape.inner;
+        let columns = product.shape.columns;
+        let index = |row: &str| match columns {
+            1 => row.to_owned(),
+            _ => format!("{row} * {columns} + column"),
+        };
+        let left = self.layout.locate(product.left).at(&format!("row * {inner} + k"));
+        let right = self.layout.locate(product.right).at(&index("k"));
+        let result = self.layout.locate(product.to).at(&index("row"));
+        let mut body = vec![
+            "double sum = -0.0;".to_owned(),
+            for_loop("k", inner, &[format!("sum += {left} * {right};")]),
+            format!("{result} = sum;"),
+        ];
+        if columns > 1 {
+            body = vec![for_loop("column", columns, &body)];
+        }
+        for_loop("row", product.shape.rows, &body)
+    }
+
+    fn call_host(&mut self, function: usize, arguments: &[Slot], result: Slot) -> String {
+        let written = self.model.outputs.functions[function].as_str();
+        if !self.host_functions.contains_key(written) {
+            let name = format!("{}_call_{}", self.prefix, identifier(written));
+            self.host_functions.insert(written.to_owned(), self.names.new_name(&name));
+        }
+        let result = self.layout.scalar(result);
+        let values: Vec<_> = arguments.iter().map(|&slot| self.layout.scalar(slot)).collect();
+        // C has no empty arrays.
+        let list = if values.is_empty() { "0.0".into() } else { values.join(", ") };
+        let call = format!("{}(m, arguments, {})", self.host_functions[written], values.len());
+        format!("{{\n    const double arguments[] = {{{list}}};\n    {result} = {call};\n}}")
+    }
+
+    /// The statements of a kernel. They are empty if it does nothing in C.
+    pub(super) fn kernel(&mut self, index: usize) -> Result<String> {
+        let program = &self.model.program;
+        Ok(match &program.kernels[index] {
+            Kernel::Update(update) => {
+                for vector in update.scratch().into_iter().flatten() {
+                    self.scratch_vectors = self.scratch_vectors.max(vector + 1);
+                }
+                for_loop("i", "STATES", &update_lines(*update))
             }
+            Kernel::CheckStates => self.check_states(),
             Kernel::Solve(solve) => self.solve(solve)?,
-            Kernel::Exit(exit @ Exit { what: Outgoing::Call { function, result }, .. }) => {
-                let result = self.layout.place(*result);
-                format!("{{\n    {}\n}}", self.call_host(*function, exit, &result))
+            Kernel::ImplicitStep(step) => self.implicit_step(step)?,
+            Kernel::Each { group, body, .. } => {
+                self.loop_function(*body, program.size(Some(*group)))?.call()
             }
-            Kernel::Exit(Exit { what: Outgoing::Note(_), .. }) => return Ok(None),
+            Kernel::Reduce(reduce) => self.reduce(reduce),
+            Kernel::Product(product) => self.product(product),
+            Kernel::Exit(Exit { what: Outgoing::Call { function, result }, values, .. }) => {
+                self.call_host(*function, values, *result)
+            }
+            Kernel::Exit(Exit { what: Outgoing::Note(_), .. }) => String::new(),
             Kernel::Fmu { call, .. } => {
                 let node = self.model.outputs.faults[call.fault.0 as usize].node;
-                return Err(
-                    self.refusal(node.map_or(Origin::NONE, |node| Origin(node.0)), "an FMU")
-                );
+                let origin = node.map_or(Origin::NONE, |node| Origin(node.0));
+                return Err(self.refusal(origin, "an FMU"));
             }
             Kernel::Exit(_)
-            | Kernel::Each { .. }
             | Kernel::Spread { .. }
             | Kernel::Greatest { .. }
-            | Kernel::Reduce(_)
-            | Kernel::Product(_)
             | Kernel::Grid(_)
             | Kernel::Query(_)
-            | Kernel::Deliver(_)
-            | Kernel::ImplicitStep(_) => {
-                return Err(self.refusal(Origin::NONE, "what acts through agents or an FMU"));
+            | Kernel::Deliver(_) => {
+                return Err(self.refusal(Origin::NONE, "what acts through agents"));
             }
-        }))
+        })
     }
 }

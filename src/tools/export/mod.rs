@@ -2,13 +2,14 @@
 //!
 //! The model is lowered with its ports open, `slice` drops what the outputs do not need, and the usual
 //! passes make a flat program of the rest. So the C does the engine's arithmetic, in the engine's order.
+//! A long vector is a column of that program, and becomes an array and a `for` loop over its elements.
 //!
 //! ```text
 //! compile, slice                    the model, cut, as a program
-//! names, memory                     C's names for things, and the struct
+//! names, ports, memory              C's names for things, and the struct
 //! expression, procedure, flow       instructions as expressions and statements
-//! kernels                           the solver's parts
-//! source                            the header, the source, and a main program
+//! kernels                           the solver's parts, sums and products
+//! source, main_program              the header, the source, and a program that prints the trace
 //! fmu, description                  the FMU around those
 //! ```
 
@@ -18,16 +19,21 @@ mod expression;
 mod flow;
 mod fmu;
 mod kernels;
+mod main_program;
 mod memory;
 mod names;
+mod ports;
 mod procedure;
 mod slice;
 mod source;
 
 use std::path::PathBuf;
 
+use crate::foundation::diagnostic::Diagnostic;
 use crate::foundation::fmi::FmiVersion;
 use crate::runtime::sim::{Document, Error, ErrorKind, Options, on_large_stack};
+use compile::CutModel;
+use source::Translation;
 
 /// What of a model is exported, and under which name.
 pub struct Selection {
@@ -45,6 +51,27 @@ pub struct Exported {
     pub warnings: Vec<String>,
 }
 
+impl Exported {
+    fn add_files(
+        &mut self,
+        model: &CutModel,
+        stem: &str,
+        version: Option<FmiVersion>,
+    ) -> Result<(), Diagnostic> {
+        let c = Translation::new(model, stem)?;
+        if let Some(version) = version {
+            let archive = fmu::pack(&c, version, &mut self.warnings)?;
+            self.files.push((format!("{stem}.fmu"), archive));
+        } else {
+            let stem = names::file_stem(stem);
+            self.files.push((format!("{stem}.h"), c.header().into()));
+            self.files.push((format!("{stem}.c"), c.source(&stem).into()));
+            self.files.push((format!("{stem}_main.c"), main_program::text(&c, &stem).into()));
+        }
+        Ok(())
+    }
+}
+
 /// With a version it gives an FMU, and otherwise C.
 pub fn export(
     document: Document,
@@ -55,18 +82,9 @@ pub fn export(
     on_large_stack(|| {
         let (mut exported, model) =
             compile::compile(document, options, selection, version.is_some())?;
-        let files = source::Translation::new(&model, &selection.stem).and_then(|c| match version {
-            Some(version) => Ok(vec![(
-                format!("{}.fmu", selection.stem),
-                fmu::pack(&c, version, &mut exported.warnings)?,
-            )]),
-            None => Ok(c
-                .files(&names::file_stem(&selection.stem))
-                .map(|(name, text)| (name, text.into()))
-                .into()),
-        });
-        exported.files =
-            files.map_err(|error| Error::new(ErrorKind::Input, &error, &model.sources))?;
+        exported
+            .add_files(&model, &selection.stem, version)
+            .map_err(|error| Error::new(ErrorKind::Input, &error, &model.sources))?;
         Ok(exported)
     })
 }

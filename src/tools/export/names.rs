@@ -34,10 +34,13 @@ pub fn identifier(text: &str) -> String {
     let spelt = |letter: char| {
         if letter.is_ascii() { letter.to_string() } else { format!("u{:04x}", u32::from(letter)) }
     };
-    let words =
-        text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
-    let name =
-        words.map(|word| word.chars().map(spelt).collect::<String>()).collect::<Vec<_>>().join("_");
+    let mut words = Vec::new();
+    for word in text.split(|character: char| !character.is_alphanumeric()) {
+        if !word.is_empty() {
+            words.push(word.chars().map(spelt).collect::<String>());
+        }
+    }
+    let name = words.join("_");
     if name.starts_with(|first: char| first.is_ascii_alphabetic()) {
         name
     } else {
@@ -104,13 +107,16 @@ pub fn comment(text: &str) -> String {
     format!("/* {} */", line.trim())
 }
 
+/// A `double` with the very bits of this one.
 pub fn literal(value: f64) -> String {
-    match exact(value) {
-        _ if value.is_nan() => "(double)NAN".into(),
-        _ if value.is_infinite() => if value > 0.0 { "HUGE_VAL" } else { "-HUGE_VAL" }.into(),
-        text if text.contains(['.', 'e']) => text,
-        text => text + ".0",
+    if value.is_nan() {
+        return "(double)NAN".into();
     }
+    if value.is_infinite() {
+        return if value > 0.0 { "HUGE_VAL" } else { "-HUGE_VAL" }.into();
+    }
+    let text = exact(value);
+    if text.contains(['.', 'e']) { text } else { text + ".0" }
 }
 
 #[cfg(test)]

@@ -25,56 +25,61 @@ struct Reached {
     has_tree: bool,
 }
 
+fn add_effect(sources: &mut FxHashMap<Slot, Vec<Term>>, effect: &Effect) {
+    if let Some(slot) = effect.target() {
+        sources.entry(slot).or_default().extend(effect.terms());
+    }
+}
+
 impl<'a> DataFlow<'a> {
     pub fn new(g: &'a Graph, model: &Dynamics) -> Self {
-        let (mut within_row, mut from_last_row) =
-            (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
-        let statements = || model.procedures.iter().flatten();
-        let in_tree = || statements().flat_map(Statement::effects);
-        let on_row =
-            model.settle.iter().chain(&model.before_ticks).map(|entry| &entry.1).chain(in_tree());
-        on_row.for_each(|effect| {
-            effect
-                .target()
-                .into_iter()
-                .for_each(|slot| within_row.entry(slot).or_default().extend(effect.terms()))
-        });
+        let mut flow = Self {
+            g,
+            within_row: FxHashMap::default(),
+            from_last_row: FxHashMap::default(),
+            written_by_tree: FxHashSet::default(),
+            decisions: Vec::new(),
+            calls_host: false,
+        };
+        for (_, effect) in model.settle.iter().chain(&model.before_ticks) {
+            add_effect(&mut flow.within_row, effect);
+        }
         for reset in &model.resets {
-            within_row.entry(reset.state).or_default().extend([
-                reset.condition,
-                reset.to,
-                reset.is_live,
-            ]);
+            let sources = [reset.condition, reset.to, reset.is_live];
+            flow.within_row.entry(reset.state).or_default().extend(sources);
         }
         for (_, effect) in &model.step_end {
-            effect
-                .target()
-                .into_iter()
-                .for_each(|slot| from_last_row.entry(slot).or_default().extend(effect.terms()));
+            add_effect(&mut flow.from_last_row, effect);
         }
         for &(to, from) in model.before_stages.iter().chain(&model.after_stages) {
-            from_last_row.entry(to).or_default().push(g.load(from));
+            flow.from_last_row.entry(to).or_default().push(g.load(from));
         }
-        model
-            .states
-            .iter()
-            .for_each(|state| from_last_row.entry(state.slot).or_default().extend(state.terms()));
+        for state in &model.states {
+            flow.from_last_row.entry(state.slot).or_default().extend(state.terms());
+        }
+        flow.add_tree(model);
+        flow
+    }
 
-        let calls = || model.exits.iter().filter(|exit| matches!(exit.what, Outgoing::Call { .. }));
-        let tests = statements()
-            .filter(|statement| statement.effects().is_empty())
-            .flat_map(Statement::terms);
-        let stamps = model.ticks.iter().filter_map(|tick| Some(tick.due?.1));
-        Self {
-            g,
-            within_row,
-            from_last_row,
-            written_by_tree: in_tree().filter_map(Effect::target).chain(stamps).collect(),
-            decisions: tests
-                .chain(model.ticks.iter().filter_map(|tick| Some(tick.due?.0)))
-                .chain(calls().flat_map(|call| &call.values).map(|&slot| g.load(slot)))
-                .collect(),
-            calls_host: calls().next().is_some(),
+    fn add_tree(&mut self, model: &Dynamics) {
+        for statement in model.procedures.iter().flatten() {
+            if statement.effects().is_empty() {
+                self.decisions.extend(statement.terms());
+            }
+            for effect in statement.effects() {
+                add_effect(&mut self.within_row, effect);
+                self.written_by_tree.extend(effect.target());
+            }
+        }
+        for (is_due, latest_tick) in model.ticks.iter().filter_map(|tick| tick.due) {
+            self.decisions.push(is_due);
+            self.written_by_tree.insert(latest_tick);
+        }
+        for exit in &model.exits {
+            if let Outgoing::Call { .. } = exit.what {
+                self.calls_host = true;
+                self.decisions.extend(exit.values.iter().map(|&slot| self.g.load(slot)));
+            }
         }
     }
 
@@ -92,72 +97,65 @@ impl<'a> DataFlow<'a> {
             if known.terms.contains(&entry) || !reached.terms.insert(entry) {
                 continue;
             }
-            waiting.extend(
-                g.operands(term).into_iter().chain(g.source(term)).map(|part| (part, is_first)),
-            );
+            for part in g.operands(term).into_iter().chain(g.source(term)) {
+                waiting.push((part, is_first));
+            }
             let Some(slot) = g.op(term).loaded() else { continue };
             if crosses_rows {
-                waiting.extend(
-                    g.initial(slot)
-                        .into_iter()
-                        .chain(g.first_cells(slot))
-                        .map(|first| (first, true)),
-                );
+                for first in g.initial(slot).into_iter().chain(g.first_cells(slot)) {
+                    waiting.push((first, true));
+                }
             }
-            if (is_first && !g.info(slot).is_given)
-                || known.slots.contains(&slot)
-                || !reached.slots.insert(slot)
-            {
+            // A first value is a formula of other first values, and reads no slot but the host's.
+            let reads_slot = !is_first || g.info(slot).is_given;
+            if !reads_slot || known.slots.contains(&slot) || !reached.slots.insert(slot) {
                 continue;
             }
-            let earlier = self.from_last_row.get(&slot).filter(|_| crosses_rows);
-            let decides = self.written_by_tree.contains(&slot)
-                && !std::mem::replace(&mut reached.has_tree, true);
-            let sources = [self.within_row.get(&slot), earlier, decides.then_some(&self.decisions)];
-            waiting.extend(sources.into_iter().flatten().flatten().map(|&source| (source, false)));
+            let mut follow = |sources: &[Term]| {
+                waiting.extend(sources.iter().map(|&source| (source, false)));
+            };
+            if let Some(sources) = self.within_row.get(&slot) {
+                follow(sources);
+            }
+            if crosses_rows && let Some(sources) = self.from_last_row.get(&slot) {
+                follow(sources);
+            }
+            if self.written_by_tree.contains(&slot) && !reached.has_tree {
+                reached.has_tree = true;
+                follow(&self.decisions);
+            }
         }
         reached
     }
 
     /// The slots that the host writes, and that reach a term on the same row.
     pub fn given_within_row(&self, term: Term) -> Vec<Slot> {
-        self.reach([(term, false)], false, &Reached::default())
-            .slots
-            .into_iter()
-            .filter(|&slot| self.g.info(slot).is_given)
-            .collect()
+        let reached = self.reach([(term, false)], false, &Reached::default());
+        reached.slots.into_iter().filter(|&slot| self.g.info(slot).is_given).collect()
     }
 
     /// The system's own pruning then finds the rest.
     pub fn drop_unneeded(&self, model: &mut Dynamics) {
         let g = self.g;
+        let mut roots: Vec<_> = model.shown.iter().map(|shown| shown.term).collect();
         // A call of the host counts as an output.
-        let roots = model
-            .shown
-            .iter()
-            .map(|shown| shown.term)
-            .chain(self.decisions.iter().copied().filter(|_| self.calls_host));
-        let needed = self.reach(
-            roots.map(|root| (root, false)),
-            true,
-            &Reached { has_tree: self.calls_host, ..Reached::default() },
-        );
-        let is_state: FxHashSet<_> = model
-            .states
-            .iter()
-            .map(|state| state.slot)
-            .chain(model.after_stages.iter().map(|copy| copy.0))
-            .collect();
+        if self.calls_host {
+            roots.extend(&self.decisions);
+        }
+        let known = Reached { has_tree: self.calls_host, ..Reached::default() };
+        let needed = self.reach(roots.into_iter().map(|root| (root, false)), true, &known);
+
+        let mut states: FxHashSet<_> = model.states.iter().map(|state| state.slot).collect();
+        states.extend(model.after_stages.iter().map(|&(to, _)| to));
         // A check stays unless it would bring back a part that has gone.
         let stays = |effect: &Effect, is_first: bool, is_in_tree: bool| {
             let Effect::Check { .. } = effect else { return true };
             let more = self.reach(effect.terms().map(|term| (term, is_first)), true, &needed);
-            more.has_tree == needed.has_tree
-                && !more
-                    .slots
-                    .iter()
-                    .any(|slot| is_state.contains(slot) || (!is_in_tree && g.info(*slot).is_given))
-                && !more.terms.iter().any(|&(term, _)| matches!(g.op(term), Op::Fmu(_)))
+            let needs_tree = more.has_tree != needed.has_tree;
+            let needs_state = more.slots.iter().any(|slot| states.contains(slot));
+            let needs_port = !is_in_tree && more.slots.iter().any(|&slot| g.info(slot).is_given);
+            let needs_fmu = more.terms.iter().any(|&(term, _)| matches!(g.op(term), Op::Fmu(_)));
+            !(needs_tree || needs_state || needs_port || needs_fmu)
         };
         model.first_checks.retain(|(_, effect)| stays(effect, true, false));
         for list in [&mut model.settle, &mut model.before_ticks, &mut model.step_end] {
@@ -167,7 +165,9 @@ impl<'a> DataFlow<'a> {
         model.resets.retain(|reset| needed.slots.contains(&reset.state));
         if !needed.has_tree {
             model.ticks.clear();
-            model.procedures.iter_mut().for_each(Vec::clear);
+            for procedure in &mut model.procedures {
+                procedure.clear();
+            }
         }
         for statement in model.procedures.iter_mut().flatten() {
             if let Statement::Do(effects) = statement {
@@ -179,9 +179,9 @@ impl<'a> DataFlow<'a> {
 
 /// C has nowhere to print, so the values of lines and warnings need not be computed.
 pub fn drop_notes(model: &mut Dynamics) {
-    model
-        .exits
-        .iter_mut()
-        .filter(|exit| matches!(exit.what, Outgoing::Note(_)))
-        .for_each(|note| note.values.clear());
+    for exit in &mut model.exits {
+        if let Outgoing::Note(_) = exit.what {
+            exit.values.clear();
+        }
+    }
 }

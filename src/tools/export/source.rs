@@ -1,18 +1,22 @@
-//! Puts the header, the source and a main program together.
+//! Puts the header and the source together.
 
-use super::compile::{CutModel, ExportedSwitch};
-use super::memory::{PortCell, PortStruct};
+use std::fmt::Display;
+
+use super::compile::{Cell, CutModel, ExportedSwitch};
+use super::memory::{Location, table};
 use super::names::{Identifiers, comment, identifier, literal, string};
-use super::procedure::{CFunction, FunctionWriter, function_text};
+use super::ports::{PortStruct, SHORTEST_LOOP};
+use super::procedure::{FunctionWriter, function_text};
 use crate::compiler::system::EntryPoint;
-use crate::foundation::diagnostic::Result;
+use crate::foundation::diagnostic::{Result, shorten};
 use crate::foundation::syntax::number::exact;
 use crate::ir::{FaultId, ProcedureId};
 use crate::language::nodes::FaultMessage;
-use crate::tools::trace::csv;
 
 /// Newton's method keeps so many vectors beside its matrix.
 const WORK_VECTORS: usize = 8;
+/// C89's compilers need take no string of more than 509 characters, and a place is added to this.
+const LONGEST_FAULT_TEXT: usize = 300;
 
 /// A model as C.
 pub struct Translation<'a> {
@@ -25,18 +29,78 @@ pub struct Translation<'a> {
 
 /// Fills the `@NAME@` marks of a template in one pass, so that no text that is put in is taken for a mark.
 pub fn filled(template: &str, values: &[(&str, &str)]) -> String {
-    let part = |(at, part)| {
+    let mut text = String::new();
+    for (at, part) in template.split('@').enumerate() {
         if at % 2 == 0 {
-            part
+            text += part;
         } else {
-            values.iter().find(|value| value.0 == part).expect("each mark has a value").1
+            let (_, value) =
+                values.iter().find(|(mark, _)| *mark == part).expect("each mark has a value");
+            text += value;
         }
-    };
-    template.split('@').enumerate().map(part).collect()
+    }
+    text
 }
 
-pub fn indented(lines: impl IntoIterator<Item = String>, depth: usize) -> String {
-    lines.into_iter().map(|line| format!("{}{line}\n", "    ".repeat(depth))).collect()
+/// Indents each line of some pieces of text.
+pub fn indented(pieces: impl IntoIterator<Item = impl AsRef<str>>, depth: usize) -> String {
+    let margin = "    ".repeat(depth);
+    let mut text = String::new();
+    for piece in pieces {
+        for line in piece.as_ref().lines() {
+            text.extend([&margin, line, "\n"]);
+        }
+    }
+    text
+}
+
+pub fn for_loop(index: &str, count: impl Display, body: &[String]) -> String {
+    format!("for (long {index} = 0; {index} < {count}; {index}++) {{\n{}}}", indented(body, 1))
+}
+
+/// Whether these are all the elements of one long vector, in their order.
+fn is_column(cells: &[Cell]) -> bool {
+    let slot = cells[0].slot;
+    cells.len() > 1
+        && cells.iter().enumerate().all(|(element, &cell)| cell == Cell { slot, element })
+}
+
+/// The statements that give each param or input its first value.
+fn defaults(ports: &PortStruct) -> Vec<String> {
+    let mut lines = Vec::new();
+    for member in &ports.members {
+        let values: Vec<_> = ports.elements_of(member).iter().map(|it| it.value).collect();
+        let assignment =
+            |index: &dyn Display, value: &str| format!("m->{} = {value};", member.at(index));
+        let fill = |value: &str| for_loop("i", values.len(), &[assignment(&"i", value)]);
+        if values.len() < SHORTEST_LOOP {
+            for (at, &value) in values.iter().enumerate() {
+                lines.push(assignment(&at, &literal(value)));
+            }
+        } else if values.iter().all(|value| value.to_bits() == values[0].to_bits()) {
+            lines.push(fill(&literal(values[0])));
+        } else {
+            let block = indented([table("values", &values), fill("values[i]")], 1);
+            lines.push(format!("{{\n{block}}}"));
+        }
+    }
+    lines
+}
+
+fn port_declaration(ports: &PortStruct, name: &str, purpose: &str) -> String {
+    if ports.members.is_empty() {
+        return String::new();
+    }
+    let members = indented(ports.members.iter().map(|member| &member.declaration), 2);
+    format!("    /* {purpose} */\n    struct {{\n{members}    }} {name};\n")
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    /// From the inputs into the program's slots.
+    In,
+    /// From the program's slots to the outputs.
+    Out,
 }
 
 impl<'a> Translation<'a> {
@@ -45,82 +109,87 @@ impl<'a> Translation<'a> {
         let capitals = prefix.to_uppercase();
         let macros = ["H_INCLUDED", "DT", "LAST_ROW"].map(|name| format!("{capitals}_{name}"));
         let title = model.design.title.clone().unwrap_or(stem.to_owned());
-        let mut this =
-            Self { model, writer: FunctionWriter::new(model, prefix, &macros), title, capitals };
-        this.place_switches();
-        this.write_rows()?;
-        this.write_exchange()?;
-        Ok(this)
+        let writer = FunctionWriter::new(model, prefix, &macros);
+        let mut translation = Self { model, writer, title, capitals };
+        translation.place_switches();
+        translation.write_rows()?;
+        translation.write_exchange()?;
+        Ok(translation)
     }
 
-    fn calls(
-        &mut self,
-        procedures: impl IntoIterator<Item = Option<ProcedureId>>,
-    ) -> Result<Vec<String>> {
-        procedures
-            .into_iter()
-            .flatten()
-            .map(|id| self.writer.function(id).as_ref().map(CFunction::call).map_err(Clone::clone))
-            .collect()
+    fn call(&mut self, procedure: ProcedureId) -> Result<String> {
+        Ok(self.writer.function(procedure)?.call())
     }
 
-    fn add_function(&mut self, name: &str, purpose: &str, lines: Vec<String>) {
-        self.writer.text += &format!(
-            "{}\n{}",
-            comment(purpose),
-            function_text(name, 0, &(indented(lines, 1) + "    return 0;\n"))
-        );
+    /// The calls of those entry points that do anything.
+    fn calls(&mut self, entry_points: &[EntryPoint]) -> Result<String> {
+        let mut calls = Vec::new();
+        for &entry in entry_points {
+            if let Some(procedure) = self.model.system.procedure(entry) {
+                calls.push(self.call(procedure)?);
+            }
+        }
+        Ok(calls.join("\n"))
     }
 
-    /// Copies the inputs in, and the outputs out of these slots.
-    fn copies(&mut self, outputs: &[crate::ir::Slot]) -> [Vec<String>; 2] {
+    fn add_function(&mut self, name: &str, purpose: &str, statements: &[&str]) {
+        let text = function_text(name, 0, &indented(statements, 0));
+        self.writer.text += &format!("{}\n{text}", comment(purpose));
+    }
+
+    /// The statements that copy between each element of a port and its cell.
+    fn copies(&mut self, direction: Direction, cells: &[Cell]) -> String {
         let layout = &mut self.writer.layout;
-        let [inputs, members] = [&layout.inputs, &layout.outputs].map(|ports| {
-            ports.cells.iter().map(|cell| (cell.slot, cell.member.clone())).collect::<Vec<_>>()
-        });
-        let reads = inputs
-            .iter()
-            .map(|(slot, member)| format!("{} = m->{member};", layout.place(*slot)))
-            .collect();
-        let first = |place: String, slot| {
-            if self.model.graph.info(slot).len > 1 { place + "[0]" } else { place }
+        let members = match direction {
+            Direction::In => layout.inputs.members.clone(),
+            Direction::Out => layout.outputs.members.clone(),
         };
-        [
-            reads,
-            members
-                .iter()
-                .zip(outputs)
-                .map(|((_, member), &slot)| {
-                    format!("m->{member} = {};", first(layout.place(slot), slot))
-                })
-                .collect(),
-        ]
+        let copy = |member: String, cell: String| match direction {
+            Direction::In => format!("{cell} = m->{member};"),
+            Direction::Out => format!("m->{member} = {cell};"),
+        };
+        let mut lines = Vec::new();
+        for member in members {
+            let cells = &cells[member.elements.clone()];
+            if is_column(cells) {
+                let line = copy(member.at("i"), layout.element(cells[0].slot, "i"));
+                lines.push(for_loop("i", cells.len(), &[line]));
+                continue;
+            }
+            for (at, cell) in cells.iter().enumerate() {
+                let cell = layout.element(cell.slot, &cell.element.to_string());
+                lines.push(copy(member.at(at), cell));
+            }
+        }
+        lines.join("\n")
+    }
+
+    fn read_inputs(&mut self) -> String {
+        self.copies(Direction::In, &self.writer.layout.inputs.cells())
     }
 
     fn write_rows(&mut self) -> Result<()> {
         let model = self.model;
-        let start = self.calls([model.system.procedure(EntryPoint::Start)])?;
-        let tick = self.calls([Some(model.tick)])?;
+        let start = self.calls(&[EntryPoint::Start])?;
+        let tick = self.call(model.tick)?;
         self.writer.function(model.advance)?;
-        let shown: Vec<_> = self.writer.layout.outputs.cells.iter().map(|cell| cell.slot).collect();
-        let [reads, mut writes] = self.copies(&shown);
+        let reads = self.read_inputs();
+        let mut writes = self.copies(Direction::Out, &model.shown);
         let [numerator, denominator] = model.clock.fraction().map(literal);
-        writes.push(format!("m->t = m->own.row * {numerator} / {denominator};"));
-        if self.writer.layout.has_place(model.system.stop) {
-            writes.push(format!(
-                "m->has_stopped = {} != 0.0;",
-                self.writer.layout.place(model.system.stop)
-            ));
+        writes += &format!("\nm->t = m->own.row * {numerator} / {denominator};");
+        if self.writer.layout.is_placed(model.system.stop) {
+            let stop = self.writer.layout.scalar(model.system.stop);
+            writes += &format!("\nm->has_stopped = {stop} != 0.0;");
         }
         self.add_function(
             "prepare",
             "Comes to the start, before the first tick.",
-            [vec!["clear(&m->own, sizeof m->own);".into()], reads.clone(), start].concat(),
+            &["clear(&m->own, sizeof m->own);", &reads, &start],
         );
         self.add_function(
             "settle",
             "Takes the inputs, and gives the outputs of this row.",
-            [reads, tick, writes].concat(),
+            &[&reads, &tick, &writes],
         );
         Ok(())
     }
@@ -129,61 +198,64 @@ impl<'a> Translation<'a> {
         self.model.exchange.as_ref().map_or(&[], |exchange| &exchange.switches)
     }
 
+    /// The number of event indicators. A switch in a long vector has one for each element.
+    pub fn indicator_count(&self) -> usize {
+        self.switches().iter().map(|switch| switch.len).sum()
+    }
+
     /// Puts the switches into arrays, over which the FMU's own code loops.
     fn place_switches(&mut self) {
-        let switches = self.switches();
-        let layout = &mut self.writer.layout;
-        if !switches.is_empty() {
-            let count = switches.len();
-            layout.members.push(format!(
-                "double mode[{count}], crossing[{count}], indicator[{count}]; /* of the switches */"
-            ));
+        let count = self.indicator_count();
+        if count == 0 {
+            return;
         }
-        for (at, switch) in switches.iter().enumerate() {
-            layout.assign(switch.mode, format!("m->own.mode[{at}]"));
-            layout.assign(switch.value, format!("m->own.crossing[{at}]"));
+        self.writer.layout.members.push(format!(
+            "double mode[{count}], crossing[{count}], indicator[{count}]; /* of the switches */"
+        ));
+        let mut start = 0;
+        for switch in self.switches() {
+            for (slot, array) in [(switch.mode, "m->own.mode"), (switch.value, "m->own.crossing")] {
+                let mut location = Location::Part { array: array.into(), start: start.to_string() };
+                if switch.len == 1 {
+                    location = Location::Scalar(location.at("0"));
+                }
+                self.writer.layout.assign(slot, location);
+            }
+            start += switch.len;
         }
     }
 
-    fn write_switches(&mut self, reads: &[String]) -> Result<()> {
-        let system = &self.model.system;
-        let functions = [
-            ("watch", "Gives the value of each switch.", &[EntryPoint::Crossings][..]),
-            ("follow_modes", "Gives the rates that the modes choose.", &[EntryPoint::SmoothRates]),
-            (
-                "jump",
-                "Makes the resets that the modes call for.",
-                &[EntryPoint::Jump, EntryPoint::Limit],
-            ),
-        ];
-        for (name, purpose, entries) in functions {
-            let calls = self.calls(entries.iter().map(|&entry| system.procedure(entry)))?;
-            self.add_function(name, purpose, [reads, &calls].concat());
-        }
+    fn write_switches(&mut self, reads: &str) -> Result<()> {
+        let crossings = self.calls(&[EntryPoint::Crossings])?;
+        self.add_function("watch", "Gives the value of each switch.", &[reads, &crossings]);
+        let rates = self.calls(&[EntryPoint::SmoothRates])?;
+        let purpose = "Gives the rates that the modes choose.";
+        self.add_function("follow_modes", purpose, &[reads, &rates]);
+        let jump = self.calls(&[EntryPoint::Jump, EntryPoint::Limit])?;
+        self.add_function("jump", "Makes the resets that the modes call for.", &[reads, &jump]);
         Ok(())
     }
 
+    /// The functions that an FMU needs for model exchange.
     fn write_exchange(&mut self) -> Result<()> {
-        let (system, Some(exchange)) = (&self.model.system, &self.model.exchange) else {
-            return Ok(());
-        };
-        let [sample, rates, limit, shift] =
-            [EntryPoint::Sample, EntryPoint::Rates, EntryPoint::Limit, EntryPoint::Shift]
-                .map(|entry| system.procedure(entry));
-        let observe = self.calls([limit, rates, Some(exchange.observe)])?;
-        let leave = self.calls([limit, shift])?;
-        let enter = self.calls([sample])?;
-        let [reads, writes] = self.copies(&exchange.slots);
+        let Some(exchange) = &self.model.exchange else { return Ok(()) };
+        let rates = self.calls(&[EntryPoint::Limit, EntryPoint::Rates])?;
+        let observe = self.call(exchange.observe)?;
+        let shift = self.calls(&[EntryPoint::Limit, EntryPoint::Shift])?;
+        let sample = self.calls(&[EntryPoint::Sample])?;
+        let reads = self.read_inputs();
+        let writes = self.copies(Direction::Out, &exchange.shown);
         if !exchange.switches.is_empty() {
             self.write_switches(&reads)?;
         }
         self.add_function(
             "evaluate",
             "Gives the rates and the outputs at any time within a step.",
-            [reads, observe, writes].concat(),
+            &[&reads, &rates, &observe, &writes],
         );
-        self.add_function("reach_row", "Comes to the next row, once the states have moved.", leave);
-        self.add_function("leave_row", "Leaves a row that has settled.", enter);
+        let purpose = "Comes to the next row, once the states have moved.";
+        self.add_function("reach_row", purpose, &[&shift]);
+        self.add_function("leave_row", "Leaves a row that has settled.", &[&sample]);
         Ok(())
     }
 
@@ -196,79 +268,71 @@ impl<'a> Translation<'a> {
             }
             FaultMessage::Unsolved(what) => format!("{what} has found no solution"),
         };
-        crate::foundation::diagnostic::shorten(&text, 300)
-            + &fault.node.map_or(String::new(), |node| format!(" ({})", self.model.line_of(node)))
+        let text = shorten(&text, LONGEST_FAULT_TEXT);
+        match fault.node {
+            Some(node) => format!("{text} ({})", self.model.line_of(node)),
+            None => text,
+        }
     }
 
     fn own_members(&self) -> Vec<String> {
         let FunctionWriter { layout, scratch_vectors, most_unknowns, .. } = &self.writer;
-        let states = layout.states.len();
-        let solver = [
-            (
-                states,
-                format!("double state[{states}], rate[{states}]; /* the continuous states */"),
-            ),
-            (
-                *scratch_vectors,
-                format!(
-                    "double scratch[{scratch_vectors}][{states}]; /* of the solver's stages */"
-                ),
-            ),
-            (
-                *most_unknowns,
-                format!(
-                    "double work[{}]; /* of Newton's method */",
-                    most_unknowns * (most_unknowns + WORK_VECTORS)
-                ),
-            ),
-        ];
-        solver
-            .into_iter()
-            .filter(|member| member.0 > 0)
-            .map(|member| member.1)
-            .chain(layout.members.iter().cloned())
-            .collect()
+        let states = layout.state_count();
+        let mut members = Vec::new();
+        if states > 0 {
+            members.push(format!(
+                "double state[{states}], rate[{states}]; /* the continuous states */"
+            ));
+        }
+        if *scratch_vectors > 0 {
+            members.push(format!(
+                "double scratch[{scratch_vectors}][{states}]; /* of the solver's stages */"
+            ));
+        }
+        if *most_unknowns > 0 {
+            let len = most_unknowns * (most_unknowns + WORK_VECTORS);
+            members.push(format!("double work[{len}]; /* of Newton's method */"));
+        }
+        if self.writer.passes_element() {
+            members.push("long element; /* of a long vector, that a loop has come to */".into());
+        }
+        members.extend(layout.members.iter().cloned());
+        members
     }
 
-    fn port_cells(&self) -> impl Iterator<Item = &PortCell> {
-        let layout = &self.writer.layout;
-        [&layout.params, &layout.inputs, &layout.outputs].into_iter().flat_map(|ports| &ports.cells)
+    /// The constants for the symbols, if a port holds one.
+    fn symbol_constants(&self) -> String {
+        let FunctionWriter { layout, prefix, .. } = &self.writer;
+        let ports = [&layout.params, &layout.inputs, &layout.outputs];
+        if !ports.iter().flat_map(|ports| &ports.elements).any(|element| element.is_symbol) {
+            return String::new();
+        }
+        let mut names = Identifiers::default();
+        let mut constants = Vec::new();
+        for (number, symbol) in self.model.design.symbols.iter().enumerate() {
+            let symbol = if symbol.is_empty() { "none" } else { symbol };
+            let name = names.new_name(&format!("{prefix}_symbol_{symbol}"));
+            constants.push(format!("    {name} = {number}"));
+        }
+        format!("/* The number of each symbol. */\nenum {{\n{}\n}};\n\n", constants.join(",\n"))
     }
 
     pub fn header(&self) -> String {
         let FunctionWriter { layout, prefix, host_functions, .. } = &self.writer;
-        let declared = |(ports, name, purpose): (&PortStruct, &str, &str)| match ports.cells.len() {
-            0 => String::new(),
-            _ => format!(
-                "    /* {purpose} */\n    struct {{\n{}    }} {name};\n",
-                indented(ports.declarations.iter().cloned(), 2)
-            ),
-        };
         let ports = [
-            (&layout.params, "params", "Read by the start."),
-            (&layout.inputs, "inputs", "Read by the start, and by each step."),
-            (&layout.outputs, "outputs", "Written by the start, and by each step."),
+            port_declaration(&layout.params, "params", "Read by the start."),
+            port_declaration(&layout.inputs, "inputs", "Read by the start, and by each step."),
+            port_declaration(&layout.outputs, "outputs", "Written by the start, and by each step."),
         ];
-        let mut names = Identifiers::default();
-        let symbol = |(number, text): (usize, &std::sync::Arc<str>)| {
-            let name = names.new_name(&format!(
-                "{prefix}_symbol_{}",
-                if text.is_empty() { "none" } else { text }
-            ));
-            format!("    {name} = {number}")
-        };
-        let symbols: Vec<_> = self.model.design.symbols.iter().enumerate().map(symbol).collect();
-        let symbols = self.port_cells().any(|cell| cell.is_symbol).then(|| {
-            format!("/* The number of each symbol. */\nenum {{\n{}\n}};\n\n", symbols.join(",\n"))
-        });
-        let host_function = |(written, name): (&String, &String)| {
+        let mut prototypes = String::new();
+        for (written, name) in host_functions {
             let purpose = comment(&format!(
                 "The host supplies this, for `call: {written}`. It returns 0 for a failure."
             ));
-            format!(
+            prototypes += &format!(
                 "\n{purpose}\ndouble {name}({prefix}_model *m, const double *arguments, int count);\n"
-            )
-        };
+            );
+        }
         filled(
             include_str!("c/model.h.in"),
             &[
@@ -277,95 +341,56 @@ impl<'a> Translation<'a> {
                 ("CAPITALS", &self.capitals),
                 ("DT", &literal(self.model.clock.dt)),
                 ("LAST_ROW", &literal(self.model.outputs.last_row)),
-                ("SYMBOLS", &symbols.unwrap_or_default()),
+                ("SYMBOLS", &self.symbol_constants()),
                 ("OWN", &indented(self.own_members(), 1)),
-                ("PORTS", &ports.map(declared).concat()),
-                ("HOST_FUNCTIONS", &host_functions.iter().map(host_function).collect::<String>()),
+                ("PORTS", &ports.concat()),
+                ("HOST_FUNCTIONS", &prototypes),
             ],
         )
+    }
+
+    /// The index of each state in the solver's vectors, and their length.
+    fn state_indices(&self) -> String {
+        let mut constants = Vec::new();
+        let mut start = 0;
+        for state in &self.writer.layout.states {
+            constants.push(format!("{} = {start},", state.index));
+            start += state.len;
+        }
+        format!("enum {{\n{}    STATES = {start}\n}};\n", indented(constants, 1))
     }
 
     pub fn source(&self, stem: &str) -> String {
         let FunctionWriter { layout, prefix, helpers, faults, text, .. } = &self.writer;
-        let indices = indented(layout.states.iter().map(|state| format!("{},", state.1)), 1);
-        let states =
-            (!layout.states.is_empty()).then(|| format!("enum {{\n{indices}    STATES\n}};\n"));
-        let failing = (!faults.is_empty()).then(|| include_str!("c/fail.c").to_owned());
-        let shared = states
-            .into_iter()
-            .chain(layout.tables.iter().cloned())
-            .chain(failing)
-            .chain(helpers.iter().map(|helper| helper.1.to_owned()));
-        let default = |cell: &PortCell| format!("m->{} = {};", cell.member, literal(cell.value));
-        let case = |(&fault, code): (&FaultId, usize)| {
-            format!("case {code}: return {};", string(&self.fault_text(fault)))
-        };
+        let mut shared = Vec::new();
+        if !layout.states.is_empty() {
+            shared.push(self.state_indices());
+        }
+        shared.extend(layout.tables.iter().cloned());
+        if !faults.is_empty() {
+            shared.push(include_str!("c/fail.c").to_owned());
+        }
+        shared.extend(helpers.iter().map(|helper| helper.text.to_owned()));
+
+        let mut cases = Vec::new();
+        for (position, &fault) in faults.iter().enumerate() {
+            let text = string(&self.fault_text(fault));
+            cases.push(format!("case {}: return {text};", position + 1));
+        }
+        let method = self.model.design.method.name;
+        let defaults = [defaults(&layout.params), defaults(&layout.inputs)].concat();
         filled(
             include_str!("c/model.c.in"),
             &[
                 ("TITLE", &comment(&self.title)),
-                (
-                    "METHOD",
-                    &format!(
-                        "{}, with dt = {}",
-                        self.model.design.method.name,
-                        exact(self.model.clock.dt)
-                    ),
-                ),
+                ("METHOD", &format!("{method}, with dt = {}", exact(self.model.clock.dt))),
                 ("STEM", stem),
                 ("PREFIX", prefix),
-                ("SHARED", &shared.map(|part| part + "\n").collect::<String>()),
+                ("SHARED", &shared.into_iter().map(|part| part + "\n").collect::<String>()),
                 ("FUNCTIONS", text),
-                (
-                    "DEFAULTS",
-                    &indented(
-                        layout.params.cells.iter().chain(&layout.inputs.cells).map(default),
-                        1,
-                    ),
-                ),
-                ("FAULTS", &indented(faults.iter().zip(1..).map(case), 1)),
+                ("DEFAULTS", &indented(defaults, 1)),
+                ("FAULTS", &indented(cases, 1)),
             ],
         )
-    }
-
-    fn main(&self, stem: &str) -> String {
-        let FunctionWriter { layout, prefix, .. } = &self.writer;
-        let column = |cell: &PortCell| {
-            format!(
-                "{{{}, &model.{}, {}}},",
-                string(&csv::cell(&cell.name)),
-                cell.member,
-                u8::from(cell.is_symbol)
-            )
-        };
-        filled(
-            include_str!("c/main.c.in"),
-            &[
-                ("STEM", stem),
-                ("PREFIX", prefix),
-                ("CAPITALS", &self.capitals),
-                (
-                    "SYMBOLS",
-                    &indented(
-                        self.model
-                            .design
-                            .symbols
-                            .iter()
-                            .map(|symbol| string(&csv::cell(symbol)) + ","),
-                        1,
-                    ),
-                ),
-                ("INPUTS", &indented(layout.inputs.cells.iter().map(column), 2)),
-                ("OUTPUTS", &indented(layout.outputs.cells.iter().map(column), 2)),
-            ],
-        )
-    }
-
-    pub fn files(&self, stem: &str) -> [(String, String); 3] {
-        [
-            (format!("{stem}.h"), self.header()),
-            (format!("{stem}.c"), self.source(stem)),
-            (format!("{stem}_main.c"), self.main(stem)),
-        ]
     }
 }
