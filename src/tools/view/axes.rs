@@ -1,374 +1,291 @@
-//! The frame of a panel: heading, legend, axes and grid.
+//! The frame of a panel, with its heading, legend, axes and grid, and drawing in its coordinates.
 
-use std::convert::Infallible;
-use std::ops::Range;
-
-use plotters::coord::Shift;
-use plotters::coord::types::RangedCoordf64;
-use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
-
-use super::canvas::{Canvas, pixels, text_width, units};
-use super::style::{GRID, HEADING_SIZE, INK, MUTED, SMALL_SIZE, TEXT_SIZE};
-use crate::foundation::diagnostic::shorten;
-use crate::foundation::syntax::number::rounded;
-
-pub type PlotArea<'a> = DrawingArea<Canvas<'a>, Shift>;
-pub type Chart<'a> = ChartContext<'a, Canvas<'a>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
-pub type Drawn<T = ()> = Result<T, DrawingAreaErrorKind<Infallible>>;
-pub type PlotPoint = (f64, f64);
+use super::scene::{Anchor, Paint, Point, Rect, Scene, Text, fitted, text_width};
+use super::style::{ALARM, Colour, GRID, HEADING_SIZE, INK, MUTED, TEXT_SIZE, TICK_SIZE};
+use super::ticks::{Extent, LARGEST, Tick};
 
 pub const LEFT_MARGIN: f64 = 96.0;
 const RIGHT_MARGIN: f64 = 28.0;
-pub const BOTTOM_MARGIN: f64 = 58.0;
-pub const HEADER_LINE: f64 = 32.0;
-/// Beyond this the arithmetic of an axis would overflow.
-const LARGEST: f64 = 1e150;
+const BOTTOM_MARGIN: f64 = 58.0;
+const HEADER_HEIGHT: f64 = 38.0;
+/// What a frame takes of a panel's width, and of its height, if its header has one line.
+pub const FRAME_WIDTH: f64 = LEFT_MARGIN + RIGHT_MARGIN;
+pub const FRAME_HEIGHT: f64 = HEADER_HEIGHT + BOTTOM_MARGIN;
 
-pub fn font(size: f64, colour: &RGBColor) -> TextStyle<'static> {
-    ("sans-serif", f64::from(units(size))).into_font().color(colour)
-}
+const LEGEND_LINE: f64 = 26.0;
+const MOST_LEGEND_LINES: usize = 3;
+const LONGEST_LEGEND_LABEL: f64 = 300.0;
+/// The width of an entry's stroke of colour with its gap, and the gap between two entries.
+const SWATCH_WIDTH: f64 = 30.0;
+const LEGEND_GAP: f64 = 18.0;
 
-pub fn write(
-    area: &PlotArea,
-    text: &str,
-    (x, y): PlotPoint,
-    size: f64,
-    colour: RGBColor,
-    align: HPos,
-) -> Drawn {
-    area.draw_text(
-        text,
-        &font(size, &colour).pos(Pos::new(align, VPos::Center)),
-        (units(x), units(y)),
-    )
-}
+const TICK_LENGTH: f64 = 5.0;
+/// The least distance between two labels of a y axis, and of an x axis.
+const ROW_SPACING: f64 = 42.0;
+const COLUMN_SPACING: f64 = 62.0;
+/// The room that a y axis needs beside its tick labels, for the ticks and its own label.
+const Y_LABEL_ROOM: f64 = 50.0;
+/// A line's points are rounded to this part of a pixel, so that those that coincide can be dropped.
+const STEPS_PER_PIXEL: f64 = 10.0;
 
-/// `text`, cut to fit a width.
-pub fn fitted(text: &str, size: f64, width: f64) -> String {
-    let cuts = (2..=text.chars().count().clamp(2, 400)).rev().map(|longest| shorten(text, longest));
-    cuts.into_iter().find(|cut| text_width(cut, size) <= width).unwrap_or_default()
-}
+pub type Legend = Vec<(String, Colour)>;
 
-pub fn size_of(area: &PlotArea) -> PlotPoint {
-    let (width, height) = area.dim_in_pixel();
-    (pixels(width as i32), pixels(height as i32))
-}
-
-pub fn stroke(colour: impl Color, width: f64) -> ShapeStyle {
-    colour.stroke_width(units(width) as u32)
-}
-
-/// The least and the greatest of some values.
 #[derive(Clone, Copy)]
-pub struct AxisExtent(pub f64, pub f64);
+pub struct Scale<'a> {
+    pub extent: Extent,
+    pub label: &'a str,
+    /// The extent holds logarithms.
+    pub is_log: bool,
+}
 
-impl AxisExtent {
-    pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
-        let finite = values
-            .into_iter()
-            .filter(|value| value.is_finite())
-            .map(|value| value.clamp(-LARGEST, LARGEST));
-        let (low, high) = finite
-            .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
-        if low <= high { Self(low, high) } else { Self(0.0, 1.0) }
-    }
-
-    fn middle(self) -> f64 {
-        (self.0 + self.1) / 2.0
-    }
-
-    pub fn width(self) -> f64 {
-        self.1 - self.0
-    }
-
-    fn widened_to(self, width: f64) -> Self {
-        Self(self.middle() - width / 2.0, self.middle() + width / 2.0)
-    }
-
-    /// With a margin at each end, and never so narrow that its ticks would be rounding.
-    pub fn padded(self, share: f64) -> Self {
-        let size = self.middle().abs();
-        match self.width() {
-            width if width > (1e-9 * size).max(1e-150) => {
-                Self(self.0 - share * width, self.1 + share * width)
-            }
-            _ => self.widened_to(if size > 1e-150 { 0.2 * size } else { 2.0 }),
-        }
-    }
-
-    fn range(self) -> Range<f64> {
-        self.0..self.1
-    }
-
-    /// The width of its longest tick label.
-    fn label_width(self) -> f64 {
-        let step = 10f64.powf((self.width() / 5.0).log10().floor());
-        let ticks = (0..=10)
-            .map(|at| ((self.0 + self.width() * f64::from(at) / 10.0) / step).round() * step);
-        ticks.map(|tick| text_width(&self.tick_text(tick), SMALL_SIZE + 1.0)).fold(0.0, f64::max)
+impl<'a> Scale<'a> {
+    pub fn linear(label: &'a str, extent: Extent) -> Self {
+        Self { extent, label, is_log: false }
     }
 
     /// The room that it needs as a y axis.
     pub fn left_margin(self) -> f64 {
-        LEFT_MARGIN.max(self.label_width() + 50.0)
+        if self.is_log {
+            return LEFT_MARGIN;
+        }
+        LEFT_MARGIN.max(self.extent.label_width() + Y_LABEL_ROOM)
     }
 
-    /// For an extent of logarithms: the place of each grid line, and its label if it has one.
-    fn log_ticks(self, most_labels: usize) -> Vec<(f64, Option<String>)> {
-        let stride = (self.width() / most_labels as f64).ceil().max(1.0) as i32;
-        let has_label = |digit: i32| match self.width() {
-            ..0.8 => true,
-            ..2.0 => matches!(digit, 1 | 2 | 5),
-            _ => digit == 1,
-        };
-        let powers =
-            (self.0.floor() as i32..=self.1.ceil() as i32).filter(|power| power % stride == 0);
-        let tick = |(power, digit): (i32, i32)| {
-            let text = if (-3..5).contains(&power) {
-                format!("{digit}e{power}").parse::<f64>().unwrap_or(0.0).to_string()
-            } else {
-                format!("{digit}e{power}")
-            };
-            (
-                f64::from(power) + f64::from(digit).log10(),
-                has_label(digit).then(|| text.replace('-', "−")),
-            )
-        };
-        let digits = if self.width() > 8.0 || stride > 1 { 1 } else { 9 };
-        let all = powers.flat_map(|power| (1..=digits).map(move |digit| (power, digit))).map(tick);
-        let mut ticks: Vec<_> =
-            all.filter(|tick| (self.0 - 1e-9..=self.1 + 1e-9).contains(&tick.0)).collect();
-        if ticks.len() < 2 {
-            ticks = [0.1, 0.5, 0.9]
-                .map(|share| self.0 + share * self.width())
-                .map(|place| (place, Some(rounded(10f64.powf(place), 4))))
-                .into();
-        }
-        ticks
+    fn ticks(self, most: usize) -> Vec<Tick> {
+        if self.is_log { self.extent.log_ticks(most) } else { self.extent.linear_ticks(most) }
     }
 
-    fn tick_text(self, value: f64) -> String {
-        let size = self.0.abs().max(self.1.abs());
-        let step = self.width() / 20.0;
-        if value.abs() < step / 100.0 {
-            return "0".to_owned();
+    fn grid_paint(self, tick: &Tick) -> Paint {
+        match (self.is_log, &tick.label) {
+            (false, _) => Paint::stroke(GRID, 1.0),
+            (true, Some(_)) => Paint::stroke(GRID, 1.6),
+            (true, None) => Paint::stroke(GRID, 0.8),
         }
-        let digits = (value.abs() / step).log10().ceil().clamp(0.0, 14.0) as usize + 1;
-        let rounded: f64 = format!("{value:.digits$e}").parse().unwrap_or(value);
-        if (1e-3..1e6).contains(&size) { format!("{rounded}") } else { format!("{rounded:e}") }
-            .replace('-', "−")
     }
 }
 
 pub struct Frame<'a> {
     pub title: Option<&'a str>,
-    pub legend: Vec<(String, RGBColor)>,
-    pub x: AxisExtent,
-    pub y: AxisExtent,
-    pub x_label: &'a str,
-    /// Without one there is no y axis.
-    pub y_label: Option<&'a str>,
+    pub legend: Legend,
+    pub x: Scale<'a>,
+    pub y: Scale<'a>,
+    pub has_y_ticks: bool,
     pub has_equal_scales: bool,
-    /// Whether `x`, and `y`, hold logarithms.
-    pub logs: [bool; 2],
+    /// The least room on the left, by which panels above each other line up.
     pub left_margin: f64,
 }
 
 impl<'a> Frame<'a> {
-    /// For a view from above.
-    pub fn of_world(
-        title: Option<&'a str>,
-        legend: Vec<(String, RGBColor)>,
-        [x, y]: [AxisExtent; 2],
-    ) -> Self {
-        Self {
-            title,
-            legend,
-            x,
-            y,
-            x_label: "x",
-            y_label: Some("y"),
-            has_equal_scales: true,
-            logs: [false; 2],
-            left_margin: LEFT_MARGIN,
-        }
+    pub fn new(title: Option<&'a str>, legend: Legend, x: Scale<'a>, y: Scale<'a>) -> Self {
+        let left_margin = LEFT_MARGIN;
+        Self { title, legend, x, y, has_y_ticks: true, has_equal_scales: false, left_margin }
     }
+
+    /// For a view from above.
+    pub fn of_world(title: Option<&'a str>, legend: Legend, [x, y]: [Extent; 2]) -> Self {
+        let frame = Self::new(title, legend, Scale::linear("x", x), Scale::linear("y", y));
+        Self { has_equal_scales: true, ..frame }
+    }
+
     /// Writes the title and the legend, and returns the height that they take.
-    fn header(&self, area: &PlotArea) -> Drawn<f64> {
-        let left = self.left_margin;
-        let right = size_of(area).0 - RIGHT_MARGIN;
+    fn draw_header(&self, scene: &mut Scene, area: Rect) -> f64 {
+        let left = area.left + self.left_margin;
+        let right = area.right() - RIGHT_MARGIN;
+        let middle_of = |line: usize| area.top + 20.0 + line as f64 * LEGEND_LINE;
+        let write = |scene: &mut Scene, text: &str, at, size, colour| {
+            scene.text(Text::new(text, at, size, colour).anchored(Anchor::Start));
+        };
         let mut x = left;
-        let mut y = HEADER_LINE / 2.0 + 4.0;
         if let Some(title) = self.title {
             let title = fitted(title, HEADING_SIZE, right - left);
-            write(area, &title, (x, y), HEADING_SIZE, INK, HPos::Left)?;
-            x += text_width(&title, HEADING_SIZE) + 30.0;
+            write(scene, &title, (x, middle_of(0)), HEADING_SIZE, INK);
+            x += text_width(&title, HEADING_SIZE) + SWATCH_WIDTH;
         }
-        let labels: Vec<_> =
-            self.legend.iter().map(|(label, _)| fitted(label, TEXT_SIZE, 300.0)).collect();
-        let widths: Vec<_> =
-            labels.iter().map(|label| text_width(label, TEXT_SIZE) + 48.0).collect();
-        let total = widths.iter().sum::<f64>() - 18.0;
-        if x + total <= right {
-            x = right - total;
+
+        let cut = |(label, _): &(String, Colour)| fitted(label, TEXT_SIZE, LONGEST_LEGEND_LABEL);
+        let labels: Vec<_> = self.legend.iter().map(cut).collect();
+        let width_of = |label: &String| SWATCH_WIDTH + text_width(label, TEXT_SIZE);
+        let total: f64 = labels.iter().map(|label| width_of(label) + LEGEND_GAP).sum();
+        let mut line = 0;
+        // A legend stands at the right if it fits in one line, and otherwise starts under the title.
+        if x + total - LEGEND_GAP <= right {
+            x = right - total + LEGEND_GAP;
         } else if x > left {
             x = left;
-            y = y + HEADER_LINE - 6.0;
+            line += 1;
         }
-        for (index, (label, width)) in labels.iter().zip(widths).enumerate() {
-            if x + width - 19.0 > right {
+        for (at, (label, (_, colour))) in labels.iter().zip(&self.legend).enumerate() {
+            if x + width_of(label) > right + 1.0 {
                 x = left;
-                y = y + HEADER_LINE - 6.0;
+                line += 1;
             }
-            if y > 3.0 * HEADER_LINE {
-                write(
-                    area,
-                    &format!("and {} more", labels.len() - index),
-                    (x, y),
-                    TEXT_SIZE,
-                    MUTED,
-                    HPos::Left,
-                )?;
+            let y = middle_of(line);
+            if line == MOST_LEGEND_LINES {
+                write(scene, &format!("and {} more", labels.len() - at), (x, y), TEXT_SIZE, MUTED);
                 break;
             }
-            area.draw(&PathElement::new(
-                [(units(x + 2.0), units(y)), (units(x + 21.0), units(y))],
-                stroke(self.legend[index].1, 5.0),
-            ))?;
-            write(area, label, (x + 30.0, y), TEXT_SIZE, INK, HPos::Left)?;
-            x += width;
+            scene.polyline([(x + 2.0, y), (x + 21.0, y)], Paint::stroke(*colour, 5.0));
+            write(scene, label, (x + SWATCH_WIDTH, y), TEXT_SIZE, INK);
+            x += width_of(label) + LEGEND_GAP;
         }
-        Ok(y + HEADER_LINE / 2.0 + 2.0)
+        HEADER_HEIGHT + line as f64 * LEGEND_LINE
     }
 
-    pub fn draw<'c>(&self, area: &PlotArea<'c>) -> Drawn<Chart<'c>> {
-        let top = self.header(area)?;
-        let (width, height) = size_of(area);
-        let mut x = self.x;
-        let mut y = self.y;
-        let for_y = if self.logs[1] { LEFT_MARGIN } else { y.left_margin() };
-        let left = self.left_margin.max(for_y);
-        let right = RIGHT_MARGIN.max(if self.logs[0] { 0.0 } else { x.label_width() / 2.0 + 4.0 });
-        let inner_width = width - left - right;
-        let inner_height = height - top - BOTTOM_MARGIN;
+    pub fn draw<'s>(mut self, scene: &'s mut Scene, area: Rect) -> Axes<'s> {
+        let header = self.draw_header(scene, area);
+        let own_margin = self.y.left_margin();
+        let left = self.left_margin.max(own_margin);
+        // The last label of the x axis may stand half beyond its end.
+        let overhang = if self.x.is_log { 0.0 } else { self.x.extent.label_width() / 2.0 + 4.0 };
+        let inner = Rect {
+            left: area.left + left,
+            top: area.top + header,
+            width: area.width - left - RIGHT_MARGIN.max(overhang),
+            height: area.height - header - BOTTOM_MARGIN,
+        };
         if self.has_equal_scales {
-            let scale = (x.width() / inner_width).max(y.width() / inner_height);
-            x = x.widened_to(scale * inner_width);
-            y = y.widened_to(scale * inner_height);
+            let per_pixel =
+                (self.x.extent.width() / inner.width).max(self.y.extent.width() / inner.height);
+            self.x.extent = self.x.extent.widened_to(per_pixel * inner.width);
+            self.y.extent = self.y.extent.widened_to(per_pixel * inner.height);
         }
-        let mut chart = ChartBuilder::on(area)
-            .margin_top(units(top))
-            .margin_right(units(right))
-            .x_label_area_size(units(BOTTOM_MARGIN))
-            .y_label_area_size(units(left))
-            .build_cartesian_2d(x.range(), y.range())?;
-        let rows = if self.y_label.is_some() {
-            // With room for fewer than five, some ranges would get a single label.
-            (inner_height / 42.0).clamp(5.0, 11.0) as usize
-        } else {
-            0
-        };
-        let columns = (inner_width / (x.label_width() + 20.0).max(62.0)).clamp(3.0, 13.0) as usize;
-        let lines = |axis: usize, extent: AxisExtent, most| {
-            if self.logs[axis] { extent.log_ticks(most) } else { Vec::new() }
-        };
-        for (axis, (place, label)) in [lines(0, x, columns), lines(1, y, rows)]
-            .into_iter()
-            .enumerate()
-            .flat_map(|(axis, all)| all.into_iter().map(move |tick| (axis, tick)))
-        {
-            let ends =
-                if axis == 0 { [(place, y.0), (place, y.1)] } else { [(x.0, place), (x.1, place)] };
-            chart.draw_series(LineSeries::new(
-                ends,
-                stroke(GRID, if label.is_some() { 1.6 } else { 0.8 }),
-            ))?;
-            let foot = chart.backend_coord(&ends[0]);
-            let base = area.get_base_pixel();
-            let foot_x = pixels(foot.0 - base.0);
-            let foot_y = pixels(foot.1 - base.1);
-            let (at, align) = if axis == 0 {
-                ((foot_x, foot_y + 18.0), HPos::Center)
-            } else {
-                ((foot_x - 10.0, foot_y), HPos::Right)
-            };
-            write(area, &label.unwrap_or_default(), at, SMALL_SIZE + 1.0, MUTED, align)?;
+
+        let (middle_x, middle_y) = inner.middle();
+        let x_label = fitted(self.x.label, TEXT_SIZE, inner.width);
+        scene.text(Text::new(x_label, (middle_x, area.bottom() - 16.0), TEXT_SIZE, INK));
+        let y_label = fitted(self.y.label, TEXT_SIZE, inner.height);
+        let y_label_at = (inner.left - own_margin + 18.0, middle_y);
+        scene.text(Text::new(y_label, y_label_at, TEXT_SIZE, INK).upright());
+
+        let mut axes = Axes { scene, inner, x: self.x.extent, y: self.y.extent };
+        axes.draw_x_ticks(self.x);
+        if self.has_y_ticks {
+            axes.draw_y_ticks(self.y);
         }
-        chart
-            .configure_mesh()
-            .max_light_lines(0)
-            .x_labels(if self.logs[0] { 0 } else { columns })
-            .y_labels(if self.logs[1] { 0 } else { rows })
-            .bold_line_style(stroke(GRID, 1.0))
-            .axis_style(stroke(MUTED, 1.2))
-            .set_all_tick_mark_size(units(5.0))
-            .label_style(font(SMALL_SIZE + 1.0, &MUTED))
-            .x_label_formatter(&|&value| x.tick_text(value))
-            .y_label_formatter(&|&value| y.tick_text(value))
-            .draw()?;
-        let x_label = fitted(self.x_label, TEXT_SIZE, inner_width);
-        write(
-            area,
-            &x_label,
-            (left + inner_width / 2.0, height - 16.0),
-            TEXT_SIZE,
-            INK,
-            HPos::Center,
-        )?;
-        let upright = font(TEXT_SIZE, &INK)
-            .transform(FontTransform::Rotate270)
-            .pos(Pos::new(HPos::Center, VPos::Center));
-        let y_label = fitted(self.y_label.unwrap_or(""), TEXT_SIZE, inner_height);
-        area.draw_text(
-            &y_label,
-            &upright,
-            (units(left - for_y + 18.0), units(top + inner_height / 2.0)),
-        )?;
-        Ok(chart)
+        let corner = (inner.left, inner.bottom());
+        let ends = [(inner.left, inner.top), corner, (inner.right(), inner.bottom())];
+        axes.scene.polyline(ends, axis_paint());
+        axes
     }
 }
 
-/// The part of a segment within two ranges.
-fn clipped(from: PlotPoint, to: PlotPoint, ranges: &[Range<f64>; 2]) -> Option<[PlotPoint; 2]> {
-    let mut first = 0.0f64;
-    let mut last = 1.0f64;
-    for ((start, end), range) in [(from.0, to.0), (from.1, to.1)].into_iter().zip(ranges) {
-        if start == end {
-            (range.start..=range.end).contains(&start).then_some(())?;
-        } else {
-            let [a, b] = [range.start, range.end].map(|edge| (edge - start) / (end - start));
-            first = first.max(a.min(b));
-            last = last.min(a.max(b));
-        }
-    }
-    let at = |share: f64| {
-        if share == 1.0 {
-            to
-        } else {
-            (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1))
-        }
-    };
-    (first <= last).then(|| [at(first), at(last)])
+fn axis_paint() -> Paint {
+    Paint::stroke(MUTED, 1.2)
 }
 
-/// Draws a line through points, as far as it lies in the chart. One that is not finite leaves a gap.
-pub fn polyline(chart: &mut Chart, points: &[PlotPoint], style: ShapeStyle) -> Drawn {
-    let ranges = [chart.x_range(), chart.y_range()];
-    let mut pieces = Vec::<Vec<PlotPoint>>::new();
-    let bounded = |(x, y): PlotPoint| (x.clamp(-LARGEST, LARGEST), y.clamp(-LARGEST, LARGEST));
-    for whole in points.split(|(x, y)| !(x.is_finite() && y.is_finite())) {
-        let pairs = whole.iter().zip(whole.iter().skip(usize::from(whole.len() > 1)));
-        for [from, to] in
-            pairs.filter_map(|(&from, &to)| clipped(bounded(from), bounded(to), &ranges))
-        {
-            match pieces.last_mut().filter(|piece| piece.last() == Some(&from)) {
-                Some(piece) => piece.push(to),
-                None => pieces.push(vec![from, to]),
+/// The inside of a frame. Places are given in the units of its axes, and sizes in pixels.
+pub struct Axes<'s> {
+    pub scene: &'s mut Scene,
+    inner: Rect,
+    pub x: Extent,
+    pub y: Extent,
+}
+
+impl Axes<'_> {
+    pub fn pixel(&self, (x, y): Point) -> Point {
+        let right = self.x.share_of(x) * self.inner.width;
+        let up = self.y.share_of(y) * self.inner.height;
+        (self.inner.left + right, self.inner.bottom() - up)
+    }
+
+    pub fn contains(&self, (x, y): Point) -> bool {
+        self.x.contains(x) && self.y.contains(y)
+    }
+
+    fn draw_x_ticks(&mut self, scale: Scale) {
+        let spacing = (self.x.label_width() + 20.0).max(COLUMN_SPACING);
+        let bottom = self.inner.bottom();
+        for tick in scale.ticks((self.inner.width / spacing).clamp(3.0, 13.0) as usize) {
+            let (x, _) = self.pixel((tick.value, 0.0));
+            self.scene.polyline([(x, self.inner.top), (x, bottom)], scale.grid_paint(&tick));
+            if let Some(label) = tick.label {
+                self.scene.polyline([(x, bottom), (x, bottom + TICK_LENGTH)], axis_paint());
+                self.scene.text(Text::new(label, (x, bottom + 18.0), TICK_SIZE, MUTED));
             }
         }
     }
-    pieces
-        .into_iter()
-        .try_for_each(|piece| chart.draw_series(LineSeries::new(piece, style)).map(drop))
+
+    fn draw_y_ticks(&mut self, scale: Scale) {
+        let left = self.inner.left;
+        // With room for fewer than five, some ranges would get a single label.
+        for tick in scale.ticks((self.inner.height / ROW_SPACING).clamp(5.0, 11.0) as usize) {
+            let (_, y) = self.pixel((0.0, tick.value));
+            self.scene.polyline([(left, y), (self.inner.right(), y)], scale.grid_paint(&tick));
+            if let Some(label) = tick.label {
+                self.scene.polyline([(left - TICK_LENGTH, y), (left, y)], axis_paint());
+                let label = Text::new(label, (left - 2.0 * TICK_LENGTH, y), TICK_SIZE, MUTED);
+                self.scene.text(label.anchored(Anchor::End));
+            }
+        }
+    }
+
+    /// The part of a segment that lies inside, by Liang and Barsky's method.
+    fn clipped(&self, from: Point, to: Point) -> Option<[Point; 2]> {
+        let mut enters = 0.0f64;
+        let mut leaves = 1.0f64;
+        for (start, end, extent) in [(from.0, to.0, self.x), (from.1, to.1, self.y)] {
+            if start != end {
+                let [a, b] = [extent.min, extent.max].map(|edge| (edge - start) / (end - start));
+                enters = enters.max(a.min(b));
+                leaves = leaves.min(a.max(b));
+            } else if !extent.contains(start) {
+                return None;
+            }
+        }
+        let at = |share: f64| (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1));
+        // The very end is kept, so that the next segment is seen to start there.
+        let end = if leaves == 1.0 { to } else { at(leaves) };
+        (enters <= leaves).then(|| [at(enters), end])
+    }
+
+    /// Draws a line through points, as far as it lies inside. One that is not finite leaves a gap.
+    pub fn line(&mut self, points: &[Point], paint: Paint) {
+        let bounded = |(x, y): Point| (x.clamp(-LARGEST, LARGEST), y.clamp(-LARGEST, LARGEST));
+        let mut pieces: Vec<Vec<Point>> = Vec::new();
+        for unbroken in points.split(|(x, y)| !x.is_finite() || !y.is_finite()) {
+            // A lone point is a segment from itself to itself, and shows as a dot.
+            let ends = if unbroken.len() > 1 { &unbroken[1..] } else { unbroken };
+            for (&from, &to) in unbroken.iter().zip(ends) {
+                let Some([from, to]) = self.clipped(bounded(from), bounded(to)) else { continue };
+                match pieces.last_mut() {
+                    Some(piece) if piece.last() == Some(&from) => piece.push(to),
+                    _ => pieces.push(vec![from, to]),
+                }
+            }
+        }
+        let snapped = |pixels: f64| (pixels * STEPS_PER_PIXEL).round() / STEPS_PER_PIXEL;
+        for piece in pieces {
+            let pixels = piece.into_iter().map(|point| self.pixel(point));
+            let mut pixels: Vec<_> = pixels.map(|(x, y)| (snapped(x), snapped(y))).collect();
+            pixels.dedup();
+            if let [only] = pixels[..] {
+                pixels.push(only);
+            }
+            self.scene.polyline(pixels, paint);
+        }
+    }
+
+    pub fn polygon(&mut self, corners: &[Point], fill: Colour) {
+        let pixels: Vec<_> = corners.iter().map(|&corner| self.pixel(corner)).collect();
+        if !pixels.is_empty() {
+            self.scene.polyline(pixels, Paint::fill(fill));
+        }
+    }
+
+    /// With these two opposite corners.
+    pub fn rect(&mut self, a: Point, b: Point, paint: Paint) {
+        self.scene.rect(Rect::between(self.pixel(a), self.pixel(b)), paint);
+    }
+
+    /// Draws nothing for a place outside.
+    pub fn dot(&mut self, centre: Point, radius: f64, paint: Paint) {
+        if self.contains(centre) {
+            self.scene.circle(self.pixel(centre), radius, paint);
+        }
+    }
+
+    /// Marks a value of x with a red line.
+    pub fn mark(&mut self, x: f64) {
+        self.line(&[(x, self.y.min), (x, self.y.max)], Paint::stroke(ALARM, 1.8));
+    }
 }

@@ -1,16 +1,17 @@
 //! Curves in a frame, on linear or log axes.
 
-use plotters::prelude::*;
-
-use super::axes::{AxisExtent, Drawn, Frame, PlotArea, PlotPoint, polyline, stroke};
-use super::canvas::units;
-use super::style::{self, ALARM, LINE_WIDTH};
+use super::axes::{Frame, Scale};
+use super::scene::{Paint, Point, Rect, Scene};
+use super::style::{self, Colour, LINE_WIDTH};
+use super::ticks::Extent;
 use crate::language::read::ast::Axis;
 
 /// A chart whose ranges differ by more than this factor would be a line at equal scales.
 const MOST_UNEQUAL: f64 = 10.0;
 /// More measurements than this get small dots.
 const MOST_LARGE_DOTS: usize = 300;
+/// A curve with more points than this gets a thin line, so that its turns stay apart.
+const MOST_POINTS_OF_THICK_LINE: usize = 20_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pen {
@@ -20,26 +21,27 @@ pub enum Pen {
     Dots,
 }
 
-pub struct PlotLine {
+pub struct Curve {
     /// Without one it is left out of the legend.
     pub name: String,
-    pub points: Vec<PlotPoint>,
+    pub points: Vec<Point>,
     pub pen: Pen,
-    pub colour: RGBColor,
+    pub colour: Colour,
 }
 
 #[derive(Default)]
-pub struct XyChart {
+pub struct Chart {
     pub title: Option<String>,
-    pub axes: [Axis; 2],
-    pub lines: Vec<PlotLine>,
+    pub x: Axis,
+    pub y: Axis,
+    pub curves: Vec<Curve>,
     /// The values of x that are marked.
     pub marks: Vec<f64>,
     pub prefers_equal_scales: bool,
 }
 
 impl Axis {
-    pub fn named(label: &str) -> Self {
+    pub(super) fn named(label: &str) -> Self {
         Self { label: Some(label.to_owned()), ..Self::default() }
     }
 
@@ -47,126 +49,113 @@ impl Axis {
     fn place(&self, value: f64) -> f64 {
         if self.is_log { value.log10() } else { value }
     }
-}
 
-impl XyChart {
-    /// Adds a line in the next colour.
-    pub fn add(&mut self, name: &str, pen: Pen, points: Vec<PlotPoint>) {
-        self.lines.push(PlotLine {
-            name: name.to_owned(),
-            points,
-            pen,
-            colour: style::series(self.lines.len()),
-        });
+    fn given_extent(&self) -> Option<Extent> {
+        let [from, to] = self.range?;
+        Some(Extent::new(self.place(from), self.place(to)))
     }
 
-    fn placed(&self, line: &PlotLine) -> Vec<PlotPoint> {
-        let mut points: Vec<PlotPoint> = Vec::with_capacity(line.points.len());
-        for &(x, y) in &line.points {
-            let point = (self.axes[0].place(x), self.axes[1].place(y));
-            points.extend(
-                points
-                    .last()
-                    .filter(|last| line.pen == Pen::Steps && last.1 != point.1)
-                    .map(|last| (point.0, last.1)),
-            );
-            points.push(point);
+    fn scale(&self, extent: Extent) -> Scale<'_> {
+        Scale { extent, label: self.label.as_deref().unwrap_or(""), is_log: self.is_log }
+    }
+
+    fn is_free(&self) -> bool {
+        !self.is_log && self.range.is_none()
+    }
+}
+
+impl Chart {
+    pub fn new(x: Axis, y: Axis) -> Self {
+        Self { x, y, ..Self::default() }
+    }
+
+    /// Adds a curve in the next colour.
+    pub fn add(&mut self, name: &str, pen: Pen, points: Vec<Point>) {
+        let colour = style::series(self.curves.len());
+        self.curves.push(Curve { name: name.to_owned(), points, pen, colour });
+    }
+
+    /// A curve's corners along the axes.
+    fn placed(&self, curve: &Curve) -> Vec<Point> {
+        let mut points: Vec<Point> = Vec::with_capacity(curve.points.len());
+        for &(x, y) in &curve.points {
+            let x = self.x.place(x);
+            let y = self.y.place(y);
+            if curve.pen == Pen::Steps
+                && let Some(&(_, held)) = points.last()
+                && held != y
+            {
+                points.push((x, held));
+            }
+            points.push((x, y));
         }
         points
     }
 
     /// A curve's name in the legend, which tells if a log axis cannot show all its values.
-    fn label(&self, line: &PlotLine) -> String {
-        let is_lost = |&(x, y): &PlotPoint| {
-            self.axes[1].is_log && y <= 0.0 && self.axes[0].place(x).is_finite()
-        };
-        let remark = if line.points.iter().any(is_lost) { " (not shown where ≤ 0)" } else { "" };
-        format!("{}{remark}", line.name)
+    fn label(&self, curve: &Curve) -> String {
+        let is_lost = |&(x, y): &Point| y <= 0.0 && self.x.place(x).is_finite();
+        if self.y.is_log && curve.points.iter().any(is_lost) {
+            format!("{} (not shown where ≤ 0)", curve.name)
+        } else {
+            curve.name.clone()
+        }
     }
 
-    fn extents(&self, curves: &[Vec<PlotPoint>]) -> [AxisExtent; 2] {
-        let given =
-            |axis: &Axis| axis.range.map(|[from, to]| AxisExtent(axis.place(from), axis.place(to)));
-        let points = || curves.iter().flatten();
-        let across = given(&self.axes[0]);
-        let is_shown = |point: &&PlotPoint| {
-            point.0.is_finite()
-                && across.is_none_or(|across| (across.0..=across.1).contains(&point.0))
-        };
-        [
-            across.unwrap_or_else(|| {
-                AxisExtent::of(points().map(|point| point.0)).padded(if self.prefers_equal_scales {
-                    0.06
-                } else {
-                    0.0
-                })
-            }),
-            given(&self.axes[1]).unwrap_or_else(|| {
-                AxisExtent::of(points().filter(is_shown).map(|point| point.1)).padded(0.07)
-            }),
-        ]
+    fn scales(&self, placed: &[Vec<Point>]) -> [Scale<'_>; 2] {
+        let points = || placed.iter().flatten();
+        let given_x = self.x.given_extent();
+        let x = given_x.unwrap_or_else(|| {
+            let margin = if self.prefers_equal_scales { 0.06 } else { 0.0 };
+            Extent::of(points().map(|&(x, _)| x)).padded(margin)
+        });
+        let y = self.y.given_extent().unwrap_or_else(|| {
+            let is_shown = |x: f64| x.is_finite() && given_x.is_none_or(|given| given.contains(x));
+            Extent::of(points().filter(|&&(x, _)| is_shown(x)).map(|&(_, y)| y)).padded(0.07)
+        });
+        [self.x.scale(x), self.y.scale(y)]
     }
 
     /// The room that its y axis needs.
     pub fn left_margin(&self) -> f64 {
-        let curves: Vec<_> = self.lines.iter().map(|line| self.placed(line)).collect();
-        if self.axes[1].is_log {
-            super::axes::LEFT_MARGIN
-        } else {
-            self.extents(&curves)[1].left_margin()
-        }
+        let placed: Vec<_> = self.curves.iter().map(|curve| self.placed(curve)).collect();
+        let [_, y] = self.scales(&placed);
+        y.left_margin()
     }
 
-    pub fn draw(&self, area: &PlotArea, left_margin: f64) -> Drawn {
-        let curves: Vec<_> = self.lines.iter().map(|line| self.placed(line)).collect();
-        let [x, y] = self.extents(&curves);
-        let logs = self.axes.each_ref().map(|axis| axis.is_log);
-        let is_free = self.axes.iter().all(|axis| !axis.is_log && axis.range.is_none())
-            || x.width() == y.width();
+    fn has_equal_scales(&self, x: Extent, y: Extent) -> bool {
+        let may_widen = self.x.is_free() && self.y.is_free();
+        let ratio = x.width() / y.width();
+        self.prefers_equal_scales
+            && (may_widen || ratio == 1.0)
+            && (1.0 / MOST_UNEQUAL..=MOST_UNEQUAL).contains(&ratio)
+    }
+
+    pub fn draw(&self, scene: &mut Scene, area: Rect, left_margin: f64) {
+        let placed: Vec<_> = self.curves.iter().map(|curve| self.placed(curve)).collect();
+        let [x, y] = self.scales(&placed);
+        let mut legend: Vec<_> =
+            self.curves.iter().map(|curve| (self.label(curve), curve.colour)).collect();
+        legend.retain(|(label, _)| !label.is_empty());
         let frame = Frame {
-            title: self.title.as_deref(),
-            legend: self
-                .lines
-                .iter()
-                .map(|line| (self.label(line), line.colour))
-                .filter(|entry| !entry.0.is_empty())
-                .collect(),
-            x,
-            y,
-            x_label: self.axes[0].label.as_deref().unwrap_or(""),
-            y_label: Some(self.axes[1].label.as_deref().unwrap_or("")),
-            has_equal_scales: self.prefers_equal_scales
-                && is_free
-                && (1.0 / MOST_UNEQUAL..=MOST_UNEQUAL).contains(&(x.width() / y.width())),
-            logs,
+            has_equal_scales: self.has_equal_scales(x.extent, y.extent),
             left_margin,
+            ..Frame::new(self.title.as_deref(), legend, x, y)
         };
-        let mut chart = frame.draw(area)?;
-        let across = chart.x_range();
-        let up = chart.y_range();
-        for (line, points) in self.lines.iter().zip(&curves) {
-            if line.pen == Pen::Dots || points.len() == 1 {
-                let radius = units(if points.len() > MOST_LARGE_DOTS { 1.6 } else { 3.4 });
-                let shown = points.iter().filter(|(x, y)| {
-                    (across.start..=across.end).contains(x) && (up.start..=up.end).contains(y)
-                });
-                chart.draw_series(
-                    shown.map(|&point| Circle::new(point, radius, line.colour.filled())),
-                )?;
+        let mut axes = frame.draw(scene, area);
+        for (curve, points) in self.curves.iter().zip(&placed) {
+            if curve.pen == Pen::Dots || points.len() == 1 {
+                let radius = if points.len() > MOST_LARGE_DOTS { 1.6 } else { 3.4 };
+                for &point in points {
+                    axes.dot(point, radius, Paint::fill(curve.colour));
+                }
             } else {
-                polyline(
-                    &mut chart,
-                    points,
-                    stroke(
-                        line.colour,
-                        if points.len() < 20_000 { LINE_WIDTH } else { LINE_WIDTH / 2.2 },
-                    ),
-                )?;
+                let width = if points.len() < MOST_POINTS_OF_THICK_LINE { LINE_WIDTH } else { 1.1 };
+                axes.line(points, Paint::stroke(curve.colour, width));
             }
         }
-        let mut marks = self.marks.iter().map(|&mark| self.axes[0].place(mark));
-        marks.try_for_each(|mark| {
-            polyline(&mut chart, &[(mark, up.start), (mark, up.end)], stroke(ALARM, 1.8))
-        })
+        for &mark in &self.marks {
+            axes.mark(self.x.place(mark));
+        }
     }
 }

@@ -1,90 +1,146 @@
 //! Keeps what a picture needs of any number of rows, in bounded memory.
 
-use super::axes::{AxisExtent, PlotPoint};
+use super::scene::Point;
+use super::ticks::{Extent, LARGEST};
 
 /// More than a picture has pixels across.
 const BUCKETS: usize = 2048;
 
-/// A value against time: of each bucket of rows, the first, the least, the greatest and the last.
+/// The four points of some rows that decide how a line through all of them looks, if they share a
+/// column of pixels. This is M4 aggregation, after Jugel and others.
+#[derive(Clone, Copy)]
+struct Bucket {
+    first: Point,
+    least: Point,
+    greatest: Point,
+    last: Point,
+}
+
+impl Bucket {
+    fn of(point: Point) -> Self {
+        Self { first: point, least: point, greatest: point, last: point }
+    }
+
+    fn followed_by(mut self, next: Self) -> Self {
+        if next.least.1 < self.least.1 || self.least.1.is_nan() {
+            self.least = next.least;
+        }
+        if next.greatest.1 > self.greatest.1 || self.greatest.1.is_nan() {
+            self.greatest = next.greatest;
+        }
+        self.last = next.last;
+        self
+    }
+
+    fn in_order(&self) -> [Point; 4] {
+        if self.least.0 <= self.greatest.0 {
+            [self.first, self.least, self.greatest, self.last]
+        } else {
+            [self.first, self.greatest, self.least, self.last]
+        }
+    }
+}
+
+/// A value against time.
 #[derive(Default)]
 pub struct TimeCurve {
-    buckets: Vec<[PlotPoint; 4]>,
+    buckets: Vec<Bucket>,
     rows: u64,
     /// A bucket holds `2^doublings` rows.
     doublings: u32,
 }
 
-fn merged(a: [PlotPoint; 4], b: [PlotPoint; 4]) -> [PlotPoint; 4] {
-    let pick =
-        |old: PlotPoint, new: PlotPoint, wins: bool| if wins || old.1.is_nan() { new } else { old };
-    [a[0], pick(a[1], b[1], b[1].1 < a[1].1), pick(a[2], b[2], b[2].1 > a[2].1), b[3]]
-}
-
 impl TimeCurve {
-    pub fn push(&mut self, point: PlotPoint) {
-        match self.buckets.last_mut() {
-            Some(last) if self.rows.trailing_zeros() < self.doublings => {
-                *last = merged(*last, [point; 4])
-            }
-            _ => {
-                if self.buckets.len() == 2 * BUCKETS {
-                    self.buckets =
-                        self.buckets.chunks(2).map(|pair| merged(pair[0], pair[1])).collect();
-                    self.doublings += 1;
-                }
-                self.buckets.push([point; 4]);
-            }
-        }
+    pub fn push(&mut self, point: Point) {
+        let starts_bucket = self.rows.trailing_zeros() >= self.doublings;
         self.rows += 1;
+        if !starts_bucket && let Some(last) = self.buckets.last_mut() {
+            *last = last.followed_by(Bucket::of(point));
+            return;
+        }
+        if self.buckets.len() == 2 * BUCKETS {
+            let pairs = self.buckets.chunks(2);
+            self.buckets = pairs.map(|pair| pair[0].followed_by(pair[1])).collect();
+            self.doublings += 1;
+        }
+        self.buckets.push(Bucket::of(point));
     }
 
-    pub fn points(&self) -> Vec<PlotPoint> {
-        let in_order = |&[first, least, greatest, last]: &[PlotPoint; 4]| {
-            if least.0 <= greatest.0 {
-                [first, least, greatest, last]
-            } else {
-                [first, greatest, least, last]
-            }
-        };
-        let mut points: Vec<_> = self.buckets.iter().flat_map(in_order).collect();
+    pub fn points(&self) -> Vec<Point> {
+        let mut points: Vec<_> = self.buckets.iter().flat_map(Bucket::in_order).collect();
         points.dedup();
         points
     }
 }
 
-/// A value that is one of a few: each change, with its time.
+impl FromIterator<Point> for TimeCurve {
+    fn from_iter<I: IntoIterator<Item = Point>>(points: I) -> Self {
+        let mut curve = Self::default();
+        for point in points {
+            curve.push(point);
+        }
+        curve
+    }
+}
+
+/// As many of these points as a picture can show.
+pub fn thinned(xs: &[f64], ys: &[f64]) -> Vec<Point> {
+    TimeCurve::from_iter(xs.iter().copied().zip(ys.iter().copied())).points()
+}
+
+#[derive(Clone, Copy)]
+struct Change {
+    time: f64,
+    value: usize,
+}
+
+/// A stretch of time with one value.
+pub struct Band {
+    pub start: f64,
+    pub end: f64,
+    pub value: usize,
+}
+
+/// A value that is one of a few, kept as its changes.
 #[derive(Default)]
-pub struct Bands(pub Vec<(f64, usize)>);
+pub struct Bands(Vec<Change>);
 
 impl Bands {
     const MOST_IN_A_BUCKET: usize = 4;
 
     pub fn push(&mut self, time: f64, value: usize) {
-        if self.0.last().is_some_and(|last| last.1 == value) {
+        if self.0.last().is_some_and(|last| last.value == value) {
             return;
         }
         if self.0.len() >= 2 * (Self::MOST_IN_A_BUCKET + 1) * BUCKETS {
-            // Each bucket keeps a sight of its different values, and the one that it ends with.
-            let bucket = |change: &(f64, usize)| (change.0 / time * BUCKETS as f64) as usize;
-            let mut kept: Vec<(f64, usize)> = Vec::new();
-            for changes in self.0.chunk_by(|a, b| bucket(a) == bucket(b)) {
-                let start = kept.len();
-                for (at, change) in changes.iter().enumerate() {
-                    let is_new = kept.len() - start < Self::MOST_IN_A_BUCKET
-                        && kept[start..].iter().all(|old| old.1 != change.1);
-                    kept.extend((is_new || at + 1 == changes.len()).then_some(*change));
-                }
-            }
-            self.0 = kept;
+            self.thin(time);
         }
-        self.0.push((time, value));
+        self.0.push(Change { time, value });
     }
 
-    /// The start, the end and the value of each band.
-    pub fn spans(&self, end: f64) -> impl Iterator<Item = (f64, f64, usize)> {
-        self.0.iter().enumerate().map(move |(at, &(start, value))| {
-            (start, self.0.get(at + 1).map_or(end, |next| next.0), value)
-        })
+    /// Each bucket of time keeps one change to each of its values, and the one that it ends with.
+    fn thin(&mut self, now: f64) {
+        let bucket = |change: &Change| (change.time / now * BUCKETS as f64) as usize;
+        let mut kept: Vec<Change> = Vec::new();
+        for changes in self.0.chunk_by(|a, b| bucket(a) == bucket(b)) {
+            let start = kept.len();
+            for (at, &change) in changes.iter().enumerate() {
+                let own = &kept[start..];
+                let is_new = own.iter().all(|old| old.value != change.value);
+                if (is_new && own.len() < Self::MOST_IN_A_BUCKET) || at + 1 == changes.len() {
+                    kept.push(change);
+                }
+            }
+        }
+        self.0 = kept;
+    }
+
+    /// The last one lasts until `end`.
+    pub fn bands(&self, end: f64) -> Vec<Band> {
+        let ends = self.0.iter().skip(1).map(|next| next.time).chain([end]);
+        let band =
+            |(change, end): (&Change, f64)| Band { start: change.time, end, value: change.value };
+        self.0.iter().zip(ends).map(band).collect()
     }
 }
 
@@ -92,7 +148,8 @@ impl Bands {
 /// raster, whose cells double whenever the curve leaves it.
 #[derive(Default)]
 pub struct PhaseCurve {
-    points: Vec<PlotPoint>,
+    /// With a raster, only the latest.
+    points: Vec<Point>,
     raster: Option<Raster>,
 }
 
@@ -104,25 +161,42 @@ struct Raster {
 
 impl Raster {
     const SIDE: usize = 1024;
+    /// A longer line is dotted, so that a curve that leaps about takes no longer than a smooth one.
     const MOST_DOTS_ON_A_LINE: f64 = 32.0;
 
-    fn position(&self, (x, y): PlotPoint) -> [f64; 2] {
+    fn of(points: &[Point]) -> Self {
+        let extents = Extent::of_points(points.iter().copied()).map(|extent| extent.padded(0.02));
+        let mut raster = Self {
+            corner: extents.map(|extent| extent.min),
+            cell: extents.map(|extent| extent.width() / Self::SIDE as f64),
+            is_inked: vec![false; Self::SIDE * Self::SIDE],
+        };
+        for pair in points.windows(2) {
+            raster.line(pair[0], pair[1]);
+        }
+        raster
+    }
+
+    /// In cells from the corner.
+    fn position(&self, (x, y): Point) -> [f64; 2] {
         [(x - self.corner[0]) / self.cell[0], (y - self.corner[1]) / self.cell[1]]
     }
 
+    /// Doubles its reach along an axis, below the old cells or above them.
     fn grow(&mut self, axis: usize, is_below: bool) {
+        let new_cells_before = if is_below { Self::SIDE } else { 0 };
         let old = std::mem::replace(&mut self.is_inked, vec![false; Self::SIDE * Self::SIDE]);
         for index in (0..old.len()).filter(|&index| old[index]) {
             let mut at = [index % Self::SIDE, index / Self::SIDE];
-            at[axis] = (at[axis] + if is_below { Self::SIDE } else { 0 }) / 2;
+            at[axis] = (at[axis] + new_cells_before) / 2;
             self.is_inked[at[1] * Self::SIDE + at[0]] = true;
         }
-        self.corner[axis] -= if is_below { self.cell[axis] * Self::SIDE as f64 } else { 0.0 };
+        self.corner[axis] -= self.cell[axis] * new_cells_before as f64;
         self.cell[axis] *= 2.0;
     }
 
-    fn line(&mut self, from: PlotPoint, to: PlotPoint) {
-        if ![from.0, from.1, to.0, to.1].iter().all(|value| value.abs() < 1e150) {
+    fn line(&mut self, from: Point, to: Point) {
+        if ![from.0, from.1, to.0, to.1].iter().all(|value| value.abs() < LARGEST) {
             return;
         }
         for axis in 0..2 {
@@ -132,70 +206,62 @@ impl Raster {
         }
         let from = self.position(from);
         let to = self.position(to);
-        let dots = (to[0] - from[0])
-            .abs()
-            .max((to[1] - from[1]).abs())
-            .ceil()
-            .clamp(1.0, Self::MOST_DOTS_ON_A_LINE);
+        let length = (to[0] - from[0]).abs().max((to[1] - from[1]).abs());
+        let dots = length.ceil().clamp(1.0, Self::MOST_DOTS_ON_A_LINE);
         // Shifting the dots by where the line starts keeps sparse ones from lining up.
         let shift = if dots == Self::MOST_DOTS_ON_A_LINE { (from[0] * 1e3).fract() } else { 1.0 };
-        for share in (0..dots as usize).map(|dot| (dot as f64 + shift) / dots) {
-            let [x, y] = [0, 1].map(|axis| {
+        for dot in 0..dots as usize {
+            let share = (dot as f64 + shift) / dots;
+            let cell = |axis: usize| {
                 ((from[axis] + share * (to[axis] - from[axis])) as usize).min(Self::SIDE - 1)
-            });
-            self.is_inked[y * Self::SIDE + x] = true;
+            };
+            self.is_inked[cell(1) * Self::SIDE + cell(0)] = true;
         }
+    }
+
+    /// A level stroke for each run of inked cells. A NaN parts one from the next.
+    fn strokes(&self) -> Vec<Point> {
+        let middle =
+            |axis: usize, at: usize| self.corner[axis] + (at as f64 + 0.5) * self.cell[axis];
+        let mut points = Vec::new();
+        for (row, cells) in self.is_inked.chunks(Self::SIDE).enumerate() {
+            let y = middle(1, row);
+            let mut column = 0;
+            for run in cells.chunk_by(|a, b| a == b) {
+                if run[0] {
+                    points.push((middle(0, column), y));
+                    points.push((middle(0, column + run.len() - 1), y));
+                    points.push((f64::NAN, f64::NAN));
+                }
+                column += run.len();
+            }
+        }
+        points
     }
 }
 
 impl PhaseCurve {
     const MOST_POINTS: usize = 200_000;
 
-    pub fn push(&mut self, point: PlotPoint) {
+    pub fn push(&mut self, point: Point) {
         if self.points.len() == Self::MOST_POINTS {
-            let extents = [
-                AxisExtent::of(self.points.iter().map(|point| point.0)),
-                AxisExtent::of(self.points.iter().map(|point| point.1)),
-            ];
-            let extents = extents.map(|extent| extent.padded(0.02));
-            let corner = extents.map(|extent| extent.0);
-            let cell = extents.map(|extent| extent.width() / Raster::SIDE as f64);
-            let raster = self.raster.insert(Raster {
-                corner,
-                cell,
-                is_inked: vec![false; Raster::SIDE * Raster::SIDE],
-            });
-            self.points.windows(2).for_each(|pair| raster.line(pair[0], pair[1]));
+            self.raster = Some(Raster::of(&self.points));
             self.points = self.points.split_off(Self::MOST_POINTS - 1);
         }
-        match &mut self.raster {
-            Some(raster) => raster.line(std::mem::replace(&mut self.points[0], point), point),
-            None => self.points.push(point),
+        if let Some(raster) = &mut self.raster {
+            raster.line(self.points[0], point);
+            self.points[0] = point;
+        } else {
+            self.points.push(point);
         }
     }
 
     /// A NaN parts one stroke from the next.
-    pub fn points(&self) -> Vec<PlotPoint> {
-        let Some(raster) = &self.raster else { return self.points.clone() };
-        let at = |x: usize, y: usize| {
-            (
-                raster.corner[0] + (x as f64 + 0.5) * raster.cell[0],
-                raster.corner[1] + (y as f64 + 0.5) * raster.cell[1],
-            )
-        };
-        let mut points = Vec::new();
-        for (y, row) in raster.is_inked.chunks(Raster::SIDE).enumerate() {
-            let mut x = 0;
-            for run in row.chunk_by(|a, b| a == b) {
-                points.extend(
-                    [at(x, y), at(x + run.len() - 1, y), (f64::NAN, f64::NAN)]
-                        .into_iter()
-                        .filter(|_| run[0]),
-                );
-                x += run.len();
-            }
+    pub fn points(&self) -> Vec<Point> {
+        match &self.raster {
+            Some(raster) => raster.strokes(),
+            None => self.points.clone(),
         }
-        points
     }
 }
 
@@ -205,22 +271,19 @@ mod tests {
 
     #[test]
     fn thinning_keeps_a_spike_of_one_row() {
-        let mut curve = TimeCurve::default();
-        (0..1_000_000).for_each(|row| curve.push((f64::from(row), f64::from(row == 777_777))));
-        let points = curve.points();
+        let rows = (0..1_000_000).map(|row| (f64::from(row), f64::from(row == 777_777)));
+        let points = TimeCurve::from_iter(rows).points();
         assert!(points.contains(&(777_777.0, 1.0)) && points.len() <= 8 * BUCKETS);
     }
 
     #[test]
     fn a_long_circle_gains_no_chords() {
         let mut curve = PhaseCurve::default();
-        (0..600_000).map(|row| f64::from(row) * 0.01).for_each(|angle| curve.push(angle.sin_cos()));
-        let radii: Vec<_> = curve
-            .points()
-            .iter()
-            .map(|(x, y)| x.hypot(*y))
-            .filter(|radius| !radius.is_nan())
-            .collect();
+        for row in 0..600_000 {
+            curve.push((f64::from(row) * 0.01).sin_cos());
+        }
+        let mut radii: Vec<_> = curve.points().iter().map(|(x, y)| x.hypot(*y)).collect();
+        radii.retain(|radius| !radius.is_nan());
         assert!(radii.len() > 1000 && radii.iter().all(|radius| (radius - 1.0).abs() < 0.005));
     }
 }

@@ -1,347 +1,332 @@
 //! The kinds of panels: what each keeps of a row, and how it is drawn.
 
-use plotters::prelude::*;
-use plotters::style::text_anchor::HPos;
-
-use super::axes::{
-    AxisExtent, BOTTOM_MARGIN, Chart, Drawn, Frame, HEADER_LINE, LEFT_MARGIN, PlotArea, PlotPoint,
-    fitted, polyline, stroke, write,
-};
-use super::canvas::{pixels, text_width, units};
-use super::chart::{Pen, PlotLine, XyChart};
-use super::curves::{Bands, PhaseCurve, TimeCurve};
+use super::axes::{FRAME_HEIGHT, FRAME_WIDTH, LEFT_MARGIN};
+use super::chart::{Chart, Curve, Pen};
+use super::curves::{PhaseCurve, TimeCurve, thinned};
 use super::density::DensityMap;
-use super::style::{self, ALARM, INK, SMALL_SIZE, tint};
-use super::world::World;
-use crate::compiler::model::{Column, Outcome, ShownId};
+use super::lanes::Lanes;
+use super::scene::{Point, Rect, Scene};
+use super::style;
+use super::ticks::Extent;
+use super::world::{Limits, World};
+use crate::compiler::model::{Column, ShownId};
 use crate::foundation::diagnostic::{Diagnostic, Span};
-use crate::language::design::owner_index;
-use crate::language::outline::Nature;
-use crate::language::read::ast::{Axis, Panel, Plot};
+use crate::foundation::syntax::document::Text;
+use crate::language::read::ast::{self, Axis, Plot};
 use crate::runtime::sim::{Compiled, Error, ErrorKind, Run};
 use crate::tools::trace::Trace;
 use crate::tools::trace::compare::{matching, position_of};
 use crate::tools::trace::reading::TraceTable;
 
-const MOST_LANES: usize = 150;
+const MOST_TIME_LINES: usize = 150;
 const MOST_PHASE_LINES: usize = 10;
-const LANE_HEIGHT: f64 = 24.0;
-const INDENT: f64 = 12.0;
+const PATH_LIMITS: Limits = Limits { agents: 500, frames: 1000 };
+const TIME_HEIGHT: f64 = 300.0;
+/// Longer names of lanes are cut.
+const WIDEST_MARGIN: f64 = 380.0;
 /// On a log axis of time, rows that are closer than this factor share a pixel.
 const CLOSEST_TIMES: f64 = 1.0005;
 
-pub struct PanelLine<Curve> {
-    pub name: String,
-    /// `None` for a curve that is given whole.
-    pub value: Option<ShownId>,
-    pub is_held: bool,
-    pub curve: Curve,
-}
+/// What a picture has had no room for, each as in "the first 40 of 52 panels".
+#[derive(Default)]
+pub struct Cuts(pub Vec<String>);
 
-impl<Curve: Default> PanelLine<Curve> {
-    fn of(model: &Compiled, column: &Column) -> Self {
-        let name = column.label.as_ref().unwrap_or(&column.name).clone();
-        let is_held = model.system.held.get(column.value.0) == Some(&true);
-        Self { name, value: Some(column.value), is_held, curve: Curve::default() }
+impl Cuts {
+    /// The first `most` of some things. It notes if there are more.
+    pub fn first<T>(
+        &mut self,
+        all: impl IntoIterator<Item = T>,
+        most: usize,
+        what: &str,
+    ) -> Vec<T> {
+        let mut all = all.into_iter();
+        let kept = all.by_ref().take(most).collect();
+        let rest = all.count();
+        if rest > 0 {
+            self.0.push(format!("the first {most} of {} {what}", most + rest));
+        }
+        kept
     }
-}
-
-/// A row of bands: a symbol, or a node's status.
-pub struct StatusLane {
-    line: PanelLine<Bands>,
-    depth: usize,
-}
-
-pub enum Content {
-    Time(Vec<PanelLine<TimeCurve>>),
-    Symbols(Vec<StatusLane>),
-    Status { lanes: Vec<StatusLane>, agent: usize, period: f64 },
-    Phase { x: Column, lines: Vec<PanelLine<PhaseCurve>> },
-    Paths(World),
-    Density(DensityMap),
-}
-
-pub struct PlotPanel {
-    title: Option<String>,
-    content: Content,
-    axes: [Axis; 2],
-    /// The columns of a file that are laid over it, each with the number of the line that has its name.
-    measured: Vec<(String, Option<usize>, Vec<PlotPoint>)>,
-    latest_time: f64,
 }
 
 /// What all panels against time share.
 #[derive(Clone, Copy)]
 pub struct Timeline {
-    pub extent: AxisExtent,
+    pub extent: Extent,
     pub left_margin: f64,
     pub mark: Option<f64>,
 }
 
-/// The first `most` of some things. If there are more, `cuts` is told.
-pub fn at_most<T>(
-    all: impl IntoIterator<Item = T>,
-    most: usize,
-    what: &str,
-    cuts: &mut Vec<String>,
-) -> Vec<T> {
-    let mut all = all.into_iter();
-    let kept = all.by_ref().take(most).collect();
-    let rest = all.count();
-    cuts.extend((rest > 0).then(|| format!("the first {most} of {} {what}", most + rest)));
-    kept
+pub fn label_of(column: &Column) -> String {
+    column.label.as_ref().unwrap_or(&column.name).clone()
 }
 
-impl PlotPanel {
-    pub fn new(title: Option<String>, content: Content) -> Self {
-        Self { title, content, axes: Default::default(), measured: Vec::new(), latest_time: 0.0 }
+struct Line<Points> {
+    name: String,
+    /// `None` for a curve that is given whole.
+    value: Option<ShownId>,
+    is_held: bool,
+    points: Points,
+}
+
+impl<Points: Default> Line<Points> {
+    fn of(model: &Compiled, column: &Column) -> Self {
+        let is_held = model.system.held.get(column.value.0) == Some(&true);
+        let value = Some(column.value);
+        Self { name: label_of(column), value, is_held, points: Points::default() }
+    }
+}
+
+enum Content {
+    Time(Vec<Line<TimeCurve>>),
+    Lanes(Lanes),
+    Phase { x: Column, lines: Vec<Line<PhaseCurve>> },
+    Paths(World),
+    Density(DensityMap),
+}
+
+impl Content {
+    /// Symbols among the values against time get a panel of their own.
+    fn against_time(model: &Compiled, columns: &[Vec<Column>], cuts: &mut Cuts) -> Vec<Self> {
+        let (symbols, numbers): (Vec<_>, Vec<_>) =
+            columns.iter().flatten().partition(|column| column.is_symbol);
+        let mut contents = Vec::new();
+        if !numbers.is_empty() {
+            let lines = numbers.into_iter().map(|column| Line::of(model, column));
+            contents.push(Self::Time(cuts.first(lines, MOST_TIME_LINES, "lines of a panel")));
+        }
+        if !symbols.is_empty() {
+            contents.push(Self::Lanes(Lanes::of_symbols(symbols, cuts)));
+        }
+        contents
     }
 
-    /// Takes the axes that the model asks for, and reads its file. Of that it shows the columns that
-    /// are named as lines, or else all.
+    fn all_for(model: &Compiled, plot: &Plot<Vec<Column>>, cuts: &mut Cuts) -> Vec<Self> {
+        let is_among = |names: &[Text], group: &str| names.iter().any(|it| it.as_str() == group);
+        match plot {
+            Plot::Time(columns) => Self::against_time(model, columns, cuts),
+            Plot::Phase { x, y } => {
+                let lines = y.iter().flatten().map(|column| Line::of(model, column));
+                let lines = cuts.first(lines, MOST_PHASE_LINES, "lines of an x-y panel");
+                vec![Self::Phase { x: x[0].clone(), lines }]
+            }
+            Plot::Paths(names, from) => {
+                let world = World::new(model, |group| is_among(names, group), PATH_LIMITS);
+                vec![Self::Paths(world.starting_at(*from))]
+            }
+            Plot::Density(names, from) => {
+                vec![Self::Density(DensityMap::new(model, |group| is_among(names, group), *from))]
+            }
+            Plot::Status(name) => match Lanes::of_tree(model, name.as_str(), cuts) {
+                Some(lanes) => vec![Self::Lanes(lanes)],
+                None => Vec::new(),
+            },
+        }
+    }
+}
+
+/// A column of a file that is laid over a panel.
+struct Measured {
+    name: String,
+    /// The number of the line that has its name.
+    line: Option<usize>,
+    points: Vec<Point>,
+}
+
+pub struct Panel {
+    title: Option<String>,
+    content: Content,
+    x: Axis,
+    y: Axis,
+    measured: Vec<Measured>,
+    latest_time: f64,
+}
+
+impl Panel {
+    fn new(content: Content) -> Self {
+        Self {
+            title: None,
+            content,
+            x: Axis::default(),
+            y: Axis::default(),
+            measured: Vec::new(),
+            latest_time: 0.0,
+        }
+    }
+
+    /// The first of them has the title.
+    pub fn all_for(
+        model: &Compiled,
+        title: Option<&str>,
+        plot: &Plot<Vec<Column>>,
+        cuts: &mut Cuts,
+    ) -> Vec<Self> {
+        let contents = Content::all_for(model, plot, cuts);
+        let mut panels: Vec<_> = contents.into_iter().map(Self::new).collect();
+        if let Some(first) = panels.first_mut() {
+            first.title = title.map(str::to_owned);
+        }
+        panels
+    }
+
+    /// A column of a trace beside that of its reference, if both hold numbers.
+    pub fn of_reference(name: &str, trace: &Trace, reference: &Trace) -> Option<Self> {
+        let line = |trace: &Trace, label: &str| {
+            let series = matching(trace, name).filter(|series| !series.is_symbol)?;
+            let points = trace.times().iter().copied().zip(series.values.iter().copied());
+            let name = label.to_owned();
+            Some(Line { name, value: None, is_held: false, points: points.collect() })
+        };
+        Some(Self::new(Content::Time(vec![line(trace, name)?, line(reference, "reference")?])))
+    }
+
+    /// Takes the axes that the model asks for, and reads its file.
     pub fn take_settings(
         &mut self,
         model: &Compiled,
-        written: &Panel<Vec<Column>>,
+        written: &ast::Panel<Vec<Column>>,
     ) -> Result<(), Error> {
-        self.axes = written.axes.clone();
-        let (Some(source), sources) = (written.data, model.sources()) else { return Ok(()) };
+        [self.x, self.y] = written.axes.clone();
+        let Some(source) = written.data else { return Ok(()) };
+        let sources = model.sources();
         let refusal = |error: Diagnostic| {
             Error::new(ErrorKind::Input, &error.at(Span::new(source, 0, 0)), sources)
         };
-        let data = Trace::of(
-            &TraceTable::new(source, sources.text(source), &Default::default()).map_err(refusal)?.0,
-        );
-        let (across, lines): (_, Vec<_>) = match &self.content {
-            Content::Phase { x, lines } => {
-                let missing = || {
-                    refusal(Diagnostic::plain(format!(
-                        "this file has no column `{}` for the panel's `x`",
-                        x.name
-                    )))
-                };
-                (
-                    &matching(&data, &x.name).ok_or_else(missing)?.values[..],
-                    lines.iter().map(|line| line.name.as_str()).collect(),
-                )
-            }
+        let table = TraceTable::new(source, sources.text(source), &Default::default());
+        self.lay_over(&Trace::of(&table.map_err(refusal)?.0)).map_err(refusal)
+    }
+
+    /// Shows the columns of a file that are named as lines, or else all.
+    fn lay_over(&mut self, data: &Trace) -> Result<(), Diagnostic> {
+        let names: Vec<&str>;
+        let xs = match &self.content {
             Content::Time(lines) => {
-                (data.times(), lines.iter().map(|line| line.name.as_str()).collect())
+                names = lines.iter().map(|line| line.name.as_str()).collect();
+                data.times()
+            }
+            Content::Phase { x, lines } => {
+                names = lines.iter().map(|line| line.name.as_str()).collect();
+                let Some(series) = matching(data, &x.name) else {
+                    let message =
+                        format!("this file has no column `{}` for the panel's `x`", x.name);
+                    return Err(Diagnostic::plain(message));
+                };
+                &series.values[..]
             }
             _ => return Ok(()),
         };
-        let numbers = data.columns[1..]
-            .iter()
-            .filter(|series| !series.is_symbol && !std::ptr::eq(&series.values[..], across));
-        let mut columns: Vec<_> =
-            numbers.map(|series| (series, position_of(&lines, &series.name))).collect();
-        if columns.iter().any(|column| column.1.is_some()) {
-            columns.retain(|column| column.1.is_some());
+        let mut columns: Vec<_> = data.columns[1..].iter().collect();
+        columns.retain(|series| !series.is_symbol && !std::ptr::eq(&series.values[..], xs));
+        let has_named = columns.iter().any(|series| position_of(&names, &series.name).is_some());
+        for series in columns {
+            let line = position_of(&names, &series.name);
+            if line.is_some() || !has_named {
+                let name = format!("{} (data)", series.name);
+                self.measured.push(Measured { name, line, points: thinned(xs, &series.values) });
+            }
         }
-        let points = |values: &[f64]| {
-            super::reports::thinned(across.iter().copied().zip(values.iter().copied()))
-        };
-        self.measured = columns
-            .into_iter()
-            .map(|(series, line)| (format!("{} (data)", series.name), line, points(&series.values)))
-            .collect();
         Ok(())
     }
 
     /// What a panel of curves shows.
-    fn chart(&self) -> Option<XyChart> {
-        let mut chart =
-            XyChart { title: self.title.clone(), axes: self.axes.clone(), ..XyChart::default() };
-        let x_label = match &self.content {
-            Content::Time(lines) => {
-                lines.iter().for_each(|line| {
-                    chart.add(
-                        &line.name,
-                        if line.is_held { Pen::Steps } else { Pen::Line },
-                        line.curve.points(),
-                    )
-                });
-                "t"
+    fn chart(&self) -> Chart {
+        let mut chart = Chart::new(self.x.clone(), self.y.clone());
+        chart.title = self.title.clone();
+        if let Content::Time(lines) = &self.content {
+            for line in lines {
+                let pen = if line.is_held { Pen::Steps } else { Pen::Line };
+                chart.add(&line.name, pen, line.points.points());
             }
-            Content::Phase { x, lines } => {
-                lines.iter().for_each(|line| chart.add(&line.name, Pen::Line, line.curve.points()));
-                chart.prefers_equal_scales = true;
-                &x.name
-            }
-            _ => return None,
-        };
-        chart.axes[0].label.get_or_insert_with(|| x_label.to_owned());
-        if let [only] = &chart.lines[..] {
-            chart.axes[1].label.get_or_insert_with(|| only.name.clone());
+            chart.x.label.get_or_insert_with(|| "t".to_owned());
         }
-        let own = chart.lines.len();
-        for (at, (name, line, points)) in self.measured.iter().enumerate() {
-            let colour = tint(style::series(line.unwrap_or(own + at)), 0.55);
-            chart.lines.insert(
-                at,
-                PlotLine { name: name.clone(), points: points.clone(), pen: Pen::Dots, colour },
-            );
+        if let Content::Phase { x, lines } = &self.content {
+            for line in lines {
+                chart.add(&line.name, Pen::Line, line.points.points());
+            }
+            chart.x.label.get_or_insert_with(|| x.name.clone());
+            chart.prefers_equal_scales = true;
         }
-        Some(chart)
-    }
-    /// Symbols among the values against time get a panel of their own.
-    pub fn all_for(
-        model: &Compiled,
-        title: &Option<String>,
-        plot: &Plot<Vec<Column>>,
-        cuts: &mut Vec<String>,
-    ) -> Vec<Self> {
-        let contents = match plot {
-            Plot::Time(columns) => {
-                let (symbols, numbers): (Vec<_>, Vec<_>) =
-                    columns.iter().flatten().partition(|column| column.is_symbol);
-                let lanes: Vec<_> = at_most(symbols, MOST_LANES, "lanes of a panel", cuts)
-                    .into_iter()
-                    .map(|column| StatusLane { line: PanelLine::of(model, column), depth: 0 })
-                    .collect();
-                let numbers = at_most(numbers, MOST_LANES, "lines of a panel", cuts);
-                let lines = (!numbers.is_empty()).then(|| {
-                    Content::Time(
-                        numbers.into_iter().map(|column| PanelLine::of(model, column)).collect(),
-                    )
-                });
-                lines
-                    .into_iter()
-                    .chain((!lanes.is_empty()).then_some(Content::Symbols(lanes)))
-                    .collect()
-            }
-            Plot::Phase { x, y } => vec![Content::Phase {
-                x: x[0].clone(),
-                lines: at_most(
-                    y.iter().flatten().map(|column| PanelLine::of(model, column)),
-                    MOST_PHASE_LINES,
-                    "lines of an x-y panel",
-                    cuts,
-                ),
-            }],
-            Plot::Paths(names, from) => vec![Content::Paths(
-                World::new(
-                    model,
-                    |group| names.iter().any(|name| name.as_str() == group),
-                    500,
-                    1000,
-                )
-                .starting_at(*from),
-            )],
-            Plot::Density(names, from) => {
-                vec![Content::Density(DensityMap::new(
-                    model,
-                    |group| names.iter().any(|name| name.as_str() == group),
-                    *from,
-                ))]
-            }
-            Plot::Status(name) => Self::status(model, name.as_str(), cuts).into_iter().collect(),
-        };
-        contents
-            .into_iter()
-            .enumerate()
-            .map(|(at, content)| Self::new(title.clone().filter(|_| at == 0), content))
-            .collect()
+        if let [only] = &chart.curves[..] {
+            chart.y.label.get_or_insert_with(|| only.name.clone());
+        }
+        // Measurements go under the lines, in a lighter colour.
+        let own = chart.curves.len();
+        for (at, Measured { name, line, points }) in self.measured.iter().enumerate() {
+            let colour = style::series(line.unwrap_or(own + at)).tint(0.55);
+            let dots = Curve { name: name.clone(), points: points.clone(), pen: Pen::Dots, colour };
+            chart.curves.insert(at, dots);
+        }
+        chart
     }
 
-    fn status(model: &Compiled, name: &str, cuts: &mut Vec<String>) -> Option<Content> {
-        let (level, agent, root) = model.design.tree_called(name)?;
-        let seen = &model.outputs.observables[owner_index(level)];
-        let first = seen
-            .lanes
-            .iter()
-            .position(|lane| lane.outlined.node == model.design.unwrapped(root).0)?;
-        let top = seen.lanes[first].outlined.depth;
-        let below = seen.lanes[first + 1..]
-            .iter()
-            .take_while(|lane| lane.outlined.depth > top)
-            .filter(|lane| lane.outlined.nature != Nature::Input);
-        let lanes = std::iter::once(&seen.lanes[first]).chain(below).map(|lane| StatusLane {
-            line: PanelLine {
-                name: lane.outlined.label(),
-                value: Some(lane.latest),
-                is_held: true,
-                curve: Bands::default(),
-            },
-            depth: (lane.outlined.depth - top).min(12),
-        });
-        let lanes = at_most(lanes, MOST_LANES, &format!("lanes of the status of `{name}`"), cuts);
-        Some(Content::Status { lanes, agent, period: seen.period })
+    /// Thinning spreads its points evenly over the rows that it gets, so it gets only those that show.
+    fn shows_time_of(&self, run: &Run) -> bool {
+        let time = run.time();
+        if let Some([from, to]) = self.x.range
+            && (time < from - (to - from) || self.latest_time > to)
+        {
+            return false;
+        }
+        let shares_pixel = self.x.is_log && time <= CLOSEST_TIMES * self.latest_time;
+        !shares_pixel || run.is_finished()
     }
 
     pub fn row(&mut self, run: &Run) {
-        let (time, get) =
-            (run.time(), |value: Option<ShownId>, agent| value.map(|value| run.get(value, agent)));
-        if let Content::Time(_) = self.content {
-            // Thinning spreads its points evenly over the rows that it gets, so it gets only those that show.
-            let is_far = self.axes[0]
-                .range
-                .is_some_and(|[from, to]| time < 2.0 * from - to || self.latest_time > to);
-            if is_far
-                || (self.axes[0].is_log
-                    && time <= CLOSEST_TIMES * self.latest_time
-                    && !run.is_finished())
-            {
-                return;
-            }
-            self.latest_time = time;
+        if let Content::Time(_) = self.content
+            && !self.shows_time_of(run)
+        {
+            return;
         }
+        self.latest_time = run.time();
         match &mut self.content {
-            Content::Time(lines) => lines.iter_mut().for_each(|line| {
-                get(line.value, 0).into_iter().for_each(|y| line.curve.push((time, y)))
-            }),
-            Content::Symbols(lanes) => lanes.iter_mut().for_each(|StatusLane { line, .. }| {
-                line.curve.push(time, get(line.value, 0).unwrap_or(0.0) as usize)
-            }),
-            Content::Status { lanes, agent, period } => {
-                for StatusLane { line, .. } in lanes {
-                    let outcome =
-                        line.value.and_then(|latest| run.outcome(latest, *agent, *period));
-                    line.curve.push(time, outcome.map_or(0, |outcome| outcome as usize));
+            Content::Time(lines) => {
+                for line in lines {
+                    if let Some(value) = line.value {
+                        line.points.push((self.latest_time, run.get(value, 0)));
+                    }
                 }
             }
             Content::Phase { x, lines } => {
-                lines.iter_mut().for_each(|line| {
-                    line.curve.push((run.get(x.value, 0), get(line.value, 0).unwrap_or(f64::NAN)))
-                });
+                for line in lines {
+                    if let Some(value) = line.value {
+                        line.points.push((run.get(x.value, 0), run.get(value, 0)));
+                    }
+                }
             }
+            Content::Lanes(lanes) => lanes.row(run),
             Content::Paths(world) => world.row(run),
             Content::Density(map) => map.row(run),
         }
     }
 
     pub fn is_against_time(&self) -> bool {
-        !matches!(self.content, Content::Phase { .. } | Content::Paths(_) | Content::Density(_))
+        matches!(self.content, Content::Time(_) | Content::Lanes(_))
     }
 
-    fn lanes(&self) -> &[StatusLane] {
-        match &self.content {
-            Content::Symbols(lanes) | Content::Status { lanes, .. } => lanes,
-            _ => &[],
-        }
-    }
-
+    /// The room that it needs on the left of the time axis.
     pub fn left_margin(&self) -> f64 {
-        let widths = self.lanes().iter().map(|lane| {
-            text_width(&lane.line.name, SMALL_SIZE) + INDENT * lane.depth as f64 + 36.0
-        });
-        let of_ticks =
-            self.chart().filter(|_| self.is_against_time()).map(|chart| chart.left_margin());
-        widths.chain(of_ticks).fold(LEFT_MARGIN, f64::max).min(380.0)
+        let needed = match &self.content {
+            Content::Time(_) => self.chart().left_margin(),
+            Content::Lanes(lanes) => lanes.left_margin(),
+            _ => 0.0,
+        };
+        needed.clamp(LEFT_MARGIN, WIDEST_MARGIN)
     }
 
-    /// Its height at a given width, and whether it looks as good when it is higher.
-    pub fn height(&self, width: f64) -> (f64, bool) {
-        let frame = HEADER_LINE + 6.0 + BOTTOM_MARGIN;
+    /// Its least height at a given width.
+    pub fn height(&self, width: f64) -> f64 {
+        let with_aspect = |aspect: f64| FRAME_HEIGHT + (width - FRAME_WIDTH) * aspect;
         match &self.content {
-            Content::Time(_) => (300.0, true),
-            Content::Symbols(lanes) => (frame + 1.7 * LANE_HEIGHT * lanes.len() as f64, false),
-            Content::Status { lanes, .. } => (frame + LANE_HEIGHT * lanes.len() as f64, false),
-            Content::Phase { .. } => (width - 28.0, true),
-            Content::Paths(_) | Content::Density(_) => {
-                (frame + (width - 124.0) * self.aspect().clamp(0.15, 1.1), true)
-            }
+            Content::Time(_) => TIME_HEIGHT,
+            Content::Lanes(lanes) => lanes.height(),
+            Content::Phase { .. } => with_aspect(1.0),
+            Content::Paths(_) | Content::Density(_) => with_aspect(self.aspect().clamp(0.15, 1.1)),
         }
+    }
+
+    /// Whether it looks as good when it is higher.
+    pub fn can_grow(&self) -> bool {
+        !matches!(self.content, Content::Lanes(_))
     }
 
     /// The height of the world over its width.
@@ -354,118 +339,21 @@ impl PlotPanel {
         y.width() / x.width()
     }
 
-    pub fn draw(&self, area: &PlotArea, model: &Compiled, timeline: Timeline) -> Drawn {
-        let against_time = |legend, y, y_label| Frame {
-            title: self.title.as_deref(),
-            legend,
-            x: timeline.extent,
-            y,
-            x_label: "t",
-            y_label,
-            has_equal_scales: false,
-            logs: [false; 2],
-            left_margin: timeline.left_margin,
-        };
-        let rows = self.lanes().len() as f64;
-        let all_lanes = self.lanes();
-        let mut chart = match &self.content {
-            Content::Paths(world) => return world.draw_paths(area, model, self.title.as_deref()),
-            Content::Density(map) => return map.draw(area, model, self.title.as_deref()),
-            Content::Phase { .. } => {
-                return self.chart().map_or(Ok(()), |chart| chart.draw(area, LEFT_MARGIN));
-            }
+    pub fn draw(&self, scene: &mut Scene, area: Rect, model: &Compiled, timeline: Timeline) {
+        let title = self.title.as_deref();
+        match &self.content {
             Content::Time(_) => {
-                let mut chart = self.chart().unwrap_or_default();
-                if !chart.axes[0].is_log {
-                    chart.axes[0].range.get_or_insert([timeline.extent.0, timeline.extent.1]);
+                let mut chart = self.chart();
+                if !chart.x.is_log {
+                    chart.x.range.get_or_insert([timeline.extent.min, timeline.extent.max]);
                 }
                 chart.marks.extend(timeline.mark);
-                return chart.draw(area, timeline.left_margin);
+                chart.draw(scene, area, timeline.left_margin);
             }
-            Content::Symbols(_) => {
-                let used: indexmap::IndexSet<_> = all_lanes
-                    .iter()
-                    .flat_map(|lane| &lane.line.curve.0)
-                    .map(|change| change.1)
-                    .filter(|&symbol| symbol != 0)
-                    .collect();
-                let look = |symbol: usize| {
-                    Some((
-                        model.symbol(symbol as f64),
-                        tint(style::series(used.get_index_of(&symbol)?), 0.5),
-                    ))
-                };
-                let legend = used
-                    .iter()
-                    .filter_map(|&symbol| look(symbol))
-                    .map(|(name, colour)| (name.to_owned(), colour))
-                    .collect();
-                let chart = against_time(legend, AxisExtent(0.0, rows), None).draw(area)?;
-                self.draw_lanes(area, &chart, timeline, look)?;
-                chart
-            }
-            Content::Status { .. } => {
-                let legend = Outcome::possible(model.design.has_xml)
-                    .iter()
-                    .map(|&outcome| (outcome.name().to_owned(), style::outcome(outcome)))
-                    .collect();
-                let chart = against_time(legend, AxisExtent(0.0, rows), None).draw(area)?;
-                self.draw_lanes(area, &chart, timeline, |code| {
-                    Some(("", style::outcome(*Outcome::ALL.get(code.checked_sub(1)?)?)))
-                })?;
-                chart
-            }
-        };
-        let y = chart.y_range();
-        timeline.mark.map_or(Ok(()), |time| {
-            polyline(&mut chart, &[(time, y.start), (time, y.end)], stroke(ALARM, 1.8))
-        })
-    }
-
-    /// `look` gives the text and the colour of a band's value.
-    fn draw_lanes<'m>(
-        &self,
-        area: &PlotArea,
-        chart: &Chart,
-        timeline: Timeline,
-        look: impl Fn(usize) -> Option<(&'m str, RGBColor)>,
-    ) -> Drawn {
-        let base = area.get_base_pixel();
-        let count = self.lanes().len();
-        let at = |time: f64, height: f64| {
-            let (x, y) = chart.backend_coord(&(time, height));
-            (pixels(x - base.0), pixels(y - base.1))
-        };
-        for (StatusLane { line, depth }, middle) in
-            self.lanes().iter().zip((0..count).rev().map(|row| row as f64 + 0.5))
-        {
-            let indent = 20.0 + INDENT * *depth as f64;
-            let y = at(timeline.extent.0, middle).1;
-            write(
-                area,
-                &fitted(&line.name, SMALL_SIZE, timeline.left_margin - indent - 8.0),
-                (indent, y),
-                SMALL_SIZE,
-                INK,
-                HPos::Left,
-            )?;
-            // Short bands go on top, and are wide enough to be seen.
-            let mut spans: Vec<_> = line.curve.spans(timeline.extent.1).collect();
-            spans.sort_by(|a, b| (b.1 - b.0).total_cmp(&(a.1 - a.0)));
-            for (start, end, (text, colour)) in
-                spans.into_iter().filter_map(|(start, end, value)| Some((start, end, look(value)?)))
-            {
-                let (left, top) = at(start, middle + 0.38);
-                let (right, bottom) = at(end, middle - 0.38);
-                area.draw(&Rectangle::new(
-                    [(units(left), units(top)), (units(right.max(left + 2.0)), units(bottom))],
-                    colour.filled(),
-                ))?;
-                if text_width(text, SMALL_SIZE) + 8.0 < right - left {
-                    write(area, text, ((left + right) / 2.0, y), SMALL_SIZE, INK, HPos::Center)?;
-                }
-            }
+            Content::Lanes(lanes) => lanes.draw(scene, area, model, title, timeline),
+            Content::Phase { .. } => self.chart().draw(scene, area, LEFT_MARGIN),
+            Content::Paths(world) => world.draw_paths(scene, area, model, title),
+            Content::Density(map) => map.draw(scene, area, model, title),
         }
-        Ok(())
     }
 }

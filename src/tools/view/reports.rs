@@ -1,11 +1,11 @@
 //! The pictures of `bode`, `fit` and `compare`.
 
-use super::axes::{LEFT_MARGIN, PlotPoint};
-use super::canvas::units;
-use super::chart::{Pen, PlotLine, XyChart};
-use super::curves::TimeCurve;
-use super::figure::{PictureFormat, TITLE_HEIGHT, titled};
-use super::style::{self, ALARM, MUTED};
+use super::axes::LEFT_MARGIN;
+use super::chart::{Chart, Curve, Pen};
+use super::curves::{TimeCurve, thinned};
+use super::figure::titled;
+use super::scene::{PictureFormat, Point, Rect, Scene};
+use super::style::{ALARM, BLUE, MUTED};
 use crate::foundation::syntax::number::rounded;
 use crate::language::read::ast::Axis;
 use crate::runtime::sim::Error;
@@ -14,231 +14,205 @@ use crate::tools::trace::Trace;
 use crate::tools::trace::compare::{Difference, matching};
 
 const WIDTH: f64 = 1100.0;
+/// The height of a chart of values, and that of the chart of their differences under it.
+const MAIN_HEIGHT: f64 = 380.0;
+const DIFFERENCE_HEIGHT: f64 = 240.0;
+const NYQUIST_WIDTH: f64 = 860.0;
+const NYQUIST_HEIGHT: f64 = 800.0;
 const MOST_COLUMNS: usize = 12;
+const TURN: f64 = 360.0;
 
 type Picture = Result<Vec<u8>, Error>;
 
 /// Charts of these heights, one above the other.
-fn stacked(title: &str, width: f64, charts: &[(XyChart, f64)], format: PictureFormat) -> Picture {
-    let margin = charts.iter().map(|chart| chart.0.left_margin()).fold(LEFT_MARGIN, f64::max);
-    let height = TITLE_HEIGHT + charts.iter().map(|chart| chart.1).sum::<f64>() + 10.0;
-    let mut top = TITLE_HEIGHT;
-    titled(title, (width, height), format, |root| {
-        charts.iter().try_for_each(|(chart, height)| {
-            top += height;
-            chart.draw(
-                &root.clone().shrink((0, units(top - height)), (units(width), units(*height))),
-                margin,
-            )
-        })
-    })
+fn stacked(title: &str, width: f64, charts: &[(Chart, f64)], format: PictureFormat) -> Picture {
+    let margin = charts.iter().map(|(chart, _)| chart.left_margin()).fold(LEFT_MARGIN, f64::max);
+    let mut scene = Scene::default();
+    let mut top = 0.0;
+    for &(ref chart, height) in charts {
+        chart.draw(&mut scene, Rect { left: 0.0, top, width, height }, margin);
+        top += height;
+    }
+    titled(scene, title, width, top, format)
 }
 
-fn guide(points: Vec<PlotPoint>) -> PlotLine {
-    PlotLine { name: String::new(), points, pen: Pen::Line, colour: style::tint(MUTED, 0.5) }
+/// A faint line to measure the others against.
+fn guide(points: Vec<Point>) -> Curve {
+    Curve { name: String::new(), points, pen: Pen::Line, colour: MUTED.tint(0.5) }
 }
 
 fn loop_title(stem: &str, found: &Bode) -> String {
     let Some(margins) = &found.margins else { return stem.to_owned() };
-    format!(
-        "{stem}: the loop at {} is {}stable when closed",
-        found.responses[0].input,
-        if margins.stable { "" } else { "not " }
-    )
+    let verdict = if margins.stable { "stable" } else { "not stable" };
+    format!("{stem}: the loop at {} is {verdict} when closed", found.responses[0].input)
+}
+
+/// A margin with its unit, and the frequency at which it is measured.
+fn margin_text(margin: Option<f64>, unit: &str, omega: Option<f64>) -> String {
+    match (margin, omega) {
+        (Some(margin), Some(omega)) => {
+            format!("{}{unit} at {} rad/s", rounded(margin, 3), rounded(omega, 3))
+        }
+        _ => "infinite".into(),
+    }
+}
+
+/// Shows the level whose crossing matters, and marks the frequency at which a margin is measured.
+fn show_margin(chart: &mut Chart, omegas: &[f64], level: f64, crossover: Option<f64>) {
+    chart.curves.insert(0, guide(vec![(omegas[0], level), (omegas[omegas.len() - 1], level)]));
+    chart.marks.extend(crossover.filter(|omega| omega.is_finite()));
 }
 
 pub fn bode(stem: &str, found: &Bode, format: PictureFormat) -> Picture {
-    let against = |label| XyChart {
-        axes: [Axis { is_log: true, ..Axis::named("frequency (rad/s)") }, Axis::named(label)],
-        ..XyChart::default()
-    };
-    let mut gain = against("magnitude (dB)");
-    let mut phase = against("phase (degrees)");
+    let frequency = Axis { is_log: true, ..Axis::named("frequency (rad/s)") };
+    let mut gain = Chart::new(frequency.clone(), Axis::named("magnitude (dB)"));
+    let mut phase = Chart::new(frequency, Axis::named("phase (degrees)"));
+    let omegas = || found.omega.iter().copied();
     for channel in found.responses.iter().take(MOST_COLUMNS) {
         let name = if found.margins.is_some() {
             String::new()
         } else {
             format!("{} / {}", channel.output, channel.input)
         };
-        gain.add(
-            &name,
-            Pen::Line,
-            found
-                .omega
-                .iter()
-                .zip(&channel.magnitude)
-                .map(|(&omega, size)| (omega, 20.0 * size.log10()))
-                .collect(),
-        );
-        phase.add(
-            &name,
-            Pen::Line,
-            found.omega.iter().copied().zip(channel.phase.iter().copied()).collect(),
-        );
+        let decibels = channel.magnitude.iter().map(|size| 20.0 * size.log10());
+        gain.add(&name, Pen::Line, omegas().zip(decibels).collect());
+        phase.add(&name, Pen::Line, omegas().zip(channel.phase.iter().copied()).collect());
     }
     // A delay turns the phase without end, which would flatten all that matters.
     let phases = || found.responses.iter().flat_map(|channel| channel.phase.iter().copied());
     let top = phases().fold(f64::MIN, f64::max);
-    phase.axes[1].range =
-        phases().any(|phase| phase < top - 720.0).then_some([top - 540.0, top + 30.0]);
-    if let Some(margins) = &found.margins {
-        let level = |level| {
-            guide(vec![(found.omega[0], level), (found.omega[found.omega.len() - 1], level)])
-        };
-        let text = |margin: Option<f64>, omega: Option<f64>, unit| {
-            margin.zip(omega).map_or("infinite".into(), |(margin, omega)| {
-                format!("{}{unit} at {} rad/s", rounded(margin, 3), rounded(omega, 3))
-            })
-        };
-        gain.title =
-            Some(format!("gain margin {}", text(margins.gain_margin, margins.phase_crossover, "")));
-        phase.title = Some(format!(
-            "phase margin {}",
-            text(margins.phase_margin, margins.gain_crossover, "°")
-        ));
-        for (chart, height, mark) in [
-            (&mut gain, 0.0, margins.phase_crossover),
-            (&mut phase, -180.0, margins.gain_crossover),
-        ] {
-            chart.lines.insert(0, level(height));
-            chart.marks.extend(mark.filter(|omega| omega.is_finite()));
-        }
+    if phases().any(|phase| phase < top - 2.0 * TURN) {
+        phase.y.range = Some([top - 1.5 * TURN, top + 30.0]);
     }
-    stacked(&loop_title(stem, found), WIDTH, &[(gain, 380.0), (phase, 380.0)], format)
+    if let Some(margins) = &found.margins {
+        let gain_margin = margin_text(margins.gain_margin, "", margins.phase_crossover);
+        gain.title = Some(format!("gain margin {gain_margin}"));
+        show_margin(&mut gain, &found.omega, 0.0, margins.phase_crossover);
+        let phase_margin = margin_text(margins.phase_margin, "°", margins.gain_crossover);
+        phase.title = Some(format!("phase margin {phase_margin}"));
+        show_margin(&mut phase, &found.omega, -TURN / 2.0, margins.gain_crossover);
+    }
+    stacked(&loop_title(stem, found), WIDTH, &[(gain, MAIN_HEIGHT), (phase, MAIN_HEIGHT)], format)
+}
+
+fn polar(size: f64, degrees: f64) -> Point {
+    let (sine, cosine) = degrees.to_radians().sin_cos();
+    (size * cosine, size * sine)
 }
 
 pub fn nyquist(stem: &str, found: &Bode, format: PictureFormat) -> Picture {
-    let (channel, polar) = (&found.responses[0], |size: f64, degrees: f64| {
-        (size * degrees.to_radians().cos(), size * degrees.to_radians().sin())
-    });
-    let points: Vec<_> = channel
-        .magnitude
-        .iter()
-        .zip(&channel.phase)
-        .map(|(&size, &degrees)| polar(size, degrees))
-        .collect();
+    let channel = &found.responses[0];
+    let response = channel.magnitude.iter().zip(&channel.phase);
+    let points: Vec<_> = response.map(|(&size, &degrees)| polar(size, degrees)).collect();
+    let mirrored = points.iter().map(|&(x, y)| (x, -y)).collect();
+    let unit_circle = (0..=360).step_by(3).map(|degrees| polar(1.0, f64::from(degrees)));
     // What matters lies near -1.
-    let reach =
-        1.1 * channel.magnitude.iter().fold(1.2, |most: f64, &size| most.max(size)).min(4.0);
-    let axes = ["real part", "imaginary part"]
-        .map(|label| Axis { range: Some([-reach, reach]), ..Axis::named(label) });
-    let lines = vec![
-        guide((0..=120).map(|step| polar(1.0, 3.0 * f64::from(step))).collect()),
-        PlotLine {
-            name: "ω < 0".into(),
-            points: points.iter().map(|&(x, y)| (x, -y)).collect(),
-            pen: Pen::Line,
-            colour: style::tint(style::series(0), 0.35),
-        },
-        PlotLine { name: "ω > 0".into(), points, pen: Pen::Line, colour: style::series(0) },
-        PlotLine { name: "−1".into(), points: vec![(-1.0, 0.0)], pen: Pen::Dots, colour: ALARM },
+    let reach = 1.1 * channel.magnitude.iter().copied().fold(0.0, f64::max).clamp(1.2, 4.0);
+    let axis = |label| Axis { range: Some([-reach, reach]), ..Axis::named(label) };
+    let mut chart = Chart::new(axis("real part"), axis("imaginary part"));
+    chart.prefers_equal_scales = true;
+    chart.curves = vec![
+        guide(unit_circle.collect()),
+        Curve { name: "ω < 0".into(), points: mirrored, pen: Pen::Line, colour: BLUE.tint(0.35) },
+        Curve { name: "ω > 0".into(), points, pen: Pen::Line, colour: BLUE },
+        Curve { name: "−1".into(), points: vec![(-1.0, 0.0)], pen: Pen::Dots, colour: ALARM },
     ];
-    stacked(
-        &loop_title(stem, found),
-        860.0,
-        &[(XyChart { axes, lines, prefers_equal_scales: true, ..XyChart::default() }, 800.0)],
-        format,
-    )
+    stacked(&loop_title(stem, found), NYQUIST_WIDTH, &[(chart, NYQUIST_HEIGHT)], format)
 }
 
-fn against_time(label: &str) -> XyChart {
-    XyChart { axes: [Axis::named("t"), Axis::named(label)], ..XyChart::default() }
-}
-
-pub fn thinned(points: impl IntoIterator<Item = PlotPoint>) -> Vec<PlotPoint> {
-    let mut curve = TimeCurve::default();
-    points.into_iter().for_each(|point| curve.push(point));
-    curve.points()
+fn against_time(label: &str) -> Chart {
+    Chart::new(Axis::named("t"), Axis::named(label))
 }
 
 pub fn fit(stem: &str, found: &Fit, format: PictureFormat) -> Picture {
     let mut charts = Vec::new();
     for column in found.columns.iter().take(MOST_COLUMNS) {
         let mut both = against_time(&column.name);
-        let mut gaps = against_time("data − fit");
-        both.add("data", Pen::Dots, thinned(column.measured.iter().copied()));
+        both.add("data", Pen::Dots, TimeCurve::from_iter(column.measured.iter().copied()).points());
         both.add("fit", Pen::Line, column.curve.clone());
-        gaps.add(
-            "",
-            Pen::Dots,
-            thinned(
-                column
-                    .measured
-                    .iter()
-                    .zip(&column.fitted)
-                    .map(|(&(time, value), fitted)| (time, value - fitted)),
-            ),
-        );
-        gaps.lines.insert(0, guide(column.curve.iter().map(|point| (point.0, 0.0)).collect()));
-        charts.extend([(both, 380.0), (gaps, 240.0)]);
+        charts.push((both, MAIN_HEIGHT));
+
+        let pairs = column.measured.iter().zip(&column.fitted);
+        let gaps: TimeCurve =
+            pairs.map(|(&(time, value), fitted)| (time, value - fitted)).collect();
+        let zero = column.curve.iter().map(|&(time, _)| (time, 0.0));
+        let mut residuals = against_time("data − fit");
+        residuals.add("", Pen::Dots, gaps.points());
+        residuals.curves.insert(0, guide(zero.collect()));
+        charts.push((residuals, DIFFERENCE_HEIGHT));
     }
     stacked(&format!("{stem}: rms {}", rounded(found.rms, 3)), WIDTH, &charts, format)
 }
 
-/// The value of a column at any time, on a line between its rows.
-fn between_rows(times: &[f64], values: &[f64], time: f64) -> f64 {
-    match times.partition_point(|&own| own <= time) {
-        after if after > 0 && times[after - 1] == time => values[after - 1],
-        after if after == 0 || after == times.len() => f64::NAN,
-        after => {
-            values[after - 1]
-                + (values[after] - values[after - 1]) * (time - times[after - 1])
-                    / (times[after] - times[after - 1])
+/// A column of numbers with its times.
+#[derive(Clone, Copy)]
+struct Samples<'a> {
+    times: &'a [f64],
+    values: &'a [f64],
+}
+
+impl<'a> Samples<'a> {
+    fn of(trace: &'a Trace, name: &str) -> Option<Self> {
+        let series = matching(trace, name).filter(|series| !series.is_symbol)?;
+        Some(Self { times: trace.times(), values: &series.values })
+    }
+
+    /// The value on a line between two rows. It is NaN outside them all.
+    fn at(self, time: f64) -> f64 {
+        let Self { times, values } = self;
+        let after = times.partition_point(|&own| own <= time);
+        let Some(before) = after.checked_sub(1) else { return f64::NAN };
+        if times[before] == time {
+            return values[before];
         }
+        if after == times.len() {
+            return f64::NAN;
+        }
+        let share = (time - times[before]) / (times[after] - times[before]);
+        values[before] + share * (values[after] - values[before])
     }
 }
 
 /// The columns that differ, or all if none does.
 pub fn comparison(
-    names: &[String; 2],
-    traces @ [trace, reference]: [&Trace; 2],
+    [trace_name, reference_name]: &[String; 2],
+    [trace, reference]: [&Trace; 2],
     differences: &[Difference],
     format: PictureFormat,
 ) -> Picture {
-    let difference = |name: &str| {
+    let difference_in = |name: &str| {
         differences.iter().find(|difference| difference.column.as_deref() == Some(name))
     };
-    let numbers = |trace, name| {
-        matching(trace, name).filter(|series| !series.is_symbol).map(|series| &series.values[..])
-    };
-    let mut columns: Vec<_> = reference
-        .names()
-        .skip(1)
-        .filter_map(|name| Some((name, [numbers(trace, name)?, numbers(reference, name)?])))
-        .collect();
-    if columns.iter().any(|column| difference(column.0).is_some()) {
-        columns.retain(|column| difference(column.0).is_some());
+    let mut columns = Vec::new();
+    for name in reference.names().skip(1) {
+        if let (Some(own), Some(wanted)) = (Samples::of(trace, name), Samples::of(reference, name))
+        {
+            columns.push((name, [own, wanted]));
+        }
     }
+    if columns.iter().any(|(name, _)| difference_in(name).is_some()) {
+        columns.retain(|(name, _)| difference_in(name).is_some());
+    }
+
     let mut charts = Vec::new();
-    for &(name, values) in columns.iter().take(MOST_COLUMNS) {
+    for &(name, [own, wanted]) in columns.iter().take(MOST_COLUMNS) {
         let mut both = against_time(name);
+        both.add(trace_name, Pen::Line, thinned(own.times, own.values));
+        both.add(reference_name, Pen::Line, thinned(wanted.times, wanted.values));
+        charts.push((both, MAIN_HEIGHT));
+
+        let coarser = if own.times.len() < wanted.times.len() { own.times } else { wanted.times };
+        let gaps: TimeCurve =
+            coarser.iter().map(|&time| (time, own.at(time) - wanted.at(time))).collect();
         let mut gap = against_time("difference");
-        (0..2).for_each(|side| {
-            both.add(
-                &names[side],
-                Pen::Line,
-                thinned(traces[side].times().iter().copied().zip(values[side].iter().copied())),
-            )
-        });
-        let at = |side: usize, time| between_rows(traces[side].times(), values[side], time);
-        let coarser = if trace.times().len() < reference.times().len() { trace } else { reference };
-        gap.add(
-            "",
-            Pen::Line,
-            thinned(coarser.times().iter().map(|&time| (time, at(0, time) - at(1, time)))),
-        );
-        gap.marks.extend(difference(name).and_then(|difference| difference.time));
-        charts.extend([(both, 320.0), (gap, 220.0)]);
+        gap.add("", Pen::Line, gaps.points());
+        gap.marks.extend(difference_in(name).and_then(|difference| difference.time));
+        charts.push((gap, DIFFERENCE_HEIGHT));
     }
-    let cut = if columns.len() > MOST_COLUMNS {
-        format!(": {MOST_COLUMNS} of {} columns", columns.len())
-    } else {
-        String::new()
-    };
-    stacked(
-        &format!("The traces {}{cut}", if differences.is_empty() { "agree" } else { "differ" }),
-        WIDTH,
-        &charts,
-        format,
-    )
+    let verdict = if differences.is_empty() { "agree" } else { "differ" };
+    let mut title = format!("The traces {verdict}");
+    if columns.len() > MOST_COLUMNS {
+        title += &format!(": {MOST_COLUMNS} of {} columns", columns.len());
+    }
+    stacked(&title, WIDTH, &charts, format)
 }

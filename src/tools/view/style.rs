@@ -1,55 +1,84 @@
 //! Colours and sizes. Sizes are in pixels.
 
-use plotters::style::RGBColor;
-
 use crate::compiler::model::Outcome;
 
-pub const INK: RGBColor = RGBColor(0x22, 0x26, 0x2b);
-pub const MUTED: RGBColor = RGBColor(0x5c, 0x63, 0x6b);
-pub const GRID: RGBColor = RGBColor(0xe6, 0xe8, 0xeb);
-pub const ALARM: RGBColor = RGBColor(0xcc, 0x22, 0x22);
+#[derive(Clone, Copy, PartialEq)]
+pub struct Colour {
+    pub rgb: [u8; 3],
+    /// From 0 for clear to 1.
+    pub opacity: f64,
+}
+
+impl Colour {
+    pub const fn from_hex(hex: u32) -> Self {
+        let [_, red, green, blue] = hex.to_be_bytes();
+        Self { rgb: [red, green, blue], opacity: 1.0 }
+    }
+
+    /// As in `#0072b2`.
+    pub fn hex(self) -> String {
+        let [red, green, blue] = self.rgb;
+        format!("#{red:02x}{green:02x}{blue:02x}")
+    }
+
+    /// The colour that lies a share of the way to another.
+    pub fn toward(self, other: Self, share: f64) -> Self {
+        let channel = |at: usize| {
+            let own = f64::from(self.rgb[at]);
+            (own + share * (f64::from(other.rgb[at]) - own)).round() as u8
+        };
+        Self { rgb: std::array::from_fn(channel), ..self }
+    }
+
+    /// This colour mixed with white. A strength of 1 leaves it as it is.
+    pub fn tint(self, strength: f64) -> Self {
+        WHITE.toward(self, strength)
+    }
+
+    pub fn with_opacity(self, opacity: f64) -> Self {
+        Self { opacity, ..self }
+    }
+}
+
+pub const WHITE: Colour = Colour::from_hex(0xffffff);
+pub const INK: Colour = Colour::from_hex(0x22262b);
+pub const MUTED: Colour = Colour::from_hex(0x5c636b);
+pub const GRID: Colour = Colour::from_hex(0xe6e8eb);
+pub const ALARM: Colour = Colour::from_hex(0xcc2222);
+
+// The first six are from Okabe and Ito's palette, which colour-blind readers can tell apart.
+pub const BLUE: Colour = Colour::from_hex(0x0072b2);
+pub const VERMILION: Colour = Colour::from_hex(0xd55e00);
+pub const GREEN: Colour = Colour::from_hex(0x009e73);
+const PINK: Colour = Colour::from_hex(0xcc79a7);
+pub const ORANGE: Colour = Colour::from_hex(0xe69f00);
+pub const SKY_BLUE: Colour = Colour::from_hex(0x56b4e9);
+pub const PURPLE: Colour = Colour::from_hex(0x6a4c9c);
+pub const BROWN: Colour = Colour::from_hex(0x8c6d31);
+const GREY: Colour = Colour::from_hex(0x7f7f7f);
+const OLIVE: Colour = Colour::from_hex(0x9ab01c);
+
+pub const SERIES: [Colour; 10] =
+    [BLUE, VERMILION, GREEN, PINK, ORANGE, SKY_BLUE, PURPLE, BROWN, GREY, OLIVE];
 
 pub const TITLE_SIZE: f64 = 30.0;
 pub const HEADING_SIZE: f64 = 22.0;
 pub const TEXT_SIZE: f64 = 19.0;
+pub const TICK_SIZE: f64 = 17.0;
 pub const SMALL_SIZE: f64 = 16.0;
 pub const LINE_WIDTH: f64 = 2.4;
 
-/// The first six are from Okabe and Ito's palette, which colour-blind readers can tell apart.
-const SERIES: [RGBColor; 10] = [
-    RGBColor(0x00, 0x72, 0xb2),
-    RGBColor(0xd5, 0x5e, 0x00),
-    RGBColor(0x00, 0x9e, 0x73),
-    RGBColor(0xcc, 0x79, 0xa7),
-    RGBColor(0xe6, 0x9f, 0x00),
-    RGBColor(0x56, 0xb4, 0xe9),
-    RGBColor(0x6a, 0x4c, 0x9c),
-    RGBColor(0x8c, 0x6d, 0x31),
-    RGBColor(0x7f, 0x7f, 0x7f),
-    RGBColor(0x9a, 0xb0, 0x1c),
-];
-
-pub fn series(index: usize) -> RGBColor {
+/// The colour of one of several curves or groups.
+pub fn series(index: usize) -> Colour {
     SERIES[index % SERIES.len()]
 }
 
-pub fn outcome(outcome: Outcome) -> RGBColor {
+pub fn outcome(outcome: Outcome) -> Colour {
     match outcome {
-        Outcome::Running => RGBColor(0x56, 0xb4, 0xe9),
-        Outcome::Success => RGBColor(0x00, 0x8a, 0x60),
-        Outcome::Failure => RGBColor(0xf0, 0xa0, 0x70),
+        Outcome::Running => SKY_BLUE,
+        Outcome::Success => Colour::from_hex(0x008a60),
+        Outcome::Failure => Colour::from_hex(0xf0a070),
         Outcome::Halted => INK,
-        Outcome::Skipped => RGBColor(0xc4, 0xbb, 0xd9),
+        Outcome::Skipped => Colour::from_hex(0xc4bbd9),
     }
-}
-
-pub fn hex(RGBColor(r, g, b): RGBColor) -> String {
-    format!("#{r:02x}{g:02x}{b:02x}")
-}
-
-/// A colour mixed with white; a share of 1 leaves it as it is.
-pub fn tint(RGBColor(r, g, b): RGBColor, share: f64) -> RGBColor {
-    let [r, g, b] =
-        [r, g, b].map(|channel| (255.0 - (255.0 - f64::from(channel)) * share).round() as u8);
-    RGBColor(r, g, b)
 }

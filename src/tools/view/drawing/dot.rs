@@ -1,9 +1,9 @@
 //! Writes sketches in Graphviz's language, as one graph with a cluster for each.
 
-use super::cards::{Card, Look};
+use super::cards::{Card, Colours};
 use super::links;
 use super::sketch::Sketch;
-use crate::tools::view::style::{ALARM, hex};
+use crate::tools::view::style::ALARM;
 
 fn quoted(text: &str) -> String {
     let text =
@@ -11,50 +11,45 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace(char::is_control, " "))
 }
 
-fn node(card: &Card) -> String {
-    let badges = card.badges.iter().map(|badge| format!("[{}]", badge.0));
-    let own = card.lines().map(|line| line.0).map(str::to_owned);
-    let label = badges.chain(own).collect::<Vec<_>>().join("\n");
-    let (fill, edge) = card.colours();
-    let style = if matches!(card.look, Look::Condition | Look::Variable | Look::State) {
-        "filled,rounded"
-    } else {
-        "filled"
-    };
+fn attributes(card: &Card) -> String {
+    let mut lines: Vec<_> = card.badges.iter().map(|badge| format!("[{}]", badge.text)).collect();
+    lines.extend(card.lines().map(|line| line.text.to_owned()));
+    let Colours { fill, edge } = card.colours();
+    let style = if card.look.is_rounded() { "filled,rounded" } else { "filled" };
     format!(
         "[label={}, style=\"{style}\", fillcolor=\"{}\", color=\"{}\"]",
-        quoted(&label),
-        hex(fill),
-        hex(edge)
+        quoted(&lines.join("\n")),
+        fill.hex(),
+        edge.hex()
     )
 }
 
 fn cluster(number: usize, sketch: &Sketch) -> String {
     let id = |card: usize| format!("n{number}_{card}");
+    let edge = |from: usize, to: usize| format!("{} -> {}", id(from), id(to));
     let mut lines = vec![format!("label={}", quoted(&sketch.heading))];
-    lines.extend(
-        sketch.cards.iter().enumerate().map(|(at, card)| format!("{} {}", id(at), node(card))),
-    );
-    lines.extend(sketch.wires.iter().map(|wire| {
-        let look = match (sketch.is_tree, wire.is_looped) {
-            (true, _) => format!(" [dir=none, label={}]", quoted(&wire.label)),
-            (_, true) => format!(" [color=\"{}\", penwidth=2]", hex(ALARM)),
-            _ => String::new(),
-        };
-        format!("{} -> {}{look}", id(wire.from), id(wire.to))
-    }));
-    lines.extend(sketch.transitions.iter().map(|transition| {
-        let from = id(transition.from.unwrap_or(transition.machine));
-        let to = id(transition.to);
-        format!(
-            "{from} -> {to} [label={}, style=dashed, constraint=false]",
-            quoted(&transition.label)
-        )
-    }));
-    lines.extend(sketch.links.iter().map(|&(from, to)| {
-        let colour = hex(links::colour());
-        format!("{} -> {} [color=\"{colour}\", style=dashed, constraint=false]", id(from), id(to))
-    }));
+    for (at, card) in sketch.cards.iter().enumerate() {
+        lines.push(format!("{} {}", id(at), attributes(card)));
+    }
+    for wire in &sketch.wires {
+        let mut line = edge(wire.from, wire.to);
+        if sketch.is_tree {
+            line += &format!(" [dir=none, label={}]", quoted(&wire.label));
+        } else if wire.is_looped {
+            line += &format!(" [color=\"{}\", penwidth=2]", ALARM.hex());
+        }
+        lines.push(line);
+    }
+    for transition in &sketch.transitions {
+        let edge = edge(transition.from.unwrap_or(transition.machine), transition.to);
+        let label = quoted(&transition.label);
+        lines.push(format!("{edge} [label={label}, style=dashed, constraint=false]"));
+    }
+    for &(from, to) in &sketch.links {
+        let edge = edge(from, to);
+        let colour = links::COLOUR.hex();
+        lines.push(format!("{edge} [color=\"{colour}\", style=dashed, constraint=false]"));
+    }
     format!("  subgraph cluster_{number} {{\n    {};\n  }}\n", lines.join(";\n    "))
 }
 

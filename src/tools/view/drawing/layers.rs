@@ -1,54 +1,70 @@
-//! Places a diagram from left to right, in layers (Sugiyama's method). A wire has a waypoint in each
-//! layer that it crosses, so it passes between cards. Feedback turns round under its two ends.
+//! Places a diagram from left to right, by Sugiyama's method:
+//!
+//! 1. Each card gets a layer, such that only feedback goes backward.
+//! 2. A wire gets a dummy vertex in each layer that it crosses, so that it passes between cards.
+//! 3. Sweeps to and fro move each vertex to the barycentre of its neighbours, which removes crossings.
+//!
+//! Feedback turns round under its two ends.
 
-use super::cards::Look;
-use super::scene::{Primitive, Scene};
-use super::sketch::Sketch;
+use super::cards::{Look, spread};
+use super::sketch::{Sketch, Wire};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::walk::components;
-use crate::tools::view::axes::{AxisExtent, PlotPoint};
+use crate::tools::view::scene::{Paint, Path, Point, Scene};
 use crate::tools::view::style::{ALARM, MUTED};
+use crate::tools::view::ticks::Extent;
 
 const COLUMN_GAP: f64 = 64.0;
 const CARD_GAP: f64 = 20.0;
 const WIRE_GAP: f64 = 10.0;
+/// The greatest distance between two wires that enter one card.
+const INLET_GAP: f64 = 12.0;
+/// A wire runs level for at least this far into a card, which leaves room for its head.
+const APPROACH: f64 = 8.0;
 const SWEEPS: usize = 12;
-const MOST_WAYPOINTS: usize = 200_000;
+const MOST_VERTICES: usize = 200_000;
 
-/// A card, or a wire's waypoint.
+/// Indices of a vertex's two sides.
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
+
+/// A card, or a dummy on a wire. The cards come first, with their own numbers.
 #[derive(Clone, Default)]
-struct Waypoint {
+struct Vertex {
     layer: usize,
     /// With the gap around it.
     height: f64,
     y: f64,
-    /// Its neighbours to the left and to the right.
-    sides: [Vec<usize>; 2],
-    /// The card that it stays under, on a side where it has no neighbour.
+    neighbours: [Vec<usize>; 2],
+    /// At the turn of a feedback wire, the card that it stays under.
     anchors: [Option<usize>; 2],
 }
 
-/// The cards in an order in which only feedback goes backward: a depth-first search from the sources.
-fn flow_order(sketch: &Sketch, onward: &[Vec<usize>]) -> Vec<usize> {
-    let count = onward.len();
-    let mut is_fed = vec![false; onward.len()];
-    sketch.wires.iter().for_each(|wire| is_fed[wire.to] |= wire.from != wire.to);
+/// The cards in the reverse postorder of a depth-first search, in which only feedback goes backward.
+fn flow_order(sketch: &Sketch, successors: &[Vec<usize>]) -> Vec<usize> {
+    let count = successors.len();
+    let mut is_fed = vec![false; count];
+    for wire in &sketch.wires {
+        is_fed[wire.to] |= wire.from != wire.to;
+    }
+    // The search starts from the tree, and then from the sources.
     let mut roots: Vec<_> = (0..count).collect();
     roots.sort_by_key(|&card| (sketch.cards[card].look != Look::Control, is_fed[card]));
     let mut is_seen = vec![false; count];
     let mut finished = Vec::new();
     for root in roots {
-        let mut path: Vec<_> = (!std::mem::replace(&mut is_seen[root], true))
-            .then(|| (root, onward[root].iter()))
-            .into_iter()
-            .collect();
+        if is_seen[root] {
+            continue;
+        }
+        is_seen[root] = true;
+        let mut path = vec![(root, successors[root].iter())];
         while let Some((card, rest)) = path.last_mut() {
-            match rest.find(|&&next| !std::mem::replace(&mut is_seen[next], true)) {
-                Some(&next) => path.push((next, onward[next].iter())),
-                None => {
-                    finished.push(*card);
-                    path.pop();
-                }
+            if let Some(&next) = rest.find(|&&next| !is_seen[next]) {
+                is_seen[next] = true;
+                path.push((next, successors[next].iter()));
+            } else {
+                finished.push(*card);
+                path.pop();
             }
         }
     }
@@ -58,235 +74,315 @@ fn flow_order(sketch: &Sketch, onward: &[Vec<usize>]) -> Vec<usize> {
 
 /// Each card as far left as its inputs allow, and each source just before its first reader.
 fn layer_of_cards(sketch: &Sketch) -> Vec<usize> {
-    let mut onward = vec![Vec::new(); sketch.cards.len()];
-    sketch.wires.iter().for_each(|wire| onward[wire.from].push(wire.to));
-    let order = flow_order(sketch, &onward);
-    let mut position = vec![0; onward.len()];
-    order.iter().enumerate().for_each(|(at, &card)| position[card] = at);
-    let position = &position;
-    let mut layers = vec![0; onward.len()];
-    let forward = |card: usize| {
-        onward[card].iter().copied().filter(move |&next| position[next] > position[card])
-    };
-    for &card in &order {
-        forward(card).for_each(|next| layers[next] = layers[next].max(layers[card] + 1));
+    let count = sketch.cards.len();
+    let mut successors = vec![Vec::new(); count];
+    for wire in &sketch.wires {
+        successors[wire.from].push(wire.to);
     }
-    for card in 0..layers.len() {
+    let order = flow_order(sketch, &successors);
+    let mut position = vec![0; count];
+    for (at, &card) in order.iter().enumerate() {
+        position[card] = at;
+    }
+    for (card, own) in successors.iter_mut().enumerate() {
+        own.retain(|&next| position[next] > position[card]);
+    }
+
+    let mut layers = vec![0; count];
+    for &card in &order {
+        for &next in &successors[card] {
+            layers[next] = layers[next].max(layers[card] + 1);
+        }
+    }
+    for card in 0..count {
         if layers[card] == 0 {
-            layers[card] = forward(card).map(|next| layers[next] - 1).min().unwrap_or(0);
+            layers[card] = successors[card].iter().map(|&next| layers[next] - 1).min().unwrap_or(0);
         }
     }
     layers
 }
 
-/// Puts each stop of a layer as near to where it wants to be as their order and heights allow.
-fn pack(stops: &mut [Waypoint], wanted: &[(f64, usize)]) {
-    // Runs of touching stops: their number, and the sum of the tops that they ask of the layer.
-    let mut runs = Vec::<(f64, f64)>::new();
-    let mut offsets = Vec::new();
-    let mut offset = 0.0;
-    for &(y, stop) in wanted {
-        offsets.push(offset + stops[stop].height / 2.0);
-        let mut run = (1.0, y - offset - stops[stop].height / 2.0);
-        while let Some(last) = runs.pop_if(|last| last.1 / last.0 > run.1 / run.0) {
-            run = (run.0 + last.0, run.1 + last.1);
-        }
-        runs.push(run);
-        offset += stops[stop].height;
+/// Vertices that touch, and so move as one.
+struct Pool {
+    count: usize,
+    /// The sum of where each would have the layer start.
+    sum_of_tops: f64,
+}
+
+impl Pool {
+    fn top(&self) -> f64 {
+        self.sum_of_tops / self.count as f64
     }
-    let tops =
-        runs.into_iter().flat_map(|(count, sum)| std::iter::repeat_n(sum / count, count as usize));
-    wanted
-        .iter()
-        .zip(offsets)
-        .zip(tops)
-        .for_each(|((&(_, stop), offset), top)| stops[stop].y = top + offset);
 }
 
-/// Orders a layer by the mean height of each stop's neighbours on one side.
-fn sweep(stops: &mut [Waypoint], layer: &[usize], side: usize) {
-    let mean = |stop: usize| {
-        let Waypoint { sides, y, .. } = &stops[stop];
-        if sides[side].is_empty() {
-            *y
-        } else {
-            sides[side].iter().map(|&other| stops[other].y).sum::<f64>() / sides[side].len() as f64
+/// A level stretch of a wire through one layer.
+struct Leg {
+    enter: f64,
+    leave: f64,
+    y: f64,
+    /// 1 for rightward, and -1 for leftward.
+    heading: f64,
+}
+
+struct Layout<'a> {
+    sketch: &'a Sketch,
+    vertices: Vec<Vertex>,
+    /// The dummies of each wire, from left to right.
+    routes: Vec<Vec<usize>>,
+    /// The left and the right of each layer.
+    columns: Vec<Extent>,
+}
+
+impl<'a> Layout<'a> {
+    fn new(sketch: &'a Sketch) -> Result<Self> {
+        let mut vertices = Vec::new();
+        for (card, layer) in sketch.cards.iter().zip(layer_of_cards(sketch)) {
+            vertices.push(Vertex { layer, height: card.height() + CARD_GAP, ..Vertex::default() });
         }
-    };
-    let wish = |&stop: &usize| {
-        (
-            stops[stop].anchors[side]
-                .map_or_else(|| mean(stop), |card| mean(card) + stops[card].height / 2.0),
-            stop,
-        )
-    };
-    let mut wanted: Vec<_> = layer.iter().map(wish).collect();
-    wanted.sort_by(|a, b| a.0.total_cmp(&b.0));
-    pack(stops, &wanted);
-}
+        let mut layout = Self { sketch, vertices, routes: Vec::new(), columns: Vec::new() };
+        for wire in &sketch.wires {
+            layout.add_route(wire)?;
+        }
+        let mut top = 0.0;
+        for component in layout.components() {
+            top = layout.arrange(&component, top);
+        }
+        layout.place_columns();
+        Ok(layout)
+    }
 
-/// Adds each wire's waypoints, and returns them from left to right.
-fn route(sketch: &Sketch, stops: &mut Vec<Waypoint>) -> Result<Vec<Vec<usize>>> {
-    let mut routes = Vec::new();
-    for wire in &sketch.wires {
-        let from = stops[wire.from].layer;
-        let to = stops[wire.to].layer;
-        let first = stops.len();
-        let crossed = if from < to { from + 1..to } else { to..from + 1 };
-        stops.extend(crossed.map(|layer| Waypoint {
-            layer,
-            height: WIRE_GAP,
-            ..Waypoint::default()
-        }));
-        if stops.len() > MOST_WAYPOINTS {
+    fn is_forward(&self, wire: &Wire) -> bool {
+        self.vertices[wire.from].layer < self.vertices[wire.to].layer
+    }
+
+    fn add_route(&mut self, wire: &Wire) -> Result<()> {
+        let from = self.vertices[wire.from].layer;
+        let to = self.vertices[wire.to].layer;
+        let is_forward = self.is_forward(wire);
+        let crossed = if is_forward { from + 1..to } else { to..from + 1 };
+        let mut dummies = Vec::new();
+        for layer in crossed {
+            dummies.push(self.vertices.len());
+            self.vertices.push(Vertex { layer, height: WIRE_GAP, ..Vertex::default() });
+        }
+        if self.vertices.len() > MOST_VERTICES {
             return Err(Diagnostic::plain("this diagram is too large to be laid out")
                 .hint("write it as DOT, with `-o FILE.dot`"));
         }
-        let own: Vec<_> = (first..stops.len()).collect();
-        let chain =
-            if from < to { [&[wire.from], &own[..], &[wire.to]].concat() } else { own.clone() };
+        let mut chain = dummies.clone();
+        if is_forward {
+            chain.insert(0, wire.from);
+            chain.push(wire.to);
+        } else {
+            self.vertices[chain[0]].anchors[LEFT] = Some(wire.to);
+            self.vertices[chain[chain.len() - 1]].anchors[RIGHT] = Some(wire.from);
+        }
         for pair in chain.windows(2) {
-            stops[pair[0]].sides[1].push(pair[1]);
-            stops[pair[1]].sides[0].push(pair[0]);
+            self.vertices[pair[0]].neighbours[RIGHT].push(pair[1]);
+            self.vertices[pair[1]].neighbours[LEFT].push(pair[0]);
         }
-        if from >= to {
-            stops[first].anchors[0] = Some(wire.to);
-            stops[first + own.len() - 1].anchors[1] = Some(wire.from);
+        self.routes.push(dummies);
+        Ok(())
+    }
+
+    /// The vertices of each connected component, by their layers.
+    fn components(&self) -> Vec<Vec<usize>> {
+        let count = self.vertices.len();
+        let mut links = vec![Vec::new(); count];
+        for (wire, route) in self.sketch.wires.iter().zip(&self.routes) {
+            for &vertex in route.iter().chain([&wire.to]) {
+                links[wire.from].push(vertex);
+                links[vertex].push(wire.from);
+            }
         }
-        routes.push(own);
+        let mut found = Vec::new();
+        let linked = |vertex: usize| links[vertex].iter().copied();
+        components(count, 0..count, linked, |component| found.push(component.to_vec()));
+        for component in &mut found {
+            component.sort_by_key(|&vertex| (self.vertices[vertex].layer, vertex));
+        }
+        found
     }
-    Ok(routes)
-}
 
-/// The stops of each connected part.
-fn parts(sketch: &Sketch, stops: &[Waypoint], routes: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut links = vec![Vec::new(); stops.len()];
-    let mut parts = Vec::new();
-    for (wire, route) in sketch.wires.iter().zip(routes) {
-        for &stop in route.iter().chain([&wire.to]) {
-            links[wire.from].push(stop);
-            links[stop].push(wire.from);
+    /// The mean height of a vertex's neighbours on one side, or its own if it has none.
+    fn barycentre(&self, vertex: usize, side: usize) -> f64 {
+        let neighbours = &self.vertices[vertex].neighbours[side];
+        if neighbours.is_empty() {
+            return self.vertices[vertex].y;
+        }
+        let sum: f64 = neighbours.iter().map(|&other| self.vertices[other].y).sum();
+        sum / neighbours.len() as f64
+    }
+
+    /// Orders a layer by the barycentres on one side, and moves each vertex toward its own.
+    fn sweep(&mut self, layer: &[usize], side: usize) {
+        let mut targets = Vec::new();
+        for &vertex in layer {
+            let y = match self.vertices[vertex].anchors[side] {
+                Some(card) => self.barycentre(card, side) + self.vertices[card].height / 2.0,
+                None => self.barycentre(vertex, side),
+            };
+            targets.push((vertex, y));
+        }
+        targets.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+        self.pack(&targets);
+    }
+
+    /// Puts each vertex as near to its target as their order and heights allow. That is isotonic
+    /// regression, which pooling adjacent violators solves.
+    fn pack(&mut self, targets: &[(usize, f64)]) {
+        let mut pools: Vec<Pool> = Vec::new();
+        // Where each vertex would be, if all touched and started at 0.
+        let mut offsets = Vec::new();
+        let mut filled = 0.0;
+        for &(vertex, y) in targets {
+            let height = self.vertices[vertex].height;
+            let offset = filled + height / 2.0;
+            offsets.push(offset);
+            filled += height;
+            let mut pool = Pool { count: 1, sum_of_tops: y - offset };
+            while let Some(above) = pools.pop_if(|above| above.top() > pool.top()) {
+                pool.count += above.count;
+                pool.sum_of_tops += above.sum_of_tops;
+            }
+            pools.push(pool);
+        }
+        let tops = pools.iter().flat_map(|pool| std::iter::repeat_n(pool.top(), pool.count));
+        for (at, top) in tops.enumerate() {
+            let (vertex, _) = targets[at];
+            self.vertices[vertex].y = top + offsets[at];
         }
     }
-    let linked = |stop: usize| links[stop].iter().copied();
-    components(stops.len(), 0..stops.len(), linked, |part| parts.push(part.to_vec()));
-    parts.iter_mut().for_each(|part| part.sort_by_key(|&stop| (stops[stop].layer, stop)));
-    parts
-}
 
-/// Gives the stops of a part their heights below `top`, and returns where it ends.
-fn arrange(stops: &mut [Waypoint], part: &[usize], top: f64) -> f64 {
-    let mut layers: Vec<_> = part.chunk_by(|&a, &b| stops[a].layer == stops[b].layer).collect();
-    for turn in 0..=SWEEPS {
-        layers.iter().for_each(|layer| sweep(stops, layer, turn % 2));
-        layers.reverse();
+    /// Gives the vertices of a component their heights below `top`, and returns where it ends.
+    fn arrange(&mut self, component: &[usize], top: f64) -> f64 {
+        let is_one_layer =
+            |&a: &usize, &b: &usize| self.vertices[a].layer == self.vertices[b].layer;
+        let mut layers: Vec<_> = component.chunk_by(is_one_layer).collect();
+        for sweep in 0..=SWEEPS {
+            let side = if sweep % 2 == 0 { LEFT } else { RIGHT };
+            for layer in &layers {
+                self.sweep(layer, side);
+            }
+            layers.reverse();
+        }
+        let extent = Extent::of(component.iter().flat_map(|&vertex| {
+            let Vertex { y, height, .. } = self.vertices[vertex];
+            [y - height / 2.0, y + height / 2.0]
+        }));
+        for &vertex in component {
+            self.vertices[vertex].y += top - extent.min;
+        }
+        top + extent.width()
     }
-    let edges = part
-        .iter()
-        .flat_map(|&stop| [-0.5, 0.5].map(|side| stops[stop].y + side * stops[stop].height));
-    let extent = AxisExtent::of(edges);
-    part.iter().for_each(|&stop| stops[stop].y += top - extent.0);
-    top + extent.width()
-}
 
-/// Where each wire meets the left of its card. They are spread in the order in which they arrive.
-fn inlets(sketch: &Sketch, stops: &[Waypoint], routes: &[Vec<usize>]) -> Vec<f64> {
-    let arrival = |(at, route): (usize, &Vec<usize>)| {
-        let wire = &sketch.wires[at];
+    fn place_columns(&mut self) {
+        let count = self.vertices.iter().map(|vertex| vertex.layer + 1).max().unwrap_or(0);
+        let mut widths = vec![0.0; count];
+        for (card, vertex) in self.sketch.cards.iter().zip(&self.vertices) {
+            widths[vertex.layer] = card.width().max(widths[vertex.layer]);
+        }
+        let mut left = 0.0;
+        for width in widths {
+            self.columns.push(Extent::new(left, left + width));
+            left += width + COLUMN_GAP;
+        }
+    }
+
+    fn column(&self, vertex: usize) -> Extent {
+        self.columns[self.vertices[vertex].layer]
+    }
+
+    fn middle(&self, vertex: usize) -> Point {
+        (self.column(vertex).at(0.5), self.vertices[vertex].y)
+    }
+
+    /// The height at which each wire meets its card. Wires are spread in the order in which they arrive.
+    fn inlets(&self) -> Vec<f64> {
+        let wires = &self.sketch.wires;
         // Feedback comes last, and its turns nest.
-        let is_forward = stops[wire.from].layer < stops[wire.to].layer;
-        (
-            wire.to,
-            if is_forward {
-                stops[*route.last().unwrap_or(&wire.from)].y
+        let arrival = |at: usize| {
+            let route = &self.routes[at];
+            if self.is_forward(&wires[at]) {
+                (false, self.vertices[*route.last().unwrap_or(&wires[at].from)].y)
             } else {
-                1e9 - stops[route[0]].y
-            },
-            at,
-        )
-    };
-    let (mut arrivals, mut heights): (Vec<_>, _) =
-        (routes.iter().enumerate().map(arrival).collect(), vec![0.0; routes.len()]);
-    arrivals.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    for own in arrivals.chunk_by(|a, b| a.0 == b.0) {
-        let step = ((sketch.cards[own[0].0].height() - 10.0) / own.len() as f64).min(12.0);
-        for (at, &(card, _, wire)) in own.iter().enumerate() {
-            heights[wire] = stops[card].y + step * (at as f64 - (own.len() - 1) as f64 / 2.0);
+                (true, -self.vertices[route[0]].y)
+            }
+        };
+        let mut incoming = vec![Vec::new(); self.sketch.cards.len()];
+        for (at, wire) in wires.iter().enumerate() {
+            incoming[wire.to].push(at);
         }
+        let mut heights = vec![0.0; wires.len()];
+        for (card, mut own) in incoming.into_iter().enumerate() {
+            own.sort_by(|&a, &b| arrival(a).partial_cmp(&arrival(b)).expect("heights are finite"));
+            let room = self.sketch.cards[card].height() - WIRE_GAP;
+            let step = (room / own.len() as f64).min(INLET_GAP);
+            for (at, &wire) in own.iter().enumerate() {
+                heights[wire] = self.vertices[card].y + spread(at, own.len(), step);
+            }
+        }
+        heights
     }
-    heights
-}
 
-/// A curve that leaves `from` and reaches `to` level. `ways` are 1 for rightward and -1 for leftward.
-fn bend(from: PlotPoint, to: PlotPoint, ways: [f64; 2]) -> [PlotPoint; 3] {
-    let reach = if ways[0] == ways[1] {
-        (to.0 - from.0).abs() / 2.0
-    } else {
-        (14.0 + (to.1 - from.1).abs() / 3.0).min(0.7 * COLUMN_GAP)
-    };
-    [(from.0 + ways[0] * reach, from.1), (to.0 - ways[1] * reach, to.1), to]
+    fn legs(&self, wire: &Wire, route: &[usize], inlet: f64) -> Vec<Leg> {
+        let mut legs = Vec::new();
+        for &dummy in route {
+            let Extent { min: left, max: right } = self.column(dummy);
+            let y = self.vertices[dummy].y;
+            legs.push(if self.is_forward(wire) {
+                Leg { enter: left, leave: right, y, heading: 1.0 }
+            } else {
+                Leg { enter: right, leave: left, y, heading: -1.0 }
+            });
+        }
+        if !self.is_forward(wire) {
+            legs.reverse();
+        }
+        let column = self.column(wire.to);
+        let card_edge = column.at(0.5) - self.sketch.cards[wire.to].width() / 2.0;
+        legs.push(Leg { enter: column.min - APPROACH, leave: card_edge, y: inlet, heading: 1.0 });
+        legs
+    }
+
+    /// Joins the legs of a wire with curves that start and end level.
+    fn path(&self, wire: &Wire, legs: Vec<Leg>) -> Path {
+        let (start_x, mut y) = self.middle(wire.from);
+        let mut path = Path::new((start_x, y));
+        let mut x = self.column(wire.from).max;
+        let mut heading = 1.0;
+        path.line_to((x, y));
+        for leg in legs {
+            let reach = if heading == leg.heading {
+                (leg.enter - x).abs() / 2.0
+            } else {
+                // A turn bulges with its height, but stays between the columns.
+                (14.0 + (leg.y - y).abs() / 3.0).min(0.7 * COLUMN_GAP)
+            };
+            let second_control = (leg.enter - leg.heading * reach, leg.y);
+            path.curve_to((x + heading * reach, y), second_control, (leg.enter, leg.y));
+            path.line_to((leg.leave, leg.y));
+            x = leg.leave;
+            y = leg.y;
+            heading = leg.heading;
+        }
+        path
+    }
 }
 
 pub fn scene(sketch: &Sketch) -> Result<Scene> {
-    let stop = |(layer, card): (usize, &super::cards::Card)| Waypoint {
-        layer,
-        height: card.height() + CARD_GAP,
-        ..Waypoint::default()
-    };
-    let mut stops: Vec<_> =
-        layer_of_cards(sketch).into_iter().zip(&sketch.cards).map(stop).collect();
-    let routes = route(sketch, &mut stops)?;
-    let mut layers = vec![Vec::new(); stops.iter().map(|stop| stop.layer + 1).max().unwrap_or(0)];
-    stops.iter().enumerate().for_each(|(at, stop)| layers[stop.layer].push(at));
-    parts(sketch, &stops, &routes).iter().fold(0.0, |top, part| arrange(&mut stops, part, top));
-
-    let mut right = -COLUMN_GAP;
-    let column = |layer: &Vec<usize>| {
-        let left = right + COLUMN_GAP;
-        right = left
-            + layer
-                .iter()
-                .filter_map(|&stop| Some(sketch.cards.get(stop)?.width()))
-                .fold(0.0, f64::max);
-        [left, right]
-    };
-    let columns: Vec<_> = layers.iter().map(column).collect();
-    let sides = |stop: usize| columns[stops[stop].layer];
-    let middle = |card: usize| (sides(card)[0] + sides(card)[1]) / 2.0;
+    let layout = Layout::new(sketch)?;
+    let inlets = layout.inlets();
     let mut scene = Scene::default();
-    for ((wire, route), inlet) in
-        sketch.wires.iter().zip(&routes).zip(inlets(sketch, &stops, &routes))
-    {
-        let way = if stops[wire.from].layer < stops[wire.to].layer { 1.0 } else { -1.0 };
-        // Each leg is a level stretch through one layer.
-        let across = |&stop: &usize| (sides(stop), stops[stop].y, way);
-        let mut legs: Vec<_> = route.iter().map(across).collect();
-        if way < 0.0 {
-            legs.reverse();
-            legs.iter_mut().for_each(|leg| leg.0.reverse());
-        }
-        legs.push((
-            [sides(wire.to)[0] - 8.0, middle(wire.to) - sketch.cards[wire.to].width() / 2.0],
-            inlet,
-            1.0,
-        ));
-        let start = (middle(wire.from), stops[wire.from].y);
-        let mut at = (sides(wire.from)[1], start.1);
-        let mut heading = 1.0;
-        let mut curves = vec![[start, at, at]];
-        for ([enter, leave], y, way) in legs {
-            curves.extend([
-                bend(at, (enter, y), [heading, way]),
-                [(enter, y), (leave, y), (leave, y)],
-            ]);
-            at = (leave, y);
-            heading = way;
-        }
-        let (colour, width) = if wire.is_looped { (ALARM, 2.2) } else { (MUTED, 1.3) };
-        scene.arrow(Primitive::Path { start, curves, colour, width, is_dashed: false });
+    for (at, wire) in sketch.wires.iter().enumerate() {
+        let path = layout.path(wire, layout.legs(wire, &layout.routes[at], inlets[at]));
+        let paint =
+            if wire.is_looped { Paint::stroke(ALARM, 2.2) } else { Paint::stroke(MUTED, 1.3) };
+        scene.arrow(path, paint);
     }
     for (at, card) in sketch.cards.iter().enumerate() {
-        card.draw(&mut scene, (middle(at), stops[at].y - card.height() / 2.0));
+        let (x, y) = layout.middle(at);
+        card.draw(&mut scene, (x, y - card.height() / 2.0));
     }
     Ok(scene)
 }

@@ -1,20 +1,21 @@
 //! Leads an arrow from a named node of a tree to each node that reads it. It goes round the tree on
 //! the nearer side, and reaches a card that others hide from there by a lane under their row.
 
-use plotters::style::RGBColor;
+use std::ops::RangeInclusive;
 
-use super::scene::{Primitive, Scene};
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::sketch::Sketch;
-use crate::tools::view::axes::PlotPoint;
-use crate::tools::view::style;
+use super::tree::Row;
+use crate::tools::view::scene::{Paint, Path, Point, Scene};
+use crate::tools::view::style::{BLUE, Colour};
+use crate::tools::view::ticks::Extent;
 
-const LANE: f64 = 9.0;
-/// From the tree to the nearest link that passes it.
+pub const COLOUR: Colour = BLUE;
+const LANE_HEIGHT: f64 = 9.0;
+/// From the tree to the nearest link that passes it, and from one link to the next.
 const CLEARANCE: f64 = 26.0;
-
-pub fn colour() -> RGBColor {
-    style::series(0)
-}
+const LINK_GAP: f64 = 1.5 * LANE_HEIGHT;
 
 /// Where a link meets a card: in a lane under its row, or else at its side.
 struct End {
@@ -28,97 +29,125 @@ struct Bundle {
     ends: Vec<End>,
     /// 1 on the right of the tree, and -1 on its left.
     side: f64,
+    /// Where it passes the tree.
     x: f64,
 }
 
 pub struct Links<'a> {
     sketch: &'a Sketch,
     x: &'a [f64],
+    depths: &'a [usize],
     bundles: Vec<Bundle>,
     /// How many lanes each row has under it.
     lanes: Vec<usize>,
+    /// The left and the right of each row, with the links that pass it.
+    reaches: Vec<Extent>,
+    /// The cards that have a link at their side, and whether that is the right one.
+    taken_sides: FxHashSet<(usize, bool)>,
 }
 
 impl<'a> Links<'a> {
     /// `x` is the middle of each card, and `rows` the left and the right of each row.
-    pub fn new(sketch: &'a Sketch, x: &'a [f64], depths: &[usize], rows: &[(f64, f64)]) -> Self {
-        let mut links = Self { sketch, x, bundles: Vec::new(), lanes: vec![0; rows.len()] };
-        // Of each row, the links that pass it included.
-        let mut reaches = rows.to_vec();
-        let mut bundles: Vec<Vec<_>> = (sketch.links.chunk_by(|a, b| a.0 == b.0))
-            .map(|own| [own[0].0].into_iter().chain(own.iter().map(|link| link.1)).collect())
-            .collect();
-        let span = |cards: &[usize]| {
-            let depths = cards.iter().map(|&card| depths[card]);
-            depths.clone().min().unwrap_or(0)..=depths.max().unwrap_or(0)
+    pub fn new(sketch: &'a Sketch, x: &'a [f64], depths: &'a [usize], rows: &[Extent]) -> Self {
+        let mut links = Self {
+            sketch,
+            x,
+            depths,
+            bundles: Vec::new(),
+            lanes: vec![0; rows.len()],
+            reaches: rows.to_vec(),
+            taken_sides: FxHashSet::default(),
         };
+        let mut bundles = Vec::new();
+        for own in sketch.links.chunk_by(|(a, _), (b, _)| a == b) {
+            let mut cards = vec![own[0].0];
+            cards.extend(own.iter().map(|&(_, reader)| reader));
+            bundles.push(cards);
+        }
         // Short links go inside long ones.
-        bundles.sort_by_key(|cards| span(cards).count());
-        let mut taken = rustc_hash::FxHashSet::default();
+        bundles.sort_by_key(|cards| links.rows_passed(cards).count());
         for cards in bundles {
-            let passed = &mut reaches[span(&cards)];
-            let left = passed.iter().map(|row| row.0).fold(f64::MAX, f64::min) - CLEARANCE;
-            let right = passed.iter().map(|row| row.1).fold(f64::MIN, f64::max) + CLEARANCE;
-            let detour = |to: f64| cards.iter().map(|&card| (to - x[card]).abs()).sum::<f64>();
-            let is_right = detour(right) <= detour(left) + 1.0;
-            let (side, way) = if is_right { (1.0, right) } else { (-1.0, left) };
-            let edge = way - side * (CLEARANCE - 1.5 * LANE);
-            passed.iter_mut().for_each(|row| *row = (row.0.min(edge), row.1.max(edge)));
-            // With all its ends in one row, a link need not go round.
-            let is_level = passed.len() == 1;
-            let mut own_lanes = rustc_hash::FxHashMap::default();
-            let end = |&card: &usize| {
-                let depth = depths[card];
-                let half = sketch.cards[card].width() / 2.0;
-                let outermost = if is_right { rows[depth].1 } else { rows[depth].0 };
-                let is_open = (x[card] + side * half - outermost).abs() < 1.0;
-                let is_direct = is_open && !is_level && taken.insert((card, is_right));
-                let lane = (!is_direct).then(|| {
-                    *own_lanes.entry(depth).or_insert_with(|| {
-                        links.lanes[depth] += 1;
-                        links.lanes[depth]
-                    })
-                });
-                End { card, lane }
-            };
-            let ends = cards.iter().map(end).collect();
-            links.bundles.push(Bundle { ends, side, x: way });
+            links.add_bundle(&cards, rows);
         }
         links
     }
 
-    /// The room that the links need under a row.
-    pub fn room(&self, depth: usize) -> f64 {
-        self.lanes[depth] as f64 * LANE
+    fn rows_passed(&self, cards: &[usize]) -> RangeInclusive<usize> {
+        let depths = cards.iter().map(|&card| self.depths[card]);
+        depths.clone().min().unwrap_or(0)..=depths.max().unwrap_or(0)
     }
 
-    /// The way from a card to where its link passes the tree. `floor` is the bottom of its row.
-    fn way_out(&self, bundle: &Bundle, end: &End, top: f64, floor: f64) -> Vec<PlotPoint> {
+    fn add_bundle(&mut self, cards: &[usize], rows: &[Extent]) {
+        let passed = self.rows_passed(cards);
+        let passed = &mut self.reaches[passed];
+        let around = passed.iter().copied().fold(passed[0], Extent::union).widened_by(CLEARANCE);
+        let detour = |to: f64| cards.iter().map(|&card| (to - self.x[card]).abs()).sum::<f64>();
+        // A tie goes to the right, whatever the rounding.
+        let is_right = detour(around.max) <= detour(around.min) + 1.0;
+        let side = if is_right { 1.0 } else { -1.0 };
+        let x = if is_right { around.max } else { around.min };
+        let edge = x - side * (CLEARANCE - LINK_GAP);
+        for reach in passed.iter_mut() {
+            *reach = reach.union(Extent::new(edge, edge));
+        }
+
+        // With all its ends in one row, a link need not go round.
+        let is_level = passed.len() == 1;
+        let mut own_lanes = FxHashMap::default();
+        let mut ends = Vec::new();
+        for &card in cards {
+            let depth = self.depths[card];
+            let card_edge = self.x[card] + side * self.sketch.cards[card].width() / 2.0;
+            let row_edge = if is_right { rows[depth].max } else { rows[depth].min };
+            let is_outermost = (card_edge - row_edge).abs() < 1.0;
+            if is_outermost && !is_level && self.taken_sides.insert((card, is_right)) {
+                ends.push(End { card, lane: None });
+                continue;
+            }
+            let lane = *own_lanes.entry(depth).or_insert_with(|| {
+                self.lanes[depth] += 1;
+                self.lanes[depth]
+            });
+            ends.push(End { card, lane: Some(lane) });
+        }
+        self.bundles.push(Bundle { ends, side, x });
+    }
+
+    /// The room that the links need under a row.
+    pub fn room(&self, depth: usize) -> f64 {
+        self.lanes[depth] as f64 * LANE_HEIGHT
+    }
+
+    /// The way from a card to where its link passes the tree.
+    fn way_out(&self, bundle: &Bundle, end: &End, row: Row) -> Vec<Point> {
         let card = &self.sketch.cards[end.card];
         let x = self.x[end.card];
         let half = card.width() / 2.0;
         let Some(lane) = end.lane else {
-            let y = top + card.height() / 2.0;
+            let y = row.top + card.height() / 2.0;
             return vec![(x + bundle.side * half, y), (bundle.x, y)];
         };
-        // Beside the wire to its children, and the deeper lanes nearer to that.
-        let x = x + bundle.side * (half - 6.0 - LANE * lane as f64).max(LANE);
-        let y = floor + 7.0 + LANE * lane as f64;
-        vec![(x, top + card.height()), (x, y), (bundle.x, y)]
+        // It leaves beside the wire to its children, and for a deeper lane nearer to that.
+        let depth = LANE_HEIGHT * lane as f64;
+        let x = x + bundle.side * (half - 6.0 - depth).max(LANE_HEIGHT);
+        let y = row.bottom + 7.0 + depth;
+        vec![(x, row.top + card.height()), (x, y), (bundle.x, y)]
     }
 
-    /// `tops` and `floors` are the top and the bottom of each card's row.
-    pub fn draw(&self, scene: &mut Scene, tops: &[f64], floors: &[f64]) {
+    /// `rows` has the row of each card.
+    pub fn draw(&self, scene: &mut Scene, rows: &[Row]) {
         for bundle in &self.bundles {
-            let mut ways = (bundle.ends.iter())
-                .map(|end| self.way_out(bundle, end, tops[end.card], floors[end.card]));
-            let Some(out) = ways.next() else { continue };
-            for back in ways {
-                let shared = usize::from(out.last() == back.last());
-                let out = &out[..out.len() - shared];
-                let back = &back[..back.len() - shared];
-                let points = out.iter().chain(back.iter().rev()).copied();
-                scene.arrow(Primitive::polyline(points, colour(), 1.4).dashed());
+            let way = |end: &End| self.way_out(bundle, end, rows[end.card]);
+            for reader in &bundle.ends[1..] {
+                let mut out = way(&bundle.ends[0]);
+                let mut back = way(reader);
+                // Two ends in one lane meet without going out to the side.
+                if out.last() == back.last() {
+                    out.pop();
+                    back.pop();
+                }
+                out.extend(back.into_iter().rev());
+                scene.arrow(Path::through(out), Paint::dashed(COLOUR, 1.4));
             }
         }
     }

@@ -1,27 +1,42 @@
 //! Drawings of a model's trees and diagrams.
 //!
-//! `sketch` says what is joined to what. `tidy`, `links` and `layers` place that as a `scene` of
-//! shapes, which is written as SVG or PNG; `dot` leaves the placing to Graphviz.
+//! `sketch` says what is joined to what. `tree`, `links` and `layers` place that as a scene, and
+//! `dot` leaves the placing to Graphviz.
 
 mod cards;
 mod dot;
 mod layers;
 mod links;
-mod scene;
 mod sketch;
-mod tidy;
+mod tree;
 
-use scene::{Primitive, Scene};
 use sketch::{Sketch, Sketcher};
 
-use super::style::{self, INK, MUTED};
+use super::scene::{Anchor, Paint, Rect, Scene, Text};
+use super::style::{self, HEADING_SIZE, INK, MUTED, SMALL_SIZE};
 use crate::compiler::model::Outcome;
-use crate::foundation::diagnostic::Result;
+use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::Level;
 use crate::runtime::sim::{Compiled, Run};
 
 const MARGIN: f64 = 24.0;
-const HEADING: f64 = 34.0;
+/// The height of the title, of the legend, and of a sketch's heading.
+const LINE_HEIGHT: f64 = 34.0;
+const LEGEND_SIZE: f64 = 14.0;
+const LEGEND_SPACING: f64 = 100.0;
+/// Sketches stand side by side up to this width. Each takes at least the room for its heading.
+const ROW_WIDTH: f64 = 1400.0;
+const NARROWEST_SKETCH: f64 = 180.0;
+
+/// A PNG has this many pixels for each of the scene's, unless it would pass the limits below.
+const BEST_SCALE: f64 = 1.5;
+const MOST_PIXELS: f64 = 60e6;
+const LONGEST_SIDE: f64 = 30_000.0;
+/// Below this scale, text cannot be read.
+const SMALLEST_SCALE: f64 = 0.5;
+
+/// A larger diagram is left out of the replay.
+const MOST_LIVE_CARDS: usize = 40;
 
 pub struct Drawing {
     title: String,
@@ -32,72 +47,78 @@ pub struct Drawing {
 impl Drawing {
     /// With a run, each node shows its value and status on that run's row.
     pub fn new(model: &Compiled, title: &str, run: Option<&Run>) -> Self {
-        let of_owner = |level| {
+        let mut sketches = Vec::new();
+        for level in model.design.levels() {
             let sketcher = Sketcher { model, level, run };
-            [sketcher.tree(), sketcher.diagram()]
-        };
-        let sketches = model.design.levels().flat_map(of_owner);
-        let sketches: Vec<_> = sketches.filter(|sketch| !sketch.cards.is_empty()).collect();
-        let has_statuses = run.is_some() && sketches.iter().any(|sketch| sketch.is_tree);
-        Self {
-            title: title.to_owned(),
-            sketches,
-            legend: if has_statuses { Outcome::possible(model.design.has_xml) } else { &[] },
+            sketches.extend([sketcher.tree(), sketcher.diagram()]);
         }
+        sketches.retain(|sketch| !sketch.cards.is_empty());
+        let has_statuses = run.is_some() && sketches.iter().any(|sketch| sketch.is_tree);
+        let legend = if has_statuses { Outcome::possible(model.design.has_xml) } else { &[] };
+        Self { title: title.to_owned(), sketches, legend }
     }
 
     pub fn is_empty(&self) -> bool {
         self.sketches.is_empty()
     }
 
-    fn scene(&self) -> Result<Scene> {
-        let mut whole = Scene::default();
-        whole.add(Primitive::text(&self.title, (0.0, 10.0), 22.0, INK).left());
-        let mut top = HEADING;
-        if !self.legend.is_empty() {
-            for (at, &outcome) in self.legend.iter().enumerate() {
-                let x = at as f64 * 100.0;
-                let colour = style::outcome(outcome);
-                whole.add(Primitive::Box {
-                    at: [x, top, 14.0, 14.0],
-                    radius: 3.0,
-                    fill: colour,
-                    edge: None,
-                });
-                whole.add(
-                    Primitive::text(outcome.name(), (x + 20.0, top + 7.0), 14.0, MUTED).left(),
-                );
-            }
-            top += HEADING;
+    /// Draws the title and the legend, and returns their height.
+    fn draw_header(&self, scene: &mut Scene) -> f64 {
+        scene.text(Text::new(&self.title, (0.0, 10.0), HEADING_SIZE, INK).anchored(Anchor::Start));
+        for (at, &outcome) in self.legend.iter().enumerate() {
+            let left = at as f64 * LEGEND_SPACING;
+            let swatch = Rect { left, top: LINE_HEIGHT, width: LEGEND_SIZE, height: LEGEND_SIZE };
+            scene.rounded_rect(swatch, 3.0, Paint::fill(style::outcome(outcome)));
+            let at = (swatch.right() + 6.0, swatch.middle().1);
+            scene.text(Text::new(outcome.name(), at, LEGEND_SIZE, MUTED).anchored(Anchor::Start));
         }
+        if self.legend.is_empty() { LINE_HEIGHT } else { 2.0 * LINE_HEIGHT }
+    }
+
+    fn scene(&self) -> Result<Scene> {
+        let mut parts = Vec::new();
+        for sketch in &self.sketches {
+            parts.push(if sketch.is_tree { tree::scene(sketch) } else { layers::scene(sketch)? });
+        }
+        let row_width = parts.iter().map(|part| part.bounds().width).fold(ROW_WIDTH, f64::max);
+
+        let mut whole = Scene::default();
+        let mut top = self.draw_header(&mut whole);
         let mut left = 0.0;
-        let scenes = self.sketches.iter().map(|sketch| {
-            if sketch.is_tree { Ok(tidy::scene(sketch)) } else { layers::scene(sketch) }
-        });
-        let scenes = scenes.collect::<Result<Vec<_>>>()?;
-        let widest = scenes.iter().map(Scene::width).fold(1400.0, f64::max);
-        for (sketch, scene) in self.sketches.iter().zip(scenes) {
-            if left > 0.0 && left + scene.width() > widest {
+        for (sketch, part) in self.sketches.iter().zip(parts) {
+            let width = part.bounds().width;
+            if left > 0.0 && left + width > row_width {
                 left = 0.0;
-                top = whole.bounds[3] + HEADING;
+                top = whole.bounds().bottom() + LINE_HEIGHT;
             }
-            let heading = if self.sketches.len() > 1 { HEADING } else { 0.0 };
-            if heading > 0.0 {
-                whole.add(Primitive::text(&sketch.heading, (left, top + 10.0), 16.0, MUTED).left());
+            if self.sketches.len() > 1 {
+                let heading = Text::new(&sketch.heading, (left, top + 10.0), SMALL_SIZE, MUTED);
+                whole.text(heading.anchored(Anchor::Start));
+                whole.insert(part, (left, top + LINE_HEIGHT));
+            } else {
+                whole.insert(part, (left, top));
             }
-            let width = scene.width().max(180.0);
-            whole.place(scene, (left, top + heading));
-            left += width + 2.0 * MARGIN;
+            left += width.max(NARROWEST_SKETCH) + 2.0 * MARGIN;
         }
         Ok(whole)
     }
 
     pub fn svg(&self) -> Result<String> {
-        Ok(self.scene()?.svg(MARGIN))
+        let scene = self.scene()?;
+        Ok(scene.svg(scene.bounds().framed(MARGIN)))
     }
 
     pub fn png(&self) -> Result<Vec<u8>> {
-        self.scene()?.png(MARGIN)
+        let scene = self.scene()?;
+        let view = scene.bounds().framed(MARGIN);
+        let scale = BEST_SCALE
+            .min((MOST_PIXELS / (view.width * view.height)).sqrt())
+            .min(LONGEST_SIDE / view.width.max(view.height));
+        if scale < SMALLEST_SCALE {
+            return Err(Diagnostic::plain("this drawing is too large for a PNG")
+                .hint("write it as SVG, with `-o FILE.svg`"));
+        }
+        scene.png(view, scale)
     }
 
     pub fn dot(&self) -> String {
@@ -107,9 +128,13 @@ impl Drawing {
 
 /// A small diagram as SVG, in which each value's text is marked with its name, to be filled in.
 pub fn live_diagram(model: &Compiled, level: Level) -> Option<String> {
-    const MOST_CARDS: usize = 40;
     let mut sketch = Sketcher { model, level, run: None }.diagram();
-    sketch.cards.iter_mut().for_each(cards::Card::leave_room_for_value);
-    let is_worth_it = !sketch.wires.is_empty() && sketch.cards.len() <= MOST_CARDS;
-    is_worth_it.then(|| layers::scene(&sketch).ok()).flatten().map(|scene| scene.svg(4.0))
+    if sketch.wires.is_empty() || sketch.cards.len() > MOST_LIVE_CARDS {
+        return None;
+    }
+    for card in &mut sketch.cards {
+        card.leave_room_for_value();
+    }
+    let scene = layers::scene(&sketch).ok()?;
+    Some(scene.svg(scene.bounds().framed(4.0)))
 }

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
-use super::cards::{Card, Look};
+use super::cards::{Badge, Card, Look};
 use crate::compiler::model::{Column, Lane, Observables, Outcome};
 use crate::ir::Level;
 use crate::language::design::{Form, Purpose, Unit, UnitId, owner_index};
@@ -21,7 +21,7 @@ pub struct Wire {
     pub is_looped: bool,
 }
 
-pub struct MachineEdge {
+pub struct Transition {
     pub machine: usize,
     /// `None` for the way in, or for any state.
     pub from: Option<usize>,
@@ -36,7 +36,7 @@ pub struct Sketch {
     pub is_tree: bool,
     pub cards: Vec<Card>,
     pub wires: Vec<Wire>,
-    pub transitions: Vec<MachineEdge>,
+    pub transitions: Vec<Transition>,
     /// In a tree, the card of a named node and that of a node that reads it, sorted.
     pub links: Vec<(usize, usize)>,
 }
@@ -44,10 +44,25 @@ pub struct Sketch {
 impl Sketch {
     fn add_below(&mut self, parent: Option<usize>, label: String, card: Card) -> usize {
         let to = self.cards.len();
-        self.wires.extend(parent.map(|from| Wire { from, to, label, is_looped: false }));
+        if let Some(from) = parent {
+            self.wires.push(Wire { from, to, label, is_looped: false });
+        }
         self.cards.push(card);
         to
     }
+}
+
+/// What the nodes at one depth of a tree hang from.
+#[derive(Clone, Copy, Default)]
+struct Parent {
+    card: Option<usize>,
+    is_machine: bool,
+}
+
+/// The units that a unit's formula or tree reads, and those that it writes.
+struct Neighbours {
+    read: IndexSet<UnitId>,
+    written: IndexSet<UnitId>,
 }
 
 pub struct Sketcher<'a> {
@@ -63,7 +78,7 @@ impl Sketcher<'_> {
 
     /// A group shows its first agent.
     fn run(&self) -> Option<&Run> {
-        self.run.filter(|_| self.model.program.size(self.level) > 0)
+        if self.model.program.size(self.level) > 0 { self.run } else { None }
     }
 
     fn heading(&self, what: &str) -> String {
@@ -77,8 +92,10 @@ impl Sketcher<'_> {
     }
 
     fn value(&self, columns: &[Column]) -> Option<String> {
-        let run = self.run().filter(|_| !columns.is_empty())?;
-        Some(format!("= {}", run.brief(columns, 0, 4, 3)))
+        if columns.is_empty() {
+            return None;
+        }
+        Some(format!("= {}", self.run()?.brief(columns, 0, 4, 3)))
     }
 
     fn outliner(&self) -> Outliner<'_> {
@@ -119,21 +136,24 @@ impl Sketcher<'_> {
     }
 
     pub fn tree(&self) -> Sketch {
+        let lanes = &self.observables().lanes;
         let mut sketch =
             Sketch { heading: self.heading("tree"), is_tree: true, ..Sketch::default() };
-        // For each depth: the card that the next nodes hang from, and whether that is a machine.
-        let mut parents = Vec::<(Option<usize>, bool)>::new();
-        let mut machines = Vec::new();
+        // One for each depth above the present node.
+        let mut parents: Vec<Parent> = Vec::new();
+        // These two wait for the next card.
         let mut badges = Vec::new();
-        let mut case = String::new();
+        let mut wire_label = String::new();
+        let mut machines = Vec::new();
         let mut states = FxHashMap::default();
         let mut card_of_lane = Vec::new();
-        for lane @ Lane { outlined, .. } in &self.observables().lanes {
+        for lane @ Lane { outlined, .. } in lanes {
             parents.truncate(outlined.depth);
-            let (mut parent, is_state) = parents.last().copied().unwrap_or_default();
-            let card = self.card(lane);
+            let Parent { card: mut parent, is_machine } =
+                parents.last().copied().unwrap_or_default();
+            let mut card = self.card(lane);
             match outlined.key.clone() {
-                Some(title) if is_state => {
+                Some(title) if is_machine => {
                     let state = Card {
                         look: Look::State,
                         title: title.clone(),
@@ -141,32 +161,32 @@ impl Sketcher<'_> {
                         ..Card::default()
                     };
                     let state = sketch.add_below(parent, String::new(), state);
-                    states.insert((parent.replace(state), title), state);
+                    states.insert((parent, title), state);
+                    parent = Some(state);
                 }
-                Some(key) => case = key,
+                Some(case) => wire_label = case,
                 None => {}
             }
-            // A decorator is a badge on the next card.
             card_of_lane.push(sketch.cards.len());
+            // A decorator is a badge on the next card.
             if outlined.nature == Nature::Decorator {
-                badges.push((outlined.label_without_key(), card.outcome));
-                parents.push((parent, false));
+                badges.push(Badge { text: outlined.label_without_key(), outcome: card.outcome });
+                parents.push(Parent { card: parent, is_machine: false });
                 continue;
             }
-            let own = sketch.add_below(
-                parent,
-                std::mem::take(&mut case),
-                Card { badges: std::mem::take(&mut badges), ..card },
-            );
-            parents.push((Some(own), outlined.nature == Nature::Machine));
-            machines.extend((outlined.nature == Nature::Machine).then_some((own, outlined.node)));
+            card.badges = std::mem::take(&mut badges);
+            let own = sketch.add_below(parent, std::mem::take(&mut wire_label), card);
+            let is_machine = outlined.nature == Nature::Machine;
+            parents.push(Parent { card: Some(own), is_machine });
+            if is_machine {
+                machines.push((own, outlined.node));
+            }
         }
         for (machine, node) in machines {
-            sketch.transitions.extend(self.transitions(machine, node, |name| {
-                states.get(&(Some(machine), name.to_owned())).copied()
-            }));
+            let state = |name: &str| states.get(&(Some(machine), name.to_owned())).copied();
+            sketch.transitions.extend(self.transitions(machine, node, state));
         }
-        let outline: Vec<_> = self.observables().lanes.iter().map(|lane| &lane.outlined).collect();
+        let outline: Vec<_> = lanes.iter().map(|lane| &lane.outlined).collect();
         let links = self.outliner().links(&outline).into_iter();
         sketch.links = links.map(|(from, to)| (card_of_lane[from], card_of_lane[to])).collect();
         sketch.links.retain(|(from, to)| from != to);
@@ -180,60 +200,61 @@ impl Sketcher<'_> {
         machine: usize,
         node: NodeId,
         state: impl Fn(&str) -> Option<usize>,
-    ) -> Vec<MachineEdge> {
+    ) -> Vec<Transition> {
         let outliner = self.outliner();
-        let mut all = vec![(None, outliner.first_state(node), "start".to_owned())];
+        let mut transitions = Vec::new();
+        let mut add = |from: Option<usize>, to: &str, label: String| {
+            if let Some(to) = state(to) {
+                transitions.push(Transition { machine, from, to, label });
+            }
+        };
+        add(None, &outliner.first_state(node), "start".to_owned());
         for arrow in outliner.arrows(node) {
-            all.extend(
-                arrow
-                    .from
-                    .iter()
-                    .map(|from| (state(from), arrow.to.clone(), arrow.trigger.clone())),
-            );
-            all.extend(
-                arrow.from.is_empty().then(|| (None, arrow.to, format!("any: {}", arrow.trigger))),
-            );
+            for from in &arrow.from {
+                add(state(from), &arrow.to, arrow.trigger.clone());
+            }
+            if arrow.from.is_empty() {
+                add(None, &arrow.to, format!("any: {}", arrow.trigger));
+            }
         }
-        all.into_iter()
-            .filter_map(|(from, to, label)| {
-                Some(MachineEdge { machine, from, to: state(&to)?, label })
-            })
-            .collect()
+        transitions
     }
 
-    /// The named things that a unit's formula or tree reads, and those that it writes.
-    fn neighbours(&self, unit: UnitId) -> [IndexSet<UnitId>; 2] {
+    fn is_drawn(&self, unit: UnitId) -> bool {
+        let Unit { purpose, name, .. } = self.model.design.unit(unit);
+        !matches!(purpose, Purpose::Param | Purpose::Setting(_))
+            && !name.text.contains(Key::SEPARATOR)
+    }
+
+    fn neighbours(&self, unit: UnitId) -> Neighbours {
         let design = &self.model.design;
-        let nodes =
-            || design.unit(unit).node.into_iter().flat_map(|node| design.subtree_in_full(node));
-        let targets: IndexSet<_> = nodes().flat_map(|node| design.targets(node)).collect();
-        let read = nodes().filter(|node| !targets.contains(node)).filter_map(|node| {
-            match design.node(node).form {
-                Form::Read(other) if other == unit || design.unit(other).root != unit => {
-                    Some(design.unit(other).root)
-                }
-                _ => None,
+        let nodes: Vec<_> = match design.unit(unit).node {
+            Some(root) => design.subtree_in_full(root).into_iter().collect(),
+            None => Vec::new(),
+        };
+        let targets: IndexSet<_> = nodes.iter().flat_map(|&node| design.targets(node)).collect();
+        let mut written = IndexSet::new();
+        for other in targets.iter().flat_map(|&target| design.written_units(target)) {
+            let other = design.unit(other).root;
+            if other != unit && self.is_drawn(other) {
+                written.insert(other);
             }
-        });
-        let is_drawn = |&other: &UnitId| {
-            let Unit { purpose, name, .. } = design.unit(other);
-            !matches!(purpose, Purpose::Param | Purpose::Setting(_))
-                && !name.text.contains(Key::SEPARATOR)
-        };
-        let written = targets
-            .iter()
-            .flat_map(|&target| design.written_units(target))
-            .map(|other| design.unit(other).root);
-        let written: IndexSet<_> =
-            written.filter(|&other| other != unit && is_drawn(&other)).collect();
+        }
+
         let is_tree = design.unit(unit).purpose == Purpose::Tree;
-        // What a tree keeps for itself is no feedback through the plant.
-        let is_own = |other: &UnitId| {
-            is_tree
-                && (*other == unit
-                    || (written.contains(other) && design.unit(*other).purpose != Purpose::Signal))
-        };
-        [read.filter(|other| is_drawn(other) && !is_own(other)).collect(), written]
+        let mut read = IndexSet::new();
+        for node in nodes {
+            let Form::Read(named) = design.node(node).form else { continue };
+            let other = design.unit(named).root;
+            let is_inner_name = named != unit && other == unit;
+            // What a tree keeps for itself is no feedback through the plant.
+            let is_kept = written.contains(&other) && design.unit(other).purpose != Purpose::Signal;
+            let is_trees_own = is_tree && (other == unit || is_kept);
+            if !targets.contains(&node) && !is_inner_name && !is_trees_own && self.is_drawn(other) {
+                read.insert(other);
+            }
+        }
+        Neighbours { read, written }
     }
 
     fn signal_card(&self, id: UnitId, columns: Option<&[Column]>) -> Card {
@@ -257,55 +278,61 @@ impl Sketcher<'_> {
             Purpose::Signal => Look::Block,
             _ => Look::Variable,
         };
-        let formula = unit.node.filter(|_| unit.purpose == Purpose::Signal);
-        let formula = formula
-            .map(|node| self.model.sources().excerpt(design.node(node).span, LONGEST_FORMULA));
         let title = unit.name.as_str().to_owned();
-        let name = columns.map(|_| title.clone());
-        let value = columns.and_then(|columns| self.value(columns));
-        Card { look, title, detail: formula.unwrap_or_default(), name, value, ..Card::default() }
+        let mut card = Card { look, title, ..Card::default() };
+        if let (Purpose::Signal, Some(node)) = (unit.purpose, unit.node) {
+            card.detail = self.model.sources().excerpt(design.node(node).span, LONGEST_FORMULA);
+        }
+        if let Some(columns) = columns {
+            card.name = Some(card.title.clone());
+            card.value = self.value(columns);
+        }
+        card
+    }
+
+    /// For each unit that is part of an algebraic loop, the number of that loop.
+    fn loops(&self) -> FxHashMap<UnitId, usize> {
+        let mut loop_of = FxHashMap::default();
+        for (number, members) in self.model.outputs.loops.iter().enumerate() {
+            for &member in members {
+                loop_of.insert(self.model.design.unit(member).root, number);
+            }
+        }
+        loop_of
     }
 
     pub fn diagram(&self) -> Sketch {
         let design = &self.model.design;
-        let values = &self.observables().values;
-        let values: IndexMap<_, _> =
-            values.iter().map(|(unit, columns)| (*unit, &columns[..])).collect();
-        let signals =
-            values.keys().copied().filter(|&unit| design.unit(unit).purpose == Purpose::Signal);
-        let (mut units, mut pairs): (IndexSet<_>, _) = (signals.collect(), Vec::new());
+        let values = self.observables().values.iter();
+        let values: IndexMap<_, _> = values.map(|(unit, columns)| (*unit, &columns[..])).collect();
+        let mut units: IndexSet<_> = values.keys().copied().collect();
+        units.retain(|&unit| design.unit(unit).purpose == Purpose::Signal);
         if units.is_empty() {
             return Sketch::default();
         }
+        let mut connections = Vec::new();
         // The tree comes first, so that the loop through it starts there.
-        for unit in design.owner(self.level).tree.into_iter().chain(units.clone()) {
-            let [read, written] = self.neighbours(unit);
-            pairs.extend(
-                read.into_iter()
-                    .map(|from| (from, unit))
-                    .chain(written.into_iter().map(|to| (unit, to))),
-            );
+        for &unit in design.owner(self.level).tree.iter().chain(&units) {
+            let Neighbours { read, written } = self.neighbours(unit);
+            connections.extend(read.into_iter().map(|from| (from, unit)));
+            connections.extend(written.into_iter().map(|to| (unit, to)));
         }
-        units.extend(pairs.iter().flat_map(|&(from, to)| [from, to]));
-        let loops = self.model.outputs.loops.iter().enumerate();
-        let loop_of: FxHashMap<_, _> = loops
-            .flat_map(|(at, members)| members.iter().map(move |&unit| (design.unit(unit).root, at)))
-            .collect();
-        let card = |unit: &UnitId| {
-            let card = self.signal_card(*unit, values.get(unit).copied());
-            Card { look: if loop_of.contains_key(unit) { Look::Looped } else { card.look }, ..card }
-        };
-        let wire = |(from, to): (UnitId, UnitId)| {
-            let is_looped = loop_of.get(&from).is_some_and(|own| loop_of.get(&to) == Some(own));
-            Some(Wire {
-                from: units.get_index_of(&from)?,
-                to: units.get_index_of(&to)?,
-                label: String::new(),
-                is_looped,
-            })
-        };
-        let cards = units.iter().map(card).collect();
-        let wires = pairs.into_iter().filter_map(wire).collect();
-        Sketch { heading: self.heading("signals"), cards, wires, ..Sketch::default() }
+
+        let mut sketch = Sketch { heading: self.heading("signals"), ..Sketch::default() };
+        let loop_of = self.loops();
+        for (from, to) in connections {
+            let is_looped = loop_of.contains_key(&from) && loop_of.get(&from) == loop_of.get(&to);
+            let (from, _) = units.insert_full(from);
+            let (to, _) = units.insert_full(to);
+            sketch.wires.push(Wire { from, to, label: String::new(), is_looped });
+        }
+        for unit in units {
+            let mut card = self.signal_card(unit, values.get(&unit).copied());
+            if loop_of.contains_key(&unit) {
+                card.look = Look::Looped;
+            }
+            sketch.cards.push(card);
+        }
+        sketch
     }
 }

@@ -10,10 +10,10 @@ use crate::ir::{Level, Slot};
 use crate::language::design::{Purpose, owner_index};
 use crate::language::nodes::NodeId;
 use crate::language::outline::Nature;
-use crate::language::read::ast::{Key, Plot};
+use crate::language::read::ast::{Key, Panel, Plot};
 use crate::runtime::sim::Compiled;
 use crate::tools::view::drawing::live_diagram;
-use crate::tools::view::panels::at_most;
+use crate::tools::view::panels::Cuts;
 use crate::tools::view::world::sample;
 
 const MOST_AGENTS: usize = 2000;
@@ -112,13 +112,18 @@ pub struct Caster<'a> {
     level: Level,
     feeds: Vec<(Feed, ShownId)>,
     numbers: FxHashMap<(Feed, Slot), usize>,
-    /// What had to be left out.
-    cuts: Vec<String>,
+    cuts: Cuts,
 }
 
 impl<'a> Caster<'a> {
     pub fn new(model: &'a Compiled, level: Level) -> Self {
-        Self { model, level, feeds: Vec::new(), numbers: FxHashMap::default(), cuts: Vec::new() }
+        Self {
+            model,
+            level,
+            feeds: Vec::new(),
+            numbers: FxHashMap::default(),
+            cuts: Cuts::default(),
+        }
     }
 
     fn feed(&mut self, feed: Feed, shown: ShownId) -> usize {
@@ -147,31 +152,19 @@ impl<'a> Caster<'a> {
 
     /// The lines that hold a span, without their common indent.
     fn source(&self, span: Span) -> String {
-        let text = self.model.sources().text(span.source);
-        let indent = text[..span.start as usize]
-            .chars()
-            .rev()
-            .take_while(|&character| character != '\n')
-            .take(200)
-            .count();
-        let line = |(at, line): (usize, &str)| {
-            let blank = line.len() - line.trim_start_matches([' ', '\t']).len();
-            if at == MOST_SOURCE_LINES {
-                "…".into()
-            } else {
-                shorten(&line[blank.min(indent)..], 200)
+        let sources = self.model.sources();
+        let before = sources.text(span.source)[..span.start as usize].chars().rev();
+        let indent = before.take(LONGEST_EXCERPT).take_while(|&it| it != '\n').count();
+        let mut lines = Vec::new();
+        for line in sources.written(span).trim_end().lines() {
+            if lines.len() == MOST_SOURCE_LINES {
+                lines.push("…".to_owned());
+                break;
             }
-        };
-        self.model
-            .sources()
-            .written(span)
-            .trim_end()
-            .lines()
-            .take(MOST_SOURCE_LINES + 1)
-            .enumerate()
-            .map(line)
-            .collect::<Vec<_>>()
-            .join("\n")
+            let blanks = line.len() - line.trim_start_matches([' ', '\t']).len();
+            lines.push(shorten(&line[blanks.min(indent)..], LONGEST_EXCERPT));
+        }
+        lines.join("\n")
     }
 
     fn decision(&mut self, Decision { setting, parts }: &Decision) -> ReplayDecision {
@@ -210,31 +203,29 @@ impl<'a> Caster<'a> {
             value: self.series(Feed::Value, &lane.value),
             ..self.row(outlined.node, lane.latest, &lane.decisions)
         };
-        let transition = |TransitionLane { arrow, latest, decisions }: &TransitionLane| {
+        let mut nodes = vec![node];
+        for TransitionLane { arrow, latest, decisions } in &lane.transitions {
             let from = if arrow.from.is_empty() { "any".into() } else { arrow.from.join(", ") };
-            ReplayNode {
+            let when = if decisions.is_empty() { "" } else { "when " };
+            nodes.push(ReplayNode {
                 depth: outlined.depth + 1,
                 nature: "transition".into(),
                 kind: format!("{from} → {}", arrow.to),
-                detail: format!(
-                    "{}{}",
-                    if decisions.is_empty() { "" } else { "when " },
-                    arrow.trigger
-                ),
+                detail: format!("{when}{}", arrow.trigger),
                 ..self.row(arrow.node, *latest, decisions)
-            }
-        };
-        std::iter::once(node).chain(lane.transitions.iter().map(transition)).collect()
+            });
+        }
+        nodes
     }
 
     fn values(&mut self) -> Vec<Named> {
         let design = &self.model.design;
-        let seen = &self.model.outputs.observables[owner_index(self.level)];
-        let kept = at_most(seen.values.iter(), MOST_VALUES, "values", &mut self.cuts);
+        let observables = &self.model.outputs.observables[owner_index(self.level)];
+        let kept = self.cuts.first(&observables.values, MOST_VALUES, "values");
         let named = |(id, columns): &(_, Vec<Column>)| {
             let name = Key::shown(design.unit(*id).name.as_str());
             let what = format!("elements of {name}");
-            let elements = at_most(columns.iter(), MOST_ELEMENTS, &what, &mut self.cuts);
+            let elements = self.cuts.first(columns, MOST_ELEMENTS, &what);
             let section = match design.unit(*id).purpose {
                 Purpose::Param => "param",
                 Purpose::Signal => "signal",
@@ -251,47 +242,41 @@ impl<'a> Caster<'a> {
         kept.into_iter().map(named).collect()
     }
 
-    pub fn panels(&mut self) -> Vec<ReplayPanel> {
-        let all = &self.model.outputs.panels;
-        let panel = |panel: &crate::language::read::ast::Panel<Vec<Column>>| {
-            let (x, lines) = match &panel.plot {
-                Plot::Time(lines) => (None, lines),
-                Plot::Phase { x, y } => (self.series(Feed::Value, x).pop(), y),
-                Plot::Paths(..) | Plot::Density(..) | Plot::Status(_) => return None,
-            };
-            let lines = at_most(
-                lines.iter().flatten(),
-                MOST_LINES_OF_A_PLOT,
-                "lines of a plot",
-                &mut self.cuts,
-            );
-            Some(ReplayPanel {
-                title: panel.title.clone(),
-                x,
-                lines: self.series(Feed::Value, lines),
-            })
+    /// `None` for a panel that the page shows in another way.
+    fn panel(&mut self, panel: &Panel<Vec<Column>>) -> Option<ReplayPanel> {
+        let (x, lines) = match &panel.plot {
+            Plot::Time(lines) => (None, lines),
+            Plot::Phase { x, y } => (self.series(Feed::Value, x).pop(), y),
+            Plot::Paths(..) | Plot::Density(..) | Plot::Status(_) => return None,
         };
-        all.iter().filter_map(panel).collect()
+        let lines =
+            self.cuts.first(lines.iter().flatten(), MOST_LINES_OF_A_PLOT, "lines of a plot");
+        Some(ReplayPanel { title: panel.title.clone(), x, lines: self.series(Feed::Value, lines) })
+    }
+
+    pub fn panels(&mut self) -> Vec<ReplayPanel> {
+        let model = self.model;
+        model.outputs.panels.iter().filter_map(|panel| self.panel(panel)).collect()
     }
 
     pub fn cast(mut self, cuts: &mut Vec<String>) -> ReplayCast {
         let model = self.model;
         let level = self.level;
-        let seen = &model.outputs.observables[owner_index(level)];
+        let observables = &model.outputs.observables[owner_index(level)];
         let cast = ReplayCast {
             name: level.map(|group| model.design.group_name(group).to_owned()),
-            period: seen.period,
-            active: seen.active.map(|active| self.value(active)),
-            place: seen.place.map(|place| place.map(|axis| self.value(axis))),
+            period: observables.period,
+            active: observables.active.map(|active| self.value(active)),
+            place: observables.place.map(|place| place.map(|axis| self.value(axis))),
             values: self.values(),
-            nodes: seen.lanes.iter().flat_map(|lane| self.nodes(lane)).collect(),
+            nodes: observables.lanes.iter().flat_map(|lane| self.nodes(lane)).collect(),
             diagram: live_diagram(model, level),
             ..ReplayCast::default()
         };
         let most = (MOST_TRACKS_OF_A_GROUP / self.feeds.len().max(1)).clamp(1, MOST_AGENTS);
         let mut agents = sample(model.program.size(level), most);
         agents.sort_unstable();
-        cuts.extend(self.cuts);
+        cuts.extend(self.cuts.0);
         ReplayCast { agents, feeds: self.feeds, ..cast }
     }
 }

@@ -39,8 +39,13 @@ impl CloseUps {
     }
 
     pub fn note(&mut self, run: &Run, row: u64, values: &[f64]) {
-        let oldest = (self.recent.len() > self.rows_around).then(|| self.recent.pop_front());
-        let mut copy = oldest.flatten().unwrap_or_default().1;
+        // The oldest row lends its memory.
+        let mut copy = Vec::new();
+        if self.recent.len() > self.rows_around
+            && let Some((_, oldest)) = self.recent.pop_front()
+        {
+            copy = oldest;
+        }
         values.clone_into(&mut copy);
         self.recent.push_back((row, copy));
 

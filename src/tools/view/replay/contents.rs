@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::cast::{Caster, ReplayCast, ReplayPanel};
 use crate::compiler::model::Outcome;
-use crate::ir::Level;
-use crate::numerics::floor::{Point, Wall};
+use crate::numerics::floor::{Area, Point, Wall};
 use crate::runtime::sim::Compiled;
+use crate::tools::view::site::named_areas;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,33 +52,36 @@ pub struct Remark {
 
 impl Contents {
     pub fn of(model: &Compiled, title: &str) -> Self {
-        let caster = |level| Caster::new(model, level);
-        let mut own = caster(None);
-        let mut cuts = Vec::new();
+        let mut own = Caster::new(model, None);
         let panels = own.panels();
         let plan = &model.program.site.plan;
+        let rings = |(name, area): (&str, &Area)| (name.to_owned(), area.polygons.concat());
         let site = ReplaySite {
             walls: plan.fixed_walls().collect(),
             doors: plan.doors.clone(),
             shut: model.outputs.shut_doors.map(|shut| own.value(shut)),
             floor: plan.floor.as_ref().map(|floor| floor.polygons.concat()),
-            areas: crate::tools::view::site::named_areas(model)
-                .map(|(name, area)| (name.to_owned(), area.polygons.concat()))
-                .collect(),
+            areas: named_areas(model).into_iter().map(rings).collect(),
         };
-        let casts: Vec<_> = std::iter::once(own)
-            .chain(model.design.levels().skip(1).map(caster))
-            .map(|caster| caster.cast(&mut cuts))
-            .collect();
-        cuts.dedup();
-        let cuts = cuts.iter().map(|cut| format!("Only {cut} are shown."));
-        let notice = |(cast, level): (&ReplayCast, Level)| {
-            let name = cast.name.as_ref()?;
+
+        let mut cuts = Vec::new();
+        let mut notices = Vec::new();
+        let mut casts = vec![own.cast(&mut cuts)];
+        for group in model.design.levels().flatten() {
+            let cast = Caster::new(model, Some(group)).cast(&mut cuts);
             let shown = cast.agents.len();
-            let size = model.program.size(level);
-            (shown < size)
-                .then(|| format!("Only {shown} of the {size} agents of {name} are shown."))
-        };
+            let size = model.program.size(Some(group));
+            if shown < size {
+                let name = model.design.group_name(group);
+                notices.push(format!("Only {shown} of the {size} agents of {name} are shown."));
+            }
+            casts.push(cast);
+        }
+        cuts.dedup();
+        notices.extend(cuts.iter().map(|cut| format!("Only {cut} are shown.")));
+
+        let mut statuses = vec!["idle"];
+        statuses.extend(Outcome::possible(model.design.has_xml).iter().map(|it| it.name()));
         Self {
             title: title.to_owned(),
             step: model.clock.fraction(),
@@ -87,17 +90,9 @@ impl Contents {
             stride: 1,
             close_rows: Vec::new(),
             last_reason_row: 0,
-            notices: casts
-                .iter()
-                .zip(model.design.levels())
-                .filter_map(notice)
-                .chain(cuts)
-                .collect(),
+            notices,
             symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
-            statuses: ["idle"]
-                .into_iter()
-                .chain(Outcome::possible(model.design.has_xml).iter().map(|outcome| outcome.name()))
-                .collect(),
+            statuses,
             site,
             casts,
             plotted: panels.iter().flat_map(ReplayPanel::feeds_against_time).collect(),

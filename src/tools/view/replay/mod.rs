@@ -2,6 +2,9 @@
 //!
 //! Values are thinned to each 2nd, 4th, ... row as the run grows, but for the rows around failures.
 //! Statuses never are, nor what the tree read on the rows where one changed.
+//!
+//! Those are the *reasons*. For a replay, each condition of a tree stores its value, and those of the
+//! names in it, as it is read. `page/src/reasons.js` works out from the statuses which of them decided.
 
 mod cast;
 mod close_ups;
@@ -96,12 +99,14 @@ impl Replay {
     /// Marks the checks that failed, or else the error that ended the run.
     pub fn conclude(&mut self, model: &Compiled, outcome: &RunOutcome) {
         let last = self.contents.last_row as f64;
-        let fault = outcome.fault.iter().map(|error| Remark { row: last, text: error.to_string() });
-        let violations = outcome.violations().map(|violation| Remark {
-            row: violation.row.map_or(last, |row| row - model.start_row()).clamp(0.0, last),
-            text: violation.diagnostic.render(model.sources()),
-        });
-        self.contents.failures = fault.chain(violations).collect();
+        let failures = &mut self.contents.failures;
+        if let Some(error) = &outcome.fault {
+            failures.push(Remark { row: last, text: error.to_string() });
+        }
+        for violation in outcome.violations() {
+            let row = violation.row.map_or(last, |row| row - model.start_row()).clamp(0.0, last);
+            failures.push(Remark { row, text: violation.diagnostic.render(model.sources()) });
+        }
     }
 
     pub fn html(mut self, model: &Compiled) -> String {
@@ -117,15 +122,30 @@ impl Replay {
         let curves: Vec<_> = (0..self.peaks.len()).map(|at| self.curve(at)).collect();
         self.tracks.extend(curves);
         let time = |row: u64| exact(model.clock.time(model.start_row() + row as f64));
-        let notices = [
-            (stride > 1).then(|| format!("This run is thinned: values are kept for one row in {stride} and around each check's first failure, and held in between. Every change of status is kept, and so are the peaks of the plots against time.")),
-            (self.status_bytes > MOST_STATUS_BYTES).then(|| {
-                format!("This page ends at t = {}, since statuses change too often to keep more.", time(last_row))
-            }),
-            (last_reason_row < last_row).then(|| format!("The values behind changes of status are kept only up to t = {}.", time(last_reason_row))),
-            (self.lines > MOST_LINES).then(|| format!("Only the first {MOST_LINES} of {} are shown.", counted(self.lines, "message"))),
-        ];
-        self.contents.notices.extend(notices.into_iter().flatten());
+        let notices = &mut self.contents.notices;
+        if stride > 1 {
+            notices.push(format!(
+                "This run is thinned: values are kept for one row in {stride} and around each check's \
+                 first failure, and held in between. Every change of status is kept, and so are the \
+                 peaks of the plots against time."
+            ));
+        }
+        if self.status_bytes > MOST_STATUS_BYTES {
+            let end = time(last_row);
+            notices.push(format!(
+                "This page ends at t = {end}, since statuses change too often to keep more."
+            ));
+        }
+        if last_reason_row < last_row {
+            let end = time(last_reason_row);
+            notices.push(format!(
+                "The values behind changes of status are kept only up to t = {end}."
+            ));
+        }
+        if self.lines > MOST_LINES {
+            let all = counted(self.lines, "message");
+            notices.push(format!("Only the first {MOST_LINES} of {all} are shown."));
+        }
         page::html(&self.contents, &self.tracks)
     }
 

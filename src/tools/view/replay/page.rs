@@ -7,14 +7,15 @@ use flate2::Compression;
 use flate2::read::ZlibEncoder;
 
 use super::contents::Contents;
-use super::track::{Track, push_whole};
+use super::track::{Track, push_leb128};
 use crate::foundation::syntax::xml::escaped;
 
 macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../page/src/", $name)))),*] };
 }
 
-const FRAME: [(&str, &str); 2] = sources!["index.html", "style.css"];
+const FRAME: &str = include_str!("../../../../page/src/index.html");
+const STYLE: &str = include_str!("../../../../page/src/style.css");
 const MODULES: &[(&str, &str)] = &sources![
     "board.js",
     "camera.js",
@@ -36,7 +37,7 @@ const MODULES: &[(&str, &str)] = &sources![
 fn packed(tracks: &[Track]) -> String {
     let mut bytes = Vec::new();
     for track in tracks {
-        push_whole(&mut bytes, track.bytes.len() as u64);
+        push_leb128(&mut bytes, track.bytes.len() as u64);
         bytes.extend(&track.bytes);
     }
     let mut deflated = Vec::new();
@@ -48,21 +49,20 @@ fn packed(tracks: &[Track]) -> String {
 
 pub fn html(contents: &Contents, tracks: &[Track]) -> String {
     // A page on disk may load no module from a file, but may from an address that holds it.
-    let import = |&(name, source): &(&str, &str)| {
-        (
-            format!("page/{name}"),
-            format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(source)).into(),
-        )
-    };
-    let imports = serde_json::json!({"imports": MODULES.iter().map(import).collect::<serde_json::Map<_, _>>()});
+    let mut modules = serde_json::Map::new();
+    for (name, source) in MODULES {
+        let address = format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(source));
+        modules.insert(format!("page/{name}"), address.into());
+    }
+    let imports = serde_json::json!({"imports": modules});
     let json = serde_json::to_string(contents).expect("its keys are text").replace('<', "\\u003c");
     let head = format!(
         "<title>{}</title>\n<style>{}</style>\n<script type=\"importmap\">{imports}</script>\n\
          <script type=\"application/json\" id=\"contents\">{json}</script>\n\
          <script type=\"application/octet-stream\" id=\"tracks\">{}</script>",
         escaped(&contents.title),
-        FRAME[1].1,
+        STYLE,
         packed(tracks)
     );
-    FRAME[0].1.replacen("<title></title>", &head, 1)
+    FRAME.replacen("<title></title>", &head, 1)
 }

@@ -4,6 +4,14 @@
 //! the value in that form: nothing for 0, one byte, a single float or a double. Before its first
 //! change a track is 0.
 
+const ZERO: u64 = 0;
+const BYTE: u64 = 1;
+const SINGLE: u64 = 2;
+const DOUBLE: u64 = 3;
+const FORMS: u64 = 4;
+/// In LEB128, each byte holds seven bits, and this one is set if more follow.
+const MORE: u8 = 0x80;
+
 #[derive(Clone, Default)]
 pub struct Track {
     pub bytes: Vec<u8>,
@@ -11,9 +19,9 @@ pub struct Track {
     bits: u64,
 }
 
-pub fn push_whole(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 128 {
-        bytes.push(number as u8 | 128);
+pub fn push_leb128(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= u64::from(MORE) {
+        bytes.push(number as u8 | MORE);
         number >>= 7;
     }
     bytes.push(number as u8);
@@ -30,13 +38,16 @@ impl Track {
         let double = value.to_le_bytes();
         let single = (value as f32).to_le_bytes();
         let byte = [value as u8];
-        let (form, payload): (u64, &[u8]) = match () {
-            () if is_exact(0.0) => (0, &[]),
-            () if is_exact(f64::from(value as u8)) => (1, &byte),
-            () if is_exact(f64::from(value as f32)) => (2, &single),
-            () => (3, &double),
+        let (form, payload): (u64, &[u8]) = if is_exact(0.0) {
+            (ZERO, &[])
+        } else if is_exact(f64::from(value as u8)) {
+            (BYTE, &byte)
+        } else if is_exact(f64::from(value as f32)) {
+            (SINGLE, &single)
+        } else {
+            (DOUBLE, &double)
         };
-        push_whole(&mut self.bytes, (row - self.row) * 4 + form);
+        push_leb128(&mut self.bytes, (row - self.row) * FORMS + form);
         self.bytes.extend_from_slice(payload);
         self.row = row;
         self.bits = value.to_bits();
@@ -47,14 +58,14 @@ impl Track {
         let mut rest = &self.bytes[..];
         let mut row = 0;
         std::iter::from_fn(move || {
-            let head = rest.split_off(..=rest.iter().position(|&byte| byte < 128)?)?;
+            let head = rest.split_off(..=rest.iter().position(|&byte| byte & MORE == 0)?)?;
             let head =
-                head.iter().rev().fold(0, |number, &byte| number << 7 | u64::from(byte & 127));
-            row += head / 4;
-            let value = match head % 4 {
-                0 => 0.0,
-                1 => f64::from(*rest.split_off_first()?),
-                2 => f64::from(f32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?)),
+                head.iter().rev().fold(0, |number, &byte| number << 7 | u64::from(byte & !MORE));
+            row += head / FORMS;
+            let value = match head % FORMS {
+                ZERO => 0.0,
+                BYTE => f64::from(*rest.split_off_first()?),
+                SINGLE => f64::from(f32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?)),
                 _ => f64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?),
             };
             Some((row, value))
@@ -67,19 +78,27 @@ impl Track {
         let mut changes = self.changes().peekable();
         let mut rows = rows.peekable();
         let mut value = 0.0;
-        let mut resumed = u64::MAX;
+        // After an added row, the next kept row, on which the track's own value holds again.
+        let mut resumed = None;
         loop {
-            let next = [changes.peek(), rows.peek()].map(|next| next.map_or(u64::MAX, |it| it.0));
-            let row = next[0].min(next[1]).min(resumed);
-            if row == u64::MAX {
+            let next_change = changes.peek().map(|&(row, _)| row);
+            let next_added = rows.peek().map(|&(row, _)| row);
+            let Some(row) = [next_change, next_added, resumed].into_iter().flatten().min() else {
                 return merged;
+            };
+            if let Some((_, new)) = changes.next_if(|&(own, _)| own == row) {
+                value = new;
             }
-            value = changes.next_if(|change| change.0 == row).map_or(value, |change| change.1);
-            let added = rows.next_if(|added| added.0 == row);
-            merged.push(row, added.map_or(value, |added| added.1));
+            resumed = None;
+            let Some((_, added)) = rows.next_if(|&(own, _)| own == row) else {
+                merged.push(row, value);
+                continue;
+            };
+            merged.push(row, added);
             // The last of the rows ends the run.
-            let goes_on = added.is_some() && rows.peek().is_some();
-            resumed = if goes_on { (row + 1).next_multiple_of(stride) } else { u64::MAX };
+            if rows.peek().is_some() {
+                resumed = Some((row + 1).next_multiple_of(stride));
+            }
         }
     }
 
