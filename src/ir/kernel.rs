@@ -34,6 +34,7 @@ pub enum Kernel {
     },
     Reduce(Reduce),
     Product(Product),
+    Transpose(Transpose),
     Grid(GridBuild),
     Query(Box<Query>),
     Solve(Box<Solve>),
@@ -92,6 +93,7 @@ impl Kernel {
                 vec![*from, *to]
             }
             Kernel::Product(product) => vec![product.left, product.right, product.to],
+            Kernel::Transpose(transpose) => vec![transpose.from, transpose.to],
             Kernel::Grid(build) => {
                 let members = build.members.iter();
                 members
@@ -164,6 +166,7 @@ impl Kernel {
             | Kernel::Greatest { .. }
             | Kernel::Reduce(_)
             | Kernel::Product(_)
+            | Kernel::Transpose(_)
             | Kernel::Grid(_)
             | Kernel::Query(_)
             | Kernel::Fmu { .. }
@@ -212,13 +215,22 @@ pub struct Reduce {
     pub origin: Origin,
 }
 
-/// Multiplies two matrices. An operand with one cell has that value everywhere.
+/// Multiplies two matrices. An operand with one cell has that value everywhere. The rows of
+/// the right one may be padded.
 pub struct Product {
     pub shape: ProductShape,
     pub left: Slot,
     pub right: Slot,
     pub to: Slot,
     pub origin: Origin,
+}
+
+/// Copies the rows of a matrix into the columns of another, which may have more of them.
+pub struct Transpose {
+    pub from: Slot,
+    pub to: Slot,
+    /// The length of a row of `from`, and so the number of rows of `to`.
+    pub row_len: usize,
 }
 
 pub struct GridBuild {

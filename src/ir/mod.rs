@@ -15,7 +15,6 @@ mod graph;
 mod jacobian;
 mod kernel;
 mod op;
-mod philox;
 pub mod print;
 mod program;
 pub mod robustness;

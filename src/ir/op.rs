@@ -1,10 +1,10 @@
 //! The scalar operations and their one definition.
 //!
 //! Folding, the interpreter and column tapes call `apply`. Native code calls it too, unless the
-//! processor has an instruction with the same result. Transcendental functions come from `libm`,
-//! so they give the same bits on every system.
+//! processor has an instruction with the same result. The functions come from [`elementary`], and
+//! not from the system's library, so they give the same bits everywhere.
 
-use super::philox;
+use crate::numerics::{elementary, philox};
 
 /// Declares operations. `specialized` hands a visitor a closure of its own type for each, so that
 /// a loop over columns is compiled, and vectorised, once for every operation.
@@ -55,18 +55,18 @@ operations!(Unary, UnaryVisitor, x: f64 {
     IsZero => truth(x == 0.0),
     IsNonZero => truth(x != 0.0),
     IsNotFinite => truth(!x.is_finite()),
-    Sin => libm::sin(x),
-    Cos => libm::cos(x),
-    Tan => libm::tan(x),
-    Asin => libm::asin(x),
-    Acos => libm::acos(x),
-    Atan => libm::atan(x),
-    Sinh => libm::sinh(x),
-    Cosh => libm::cosh(x),
-    Tanh => libm::tanh(x),
-    Exp => libm::exp(x),
-    Log => libm::log(x),
-    Log10 => libm::log10(x),
+    Sin => elementary::sin(x),
+    Cos => elementary::cos(x),
+    Tan => elementary::tan(x),
+    Asin => elementary::asin(x),
+    Acos => elementary::acos(x),
+    Atan => elementary::atan(x),
+    Sinh => elementary::sinh(x),
+    Cosh => elementary::cosh(x),
+    Tanh => elementary::tanh(x),
+    Exp => elementary::exp(x),
+    Log => elementary::log(x),
+    Log10 => elementary::log10(x),
 });
 
 operations!(Binary, BinaryVisitor, (a, b): (f64, f64) {
@@ -83,10 +83,10 @@ operations!(Binary, BinaryVisitor, (a, b): (f64, f64) {
     // This chooses pivots. Any choice gives the same result, so it does not count as a comparison:
     // solvers look for no event in it.
     Outweighs => truth(a.abs() > b.abs()),
-    Remainder => remainder(a, b),
-    Power => if b == 2.0 { a * a } else { libm::pow(a, b) },
-    Atan2 => libm::atan2(a, b),
-    Random => philox::uniform(a, b),
+    Remainder => elementary::remainder(a, b),
+    Power => elementary::power(a, b),
+    Atan2 => elementary::atan2(a, b),
+    Random => draw(a, b),
 });
 
 #[inline(always)]
@@ -100,22 +100,10 @@ fn tie(a: f64, b: f64, bits: u64) -> f64 {
     if a == b { f64::from_bits(bits) } else { f64::NAN }
 }
 
-/// Takes the divisor's sign, and never equals the divisor.
-fn remainder(a: f64, b: f64) -> f64 {
-    let whole_a = a as u32;
-    let whole_b = b as u32;
-    if f64::from(whole_a) == a && f64::from(whole_b) == b && whole_b != 0 {
-        return f64::from(whole_a % whole_b);
-    }
-    let rest = libm::fmod(a, b);
-    if rest == 0.0 || (rest < 0.0) == (b < 0.0) {
-        return rest + 0.0;
-    }
-    // A tiny rest is lost in the sum, which then is the divisor itself.
-    match rest + b {
-        sum if sum != b || b.is_infinite() => sum,
-        _ => b.abs().next_down().copysign(b),
-    }
+/// Keeps the generator's rounds out of each loop that is specialized for all operations.
+#[inline(never)]
+fn draw(key: f64, counter: f64) -> f64 {
+    philox::uniform(key, counter)
 }
 
 impl Unary {

@@ -110,6 +110,9 @@ fn kernel(names: &Names, kernel: &Kernel) -> String {
         Kernel::Product(Product { left, right, to, .. }) => {
             format!("{} = product of {}", names.of(*to), names.list([*left, *right].into_iter()))
         }
+        Kernel::Transpose(transpose) => {
+            format!("{} = transpose of {}", names.of(transpose.to), names.of(transpose.from))
+        }
         Kernel::Grid(build) => format!("build grid {}", build.grid),
         Kernel::Query(query) => format!(
             "query grid {} into {}",

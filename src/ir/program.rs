@@ -71,6 +71,31 @@ pub enum Instruction {
     },
 }
 
+/// Visits the registers that an instruction reads, through a shared or a mutable reference.
+macro_rules! for_each_read {
+    ($instruction:expr, $visit:expr) => {{
+        use Instruction::*;
+        match $instruction {
+            LoadAt { index: a, .. }
+            | LoadAcross { agent: a, .. }
+            | Unary(_, _, a)
+            | Move { from: a, .. }
+            | Store(_, a)
+            | Branch { condition: a, .. }
+            | Dispatch { index: a, .. } => [a].into_iter().for_each($visit),
+            Binary(_, _, a, b)
+            | StoreAt { index: a, value: b, .. }
+            | Check { failed: a, value: b, .. } => [a, b].into_iter().for_each($visit),
+            Select { when, then, otherwise, .. } => {
+                [when, then, otherwise].into_iter().for_each($visit)
+            }
+            Site(_, _, operands) => operands.into_iter().for_each($visit),
+            Constant(..) | Load(..) | AgentId(_) => {}
+            Label | Jump(_) | Call(_) | Kernel(_) | NextAgent { .. } => {}
+        }
+    }};
+}
+
 impl Instruction {
     pub fn written(&self) -> Option<Register> {
         use Instruction::*;
@@ -87,26 +112,17 @@ impl Instruction {
         }
     }
 
+    /// Whether it only fetches a value, and reads no register.
+    pub fn is_leaf(&self) -> bool {
+        matches!(self, Self::Constant(..) | Self::Load(..) | Self::AgentId(_))
+    }
+
     pub fn for_each_read(&self, mut visit: impl FnMut(Register)) {
-        use Instruction::*;
-        let mut all = |registers: &[Register]| registers.iter().copied().for_each(&mut visit);
-        match *self {
-            LoadAt { index: a, .. } | LoadAcross { agent: a, .. } | Unary(_, _, a) => all(&[a]),
-            Move { from: a, .. } | Store(_, a) => all(&[a]),
-            Branch { condition: a, .. } | Dispatch { index: a, .. } => all(&[a]),
-            Binary(_, _, a, b) | StoreAt { index: a, value: b, .. } => all(&[a, b]),
-            Check { failed, value, .. } => all(&[failed, value]),
-            Select { when, then, otherwise, .. } => all(&[when, then, otherwise]),
-            Site(_, _, arguments) => all(&arguments),
-            Constant(..)
-            | Load(..)
-            | AgentId(_)
-            | Label
-            | Jump(_)
-            | Call(_)
-            | Kernel(_)
-            | NextAgent { .. } => {}
-        }
+        for_each_read!(self, |register: &Register| visit(*register));
+    }
+
+    pub fn replace_reads(&mut self, replacement: impl Fn(Register) -> Register) {
+        for_each_read!(self, |register: &mut Register| *register = replacement(*register));
     }
 
     pub fn slot(&self) -> Option<Slot> {
@@ -186,6 +202,20 @@ impl Program {
         let (Some(&first), Some(&last)) = (slots.first(), slots.last()) else { return 0..0 };
         let last = self.place(last);
         self.place(first).offset..last.offset + last.len * last.agents
+    }
+
+    /// The stretches of memory that lie between the tables, which no run changes.
+    pub fn cells_outside_tables(&self) -> Vec<std::ops::Range<usize>> {
+        let mut tables: Vec<_> = self.tables.iter().map(|&(slot, _)| self.cells(&[slot])).collect();
+        tables.sort_by_key(|table| table.start);
+        let mut stretches = Vec::new();
+        let mut start = 0;
+        for table in tables {
+            stretches.push(start..table.start);
+            start = table.end;
+        }
+        stretches.push(start..self.memory_len);
+        stretches
     }
 
     pub fn size(&self, level: Level) -> usize {

@@ -1,11 +1,10 @@
 //! Every neighbour query, against a loop over all pairs.
 
-use std::io::Write;
-
 use blocktree::{Model, Options};
 use proptest::prelude::*;
 
 use crate::support::{Folder, seeded};
+use crate::wide::instruction_sets;
 
 const QUERIES: [&str; 10] = [
     "count_near(radius=reach)",
@@ -129,30 +128,6 @@ proptest! {
             }
         }
     }
-}
-
-/// The values of `BLOCKTREE_SIMD` that this processor can run. The program would take a narrower
-/// set in place of the others, so these are reported as not tested.
-fn instruction_sets() -> Vec<&'static str> {
-    #[cfg(target_arch = "x86_64")]
-    let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
-    #[cfg(target_arch = "x86_64")]
-    let has_avx512 = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl");
-    #[cfg(not(target_arch = "x86_64"))]
-    let has_avx2 = false;
-    #[cfg(not(target_arch = "x86_64"))]
-    let has_avx512 = false;
-    let mut sets = vec!["baseline"];
-    for (name, is_there) in [("avx2", has_avx2), ("avx512", has_avx512)] {
-        if is_there {
-            sets.push(name);
-        } else {
-            // The test runner would hide `eprintln!` in a test that passes.
-            let note = format!("not tested: this processor has no {name}\n");
-            std::io::stderr().write_all(note.as_bytes()).unwrap();
-        }
-    }
-    sets
 }
 
 fn csv(folder: &Folder, flags: &str, simd: &str) -> String {

@@ -1,10 +1,38 @@
 //! Agents, runs and long vectors go side by side in SIMD lanes, with the bits of scalar code.
 
+use std::io::Write;
+
 use blocktree::{Model, Options};
 use proptest::prelude::*;
 
 use crate::generate::{self, EXPLICIT};
 use crate::support::{Folder, last, run, seeded};
+
+/// The values of `BLOCKTREE_SIMD` that this processor can run. The program would take a narrower
+/// set in place of the others, so these are reported as not tested.
+pub fn instruction_sets() -> Vec<&'static str> {
+    #[cfg(target_arch = "x86_64")]
+    let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    #[cfg(target_arch = "x86_64")]
+    let has_avx512 = is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512dq");
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_avx2 = false;
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_avx512 = false;
+    let mut sets = vec!["baseline"];
+    for (name, is_there) in [("avx2", has_avx2), ("avx512", has_avx512)] {
+        if is_there {
+            sets.push(name);
+        } else {
+            // The test runner would hide `eprintln!` in a test that passes.
+            let note = format!("not tested: this processor has no {name}\n");
+            std::io::stderr().write_all(note.as_bytes()).unwrap();
+        }
+    }
+    sets
+}
 
 /// Asserts that each instruction set gives the interpreter's table and exit code.
 fn sets_agree(folder: &Folder, line: &str) -> String {
@@ -18,7 +46,7 @@ fn sets_agree(folder: &Folder, line: &str) -> String {
         format!("{}exit {}: {errors:?}", said.out, said.code)
     };
     let expected = call("baseline", "interpreter");
-    for set in ["baseline", "avx2", "avx512"] {
+    for set in instruction_sets() {
         assert_eq!(call(set, "native"), expected, "{set}");
     }
     expected
@@ -76,6 +104,14 @@ fn special_values_keep_their_bits() {
         "-abs(a)",
         "sqrt(a)",
         "if(a, 1, 2)",
+        "round(a)",
+        "a % b",
+        "a ^ b",
+        "a ^ -3",
+        "atan2(a, b)",
+        "sin(a) + cos(a)",
+        "exp(a) + tanh(b)",
+        "log(a)",
         "det([[a, 1], [b, 2]])",
     ];
     // A NaN is shown as 7, and the sign of a zero by its inverse.
@@ -90,8 +126,57 @@ fn special_values_keep_their_bits() {
         Folder::output(folder.command().env("BLOCKTREE_SIMD", set).args(line)).is(0, &[]);
         folder.read("out/m.g.csv")
     };
-    for set in ["baseline", "avx2", "avx512"] {
+    for set in instruction_sets() {
         assert_eq!(table(set, "native"), table(set, "interpreter"), "{set}");
+    }
+}
+
+/// Signals that call each function, draw, read tables of three lengths, and keep delays whose
+/// lengths are the same in all lanes or differ. They read the param `k`.
+fn with_functions_and_arrays() -> String {
+    let table = |len: usize| {
+        format!("lookup(9 * x, xs=linspace(-8, 8, {len}), ys=sin(range({len}) * range({len})))")
+    };
+    let signals = [
+        "x: integrator(sin(3 * k + t) - cos(3 * k + t) * x + 0.1 * y + noise(1), initial=k)".into(),
+        "a: tan(x) + asin(sin(x)) + acos(cos(k)) + atan2(x, k) + sinh(x) / cosh(x + k)".into(),
+        "b: if(x > 0, log(x) + log10(x) + x ^ k, exp(x) + x ^ 5 + x % 0.3 + round(7 * x))".into(),
+        format!("c: {} + {} + {} + {}", table(5), table(17), table(60), table(200)),
+        "d: transport_delay(x, 0.25) + transport_delay(c, 0.2 + 0.1 * sin(5 * x), longest=1)"
+            .into(),
+        "y: tanh(a + b + c + d) + delay(c)".into(),
+    ];
+    format!("{{{}}}", signals.map(|line: String| line.replacen(": ", ": \"", 1) + "\"").join(", "))
+}
+
+#[test]
+fn functions_tables_and_delays_keep_their_bits_in_sweeps_and_for_agents() {
+    let signals = with_functions_and_arrays();
+    let solver = "solver: {method: heun, dt: 0.1, until: 4}";
+    let swept =
+        format!("{solver}\nparams: {{k: 0}}\nsignals: {signals}\nresults: {{end: x + y}}\n");
+    let table = sets_agree(&Folder::with_model(&swept), "sweep m.yaml --vary k=0.02:1.5:0.02");
+    assert!(table.ends_with("exit 0: []"), "{table}");
+
+    let group =
+        format!("{{count: 107, params: {{k: 0.02 + id / 70}}, signals: {signals}, record: []}}");
+    let crowd = format!("{solver}\nagents: {{g: {group}}}\nsignals: {{all: sum(g.x + g.y)}}\n");
+    let trace = sets_agree(&Folder::with_model(&crowd), "run m.yaml");
+    assert!(trace.ends_with("exit 0: []"), "{trace}");
+}
+
+#[test]
+fn a_constant_matrix_times_a_vector_is_summed_as_its_formula_is() {
+    let matrix: Vec<Vec<f64>> =
+        (0..21).map(|row| (0..19).map(|at| 1.0 / f64::from(1 + row + 3 * at)).collect()).collect();
+    let text = format!(
+        "solver: {{dt: 1, until: 1}}\nparams: {{a: {matrix:?}}}\nsignals: {{y: \"dot(a, t + range(19))\"}}\n"
+    );
+    assert!(Folder::with_model(&text).call("check m.yaml --ir").out.contains("transpose of"));
+    let trace = run(&text, &Options::new());
+    for (at, row) in matrix.iter().enumerate() {
+        let expected: f64 = row.iter().zip(1..).map(|(cell, x)| cell * f64::from(x)).sum();
+        assert_eq!(last(&trace, &format!("y[{at}]")), expected);
     }
 }
 

@@ -6,8 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Body;
 use crate::ir::walk::postorder;
 use crate::ir::{
-    Effect, Graph, Instruction, Label, Op, Origin, Procedure, Register, Statement, Term,
+    Binary, Effect, Graph, Instruction, Label, Op, Origin, Procedure, Register, Statement, Term,
 };
+use crate::numerics::elementary::WholePower;
 
 /// The number of operations from which a side is branched around.
 const WORTH_A_BRANCH: usize = 8;
@@ -219,7 +220,36 @@ impl Emitter<'_> {
         to
     }
 
+    /// Writes out a small whole power as the products that define it. Returns whether it is one.
+    fn whole_power(&mut self, term: Term) -> bool {
+        let g = self.g;
+        if g.op(term) != Op::Binary(Binary::Power) {
+            return false;
+        }
+        let Some(power) = g.literal(g.operand(term, 1)).and_then(WholePower::new) else {
+            return false;
+        };
+        let binary = |this: &mut Self, op, a, b| {
+            let to = this.new_register();
+            this.out.code.push(Instruction::Binary(to, op, a, b));
+            this.out.origins.push(g.origin_of(term));
+            to
+        };
+        let base = self.register(g.operand(term, 0));
+        let product = power.product(base, |a, b| binary(self, Binary::Multiply, a, b));
+        let Some(mut value) = product else { return false };
+        if power.is_negative() {
+            let one = self.register(g.constant(1.0));
+            value = binary(self, Binary::Divide, one, value);
+        }
+        self.registers.insert(term, value);
+        true
+    }
+
     fn term(&mut self, term: Term, sides: &Sides) {
+        if self.whole_power(term) {
+            return;
+        }
         let g = self.g;
         let to = self.new_register();
         let operands = g.operands(term);

@@ -9,6 +9,11 @@ use crate::ir::{
 };
 use crate::language::{MOST_CELLS, too_much_state};
 
+/// A vector is loaded quickest from the start of a cache line, where the memory starts too.
+pub(super) const CELLS_IN_A_LINE: usize = 8;
+/// A slot of this many cells is worth the gap that lets it start there.
+const SHORTEST_ALIGNED: usize = 32;
+
 /// What the memory must hold beside the slots that the code names.
 pub struct MemoryLayout {
     /// In the order of the solver's vectors, each with what to report if it is not finite.
@@ -71,7 +76,15 @@ impl MemoryLayout {
             _ => None,
         });
         program.memory_len = program.vectors.scratch(scratch.max().map_or(0, |last| last + 1));
-        self.vectors.iter().flatten().chain(used).for_each(|&slot| place(&mut program, slot));
+        self.vectors.iter().flatten().for_each(|&slot| place(&mut program, slot));
+        for &slot in used {
+            let info = g.info(slot);
+            let is_long = info.len.saturating_mul(program.size(info.level)) >= SHORTEST_ALIGNED;
+            if is_long && program.place(slot).len == 0 && program.memory_len <= MOST_CELLS {
+                program.memory_len = program.memory_len.next_multiple_of(CELLS_IN_A_LINE);
+            }
+            place(&mut program, slot);
+        }
         if program.memory_len > MOST_CELLS { Err(too_much_state()) } else { Ok(program) }
     }
 }

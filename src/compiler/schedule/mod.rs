@@ -18,6 +18,7 @@ mod jumps;
 mod layout;
 mod sharing;
 mod tape;
+mod transposes;
 
 use rustc_hash::FxHashMap;
 
@@ -61,6 +62,8 @@ pub struct Scheduler<'g> {
     scratch_grids: Vec<usize>,
     neighbour_columns: tape::NeighbourColumns,
     has_too_many_slopes: bool,
+    /// These follow the first values.
+    transposes: Vec<Statement>,
 }
 
 impl<'g> Scheduler<'g> {
@@ -87,6 +90,7 @@ impl<'g> Scheduler<'g> {
             scratch_grids: Vec::new(),
             neighbour_columns: FxHashMap::default(),
             has_too_many_slopes: false,
+            transposes: Vec::new(),
         }
     }
 
@@ -238,6 +242,7 @@ impl<'g> Scheduler<'g> {
         let statements = [
             self.plan(first_values),
             self.plan(constants.collect()),
+            std::mem::take(&mut self.transposes),
             vec![self.kernel(Kernel::CheckStates)],
         ];
         let start = Body {

@@ -201,6 +201,7 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
     let is_audited =
         parts.screen.is_none() && parts.controlled.is_none() && !system.model.states.is_empty();
     let audited = is_audited.then(|| audited(system, parts.stages));
+    system.code.transpose_constant_matrices();
     let RowParts { controlled, screen, .. } = parts;
     Ok(RowLoop { main, whole_rows, target, resume, controlled, screen, audited })
 }

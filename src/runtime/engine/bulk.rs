@@ -8,11 +8,12 @@ use rayon::prelude::*;
 
 use super::runtime::{Runtime, Stop};
 use super::threads::{FEWEST_CELLS_FOR_THREADS, LONGEST_CHUNK, chunks};
-use crate::ir::{Binary, Fold, GridBuild, Origin, Product, Reduce, Slot, Space};
+use crate::ir::{Binary, Fold, GridBuild, Origin, Product, Reduce, Slot, Space, Transpose};
 use crate::numerics::solver::runge_kutta::{Update, Vectors};
 use crate::runtime::kernels::grid::{AgentColumn, Member};
+use crate::runtime::kernels::product::Multiplying;
 use crate::runtime::kernels::simd::Simd;
-use crate::runtime::kernels::vectors::{AllFinite, Greatest, Multiplying, Spread, Updating};
+use crate::runtime::kernels::vectors::{AllFinite, Greatest, Spread, Updating};
 
 /// Applies part of a Runge-Kutta stage to all states.
 ///
@@ -127,16 +128,32 @@ pub unsafe fn multiply(runtime: &Runtime, &Product { shape, left, right, to, ori
     let result = runtime.program.cells(&[to]);
     let operand = |slot: Slot, len: usize| {
         let cells = runtime.program.cells(&[slot]);
-        assert!(slot != to && [1, len].contains(&cells.len()));
+        assert!(slot != to && (cells.len() == 1 || cells.len() >= len));
         // SAFETY: only the result is written meanwhile, and that is another slot.
         let cells = unsafe { runtime.memory.slice(cells.start, cells.len()) };
-        if cells.len() == len { Cow::Borrowed(cells) } else { Cow::Owned(vec![cells[0]; len]) }
+        if cells.len() < len { Cow::Owned(vec![cells[0]; len]) } else { Cow::Borrowed(cells) }
     };
-    let operands = (operand(left, rows * inner), operand(right, inner * columns));
-    // SAFETY: the caller vouches that nothing else uses it, and the operands are other slots.
-    let out = unsafe { runtime.memory.slice_mut(result.start, result.len()) };
-    Simd::chosen().run(Multiplying { left: &operands.0, right: &operands.1, out, columns });
+    Simd::chosen().run(Multiplying {
+        left: &operand(left, rows * inner),
+        right: &operand(right, inner * columns),
+        // SAFETY: the caller vouches that nothing else uses it, and the operands are other slots.
+        out: unsafe { runtime.memory.slice_mut(result.start, result.len()) },
+        inner,
+        columns,
+    });
     blame_result(runtime, &[left, right], to, origin);
+}
+
+pub fn transpose(runtime: &Runtime, &Transpose { from, to, row_len }: &Transpose) {
+    let cells = |slot| &runtime.memory.cells()[runtime.program.cells(&[slot])];
+    let transposed = cells(to);
+    let stride = transposed.len() / row_len;
+    for (row, elements) in cells(from).chunks(row_len).enumerate() {
+        for (column, element) in elements.iter().enumerate() {
+            transposed[column * stride + row].set(element.get());
+        }
+    }
+    blame_result(runtime, &[from], to, Origin::NONE);
 }
 
 /// Sorts agents into a grid by their present positions.

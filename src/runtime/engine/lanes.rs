@@ -1,10 +1,25 @@
 //! What a thread keeps for the wide path: its buffers, the runs that stand side by side, and what
 //! it has learnt of the cost.
 
+use std::ops::Range;
+
 use super::memory::Memory;
+use crate::ir::Program;
 
 /// The most lanes that one mask of bits, and so one buffer, holds.
 pub const LANES: usize = 64;
+
+/// The lanes of a mask, from the lowest on.
+pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        if mask == 0 {
+            return None;
+        }
+        let lane = mask.trailing_zeros() as usize;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
 
 #[derive(Default)]
 pub struct LaneBuffers {
@@ -22,20 +37,22 @@ impl LaneBuffers {
     }
 }
 
-/// The memories of several runs of one program, with each cell's lanes side by side.
+/// The memories of several runs of one program, with each cell's lanes side by side. The tables are
+/// left out, since all runs read them from one machine.
 pub struct RunLanes {
     pub(super) memory: Memory,
     pub(super) buffers: LaneBuffers,
+    copied: Vec<Range<usize>>,
     /// The lanes that hold a run. One that fails, or has something to say, drops out.
     pub live: u64,
 }
 
 impl RunLanes {
-    /// `len` is the number of cells of one run.
-    pub fn new(len: usize) -> Option<Self> {
+    pub fn new(program: &Program) -> Option<Self> {
         Some(Self {
-            memory: Memory::zeroed(len * LANES)?,
+            memory: Memory::zeroed(program.memory_len.checked_mul(LANES)?)?,
             buffers: LaneBuffers::default(),
+            copied: program.cells_outside_tables(),
             live: 0,
         })
     }
@@ -49,13 +66,17 @@ impl RunLanes {
     }
 
     pub fn copy_in(&mut self, lane: usize, run: &[f64]) {
-        let cells = self.memory.as_mut_slice().chunks_exact_mut(LANES);
-        cells.zip(run).for_each(|(lanes, &value)| lanes[lane] = value);
+        let cells = self.memory.as_mut_slice();
+        for cell in self.copied.iter().cloned().flatten() {
+            cells[cell * LANES + lane] = run[cell];
+        }
         self.live |= 1 << lane;
     }
 
     pub fn copy_out(&self, lane: usize, run: &mut [f64]) {
-        run.iter_mut().enumerate().for_each(|(cell, value)| *value = self.get(lane, cell));
+        for cell in self.copied.iter().cloned().flatten() {
+            run[cell] = self.get(lane, cell);
+        }
     }
 }
 

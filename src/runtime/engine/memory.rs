@@ -10,6 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Wide loads are fastest from the start of a cache line.
 const LINE: usize = 64;
+/// The cells that are allocated beyond those asked for: up to 7 to reach the start of a line, and the
+/// rest so that a vector load may overshoot the end of a table.
+const SPARE_CELLS: usize = 64;
 
 /// One cell. Its accesses need no ordering, since threads meet at the end of each parallel loop.
 #[derive(Default)]
@@ -77,7 +80,7 @@ unsafe impl Sync for Memory {}
 impl Memory {
     /// Unlike `vec!`, this survives a refusal; and pages that are never written cost nothing.
     pub fn zeroed(len: usize) -> Option<Self> {
-        let layout = Layout::array::<f64>(len.checked_add(LINE)?).ok()?;
+        let layout = Layout::array::<f64>(len.checked_add(SPARE_CELLS)?).ok()?;
         // SAFETY: the layout is not empty, and has room for the shift to a line's start.
         unsafe {
             let allocation = NonNull::new(alloc_zeroed(layout))?;

@@ -39,7 +39,7 @@ use std::sync::{Arc, Mutex};
 
 pub use blame::Blame;
 use dispatcher::Dispatcher;
-pub use lanes::{Backoff, LANES, RunLanes};
+pub use lanes::{Backoff, LANES, RunLanes, lanes_of};
 pub use mail::Message;
 use memory::Memory;
 pub use native::{Native, NativeRuns};

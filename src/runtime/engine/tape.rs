@@ -7,9 +7,11 @@ use smallvec::SmallVec;
 
 use super::memory::AtomicF64;
 use super::runtime::Runtime;
-use crate::ir::{Binary, BinaryVisitor, Slot, Tape, TapeStep, UnaryVisitor};
+use crate::ir::{Binary, BinaryVisitor, Slot, Tape, TapeStep, Unary, UnaryVisitor};
+use crate::runtime::kernels::functions::Function;
 use crate::runtime::kernels::grid::{Grid, PADDING};
 use crate::runtime::kernels::pairs::{Lanes, Pairs};
+use crate::runtime::kernels::simd::Simd;
 
 /// One asker's share of a batch.
 #[derive(Clone, Default)]
@@ -103,15 +105,12 @@ impl PairBatch<'_> {
             let input = |at: usize| &lanes(at).0[..];
             match *step {
                 TapeStep::Constant(_) => {}
-                TapeStep::Unary(op, x) => op.specialized(OverOne(
-                    &mut out[..if op.is_slow() { len } else { padded }],
-                    input(x),
-                )),
+                TapeStep::Unary(op, x) if op.is_slow() && op != Unary::Sqrt => {
+                    self.call(Function::Unary(op), [input(x); 2], out);
+                }
+                TapeStep::Unary(op, x) => op.specialized(OverOne(&mut out[..padded], input(x))),
                 TapeStep::Binary(op, a, b) if op.is_slow() => {
-                    for (out, (&a, &b)) in out[..len].iter_mut().zip(input(a).iter().zip(input(b)))
-                    {
-                        *out = op.apply((a, b));
-                    }
+                    self.call(Function::Binary(op), [input(a), input(b)], out);
                 }
                 TapeStep::Binary(op, a, b) => {
                     op.specialized(OverTwo(&mut out[..padded], lanes(a), lanes(b)))
@@ -168,6 +167,15 @@ impl PairBatch<'_> {
                     }
                 }
             }
+        }
+    }
+
+    fn call(&self, function: Function, operands: [&[f64]; 2], out: &mut [f64]) {
+        let len = self.pairs.len;
+        let padded = len.next_multiple_of(Simd::chosen().width());
+        if len > 0 {
+            let operands = operands.map(|operand| &operand[..padded]);
+            function.over(operands, &mut out[..padded], |pair| pair < len);
         }
     }
 
@@ -228,7 +236,7 @@ pub mod tests {
 
     use super::super::memory::Memory;
     use super::*;
-    use crate::ir::{Place, Program, Space, Unary};
+    use crate::ir::{Place, Program, Space};
     use crate::runtime::kernels::grid::tests::grid_of;
 
     /// Calls `test` with a batch of three agents, in which slot 0 holds 10, 20 and 30. Agent 0 is

@@ -3,8 +3,10 @@
 //! A neighbour search has three stages: `grid` sorts the agents into cells, `windows` lists the
 //! cells near each asker, and `pairs` keeps the agents that are within its radius.
 
+pub mod functions;
 pub mod grid;
 pub mod pairs;
+pub mod product;
 pub mod simd;
 pub mod vectors;
 pub mod windows;

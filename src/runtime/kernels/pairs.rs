@@ -363,10 +363,10 @@ mod tests {
             assert_eq!(expected.len() > BATCH, radius == 6.0);
             let grid = grid_of(&axes, radius);
             let probe = Probe { centre, radius, limit: square_limit(radius), own: usize::MAX / 2 };
-            for (name, simd) in Simd::available() {
+            for simd in Simd::for_tests() {
                 let mut found = simd.run(Neighbours(&grid, probe));
                 found.sort_by_key(|pair| pair.0);
-                assert_eq!(found, expected, "{name}");
+                assert_eq!(found, expected, "{simd:?}");
             }
         }
     }

@@ -30,7 +30,7 @@ pub trait Work {
 
 impl Simd {
     /// From narrow to wide, with their names.
-    pub fn available() -> Vec<(&'static str, Simd)> {
+    fn available() -> Vec<(&'static str, Simd)> {
         #[allow(unused_mut)]
         let mut all = vec![("baseline", Simd(Set::Baseline))];
         #[cfg(target_arch = "x86_64")]
@@ -49,15 +49,32 @@ impl Simd {
         all
     }
 
+    /// The sets that a test can run. It says which it cannot.
+    #[cfg(test)]
+    pub fn for_tests() -> Vec<Simd> {
+        use std::io::Write;
+        let all = Self::available();
+        for name in ["avx2", "avx512"] {
+            if all.iter().all(|set| set.0 != name) {
+                // The test runner would hide `eprintln!` in a test that passes.
+                writeln!(std::io::stderr(), "not tested: this processor has no {name}").unwrap();
+            }
+        }
+        all.into_iter().map(|set| set.1).collect()
+    }
+
     /// The widest set, or the one that `BLOCKTREE_SIMD` names.
     pub fn chosen() -> Self {
         static CHOSEN: LazyLock<Simd> = LazyLock::new(|| {
-            let all = Simd::available();
             let wanted = std::env::var("BLOCKTREE_SIMD").unwrap_or_default();
-            all.iter()
-                .find(|(name, _)| *name == wanted)
-                .or(all.last())
-                .map_or(Simd(Set::Baseline), |found| found.1)
+            let mut chosen = Simd(Set::Baseline);
+            for (name, simd) in Simd::available() {
+                chosen = simd;
+                if name == wanted {
+                    break;
+                }
+            }
+            chosen
         });
         *CHOSEN
     }
@@ -87,7 +104,7 @@ impl Simd {
         ///
         /// The processor must have AVX-512.
         #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx512f,avx512vl,popcnt,bmi2")]
+        #[target_feature(enable = "avx512f,avx512vl,avx512dq,popcnt,bmi2")]
         fn with_avx512<W: Work>(work: W) -> W::Output {
             // SAFETY: this function runs only where AVX-512 does.
             unsafe { work.run::<8>() }

@@ -1,4 +1,4 @@
-//! Arithmetic over whole vectors: the solver's, and the matrix product.
+//! Arithmetic over whole vectors: the solver's updates and checks.
 
 use super::simd::Work;
 use crate::numerics::solver::runge_kutta::{Update, Vectors};
@@ -30,41 +30,6 @@ impl Work for Updating<'_> {
                 scratch,
             });
             end = cells.start;
-        }
-    }
-}
-
-/// The matrix product. Each element is summed from left to right, as its formula would be.
-pub struct Multiplying<'a> {
-    pub left: &'a [f64],
-    pub right: &'a [f64],
-    pub out: &'a mut [f64],
-    pub columns: usize,
-}
-
-impl Work for Multiplying<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    unsafe fn run<const LANES: usize>(self) {
-        let Self { left, right, out, columns } = self;
-        let inner = right.len() / columns;
-        out.fill(-0.0);
-        if columns == 1 {
-            // The sums of several rows overlap in time.
-            for (out, rows) in out.chunks_mut(8).zip(left.chunks(8 * inner)) {
-                for (k, factor) in right.iter().enumerate() {
-                    out.iter_mut()
-                        .enumerate()
-                        .for_each(|(row, sum)| *sum += rows[row * inner + k] * factor);
-                }
-            }
-            return;
-        }
-        for (out, row) in out.chunks_exact_mut(columns).zip(left.chunks_exact(inner)) {
-            for (factor, other) in row.iter().zip(right.chunks_exact(columns)) {
-                out.iter_mut().zip(other).for_each(|(sum, other)| *sum += factor * other);
-            }
         }
     }
 }
@@ -133,7 +98,7 @@ mod tests {
 
     #[test]
     fn three_stages_reach_every_element_of_any_length() {
-        for (name, simd) in Simd::available() {
+        for simd in Simd::for_tests() {
             for len in LENGTHS {
                 let first: Vec<_> = (0..len).map(|at| at as f64 + 1.0).collect();
                 let mut state = first.clone();
@@ -152,20 +117,20 @@ mod tests {
                     simd.run(Updating(update, Vectors { state: &mut state, rate, scratch }));
                 }
                 let expected: Vec<_> = first.iter().map(|x| 3.875 * x).collect();
-                assert_eq!(state, expected, "{name}");
+                assert_eq!(state, expected, "{simd:?}");
             }
         }
     }
 
     #[test]
     fn a_value_that_is_not_finite_is_found_in_every_lane() {
-        for (name, simd) in Simd::available() {
+        for simd in Simd::for_tests() {
             for len in LENGTHS {
-                assert!(simd.run(AllFinite(&vec![f64::MIN; len])), "{name}");
+                assert!(simd.run(AllFinite(&vec![f64::MIN; len])), "{simd:?}");
                 for at in 0..len {
                     let mut values = vec![f64::MAX; len];
                     values[at] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY][at % 3];
-                    assert!(!simd.run(AllFinite(&values)), "{name}: {at} of {len}");
+                    assert!(!simd.run(AllFinite(&values)), "{simd:?}: {at} of {len}");
                 }
             }
         }

@@ -237,6 +237,7 @@ impl FunctionWriter<'_> {
             Kernel::Exit(_)
             | Kernel::Spread { .. }
             | Kernel::Greatest { .. }
+            | Kernel::Transpose(_)
             | Kernel::Grid(_)
             | Kernel::Query(_)
             | Kernel::Deliver(_) => {

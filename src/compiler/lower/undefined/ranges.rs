@@ -144,7 +144,8 @@ impl Range {
     fn power(base: Self, exponent: Self) -> Self {
         let sizes = base.sizes();
         let ends = [exponent.low, exponent.high];
-        let corners = ends.map(|end| [sizes.low, sizes.high].map(|size| libm::pow(size, end)));
+        let corners =
+            ends.map(|end| [sizes.low, sizes.high].map(|size| Binary::Power.apply((size, end))));
         let mut range = Self::around(corners.into_iter().flatten());
         // A fixed power is a product, which is taken not to overflow.
         if exponent.value().is_some_and(|power| power > 0.0) && sizes.high <= HUGE {

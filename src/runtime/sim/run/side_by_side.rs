@@ -4,6 +4,7 @@
 //! has something to say, drops out, and its owner starts it again alone. So does one that error control
 //! must take over. A lane whose step is to be examined waits, and is copied out for that.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::super::{Compiled, Error};
@@ -11,7 +12,7 @@ use super::{Run, Verdict};
 use crate::compiler::step::Resume;
 use crate::ir::Slot;
 use crate::numerics::solver::supervisor::Supervisor;
-use crate::runtime::engine::{LANES, NativeRuns, RunLanes};
+use crate::runtime::engine::{LANES, NativeRuns, RunLanes, lanes_of};
 
 /// Beyond this many cells for each run, the lanes would not fit the processor's caches.
 const MOST_CELLS: usize = 1 << 15;
@@ -28,7 +29,7 @@ pub struct SideBySide {
 fn code(model: &Compiled) -> Option<&NativeRuns> {
     let compile = || {
         let rows = model.native.as_ref().and(model.rows.whole_rows)?;
-        let cells = model.program.memory_len;
+        let cells: usize = model.program.cells_outside_tables().iter().map(Range::len).sum();
         let work = model.program.procedures[rows.0 as usize].code.len() as f64;
         // Copying a run in and out must be a small part of its work.
         let repays = cells <= MOST_CELLS && model.outputs.last_row * work >= 16.0 * cells as f64;
@@ -44,7 +45,7 @@ impl SideBySide {
 
     pub fn new(model: &Arc<Compiled>) -> Option<Self> {
         code(model)?;
-        let lanes = RunLanes::new(model.program.memory_len)?;
+        let lanes = RunLanes::new(&model.program)?;
         Some(Self { model: model.clone(), lanes, supervisors: vec![None; LANES] })
     }
 
@@ -102,7 +103,7 @@ impl SideBySide {
     fn examine(&mut self, run: &mut Run) -> bool {
         let Some(screen) = &self.model.rows.screen else { return false };
         let doubtful = self.lanes_where(screen.doubt, |doubt| doubt != 0.0);
-        for lane in (0..LANES).filter(|lane| doubtful >> lane & 1 == 1) {
+        for lane in lanes_of(doubtful) {
             self.lanes.copy_out(lane, run.machine.memory_mut());
             run.supervisor = self.supervisors[lane].take();
             let goes_on = matches!(run.examine(), Ok(Verdict::Stands))

@@ -5,25 +5,16 @@
 //! costs nothing.
 
 use super::loops::Loops;
-use super::plan::{WidePlan, WideStep, WideWork};
-use super::vector::Address;
-
-use crate::ir::{Instruction, ProcedureId, SITE_OPERANDS, Slot};
-use crate::runtime::engine::lanes::LANES;
-use crate::runtime::engine::memory::{AtomicF64, Memory};
+use super::plan::{Buffer, Check, FunctionCall, Loop, WidePlan, WideStep, WideWork};
+use crate::ir::{ProcedureId, SITE_OPERANDS, SiteOp, Unary};
+use crate::runtime::engine::lanes::{LANES, lanes_of};
+use crate::runtime::engine::memory::Memory;
 use crate::runtime::engine::runtime::{Runtime, Stop};
+use crate::runtime::kernels::functions::{self, Function};
 
 /// What it costs to start a step, and to move one lane's value through a buffer, in operations.
 const STEP_COST: usize = 30;
 const LANE_COST: usize = 6;
-
-fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = mask.trailing_zeros() as usize;
-        mask &= mask.checked_sub(1)?;
-        Some(lane)
-    })
-}
 
 pub struct Batch<'a> {
     pub plan: &'a WidePlan,
@@ -49,7 +40,7 @@ impl Batch<'_> {
     ///
     /// The memory and the scratch must have the plan's layout. The lanes must fill whole vectors,
     /// lie within the columns and be `safe`. Unless the plan is one loop without buffers, there may
-    /// be `LANES` at most. Nothing else may use their cells, or write the shared ones.
+    /// be `LANES` at most. Nothing else may use their cells or the scratch, or write the shared cells.
     pub unsafe fn run(&mut self, procedure: ProcedureId, lanes: u64) -> Result<(), Stop> {
         let steps = &self.plan.procedures[&procedure];
         let base = self.waiting.len();
@@ -63,146 +54,172 @@ impl Batch<'_> {
                 continue;
             }
             // SAFETY: the caller vouches for the same.
-            let reports = unsafe { self.work(step, active) }?;
-            let mut left = active & self.live;
-            let next = at;
-            for (number, &target) in step.targets.iter().chain([&step.otherwise]).enumerate() {
-                let is_last = number == step.targets.len();
-                let going = if is_last { left } else { left & self.report(reports + number) };
-                left &= !going;
-                self.waiting[base + target] |= going;
-                at = if going == 0 { at } else { at.min(target) };
-            }
-            if at < next {
+            unsafe { self.work(step, active) }?;
+            let earliest = self.send_on(step, active & self.live, base);
+            if earliest < at {
                 self.runtime.check_interrupt()?;
+                at = earliest;
             }
         }
         self.waiting.truncate(base);
         Ok(())
     }
 
+    /// Has each lane wait at its next step, and returns the earliest of those.
+    #[inline]
+    fn send_on(&mut self, step: &WideStep, mut left: u64, base: usize) -> usize {
+        let mut earliest = usize::MAX;
+        if let WideWork::Loop(code) = &step.work {
+            for (number, &target) in step.targets.iter().enumerate() {
+                let going = left & self.report(code.checks.len() + number);
+                if going != 0 {
+                    left &= !going;
+                    self.waiting[base + target] |= going;
+                    earliest = earliest.min(target);
+                }
+            }
+        }
+        if left != 0 {
+            self.waiting[base + step.otherwise] |= left;
+            earliest = earliest.min(step.otherwise);
+        }
+        earliest
+    }
+
     fn report(&self, word: usize) -> u64 {
         self.scratch.cells()[word].get().to_bits()
     }
 
-    /// Does a step's work, and returns the number of its first report that is no check's.
-    ///
     /// # Safety
     ///
     /// As for [`Batch::run`].
     #[inline]
-    unsafe fn work(&mut self, step: &WideStep, active: u64) -> Result<usize, Stop> {
+    unsafe fn work(&mut self, step: &WideStep, active: u64) -> Result<(), Stop> {
         let lanes = if active == u64::MAX { self.count } else { active.count_ones() as usize };
-        self.saving += (lanes * step.scalar_cost) as isize;
+        let vectors = self.count >> self.loops.width.trailing_zeros();
+        let mut cost = STEP_COST + vectors * step.vector_cost;
         match &step.work {
-            WideWork::Nothing => {}
-            WideWork::Loop { whole, masked, checks, .. } => {
-                let reports = &self.scratch.cells()[..checks.len() + step.targets.len()];
-                reports.iter().for_each(|word| word.set(0.0));
-                let function =
-                    self.loops.function(*if active == self.live { whole } else { masked });
-                let memory = self.memory.start();
-                // SAFETY: the loop touches `count` cells of each column and buffer, for which the
-                // caller vouches.
-                unsafe {
-                    let scratch = self.scratch.start();
-                    function(
-                        memory.add(self.first),
-                        memory,
-                        scratch,
-                        self.count,
-                        active,
-                        self.first,
-                    )
-                };
-                let vectors = self.count >> self.loops.width.trailing_zeros();
-                self.saving -= (STEP_COST + vectors * step.vector_cost) as isize;
-                for (word, &(fault, told)) in checks.iter().enumerate() {
-                    let failed = self.report(word) & active & self.live;
-                    if let Some((lane, buffer)) = lanes_of(failed).next().zip(told) {
-                        let value = self.scratch.cells()[buffer + lane].get();
-                        let agent = self.first + lane;
-                        self.fault = Some(Stop::Fault { fault, value, agent, culprit: None });
-                        // One by one, no later agent would have had its turn.
-                        self.live &= (1 << lane) - 1;
-                    }
-                    self.live &= !failed;
+            WideWork::Nothing => cost = 0,
+            WideWork::Loop(code) => {
+                // SAFETY: the caller vouches for the same.
+                unsafe { self.run_loop(code, step.targets.len(), active) };
+                self.drop_failed(&code.checks, active);
+            }
+            WideWork::Functions(calls) if lanes <= vectors => {
+                cost = STEP_COST + lanes * step.scalar_cost;
+                for &call in calls {
+                    self.call_by_lane(call, active);
                 }
-                return Ok(checks.len());
             }
-            WideWork::ByLane(instruction, reads, to) => {
-                self.saving -= (STEP_COST + lanes * LANE_COST) as isize;
-                self.by_lane(instruction, reads, *to, active);
+            WideWork::Functions(calls) => {
+                for &call in calls {
+                    // SAFETY: the caller vouches that nothing else uses the scratch.
+                    unsafe { self.call(call, active) };
+                }
             }
-            // SAFETY: the caller vouches for the same.
-            WideWork::Call(callee) => unsafe { self.run(*callee, active) }?,
+            &WideWork::Site { op, ref operands, to } => {
+                cost += lanes * LANE_COST;
+                self.ask_site(op, operands, to, active);
+            }
+            WideWork::Call(callee) => {
+                cost = 0;
+                // SAFETY: the caller vouches for the same.
+                unsafe { self.run(*callee, active) }?;
+            }
             WideWork::Leave => self.live &= !active,
         }
-        Ok(0)
+        self.saving += (lanes * step.scalar_cost) as isize - cost as isize;
+        Ok(())
     }
 
-    /// Gives the cell of an array for a lane and an index, which is clamped.
-    fn array<'s>(&'s self, array: Slot) -> impl Fn(usize, f64) -> &'s AtomicF64 {
-        let program = &self.runtime.program;
-        let memory = self.memory.cells();
-        let place = program.place(array);
-        let (cells, per_lane, stride) = match self.plan.across.address(program, array) {
-            None => (&memory[place.offset..], 0, 1),
-            Some((Address::Column(cell), stride)) => {
-                (&memory[cell as usize + self.first..], 1, stride)
+    /// # Safety
+    ///
+    /// As for [`Batch::run`].
+    #[inline]
+    unsafe fn run_loop(&self, code: &Loop, targets: usize, active: u64) {
+        for report in &self.scratch.cells()[..code.checks.len() + targets] {
+            report.set(0.0);
+        }
+        let number = if active == self.live { code.whole } else { code.masked };
+        let function = self.loops.function(number);
+        // SAFETY: the loop touches `count` cells of each column and buffer, for which the caller
+        // vouches, and it clamps each index to its array.
+        unsafe {
+            let columns = self.memory.start().add(self.first);
+            let shared = self.runtime.memory.start();
+            function(columns, shared, self.scratch.start(), self.count, active, self.first);
+        }
+    }
+
+    #[inline]
+    fn drop_failed(&mut self, checks: &[Check], active: u64) {
+        for (word, &check) in checks.iter().enumerate() {
+            let failed = self.report(word) & active & self.live;
+            self.live &= !failed;
+            if let Check::OfAgents { fault, value } = check
+                && let Some(lane) = lanes_of(failed).next()
+            {
+                let value = self.scratch.cells()[value + lane].get();
+                let agent = self.first + lane;
+                self.fault = Some(Stop::Fault { fault, value, agent, culprit: None });
+                // One by one, no later agent would have had its turn.
+                self.live &= (1 << lane) - 1;
             }
-            Some((Address::Scratch(cell), stride)) => (&self.scratch.cells()[cell..], 1, stride),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Nothing else may use the scratch.
+    unsafe fn call(&self, call: FunctionCall, active: u64) {
+        // SAFETY: the plan gives each result a buffer that is no operand's, and no other result's.
+        let operand = |buffer: Buffer| unsafe { self.scratch.slice(buffer, self.count) };
+        // SAFETY: as above.
+        let result = |buffer: Buffer| unsafe { self.scratch.slice_mut(buffer, self.count) };
+        let is_wanted = |lane: usize| active >> lane & 1 == 1;
+        match call {
+            FunctionCall::Single { function, operands, to } => {
+                function.over(operands.map(operand), result(to), is_wanted);
+            }
+            FunctionCall::SinCos { angle, sine, cosine } => {
+                functions::sin_cos(operand(angle), result(sine), result(cosine), is_wanted);
+            }
+        }
+    }
+
+    /// For so few lanes that vectors would be mostly idle.
+    fn call_by_lane(&self, call: FunctionCall, active: u64) {
+        let cells = self.scratch.cells();
+        let apply = |function: Function, [a, b]: [Buffer; 2], to: Buffer| {
+            for lane in lanes_of(active) {
+                cells[to + lane].set(function.at(cells[a + lane].get(), cells[b + lane].get()));
+            }
         };
-        let last = (place.len - 1) as f64;
-        move |lane, index| {
-            let index = if index > 0.0 { index } else { 0.0 };
-            // SAFETY: it is a number from 0 to `last`. A checked cast would take most of the time.
-            let index: i64 = unsafe { if index < last { index } else { last }.to_int_unchecked() };
-            &cells[lane * per_lane + index as usize * stride]
+        match call {
+            FunctionCall::Single { function, operands, to } => apply(function, operands, to),
+            FunctionCall::SinCos { angle, sine, cosine } => {
+                apply(Function::Unary(Unary::Sin), [angle; 2], sine);
+                apply(Function::Unary(Unary::Cos), [angle; 2], cosine);
+            }
         }
     }
 
-    fn by_lane(&self, instruction: &Instruction, reads: &[usize], to: Option<usize>, active: u64) {
-        let scratch = self.scratch.cells();
-        let read = |operand: usize, lane: usize| scratch[reads[operand] + lane].get();
-        let write = |lane: usize, value: f64| scratch[to.unwrap_or(0) + lane].set(value);
-        let lanes = lanes_of(active);
-        match *instruction {
-            Instruction::Unary(_, op, _) => lanes.for_each(|it| write(it, op.apply(read(0, it)))),
-            Instruction::Binary(_, op, ..) => {
-                lanes.for_each(|it| write(it, op.apply((read(0, it), read(1, it)))))
-            }
-            Instruction::Site(_, op, _) => {
-                let site = &*self.runtime.program.site;
-                let operands: [_; SITE_OPERANDS] =
-                    std::array::from_fn(|at| &scratch[reads[at]..][..LANES]);
-                let out = &scratch[to.unwrap_or(0)..][..LANES];
-                op.specialized(
-                    #[inline(always)]
-                    |op| {
-                        for it in lanes_of(active) {
-                            let mut inputs = [0.0; SITE_OPERANDS];
-                            for at in 0..op.arity() {
-                                inputs[at] = operands[at][it].get();
-                            }
-                            out[it].set(op.apply(site, inputs));
-                        }
-                    },
-                );
-            }
-            Instruction::LoadAcross { column, .. } => {
-                let column = self.runtime.column(column);
-                lanes.for_each(|it| write(it, column.get(read(0, it) as usize)));
-            }
-            Instruction::LoadAt { array, .. } => {
-                let cell = self.array(array);
-                lanes.for_each(|it| write(it, cell(it, read(0, it)).get()));
-            }
-            Instruction::StoreAt { array, .. } => {
-                let cell = self.array(array);
-                lanes.for_each(|it| cell(it, read(0, it)).set(read(1, it)));
-            }
-            _ => unreachable!("{instruction:?} is part of a vector loop"),
-        }
+    fn ask_site(&self, op: SiteOp, operands: &[Buffer; SITE_OPERANDS], to: Buffer, active: u64) {
+        let site = &*self.runtime.program.site;
+        let buffer = |start: Buffer| &self.scratch.cells()[start..][..LANES];
+        let operands = operands.map(buffer);
+        let answers = buffer(to);
+        op.specialized(
+            #[inline(always)]
+            |op| {
+                for lane in lanes_of(active) {
+                    let mut inputs = [0.0; SITE_OPERANDS];
+                    for at in 0..op.arity() {
+                        inputs[at] = operands[at][lane].get();
+                    }
+                    answers[lane].set(op.apply(site, inputs));
+                }
+            },
+        );
     }
 }

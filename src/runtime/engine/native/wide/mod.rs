@@ -1,16 +1,27 @@
-//! The wide path: runs one procedure for many lanes at once, with the bits of the scalar run.
+//! The wide path: runs one procedure for many *lanes* at once, with the bits of the scalar run.
 //!
-//! A lane is an agent, an element of a long vector, or a run of a sweep. A `plan` cuts the procedure
-//! into steps, most of which are `vector` loops. `x86` and `narrow` compile those, and a `batch`
-//! takes its lanes through the steps. It counts what that costs, so the caller can go back to scalar
-//! code where lanes part ways too much.
+//! A lane is an agent, an element of a long vector, a turn of a rolled loop, or a run of a sweep. No
+//! operation is fused or reassociated, so each lane rounds as scalar code does.
+//!
+//! ```text
+//! blocks -> rounds -> plan -> builder -> x86 or narrow      batch
+//! basic     calls in  steps   vector     machine code       takes the lanes through the steps
+//! blocks    groups            loops
+//! ```
+//!
+//! Each step has a mask of the lanes that wait there, so trees run wide too. Cranelift compiles the
+//! loops for SSE2 and NEON. Its vectors are only 128 bits wide, so `x86` encodes AVX2 and AVX-512
+//! itself. A batch counts what its masks cost, and the caller goes back to scalar code where lanes
+//! part ways too often.
 
-#[cfg(target_arch = "x86_64")]
-mod allocation;
+mod addresses;
 mod batch;
+mod blocks;
+mod builder;
 mod loops;
 mod narrow;
 mod plan;
+mod rounds;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -21,12 +32,14 @@ use crate::ir::ProcedureId;
 use crate::runtime::engine::lanes::{LANES, LaneBuffers, RunLanes};
 use crate::runtime::engine::memory::Memory;
 use crate::runtime::engine::runtime::{Runtime, Stop};
+pub use addresses::Across;
 use batch::Batch;
+pub use builder::{LoopBuilder, is_vector_arithmetic};
 pub use loops::{LoopCompiler, Loops};
 pub use narrow::signature;
-pub use plan::{Across, WidePlan};
-use plan::{WideStep, WideWork};
-pub use vector::{Address, LoopBuilder, VectorOp, is_vector_arithmetic};
+pub use plan::WidePlan;
+use plan::{Loop, WideStep, WideWork};
+pub use vector::{Address, VectorOp};
 
 /// A planned procedure, with its loops compiled.
 #[derive(Clone, Copy)]
@@ -48,7 +61,7 @@ impl<'a> Wide<'a> {
     fn is_straight(&self) -> bool {
         matches!(
             self.plan.procedures[&self.procedure][..],
-            [WideStep { work: WideWork::Loop { is_straight: true, .. }, otherwise: 1, .. }]
+            [WideStep { work: WideWork::Loop(Loop { is_straight: true, .. }), otherwise: 1, .. }]
         )
     }
 
@@ -96,7 +109,9 @@ impl<'a> Wide<'a> {
             batch.live = u64::MAX >> LANES.saturating_sub(batch.count);
             // SAFETY: the scratch was made for the plan, and the caller vouches for the rest.
             unsafe { batch.run(self.procedure, batch.live) }?;
-            batch.fault.map_or(Ok(()), Err)?;
+            if let Some(fault) = batch.fault {
+                return Err(fault);
+            }
         }
         Ok(batch.saving >= 0)
     }

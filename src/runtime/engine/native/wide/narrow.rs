@@ -8,7 +8,7 @@ use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use super::super::executable::machine_code;
-use super::vector::{Address, Comparison, OfOne, OfTwo, VectorOp};
+use super::vector::{Address, Comparison, LaneArray, OfOne, OfTwo, Vector, VectorOp};
 
 /// That of a [`LoopFunction`](super::vector::LoopFunction).
 pub fn signature(isa: &dyn TargetIsa) -> Signature {
@@ -79,6 +79,28 @@ impl Turn<'_> {
         self.b.ins().insertlane(both, high, 1)
     }
 
+    /// The address of each lane's element, given that of its first one.
+    fn elements(&mut self, firsts: [Value; 2], index: Vector, stride: usize) -> [Value; 2] {
+        [0, 1].map(|lane| {
+            let index = self.b.ins().extractlane(self.values[index], lane);
+            let index = self.b.ins().fcvt_to_sint_sat(I64, index);
+            let bytes = self.b.ins().imul_imm_u(index, 8 * stride as i64);
+            self.b.ins().iadd(firsts[usize::from(lane)], bytes)
+        })
+    }
+
+    fn own_elements(&mut self, array: LaneArray, index: Vector) -> [Value; 2] {
+        let (base, offset) = self.address(array.first);
+        let firsts = [0, 8].map(|lane| self.b.ins().iadd_imm_s(base, i64::from(offset) + lane));
+        self.elements(firsts, index, array.stride)
+    }
+
+    fn gather(&mut self, addresses: [Value; 2]) -> Value {
+        let [low, high] =
+            addresses.map(|at| self.b.ins().load(F64, MemFlagsData::trusted(), at, 0));
+        self.pair(F64X2, low, high)
+    }
+
     /// Masks are held as floats too. An effect gives the value that it has written.
     fn op(&mut self, op: VectorOp) -> Value {
         let unaligned = MemFlagsData::new().with_notrap();
@@ -110,6 +132,22 @@ impl Turn<'_> {
             VectorOp::Load(address) => {
                 let (base, offset) = self.address(address);
                 self.b.ins().load(F64X2, unaligned, base, offset)
+            }
+            VectorOp::LoadAt { array, index } => {
+                let addresses = self.own_elements(array, index);
+                self.gather(addresses)
+            }
+            VectorOp::Lookup { table, index } => {
+                let first = self.b.ins().iadd_imm_u(self.shared, 8 * table.first as i64);
+                let addresses = self.elements([first; 2], index, 1);
+                self.gather(addresses)
+            }
+            VectorOp::StoreAt { array, index, value } => {
+                for (address, lane) in self.own_elements(array, index).into_iter().zip(0..) {
+                    let own = self.b.ins().extractlane(self.values[value], lane);
+                    self.b.ins().store(trusted, own, address, 0);
+                }
+                self.values[value]
             }
             VectorOp::Unary(op, x) => match op {
                 OfOne::Sqrt => self.b.ins().sqrt(self.values[x]),
@@ -160,6 +198,10 @@ impl Turn<'_> {
             OfTwo::Lesser => {
                 let is_less = self.compare(Comparison::Less, a, b);
                 self.b.ins().bitselect(is_less, a, b)
+            }
+            OfTwo::Greater => {
+                let is_greater = self.compare(Comparison::Less, b, a);
+                self.b.ins().bitselect(is_greater, a, b)
             }
             OfTwo::And => self.b.ins().band(a, b),
             OfTwo::Or => self.b.ins().bor(a, b),

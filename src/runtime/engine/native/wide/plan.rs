@@ -1,21 +1,29 @@
 //! Cuts a procedure into steps for many lanes at once.
 //!
-//! Arithmetic, loads and stores become vector loops. What vectors cannot do is a step that goes
-//! lane by lane, and a jump ends its step and sends each lane on to its own target. A register
-//! that several steps use is kept in a buffer. Buffers are reused in the order of the code, which is
-//! sound since no register outlives its statement, and so none lives across a call or a loop.
+//! Arithmetic, loads and stores become vector loops, and calls of functions such as `exp` steps
+//! between them. Questions to the site go lane by lane. A jump ends its step, and sends each lane
+//! on to its own target.
+//!
+//! A register that several steps use is kept in a buffer. Buffers are reused in the order of the
+//! code, which is sound since no register lives across a call of a procedure or a backward jump.
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+use super::addresses::{Across, Addresses};
+use super::blocks::{Block, blocks};
+use super::builder::{LoopBuilder, is_vector_arithmetic};
 use super::loops::LoopCompiler;
-use super::vector::{Address, LoopBuilder, VectorOp, is_vector_arithmetic};
+use super::rounds;
+use super::vector::{Address, Table, VectorOp};
 use crate::ir::{
-    Binary, FaultId, Instruction, Kernel, Label, Outgoing, Procedure, ProcedureId, Program,
-    Register, Slot, Space,
+    FaultId, Instruction, Kernel, Label, Outgoing, Procedure, ProcedureId, Program, Register,
+    SITE_OPERANDS, SiteOp, Unary,
 };
 use crate::runtime::engine::lanes::LANES;
+use crate::runtime::kernels::functions::Function;
 
 /// A longer loop would not fit the processor's cache of decoded instructions.
 const LONGEST_STEP: usize = 1000;
@@ -25,47 +33,58 @@ const MOST_REPORTS: usize = LANES / 2;
 const LONGEST_CODE: usize = 100_000;
 /// A loop reaches its cells by offsets of 32 bits.
 const MOST_CELLS: usize = 1 << 27;
+/// Roughly what a function such as `exp` costs, for one value or for one vector, in additions.
+const FUNCTION_COST: usize = 40;
 
-/// What stands side by side.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Across {
-    /// The agents of a group, or the elements of a vector, in the model's own memory.
-    Agents,
-    /// Whole runs, in a memory that has `LANES` cells for each of the model's.
-    Runs,
+/// Where a register's lanes are kept in the scratch.
+pub type Buffer = usize;
+
+/// What a loop's report of failed lanes stands for.
+#[derive(Clone, Copy)]
+pub enum Check {
+    OfAgents {
+        fault: FaultId,
+        /// The value to tell of.
+        value: Buffer,
+    },
+    /// Any of its checks. A run that fails starts again alone, and finds out why.
+    OfRuns,
 }
 
-impl Across {
-    /// Where a slot's cell of the first lane is, and how far apart the cells of an array are.
-    /// `None` if all lanes share the slot.
-    pub fn address(self, program: &Program, slot: Slot) -> Option<(Address, usize)> {
-        let place = program.place(slot);
-        match (self, place.space) {
-            (Across::Agents, Space::Model) => None,
-            (Across::Agents, Space::Agent) => {
-                Some((Address::Column(place.offset as isize), place.agents))
-            }
-            (Across::Runs, Space::Model | Space::Agent) => {
-                Some((Address::Column((place.offset * LANES) as isize), LANES))
-            }
-            (_, Space::Local) => Some((Address::Scratch((1 + place.offset) * LANES), LANES)),
-        }
-    }
+pub struct Loop {
+    /// The numbers of its code: for all lanes, and for some.
+    pub whole: usize,
+    pub masked: usize,
+    /// Each has a report. Those of the step's targets follow them.
+    pub checks: Vec<Check>,
+    /// It has no reports and no buffers, and so can take any number of lanes.
+    pub is_straight: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum FunctionCall {
+    /// A function of one operand has that twice.
+    Single {
+        function: Function,
+        operands: [Buffer; 2],
+        to: Buffer,
+    },
+    SinCos {
+        angle: Buffer,
+        sine: Buffer,
+        cosine: Buffer,
+    },
 }
 
 pub enum WideWork {
     Nothing,
-    Loop {
-        /// The loops' numbers: for all lanes, and for some.
-        whole: usize,
-        masked: usize,
-        /// Each check has a report. For agents it also has a buffer with the value to tell of.
-        checks: Vec<(FaultId, Option<usize>)>,
-        /// It has no reports and no buffers, and so can take any number of lanes.
-        is_straight: bool,
+    Loop(Loop),
+    Functions(Vec<FunctionCall>),
+    Site {
+        op: SiteOp,
+        operands: [Buffer; SITE_OPERANDS],
+        to: Buffer,
     },
-    /// An instruction, with the buffers that it reads and the one that it writes.
-    ByLane(Instruction, Vec<usize>, Option<usize>),
     Call(ProcedureId),
     /// The lanes have something to say, which only a run of its own can.
     Leave,
@@ -98,163 +117,157 @@ impl WidePlan {
         across: Across,
         compiler: &mut LoopCompiler,
     ) -> Option<Self> {
-        let procedures = with_callees(program, root, across)?;
-        let first_buffer = (1 + program.locals_len) * LANES;
+        let addresses = Addresses::new(program, across);
         let mut plan = WidePlan {
             across,
             procedures: FxHashMap::default(),
-            scratch_len: first_buffer,
+            scratch_len: addresses.first_buffer(),
             safe: 0..usize::MAX,
         };
-        for id in procedures {
+        for id in with_callees(&addresses, root)? {
             let procedure = &program.procedures[id.0 as usize];
             let mut planner = Planner {
-                program,
-                procedure,
-                across,
-                shifted: shifted_loads(program, procedure, across, &mut plan.safe),
+                addresses: &addresses,
+                shifted: addresses.shifted_loads(procedure, &mut plan.safe),
                 compiler,
                 buffers: FxHashMap::default(),
                 free: Vec::new(),
-                end: first_buffer,
+                end: addresses.first_buffer(),
             };
-            plan.procedures.insert(id, planner.steps()?);
+            plan.procedures.insert(id, planner.steps(procedure)?);
             plan.scratch_len = plan.scratch_len.max(planner.end);
         }
-        let cells =
-            program.memory_len.saturating_mul(if across == Across::Runs { LANES } else { 1 });
+        let cells = match across {
+            Across::Agents => program.memory_len,
+            Across::Runs => program.memory_len.saturating_mul(LANES),
+        };
         (cells.max(plan.scratch_len) <= MOST_CELLS).then_some(plan)
     }
 }
 
-fn with_callees(program: &Program, root: ProcedureId, across: Across) -> Option<Vec<ProcedureId>> {
-    let mut found = indexmap::IndexSet::from([root]);
-    let mut length = 0;
-    for next in 0.. {
-        let Some(&id) = found.get_index(next) else { break };
-        for instruction in &program.procedures[id.0 as usize].code {
-            length += 1;
-            let is_possible = match *instruction {
-                Instruction::Call(callee) => found.insert(callee) | true,
-                Instruction::Kernel(kernel) => {
-                    matches!(&program.kernels[kernel], Kernel::Exit(exit)
-                        if matches!(exit.what, Outgoing::Note(_)) && across == Across::Runs)
-                }
-                Instruction::Store(slot, _) | Instruction::StoreAt { array: slot, .. } => {
-                    across.address(program, slot).is_some()
-                }
-                Instruction::Dispatch { ref targets, .. } => targets.len() <= MOST_REPORTS,
-                Instruction::AgentId(_) | Instruction::LoadAcross { .. } => {
-                    across == Across::Agents
-                }
-                _ => true,
-            };
-            (is_possible && length <= LONGEST_CODE).then_some(())?;
+fn suits_lanes(addresses: &Addresses, instruction: &Instruction) -> bool {
+    match *instruction {
+        Instruction::Kernel(kernel) => match &addresses.program.kernels[kernel] {
+            Kernel::Exit(exit) => {
+                matches!(exit.what, Outgoing::Note(_)) && addresses.across == Across::Runs
+            }
+            _ => false,
+        },
+        Instruction::Store(slot, _) | Instruction::StoreAt { array: slot, .. } => {
+            addresses.of(slot).is_some()
         }
+        Instruction::Dispatch { ref targets, .. } => targets.len() <= MOST_REPORTS,
+        Instruction::AgentId(_) | Instruction::LoadAcross { .. } => {
+            addresses.across == Across::Agents
+        }
+        _ => true,
     }
-    Some(found.into_iter().collect())
 }
 
-/// The reads whose index is the lane's id plus a number, by the register that they write. Lanes
-/// find those cells side by side. `safe` is narrowed to the lanes for which no index is clamped.
-fn shifted_loads(
-    program: &Program,
-    procedure: &Procedure,
-    across: Across,
-    safe: &mut Range<usize>,
-) -> FxHashMap<Register, Address> {
-    let (mut numbers, mut shifts) = (FxHashMap::default(), FxHashMap::<_, isize>::default());
-    let mut loads = FxHashMap::default();
-    for instruction in procedure.code.iter().filter(|_| across == Across::Agents) {
-        match *instruction {
-            Instruction::Constant(to, number) if f64::from(number as i32) == number => {
-                numbers.insert(to, number as isize);
+/// `None` unless all of them suit lanes.
+fn with_callees(addresses: &Addresses, root: ProcedureId) -> Option<IndexSet<ProcedureId>> {
+    let mut found = IndexSet::from([root]);
+    let mut length = 0;
+    let mut next = 0;
+    while let Some(&id) = found.get_index(next) {
+        next += 1;
+        for instruction in &addresses.program.procedures[id.0 as usize].code {
+            length += 1;
+            if length > LONGEST_CODE || !suits_lanes(addresses, instruction) {
+                return None;
             }
-            Instruction::AgentId(to) => drop(shifts.insert(to, 0)),
-            Instruction::Binary(to, op @ (Binary::Add | Binary::Subtract), a, b) => {
-                let sign = if op == Binary::Add { 1 } else { -1 };
-                let shift = shifts.get(&a).zip(numbers.get(&b)).map(|(a, b)| a + sign * b);
-                shifts.extend(shift.map(|shift| (to, shift)));
+            if let Instruction::Call(callee) = *instruction {
+                found.insert(callee);
             }
-            Instruction::LoadAcross { to, column: slot, agent: index }
-            | Instruction::LoadAt { to, array: slot, index } => {
-                let place = program.place(slot);
-                let len = match instruction {
-                    Instruction::LoadAcross { .. } => place.agents,
-                    _ if place.space == Space::Model => place.len,
-                    _ => continue,
-                };
-                let Some(&shift) = shifts.get(&index) else { continue };
-                safe.start = safe.start.max((-shift).max(0) as usize);
-                safe.end = safe.end.min((len as isize - shift).max(0) as usize);
-                loads.insert(to, Address::Column(place.offset as isize + shift));
-            }
-            _ => {}
         }
     }
-    loads
+    Some(found)
+}
+
+/// The sort of step that an instruction belongs in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum StepKind {
+    Loop,
+    Functions,
+    /// A step of its own.
+    Alone,
+}
+
+/// The instructions of one step.
+struct Cut<'a> {
+    kind: StepKind,
+    code: &'a [Instruction],
 }
 
 struct Planner<'a> {
-    program: &'a Program,
-    procedure: &'a Procedure,
-    across: Across,
+    addresses: &'a Addresses<'a>,
     shifted: FxHashMap<Register, Address>,
     compiler: &'a mut LoopCompiler,
     /// Where each register is kept that is needed beyond its step.
-    buffers: FxHashMap<Register, usize>,
-    free: Vec<usize>,
+    buffers: FxHashMap<Register, Buffer>,
+    free: Vec<Buffer>,
     end: usize,
 }
 
 impl Planner<'_> {
-    fn is_shifted(&self, instruction: &Instruction) -> bool {
-        instruction.written().is_some_and(|to| self.shifted.contains_key(&to))
-    }
-
-    /// Whether an instruction must be a step of its own.
-    fn stands_alone(&self, instruction: &Instruction) -> bool {
-        use Instruction::*;
+    fn kind_of(&self, instruction: &Instruction) -> StepKind {
         match instruction {
-            Call(_) | Kernel(_) | Site(..) | StoreAt { .. } => true,
-            LoadAt { .. } | LoadAcross { .. } => !self.is_shifted(instruction),
-            Unary(..) | Binary(..) => !is_vector_arithmetic(instruction, self.compiler.can_round()),
-            _ => false,
+            Instruction::Call(_) | Instruction::Kernel(_) | Instruction::Site(..) => {
+                StepKind::Alone
+            }
+            Instruction::Unary(..) | Instruction::Binary(..)
+                if !is_vector_arithmetic(instruction, self.compiler.can_round()) =>
+            {
+                StepKind::Functions
+            }
+            _ => StepKind::Loop,
         }
     }
 
+    /// A shifted load needs no index.
     fn reads(&self, instruction: &Instruction) -> Vec<Register> {
         let mut reads = Vec::new();
-        if !self.is_shifted(instruction) {
+        if instruction.written().is_none_or(|to| !self.shifted.contains_key(&to)) {
             instruction.for_each_read(|register| reads.push(register));
         }
         reads
     }
 
-    fn cuts(&self) -> Vec<Range<usize>> {
-        let mut cuts = Vec::<Range<usize>>::new();
+    /// The longest start of some code that can be one step.
+    fn first_cut<'c>(&self, code: &'c [Instruction]) -> Cut<'c> {
+        let kind = self.kind_of(&code[0]);
+        let longest = if kind == StepKind::Alone { 1 } else { LONGEST_STEP };
+        let mut len = 0;
         let mut checks = 0;
-        let mut is_closed = true;
-        for (position, instruction) in self.procedure.code.iter().enumerate() {
-            let stands_alone = self.stands_alone(instruction);
-            let starts = is_closed || stands_alone || matches!(instruction, Instruction::Label);
-            match cuts.last_mut() {
-                Some(cut) if !starts && cut.len() < LONGEST_STEP && checks < MOST_REPORTS => {
-                    cut.end += 1
-                }
-                _ => {
-                    cuts.push(position..position + 1);
-                    checks = 0;
-                }
-            }
-            checks += usize::from(matches!(instruction, Instruction::Check { .. }));
-            is_closed = stands_alone;
-            instruction.for_each_target(|_| is_closed = true);
+        while len < code.len().min(longest)
+            && checks < MOST_REPORTS
+            && self.kind_of(&code[len]) == kind
+        {
+            checks += usize::from(matches!(code[len], Instruction::Check { .. }));
+            len += 1;
         }
-        cuts
+        Cut { kind, code: &code[..len] }
     }
 
-    fn buffer(&mut self, register: Register) -> usize {
+    /// Also gives the step at which each label stands.
+    fn cuts<'c>(&self, blocks: &'c [Block]) -> (Vec<Cut<'c>>, FxHashMap<Label, usize>) {
+        let mut cuts = Vec::new();
+        let mut labels = FxHashMap::default();
+        for block in blocks {
+            if let Some(label) = block.label {
+                labels.insert(label, cuts.len());
+            }
+            let mut rest = &block.code[..];
+            while !rest.is_empty() {
+                let cut = self.first_cut(rest);
+                rest = &rest[cut.code.len()..];
+                cuts.push(cut);
+            }
+        }
+        (cuts, labels)
+    }
+
+    fn buffer(&mut self, register: Register) -> Buffer {
         *self.buffers.entry(register).or_insert_with(|| {
             self.free.pop().unwrap_or_else(|| {
                 self.end += LANES;
@@ -263,38 +276,42 @@ impl Planner<'_> {
         })
     }
 
-    fn steps(&mut self) -> Option<Vec<WideStep>> {
-        let procedure = self.procedure;
-        let cuts = self.cuts();
+    fn steps(&mut self, procedure: &Procedure) -> Option<Vec<WideStep>> {
+        let mut blocks = blocks(procedure, |it| self.kind_of(it) == StepKind::Loop);
+        rounds::order(&mut blocks, |it| self.kind_of(it) == StepKind::Functions);
+        let (cuts, labels) = self.cuts(&blocks);
+        // The last step that reads each register.
         let mut last_reads = vec![0; procedure.registers];
-        for (position, instruction) in procedure.code.iter().enumerate() {
-            self.reads(instruction).into_iter().for_each(|it| last_reads[it as usize] = position);
+        for (number, cut) in cuts.iter().enumerate() {
+            for register in cut.code.iter().flat_map(|instruction| self.reads(instruction)) {
+                last_reads[register as usize] = number;
+            }
         }
-        let step_at = |label: &Label| {
-            cuts.partition_point(|cut| cut.start < procedure.labels[label.0 as usize])
-        };
         let mut steps = Vec::new();
-        for cut in &cuts {
-            let code = &procedure.code[cut.clone()];
-            let (work, vector_cost) = match code {
-                [alone] if self.stands_alone(alone) => (self.alone(alone), 0),
-                _ => self.vector_loop(code, |register| last_reads[register as usize] >= cut.end)?,
+        for (number, &Cut { kind, code }) in cuts.iter().enumerate() {
+            let is_read_later = |register: Register| last_reads[register as usize] > number;
+            let (work, vector_cost) = match kind {
+                StepKind::Loop => self.vector_loop(code, is_read_later)?,
+                StepKind::Functions => (self.functions(code), FUNCTION_COST * code.len()),
+                StepKind::Alone => (self.alone(&code[0]), 0),
             };
-            let mut targets: Vec<_> = match &code[code.len() - 1] {
-                Instruction::Jump(label) => vec![step_at(label)],
-                Instruction::Branch { yes, no, .. } => vec![step_at(yes), step_at(no)],
-                Instruction::Dispatch { targets, .. } => targets.iter().map(step_at).collect(),
+            let scalar_cost = match kind {
+                StepKind::Functions => vector_cost,
+                _ => code.iter().filter(|instruction| !is_free(instruction)).count(),
+            };
+            let mut targets = match &code[code.len() - 1] {
+                Instruction::Jump(label) => vec![labels[label]],
+                Instruction::Branch { yes, no, .. } => vec![labels[yes], labels[no]],
+                Instruction::Dispatch { targets, .. } => {
+                    targets.iter().map(|label| labels[label]).collect()
+                }
                 _ => Vec::new(),
             };
-            let otherwise = targets.pop().unwrap_or(steps.len() + 1);
-            let is_free = |it: &&Instruction| {
-                use Instruction::*;
-                matches!(it, Constant(..) | Load(..) | Move { .. } | Label | Jump(_))
-            };
-            let scalar_cost = code.len() - code.iter().filter(is_free).count();
+            let otherwise = targets.pop().unwrap_or(number + 1);
             steps.push(WideStep { work, targets, otherwise, vector_cost, scalar_cost });
-            let done = self.buffers.extract_if(|&it, _| last_reads[it as usize] < cut.end);
-            self.free.extend(done.map(|(_, buffer)| buffer));
+            for (_, buffer) in self.buffers.extract_if(|&register, _| !is_read_later(register)) {
+                self.free.push(buffer);
+            }
         }
         Some(steps)
     }
@@ -303,12 +320,36 @@ impl Planner<'_> {
         match *instruction {
             Instruction::Call(callee) => WideWork::Call(callee),
             Instruction::Kernel(_) => WideWork::Leave,
-            _ => {
-                let reads = self.reads(instruction).iter().map(|it| self.buffers[it]).collect();
-                let to = instruction.written().map(|register| self.buffer(register));
-                WideWork::ByLane(instruction.clone(), reads, to)
+            Instruction::Site(to, op, operands) => WideWork::Site {
+                op,
+                operands: operands.map(|register| self.buffers[&register]),
+                to: self.buffer(to),
+            },
+            _ => unreachable!("{instruction:?} is no step of its own"),
+        }
+    }
+
+    fn functions(&mut self, code: &[Instruction]) -> WideWork {
+        let mut calls = Vec::new();
+        for instruction in code {
+            let (function, operands) = match *instruction {
+                Instruction::Unary(_, op, x) => (Function::Unary(op), [x, x]),
+                Instruction::Binary(_, op, a, b) => (Function::Binary(op), [a, b]),
+                _ => unreachable!("{instruction:?} is no function"),
+            };
+            let operands = operands.map(|register| self.buffers[&register]);
+            let to = self.buffer(instruction.written().expect("a function has a result"));
+            let call = FunctionCall::Single { function, operands, to };
+            let partner = calls.iter_mut().find_map(|earlier| {
+                let both = sin_cos(*earlier, call).or(sin_cos(call, *earlier))?;
+                Some((earlier, both))
+            });
+            match partner {
+                Some((earlier, both)) => *earlier = both,
+                None => calls.push(call),
             }
         }
+        WideWork::Functions(calls)
     }
 
     /// The work of a step of straight code, and its cost.
@@ -326,11 +367,15 @@ impl Planner<'_> {
                 }
             }
             self.add(&mut b, instruction, &mut checks)?;
-            let is_kept = !matches!(instruction, Instruction::Move { .. });
-            if let Some(to) = instruction.written().filter(|&to| is_kept && is_read_later(to)) {
+            // A move stores its register itself, for its own lanes only.
+            if let Some(to) = instruction.written()
+                && is_read_later(to)
+                && !matches!(instruction, Instruction::Move { .. })
+            {
                 b.store(Address::Scratch(self.buffer(to)), to);
             }
         }
+        b.report_failures(0);
         let ops = b.finish(false);
         if ops.is_empty() {
             return Some((WideWork::Nothing, 0));
@@ -338,35 +383,59 @@ impl Planner<'_> {
         let whole = self.compiler.add(&ops)?;
         let masked =
             if b.has_masked_stores() { self.compiler.add(&b.finish(true))? } else { whole };
-        let cost = ops.iter().filter(|op| !op.is_invariant()).count();
         let is_straight = !ops.iter().any(|op| op.uses_scratch());
-        Some((WideWork::Loop { whole, masked, checks, is_straight }, cost))
+        let cost = ops.iter().map(|op| op.cost()).sum();
+        Some((WideWork::Loop(Loop { whole, masked, checks, is_straight }), cost))
     }
 
     fn add(
         &mut self,
         b: &mut LoopBuilder,
         instruction: &Instruction,
-        checks: &mut Vec<(FaultId, Option<usize>)>,
+        checks: &mut Vec<Check>,
     ) -> Option<()> {
-        let address = |slot| self.across.address(self.program, slot).map(|found| found.0);
+        let addresses = self.addresses;
+        let place = |slot| addresses.program.place(slot);
         match *instruction {
-            Instruction::Load(to, slot) => {
-                let shared = VectorOp::Shared(self.program.place(slot).offset);
-                b.load(to, address(slot).map_or(shared, VectorOp::Load));
+            Instruction::Load(to, slot) => match addresses.of(slot) {
+                Some(own) => b.load(to, VectorOp::Load(own.first)),
+                None => b.load(to, VectorOp::Shared(place(slot).offset)),
+            },
+            Instruction::LoadAt { to, .. } | Instruction::LoadAcross { to, .. }
+                if let Some(&address) = self.shifted.get(&to) =>
+            {
+                b.load(to, VectorOp::Load(address));
             }
-            Instruction::LoadAt { to, .. } | Instruction::LoadAcross { to, .. } => {
-                b.load(to, VectorOp::Load(self.shifted[&to]));
+            Instruction::LoadAt { to, array, index } => {
+                let len = place(array).len;
+                match addresses.of(array) {
+                    Some(own) => b.load_at(to, own, len, index),
+                    None => b.lookup(to, Table { first: place(array).offset, len }, index),
+                }
             }
-            Instruction::Store(slot, value) => b.store_active(address(slot)?, value),
+            Instruction::LoadAcross { to, column, agent } => {
+                b.lookup(
+                    to,
+                    Table { first: place(column).offset, len: place(column).agents },
+                    agent,
+                );
+            }
+            Instruction::Store(slot, value) => b.store_active(addresses.of(slot)?.first, value),
+            Instruction::StoreAt { array, index, value } => {
+                b.store_at(addresses.of(array)?, place(array).len, index, value);
+            }
             Instruction::Move { to, from } => {
-                b.store_active(Address::Scratch(self.buffer(to)), from)
+                b.store_active(Address::Scratch(self.buffer(to)), from);
+            }
+            Instruction::Check { failed, .. } if addresses.across == Across::Runs => {
+                b.fail_if(failed);
+                *checks = vec![Check::OfRuns];
             }
             Instruction::Check { failed, value, fault } => {
-                let told = (self.across == Across::Agents).then(|| self.buffer(value));
-                told.into_iter().for_each(|buffer| b.store(Address::Scratch(buffer), value));
+                let buffer = self.buffer(value);
+                b.store(Address::Scratch(buffer), value);
                 b.report(checks.len(), failed);
-                checks.push((fault, told));
+                checks.push(Check::OfAgents { fault, value: buffer });
             }
             Instruction::Branch { condition, .. } => b.report(checks.len(), condition),
             Instruction::Dispatch { index, ref targets } => {
@@ -374,9 +443,26 @@ impl Planner<'_> {
                     b.report_below(checks.len() + next - 1, index, next as f64);
                 }
             }
-            Instruction::Label | Instruction::Jump(_) | Instruction::NextAgent { .. } => {}
+            Instruction::Jump(_) | Instruction::NextAgent { .. } => {}
             _ => b.arithmetic(instruction),
         }
         Some(())
+    }
+}
+
+/// Whether scalar code spends next to nothing on an instruction.
+fn is_free(instruction: &Instruction) -> bool {
+    instruction.is_leaf() || matches!(instruction, Instruction::Move { .. } | Instruction::Jump(_))
+}
+
+/// One call in place of two, if they are the sine and the cosine of one angle.
+fn sin_cos(first: FunctionCall, second: FunctionCall) -> Option<FunctionCall> {
+    use FunctionCall::Single;
+    match (first, second) {
+        (
+            Single { function: Function::Unary(Unary::Sin), operands: [angle, _], to: sine },
+            Single { function: Function::Unary(Unary::Cos), operands: [other, _], to: cosine },
+        ) if angle == other => Some(FunctionCall::SinCos { angle, sine, cosine }),
+        _ => None,
     }
 }

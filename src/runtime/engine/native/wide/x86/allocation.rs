@@ -1,12 +1,11 @@
 //! Gives the values of a vector loop their registers.
 //!
-//! The code is straight, so the best choice is known: when no register is free, the value whose
-//! next use is furthest away goes to the stack.
+//! The code is straight, so the best choice is known, as Belady showed: when no register is free,
+//! the value whose next use is furthest away goes to the stack.
 
-use super::vector::{Vector, VectorOp};
+use std::cmp::Reverse;
 
-/// The registers that never hold an invariant through the whole loop.
-const KEPT_FREE: usize = 12;
+use super::super::vector::{Vector, VectorOp};
 
 /// An operation whose operands are registers, or a copy to or from the stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,41 +34,81 @@ struct Allocator<'a> {
     out: Allocation,
 }
 
-pub fn allocate(ops: &[VectorOp], registers: usize) -> Allocation {
+fn uses(ops: &[VectorOp]) -> Vec<Vec<usize>> {
     let mut uses = vec![Vec::new(); ops.len()];
     for (at, op) in ops.iter().enumerate().rev() {
-        op.operands().for_each(|operand| uses[operand].push(at));
+        for operand in op.operands() {
+            uses[operand].push(at);
+        }
     }
-    let mut invariants: Vec<_> = (0..ops.len()).filter(|&at| ops[at].is_invariant()).collect();
-    invariants.sort_by_key(|&at| std::cmp::Reverse(uses[at].len()));
-    invariants.truncate(registers.saturating_sub(KEPT_FREE));
+    uses
+}
+
+/// The most values that are alive at once, apart from invariants.
+pub fn pressure(ops: &[VectorOp]) -> usize {
+    let mut is_alive = vec![false; ops.len()];
+    let mut alive = 0;
+    let mut most = 0;
+    for (at, op) in ops.iter().enumerate().rev() {
+        alive -= usize::from(is_alive[at]);
+        for operand in op.operands() {
+            if !is_alive[operand] && !ops[operand].is_invariant() {
+                is_alive[operand] = true;
+                alive += 1;
+            }
+        }
+        most = most.max(alive);
+    }
+    most
+}
+
+pub fn allocate(ops: &[VectorOp], registers: usize) -> Allocation {
+    /// An operation may need this many registers for invariants that have none of their own.
+    const MOST_OPERANDS: usize = 3;
+
+    let uses = uses(ops);
+    let is_used_invariant = |&at: &usize| ops[at].is_invariant() && !uses[at].is_empty();
+    let mut invariants: Vec<_> = (0..ops.len()).filter(is_used_invariant).collect();
+    invariants.sort_by_key(|&at| Reverse(uses[at].len()));
+    invariants.truncate(registers.saturating_sub(pressure(ops) + MOST_OPERANDS));
+
     let mut allocator = Allocator {
         ops,
         uses,
-        holders: (0..registers).map(|register| invariants.get(register).copied()).collect(),
+        holders: vec![None; registers],
         pinned: invariants.len(),
         places: vec![None; ops.len()],
         out: Allocation::default(),
     };
-    let hoisted = |(to, &value)| Placed::Op { value, to, from: [0; 3] };
-    allocator.out.before_loop = invariants.iter().enumerate().map(hoisted).collect();
-    // Any other invariant is loaded where it is needed.
-    (0..ops.len()).filter(|&at| !ops[at].is_invariant()).for_each(|at| allocator.place(at));
+    for (to, value) in invariants.into_iter().enumerate() {
+        allocator.holders[to] = Some(value);
+        allocator.out.before_loop.push(Placed::Op { value, to, from: [0; 3] });
+    }
+    for (value, op) in ops.iter().enumerate() {
+        // Any other invariant is loaded where it is needed.
+        if !op.is_invariant() {
+            allocator.place(value);
+        }
+    }
     allocator.out
 }
 
 impl Allocator<'_> {
     fn place(&mut self, value: Vector) {
+        let op = self.ops[value];
         let mut from = [0; 3];
-        for (position, operand) in self.ops[value].operands().enumerate() {
+        for (position, operand) in op.operands().enumerate() {
             from[position] = self.fetch(operand, &from[..position]);
         }
-        for operand in self.ops[value].operands() {
+        for operand in op.operands() {
             self.uses[operand].pop();
         }
-        // An instruction reads its operands before it writes, so it may take any of their registers.
-        let to = self.free_register(&[]);
-        self.holders[to] = Some(value);
+        let mut to = 0;
+        if !op.is_effect() {
+            // An instruction reads its operands before it writes, so it may take their registers.
+            to = self.free_register(&[]);
+            self.holders[to] = Some(value);
+        }
         self.out.body.push(Placed::Op { value, to, from });
     }
 
@@ -86,15 +125,24 @@ impl Allocator<'_> {
         to
     }
 
+    /// `None` if the register holds nothing that is still needed.
+    fn next_use(&self, register: usize) -> Option<usize> {
+        self.uses[self.holders[register]?].last().copied()
+    }
+
     fn free_register(&mut self, in_use: &[usize]) -> usize {
-        let next_use = |&register: &usize| {
-            self.holders[register].and_then(|value| self.uses[value].last().copied())
+        // An invariant can be loaded again, with no store first.
+        let rank = |&register: &usize| {
+            let is_invariant = self.holders[register].is_some_and(|it| self.ops[it].is_invariant());
+            let next_use = self.next_use(register);
+            (next_use.is_none(), is_invariant, next_use)
         };
-        let candidates = (self.pinned..self.holders.len()).filter(|it| !in_use.contains(it));
-        let register = candidates
-            .max_by_key(|register| next_use(register).unwrap_or(usize::MAX))
+        let register = (self.pinned..self.holders.len())
+            .filter(|register| !in_use.contains(register))
+            .max_by_key(rank)
             .expect("there are more registers than operands");
-        if let Some(value) = self.holders[register].filter(|_| next_use(&register).is_some())
+        if let Some(value) = self.holders[register]
+            && self.next_use(register).is_some()
             && self.places[value].is_none()
             && !self.ops[value].is_invariant()
         {
@@ -108,7 +156,7 @@ impl Allocator<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::vector::{Address, OfTwo};
+    use super::super::super::vector::{Address, OfTwo};
     use super::*;
 
     #[test]
@@ -116,6 +164,7 @@ mod tests {
         let mut ops: Vec<_> = (0..20).map(|cell| VectorOp::Load(Address::Column(cell))).collect();
         ops.extend((0..5).map(VectorOp::Constant));
         ops.extend((0..40).map(|at| VectorOp::Binary(OfTwo::Add, at * 7 % 25, at + 24)));
+        assert_eq!(pressure(&ops), 21);
         for registers in [3, 14, 32] {
             let allocation = allocate(&ops, registers);
             let mut held = vec![None; registers];
