@@ -1,4 +1,7 @@
 //! Exact derivatives of terms, for Newton's method and for linearisation.
+//!
+//! This is the forward mode of automatic differentiation, with sparse gradients. A derivative is a
+//! term like any other, so it is folded and shared as it is built.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::walk::{Rewriter, Step, postorder};
 use super::{Binary, Graph, Op, Term, Traits, Unary};
 
-/// The partial derivatives that are not zero by structure, by the index of the variable.
+/// The partial derivatives that are not zero by structure, in the order of their variables' indices.
 pub type Gradient = Vec<(usize, Term)>;
 
 /// The gradient of each root, unless they come to more than `most` partial derivatives on the way.
@@ -18,13 +21,11 @@ pub fn gradients(
     variables: &[Term],
     most: usize,
 ) -> Option<Vec<Gradient>> {
-    let one = g.constant(1.0);
-    propagate(
-        g,
-        roots,
-        variables.iter().enumerate().map(|(index, &term)| (term, vec![(index, one)])).collect(),
-        most,
-    )
+    let mut differentiator = Differentiator::new(g, roots, most);
+    for (index, &variable) in variables.iter().enumerate() {
+        differentiator.declare(variable, vec![(index, g.constant(1.0))]);
+    }
+    roots.iter().map(|&root| differentiator.differentiate(root)).collect()
 }
 
 /// How fast each root changes, if each variable changes at the speed that stands beside it.
@@ -33,9 +34,15 @@ pub fn tangents(
     roots: &[Term],
     speeds: impl Iterator<Item = (Term, Term)>,
 ) -> Vec<Term> {
-    let known = speeds.map(|(variable, speed)| (variable, vec![(0, speed)])).collect();
-    let each = propagate(g, roots, known, usize::MAX).into_iter().flatten();
-    each.map(|slopes| slopes.first().map_or(g.constant(0.0), |slope| slope.1)).collect()
+    let mut differentiator = Differentiator::new(g, roots, usize::MAX);
+    for (variable, speed) in speeds {
+        differentiator.declare(variable, vec![(0, speed)]);
+    }
+    let tangent = |&root: &Term| match differentiator.differentiate(root).as_deref() {
+        Some(&[(_, speed)]) => speed,
+        _ => g.constant(0.0),
+    };
+    roots.iter().map(tangent).collect()
 }
 
 /// The slope of a term with its operand at `position`, unless that is 0 by structure.
@@ -45,32 +52,109 @@ pub fn partial(g: &Graph, term: Term, position: usize) -> Option<Term> {
     chain(g, term, &g.operands(term), slopes)
 }
 
-/// Forward differentiation, from the gradients that are `known`.
-fn propagate(
-    g: &Graph,
-    roots: &[Term],
-    mut known: FxHashMap<Term, Gradient>,
-    mut most: usize,
-) -> Option<Vec<Gradient>> {
-    for term in postorder(g, roots.iter().copied(), |term| !g.op(term).is_job()) {
+/// Carries gradients from some variables to some roots, term by term.
+pub struct Differentiator<'g> {
+    g: &'g Graph,
+    /// Those of the terms that are done.
+    gradients: FxHashMap<Term, Gradient>,
+    readers: FxHashMap<Term, usize>,
+    /// How many more partial derivatives may be made.
+    room: usize,
+}
+
+/// Whether differentiation goes on into a term's operands. An index changes only in jumps, and jobs
+/// count as constant.
+fn is_transparent(op: Op) -> bool {
+    let is_lookup = matches!(op, Op::LoadAt(_) | Op::LoadAcross(_) | Op::Across | Op::Output(_));
+    !is_lookup && !op.is_job() && !matches!(op, Op::Site(_))
+}
+
+impl<'g> Differentiator<'g> {
+    /// `roots` are all the terms whose gradients will be asked for.
+    pub fn new(g: &'g Graph, roots: &[Term], most: usize) -> Self {
+        let mut readers = FxHashMap::<Term, usize>::default();
+        for &root in roots {
+            *readers.entry(root).or_default() += 1;
+        }
+        for term in postorder(g, roots.iter().copied(), |term| is_transparent(g.op(term))) {
+            for operand in g.operands(term) {
+                let is_broadcast = g.has(term, Traits::AGENT) && !g.has(operand, Traits::AGENT);
+                let count = readers.entry(operand).or_default();
+                *count = if is_broadcast { usize::MAX } else { count.saturating_add(1) };
+            }
+        }
+        Self { g, gradients: FxHashMap::default(), readers, room: most }
+    }
+
+    /// Gives a term its gradient, whatever its operands are.
+    pub fn declare(&mut self, term: Term, gradient: Gradient) {
+        self.gradients.insert(term, gradient);
+    }
+
+    /// How many terms and roots read a term. A whole group counts as more than any number.
+    pub fn readers(&self, term: Term) -> usize {
+        self.readers.get(&term).copied().unwrap_or(0)
+    }
+
+    /// That of a root, or of the term that was derived last.
+    pub fn gradient(&self, term: Term) -> &[(usize, Term)] {
+        &self.gradients[&term]
+    }
+
+    /// The terms under a root that are yet to be derived, operands first.
+    pub fn pending(&self, root: Term) -> Vec<Term> {
+        let is_new = |term: Term| !self.gradients.contains_key(&term);
+        let enter = |term| is_new(term) && is_transparent(self.g.op(term));
+        let mut terms = postorder(self.g, [root], enter);
+        terms.retain(|&term| is_new(term));
+        terms
+    }
+
+    fn differentiate(&mut self, root: Term) -> Option<Gradient> {
+        for term in self.pending(root) {
+            self.derive(term)?;
+        }
+        Some(self.gradient(root).to_vec())
+    }
+
+    /// Finds a term's gradient from those of its operands. `None` if there is no room for it.
+    pub fn derive(&mut self, term: Term) -> Option<()> {
+        let g = self.g;
+        let op = g.op(term);
+        let mut gradient = Gradient::new();
+        if !is_transparent(op) {
+            self.declare(term, gradient);
+            return Some(());
+        }
         let operands = g.operands(term);
-        let mut by_variable: BTreeMap<usize, [Option<Term>; 3]> = BTreeMap::new();
-        for (position, operand) in operands.iter().take(3).enumerate() {
-            for &(variable, slope) in known.get(operand).into_iter().flatten() {
+        // A partial sum that nothing else reads hands its gradient on. Copying it for each addend
+        // would take a time that grows with the square of their number.
+        let is_sum = matches!(op, Op::Binary(Binary::Add | Binary::Subtract));
+        if is_sum && self.readers(operands[0]) == 1 {
+            gradient = self.gradients.insert(operands[0], Gradient::new()).unwrap_or_default();
+        }
+        let mut by_variable = BTreeMap::<usize, [Option<Term>; 3]>::new();
+        for (position, operand) in operands.iter().enumerate() {
+            for &(variable, slope) in &self.gradients[operand] {
                 by_variable.entry(variable).or_default()[position] = Some(slope);
             }
         }
+        self.room = self.room.checked_sub(by_variable.len())?;
         g.origin.set(g.origin_of(term));
-        let chained = by_variable
-            .into_iter()
-            .filter_map(|(variable, slopes)| Some((variable, chain(g, term, &operands, slopes)?)));
-        let gradient: Gradient = chained.collect();
-        most = most.checked_sub(gradient.len())?;
-        if !gradient.is_empty() {
-            known.insert(term, gradient);
+        for (variable, mut slopes) in by_variable {
+            let place = gradient.binary_search_by_key(&variable, |&(variable, _)| variable);
+            if let Ok(at) = place {
+                slopes[0] = Some(gradient[at].1);
+            }
+            let Some(slope) = chain(g, term, &operands, slopes) else { continue };
+            match place {
+                Ok(at) => gradient[at].1 = slope,
+                Err(at) => gradient.insert(at, (variable, slope)),
+            }
         }
+        self.declare(term, gradient);
+        Some(())
     }
-    Some(roots.iter().map(|root| known.get(root).cloned().unwrap_or_default()).collect())
 }
 
 /// The derivative of `y`, given those of its operands.
@@ -89,16 +173,17 @@ fn chain(g: &Graph, y: Term, operands: &[Term], slopes: [Option<Term>; 3]) -> Op
             Some(g.select(takes_a, or_zero(slopes[0]), or_zero(slopes[1])))
         }
         (Op::Binary(op), &[a, b]) => {
-            let partials = binary_slopes(g, op, a, b, y)?;
-            let parts = partials.into_iter().zip(slopes);
-            parts.filter_map(|(outer, inner)| Some(g.mul(outer, inner?))).reduce(|a, b| g.add(a, b))
+            let [with_a, with_b] = binary_slopes(g, op, a, b, y)?;
+            match (slopes[0], slopes[1]) {
+                (Some(of_a), Some(of_b)) => Some(g.add(g.mul(with_a, of_a), g.mul(with_b, of_b))),
+                (Some(of_a), None) => Some(g.mul(with_a, of_a)),
+                (None, Some(of_b)) => Some(g.mul(with_b, of_b)),
+                (None, None) => None,
+            }
         }
-        (Op::Select, &[when, ..]) => {
-            slopes[1].or(slopes[2]).map(|_| g.select(when, or_zero(slopes[1]), or_zero(slopes[2])))
-        }
-        // An index or a wall's number changes in jumps, and jobs count as constant.
-        (Op::LoadAt(_) | Op::LoadAcross(_) | Op::Site(_) | Op::Across | Op::Output(_), _) => None,
-        (op, _) if op.is_job() => None,
+        (Op::Select, _) if slopes[1].is_none() && slopes[2].is_none() => None,
+        (Op::Select, &[when, ..]) => Some(g.select(when, or_zero(slopes[1]), or_zero(slopes[2]))),
+        (op, _) if !is_transparent(op) => None,
         (op, _) => unreachable!("{op:?} has no operand that follows a variable"),
     }
 }
@@ -195,14 +280,18 @@ pub fn open_loops(g: &Graph, roots: &mut [Term], opens: impl Fn(Term) -> bool) -
     for job in jobs.into_iter().filter(|&job| is_open(job)) {
         let operands = g.operands(job);
         let count = operands.len() / 3;
-        equations.extend((0..count).map(|index| Equation {
-            unknown: operands[index],
-            formula: opened(operands[count + index]),
-            solution: g.output(job, index),
-            start: operands[2 * count + index],
-        }));
+        for index in 0..count {
+            equations.push(Equation {
+                unknown: operands[index],
+                formula: opened(operands[count + index]),
+                solution: g.output(job, index),
+                start: operands[2 * count + index],
+            });
+        }
     }
-    roots.iter_mut().for_each(|root| *root = opened(*root));
+    for root in roots {
+        *root = opened(*root);
+    }
     equations
 }
 

@@ -12,7 +12,7 @@ pub mod elements;
 pub mod equations;
 mod fold;
 mod graph;
-mod jacobian;
+pub mod jacobian;
 mod kernel;
 mod op;
 pub mod print;
@@ -28,7 +28,7 @@ pub mod walk;
 
 pub use clock::Clock;
 pub use graph::{Graph, Operand};
-pub use jacobian::{Jacobian, JacobianEntry, JacobianReader, Variable};
+pub use jacobian::{Jacobian, JacobianReader};
 pub use kernel::*;
 pub use op::{Binary, Unary};
 pub use program::*;

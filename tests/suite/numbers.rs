@@ -199,3 +199,17 @@ fn a_sweep_of_a_lag_may_start_at_zero() {
             .is(0, &["0,0,1000,", "1,0,632,"]);
     }
 }
+
+#[test]
+fn implicit_steps_of_a_long_vector_keep_its_limits_and_follow_its_mean() {
+    // At rest the limit holds the first cell at 0.5, and the rest lie on a line from there to 0.
+    let rod = "signals: {x: 'integrator(1e6 * (concat(1, x[:-1]) - 2 * x + concat(x[1:], 0)), initial=fill(0, 299), upper=concat(0.5, fill(9, 298)))', y: 'x[100]'}";
+    let trace = run(rod, &Options::new().method("backward_euler").dt(1).until(6));
+    assert_relative_eq!(last(&trace, "y"), 0.5 * 199.0 / 299.0, max_relative = 1e-9);
+
+    // Each element is drawn to the mean at once, and the mean halves in each step.
+    let mixed =
+        "signals: {x: 'integrator(1e5 * (mean(x) - x) - x, initial=range(2401))', y: 'x[7]'}";
+    let trace = run(mixed, &Options::new().method("backward_euler").dt(1).until(2).record(["y"]));
+    assert_relative_eq!(last(&trace, "y"), 300.0, max_relative = 1e-6);
+}

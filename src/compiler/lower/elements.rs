@@ -11,13 +11,9 @@ use crate::language::nodes::{
     Diagnose, EvaluateConstants, Gate, LoopOverElements, NodeId, Shape, Type, Value,
 };
 use crate::language::{MOST_CELLS, too_much_state};
-use crate::numerics::solver::Scheme;
 
 /// Below this many elements, a term for each is quicker.
 const SHORTEST_LOOP: usize = 256;
-/// A method with a Jacobian follows a slice only one signal deep, and orders the unknowns of a loop
-/// differently. So it gets loops only where a term for each element would be very heavy.
-const SHORTEST_WITH_JACOBIAN: usize = 2001;
 
 pub(super) fn no_loop(what: &str) -> Diagnostic {
     Diagnostic::plain(format!(
@@ -27,14 +23,9 @@ pub(super) fn no_loop(what: &str) -> Diagnostic {
 }
 
 impl Lowerer<'_> {
-    fn needs_jacobian(&self) -> bool {
-        !matches!(self.design.method.scheme, Scheme::Explicit(_) | Scheme::Supervised)
-    }
-
     fn is_long(&self, ty: Type) -> bool {
-        let shortest = if self.needs_jacobian() { SHORTEST_WITH_JACOBIAN } else { SHORTEST_LOOP };
         let is_array = matches!(ty.shape, Shape::Vector(_) | Shape::Matrix(..)) && !ty.is_symbol;
-        self.loops.is_allowed && is_array && ty.shape.count() >= shortest
+        self.loops.is_allowed && is_array && ty.shape.count() >= SHORTEST_LOOP
     }
 
     /// Loops stand in the model's own diagram, and in no tree, group or query.
@@ -159,17 +150,6 @@ impl Lowerer<'_> {
     pub(super) fn for_all_elements<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
         self.within(Context { elements: None, ..self.at }, body)
     }
-
-    /// Under a method with a Jacobian, loops are worth their drawbacks only if they hold states.
-    pub(super) fn refuse_needless_loops(&mut self) {
-        let is_loop = |slot| self.g.level(slot).is_some_and(|group| !self.design.has_group(group));
-        if self.loops.is_used
-            && self.needs_jacobian()
-            && !self.out.states.iter().any(|state| is_loop(state.slot))
-        {
-            self.diagnostics.add(no_loop("this method"));
-        }
-    }
 }
 
 impl LoopOverElements for Lowerer<'_> {
@@ -208,7 +188,6 @@ impl LoopOverElements for Lowerer<'_> {
         }
         match value.terms.iter().map(|&term| self.peek(term)).collect::<Option<Vec<_>>>() {
             Some(known) => Ok(g.load_at(g.table(known), elements::index(g))),
-            None if self.needs_jacobian() => Err(no_loop("this method")),
             None => Ok(elements::listed(g, &value.terms)),
         }
     }
@@ -221,6 +200,5 @@ impl LoopOverElements for Lowerer<'_> {
 
     fn multiplies_in_kernel(&self, elements: usize) -> bool {
         self.loops_over(Type { shape: Shape::Vector(elements), is_symbol: false })
-            && !self.needs_jacobian()
     }
 }

@@ -365,7 +365,6 @@ impl<'a> Lowerer<'a> {
 
     /// Lowers what reads the finished units, and then runs the passes.
     fn finish(&mut self) -> Report {
-        self.refuse_needless_loops();
         self.watch_headway();
         self.finish_trees();
         self.out.ticks.sort_by_key(|tick| tick.level.is_some());

@@ -1,8 +1,8 @@
 //! Builds backward Euler or the trapezoid rule into the loop:
-//! `next = x + weight * rate(x) + step * rate(next)`.
+//! `next = x + weight * rate(x) + step * rate(next)`, within the states' limits.
 //!
 //! The model's states are one Newton solve with exact derivatives, and each agent's another.
-//! Agents whose rates read each other are solved all at once.
+//! Agents or elements whose rates read each other are solved all at once, by a kernel.
 //!
 //! Where a rate jumps, the equation may have no solution: either side sends the state to the other.
 //! That step is solved again with each switch frozen as it was at the step's start.
@@ -15,12 +15,14 @@ use super::freeze::freeze;
 use super::ringing::Ringing;
 use super::{Aim, MethodCode};
 use crate::compiler::model::ContinuousState;
+use crate::compiler::schedule::Effects;
 use crate::compiler::system::{EntryPoint, System, jacobian};
 use crate::foundation::diagnostic::{Diagnostic, Result};
-use crate::ir::derivative::open_loops;
+use crate::ir::derivative::{Equation, open_loops};
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
-    Effect, ImplicitStep, Kernel, Level, Op, Origin, Slot, SolveSpec, Statement, Term, Traits,
+    Effect, Graph, ImplicitStep, Kernel, Level, Op, Origin, Slot, SolveSpec, Statement, Term,
+    Traits,
 };
 use crate::numerics::solver::MOST_DIFFERENCED;
 use crate::numerics::solver::linear::LARGEST_DENSE;
@@ -29,180 +31,254 @@ use crate::numerics::solver::theta::weights;
 pub(super) fn step(system: &mut System, theta: f64, aim: Aim) -> Result<MethodCode> {
     let g = system.g;
     let model = system.model;
-    let [weight, step] = weights(theta, model.clock.dt);
+    let rule = ThetaRule::new(theta, model.clock.dt);
     // The order of the unknowns decides the last bits, so it is that of the model.
     system.order.sort_unstable();
     let mut stages = vec![Statement::store(model.stage, g.constant(1.0))];
-    let ringing = (theta < 1.0 && aim == Aim::Speed).then(|| Ringing::new(system));
-    stages.extend(ringing.iter().flat_map(|ringing| ringing.before(system)));
-    if agents_are_coupled(system) {
-        stages.extend(solve_all(system, theta)?);
+    let mut ringing = None;
+    if theta < 1.0 && aim == Aim::Speed {
+        stages.extend(ringing.insert(Ringing::new(system)).before(system));
+    }
+    if states_act_through_jobs(system) {
+        stages.extend(solve_all(system, rule)?);
     } else {
         let levels: BTreeSet<_> = model.states.iter().map(|state| g.level(state.slot)).collect();
         for level in levels {
-            let (effects, fallback) = solve_level(system, level, weight, step);
-            stages.extend(
-                system.code.plan(effects.into_iter().map(|effect| (level, effect)).collect()),
-            );
-            stages.extend(warn_of_fallback(system, level, fallback));
+            stages.extend(solve_level(system, level, rule));
         }
     }
-    stages.extend(ringing.iter().flat_map(|ringing| ringing.after(system)));
-    let first_rates = if weight == 0.0 { Vec::new() } else { system.rate_stores(true) };
+    if let Some(ringing) = ringing {
+        stages.extend(ringing.after(system));
+    }
+    let first_rates = if rule.weight == 0.0 { Vec::new() } else { system.rate_stores(true) };
     Ok(MethodCode { first_rates, stages, checks: vec![system.code.kernel(Kernel::CheckStates)] })
 }
 
-fn solve_all(system: &mut System, theta: f64) -> Result<Vec<Statement>> {
+#[derive(Clone, Copy)]
+struct ThetaRule {
+    theta: f64,
+    /// The factors of the rates at the start and at the end of a step.
+    weight: f64,
+    step: f64,
+}
+
+impl ThetaRule {
+    fn new(theta: f64, dt: f64) -> Self {
+        let [weight, step] = weights(theta, dt);
+        Self { theta, weight, step }
+    }
+
+    /// The part of the next state that is known before the solve.
+    fn explicit_part(self, g: &Graph, state: Slot, first_rate: Slot) -> Term {
+        if self.weight == 0.0 {
+            g.load(state)
+        } else {
+            g.add(state, g.mul(self.weight, first_rate))
+        }
+    }
+}
+
+/// Whether any rate or limit reads a state through another agent, an array or an FMU.
+fn states_act_through_jobs(system: &System) -> bool {
+    let g = system.g;
+    let states = &system.model.states;
+    let roots = states.iter().flat_map(ContinuousState::terms);
+    let mut jobs = postorder(g, roots, |term| g.has(term, Traits::JOB));
+    jobs.retain(|&term| {
+        matches!(g.op(term), Op::Column(_) | Op::Array(_) | Op::Query(_) | Op::Fmu(_))
+    });
+    reads_any(g, jobs, &states.iter().map(|state| state.slot).collect())
+}
+
+fn reads_any(g: &Graph, roots: Vec<Term>, slots: &FxHashSet<Slot>) -> bool {
+    let terms = postorder(g, roots, |_| true);
+    terms.into_iter().filter_map(|term| g.op(term).loaded()).any(|slot| slots.contains(&slot))
+}
+
+fn warn_of_fallback(system: &mut System, level: Level, fallback: Option<Slot>) -> Vec<Statement> {
+    let Some(was_used) = fallback else { return Vec::new() };
+    let text = "a rate jumps back and forth at a switch, so the states chatter about it by up to a step's \
+                change; `method: auto` slides along it";
+    system.warn_if(level, system.g.load(was_used), text)
+}
+
+/// Has the kernel take the step, over all states at once.
+fn solve_all(system: &mut System, rule: ThetaRule) -> Result<Vec<Statement>> {
     let g = system.g;
     let model = system.model;
-    let size = |level: Level| level.map_or(1, |group| model.group_sizes[group.0 as usize]);
-    let len: usize = model.states.iter().map(|state| size(g.level(state.slot))).sum();
-    let mut rates = system.rate_stores(false);
-    let mut switches = Vec::new();
-    let fallback = g.slot(None);
-    for stores in rates.chunk_by_mut(|a, b| a.0 == b.0) {
-        let level = stores[0].0;
-        let mut roots: Vec<_> = stores.iter().map(|(_, store)| store.value()).collect();
-        freeze(g, &mut roots, fallback, |switch| {
-            let slot = g.slot(level);
-            switches.push((level, Effect::Store(slot, switch)));
-            g.load(slot)
-        });
-        stores.iter_mut().zip(roots).for_each(|((_, store), root)| store.rewrite(|_| root));
+    let mut preparation = Effects::new();
+    let mut rates: Vec<_> = model.states.iter().map(|state| state.rate).collect();
+    let fallback = freeze_in_slots(system, &mut rates, &mut preparation);
+    limit_rates(system, rule, &mut rates, &mut preparation);
+
+    let mut len = 0;
+    for state in &model.states {
+        len += match g.level(state.slot) {
+            Some(group) => model.group_sizes[group.0 as usize],
+            None => 1,
+        };
     }
-    let fallback = (!switches.is_empty()).then_some(fallback);
+    let mut jacobian = None;
     // Differences serve a small system as well, and need no code.
-    let rows = jacobian::rate_rows(g, model, rates.iter().map(|(_, store)| store.value()));
-    let exact = (len > LARGEST_DENSE).then(|| jacobian::of(g, model, rows)).flatten();
-    let jacobian = exact.filter(|exact| exact.0.unknowns.is_empty()).map(|(jacobian, stores)| {
+    if len > LARGEST_DENSE
+        && let Some((exact, stores)) = jacobian::of(g, model, &rates)
+    {
         let stores = system.code.plan(stores);
-        (jacobian, system.code.procedure(None, stores))
-    });
+        jacobian = Some((exact, system.code.procedure(None, stores)));
+    }
     if jacobian.is_none() && len > MOST_DIFFERENCED {
         let message = format!(
-            "these {len} states read each other through a query or a loop, where an implicit method takes slopes by differences, for {MOST_DIFFERENCED} states at most"
+            "these {len} states read each other through a query, where an implicit method takes slopes by differences, for {MOST_DIFFERENCED} states at most"
         );
         return Err(Diagnostic::plain(message)
             .hint("use `method: auto`, or read single agents, as in `g[id + 1].x`"));
     }
-    let switches = system.code.plan(switches);
-    let rates = system.code.plan(rates);
-    let rates = system.code.procedure(None, rates);
+
+    let mut code = system.code.plan(preparation);
+    let rates = system.code.plan(system.stores(&system.rates, &rates));
     let step = ImplicitStep {
-        rates,
+        rates: system.code.procedure(None, rates),
         jacobian,
-        theta,
+        theta: rule.theta,
         dt: model.clock.dt,
         fallback,
         fault: model.method_fault,
     };
-    let step = system.code.kernel(Kernel::ImplicitStep(step));
-    Ok([
-        switches,
-        vec![step],
-        warn_of_fallback(system, None, fallback),
-        system.inline(EntryPoint::Limit),
-    ]
-    .concat())
+    code.push(system.code.kernel(Kernel::ImplicitStep(step)));
+    code.extend(warn_of_fallback(system, None, fallback));
+    code.extend(system.inline(EntryPoint::Limit));
+    Ok(code)
 }
 
-fn warn_of_fallback(system: &mut System, level: Level, fallback: Option<Slot>) -> Vec<Statement> {
-    let text = "a rate jumps back and forth at a switch, so the states chatter about it by up to a step's \
-                change; `method: auto` slides along it";
-    fallback.map_or(Vec::new(), |was_used| system.warn_if(level, system.g.load(was_used), text))
-}
-
-/// Whether any rate or bound reads a state through another agent, or through an FMU.
-fn agents_are_coupled(system: &System) -> bool {
+/// Has the `rates` read their switches from slots while the returned flag is set, if they have any.
+/// Adds the stores that fill those slots.
+fn freeze_in_slots(system: &System, rates: &mut [Term], stores: &mut Effects) -> Option<Slot> {
     let g = system.g;
-    let states = &system.model.states;
-    let roots = states.iter().flat_map(ContinuousState::terms);
-    let jobs = postorder(g, roots, |term| g.has(term, Traits::JOB));
-    let jobs = jobs
-        .into_iter()
-        .filter(|&term| matches!(g.op(term), Op::Column(_) | Op::Query(_) | Op::Fmu(_)));
-    let slots: FxHashSet<_> = states.iter().map(|state| state.slot).collect();
-    postorder(g, jobs, |_| true)
-        .into_iter()
-        .any(|term| g.op(term).loaded().is_some_and(|slot| slots.contains(&slot)))
+    let fallback = g.slot(None);
+    let mut has_switch = false;
+    let mut first = 0;
+    for states in system.model.states.chunk_by(|a, b| g.level(a.slot) == g.level(b.slot)) {
+        let level = g.level(states[0].slot);
+        freeze(g, &mut rates[first..first + states.len()], fallback, |switch| {
+            let slot = g.slot(level);
+            stores.push((level, Effect::Store(slot, switch)));
+            has_switch = true;
+            g.load(slot)
+        });
+        first += states.len();
+    }
+    has_switch.then_some(fallback)
 }
 
-fn solve_level(
-    system: &System,
-    level: Level,
-    weight: f64,
-    step: f64,
-) -> (Vec<Effect>, Option<Slot>) {
+/// Clamps the `rates` to those that take the states no further than their limits, so that no rate is
+/// solved for with a neighbour beyond its limit. Adds the stores of what that reads.
+fn limit_rates(system: &System, rule: ThetaRule, rates: &mut [Term], stores: &mut Effects) {
     let g = system.g;
-    let states: Vec<_> = system
-        .model
-        .states
-        .iter()
-        .zip(&system.rates)
-        .filter(|(state, _)| g.level(state.slot) == level)
-        .collect();
-    let endless = (g.constant(f64::NEG_INFINITY), g.constant(f64::INFINITY));
-    let parts = states.iter().map(|(state, _)| (state.rate, state.bounds.unwrap_or(endless)));
-    let mut roots: Vec<_> = parts.flat_map(|(rate, (lower, upper))| [rate, lower, upper]).collect();
-    let mut loops = open_loops(
-        g,
-        &mut roots,
-        |job| matches!(g.op(job), Op::Solve(spec) if spec.level == level),
-    );
-
-    // What a switch reads at the step's start must not become an unknown below.
-    let mut at_start = Rewriter::default();
-    let mut rewriter = Rewriter::default();
-    loops.iter().for_each(|equation| at_start.set(equation.unknown, equation.start));
-    let fallback = g.slot(level);
-    let mut stand_ins = Vec::new();
-    let moving: FxHashSet<_> = states.iter().map(|(state, _)| state.slot).collect();
-    let mut frozen = |switch| {
-        let is_moving = |term| g.op(term).loaded().is_some_and(|slot| moving.contains(&slot));
-        if !g.has(switch, Traits::UNKNOWN)
-            && !postorder(g, [switch], |_| true).into_iter().any(is_moving)
-        {
-            return switch;
-        }
-        stand_ins.push((g.unknown(), at_start.apply(g, switch, |_| Step::Rebuild)));
-        stand_ins[stand_ins.len() - 1].0
-    };
-    roots.extend(loops.iter().map(|equation| equation.formula));
-    let fallback = freeze(g, &mut roots, fallback, &mut frozen).then_some(fallback);
-    let formulas = roots.split_off(3 * states.len());
-    loops.iter_mut().zip(formulas).for_each(|(equation, formula)| equation.formula = formula);
-    stand_ins.into_iter().for_each(|(stand_in, value)| rewriter.set(stand_in, value));
-
-    let mut unknowns: Vec<_> = states.iter().map(|_| g.unknown()).collect();
-    states
-        .iter()
-        .zip(&unknowns)
-        .for_each(|((state, _), &unknown)| rewriter.set(g.load(state.slot), unknown));
-    let mut at_end = |root| rewriter.apply(g, root, |_| Step::Rebuild);
-    let formula = |((state, first), parts): (&(&ContinuousState, &Slot), &[Term])| {
-        let base = if weight == 0.0 {
-            g.load(state.slot)
-        } else {
-            g.add(state.slot, g.mul(weight, **first))
+    for (at, state) in system.model.states.iter().enumerate() {
+        let Some((lower, upper)) = state.bounds else { continue };
+        let level = g.level(state.slot);
+        let base = g.slot(level);
+        let explicit_part = rule.explicit_part(g, state.slot, system.rates[at]);
+        stores.push((level, Effect::Store(base, explicit_part)));
+        let rate_to = |limit: Term| match g.literal(limit) {
+            Some(number) if number.is_infinite() => limit,
+            _ => g.div(g.sub(limit, base), rule.step),
         };
-        g.clamp(g.add(base, g.mul(step, at_end(parts[0]))), at_end(parts[1]), at_end(parts[2]))
-    };
-    let mut formulas: Vec<_> = states.iter().zip(roots.chunks(3)).map(formula).collect();
-    formulas.extend(loops.iter().map(|equation| at_end(equation.formula)));
-    unknowns.extend(loops.iter().map(|equation| equation.unknown));
-    let starts = states
-        .iter()
-        .map(|(state, _)| g.load(state.slot))
-        .chain(loops.iter().map(|equation| equation.start));
+        rates[at] = g.clamp(rates[at], rate_to(lower), rate_to(upper));
+    }
+}
+
+/// The number of roots that each state has in [`solve_level`]: its rate, and its two limits.
+const ROOTS_PER_STATE: usize = 3;
+
+/// Solves for the states of the model, or of each agent of a group, together with their algebraic loops.
+fn solve_level(system: &mut System, level: Level, rule: ThetaRule) -> Vec<Statement> {
+    let g = system.g;
+    let model = system.model;
+    let mut states = Vec::new();
+    let mut first_rates = Vec::new();
+    let mut roots = Vec::new();
+    for (state, &first_rate) in model.states.iter().zip(&system.rates) {
+        if g.level(state.slot) == level {
+            let endless = (g.constant(f64::NEG_INFINITY), g.constant(f64::INFINITY));
+            let (lower, upper) = state.bounds.unwrap_or(endless);
+            states.push(state.slot);
+            first_rates.push(first_rate);
+            roots.extend([state.rate, lower, upper]);
+        }
+    }
+    let is_own = |job| matches!(g.op(job), Op::Solve(spec) if spec.level == level);
+    let loops = open_loops(g, &mut roots, is_own);
+    roots.extend(loops.iter().map(|equation| equation.formula));
+
+    let mut at_end = Rewriter::default();
+    let fallback = freeze_at_start(g, level, &states, &loops, &mut roots, &mut at_end);
+    let mut unknowns = Vec::new();
+    let mut starts = Vec::new();
+    for &state in &states {
+        let unknown = g.unknown();
+        at_end.set(g.load(state), unknown);
+        unknowns.push(unknown);
+        starts.push(g.load(state));
+    }
+    for root in &mut roots {
+        *root = at_end.apply(g, *root, |_| Step::Rebuild);
+    }
+
+    let (of_states, of_loops) = roots.split_at(ROOTS_PER_STATE * states.len());
+    let mut formulas = Vec::new();
+    for (at, &[rate, lower, upper]) in of_states.as_chunks::<ROOTS_PER_STATE>().0.iter().enumerate()
+    {
+        let next =
+            g.add(rule.explicit_part(g, states[at], first_rates[at]), g.mul(rule.step, rate));
+        formulas.push(g.clamp(next, lower, upper));
+    }
+    for (equation, &formula) in loops.iter().zip(of_loops) {
+        unknowns.push(equation.unknown);
+        formulas.push(formula);
+        starts.push(equation.start);
+    }
     let count = unknowns.len();
-    let operands = unknowns.into_iter().chain(formulas).chain(starts).collect::<Vec<_>>();
-    let job = g.make(Op::Solve(SolveSpec { level, fallback, origin: Origin::NONE }), &operands);
+    let spec = SolveSpec { level, fallback, origin: Origin::NONE };
+    let job = g.make(Op::Solve(spec), &[unknowns, formulas, starts].concat());
 
     let failed = g.output(job, count);
-    let stores = states
-        .iter()
-        .enumerate()
-        .map(|(index, (state, _))| Effect::Store(state.slot, g.output(job, index)));
-    let check = Effect::Check { failed, value: failed, fault: system.model.method_fault };
-    (std::iter::once(check).chain(stores).collect(), fallback)
+    let mut effects =
+        vec![(level, Effect::Check { failed, value: failed, fault: model.method_fault })];
+    for (index, &state) in states.iter().enumerate() {
+        effects.push((level, Effect::Store(state, g.output(job, index))));
+    }
+    let mut code = system.code.plan(effects);
+    code.extend(warn_of_fallback(system, level, fallback));
+    code
+}
+
+/// Has the switches in `roots` keep their values of the step's start while the returned flag is set,
+/// if there are any.
+///
+/// The states in `roots` are about to become unknowns, which those values must not follow. So each gets
+/// a placeholder, and `at_end` is told what to put in its place.
+fn freeze_at_start(
+    g: &Graph,
+    level: Level,
+    states: &[Slot],
+    loops: &[Equation],
+    roots: &mut [Term],
+    at_end: &mut Rewriter,
+) -> Option<Slot> {
+    let mut at_start = Rewriter::default();
+    for equation in loops {
+        at_start.set(equation.unknown, equation.start);
+    }
+    let states: FxHashSet<_> = states.iter().copied().collect();
+    let fallback = g.slot(level);
+    let has_switch = freeze(g, roots, fallback, |switch| {
+        if !g.has(switch, Traits::UNKNOWN) && !reads_any(g, vec![switch], &states) {
+            return switch;
+        }
+        let placeholder = g.unknown();
+        at_end.set(placeholder, at_start.apply(g, switch, |_| Step::Rebuild));
+        placeholder
+    });
+    has_switch.then_some(fallback)
 }

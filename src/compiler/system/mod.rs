@@ -296,7 +296,8 @@ impl<'a> System<'a> {
         self.defined.insert(entry, sets);
     }
 
-    fn stores(&self, slots: &[Slot], terms: &[Term]) -> Effects {
+    /// Stores each term in the slot that stands beside it.
+    pub fn stores(&self, slots: &[Slot], terms: &[Term]) -> Effects {
         let store = |(&slot, &term)| (self.g.level(slot), Effect::Store(slot, term));
         slots.iter().zip(terms).map(store).collect()
     }

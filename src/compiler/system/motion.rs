@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compiler::model::Dynamics;
 use crate::ir::walk::postorder;
-use crate::ir::{Binary, Graph, Op, SiteOp, Slot, Term, Traits, Unary};
+use crate::ir::{Binary, Fold, Graph, Op, SiteOp, Slot, Term, Traits, Unary, elements};
 
 /// Each is a special case of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,11 +137,12 @@ impl<'g> Motions<'g> {
         (is_wave && self.of(term) == Motion::Timed).then(|| self.crests(term))
     }
 
-    /// The terms under `roots` that move, operands first.
+    /// The terms under `roots` that move, operands first. A plain sum is left out, since it is as smooth
+    /// as what it adds up.
     fn moving(&mut self, roots: &[Term]) -> Vec<Term> {
         let g = self.g;
         let mut all = postorder(g, roots.iter().copied(), |term| g.has(term, Traits::VARYING));
-        all.retain(|&term| self.moves(term));
+        all.retain(|&term| self.moves(term) && !is_plain_sum(g, term));
         all
     }
 
@@ -197,6 +198,15 @@ impl<'g> Motions<'g> {
             op => matches!(op, Op::Query(_) | Op::Site(_) | Op::Binary(Binary::Atan2)),
         })
     }
+}
+
+/// Whether a term is a query that only adds up whole columns.
+fn is_plain_sum(g: &Graph, term: Term) -> bool {
+    let Op::Query(spec) = g.op(term) else { return false };
+    let values = &g.operands(term)[spec.head_len()..];
+    spec.fold == Fold::Sum
+        && elements::reduced_group(g, term).is_some()
+        && values.iter().all(|&value| g.op(value) == Op::Other)
 }
 
 #[cfg(test)]

@@ -34,13 +34,44 @@ pub struct Newton {
     next_step: Vec<f64>,
 }
 
+/// Solves for the leading unknowns of a larger system, whose further equations have 0 on the right.
+struct Bordered {
+    factors: Box<dyn LinearSolver>,
+    right: Vec<f64>,
+}
+
+impl LinearSolver for Bordered {
+    fn factor(&mut self, values: &[f64]) -> Result<(), Unsolved> {
+        self.factors.factor(values)
+    }
+
+    fn solve(&mut self, right: &mut [f64]) {
+        let len = right.len();
+        self.right[..len].copy_from_slice(right);
+        self.right[len..].fill(0.0);
+        self.factors.solve(&mut self.right);
+        right.copy_from_slice(&self.right[..len]);
+    }
+}
+
 impl Newton {
     pub fn new(jacobian: Pattern) -> Self {
-        let len = jacobian.len;
+        Self::with_borders(jacobian.len, jacobian)
+    }
+
+    /// For `len` unknowns. The Jacobian's further rows and columns are those of values on the way, such
+    /// as a sum, which the equations compute for themselves.
+    pub fn with_borders(len: usize, jacobian: Pattern) -> Self {
+        let matrix = vec![0.0; jacobian.entries.len()];
+        let rows = jacobian.len;
+        let mut factors = jacobian.solver();
+        if rows > len {
+            factors = Box::new(Bordered { factors, right: vec![0.0; rows] });
+        }
         Self {
             x: vec![0.0; len],
-            matrix: vec![0.0; jacobian.entries.len()],
-            factors: jacobian.solver(),
+            matrix,
+            factors,
             residuals: vec![0.0; len],
             first: vec![0.0; len],
             trial: vec![0.0; len],

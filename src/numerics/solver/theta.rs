@@ -38,6 +38,8 @@ pub struct ThetaStep {
 struct Residual<'a, R> {
     rates: &'a mut R,
     slopes: &'a mut Slopes,
+    /// That of the slopes at the step's start.
+    pattern: &'a Pattern,
     base: Vec<f64>,
     step: f64,
 }
@@ -61,18 +63,13 @@ impl ThetaStep {
         let is_exact = rates.slopes(&mut self.slopes);
         let pattern = &self.slopes.pattern;
         self.newton.take_if(|(known, _)| known != pattern);
-        let (_, newton) = self.newton.get_or_insert_with(|| {
-            (
-                pattern.clone(),
-                Newton::new(if is_exact {
-                    pattern.with_diagonal()
-                } else {
-                    Pattern::full(x.len())
-                }),
-            )
+        let (pattern, newton) = self.newton.get_or_insert_with(|| {
+            let matrix = if is_exact { pattern.with_diagonal() } else { Pattern::full(x.len()) };
+            (pattern.clone(), Newton::with_borders(x.len(), matrix))
         });
         newton.x.copy_from_slice(x);
-        let outcome = newton.solve(&mut Residual { rates, slopes: &mut self.slopes, base, step });
+        let slopes = &mut self.slopes;
+        let outcome = newton.solve(&mut Residual { rates, slopes, pattern, base, step });
         x.copy_from_slice(&newton.x);
         outcome
     }
@@ -88,12 +85,17 @@ impl<R: Rates> Equations for Residual<'_, R> {
 
     fn jacobian(&mut self, x: &[f64], residuals: &[f64], out: &mut [f64]) {
         if self.rates.slopes(self.slopes) {
-            let (diagonal, rest) = out.split_at_mut(x.len());
-            diagonal.fill(1.0);
-            return rest
-                .iter_mut()
-                .zip(&self.slopes.values)
-                .for_each(|(out, slope)| *out = -self.step * slope);
+            // If an index has moved within the step, the last matrix serves on (a chord method).
+            if self.slopes.is_pattern_fixed || self.slopes.pattern == *self.pattern {
+                let (diagonal, rest) = out.split_at_mut(self.pattern.len);
+                // The rows after the states' are scaled by the step, as all slopes are.
+                diagonal.fill(self.step);
+                diagonal[..x.len()].fill(1.0);
+                for (out, slope) in rest.iter_mut().zip(&self.slopes.values) {
+                    *out = -self.step * slope;
+                }
+            }
+            return;
         }
         // A model in tiny units needs a tiny difference.
         let largest = x.iter().chain(residuals).fold(0.0, |largest: f64, x| largest.max(x.abs()));

@@ -192,7 +192,7 @@ impl System<'_> {
         let values: Vec<_> = switches.iter().map(|switch| switch.value).collect();
         self.define(EntryPoint::Crossings, vec![self.stores(&events.crossings, &values)]);
         let variables = self.stored_speeds().map(|pair| pair.0).collect();
-        if jacobian::jobs_that_follow(g, &values, &variables).is_empty() {
+        if !jacobian::depend_through_job(g, &values, variables) {
             events.crossing_rates = new_slots();
             let speeds = tangents(g, &values, self.stored_speeds());
             self.define(
@@ -252,13 +252,9 @@ impl System<'_> {
 
     /// Fills [`EntryPoint::Slopes`], unless the smooth rates have no exact Jacobian.
     pub fn differentiate(&mut self, events: &mut Events) {
-        let rates = self
-            .effects(EntryPoint::SmoothRates)
-            .concat()
-            .into_iter()
-            .map(|(_, store)| store.value());
-        let rows = jacobian::rate_rows(self.g, self.model, rates);
-        if let Some((jacobian, stores)) = jacobian::of(self.g, self.model, rows) {
+        let stores = self.effects(EntryPoint::SmoothRates).concat();
+        let rates: Vec<_> = stores.iter().map(|(_, store)| store.value()).collect();
+        if let Some((jacobian, stores)) = jacobian::of(self.g, self.model, &rates) {
             self.kept.extend(jacobian.slots());
             self.define(EntryPoint::Slopes, vec![stores]);
             events.jacobian = Some(jacobian);

@@ -4,6 +4,8 @@
 mod audit;
 mod controlled;
 mod failing;
+#[cfg(test)]
+mod jacobian_tests;
 mod moving;
 mod probe;
 mod queues;
