@@ -9,12 +9,14 @@ mod spell;
 
 use std::path::{Path, PathBuf};
 
-use crate::compiler::model::Requests;
+use crate::compiler::model::{Observables, Requests};
 use crate::foundation::diagnostic::{Report, Result, Span};
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::{text, yaml};
-use crate::language::design::Purpose;
+use crate::ir::Level;
+use crate::language::design::{Design, Purpose};
 use crate::language::new_sources;
+use crate::language::read::ast::Define;
 use crate::language::read::files::{section, with_value};
 use crate::language::read::site::is_wkt_file;
 use crate::runtime::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
@@ -45,12 +47,16 @@ fn relative(path: &Path, folder: &Path) -> PathBuf {
     let path = absolute(path);
     let folder = absolute(folder);
     let shared = path.iter().zip(&folder).take_while(|(a, b)| a == b).count();
-    let up = folder.iter().skip(shared).filter(|_| shared > 0).map(|_| "..".as_ref());
-    let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
+    // No way leads from one of Windows' drives to another.
+    if shared == 0 {
+        return path;
+    }
+    let mut relative: PathBuf = folder.iter().skip(shared).map(|_| "..").collect();
+    relative.extend(path.iter().skip(shared));
     match relative.to_str() {
         Some("") => ".".into(),
-        Some(text) if shared > 0 => text.replace(std::path::MAIN_SEPARATOR, "/").into(),
-        _ => relative,
+        Some(text) => text.replace(std::path::MAIN_SEPARATOR, "/").into(),
+        None => relative,
     }
 }
 
@@ -61,90 +67,138 @@ pub fn convert(
     folder: Option<&Path>,
 ) -> Result<(Item, Vec<PathBuf>), Error> {
     on_large_stack(|| {
-        let mut report = Report::default();
         if target == Notation::Same {
-            let text = text::read(path, text::LARGEST_MODEL)?;
-            let mut sources = new_sources();
-            let item = yaml::parse(sources.add_file(path, &*text), &text, &mut report)
-                .filter(|_| !report.has_errors());
-            return Ok((
-                item.ok_or_else(|| Error::refusal(&report, &sources))?,
-                vec![path.to_owned()],
-            ));
+            return Ok((parsed(path)?, vec![path.to_owned()]));
         }
-        let mut document = Document::read(Input::File(path), &Options::new(), &mut report)?;
-        let (file, design, checked) = document.check(&Requests::default(), &mut report)?;
-        let folder = folder.or(path.parent()).unwrap_or(Path::new(""));
-        let mut flattener = Flattener::new(&file, &design, &document.sources, folder);
-        let mut item = document.item.clone();
-        for (level, seen) in design.levels().zip(&checked.outputs.observables) {
-            let owner = design.owner(level);
-            let signals = flattener
-                .signals(level, seen.period)
-                .map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))?;
-            let (signals, tree) = match target {
-                Notation::Trees => nest::nest(
-                    signals,
-                    &flattener.pinned_names(),
-                    &flattener.made_up,
-                    seen.period == 1.0 && level.is_none(),
-                ),
-                _ => (signals, None),
-            };
-            let spelt = signals.iter().map(|(name, ast)| {
-                (name.clone(), spell::node(ast, &file.defines, target == Notation::Trees))
-            });
-            let recorded =
-                owner.record.iter().map(|&unit| Item::Scalar(design.unit(unit).name.clone()));
-            let path: Vec<_> =
-                level.into_iter().flat_map(|group| ["agents", design.group_name(group)]).collect();
-            let body = path.iter().fold(&item, |item, key| item.get(key).unwrap_or(item));
-            let body = body
-                .with("signals", (!signals.is_empty()).then(|| Item::Map(NOWHERE, spelt.collect())))
-                .with("tree", tree.map(|tree| spell::tree(&tree, &file.defines)))
-                .with("record", Some(Item::List(NOWHERE, recorded.collect())));
-            item = with_value(&item, &path, body);
-        }
-        let keeps_defines = flattener
-            .keeps_defines()
-            .map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))?;
-        let item = tidy(item, keeps_defines, &|file| flattener.moved(file));
-        Ok((item, document.sources.files().map(Path::to_owned).collect()))
+        let mut report = Report::default();
+        let document = Document::read(Input::File(path), &Options::new(), &mut report)?;
+        rewritten(document, target, folder.or(path.parent()).unwrap_or(Path::new("")), report)
     })
 }
 
-/// Drops what has lost its use, and points references at their files from the new place.
-fn tidy(mut item: Item, keeps_defines: bool, moved: &dyn Fn(&Text) -> Text) -> Item {
-    let repointed = |entry: &Item, key| match entry.get(key) {
-        Some(Item::Scalar(file)) => entry.with(key, Some(Item::Scalar(moved(file)))),
-        _ => entry.clone(),
+/// A file's own document, without the files that it extends.
+fn parsed(path: &Path) -> Result<Item, Error> {
+    let text = text::read(path, text::LARGEST_MODEL)?;
+    let mut sources = new_sources();
+    let mut report = Report::default();
+    match yaml::parse(sources.add_file(path, &*text), &text, &mut report) {
+        Some(item) if !report.has_errors() => Ok(item),
+        _ => Err(Error::refusal(&report, &sources)),
+    }
+}
+
+fn rewritten(
+    mut document: Document,
+    target: Notation,
+    folder: &Path,
+    mut report: Report,
+) -> Result<(Item, Vec<PathBuf>), Error> {
+    let (file, design, checked) = document.check(&Requests::default(), &mut report)?;
+    let refusal = |error| Error::new(ErrorKind::Input, &error, &document.sources);
+    let mut rewriter = Rewriter {
+        flattener: Flattener::new(&file, &design, &document.sources, folder),
+        design: &design,
+        defines: &file.defines,
+        target,
+        item: document.item.clone(),
     };
-    if !keeps_defines {
-        item = item.with("define", None);
+    for (level, observables) in design.levels().zip(&checked.outputs.observables) {
+        rewriter.rewrite_owner(level, observables).map_err(refusal)?;
     }
-    if let Some(plots) = item.get("plots") {
-        let kept = plots.items().iter().filter(|panel| panel.get("status").is_none());
-        item = item.with(
-            "plots",
-            Some(Item::List(NOWHERE, kept.map(|panel| repointed(panel, "data")).collect())),
-        );
+    if !rewriter.flattener.keeps_defines().map_err(refusal)? {
+        rewriter.item = rewriter.item.with("define", None);
     }
-    if let Some(checks) = item.get("expect") {
-        let checks = checks.items().iter().map(|check| repointed(check, "trace"));
-        item = item.with("expect", Some(Item::List(NOWHERE, checks.collect())));
+    rewriter.repoint_lists();
+    rewriter.repoint_site_and_rosters();
+    Ok((rewriter.item, document.sources.files().map(Path::to_owned).collect()))
+}
+
+struct Rewriter<'a> {
+    flattener: Flattener<'a>,
+    design: &'a Design,
+    defines: &'a [Define],
+    target: Notation,
+    /// The document so far.
+    item: Item,
+}
+
+impl Rewriter<'_> {
+    /// Replaces the signals and the tree of the model, or of a group.
+    fn rewrite_owner(&mut self, level: Level, observables: &Observables) -> Result<()> {
+        let as_trees = self.target == Notation::Trees;
+        let mut signals = self.flattener.signals(level, observables.period)?;
+        let mut tree = None;
+        if as_trees {
+            let may_be_tree = observables.period == 1.0 && level.is_none();
+            let pinned = self.flattener.pinned_names();
+            (signals, tree) = nest::nest(signals, &pinned, &self.flattener.made_up, may_be_tree);
+        }
+        let mut entries = Vec::new();
+        for (name, value) in signals {
+            entries.push((name, spell::node(&value, self.defines, as_trees)));
+        }
+        let signals =
+            if entries.is_empty() { None } else { Some(Item::Map(NOWHERE, entries.into())) };
+        // The signals that are made up must not be recorded by default.
+        let recorded = self.design.owner(level).record.iter();
+        let recorded = recorded.map(|&unit| Item::Scalar(self.design.unit(unit).name.clone()));
+
+        let path = match level {
+            Some(group) => vec!["agents", self.design.group_name(group)],
+            None => Vec::new(),
+        };
+        let body = path
+            .iter()
+            .fold(&self.item, |item, key| item.get(key).unwrap_or(item))
+            .with("signals", signals)
+            .with("tree", tree.map(|tree| spell::tree(&tree, self.defines)))
+            .with("record", Some(Item::List(NOWHERE, recorded.collect())));
+        self.item = with_value(&self.item, &path, body);
+        Ok(())
     }
-    let written = item.clone();
-    let names = |name| section(&written, name).iter().map(|entry| entry.0.as_str());
-    let areas = names("areas").map(|area| vec!["areas", area]);
-    let rosters = names("agents").map(|group| vec!["agents", group, "from"]);
-    for path in areas.chain(rosters).chain([vec!["floor"], vec!["floor", "area"]]) {
-        if let Some(Item::Scalar(file)) = path.iter().try_fold(&written, |item, key| item.get(key))
-            && (path[0] == "agents" || is_wkt_file(file.as_str()))
-        {
-            item = with_value(&item, &path, Item::Scalar(moved(file)));
+
+    /// An entry whose `key` names its file as seen from the new place.
+    fn repointed(&self, entry: &Item, key: &str) -> Item {
+        match entry.get(key) {
+            Some(Item::Scalar(file)) => {
+                entry.with(key, Some(Item::Scalar(self.flattener.moved(file))))
+            }
+            _ => entry.clone(),
         }
     }
-    item
+
+    fn repoint_lists(&mut self) {
+        if let Some(plots) = self.item.get("plots") {
+            // A diagram has no statuses to show.
+            let panels = plots.items().iter().filter(|panel| panel.get("status").is_none());
+            let panels = panels.map(|panel| self.repointed(panel, "data")).collect();
+            self.item = self.item.with("plots", Some(Item::List(NOWHERE, panels)));
+        }
+        if let Some(checks) = self.item.get("expect") {
+            let checks =
+                checks.items().iter().map(|check| self.repointed(check, "trace")).collect();
+            self.item = self.item.with("expect", Some(Item::List(NOWHERE, checks)));
+        }
+    }
+
+    fn repoint_site_and_rosters(&mut self) {
+        let written = self.item.clone();
+        let mut paths = vec![vec!["floor"], vec!["floor", "area"]];
+        for (area, _) in section(&written, "areas") {
+            paths.push(vec!["areas", area.as_str()]);
+        }
+        for (group, _) in section(&written, "agents") {
+            paths.push(vec!["agents", group.as_str(), "from"]);
+        }
+        for path in paths {
+            // An area may also be written in place.
+            if let Some(Item::Scalar(file)) = path.iter().try_fold(&written, |it, key| it.get(key))
+                && (path[0] == "agents" || is_wkt_file(file.as_str()))
+            {
+                self.item = with_value(&self.item, &path, Item::Scalar(self.flattener.moved(file)));
+            }
+        }
+    }
 }
 
 /// Whether a unit is kept in the document as it was written.
@@ -157,4 +211,73 @@ fn is_kept(purpose: Purpose) -> bool {
             | Purpose::Output
             | Purpose::Setting(_)
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::foundation::syntax::print;
+
+    fn converted(text: &str, target: Notation) -> Result<String, Error> {
+        let mut report = Report::default();
+        let document = Document::read(Input::Text(text), &Options::new(), &mut report)?;
+        let (item, _) = rewritten(document, target, Path::new(""), report)?;
+        Ok(print::yaml(&item))
+    }
+
+    #[track_caller]
+    fn assert_has_lines(text: &str, target: Notation, lines: &[&str]) {
+        let result = converted(text, target).unwrap();
+        for line in lines {
+            assert!(result.lines().any(|own| own.trim() == *line), "{line} is not in\n{result}");
+        }
+    }
+
+    #[test]
+    fn a_difference_is_an_adder_and_a_negator_but_a_quotient_stays() {
+        let lines = ["y_1: negator(t)", "y: adder(1, y_1, -2)", "z: y / 3"];
+        assert_has_lines("signals: {y: 1 - t - 2, z: y / 3}", Notation::Blocks, &lines);
+    }
+
+    #[test]
+    fn a_block_behind_a_condition_is_enabled_by_it() {
+        let result = converted("tree: {sequence: [t > 1, {integrator: 2}]}", Notation::Blocks);
+        let result = result.unwrap();
+        assert!(result.contains("enabled(integrator(2), when="), "{result}");
+    }
+
+    #[test]
+    fn a_made_up_name_avoids_the_models_own() {
+        let text = "params: {y_1: 5}\nsignals: {y: sin(cos(t))}";
+        assert_has_lines(text, Notation::Blocks, &["y_2: cos(t)", "y: sin(y_2)"]);
+    }
+
+    #[test]
+    fn a_define_is_written_out_unless_it_has_variables() {
+        let uses = "signals: {y: twice(t)}";
+        let plain = format!("define: {{twice: {{args: [u], node: 2 * u}}}}\n{uses}");
+        assert!(!converted(&plain, Notation::Blocks).unwrap().contains("twice"));
+        let kept =
+            format!("define: {{twice: {{args: [u], variables: {{k: 2}}, node: k * u}}}}\n{uses}");
+        assert_has_lines(&kept, Notation::Blocks, &["y: twice(t)"]);
+    }
+
+    #[test]
+    fn only_a_signal_with_one_reader_moves_into_it() {
+        let text = "signals: {once: sin(t), twice: cos(t), y: once + twice, z: abs(twice)}";
+        assert_has_lines(text, Notation::Trees, &["- name: once", "twice: cos(t)"]);
+    }
+
+    #[test]
+    fn a_tree_with_its_own_period_is_refused() {
+        let error = converted("solver: {period: 1}\ntree: t > 1", Notation::Blocks).unwrap_err();
+        assert!(error.to_string().contains("`period` of its own"), "{error}");
+    }
+
+    #[test]
+    fn a_path_leads_up_and_down_from_the_new_folder() {
+        let way = |path: &str, folder: &str| relative(Path::new(path), Path::new(folder));
+        assert_eq!(way("/none/a/b.csv", "/none/c/d"), Path::new("../../a/b.csv"));
+        assert_eq!(way("/none/a", "/none/a"), Path::new("."));
+    }
 }

@@ -1,7 +1,7 @@
 //! Keeps a comprehension whole, so that its length still follows the params. One that draws is
 //! written out, since each of its draws needs a `key` of its own.
 
-use super::{Flattener, Surroundings, ast};
+use super::{Context, Flattener, ast, indexed};
 use crate::foundation::diagnostic::Result;
 use crate::language::design::{Ambient, Comprehension, Form};
 use crate::language::nodes::NodeId;
@@ -11,7 +11,7 @@ impl Flattener<'_> {
     pub(super) fn comprehension(
         &mut self,
         comprehension: &Comprehension,
-        context: &Surroundings,
+        context: &Context,
     ) -> Result<Ast> {
         let design = self.design;
         let first = comprehension.copies[0];
@@ -26,16 +26,16 @@ impl Flattener<'_> {
             return Ok(ast(Written::Vector(self.elements(comprehension, context, context)?)));
         }
         // As signals, its parts would lose the `if` that excuses an index out of range.
-        let inline =
-            Surroundings { is_inline: true, gate: None, restarts: false, ..context.clone() };
-        let vector = match design.subtree(first).any(draws) {
-            true => ast(Written::Vector(self.elements(comprehension, context, &inline)?)),
-            false => self.whole(comprehension, &inline)?,
+        let inline = Context { is_inline: true, gate: None, restarts: false, ..context.clone() };
+        let vector = if design.subtree(first).any(draws) {
+            ast(Written::Vector(self.elements(comprehension, context, &inline)?))
+        } else {
+            self.whole(comprehension, &inline)?
         };
         Ok(self.stateful(vector, context))
     }
 
-    fn whole(&mut self, comprehension: &Comprehension, context: &Surroundings) -> Result<Ast> {
+    fn whole(&mut self, comprehension: &Comprehension, context: &Context) -> Result<Ast> {
         let Comprehension { sequence, is_flattened, .. } = *comprehension;
         let items = self.node(sequence, context)?;
         // The arguments of a define that is written out must not be hidden by the variable.
@@ -58,14 +58,13 @@ impl Flattener<'_> {
     fn elements(
         &mut self,
         comprehension: &Comprehension,
-        context: &Surroundings,
-        inside: &Surroundings,
+        context: &Context,
+        inside: &Context,
     ) -> Result<Vec<Ast>> {
         let items = self.input(comprehension.sequence, context)?;
         let mut elements = Vec::new();
         for (index, &copy) in comprehension.copies.iter().enumerate() {
-            let index = ast(Written::Number(index as f64));
-            let item = ast(Written::Index(items.clone().into(), index.into()));
+            let item = indexed(items.clone(), index);
             self.loop_items.insert(comprehension.sequence, item);
             match &self.design.node(copy).form {
                 Form::Comprehension(inner) if comprehension.is_flattened => {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Flattener, Surroundings, ast};
+use super::{Context, Flattener, ast, callers};
 use crate::foundation::diagnostic::{Diagnostic, Result};
-use crate::language::design::{Binding, Form, Purpose, ScopeId};
+use crate::language::design::{Binding, Form, Node, Purpose, ScopeId, UnitId};
 use crate::language::nodes::NodeId;
 use crate::language::read::ast::{Ast, Written};
 use crate::tools::convert::is_kept;
@@ -21,125 +21,122 @@ impl Flattener<'_> {
         node: NodeId,
         scope: ScopeId,
         inner: NodeId,
-        context: &Surroundings,
+        context: &Context,
     ) -> Result<Ast> {
         let design = self.design;
         let used = design.scope(scope).used.as_ref().expect("an instance's scope tells of its use");
+        let context = Context { is_sampled: false, ..context.clone() };
+        for &unit in &used.units {
+            if design.unit(unit).purpose == Purpose::Argument {
+                let given = self.input(design.unit(unit).node.unwrap_or(inner), &context)?;
+                self.inner.insert(unit, given);
+            }
+        }
         let has_variables =
             used.units.iter().any(|&unit| design.unit(unit).purpose == Purpose::Variable);
         let is_looked_into = self.looked_into.contains(&scope.0);
-        let is_own = |id: NodeId| matches!(design.node(id).form, Form::Read(unit) if design.unit(unit).scope == scope);
-        let is_read_by_peers = design.subtree(node).any(|id| match &design.node(id).form {
-            Form::Remote(_, members) => members.iter().any(|member| is_own(member.1)),
-            _ => false,
-        });
-        let stays = is_read_by_peers
-            || used.is_prelude
+        let stays_whole = used.is_prelude
             || context.is_inline
             || has_variables
-            || is_looked_into;
-        let context = Surroundings { is_sampled: false, ..context.clone() };
-        for &unit in
-            used.units.iter().filter(|&&unit| design.unit(unit).purpose == Purpose::Argument)
-        {
-            let given = self.input(design.unit(unit).node.unwrap_or(inner), &context)?;
-            self.inner.insert(unit, given);
+            || is_looked_into
+            || self.is_read_by_peers(node, scope);
+        if !stays_whole {
+            return self.write_out(scope, inner, &context);
         }
-        if !stays {
-            self.written_out.insert(scope.0);
-            let own = design.scope(scope).names.keys().filter_map(|name| design.find(scope, name));
-            let own: Vec<_> = own
-                .filter(|&unit| {
-                    design.unit(unit).scope == scope
-                        && design.unit(unit).purpose != Purpose::Argument
-                })
-                .collect();
-            let names: Vec<_> = own
-                .iter()
-                .map(|&unit| {
-                    self.new_name(&format!("{}_{}", context.stem, design.unit(unit).name.text))
-                })
-                .collect();
-            self.inner.extend(
-                own.iter().zip(&names).map(|(&unit, new)| (unit, ast(Written::Name(new.clone())))),
-            );
-            for (unit, new) in own
-                .into_iter()
-                .zip(names)
-                .filter(|&(unit, _)| design.unit(unit).purpose == Purpose::Signal)
-            {
-                let value = self.node(design.unit(unit).node.unwrap_or(inner), &context)?;
-                self.signals.push((new, value));
-            }
-            return self.node(inner, &context);
-        }
-        let draws = |id: &NodeId| {
-            design.node(*id).scope.0 >= scope.0
-                && design.kind(*id).is_some_and(|kind| kind.draws)
-                && self.is_inside(*id, scope)
+
+        let draws_inside = |&own: &NodeId| {
+            design.kind(own).is_some_and(|kind| kind.draws)
+                && callers(design, design.node(own).scope).any(|caller| caller == scope)
         };
-        if let Some(draw) = design.subtree(node).find(draws) {
-            return Err(self.refuse(
-                draw,
-                "this draw would change, since its define has to stay whole",
-                "pass the draw in as an argument",
-            ));
+        if let Some(draw) = design.subtree(node).find(draws_inside) {
+            let message = "this draw would change, since its define has to stay whole";
+            return Err(self.refuse(draw, message, "pass the draw in as an argument"));
         }
         if is_looked_into && (context.is_in_tree || context.gate.is_some()) {
-            return Err(self.refuse(node, "the inner names of this node are read, which its form as a diagram would not allow", "move it to `signals`"));
+            let message = "the inner names of this node are read, which its form as a diagram would not allow";
+            return Err(self.refuse(node, message, "move it to `signals`"));
         }
-        let index = self
-            .file
-            .defines
-            .iter()
-            .position(|define| define.name.span == used.define.span)
-            .unwrap_or(0);
-        let given = self.file.defines[index].args.iter().map(|arg| {
-            match design.scope(scope).names.get(arg.name.as_str()) {
-                Some(&Binding::Unit(unit))
-                    if design.unit(unit).scope == scope
-                        && design
-                            .unit(unit)
-                            .node
-                            .is_some_and(|node| design.node(node).scope == scope) =>
-                {
-                    None
+        let mut defines = self.file.defines.iter();
+        let index = defines.position(|define| define.name.span == used.define.span).unwrap_or(0);
+        let mut arguments = Vec::new();
+        for arg in &self.file.defines[index].args {
+            arguments.push(match design.scope(scope).names.get(arg.name.as_str()) {
+                Some(&Binding::Unit(unit)) if !self.is_default(unit, scope) => {
+                    Some(self.read(unit))
                 }
-                Some(&Binding::Unit(unit)) => Some(self.read(unit)),
+                Some(_) => None,
                 None => used.among.clone(),
-                _ => None,
-            }
-        });
-        let value = ast(Written::Defined(index, given.collect()));
-        let value = if context.restarts && context.gate.is_none() {
-            ast(Written::Restart(value.into()))
-        } else {
-            value
-        };
+            });
+        }
+        let mut value = ast(Written::Defined(index, arguments));
+        if context.restarts && context.gate.is_none() {
+            value = ast(Written::Restart(value.into()));
+        }
         Ok(self.stateful(value, &context))
     }
 
-    fn is_inside(&self, node: NodeId, scope: ScopeId) -> bool {
-        let callers = std::iter::successors(Some(self.design.node(node).scope), |&scope| {
-            Some(self.design.scope(scope).used.as_ref()?.caller)
-        });
-        callers.into_iter().any(|caller| caller == scope)
+    /// Whether an argument was not given, so that its formula is the define's own.
+    fn is_default(&self, argument: UnitId, scope: ScopeId) -> bool {
+        let unit = self.design.unit(argument);
+        unit.scope == scope && unit.node.is_some_and(|node| self.design.node(node).scope == scope)
+    }
+
+    /// Whether agents read one of a define's inner names of each other.
+    fn is_read_by_peers(&self, instance: NodeId, scope: ScopeId) -> bool {
+        let design = self.design;
+        let reads_own = |node: NodeId| match design.node(node).form {
+            Form::Read(unit) => design.unit(unit).scope == scope,
+            _ => false,
+        };
+        design.subtree(instance).any(|node| match &design.node(node).form {
+            Form::Remote(_, members) => members.iter().any(|&(_, read)| reads_own(read)),
+            _ => false,
+        })
+    }
+
+    /// Gives each inner name of a define a name in the model, and makes signals of its signals.
+    fn write_out(&mut self, scope: ScopeId, inner: NodeId, context: &Context) -> Result<Ast> {
+        let design = self.design;
+        self.written_out.insert(scope.0);
+        // All get their names first, since they may read each other.
+        let mut signals = Vec::new();
+        for id in design.scope(scope).names.keys().filter_map(|name| design.find(scope, name)) {
+            let unit = design.unit(id);
+            if unit.scope != scope || unit.purpose == Purpose::Argument {
+                continue;
+            }
+            let name = self.new_name(&format!("{}_{}", context.stem, unit.name.text));
+            self.inner.insert(id, ast(Written::Name(name.clone())));
+            if unit.purpose == Purpose::Signal {
+                signals.push((name, unit.node.unwrap_or(inner)));
+            }
+        }
+        for (name, node) in signals {
+            let value = self.node(node, context)?;
+            self.signals.push((name, value));
+        }
+        self.node(inner, context)
     }
 
     /// The names that are read from the parts of the document that stay as they were.
     pub fn pinned_names(&self) -> FxHashSet<Arc<str>> {
         let design = self.design;
-        let stays = |node: &crate::language::design::Node| {
+        let stays = |node: &Node| {
             let root = design.unit(design.unit(node.unit).root);
             let is_in_define = design.scope(node.scope).used.is_some()
                 && !self.written_out.contains(&node.scope.0);
             is_in_define || (is_kept(root.purpose) && root.purpose != Purpose::Output)
         };
-        let read =
-            design.nodes.iter().filter(|node| stays(node)).filter_map(|node| {
-                if let Form::Read(unit) = node.form { Some(unit) } else { None }
-            });
-        read.map(|unit| design.unit(unit).name.text.clone()).chain(["pos".into()]).collect()
+        // Queries and pictures find an agent's place by this name.
+        let mut pinned = FxHashSet::from_iter(["pos".into()]);
+        for node in &design.nodes {
+            if let Form::Read(unit) = node.form
+                && stays(node)
+            {
+                pinned.insert(design.unit(unit).name.text.clone());
+            }
+        }
+        pinned
     }
 
     /// Whether any of the user's defines is still used.
@@ -149,18 +146,12 @@ impl Flattener<'_> {
             scope.used.as_ref().is_some_and(|used| !used.is_prelude)
                 && !self.written_out.contains(&id)
         });
-        match self
-            .file
-            .defines
-            .iter()
-            .find(|define| is_used && INTRODUCED.contains(&define.name.as_str()))
-        {
-            Some(define) => Err(Diagnostic::error(
-                define.name.span,
-                "this define hides a block that the result needs",
-            )
-            .hint("rename it")),
-            None => Ok(is_used),
+        for define in &self.file.defines {
+            if is_used && INTRODUCED.contains(&define.name.as_str()) {
+                let message = "this define hides a block that the result needs";
+                return Err(Diagnostic::error(define.name.span, message).hint("rename it"));
+            }
         }
+        Ok(is_used)
     }
 }

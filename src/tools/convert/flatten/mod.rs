@@ -14,14 +14,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{NOWHERE, text};
 use crate::foundation::diagnostic::{Diagnostic, Result, Sources};
 use crate::foundation::syntax::document::Text;
-use crate::foundation::syntax::expression::Operator;
-use crate::ir::Level;
+use crate::foundation::syntax::expression::{Operator, Rank};
+use crate::ir::{Group, Level};
 use crate::language::design::{Design, Form, Purpose, ScopeId, UnitId, Whose};
-use crate::language::nodes::{self, Kind, Meaning, NodeId, Property, Role};
+use crate::language::nodes::{self, Kind, Meaning, NodeId, Param, Property, Role};
 use crate::language::read::ast::{Ast, Entries, ModelFile, Written};
 
+/// Where a node stands.
 #[derive(Clone, Default)]
-struct Surroundings {
+struct Context {
     /// What the signals made here are named after.
     stem: Arc<str>,
     /// When control reaches this node, unless it always does.
@@ -33,20 +34,38 @@ struct Surroundings {
     is_inline: bool,
 }
 
+impl Context {
+    /// That of what is reached only where `condition` holds too.
+    fn gated(&self, condition: Ast) -> Self {
+        let gate = match self.gate.clone() {
+            Some(outer) => operation(outer, Operator::And, condition),
+            None => condition,
+        };
+        Self { gate: Some(gate), ..self.clone() }
+    }
+
+    fn inline(&self) -> Self {
+        Self { is_inline: true, ..self.clone() }
+    }
+}
+
 pub struct Flattener<'a> {
     file: &'a ModelFile,
     design: &'a Design,
     sources: &'a Sources,
     folder: &'a Path,
     signals: Entries,
+    /// The names that are in use, and how many were made of each stem.
     taken: FxHashSet<Arc<str>>,
     counts: FxHashMap<Arc<str>, usize>,
     pub made_up: FxHashSet<Arc<str>>,
     /// What stands for each unit of a define that is written out.
     inner: FxHashMap<UnitId, Ast>,
+    /// The scopes of those uses of defines.
     written_out: FxHashSet<u32>,
     /// The uses of defines whose inner names are read from outside.
     looked_into: FxHashSet<u32>,
+    /// The named nodes that come before the present one in its tree.
     returned: FxHashSet<UnitId>,
     /// What stands for the variable of each open comprehension, by its sequence.
     loop_items: FxHashMap<NodeId, Ast>,
@@ -60,6 +79,19 @@ fn name(name: &str) -> Ast {
     ast(Written::Name(text(name)))
 }
 
+fn number(number: f64) -> Ast {
+    ast(Written::Number(number))
+}
+
+fn indexed(base: Ast, index: usize) -> Ast {
+    ast(Written::Index(base.into(), number(index as f64).into()))
+}
+
+/// A block whose one argument is a list of inputs.
+fn block_of_all(kind: &str, inputs: Vec<Ast>) -> Ast {
+    block(kind, [ast(Written::List(inputs))])
+}
+
 fn block(kind: &str, arguments: impl IntoIterator<Item = Ast>) -> Ast {
     let kind = nodes::find(kind).expect("the catalogue has the kinds that are introduced");
     let given = arguments.into_iter().map(Some).chain(std::iter::repeat(None));
@@ -70,6 +102,7 @@ fn operation(left: Ast, operator: Operator, right: Ast) -> Ast {
     ast(Written::Chain(vec![left, right], vec![operator]))
 }
 
+/// Whether it is too simple to be worth a signal.
 fn is_atom(ast: &Ast) -> bool {
     match &ast.form {
         Written::Number(_) | Written::Name(_) | Written::Symbol(_) => true,
@@ -82,6 +115,35 @@ fn is_atom(ast: &Ast) -> bool {
     }
 }
 
+/// A name with its members and indices, as read of `base`.
+fn under(base: Ast, path: Ast) -> Ast {
+    ast(match path.form {
+        Written::Name(name) => Written::Member(base.into(), name),
+        Written::Member(inner, name) => Written::Member(under(base, *inner).into(), name),
+        Written::Index(inner, index) => Written::Index(under(base, *inner).into(), index),
+        other => other,
+    })
+}
+
+/// A scope, the one in which its define is used, and so on outward.
+fn callers(design: &Design, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+    std::iter::successors(Some(scope), |&scope| Some(design.scope(scope).used.as_ref()?.caller))
+}
+
+/// The uses of defines whose inner names are read from outside, and the uses around those.
+fn looked_into(design: &Design) -> FxHashSet<u32> {
+    let mut scopes = FxHashSet::default();
+    for node in &design.nodes {
+        let Form::Read(unit) = node.form else { continue };
+        let home = design.unit(unit).scope;
+        let is_in_define = design.scope(home).used.is_some();
+        if is_in_define && !callers(design, node.scope).any(|scope| scope == home) {
+            scopes.extend(callers(design, home).map(|scope| scope.0));
+        }
+    }
+    scopes
+}
+
 impl<'a> Flattener<'a> {
     pub fn new(
         file: &'a ModelFile,
@@ -90,27 +152,6 @@ impl<'a> Flattener<'a> {
         folder: &'a Path,
     ) -> Self {
         let owners = design.owners.iter().flat_map(|owner| design.scope(owner.scope).names.keys());
-        let is_within = |mut scope: ScopeId, outer: ScopeId| loop {
-            match &design.scope(scope).used {
-                _ if scope == outer => return true,
-                Some(used) => scope = used.caller,
-                None => return false,
-            }
-        };
-        let looks = design.nodes.iter().filter_map(|node| match node.form {
-            Form::Read(unit)
-                if design.scope(design.unit(unit).scope).used.is_some()
-                    && !is_within(node.scope, design.unit(unit).scope) =>
-            {
-                Some(design.unit(unit).scope)
-            }
-            _ => None,
-        });
-        let callers = |scope| {
-            std::iter::successors(Some(scope), |&scope| {
-                Some(design.scope(scope).used.as_ref()?.caller)
-            })
-        };
         Self {
             file,
             design,
@@ -122,7 +163,7 @@ impl<'a> Flattener<'a> {
             made_up: FxHashSet::default(),
             inner: FxHashMap::default(),
             written_out: FxHashSet::default(),
-            looked_into: looks.flat_map(callers).map(|scope| scope.0).collect(),
+            looked_into: looked_into(design),
             returned: FxHashSet::default(),
             loop_items: FxHashMap::default(),
         }
@@ -141,10 +182,10 @@ impl<'a> Flattener<'a> {
             let (Purpose::Signal | Purpose::Tree, Some(node)) = (unit.purpose, unit.node) else {
                 continue;
             };
-            let context = Surroundings {
+            let context = Context {
                 stem: unit.name.text.clone(),
                 is_in_tree: unit.purpose == Purpose::Tree,
-                ..Surroundings::default()
+                ..Context::default()
             };
             if context.is_in_tree {
                 self.check_tree(node, period)?;
@@ -176,7 +217,7 @@ impl<'a> Flattener<'a> {
     }
 
     /// Makes a signal of a block, and returns its name.
-    fn wire(&mut self, value: Ast, context: &Surroundings) -> Ast {
+    fn wire(&mut self, value: Ast, context: &Context) -> Ast {
         if context.is_inline || is_atom(&value) {
             return value;
         }
@@ -185,36 +226,22 @@ impl<'a> Flattener<'a> {
         ast(Written::Name(new))
     }
 
-    fn input(&mut self, node: NodeId, context: &Surroundings) -> Result<Ast> {
+    fn input(&mut self, node: NodeId, context: &Context) -> Result<Ast> {
         let value = self.node(node, context)?;
         Ok(self.wire(value, context))
     }
 
-    fn inputs(&mut self, nodes: &[NodeId], context: &Surroundings) -> Result<Vec<Ast>> {
+    fn inputs(&mut self, nodes: &[NodeId], context: &Context) -> Result<Vec<Ast>> {
         nodes.iter().map(|&node| self.input(node, context)).collect()
     }
 
-    /// The context of what is reached only where `condition` holds too.
-    fn gated(&mut self, context: &Surroundings, condition: Ast) -> Surroundings {
-        let gate = context
-            .gate
-            .clone()
-            .map_or(condition.clone(), |outer| operation(outer, Operator::And, condition));
-        Surroundings { gate: Some(gate), ..context.clone() }
-    }
-
     /// Wraps a block with state so that it is live, and restarts, as it did where it stood.
-    fn stateful(&mut self, mut value: Ast, context: &Surroundings) -> Ast {
-        if let Some(gate) = &context.gate {
-            value = block(
-                "enabled",
-                [
-                    if context.restarts { ast(Written::Restart(value.into())) } else { value },
-                    self.wire(gate.clone(), context),
-                ],
-            );
+    fn stateful(&mut self, mut value: Ast, context: &Context) -> Ast {
+        let Some(gate) = &context.gate else { return value };
+        if context.restarts {
+            value = ast(Written::Restart(value.into()));
         }
-        value
+        block("enabled", [value, self.wire(gate.clone(), context)])
     }
 
     fn read(&self, id: UnitId) -> Ast {
@@ -228,75 +255,80 @@ impl<'a> Flattener<'a> {
         }
     }
 
-    fn node(&mut self, node: NodeId, context: &Surroundings) -> Result<Ast> {
+    /// A tree that reads one of its nodes before that has returned gets the value of the last tick.
+    fn check_read(&self, node: NodeId, unit: UnitId, context: &Context) -> Result<()> {
         let design = self.design;
-        Ok(ast(match &design.node(node).form {
-            Form::Number(number) => Written::Number(*number),
-            Form::Symbol(symbol) => Written::Symbol(text(&design.symbols[*symbol])),
-            Form::Ambient(ambient) => Written::Name(text(ambient.name())),
+        let is_of_tree = design.unit(unit).purpose.is_named()
+            && design.unit(design.unit(unit).root).purpose == Purpose::Tree;
+        let is_current =
+            context.is_sampled || self.returned.contains(&unit) || self.shows_state(unit);
+        if context.is_in_tree && is_of_tree && !is_current {
+            let message =
+                "this reads a node before it has returned, which has no form as a block diagram";
+            return Err(self.refuse(node, message, "put a `delay` around it"));
+        }
+        Ok(())
+    }
+
+    fn ports(&mut self, ports: &[(NodeId, NodeId)], context: &Context) -> Result<Ast> {
+        let mut pairs = Vec::new();
+        for &(name, value) in ports {
+            let name = self.design.text(name).cloned().map_or(Written::Broken, Written::Name);
+            pairs.push((ast(name), self.input(value, context)?));
+        }
+        Ok(ast(Written::Pairs(pairs)))
+    }
+
+    /// A node as one block, whose inputs have become signals.
+    fn node(&mut self, node: NodeId, context: &Context) -> Result<Ast> {
+        let design = self.design;
+        Ok(match &design.node(node).form {
+            Form::Number(value) => number(*value),
+            Form::Symbol(symbol) => ast(Written::Symbol(text(&design.symbols[*symbol]))),
+            Form::Text(written) => ast(Written::Text(written.clone())),
+            Form::Ambient(ambient) => name(ambient.name()),
             Form::Read(unit) => {
-                let is_of_tree = design.unit(design.unit(*unit).root).purpose == Purpose::Tree
-                    && design.unit(*unit).purpose.is_named();
-                if context.is_in_tree
-                    && is_of_tree
-                    && !(context.is_sampled
-                        || self.returned.contains(unit)
-                        || self.shows_state(*unit))
-                {
-                    return Err(self.refuse(node, "this reads a node before it has returned, which has no form as a block diagram", "put a `delay` around it"));
-                }
-                return Ok(self.read(*unit));
+                self.check_read(node, *unit, context)?;
+                self.read(*unit)
             }
-            Form::Remote(whose, members) => return self.remote(node, *whose, members, context),
-            Form::Vector(items) => Written::Vector(self.inputs(items, context)?),
-            Form::Comprehension(comprehension) => {
-                return self.comprehension(comprehension, context);
+            Form::Remote(whose, members) => self.remote(node, *whose, members, context)?,
+            Form::Vector(items) => ast(Written::Vector(self.inputs(items, context)?)),
+            Form::List(items) => ast(Written::List(self.inputs(items, context)?)),
+            Form::Pairs(ports) => self.ports(ports, context)?,
+            Form::Comprehension(comprehension) => self.comprehension(comprehension, context)?,
+            Form::LoopVariable(sequence) => self.loop_variable(*sequence),
+            Form::Element(base, at) => indexed(self.input(*base, context)?, *at),
+            Form::Part(base, elements) if elements.len() == 1 => {
+                indexed(self.input(*base, context)?, elements.start)
             }
-            Form::LoopVariable(sequence) => return Ok(self.loop_variable(*sequence)),
-            Form::Element(base, at) => Written::Index(
-                self.input(*base, context)?.into(),
-                ast(Written::Number(*at as f64)).into(),
-            ),
-            Form::Part(base, elements) if elements.len() == 1 => Written::Index(
-                self.input(*base, context)?.into(),
-                ast(Written::Number(elements.start as f64)).into(),
-            ),
-            Form::Index(base, index) => Written::Index(
-                self.input(*base, context)?.into(),
-                self.input(*index, context)?.into(),
-            ),
-            Form::Chain(operands, operators) => return self.chain(operands, operators, context),
-            Form::Use(kind, arguments) => return self.block(node, kind, arguments, context),
-            Form::Instance(scope, inner) => return self.instance(node, *scope, *inner, context),
-            Form::Named(unit, inner) => return self.named(*unit, *inner, context),
+            Form::Index(base, index) => {
+                let base = self.input(*base, context)?;
+                ast(Written::Index(base.into(), self.input(*index, context)?.into()))
+            }
+            Form::Chain(operands, operators) => self.chain(operands, operators, context)?,
+            Form::Use(kind, arguments) => self.block(node, kind, arguments, context)?,
+            Form::Instance(scope, inner) => self.instance(node, *scope, *inner, context)?,
+            Form::Named(unit, inner) => self.named(*unit, *inner, context)?,
             Form::Restart(inner) => {
-                return self.node(*inner, &Surroundings { restarts: true, ..context.clone() });
+                self.node(*inner, &Context { restarts: true, ..context.clone() })?
             }
-            Form::List(all) => Written::List(self.inputs(all, context)?),
-            Form::Pairs(ports) => {
-                let port = |&(name, value): &(NodeId, NodeId)| {
-                    let name = design.text(name).cloned().map_or(Written::Broken, Written::Name);
-                    Ok((ast(name), self.input(value, context)?))
-                };
-                Written::Pairs(ports.iter().map(port).collect::<Result<_>>()?)
-            }
-            Form::Text(written) => Written::Text(written.clone()),
             _ => {
+                let message = "a node's status has no form as a block diagram";
                 return Err(self.refuse(
                     node,
-                    "a node's status has no form as a block diagram",
+                    message,
                     "only a tree counts successes and failures",
                 ));
             }
-        }))
+        })
     }
 
-    fn named(&mut self, unit: UnitId, inner: NodeId, context: &Surroundings) -> Result<Ast> {
+    fn named(&mut self, unit: UnitId, inner: NodeId, context: &Context) -> Result<Ast> {
         let own = match self.read(unit).form {
             Written::Name(own) => own,
             _ => self.new_name(&context.stem),
         };
-        let context = Surroundings { stem: own.text.clone(), ..context.clone() };
+        let context = Context { stem: own.text.clone(), ..context.clone() };
         let value = self.node(inner, &context)?;
         self.returned.insert(unit);
         if !context.is_in_tree || self.shows_state(unit) {
@@ -305,8 +337,8 @@ impl<'a> Flattener<'a> {
         }
         // A name in a tree keeps what its node last returned.
         let value = self.wire(value, &context);
-        let kept = self
-            .stateful(block("hold", [value.clone()]), &Surroundings { restarts: false, ..context });
+        let kept =
+            self.stateful(block("hold", [value.clone()]), &Context { restarts: false, ..context });
         self.signals.push((own, kept));
         Ok(value)
     }
@@ -315,83 +347,95 @@ impl<'a> Flattener<'a> {
         &mut self,
         node: NodeId,
         whose: Whose,
-        members: &[(crate::ir::Group, NodeId)],
-        context: &Surroundings,
+        members: &[(Group, NodeId)],
+        context: &Context,
     ) -> Result<Ast> {
         let design = self.design;
         let (group, read) = members[0];
-        let is_reduced = || {
-            design
-                .reduced
-                .keys()
-                .any(|&input| (design.node(input).first.0..=input.0).contains(&node.0))
-        };
+        let is_around = |input: &NodeId| (design.node(*input).first.0..=input.0).contains(&node.0);
+        let group = name(design.group_name(group));
         let base = match whose {
-            Whose::Other if !is_reduced() => name("other"),
-            Whose::At(index) => ast(Written::Index(
-                name(design.group_name(group)).into(),
-                self.input(index, context)?.into(),
-            )),
-            _ => name(design.group_name(group)),
+            Whose::Other if !design.reduced.keys().any(is_around) => name("other"),
+            Whose::At(index) => {
+                ast(Written::Index(group.into(), self.input(index, context)?.into()))
+            }
+            _ => group,
         };
-        fn under(base: Ast, path: Ast) -> Ast {
-            ast(match path.form {
-                Written::Name(name) => Written::Member(base.into(), name),
-                Written::Member(inner, name) => Written::Member(under(base, *inner).into(), name),
-                Written::Index(inner, index) => Written::Index(under(base, *inner).into(), index),
-                other => other,
-            })
+        Ok(under(base, self.node(read, &Context::default().inline())?))
+    }
+
+    fn sum(&mut self, inputs: Vec<Ast>, operators: &[Operator], context: &Context) -> Ast {
+        let mut terms = Vec::new();
+        for (at, input) in inputs.into_iter().enumerate() {
+            let is_subtracted = at > 0 && operators[at - 1] == Operator::Subtract;
+            terms.push(match input.form {
+                Written::Number(value) if is_subtracted => number(-value),
+                _ if is_subtracted => self.wire(block("negator", [input]), context),
+                _ => input,
+            });
         }
-        Ok(under(
-            base,
-            self.node(read, &Surroundings { is_inline: true, ..Surroundings::default() })?,
-        ))
+        block_of_all("adder", terms)
     }
 
     fn chain(
         &mut self,
         operands: &[NodeId],
         operators: &[Operator],
-        context: &Surroundings,
+        context: &Context,
     ) -> Result<Ast> {
         let inputs = self.inputs(operands, context)?;
-        let all_are = |wanted: &[Operator]| {
-            !context.is_inline && operators.iter().all(|operator| wanted.contains(operator))
-        };
-        if all_are(&[Operator::Add, Operator::Subtract]) {
-            let signs = std::iter::once(&Operator::Add).chain(operators);
-            let signed = |(input, sign): (Ast, &Operator)| match input.form {
-                Written::Number(number) if *sign == Operator::Subtract => {
-                    ast(Written::Number(-number))
-                }
-                _ if *sign == Operator::Subtract => self.wire(block("negator", [input]), context),
-                _ => input,
-            };
-            return Ok(block(
-                "adder",
-                [ast(Written::List(inputs.into_iter().zip(signs).map(signed).collect()))],
-            ));
-        }
-        if all_are(&[Operator::Multiply]) {
-            return Ok(block("multiplier", [ast(Written::List(inputs))]));
-        }
-        if context.is_inline
-            || operators[0].rank() == crate::foundation::syntax::expression::Rank::Comparison
-        {
+        if context.is_inline || operators[0].rank() == Rank::Comparison {
             return Ok(ast(Written::Chain(inputs, operators.to_vec())));
+        }
+        if operators.iter().all(|operator| matches!(operator, Operator::Add | Operator::Subtract)) {
+            return Ok(self.sum(inputs, operators, context));
+        }
+        if operators.iter().all(|&operator| operator == Operator::Multiply) {
+            return Ok(block_of_all("multiplier", inputs));
         }
         // Multiplying by an inverter would round twice, so a division stays one.
         let mut inputs = inputs.into_iter();
-        let zero = ast(Written::Number(0.0));
-        let first = inputs.next().unwrap_or(zero);
-        Ok(inputs.zip(operators).fold(first, |left, (right, &operator)| {
-            match (self.wire(left, context), operator) {
-                (left, Operator::Multiply) => {
-                    block("multiplier", [ast(Written::List(vec![left, right]))])
-                }
-                (left, _) => operation(left, operator, right),
+        let mut result = inputs.next().expect("a chain has operands");
+        for (right, &operator) in inputs.zip(operators) {
+            let left = self.wire(result, context);
+            result = match operator {
+                Operator::Multiply => block_of_all("multiplier", vec![left, right]),
+                _ => operation(left, operator, right),
+            };
+        }
+        Ok(result)
+    }
+
+    /// Whether an argument is reduced over a group, as in `sum(crowd.mass)`.
+    fn is_reduced(&self, param: &Param, argument: NodeId) -> bool {
+        // The last item of a list is numbered just before the list.
+        let last_item = NodeId(argument.0.wrapping_sub(1));
+        self.design.reduced.contains_key(&argument)
+            || (param.role == Role::Inputs && self.design.reduced.contains_key(&last_item))
+    }
+
+    fn argument(
+        &mut self,
+        kind: &Kind,
+        param: &Param,
+        argument: NodeId,
+        context: &Context,
+    ) -> Result<Ast> {
+        use Role::{First, Groups, Pair, Ports, Text, Texts};
+        let is_inline = context.is_inline
+            || self.is_reduced(param, argument)
+            || kind.has(Property::HasOwnRate)
+            || param.meaning == Meaning::Size
+            || matches!(param.role, First | Pair | Text | Texts | Groups | Ports);
+        let is_sampled = context.is_sampled || param.role == Role::Sampled;
+        let inner = Context { is_inline, is_sampled, ..context.clone() };
+        match &self.design.node(argument).form {
+            Form::Text(file) if param.meaning == Meaning::Path => {
+                Ok(ast(Written::Text(self.moved(file))))
             }
-        }))
+            Form::List(_) | Form::Pairs(_) => self.node(argument, &inner),
+            _ => self.input(argument, &inner),
+        }
     }
 
     fn block(
@@ -399,7 +443,7 @@ impl<'a> Flattener<'a> {
         node: NodeId,
         kind: &'static Kind,
         arguments: &[Option<NodeId>],
-        context: &Surroundings,
+        context: &Context,
     ) -> Result<Ast> {
         let design = self.design;
         match *arguments {
@@ -414,44 +458,16 @@ impl<'a> Flattener<'a> {
             [Some(input)] if kind.has(Property::IsIdentity) => return self.node(input, context),
             [Some(input), Some(when)] if kind.has(Property::GatesInput) => {
                 let when = self.input(when, context)?;
-                let inner = self.gated(context, when);
-                return self.node(input, &inner);
+                return self.node(input, &context.gated(when));
             }
             _ => {}
         }
         let mut given = Vec::new();
         for (param, argument) in kind.params.iter().zip(arguments) {
-            let is_reduced = argument.is_some_and(|argument| {
-                design.reduced.contains_key(&argument)
-                    || design.reduced.contains_key(&NodeId(argument.0.wrapping_sub(1)))
-                        && param.role == Role::Inputs
-            });
-            let is_inline = context.is_inline
-                || is_reduced
-                || kind.has(Property::HasOwnRate)
-                || param.meaning == Meaning::Size
-                || matches!(
-                    param.role,
-                    Role::First
-                        | Role::Pair
-                        | Role::Text
-                        | Role::Texts
-                        | Role::Groups
-                        | Role::Ports
-                );
-            let inner = Surroundings {
-                is_inline,
-                is_sampled: context.is_sampled || param.role == Role::Sampled,
-                ..context.clone()
-            };
-            given.push(match argument.map(|argument| (argument, &design.node(argument).form)) {
-                Some((_, Form::Text(file))) if param.meaning == Meaning::Path => {
-                    Some(ast(Written::Text(self.moved(file))))
-                }
-                Some((list, Form::List(_) | Form::Pairs(_))) => Some(self.node(list, &inner)?),
-                Some((argument, _)) => Some(self.input(argument, &inner)?),
-                None => (param.meaning == Meaning::StreamKey)
-                    .then(|| ast(Written::Number(design.stream(node)))),
+            given.push(match argument {
+                Some(argument) => Some(self.argument(kind, param, *argument, context)?),
+                None if param.meaning == Meaning::StreamKey => Some(number(design.stream(node))),
+                None => None,
             });
         }
         let value = ast(Written::Builtin(kind, given));
@@ -460,9 +476,7 @@ impl<'a> Flattener<'a> {
 
     /// A file's name as seen from the folder of the result.
     pub fn moved(&self, file: &Text) -> Text {
-        text(
-            &super::relative(&self.sources.locate(file.span, file.as_str()), self.folder)
-                .to_string_lossy(),
-        )
+        let path = self.sources.locate(file.span, file.as_str());
+        text(&super::relative(&path, self.folder).to_string_lossy())
     }
 }

@@ -11,9 +11,11 @@ impl Flattener<'_> {
     pub(super) fn check_tree(&self, root: NodeId, period: f64) -> Result<()> {
         let design = self.design;
         if let Some(node) = design.subtree(root).find(|&node| design.node(node).is_behavior) {
-            let kind = design.kind(node).map_or("this", |kind| {
-                if kind.is_option() { "an `on_` or `priority` option" } else { kind.name }
-            });
+            let kind = match design.kind(node) {
+                Some(kind) if kind.is_option() => "an `on_` or `priority` option",
+                Some(kind) => kind.name,
+                None => "this",
+            };
             let message = format!("`{kind}` is a behavior, which has no form as a block diagram");
             return Err(self.refuse(
                 node,
@@ -34,21 +36,15 @@ impl Flattener<'_> {
         while let Some(reader) = waiting.pop() {
             for node in design.subtree(reader) {
                 let Form::Read(unit) = design.node(node).form else { continue };
-                match design.unit(design.unit(unit).root) {
-                    root if root.purpose == Purpose::Signal
-                        && seen.insert(design.unit(unit).root) =>
-                    {
-                        waiting.extend(root.node)
-                    }
-                    owner
-                        if owner.purpose == Purpose::Tree
-                            && reader != root
-                            && !self.shows_state(unit) =>
-                    {
-                        let message = "the tree reads this signal, which reads the tree's last result; that has no form as a block diagram";
-                        return Err(self.refuse(node, message, "move the named node to `signals`"));
-                    }
-                    _ => {}
+                let owner = design.unit(unit).root;
+                let purpose = design.unit(owner).purpose;
+                if purpose == Purpose::Signal && seen.insert(owner) {
+                    waiting.extend(design.unit(owner).node);
+                }
+                if purpose == Purpose::Tree && reader != root && !self.shows_state(unit) {
+                    let message = "the tree reads this signal, which reads the tree's last result; \
+                                   that has no form as a block diagram";
+                    return Err(self.refuse(node, message, "move the named node to `signals`"));
                 }
             }
         }

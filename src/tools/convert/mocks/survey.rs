@@ -20,9 +20,12 @@ use crate::language::read::btcpp::{as_name, builtin, ports};
 const QUESTIONS: [&str; 6] = ["Is", "Has", "Can", "Would", "Are", "Check"];
 /// A mock takes a second, and up to two ticks more to be seen to end.
 const ACTION_TIME: f64 = 1.2;
+/// A run lasts a multiple of this many seconds, between the two below.
+const ROUND_TIME: f64 = 10.0;
 const SHORTEST_RUN: f64 = 30.0;
 const LONGEST_RUN: f64 = 3600.0;
 
+/// Whether a node can succeed, and whether it can fail.
 const ONLY_SUCCEEDS: (bool, bool) = (true, false);
 const ONLY_FAILS: (bool, bool) = (false, true);
 
@@ -34,7 +37,7 @@ pub struct Mock {
     pub is_instant: bool,
     /// It stands for a tree that is in no file.
     pub is_subtree: bool,
-    /// Whether its first place wants it to succeed, for each [`Need`].
+    /// Whether its first place wants it to succeed, for each [`Stake`].
     wishes: [Option<bool>; 3],
     /// The main work needs it to succeed in one place, and to fail in another.
     pub is_torn: bool,
@@ -57,12 +60,12 @@ struct Demand {
     at_once: bool,
     /// There are actions that start only after it has succeeded.
     is_followed: bool,
-    need: Need,
+    stake: Stake,
 }
 
 /// How much a node's result matters, the most first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Need {
+enum Stake {
     Vital,
     /// The other result only passes over some work.
     Preferred,
@@ -92,15 +95,10 @@ impl Effort {
 
     /// Sets how a built-in node ends, from how its children do.
     fn set_ends(&mut self, kind: &Kind, children: &[Effort]) {
-        let no = &|_: &str| false;
-        let ends = |children: Vec<(bool, bool)>| {
-            (kind.ends)(&Ends { children: &children, has: no, is_endless: no, is_on: no })
-        };
-        let (succeeds, fails) = ends(
-            children.iter().map(|child| (!child.never_succeeds, !child.never_fails)).collect(),
-        );
-        let (_, fails_at_best) =
-            ends(children.iter().map(|child| (!child.never_succeeds, child.is_doomed())).collect());
+        let possible = children.iter().map(|child| (!child.never_succeeds, !child.never_fails));
+        let (succeeds, fails) = ends_of(kind, possible);
+        let at_best = children.iter().map(|child| (!child.never_succeeds, child.is_doomed()));
+        let (_, fails_at_best) = ends_of(kind, at_best);
         self.never_succeeds = !succeeds;
         self.never_fails = !fails || (!succeeds && !fails_at_best);
     }
@@ -119,11 +117,66 @@ pub struct Survey<'f> {
     depth: usize,
 }
 
-/// Whether a kind can succeed and can fail, if each child only does one of the two.
-fn ends(kind: &Kind, children: &[bool]) -> (bool, bool) {
-    let children = children.iter().map(|&succeeds| (succeeds, !succeeds)).collect::<Vec<_>>();
+/// Whether a kind can succeed and can fail, given the same of each child, and with no port set.
+fn ends_of(kind: &Kind, children: impl Iterator<Item = (bool, bool)>) -> (bool, bool) {
+    let children: Vec<_> = children.collect();
     let no = &|_: &str| false;
     (kind.ends)(&Ends { children: &children, has: no, is_endless: no, is_on: no })
+}
+
+/// The same if each child only succeeds, or only fails.
+fn ends(kind: &Kind, children: &[bool]) -> (bool, bool) {
+    ends_of(kind, children.iter().map(|&succeeds| (succeeds, !succeeds)))
+}
+
+/// What a built-in node does with its children's results.
+#[derive(Clone, Copy, PartialEq)]
+enum Logic {
+    /// It succeeds if any child does.
+    Fallback,
+    /// It succeeds if its first child does, and the others only help that to.
+    Recovery,
+    /// Its first child chooses among the others.
+    Conditional,
+    Other,
+}
+
+impl Logic {
+    fn of(kind: &Kind, child_count: usize) -> Self {
+        let succeeds_with =
+            |first| child_count > 1 && ends(kind, &[first, !first]) == ONLY_SUCCEEDS;
+        if succeeds_with(true) && succeeds_with(false) {
+            Self::Fallback
+        } else if kind.has(Property::HasCondition) {
+            Self::Conditional
+        } else if succeeds_with(true) {
+            Self::Recovery
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// The position of the child with the main work.
+fn main_child(kind: &Kind, efforts: &[Effort], demand: Demand) -> usize {
+    // A branch that gives up, or that would keep later work from starting, is no main work.
+    let leads_on = |effort: Effort| {
+        let is_dead_end = effort.is_doomed() || (demand.is_followed && effort.never_succeeds);
+        !(demand.success && is_dead_end)
+    };
+    let by_actions = |&a: &usize, &b: &usize| {
+        let [a, b] = [efforts[a], efforts[b]];
+        leads_on(a).cmp(&leads_on(b)).then(a.actions.total_cmp(&b.actions))
+    };
+    // Of equals, a reactive node keeps the last for when all is well, and any other tries the first.
+    let main = if kind.has(Property::HasCondition) {
+        (1..efforts.len()).rev().max_by(by_actions)
+    } else if kind.has(Property::ResetsSiblings) {
+        (0..efforts.len()).max_by(by_actions)
+    } else {
+        (0..efforts.len()).rev().max_by(by_actions)
+    };
+    main.unwrap_or(0)
 }
 
 fn inverts(kind: &Kind) -> bool {
@@ -168,7 +221,7 @@ impl<'f> Survey<'f> {
         survey.seconds = survey.effort_of_tree(main).seconds;
         survey.tree(
             main,
-            Demand { success: true, at_once: false, is_followed: false, need: Need::Vital },
+            Demand { success: true, at_once: false, is_followed: false, stake: Stake::Vital },
         );
         survey
     }
@@ -179,7 +232,7 @@ impl<'f> Survey<'f> {
 
     /// Time enough for the tree to end.
     pub fn until(&self) -> f64 {
-        (10.0 * (self.seconds / 10.0).ceil()).clamp(SHORTEST_RUN, LONGEST_RUN)
+        (ROUND_TIME * (self.seconds / ROUND_TIME).ceil()).clamp(SHORTEST_RUN, LONGEST_RUN)
     }
 
     fn is_condition(&self, element: &Element) -> bool {
@@ -262,7 +315,9 @@ impl<'f> Survey<'f> {
             (None, Some(own)) => self.builtin(&own.0, element, demand),
             (None, None) => {
                 self.mock(tag, element, demand);
-                element.children.iter().for_each(|child| self.node(child, demand));
+                for child in &element.children {
+                    self.node(child, demand);
+                }
             }
         }
     }
@@ -278,8 +333,8 @@ impl<'f> Survey<'f> {
         mock.is_instant |= demand.at_once || tag.ends_with("Selector");
         // News such as `GoalUpdated` is the exception on a robot, wherever it is asked for.
         let wish = demand.success && !tag.contains("Updated");
-        mock.is_torn |= *mock.wishes[demand.need as usize].get_or_insert(wish) != wish
-            && demand.need == Need::Vital;
+        let first_wish = *mock.wishes[demand.stake as usize].get_or_insert(wish);
+        mock.is_torn |= first_wish != wish && demand.stake == Stake::Vital;
         mock
     }
 
@@ -290,64 +345,38 @@ impl<'f> Survey<'f> {
             }
         }
         let efforts: Vec<_> = element.children.iter().map(|child| self.effort(child)).collect();
-        let actions: Vec<_> = efforts.iter().map(|effort| effort.actions).collect();
+        let logic = Logic::of(kind, efforts.len());
+        let main = main_child(kind, &efforts, demand);
         let is_reactive = kind.has(Property::ResetsSiblings);
-        // A branch that gives up, or that would keep later work from starting, is no main work.
-        let leads_on = |at: usize| {
-            let is_dead_end =
-                efforts[at].is_doomed() || (demand.is_followed && efforts[at].never_succeeds);
-            !(demand.success && is_dead_end)
-        };
-        let by_actions = |a: &usize, b: &usize| {
-            leads_on(*a).cmp(&leads_on(*b)).then(actions[*a].total_cmp(&actions[*b]))
-        };
-        // Of equals, a reactive node keeps the last for when all is well, and any other tries the first.
-        let mut main = match is_reactive {
-            true => (0..actions.len()).max_by(by_actions),
-            false => (0..actions.len()).rev().max_by(by_actions),
-        };
-        let is_pair = |first| actions.len() > 1 && ends(kind, &[first, !first]) == ONLY_SUCCEEDS;
-        let is_fallback = is_pair(true) && is_pair(false);
-        let is_recovery = is_pair(true) && !is_fallback;
-        let inverts = actions.len() == 1 && inverts(kind);
+        let inverts = efforts.len() == 1 && inverts(kind);
+        let seconds: f64 = efforts.iter().map(|effort| effort.seconds).sum();
         let is_hurried = kind.has(Property::LimitsTime)
-            && first_number(element).is_some_and(|msec| {
-                0.0 < msec
-                    && msec / 1000.0
-                        <= element.children.iter().map(|child| self.effort(child).seconds).sum()
-            });
-        if kind.has(Property::HasCondition) {
-            main = (1..actions.len()).rev().max_by(by_actions);
-        }
-        let main = main.unwrap_or(0);
+            && first_number(element).is_some_and(|msec| 0.0 < msec && msec / 1000.0 <= seconds);
         for (at, child) in element.children.iter().enumerate() {
             let mut own = Demand { success: demand.success != inverts, ..demand };
-            let precedes_work = actions[at + 1..].iter().any(|&later| later > 0.0);
+            let precedes_work = efforts[at + 1..].iter().any(|later| later.actions > 0.0);
             own.at_once |= is_hurried || (is_reactive && precedes_work);
-            own.is_followed |= precedes_work && !is_fallback && !is_recovery;
-            let need = if is_fallback {
-                own.success &= at >= main;
-                match at.cmp(&main) {
-                    Ordering::Less if !is_reactive => Need::Preferred,
-                    Ordering::Greater if demand.success => Need::Aside,
-                    _ => Need::Vital,
+            own.is_followed |= precedes_work && !matches!(logic, Logic::Fallback | Logic::Recovery);
+            let stake = match logic {
+                Logic::Fallback => {
+                    own.success &= at >= main;
+                    match at.cmp(&main) {
+                        Ordering::Less if !is_reactive => Stake::Preferred,
+                        Ordering::Greater if demand.success => Stake::Aside,
+                        _ => Stake::Vital,
+                    }
                 }
-            } else if kind.has(Property::HasCondition) {
-                own.success = if at == 0 { main == 1 } else { demand.success };
-                own.at_once |= at == 0;
-                if at == 0 {
-                    Need::Preferred
-                } else if at == main {
-                    Need::Vital
-                } else {
-                    Need::Aside
+                Logic::Conditional if at == 0 => {
+                    own.success = main == 1;
+                    own.at_once = true;
+                    Stake::Preferred
                 }
-            } else if (is_recovery && at > 0) || kind.has(Property::TicksChildRarely) {
-                Need::Aside
-            } else {
-                Need::Vital
+                Logic::Conditional if at != main => Stake::Aside,
+                Logic::Recovery if at > 0 => Stake::Aside,
+                _ if kind.has(Property::TicksChildRarely) => Stake::Aside,
+                _ => Stake::Vital,
             };
-            self.node(child, Demand { need: need.max(demand.need), ..own });
+            self.node(child, Demand { stake: stake.max(demand.stake), ..own });
         }
     }
 }
