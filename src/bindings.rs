@@ -117,7 +117,8 @@ impl ModelSource {
             }
             Inquiry::Fit { free, data, sigma, columns, time, scale, origin } => {
                 let layout = Layout { timing: Timing { column: time, scale, origin }, columns };
-                json!(analysis::fit(document, options, &parsed(free)?, (&data, &layout), &sigma)?)
+                let file = analysis::DataFile { path: &data, layout: &layout, sigmas: &sigma };
+                json!(analysis::fit(document, options, &parsed(free)?, &file)?)
             }
             Inquiry::Minimize { free, result } => {
                 json!(analysis::tune(document, options, &parsed(free)?, &result)?)

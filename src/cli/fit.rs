@@ -1,6 +1,8 @@
 //! `blocktree fit`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
 
 use super::compare::{Columns, column, layout};
 use super::{
@@ -9,8 +11,8 @@ use super::{
 };
 use crate::foundation::diagnostic::counted;
 use crate::foundation::syntax::number::{brief, exact, rounded};
-use crate::runtime::sim::Error;
-use crate::tools::analysis::{FreeParam, fit, tune};
+use crate::runtime::sim::{Document, Error, Options};
+use crate::tools::analysis::{DataFile, FreeParam, fit, tune};
 use crate::tools::trace::Claims;
 use crate::tools::view::reports;
 
@@ -57,66 +59,83 @@ fn sigma(text: &str) -> Result<(String, f64), String> {
     Ok((name, amount(&value)?))
 }
 
-fn tell_flags<'a>(params: impl Iterator<Item = (&'a String, &'a f64)>) {
-    let flags: String = params
-        .map(|(name, &value)| format!(" --set {}", quoted(&format!("{name}={}", exact(value)))))
-        .collect();
+/// The digits of a fitted value.
+const DIGITS: usize = 9;
+
+fn tell_flags(params: &IndexMap<String, f64>) {
+    let mut flags = String::new();
+    for (name, &value) in params {
+        flags += &format!(" --set {}", quoted(&format!("{name}={}", exact(value))));
+    }
     tell(format_args!("to use them:{flags}"));
+}
+
+fn lines(values: &IndexMap<String, f64>) -> String {
+    values.iter().map(|(name, &value)| format!("  {name} = {}\n", brief(value))).collect()
 }
 
 pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = given.overrides.read(&given.model)?;
     catch_interrupt(&options.interrupt);
-    let free = split_list(&given.free)
-        .iter()
-        .map(|text| FreeParam::parse(text))
-        .collect::<Result<Vec<_>, _>>()?;
-    let Some(data) = &given.data else {
-        let found = tune(document, &options, &free, given.minimize.as_deref().unwrap_or_default())?;
-        tell_warnings(&found.warnings);
-        let lines = |values: &indexmap::IndexMap<String, f64>| {
-            values
-                .iter()
-                .map(|(name, &value)| format!("  {name} = {}\n", brief(value)))
-                .collect::<String>()
-        };
-        let text = format!(
-            "params\n{}results, the best of {}\n{}",
-            lines(&found.params),
-            counted(found.runs, "run"),
-            lines(&found.results)
-        );
-        if given.json { print_json(&found) } else { print(text) }?;
-        tell_flags(found.params.iter());
-        return Ok(ExitStatus::Done);
-    };
+    let free = split_list(&given.free);
+    let free = free.iter().map(|text| FreeParam::parse(text)).collect::<Result<Vec<_>, _>>()?;
+    match &given.data {
+        Some(data) => fit_to_data(given, document, &options, &free, data)?,
+        None => minimize(given, document, &options, &free)?,
+    }
+    Ok(ExitStatus::Done)
+}
 
-    let found = fit(
-        document,
-        &options,
-        &free,
-        (data, &layout(&given.time, given.scale, &given.origin, &given.columns)),
-        &given.sigma,
-    )?;
+fn minimize(
+    given: &Arguments,
+    document: Document,
+    options: &Options,
+    free: &[FreeParam],
+) -> Result<(), Error> {
+    let found = tune(document, options, free, given.minimize.as_deref().unwrap_or_default())?;
     tell_warnings(&found.warnings);
-    let line = |((name, &value), error): ((&String, &f64), &Option<f64>)| {
-        format!("{name} = {} ± {}\n", rounded(value, 9), error.map_or("?".into(), brief))
-    };
-    let text: String = found.params.iter().zip(found.errors.values()).map(line).collect();
     if given.json {
-        print_json(&found)
+        print_json(&found)?;
     } else {
-        print(format!(
-            "{text}rms = {}, over {}\n",
-            brief(found.rms),
-            counted(found.points, "value")
-        ))
-    }?;
-    tell_flags(found.params.iter());
+        let params = lines(&found.params);
+        let runs = counted(found.runs, "run");
+        print(format!("params\n{params}results, the best of {runs}\n{}", lines(&found.results)))?;
+    }
+    tell_flags(&found.params);
+    Ok(())
+}
+
+fn fit_to_data(
+    given: &Arguments,
+    document: Document,
+    options: &Options,
+    free: &[FreeParam],
+    path: &Path,
+) -> Result<(), Error> {
+    let layout = layout(&given.time, given.scale, &given.origin, &given.columns);
+    let file = DataFile { path, layout: &layout, sigmas: &given.sigma };
+    let found = fit(document, options, free, &file)?;
+    tell_warnings(&found.warnings);
+    if given.json {
+        print_json(&found)?;
+    } else {
+        let mut text = String::new();
+        for (name, &value) in &found.params {
+            let error = match found.errors[name] {
+                Some(error) => brief(error),
+                None => "?".to_owned(),
+            };
+            text += &format!("{name} = {} ± {error}\n", rounded(value, DIGITS));
+        }
+        let points = counted(found.points, "value");
+        print(format!("{text}rms = {}, over {points}\n", brief(found.rms)))?;
+    }
+    tell_flags(&found.params);
+
     let stem = stem(&given.model);
-    let mut claims = Claims::new([&found.inputs[..], std::slice::from_ref(data)].concat());
-    let picture = given
-        .pictures
-        .draw(&mut claims, &format!("{stem}.fit"), |format| reports::fit(&stem, &found, format))?;
-    finish_all(picture.into_iter().collect()).map(|()| ExitStatus::Done)
+    let mut inputs = found.inputs.clone();
+    inputs.push(path.to_owned());
+    let draw = |format| reports::fit(&stem, &found, format);
+    let picture = given.pictures.draw(&mut Claims::new(inputs), &format!("{stem}.fit"), draw)?;
+    finish_all(Vec::from_iter(picture))
 }

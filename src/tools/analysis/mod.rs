@@ -13,7 +13,7 @@ mod slides;
 mod trim;
 mod tune;
 
-pub use fit::{Fit, fit};
+pub use fit::{DataFile, Fit, fit};
 pub use free::FreeParam;
 pub use frequency::{Bode, Ports, bode, frequencies_between};
 pub use linearize::{Linear, Linearization, linearize};

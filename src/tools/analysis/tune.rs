@@ -1,9 +1,13 @@
 //! Tunes params for the least value of a result, among those with which every `expect` holds.
 //!
-//! COBYLA does the search, with the checks' margins as its constraints. It may end a hair outside
-//! them, so the answer is always the best run that has passed.
+//! COBYLA (Powell, 1994) does the search, with the checks' margins as its constraints. It may end just
+//! outside them, so the answer is always the best run that has passed.
+//!
+//! COBYLA asks for one point at a time. So several descents go in lockstep, each on a thread that only
+//! waits for its next value, and their points are run side by side.
 
 use std::cell::RefCell;
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use cobyla::{RhoBeg, StopTols};
 use indexmap::IndexMap;
@@ -12,19 +16,38 @@ use serde::Serialize;
 use super::free::{FreeParam, Trials, Unknown, attempted, drawn_start, require_some};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::{Diagnostic, suggest};
+use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::{Document, Error, ErrorKind, Options};
 use crate::tools::trace::outcome::{ENDS_ONLY, RunOutcome};
 use crate::tools::trace::verdict::Judge;
 
 const DRAWS_FOR_A_PARAM: usize = 12;
+/// The most runs of one descent.
 const RUNS_FOR_A_PARAM: usize = 150;
-/// The search starts again from the best run with each of these first steps, as shares of a param's scale.
-const FIRST_STEPS: [f64; 4] = [0.5, 0.2, 0.05, 0.01];
+/// The first descents start from the model's values, and from so many of the best drawn ones.
+const DRAWN_DESCENTS: usize = 3;
+/// Steps are in a param's unit. The first descents begin with a long one, and end early.
+const LONG_STEP: f64 = 0.5;
+const COARSE_TOLERANCE: f64 = 1e-3;
+/// Later descents all start from the best run, each with one of these steps.
+const LATER_STEPS: [f64; 3] = [0.2, 0.05, 0.01];
+const FINE_TOLERANCE: f64 = 1e-7;
+/// COBYLA can stall on a kink. So those start again, at most so often, while their costs end apart by this share.
+const MOST_RESTARTS: usize = 4;
+const SAME_COST: f64 = 1e-6;
+/// The halvings of the way from the best run that has passed to where COBYLA has ended.
+const HALVINGS: usize = 20;
+
 /// As shares of a param's scale: its least unit at first, a value that needs a smaller one, and the unit of 0 then.
 const USUAL_UNIT: f64 = 0.1;
 const TINY: f64 = 1e-3;
-const LEAST_UNIT: f64 = 1e-7;
+const UNIT_OF_ZERO: f64 = 1e-7;
 const MOST_RESCALINGS: usize = 4;
+/// A param with no range that has grown by this factor may grow without end.
+const RUNAWAY: f64 = 1e3;
+/// A run that fails costs more than the best by so many times its size, or this much if none has ended.
+const FAILURE_PENALTY: f64 = 10.0;
+const FIRST_FAILURE_COST: f64 = 1e10;
 
 #[derive(Serialize)]
 pub struct Tuned {
@@ -45,128 +68,282 @@ struct Candidate {
     violation: f64,
 }
 
-struct Tuning {
-    trials: Trials,
-    judge: Judge,
-    result: usize,
-    checks: usize,
-    latest: Option<Candidate>,
-    best: Option<Candidate>,
-    runs: usize,
-}
-
-impl Tuning {
-    fn run(&mut self, values: &[f64]) -> Result<RunOutcome, Error> {
-        self.runs += 1;
-        let outcome = self.judge.run(self.trials.start(values)?, ENDS_ONLY, &mut ());
-        outcome.fault.clone().map_or(Ok(outcome), Err)
+impl Candidate {
+    fn rank(&self, other: &Self) -> std::cmp::Ordering {
+        self.violation.total_cmp(&other.violation).then(self.cost.total_cmp(&other.cost))
     }
 
-    /// The optimiser asks for the cost and each margin in turn, so the latest run is kept.
-    fn try_out(&mut self, values: Vec<f64>) -> Candidate {
-        if let Some(latest) = self.latest.as_ref().filter(|latest| latest.values == values) {
-            return latest.clone();
+    fn keep_if_better(&mut self, other: &Self) {
+        if other.rank(self).is_lt() {
+            self.clone_from(other);
         }
-        let outcome = attempted(self.run(&values))
-            .ok()
-            .flatten()
-            .filter(|outcome| outcome.results[self.result].is_finite());
-        let candidate = match outcome {
-            Some(outcome) => {
-                let bounded = |&margin: &f64| {
-                    if margin.is_nan() { -1.0 } else { 1.0 - 1.0 / (1.0 + margin.abs()) }
-                        .copysign(margin)
-                };
-                let margins: Vec<_> = outcome.margins.iter().map(bounded).collect();
-                let shortfall: f64 = margins.iter().map(|margin| (-margin).max(0.0)).sum();
-                let violation = if outcome.violations().count() == 0 {
-                    0.0
-                } else {
-                    shortfall.max(f64::MIN_POSITIVE)
-                };
-                Candidate { values, cost: outcome.results[self.result], margins, violation }
-            }
-            None => {
-                let cost =
-                    self.best.as_ref().map_or(1e10, |best| best.cost + 10.0 * best.cost.abs());
-                Candidate {
-                    values,
-                    cost,
-                    margins: vec![-1.0; self.checks],
-                    violation: f64::INFINITY,
+    }
+}
+
+/// Brings a margin to between -1 and 1, so that an infinite one is a constraint like any other.
+fn bounded(margin: f64) -> f64 {
+    if margin.is_nan() { -1.0 } else { (1.0 - 1.0 / (1.0 + margin.abs())).copysign(margin) }
+}
+
+/// One run of COBYLA.
+struct Descent {
+    start: Candidate,
+    first_step: f64,
+    tolerance: f64,
+    /// Each param moves in units of its value, or of this share of its scale if that is more.
+    least_unit: f64,
+}
+
+/// A descent's way to have a point run. It gets no answer once the search is interrupted.
+struct Oracle {
+    ask: Sender<Vec<f64>>,
+    answers: Receiver<Candidate>,
+    /// COBYLA asks for the cost and each margin in turn, so the latest run is kept.
+    latest: Candidate,
+    best: Candidate,
+}
+
+impl Oracle {
+    fn at(&mut self, values: Vec<f64>) -> &Candidate {
+        if values != self.latest.values
+            && self.ask.send(values).is_ok()
+            && let Ok(answer) = self.answers.recv()
+        {
+            self.best.keep_if_better(&answer);
+            self.latest = answer;
+        }
+        &self.latest
+    }
+}
+
+impl Descent {
+    fn unit(&self, unknown: &Unknown, value: f64) -> f64 {
+        let least = if value == 0.0 { self.least_unit.max(UNIT_OF_ZERO) } else { self.least_unit };
+        value.abs().max(least * unknown.scale()).min(unknown.width())
+    }
+
+    /// Returns the best run that it has seen.
+    fn run(&self, unknowns: &[Unknown], oracle: Oracle) -> Candidate {
+        let mut units = Vec::new();
+        let mut start = Vec::new();
+        let mut bounds = Vec::new();
+        for (unknown, &value) in unknowns.iter().zip(&self.start.values) {
+            let unit = self.unit(unknown, value);
+            units.push(unit);
+            start.push(value / unit);
+            bounds.push((unknown.lower / unit, unknown.upper / unit));
+        }
+        let unscaled = |scaled: &[f64]| -> Vec<f64> {
+            (0..scaled.len()).map(|at| unknowns[at].clamp(scaled[at] * units[at])).collect()
+        };
+        let oracle = RefCell::new(oracle);
+        // The crate needs the cost and the constraints to be of one type.
+        let function = |check: Option<usize>| {
+            let oracle = &oracle;
+            move |scaled: &[f64], (): &mut ()| {
+                let mut oracle = oracle.borrow_mut();
+                let candidate = oracle.at(unscaled(scaled));
+                match check {
+                    Some(check) => candidate.margins[check],
+                    None => candidate.cost,
                 }
             }
         };
-        if self
-            .best
-            .as_ref()
-            .is_none_or(|best| (candidate.violation, candidate.cost) < (best.violation, best.cost))
-        {
-            self.best = Some(candidate.clone());
-        }
-        self.latest.insert(candidate).clone()
-    }
-
-    /// Each param moves in units of its value, or of `least_share` of its scale if that is more.
-    fn descend(&mut self, first_step: f64, least_share: f64) {
-        let Some(best) = self.best.clone() else { return };
-        let unknowns = self.trials.unknowns.clone();
-        let checks = self.checks;
-        let scales: Vec<_> = unknowns
-            .iter()
-            .zip(&best.values)
-            .map(|(unknown, value)| {
-                let least = if *value == 0.0 { least_share.max(LEAST_UNIT) } else { least_share };
-                value.abs().max(least * unknown.scale()).min(unknown.upper - unknown.lower)
-            })
-            .collect();
-        let placed = |free: &[f64]| {
-            (0..free.len()).map(|at| unknowns[at].clamp(free[at] * scales[at])).collect::<Vec<_>>()
-        };
-        let start: Vec<_> =
-            best.values.iter().zip(&scales).map(|(value, scale)| value / scale).collect();
-        let bounds: Vec<_> = unknowns
-            .iter()
-            .zip(&scales)
-            .map(|(unknown, scale)| (unknown.lower / scale, unknown.upper / scale))
-            .collect();
-        let tuning = RefCell::new(self);
-        // The crate needs the cost and the constraints to be of one type.
-        let part = |check: Option<usize>| {
-            let tuning = &tuning;
-            let placed = &placed;
-            move |free: &[f64], (): &mut ()| {
-                let candidate = tuning.borrow_mut().try_out(placed(free));
-                check.map_or(candidate.cost, |check| candidate.margins[check])
-            }
-        };
-        let constraints: Vec<_> = (0..checks).map(Some).map(part).collect();
-        let ends = StopTols { xtol_abs: vec![1e-7; start.len()], ..StopTols::default() };
-        let outcome = cobyla::minimize(
-            part(None),
+        let constraints: Vec<_> =
+            (0..self.start.margins.len()).map(|check| function(Some(check))).collect();
+        let (Ok((_, end, _)) | Err((_, end, _))) = cobyla::minimize(
+            function(None),
             &start,
             &bounds,
             &constraints,
             (),
             RUNS_FOR_A_PARAM * start.len(),
-            RhoBeg::All(first_step),
-            Some(ends),
+            RhoBeg::All(self.first_step),
+            Some(StopTols { xtol_abs: vec![self.tolerance; start.len()], ..StopTols::default() }),
         );
-        let mut outside = placed(&outcome.map_or_else(|end| end.1, |end| end.1));
-        let tuning = tuning.into_inner();
-        for _ in 0..20 {
-            let Some(inside) =
-                tuning.best.clone().filter(|best| best.violation == 0.0 && best.values != outside)
-            else {
+
+        let mut oracle = oracle.into_inner();
+        let mut outside = unscaled(&end);
+        for _ in 0..HALVINGS {
+            let inside = oracle.best.clone();
+            let is_near =
+                |at: usize| (inside.values[at] - outside[at]).abs() <= self.tolerance * units[at];
+            if inside.violation > 0.0 || (0..units.len()).all(is_near) {
                 break;
-            };
-            let middle: Vec<_> =
-                inside.values.iter().zip(&outside).map(|(a, b)| a.midpoint(*b)).collect();
-            let candidate = tuning.try_out(middle.clone());
-            if candidate.violation > 0.0 || candidate.cost >= inside.cost {
-                outside = middle;
+            }
+            let middle = inside.values.iter().zip(&outside).map(|(a, b)| a.midpoint(*b)).collect();
+            let candidate = oracle.at(middle);
+            if candidate.rank(&inside).is_ge() {
+                outside = candidate.values.clone();
             }
         }
+        oracle.best
+    }
+}
+
+struct Tuning {
+    trials: Trials,
+    judge: Judge,
+    /// The number of the result that is the cost.
+    result: usize,
+    checks: usize,
+    best: Option<Candidate>,
+    runs: usize,
+}
+
+impl Tuning {
+    /// `outcome` is `None` if the run could not start.
+    fn candidate(&self, values: Vec<f64>, outcome: Option<RunOutcome>) -> Candidate {
+        if let Some(outcome) = outcome
+            && let Some(&cost) = outcome.results.get(self.result)
+            && cost.is_finite()
+        {
+            let margins: Vec<_> = outcome.margins.iter().copied().map(bounded).collect();
+            let shortfall: f64 = margins.iter().map(|margin| (-margin).max(0.0)).sum();
+            let has_failed = outcome.violations().next().is_some();
+            let violation = if has_failed { shortfall.max(f64::MIN_POSITIVE) } else { 0.0 };
+            return Candidate { values, cost, margins, violation };
+        }
+        let cost = match &self.best {
+            Some(best) => best.cost + FAILURE_PENALTY * best.cost.abs(),
+            None => FIRST_FAILURE_COST,
+        };
+        Candidate { values, cost, margins: vec![-1.0; self.checks], violation: f64::INFINITY }
+    }
+
+    fn try_all(&mut self, points: Vec<Vec<f64>>) -> Result<Vec<Candidate>, Error> {
+        let judge = &self.judge;
+        let outcomes = self.trials.run_all(&points, |models, cases, bench| {
+            bench.load(models, cases);
+            bench.advance(&[], |_, _| {})?;
+            let mut outcomes = Vec::new();
+            for (lane, case) in cases.iter().enumerate() {
+                let run = attempted(bench.resume(models, lane, case))?;
+                outcomes.push(run.map(|run| judge.run(run, ENDS_ONLY, &mut ())));
+            }
+            Ok(outcomes)
+        })?;
+        self.trials.models.options.check_interrupt()?;
+        self.runs += points.len();
+        let mut candidates = Vec::new();
+        for (values, outcome) in points.into_iter().zip(outcomes) {
+            let candidate = self.candidate(values, outcome);
+            self.best.get_or_insert_with(|| candidate.clone()).keep_if_better(&candidate);
+            candidates.push(candidate);
+        }
+        Ok(candidates)
+    }
+
+    fn best(&self) -> Candidate {
+        self.best.clone().expect("the start has been tried")
+    }
+
+    /// Takes descents to their ends in lockstep, and returns the best run of each.
+    fn descend(&mut self, descents: &[Descent]) -> Result<Vec<Candidate>, Error> {
+        struct Waiting {
+            point: Vec<f64>,
+            questions: Receiver<Vec<f64>>,
+            answer: Sender<Candidate>,
+        }
+
+        let unknowns = &self.trials.unknowns.clone();
+        std::thread::scope(|scope| {
+            let mut threads = Vec::new();
+            let mut waiting = Vec::new();
+            for descent in descents {
+                let (ask, questions) = channel();
+                let (answer, answers) = channel();
+                let latest = descent.start.clone();
+                let oracle = Oracle { ask, answers, best: latest.clone(), latest };
+                let work = move || descent.run(unknowns, oracle);
+                let thread = std::thread::Builder::new().spawn_scoped(scope, work);
+                threads.push(
+                    thread.map_err(|why| Error::input(format!("cannot start a thread: {why}")))?,
+                );
+                // The crate sets a global clock as it starts, so the next must not start before this.
+                if let Ok(point) = questions.recv() {
+                    waiting.push(Waiting { point, questions, answer });
+                }
+            }
+            while !waiting.is_empty() {
+                let points = waiting.iter().map(|descent| descent.point.clone()).collect();
+                for (descent, candidate) in waiting.iter().zip(self.try_all(points)?) {
+                    descent.answer.send(candidate).ok();
+                }
+                waiting.retain_mut(|descent| {
+                    let Ok(point) = descent.questions.recv() else { return false };
+                    descent.point = point;
+                    true
+                });
+            }
+            let ends = threads.into_iter().map(|thread| thread.join());
+            Ok(ends
+                .map(|end| end.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect())
+        })
+    }
+
+    /// Descends roughly from the model's values, and from the best of some drawn ones.
+    fn explore(&mut self) -> Result<(), Error> {
+        let mut points = vec![self.trials.starts()];
+        for number in 1..=DRAWS_FOR_A_PARAM * self.trials.unknowns.len() {
+            points.push(drawn_start(&self.trials.unknowns, number));
+        }
+        let mut starts = self.try_all(points)?;
+        starts[1..].sort_by(Candidate::rank);
+        starts.truncate(1 + DRAWN_DESCENTS);
+        let descent = |start| Descent {
+            start,
+            first_step: LONG_STEP,
+            tolerance: COARSE_TOLERANCE,
+            least_unit: USUAL_UNIT,
+        };
+        self.descend(&starts.into_iter().map(descent).collect::<Vec<_>>())?;
+        Ok(())
+    }
+
+    /// Descends from the best run, until descents with different first steps agree.
+    fn refine(&mut self) -> Result<(), Error> {
+        for _ in 0..MOST_RESTARTS {
+            let ends = self.descend(&LATER_STEPS.map(|first_step| Descent {
+                start: self.best(),
+                first_step,
+                tolerance: FINE_TOLERANCE,
+                least_unit: USUAL_UNIT,
+            }))?;
+            let best = self.best();
+            let agrees = |end: &Candidate| {
+                (end.violation - best.violation).abs() <= SAME_COST * best.violation
+                    && (end.cost - best.cost).abs() <= SAME_COST * best.cost.abs()
+            };
+            if ends.iter().all(agrees) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A value far below the one that it started from has no digits yet, and gets a unit of its own.
+    fn rescale(&mut self) -> Result<(), Error> {
+        let is_tiny = |(value, unknown): (&f64, &Unknown)| {
+            value.abs() < TINY * unknown.scale() && !unknown.is_at_end(*value)
+        };
+        for _ in 0..MOST_RESCALINGS {
+            let before = self.best();
+            if !before.values.iter().zip(&self.trials.unknowns).any(is_tiny) {
+                break;
+            }
+            self.descend(&[Descent {
+                start: before.clone(),
+                first_step: LONG_STEP,
+                tolerance: FINE_TOLERANCE,
+                least_unit: 0.0,
+            }])?;
+            if self.best().values == before.values {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -174,61 +351,39 @@ pub fn tune(
     document: Document,
     options: &Options,
     free: &[FreeParam],
-    result: &str,
+    name: &str,
 ) -> Result<Tuned, Error> {
     require_some(free)?;
-    let mut trials =
-        Trials::new(document, options, Requests { margins: true, ..Requests::default() }, free)?;
-    let start = trials.starts();
-    let unknowns = trials.unknowns.clone();
-    let model = trials.start(&start)?.model.clone();
+    let requests = Requests { margins: true, ..Requests::default() };
+    let mut trials = Trials::new(document, options, requests, free)?;
+    let model = trials.start(&trials.starts())?.model.clone();
     let results = &model.outputs.results;
-    let result = results
-        .iter()
-        .position(|column| column.name == result && !column.is_symbol)
-        .ok_or_else(|| {
-            Diagnostic::plain(format!("the model has no number `{result}` under `results`"))
-                .hint(suggest(result, results.iter().map(|column| column.name.as_str())))
-        })?;
-    let judge = Judge::new(&model, &mut model.sources().cache.clone()).with_all_references()?;
-    let mut tuning = Tuning {
-        trials,
-        judge,
-        result,
-        checks: model.outputs.monitors.len(),
-        latest: None,
-        best: None,
-        runs: 0,
+    let Some(result) = results.iter().position(|column| column.name == name && !column.is_symbol)
+    else {
+        let error = Diagnostic::plain(format!("the model has no number `{name}` under `results`"));
+        let known = results.iter().map(|column| column.name.as_str());
+        return Err(error.hint(suggest(name, known)).into());
     };
-    tuning.try_out(start.clone());
-    tuning.descend(FIRST_STEPS[0], USUAL_UNIT);
-    (1..=DRAWS_FOR_A_PARAM * start.len())
-        .for_each(|number| _ = tuning.try_out(drawn_start(&unknowns, number)));
-    FIRST_STEPS.into_iter().for_each(|step| tuning.descend(step, USUAL_UNIT));
-    // A value far below the one that it started from has no digits yet, and gets a unit of its own.
-    for _ in 0..MOST_RESCALINGS {
-        let Some(before) = tuning.best.clone() else { break };
-        let is_tiny = |(value, unknown): (&f64, &Unknown)| {
-            value.abs() < TINY * unknown.scale() && !unknown.is_at_end(*value)
-        };
-        if !before.values.iter().zip(&unknowns).any(is_tiny) {
-            break;
-        }
-        tuning.descend(FIRST_STEPS[0], 0.0);
-        if tuning.best.as_ref().is_some_and(|best| best.values == before.values) {
-            break;
-        }
+    let judge = Judge::new(&model, &mut model.sources().cache.clone()).with_all_references()?;
+    if judge.reads_rows_of(&model) {
+        trials.workers.forgo_lanes();
     }
-    let values = tuning.best.take().map_or(start, |best| best.values);
-    let outcome = tuning.run(&values)?;
-    let params = tuning.trials.by_name(values.iter().copied());
+    let checks = model.outputs.monitors.len();
+    let mut tuning = Tuning { trials, judge, result, checks, best: None, runs: 0 };
+    tuning.explore()?;
+    tuning.refine()?;
+    tuning.rescale()?;
+
+    let values = tuning.best().values;
+    let Tuning { mut trials, judge, runs, .. } = tuning;
+    let outcome = judge.run(trials.start(&values)?, ENDS_ONLY, &mut ());
+    if let Some(fault) = outcome.fault {
+        return Err(fault);
+    }
+    let params = trials.by_name(values.iter().copied());
     if let Some(violation) = outcome.violations().next() {
-        let nearest: Vec<_> = params
-            .iter()
-            .map(|(name, &value)| {
-                format!("{name} = {}", crate::foundation::syntax::number::brief(value))
-            })
-            .collect();
+        let nearest: Vec<_> =
+            params.iter().map(|(name, &value)| format!("{name} = {}", brief(value))).collect();
         let message = format!(
             "no params were found with which all checks hold; with the nearest, {}, {}",
             nearest.join(", "),
@@ -238,17 +393,15 @@ pub fn tune(
             .hint("loosen the check, free more params, or widen their ranges");
         return Err(Error::new(ErrorKind::Run, &error, model.sources()));
     }
-    tuning.trials.warn_of_ends(&values);
-    for ((name, value), unknown) in params.iter().zip(&unknowns) {
-        if value.abs() > 1e3 * unknown.scale() && !(unknown.upper - unknown.lower).is_finite() {
-            tuning.trials.warnings.push(format!("warning: `{name}` has grown over a thousandfold, so there may be no least value; give it a range"));
+    trials.warn_of_ends(&values);
+    let mut warnings = trials.warnings;
+    for ((name, value), unknown) in params.iter().zip(&trials.unknowns) {
+        if value.abs() > RUNAWAY * unknown.scale() && !unknown.width().is_finite() {
+            warnings.push(format!("warning: `{name}` has grown over a thousandfold, so there may be no least value; give it a range"));
         }
     }
+    warnings.extend(outcome.warnings);
     let numbers = results.iter().zip(outcome.results).filter(|(column, _)| !column.is_symbol);
-    Ok(Tuned {
-        params,
-        results: numbers.map(|(column, value)| (column.name.clone(), value)).collect(),
-        runs: tuning.runs,
-        warnings: [tuning.trials.warnings, outcome.warnings].concat(),
-    })
+    let results = numbers.map(|(column, value)| (column.name.clone(), value)).collect();
+    Ok(Tuned { params, results, runs, warnings })
 }

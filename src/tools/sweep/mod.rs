@@ -1,7 +1,8 @@
 //! Runs one model for many params and seeds, and makes one row of each run.
 //!
 //! The `plan` gives the values of any run from its number alone, so runs can be shared among `threads`
-//! or machines and give the same table. `models` compiles as seldom as it can, `runner` makes a run's
+//! or machines and give the same table. `models` compiles as seldom as it can, a `workbench` puts runs
+//! side by side, `runner` makes a run's
 //! row, and `table` writes the rows in order, so that a sweep that was stopped can go on.
 //! `find` picks its own runs, to search for a failure.
 
@@ -17,6 +18,7 @@ mod table;
 mod threads;
 #[cfg(feature = "cli")]
 mod warnings;
+mod workbench;
 
 pub use cases::Cases;
 pub use find::Finding;
@@ -29,3 +31,4 @@ pub use summary::{Measure, Summary};
 pub use table::TableWriter;
 #[cfg(feature = "cli")]
 pub use warnings::WarningDigest;
+pub(crate) use workbench::{Workbench, Workers};

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::compiler::model::{Open, Requests};
 use crate::foundation::diagnostic::Report;
 use crate::foundation::syntax::number::finite;
+use crate::ir::Clock;
 use crate::runtime::sim::{Compiled, Document, Engine, Error, Options, Run};
 
 pub const SEED: &str = "seed";
@@ -14,6 +15,11 @@ const MOST_KEPT: usize = 256;
 /// Stands in the model's text for an open param, so that no stage can build on one case's value
 /// unnoticed. A stage that needs the value refuses this, and the case is then compiled closed.
 const NO_VALUE: &str = "0 / 0";
+
+/// The values of a case as a run is given them. One that is no number is part of the code instead.
+pub(super) fn numbers(case: &[String]) -> Vec<f64> {
+    case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect()
+}
 
 struct Kept {
     /// For each value of a case, whether code depends on it.
@@ -96,7 +102,7 @@ impl Models {
     }
 
     /// For these very values.
-    pub fn closed(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
+    fn closed(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
         let model = self.compile(self.options.engine, &self.names, case, Vec::new())?;
         // Later cases with the same values of these can then share their code.
         let design = &model.design;
@@ -107,6 +113,22 @@ impl Models {
             }
         }
         Ok(model)
+    }
+
+    /// The run of a case, on its first row. `spare` is an old run, whose memory is used again.
+    pub(super) fn start(&self, case: &[String], spare: Option<Run>) -> Result<Run, Error> {
+        let given = numbers(case);
+        let is_seed = |seed: &f64| {
+            seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
+        };
+        if given.get(self.names.len() - 1).is_none_or(is_seed)
+            && let Ok(model) = self.open(case)
+            && let Ok(run) = Run::start_again(spare, &model, given)
+        {
+            return Ok(run);
+        }
+        // Only code that is made for these very values fails in the words that `run` would use.
+        Run::start_again(None, &self.closed(case)?, Vec::new())
     }
 
     /// Whether [`Models::open`] would give this model for a case, without compiling.

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Plan;
-use super::models::{Models, SEED};
+use super::models::{Models, SEED, numbers};
+use super::{Plan, Workbench};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::{Diagnostic, FileCache, Report};
 use crate::foundation::syntax::number::{exact, finite};
-use crate::ir::Clock;
-use crate::runtime::engine::Backoff;
 use crate::runtime::sim::state::checksum;
 use crate::runtime::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run, SideBySide};
 use crate::tools::trace::outcome::{ENDS_ONLY, RunOutcome};
@@ -45,19 +43,6 @@ pub struct Sweep {
     pub(super) first_seed: f64,
     judge: Judge,
     pub(super) models: Models,
-}
-
-/// What a thread keeps from one run to the next.
-#[derive(Default)]
-pub(super) struct Workbench {
-    /// Its last run, whose memory is used again.
-    spare: Option<Run>,
-    lanes: Option<SideBySide>,
-    backoff: Backoff,
-}
-
-fn numbers(case: &[String]) -> Vec<f64> {
-    case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect()
 }
 
 /// A longer model is not compiled once more for the first case. It goes without the warnings that
@@ -206,23 +191,6 @@ impl Sweep {
         case
     }
 
-    /// Starts the run of a case. `spare` is this thread's last run, whose memory is used again.
-    fn start(&self, case: &[String], spare: Option<Run>) -> Result<Run, Error> {
-        let given = numbers(case);
-        let is_seed = |seed: &f64| {
-            seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
-        };
-        let started = given
-            .last()
-            .is_some_and(is_seed)
-            .then(|| Run::start_again(spare, &self.models.open(case)?, given));
-        match started {
-            Some(Ok(run)) => Ok(run),
-            // Only code that is made for these very values fails in the words that `run` would use.
-            _ => Run::start_again(None, &self.models.closed(case)?, Vec::new()),
-        }
-    }
-
     /// The cells that follow a case's own.
     fn cells(&self, model: &Compiled, outcome: &RunOutcome) -> Result<CaseRow, Error> {
         if let Some(fault) = &outcome.fault {
@@ -252,40 +220,15 @@ impl Sweep {
         Ok(cells)
     }
 
+    /// Whether judging a run takes each of its rows, which lanes do not show.
+    pub(super) fn reads_rows(&self) -> bool {
+        self.judge.reads_rows_of(&self.model)
+    }
+
     /// Whether runs like this one can go side by side.
     pub(super) fn goes_wide(&self, number: u64) -> bool {
         let suits = |model: Arc<Compiled>| SideBySide::suits(&model);
-        !self.judge.reads_rows_of(&self.model)
-            && self.models.open(&self.case(number)).is_ok_and(suits)
-    }
-
-    /// Takes runs through their rows side by side, as far as that pays. Returns those that it took.
-    fn advance_together(&self, cases: &[CaseRow], bench: &mut Workbench) -> Result<u64, Error> {
-        let Workbench { spare, lanes, backoff } = bench;
-        let model = (cases.len() > 1 && backoff.takes_turn()).then(|| self.models.open(&cases[0]));
-        let Some(Ok(model)) = model else { return Ok(0) };
-        *lanes = lanes
-            .take()
-            .filter(|old| Arc::ptr_eq(&old.model, &model))
-            .or_else(|| SideBySide::new(&model));
-        let Some(lanes) = lanes else { return Ok(0) };
-        lanes.clear();
-        let mut taken = 0;
-        for (lane, case) in cases.iter().enumerate() {
-            // Starting a case that needs code of its own would compile it twice.
-            if self.models.shares_code(case, &model) {
-                *spare = self.start(case, spare.take()).ok();
-                taken |= u64::from(spare.as_ref().is_some_and(|run| lanes.add(lane, run))) << lane;
-            }
-        }
-        let any =
-            Run::start_again(spare.take(), &model, numbers(&cases[taken.max(1).ilog2() as usize]));
-        // A saved state that error control had taken over starts in another program.
-        let Some(any) = any.ok().filter(|any| Arc::ptr_eq(&any.model, &model)) else {
-            return Ok(0);
-        };
-        backoff.note(lanes.advance(spare.insert(any))?);
-        Ok(taken)
+        !self.reads_rows() && self.models.open(&self.case(number)).is_ok_and(suits)
     }
 
     /// Makes up to [`LANES`](crate::runtime::engine::LANES) runs, and hands each to `take`.
@@ -296,30 +239,37 @@ impl Sweep {
         mut take: impl FnMut(SweptRun) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let cases: Vec<_> = runs.iter().map(|&number| self.case(number)).collect();
-        let together = self.advance_together(&cases, bench)?;
-        let Workbench { spare, lanes, .. } = bench;
+        bench.load(&self.models, &cases);
+        bench.advance(&[], |_, _| {})?;
         for (lane, (case, &number)) in cases.into_iter().zip(runs).enumerate() {
             // Checking a fixed method costs more than a short run, so the two ends of the plan stand for all.
             let is_audited = number == 0 || number + 1 == self.count;
-            let is_alone = is_audited && self.model.rows.audited.is_some();
-            let lanes = lanes.as_mut().filter(|_| together >> lane & 1 == 1 && !is_alone);
-            let advanced = lanes.and_then(|lanes| lanes.take(lane, spare, numbers(&case)));
-            let mut run = advanced.map_or_else(|| self.start(&case, spare.take()), Ok);
-            run.iter_mut().filter(|_| is_audited).for_each(Run::audit);
-            take(self.finish(number, case, run, spare)?)?;
+            let mut run = if is_audited && self.model.rows.audited.is_some() {
+                bench.start(&self.models, &case)
+            } else {
+                bench.resume(&self.models, lane, &case)
+            };
+            if is_audited && let Ok(run) = &mut run {
+                run.audit();
+            }
+            take(self.finish(number, case, run)?)?;
         }
         Ok(())
     }
 
-    /// Makes the run of any case.
-    pub(super) fn run_case(
+    /// Makes the runs of as many cases that have no number in the plan.
+    pub(super) fn run_cases(
         &self,
-        number: u64,
-        case: CaseRow,
+        cases: &[CaseRow],
         bench: &mut Workbench,
-    ) -> Result<SweptRun, Error> {
-        let run = self.start(&case, bench.spare.take());
-        self.finish(number, case, run, &mut bench.spare)
+    ) -> Result<Vec<SweptRun>, Error> {
+        bench.load(&self.models, cases);
+        bench.advance(&[], |_, _| {})?;
+        let mut runs = Vec::new();
+        for (lane, case) in cases.iter().enumerate() {
+            runs.push(self.finish(0, case.clone(), bench.resume(&self.models, lane, case))?);
+        }
+        Ok(runs)
     }
 
     /// Takes a run to its end. Its fault goes into its row, so only an interrupt is an error.
@@ -327,8 +277,7 @@ impl Sweep {
         &self,
         number: u64,
         row: CaseRow,
-        run: Result<Run, Error>,
-        spare: &mut Option<Run>,
+        run: Result<&mut Run, Error>,
     ) -> Result<SweptRun, Error> {
         let mut swept = SweptRun {
             number,
@@ -339,7 +288,6 @@ impl Sweep {
             leads: Vec::new(),
         };
         let cells = run.and_then(|run| {
-            let run = spare.insert(run);
             let is_new = |warning: &&String| !self.model.warnings().contains(warning);
             swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
             let outcome = self.judge.run(run, ENDS_ONLY, &mut ());

@@ -5,8 +5,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use super::runner::Workbench;
-use super::{Sweep, SweptRun};
+use super::{Sweep, SweptRun, Workbench};
 use crate::runtime::engine::LANES;
 use crate::runtime::sim::{Error, Stopwatch};
 

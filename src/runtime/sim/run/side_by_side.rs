@@ -63,22 +63,44 @@ impl SideBySide {
         fits
     }
 
+    /// One cell of a run's memory.
+    #[inline]
+    pub fn get(&self, lane: usize, cell: usize) -> f64 {
+        self.lanes.get(lane, cell)
+    }
+
     /// The live lanes whose cell of this slot passes a test.
     fn lanes_where(&self, slot: Slot, passes: impl Fn(f64) -> bool) -> u64 {
         let cell = self.model.program.place(slot).offset;
-        let lanes = (0..LANES).filter(|&lane| passes(self.lanes.get(lane, cell)));
+        let used = LANES - self.lanes.live.leading_zeros() as usize;
+        let lanes = (0..used).filter(|&lane| passes(self.lanes.get(lane, cell)));
         lanes.fold(0, |all, lane| all | 1 << lane) & self.lanes.live
     }
 
     /// Runs until all lanes are finished, or scalar code would be cheaper. Returns whether it paid.
     /// `any` is a run of the model, which lends its walls, its interrupt flag and its memory.
-    pub fn advance(&mut self, any: &mut Run) -> Result<bool, Error> {
+    ///
+    /// On each of the rising rows in `stops`, `visit` gets the mask of the lanes that have come there.
+    pub fn advance(
+        &mut self,
+        any: &mut Run,
+        mut stops: &[f64],
+        mut visit: impl FnMut(&Self, u64),
+    ) -> Result<bool, Error> {
         let model = self.model.clone();
         let Some(code) = code(&model) else { return Ok(false) };
         let started = self.lanes.live.count_ones();
         let mut target = model.start_row();
-        while target < model.outputs.last_row {
-            target = (2.0 * target + FIRST_STRETCH).min(model.outputs.last_row);
+        loop {
+            if stops.first() == Some(&target) {
+                stops = &stops[1..];
+                visit(self, self.lanes_where(model.system.row, |row| row == target));
+            }
+            if target >= model.outputs.last_row {
+                break;
+            }
+            let next_stop = stops.first().copied().unwrap_or(f64::INFINITY);
+            target = (2.0 * target + FIRST_STRETCH).min(model.outputs.last_row).min(next_stop);
             loop {
                 let unstopped = self.lanes_where(model.system.stop, |stop| stop == 0.0);
                 let going = unstopped & self.lanes_where(model.system.row, |row| row < target);

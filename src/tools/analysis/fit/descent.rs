@@ -1,224 +1,208 @@
 //! Least squares within ranges: Levenberg-Marquardt, with an active set of the params that rest on an end.
+//!
+//! The optimiser never sees the many residuals. It gets their length, and the
+//! [compressed](Jacobian::compressed) Jacobian, which lead to the same steps.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt, TerminationReason};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 
-use super::measured::Measurements;
+use super::objective::{Difference, Jacobian, Objective};
+use super::uncertainty::ScaledSvd;
 use crate::runtime::sim::Error;
-use crate::tools::analysis::free::{Attempt, Trials, attempted, central_difference, drawn_start};
 
-const DRAWN_STARTS: usize = 8;
-/// If those leave a pattern, so many more get one run each, and the best few of them a descent.
-const SCREENED_STARTS: usize = 300;
-const BEST_SCREENED: usize = 4;
-/// The steps of differences, as shares of a value. Error control makes runs a little rough in their params.
-const SMOOTH_STEP: f64 = 6e-6;
-const ROUGH_STEP: f64 = 1e-3;
-const LONG_STEPS: [f64; 2] = [0.05, 0.3];
-/// A param is as good as 0 if doubling it would change the fit by less than this share of the data.
-const FAINT: f64 = 1e-4;
-/// A fit that leaves more than this share of the data's variance is tried from other starts too.
-const POOR_FIT: f64 = 0.02;
 /// How often the set of params that rest on an end may change.
 const MOST_ACTIVE_SETS: usize = 10;
+/// The optimiser ends when a step changes the squares, or the params, by less than this share.
+const TOLERANCE: f64 = 1e-13;
+/// A Gauss-Newton step is the last, and is taken unseen, if it is below the first share of the standard
+/// errors, and the step after it would be below the second share of each value.
+const LAST_STEP_IN_ERRORS: f64 = 1e-3;
+const NEXT_STEP_IN_VALUES: f64 = 1e-8;
+/// A run that fails counts as a fit this bad, so that the optimiser takes a shorter step.
+const NORM_OF_FAILURE: f64 = 1e100;
+
+/// What is known at one point.
+struct Evaluation {
+    values: Vec<f64>,
+    /// Of the residuals. `None` if the model fails there.
+    norm: Option<f64>,
+    residuals: Option<DVector<f64>>,
+    /// Only until it is compressed.
+    jacobian: Option<Jacobian>,
+    compressed: Option<DMatrix<f64>>,
+}
 
 /// Where a descent has ended.
-pub struct Minimum {
+pub struct End {
     pub values: Vec<f64>,
-    pub squares: f64,
+    /// The compressed Jacobian there.
+    pub slopes: DMatrix<f64>,
     pub has_converged: bool,
 }
 
-pub struct Fitting {
-    pub trials: Trials,
-    pub data: Measurements,
-    pub is_rough: bool,
-    /// For each param.
-    steps: Vec<f64>,
+pub struct Descent<'a> {
+    objective: &'a mut Objective,
+    differences: &'a [Difference],
+    latest: Option<Evaluation>,
 }
 
-impl Fitting {
-    pub fn new(mut trials: Trials, data: Measurements) -> Result<Self, Error> {
-        let start = trials.starts();
-        let is_rough = trials.start(&start)?.model.design.method.controls_error();
-        Ok(Self { trials, data, is_rough, steps: vec![LONG_STEPS[1]; start.len()] })
+impl<'a> Descent<'a> {
+    pub fn new(objective: &'a mut Objective, differences: &'a [Difference]) -> Self {
+        Self { objective, differences, latest: None }
     }
 
-    fn residuals(&mut self, values: &[f64]) -> Attempt {
-        Ok(attempted(self.trials.start(values).and_then(|run| self.data.residuals(run, 1)))?
-            .filter(|all| all.norm_squared().is_finite()))
+    /// Goes on from a Jacobian that was taken with the same differences.
+    pub fn knowing(mut self, values: &[f64], jacobian: Jacobian) -> Self {
+        self.latest = Some(Self::evaluation(values, None, Some(jacobian)));
+        self
     }
 
-    pub fn slopes(&mut self, values: &[f64]) -> Result<Option<DMatrix<f64>>, Error> {
-        let Some(residuals) = self.residuals(values)? else { return Ok(None) };
-        let faint = FAINT * self.data.size();
-        let mut slopes = DMatrix::zeros(residuals.len(), values.len());
-        for (column, value) in values.iter().enumerate() {
-            let unknown = self.trials.unknowns[column];
-            let least_size = 0.01 * unknown.scale().min(1.0);
-            // A param may be far smaller than it started. Only near 0 is its own size too short a step.
-            for size in [value.abs(), least_size].into_iter().filter(|&size| size > 0.0) {
-                let step = self.steps[column] * size;
-                let function = &mut |values: &[f64]| self.residuals(values);
-                let found =
-                    central_difference(function, (values, &residuals), column, &unknown, step)?;
-                slopes.set_column(column, &found);
-                if size >= least_size || found.norm() * size > faint {
-                    break;
-                }
-            }
-        }
-        Ok(Some(slopes))
+    fn evaluation(
+        values: &[f64],
+        residuals: Option<DVector<f64>>,
+        jacobian: Option<Jacobian>,
+    ) -> Evaluation {
+        let known = residuals.as_ref().or(jacobian.as_ref().map(|it| &it.residuals));
+        let norm = known.map(DVector::norm);
+        Evaluation { values: values.to_vec(), norm, residuals, jacobian, compressed: None }
     }
 
-    /// A fixed step sees a jump only at its stages, so a run changes in stairs with the jump's time. Such a
-    /// param gets differences that span some stairs. Returns whether any does.
-    pub fn choose_steps(&mut self, values: &[f64]) -> Result<bool, Error> {
-        let usual_step = if self.is_rough { ROUGH_STEP } else { SMOOTH_STEP };
-        let mut sizes = Vec::new();
-        for step in [usual_step, LONG_STEPS[0], LONG_STEPS[1]] {
-            self.steps.fill(step);
-            sizes.push(self.slopes(values)?.map_or(vec![0.0; values.len()], |slopes| {
-                slopes.column_iter().map(|column| column.norm()).collect()
-            }));
-        }
-        for (at, step) in self.steps.iter_mut().enumerate() {
-            let [usual, long, longer] = [0, 1, 2].map(|which| sizes[which][at]);
-            *step = if usual >= 0.5 * long && (usual > 0.0 || longer == 0.0) {
-                usual_step
+    /// Most steps are accepted. So where lanes are spare, the Jacobian is taken at once.
+    fn evaluate(&mut self, values: &[f64]) -> Result<&mut Evaluation, Error> {
+        if self.latest.as_ref().is_none_or(|latest| latest.values != values) {
+            self.latest = None;
+            let is_forward = matches!(self.differences[0], Difference::Forward(_));
+            self.latest = Some(if is_forward && self.objective.trials.has_spare_lanes(values) {
+                let jacobian = self.objective.jacobian(values, None, self.differences)?;
+                Self::evaluation(values, None, jacobian)
             } else {
-                LONG_STEPS[usize::from(long < 0.5 * longer)]
-            };
+                Self::evaluation(values, self.objective.residuals_at(values)?, None)
+            });
         }
-        Ok(self.steps.iter().any(|&step| step != usual_step))
+        Ok(self.latest.as_mut().expect("it was just made"))
     }
 
-    /// The least squares from the given starts, and from drawn ones for as long as the fit is poor.
-    pub fn best_of(&mut self, starts: &[Vec<f64>]) -> Result<Option<Minimum>, Error> {
-        let unknowns = self.trials.unknowns.clone();
-        let mut drawn = (1..).map(|number| drawn_start(&unknowns, number));
-        let first = starts.iter().cloned().chain(drawn.by_ref().take(DRAWN_STARTS));
-        let best = self.improve(None, first)?;
-        if best.as_ref().map(|best| self.leaves_pattern(best)).transpose()? == Some(false) {
-            return Ok(best);
+    /// The compressed Jacobian. `None` if the model fails there.
+    fn slopes(&mut self, values: &[f64]) -> Result<Option<DMatrix<f64>>, Error> {
+        let latest = self.evaluate(values)?;
+        let mut jacobian = latest.jacobian.take();
+        if let Some(residuals) = latest.residuals.take() {
+            jacobian = self.objective.jacobian(values, Some(residuals), self.differences)?;
         }
-        let mut screened = Vec::new();
-        for start in drawn.take(SCREENED_STARTS) {
-            screened.extend(self.residuals(&start)?.map(|all| (all.norm_squared(), start)));
+        let latest = self.evaluate(values)?;
+        if let Some(jacobian) = jacobian {
+            latest.compressed = Some(jacobian.compressed());
         }
-        screened.sort_by(|a, b| a.0.total_cmp(&b.0));
-        self.improve(best, screened.into_iter().take(BEST_SCREENED).map(|start| start.1))
-    }
-
-    fn is_poor(&self, found: &Minimum) -> bool {
-        found.squares > POOR_FIT * self.data.variation()
-    }
-
-    /// Whether a fit is poor, and not for the noise in the data.
-    pub fn leaves_pattern(&mut self, found: &Minimum) -> Result<bool, Error> {
-        Ok(self.is_poor(found)
-            && self.residuals(&found.values)?.is_some()
-            && self.data.has_pattern())
-    }
-
-    fn improve(
-        &mut self,
-        mut best: Option<Minimum>,
-        starts: impl Iterator<Item = Vec<f64>>,
-    ) -> Result<Option<Minimum>, Error> {
-        for start in starts {
-            // One that is no better but for rounding would hide that the data leaves params open.
-            let is_better =
-                |new: &Minimum| best.as_ref().is_none_or(|old| new.squares < 0.999 * old.squares);
-            best = self.search(&start)?.filter(is_better).or(best);
-            if best.as_ref().is_some_and(|best| best.has_converged && !self.is_poor(best)) {
-                break;
-            }
-        }
-        Ok(best)
-    }
-
-    /// The first descent takes long differences where the start calls for them, and the second where its end does.
-    fn search(&mut self, start: &[f64]) -> Result<Option<Minimum>, Error> {
-        let was_rough = self.choose_steps(start)?;
-        let Some(first) = self.descend(start)? else { return Ok(None) };
-        let second = if self.choose_steps(&first.values)? || was_rough {
-            self.descend(&first.values)?
-        } else {
-            None
-        };
-        Ok(Some(second.filter(|second| second.squares < first.squares).unwrap_or(first)))
+        Ok(latest.compressed.clone())
     }
 
     /// The params that are not on an end of their range with the descent leading out of it.
-    fn movable(&mut self, values: &[f64]) -> Result<Vec<usize>, Error> {
-        let unknowns = self.trials.unknowns.clone();
-        let is_inside =
-            |at: usize| unknowns[at].lower < values[at] && values[at] < unknowns[at].upper;
-        let mut movable: Vec<_> = (0..values.len()).collect();
-        if !(0..values.len()).all(is_inside)
-            && let Some((slopes, residuals)) = self.slopes(values)?.zip(self.residuals(values)?)
-        {
-            let gradient = slopes.tr_mul(&residuals);
-            movable.retain(|&at| {
-                is_inside(at) || (gradient[at] < 0.0) == (values[at] == unknowns[at].lower)
-            });
-        }
-        Ok(movable)
+    fn movable(&self, values: &[f64], slopes: &DMatrix<f64>) -> Vec<usize> {
+        let is_movable = |&at: &usize| {
+            let unknown = &self.objective.trials.unknowns[at];
+            let is_inside = unknown.lower < values[at] && values[at] < unknown.upper;
+            // The first row is the gradient, over the length of the residuals.
+            let leads_up = slopes[(0, at)] < 0.0;
+            is_inside || leads_up == (values[at] == unknown.lower)
+        };
+        (0..values.len()).filter(is_movable).collect()
     }
 
-    fn descend(&mut self, start: &[f64]) -> Result<Option<Minimum>, Error> {
-        let mut values = start.to_vec();
-        let mut movable = self.movable(&values)?;
-        let mut has_converged = true;
+    /// The optimiser may try `patience` points for each param. `None` if the model fails at the start.
+    pub fn run(mut self, start: &[f64], patience: usize) -> Result<Option<End>, Error> {
+        let Some(slopes) = self.slopes(start)? else { return Ok(None) };
+        let mut end = End { values: start.to_vec(), slopes, has_converged: true };
+        let mut movable = self.movable(&end.values, &end.slopes);
+        let optimiser = LevenbergMarquardt::new()
+            .with_tol(TOLERANCE)
+            .with_stepbound(1.0)
+            .with_patience(patience);
         for _ in 0..MOST_ACTIVE_SETS {
             if movable.is_empty() {
                 break;
             }
-            let free = movable.iter().map(|&at| values[at]).collect::<Vec<_>>().into();
-            let descent =
-                SquaresDescent { fitting: RefCell::new(self), values, movable: &movable, free };
-            let (descent, report) =
-                LevenbergMarquardt::new().with_tol(1e-13).with_stepbound(1.0).minimize(descent);
-            let has_left = descent.is_outside().contains(&true);
-            values = descent.values;
-            has_converged = !matches!(report.termination, TerminationReason::LostPatience);
-            let before = std::mem::replace(&mut movable, self.movable(&values)?);
-            if movable == before && !has_left {
+            let problem = ReducedProblem {
+                free: DVector::from_iterator(
+                    movable.len(),
+                    movable.iter().map(|&at| end.values[at]),
+                ),
+                values: end.values,
+                movable: &movable,
+                descent: RefCell::new(&mut self),
+                earlier_change: Cell::new(0.0),
+                last_step: RefCell::new(None),
+            };
+            let (problem, report) = optimiser.minimize(problem);
+            let has_left_range = (0..movable.len()).any(|at| problem.is_outside(at));
+            let ReducedProblem { mut values, last_step, .. } = problem;
+            self.objective.trials.models.options.check_interrupt()?;
+            let Some(slopes) = self.slopes(&values)? else { return Ok(None) };
+            let next_movable = self.movable(&values, &slopes);
+            if let Some(step) = last_step.into_inner() {
+                for (&at, step) in movable.iter().zip(&step) {
+                    values[at] = self.objective.trials.unknowns[at].clamp(values[at] - step);
+                }
+            }
+            let has_converged = report.termination != TerminationReason::LostPatience;
+            end = End { values, slopes, has_converged };
+            if next_movable == movable && !has_left_range {
                 break;
             }
+            movable = next_movable;
         }
-        let squares = self.residuals(&values)?.map(|residuals| residuals.norm_squared());
-        Ok(squares.map(|squares| Minimum { values, squares, has_converged }))
+        Ok(Some(end))
     }
 }
 
-/// One descent of the `movable` params. One that leaves its range stays on the end.
-struct SquaresDescent<'a> {
-    fitting: RefCell<&'a mut Fitting>,
+/// The problem in the `movable` params. One that leaves its range stays on the end.
+struct ReducedProblem<'a, 'b> {
+    descent: RefCell<&'a mut Descent<'b>>,
     /// Of all params, within their ranges.
     values: Vec<f64>,
     movable: &'a [usize],
+    /// Of the movable ones, as the optimiser has them.
     free: DVector<f64>,
+    /// What the Gauss-Newton step before this one would have changed in the residuals.
+    earlier_change: Cell<f64>,
+    last_step: RefCell<Option<DVector<f64>>>,
 }
 
-impl SquaresDescent<'_> {
-    fn is_outside(&self) -> Vec<bool> {
-        self.movable.iter().zip(&self.free).map(|(&at, &free)| self.values[at] != free).collect()
+impl ReducedProblem<'_, '_> {
+    fn is_outside(&self, free: usize) -> bool {
+        self.values[self.movable[free]] != self.free[free]
+    }
+
+    /// The Gauss-Newton step, if it is too small to be worth a run.
+    fn negligible_step(
+        &self,
+        slopes: &DMatrix<f64>,
+        residuals: &DVector<f64>,
+    ) -> Option<DVector<f64>> {
+        let step = ScaledSvd::of(slopes).solve(residuals)?;
+        let points = self.descent.borrow().objective.data.count() as f64;
+        let deviation = residuals.norm() / points.sqrt();
+        let change = (slopes * &step).norm();
+        let rate = (change / self.earlier_change.replace(change)).min(1.0);
+        let is_settled =
+            |(step, value): (&f64, &f64)| rate * step.abs() <= NEXT_STEP_IN_VALUES * value.abs();
+        let is_negligible = change <= LAST_STEP_IN_ERRORS * deviation
+            && step.iter().zip(&self.free).all(is_settled);
+        is_negligible.then_some(step)
     }
 }
 
-impl LeastSquaresProblem<f64, Dyn, Dyn> for SquaresDescent<'_> {
+impl LeastSquaresProblem<f64, Dyn, Dyn> for ReducedProblem<'_, '_> {
     type ResidualStorage = Owned<f64, Dyn>;
     type JacobianStorage = Owned<f64, Dyn, Dyn>;
     type ParameterStorage = Owned<f64, Dyn>;
 
     fn set_params(&mut self, free: &DVector<f64>) {
         self.free.copy_from(free);
+        let unknowns = &self.descent.get_mut().objective.trials.unknowns;
         for (&at, &free) in self.movable.iter().zip(free) {
-            self.values[at] = self.fitting.get_mut().trials.unknowns[at].clamp(free);
+            self.values[at] = unknowns[at].clamp(free);
         }
     }
 
@@ -226,20 +210,26 @@ impl LeastSquaresProblem<f64, Dyn, Dyn> for SquaresDescent<'_> {
         self.free.clone()
     }
 
-    /// A run that fails counts as a very bad fit, so that the optimiser takes a shorter step.
+    /// `None` ends the descent, which only an interrupt does.
     fn residuals(&self) -> Option<DVector<f64>> {
-        let mut fitting = self.fitting.borrow_mut();
-        let residuals = fitting.residuals(&self.values).ok()?;
-        Some(residuals.unwrap_or_else(|| DVector::repeat(fitting.data.count(), 1e100)))
+        let norm = self.descent.borrow_mut().evaluate(&self.values).ok()?.norm;
+        let mut residuals = DVector::zeros(self.values.len() + 1);
+        residuals[0] = norm.unwrap_or(NORM_OF_FAILURE);
+        Some(residuals)
     }
 
+    /// `None` ends the descent, here also with a last step.
     fn jacobian(&self) -> Option<DMatrix<f64>> {
-        let slopes = self.fitting.borrow_mut().slopes(&self.values).ok()??;
+        let slopes = self.descent.borrow_mut().slopes(&self.values).ok()??;
         let mut slopes = slopes.select_columns(self.movable);
-        for (mut column, is_outside) in slopes.column_iter_mut().zip(self.is_outside()) {
-            if is_outside {
-                column.fill(0.0);
+        for free in 0..self.movable.len() {
+            if self.is_outside(free) {
+                slopes.column_mut(free).fill(0.0);
             }
+        }
+        if let Some(step) = self.negligible_step(&slopes, &self.residuals()?) {
+            self.last_step.replace(Some(step));
+            return None;
         }
         Some(slopes)
     }

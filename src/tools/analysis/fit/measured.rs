@@ -1,8 +1,10 @@
-//! Measured columns, and what a run gives at their times.
+//! The measured columns, and which of the model's signals they stand for.
 
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
+use std::sync::Arc;
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
@@ -17,20 +19,35 @@ use crate::tools::trace::reading::TraceTable;
 
 /// A picture gets at most about so many points of a fitted curve.
 const MOST_DRAWN: f64 = 2000.0;
+/// A column repeats what the model gives if it is off by no more than this share of its greatest value.
+const REPEATED: f64 = 1e-5;
+/// Residuals are a pattern if each is correlated with the one before by more than this, and by more
+/// than so many standard deviations of what noise would give.
+const LEAST_CORRELATION: f64 = 0.5;
+const DEVIATIONS: f64 = 4.0;
+
+/// A file of measurements, and how to read it.
+pub struct DataFile<'a> {
+    pub path: &'a Path,
+    pub layout: &'a Layout,
+    /// The standard deviations of some columns, which weigh them against each other.
+    pub sigmas: &'a [(String, f64)],
+}
 
 #[derive(Clone)]
 pub struct FittedColumn {
     pub name: String,
     /// The time and the value of each cell that is not empty.
     pub measured: Vec<(f64, f64)>,
-    /// What the latest run gave at those times.
+    /// What the fitted model gives at those times, and over the whole run.
     pub fitted: Vec<f64>,
     pub curve: Vec<(f64, f64)>,
-    sigma: f64,
+    pub(super) sigma: f64,
     /// Its place among the model's recorded columns.
-    recorded: usize,
+    pub(super) recorded: usize,
 }
 
+/// Their residuals are listed column by column.
 #[derive(Clone)]
 pub struct Measurements {
     pub columns: Vec<FittedColumn>,
@@ -40,27 +57,35 @@ pub struct Measurements {
 
 /// The names of all floats that the model can record.
 fn element_names(model: &Compiled) -> Vec<String> {
-    let own = model.outputs.names.iter().filter(|(_, value)| {
-        value.level.is_none_or(|group| !model.design.has_group(group)) && !value.ty.is_symbol
-    });
-    own.flat_map(|(name, value)| {
-        (0..value.ty.shape.count()).map(move |at| format!("{name}{}", value.ty.shape.suffix(at)))
-    })
-    .collect()
+    let mut names = Vec::new();
+    for (name, value) in &model.outputs.names {
+        let is_of_agents = value.level.is_some_and(|group| model.design.has_group(group));
+        if !is_of_agents && !value.ty.is_symbol {
+            let shape = value.ty.shape;
+            names.extend((0..shape.count()).map(|at| format!("{name}{}", shape.suffix(at))));
+        }
+    }
+    names
 }
 
-/// The rows that give the value at a time: its own, or the four around it among every `stride`th.
-fn rows_around(model: &Compiled, time: f64, stride: u64) -> impl Iterator<Item = u64> + Clone {
-    let first = model.start_row();
-    let place = (model.clock.steps(time) - first) / stride as f64;
-    let last = ((model.outputs.last_row - first) / stride as f64).floor();
-    let from = (place.floor() - 1.0).min(last - 3.0).max(0.0);
-    let places = if place.fract() == 0.0 {
-        place as u64..=place as u64
-    } else {
-        from as u64..=(from + 3.0).min(last) as u64
-    };
-    places.map(move |place| first as u64 + place * stride)
+/// The model with all its names, and the times that a run of it may cover.
+fn survey(
+    document: &Document,
+    options: &Options,
+) -> Result<(Arc<Compiled>, RangeInclusive<f64>), Error> {
+    let mut document = document.clone();
+    let has_end = options.solver.iter().any(|(key, _)| *key == "until");
+    // The data say where the run ends, so a saved state may lie beyond the model's own end.
+    if !has_end && let Some(state) = &document.from {
+        let until = Options::new().until(exact(state.t));
+        document.apply(&until, &mut Report::default());
+    }
+    let options = options.clone().engine(Engine::Interpreter);
+    let requests = Requests { names: true, ..Requests::default() };
+    let model = document.compile(&options, &requests, Report::default())?;
+    let first = model.clock.time(model.start_row());
+    let last = if has_end { model.clock.time(model.outputs.last_row) } else { f64::INFINITY };
+    Ok((model, first..=last))
 }
 
 impl Measurements {
@@ -68,104 +93,97 @@ impl Measurements {
     pub fn read(
         document: &mut Document,
         options: &Options,
-        (path, layout): (&Path, &Layout),
-        sigmas: &[(String, f64)],
+        file: &DataFile,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let source = text::add(&mut document.sources, path, text::LARGEST_TABLE)?;
+        let source = text::add(&mut document.sources, file.path, text::LARGEST_TABLE)?;
+        let path = file.path.display();
         document.item =
             document.item.with("expect", None).with("results", None).with("plots", None);
-        let mut own = document.clone();
-        let has_end = options.solver.iter().any(|setting| setting.0 == "until");
-        own.apply(
-            &own.from
-                .as_ref()
-                .filter(|_| !has_end)
-                .map_or(Options::new(), |state| Options::new().until(exact(state.t))),
-            &mut Report::default(),
-        );
-        let model = own.compile(
-            &options.clone().engine(Engine::Interpreter),
-            &Requests { names: true, ..Requests::default() },
-            Report::default(),
-        )?;
-        let sources = &document.sources;
+        let (model, span) = survey(document, options)?;
         let names = element_names(&model);
         let names: Vec<_> = names.iter().map(String::as_str).collect();
+
+        let sources = &document.sources;
         let refusal = |error: Diagnostic| Error::new(ErrorKind::Input, &error, sources);
         let (table, doubts) =
-            TraceTable::new(source, sources.text(source), layout).map_err(refusal)?;
+            TraceTable::new(source, sources.text(source), file.layout).map_err(refusal)?;
         warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
         let trace = Trace::of(&table);
-        let mut columns = Vec::new();
+        let mut columns: Vec<FittedColumn> = Vec::new();
         let mut unknown = Vec::new();
-        let first = model.clock.time(model.start_row());
-        let limit = has_end.then(|| model.clock.time(model.outputs.last_row));
-        let is_within = |time: f64| first <= time && limit.is_none_or(|limit| time <= limit);
         for (at, series) in trace.columns[1..].iter().enumerate() {
-            let Some(name) = position_of(&names, &series.name).map(|found| names[found].to_owned())
-            else {
+            let Some(found) = position_of(&names, &series.name) else {
                 unknown.push(series.name.clone());
                 continue;
             };
-            if !table.has_numbers(at).map_err(refusal)? {
-                let error = Diagnostic::plain(format!(
-                    "the column `{}` of {} holds no number",
-                    series.name,
-                    path.display()
-                ));
-                return Err(error.hint("leave it out with `--columns`").into());
+            let name = names[found].to_owned();
+            let is_whole = !series.is_symbol && series.values.iter().all(|value| value.is_finite());
+            if !is_whole && !table.has_numbers(at).map_err(refusal)? {
+                let message = format!("the column `{}` of {path} holds no number", series.name);
+                return Err(Diagnostic::plain(message)
+                    .hint("leave it out with `--columns`")
+                    .into());
             }
-            let cells = trace.times().iter().copied().zip(series.values.iter().copied());
-            let measured =
-                cells.filter(|&(time, value)| !value.is_nan() && is_within(time)).collect();
-            let sigma = sigmas.iter().find(|sigma| sigma.0 == name).map_or(1.0, |sigma| sigma.1);
-            if columns.iter().any(|column: &FittedColumn| column.name == name) {
+            if columns.iter().any(|column| column.name == name) {
                 return Err(Error::input(format!(
-                    "two columns of {} stand for `{name}`; pick one with `--columns`",
-                    path.display()
+                    "two columns of {path} stand for `{name}`; pick one with `--columns`"
                 )));
             }
+            let cells = trace.times().iter().copied().zip(series.values.iter().copied());
+            let measured = cells.filter(|(time, value)| !value.is_nan() && span.contains(time));
             columns.push(FittedColumn {
                 name,
-                measured,
+                measured: measured.collect(),
                 fitted: Vec::new(),
                 curve: Vec::new(),
-                sigma,
+                sigma: 1.0,
                 recorded: columns.len(),
             });
         }
         if columns.is_empty() {
-            let error = Diagnostic::plain(format!(
-                "no column of {} has the name of a signal",
-                path.display()
+            let mut hint = "`--columns y=COLUMN` says which is which".to_owned();
+            if let Some(name) = unknown.first() {
+                hint = format!("{}; {hint}", suggest(name, names.iter().copied()));
+            }
+            let message = format!("no column of {path} has the name of a signal");
+            return Err(Diagnostic::plain(message).hint(hint).into());
+        }
+        let mut data = Self { columns, rows_held: 1 };
+        data.weigh(file.sigmas)?;
+
+        if !unknown.is_empty() {
+            let unknown = listed(&unknown);
+            warnings.push(format!("warning: the model has no {unknown}, so that is not fitted"));
+        }
+        let within: Vec<_> = trace.times().iter().filter(|&time| span.contains(time)).collect();
+        let outside = trace.times().len() - within.len();
+        if outside > 0 {
+            warnings.push(format!(
+                "warning: {outside} of the data's rows lie outside the run, and are left out"
             ));
-            let near = unknown
-                .first()
-                .map_or(String::new(), |name| suggest(name, names.iter().copied()) + "; ");
-            return Err(error.hint(near + "`--columns y=COLUMN` says which is which").into());
         }
-        if let Some((name, _)) = sigmas.iter().find(|(name, sigma)| {
-            columns.iter().all(|column| column.name != *name) || *sigma <= 0.0
-        }) {
-            return Err(Error::input(format!(
-                "the `sigma` of `{name}` must be above 0, and for one of the fitted columns"
-            )));
-        }
-        warnings.extend((!unknown.is_empty()).then(|| {
-            format!("warning: the model has no {}, so that is not fitted", listed(&unknown))
-        }));
-        let outside = trace.times().iter().filter(|&&time| !is_within(time)).count();
-        warnings.extend((outside > 0).then(|| {
-            format!("warning: {outside} of the data's rows lie outside the run, and are left out")
-        }));
-        let end =
-            trace.times().iter().copied().filter(|&time| is_within(time)).fold(first, f64::max);
+        let end = **within.last().unwrap_or(&span.start());
         let wanted = Options::new()
             .until(exact(model.clock.time(model.clock.steps(end).ceil())))
-            .record(columns.iter().map(|column| &column.name));
+            .record(data.columns.iter().map(|column| &column.name));
         document.apply(&wanted, &mut Report::default());
-        Ok(Self { columns, rows_held: 1 })
+        Ok(data)
+    }
+
+    fn weigh(&mut self, sigmas: &[(String, f64)]) -> Result<(), Error> {
+        // Of two for one column, the first counts.
+        for (name, sigma) in sigmas.iter().rev() {
+            match self.columns.iter_mut().find(|column| column.name == *name) {
+                Some(column) if *sigma > 0.0 => column.sigma = *sigma,
+                _ => {
+                    return Err(Error::input(format!(
+                        "the `sigma` of `{name}` must be above 0, and for one of the fitted columns"
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn count(&self) -> usize {
@@ -174,142 +192,105 @@ impl Measurements {
 
     /// The weighted sum of squares around each column's mean.
     pub fn variation(&self) -> f64 {
-        let of_column = |column: &FittedColumn| {
-            let values = || column.measured.iter().map(|cell| cell.1 / column.sigma);
-            let mean = values().sum::<f64>() / values().len() as f64;
-            values().map(|value| (value - mean).powi(2)).sum::<f64>()
-        };
-        self.columns.iter().map(of_column).sum()
+        let mut sum = 0.0;
+        for column in &self.columns {
+            let values = column.measured.iter().map(|(_, value)| value / column.sigma);
+            let mean = values.clone().sum::<f64>() / values.len() as f64;
+            sum += values.map(|value| (value - mean).powi(2)).sum::<f64>();
+        }
+        sum
     }
 
     /// The weighted length of all the data.
     pub fn size(&self) -> f64 {
-        let squares = self
-            .columns
-            .iter()
-            .flat_map(|column| column.measured.iter().map(|cell| (cell.1 / column.sigma).powi(2)));
-        squares.sum::<f64>().sqrt()
+        let mut sum = 0.0;
+        for column in &self.columns {
+            for (_, value) in &column.measured {
+                sum += (value / column.sigma).powi(2);
+            }
+        }
+        sum.sqrt()
     }
 
     pub fn lies_between_rows(&self, model: &Compiled) -> bool {
         let mut cells = self.columns.iter().flat_map(|column| &column.measured);
-        cells.any(|cell| model.clock.steps(cell.0).fract() != 0.0)
+        cells.any(|&(time, _)| model.clock.steps(time).fract() != 0.0)
     }
 
-    fn gaps(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.columns.iter().flat_map(|column| {
-            column
-                .fitted
-                .iter()
-                .zip(&column.measured)
-                .map(|(fitted, cell)| (fitted - cell.1, column.sigma))
-        })
-    }
-
-    /// Whether each residual of the latest run resembles the one before, far more than noise would.
-    pub fn has_pattern(&self) -> bool {
-        const LEAST_CORRELATION: f64 = 0.5;
-        /// The correlation of noise has the standard deviation 1 over the root of the count.
-        const DEVIATIONS: f64 = 4.0;
-        let gaps: Vec<_> = self.gaps().map(|(gap, sigma)| gap / sigma).collect();
-        let products: f64 = gaps.windows(2).map(|pair| pair[0] * pair[1]).sum();
-        let squares: f64 = gaps.iter().map(|gap| gap * gap).sum();
-        products > squares * LEAST_CORRELATION.max(DEVIATIONS / (gaps.len() as f64).sqrt())
-    }
-
-    pub fn rms(&self) -> f64 {
-        (self.gaps().map(|gap| gap.0 * gap.0).sum::<f64>() / self.count() as f64).sqrt()
-    }
-
-    /// Takes a run through all times. Between rows a held value stays, and any other follows a cubic
-    /// through every `stride`th row.
-    pub fn residuals(&mut self, run: &mut Run, stride: u64) -> Result<DVector<f64>, Error> {
-        let model = run.model.clone();
-        let recorded = &model.outputs.observables[0].record;
-        let rows_held = self.rows_held;
-        let held_row = |time: f64| model.clock.steps(time) as u64 / rows_held * rows_held;
-        let is_held = |column: usize| model.system.held[recorded[column].value.0];
-        let mut rows = Vec::new();
-        for column in &self.columns {
-            let times = column.measured.iter().map(|cell| cell.0);
-            if is_held(column.recorded) {
-                rows.extend(times.map(held_row));
-            } else {
-                rows.extend(times.flat_map(|time| rows_around(&model, time, stride)));
-            }
-        }
-        rows.sort();
-        rows.dedup();
-        let mut values = Vec::with_capacity(rows.len() * recorded.len());
-        for &row in &rows {
-            while run.row() < row as f64 && !run.is_finished() {
-                run.advance_to(row as f64, &mut ())?;
-            }
-            if run.row() < row as f64 {
-                return Err(Error::input(format!(
-                    "`stop_when` ends the run at t = {}, before the data ends",
-                    exact(run.time())
-                )));
-            }
-            values.extend(recorded.iter().map(|column| run.get(column.value, 0)));
-        }
-        for FittedColumn { measured, fitted, recorded: column, .. } in &mut self.columns {
-            let on_row = |row: u64| {
-                values[rows.partition_point(|&other| other < row) * recorded.len() + *column]
-            };
-            let at_time = |&(time, _): &(f64, f64)| {
-                let place = model.clock.steps(time);
-                let around = rows_around(&model, time, stride);
-                let weight = |row: u64| {
-                    around
-                        .clone()
-                        .filter(|&other| other != row)
-                        .map(|other| (place - other as f64) / (row as f64 - other as f64))
-                        .product::<f64>()
-                };
-                if is_held(*column) {
-                    on_row(held_row(time))
-                } else {
-                    around.clone().map(|row| weight(row) * on_row(row)).sum()
-                }
-            };
-            *fitted = measured.iter().map(at_time).collect();
-        }
-        Ok(DVector::from_iterator(self.count(), self.gaps().map(|(gap, sigma)| gap / sigma)))
-    }
-
-    /// Leaves out the columns that only repeat an input. They would pass for perfect measurements.
-    pub fn drop_inputs(&mut self, slopes: &DMatrix<f64>) {
+    /// Where each column's residuals are.
+    fn ranges(&self) -> Vec<Range<usize>> {
+        let mut ranges = Vec::new();
         let mut start = 0;
-        self.columns.retain(|column| {
+        for column in &self.columns {
+            ranges.push(start..start + column.measured.len());
             start += column.measured.len();
-            let size = column.measured.iter().map(|cell| cell.1.abs()).fold(0.0, f64::max);
-            let mut cells = column.fitted.iter().zip(&column.measured);
-            let is_repeated = cells.all(|(fitted, cell)| (fitted - cell.1).abs() <= 1e-5 * size);
-            !is_repeated
-                || slopes
-                    .rows_range(start - column.measured.len()..start)
-                    .iter()
-                    .any(|&slope| slope != 0.0)
-        });
+        }
+        ranges
     }
 
+    /// The columns that the model gives as they are, each with the place of its residuals.
+    pub fn repeated_columns(&self, residuals: &DVector<f64>) -> Vec<(usize, Range<usize>)> {
+        let mut repeated = Vec::new();
+        for (at, range) in self.ranges().into_iter().enumerate() {
+            let column = &self.columns[at];
+            let size = column.measured.iter().map(|(_, value)| value.abs()).fold(0.0, f64::max);
+            let is_small = |residual: &f64| (residual * column.sigma).abs() <= REPEATED * size;
+            if residuals.as_slice()[range.clone()].iter().all(is_small) {
+                repeated.push((at, range));
+            }
+        }
+        repeated
+    }
+
+    /// Gives the columns their fitted values, and returns the root mean square of the gaps, unweighted.
+    pub fn fill_in(&mut self, residuals: &DVector<f64>) -> f64 {
+        let mut squares = 0.0;
+        let mut residuals = residuals.iter();
+        for column in &mut self.columns {
+            for (&(_, value), residual) in column.measured.iter().zip(&mut residuals) {
+                let gap = residual * column.sigma;
+                column.fitted.push(value + gap);
+                squares += gap * gap;
+            }
+        }
+        (squares / self.count() as f64).sqrt()
+    }
+
+    /// Takes a run from its first row to its end.
     pub fn draw_curves(&mut self, run: &mut Run) -> Result<(), Error> {
         let model = run.model.clone();
+        let record = &model.outputs.observables[0].record;
+        let stride = ((model.outputs.last_row - model.start_row()) / MOST_DRAWN).ceil();
         loop {
             for column in &mut self.columns {
-                column.curve.push((
-                    run.time(),
-                    run.get(model.outputs.observables[0].record[column.recorded].value, 0),
-                ));
+                column.curve.push((run.time(), run.get(record[column.recorded].value, 0)));
             }
             if run.is_finished() {
                 return Ok(());
             }
-            run.advance_to(
-                run.row() + ((model.outputs.last_row - model.start_row()) / MOST_DRAWN).ceil(),
-                &mut (),
-            )?;
+            run.advance_to(run.row() + stride, &mut ())?;
         }
+    }
+}
+
+/// Whether each residual resembles the one before, far more than noise would.
+pub fn is_pattern(residuals: &DVector<f64>) -> bool {
+    let products: f64 = residuals.as_slice().windows(2).map(|pair| pair[0] * pair[1]).sum();
+    // The correlation of noise has the standard deviation 1 over the root of the count.
+    let of_noise = DEVIATIONS / (residuals.len() as f64).sqrt();
+    products > residuals.norm_squared() * LEAST_CORRELATION.max(of_noise)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::sim::linear::generic_weight;
+
+    #[test]
+    fn a_wave_is_a_pattern_and_noise_is_none() {
+        assert!(is_pattern(&DVector::from_fn(200, |at, _| (at as f64 / 5.0).sin())));
+        assert!(!is_pattern(&DVector::from_fn(200, |at, _| generic_weight(at, 0) - 1.0)));
+        // Three values that happen to be alike say nothing.
+        assert!(!is_pattern(&DVector::repeat(3, 1.0)));
     }
 }

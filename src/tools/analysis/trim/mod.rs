@@ -81,11 +81,11 @@ fn drifting_balances(names: &[String], wanted: &[String]) -> Result<Vec<usize>, 
 /// The same search under error control, for states that a switch holds.
 fn stepping_problem(
     trials: &Trials,
+    dt: f64,
     requests: &Requests,
     free: &[FreeParam],
 ) -> Result<TrimProblem, Error> {
     let mut document = trials.models.document.clone();
-    let dt = trials.spare.as_ref().map_or(1.0, |run| run.model.clock.dt);
     let end = exact(dt * CATCHING_ROWS[CATCHING_ROWS.len() - 1]);
     document.apply(&Options::new().method("auto").rtol("1e-9").until(end), &mut Report::default());
     let trials = Trials::new(document, &trials.models.options, requests.clone(), free)?;
@@ -168,8 +168,12 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
     }
     let mut without_slides = None;
     if sought.is_err()
-        && let Some(mut stepping) =
-            attempted(stepping_problem(&problem.trials, &requests, &goal.free))?
+        && let Some(mut stepping) = attempted(stepping_problem(
+            &problem.trials,
+            subject.model.clock.dt,
+            &requests,
+            &goal.free,
+        ))?
         && stepping.balances == balances.len()
         && let Some(Ok(found)) = attempted(subject.solve_leaders(&mut stepping, &is_drifting))?
     {

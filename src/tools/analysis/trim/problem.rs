@@ -10,7 +10,7 @@ use crate::compiler::model::Balance;
 use crate::ir::Slot;
 use crate::runtime::sim::linear::{generic_weight, operating_point};
 use crate::runtime::sim::{Compiled, Error, Run};
-use crate::tools::analysis::free::{Trials, Unknown, attempted, central_difference};
+use crate::tools::analysis::free::{Stencil, Trials, Unknown, attempted};
 
 const MOST_ITERATIONS: usize = 100;
 const MOST_HALVINGS: i32 = 30;
@@ -155,9 +155,12 @@ impl TrimProblem {
         let mut entries = exact.unwrap_or_default();
         for column in (first..values.len()).filter(|&column| !is_fixed[column]) {
             let step = DIFFERENCE * values[column].abs().max(0.01 * self.units[column]);
-            let unknown = self.unknowns[column];
-            let function = &mut |values: &[f64]| self.residuals(values);
-            let slopes = central_difference(function, (values, residuals), column, &unknown, step)?;
+            let stencil = Stencil::central(values, column, &self.unknowns[column], step);
+            let mut outcomes = Vec::new();
+            for point in stencil.points(values) {
+                outcomes.push(self.residuals(&point)?);
+            }
+            let slopes = stencil.slopes(residuals, &mut outcomes.into_iter());
             let slopes = slopes.iter().enumerate().filter(|entry| *entry.1 != 0.0);
             entries.extend(slopes.map(|(row, &slope)| (row, column, slope)));
         }

@@ -2,6 +2,7 @@
 
 use crate::ir::Binary;
 
+#[derive(Clone)]
 pub struct Draws {
     seed: f64,
     count: f64,
