@@ -4,9 +4,14 @@
 //! each row. This asks for the entry points that the solver will call.
 
 use super::MethodCode;
+use crate::compiler::model::ContinuousState;
 use crate::compiler::system::{EntryPoint, Events, System};
-use crate::ir::{Kernel, Statement};
+use crate::ir::{Effect, Kernel, Statement};
+use crate::numerics::solver::FEW;
 use crate::numerics::solver::adaptive::{Strategy, Warning};
+
+/// Beyond this many states, the stages of many runs would not fit the processor's caches.
+const MOST_STATES_SIDE_BY_SIDE: usize = 256;
 
 pub struct Controlled {
     pub strategy: Strategy,
@@ -49,10 +54,24 @@ pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Cont
     let notes = texts.map(|(warning, text)| (warning, system.add_warning(text)));
     // A state within a step may lie beyond its limit by rounding.
     let stages = system.procedure(Limit).map(Statement::Call).into_iter().collect();
-    let code = MethodCode {
-        stages,
-        checks: vec![system.code.kernel(Kernel::CheckStates)],
-        ..MethodCode::default()
-    };
+    let code = MethodCode { stages, checks: vec![check_states(system)], ..MethodCode::default() };
     (code, Controlled { strategy, events, notes })
+}
+
+/// For a few states a kernel costs more than it gains, and the runs of a sweep can go side by side only
+/// if a row calls none.
+fn check_states(system: &mut System) -> Statement {
+    let g = system.g;
+    let states = &system.model.states;
+    let has_agents = states.iter().any(|state| g.level(state.slot).is_some());
+    let most = if system.model.given.is_empty() { FEW } else { MOST_STATES_SIDE_BY_SIDE };
+    if has_agents || states.len() > most {
+        return system.code.kernel(Kernel::CheckStates);
+    }
+    let check = |&ContinuousState { slot, fault, .. }| Effect::Check {
+        failed: g.not_finite(slot),
+        value: g.load(slot),
+        fault,
+    };
+    Statement::Do(states.iter().map(check).collect())
 }

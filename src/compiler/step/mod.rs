@@ -179,7 +179,7 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
     } else {
         (parts.advance(), system.code.when(g.not(resume), parts.advance()))
     };
-    let whole_rows = (!system.model.given.is_empty() && parts.controlled.is_none()).then(|| {
+    let whole_rows = (!system.model.given.is_empty()).then(|| {
         let statements = [&[Statement::Label(top)][..], &advance, &parts.tick, &settle, &again];
         system.code.add_body(Body {
             name: Some("whole_rows"),

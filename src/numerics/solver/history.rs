@@ -12,6 +12,8 @@ use super::tolerance::Tolerances;
 pub const NODES: [f64; 5] = [0.0, 0.146_446_609_406_726_24, 0.5, 0.853_553_390_593_273_8, 1.0];
 /// Where it is tested, which is near the greatest error of such a polynomial.
 pub const TEST_NODE: f64 = 0.32;
+/// The samples that it takes to fit a piece and test it.
+pub const SAMPLES: usize = NODES.len() + 1;
 /// A change of slope is a kink if it would move the signal by this many tolerances within a piece.
 const KINK: f64 = 100.0;
 /// The numbers that one piece is stored as.

@@ -5,6 +5,7 @@
 
 pub mod adaptive;
 pub mod history;
+pub mod lanes;
 pub mod linear;
 pub mod local_error;
 mod methods;

@@ -9,6 +9,8 @@ use std::f64::consts::SQRT_2;
 use std::sync::Arc;
 
 use super::adaptive::Problem;
+use super::lanes::{Lanes, Mask, Transfer, fill, gather, zeros};
+use super::record::Record;
 
 const DEFAULT_RTOL: f64 = 1e-6;
 const DEFAULT_ATOL: f64 = 1e-9;
@@ -22,7 +24,10 @@ const LARGEST_MIXED_BLOCK: usize = 64;
 const SHARE_OF_BLOCK: f64 = 1e-3;
 /// A nudge by this share is some hundred times the rounding of a float.
 const NUDGE: f64 = 1e-13;
+/// Two roundings may well come out the same, so the noise is the greatest of several tries.
 const NOISE_TRIES: usize = 4;
+/// A tolerance follows its state's size only to within this factor, so it is seldom computed anew.
+const STALE_PEAK: f64 = 2.0;
 
 /// What the model asks for.
 #[derive(Clone, Copy, Debug)]
@@ -105,15 +110,18 @@ pub fn rounding_noise(problem: &mut impl Problem, t: f64, x: &[f64]) -> Vec<f64>
     let mut noise = vec![0.0f64; x.len()];
     let mut nudged = x.to_vec();
     let mut changed = rates.clone();
-    // Two roundings may well come out the same, so there are several tries.
     for round in 1..=NOISE_TRIES {
         // The nudges differ, so that they do not cancel in a difference of two states.
-        let nudge = |at: usize| 1.0 + NUDGE * (1.0 + ((at * round) as f64 * SQRT_2).fract());
-        nudged.iter_mut().enumerate().for_each(|(at, nudged)| *nudged = x[at] * nudge(at + 1));
+        for (at, nudged) in nudged.iter_mut().enumerate() {
+            let scatter = (((at + 1) * round) as f64 * SQRT_2).fract();
+            *nudged = x[at] * (1.0 + NUDGE * (1.0 + scatter));
+        }
         problem.rates(t * (1.0 + 2.0 * f64::EPSILON * round as f64), &nudged, &mut changed);
         for (at, noise) in noise.iter_mut().enumerate() {
             let change = (changed[at] - rates[at]).abs();
-            *noise = noise.max(if change.is_finite() { change } else { 0.0 });
+            if change.is_finite() {
+                *noise = noise.max(change);
+            }
         }
     }
     noise
@@ -121,94 +129,157 @@ pub fn rounding_noise(problem: &mut impl Problem, t: f64, x: &[f64]) -> Vec<f64>
 
 /// The tolerance of each state, as a run goes.
 #[derive(Clone)]
-pub struct StateTolerances {
+pub struct StateTolerances<L> {
     given: Tolerances,
+    rtol: f64,
     blocks: Blocks,
     /// The greatest size of each state so far.
-    pub peaks: Vec<f64>,
+    peaks: Vec<L>,
     /// For each state, an error that shorter steps were found not to mend.
-    pub floors: Vec<f64>,
+    floors: Vec<L>,
     /// Above 0, every state may be off by this share of the greatest size in its block.
-    pub slack: f64,
-    absolute: Vec<f64>,
-    rtol: f64,
+    slack: L,
+    /// Each state's `atol`. It follows from the three fields above.
+    absolute: Vec<L>,
+    /// A buffer for the peaks of one lane.
+    sizes: Vec<f64>,
 }
 
-impl StateTolerances {
-    pub fn new(given: Tolerances, blocks: Blocks, x: &[f64]) -> Self {
-        let mut all = Self {
+impl<L: Lanes> StateTolerances<L> {
+    /// For `len` states. Each lane must then be [started](Self::start).
+    pub fn new(given: Tolerances, blocks: Blocks, len: usize) -> Self {
+        Self {
             given,
-            blocks,
-            peaks: x.iter().map(|x| x.abs()).collect(),
-            floors: vec![0.0; x.len()],
-            slack: 0.0,
-            absolute: vec![0.0; x.len()],
             rtol: given.rtol(),
-        };
-        all.refresh();
-        all
+            blocks,
+            peaks: zeros(len),
+            floors: zeros(len),
+            slack: L::splat(0.0),
+            absolute: zeros(len),
+            sizes: Vec::new(),
+        }
+    }
+
+    pub fn start(&mut self, lanes: Mask<L>, x: &[L]) {
+        L::update_each(&mut self.peaks, lanes, |state| move |lane, _| x[state].at(lane).abs());
+        fill(lanes, &mut self.floors, 0.0);
+        self.slack.set(lanes, |_| 0.0);
+        for lane in lanes {
+            self.compute_absolute(lane);
+        }
+    }
+
+    #[inline(always)]
+    pub fn rtol(&self) -> f64 {
+        self.rtol
+    }
+
+    /// Each state's `atol`.
+    #[inline(always)]
+    pub fn absolute(&self) -> &[L] {
+        &self.absolute
     }
 
     /// The error that a state may have at this size.
-    #[inline]
-    pub fn allowed(&self, state: usize, size: f64) -> f64 {
-        self.absolute[state] + self.rtol * size.abs()
+    pub fn allowed(&self, state: usize, lane: usize, size: f64) -> f64 {
+        self.absolute[state].at(lane) + self.rtol * size.abs()
     }
 
-    /// A size for a state that may be passing through 0.
-    pub fn typical(&self, state: usize, value: f64) -> f64 {
-        value.abs() + self.absolute[state] / self.rtol.max(DEFAULT_ATOL)
-    }
-
-    /// The same, whatever sizes the state has had.
+    /// A size for a state that may be passing through 0, whatever sizes it has had.
     pub fn typical_at_first(&self, value: f64) -> f64 {
         value.abs() + self.given.atol() / self.rtol.max(DEFAULT_ATOL)
     }
 
     /// Takes note of the states at the end of a step.
-    #[inline]
-    pub fn follow(&mut self, x: &[f64]) {
-        if self.given.atol.is_some() && self.slack == 0.0 {
-            return;
+    #[inline(always)]
+    pub fn follow(&mut self, mut lanes: Mask<L>, x: &[L]) {
+        if self.given.atol.is_some() {
+            lanes = lanes.filter(|lane| self.slack.at(lane) != 0.0);
+            if lanes.is_empty() {
+                return;
+            }
         }
-        // A tolerance need not follow its state more closely than by a factor of 2.
-        if x.iter().zip(&self.peaks).any(|(x, peak)| x.abs() > 2.0 * peak) {
+        let peaks = &self.peaks[..x.len()];
+        let has_grown = |state: usize, lane, x: f64| x.abs() > STALE_PEAK * peaks[state].at(lane);
+        for lane in lanes.where_any(x, has_grown) {
             for (peak, x) in self.peaks.iter_mut().zip(x) {
-                *peak = peak.max(x.abs());
+                peak.put(lane, peak.at(lane).max(x.at(lane).abs()));
             }
-            self.refresh();
-        }
-    }
-
-    /// Must be called after a public field was changed.
-    pub fn refresh(&mut self) {
-        let largest = self.peaks.iter().copied().fold(0.0, f64::max);
-        let least = SMALLEST_SIZE.max(SHARE_OF_LARGEST * largest.min(1.0));
-        self.absolute.clone_from(&self.peaks);
-        self.blocks.share_sizes(&mut self.absolute);
-        for (absolute, floor) in self.absolute.iter_mut().zip(&self.floors) {
-            *absolute = self.given.atol_at(absolute.max(least)).max(*floor);
-        }
-        if self.slack > 0.0 {
-            let mut sizes = self.peaks.clone();
-            self.blocks.share(&mut sizes, 1.0, 1);
-            for (absolute, size) in self.absolute.iter_mut().zip(sizes) {
-                *absolute = absolute.max(self.slack * size);
-            }
+            self.compute_absolute(lane);
         }
     }
 
     /// Whether a state is held to less than the usual `atol`, for being small.
-    pub fn is_tightened(&self, state: usize) -> bool {
-        self.absolute[state] < self.given.atol()
+    pub fn is_tightened(&self, state: usize, lane: usize) -> bool {
+        self.absolute[state].at(lane) < self.given.atol()
     }
 
     /// Lets each state be off by as much as `errors` says, up to the usual `atol`.
-    pub fn tolerate(&mut self, errors: impl Iterator<Item = f64>) {
+    pub fn tolerate(&mut self, lane: usize, errors: &[f64]) {
         for (floor, error) in self.floors.iter_mut().zip(errors) {
-            *floor = floor.max(error.min(self.given.atol()));
+            floor.put(lane, floor.at(lane).max(error.min(self.given.atol())));
         }
-        self.refresh();
+        self.compute_absolute(lane);
+    }
+
+    pub fn slack(&self) -> &L {
+        &self.slack
+    }
+
+    /// Lets every state be off by this share of the greatest size in its block.
+    pub fn set_slack(&mut self, lane: usize, slack: f64) {
+        if slack != self.slack.at(lane) {
+            self.slack.put(lane, slack);
+            self.compute_absolute(lane);
+        }
+    }
+
+    fn compute_absolute(&mut self, lane: usize) {
+        let sizes = &mut self.sizes;
+        sizes.clear();
+        sizes.extend(gather(&self.peaks, lane));
+        let largest = sizes.iter().copied().fold(0.0, f64::max);
+        let least = SMALLEST_SIZE.max(SHARE_OF_LARGEST * largest.min(1.0));
+        self.blocks.share_sizes(sizes);
+        for (state, absolute) in self.absolute.iter_mut().enumerate() {
+            let own = self.given.atol_at(sizes[state].max(least));
+            absolute.put(lane, own.max(self.floors[state].at(lane)));
+        }
+        let slack = self.slack.at(lane);
+        if slack > 0.0 {
+            self.blocks.share(sizes, 1.0, 1);
+            for (absolute, size) in self.absolute.iter_mut().zip(sizes) {
+                absolute.put(lane, absolute.at(lane).max(slack * *size));
+            }
+        }
+    }
+
+    pub fn copy_lane(&mut self, from: &StateTolerances<impl Lanes>, transfer: Transfer) {
+        transfer.vector(&mut self.peaks, &from.peaks);
+        transfer.vector(&mut self.floors, &from.floors);
+        transfer.value(&mut self.slack, &from.slack);
+        transfer.vector(&mut self.absolute, &from.absolute);
+    }
+}
+
+impl StateTolerances<f64> {
+    /// A size for a state that may be passing through 0.
+    pub fn typical(&self, state: usize, value: f64) -> f64 {
+        value.abs() + self.absolute[state] / self.rtol.max(DEFAULT_ATOL)
+    }
+
+    pub fn save(&self, record: &mut Record) {
+        record.put("peaks", self.peaks.iter().copied());
+        record.put("tolerance floors", self.floors.iter().copied());
+        record.put("tolerance slack", [self.slack]);
+    }
+
+    pub fn restore(&mut self, record: &Record) -> Option<()> {
+        record.read_into("peaks", &mut self.peaks)?;
+        record.read_into("tolerance floors", &mut self.floors)?;
+        [self.slack] = record.array("tolerance slack")?;
+        self.compute_absolute(0);
+        Some(())
     }
 }
 
@@ -218,21 +289,27 @@ mod tests {
 
     use super::*;
 
+    fn started(given: Tolerances, blocks: Blocks, x: &[f64]) -> StateTolerances<f64> {
+        let mut tolerances = StateTolerances::new(given, blocks, x.len());
+        tolerances.start(Mask::ALL, x);
+        tolerances
+    }
+
     #[test]
     fn a_small_state_has_a_small_tolerance_unless_atol_is_given() {
         let x = [1.0, 1e-12];
-        let own = StateTolerances::new(Tolerances::default(), Blocks::default(), &x);
-        assert_eq!(own.allowed(0, 0.0), 1e-9);
-        assert_relative_eq!(own.allowed(1, 0.0), 1e-18, epsilon = 0.0, max_relative = 1e-12);
+        let own = started(Tolerances::default(), Blocks::default(), &x);
+        assert_eq!(own.absolute()[0], 1e-9);
+        assert_relative_eq!(own.absolute()[1], 1e-18, epsilon = 0.0, max_relative = 1e-12);
         let given = Tolerances { atol: Some(1e-7), ..Tolerances::default() };
-        assert_eq!(StateTolerances::new(given, Blocks::default(), &x).allowed(1, 0.0), 1e-7);
+        assert_eq!(started(given, Blocks::default(), &x).absolute()[1], 1e-7);
     }
 
     #[test]
     fn the_cold_end_of_a_rod_is_judged_by_its_hot_end() {
         let mut x = [0.0; 100];
         x[0] = 1.0;
-        let rod = StateTolerances::new(Tolerances::default(), Blocks::new(vec![0; 100]), &x);
-        assert_relative_eq!(rod.allowed(99, 0.0), 1e-9, max_relative = 1e-12);
+        let rod = started(Tolerances::default(), Blocks::new(vec![0; 100]), &x);
+        assert_relative_eq!(rod.absolute()[99], 1e-9, max_relative = 1e-12);
     }
 }

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! memory, blame, mail          cells, the culprits of bad values, and messages
-//! lanes                        buffers and memory for lanes that stand side by side
+//! lanes, lane_values           buffers and memory for lanes that stand side by side
 //! runtime                      what all threads share
 //! tape, fold, query            neighbour queries
 //! worker, threads              what one thread keeps, and loops over several
@@ -22,6 +22,7 @@ mod bulk;
 mod dispatcher;
 mod fold;
 mod interpreter;
+mod lane_values;
 mod lanes;
 mod mail;
 mod memory;
@@ -39,6 +40,7 @@ use std::sync::{Arc, Mutex};
 
 pub use blame::Blame;
 use dispatcher::Dispatcher;
+pub use lane_values::LaneValues;
 pub use lanes::{Backoff, LANES, RunLanes, lanes_of};
 pub use mail::Message;
 use memory::Memory;

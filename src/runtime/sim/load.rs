@@ -68,6 +68,8 @@ pub struct Compiled {
     pub native: Option<Arc<Native>>,
     /// The code for several runs side by side, which is made when a sweep asks for it.
     pub(super) native_runs: OnceLock<Option<NativeRuns>>,
+    /// The same under error control.
+    pub(super) controlled_lanes: OnceLock<Option<super::run::LaneCode>>,
     /// The number of slots that lowering has made. They mean the same under every method.
     pub(super) lowered_slots: u32,
     /// The same model under error control, which is made when a run needs it.
@@ -311,6 +313,7 @@ impl Document {
                 program,
                 native: native.flatten(),
                 native_runs: OnceLock::new(),
+                controlled_lanes: OnceLock::new(),
                 lowered_slots,
                 controlled: OnceLock::new(),
             };

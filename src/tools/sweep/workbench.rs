@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::models::{Models, numbers};
 use super::runner::CaseRow;
-use crate::runtime::engine::{Backoff, LANES, threads_for};
+use crate::runtime::engine::{Backoff, LANES, RunLanes, threads_for};
 use crate::runtime::sim::{Compiled, Error, Run, SideBySide};
 
 /// So many lanes fill the widest vector. Fewer take no less time, so they are not shared among threads.
@@ -75,7 +75,7 @@ impl Workbench {
     pub fn advance(
         &mut self,
         stops: &[f64],
-        visit: impl FnMut(&SideBySide, u64),
+        visit: impl FnMut(&RunLanes, u64),
     ) -> Result<(), Error> {
         if self.loaded != 0
             && let Some(lanes) = &mut self.lanes

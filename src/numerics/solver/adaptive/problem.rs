@@ -1,5 +1,6 @@
 //! What a method with error control needs to know of an equation.
 
+use crate::numerics::solver::lanes::{Lanes, Mask};
 use crate::numerics::solver::linear::Slopes;
 
 /// A place where the rates change their formula. Each has a value, which the literature calls its
@@ -34,6 +35,7 @@ impl SwitchKind {
     }
 
     /// The least and the greatest value that have this mode.
+    #[inline(always)]
     pub(super) fn range(self, mode: f64) -> [f64; 2] {
         match self {
             // Any value that is a number lies outside.
@@ -56,6 +58,7 @@ impl SwitchKind {
     }
 
     /// How far inside its mode's range a value is.
+    #[inline(always)]
     pub(super) fn margin(self, mode: f64, value: f64) -> f64 {
         let [low, high] = self.range(mode);
         (value - low).min(high - value)
@@ -68,10 +71,6 @@ pub trait Problem {
 
     /// Returns whether it has them. `out` holds what the last call left there.
     fn slopes(&mut self, _t: f64, _x: &[f64], _out: &mut Slopes) -> bool {
-        false
-    }
-
-    fn has_slopes(&self) -> bool {
         false
     }
 
@@ -103,17 +102,36 @@ pub trait Problem {
     /// Makes the jumps of the states that the present modes call for, each once.
     fn reset(&mut self, _t: f64, _x: &mut [f64]) {}
 
-    /// The states that the resets would give if the modes went from what they are to `crossed`.
-    /// It leaves no trace.
-    fn after_reset(&mut self, _t: f64, x: &[f64], _crossed: &[f64]) -> Vec<f64> {
-        x.to_vec()
-    }
+    /// Makes the jumps that the resets would make if the modes went from what they are to `crossed`.
+    /// It changes nothing but `x`.
+    fn try_reset(&mut self, _t: f64, _x: &mut [f64], _crossed: &[f64]) {}
 
     /// Called just before and just after each event, for the blocks that remember their own output.
     fn remember(&mut self, _t: f64, _x: &[f64]) {}
+}
 
-    /// Told of the point from which each step starts. Returns the longest step that may be taken.
-    fn accept(&mut self, _t: f64, _x: &[f64]) -> f64 {
-        f64::INFINITY
-    }
+/// One [`Problem`] in each lane. They have the same states and switches.
+///
+/// These are the calls that every step makes. Each leaves the lanes outside its mask as they are.
+pub trait Problems<L: Lanes> {
+    /// Does some work with the problem of one lane.
+    fn alone<R>(&mut self, lane: usize, work: impl FnOnce(&mut dyn Problem) -> R) -> R;
+
+    /// [`Problem::rates`].
+    fn rates_in(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]);
+
+    /// [`Problem::crossings`].
+    fn crossings_in(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]);
+
+    /// [`Problem::reset`] and then [`Problem::remember`], which is all of an event without switches.
+    fn jump_in(&mut self, lanes: Mask<L>, t: &L, x: &mut [L]);
+
+    /// [`Problem::modes`].
+    fn all_modes(&mut self) -> &[L];
+
+    /// Whether [`Problem::slopes`] gives the exact Jacobian.
+    fn has_jacobian(&self) -> bool;
+
+    /// Told of the point from which a step starts. It may lower the `longest` that the step may be.
+    fn start_step(&mut self, lanes: Mask<L>, t: &L, x: &[L], longest: &mut L);
 }

@@ -1,150 +1,226 @@
-//! One step that is tried, and the polynomial that gives the states within it.
+//! One step that is tried, its error, and the polynomial that gives the states within it.
 
-use super::Problem;
-use crate::numerics::solver::FEW;
+use super::control::at_least;
+use crate::numerics::solver::lanes::{Lanes, Mask, Transfer, fill, zeros};
 use crate::numerics::solver::tolerance::StateTolerances;
 
-/// `x(start + s * length) = first + s * (change + (1 - s) * (a + s * (b + s * c)))`.
-#[derive(Clone, Default)]
-pub struct SolverStep {
-    pub start: f64,
-    pub length: f64,
-    pub first: Vec<f64>,
-    pub last: Vec<f64>,
-    /// `a`, `b` and `c`. A method fills them only when asked to.
-    pub dense_output: [Vec<f64>; 3],
+/// The coefficients of `p` after a step of order 5, and after one of order 9.
+pub const LOW_COEFFICIENTS: usize = 3;
+pub const HIGH_COEFFICIENTS: usize = 7;
+/// After a step of order 9, `p` is in powers of the distance from the middle. About the start, its
+/// coefficients would be large, and cancel.
+const MIDDLE: f64 = 0.5;
+
+/// `x(start + s * length) = first + s * (last - first + (1 - s) * p(s))`, for a polynomial `p`.
+#[derive(Clone)]
+pub struct Step<L> {
+    pub start: L,
+    pub length: L,
+    pub first: Vec<L>,
+    pub last: Vec<L>,
+    /// The coefficients of `p`, from the constant up. A method fills them only when asked to.
+    pub dense_output: Vec<Vec<L>>,
+    /// The lanes whose step is of order 9.
+    pub high_order: Mask<L>,
 }
 
-/// The greatest error of any state, as a share of what is allowed.
-#[derive(Clone, Copy)]
-pub struct Estimate {
-    pub error: f64,
-    pub state: usize,
-}
-
-impl SolverStep {
-    pub fn new(len: usize) -> Self {
-        let zeros = || vec![0.0; len];
+impl<L: Lanes> Step<L> {
+    pub fn new(states: usize) -> Self {
         Self {
-            start: 0.0,
-            length: 0.0,
-            first: zeros(),
-            last: zeros(),
-            dense_output: [zeros(), zeros(), zeros()],
+            start: L::splat(0.0),
+            length: L::splat(0.0),
+            first: zeros(states),
+            last: zeros(states),
+            dense_output: vec![zeros(states); LOW_COEFFICIENTS],
+            high_order: Mask::NONE,
         }
     }
 
-    pub fn states_at(&self, t: f64, out: &mut [f64]) {
-        let share = (t - self.start) / self.length;
-        let [a, b, c] = &self.dense_output;
-        for (at, out) in out.iter_mut().enumerate() {
-            let bend = a[at] + share * (b[at] + share * c[at]);
-            *out = self.first[at] + share * (self.last[at] - self.first[at] + (1.0 - share) * bend);
+    pub fn make_room_for_high_order(&mut self) {
+        if self.dense_output.len() < HIGH_COEFFICIENTS {
+            self.dense_output.resize(HIGH_COEFFICIENTS, zeros(self.first.len()));
         }
     }
 
-    /// Fills `out` with how far the polynomial's rates are from the problem's. `x` is a buffer.
-    #[inline]
-    pub fn defect(&self, problem: &mut impl Problem, t: f64, x: &mut [f64], out: &mut [f64]) {
-        let out = &mut out[..x.len()];
-        self.states_at(t, x);
-        problem.rates(t, x, out);
-        let share = (t - self.start) / self.length;
-        for (at, out) in out.iter_mut().enumerate() {
-            *out = self.rate_at(share, at) - *out;
+    #[inline(always)]
+    fn share_at(&self, lanes: Mask<L>, t: &L) -> L {
+        L::from_fn(lanes, |lane| (t.at(lane) - self.start.at(lane)) / self.length.at(lane))
+    }
+
+    pub fn states_at(&self, lanes: Mask<L>, t: &L, out: &mut [L]) {
+        let share = self.share_at(lanes, t);
+        let low = lanes - self.high_order;
+        if low.any() {
+            self.interpolate::<LOW_COEFFICIENTS>(low, &share, 0.0, out);
+        }
+        let high = lanes & self.high_order;
+        if high.any() {
+            self.interpolate::<HIGH_COEFFICIENTS>(high, &share, MIDDLE, out);
         }
     }
 
-    fn rate_at(&self, share: f64, at: usize) -> f64 {
-        let [a, b, c] = [0, 1, 2].map(|power| self.dense_output[power][at]);
-        let bend = (1.0 - 2.0 * share) * (a + share * (b + share * c))
-            + share * (1.0 - share) * (b + 2.0 * share * c);
-        (self.last[at] - self.first[at] + bend) / self.length
+    /// Turns the problem's rates at `t` into the *defect*: how far the polynomial's are from them.
+    pub fn defect(&self, lanes: Mask<L>, t: &L, rates: &mut [L]) {
+        let share = self.share_at(lanes, t);
+        let low = lanes - self.high_order;
+        if low.any() {
+            self.subtract_from_slope::<LOW_COEFFICIENTS>(low, &share, 0.0, rates);
+        }
+        let high = lanes & self.high_order;
+        if high.any() {
+            self.subtract_from_slope::<HIGH_COEFFICIENTS>(high, &share, MIDDLE, rates);
+        }
     }
 
+    #[inline(always)]
+    fn interpolate<const N: usize>(&self, lanes: Mask<L>, share: &L, origin: f64, out: &mut [L]) {
+        let len = out.len();
+        let first = &self.first[..len];
+        let last = &self.last[..len];
+        let coefficients: [&[L]; N] = std::array::from_fn(|power| &self.dense_output[power][..len]);
+        L::update_each(
+            out,
+            lanes,
+            #[inline(always)]
+            move |state| {
+                let first = &first[state];
+                let last = &last[state];
+                let coefficients: [&L; N] =
+                    std::array::from_fn(|power| &coefficients[power][state]);
+                #[inline(always)]
+                move |lane, _| {
+                    let s = share.at(lane);
+                    let p = horner::<N>(0, s - origin, |power| coefficients[power].at(lane));
+                    first.at(lane) + s * (last.at(lane) - first.at(lane) + (1.0 - s) * p)
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn subtract_from_slope<const N: usize>(
+        &self,
+        lanes: Mask<L>,
+        share: &L,
+        origin: f64,
+        rates: &mut [L],
+    ) {
+        L::update_each(
+            rates,
+            lanes,
+            #[inline(always)]
+            move |state| {
+                let first = &self.first[state];
+                let last = &self.last[state];
+                let coefficients: [&L; N] =
+                    std::array::from_fn(|power| &self.dense_output[power][state]);
+                #[inline(always)]
+                move |lane, rate| {
+                    let s = share.at(lane);
+                    let coefficient = |power: usize| coefficients[power].at(lane);
+                    let p = horner::<N>(0, s - origin, coefficient);
+                    let slope_of_p =
+                        horner::<N>(1, s - origin, |power| power as f64 * coefficient(power));
+                    let curved = (1.0 - 2.0 * s) * p + s * (1.0 - s) * slope_of_p;
+                    (last.at(lane) - first.at(lane) + curved) / self.length.at(lane) - rate
+                }
+            },
+        );
+    }
+
+    pub fn copy_lane(&mut self, from: &Step<impl Lanes>, transfer: Transfer) {
+        transfer.value(&mut self.start, &from.start);
+        transfer.value(&mut self.length, &from.length);
+        transfer.vector(&mut self.first, &from.first);
+        transfer.vector(&mut self.last, &from.last);
+        if from.high_order.contains(transfer.from) {
+            self.make_room_for_high_order();
+        }
+        for (to, from) in self.dense_output.iter_mut().zip(&from.dense_output) {
+            transfer.vector(to, from);
+        }
+        transfer.flag(&mut self.high_order, from.high_order);
+    }
+}
+
+/// The polynomial in `x` whose coefficients, from the constant up, are those from `lowest` to `N - 1`.
+#[inline(always)]
+fn horner<const N: usize>(lowest: usize, x: f64, coefficient: impl Fn(usize) -> f64) -> f64 {
+    let mut value = coefficient(N - 1);
+    for power in (lowest..N - 1).rev() {
+        value = coefficient(power) + x * value;
+    }
+    value
+}
+
+/// The errors of a step, as shares of what is allowed. One that is no number counts as infinite.
+pub struct Estimate<L> {
+    of_states: Vec<L>,
     /// Every state must keep the tolerance: a mean would let one state of a large model go astray.
-    pub fn estimate(&self, errors: &[f64], tolerances: &StateTolerances) -> Estimate {
-        let mut worst = Estimate { error: 0.0, state: 0 };
-        for (state, (error, (first, last))) in
-            errors.iter().zip(self.first.iter().zip(&self.last)).enumerate()
-        {
-            let error = error.abs() / tolerances.allowed(state, first.abs().max(last.abs()));
-            if !(error + last).is_finite() {
-                return Estimate { error: f64::INFINITY, state };
+    pub greatest: L,
+}
+
+impl<L: Lanes> Estimate<L> {
+    pub fn new(states: usize) -> Self {
+        Self { of_states: zeros(states), greatest: L::splat(0.0) }
+    }
+
+    /// Takes the `errors` of the states.
+    #[inline(always)]
+    pub fn measure(
+        &mut self,
+        lanes: Mask<L>,
+        errors: &[L],
+        step: &Step<L>,
+        tolerances: &StateTolerances<L>,
+    ) {
+        let len = self.of_states.len();
+        let [errors, first, last, atol] =
+            [&errors[..len], &step.first[..len], &step.last[..len], &tolerances.absolute()[..len]];
+        let rtol = tolerances.rtol();
+        L::update_each(
+            &mut self.of_states,
+            lanes,
+            #[inline(always)]
+            move |state| {
+                let [error, first, last, atol] =
+                    [&errors[state], &first[state], &last[state], &atol[state]];
+                #[inline(always)]
+                move |lane, _| {
+                    let size = at_least(first.at(lane).abs(), last.at(lane).abs());
+                    let share = error.at(lane).abs() / (atol.at(lane) + rtol * size);
+                    if (share + last.at(lane)).is_finite() { share } else { f64::INFINITY }
+                }
+            },
+        );
+        self.greatest.set(lanes, |_| 0.0);
+        for share in &self.of_states {
+            self.greatest.update(lanes, |lane, greatest| at_least(greatest, share.at(lane)));
+        }
+    }
+
+    /// Gives an infinite error to each state for which a vector of the step holds no number.
+    #[inline(always)]
+    pub fn require_finite(&mut self, lanes: Mask<L>, vector: &[L]) {
+        for lane in lanes.where_not_finite(vector) {
+            for (share, element) in self.of_states.iter_mut().zip(vector) {
+                if !element.at(lane).is_finite() {
+                    share.put(lane, f64::INFINITY);
+                }
             }
-            if error > worst.error {
-                worst = Estimate { error, state };
-            }
-        }
-        worst
-    }
-}
-
-#[inline(always)]
-pub fn copy(out: &mut [f64], from: &[f64]) {
-    if out.len() > FEW {
-        return out.copy_from_slice(from);
-    }
-    #[expect(clippy::needless_range_loop, reason = "a plain loop would become a call of memcpy")]
-    for at in 0..FEW {
-        let Some(out) = out.get_mut(at) else { break };
-        *out = from[at];
-    }
-}
-
-/// `out = base + scale * (weights[0] * vectors[0] + ...)`.
-#[inline(always)]
-pub fn combine<const N: usize>(
-    out: &mut [f64],
-    base: &[f64],
-    scale: f64,
-    weights: &[f64; N],
-    vectors: &[Vec<f64>],
-) {
-    map_states(out, base, vectors, |base, terms: [f64; N]| {
-        base + scale * weighted_sum(weights, &terms)
-    });
-}
-
-/// Like [`combine`], but little waits for the last vector. That costs one more rounding.
-#[inline(always)]
-pub fn combine_promptly<const N: usize>(
-    out: &mut [f64],
-    base: &[f64],
-    scale: f64,
-    weights: &[f64; N],
-    vectors: &[Vec<f64>],
-) {
-    map_states(out, base, vectors, |base, terms: [f64; N]| {
-        let early = base + scale * weighted_sum(&weights[..N - 1], &terms);
-        early + scale * weights[N - 1] * terms[N - 1]
-    });
-}
-
-/// Fills `out` from each state's values in `base` and in the first `N` vectors.
-#[inline(always)]
-fn map_states<const N: usize>(
-    out: &mut [f64],
-    base: &[f64],
-    vectors: &[Vec<f64>],
-    value: impl Fn(f64, [f64; N]) -> f64,
-) {
-    let len = out.len();
-    let vectors: [&[f64]; N] = std::array::from_fn(|at| &vectors[at][..len]);
-    let base = &base[..len];
-    // The short loop has a known bound, and so is unrolled.
-    if len > FEW {
-        for at in 0..len {
-            out[at] = value(base[at], std::array::from_fn(|term| vectors[term][at]));
-        }
-    } else {
-        for at in 0..len.min(FEW) {
-            out[at] = value(base[at], std::array::from_fn(|term| vectors[term][at]));
+            self.greatest.put(lane, f64::INFINITY);
         }
     }
-}
 
-#[inline(always)]
-fn weighted_sum(weights: &[f64], terms: &[f64]) -> f64 {
-    weights.iter().zip(terms).fold(-0.0, |sum, (weight, term)| sum + weight * term)
+    /// For a step that could not be taken at all.
+    pub fn refuse(&mut self, lanes: Mask<L>) {
+        fill(lanes, &mut self.of_states, f64::INFINITY);
+        self.greatest.set(lanes, |_| f64::INFINITY);
+    }
+
+    /// The first state that has the greatest error.
+    pub fn worst_state(&self, lane: usize) -> usize {
+        let is_worst = |share: &L| share.at(lane) == self.greatest.at(lane);
+        self.of_states.iter().position(is_worst).unwrap_or(0)
+    }
 }

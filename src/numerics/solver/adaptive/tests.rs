@@ -2,10 +2,71 @@
 
 use approx::assert_abs_diff_eq;
 
+use std::sync::Arc;
+
 use super::*;
+use crate::numerics::solver::lanes::Mask;
+use crate::numerics::solver::linear::{Pattern, Slopes};
+use crate::numerics::solver::record::Record;
+use crate::numerics::solver::tolerance::{Blocks, Tolerances};
+
+/// Any problem, as the only lane.
+pub struct Lone<P>(pub P);
+
+impl<P: Problem> Problems<f64> for Lone<P> {
+    fn alone<R>(&mut self, _: usize, work: impl FnOnce(&mut dyn Problem) -> R) -> R {
+        work(&mut self.0)
+    }
+
+    fn rates_in(&mut self, _: Mask<f64>, &t: &f64, x: &[f64], out: &mut [f64]) {
+        self.0.rates(t, x, out);
+    }
+
+    fn crossings_in(&mut self, _: Mask<f64>, &t: &f64, x: &[f64], out: &mut [f64]) {
+        self.0.crossings(t, x, out);
+    }
+
+    fn jump_in(&mut self, _: Mask<f64>, &t: &f64, x: &mut [f64]) {
+        self.0.reset(t, x);
+    }
+
+    fn all_modes(&mut self) -> &[f64] {
+        self.0.modes()
+    }
+
+    fn has_jacobian(&self) -> bool {
+        true
+    }
+
+    fn start_step(&mut self, _: Mask<f64>, _: &f64, _: &[f64], _: &mut f64) {}
+}
+
+/// For 100 rows.
+pub fn settings(strategy: Strategy, rtol: f64, until: f64) -> Settings {
+    Settings {
+        strategy,
+        tolerances: Tolerances {
+            rtol: Some(rtol),
+            atol: Some(rtol / 1000.0),
+            ..Default::default()
+        },
+        dt: until / 100.0,
+        until,
+        span: until,
+        may_hide_pulses: true,
+        is_rough: false,
+        is_dense: false,
+    }
+}
+
+pub fn started(settings: Settings, switches: Arc<[Switch]>, x: &[f64]) -> Integrator {
+    let mut integrator = Integrator::new(settings, switches, Blocks::default(), x.len());
+    integrator.start(Mask::ALL, &0.0, x);
+    integrator
+}
 
 /// One state, with its rate and that rate's slopes with the state and with time.
-struct Scalar(fn(f64, f64) -> [f64; 3]);
+pub struct Scalar(pub fn(f64, f64) -> [f64; 3]);
 
 impl Problem for Scalar {
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
@@ -15,96 +76,116 @@ impl Problem for Scalar {
     fn slopes(&mut self, t: f64, x: &[f64], out: &mut Slopes) -> bool {
         let [_, with_state, with_time] = self.0(t, x[0]);
         *out = Slopes {
-            pattern: crate::numerics::solver::linear::Pattern::full(1),
+            pattern: Pattern::full(1),
             is_pattern_fixed: true,
             values: vec![with_state],
             with_time: vec![with_time],
         };
         true
     }
-
-    fn has_slopes(&self) -> bool {
-        true
-    }
 }
 
 /// From 1, the solution is `1 / (1 + t^2)`.
-const WITCH: Scalar = Scalar(|t, x| [-2.0 * t * x * x, -4.0 * t * x, -2.0 * x * x]);
+pub const WITCH: Scalar = Scalar(|t, x| [-2.0 * t * x * x, -4.0 * t * x, -2.0 * x * x]);
 /// From 1, the solution is `cos(t)`. It is stiff at first, and not from `t = 5` on.
 const FADING: Scalar = Scalar(|t, x| {
     let gain = 1e6 * (-3.0 * t).exp();
     [gain * (t.cos() - x) - t.sin(), -gain, -3.0 * gain * (t.cos() - x) - gain * t.sin() - t.cos()]
 });
 
-/// The states on 100 rows.
+/// Steps up to `t`, and gives the state there.
+fn state_at(
+    problem: &mut Lone<Scalar>,
+    integrator: &mut Integrator,
+    t: f64,
+) -> Result<f64, Failure> {
+    let mut work = Workspace::new(1, 0);
+    while *integrator.time() < t {
+        integrator.step(problem, &mut work, t, integrator.settings.until)?;
+    }
+    let mut x = [0.0];
+    integrator.states_at(Mask::ALL, &t, &mut x);
+    Ok(x[0])
+}
+
+/// The time and the state on each row, from 1.
+fn solve_with(
+    problem: Scalar,
+    settings: Settings,
+) -> Result<(Vec<(f64, f64)>, Integrator), Failure> {
+    let mut problem = Lone(problem);
+    let mut integrator = started(settings, Arc::default(), &[1.0]);
+    let mut rows = Vec::new();
+    for t in (1..=100).map(|row| settings.until * f64::from(row) / 100.0) {
+        rows.push((t, state_at(&mut problem, &mut integrator, t)?));
+    }
+    Ok((rows, integrator))
+}
+
 fn solve(
-    problem: &mut impl Problem,
+    problem: Scalar,
     strategy: Strategy,
     rtol: f64,
     until: f64,
 ) -> Result<(Vec<(f64, f64)>, Counts), Failure> {
-    let tolerances =
-        Tolerances { rtol: Some(rtol), atol: Some(rtol / 1000.0), ..Tolerances::default() };
-    let dt = until / 100.0;
-    let settings = Settings {
-        strategy,
-        tolerances,
-        dt,
-        until,
-        span: until,
-        may_hide_pulses: true,
-        is_dense: false,
-    };
-    let mut integrator = Integrator::new(settings, Arc::default(), Blocks::default(), 0.0, &[1.0]);
-    let mut work = Workspace::default();
-    let mut rows = Vec::new();
-    for t in (1..=100).map(|row| until * f64::from(row) / 100.0) {
-        while integrator.time() < t {
-            integrator.step(problem, &mut work, t, until)?;
-        }
-        let mut x = [0.0];
-        integrator.states_at(t, &mut x);
-        rows.push((t, x[0]));
-    }
-    Ok((rows, integrator.counts))
+    let (rows, integrator) = solve_with(problem, settings(strategy, rtol, until))?;
+    Ok((rows, integrator.counts()))
+}
+
+/// From 1, the solution is `exp(sin(t))`.
+const SWELL: Scalar = Scalar(|t, x| [x * t.cos(), t.cos(), -x * t.sin()]);
+
+#[test]
+fn auto_takes_order_nine_at_a_tight_tolerance_where_steps_can_be_long() {
+    let steps = |strategy, rtol| solve(SWELL, strategy, rtol, 100.0).unwrap().1.steps;
+    assert!(5 * steps(Strategy::Auto, 1e-12) < steps(Strategy::Explicit, 1e-12));
+    assert_eq!(steps(Strategy::Auto, 1e-6), steps(Strategy::Explicit, 1e-6));
+
+    let mut bounded = settings(Strategy::Auto, 1e-9, 10.0);
+    bounded.tolerances.max_step = 0.01;
+    assert!(solve_with(SWELL, bounded).unwrap().1.selection.high_order().is_empty());
 }
 
 #[test]
-fn both_methods_have_order_five_and_their_polynomials_order_four() {
-    let exact = |t: f64| 1.0 / (1.0 + t * t);
-    for is_stiff in [false, true] {
-        // The error of one step is of one order more than that of a run.
-        let errors = |start: f64, length: f64| {
-            let mut problem = WITCH;
-            let mut work = Workspace::default();
-            let loose = Tolerances { atol: Some(1.0), ..Tolerances::default() };
-            let tolerances = StateTolerances::new(loose, Blocks::default(), &[1.0]);
-            let mut step =
-                SolverStep { start, length, first: vec![exact(start)], ..SolverStep::new(1) };
-            let rates = [WITCH.0(start, exact(start))[0]];
-            work.stiff.linearise(&mut problem, &step, &rates, &tolerances);
-            work.attempt(is_stiff, true, &mut problem, &mut step, &rates, &tolerances);
-            let mut within = [0.0];
-            step.states_at(start + 0.4 * length, &mut within);
-            [step.last[0] - exact(start + length), within[0] - exact(start + 0.4 * length)]
-        };
-        let total = |length, at: usize| {
-            [0.1, 0.5, 0.9, 1.5].map(|start| errors(start, length)[at].abs()).iter().sum::<f64>()
-        };
-        let orders = [0, 1].map(|at| (total(0.03, at) / total(0.015, at)).log2() - 1.0);
-        assert_abs_diff_eq!(orders[..], [5.0, 4.0], epsilon = 0.35);
-    }
+fn auto_goes_from_order_nine_to_the_stiff_method_and_back() {
+    let (rows, integrator) = solve_with(FADING, settings(Strategy::Auto, 1e-7, 100.0)).unwrap();
+    assert_abs_diff_eq!(rows[99].1, f64::cos(100.0), epsilon = 1e-6);
+    let counts = integrator.counts();
+    assert!(counts.stiff_steps > 0 && counts.steps < 1000, "{counts:?}");
+    assert!(integrator.selection.high_order().any());
+}
+
+#[test]
+fn a_step_of_order_nine_goes_through_a_record() {
+    let problem = &mut Lone(SWELL);
+    let tight = settings(Strategy::Auto, 1e-10, 10.0);
+    let mut integrator = started(tight, Arc::default(), &[1.0]);
+    state_at(problem, &mut integrator, 3.0).unwrap();
+    let within = 3.0f64.midpoint(*integrator.time());
+    assert!(integrator.step.high_order.any() && within > 3.0);
+    let mut record = Record::default();
+    integrator.save(&mut record);
+
+    let restored = |settings| {
+        let mut restored = Integrator::new(settings, Arc::default(), Blocks::default(), 1);
+        restored.restore(&record).unwrap();
+        restored
+    };
+    let mut same = restored(tight);
+    let mut looser = restored(settings(Strategy::Auto, 1e-5, 10.0));
+    assert_eq!(state_at(problem, &mut looser, within), state_at(problem, &mut integrator, within));
+    assert_eq!(state_at(problem, &mut same, 9.0), state_at(problem, &mut integrator, 9.0));
 }
 
 #[test]
 fn the_error_on_every_row_follows_the_tolerance() {
     for rtol in [1e-3, 1e-5, 1e-7, 1e-9, 1e-11] {
         for strategy in [Strategy::Explicit, Strategy::Stiff, Strategy::Auto] {
-            for (t, x) in solve(&mut { WITCH }, strategy, rtol, 4.0).unwrap().0 {
+            for (t, x) in solve(WITCH, strategy, rtol, 4.0).unwrap().0 {
                 assert_abs_diff_eq!(x, 1.0 / (1.0 + t * t), epsilon = 10.0 * rtol);
             }
         }
-        for (t, x) in solve(&mut { FADING }, Strategy::Stiff, rtol, 10.0).unwrap().0 {
+        for (t, x) in solve(FADING, Strategy::Stiff, rtol, 10.0).unwrap().0 {
             assert_abs_diff_eq!(x, t.cos(), epsilon = 10.0 * rtol);
         }
     }
@@ -112,7 +193,7 @@ fn the_error_on_every_row_follows_the_tolerance() {
 
 #[test]
 fn auto_goes_to_the_stiff_method_and_back() {
-    let (rows, counts) = solve(&mut { FADING }, Strategy::Auto, 1e-6, 100.0).unwrap();
+    let (rows, counts) = solve(FADING, Strategy::Auto, 1e-6, 100.0).unwrap();
     assert_abs_diff_eq!(rows[99].1, f64::cos(100.0), epsilon = 1e-4);
     assert!(
         counts.steps < 1000 && (5..counts.steps / 2).contains(&counts.stiff_steps),
@@ -123,11 +204,10 @@ fn auto_goes_to_the_stiff_method_and_back() {
 #[test]
 fn a_solution_that_ends_ends_the_run() {
     for strategy in [Strategy::Explicit, Strategy::Stiff] {
-        let outcome = solve(&mut Scalar(|_, x| [x * x, 2.0 * x, 0.0]), strategy, 1e-6, 2.0);
+        let outcome = solve(Scalar(|_, x| [x * x, 2.0 * x, 0.0]), strategy, 1e-6, 2.0);
         assert_eq!(outcome.err(), Some(Failure::Collapsed { state: 0 }));
     }
-    let too_stiff =
-        solve(&mut Scalar(|t, x| [1e12 * (t - x), 0.0, 0.0]), Strategy::Explicit, 1e-6, 2.0);
+    let too_stiff = solve(Scalar(|t, x| [1e12 * (t - x), 0.0, 0.0]), Strategy::Explicit, 1e-6, 2.0);
     assert!(matches!(too_stiff, Err(Failure::Stalled { state: 0, .. })));
 }
 
@@ -139,7 +219,7 @@ fn a_gust_that_one_row_sees_is_not_stepped_over() {
         [bell, 0.0, -200.0 * (t - 61.0) * bell]
     };
     for strategy in [Strategy::Explicit, Strategy::Stiff] {
-        let (rows, _) = solve(&mut Scalar(gust), strategy, 1e-8, 100.0).unwrap();
+        let (rows, _) = solve(Scalar(gust), strategy, 1e-8, 100.0).unwrap();
         assert_abs_diff_eq!(rows[99].1, 1.0 + 0.1 * std::f64::consts::PI.sqrt(), epsilon = 1e-6);
     }
 }

@@ -32,6 +32,7 @@ use crate::numerics::solver::adaptive::{Counts, Failure};
 use crate::numerics::solver::supervisor::Supervisor;
 use crate::runtime::engine::{Blame, HostFunction, Machine, Message, Stop};
 use audit::Audit;
+pub(super) use controlled::LaneCode;
 use controlled::{Driver, SolverState};
 pub use moving::SavedRun;
 pub use saving::StoredSolver;
@@ -95,7 +96,7 @@ pub struct Run {
     machine: Machine,
     /// Only under error control. The solver starts with the first step.
     driver: Option<Box<Driver>>,
-    solver: Option<SolverState>,
+    solver: Option<Box<SolverState>>,
     /// Only with no method named. The supervisor starts with the first step.
     supervisor: Option<Supervisor>,
     examiner: Box<Examiner>,
@@ -355,7 +356,7 @@ impl Run {
     /// What error control has done so far, if the method has it.
     #[cfg(feature = "cli")]
     pub fn counts(&self) -> Option<Counts> {
-        let counts = self.solver.as_ref().map(|solver| solver.integrator.counts);
+        let counts = self.solver.as_ref().map(|solver| solver.integrator.counts());
         self.model.method().controls_error().then(|| counts.unwrap_or_default())
     }
 
@@ -387,7 +388,7 @@ impl Run {
         else {
             return;
         };
-        let notes = solver.integrator.warnings.iter().filter_map(|&(warning, time)| {
+        let notes = solver.integrator.warnings().iter().filter_map(|&(warning, time)| {
             let number = controlled.notes.iter().find(|note| note.0 == warning)?.1;
             Some(Message {
                 number,

@@ -16,7 +16,7 @@ pub struct SavedRun {
     model: Arc<Compiled>,
     origin: Arc<Compiled>,
     memory: Vec<f64>,
-    solver: Option<SolverState>,
+    solver: Option<Box<SolverState>>,
     supervisor: Option<Supervisor>,
     handed_over_on: Option<f64>,
 }

@@ -2,7 +2,8 @@
 
 use crate::compiler::system::EntryPoint;
 use crate::ir::ProcedureId;
-use crate::numerics::solver::adaptive::{Problem, copy};
+use crate::numerics::solver::adaptive::Problem;
+use crate::numerics::solver::lanes::{Mask, copy};
 use crate::runtime::engine::{Machine, Stop};
 use crate::runtime::sim::Compiled;
 
@@ -31,7 +32,7 @@ impl<'a> Probe<'a> {
         let stage = if is_at_end { 1.0 } else { (t - self.now) / dt };
         self.machine.set(self.model.system.stage, 0, stage);
         let first = self.model.program.vectors.state;
-        copy(&mut self.machine.memory_mut()[first..][..x.len()], x);
+        copy(Mask::ALL, &mut self.machine.memory_mut()[first..][..x.len()], x);
     }
 
     /// Calls a procedure at a point, and copies the cells from `first` on.

@@ -1,13 +1,15 @@
 //! Takes several runs of one model through their rows side by side, in SIMD lanes.
 //!
 //! Each run starts and ends on its own, and only its memory goes into a lane. A run that fails, or
-//! has something to say, drops out, and its owner starts it again alone. So does one that error control
-//! must take over. A lane whose step is to be examined waits, and is copied out for that.
+//! has something to say, drops out, and its owner starts it again alone. A lane whose step is to be
+//! examined waits, and is copied out for that. Runs under error control go into [`ControlledLanes`], and so
+//! does one that error control must take over.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::super::{Compiled, Error};
+use super::controlled::ControlledLanes;
 use super::{Run, Verdict};
 use crate::compiler::step::Resume;
 use crate::ir::Slot;
@@ -24,9 +26,16 @@ pub struct SideBySide {
     lanes: RunLanes,
     /// For each lane, if the model names no method.
     supervisors: Vec<Option<Supervisor>>,
+    /// Made when the first run needs error control.
+    controlled: Option<Box<ControlledLanes>>,
+    /// Whether a run that error control takes over goes on there.
+    hands_over: bool,
 }
 
 fn code(model: &Compiled) -> Option<&NativeRuns> {
+    if model.rows.controlled.is_some() {
+        return None;
+    }
     let compile = || {
         let rows = model.native.as_ref().and(model.rows.whole_rows)?;
         let cells: usize = model.program.cells_outside_tables().iter().map(Range::len).sum();
@@ -40,33 +49,41 @@ fn code(model: &Compiled) -> Option<&NativeRuns> {
 
 impl SideBySide {
     pub fn suits(model: &Compiled) -> bool {
-        code(model).is_some()
+        code(model).is_some() || ControlledLanes::suits(model)
     }
 
     pub fn new(model: &Arc<Compiled>) -> Option<Self> {
-        code(model)?;
-        let lanes = RunLanes::new(&model.program)?;
-        Some(Self { model: model.clone(), lanes, supervisors: vec![None; LANES] })
+        if !Self::suits(model) {
+            return None;
+        }
+        Some(Self {
+            model: model.clone(),
+            lanes: RunLanes::new(&model.program)?,
+            supervisors: vec![None; LANES],
+            controlled: ControlledLanes::new(model),
+            hands_over: true,
+        })
     }
 
     pub fn clear(&mut self) {
         self.lanes.live = 0;
+        if let Some(controlled) = &mut self.controlled {
+            controlled.clear();
+        }
     }
 
     /// Copies a run on its first row into a lane, if it is of this model and has said nothing.
     pub fn add(&mut self, lane: usize, run: &Run) -> bool {
+        if run.driver.is_some() {
+            return Arc::ptr_eq(&run.model, &self.model)
+                && self.controlled.as_mut().is_some_and(|lanes| lanes.add(lane, run));
+        }
         let fits = Arc::ptr_eq(&run.model, &self.model) && run.lines.is_empty();
         if fits {
             self.lanes.copy_in(lane, run.machine.memory());
             self.supervisors[lane].clone_from(&run.supervisor);
         }
         fits
-    }
-
-    /// One cell of a run's memory.
-    #[inline]
-    pub fn get(&self, lane: usize, cell: usize) -> f64 {
-        self.lanes.get(lane, cell)
     }
 
     /// The live lanes whose cell of this slot passes a test.
@@ -84,8 +101,23 @@ impl SideBySide {
     pub fn advance(
         &mut self,
         any: &mut Run,
+        stops: &[f64],
+        mut visit: impl FnMut(&RunLanes, u64),
+    ) -> Result<bool, Error> {
+        // The program under error control has other cells than those that `visit` reads.
+        self.hands_over = stops.is_empty();
+        let mut has_paid = self.advance_with_fixed_step(any, stops, &mut visit)?;
+        if let Some(controlled) = &mut self.controlled {
+            has_paid |= controlled.advance(stops, &mut visit).map_err(|_| any.interruption())?;
+        }
+        Ok(has_paid)
+    }
+
+    fn advance_with_fixed_step(
+        &mut self,
+        any: &mut Run,
         mut stops: &[f64],
-        mut visit: impl FnMut(&Self, u64),
+        mut visit: impl FnMut(&RunLanes, u64),
     ) -> Result<bool, Error> {
         let model = self.model.clone();
         let Some(code) = code(&model) else { return Ok(false) };
@@ -94,7 +126,7 @@ impl SideBySide {
         loop {
             if stops.first() == Some(&target) {
                 stops = &stops[1..];
-                visit(self, self.lanes_where(model.system.row, |row| row == target));
+                visit(&self.lanes, self.lanes_where(model.system.row, |row| row == target));
             }
             if target >= model.outputs.last_row {
                 break;
@@ -128,20 +160,41 @@ impl SideBySide {
         for lane in lanes_of(doubtful) {
             self.lanes.copy_out(lane, run.machine.memory_mut());
             run.supervisor = self.supervisors[lane].take();
-            let goes_on = matches!(run.examine(), Ok(Verdict::Stands))
+            let verdict = run.examine();
+            let goes_on = matches!(verdict, Ok(Verdict::Stands))
                 && run.enter(Resume::Commit, 0.0, None).is_ok();
             self.supervisors[lane] = run.supervisor.take();
-            if run.machine.take_notes().is_empty() && goes_on {
+            let is_quiet = run.machine.take_notes().is_empty();
+            if is_quiet && goes_on {
                 self.lanes.copy_in(lane, run.machine.memory());
-            } else {
-                self.lanes.live &= !(1 << lane);
+                continue;
+            }
+            self.lanes.live &= !(1 << lane);
+            if is_quiet && self.hands_over && matches!(verdict, Ok(Verdict::Refused)) {
+                self.hand_to_error_control(lane, run);
             }
         }
         doubtful != 0
     }
 
+    fn hand_to_error_control(&mut self, lane: usize, run: &mut Run) {
+        if self.controlled.is_none()
+            && let Ok(model) = self.model.controlled()
+        {
+            self.controlled = ControlledLanes::new(&model);
+        }
+        if let Some(controlled) = &mut self.controlled {
+            controlled.take_over(lane, run);
+        }
+    }
+
     /// The run in a lane, unless it has dropped out. It takes over `old`'s memory, if that fits.
     pub fn take(&mut self, lane: usize, old: &mut Option<Run>, given: Vec<f64>) -> Option<Run> {
+        if let Some(controlled) = &mut self.controlled
+            && controlled.holds(lane)
+        {
+            return controlled.take(lane, &self.model, old.take(), given);
+        }
         (self.lanes.live >> lane & 1 == 1).then_some(())?;
         let mut run = Run::reuse(old.take(), &self.model, given).ok()?;
         self.lanes.copy_out(lane, run.machine.memory_mut());

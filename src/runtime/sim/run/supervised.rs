@@ -179,6 +179,34 @@ impl Examiner {
     }
 }
 
+/// Copies a run whose step has been refused into the blank memory of the program under error control.
+pub(super) fn copy_for_error_control(
+    (old_model, old): (&Compiled, &mut Machine),
+    (model, machine): (&Compiled, &mut Machine),
+) -> Result<(), Stop> {
+    for shadow in &screen(old_model).alarms.shadows {
+        let from = old.cells(shadow.slot);
+        let to = old.cells(shadow.pending).start;
+        old.memory_mut().copy_within(from, to);
+    }
+    let copy_slots = |machine: &mut Machine| {
+        for slot in (0..old_model.lowered_slots).map(Slot) {
+            let from = old.cells(slot);
+            let to = machine.cells(slot);
+            if from.len() == to.len() && old_model.program.place(slot).space != Space::Local {
+                machine.memory_mut()[to].copy_from_slice(&old.memory()[from]);
+            }
+        }
+    };
+    // The new program computes its own constants, from the params that this run was given.
+    copy_slots(machine);
+    if let Some(start) = model.system.procedure(EntryPoint::Start) {
+        machine.run(start)?;
+    }
+    copy_slots(machine);
+    Ok(())
+}
+
 impl Run {
     pub(super) fn has_doubt(&self) -> bool {
         self.model.rows.screen.as_ref().is_some_and(|screen| self.slot(screen.doubt) != 0.0)
@@ -192,27 +220,10 @@ impl Run {
     /// Has error control take over, on the row from which a step was refused.
     pub(super) fn hand_to_error_control(&mut self) -> Result<(), Halt> {
         self.take_notes();
-        for shadow in &screen(&self.model).alarms.shadows {
-            let from = self.machine.cells(shadow.slot);
-            let to = self.machine.cells(shadow.pending).start;
-            self.machine.memory_mut().copy_within(from, to);
-        }
         let controlled = self.model.controlled().map_err(|error| self.refuse(error))?;
         let old_model = self.model.clone();
         let mut old = self.change_program(&controlled).map_err(|error| self.refuse(error))?;
-        let copy_slots = |run: &mut Self, old: &Machine| {
-            for slot in (0..old_model.lowered_slots).map(Slot) {
-                let from = old.cells(slot);
-                let to = run.machine.cells(slot);
-                if from.len() == to.len() && old_model.program.place(slot).space != Space::Local {
-                    run.machine.memory_mut()[to].copy_from_slice(&old.memory()[from]);
-                }
-            }
-        };
-        // The new program computes its own constants, from the params that this run was given.
-        copy_slots(self, &old);
-        self.execute(controlled.system.procedure(EntryPoint::Start), None)?;
-        copy_slots(self, &old);
+        copy_for_error_control((&old_model, &mut old), (&controlled, &mut self.machine))?;
         self.machine.swap_fmus(&mut old);
         self.handed_over_on = Some(self.row());
         Ok(())
@@ -234,7 +245,7 @@ impl Run {
 
     /// Under error control, finds the slides that the run starts on, so that a state saved now shows them.
     pub fn find_slides(&mut self) {
-        let Some(driver) = &self.driver else { return };
+        let Some(driver) = &mut self.driver else { return };
         let memory = self.machine.memory().to_vec();
         self.solver = driver.start_sliding(&self.model, &mut self.machine);
         if self.solver.is_none() {

@@ -4,7 +4,7 @@
 //! closely. Either alone is ordinary: a fast relay has a full swing, and a decayed wave a slow one.
 
 use super::event::{Event, Touch};
-use crate::numerics::solver::adaptive::{Problem, SwitchKind};
+use crate::numerics::solver::adaptive::SwitchKind;
 use crate::numerics::solver::tolerance::Tolerances;
 
 /// An excursion of at most this many tolerances has hardly left the surface.
@@ -48,28 +48,20 @@ impl CrossingHistory {
         Self { slack: 0.0, band: 0.0, last_crossing, was_hasty: false, excursion: 0.0, size: 0.0 }
     }
 
-    pub fn note(&mut self, kind: SwitchKind, mode: f64, value: f64) {
-        let margin = kind.margin(mode, value);
-        if margin > 0.0 && margin.is_finite() {
-            self.excursion = self.excursion.max(margin);
-            self.size = self.size.max(margin);
-        }
-    }
-
     /// The distance from the surface that counts as none.
     pub fn atol(&self, tolerances: &Tolerances) -> f64 {
         if self.size > 0.0 { tolerances.atol_at(self.size) } else { tolerances.atol() }
     }
 }
 
-impl<P: Problem> Event<'_, P> {
+impl Event<'_, '_> {
     /// Widens the band of each switch that chatters. Returns whether one has grown enough to matter.
     pub(super) fn widen_bands(&mut self, crossed: &[Touch], has_jumped: bool) -> bool {
         let tolerances = self.settings.tolerances;
         let mut is_too_wide = false;
         for touch in crossed {
-            let switch = self.switches.all[touch.switch];
-            let history = &mut self.switches.histories[touch.switch];
+            let switch = self.switches[touch.switch];
+            let history = &mut self.state.histories[touch.switch];
             let interval = self.t - history.last_crossing;
             let is_hasty = interval < self.settings.shortest_chatter();
             let chatters = is_hasty && history.was_hasty;
@@ -90,7 +82,8 @@ impl<P: Problem> Event<'_, P> {
             if is_small && !is_bounce && (chatters || history.band < harmless) {
                 // A rate has no jump at a corner, so there a band costs no more than its width.
                 let is_corner = switch.kind == SwitchKind::Corner;
-                is_too_wide |= history.band >= if is_corner { allowed } else { harmless };
+                let widest = if is_corner { allowed } else { harmless };
+                is_too_wide |= history.band >= widest;
                 let least = touch.reach.min(allowed).max(FIRST_BAND * atol);
                 history.band = least.max(2.0 * history.band);
             } else if history.excursion > LARGE_EXCURSION * (history.band + allowed) {
@@ -107,8 +100,8 @@ impl<P: Problem> Event<'_, P> {
     pub(super) fn fit_slack(&mut self) {
         let values = self.values();
         for (at, &mode) in self.problem.modes().iter().enumerate() {
-            let outside = -self.switches.kind(at).margin(mode, values[at]);
-            let history = &mut self.switches.histories[at];
+            let outside = -self.switches[at].kind.margin(mode, values[at]);
+            let history = &mut self.state.histories[at];
             history.slack = history.band.max(outside);
         }
     }

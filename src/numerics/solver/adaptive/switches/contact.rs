@@ -7,9 +7,10 @@
 //! The way of the push is found by trial. The states are moved a little into the surface, and the
 //! resets are asked what they would make of that.
 
+use super::constraint::{Constraint, Contact, Direction, Hold, Part};
 use super::event::{Event, Touch};
-use super::field::{Constraint, Contact, Direction, Hold, moved};
-use crate::numerics::solver::adaptive::{Problem, SwitchKind};
+use super::scratch::Numbers;
+use crate::numerics::solver::adaptive::SwitchKind;
 
 /// A jump that leaves less than this share of a speed, or of a depth, has removed it.
 const NOTHING_LEFT: f64 = 1e-6;
@@ -21,16 +22,16 @@ const LIVELIEST_BOUNCE: f64 = 2.0;
 const DRIFT_AT_REST: f64 = 1e3;
 
 /// The states a little into a surface, before and after the jump.
-struct Trial {
+struct Trial<'s> {
     t: f64,
-    before: Vec<f64>,
-    after: Vec<f64>,
+    before: Numbers<'s>,
+    after: Numbers<'s>,
 }
 
-impl<P: Problem> Event<'_, P> {
+impl<'s> Event<'_, 's> {
     /// Whether the flow pulls a value back to its surface before it could rise above the tolerance.
     pub(super) fn is_too_slow_to_leave(&mut self, switch: usize, side: f64) -> bool {
-        let atol = self.switches.histories[switch].atol(&self.settings.tolerances);
+        let atol = self.atol(switch);
         let (speed, pull) = self.speed_and_pull(switch, side);
         let is_low = speed * speed <= 2.0 * pull * atol;
         let is_brief = speed.abs() <= pull * SHORTEST_BOUNCE * self.t;
@@ -51,7 +52,7 @@ impl<P: Problem> Event<'_, P> {
     pub(super) fn is_stopped(&mut self, touch: &Touch, before: &[f64]) -> bool {
         let switch = touch.switch;
         let from = touch.from.unwrap_or(0.0);
-        if from == 0.0 || self.switches.kind(switch) != SwitchKind::Sign {
+        if from == 0.0 || self.kind(switch) != SwitchKind::Sign {
             return false;
         }
         let mode = std::mem::replace(&mut self.problem.modes()[switch], from);
@@ -69,7 +70,8 @@ impl<P: Problem> Event<'_, P> {
         }
         let count = touches.len();
         touches.retain_mut(|touch| {
-            let is_tried = std::mem::replace(&mut touch.is_free, true);
+            let is_tried = touch.is_free;
+            touch.is_free = true;
             if is_tried || !self.can_hold(touch.switch) {
                 return true;
             }
@@ -88,7 +90,7 @@ impl<P: Problem> Event<'_, P> {
             return false;
         }
         let values = self.values();
-        let mut is_known = self.switches.held();
+        let mut is_known = self.state.held(self.scratch);
         for touch in touches {
             is_known[touch.switch] = true;
         }
@@ -105,17 +107,19 @@ impl<P: Problem> Event<'_, P> {
     }
 
     fn can_hold(&self, switch: usize) -> bool {
-        self.switches.kind(switch) == SwitchKind::Sign && !self.switches.all[switch].is_timed
+        self.kind(switch) == SwitchKind::Sign && !self.switches[switch].is_timed
     }
 
     /// Adds the constraint, if the states rest on this side. `from` is the mode that they came with.
     fn rests(&mut self, touch: &Touch, side: f64, from: f64) -> bool {
         let switch = touch.switch;
-        let modes = self.problem.modes().to_vec();
+        let modes = self.scratch.copy_of(self.problem.modes());
         // On the free side, no limit holds the states.
         self.problem.modes()[switch] = side;
         let values = self.values();
-        self.follow_values(&values, &mut vec![Touch { reach: f64::INFINITY, ..*touch }]);
+        let mut only_this =
+            self.scratch.touches.copy_of(&[Touch { reach: f64::INFINITY, ..*touch }]);
+        self.follow_values(&values, &mut only_this);
 
         let hold = if values[switch].abs() > touch.reach {
             None
@@ -128,29 +132,29 @@ impl<P: Problem> Event<'_, P> {
             self.problem.modes().copy_from_slice(&modes);
             return false;
         };
-        self.switches.constraints.push(Constraint::new(switch, values[switch], hold));
+        self.state.constraints.push(Constraint::new(switch, values[switch], hold));
         true
     }
 
     /// Follows the free flow for a short `time`, and lets the switch go from the mode `from` across.
-    fn try_jump(&mut self, switch: usize, side: f64, from: f64, time: f64) -> Trial {
-        self.ask(|field, t, x| {
-            let before = moved(x, &field.free_rates(t, x), time);
-            let t = t + time;
-            let modes = field.problem.modes().to_vec();
-            let values = field.free_values(t, &before);
-            let mut crossed: Vec<_> = field
-                .switches
-                .iter()
-                .zip(values)
-                .map(|(it, value)| it.kind.mode_of(value))
-                .collect();
-            crossed[switch] = -side;
-            field.problem.modes()[switch] = from;
-            let after = field.problem.after_reset(t, &before, &crossed);
-            field.problem.modes().copy_from_slice(&modes);
-            Trial { t, before, after }
-        })
+    fn try_jump(&mut self, switch: usize, side: f64, from: f64, time: f64) -> Trial<'s> {
+        let scratch = self.scratch;
+        let before = self.ask(|field, t, x| {
+            let rates = field.free_rates(t, x);
+            field.moved(x, &rates, time)
+        });
+        let t = self.t + time;
+        let modes = scratch.copy_of(self.problem.modes());
+        let mut crossed = self.ask(|field, _, _| field.free_values(t, &before));
+        for (value, switch) in crossed.iter_mut().zip(self.switches) {
+            *value = switch.kind.mode_of(*value);
+        }
+        crossed[switch] = -side;
+        self.problem.modes()[switch] = from;
+        let mut after = scratch.copy_of(&before);
+        self.problem.try_reset(t, &mut after, &crossed);
+        self.problem.modes().copy_from_slice(&modes);
+        Trial { t, before, after }
     }
 
     /// The part of a jump that changes what `read` gives, scaled so that it raises that by 1.
@@ -161,22 +165,22 @@ impl<P: Problem> Event<'_, P> {
     ) -> Option<Direction> {
         let Trial { before, after, .. } = trial;
         let whole = read(self, after);
-        let mut undone = after.clone();
-        let mut direction = Vec::new();
+        let mut undone = self.scratch.copy_of(after);
+        let mut direction = Direction::new();
         let mut response = 0.0;
         for state in (0..after.len()).filter(|&state| after[state] != before[state]) {
             undone[state] = before[state];
             let part = whole - read(self, &undone);
             undone[state] = after[state];
             if part != 0.0 {
-                direction.push((state, after[state] - before[state]));
+                direction.push(Part { state, value: after[state] - before[state] });
                 response += part;
             }
         }
-        for (_, part) in &mut direction {
-            *part /= response;
+        for part in &mut direction {
+            part.value /= response;
         }
-        (response > 0.0).then_some(direction)
+        if response > 0.0 { Some(direction) } else { None }
     }
 
     /// The hold of a reset that turns the value's speed round, or stops it.
@@ -193,8 +197,8 @@ impl<P: Problem> Event<'_, P> {
             return None;
         }
         let direction = self.push(&trial, speed_at)?;
-        for &(state, part) in &direction {
-            self.x[state] -= speed * part;
+        for part in &direction {
+            self.x[part.state] -= speed * part.value;
         }
         Some(Hold::Contact { side, contact: Contact::Resting, direction })
     }

@@ -4,8 +4,10 @@
 //! rounds, until one round changes nothing.
 
 use super::chatter::CrossingHistory;
-use super::{Field, Switches};
-use crate::numerics::solver::adaptive::{Problem, Settings, SwitchKind, Warning};
+use super::field::Field;
+use super::scratch::Numbers;
+use super::{Scratch, SwitchState};
+use crate::numerics::solver::adaptive::{Problem, Settings, Switch, SwitchKind, Warning};
 
 /// The rounds that are allowed beyond two for each switch.
 const SPARE_ROUNDS: usize = 200;
@@ -51,29 +53,44 @@ impl Touch {
 }
 
 /// The work of one event.
-pub struct Event<'a, P> {
-    pub switches: &'a mut Switches,
-    pub problem: &'a mut P,
-    pub settings: &'a Settings,
-    pub t: f64,
-    pub x: &'a mut [f64],
+pub struct Event<'a, 's> {
+    pub(super) switches: &'a [Switch],
+    pub(super) state: &'a mut SwitchState,
+    pub(super) problem: &'a mut dyn Problem,
+    pub(super) settings: &'a Settings,
+    pub(super) scratch: &'s Scratch,
+    pub(super) t: f64,
+    pub(super) x: &'a mut [f64],
 }
 
-impl<P: Problem> Event<'_, P> {
+impl<'s> Event<'_, 's> {
     /// Asks the field something about this moment.
-    pub(super) fn ask<R>(&mut self, ask: impl FnOnce(&mut Field<P>, f64, &[f64]) -> R) -> R {
-        ask(&mut self.switches.field(self.problem, self.settings), self.t, self.x)
+    pub(super) fn ask<R>(&mut self, ask: impl FnOnce(&mut Field<'_, 's>, f64, &[f64]) -> R) -> R {
+        let instant = self.settings.instant();
+        let mut field = self.state.field(self.problem, self.switches, instant, self.scratch);
+        ask(&mut field, self.t, self.x)
     }
 
-    pub(super) fn values(&mut self) -> Vec<f64> {
+    pub(super) fn kind(&self, switch: usize) -> SwitchKind {
+        self.switches[switch].kind
+    }
+
+    /// The distance from a switch's surface that counts as none.
+    pub(super) fn atol(&self, switch: usize) -> f64 {
+        self.state.histories[switch].atol(&self.settings.tolerances)
+    }
+
+    pub(super) fn values(&mut self) -> Numbers<'s> {
         // A constraint that has been dropped must leave no control behind.
-        self.problem.controls().fill(0.0);
+        for control in self.problem.controls() {
+            *control = 0.0;
+        }
         self.ask(|field, t, x| field.values(t, x))
     }
 
     /// Decides all modes, and returns what the user should know of it.
     pub fn settle(&mut self, arrival: Arrival) -> Option<Warning> {
-        let mut touches = Vec::new();
+        let mut touches = self.scratch.touches.empty();
         if arrival == Arrival::Crossing {
             self.accept_drift();
             self.problem.remember(self.t, self.x);
@@ -81,12 +98,12 @@ impl<P: Problem> Event<'_, P> {
             self.add_crossings(true, &mut touches);
             self.add_crossings(false, &mut touches);
         }
-        let crossed = touches.clone();
-        let constraints_before = self.switches.constraints.len();
+        let crossed = self.scratch.touches.copy_of(&touches);
+        let constraints_before = self.state.constraints.len();
         let mut has_jumped = false;
         let mut is_settled = false;
         let mut may_have_rested = arrival == Arrival::Start;
-        for _ in 0..SPARE_ROUNDS + 2 * self.switches.all.len() {
+        for _ in 0..SPARE_ROUNDS + 2 * self.switches.len() {
             self.problem.limit(self.t, self.x);
             let values = self.values();
             if self.follow_values(&values, &mut touches) {
@@ -96,14 +113,20 @@ impl<P: Problem> Event<'_, P> {
                 has_jumped = true;
                 continue;
             }
-            let has_changed = self.choose_sides(&values, &mut touches)
+            if self.choose_sides(&values, &mut touches)
                 || self.release(&values, &mut touches)
                 || self.make_contact(&mut touches)
-                || (std::mem::take(&mut may_have_rested) && self.find_rests(&touches));
-            if !has_changed {
-                is_settled = true;
-                break;
+            {
+                continue;
             }
+            if may_have_rested {
+                may_have_rested = false;
+                if self.find_rests(&touches) {
+                    continue;
+                }
+            }
+            is_settled = true;
+            break;
         }
         let chatters = self.widen_bands(&crossed, has_jumped);
         self.problem.remember(self.t, self.x);
@@ -112,7 +135,7 @@ impl<P: Problem> Event<'_, P> {
         if chatters || !is_settled {
             return Some(Warning::Chatter);
         }
-        let has_another_slide = self.switches.constraints.len() > constraints_before.max(1);
+        let has_another_slide = self.state.constraints.len() > constraints_before.max(1);
         if has_another_slide && !self.ask(|field, t, x| field.is_additive(t, x)) {
             return Some(Warning::SeveralSurfaces);
         }
@@ -122,9 +145,9 @@ impl<P: Problem> Event<'_, P> {
     /// The steps' errors move a held value a little off its surface. That must not be mistaken for a
     /// jump of the surface, so the value that it has now becomes the one to hold.
     fn accept_drift(&mut self) {
-        if self.switches.is_constrained() {
+        if !self.state.constraints.is_empty() {
             let values = self.values();
-            for constraint in &mut self.switches.constraints {
+            for constraint in &mut self.state.constraints {
                 constraint.value = values[constraint.switch];
             }
         }
@@ -133,14 +156,14 @@ impl<P: Problem> Event<'_, P> {
     /// Adds the corners that have just left their ranges, or else the other switches.
     fn add_crossings(&mut self, of_corners: bool, touches: &mut Vec<Touch>) {
         let values = self.values();
-        let is_held = self.switches.held();
+        let is_held = self.state.held(self.scratch);
         for (switch, mode) in self.problem.modes().iter_mut().enumerate() {
-            let kind = self.switches.kind(switch);
+            let kind = self.switches[switch].kind;
             if is_held[switch] || (kind == SwitchKind::Corner) != of_corners {
                 continue;
             }
             let value = values[switch];
-            let history = &mut self.switches.histories[switch];
+            let history = &mut self.state.histories[switch];
             let outside = -kind.margin(*mode, value);
             let slack = if of_corners && *mode != 0.0 { 0.0 } else { history.slack };
             let rounding =
@@ -160,7 +183,7 @@ impl<P: Problem> Event<'_, P> {
     pub(super) fn follow_values(&mut self, values: &[f64], touches: &mut Vec<Touch>) -> bool {
         touches.retain(|touch| (values[touch.switch] - touch.surface).abs() <= touch.reach);
         let mut has_changed = self.drop_broken_constraints(values);
-        let mut is_bound = self.switches.held();
+        let mut is_bound = self.state.held(self.scratch);
         for touch in touches.iter() {
             is_bound[touch.switch] = true;
         }
@@ -168,12 +191,12 @@ impl<P: Problem> Event<'_, P> {
             if is_bound[switch] {
                 continue;
             }
-            let kind = self.switches.kind(switch);
+            let kind = self.switches[switch].kind;
             let value = values[switch];
             if value == kind.nearest_surface(value) && value.is_finite() {
                 touches.push(Touch::new(switch, kind, value));
             }
-            if kind.margin(*mode, value) < -self.switches.histories[switch].slack {
+            if kind.margin(*mode, value) < -self.state.histories[switch].slack {
                 *mode = kind.mode_of(value);
                 has_changed = true;
             }
@@ -186,17 +209,19 @@ impl<P: Problem> Event<'_, P> {
     fn drop_broken_constraints(&mut self, values: &[f64]) -> bool {
         let tolerances = self.settings.tolerances;
         let mut has_lost_control = false;
-        for at in (0..self.switches.constraints.len()).rev() {
-            let constraint = &mut self.switches.constraints[at];
+        for at in (0..self.state.constraints.len()).rev() {
+            let constraint = &mut self.state.constraints[at];
             let switch = constraint.switch;
-            constraint.twins.retain(|twin| twin.gap(switch, values).abs() <= tolerances.atol());
-            let drift = tolerances.allowed(self.switches.histories[switch].size);
+            constraint.twins.retain(|twin| {
+                twin.gap(values[switch], values[twin.switch]).abs() <= tolerances.atol()
+            });
+            let drift = tolerances.allowed(self.state.histories[switch].size);
             let has_jumped = (values[switch] - constraint.value).abs() > drift;
             let resting_side = constraint.resting_side();
             if has_jumped
                 || resting_side.is_some_and(|side| !self.is_too_slow_to_leave(switch, side))
             {
-                has_lost_control |= self.switches.constraints.remove(at).control.is_some();
+                has_lost_control |= self.state.constraints.remove(at).control.is_some();
             }
         }
         has_lost_control
@@ -207,9 +232,9 @@ impl<P: Problem> Event<'_, P> {
         if !self.problem.has_resets() {
             return false;
         }
-        let before = self.x.to_vec();
+        let before = self.scratch.copy_of(self.x);
         self.problem.reset(self.t, self.x);
-        if before == self.x {
+        if *before == *self.x {
             return false;
         }
         for touch in touches {

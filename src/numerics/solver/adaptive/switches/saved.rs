@@ -1,8 +1,8 @@
 //! Writes the switches' state into a [`Record`], and reads it back.
 
-use super::Switches;
+use super::SwitchLanes;
 use super::chatter::CrossingHistory;
-use super::field::{Constraint, Contact, Hold};
+use super::constraint::{Constraint, Contact, Direction, Hold, Part};
 use super::twins::Twin;
 use crate::numerics::solver::record::{Record, index};
 
@@ -11,7 +11,7 @@ const SLIDING: f64 = 0.0;
 const RESTING: f64 = 1.0;
 const PINNED: f64 = 2.0;
 
-impl Switches {
+impl SwitchLanes<f64> {
     fn kind_numbers(&self) -> impl Iterator<Item = f64> {
         self.all.iter().map(|switch| f64::from(switch.kind as u8))
     }
@@ -21,17 +21,20 @@ impl Switches {
         let history = |it: &CrossingHistory| {
             [it.slack, it.band, it.last_crossing, f64::from(it.was_hasty), it.excursion, it.size]
         };
-        record.put("switch histories", self.histories.iter().flat_map(history));
+        record.put("switch histories", self.states[0].histories.iter().flat_map(history));
         let mut constraints = Vec::new();
         let mut directions = Vec::new();
         let mut twins = Vec::new();
-        for (number, constraint) in self.constraints.iter().enumerate() {
+        for (number, constraint) in self.states[0].constraints.iter().enumerate() {
             let number = number as f64;
             let hold = match constraint.hold {
                 Hold::Sliding { lower, upper } => [SLIDING, lower, upper],
                 Hold::Contact { side, contact, ref direction } => {
-                    directions.extend(direction.iter().flat_map(|it| [number, it.0 as f64, it.1]));
-                    [if contact == Contact::Resting { RESTING } else { PINNED }, side, side]
+                    for part in direction {
+                        directions.extend([number, part.state as f64, part.value]);
+                    }
+                    let way = if contact == Contact::Resting { RESTING } else { PINNED };
+                    [way, side, side]
                 }
             };
             let control = constraint.control.unwrap_or(f64::NAN);
@@ -64,34 +67,36 @@ impl Switches {
                 size,
             }
         };
-        self.histories = histories.iter().map(history).collect();
+        self.states[0].histories = histories.iter().map(history).collect();
 
         let has_controls = self.all.iter().any(|switch| switch.has_control);
         let mut constraints = Vec::new();
         for &[switch, value, control, way, lower, upper] in record.groups("constraints")? {
-            let contact = |contact| Hold::Contact { side: lower, contact, direction: Vec::new() };
+            let contact =
+                |contact| Hold::Contact { side: lower, contact, direction: Direction::new() };
             let hold = match way {
                 RESTING => contact(Contact::Resting),
                 PINNED => contact(Contact::Pinned),
                 _ => Hold::Sliding { lower, upper },
             };
-            let control = (has_controls && !control.is_nan()).then_some(control);
-            constraints.push(Constraint {
-                control,
-                ..Constraint::new(index(switch, count)?, value, hold)
-            });
+            let mut constraint = Constraint::new(index(switch, count)?, value, hold);
+            if has_controls && !control.is_nan() {
+                constraint.control = Some(control);
+            }
+            constraints.push(constraint);
         }
         let len = constraints.len();
-        for &[number, state, part] in record.groups("constraint directions")? {
+        for &[number, state, value] in record.groups("constraint directions")? {
             if let Hold::Contact { direction, .. } = &mut constraints[index(number, len)?].hold {
-                direction.push((index(state, states)?, part));
+                direction.push(Part { state: index(state, states)?, value });
             }
         }
         for &[number, switch, below, above, ratio, offset] in record.groups("constraint twins")? {
             let twin = Twin { switch: index(switch, count)?, modes: [below, above], ratio, offset };
             constraints[index(number, len)?].twins.push(twin);
         }
-        self.constraints = constraints;
+        self.constrained.put(0, !constraints.is_empty());
+        self.states[0].constraints = constraints;
         Some(())
     }
 }

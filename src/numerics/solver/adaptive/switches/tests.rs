@@ -2,11 +2,13 @@
 
 use approx::assert_abs_diff_eq;
 
+use crate::numerics::solver::adaptive::tests::{Lone, started};
 use crate::numerics::solver::adaptive::{
     Integrator, Problem, Settings, Strategy, Switch, SwitchKind, Workspace,
 };
+use crate::numerics::solver::lanes::Mask;
 use crate::numerics::solver::record::Record;
-use crate::numerics::solver::tolerance::{Blocks, Tolerances};
+use crate::numerics::solver::tolerance::Tolerances;
 
 /// Two states, with a switch on the first.
 #[derive(Clone, Copy)]
@@ -33,20 +35,23 @@ impl Switched {
             until: 20.0,
             span: 20.0,
             may_hide_pulses: false,
+            is_rough: false,
             is_dense: false,
         };
         let switch = Switch { kind: SwitchKind::Sign, is_timed: false, has_control: true };
-        Integrator::new(settings, [switch].into(), Blocks::default(), 0.0, &x)
+        started(settings, [switch].into(), &x)
     }
 
     fn advance(&mut self, integrator: &mut Integrator, until: f64) -> [f64; 2] {
-        let mut work = Workspace::default();
-        while integrator.time() < until {
-            integrator.step(self, &mut work, until, until).unwrap();
+        let mut work = Workspace::new(2, 1);
+        let mut problem = Lone(*self);
+        while *integrator.time() < until {
+            integrator.step(&mut problem, &mut work, until, until).unwrap();
         }
-        assert_eq!(integrator.warnings, []);
+        *self = problem.0;
+        assert_eq!(integrator.warnings(), []);
         let mut x = [0.0; 2];
-        integrator.states_at(until, &mut x);
+        integrator.states_at(Mask::ALL, &until, &mut x);
         x
     }
 
@@ -86,10 +91,8 @@ impl Problem for Switched {
         self.was_below = is_below;
     }
 
-    fn after_reset(&mut self, t: f64, x: &[f64], crossed: &[f64]) -> Vec<f64> {
-        let mut x = x.to_vec();
-        Self { mode: [crossed[0]], was_below: self.mode[0] < 0.0, ..*self }.reset(t, &mut x);
-        x
+    fn try_reset(&mut self, t: f64, x: &mut [f64], crossed: &[f64]) {
+        Self { mode: [crossed[0]], was_below: self.mode[0] < 0.0, ..*self }.reset(t, x);
     }
 }
 
@@ -132,6 +135,7 @@ fn a_rest_goes_through_a_record() {
     ball.advance(&mut integrator, 5.0);
     let mut record = Record::default();
     integrator.save(&mut record);
-    let mut restored = Switched::integrator([0.0; 2]).restored(&record).unwrap();
+    let mut restored = Switched::integrator([0.0; 2]);
+    restored.restore(&record).unwrap();
     assert_eq!({ ball }.advance(&mut restored, 12.0), ball.advance(&mut integrator, 12.0));
 }

@@ -1,10 +1,17 @@
 //! Keeps the [`History`] of each `transport_delay`, and gives the model its delayed values.
+//!
+//! A block that can act at its true time gives both forms of its value, and the compiler picks one. On
+//! the rows alone, a dead time is a ring of past inputs. Under error control it is read from a history,
+//! which starts from that ring.
 
-use super::between::{Between, cell};
+use super::between::{Between, Runs};
+use super::cells::cell;
+use super::crossing::Crossing;
 use crate::compiler::system::{DelaySlots, EntryPoint};
 use crate::ir::Program;
 use crate::numerics::solver::adaptive::Integrator;
 use crate::numerics::solver::history::{History, NODES, Piece, TEST_NODE};
+use crate::numerics::solver::lanes::{Lanes, Mask};
 use crate::numerics::solver::record::Record;
 use crate::numerics::solver::tolerance::Tolerances;
 
@@ -18,10 +25,14 @@ const SAME_TIME: f64 = 16.0 * f64::EPSILON;
 /// Where one dead time of one agent is in memory.
 pub struct DelayCells {
     input: usize,
-    lag: usize,
+    pub lag: usize,
     is_live: usize,
-    /// The value, the slope, the anchor, and whether the value is that of the row.
-    pub outputs: [usize; 4],
+    /// The delayed value, its slope, and the time that it is of.
+    value: usize,
+    slope: usize,
+    anchor: usize,
+    /// Whether the value is that of the row.
+    is_known: usize,
     head: usize,
     filled: usize,
     past: usize,
@@ -30,7 +41,9 @@ pub struct DelayCells {
     before_rows: usize,
     stride: usize,
     len: usize,
+    /// The lag changes between the rows.
     is_sliding: bool,
+    /// A step reads the value.
     is_read: bool,
 }
 
@@ -44,7 +57,10 @@ impl DelayCells {
                 input: cell(slots.input),
                 lag: cell(slots.lag),
                 is_live: cell(slots.is_live),
-                outputs: [own.value, own.slope, own.anchor, own.is_known].map(cell),
+                value: cell(own.value),
+                slope: cell(own.slope),
+                anchor: cell(own.anchor),
+                is_known: cell(own.is_known),
                 head: cell(own.ring.head),
                 filled: cell(own.ring.filled),
                 past: cell(own.ring.past),
@@ -58,26 +74,36 @@ impl DelayCells {
         })
     }
 
-    /// The past as the rows have seen it. `time_of` takes the number of rows back.
+    /// The cells that the solver writes, in the order in which they are saved.
+    pub fn outputs(&self) -> [usize; 4] {
+        [self.value, self.slope, self.anchor, self.is_known]
+    }
+
+    /// The past as the rows have seen it. `read` takes a cell, and `time_of` the number of rows back.
     fn history_of_rows(
         &self,
-        memory: &[f64],
+        read: impl Fn(usize) -> f64,
         time_of: impl Fn(usize) -> f64,
         tolerances: &Tolerances,
     ) -> History {
-        let head = memory[self.head] as usize;
-        let rows = (memory[self.filled] as usize).min(self.len - 1);
-        let back = |ring, rows| memory[ring + (head + self.len - rows) % self.len * self.stride];
+        let head = read(self.head) as usize;
+        let rows = (read(self.filled) as usize).min(self.len - 1);
+        let back = |ring, rows| read(ring + (head + self.len - rows) % self.len * self.stride);
         let mut history = History::default();
-        let past = memory[self.past];
-        let before_all = Piece::parabola([time_of(rows + 1), time_of(rows)], past, 0.0, 0.0);
+        let before_all =
+            Piece::parabola([time_of(rows + 1), time_of(rows)], read(self.past), 0.0, 0.0);
         history.push(before_all, true, tolerances);
         // A change within a step leaves out the jumps on its rows.
         let change = |rows: usize| back(self.before_rows, rows - 1) - back(self.on_rows, rows);
         for age in (1..=rows).rev() {
-            let by_older = (age < rows).then(|| change(age) - change(age + 1));
-            let by_newer = (age > 1).then(|| change(age - 1) - change(age));
-            let curvature = by_older.into_iter().chain(by_newer).reduce(minmod).unwrap_or(0.0);
+            let by_older = || change(age) - change(age + 1);
+            let by_newer = || change(age - 1) - change(age);
+            let curvature = match (age < rows, age > 1) {
+                (true, true) => minmod(by_older(), by_newer()),
+                (true, false) => by_older(),
+                (false, true) => by_newer(),
+                (false, false) => 0.0,
+            };
             let first = back(self.on_rows, age);
             let span = [time_of(age), time_of(age - 1)];
             history.push(Piece::parabola(span, first, change(age), curvature), true, tolerances);
@@ -91,6 +117,7 @@ fn minmod(a: f64, b: f64) -> f64 {
     a.clamp(b.min(0.0), b.max(0.0))
 }
 
+/// The dead times of one run.
 #[derive(Clone, Default)]
 pub struct Delays {
     histories: Vec<History>,
@@ -108,7 +135,9 @@ impl Delays {
 
     /// Drops what lies after `t`, where the solver starts again.
     pub fn cut(&mut self, t: f64) {
-        self.histories.iter_mut().for_each(|history| history.cut(t));
+        for history in &mut self.histories {
+            history.cut(t);
+        }
     }
 
     pub fn save(&self, record: &mut Record) {
@@ -119,77 +148,70 @@ impl Delays {
         }
     }
 
-    pub fn restored(mut self, record: &Record) -> Option<Self> {
+    pub fn restore(&mut self, record: &Record) -> Option<()> {
         self.follows_event = record.array("delays")? != [0.0];
         record.read_into("delay spans", self.spans.as_flattened_mut())?;
         for (number, history) in self.histories.iter_mut().enumerate() {
             *history = History::from_numbers(record.list(&format!("delay {number}"))?)?;
         }
-        Some(self)
+        Some(())
     }
 }
 
-impl Between<'_> {
+impl<L: Lanes, R: Runs<Lanes = L>> Between<'_, R> {
+    /// Times closer than this to `t` are the same.
     fn rounding(&self, t: f64) -> f64 {
         SAME_ROW * self.model.clock.dt + SAME_TIME * t.abs()
     }
 
     /// Gives the model each delayed value at the time `t` of a step.
     #[inline(never)]
-    pub(super) fn look_back(&mut self, t: f64) {
+    pub(super) fn look_back(&mut self, lanes: Mask<L>, t: &L) {
         if self.cells.delays.iter().any(|delay| delay.is_sliding) {
-            self.call(EntryPoint::Lags);
+            self.call(EntryPoint::Lags, lanes);
         }
-        let memory = self.machine.memory_mut();
-        for (at, delay) in self.cells.delays.iter().enumerate() {
-            let then = t - memory[delay.lag];
-            let sample = self.delays.histories[at].at(then, self.delays.spans[at]);
-            let [value, slope, anchor, _] = delay.outputs;
-            memory[value] = sample.value;
-            memory[slope] = sample.slope;
-            memory[anchor] = then;
+        let memory = self.runs.cells_mut();
+        for lane in lanes {
+            let Delays { histories, spans, .. } = &self.delays[lane];
+            for (at, delay) in self.cells.delays.iter().enumerate() {
+                let then = t.at(lane) - memory[delay.lag].at(lane);
+                let sample = histories[at].at(then, spans[at]);
+                memory[delay.value].put(lane, sample.value);
+                memory[delay.slope].put(lane, sample.slope);
+                memory[delay.anchor].put(lane, then);
+            }
         }
     }
 
     /// Gives the model each delayed value on the row at `t`, which shows a jump that falls on it.
-    pub(super) fn look_back_on_row(&mut self, t: f64) {
-        let rounding = self.rounding(t);
-        let memory = self.machine.memory_mut();
-        for (delay, history) in self.cells.delays.iter().zip(&self.delays.histories) {
-            let then = t - memory[delay.lag];
-            let [value, .., is_known] = delay.outputs;
-            memory[value] = history.at(then, history.smooth_span(then + rounding)).value;
-            memory[is_known] = memory[delay.is_live];
+    pub(super) fn look_back_on_row(&mut self, lanes: Mask<L>, t: &L) {
+        if self.cells.delays.is_empty() {
+            return;
         }
-    }
-
-    /// At the start of a row: a block that has just become live takes its past from its rings.
-    pub(super) fn take_up_delays(&mut self, x: &[f64], tolerances: &Tolerances) {
-        let clock = self.model.clock;
-        let now = clock.time(self.row);
-        let rounding = self.rounding(now);
-        self.call_at(EntryPoint::Lags, now, x);
-        let memory = self.machine.memory();
-        for (delay, history) in self.cells.delays.iter().zip(&mut self.delays.histories) {
-            let time_of = |back: usize| clock.time(self.row - back as f64);
-            if memory[delay.is_live] != 0.0 && history.end() < now - 2.0 * rounding {
-                *history = delay.history_of_rows(memory, time_of, tolerances);
-                self.delays.follows_event = true;
+        for lane in lanes {
+            let rounding = self.rounding(t.at(lane));
+            let memory = self.runs.cells_mut();
+            for (delay, history) in self.cells.delays.iter().zip(&self.delays[lane].histories) {
+                let then = t.at(lane) - memory[delay.lag].at(lane);
+                let value = history.at(then, history.smooth_span(then + rounding)).value;
+                let is_live = memory[delay.is_live].at(lane);
+                memory[delay.value].put(lane, value);
+                memory[delay.is_known].put(lane, is_live);
             }
-            history.forget(time_of(delay.len));
         }
     }
 
     /// Before a step: tells the integrator of a breakpoint that has come back, and returns the time at
     /// which the step must end.
-    pub(super) fn plan_for_delays(&mut self, integrator: &mut Integrator) -> f64 {
-        let t = integrator.time();
+    pub(super) fn plan_for_delays(&mut self, lane: usize, integrator: &mut Integrator<L>) -> f64 {
+        let t = integrator.time().at(lane);
         let rounding = self.rounding(t);
-        let memory = self.machine.memory();
+        let memory = self.runs.cells();
+        let delays = &mut self.delays[lane];
         let mut stop = f64::INFINITY;
         for (at, delay) in self.cells.delays.iter().enumerate() {
-            let lag = memory[delay.lag];
-            if !delay.is_read || memory[delay.is_live] == 0.0 {
+            let lag = memory[delay.lag].at(lane);
+            if !delay.is_read || memory[delay.is_live].at(lane) == 0.0 {
                 continue;
             }
             if delay.is_sliding {
@@ -197,65 +219,137 @@ impl Between<'_> {
                 stop = stop.min(t + lag / 2.0);
                 continue;
             }
-            let span = self.delays.histories[at].smooth_span(t - lag + rounding);
-            if span[0] > self.delays.spans[at][0] {
-                integrator.interrupt();
+            let [from, to] = delays.histories[at].smooth_span(t - lag + rounding);
+            if from > delays.spans[at][0] {
+                integrator.interrupt(Mask::only(lane));
             }
-            self.delays.spans[at] = span;
-            stop = stop.min(span[1].min(t) + lag);
+            delays.spans[at] = [from, to];
+            stop = stop.min(to.min(t) + lag);
         }
-        self.delays.follows_event |= integrator.has_event();
+        delays.follows_event |= integrator.with_event().contains(lane);
         // A stop that is a row but for rounding would leave a sliver.
         let clock = self.model.clock;
         let on_row = clock.time(clock.steps(stop).round());
         if on_row > t && (on_row - stop).abs() <= rounding / 2.0 { on_row } else { stop }
     }
+}
+
+impl<L: Lanes, R: Runs<Lanes = L>> Crossing<'_, L, R> {
+    /// At the start of a row: a block that has just become live takes its past from its rings.
+    #[inline(always)]
+    pub(super) fn take_up_delays(&mut self, lanes: Mask<L>) {
+        if self.between.cells.delays.is_empty() {
+            return;
+        }
+        let now = self.between.now(lanes);
+        self.between.call_at(EntryPoint::Lags, lanes, &now, &self.row.states);
+        for lane in lanes {
+            self.take_up_histories(lane, now.at(lane));
+        }
+    }
+
+    fn take_up_histories(&mut self, lane: usize, now: f64) {
+        let between = &mut self.between;
+        let rounding = between.rounding(now);
+        let row = between.row().at(lane);
+        let time_of = |back: usize| between.model.clock.time(row - back as f64);
+        let memory = between.runs.cells();
+        let read = |cell: usize| memory[cell].at(lane);
+        let Delays { histories, follows_event, .. } = &mut between.delays[lane];
+        for (delay, history) in between.cells.delays.iter().zip(histories) {
+            if read(delay.is_live) != 0.0 && history.end() < now - 2.0 * rounding {
+                *history = delay.history_of_rows(read, time_of, self.tolerances);
+                *follows_event = true;
+            }
+            history.forget(time_of(delay.len));
+        }
+    }
 
     /// After a step: adds it to each history.
-    pub(super) fn record_inputs(&mut self, integrator: &Integrator, tolerances: &Tolerances) {
-        let start = integrator.step_start();
-        let end = integrator.time();
+    pub(super) fn record_inputs(&mut self, lanes: Mask<L>) {
+        let start = *self.integrator.step_start();
+        let end = *self.integrator.time();
         // The slope of a sliver would be all rounding.
-        if end - start > self.rounding(end) / 2.0 {
-            self.record_span(integrator, tolerances, [start, end], MOST_HALVINGS);
+        let lanes = lanes.filter(|lane| {
+            end.at(lane) - start.at(lane) > self.between.rounding(end.at(lane)) / 2.0
+        });
+        self.record_span(lanes, &start, &end, MOST_HALVINGS);
+    }
+
+    /// Adds one piece where that fits the inputs, and else those of the two halves.
+    fn record_span(&mut self, lanes: Mask<L>, start: &L, end: &L, halvings: u32) {
+        if lanes.is_empty() {
+            return;
+        }
+        for (sample, node) in NODES.into_iter().chain([TEST_NODE]).enumerate() {
+            let t = L::from_fn(lanes, |lane| time_of_node(start.at(lane), end.at(lane), node));
+            self.sample_inputs(lanes, &t, sample);
+        }
+        let mut misfits = Mask::NONE;
+        for lane in lanes {
+            let span = [start.at(lane), end.at(lane)];
+            if halvings > 0 && !self.pieces_fit(lane, span) {
+                misfits.put(lane, true);
+            } else {
+                self.push_pieces(lane, span);
+            }
+        }
+        if misfits.any() {
+            let middle = L::from_fn(misfits, |lane| start.at(lane).midpoint(end.at(lane)));
+            self.record_span(misfits, start, &middle, halvings - 1);
+            self.record_span(misfits, &middle, end, halvings - 1);
         }
     }
 
-    fn inputs_at(&mut self, integrator: &Integrator, t: f64) -> Vec<f64> {
-        let mut x = vec![0.0; self.cells.states.len()];
-        integrator.states_at(t, &mut x);
-        // This finds the equivalent controls that the inputs may read.
-        integrator.shares(self, t, &x);
-        self.call_at(EntryPoint::DelayInputs, t, &x);
-        self.cells.delays.iter().map(|delay| self.machine.memory()[delay.input]).collect()
+    fn sample_inputs(&mut self, lanes: Mask<L>, t: &L, sample: usize) {
+        let Self { between, integrator, row, work, observer, .. } = self;
+        let x = &mut observer.x;
+        integrator.states_at(lanes, t, x);
+        // The inputs may read equivalent controls.
+        row.slides.find_controls(between, integrator, work, lanes, (t, x));
+        between.call_at(EntryPoint::DelayInputs, lanes, t, x);
+        for (input, delay) in observer.inputs[sample].iter_mut().zip(&between.cells.delays) {
+            *input = between.runs.cells()[delay.input];
+        }
     }
 
-    fn record_span(
-        &mut self,
-        integrator: &Integrator,
-        tolerances: &Tolerances,
-        [start, end]: [f64; 2],
-        halvings: u32,
-    ) {
-        let time = |node: f64| if node == 1.0 { end } else { start + node * (end - start) };
-        let samples = NODES.map(|node| self.inputs_at(integrator, time(node)));
-        let tests = self.inputs_at(integrator, time(TEST_NODE));
-        let piece = |at: usize| Piece::new(start, end, samples.each_ref().map(|values| values[at]));
-        let is_off = |(at, history): (usize, &History)| {
-            let error = (piece(at).at(time(TEST_NODE)).value - tests[at]).abs();
-            let size = samples.iter().fold(tests[at].abs(), |size, it| size.max(it[at].abs()));
-            error > history.allowed(tolerances, size)
-        };
-        if halvings > 0 && self.delays.histories.iter().enumerate().any(is_off) {
-            let middle = start.midpoint(end);
-            self.record_span(integrator, tolerances, [start, middle], halvings - 1);
-            return self.record_span(integrator, tolerances, [middle, end], halvings - 1);
+    /// The piece through the samples of one dead time's input.
+    fn piece(&self, lane: usize, delay: usize, [start, end]: [f64; 2]) -> Piece {
+        Piece::new(
+            start,
+            end,
+            std::array::from_fn(|node| self.observer.inputs[node][delay].at(lane)),
+        )
+    }
+
+    /// Whether each piece meets the sample at the test node.
+    fn pieces_fit(&self, lane: usize, [start, end]: [f64; 2]) -> bool {
+        let inputs = &self.observer.inputs;
+        for (delay, history) in self.between.delays[lane].histories.iter().enumerate() {
+            let fitted =
+                self.piece(lane, delay, [start, end]).at(time_of_node(start, end, TEST_NODE));
+            let error = (fitted.value - inputs[NODES.len()][delay].at(lane)).abs();
+            let size = inputs.iter().fold(0f64, |size, it| size.max(it[delay].at(lane).abs()));
+            if error > history.allowed(self.tolerances, size) {
+                return false;
+            }
         }
-        let follows_event = std::mem::take(&mut self.delays.follows_event);
-        for (at, delay) in self.cells.delays.iter().enumerate() {
-            if self.machine.memory()[delay.is_live] != 0.0 {
-                self.delays.histories[at].push(piece(at), follows_event, tolerances);
+        true
+    }
+
+    fn push_pieces(&mut self, lane: usize, span: [f64; 2]) {
+        let follows_event = std::mem::take(&mut self.between.delays[lane].follows_event);
+        for (at, delay) in self.between.cells.delays.iter().enumerate() {
+            if self.between.runs.cells()[delay.is_live].at(lane) != 0.0 {
+                let piece = self.piece(lane, at, span);
+                self.between.delays[lane].histories[at].push(piece, follows_event, self.tolerances);
             }
         }
     }
+}
+
+/// The last node is the end itself, and not its rounded sum.
+#[inline(always)]
+fn time_of_node(start: f64, end: f64, node: f64) -> f64 {
+    if node == 1.0 { end } else { start + node * (end - start) }
 }

@@ -1,10 +1,12 @@
 //! Looks between the rows for the peaks that results and checks ask for.
 
-use super::between::Between;
+use super::between::Runs;
+use super::cells::Cells;
+use super::crossing::Crossing;
 use crate::compiler::system::EntryPoint;
-use crate::numerics::solver::adaptive::{Integrator, Problem};
+use crate::numerics::solver::history::SAMPLES;
+use crate::numerics::solver::lanes::{Lanes, Mask, fill, zeros};
 use crate::numerics::solver::peaks::PeakSearch;
-use crate::numerics::solver::tolerance::Tolerances;
 
 /// Between rows, a check may be broken by this many times `rtol` of its greatest margin. Less than
 /// that may be the solver's own error.
@@ -12,86 +14,130 @@ const LENIENCE: f64 = 10.0;
 /// A step is searched in at most so many pieces, one for each crest or trough of a wave.
 const MOST_PIECES: f64 = 1024.0;
 
-#[derive(Default)]
-pub struct Observer {
-    search: PeakSearch,
-    greatest: Vec<f64>,
-    x: Vec<f64>,
+/// The buffers for looking at the model within a step.
+pub struct Observer<L> {
+    search: PeakSearch<L>,
+    pub x: Vec<L>,
+    /// The inputs of the dead times, at each sample of a piece.
+    pub inputs: [Vec<L>; SAMPLES],
+    /// The half turns and then the centres, at the start of a span.
+    landmarks: Vec<L>,
+    /// For each lane, the times at which its span is split.
+    cuts: Vec<Vec<f64>>,
 }
 
-impl Observer {
-    pub fn begin_row(&mut self, peaks: usize) {
-        self.greatest.clear();
-        self.greatest.resize(peaks, f64::NEG_INFINITY);
+impl<L: Lanes> Observer<L> {
+    pub fn new(cells: &Cells) -> Self {
+        Self {
+            search: PeakSearch::new(cells.peaks.len()),
+            x: zeros(cells.states.len()),
+            inputs: std::array::from_fn(|_| zeros(cells.delays.len())),
+            landmarks: zeros(cells.half_turns.len() + cells.centres.len()),
+            cuts: vec![Vec::new(); L::COUNT],
+        }
+    }
+}
+
+impl<L: Lanes, R: Runs<Lanes = L>> Crossing<'_, L, R> {
+    /// Starts the peaks anew, with what the latest step has left beyond the row.
+    pub(super) fn observe_from_row(&mut self, lanes: Mask<L>) {
+        fill(lanes, &mut self.row.peaks, f64::NEG_INFINITY);
+        self.observe(lanes, self.between.now(lanes));
     }
 
-    /// Takes in the part of the latest step that lies within `span`.
-    pub fn observe(
-        &mut self,
-        between: &mut Between,
-        integrator: &Integrator,
-        sliding: &mut Vec<usize>,
-        sizes: &mut [f64],
-        [start, end]: [f64; 2],
-    ) {
-        let end = end.min(integrator.time());
-        if end <= start {
+    /// Takes in the latest step, from `start` up to the next row at most.
+    pub(super) fn observe(&mut self, lanes: Mask<L>, mut start: L) {
+        let reached = self.integrator.time();
+        let end = L::from_fn(lanes, |lane| self.row.next.at(lane).min(reached.at(lane)));
+        let mut open = lanes.filter(|lane| start.at(lane) < end.at(lane));
+        if open.is_empty() {
             return;
         }
-        self.x.resize(between.cells.states.len(), 0.0);
-        let mut from = start;
-        for to in self.cuts(between, integrator, [start, end]).into_iter().chain([end]) {
-            let x = &mut self.x;
-            self.search.raise(&mut self.greatest, [from, to], |t, out| {
-                integrator.states_at(t, x);
-                between.limit(t, x);
-                between.hide_slides(sliding);
-                *sliding = between.show_slides(integrator, t, x);
-                between.call_at(EntryPoint::Observe, t, x);
-                for (at, peak) in between.cells.peaks.iter().enumerate() {
-                    out[at] = between.machine.memory()[peak.value];
-                    if out[at].is_finite() {
-                        sizes[at] = sizes[at].max(out[at].abs());
-                    }
+        if self.observer.landmarks.is_empty() {
+            return self.search_piece(open, &start, &end);
+        }
+        self.find_cuts(open, &start, &end);
+        let mut piece = 0;
+        while open.any() {
+            let mut to = end;
+            let mut with_more = Mask::NONE;
+            for lane in open {
+                if let Some(&cut) = self.observer.cuts[lane].get(piece) {
+                    to.put(lane, cut);
+                    with_more.put(lane, true);
                 }
-            });
-            from = to;
+            }
+            self.search_piece(open, &start, &to);
+            start = to;
+            open = with_more;
+            piece += 1;
         }
     }
 
-    /// The times that split a span, so that no piece hides a pulse or a whole wave of the time.
-    fn cuts(
-        &mut self,
-        between: &mut Between,
-        integrator: &Integrator,
-        [start, end]: [f64; 2],
-    ) -> Vec<f64> {
-        let cells = between.cells;
-        if cells.half_turns.is_empty() && cells.centres.is_empty() {
-            return Vec::new();
-        }
-        let [first, last] = [start, end].map(|t| {
-            integrator.states_at(t, &mut self.x);
-            between.call_at(EntryPoint::Observe, t, &self.x);
-            let landmarks = cells.half_turns.iter().chain(&cells.centres);
-            landmarks.map(|&cell| between.machine.memory()[cell]).collect::<Vec<_>>()
+    fn search_piece(&mut self, lanes: Mask<L>, start: &L, end: &L) {
+        let Self { between, integrator, row, work, observer, .. } = self;
+        let Observer { search, x, .. } = observer;
+        search.raise(lanes, &mut row.peaks, [start, end], |lanes, t, out| {
+            integrator.states_at(lanes, t, x);
+            between.change(EntryPoint::Limit, lanes, t, x);
+            row.slides.show(between, integrator, work, lanes, (t, x));
+            between.call_at(EntryPoint::Observe, lanes, t, x);
+            for ((peak, out), size) in between.cells.peaks.iter().zip(out).zip(&mut row.sizes) {
+                let value = &between.runs.cells()[peak.value];
+                out.set(lanes, |lane| value.at(lane));
+                size.update(lanes, |lane, size| {
+                    let new = value.at(lane).abs();
+                    if (new > size) & (new < f64::INFINITY) { new } else { size }
+                });
+            }
         });
-        let mut ends = first.iter().zip(&last);
-        let waves = ends.by_ref().take(cells.half_turns.len());
-        let turned = waves.map(|(first, last)| (last - first).abs()).fold(1.0, f64::max);
-        let pieces = turned.ceil().min(MOST_PIECES);
-        let mut shares: Vec<_> = (1..pieces as u32).map(|at| f64::from(at) / pieces).collect();
-        shares.extend(ends.map(|(first, last)| first / (first - last)));
-        shares.retain(|share| 0.0 < *share && *share < 1.0);
-        shares.sort_by(f64::total_cmp);
-        shares.into_iter().map(|share| start + share * (end - start)).collect()
     }
 
-    pub fn report(&self, between: &mut Between, sizes: &[f64], tolerances: &Tolerances) {
-        for (at, peak) in between.cells.peaks.iter().enumerate() {
-            let lenience =
-                if peak.is_check { LENIENCE * tolerances.rtol() * sizes[at] } else { 0.0 };
-            between.machine.memory_mut()[peak.greatest] = self.greatest[at] - lenience;
+    /// Finds the times that split a span, so that no piece hides a pulse or a whole wave of the time.
+    fn find_cuts(&mut self, lanes: Mask<L>, start: &L, end: &L) {
+        let Self { between, integrator, observer, .. } = self;
+        let Observer { x, landmarks, cuts, .. } = observer;
+        let Cells { half_turns, centres, .. } = between.cells;
+        integrator.states_at(lanes, start, x);
+        between.call_at(EntryPoint::Observe, lanes, start, x);
+        for (first, &cell) in landmarks.iter_mut().zip(half_turns.iter().chain(centres)) {
+            *first = between.runs.cells()[cell];
+        }
+        integrator.states_at(lanes, end, x);
+        between.call_at(EntryPoint::Observe, lanes, end, x);
+
+        let memory = between.runs.cells();
+        let (first_turns, first_centres) = landmarks.split_at(half_turns.len());
+        for lane in lanes {
+            let mut turned = 1f64;
+            for (first, &cell) in first_turns.iter().zip(half_turns) {
+                turned = turned.max((memory[cell].at(lane) - first.at(lane)).abs());
+            }
+            let pieces = turned.ceil().min(MOST_PIECES);
+            let shares = &mut cuts[lane];
+            shares.clear();
+            shares.extend((1..pieces as u32).map(|piece| f64::from(piece) / pieces));
+            for (first, &cell) in first_centres.iter().zip(centres) {
+                // A pulse has its centre where this value is 0.
+                let share = first.at(lane) / (first.at(lane) - memory[cell].at(lane));
+                if 0.0 < share && share < 1.0 {
+                    shares.push(share);
+                }
+            }
+            shares.sort_unstable_by(f64::total_cmp);
+            for share in shares {
+                *share = start.at(lane) + *share * (end.at(lane) - start.at(lane));
+            }
+        }
+    }
+
+    /// Gives the model the peaks since the last row.
+    pub(super) fn report_peaks(&mut self, lanes: Mask<L>) {
+        let Self { between, row, tolerances, .. } = self;
+        for ((cells, peak), size) in between.cells.peaks.iter().zip(&row.peaks).zip(&row.sizes) {
+            let lenience = if cells.is_check { LENIENCE * tolerances.rtol() } else { 0.0 };
+            let greatest = &mut between.runs.cells_mut()[cells.greatest];
+            greatest.set(lanes, |lane| peak.at(lane) - lenience * size.at(lane));
         }
     }
 }

@@ -1,0 +1,515 @@
+//! The course of one step.
+//!
+//! ```text
+//! begin: decide the modes, and find the rates
+//!   -> attempt -> search it for an event -> test it for a missed pulse -> commit
+//!        ^  | too large an error                  | there is one
+//!        +--+-------------------------------------+
+//! ```
+//!
+//! A lone problem goes round until its step is committed. Lanes make one attempt at a time, so that
+//! one which is rejected does not hold up the others.
+
+use super::control::{at_most, within};
+use super::locate::Found;
+use super::methods::{Attempt, Explicit, Kind, Method, Rosenbrock};
+use super::pulses::{PulseSearch, Rows};
+use super::step::Estimate;
+use super::switches::{Arrival, Scratch, Watch};
+use super::{Failure, Integrator, Problems, Settings, Strategy, Warning};
+use crate::numerics::solver::MOST_DIFFERENCED;
+use crate::numerics::solver::lanes::{Lanes, Mask, copy, gather};
+use crate::numerics::solver::tolerance::rounding_noise;
+
+/// The first step is this share of a row, or of the time in which a state changes by its size.
+/// A short one costs little, since each may be ten times the one before.
+const FIRST_STEP: f64 = 1e-2;
+/// A step is stretched by this factor rather than leave a sliver before its stop.
+const STRETCH: f64 = 1.01;
+/// As shares of the time: no step starts shorter than the first, and one below the second has collapsed.
+const SHORTEST_STEP: f64 = 8.0 * f64::EPSILON;
+const COLLAPSED_STEP: f64 = 4.0 * f64::EPSILON;
+/// The same at a time of 0.
+const COLLAPSED_AT_ZERO: f64 = 1e-250;
+/// A state that is merely small may not push the step below this share of the time, or of a row.
+const SHORTEST_FOR_SMALL_STATES: f64 = 1e-11;
+/// A value that leaves its surface slowly may seem to cross it at once, by the polynomial's error. So
+/// after an event within the first share of a step, the next is at most the second share as long.
+const EARLY_EVENT: f64 = 1e-3;
+const STEP_AFTER_EARLY_EVENT: f64 = 0.25;
+
+/// A run is checked for a stall each time that its steps times its states come to this. The states
+/// count as at least the first number, and at most the second.
+const WORK_BETWEEN_CHECKS: u64 = 1 << 20;
+const COUNTED_STATES: [u64; 2] = [4, 64];
+/// A stalled step is below these shares of a row, of `max_step`, and of the rest of the run.
+const STALL_SHARE_OF_ROW: f64 = 1e-4;
+const STALL_SHARE_OF_MAX_STEP: f64 = 0.1;
+const STALL_SHARE_OF_REST: f64 = 1e-9;
+/// At a jump that no switch tells of, a state flits to and fro within this many tolerances of 0. Such a
+/// run is given up sooner.
+const TRAPPED_SWING: f64 = 1e3;
+const TRAPPED_SHARE_OF_REST: f64 = 1e-6;
+
+/// Buffers that hold nothing from one step to the next.
+pub struct Workspace<L = f64> {
+    explicit: Explicit<L>,
+    stiff: Rosenbrock,
+    buffers: Buffers<L>,
+}
+
+/// Those that every method needs.
+struct Buffers<L> {
+    /// The time at which the attempt ends.
+    end: L,
+    estimate: Estimate<L>,
+    watch: Watch<L>,
+    pulses: PulseSearch<L>,
+    scratch: Scratch,
+}
+
+impl<L: Lanes> Workspace<L> {
+    pub fn new(states: usize, switches: usize) -> Self {
+        Self {
+            explicit: Explicit::new(states),
+            stiff: Rosenbrock::new(states),
+            buffers: Buffers {
+                end: L::splat(0.0),
+                estimate: Estimate::new(states),
+                watch: Watch::new(states, switches),
+                pulses: PulseSearch::new(states),
+                scratch: Scratch::default(),
+            },
+        }
+    }
+
+    pub(super) fn scratch(&self) -> &Scratch {
+        &self.buffers.scratch
+    }
+}
+
+impl Integrator {
+    /// Takes the step that has [begun](Self::begin). States will be asked for from `next_row` on.
+    #[inline(always)]
+    pub fn complete_step(
+        &mut self,
+        problem: &mut impl Problems<f64>,
+        work: &mut Workspace,
+        next_row: f64,
+    ) -> Result<(), Failure> {
+        let mut is_stiff = self.stiff().any();
+        if is_stiff && self.x.len() > MOST_DIFFERENCED && self.differenced(problem).any() {
+            self.reports[0].warn(Warning::StaysExplicit, self.t);
+            is_stiff = false;
+        }
+        while (self.trying - self.failed).any() {
+            if is_stiff {
+                let Workspace { stiff, buffers, .. } = work;
+                self.attempt(problem, stiff, buffers, Kind::Rosenbrock, Mask::ALL, &next_row);
+            } else {
+                self.attempt_explicit(problem, work, Mask::ALL, &next_row);
+            }
+        }
+        match self.reports[0].failure {
+            Some(failure) => Err(failure),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes one whole step, which ends at `stop` at the latest.
+    pub fn step(
+        &mut self,
+        problem: &mut impl Problems<f64>,
+        work: &mut Workspace,
+        next_row: f64,
+        stop: f64,
+    ) -> Result<(), Failure> {
+        self.begin(problem, work, Mask::ALL, &stop);
+        self.complete_step(problem, work, next_row)
+    }
+}
+
+impl<L: Lanes> Integrator<L> {
+    /// The lanes that want the stiff method. Only a lone integrator has that.
+    #[inline(always)]
+    pub fn stiff(&self) -> Mask<L> {
+        if self.settings.strategy == Strategy::Stiff { Mask::ALL } else { self.selection.stiff() }
+    }
+
+    /// The lanes that have no exact Jacobian.
+    #[inline(always)]
+    fn differenced(&self, problems: &impl Problems<L>) -> Mask<L> {
+        if problems.has_jacobian() { self.constrained() } else { Mask::ALL }
+    }
+
+    /// Decides the modes and finds the rates, unless that is done.
+    #[inline(always)]
+    pub fn prepare(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        work: &Workspace<L>,
+        lanes: Mask<L>,
+    ) {
+        let lanes = lanes & (self.pending.events() | self.pending.without_rates);
+        if lanes.any() {
+            self.do_pending(problems, work.scratch(), lanes);
+        }
+    }
+
+    fn do_pending(&mut self, problems: &mut impl Problems<L>, scratch: &Scratch, lanes: Mask<L>) {
+        let events = lanes & self.pending.events();
+        if events.any() {
+            self.settle_events(problems, scratch, events);
+        }
+        self.pending.clear(lanes);
+        self.switches.fields(problems, scratch).rates(lanes, &self.t, &self.x, &mut self.rates);
+        for lane in lanes.where_not_finite(&self.rates) {
+            let state = gather(&self.rates, lane).position(|rate| !rate.is_finite());
+            self.fail(lane, Failure::RateNotFinite { state: state.unwrap_or(0) });
+        }
+        for lane in lanes.filter(|lane| self.control.length.at(lane) == 0.0) {
+            self.control.length.put(lane, self.first_length(lane));
+        }
+    }
+
+    fn settle_events(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        scratch: &Scratch,
+        lanes: Mask<L>,
+    ) {
+        if self.switches.is_empty() {
+            return problems.jump_in(lanes, &self.t, &mut self.x);
+        }
+        for lane in lanes {
+            let t = self.t.at(lane);
+            let arrival = self.pending.arrival(lane);
+            let point = (t, &mut self.x[..]);
+            let warning =
+                self.switches.settle(problems, scratch, &self.settings, lane, point, arrival);
+            let report = &mut self.reports[lane];
+            if let Some(warning) = warning {
+                report.warn(warning, t);
+            }
+            if arrival == Arrival::Crossing {
+                report.counts.events += 1;
+            }
+        }
+    }
+
+    fn first_length(&self, lane: usize) -> f64 {
+        let mut shortest = FIRST_STEP * self.settings.dt;
+        for (x, rate) in gather(&self.x, lane).zip(gather(&self.rates, lane)) {
+            shortest = shortest.min(self.tolerances.typical_at_first(x) / rate.abs());
+        }
+        shortest * FIRST_STEP
+    }
+
+    /// Begins a step that ends at `stop` at the latest, in lanes that are not [trying](Self::trying) one.
+    #[inline(always)]
+    pub fn begin(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        work: &Workspace<L>,
+        lanes: Mask<L>,
+        stop: &L,
+    ) {
+        self.prepare(problems, work, lanes);
+        let lanes = lanes - self.failed;
+        if lanes.is_empty() {
+            return;
+        }
+        let Self { settings, t, x, step, bounds, control, .. } = self;
+        bounds.stop.set(lanes, |lane| stop.at(lane));
+        bounds.longest.set(lanes, |_| settings.tolerances.max_step);
+        problems.start_step(lanes, t, x, &mut bounds.longest);
+        step.start.set(lanes, |lane| t.at(lane));
+        copy(lanes, &mut step.first, x);
+        control.length.update(lanes, |lane, length| {
+            within(length, SHORTEST_STEP * t.at(lane), bounds.longest.at(lane))
+        });
+        control.rejected -= lanes;
+        self.trying |= lanes;
+    }
+
+    /// Makes one attempt at the steps that have begun, each with its explicit pair. Returns the lanes
+    /// that have completed theirs. States will be asked for from `next_row` on.
+    #[inline(always)]
+    pub fn attempt_explicit(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        work: &mut Workspace<L>,
+        lanes: Mask<L>,
+        next_row: &L,
+    ) -> Mask<L> {
+        let Workspace { explicit, buffers, .. } = work;
+        let lanes = lanes & self.trying;
+        let high = lanes & self.selection.high_order();
+        let low = lanes - high;
+        if high.any() {
+            self.attempt(problems, explicit, buffers, Kind::Verner, high, next_row);
+        }
+        if low.any() {
+            self.attempt(problems, explicit, buffers, Kind::DormandPrince, low, next_row);
+        }
+        lanes - self.trying
+    }
+
+    fn attempt(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        method: &mut impl Method<L>,
+        buffers: &mut Buffers<L>,
+        kind: Kind,
+        lanes: Mask<L>,
+        next_row: &L,
+    ) {
+        if lanes.is_empty() {
+            return;
+        }
+        let Buffers { end, estimate, watch, pulses, scratch } = buffers;
+        self.place_step(lanes, kind, next_row, end);
+        let Self { settings, switches, .. } = self;
+        let dense = if settings.is_dense || !switches.is_empty() {
+            lanes
+        } else {
+            lanes.filter(|lane| end.at(lane) > next_row.at(lane))
+        };
+        let mut attempt = Attempt {
+            kind,
+            lanes,
+            dense,
+            repeated: self.control.rejected,
+            step: &mut self.step,
+            rates: &self.rates,
+            tolerances: &self.tolerances,
+            estimate,
+        };
+        method.attempt(&mut switches.fields(problems, scratch), &mut attempt);
+        let accurate = lanes.filter(|lane| attempt.estimate.greatest.at(lane) <= 1.0);
+
+        let mut missed = Mask::NONE;
+        if accurate.any() {
+            attempt.lanes = accurate;
+            switches.search(problems, scratch, watch, &attempt, end, settings.tolerances.atol());
+            if settings.may_hide_pulses {
+                let end = &watch.found().end;
+                let rows = Rows { next: next_row, dt: settings.dt, end, margin: STRETCH - 1.0 };
+                let fields = &mut switches.fields(problems, scratch);
+                missed = pulses.missed(fields, method, &attempt, rows);
+            }
+        }
+        let accepted = accurate - missed;
+        if accepted.any() {
+            attempt.lanes = accepted;
+            let mut stiffness = None;
+            if settings.strategy == Strategy::Auto {
+                let fields = &mut switches.fields(problems, scratch);
+                let directions = &mut self.selection.directions;
+                stiffness = Some(method.stiffness(fields, &attempt, directions));
+            }
+            self.control.accept(accepted, kind, &self.step.length, &estimate.greatest);
+            if let Some(stiffness) = &stiffness {
+                self.vote(problems, accepted, kind, stiffness, watch.found());
+            }
+            self.move_to_end(accepted, end, method.last_rates());
+            if !self.switches.is_empty() {
+                self.cut_at_events(problems, scratch, accepted, watch.found());
+            }
+            self.tolerances.follow(accepted, &self.x);
+            self.count_steps(accepted, kind, estimate);
+        }
+        for lane in lanes - accurate {
+            self.reject(problems, scratch, lane, kind, estimate);
+        }
+        for lane in missed {
+            self.stop_at_pulse(lane, pulses.time.at(lane));
+        }
+    }
+
+    /// Chooses the `end` of an attempt, and with it the step's length.
+    #[inline(always)]
+    fn place_step(&mut self, lanes: Mask<L>, kind: Kind, next_row: &L, end: &mut L) {
+        let Self { t, step, bounds, control, .. } = self;
+        let dt = self.settings.dt;
+        end.set(
+            lanes,
+            #[inline(always)]
+            |lane| {
+                let length = control.length.at(lane);
+                // Where rows are far apart, ending on one costs little and spares the interpolation.
+                let row = if length < dt { next_row.at(lane) } else { f64::INFINITY };
+                let stop = at_most(bounds.stop.at(lane), row);
+                let stretched = at_most(STRETCH * length, bounds.longest.at(lane));
+                if t.at(lane) + stretched >= stop { stop } else { t.at(lane) + length }
+            },
+        );
+        step.length.set(lanes, |lane| end.at(lane) - t.at(lane));
+        if kind == Kind::Verner {
+            step.high_order |= lanes;
+        } else {
+            step.high_order -= lanes;
+        }
+    }
+
+    /// Shortens a step whose error is too large.
+    #[cold]
+    fn reject(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        scratch: &Scratch,
+        lane: usize,
+        kind: Kind,
+        estimate: &Estimate<L>,
+    ) {
+        let error = estimate.greatest.at(lane);
+        let state = estimate.worst_state(lane);
+        self.reports[lane].counts.rejections += 1;
+        self.control.reject(lane, kind, self.step.length.at(lane), error);
+        if self.tolerances.is_tightened(state, lane) {
+            self.forgive_small_state(problems, scratch, lane, state, error);
+        }
+        if self.control.length.at(lane) < (COLLAPSED_STEP * self.t.at(lane)).max(COLLAPSED_AT_ZERO)
+        {
+            if error.is_infinite() {
+                // Even the shortest step has met a rate that is no number.
+                self.fail(lane, Failure::RateNotFinite { state });
+            } else {
+                self.fail(lane, Failure::Collapsed { state });
+            }
+        }
+    }
+
+    /// Loosens the tolerance of a state that is tight only for being small, as far as its error comes from
+    /// rounding. If shortening the step is futile, as at a jump that no switch tells of, all of it is let go.
+    fn forgive_small_state(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        scratch: &Scratch,
+        lane: usize,
+        state: usize,
+        error: f64,
+    ) {
+        let t = self.t.at(lane);
+        let length = self.step.length.at(lane);
+        let x = scratch.lane_of(&self.x, lane);
+        let mut fields = self.switches.fields(problems, scratch);
+        let mut errors = fields.alone(lane, |field| rounding_noise(field, t, &x));
+        for noise in &mut errors {
+            *noise *= length;
+        }
+        if length < SHORTEST_FOR_SMALL_STATES * t.max(self.settings.dt) {
+            let size = self.step.last[state].at(lane);
+            errors[state] = error * self.tolerances.allowed(state, lane, size);
+        }
+        self.tolerances.tolerate(lane, &errors);
+    }
+
+    /// Has the step tried again up to the `time` of a pulse, where it then has a stage that sees it.
+    fn stop_at_pulse(&mut self, lane: usize, time: f64) {
+        self.reports[lane].counts.rejections += 1;
+        self.bounds.stop.put(lane, time);
+        self.control.length.put(lane, time - self.t.at(lane));
+        self.control.rejected.put(lane, false);
+    }
+
+    #[inline(always)]
+    fn vote(
+        &mut self,
+        problems: &impl Problems<L>,
+        lanes: Mask<L>,
+        kind: Kind,
+        stiffness: &L,
+        found: &Found<L>,
+    ) {
+        if kind != Kind::Verner {
+            let differenced = self.differenced(problems);
+            self.selection.vote_on_stiffness(lanes, stiffness, differenced, self.x.len());
+        }
+        if self.settings.allows_high_order() {
+            let usage = L::from_fn(lanes, |lane| {
+                (found.end.at(lane) - self.step.start.at(lane)) / self.control.length.at(lane)
+            });
+            self.selection.vote_on_order(lanes, kind, stiffness, &usage);
+        }
+    }
+
+    #[inline(always)]
+    fn move_to_end(&mut self, lanes: Mask<L>, end: &L, rates: Option<&[L]>) {
+        self.t.set(lanes, |lane| end.at(lane));
+        copy(lanes, &mut self.x, &self.step.last);
+        match rates {
+            Some(rates) => copy(lanes, &mut self.rates, rates),
+            None => self.pending.without_rates |= lanes,
+        }
+        self.trying -= lanes;
+    }
+
+    /// Ends the steps where the search did.
+    fn cut_at_events(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        scratch: &Scratch,
+        lanes: Mask<L>,
+        found: &Found<L>,
+    ) {
+        let Self { settings, t, x, step, control, switches, .. } = self;
+        let cut = lanes.filter(|lane| found.end.at(lane) < t.at(lane));
+        if cut.any() {
+            step.states_at(cut, &found.end, x);
+            t.set(cut, |lane| found.end.at(lane));
+            self.pending.without_rates |= cut;
+        }
+        control.length.update(lanes, |lane, length| at_most(length, found.longest.at(lane)));
+        let events = lanes & found.events;
+        self.pending.crossed |= events;
+        for lane in events {
+            let length = step.length.at(lane);
+            if found.end.at(lane) - step.start.at(lane) < EARLY_EVENT * length {
+                let shorter = control.length.at(lane).min(STEP_AFTER_EARLY_EVENT * length);
+                control.length.put(lane, shorter);
+            }
+        }
+        for lane in lanes & switches.constrained() {
+            let point = (t.at(lane), &x[..]);
+            if let Some(warning) = switches.follow_step(problems, scratch, settings, lane, point) {
+                self.reports[lane].warn(warning, t.at(lane));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn count_steps(&mut self, lanes: Mask<L>, kind: Kind, estimate: &Estimate<L>) {
+        let [fewest, most] = COUNTED_STATES;
+        let states = (self.x.len() as u64).next_power_of_two().clamp(fewest, most);
+        let steps_between_checks = WORK_BETWEEN_CHECKS >> states.trailing_zeros();
+        for lane in lanes {
+            let counts = &mut self.reports[lane].counts;
+            counts.steps += 1;
+            counts.stiff_steps += u64::from(kind == Kind::Rosenbrock);
+            if counts.steps & (steps_between_checks - 1) == 0 && !self.x.is_empty() {
+                self.check_for_stall(lane, steps_between_checks, estimate.worst_state(lane));
+            }
+        }
+    }
+
+    /// Ends a run whose last `steps` were far shorter than its rows, and would number billions.
+    #[cold]
+    fn check_for_stall(&mut self, lane: usize, steps: u64, state: usize) {
+        let Settings { dt, until, tolerances, strategy, .. } = self.settings;
+        let t = self.t.at(lane);
+        let step = (t - self.reports[lane].milestone) / steps as f64;
+        self.reports[lane].milestone = t;
+
+        let swing = self.x[state].at(lane).abs().max(step * self.rates[state].at(lane).abs());
+        let is_trapped = strategy != Strategy::Explicit
+            && swing < TRAPPED_SWING * self.tolerances.allowed(state, lane, 0.0);
+        let share_of_rest = if is_trapped { TRAPPED_SHARE_OF_REST } else { STALL_SHARE_OF_REST };
+        if step < STALL_SHARE_OF_ROW * dt
+            && step < share_of_rest * (until - t)
+            && step < STALL_SHARE_OF_MAX_STEP * tolerances.max_step
+        {
+            self.fail(lane, Failure::Stalled { state, step });
+        }
+    }
+}

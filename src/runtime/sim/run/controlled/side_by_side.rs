@@ -1,0 +1,408 @@
+//! Takes several runs of one model through their rows under error control, in SIMD lanes.
+//!
+//! Each lane has its own row, time and step. At any moment some lanes need a step and the others can
+//! make a row, so the two kinds of work take turns, each for all the lanes that wait for it. The code
+//! is that of a lone run, and so are the bits.
+//!
+//! A lane that meets an event or slides is lent to a scalar machine for that. One that turns stiff
+//! stays where it is, and so do the last few: they go on alone once they are taken out. One that fails,
+//! or has something to say, drops out, and its owner starts it again.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
+
+use super::between::Runs;
+use super::cells::Cells;
+use super::{Driver, SolverState};
+use crate::compiler::step::Resume;
+use crate::compiler::system::{EntryPoint, Events};
+use crate::ir::{Instruction, ProcedureId, Program, Slot, Space};
+use crate::numerics::solver::adaptive::Strategy;
+use crate::numerics::solver::lanes::{Lanes, Mask, Transfer};
+use crate::runtime::engine::{LANES, LaneValues, Machine, NativeRuns, RunLanes, Stop};
+use crate::runtime::kernels::simd::Simd;
+use crate::runtime::sim::Compiled;
+use crate::runtime::sim::run::Run;
+use crate::runtime::sim::run::supervised::copy_for_error_control;
+
+/// Beyond this many cells for each run, the lanes would not fit the processor's caches.
+const MOST_CELLS: usize = 1 << 15;
+/// An attempt costs several rows. So rows are made once the lanes that wait for one are this share of
+/// those that wait for a step.
+const ROWS_PER_ATTEMPT: usize = 4;
+/// Work on all lanes costs as much as this many lone runs, divided by the floats in a vector.
+const COST_OF_LANES: usize = 48;
+
+/// The entry points that the solver calls for many lanes at once.
+const SIDE_BY_SIDE: [EntryPoint; 12] = [
+    EntryPoint::SmoothRates,
+    EntryPoint::Rates,
+    EntryPoint::Limit,
+    EntryPoint::Crossings,
+    EntryPoint::Jump,
+    EntryPoint::Accept,
+    EntryPoint::Latch,
+    EntryPoint::Remember,
+    EntryPoint::Arrive,
+    EntryPoint::DelayInputs,
+    EntryPoint::Lags,
+    EntryPoint::Observe,
+];
+/// Those that it calls for a lane that is lent.
+const ALONE: [EntryPoint; 8] = [
+    EntryPoint::SmoothRates,
+    EntryPoint::Rates,
+    EntryPoint::Limit,
+    EntryPoint::Crossings,
+    EntryPoint::CrossingRates,
+    EntryPoint::Jump,
+    EntryPoint::Remember,
+    EntryPoint::Lags,
+];
+
+/// A model's code for the lanes.
+pub struct LaneCode {
+    /// By the number of the procedure.
+    procedures: Vec<Option<NativeRuns>>,
+    row: ProcedureId,
+}
+
+impl LaneCode {
+    /// `None` if the model does what runs cannot do side by side, or would not gain from it.
+    fn compile(model: &Compiled) -> Option<Self> {
+        let program = &model.program;
+        let row = model.rows.whole_rows?;
+        let cells: usize = program.cells_outside_tables().iter().map(|cells| cells.len()).sum();
+        if model.native.is_none()
+            || model.rows.controlled.as_ref()?.strategy == Strategy::Stiff
+            || cells > MOST_CELLS
+        {
+            return None;
+        }
+        let mut compiled: Vec<_> = program.procedures.iter().map(|_| None).collect();
+        for procedure in procedures(model, &SIDE_BY_SIDE).chain([row]) {
+            compiled[procedure.0 as usize] = Some(NativeRuns::compile(program, procedure)?);
+        }
+        Some(Self { procedures: compiled, row })
+    }
+
+    fn of(model: &Compiled) -> Option<&Self> {
+        model.controlled_lanes.get_or_init(|| Self::compile(model)).as_ref()
+    }
+}
+
+/// The memories of all lanes, and a machine for work on one of them.
+struct LaneMachine {
+    model: Arc<Compiled>,
+    lanes: RunLanes,
+    lone: Machine,
+    /// The cells that go along when a lane is lent.
+    lent: Vec<usize>,
+}
+
+/// The slots that some procedures, or those that they call, load or store.
+fn slots_of(program: &Program, roots: impl Iterator<Item = ProcedureId>) -> FxHashSet<Slot> {
+    let mut procedures: IndexSet<_> = roots.collect();
+    let mut slots = FxHashSet::default();
+    let mut next = 0;
+    while let Some(&procedure) = procedures.get_index(next) {
+        next += 1;
+        for instruction in &program.procedures[procedure.0 as usize].code {
+            slots.extend(instruction.slot());
+            if let Instruction::Call(callee) = instruction {
+                procedures.insert(*callee);
+            }
+        }
+    }
+    slots
+}
+
+fn procedures(model: &Compiled, entries: &[EntryPoint]) -> impl Iterator<Item = ProcedureId> {
+    entries.iter().filter_map(|&entry| model.system.procedure(entry))
+}
+
+/// Tells the solver what the model never reads, so that it need not be computed. A run in a lane is
+/// never saved, so nothing else can ask for that later.
+fn note_what_is_unread(model: &Compiled, events: &Events, cells: &mut Cells) {
+    let program = &model.program;
+    let of_rates = [EntryPoint::SmoothRates, EntryPoint::Limit, EntryPoint::Rates];
+    cells.rates_read_time = !cells.delays.is_empty()
+        || slots_of(program, procedures(model, &of_rates)).contains(&model.system.stage);
+
+    // The start gives every slot its first value.
+    let start = model.system.procedure(EntryPoint::Start);
+    let all = (0..program.procedures.len() as u32).map(ProcedureId);
+    let used = slots_of(program, all.filter(|&procedure| Some(procedure) != start));
+    cells.shows_slides =
+        !events.controls.is_empty() || events.shares.iter().any(|share| used.contains(share));
+}
+
+/// The cells that the solver, or the code that it calls, may use while a lane is lent.
+fn lent_cells(model: &Compiled, cells: &Cells) -> Vec<usize> {
+    let program = &model.program;
+    let mut lent = vec![cells.row, cells.stage];
+    lent.extend(cells.modes.clone().chain(cells.controls.clone()));
+    lent.extend(cells.delays.iter().map(|delay| delay.lag));
+    for slot in slots_of(program, procedures(model, &ALONE)) {
+        let is_table = program.tables.iter().any(|(table, _)| *table == slot);
+        if !is_table && program.place(slot).space != Space::Local {
+            lent.extend(program.cells(&[slot]));
+        }
+    }
+    // Each call is given these, or fills them before the solver reads them.
+    let passed = [&cells.states, &cells.rates, &cells.crossing_rates];
+    lent.retain(|cell| passed.iter().all(|vector| !vector.contains(cell)));
+    lent.sort_unstable();
+    lent.dedup();
+    lent
+}
+
+impl LaneMachine {
+    fn live(&self) -> Mask<LaneValues> {
+        Mask::from_bits(self.lanes.live)
+    }
+
+    fn drop_out(&mut self, lanes: Mask<LaneValues>) {
+        self.lanes.live &= !lanes.bits();
+    }
+
+    /// The lanes that have not come to their end.
+    fn unfinished(&self, lanes: Mask<LaneValues>) -> Mask<LaneValues> {
+        let Compiled { program, system, outputs, .. } = &*self.model;
+        let row = &self.cells()[program.place(system.row).offset];
+        let stop = &self.cells()[program.place(system.stop).offset];
+        let last_row = outputs.last_row;
+        lanes.filter(|lane| (row.at(lane) < last_row) & (stop.at(lane) == 0.0))
+    }
+}
+
+impl Runs for LaneMachine {
+    type Lanes = LaneValues;
+
+    #[inline(always)]
+    fn cells(&self) -> &[LaneValues] {
+        self.lanes.cells()
+    }
+
+    #[inline(always)]
+    fn cells_mut(&mut self) -> &mut [LaneValues] {
+        self.lanes.cells_mut()
+    }
+
+    fn run(&mut self, procedure: ProcedureId, lanes: Mask<LaneValues>) -> Result<(), Stop> {
+        let code =
+            LaneCode::of(&self.model).and_then(|it| it.procedures[procedure.0 as usize].as_ref());
+        let code = code.expect("all that the solver calls side by side has been compiled");
+        self.lone.run_lanes(code, &mut self.lanes, lanes.bits()).map(|_| ())
+    }
+
+    fn lend(&mut self, lane: usize) -> &mut Machine {
+        let from = self.lanes.cells();
+        let to = self.lone.memory_mut();
+        for &cell in &self.lent {
+            to[cell] = from[cell].at(lane);
+        }
+        &mut self.lone
+    }
+
+    fn take_back(&mut self, lane: usize, outcome: Result<(), Stop>) -> Result<(), Stop> {
+        let from = self.lone.memory();
+        let to = self.lanes.cells_mut();
+        for &cell in &self.lent {
+            to[cell].put(lane, from[cell]);
+        }
+        if let Err(Stop::Fault { .. }) = outcome {
+            self.drop_out(Mask::only(lane));
+            return Ok(());
+        }
+        outcome
+    }
+}
+
+/// The rows on which someone wants to look at the lanes.
+struct Stops<'a> {
+    rows: &'a [f64],
+    /// For each lane, how many of those it has passed.
+    passed: [usize; LANES],
+    row_cell: usize,
+}
+
+impl<'a> Stops<'a> {
+    fn new(rows: &'a [f64], row_cell: usize) -> Self {
+        Self { rows, passed: [0; LANES], row_cell }
+    }
+
+    /// Hands on those of the `arrived` lanes that are on their next stop.
+    fn visit(
+        &mut self,
+        lanes: &RunLanes,
+        arrived: Mask<LaneValues>,
+        visit: &mut dyn FnMut(&RunLanes, u64),
+    ) {
+        if self.rows.is_empty() {
+            return;
+        }
+        let mut stopped = Mask::<LaneValues>::NONE;
+        for lane in arrived {
+            if self.rows.get(self.passed[lane]) == Some(&lanes.get(lane, self.row_cell)) {
+                self.passed[lane] += 1;
+                stopped.put(lane, true);
+            }
+        }
+        if stopped.any() {
+            visit(lanes, stopped.bits());
+        }
+    }
+}
+
+pub struct ControlledLanes {
+    /// The program under error control.
+    model: Arc<Compiled>,
+    machine: LaneMachine,
+    driver: Driver<LaneValues>,
+    solver: SolverState<LaneValues>,
+    /// That of a run which has not yet taken a step.
+    unstarted: SolverState,
+    handed_over_on: [Option<f64>; LANES],
+}
+
+impl ControlledLanes {
+    pub fn suits(model: &Compiled) -> bool {
+        LaneCode::of(model).is_some()
+    }
+
+    pub fn new(model: &Arc<Compiled>) -> Option<Box<Self>> {
+        LaneCode::of(model)?;
+        let controlled = model.rows.controlled.as_ref()?;
+        let mut driver = Driver::new(model, controlled);
+        note_what_is_unread(model, &controlled.events, &mut driver.cells);
+        let machine = LaneMachine {
+            model: model.clone(),
+            lanes: RunLanes::new(&model.program)?,
+            lone: Run::blank(model, false, model.options.interrupt.clone()).ok()?.machine,
+            lent: lent_cells(model, &driver.cells),
+        };
+        Some(Box::new(Self {
+            model: model.clone(),
+            machine,
+            solver: SolverState::new(&driver),
+            unstarted: SolverState::new(&driver),
+            driver,
+            handed_over_on: [None; LANES],
+        }))
+    }
+
+    pub fn clear(&mut self) {
+        self.machine.drop_out(Mask::ALL);
+    }
+
+    /// Whether a lane has a run that has not dropped out.
+    pub fn holds(&self, lane: usize) -> bool {
+        self.machine.live().contains(lane)
+    }
+
+    /// Copies a run into a lane, if it is of this program and has said nothing.
+    pub fn add(&mut self, lane: usize, run: &Run) -> bool {
+        let fits = Arc::ptr_eq(&run.model, &self.model) && run.lines.is_empty();
+        if fits {
+            self.machine.lanes.copy_in(lane, run.machine.memory());
+            let solver = run.solver.as_deref().unwrap_or(&self.unstarted);
+            self.solver.copy_lane(solver, Transfer { from: 0, to: lane });
+            self.handed_over_on[lane] = run.handed_over_on;
+        }
+        fits
+    }
+
+    /// Goes on in a lane with a run that names no method, whose last step has been refused.
+    pub fn take_over(&mut self, lane: usize, run: &mut Run) {
+        let LaneMachine { lanes, lone, .. } = &mut self.machine;
+        lone.clear();
+        let copied = copy_for_error_control((&run.model, &mut run.machine), (&self.model, lone));
+        if copied.is_ok() && lone.take_notes().is_empty() {
+            lanes.copy_in(lane, lone.memory());
+            self.solver.copy_lane(&self.unstarted, Transfer { from: 0, to: lane });
+            self.handed_over_on[lane] = Some(run.row());
+        }
+    }
+
+    /// Runs until all lanes are finished, or those that are left do better alone. Returns whether most
+    /// have come to their end.
+    ///
+    /// On each of the rising rows in `stops`, `visit` gets the mask of the lanes that have just come there.
+    pub fn advance(
+        &mut self,
+        stops: &[f64],
+        visit: &mut dyn FnMut(&RunLanes, u64),
+    ) -> Result<bool, Stop> {
+        let Self { model, machine, driver, solver, .. } = self;
+        let started = machine.live();
+        let fewest = COST_OF_LANES / Simd::chosen().width();
+        let Some(code) = LaneCode::of(model) else { return Ok(false) };
+        // The loop over rows then makes just one.
+        machine.lanes.fill(model.program.place(model.rows.target).offset, 0.0);
+
+        let mut stops = Stops::new(stops, driver.cells.row);
+        stops.visit(&machine.lanes, started, visit);
+        let mut going = machine.unfinished(started);
+        let mut crossing = driver.crossing(solver, model, machine);
+        loop {
+            crossing.between.outcome?;
+            let machine = &mut *crossing.between.runs;
+            if machine.lone.interrupt().load(Ordering::Relaxed) {
+                return Err(Stop::Interrupted);
+            }
+            machine.drop_out(crossing.integrator.failed());
+            going = (going & machine.live()) - crossing.integrator.stiff();
+            if going.len() < fewest {
+                break;
+            }
+            crossing.leave_rows(going);
+            let short = crossing.short_of_row(going);
+            let ready = going - short;
+            if ROWS_PER_ATTEMPT * ready.len() >= short.len() {
+                crossing.arrive(ready);
+                let machine = &mut *crossing.between.runs;
+                machine.run(code.row, ready)?;
+                stops.visit(&machine.lanes, ready & machine.live(), visit);
+                going = machine.unfinished(going);
+            } else {
+                crossing.begin_steps(short);
+                let super::Crossing { between, integrator, work, row, .. } = &mut crossing;
+                let stepped = integrator.attempt_explicit(between, work, short, &row.next);
+                crossing.follow_steps(stepped);
+            }
+        }
+        let finished = machine.live() - machine.unfinished(started);
+        Ok(finished.any() && 2 * finished.len() >= started.len())
+    }
+
+    /// The run in a lane, on a row. It takes over `old`'s memory, if that fits. `origin` is the
+    /// program that it has started with.
+    pub fn take(
+        &mut self,
+        lane: usize,
+        origin: &Arc<Compiled>,
+        mut old: Option<Run>,
+        given: Vec<f64>,
+    ) -> Option<Run> {
+        if let Some(old) = &mut old {
+            // All of its memory is replaced, so it does not matter how it came to its program.
+            old.origin.clone_from(&old.model);
+        }
+        let mut run = Run::reuse(old, &self.model, given).ok()?;
+        run.origin.clone_from(origin);
+        run.handed_over_on = self.handed_over_on[lane];
+        self.machine.lanes.copy_out(lane, run.machine.memory_mut());
+        let solver = run.solver.get_or_insert_with(|| Box::new(self.unstarted.clone()));
+        solver.copy_lane(&self.solver, Transfer { from: lane, to: 0 });
+        if solver.row.under_way.any() {
+            run.enter(Resume::Advance, run.row() + 1.0, None).ok()?;
+        }
+        run.batch.end += run.row();
+        run.take_notes();
+        Some(run)
+    }
+}
