@@ -265,7 +265,7 @@ mod tests {
     #[test]
     fn only_a_signal_with_one_reader_moves_into_it() {
         let text = "signals: {once: sin(t), twice: cos(t), y: once + twice, z: abs(twice)}";
-        assert_has_lines(text, Notation::Trees, &["- name: once", "twice: cos(t)"]);
+        assert_has_lines(text, Notation::Trees, &["- {name: once, sin: t}", "twice: cos(t)"]);
     }
 
     #[test]
