@@ -1,11 +1,11 @@
 //! `blocktree check`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{ExitStatus, Overrides, print, tell, warn_of};
+use super::{ExitStatus, Overrides, print, tell, tell_warnings};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::counted;
-use crate::runtime::sim::{Compiled, Engine, Input};
+use crate::runtime::sim::{Compiled, Engine, Error, Input};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,23 +19,28 @@ pub struct Arguments {
     overrides: Overrides,
 }
 
-pub fn main(arguments: &Arguments) -> ExitStatus {
+/// Tells a model's warnings, and returns their number.
+fn check(path: &Path, arguments: &Arguments) -> Result<usize, Error> {
     let options = arguments.overrides.options().engine(Engine::Interpreter);
     let requests = Requests { ir: arguments.ir, ..Requests::default() };
-    let check = |path: &PathBuf| match Compiled::load(Input::File(path), &options, &requests)
-        .and_then(|model| print(&model.ir).map(|()| model))
-    {
-        Ok(model) => {
-            let warnings = Some(warn_of(&model))
-                .filter(|&count| count > 0)
-                .map_or(String::new(), |count| format!(", with {}", counted(count, "warning")));
-            tell(format_args!("{}: ok{warnings}", path.display()));
-            ExitStatus::Done
+    let model = Compiled::load(Input::File(path), &options, &requests)?;
+    print(&model.ir)?;
+    tell_warnings(model.warnings());
+    Ok(model.warnings().len())
+}
+
+pub fn main(arguments: &Arguments) -> ExitStatus {
+    let mut status = ExitStatus::Done;
+    for path in &arguments.models {
+        let name = path.display();
+        match check(path, arguments) {
+            Ok(0) => tell(format_args!("{name}: ok")),
+            Ok(count) => tell(format_args!("{name}: ok, with {}", counted(count, "warning"))),
+            Err(error) => {
+                tell(format_args!("{error}\n\n{name}: refused"));
+                status = ExitStatus::BadInput;
+            }
         }
-        Err(error) => {
-            tell(format_args!("{error}\n\n{}: refused", path.display()));
-            ExitStatus::BadInput
-        }
-    };
-    arguments.models.iter().map(check).max().unwrap_or(ExitStatus::Done)
+    }
+    status
 }

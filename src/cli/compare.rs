@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{ExitStatus, amount, finish_all, print, print_json, stem, tell};
+use super::{
+    ExitStatus, amount, finish_all, has_extension, print, print_json, stem, tell_warnings,
+};
 use crate::foundation::diagnostic::counted;
 use crate::foundation::syntax::split_list;
 use crate::foundation::syntax::table::{Layout, Timing};
@@ -26,10 +28,10 @@ pub struct Arguments {
     reference: PathBuf,
     /// A difference up to this is allowed; NAME=SIZE is for one column [default: 1e-9]
     #[arg(long, value_name = "SIZE", value_parser = size, value_delimiter = ',', allow_negative_numbers = true)]
-    abs: Vec<(Option<String>, f64)>,
+    abs: Vec<Size>,
     /// And so is one up to this share of the reference [default: 1e-6]
     #[arg(long, value_name = "SHARE", value_parser = size, value_delimiter = ',', allow_negative_numbers = true)]
-    rel: Vec<(Option<String>, f64)>,
+    rel: Vec<Size>,
     /// Draws both traces and their difference, as PNG or SVG [default: output/STEM.compare.png]
     #[arg(long, value_name = "FILE")]
     plot: Option<Option<PathBuf>>,
@@ -65,11 +67,29 @@ pub struct Arguments {
     trace_columns: Vec<Columns>,
 }
 
-fn size(text: &str) -> Result<(Option<String>, f64), &'static str> {
-    let (column, size) = text
-        .rsplit_once('=')
-        .map_or((None, text), |(column, size)| (Some(column.trim().to_owned()), size));
-    Ok((column, amount(size.trim())?))
+/// A tolerance for one column, or for all.
+#[derive(Clone)]
+struct Size {
+    column: Option<String>,
+    size: f64,
+}
+
+fn size(text: &str) -> Result<Size, &'static str> {
+    Ok(match text.rsplit_once('=') {
+        Some((column, size)) => {
+            Size { column: Some(column.trim().into()), size: amount(size.trim())? }
+        }
+        None => Size { column: None, size: amount(text.trim())? },
+    })
+}
+
+/// The last size that names no column.
+fn for_all(sizes: &[Size]) -> Option<f64> {
+    Some(sizes.iter().rfind(|size| size.column.is_none())?.size)
+}
+
+fn by_column(sizes: &[Size]) -> Vec<(String, f64)> {
+    sizes.iter().filter_map(|size| Some((size.column.clone()?, size.size))).collect()
 }
 
 pub type Columns = Vec<(String, String)>;
@@ -99,62 +119,70 @@ pub fn layout(
     Layout { timing, columns: columns.concat() }
 }
 
-pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
-    let [abs, rel] = [&given.abs, &given.rel]
-        .map(|sizes| sizes.iter().rfind(|size| size.0.is_none()).map(|size| size.1));
-    let own = |sizes: &[(Option<String>, f64)]| {
-        sizes.iter().filter_map(|(column, size)| Some((column.clone()?, *size))).collect()
-    };
-    let own = ColumnTolerances { abs: own(&given.abs), rel: own(&given.rel) };
-    let mut warnings = Vec::new();
-    let trace_file = TraceFile::open(&given.trace)?;
-    let trace = trace_file.table(
-        &layout(&given.trace_time, given.trace_scale, &given.trace_origin, &given.trace_columns),
-        &mut warnings,
-    )?;
-    let reference_file = TraceFile::open(&given.reference)?;
-    let reference = reference_file
-        .table(&layout(&given.time, given.scale, &given.origin, &given.columns), &mut warnings)?;
-    warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
-    let differences =
-        compare(&trace, &reference, Tolerance::or_usual(abs, rel, Some(given.lag)), &own);
-    trace_file.check().and(reference_file.check())?;
-    let mut text: String =
-        differences.iter().map(|difference| format!("{}\n", difference.text)).collect();
-    let mut extra = trace.column_names();
-    let wanted = reference.column_names();
-    extra.retain(|name| position_of(&wanted, name).is_none());
+fn report(differences: &[Difference], names: &[&str], wanted: &[&str]) -> String {
+    let mut text = String::new();
+    for difference in differences {
+        text += &format!("{}\n", difference.text);
+    }
+    let mut extra = names.to_vec();
+    extra.retain(|name| position_of(wanted, name).is_none());
     if !extra.is_empty() {
         text += &format!("not in the reference, and so not compared: {}\n", extra.join(", "));
     }
     let columns = counted(wanted.len(), "column");
-    text += &match differences.len() {
-        0 => format!("the traces agree in {columns}\n"),
-        count => format!("the traces differ: {} in {columns}\n", counted(count, "difference")),
-    };
-    let as_json = |difference: &Difference| json!({"column": difference.column, "t": difference.time, "message": difference.text});
-    match given.json {
-        true => print_json(
-            &json!({"agree": differences.is_empty(), "differences": differences.iter().map(as_json).collect::<Vec<_>>(), "warnings": warnings}),
-        )?,
-        false => print(text)?,
+    match differences.len() {
+        0 => format!("{text}the traces agree in {columns}\n"),
+        count => {
+            format!("{text}the traces differ: {} in {columns}\n", counted(count, "difference"))
+        }
+    }
+}
+
+fn as_json(differences: &[Difference], warnings: &[String]) -> serde_json::Value {
+    let mut entries = Vec::new();
+    for Difference { column, time, text, .. } in differences {
+        entries.push(json!({"column": column, "t": time, "message": text}));
+    }
+    json!({"agree": differences.is_empty(), "differences": entries, "warnings": warnings})
+}
+
+fn plot(
+    given: &Arguments,
+    path: Option<&PathBuf>,
+    traces: [&Trace; 2],
+    differences: &[Difference],
+) -> Result<(), Error> {
+    let usual = PathBuf::from(format!("output/{}.compare.png", stem(&given.trace)));
+    let path = path.unwrap_or(&usual);
+    let output = Claims::new(vec![given.trace.clone(), given.reference.clone()]).create(path)?;
+    let names = [&given.trace, &given.reference].map(|path| path.display().to_string());
+    let format = PictureFormat::of(has_extension(path, "svg"));
+    finish_all(vec![output.holding(reports::comparison(&names, traces, differences, format)?)])
+}
+
+pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
+    let trace_layout =
+        layout(&given.trace_time, given.trace_scale, &given.trace_origin, &given.trace_columns);
+    let reference_layout = layout(&given.time, given.scale, &given.origin, &given.columns);
+    let mut warnings = Vec::new();
+    let trace_file = TraceFile::open(&given.trace)?;
+    let trace = trace_file.table(&trace_layout, &mut warnings)?;
+    let reference_file = TraceFile::open(&given.reference)?;
+    let reference = reference_file.table(&reference_layout, &mut warnings)?;
+    tell_warnings(&warnings);
+
+    let tolerance = Tolerance::or_usual(for_all(&given.abs), for_all(&given.rel), Some(given.lag));
+    let of_columns = ColumnTolerances { abs: by_column(&given.abs), rel: by_column(&given.rel) };
+    let differences = compare(&trace, &reference, tolerance, &of_columns);
+    trace_file.check()?;
+    reference_file.check()?;
+    if given.json {
+        print_json(&as_json(&differences, &warnings))?;
+    } else {
+        print(report(&differences, &trace.column_names(), &reference.column_names()))?;
     }
     if let Some(path) = &given.plot {
-        let path = path
-            .clone()
-            .unwrap_or_else(|| format!("output/{}.compare.png", stem(&given.trace)).into());
-        let output =
-            Claims::new(vec![given.trace.clone(), given.reference.clone()]).create(&path)?;
-        let names = [&given.trace, &given.reference].map(|path| path.display().to_string());
-        let format = PictureFormat::of(
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg")),
-        );
-        finish_all(vec![output.holding(reports::comparison(
-            &names,
-            [&Trace::of(&trace), &Trace::of(&reference)],
-            &differences,
-            format,
-        )?)])?;
+        plot(given, path.as_ref(), [&Trace::of(&trace), &Trace::of(&reference)], &differences)?;
     }
     Ok(if differences.is_empty() { ExitStatus::Done } else { ExitStatus::Differs })
 }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ExitStatus, tell};
+use super::{ExitStatus, has_extension, tell};
+use crate::foundation::syntax::print;
 use crate::foundation::syntax::xml::is_xml;
 use crate::runtime::sim::Error;
 use crate::tools::convert::{MockedModel, Notation, around_xml, convert};
@@ -40,56 +41,62 @@ pub struct Arguments {
 
 /// Mocks are there to be filled in, so the file that new ones replace may hold work.
 fn keep_a_copy(path: &Path, new: &str) -> Result<(), Error> {
-    let old = path.is_file().then(|| std::fs::read(path).ok()).flatten();
-    let Some(old) = old.filter(|old| !old.is_empty() && old != new.as_bytes()) else {
+    if !path.is_file() {
         return Ok(());
-    };
-    let names = (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
-    let copy = names.into_iter().find(|copy| !copy.exists()).unwrap_or_default();
-    tell(format_args!(
-        "kept the earlier {} as {}",
-        path.display(),
-        Output::create(&copy)?.whole(old)?.display()
-    ));
+    }
+    let old = std::fs::read(path).unwrap_or_default();
+    if old.is_empty() || old == new.as_bytes() {
+        return Ok(());
+    }
+    let mut names = (1..).map(|number| path.with_added_extension(format!("{number}.bak")));
+    let copy = names.find(|copy| !copy.exists()).expect("the numbers do not end");
+    Output::create(&copy)?.whole(old)?;
+    tell(format_args!("kept the earlier {} as {}", path.display(), copy.display()));
     Ok(())
 }
 
-pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
-    let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    let ends_in_json =
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let folder = arguments.output.as_deref().and_then(Path::parent);
-    if is_xml(&arguments.file) {
-        if matches!(arguments.to, Some(To::Blocks | To::Tree | To::Json)) {
-            return Err(Error::input("XML converts to a model in YAML only; leave out `--to`"));
-        }
-        let folder = folder.unwrap_or(Path::new(""));
-        let MockedModel { text, inputs, warnings } =
-            around_xml(&arguments.file, arguments.main.as_deref(), &arguments.library, folder)?;
-        warnings.iter().for_each(tell);
-        refuse_overwriting(path, &inputs)?;
-        keep_a_copy(path, &text)?;
-        return Output::create(path)?.whole(text).map(|_| ExitStatus::Done);
+/// The text of a model around XML, which is to be written to `path`.
+fn from_xml(arguments: &Arguments, path: &Path) -> Result<String, Error> {
+    if matches!(arguments.to, Some(To::Blocks | To::Tree | To::Json)) {
+        return Err(Error::input("XML converts to a model in YAML only; leave out `--to`"));
     }
-    let Some(to) =
-        arguments.to.filter(|_| arguments.main.is_none() && arguments.library.is_empty())
-    else {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let MockedModel { text, inputs, warnings } =
+        around_xml(&arguments.file, arguments.main.as_deref(), &arguments.library, folder)?;
+    for warning in warnings {
+        tell(warning);
+    }
+    refuse_overwriting(path, &inputs)?;
+    keep_a_copy(path, &text)?;
+    Ok(text)
+}
+
+fn from_model(arguments: &Arguments, path: &Path) -> Result<String, Error> {
+    let has_flags_for_xml = arguments.main.is_some() || !arguments.library.is_empty();
+    let (Some(to), false) = (arguments.to, has_flags_for_xml) else {
         return Err(Error::input(
             "a model needs `--to blocks`, `tree`, `json` or `yaml`, and no `--main` or `--library`",
         ));
     };
     let (target, is_json) = match to {
-        To::Blocks => (Notation::Blocks, ends_in_json),
-        To::Tree => (Notation::Trees, ends_in_json),
+        To::Blocks => (Notation::Blocks, has_extension(path, "json")),
+        To::Tree => (Notation::Trees, has_extension(path, "json")),
         To::Json => (Notation::Same, true),
         To::Yaml => (Notation::Same, false),
     };
+    let folder = arguments.output.as_deref().and_then(Path::parent);
     let (document, inputs) = convert(&arguments.file, target, folder)?;
     refuse_overwriting(path, &inputs)?;
-    let text = if is_json {
-        crate::foundation::syntax::print::json(&document)
+    Ok(if is_json { print::json(&document) } else { print::yaml(&document) })
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let path = arguments.output.as_deref().unwrap_or(Path::new("-"));
+    let text = if is_xml(&arguments.file) {
+        from_xml(arguments, path)?
     } else {
-        crate::foundation::syntax::print::yaml(&document)
+        from_model(arguments, path)?
     };
-    Output::create(path)?.whole(text).map(|_| ExitStatus::Done)
+    Output::create(path)?.whole(text)?;
+    Ok(ExitStatus::Done)
 }

@@ -1,9 +1,9 @@
 //! `blocktree draw`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::stem;
-use super::{ExitStatus, Overrides, tell};
+use super::{ExitStatus, Overrides, stem, tell};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::Diagnostic;
 use crate::foundation::syntax::number::exact;
@@ -33,71 +33,87 @@ pub struct Arguments {
     overrides: Overrides,
 }
 
-pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
-    let stem = stem(&arguments.file);
-    let path =
-        arguments.output.clone().unwrap_or_else(|| Path::new("output").join(format!("{stem}.svg")));
-    let format = path
-        .extension()
-        .map_or("svg".into(), |extension| extension.to_string_lossy().to_lowercase());
-    if !matches!(format.as_str(), "svg" | "png" | "dot" | "gv") {
-        return Err(Diagnostic::plain(format!("cannot draw as `{format}`"))
-            .hint("end the file's name in .svg, .png or .dot")
-            .into());
+enum Format {
+    Svg,
+    Png,
+    Dot,
+}
+
+impl Format {
+    fn of(path: &Path) -> Result<Self, Diagnostic> {
+        let Some(extension) = path.extension() else { return Ok(Self::Svg) };
+        match extension.to_string_lossy().to_lowercase().as_str() {
+            "svg" => Ok(Self::Svg),
+            "png" => Ok(Self::Png),
+            "dot" | "gv" => Ok(Self::Dot),
+            other => Err(Diagnostic::plain(format!("cannot draw as `{other}`"))
+                .hint("end the file's name in .svg, .png or .dot")),
+        }
     }
-    if arguments.main.is_some() && !is_xml(&arguments.file) {
-        return Err(Diagnostic::plain("`--main` picks a tree of an XML file, but this is a model")
-            .hint("give its `xml` node a `main`")
-            .into());
+}
+
+/// The model itself, or one with mocks around XML.
+fn load(arguments: &Arguments) -> Result<Arc<Compiled>, Error> {
+    let Arguments { file, at, main, library, overrides, .. } = arguments;
+    // A loop that would be refused is what one most wants to see.
+    let options = overrides.options().solver("loops", "solve");
+    let options = match at {
+        Some(time) => options.until(time),
+        None => options.engine(Engine::Interpreter),
+    };
+    let requests = Requests { nodes: true, ..Requests::default() };
+    if !is_xml(file) {
+        if main.is_some() {
+            let error =
+                Diagnostic::plain("`--main` picks a tree of an XML file, but this is a model");
+            return Err(error.hint("give its `xml` node a `main`").into());
+        }
+        return Compiled::load(Input::File(file), &options, &requests);
     }
-    if arguments.at.is_some() && is_xml(&arguments.file) {
+    if at.is_some() {
         tell(
             "note: the statuses are those of mocks; draw a model that binds this tree to see real ones",
         );
     }
-    // A loop that would be refused is what one most wants to see.
-    let mut options = arguments.overrides.options().solver("loops", "solve");
-    match arguments.at {
-        Some(time) => options = options.until(time),
-        None => options.engine = Engine::Interpreter,
-    }
-    let mocks = is_xml(&arguments.file)
-        .then(|| {
-            around_xml(
-                &arguments.file,
-                arguments.main.as_deref(),
-                &arguments.library,
-                Path::new(""),
-            )
-        })
-        .transpose()?;
-    let input =
-        mocks.as_ref().map_or(Input::File(&arguments.file), |mocks| Input::Text(&mocks.text));
-    let model = Compiled::load(input, &options, &Requests { nodes: true, ..Requests::default() })?;
-    refuse_overwriting(&path, &model.inputs())?;
+    let mocked = around_xml(file, main.as_deref(), library, Path::new(""))?;
+    Compiled::load(Input::Text(&mocked.text), &options, &requests)
+}
 
-    if arguments.at.is_some() && !model.outputs.imports.is_empty() {
+fn run_to_end(model: &Arc<Compiled>) -> Result<Run, Error> {
+    if !model.outputs.imports.is_empty() {
         let error =
             Diagnostic::plain("`--at` would run this model's FMU, and `draw` never loads one");
         return Err(error.hint("leave `--at` out, or look at a replay").into());
     }
-    let to_the_end = |mut run: Run| run.advance_to(f64::INFINITY, &mut ()).map(|()| run);
-    let run = arguments.at.map(|_| Run::start(&model).and_then(to_the_end)).transpose()?;
+    let mut run = Run::start(model)?;
+    run.advance_to(f64::INFINITY, &mut ())?;
+    Ok(run)
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
+    let stem = stem(&arguments.file);
+    let usual = Path::new("output").join(format!("{stem}.svg"));
+    let path = arguments.output.as_ref().unwrap_or(&usual);
+    let format = Format::of(path)?;
+    let model = load(arguments)?;
+    refuse_overwriting(path, &model.inputs())?;
+
     let title = model.title(&stem);
-    let title = run
-        .as_ref()
-        .map_or(title.to_owned(), |run| format!("{title}, at t = {}", exact(run.time())));
-    let drawing = Drawing::new(&model, &title, run.as_ref());
-    if drawing.is_empty() {
-        return Err(Diagnostic::plain("there is nothing to draw")
-            .hint("this model has no `signals` and no `tree`")
-            .into());
-    }
-    let bytes = match format.as_str() {
-        "svg" => drawing.svg()?.into(),
-        "png" => drawing.png()?,
-        _ => drawing.dot().into(),
+    let drawing = if arguments.at.is_some() {
+        let run = run_to_end(&model)?;
+        Drawing::new(&model, &format!("{title}, at t = {}", exact(run.time())), Some(&run))
+    } else {
+        Drawing::new(&model, title, None)
     };
-    tell(format_args!("wrote {}", Output::create(&path)?.whole(bytes)?.display()));
+    if drawing.is_empty() {
+        let error = Diagnostic::plain("there is nothing to draw");
+        return Err(error.hint("this model has no `signals` and no `tree`").into());
+    }
+    let bytes = match format {
+        Format::Svg => drawing.svg()?.into(),
+        Format::Png => drawing.png()?,
+        Format::Dot => drawing.dot().into(),
+    };
+    tell(format_args!("wrote {}", Output::create(path)?.whole(bytes)?.display()));
     Ok(ExitStatus::Done)
 }

@@ -1,6 +1,6 @@
 //! `blocktree export`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
@@ -56,13 +56,15 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let exported = export::export(document, &options, &selection, version)?;
     tell_warnings(&exported.warnings);
     let mut claims = Claims::new(exported.inputs);
-    let write = |(name, bytes): (String, Vec<u8>)| {
+    let mut outputs = Vec::new();
+    for (name, bytes) in exported.files {
         let path = match &arguments.output {
             Some(file) if version.is_some() => file.clone(),
-            folder => folder.clone().unwrap_or("output".into()).join(name),
+            Some(folder) => folder.join(name),
+            None => Path::new("output").join(name),
         };
-        Ok(claims.create(&path)?.holding(bytes))
-    };
-    finish_all(exported.files.into_iter().map(write).collect::<Result<_, Error>>()?)?;
+        outputs.push(claims.create(&path)?.holding(bytes));
+    }
+    finish_all(outputs)?;
     Ok(ExitStatus::Done)
 }

@@ -18,7 +18,12 @@ pub fn install() {
     let handler = move || {
         let flag = FLAG.lock().ok().and_then(|flag| flag.clone());
         let is_echo = first.get_or_insert_with(Instant::now).elapsed() < ECHO;
-        if flag.is_none_or(|flag| flag.swap(true, Ordering::Relaxed) && !is_echo) {
+        // A run gets the first signal as its flag. A second one means that the user will not wait.
+        let must_exit = match flag {
+            Some(flag) => flag.swap(true, Ordering::Relaxed) && !is_echo,
+            None => true,
+        };
+        if must_exit {
             discard_unfinished();
             crate::foundation::fmi::expect_exit();
             std::process::exit(ExitStatus::Interrupted as i32);

@@ -28,7 +28,7 @@ use interrupt::catch_interrupt;
 use crate::foundation::diagnostic::{Report, printable};
 use crate::foundation::syntax::number::finite;
 use crate::foundation::syntax::split_list;
-use crate::runtime::sim::{Compiled, Document, Engine, Error, ErrorKind, Input, Options};
+use crate::runtime::sim::{Document, Engine, Error, ErrorKind, Input, Options};
 use crate::tools::trace::{Claims, Output};
 use crate::tools::view::PictureFormat;
 
@@ -167,14 +167,12 @@ impl Pictures {
         stem: &str,
         draw: impl FnOnce(PictureFormat) -> Result<Vec<u8>, Error>,
     ) -> Result<Option<Output>, Error> {
+        if self.no_plots {
+            return Ok(None);
+        }
         let format = PictureFormat::of(self.svg);
-        (!self.no_plots)
-            .then(|| {
-                Ok(claims
-                    .create(&self.out.join(format!("{stem}.{}", format.extension())))?
-                    .holding(draw(format)?))
-            })
-            .transpose()
+        let output = claims.create(&self.out.join(format!("{stem}.{}", format.extension())))?;
+        Ok(Some(output.holding(draw(format)?)))
     }
 }
 
@@ -186,10 +184,12 @@ fn stem(path: &Path) -> String {
 fn quoted(word: &str) -> String {
     let is_plain =
         word.chars().all(|character| character.is_alphanumeric() || "_-+=.,/:".contains(character));
-    match (is_plain, cfg!(windows)) {
-        (true, _) => word.to_owned(),
-        (false, true) => format!("\"{}\"", word.replace('"', "\"\"")),
-        (false, false) => format!("'{}'", word.replace('\'', r"'\''")),
+    if is_plain {
+        word.to_owned()
+    } else if cfg!(windows) {
+        format!("\"{}\"", word.replace('"', "\"\""))
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
 
@@ -212,6 +212,7 @@ impl Overrides {
             Document::read(Input::File(model), &options, &mut report)?.unless_refused(&report)?;
         Ok((document, options))
     }
+
     fn options(&self) -> Options {
         let engine = match self.engine {
             EngineName::Native => Engine::Native,
@@ -244,30 +245,33 @@ fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{}", printable(&message.to_string()));
 }
 
-/// Prints a model's warnings, and returns their number.
-fn warn_of(model: &Compiled) -> usize {
-    model.warnings().iter().inspect(|warning| tell(format_args!("{warning}\n"))).count()
-}
-
-fn tell_warnings(warnings: &[String]) {
-    warnings.iter().for_each(|warning| tell(format_args!("{warning}\n")));
+fn tell_warnings<'a>(warnings: impl IntoIterator<Item = &'a String>) {
+    for warning in warnings {
+        tell(format_args!("{warning}\n"));
+    }
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<(), Error> {
     print(format!("{:#}\n", serde_json::json!(value)))
 }
 
+/// Paths as a list for people.
+fn listed(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
+}
+
 /// Puts files in place once all are whole, and tells of them.
-fn finish_all(mut outputs: Vec<Output>) -> Result<(), Error> {
-    outputs.iter_mut().try_for_each(Output::flush)?;
-    let paths = outputs
-        .into_iter()
-        .map(|output| Ok(output.finish()?.display().to_string()))
-        .collect::<Result<Vec<_>, Error>>()?;
+fn finish_all(outputs: Vec<Output>) -> Result<(), Error> {
+    let paths = Output::finish_all(outputs)?;
     if !paths.is_empty() {
-        tell(format_args!("wrote {}", paths.join(", ")));
+        tell(format_args!("wrote {}", listed(&paths)));
     }
     Ok(())
+}
+
+/// Whether a file's name has this ending, in any case.
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
 }
 
 /// Writes to standard output. A closed pipe is no error.
@@ -281,7 +285,8 @@ fn print(text: impl Into<String>) -> Result<(), Error> {
 fn completions(shell: clap_complete::Shell) -> Result<ExitStatus, Error> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "blocktree", &mut script);
-    print(String::from_utf8_lossy(&script)).map(|()| ExitStatus::Done)
+    print(String::from_utf8_lossy(&script))?;
+    Ok(ExitStatus::Done)
 }
 
 /// Runs the command that the program's arguments name.

@@ -7,16 +7,24 @@ use crate::foundation::diagnostic::Diagnostic;
 use crate::runtime::sim::Error;
 use crate::tools::trace::Output;
 
-/// Its name, its text, and the files that it reads.
-type Template = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
+struct Example {
+    name: &'static str,
+    text: &'static str,
+    /// The name and the text of each file that it reads.
+    files: &'static [(&'static str, &'static str)],
+}
 
 macro_rules! example {
     ($folder:literal, $name:literal $(, $file:literal)*) => {
-        ($name, include_str!(concat!("../../models/", $folder, $name, ".yaml")), &[$(($file, include_str!(concat!("../../models/", $folder, $file)))),*])
+        Example {
+            name: $name,
+            text: include_str!(concat!("../../models/", $folder, $name, ".yaml")),
+            files: &[$(($file, include_str!(concat!("../../models/", $folder, $file)))),*],
+        }
     };
 }
 
-const EXAMPLES: &[Template] = &[
+const EXAMPLES: &[Example] = &[
     example!("", "bouncing_ball"),
     example!("", "cart_pole"),
     example!("", "circle"),
@@ -54,21 +62,25 @@ pub struct Arguments {
     /// The model is written as NAME.yaml
     name: PathBuf,
     /// The example to start from
-    #[arg(long, value_name = "EXAMPLE", default_value = "circle", value_parser = EXAMPLES.iter().map(|example| example.0).collect::<Vec<_>>())]
+    #[arg(long, value_name = "EXAMPLE", default_value = "circle", value_parser = EXAMPLES.iter().map(|example| example.name).collect::<Vec<_>>())]
     from: String,
 }
 
 pub fn main(Arguments { name, from }: &Arguments) -> Result<ExitStatus, Error> {
-    let (_, text, others) =
-        EXAMPLES.iter().find(|example| example.0 == from).expect("clap accepts no other");
+    let example =
+        EXAMPLES.iter().find(|example| example.name == from).expect("clap accepts no other");
     let has_ending =
         name.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
     let path = if has_ending { name.clone() } else { name.with_added_extension("yaml") };
-    let beside = others.iter().map(|&(file, text)| (path.with_file_name(file), text));
-    let mut files: Vec<_> = beside
-        .filter(|(path, text)| !std::fs::read(path).is_ok_and(|old| old == text.as_bytes()))
-        .collect();
-    files.push((path.clone(), text));
+    let mut files = Vec::new();
+    for &(name, text) in example.files {
+        // Two models from one example can share its files.
+        let beside = path.with_file_name(name);
+        if !std::fs::read(&beside).is_ok_and(|old| old == text.as_bytes()) {
+            files.push((beside, text));
+        }
+    }
+    files.push((path.clone(), example.text));
     if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
         return Err(Diagnostic::plain(format!("{} exists already", taken.display()))
             .hint("choose another name or folder, or remove it")

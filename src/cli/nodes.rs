@@ -3,8 +3,10 @@
 use super::{ExitStatus, print};
 use crate::foundation::diagnostic::Diagnostic;
 use crate::language::read::catalogue::{Entry, entries};
+use crate::language::read::foreign::kind_hint;
 use crate::runtime::sim::Error;
 
+/// Help is wrapped at this many characters.
 const LINE: usize = 100;
 
 #[derive(clap::Args)]
@@ -29,72 +31,70 @@ fn wrapped(text: &str, indent: &str) -> String {
 }
 
 fn help(entry: &Entry) -> String {
-    entry
-        .alias
-        .map_or(entry.help.clone(), |alias| format!("{} Also spelled `{alias}`.", entry.help))
+    match entry.alias {
+        Some(alias) => format!("{} Also spelled `{alias}`.", entry.help),
+        None => entry.help.clone(),
+    }
 }
 
-fn by_section(
-    entries: &[Entry],
-    heading: impl Fn(&str) -> String,
-    line: impl Fn(&Entry) -> String,
-) -> String {
-    let sections = entries.chunk_by(|a, b| a.section == b.section);
-    sections
-        .map(|section| {
-            heading(&section[0].section) + &section.iter().map(&line).collect::<String>()
-        })
-        .collect()
+fn sections(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    entries.chunk_by(|a, b| a.section == b.section)
 }
+
+const PREFACE: &str = "\
+# Node reference
+
+Made from the catalogue by `blocktree nodes --markdown`. In the examples `u` is a signal, `p` a vector
+of 2, `y` the node itself, `a` and `b` variables, and `inbox` a queue. *Held* means that the value stays as it is
+through the solver's stages. [The language](language.md) says how nodes are written.
+
+Some blocks act differently under a fixed step and under error control. A model with no `method` has a fixed step
+until [error control takes over](solvers.md#with-no-method-named).
+";
 
 fn markdown(entries: &[Entry]) -> String {
-    let head = "# Node reference\n\nMade from the catalogue by `blocktree nodes --markdown`. In the examples `u` is a signal, `p` a vector\n\
-                of 2, `y` the node itself, `a` and `b` variables, and `inbox` a queue. *Held* means that the value stays as it is\n\
-                through the solver's stages. [The language](language.md) says how nodes are written.\n\n\
-                Some blocks act differently under a fixed step and under error control. A model with no `method` has a fixed step\n\
-                until [error control takes over](solvers.md#with-no-method-named).\n";
-    let entry = |entry: &Entry| {
-        format!(
-            "\n### {}\n\n`{}`\n\n{}\n\n```yaml\n{}\n```\n",
-            entry.name,
-            entry.signature(),
-            wrapped(&help(entry), ""),
-            entry.example
-        )
+    let mut text = PREFACE.to_owned();
+    for section in sections(entries) {
+        text += &format!("\n## {}\n", section[0].section);
+        for entry in section {
+            text += &format!("\n### {}\n\n`{}`\n\n", entry.name, entry.signature());
+            text += &format!("{}\n\n```yaml\n{}\n```\n", wrapped(&help(entry), ""), entry.example);
+        }
+    }
+    text
+}
+
+fn list(entries: &[Entry]) -> String {
+    let mut text = String::new();
+    for section in sections(entries) {
+        text += &format!("{}\n", section[0].section);
+        for entry in section {
+            text += &format!("  {}\n", entry.signature());
+        }
+        text += "\n";
+    }
+    text + "`blocktree nodes KIND` explains one.\n"
+}
+
+fn explanation(entries: &[Entry], name: &str) -> Result<String, Diagnostic> {
+    let Some(entry) = entries.iter().find(|entry| entry.names().contains(&name)) else {
+        let known: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
+        let hint = kind_hint(name, &known).unwrap_or("`blocktree nodes` lists them all".to_owned());
+        return Err(
+            Diagnostic::plain(format!("there is no kind of node called `{name}`")).hint(hint)
+        );
     };
-    head.to_owned() + &by_section(entries, |section| format!("\n## {section}\n"), entry)
+    let help = wrapped(&help(entry), "  ");
+    let example = entry.example.replace('\n', "\n  ");
+    Ok(format!("{}\n\n{help}\n\nExample:\n  {example}\n", entry.signature()))
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let entries = entries();
-    let text = match &arguments.kind {
+    print(match &arguments.kind {
+        Some(name) => explanation(&entries, name)?,
         None if arguments.markdown => markdown(&entries),
-        None => {
-            let list = by_section(
-                &entries,
-                |section| format!("\n{section}\n"),
-                |entry| format!("  {}\n", entry.signature()),
-            );
-            format!("{}\n`blocktree nodes KIND` explains one.\n", list.trim_start())
-        }
-        Some(name) => {
-            let entry = entries
-                .iter()
-                .find(|entry| entry.name == *name || entry.alias == Some(name))
-                .ok_or_else(|| {
-                    let known: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-                    let hint = crate::language::read::foreign::kind_hint(name, &known)
-                        .unwrap_or_else(|| "`blocktree nodes` lists them all".to_owned());
-                    Diagnostic::plain(format!("there is no kind of node called `{name}`"))
-                        .hint(hint)
-                })?;
-            format!(
-                "{}\n\n{}\n\nExample:\n  {}\n",
-                entry.signature(),
-                wrapped(&help(entry), "  "),
-                entry.example.replace('\n', "\n  ")
-            )
-        }
-    };
-    print(text).map(|()| ExitStatus::Done)
+        None => list(&entries),
+    })?;
+    Ok(ExitStatus::Done)
 }

@@ -20,18 +20,15 @@ impl Progress {
     }
 
     pub fn set(&mut self, done: u64) {
-        if self.started.elapsed() >= LONG {
-            let style = || {
-                ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")
-                    .unwrap_or(ProgressStyle::default_bar())
-            };
-            let bar = || {
-                ProgressBar::new(self.total)
-                    .with_style(style())
-                    .with_finish(ProgressFinish::AndClear)
-            };
-            self.bar.get_or_insert_with(bar).set_position(done);
+        if self.started.elapsed() < LONG {
+            return;
         }
+        let bar = self.bar.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left");
+            let style = style.expect("the template is valid");
+            ProgressBar::new(self.total).with_style(style).with_finish(ProgressFinish::AndClear)
+        });
+        bar.set_position(done);
     }
 
     pub fn tell(&self, line: &str) {

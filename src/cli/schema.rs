@@ -25,8 +25,10 @@ fn list_of(item: Value) -> Value {
     json!({"anyOf": [{"type": "array", "items": item}, item, {"type": "null"}]})
 }
 
+/// A map with these keys and no others.
 fn closed(properties: impl IntoIterator<Item = (String, Value)>) -> Value {
-    json!({"type": ["object", "null"], "properties": Map::from_iter(properties), "additionalProperties": false})
+    let properties = Map::from_iter(properties);
+    json!({"type": ["object", "null"], "properties": properties, "additionalProperties": false})
 }
 
 fn with_keys<'a>(keys: impl IntoIterator<Item = &'a &'a str>, schema: fn(&str) -> Value) -> Value {
@@ -96,46 +98,54 @@ fn of_key(key: &str) -> Value {
         "plots" => {
             list_of(json!({"anyOf": [list_of(refer("text")), with_keys(PANEL_KEYS, of_key)]}))
         }
-        "expect" => list_of(
-            json!({"anyOf": CLAIMS.iter().map(|(name, _, keys)| with_keys(keys.iter().chain([name]), of_key)).collect::<Vec<_>>()}),
-        ),
+        "expect" => {
+            let mut forms = Vec::new();
+            for (name, _, keys) in CLAIMS.iter() {
+                forms.push(with_keys(keys.iter().chain([name]), of_key));
+            }
+            list_of(json!({"anyOf": forms}))
+        }
         _ => refer("node"),
     }
 }
 
 /// The map spelling of a kind, whose own key holds its first parameter.
 fn of_kind(entry: &Entry, name: &str) -> Value {
-    let first = entry.parameters.first().map(|first| of_role(first.role));
-    let own = json!({"description": format!("{}: {}", entry.signature(), entry.help), "anyOf": first.into_iter().chain([json!({"type": "null"})]).collect::<Vec<_>>()});
-    let options = OPTIONS.iter().map(|key| (key.to_string(), refer(key)));
-    let mut schema = closed(
-        options.chain(entry.parameters.iter().map(of_parameter)).chain([(name.to_owned(), own)]),
-    );
+    let mut forms = Vec::new();
+    if let Some(first) = entry.parameters.first() {
+        forms.push(of_role(first.role));
+    }
+    forms.push(json!({"type": "null"}));
+    let description = format!("{}: {}", entry.signature(), entry.help);
+    let mut keys: Vec<_> = OPTIONS.iter().map(|key| (key.to_string(), refer(key))).collect();
+    keys.extend(entry.parameters.iter().map(of_parameter));
+    keys.push((name.to_owned(), json!({"description": description, "anyOf": forms})));
+    let mut schema = closed(keys);
     schema["type"] = json!("object");
     schema["required"] = json!([name]);
     schema
 }
 
 pub fn main() -> Result<ExitStatus, Error> {
-    let entries = entries();
-    let named = || {
-        entries.iter().flat_map(|entry| {
-            std::iter::once(entry.name.as_str()).chain(entry.alias).map(move |name| (entry, name))
-        })
-    };
-    let is_builtin: Vec<_> = named().map(|(_, name)| json!({"required": [name]})).collect();
-    let of_own_kind = json!({"type": "object", "description": "a kind under `define`", "not": {"anyOf": is_builtin}});
-    let forms = [refer("text"), json!({"type": "array", "items": refer("node")})].into_iter();
-    let forms: Vec<_> = forms
-        .chain(named().map(|(entry, name)| of_kind(entry, name)))
-        .chain([of_own_kind])
-        .collect();
+    let mut forms = vec![refer("text"), json!({"type": "array", "items": refer("node")})];
+    let mut is_builtin = Vec::new();
+    for entry in entries() {
+        for name in entry.names() {
+            forms.push(of_kind(&entry, name));
+            is_builtin.push(json!({"required": [name]}));
+        }
+    }
+    let description = "a kind under `define`";
+    forms.push(json!({"type": "object", "description": description, "not": {"anyOf": is_builtin}}));
 
     let mut schema = with_keys(MODEL_KEYS, of_key);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("blocktree model");
     schema["definitions"] =
         json!({"text": {"type": ["string", "number", "boolean"]}, "node": {"anyOf": forms}});
-    OPTIONS.iter().for_each(|key| schema["definitions"][*key] = of_option(key));
-    print(format!("{schema:#}\n")).map(|()| ExitStatus::Done)
+    for key in OPTIONS {
+        schema["definitions"][*key] = of_option(key);
+    }
+    print(format!("{schema:#}\n"))?;
+    Ok(ExitStatus::Done)
 }

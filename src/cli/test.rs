@@ -6,16 +6,23 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::{ExitStatus, Overrides, catch_interrupt, print, tell};
+use super::{ExitStatus, Overrides, catch_interrupt, has_extension, print, tell, tell_warnings};
 use crate::compiler::model::{Monitor, Requests, Verdict};
-use crate::foundation::diagnostic::{Diagnostic, counted};
+use crate::foundation::diagnostic::{Diagnostic, counted, printable};
+use crate::foundation::syntax::text;
 use crate::runtime::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
 use crate::tools::trace::coverage::Coverage;
-use crate::tools::trace::junit::{self, Case, JunitProblem, Suite};
+use crate::tools::trace::junit::{self, Case, Problem, Suite};
 use crate::tools::trace::outcome::ENDS_ONLY;
 use crate::tools::trace::verdict::{Judge, Violation};
 use crate::tools::trace::{CsvWriter, Output, Trace, refuse_overwriting};
-use crate::tools::view::Figure;
+use crate::tools::view::{Figure, PictureFormat};
+
+/// A check's text is cut to this length as the name of a case, and to that in a picture's title.
+const LONGEST_NAME: usize = 120;
+const LONGEST_TITLE: usize = 90;
+/// The picture of a failed `trace` check shows at most this many of the columns that differ.
+const MOST_PICTURED_COLUMNS: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,29 +54,26 @@ struct Tested {
     inputs: Vec<PathBuf>,
 }
 
-/// Hidden files, and links to folders, are left out. So is JSON that is plainly no model.
-fn find_models(path: &Path, found: &mut Vec<PathBuf>) -> Result<(), Error> {
-    let cannot = |error| Error::input(format!("cannot read {}: {error}", path.display()));
-    let mut entries =
-        path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(cannot)?;
-    entries.sort_by_key(std::fs::DirEntry::path);
-    for entry in
-        entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
-    {
-        let path = entry.path();
-        let extension = entry.path().extension().map(|extension| extension.to_ascii_lowercase());
-        let has_checks = || {
-            crate::foundation::syntax::text::read(
-                &path,
-                crate::foundation::syntax::text::LARGEST_MODEL,
-            )
-            .is_ok_and(|text| text.contains("\"expect\"") || text.contains("\"extends\""))
-        };
-        match extension.as_ref().and_then(|extension| extension.to_str()) {
-            _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => find_models(&path, found)?,
-            Some("yaml" | "yml") => found.push(path),
-            Some("json") if has_checks() => found.push(path),
-            _ => {}
+/// JSON counts only if it may have checks, since most JSON is no model.
+fn is_model(path: &Path) -> bool {
+    if has_extension(path, "json") {
+        let text = text::read(path, text::LARGEST_MODEL).unwrap_or_default();
+        return text.contains("\"expect\"") || text.contains("\"extends\"");
+    }
+    has_extension(path, "yaml") || has_extension(path, "yml")
+}
+
+/// Hidden files, and links to folders, are left out.
+fn find_models(folder: &Path, found: &mut Vec<PathBuf>) -> Result<(), Error> {
+    let is_visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    let walk = walkdir::WalkDir::new(folder).sort_by_file_name();
+    for entry in walk.into_iter().filter_entry(is_visible) {
+        let entry = entry
+            .map_err(|error| Error::input(format!("cannot read {}: {error}", folder.display())))?;
+        if !entry.file_type().is_dir() && is_model(entry.path()) {
+            found.push(entry.into_path());
         }
     }
     Ok(())
@@ -106,7 +110,7 @@ impl Tester<'_> {
             };
             tested.suite.cases.push(Case {
                 name: "loads and runs".into(),
-                problem: Some(JunitProblem { is_error: true, text: error.to_string() }),
+                problem: Some(Problem { is_error: true, text: error.to_string() }),
             });
         }
         tested.suite.seconds = started.elapsed().as_secs_f64();
@@ -149,10 +153,10 @@ impl Tester<'_> {
                     Err(error) => error.to_string(),
                 };
                 let text = format!("{}\n{picture}", violation.diagnostic.render(model.sources()));
-                problem = Some(JunitProblem { is_error: false, text });
+                problem = Some(Problem { is_error: false, text });
                 tested.status = ExitStatus::Differs;
             }
-            let name = model.sources().excerpt(monitor.span, 120);
+            let name = model.sources().excerpt(monitor.span, LONGEST_NAME);
             tested.suite.cases.push(Case { name, problem });
         }
         Ok(())
@@ -173,23 +177,18 @@ impl Tester<'_> {
             Default::default(),
         )?;
         let monitor = &model.outputs.monitors[index];
-        let mut figure = Figure::new(
-            &model,
-            &format!("{} fails: {}", self.stem, model.sources().excerpt(monitor.span, 90)),
-        )?;
+        let check = model.sources().excerpt(monitor.span, LONGEST_TITLE);
+        let mut figure = Figure::new(&model, &format!("{} fails: {check}", self.stem))?;
         figure.lead_with(&model, "what the check reads", &monitor.witnesses);
         if let Some((trace, reference)) = traces {
-            violation
-                .columns
-                .iter()
-                .take(4)
-                .rev()
-                .for_each(|name| figure.lead_with_reference(name, trace, reference));
+            for name in violation.columns.iter().take(MOST_PICTURED_COLUMNS).rev() {
+                figure.lead_with_reference(name, trace, reference);
+            }
         }
         figure.mark = violation.time;
         Run::start(&model)?.record(1, &mut figure)?;
-        Output::create(&self.arguments.out.join(format!("{}.expect-{}.png", self.stem, index + 1)))?
-            .whole(figure.draw(&model, crate::tools::view::PictureFormat::Png)?)
+        let path = self.arguments.out.join(format!("{}.expect-{}.png", self.stem, index + 1));
+        Output::create(&path)?.whole(figure.draw(&model, PictureFormat::Png)?)
     }
 }
 
@@ -207,7 +206,7 @@ fn update(
         Some("it belongs to the model that this one extends")
     } else if *layout != Default::default() {
         Some("it is laid out by another tool")
-    } else if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv")) {
+    } else if !has_extension(&path, "csv") {
         // A model from elsewhere must not be able to name just any file.
         Some("its name does not end in .csv")
     } else {
@@ -233,69 +232,87 @@ impl Tested {
         let Suite { name, seconds, cases } = &self.suite;
         let failed = cases.iter().filter(|case| case.problem.is_some()).count();
         let checks = counted(cases.len(), "check");
-        let line = match cases.last().map(|case| &case.problem) {
+        let mut text = match cases.last().map(|case| &case.problem) {
             None => format!("skip  {name} (no checks)\n"),
-            Some(Some(JunitProblem { is_error: true, .. })) => format!("ERROR {name}\n"),
+            Some(Some(Problem { is_error: true, .. })) => format!("ERROR {name}\n"),
             _ if failed > 0 => format!("FAIL  {name} ({failed} of {checks})\n"),
             _ => format!("ok    {name} ({checks}, {seconds:.2} s)\n"),
         };
-        self.notes.iter().fold(line, |text, note| format!("{text}      {note}\n"))
+        for note in &self.notes {
+            text += &format!("      {note}\n");
+        }
+        text
     }
+}
+
+/// Tests models side by side.
+fn test_all(arguments: &Arguments, paths: &[PathBuf]) -> Result<Vec<Tested>, Error> {
+    let mut options = arguments.overrides.options();
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(options.threads.min(paths.len())).build();
+    let pool = pool.map_err(|error| Error::input(format!("cannot start threads: {error}")))?;
+    if paths.len() > 1 {
+        options.threads = 1;
+    }
+    catch_interrupt(&options.interrupt);
+    let test = |(index, path): (usize, &PathBuf)| {
+        let mut stem = super::stem(path);
+        let earlier = paths[..index].iter().filter(|other| super::stem(other) == stem).count();
+        if earlier > 0 {
+            stem += &format!("-{}", earlier + 1);
+        }
+        Tester { arguments, options: &options, path, stem }.test()
+    };
+    let all: Vec<_> =
+        pool.install(|| paths.par_iter().enumerate().with_max_len(1).map(test).collect());
+    // A misspelt param injects no fault, and its scenario would pass in silence.
+    let warnings: indexmap::IndexSet<_> = all.iter().flat_map(|tested| &tested.warnings).collect();
+    tell_warnings(warnings);
+    options.check_interrupt()?;
+    Ok(all)
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let mut paths = Vec::new();
     for path in &arguments.paths {
-        if path.is_dir() { find_models(path, &mut paths)? } else { paths.push(path.clone()) }
+        if path.is_dir() {
+            find_models(path, &mut paths)?;
+        } else {
+            paths.push(path.clone());
+        }
     }
-    let mut options = arguments.overrides.options();
-    let pool =
-        rayon::ThreadPoolBuilder::new().num_threads(options.threads.min(paths.len())).build();
-    let pool = pool.map_err(|error| Error::input(format!("cannot start threads: {error}")))?;
-    options.threads = if paths.len() > 1 { 1 } else { options.threads };
-    catch_interrupt(&options.interrupt);
-    let test = |(index, path): (usize, &PathBuf)| {
-        let stem = super::stem(path);
-        let earlier = paths[..index].iter().filter(|other| super::stem(other) == stem).count();
-        let stem = if earlier == 0 { stem } else { format!("{stem}-{}", earlier + 1) };
-        Tester { arguments, options: &options, path, stem }.test()
-    };
-    let all: Vec<_> =
-        pool.install(|| paths.par_iter().enumerate().with_max_len(1).map(test).collect());
-
-    // A misspelt param injects no fault, and its scenario would pass in silence.
-    let warnings: indexmap::IndexSet<_> = all.iter().flat_map(|tested| &tested.warnings).collect();
-    warnings.into_iter().for_each(|warning| tell(format_args!("{warning}\n")));
-    let mut text: String = all.iter().map(Tested::line).collect();
-    let status = all.iter().map(|tested| tested.status).max().unwrap_or(ExitStatus::Done);
-    options.check_interrupt()?;
-    let inputs: Vec<_> = all.iter().flat_map(|tested| tested.inputs.clone()).collect();
+    let mut text = String::new();
+    let mut status = ExitStatus::Done;
+    let mut inputs = Vec::new();
     let mut suites = Vec::new();
     let mut coverage = Coverage::default();
-    for tested in all {
+    for tested in test_all(arguments, &paths)? {
+        text += &tested.line();
+        status = status.max(tested.status);
+        inputs.extend(tested.inputs);
         coverage.absorb(tested.coverage);
         suites.push(tested.suite);
     }
-    let cases = || suites.iter().flat_map(|suite| &suite.cases);
-    let problems: Vec<_> = cases().filter_map(|case| case.problem.as_ref()).collect();
-    text.extend(problems.iter().map(|problem| format!("\n{}\n", problem.text)));
-    text.extend(arguments.coverage.then(|| format!("\n{}", coverage.report())));
-    let text = crate::foundation::diagnostic::printable(&text);
-    print(format!(
-        "{text}\n{} passed, {} failed, in {}\n",
-        cases().count() - problems.len(),
-        problems.len(),
-        counted(suites.len(), "model")
-    ))?;
+
+    let cases: Vec<_> = suites.iter().flat_map(|suite| &suite.cases).collect();
+    let mut failed = 0;
+    for problem in cases.iter().filter_map(|case| case.problem.as_ref()) {
+        text += &format!("\n{}\n", problem.text);
+        failed += 1;
+    }
+    if arguments.coverage {
+        text += &format!("\n{}", coverage.report());
+    }
+    let passed = cases.len() - failed;
+    let models = counted(suites.len(), "model");
+    print(format!("{}\n{passed} passed, {failed} failed, in {models}\n", printable(&text)))?;
     if let Some(path) = &arguments.junit {
         refuse_overwriting(path, &inputs)?;
         Output::create(path)?.whole(junit::xml(&suites))?;
     }
-    if cases().next().is_none() {
-        tell(Error::from(
-            Diagnostic::plain("no checks were found")
-                .hint("list some under `expect`, as in `- always: x < 2`"),
-        ));
+    if cases.is_empty() {
+        let error = Diagnostic::plain("no checks were found");
+        tell(Error::from(error.hint("list some under `expect`, as in `- always: x < 2`")));
         return Ok(ExitStatus::Differs);
     }
     Ok(status)

@@ -27,6 +27,9 @@ A command may be shortened to its first letter, and `path` to `pa`. An empty lin
 const COMMANDS: [&str; 9] =
     ["step", "continue", "until", "print", "path", "tree", "focus", "quit", "help"];
 
+/// While it waits for a line, the prompt looks this often for Ctrl-C.
+const POLL: Duration = Duration::from_millis(50);
+
 /// What the user has asked for at the prompt.
 enum Resumption {
     StopAt(f64),
@@ -78,11 +81,15 @@ impl Debugger {
             model.outputs.breaks.iter().zip(&mut self.held).zip(&model.design.breaks)
         {
             let holds = run.get(holds, 0) != 0.0;
-            if !std::mem::replace(held, holds) && holds {
+            if holds && !*held {
                 text += &format!("\n  `{}` came true", model.design.unit(unit).name.text);
             }
+            *held = holds;
         }
-        for &(node, level, met) in model.outputs.breakpoints.iter().filter(|_| run.is_paused()) {
+        if !run.is_paused() {
+            return text;
+        }
+        for &(node, level, met) in &model.outputs.breakpoints {
             let counts = |&agent: &usize| {
                 level.is_none() || self.focus.is_none_or(|focus| focus == (level, agent))
             };
@@ -90,16 +97,15 @@ impl Debugger {
                 .filter(counts)
                 .filter(|&agent| run.get(met, agent) == run.row() + 1.0);
             let Some(first) = agents.next() else { continue };
-            let others = Some(agents.count())
-                .filter(|&count| count > 0)
-                .map_or(String::new(), |count| format!(" and {count} more"));
-            let who = level.map_or(String::new(), |group| {
-                format!(", by {}[{first}]{others}", model.design.group_name(group))
-            });
-            text += &format!(
-                "\n  the breakpoint at {} was met{who}",
-                model.sources().place(model.design.node(node).span)
-            );
+            let place = model.sources().place(model.design.node(node).span);
+            text += &format!("\n  the breakpoint at {place} was met");
+            if let Some(group) = level {
+                text += &format!(", by {}[{first}]", model.design.group_name(group));
+            }
+            let others = agents.count();
+            if others > 0 {
+                text += &format!(" and {others} more");
+            }
         }
         text
     }
@@ -109,16 +115,16 @@ impl Debugger {
         let lines = self.lines.get_or_insert_with(|| {
             let (sender, receiver) = mpsc::sync_channel(0);
             std::thread::spawn(move || {
-                std::io::stdin()
-                    .lock()
-                    .split(b'\n')
-                    .map_while(Result::ok)
-                    .try_for_each(|line| sender.send(line))
+                for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
+                    if sender.send(line).is_err() {
+                        break;
+                    }
+                }
             });
             receiver
         });
         while !run.interrupt().load(Ordering::Relaxed) {
-            match lines.recv_timeout(Duration::from_millis(50)) {
+            match lines.recv_timeout(POLL) {
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 line => return line.ok(),
             }
@@ -150,37 +156,30 @@ impl Debugger {
     }
 
     fn obey(&mut self, run: &mut Run, line: &str) -> Result<Option<Resumption>, Error> {
-        let (word, rest) = line
-            .split_once(char::is_whitespace)
-            .map_or((line, ""), |(word, rest)| (word, rest.trim()));
+        let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let rest = rest.trim();
         let (level, agent) = self.focus.unwrap_or_default();
         match COMMANDS.into_iter().find(|command| command.starts_with(word)) {
             Some("step") => {
-                let rows = if rest.is_empty() {
-                    Some(1)
-                } else {
-                    rest.parse::<u64>().ok().filter(|&rows| rows > 0)
+                let rows = match rest.parse::<u64>() {
+                    Ok(rows @ 1..) => rows,
+                    _ if rest.is_empty() => 1,
+                    _ => return Err(Error::input("`step` takes a number of rows, from 1 up")),
                 };
-                let rows =
-                    rows.ok_or_else(|| Error::input("`step` takes a number of rows, from 1 up"))?;
                 return Ok(Some(Resumption::StopAt(run.row() + rows as f64)));
             }
             Some("until") => {
-                let row = rest
-                    .parse()
-                    .ok()
-                    .map(|time| run.model.clock.steps(time).ceil())
-                    .filter(|&row| row > run.row());
-                return row
-                    .map(|row| Some(Resumption::StopAt(row)))
-                    .ok_or_else(|| Error::input("`until` takes a time that is still to come"));
+                return match rest.parse().map(|time| run.model.clock.steps(time).ceil()) {
+                    Ok(row) if row > run.row() => Ok(Some(Resumption::StopAt(row))),
+                    _ => Err(Error::input("`until` takes a time that is still to come")),
+                };
             }
             Some("continue") => return Ok(Some(Resumption::StopAt(f64::INFINITY))),
             Some("quit") => return Ok(Some(Resumption::Quit)),
             Some("print") => tell(format_args!("{rest} = {}", run.evaluate(rest, level, agent)?)),
             Some(command @ ("path" | "tree")) => tell(self.nodes(run, command == "path")),
             Some("focus") => {
-                self.focus = (!rest.is_empty()).then(|| find_agent(run, rest)).transpose()?;
+                self.focus = if rest.is_empty() { None } else { Some(find_agent(run, rest)?) };
                 tell(format_args!("looking at {}", self.name(run)));
             }
             Some(_) => tell(HELP),
@@ -196,11 +195,13 @@ impl Debugger {
 
     fn nodes(&self, run: &Run, only_running: bool) -> String {
         let (level, agent) = self.focus.unwrap_or_default();
-        let seen = &run.model.outputs.observables[owner_index(level)];
+        let observables = &run.model.outputs.observables[owner_index(level)];
         let mut lines = Vec::new();
         let mut tags = Vec::new();
-        for lane in &seen.lanes {
-            let Some(outcome) = run.outcome(lane.latest, agent, seen.period) else { continue };
+        for lane in &observables.lanes {
+            let Some(outcome) = run.outcome(lane.latest, agent, observables.period) else {
+                continue;
+            };
             let is_running = outcome == Outcome::Running;
             let label = "  ".repeat(lane.outlined.depth) + &lane.outlined.label();
             let value = if is_running || lane.value.is_empty() {
@@ -208,20 +209,22 @@ impl Debugger {
             } else {
                 format!(" = {}", run.brief(&lane.value, agent, 6, 4))
             };
-            tags.extend(lane.outlined.tags.iter().filter(|_| is_running).cloned());
-            lines.extend(
-                (is_running || !only_running || lane.outlined.depth == 0)
-                    .then(|| format!("{label}  [{}{value}]", outcome.name())),
-            );
-        }
-        lines.extend((!tags.is_empty()).then(|| format!("tags: {}", tags.join(", "))));
-        match (lines.is_empty(), level) {
-            (true, None) => {
-                "the model has no tree of its own; to see an agent's, use `focus GROUP[N]`"
-                    .to_owned()
+            if is_running {
+                tags.extend(lane.outlined.tags.iter().cloned());
             }
-            (true, _) => "no tree of this agent's has ticked".to_owned(),
-            _ => lines.join("\n"),
+            if is_running || !only_running || lane.outlined.depth == 0 {
+                lines.push(format!("{label}  [{}{value}]", outcome.name()));
+            }
+        }
+        if !tags.is_empty() {
+            lines.push(format!("tags: {}", tags.join(", ")));
+        }
+        if !lines.is_empty() {
+            lines.join("\n")
+        } else if level.is_none() {
+            "the model has no tree of its own; to see an agent's, use `focus GROUP[N]`".to_owned()
+        } else {
+            "no tree of this agent's has ticked".to_owned()
         }
     }
 }
@@ -235,8 +238,8 @@ fn find_agent(run: &Run, text: &str) -> Result<(Level, usize), Error> {
         return Err(Error::input(format!("there is no group `{name}`: {}", suggest(name, groups))));
     };
     let size = run.model.program.size(Some(group));
-    let agent = number.trim().parse().ok().filter(|&agent| agent < size);
-    agent
-        .map(|agent| (Some(group), agent))
-        .ok_or_else(|| Error::input(format!("`{name}` has {size} agents, numbered from 0")))
+    match number.trim().parse() {
+        Ok(agent) if agent < size => Ok((Some(group), agent)),
+        _ => Err(Error::input(format!("`{name}` has {size} agents, numbered from 0"))),
+    }
 }

@@ -11,14 +11,14 @@ use std::sync::Arc;
 use debug::Debugger;
 use products::Products;
 
-use super::{ExitStatus, Overrides, catch_interrupt, split_list, tell, warn_of};
+use super::{ExitStatus, Overrides, catch_interrupt, listed, split_list, tell, tell_warnings};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::{Diagnostic, Report, counted};
 use crate::runtime::sim::{Compiled, Document, Error, Input, Options, Run};
-
 use crate::tools::trace::outcome::RunOutcome;
 use crate::tools::trace::verdict::Judge;
 
+/// A number with all its digits, and its comma.
 const USUAL_CELL_BYTES: f64 = 16.0;
 const GIB: f64 = (1 << 30) as f64;
 
@@ -89,30 +89,36 @@ impl Arguments {
     }
 
     fn options(&self) -> Options {
-        Options {
-            record: (!self.record.is_empty()).then(|| split_list(&self.record)),
-            ..self.overrides.options()
+        let options = self.overrides.options();
+        if self.record.is_empty() { options } else { options.record(split_list(&self.record)) }
+    }
+
+    /// The number of cells that each row adds to the files.
+    fn cells_of_a_row(&self, model: &Compiled) -> usize {
+        /// Beside its frame, each line for PedPy has an id and two coordinates.
+        const PEDPY_CELLS: usize = 3;
+        let mut cells = 0;
+        for (level, observables) in model.design.levels().zip(&model.outputs.observables) {
+            let size = model.program.size(level);
+            if level.is_none() || !(self.prints() || observables.record.is_empty()) {
+                cells += size * (observables.record.len() + 1);
+            }
+            if level.is_some() && self.pedpy {
+                cells += size * PEDPY_CELLS;
+            }
         }
+        cells
     }
 
     fn warn_of_size(&self, model: &Compiled) {
-        let owners =
-            model.design.levels().zip(&model.outputs.observables).filter(|(level, seen)| {
-                level.is_none() || !(self.prints() || seen.record.is_empty())
-            });
-        let cells: usize =
-            owners.map(|(level, seen)| model.program.size(level) * (seen.record.len() + 1)).sum();
-        let places =
-            if self.pedpy { 3 * model.program.group_sizes.iter().sum::<usize>() } else { 0 };
-        let bytes = (model.outputs.last_row / self.every as f64 + 1.0)
-            * (cells + places) as f64
-            * USUAL_CELL_BYTES;
+        let rows = model.outputs.last_row / self.every as f64 + 1.0;
+        let bytes = rows * self.cells_of_a_row(model) as f64 * USUAL_CELL_BYTES;
         if bytes > GIB {
-            let warning = Diagnostic {
-                is_warning: true,
-                ..Diagnostic::plain(format!("this run will write about {:.1} GiB", bytes / GIB))
-            };
-            tell(warning.hint("keep fewer rows with `--every N`, or fewer columns with `--record`; a group takes `record: []`").render(model.sources()));
+            let message = format!("this run will write about {:.1} GiB", bytes / GIB);
+            let hint = "keep fewer rows with `--every N`, or fewer columns with `--record`; \
+                        a group takes `record: []`";
+            let warning = Diagnostic { is_warning: true, ..Diagnostic::plain(message).hint(hint) };
+            tell(warning.render(model.sources()));
         }
     }
 }
@@ -147,7 +153,7 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
     document.edits.breaks =
         arguments.breaks.iter().map(|condition| document.flag_text("--break", condition)).collect();
     let model = document.compile(options, &requests, report)?;
-    warn_of(&model);
+    tell_warnings(model.warnings());
     if requests.places && model.outputs.observables.iter().all(|seen| seen.place.is_none()) {
         let error = Diagnostic::plain(
             "`--gif` and `--pedpy` show where agents are, but this model has no group with a `pos`",
@@ -166,56 +172,75 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
 fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, Error> {
     let mut products = Products::open(arguments, model)?;
     // Comparing with a reference takes all rows in memory, so that is left to `test` and `--json`.
-    let judge = match arguments.json {
-        true => Judge::new(model, &mut model.sources().cache.clone()),
-        false => Judge::without_references(model),
+    let judge = if arguments.json {
+        Judge::new(model, &mut model.sources().cache.clone())
+    } else {
+        Judge::without_references(model)
     };
     let mut started = Run::start(model);
-    let mut outcome = match &mut started {
+    let outcome = match &mut started {
+        Ok(run) => run_to_end(arguments, &judge, run, &mut products),
         Err(error) => RunOutcome::from(error.clone()),
-        Ok(run) if arguments.debugs() => {
-            let ending = Debugger::drive(run, &mut products);
-            judge.conclude(run, ending, None, &mut products)
-        }
-        Ok(run) => judge.run(run, if arguments.html { 1 } else { arguments.every }, &mut products),
     };
-    products.progress.clear();
-    if let Some(run) = started.as_ref().ok().filter(|_| arguments.html && !arguments.debugs()) {
-        // An interrupt here only leaves the values out, and must not cost the outputs.
-        outcome.add_values(run).ok();
+    if let Some((replay, _)) = &mut products.replay {
+        replay.conclude(model, &outcome);
     }
-    products.replay.iter_mut().for_each(|(replay, _)| replay.conclude(model, &outcome));
-    let rows = counted(products.rows, "row");
     let seconds = products.progress.started.elapsed().as_secs_f64();
-    let wrote = |paths: Vec<PathBuf>| {
-        paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ")
-    };
     if arguments.json {
         super::print_json(&summary::as_json(model, started.as_ref().ok(), &outcome, &judge))?;
     }
-    let run = match outcome.fault.clone().map_or(started, Err) {
-        Ok(run) => run,
-        Err(error) if products.is_spoilt || ExitStatus::from(&error) == ExitStatus::BadInput => {
-            return Err(error);
-        }
-        Err(error) => {
-            tell(&error);
-            products.state = None;
-            tell(products.finish(model).map_or_else(
-                |also| also.to_string(),
-                |paths| format!("kept {rows} in {}", wrote(paths)),
-            ));
-            return Ok(ExitStatus::from(&error));
-        }
-    };
+    if let Some(fault) = outcome.fault {
+        return keep_rows(fault, products, model);
+    }
+
+    let run = started?;
     if let Some(output) = &mut products.state {
         output.buffer = run.state()?.to_text().into();
     }
     let accuracy = products.accuracy.take();
+    let rows = counted(products.rows, "row");
     let paths = products.finish(model)?;
     summary::tell_steps(&run, seconds);
     summary::tell_outcome(model, &outcome);
-    accuracy.iter().for_each(|accuracy| summary::tell_accuracy(accuracy, &run));
-    tell(format_args!("wrote {rows} to {}", wrote(paths)));
+    if let Some(accuracy) = accuracy {
+        summary::tell_accuracy(&accuracy, &run);
+    }
+    tell(format_args!("wrote {rows} to {}", listed(&paths)));
     Ok(ExitStatus::Done)
+}
+
+fn run_to_end(
+    arguments: &Arguments,
+    judge: &Judge,
+    run: &mut Run,
+    products: &mut Products,
+) -> RunOutcome {
+    if arguments.debugs() {
+        let ending = Debugger::drive(run, products);
+        return judge.conclude(run, ending, None, products);
+    }
+    // A replay needs every row, whichever the other products keep.
+    let mut outcome = judge.run(run, if arguments.html { 1 } else { arguments.every }, products);
+    products.progress.clear();
+    if arguments.html {
+        // An interrupt here only leaves the values out, and must not cost the outputs.
+        outcome.add_values(run).ok();
+    }
+    outcome
+}
+
+/// Tells of the fault that has ended a run, and writes the rows before it.
+fn keep_rows(fault: Error, mut products: Products, model: &Compiled) -> Result<ExitStatus, Error> {
+    let status = ExitStatus::from(&fault);
+    if products.is_spoilt || status == ExitStatus::BadInput {
+        return Err(fault);
+    }
+    tell(&fault);
+    products.state = None;
+    let rows = counted(products.rows, "row");
+    match products.finish(model) {
+        Ok(paths) => tell(format_args!("kept {rows} in {}", listed(&paths))),
+        Err(also) => tell(also),
+    }
+    Ok(status)
 }

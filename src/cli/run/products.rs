@@ -34,55 +34,58 @@ impl Products {
         let mut claims = Claims::new(model.inputs());
         let path = |ending: &str| arguments.out.join(format!("{stem}.{ending}"));
         let table = claims.create(&arguments.csv.clone().unwrap_or_else(|| path("csv")))?;
-        // A run may go on from a file and save to it again, since that is put in place last.
-        let is_read = |path: &PathBuf| model.options.from.as_ref() == Some(path);
-        let state = arguments
-            .save
-            .as_ref()
-            .map(|path| if is_read(path) { Output::create(path) } else { claims.create(path) })
-            .transpose()?;
-        let format = PictureFormat::of(arguments.svg);
-        let mut beside = |ending: &str| claims.create(&path(ending));
-
-        let mut tables = vec![CsvWriter::new(model, None, table)];
-        for group in model.recorded_groups().filter(|_| !arguments.prints()) {
-            let output = beside(&format!("{}.csv", model.design.group_name(group)))?;
-            tables.push(CsvWriter::new(model, Some(group), output));
-        }
-        let figure = Some(Figure::new(model, title)?)
-            .filter(|figure| arguments.plots() && !figure.is_empty());
-        if let Some(warning) = figure.as_ref().and_then(Figure::warning) {
-            tell(warning.render(model.sources()));
-        }
-        Ok(Self {
-            tables,
-            pedpy: arguments
-                .pedpy
-                .then(|| beside("pedpy.txt"))
-                .transpose()?
-                .map(|output| PedpyWriter::new(model, arguments.every, output)),
-            figure: figure
-                .map(|figure| Ok::<_, Error>((figure, beside(format.extension())?)))
-                .transpose()?,
-            animation: arguments
-                .gif
-                .then(|| beside("gif"))
-                .transpose()?
-                .map(|output| (Animation::new(model, title), output)),
-            replay: arguments
-                .html
-                .then(|| beside("html"))
-                .transpose()?
-                .map(|output| (Replay::new(model, title), output)),
-            accuracy: arguments.accuracy.then(|| Accuracy::new(model)).transpose()?,
-            state,
-            format,
+        let mut products = Self {
+            tables: vec![CsvWriter::new(model, None, table)],
+            pedpy: None,
+            figure: None,
+            animation: None,
+            replay: None,
+            accuracy: None,
+            state: None,
+            format: PictureFormat::of(arguments.svg),
             every: arguments.every,
             rows: 0,
             is_spoilt: false,
             progress: Progress::new(model.outputs.last_row as u64),
             shows_progress: !arguments.debugs(),
-        })
+        };
+        if let Some(path) = &arguments.save {
+            // A run may go on from a file and save to it again, since that is put in place last.
+            if model.options.from.as_ref() != Some(path) {
+                claims.claim(path)?;
+            }
+            products.state = Some(Output::create(path)?);
+        }
+
+        let mut beside = |ending: &str| claims.create(&path(ending));
+        if !arguments.prints() {
+            for group in model.recorded_groups() {
+                let output = beside(&format!("{}.csv", model.design.group_name(group)))?;
+                products.tables.push(CsvWriter::new(model, Some(group), output));
+            }
+        }
+        if arguments.pedpy {
+            products.pedpy = Some(PedpyWriter::new(model, arguments.every, beside("pedpy.txt")?));
+        }
+        let figure = Figure::new(model, title)?;
+        if arguments.plots() && !figure.is_empty() {
+            if let Some(warning) = figure.warning() {
+                tell(warning.render(model.sources()));
+            }
+            products.figure = Some((figure, beside(products.format.extension())?));
+        }
+        if arguments.gif {
+            products.animation = Some((Animation::new(model, title), beside("gif")?));
+        }
+        if arguments.html {
+            products.replay = Some((Replay::new(model, title), beside("html")?));
+        }
+        if arguments.accuracy {
+            products.accuracy = Some(Accuracy::new(model)?);
+        }
+        // The time that is told is that of the run alone.
+        products.progress.started = std::time::Instant::now();
+        Ok(products)
     }
 
     /// Keeps the row on which the user ends a run, as the last row always is.
@@ -92,42 +95,53 @@ impl Products {
 
     fn write_row(&mut self, run: &Run) -> Result<(), Error> {
         self.is_spoilt = true;
-        self.tables.iter_mut().try_for_each(|table| table.row(run))?;
-        self.pedpy.iter_mut().try_for_each(|pedpy| pedpy.row(run))?;
-        self.figure.iter_mut().try_for_each(|(figure, _)| figure.row(run))?;
-        self.animation.iter_mut().try_for_each(|(animation, _)| animation.row(run))?;
-        self.accuracy.iter_mut().for_each(|accuracy| accuracy.compare(run));
-        self.rows = self.rows + 1;
+        for table in &mut self.tables {
+            table.row(run)?;
+        }
+        if let Some(pedpy) = &mut self.pedpy {
+            pedpy.row(run)?;
+        }
+        if let Some((figure, _)) = &mut self.figure {
+            figure.row(run)?;
+        }
+        if let Some((animation, _)) = &mut self.animation {
+            animation.row(run)?;
+        }
+        if let Some(accuracy) = &mut self.accuracy {
+            accuracy.compare(run);
+        }
+        self.rows += 1;
         self.is_spoilt = false;
         Ok(())
     }
 
     /// Writes everything before it puts any file in place.
     pub fn finish(self, model: &Compiled) -> Result<Vec<PathBuf>, Error> {
-        let mut outputs: Vec<_> = self
-            .tables
-            .into_iter()
-            .map(|table| table.output)
-            .chain(self.pedpy.map(|pedpy| pedpy.output))
-            .collect();
-        if let Some((figure, output)) = self.figure.filter(|_| self.rows > 0) {
-            outputs.push(output.holding(figure.draw(model, self.format)?));
+        let mut outputs: Vec<_> = self.tables.into_iter().map(|table| table.output).collect();
+        if let Some(pedpy) = self.pedpy {
+            outputs.push(pedpy.output);
         }
-        if let Some((animation, output)) = self.animation.filter(|_| self.rows > 0) {
-            outputs.push(output.holding(animation.gif(model)?));
-        }
-        if let Some((replay, output)) = self.replay.filter(|_| self.rows > 0) {
-            outputs.push(output.holding(replay.html(model).into()));
+        if self.rows > 0 {
+            if let Some((figure, output)) = self.figure {
+                outputs.push(output.holding(figure.draw(model, self.format)?));
+            }
+            if let Some((animation, output)) = self.animation {
+                outputs.push(output.holding(animation.gif(model)?));
+            }
+            if let Some((replay, output)) = self.replay {
+                outputs.push(output.holding(replay.html(model).into()));
+            }
         }
         outputs.extend(self.state);
-        outputs.iter_mut().try_for_each(Output::flush)?;
-        outputs.into_iter().map(Output::finish).collect()
+        Output::finish_all(outputs)
     }
 }
 
 impl Recorder for Products {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        self.replay.iter_mut().try_for_each(|(replay, _)| replay.row(run))?;
+        if let Some((replay, _)) = &mut self.replay {
+            replay.row(run)?;
+        }
         if run.is_due(self.every) { self.write_row(run) } else { Ok(()) }
     }
 
@@ -137,7 +151,9 @@ impl Recorder for Products {
 
     fn line(&mut self, line: SpokenLine) {
         self.progress.tell(&line.text);
-        self.replay.iter_mut().for_each(|(replay, _)| replay.note(&line));
+        if let Some((replay, _)) = &mut self.replay {
+            replay.note(&line);
+        }
     }
 
     fn progress(&mut self, row: f64) {

@@ -3,7 +3,6 @@
 use serde_json::{Map, Value, json};
 
 use crate::cli::tell;
-use crate::compiler::model::Column;
 use crate::foundation::diagnostic::{Diagnostic, counted};
 use crate::foundation::fmi::FmuInterface;
 use crate::foundation::syntax::number::{brief, exact, rounded};
@@ -65,28 +64,29 @@ pub fn tell_outcome(model: &Compiled, outcome: &RunOutcome) {
 
 /// The same for programs. A number that is not finite is `null`.
 pub fn as_json(model: &Compiled, run: Option<&Run>, outcome: &RunOutcome, judge: &Judge) -> Value {
-    let result = |(column, &value): (&Column, &f64)| {
-        (
-            column.name.clone(),
-            if column.is_symbol { json!(model.symbol(value)) } else { json!(value) },
-        )
-    };
-    let verdict = |(check, verdict): (usize, &Judgement)| {
+    let mut results = Map::new();
+    for (column, &value) in model.outputs.results.iter().zip(&outcome.results) {
+        let value = if column.is_symbol { json!(model.symbol(value)) } else { json!(value) };
+        results.insert(column.name.clone(), value);
+    }
+    let mut verdicts = Vec::new();
+    for (check, verdict) in outcome.verdicts.iter().enumerate() {
         let violation = verdict.violation();
-        json!({
+        verdicts.push(json!({
             "check": model.check_text(check),
             "passed": matches!(verdict, Judgement::Passed),
             "t": violation.and_then(|violation| violation.time),
             "message": violation.map(|violation| &violation.diagnostic.message),
             "margin": outcome.margins.get(check),
-        })
-    };
+        }));
+    }
+    let warnings = [model.warnings(), &judge.warnings, &outcome.warnings].concat();
     json!({
         "t": run.map(Run::time),
         "error_control_from": run.and_then(Run::handed_over_on).map(|row| model.clock.time(row)),
-        "results": outcome.results.iter().zip(&model.outputs.results).map(|(value, column)| result((column, value))).collect::<Map<_, _>>(),
-        "verdicts": outcome.verdicts.iter().enumerate().map(verdict).collect::<Vec<_>>(),
-        "warnings": model.warnings().iter().chain(&judge.warnings).chain(&outcome.warnings).collect::<Vec<_>>(),
+        "results": results,
+        "verdicts": verdicts,
+        "warnings": warnings,
         "error": outcome.fault.as_ref().map(ToString::to_string),
     })
 }
@@ -98,14 +98,14 @@ pub fn tell_accuracy(accuracy: &Accuracy, run: &Run) {
     ));
     for Deviation { column, greatest, is_symbol, time } in &accuracy.deviations {
         let time = exact(*time);
-        tell(match is_symbol {
-            _ if *greatest == 0.0 => format!("  {column}: 0"),
-            true => format!(
-                "  {column}: differs in {}, from t = {time}",
-                counted(*greatest as u64, "row")
-            ),
-            false => format!("  {column}: {} at t = {time}", rounded(*greatest, 3)),
-        });
+        if *greatest == 0.0 {
+            tell(format_args!("  {column}: 0"));
+        } else if *is_symbol {
+            let rows = counted(*greatest as u64, "row");
+            tell(format_args!("  {column}: differs in {rows}, from t = {time}"));
+        } else {
+            tell(format_args!("  {column}: {} at t = {time}", rounded(*greatest, 3)));
+        }
     }
     let mut imports = run.model.outputs.imports.iter().flatten();
     if imports.any(|import| import.interface == FmuInterface::CoSimulation) {

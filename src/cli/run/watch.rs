@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use super::{Arguments, load, simulate};
@@ -10,6 +10,7 @@ use crate::cli::{ExitStatus, catch_interrupt, tell};
 
 const POLL: Duration = Duration::from_millis(50);
 
+/// When a file was last changed, and its size, if it exists.
 type Stamp = Option<(SystemTime, u64)>;
 
 fn stamp(path: &Path) -> Stamp {
@@ -17,36 +18,59 @@ fn stamp(path: &Path) -> Stamp {
     Some((metadata.modified().ok()?, metadata.len()))
 }
 
-pub fn main(arguments: &Arguments) -> ExitStatus {
-    let mut files: BTreeMap<PathBuf, Stamp> = [(arguments.model.clone(), None)].into();
-    loop {
-        // An editor may write a file in several steps.
-        while files
-            .iter_mut()
-            .fold(false, |moves, (path, old)| (std::mem::replace(old, stamp(path)) != *old) | moves)
-        {
+/// The files that the model has read, as they were when it was last loaded.
+#[derive(Default)]
+struct Watched(BTreeMap<PathBuf, Stamp>);
+
+impl Watched {
+    fn add(&mut self, paths: &[PathBuf]) {
+        for path in paths {
+            self.0.entry(path.clone()).or_insert_with(|| stamp(path));
+        }
+    }
+
+    fn changed(&self) -> Option<&PathBuf> {
+        self.0.keys().find(|&path| stamp(path) != self.0[path])
+    }
+
+    /// Waits until no file changes any more, since an editor may write one in several steps.
+    fn settle(&mut self) {
+        while self.changed().is_some() {
+            for (path, old) in &mut self.0 {
+                *old = stamp(path);
+            }
             std::thread::sleep(POLL);
         }
+    }
+
+    /// Waits for a file to be saved, and returns it. Gives `None` on Ctrl-C.
+    fn wait_for_change(&self, interrupt: &AtomicBool) -> Option<PathBuf> {
+        while !interrupt.load(Relaxed) {
+            if let Some(path) = self.changed() {
+                // A run that is still under way is out of date.
+                interrupt.store(true, Relaxed);
+                return Some(path.clone());
+            }
+            std::thread::sleep(POLL);
+        }
+        None
+    }
+}
+
+pub fn main(arguments: &Arguments) -> ExitStatus {
+    let mut watched = Watched::default();
+    watched.add(std::slice::from_ref(&arguments.model));
+    loop {
+        watched.settle();
         let options = arguments.options();
         catch_interrupt(&options.interrupt);
         let loaded = load(arguments, &options);
-        for path in
-            loaded.as_ref().map_or_else(|error| error.files().to_vec(), |model| model.inputs())
-        {
-            files.entry(path).or_insert_with_key(|path| stamp(path));
+        match &loaded {
+            Ok(model) => watched.add(&model.inputs()),
+            Err(error) => watched.add(error.files()),
         }
         let saved = std::thread::scope(|scope| {
-            let watcher = scope.spawn(|| {
-                while !options.interrupt.load(Relaxed) {
-                    if let Some((path, _)) = files.iter().find(|(path, old)| stamp(path) != **old) {
-                        // A run that is still under way is out of date.
-                        options.interrupt.store(true, Relaxed);
-                        return Some(path.clone());
-                    }
-                    std::thread::sleep(POLL);
-                }
-                None
-            });
+            let watcher = scope.spawn(|| watched.wait_for_change(&options.interrupt));
             if let Err(error) = loaded.and_then(|model| simulate(arguments, &model)) {
                 tell(error);
             }

@@ -22,6 +22,13 @@ pub struct Parameter {
 }
 
 impl Entry {
+    /// Its name, and its other spelling if it has one.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names = vec![self.name.as_str()];
+        names.extend(self.alias);
+        names
+    }
+
     /// An optional parameter with no default value ends in `?`.
     pub fn signature(&self) -> String {
         let parameters = self.parameters.iter().map(

@@ -7,6 +7,11 @@ use crate::foundation::diagnostic::Report;
 use crate::numerics::solver::tolerance::Tolerances;
 use crate::runtime::sim::{Compiled, Error, Options, Run};
 
+/// The finer run's tolerances are smaller by these factors, as far as rounding lets `rtol` be.
+const FINER_RTOL: f64 = 1e4;
+const FINER_ATOL: f64 = 1e3;
+const LEAST_RTOL: f64 = 1e-13;
+
 /// The greatest difference in one recorded column.
 pub struct Deviation {
     pub column: String,
@@ -31,8 +36,8 @@ impl Accuracy {
     pub fn new(model: &Compiled) -> Result<Self, Error> {
         let own = model.outputs.tolerances;
         let tolerances = Tolerances {
-            rtol: Some((own.rtol() / 1e4).max(1e-13)),
-            atol: own.atol.map(|atol| atol / 1e3),
+            rtol: Some((own.rtol() / FINER_RTOL).max(LEAST_RTOL)),
+            atol: own.atol.map(|atol| atol / FINER_ATOL),
             // It must see whatever a fixed step would.
             max_step: own.max_step.min(model.clock.dt) / 2.0,
         };
@@ -47,10 +52,13 @@ impl Accuracy {
         let finer = Run::start(&document.compile(&model.options, &Requests::default(), report)?)?;
 
         let mut deviations = Vec::new();
-        for (level, seen) in model.design.levels().zip(&model.outputs.observables) {
-            let owner = level.map(|group| format!("{}.", model.design.group_name(group)));
-            deviations.extend(seen.record.iter().map(|column| Deviation {
-                column: format!("{}{}", owner.as_deref().unwrap_or(""), column.name),
+        for (level, observables) in model.design.levels().zip(&model.outputs.observables) {
+            let owner = match level {
+                Some(group) => format!("{}.", model.design.group_name(group)),
+                None => String::new(),
+            };
+            deviations.extend(observables.record.iter().map(|column| Deviation {
+                column: format!("{owner}{}", column.name),
                 greatest: 0.0,
                 is_symbol: column.is_symbol,
                 time: 0.0,
@@ -95,7 +103,9 @@ impl Deviation {
         let difference = (value - better).abs();
         let difference = if difference.is_nan() { f64::INFINITY } else { difference };
         if self.is_symbol {
-            self.time = if self.greatest == 0.0 { time } else { self.time };
+            if self.greatest == 0.0 {
+                self.time = time;
+            }
             self.greatest += 1.0;
         } else if difference > self.greatest {
             self.greatest = difference;

@@ -26,8 +26,10 @@ pub struct Trace {
     level: Level,
 }
 
+/// The number of the symbol that a value stands for, if it is a whole number.
 pub fn symbol_index(value: f64) -> Option<usize> {
-    Some(value as usize).filter(|&index| index as f64 == value)
+    let index = value as usize;
+    (index as f64 == value).then_some(index)
 }
 
 impl Trace {
@@ -55,17 +57,18 @@ impl Trace {
     }
 
     pub(crate) fn for_level(model: &Compiled, level: Level) -> Self {
-        let recorded = model.outputs.observables[owner_index(level)]
-            .record
-            .iter()
-            .map(|column| (column.name.as_str(), column.is_symbol));
-        let columns =
-            [("t", false)].into_iter().chain(level.map(|_| ("id", false))).chain(recorded).map(
-                |(name, is_symbol)| Series { name: name.into(), is_symbol, values: Vec::new() },
-            );
+        let series =
+            |name: &str, is_symbol| Series { name: name.into(), is_symbol, values: Vec::new() };
+        let mut columns = vec![series("t", false)];
+        if level.is_some() {
+            columns.push(series("id", false));
+        }
+        for column in &model.outputs.observables[owner_index(level)].record {
+            columns.push(series(&column.name, column.is_symbol));
+        }
         Self {
             level,
-            columns: columns.collect(),
+            columns,
             symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
         }
     }
@@ -132,14 +135,21 @@ impl RowSource for Trace {
 #[doc(hidden)]
 impl Recorder for Trace {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        let seen = &run.model.outputs.observables[owner_index(self.level)];
-        for agent in
-            (0..run.model.program.size(self.level)).filter(|&agent| run.is_active(seen, agent))
-        {
-            let values = seen.record.iter().map(|column| run.get(column.value, agent));
-            let row =
-                std::iter::once(run.time()).chain(self.level.map(|_| agent as f64)).chain(values);
-            self.columns.iter_mut().zip(row).for_each(|(column, value)| column.values.push(value));
+        let observables = &run.model.outputs.observables[owner_index(self.level)];
+        let first_recorded = self.columns.len() - observables.record.len();
+        for agent in 0..run.model.program.size(self.level) {
+            if !run.is_active(observables, agent) {
+                continue;
+            }
+            self.columns[0].values.push(run.time());
+            if self.level.is_some() {
+                self.columns[1].values.push(agent as f64);
+            }
+            for (series, column) in
+                self.columns[first_recorded..].iter_mut().zip(&observables.record)
+            {
+                series.values.push(run.get(column.value, agent));
+            }
         }
         Ok(())
     }

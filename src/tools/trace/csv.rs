@@ -36,12 +36,11 @@ pub fn push_cells(buffer: &mut Vec<u8>, cells: &[String]) {
             || cell.bytes().all(|byte| byte.is_ascii_alphanumeric())
         {
             buffer.extend(cell.bytes());
-            buffer.push(b',');
         } else {
             buffer.extend(record([cell.replace(['\n', '\r'], " ").as_str()].into_iter()));
             buffer.pop();
-            buffer.push(b',');
         }
+        buffer.push(b',');
     }
     buffer.pop();
     buffer.push(b'\n');
@@ -56,22 +55,17 @@ pub fn cells_of(line: &str) -> Vec<String> {
             .map(|cell| restored(cell).to_owned())
             .collect();
     }
-    let record = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .from_reader(line.as_bytes())
-        .into_records()
-        .flatten()
-        .next();
-    record.iter().flatten().map(|cell| restored(cell).to_owned()).collect()
+    let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(line.as_bytes());
+    match reader.records().next() {
+        Some(Ok(record)) => record.iter().map(|cell| restored(cell).to_owned()).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn record<'a>(cells: impl Iterator<Item = &'a str>) -> Vec<u8> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer
-        .write_record(cells.map(defused))
-        .ok()
-        .and_then(|()| writer.into_inner().ok())
-        .unwrap_or_default()
+    writer.write_record(cells.map(defused)).expect("memory can be written");
+    writer.into_inner().expect("memory can be written")
 }
 
 /// A name or a symbol as it stands in a cell.
@@ -88,11 +82,10 @@ pub fn push_number(buffer: &mut Vec<u8>, value: f64) {
 #[cfg(feature = "cli")]
 impl CsvWriter {
     pub fn new(model: &Compiled, level: Level, mut output: Output) -> Self {
-        let names = model.outputs.observables[owner_index(level)]
-            .record
-            .iter()
-            .map(|column| column.name.as_str());
-        output.buffer = record(["t"].into_iter().chain(level.map(|_| "id")).chain(names));
+        let mut names = if level.is_some() { vec!["t", "id"] } else { vec!["t"] };
+        let recorded = &model.outputs.observables[owner_index(level)].record;
+        names.extend(recorded.iter().map(|column| column.name.as_str()));
+        output.buffer = record(names.into_iter());
         Self {
             output,
             level,
@@ -104,9 +97,9 @@ impl CsvWriter {
 #[cfg(feature = "cli")]
 impl Recorder for CsvWriter {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        let seen = &run.model.outputs.observables[owner_index(self.level)];
-        for agent in
-            (0..run.model.program.size(self.level)).filter(|&agent| run.is_active(seen, agent))
+        let observables = &run.model.outputs.observables[owner_index(self.level)];
+        for agent in (0..run.model.program.size(self.level))
+            .filter(|&agent| run.is_active(observables, agent))
         {
             let buffer = &mut self.output.buffer;
             push_number(buffer, run.time());
@@ -114,13 +107,13 @@ impl Recorder for CsvWriter {
                 buffer.push(b',');
                 push_number(buffer, agent as f64);
             }
-            for column in &seen.record {
+            for column in &observables.record {
                 buffer.push(b',');
-                match run.get(column.value, agent) {
-                    symbol if column.is_symbol => {
-                        buffer.extend(self.symbols.get(symbol as usize).into_iter().flatten())
-                    }
-                    number => push_number(buffer, number),
+                let value = run.get(column.value, agent);
+                if !column.is_symbol {
+                    push_number(buffer, value);
+                } else if let Some(symbol) = self.symbols.get(value as usize) {
+                    buffer.extend(symbol);
                 }
             }
             buffer.push(b'\n');

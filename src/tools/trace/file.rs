@@ -9,6 +9,7 @@ use crate::foundation::diagnostic::{Diagnostic, printable};
 use crate::foundation::scratch::hidden_file;
 use crate::runtime::sim::Error;
 
+/// Output is written in pieces of this many bytes.
 const BUFFER: usize = 1 << 16;
 
 enum Destination {
@@ -28,7 +29,8 @@ pub struct Output {
 
 /// Where a path will lead, once its missing folders are made.
 pub fn destination(path: &Path) -> PathBuf {
-    let follow = |mut so_far: PathBuf, part| {
+    let mut so_far = Path::new(".").canonicalize().unwrap_or_default();
+    for part in path.components() {
         if part == Component::ParentDir {
             so_far.pop();
         } else {
@@ -36,22 +38,25 @@ pub fn destination(path: &Path) -> PathBuf {
         }
         // A drive alone, such as `C:`, would stand for the current folder on it.
         let is_drive = matches!(part, Component::Prefix(_));
-        so_far.canonicalize().ok().filter(|_| !is_drive).unwrap_or(so_far)
-    };
-    path.components().fold(Path::new(".").canonicalize().unwrap_or_default(), follow)
+        if !is_drive && let Ok(resolved) = so_far.canonicalize() {
+            so_far = resolved;
+        }
+    }
+    so_far
 }
 
 /// Whether a path names a device or a pipe, which can be written to but not replaced.
 pub fn is_stream(path: &Path) -> bool {
     // Windows has no metadata for `NUL`, and spells it out as `\\.\NUL`.
-    let is_device = std::path::absolute(path).is_ok_and(|path| {
-        matches!(path.components().next(), Some(Component::Prefix(start)) if matches!(start.kind(), Prefix::DeviceNS(_)))
-    });
+    if let Ok(absolute) = std::path::absolute(path)
+        && let Some(Component::Prefix(start)) = absolute.components().next()
+        && let Prefix::DeviceNS(_) = start.kind()
+    {
+        return true;
+    }
     // These lead to a plain file if the shell redirects to one, and the shell keeps that open.
-    let is_inherited =
-        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].map(|it| path.starts_with(it));
-    is_device
-        || is_inherited.contains(&true)
+    let inherited = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+    inherited.iter().any(|start| path.starts_with(start))
         || path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
@@ -62,17 +67,17 @@ fn replace(path: &Path, file: NamedTempFile) -> Result<(), Error> {
     let Err(PersistError { error, file }) = file.persist(&place) else { return Ok(()) };
     let spare =
         place.with_extension("new").with_added_extension(place.extension().unwrap_or_default());
-    let kept = match file.persist_noclobber(&spare) {
-        Ok(_) => Some(spare),
-        Err(PersistError { file, .. }) => {
-            // Under its own name, the next run would take it for abandoned.
-            let last = file.path().with_added_extension("kept");
-            file.persist_noclobber(&last).ok().map(|_| last)
-        }
-    };
     let kept =
-        kept.map_or(String::new(), |kept| format!("; the output is kept as {}", kept.display()));
-    Err(Error::writing(path, &std::io::Error::new(error.kind(), format!("{error}{kept}"))))
+        file.persist_noclobber(&spare).map(|_| spare).or_else(|PersistError { file, .. }| {
+            // Under its own name, the next run would take it for abandoned.
+            let last_resort = file.path().with_added_extension("kept");
+            file.persist_noclobber(&last_resort).map(|_| last_resort)
+        });
+    let mut message = error.to_string();
+    if let Ok(kept) = kept {
+        message += &format!("; the output is kept as {}", kept.display());
+    }
+    Err(Error::writing(path, &std::io::Error::new(error.kind(), message)))
 }
 
 fn refuse_if_among(path: &Path, others: &[PathBuf], what: &str) -> Result<(), Error> {
@@ -107,7 +112,8 @@ impl Claims {
     }
 
     pub fn create(&mut self, path: &Path) -> Result<Output, Error> {
-        self.claim(path).and_then(|()| Output::create(path))
+        self.claim(path)?;
+        Output::create(path)
     }
 }
 
@@ -175,6 +181,14 @@ impl Output {
             replace(&self.path, file)?;
         }
         Ok(self.path)
+    }
+
+    /// Writes all of several outputs before it puts any in place.
+    pub fn finish_all(mut outputs: Vec<Self>) -> Result<Vec<PathBuf>, Error> {
+        for output in &mut outputs {
+            output.flush()?;
+        }
+        outputs.into_iter().map(Self::finish).collect()
     }
 }
 

@@ -5,10 +5,10 @@ use crate::foundation::syntax::xml::escaped;
 /// One check of a model, or its failure to load or run.
 pub struct Case {
     pub name: String,
-    pub problem: Option<JunitProblem>,
+    pub problem: Option<Problem>,
 }
 
-pub struct JunitProblem {
+pub struct Problem {
     /// The model did not get as far as its checks.
     pub is_error: bool,
     pub text: String,
@@ -20,21 +20,19 @@ pub struct Suite {
     pub cases: Vec<Case>,
 }
 
-fn counts<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
-    let with = |is_error: bool| {
-        cases
-            .clone()
-            .filter(|case| {
-                case.problem.as_ref().is_some_and(|problem| problem.is_error == is_error)
-            })
-            .count()
-    };
-    format!(
-        r#"tests="{}" failures="{}" errors="{}""#,
-        cases.clone().count(),
-        with(false),
-        with(true)
-    )
+fn counts<'a>(cases: impl Iterator<Item = &'a Case>) -> String {
+    let mut tests = 0;
+    let mut failures = 0;
+    let mut errors = 0;
+    for case in cases {
+        tests += 1;
+        match case.problem {
+            Some(Problem { is_error: true, .. }) => errors += 1,
+            Some(_) => failures += 1,
+            None => {}
+        }
+    }
+    format!(r#"tests="{tests}" failures="{failures}" errors="{errors}""#)
 }
 
 pub fn xml(suites: &[Suite]) -> String {
@@ -50,18 +48,15 @@ pub fn xml(suites: &[Suite]) -> String {
         );
         for case in cases {
             xml += &format!("    <testcase classname=\"{name}\" name=\"{}\"", escaped(&case.name));
-            xml += &case.problem.as_ref().map_or(
-                "/>\n".to_owned(),
-                |JunitProblem { is_error, text }| {
-                    let tag = if *is_error { "error" } else { "failure" };
-                    let first = text.lines().next().unwrap_or("");
-                    format!(
-                        ">\n      <{tag} message=\"{}\">{}</{tag}>\n    </testcase>\n",
-                        escaped(first.trim_start_matches("error: ")),
-                        escaped(text)
-                    )
-                },
-            );
+            let Some(Problem { is_error, text }) = &case.problem else {
+                xml += "/>\n";
+                continue;
+            };
+            let tag = if *is_error { "error" } else { "failure" };
+            let message = escaped(text.lines().next().unwrap_or("").trim_start_matches("error: "));
+            let text = escaped(text);
+            xml +=
+                &format!(">\n      <{tag} message=\"{message}\">{text}</{tag}>\n    </testcase>\n");
         }
         xml += "  </testsuite>\n";
     }

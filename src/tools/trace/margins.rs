@@ -1,7 +1,9 @@
 //! Tells how far each check of a run was from failing.
 //!
-//! The margin of a debt, as of `whenever`, is the greatest of its window, and that of the check the
-//! least of its debts. With `hold`, each row counts as the least of the rows that must follow it.
+//! This is the robustness of signal temporal logic. A *debt* is a row from which the condition must
+//! come true in time, as after a `whenever`. Its margin is the greatest of its window, and that of the
+//! check the least of its debts. Both slide in monotonic queues, as in Lemire's filter.
+//! With `hold`, each row counts as the least of the rows that must follow it.
 
 use std::collections::VecDeque;
 
@@ -12,20 +14,34 @@ use crate::runtime::sim::{Compiled, Run};
 /// The margin of a check that fails exactly at its bound, which must still be negative.
 const AT_THE_BOUND: f64 = -1e-300;
 
+/// The condition's robustness on a row.
+struct Sample {
+    row: f64,
+    robustness: f64,
+}
+
+struct Debt {
+    /// The last row on which the condition may start to hold.
+    deadline: f64,
+    /// The greatest robustness that it has seen.
+    best: f64,
+}
+
 /// Follows the debts of one check, in memory that is bounded by its windows.
 #[derive(Default)]
 struct Debts {
-    /// The rows of the last `hold` that no later one undercuts, each with its robustness.
-    lows: VecDeque<(f64, f64)>,
+    /// The rows of the last `hold` that no later one undercuts.
+    lows: VecDeque<Sample>,
     /// The rows of the debts whose first row has not been held long enough to tell.
     young: VecDeque<f64>,
-    /// Deadlines, each with the best that its debt has seen. Of equals only the earliest is kept.
-    open: VecDeque<(f64, f64)>,
+    /// Of those with an equal `best`, only the earliest is kept.
+    open: VecDeque<Debt>,
+    /// The least margin of the debts that have fallen due.
     least: Option<f64>,
 }
 
 impl Debts {
-    /// `deadline` gives a debt's last row on which the condition may start to hold.
+    /// `deadline` gives that of a debt from its row.
     fn add(
         &mut self,
         row: f64,
@@ -34,25 +50,34 @@ impl Debts {
         hold: f64,
         deadline: impl Fn(f64) -> f64,
     ) {
-        while self.lows.pop_back_if(|low| low.1 >= robustness).is_some() {}
-        self.lows.push_back((row, robustness));
+        // Only now is it known how well the condition has held since this row.
         let start = row - hold;
-        self.lows.pop_front_if(|low| low.0 < start);
-        self.young.extend(opens.then_some(row));
-        let held = self.lows[0].1;
-        let mut earliest = self.young.pop_front_if(|debt| *debt <= start).map(deadline);
-        while let Some((older, _)) = self.open.pop_back_if(|debt| debt.1 <= held) {
-            earliest = Some(older);
+        while self.lows.pop_back_if(|low| low.robustness >= robustness).is_some() {}
+        self.lows.push_back(Sample { row, robustness });
+        self.lows.pop_front_if(|low| low.row < start);
+        let held = self.lows[0].robustness;
+
+        if opens {
+            self.young.push_back(row);
         }
-        self.open.extend(earliest.map(|deadline| (deadline, held)));
-        while let Some((_, best)) = self.open.pop_front_if(|debt| debt.0 <= start) {
-            self.least = Some(self.least.map_or(best, |least| least.min(best)));
+        // All debts that have seen nothing better now have the same `best`.
+        let mut earliest = self.young.pop_front_if(|debt| *debt <= start).map(deadline);
+        while let Some(older) = self.open.pop_back_if(|debt| debt.best <= held) {
+            earliest = Some(older.deadline);
+        }
+        if let Some(deadline) = earliest {
+            self.open.push_back(Debt { deadline, best: held });
+        }
+        while let Some(due) = self.open.pop_front_if(|debt| debt.deadline <= start) {
+            self.least = Some(due.best.min(self.least.unwrap_or(due.best)));
         }
     }
 
     fn margin(&self) -> f64 {
-        let unseen = self.young.iter().map(|_| f64::NEG_INFINITY);
-        let all = self.open.iter().map(|debt| debt.1).chain(unseen).chain(self.least);
+        if !self.young.is_empty() {
+            return f64::NEG_INFINITY;
+        }
+        let all = self.open.iter().map(|debt| debt.best).chain(self.least);
         all.reduce(f64::min).unwrap_or(f64::NEG_INFINITY)
     }
 }
@@ -103,19 +128,18 @@ impl MarginMeter {
 
     /// One for each verdict, and negative exactly where that is a failure.
     pub fn margins(parts: &[Vec<f64>], verdicts: &[Judgement]) -> Vec<f64> {
-        parts
-            .iter()
-            .zip(verdicts)
-            .map(|(parts, verdict)| {
-                let margin = parts.iter().copied().fold(f64::INFINITY, f64::min);
-                match verdict.violation() {
-                    None => margin.max(0.0) + 0.0,
-                    // No number tells how near it came, as when it read NaN.
-                    Some(_) if margin > 0.0 => f64::NEG_INFINITY,
-                    Some(_) => margin.min(AT_THE_BOUND),
-                }
-            })
-            .collect()
+        let mut margins = Vec::new();
+        for (parts, verdict) in parts.iter().zip(verdicts) {
+            let margin = parts.iter().copied().fold(f64::INFINITY, f64::min);
+            margins.push(match verdict.violation() {
+                // Adding 0 turns -0 into 0.
+                None => margin.max(0.0) + 0.0,
+                // No number tells how near it came, as when it read NaN.
+                Some(_) if margin > 0.0 => f64::NEG_INFINITY,
+                Some(_) => margin.min(AT_THE_BOUND),
+            });
+        }
+        margins
     }
 }
 

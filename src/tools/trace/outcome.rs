@@ -98,21 +98,20 @@ impl Judge {
         let mut rows = self.needs_rows().then(|| Trace::for_model(&run.model));
         let mut meter = run.model.requests.margins.then(|| MarginMeter::new(&run.model));
         // References and margins take all rows, however few the recorder wants.
-        let ending = match self.reads_rows_of(&run.model) {
-            true => run.record(
-                1,
-                &mut Tee { rows: rows.as_mut(), meter: meter.as_mut(), every, recorder },
-            ),
-            false => run.record(every, recorder),
+        let ending = if self.reads_rows_of(&run.model) {
+            run.record(1, &mut Tee { rows: rows.as_mut(), meter: meter.as_mut(), every, recorder })
+        } else {
+            run.record(every, recorder)
         };
-        let outcome = self.conclude(run, ending, rows, recorder);
-        let parts =
-            meter.filter(|_| outcome.fault.is_none()).map_or(Vec::new(), |meter| meter.parts(run));
-        RunOutcome {
-            margins: MarginMeter::margins(&parts, &outcome.verdicts),
-            leads: parts.concat(),
-            ..outcome
+        let mut outcome = self.conclude(run, ending, rows, recorder);
+        if let Some(meter) = meter
+            && outcome.fault.is_none()
+        {
+            let parts = meter.parts(run);
+            outcome.margins = MarginMeter::margins(&parts, &outcome.verdicts);
+            outcome.leads = parts.concat();
         }
+        outcome
     }
 
     /// Whether it must see every row of a run.
@@ -151,8 +150,12 @@ struct Tee<'a, R> {
 
 impl<R: Recorder> Recorder for Tee<'_, R> {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
-        self.rows.iter_mut().try_for_each(|rows| rows.row(run))?;
-        self.meter.iter_mut().for_each(|meter| meter.row(run));
+        if let Some(rows) = &mut self.rows {
+            rows.row(run)?;
+        }
+        if let Some(meter) = &mut self.meter {
+            meter.row(run);
+        }
         if run.is_due(self.every) { self.recorder.row(run) } else { Ok(()) }
     }
 

@@ -23,30 +23,31 @@ impl PedpyWriter {
 impl Recorder for PedpyWriter {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
         let frame = run.row() / self.rows_per_frame;
-        let mut first_id = 0;
         // The last row may fall between two frames.
-        let groups = run.model.outputs.observables[1..]
-            .iter()
-            .zip(&run.model.program.group_sizes)
-            .filter(|_| frame.fract() == 0.0);
-        let all = run.model.program.group_sizes.iter().sum::<usize>();
-        let sources = run.model.outputs.observables.len() - 1;
-        for (group, (seen, &size)) in groups.enumerate() {
-            // Each visit through a source is another person, with an id after those of all groups.
-            let id = |agent: usize| {
-                seen.serial.map_or((first_id + agent) as f64, |serial| {
-                    (all + group) as f64 + run.get(serial, agent) * sources as f64
-                })
-            };
-            let Some([x, y]) = seen.place else { continue };
-            for agent in (0..size).filter(|&agent| run.is_active(seen, agent)) {
-                for (value, end) in [id(agent), frame, run.get(x, agent), run.get(y, agent)]
-                    .into_iter()
-                    .zip(b"   \n")
-                {
-                    push_number(&mut self.output.buffer, value);
-                    self.output.buffer.push(*end);
+        if frame.fract() != 0.0 {
+            return Ok(());
+        }
+        let groups = &run.model.outputs.observables[1..];
+        let sizes = &run.model.program.group_sizes[..groups.len()];
+        let agent_count: usize = sizes.iter().sum();
+        let mut first_id = 0;
+        for (group, (observables, &size)) in groups.iter().zip(sizes).enumerate() {
+            let Some([x, y]) = observables.place else { continue };
+            for agent in (0..size).filter(|&agent| run.is_active(observables, agent)) {
+                // Each visit through a source is another person, with an id after those of all groups.
+                let id = match observables.serial {
+                    Some(serial) => {
+                        (agent_count + group) as f64 + run.get(serial, agent) * groups.len() as f64
+                    }
+                    None => (first_id + agent) as f64,
+                };
+                let buffer = &mut self.output.buffer;
+                for value in [id, frame, run.get(x, agent)] {
+                    push_number(buffer, value);
+                    buffer.push(b' ');
                 }
+                push_number(buffer, run.get(y, agent));
+                buffer.push(b'\n');
                 self.output.flush_if_full()?;
             }
             first_id += size;

@@ -75,7 +75,10 @@ impl Recording {
 impl Recorder for Recording {
     fn row(&mut self, run: &Run) -> Result<(), Error> {
         self.trace.row(run)?;
-        self.groups.iter_mut().try_for_each(|(_, trace)| trace.row(run))
+        for (_, trace) in &mut self.groups {
+            trace.row(run)?;
+        }
+        Ok(())
     }
 
     fn listens(&self) -> bool {

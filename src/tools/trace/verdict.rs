@@ -13,7 +13,7 @@ use crate::foundation::diagnostic::{Diagnostic, FileCache, Sources};
 use crate::foundation::syntax::number::exact;
 use crate::foundation::syntax::table::Layout;
 use crate::foundation::syntax::text;
-use crate::language::read::ast::{Claim, ColumnTolerances};
+use crate::language::read::ast::Claim;
 use crate::runtime::sim::{Code, Compiled, Error, ErrorKind, Run};
 
 /// A report lists at most this many of the differences from a reference.
@@ -32,6 +32,15 @@ impl Judgement {
         match self {
             Self::Failed(violation) => Some(violation),
             Self::Passed | Self::Skipped => None,
+        }
+    }
+}
+
+impl From<Option<Violation>> for Judgement {
+    fn from(violation: Option<Violation>) -> Self {
+        match violation {
+            Some(violation) => Self::Failed(Box::new(violation)),
+            None => Self::Passed,
         }
     }
 }
@@ -109,8 +118,12 @@ impl Judge {
 
     /// Refuses the judge unless every reference could be read.
     pub fn with_all_references(self) -> Result<Self, Error> {
-        let error = self.references.iter().flatten().find_map(|file| file.trace.as_ref().err());
-        error.cloned().map_or(Ok(self), Err)
+        for reference in self.references.iter().flatten() {
+            if let Err(error) = &reference.trace {
+                return Err(error.clone());
+            }
+        }
+        Ok(self)
     }
 
     /// The reference of the check with this number.
@@ -124,29 +137,23 @@ impl Judge {
 
     /// The run must have been inspected.
     pub(super) fn verdicts(&self, run: &Run, rows: Option<&Trace>) -> Vec<Judgement> {
-        let judge = |(monitor, reference): (&Monitor, &Option<Reference>)| {
-            let violation = match (&monitor.verdict, reference.as_ref().zip(rows)) {
-                _ if !run.is_finished() => return Judgement::Skipped,
-                (Verdict::Trace { .. }, None) => return Judgement::Skipped,
-                (Verdict::Trace { layout, abs, rel, lag, own, .. }, Some((reference, rows))) => {
-                    reference.judge(
-                        monitor,
-                        rows,
-                        layout,
-                        (Tolerance::or_usual(*abs, *rel, *lag), own),
-                    )
-                }
-                (Verdict::Rows { .. }, _) => judge_monitor(run, monitor),
-            };
-            violation.map_or(Judgement::Passed, |violation| Judgement::Failed(Box::new(violation)))
-        };
-        run.model.outputs.monitors.iter().zip(&self.references).map(judge).collect()
+        let mut verdicts = Vec::new();
+        for (monitor, reference) in run.model.outputs.monitors.iter().zip(&self.references) {
+            verdicts.push(match (&monitor.verdict, reference, rows) {
+                _ if !run.is_finished() => Judgement::Skipped,
+                (Verdict::Rows { .. }, ..) => judge_monitor(run, monitor).into(),
+                (_, Some(reference), Some(rows)) => reference.judge(monitor, rows).into(),
+                _ => Judgement::Skipped,
+            });
+        }
+        verdicts
     }
 }
 
 /// Reads what a compiled check has noted during the run.
 fn judge_monitor(run: &Run, monitor: &Monitor) -> Option<Violation> {
     let Verdict::Rows { looked, failed, owed, undefined } = monitor.verdict else { return None };
+    // Each is a row, or -1.
     let [looked, failed, owed, undefined] = [looked, failed, owed, undefined]
         .map(|value| Some(run.get(value, 0)).filter(|&row| row >= 0.0));
     let time = |row: f64| exact(run.model.clock.time(row));
@@ -197,13 +204,11 @@ fn judge_monitor(run: &Run, monitor: &Monitor) -> Option<Violation> {
 }
 
 impl Reference {
-    fn judge(
-        &self,
-        monitor: &Monitor,
-        rows: &Trace,
-        layout: &Layout,
-        (tolerance, own): (Tolerance, &ColumnTolerances),
-    ) -> Option<Violation> {
+    fn judge(&self, monitor: &Monitor, rows: &Trace) -> Option<Violation> {
+        let Verdict::Trace { layout, abs, rel, lag, own, .. } = &monitor.verdict else {
+            return None;
+        };
+        let tolerance = Tolerance::or_usual(*abs, *rel, *lag);
         let path = self.path.display();
         let report = |message| Diagnostic::error(monitor.span, message);
         let differences = match &self.trace {
