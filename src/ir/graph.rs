@@ -217,6 +217,22 @@ impl Graph {
         self.min(self.max(x, lower), upper)
     }
 
+    /// The term at an index, by bisection. An index beyond the end picks the last.
+    pub fn choose(&self, index: Term, terms: &[Term]) -> Term {
+        self.choose_from(index, 0, terms)
+    }
+
+    fn choose_from(&self, index: Term, first: usize, terms: &[Term]) -> Term {
+        if let [only] = terms {
+            return *only;
+        }
+        let (low, high) = terms.split_at(terms.len() / 2);
+        let middle = first + low.len();
+        let low = self.choose_from(index, first, low);
+        let high = self.choose_from(index, middle, high);
+        self.select(self.lt(index, middle as f64), low, high)
+    }
+
     /// Adds from left to right; 0 for no terms.
     pub fn sum(&self, terms: impl IntoIterator<Item = Term>) -> Term {
         terms.into_iter().reduce(|a, b| self.add(a, b)).unwrap_or_else(|| self.constant(0.0))
@@ -299,6 +315,11 @@ impl Graph {
         self.add_slot(SlotInfo { len, data, ..SlotInfo::new(None, Storage::Constant) })
     }
 
+    /// A slot's level and storage must stay, since the traits of terms rest on them.
+    pub fn change_slot(&self, slot: Slot, change: impl FnOnce(&mut SlotInfo)) {
+        change(&mut self.slots.borrow_mut()[slot.0 as usize]);
+    }
+
     pub fn info(&self, slot: Slot) -> SlotInfo {
         self.slots.borrow()[slot.0 as usize].clone()
     }
@@ -315,7 +336,7 @@ impl Graph {
         self.slots.borrow()[slot.0 as usize].level
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+    pub fn slots(&self) -> impl ExactSizeIterator<Item = Slot> + use<> {
         (0..self.slots.borrow().len() as u32).map(Slot)
     }
 }

@@ -21,6 +21,7 @@ pub mod robustness;
 pub mod site;
 mod slot;
 mod statement;
+mod substitution;
 
 mod term;
 pub mod verify;
@@ -35,6 +36,7 @@ pub use program::*;
 pub use site::{SITE_OPERANDS, SiteOp};
 pub use slot::{Group, Level, Slot, SlotInfo, Storage};
 pub use statement::{Effect, FaultId, Label, ProcedureId, Statement};
+pub use substitution::Substitution;
 pub use term::{
     ArrayOp, FmuCall, Fold, Geometry, Op, Origin, ProductShape, QuerySpec, SolveSpec, Term, Traits,
 };

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 pub use super::op::{BinaryVisitor, UnaryVisitor};
 use super::{
-    Binary, FaultId, Label, Level, Origin, ProcedureId, SITE_OPERANDS, SiteOp, Slot, Unary,
+    Binary, FaultId, Kernel, Label, Level, Origin, ProcedureId, SITE_OPERANDS, SiteOp, Slot,
+    SolverVectors, Unary,
 };
-use super::{Kernel, SolverVectors};
 
 /// Holds a float within one statement; none is live across a call or a backward jump.
 pub type Register = u32;
@@ -216,6 +216,14 @@ impl Program {
         }
         stretches.push(start..self.memory_len);
         stretches
+    }
+
+    /// The cells of one slot. If there is a slot for each element of a loop, theirs, in the order in which
+    /// the loop would have them.
+    pub fn cells_as_loop(&self, slots: &[Slot]) -> Vec<usize> {
+        let ranges: Vec<_> = slots.iter().map(|&slot| self.cells(&[slot])).collect();
+        let len = ranges.iter().map(ExactSizeIterator::len).min().unwrap_or(0);
+        (0..len).flat_map(|cell| ranges.iter().map(move |range| range.start + cell)).collect()
     }
 
     pub fn size(&self, level: Level) -> usize {

@@ -4,10 +4,10 @@ use super::parts::checks::Check;
 use super::parts::neighbours::{GatheringId, Subject};
 use super::{Context, Lowerer, Mode};
 use crate::foundation::diagnostic::{Diagnostic, Result, counted};
-use crate::ir::{Fold, Geometry, Group, Op, QuerySpec, Term, Traits};
-use crate::language::design::{Form, UnitId, Whose, owner_index};
+use crate::ir::{Fold, Geometry, Group, Op, QuerySpec, Storage, Term, Traits};
+use crate::language::design::{Form, UnitId, Whose};
 use crate::language::nodes::{
-    Diagnose, EvaluateConstants, Gate, NeighbourQuery, NodeId, QuerySpace, ReadInputs, Shape,
+    AskSite, Diagram, EvaluateConstants, Gate, KeepState, NeighbourQuery, NodeId, ReadDesign, Tree,
     Value, checked_index,
 };
 
@@ -29,29 +29,17 @@ impl Lowerer<'_> {
             self.gatherings[id].truncate(0);
         }
         if self.gatherings[id].is_broken {
-            self.diagnostics.poison();
+            self.problems.poison();
         }
         let tree_reads = self.units.tree_reads();
-        let mark = self.diagnostics.mark();
-        // The first stands for all that were read before, so that this query follows their type.
-        if !self.gatherings[id].values.is_empty() {
-            read(self, 0)?;
-        }
+        let mark = self.problems.mark();
         while let at = self.gatherings[id].values.len()
             && at < count
         {
             let (value, units) = read(self, at)?;
             let known = &mut self.gatherings[id];
             known.looks_at_tree |= self.units.tree_reads() != tree_reads;
-            known.is_broken |= !self.diagnostics.is_clean_since(mark);
-            if let Some(first) = known.values.first().filter(|first| first.1.ty != value.1.ty) {
-                let [one, other] = [first.0, value.0].map(|group| self.design.group_name(group));
-                return Err(Diagnostic::plain(format!(
-                    "this is {} in `{one}`, but {} in `{other}`",
-                    first.1.ty, value.1.ty
-                ))
-                .hint("make them alike, or choose the groups with `among`"));
-            }
+            known.is_broken |= !self.problems.is_clean_since(mark);
             // Reading may have lowered a unit, and so changed what is known.
             if known.values.len() == at {
                 self.gatherings.push(id, value, units);
@@ -76,7 +64,7 @@ impl Lowerer<'_> {
 
     fn member(&mut self, (group, node): (Group, NodeId)) -> (Group, Value) {
         let context = Context { counts: self.g.constant(0.0), ..self.top(Some(group), node) };
-        (group, self.within(context, |this| this.value(node, Gate::Open)))
+        (group, self.within(context, |this| this.whole_value(node, Gate::Open)))
     }
 
     fn of_neighbour(&mut self, members: &[(Group, NodeId)]) -> Result<Value> {
@@ -99,18 +87,17 @@ impl Lowerer<'_> {
         let (group, value) = &self.member(members[0]);
         let g = self.g;
         let name = self.design.group_name(*group);
-        let size = self.out.group_sizes[group.0 as usize];
+        let size = self.dynamics.group_sizes[group.0 as usize];
         let (agent, is_bad) = match whose {
             Whose::Other => return Err(Diagnostic::plain("this is read once, not for each agent")),
             Whose::Only if size == 1 => (g.constant(0.0), g.constant(0.0)),
             Whose::Only => {
-                self.suppose(value.ty);
                 return Err(Diagnostic::plain(format!("`{name}` has {}, so this is not one value", counted(size, "agent")))
                     .hint(format!("pick one, as in `{name}[0].x`, or go over all with `sum`, `mean`, `min` or `max`")));
             }
             Whose::At(index) => {
                 let index = self.value(index, Gate::Open).into_float()?;
-                self.suppose(value.ty);
+
                 checked_index(
                     self,
                     g,
@@ -133,13 +120,7 @@ impl Lowerer<'_> {
     pub(super) fn place_in(&mut self, group: Group) -> Result<Value> {
         let unit = self.place_unit(group);
         let place = self.read(unit);
-        if !matches!(place.ty.shape, Shape::Vector(2 | 3)) || place.ty.is_symbol {
-            let message =
-                format!("an agent's `pos` must be a vector of 2 or 3, but is {}", place.ty);
-            return Err(Diagnostic::error(self.design.unit(unit).name.span, message)
-                .note(self.span(self.at.node), "it is needed here")
-                .hint("give it a place such as `[x, 0]`, or as its `initial`"));
-        }
+        self.design.require_place(unit, place.ty, self.at.node)?;
         Ok(place)
     }
 
@@ -170,12 +151,27 @@ impl Lowerer<'_> {
         for (index, &group) in groups.iter().enumerate() {
             let place =
                 places.get(index).into_iter().flat_map(|(_, place)| place.terms.iter().copied());
-            let columns =
-                std::iter::once(self.owners[owner_index(Some(group))].active).chain(place);
+            let columns = std::iter::once(self.presence(Some(group)).active).chain(place);
             operands.extend(columns.map(|term| self.column(group, term)));
         }
         let dimensions = places.first().map_or(0, |(_, place)| place.terms.len() as u8);
         self.g.make(Op::Grid { dimensions }, &operands)
+    }
+
+    /// One term for all constant radii of the same value.
+    fn canonical_radius(&mut self, radius: Term) -> Term {
+        let g = self.g;
+        let Some(value) = self.constants.present(radius) else { return radius };
+        let (first, shared) = *self
+            .gatherings
+            .radii
+            .entry(value.to_bits())
+            .or_insert_with(|| (radius, g.load(g.slot_from(None, Storage::Constant, radius))));
+        if radius != first {
+            // Params that happen to be equal can no longer be tuned apart.
+            self.constants.is_special_case(g.eq(radius, first));
+        }
+        shared
     }
 
     /// The radii size a grid's cells, and those set the order of a sum. So only the queries that
@@ -184,7 +180,7 @@ impl Lowerer<'_> {
         let g = self.g;
         let places = self.places(groups)?;
         let asker = self.at.level.expect("a query is refused outside groups");
-        let radius = self.peek(radius).map_or(radius, |known| g.constant(known));
+        let radius = self.canonical_radius(radius);
         let key = (radius, g.has(radius, Traits::AGENT).then_some(asker));
         let known = &self.gatherings[places];
         if let Some(&grid) = known.grids.get(&key) {
@@ -199,8 +195,9 @@ impl Lowerer<'_> {
     pub(super) fn neighbour_key(&self, query: NodeId) -> Term {
         let g = self.g;
         let groups = self
+            .design
             .reduced_group(query)
-            .map_or_else(|| self.groups(query).to_vec(), |group| vec![group]);
+            .map_or_else(|| self.design.groups(query).to_vec(), |group| vec![group]);
         let key = |group: Group| {
             let of_group =
                 (self.design.scope(self.design.owner(Some(group)).scope).path >> 44 << 32) as f64;
@@ -232,10 +229,12 @@ impl Lowerer<'_> {
             Some(radius) => (self.own_place()?.terms.to_vec(), self.grid_for(radius, among)?),
         };
         let dimensions = own.len() as u8;
-        let asks = if radius.is_some() { self.owner().active } else { g.constant(1.0) };
+        let asks = if radius.is_some() { self.owner().presence.active } else { g.constant(1.0) };
         let head = [grid, asks, radius.unwrap_or(g.constant(f64::INFINITY)), filter];
-        let view =
-            needs_sight.then(|| self.shut_doors()).into_iter().chain(strip.into_iter().flatten());
+        let view = needs_sight
+            .then(|| self.site.shut_doors())
+            .into_iter()
+            .chain(strip.into_iter().flatten());
         let mut operands: Vec<_> =
             head.into_iter().chain(own).chain(view).chain(values.iter().copied()).collect();
         operands.extend(
@@ -260,7 +259,7 @@ impl Lowerer<'_> {
             failing.push(check.value);
             let failing = g
                 .make(Op::Query(QuerySpec { fold: Fold::Max, is_counted: true, ..spec }), &failing);
-            self.place_check(Check {
+            self.checker().place(Check {
                 failed: g.output(failing, 1),
                 value: g.output(failing, 0),
                 ..check

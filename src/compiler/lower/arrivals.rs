@@ -8,11 +8,11 @@ use rustc_hash::FxHashSet;
 use super::Lowerer;
 use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Graph, Group, Level, Op, Slot, Storage, Term};
-use crate::language::design::owner_index;
+use crate::language::nodes::{Diagram, EvaluateConstants, Tree};
 
 /// What tells one arrival's draws from another's.
 #[derive(Clone, Copy)]
-pub(super) struct Arrival {
+pub struct Arrival {
     /// The id at first, and then -1 for the first arrival, -2 for the second, and so on. So one who has
     /// to wait stays the same person.
     pub key: Slot,
@@ -29,7 +29,7 @@ impl Arrival {
     }
 
     /// Whether a term's first value rests on this. A wire that is still open may come to.
-    fn is_read_by(self, g: &Graph, root: Term) -> bool {
+    pub fn is_read_by(self, g: &Graph, root: Term) -> bool {
         let mut seen = FxHashSet::default();
         let mut waiting = vec![root];
         while let Some(term) = waiting.pop() {
@@ -56,26 +56,13 @@ pub(super) struct Newcomer {
 }
 
 impl Lowerer<'_> {
-    /// A term's first value, which an agent keeps for as long as it stays.
-    pub(super) fn constant_of(&mut self, level: Level, term: Term) -> Term {
-        let g = self.g;
-        let arrival = self.owner().arrival.filter(|_| level == self.at.level);
-        if !arrival.is_some_and(|arrival| arrival.is_read_by(g, term)) {
-            return g.load(g.slot_from(level, Storage::Constant, term));
-        }
-        let slot = g.slot_from(level, Storage::Changing, term);
-        self.renewed.insert(slot);
-        g.load(slot)
-    }
-
     /// `entered` is the number of those who came before.
     pub(super) fn newcomer(&self, group: Group, entered: Term) -> Newcomer {
         let g = self.g;
-        let arrival =
-            self.owners[owner_index(Some(group))].arrival.expect("the group has a source");
+        let arrival = self.presence(Some(group)).arrival.expect("the group has a source");
         let mut values = Rewriter::default();
         values.set(g.load(arrival.key), g.sub(-1.0, entered));
-        values.set(g.load(arrival.row), g.load(self.out.row));
+        values.set(g.load(arrival.row), g.load(self.dynamics.row));
         Newcomer { group, arrival, values }
     }
 
@@ -91,7 +78,7 @@ impl Lowerer<'_> {
             match g.op(term) {
                 _ if is_in_cycle => Step::Become(g.constant(0.0)),
                 // So a draw reads nothing of an agent's, and is made once a row, not once for each.
-                _ if self.constants.is_constant(g, term) => Step::Become(term),
+                _ if self.constants.is_constant(term) => Step::Become(term),
                 Op::Load(slot) if g.info(slot).storage == Storage::Constant => Step::Become(term),
                 Op::Load(slot)
                     if g.level(slot).is_some()

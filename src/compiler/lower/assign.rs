@@ -8,8 +8,8 @@ use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Slot, Statement, Term};
 use crate::language::design::{Form, Purpose, UnitId};
 use crate::language::nodes::{
-    Diagnose, EmitCode, FaultMessage, Gate, NodeId, Property, Queue, ReadInputs, Shape, Target,
-    Type, Value, checked_index,
+    Diagnose, Diagram, EmitCode, FaultMessage, Gate, NodeId, Property, Queue, ReadDesign, Shape,
+    Target, Tree, Type, Value, checked_index,
 };
 
 /// The stores of one statement. Of two that go to one place, the later counts.
@@ -63,18 +63,16 @@ impl Lowerer<'_> {
         let g = self.g;
         let unit = self.design.unit(id);
         let ty = self.read(id).ty;
-        if unit.purpose == Purpose::Signal && self.read(id).is_loop() {
-            return Err(super::elements::no_loop("an assignment"));
-        }
         let block = unit.node.map(|node| self.design.bare(node));
         let slots = match (unit.purpose, block) {
             (Purpose::Variable | Purpose::Command, _) if !self.units[id].slots.is_empty() => {
                 self.units[id].slots.clone()
             }
             (Purpose::Argument, Some(given)) => {
-                return self.target_of(given).map_err(|error| error.at(self.span(given)));
+                return self.target_of(given).map_err(|error| error.at(self.design.span(given)));
             }
             (Purpose::Signal | Purpose::Named, Some(block)) if self.design.is_integrator(block) => {
+                self.spend(ty.shape.count())?;
                 let proxies: Vec<_> =
                     (0..ty.shape.count()).map(|_| g.slot(self.design.level_of(id))).collect();
                 self.slots.add_proxies(block, &proxies);
@@ -126,8 +124,7 @@ impl Lowerer<'_> {
     ) -> Result<()> {
         let g = self.g;
         let Target { name, ty, choices, first_slot, is_command } = target.clone();
-        if let Some((unit, version)) = self.slots.version(first_slot) {
-            self.infer_key(unit, value.ty);
+        if let Some(version) = self.slots.version(first_slot) {
             written.slots.insert(version, g.add(g.abs(version), 1.0));
         }
         target.accept(ty, value)?;
@@ -137,7 +134,7 @@ impl Lowerer<'_> {
         }
         let mut require_finite = |terms: &[Term]| {
             for &term in terms.iter().filter(|_| !ty.is_symbol) {
-                self.require(
+                self.checker().require(
                     g.not_finite(term),
                     term,
                     FaultMessage::NotFinite(format!("`{name}`")),
@@ -174,19 +171,18 @@ impl Lowerer<'_> {
     pub(super) fn stores_of(&mut self, assignments: NodeId) -> Stores {
         let mut written = Stores::default();
         // Where indices that vary make two targets meet, the order of keys must not decide.
-        let mut pairs = self.pairs(assignments).to_vec();
+        let mut pairs = self.design.pairs(assignments).to_vec();
         pairs.sort_by_key(|pair| self.design.node(pair.0).path);
         for (target, source) in pairs {
-            let mark = self.diagnostics.mark();
+            let mark = self.problems.mark();
             let value = self.value(source, Gate::Queue);
             let outcome = self.within(super::Context { node: source, ..self.at }, |this| {
+                this.spend(value.terms.len())?;
                 let target = this.target_of(target)?;
                 this.stores(&target, &value, &mut written)
             });
-            if let Err(error) = outcome
-                && self.diagnostics.is_clean_since(mark)
-            {
-                self.error(target, error);
+            if let Err(error) = outcome {
+                self.problems.fail_unless_explained(mark, target, error);
             }
         }
         written
@@ -194,6 +190,6 @@ impl Lowerer<'_> {
 
     pub(super) fn emit_stores(&mut self, written: Stores) {
         let writers = self.let_commands_stand(&written);
-        self.emit(Statement::Do(written.into_effects().chain(writers).collect()));
+        self.code.emit(Statement::Do(written.into_effects().chain(writers).collect()));
     }
 }

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::Lowerer;
 use super::assign::Stores;
 use crate::ir::{Effect, ProcedureId, Slot, Statement, Term};
-use crate::language::nodes::{EmitCode, NodeId, Property, Queue, Target, TickChildren, Value};
+use crate::language::nodes::{Diagram, EmitCode, NodeId, Property, Queue, Target, Tree, Value};
 
 /// The writer of a command whose value stands, whatever is halted.
 const NO_ACTION: f64 = 0.0;
@@ -36,9 +36,8 @@ pub(super) struct CommandChains(IndexMap<Slot, Chain>);
 
 impl Lowerer<'_> {
     pub(super) fn add_command_reset(&mut self, reset: Effect) {
-        let owner = self.owner_mut();
-        owner.before_tree.push(reset.clone());
-        owner.command_resets.push(reset);
+        self.code.before_tree(self.at.level).push(reset.clone());
+        self.owner_mut().command_resets.push(reset);
     }
 
     /// Whether any of the owner's commands is away from its initial value.
@@ -54,7 +53,7 @@ impl Lowerer<'_> {
     }
 
     fn may_be_halted_in_this_tick(&self) -> bool {
-        self.ancestors.iter().any(|&node| self.design.has(node, Property::HaltsAfterTicking))
+        self.open.behaviors.iter().any(|&node| self.design.has(node, Property::HaltsAfterTicking))
     }
 
     fn chain(&mut self, command: Slot) -> Chain {
@@ -101,7 +100,7 @@ impl Lowerer<'_> {
             };
             take_back.extend(undo);
         }
-        self.emit(Statement::Do(written.into_effects().chain(keep).collect()));
+        self.code.emit(Statement::Do(written.into_effects().chain(keep).collect()));
         take_back
     }
 
@@ -149,8 +148,8 @@ impl Lowerer<'_> {
         keep.push(Effect::Store(writer, g.select(command.is_chosen, number, writer)));
 
         let is_halted = g.and(is_writer, g.not(self.is_running(action)));
-        let yes = self.label();
-        let no = self.label();
+        let yes = self.code.label();
+        let no = self.code.label();
         let link = [
             Statement::Branch { condition: is_halted, yes, no },
             Statement::Label(yes),

@@ -1,13 +1,18 @@
 //! Where, and in what way, the node that is being lowered is read.
 
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
 use super::Lowerer;
-use crate::ir::{Group, Level, Slot, Term};
-use crate::language::design::owner_index;
-use crate::language::nodes::{NodeId, Shape};
+use super::parts::states::RegionId;
+use crate::ir::{Graph, Group, Level, Slot, Term, Traits};
+use crate::language::design::ScopeId;
+use crate::language::nodes::{NodeId, Shape, Value};
 
 /// When the node that is being lowered is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
+pub enum Mode {
     Running,
     First,
     /// For each neighbour of this query, or each agent of this reduction's input.
@@ -15,11 +20,11 @@ pub(super) enum Mode {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Context {
+pub struct Context {
     pub node: NodeId,
     pub level: Level,
     /// `None` in a behavior's own code, between the data nodes that it reads.
-    pub region: Option<usize>,
+    pub region: Option<RegionId>,
     /// Whether the value is used, so that an error in it counts.
     pub counts: Term,
     pub mode: Mode,
@@ -33,7 +38,7 @@ pub(super) struct Context {
     pub restarts: bool,
     /// The row from which `elapsed` counts.
     pub since: Option<Slot>,
-    /// What `item` stands for, as an index into `Lowerer::items`.
+    /// What `item` stands for, as an index into [`OpenNodes::items`].
     pub item: Option<usize>,
     /// The birth number of the spawned goal around it.
     pub birth: Option<Slot>,
@@ -41,14 +46,29 @@ pub(super) struct Context {
     pub is_elementwise: bool,
     /// Once it has met a long argument: the group of the elements, and their shape.
     pub elements: Option<(Group, Shape)>,
+    /// It is inside a `sampled` whose states need a term for each element.
+    pub couples_elements: bool,
+}
+
+/// The nodes around the present one that others may need to find.
+#[derive(Default)]
+pub struct OpenNodes {
+    /// The uses of defines whose units are being lowered, the innermost last.
+    pub defines: Vec<(ScopeId, Context)>,
+    /// The behaviors whose ticks are being written, the innermost last.
+    pub behaviors: Vec<NodeId>,
+    /// The values that `item` has stood for.
+    pub items: Vec<Value>,
+    /// The value of the sequence of each comprehension that is being lowered.
+    pub sequences: FxHashMap<NodeId, Rc<Value>>,
 }
 
 impl Context {
-    pub fn of_signal(node: NodeId, level: Level, region: usize, counts: Term) -> Self {
+    pub fn of_signal(node: NodeId, level: Level, counts: Term) -> Self {
         Self {
             node,
             level,
-            region: Some(region),
+            region: Some(RegionId::of_owner(level)),
             counts,
             mode: Mode::Running,
             is_sampled: false,
@@ -61,7 +81,23 @@ impl Context {
             birth: None,
             is_elementwise: false,
             elements: None,
+            couples_elements: false,
         }
+    }
+
+    /// The hidden group, if the node is the body of a loop.
+    pub fn loop_level(&self) -> Level {
+        self.elements.map(|(group, _)| group)
+    }
+
+    /// Whose the node's slots are: its elements', or else its owner's.
+    pub fn slot_level(&self) -> Level {
+        self.loop_level().or(self.level)
+    }
+
+    /// Whether a term differs from one element of the node to the next.
+    pub fn is_per_element(&self, g: &Graph, term: Term) -> bool {
+        self.elements.is_some() && g.has(term, Traits::AGENT)
     }
 }
 
@@ -78,7 +114,6 @@ impl Lowerer<'_> {
 
     /// The context of a signal of the model or of a group.
     pub(super) fn top(&self, level: Level, node: NodeId) -> Context {
-        let owner = &self.owners[owner_index(level)];
-        Context::of_signal(node, level, owner.region, owner.active)
+        Context::of_signal(node, level, self.presence(level).active)
     }
 }

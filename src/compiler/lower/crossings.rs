@@ -4,6 +4,7 @@ use super::Lowerer;
 use super::floor::whole_laps;
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Effect, Fold, Graph, Term};
+use crate::language::nodes::Diagram;
 
 type PointTerms = [Term; 2];
 
@@ -93,7 +94,7 @@ impl Lowerer<'_> {
         for (group, active, place) in self.placed_groups()? {
             let is_new = self.within(self.top(Some(group), node), |this| {
                 let [(x, next_x), (y, next_y), (stage, next_stage)] =
-                    [(); 3].map(|()| this.shifted(zero));
+                    [(); 3].map(|()| this.state_builder().shifted(zero));
                 let line_step =
                     this.line_step(segment, [[g.load(x), g.load(y)], place], g.load(stage));
                 let was_counted = g.eq(stage, COUNTED);
@@ -107,16 +108,16 @@ impl Lowerer<'_> {
                 for (pending, value) in
                     [(next_x, place[0]), (next_y, place[1]), (next_stage, stage)]
                 {
-                    this.sample(Effect::Store(pending, value));
+                    this.state_builder().sample(Effect::Store(pending, value));
                 }
                 is_new
             });
             new.push(self.over_group(group, Fold::Sum, is_new));
         }
         Ok(self.within(self.top(None, node), |this| {
-            let (earlier, pending) = this.shifted(zero);
+            let (earlier, pending) = this.state_builder().shifted(zero);
             let count = g.add(earlier, g.sum(new));
-            this.sample(Effect::Store(pending, count));
+            this.state_builder().sample(Effect::Store(pending, count));
             g.phased(count, count, g.load(pending))
         }))
     }

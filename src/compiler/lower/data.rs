@@ -1,20 +1,22 @@
 //! Lowers data nodes: each becomes a value, with one term for each element.
 //!
-//! A node with an error gives a stand-in, so that the rest of the model is still checked.
+//! A node with an error gives a stand-in, so that the rest of the model is still checked. Its
+//! inputs have types that fit, since that was checked before.
 
+use super::parts::loops::is_long;
 use super::parts::node_slots::LastValue;
 use super::{Context, Lowerer, Mode};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
 use crate::language::design::{Ambient, Form, UnitId};
 use crate::language::nodes::{
-    Block, Diagnose, Gate, LoopOverElements, Meaning, Neighbours, NodeId, Queue, ReadInputs, Shape,
-    TellTime, Type, Value, operators, pick,
+    Arguments, Block, Diagram, EvaluateConstants, Gate, Meaning, Neighbours, NodeId, Queue,
+    ReadDesign, Tree, Type, Value, as_last_sampled, operators, pick,
 };
 
 impl Lowerer<'_> {
-    pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
-        let Some(region) = self.at.region else { return self.subdiagram(node, gate) };
+    /// The context of an input that control reaches through a gate.
+    fn behind(&mut self, node: NodeId, gate: Gate) -> Context {
         let g = self.g;
         let mut inner = Context { node, is_elementwise: false, elements: None, ..self.at };
         match gate {
@@ -22,84 +24,114 @@ impl Lowerer<'_> {
             Gate::Chosen(condition) => inner.counts = g.and(inner.counts, condition),
             Gate::Ticked(condition) => {
                 inner.counts = g.and(inner.counts, condition);
-                inner.region = Some(self.region_under(region, condition));
+                inner.region = self.state_builder().region_under(condition);
             }
             Gate::Sampled => {
-                (inner.counts, inner.is_sampled) = (self.states.region(region).sampling, true)
+                inner.counts = self.region().sampling;
+                inner.is_sampled = true;
             }
             Gate::First if inner.mode == Mode::Running => {
-                (inner.mode, inner.counts) = (Mode::First, g.constant(1.0))
+                inner.mode = Mode::First;
+                inner.counts = g.constant(1.0);
             }
             Gate::First => {}
             Gate::Guessed => inner.is_guessed = true,
             Gate::Periodic(schedule) => {
-                let periodic = self.periodic_region(node, schedule);
-                inner.region = Some(periodic);
-                inner.counts = g.and(inner.counts, self.states.region(periodic).sampling);
+                inner.region = Some(self.state_builder().periodic_region(node, schedule));
+                inner.counts = g.and(inner.counts, self.regions.at(&inner).sampling);
+                inner.couples_elements |= self.couples_elements(node);
             }
             Gate::Pair => {
-                let filter = self
-                    .design
-                    .kind(self.at.node)
-                    .and_then(|kind| kind.position_of(Meaning::Filter));
+                let query = self.at.node;
+                let filter =
+                    self.design.kind(query).and_then(|kind| kind.position_of(Meaning::Filter));
                 inner.is_in_filter =
-                    filter.is_some_and(|at| self.arguments(self.at.node)[at] == Some(node));
-                inner.mode = Mode::Pair(if filter.is_some() { self.at.node } else { node });
+                    filter.is_some_and(|at| self.design.arguments(query)[at] == Some(node));
+                inner.mode = Mode::Pair(if filter.is_some() { query } else { node });
             }
         }
+        inner
+    }
+
+    pub(super) fn through_gate(&mut self, node: NodeId, gate: Gate) -> Value {
+        if self.at.region.is_none() {
+            return self.subdiagram(node, gate);
+        }
+        let inner = self.behind(node, gate);
         self.within(inner, |this| {
-            let mark = this.diagnostics.mark();
-            this.diagnostics.begin_node();
-            let open_states = this.sampled.open_count();
-            let outcome = this.over_elements(node, |this| this.data_node(node)).and_then(|value| {
-                let value = if matches!(gate, Gate::Periodic(_)) {
-                    this.discretise(open_states)?;
-                    this.as_seen_here(None, value)?
-                } else {
-                    value
-                };
-                // A letter carries terms, since its receiver cannot reach into the sender's ring.
-                let may_stay = matches!(gate, Gate::Queue) && !matches!(inner.mode, Mode::Pair(_));
-                let value = if may_stay { value } else { Queue::written_out(g, value) };
-                // Reading a vector makes no operations, but copying it is not free either.
-                let is_copy = matches!(this.design.node(node).form, Form::Read(_));
-                this.spend(if is_copy { 1 + value.terms.len() / 1024 } else { value.terms.len() })
-                    .map(|()| value)
+            let mark = this.problems.mark();
+            let ty = this.shapes.of_node(node);
+            let value = this.passed_on(node, gate).unwrap_or_else(|error| {
+                this.problems.fail_unless_explained(mark, node, error);
+                this.wires(ty, is_long(ty))
             });
-            let supposed = this.diagnostics.end_node(outcome.as_ref().err());
-            let value = outcome.unwrap_or_else(|error| {
-                if this.diagnostics.is_clean_since(mark) {
-                    this.error(node, error);
-                }
-                let ty = supposed.unwrap_or_default();
-                let count = if this.loops_over(ty) { 1 } else { ty.shape.count() };
-                Value::typed(ty, (0..count).map(|_| g.wire()))
-            });
-            this.diagnostics.note_input(value.ty);
-            if matches!(gate, Gate::Ticked(_)) && value.ty == Type::default() {
-                this.slots.set_ticked(node, value.terms[0]);
+            debug_assert!(
+                value.ty == ty || !this.problems.is_clean_since(mark),
+                "`{}` is lowered as {}, but was inferred as {ty}",
+                this.sources.excerpt(this.design.node(node).span, 80),
+                value.ty
+            );
+            let is_ticked = matches!(gate, Gate::Ticked(_));
+            if is_ticked && value.ty == Type::FLOAT {
+                this.slots.ticked.insert(node, value.terms[0]);
             }
-            if matches!(gate, Gate::Ticked(_))
-                || this.requests.nodes
-                || matches!(this.design.node(node).form, Form::Named(..))
-            {
-                this.watch_data(node, &value);
-            }
+            this.mark_value(node, &value, is_ticked);
             value
         })
+    }
+
+    /// A node's value in the form in which it passes a gate.
+    fn passed_on(&mut self, node: NodeId, gate: Gate) -> Result<Value> {
+        /// Reading a vector makes no operations, but copying so many terms takes as long as making one.
+        const COPIES_PER_OPERATION: usize = 1024;
+
+        let older_states = self.regions.open_states.len();
+        let mut value = self.over_elements(node, |this| this.data_node(node))?;
+        if let Gate::Periodic(_) = gate {
+            self.discretise(older_states)?;
+            value = self.as_seen_here(None, value)?;
+        }
+        // A letter carries terms, since its receiver cannot reach into the sender's ring.
+        if !matches!(gate, Gate::Queue) || matches!(self.at.mode, Mode::Pair(_)) {
+            value = Queue::written_out(self.g, value);
+        }
+        match self.design.node(node).form {
+            Form::Read(_) => self.spend(1 + value.terms.len() / COPIES_PER_OPERATION)?,
+            _ => self.spend(value.terms.len())?,
+        }
+        Ok(value)
+    }
+
+    /// A value from outside a `sampled` is seen inside as it was at the latest sample.
+    fn as_seen_here(&mut self, source: Option<NodeId>, value: Value) -> Result<Value> {
+        let g = self.g;
+        let Some(periodic) = self.region().periodic else { return Ok(value) };
+        let is_inside = source.is_some_and(|node| self.design.holds(periodic.root, node));
+        if is_inside || self.at.mode != Mode::Running {
+            return Ok(value);
+        }
+        if !(value.is_loop() && self.may_make_loops()) {
+            let value = self.unroll(Queue::written_out(g, value));
+            return as_last_sampled(self, g, &value);
+        }
+        if !self.constants.may_change(value.terms[0]) {
+            return Ok(value);
+        }
+        self.on_element(&value, |this, element| as_last_sampled(this, g, element))
     }
 
     fn data_node(&mut self, node: NodeId) -> Result<Value> {
         let g = self.g;
         let design = self.design;
+        let ty = self.shapes.of_node(node);
         match &design.node(node).form {
             Form::Number(number) => Ok(Value::float(g.constant(*number))),
-            Form::Unset => Ok(self.unset_value(node)),
-            Form::Cells(cells, is_symbol) => {
+            Form::Unset => Ok(Value::typed(ty, (0..ty.shape.count()).map(|_| g.constant(0.0)))),
+            Form::Cells(cells, _) => {
                 let cell = g.load_at(g.table(cells.clone()), g.make(Op::AgentId, &[]));
-                Ok(Value::typed(Type { shape: Shape::Single, is_symbol: *is_symbol }, [cell]))
+                Ok(Value::typed(ty, [cell]))
             }
-            Form::Symbol(symbol) => Ok(symbol_value(g.constant(*symbol as f64))),
+            Form::Symbol(symbol) => Ok(Value::symbol(g.constant(*symbol as f64))),
             Form::Ambient(ambient) => self.ambient(*ambient),
             Form::Read(unit) => {
                 let value = self.read(*unit);
@@ -109,37 +141,22 @@ impl Lowerer<'_> {
                 let value = self.remote(*whose, members)?;
                 self.as_seen_here(None, value)
             }
-            Form::Vector(items) => self.vector(items),
+            Form::Vector(items) => Ok(self.stacked(items)),
             Form::Comprehension(comprehension) => self.comprehension(comprehension),
-            Form::LoopVariable(sequence) => self.loop_variable(*sequence),
+            Form::LoopVariable { sequence, index } => self.loop_variable(*sequence, *index),
             Form::Element(base, index) => {
                 let base = self.value_or_loop(*base, Gate::Open);
-                if matches!(base.ty.shape, Shape::Vector(len) if *index >= len) {
-                    return Err(Diagnostic::plain(format!(
-                        "{} has no `.{}`",
-                        base.ty,
-                        ["x", "y", "z"][*index]
-                    )));
-                }
                 pick(self, g, &base, g.constant(*index as f64))
             }
             Form::Part(base, elements) => {
-                let shape =
-                    if elements.len() == 1 { Shape::Single } else { Shape::Vector(elements.len()) };
-                self.suppose(Type { shape, is_symbol: false });
-                let base = self.value(*base, Gate::Open);
-                // Feedback reads the FMU before its length is known.
-                let terms = base
-                    .terms
-                    .get(elements.clone())
-                    .ok_or_else(|| Diagnostic::plain("this FMU has an error"))?;
-                Ok(Value::new(shape, terms.iter().copied()))
+                let outputs = self.value(*base, Gate::Open);
+                self.spend(elements.len())?;
+                Ok(Value::typed(ty, outputs.terms[elements.clone()].iter().copied()))
             }
             Form::Index(base, index) => {
                 let base = self.value_or_loop(*base, Gate::Queue);
                 let position = self.value(*index, Gate::Open);
-                let position =
-                    position.into_float().map_err(|error| error.at(design.node(*index).span))?;
+                let position = position.into_float()?;
                 let position = self.excused_index(&base, position)?;
                 pick(self, g, &base, position)
             }
@@ -149,7 +166,11 @@ impl Lowerer<'_> {
             }
             Form::Chain(operands, operators) => operators::chain(self, g, operands, operators),
             Form::Use(kind, arguments) => match kind.data {
-                Some(lower) => lower(&mut Block { model: self, g, node, kind, arguments }),
+                Some(lower) => {
+                    let given = Arguments { design, node, kind, arguments };
+                    let time = self.time();
+                    lower(&mut Block { model: self, g, given, ty, time })
+                }
                 None => Err(Diagnostic::plain(format!("`{}` has no value", kind.name))),
             },
             Form::Instance(scope, inner) => {
@@ -167,19 +188,19 @@ impl Lowerer<'_> {
         }
     }
 
-    fn is_in_letter(&self) -> bool {
+    pub(super) fn is_in_letter(&self) -> bool {
         matches!(self.at.mode, Mode::Pair(node) if self.design.kind(node).is_some_and(|kind| kind.neighbours == Neighbours::Receivers))
     }
 
     fn ambient(&mut self, ambient: Ambient) -> Result<Value> {
         let g = self.g;
-        let clock = self.out.clock;
+        let clock = self.dynamics.clock;
         Ok(Value::float(match ambient {
-            Ambient::Time => self.time(),
-            Ambient::Row => self.row(),
-            Ambient::Period => g.constant(clock.time(self.owner().period)),
+            Ambient::Time => self.time().now,
+            Ambient::Row => self.time().row,
+            Ambient::Period => g.constant(clock.time(self.owner().presence.period)),
             Ambient::Id => g.make(Op::AgentId, &[]),
-            Ambient::Active => self.owner().active,
+            Ambient::Active => self.owner().presence.active,
             Ambient::Distance | Ambient::Away if !matches!(self.at.mode, Mode::Pair(_)) => {
                 return Err(Diagnostic::plain("this is read once, not for each neighbour"));
             }
@@ -188,7 +209,7 @@ impl Lowerer<'_> {
                     .hint("write `norm(other.pos - pos)`"));
             }
             Ambient::Item => {
-                let item = self.at.item.map(|item| self.items[item].clone());
+                let item = self.at.item.map(|item| self.open.items[item].clone());
                 return item.ok_or_else(|| {
                     Diagnostic::plain(
                         "`item` is a queue's item, but this is not the `where` of a `take`",
@@ -207,75 +228,51 @@ impl Lowerer<'_> {
                     Diagnostic::plain("`elapsed` is the time since a behavior started, but this is no behavior's setting")
                         .hint("use it in a setting such as `until`, `guard` or `when`; elsewhere, use `t` or `since`")
                 })?;
-                clock.time_term(g, g.sub(g.add(self.out.row, self.stage()), since))
+                clock.time_term(g, g.sub(g.add(self.dynamics.row, self.time().stage), since))
             }
         }))
     }
 
-    fn vector(&mut self, items: &[NodeId]) -> Result<Value> {
-        let values: Vec<_> = items.iter().map(|&item| self.value(item, Gate::Open)).collect();
-        self.stacked(items, &values)
-    }
-
-    /// The vector or matrix of the `values` of these `items`.
-    pub(super) fn stacked(&mut self, items: &[NodeId], values: &[Value]) -> Result<Value> {
-        let Some(first) = values.first() else {
-            return Err(Diagnostic::plain("a vector needs at least one element"));
-        };
-        if let Some(odd) = values.iter().position(|value| value.ty != first.ty) {
-            let message =
-                format!("this is {}, but the first element is {}", values[odd].ty, first.ty);
-            return Err(Diagnostic::error(self.span(items[odd]), message)
-                .hint("all elements of a vector, and all rows of a matrix, must be alike"));
+    /// The present node as the elements of these items, one after another.
+    pub(super) fn stacked(&mut self, items: &[NodeId]) -> Value {
+        let ty = self.shapes.of_node(self.at.node);
+        let mut terms = Vec::new();
+        for &item in items {
+            terms.extend(self.value(item, Gate::Open).terms);
         }
-        let shape = match first.ty.shape {
-            Shape::Single => Shape::Vector(values.len()),
-            Shape::Vector(columns) => Shape::Matrix(values.len(), columns),
-            Shape::Matrix(..) | Shape::Queue(..) => {
-                return Err(Diagnostic::plain("a list of matrices or queues is no value")
-                    .hint("lists nest two deep at most"));
-            }
-        };
-        Ok(Value::typed(
-            Type { shape, ..first.ty },
-            values.iter().flat_map(|value| value.terms.iter().copied()),
-        ))
+        Value::typed(ty, terms)
     }
 
     fn named_data(&mut self, unit: UnitId, inner: NodeId) -> Value {
         let g = self.g;
-        let value = self.value(inner, Gate::Open);
+        let region = self.region();
+        let value = if self.may_make_loops() {
+            self.value_or_loop(inner, Gate::Open)
+        } else {
+            self.value(inner, Gate::Open)
+        };
         if self.at.mode != Mode::Running {
-            self.error(
-                self.at.node,
-                Diagnostic::plain("a node in a first value or a query cannot have a `name`")
-                    .hint("make it a param or a signal"),
-            );
+            let error =
+                Diagnostic::plain("a node in a first value or a query cannot have a `name`");
+            self.problems.fail(self.at.node, error.hint("make it a param or a signal"));
         }
-        if !self.region().is_subdiagram || self.shows_state(inner) {
+        if !region.is_subdiagram || self.shows_state(inner) {
             self.define(unit, value.clone());
             return value;
         }
-        let slots: Vec<_> = value.terms.iter().map(|_| g.slot(self.at.level)).collect();
-        let reached = self.region().sampling;
-        let fresh = Value::typed(
-            value.ty,
-            slots.iter().zip(&value.terms).map(|(&slot, &term)| g.select(reached, term, slot)),
-        );
-        slots
-            .iter()
-            .zip(&fresh.terms)
-            .for_each(|(&slot, &term)| self.sample(Effect::Store(slot, term)));
-        for (&slot, &term) in slots.iter().zip(&value.terms) {
-            let subdiagram = self.code.subdiagram();
-            self.slots.add_last_value(slot, LastValue { unit, subdiagram, terms: vec![term] });
+        // In a tree, the name gives what the node returned when it was last reached.
+        let mut kept = value.clone();
+        let mut fresh = value.clone();
+        for (at, &term) in value.terms.iter().enumerate() {
+            let slot = g.slot(self.at.level);
+            kept.terms[at] = g.load(slot);
+            fresh.terms[at] = g.select(region.sampling, term, slot);
+            self.state_builder().sample(Effect::Store(slot, fresh.terms[at]));
+            let last = LastValue { unit, subdiagram: self.code.subdiagram(), terms: vec![term] };
+            self.slots.last_values.insert(slot, last);
         }
-        self.define(unit, Value::typed(value.ty, slots.iter().map(|&slot| g.load(slot))));
+        self.define(unit, kept);
         self.define_fresh(unit, fresh);
         value
     }
-}
-
-pub fn symbol_value(term: crate::ir::Term) -> Value {
-    Value::typed(Type { shape: Shape::Single, is_symbol: true }, [term])
 }

@@ -10,90 +10,22 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Context, Lowerer};
-use crate::compiler::model::ContinuousState;
+use super::Lowerer;
+use super::parts::states::OpenState;
 use crate::foundation::diagnostic::Result;
 use crate::foundation::syntax::MOST_OPERATIONS;
 use crate::ir::derivative::{Gradient, gradients};
 use crate::ir::walk::{Rewriter, Step, components, postorder};
-use crate::ir::{Effect, Op, Slot, Term, Traits};
+use crate::ir::{Effect, Op, Term, Traits};
 use crate::language::nodes::{
-    Lag, Link, MOST_STATES_LEFT_OPEN, Migration, Phi, Property, StateCell, TellTime, phi_times,
+    Diagram, MOST_STATES_LEFT_OPEN, Migration, Phi, Property, StateCell, phi_times,
 };
 use crate::language::too_large;
 
-/// The states inside `sampled`.
-#[derive(Default)]
-pub struct SampledStates {
-    /// Each with the rate that its equation stands for, which is 0 in a steady state.
-    pub states: Vec<ContinuousState>,
-    /// Those whose `sampled` is still being lowered, the innermost last.
-    open: Vec<OpenState>,
-    pub increments: FxHashSet<Slot>,
-}
-
-impl SampledStates {
-    pub fn open_count(&self) -> usize {
-        self.open.len()
-    }
-}
-
-#[derive(Clone, Copy)]
-struct OpenState {
-    context: Context,
-    cell: StateCell,
-    increment: StateCell,
-    /// A wire for its value at the next sample.
-    next: Term,
-    rate: Term,
-    /// Whether it is live.
-    moves: Term,
-}
-
 impl Lowerer<'_> {
-    /// Takes over a state that was made inside `sampled`.
-    pub(super) fn new_sampled_state(&mut self, state: ContinuousState, value: Term) -> StateCell {
-        let g = self.g;
-        let zero = g.constant(0.0);
-        let slot = g.slot(self.at.level);
-        let increment = StateCell { slot, value: self.present(slot, zero) };
-        let next = g.wire();
-        let lag = Lag::Samples { count: 1.0, rows: self.sample_rows() };
-        let value = self.add_link(Link { input: next, output: value, lag, past: None });
-        let cell = StateCell { slot: state.slot, value };
-
-        let failed = g.not_finite(state.slot);
-        let check = Effect::Check { failed, value: g.load(state.slot), fault: state.fault };
-        self.out.settle.push((self.at.level, check));
-        self.states.add_sampled(self.at.node, state.slot);
-        self.sampled.states.push(state);
-        self.sampled.increments.insert(slot);
-        let context = self.at;
-        self.sampled.open.push(OpenState {
-            context,
-            cell,
-            increment,
-            next,
-            rate: zero,
-            moves: zero,
-        });
-        cell
-    }
-
-    pub(super) fn give_sampled_rate(&mut self, slot: Slot, rate: Term, moves: Term) {
-        let SampledStates { states, open, .. } = &mut self.sampled;
-        if let Some(state) = open.iter_mut().rfind(|state| state.cell.slot == slot) {
-            state.rate = rate;
-            state.moves = moves;
-        }
-        if let Some(state) = states.iter_mut().rfind(|state| state.slot == slot) {
-            state.rate = self.g.select(moves, rate, 0.0);
-        }
-    }
-
     /// Writes the equations of the open states from `first` on, once their `sampled` has been lowered.
     pub(super) fn discretise(&mut self, first: usize) -> Result<()> {
-        let states = self.sampled.open.split_off(first);
+        let states = self.regions.open_states.split_off(first);
         if states.is_empty() {
             return Ok(());
         }
@@ -114,14 +46,19 @@ impl Lowerer<'_> {
     /// The gradient of each state's rate, through all that is not held between two samples.
     fn jacobian_within_period(&self, states: &[OpenState]) -> Result<Vec<Gradient>> {
         let g = self.g;
+        let level = states.iter().find_map(|state| state.context.loop_level());
         // Derivatives do not look behind a wire.
         let sealed = |term: Term| {
-            let wire = g.wire();
+            let wire = g.wire_over(level.filter(|_| g.has(term, Traits::AGENT)));
             g.connect(wire, term);
             wire
         };
         let variables: Vec<_> = states.iter().map(|state| sealed(state.cell.value)).collect();
         let mut rewriter = Rewriter::default();
+        // An analysis looks at the equations of the run.
+        for flag in self.analysis.flags() {
+            rewriter.set(g.load(flag), g.constant(0.0));
+        }
         for (state, &variable) in states.iter().zip(&variables) {
             rewriter.set(state.cell.value, variable);
         }
@@ -192,15 +129,12 @@ impl Lowerer<'_> {
     }
 
     fn step_together(&mut self, set: &[OpenState], matrix: &[Term]) -> Result<()> {
-        let period = self.g.constant(self.out.clock.time(self.sample_rows()));
+        let period = self.g.constant(self.time().period());
         let increments = self.increments(set, matrix, period)?;
         for (state, &increment) in set.iter().zip(&increments) {
             self.within(state.context, |this| this.write_equation(state, increment));
         }
-        if self.requests.state {
-            self.derive_increments(set, matrix, &increments)?;
-        }
-        Ok(())
+        self.derive_increments(set, matrix, &increments)
     }
 
     /// A saved state without increments is one whose solver has moved the states up to its row.
@@ -212,17 +146,16 @@ impl Lowerer<'_> {
         whole: &[Term],
     ) -> Result<()> {
         let g = self.g;
-        let rows = self.sample_rows();
-        let rows_left = g.sub(g.add(self.row(), rows), self.out.row);
+        let rows = self.time().samples.rows;
+        let rows_left = g.sub(g.add(self.time().row, rows), self.dynamics.row);
         let rests = if set.len() <= MOST_STATES_LEFT_OPEN {
-            self.increments(set, matrix, self.out.clock.time_term(g, rows_left))?
+            self.increments(set, matrix, self.dynamics.clock.time_term(g, rows_left))?
         } else {
             whole.iter().map(|&whole| g.mul(g.div(rows_left, rows), whole)).collect()
         };
         for (state, rest) in set.iter().zip(rests) {
-            let rest = self.show_lazily(self.at.level, g.select(state.moves, rest, 0.0));
-            self.outputs.derived.insert(state.increment.slot, rest);
-            self.slots.add_migration(state.increment.slot, Migration::Derived);
+            self.states.increments.insert(state.increment.slot, g.select(state.moves, rest, 0.0));
+            self.states.migrations.insert(state.increment.slot, Migration::Derived);
         }
         Ok(())
     }
@@ -239,17 +172,15 @@ impl Lowerer<'_> {
             increment = g.select(increment, increment, g.sub(limited(value), value));
         }
 
-        if let Some(is_still) = self.outputs.standstill {
-            increment = g.select(is_still, 0.0, increment);
-        }
+        increment = g.select(self.analysis.standstill, 0.0, increment);
 
         let mut owed = g.select(region.sampling, increment, state.increment.value);
         if region.is_subdiagram {
-            self.sample(Effect::Store(state.increment.slot, owed));
+            self.state_builder().sample(Effect::Store(state.increment.slot, owed));
             owed = state.increment.value;
         }
         let offset = region.periodic.map_or(0.0, |periodic| periodic.offset);
-        let is_last_row = g.eq(g.rem(g.add(self.out.row, 1.0), region.rows), offset);
+        let is_last_row = g.eq(g.rem(g.add(self.dynamics.row, 1.0), region.rows), offset);
         // Without a sample, the limits may not be known yet.
         let arrives = if bounds.is_some() { g.and(is_last_row, owed) } else { is_last_row };
         let on_next_row = [
@@ -257,9 +188,9 @@ impl Lowerer<'_> {
             (state.increment.slot, g.select(is_last_row, 0.0, owed)),
         ];
         for (slot, next) in on_next_row {
-            let pending = g.slot(self.at.level);
-            self.out.settle.push((self.at.level, Effect::Store(pending, next)));
-            self.out.after_stages.push((slot, pending));
+            let pending = g.slot(self.at.slot_level());
+            self.dynamics.settle.push((self.at.slot_level(), Effect::Store(pending, next)));
+            self.dynamics.after_stages.push((slot, pending));
         }
     }
 }

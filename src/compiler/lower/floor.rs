@@ -1,61 +1,29 @@
 //! Builds the model's site, and sets agents out on it.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-
 use super::Lowerer;
 use crate::foundation::diagnostic::{Diagnostic, Result, counted};
 use crate::foundation::syntax::number::brief;
 use crate::ir::site::draws;
-use crate::ir::{Binary, Effect, Fold, Graph, Group, Op, SiteOp, Slot, Term, Unary, elements};
-use crate::language::design::owner_index;
-use crate::language::nodes::{NodeId, QuerySpace};
-use crate::numerics::floor::{FloorPlan, Scatterer, Site, WIDEST_CRACK, lone_place};
+use crate::ir::{Binary, Effect, Fold, Graph, Group, Op, SiteOp, Term, Unary, elements};
+use crate::language::nodes::{AskSite, Diagram, KeepState, ReadDesign, Tree};
+use crate::numerics::floor::{WIDEST_CRACK, lone_place};
 
 /// The multiple of a joined floor's length that is nearest to an offset along it.
 pub(super) fn whole_laps(g: &Graph, offset: Term, length: f64) -> Term {
     g.mul(g.unary(Unary::Round, g.div(offset, length)), length)
 }
 
-/// What the walk knows of the site. Walls are settings, so all are known before anything asks.
-#[derive(Default)]
-pub(super) struct SiteDraft {
-    pub plan: FloorPlan,
-    built: Option<Arc<Site>>,
-    pub wall_table: Option<Slot>,
-    /// Only if there are doors.
-    pub shut: Option<Slot>,
-    scatterer: Scatterer,
-    /// A node may be lowered again while types settle, but takes its places once.
-    scattered: FxHashMap<NodeId, Slot>,
-}
-
-impl SiteDraft {
-    pub fn new(plan: FloorPlan, shut: Option<Slot>) -> Self {
-        Self { plan, shut, ..Self::default() }
-    }
-}
-
 impl Lowerer<'_> {
-    pub(super) fn built_site(&mut self) -> Arc<Site> {
-        let SiteDraft { plan, built, .. } = &mut self.site;
-        let is_current = |site: &Arc<Site>| {
-            (site.plan.walls.len(), site.plan.doors.len()) == (plan.walls.len(), plan.doors.len())
-        };
-        built.take_if(|site| !is_current(site));
-        built.get_or_insert_with(|| Arc::new(Site::new(plan.clone()))).clone()
-    }
-
     pub(super) fn scattered(&mut self, symbol: f64, spacing: f64) -> Result<[Term; 2]> {
         let g = self.g;
         let node = self.at.node;
-        let site = self.built_site();
+        let site = self.site.built();
         let name = self.design.stream(node);
-        let arrival = self.owner().arrival;
+        let arrival = self.owner().presence.arrival;
         if !self.site.scattered.contains_key(&node) {
-            let count = self.at.level.map_or(1, |group| self.out.group_sizes[group.0 as usize]);
-            let mut uniform = draws(Binary::Random.apply((self.number(self.seed)?, name)));
+            let count =
+                self.at.level.map_or(1, |group| self.dynamics.group_sizes[group.0 as usize]);
+            let mut uniform = draws(Binary::Random.apply((self.number(g.load(self.seed))?, name)));
             let area = site.plan.area(symbol).expect("the kind has checked that it is one");
             let mut places = self.site.scatterer.scatter(&site, area, count, spacing, &mut uniform);
             // Arrivals come one by one, so the area need not hold them all.
@@ -81,7 +49,8 @@ impl Lowerer<'_> {
         Ok([(SiteOp::DrawX, listed[0]), (SiteOp::DrawY, listed[1])].map(|(op, listed)| {
             let drawn = g.make(Op::Site(op), &operands);
             let drawn = g.select(g.not_finite(drawn), listed, drawn);
-            self.constant_of(self.at.level, g.select(g.lt(arrival.row, 0.0), listed, drawn))
+            let level = self.at.level;
+            self.state_builder().constant_of(level, g.select(g.lt(arrival.row, 0.0), listed, drawn))
         }))
     }
 
@@ -91,14 +60,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn placed_groups(&mut self) -> Result<Vec<(Group, Term, [Term; 2])>> {
-        let groups = self.groups(self.at.node).to_vec();
+        let groups = self.design.groups(self.at.node).to_vec();
         let placed = |group: Group| {
             let place = self.place_in(group)?;
-            Ok((
-                group,
-                self.owners[owner_index(Some(group))].active,
-                [place.terms[0], place.terms[1]],
-            ))
+            Ok((group, self.presence(Some(group)).active, [place.terms[0], place.terms[1]]))
         };
         groups.into_iter().map(placed).collect()
     }
@@ -114,14 +79,14 @@ impl Lowerer<'_> {
     /// Doors are read as a row starts, so that what opens them may ask for the ways through them.
     pub(super) fn finish_site(&mut self) {
         let g = self.g;
-        self.out.site = self.built_site();
+        self.dynamics.site = self.site.built();
         if let Some(slot) = self.site.shut {
             let bits =
                 self.design.doors.iter().zip(0..).map(|(&open, door)| {
                     g.select(self.condition_of(open), 0.0, f64::powi(2.0, door))
                 });
             let shut = g.sum(bits.collect::<Vec<_>>());
-            self.out.before_ticks.push((None, Effect::Store(slot, shut)));
+            self.dynamics.before_ticks.push((None, Effect::Store(slot, shut)));
             // A condition that asks about agents or ways has no answer before the first row.
             let first = self.design.doors.iter().zip(0..).map(|(&open, door)| {
                 let open = self.condition_of(open);
@@ -130,16 +95,16 @@ impl Lowerer<'_> {
             });
             let first = g.sum(first.collect::<Vec<_>>());
             g.initial(slot).into_iter().for_each(|wire| g.connect(wire, first));
-            self.outputs.shut_doors = Some(self.show(None, g.load(slot)));
+            self.outputs.shut_doors = Some(self.dynamics.show(None, g.load(slot)));
         }
-        let seals = &self.out.site.plan.seals;
+        let seals = &self.dynamics.site.plan.seals;
         if let Some((&[[x, y], _], area)) = seals.first().zip(self.design.floor_span) {
             let cracks = counted(seals.len(), "crack");
             let [x, y] = [x, y].map(brief);
             let message = format!(
                 "the plan has {cracks} narrower than {WIDEST_CRACK}, the first at ({x} {y}); such a crack counts as shut"
             );
-            self.diagnostics.add(
+            self.problems.add(
                 Diagnostic::warning(area, message).hint(
                     "let walls and doors end on the walls that they meet, or reach beyond them",
                 ),

@@ -11,7 +11,7 @@ use super::{Context, Lowerer};
 use crate::ir::{Effect, Label, ProcedureId, Slot, Statement, Storage, Term};
 use crate::language::design::{Form, Purpose, UnitId};
 use crate::language::nodes::{
-    EmitCode, EvaluateConstants, Exits, Gate, NodeId, ReadInputs, TickChildren, Value,
+    Diagram, EmitCode, EvaluateConstants, Exits, Gate, NodeId, Tree, Value,
 };
 
 pub struct Goal {
@@ -51,10 +51,10 @@ impl Lowerer<'_> {
     /// Lowers a copy's tick. Returns the slots of its state.
     pub(super) fn add_goal(&mut self, goal: NodeId, born: Slot) -> Range<u32> {
         let g = self.g;
-        let first = self.g.slots().count() as u32;
-        let tick = self.begin_procedure();
-        let finished = self.label();
-        let end = self.label();
+        let first = self.g.slots().len() as u32;
+        let tick = self.code.begin_procedure();
+        let finished = self.code.label();
+        let end = self.code.label();
         let context =
             Context { since: None, restarts: false, item: None, birth: Some(born), ..self.at };
         self.within(context, |this| {
@@ -68,10 +68,10 @@ impl Lowerer<'_> {
             Statement::store(born, g.constant(0.0)),
             Statement::Label(end),
         ] {
-            self.emit(statement);
+            self.code.emit(statement);
         }
-        self.end_procedure();
-        let slots = first..g.slots().count() as u32;
+        self.code.end_procedure();
+        let slots = first..g.slots().len() as u32;
         self.owner_mut().goals.push(Goal { born, root: goal, tick, slots: slots.clone() });
         slots
     }
@@ -81,9 +81,9 @@ impl Lowerer<'_> {
         let level = self.at.level;
         let births = self.owner().births;
         let born = g.slot(level);
-        let start = self.begin_procedure();
+        let start = self.code.begin_procedure();
         let older = self.owner().goals.len();
-        self.emit(Statement::Do(
+        self.code.emit(Statement::Do(
             [born, births].map(|slot| Effect::Store(slot, g.add(births, 1.0))).into(),
         ));
         for unit in self.read_only_arguments(goal) {
@@ -91,11 +91,11 @@ impl Lowerer<'_> {
             let now = self.value(node, Gate::Open);
             let slots: Vec<_> = now.terms.iter().map(|&term| (g.slot(level), term)).collect();
             // A constant stays one, since it may set a length or a period.
-            let kept = slots
-                .iter()
-                .map(|&(slot, term)| if self.is_constant(term) { term } else { g.load(slot) });
+            let kept = slots.iter().map(|&(slot, term)| {
+                if self.constants.is_constant(term) { term } else { g.load(slot) }
+            });
             let kept = Value::typed(now.ty, kept.collect::<Vec<_>>());
-            self.emit(Statement::Do(
+            self.code.emit(Statement::Do(
                 slots.into_iter().map(|(slot, term)| Effect::Store(slot, term)).collect(),
             ));
             self.settle_early(unit, kept);
@@ -107,8 +107,10 @@ impl Lowerer<'_> {
             .iter()
             .flat_map(|goal| goal.born.0..goal.slots.end)
             .map(Slot);
-        let spared: FxHashSet<_> =
-            inner.chain(self.slots.watch_slots()).chain(self.renewed.iter().copied()).collect();
+        let spared: FxHashSet<_> = inner
+            .chain(self.slots.watch_slots())
+            .chain(self.states.renewed.iter().copied())
+            .collect();
         for slot in slots
             .map(Slot)
             .filter(|slot| !spared.contains(slot) && !self.slots.proxies().contains_key(slot))
@@ -116,12 +118,12 @@ impl Lowerer<'_> {
         {
             let info = g.info(slot);
             if info.storage == Storage::Changing && info.len == 1 && info.level == level {
-                self.emit(Statement::store(slot, info.initial.unwrap_or(g.constant(0.0))));
+                self.code.emit(Statement::store(slot, info.initial.unwrap_or(g.constant(0.0))));
             } else if let Some(cells) = info.first_cells.filter(|_| info.level == level) {
-                self.emit(Statement::Do(Effect::fill(g, slot, &cells)));
+                self.code.emit(Statement::Do(Effect::fill(g, slot, &cells)));
             }
         }
-        self.end_procedure();
+        self.code.end_procedure();
         (g.load(born), start)
     }
 
@@ -134,7 +136,7 @@ impl Lowerer<'_> {
         }
         let latest = g.local(self.at.level);
         let next = g.local(self.at.level);
-        let top = self.label();
+        let top = self.code.label();
         let mut oldest = g.add(newest, 1.0);
         let mut chosen = g.constant(goals.len() as f64);
         for (index, goal) in goals.iter().enumerate() {
@@ -142,7 +144,7 @@ impl Lowerer<'_> {
             oldest = g.select(is_next, goal.born, oldest);
             chosen = g.select(is_next, index as f64, chosen);
         }
-        let labels: Vec<_> = goals.iter().map(|_| self.label()).collect();
+        let labels: Vec<_> = goals.iter().map(|_| self.code.label()).collect();
         let head = [
             Statement::store(latest, g.constant(0.0)),
             Statement::Label(top),

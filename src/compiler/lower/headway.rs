@@ -11,7 +11,9 @@ use crate::compiler::model::Tick;
 use crate::foundation::syntax::document::Text;
 use crate::ir::{Effect, Fold, Group, Level, Op, Slot, Statement, Storage, Term};
 use crate::language::design::{Purpose, UnitId};
-use crate::language::nodes::{EmitCode, Phrase, ReadInputs, Shape, Value};
+use crate::language::nodes::{
+    Diagram, EmitCode, KeepState, Phrase, ReadDesign, Shape, Tree, Value,
+};
 
 /// The signal of `walk` that gives the desired velocity.
 const WISH: &str = "wish";
@@ -32,10 +34,6 @@ struct Walker {
 
 impl Lowerer<'_> {
     pub(super) fn watch_headway(&mut self) {
-        // An analysis takes no steps.
-        if self.requests.linear.is_some() || self.requests.analysis.is_some() {
-            return;
-        }
         for group in self.design.levels().flatten() {
             let level = Some(group);
             let walks =
@@ -73,7 +71,7 @@ impl Lowerer<'_> {
 
     fn watch_slot(&mut self, level: Level, initial: f64) -> Slot {
         let slot = self.g.slot_from(level, Storage::Changing, initial);
-        self.observers.insert(slot);
+        self.states.observers.insert(slot);
         slot
     }
 
@@ -84,7 +82,7 @@ impl Lowerer<'_> {
             let slot = self.watch_slot(self.at.level, 0.0);
             let laps = whole_laps(g, g.sub(place[axis], slot), high - low);
             let store = Effect::Store(slot, g.sub(place[axis], laps));
-            self.out.before_ticks.push((self.at.level, store));
+            self.dynamics.before_ticks.push((self.at.level, store));
             place[axis] = g.load(slot);
         }
         place
@@ -94,19 +92,25 @@ impl Lowerer<'_> {
     fn now_and_then<R>(&mut self, write: impl FnOnce(&mut Self) -> R) -> R {
         let g = self.g;
         let last_look = self.watch_slot(None, f64::NEG_INFINITY);
-        let body = self.begin_procedure();
+        let body = self.code.begin_procedure();
         let result = write(self);
-        self.end_procedure();
-        let is_due = g.le(self.out.clock.steps(INTERVAL), g.sub(self.out.row, last_look));
+        self.code.end_procedure();
+        let is_due = g.le(self.dynamics.clock.steps(INTERVAL), g.sub(self.dynamics.row, last_look));
         let due = Some((is_due, last_look));
-        self.out.ticks.push(Tick { level: self.at.level, due, interrupts: None, body });
+        self.dynamics.ticks.push(Tick {
+            level: self.at.level,
+            due,
+            interrupts: None,
+            body,
+            only_watches: true,
+        });
         result
     }
 
     fn look_at_walker(&mut self, place: [Term; 2], wish: [Term; 2]) -> Walker {
         let g = self.g;
         let level = self.at.level;
-        let row = g.load(self.out.row);
+        let row = g.load(self.dynamics.row);
         let dot = |a: [Term; 2], b: [Term; 2]| g.add(g.mul(a[0], b[0]), g.mul(a[1], b[1]));
         let old_place = [(); 2].map(|()| self.watch_slot(level, 0.0));
         let old_wish = [(); 2].map(|()| self.watch_slot(level, 0.0));
@@ -114,13 +118,17 @@ impl Lowerer<'_> {
         let held_since = self.watch_slot(level, f64::MAX);
         let moved_at = self.watch_slot(level, 0.0);
 
-        let active = self.owner().active;
+        let active = self.owner().presence.active;
         let wish = wish.map(|part| g.select(active, part, 0.0));
         let wished = old_wish.map(|slot| g.load(slot));
         let square_speed = dot(wished, wished);
         let gone = [0, 1].map(|axis| g.sub(place[axis], old_place[axis]));
         let has_moved = g.lt(g.mul(STRIDE * STRIDE, square_speed), dot(gone, gone));
-        let entry = self.owner().arrival.map(|arrival| (arrival.row, self.watch_slot(level, -1.0)));
+        let entry = self
+            .owner()
+            .presence
+            .arrival
+            .map(|arrival| (arrival.row, self.watch_slot(level, -1.0)));
         let is_new = entry.map_or(g.constant(0.0), |(entered, seen)| g.ne(entered, seen));
         let has_left = g.select(active, g.and(square_speed, is_new), g.or(square_speed, is_new));
         let has_gained = g.or(has_moved, has_left);
@@ -145,7 +153,7 @@ impl Lowerer<'_> {
             stores.push(Effect::Store(seen, g.load(entered)));
         }
         stores.push(Effect::Store(moved_at, g.select(is_headway, row, moved_at)));
-        self.emit(Statement::Do(stores));
+        self.code.emit(Statement::Do(stores));
         Walker { held_since, moved_at }
     }
 
@@ -153,16 +161,17 @@ impl Lowerer<'_> {
     fn look_at_crowd(&mut self, group: Group, place: [Term; 2], walker: &Walker) {
         let g = self.g;
         // The walkers have their look after this one, so what they keep is from the look before.
-        let long = self.out.clock.steps(PATIENCE) + self.out.clock.steps(INTERVAL).ceil();
-        let long_ago = g.sub(self.out.row, long.max(2.0 * self.out.clock.steps(INTERVAL).ceil()));
+        let long = self.dynamics.clock.steps(PATIENCE) + self.dynamics.clock.steps(INTERVAL).ceil();
+        let long_ago =
+            g.sub(self.dynamics.row, long.max(2.0 * self.dynamics.clock.steps(INTERVAL).ceil()));
         let id_if_held =
             g.select(g.le(walker.held_since, long_ago), g.make(Op::AgentId, &[]), f64::INFINITY);
         let first_held = self.over_group(group, Fold::Min, id_if_held);
         let moved_at = self.over_group(group, Fold::Max, g.load(walker.moved_at));
         let is_stuck = g.and(g.lt(first_held, f64::INFINITY), g.le(moved_at, long_ago));
-        let [yes, no] = [(); 2].map(|()| self.label());
-        self.emit(Statement::Branch { condition: is_stuck, yes, no });
-        self.emit(Statement::Label(yes));
+        let [yes, no] = [(); 2].map(|()| self.code.label());
+        self.code.emit(Statement::Branch { condition: is_stuck, yes, no });
+        self.code.emit(Statement::Label(yes));
         let spot = place.map(|part| {
             let exact = g.make(Op::Across, &[g.make(Op::Column(group), &[part]), first_held]);
             g.div(g.floor(g.add(g.mul(exact, 10.0), 0.5)), 10.0)
@@ -170,8 +179,8 @@ impl Lowerer<'_> {
         let name = self.design.group_name(group);
         let words =
             format!("the crowd `{name}` has made no headway for {PATIENCE} s; it is stuck near ");
-        let words = Phrase::Text(Text::new(&words, self.span(self.at.node)));
+        let words = Phrase::Text(Text::new(&words, self.design.span(self.at.node)));
         self.note(vec![words, Phrase::Value(Value::vector(spot))], true);
-        self.emit(Statement::Label(no));
+        self.code.emit(Statement::Label(no));
     }
 }

@@ -7,7 +7,7 @@
 use super::Lowerer;
 use crate::ir::{Effect, Fold, Label, Slot, Statement, Term};
 use crate::language::design::{Form, UnitId};
-use crate::language::nodes::{EmitCode, NodeId, TickChildren};
+use crate::language::nodes::{EmitCode, NodeId, Tree};
 
 /// The signal by which a built-in action tells that its agent is where it was going.
 const ARRIVED: &str = "has_arrived";
@@ -52,21 +52,21 @@ impl Lowerer<'_> {
             return None;
         }
 
-        let halt_all = self.begin_procedure();
+        let halt_all = self.code.begin_procedure();
         self.halt(root);
         for (goal, born) in goals {
             self.halt(goal);
-            self.emit(Statement::store(born, g.constant(0.0)));
+            self.code.emit(Statement::store(born, g.constant(0.0)));
         }
-        self.emit(Statement::Do(self.owner().command_resets.clone()));
-        self.end_procedure();
+        self.code.emit(Statement::Do(self.owner().command_resets.clone()));
+        self.code.end_procedure();
 
-        let active = self.owner().active;
-        let [present, absent, leaves, halt, after_tick] = [(); 5].map(|()| self.label());
-        let period = self.owner().period;
+        let active = self.owner().presence.active;
+        let [present, absent, leaves, halt, after_tick] = [(); 5].map(|()| self.code.label());
+        let period = self.owner().presence.period;
         let has_period = period > 1.0;
         // This holds both before the row of this tick is noted, and after.
-        let waited = g.sub(self.out.row, self.owner().last_tick);
+        let waited = g.sub(self.dynamics.row, self.owner().presence.last_tick);
         let is_due = g.or(g.le(period, waited), g.not(waited));
         let gate = vec![
             Statement::Branch { condition: active, yes: present, no: absent },
@@ -90,7 +90,7 @@ impl Lowerer<'_> {
         let interrupts = has_period.then(|| {
             let flag = g.local(None);
             let leavers = self.over_group(group, Fold::Sum, g.and(is_busy, g.not(stays)));
-            self.out.before_ticks.push((None, Effect::Store(flag, leavers)));
+            self.dynamics.before_ticks.push((None, Effect::Store(flag, leavers)));
             flag
         });
         Some(Leaving { gate, halts, after_tick, interrupts })

@@ -12,8 +12,8 @@ use crate::ir::{
     Binary, Delivery, Effect, Fold, Graph, Group, Op, Outgoing, Slot, Statement, Term, Traits,
 };
 use crate::language::nodes::{
-    Diagnose, EmitCode, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, QuerySpace, Queue,
-    ReadInputs, Shape, Target, TellTime, UseVariables, Value,
+    Diagnose, Diagram, EmitCode, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, Queue,
+    ReadDesign, Shape, Target, Tree, Value,
 };
 
 /// Splits terms between a sender and its receivers.
@@ -76,13 +76,13 @@ impl Lowerer<'_> {
             .map(|term| Effect::Store(self.g.local(self.at.level), term))
             .collect();
         let values = stores.iter().filter_map(Effect::target).collect();
-        self.emit(Statement::Do(stores));
-        self.emit(Statement::Kernel(self.out.exits.len()));
-        self.out.exits.push(crate::ir::Exit { what, level: self.at.level, values });
+        self.code.emit(Statement::Do(stores));
+        self.code.emit(Statement::Kernel(self.dynamics.exits.len()));
+        self.dynamics.exits.push(crate::ir::Exit { what, level: self.at.level, values });
     }
 
     pub(super) fn note(&mut self, phrases: Vec<Phrase>, is_warning: bool) {
-        let mut values = vec![self.row()];
+        let mut values = vec![self.time().row];
         let mut parts = Vec::new();
         for phrase in phrases {
             parts.push(match phrase {
@@ -108,7 +108,7 @@ impl Lowerer<'_> {
     }
 
     fn receiver_target(&mut self, node: NodeId, group: Group) -> Result<Target> {
-        let target = self.target(node).map_err(|error| error.at(self.span(node)))?;
+        let target = self.target(node).map_err(|error| error.at(self.design.span(node)))?;
         if target
             .choices
             .iter()
@@ -120,7 +120,7 @@ impl Lowerer<'_> {
                 target.name,
                 self.design.group_name(group)
             );
-            return Err(Diagnostic::error(self.span(node), message)
+            return Err(Diagnostic::error(self.design.span(node), message)
                 .hint("write the model's variables with `set`"));
         }
         Ok(target)
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
 
     pub(super) fn post(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()> {
         let g = self.g;
-        let group = self.groups(self.at.node)[0];
+        let group = self.design.groups(self.at.node)[0];
         let mut envelope = Envelope {
             contents: IndexMap::new(),
             unwired: Rewriter::default(),
@@ -138,7 +138,7 @@ impl Lowerer<'_> {
         let mut writes = Vec::new();
         let condition =
             self.within(Context { mode: Mode::Pair(self.at.node), ..self.at }, |this| {
-                for (node, source) in this.pairs(assignments).to_vec() {
+                for (node, source) in this.design.pairs(assignments).to_vec() {
                     let value = this.value(source, Gate::Open).map(|term| envelope.opened(g, term));
                     let mut target = this.receiver_target(node, group)?;
                     target
@@ -151,7 +151,7 @@ impl Lowerer<'_> {
                 let condition = this
                     .value(filter, Gate::Open)
                     .into_float()
-                    .map_err(|error| error.at(this.span(filter)))?;
+                    .map_err(|error| error.at(this.design.span(filter)))?;
                 Ok::<_, Diagnostic>(envelope.opened(g, condition))
             })?;
         // A bad value gives NaN, which the delivery finds.
@@ -167,18 +167,18 @@ impl Lowerer<'_> {
             envelope.opened(g, is_deserted)
         };
         self.hand_out(
-            Outgoing::Letter(self.out.deliveries.len()),
+            Outgoing::Letter(self.dynamics.deliveries.len()),
             envelope.contents.keys().copied(),
         );
-        let body = self.begin_procedure();
+        let body = self.code.begin_procedure();
         let context = Context {
             region: None,
             counts: g.constant(1.0),
             ..self.top(Some(group), self.at.node)
         };
         let outcome = self.within(context, |this| this.deliver(condition, misses, writes));
-        self.end_procedure();
-        self.out.deliveries.push(Delivery {
+        self.code.end_procedure();
+        self.dynamics.deliveries.push(Delivery {
             group,
             contents: envelope.contents.into_values().collect(),
             only_receiver,
@@ -196,12 +196,12 @@ impl Lowerer<'_> {
 
     pub(super) fn warn_if(&mut self, condition: Term, message: &str) {
         if self.g.literal(condition) != Some(0.0) {
-            let yes = self.label();
-            let no = self.label();
-            self.emit(Statement::Branch { condition, yes, no });
-            self.emit(Statement::Label(yes));
-            self.note(vec![Phrase::Text(Text::new(message, self.span(self.at.node)))], true);
-            self.emit(Statement::Label(no));
+            let yes = self.code.label();
+            let no = self.code.label();
+            self.code.emit(Statement::Branch { condition, yes, no });
+            self.code.emit(Statement::Label(yes));
+            self.note(vec![Phrase::Text(Text::new(message, self.design.span(self.at.node)))], true);
+            self.code.emit(Statement::Label(no));
         }
     }
 
@@ -213,20 +213,22 @@ impl Lowerer<'_> {
         writes: Vec<(NodeId, Target, Value)>,
     ) -> Result<()> {
         let g = self.g;
-        let start = self.label();
-        let end = self.label();
+        let start = self.code.label();
+        let end = self.code.label();
         let mut written = Stores::default();
         self.warn_if(
-            g.and(g.not(self.owner().active), g.and(misses, condition)),
+            g.and(g.not(self.owner().presence.active), g.and(misses, condition)),
             "this agent is not active, so what was sent to it is dropped",
         );
-        let condition = g.and(self.owner().active, condition);
-        self.emit(Statement::Branch { condition, yes: start, no: end });
-        self.emit(Statement::Label(start));
+        let condition = g.and(self.owner().presence.active, condition);
+        self.code.emit(Statement::Branch { condition, yes: start, no: end });
+        self.code.emit(Statement::Label(start));
         for (node, target, mut value) in writes {
             if let Shape::Queue(..) = target.ty.shape {
                 let queue = Queue::of(g, target.value(g))?;
-                target.accept(queue.item, &value).map_err(|error| error.at(self.span(node)))?;
+                target
+                    .accept(queue.item, &value)
+                    .map_err(|error| error.at(self.design.span(node)))?;
                 self.warn_if(
                     queue.is_full(g),
                     &format!(
@@ -241,16 +243,16 @@ impl Lowerer<'_> {
                 .iter()
                 .fold(g.constant(1.0), |none, choice| g.and(none, g.not(choice.0)));
             let message = format!("an index into `{}` is fractional or out of range", target.name);
-            self.require(
+            self.checker().require(
                 is_nowhere,
                 is_nowhere,
                 FaultMessage::Invalid { message, hint: "an index is a whole number, from 0" },
             );
             self.stores(&target, &value, &mut written)
-                .map_err(|error| error.at(self.span(node)))?;
+                .map_err(|error| error.at(self.design.span(node)))?;
         }
         self.emit_stores(written);
-        self.emit(Statement::Label(end));
+        self.code.emit(Statement::Label(end));
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use crate::ir::robustness::{conjuncts, robustness};
 use crate::ir::{Binary, Effect, SlotInfo, Storage, Term};
 use crate::language::MOST_CELLS;
 use crate::language::design::{Form, UnitId};
-use crate::language::nodes::{EvaluateConstants, Gate, QuerySpace, ReadInputs, TellTime};
+use crate::language::nodes::{Diagram, EvaluateConstants, Gate, KeepState, ReadDesign};
 use crate::language::read::ast::{Claim, Expectation};
 
 /// A failure tells this many values at most.
@@ -19,26 +19,30 @@ const MOST_CONJUNCTS: usize = 16;
 impl Lowerer<'_> {
     /// A row that is carried on. `next` is given its value from the row before.
     fn carried(&mut self, next: impl FnOnce(Term) -> Term) -> Term {
-        let (slot, pending) = self.shifted(self.g.constant(-1.0));
+        let none = self.g.constant(-1.0);
+        let (slot, pending) = self.state_builder().shifted(none);
         let value = next(self.g.load(slot));
-        self.sample(Effect::Store(pending, value));
+        self.state_builder().sample(Effect::Store(pending, value));
         value
     }
 
     pub(super) fn first_row_with(&mut self, condition: Term) -> Term {
         let g = self.g;
-        let row = self.row();
+        let row = self.time().row;
         self.carried(|before| g.select(g.and(g.lt(before, 0.0), condition), row, before))
     }
 
     pub(super) fn monitor(&mut self, check: &Expectation<UnitId>) -> Monitor {
         let g = self.g;
-        let row = self.row();
-        let clock = self.out.clock;
+        let row = self.time().row;
+        let clock = self.dynamics.clock;
         let unit = |key: &str| {
             check.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1)
         };
-        let mut number = |key: &str| self.known(self.value_of(unit(key)?).terms[0]);
+        let mut number = |key: &str| {
+            let term = self.value_of(unit(key)?).terms[0];
+            self.constants.known(term)
+        };
         let [from, to, within, hold, abs, rel, lag, scale] =
             ["from", "to", "within", "hold", "abs", "rel", "lag", "scale"].map(&mut number);
         let span = check.span;
@@ -69,21 +73,19 @@ impl Lowerer<'_> {
         let last = rows(to, f64::INFINITY).floor();
         let is_inside = g.and(g.le(first, row), g.le(row, last));
         let reads_nan = self.rests_on_nan(subject).terms[0];
-        let slack = self.requests.margins.then(|| robustness(g, holds));
+        let slack = robustness(g, holds);
         let margin;
         let (looked, failed, owed, undefined) = match claim {
             Claim::Finally | Claim::Trace => {
-                let parts = slack.map(|slack| conjuncts(g, slack, MOST_CONJUNCTS).into_iter());
-                margin = parts.map(|parts| {
-                    Margin::Kept(parts.map(|part| self.show_lazily(None, part)).collect())
-                });
+                let parts = conjuncts(g, slack, MOST_CONJUNCTS).into_iter();
+                margin =
+                    Margin::Kept(parts.map(|part| self.dynamics.show_lazily(None, part)).collect());
                 (row, g.select(holds, none, row), none, g.select(reads_nan, row, none))
             }
             Claim::Always | Claim::Never => {
                 let is_broken = if claim == Claim::Always { g.not(holds) } else { holds };
-                let slack =
-                    slack.map(|slack| if claim == Claim::Always { slack } else { g.neg(slack) });
-                let parts = slack.map(|slack| conjuncts(g, slack, MOST_CONJUNCTS).into_iter());
+                let slack = if claim == Claim::Always { slack } else { g.neg(slack) };
+                let parts = conjuncts(g, slack, MOST_CONJUNCTS).into_iter();
                 let excess = self.excess_between_rows(is_broken, from, to);
                 // Each side of an `and` has its own margin, and the first stands for all between rows.
                 let mut between = Some(g.neg(excess));
@@ -92,7 +94,7 @@ impl Lowerer<'_> {
                     let slack = between.take().map_or(on_row, |between| g.min(on_row, between));
                     self.extreme(Binary::Min, g.constant(1.0), slack)
                 };
-                margin = parts.map(|parts| Margin::Kept(parts.map(least).collect()));
+                margin = Margin::Kept(parts.map(least).collect());
                 let between = g.select(g.lt(0.0, excess), g.sub(row, 0.5), none);
                 let broken_on = g.select(g.and(is_inside, is_broken), row, between);
                 (
@@ -111,18 +113,18 @@ impl Lowerer<'_> {
                 let within = rows(within, f64::INFINITY).floor();
                 let hold = rows(hold, 0.0).ceil();
                 let (failed, owed, is_read) = self.debt(opens, holds, within, hold, last_chance);
-                margin = slack.map(|slack| match last_chance {
+                margin = match last_chance {
                     Some(_) if hold == 0.0 => {
                         let is_in_time = g.and(is_inside, g.le(row, first + within));
                         Margin::Kept(vec![self.extreme(Binary::Max, is_in_time, slack)])
                     }
                     _ => {
-                        let robustness = self.show(None, slack);
-                        let opens = self.show(None, opens);
+                        let robustness = self.dynamics.show(None, slack);
+                        let opens = self.dynamics.show(None, opens);
                         let last_chance = last_chance.unwrap_or(f64::INFINITY);
                         Margin::Followed { robustness, opens, within, hold, last_chance }
                     }
-                });
+                };
                 let in_event = unit("whenever").map_or(g.constant(0.0), |event| {
                     g.and(is_inside, self.rests_on_nan(event).terms[0])
                 });
@@ -131,15 +133,12 @@ impl Lowerer<'_> {
             }
         };
         let [looked, failed, owed, undefined] =
-            [looked, failed, owed, undefined].map(|term| self.show_lazily(None, term));
-        for row in [failed, undefined] {
-            self.out.shown[row.0].is_lazy = !self.requests.reasons || claim == Claim::Finally;
-        }
+            [looked, failed, owed, undefined].map(|term| self.dynamics.show_lazily(None, term));
         Monitor {
             span,
             claim,
             witnesses: self.witnesses(subject),
-            margin,
+            margin: Some(margin),
             verdict: Verdict::Rows { looked, failed, owed, undefined },
         }
     }
@@ -147,25 +146,26 @@ impl Lowerer<'_> {
     /// How far a check was broken since the last row, where error control can tell.
     fn excess_between_rows(&mut self, is_broken: Term, from: Option<f64>, to: Option<f64>) -> Term {
         let g = self.g;
-        let has_begun = from.map_or(g.constant(1.0), |from| g.le(from, self.time()));
-        let goes_on = to.map_or(g.constant(1.0), |to| g.le(self.time(), to));
-        self.add_peak(is_broken, g.and(has_begun, goes_on), true)
+        let has_begun = from.map_or(g.constant(1.0), |from| g.le(from, self.time().now));
+        let goes_on = to.map_or(g.constant(1.0), |to| g.le(self.time().now, to));
+        self.state_builder().add_peak(is_broken, g.and(has_begun, goes_on), true)
     }
 
     /// The least or the greatest `slack` on the rows so far that are inside.
     fn extreme(&mut self, pick: Binary, is_inside: Term, slack: Term) -> ShownId {
         let g = self.g;
         let none = if pick == Binary::Min { f64::INFINITY } else { f64::NEG_INFINITY };
-        let (before, pending) = self.shifted(g.constant(none));
-        self.observers.insert(before);
+        let (before, pending) = self.state_builder().shifted(g.constant(none));
+        self.states.observers.extend([before, pending]);
         let extreme = g.binary(pick, g.load(before), g.select(is_inside, slack, none));
-        self.sample(Effect::Store(pending, extreme));
-        self.show_lazily(None, extreme)
+        self.state_builder().sample(Effect::Store(pending, extreme));
+        self.dynamics.show_lazily(None, extreme)
     }
 
     fn rise(&mut self, event: Term) -> Term {
-        let (before, pending) = self.shifted(self.g.constant(0.0));
-        self.sample(Effect::Store(pending, event));
+        let zero = self.g.constant(0.0);
+        let (before, pending) = self.state_builder().shifted(zero);
+        self.state_builder().sample(Effect::Store(pending, event));
         self.g.and(event, self.g.not(before))
     }
 
@@ -181,7 +181,7 @@ impl Lowerer<'_> {
         last_chance: Option<f64>,
     ) -> (Term, Term, Term) {
         let g = self.g;
-        let row = self.row();
+        let row = self.time().row;
         let newest = self.carried(|before| g.select(opens, row, before));
         let holds_since =
             self.carried(|before| g.select(holds, g.select(g.lt(before, 0.0), row, before), -1.0));
@@ -202,7 +202,7 @@ impl Lowerer<'_> {
     /// The first debt that was opened less than `hold` rows ago, or -1.
     fn first_debt_after(&mut self, opens: Term, newest: Term, hold: f64) -> Term {
         let g = self.g;
-        let row = self.row();
+        let row = self.time().row;
         if hold == 0.0 {
             return g.constant(-1.0);
         }
@@ -212,8 +212,16 @@ impl Lowerer<'_> {
             g.add_slot(SlotInfo { len: len as usize, ..SlotInfo::new(None, Storage::Changing) })
         });
         let number = self.carried(|before| g.add(before, opens));
-        self.sample(Effect::StoreAt { array: numbers, index: g.rem(row, len), value: number });
-        self.sample(Effect::StoreAt { array: rows, index: g.rem(number, len), value: newest });
+        self.state_builder().sample(Effect::StoreAt {
+            array: numbers,
+            index: g.rem(row, len),
+            value: number,
+        });
+        self.state_builder().sample(Effect::StoreAt {
+            array: rows,
+            index: g.rem(number, len),
+            value: newest,
+        });
         let wanted = g.add(g.load_at(numbers, g.rem(g.sub(row, hold), len)), 1.0);
         g.select(
             g.lt(wanted, number),
@@ -240,10 +248,10 @@ impl Lowerer<'_> {
                     Form::Remote(crate::language::design::Whose::Other, _)
                 )
             };
-            let is_reduction = self.arguments(id).iter().flatten().any(|&argument| {
+            let is_reduction = self.design.arguments(id).iter().flatten().any(|&argument| {
                 std::iter::once(&argument)
-                    .chain(self.list(argument))
-                    .any(|&input| self.reduced_group(input).is_some())
+                    .chain(self.design.list(argument))
+                    .any(|&input| design.reduced_group(input).is_some())
             });
             let is_name = matches!(
                 node.form,
@@ -258,10 +266,10 @@ impl Lowerer<'_> {
             let name = self.sources.excerpt(node.span, 60);
             if is_witness && named.insert(name.clone()) {
                 let context = super::Context { counts: self.g.constant(0.0), ..self.top(None, id) };
-                let value = self.within(context, |this| this.value(id, Gate::Open));
+                let value = self.within(context, |this| this.value_or_loop(id, Gate::Open));
                 columns.splice(
                     0..0,
-                    self.columns(None, &name, &value).into_iter().take(MOST_WITNESSES),
+                    self.columns().at_most(MOST_WITNESSES).of_value(None, &name, &value),
                 );
             }
             next = (if is_witness { node.first } else { id })
@@ -269,10 +277,9 @@ impl Lowerer<'_> {
                 .checked_sub(1)
                 .map(crate::language::nodes::NodeId);
         }
-        // A picture of a failure shows them on every row.
-        columns
-            .iter()
-            .for_each(|column| self.out.shown[column.value.0].is_lazy = !self.requests.plots);
+        for column in &columns {
+            self.dynamics.shown[column.value.0].is_lazy = true;
+        }
         columns
     }
 }

@@ -6,7 +6,9 @@ use super::{Lowerer, Mode};
 use crate::foundation::diagnostic::Diagnostic;
 use crate::ir::{Effect, Graph, Group, Op, SiteOp, Slot, Storage, Term};
 use crate::language::design::owner_index;
-use crate::language::nodes::{EvaluateConstants, FaultMessage, QuerySpace, Shape};
+use crate::language::nodes::{
+    AskSite, Diagnose, Diagram, EvaluateConstants, FaultMessage, ReadDesign, Shape, Tree,
+};
 
 /// An area that agents head for, or that removes them.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +27,9 @@ impl Lowerer<'_> {
         // What a tree reads in passing has no value between its ticks.
         let destination = match region.is_subdiagram {
             false => GoalArea { area, applies: region.live },
-            true if self.is_constant(area) => GoalArea { area, applies: self.owner().active },
+            true if self.constants.is_constant(area) => {
+                GoalArea { area, applies: self.owner().presence.active }
+            }
             true => return,
         };
         if !self.owner().destinations.contains(&destination) {
@@ -41,7 +45,7 @@ impl Lowerer<'_> {
         let active = self.design.owner(Some(group)).active.map(|unit| self.value_of(unit).terms[0]);
         for term in active.map_or(Vec::new(), |active| terms_under(g, active)) {
             if g.op(term) == Op::Site(SiteOp::Inside) {
-                let exit = GoalArea { area: g.operand(term, 2), applies: owner.active };
+                let exit = GoalArea { area: g.operand(term, 2), applies: owner.presence.active };
                 all.extend((!all.contains(&exit)).then_some(exit));
             }
         }
@@ -50,8 +54,8 @@ impl Lowerer<'_> {
 
     /// No shorter step can leap over an area.
     fn least_depth(&mut self, area: Term) -> f64 {
-        let known = self.peek(area);
-        let areas = self.out.site.plan.areas.iter().zip(0..);
+        let known = self.constants.known(area);
+        let areas = self.dynamics.site.plan.areas.iter().zip(0..);
         let meant =
             areas.filter(|&(_, symbol)| known.is_none_or(|known| known == f64::from(symbol)));
         meant.filter_map(|(area, _)| Some(area.as_ref()?.depth())).fold(f64::INFINITY, f64::min)
@@ -64,7 +68,12 @@ impl Lowerer<'_> {
                 Op::Wire(_) => self.g.source(term)?,
                 Op::Phased => self.g.operand(term, 2),
                 Op::Load(slot) => {
-                    return self.out.states.iter().any(|state| state.slot == slot).then_some(slot);
+                    return self
+                        .dynamics
+                        .states
+                        .iter()
+                        .any(|state| state.slot == slot)
+                        .then_some(slot);
                 }
                 _ => return None,
             };
@@ -78,7 +87,7 @@ impl Lowerer<'_> {
         let is_off = g.not(g.make(Op::Site(SiteOp::Inside), &[x, y, floor]));
         let message = "this agent is not on the floor".to_owned();
         let hint = "start it on the floor, as `scatter` does";
-        self.add_check(is_off, x, FaultMessage::Invalid { message, hint });
+        self.checker().require(is_off, x, FaultMessage::Invalid { message, hint });
     }
 
     /// Where a step from `last` to `place` ends.
@@ -93,7 +102,7 @@ impl Lowerer<'_> {
             |op, to: [Term; 2], more| g.make(Op::Site(op), &[last[0], last[1], to[0], to[1], more]);
         let mut end = place;
         if self.site.plan.floor.is_some() {
-            let shut = self.shut_doors();
+            let shut = self.site.shut_doors();
             let is_free = ask(SiteOp::IsFree, place, shut);
             end = [(SiteOp::SlideX, 0), (SiteOp::SlideY, 1)]
                 .map(|(op, axis)| g.select(is_free, place[axis], ask(op, place, shut)));
@@ -133,19 +142,19 @@ impl Lowerer<'_> {
                         this.design.unit(unit).name.span,
                         "walls do not stop these agents, since `pos` is no integrator",
                     );
-                    this.diagnostics
+                    this.problems
                         .add(warning.hint("write `pos: integrator(velocity, initial=...)`"));
                 }
                 return Ok(());
             }
             let last = place.map(|term| {
                 let slot = g.slot_from(level, Storage::Changing, term);
-                this.out.settle.push((level, Effect::Store(slot, term)));
+                this.dynamics.settle.push((level, Effect::Store(slot, term)));
                 g.load(slot)
             });
             let end = this.end_of_step(last, place, &destinations);
             for (state, end) in states.into_iter().zip(end) {
-                this.out.slides.extend(state.map(|state| (level, Effect::Store(state, end))));
+                this.dynamics.slides.extend(state.map(|state| (level, Effect::Store(state, end))));
             }
             Ok(())
         });
@@ -154,8 +163,11 @@ impl Lowerer<'_> {
     /// Whether a term may change while an agent stays.
     fn varies(&self, term: Term) -> bool {
         let g = self.g;
-        let changes =
-            |slot| g.info(slot).storage != Storage::Constant && !self.renewed.contains(&slot);
+        let changes = |slot| {
+            g.info(slot).storage != Storage::Constant
+                && !self.states.renewed.contains(&slot)
+                && !self.analysis.flags().contains(&slot)
+        };
         let is_changing = |term| g.op(term).is_job() || g.op(term).loaded().is_some_and(changes);
         terms_under(g, term).into_iter().any(is_changing)
     }

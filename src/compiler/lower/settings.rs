@@ -1,19 +1,50 @@
 //! Checks the values that must be known before the run.
 
 use super::Lowerer;
+use super::parts::analysis::AnalysisHooks;
+use super::parts::constants::Tunable;
+use crate::compiler::model::Dynamics;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
-use crate::ir::{Clock, Level, Storage, Term};
+use crate::ir::{Clock, Graph, Level, Storage, Term};
 use crate::language::design::{Setting, UnitId, owner_index};
-use crate::language::nodes::{EvaluateConstants, Shape, Value};
+use crate::language::nodes::{
+    Diagram, EvaluateConstants, ReadDesign, Schedule, Shape, Timebase, Value,
+};
 use crate::language::too_much_state;
 
 /// A tighter tolerance would be lost in rounding.
 const SMALLEST_RTOL: f64 = 1e-14;
 
+/// The time as a signal of the model sees it.
+pub(super) fn model_time(
+    g: &Graph,
+    dynamics: &Dynamics,
+    analysis: &AnalysisHooks,
+    last_row: f64,
+) -> Timebase {
+    let clock = dynamics.clock;
+    let zero = g.constant(0.0);
+    let row = g.select(analysis.standstill, 0.0, dynamics.row);
+    let on_row = clock.time_term(g, row);
+    let at_stage = clock.time_term(g, g.add(dynamics.row, dynamics.stage));
+    Timebase {
+        clock,
+        last_row,
+        row,
+        now: g.select(analysis.holds_time, 0.0, g.phased(on_row, on_row, at_stage)),
+        stage: g.phased(zero, zero, g.load(dynamics.stage)),
+        samples: Schedule { rows: 1.0, offset: 0.0 },
+        is_sampling: g.constant(1.0),
+        is_periodic: false,
+        is_steady: g.load(analysis.steady),
+        skips_rounding: analysis.skips_rounding(g),
+    }
+}
+
 impl Lowerer<'_> {
     pub(super) fn number(&mut self, term: Term) -> Result<f64> {
-        self.known(term).ok_or_else(|| {
+        self.constants.known(term).ok_or_else(|| {
             Diagnostic::plain("this must be known before the run")
                 .hint("build it from numbers and params only")
         })
@@ -43,7 +74,9 @@ impl Lowerer<'_> {
         let is_whole = number >= 0.0 && number.fract() == 0.0;
         match setting {
             Setting::Dt if number > 0.0 && number.is_finite() => {
-                self.out.clock = Clock::new(number)
+                self.dynamics.clock = Clock::new(number);
+                self.model_time =
+                    model_time(self.g, &self.dynamics, &self.analysis, self.outputs.last_row);
             }
             Setting::Dt => {
                 return Err(
@@ -51,7 +84,8 @@ impl Lowerer<'_> {
                 );
             }
             Setting::Until if number >= 0.0 => {
-                self.outputs.last_row = self.out.clock.steps(number).floor();
+                self.outputs.last_row = self.dynamics.clock.steps(number).floor();
+                self.model_time.last_row = self.outputs.last_row;
                 if self.outputs.last_row >= Clock::MOST_STEPS {
                     return Err(Diagnostic::plain(
                         "the run would take more than the limit of 2^53 steps",
@@ -62,11 +96,9 @@ impl Lowerer<'_> {
             Setting::Seed if is_whole && number <= Clock::MOST_STEPS => {
                 self.outputs.seed = number.abs();
                 self.outputs.seed_reads_params = self.g.literal(term).is_none();
-                let seed = self.opened_seed(self.outputs.seed);
-                self.g.connect(
-                    self.seed,
-                    self.g.load(self.g.slot_from(None, Storage::Constant, seed)),
-                );
+                let seed = self.g.constant(self.outputs.seed);
+                self.g.change_slot(self.seed, |info| info.initial = Some(seed));
+                self.constants.add_tunable(Tunable::Seed, self.seed);
             }
             Setting::Rtol if (SMALLEST_RTOL..1.0).contains(&number) => {
                 self.outputs.tolerances.rtol = Some(number)
@@ -87,17 +119,17 @@ impl Lowerer<'_> {
             Setting::MaxStep => return Err(must_be("above 0").hint("leave it out for no limit")),
             Setting::Count(_) if number > f64::from(i32::MAX) => return Err(too_much_state()),
             Setting::Count(group) if is_whole => {
-                self.out.group_sizes[group.0 as usize] = number as usize
+                self.dynamics.group_sizes[group.0 as usize] = number as usize
             }
             Setting::Seed | Setting::Count(_) => {
                 return Err(must_be("a whole number from 0 up").hint("use `round` on a formula"));
             }
             Setting::Period(level) => {
-                let rows = self.out.clock.steps(number);
-                let dt = brief(self.out.clock.dt);
+                let rows = self.dynamics.clock.steps(number);
+                let dt = brief(self.dynamics.clock.dt);
                 if rows < 1.0 || rows.fract() != 0.0 {
                     let near =
-                        brief(self.out.clock.time(rows.round().clamp(1.0, Clock::MOST_STEPS)));
+                        brief(self.dynamics.clock.time(rows.round().clamp(1.0, Clock::MOST_STEPS)));
                     return Err(must_be(&format!("a whole multiple of dt = {dt}"))
                         .hint(format!("write {near}, or change `dt`")));
                 }
@@ -115,10 +147,10 @@ impl Lowerer<'_> {
     }
 
     fn set_period(&mut self, level: Level, rows: f64) {
-        let owner = &mut self.owners[owner_index(level)];
+        let owner = &mut self.owners[owner_index(level)].presence;
         owner.period = rows;
         owner.last_tick = if rows == 1.0 {
-            self.out.row
+            self.dynamics.row
         } else {
             self.g.slot_from(None, Storage::Changing, -rows)
         };

@@ -9,7 +9,7 @@ use super::floor::whole_laps;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Fold, Group, Op, Origin, Slot, Storage, Term};
 use crate::language::design::{Source, owner_index};
-use crate::language::nodes::{Diagnose, NodeId, Shape, TellTime};
+use crate::language::nodes::{Diagnose, Diagram, NodeId, ReadDesign, Shape, Tree};
 
 impl Lowerer<'_> {
     fn first_place(&self, group: Group) -> Option<[Term; 2]> {
@@ -44,7 +44,7 @@ impl Lowerer<'_> {
             Some(self.over_group(
                 other,
                 Fold::Sum,
-                g.and(self.owners[owner_index(Some(other))].active, is_near),
+                g.and(self.presence(Some(other)).active, is_near),
             ))
         });
         g.sum(near.collect::<Vec<_>>())
@@ -86,8 +86,8 @@ impl Lowerer<'_> {
     pub(super) fn add_source(&mut self, group: Group, Source { arrivals, spacing }: Source) {
         let g = self.g;
         let level = Some(group);
-        let size = self.out.group_sizes[group.0 as usize] as f64;
-        let active = self.owners[owner_index(level)].active;
+        let size = self.dynamics.group_sizes[group.0 as usize] as f64;
+        let active = self.presence(level).active;
         let Op::Load(is_active) = g.op(active) else { return };
         let is_own = |slot: &Slot| {
             let info = g.info(*slot);
@@ -98,16 +98,19 @@ impl Lowerer<'_> {
         };
         let slots: Vec<_> = g.slots().filter(is_own).collect();
         let is_of_model = |op: Op| {
-            op.loaded()
-                .map(|slot| g.info(slot))
-                .is_some_and(|info| info.level.is_none() && info.storage == Storage::Changing)
+            op.loaded().is_some_and(|slot| {
+                let info = g.info(slot);
+                info.level.is_none()
+                    && info.storage == Storage::Changing
+                    && !self.analysis.flags().contains(&slot)
+            })
         };
         let is_dated = |slot: &&Slot| {
             g.initial(**slot).is_some_and(|first| self.reads_at_first(first, is_of_model))
         };
         let written = slots
             .iter()
-            .filter(|slot| !self.renewed.contains(slot))
+            .filter(|slot| !self.states.renewed.contains(slot))
             .filter(is_dated)
             .map(|&slot| g.info(slot).origin)
             .find(|&origin| origin != Origin::NONE);
@@ -116,7 +119,7 @@ impl Lowerer<'_> {
                 self.design.node(NodeId(origin.0)).span,
                 "each arrival gets the first value that this had at t = 0",
             );
-            self.diagnostics.add(warning.hint("set it in the agent's tree instead; `integrator(1)` is the time since an agent has entered"));
+            self.problems.add(warning.hint("set it in the agent's tree instead; `integrator(1)` is the time since an agent has entered"));
         }
         let stays =
             self.design.owner(level).active.map_or(g.constant(1.0), |unit| self.condition_of(unit));
@@ -143,6 +146,7 @@ impl Lowerer<'_> {
             let is_taken = this.is_entrance_taken(&mut newcomer, next, is_called, spacing);
             let admits = g.and(has_turn, g.not(is_taken));
             let enters = g.and(admits, g.eq(id, next));
+            this.states.enters.insert(group, enters);
             let mut stores = this.fresh_start(&mut newcomer, slots, enters)?;
             stores.push(Effect::Store(is_active, g.or(enters, g.and(active, stays))));
             stores.push(Effect::Store(serial, g.select(enters, entered, serial)));
@@ -150,26 +154,26 @@ impl Lowerer<'_> {
             stores.push(Effect::Store(is_full, g.and(is_due, g.not(has_free))));
             stores.push(Effect::Store(entered, g.add(entered, admits)));
             stores.push(Effect::Store(turn, g.select(has_turn, g.add(next, 1.0), turn)));
-            this.out.before_ticks.extend(
+            this.dynamics.before_ticks.extend(
                 stores
                     .into_iter()
                     .map(|store| (store.target().and_then(|slot| g.level(slot)), store)),
             );
             this.outputs.observables[owner_index(level)].serial =
-                Some(this.show(level, g.load(serial)));
+                Some(this.dynamics.show(level, g.load(serial)));
             Ok((is_full, entered))
         });
         let (is_full, entered) = match outcome {
             Ok(slots) => slots,
-            Err(error) => return self.error(node, error),
+            Err(error) => return self.problems.fail(node, error),
         };
         self.within(self.top(None, node), |this| {
-            this.add_check(g.not_finite(due), due, crate::language::nodes::FaultMessage::NotFinite("`arrivals`".into()));
+            this.checker().require(g.not_finite(due), due, crate::language::nodes::FaultMessage::NotFinite("`arrivals`".into()));
             let full = this.first_row_with(g.load(is_full));
             this.note_at_end(arrivals, full, "an arrival had to wait, since all agents of the group were active; raise `count`".into());
             let lags = g.and(g.lt(full, 0.0), g.le(g.add(entered, g.max(2.0, g.mul(0.05, due))), due));
             let text = "arrivals are still waiting: one enters on a row at most, and only if nobody stands on its first place";
-            this.note_at_end(arrivals, g.select(lags, this.row(), -1.0), text.into());
+            this.note_at_end(arrivals, g.select(lags, this.time().row, -1.0), text.into());
         });
     }
 }

@@ -1,66 +1,11 @@
 //! A model that has passed every check, as IR that is not yet in any order.
 
 use super::{BetweenRows, Outputs};
-use crate::foundation::syntax::document::Text;
+
 use crate::ir::{
     Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term,
 };
 use crate::language::nodes::Shape;
-
-/// What a run is to tell beyond what the model records. What is not asked for costs nothing.
-#[derive(Clone, Default)]
-pub struct Requests {
-    pub plots: bool,
-    /// Where each agent is.
-    pub places: bool,
-    /// How often each node of each tree ran, succeeded and failed.
-    pub coverage: bool,
-    /// The status and value of every node, and the value of every name, on each row.
-    pub nodes: bool,
-    /// With `nodes`: what decides each status, the params, and when each check fails.
-    pub reasons: bool,
-    /// Reading and writing values by name.
-    pub names: bool,
-    /// For each value that the host gives anew for each run, what takes it, if anything does.
-    pub open: Vec<Option<Open>>,
-    /// How far each check is from failing.
-    pub margins: bool,
-    /// The IR of each stage, as text.
-    pub ir: bool,
-    /// The inputs and outputs of a linearisation.
-    pub linear: Option<(Vec<Text>, Vec<Text>)>,
-    pub analysis: Option<Analysis>,
-    /// The names of all that a run carries from row to row, to save it or to go on from it.
-    pub state: bool,
-    /// Which values change only in jumps.
-    pub held: bool,
-    pub export: Option<ExportRequest>,
-}
-
-/// The model is to run inside another program, which writes its inputs and may change its params.
-#[derive(Clone, Default)]
-pub struct ExportRequest {
-    pub inputs: Vec<Text>,
-    /// The params that must keep their values, since the code depends on them.
-    pub fixed: Vec<String>,
-}
-
-/// An analysis that reads `steady`. All but the first follow paths through held and delayed blocks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Analysis {
-    Matrices,
-    Trim,
-    Response,
-    /// The linearisation's one input is also its output, and is cut from its readers.
-    OpenLoop,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Open {
-    Seed,
-    /// Its name, and its value in this compilation, which the model's text does not hold.
-    Param(String, f64),
-}
 
 pub struct Checked {
     pub graph: Graph,
@@ -117,6 +62,74 @@ pub struct Dynamics {
 }
 
 impl Dynamics {
+    /// A model that does nothing, with one agent in each group.
+    pub fn new(g: &Graph, groups: usize, method_fault: FaultId) -> Self {
+        Self {
+            clock: Clock::new(1.0),
+            symbols: Vec::new(),
+            group_sizes: vec![1; groups],
+            site: Default::default(),
+            row: g.slot(None),
+            stage: g.slot(None),
+            stop: g.slot(None),
+            given: Vec::new(),
+            first_checks: Vec::new(),
+            before_ticks: Vec::new(),
+            ticks: Vec::new(),
+            procedures: Vec::new(),
+            settle: Vec::new(),
+            before_stages: Vec::new(),
+            after_stages: Vec::new(),
+            step_end: Vec::new(),
+            slides: Vec::new(),
+            states: Vec::new(),
+            resets: Vec::new(),
+            resets_between_rows: Vec::new(),
+            between_rows: BetweenRows::new(g.wire()),
+            shown: Vec::new(),
+            linear: None,
+            tells_held: false,
+            exits: Vec::new(),
+            deliveries: Vec::new(),
+            paused: g.slot(None),
+            evicted: None,
+            method_fault,
+        }
+    }
+
+    /// The number of agents, or 1 for the model.
+    pub fn size(&self, level: Level) -> usize {
+        level.map_or(1, |group| self.group_sizes[group.0 as usize])
+    }
+
+    /// All the effects that are outside of procedures.
+    pub fn effect_lists_mut(&mut self) -> [&mut Vec<(Level, Effect)>; 5] {
+        [
+            &mut self.first_checks,
+            &mut self.before_ticks,
+            &mut self.settle,
+            &mut self.step_end,
+            &mut self.slides,
+        ]
+    }
+
+    /// Has a value computed on every row, for the host to read.
+    pub fn show(&mut self, level: Level, term: Term) -> ShownId {
+        self.shown.push(Shown { level, term, is_lazy: false });
+        ShownId(self.shown.len() - 1)
+    }
+
+    /// The same only when the host asks.
+    pub fn show_lazily(&mut self, level: Level, term: Term) -> ShownId {
+        self.shown.push(Shown { level, term, is_lazy: true });
+        ShownId(self.shown.len() - 1)
+    }
+
+    /// Takes back a value that was shown. It reads the row from now on, which takes no code.
+    pub fn hide(&mut self, g: &Graph, id: ShownId) {
+        self.shown[id.0] = Shown { level: None, term: g.load(self.row), is_lazy: true };
+    }
+
     /// The state that lives in this slot.
     pub fn state(&self, slot: Slot) -> &ContinuousState {
         &self.states[self.states.partition_point(|state| state.slot < slot)]
@@ -190,6 +203,8 @@ pub struct Tick {
     /// A flag that has the body called though it is not due, since an agent is leaving.
     pub interrupts: Option<Slot>,
     pub body: ProcedureId,
+    /// It changes nothing, and is there to warn of what the run does.
+    pub only_watches: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use super::ShownId;
 use crate::foundation::diagnostic::Span;
 use crate::foundation::syntax::document::Text;
-use crate::ir::{Level, Slot};
+use crate::ir::{FaultId, Graph, Level, Slot, Term};
 use crate::language::design::UnitId;
 use crate::language::nodes::{FaultMessage, NodeId, Schedule, Type};
 use crate::language::outline::{Arrow, OutlineItem};
@@ -15,6 +15,13 @@ pub struct Fault {
     pub node: Option<NodeId>,
     pub level: Level,
     pub message: FaultMessage,
+}
+
+impl Fault {
+    pub fn add_to(self, faults: &mut Vec<Fault>) -> FaultId {
+        faults.push(self);
+        FaultId(faults.len() as u32 - 1)
+    }
 }
 
 #[derive(Clone)]
@@ -37,9 +44,17 @@ pub struct Observables {
     pub place: Option<[ShownId; 2]>,
     pub lanes: Vec<Lane>,
     /// Its signals, variables and commands, and its params if reasons are asked for.
-    pub values: Vec<(UnitId, Vec<Column>)>,
+    pub values: Vec<NamedValue>,
     /// The number of rows from one tick to the next.
     pub period: f64,
+}
+
+pub struct NamedValue {
+    pub unit: UnitId,
+    /// Of a long one, only the first elements.
+    pub columns: Vec<Column>,
+    /// The number of all its elements.
+    pub len: usize,
 }
 
 /// How a node's latest tick or halt ended.
@@ -61,6 +76,10 @@ impl Outcome {
 
     pub fn possible(has_xml: bool) -> &'static [Outcome] {
         &Self::ALL[..if has_xml { 5 } else { 4 }]
+    }
+
+    pub fn term(self, g: &Graph) -> Term {
+        g.constant(f64::from(self as u8))
     }
 
     pub fn name(self) -> &'static str {
@@ -180,7 +199,8 @@ pub struct Replaceable {
 
 /// A slot that is part of a run's state.
 pub struct Identity {
-    pub slot: Slot,
+    /// One, or one for each element of a loop that is written out.
+    pub slots: Vec<Slot>,
     /// The names of the `slot` nodes whose subtrees it belongs to.
     pub within: Vec<String>,
 }
@@ -257,16 +277,32 @@ pub enum StateSection {
 /// Ends the name of each optional part, so that a model that lacks it can tell.
 pub const OPTIONAL: &str = " (watching)";
 
+/// Comes next to last in the name of a part whose block is the body of a loop.
+pub const IN_A_LOOP: &str = " as a loop";
+
 /// A part of what a run carries from row to row, under the name that a saved state gives it.
 pub struct Carried {
     pub section: StateSection,
     pub name: String,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<CarriedSlot>,
     pub is_symbol: bool,
     /// It only watches the run, so a state that lacks it is still whole.
     pub is_optional: bool,
     /// What it holds if the state is older than this part.
     pub migration: Option<crate::language::nodes::Migration>,
+}
+
+pub struct CarriedSlot {
+    /// As lowering has made it. Its number gives its place among all that a node carries.
+    pub lowered: Slot,
+    /// That slot, or one for each element of a loop that is written out.
+    pub slots: Vec<Slot>,
+}
+
+impl Carried {
+    pub fn all_slots(&self) -> impl Iterator<Item = Slot> {
+        self.slots.iter().flat_map(|carried| carried.slots.iter().copied())
+    }
 }
 
 /// Where a decision keeps the first comparison that has read NaN for it.

@@ -2,6 +2,10 @@
 
 mod effects;
 mod nesting;
+mod reading;
+mod sockets;
+
+pub use sockets::Socket;
 
 use std::sync::Arc;
 
@@ -9,11 +13,11 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::read::ast::{Ast, Caption, Expectation, Key, Panel};
-use crate::foundation::diagnostic::{Diagnostic, Span};
+use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 use crate::foundation::syntax::document::Text;
 use crate::foundation::syntax::expression::Operator;
-use crate::ir::{Group, Level};
-use crate::language::nodes::{Kind, NodeId, Property};
+use crate::ir::{Group, Level, Origin};
+use crate::language::nodes::{Kind, NodeId, Property, Type};
 use crate::numerics::solver::Method;
 
 /// For each group that a read of other agents may reach, the node that reads it there.
@@ -48,8 +52,11 @@ pub enum Form {
     Remote(Whose, Members),
     Vector(Vec<NodeId>),
     Comprehension(Box<Comprehension>),
-    /// The variable of the comprehension that goes over this sequence.
-    LoopVariable(NodeId),
+    /// The variable of the comprehension that goes over this sequence, in the copy for one item.
+    LoopVariable {
+        sequence: NodeId,
+        index: usize,
+    },
     /// A name after a dot, until it is resolved.
     Member(NodeId, Text),
     Element(NodeId, usize),
@@ -83,10 +90,16 @@ pub struct Comprehension {
     pub place: ComprehensionPlace,
 }
 
-/// Names a comprehension however many nodes come before it: its path, its span, and its root's name.
-pub type ComprehensionPlace = (u64, Span, Span);
+/// Names a comprehension however many nodes come before it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ComprehensionPlace {
+    pub path: u64,
+    pub span: Span,
+    /// The name of the unit of the model or of a group that it is part of.
+    pub root: Span,
+}
 
-/// How many copies each comprehension needs, as far as lowering has found out.
+/// How many copies each comprehension needs, as far as that is known.
 pub type Lengths = rustc_hash::FxHashMap<ComprehensionPlace, usize>;
 
 /// The built-in names whose value depends on when and where they are read.
@@ -285,6 +298,27 @@ pub struct Design {
     pub breaks: Vec<UnitId>,
     /// The params whose values decided how many nodes there are.
     pub counting_params: Vec<UnitId>,
+    /// The units at which a client has cut the model open.
+    pub openings: rustc_hash::FxHashMap<UnitId, Opening>,
+}
+
+/// What the readers of a unit get in place of its value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Opening {
+    /// What the host writes.
+    Input,
+    /// Its value plus a slot that stays 0, with respect to which derivatives are taken.
+    Probe,
+    /// The same, and no derivative passes through the value itself.
+    LoopBreak,
+}
+
+/// A walk follows reads within a define this deep, and beyond that treats them as feedback, which costs no stack.
+pub const DEEPEST_DEMAND: usize = 150;
+
+/// The node that a term or a slot was made for.
+pub fn node_of(origin: Origin) -> Option<NodeId> {
+    (origin != Origin::NONE).then_some(NodeId(origin.0))
 }
 
 /// The position of the model or a group in lists that hold the model first.
@@ -319,6 +353,36 @@ impl Design {
 
     pub fn level_of(&self, unit: UnitId) -> Level {
         self.scope(self.unit(unit).scope).level
+    }
+
+    pub fn level_of_node(&self, node: NodeId) -> Level {
+        self.scope(self.node(node).scope).level
+    }
+
+    /// The unit of the model or of a group that a node is part of.
+    pub fn root_of(&self, node: NodeId) -> UnitId {
+        self.unit(self.node(node).unit).root
+    }
+
+    /// Whether a node only measures the run, as part of what is recorded, plotted or checked.
+    pub fn is_measure(&self, node: NodeId) -> bool {
+        self.unit(self.root_of(node)).purpose == Purpose::Output
+    }
+
+    /// Whether a scope is that of a use of a define in the prelude.
+    pub fn is_built_in(&self, scope: ScopeId) -> bool {
+        self.scope(scope).used.as_ref().is_some_and(|used| used.is_prelude)
+    }
+
+    /// Whether a linearisation has inputs in it.
+    pub fn has_probes(&self) -> bool {
+        self.openings.values().any(|&opening| opening != Opening::Input)
+    }
+
+    /// The param `name`, or `group.name`.
+    pub fn param_called(&self, name: &str) -> Option<UnitId> {
+        let is_param = |&unit: &UnitId| self.unit(unit).purpose == Purpose::Param;
+        self.unit_ids().filter(is_param).find(|&unit| self.full_name(unit) == name)
     }
 
     /// Whether it is a group of agents, and not the elements of the long vectors of one length.
@@ -427,6 +491,23 @@ impl Design {
             (None, Some(group)) => format!("{}.{}", self.group_name(group), unit.name.text),
             (None, None) => Key::shown(unit.name.as_str()),
         }
+    }
+
+    /// Refuses a group's `pos` that is no point. `reader` is the node that needs it.
+    pub fn require_place(&self, pos: UnitId, ty: Type, reader: NodeId) -> Result<()> {
+        if ty.is_point() {
+            return Ok(());
+        }
+        let message = format!("an agent's `pos` must be a vector of 2 or 3, but is {ty}");
+        Err(Diagnostic::error(self.unit(pos).name.span, message)
+            .note(self.node(reader).span, "it is needed here")
+            .hint("give it a place such as `[x, 0]`, or as its `initial`"))
+    }
+
+    /// Gives an error a node's place, unless it has one, and names the defines around that node.
+    pub fn at_node(&self, node: NodeId, error: Diagnostic) -> Diagnostic {
+        let node = self.node(node);
+        self.in_context(error.at(node.span), node.scope)
     }
 
     /// Adds the uses of the defines around `scope`. An error in the prelude moves to its use.

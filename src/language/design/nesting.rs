@@ -28,6 +28,30 @@ impl Design {
         }
     }
 
+    /// The nodes right below this one whose values it takes.
+    pub fn inputs(&self, node: NodeId) -> Vec<NodeId> {
+        let mut inputs = Vec::new();
+        self.descend(node, |inner| {
+            let is_container = matches!(self.node(inner).form, Form::List(_) | Form::Pairs(_));
+            if inner != node && !is_container {
+                inputs.push(inner);
+            }
+            inner == node || is_container
+        });
+        inputs.reverse();
+        inputs
+    }
+
+    /// Visits a subtree from the top, and from its end. `visit` says whether to go below a node.
+    pub fn descend(&self, root: NodeId, mut visit: impl FnMut(NodeId) -> bool) {
+        let first = self.node(root).first.0;
+        let mut end = root.0 + 1;
+        while end > first {
+            let node = NodeId(end - 1);
+            end = if visit(node) { node.0 } else { self.node(node).first.0 };
+        }
+    }
+
     /// The child of a node that is running exactly while that child is.
     pub fn wrapped(&self, node: NodeId) -> Option<NodeId> {
         match self.node(node).form {

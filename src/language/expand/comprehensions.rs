@@ -1,13 +1,13 @@
 //! Expands a comprehension into one copy of its element for each item of its sequence.
 //!
 //! So each element has its own state, its own uses of defines and its own stream of draws. Only
-//! lowering can tell how long the sequence is, and it leaves that for the next round.
+//! the types tell how long the sequence is, so until they are known there is one copy.
 
 use super::{Expander, Position};
 use crate::foundation::diagnostic::{Result, Span};
 use crate::foundation::syntax::MOST_OPERATIONS;
 use crate::foundation::syntax::document::Text;
-use crate::language::design::{Comprehension, Form};
+use crate::language::design::{Comprehension, ComprehensionPlace, Form};
 use crate::language::nodes::NodeId;
 use crate::language::read::ast::WrittenComprehension;
 use crate::language::too_large;
@@ -16,6 +16,7 @@ use crate::language::too_large;
 pub(super) struct LoopVariable {
     name: Text,
     sequence: NodeId,
+    index: usize,
     /// That of the comprehension around this one.
     outer: Option<usize>,
 }
@@ -31,13 +32,14 @@ impl Expander<'_> {
         // A `sum` around it goes over its elements, not over a group that they read.
         let inside = Position { reduction: None, ..at };
         let sequence = self.data(&written.sequence, inside.below(0), Some("for"));
-        let place = (at.path, span, self.design.unit(self.root).name.span);
+        let place =
+            ComprehensionPlace { path: at.path, span, root: self.design.unit(self.root).name.span };
         let count = self.lengths.get(&place).copied().unwrap_or(1);
         let mut copies = Vec::new();
         for index in 0..count {
             let name = written.variable.clone();
             let variable = Some(self.loop_variables.len());
-            self.loop_variables.push(LoopVariable { name, sequence, outer: at.variable });
+            self.loop_variables.push(LoopVariable { name, sequence, index, outer: at.variable });
             let here = Position { variable, ..inside.below(1).below(index) };
             copies.push(self.data(&written.element, here, Some("for")));
             self.loop_variables.pop();
@@ -63,6 +65,6 @@ impl Expander<'_> {
 
     pub(super) fn loop_variable(&self, name: &str, at: Position) -> Option<Form> {
         let variable = self.variables_around(at).find(|variable| variable.name.as_str() == name)?;
-        Some(Form::LoopVariable(variable.sequence))
+        Some(Form::LoopVariable { sequence: variable.sequence, index: variable.index })
     }
 }

@@ -86,6 +86,7 @@ struct Expander<'a> {
     loop_variables: Vec<comprehensions::LoopVariable>,
 }
 
+/// A node with an error is `Broken` in the design, so that the rest can still be checked.
 pub fn expand(file: &ModelFile, lengths: &Lengths, report: &mut Report) -> Option<Design> {
     let mut expander = Expander::new(file, lengths, report);
     let size = expander.check_size();
@@ -93,8 +94,7 @@ pub fn expand(file: &ModelFile, lengths: &Lengths, report: &mut Report) -> Optio
     expander.model();
     expander.resolve_members();
     expander.refuse_reads_of_unknown_text();
-    let Expander { design, report, .. } = expander;
-    (!report.has_errors()).then_some(design)
+    Some(expander.design)
 }
 
 impl<'a> Expander<'a> {
@@ -112,6 +112,7 @@ impl<'a> Expander<'a> {
             captions: file.captions.clone(),
             breaks: Vec::new(),
             counting_params: Vec::new(),
+            openings: FxHashMap::default(),
             aliases: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())

@@ -18,17 +18,17 @@ impl Behavior<'_> {
     }
 
     pub fn set(&mut self, slot: Slot, value: impl Operand) {
-        self.model.emit(Statement::store(slot, value.term(self.g)));
+        self.model.code().emit(Statement::store(slot, value.term(self.g)));
     }
 
     /// Reads all values before it writes any.
     pub fn set_all(&mut self, stores: impl IntoIterator<Item = (Slot, Term)>) {
         let effects = stores.into_iter().map(|(slot, value)| Effect::Store(slot, value));
-        self.model.emit(Statement::Do(effects.collect()));
+        self.model.code().emit(Statement::Do(effects.collect()));
     }
 
     pub fn label(&mut self) -> Label {
-        self.model.label()
+        self.model.code().label()
     }
 
     pub fn labels(&mut self, count: usize) -> Vec<Label> {
@@ -36,15 +36,15 @@ impl Behavior<'_> {
     }
 
     pub fn place(&mut self, label: Label) {
-        self.model.emit(Statement::Label(label));
+        self.model.code().emit(Statement::Label(label));
     }
 
     pub fn jump(&mut self, label: Label) {
-        self.model.emit(Statement::Jump(label));
+        self.model.code().emit(Statement::Jump(label));
     }
 
     pub fn branch(&mut self, condition: impl Operand, yes: Label, no: Label) {
-        self.model.emit(Statement::Branch { condition: condition.term(self.g), yes, no });
+        self.model.code().emit(Statement::Branch { condition: condition.term(self.g), yes, no });
     }
 
     pub fn jump_if(&mut self, condition: impl Operand, label: Label) {
@@ -54,7 +54,7 @@ impl Behavior<'_> {
     }
 
     pub fn dispatch(&mut self, index: impl Operand, targets: Vec<Label>) {
-        self.model.emit(Statement::Dispatch { index: index.term(self.g), targets });
+        self.model.code().emit(Statement::Dispatch { index: index.term(self.g), targets });
     }
 
     pub fn when(
@@ -80,9 +80,9 @@ impl Behavior<'_> {
     }
 
     pub fn procedure(&mut self, body: impl FnOnce(&mut Self)) -> ProcedureId {
-        let procedure = self.model.begin_procedure();
+        let procedure = self.model.code().begin_procedure();
         body(self);
-        self.model.end_procedure();
+        self.model.code().end_procedure();
         procedure
     }
 
@@ -137,10 +137,10 @@ impl Behavior<'_> {
         let seconds = self.float(name)?;
         let message = format!("`{}` needs a time that is a number, but got {{}}", self.kind.name);
         self.refuse(self.g.ne(seconds, seconds), seconds, message, "check the formula for it")?;
-        if self.model.is_flawed(self.g.lt(seconds, 0.0)) {
+        if self.model.checks().is_flawed(self.g.lt(seconds, 0.0)) {
             return Err(self.error(name, "a duration cannot be negative").hint("write 0 for none"));
         }
-        Ok(self.model.clock().rows_term(self.g, seconds))
+        Ok(self.time.clock.rows_term(self.g, seconds))
     }
 
     /// A setting that is a count, or `forever`.
@@ -156,7 +156,7 @@ impl Behavior<'_> {
 
     /// Keeps a setting as it is now, unless it never changes.
     pub fn keep(&mut self, value: Term) -> Term {
-        if self.model.is_constant(value) {
+        if self.model.constants().is_constant(value) {
             return value;
         }
         let slot = self.slot();

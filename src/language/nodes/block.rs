@@ -1,54 +1,32 @@
 //! One use of a kind, with the helpers that read its arguments.
 
-use super::{Absent, Diagram, FaultMessage, Gate, Kind, NodeId, Role, Value};
-use crate::foundation::diagnostic::{Diagnostic, Result, Span};
-use crate::foundation::syntax::document::Text;
+use std::ops::Deref;
+
+use super::{Absent, Arguments, Diagram, FaultMessage, Gate, NodeId, Role, Timebase, Type, Value};
+use crate::foundation::diagnostic::Result;
 use crate::foundation::syntax::number::brief;
 use crate::ir::{Graph, Term};
 
 pub struct Use<'a, Model: ?Sized> {
     pub model: &'a mut Model,
     pub g: &'a Graph,
-    pub node: NodeId,
-    pub kind: &'static Kind,
-    pub arguments: &'a [Option<NodeId>],
+    pub given: Arguments<'a>,
+    /// The type that its rule has given it.
+    pub ty: Type,
+    pub time: Timebase,
 }
 
 pub type Block<'a> = Use<'a, dyn Diagram + 'a>;
 
+impl<'a, Model: ?Sized> Deref for Use<'a, Model> {
+    type Target = Arguments<'a>;
+
+    fn deref(&self) -> &Arguments<'a> {
+        &self.given
+    }
+}
+
 impl<Model: Diagram + ?Sized> Use<'_, Model> {
-    fn position(&self, name: &str) -> usize {
-        self.kind.position(name).expect("a kind reads only its own parameters")
-    }
-
-    pub fn argument(&self, name: &str) -> Option<NodeId> {
-        self.arguments[self.position(name)]
-    }
-
-    pub fn required(&self, name: &str) -> NodeId {
-        self.argument(name).expect("the reader refuses a node without it")
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.argument(name).is_some()
-    }
-
-    pub fn span(&self, name: &str) -> Span {
-        self.model.span(self.argument(name).unwrap_or(self.node))
-    }
-
-    pub fn error(&self, name: &str, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error(self.span(name), message)
-    }
-
-    pub fn list(&self, name: &str) -> Vec<NodeId> {
-        self.argument(name).map_or(Vec::new(), |list| self.model.list(list).to_vec())
-    }
-
-    pub fn text(&self, name: &str) -> Option<Text> {
-        self.model.text(self.argument(name)?).cloned()
-    }
-
     /// An argument of any type, or its default.
     pub fn value(&mut self, name: &str) -> Value {
         self.value_through(name, self.gate(name))
@@ -64,7 +42,8 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
     }
 
     pub fn numbers_or_loop(&mut self, name: &str) -> Result<Value> {
-        self.value_or_loop(name).numeric().map_err(|error| error.at(self.span(name)))
+        let value = self.value_or_loop(name);
+        self.as_numbers(name, value)
     }
 
     fn gate(&self, name: &str) -> Gate {
@@ -77,7 +56,9 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
     }
 
     pub fn value_through(&mut self, name: &str, gate: Gate) -> Value {
-        match (self.argument(name), self.kind.params[self.position(name)].absent) {
+        let param = &self.kind.params[self.position(name)];
+        match (self.argument(name), param.absent) {
+            (Some(node), _) if param.is_whole => self.model.whole_value(node, gate),
             (Some(node), _) => self.model.value(node, gate),
             (None, Absent::Number(default)) => Value::float(self.g.constant(default)),
             (None, _) => Value::float(self.g.constant(0.0)),
@@ -85,7 +66,14 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
     }
 
     pub fn numbers(&mut self, name: &str) -> Result<Value> {
-        self.value(name).numeric().map_err(|error| error.at(self.span(name)))
+        let value = self.value(name);
+        self.as_numbers(name, value)
+    }
+
+    fn as_numbers(&mut self, name: &str, value: Value) -> Result<Value> {
+        // Once a model is too large, a stand-in no longer has its type.
+        self.model.spend(0)?;
+        value.numeric().map_err(|error| error.at(self.span(name)))
     }
 
     pub fn float(&mut self, name: &str) -> Result<Term> {
@@ -94,22 +82,25 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
 
     /// Every item of a listed argument, as numbers.
     pub fn all_numbers(&mut self, name: &str) -> Result<Vec<Value>> {
-        let nodes = self.list(name);
-        let values: Vec<_> = nodes.iter().map(|&node| self.model.value(node, Gate::Open)).collect();
-        let checked = nodes
-            .into_iter()
-            .zip(values)
-            .map(|(node, value)| value.numeric().map_err(|error| error.at(self.model.span(node))));
-        checked.collect()
+        let mut values = Vec::new();
+        for node in self.list(name) {
+            let value = self.model.value(node, Gate::Open);
+            values.push(value.numeric().map_err(|error| error.at(self.design.span(node)))?);
+        }
+        Ok(values)
+    }
+
+    /// The value of a float, if that is known before the run.
+    pub fn known(&mut self, node: NodeId) -> Result<Option<f64>> {
+        let term = self.model.value(node, Gate::Open).into_float()?;
+        Ok(self.model.constants().known(term))
     }
 
     /// An argument that is fixed before the run.
     pub fn fixed(&mut self, name: &str) -> Result<f64> {
         let term = self.float(name)?;
-        self.model.known(term).ok_or_else(|| {
-            self.error(name, format!("`{name}` must be known before the run"))
-                .hint("build it from numbers and params only")
-        })
+        let known = self.model.constants().known(term);
+        self.require_known(name, known)
     }
 
     pub fn flag(&mut self, name: &str) -> Result<bool> {
@@ -118,17 +109,13 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
 
     pub fn whole(&mut self, name: &str, least: usize) -> Result<usize> {
         let value = self.fixed(name)?;
-        if value.fract() != 0.0 || value < least as f64 {
-            let message = format!("`{name}` must be a whole number from {least} up");
-            return Err(self.error(name, format!("{message}, but is {}", brief(value))));
-        }
-        Ok(value as usize)
+        self.require_whole(name, value, least)
     }
 
     /// A time, as a whole number of intervals of `rows` rows each.
     pub fn intervals(&mut self, name: &str, rows: f64) -> Result<f64> {
         let time = self.fixed(name)?;
-        let clock = self.model.clock();
+        let clock = self.time.clock;
         let count = clock.steps(time) / rows;
         if count.fract() != 0.0 || count < 0.0 {
             let time = brief(time);
@@ -152,20 +139,12 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
         message: String,
         hint: &'static str,
     ) -> Result<()> {
-        if self.model.is_flawed(failed)
-            && let Some(value) = self.model.known(value)
-        {
-            return Err(Diagnostic::plain(message.replace("{}", &brief(value))).hint(hint));
-        }
-        if self.model.peek(failed) != Some(0.0) {
-            self.model.require(failed, value, FaultMessage::Invalid { message, hint });
-        }
-        Ok(())
+        self.model.checks().refuse(failed, value, message, hint)
     }
 
     /// Stops the run if the value that a control node is handed is not finite.
     pub fn require_finite(&mut self, value: Term) {
         let what = format!("the value handed to `{}`", self.kind.name);
-        self.model.require(self.g.not_finite(value), value, FaultMessage::NotFinite(what));
+        self.model.checks().require(self.g.not_finite(value), value, FaultMessage::NotFinite(what));
     }
 }

@@ -1,5 +1,6 @@
 //! An entry of the catalogue.
 
+use super::typing::{self, TypeRule};
 use super::{Behavior, Block, Exits, HOOKS, Meaning, PRIORITY, Property, Value};
 use crate::foundation::diagnostic::Result;
 
@@ -13,6 +14,7 @@ pub struct Kind {
     pub help: &'static str,
     /// One node, in YAML.
     pub example: &'static str,
+    pub type_rule: TypeRule,
     /// Used unless a child is a behavior.
     pub data: Option<DataLowering>,
     pub tick: Option<TickLowering>,
@@ -27,6 +29,7 @@ pub struct Kind {
     /// It draws a new random number on each row.
     pub draws: bool,
     /// Each element of its value and of its state depends only on the same element of its arguments.
+    /// So for a long vector it is lowered once, as the body of a loop.
     pub is_elementwise: bool,
     /// It is a node of BehaviorTree.CPP, and so may be skipped.
     pub is_of_library: bool,
@@ -100,6 +103,7 @@ impl Kind {
             params,
             help: "",
             example: "",
+            type_rule: typing::settings_are_floats,
             data: None,
             tick: None,
             runs: Runs::Never,
@@ -118,7 +122,7 @@ impl Kind {
     }
 
     pub const fn block(name: &'static str, params: &'static [Param], lower: DataLowering) -> Self {
-        Self { data: Some(lower), ..Self::new(name, params) }
+        Self { data: Some(lower), type_rule: typing::broadcast, ..Self::new(name, params) }
     }
 
     pub const fn behavior(
@@ -133,6 +137,10 @@ impl Kind {
     /// A group of settings that only its parent reads.
     pub const fn record(name: &'static str, params: &'static [Param]) -> Self {
         Self::new(name, params)
+    }
+
+    pub const fn typed(self, type_rule: TypeRule) -> Self {
+        Self { type_rule, ..self }
     }
 
     pub const fn or_data(self, lower: DataLowering) -> Self {
@@ -241,6 +249,8 @@ pub struct Param {
     pub role: Role,
     pub absent: Absent,
     pub meaning: Meaning,
+    /// Every element of the result may read all of it, as with the points of a table.
+    pub is_whole: bool,
 }
 
 /// What an argument is, which decides how it is read from the file.
@@ -310,7 +320,7 @@ pub enum Absent {
 
 impl Param {
     pub const fn new(name: &'static str, role: Role) -> Self {
-        Self { name, role, absent: Absent::Refused, meaning: Meaning::Plain }
+        Self { name, role, absent: Absent::Refused, meaning: Meaning::Plain, is_whole: false }
     }
 
     pub const fn input(name: &'static str) -> Self {
@@ -331,6 +341,14 @@ impl Param {
 
     pub const fn meaning(self, meaning: Meaning) -> Self {
         Self { meaning, ..self }
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.absent == Absent::Refused
+    }
+
+    pub const fn whole(self) -> Self {
+        Self { is_whole: true, ..self }
     }
 
     pub const fn optional(self) -> Self {

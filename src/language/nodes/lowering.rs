@@ -1,19 +1,18 @@
 //! What a kind may ask of the model while it lowers itself.
 //!
-//! Each trait has one job. A block is given those of [`Diagram`], and a behavior those of [`Tree`].
+//! A block sees a [`Diagram`], and a behavior a [`Tree`]. Those two lower other nodes. For all else they
+//! lend out one of the model's parts, each of which has one job and a trait of its own.
 
 use std::sync::Arc;
 
-use super::{Property, Target, Type, Value};
-use crate::foundation::diagnostic::{Diagnostic, Result, Span};
+use super::{NodeId, Property, Schedule, Target, Timebase, Type, Value};
+use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Span};
+use crate::foundation::fmi::Import;
 use crate::foundation::syntax::document::Text;
 use crate::ir::{
-    Clock, Effect, FmuCall, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term,
+    Effect, FaultId, FmuCall, Fold, Graph, Group, Label, Level, ProcedureId, Slot, Statement, Term,
 };
-
-/// A node of the model, after `define`s are expanded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct NodeId(pub u32);
+use crate::numerics::floor::Site;
 
 /// How control passes from a node to one of its inputs.
 #[derive(Clone, Copy)]
@@ -34,13 +33,6 @@ pub enum Gate {
     Periodic(Schedule),
 }
 
-/// The rows `offset`, `offset + rows`, and so on.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Schedule {
-    pub rows: f64,
-    pub offset: f64,
-}
-
 /// How a held or delayed value follows its input.
 #[derive(Clone, Copy)]
 pub enum Lag {
@@ -55,6 +47,7 @@ pub enum Lag {
 }
 
 /// A path that no derivative follows. `bode` and `trim` need to know of it.
+#[derive(Clone, Copy)]
 pub struct Link {
     pub input: Term,
     pub output: Term,
@@ -141,7 +134,7 @@ pub struct FmuStart {
 /// The outputs of an FMU as they are held between rows, and where the model names it.
 pub struct AvoidableHold {
     pub outputs: Vec<Term>,
-    pub span: crate::foundation::diagnostic::Span,
+    pub span: Span,
 }
 
 /// An element of an FMU's input, and the wire through which the start gets its first value.
@@ -173,144 +166,6 @@ pub struct Exits {
     pub value: Option<Slot>,
 }
 
-/// All that a data node may ask.
-pub trait Diagram:
-    ReadInputs
-    + LoopOverElements
-    + EvaluateConstants
-    + Diagnose
-    + TellTime
-    + KeepState
-    + ActBetweenRows
-    + QuerySpace
-    + ImportFmu
-{
-}
-
-/// Reads a node's arguments.
-pub trait ReadInputs {
-    /// Lowers an input. An error in it is reported, and a stand-in returned.
-    fn value(&mut self, node: NodeId, gate: Gate) -> Value;
-    fn span(&self, node: NodeId) -> Span;
-    /// The nearest name around a node.
-    fn name_around(&self, node: NodeId) -> String;
-    fn list(&self, node: NodeId) -> &[NodeId];
-    fn pairs(&self, node: NodeId) -> &[(NodeId, NodeId)];
-    fn text(&self, node: NodeId) -> Option<&Text>;
-    fn arguments(&self, node: NodeId) -> &[Option<NodeId>];
-    fn symbol(&self, name: &str) -> f64;
-    /// Reads a file that the model names. Returns its source and its text.
-    fn read_file(&mut self, name: &Text) -> Result<(u32, Arc<str>)>;
-    fn sources(&mut self) -> &mut crate::foundation::diagnostic::Sources;
-    /// Each tag that can be seen from here, and whether its node is running.
-    fn tags(&mut self) -> Vec<(f64, Term)>;
-    /// Marks `input` as an unknown of the algebraic loop that it is in.
-    fn guess(&mut self, input: Term, start: Term) -> Term;
-    /// Whether this node's value counts on every row.
-    fn is_unconditional(&self) -> bool;
-}
-
-/// Keeps long vectors and matrices as loops, for the kinds that build, cut or reduce them.
-///
-/// Any other kind is handed a term for each element. One that goes element by element is lowered
-/// once, for a single element that stands for all.
-pub trait LoopOverElements {
-    /// As [`ReadInputs::value`], but the value may be a loop.
-    fn value_or_loop(&mut self, node: NodeId, gate: Gate) -> Value;
-    /// Whether a value of this type would be a loop here.
-    fn loops_over(&self, ty: Type) -> bool;
-    /// The value whose elements are a formula of their index, which counts row by row.
-    fn generate(&mut self, ty: Type, element: &dyn Fn(Term) -> Term) -> Result<Value>;
-    /// The one term that stands for all elements of a value.
-    fn rolled(&mut self, value: &Value) -> Result<Term>;
-    /// A job that puts all elements of a value side by side, for a kernel.
-    fn in_memory(&mut self, value: &Value) -> Result<Term>;
-    /// Whether a kernel may multiply matrices with so many elements. It has no derivatives.
-    fn multiplies_in_kernel(&self, elements: usize) -> bool;
-}
-
-/// Tells what is known of a term before the run.
-pub trait EvaluateConstants {
-    /// The value of a term that depends on nothing but params. A sweep over those must then compile
-    /// again for each of their values, so prefer the methods below.
-    fn known(&mut self, term: Term) -> Option<f64>;
-    /// The same where the value only makes code faster: `None` if a sweep varies it.
-    fn peek(&mut self, term: Term) -> Option<f64>;
-    fn is_constant(&mut self, term: Term) -> bool;
-    /// Whether a reason to refuse the model is known to hold. If a sweep varies it, a case in which it
-    /// holds is refused alone.
-    fn is_flawed(&mut self, failed: Term) -> bool;
-    /// Whether a rare condition holds at load, which calls for a warning or for other code. If a sweep
-    /// varies it, the answer is no, and a case in which it holds is compiled alone.
-    fn is_special_case(&mut self, condition: Term) -> bool;
-}
-
-/// Reports what is wrong, at load or during the run.
-pub trait Diagnose {
-    /// Reports a warning at load.
-    fn warn(&mut self, warning: Diagnostic);
-    /// Stops the run if `failed` holds where this node's value counts.
-    fn require(&mut self, failed: Term, value: Term, message: FaultMessage);
-    /// The type that this node would have but for its error. Feedback may yet mend the error.
-    fn suppose(&mut self, ty: Type);
-    /// Counts operations against the limit, before they are made.
-    fn spend(&mut self, operations: usize) -> Result<()>;
-}
-
-/// Gives the time, and the random draws that change with it.
-pub trait TellTime {
-    /// The time of the run's last row.
-    fn end(&self) -> f64;
-    fn clock(&self) -> Clock;
-    fn row(&self) -> Term;
-    fn time(&self) -> Term;
-    /// How far into the step the solver's stage is, from 0 to 1.
-    fn stage(&self) -> Term;
-    /// The number of rows from one sample of a held block to the next.
-    fn sample_rows(&self) -> f64;
-    /// The row of the first such sample.
-    fn sample_offset(&self) -> f64;
-    /// Whether the blocks here take a sample on this row.
-    fn is_sampling(&mut self) -> Term;
-    /// Whether what is read between two samples must still be the latest sample's output.
-    fn is_periodic(&self) -> bool;
-    /// Not 0 while `trim` or `bode` looks at the model.
-    fn is_steady(&self) -> Term;
-    /// Not 0 while an analysis reads, in place of a condition, the share of the time for which it
-    /// holds, as for a `pwm`. `None` if it never does.
-    fn is_share_of_time(&mut self, condition: Term) -> Option<Term>;
-    /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream.
-    fn draw(&mut self, key: Option<f64>, element: usize) -> Term;
-}
-
-/// Makes a block's state, and keeps values from one moment to another.
-pub trait KeepState {
-    /// The value that the term has before the run.
-    fn first(&mut self, term: Term) -> Term;
-    /// The same in a slot of the run's state, which `trim` may change.
-    fn past(&mut self, term: Term) -> Slot;
-    /// Tells of a link, and gives what stands for its output.
-    fn link(&mut self, link: Link) -> Term;
-    /// The term, kept as it is through the solver's stages.
-    fn held(&mut self, term: Term) -> Term;
-    /// The value that the term had at the end of the last step, before anything held changed.
-    fn left_limit(&mut self, term: Term) -> Term;
-    fn continuous(&mut self, initial: Term) -> Result<StateCell>;
-    fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>);
-    /// Has a continuous state jump to `to` whenever the condition comes true.
-    fn set_reset(&mut self, state: StateCell, condition: Term, to: Term);
-    /// The same whenever the condition is true. The jump is to make it false.
-    fn set_jump(&mut self, state: StateCell, condition: Term, to: Term);
-    fn discrete(&mut self, initial: Term) -> Result<StateCell>;
-    /// The value that a discrete state takes on once the row is over.
-    fn set_next(&mut self, state: StateCell, next: Term);
-    /// Lets a saved state lack the part that starts with this slot.
-    fn migrate(&mut self, slot: Slot, migration: Migration);
-    fn array(&mut self, len: usize) -> Result<Slot>;
-    /// Writes a cell when the block samples. Nothing may read that cell before the stages.
-    fn sample_into(&mut self, array: Slot, index: Term, value: Term);
-}
-
 /// The input of a `transport_delay` as the rows have seen it, in two rings.
 #[derive(Clone, Copy)]
 pub struct RowHistory {
@@ -335,54 +190,46 @@ pub struct Delayed {
     pub estimate: Term,
 }
 
-/// Lets a block act at its true times under error control. Where it runs less often than on every
-/// row, these do nothing.
-pub trait ActBetweenRows {
-    /// A value that is `exact` between rows under error control, and `on_rows` otherwise.
-    fn located(&mut self, on_rows: Term, exact: Term) -> Term;
-    /// Has a discrete state also take its next value at each event, and just before each row.
-    fn sample_at_events(&mut self, state: StateCell, next: Term);
-    /// Makes an event of each turning point of a value.
-    fn locate_turns(&mut self, term: Term);
-    /// Reports a warning at load, unless error control places the block's edges.
-    fn warn_of_rows(&mut self, warning: Diagnostic);
-    /// Gives the output of a dead time.
-    fn dead_time(&mut self, delayed: Delayed) -> Term;
-    /// The greatest value that a term had between the last row and this one, or else minus infinity.
-    fn peak_since_row(&mut self, term: Term) -> Term;
-}
+/// All that a data node may ask.
+pub trait Diagram {
+    /// Lowers an input. An error in it is reported, and a stand-in of its type returned.
+    ///
+    /// A long vector comes with a term for each element. But a kind that goes element by element is
+    /// given a float, which stands for all elements.
+    fn value(&mut self, node: NodeId, gate: Gate) -> Value;
+    /// The same for an input that is never taken element by element.
+    fn whole_value(&mut self, node: NodeId, gate: Gate) -> Value;
+    /// The same, but a long vector may stay a loop.
+    fn value_or_loop(&mut self, node: NodeId, gate: Gate) -> Value;
 
-/// Adds another tool's model to this one.
-pub trait ImportFmu {
-    /// The FMU of this node, its number in the model, and the fault that stands for its failures.
-    fn begin_import(
-        &mut self,
-    ) -> Result<(Arc<crate::foundation::fmi::OpenedFmu>, u16, crate::ir::FaultId)>;
-    fn finish_import(
-        &mut self,
-        number: u16,
-        import: crate::foundation::fmi::Import,
-        start: FmuStart,
-    );
-    /// Whether a node draws a number and has no state, so that it can be a constant that is drawn once.
-    fn only_draws(&self, node: NodeId) -> bool;
-    /// Whether a term may change during the run.
-    fn varies(&mut self, term: Term) -> bool;
-}
+    fn time(&self) -> Timebase;
+    fn constants(&mut self) -> &mut dyn EvaluateConstants;
+    fn state(&mut self) -> Box<dyn KeepState + '_>;
+    fn checks(&mut self) -> Box<dyn Diagnose + '_>;
+    fn loops(&mut self) -> Box<dyn LoopOverElements + '_>;
+    fn site(&mut self) -> &mut dyn AskSite;
+    /// Refuses a place in which no FMU can stand.
+    fn imports(&mut self) -> Result<Box<dyn ImportFmu + '_>>;
 
-/// Asks about other agents and about walls.
-pub trait QuerySpace {
-    /// The groups that a query goes over.
-    fn groups(&self, node: NodeId) -> &[Group];
-    /// The group that the input of a reduction goes over, if it reads one.
-    fn reduced_group(&self, input: NodeId) -> Option<Group>;
-    /// The folded values, then the number of agents that took part.
+    /// Counts operations against the limit, before they are made.
+    fn spend(&mut self, operations: usize) -> Result<()>;
+    /// Whether this node's value counts on every row.
+    fn is_unconditional(&self) -> bool;
+    /// The model's files, and the tables that have been read from them.
+    fn sources(&mut self) -> &mut Sources;
+    /// The numbers that this node's type rule has read.
+    fn kept_numbers(&self) -> Arc<[f64]>;
+    /// Each tag that can be seen from here, and whether its node is running.
+    fn tags(&mut self) -> Vec<(f64, Term)>;
+    /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream, and
+    /// `number` tells the node's draws apart.
+    fn draw(&mut self, key: Option<f64>, number: Term) -> Term;
+    /// Not 0 while an analysis reads, in place of a condition, the share of the time for which it
+    /// holds, as for a `pwm`. `None` if it never does.
+    fn is_share_of_time(&mut self, condition: Term) -> Option<Term>;
+
+    /// Folds over other agents. Gives the folded values, then the number of agents that took part.
     fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>>;
-    /// The four coordinates of each wall, if there are any.
-    fn wall_table(&mut self) -> Option<Slot>;
-    fn site(&mut self) -> Arc<crate::numerics::floor::Site>;
-    /// A bit for each door that is shut on this row.
-    fn shut_doors(&mut self) -> Term;
     /// A place for each agent in the area of this symbol.
     fn scatter(&mut self, area: f64, spacing: f64) -> Result<[Term; 2]>;
     /// How many active agents of this node's groups have a place that passes a test.
@@ -393,14 +240,148 @@ pub trait QuerySpace {
     fn head_for(&mut self, area: Term);
 }
 
-/// All that a behavior may ask. Here `value` reads a setting at this point of the tick.
-pub trait Tree: Diagram + TickChildren + EmitCode + UseVariables + Communicate {}
+/// Tells what is known of a term before the run.
+///
+/// A param is a symbol, which a host may give another value without compiling again.
+pub trait EvaluateConstants {
+    /// Whether it keeps one value through a run.
+    fn is_constant(&mut self, term: Term) -> bool;
+    /// The same for all elements of a loop, and for what is not yet lowered.
+    fn may_change(&mut self, term: Term) -> bool;
+    /// Its value, if that depends on no param. Ask this where the value only makes code faster.
+    fn peek(&mut self, term: Term) -> Option<f64>;
+    /// Its value under the params as they are now. Ask this only for a message.
+    fn present(&mut self, term: Term) -> Option<f64>;
+    /// The same where the code depends on it. Other values of those params then need code of their own.
+    fn known(&mut self, term: Term) -> Option<f64>;
+    /// Whether a condition is sure to be false, so that nothing need test it during the run.
+    fn is_ruled_out(&mut self, condition: Term) -> bool;
+    /// Whether a rare condition is sure to hold, which calls for an error, a warning or other code.
+    /// All values of the params for which it does not can share their code.
+    fn is_special_case(&mut self, condition: Term) -> bool;
+    /// An array that holds these terms, if all are constant.
+    fn array(&mut self, terms: &[Term]) -> Option<Slot>;
+}
 
-/// Ticks and halts nodes.
+/// Makes a block's state, and keeps values from one moment to another.
+pub trait KeepState {
+    /// The value that the term has before the run.
+    fn first(&mut self, term: Term) -> Term;
+    /// The same in a slot of the run's state, which `trim` may change.
+    fn past(&mut self, term: Term) -> Slot;
+    /// Tells of a link, and gives what stands for its output.
+    fn link(&mut self, link: Link) -> Term;
+    /// The term, kept as it is through the solver's stages.
+    fn held(&mut self, term: Term) -> Term;
+    /// The value that the term had at the end of the last step, before anything held changed.
+    fn left_limit(&mut self, term: Term) -> Term;
+    /// Marks `input` as an unknown of the algebraic loop that it is in.
+    fn guess(&mut self, input: Term, start: Term) -> Term;
+
+    fn continuous(&mut self, initial: Term) -> Result<StateCell>;
+    fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>);
+    /// Has a continuous state jump to `to` whenever the condition comes true.
+    fn set_reset(&mut self, state: StateCell, condition: Term, to: Term);
+    /// The same whenever the condition is true. The jump is to make it false.
+    fn set_jump(&mut self, state: StateCell, condition: Term, to: Term);
+
+    fn discrete(&mut self, initial: Term) -> Result<StateCell>;
+    /// The value that a discrete state takes on once the row is over.
+    fn set_next(&mut self, state: StateCell, next: Term);
+    fn array(&mut self, len: usize) -> Result<Slot>;
+    /// Writes a cell when the block samples. Nothing may read that cell before the stages.
+    fn sample_into(&mut self, array: Slot, index: Term, value: Term);
+    /// Lets a saved state lack the part that starts with this slot.
+    fn migrate(&mut self, slot: Slot, migration: Migration);
+
+    // The rest let a block act at its true times under error control. They do nothing where it runs
+    // less often than on every row.
+
+    /// A value that is `exact` between rows under error control, and `on_rows` otherwise.
+    fn located(&mut self, on_rows: Term, exact: Term) -> Term;
+    /// Has a discrete state also take its next value at each event, and just before each row.
+    fn sample_at_events(&mut self, state: StateCell, next: Term);
+    /// Makes an event of each turning point of a value.
+    fn locate_turns(&mut self, term: Term);
+    /// Gives the output of a dead time.
+    fn dead_time(&mut self, delayed: Delayed) -> Term;
+    /// The greatest value that a term had between the last row and this one, or else minus infinity.
+    fn peak_since_row(&mut self, term: Term) -> Term;
+}
+
+/// Reports what is wrong, at load or during the run.
+pub trait Diagnose {
+    /// Reports a warning at load.
+    fn warn(&mut self, warning: Diagnostic);
+    /// The same, unless error control places the block's edges.
+    fn warn_of_rows(&mut self, warning: Diagnostic);
+    /// The same, but only to an analysis.
+    fn warn_analysis(&mut self, warning: Diagnostic);
+    /// Whether a reason to refuse the model is sure to hold, for any element.
+    fn is_flawed(&mut self, failed: Term) -> bool;
+    /// Stops the run if `failed` holds where this node's value counts.
+    fn require(&mut self, failed: Term, value: Term, message: FaultMessage);
+    /// Refuses a bad value: at load if it is known by then, or else when the run meets it.
+    /// `{}` in the message stands for the value.
+    fn refuse(
+        &mut self,
+        failed: Term,
+        value: Term,
+        message: String,
+        hint: &'static str,
+    ) -> Result<()>;
+}
+
+/// Keeps long vectors and matrices as loops, for the kinds that build, cut or reduce them.
+pub trait LoopOverElements {
+    /// Whether a value of this type would be a loop here.
+    fn loops_over(&self, ty: Type) -> bool;
+    /// The index of the element that a kind is lowering, which is `at` unless it stands for all.
+    fn index(&self, at: usize) -> Term;
+    /// The value whose elements are a formula of their index, which counts row by row.
+    fn generate(&mut self, ty: Type, element: &dyn Fn(Term) -> Term) -> Result<Value>;
+    /// The one term that stands for all elements of a value.
+    fn rolled(&mut self, value: &Value) -> Term;
+    /// A job that puts all elements of a value side by side, for a kernel.
+    fn in_memory(&mut self, value: &Value) -> Term;
+}
+
+/// Asks about walls, doors and areas.
+pub trait AskSite {
+    fn built(&mut self) -> Arc<Site>;
+    /// The four coordinates of each wall, if there are any.
+    fn wall_table(&mut self) -> Option<Slot>;
+    /// A bit for each door that is shut on this row.
+    fn shut_doors(&self) -> Term;
+}
+
+/// Adds another tool's model to this one.
+pub trait ImportFmu {
+    /// The FMU's number in the model, and the fault that stands for its failures.
+    fn begin(&mut self) -> Result<(u16, FaultId)>;
+    fn finish(&mut self, number: u16, import: Import, start: FmuStart);
+}
+
+/// Writes the statements of a tick.
+pub trait EmitCode {
+    fn emit(&mut self, statement: Statement);
+    fn label(&mut self) -> Label;
+    /// Statements go into a new procedure until `end_procedure`.
+    fn begin_procedure(&mut self) -> ProcedureId;
+    fn end_procedure(&mut self);
+    /// Statements are appended to this procedure until `end_procedure`.
+    fn reopen(&mut self, procedure: ProcedureId);
+}
+
+/// All that a behavior may ask. Here `value` reads a setting at this point of the tick.
 ///
 /// The model keeps each node's running flag and halts its children. So a kind sets up its state
 /// when it starts, and need not clear it when it ends.
-pub trait TickChildren {
+pub trait Tree: Diagram {
+    fn code(&mut self) -> &mut dyn EmitCode;
+    /// Whose tree it is.
+    fn level(&self) -> Level;
+
     /// Emits a child's tick. Each child is ticked in one place only.
     fn tick(&mut self, child: NodeId, exits: Exits);
     /// Halts a child, if it is running.
@@ -416,25 +397,10 @@ pub trait TickChildren {
     fn enclosing(&self, property: Property) -> NodeId;
     /// Raised by a node of BehaviorTree.CPP whose success means SKIPPED.
     fn skip_flag(&self) -> Slot;
-}
-
-/// Writes the statements of a tick.
-pub trait EmitCode {
-    fn emit(&mut self, statement: Statement);
-    fn label(&mut self) -> Label;
-    fn level(&self) -> Level;
-    /// Statements go into a new procedure until `end_procedure`.
-    fn begin_procedure(&mut self) -> ProcedureId;
-    fn end_procedure(&mut self);
-    /// Statements are appended to this procedure until `end_procedure`.
-    fn reopen(&mut self, procedure: ProcedureId);
     /// A slot or a procedure of a node's that other nodes can find, before or after it is lowered.
     fn slot_of(&mut self, node: NodeId, role: u8) -> Slot;
     fn procedure_of(&mut self, node: NodeId) -> ProcedureId;
-}
 
-/// Reads settings, and writes variables.
-pub trait UseVariables {
     /// Reads all right sides, then writes them.
     fn assign(&mut self, assignments: NodeId);
     /// The same for a node whose commands hold only while it runs. Returns what takes those back,
@@ -442,6 +408,11 @@ pub trait UseVariables {
     fn assign_while_running(&mut self, assignments: NodeId) -> Vec<Effect>;
     fn target(&mut self, node: NodeId) -> Result<Target>;
     fn write(&mut self, target: &Target, value: &Value) -> Result<()>;
+    /// Reads a setting in which `item` is this value.
+    fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value;
+    /// Reads a setting in which `elapsed` counts from the row in `since`.
+    fn value_since(&mut self, node: NodeId, since: Slot) -> Value;
+
     /// How often the value that a node reads has been written; 0 or less while it is not set.
     fn version(&self, node: NodeId) -> Term;
     /// Whether what a node reads has a value before the first tick.
@@ -451,14 +422,7 @@ pub trait UseVariables {
     fn warn_of_unset_keys(&mut self, node: NodeId);
     /// The whole number in the param that a symbol names, or NaN.
     fn enum_value(&mut self, symbol: Term) -> Term;
-    /// Reads a setting in which `item` is this value.
-    fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value;
-    /// Reads a setting in which `elapsed` counts from the row in `since`.
-    fn value_since(&mut self, node: NodeId, since: Slot) -> Value;
-}
 
-/// Reaches out of the tree: to other agents, the user and the host.
-pub trait Communicate {
     /// Posts assignments to the agents of this node's group that meet `filter`.
     fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()>;
     fn say(&mut self, phrases: Vec<Phrase>);

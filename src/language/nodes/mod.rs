@@ -1,9 +1,10 @@
 //! The catalogue of node kinds.
 //!
-//! A kind lives in one place: its entry holds its name, parameters, help, an example and the
-//! function that lowers it to IR. The checker, `blocktree nodes`, the JSON Schema and the
+//! A kind lives in one place: its entry holds its name, parameters, help, an example, the rule
+//! for its type, and the function that lowers it to IR. The checker, `blocktree nodes`, the JSON Schema and the
 //! reference page are all made from these entries.
 
+mod arguments;
 mod behavior;
 mod behaviors;
 mod block;
@@ -15,27 +16,33 @@ pub mod operators;
 mod property;
 mod queue;
 mod target;
+mod time;
+mod types;
+pub mod typing;
 mod value;
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+pub use arguments::{Arguments, NodeId, ReadDesign};
 pub use behavior::Behavior;
 pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
 pub use blocks::{MOST_STATES_LEFT_OPEN, Phi, as_last_sampled, checked_index, phi_times, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
-    ActBetweenRows, AvoidableHold, Communicate, Delayed, Diagnose, Diagram, EmitCode,
-    EvaluateConstants, Exits, FaultMessage, FirstInput, FmuStart, Gate, ImportFmu, KeepState, Lag,
-    Link, LoopOverElements, Migration, NeighbourQuery, NodeId, Phrase, QuerySpace, ReadInputs,
-    RowHistory, Schedule, StateCell, TellTime, TickChildren, Tree, UseVariables,
+    AskSite, AvoidableHold, Delayed, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits,
+    FaultMessage, FirstInput, FmuStart, Gate, ImportFmu, KeepState, Lag, Link, LoopOverElements,
+    Migration, NeighbourQuery, Phrase, RowHistory, StateCell, Tree,
 };
 pub use property::{Meaning, Property};
 pub use queue::Queue;
 pub use target::Target;
-pub use value::{Shape, Type, Value};
+pub use time::{Schedule, Timebase};
+pub use types::{Shape, Type};
+pub use typing::{InferTypes, Typing};
+pub use value::Value;
 
 /// The kinds that are written as `define`s.
 pub const PRELUDE: &str = include_str!("prelude.yaml");

@@ -40,6 +40,10 @@ pub enum Property {
     IsNoise,
     /// It gives NaN where its matrix is singular.
     NeedsRegularMatrix,
+    /// Of a vector or a matrix it reads only the length.
+    ReadsLength,
+    /// It is not lowered element by element, but no element of its value reads another of its input.
+    KeepsElementsApart,
     /// It keeps a sample of its input.
     Holds,
     /// Its first input runs at a period of its own.
@@ -97,6 +101,8 @@ pub enum Meaning {
     Size,
     /// The condition that picks the agents of a query or a message.
     Filter,
+    /// A condition on the `item`s of the queue that is the first argument.
+    ItemFilter,
     /// The group that a message goes to.
     Receivers,
     /// A place, which is the `pos` in scope if it is left out.

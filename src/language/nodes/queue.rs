@@ -7,7 +7,7 @@
 //! [`Gate::Queue`]: super::Gate::Queue
 
 use super::{Behavior, Shape, Target, Type, Value};
-use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::foundation::diagnostic::Result;
 use crate::ir::{Effect, Graph, Level, Op, Slot, SlotInfo, Statement, Storage, Term};
 
 /// A value in a ring starts with its length, its array and its head. Items to append follow.
@@ -23,13 +23,11 @@ pub struct Queue {
 
 impl Queue {
     pub fn of(g: &Graph, whole: Value) -> Result<Self> {
-        let Shape::Queue(capacity, width) = whole.ty.shape else {
-            return Err(Diagnostic::plain(format!("this is {}, but a queue is needed", whole.ty))
-                .hint("declare one under `variables`, as in `inbox: {queue: 8, like: [0, 0]}`"));
-        };
+        let item = whole.ty.item()?;
+        let Shape::Queue(capacity, _) = whole.ty.shape else { unreachable!("it has items") };
         Ok(Self {
             capacity,
-            item: Type { shape: width.map_or(Shape::Single, Shape::Vector), ..whole.ty },
+            item,
             cells: whole.terms.get(1).and_then(|&term| Self::array_in(g, term)),
             whole,
         })
@@ -159,7 +157,7 @@ impl Queue {
             let item = queue.at(g, before);
             let mut effects = queue.put(g, queue.place(g, g.load(position)), &item.terms);
             effects.push(Effect::Store(position, before));
-            b.model.emit(Statement::Do(effects));
+            b.model.code().emit(Statement::Do(effects));
             b.jump(top);
             b.place(done);
         }

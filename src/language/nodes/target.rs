@@ -1,7 +1,7 @@
 //! What an assignment writes.
 
 use super::{Shape, Type, Value};
-use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::foundation::diagnostic::Result;
 use crate::ir::{Graph, Slot, Term};
 
 #[derive(Clone)]
@@ -32,15 +32,6 @@ impl Target {
 
     /// Refuses a value that a place of type `ty` cannot take. A single value spreads.
     pub fn accept(&self, ty: Type, value: &Value) -> Result<()> {
-        if value.ty.is_symbol != ty.is_symbol
-            || ![Shape::Single, ty.shape].contains(&value.ty.shape)
-        {
-            return Err(Diagnostic::plain(format!("this holds {ty}, but is given {}", value.ty))
-                .hint(format!(
-                    "`{}` keeps the type of its first value; change that where it is declared",
-                    self.name
-                )));
-        }
-        Ok(())
+        ty.accept(value.ty, &self.name)
     }
 }

@@ -8,7 +8,8 @@ use super::linear::stability_warning;
 use super::run::StoredSolver;
 use super::state::{FirstRow, SavedState, setting_text};
 use super::{Engine, Error, ErrorKind, Options};
-use crate::compiler::model::{self, Checked, LoopUse, Outputs, Requests};
+use crate::compiler;
+use crate::compiler::model::{self, Checked, Outputs, Requests};
 use crate::compiler::step::RowLoop;
 use crate::compiler::system::Interface;
 use crate::foundation::diagnostic::{Diagnostic, FileCache, Report, Sources, Span};
@@ -16,10 +17,11 @@ use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::text;
 use crate::ir::{Clock, Program};
 use crate::language::Design;
+use crate::language::design::owner_index;
 use crate::language::nodes::NodeId;
 use crate::language::read::ast::ModelFile;
 use crate::language::read::files::{Files, solver_flag, with_param, with_value};
-use crate::language::read::{Edits, SOLVER_KEYS};
+use crate::language::read::{Edits, SOLVER_KEYS, read};
 use crate::numerics::solver::Method;
 use crate::numerics::solver::tolerance::Blocks;
 use crate::runtime::engine::{Native, NativeRuns};
@@ -74,7 +76,8 @@ pub struct Compiled {
     pub(super) lowered_slots: u32,
     /// The same model under error control, which is made when a run needs it.
     controlled: OnceLock<Result<Arc<Compiled>, Error>>,
-    warnings_of_text: Vec<String>,
+    /// What reading and checking have found.
+    report: Report,
     /// Looking for an unstable step takes a second compilation, so it waits until someone asks.
     warnings: OnceLock<Vec<String>>,
 }
@@ -183,78 +186,21 @@ impl Document {
         }
     }
 
-    fn sections(&mut self, report: &mut Report) -> ModelFile {
-        crate::language::read::read(&self.item, &self.edits, &mut self.sources, report)
-    }
-
-    /// Every stage up to scheduling, with a term for each element. Call it on a large stack.
+    /// The front end. Call it on a large stack.
     pub fn check(
         &mut self,
         requests: &Requests,
         report: &mut Report,
     ) -> Result<(ModelFile, Design, Checked), Error> {
-        self.check_with(requests, false, report)
-    }
-
-    /// The same, where long vectors may stay loops.
-    pub fn check_with(
-        &mut self,
-        requests: &Requests,
-        keeps_loops: bool,
-        report: &mut Report,
-    ) -> Result<(ModelFile, Design, Checked), Error> {
-        let file = self.sections(report);
-        let mut loops = LoopUse::allowed(keeps_loops);
-        let (design, checked) =
-            model::check(&file, &mut self.sources, requests, &mut loops, report)
-                .ok_or_else(|| Error::refusal(report, &self.sources))?;
-        crate::language::lint::lint(&design, requests.names, report);
-        Ok((file, design, checked))
+        let file = read(&self.item, &self.edits, &mut self.sources, report);
+        match compiler::check(&file, &mut self.sources, requests, report) {
+            Some((design, checked)) => Ok((file, design, checked)),
+            None => Err(Error::refusal(report, &self.sources)),
+        }
     }
 
     fn method(&self, design: &Design) -> &'static Method {
         if self.is_handed_over { Method::automatic() } else { design.method }
-    }
-
-    /// The stages from a file's sections to a program.
-    fn build(
-        &mut self,
-        file: &ModelFile,
-        requests: &Requests,
-        loops: &mut LoopUse,
-        report: &mut Report,
-    ) -> Option<(Design, Clock, Outputs, Assembly)> {
-        let (design, Checked { graph, dynamics, mut outputs }) =
-            model::check(file, &mut self.sources, requests, loops, report)?;
-        crate::language::lint::lint(&design, requests.names, report);
-        let clock = dynamics.clock;
-        let place = self.item.get("solver").unwrap_or(&self.item).span();
-        let assembly = assemble(&graph, dynamics, &mut outputs, self.method(&design), requests.ir);
-        Some((design, clock, outputs, report.keep(assembly.map_err(|error| error.at(place)))?))
-    }
-
-    /// Builds with long vectors as loops, and again without if the model does what loops cannot.
-    fn build_either_way(
-        &mut self,
-        requests: &Requests,
-        report: &mut Report,
-    ) -> Option<(Design, Clock, Outputs, Assembly)> {
-        let file = self.sections(report);
-        let mut loops = LoopUse::allowed(true);
-        let mut plain = report.clone();
-        let built = self.build(&file, requests, &mut loops, report);
-        if built.is_some() || !loops.is_used {
-            return built;
-        }
-        let built = self.build(&file, requests, &mut LoopUse::allowed(false), &mut plain);
-        if !plain
-            .diagnostics
-            .iter()
-            .any(|error| error.message == crate::language::too_large().message)
-        {
-            *report = plain;
-        }
-        built
     }
 
     /// A part of a flag, as text that errors can point into.
@@ -266,7 +212,8 @@ impl Document {
     fn own_last_row(&self) -> Option<f64> {
         let solver = self.item.get("solver")?.with("until", self.own_end.clone());
         let mut own = Self { item: self.item.with("solver", Some(solver)), ..self.clone() };
-        Some(own.build_either_way(&Requests::default(), &mut Report::default())?.2.last_row)
+        let (_, _, checked) = own.check(&Requests::default(), &mut Report::default()).ok()?;
+        Some(checked.outputs.last_row)
     }
 
     /// Takes the document through every stage. `report` holds what reading it has found.
@@ -282,9 +229,17 @@ impl Document {
                 requests.state && options.solver.iter().any(|setting| setting.0 == "until");
             let state = requests.state || self.from.is_some();
             let requests = &Requests { state, names: state || requests.names, ..requests.clone() };
-            let (design, clock, outputs, Assembly { system, rows, program, ir, lowered_slots }) =
-                self.build_either_way(requests, &mut report)
-                    .ok_or_else(|| Error::refusal(&report, &self.sources))?;
+            let (_, design, Checked { graph, dynamics, mut outputs }) =
+                self.check(requests, &mut report)?;
+            let clock = dynamics.clock;
+            let assembly =
+                assemble(&graph, dynamics, &mut outputs, self.method(&design), requests.ir);
+            let place = self.item.get("solver").unwrap_or(&self.item).span();
+            let Some(Assembly { system, rows, program, ir, lowered_slots }) =
+                report.keep(assembly.map_err(|error| error.at(place)))
+            else {
+                return Err(Error::refusal(&report, &self.sources));
+            };
             let program = Arc::new(program);
             let is_native = cfg!(feature = "native") && options.engine == Engine::Native;
             let native = is_native.then(|| Native::compile(&program).map(Arc::new));
@@ -299,7 +254,7 @@ impl Document {
                 first_row: None,
                 stored_solver: None,
                 horizon: outputs.last_row.max(own_last_row.unwrap_or(0.0)),
-                warnings_of_text: report.render(&self.sources),
+                report,
                 warnings: OnceLock::new(),
                 document: self,
                 options: options.clone(),
@@ -343,12 +298,15 @@ impl Compiled {
     }
 
     pub fn warnings(&self) -> &[String] {
-        let all = || self.warnings_of_text.iter().cloned().chain(stability_warning(self)).collect();
-        self.warnings.get_or_init(all)
+        self.warnings.get_or_init(|| {
+            let mut warnings = self.report.render(self.sources());
+            warnings.extend(stability_warning(self));
+            warnings
+        })
     }
 
     pub(super) fn is_known_unstable(&self) -> bool {
-        self.warnings().len() > self.warnings_of_text.len()
+        self.warnings().len() > self.report.diagnostics.len()
     }
 
     /// The method that this program has.
@@ -418,11 +376,8 @@ impl Compiled {
     }
 
     pub fn recorded_groups(&self) -> impl Iterator<Item = crate::ir::Group> {
-        let records = |&group: &_| {
-            !self.outputs.observables[crate::language::design::owner_index(Some(group))]
-                .record
-                .is_empty()
-        };
+        let records =
+            |&group: &_| !self.outputs.observables[owner_index(Some(group))].record.is_empty();
         self.design.levels().flatten().filter(records)
     }
 

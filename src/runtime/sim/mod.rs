@@ -23,3 +23,5 @@ pub use notes::SpokenLine;
 pub use options::{Engine, Options};
 pub use run::{Recorder, Run, SavedRun, SideBySide};
 pub use stopwatch::Stopwatch;
+
+pub use state::cells_of;

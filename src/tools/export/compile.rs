@@ -179,22 +179,6 @@ fn select_outputs(document: &mut Document, outputs: &[String], keeps_stop: bool)
     }
 }
 
-/// Lowers the model until no param is open whose value has shaped the code.
-fn lower(document: &mut Document, inputs: Vec<Text>) -> Result<(Design, Checked), Error> {
-    let mut export = ExportRequest { inputs, fixed: Vec::new() };
-    loop {
-        let requests = Requests { export: Some(export.clone()), ..Requests::default() };
-        let (_, design, checked) = document
-            .check_with(&requests, true, &mut Report::default())
-            .or_else(|_| document.check(&requests, &mut Report::default()))?;
-        let Outputs { baked, param_ports, .. } = &checked.outputs;
-        if baked.is_empty() {
-            return Ok((design, checked));
-        }
-        export.fixed.extend(baked.iter().map(|&number| param_ports[number].name.clone()));
-    }
-}
-
 /// Until the host writes an input, it holds what the whole model has on its first row.
 fn give_first_inputs(whole: &Arc<Compiled>, outputs: &mut Outputs) {
     if outputs.input_ports.is_empty() || !whole.outputs.is_self_contained() {
@@ -397,7 +381,9 @@ pub fn compile(
     let is_cut = !(selection.inputs.is_empty() && selection.outputs.is_empty());
     let inputs = input_names(&mut document, &whole.design, &selection.inputs)?;
     select_outputs(&mut document, &selection.outputs, !is_cut && !is_fmu);
-    let (design, Checked { graph, mut dynamics, mut outputs }) = lower(&mut document, inputs)?;
+    let requests = Requests { export: Some(ExportRequest { inputs }), ..Requests::default() };
+    let (_, design, Checked { graph, mut dynamics, mut outputs }) =
+        document.check(&requests, &mut Report::default())?;
     give_first_inputs(&whole, &mut outputs);
 
     let g = &graph;

@@ -12,27 +12,52 @@ use crate::runtime::sim::{Compiled, Document, Engine, Error, Options, Run};
 
 pub const SEED: &str = "seed";
 const MOST_KEPT: usize = 256;
-/// Stands in the model's text for an open param, so that no stage can build on one case's value
-/// unnoticed. A stage that needs the value refuses this, and the case is then compiled closed.
-const NO_VALUE: &str = "0 / 0";
 
 /// The values of a case as a run is given them. One that is no number is part of the code instead.
 pub(super) fn numbers(case: &[String]) -> Vec<f64> {
     case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect()
 }
 
-struct Kept {
-    /// For each value of a case, whether code depends on it.
+/// The compiled models whose code depends on the same values of a case.
+struct Family {
     is_baked: Vec<bool>,
     by_baked_values: FxHashMap<Vec<Option<String>>, Arc<Compiled>>,
 }
 
-impl Kept {
+impl Family {
+    /// The values that the code depends on. It does on any that is no plain number.
     fn key(&self, case: &[String]) -> Vec<Option<String>> {
-        let part = |(value, &is_baked): (&String, &bool)| {
-            (is_baked || finite(value).is_none()).then(|| value.clone())
+        let mut key = Vec::new();
+        for (value, &is_baked) in case.iter().zip(&self.is_baked) {
+            key.push((is_baked || finite(value).is_none()).then(|| value.clone()));
+        }
+        key
+    }
+}
+
+/// The families with the most baked values come first, so a special case finds its own code.
+#[derive(Default)]
+struct Kept(Vec<Family>);
+
+impl Kept {
+    fn find(&self, case: &[String]) -> Option<&Arc<Compiled>> {
+        self.0.iter().find_map(|family| family.by_baked_values.get(&family.key(case)))
+    }
+
+    fn add(&mut self, case: &[String], model: Arc<Compiled>) {
+        let is_baked: Vec<_> =
+            (0..case.len()).map(|at| model.outputs.baked.contains(&at)).collect();
+        let known = self.0.iter().position(|family| family.is_baked == is_baked);
+        let mut family = match known {
+            Some(at) => self.0.remove(at),
+            None => Family { is_baked, by_baked_values: FxHashMap::default() },
         };
-        case.iter().zip(&self.is_baked).map(part).collect()
+        if family.by_baked_values.len() >= MOST_KEPT {
+            family.by_baked_values.clear();
+        }
+        family.by_baked_values.insert(family.key(case), model);
+        self.0.push(family);
+        self.0.sort_by_key(|family| family.is_baked.iter().filter(|&&is_baked| !is_baked).count());
     }
 }
 
@@ -53,9 +78,7 @@ impl Models {
         mut names: Vec<String>,
     ) -> Self {
         names.push(SEED.into());
-        let kept =
-            Kept { is_baked: vec![false; names.len()], by_baked_values: FxHashMap::default() };
-        Self { document, options: options.clone(), requests, names, kept: Mutex::new(kept) }
+        Self { document, options: options.clone(), requests, names, kept: Mutex::default() }
     }
 
     fn compile(
@@ -103,16 +126,7 @@ impl Models {
 
     /// For these very values.
     fn closed(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
-        let model = self.compile(self.options.engine, &self.names, case, Vec::new())?;
-        // Later cases with the same values of these can then share their code.
-        let design = &model.design;
-        let mut kept = self.kept();
-        for name in design.counting_params.iter().map(|&unit| design.full_name(unit)) {
-            if let Some(input) = self.names.iter().position(|own| *own == name) {
-                kept.is_baked[input] = true;
-            }
-        }
-        Ok(model)
+        self.compile(self.options.engine, &self.names, case, Vec::new())
     }
 
     /// The run of a case, on its first row. `spare` is an old run, whose memory is used again.
@@ -133,37 +147,21 @@ impl Models {
 
     /// Whether [`Models::open`] would give this model for a case, without compiling.
     pub fn shares_code(&self, case: &[String], model: &Arc<Compiled>) -> bool {
-        let kept = self.kept();
-        kept.by_baked_values.get(&kept.key(case)).is_some_and(|own| Arc::ptr_eq(own, model))
+        self.kept().find(case).is_some_and(|own| Arc::ptr_eq(own, model))
     }
 
     /// One that takes this case's numbers as it starts.
     pub fn open(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
-        let key = {
-            let kept = self.kept();
-            let key = kept.key(case);
-            if let Some(model) = kept.by_baked_values.get(&key) {
-                return Ok(model.clone());
-            }
-            key
-        };
-        let input = |((name, value), fixed): ((&String, &String), Option<String>)| match (
-            fixed,
-            finite(value),
-        ) {
-            (None, Some(_)) if name == SEED => (value.clone(), Some(Open::Seed)),
-            (None, Some(number)) => (NO_VALUE.into(), Some(Open::Param(name.clone(), number))),
-            _ => (value.clone(), None),
-        };
-        let (written, open): (Vec<_>, _) = self.names.iter().zip(case).zip(key).map(input).unzip();
-        let model = self.compile(self.options.engine, &self.names, &written, open)?;
-        let mut kept = self.kept();
-        model.outputs.baked.iter().for_each(|&input| kept.is_baked[input] = true);
-        if kept.by_baked_values.len() >= MOST_KEPT {
-            kept.by_baked_values.clear();
+        if let Some(model) = self.kept().find(case) {
+            return Ok(model.clone());
         }
-        let key = kept.key(case);
-        kept.by_baked_values.insert(key, model.clone());
+        let mut open = Vec::new();
+        for (name, value) in self.names.iter().zip(case) {
+            let own = if name == SEED { Open::Seed } else { Open::Param(name.clone()) };
+            open.push(finite(value).map(|_| own));
+        }
+        let model = self.compile(self.options.engine, &self.names, case, open)?;
+        self.kept().add(case, model.clone());
         Ok(model)
     }
 }

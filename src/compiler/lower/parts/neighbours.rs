@@ -48,6 +48,8 @@ pub struct Gatherings {
     all: IndexMap<Subject, Gathering, FxBuildHasher>,
     /// For each unit, the values that read it.
     readers: FxHashMap<UnitId, Vec<(GatheringId, usize)>>,
+    /// By the bits of a constant radius: the first term that had it, and the one that all grids use.
+    pub radii: FxHashMap<u64, (Term, Term)>,
 }
 
 impl Gatherings {

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use crate::compiler::model::Outcome;
-use crate::ir::{Graph, Level, Slot, Term};
+use crate::ir::{Graph, Label, Level, Slot, Term};
 use crate::language::design::UnitId;
-use crate::language::nodes::{Migration, NodeId, Value};
+use crate::language::nodes::{NodeId, Value};
 
 /// How often a node has had each outcome, and which it had last.
 #[derive(Clone, Copy)]
@@ -19,9 +19,40 @@ pub struct Watch {
 }
 
 impl Watch {
+    pub fn count(&self, outcome: Outcome) -> Slot {
+        self.counts[outcome as usize - 1]
+    }
+
     pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
         self.counts.into_iter().chain([self.latest])
     }
+}
+
+/// A place at which a node can be watched. The statement after the label is a `Do`.
+pub struct Mark {
+    pub node: NodeId,
+    pub label: Label,
+    pub sighting: Sighting,
+}
+
+pub enum Sighting {
+    /// A behavior ends its tick or is halted, or a transition is taken, if `happened` is 1.
+    Outcome {
+        outcome: Outcome,
+        happened: Term,
+        /// At the end of a tick: where a success leaves its value.
+        result: Option<Slot>,
+    },
+    /// A data node has been read, if `is_reached` is not 0.
+    Value {
+        is_reached: Term,
+        /// It succeeds if this is not 0.
+        result: Term,
+        /// Only if it is short enough to be shown.
+        value: Option<Value>,
+        /// A control node ticks it, so its result matters.
+        is_ticked: bool,
+    },
 }
 
 /// What is known of a slot that keeps what a named node last returned.
@@ -40,12 +71,17 @@ pub struct NodeSlots {
     watches: FxHashMap<NodeId, Watch>,
     shared: FxHashMap<(NodeId, u8), Slot>,
     machine_states: FxHashMap<NodeId, Term>,
-    returned: FxHashMap<NodeId, Value>,
-    ticked: FxHashMap<NodeId, Term>,
-    last_values: IndexMap<Slot, LastValue>,
+
     proxies: FxHashMap<Slot, (NodeId, usize)>,
-    versions: FxHashMap<Slot, (UnitId, Slot)>,
-    migrations: FxHashMap<Slot, Migration>,
+    versions: FxHashMap<Slot, Slot>,
+    /// The value of each data node that a control node ticks.
+    pub ticked: FxHashMap<NodeId, Term>,
+    pub last_values: IndexMap<Slot, LastValue>,
+    /// Whether each named node is running.
+    pub running: FxHashMap<NodeId, Term>,
+    /// Each `breakpoint`, and the slot for the row on which it was last met, plus one.
+    pub breakpoints: Vec<(NodeId, Slot)>,
+    pub marks: Vec<Mark>,
 }
 
 impl NodeSlots {
@@ -84,32 +120,6 @@ impl NodeSlots {
         *self.machine_states.entry(machine).or_insert_with(|| g.wire())
     }
 
-    pub fn set_returned(&mut self, node: NodeId, value: Value) {
-        self.returned.insert(node, value);
-    }
-
-    /// What a node last returned, if that is kept for a drawing.
-    pub fn returned(&self, node: NodeId) -> Option<&Value> {
-        self.returned.get(&node)
-    }
-
-    pub fn set_ticked(&mut self, node: NodeId, value: Term) {
-        self.ticked.insert(node, value);
-    }
-
-    /// The value of a data node that a control node ticks.
-    pub fn ticked(&self, node: NodeId) -> Option<Term> {
-        self.ticked.get(&node).copied()
-    }
-
-    pub fn add_last_value(&mut self, slot: Slot, last: LastValue) {
-        self.last_values.insert(slot, last);
-    }
-
-    pub fn last_values(&self) -> &IndexMap<Slot, LastValue> {
-        &self.last_values
-    }
-
     /// Lets slots stand for the elements of an integrator's state, until all are lowered.
     pub fn add_proxies(&mut self, block: NodeId, proxies: &[Slot]) {
         self.proxies.extend(proxies.iter().enumerate().map(|(at, &proxy)| (proxy, (block, at))));
@@ -120,20 +130,12 @@ impl NodeSlots {
         &self.proxies
     }
 
-    pub fn add_migration(&mut self, slot: Slot, migration: Migration) {
-        self.migrations.insert(slot, migration);
+    pub fn add_version(&mut self, first_slot: Slot, version: Slot) {
+        self.versions.insert(first_slot, version);
     }
 
-    pub fn migration(&self, slot: Slot) -> Option<Migration> {
-        self.migrations.get(&slot).copied()
-    }
-
-    pub fn add_version(&mut self, first_slot: Slot, unit: UnitId, version: Slot) {
-        self.versions.insert(first_slot, (unit, version));
-    }
-
-    /// The variable that starts at this slot, and the slot that counts the writes to it.
-    pub fn version(&self, first_slot: Slot) -> Option<(UnitId, Slot)> {
+    /// The slot that counts the writes to the variable that starts at this one.
+    pub fn version(&self, first_slot: Slot) -> Option<Slot> {
         self.versions.get(&first_slot).copied()
     }
 }

@@ -6,38 +6,38 @@ mod services;
 
 use super::leaving::Leaving;
 use super::parts::node_slots::LastValue;
-use super::parts::states::Region;
-use super::passes::{identity, proxies};
-use super::{Context, Lowerer, OwnerState};
+use super::parts::states::{Presence, Region};
+use crate::language::design::{Form, Socket};
+use crate::language::nodes::{
+    Arguments, Behavior, Diagnose, Diagram, EmitCode, Exits, FaultMessage, Gate, NodeId, Queue,
+    Role, Tree, Type, Value,
+};
+
+use super::{Context, Lowerer, Owner};
 use crate::compiler::model::{Outcome, Replaceable, Tick};
 use crate::ir::{Effect, Label, Slot, Statement, Storage};
-use crate::language::design::Form;
-use crate::language::nodes::{
-    Behavior, Diagnose, EmitCode, Exits, FaultMessage, Gate, NodeId, Queue, Role, TellTime,
-    TickChildren, Value,
-};
 
 impl Lowerer<'_> {
     pub(super) fn tree(&mut self, root: NodeId) {
-        let body = self.begin_procedure();
+        let body = self.code.begin_procedure();
         self.code.set_body(self.at.level, body);
         if self.ticks_in_steps(root) {
-            let end = self.label();
+            let end = self.code.label();
             self.tick(root, Exits { success: end, failure: end, running: end, value: None });
-            self.emit(Statement::Label(end));
+            self.code.emit(Statement::Label(end));
         } else {
             self.subdiagram(root, Gate::Open);
         }
-        self.end_procedure();
+        self.code.end_procedure();
     }
 
     pub(super) fn subdiagram(&mut self, root: NodeId, gate: Gate) -> Value {
         let g = self.g;
         let level = self.at.level;
         let region = Some(
-            self.states.add_region(Region::of_subdiagram(g.constant(1.0), self.owner().period)),
+            self.regions.add(Region::of_subdiagram(g.constant(1.0), self.owner().presence.period)),
         );
-        self.code.begin_subdiagram(root);
+        let end = self.code.begin_subdiagram(root);
         let mut value =
             self.within(Context { region, ..self.at }, |this| this.argument_value(root, gate));
         let mut effects = self.code.end_subdiagram();
@@ -54,9 +54,8 @@ impl Lowerer<'_> {
                 g.load(copy)
             });
         }
-        if !effects.is_empty() {
-            self.emit(Statement::Do(effects));
-        }
+        self.code.emit(Statement::Label(end));
+        self.code.emit(Statement::Do(effects));
         value
     }
 
@@ -88,23 +87,17 @@ impl Lowerer<'_> {
 
     fn tick_data(&mut self, node: NodeId, exits: Exits) {
         let g = self.g;
-        let mark = self.diagnostics.mark();
         let context = Context { since: None, ..self.at };
         let value =
             self.within(context, |this| this.subdiagram(node, Gate::Ticked(g.constant(1.0))));
-        let value = value.into_float().unwrap_or_else(|error| {
-            if self.diagnostics.is_clean_since(mark) {
-                self.error(node, error);
-            }
-            g.constant(0.0)
-        });
-        self.require(
+        let value = value.terms[0];
+        self.checker().require(
             g.not_finite(value),
             value,
             FaultMessage::NotFinite("the value handed to a control node".into()),
         );
-        let success = exits.value.map_or(exits.success, |_| self.label());
-        self.emit(Statement::Branch { condition: value, yes: success, no: exits.failure });
+        let success = exits.value.map_or(exits.success, |_| self.code.label());
+        self.code.emit(Statement::Branch { condition: value, yes: success, no: exits.failure });
         if let Some(slot) = exits.value {
             self.exit(success, vec![Effect::Store(slot, value)], exits.success);
         }
@@ -112,15 +105,15 @@ impl Lowerer<'_> {
 
     fn exit(&mut self, from: Label, effects: Vec<Effect>, to: Label) {
         for statement in [Statement::Label(from), Statement::Do(effects), Statement::Jump(to)] {
-            self.emit(statement);
+            self.code.emit(statement);
         }
     }
 
     /// Notes when the node starts, for `elapsed`.
     fn start_clock(&mut self, node: NodeId) -> Slot {
-        let Some(flag) = self.flag(node) else { return self.out.row };
+        let Some(flag) = self.flag(node) else { return self.dynamics.row };
         let since = self.g.slot(self.at.level);
-        self.emit(Statement::store(since, self.g.select(flag, since, self.out.row)));
+        self.code.emit(Statement::store(since, self.g.select(flag, since, self.dynamics.row)));
         since
     }
 
@@ -135,13 +128,16 @@ impl Lowerer<'_> {
             Form::Instance(scope, inner) => {
                 let stamp = g.slot_from(self.at.level, Storage::Changing, -1.0);
                 let since = self.start_clock(node);
-                self.emit(Statement::store(stamp, self.row()));
-                let live = g.and(self.owner().active, g.eq(stamp, self.owner().last_tick));
-                let counts = g.eq(stamp, self.out.row);
-                let region = Some(self.states.add_region(Region::of_signals(
+                self.code.emit(Statement::store(stamp, self.time().row));
+                let live = g.and(
+                    self.owner().presence.active,
+                    g.eq(stamp, self.owner().presence.last_tick),
+                );
+                let counts = g.eq(stamp, self.dynamics.row);
+                let region = Some(self.regions.add(Region::of_signals(
                     counts,
                     live,
-                    self.owner().period,
+                    self.owner().presence.period,
                 )));
                 self.instance_units(
                     *scope,
@@ -151,52 +147,49 @@ impl Lowerer<'_> {
             }
             Form::Use(kind, arguments) => {
                 let Some(lower) = kind.tick else { return };
-                let mark = self.diagnostics.mark();
+                let mark = self.problems.mark();
                 let context = Context { since: Some(self.start_clock(node)), ..self.at };
-                self.ancestors.push(node);
+                self.open.behaviors.push(node);
                 let outcome = self.within(context, |model| {
-                    lower(&mut Behavior { model, g, node, kind, arguments }, exits)
+                    let given = Arguments { design, node, kind, arguments };
+                    let time = model.time();
+                    lower(&mut Behavior { model, g, given, ty: Type::FLOAT, time }, exits)
                 });
-                self.ancestors.pop();
-                if let Err(error) = outcome
-                    && self.diagnostics.is_clean_since(mark)
-                {
-                    self.error(node, error);
+                self.open.behaviors.pop();
+                if let Err(error) = outcome {
+                    self.problems.fail_unless_explained(mark, node, error);
                 }
             }
             _ => {}
         }
     }
 
+    /// Ticks a behavior, and keeps its running flag and, if it has a name, its last value.
     fn tick_behavior(&mut self, node: NodeId, exits: Exits) {
         let g = self.g;
-        let flag = self.flag(node).filter(|_| self.design.wrapped(node).is_none());
-        let kept = match self.design.node(node).form {
-            Form::Named(unit, _) => {
-                let slot = g.slot(self.at.level);
-                self.define(unit, Value::float(g.load(slot)));
-                self.slots
-                    .add_last_value(slot, LastValue { unit, subdiagram: None, terms: Vec::new() });
-                Some(slot)
-            }
-            _ => self
-                .requests
-                .nodes
-                .then(|| g.slot(self.at.level))
-                .inspect(|&slot| _ = self.observers.insert(slot)),
-        };
-        if let Some(slot) = kept.filter(|_| self.requests.nodes) {
-            self.slots.set_returned(node, Value::float(g.load(slot)));
+        let level = self.at.level;
+        let is_wrapper = self.design.wrapped(node).is_some();
+        // A wrapper shares the flag of its child, which sets it.
+        let flag = self.flag(node).filter(|_| !is_wrapper);
+        let mut last_value = None;
+        if let Form::Named(unit, _) = self.design.node(node).form {
+            let slot = g.slot(level);
+            self.define(unit, Value::float(g.load(slot)));
+            self.slots
+                .last_values
+                .insert(slot, LastValue { unit, subdiagram: None, terms: Vec::new() });
+            last_value = Some(slot);
         }
-        if flag.is_none() && !self.is_watched(node) {
-            return self.tick_form(node, exits);
-        }
-        let returned = kept.map(|_| g.local(self.at.level));
+        let result = exits.value.unwrap_or_else(|| {
+            let slot = g.local(level);
+            self.states.observers.insert(slot);
+            slot
+        });
         let inner = Exits {
-            success: self.label(),
-            failure: self.label(),
-            running: self.label(),
-            value: returned.or(exits.value),
+            success: self.code.label(),
+            failure: self.code.label(),
+            running: self.code.label(),
+            value: Some(result),
         };
         self.tick_form(node, inner);
         let ways = [
@@ -204,42 +197,40 @@ impl Lowerer<'_> {
             (Outcome::Failure, inner.failure, exits.failure),
             (Outcome::Running, inner.running, exits.running),
         ];
-        for (outcome, mut from, to) in ways {
-            let may_skip = outcome == Outcome::Success && self.design.is_of_library(node);
-            let happened = if may_skip { g.not(self.skip_flag()) } else { g.constant(1.0) };
-            let mut effects = self.watch_effects(node, outcome, happened);
-            if may_skip {
-                self.emit(Statement::Label(from));
-                let skipped = self.watch_effects(node, Outcome::Skipped, g.not(happened));
-                self.emit(Statement::Do(skipped));
-                from = self.label();
+        for (outcome, from, to) in ways {
+            self.code.emit(Statement::Label(from));
+            let mut happened = g.constant(1.0);
+            if outcome == Outcome::Success && self.design.is_of_library(node) {
+                happened = g.not(self.skip_flag());
+                self.mark_outcome(node, Outcome::Skipped, g.not(happened), None);
+                self.code.emit(Statement::Do(Vec::new()));
             }
-            effects.extend(flag.map(|flag| {
-                Effect::Store(flag, g.constant(f64::from(outcome == Outcome::Running)))
-            }));
-            match (returned, outcome) {
-                (Some(returned), Outcome::Success) => {
-                    effects.extend(
-                        kept.into_iter()
-                            .chain(exits.value)
-                            .map(|slot| Effect::Store(slot, g.load(returned))),
-                    );
-                }
-                _ => effects.extend(kept.map(|slot| Effect::Store(slot, g.constant(0.0)))),
+            let mut effects = Vec::new();
+            if let Some(flag) = flag {
+                effects
+                    .push(Effect::Store(flag, g.constant(f64::from(outcome == Outcome::Running))));
             }
-            self.exit(from, effects, to);
+            if let Some(slot) = last_value {
+                let value =
+                    if outcome == Outcome::Success { g.load(result) } else { g.constant(0.0) };
+                effects.push(Effect::Store(slot, value));
+            }
+            self.mark_outcome(node, outcome, happened, Some(result));
+            self.code.emit(Statement::Do(effects));
+            self.code.emit(Statement::Jump(to));
         }
     }
 
     fn write_halt(&mut self, node: NodeId) {
-        let mut effects = self.watch_effects(node, Outcome::Halted, self.g.constant(1.0));
+        let mut effects = Vec::new();
         if let Some(inner) = self.design.wrapped(node) {
             self.code.call_halt(inner);
         } else {
             self.design.children(node).into_iter().for_each(|child| self.halt(child));
             effects.extend(self.flag(node).map(|flag| Effect::Store(flag, self.g.constant(0.0))));
         }
-        self.emit(Statement::Do(effects));
+        self.mark_outcome(node, Outcome::Halted, self.g.constant(1.0), None);
+        self.code.emit(Statement::Do(effects));
         self.code.call_halt_hooks(node);
     }
 
@@ -247,10 +238,10 @@ impl Lowerer<'_> {
     fn finish_tick(&mut self) {
         let g = self.g;
         let level = self.at.level;
-        let start = self.label();
-        let end = self.label();
+        let start = self.code.label();
+        let end = self.code.label();
         let body = self.code.body(level);
-        let before = std::mem::take(&mut self.owner_mut().before_tree);
+        let before = std::mem::take(self.code.before_tree(level));
         let newest = g.local(level);
         let leaving = self.leaving(start, end);
         let goals =
@@ -260,7 +251,8 @@ impl Lowerer<'_> {
         }
         let body = body.unwrap_or_else(|| self.code.new_procedure());
         let eviction = self.eviction(end);
-        let OwnerState { active, period, last_tick, births, .. } = *self.owner();
+        let Owner { presence: Presence { active, period, last_tick, .. }, births, .. } =
+            *self.owner();
         let gate = vec![Statement::Branch { condition: active, yes: start, no: end }];
         let (gate, halts, interrupts) = match leaving {
             Some(Leaving { gate, halts, interrupts, .. }) => (gate, halts, interrupts),
@@ -276,61 +268,72 @@ impl Lowerer<'_> {
             self.clear_writers().into_iter().chain(eviction).chain(gate).chain(head),
             goals.into_iter().chain(halts).chain([Statement::Label(end)]),
         );
-        let due = (period > 1.0).then(|| (g.le(period, g.sub(self.out.row, last_tick)), last_tick));
-        self.out.ticks.push(Tick { level, due, interrupts, body });
+        let due =
+            (period > 1.0).then(|| (g.le(period, g.sub(self.dynamics.row, last_tick)), last_tick));
+        self.dynamics.ticks.push(Tick { level, due, interrupts, body, only_watches: false });
     }
 
     pub(super) fn finish_trees(&mut self) {
-        self.outputs.births = self.requests.names.then_some(self.owners[0].births);
         for level in self.design.levels() {
             self.within(Context { region: None, ..self.top(level, NodeId(0)) }, Self::finish_tick);
         }
         let mut written = 0;
         while let Some((node, procedure)) = self.code.halt_at(written) {
-            self.code.open(procedure);
+            self.code.reopen(procedure);
             let level = self.design.scope(self.design.node(node).scope).level;
             self.within(Context { region: None, ..self.top(level, node) }, |this| {
                 this.write_halt(node)
             });
-            self.end_procedure();
+            self.code.end_procedure();
             written += 1;
         }
-        self.out.procedures = self.code.take_procedures();
-        proxies::replace(self.g, &self.slots, &self.states, &mut self.out);
+        self.dynamics.procedures = self.code.take_procedures();
+        self.dynamics.ticks.sort_by_key(|tick| tick.level.is_some());
+        self.note_running_flags();
+    }
+
+    /// A host can ask whether any named node is running, also one whose flag nothing else has asked for.
+    fn note_running_flags(&mut self) {
+        for unit in self.design.units.iter().filter(|unit| unit.purpose.is_named()) {
+            if let Some(node) = unit.node {
+                let is_running = self.is_running(node);
+                self.slots.running.insert(node, is_running);
+            }
+        }
     }
 
     /// The start of an owner's tick: if the host is about to replace a subtree, that is halted, and
     /// nothing else is done.
     fn eviction(&mut self, end: Label) -> Vec<Statement> {
         let g = self.g;
-        let all = if self.requests.names { identity::sockets(self.design) } else { Vec::new() };
+        let all = self.design.sockets();
         if all.is_empty() {
             return Vec::new();
         }
-        let evicted = *self.out.evicted.get_or_insert_with(|| g.slot(None));
-        let evict = self.label();
-        let tick = self.label();
-        let procedure = self.begin_procedure();
-        for identity::Socket { name, node, subtree } in &all {
+        let evicted = *self.dynamics.evicted.get_or_insert_with(|| g.slot(None));
+        let evict = self.code.label();
+        let tick = self.code.label();
+        let procedure = self.code.begin_procedure();
+        for Socket { name, node, subtree } in &all {
             let number = all.iter().position(|other| other.name == *name).unwrap_or(0) as f64 + 1.0;
             if self.design.scope(self.design.node(*node).scope).level == self.at.level {
-                let yes = self.label();
-                let no = self.label();
-                self.emit(Statement::Branch { condition: g.eq(evicted, number), yes, no });
-                self.emit(Statement::Label(yes));
+                let yes = self.code.label();
+                let no = self.code.label();
+                self.code.emit(Statement::Branch { condition: g.eq(evicted, number), yes, no });
+                self.code.emit(Statement::Label(yes));
                 subtree.iter().for_each(|&subtree| self.halt(subtree));
-                self.emit(Statement::Label(no));
+                self.code.emit(Statement::Label(no));
                 self.outputs.replaceable.insert(
                     name.clone(),
                     Replaceable {
                         number,
                         evicted,
-                        within: identity::sockets_around(self.design, &all, *node),
+                        within: self.design.sockets_around(&all, *node),
                     },
                 );
             }
         }
-        self.end_procedure();
+        self.code.end_procedure();
         let head = Statement::Branch { condition: g.load(evicted), yes: evict, no: tick };
         vec![
             head,

@@ -2,19 +2,21 @@
 
 use super::super::assign::Stores;
 use super::super::{Context, Lowerer};
-use crate::compiler::model::Outcome;
+use crate::compiler::model::{Dynamics, Outcome};
 use crate::foundation::diagnostic::Result;
 use crate::foundation::syntax::document::Text;
-use crate::ir::{Effect, Label, Level, ProcedureId, Slot, Statement, Term};
+use crate::ir::{Effect, Level, ProcedureId, Slot, Statement, Term};
 use crate::language::design::Form;
 use crate::language::nodes::{
-    Communicate, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, ReadInputs, Target,
-    TickChildren, Tree, UseVariables, Value,
+    Diagram, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, ReadDesign, Target, Tree,
+    Value,
 };
 
-impl Tree for Lowerer<'_> {}
+impl Tree for Lowerer<'_> {
+    fn code(&mut self) -> &mut dyn EmitCode {
+        &mut self.code
+    }
 
-impl TickChildren for Lowerer<'_> {
     fn tick(&mut self, child: NodeId, exits: Exits) {
         self.within(Context { node: child, ..self.at }, |this| {
             if this.ticks_in_steps(child) {
@@ -27,12 +29,12 @@ impl TickChildren for Lowerer<'_> {
 
     fn halt(&mut self, child: NodeId) {
         let Some(flag) = self.flag(child) else { return };
-        let yes = self.label();
-        let no = self.label();
-        self.emit(Statement::Branch { condition: self.g.load(flag), yes, no });
-        self.emit(Statement::Label(yes));
+        let yes = self.code.label();
+        let no = self.code.label();
+        self.code.emit(Statement::Branch { condition: self.g.load(flag), yes, no });
+        self.code.emit(Statement::Label(yes));
         self.code.call_halt(child);
-        self.emit(Statement::Label(no));
+        self.code.emit(Statement::Label(no));
     }
 
     fn is_running(&mut self, node: NodeId) -> Term {
@@ -47,7 +49,7 @@ impl TickChildren for Lowerer<'_> {
         self.design
             .kind(child)
             .filter(|kind| kind.is(&PRIORITY))
-            .and_then(|_| self.arguments(child)[1])
+            .and_then(|_| self.design.arguments(child)[1])
     }
 
     fn goal(&mut self, node: NodeId) -> (Term, ProcedureId) {
@@ -58,39 +60,15 @@ impl TickChildren for Lowerer<'_> {
         let design = self.design;
         let inner = self.at.node;
         let is_around = |&outer: &NodeId| design.has(outer, property) && design.holds(outer, inner);
-        self.ancestors.iter().copied().rfind(is_around).unwrap_or(inner)
+        self.open.behaviors.iter().copied().rfind(is_around).unwrap_or(inner)
     }
 
     fn skip_flag(&self) -> Slot {
         self.owner().skipped
     }
-}
-
-impl EmitCode for Lowerer<'_> {
-    fn emit(&mut self, statement: Statement) {
-        self.code.emit(statement);
-    }
-
-    fn label(&mut self) -> Label {
-        self.code.label()
-    }
 
     fn level(&self) -> Level {
         self.at.level
-    }
-
-    fn begin_procedure(&mut self) -> ProcedureId {
-        let procedure = self.code.new_procedure();
-        self.code.open(procedure);
-        procedure
-    }
-
-    fn end_procedure(&mut self) {
-        self.code.close();
-    }
-
-    fn reopen(&mut self, procedure: ProcedureId) {
-        self.code.open(procedure);
     }
 
     fn slot_of(&mut self, node: NodeId, role: u8) -> Slot {
@@ -100,9 +78,7 @@ impl EmitCode for Lowerer<'_> {
     fn procedure_of(&mut self, node: NodeId) -> ProcedureId {
         self.code.shared_procedure(self.design.bare(node))
     }
-}
 
-impl UseVariables for Lowerer<'_> {
     fn assign(&mut self, assignments: NodeId) {
         let written = self.stores_of(assignments);
         self.emit_stores(written);
@@ -130,8 +106,8 @@ impl UseVariables for Lowerer<'_> {
     }
 
     fn unset(&mut self, target: &Target) {
-        if let Some((_, version)) = self.slots.version(target.first_slot) {
-            self.emit(Statement::store(version, self.g.neg(self.g.abs(version))));
+        if let Some(version) = self.slots.version(target.first_slot) {
+            self.code.emit(Statement::store(version, self.g.neg(self.g.abs(version))));
         }
     }
 
@@ -144,8 +120,8 @@ impl UseVariables for Lowerer<'_> {
     }
 
     fn value_with_item(&mut self, node: NodeId, item: &Value) -> Value {
-        self.items.push(item.clone());
-        self.within(Context { item: Some(self.items.len() - 1), ..self.at }, |this| {
+        self.open.items.push(item.clone());
+        self.within(Context { item: Some(self.open.items.len() - 1), ..self.at }, |this| {
             this.value(node, Gate::Open)
         })
     }
@@ -153,9 +129,7 @@ impl UseVariables for Lowerer<'_> {
     fn value_since(&mut self, node: NodeId, since: Slot) -> Value {
         self.within(Context { since: Some(since), ..self.at }, |this| this.value(node, Gate::Open))
     }
-}
 
-impl Communicate for Lowerer<'_> {
     fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()> {
         self.post(assignments, filter)
     }
@@ -165,15 +139,12 @@ impl Communicate for Lowerer<'_> {
     }
 
     fn pause_if(&mut self, condition: Term) {
-        // Without a host the store would only keep agents on one thread.
-        if self.requests.names {
-            let g = self.g;
-            let met = self.g.slot(self.at.level);
-            self.emit(Statement::store(self.out.paused, g.or(self.out.paused, condition)));
-            self.emit(Statement::store(met, g.select(condition, g.add(self.out.row, 1.0), met)));
-            let met = self.show(self.at.level, g.load(met));
-            self.outputs.breakpoints.push((self.at.node, self.at.level, met));
-        }
+        let g = self.g;
+        let Dynamics { row, paused, .. } = self.dynamics;
+        let met = g.slot(self.at.level);
+        self.code.emit(Statement::store(paused, g.or(paused, condition)));
+        self.code.emit(Statement::store(met, g.select(condition, g.add(row, 1.0), met)));
+        self.slots.breakpoints.push((self.at.node, met));
     }
 
     fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term {
@@ -186,7 +157,7 @@ impl Communicate for Lowerer<'_> {
     }
 
     fn count_taken(&mut self, transition: NodeId) {
-        let effects = self.watch_effects(transition, Outcome::Success, self.g.constant(1.0));
-        self.emit(Statement::Do(effects));
+        self.mark_outcome(transition, Outcome::Success, self.g.constant(1.0), None);
+        self.code.emit(Statement::Do(Vec::new()));
     }
 }

@@ -87,3 +87,16 @@ fn similar_file(path: &Path) -> Option<String> {
 pub fn normalize(text: &str) -> String {
     std::io::read_to_string(Plain::new(text.as_bytes())).expect("text in memory can be read")
 }
+
+/// The source and the text of a table that a model names. Each file is read once.
+pub fn named_table(
+    sources: &mut Sources,
+    name: &super::document::Text,
+) -> Result<(u32, std::sync::Arc<str>)> {
+    let path = sources.locate(name.span, name.as_str());
+    let source = match sources.find(&path) {
+        Some(source) => source,
+        None => add(sources, &path, LARGEST_TABLE).map_err(|error| error.at(name.span))?,
+    };
+    Ok((source, sources.text(source).clone()))
+}

@@ -31,7 +31,7 @@ pub const ACTIONS: &[Kind] = &[
          On the tick on which it ends, the commands that it assigned go back to what they were before it.",
     ),
     Kind::behavior("wait", &[Param::input("seconds").meaning(Meaning::ReadAtStart)], Runs::ByItself, |b, exits| {
-        let row = b.model.row();
+        let row = b.time.row;
         let end = b.at_start(|b| Ok(b.g.add(row, b.duration("seconds")?)))?;
         b.jump_if(b.g.lt(row, end), exits.running);
         b.succeed(exits);
@@ -58,7 +58,7 @@ fn action(b: &mut Behavior, exits: Exits) -> Result<()> {
     if b.has("fail_when") {
         let fails = b.condition("fail_when")?;
         b.when(fails, |b| {
-            b.model.emit(Statement::Do(take_back.clone()));
+            b.model.code().emit(Statement::Do(take_back.clone()));
             b.jump(exits.failure);
             Ok(())
         })?;
@@ -66,7 +66,7 @@ fn action(b: &mut Behavior, exits: Exits) -> Result<()> {
     let is_done = b.condition("until")?;
     b.jump_if(b.g.not(is_done), exits.running);
     if b.has("until") {
-        b.model.emit(Statement::Do(take_back));
+        b.model.code().emit(Statement::Do(take_back));
     }
     b.succeed(exits);
     Ok(())

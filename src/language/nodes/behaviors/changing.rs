@@ -43,8 +43,8 @@ pub const CHANGING: &[Kind] = &[
 /// `sign` is 1 toward an upper bound, and -1 toward a lower one.
 fn drift(b: &mut Behavior, exits: Exits, bound: &str, sign: f64) -> Result<()> {
     let g = b.g;
-    let row = b.model.row();
-    let clock = b.model.clock();
+    let row = b.time.row;
+    let clock = b.time.clock;
     let started = b.slot();
     let done = b.slot();
     let interval = b.at_start(|b| {
@@ -89,7 +89,7 @@ fn spawn(b: &mut Behavior, exits: Exits) -> Result<()> {
     for goal in b.list("goal") {
         let (is_busy, start) = b.model.goal(goal);
         b.when(b.g.not(is_busy), |b| {
-            b.model.emit(Statement::Call(start));
+            b.model.code().emit(Statement::Call(start));
             b.succeed(exits);
             Ok(())
         })?;

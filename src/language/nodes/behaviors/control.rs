@@ -4,8 +4,8 @@ use super::ordered::{self, GoesOn, halt_one};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Statement, Term};
 use crate::language::nodes::{
-    Behavior, Block, Diagram, Exits, Gate, Kind, NodeId, Param, Property, Role, Runs, Shape, Use,
-    Value,
+    Behavior, Block, Diagram, Exits, Gate, Kind, NodeId, Param, Property, Role, Runs, Shape, Type,
+    Typing, Use, Value, typing,
 };
 
 const CHILDREN: Param = Param::new("children", Role::Children);
@@ -38,7 +38,7 @@ pub const CONTROL: &[Kind] = &[
         &[CHILDREN, Param::input("weights").or(1.0)],
         Runs::WithChildren,
         ordered::random_selector,
-    )
+    ).typed(typing::gives_float)
     .ending(|e| e.of_selector())
 .doc(
         "{random_selector: [{set: {a: 1}}, {set: {a: 2}}], weights: [1, 3]}",
@@ -63,7 +63,7 @@ pub const CONTROL: &[Kind] = &[
         &[Param::input("key"), Param::new("cases", Role::Cases), Param::child("otherwise").optional(), REACTIVE],
         Runs::WithChildren,
         switch,
-    ).having(&[Property::ChoosesByKey])
+    ).typed(switch_type).having(&[Property::ChoosesByKey])
     .or_data(switch_data)
     .doc(
         "{switch: a, cases: {0: {wait: 1}, 1: {wait: 2}}}",
@@ -84,7 +84,7 @@ fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
             finished.iter().chain([&successes, &failures]).map(|&slot| (slot, g.constant(0.0))),
         );
         let needed = b.count("succeed")?;
-        if b.model.is_flawed(g.and(g.lt(total, needed), g.not(g.not_finite(needed)))) {
+        if b.model.checks().is_flawed(g.and(g.lt(total, needed), g.not(g.not_finite(needed)))) {
             let message = format!("`succeed` is more than the {total} children can give");
             return Err(b.error("succeed", message).hint("lower it, or write `all`"));
         }
@@ -116,30 +116,45 @@ fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
 
     let halt_rest = b.procedure(|b| children.iter().for_each(|&child| b.model.halt(child)));
     b.place(success);
-    b.model.emit(Statement::Call(halt_rest));
+    b.model.code().emit(Statement::Call(halt_rest));
     b.succeed(exits);
     b.place(failure);
-    b.model.emit(Statement::Call(halt_rest));
+    b.model.code().emit(Statement::Call(halt_rest));
     b.jump(exits.failure);
     Ok(())
+}
+
+fn switch_type(s: &mut Typing) -> Result<Type> {
+    let key = s.any("key");
+    if key.shape != Shape::Single {
+        return Err(s.error("key", format!("the key must be a float or a symbol, but is {key}")));
+    }
+    let cases = s.design.pairs(s.required("cases"));
+    let mut result = s.any("otherwise");
+    if !s.has("otherwise") {
+        result.is_symbol = cases.iter().any(|case| s.model.type_of(case.1).is_symbol);
+    }
+    for &(label, case) in cases {
+        Type::common(&[key, s.model.type_of(label)])
+            .map_err(|error| error.at(s.design.span(label)))?;
+        let merged = Type::common(&[result, s.model.type_of(case)]);
+        result = merged.map_err(|error| error.at(s.design.span(case)))?;
+    }
+    Ok(result)
 }
 
 /// Each case, with the term that tells whether the key matches it.
 fn cases<Model: Diagram + ?Sized>(b: &mut Use<Model>) -> Result<Vec<(Term, NodeId)>> {
     let key = b.value("key");
-    if key.ty.shape != Shape::Single {
-        return Err(
-            b.error("key", format!("the key must be a float or a symbol, but is {}", key.ty))
-        );
-    }
     b.require_finite(key.terms[0]);
-    let pairs = b.model.pairs(b.required("cases")).to_vec();
+    let pairs = b.design.pairs(b.required("cases")).to_vec();
     let mut seen = rustc_hash::FxHashSet::default();
     let case = |(label, child): (NodeId, NodeId)| {
-        let span = b.model.span(label);
+        let span = b.design.span(label);
         let value = b.model.value(label, Gate::Open);
-        Value::common_type(&[&key, &value]).map_err(|error| error.at(span))?;
-        let known = b.model.known(value.terms[0]).filter(|_| value.ty.shape == Shape::Single);
+
+        let known =
+            b.model.constants().known(value.terms[0]).filter(|_| value.ty.shape == Shape::Single);
         let known =
             known.ok_or_else(|| Diagnostic::error(span, "a case must be a number or a symbol"))?;
         if !seen.insert((known + 0.0).to_bits()) {
@@ -160,14 +175,10 @@ fn switch_data(b: &mut Block) -> Result<Value> {
         cases.iter().map(|&(matches, case)| b.model.value(case, Gate::Ticked(matches))).collect();
     let any = cases.iter().fold(g.constant(0.0), |any, case| g.or(any, case.0));
     let mut result = b.value_through("otherwise", Gate::Ticked(g.not(any)));
-    result.ty.is_symbol |= !b.has("otherwise") && values.iter().any(|value| value.ty.is_symbol);
-    for (&(matches, case), value) in cases.iter().zip(&values) {
-        let ty =
-            Value::common_type(&[&result, value]).map_err(|error| error.at(b.model.span(case)))?;
-        result =
-            Value { ty, ..Value::zip([value, &result], |[new, old]| g.select(matches, new, old))? };
+    for (&(matches, _), value) in cases.iter().zip(&values) {
+        result = Value::zip([value, &result], |[new, old]| g.select(matches, new, old))?;
     }
-    Ok(result)
+    Ok(result.as_symbols_if(b.ty.is_symbol))
 }
 
 fn switch(b: &mut Behavior, exits: Exits) -> Result<()> {

@@ -63,7 +63,7 @@ pub const DECORATORS: &[Kind] = &[
         "Checks the condition on each tick. When it is false, halts the child and fails.",
     ),
     Kind::behavior("timeout", &[SECONDS, DO], Runs::AsItsChild, |b, exits| {
-        let row = b.model.row();
+        let row = b.time.row;
         let deadline = b.at_start(|b| Ok(b.g.add(row, b.duration("seconds")?)))?;
         tick_unless(b, exits, b.g.le(deadline, row));
         Ok(())
@@ -182,7 +182,7 @@ fn tick_unless(b: &mut Behavior, exits: Exits, stops: crate::ir::Term) {
 
 fn cooldown(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
-    let row = b.model.row();
+    let row = b.time.row;
     let ready = b.slot();
     b.jump_if(g.lt(row, ready), exits.failure);
     let rows = b.at_start(|b| b.duration("seconds"))?;

@@ -11,7 +11,7 @@ pub const HOST: &[Kind] = &[
     Kind::behavior("say", &[Param::new("text", Role::Template), DO], Runs::AsItsChild, |b, exits| {
         before_child(b, exits, |b| {
             let parts = b.list("text");
- let phrase = |part| b.model.text(part).cloned().map_or_else(|| Phrase::Value(b.model.value(part, Gate::Open)), Phrase::Text);
+ let phrase = |part| b.design.text(part).cloned().map_or_else(|| Phrase::Value(b.model.value(part, Gate::Open)), Phrase::Text);
             let phrases = parts.into_iter().map(phrase).collect();
             b.model.say(phrases);
             Ok(())
@@ -63,7 +63,7 @@ fn call(b: &mut Behavior, exits: Exits) -> Result<()> {
         b.all_numbers("args")?.into_iter().flat_map(|value| value.terms).collect();
     let result = b.model.call_host(&function, &arguments);
     let message = format!("the function `{}` returned {{}}, or panicked", function.text);
-    b.model.require(
+    b.model.checks().require(
         g.not_finite(result),
         result,
         FaultMessage::Invalid { message, hint: "have it return 0 for a failure" },

@@ -66,10 +66,10 @@ fn state_index(names: &[Text], wanted: &Text) -> Result<usize> {
 }
 
 fn transition(b: &Behavior, names: &[Text], node: NodeId) -> Result<Transition> {
-    let &[from, Some(to), when, after] = b.model.arguments(node) else {
+    let &[from, Some(to), when, after] = b.design.arguments(node) else {
         unreachable!("the reader gives a transition these four arguments");
     };
-    let text = |node| b.model.text(node).expect("these arguments are read as text");
+    let text = |node| b.design.text(node).expect("these arguments are read as text");
     let trigger = match (when, after.map(text)) {
         (Some(condition), None) => Trigger::When(condition),
         (None, Some(after)) if matches!(after.as_str(), "success" | "failure") => {
@@ -81,13 +81,13 @@ fn transition(b: &Behavior, names: &[Text], node: NodeId) -> Result<Transition> 
         }
         _ => {
             return Err(Diagnostic::error(
-                b.model.span(node),
+                b.design.span(node),
                 "a transition needs either `when` or `after`",
             )
             .hint("write `when: condition`, `after: success` or `after: failure`"));
         }
     };
-    let from = from.map_or(&[][..], |list| b.model.list(list));
+    let from = from.map_or(&[][..], |list| b.design.list(list));
     let from = from.iter().map(|&name| state_index(names, text(name))).collect::<Result<_>>()?;
     Ok(Transition { node, from, to: state_index(names, text(to))?, trigger })
 }
@@ -95,10 +95,10 @@ fn transition(b: &Behavior, names: &[Text], node: NodeId) -> Result<Transition> 
 impl StateMachine {
     fn enter(&self, b: &mut Behavior, state: usize) {
         let g = b.g;
-        let symbol = b.model.symbol(self.names[state].as_str());
+        let symbol = b.design.symbol(self.names[state].as_str());
         let state = g.constant(state as f64);
         let symbol = g.constant(symbol);
-        b.set_all([(self.current, state), (self.symbol, symbol), (self.entered, b.model.row())]);
+        b.set_all([(self.current, state), (self.symbol, symbol), (self.entered, b.time.row)]);
     }
 
     fn applies(&self, b: &Behavior, transition: &Transition) -> Term {
@@ -110,14 +110,14 @@ impl StateMachine {
 
 fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
-    let states = b.model.pairs(b.required("states"));
-    let names: Vec<_> = states.iter().filter_map(|state| b.model.text(state.0).cloned()).collect();
+    let states = b.design.pairs(b.required("states"));
+    let names: Vec<_> = states.iter().filter_map(|state| b.design.text(state.0).cloned()).collect();
     let children = states.iter().map(|state| state.1).collect();
     let initial = state_index(&names, &b.text("initial").expect("the reader requires it"))?;
     let transitions = b.list("transitions").into_iter().map(|node| transition(b, &names, node));
     let transitions = transitions.collect::<Result<Vec<_>>>()?;
     let symbol =
-        g.slot_from(b.model.level(), Storage::Changing, b.model.symbol(names[initial].as_str()));
+        g.slot_from(b.model.level(), Storage::Changing, b.design.symbol(names[initial].as_str()));
     b.model.show_state(g.load(symbol));
     let machine = StateMachine { names, children, current: b.slot(), symbol, entered: b.slot() };
 
@@ -135,11 +135,11 @@ fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
         let Trigger::When(condition) = transition.trigger else { continue };
         b.when(machine.applies(b, transition), |b| {
             let value = b.model.value_since(condition, machine.entered).into_float();
-            let value = value.map_err(|error| error.at(b.model.span(condition)))?;
+            let value = value.map_err(|error| error.at(b.design.span(condition)))?;
             b.require_finite(value);
             b.when(value, |b| {
                 b.model.count_taken(transition.node);
-                b.model.emit(Statement::Call(halt_state));
+                b.model.code().emit(Statement::Call(halt_state));
                 machine.enter(b, transition.to);
                 b.jump(tick_state);
                 Ok(())

@@ -49,7 +49,7 @@ fn hooks(b: &mut Behavior, exits: Exits) -> Result<()> {
     let on_end = b.has("on_end").then(|| b.procedure(|b| run_hook(b, "on_end")));
     let finish = |b: &mut Behavior, hook| {
         run_hook(b, hook);
-        on_end.into_iter().for_each(|procedure| b.model.emit(Statement::Call(procedure)));
+        on_end.into_iter().for_each(|procedure| b.model.code().emit(Statement::Call(procedure)));
     };
     b.tick_then(b.required("child"), exits, |b, succeeded| {
         finish(b, if succeeded { "on_success" } else { "on_failure" });

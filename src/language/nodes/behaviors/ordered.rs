@@ -24,7 +24,7 @@ pub fn as_data(b: &mut Block, goes_on: GoesOn) -> Result<Value> {
         };
         let value = b.model.value(child, Gate::Ticked(is_reached)).into_float();
         result =
-            g.select(is_reached, value.map_err(|error| error.at(b.model.span(child)))?, result);
+            g.select(is_reached, value.map_err(|error| error.at(b.design.span(child)))?, result);
     }
     b.require_finite(result);
     // A failure is 0, never -0.
@@ -46,7 +46,7 @@ pub fn as_behavior(b: &mut Behavior, exits: Exits, goes_on: GoesOn) -> Result<()
                 .model
                 .value(node, Gate::Open)
                 .into_float()
-                .map_err(|e| e.at(b.model.span(node)))?;
+                .map_err(|e| e.at(b.design.span(node)))?;
             b.require_finite(rank);
             Ok((rank, b.g.constant(1.0)))
         };
@@ -76,7 +76,10 @@ pub fn random_selector(b: &mut Behavior, exits: Exits) -> Result<()> {
                 "a weight must be 0 or more, but is {}".into(),
                 "check `weights`",
             )?;
-            Ok((g.div(g.log(g.sub(1.0, b.model.draw(None, at))), weight), g.lt(0.0, weight)))
+            Ok((
+                g.div(g.log(g.sub(1.0, b.model.draw(None, g.constant(at as f64)))), weight),
+                g.lt(0.0, weight),
+            ))
         };
         (0..count).map(rank).collect()
     })
@@ -137,13 +140,13 @@ impl Turns {
         let Some(halt) = halt_current else { return Ok(()) };
         b.place(turned);
         b.jump_if(g.eq(self.current, next), exits.running);
-        b.model.emit(halt.clone());
+        b.model.code().emit(halt.clone());
         b.set(self.current, next);
         b.jump(exits.running);
         for (label, exit) in [(ends.success, exits.success), (ends.failure, exits.failure)] {
             b.place(label);
             b.jump_if(g.not(was_running), exit);
-            b.model.emit(halt.clone());
+            b.model.code().emit(halt.clone());
             b.jump(exit);
         }
         Ok(())

@@ -73,7 +73,7 @@ impl Tournament {
         let store = |array, index, value| Effect::StoreAt { array, index, value };
         for (index, (rank, takes_part)) in entrants.into_iter().enumerate() {
             let number = g.constant(index as f64 + 1.0);
-            b.model.emit(Statement::Do(vec![
+            b.model.code().emit(Statement::Do(vec![
                 store(ranks, number, rank),
                 store(winners, g.add(last, number), g.select(takes_part, number, 0.0)),
             ]));
@@ -89,7 +89,7 @@ impl Tournament {
         let own = g.add(last, winner);
         let parent = |cell| g.floor(g.mul(cell, 0.5));
         let leave = store(winners, own, g.constant(0.0));
-        b.model.emit(Statement::Do(vec![leave, Effect::Store(cell, parent(own))]));
+        b.model.code().emit(Statement::Do(vec![leave, Effect::Store(cell, parent(own))]));
         self.play(b, cell, parent(g.load(cell)), done);
 
         b.place(done);
@@ -110,7 +110,7 @@ impl Tournament {
         let better = g.select(g.le(rank(right), rank(left)), left, right);
         let value = g.select(g.min(left, right), better, g.max(left, right));
         let won = Effect::StoreAt { array: self.winners, index: g.load(cell), value };
-        b.model.emit(Statement::Do(vec![won, Effect::Store(cell, next)]));
+        b.model.code().emit(Statement::Do(vec![won, Effect::Store(cell, next)]));
         b.branch(cell, top, done);
     }
 }

@@ -4,7 +4,7 @@ use crate::foundation::diagnostic::Result;
 use crate::ir::Statement;
 use crate::language::nodes::{
     Behavior, Block, Exits, Gate, Kind, Meaning, Neighbours, Param, Property, Queue, Role, Runs,
-    Shape, Type, Value,
+    Shape, Type, Typing, Value, typing,
 };
 
 pub const SHARING: &[Kind] = &[
@@ -12,23 +12,17 @@ pub const SHARING: &[Kind] = &[
         "{semaphore: b, do: {wait: 1}}",
         "Fails unless the variable `free` is above 0. Takes one, and gives it back however the child ends.",
     ),
-    Kind::block("queue", &[Param::input("capacity"), Param::input("like").or(0.0)], queue).doc(
+    Kind::block("queue", &[Param::input("capacity"), Param::input("like").or(0.0)], queue).typed(queue_type).doc(
         "len(queue(8, like=[0, 0]))",
         "As a variable's first value: an empty queue with room for `capacity` items of the type of \
          `like`. `len` counts them, `q[0]` is the oldest, and its length is what is recorded.",
     ),
-    Kind::block("appended", &[Param::input("queue"), Param::input("item")], |b| {
-        let queue = Queue::of(b.g, b.value_through("queue", Gate::Queue)).map_err(|error| error.at(b.span("queue")))?;
-        let item = b.value("item");
-        if item.ty != queue.item {
-            return Err(b.error("item", format!("this is {}, but an item of the queue is {}", item.ty, queue.item)));
-        }
-        Ok(queue.pushed(b.g, &item))
-    })
+    Kind::block("appended", &[Param::input("queue"), Param::input("item")], appended)
+    .typed(appended_type)
     .doc("len(appended(inbox, t))", "The queue with one more item, unless it is full. With it an `on_` assignment can push."),
-    Kind::behavior("push", &[Param::input("value"), Param::new("into", Role::Target)], Runs::Never, push)
+    Kind::behavior("push", &[Param::input("value"), Param::new("into", Role::Target)], Runs::Never, push).typed(typing::gives_float)
         .doc("{push: t, into: inbox}", "Appends a value to a queue, or fails when that is full."),
-    Kind::behavior("take", &[Param::new("queue", Role::Target), Param::new("into", Role::Target).optional(), Param::input("where").or(1.0)], Runs::Never, take).doc(
+    Kind::behavior("take", &[Param::new("queue", Role::Target), Param::new("into", Role::Target).optional(), Param::input("where").meaning(Meaning::ItemFilter).or(1.0)], Runs::Never, take).typed(take_type).doc(
         "{take: inbox, into: a, where: item > 0}",
         "Moves the oldest `item` that meets `where` from a queue into a variable, or fails.",
     ),
@@ -56,7 +50,7 @@ pub const SHARING: &[Kind] = &[
     }).having(&[Property::Tags])
     .ending(|e| e.passed_on())
     .doc("{tag: busy, do: {wait: 1}}", "Gives its child tags, as the option `tags` does."),
-    Kind::block("tagged", &[Param::input("symbol")], tagged).having(&[Property::GivesTruth]).doc(
+    Kind::block("tagged", &[Param::input("symbol")], tagged).typed(tagged_type).having(&[Property::GivesTruth]).doc(
         "tagged('busy')",
         "1 while a node with that tag is running, in the agent's own tree or the model's.",
     ),
@@ -80,20 +74,52 @@ fn semaphore(b: &mut Behavior, exits: Exits) -> Result<()> {
         outcome = taken.map_or(Ok(()), |(target, more)| b.model.write(&target, &Value::float(more)))
     });
     b.model.call_on_halt(give_back);
-    b.tick_then(b.required("do"), exits, |b, _| b.model.emit(Statement::Call(give_back)));
+    b.tick_then(b.required("do"), exits, |b, _| b.model.code().emit(Statement::Call(give_back)));
     outcome
 }
 
+fn queue_type(s: &mut Typing) -> Result<Type> {
+    let capacity = s.size("capacity")?;
+    let like = s.any("like");
+    match like.shape {
+        Shape::Single => Ok(Type { shape: Shape::Queue(capacity, None), ..like }),
+        Shape::Vector(width) => Ok(Type { shape: Shape::Queue(capacity, Some(width)), ..like }),
+        _ => Err(s.error("like", "an item is a float, a symbol or a vector")),
+    }
+}
+
 fn queue(b: &mut Block) -> Result<Value> {
-    let capacity = b.whole("capacity", 1)?;
-    let like = b.value("like");
-    b.model.spend(capacity.saturating_mul(like.terms.len()))?;
-    let shape = match like.ty.shape {
-        Shape::Single => Shape::Queue(capacity, None),
-        Shape::Vector(width) => Shape::Queue(capacity, Some(width)),
-        _ => return Err(b.error("like", "an item is a float, a symbol or a vector")),
-    };
-    Ok(Value::typed(Type { shape, ..like.ty }, vec![b.g.constant(0.0); shape.count()]))
+    b.whole("capacity", 1)?;
+    b.value("like");
+    let count = b.ty.shape.count();
+    b.model.spend(count)?;
+    Ok(Value::typed(b.ty, vec![b.g.constant(0.0); count]))
+}
+
+fn appended_type(s: &mut Typing) -> Result<Type> {
+    let wanted = s.checked(s.required("queue"), Type::item)?;
+    let item = s.any("item");
+    if item != wanted {
+        return Err(
+            s.error("item", format!("this is {item}, but an item of the queue is {wanted}"))
+        );
+    }
+    Ok(s.any("queue"))
+}
+
+fn appended(b: &mut Block) -> Result<Value> {
+    let queue = Queue::of(b.g, b.value_through("queue", Gate::Queue))?;
+    let item = b.value("item");
+    b.model.spend(item.terms.len())?;
+    Ok(queue.pushed(b.g, &item))
+}
+
+fn take_type(s: &mut Typing) -> Result<Type> {
+    let item = s.checked(s.required("queue"), Type::item)?;
+    if let Some(into) = s.argument("into") {
+        s.model.writes(into, item);
+    }
+    s.float("where")
 }
 
 fn push(b: &mut Behavior, exits: Exits) -> Result<()> {
@@ -140,14 +166,19 @@ fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
     Ok(())
 }
 
+fn tagged_type(s: &mut Typing) -> Result<Type> {
+    let symbol = s.any("symbol");
+    if symbol != Type::SYMBOL {
+        return Err(s
+            .error("symbol", format!("a tag is a symbol, but this is {symbol}"))
+            .hint("if a value hides the tag's name, quote it: 'like this'"));
+    }
+    Ok(Type::FLOAT)
+}
+
 fn tagged(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let symbol = b.value("symbol");
-    if symbol.ty != (Type { shape: Shape::Single, is_symbol: true }) {
-        return Err(b
-            .error("symbol", format!("a tag is a symbol, but this is {}", symbol.ty))
-            .hint("if a value hides the tag's name, quote it: 'like this'"));
-    }
     let matches = b
         .model
         .tags()

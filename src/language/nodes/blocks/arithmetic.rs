@@ -4,19 +4,19 @@ use super::INPUT;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Binary, Term};
 use crate::language::nodes::{
-    Block, Gate, Kind, Lag, Link, Param, Property, Role, Runs, Shape, Value,
+    Block, Gate, Kind, Lag, Link, Param, Property, Role, Runs, Shape, Type, Typing, Value, typing,
 };
 
 const INPUTS: &[Param] = &[Param::new("inputs", Role::Inputs)];
 
 pub const ARITHMETIC: &[Kind] = &[
-    Kind::block("constant", &[Param::input("value")], |b| Ok(b.value("value")))
+    Kind::block("constant", &[Param::input("value")], |b| Ok(b.value("value"))).typed(typing::passes_input_on)
         .elementwise().doc("constant(9.81)", "The value."),
     Kind::behavior("value", &[Param::child("input")], Runs::AsItsChild, |b, exits| {
         b.tick(b.required("input"), exits);
         Ok(())
     }).having(&[Property::IsIdentity])
-    .or_data(|b| Ok(b.value_through("input", Gate::Ticked(b.g.constant(1.0)))))
+    .or_data(|b| Ok(b.value_through("input", Gate::Ticked(b.g.constant(1.0))))).typed(typing::passes_input_on)
     .ending(|e| e.passed_on())
 .doc("{value: u > 0.5, name: high}", "Its input. It lets an expression carry a `name`."),
     Kind::block("adder", INPUTS, |b| combine(b, Binary::Add))
@@ -30,19 +30,19 @@ pub const ARITHMETIC: &[Kind] = &[
         .having(&[Property::SoundsLikeNot, Property::IsReciprocal])
         .refusing_behaviors("`inverter` is `1 / input`", "to invert a result in `tree`, use `not`")
         .elementwise().doc("inverter(1 + t)", "`1 / input`. The logical inverter is `not`."),
-    Kind::block("test", &[Param::input("condition"), Param::input("then"), Param::input("else")], test)
+    Kind::block("test", &[Param::input("condition"), Param::input("then"), Param::input("else")], test).typed(test_type)
         .refusing_behaviors("`if` chooses between values", "to choose between behaviors in `tree`, use `switch`, or a `selector` of `guard`s").having(&[Property::ChoosesByCondition])
         .alias("if")
         .elementwise().doc(
             "if(u > 0, u, 0)",
             "`then` where `condition` is not 0, otherwise `else`. Blocks on both sides stay live.",
         ),
-    Kind::block("enabled", &[Param::input("input"), Param::input("when")], enabled).having(&[Property::GatesInput]).doc(
+    Kind::block("enabled", &[Param::input("input"), Param::input("when")], enabled).typed(typing::passes_input_on).having(&[Property::GatesInput, Property::KeepsElementsApart]).doc(
         "enabled(integrator(u), when=t > 1)",
         "Its input, whose blocks are live only on the rows where `when` holds. On other rows \
          they keep their state and still give their output.",
     ),
-    Kind::block("require", &[Param::input("input"), Param::input("condition"), Param::new("message", Role::Text)], require).doc(
+    Kind::block("require", &[Param::input("input"), Param::input("condition"), Param::new("message", Role::Text)], require).typed(require_type).having(&[Property::KeepsElementsApart]).doc(
         "require(u, u > -2, 'u must stay above -2')",
         "Its input. Where the condition is false it is an error with this message: at load if that is \
          known by then, or else in the run. A define can check its arguments with it.",
@@ -55,7 +55,7 @@ pub const ARITHMETIC: &[Kind] = &[
          They then give the `warning`, if there is one. With a `window`, `bode` takes the mean of `instead` over that much time.",
     ),
     Kind::block("known", &[Param::input("condition")], |b| {
-        Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.is_special_case(holds)))))
+        Ok(b.numbers("condition")?.map(|holds| b.g.constant(f64::from(b.model.constants().is_special_case(holds)))))
     })
     .doc(
         "if(known(dt > 1), 0, u)",
@@ -79,6 +79,12 @@ pub fn combine(b: &mut Block, op: Binary) -> Result<Value> {
     })
 }
 
+fn test_type(s: &mut Typing) -> Result<Type> {
+    let condition = s.numbers("condition")?;
+    let chosen = Type::common(&[s.any("then"), s.any("else")])?;
+    Ok(Type { shape: Type::broadcast(&[condition, chosen])?, ..chosen })
+}
+
 fn test(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let condition = b.numbers("condition")?;
@@ -88,7 +94,7 @@ fn test(b: &mut Block) -> Result<Value> {
     };
     let then = b.value_through("then", gates[0]);
     let otherwise = b.value_through("else", gates[1]);
-    let is_symbol = Value::common_type(&[&then, &otherwise])?.is_symbol;
+    let is_symbol = b.ty.is_symbol;
     let choose = |[holds, x, y]: [Term; 3]| {
         let chosen = g.select(holds, x, y);
         let Some(is_share) = b.model.is_share_of_time(holds).filter(|_| !is_symbol) else {
@@ -96,15 +102,19 @@ fn test(b: &mut Block) -> Result<Value> {
         };
         g.select(is_share, g.add(g.mul(holds, x), g.mul(g.sub(1.0, holds), y)), chosen)
     };
-    let mut chosen = Value::zip([&condition, &then, &otherwise], choose)?;
-    chosen.ty.is_symbol = is_symbol;
-    Ok(chosen)
+    Ok(Value::zip([&condition, &then, &otherwise], choose)?.as_symbols_if(is_symbol))
 }
 
 fn enabled(b: &mut Block) -> Result<Value> {
     let when = b.float("when")?;
     b.require_finite(when);
-    Ok(b.value_through("input", Gate::Ticked(when)))
+    let input = b.required("input");
+    Ok(b.model.value_or_loop(input, Gate::Ticked(when)))
+}
+
+fn require_type(s: &mut Typing) -> Result<Type> {
+    s.numbers("condition")?;
+    Ok(s.any("input"))
 }
 
 fn require(b: &mut Block) -> Result<Value> {
@@ -124,14 +134,15 @@ fn require(b: &mut Block) -> Result<Value> {
 fn steady(b: &mut Block) -> Result<Value> {
     let input = b.numbers("input")?;
     let mut instead = b.numbers("instead")?;
-    let is_steady = b.model.is_steady();
-    if let Some(warning) = b.text("warning").filter(|_| b.g.literal(is_steady).is_none()) {
-        b.model.warn(Diagnostic::warning(b.span("input"), warning.as_str()));
+    let is_steady = b.time.is_steady;
+    if let Some(warning) = b.text("warning") {
+        let warning = Diagnostic::warning(b.span("input"), warning.as_str());
+        b.model.checks().warn_analysis(warning);
     }
     if b.has("window") {
         let window = b.numbers("window")?;
         instead = Value::zip([&instead, &window], |[input, window]| {
-            b.model.link(Link { input, output: input, lag: Lag::Mean(window), past: None })
+            b.model.state().link(Link { input, output: input, lag: Lag::Mean(window), past: None })
         })?;
     }
     let shape = Value::common_shape(&[&input, &instead])?;
@@ -143,5 +154,5 @@ fn guess(b: &mut Block) -> Result<Value> {
     let input = b.value_through("input", Gate::Guessed).numeric();
     let input = input.map_err(|error| error.at(b.span("input")))?;
     let start = b.numbers("start")?;
-    Value::zip([&input, &start], |[input, start]| b.model.guess(input, start))
+    Value::zip([&input, &start], |[input, start]| b.model.state().guess(input, start))
 }

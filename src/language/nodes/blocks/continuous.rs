@@ -4,7 +4,9 @@ use super::linear::{Phi, phi_times};
 use super::mathematics::{LOWER, UPPER, bounds};
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Graph, Term};
-use crate::language::nodes::{Block, Gate, Kind, Param, Property, Role, Shape, StateCell, Value};
+use crate::language::nodes::{
+    Block, Gate, Kind, Param, Property, Role, Shape, StateCell, Type, Typing, Value, typing,
+};
 
 pub const INITIAL: Param = Param::new("initial", Role::First).or(0.0);
 
@@ -13,7 +15,7 @@ pub const CONTINUOUS: &[Kind] = &[
         "integrator",
         &[Param::new("input", Role::Sampled), INITIAL, LOWER, UPPER, Param::new("reset", Role::Sampled).optional(), Param::new("to", Role::Sampled).optional()],
         integrator,
-    )
+    ).typed(integrator_type)
     .having(&[Property::Integrates])
     .showing_state()
     .elementwise().doc(
@@ -26,7 +28,7 @@ pub const CONTINUOUS: &[Kind] = &[
         "transfer_function",
         &[Param::input("input"), Param::input("num"), Param::input("den")],
         transfer_function,
-    )
+    ).typed(Fraction::output_type)
     .with_state()
     .doc(
         "transfer_function(u, num=[1], den=[1, 2, 1])",
@@ -44,7 +46,7 @@ pub const CONTINUOUS: &[Kind] = &[
             INITIAL,
         ],
         state_space,
-    )
+    ).typed(state_space_type)
     .with_state()
     .doc(
         "state_space(u, a=[[0, 1], [-4, -1]], b=[[0], [1]], c=[[1, 0]])",
@@ -60,6 +62,12 @@ pub const CONTINUOUS: &[Kind] = &[
     ),
 ];
 
+fn integrator_type(s: &mut Typing) -> Result<Type> {
+    // Where the input reads the integrator itself, only `initial` tells its length.
+    let initial = s.numbers("initial")?;
+    typing::broadcast(s).inspect_err(|_| s.model.suppose(initial))
+}
+
 fn integrator(b: &mut Block) -> Result<Value> {
     let input = b.numbers("input")?;
     let initial = b.numbers("initial")?;
@@ -71,20 +79,19 @@ fn integrator(b: &mut Block) -> Result<Value> {
             .error("to", "`to` is the value after a `reset`, but there is none")
             .hint("add `reset=` with a condition"));
     }
-    let shape = Value::common_shape(&[&input, &initial, &lower, &upper, &reset, &to])
-        .inspect_err(|_| b.model.suppose(initial.ty))?;
+    let shape = Value::common_shape(&[&input, &initial, &lower, &upper, &reset, &to])?;
     // Even Euler's step loads, multiplies, adds and stores.
     b.model.spend(4 * shape.count())?;
     let is_bounded = b.has("lower") || b.has("upper");
     let element = |at| {
         let lower = lower.at(at);
         let upper = upper.at(at);
-        let state = b.model.continuous(b.g.clamp(initial.at(at), lower, upper))?;
-        b.model.set_rate(state, input.at(at), is_bounded.then_some((lower, upper)));
+        let state = b.model.state().continuous(b.g.clamp(initial.at(at), lower, upper))?;
+        b.model.state().set_rate(state, input.at(at), is_bounded.then_some((lower, upper)));
         if b.g.literal(reset.at(at)) != Some(0.0) {
             b.require_finite(reset.at(at));
-            let to = if b.has("to") { to.at(at) } else { b.model.first(initial.at(at)) };
-            b.model.set_reset(state, reset.at(at), b.g.clamp(to, lower, upper));
+            let to = if b.has("to") { to.at(at) } else { b.model.state().first(initial.at(at)) };
+            b.model.state().set_reset(state, reset.at(at), b.g.clamp(to, lower, upper));
         }
         Ok(state.value)
     };
@@ -93,7 +100,7 @@ fn integrator(b: &mut Block) -> Result<Value> {
 
 /// The time from one sample to the next.
 fn period(b: &Block) -> Term {
-    b.g.constant(b.model.clock().time(b.model.sample_rows()))
+    b.g.constant(b.time.period())
 }
 
 fn derivative_term(b: &mut Block) -> Result<Value> {
@@ -101,7 +108,7 @@ fn derivative_term(b: &mut Block) -> Result<Value> {
     let gain = b.numbers("gain")?;
     let mut slope = b.numbers("slope")?;
     let filter = b.numbers("filter")?;
-    if b.model.is_periodic() {
+    if b.time.is_periodic {
         let period = period(b);
         let shape = Value::common_shape(&[&slope, &filter])?;
         let mean = |at| {
@@ -145,6 +152,17 @@ pub struct Fraction {
 }
 
 impl Fraction {
+    /// The type rule of a transfer function, which filters each element of its input.
+    pub fn output_type(s: &mut Typing) -> Result<Type> {
+        for name in ["num", "den"] {
+            if let Shape::Matrix(..) = s.numbers(name)?.shape {
+                let message = format!("`{name}` must be a vector of coefficients, not a matrix");
+                return Err(s.error(name, message));
+            }
+        }
+        s.numbers("input")
+    }
+
     pub fn read(b: &mut Block) -> Result<Self> {
         let g = b.g;
         let num = polynomial(b, "num")?;
@@ -196,15 +214,15 @@ impl Fraction {
     }
 }
 
+/// Whether a coefficient is 0 for the whole run, so that what it weighs can be left out.
+fn is_zero(b: &mut Block, coefficient: Term) -> bool {
+    b.model.constants().is_special_case(b.g.not(coefficient))
+}
+
 /// Coefficients, without leading zeros.
 fn polynomial(b: &mut Block, name: &str) -> Result<Vec<Term>> {
-    let value = b.numbers(name)?;
-    if let Shape::Matrix(..) = value.ty.shape {
-        return Err(
-            b.error(name, format!("`{name}` must be a vector of coefficients, not a matrix"))
-        );
-    }
-    Ok(value.terms.into_iter().skip_while(|&term| b.model.known(term) == Some(0.0)).collect())
+    let coefficients = b.numbers(name)?.terms;
+    Ok(coefficients.into_iter().skip_while(|&term| is_zero(b, term)).collect())
 }
 
 fn transfer_function(b: &mut Block) -> Result<Value> {
@@ -212,11 +230,14 @@ fn transfer_function(b: &mut Block) -> Result<Value> {
     let input = fraction.input(b)?;
     let zero = b.g.constant(0.0);
     let element = |&input: &Term| {
-        let states = fraction.denominator.iter().map(|_| b.model.continuous(zero));
+        let states = fraction.denominator.iter().map(|_| b.model.state().continuous(zero));
         let states = states.collect::<Result<Vec<_>>>()?;
         let (output, rates) = fraction.realize(b, input, &states);
-        states.iter().zip(&rates).for_each(|(&state, &rate)| b.model.set_rate(state, rate, None));
-        if b.model.is_periodic() && fraction.direct.is_some() {
+        states
+            .iter()
+            .zip(&rates)
+            .for_each(|(&state, &rate)| b.model.state().set_rate(state, rate, None));
+        if b.time.is_periodic && fraction.direct.is_some() {
             let means = mean_states(b, &states, &fraction.matrix(b.g), &rates)?;
             return Ok(fraction.realize(b, input, &means).0);
         }
@@ -228,58 +249,73 @@ fn transfer_function(b: &mut Block) -> Result<Value> {
 /// The rows of a matrix, without the entries that are known to be 0.
 type Sparse = Vec<Vec<(usize, Term)>>;
 
-/// A vector may stand for a matrix of one row or one column.
-fn sparse(b: &mut Block, name: &str, value: &Value, rows: usize, columns: usize) -> Result<Sparse> {
-    let fits = match value.ty.shape {
-        Shape::Single => rows * columns == 1 || name == "d",
-        Shape::Vector(len) => len == rows * columns && rows.min(columns) == 1,
-        Shape::Matrix(high, wide) => (high, wide) == (rows, columns),
-        Shape::Queue(..) => false,
-    };
-    if !fits {
-        let message =
-            format!("`{name}` must be a matrix of {rows} by {columns}, but is {}", value.ty);
-        return Err(b.error(name, message).hint(
-            "with n states, m inputs and p outputs: `a` is n by n, `b` n by m, `c` p by n, `d` p by m",
-        ));
+/// The numbers of a state space's states, inputs and outputs.
+struct Dimensions {
+    n: usize,
+    m: usize,
+    p: usize,
+}
+
+impl Dimensions {
+    /// A vector may stand for a matrix of one row or one column.
+    fn of(a: Shape, b: Shape, c: Shape) -> Self {
+        let n = if let Shape::Matrix(rows, _) = a { rows } else { 1 };
+        let m = if let Shape::Matrix(_, columns) = b { columns } else { b.count().div_ceil(n) };
+        let p = if let Shape::Matrix(rows, _) = c { rows } else { c.count().div_ceil(n) };
+        Self { n, m, p }
     }
+}
+
+fn state_space_type(s: &mut Typing) -> Result<Type> {
+    let Dimensions { n, m, p } =
+        Dimensions::of(s.numbers("a")?.shape, s.numbers("b")?.shape, s.numbers("c")?.shape);
+    for (name, rows, columns) in [("a", n, n), ("b", n, m), ("c", p, n), ("d", p, m)] {
+        let given = s.numbers(name)?;
+        let fits = match given.shape {
+            Shape::Single => rows * columns == 1 || name == "d",
+            Shape::Vector(len) => len == rows * columns && rows.min(columns) == 1,
+            shape => shape == Shape::Matrix(rows, columns),
+        };
+        if !fits {
+            let message =
+                format!("`{name}` must be a matrix of {rows} by {columns}, but is {given}");
+            return Err(s.error(name, message).hint(
+                "with n states, m inputs and p outputs: `a` is n by n, `b` n by m, `c` p by n, `d` p by m",
+            ));
+        }
+    }
+    for (name, len) in [("input", m), ("initial", n)] {
+        let given = s.numbers(name)?;
+        if given.shape != Shape::Single && given.shape.count() != len {
+            return Err(s.error(name, format!("`{name}` is {given}, but the matrices need {len}")));
+        }
+    }
+    Ok(Type::numbers(Shape::of_len(p)))
+}
+
+fn sparse(b: &mut Block, matrix: &Value, rows: usize, columns: usize) -> Result<Sparse> {
     b.model.spend(2 * rows * columns)?;
     let row = |row: usize| {
-        let entries = (0..columns).map(|column| (column, value.at(row * columns + column)));
-        entries.filter(|&(_, term)| b.model.known(term) != Some(0.0)).collect()
+        let entries = (0..columns).map(|column| (column, matrix.at(row * columns + column)));
+        entries.filter(|&(_, term)| !is_zero(b, term)).collect()
     };
     Ok((0..rows).map(row).collect())
 }
 
 fn state_space(b: &mut Block) -> Result<Value> {
     let given = [b.numbers("a")?, b.numbers("b")?, b.numbers("c")?, b.numbers("d")?];
-    let n = if let Shape::Matrix(rows, _) = given[0].ty.shape { rows } else { 1 };
-    let m = if let Shape::Matrix(_, wide) = given[1].ty.shape {
-        wide
-    } else {
-        given[1].terms.len().div_ceil(n)
-    };
-    let p = if let Shape::Matrix(high, _) = given[2].ty.shape {
-        high
-    } else {
-        given[2].terms.len().div_ceil(n)
-    };
-    let a = sparse(b, "a", &given[0], n, n)?;
-    let input_matrix = sparse(b, "b", &given[1], n, m)?;
-    let c = sparse(b, "c", &given[2], p, n)?;
-    let d = sparse(b, "d", &given[3], p, m)?;
+    let Dimensions { n, m, p } =
+        Dimensions::of(given[0].ty.shape, given[1].ty.shape, given[2].ty.shape);
+    let a = sparse(b, &given[0], n, n)?;
+    let input_matrix = sparse(b, &given[1], n, m)?;
+    let c = sparse(b, &given[2], p, n)?;
+    let d = sparse(b, &given[3], p, m)?;
 
     let gate = if d.iter().all(Vec::is_empty) { Gate::Sampled } else { Gate::Open };
     let input = b.value_through("input", gate).numeric()?;
     let initial = b.numbers("initial")?;
-    for (name, value, len) in [("input", &input, m), ("initial", &initial, n)] {
-        if value.ty.shape != Shape::Single && value.terms.len() != len {
-            return Err(
-                b.error(name, format!("`{name}` is {}, but the matrices need {len}", value.ty))
-            );
-        }
-    }
-    let states = (0..n).map(|at| b.model.continuous(initial.at(at))).collect::<Result<Vec<_>>>()?;
+    let states =
+        (0..n).map(|at| b.model.state().continuous(initial.at(at))).collect::<Result<Vec<_>>>()?;
     let g = b.g;
     let combine = |states: &[StateCell],
                    of_states: &[(usize, Term)],
@@ -289,10 +325,10 @@ fn state_space(b: &mut Block) -> Result<Value> {
     };
     let rates: Vec<_> = (0..n).map(|row| combine(&states, &a[row], &input_matrix[row])).collect();
     for (&state, &rate) in states.iter().zip(&rates) {
-        b.model.set_rate(state, rate, None);
+        b.model.state().set_rate(state, rate, None);
     }
     let mut means = None;
-    if b.model.is_periodic() && d.iter().any(|row| row.len() == m) {
+    if b.time.is_periodic && d.iter().any(|row| row.len() == m) {
         let mut matrix = vec![g.constant(0.0); n * n];
         for (row, entries) in a.iter().enumerate() {
             entries.iter().for_each(|&(column, entry)| matrix[row * n + column] = entry);
@@ -304,6 +340,5 @@ fn state_space(b: &mut Block) -> Result<Value> {
         Some(means) if d[row].len() == m => combine(means, &c[row], &d[row]),
         _ => combine(&states, &c[row], &d[row]),
     };
-    let shape = if p == 1 { Shape::Single } else { Shape::Vector(p) };
-    Ok(Value::new(shape, (0..p).map(output)))
+    Ok(Value::typed(b.ty, (0..p).map(output)))
 }

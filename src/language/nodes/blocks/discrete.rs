@@ -6,7 +6,7 @@ use crate::foundation::diagnostic::Result;
 use crate::ir::{Graph, Slot, Term};
 use crate::language::nodes::{
     Block, Diagram, Gate, Kind, Lag, Link, Migration, Param, Property, Role, Schedule, StateCell,
-    Value,
+    Type, Typing, Value, typing,
 };
 
 const PERIOD: Param = Param::input("period").optional();
@@ -24,7 +24,7 @@ pub const DISCRETE: &[Kind] = &[
             LOCATED,
         ],
         delay,
-    )
+    ).typed(type_with_initial)
     .showing_state()
     .elementwise().doc(
         "delay(u, initial=0, steps=2)",
@@ -33,18 +33,18 @@ pub const DISCRETE: &[Kind] = &[
          If it is `located`, it also samples at each event of error control and just before each row, \
          so it gives the input of a moment ago.",
     ),
-    Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).with_state().elementwise().doc(
+    Kind::block("derivative", &[Param::input("input"), INITIAL, PERIOD], derivative).typed(numbers_with_initial).with_state().elementwise().doc(
         "derivative(u)",
         "`initial`, then the change since its last sample over the time since then. Held.",
     ),
-    Kind::block("hold", &[Param::input("input"), PERIOD, LOCATED], hold).having(&[Property::Holds]).with_state().elementwise().doc(
+    Kind::block("hold", &[Param::input("input"), PERIOD, LOCATED], hold).typed(typing::passes_input_on).having(&[Property::Holds]).with_state().elementwise().doc(
         "hold(u, period=0.5)",
         "The input, sampled at `t = 0, period, ...`, or when it is next live. Held. \
          If it is `located`, it is held only under a fixed step, and error control follows the input.",
     ),
     Kind::block("turning", &[Param::input("input")], |b| {
         let input = b.numbers("input")?;
-        input.terms.iter().for_each(|&term| b.model.locate_turns(term));
+        input.terms.iter().for_each(|&term| b.model.state().locate_turns(term));
         Ok(input)
     })
     .elementwise()
@@ -54,7 +54,7 @@ pub const DISCRETE: &[Kind] = &[
     ),
     Kind::block("recent_peak", &[Param::input("input")], |b| {
         let g = b.g;
-        Ok(b.numbers("input")?.map(|input| g.max(input, b.model.peak_since_row(input))))
+        Ok(b.numbers("input")?.map(|input| g.max(input, b.model.state().peak_since_row(input))))
     })
     .elementwise()
     .doc(
@@ -66,8 +66,8 @@ pub const DISCRETE: &[Kind] = &[
         "`initial` plus the time for which this node has been live. It is `integrator(1)` without rounding, \
          and without a continuous state.",
     ),
-    Kind::block("sampled", &[Param::input("input"), Param::input("period"), Param::input("offset").or(0.0)], sampled)
-        .having(&[Property::HasOwnRate])
+    Kind::block("sampled", &[Param::input("input"), Param::input("period"), Param::input("offset").or(0.0)], sampled).typed(typing::passes_input_on)
+        .having(&[Property::HasOwnRate, Property::KeepsElementsApart])
         .with_state()
         .doc(
             "sampled(pid(1 - u, kp=2, ki=1), period=0.2)",
@@ -80,7 +80,7 @@ pub const DISCRETE: &[Kind] = &[
         "discrete_transfer_function",
         &[Param::input("input"), Param::input("num"), Param::input("den"), PERIOD],
         discrete_transfer_function,
-    )
+    ).typed(Fraction::output_type)
     .with_state().doc(
         "discrete_transfer_function(u, num=[0.5], den=[1, -0.5], period=0.2)",
         "`num(z) / den(z)`, with coefficients from the highest power of z, sampled each `period`. \
@@ -90,8 +90,8 @@ pub const DISCRETE: &[Kind] = &[
         "transport_delay",
         &[Param::input("input"), Param::input("time"), INITIAL, Param::input("longest").optional()],
         transport_delay,
-    )
-    .with_state().doc(
+    ).typed(numbers_with_initial)
+    .with_state().elementwise().doc(
         "transport_delay(u, time=0.25)",
         "`input(t - time)` for any `time`, and `initial` before that. Under a fixed step it is linear between rows, and \
          a jump of a held input stays a jump. Error control keeps it to the tolerance. A `time` \
@@ -119,16 +119,12 @@ enum Missed {
 
 impl Sampler {
     pub(super) fn of_each_row(b: &Block) -> Self {
-        Self {
-            is_due: b.g.constant(1.0),
-            rows: b.model.sample_rows(),
-            is_slow: b.model.is_periodic(),
-        }
+        Self { is_due: b.g.constant(1.0), rows: b.time.samples.rows, is_slow: b.time.is_periodic }
     }
 
     fn new(b: &mut Block, missed: Missed) -> Result<Self> {
         let g = b.g;
-        let usual = b.model.sample_rows();
+        let usual = b.time.samples.rows;
         let rows = if b.has("period") { b.intervals("period", 1.0)? } else { 1.0 };
         if rows == 0.0 {
             return Err(b
@@ -139,20 +135,20 @@ impl Sampler {
             return Ok(Self::of_each_row(b));
         }
         let slow = |is_due| Self { is_due, rows: rows.max(usual), is_slow: true };
-        let row = b.model.row();
+        let row = b.time.row;
         let multiple = g.mul(g.floor(g.div(row, rows)), rows);
         if missed == Missed::Skip {
             // A multiple between two ticks of a tree belongs to the later one.
             return Ok(slow(g.lt(g.sub(row, multiple), usual)));
         }
-        let next = b.model.discrete(g.constant(0.0))?;
+        let next = b.model.state().discrete(g.constant(0.0))?;
         let sampler = slow(g.le(next.value, row));
         sampler.set_next(b, next, g.add(multiple, rows));
         Ok(sampler)
     }
 
     fn set_next(self, b: &mut Block, state: StateCell, next: Term) {
-        b.model.set_next(state, b.g.select(self.is_due, next, state.value));
+        b.model.state().set_next(state, b.g.select(self.is_due, next, state.value));
     }
 
     /// `fresh` on a row with a sample, and the last of those on other rows.
@@ -169,7 +165,7 @@ impl Sampler {
         samples: usize,
         past: Option<Slot>,
     ) -> Term {
-        b.model.link(Link {
+        b.model.state().link(Link {
             input,
             output,
             lag: Lag::Samples { count: samples as f64, rows: self.rows },
@@ -185,22 +181,22 @@ fn hold_when(
     fresh: Term,
     initial: Term,
 ) -> Result<StateCell> {
-    let shown = model.discrete(initial)?;
-    let output = g.select(g.and(model.is_sampling(), is_due), fresh, shown.value);
-    model.set_next(shown, output);
-    Ok(StateCell { value: model.held(output), ..shown })
+    let shown = model.state().discrete(initial)?;
+    let output = g.select(g.and(model.time().is_sampling, is_due), fresh, shown.value);
+    model.state().set_next(shown, output);
+    Ok(StateCell { value: model.state().held(output), ..shown })
 }
 
 /// A value as it was when the blocks here last took a sample.
 pub fn as_last_sampled(model: &mut dyn Diagram, g: &Graph, value: &Value) -> Result<Value> {
     each(value, |at| {
         let input = value.terms[at];
-        if model.is_constant(input) {
+        if model.constants().is_constant(input) {
             return Ok(input);
         }
         let output = hold_when(model, g, g.constant(1.0), input, g.constant(0.0))?;
-        let lag = Lag::Samples { count: 0.0, rows: model.sample_rows() };
-        Ok(model.link(Link { input, output: output.value, lag, past: Some(output.slot) }))
+        let lag = Lag::Samples { count: 0.0, rows: model.time().samples.rows };
+        Ok(model.state().link(Link { input, output: output.value, lag, past: Some(output.slot) }))
     })
 }
 
@@ -210,7 +206,7 @@ fn sampled(b: &mut Block) -> Result<Value> {
     if schedule.offset >= schedule.rows {
         return Err(b.error("period", "`period` must be above 0, and above `offset`"));
     }
-    if schedule.rows % b.model.sample_rows() != 0.0 {
+    if schedule.rows % b.time.samples.rows != 0.0 {
         return Err(b
             .error(
                 "period",
@@ -218,7 +214,8 @@ fn sampled(b: &mut Block) -> Result<Value> {
             )
             .hint("change it, or move this to `signals`"));
     }
-    Ok(b.value_through("input", Gate::Periodic(schedule)))
+    let input = b.required("input");
+    Ok(b.model.value_or_loop(input, Gate::Periodic(schedule)))
 }
 
 /// The value of a term on the latest row on which the block was live.
@@ -239,8 +236,8 @@ impl DelayRing {
     pub fn new(b: &mut Block, sampler: Sampler, len: usize) -> Result<Self> {
         let g = b.g;
         let zero = b.g.constant(0.0);
-        let head = b.model.discrete(zero)?;
-        let filled = b.model.discrete(zero)?;
+        let head = b.model.state().discrete(zero)?;
+        let filled = b.model.state().discrete(zero)?;
         let next = g.add(head.value, 1.0);
         sampler.set_next(b, head, g.select(g.lt(next, len as f64), next, 0.0));
         sampler.set_next(b, filled, g.min(g.add(filled.value, 1.0), len as f64));
@@ -248,9 +245,9 @@ impl DelayRing {
     }
 
     pub fn record(&self, b: &mut Block, sampler: Sampler, input: Term) -> Result<Slot> {
-        let array = b.model.array(self.len)?;
+        let array = b.model.state().array(self.len)?;
         let sample = b.g.select(sampler.is_due, input, 0.0);
-        b.model.sample_into(array, self.head.value, sample);
+        b.model.state().sample_into(array, self.head.value, sample);
         Ok(array)
     }
 
@@ -265,14 +262,32 @@ pub(super) fn each(like: &Value, element: impl FnMut(usize) -> Result<Term>) -> 
     Ok(Value::typed(like.ty, (0..like.terms.len()).map(element).collect::<Result<Vec<_>>>()?))
 }
 
+/// The type rule of a block that gives `initial` at first, and later what it makes of its input.
+fn type_with_initial(s: &mut Typing) -> Result<Type> {
+    for setting in s.kind.params.iter().filter(|param| !["input", "initial"].contains(&param.name))
+    {
+        s.float(setting.name)?;
+    }
+    let input = s.any("input");
+    let initial = if s.has("initial") {
+        s.any("initial")
+    } else {
+        Type { is_symbol: input.is_symbol, ..Type::FLOAT }
+    };
+    // Where the input reads the block itself, only `initial` tells its type.
+    s.model.suppose(initial);
+    Type::common(&[input, initial])
+}
+
+fn numbers_with_initial(s: &mut Typing) -> Result<Type> {
+    s.numbers("input")?;
+    type_with_initial(s)
+}
+
 /// The input and the initial value, spread to one type.
 pub(super) fn with_initial(b: &mut Block, input: Value) -> Result<(Value, Value)> {
-    let mut initial = b.value("initial");
-    if !b.has("initial") {
-        initial.ty.is_symbol = input.ty.is_symbol;
-    }
-    let ty =
-        Value::common_type(&[&input, &initial]).inspect_err(|_| b.model.suppose(initial.ty))?;
+    let initial = b.value("initial");
+    let ty = Type { shape: Value::common_shape(&[&input, &initial])?, ..b.ty };
     let spread = |value: &Value| Value::typed(ty, (0..ty.shape.count()).map(|at| value.at(at)));
     Ok((spread(&input), spread(&initial)))
 }
@@ -311,17 +326,17 @@ fn delay(b: &mut Block) -> Result<Value> {
         let old = match &ring {
             None if steps == 0 => return sampler.hold(b, input, initial),
             None => {
-                let last = b.model.discrete(initial)?;
+                let last = b.model.state().discrete(initial)?;
                 sampler.set_next(b, last, input);
                 if is_located {
-                    b.model.sample_at_events(last, input);
+                    b.model.state().sample_at_events(last, input);
                 }
                 sampler.linked(b, input, last.value, 1, Some(last.slot))
             }
             Some(ring) => {
                 let array = ring.record(b, sampler, input)?;
                 let count = g.constant(steps as f64);
-                let past = b.model.past(initial);
+                let past = b.model.state().past(initial);
                 let old =
                     g.select(g.lt(ring.filled.value, count), past, ring.before(b, array, count));
                 sampler.linked(b, input, old, steps, Some(past))
@@ -334,23 +349,24 @@ fn delay(b: &mut Block) -> Result<Value> {
 fn derivative(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let sampler = Sampler::new(b, Missed::CatchUp)?;
-    let row = b.model.row();
+    let row = b.time.row;
     let input = b.numbers("input")?;
     let (input, initial) = with_initial(b, input)?;
-    let last_row = b.model.discrete(g.constant(-1.0))?;
+    let last_row = b.model.state().discrete(g.constant(-1.0))?;
     sampler.set_next(b, last_row, row);
-    let interval = b.model.clock().time_term(g, g.sub(row, last_row.value));
+    let interval = b.time.clock.time_term(g, g.sub(row, last_row.value));
     each(&input, |at| {
-        let last = b.model.discrete(g.constant(0.0))?;
+        let last = b.model.state().discrete(g.constant(0.0))?;
         sampler.set_next(b, last, input.terms[at]);
         let slope = g.div(g.sub(input.terms[at], last.value), interval);
         // `trim` steps a model while its rows stand still.
-        let slope = g.select(g.and(b.model.is_steady(), g.not(interval)), 0.0, slope);
-        let fresh = g.select(g.lt(last_row.value, 0.0), b.model.first(initial.terms[at]), slope);
+        let slope = g.select(g.and(b.time.is_steady, g.not(interval)), 0.0, slope);
+        let fresh =
+            g.select(g.lt(last_row.value, 0.0), b.model.state().first(initial.terms[at]), slope);
         let output = hold_when(b.model, g, sampler.is_due, fresh, initial.terms[at])?;
         // To an analysis, the samples are evenly spaced, and this is not the first.
         let before = sampler.linked(b, input.terms[at], last.value, 1, Some(last.slot));
-        let usual = g.div(g.sub(input.terms[at], before), b.model.clock().time(sampler.rows));
+        let usual = g.div(g.sub(input.terms[at], before), b.time.clock.time(sampler.rows));
         Ok(sampler.linked(b, usual, output.value, 0, Some(output.slot)))
     })
 }
@@ -361,20 +377,20 @@ fn hold(b: &mut Block) -> Result<Value> {
     let input = b.value("input");
     each(&input, |at| {
         let held = sampler.hold(b, input.terms[at], b.g.constant(0.0))?;
-        Ok(if is_located { b.model.located(held, input.terms[at]) } else { held })
+        Ok(if is_located { b.model.state().located(held, input.terms[at]) } else { held })
     })
 }
 
 fn live_time(b: &mut Block) -> Result<Value> {
     let g = b.g;
-    let rows = b.model.discrete(g.constant(0.0))?;
+    let rows = b.model.state().discrete(g.constant(0.0))?;
     // `trim` steps a model while its rows stand still.
-    let step = g.select(b.model.is_steady(), 0.0, b.model.sample_rows());
-    b.model.set_next(rows, g.add(rows.value, step));
-    let schedule = Schedule { rows: b.model.sample_rows(), offset: b.model.sample_offset() };
-    b.model.migrate(rows.slot, Migration::CountOfRows(schedule));
-    let missed = b.model.clock().time_term(g, g.sub(b.model.row(), rows.value));
-    let lived = g.sub(b.model.time(), missed);
+    let step = g.select(b.time.is_steady, 0.0, b.time.samples.rows);
+    b.model.state().set_next(rows, g.add(rows.value, step));
+    let schedule = b.time.samples;
+    b.model.state().migrate(rows.slot, Migration::CountOfRows(schedule));
+    let missed = b.time.clock.time_term(g, g.sub(b.time.row, rows.value));
+    let lived = g.sub(b.time.now, missed);
     Ok(b.numbers("initial")?.map(|initial| g.add(initial, lived)))
 }
 
@@ -384,7 +400,7 @@ fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
     let zero = b.g.constant(0.0);
     let input = fraction.input(b)?;
     each(&input, |at| {
-        let states = fraction.denominator.iter().map(|_| b.model.discrete(zero));
+        let states = fraction.denominator.iter().map(|_| b.model.state().discrete(zero));
         let states = states.collect::<Result<Vec<_>>>()?;
         let wires: Vec<_> = states.iter().map(|_| b.g.wire()).collect();
         let linked = |(&state, &next): (&StateCell, &Term)| StateCell {

@@ -1,7 +1,5 @@
 //! The kind `fmu`, which runs another tool's model. Each request to it is a job.
 
-use std::sync::Arc;
-
 use indexmap::IndexMap;
 
 use crate::foundation::diagnostic::{Diagnostic, Result, one_of};
@@ -11,7 +9,7 @@ use crate::foundation::syntax::number::brief;
 use crate::ir::{FaultId, FmuCall, Graph, Op, Term};
 use crate::language::nodes::{
     AvoidableHold, Block, FaultMessage, FirstInput, FmuStart, Gate, Kind, Meaning, NodeId, Param,
-    Property, Role, Shape, Type, Value,
+    Property, Role, Shape, Type, Typing, Value,
 };
 
 pub const FMU: &[Kind] = &[Kind::block(
@@ -26,7 +24,7 @@ pub const FMU: &[Kind] = &[Kind::block(
         Param::input("start_time").optional(),
     ],
     fmu,
-)
+).typed(fmu_type)
 .with_state()
 .having(&[Property::ReadsFmu])
 .doc(
@@ -75,8 +73,8 @@ fn ports(
     fits: fn(&FmuVariable) -> bool,
 ) -> Result<Vec<FmuPort>> {
     let mut all = Vec::<FmuPort>::new();
-    for &(key, node) in b.argument(argument).map_or(&[][..], |map| b.model.pairs(map)) {
-        let name = b.model.text(key).cloned().expect("the keys of ports are texts");
+    for &(key, node) in b.argument(argument).map_or(&[][..], |map| b.design.pairs(map)) {
+        let name = b.design.text(key).cloned().expect("the keys of ports are texts");
         let index = fmu.find(&name, argument.trim_end_matches('s'), fits)?;
         if all.iter().any(|other| fmu.variable(other.index).is_alias_of(fmu.variable(index))) {
             return Err(Diagnostic::error(name.span, "this variable is given twice"));
@@ -89,7 +87,7 @@ fn ports(
 /// Lowers what a port is given, and checks it against the variable's length and bounds.
 fn port_terms(b: &mut Block, fmu: &OpenedFmu, port: &FmuPort, gate: Gate) -> Result<Vec<Term>> {
     let g = b.g;
-    let span = b.model.span(port.node);
+    let span = b.design.span(port.node);
     let variable = fmu.variable(port.index);
     let name = &port.name.text;
     let value = b.model.value(port.node, gate).numeric().map_err(|error| error.at(span))?;
@@ -128,13 +126,16 @@ fn connect(b: &mut Block, fmu: &OpenedFmu) -> Result<(Connected, Connected)> {
     let can_start = |it: &FmuVariable| it.has_start && it.causality != Causality::Structural;
     for port in ports(b, fmu, "params", can_start)? {
         let variable = fmu.variable(port.index);
-        let may_change = variable.is_tunable && !b.model.only_draws(port.node);
+        let may_change = variable.is_tunable && !b.design.only_draws(port.node);
         let terms = port_terms(b, fmu, &port, if may_change { Gate::Open } else { Gate::First })?;
-        if !terms.iter().any(|&term| b.model.varies(term)) {
+        if !terms.iter().any(|&term| b.model.constants().may_change(term)) {
             params.insert(port.index, terms);
         } else if variable.is_tunable {
             // A param changes only in jumps, each of which is an event.
-            inputs.insert(port.index, terms.into_iter().map(|term| b.model.held(term)).collect());
+            inputs.insert(
+                port.index,
+                terms.into_iter().map(|term| b.model.state().held(term)).collect(),
+            );
         } else {
             let message = format!(
                 "this changes during the run, but the FMU's `{}` is not tunable",
@@ -145,7 +146,7 @@ fn connect(b: &mut Block, fmu: &OpenedFmu) -> Result<(Connected, Connected)> {
             } else {
                 "build it from numbers and params, or export the FMU with it as an input or a tunable param"
             };
-            return Err(Diagnostic::error(b.model.span(port.node), message).hint(hint));
+            return Err(Diagnostic::error(b.design.span(port.node), message).hint(hint));
         }
     }
     for port in ports(b, fmu, "inputs", |variable| variable.causality == Causality::Input)? {
@@ -156,7 +157,7 @@ fn connect(b: &mut Block, fmu: &OpenedFmu) -> Result<(Connected, Connected)> {
 
 fn readings(b: &mut Block, fmu: &OpenedFmu, inputs: &[usize]) -> Result<Readings> {
     let names: Vec<Text> =
-        b.list("feedthrough").into_iter().filter_map(|name| b.model.text(name).cloned()).collect();
+        b.list("feedthrough").into_iter().filter_map(|name| b.design.text(name).cloned()).collect();
     let listed: Vec<_> =
         names.iter().map(|name| fmu.find(name, "variable", |_| true)).collect::<Result<_>>()?;
     let mut readings = Readings::from([(Vec::new(), Vec::new())]);
@@ -176,8 +177,10 @@ fn readings(b: &mut Block, fmu: &OpenedFmu, inputs: &[usize]) -> Result<Readings
             "the FMU does not say whether its inputs reach {} at once; if they do, that lags",
             one_of(untold.into_iter().take(4))
         );
+        let warning = Diagnostic::warning(b.span("file"), message);
         b.model
-            .warn(Diagnostic::warning(b.span("file"), message).hint(
+            .checks()
+            .warn(warning.hint(
                 "list those that they reach under `feedthrough`, or write `feedthrough: []`",
             ));
     }
@@ -263,7 +266,7 @@ impl FmuJobs<'_> {
 
 /// A check is never left out, so this has a request made on every row, whether or not anything reads the FMU.
 fn on_every_row(b: &mut Block, zero: Term) {
-    b.model.require(zero, zero, FaultMessage::NotFinite("the FMU".into()));
+    b.model.checks().require(zero, zero, FaultMessage::NotFinite("the FMU".into()));
 }
 
 fn co_simulate(
@@ -275,11 +278,11 @@ fn co_simulate(
 ) -> Result<()> {
     let mut before = Vec::new();
     for &input in inputs.values().flatten() {
-        let last = b.model.discrete(b.g.constant(0.0))?;
-        b.model.set_next(last, input);
+        let last = b.model.state().discrete(b.g.constant(0.0))?;
+        b.model.state().set_next(last, input);
         before.push(last.value);
     }
-    let row = b.model.row();
+    let row = b.time.row;
     let outputs = readings.shift_remove_index(0).map_or(Vec::new(), |entry| entry.1);
     let count = 1 + asker.import.fmu.elements(&outputs);
     let stepped =
@@ -304,10 +307,10 @@ fn exchange(
     let states = first
         .iter()
         .chain([&zero])
-        .map(|&first| b.model.continuous(first))
+        .map(|&first| b.model.state().continuous(first))
         .collect::<Result<Vec<_>>>()?;
     let head: Vec<_> =
-        [token, b.model.time()].into_iter().chain(states.iter().map(|state| state.value)).collect();
+        [token, b.time.now].into_iter().chain(states.iter().map(|state| state.value)).collect();
     let values: Vec<_> = inputs.values().flatten().copied().collect();
     let mut ask = |request, results| asker.ask(request, &[&head, &values], results);
     let rates = ask(FmuRequest::Rates, first.len());
@@ -317,8 +320,8 @@ fn exchange(
     // A solver puts a margin that has just crossed on its surface, and must keep the event that it is then given.
     let is_due = margins.into_iter().fold(zero, |is_due, margin| g.or(is_due, g.le(margin, 0.0)));
     for (&state, (rate, after)) in states.iter().zip(rates.into_iter().chain([zero]).zip(after)) {
-        b.model.set_rate(state, rate, None);
-        b.model.set_jump(state, is_due, after);
+        b.model.state().set_rate(state, rate, None);
+        b.model.state().set_jump(state, is_due, after);
     }
     readings
         .into_iter()
@@ -327,10 +330,15 @@ fn exchange(
     Ok(())
 }
 
+fn fmu_type(s: &mut Typing) -> Result<Type> {
+    // If it has none, the reader has said why.
+    let fmu = s.design.fmu(s.node).ok_or_else(|| Diagnostic::plain("this FMU has an error"))?;
+    Ok(Type::numbers(Shape::Vector(fmu.elements(&fmu.outputs))))
+}
+
 fn fmu(b: &mut Block) -> Result<Value> {
-    let (fmu, number, fault): (Arc<OpenedFmu>, _, _) = b.model.begin_import()?;
-    let shape = Shape::Vector(fmu.elements(&fmu.outputs));
-    b.model.suppose(Type { shape, is_symbol: false });
+    let fmu = b.design.fmu(b.node).expect("the reader has opened it").clone();
+    let (number, fault) = b.model.imports()?.begin()?;
     let interface = interface(b, &fmu)?;
     let (params, inputs) = connect(b, &fmu)?;
     let start_time =
@@ -346,7 +354,7 @@ fn fmu(b: &mut Block) -> Result<Value> {
         inputs: inputs.keys().copied().collect(),
         start_time,
         requests: Vec::new(),
-        dt: b.model.clock().fraction(),
+        dt: b.time.clock.fraction(),
     };
     let readings = readings(b, &fmu, &import.inputs)?;
     if readings.len() > usize::from(u16::MAX) - 8 {
@@ -357,7 +365,7 @@ fn fmu(b: &mut Block) -> Result<Value> {
     let states = if interface == FmuInterface::ModelExchange { fmu.description.states } else { 0 };
     let mut start = asker.start(&params, &inputs, states);
     let started: Vec<_> = (0..=states).map(|at| b.g.output(start.job, at)).collect();
-    let token = b.g.load(b.model.past(started[0]));
+    let token = b.g.load(b.model.state().past(started[0]));
     match interface {
         FmuInterface::CoSimulation => co_simulate(b, &mut asker, token, &inputs, readings),
         FmuInterface::ModelExchange => {
@@ -365,15 +373,15 @@ fn fmu(b: &mut Block) -> Result<Value> {
         }
     }?;
     start.outputs = fmu.outputs.iter().flat_map(|output| &asker.outputs[output]).copied().collect();
-    let mut value = Value::new(shape, start.outputs.iter().copied());
+    let mut value = Value::typed(b.ty, start.outputs.iter().copied());
     if interface == FmuInterface::CoSimulation {
-        value = value.map(|term| b.model.held(term));
+        value = value.map(|term| b.model.state().held(term));
         let exchange = &fmu.description.implementations[FmuInterface::ModelExchange as usize];
         if exchange.is_some() && !b.has("interface") {
             let outputs = value.terms.to_vec();
             start.avoidable_hold = Some(AvoidableHold { outputs, span: b.span("file") });
         }
     }
-    b.model.finish_import(number, asker.import, start);
+    b.model.imports()?.finish(number, asker.import, start);
     Ok(value)
 }

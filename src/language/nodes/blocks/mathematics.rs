@@ -66,11 +66,11 @@ pub const MATHEMATICS: &[Kind] = &[
 
 fn rounded(b: &mut Block, op: Unary) -> Result<Value> {
     let g = b.g;
-    let passes_through = g.lt(1.0, b.model.is_steady());
+    let passes_through = b.time.skips_rounding;
     let input = b.numbers("input")?;
     Ok(input.map(|x| {
         let rounded = g.unary(op, x);
-        if g.literal(passes_through).is_some() || b.model.is_constant(x) {
+        if g.literal(passes_through).is_some() || b.model.constants().is_constant(x) {
             rounded
         } else {
             g.select(passes_through, x, rounded)
@@ -83,7 +83,7 @@ pub fn bounds(b: &mut Block) -> Result<(Value, Value)> {
     let lower = b.numbers("lower")?;
     let upper = b.numbers("upper")?;
     let crossed = Value::zip([&lower, &upper], |[lower, upper]| b.g.lt(upper, lower))?;
-    if crossed.terms.iter().any(|&term: &Term| b.model.is_flawed(term)) {
+    if crossed.terms.iter().any(|&term: &Term| b.model.checks().is_flawed(term)) {
         return Err(b
             .error("lower", "`lower` is above `upper`")
             .hint("the bounds come in that order, and a band around 0 starts below it"));

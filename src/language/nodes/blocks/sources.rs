@@ -6,9 +6,9 @@ use super::discrete::sample_and_hold;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
 use crate::ir::Term;
-use crate::language::nodes::{Block, Kind, Meaning, Param, Property, Value};
+use crate::language::nodes::{Block, Kind, Meaning, Param, Property, Type, Typing, Value};
 
-const KEY: Param = Param::input("key").meaning(Meaning::StreamKey).optional();
+const KEY: Param = Param::input("key").meaning(Meaning::StreamKey).whole().optional();
 
 pub const SOURCES: &[Kind] = &[
     Kind::block(
@@ -19,7 +19,7 @@ pub const SOURCES: &[Kind] = &[
             Param::input("after").or(1.0),
         ],
         step,
-    )
+    ).typed(step_type).elementwise()
     .doc(
         "step(at=1)",
         "`after` from `at` on. Under a fixed step it is held, and comes on the first row at or after `at`.",
@@ -50,7 +50,7 @@ pub const SOURCES: &[Kind] = &[
             })
         },
     )
-    .drawing()
+    .drawing().elementwise()
     .doc(
         "random(-1, 1)",
         "A uniform draw on each row. Held. Nodes with the same `key` draw the same numbers.",
@@ -63,40 +63,47 @@ pub const SOURCES: &[Kind] = &[
             g.add(mean, g.mul(std, g.mul(radius, g.cos(g.mul(TAU, v)))))
         })
     }).having(&[Property::IsNoise])
-    .drawing()
+    .drawing().elementwise()
     .doc("noise(std=0.1)", "A normal draw on each row. Held."),
     Kind::block("chance", &[Param::input("p"), KEY], |b| {
         let g = b.g;
         draws(b, ["p"], |[p], [u, _]| g.select(g.eq(p, p), g.lt(u, p), p))
     })
-    .drawing()
+    .drawing().elementwise()
     .having(&[Property::GivesTruth])
     .doc("chance(0.25)", "1 with probability `p`, otherwise 0, drawn on each row. Held."),
 ];
 
+fn step_type(s: &mut Typing) -> Result<Type> {
+    let at = s.numbers("at")?;
+    let level = Type::common(&[s.any("before"), s.any("after")])?;
+    Ok(Type { shape: Type::broadcast(&[at, level])?, ..level })
+}
+
 fn step(b: &mut Block) -> Result<Value> {
     let g = b.g;
-    let clock = b.model.clock();
-    let row = b.model.row();
+    let clock = b.time.clock;
+    let row = b.time.row;
     let at = b.numbers("at")?;
     let before = b.value("before");
     let after = b.value("after");
-    let is_symbol = Value::common_type(&[&before, &after])?.is_symbol;
-    let mut value = Value::zip([&at, &before, &after], |[at, before, after]| {
-        let on_rows = b.model.held(g.select(g.le(clock.rows_term(g, at), row), after, before));
+    let value = Value::zip([&at, &before, &after], |[at, before, after]| {
+        let on_rows =
+            b.model.state().held(g.select(g.le(clock.rows_term(g, at), row), after, before));
         let is_between = is_between_rows(b, at);
         // The end of a step belongs to the time before it.
         let has_come = g.lt(clock.steps_term(g, at), rows_if(b, is_between));
-        b.model.located(on_rows, g.select(is_between, g.select(has_come, after, before), on_rows))
+        b.model
+            .state()
+            .located(on_rows, g.select(is_between, g.select(has_come, after, before), on_rows))
     })?;
-    value.ty.is_symbol = is_symbol;
-    Ok(value)
+    Ok(value.as_symbols_if(b.ty.is_symbol))
 }
 
 fn pulse(b: &mut Block) -> Result<Value> {
     let g = b.g;
-    let clock = b.model.clock();
-    let row = b.model.row();
+    let clock = b.time.clock;
+    let row = b.time.row;
     let period = b.numbers("period")?;
     let duty = b.numbers("duty")?;
     let amplitude = b.numbers("amplitude")?;
@@ -120,7 +127,7 @@ fn pulse(b: &mut Block) -> Result<Value> {
         let on_rows = sample_and_hold(b, level(clock.cycles_term(g, row, at, period)))?;
         let since = g.sub(rows_if(b, is_between), clock.steps_term(g, at));
         let exact = level(g.div(since, clock.steps_term(g, period)));
-        Ok(b.model.located(on_rows, g.select(is_between, exact, on_rows)))
+        Ok(b.model.state().located(on_rows, g.select(is_between, exact, on_rows)))
     };
     Ok(Value::new(shape, (0..shape.count()).map(element).collect::<Result<Vec<_>>>()?))
 }
@@ -128,14 +135,14 @@ fn pulse(b: &mut Block) -> Result<Value> {
 /// Whether a time is no whole number of samples.
 fn is_between_rows(b: &Block, time: Term) -> Term {
     let g = b.g;
-    let samples = g.div(b.model.clock().steps_term(g, time), b.model.sample_rows());
+    let samples = g.div(b.time.clock.steps_term(g, time), b.time.samples.rows);
     let off = g.abs(g.sub(samples, g.floor(g.add(samples, 0.5))));
     g.lt(g.mul(1e-9, g.max(g.abs(samples), 1.0)), off)
 }
 
 /// The time in rows. Where it is not needed it stands still, and so makes no event.
 fn rows_if(b: &Block, is_needed: Term) -> Term {
-    b.g.select(is_needed, b.g.add(b.model.row(), b.model.stage()), -0.5)
+    b.g.select(is_needed, b.g.add(b.time.row, b.time.stage), -0.5)
 }
 
 /// Returns whether any edge of a pulse lies between two rows.
@@ -147,14 +154,17 @@ fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term)
         [period, g.mul(duty, period)].map(|it| is_between_rows(b, it));
     let is_rounded = g.and(has_edges, g.or(is_period_off, is_width_off));
     let cause = "on the rows, and under a fixed step, each edge comes on the next row";
-    if b.model.is_special_case(starts_late) {
+    if b.model.constants().is_special_case(starts_late) {
         let warning = Diagnostic::warning(b.span("at"), "`at` lies between two rows");
-        b.model.warn_of_rows(warning.hint(format!("{cause}; choose a `dt` that divides `at`")));
+        b.model
+            .checks()
+            .warn_of_rows(warning.hint(format!("{cause}; choose a `dt` that divides `at`")));
     }
-    if b.model.is_special_case(is_rounded)
-        && let (Some(period), Some(duty)) = (b.model.known(period), b.model.known(duty))
+    if b.model.constants().is_special_case(is_rounded)
+        && let (Some(period), Some(duty)) =
+            (b.model.constants().known(period), b.model.constants().known(duty))
     {
-        let step = b.model.clock().time(b.model.sample_rows());
+        let step = b.time.period();
         let message = format!(
             "rows that are {} apart cannot show a period of {} with a duty of {}: the pulse would \
              be on for {} of {} rows",
@@ -164,7 +174,8 @@ fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term)
             brief(duty * period / step),
             brief(period / step),
         );
-        b.model.warn_of_rows(Diagnostic::warning(b.span("duty"), message).hint(format!(
+        let warning = Diagnostic::warning(b.span("duty"), message);
+        b.model.checks().warn_of_rows(warning.hint(format!(
             "{cause}; choose a `dt` that divides both `period` and `duty * period`"
         )));
     }
@@ -184,15 +195,17 @@ fn draws<const N: usize>(
         .zip(names)
         .filter(|(_, name)| *name == "p")
         .flat_map(|(value, _)| &value.terms);
-    if probabilities.into_iter().any(|&p| b.model.is_flawed(b.g.lt(2.0, p))) {
+    if probabilities.into_iter().any(|&p| b.model.checks().is_flawed(b.g.lt(2.0, p))) {
         return Err(b
             .error("p", "a probability is a share of 1, not a percentage")
             .hint("for one in two, write 0.5"));
     }
-    let mut next = 0;
+    let g = b.g;
+    let mut element = 0;
     Value::zip(std::array::from_fn(|index| &values[index]), |parameters| {
-        let uniform = [b.model.draw(key, next), b.model.draw(key, next + 1)];
-        next += 2;
-        b.model.held(formula(parameters, uniform))
+        let first = g.mul(2.0, b.model.loops().index(element));
+        let uniform = [b.model.draw(key, first), b.model.draw(key, g.add(first, 1.0))];
+        element += 1;
+        b.model.state().held(formula(parameters, uniform))
     })
 }

@@ -3,7 +3,7 @@
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Fold, Op, SiteOp, Slot, Term};
 use crate::language::nodes::{
-    Block, Kind, Meaning, NeighbourQuery, Neighbours, Param, Role, Shape, Value,
+    Block, Kind, Meaning, NeighbourQuery, Neighbours, Param, Role, Shape, Type, Typing, Value,
 };
 
 const RADIUS: Param = Param::input("radius").or(f64::INFINITY);
@@ -17,41 +17,57 @@ const WIDTH: Param = Param::input("width").or(f64::INFINITY);
 const QUERY: &[Param] = &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0), AHEAD, WIDTH];
 
 pub const SPACE: &[Kind] = &[
-    Kind::block("sum_near", QUERY, |b| query(b, Some(Fold::Sum))).reading(Neighbours::Near).doc(
+    Kind::block("sum_near", QUERY, |b| query(b, Some(Fold::Sum))).typed(query_type).reading(Neighbours::Near).doc(
         "sum_near(away * (2 - distance), radius=2)",
         "The sum of the input over the other agents closer than `radius`; `otherwise` with nobody near.",
     ),
-    Kind::block("mean_near", QUERY, |b| query(b, Some(Fold::Sum)))
+    Kind::block("mean_near", QUERY, |b| query(b, Some(Fold::Sum))).typed(query_type)
         .reading(Neighbours::Near)
         .doc("mean_near(other.pos, radius=3, otherwise=pos)", "The mean over the neighbours."),
-    Kind::block("min_near", &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE, AHEAD, WIDTH], |b| query(b, Some(Fold::Min)))
+    Kind::block("min_near", &[EACH, RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE, AHEAD, WIDTH], |b| query(b, Some(Fold::Min))).typed(query_type)
         .reading(Neighbours::Near)
         .doc("min_near(distance, radius=5, otherwise=5)", "The least over the neighbours, element by element."),
-    Kind::block("max_near", QUERY, |b| query(b, Some(Fold::Max)))
+    Kind::block("max_near", QUERY, |b| query(b, Some(Fold::Max))).typed(query_type)
         .reading(Neighbours::Near)
         .doc("max_near(other.id, radius=2)", "The greatest over the neighbours, element by element."),
-    Kind::block("count_near", &[RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0), AHEAD, WIDTH], |b| query(b, None))
+    Kind::block("count_near", &[RADIUS, AMONG, WHERE, VISIBLE, OTHERWISE.or(0.0), AHEAD, WIDTH], |b| query(b, None)).typed(query_type)
         .reading(Neighbours::Near)
         .doc("count_near(radius=2, where=other.id < id)", "The number of neighbours."),
-    Kind::block("nearest", QUERY, |b| query(b, Some(Fold::Nearest))).reading(Neighbours::Near).doc(
+    Kind::block("nearest", QUERY, |b| query(b, Some(Fold::Nearest))).typed(nearest_type).reading(Neighbours::Near).doc(
         "nearest(other.pos, visible=true, otherwise=pos)",
         "The input at the closest neighbour; the lowest id on a tie.",
     ),
     Kind::block("visible", &[Param::input("a"), Param::input("b")], |b| {
         let ends = [on_floor(&b.numbers("a")?)?, on_floor(&b.numbers("b")?)?];
         Ok(Value::float(is_visible(b, ends)))
-    })
+    }).typed(|s| s.point("a").and(s.point("b")).map(|_| Type::FLOAT))
     .doc("visible(pos, [0, 0])", "1 if no wall lies between two points."),
-    Kind::block("nearest_wall", &[Param::input("point")], nearest_wall)
+    Kind::block("nearest_wall", &[Param::input("point")], nearest_wall).typed(|s| s.point("point"))
         .doc("nearest_wall(pos)", "The closest point on any wall. Walls have no top, so in 3D the height stays."),
-    Kind::block("from_wall", &[Param::input("point"), Param::input("within")], from_wall)
+    Kind::block("from_wall", &[Param::input("point"), Param::input("within")], from_wall).typed(|s| s.float("within").and(s.point("point")))
         .doc("from_wall(pos, within=1)", "The vector from the closest wall to a point; 0 if none is closer than `within`. That is quick to tell."),
 ];
+
+fn query_type(s: &mut Typing) -> Result<Type> {
+    let counts = s.kind.position("input").is_none();
+    let found = if counts { Type::FLOAT } else { s.numbers("input")? };
+    type_or_otherwise(s, found)
+}
+
+fn nearest_type(s: &mut Typing) -> Result<Type> {
+    type_or_otherwise(s, s.any("input"))
+}
+
+fn type_or_otherwise(s: &Typing, found: Type) -> Result<Type> {
+    s.floats(&["radius", "where", "visible", "width"])?;
+    let nobody = Type { is_symbol: found.is_symbol, ..Type::FLOAT };
+    Type::common(&[found, if s.has("otherwise") { s.any("otherwise") } else { nobody }])
+}
 
 /// Without a fold it counts.
 fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
     let g = b.g;
-    let among = b.model.groups(b.node).to_vec();
+    let among = b.design.groups(b.node).to_vec();
     let input = match fold {
         Some(Fold::Nearest) => b.value("input"),
         Some(_) => b.numbers("input")?,
@@ -61,32 +77,25 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
     let filter = b.float("where")?;
     let message = "the radius must be 0 or more, but is {}".to_owned();
     b.refuse(g.not(g.le(0.0, radius)), radius, message, "leave it out for any distance")?;
-    let needs_sight = b.flag("visible")? && b.model.wall_table().is_some();
+    let needs_sight = b.flag("visible")? && b.model.site().wall_table().is_some();
     let strip = strip(b)?;
     let is_counted = b.kind.name != "sum_near" || b.has("otherwise");
-    let radius = Some(radius);
+
     let values = &input.terms[..];
     let query = NeighbourQuery {
         fold: fold.unwrap_or(Fold::Sum),
         among: &among,
-        radius,
+        radius: Some(radius),
         needs_sight,
         strip,
         filter,
         values,
         is_counted,
     };
-    if let Some((_, [low, high])) = b.model.site().plan.seam() {
-        let (radius, message) = (
-            b.float("radius")?,
-            "on a joined floor the radius is at most half its length, but is {}",
-        );
-        b.refuse(
-            g.lt((high - low) / 2.0, radius),
-            radius,
-            message.into(),
-            "a longer one would meet a neighbour from both sides",
-        )?;
+    if let Some((_, [low, high])) = b.model.site().built().plan.seam() {
+        let message = "on a joined floor the radius is at most half its length, but is {}".into();
+        let hint = "a longer one would meet a neighbour from both sides";
+        b.refuse(g.lt((high - low) / 2.0, radius), radius, message, hint)?;
     }
     let folded = b.model.ask(query)?;
     let count = folded[values.len()];
@@ -100,13 +109,10 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
     if !is_counted {
         return Ok(found);
     }
-    let mut otherwise = b.value("otherwise");
-    otherwise.ty.is_symbol |= !b.has("otherwise") && found.ty.is_symbol;
-    let ty = Value::common_type(&[&found, &otherwise])?;
-    Ok(Value {
-        ty,
-        ..Value::zip([&found, &otherwise], |[found, otherwise]| g.select(count, found, otherwise))?
-    })
+    let otherwise = b.value("otherwise");
+    let value =
+        Value::zip([&found, &otherwise], |[found, otherwise]| g.select(count, found, otherwise))?;
+    Ok(value.as_symbols_if(b.ty.is_symbol))
 }
 
 /// The unit direction of `ahead` as seen from above, and half of `width`.
@@ -134,28 +140,23 @@ fn strip(b: &mut Block) -> Result<Option<[Term; 3]>> {
 
 /// A point as seen from above.
 pub fn on_floor(point: &Value) -> Result<[Term; 2]> {
-    match point.ty.shape {
-        Shape::Vector(2 | 3) => Ok([point.terms[0], point.terms[1]]),
-        _ => Err(Diagnostic::plain(format!(
-            "a point is a vector of 2 or 3, but this is {}",
-            point.ty
-        ))),
-    }
+    point.ty.point()?;
+    Ok([point.terms[0], point.terms[1]])
 }
 
 /// Whether no wall lies between two points.
 pub fn is_visible(b: &mut Block, ends: [[Term; 2]; 2]) -> Term {
-    if b.model.wall_table().is_none() {
+    if b.model.site().wall_table().is_none() {
         return b.g.constant(1.0);
     }
-    let operands = [ends.as_flattened(), &[b.model.shut_doors()]].concat();
+    let operands = [ends.as_flattened(), &[b.model.site().shut_doors()]].concat();
     b.g.make(Op::Site(SiteOp::Visible), &operands)
 }
 
 fn nearest_wall(b: &mut Block) -> Result<Value> {
     let mut point = b.numbers("point")?;
     let place = on_floor(&point)?;
-    let Some(walls) = b.model.wall_table() else {
+    let Some(walls) = b.model.site().wall_table() else {
         return Err(Diagnostic::plain("`nearest_wall` needs walls, but the model has none")
             .hint("list segments under `walls`, as in `[[0, 0], [10, 0]]`"));
     };
@@ -170,7 +171,7 @@ fn from_wall(b: &mut Block) -> Result<Value> {
     let within = b.float("within")?;
     let place = on_floor(&point)?;
     let mut away = point.map(|_| g.constant(0.0));
-    if let Some(walls) = b.model.wall_table() {
+    if let Some(walls) = b.model.site().wall_table() {
         let (wall, closest) = closest_point(b, walls, place, within);
         (0..2).for_each(|axis| {
             away.terms[axis] = g.select(g.lt(wall, 0.0), 0.0, g.sub(place[axis], closest[axis]))
@@ -182,7 +183,7 @@ fn from_wall(b: &mut Block) -> Result<Value> {
 /// The search gives the wall's number; the point on it is a formula, so that it has derivatives.
 fn closest_point(b: &mut Block, walls: Slot, [x, y]: [Term; 2], reach: Term) -> (Term, [Term; 2]) {
     let g = b.g;
-    let wall = g.make(Op::Site(SiteOp::Nearest), &[x, y, reach, b.model.shut_doors()]);
+    let wall = g.make(Op::Site(SiteOp::Nearest), &[x, y, reach, b.model.site().shut_doors()]);
     let first = g.mul(4.0, wall);
     let [x0, y0, x1, y1] = [0.0, 1.0, 2.0, 3.0].map(|at| g.load_at(walls, g.add(first, at)));
     let dx = g.sub(x1, x0);

@@ -7,23 +7,29 @@ use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
 use crate::foundation::syntax::table::{NumberGrid, TimeSeries, Timing};
 use crate::ir::{Clock, Graph, Slot, Term};
-use crate::language::nodes::{Block, Kind, Meaning, Param, Role, Shape, Value};
+use crate::language::nodes::{
+    Block, Kind, Meaning, Param, Role, Shape, Type, Typing, Value, typing,
+};
+
+const XS: Param = Param::input("xs").whole();
+const YS: Param = Param::input("ys").whole();
 
 pub const TABLES: &[Kind] = &[
-    Kind::block("lookup", &[Param::input("input"), Param::input("xs"), Param::input("ys")], lookup).doc(
+    Kind::block("lookup", &[Param::input("input"), XS, YS], lookup).typed(lookup_type).elementwise().doc(
         "lookup(u, xs=[0, 1, 2], ys=[0, 10, 15])",
         "Linear between the points, flat outside. `xs` must not fall. Two points at one place are a jump, and the later holds there.",
     ),
     Kind::block(
         "lookup2",
-        &[Param::input("x"), Param::input("y"), Param::input("xs"), Param::input("ys"), Param::input("zs")],
+        &[Param::input("x"), Param::input("y"), XS, YS, Param::input("zs").whole()],
         lookup2,
     )
+    .typed(lookup2_type).elementwise()
     .doc(
         "lookup2(u, t, xs=[0, 1], ys=[0, 1, 2], zs=[[0, 1, 4], [2, 3, 9]])",
         "Bilinear between the points of a grid, flat outside. `zs[i][j]` is the value at `xs[i]` and `ys[j]`, which must not fall.",
     ),
-    Kind::block("matrix", &[Param::new("file", Role::Text).meaning(Meaning::Path)], matrix)
+    Kind::block("matrix", &[Param::new("file", Role::Text).meaning(Meaning::Path)], matrix).typed(matrix_type)
         .doc("matrix('drive_cycle.csv')", "All the numbers of a CSV file, with a header or without, as a matrix."),
     Kind::block(
         "table",
@@ -35,25 +41,31 @@ pub const TABLES: &[Kind] = &[
             Param::new("origin", Role::Text).optional(),
         ],
         table,
-    )
+    ).typed(typing::settings_are_floats)
     .doc(
         "table('drive_cycle.csv', column='speed')",
         "A CSV column, by name or number, against `(time - origin) * scale`: linear between rows, flat outside. A repeated time is a jump.",
     ),
 ];
 
+fn lookup_type(s: &mut Typing) -> Result<Type> {
+    let xs = s.numbers("xs")?;
+    let ys = s.numbers("ys")?;
+    if xs != ys || !matches!(xs.shape, Shape::Vector(_)) {
+        let message = format!("`xs` is {xs} and `ys` is {ys}");
+        return Err(s.error("xs", message).hint("give two vectors of the same length"));
+    }
+    typing::broadcast(s)
+}
+
 fn lookup(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let input = b.numbers("input")?;
     let xs = b.numbers("xs")?;
     let ys = b.numbers("ys")?;
-    if xs.ty != ys.ty || !matches!(xs.ty.shape, Shape::Vector(_)) {
-        let message = format!("`xs` is {} and `ys` is {}", xs.ty, ys.ty);
-        return Err(b.error("xs", message).hint("give two vectors of the same length"));
-    }
     require_sorted(b, "xs", &xs)?;
     let len = xs.terms.len();
-    let [xs, ys] = [xs, ys].map(|value| Choices::new(b.model, g, value.terms.to_vec()));
+    let [xs, ys] = [xs, ys].map(|value| Choices::new(b.model, value.terms.to_vec()));
     let cost = if matches!((&xs, &ys), (Choices::Table(_), Choices::Table(_))) { 1 } else { len };
     b.model.spend(input.terms.len() * cost * (len.ilog2() as usize + 4))?;
     Ok(input.map(|x| interpolate(g, x, &xs, &ys, len, None)))
@@ -72,6 +84,25 @@ fn require_sorted(b: &mut Block, name: &str, points: &Value) -> Result<()> {
     Ok(())
 }
 
+fn lookup2_type(s: &mut Typing) -> Result<Type> {
+    let xs = s.numbers("xs")?;
+    let ys = s.numbers("ys")?;
+    let zs = s.numbers("zs")?;
+    let (Shape::Vector(rows), Shape::Vector(columns)) = (xs.shape, ys.shape) else {
+        let name = if matches!(xs.shape, Shape::Vector(_)) { "ys" } else { "xs" };
+        let message = format!("`xs` is {xs} and `ys` is {ys}");
+        return Err(s.error(name, message).hint("give two vectors; a row of a matrix is `m[0]`"));
+    };
+    if zs.shape != Shape::Matrix(rows, columns) {
+        let message =
+            format!("`zs` is {zs}, but `xs` and `ys` call for a matrix of {rows} by {columns}");
+        return Err(s.error("zs", message).hint(
+            "`zs` has a row for each of `xs`, and a column for each of `ys`; `transpose` swaps the two",
+        ));
+    }
+    typing::broadcast(s)
+}
+
 fn lookup2(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let x = b.numbers("x")?;
@@ -79,23 +110,11 @@ fn lookup2(b: &mut Block) -> Result<Value> {
     let xs = b.numbers("xs")?;
     let ys = b.numbers("ys")?;
     let zs = b.numbers("zs")?;
-    let (Shape::Vector(rows), Shape::Vector(columns)) = (xs.ty.shape, ys.ty.shape) else {
-        let name = if matches!(xs.ty.shape, Shape::Vector(_)) { "ys" } else { "xs" };
-        let message = format!("`xs` is {} and `ys` is {}", xs.ty, ys.ty);
-        return Err(b.error(name, message).hint("give two vectors; a row of a matrix is `m[0]`"));
-    };
-    if zs.ty.shape != Shape::Matrix(rows, columns) {
-        let message = format!(
-            "`zs` is {}, but `xs` and `ys` call for a matrix of {rows} by {columns}",
-            zs.ty
-        );
-        return Err(b.error("zs", message).hint(
-            "`zs` has a row for each of `xs`, and a column for each of `ys`; `transpose` swaps the two",
-        ));
-    }
+    let rows = xs.terms.len();
+    let columns = ys.terms.len();
     require_sorted(b, "xs", &xs)?;
     require_sorted(b, "ys", &ys)?;
-    let [xs, ys, zs] = [xs, ys, zs].map(|value| Choices::new(b.model, g, value.terms.to_vec()));
+    let [xs, ys, zs] = [xs, ys, zs].map(|value| Choices::new(b.model, value.terms.to_vec()));
     let cost = |choices: &Choices, len: usize| match choices {
         Choices::Table(_) => 1,
         Choices::Terms(_) => len,
@@ -138,18 +157,24 @@ impl Interval {
     }
 }
 
-fn matrix(b: &mut Block) -> Result<Value> {
-    let file = b.text("file").expect("the reader asks for it");
-    let (source, text) = b.model.read_file(&file)?;
+fn matrix_type(s: &mut Typing) -> Result<Type> {
+    let node = s.node;
+    let file = s.text("file").expect("the reader asks for it");
+    let (source, text) = s.model.read_file(&file)?;
     let in_context = |error: Diagnostic| error.note(file.span, "the matrix is read here");
-
     let NumberGrid { columns, numbers, doubt } =
         NumberGrid::read(source, &text).map_err(in_context)?;
     if let Some(doubt) = doubt {
-        b.model.warn(in_context(doubt));
+        s.model.warn(node, in_context(doubt));
     }
     let shape = Shape::Matrix(numbers.len() / columns, columns);
-    Ok(Value::new(shape, numbers.into_iter().map(|number| b.g.constant(number))))
+    s.model.keep_numbers(node, numbers);
+    Ok(Type::numbers(shape))
+}
+
+fn matrix(b: &mut Block) -> Result<Value> {
+    let numbers = b.model.kept_numbers();
+    Ok(Value::typed(b.ty, numbers.iter().map(|&number| b.g.constant(number))))
 }
 
 fn table(b: &mut Block) -> Result<Value> {
@@ -163,20 +188,20 @@ fn table(b: &mut Block) -> Result<Value> {
     let TimeSeries { mut times, values, has_jumps, doubts } =
         TimeSeries::read(b.model.sources(), &file, &column, &timing)?;
     for doubt in doubts {
-        b.model.warn(doubt);
+        b.model.checks().warn(doubt);
     }
     warn_if_outside_run(b, &times);
     let g = b.g;
     let mut from_left = None;
     if has_jumps {
         // A step that ends at a jump belongs to the time before it.
-        from_left = Some(g.lt(0.0, b.model.stage()));
-        snap_jumps(Arc::make_mut(&mut times), b.model.clock());
+        from_left = Some(g.lt(0.0, b.time.stage));
+        snap_jumps(Arc::make_mut(&mut times), b.time.clock);
     }
     let len = times.len();
     let times = Choices::Table(shared_table(g, times));
     let values = Choices::Table(shared_table(g, values));
-    Ok(Value::float(interpolate(g, b.model.time(), &times, &values, len, from_left)))
+    Ok(Value::float(interpolate(g, b.time.now, &times, &values, len, from_left)))
 }
 
 /// The columns of a long log share one array of times, and so one search of it.
@@ -195,13 +220,14 @@ fn shared_table(g: &Graph, data: Arc<[f64]>) -> Slot {
 fn warn_if_outside_run(b: &mut Block, times: &[f64]) {
     let first = times[0];
     let last = times[times.len() - 1];
-    let end = b.model.end();
+    let end = b.time.end();
     if first > end || last < 0.0 {
         let [first, last, end] = [first, last, end].map(brief);
         let message = format!(
             "this table gives one value only: its times, {first} to {last}, lie outside the run, 0 to {end}"
         );
-        b.model.warn(Diagnostic::warning(b.span("file"), message).hint(
+        let warning = Diagnostic::warning(b.span("file"), message);
+        b.model.checks().warn(warning.hint(
             "`origin='first'` starts it at t = 0, and `scale=1e-9` turns nanoseconds into seconds",
         ));
     }

@@ -22,9 +22,9 @@ struct Length {
 
 fn length(b: &mut Block) -> Result<Length> {
     let g = b.g;
-    let clock = b.model.clock();
+    let clock = b.time.clock;
     let time = b.float("time")?;
-    match b.model.known(time) {
+    match b.model.constants().known(time) {
         Some(time) if time >= 0.0 => {
             let most = clock.steps(time);
             Ok(Length { time: g.constant(time), rows: g.constant(most), most })
@@ -69,14 +69,14 @@ fn bulge(b: &Block, ring: &DelayRing, [on_rows, before_rows]: [Slot; 2], past: &
 }
 
 pub fn transport_delay(b: &mut Block) -> Result<Value> {
-    if b.model.sample_rows() != 1.0 {
+    if b.time.samples.rows != 1.0 {
         return Err(b
             .error("input", "`transport_delay` must sample every row, but this runs less often")
             .hint("move it to `signals`"));
     }
     let g = b.g;
     let length = length(b)?;
-    let stage = b.model.stage();
+    let stage = b.time.stage;
     let is_short = length.most < 1.0;
     let input = b.value_through("input", if is_short { Gate::Open } else { Gate::Sampled });
     let (input, initial) = with_initial(b, input.numeric()?)?;
@@ -94,14 +94,14 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
         let input = input.terms[at];
         // A step runs from one row's value to the value just before the next row, which differs
         // from that row's own where a held input jumps.
-        let arriving = b.model.left_limit(input);
+        let arriving = b.model.state().left_limit(input);
         let arriving = g.select(g.not_finite(arriving), input, arriving);
         let on_rows = ring.record(b, sampler, input)?;
         let older = ring.before(b, on_rows, g.add(past.whole, 1.0));
         let before_rows = if is_short { on_rows } else { ring.record(b, sampler, arriving)? };
         let (on_line, estimate) = if is_short {
-            let now = b.model.held(input);
-            let arriving = b.model.held(arriving);
+            let now = b.model.state().held(input);
+            let arriving = b.model.state().held(arriving);
             let within_step = between(now, input, g.div(g.neg(past.rows), stage));
             let newer = g.select(g.lt(0.0, past.rows), arriving, now);
             let on_line =
@@ -114,7 +114,7 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
             let on_line = between(newer, older, past.share);
             (on_line, g.add(on_line, bulge(b, &ring, [on_rows, before_rows], &past)))
         };
-        let first = b.model.past(initial.terms[at]);
+        let first = b.model.state().past(initial.terms[at]);
         let by_rows = g.select(is_early, first, on_line);
         let output = if length.most >= SHORTEST_KEPT {
             let ring = RowHistory {
@@ -126,11 +126,11 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
                 past: first,
             };
             let estimate = g.select(is_early, first, estimate);
-            b.model.dead_time(Delayed { input, lag: length.time, ring, by_rows, estimate })
+            b.model.state().dead_time(Delayed { input, lag: length.time, ring, by_rows, estimate })
         } else {
             by_rows
         };
-        let lag = Lag::Time(b.model.clock().time_term(g, length.rows));
-        Ok(b.model.link(Link { input, output, lag, past: Some(first) }))
+        let lag = Lag::Time(b.time.clock.time_term(g, length.rows));
+        Ok(b.model.state().link(Link { input, output, lag, past: Some(first) }))
     })
 }

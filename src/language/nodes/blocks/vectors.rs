@@ -6,8 +6,8 @@ use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
 use crate::ir::{ArrayOp, Binary, Fold, Graph, Op, ProductShape, Term, Traits, elements};
 use crate::language::nodes::{
-    Block, Diagram, FaultMessage, Gate, Kind, NeighbourQuery, Neighbours, NodeId, Param, Queue,
-    Role, Shape, Type, Value,
+    Block, Diagram, FaultMessage, Gate, Kind, NeighbourQuery, Neighbours, NodeId, Param, Property,
+    Queue, Role, Shape, Type, Typing, Value, typing,
 };
 
 /// A product of params with more multiplications than this is left to the start of the run.
@@ -18,7 +18,7 @@ pub const VECTORS: &[Kind] = &[
     Kind::block("norm", INPUT, |b| {
         let input = b.numbers_or_loop("input")?;
         norm(b, &input).map(Value::float)
-    })
+    }).typed(|s| s.numbers("input").map(|_| Type::FLOAT))
         .doc("norm(p)", "The Euclidean length."),
     Kind::block("unit", INPUT, |b| {
         let g = b.g;
@@ -27,9 +27,9 @@ pub const VECTORS: &[Kind] = &[
         Ok(input.map(|x| g.select(length, g.div(x, length), 0.0)))
     })
     .doc("unit(p)", "The input divided by its length; of zero, zero."),
-    Kind::block("dot", &[Param::input("a"), Param::input("b")], dot)
+    Kind::block("dot", &[Param::input("a"), Param::input("b")], dot).typed(dot_type)
         .doc("dot([[1, 2], [3, 4]], p)", "The dot product of vectors, and the matrix product."),
-    Kind::block("cross", &[Param::input("a"), Param::input("b")], cross).doc(
+    Kind::block("cross", &[Param::input("a"), Param::input("b")], cross).typed(cross_type).doc(
         "cross(p, [0, 1])",
         "The cross product of two vectors of 3; of two vectors of 2, the float `a.x * b.y - a.y * b.x`.",
     ),
@@ -41,7 +41,7 @@ pub const VECTORS: &[Kind] = &[
             let (column, row) = split_index(g, at, rows);
             g.add(g.mul(row, columns as f64), column)
         })
-    })
+    }).typed(transpose_type)
     .doc("transpose([[1, 2], [3, 4]])", "A matrix with rows and columns swapped. A vector stays as it is."),
     Kind::block("len", INPUT, |b| {
         let input = b.argument("input").expect("it is required");
@@ -53,29 +53,31 @@ pub const VECTORS: &[Kind] = &[
         };
         Ok(Value::float(b.g.constant(len as f64)))
     })
+    .typed(typing::gives_float)
+    .having(&[Property::ReadsLength])
     .doc("len(p)", "The number of elements of a vector, of rows of a matrix, or of items in a queue."),
-    Kind::block("fill", &[Param::input("value"), Param::input("n")], fill)
+    Kind::block("fill", &[Param::input("value"), Param::input("n")], fill).typed(fill_type)
         .doc("fill(0, 5)", "A vector of `n` copies of a float, or a matrix of `n` copies of a row."),
-    Kind::block("sum", INPUT, |b| total(b, false))
+    Kind::block("sum", INPUT, |b| total(b, false)).typed(|s| reduced_type(s, s.required("input")))
         .reading(Neighbours::Group)
         .doc("sum(p)", "The sum of a vector's elements, or of an expression over a group's agents."),
-    Kind::block("mean", INPUT, |b| total(b, true)).reading(Neighbours::Group).doc(
+    Kind::block("mean", INPUT, |b| total(b, true)).typed(|s| reduced_type(s, s.required("input"))).reading(Neighbours::Group).doc(
         "mean(p)",
         "The mean of a vector's elements, or of an expression over a group's agents (0 of none).",
     ),
-    Kind::block("min", INPUTS, |b| extreme(b, Binary::Min, Fold::Min)).elementwise().reading(Neighbours::Group).doc(
+    Kind::block("min", INPUTS, |b| extreme(b, Binary::Min, Fold::Min)).typed(extreme_type).elementwise().reading(Neighbours::Group).doc(
         "min(u, 0.5)",
         "The least of its inputs, of one vector's elements, or over a group's agents (0 of none).",
     ),
-    Kind::block("max", INPUTS, |b| extreme(b, Binary::Max, Fold::Max)).elementwise().reading(Neighbours::Group).doc(
+    Kind::block("max", INPUTS, |b| extreme(b, Binary::Max, Fold::Max)).typed(extreme_type).elementwise().reading(Neighbours::Group).doc(
         "max(p)",
         "The greatest of its inputs, of one vector's elements, or over a group's agents (0 of none).",
     ),
-    Kind::block("argmin", INPUTS, |b| position_of_extreme(b, Binary::Min, Fold::Min)).reading(Neighbours::Group).doc(
+    Kind::block("argmin", INPUTS, |b| position_of_extreme(b, Binary::Min, Fold::Min)).typed(position_type).reading(Neighbours::Group).doc(
         "argmin(p)",
         "The index of the least of its inputs or of one vector's elements; over a group's agents, the id (-1 of none). The first wins a tie.",
     ),
-    Kind::block("argmax", INPUTS, |b| position_of_extreme(b, Binary::Max, Fold::Max))
+    Kind::block("argmax", INPUTS, |b| position_of_extreme(b, Binary::Max, Fold::Max)).typed(position_type)
         .reading(Neighbours::Group)
         .doc("argmax(u, 0.5, 2)", "The same for the greatest."),
 ];
@@ -94,18 +96,19 @@ pub fn gather(
     shape: Shape,
     index: impl Fn(Term) -> Term,
 ) -> Result<Value> {
+    model.spend(0)?;
     let ty = Type { shape, ..base.ty };
     let mut base = base.clone();
-    if model.loops_over(ty) {
-        base.terms = [model.rolled(&base)?][..].into();
+    if model.loops().loops_over(ty) {
+        base.terms = [model.loops().rolled(&base)][..].into();
     }
-    model.generate(ty, &|at| base.element(g, index(at)))
+    model.loops().generate(ty, &|at| base.element(g, index(at)))
 }
 
 /// Folds all elements, from the first to the last.
 fn reduce(b: &mut Block, value: &Value, op: Binary, fold: Fold) -> Result<Term> {
     if value.is_loop() {
-        return Ok(elements::fold(b.g, b.model.in_memory(value)?, fold));
+        return Ok(elements::fold(b.g, b.model.loops().in_memory(value), fold));
     }
     b.model.spend(value.terms.len())?;
     Ok(value.terms[1..].iter().fold(value.terms[0], |all, &next| b.g.binary(op, all, next)))
@@ -119,25 +122,49 @@ fn norm(b: &mut Block, value: &Value) -> Result<Term> {
     Ok(g.sqrt(reduce(b, &value.map(|x| g.mul(x, x)), Binary::Add, Fold::Sum)?))
 }
 
+fn transpose_type(s: &mut Typing) -> Result<Type> {
+    let input = s.any("input");
+    match input.shape {
+        Shape::Matrix(rows, columns) => Ok(Type { shape: Shape::Matrix(columns, rows), ..input }),
+        _ => Ok(input),
+    }
+}
+
+fn dot_type(s: &mut Typing) -> Result<Type> {
+    let left = s.numbers("a")?;
+    let right = s.numbers("b")?;
+    let shape = match (left.shape, right.shape) {
+        (Shape::Single, Shape::Single) => Shape::Single,
+        (Shape::Vector(n), Shape::Vector(m)) if n == m => Shape::Single,
+        (Shape::Matrix(rows, 1), Shape::Single) => Shape::Vector(rows),
+        (Shape::Matrix(rows, n), Shape::Vector(m)) if n == m => Shape::Vector(rows),
+        (Shape::Vector(n), Shape::Matrix(m, columns)) if n == m => Shape::Vector(columns),
+        (Shape::Matrix(rows, n), Shape::Matrix(m, columns)) if n == m => {
+            Shape::Matrix(rows, columns)
+        }
+        shapes => {
+            if let (Shape::Matrix(len, _), Shape::Single) | (Shape::Single, Shape::Matrix(_, len)) =
+                shapes
+            {
+                s.model.suppose(Type::numbers(Shape::Vector(len)));
+            }
+            return Err(Diagnostic::plain(format!("`dot` cannot multiply {left} by {right}"))
+                .hint(
+                    "the first needs as many columns as the second has rows; to scale, use `*`",
+                ));
+        }
+    };
+    Ok(Type::numbers(shape))
+}
+
 fn dot(b: &mut Block) -> Result<Value> {
     let g = b.g;
+    let shape = b.ty.shape;
     let left = b.numbers_or_loop("a")?;
     let right = b.numbers_or_loop("b")?;
-    let (rows, inner, columns, shape) = match (left.ty.shape, right.ty.shape) {
-        (Shape::Single, Shape::Single) => (1, 1, 1, Shape::Single),
-        (Shape::Vector(n), Shape::Vector(m)) if n == m => (1, n, 1, Shape::Single),
-        (Shape::Matrix(rows, 1), Shape::Single) => (rows, 1, 1, Shape::Vector(rows)),
-        (Shape::Matrix(rows, n), Shape::Vector(m)) if n == m => (rows, n, 1, Shape::Vector(rows)),
-        (Shape::Vector(n), Shape::Matrix(m, wide)) if n == m => (1, n, wide, Shape::Vector(wide)),
-        (Shape::Matrix(rows, n), Shape::Matrix(m, wide)) if n == m => {
-            (rows, n, wide, Shape::Matrix(rows, wide))
-        }
-        (Shape::Matrix(len, _), Shape::Single) | (Shape::Single, Shape::Matrix(_, len)) => {
-            b.model.suppose(Type { shape: Shape::Vector(len), is_symbol: false });
-            return Err(mismatch(&left, &right));
-        }
-        _ => return Err(mismatch(&left, &right)),
-    };
+    let rows = if let Shape::Matrix(rows, _) = left.ty.shape { rows } else { 1 };
+    let inner = left.ty.shape.count() / rows;
+    let columns = right.ty.shape.count() / inner;
     if shape == Shape::Single && left.is_loop() && right.is_loop() {
         let products = left.map(|x| g.mul(x, right.terms[0]));
         return reduce(b, &products, Binary::Add, Fold::Sum).map(Value::float);
@@ -147,14 +174,12 @@ fn dot(b: &mut Block) -> Result<Value> {
         .all(|side| side.terms.iter().all(|&term| !g.has(term, Traits::VARYING)));
     let work = rows.saturating_mul(inner).saturating_mul(columns);
     // A small product of params stays known at load.
-    if b.model.multiplies_in_kernel(inner * rows.max(columns)) && !(is_fixed && work <= MOST_FOLDED)
-    {
+    let larger = if rows > columns { left.ty } else { right.ty };
+    if b.model.loops().loops_over(larger) && !(is_fixed && work <= MOST_FOLDED) {
         let [rows, inner, columns] = [rows, inner, columns].map(|len| len as u32);
         let op = Op::Array(ArrayOp::Product(ProductShape { rows, inner, columns }));
-        let product = g.make(op, &[b.model.in_memory(&left)?, b.model.in_memory(&right)?]);
-        return b
-            .model
-            .generate(Type { shape, is_symbol: false }, &|at| g.make(Op::Across, &[product, at]));
+        let product = g.make(op, &[&left, &right].map(|side| b.model.loops().in_memory(side)));
+        return b.model.loops().generate(b.ty, &|at| g.make(Op::Across, &[product, at]));
     }
     b.model.spend(work.saturating_mul(2))?;
     let left = left.unrolled(g);
@@ -170,6 +195,21 @@ fn dot(b: &mut Block) -> Result<Value> {
     Ok(Value::new(shape, (0..rows * columns).map(element)))
 }
 
+fn cross_type(s: &mut Typing) -> Result<Type> {
+    const IN_SPACE: Type = Type::numbers(Shape::Vector(3));
+    let left = s.numbers("a")?;
+    let right = s.numbers("b")?;
+    if left == IN_SPACE || right == IN_SPACE {
+        s.model.suppose(IN_SPACE);
+    }
+    match (left.shape, right.shape) {
+        (Shape::Vector(2), Shape::Vector(2)) => Ok(Type::FLOAT),
+        (Shape::Vector(3), Shape::Vector(3)) => Ok(IN_SPACE),
+        _ => Err(Diagnostic::plain(format!("`cross` cannot multiply {left} by {right}"))
+            .hint("give it two vectors of 2, or two of 3")),
+    }
+}
+
 fn cross(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let left = b.numbers("a")?;
@@ -177,46 +217,73 @@ fn cross(b: &mut Block) -> Result<Value> {
     let minor = |i: usize, j: usize| {
         g.sub(g.mul(left.terms[i], right.terms[j]), g.mul(left.terms[j], right.terms[i]))
     };
-    match (left.ty.shape, right.ty.shape) {
-        (Shape::Vector(2), Shape::Vector(2)) => Ok(Value::float(minor(0, 1))),
-        (Shape::Vector(3), Shape::Vector(3)) => {
-            Ok(Value::vector([minor(1, 2), minor(2, 0), minor(0, 1)]))
-        }
-        (one, other) => {
-            if [one, other].contains(&Shape::Vector(3)) {
-                b.model.suppose(Type { shape: Shape::Vector(3), is_symbol: false });
-            }
-            Err(Diagnostic::plain(format!("`cross` cannot multiply {} by {}", left.ty, right.ty))
-                .hint("give it two vectors of 2, or two of 3"))
-        }
+    if b.ty == Type::FLOAT {
+        return Ok(Value::float(minor(0, 1)));
+    }
+    Ok(Value::vector([minor(1, 2), minor(2, 0), minor(0, 1)]))
+}
+
+fn fill_type(s: &mut Typing) -> Result<Type> {
+    let value = s.any("value");
+    let count = s.size("n")?;
+    match value.shape {
+        Shape::Single => Ok(Type { shape: Shape::Vector(count), ..value }),
+        Shape::Vector(columns) => Ok(Type { shape: Shape::Matrix(count, columns), ..value }),
+        _ => Err(s.error("value", "`fill` repeats a float or a vector, not a matrix")),
     }
 }
 
-fn mismatch(left: &Value, right: &Value) -> Diagnostic {
-    Diagnostic::plain(format!("`dot` cannot multiply {} by {}", left.ty, right.ty))
-        .hint("the first needs as many columns as the second has rows; to scale, use `*`")
+fn fill(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let value = b.value_or_loop("value");
+    b.whole("n", 1)?;
+    match value.ty.shape.count() {
+        1 => b.model.loops().generate(b.ty, &|_| value.terms[0]),
+        columns => gather(b.model, g, &value, b.ty.shape, |at| split_index(g, at, columns).1),
+    }
 }
 
-fn fill(b: &mut Block) -> Result<Value> {
-    let value = b.value_or_loop("value");
-    let count = b.whole("n", 1)?;
-    let shape = match value.ty.shape {
-        Shape::Single => Shape::Vector(count),
-        Shape::Vector(columns) => Shape::Matrix(count, columns),
-        Shape::Matrix(..) | Shape::Queue(..) => {
-            return Err(b.error("value", "`fill` repeats a float or a vector, not a matrix"));
+/// A reduction over a group keeps the type of its input, and one over a vector gives a float.
+fn reduced_type(s: &Typing, input: NodeId) -> Result<Type> {
+    let ty = s.checked(input, Type::numeric)?;
+    Ok(if s.design.reduced_group(input).is_some() { ty } else { Type::FLOAT })
+}
+
+fn no_input(s: &Typing) -> Diagnostic {
+    Diagnostic::plain(format!("`{}` needs at least one input", s.kind.name))
+}
+
+fn extreme_type(s: &mut Typing) -> Result<Type> {
+    match s.list("inputs")[..] {
+        [] => Err(no_input(s)),
+        [input] => reduced_type(s, input),
+        _ => typing::broadcast(s),
+    }
+}
+
+fn position_type(s: &mut Typing) -> Result<Type> {
+    match s.list("inputs")[..] {
+        [] => Err(no_input(s)),
+        [input] => {
+            let ty = s.model.type_of(input);
+            if matches!(ty.shape, Shape::Matrix(..)) && s.design.reduced_group(input).is_none() {
+                let message = format!("`{}` needs a vector, but this is {ty}", s.kind.name);
+                return Err(Diagnostic::plain(message).hint("pick a row, as in `m[0]`"));
+            }
+            reduced_type(s, input)
         }
-    };
-    let g = b.g;
-    match value.ty.shape.count() {
-        1 => b.model.generate(Type { shape, ..value.ty }, &|_| value.terms[0]),
-        columns => gather(b.model, g, &value, shape, |at| split_index(g, at, columns).1),
+        ref inputs => {
+            for &input in inputs {
+                s.checked(input, Type::float)?;
+            }
+            Ok(Type::FLOAT)
+        }
     }
 }
 
 /// Folds `input` over the group that it reads, if it reads one. Also gives the number of agents.
 fn over_group(b: &mut Block, input: NodeId, fold: Fold) -> Result<Option<(Value, Term)>> {
-    let Some(group) = b.model.reduced_group(input) else { return Ok(None) };
+    let Some(group) = b.design.reduced_group(input) else { return Ok(None) };
     let value = b.model.value(input, Gate::Pair).numeric()?;
     let values = &value.terms[..];
     let folded = b.model.ask(NeighbourQuery::over_group(b.g, &group, fold, values))?;
@@ -242,12 +309,10 @@ fn total(b: &mut Block, is_mean: bool) -> Result<Value> {
 fn extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
     let g = b.g;
     match b.list("inputs")[..] {
-        [] => Err(Diagnostic::plain(format!("`{}` needs at least one input", b.kind.name))),
         [input] => match over_group(b, input, fold)? {
             Some((folded, count)) => Ok(folded.map(|folded| g.select(count, folded, 0.0))),
             None => {
-                let value = b.model.value_or_loop(input, Gate::Open).numeric();
-                let value = value.map_err(|error| error.at(b.model.span(input)))?;
+                let value = b.model.value_or_loop(input, Gate::Open);
                 reduce(b, &value, op, fold).map(Value::float)
             }
         },
@@ -260,8 +325,7 @@ fn position_of_extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
     let g = b.g;
     let or_nan = |best: Term, position: Term| g.select(g.ne(best, best), best, position);
     let values = match b.list("inputs")[..] {
-        [] => return Err(Diagnostic::plain(format!("`{}` needs at least one input", b.kind.name))),
-        [input] if let Some(group) = b.model.reduced_group(input) => {
+        [input] if let Some(group) = b.design.reduced_group(input) => {
             let value = b.model.value(input, Gate::Pair).numeric()?;
             let mut best =
                 b.model.ask(NeighbourQuery::over_group(g, &group, fold, &value.terms))?;
@@ -273,22 +337,12 @@ fn position_of_extreme(b: &mut Block, op: Binary, fold: Fold) -> Result<Value> {
             let found = |(&best, &id)| g.select(count, or_nan(best, id), -1.0);
             return Ok(Value::new(value.ty.shape, best.iter().zip(&first).map(found)));
         }
-        [input] => {
-            let value = b.model.value_or_loop(input, Gate::Open).numeric();
-            value.map_err(|error| error.at(b.model.span(input)))?
-        }
+        [input] => b.model.value_or_loop(input, Gate::Open),
         _ => {
             let all = b.all_numbers("inputs")?.into_iter().map(Value::into_float);
             Value::vector(all.collect::<Result<Vec<_>>>()?)
         }
     };
-    if let Shape::Matrix(..) = values.ty.shape {
-        return Err(Diagnostic::plain(format!(
-            "`{}` needs a vector, but this is {}",
-            b.kind.name, values.ty
-        ))
-        .hint("pick a row, as in `m[0]`"));
-    }
     if values.is_loop() {
         let best = reduce(b, &values, op, fold)?;
         let indices =
@@ -311,7 +365,7 @@ pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Re
     if let Ok(queue) = Queue::of(g, base.clone()) {
         let is_beyond = g.le(queue.len(g), index);
         let message = "there is no item {} in the queue".to_owned();
-        model.require(
+        model.checks().require(
             is_beyond,
             index,
             FaultMessage::Invalid { message, hint: "check its `len` first" },
@@ -328,6 +382,15 @@ pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Re
     let (len, shape) = base.ty.parts()?;
     let width = shape.count();
     let ty = Type { shape, ..base.ty };
+    // A table of constants costs the same at any index, so a param that picks from it stays a symbol.
+    let is_table = g.literal(index).is_none()
+        && width == 1
+        && !base.is_loop()
+        && model.constants().is_constant(index)
+        && base.terms.iter().all(|&term| model.constants().is_constant(term));
+    if is_table && model.constants().is_ruled_out(is_out_of_range(g, index, len)) {
+        return Ok(Value::typed(ty, [Choices::new(model, base.terms.to_vec()).at(g, index)]));
+    }
     let (index, is_bad) = checked_index(model, g, index, len, &base.ty.to_string())?;
     if base.is_loop() {
         let first = g.mul(index, width as f64);
@@ -341,9 +404,14 @@ pub fn pick(model: &mut dyn Diagram, g: &Graph, base: &Value, index: Term) -> Re
     model.spend(base.terms.len())?;
     let column = |at: usize| {
         let choices: Vec<_> = base.terms.iter().copied().skip(at).step_by(width).collect();
-        g.select(is_bad, f64::NAN, Choices::new(model, g, choices).at(g, index))
+        g.select(is_bad, f64::NAN, Choices::new(model, choices).at(g, index))
     };
     Ok(Value::typed(ty, (0..width).map(column)))
+}
+
+fn is_out_of_range(g: &Graph, index: Term, len: usize) -> Term {
+    let is_inside = g.and(g.le(0.0, index), g.lt(index, len as f64));
+    g.not(g.and(is_inside, g.eq(index, g.floor(index))))
 }
 
 /// The index, as a literal if it is known and good, and the term that tells whether it is bad.
@@ -354,17 +422,16 @@ pub fn checked_index(
     len: usize,
     of: &str,
 ) -> Result<(Term, Term)> {
-    let is_inside = g.and(g.le(0.0, index), g.lt(index, len as f64));
-    let is_bad = g.not(g.and(is_inside, g.eq(index, g.floor(index))));
+    let is_bad = is_out_of_range(g, index, len);
     let message = format!("the index {{}} is fractional or out of range for {of}");
     let hint =
         "an index is a whole number, from 0 to one less than the length; the last is `len(v) - 1`";
-    match (model.peek(index), model.peek(is_bad)) {
+    match (model.constants().known(index), model.constants().known(is_bad)) {
         (Some(known), Some(0.0)) => return Ok((g.constant(known), g.constant(0.0))),
         (Some(known), _) if model.is_unconditional() || g.literal(index).is_some() => {
             return Err(Diagnostic::plain(message.replace("{}", &brief(known))).hint(hint));
         }
-        _ => model.require(is_bad, index, FaultMessage::Invalid { message, hint }),
+        _ => model.checks().require(is_bad, index, FaultMessage::Invalid { message, hint }),
     }
     Ok((index, is_bad))
 }
@@ -376,26 +443,18 @@ pub enum Choices {
 }
 
 impl Choices {
-    pub fn new(model: &mut dyn Diagram, g: &Graph, terms: Vec<Term>) -> Self {
-        let known: Option<Vec<f64>> = terms.iter().map(|&term| model.peek(term)).collect();
-        known.map_or(Choices::Terms(terms), |data| Choices::Table(g.table(data)))
+    pub fn new(model: &mut dyn Diagram, terms: Vec<Term>) -> Self {
+        match model.constants().array(&terms) {
+            Some(array) => Choices::Table(array),
+            None => Choices::Terms(terms),
+        }
     }
 
     /// An index beyond the end picks the last.
     pub fn at(&self, g: &Graph, index: Term) -> Term {
-        fn bisect(g: &Graph, index: Term, first: usize, terms: &[Term]) -> Term {
-            if let [only] = terms {
-                return *only;
-            }
-            let (low, high) = terms.split_at(terms.len() / 2);
-            let middle = first + low.len();
-            let low = bisect(g, index, first, low);
-            let high = bisect(g, index, middle, high);
-            g.select(g.lt(index, middle as f64), low, high)
-        }
         match self {
             Choices::Table(slot) => g.load_at(*slot, index),
-            Choices::Terms(terms) => bisect(g, index, 0, terms),
+            Choices::Terms(terms) => g.choose(index, terms),
         }
     }
 }

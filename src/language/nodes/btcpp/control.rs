@@ -315,8 +315,8 @@ fn switch(n: &mut LibraryNode) -> Result<()> {
     {
         if n.b.has(port) {
             let wanted = n.b.value(port);
-            let matches = g
-                .or(equal(g, &*n.b.model, &variable, &wanted), names_number(n, &variable, &wanted));
+            let matches =
+                g.or(equal(g, n.b.design, &variable, &wanted), names_number(n, &variable, &wanted));
             choice = g.select(g.and(is_set, matches), case as f64, choice);
         }
     }
@@ -350,19 +350,19 @@ fn try_catch(n: &mut LibraryNode) -> Result<()> {
     let skips = n.progress();
     let is_catching = n.progress();
     // A halt may tick the last child too, so its tick is a procedure.
-    let tick_catch = n.b.model.begin_procedure();
+    let tick_catch = n.b.model.code().begin_procedure();
     let end = n.b.label();
     n.tick(tries, Ways { success: end, failure: end, running: end, skipped: end });
     n.b.place(end);
-    n.b.model.end_procedure();
-    let on_halt = n.b.model.begin_procedure();
+    n.b.model.code().end_procedure();
+    let on_halt = n.b.model.code().begin_procedure();
     let end = n.b.label();
     let is_wanted = n.b.float("catch_on_halt")?;
     n.b.jump_if(g.or(g.not(is_wanted), is_catching), end);
     (0..tries).for_each(|child| n.reset(child));
-    n.b.model.emit(Statement::Call(tick_catch));
+    n.b.model.code().emit(Statement::Call(tick_catch));
     n.b.place(end);
-    n.b.model.end_procedure();
+    n.b.model.code().end_procedure();
     n.before_halt = Some(on_halt);
 
     let starts = n.b.labels(tries + 1);
@@ -389,7 +389,7 @@ fn try_catch(n: &mut LibraryNode) -> Result<()> {
     n.finish(failed, &[index], catch);
     n.b.place(catch);
     n.b.set(is_catching, 1.0);
-    n.b.model.emit(Statement::Call(tick_catch));
+    n.b.model.code().emit(Statement::Call(tick_catch));
     let status = n.child_status(tries);
     n.b.branch(g.eq(status, RUNNING), n.ways.running, caught);
     n.finish(caught, &[is_catching], n.ways.failure);

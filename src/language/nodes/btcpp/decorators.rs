@@ -8,7 +8,9 @@ use super::{
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Label, Term};
 use crate::language::nodes::blocks::Choices;
-use crate::language::nodes::{Gate, Meaning, Param, Property, Queue, Role, Shape, Type, Value};
+use crate::language::nodes::{
+    Gate, Meaning, Param, Property, Queue, Role, Shape, Type, Typing, Value,
+};
 
 const ENTRY: Param = Param::input("entry").meaning(Meaning::Entry);
 
@@ -25,6 +27,7 @@ macro_rules! each_item {
             ByItself,
             each_item
         )
+        .typed(item_type)
     };
 }
 
@@ -118,7 +121,7 @@ pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<(
     let ways = n.child_ways();
     let port = n.b.kind.params[2].name;
     let most = n.b.float(port)?;
-    let varies = !n.b.model.is_constant(most);
+    let varies = !n.b.model.constants().is_constant(most);
     let most = n.b.keep(most);
     let own = n.ways;
     let goes_on = g.or(g.lt(runs, most), g.eq(most, -1.0));
@@ -180,7 +183,7 @@ pub fn timeout(n: &mut LibraryNode, on_expiry: fn(&mut LibraryNode)) -> Result<(
     let started = n.b.label();
     n.b.jump_if(has_started, started);
     let deadline = n.deadline("msec")?;
-    let is_none = g.le(deadline, g.add(n.b.model.row(), 1.0));
+    let is_none = g.le(deadline, g.add(n.b.time.row, 1.0));
     n.b.set_all([(has_started, g.constant(1.0)), (timer, g.select(is_none, 0.0, deadline))]);
     n.set_running();
     n.b.place(started);
@@ -266,7 +269,7 @@ fn blackboard_check(n: &mut LibraryNode) -> Result<()> {
     let are_set =
         ["value_A", "value_B"].map(|port| g.lt(0.0, n.b.model.version(n.b.required(port))));
     let [a, b] = ["value_A", "value_B"].map(|port| n.b.value(port));
-    let matches = equal(g, &*n.b.model, &a, &b);
+    let matches = equal(g, n.b.design, &a, &b);
     n.b.jump_if(g.not(g.and(g.and(are_set[0], are_set[1]), matches)), mismatch);
     mapping(n, n.ways)?;
     n.b.place(mismatch);
@@ -274,6 +277,15 @@ fn blackboard_check(n: &mut LibraryNode) -> Result<()> {
     let result = n.b.float("return_on_mismatch")?;
     n.give(result);
     Ok(())
+}
+
+/// A key that the model does not declare takes the type of the items.
+fn item_type(s: &mut Typing) -> Result<Type> {
+    let items = s.any("queue");
+    if let Some(target) = s.argument("value").filter(|_| items != Type::SYMBOL) {
+        s.model.writes(target, items.item().unwrap_or(Type { shape: Shape::Single, ..items }));
+    }
+    Ok(Type::FLOAT)
 }
 
 /// A queue variable is used up. Any other value is gone through as it was at the start.

@@ -75,7 +75,7 @@ fn sleep(n: &mut LibraryNode) -> Result<()> {
     repeat_result(n);
     n.b.jump_if(n.status, started);
     let deadline = n.deadline("msec")?;
-    n.b.set(timer, g.select(g.le(deadline, g.add(n.b.model.row(), 1.0)), 0.0, deadline));
+    n.b.set(timer, g.select(g.le(deadline, g.add(n.b.time.row, 1.0)), 0.0, deadline));
     n.b.place(started);
     n.on_expiry(timer, LibraryNode::wake);
     n.b.branch(timer, n.ways.running, n.ways.success);

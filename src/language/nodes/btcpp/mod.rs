@@ -19,8 +19,8 @@ pub use version_3::VERSION_3;
 use super::{Behavior, Ends, Exits, Kind, Param, Role, Runs};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::Statement;
-use crate::language::nodes::Meaning;
-use crate::language::nodes::Property;
+use crate::language::nodes::typing::TypeRule;
+use crate::language::nodes::{Meaning, Property};
 
 /// A status, as it is kept and as a port gives it.
 pub const STATUSES: [(&str, f64); 4] =
@@ -61,6 +61,10 @@ pub static PRE_AND_POST: Kind = Kind::record(
 pub struct Builtin(pub Kind, pub usize, pub usize);
 
 impl Builtin {
+    pub const fn typed(self, rule: TypeRule) -> Self {
+        Self(self.0.typed(rule), self.1, self.2)
+    }
+
     const fn having(self, properties: &'static [Property]) -> Self {
         Self(self.0.having(properties), self.1, self.2)
     }
@@ -154,7 +158,8 @@ root).having(&[Property::ReadsXml, Property::HaltsAfterTicking]).ending(|e| e.pa
 fn placeholder(b: &mut Behavior, exits: Exits) -> Result<()> {
     let message = "this is only a placeholder, so the tree may act differently on the robot";
     let hint = "write what the node really does, and remove `placeholder`; for a subtree, name its folder under `library`";
-    b.model.warn(Diagnostic::warning(b.model.span(b.node), message).hint(hint));
+    let warning = Diagnostic::warning(b.design.span(b.node), message);
+    b.model.checks().warn(warning.hint(hint));
     b.tick(b.required("do"), exits);
     Ok(())
 }
@@ -177,7 +182,7 @@ fn root(b: &mut Behavior, exits: Exits) -> Result<()> {
     let top = b.label();
     let running = b.label();
     let timers = b.model.procedure_of(b.node);
-    b.model.emit(Statement::Call(timers));
+    b.model.code().emit(Statement::Call(timers));
     b.set(passes, 0.0);
     b.place(top);
     adopt(b, b.required(""), Exits { running, ..exits });

@@ -51,7 +51,7 @@ pub fn reset(b: &mut Behavior, node: NodeId) {
     let halt = b.model.procedure_of(node);
     let end = b.label();
     b.jump_if(b.g.ne(status, RUNNING), end);
-    b.model.emit(Statement::Call(halt));
+    b.model.code().emit(Statement::Call(halt));
     b.model.halt(node);
     b.place(end);
     b.set(status, IDLE);
@@ -64,12 +64,12 @@ pub fn forget_result(b: &mut Behavior, node: NodeId) {
 
 /// Runs the assignments of a script. Returns, for each statement, the node that has its value.
 pub fn run_script(b: &mut Behavior, script: NodeId) -> Vec<NodeId> {
-    let statements = b.model.list(script).to_vec();
+    let statements = b.design.list(script).to_vec();
     let mut values = Vec::new();
     for statement in statements {
-        let value = b.model.pairs(statement).first().map_or(statement, |pair| pair.1);
+        let value = b.design.pairs(statement).first().map_or(statement, |pair| pair.1);
         b.model.warn_of_unset_keys(value);
-        match b.model.pairs(statement).first() {
+        match b.design.pairs(statement).first() {
             Some(&(target, _)) => {
                 b.model.assign(statement);
                 values.push(target);
@@ -86,7 +86,7 @@ pub fn script_holds(b: &mut Behavior, script: NodeId) -> Result<Term> {
         .model
         .value(last, Gate::Open)
         .into_float()
-        .map_err(|error| error.at(b.model.span(last)))?;
+        .map_err(|error| error.at(b.design.span(last)))?;
     b.require_finite(value);
     Ok(value)
 }
@@ -102,7 +102,7 @@ impl LibraryNode<'_, '_> {
         let halt = b.model.procedure_of(b.node);
         let ways = Self::new_ways(b);
         let scripts =
-            b.argument("conditions").map(|conditions| b.model.arguments(conditions).to_vec());
+            b.argument("conditions").map(|conditions| b.design.arguments(conditions).to_vec());
         let script = |name: &str| scripts.as_ref()?[PRE_AND_POST.position(name)?];
         let run =
             |b: &mut Behavior, name: &str| drop(script(name).map(|script| run_script(b, script)));
@@ -119,7 +119,7 @@ impl LibraryNode<'_, '_> {
                 let holds = script_holds(b, script)?;
                 b.when(g.not(holds), |b| {
                     b.jump_if(g.eq(status, IDLE), ways.skipped);
-                    b.model.emit(Statement::Call(halt));
+                    b.model.code().emit(Statement::Call(halt));
                     b.jump(ways.skipped);
                     Ok(())
                 })
@@ -149,14 +149,14 @@ impl LibraryNode<'_, '_> {
         };
         let outcome = tick(&mut node);
         let LibraryNode { forgotten, before_halt, .. } = node;
-        b.model.reopen(halt);
+        b.model.code().reopen(halt);
         before_halt
             .into_iter()
             .chain([reset_all])
-            .for_each(|procedure| b.model.emit(Statement::Call(procedure)));
+            .for_each(|procedure| b.model.code().emit(Statement::Call(procedure)));
         b.set_all(forgotten.into_iter().chain([status]).map(|slot| (slot, g.constant(0.0))));
         run(b, "_onHalted");
-        b.model.end_procedure();
+        b.model.code().end_procedure();
 
         let post = b.procedure(|b| run(b, "_post"));
         let skip_flag = b.model.skip_flag();
@@ -166,7 +166,7 @@ impl LibraryNode<'_, '_> {
         ] {
             b.place(way);
             run(b, hook);
-            b.model.emit(Statement::Call(post));
+            b.model.code().emit(Statement::Call(post));
             b.set_all(
                 [(status, g.constant(kept)), (skip_flag, g.constant(0.0))]
                     .into_iter()
@@ -205,8 +205,8 @@ impl LibraryNode<'_, '_> {
         let value = self.b.value_through(port, Gate::First).into_float();
         let value = value.map_err(|error| error.at(self.b.span(port)))?;
         if self.b.model.is_set_at_first(node) {
-            let is_constant = self.b.model.is_constant(value);
-            return Ok(if is_constant { value } else { self.b.model.first(value) });
+            let is_constant = self.b.model.constants().is_constant(value);
+            return Ok(if is_constant { value } else { self.b.model.state().first(value) });
         }
         let param = self.b.kind.params.iter().find(|param| param.name == port);
         match param.map(|param| param.absent) {
@@ -219,14 +219,14 @@ impl LibraryNode<'_, '_> {
     pub fn port_on_entry(&mut self, port: &str) -> Result<Term> {
         let g = self.b.g;
         let value = self.b.float(port)?;
-        if self.b.model.is_constant(value) {
+        if self.b.model.constants().is_constant(value) {
             return Ok(value);
         }
         // A saved state may lack both slots, and the port is then read on the next tick.
         let [kept, is_read] =
             [PORT_ON_ENTRY, PORT_IS_READ].map(|role| self.b.model.slot_of(self.b.node, role));
-        self.b.model.migrate(kept, Migration::FirstValue);
-        self.b.model.migrate(is_read, Migration::FirstValue);
+        self.b.model.state().migrate(kept, Migration::FirstValue);
+        self.b.model.state().migrate(is_read, Migration::FirstValue);
         let stays = g.and(is_read, g.ne(self.status, IDLE));
         self.b.set_all([(kept, g.select(stays, kept, value)), (is_read, g.constant(1.0))]);
         Ok(g.load(kept))
@@ -277,7 +277,7 @@ impl LibraryNode<'_, '_> {
     }
 
     pub fn reset_children(&mut self) {
-        self.b.model.emit(Statement::Call(self.reset_all));
+        self.b.model.code().emit(Statement::Call(self.reset_all));
     }
 
     pub fn clear(&mut self, slots: &[Slot]) {
@@ -316,7 +316,7 @@ impl LibraryNode<'_, '_> {
     /// Stops the run once a loop within one tick has gone round too often.
     pub fn limit_passes(&mut self, passes: Slot, message: String, hint: &'static str) {
         let g = self.b.g;
-        self.b.model.require(
+        self.b.model.checks().require(
             g.le(MOST_PASSES, passes),
             g.load(passes),
             FaultMessage::Invalid { message, hint },
@@ -342,7 +342,7 @@ impl LibraryNode<'_, '_> {
     /// Stops the run where the library would throw.
     pub fn throw(&mut self, message: &str, hint: &'static str) {
         let one = self.b.g.constant(1.0);
-        self.b.model.require(
+        self.b.model.checks().require(
             one,
             one,
             FaultMessage::Invalid {
@@ -364,8 +364,8 @@ impl LibraryNode<'_, '_> {
             "it is a time in milliseconds",
         )?;
         Ok(g.add(
-            g.add(self.b.model.row(), 1.0),
-            self.b.model.clock().rows_term(g, g.div(milliseconds, 1000.0)),
+            g.add(self.b.time.row, 1.0),
+            self.b.time.clock.rows_term(g, g.div(milliseconds, 1000.0)),
         ))
     }
 
@@ -374,11 +374,11 @@ impl LibraryNode<'_, '_> {
         let g = self.b.g;
         let timers = self.b.model.procedure_of(self.root());
         let end = self.b.label();
-        self.b.model.reopen(timers);
-        self.b.jump_if(g.not(g.and(timer, g.le(timer, g.add(self.b.model.row(), 1.0)))), end);
+        self.b.model.code().reopen(timers);
+        self.b.jump_if(g.not(g.and(timer, g.le(timer, g.add(self.b.time.row, 1.0)))), end);
         self.b.set(timer, 0.0);
         then(self);
         self.b.place(end);
-        self.b.model.end_procedure();
+        self.b.model.code().end_procedure();
     }
 }

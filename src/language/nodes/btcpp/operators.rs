@@ -2,13 +2,13 @@
 
 use crate::foundation::syntax::number::exact;
 use crate::ir::{Graph, Term};
-use crate::language::nodes::{Diagram, Kind, Param, Value};
+use crate::language::nodes::{Diagram, Kind, Param, ReadDesign, Value, typing};
 
 /// Bitwise operators work on whole numbers of this many bits, with a sign.
 const WIDTH: i32 = 40;
 
 /// Numbers are equal within a single-precision epsilon. A symbol equals a literal number that is spelt so.
-pub fn equal(g: &Graph, model: &dyn Diagram, a: &Value, b: &Value) -> Term {
+pub fn equal(g: &Graph, design: &dyn ReadDesign, a: &Value, b: &Value) -> Term {
     let (text, number) = if a.ty.is_symbol { (a, b) } else { (b, a) };
     if let ([symbol], &[number], true) =
         (&text.terms[..], &number.terms[..], text.ty.is_symbol != number.ty.is_symbol)
@@ -19,7 +19,7 @@ pub fn equal(g: &Graph, model: &dyn Diagram, a: &Value, b: &Value) -> Term {
                 .take(if number == 0.0 || number == 1.0 { 2 } else { 1 })
         });
         return spellings
-            .map(|spelling| model.symbol(&spelling))
+            .map(|spelling| design.symbol(&spelling))
             .filter(|&own| own != 0.0)
             .fold(g.constant(0.0), |any, own| g.or(any, g.eq(*symbol, own)));
     }
@@ -33,8 +33,9 @@ pub fn equal(g: &Graph, model: &dyn Diagram, a: &Value, b: &Value) -> Term {
 
 pub static EQUAL: Kind = Kind::block("==", &[Param::input("a"), Param::input("b")], |b| {
     let sides = [b.value("a"), b.value("b")];
-    Ok(Value::float(equal(b.g, &*b.model, &sides[0], &sides[1])))
-});
+    Ok(Value::float(equal(b.g, b.design, &sides[0], &sides[1])))
+})
+.typed(typing::gives_float);
 
 /// `sum * (a + b) + both * (a & b)`, which with the right weights is and, or, and exclusive or.
 pub static BITS: Kind = Kind::block(
@@ -65,4 +66,5 @@ pub static BITS: Kind = Kind::block(
             g.add(g.mul(b.float("sum")?, g.add(sides[0], sides[1])), g.mul(b.float("both")?, both)),
         ))
     },
-);
+)
+.typed(typing::settings_are_floats);

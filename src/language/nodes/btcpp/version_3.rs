@@ -39,7 +39,8 @@ pub const VERSION_3: &[Builtin] = &[
 
 fn throws(n: &mut LibraryNode, why: &str, hint: &str) {
     let message = format!("BehaviorTree.CPP 3 would throw here: {why}");
-    n.b.model.warn(Diagnostic::warning(n.b.model.span(n.b.node), message).hint(hint));
+    let warning = Diagnostic::warning(n.b.design.span(n.b.node), message);
+    n.b.model.checks().warn(warning.hint(hint));
 }
 
 /// It counts afresh on each tick, so a child that has finished counts only when its turn comes.

@@ -119,7 +119,7 @@ pub struct Run {
     /// The values of the open params.
     given: Vec<f64>,
     /// What stands in place of some first values.
-    first_writes: Vec<(Slot, f64)>,
+    first_writes: Vec<(usize, f64)>,
 }
 
 /// For a run whose rows nobody wants.

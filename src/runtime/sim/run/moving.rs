@@ -83,17 +83,17 @@ impl Run {
         let mut next = Self::blank(model, false, self.interrupt())?;
         next.execute(model.system.procedure(EntryPoint::Start), None)
             .map_err(|stop| next.fail(stop))?;
-        for (key, new) in model
-            .outputs
-            .identities
-            .iter()
-            .filter(|(_, new)| new.within.iter().all(|name| Some(name.as_str()) != replaced))
-        {
-            let from =
-                self.model.outputs.identities.get(key).map(|old| self.machine.cells(old.slot));
-            let to = next.machine.cells(new.slot);
-            if let Some(from) = from.filter(|from| from.len() == to.len()) {
-                next.machine.memory_mut()[to].copy_from_slice(&self.machine.memory()[from]);
+        for (key, new) in &model.outputs.identities {
+            let is_replaced = new.within.iter().any(|name| Some(name.as_str()) == replaced);
+            let Some(old) = self.model.outputs.identities.get(key).filter(|_| !is_replaced) else {
+                continue;
+            };
+            let from = self.model.program.cells_as_loop(&old.slots);
+            let to = model.program.cells_as_loop(&new.slots);
+            if from.len() == to.len() {
+                for (from, to) in from.into_iter().zip(to) {
+                    next.machine.memory_mut()[to] = self.machine.memory()[from];
+                }
             }
         }
         let mut record = Record::default();

@@ -10,7 +10,8 @@ use crate::ir::Slot;
 use crate::numerics::solver::record::Record;
 use crate::runtime::engine::Blame;
 use crate::runtime::sim::state::{
-    FORMAT, SavedSolver, SavedState, cells_to_json, checksum, fingerprint, setting_to_json,
+    FORMAT, SavedSolver, SavedState, cells_of, cells_to_json, checksum, fingerprint,
+    setting_to_json,
 };
 use crate::runtime::sim::{Compiled, Error};
 
@@ -63,11 +64,13 @@ impl Run {
         }
         let model = self.model.clone();
         self.execute(model.system.procedure(EntryPoint::Start), blame.as_deref_mut())?;
-        self.first_writes.iter().for_each(|&(slot, value)| self.machine.set(slot, 0, value));
+        for &(cell, value) in &self.first_writes {
+            self.machine.memory_mut()[cell] = value;
+        }
         let Some(first) = &model.first_row else { return self.enter(Resume::Tick, 0.0, blame) };
-        for (slot, values) in &first.cells {
-            let cells = self.machine.cells(*slot);
-            self.machine.memory_mut()[cells].copy_from_slice(values);
+        let memory = self.machine.memory_mut();
+        for &(cell, value) in &first.cells {
+            memory[cell] = value;
         }
         self.machine.set(model.system.row, 0, first.row);
         if let Some(stored) = &model.stored_solver {
@@ -88,6 +91,13 @@ impl Run {
 
     /// Starts the run again, with other first values in some slots.
     pub fn start_over(&mut self, writes: Vec<(Slot, f64)>) -> Result<(), Error> {
+        let program = &self.origin.program;
+        let cell = |(slot, value)| Some((program.cells(&[slot]).next()?, value));
+        self.start_over_in_cells(writes.into_iter().filter_map(cell).collect())
+    }
+
+    /// The same, with the cells of the memory.
+    pub fn start_over_in_cells(&mut self, writes: Vec<(usize, f64)>) -> Result<(), Error> {
         self.first_writes = writes;
         self.failure = None;
         self.checkpoint = None;
@@ -118,7 +128,7 @@ impl Run {
             .solver
             .extend(settings.map(|(key, value)| ((*key).to_owned(), setting_to_json(value))));
         for part in &model.outputs.carried {
-            let cells = part.slots.iter().flat_map(|&slot| &memory[self.machine.cells(slot)]);
+            let cells = cells_of(model, part).into_iter().map(|cell| &memory[cell]);
             state.section_mut(part.section).0.insert(part.name.clone(), cells_to_json(cells));
         }
         let mut record = Record::default();

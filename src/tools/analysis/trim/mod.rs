@@ -20,8 +20,9 @@ use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
 use crate::foundation::syntax::document::Item;
 use crate::foundation::syntax::number::exact;
 use crate::runtime::sim::state::SavedState;
-use crate::runtime::sim::{Compiled, Document, Error, Options, Run};
+use crate::runtime::sim::{Compiled, Document, Error, Options, Run, cells_of};
 use problem::{Ending, TrimProblem, TrimResidual, writes};
+use rustc_hash::FxHashMap;
 use search::CATCHING_ROWS;
 use stages::TrimmedModel;
 
@@ -111,23 +112,18 @@ fn saved(
         Report::default(),
     )?;
     // The two have other slots, but give them the same names.
-    let parts: rustc_hash::FxHashMap<_, _> = model
-        .outputs
-        .carried
-        .iter()
-        .map(|part| ((part.section as u8, &part.name), &part.slots))
-        .collect();
-    let same = looked_at.outputs.carried.iter().filter_map(|part| {
-        Some(part.slots.iter().zip(*parts.get(&(part.section as u8, &part.name))?))
-    });
-    let same: rustc_hash::FxHashMap<_, _> = same.flatten().collect();
+    let parts = model.outputs.carried.iter().map(|part| ((part.section as u8, &part.name), part));
+    let parts: FxHashMap<_, _> = parts.collect();
+    let mut same_cells = FxHashMap::default();
+    for part in &looked_at.outputs.carried {
+        if let Some(own) = parts.get(&(part.section as u8, &part.name)) {
+            same_cells.extend(cells_of(looked_at, part).into_iter().zip(cells_of(&model, own)));
+        }
+    }
+    let in_model =
+        |(slot, value)| Some((*same_cells.get(&looked_at.program.cells(&[slot]).next()?)?, value));
     let mut run = Run::start(&model)?;
-    run.start_over(
-        writes(looked_at, values)
-            .into_iter()
-            .filter_map(|(slot, value)| Some((**same.get(&slot)?, value)))
-            .collect(),
-    )?;
+    run.start_over_in_cells(writes(looked_at, values).into_iter().filter_map(in_model).collect())?;
     run.find_slides();
     run.state()
 }

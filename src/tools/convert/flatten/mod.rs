@@ -296,7 +296,7 @@ impl<'a> Flattener<'a> {
             Form::List(items) => ast(Written::List(self.inputs(items, context)?)),
             Form::Pairs(ports) => self.ports(ports, context)?,
             Form::Comprehension(comprehension) => self.comprehension(comprehension, context)?,
-            Form::LoopVariable(sequence) => self.loop_variable(*sequence),
+            Form::LoopVariable { sequence, .. } => self.loop_variable(*sequence),
             Form::Element(base, at) => indexed(self.input(*base, context)?, *at),
             Form::Part(base, elements) if elements.len() == 1 => {
                 indexed(self.input(*base, context)?, elements.start)

@@ -304,7 +304,7 @@ impl Sketcher<'_> {
     pub fn diagram(&self) -> Sketch {
         let design = &self.model.design;
         let values = self.observables().values.iter();
-        let values: IndexMap<_, _> = values.map(|(unit, columns)| (*unit, &columns[..])).collect();
+        let values: IndexMap<_, _> = values.map(|value| (value.unit, &value.columns[..])).collect();
         let mut units: IndexSet<_> = values.keys().copied().collect();
         units.retain(|&unit| design.unit(unit).purpose == Purpose::Signal);
         if units.is_empty() {

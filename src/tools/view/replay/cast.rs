@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Feed;
-use crate::compiler::model::{Column, Decision, KeptValue, Lane, ShownId, TransitionLane};
+use crate::compiler::model::{
+    Column, Decision, KeptValue, Lane, NamedValue, ShownId, TransitionLane,
+};
 use crate::foundation::diagnostic::{Span, shorten};
 use crate::ir::{Level, Slot};
 use crate::language::design::{Purpose, owner_index};
@@ -19,7 +21,7 @@ use crate::tools::view::world::sample;
 const MOST_AGENTS: usize = 2000;
 const MOST_TRACKS_OF_A_GROUP: usize = 1_000_000;
 const MOST_VALUES: usize = 500;
-const MOST_ELEMENTS: usize = 100_000;
+
 const MOST_LINES_OF_A_PLOT: usize = 16;
 const MOST_SOURCE_LINES: usize = 14;
 const LONGEST_EXCERPT: usize = 200;
@@ -222,10 +224,10 @@ impl<'a> Caster<'a> {
         let design = &self.model.design;
         let observables = &self.model.outputs.observables[owner_index(self.level)];
         let kept = self.cuts.first(&observables.values, MOST_VALUES, "values");
-        let named = |(id, columns): &(_, Vec<Column>)| {
+        let named = |NamedValue { unit: id, columns, len }: &NamedValue| {
             let name = Key::shown(design.unit(*id).name.as_str());
             let what = format!("elements of {name}");
-            let elements = self.cuts.first(columns, MOST_ELEMENTS, &what);
+            self.cuts.first(0..*len, columns.len(), &what);
             let section = match design.unit(*id).purpose {
                 Purpose::Param => "param",
                 Purpose::Signal => "signal",
@@ -236,7 +238,7 @@ impl<'a> Caster<'a> {
                 name,
                 section,
                 source: source.unwrap_or_default(),
-                elements: self.series(Feed::Value, elements),
+                elements: self.series(Feed::Value, columns),
             }
         };
         kept.into_iter().map(named).collect()

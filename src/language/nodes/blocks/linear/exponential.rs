@@ -99,9 +99,10 @@ pub fn phi_times(
     vector: &[Term],
 ) -> Result<Vec<Term>> {
     let n = vector.len();
-    let is_baked = n > MOST_STATES_LEFT_OPEN && a.iter().all(|&term| model.is_constant(term));
+    let is_baked =
+        n > MOST_STATES_LEFT_OPEN && a.iter().all(|&term| model.constants().is_constant(term));
     let mut entry = |term: Term| {
-        let number = if is_baked { model.known(term) } else { g.literal(term) };
+        let number = if is_baked { model.constants().known(term) } else { g.literal(term) };
         number.map_or(Varying(term), Known)
     };
     let time = entry(time);
@@ -118,7 +119,7 @@ pub fn phi_times(
             && g.has(term, Traits::AGENT)
             && !g.has(term, Traits::VARYING)
         {
-            *entry = Varying(model.first(term));
+            *entry = Varying(model.state().first(term));
         }
     }
     let dot = |row: &[MatrixEntry]| {

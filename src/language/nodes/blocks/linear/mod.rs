@@ -12,19 +12,21 @@ pub use exponential::{MOST_STATES_LEFT_OPEN, Phi, phi_times};
 use super::INPUT;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Graph, Operand, Term};
-use crate::language::nodes::{Block, FaultMessage, Kind, Param, Property, Shape, Type, Value};
+use crate::language::nodes::{
+    Block, FaultMessage, Kind, Param, Property, Shape, Type, Typing, Value,
+};
 
 pub const LINEAR: &[Kind] = &[
-    Kind::block("solve", &[Param::input("a"), Param::input("b")], solve)
+    Kind::block("solve", &[Param::input("a"), Param::input("b")], solve).typed(solve_type)
         .having(&[Property::NeedsRegularMatrix])
         .doc(
             "solve([[2, u], [u, 3]], p)",
             "The `x` for which `dot(a, x)` is `b`, a vector or a matrix. It is an error if `a` is singular, even to rounding.",
         ),
-    Kind::block("inv", INPUT, inv)
+    Kind::block("inv", INPUT, inv).typed(|s| rows_of_square(s, "input").map(|_| s.any("input")))
         .having(&[Property::NeedsRegularMatrix])
         .doc("inv([[2, u], [u, 3]])", "The inverse of a square matrix. It is an error if that is singular, even to rounding."),
-    Kind::block("det", INPUT, det)
+    Kind::block("det", INPUT, det).typed(|s| rows_of_square(s, "input").map(|_| Type::FLOAT))
         .doc("det([[2, u], [u, 3]])", "The determinant of a square matrix; of one that is singular to rounding, 0."),
 ];
 
@@ -36,8 +38,9 @@ const MOST_VARYING_ROWS: usize = 40;
 const MOST_CONSTANT_ROWS: usize = 400;
 
 /// The number of rows of a square matrix. A float counts as 1 by 1.
-fn rows_of_square(b: &Block, name: &str, matrix: &Value) -> Result<usize> {
-    let hint = match matrix.ty.shape {
+fn rows_of_square(s: &Typing, name: &str) -> Result<usize> {
+    let matrix = s.numbers(name)?;
+    let hint = match matrix.shape {
         Shape::Single => return Ok(1),
         Shape::Matrix(rows, columns) if rows == columns => return Ok(rows),
         Shape::Matrix(..) => {
@@ -47,12 +50,12 @@ fn rows_of_square(b: &Block, name: &str, matrix: &Value) -> Result<usize> {
             "a matrix is a list of rows, as in `[[1, 2], [3, 4]]`; `diag(v)` makes one of a vector"
         }
     };
-    let message = format!("`{}` needs a square matrix, but this is {}", b.kind.name, matrix.ty);
-    Err(b.error(name, message).hint(hint))
+    let message = format!("`{}` needs a square matrix, but this is {matrix}", s.kind.name);
+    Err(s.error(name, message).hint(hint))
 }
 
 fn entry(b: &mut Block, term: Term) -> MatrixEntry {
-    b.model.peek(term).map_or(Varying(term), Known)
+    b.model.constants().peek(term).map_or(Varying(term), Known)
 }
 
 fn factor<'g>(
@@ -61,7 +64,7 @@ fn factor<'g>(
     n: usize,
     pivoting: Pivoting,
 ) -> Result<Factors<'g>> {
-    let is_constant = matrix.terms.iter().all(|&term| b.model.is_constant(term));
+    let is_constant = matrix.terms.iter().all(|&term| b.model.constants().is_constant(term));
     let (most, sort, hint) = match is_constant {
         true => (MOST_CONSTANT_ROWS, "is constant", "split the system into smaller ones"),
         false => (
@@ -81,7 +84,7 @@ fn factor<'g>(
     let is_baked = is_constant && n > MOST_ROWS_LEFT_OPEN;
     b.model.spend(if is_baked { n.pow(3) / 32 } else { 5 * n.pow(3) })?;
     let entries = matrix.terms.iter().map(|&term| match is_baked {
-        true => b.model.known(term).map_or(Varying(term), Known),
+        true => b.model.constants().known(term).map_or(Varying(term), Known),
         false => entry(b, term),
     });
     let entries = entries.collect();
@@ -99,12 +102,12 @@ fn require_regular(b: &mut Block, matrix: &Value, factors: &Factors) -> Result<T
     let message =
         format!("the matrix handed to `{}` is singular, or within rounding of it", b.kind.name);
     let hint = "one of its rows is 0 or follows from the others; where that may happen, guard it with `if(det(m) != 0, ...)`";
-    if b.model.is_unconditional() && b.model.is_flawed(failed) {
-        let name = b.model.name_around(b.node);
+    if b.model.is_unconditional() && b.model.checks().is_flawed(failed) {
+        let name = b.design.name_around(b.node);
         return Err(Diagnostic::plain(format!("in `{name}`: {message}")).hint(hint));
     }
-    if b.model.peek(failed) != Some(0.0) {
-        b.model.require(failed, failed, FaultMessage::Invalid { message, hint });
+    if !b.model.constants().is_ruled_out(failed) {
+        b.model.checks().require(failed, failed, FaultMessage::Invalid { message, hint });
     }
     Ok(g.div(0.0, is_regular))
 }
@@ -118,22 +121,26 @@ fn spoilt(
     Value::new(shape, entries.map(|entry| g.sub(entry, flaw)))
 }
 
+fn solve_type(s: &mut Typing) -> Result<Type> {
+    let right = s.numbers("b")?;
+    s.model.suppose(right);
+    let n = rows_of_square(s, "a")?;
+    let rows = right.shape.axes().first().copied().unwrap_or(1);
+    if rows == n {
+        return Ok(right);
+    }
+    if right == Type::FLOAT {
+        s.model.suppose(Type::numbers(Shape::Vector(n)));
+    }
+    Err(Diagnostic::plain(format!("`solve` cannot solve {} for {right}", s.any("a")))
+        .hint("`b` needs an element, or a row, for each row of `a`"))
+}
+
 fn solve(b: &mut Block) -> Result<Value> {
     let matrix = b.numbers("a")?;
     let right = b.numbers("b")?;
-    let n = rows_of_square(b, "a", &matrix).inspect_err(|_| b.model.suppose(right.ty))?;
-    let width = match right.ty.shape {
-        Shape::Single if n == 1 => 1,
-        Shape::Vector(rows) if rows == n => 1,
-        Shape::Matrix(rows, columns) if rows == n => columns,
-        shape => {
-            let shape = if shape == Shape::Single { Shape::Vector(n) } else { shape };
-            b.model.suppose(Type { shape, is_symbol: false });
-            let message = format!("`solve` cannot solve {} for {}", matrix.ty, right.ty);
-            return Err(Diagnostic::plain(message)
-                .hint("`b` needs an element, or a row, for each row of `a`"));
-        }
-    };
+    let n = matrix.terms.len().isqrt();
+    let width = right.terms.len() / n;
     let factors = factor(b, &matrix, n, Pivoting::Rows)?;
     let flaw = require_regular(b, &matrix, &factors)?;
     let entries: Vec<_> = right.terms.iter().map(|&term| entry(b, term)).collect();
@@ -146,7 +153,7 @@ fn solve(b: &mut Block) -> Result<Value> {
 
 fn inv(b: &mut Block) -> Result<Value> {
     let matrix = b.numbers("input")?;
-    let n = rows_of_square(b, "input", &matrix)?;
+    let n = matrix.terms.len().isqrt();
     let factors = factor(b, &matrix, n, Pivoting::Rows)?;
     let flaw = require_regular(b, &matrix, &factors)?;
     Ok(spoilt(b.g, matrix.ty.shape, factors.inverse().into_iter(), flaw))
@@ -156,7 +163,7 @@ fn det(b: &mut Block) -> Result<Value> {
     const HUGE: f64 = f64::MAX / 2.0;
     let g = b.g;
     let matrix = b.numbers("input")?;
-    let n = rows_of_square(b, "input", &matrix)?;
+    let n = matrix.terms.len().isqrt();
     let factors = factor(b, &matrix, n, Pivoting::Complete)?;
     let product = factors.determinant();
     // This rounds what is left of a singular matrix's determinant to 0, and keeps its derivative.

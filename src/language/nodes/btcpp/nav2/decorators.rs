@@ -77,7 +77,7 @@ const fn built(name: &'static str) -> Param {
 
 fn has_passed(n: &LibraryNode, seconds: Term, since: Slot) -> Term {
     let g = n.b.g;
-    g.le(n.b.model.clock().rows_term(g, seconds), g.sub(n.b.model.row(), since))
+    g.le(n.b.time.clock.rows_term(g, seconds), g.sub(n.b.time.row, since))
 }
 
 fn length(g: &Graph, elements: impl Iterator<Item = Term>) -> Term {
@@ -116,7 +116,7 @@ fn has_changed(n: &mut LibraryNode, ports: &[&str], looks: impl Operand) -> Term
 
 fn rate_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let row = n.b.model.row();
+    let row = n.b.time.row;
     let since = n.b.slot();
     let rate = n.port_on_entry("hz")?;
     n.b.set(since, g.select(g.eq(n.status, IDLE), row, since));
@@ -154,7 +154,7 @@ fn distance_controller(n: &mut LibraryNode) -> Result<()> {
 
 fn speed_controller(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let row = n.b.model.row();
+    let row = n.b.time.row;
     let since = n.b.slot();
     let period = n.b.slot();
     let is_due = n.b.local();
@@ -223,7 +223,7 @@ fn path_longer_on_approach(n: &mut LibraryNode) -> Result<()> {
 
 fn time_expired(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let row = n.b.model.row();
+    let row = n.b.time.row;
     let since = n.b.slot();
     let has_expired = n.b.local();
     let is_entered = g.eq(n.status, IDLE);

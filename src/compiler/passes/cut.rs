@@ -1,0 +1,32 @@
+//! Opens a model at the names that a client gives: the inputs of a host, or those of a linearisation.
+
+use crate::compiler::model::{Analysis, Requests, Shapes};
+use crate::foundation::diagnostic::{Diagnostic, Report};
+use crate::language::design::{Design, Opening, Purpose};
+
+/// A name that the model lacks is left to the client, which knows what it was meant for.
+pub fn cut(
+    design: &mut Design,
+    shapes: &Shapes,
+    requests: &Requests,
+    report: &mut Report,
+) -> Option<()> {
+    let scope = design.owner(None).scope;
+    for name in requests.export.iter().flat_map(|export| &export.inputs) {
+        let Some(unit) = design.find(scope, name.as_str()) else { continue };
+        let purpose = design.unit(unit).purpose;
+        let may_be_cut = matches!(purpose, Purpose::Signal | Purpose::Variable | Purpose::Command);
+        if !may_be_cut || shapes.of_unit(unit).is_queue() {
+            let error = Diagnostic::error(name.span, format!("`{}` cannot be an input", name.text));
+            report.add(error.hint("name signals, variables or commands that are no queues; the host can change params anyway"));
+        }
+        design.openings.insert(unit, Opening::Input);
+    }
+    for name in requests.linear.iter().flat_map(|(inputs, _)| inputs) {
+        let Some(unit) = design.find(scope, name.as_str()) else { continue };
+        let breaks_loop = requests.analysis == Some(Analysis::OpenLoop)
+            && design.unit(unit).purpose == Purpose::Signal;
+        design.openings.insert(unit, if breaks_loop { Opening::LoopBreak } else { Opening::Probe });
+    }
+    (!report.has_errors()).then_some(())
+}

@@ -1,0 +1,103 @@
+//! Lets a host read and write values by name, and stop at a `breakpoint`.
+
+use super::watch::clear_on_arrival;
+use crate::compiler::lower::Lowered;
+use crate::compiler::lower::parts::loops::hidden_group;
+use crate::compiler::model::{Outcome, Readable};
+use crate::ir::{Level, Statement, Term};
+use crate::language::design::{Purpose, UnitId};
+use crate::language::nodes::{NodeId, Type};
+
+pub fn run(model: &mut Lowered, has_host: bool) {
+    if !has_host {
+        return drop_pauses(model);
+    }
+    let g = model.g;
+    let design = model.design;
+    for (node, met) in std::mem::take(&mut model.slots.breakpoints) {
+        let level = g.level(met);
+        let met = model.dynamics.show(level, g.load(met));
+        model.outputs.breakpoints.push((node, level, met));
+    }
+    if let Some(births) = model.outputs.births {
+        model.dynamics.show(None, g.load(births));
+    }
+    for id in design.unit_ids() {
+        let unit = design.unit(id);
+        let is_inner = matches!(
+            unit.purpose,
+            Purpose::Argument | Purpose::Setting(_) | Purpose::Output | Purpose::Goal
+        );
+        if is_inner || design.is_built_in(unit.scope) || model.units[id].is_per_pair {
+            continue;
+        }
+        if let Some(node) = unit.node.filter(|_| unit.purpose.is_named()) {
+            name_statuses(model, id, node);
+        }
+        let readable = readable(model, id);
+        model.outputs.names.entry(design.full_name(id)).or_insert(readable);
+    }
+}
+
+/// Without a host, the store that pauses a run would only keep agents on one thread.
+fn drop_pauses(model: &mut Lowered) {
+    let paused = model.dynamics.paused;
+    for statement in model.dynamics.procedures.iter_mut().flatten() {
+        if let Statement::Do(effects) = statement {
+            effects.retain(|effect| effect.target() != Some(paused));
+        }
+    }
+    model.outputs.births = None;
+    model.outputs.replaceable.clear();
+}
+
+fn name_statuses(model: &mut Lowered, unit: UnitId, node: NodeId) {
+    let g = model.g;
+    let level = model.design.level_of(unit);
+    let older_slots = g.slots().len();
+    let watch = model.slots.watch(g, node, level);
+    for slot in g.slots().skip(older_slots) {
+        clear_on_arrival(model, slot);
+    }
+    let statuses = [
+        ("running", model.slots.running[&node]),
+        ("successes", g.load(watch.count(Outcome::Success))),
+        ("failures", g.load(watch.count(Outcome::Failure))),
+        ("halts", g.load(watch.count(Outcome::Halted))),
+    ];
+    for (word, term) in statuses {
+        let readable = read_only(model, level, Type::FLOAT, &[term]);
+        model.outputs.names.insert(format!("{}.{word}", model.design.full_name(unit)), readable);
+    }
+}
+
+fn read_only(model: &mut Lowered, level: Level, ty: Type, terms: &[Term]) -> Readable {
+    let values = terms.iter().map(|&term| model.dynamics.show_lazily(level, term)).collect();
+    Readable { level, ty, values, slots: Vec::new(), limits: Vec::new() }
+}
+
+fn readable(model: &mut Lowered, unit: UnitId) -> Readable {
+    let g = model.g;
+    let design = model.design;
+    let value = model.units.value(g, unit);
+    let mut level = design.level_of(unit);
+    if value.is_loop() {
+        level = Some(hidden_group(design, &mut model.dynamics.group_sizes, value.ty.shape.count()));
+    }
+    let slots = match design.unit(unit).node.map(|node| design.bare(node)) {
+        Some(block) if design.is_integrator(block) => model.states.slots(block).to_vec(),
+        _ => model.units[unit].slots.clone(),
+    };
+    let terms = match slots[..] {
+        // The host reads a ring where it lies. These keep its slots alive.
+        [len, cells, head] if value.ty.is_queue() => {
+            vec![g.load(len), g.load_at(cells, 0.0), g.load(head)]
+        }
+        _ => value.terms.to_vec(),
+    };
+    let mut readable = read_only(model, level, value.ty, &terms);
+    for (lower, upper) in slots.iter().filter_map(|&slot| model.states.bounds(slot)) {
+        readable.limits.push([lower, upper].map(|limit| model.dynamics.show_lazily(level, limit)));
+    }
+    Readable { slots, ..readable }
+}

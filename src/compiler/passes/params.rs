@@ -1,0 +1,145 @@
+//! Leaves open the params that the client will give other values, and binds all others to their own.
+//!
+//! A sweep opens those that it varies, and an export all that it can. See
+//! [`constants`](crate::compiler::lower::parts::constants) for which of them can be.
+
+use rustc_hash::FxHashMap;
+
+use crate::compiler::lower::Lowered;
+use crate::compiler::lower::parts::constants::Tunable;
+use crate::compiler::model::{Fault, Open, Port, Requests};
+use crate::ir::walk::Evaluator;
+use crate::ir::{ArrayOp, Effect, Graph, Op, Slot, SlotInfo, Storage, Substitution, Term};
+use crate::language::design::Purpose;
+use crate::language::nodes::FaultMessage;
+
+/// From a longer array of open params, an element is picked in memory and not by a tree of choices.
+const LONGEST_CHOICE: usize = 256;
+
+/// What has become of the arrays whose cells are params.
+#[derive(Default)]
+pub struct Arrays(FxHashMap<Slot, Binding>);
+
+enum Binding {
+    /// Its numbers are known, or the host gives them.
+    InMemory,
+    /// These cells are formulas of open params.
+    Formulas(Vec<Term>),
+}
+
+impl Arrays {
+    /// The cell at an index, if this is such an array.
+    pub fn read(&self, g: &Graph, done: &Substitution, array: Slot, index: Term) -> Option<Term> {
+        let cells = match self.0.get(&array)? {
+            Binding::InMemory => return Some(g.load_at(array, index)),
+            Binding::Formulas(cells) => cells,
+        };
+        if let Some(index) = g.literal(index) {
+            return Some(done.of(cells[(index as usize).min(cells.len() - 1)]));
+        }
+        let cells: Vec<_> = cells.iter().map(|&cell| done.of(cell)).collect();
+        if cells.len() < LONGEST_CHOICE {
+            return Some(g.choose(index, &cells));
+        }
+        Some(g.make(Op::Across, &[g.make(Op::Array(ArrayOp::List), &cells), index]))
+    }
+}
+
+pub fn bind(model: &mut Lowered, requests: &Requests) -> Arrays {
+    for (number, open) in requests.open.iter().enumerate() {
+        if let Some(open) = open {
+            open_for_each_run(model, number, open);
+        }
+    }
+    if requests.export.is_some() {
+        open_as_ports(model);
+    }
+    let mut evaluator = Evaluator::default();
+    let arrays = fill_arrays(model, &mut evaluator);
+    check_assumptions(model, &mut evaluator);
+    arrays
+}
+
+/// Has a tunable's slot start from one that the host writes, and returns that.
+fn given_in_place_of(g: &Graph, slot: Slot) -> Slot {
+    let given = g.add_slot(SlotInfo { is_given: true, ..SlotInfo::new(None, Storage::Constant) });
+    let value = g.load(given);
+    g.change_slot(slot, |info| info.initial = Some(value));
+    given
+}
+
+fn open_for_each_run(model: &mut Lowered, number: usize, open: &Open) {
+    let design = model.design;
+    let tunable = match open {
+        Open::Seed => Some(Tunable::Seed),
+        Open::Param(name) => design.param_called(name).map(Tunable::Param),
+    };
+    match tunable.and_then(|tunable| model.constants.free_slots(tunable)) {
+        Some(&[slot]) if model.g.info(slot).len == 1 => {
+            let given = given_in_place_of(model.g, slot);
+            model.dynamics.given.push(given);
+            model.outputs.open.push((number, given));
+        }
+        _ => model.outputs.baked.push(number),
+    }
+}
+
+fn open_as_ports(model: &mut Lowered) {
+    let g = model.g;
+    let design = model.design;
+    for unit in design.unit_ids() {
+        if design.unit(unit).purpose != Purpose::Param || design.level_of(unit).is_some() {
+            continue;
+        }
+        let Some(own_slots) = model.constants.free_slots(Tunable::Param(unit)) else { continue };
+        let mut values = Vec::new();
+        let mut slots = Vec::new();
+        for &slot in own_slots {
+            let numbers = g.first_cells(slot).into_iter().chain(g.initial(slot));
+            values.extend(numbers.filter_map(|term| g.literal(term)));
+            if g.info(slot).len == 1 {
+                slots.push(given_in_place_of(g, slot));
+                continue;
+            }
+            g.change_slot(slot, |info| {
+                info.is_given = true;
+                info.first_cells = None;
+            });
+            slots.push(slot);
+        }
+        let ty = model.units.value(g, unit).ty;
+        model.outputs.param_ports.push(Port { name: design.full_name(unit), ty, slots, values });
+    }
+}
+
+fn fill_arrays(model: &Lowered, evaluator: &mut Evaluator) -> Arrays {
+    let g = model.g;
+    let mut arrays = Arrays::default();
+    for &array in model.constants.arrays() {
+        let cells = g.first_cells(array);
+        let numbers: Option<Vec<_>> =
+            cells.iter().map(|&cell| model.constants.unless_given(evaluator, cell)).collect();
+        let binding = if numbers.is_some() { Binding::InMemory } else { Binding::Formulas(cells) };
+        g.change_slot(array, |info| {
+            info.first_cells = None;
+            info.data = numbers.filter(|_| !info.is_given).map(Into::into);
+        });
+        arrays.0.insert(array, binding);
+    }
+    arrays
+}
+
+/// Has a run fail as it starts if its params break an assumption. That case is then compiled alone.
+fn check_assumptions(model: &mut Lowered, evaluator: &mut Evaluator) {
+    let is_open = |&condition: &Term| model.constants.unless_given(evaluator, condition).is_none();
+    let conditions: Vec<_> = model.constants.assumptions().filter(is_open).collect();
+    for failed in conditions {
+        let message = FaultMessage::Invalid {
+            message: "a param is out of range, or has a value that needs code of its own".into(),
+            hint: "run this case alone",
+        };
+        let node = crate::language::design::node_of(model.g.origin_of(failed));
+        let fault = Fault { node, level: None, message }.add_to(&mut model.outputs.faults);
+        model.dynamics.first_checks.push((None, Effect::Check { failed, value: failed, fault }));
+    }
+}

@@ -1,0 +1,86 @@
+//! Carries a substitution through everything in a lowered model that holds a term.
+
+use crate::compiler::lower::Lowered;
+use crate::compiler::lower::parts::node_slots::Sighting;
+use crate::compiler::model::{ContinuousState, Dynamics, Reset};
+use crate::ir::{Substitution, Term};
+use crate::language::nodes::{FmuStart, Lag};
+
+pub fn rewrite(model: &mut Lowered, substitution: &Substitution) {
+    let update = &mut |term: &mut Term| *term = substitution.of(*term);
+    rewrite_code(&mut model.dynamics, substitution);
+
+    for unit in model.units.iter_mut() {
+        let values = unit.value.iter_mut().chain(&mut unit.fresh);
+        values.flat_map(|value| &mut value.terms).chain(&mut unit.counts).for_each(&mut *update);
+    }
+
+    let states = &mut model.states;
+    for state in model.dynamics.states.iter_mut().chain(&mut states.sampled_states) {
+        terms_of_state(state).for_each(&mut *update);
+    }
+    states.bounds.values_mut().flat_map(|(lower, upper)| [lower, upper]).for_each(&mut *update);
+    states.increments.values_mut().chain(states.enters.values_mut()).for_each(&mut *update);
+    states.guesses.values_mut().map(|guess| &mut guess.start).for_each(&mut *update);
+    for marked in &mut states.links {
+        let link = &mut marked.link;
+        [
+            &mut link.input,
+            &mut link.output,
+            &mut marked.wire,
+            &mut marked.held,
+            &mut marked.is_live,
+        ]
+        .into_iter()
+        .for_each(&mut *update);
+        if let Lag::Time(time) | Lag::Mean(time) = &mut link.lag {
+            update(time);
+        }
+    }
+
+    let slots = &mut model.slots;
+    slots.ticked.values_mut().for_each(&mut *update);
+    slots.last_values.values_mut().flat_map(|last| &mut last.terms).for_each(&mut *update);
+    for mark in &mut slots.marks {
+        if let Sighting::Value { is_reached, result, value, .. } = &mut mark.sighting {
+            let elements = value.iter_mut().flat_map(|value| &mut value.terms);
+            elements.chain([is_reached, result]).for_each(&mut *update);
+        }
+    }
+
+    let analysis = &mut model.analysis;
+    let values = analysis.probes.values_mut().chain(&mut analysis.returning);
+    values.flat_map(|value| &mut value.terms).for_each(&mut *update);
+    model.questions.taints.iter_mut().map(|(_, term)| term).for_each(&mut *update);
+    model.fmu_starts.iter_mut().flat_map(terms_of_start).for_each(update);
+}
+
+fn rewrite_code(dynamics: &mut Dynamics, substitution: &Substitution) {
+    let image = |term| substitution.of(term);
+    for list in dynamics.effect_lists_mut() {
+        for (_, effect) in list {
+            effect.rewrite(image);
+        }
+    }
+    for statement in dynamics.procedures.iter_mut().flatten() {
+        statement.rewrite(image);
+    }
+    let due =
+        dynamics.ticks.iter_mut().filter_map(|tick| tick.due.as_mut()).map(|(is_due, _)| is_due);
+    let resets = dynamics.resets.iter_mut().flat_map(Reset::terms_mut);
+    let shown = dynamics.shown.iter_mut().map(|shown| &mut shown.term);
+    for term in due.chain(resets).chain(shown).chain(dynamics.between_rows.terms_mut()) {
+        *term = image(*term);
+    }
+}
+
+pub fn terms_of_state(state: &mut ContinuousState) -> impl Iterator<Item = &mut Term> {
+    let bounds = state.bounds.iter_mut().flat_map(|(lower, upper)| [lower, upper]);
+    bounds.chain([&mut state.rate, &mut state.first_rate])
+}
+
+fn terms_of_start(start: &mut FmuStart) -> impl Iterator<Item = &mut Term> {
+    let inputs = start.inputs.iter_mut().map(|input| &mut input.term);
+    let held = start.avoidable_hold.iter_mut().flat_map(|hold| &mut hold.outputs);
+    inputs.chain(held).chain(&mut start.params).chain(&mut start.outputs).chain([&mut start.job])
+}
