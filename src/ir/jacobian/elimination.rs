@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 
-use crate::numerics::solver::linear::{Pattern, Slopes};
+use crate::numerics::solver::linear::{Pattern, SparseJacobian};
 
 /// A vertex is eliminated if that makes at most this many edges for each that it removes.
 const GREATEST_FILL: usize = 4;
@@ -101,7 +101,7 @@ impl Elimination {
     }
 
     /// Fills the `values` of the pattern's entries, and `with_time`.
-    pub fn evaluate(&mut self, read: impl Fn(usize) -> f64, out: &mut Slopes) {
+    pub fn evaluate(&mut self, read: impl Fn(usize) -> f64, out: &mut SparseJacobian) {
         let products = &mut self.products;
         products.fill(0.0);
         products[ONE as usize] = 1.0;
@@ -131,7 +131,7 @@ impl Border {
     /// Changes the border's unit so that the greatest entry of its column is 1. Its row is then of the
     /// size that the entries of the full matrix would have. In other units, the LU might take that
     /// dense row for an early pivot, which would fill the factors.
-    fn equilibrate(&self, out: &mut Slopes) {
+    fn equilibrate(&self, out: &mut SparseJacobian) {
         let unit = self.column.iter().map(|&entry| out.values[entry].abs()).fold(0.0, f64::max);
         if !unit.is_normal() {
             return;
@@ -313,9 +313,10 @@ mod tests {
         }
     }
 
-    fn evaluated(graph: &Listed) -> Slopes {
+    fn evaluated(graph: &Listed) -> SparseJacobian {
         let mut elimination = Elimination::new(graph);
-        let mut slopes = Slopes { pattern: elimination.pattern.clone(), ..Slopes::default() };
+        let mut slopes =
+            SparseJacobian { pattern: elimination.pattern.clone(), ..SparseJacobian::default() };
         elimination.evaluate(|cell| cell as f64, &mut slopes);
         slopes
     }

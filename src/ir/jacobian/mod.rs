@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::{Group, Level, ProductShape, Program, Slot};
-use crate::numerics::solver::linear::Slopes;
+use crate::numerics::solver::linear::SparseJacobian;
 use elimination::{Edge, Elimination, LinearisedGraph, Vertex};
 
 #[derive(Clone)]
@@ -162,7 +162,7 @@ impl JacobianReader {
     }
 
     /// `read` gives the value of a cell. `out` holds nothing, or what an earlier call left there.
-    pub fn read(&self, read: impl Fn(usize) -> f64, out: &mut Slopes) {
+    pub fn read(&self, read: impl Fn(usize) -> f64, out: &mut SparseJacobian) {
         let mut plan = self.plan.borrow_mut();
         plan.take_if(|plan| !self.structure(&read).eq(plan.structure.iter().copied()));
         let plan = plan.get_or_insert_with(|| Plan {

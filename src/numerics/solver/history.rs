@@ -17,7 +17,7 @@ pub const SAMPLES: usize = NODES.len() + 1;
 /// A change of slope is a kink if it would move the signal by this many tolerances within a piece.
 const KINK: f64 = 100.0;
 /// The numbers that one piece is stored as.
-pub const PIECE_LEN: usize = 9;
+const PIECE_LEN: usize = 9;
 
 #[derive(Clone, Copy)]
 pub struct Piece {
@@ -52,8 +52,8 @@ impl Piece {
 
     /// `change` and `curvature` are its first and second differences over spans of its own length.
     pub fn parabola([start, end]: [f64; 2], first: f64, change: f64, curvature: f64) -> Self {
-        let bend = curvature / 2.0;
-        let differences = [first, change + bend * (NODES[1] - 1.0), bend, 0.0, 0.0];
+        let second = curvature / 2.0;
+        let differences = [first, change + second * (NODES[1] - 1.0), second, 0.0, 0.0];
         Self { start, length: end - start, end, differences, is_breakpoint: false }
     }
 
@@ -82,7 +82,10 @@ pub struct History {
 impl History {
     /// The time up to which it is known.
     pub fn end(&self) -> f64 {
-        self.pieces.back().map_or(f64::NEG_INFINITY, |piece| piece.end)
+        match self.pieces.back() {
+            Some(piece) => piece.end,
+            None => f64::NEG_INFINITY,
+        }
     }
 
     /// How far a piece may be from the signal, which has this `value` in it.
@@ -94,7 +97,7 @@ impl History {
     /// Adds what comes next. `follows_event` says that the signal may have jumped before it.
     pub fn push(&mut self, mut piece: Piece, follows_event: bool, tolerances: &Tolerances) {
         let first = piece.at(piece.start);
-        if let Some(last) = self.pieces.back().filter(|_| follows_event) {
+        if follows_event && let Some(last) = self.pieces.back() {
             let before = last.at(last.end);
             let allowed = self.allowed(tolerances, first.value);
             let kink = (first.slope - before.slope).abs() * piece.length.max(last.length);
@@ -130,7 +133,7 @@ impl History {
     /// The last breakpoint up to `t`, and the first after it.
     pub fn smooth_span(&self, t: f64) -> [f64; 2] {
         let next = self.breakpoints.partition_point(|&start| start <= t);
-        let before = next.checked_sub(1).map_or(f64::NEG_INFINITY, |at| self.breakpoints[at]);
+        let before = if next > 0 { self.breakpoints[next - 1] } else { f64::NEG_INFINITY };
         [before, self.breakpoints.get(next).copied().unwrap_or(f64::INFINITY)]
     }
 
@@ -138,8 +141,10 @@ impl History {
     pub fn at(&self, t: f64, [from, to]: [f64; 2]) -> Sample {
         let inside = t.max(from).min(to.next_down());
         let next = self.pieces.partition_point(|piece| piece.start <= inside);
-        let piece = self.pieces.get(next.saturating_sub(1));
-        piece.map_or(Sample { value: 0.0, slope: 0.0 }, |piece| piece.at(t))
+        match self.pieces.get(next.saturating_sub(1)) {
+            Some(piece) => piece.at(t),
+            None => Sample { value: 0.0, slope: 0.0 },
+        }
     }
 
     /// Its size, and then its pieces.
@@ -159,7 +164,10 @@ impl History {
         {
             let is_breakpoint = is_breakpoint != 0.0;
             let piece = Piece { start, length, end, differences: *differences, is_breakpoint };
-            history.append((start <= end).then_some(piece)?);
+            if start > end || start.is_nan() || end.is_nan() {
+                return None;
+            }
+            history.append(piece);
         }
         Some(history)
     }

@@ -1,7 +1,8 @@
 //! Numerical methods, with no model in them.
 //!
 //! Everything here works on slices of floats and on closures or small traits, so each method can be
-//! tested on a three-line equation. The `step` pass turns the same data into code for a model.
+//! tested on a three-line equation. The `step` pass turns the tableaus of the fixed methods into code for
+//! a model. Error control, in `adaptive`, is not compiled: it calls the model.
 
 pub mod adaptive;
 pub mod history;
@@ -21,7 +22,7 @@ pub mod tolerance;
 
 pub use methods::{METHODS, Method, RK4, Scheme};
 
-/// Without exact slopes, an implicit step takes the rates once for each state. This many is the limit.
+/// Without an exact Jacobian, an implicit step takes the rates once for each state. This many is the limit.
 pub const MOST_DIFFERENCED: usize = 2000;
 
 /// Up to this many states are handled one by one. The rates are written so, and a wide load must

@@ -6,11 +6,24 @@
 use super::Unsolved;
 use super::linear::{LinearSolver, Pattern, scale_for};
 
+/// An unknown has converged once its step is below this share of it.
 const TOLERANCE: f64 = 1e-12;
 /// A step this small that brings no gain is lost in rounding.
 const ROUNDING: f64 = 1e-8;
 const MOST_ITERATIONS: usize = 200;
 const MOST_HALVINGS: usize = 60;
+/// A step that is as small as rounding is not worth more halvings than this.
+const HALVINGS_OF_ROUNDING: usize = 2;
+/// A damped step must gain this much of what it would if the equations were linear.
+const LEAST_GAIN: f64 = 0.25;
+/// Where the Jacobian is singular, the unknowns are moved by these shares in turn.
+const PERTURBATIONS: [f64; 6] = [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20];
+/// After a failure, so many rounds of fixed-point iteration give other starts.
+const FIXED_POINT_ROUNDS: [usize; 2] = [1, 8];
+/// The multiples of a step at which the equations are tested for being linear, and the share by which
+/// they may be off there.
+const FAR_MULTIPLES: [f64; 10] = [1e3, -1e3, 1e6, -1e6, 1e12, -1e12, 1e24, 1e48, 1e96, 1e192];
+const NEARLY_LINEAR: f64 = 0.1;
 
 pub trait Equations {
     fn residuals(&mut self, x: &[f64], out: &mut [f64]);
@@ -101,7 +114,7 @@ impl Newton {
         self.x.fill(0.0);
         self.start(equations)?;
         self.newton_step(equations)?;
-        self.x.iter_mut().zip(&self.step).for_each(|(x, step)| *x -= step);
+        subtract(&mut self.x, &self.step);
         Ok(())
     }
 
@@ -121,13 +134,13 @@ impl Newton {
         self.start(equations)?;
         let Err(reason) = self.iterate(equations) else { return Ok(()) };
         // Going round the loop a few times often leads away from a start that misleads Newton.
-        for rounds in [1, 8] {
+        for rounds in FIXED_POINT_ROUNDS {
             self.x.copy_from_slice(&self.first);
             for _ in 0..rounds {
                 equations.residuals(&self.x, &mut self.residuals);
-                self.x.iter_mut().zip(&self.residuals).for_each(|(x, residual)| *x -= residual);
+                subtract(&mut self.x, &self.residuals);
             }
-            if self.start(equations).and_then(|()| self.iterate(equations)).is_ok() {
+            if self.start(equations).is_ok() && self.iterate(equations).is_ok() {
                 return Ok(());
             }
         }
@@ -136,57 +149,51 @@ impl Newton {
 
     fn iterate(&mut self, equations: &mut impl Equations) -> Result<(), Unsolved> {
         let mut was_small = false;
-        let mut nudges = [1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20].into_iter();
+        let mut perturbations = PERTURBATIONS.into_iter();
         let mut largest = 0f64;
         for _ in 0..MOST_ITERATIONS {
-            largest = self.x.iter().fold(largest, |largest, x| largest.max(x.abs()));
+            for x in &self.x {
+                largest = largest.max(x.abs());
+            }
             if self.residuals.iter().all(|&residual| residual == 0.0) {
                 return Ok(());
             }
-            // `x` may sit just where the slope is flat or endless, as at sqrt(0).
+            // `x` may sit just where the derivative is 0 or infinite, as at sqrt(0).
             if let Err(reason) = self.newton_step(equations) {
-                let nudge = nudges.next().ok_or(reason)?;
-                self.x.iter_mut().for_each(|x| *x += nudge * (1.0 + x.abs()));
+                let share = perturbations.next().ok_or(reason)?;
+                for x in &mut self.x {
+                    *x += share * (1.0 + x.abs());
+                }
                 self.start(equations)?;
                 continue;
             }
-            let is_within = |values: &[f64], tolerance: f64, floor: f64| {
-                self.x
-                    .iter()
-                    .zip(values)
-                    .all(|(x, value)| value.abs() <= tolerance * x.abs().max(floor))
-            };
-            // Near 0 a step may be small only because the slope is steep, so the residuals must be too.
-            let floor = if is_within(&self.residuals, ROUNDING, 1.0) { 1.0 } else { 0.0 };
-            let [is_small, is_rounding] =
-                [TOLERANCE, ROUNDING].map(|tolerance| is_within(&self.step, tolerance, floor));
-            // An unknown that is tiny, or 0, passes those two tests long before it has converged.
-            let is_close = is_within(&self.step, ROUNDING, 0.0);
-            if is_within(&self.step, TOLERANCE, 0.0) || (is_small && was_small && is_close) {
-                // The last step must not cross 0, where many formulas end.
-                self.x.iter_mut().zip(&self.step).for_each(|(x, step)| {
-                    *x = if *x * (*x - step) < 0.0 { 0.0 } else { *x - step }
-                });
+            let size = self.size_of_step();
+            if size.has_converged || (size.is_small && was_small && size.is_close) {
+                self.take_last_step();
                 return Ok(());
             }
-            was_small = is_small;
-            if self.damp(equations, if is_rounding { 2 } else { MOST_HALVINGS }, 0.0) {
-                continue;
-            }
-            if !is_rounding {
-                return Err(Unsolved::Diverged);
-            }
-            // The rounding of the converged unknowns may hide the progress of the others.
-            if is_close {
-                return Ok(());
-            }
-            if !self.damp(equations, 1, ROUNDING) {
-                if self.is_at_rounding_level(equations) {
-                    return Ok(());
-                }
-                if !self.damp(equations, MOST_HALVINGS, ROUNDING) {
+            was_small = size.is_small;
+            if !size.is_rounding {
+                if !self.damp(equations, MOST_HALVINGS, 0.0) {
                     return Err(Unsolved::Diverged);
                 }
+                continue;
+            }
+            if self.damp(equations, HALVINGS_OF_ROUNDING, 0.0) {
+                continue;
+            }
+            if size.is_close {
+                return Ok(());
+            }
+            // The rounding of the converged unknowns may hide the progress of the others.
+            if self.damp(equations, 1, ROUNDING) {
+                continue;
+            }
+            if self.is_at_rounding_level(equations) {
+                return Ok(());
+            }
+            if !self.damp(equations, MOST_HALVINGS, ROUNDING) {
+                return Err(Unsolved::Diverged);
             }
         }
         // A multiple root at 0 is neared at a steady rate, and never reached.
@@ -194,6 +201,30 @@ impl Newton {
             Ok(())
         } else {
             Err(Unsolved::Diverged)
+        }
+    }
+
+    fn size_of_step(&self) -> StepSize {
+        // Near 0 a step may be small only because the derivative is steep, so the residuals must be too.
+        let floor = if self.is_within(&self.residuals, ROUNDING, 1.0) { 1.0 } else { 0.0 };
+        StepSize {
+            has_converged: self.is_within(&self.step, TOLERANCE, 0.0),
+            is_close: self.is_within(&self.step, ROUNDING, 0.0),
+            is_small: self.is_within(&self.step, TOLERANCE, floor),
+            is_rounding: self.is_within(&self.step, ROUNDING, floor),
+        }
+    }
+
+    /// Whether each value is below a `share` of its unknown, which counts as at least `floor`.
+    fn is_within(&self, values: &[f64], share: f64, floor: f64) -> bool {
+        self.x.iter().zip(values).all(|(x, value)| value.abs() <= share * x.abs().max(floor))
+    }
+
+    /// The last step must not cross 0, where many formulas end.
+    fn take_last_step(&mut self) {
+        for (x, step) in self.x.iter_mut().zip(&self.step) {
+            let next = *x - step;
+            *x = if *x * next < 0.0 { 0.0 } else { next };
         }
     }
 
@@ -210,40 +241,61 @@ impl Newton {
     /// Whether the equations are linear over a far longer way than the step. Then only rounding can
     /// have kept the step from helping, whatever the units.
     fn is_at_rounding_level(&mut self, equations: &mut impl Equations) -> bool {
-        [1e3, -1e3, 1e6, -1e6, 1e12, -1e12, 1e24, 1e48, 1e96, 1e192].into_iter().any(|share| {
-            self.try_step(equations, share);
-            let off = self
-                .next_step
-                .iter()
-                .zip(&self.step)
-                .map(|(next, step)| next / (1.0 - share) - step);
-            off.map(f64::abs).sum::<f64>()
-                <= 0.1 * self.step.iter().map(|step| step.abs()).sum::<f64>()
-        })
+        let length: f64 = self.step.iter().map(|step| step.abs()).sum();
+        for multiple in FAR_MULTIPLES {
+            self.try_step(equations, multiple);
+            // For linear equations, the next step is `1 - multiple` times this one.
+            let mut misfit = 0.0;
+            for (next, step) in self.next_step.iter().zip(&self.step) {
+                misfit += (next / (1.0 - multiple) - step).abs();
+            }
+            if misfit <= NEARLY_LINEAR * length {
+                return true;
+            }
+        }
+        false
     }
 
-    /// Halves the step until the one after it would be shorter (Deuflhard's natural monotonicity
-    /// test), which does not depend on how the equations are scaled. Unknowns whose step is below
-    /// the share `converged` of their value are left out of the lengths.
+    /// Halves the step until the one after it would be shorter, and takes it. That is Deuflhard's natural
+    /// monotonicity test, which does not depend on how the equations are scaled. Returns whether it passed.
     fn damp(&mut self, equations: &mut impl Equations, halvings: usize, converged: f64) -> bool {
-        let length = |this: &Self, of: &[f64]| {
-            let counts = |&at: &usize| this.step[at].abs() >= converged * this.x[at].abs();
-            let parts = || (0..of.len()).filter(counts).map(|at| of[at]);
-            // Squares of tiny values would all be 0.
-            let unit = scale_for(parts().fold(0.0, |largest, part| part.abs().max(largest)));
-            parts().map(|part| (part * unit).powi(2)).sum::<f64>().sqrt() / unit
-        };
-        let before = length(self, &self.step);
+        let before = self.norm(&self.step, converged);
         let mut share = 1.0;
         for _ in 0..halvings {
             self.try_step(equations, share);
-            if length(self, &self.next_step) < (1.0 - share / 4.0) * before {
+            if self.norm(&self.next_step, converged) < (1.0 - LEAST_GAIN * share) * before {
                 std::mem::swap(&mut self.x, &mut self.trial);
                 return true;
             }
             share /= 2.0;
         }
         false
+    }
+
+    /// The Euclidean norm, without the unknowns whose step is below the share `converged` of their value.
+    fn norm(&self, vector: &[f64], converged: f64) -> f64 {
+        let counts = |&at: &usize| self.step[at].abs() >= converged * self.x[at].abs();
+        let parts = || (0..vector.len()).filter(counts).map(|at| vector[at]);
+        // Squares of tiny values would all be 0.
+        let unit = scale_for(parts().fold(0.0, |largest, part| part.abs().max(largest)));
+        parts().map(|part| (part * unit).powi(2)).sum::<f64>().sqrt() / unit
+    }
+}
+
+/// How small a Newton step is, for all unknowns.
+struct StepSize {
+    /// Below [`TOLERANCE`], and below [`ROUNDING`], of each unknown's own value.
+    has_converged: bool,
+    is_close: bool,
+    /// The same, where an unknown may count as 1. One that is tiny, or 0, passes these two long before it
+    /// has converged.
+    is_small: bool,
+    is_rounding: bool,
+}
+
+fn subtract(x: &mut [f64], step: &[f64]) {
+    for (x, step) in x.iter_mut().zip(step) {
+        *x -= step;
     }
 }
 

@@ -25,12 +25,15 @@ impl Record {
     /// A list that is made of groups of `N`.
     pub fn groups<const N: usize>(&self, name: &str) -> Option<&[[f64; N]]> {
         let (groups, rest) = self.list(name)?.as_chunks();
-        rest.is_empty().then_some(groups)
+        if rest.is_empty() { Some(groups) } else { None }
     }
 
     /// Copies a list of just this length.
     pub fn read_into(&self, name: &str, out: &mut [f64]) -> Option<()> {
-        let list = self.list(name).filter(|list| list.len() == out.len())?;
+        let list = self.list(name)?;
+        if list.len() != out.len() {
+            return None;
+        }
         out.copy_from_slice(list);
         Some(())
     }
@@ -38,5 +41,5 @@ impl Record {
 
 /// A stored number as an index below `len`.
 pub fn index(number: f64, len: usize) -> Option<usize> {
-    (number >= 0.0 && number < len as f64).then_some(number as usize)
+    if number >= 0.0 && number < len as f64 { Some(number as usize) } else { None }
 }

@@ -42,24 +42,28 @@ pub struct Vectors<'a> {
 
 impl Tableau {
     pub fn stages(&self, dt: f64) -> Vec<Stage> {
-        let stage = |stage: usize| {
-            let weight = self.b[stage];
-            let is_first = stage == 0;
-            let Some(row) = self.a.get(stage) else {
-                let step = dt / self.b.iter().sum::<f64>();
-                let updates = vec![Update::Combine { weight, step, is_first, is_last: true }];
-                return Stage { updates, reached: 1.0 };
-            };
-            let step = dt * row[stage];
-            let mut updates = vec![Update::Combine { weight, step, is_first, is_last: false }];
-            let earlier = (0..stage).filter(|&earlier| row[earlier] != 0.0);
-            updates.extend(earlier.map(|stage| Update::AddKept { stage, step: dt * row[stage] }));
-            if self.a[stage + 1..].iter().any(|later| later[stage] != 0.0) {
-                updates.push(Update::Keep { stage });
-            }
-            Stage { updates, reached: row.iter().sum() }
+        (0..self.b.len()).map(|stage| self.stage(stage, dt)).collect()
+    }
+
+    fn stage(&self, stage: usize, dt: f64) -> Stage {
+        let weight = self.b[stage];
+        let is_first = stage == 0;
+        let Some(row) = self.a.get(stage) else {
+            let step = dt / self.b.iter().sum::<f64>();
+            let updates = vec![Update::Combine { weight, step, is_first, is_last: true }];
+            return Stage { updates, reached: 1.0 };
         };
-        (0..self.b.len()).map(stage).collect()
+        let step = dt * row[stage];
+        let mut updates = vec![Update::Combine { weight, step, is_first, is_last: false }];
+        for (earlier, &share) in row[..stage].iter().enumerate() {
+            if share != 0.0 {
+                updates.push(Update::AddKept { stage: earlier, step: dt * share });
+            }
+        }
+        if self.a[stage + 1..].iter().any(|later| later[stage] != 0.0) {
+            updates.push(Update::Keep { stage });
+        }
+        Stage { updates, reached: row.iter().sum() }
     }
 
     /// The coefficients, from the constant up, of what one step multiplies `x` by for `x' = z x / dt`.
@@ -91,48 +95,44 @@ impl Update {
     /// It is inlined so that each instruction set gets its own loops.
     #[inline(always)]
     pub fn apply(self, Vectors { state, rate, scratch: [saved, sum] }: Vectors) {
-        let (weight, step, is_first, is_last) = match self {
-            Update::Combine { weight, step, is_first, is_last } => {
-                (weight, step, is_first, is_last)
+        let moving = state.iter_mut().zip(rate);
+        match self {
+            Update::Combine { weight, step, is_first: true, is_last: true } => {
+                for (state, rate) in moving {
+                    *state += step * (weight * rate);
+                }
+            }
+            Update::Combine { weight, step, is_first: true, is_last: false } => {
+                for ((state, rate), (saved, sum)) in moving.zip(saved.iter_mut().zip(sum)) {
+                    *saved = *state;
+                    *sum = weight * rate;
+                    *state += step * rate;
+                }
+            }
+            Update::Combine { weight, step, is_first: false, is_last: false } => {
+                for ((state, rate), (saved, sum)) in moving.zip(saved.iter().zip(sum)) {
+                    *sum += weight * rate;
+                    *state = saved + step * rate;
+                }
+            }
+            Update::Combine { weight, step, is_first: false, is_last: true } => {
+                for ((state, rate), (saved, sum)) in moving.zip(saved.iter().zip(sum)) {
+                    *state = saved + step * (*sum + weight * rate);
+                }
             }
             Update::Finish { weight, step } => {
-                for ((state, rate), (saved, sum)) in
-                    state.iter_mut().zip(rate).zip(saved.iter().zip(sum))
-                {
-                    *sum = std::mem::replace(state, saved + step * (*sum + weight * rate));
+                for ((state, rate), (saved, sum)) in moving.zip(saved.iter().zip(sum)) {
+                    let last_stage = *state;
+                    *state = saved + step * (*sum + weight * rate);
+                    *sum = last_stage;
                 }
-                return;
             }
-            Update::Keep { .. } => return saved.copy_from_slice(rate),
+            // For these two, the first scratch vector is the rate that is kept.
+            Update::Keep { .. } => saved.copy_from_slice(rate),
             Update::AddKept { step, .. } => {
-                return state
-                    .iter_mut()
-                    .zip(saved)
-                    .for_each(|(state, kept)| *state += step * *kept);
-            }
-        };
-        let moving = state.iter_mut().zip(rate);
-        if is_first && is_last {
-            for (state, rate) in moving {
-                *state += step * (weight * rate);
-            }
-            return;
-        }
-        let all = moving.zip(saved.iter_mut().zip(sum));
-        if is_first {
-            for ((state, rate), (saved, sum)) in all {
-                *saved = *state;
-                *sum = weight * rate;
-                *state += step * rate;
-            }
-        } else if is_last {
-            for ((state, rate), (saved, sum)) in all {
-                *state = *saved + step * (*sum + weight * rate);
-            }
-        } else {
-            for ((state, rate), (saved, sum)) in all {
-                *sum += weight * rate;
-                *state = *saved + step * rate;
+                for (state, kept) in state.iter_mut().zip(saved) {
+                    *state += step * *kept;
+                }
             }
         }
     }

@@ -6,7 +6,7 @@
 use super::runtime::{Runtime, Stop};
 use super::worker::{Dispatch, Worker};
 use crate::ir::{ImplicitStep, JacobianReader, ProcedureId, Slot, Solve};
-use crate::numerics::solver::linear::{Pattern, Slopes};
+use crate::numerics::solver::linear::{Pattern, SparseJacobian};
 use crate::numerics::solver::newton::{Equations, Newton};
 use crate::numerics::solver::theta::{Rates, ThetaStep};
 
@@ -70,7 +70,7 @@ fn write_states(runtime: &Runtime, states: &[f64]) {
 }
 
 impl Rates for AllRates<'_> {
-    fn slopes(&mut self, out: &mut Slopes) -> bool {
+    fn jacobian(&mut self, out: &mut SparseJacobian) -> bool {
         let (Some((_, compute)), Some(reader)) = (&self.1.jacobian, self.2) else { return false };
         self.0.call(*compute);
         let cells = self.0.runtime.memory.cells();

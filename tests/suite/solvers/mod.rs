@@ -1,8 +1,10 @@
 //! The default method, error control, events and sliding, against closed forms.
 
+mod allocation;
 mod control;
 mod default;
 mod events;
+mod lanes;
 mod large;
 mod sliding;
 mod timing;

@@ -1,7 +1,7 @@
 //! What a method with error control needs to know of an equation.
 
 use crate::numerics::solver::lanes::{Lanes, Mask};
-use crate::numerics::solver::linear::Slopes;
+use crate::numerics::solver::linear::SparseJacobian;
 
 /// A place where the rates change their formula. Each has a value, which the literature calls its
 /// event function, and a *mode* that says which formula holds. The rates follow the modes, not the
@@ -19,7 +19,7 @@ pub struct Switch {
 pub enum SwitchKind {
     /// The mode is the value's sign: -1, 0 or 1. The rates may jump there.
     Sign,
-    /// The same where the rates only bend, as at `abs`. Nothing can slide along it.
+    /// The same where the rates only have a kink, as at `abs`. Nothing can slide along it.
     Corner,
     /// The mode is the value's floor.
     Floor,
@@ -69,8 +69,8 @@ impl SwitchKind {
 pub trait Problem {
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]);
 
-    /// Returns whether it has them. `out` holds what the last call left there.
-    fn slopes(&mut self, _t: f64, _x: &[f64], _out: &mut Slopes) -> bool {
+    /// Returns whether it has an exact one. `out` holds what the last call left there.
+    fn jacobian(&mut self, _t: f64, _x: &[f64], _out: &mut SparseJacobian) -> bool {
         false
     }
 
@@ -86,6 +86,11 @@ pub trait Problem {
 
     /// The value of each switch.
     fn crossings(&mut self, _t: f64, _x: &[f64], _out: &mut [f64]) {}
+
+    /// Whether the value of some switch may depend on a mode or a control.
+    fn has_nested_switches(&self) -> bool {
+        true
+    }
 
     /// How fast each switch's value changes if the states change at `rates`. Returns whether it knows.
     fn crossing_rates(&mut self, _t: f64, _x: &[f64], _rates: &[f64], _out: &mut [f64]) -> bool {
@@ -117,8 +122,12 @@ pub trait Problems<L: Lanes> {
     /// Does some work with the problem of one lane.
     fn alone<R>(&mut self, lane: usize, work: impl FnOnce(&mut dyn Problem) -> R) -> R;
 
-    /// [`Problem::rates`].
-    fn rates_in(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]);
+    /// The states at which the rates are taken next. A method builds its stages right here, which
+    /// spares a copy. Any other call may overwrite them.
+    fn point(&mut self) -> &mut [L];
+
+    /// [`Problem::rates`], at the [point](Self::point).
+    fn rates_at_point(&mut self, lanes: Mask<L>, t: &L, out: &mut [L]);
 
     /// [`Problem::crossings`].
     fn crossings_in(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]);
@@ -129,7 +138,7 @@ pub trait Problems<L: Lanes> {
     /// [`Problem::modes`].
     fn all_modes(&mut self) -> &[L];
 
-    /// Whether [`Problem::slopes`] gives the exact Jacobian.
+    /// Whether [`Problem::jacobian`] gives the exact Jacobian.
     fn has_jacobian(&self) -> bool;
 
     /// Told of the point from which a step starts. It may lower the `longest` that the step may be.

@@ -6,32 +6,45 @@ use std::sync::Arc;
 
 use super::*;
 use crate::numerics::solver::lanes::Mask;
-use crate::numerics::solver::linear::{Pattern, Slopes};
+use crate::numerics::solver::linear::{Pattern, SparseJacobian};
 use crate::numerics::solver::record::Record;
 use crate::numerics::solver::tolerance::{Blocks, Tolerances};
 
 /// Any problem, as the only lane.
-pub struct Lone<P>(pub P);
+pub struct Lone<P> {
+    pub problem: P,
+    point: Vec<f64>,
+}
+
+impl<P> Lone<P> {
+    pub fn new(problem: P, states: usize) -> Self {
+        Self { problem, point: vec![0.0; states] }
+    }
+}
 
 impl<P: Problem> Problems<f64> for Lone<P> {
     fn alone<R>(&mut self, _: usize, work: impl FnOnce(&mut dyn Problem) -> R) -> R {
-        work(&mut self.0)
+        work(&mut self.problem)
     }
 
-    fn rates_in(&mut self, _: Mask<f64>, &t: &f64, x: &[f64], out: &mut [f64]) {
-        self.0.rates(t, x, out);
+    fn point(&mut self) -> &mut [f64] {
+        &mut self.point
+    }
+
+    fn rates_at_point(&mut self, _: Mask<f64>, &t: &f64, out: &mut [f64]) {
+        self.problem.rates(t, &self.point, out);
     }
 
     fn crossings_in(&mut self, _: Mask<f64>, &t: &f64, x: &[f64], out: &mut [f64]) {
-        self.0.crossings(t, x, out);
+        self.problem.crossings(t, x, out);
     }
 
     fn jump_in(&mut self, _: Mask<f64>, &t: &f64, x: &mut [f64]) {
-        self.0.reset(t, x);
+        self.problem.reset(t, x);
     }
 
     fn all_modes(&mut self) -> &[f64] {
-        self.0.modes()
+        self.problem.modes()
     }
 
     fn has_jacobian(&self) -> bool {
@@ -65,7 +78,7 @@ pub fn started(settings: Settings, switches: Arc<[Switch]>, x: &[f64]) -> Integr
     integrator
 }
 
-/// One state, with its rate and that rate's slopes with the state and with time.
+/// One state, with its rate and that rate's derivatives with the state and with time.
 pub struct Scalar(pub fn(f64, f64) -> [f64; 3]);
 
 impl Problem for Scalar {
@@ -73,9 +86,9 @@ impl Problem for Scalar {
         out[0] = self.0(t, x[0])[0];
     }
 
-    fn slopes(&mut self, t: f64, x: &[f64], out: &mut Slopes) -> bool {
+    fn jacobian(&mut self, t: f64, x: &[f64], out: &mut SparseJacobian) -> bool {
         let [_, with_state, with_time] = self.0(t, x[0]);
-        *out = Slopes {
+        *out = SparseJacobian {
             pattern: Pattern::full(1),
             is_pattern_fixed: true,
             values: vec![with_state],
@@ -113,7 +126,7 @@ fn solve_with(
     problem: Scalar,
     settings: Settings,
 ) -> Result<(Vec<(f64, f64)>, Integrator), Failure> {
-    let mut problem = Lone(problem);
+    let mut problem = Lone::new(problem, 1);
     let mut integrator = started(settings, Arc::default(), &[1.0]);
     let mut rows = Vec::new();
     for t in (1..=100).map(|row| settings.until * f64::from(row) / 100.0) {
@@ -157,7 +170,7 @@ fn auto_goes_from_order_nine_to_the_stiff_method_and_back() {
 
 #[test]
 fn a_step_of_order_nine_goes_through_a_record() {
-    let problem = &mut Lone(SWELL);
+    let problem = &mut Lone::new(SWELL, 1);
     let tight = settings(Strategy::Auto, 1e-10, 10.0);
     let mut integrator = started(tight, Arc::default(), &[1.0]);
     state_at(problem, &mut integrator, 3.0).unwrap();

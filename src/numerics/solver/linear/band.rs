@@ -10,6 +10,11 @@ use super::sparse::{SparseLu, is_good_pivot};
 use super::{LinearSolver, Pattern, positions};
 use crate::numerics::solver::Unsolved;
 
+/// What rounding leaves of a singular matrix is a pivot this many times smaller than the entry that was given.
+const MOST_SHRINKING: f64 = 1e10;
+/// The number of a row that only pads the lower lane.
+const PADDING: u32 = u32::MAX;
+
 /// A value for the lane from the top, and one for the lane from the bottom.
 type Both = [f64; 2];
 
@@ -60,26 +65,33 @@ fn narrow_order(pattern: &Pattern) -> Vec<usize> {
         neighbours[row].push(column);
         neighbours[column].push(row);
     }
-    let search = |start: usize, is_met: &mut [bool]| {
-        let mut met = vec![start];
-        let mut next = 0;
-        is_met[start] = true;
-        while let Some(&row) = met.get(next) {
-            let new = |other: &&usize| !std::mem::replace(&mut is_met[**other], true);
-            met.extend(neighbours[row].iter().filter(new));
-            next += 1;
-        }
-        met
-    };
     let mut order = Vec::new();
-    let mut is_met = [(); 2].map(|()| vec![false; pattern.len]);
+    let mut is_explored = vec![false; pattern.len];
+    let mut is_ordered = vec![false; pattern.len];
     for start in 0..pattern.len {
-        if !is_met[0][start] {
-            let end = search(start, &mut is_met[0]).pop().unwrap_or(start);
-            order.extend(search(end, &mut is_met[1]));
+        if !is_explored[start] {
+            // The row that a search meets last is as far from its start as any, and so an end.
+            let end = breadth_first(&neighbours, start, &mut is_explored).pop().unwrap_or(start);
+            order.extend(breadth_first(&neighbours, end, &mut is_ordered));
         }
     }
     order
+}
+
+fn breadth_first(neighbours: &[Vec<usize>], start: usize, is_met: &mut [bool]) -> Vec<usize> {
+    let mut met = vec![start];
+    is_met[start] = true;
+    let mut next = 0;
+    while let Some(&row) = met.get(next) {
+        next += 1;
+        for &other in &neighbours[row] {
+            if !is_met[other] {
+                is_met[other] = true;
+                met.push(other);
+            }
+        }
+    }
+    met
 }
 
 /// A solver for the pattern, if it is a narrow band in some order that is easy to find.
@@ -107,12 +119,14 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
         let place = |&(row, column): &(usize, usize)| {
             let row = position[row];
             let column = position[column];
-            let is_upper = row.max(column) < half + B;
-            let [row, column, lane] =
-                if is_upper { [row, column, 0] } else { [last - row, last - column, 1] };
-            (2 * position_of::<W>(row, column) + lane) as u32
+            let place = if row.max(column) < half + B {
+                2 * position_of::<W>(row, column)
+            } else {
+                2 * position_of::<W>(last - row, last - column) + 1
+            };
+            place as u32
         };
-        let number = |at: usize| order.get(at).map_or(u32::MAX, |&number| number as u32);
+        let number = |at: usize| if at < order.len() { order[at] as u32 } else { PADDING };
         Self {
             pattern: pattern.clone(),
             places: pattern.entries.iter().map(place).collect(),
@@ -144,13 +158,12 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
                 }
             }
             for lane in 0..2 {
-                let below = below.map(|it| it[lane]);
-                let right = right.map(|it| it[lane]);
-                let others = below.into_iter().chain(right);
                 // This also turns down a pivot that is 0, infinite or NaN.
-                is_good &= others.fold(inverse[lane].is_normal(), |all, other| {
-                    all & is_good_pivot(pivot[lane], other)
-                });
+                is_good &= inverse[lane].is_normal();
+                for at in 0..B {
+                    is_good &= is_good_pivot(pivot[lane], below[at][lane]);
+                    is_good &= is_good_pivot(pivot[lane], right[at][lane]);
+                }
             }
             hooks[0] = hooks[0].map(|it| times(it, inverse));
             hooks[0][B] = inverse;
@@ -161,41 +174,51 @@ impl<const B: usize, const W: usize> BandLu<B, W> {
     fn factor_band(&mut self, values: &[f64]) -> bool {
         let half = self.half;
         self.hooks.fill([[0.0; 2]; W]);
-        self.hooks[0][B][1] = (self.order[0][1] == u32::MAX).into();
+        self.hooks[0][B][1] = (self.order[0][1] == PADDING).into();
         let numbers = self.hooks.as_flattened_mut().as_flattened_mut();
-        self.places.iter().zip(values).for_each(|(&at, value)| numbers[at as usize] += value);
-        self.given.iter_mut().zip(&self.hooks).for_each(|(given, hook)| *given = hook[B]);
-        let are_ends_good = self.eliminate(0..half);
+        for (&at, value) in self.places.iter().zip(values) {
+            numbers[at as usize] += value;
+        }
+        for (given, hook) in self.given.iter_mut().zip(&self.hooks) {
+            *given = hook[B];
+        }
+        let mut is_good = self.eliminate(0..half);
         // The upper lane finishes the middle, and the lower one idles with the identity.
         let middle = &mut self.hooks[half..];
-        for (row, column) in (0..B * B).map(|at| (at / B, at % B)) {
-            let lower =
-                std::mem::replace(&mut entry(middle, row, column)[1], (row == column).into());
-            entry(middle, B - 1 - row, B - 1 - column)[0] += lower;
+        for row in 0..B {
+            for column in 0..B {
+                let lower = entry(middle, row, column)[1];
+                entry(middle, row, column)[1] = if row == column { 1.0 } else { 0.0 };
+                entry(middle, B - 1 - row, B - 1 - column)[0] += lower;
+            }
         }
-        let is_good = are_ends_good & self.eliminate(half..half + B);
-        // What rounding leaves of a singular matrix is a pivot far below the entry that was given.
-        let shrunk = self.given.iter().zip(&self.hooks).map(|(&it, hook)| times(it, hook[B]));
-        shrunk
-            .fold(is_good, |all, [upper, lower]| all & (upper.abs() < 1e10) & (lower.abs() < 1e10))
+        is_good &= self.eliminate(half..half + B);
+        for (&given, hook) in self.given.iter().zip(&self.hooks) {
+            let [upper, lower] = times(given, hook[B]);
+            is_good &= (upper.abs() < MOST_SHRINKING) & (lower.abs() < MOST_SHRINKING);
+        }
+        is_good
     }
 }
 
 impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
     fn factor(&mut self, values: &[f64]) -> Result<(), Unsolved> {
         self.uses_sparse = !self.factor_band(values);
-        match self.uses_sparse {
-            true => self.sparse.get_or_insert_with(|| SparseLu::new(&self.pattern)).factor(values),
-            false => Ok(()),
+        if self.uses_sparse {
+            self.sparse.get_or_insert_with(|| SparseLu::new(&self.pattern)).factor(values)?;
         }
+        Ok(())
     }
 
     fn solve(&mut self, right: &mut [f64]) {
-        if let Some(sparse) = self.sparse.as_mut().filter(|_| self.uses_sparse) {
+        if self.uses_sparse
+            && let Some(sparse) = &mut self.sparse
+        {
             return sparse.solve(right);
         }
         let Self { order, hooks, solution, half, .. } = self;
         let given = |rows: [u32; 2]| rows.map(|at| right.get(at as usize).copied().unwrap_or(0.0));
+        // Forward substitution, from both ends to the middle.
         // The next `B` rows stay in registers, since a trip through memory would double the wait.
         let mut next: [Both; B] = from_fn(|at| given(order[at]));
         let descend = |next: &mut [Both; B], hook: &Hook<W>, fresh: Both| {
@@ -213,6 +236,7 @@ impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
             from_fn(|at| [next[at][0] + (next[B - 1 - at][1] - given(order[*half + at])[0]), 0.0]);
         let middle: [Both; B] = from_fn(|at| descend(&mut next, &hooks[*half + at], [0.0; 2]));
 
+        // Back substitution, from the middle to both ends. `known` has the last `B` unknowns.
         let mut known = [[0.0; 2]; B];
         let ascend = |known: &mut [Both; B], hook: &Hook<W>, start: Both| {
             let x = (0..B).rev().fold(start, |x, at| minus_product(x, hook[B + 1 + at], known[at]));
@@ -226,7 +250,9 @@ impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
         known = from_fn(|at| [known[at][0], known[B - 1 - at][0]]);
         for ((&start, hook), rows) in solution.iter().zip(&hooks[..*half]).zip(&*order).rev() {
             for (x, &row) in ascend(&mut known, hook, start).into_iter().zip(rows) {
-                right.get_mut(row as usize).into_iter().for_each(|out| *out = x);
+                if let Some(out) = right.get_mut(row as usize) {
+                    *out = x;
+                }
             }
         }
     }

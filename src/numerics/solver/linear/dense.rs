@@ -5,6 +5,11 @@ use nalgebra::{DMatrix, DVectorViewMut, Dyn, LU};
 use super::{LinearSolver, Pattern};
 use crate::numerics::solver::Unsolved;
 
+/// A pivot counts as 0 below this share of the terms that were taken from it.
+const CANCELLED: f64 = 4.0 * f64::EPSILON;
+/// A lone entry is 1 less a derivative, so one this small is what rounding has left of 0.
+const LEAST_LONE_ENTRY: f64 = 2.0 * f64::EPSILON;
+
 /// An LU factorisation that is kept for as long as its matrix stays the same.
 pub struct DenseLu {
     pattern: Pattern,
@@ -43,12 +48,15 @@ impl DenseLu {
             scaled[place] = if scaled[place] == 0.0 { *value } else { scaled[place] + value };
         }
         self.row_scales = scaled.row_iter().map(|row| scale_for(row.amax())).collect();
-        scaled.row_iter_mut().zip(&self.row_scales).for_each(|(mut row, &scale)| row *= scale);
+        for (mut row, &scale) in scaled.row_iter_mut().zip(&self.row_scales) {
+            row *= scale;
+        }
         self.column_scales = scaled.column_iter().map(|column| scale_for(column.amax())).collect();
         for (mut column, &scale) in scaled.column_iter_mut().zip(&self.column_scales) {
             column *= scale;
         }
-        self.lu = Some(scaled.lu()).filter(|lu| !is_singular(lu));
+        let lu = scaled.lu();
+        self.lu = if is_singular(&lu) { None } else { Some(lu) };
     }
 }
 
@@ -63,19 +71,27 @@ impl LinearSolver for DenseLu {
                 self.factor_anew();
             }
         }
-        // A lone entry is 1 less a slope, so one this small is what rounding has left of 0.
         let is_regular = match self.pattern.len {
-            1 => self.only_entry().abs() > 2.0 * f64::EPSILON,
+            1 => self.only_entry().abs() > LEAST_LONE_ENTRY,
             _ => self.lu.is_some(),
         };
-        is_regular.then_some(()).ok_or(Unsolved::Singular)
+        if is_regular { Ok(()) } else { Err(Unsolved::Singular) }
     }
 
     fn solve(&mut self, right: &mut [f64]) {
-        let Some(lu) = &self.lu else { return right[0] /= self.only_entry() };
-        right.iter_mut().zip(&self.row_scales).for_each(|(value, scale)| *value *= scale);
+        let Some(lu) = &self.lu else {
+            right[0] /= self.only_entry();
+            return;
+        };
+        multiply(right, &self.row_scales);
         lu.solve_mut(&mut DVectorViewMut::from_slice(right, self.pattern.len));
-        right.iter_mut().zip(&self.column_scales).for_each(|(value, scale)| *value *= scale);
+        multiply(right, &self.column_scales);
+    }
+}
+
+fn multiply(values: &mut [f64], scales: &[f64]) {
+    for (value, scale) in values.iter_mut().zip(scales) {
+        *value *= scale;
     }
 }
 
@@ -85,6 +101,6 @@ fn is_singular(lu: &LU<f64, Dyn, Dyn>) -> bool {
     let factors = lu.lu_internal();
     (0..factors.nrows()).any(|at| {
         let taken: f64 = (0..at).map(|k| (factors[(at, k)] * factors[(k, at)]).abs()).sum();
-        factors[(at, at)].abs() <= 4.0 * f64::EPSILON * taken
+        factors[(at, at)].abs() <= CANCELLED * taken
     })
 }

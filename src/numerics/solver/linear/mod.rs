@@ -1,4 +1,8 @@
 //! Linear solves. A matrix is a fixed pattern, and a list of values in the pattern's order.
+//!
+//! A small or full matrix is factored as a `dense` one. One that is a narrow `band`, in its own order or
+//! in Cuthill and McKee's, is eliminated from both ends at once. Any other, or a band with a poor pivot,
+//! goes to the general `sparse` LU.
 
 mod band;
 mod dense;
@@ -13,6 +17,9 @@ use super::Unsolved;
 /// Up to this many unknowns, a matrix is factored as a dense one.
 pub const LARGEST_DENSE: usize = 200;
 
+/// A matrix with entries in more than one of this many places is full, since its factors would be.
+const FULL_SHARE: usize = 4;
+
 /// A band with fewer rows gains nothing from its own solver.
 const SHORTEST_BAND: usize = 16;
 
@@ -24,15 +31,15 @@ pub struct Pattern {
     pub entries: Vec<(usize, usize)>,
 }
 
-/// The slopes of the rates. After the states, it may have a row and a column for each unknown of
-/// an algebraic loop: the slopes of the formula that the unknown equals.
+/// The derivatives of the rates. After the states, it may have a row and a column for each unknown of
+/// an algebraic loop: the derivatives of the formula that the unknown equals.
 #[derive(Default)]
-pub struct Slopes {
+pub struct SparseJacobian {
     pub pattern: Pattern,
     /// The pattern is the same at every point, so it need not be compared.
     pub is_pattern_fixed: bool,
     pub values: Vec<f64>,
-    /// The slope of each row with time. It is empty if all are 0.
+    /// The derivative of each row with time. It is empty if all are 0.
     pub with_time: Vec<f64>,
 }
 
@@ -57,7 +64,7 @@ impl Pattern {
     }
 
     pub fn solver(self) -> Box<dyn LinearSolver> {
-        let is_full = self.entries.len() > self.len * self.len / 4;
+        let is_full = self.entries.len() > self.len * self.len / FULL_SHARE;
         if self.len <= LARGEST_DENSE || is_full {
             Box::new(dense::DenseLu::new(self))
         } else {
@@ -66,15 +73,21 @@ impl Pattern {
     }
 
     pub fn sparse_solver(&self) -> Box<dyn LinearSolver> {
-        let band = (self.len >= SHORTEST_BAND).then(|| band::solver(self)).flatten();
-        band.unwrap_or_else(|| Box::new(SparseLu::new(self)))
+        if self.len >= SHORTEST_BAND
+            && let Some(solver) = band::solver(self)
+        {
+            return solver;
+        }
+        Box::new(SparseLu::new(self))
     }
 }
 
 /// Where each row stands in an order.
 fn positions(order: &[usize]) -> Vec<usize> {
     let mut position = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(new, &old)| position[old] = new);
+    for (new, &old) in order.iter().enumerate() {
+        position[old] = new;
+    }
     position
 }
 

@@ -10,6 +10,9 @@ use crate::numerics::solver::Unsolved;
 
 /// The diagonal is the pivot if it is at least this share of the largest candidate.
 const THRESHOLD: f64 = 1e-3;
+/// A pivot counts as 0 below this share of the entry that was given, since rounding leaves as much.
+const CANCELLED: f64 = 16.0 * f64::EPSILON;
+/// The pivot column of a row that is not yet any column's pivot.
 const NONE: u32 = u32::MAX;
 
 pub fn is_good_pivot(pivot: f64, other: f64) -> bool {
@@ -136,17 +139,27 @@ impl SparseLu {
     fn find_structure(&mut self, column: usize) {
         self.reached.clear();
         self.reached.extend(self.matrix.column(column).iter().map(|entry| entry.row));
-        self.reached.iter().for_each(|&row| self.is_reached[row as usize] = true);
-        for next in 0.. {
-            let Some(&row) = self.reached.get(next) else { break };
+        for &row in &self.reached {
+            self.is_reached[row as usize] = true;
+        }
+        // A row that is an earlier column's pivot brings in all the rows of that column.
+        let mut next = 0;
+        while let Some(&row) = self.reached.get(next) {
+            next += 1;
             let earlier = self.pivot_columns[row as usize];
-            for entry in if earlier == NONE { &[] } else { self.lower.column(earlier as usize) } {
-                if !std::mem::replace(&mut self.is_reached[entry.row as usize], true) {
+            if earlier == NONE {
+                continue;
+            }
+            for entry in self.lower.column(earlier as usize) {
+                if !self.is_reached[entry.row as usize] {
+                    self.is_reached[entry.row as usize] = true;
                     self.reached.push(entry.row);
                 }
             }
         }
-        self.reached.iter().for_each(|&row| self.is_reached[row as usize] = false);
+        for &row in &self.reached {
+            self.is_reached[row as usize] = false;
+        }
         self.reached.sort_unstable_by_key(|&row| (self.pivot_columns[row as usize], row));
         let earlier = self.reached.iter().map(|&row| self.pivot_columns[row as usize]);
         self.upper.push_column(earlier.take_while(|&earlier| earlier != NONE));
@@ -174,9 +187,11 @@ impl SparseLu {
         let row = self.pivot_rows[column];
         let pivot = std::mem::take(&mut self.work[row as usize]);
         let given = self.matrix.column(column).iter().find(|entry| entry.row == row);
-        // A pivot counts as 0 if it is what rounding leaves of the entry that was given.
-        let mut is_good =
-            pivot.abs() > 16.0 * f64::EPSILON * given.map_or(0.0, |entry| entry.value.abs());
+        let least = match given {
+            Some(entry) => CANCELLED * entry.value.abs(),
+            None => 0.0,
+        };
+        let mut is_good = pivot.abs() > least;
         self.inverse_pivots[column] = 1.0 / pivot;
         for entry in self.lower.column_mut(column) {
             let value = std::mem::take(&mut self.work[entry.row as usize]);
@@ -186,7 +201,18 @@ impl SparseLu {
         is_good
     }
 
-    fn factor_afresh(&mut self) -> Option<()> {
+    /// Factors with the last structure and pivots. Returns whether those are still good.
+    fn refactor(&mut self) -> bool {
+        for column in 0..self.order.len() {
+            self.eliminate(column);
+            if !self.divide(column) {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn factor_afresh(&mut self) -> Result<(), Unsolved> {
         self.lower.clear();
         self.upper.clear();
         self.pivot_columns.fill(NONE);
@@ -195,8 +221,8 @@ impl SparseLu {
             self.eliminate(column);
             let candidates = &self.reached[self.upper.column(column).len()..];
             let size = |row: u32| self.work[row as usize].abs();
-            let largest =
-                candidates.iter().copied().max_by(|&a, &b| size(a).total_cmp(&size(b)))?;
+            let largest = candidates.iter().copied().max_by(|&a, &b| size(a).total_cmp(&size(b)));
+            let largest = largest.ok_or(Unsolved::Singular)?;
             let diagonal = column as u32;
             let row = if size(diagonal) > 0.0 && is_good_pivot(size(diagonal), size(largest)) {
                 diagonal
@@ -206,33 +232,33 @@ impl SparseLu {
             self.pivot_rows[column] = row;
             self.pivot_columns[row as usize] = diagonal;
             self.lower.push_column(candidates.iter().copied().filter(|&other| other != row));
-            self.divide(column).then_some(())?;
+            if !self.divide(column) {
+                return Err(Unsolved::Singular);
+            }
         }
         self.has_diagonal_pivots = (0..).zip(&self.pivot_rows).all(|(column, &row)| row == column);
-        self.lower
-            .entries
-            .iter_mut()
-            .for_each(|entry| entry.row = self.pivot_columns[entry.row as usize]);
-        Some(())
+        for entry in &mut self.lower.entries {
+            entry.row = self.pivot_columns[entry.row as usize];
+        }
+        Ok(())
     }
 }
 
 impl LinearSolver for SparseLu {
     fn factor(&mut self, values: &[f64]) -> Result<(), Unsolved> {
+        // Unlike `all`, a loop that never ends early becomes SIMD.
         if !values.iter().fold(true, |all, value| all & value.is_finite()) {
             return Err(Unsolved::NotFinite);
         }
-        self.matrix.entries.iter_mut().for_each(|entry| entry.value = 0.0);
+        for entry in &mut self.matrix.entries {
+            entry.value = 0.0;
+        }
         for (&place, value) in self.places.iter().zip(values) {
             self.matrix.entries[place].value += value;
         }
-        self.has_diagonal_pivots = self.has_diagonal_pivots
-            && (0..self.order.len()).all(|column| {
-                self.eliminate(column);
-                self.divide(column)
-            });
+        self.has_diagonal_pivots = self.has_diagonal_pivots && self.refactor();
         if !self.has_diagonal_pivots {
-            self.factor_afresh().ok_or(Unsolved::Singular)?;
+            self.factor_afresh()?;
         }
         let [lower, upper] = &mut self.packed;
         let len = self.order.len() as u32;
@@ -257,7 +283,9 @@ impl LinearSolver for SparseLu {
             *out = x * inverse;
         }
         upper.substitute(reversed);
-        reversed.iter().rev().zip(&self.order).for_each(|(&x, &column)| right[column] = x);
+        for (&x, &column) in reversed.iter().rev().zip(&self.order) {
+            right[column] = x;
+        }
     }
 }
 

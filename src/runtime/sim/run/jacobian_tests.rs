@@ -6,13 +6,13 @@ use super::Run;
 use crate::compiler::model::Requests;
 use crate::compiler::system::EntryPoint;
 use crate::ir::JacobianReader;
-use crate::numerics::solver::linear::Slopes;
+use crate::numerics::solver::linear::SparseJacobian;
 use crate::runtime::sim::{Compiled, Engine, Input, Options};
 
 const LEN: usize = 256;
 
 /// The Jacobian of a model with a long vector `x`, once it has passed the comparison.
-fn checked(rate: &str, signals: &str) -> Slopes {
+fn checked(rate: &str, signals: &str) -> SparseJacobian {
     let text = format!(
         "solver: {{method: stiff}}\nsignals: {{x: 'integrator({rate}, initial=sin(range({LEN})))', {signals}}}"
     );
@@ -21,7 +21,7 @@ fn checked(rate: &str, signals: &str) -> Slopes {
     let mut run = Run::start(&model).unwrap();
     let events = &model.rows.controlled.as_ref().unwrap().events;
     let reader = JacobianReader::new(events.jacobian.as_ref().unwrap(), &model.program, 1.0);
-    let mut slopes = Slopes::default();
+    let mut slopes = SparseJacobian::default();
     run.call(EntryPoint::Slopes).unwrap();
     reader.read(|cell| run.machine.memory()[cell], &mut slopes);
 

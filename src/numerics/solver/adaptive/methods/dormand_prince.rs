@@ -59,7 +59,7 @@ pub fn attempt<L: Lanes>(
     stages.stage(fields, attempt, 2, 0.3, &A2);
     stages.stage(fields, attempt, 3, 0.8, &A3);
     stages.stage(fields, attempt, 4, 8.0 / 9.0, &A4);
-    stages.stage(fields, attempt, 5, 1.0, &A5);
+    stages.stage_at_end(fields, attempt, 5, &A5);
     stages.finish(fields, attempt, LAST_STAGE, &FIFTH_ORDER);
     stages.estimate(attempt, &ERROR);
 

@@ -14,9 +14,8 @@ pub struct Explicit<L> {
     pub(super) rates: Vec<Vec<L>>,
     /// The stage that has the rates at the new states. The one before it is at the step's end too.
     last_stage: usize,
-    /// The time and the states of the latest stage.
+    /// The time of the latest stage.
     time: L,
-    point: Vec<L>,
     /// The states of the stage before the last.
     near_end: Vec<L>,
     errors: Vec<L>,
@@ -28,7 +27,6 @@ impl<L: Lanes> Explicit<L> {
             rates: Vec::new(),
             last_stage: 0,
             time: L::splat(0.0),
-            point: zeros(states),
             near_end: zeros(states),
             errors: zeros(states),
         }
@@ -38,7 +36,7 @@ impl<L: Lanes> Explicit<L> {
     #[inline(always)]
     pub(super) fn begin(&mut self, attempt: &Attempt<L>, stages: usize) {
         if self.rates.len() < stages {
-            self.rates.resize(stages, zeros(self.point.len()));
+            self.rates.resize(stages, zeros(self.errors.len()));
         }
         copy(attempt.lanes, &mut self.rates[0], attempt.rates);
     }
@@ -53,9 +51,23 @@ impl<L: Lanes> Explicit<L> {
         node: f64,
         terms: &[Term; N],
     ) {
-        combine_promptly(*lanes, &mut self.point, &step.first, &step.length, terms, &self.rates);
+        combine_promptly(*lanes, fields.point(), &step.first, &step.length, terms, &self.rates);
         self.time.set(*lanes, |lane| step.start.at(lane) + node * step.length.at(lane));
-        fields.rates(*lanes, &self.time, &self.point, &mut self.rates[stage]);
+        fields.rates_at_point(*lanes, &self.time, &mut self.rates[stage]);
+    }
+
+    /// The same for the stage before the last, which lies at the step's end.
+    #[inline(always)]
+    pub(super) fn stage_at_end<const N: usize>(
+        &mut self,
+        fields: &mut Fields<L, impl Problems<L>>,
+        Attempt { lanes, step, .. }: &Attempt<L>,
+        stage: usize,
+        terms: &[Term; N],
+    ) {
+        combine_promptly(*lanes, &mut self.near_end, &step.first, &step.length, terms, &self.rates);
+        self.time.set(*lanes, |lane| step.start.at(lane) + step.length.at(lane));
+        fields.rates(*lanes, &self.time, &self.near_end, &mut self.rates[stage]);
     }
 
     /// Finds the new states, and has the last stage take the rates there.
@@ -71,7 +83,6 @@ impl<L: Lanes> Explicit<L> {
         // The time is still that of the stage before.
         fields.rates(*lanes, &self.time, &step.last, &mut self.rates[stage]);
         self.last_stage = stage;
-        std::mem::swap(&mut self.point, &mut self.near_end);
     }
 
     /// `terms` give the difference between the pair's two orders.

@@ -14,7 +14,7 @@ use crate::numerics::solver::adaptive::step::{Estimate, Step};
 use crate::numerics::solver::adaptive::switches::Fields;
 use crate::numerics::solver::adaptive::{Problem, Problems};
 use crate::numerics::solver::lanes::{Mask, copy};
-use crate::numerics::solver::linear::{LinearSolver, Pattern, Slopes};
+use crate::numerics::solver::linear::{LinearSolver, Pattern, SparseJacobian};
 
 /// The method has one lane.
 const LONE: Mask<f64> = Mask::ALL;
@@ -30,8 +30,8 @@ struct Factors {
 }
 
 pub struct Rosenbrock {
-    exact: Slopes,
-    differenced: Slopes,
+    exact: SparseJacobian,
+    differenced: SparseJacobian,
     is_exact: bool,
     factors: Option<Factors>,
     matrix: Vec<f64>,
@@ -46,8 +46,8 @@ pub struct Rosenbrock {
 impl Rosenbrock {
     pub fn new(states: usize) -> Self {
         Self {
-            exact: Slopes::default(),
-            differenced: Slopes::default(),
+            exact: SparseJacobian::default(),
+            differenced: SparseJacobian::default(),
             is_exact: false,
             factors: None,
             matrix: Vec::new(),
@@ -61,7 +61,7 @@ impl Rosenbrock {
     /// Takes the Jacobian at the step's start. It serves every attempt from there.
     fn linearise(&mut self, problem: &mut dyn Problem, attempt: &Attempt<f64>) {
         let was_exact = self.is_exact;
-        self.is_exact = problem.slopes(attempt.step.start, &attempt.step.first, &mut self.exact);
+        self.is_exact = problem.jacobian(attempt.step.start, &attempt.step.first, &mut self.exact);
         if !self.is_exact {
             self.take_differences(problem, attempt);
         }

@@ -76,7 +76,7 @@ fn try_step(
     step.high_order.put(0, kind == Kind::Verner);
     let mut estimate = Estimate::new(len);
     let mut rates = vec![0.0; len];
-    problem.0.rates(start, first, &mut rates);
+    problem.problem.rates(start, first, &mut rates);
     let attempt = &mut Attempt {
         kind,
         lanes: Mask::ALL,
@@ -106,13 +106,14 @@ struct Misses {
 }
 
 fn misses(kind: Kind, order: i32, reads_time: bool) -> Misses {
-    let mut forest = Lone(Forest { trees: trees_up_to(order), reads_time });
-    let len = forest.0.trees.len();
+    let trees = trees_up_to(order);
+    let len = trees.len();
+    let mut forest = Lone::new(Forest { trees, reads_time }, len);
     let (step, estimate) = try_step(&mut forest, kind, [0.0, 1.0], &vec![0.0; len]);
     let miss = |t: f64| {
         let mut x = vec![0.0; len];
         step.states_at(Mask::ALL, &t, &mut x);
-        let pairs = forest.0.trees.iter().zip(x);
+        let pairs = forest.problem.trees.iter().zip(x);
         pairs.map(|(tree, x)| (x - t.powi(tree.order) / tree.density).abs()).fold(0.0, f64::max)
     };
     // A polynomial of degree 8 that is right at nine points is right everywhere.
@@ -148,7 +149,8 @@ fn the_stiff_method_has_order_five_and_its_dense_output_order_four() {
         let mut total = 0.0;
         for start in [0.1, 0.5, 0.9, 1.5] {
             let span = [start, length];
-            let (step, _) = try_step(&mut Lone(WITCH), Kind::Rosenbrock, span, &[exact(start)]);
+            let (step, _) =
+                try_step(&mut Lone::new(WITCH, 1), Kind::Rosenbrock, span, &[exact(start)]);
             let mut x = [0.0];
             step.states_at(Mask::ALL, &(start + share * length), &mut x);
             total += (x[0] - exact(start + share * length)).abs();

@@ -34,7 +34,7 @@ pub fn attempt<L: Lanes>(
     stages.stage(fields, attempt, 12, 0.8206, &A12);
     stages.stage(fields, attempt, 13, 0.9012, &A13);
     stages.stage(fields, attempt, 14, 1.0, &A14);
-    stages.stage(fields, attempt, 15, 1.0, &A15);
+    stages.stage_at_end(fields, attempt, 15, &A15);
     stages.finish(fields, attempt, LAST_STAGE, &NINTH_ORDER);
     stages.estimate(attempt, &ERROR);
     // The estimate does not read these rates, but the next step will.

@@ -7,7 +7,7 @@ use super::constraint::{ABOVE, Constraint};
 use super::scratch::{Numbers, Scratch};
 use crate::numerics::differences::central;
 use crate::numerics::solver::adaptive::{Problem, Switch};
-use crate::numerics::solver::linear::Slopes;
+use crate::numerics::solver::linear::SparseJacobian;
 
 /// Effects that add up to within this share of their sizes are independent.
 const ADDITIVE: f64 = 1e-9;
@@ -71,6 +71,9 @@ impl<'s> Field<'_, 's> {
     /// Changes some modes or controls. A switch whose value reads them leaps, as the `max` in
     /// `max(x + sign(v), 0)` does, and gets the mode of its new value.
     pub(super) fn change(&mut self, t: f64, x: &[f64], change: impl FnOnce(&mut dyn Problem)) {
+        if !self.problem.has_nested_switches() {
+            return change(self.problem);
+        }
         let mut known = self.free_values(t, x);
         change(self.problem);
         // Each round settles at least one more switch of a chain.
@@ -204,7 +207,7 @@ impl Problem for Field<'_, '_> {
         }
     }
 
-    fn slopes(&mut self, t: f64, x: &[f64], out: &mut Slopes) -> bool {
-        self.constraints.is_empty() && self.problem.slopes(t, x, out)
+    fn jacobian(&mut self, t: f64, x: &[f64], out: &mut SparseJacobian) -> bool {
+        self.constraints.is_empty() && self.problem.jacobian(t, x, out)
     }
 }

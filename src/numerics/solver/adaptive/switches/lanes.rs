@@ -11,7 +11,7 @@ use super::event::{Arrival, Event};
 use super::field::Field;
 use super::{Scratch, SwitchState};
 use crate::numerics::solver::adaptive::{Problem, Problems, Settings, Switch, Warning};
-use crate::numerics::solver::lanes::{Lanes, Mask, Transfer, fill, scatter};
+use crate::numerics::solver::lanes::{Lanes, Mask, Transfer, copy, fill, scatter};
 
 #[derive(Clone)]
 pub struct SwitchLanes<L> {
@@ -150,20 +150,33 @@ pub struct Fields<'a, L, P> {
 impl<'a, L: Lanes, P: Problems<L>> Fields<'a, L, P> {
     #[inline(always)]
     pub fn rates(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]) {
+        copy(lanes, self.point(), x);
+        self.rates_at_point(lanes, t, out);
+    }
+
+    /// See [`Problems::point`].
+    #[inline(always)]
+    pub fn point(&mut self) -> &mut [L] {
+        self.problems.point()
+    }
+
+    #[inline(always)]
+    pub fn rates_at_point(&mut self, lanes: Mask<L>, t: &L, out: &mut [L]) {
         let constrained = lanes & self.switches.constrained;
-        if (lanes - constrained).any() {
-            self.problems.rates_in(lanes - constrained, t, x, out);
-        }
         if constrained.any() {
-            self.constrained_rates(constrained, t, x, out);
+            self.constrained_rates(constrained, t, out);
+        }
+        if (lanes - constrained).any() {
+            self.problems.rates_at_point(lanes - constrained, t, out);
         }
     }
 
     #[inline(never)]
-    fn constrained_rates(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]) {
-        let mut rates = self.scratch.buffer(x.len());
+    fn constrained_rates(&mut self, lanes: Mask<L>, t: &L, out: &mut [L]) {
+        let scratch = self.scratch;
+        let mut rates = scratch.buffer(out.len());
         for lane in lanes {
-            let x = self.scratch.lane_of(x, lane);
+            let x = scratch.lane_of(self.point(), lane);
             self.alone(lane, |field| field.rates(t.at(lane), &x, &mut rates));
             scatter(out, lane, &rates);
         }

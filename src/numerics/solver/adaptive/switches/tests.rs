@@ -44,11 +44,11 @@ impl Switched {
 
     fn advance(&mut self, integrator: &mut Integrator, until: f64) -> [f64; 2] {
         let mut work = Workspace::new(2, 1);
-        let mut problem = Lone(*self);
+        let mut problem = Lone::new(*self, 2);
         while *integrator.time() < until {
             integrator.step(&mut problem, &mut work, until, until).unwrap();
         }
-        *self = problem.0;
+        *self = problem.problem;
         assert_eq!(integrator.warnings(), []);
         let mut x = [0.0; 2];
         integrator.states_at(Mask::ALL, &until, &mut x);

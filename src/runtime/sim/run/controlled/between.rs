@@ -10,7 +10,7 @@ use crate::foundation::fmi::Occasion;
 use crate::ir::ProcedureId;
 use crate::numerics::solver::adaptive::{Problem, Problems};
 use crate::numerics::solver::lanes::{Lanes, Mask, copy};
-use crate::numerics::solver::linear::Slopes;
+use crate::numerics::solver::linear::SparseJacobian;
 use crate::runtime::engine::{Machine, Stop};
 use crate::runtime::sim::Compiled;
 
@@ -206,12 +206,16 @@ impl<L: Lanes, R: Runs<Lanes = L>> Problems<L> for Between<'_, R> {
         self.with_lane(lane, |lone| work(lone))
     }
 
+    #[inline(always)]
+    fn point(&mut self) -> &mut [L] {
+        &mut self.runs.cells_mut()[self.cells.states.clone()]
+    }
+
     #[inline(never)]
-    fn rates_in(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]) {
+    fn rates_at_point(&mut self, lanes: Mask<L>, t: &L, out: &mut [L]) {
         if lanes.is_empty() {
             return;
         }
-        self.place_states(lanes, x);
         if self.cells.rates_read_time {
             self.place_time(lanes, t);
         }
@@ -277,10 +281,11 @@ impl Between<'_, Machine> {
 
 impl Problem for Between<'_, Machine> {
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
-        self.rates_in(LONE, &t, x, out);
+        self.place_states(LONE, x);
+        self.rates_at_point(LONE, &t, out);
     }
 
-    fn slopes(&mut self, t: f64, x: &[f64], out: &mut Slopes) -> bool {
+    fn jacobian(&mut self, t: f64, x: &[f64], out: &mut SparseJacobian) -> bool {
         let Some(reader) = &self.cells.jacobian else { return false };
         self.call_at(EntryPoint::Slopes, LONE, &t, x);
         let memory = self.runs.memory();
@@ -298,6 +303,10 @@ impl Problem for Between<'_, Machine> {
 
     fn crossings(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
         self.crossings_in(LONE, &t, x, out);
+    }
+
+    fn has_nested_switches(&self) -> bool {
+        self.cells.has_nested_switches
     }
 
     fn crossing_rates(&mut self, t: f64, x: &[f64], rates: &[f64], out: &mut [f64]) -> bool {

@@ -11,15 +11,14 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::between::Runs;
-use super::cells::Cells;
+use super::cells::{Cells, instructions, procedures};
 use super::{Driver, SolverState};
 use crate::compiler::step::Resume;
 use crate::compiler::system::{EntryPoint, Events};
-use crate::ir::{Instruction, ProcedureId, Program, Slot, Space};
+use crate::ir::{Instruction, ProcedureId, Space};
 use crate::numerics::solver::adaptive::Strategy;
 use crate::numerics::solver::lanes::{Lanes, Mask, Transfer};
 use crate::runtime::engine::{LANES, LaneValues, Machine, NativeRuns, RunLanes, Stop};
@@ -103,41 +102,12 @@ struct LaneMachine {
     lent: Vec<usize>,
 }
 
-/// The slots that some procedures, or those that they call, load or store.
-fn slots_of(program: &Program, roots: impl Iterator<Item = ProcedureId>) -> FxHashSet<Slot> {
-    let mut procedures: IndexSet<_> = roots.collect();
-    let mut slots = FxHashSet::default();
-    let mut next = 0;
-    while let Some(&procedure) = procedures.get_index(next) {
-        next += 1;
-        for instruction in &program.procedures[procedure.0 as usize].code {
-            slots.extend(instruction.slot());
-            if let Instruction::Call(callee) = instruction {
-                procedures.insert(*callee);
-            }
-        }
-    }
-    slots
-}
-
-fn procedures(model: &Compiled, entries: &[EntryPoint]) -> impl Iterator<Item = ProcedureId> {
-    entries.iter().filter_map(|&entry| model.system.procedure(entry))
-}
-
-/// Tells the solver what the model never reads, so that it need not be computed. A run in a lane is
-/// never saved, so nothing else can ask for that later.
-fn note_what_is_unread(model: &Compiled, events: &Events, cells: &mut Cells) {
-    let program = &model.program;
-    let of_rates = [EntryPoint::SmoothRates, EntryPoint::Limit, EntryPoint::Rates];
-    cells.rates_read_time = !cells.delays.is_empty()
-        || slots_of(program, procedures(model, &of_rates)).contains(&model.system.stage);
-
-    // The start gives every slot its first value.
-    let start = model.system.procedure(EntryPoint::Start);
-    let all = (0..program.procedures.len() as u32).map(ProcedureId);
-    let used = slots_of(program, all.filter(|&procedure| Some(procedure) != start));
-    cells.shows_slides =
-        !events.controls.is_empty() || events.shares.iter().any(|share| used.contains(share));
+/// Whether anything reads the mix of a slide. A run in a lane is never saved, so nothing can ask for it later.
+fn reads_slides(model: &Compiled, events: &Events) -> bool {
+    let shares: FxHashSet<_> = events.shares.iter().collect();
+    let mut code = model.program.procedures.iter().flat_map(|procedure| &procedure.code);
+    !events.controls.is_empty()
+        || code.any(|it| matches!(it, Instruction::Load(_, slot) if shares.contains(slot)))
 }
 
 /// The cells that the solver, or the code that it calls, may use while a lane is lent.
@@ -146,7 +116,8 @@ fn lent_cells(model: &Compiled, cells: &Cells) -> Vec<usize> {
     let mut lent = vec![cells.row, cells.stage];
     lent.extend(cells.modes.clone().chain(cells.controls.clone()));
     lent.extend(cells.delays.iter().map(|delay| delay.lag));
-    for slot in slots_of(program, procedures(model, &ALONE)) {
+    let slots: FxHashSet<_> = instructions(model, &ALONE).filter_map(Instruction::slot).collect();
+    for slot in slots {
         let is_table = program.tables.iter().any(|(table, _)| *table == slot);
         if !is_table && program.place(slot).space != Space::Local {
             lent.extend(program.cells(&[slot]));
@@ -278,7 +249,7 @@ impl ControlledLanes {
         LaneCode::of(model)?;
         let controlled = model.rows.controlled.as_ref()?;
         let mut driver = Driver::new(model, controlled);
-        note_what_is_unread(model, &controlled.events, &mut driver.cells);
+        driver.cells.shows_slides = reads_slides(model, &controlled.events);
         let machine = LaneMachine {
             model: model.clone(),
             lanes: RunLanes::new(&model.program)?,
