@@ -6,9 +6,11 @@ use super::{
     ExitStatus, Overrides, Pictures, amount, finish_all, print, print_json, split_list, stem, tell,
     tell_warnings,
 };
-use crate::foundation::syntax::number::{brief, exact};
+use crate::foundation::syntax::number::{brief, with_exact};
 use crate::runtime::sim::Error;
-use crate::tools::analysis::{Bode, Ports, bode, frequencies_between};
+use crate::tools::analysis::{
+    Bode, HIGHEST_FREQUENCY, LOWEST_FREQUENCY, Ports, bode, frequencies_between,
+};
 use crate::tools::trace::Claims;
 use crate::tools::view::reports;
 
@@ -47,17 +49,20 @@ pub struct Arguments {
 type Frequencies = Vec<f64>;
 
 fn frequencies(text: &str) -> Result<Frequencies, &'static str> {
-    match text
-        .split_once(':')
-        .map(|(from, to)| Ok::<_, &str>((amount(from)?, amount(to)?)))
-        .transpose()?
-    {
-        Some((from, to)) if 1e-15 <= from && from < to && to <= 1e15 => {
-            Ok(frequencies_between(from, to))
-        }
-        Some(_) => Err("give a rising range from 1e-15 to 1e15, such as 0.1:100"),
-        None => text.split(',').map(|one| amount(one.trim())).collect(),
+    let Some((from, to)) = text.split_once(':') else {
+        return text.split(',').map(|one| amount(one.trim())).collect();
+    };
+    let from = amount(from)?;
+    let to = amount(to)?;
+    if LOWEST_FREQUENCY <= from && from < to && to <= HIGHEST_FREQUENCY {
+        Ok(frequencies_between(from, to))
+    } else {
+        Err("give a rising range from 1e-15 to 1e15, such as 0.1:100")
     }
+}
+
+fn decibels(magnitude: f64) -> f64 {
+    20.0 * magnitude.log10()
 }
 
 fn table(Bode { omega, responses, .. }: &Bode) -> String {
@@ -70,86 +75,88 @@ fn table(Bode { omega, responses, .. }: &Bode) -> String {
         };
         text += &format!(",{prefix}magnitude,{prefix}db,{prefix}phase");
     }
+    let mut push = |separator: char, value: f64| {
+        text.push(separator);
+        with_exact(value, |digits| text += digits);
+    };
     for (row, &omega) in omega.iter().enumerate() {
-        let cells = responses.iter().flat_map(|channel| {
-            [channel.magnitude[row], 20.0 * channel.magnitude[row].log10(), channel.phase[row]]
-        });
-        text += &format!(
-            "\n{}",
-            std::iter::once(omega).chain(cells).map(exact).collect::<Vec<_>>().join(",")
-        );
+        push('\n', omega);
+        for channel in responses {
+            push(',', channel.magnitude[row]);
+            push(',', decibels(channel.magnitude[row]));
+            push(',', channel.phase[row]);
+        }
     }
     text + "\n"
 }
 
-fn summary(Bode { margins, period, .. }: &Bode) -> String {
-    let mut text = period
-        .map_or(String::new(), |period| format!("the path is sampled every {}\n", brief(period)));
-    let Some(margins) = margins else { return text };
-    let at = |omega: Option<f64>| match omega {
-        None => String::new(),
-        Some(f64::INFINITY) => " at infinite frequency".to_owned(),
-        Some(omega) => format!(" at {} rad/s", brief(omega)),
-    };
-    let or_infinite =
-        |margin: Option<f64>, show: &dyn Fn(f64) -> String| margin.map_or("infinite".into(), show);
-    let gain = or_infinite(margins.gain_margin, &|ratio| {
-        format!("{} ({:.2} dB)", brief(ratio), 20.0 * ratio.log10())
-    });
-    text += &format!("gain_margin   {gain}{}\n", at(margins.phase_crossover));
-    text += &format!(
-        "phase_margin  {}{}\n",
-        or_infinite(margins.phase_margin, &|angle| format!("{} degrees", brief(angle))),
-        at(margins.gain_crossover)
-    );
-    text += &format!(
-        "delay_margin  {}\n",
-        or_infinite(margins.delay_margin, &|time| format!("{} s", brief(time)))
-    );
-    text + if margins.stable {
-        "the closed loop is stable\n"
-    } else {
-        "the closed loop is NOT stable\n"
+/// A margin as `show` writes it, and the frequency at which it lies.
+fn margin_text(margin: Option<f64>, omega: Option<f64>, show: impl Fn(f64) -> String) -> String {
+    let Some(margin) = margin else { return "infinite".to_owned() };
+    match omega {
+        None => show(margin),
+        Some(f64::INFINITY) => format!("{} at infinite frequency", show(margin)),
+        Some(omega) => format!("{} at {} rad/s", show(margin), brief(omega)),
     }
+}
+
+fn summary(Bode { margins, period, .. }: &Bode) -> String {
+    let mut text = String::new();
+    if let Some(period) = period {
+        text += &format!("the path is sampled every {}\n", brief(*period));
+    }
+    let Some(margins) = margins else { return text };
+    let gain = margin_text(margins.gain_margin, margins.phase_crossover, |ratio| {
+        format!("{} ({:.2} dB)", brief(ratio), decibels(ratio))
+    });
+    let phase = margin_text(margins.phase_margin, margins.gain_crossover, |angle| {
+        format!("{} degrees", brief(angle))
+    });
+    let delay = margin_text(margins.delay_margin, None, |time| format!("{} s", brief(time)));
+    let verdict = if margins.stable { "stable" } else { "NOT stable" };
+    text += &format!("gain_margin   {gain}\nphase_margin  {phase}\ndelay_margin  {delay}\n");
+    text + &format!("the closed loop is {verdict}\n")
+}
+
+fn write_files(arguments: &Arguments, found: &Bode) -> Result<(), Error> {
+    let mut claims = Claims::new(found.inputs.clone());
+    let stem = stem(&arguments.model);
+    let pictures = &arguments.pictures;
+    let csv = match &arguments.csv {
+        Some(path) if path.as_os_str() != "-" => path.clone(),
+        _ => pictures.out.join(format!("{stem}.bode.csv")),
+    };
+    let mut outputs = vec![claims.create(&csv)?.holding(table(found).into())];
+    let draw = |format| reports::bode(&stem, found, format);
+    outputs.extend(pictures.draw(&mut claims, &format!("{stem}.bode"), draw)?);
+    if found.margins.is_some() {
+        let draw = |format| reports::nyquist(&stem, found, format);
+        outputs.extend(pictures.draw(&mut claims, &format!("{stem}.nyquist"), draw)?);
+    }
+    finish_all(outputs)
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = arguments.overrides.read(&arguments.model)?;
-
-    let between = || Ports::Between {
-        inputs: split_list(&arguments.inputs),
-        outputs: split_list(&arguments.outputs),
+    let ports = match &arguments.signal {
+        Some(signal) => Ports::Loop(signal.clone()),
+        None => Ports::Between {
+            inputs: split_list(&arguments.inputs),
+            outputs: split_list(&arguments.outputs),
+        },
     };
-    let ports = arguments.signal.clone().map_or_else(between, Ports::Loop);
-    let found = bode(
-        document,
-        &options,
-        &ports,
-        arguments.at,
-        arguments.omega.as_deref().unwrap_or_default(),
-    )?;
+    let omega = arguments.omega.as_deref().unwrap_or_default();
+    let found = bode(document, &options, &ports, arguments.at, omega)?;
     tell_warnings(&found.warnings);
-    if arguments.csv.as_deref() == Some("-".as_ref()) && !arguments.json {
+    if arguments.json {
+        print_json(&found)?;
+    } else if arguments.csv.as_deref() == Some("-".as_ref()) {
         tell(summary(&found).trim_end());
-        return print(table(&found)).map(|()| ExitStatus::Done);
+        print(table(&found))?;
+        return Ok(ExitStatus::Done);
+    } else {
+        print(summary(&found))?;
     }
-    if arguments.json { print_json(&found) } else { print(summary(&found)) }?;
-    let mut claims = Claims::new(found.inputs.clone());
-    let stem = stem(&arguments.model);
-    let pictures = &arguments.pictures;
-    let csv = arguments.csv.clone().filter(|path| path.as_os_str() != "-");
-    let mut outputs = vec![
-        claims
-            .create(&csv.unwrap_or_else(|| pictures.out.join(format!("{stem}.bode.csv"))))?
-            .holding(table(&found).into()),
-    ];
-    outputs.extend(pictures.draw(&mut claims, &format!("{stem}.bode"), |format| {
-        reports::bode(&stem, &found, format)
-    })?);
-    if found.margins.is_some() {
-        outputs.extend(pictures.draw(&mut claims, &format!("{stem}.nyquist"), |format| {
-            reports::nyquist(&stem, &found, format)
-        })?);
-    }
-    finish_all(outputs).map(|()| ExitStatus::Done)
+    write_files(arguments, &found)?;
+    Ok(ExitStatus::Done)
 }

@@ -9,8 +9,11 @@ use super::{ExitStatus, Overrides, print, split_list, tell_warnings};
 use crate::compiler::model::Analysis;
 use crate::foundation::syntax::number::{brief, exact};
 use crate::runtime::sim::Error;
-use crate::runtime::sim::linear::{complex_text, eigenvalues};
-use crate::tools::analysis::{Linear, Linearization, linearize};
+use crate::runtime::sim::linear::complex_text;
+use crate::tools::analysis::{StateSpace, linearize};
+
+/// The spaces between two columns of a matrix.
+const GAP: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -45,71 +48,64 @@ fn table(name: &str, matrix: &DMatrix<f64>, rows: &[String], columns: &[String])
     if matrix.is_empty() {
         return String::new();
     }
-    let header = std::iter::once(name.to_owned()).chain(columns.iter().cloned()).collect();
-    let line = |(row, label): (usize, &String)| {
-        std::iter::once(label.clone())
-            .chain(matrix.row(row).iter().map(|&entry| brief(entry)))
-            .collect()
-    };
-    let lines: Vec<Vec<String>> =
-        std::iter::once(header).chain(rows.iter().enumerate().map(line)).collect();
-    let widths: Vec<_> = (0..=columns.len())
-        .map(|at| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0))
-        .collect();
-    let cell = |(at, cell): (usize, &String)| {
-        if at == 0 {
-            format!("{cell:<0$}", widths[0])
-        } else {
-            format!("{cell:>0$}", widths[at] + 3)
+    let mut lines = vec![[&[name.to_owned()], columns].concat()];
+    for (label, entries) in rows.iter().zip(matrix.row_iter()) {
+        let mut line = vec![label.clone()];
+        line.extend(entries.iter().map(|&entry| brief(entry)));
+        lines.push(line);
+    }
+    let width = |at: usize| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..=columns.len()).map(width).collect();
+    let mut text = String::new();
+    for line in &lines {
+        text += &format!("{:<1$}", line[0], widths[0]);
+        for (cell, width) in line.iter().zip(&widths).skip(1) {
+            text += &format!("{cell:>0$}", width + GAP);
         }
-    };
-    lines
-        .iter()
-        .map(|line| line.iter().enumerate().map(cell).collect::<String>() + "\n")
-        .collect::<String>()
-        + "\n"
+        text.push('\n');
+    }
+    text + "\n"
+}
+
+fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
+    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
 }
 
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = arguments.overrides.read(&arguments.model)?;
-    let [inputs, outputs] = [&arguments.inputs, &arguments.outputs].map(|lists| split_list(lists));
+    let inputs = split_list(&arguments.inputs);
+    let outputs = split_list(&arguments.outputs);
     let found =
         linearize(document, &options, [&inputs, &outputs], arguments.at, Analysis::Matrices)?;
-    let warnings = [found.warnings.clone(), found.corners(|_| true)?].concat();
-    let Linearization { run, linear, states, .. } = found;
+    let warnings = [found.warnings.clone(), found.corners(|_| Ok(true))?].concat();
     tell_warnings(&warnings);
-    let eigenvalues = eigenvalues(&linear.a, &options)?;
-    let states = &states;
-    let [inputs, outputs] = &run.model.outputs.linear_names;
-    let Linear { a, b, c, d } = &linear;
+    let eigenvalues = found.eigenvalues()?;
+    let states = &found.states;
+    let [inputs, outputs] = &found.run.model.outputs.linear_names;
+    let StateSpace { a, b, c, d } = &found.state_space();
     if arguments.json || arguments.format == Format::Json {
-        let rows = |matrix: &DMatrix<f64>| {
-            matrix.row_iter().map(|row| row.iter().copied().collect()).collect::<Vec<Vec<f64>>>()
-        };
         let eigenvalues: Vec<_> =
             eigenvalues.iter().map(|value| json!({"re": value.re, "im": value.im})).collect();
         let json = json!({
-            "t": run.time(), "states": states, "inputs": inputs, "outputs": outputs,
+            "t": found.run.time(), "states": states, "inputs": inputs, "outputs": outputs,
             "A": rows(a), "B": rows(b), "C": rows(c), "D": rows(d), "eigenvalues": eigenvalues,
             "warnings": warnings,
         });
         print(format!("{json:#}\n"))?;
-    } else {
-        let tables = [
-            table("A", a, states, states),
-            table("B", b, states, inputs),
-            table("C", c, outputs, states),
-            table("D", d, outputs, inputs),
-        ];
-        let eigenvalues: String =
-            eigenvalues.into_iter().map(|value| format!("  {}\n", complex_text(value))).collect();
-        let eigenvalues =
-            if states.is_empty() { "  none: the model has no integrator\n" } else { &eigenvalues };
-        print(format!(
-            "at t = {}: x' = A x + B u, y = C x + D u\n\n{}eigenvalues\n{eigenvalues}",
-            exact(run.time()),
-            tables.concat()
-        ))?;
+        return Ok(ExitStatus::Done);
     }
+    let mut text = format!("at t = {}: x' = A x + B u, y = C x + D u\n\n", exact(found.run.time()));
+    text += &table("A", a, states, states);
+    text += &table("B", b, states, inputs);
+    text += &table("C", c, outputs, states);
+    text += &table("D", d, outputs, inputs);
+    text += "eigenvalues\n";
+    if states.is_empty() {
+        text += "  none: the model has no integrator\n";
+    }
+    for value in eigenvalues {
+        text += &format!("  {}\n", complex_text(value));
+    }
+    print(text)?;
     Ok(ExitStatus::Done)
 }

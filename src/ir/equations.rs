@@ -21,10 +21,16 @@ pub enum CellFormula {
     Table(Arc<[f64]>, usize),
 }
 
+pub struct Partial {
+    pub operand: usize,
+    /// The cell that holds the partial derivative.
+    pub cell: usize,
+}
+
 pub struct EquationCell {
     pub formula: CellFormula,
-    /// Each operand that it follows by degrees, and the cell that holds the partial derivative.
-    pub partials: Vec<(usize, usize)>,
+    /// One for each operand that it follows by degrees.
+    pub partials: Vec<Partial>,
     /// It may have a kink or a jump where these two cells are equal.
     pub switch: Option<[usize; 2]>,
     pub is_truth: bool,
@@ -182,12 +188,12 @@ impl CellWriter<'_> {
             if self.followers.has(operand)
                 && let Some(slope) = partial(g, term, position)
             {
-                let edge = (self.numbers[&operand], self.number(slope));
-                self.cells[cell].partials.push(edge);
+                let partial = Partial { operand: self.numbers[&operand], cell: self.number(slope) };
+                self.cells[cell].partials.push(partial);
             }
         }
-        if let Some(sides) =
-            switch_of(g, term).filter(|sides| !sides.iter().all(|&side| g.is_truth(side)))
+        if let Some(sides) = switch_of(g, term)
+            && !sides.iter().all(|&side| g.is_truth(side))
         {
             self.cells[cell].switch = Some(sides.map(|side| self.number(side)));
         }
@@ -269,8 +275,13 @@ impl FlatEquations {
         })
     }
 
-    /// The number of its rows that are no loop's.
-    pub fn roots(&self) -> usize {
-        self.rows.len() - self.unknowns
+    /// The cell of each root.
+    pub fn root_cells(&self) -> &[usize] {
+        &self.rows[..self.rows.len() - self.unknowns]
+    }
+
+    /// The cell of the formula that each unknown equals.
+    pub fn loop_formulas(&self) -> &[usize] {
+        &self.rows[self.rows.len() - self.unknowns..]
     }
 }

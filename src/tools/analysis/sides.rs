@@ -5,11 +5,12 @@
 //! slope 2. So the equations are evaluated again just off the point, in several directions and at two
 //! distances. What shrinks with the distance is curvature, and what stays is a kink or a jump.
 
-use nalgebra::DMatrix;
+use std::cmp::Ordering;
+
+use indexmap::IndexMap;
 
 use crate::ir::Origin;
-use crate::ir::equations::CellFormula;
-use crate::runtime::sim::linear::{OperatingPoint, generic_weight};
+use crate::runtime::sim::linear::{Entry, OperatingPoint, SparseMatrix, generic_weight};
 
 /// Two values are tied if they differ by no more than this share of the numbers that they are made of.
 const TIED: f64 = 1e-12;
@@ -23,6 +24,11 @@ const FURTHER: f64 = 64.0;
 const DIRECTIONS: usize = 4;
 /// Slopes that differ by less than this share are the same.
 pub const SAME_SLOPE: f64 = 1e-6;
+/// From the second distance to the first, what vanishes at the point shrinks below this share of itself,
+/// what jumps there keeps more than the next, and a slope with no bound grows by more than the last.
+const SHRINKING: f64 = 0.5;
+const STAYING: f64 = 0.9;
+const GROWING: f64 = 1.2;
 
 /// A hold passes on no change above this share of its input. That is a jump, which its own row shows.
 const LARGEST_HELD: f64 = 1e-4;
@@ -56,68 +62,82 @@ pub struct Mismatch {
 
 /// What does not hold on one side, and the switches that are set otherwise there.
 pub struct Disagreement {
+    /// In the order of their rows.
     pub mismatches: Vec<Mismatch>,
     switches: Vec<usize>,
 }
 
 pub struct CheckedSlopes {
     /// Where the sides differ, it is that of the side on which the slopes are steepest.
-    pub jacobian: DMatrix<f64>,
+    pub jacobian: SparseMatrix,
     pub disagreements: Vec<Disagreement>,
 }
 
 /// What the equations come to as the point is approached from one direction.
 struct Approach {
-    /// The row, the column and the limit of each slope that is not the chain rule's.
-    slopes: Vec<(usize, usize, f64)>,
+    /// The limit of each slope that is not the chain rule's.
+    slopes: Vec<Entry>,
     /// The rows whose value is not that at the point.
     jumps: Vec<usize>,
     /// For each tie, how it is broken.
-    signs: Vec<Option<std::cmp::Ordering>>,
+    signs: Vec<Option<Ordering>>,
 }
 
 /// The limit of a slope that is `near` at one distance and `far` at the next.
 fn limit(at_point: f64, near: f64, far: f64) -> f64 {
     let gap = (near - at_point).abs();
-    if gap < 0.5 * (far - at_point).abs() || gap <= SAME_SLOPE * near.abs() {
+    if gap < SHRINKING * (far - at_point).abs() || gap <= SAME_SLOPE * near.abs() {
         at_point
-    } else if near.abs() < 0.5 * far.abs() {
+    } else if near.abs() < SHRINKING * far.abs() {
         0.0
-    } else if far != 0.0 && near.abs() > 1.2 * far.abs() {
+    } else if far != 0.0 && near.abs() > GROWING * far.abs() {
         near * f64::INFINITY
     } else {
         near
     }
 }
 
+pub fn are_same_slope(one: f64, other: f64) -> bool {
+    let differ = (one - other).abs() > SAME_SLOPE * one.abs().max(other.abs());
+    !differ
+}
+
 struct Disturber<'a> {
     point: &'a OperatingPoint<'a>,
     motions: &'a [Motion],
+    /// The slopes of the chain rule.
+    at_point: &'a SparseMatrix,
     magnitudes: Vec<f64>,
     /// The cells whose switch is tied.
     ties: Vec<usize>,
 }
 
-impl Disturber<'_> {
+impl<'a> Disturber<'a> {
+    fn new(point: &'a OperatingPoint, motions: &'a [Motion], at_point: &'a SparseMatrix) -> Self {
+        let magnitudes = point.magnitudes();
+        let mut disturber = Self { point, motions, at_point, magnitudes, ties: Vec::new() };
+        let is_tied = |&cell: &usize| disturber.gap(&point.values, cell).abs() <= TIED;
+        disturber.ties = (0..point.values.len()).filter(is_tied).collect();
+        disturber
+    }
+
     /// The difference of a switch's two sides, as a share of their size.
     fn gap(&self, values: &[f64], cell: usize) -> f64 {
         let Some([a, b]) = self.point.equations.cells[cell].switch else { return f64::NAN };
         (values[a] - values[b]) / self.magnitudes[a].max(self.magnitudes[b]).max(f64::MIN_POSITIVE)
     }
 
+    /// All cells, at a distance from the point.
     fn moved(&self, direction: usize, distance: f64) -> Vec<f64> {
         let own = &self.point.values;
-        let free_change = |(variable, &motion): (usize, &Motion)| {
-            if motion != Motion::Free {
-                return 0.0;
-            }
+        let mut changes = vec![0.0; self.motions.len()];
+        for variable in (0..changes.len()).filter(|&at| self.motions[at] == Motion::Free) {
             let size = if own[variable] == 0.0 { 1.0 } else { own[variable].abs() };
             let step = distance * size * generic_weight(variable, direction);
             let is_down = direction > 0 && generic_weight(variable, DIRECTIONS + direction) < 1.0;
-            if is_down { -step } else { step }
-        };
-        let mut changes: Vec<_> = self.motions.iter().enumerate().map(free_change).collect();
-        let mut values = self.point.disturbed(changes.iter().copied());
+            changes[variable] = if is_down { -step } else { step };
+        }
+        let mut values = self.point.disturbed(&changes);
         for _ in 0..MOST_HOLDS_IN_A_ROW {
             let before = changes.clone();
             for (change, &motion) in changes.iter_mut().zip(self.motions) {
@@ -130,79 +150,150 @@ impl Disturber<'_> {
             if changes == before {
                 break;
             }
-            values = self.point.disturbed(changes.iter().copied());
+            values = self.point.disturbed(&changes);
         }
         values
     }
 
-    /// `None` if no disturbance breaks a tie.
+    /// The least distance that breaks the most ties. `None` if none breaks any.
     fn distance(&self) -> Option<f64> {
-        let broken = DISTANCES.map(|distance| {
+        let mut best = None;
+        let mut most_broken = 0;
+        for distance in DISTANCES {
+            if most_broken == self.ties.len() {
+                break;
+            }
             let values = self.moved(0, distance);
-            self.ties.iter().filter(|&&cell| self.gap(&values, cell).abs() > CLEAR).count()
-        });
-        let most = broken.into_iter().max().filter(|&most| most > 0)?;
-        broken.iter().position(|&count| count == most).map(|at| DISTANCES[at])
+            let is_broken = |&&cell: &&usize| self.gap(&values, cell).abs() > CLEAR;
+            let broken = self.ties.iter().filter(is_broken).count();
+            if broken > most_broken {
+                most_broken = broken;
+                best = Some(distance);
+            }
+        }
+        best
     }
 
-    fn approach(&self, at_point: &DMatrix<f64>, direction: usize, distance: f64) -> Approach {
+    fn approach(&self, direction: usize, distance: f64) -> Approach {
         let point = self.point;
-        let [near, far] = [distance, FURTHER * distance].map(|by| self.moved(direction, by));
-        let jumps_at = |&row: &usize| {
-            let cell = point.equations.rows[row];
-            let [near, far] = [&near, &far].map(|values| (values[cell] - point.values[cell]).abs());
-            near > 0.9 * far && near > CLEAR * self.magnitudes[cell]
-        };
-        let [near_slopes, far_slopes] = [&near, &far].map(|values| point.jacobian(values));
-        let height = at_point.nrows();
-        let entries = at_point.as_slice().iter().zip(near_slopes.as_slice());
+        let near = self.moved(direction, distance);
+        let far = self.moved(direction, FURTHER * distance);
+        let mut jumps = Vec::new();
+        for (row, &cell) in point.equations.root_cells().iter().enumerate() {
+            let near_change = (near[cell] - point.values[cell]).abs();
+            let far_change = (far[cell] - point.values[cell]).abs();
+            if near_change > STAYING * far_change && near_change > CLEAR * self.magnitudes[cell] {
+                jumps.push(row);
+            }
+        }
+
+        let near_slopes = point.jacobian(&near);
         let mut slopes = Vec::new();
-        for (at, ((&own, &near), &far)) in entries.zip(far_slopes.as_slice()).enumerate() {
-            // A side on which a formula has no value, as below a square root, has no say.
-            if near != own && !near.is_nan() && limit(own, near, far) != own {
-                slopes.push((at % height, at / height, limit(own, near, far)));
+        if near_slopes != *self.at_point {
+            let far_slopes = point.jacobian(&far);
+            for (row, column) in self.at_point.places_with(&near_slopes) {
+                let own = self.at_point.get(row, column);
+                let near = near_slopes.get(row, column);
+                let value = limit(own, near, far_slopes.get(row, column));
+                // A side on which a formula has no value, as below a square root, has no say.
+                if near != own && !near.is_nan() && value != own {
+                    slopes.push(Entry { row, column, value });
+                }
             }
         }
-        Approach {
-            slopes,
-            jumps: (0..height).filter(jumps_at).collect(),
-            signs: self.ties.iter().map(|&cell| self.gap(&near, cell).partial_cmp(&0.0)).collect(),
-        }
+        let signs = self.ties.iter().map(|&cell| self.gap(&near, cell).partial_cmp(&0.0)).collect();
+        Approach { slopes, jumps, signs }
     }
 
-    fn approaches(&self, at_point: &DMatrix<f64>) -> Vec<Approach> {
-        let Some(distance) = self.distance() else { return Vec::new() };
-        let sides = (0..DIRECTIONS).flat_map(|at| [(at, distance), (at, -distance)]);
-        sides.map(|(direction, distance)| self.approach(at_point, direction, distance)).collect()
-    }
-}
-
-/// The cells that `roots` depend on in any way.
-fn cone(point: &OperatingPoint, roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
-    let equations = point.equations;
-    let mut is_within = vec![false; equations.cells.len()];
-    let mut waiting = Vec::from_iter(roots);
-    while let Some(cell) = waiting.pop() {
-        if std::mem::replace(&mut is_within[cell], true) {
-            continue;
-        }
-        match equations.cells[cell].formula {
-            CellFormula::Unary(_, x) | CellFormula::Table(_, x) => waiting.push(x),
-            CellFormula::Binary(_, a, b) => waiting.extend([a, b]),
-            CellFormula::Select(operands) => waiting.extend(operands),
-            _ if (equations.variables.len()..point.columns()).contains(&cell) => {
-                waiting.push(equations.rows[equations.roots() + cell - equations.variables.len()]);
+    /// Each direction to one side, and then to the other.
+    fn approaches(&self) -> Vec<Approach> {
+        let mut approaches = Vec::new();
+        if let Some(distance) = self.distance() {
+            for direction in 0..DIRECTIONS {
+                approaches.push(self.approach(direction, distance));
+                approaches.push(self.approach(direction, -distance));
             }
-            _ => {}
         }
+        approaches
     }
-    is_within
+
+    /// By how much the sizes of a side's slopes exceed those of the chain rule.
+    fn steepness(&self, side: &Approach) -> f64 {
+        let mut sum = 0.0;
+        for entry in &side.slopes {
+            let own = self.at_point.get(entry.row, entry.column);
+            sum += entry.value.abs() - if own.is_finite() { own.abs() } else { 0.0 };
+        }
+        sum
+    }
+
+    /// The tied switches that are set otherwise on a side than on any of the `others`. If none is, all are.
+    fn flipped(&self, side: &Approach, others: &[Approach]) -> Vec<usize> {
+        let is_flipped = |&at: &usize| others.iter().any(|other| other.signs[at] != side.signs[at]);
+        let flipped: Vec<_> =
+            (0..self.ties.len()).filter(is_flipped).map(|at| self.ties[at]).collect();
+        if flipped.is_empty() { self.ties.clone() } else { flipped }
+    }
+
+    /// The variables that work the `switches` which make a row jump.
+    fn causes_of_jump(&self, row: usize, switches: &[usize]) -> Vec<usize> {
+        let equations = self.point.equations;
+        let is_within = self.point.cone([equations.rows[row]]);
+        let causes = switches.iter().filter(|&&cell| is_within[cell]);
+        let is_cause =
+            self.point.cone(causes.flat_map(|&cell| equations.cells[cell].switch).flatten());
+        let moves = |&at: &usize| is_cause[at] && self.motions[at] != Motion::Still;
+        (0..self.motions.len()).filter(moves).collect()
+    }
+
+    /// Chooses a side, and tells how each side differs from it.
+    fn judge(&self, sides: &[Approach]) -> CheckedSlopes {
+        // The answer is a side of the first direction, since in the others two equal filters would part.
+        // At a jump, the model itself is on one of the sides, or on none.
+        let [up, down, ..] = sides else {
+            return CheckedSlopes { jacobian: self.at_point.clone(), disagreements: Vec::new() };
+        };
+        let by_steepness = self.steepness(up).total_cmp(&self.steepness(down));
+        let best = usize::from(down.jumps.len().cmp(&up.jumps.len()).then(by_steepness).is_lt());
+        let chosen = sides[best].slopes.iter().filter(|entry| entry.value.is_finite());
+        let jacobian = self.at_point.with(chosen.copied());
+
+        let mut disagreements = Vec::new();
+        for (number, side) in sides.iter().enumerate() {
+            // A side has the chain rule's slope wherever it has none of its own.
+            let mut slopes = IndexMap::new();
+            for &Entry { row, column, .. } in &sides[best].slopes {
+                slopes.insert((row, column), self.at_point.get(row, column));
+            }
+            slopes.extend(side.slopes.iter().map(|entry| ((entry.row, entry.column), entry.value)));
+            let mut mismatches = Vec::new();
+            for ((row, column), slope) in slopes {
+                if slope.is_infinite() {
+                    mismatches.push(Mismatch { row, column, corner: Corner::Steep });
+                } else if !are_same_slope(slope, jacobian.get(row, column)) {
+                    mismatches.push(Mismatch { row, column, corner: Corner::Kink(slope) });
+                }
+            }
+            let switches =
+                self.flipped(side, if number == best { sides } else { &sides[best..=best] });
+            for &row in &side.jumps {
+                for column in self.causes_of_jump(row, &switches) {
+                    mismatches.push(Mismatch { row, column, corner: Corner::Jump });
+                }
+            }
+            if !mismatches.is_empty() {
+                mismatches.sort_by_key(|mismatch| mismatch.row);
+                disagreements.push(Disagreement { mismatches, switches });
+            }
+        }
+        CheckedSlopes { jacobian, disagreements }
+    }
 }
 
 impl Disagreement {
     /// The nodes whose switches have a say in this row.
     pub fn places(&self, point: &OperatingPoint, row: usize) -> Vec<Origin> {
-        let is_within = cone(point, [point.equations.rows[row]]);
+        let is_within = point.cone([point.equations.rows[row]]);
         let switches = self.switches.iter().filter(|&&cell| is_within[cell]);
         switches.map(|&cell| point.equations.cells[cell].origin).collect()
     }
@@ -211,76 +302,15 @@ impl Disagreement {
 /// `motions` has one for each variable.
 pub fn checked_slopes(point: &mut OperatingPoint, motions: &[Motion]) -> CheckedSlopes {
     let at_point = point.jacobian(&point.values);
-    let survey = |point: &OperatingPoint| {
-        let magnitudes = point.magnitudes();
-        let mut disturber = Disturber { point, motions, magnitudes, ties: Vec::new() };
-        let is_tied = |&cell: &usize| disturber.gap(&point.values, cell).abs() <= TIED;
-        disturber.ties = (0..point.values.len()).filter(is_tied).collect();
-        let sides =
-            if disturber.ties.is_empty() { vec![] } else { disturber.approaches(&at_point) };
-        (disturber.ties, sides)
-    };
-    let (mut ties, mut sides) = survey(point);
+    let disturber = Disturber::new(point, motions, &at_point);
+    let sides = disturber.approaches();
+    if sides.iter().all(|side| side.jumps.is_empty()) {
+        return disturber.judge(&sides);
+    }
     // An `==` that guards a division leaves the value whole. One that makes it jump tests a mode.
-    if sides.iter().any(|side| !side.jumps.is_empty()) {
-        point.keep_equalities();
-        (ties, sides) = survey(point);
-    }
-
-    let steepness = |side: &Approach| -> f64 {
-        let own = |row, column| Some(at_point[(row, column)]).filter(|own: &f64| own.is_finite());
-        let gains = side
-            .slopes
-            .iter()
-            .map(|&(row, column, slope)| slope.abs() - own(row, column).map_or(0.0, f64::abs));
-        gains.sum()
-    };
-    // The answer is a side of the first direction, since in the others two equal filters would part.
-    // At a jump, the model itself is on one of the sides, or on none.
-    let best = sides.iter().take(2).min_by(|a, b| {
-        a.jumps.len().cmp(&b.jumps.len()).then(steepness(b).total_cmp(&steepness(a)))
-    });
-    let Some(best) = best else {
-        return CheckedSlopes { jacobian: at_point, disagreements: Vec::new() };
-    };
-    let mut jacobian = at_point.clone();
-    for &(row, column, slope) in best.slopes.iter().filter(|entry| entry.2.is_finite()) {
-        jacobian[(row, column)] = slope;
-    }
-
-    let disagreement = |side: &Approach| {
-        let mut slopes: indexmap::IndexMap<_, _> =
-            best.slopes.iter().map(|&(row, at, _)| ((row, at), at_point[(row, at)])).collect();
-        slopes.extend(side.slopes.iter().map(|&(row, column, slope)| ((row, column), slope)));
-        let mut mismatches = Vec::new();
-        for ((row, column), slope) in slopes {
-            let chosen = jacobian[(row, column)];
-            if slope.is_infinite() {
-                mismatches.push(Mismatch { row, column, corner: Corner::Steep });
-            } else if (slope - chosen).abs() > SAME_SLOPE * slope.abs().max(chosen.abs()) {
-                mismatches.push(Mismatch { row, column, corner: Corner::Kink(slope) });
-            }
-        }
-        let others = if std::ptr::eq(side, best) { &sides[..] } else { std::slice::from_ref(best) };
-        let is_flipped = |&at: &usize| others.iter().any(|other| other.signs[at] != side.signs[at]);
-        let mut switches: Vec<_> = (0..ties.len()).filter(is_flipped).map(|at| ties[at]).collect();
-        if switches.is_empty() {
-            switches = ties.clone();
-        }
-        for &row in &side.jumps {
-            let is_within = cone(point, [point.equations.rows[row]]);
-            let causes = switches.iter().filter(|&&cell| is_within[cell]);
-            let causes = causes.flat_map(|&cell| point.equations.cells[cell].switch).flatten();
-            let is_cause = cone(point, causes);
-            let columns =
-                (0..motions.len()).filter(|&at| is_cause[at] && motions[at] != Motion::Still);
-            mismatches.extend(columns.map(|column| Mismatch { row, column, corner: Corner::Jump }));
-        }
-        Disagreement { mismatches, switches }
-    };
-    let all = sides.iter().map(disagreement);
-    let disagreements = all.filter(|side| !side.mismatches.is_empty()).collect();
-    CheckedSlopes { jacobian, disagreements }
+    point.keep_equalities();
+    let disturber = Disturber::new(point, motions, &at_point);
+    disturber.judge(&disturber.approaches())
 }
 
 #[cfg(test)]
@@ -301,7 +331,7 @@ mod tests {
         let mismatches = found.disagreements.iter().flat_map(|side| &side.mismatches);
         let mut corners: Vec<_> = mismatches.map(|mismatch| mismatch.corner).collect();
         corners.dedup();
-        (found.jacobian[(0, 0)], corners)
+        (found.jacobian.get(0, 0), corners)
     }
 
     #[test]

@@ -8,40 +8,50 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::ir::equations::CellFormula;
 use crate::ir::{Binary, Origin};
-use crate::runtime::sim::linear::OperatingPoint;
+use crate::numerics::differences::central;
+use crate::runtime::sim::linear::{Entry, OperatingPoint, SparseMatrix};
 
-/// The states are on a surface if they would reach it within this share of `dt`.
-const WITHIN_REACH: f64 = 1e-6;
-/// Or if they are off it by no more than this share of the numbers that are compared.
+/// The states are on a surface if they are off it by no more than this share of the numbers that are compared.
 const ON_SURFACE: f64 = 1e-12;
+/// Their speed across it jumps if it changes by more than this share of the terms of their rates.
+const LEAST_JUMP: f64 = 1e-6;
+/// The cosine above which two surfaces are one.
 const PARALLEL: f64 = 1.0 - 1e-12;
 /// Shares of surfaces that act on each other are found in turn, in so many rounds at most.
 const MOST_ROUNDS: usize = 200;
 const SETTLED_SHARE: f64 = 1e-13;
 /// The step of the differences with a share, in which the rates are mostly linear.
 const SHARE_STEP: f64 = 1e-6;
+/// A slope that the share changes to less than this part of the change is 0.
+const CANCELLED: f64 = 1e-9;
+
+struct Comparison {
+    cell: usize,
+    /// It holds on the side that the normal points to.
+    holds_above: bool,
+}
 
 pub struct Slide {
     /// Of length 1, and over the states.
-    normal: DVector<f64>,
-    /// Each comparison's cell, and whether it holds on the side that the normal points to.
-    comparisons: Vec<(usize, bool)>,
-    /// How much of that side is in the mix.
+    pub normal: DVector<f64>,
+    comparisons: Vec<Comparison>,
+    /// How much of the side that the normal points to is in the mix.
     share: f64,
     pub origin: Origin,
 }
 
 impl Slide {
     fn impose(&self, point: &mut OperatingPoint, share: Option<f64>) {
-        point.impose(self.comparisons.iter().map(|&(cell, holds_above)| {
-            (cell, share.map(|share| if holds_above { share } else { 1.0 - share }))
+        point.impose(self.comparisons.iter().map(|comparison| {
+            let answer = |share: f64| if comparison.holds_above { share } else { 1.0 - share };
+            (comparison.cell, share.map(answer))
         }));
     }
 
     /// How fast the states cross the surface with this share.
     fn speed(&self, point: &mut OperatingPoint, share: f64) -> f64 {
         self.impose(point, Some(share));
-        self.normal.dot(&rows(point, self.normal.len()))
+        self.normal.dot(&root_values(point, self.normal.len()))
     }
 
     /// The share that stops them, or the side that they leave to.
@@ -52,66 +62,82 @@ impl Slide {
         if self.speed(point, 1.0) >= 0.0 {
             return 1.0;
         }
-        let mut ends = [0.0f64, 1.0];
-        while ends[1] - ends[0] > f64::EPSILON {
-            let middle = ends[0].midpoint(ends[1]);
-            ends[usize::from(self.speed(point, middle) < 0.0)] = middle;
+        let mut low = 0.0f64;
+        let mut high = 1.0;
+        while high - low > f64::EPSILON {
+            let middle = low.midpoint(high);
+            if self.speed(point, middle) < 0.0 {
+                high = middle;
+            } else {
+                low = middle;
+            }
         }
-        ends[0].midpoint(ends[1])
+        low.midpoint(high)
+    }
+
+    /// Whether the speed across the surface jumps toward it.
+    fn attracts(&self, point: &mut OperatingPoint, magnitudes: &[f64]) -> bool {
+        let below = self.speed(point, 0.0);
+        let above = self.speed(point, 1.0);
+        self.impose(point, None);
+        let rates = point.equations.rows.iter().zip(&self.normal);
+        let size: f64 = rates.map(|(&cell, part)| part.abs() * magnitudes[cell]).sum();
+        below - above > LEAST_JUMP * size
     }
 }
 
-/// The values of the first rows.
-fn rows(point: &OperatingPoint, count: usize) -> DVector<f64> {
+/// The values of the first roots.
+pub fn root_values(point: &OperatingPoint, count: usize) -> DVector<f64> {
     DVector::from_fn(count, |row, _| point.values[point.equations.rows[row]])
 }
 
-/// The surfaces that the states are on, and at which their speed across jumps toward it.
-fn surfaces(point: &mut OperatingPoint, states: usize, dt: f64) -> Vec<Slide> {
-    let speeds = point.tangents(rows(point, states).as_slice());
+/// The normal of the surface on which two cells are equal, if the first variables alone place it.
+/// An input that moves the surface itself would act by its derivative.
+fn normal(point: &OperatingPoint, low: usize, high: usize, states: usize) -> Option<DVector<f64>> {
+    let slopes = point.gradients(&point.values, &[low, high]).dense();
+    let gradient = (slopes.row(1) - slopes.row(0)).transpose();
+    if gradient.rows_range(states..).iter().any(|&slope| slope != 0.0) {
+        return None;
+    }
+    gradient.rows(0, states).try_normalize(0.0)
+}
+
+/// Finds the surfaces that the states are on, and at which their speed across jumps toward it. Leaves
+/// `point` with the shares that come nearest to holding them.
+///
+/// The states are the first variables. They count as on a surface that a move by `reach`, or back by as
+/// much, would take them to.
+pub fn attracting_surfaces(point: &mut OperatingPoint, reach: &[f64]) -> Vec<Slide> {
+    let equations = point.equations;
+    let moves = point.tangents(reach);
     let magnitudes = point.magnitudes();
-    let mut found: Vec<Slide> = Vec::new();
-    for (at, cell) in point.equations.cells.iter().enumerate() {
-        let CellFormula::Binary(Binary::Less | Binary::LessOrEqual, low, high) = cell.formula
+    // Many comparisons only choose between partial derivatives.
+    let is_read = point.cone(equations.root_cells().iter().copied());
+    let mut slides: Vec<Slide> = Vec::new();
+    for (cell, formula) in equations.cells.iter().enumerate().filter(|&(at, _)| is_read[at]) {
+        let CellFormula::Binary(Binary::Less | Binary::LessOrEqual, low, high) = formula.formula
         else {
             continue;
         };
-        let reach = WITHIN_REACH * dt * (speeds[high] - speeds[low]).abs();
-        let rounding = ON_SURFACE * magnitudes[low].max(magnitudes[high]);
         let gap = (point.values[high] - point.values[low]).abs();
-        if !(gap.is_finite() && gap <= reach.max(rounding)) {
+        let rounding = ON_SURFACE * magnitudes[low].max(magnitudes[high]);
+        let is_on_surface =
+            gap.is_finite() && gap <= rounding.max((moves[high] - moves[low]).abs());
+        if !is_on_surface {
             continue;
         }
-        let slopes = point.gradients(&point.values, &[low, high]);
-        let gradient = (slopes.row(1) - slopes.row(0)).transpose();
-        // An input that moves the surface itself would act by its derivative.
-        if gradient.rows_range(states..).iter().any(|&slope| slope != 0.0) {
-            continue;
-        }
-        let Some(normal) = gradient.rows(0, states).try_normalize(0.0) else { continue };
-        match found.iter_mut().find(|slide| slide.normal.dot(&normal).abs() > PARALLEL) {
-            Some(slide) => slide.comparisons.push((at, slide.normal.dot(&normal) > 0.0)),
-            None => found.push(Slide {
-                normal,
-                comparisons: vec![(at, true)],
-                share: 0.5,
-                origin: cell.origin,
-            }),
+        let Some(normal) = normal(point, low, high, reach.len()) else { continue };
+        if let Some(slide) = slides.iter_mut().find(|it| it.normal.dot(&normal).abs() > PARALLEL) {
+            slide
+                .comparisons
+                .push(Comparison { cell, holds_above: slide.normal.dot(&normal) > 0.0 });
+        } else {
+            let comparisons = vec![Comparison { cell, holds_above: true }];
+            slides.push(Slide { normal, comparisons, share: 0.5, origin: formula.origin });
         }
     }
-    found.retain(|slide| {
-        let [below, above] = [0.0, 1.0].map(|share| slide.speed(point, share));
-        slide.impose(point, None);
-        let rates = point.equations.rows[..states].iter().zip(&slide.normal);
-        let size: f64 = rates.map(|(&cell, part)| part.abs() * magnitudes[cell]).sum();
-        below - above > WITHIN_REACH * size
-    });
-    found
-}
+    slides.retain(|slide| slide.attracts(point, &magnitudes));
 
-/// Finds the slides, and leaves `point` with their shares. Its first variables are the `states`.
-pub fn find_slides(point: &mut OperatingPoint, states: usize, dt: f64) -> Vec<Slide> {
-    let mut slides = surfaces(point, states, dt);
     for _ in 0..MOST_ROUNDS {
         let mut has_moved = false;
         for slide in &mut slides {
@@ -124,54 +150,105 @@ pub fn find_slides(point: &mut OperatingPoint, states: usize, dt: f64) -> Vec<Sl
             break;
         }
     }
-    let (held, left): (Vec<_>, Vec<_>) =
-        slides.into_iter().partition(|slide| slide.share.fract() > 0.0);
-    left.iter().for_each(|slide| slide.impose(point, None));
-    held
+    slides
+}
+
+/// Of those surfaces, the ones that hold the states.
+pub fn find_slides(point: &mut OperatingPoint, reach: &[f64]) -> Vec<Slide> {
+    let mut slides = attracting_surfaces(point, reach);
+    for left in slides.extract_if(.., |slide| slide.share.fract() == 0.0) {
+        left.impose(point, None);
+    }
+    slides
 }
 
 /// The slopes of all roots with each slide's share, as columns.
-pub fn share_slopes(point: &mut OperatingPoint, slides: &[Slide]) -> DMatrix<f64> {
-    let count = point.equations.roots();
+pub fn share_slopes(point: &mut OperatingPoint, slides: &[Slide]) -> SparseMatrix {
+    let count = point.equations.root_cells().len();
     let mut slopes = DMatrix::zeros(count, slides.len());
-    for (column, slide) in slides.iter().enumerate() {
+    for (slide, mut column) in slides.iter().zip(slopes.column_iter_mut()) {
         let ends = [(slide.share - SHARE_STEP).max(0.0), (slide.share + SHARE_STEP).min(1.0)];
-        let [below, above] = ends.map(|share| {
+        let roots_with = |share: f64, out: &mut [f64]| {
             slide.impose(point, Some(share));
-            rows(point, count)
-        });
+            out.copy_from_slice(root_values(point, count).as_slice());
+        };
+        central(roots_with, ends, &mut vec![0.0; count], column.as_mut_slice());
         slide.impose(point, Some(slide.share));
-        slopes.set_column(column, &((above - below) / (ends[1] - ends[0])));
     }
-    slopes
+    SparseMatrix::from_dense(&slopes)
 }
 
-/// Keeps the states on the surfaces. Returns the state that each slide ties to the others: nothing
-/// reads it any more. `None` if the slides do not determine their shares.
+/// A Jacobian whose states stay on some surfaces.
+pub struct Constrained {
+    pub jacobian: SparseMatrix,
+    /// The state that each slide ties to the others. Nothing reads it any more.
+    pub tied: Vec<usize>,
+}
+
+/// `None` if the slides do not determine their shares.
 pub fn constrain(
-    jacobian: &mut DMatrix<f64>,
+    mut jacobian: SparseMatrix,
     slides: &[Slide],
-    share_slopes: &DMatrix<f64>,
-) -> Option<Vec<usize>> {
-    let Some(states) = slides.first().map(|slide| slide.normal.len()) else { return Some(vec![]) };
-    let mut normals = DMatrix::from_fn(slides.len(), states, |at, state| slides[at].normal[state]);
-    let shares = (&normals * share_slopes.rows(0, states))
-        .lu()
-        .solve(&(&normals * jacobian.rows(0, states)))?;
-    let change = share_slopes * shares;
-    jacobian.zip_apply(&change, |slope, change| {
-        let is_cancelled = (*slope - change).abs() < 1e-9 * change.abs();
-        *slope = if is_cancelled { 0.0 } else { *slope - change };
-    });
+    share_slopes: &SparseMatrix,
+) -> Option<Constrained> {
     let mut tied = Vec::new();
+    let Some(first) = slides.first() else { return Some(Constrained { jacobian, tied }) };
+    let states = first.normal.len();
+    let mut normals = DMatrix::from_fn(slides.len(), states, |at, state| slides[at].normal[state]);
+
+    // The shares change so that the speeds across the surfaces stay 0.
+    let across =
+        SparseMatrix::from_dense(&normals.clone().resize_horizontally(jacobian.nrows(), 0.0));
+    let of_shares = across.product(share_slopes).dense();
+    let shares = of_shares.lu().solve(&across.product(&jacobian).dense())?;
+    let changes = share_slopes.product(&SparseMatrix::from_dense(&shares));
+    let changed = changes.entries().iter().map(|&change| {
+        let slope = jacobian.get(change.row, change.column) - change.value;
+        let is_cancelled = slope.abs() < CANCELLED * change.value.abs();
+        Entry { value: if is_cancelled { 0.0 } else { slope }, ..change }
+    });
+    jacobian = jacobian.with(changed);
+
     for at in 0..slides.len() {
         let state = normals.row(at).transpose().iamax();
         let weights = normals.row(at) / normals[(at, state)];
-        let column = jacobian.column(state).into_owned();
-        let mut by_states = jacobian.columns_mut(0, states);
-        by_states -= column * &weights;
+        let mut entries = jacobian.entries().to_vec();
+        for reader in jacobian.entries().iter().filter(|entry| entry.column == state) {
+            for (column, &weight) in weights.iter().enumerate().filter(|(_, it)| **it != 0.0) {
+                entries.push(Entry { row: reader.row, column, value: -reader.value * weight });
+            }
+        }
+        jacobian = SparseMatrix::new(jacobian.nrows(), jacobian.ncols(), entries);
         normals -= normals.column(state).into_owned() * &weights;
         tied.push(state);
     }
-    Some(tied)
+    Some(Constrained { jacobian, tied })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Graph;
+    use crate::ir::equations::FlatEquations;
+
+    /// The Jacobian of a clutch between two unit masses, of which the second has a drag.
+    fn locked(drive: f64) -> Option<DMatrix<f64>> {
+        let g = Graph::new();
+        let slots = vec![g.slot(None), g.slot(None)];
+        let [engine, wheel] = [slots[0], slots[1]];
+        let torque = g.select(g.lt(wheel, engine), 2.0, -2.0);
+        let rates = vec![g.sub(drive, torque), g.sub(torque, wheel)];
+        let (equations, _) = FlatEquations::new(&g, rates, slots, &[]).unwrap();
+        let mut point = OperatingPoint::new(&equations, |_| 1.0);
+        let slides = find_slides(&mut point, &[0.0; 2]);
+        let with_shares = share_slopes(&mut point, &slides);
+        let found = constrain(point.jacobian(&point.values), &slides, &with_shares).unwrap();
+        (found.tied.len() == 1).then(|| found.jacobian.dense())
+    }
+
+    #[test]
+    fn a_clutch_joins_two_masses_unless_it_slips() {
+        approx::assert_abs_diff_eq!(locked(1.0).unwrap().trace(), -0.5, epsilon = 1e-9);
+        assert_eq!(locked(4.0), None);
+    }
 }

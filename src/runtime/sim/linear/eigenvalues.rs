@@ -2,39 +2,51 @@
 //!
 //! nalgebra's own iteration has no exceptional shifts, and stalls on repeated eigenvalues.
 
+use std::ops::Range;
+
 use nalgebra::{Complex, DMatrix};
 
+use super::hessenberg::{make_reflector, reduce_to_hessenberg};
+use super::sparse::SparseMatrix;
 use crate::ir::walk::components;
 use crate::runtime::sim::{Error, Options};
 
 /// After so many sweeps with no deflation, a shift that is unrelated to the last ones breaks a cycle.
 const SWEEPS_TO_EXCEPTIONAL_SHIFT: usize = 10;
+/// That shift, over the size of the last entries below the diagonal. It is EISPACK's.
+const EXCEPTIONAL_SHIFT: Complex<f64> = Complex::new(0.75, 0.66);
 const MOST_SWEEPS: usize = 300;
 
+/// The sets of rows of a square matrix that feed back on each other: its strongly connected components.
+pub fn coupled_parts(matrix: &SparseMatrix) -> Vec<Vec<usize>> {
+    let count = matrix.nrows();
+    let read = |row: usize| matrix.row(row).iter().map(|entry| entry.column);
+    let mut parts = Vec::new();
+    components(count, 0..count, read, |members| parts.push(members.to_vec()));
+    parts
+}
+
 /// From the greatest real part down.
-pub fn eigenvalues(matrix: &DMatrix<f64>, options: &Options) -> Result<Vec<Complex<f64>>, Error> {
-    if !matrix.iter().all(|entry| entry.is_finite()) {
+pub fn eigenvalues(matrix: &SparseMatrix, options: &Options) -> Result<Vec<Complex<f64>>, Error> {
+    if !matrix.entries().iter().all(|entry| entry.value.is_finite()) {
         return Err(no_convergence());
     }
     // Each part that feeds back on itself is taken alone. Equal lags in a row are then exact,
     // where rounding would scatter them.
-    let count = matrix.nrows();
-    let readers = |column: usize| (0..count).filter(move |&row| matrix[(row, column)] != 0.0);
-    let mut blocks = Vec::new();
-    components(count, 0..count, readers, |members| blocks.push(members.to_vec()));
-    let mut values = Vec::with_capacity(count);
-    for mut members in blocks {
-        if let [only] = members[..] {
-            values.push(matrix[(only, only)].into());
+    let mut values = Vec::with_capacity(matrix.nrows());
+    for mut members in coupled_parts(matrix) {
+        members.sort_unstable();
+        let count = members.len();
+        let mut block = DMatrix::from_fn(count, count, |a, b| matrix.get(members[a], members[b]));
+        if count == 1 {
+            values.push(block[0].into());
             continue;
         }
-        members.sort_unstable();
-        let mut block = matrix.select_rows(&members).select_columns(&members);
-        balance(&mut block);
+        reduce_to_hessenberg(&mut block, count, options)?;
         let scale = block.amax().log2().floor().exp2();
-        block /= scale;
-        reduce_to_hessenberg(&mut block, options)?;
-        values.extend(iterate(block, options)?.into_iter().map(|value| value * scale));
+        for value in iterate(block / scale, options)? {
+            values.push(value * scale);
+        }
     }
     values.sort_by(|a, b| b.re.total_cmp(&a.re).then(b.im.total_cmp(&a.im)));
     Ok(values)
@@ -42,87 +54,6 @@ pub fn eigenvalues(matrix: &DMatrix<f64>, options: &Options) -> Result<Vec<Compl
 
 fn no_convergence() -> Error {
     Error::input("the search for the eigenvalues did not converge")
-}
-
-/// Scales by powers of two until each row is about as large as its column (Parlett and Reinsch).
-fn balance(matrix: &mut DMatrix<f64>) {
-    const WORTHWHILE: f64 = 0.95;
-    const MOST_PASSES: usize = 100;
-    for _ in 0..MOST_PASSES {
-        let mut has_changed = false;
-        for at in 0..matrix.nrows() {
-            let diagonal = std::mem::take(&mut matrix[(at, at)]);
-            let column = matrix.column(at).lp_norm(1);
-            let row = matrix.row(at).lp_norm(1);
-            let factor = ((row.log2() - column.log2()) / 2.0).round().exp2();
-            if column * factor + row / factor < WORTHWHILE * (column + row) {
-                matrix.column_mut(at).scale_mut(factor);
-                matrix.row_mut(at).unscale_mut(factor);
-                has_changed = true;
-            }
-            matrix[(at, at)] = diagonal;
-        }
-        if !has_changed {
-            break;
-        }
-    }
-}
-
-/// Householder's reflection `I - v v'`, which turns a vector onto the first axis.
-struct Reflection<'a>(&'a [f64]);
-
-impl<'a> Reflection<'a> {
-    /// Overwrites the vector. `None` if it lies on that axis already.
-    fn of(vector: &'a mut [f64]) -> Option<Self> {
-        if vector[1..].iter().all(|&entry| entry == 0.0) {
-            return None;
-        }
-        let largest = vector.iter().fold(0.0, |most: f64, entry| most.max(entry.abs()));
-        vector.iter_mut().for_each(|entry| *entry /= largest);
-        let length = vector.iter().map(|entry| entry * entry).sum::<f64>().sqrt();
-        vector[0] += length.copysign(vector[0]);
-        let scale = (length * vector[0].abs()).sqrt();
-        vector.iter_mut().for_each(|entry| *entry /= scale);
-        Some(Self(vector))
-    }
-
-    /// Mixes the rows from `first` on, within `columns`.
-    fn left(&self, matrix: &mut DMatrix<f64>, first: usize, columns: std::ops::Range<usize>) {
-        let height = matrix.nrows();
-        let entries = matrix.as_mut_slice();
-        for column in columns {
-            let part = &mut entries[column * height + first..][..self.0.len()];
-            let product: f64 = part.iter().zip(self.0).map(|(entry, v)| entry * v).sum();
-            part.iter_mut().zip(self.0).for_each(|(entry, v)| *entry -= product * v);
-        }
-    }
-
-    /// Mixes the columns from `first` on, within `rows`.
-    fn right(&self, matrix: &mut DMatrix<f64>, first: usize, rows: std::ops::Range<usize>) {
-        let height = matrix.nrows();
-        let columns = &mut matrix.as_mut_slice()[first * height..];
-        let mut products = vec![0.0; rows.len()];
-        for (column, v) in columns.chunks(height).zip(self.0) {
-            products.iter_mut().zip(&column[rows.clone()]).for_each(|(sum, x)| *sum += x * v);
-        }
-        for (column, v) in columns.chunks_mut(height).zip(self.0) {
-            column[rows.clone()].iter_mut().zip(&products).for_each(|(x, sum)| *x -= sum * v);
-        }
-    }
-}
-
-fn reduce_to_hessenberg(matrix: &mut DMatrix<f64>, options: &Options) -> Result<(), Error> {
-    let count = matrix.nrows();
-    for column in 0..count - 2 {
-        options.check_interrupt()?;
-        let mut below = matrix.column(column).as_slice()[column + 1..].to_vec();
-        if let Some(reflection) = Reflection::of(&mut below) {
-            reflection.left(matrix, column + 1, column..count);
-            reflection.right(matrix, column + 1, 0..count);
-            matrix.column_mut(column).as_mut_slice()[column + 2..].fill(0.0);
-        }
-    }
-    Ok(())
 }
 
 /// The eigenvalues of the block of 2 by 2 that starts at `at` on the diagonal.
@@ -166,7 +97,7 @@ fn iterate(mut h: DMatrix<f64>, options: &Options) -> Result<Vec<Complex<f64>>, 
                 sweeps += 1;
                 let shifts = if sweeps % SWEEPS_TO_EXCEPTIONAL_SHIFT == 0 {
                     let size = h[(end - 1, end - 2)].abs() + h[(end - 2, end - 3)].abs();
-                    let shift = Complex::new(0.75, 0.66) * size + h[(end - 1, end - 1)];
+                    let shift = EXCEPTIONAL_SHIFT * size + h[(end - 1, end - 1)];
                     [shift, shift.conj()]
                 } else {
                     pair(&h, end - 2)
@@ -179,6 +110,35 @@ fn iterate(mut h: DMatrix<f64>, options: &Options) -> Result<Vec<Complex<f64>>, 
         sweeps = 0;
     }
     Ok(values)
+}
+
+/// Applies the reflection `I - v v'` to the rows from `first` on within `columns`, and to the columns
+/// from `first` on within `rows`.
+fn reflect<const N: usize>(
+    h: &mut DMatrix<f64>,
+    v: [f64; N],
+    first: usize,
+    rows: Range<usize>,
+    columns: Range<usize>,
+) {
+    let height = h.nrows();
+    let entries = h.as_mut_slice();
+    for column in columns {
+        let part = &mut entries[column * height + first..][..N];
+        let product: f64 = (0..N).map(|at| part[at] * v[at]).sum();
+        for at in 0..N {
+            part[at] -= product * v[at];
+        }
+    }
+    let mut mixed = entries[first * height..].chunks_exact_mut(height);
+    let parts: [_; N] =
+        std::array::from_fn(|_| &mut mixed.next().expect("the bulge is inside")[rows.clone()]);
+    for row in 0..rows.len() {
+        let product: f64 = (0..N).map(|at| parts[at][row] * v[at]).sum();
+        for at in 0..N {
+            parts[at][row] -= product * v[at];
+        }
+    }
 }
 
 /// One implicit QR step with two shifts: it makes a bulge at `start`, and chases it to `end`.
@@ -196,9 +156,16 @@ fn sweep(h: &mut DMatrix<f64>, start: usize, end: usize, shifts: [Complex<f64>; 
         if at > start {
             bulge[..len].copy_from_slice(&h.column(at - 1).as_slice()[at..at + len]);
         }
-        let Some(reflection) = Reflection::of(&mut bulge[..len]) else { continue };
-        reflection.left(h, at, at.max(start + 1) - 1..end);
-        reflection.right(h, at, start..end.min(at + 4));
+        if !make_reflector(&mut bulge[..len]) {
+            continue;
+        }
+        let columns = at.max(start + 1) - 1..end;
+        let rows = start..end.min(at + 4);
+        if len == 3 {
+            reflect(h, bulge, at, rows, columns);
+        } else {
+            reflect(h, [bulge[0], bulge[1]], at, rows, columns);
+        }
         if at > start {
             h.column_mut(at - 1).as_mut_slice()[at + 1..at + len].fill(0.0);
         }
@@ -212,7 +179,7 @@ mod tests {
 
     #[track_caller]
     fn are(matrix: &DMatrix<f64>, expected: impl IntoIterator<Item = Complex<f64>>, error: f64) {
-        let mut found = eigenvalues(matrix, &Options::new()).unwrap();
+        let mut found = eigenvalues(&SparseMatrix::from_dense(matrix), &Options::new()).unwrap();
         for value in expected {
             let at = found.iter().position(|other| (other - value).norm() <= error);
             found.remove(at.unwrap_or_else(|| panic!("{value} is not among {found:?}")));

@@ -1,24 +1,43 @@
 //! The margins of a loop, and whether it is stable when closed.
 
-use std::f64::consts::{FRAC_PI_2, PI};
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use serde::Serialize;
 
 use super::network::{Delay, Network, Phasor};
+use super::poles::{Poles, span};
 use super::response::Responder;
+use super::tracing::{FURTHEST_ANGLE, Sample, spaced, trace};
 use crate::runtime::sim::Error;
+use crate::runtime::sim::linear::eigenvalues;
 
+/// Up to this many states that feed back on each other, a loop is judged by its eigenvalues.
+pub const MOST_COUPLED: usize = 300;
 const POINTS_IN_A_DECADE: f64 = 60.0;
-/// Frequencies are put between two whose values differ in direction by more than this.
-const WIDEST_TURN: f64 = 0.3;
-/// No turn is followed on a coarser grid, since a whole turn between two frequencies would not show.
-const FEWEST_POINTS_IN_A_DECADE: f64 = 20.0;
-/// A pole this near the axis, as a share of the fastest, is on it but for rounding.
-const ROUNDING: f64 = 4e-15;
-const MOST_HALVINGS: usize = 24;
-const MOST_POINTS: usize = 50_000;
-/// A delay is followed turn by turn up to this angle.
-const FURTHEST_ANGLE: f64 = 600.0;
+/// The decades that are searched beyond the poles. Bounds get more, since each of many poles still has
+/// a little to turn up there.
+const SPARE_DECADES: i32 = 4;
+const SPARE_DECADES_OF_BOUNDS: i32 = 7;
+/// A pole is on the axis but for rounding if it is nearer to it than any of these shares: of the fastest
+/// pole, of the lowest frequency that is searched, and of itself.
+const ROUNDING_OF_FASTEST: f64 = 4e-15;
+const ROUNDING_OF_LOWEST: f64 = 1e-10;
+const ROUNDING_OF_ITSELF: f64 = 1e-13;
+/// A sampled pole is on the unit circle if it is this near to it.
+const ROUNDING_ON_CIRCLE: f64 = 1e-12;
+/// The characteristic function has a zero on the axis if it turns this far between the closest frequencies.
+const SUDDEN_TURN: f64 = 1.0;
+/// A winding that is a quarter turn off, but for this, is not that of a stable loop.
+const ROUNDING_OF_WINDING: f64 = 1e-3;
+/// It has one at 0 if it turns this far up to the lowest frequency.
+const TURN_NEAR_ZERO: f64 = 0.01;
+/// A crossover is found to this share of its frequency.
+const CROSSOVER_TOLERANCE: f64 = 1e-14;
+/// Beyond this gain, or below its inverse, a direction is mere rounding.
+const WIDEST_GAIN: f64 = 1e10;
+/// A value lies on the real axis if its imaginary part is below this share. At a pole on the imaginary
+/// axis, the sign turns without that.
+const ON_AXIS: f64 = 1e-6;
 
 /// A margin that is infinite, and a crossover that does not exist, are `None`. A `phase_crossover` may be infinite.
 #[derive(Serialize)]
@@ -31,239 +50,226 @@ pub struct Margins {
     pub stable: bool,
 }
 
-pub fn spaced(from: f64, to: f64, in_a_decade: f64) -> Vec<f64> {
-    let steps = ((to / from).log10() * in_a_decade).ceil().max(1.0);
-    (0..steps as usize)
-        .map(|step| from * (to / from).powf(step as f64 / steps))
-        .chain([to])
-        .collect()
+/// A loop when it is closed, its poles both ways, and frequencies that cover them.
+struct Survey {
+    closed: Network,
+    poles: Poles,
+    frequencies: Vec<f64>,
 }
 
-fn total_delay(network: &Network) -> f64 {
-    network.links.iter().map(|link| link.seconds()).sum()
+fn are_within_circle(values: &[Phasor]) -> bool {
+    values.iter().all(|value| value.norm() < 1.0 - ROUNDING_ON_CIRCLE)
 }
 
-/// The poles with the links open, and with them closed but without their delays.
-pub fn poles(network: &Network) -> Result<Vec<Phasor>, Error> {
-    let mut poles = network.poles()?;
-    let is_instant = |link: Delay| link.seconds() == 0.0;
-    let mut closed = Vec::new();
-    if network.links.iter().any(|&link| is_instant(link)) {
-        closed.extend(network.without(is_instant));
-    }
-    if total_delay(network) > 0.0 {
-        closed.extend(network.without(|_| true));
-    }
-    for network in closed {
-        poles.extend(network.poles()?);
-    }
-    let fastest =
-        poles.iter().map(|pole| pole.norm()).fold(network.period.map_or(0.0, f64::recip), f64::max);
-    poles.retain(|pole| pole.norm() > 1e-11 * fastest);
-    poles.extend(
-        network
-            .links
-            .iter()
-            .map(|link| link.seconds())
-            .filter(|&time| time > 0.0)
-            .map(|time| Phasor::from(-1.0 / time)),
-    );
-    Ok(poles)
-}
-
-/// The frequencies between which anything happens, with some decades to spare.
-pub fn span(network: &Network, marks: impl Iterator<Item = f64>, decades: i32) -> [f64; 2] {
-    let [low, high] = marks
-        .fold(None, |ends, mark| {
-            Some(ends.map_or([mark; 2], |[low, high]: [f64; 2]| [low.min(mark), high.max(mark)]))
-        })
-        .unwrap_or([1.0; 2]);
-    let high = network
-        .period
-        .map_or(10f64.powi(high.log10().ceil() as i32 + decades), |period| PI / period);
-    [10f64.powi(low.min(high).log10().floor() as i32 - decades), high]
-}
-
-/// From one direction to another, by the shorter way. It is 0 where one of them has none.
-fn turn(from: Phasor, to: Phasor) -> f64 {
-    if from == Phasor::ZERO || to == Phasor::ZERO {
-        return 0.0;
-    }
-    (to.arg() - from.arg() + PI).rem_euclid(2.0 * PI) - PI
-}
-
-/// Whether the direction turns too far on the way to `omega`, or would at its latest pace.
-fn is_coarse(done: &[(f64, Phasor)], omega: f64, value: Phasor) -> bool {
-    let Some(&(before, last)) = done.last() else { return false };
-    let expected = match done[..] {
-        [.., (earlier, older), _] if turn(older, last).abs() <= WIDEST_TURN => {
-            turn(older, last) * (omega - before) / (before - earlier)
+impl Survey {
+    fn of(open: &Network) -> Result<Self, Error> {
+        let closed = open.closed();
+        let poles = Poles::of(open, MOST_COUPLED)?.join(Poles::of(&closed, MOST_COUPLED)?);
+        let [from, mut to] = span(open, &poles.sizes(), SPARE_DECADES);
+        if poles.are_bounds {
+            to = span(open, &poles.sizes(), SPARE_DECADES_OF_BOUNDS)[1];
         }
-        _ => 0.0,
-    };
-    turn(last, value).abs() > WIDEST_TURN || expected.abs() > FRAC_PI_2
-}
-
-/// A function's values on rising frequencies that hold `wanted`, and lie so close that no turn is lost.
-pub fn traced(
-    network: &Network,
-    poles: &[Phasor],
-    wanted: &[f64],
-    function: &dyn Fn(f64) -> Phasor,
-) -> Vec<(f64, Phasor)> {
-    let from = wanted[0];
-    let to = wanted[wanted.len() - 1];
-    let delay = total_delay(network);
-    let resonances = poles.iter().flat_map(|pole| {
-        [-3.0, -1.0, -0.3, 0.3, 1.0, 3.0]
-            .map(|away| pole.im + away * pole.re.abs().max(1e-9 * pole.im))
-    });
-    let turns = (1..)
-        .map(f64::from)
-        .take_while(|&angle| angle <= FURTHEST_ANGLE)
-        .map(|angle| angle / delay);
-    let between = resonances.chain(turns).filter(|&omega| from < omega && omega < to);
-    let mut all: Vec<_> = between.chain(wanted.iter().copied()).collect();
-    for pair in wanted.windows(2).filter(|pair| pair[0] > 0.0) {
-        all.extend(spaced(pair[0], pair[1], FEWEST_POINTS_IN_A_DECADE));
+        Ok(Self { closed, poles, frequencies: spaced(from, to, POINTS_IN_A_DECADE) })
     }
-    all.sort_by(|a, b| b.total_cmp(a));
-    all.dedup();
-    let mut waiting: Vec<_> = all.into_iter().map(|omega| (omega, function(omega), 0)).collect();
-    let mut done: Vec<(f64, Phasor)> = Vec::new();
-    while let Some((omega, value, depth)) = waiting.pop() {
-        let may_halve =
-            depth < MOST_HALVINGS && done.len() < MOST_POINTS && omega * delay <= FURTHEST_ANGLE;
-        if may_halve && is_coarse(&done, omega, value) {
-            let middle = done[done.len() - 1].0.midpoint(omega);
-            waiting.extend([(omega, value, depth + 1), (middle, function(middle), depth + 1)]);
-        } else {
-            done.push((omega, value));
-        }
-    }
-    done
-}
 
-/// By its eigenvalues, or with delays by the argument principle.
-fn is_stable(closed: &Network, poles: &[Phasor], wanted: &[f64]) -> Result<bool, Error> {
-    // A loop whose algebraic part is singular has a pole at infinity.
-    let Some(closed) = closed.without(|link| link.seconds() == 0.0) else { return Ok(false) };
-    let n = closed.states;
-    let are_inside = |values: Vec<Phasor>| values.iter().all(|value| value.norm() < 1.0 - 1e-12);
-    match (closed.links.len(), closed.period) {
-        (0, Some(_)) => return Ok(are_inside(closed.eigenvalues(0..n)?)),
-        (0, None) => {
-            let poles = closed.eigenvalues(0..n)?;
-            let fastest = poles.iter().map(|pole| pole.norm()).fold(0.0, f64::max);
-            let least = (ROUNDING * fastest).max(1e-10 * wanted[0]);
-            return Ok(poles.iter().all(|pole| pole.re < -least.max(1e-13 * pole.norm())));
+    fn is_stable(&self) -> Result<bool, Error> {
+        // A loop whose algebraic part is singular has a pole at infinity.
+        let Some(echoes) = self.closed.without_states().without(Delay::is_instant) else {
+            return Ok(false);
+        };
+        if echoes.links.is_empty() && !self.poles.are_bounds {
+            return self.has_stable_eigenvalues();
         }
         // Echoes through delays and no state must die away.
-        (_, None) => {
-            let delays =
-                (n..closed.inner()).filter(|&at| !matches!(closed.link(at), Some(Delay::Mean(_))));
-            if !are_inside(closed.eigenvalues(delays)?) {
+        if self.closed.period.is_none() {
+            let is_delay = |&at: &usize| !matches!(echoes.link(at), Some(Delay::Mean(_)));
+            let among_delays = echoes.block((0..echoes.inner()).filter(is_delay));
+            if !are_within_circle(&eigenvalues(&among_delays, &echoes.options)?) {
                 return Ok(false);
             }
         }
-        _ => {}
+        self.has_stable_winding()
     }
-    super::check_dense_size(&closed, "a loop with a delay")?;
-    let values =
-        traced(&closed, poles, &[&[0.0], wanted].concat(), &|omega| closed.characteristic(omega));
-    closed.options.check_interrupt()?;
-    if values.len() >= MOST_POINTS {
-        return Err(Error::input("the loop's phase turns too often to tell whether it is stable"));
+
+    fn has_stable_eigenvalues(&self) -> Result<bool, Error> {
+        let Some(closed) = self.closed.without(Delay::is_instant) else { return Ok(false) };
+        let poles = closed.eigenvalues()?;
+        if closed.period.is_some() {
+            return Ok(are_within_circle(&poles));
+        }
+        let fastest = poles.iter().map(|pole| pole.norm()).fold(0.0, f64::max);
+        let least = (ROUNDING_OF_FASTEST * fastest).max(ROUNDING_OF_LOWEST * self.frequencies[0]);
+        Ok(poles.iter().all(|pole| pole.re < -least.max(ROUNDING_OF_ITSELF * pole.norm())))
     }
-    // This is NaN if a pole lies on the axis. Each pole on the wrong side takes half a turn away.
-    let turned: f64 = values.windows(2).map(|pair| turn(pair[0].1, pair[1].1)).sum();
-    let if_stable = n as f64 * if closed.period.is_some() { PI } else { FRAC_PI_2 };
-    Ok((turned - if_stable).abs() < FRAC_PI_2 - 1e-3)
+
+    /// By the argument principle: each stable pole turns the characteristic function by a quarter, or by
+    /// a half if it is sampled, and each pole on the wrong side takes half a turn away.
+    fn has_stable_winding(&self) -> Result<bool, Error> {
+        let closed = &self.closed;
+        let mut responder = Responder::new(closed)?;
+        let mut characteristic = |omega| {
+            let determinant = responder.characteristic(omega);
+            Sample::scaled(omega, determinant.mantissa, determinant.exponent)
+        };
+        // Rounding may have moved a pole at 0 to either side, but not as far as the lowest frequency.
+        let near_zero = characteristic(self.frequencies[0]).turn_from(&characteristic(0.0));
+        let frequencies = [&[0.0], &self.frequencies[..]].concat();
+        let traced = trace(closed, &self.poles, &frequencies, characteristic);
+        closed.options.check_interrupt()?;
+        if traced.is_cut_short {
+            return Err(Error::input(
+                "the loop's phase turns too often to tell whether it is stable",
+            ));
+        }
+        let delay = closed.total_delay();
+        let is_sudden =
+            |it: &Sample| it.turn.abs() > SUDDEN_TURN && it.omega * delay <= FURTHEST_ANGLE;
+        if self.poles.are_bounds
+            && (near_zero.abs() > TURN_NEAR_ZERO || traced.samples.iter().any(is_sudden))
+        {
+            return Ok(false);
+        }
+        // This is NaN if a pole lies on the axis.
+        let turned: f64 = traced.samples.iter().map(|sample| sample.turn).sum();
+        let for_a_pole = if closed.period.is_some() { PI } else { FRAC_PI_2 };
+        Ok((turned - closed.states as f64 * for_a_pole).abs() < FRAC_PI_2 - ROUNDING_OF_WINDING)
+    }
 }
 
-/// The frequencies at which a measure of the loop's gain changes its sign.
+pub fn is_stable_when_closed(open: &Network) -> Result<bool, Error> {
+    Survey::of(open)?.is_stable()
+}
+
+/// The samples at which a measure of the loop's gain changes its sign, by bisection.
 fn crossings(
-    values: &[(f64, Phasor)],
-    gain: &dyn Fn(f64) -> Phasor,
+    samples: &[Sample],
+    mut gain: impl FnMut(f64) -> Sample,
     measure: fn(Phasor) -> f64,
-) -> Vec<(f64, Phasor)> {
-    let root = |pair: &[(f64, Phasor)]| {
-        let mut low = pair[0].0;
-        let mut high = pair[1].0;
-        let is_below = measure(pair[0].1) < 0.0;
-        while high - low > 1e-14 * high {
-            let middle = low.midpoint(high);
-            if (measure(gain(middle)) < 0.0) == is_below {
-                low = middle;
+) -> Vec<Sample> {
+    let mut found = Vec::new();
+    for pair in samples.windows(2) {
+        let is_below = measure(pair[0].value) < 0.0;
+        let are_finite = pair[0].value.is_finite() && pair[1].value.is_finite();
+        if !are_finite || is_below == (measure(pair[1].value) < 0.0) {
+            continue;
+        }
+        let mut low = pair[0].omega;
+        let mut high = pair[1];
+        while high.omega - low > CROSSOVER_TOLERANCE * high.omega {
+            let middle = gain(low.midpoint(high.omega));
+            if (measure(middle.value) < 0.0) == is_below {
+                low = middle.omega;
             } else {
                 high = middle;
             }
         }
-        (high, gain(high))
-    };
-    let changes = |pair: &&[(f64, Phasor)]| {
-        pair.iter().all(|point| point.1.is_finite())
-            && (measure(pair[0].1) < 0.0) != (measure(pair[1].1) < 0.0)
-    };
-    values.windows(2).filter(changes).map(root).collect()
-}
-
-/// The poles of a loop, open and closed, and frequencies that cover them.
-fn survey(open: &Network, closed: &Network) -> Result<(Vec<Phasor>, Vec<f64>), Error> {
-    let poles = [poles(open)?, poles(closed)?].concat();
-    let [from, to] = span(open, poles.iter().map(|pole| pole.norm()), 4);
-    Ok((poles, spaced(from, to, POINTS_IN_A_DECADE)))
-}
-
-pub fn is_stable_when_closed(open: &Network) -> Result<bool, Error> {
-    let closed = open.closed();
-    let (poles, wanted) = survey(open, &closed)?;
-    is_stable(&closed, &poles, &wanted)
+        found.push(high);
+    }
+    found
 }
 
 /// What the loop's gain comes to at high frequencies, if that is one number.
 fn gain_at_infinity(open: &Network) -> Option<Phasor> {
-    let instant = open.without(|link| link.seconds() == 0.0).filter(|_| open.period.is_none())?;
+    if open.period.is_some() {
+        return None;
+    }
+    let instant = open.without_states().without(Delay::is_instant)?;
     let is_delay = |at| matches!(instant.link(at), Some(Delay::Seconds(_)));
     let port = instant.inner();
-    let echoes = instant.reached([port], is_delay);
-    let has_echo =
-        (0..port).any(|at| is_delay(at) && echoes[at] && instant.matrix[(port, at)] != 0.0);
-    (!has_echo).then(|| Phasor::from(-instant.matrix[(port, port)]))
+    let is_echo = instant.reached([port], is_delay);
+    if instant.matrix.row(port).iter().any(|entry| is_delay(entry.column) && is_echo[entry.column])
+    {
+        return None;
+    }
+    Some(Phasor::from(-instant.matrix.get(port, port)))
 }
 
-/// `open` gives what comes back round the loop, which is the loop's gain with its sign turned.
-pub fn margins(open: &Network, responder: &Responder) -> Result<Margins, Error> {
-    let closed = open.closed();
-    let gain = |omega| -responder.response(omega, 0, 0);
-    let (poles, wanted) = survey(open, &closed)?;
-    let to = wanted[wanted.len() - 1];
-    let stable = is_stable(&closed, &poles, &wanted)?;
-    let values = traced(open, &poles, &wanted, &gain);
+/// The responder's network gives what comes back round the loop, which is the loop's gain with its sign turned.
+pub fn margins(responder: &mut Responder) -> Result<Margins, Error> {
+    let open = responder.network;
+    let survey = Survey::of(open)?;
+    let stable = survey.is_stable()?;
+    let mut gain = |omega| Sample::new(omega, -responder.response(omega, 0, 0));
+    let samples = trace(open, &survey.poles, &survey.frequencies, &mut gain).samples;
+    let highest = samples[samples.len() - 1];
 
-    // Far down, a direction is mere rounding. And a pole on the axis turns the sign without crossing it.
-    let is_negative = |&(_, value): &(f64, Phasor)| {
-        (-1e10..-1e-10).contains(&value.re) && value.im.abs() < -1e-6 * value.re
-    };
-    let turning =
-        &values[..values.partition_point(|point| point.0 * total_delay(open) <= FURTHEST_ANGLE)];
-    let ends = [0.0].into_iter().chain(open.period.map(|_| to)).map(|omega| (omega, gain(omega)));
-    let ends = ends.chain(gain_at_infinity(open).map(|gain| (f64::INFINITY, gain)));
-    let on_axis =
-        crossings(turning, &gain, |value| value.im).into_iter().chain(ends).filter(is_negative);
-    let nearest = on_axis.min_by(|a, b| a.1.norm().ln().abs().total_cmp(&b.1.norm().ln().abs()));
+    let delay = open.total_delay();
+    let followed = samples.partition_point(|sample| sample.omega * delay <= FURTHEST_ANGLE);
+    let mut on_axis = Vec::new();
+    // A search for a crossing that would not count is spared.
+    let has_direction = |sample: &Sample| sample.value.l1_norm() > 0.1 / WIDEST_GAIN;
+    for stretch in samples[..followed].split(|sample| !has_direction(sample)) {
+        on_axis.extend(crossings(stretch, &mut gain, |value| value.im));
+    }
+    on_axis.push(gain(0.0));
+    if open.period.is_some() {
+        on_axis.push(highest);
+    }
+    on_axis.extend(gain_at_infinity(open).map(|value| Sample::new(f64::INFINITY, value)));
+    on_axis.retain(|Sample { value, .. }| {
+        (-WIDEST_GAIN..-1.0 / WIDEST_GAIN).contains(&value.re)
+            && value.im.abs() < -ON_AXIS * value.re
+    });
+    let from_one = |sample: &Sample| sample.value.norm().ln().abs();
+    let nearest = on_axis.iter().min_by(|a, b| from_one(a).total_cmp(&from_one(b)));
 
-    let on_circle = crossings(&values, &gain, |value| value.norm() - 1.0);
-    let least = on_circle.iter().min_by(|a, b| (-a.1).arg().abs().total_cmp(&(-b.1).arg().abs()));
+    let on_circle = crossings(&samples, &mut gain, |value| value.norm() - 1.0);
+    let from_minus_one = |sample: &Sample| (-sample.value).arg();
+    let least =
+        on_circle.iter().min_by(|a, b| from_minus_one(a).abs().total_cmp(&from_minus_one(b).abs()));
     let delays =
-        on_circle.iter().map(|&(omega, value)| (-value).arg().rem_euclid(2.0 * PI) / omega);
-    let tolerates_delay = stable && (open.period.is_some() || gain(to).norm() < 1.0);
+        on_circle.iter().map(|sample| from_minus_one(sample).rem_euclid(TAU) / sample.omega);
+    let tolerates_delay = stable && (open.period.is_some() || highest.value.norm() < 1.0);
     Ok(Margins {
-        gain_margin: nearest.map(|point| 1.0 / point.1.norm()),
-        phase_margin: least.map(|point| (-point.1).arg().to_degrees() + 0.0),
+        gain_margin: nearest.map(|sample| 1.0 / sample.value.norm()),
+        // Adding 0 turns -0 into 0.
+        phase_margin: least.map(|sample| from_minus_one(sample).to_degrees() + 0.0),
         delay_margin: if tolerates_delay { delays.reduce(f64::min) } else { Some(0.0) },
-        gain_crossover: least.map(|point| point.0),
-        phase_crossover: nearest.map(|point| point.0),
+        gain_crossover: least.map(|sample| sample.omega),
+        phase_crossover: nearest.map(|sample| sample.omega),
         stable,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+    use crate::runtime::sim::Options;
+    use crate::runtime::sim::linear::{Entry, SparseMatrix};
+
+    /// The loop `gain * exp(-delay s) / (s + 1)^count`.
+    fn lags(count: usize, gain: f64, delay: f64) -> Margins {
+        let entry = |row, column, value| Entry { row, column, value };
+        let mut entries = vec![entry(count, count + 1, 1.0), entry(count + 1, count - 1, -gain)];
+        for at in 0..count {
+            entries.extend([entry(at, at, -1.0), entry(at, (at + count) % (count + 1), 1.0)]);
+        }
+        let matrix = SparseMatrix::new(count + 2, count + 2, entries);
+        let links = vec![Delay::Seconds(delay)];
+        let open = Network { matrix, states: count, links, period: None, options: Options::new() };
+        margins(&mut Responder::new(&open).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_ring_of_lags_is_stable_up_to_the_secant_bound() {
+        // Each lag turns by pi / count there. The larger ring is judged without its eigenvalues.
+        for count in [3, MOST_COUPLED + 1] {
+            let angle = PI / count as f64;
+            let bound = angle.cos().powi(-(count as i32));
+            let found = lags(count, 0.999 * bound, 0.0);
+            assert!(found.stable && !lags(count, 1.001 * bound, 0.0).stable);
+            assert_relative_eq!(found.gain_margin.unwrap(), 1.0 / 0.999, max_relative = 1e-9);
+            assert_relative_eq!(found.phase_crossover.unwrap(), angle.tan(), max_relative = 1e-9);
+        }
+    }
+
+    #[test]
+    fn a_lag_stands_a_delay_up_to_its_margin() {
+        // With the gain 2, the crossover is at the root of 3, where the lag turns by 60 degrees.
+        let margin = TAU / 3.0 / 3f64.sqrt();
+        assert_relative_eq!(lags(1, 2.0, 0.0).delay_margin.unwrap(), margin, max_relative = 1e-9);
+        assert!(lags(1, 2.0, 0.99 * margin).stable && !lags(1, 2.0, 1.01 * margin).stable);
+    }
 }

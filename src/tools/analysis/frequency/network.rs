@@ -1,17 +1,13 @@
 //! A linear system in which some outputs come back as inputs, held or delayed.
 
-use nalgebra::{Complex, DMatrix, DMatrixView};
+use std::ops::Range;
 
-use crate::runtime::sim::linear::eigenvalues;
+use nalgebra::Complex;
+
+use crate::runtime::sim::linear::{SparseMatrix, eigenvalues};
 use crate::runtime::sim::{Error, Options};
-use crate::tools::analysis::Linear;
 
 pub type Phasor = Complex<f64>;
-
-/// Up to this many states and links, a dense factorisation is the quicker one.
-const LARGEST_SMALL: usize = 16;
-/// A sparse network has entries in no more than this share of its places.
-const SPARSE_SHARE: f64 = 0.25;
 
 /// How a link's output follows its input.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +32,12 @@ impl Delay {
         }
     }
 
-    fn factor(self, omega: f64) -> Phasor {
+    pub fn is_instant(self) -> bool {
+        self.seconds() == 0.0
+    }
+
+    /// Its frequency response.
+    pub fn factor(self, omega: f64) -> Phasor {
         let angle = omega * self.seconds();
         match self {
             Self::Mean(_) if angle > 0.0 => {
@@ -55,7 +56,7 @@ impl Delay {
 /// columns are the states, the links' outputs and the inputs.
 #[derive(Clone)]
 pub struct Network {
-    pub matrix: DMatrix<f64>,
+    pub matrix: SparseMatrix,
     pub states: usize,
     pub links: Vec<Delay>,
     /// With a period, the states' rows give their next values.
@@ -64,27 +65,39 @@ pub struct Network {
     pub options: Options,
 }
 
-impl Network {
-    /// The links are the last inputs and outputs of `linear`.
-    pub fn new(Linear { a, b, c, d }: &Linear, links: Vec<Delay>, options: &Options) -> Self {
-        let n = a.nrows();
-        let inner = a.nrows() + links.len();
-        let port = |at: usize, ports: usize| {
-            if at < inner { at - n + ports - links.len() } else { at - inner }
-        };
-        let entry = |row: usize, column: usize| match (row < n, column < n) {
-            (true, true) => a[(row, column)],
-            (true, false) => b[(row, port(column, d.ncols()))],
-            (false, true) => c[(port(row, d.nrows()), column)],
-            (false, false) => d[(port(row, d.nrows()), port(column, d.ncols()))],
-        };
-        Self {
-            matrix: DMatrix::from_fn(n + d.nrows(), n + d.ncols(), entry),
-            states: n,
-            links,
-            period: None,
-            options: options.clone(),
+/// Marks what the rows of a matrix lead to from `starts`. Only the columns that `passes` lead on, as rows.
+fn reachable(
+    matrix: &SparseMatrix,
+    starts: impl IntoIterator<Item = usize>,
+    passes: impl Fn(usize) -> bool,
+) -> Vec<bool> {
+    let mut waiting = Vec::from_iter(starts);
+    let mut is_reached = vec![false; matrix.ncols()];
+    while let Some(row) = waiting.pop() {
+        for entry in matrix.row(row) {
+            if !std::mem::replace(&mut is_reached[entry.column], true) && passes(entry.column) {
+                waiting.push(entry.column);
+            }
         }
+    }
+    is_reached
+}
+
+impl Network {
+    /// The links are the last rows and columns of `jacobian`.
+    pub fn new(
+        jacobian: &SparseMatrix,
+        states: usize,
+        links: Vec<Delay>,
+        options: &Options,
+    ) -> Self {
+        let links_first = |count: usize| -> Vec<usize> {
+            let first_link = count - links.len();
+            (0..states).chain(first_link..count).chain(states..first_link).collect()
+        };
+        let matrix =
+            jacobian.select(&links_first(jacobian.nrows()), &links_first(jacobian.ncols()));
+        Self { matrix, states, links, period: None, options: options.clone() }
     }
 
     /// The number of its states and links.
@@ -92,8 +105,22 @@ impl Network {
         self.states + self.links.len()
     }
 
+    /// The columns of its inputs.
+    pub fn inputs(&self) -> Range<usize> {
+        self.inner()..self.matrix.ncols()
+    }
+
+    /// The rows of its outputs.
+    pub fn outputs(&self) -> Range<usize> {
+        self.inner()..self.matrix.nrows()
+    }
+
     pub fn link(&self, at: usize) -> Option<Delay> {
         self.links.get(at.checked_sub(self.states)?).copied()
+    }
+
+    pub fn total_delay(&self) -> f64 {
+        self.links.iter().map(|link| link.seconds()).sum()
     }
 
     /// Marks the rows that some columns reach, by way of the states and links that `passes`.
@@ -102,135 +129,70 @@ impl Network {
         columns: impl IntoIterator<Item = usize>,
         passes: impl Fn(usize) -> bool,
     ) -> Vec<bool> {
-        let mut waiting = Vec::from_iter(columns);
-        let mut is_reached = vec![false; self.matrix.nrows()];
-        while let Some(column) = waiting.pop() {
-            for (row, &entry) in self.matrix.column(column).iter().enumerate() {
-                if entry != 0.0
-                    && !std::mem::replace(&mut is_reached[row], true)
-                    && row < self.inner()
-                    && passes(row)
-                {
-                    waiting.push(row);
-                }
-            }
-        }
-        is_reached
+        reachable(&self.matrix.transpose(), columns, |at| at < self.inner() && passes(at))
     }
 
     /// Only these states and links, in rising order.
     fn part(&self, kept: &[usize]) -> Self {
-        let with_ports =
-            |end: usize| kept.iter().copied().chain(self.inner()..end).collect::<Vec<_>>();
+        let rows: Vec<_> = kept.iter().copied().chain(self.outputs()).collect();
+        let columns: Vec<_> = kept.iter().copied().chain(self.inputs()).collect();
         Self {
-            matrix: self
-                .matrix
-                .select_rows(&with_ports(self.matrix.nrows()))
-                .select_columns(&with_ports(self.matrix.ncols())),
-            states: kept.iter().filter(|&&at| at < self.states).count(),
+            matrix: self.matrix.select(&rows, &columns),
+            states: kept.partition_point(|&at| at < self.states),
             links: kept.iter().filter_map(|&at| self.link(at)).collect(),
             period: self.period,
             options: self.options.clone(),
         }
     }
 
-    fn with_matrix(&self, matrix: DMatrix<f64>) -> Self {
-        Self { matrix, links: self.links.clone(), options: self.options.clone(), ..*self }
-    }
-
     /// What lies on a path from an input to an output.
     pub fn pruned(&self) -> Self {
-        let from_ports =
-            |network: &Self| network.reached(network.inner()..network.matrix.ncols(), |_| true);
-        let ahead = from_ports(self);
-        let behind = from_ports(&self.with_matrix(self.matrix.transpose()));
-        self.part(&(0..self.inner()).filter(|&at| ahead[at] && behind[at]).collect::<Vec<_>>())
+        let is_fed = self.reached(self.inputs(), |_| true);
+        let is_read = reachable(&self.matrix, self.outputs(), |at| at < self.inner());
+        let kept: Vec<_> = (0..self.inner()).filter(|&at| is_fed[at] && is_read[at]).collect();
+        self.part(&kept)
+    }
+
+    /// What is left at frequencies that no state can follow.
+    pub fn without_states(&self) -> Self {
+        self.part(&Vec::from_iter(self.states..self.inner()))
     }
 
     /// Its one output feeds its one input, as a link without delay.
     pub fn closed(&self) -> Self {
-        Self { links: [&self.links[..], &[Delay::Seconds(0.0)]].concat(), ..self.clone() }
+        let mut closed = self.clone();
+        closed.links.push(Delay::Seconds(0.0));
+        closed
     }
 
-    /// Solves for the links that are `instant`, and so removes them. `None` if they form a singular loop.
+    /// Takes the links that are `instant` to have no delay, and solves for them. `None` if they form a singular loop.
     pub fn without(&self, instant: impl Fn(Delay) -> bool) -> Option<Self> {
-        let (gone, kept): (Vec<_>, Vec<_>) =
-            (0..self.inner()).partition(|&at| self.link(at).is_some_and(&instant));
-        if gone.is_empty() {
-            return Some(self.clone());
-        }
-        let rows = self.matrix.select_rows(&gone);
-        let solved = (DMatrix::identity(gone.len(), gone.len()) - rows.select_columns(&gone))
-            .lu()
-            .solve(&rows)?;
-        Some(
-            self.with_matrix(&self.matrix + self.matrix.select_columns(&gone) * solved).part(&kept),
-        )
-    }
-
-    /// The eigenvalues of what some states or links give each other.
-    pub fn eigenvalues(&self, among: impl Iterator<Item = usize>) -> Result<Vec<Phasor>, Error> {
-        let among: Vec<_> = among.collect();
-        eigenvalues(&self.matrix.select_rows(&among).select_columns(&among), &self.options)
-    }
-
-    /// Its poles as those of a continuous system, with the links open.
-    pub fn poles(&self) -> Result<Vec<Phasor>, Error> {
-        let poles = self.eigenvalues(0..self.states)?.into_iter();
-        let continuous = poles.map(|pole| self.period.map_or(pole, |period| pole.ln() / period));
-        Ok(continuous.filter(|pole| pole.is_finite()).collect())
-    }
-
-    pub fn is_sparse(&self) -> bool {
-        let entries = self.matrix.as_slice().iter().filter(|&&entry| entry != 0.0);
-        self.inner() > LARGEST_SMALL
-            && entries.count() as f64 <= SPARSE_SHARE * self.matrix.len() as f64
-    }
-
-    /// What the inputs give the outputs at once.
-    pub fn direct(&self) -> DMatrixView<'_, f64> {
-        self.matrix.view_range(self.inner().., self.inner()..)
-    }
-
-    /// For each state and link at a frequency, the factor of its own value, and that of its row.
-    pub fn row_terms(&self, omega: f64) -> impl Iterator<Item = (Phasor, Phasor)> {
-        let variable =
-            self.period.map_or(Phasor::new(0.0, omega), |period| Phasor::cis(omega * period));
-        let links = self.links.iter().map(move |link| (Phasor::ONE, link.factor(omega)));
-        std::iter::repeat_n((variable, Phasor::ONE), self.states).chain(links)
-    }
-
-    /// The equations of the states and links at a frequency, and what the inputs give them.
-    fn equations(&self, omega: f64) -> (DMatrix<Phasor>, DMatrix<Phasor>) {
-        let mut rows = self.matrix.rows(0, self.inner()).map(Phasor::from);
-        for (at, (own, factor)) in self.row_terms(omega).enumerate() {
-            if at >= self.states {
-                rows.row_mut(at).apply(|entry| *entry *= factor);
-            }
-            rows[(at, at)] -= own;
-        }
-        (-rows.columns(0, self.inner()), rows.columns_range(self.inner()..).into_owned())
-    }
-
-    /// From each input, a column, to each output. `None` on a pole.
-    pub fn dense_response(&self, omega: f64) -> Option<DMatrix<Phasor>> {
-        let direct = self.direct().map(Phasor::from);
-        if self.inner() == 0 {
-            return Some(direct);
-        }
-        let outputs = self.matrix.view_range(self.inner().., ..self.inner()).map(Phasor::from);
-        let (left, right) = self.equations(omega);
-        Some(outputs * left.lu().solve(&right)? + direct)
-    }
-
-    /// The direction of the characteristic function, whose zeros are the poles. It is NaN on one, and after an interrupt.
-    pub fn characteristic(&self, omega: f64) -> Phasor {
-        if self.options.check_interrupt().is_err() {
-            return f64::NAN.into();
-        }
-        let factors = self.equations(omega).0.lu();
-        factors.u().diagonal().iter().fold(factors.p().determinant(), |product: Phasor, pivot| {
-            product * pivot / pivot.norm()
+        let gone: Vec<_> =
+            (0..self.inner()).filter(|&at| self.link(at).is_some_and(&instant)).collect();
+        Some(Self {
+            matrix: self.matrix.with_feedback(&gone, &gone)?,
+            links: self.links.iter().copied().filter(|&link| !instant(link)).collect(),
+            options: self.options.clone(),
+            ..*self
         })
+    }
+
+    /// What some states or links give each other.
+    pub fn block(&self, among: impl Iterator<Item = usize>) -> SparseMatrix {
+        let among: Vec<_> = among.collect();
+        self.matrix.select(&among, &among)
+    }
+
+    /// Those of its states, with the links open.
+    pub fn eigenvalues(&self) -> Result<Vec<Phasor>, Error> {
+        eigenvalues(&self.block(0..self.states), &self.options)
+    }
+
+    /// What a state's row equals, over that state: `s`, or `z` if it is sampled.
+    pub fn variable(&self, omega: f64) -> Phasor {
+        match self.period {
+            Some(period) => Phasor::cis(omega * period),
+            None => Phasor::new(0.0, omega),
+        }
     }
 }

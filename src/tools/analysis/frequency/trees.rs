@@ -9,6 +9,7 @@ use crate::runtime::sim::{Error, Run};
 use crate::tools::analysis::linearize::run_for_analysis;
 use crate::tools::analysis::without_stop;
 
+/// As a share of each state and input.
 const DISTURBANCE: f64 = 1e-7;
 /// An output that a tree computes from another one of its own follows a tick later.
 const TICKS: f64 = 2.0;
@@ -29,13 +30,14 @@ pub fn refuse_paths_through_trees(run: &Run) -> Result<(), Error> {
         other.advance_to(run.row(), &mut ())?;
         other.write(model.outputs.steady.map(|steady| (steady, 0, 1.0)))?;
     }
-    let variables = model.system.equations.iter().flat_map(|equations| &equations.variables);
-    let count = variables.clone().count() - model.outputs.links.len();
-    let moved = variables.take(count).enumerate().map(|(at, &slot)| {
+    let Some(equations) = &model.system.equations else { return Ok(()) };
+    let states_and_inputs = equations.variables.len() - model.outputs.links.len();
+    let mut moved = Vec::new();
+    for (at, &slot) in equations.variables[..states_and_inputs].iter().enumerate() {
         let value = calm.slot(slot);
         let size = if value == 0.0 { 1.0 } else { value.abs() };
-        (slot, 0, value + DISTURBANCE * size * generic_weight(at, 0))
-    });
+        moved.push((slot, 0, value + DISTURBANCE * size * generic_weight(at, 0)));
+    }
     disturbed.write(moved)?;
     calm.advance_to(f64::INFINITY, &mut ())?;
     disturbed.advance_to(f64::INFINITY, &mut ())?;

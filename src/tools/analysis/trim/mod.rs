@@ -13,8 +13,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::free::{FreeParam, Trials, attempted};
-use super::linearize::check_states;
-use super::without_stop;
+use super::{check_model, without_stop};
 use crate::compiler::model::{Analysis, Balance, Requests};
 use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
 use crate::foundation::syntax::document::Item;
@@ -146,7 +145,7 @@ pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Tri
     let mut trials = Trials::new(document, options, requests.clone(), &goal.free)?;
     let mut warnings = std::mem::take(&mut trials.warnings);
     let model = trials.start(&trials.starts())?.model.clone();
-    check_states(&model, MOST_STATES, "trimmed")?;
+    check_model(&model, MOST_STATES, "trimmed")?;
     let subject =
         TrimmedModel { names: [balance_names(&model), trials.names.clone()].concat(), model };
     let balances = subject.balances();

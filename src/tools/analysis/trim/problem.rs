@@ -138,9 +138,9 @@ impl TrimProblem {
             return Ok(None);
         }
         let point = operating_point(&model, run)?;
-        let mut entries = Vec::new();
-        let found = |row, column, slope| entries.push((row, column, slope));
-        point.each_slope(&point.values, &point.equations.rows, found);
+        let jacobian = point.jacobian(&point.values);
+        let entries: Vec<_> =
+            jacobian.entries().iter().map(|it| (it.row, it.column, it.value)).collect();
         Ok(entries.iter().all(|entry| entry.2.is_finite()).then_some(entries))
     }
 
