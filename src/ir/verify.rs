@@ -1,13 +1,14 @@
 //! Checks that the IR is well formed.
 //!
 //! A pass that breaks a rule here would otherwise show up much later, as a wrong number or a wild
-//! address in native code. The checks run after each pass in debug builds, and so in every test.
+//! address in native code. The finished [`program`] is always checked, since the soundness of native
+//! code rests on it. Debug builds, and so all tests, also check the statements [`after`] each pass.
 
 use rustc_hash::FxHashSet;
 
 use super::{
-    Effect, Graph, Instruction, Kernel, Level, Procedure, ProcedureId, Program, Space, Statement,
-    Traits,
+    Effect, Graph, Instruction, Kernel, Level, Procedure, ProcedureId, Program, Register, Slot,
+    Space, Statement, Traits,
 };
 
 /// How far a procedure has come.
@@ -36,73 +37,93 @@ pub fn after(pass: &str, check: impl FnOnce() -> Checking) {
     }
 }
 
-/// `counts` holds the numbers of procedures and of kernels.
-pub fn procedure(
-    g: &Graph,
-    statements: &[Statement],
-    stage: IrStage,
-    counts: (usize, usize),
-) -> Checking {
+/// How many of each there are to call.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub procedures: usize,
+    pub kernels: usize,
+}
+
+pub fn procedure(g: &Graph, statements: &[Statement], stage: IrStage, counts: Counts) -> Checking {
     let mut placed = FxHashSet::default();
     for statement in statements {
         if let Statement::Label(label) = statement {
             require(placed.insert(*label), || format!("{label:?} is placed twice"))?;
         }
     }
+    let unbound = Traits::OPEN | Traits::JOB | Traits::PAIR | Traits::UNKNOWN;
     let forbidden = match stage {
         IrStage::Lowered => Traits::NONE,
         IrStage::Resolved => Traits::OPEN,
-        IrStage::Scheduled(level) => {
-            let unbound = Traits::OPEN | Traits::JOB | Traits::PAIR | Traits::UNKNOWN;
-            if level.is_none() { unbound | Traits::AGENT } else { unbound }
-        }
+        IrStage::Scheduled(Some(_)) => unbound,
+        IrStage::Scheduled(None) => unbound | Traits::AGENT,
     };
     for statement in statements {
         let is_known = match *statement {
-            Statement::Call(callee) => (callee.0 as usize) < counts.0,
-            Statement::Kernel(kernel) => kernel < counts.1,
+            Statement::Call(callee) => (callee.0 as usize) < counts.procedures,
+            Statement::Kernel(kernel) => kernel < counts.kernels,
             _ => statement.targets().iter().all(|label| placed.contains(label)),
         };
         require(is_known, || format!("{statement:?} leads nowhere"))?;
-        for term in statement.terms() {
-            require(!g.has(term, forbidden), || {
-                format!("{statement:?} reads a term that is not bound here")
-            })?;
-        }
+        let is_bound = statement.terms().all(|term| !g.has(term, forbidden));
+        require(is_bound, || format!("{statement:?} reads a term that is not bound here"))?;
+        let IrStage::Scheduled(level) = stage else { continue };
         for slot in statement.effects().iter().filter_map(Effect::target) {
-            let is_foreign = matches!(stage, IrStage::Scheduled(level) if ![None, level].contains(&g.level(slot)));
-            require(!is_foreign, || format!("{slot:?} belongs to other agents than its writer"))?;
+            let is_own = g.level(slot).is_none() || g.level(slot) == level;
+            require(is_own, || format!("{slot:?} belongs to other agents than its writer"))?;
         }
     }
     Ok(())
 }
 
+/// The registers that hold a value at some point of a procedure.
+struct Registers {
+    is_written: Vec<bool>,
+    written: Vec<usize>,
+}
+
+impl Registers {
+    fn holds(&self, register: Register) -> bool {
+        self.is_written.get(register as usize) == Some(&true)
+    }
+
+    /// Returns whether it may be written. Only a move may write one twice.
+    fn write(&mut self, register: Register, is_move: bool) -> bool {
+        let Some(is_written) = self.is_written.get_mut(register as usize) else { return false };
+        let is_allowed = is_move || !*is_written;
+        *is_written = true;
+        self.written.push(register as usize);
+        is_allowed
+    }
+
+    fn clear(&mut self) {
+        for register in self.written.drain(..) {
+            self.is_written[register] = false;
+        }
+    }
+}
+
 fn flat_procedure(program: &Program, procedure: &Procedure) -> Checking {
-    let mut is_written = vec![false; procedure.registers];
-    let mut written = Vec::new();
+    let mut registers =
+        Registers { is_written: vec![false; procedure.registers], written: Vec::new() };
     for instruction in &procedure.code {
         let mut is_sound = match *instruction {
             Instruction::Call(callee) => (callee.0 as usize) < program.procedures.len(),
             Instruction::Kernel(kernel) => kernel < program.kernels.len(),
             _ => instruction.slot().is_none_or(|slot| program.place(slot).len > 0),
         };
-        instruction
-            .for_each_read(|register| is_sound &= is_written.get(register as usize) == Some(&true));
+        instruction.for_each_read(|register| is_sound &= registers.holds(register));
         instruction.for_each_target(|label| {
             let position = procedure.labels.get(label.0 as usize);
-            is_sound &=
-                matches!(position.and_then(|&at| procedure.code.get(at)), Some(Instruction::Label));
+            let target = position.and_then(|&at| procedure.code.get(at));
+            is_sound &= matches!(target, Some(Instruction::Label));
         });
         // The wide path gives a callee the same buffers as its caller.
         if matches!(instruction, Instruction::Call(_) | Instruction::Kernel(_)) {
-            written.drain(..).for_each(|register: usize| is_written[register] = false);
+            registers.clear();
         }
         if let Some(register) = instruction.written() {
-            written.extend(Some(register as usize).filter(|&register| register < is_written.len()));
-            let before =
-                is_written.get_mut(register as usize).map(|known| std::mem::replace(known, true));
-            is_sound &= before == Some(false)
-                || (before.is_some() && matches!(instruction, Instruction::Move { .. }));
+            is_sound &= registers.write(register, matches!(instruction, Instruction::Move { .. }));
         }
         require(is_sound, || {
             format!("{instruction:?} uses a register, label or slot that it may not")
@@ -111,50 +132,58 @@ fn flat_procedure(program: &Program, procedure: &Procedure) -> Checking {
     Ok(())
 }
 
-/// Threads may run this procedure at once, so neither it nor its callees may write the model's slots.
-fn shares_no_cell(program: &Program, body: ProcedureId) -> Checking {
-    let mut waiting = vec![body];
+/// Threads may run these procedures at once, so neither they nor their callees may write the model's slots.
+fn share_no_cell(program: &Program, mut waiting: Vec<ProcedureId>) -> Checking {
     let mut seen = FxHashSet::default();
-    while let Some(procedure) = waiting.pop().map(|id| &program.procedures[id.0 as usize]) {
-        for instruction in &procedure.code {
-            let callees = match *instruction {
+    while let Some(procedure) = waiting.pop() {
+        if !seen.insert(procedure) {
+            continue;
+        }
+        for instruction in &program.procedures[procedure.0 as usize].code {
+            match *instruction {
                 Instruction::Store(slot, _) | Instruction::StoreAt { array: slot, .. } => {
-                    require(program.place(slot).space != Space::Model, || {
-                        format!("several threads may write {slot:?}")
-                    })?;
-                    continue;
+                    let is_own = program.place(slot).space != Space::Model;
+                    require(is_own, || format!("several threads may write {slot:?}"))?;
                 }
-                Instruction::Call(callee) => vec![callee],
-                Instruction::Kernel(kernel) => program.kernels[kernel].procedures(),
-                _ => continue,
-            };
-            waiting.extend(callees.into_iter().filter(|&callee| seen.insert(callee)));
+                Instruction::Call(callee) => waiting.push(callee),
+                Instruction::Kernel(kernel) => waiting.extend(program.kernels[kernel].procedures()),
+                _ => {}
+            }
         }
     }
     Ok(())
 }
 
+/// It takes a time in line with the program's length.
 pub fn program(program: &Program) -> Checking {
     for (slot, place) in program.places.iter().enumerate() {
         let room =
             if place.space == Space::Local { program.locals_len } else { program.memory_len };
-        require(place.offset + place.len * place.agents <= room, || {
-            format!("slot {slot} lies outside memory")
-        })?;
+        let end = place.offset.saturating_add(place.len.saturating_mul(place.agents));
+        require(end <= room, || format!("slot {slot} lies outside memory"))?;
     }
+    let has_place = |&slot: &Slot| program.place(slot).len > 0;
+    // The queries over many groups share their lists of columns.
+    let mut seen_lists = FxHashSet::default();
+    let mut parallel = Vec::new();
     for kernel in &program.kernels {
-        let columns = kernel.neighbour_columns().flat_map(|columns| columns.iter().copied());
-        let has_places = columns.chain(kernel.slots()).all(|slot| program.place(slot).len > 0);
+        let mut new_lists =
+            kernel.neighbour_columns().filter(|list| seen_lists.insert(list.as_ptr()));
+        let has_places = kernel.slots().iter().all(has_place)
+            && new_lists.all(|list| list.iter().all(has_place));
         let has_callees =
             kernel.procedures().iter().all(|callee| (callee.0 as usize) < program.procedures.len());
         require(has_places && has_callees, || {
             "a kernel uses a slot or procedure that is not there".to_owned()
         })?;
         if let Kernel::Each { body, in_order: false, .. } = *kernel {
-            shares_no_cell(program, body)?;
+            parallel.push(body);
         }
     }
-    program.procedures.iter().try_for_each(|procedure| flat_procedure(program, procedure))
+    for procedure in &program.procedures {
+        flat_procedure(program, procedure)?;
+    }
+    share_no_cell(program, parallel)
 }
 
 #[cfg(test)]
@@ -168,8 +197,9 @@ mod tests {
         let own = g.slot(None);
         let agents = g.slot(Some(Group(0)));
         let passes = |statement: &Statement| {
-            [IrStage::Lowered, IrStage::Resolved, IrStage::Scheduled(None)]
-                .map(|stage| procedure(&g, std::slice::from_ref(statement), stage, (0, 0)).is_ok())
+            [IrStage::Lowered, IrStage::Resolved, IrStage::Scheduled(None)].map(|stage| {
+                procedure(&g, std::slice::from_ref(statement), stage, Counts::default()).is_ok()
+            })
         };
         assert_eq!(passes(&Statement::store(own, g.sin(own))), [true; 3]);
         assert_eq!(passes(&Statement::store(own, g.wire())), [true, false, false]);

@@ -233,6 +233,8 @@ fn a_pwm_counts_as_its_mean() {
         assert_relative_eq!(number(&found["gain_crossover"]), crossover, epsilon = 1e-6);
         assert_eq!(found["warnings"], json!([]), "{drive}");
     }
+    let bent = model("", "y: lowpass(tanh(pwm(0.3, 0.01)), tau=0.1)");
+    bent.call("trim m.yaml").is(2, &["not linear", "if(on, f(1), f(0))"]);
     // Here the `if` is lowered before its condition is.
     let fed_back = model("", "on: pwm(1 - y / 24, 0.01); y: integrator(if(on, 24 - y, -y))");
     let found = fed_back.call("trim m.yaml --json").json();

@@ -23,11 +23,11 @@ mod transposes;
 use rustc_hash::FxHashMap;
 
 use crate::foundation::diagnostic::{Diagnostic, Result};
-use crate::ir::verify::{self, IrStage};
+use crate::ir::verify::{self, Counts, IrStage};
 use crate::ir::walk::postorder;
 use crate::ir::{
     Effect, Graph, Kernel, Label, Level, Operand, Procedure, ProcedureId, Program, Slot, Statement,
-    Traits,
+    Term, Traits,
 };
 pub use jobs::{JobPlan, JobResults};
 pub use layout::MemoryLayout;
@@ -143,6 +143,31 @@ impl<'g> Scheduler<'g> {
         [vec![branch, Statement::Label(yes)], statements, vec![Statement::Label(no)]].concat()
     }
 
+    /// Has one of two lists of statements done.
+    pub fn either(
+        &mut self,
+        condition: Term,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    ) -> Vec<Statement> {
+        if otherwise.is_empty() {
+            return self.when(condition, then);
+        }
+        let yes = self.label();
+        let no = self.label();
+        let mut code = vec![Statement::Branch { condition, yes, no }, Statement::Label(no)];
+        code.extend(otherwise);
+        if then.is_empty() {
+            code.push(Statement::Label(yes));
+        } else {
+            let end = self.label();
+            code.extend([Statement::Jump(end), Statement::Label(yes)]);
+            code.extend(then);
+            code.push(Statement::Label(end));
+        }
+        code
+    }
+
     /// The jobs that effects need, and then the effects.
     pub fn plan(&mut self, effects: Effects) -> Vec<Statement> {
         JobPlan::pooled(self).then(effects)
@@ -177,7 +202,7 @@ impl<'g> Scheduler<'g> {
     }
 
     fn verify(&self, pass: &str) {
-        let counts = (self.bodies.len(), self.kernels.len());
+        let counts = Counts { procedures: self.bodies.len(), kernels: self.kernels.len() };
         verify::after(pass, || {
             self.bodies.iter().try_for_each(|body| {
                 verify::procedure(self.g, &body.statements, IrStage::Scheduled(body.level), counts)
@@ -264,7 +289,10 @@ impl<'g> Scheduler<'g> {
             ..Program::default()
         };
         let program = layout.place_slots(g, &used, program)?;
-        verify::after("layout", || verify::program(&program));
+        if let Err(complaint) = verify::program(&program) {
+            return Err(Diagnostic::plain(format!("the compiled program is unsound: {complaint}"))
+                .hint("this is a fault of blocktree; please report it, with the model"));
+        }
         Ok((program, start))
     }
 }

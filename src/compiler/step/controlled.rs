@@ -3,10 +3,9 @@
 //! Such a method is no code in the loop: the host's solver moves the states, and calls the loop for
 //! each row. This asks for the entry points that the solver will call.
 
-use super::MethodCode;
-use crate::compiler::model::ContinuousState;
+use super::{MethodCode, check_states};
 use crate::compiler::system::{EntryPoint, Events, System};
-use crate::ir::{Effect, Kernel, Statement};
+use crate::ir::Statement;
 use crate::numerics::solver::FEW;
 use crate::numerics::solver::adaptive::{Strategy, Warning};
 
@@ -27,11 +26,15 @@ pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Cont
     if strategy != Strategy::Explicit {
         system.differentiate(&mut events);
     }
-    let plain_rates = (!events.modes.is_empty()).then_some(Rates);
+    system.find_differences();
     let of_states = [SmoothRates, Slopes, Crossings, CrossingRates, Jump, Accept, Latch, Limit];
     let of_blocks = [Remember, Arrive, DelayInputs, Lags, Observe];
-    for entry in of_states.into_iter().chain(of_blocks).chain(plain_rates) {
+    for entry in of_states.into_iter().chain(of_blocks) {
         system.procedure(entry);
+    }
+    // A formula may have no value beyond its switch, and the solver then asks for the plain rates.
+    if !events.modes.is_empty() {
+        system.procedure(Rates);
     }
     let texts = [
         (
@@ -52,26 +55,14 @@ pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Cont
         ),
     ];
     let notes = texts.map(|(warning, text)| (warning, system.add_warning(text)));
+    let mut code = MethodCode::new(system, false);
     // A state within a step may lie beyond its limit by rounding.
-    let stages = system.procedure(Limit).map(Statement::Call).into_iter().collect();
-    let code = MethodCode { stages, checks: vec![check_states(system)], ..MethodCode::default() };
-    (code, Controlled { strategy, events, notes })
-}
-
-/// For a few states a kernel costs more than it gains, and the runs of a sweep can go side by side only
-/// if a row calls none.
-fn check_states(system: &mut System) -> Statement {
-    let g = system.g;
-    let states = &system.model.states;
-    let has_agents = states.iter().any(|state| g.level(state.slot).is_some());
-    let most = if system.model.given.is_empty() { FEW } else { MOST_STATES_SIDE_BY_SIDE };
-    if has_agents || states.len() > most {
-        return system.code.kernel(Kernel::CheckStates);
+    code.stages.extend(system.procedure(Limit).map(Statement::Call));
+    if !system.is_method_named {
+        code.stages.extend(system.procedure(Observe).map(Statement::Call));
     }
-    let check = |&ContinuousState { slot, fault, .. }| Effect::Check {
-        failed: g.not_finite(slot),
-        value: g.load(slot),
-        fault,
-    };
-    Statement::Do(states.iter().map(check).collect())
+    // The runs of a sweep can go side by side only if a row calls no kernel.
+    let most = if system.model.given.is_empty() { FEW } else { MOST_STATES_SIDE_BY_SIDE };
+    code.checks.push(check_states(system, most));
+    (code, Controlled { strategy, events, notes })
 }

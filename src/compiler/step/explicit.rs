@@ -5,11 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Aim, MethodCode, Screen};
+use super::{Aim, MethodCode, Screen, check_states, forcing};
 use crate::compiler::model::ContinuousState;
 use crate::compiler::schedule::Effects;
+use crate::compiler::system::rewriting::{Substitution, varying_terms};
 use crate::compiler::system::{EntryPoint, System};
-use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Effect, Graph, Kernel, Statement, Term, Traits};
 use crate::numerics::solver::runge_kutta::{Stage, Tableau, Update};
 
@@ -17,6 +17,8 @@ use crate::numerics::solver::runge_kutta::{Stage, Tableau, Update};
 const MOST_INLINED: usize = 800;
 /// The same in a sweep, whose runs can go side by side only if the step calls no kernel.
 const MOST_INLINED_FOR_SWEEPS: usize = 8000;
+/// The operations with which a stage updates one state.
+const OPERATIONS_PER_UPDATE: usize = 4;
 
 pub(super) fn step(
     system: &mut System,
@@ -25,68 +27,69 @@ pub(super) fn step(
     screen: Option<&mut Screen>,
 ) -> MethodCode {
     let g = system.g;
-    let states = &system.model.states;
-    let stages = tableau.stages(system.model.clock.dt);
-    let roots = || states.iter().flat_map(ContinuousState::terms);
-    let has_jobs = roots().any(|term| g.has(term, Traits::JOB));
-    let size = postorder(g, roots(), |term| g.has(term, Traits::VARYING)).len() + 4 * states.len();
-    let most = if system.model.given.is_empty() { MOST_INLINED } else { MOST_INLINED_FOR_SWEEPS };
-    let has_agents = states.iter().any(|state| g.level(state.slot).is_some());
-    if aim == Aim::Speed && !has_jobs && size * stages.len() <= most {
-        let check = |&ContinuousState { slot, fault, .. }| Effect::Check {
-            failed: g.not_finite(slot),
-            value: g.load(slot),
-            fault,
-        };
-        let checks = match has_agents {
-            true => system.code.kernel(Kernel::CheckStates),
-            false => Statement::Do(states.iter().map(check).collect()),
-        };
-        // Agents would have to keep their first rates in memory, which costs more than it saves.
-        let settles_first = !has_agents || stages.len() == 1;
-        let stores = inlined(system, &stages, settles_first, screen);
-        return MethodCode {
-            first_rates: if settles_first { system.rate_stores(true) } else { Vec::new() },
-            stages: system.code.plan(stores),
-            checks: vec![checks],
-        };
+    let model = system.model;
+    let stages = &tableau.stages(model.clock.dt);
+    let roots: Vec<_> = model.states.iter().flat_map(ContinuousState::terms).collect();
+    let has_jobs = roots.iter().any(|&term| g.has(term, Traits::JOB));
+    let has_agents = model.states.iter().any(|state| g.level(state.slot).is_some());
+    let size = varying_terms(g, roots).len() + OPERATIONS_PER_UPDATE * model.states.len();
+    let most = if model.given.is_empty() { MOST_INLINED } else { MOST_INLINED_FOR_SWEEPS };
+    let is_inlined = aim == Aim::Speed && !has_jobs && size * stages.len() <= most;
+
+    // Inlined agents would have to keep their first rates in memory, which costs more than it saves.
+    // Of large code, one copy is kinder to the processor's caches than two.
+    let settles_first = stages.len() == 1 || if is_inlined { !has_agents } else { has_jobs };
+    let mut code = MethodCode::new(system, settles_first);
+    let needs_plain_stages = screen.as_ref().is_some_and(|screen| screen.stride.is_some());
+    if is_inlined {
+        let mut stores = inlined(system, stages, settles_first, screen);
+        if !has_agents {
+            code.without_step = forcing::share(g, model.row, &mut stores, &mut code.settle);
+        }
+        code.stages = system.code.plan(stores);
+        if needs_plain_stages {
+            let stores = inlined(system, stages, settles_first, None);
+            code.plain_stages = system.code.plan(stores);
+        }
+    } else {
+        code.stages = with_calls(system, stages, settles_first, screen);
+        if needs_plain_stages {
+            code.plain_stages = with_calls(system, stages, settles_first, None);
+        }
     }
-    // One copy of large code is kinder to the processor's caches than two.
-    let settles_first = has_jobs || stages.len() == 1;
-    MethodCode {
-        first_rates: if settles_first { system.rate_stores(true) } else { Vec::new() },
-        stages: with_calls(system, stages, settles_first, screen),
-        checks: vec![system.code.kernel(Kernel::CheckStates)],
-    }
+    code.checks.push(check_states(system, if is_inlined { usize::MAX } else { 0 }));
+    code
 }
 
 fn with_calls(
     system: &mut System,
-    stages: Vec<Stage>,
+    stages: &[Stage],
     has_first_rates: bool,
     screen: Option<&mut Screen>,
 ) -> Vec<Statement> {
     let g = system.g;
     let stage_slot = system.model.stage;
-    let last = stages.len() - 1;
     let mut code = vec![Statement::store(stage_slot, g.constant(0.0))];
-    for (number, mut stage) in stages.into_iter().enumerate() {
+    for (number, stage) in stages.iter().enumerate() {
         if number > 0 || !has_first_rates {
             code.extend(system.procedure(EntryPoint::Rates).map(Statement::Call));
         }
-        if let Some(screen) = screen.as_ref().filter(|_| number == last)
-            && let [Update::Combine { weight, step, .. }] = stage.updates[..]
-        {
-            code.extend(system.code.plan(screen.alarms.at_last_stage.clone()));
-            stage.updates = vec![Update::Finish { weight, step }];
+        for &update in &stage.updates {
+            let update = match (update, &screen) {
+                (Update::Combine { weight, step, is_last: true, .. }, Some(screen)) => {
+                    code.extend(system.code.plan(screen.alarms.at_last_stage.clone()));
+                    Update::Finish { weight, step }
+                }
+                _ => update,
+            };
+            code.push(system.code.kernel(Kernel::Update(update)));
         }
-        code.extend(
-            stage.updates.into_iter().map(|update| system.code.kernel(Kernel::Update(update))),
-        );
         code.push(Statement::store(stage_slot, g.constant(stage.reached)));
         code.extend(system.procedure(EntryPoint::Limit).map(Statement::Call));
     }
-    code.extend(screen.map(|screen| screen.after_kernels(system)));
+    if let Some(screen) = screen {
+        code.push(screen.after_kernels(system));
+    }
     code
 }
 
@@ -106,16 +109,27 @@ impl StateTerms {
             Update::Combine { weight, step, is_first, is_last } => {
                 let weighted = g.mul(weight, self.rate);
                 self.sum = if is_first { weighted } else { g.add(self.sum, weighted) };
-                self.value =
-                    g.add(self.saved, g.mul(step, if is_last { self.sum } else { self.rate }));
+                let slope = if is_last { self.sum } else { self.rate };
+                self.value = g.add(self.saved, g.mul(step, slope));
             }
             Update::Finish { .. } => unreachable!("only a kernel needs its last stage kept"),
-            Update::Keep { stage } => drop(self.kept.insert(stage, self.rate)),
+            Update::Keep { stage } => {
+                self.kept.insert(stage, self.rate);
+            }
             Update::AddKept { stage, step } => {
-                self.value = g.add(self.value, g.mul(step, self.kept[&stage]))
+                self.value = g.add(self.value, g.mul(step, self.kept[&stage]));
             }
         }
     }
+}
+
+/// Takes terms to a share of the step, at which the states have their present values.
+fn at_stage<'a>(system: &System<'a>, states: &[StateTerms], share: f64) -> Substitution<'a> {
+    let mut substitution = system.at_share(share);
+    for state in states {
+        substitution.set(state.saved, state.value);
+    }
+    substitution
 }
 
 /// The whole step as one store for each state.
@@ -126,57 +140,56 @@ fn inlined(
     screen: Option<&mut Screen>,
 ) -> Effects {
     let g = system.g;
-    let model = system.model;
-    let states = &model.states;
-    // Rewrites a term to read the elements' values, at a stage's time.
-    let at = |elements: &[StateTerms], reached: f64| {
-        let mut rewriter = Rewriter::default();
-        rewriter.set(g.load(model.stage), g.constant(reached));
-        elements.iter().for_each(|element| rewriter.set(element.saved, element.value));
-        let rule =
-            |term| if g.has(term, Traits::VARYING) { Step::Rebuild } else { Step::Become(term) };
-        move |root| rewriter.apply(g, root, rule)
-    };
-    let element = |(state, &rate): (&ContinuousState, _)| {
+    let states = &system.model.states;
+    let mut terms = Vec::new();
+    for (state, &rate) in states.iter().zip(&system.rates) {
         let saved = g.load(state.slot);
         let rate = g.load(rate);
-        StateTerms { saved, value: saved, rate, sum: rate, kept: FxHashMap::default() }
-    };
-    let mut elements: Vec<_> = states.iter().zip(&system.rates).map(element).collect();
+        terms.push(StateTerms { saved, value: saved, rate, sum: rate, kept: FxHashMap::default() });
+    }
+
     let mut reached = 0.0;
-    let mut stores = screen.as_ref().map_or(Vec::new(), |it| it.alarms.at_last_stage.clone());
+    let mut alarms = Effects::new();
     let mut last_stage = Vec::new();
     for (number, stage) in stages.iter().enumerate() {
-        if number == stages.len() - 1 {
-            let mut now = at(&elements, reached);
-            stores.iter_mut().for_each(|(_, effect)| effect.rewrite(&mut now));
-            last_stage.extend(elements.iter().map(|element| element.value));
+        let mut now = at_stage(system, &terms, reached);
+        if let Some(screen) = &screen
+            && number == stages.len() - 1
+        {
+            alarms.clone_from(&screen.alarms.at_last_stage);
+            for (_, effect) in &mut alarms {
+                effect.rewrite(|term| now.apply(term));
+            }
+            last_stage.extend(terms.iter().map(|state| state.value));
         }
         if number > 0 || !has_first_rates {
-            let mut rate_now = at(&elements, reached);
-            elements
-                .iter_mut()
-                .zip(states)
-                .for_each(|(element, state)| element.rate = rate_now(state.rate));
+            for (own, state) in terms.iter_mut().zip(states) {
+                own.rate = now.apply(state.rate);
+            }
+        }
+        for (own, state) in terms.iter_mut().zip(states) {
+            g.origin.set(g.info(state.slot).origin);
+            for &update in &stage.updates {
+                own.update(g, update);
+            }
         }
         reached = stage.reached;
-        for (element, state) in elements.iter_mut().zip(states) {
-            g.origin.set(g.info(state.slot).origin);
-            stage.updates.iter().for_each(|&update| element.update(g, update));
-        }
-        let mut unlimited = at(&elements, stage.reached);
-        for (element, state) in elements.iter_mut().zip(states) {
+        let mut unlimited = at_stage(system, &terms, reached);
+        for (own, state) in terms.iter_mut().zip(states) {
             if let Some((lower, upper)) = state.bounds {
-                element.value = g.clamp(element.value, unlimited(lower), unlimited(upper));
+                own.value = g.clamp(own.value, unlimited.apply(lower), unlimited.apply(upper));
             }
         }
     }
+
+    let mut stores = Effects::new();
+    for (own, state) in terms.iter().zip(states) {
+        stores.push((g.level(state.slot), Effect::Store(state.slot, own.value)));
+    }
     if let Some(screen) = screen {
-        let gaps = elements.iter().zip(last_stage).map(|(it, stage)| g.sub(it.value, stage));
+        let gaps = terms.iter().zip(last_stage).map(|(own, stage)| g.sub(own.value, stage));
+        stores.extend(alarms);
         stores.extend(screen.beside_step(system, &gaps.collect::<Vec<_>>()));
     }
-    let store = |(state, element): (&ContinuousState, StateTerms)| {
-        (g.level(state.slot), Effect::Store(state.slot, element.value))
-    };
-    states.iter().zip(elements).map(store).chain(stores).collect()
+    stores
 }

@@ -50,8 +50,8 @@ pub(super) fn step(system: &mut System, theta: f64, aim: Aim) -> Result<MethodCo
     if let Some(ringing) = ringing {
         stages.extend(ringing.after(system));
     }
-    let first_rates = if rule.weight == 0.0 { Vec::new() } else { system.rate_stores(true) };
-    Ok(MethodCode { first_rates, stages, checks: vec![system.code.kernel(Kernel::CheckStates)] })
+    let checks = vec![system.code.kernel(Kernel::CheckStates)];
+    Ok(MethodCode { stages, checks, ..MethodCode::new(system, rule.weight != 0.0) })
 }
 
 #[derive(Clone, Copy)]

@@ -12,18 +12,17 @@
 
 mod controlled;
 mod explicit;
+mod forcing;
 mod freeze;
 mod implicit;
 mod ringing;
 mod screen;
 
-use std::collections::BTreeSet;
-
-use crate::compiler::model::Timing;
+use crate::compiler::model::{ContinuousState, Timing};
 use crate::compiler::schedule::{Body, Effects};
 use crate::compiler::system::{EntryPoint, System};
 use crate::foundation::diagnostic::Result;
-use crate::ir::{Effect, ProcedureId, Slot, Statement, Term};
+use crate::ir::{Effect, Kernel, Label, ProcedureId, Slot, Statement, Term};
 use crate::numerics::solver::{Method, RK4, Scheme};
 
 pub use controlled::Controlled;
@@ -65,11 +64,41 @@ pub struct Audited {
 /// What a method adds to the loop.
 #[derive(Default)]
 struct MethodCode {
-    /// Settling a row doubles as the first stage.
-    first_rates: Effects,
     stages: Vec<Statement>,
+    /// The same without the screen, if that may be left out of some steps.
+    plain_stages: Vec<Statement>,
     /// Stops the run if a state is not finite.
     checks: Vec<Statement>,
+    settle: Effects,
+    /// Gives `settle` what the stages would, on a row that the loop has not just stepped to.
+    without_step: Effects,
+}
+
+impl MethodCode {
+    /// Code that only settles a row. If it `stores_rates`, that doubles as the first stage.
+    fn new(system: &System, stores_rates: bool) -> Self {
+        let mut settle = system.effects(EntryPoint::Settle).concat();
+        if stores_rates {
+            settle.extend(system.rate_stores(true));
+        }
+        Self { settle, ..Self::default() }
+    }
+}
+
+/// Stops the run if a state is not finite. For up to `most` states of the model, that is written out,
+/// since a kernel would cost more than it gains.
+fn check_states(system: &mut System, most: usize) -> Statement {
+    let g = system.g;
+    let states = &system.model.states;
+    if states.len() > most || states.iter().any(|state| g.level(state.slot).is_some()) {
+        return system.code.kernel(Kernel::CheckStates);
+    }
+    let check = |&ContinuousState { slot, fault, .. }| Effect::Check {
+        failed: g.not_finite(slot),
+        value: g.load(slot),
+        fault,
+    };
+    Statement::Do(states.iter().map(check).collect())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,11 +119,13 @@ pub fn timing(method: &Method) -> Timing {
 
 /// The statements of each part of a row.
 pub struct RowParts {
-    /// Moves the states.
+    /// Moves the states. A screen may jump from there to `stop`.
     stages: Vec<Statement>,
+    stop: Label,
     /// Ends the step.
     shift: Vec<Statement>,
     checks: Vec<Statement>,
+    without_step: Effects,
     pub tick: Vec<Statement>,
     pub settle: Effects,
     controlled: Option<Controlled>,
@@ -102,13 +133,17 @@ pub struct RowParts {
 }
 
 impl RowParts {
-    /// All from one row to the next, with nobody to stop for.
+    /// All from one row to the next.
     pub fn advance(&self) -> Vec<Statement> {
-        [&self.stages[..], &self.shift, &self.checks].concat()
+        // A state that is not finite stops a screened step, so only one that the host commits is checked.
+        let is_screened = self.screen.as_ref().is_some_and(|screen| screen.stride.is_none());
+        let checks = if is_screened { &[] } else { &self.checks[..] };
+        [&self.stages[..], &self.shift, checks].concat()
     }
 }
 
 pub fn row_parts(system: &mut System, method: &Method, aim: Aim) -> Result<RowParts> {
+    system.is_method_named = method.is_named();
     let has_states = !system.model.states.is_empty();
     let mut controlled = None;
     let mut screen = None;
@@ -122,35 +157,37 @@ pub fn row_parts(system: &mut System, method: &Method, aim: Aim) -> Result<RowPa
         Scheme::Implicit { theta } if has_states => implicit::step(system, theta, aim)?,
         Scheme::Supervised if has_states => {
             // Error control would stall on people who steer, and their way is no truer for shorter steps.
-            screen = (aim == Aim::Speed && !system.steers()).then(|| Screen::new(system));
+            if aim == Aim::Speed && !system.steers() {
+                screen = Some(Screen::new(system));
+            }
             explicit::step(system, &RK4, aim, screen.as_mut())
         }
-        _ => MethodCode::default(),
+        _ => MethodCode::new(system, false),
     };
-    let sample = if controlled.is_some() { Vec::new() } else { system.inline(EntryPoint::Sample) };
-    let mut stages = [sample, step.stages];
+
+    let stop = system.code.label();
+    // Error control takes its samples itself.
+    let mut stages =
+        if controlled.is_some() { Vec::new() } else { system.inline(EntryPoint::Sample) };
     let mut shift = Vec::new();
+    let mut confirm_peaks = system.inline(EntryPoint::ConfirmPeaks);
     if let Some(screen) = &mut screen {
-        screen.finish(system);
-        stages[0].extend(system.code.plan(screen.alarms.before.clone()));
-        stages[1].extend(screen.test(system));
+        screen.add_procedures(system);
+        stages.extend(screen.step(system, step.stages, step.plain_stages, stop));
         shift = system.code.plan(screen.alarms.after.clone());
+        confirm_peaks = system.code.when(screen.has_peaks, confirm_peaks);
+    } else {
+        stages.extend(step.stages);
     }
     shift.extend(system.inline(EntryPoint::Shift));
+
     // Trees see the jumps that the step has called for, and the row shows those that they call for.
-    let tick = [EntryPoint::Reset, EntryPoint::Tick, EntryPoint::Reset]
-        .map(|entry| system.inline(entry))
-        .concat();
-    let settle = [system.effects(EntryPoint::Settle).concat(), step.first_rates].concat();
-    Ok(RowParts {
-        stages: stages.concat(),
-        shift,
-        checks: step.checks,
-        tick,
-        settle,
-        controlled,
-        screen,
-    })
+    let mut tick = system.inline(EntryPoint::Reset);
+    tick.extend(system.inline(EntryPoint::Tick));
+    tick.extend(system.inline(EntryPoint::Reset));
+    tick.extend(confirm_peaks);
+    let MethodCode { checks, settle, without_step, .. } = step;
+    Ok(RowParts { stages, stop, shift, checks, without_step, tick, settle, controlled, screen })
 }
 
 pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
@@ -160,63 +197,63 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
     system.kept.extend([target, resume]);
     let parts = row_parts(system, method, Aim::Speed)?;
     let top = system.code.label();
-    let end = system.code.label();
     let settle = system.code.plan(parts.settle.clone());
     let again = [
-        Statement::Branch { condition: goes_on(system, target), yes: top, no: end },
-        Statement::Label(end),
+        Statement::Branch { condition: goes_on(system, target), yes: top, no: parts.stop },
+        Statement::Label(parts.stop),
     ];
-    let before = |part: Resume| g.lt(resume, f64::from(part as i8));
-    let (advance, resumable) = if let Some(screen) = &parts.screen {
-        let stands = system.code.label();
-        let stop = Statement::Branch { condition: g.load(screen.doubt), yes: end, no: stands };
-        let stages = [&parts.stages[..], &[stop, Statement::Label(stands)]].concat();
-        // A state that is not finite has raised a doubt, so only a step that was examined needs the check.
-        let commit = [parts.shift.clone(), system.code.when(resume, parts.checks.clone())].concat();
-        let commit = system.code.when(before(Resume::Tick), commit);
-        let resumable = [system.code.when(g.not(resume), stages.clone()), commit].concat();
-        ([&stages[..], &parts.shift].concat(), resumable)
-    } else {
-        (parts.advance(), system.code.when(g.not(resume), parts.advance()))
-    };
-    let whole_rows = (!system.model.given.is_empty()).then(|| {
-        let statements = [&[Statement::Label(top)][..], &advance, &parts.tick, &settle, &again];
-        system.code.add_body(Body {
+
+    let mut whole_rows = None;
+    if !system.model.given.is_empty() {
+        let statements =
+            [&[Statement::Label(top)][..], &parts.advance(), &parts.tick, &settle, &again];
+        whole_rows = Some(system.code.add_body(Body {
             name: Some("whole_rows"),
             statements: statements.concat(),
             is_only_wide: true,
             ..Body::default()
-        })
-    });
-    let statements = [
-        vec![Statement::Label(top)],
-        resumable,
-        system.code.when(before(Resume::Settle), parts.tick),
-        settle,
-        vec![Statement::store(resume, g.constant(0.0))],
-        again.into(),
-    ];
-    let main = Body { name: Some("main"), statements: statements.concat(), ..Body::default() };
-    let main = system.code.add_body(main);
-    let is_audited =
-        parts.screen.is_none() && parts.controlled.is_none() && !system.model.states.is_empty();
-    let audited = is_audited.then(|| audited(system, parts.stages));
+        }));
+    }
+
+    let is_before = |part: Resume| g.lt(resume, f64::from(part as i8));
+    let mut resumed = Vec::new();
+    if parts.screen.is_some() {
+        let commit = [&parts.shift[..], &parts.checks].concat();
+        resumed = system.code.when(is_before(Resume::Tick), commit);
+    }
+    if !parts.without_step.is_empty() {
+        resumed.extend(system.code.plan(parts.without_step.clone()));
+    }
+    let mut statements = vec![Statement::Label(top)];
+    statements.extend(system.code.either(g.not(resume), parts.advance(), resumed));
+    statements.extend(system.code.when(is_before(Resume::Settle), parts.tick));
+    statements.extend(settle);
+    statements.push(Statement::store(resume, g.constant(0.0)));
+    statements.extend(again);
+    let main = system.code.add_body(Body { name: Some("main"), statements, ..Body::default() });
+
+    let RowParts { stages, controlled, screen, .. } = parts;
+    let mut audited = None;
+    if screen.is_none() && controlled.is_none() && !system.model.states.is_empty() {
+        audited = Some(Audited::new(system, stages));
+    }
     system.code.transpose_constant_matrices();
-    let RowParts { controlled, screen, .. } = parts;
     Ok(RowLoop { main, whole_rows, target, resume, controlled, screen, audited })
 }
 
-fn audited(system: &mut System, stages: Vec<Statement>) -> Audited {
-    system.kept.push(system.model.stage);
-    system.procedure_with(EntryPoint::Rates, true);
-    system.procedure_with(EntryPoint::Limit, true);
-    let attempt =
-        Body { name: Some("attempt"), statements: stages, is_cold: true, ..Body::default() };
-    Audited {
-        attempt: system.code.add_body(attempt),
-        may_act_unseen: system.may_act_unseen(),
-        steers: system.steers(),
-        asks_neighbours: system.asks_neighbours(),
+impl Audited {
+    fn new(system: &mut System, stages: Vec<Statement>) -> Self {
+        system.kept.push(system.model.stage);
+        system.procedure_with(EntryPoint::Rates, true);
+        system.procedure_with(EntryPoint::Limit, true);
+        let attempt =
+            Body { name: Some("attempt"), statements: stages, is_cold: true, ..Body::default() };
+        Self {
+            attempt: system.code.add_body(attempt),
+            may_act_unseen: system.may_act_unseen(),
+            steers: system.steers(),
+            asks_neighbours: system.asks_neighbours(),
+        }
     }
 }
 
@@ -224,16 +261,12 @@ fn audited(system: &mut System, stages: Vec<Statement>) -> Audited {
 fn goes_on(system: &System, target: Slot) -> Term {
     let g = system.g;
     let model = system.model;
-    let statements =
-        system.code.bodies.iter().flat_map(|body| &body.statements).chain(system.tick());
-    let effects = model
-        .settle
-        .iter()
-        .map(|(_, effect)| effect)
-        .chain(statements.flat_map(Statement::effects));
-    let flags: BTreeSet<_> = effects
-        .filter_map(Effect::target)
-        .filter(|slot| [model.stop, model.paused].contains(slot))
-        .collect();
-    flags.into_iter().fold(g.lt(model.row, target), |goes_on, flag| g.and(goes_on, g.not(flag)))
+    let written = system.written_on_rows();
+    let mut goes_on = g.lt(model.row, target);
+    for flag in [model.stop, model.paused] {
+        if written.contains(&flag) {
+            goes_on = g.and(goes_on, g.not(flag));
+        }
+    }
+    goes_on
 }

@@ -10,6 +10,7 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::rewriting::{is_fixed, level_of, varying_terms};
 use crate::compiler::model::Dynamics;
 use crate::compiler::schedule::Effects;
 use crate::ir::derivative::Differentiator;
@@ -81,7 +82,7 @@ fn differentiate(
 /// The `inputs`, and the terms under `roots` that depend on any of them.
 fn dependent_terms(g: &Graph, roots: &[Term], inputs: FxHashSet<Term>) -> FxHashSet<Term> {
     let mut dependent = inputs;
-    for term in postorder(g, roots.iter().copied(), |term| g.has(term, Traits::VARYING)) {
+    for term in varying_terms(g, roots.iter().copied()) {
         if g.operands(term).iter().any(|operand| dependent.contains(operand)) {
             dependent.insert(term);
         }
@@ -153,7 +154,7 @@ fn find_definitions(
                 Definition::Product { shape, left: operands[0], right: operands[1] }
             }
             Op::Solve(spec) => {
-                let level = if g.has(term, Traits::AGENT) { spec.level } else { None };
+                let level = level_of(g, spec.level, term);
                 Definition::Loop(level, formulas_of_solutions(g, term))
             }
             Op::Output(index) if let Op::Query(spec) = g.op(operands[0]) => {
@@ -387,7 +388,7 @@ impl Builder<'_> {
     /// Gives each distinct term one slot. One that never changes is computed before the run.
     fn slot(&mut self, level: Level, term: Term) -> Slot {
         let g = self.g;
-        let level = if g.has(term, Traits::AGENT) { level } else { None };
+        let level = level_of(g, level, term);
         *self.slots.entry((level, term)).or_insert_with(|| {
             if g.has(term, Traits::VARYING) {
                 let slot = g.slot(level);
@@ -400,12 +401,6 @@ impl Builder<'_> {
             }
         })
     }
-}
-
-/// Whether a term is the same in every run: it reads nothing but tables.
-fn is_fixed(g: &Graph, term: Term) -> bool {
-    let may_differ = |part| g.op(part).loaded().is_some_and(|slot| g.info(slot).data.is_none());
-    !g.has(term, Traits::VARYING) && !postorder(g, [term], |_| true).into_iter().any(may_differ)
 }
 
 #[cfg(test)]

@@ -10,31 +10,39 @@
 //! The fixed step is such a client, and so are error control and linearisation.
 
 pub mod alarms;
+mod averages;
+mod differences;
 mod equations;
 mod events;
+pub mod flow;
 pub mod jacobian;
 mod listing;
 mod motion;
+pub mod peaks;
 mod phases;
-mod prune;
+pub mod prune;
 mod resets;
+pub mod rewriting;
 mod symbols;
 mod ticks;
 pub mod tripwires;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compiler::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown, Timing};
 use crate::compiler::schedule::{Body, Effects, MemoryLayout, Scheduler};
 use crate::foundation::diagnostic::Result;
 use crate::ir::equations::FlatEquations;
-use crate::ir::verify::{self, IrStage};
+use crate::ir::verify::{self, Counts, IrStage};
 use crate::ir::{
     Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
 };
+pub use differences::{DifferenceSlots, SideSlots};
 pub use events::{DelaySlots, Events};
+use peaks::Observed;
 pub use phases::at_stages;
 use phases::{Phase, View};
+use rewriting::Substitution;
 pub use symbols::SymbolTable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,6 +91,8 @@ pub enum EntryPoint {
     Lags,
     /// Stores the values whose peaks between rows are wanted.
     Observe,
+    /// With no method named, drops the peaks of the values that have jumped on this row.
+    ConfirmPeaks,
     /// As `Rates`, with each block acting at its true time. This and the next come with [`alarms`].
     ExactRates,
     /// Stores the value of each tripwire.
@@ -90,7 +100,7 @@ pub enum EntryPoint {
 }
 
 impl EntryPoint {
-    const ALL: [(EntryPoint, &str); 24] = [
+    const ALL: [(EntryPoint, &str); 25] = [
         (Self::Start, "start"),
         (Self::Reset, "reset"),
         (Self::Tick, "tick"),
@@ -113,6 +123,7 @@ impl EntryPoint {
         (Self::DelayInputs, "delay_inputs"),
         (Self::Lags, "lags"),
         (Self::Observe, "observe"),
+        (Self::ConfirmPeaks, "confirm_peaks"),
         (Self::ExactRates, "exact_rates"),
         (Self::Tripwires, "tripwires"),
     ];
@@ -129,6 +140,13 @@ pub struct System<'a> {
     /// Slots that a client reads or writes from outside, and that must so have a place.
     pub kept: Vec<Slot>,
     pub last_row: f64,
+    /// The model names its method, and so asks for just what that method sees of [`peaks`].
+    pub is_method_named: bool,
+    /// The value of each of the model's peaks as a row settles.
+    peaks_on_rows: Vec<Term>,
+    observed: Vec<Observed>,
+    /// Under `trim`, the flag that has the rates read the means of quick switches.
+    averages: Option<Slot>,
     vectors: Vec<Vec<Slot>>,
     notes: &'a mut Vec<Note>,
     tick: Vec<Statement>,
@@ -151,6 +169,8 @@ pub struct Interface {
     pub symbols: SymbolTable,
     /// Those of an analysis, if one was asked for and no state acts through a query.
     pub equations: Option<FlatEquations>,
+    /// It is empty unless the method has a tolerance to keep.
+    pub differences: Vec<DifferenceSlots>,
 }
 
 impl Interface {
@@ -196,7 +216,7 @@ fn verify_model(g: &Graph, model: &Dynamics, pass: &str, stage: IrStage) {
     verify::after(pass, || {
         let listed = [&model.settle, &model.before_ticks, &model.step_end].into_iter().flatten();
         let listed = vec![Statement::Do(listed.map(|(_, effect)| effect.clone()).collect())];
-        let counts = (model.procedures.len(), model.exits.len());
+        let counts = Counts { procedures: model.procedures.len(), kernels: model.exits.len() };
         model
             .procedures
             .iter()
@@ -214,7 +234,7 @@ impl<'a> System<'a> {
     ) -> Self {
         verify_model(g, model, "lowering", IrStage::Lowered);
         let held = if model.tells_held { phases::held_values(g, model) } else { Vec::new() };
-        phases::resolve(g, model, timing);
+        let peaks_on_rows = phases::resolve(g, model, timing);
         verify_model(g, model, "resolving phases", IrStage::Resolved);
         let (shown, outputs) = place_shown_values(g, model);
         prune::dead_stores(g, model, &shown, &outputs);
@@ -237,6 +257,10 @@ impl<'a> System<'a> {
             order: like_beside_like(g, &model.states),
             kept: [&shown[..], &model.given, &[row, stop, paused]].concat(),
             last_row: recorded.last_row,
+            is_method_named: true,
+            peaks_on_rows,
+            observed: Vec::new(),
+            averages: if recorded.standstill.is_some() { recorded.steady } else { None },
             notes: &mut recorded.notes,
             tick: Vec::new(),
             vectors: Vec::new(),
@@ -251,6 +275,7 @@ impl<'a> System<'a> {
                 held,
                 symbols,
                 equations,
+                differences: Vec::new(),
             },
             model,
         };
@@ -262,8 +287,32 @@ impl<'a> System<'a> {
         system
     }
 
-    pub fn tick(&self) -> &[Statement] {
-        &self.tick
+    fn rate_terms(&self) -> Vec<Term> {
+        self.model.states.iter().map(|state| state.rate).collect()
+    }
+
+    /// The time at a stage, counted in rows.
+    fn time_in_rows(&self) -> Term {
+        self.g.add(self.model.row, self.model.stage)
+    }
+
+    /// Takes terms to this share of the step, with the states as they are.
+    pub fn at_share(&self, share: f64) -> Substitution<'a> {
+        Substitution::of(self.g, self.g.load(self.model.stage), self.g.constant(share))
+    }
+
+    /// The slots that trees and rows write.
+    pub fn written_on_rows(&self) -> FxHashSet<Slot> {
+        let model = self.model;
+        let statements =
+            self.code.bodies.iter().flat_map(|body| &body.statements).chain(&self.tick);
+        let mut written: FxHashSet<_> =
+            statements.flat_map(Statement::effects).filter_map(Effect::target).collect();
+        for effects in [&model.settle, &model.step_end, &model.slides] {
+            written.extend(effects.iter().filter_map(|(_, effect)| effect.target()));
+        }
+        written.extend(model.before_stages.iter().chain(&model.after_stages).map(|&(to, _)| to));
+        written
     }
 
     /// The stores of the rates. On a row they may share their terms with those that settle it.
@@ -287,8 +336,7 @@ impl<'a> System<'a> {
             effects.extend(cells.into_iter().map(|store| (g.level(array), store)));
         }
         // First values are formulas of each other, so none is read from a slot.
-        let mut view = View::new(Phase::First);
-        effects.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| view.of(g, term)));
+        View::new(Phase::First).resolve(g, &mut effects);
         effects
     }
 
@@ -400,6 +448,9 @@ impl<'a> System<'a> {
 
     /// Makes the program, with `start` and all entry points that were asked for.
     pub fn link(self) -> Result<(Interface, Program)> {
+        if let Some(steady) = self.averages {
+            averages::require_linear_in_switches(self.g, &self.rate_terms(), steady)?;
+        }
         let Self { g, model, code, rates, order, kept, vectors, mut interface, .. } = self;
         let layout = MemoryLayout {
             states: order

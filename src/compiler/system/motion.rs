@@ -1,10 +1,12 @@
 //! Tells how a term changes within a step.
 
+use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::rewriting::{level_of, varying_terms};
 use crate::compiler::model::Dynamics;
 use crate::ir::walk::postorder;
-use crate::ir::{Binary, Fold, Graph, Op, SiteOp, Slot, Term, Traits, Unary, elements};
+use crate::ir::{Binary, Fold, Graph, Level, Op, SiteOp, Slot, Term, Traits, Unary, elements};
 
 /// Each is a special case of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,8 +29,12 @@ pub struct Motions<'g> {
 impl<'g> Motions<'g> {
     pub fn new(g: &'g Graph, model: &Dynamics) -> Self {
         let mut motions = Self::of_time(g, model.stage);
-        model.states.iter().for_each(|state| motions.add_driven(state.slot));
-        model.between_rows.delays.iter().for_each(|delay| motions.add_driven(delay.value));
+        for state in &model.states {
+            motions.add_driven(state.slot);
+        }
+        for delay in &model.between_rows.delays {
+            motions.add_driven(delay.value);
+        }
         motions
     }
 
@@ -95,7 +101,7 @@ impl<'g> Motions<'g> {
             Op::Unary(Atan | Cosh | Exp | Tanh) => self.g.operand(term, 0),
             _ => self.base(term)?,
         };
-        (self.of(operand) == Motion::Ramp).then_some(operand)
+        if self.of(operand) == Motion::Ramp { Some(operand) } else { None }
     }
 
     /// If the term is a bell curve of the states, such as `exp(-(x / w)^2)`: what is 0 at its top.
@@ -134,14 +140,31 @@ impl<'g> Motions<'g> {
     /// The same, if this is a sine or a cosine of the time.
     pub fn half_turns(&mut self, term: Term) -> Option<Term> {
         let is_wave = matches!(self.g.op(term), Op::Unary(Unary::Sin | Unary::Cos));
-        (is_wave && self.of(term) == Motion::Timed).then(|| self.crests(term))
+        if is_wave && self.of(term) == Motion::Timed { Some(self.crests(term)) } else { None }
+    }
+
+    /// The functions of the time alone under `roots`, each with its level.
+    pub fn functions_of_time(&mut self, roots: &[(Level, Term)]) -> Vec<(Level, Term)> {
+        let g = self.g;
+        let enter = |term| g.has(term, Traits::VARYING) && !matches!(g.op(term), Op::Column(_));
+        let levels: IndexSet<_> = roots.iter().map(|&(level, _)| level).collect();
+        let mut found = Vec::new();
+        for level in levels {
+            let own = roots.iter().filter(|root| root.0 == level).map(|&(_, term)| term);
+            for term in postorder(g, own, enter) {
+                if self.of(term) == Motion::Timed && !g.has(term, Traits::PAIR) {
+                    found.push((level_of(g, level, term), term));
+                }
+            }
+        }
+        found
     }
 
     /// The terms under `roots` that move, operands first. A plain sum is left out, since it is as smooth
     /// as what it adds up.
     fn moving(&mut self, roots: &[Term]) -> Vec<Term> {
         let g = self.g;
-        let mut all = postorder(g, roots.iter().copied(), |term| g.has(term, Traits::VARYING));
+        let mut all = varying_terms(g, roots.iter().copied());
         all.retain(|&term| self.moves(term) && !is_plain_sum(g, term));
         all
     }
@@ -173,21 +196,28 @@ impl<'g> Motions<'g> {
 
     /// Whether the `rates` compare the time with two moments, between which a window may lie.
     pub fn has_window_of_time(&mut self, rates: &[Term]) -> bool {
-        let g = self.g;
         let mut edges = 0;
         for term in self.moving(rates) {
-            let is_comparison = matches!(g.op(term), Op::Binary(op) if op.gives_truth());
+            let is_comparison = matches!(self.g.op(term), Op::Binary(op) if op.gives_truth());
             if is_comparison && self.of(term) != Motion::Driven {
-                let edges_of = |&side: &Term| match g.op(side) {
-                    // That is a table, which looks for its place.
-                    Op::LoadAt(_) | Op::Load(_) if self.moves(side) => None,
-                    Op::Unary(Unary::Abs) | Op::Binary(Binary::Remainder) => Some(2),
-                    _ => Some(usize::from(self.of(side) == Motion::Ramp)),
-                };
-                edges += g.operands(term).iter().map(edges_of).sum::<Option<usize>>().unwrap_or(0);
+                edges += self.edges_of(term);
             }
         }
         edges >= 2
+    }
+
+    /// How often a comparison of the time can flip within a short while.
+    fn edges_of(&mut self, comparison: Term) -> usize {
+        let mut edges = 0;
+        for side in self.g.operands(comparison) {
+            edges += match self.g.op(side) {
+                // That is a table, which looks for its place.
+                Op::LoadAt(_) | Op::Load(_) if self.moves(side) => return 0,
+                Op::Unary(Unary::Abs) | Op::Binary(Binary::Remainder) => 2,
+                _ => usize::from(self.of(side) == Motion::Ramp),
+            };
+        }
+        edges
     }
 
     /// Whether the `rates` may jump where no switch tells of it: in a query, or at the 0 of a direction.
@@ -198,6 +228,53 @@ impl<'g> Motions<'g> {
             op => matches!(op, Op::Query(_) | Op::Site(_) | Op::Binary(Binary::Atan2)),
         })
     }
+}
+
+/// The most by which a function of the time can change from one row to the next, as a constant: its
+/// Lipschitz constant. The jumps of a sawtooth do not count. `rows` is the time, counted in rows.
+pub fn greatest_change(g: &Graph, root: Term, rows: Term) -> Option<Term> {
+    use Binary::{Add, Divide, Max, Min, Multiply, Remainder, Subtract};
+    use Unary::{Abs, Atan, Cos, Negate, Sin, Tanh};
+    let is_constant = |term| !g.has(term, Traits::VARYING);
+    let mut bounds = FxHashMap::default();
+    for term in postorder(g, [root], |term| !is_constant(term) && term != rows) {
+        let bound = match (g.op(term), &g.operands(term)[..]) {
+            _ if term == rows => g.constant(1.0),
+            _ if is_constant(term) => g.constant(0.0),
+            (Op::Unary(Negate | Abs | Sin | Cos | Tanh | Atan), &[x]) => bounds[&x],
+            (Op::Binary(Add | Subtract), &[a, b]) => g.add(bounds[&a], bounds[&b]),
+            (Op::Binary(Min | Max), &[a, b]) => g.max(bounds[&a], bounds[&b]),
+            (Op::Binary(Multiply), &[a, b]) if is_constant(a) => g.mul(g.abs(a), bounds[&b]),
+            (Op::Binary(Multiply), &[a, b]) if is_constant(b) => g.mul(g.abs(b), bounds[&a]),
+            (Op::Binary(Divide), &[a, b]) if is_constant(b) => g.div(bounds[&a], g.abs(b)),
+            (Op::Binary(Remainder), &[a, b]) if is_constant(b) => bounds[&a],
+            _ => return None,
+        };
+        bounds.insert(term, bound);
+    }
+    Some(bounds[&root])
+}
+
+/// Whether the `rates` are polynomials with constant coefficients in the `inputs` and in their sines.
+/// Such rates have no edge and no steep part, so they cannot change their character between two steps.
+pub fn are_gentle(g: &Graph, rates: &[Term], inputs: &FxHashSet<Slot>) -> bool {
+    use Binary::{Add, Divide, Multiply, Power, Subtract};
+    const HIGHEST_POWER: f64 = 4.0;
+    let is_constant = |term| !g.has(term, Traits::VARYING);
+    let is_small_power =
+        |power: f64| power.fract() == 0.0 && (0.0..=HIGHEST_POWER).contains(&power);
+    varying_terms(g, rates.iter().copied()).into_iter().all(|term| match g.op(term) {
+        _ if is_constant(term) => true,
+        Op::Load(slot) => inputs.contains(&slot),
+        Op::Binary(Add | Subtract | Multiply) => true,
+        Op::Unary(Unary::Negate | Unary::Sin | Unary::Cos) => true,
+        Op::Binary(Divide) | Op::Across => is_constant(g.operand(term, 1)),
+        Op::Binary(Power) => g.literal(g.operand(term, 1)).is_some_and(is_small_power),
+        Op::Select => is_constant(g.operand(term, 0)),
+        Op::Query(_) => is_plain_sum(g, term),
+        Op::Column(_) | Op::Array(_) | Op::Grid { .. } | Op::Other | Op::Output(_) => true,
+        _ => false,
+    })
 }
 
 /// Whether a term is a query that only adds up whole columns.
@@ -212,6 +289,27 @@ fn is_plain_sum(g: &Graph, term: Term) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_clamped_wave_has_a_greatest_change_and_a_chirp_has_none() {
+        let g = &Graph::new();
+        let rows = g.add(g.slot(None), g.slot(None));
+        let time = g.div(rows, 8.0);
+        let wave = g.clamp(g.mul(-3.0, g.sin(g.mul(time, 4.0))), -1.0, 1.0);
+        assert_eq!(greatest_change(g, g.add(wave, time), rows), Some(g.constant(1.625)));
+        assert_eq!(greatest_change(g, g.sin(g.mul(time, time)), rows), None);
+    }
+
+    #[test]
+    fn a_corner_a_pole_or_a_held_value_is_not_gentle() {
+        let g = &Graph::new();
+        let state = g.slot(None);
+        let is_gentle = |rate| are_gentle(g, &[rate], &FxHashSet::from_iter([state]));
+        assert!(is_gentle(g.div(g.mul(state, g.sin(state)), 3.0)));
+        assert!(!is_gentle(g.abs(state)));
+        assert!(!is_gentle(g.div(3.0, state)));
+        assert!(!is_gentle(g.add(state, g.slot(None))));
+    }
 
     #[test]
     fn a_term_moves_as_its_liveliest_part_does() {

@@ -2,11 +2,17 @@
 //!
 //! Lowering gives a signal one term for all its readers. But a held block is its formula while the
 //! row settles and a stored sample at the solver's stages, so each entry point takes its own view.
+//!
+//! In the same way, a block that can act at its true time gives both forms of its value, and a view
+//! picks one by its [`Timing`].
 
 use rustc_hash::FxHashSet;
 
+use super::motion::{Motion, Motions};
+use super::rewriting::varying_terms;
 use crate::compiler::model::{Dynamics, Reset, Timing};
-use crate::ir::walk::{Rewriter, Step, postorder};
+use crate::compiler::schedule::Effects;
+use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Graph, Op, Term, Traits, Unary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,41 +24,62 @@ pub enum Phase {
     First,
 }
 
-pub struct View(Phase, Rewriter);
+impl Phase {
+    /// Its place among the operands of a phased term.
+    fn position(self) -> usize {
+        match self {
+            Self::Tick | Self::First => 0,
+            Self::Settle => 1,
+            Self::Stage => 2,
+        }
+    }
+}
+
+/// The terms as one phase sees them.
+pub struct View {
+    phase: Phase,
+    rewriter: Rewriter,
+}
 
 impl View {
     pub fn new(phase: Phase) -> Self {
-        Self(phase, Rewriter::default())
+        Self { phase, rewriter: Rewriter::default() }
     }
 
     /// The view in which blocks keep this timing. Without it, they go by rows.
     fn with_timing(g: &Graph, model: &Dynamics, phase: Phase, timing: Timing) -> Self {
         let mut view = Self::new(phase);
-        view.1.set(model.between_rows.timing, timing.term(g));
+        view.rewriter.set(model.between_rows.timing, timing.term(g));
         view
     }
 
     pub fn of(&mut self, g: &Graph, root: Term) -> Term {
-        let phase = self.0;
-        let or_zero =
-            |term: Option<Term>| term.map_or_else(|| Step::Become(g.constant(0.0)), Step::Follow);
-        self.1.apply(g, root, |term| match g.op(term) {
-            Op::Load(slot) if phase == Phase::First && !g.info(slot).is_given => {
-                or_zero(g.initial(slot))
-            }
-            Op::LoadAt(array)
-                if phase == Phase::First
-                    && let Some(cells) = g.info(array).first_cells =>
-            {
-                let pick =
-                    |rest, (at, &cell)| g.select(g.eq(g.operand(term, 0), at as f64), cell, rest);
-                Step::Follow(cells.iter().enumerate().fold(g.constant(0.0), pick))
+        let phase = self.phase;
+        let is_first = phase == Phase::First;
+        let or_zero = |term: Option<Term>| match term {
+            Some(term) => Step::Follow(term),
+            None => Step::Become(g.constant(0.0)),
+        };
+        self.rewriter.apply(g, root, |term| match g.op(term) {
+            Op::Load(slot) if is_first && !g.info(slot).is_given => or_zero(g.initial(slot)),
+            Op::LoadAt(array) if is_first && let Some(cells) = g.info(array).first_cells => {
+                let mut picked = g.constant(0.0);
+                for (at, &cell) in cells.iter().enumerate() {
+                    picked = g.select(g.eq(g.operand(term, 0), at as f64), cell, picked);
+                }
+                Step::Follow(picked)
             }
             Op::Wire(_) => or_zero(g.source(term)),
-            Op::Phased => Step::Follow(g.operand(term, phase as usize % 3)),
-            _ if phase == Phase::First || g.has(term, Traits::OPEN) => Step::Rebuild,
+            Op::Phased => Step::Follow(g.operand(term, phase.position())),
+            _ if is_first || g.has(term, Traits::OPEN) => Step::Rebuild,
             _ => Step::Become(term),
         })
+    }
+
+    pub fn resolve(&mut self, g: &Graph, effects: &mut Effects) {
+        for (_, effect) in effects {
+            effect.rewrite(|term| self.of(g, term));
+        }
     }
 }
 
@@ -65,14 +92,9 @@ pub fn at_stages(g: &Graph, model: &Dynamics) -> Vec<Term> {
 /// For each shown value, whether it changes only in jumps. Call it before [`resolve`].
 pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
     let roots = at_stages(g, model);
-    let mut moving: FxHashSet<_> = model
-        .states
-        .iter()
-        .map(|state| state.slot)
-        .chain([model.stage])
-        .map(|slot| g.load(slot))
-        .collect();
-    for term in postorder(g, roots.iter().copied(), |term| g.has(term, Traits::VARYING)) {
+    let mut moving: FxHashSet<_> = model.states.iter().map(|state| g.load(state.slot)).collect();
+    moving.insert(g.load(model.stage));
+    for term in varying_terms(g, roots.iter().copied()) {
         // Neither a whole number nor the condition of a choice changes by degrees.
         let first = match g.op(term) {
             Op::Unary(op)
@@ -90,26 +112,31 @@ pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
     roots.iter().map(|root| !moving.contains(root)).collect()
 }
 
-/// Leaves first values as they are.
-pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) {
+/// Resolves all terms but the first values. Returns the value of each peak as a row settles.
+pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
     // A supervised step itself goes by rows, and only its supervisor looks between them.
     let own = if timing == Timing::Exact { timing } else { Timing::OnRows };
-    let [mut tick, mut settle, mut stage] =
-        [Phase::Tick, Phase::Settle, Phase::Stage].map(|it| View::with_timing(g, model, it, own));
+    let mut tick = View::with_timing(g, model, Phase::Tick, own);
+    let mut settle = View::with_timing(g, model, Phase::Settle, own);
+    let mut stage = View::with_timing(g, model, Phase::Stage, own);
+    let mut between = View::with_timing(g, model, Phase::Stage, timing);
+
+    let peaks: Vec<_> = model.between_rows.peaks.iter().map(|peak| peak.term).collect();
     resolve_blocks(g, model, timing, &mut stage);
-    model.before_ticks.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| tick.of(g, term)));
-    model
-        .procedures
-        .iter_mut()
-        .flatten()
-        .for_each(|statement| statement.rewrite(|term| tick.of(g, term)));
-    model.settle.iter_mut().for_each(|(_, effect)| effect.rewrite(|term| settle.of(g, term)));
-    model
-        .step_end
-        .iter_mut()
-        .chain(&mut model.slides)
-        .for_each(|(_, effect)| effect.rewrite(|term| stage.of(g, term)));
-    model.shown.iter_mut().for_each(|shown| shown.term = settle.of(g, shown.term));
+    if timing == Timing::Estimated {
+        show_peaks(g, model, [&mut tick, &mut settle]);
+    }
+
+    tick.resolve(g, &mut model.before_ticks);
+    for statement in model.procedures.iter_mut().flatten() {
+        statement.rewrite(|term| tick.of(g, term));
+    }
+    settle.resolve(g, &mut model.settle);
+    stage.resolve(g, &mut model.step_end);
+    stage.resolve(g, &mut model.slides);
+    for shown in &mut model.shown {
+        shown.term = settle.of(g, shown.term);
+    }
     for state in &mut model.states {
         state.first_rate = settle.of(g, state.rate);
         state.rate = stage.of(g, state.rate);
@@ -117,14 +144,33 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) {
     }
     model.resets_between_rows =
         model.resets.iter().copied().filter(|reset| !reset.is_sampled).collect();
-    let mut between = View::with_timing(g, model, Phase::Stage, timing);
-    for (resets, view) in
-        [(&mut model.resets, &mut settle), (&mut model.resets_between_rows, &mut between)]
-    {
-        resets.iter_mut().flat_map(Reset::terms_mut).for_each(|term| *term = view.of(g, *term));
+    for term in model.resets.iter_mut().flat_map(Reset::terms_mut) {
+        *term = settle.of(g, *term);
     }
-    for output in model.linear.iter_mut().flat_map(|linear| &mut linear.outputs) {
-        *output = stage.of(g, *output);
+    for term in model.resets_between_rows.iter_mut().flat_map(Reset::terms_mut) {
+        *term = between.of(g, *term);
+    }
+    if let Some(linear) = &mut model.linear {
+        for output in &mut linear.outputs {
+            *output = stage.of(g, *output);
+        }
+    }
+    if timing == Timing::OnRows {
+        return Vec::new();
+    }
+    peaks.into_iter().map(|term| settle.of(g, term)).collect()
+}
+
+/// Has views that go by rows read the peaks that a supervised step has found between them.
+fn show_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 2]) {
+    let mut motions = Motions::new(g, model);
+    for peak in &model.between_rows.peaks {
+        if motions.of(peak.term) == Motion::Driven {
+            let reading = g.select(model.between_rows.timing, peak.greatest, f64::NEG_INFINITY);
+            for view in &mut views {
+                view.rewriter.set(reading, g.load(peak.greatest));
+            }
+        }
     }
 }
 
@@ -136,9 +182,36 @@ fn resolve_blocks(g: &Graph, model: &mut Dynamics, timing: Timing, stage: &mut V
         Timing::OnRows => blocks.clear(),
         Timing::Estimated => {
             blocks.exact_rates = model.states.iter().map(|it| estimated.of(g, it.rate)).collect();
-            blocks.memories.iter_mut().for_each(|it| it.next = stage.of(g, it.next));
-            blocks.terms_mut().for_each(|term| *term = estimated.of(g, *term));
+            for memory in &mut blocks.memories {
+                memory.next = stage.of(g, memory.next);
+            }
+            for term in blocks.terms_mut() {
+                *term = estimated.of(g, *term);
+            }
         }
-        Timing::Exact => blocks.terms_mut().for_each(|term| *term = stage.of(g, *term)),
+        Timing::Exact => {
+            for term in blocks.terms_mut() {
+                *term = stage.of(g, *term);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Storage;
+
+    #[test]
+    fn each_view_follows_wires_and_takes_its_own_phase() {
+        let g = &Graph::new();
+        let sample = g.slot_from(None, Storage::Changing, 7.0);
+        let wire = g.wire();
+        g.connect(wire, g.phased(g.constant(1.0), g.constant(2.0), g.load(sample)));
+        let seen = |phase| View::new(phase).of(g, g.add(wire, 10.0));
+        assert_eq!(seen(Phase::Tick), g.constant(11.0));
+        assert_eq!(seen(Phase::Settle), g.constant(12.0));
+        assert_eq!(seen(Phase::Stage), g.add(sample, 10.0));
+        assert_eq!(View::new(Phase::First).of(g, g.add(sample, 10.0)), g.constant(17.0));
     }
 }

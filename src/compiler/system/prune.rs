@@ -1,80 +1,129 @@
-//! Removes the stores whose slots nothing reads, so that what is not asked for costs nothing.
+//! Removes dead code, so that what is not asked for costs nothing.
+//!
+//! Every system loses the stores whose slots nothing reads. A model that is cut for export also loses
+//! the states, the tree and the checks that its outputs do not need.
 
-use rustc_hash::FxHashMap;
+use super::flow::{DataFlow, Horizon, Reached, Use};
+use crate::compiler::model::Dynamics;
+use crate::ir::{Effect, Graph, Level, Op, Slot, Statement, Term};
 
-use crate::compiler::model::{DeadTime, Dynamics, Reset};
-use crate::ir::{Effect, Graph, Level, Slot, Statement, Term};
+/// `shown` are the slots that the host reads, and `lazy` the stores that it may ask for.
+pub(super) fn dead_stores(
+    g: &Graph,
+    model: &mut Dynamics,
+    shown: &[Slot],
+    lazy: &[(Level, Effect)],
+) {
+    let flow = DataFlow::new(g, model);
+    let mut roots = always_needed(g, model);
+    roots.extend(&flow.decisions);
+    roots.extend(shown.iter().map(|&slot| g.load(slot)));
+    roots.extend(lazy.iter().flat_map(|(_, effect)| effect.terms()));
+    let roots = roots.into_iter().map(Use::in_run);
+    let live = flow.reach(roots, Horizon::EarlierRows, &Reached::default()).slots;
 
-pub fn dead_stores(g: &Graph, model: &mut Dynamics, shown: &[Slot], lazy: &[(Level, Effect)]) {
-    let mut written_from: FxHashMap<Slot, Vec<Term>> = FxHashMap::default();
-    let mut needed: Vec<_> = shown
-        .iter()
-        .chain([&model.stop, &model.paused])
-        .chain(model.ticks.iter().filter_map(|tick| tick.interrupts.as_ref()))
-        .chain(model.exits.iter().flat_map(|exit| &exit.values))
-        .map(|&slot| g.load(slot))
-        .collect();
-    let statements = || model.procedures.iter().flatten();
-    let listed =
-        [&model.settle[..], &model.before_ticks, &model.step_end, lazy].into_iter().flatten();
-    let listed = listed.map(|(_, effect)| effect);
-    for effect in listed.chain(statements().flat_map(Statement::effects)) {
-        match effect.target() {
-            Some(slot) => written_from.entry(slot).or_default().extend(effect.terms()),
-            None => needed.extend(effect.terms()),
+    retain_effects(model, |effect, _| match *effect {
+        Effect::Check { failed, .. } => g.literal(failed) != Some(0.0),
+        Effect::Store(slot, value) if g.op(value) == Op::Load(slot) => false,
+        Effect::Store(slot, _) | Effect::StoreAt { array: slot, .. } => live.contains(&slot),
+    });
+    model.before_stages.retain(|(to, _)| live.contains(to));
+    model.after_stages.retain(|(to, _)| live.contains(to));
+}
+
+/// What the solver, the checks and the kernels read, whatever is shown.
+fn always_needed(g: &Graph, model: &mut Dynamics) -> Vec<Term> {
+    let mut slots = vec![model.stop, model.paused];
+    let mut terms = Vec::new();
+    slots.extend(model.ticks.iter().filter_map(|tick| tick.interrupts));
+    slots.extend(model.exits.iter().flat_map(|exit| &exit.values));
+    let on_rows = [&model.settle, &model.before_ticks, &model.step_end].into_iter().flatten();
+    let in_trees = model.procedures.iter().flatten().flat_map(Statement::effects);
+    for effect in on_rows.map(|(_, effect)| effect).chain(in_trees) {
+        if let Effect::Check { .. } = effect {
+            terms.extend(effect.terms());
         }
     }
-    for &(to, from) in model.before_stages.iter().chain(&model.after_stages) {
-        written_from.entry(to).or_default().push(g.load(from));
+    terms.extend(model.slides.iter().flat_map(|(_, effect)| effect.terms()));
+    if let Some(linear) = &model.linear {
+        terms.extend(&linear.outputs);
     }
-    needed.extend(lazy.iter().chain(&model.slides).flat_map(|(_, effect)| effect.terms()));
-    needed.extend(
-        statements().filter(|statement| statement.effects().is_empty()).flat_map(Statement::terms),
-    );
-    needed.extend(model.linear.iter().flat_map(|linear| &linear.outputs));
-    let resets = model.resets.iter_mut().chain(&mut model.resets_between_rows);
-    needed.extend(resets.flat_map(Reset::terms_mut).map(|term| *term));
+    for state in &model.states {
+        slots.push(state.slot);
+        terms.push(state.first_rate);
+    }
+    for reset in model.resets.iter().chain(&model.resets_between_rows) {
+        terms.extend([reset.condition, reset.to, reset.is_live]);
+    }
+
     // A run that error control takes over must have kept all that these blocks will then read.
     let blocks = &mut model.between_rows;
-    needed.extend(blocks.terms_mut().map(|term| *term));
-    needed.extend(&blocks.exact_rates);
-    needed.extend(blocks.memories.iter().flat_map(|it| [g.load(it.slot), g.load(it.pending)]));
-    needed.extend(blocks.delays.iter().flat_map(DeadTime::slots).map(|slot| g.load(slot)));
-    for state in &model.states {
-        let bounds = state.bounds.into_iter().flat_map(<[Term; 2]>::from);
-        needed.extend(bounds.chain([g.load(state.slot), state.rate, state.first_rate]));
+    terms.extend(blocks.terms_mut().map(|term| *term));
+    terms.extend(&blocks.exact_rates);
+    for memory in &blocks.memories {
+        slots.extend([memory.slot, memory.pending]);
     }
+    for delay in &blocks.delays {
+        slots.extend(delay.slots());
+    }
+    terms.extend(slots.into_iter().map(|slot| g.load(slot)));
+    terms
+}
 
-    let mut is_seen = vec![false; g.term_count()];
-    while let Some(term) = needed.pop() {
-        if !std::mem::replace(&mut is_seen[term.0 as usize], true) {
-            needed.extend(g.operands(term));
-            needed.extend(
-                g.op(term)
-                    .loaded()
-                    .and_then(|slot| written_from.remove(&slot))
-                    .into_iter()
-                    .flatten(),
-            );
-        }
-    }
-
-    let is_live = |effect: &Effect| match *effect {
-        Effect::Check { failed, .. } => g.literal(failed) != Some(0.0),
-        Effect::Store(slot, value) if g.op(value) == crate::ir::Op::Load(slot) => false,
-        Effect::Store(slot, _) | Effect::StoreAt { array: slot, .. } => {
-            !written_from.contains_key(&slot)
-        }
-    };
-    for list in [&mut model.settle, &mut model.before_ticks, &mut model.step_end] {
-        list.retain(|(_, effect)| is_live(effect));
-    }
-    for copies in [&mut model.before_stages, &mut model.after_stages] {
-        copies.retain(|(to, _)| !written_from.contains_key(to));
+/// `keeps` is also told whether the effect is a tree's.
+fn retain_effects(model: &mut Dynamics, keeps: impl Fn(&Effect, bool) -> bool) {
+    for effects in [&mut model.settle, &mut model.before_ticks, &mut model.step_end] {
+        effects.retain(|(_, effect)| keeps(effect, false));
     }
     for statement in model.procedures.iter_mut().flatten() {
         if let Statement::Do(effects) = statement {
-            effects.retain(is_live);
+            effects.retain(|effect| keeps(effect, true));
+        }
+    }
+}
+
+/// Drops the states, the tree and the checks that the shown values do not need. Call it before the system
+/// is made, which then finds the stores that have died with them.
+#[cfg(feature = "cli")]
+pub fn unneeded_parts(g: &Graph, flow: &DataFlow, model: &mut Dynamics) {
+    let mut roots: Vec<_> = model.shown.iter().map(|shown| shown.term).collect();
+    // A call of the host counts as an output.
+    if flow.calls_host {
+        roots.extend(&flow.decisions);
+    }
+    let known = Reached { has_tree: flow.calls_host, ..Reached::default() };
+    let needed = flow.reach(roots.into_iter().map(Use::in_run), Horizon::Start, &known);
+
+    let mut states: rustc_hash::FxHashSet<_> =
+        model.states.iter().map(|state| state.slot).collect();
+    states.extend(model.after_stages.iter().map(|&(to, _)| to));
+    // A check stays unless it would bring back a part that has gone.
+    let stays = |effect: &Effect, is_first: bool, is_in_tree: bool| {
+        let Effect::Check { .. } = effect else { return true };
+        let uses = effect.terms().map(|term| Use { term, is_first });
+        let more = flow.reach(uses, Horizon::Start, &needed);
+        let has_gone =
+            |slot: &Slot| states.contains(slot) || (!is_in_tree && g.info(*slot).is_given);
+        more.has_tree == needed.has_tree
+            && !more.slots.iter().any(has_gone)
+            && !more.uses.iter().any(|used| matches!(g.op(used.term), Op::Fmu(_)))
+    };
+    model.states.retain(|state| needed.slots.contains(&state.slot));
+    model.resets.retain(|reset| needed.slots.contains(&reset.state));
+    if !needed.has_tree {
+        model.ticks.clear();
+        model.procedures.fill(Vec::new());
+    }
+    model.first_checks.retain(|(_, effect)| stays(effect, true, false));
+    retain_effects(model, |effect, is_in_tree| stays(effect, false, is_in_tree));
+}
+
+/// For code that has nowhere to print: the values of lines and warnings need not be computed.
+#[cfg(feature = "cli")]
+pub fn notes(model: &mut Dynamics) {
+    for exit in &mut model.exits {
+        if let crate::ir::Outgoing::Note(_) = exit.what {
+            exit.values.clear();
         }
     }
 }

@@ -11,10 +11,11 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
 use super::motion::{Motion, Motions};
-use crate::ir::{Binary, Graph, Level, Op, Term, Traits, Unary};
+use super::rewriting::level_of;
+use crate::ir::{Binary, Graph, Level, Op, Term, Unary};
 
 /// A wave or a sawtooth is hasty if it goes through this share of its period in one step.
-const HASTY_CYCLES: f64 = 0.3;
+pub const HASTY_CYCLES: f64 = 0.3;
 /// A staircase is hasty if it takes more than one stair.
 const HASTY_STAIRS: f64 = 1.5;
 
@@ -45,6 +46,26 @@ impl Tripwire {
             _ => g.ne(kept_now, kept_before),
         }
     }
+
+    /// For how many rows it cannot trip, if its value changes by at most `change` in each.
+    pub fn quiet_rows(self, g: &Graph, value: Term, change: Term) -> Term {
+        match self {
+            Self::Zero { .. } => g.div(g.abs(value), change),
+            Self::Whole => {
+                let fraction = g.sub(value, g.floor(value));
+                g.div(g.min(fraction, g.sub(1.0, fraction)), change)
+            }
+            Self::Haste(most) => g.select(g.le(change, most), f64::INFINITY, 0.0),
+        }
+    }
+}
+
+/// A tripwire, with the value that it watches and for whom that is computed.
+#[derive(Clone, Copy)]
+pub struct Watched {
+    pub level: Level,
+    pub value: Term,
+    pub tripwire: Tripwire,
 }
 
 /// The sharpest thing that reads a term.
@@ -76,9 +97,9 @@ impl<'g, 'm> Finder<'g, 'm> {
         Self { g, motions, found: IndexMap::new() }
     }
 
-    /// Each tripwire, with its level and its value.
-    pub fn finish(self) -> impl Iterator<Item = (Level, Term, Tripwire)> + use<> {
-        self.found.into_iter().map(|((level, value, _), tripwire)| (level, value, tripwire))
+    pub fn finish(self) -> Vec<Watched> {
+        let watched = |((level, value, _), tripwire)| Watched { level, value, tripwire };
+        self.found.into_iter().map(watched).collect()
     }
 
     pub fn search(&mut self, level: Level, roots: &[Term], watch: Watch) {
@@ -133,7 +154,7 @@ impl<'g, 'm> Finder<'g, 'm> {
             (Op::Unary(Unary::Floor | Unary::Ceil | Unary::Round) | Op::LoadAt(_), &[x])
                 if is_timed =>
             {
-                self.add(level, x, Tripwire::Haste(HASTY_STAIRS));
+                self.add(level, self.without_offset(x), Tripwire::Haste(HASTY_STAIRS));
             }
             (Op::Unary(Unary::Sin | Unary::Cos), &[angle]) => {
                 self.add(level, g.mul(angle, 1.0 / TAU), Tripwire::Haste(HASTY_CYCLES));
@@ -149,13 +170,23 @@ impl<'g, 'm> Finder<'g, 'm> {
                 if level.is_none() {
                     centres.extend(self.motions.bell_centres(term));
                 }
-                centres.into_iter().for_each(|centre| self.add_edge(level, centre, zero, false));
+                for centre in centres {
+                    self.add_edge(level, centre, zero, false);
+                }
             }
         }
     }
 
+    /// A table reads the cells on both sides of a place, whose indices are in the same haste.
+    fn without_offset(&self, index: Term) -> Term {
+        match (self.g.op(index), &self.g.operands(index)[..]) {
+            (Op::Binary(Binary::Add), &[base, offset]) if self.g.literal(offset).is_some() => base,
+            _ => index,
+        }
+    }
+
     fn add(&mut self, level: Level, value: Term, tripwire: Tripwire) {
-        let level = level.filter(|_| self.g.has(value, Traits::AGENT));
+        let level = level_of(self.g, level, value);
         let known = self.found.entry((level, value, discriminant(&tripwire))).or_insert(tripwire);
         if tripwire == (Tripwire::Zero { is_lone: false }) {
             *known = tripwire;
@@ -185,7 +216,7 @@ mod tests {
         let mut found = |rate, watch| {
             let mut finder = Finder::new(g, motions);
             finder.search(None, &[rate], watch);
-            finder.finish().map(|(.., tripwire)| tripwire).collect::<Vec<_>>()
+            finder.finish().iter().map(|watched| watched.tripwire).collect::<Vec<_>>()
         };
         let closely = Watch::Under(Reader::Corner);
         let edge_and_middle = [Tripwire::Zero { is_lone: true }, Tripwire::Zero { is_lone: false }];

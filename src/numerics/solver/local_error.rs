@@ -16,7 +16,7 @@ const GAUSS: [(f64, f64); 3] = [
 /// The share of a step that is too short to matter. A limit's effect on a rate is measured over it.
 const SLIVER: f64 = 1e-6;
 /// The roundings that a step makes in a state.
-const ROUNDINGS: f64 = 8.0 * f64::EPSILON;
+pub const ROUNDINGS: f64 = 8.0 * f64::EPSILON;
 
 /// A step that some method has taken.
 #[derive(Clone, Copy)]
@@ -54,8 +54,8 @@ impl LocalError {
         }
     }
 
-    /// Fills `errors`. The integral is split at the `cuts`, which are rising shares of the step.
-    pub fn measure(&mut self, problem: &mut impl Problem, step: TakenStep, cuts: &[f64]) {
+    /// Finds the rates at both ends, which is all that [`Self::interpolate`] needs.
+    pub fn fit(&mut self, problem: &mut impl Problem, step: TakenStep) {
         let TakenStep { start, length, first, last } = step;
         self.point.resize(first.len(), 0.0);
         self.rates.resize(first.len(), 0.0);
@@ -65,7 +65,12 @@ impl LocalError {
         self.first_rates.clone_from(&self.rates);
         self.rates_within_limits(problem, start + length - inset, last, inset);
         self.last_rates.clone_from(&self.rates);
+    }
 
+    /// Fills `errors`. The integral is split at the `cuts`, which are rising shares of the step.
+    pub fn measure(&mut self, problem: &mut impl Problem, step: TakenStep, cuts: &[f64]) {
+        let TakenStep { start, length, first, last } = step;
+        self.fit(problem, step);
         let mut exact = std::mem::take(&mut self.errors);
         exact.clear();
         exact.resize(first.len(), 0.0);
@@ -73,7 +78,7 @@ impl LocalError {
         for &to in cuts.iter().chain(&[1.0]) {
             for (node, weight) in GAUSS {
                 let share = from + node * (to - from);
-                self.place_on_cubic(step, share);
+                self.interpolate(step, share);
                 problem.limit(start + share * length, &mut self.point);
                 problem.rates(start + share * length, &self.point, &mut self.rates);
                 for (change, rate) in exact.iter_mut().zip(&self.rates) {
@@ -82,7 +87,9 @@ impl LocalError {
             }
             from = to;
         }
-        exact.iter_mut().zip(first).for_each(|(exact, first)| *exact += first);
+        for (exact, first) in exact.iter_mut().zip(first) {
+            *exact += first;
+        }
         problem.limit(start + length, &mut exact);
         for (exact, last) in exact.iter_mut().zip(last) {
             let error = last - *exact;
@@ -91,14 +98,23 @@ impl LocalError {
         self.errors = exact;
     }
 
-    /// Hermite's interpolation.
-    fn place_on_cubic(&mut self, TakenStep { length, first, last, .. }: TakenStep, share: f64) {
+    /// How far a state's change is from what the trapezoid rule gives. That is twice the distance of
+    /// RK4's last stage from its result.
+    pub fn roughness(&self, step: TakenStep, state: usize) -> f64 {
+        let mean_rate = self.first_rates[state].midpoint(self.last_rates[state]);
+        (step.last[state] - step.first[state] - step.length * mean_rate).abs()
+    }
+
+    /// The states at a share of the step, by Hermite's interpolation.
+    pub fn interpolate(&mut self, step: TakenStep, share: f64) -> &mut [f64] {
+        let TakenStep { length, first, last, .. } = step;
         for (at, point) in self.point.iter_mut().enumerate() {
             let change = last[at] - first[at];
             let bulge = (1.0 - share) * (length * self.first_rates[at] - change)
                 - share * (length * self.last_rates[at] - change);
             *point = first[at] + share * (change + (1.0 - share) * bulge);
         }
+        &mut self.point
     }
 }
 

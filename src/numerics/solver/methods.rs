@@ -60,7 +60,14 @@ impl Method {
 
     /// What takes over where a fixed step is not enough.
     pub fn automatic() -> &'static Self {
-        METHODS.iter().find(|method| method.name == "auto").expect("it is in the table")
+        static AUTOMATIC: Method =
+            Method { name: "auto", order: 5, scheme: Scheme::Adaptive(Strategy::Auto) };
+        &AUTOMATIC
+    }
+
+    /// Whether a model has asked for it. The two above are what a model gets that names none.
+    pub fn is_named(&self) -> bool {
+        !self.is_supervised() && !std::ptr::eq(self, Self::automatic())
     }
 
     pub fn is_supervised(&self) -> bool {

@@ -5,6 +5,7 @@
 //! a model. Error control, in `adaptive`, is not compiled: it calls the model.
 
 pub mod adaptive;
+pub mod differences;
 pub mod history;
 pub mod lanes;
 pub mod linear;
@@ -12,6 +13,7 @@ pub mod local_error;
 mod methods;
 pub mod newton;
 pub mod peaks;
+pub mod ranges;
 pub mod record;
 pub mod runge_kutta;
 pub mod supervisor;

@@ -2,6 +2,7 @@
 
 use super::RK4;
 use super::adaptive::Problem;
+use super::differences::Differences;
 use super::local_error::{LocalError, TakenStep};
 use super::runge_kutta::tests::step;
 use super::supervisor::{Evidence, Supervisor};
@@ -18,7 +19,7 @@ impl Problem for Rates {
 
 /// The first of 2,000 steps of 0.01 that is refused, if each is examined.
 fn first_refusal(rates: fn(f64, &[f64], &mut [f64]), mut x: f64) -> Option<u32> {
-    let mut supervisor = Supervisor::new(Blocks::default(), false, 1, 0.0);
+    let mut supervisor = Supervisor::new(Blocks::default(), Differences::default(), false, 1, 0.0);
     let mut local = LocalError::default();
     let rate = |t, x| {
         let mut out = [0.0];

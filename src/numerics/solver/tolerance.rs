@@ -9,6 +9,7 @@ use std::f64::consts::SQRT_2;
 use std::sync::Arc;
 
 use super::adaptive::Problem;
+use super::differences::{Difference, DifferenceTolerances, StepErrors};
 use super::lanes::{Lanes, Mask, Transfer, fill, gather, zeros};
 use super::record::Record;
 
@@ -22,6 +23,8 @@ const SHARE_OF_LARGEST: f64 = 1e-15;
 const LARGEST_MIXED_BLOCK: usize = 64;
 /// Such a state counts as at least this share of the largest in its block.
 const SHARE_OF_BLOCK: f64 = 1e-3;
+/// A difference of two states is followed down to this share of their absolute tolerances.
+const ATOL_SHARE_OF_A_DIFFERENCE: f64 = 1e-3;
 /// A nudge by this share is some hundred times the rounding of a float.
 const NUDGE: f64 = 1e-13;
 /// Two roundings may well come out the same, so the noise is the greatest of several tries.
@@ -141,6 +144,7 @@ pub struct StateTolerances<L> {
     slack: L,
     /// Each state's `atol`. It follows from the three fields above.
     absolute: Vec<L>,
+    differences: DifferenceTolerances<L>,
     /// A buffer for the peaks of one lane.
     sizes: Vec<f64>,
 }
@@ -156,6 +160,7 @@ impl<L: Lanes> StateTolerances<L> {
             floors: zeros(len),
             slack: L::splat(0.0),
             absolute: zeros(len),
+            differences: DifferenceTolerances::new(),
             sizes: Vec::new(),
         }
     }
@@ -167,6 +172,25 @@ impl<L: Lanes> StateTolerances<L> {
         for lane in lanes {
             self.compute_absolute(lane);
         }
+    }
+
+    /// Gives differences of states tolerances of their own, unless the user has given `atol`.
+    pub fn start_differences(&mut self, lane: usize, differences: &[Difference], x: &[L]) {
+        if self.given.atol.is_none() {
+            self.differences.start(lane, differences, x);
+        }
+    }
+
+    /// See [`DifferenceTolerances::charge`]. `last` has the states at the step's end.
+    #[inline(always)]
+    pub fn charge_differences(&self, lanes: Mask<L>, errors: &[L], last: &[L], shares: &mut [L]) {
+        // Slack is meant to let a step pass, so a difference gets all of it.
+        let atol_share = &L::from_fn(lanes, |lane| {
+            if self.slack.at(lane) > 0.0 { 1.0 } else { ATOL_SHARE_OF_A_DIFFERENCE }
+        });
+        let step =
+            StepErrors { errors, last, absolute: &self.absolute, atol_share, rtol: self.rtol };
+        self.differences.charge(lanes, step, shares);
     }
 
     #[inline(always)]
@@ -199,6 +223,7 @@ impl<L: Lanes> StateTolerances<L> {
                 return;
             }
         }
+        self.differences.follow(lanes, x);
         let peaks = &self.peaks[..x.len()];
         let has_grown = |state: usize, lane, x: f64| x.abs() > STALE_PEAK * peaks[state].at(lane);
         for lane in lanes.where_any(x, has_grown) {
@@ -259,6 +284,7 @@ impl<L: Lanes> StateTolerances<L> {
         transfer.vector(&mut self.floors, &from.floors);
         transfer.value(&mut self.slack, &from.slack);
         transfer.vector(&mut self.absolute, &from.absolute);
+        self.differences.copy_lane(&from.differences, transfer);
     }
 }
 
@@ -272,12 +298,14 @@ impl StateTolerances<f64> {
         record.put("peaks", self.peaks.iter().copied());
         record.put("tolerance floors", self.floors.iter().copied());
         record.put("tolerance slack", [self.slack]);
+        self.differences.save(record);
     }
 
     pub fn restore(&mut self, record: &Record) -> Option<()> {
         record.read_into("peaks", &mut self.peaks)?;
         record.read_into("tolerance floors", &mut self.floors)?;
         [self.slack] = record.array("tolerance slack")?;
+        self.differences.restore(record);
         self.compute_absolute(0);
         Some(())
     }

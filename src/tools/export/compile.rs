@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::slice::{self, DataFlow};
 use super::{Exported, Selection};
 use crate::compiler::model::{
     Checked, Column, Dynamics, ExportRequest, Outputs, Requests, Shown, Timing,
 };
 use crate::compiler::schedule::Body;
 use crate::compiler::step::{self, Aim};
+use crate::compiler::system::flow::DataFlow;
 use crate::compiler::system::{self, EntryPoint, Interface, System};
 use crate::foundation::diagnostic::{Diagnostic, Report, Sources, Span, suggest};
 use crate::foundation::syntax::document::{Item, Text};
@@ -392,7 +392,7 @@ pub fn compile(
     let flow = DataFlow::new(g, &dynamics);
     let feedthrough = if is_fmu { feedthrough(&flow, &dynamics, &selected) } else { Vec::new() };
     if is_cut {
-        flow.drop_unneeded(&mut dynamics);
+        system::prune::unneeded_parts(g, &flow, &mut dynamics);
     }
     if !dynamics.states.is_empty() && whole.rows.screen.is_some() {
         require_one_step(unchanged, options)?;
@@ -402,7 +402,7 @@ pub fn compile(
     if has_tree && outputs.notes.iter().any(|note| !note.is_warning) {
         warnings.push("warning: what a tree would `say` is left out of the exported code".into());
     }
-    slice::drop_notes(&mut dynamics);
+    system::prune::notes(&mut dynamics);
     let has_exchange = is_fmu && !has_tree;
     let between = has_exchange.then(|| show_between_rows(g, &mut dynamics, &selected));
 

@@ -1,11 +1,11 @@
 //! Writes a model as plain C, and packs that as an FMU.
 //!
-//! The model is lowered with its ports open, `slice` drops what the outputs do not need, and the usual
+//! The model is lowered with its ports open, pruning drops what the outputs do not need, and the usual
 //! passes make a flat program of the rest. So the C does the engine's arithmetic, in the engine's order.
 //! A long vector is a column of that program, and becomes an array and a `for` loop over its elements.
 //!
 //! ```text
-//! compile, slice                    the model, cut, as a program
+//! compile                           the model, cut, as a program
 //! names, ports, memory              C's names for things, and the struct
 //! expression, procedure, flow       instructions as expressions and statements
 //! kernels                           the solver's parts, sums and products
@@ -24,7 +24,6 @@ mod memory;
 mod names;
 mod ports;
 mod procedure;
-mod slice;
 mod source;
 
 use std::path::PathBuf;

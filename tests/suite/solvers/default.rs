@@ -177,3 +177,94 @@ fn a_named_method_is_warned_of_for_its_result_and_not_for_its_steps() {
     assert!(!warns("euler", &["x: lowpass(sin(10 * t), 0.1)"]));
     assert!(!warns("backward_euler", &["x: lowpass(sin(t), 1e-6)"]));
 }
+
+#[test]
+fn the_twist_of_a_spinning_shaft_is_right() {
+    // A load of 2 comes on at t = 5, and the torque then swings between 0 and 2 at 30 Hz.
+    let shaft = [
+        "w1: integrator(100 - torque)",
+        "w2: integrator((100 + torque - 2 * step(5)) / gear)",
+        "a1: integrator(w1)",
+        "a2: integrator(w2)",
+        "torque: (2 * pi * 30)^2 / 2 * (a1 - gear * a2)",
+    ];
+    let text = model("until: 6", &shaft) + "params: {gear: 3}";
+    for options in [Options::new(), Options::new().method("auto"), Options::new().method("stiff")] {
+        let trace = run(&text, &options);
+        for (row, torque) in trace.column("torque").unwrap().iter().enumerate() {
+            let expected = 1.0 - (TAU * 0.3 * row.saturating_sub(500) as f64).cos();
+            assert!((torque - expected).abs() < 4e-3, "{torque} on row {row}, {options:?}");
+        }
+    }
+}
+
+#[test]
+fn states_that_move_as_one_keep_to_one_step_a_row() {
+    let twins = [
+        "x: integrator(sin(t) + y - x, initial=300)",
+        "y: integrator(sin(t) * (sin(t)^2 + cos(t)^2) + x - y, initial=300)",
+    ];
+    let text = model("until: 100", &twins);
+    assert_eq!(
+        bits(&run(&text, &Options::new())),
+        bits(&run(&text, &Options::new().method("rk4")))
+    );
+}
+
+#[test]
+fn an_unrelated_fast_state_changes_no_verdict_and_no_peak() {
+    // The ball is highest at t = 1.25, which is no row, and passes 1 between two rows too.
+    let checks = [
+        ("always: x < 1.56", false),
+        ("always: x < 1.5626", true),
+        ("always: x <= 1.5625", true),
+        ("never: abs(x - 1) < 0.001", false),
+        ("always: abs(quartic - t^4) < 1e-9", true),
+        // These are written for the rows.
+        ("always: abs(v - hold(v)) < 1e-9", true),
+        ("always: t < 0.15 or x > 0.45", true),
+        ("always: abs(sin(10 * pi * t)) < 1e-9", true),
+    ];
+    for other in ["other: 0", "other: lowpass(1, 1e-3)"] {
+        let signals =
+            ["x: integrator(v)", "v: integrator(-2, initial=2.5)", "quartic: integrator(4 * t^3)"];
+        let plain = model("dt: 0.1, until: 2", &[&signals[..], &[other, "top: peak(x)"]].concat());
+        assert!((last(&run(&plain, &Options::new()), "top") - 1.5625).abs() < 1e-6, "{other}");
+        for (check, holds) in checks {
+            let said = Folder::with_model(&format!("{plain}expect: [{check}]")).call("test m.yaml");
+            assert_eq!(said.code == 0, holds, "{check}, {other}\n{}{}", said.out, said.err);
+        }
+    }
+}
+
+#[test]
+fn each_agent_has_its_peak_between_the_rows() {
+    let text = "solver: {dt: 0.1, until: 2}
+agents:
+  g: {count: 3, signals: {x: integrator(2.3 + id / 5 - 2 * t), top: peak(x)}}
+signals: {tops: sum(g.top)}";
+    let expected = (2.3f64.powi(2) + 2.5f64.powi(2) + 2.7f64.powi(2)) / 4.0;
+    assert!((last(&run(text, &Options::new()), "tops") - expected).abs() < 1e-4);
+}
+
+#[test]
+fn a_group_whose_steps_are_not_all_screened_is_taken_over_in_time() {
+    // The frequency grows without end, and x = cos(t^4 + id).
+    let text = "solver: {until: 3}
+agents:
+  g:
+    count: 20
+    signals:
+      x: integrator(-4 * t^3 * y, initial=cos(id))
+      y: integrator(4 * t^3 * x, initial=sin(id))
+signals: {x: 'g[7].x'}";
+    assert!((last(&run(text, &Options::new()), "x") - 88f64.cos()).abs() < 2e-3);
+}
+
+#[test]
+fn a_tripwire_that_has_slept_long_still_trips() {
+    // Each crest of the wave is above the level for 2 ms, around t = 5.0025, 25.0025 and 45.0025.
+    let signal =
+        "x: integrator(if(sin(pi * (t - 0.0025) / 10) > cos(pi * 1e-4) and t > 40, 500, 0))";
+    assert!((last(&run(&model("until: 50", &[signal]), &Options::new()), "x") - 1.0).abs() < 1e-3);
+}

@@ -12,6 +12,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::motion::Motion;
+use super::peaks::{Landmarks, PeakSlots};
 use super::resets::{self, LocatedReset};
 use super::{EntryPoint, System, jacobian};
 use crate::compiler::model::{ContinuousState, Reset};
@@ -20,7 +21,7 @@ use crate::ir::derivative::tangents;
 use crate::ir::walk::postorder;
 use crate::ir::{Effect, Jacobian, Op, Slot, Term, Unary};
 use crate::numerics::solver::adaptive;
-pub use blocks::{DelaySlots, Landmarks, PeakSlots};
+pub use blocks::DelaySlots;
 use held::held_inputs;
 use modes::{Modes, Root, Switch};
 
@@ -115,7 +116,7 @@ impl System<'_> {
         read.extend(switches.iter().map(|switch| (switch.level, switch.value)));
 
         let delays = self.define_delays(&mut modes, &blocks, &read);
-        let (peaks, landmarks) = self.define_peaks(&mut modes);
+        let (peaks, landmarks) = self.observe_peaks(&mut modes.motions);
         let mut events = Events {
             hides_switches: modes.motions.asks_neighbours(&terms_of(&rates))
                 || modes.motions.may_hide_pulses(&terms_of(&read[rates.len()..])),
@@ -163,7 +164,7 @@ impl System<'_> {
     /// it could stride over all the peaks on which a diode conducts.
     fn waves(&self, modes: &mut Modes, roots: &[Root]) -> Vec<Root> {
         let g = self.g;
-        let mut waves = modes.functions_of_time(roots);
+        let mut waves = modes.motions.functions_of_time(roots);
         waves.retain(|wave| matches!(g.op(wave.1), Op::Unary(Unary::Sin | Unary::Cos)));
         let angles: IndexSet<_> = waves.iter().map(|wave| (wave.0, g.operand(wave.1, 0))).collect();
         angles.into_iter().collect()

@@ -4,7 +4,7 @@
 //! one switch, and each is rewritten to read its mode. Roundings and `%` read a switch whose mode is a
 //! floor. What depends only on held values needs no switch, since it cannot change within a step.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sliding::{Choice, as_signed, mix};
@@ -288,29 +288,13 @@ impl<'g> Modes<'g> {
         self.g.binary(op, left, right)
     }
 
-    /// The functions of the time alone under `roots`, each with its level.
-    pub fn functions_of_time(&mut self, roots: &[Root]) -> Vec<Root> {
-        let g = self.g;
-        let enter = |term| g.has(term, Traits::VARYING) && !matches!(g.op(term), Op::Column(_));
-        let mut found = Vec::new();
-        for level in roots.iter().map(|root| root.0).collect::<IndexSet<_>>() {
-            let own = roots.iter().filter(|root| root.0 == level).map(|root| root.1);
-            for term in postorder(g, own, enter) {
-                if self.motions.of(term) == Motion::Timed && !g.has(term, Traits::PAIR) {
-                    found.push((level.filter(|_| g.has(term, Traits::AGENT)), term));
-                }
-            }
-        }
-        found
-    }
-
     /// Adds a switch at the peak of each pulse or bell curve in the `rates`, and at each turning point of
     /// a square or a wave of the time in a switch's value. Steps follow the states, so nothing else
     /// would keep them from striding over such a peak.
     fn add_peaks(&mut self, rates: &[Root]) {
         let g = self.g;
         let values: Vec<_> = self.switches.values().map(|it| (it.level, it.value)).collect();
-        for (level, term) in self.functions_of_time(&values) {
+        for (level, term) in self.motions.functions_of_time(&values) {
             let operand = g.operand(term, 0);
             if let Some(half_turns) = self.motions.half_turns(term) {
                 self.floor(level, half_turns);
@@ -321,7 +305,7 @@ impl<'g> Modes<'g> {
             }
         }
         if self.motions.may_hide_pulses(&rates.iter().map(|rate| rate.1).collect::<Vec<_>>()) {
-            for (level, term) in self.functions_of_time(rates) {
+            for (level, term) in self.motions.functions_of_time(rates) {
                 if let Some(centre) = self.motions.centre(term) {
                     self.add_zero(level, centre);
                 }

@@ -17,9 +17,9 @@ const UNMOVED: f64 = 1e-9;
 /// How deep in a product the `v` of `k * v / abs(v)` is looked for.
 const DEEPEST_FACTOR: u32 = 4;
 /// The entry points that compute what is shown, beside the trees.
-const SHOWING: [EntryPoint; 5] = {
-    use EntryPoint::{Jump, Observe, Outputs, Reset, Settle};
-    [Reset, Settle, Outputs, Jump, Observe]
+const SHOWING: [EntryPoint; 6] = {
+    use EntryPoint::{ConfirmPeaks, Jump, Observe, Outputs, Reset, Settle};
+    [Reset, Settle, Outputs, Jump, Observe, ConfirmPeaks]
 };
 
 /// A term that gives one of two numbers, by the side of a switch.

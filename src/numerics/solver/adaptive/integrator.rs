@@ -8,6 +8,7 @@ use super::selection::Selection;
 use super::step::Step;
 use super::switches::{Arrival, SwitchLanes};
 use super::{Counts, Failure, Problems, Settings, Switch, Warning, Workspace};
+use crate::numerics::solver::differences::Difference;
 use crate::numerics::solver::lanes::{Lanes, Mask, Transfer, copy, zeros};
 use crate::numerics::solver::tolerance::{Blocks, StateTolerances};
 
@@ -113,6 +114,11 @@ impl<L: Lanes> Integrator<L> {
         for lane in lanes {
             self.reports[lane].milestone = t.at(lane);
         }
+    }
+
+    /// See [`StateTolerances::start_differences`].
+    pub fn start_differences(&mut self, lane: usize, differences: &[Difference], x: &[L]) {
+        self.tolerances.start_differences(lane, differences, x);
     }
 
     /// Drops what lies after `t`, where the states or the equations have jumped.

@@ -193,6 +193,7 @@ impl<L: Lanes> Estimate<L> {
                 }
             },
         );
+        tolerances.charge_differences(lanes, errors, last, &mut self.of_states);
         self.greatest.set(lanes, |_| 0.0);
         for share in &self.of_states {
             self.greatest.update(lanes, |lane, greatest| at_least(greatest, share.at(lane)));

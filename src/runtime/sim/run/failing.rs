@@ -27,9 +27,10 @@ impl Run {
                 self.machine.set(self.model.system.paused, 0, 0.0);
                 self.enter(Resume::Advance, writes[0].0, None)?;
             }
-            writes
-                .iter()
-                .for_each(|&(_, (slot, agent, value))| self.machine.set(slot, agent, value));
+            for &(_, (slot, agent, value)) in writes {
+                self.machine.set(slot, agent, value);
+            }
+            self.screen_next_step();
             // If this is what failed, it fails again below, where it is traced.
             let _ = self.enter(Resume::Settle, self.row(), None);
         }

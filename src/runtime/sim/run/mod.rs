@@ -3,6 +3,7 @@
 
 mod audit;
 mod controlled;
+mod differences;
 mod failing;
 #[cfg(test)]
 mod jacobian_tests;
@@ -538,13 +539,16 @@ impl Run {
             self.machine.set(slot, agent, value);
             self.journal.push((self.row(), write));
         }
+        self.screen_next_step();
         let outcome = self.enter(Resume::Settle, self.row(), None);
         // A copy of all memory is made only once that much has been written.
         if self.journal.len() > self.machine.memory().len() / 4 {
             self.keep_checkpoint();
         }
         self.explains = false;
-        self.audit.iter_mut().for_each(|audit| audit.is_steered = true);
+        if let Some(audit) = &mut self.audit {
+            audit.is_steered = true;
+        }
         outcome.map_err(|stop| self.fail(stop))
     }
 }

@@ -35,6 +35,15 @@ impl<'a> Probe<'a> {
         copy(Mask::ALL, &mut self.machine.memory_mut()[first..][..x.len()], x);
     }
 
+    pub fn call(&mut self, procedure: ProcedureId, t: f64, x: &[f64]) {
+        self.place(t, x);
+        if let Err(stop) = self.machine.run(procedure)
+            && self.outcome.is_ok()
+        {
+            self.outcome = Err(stop);
+        }
+    }
+
     /// Calls a procedure at a point, and copies the cells from `first` on.
     pub fn ask(
         &mut self,
@@ -44,10 +53,7 @@ impl<'a> Probe<'a> {
         first: usize,
         out: &mut [f64],
     ) {
-        self.place(t, x);
-        if let Err(stop) = self.machine.run(procedure) {
-            self.outcome = self.outcome.and(Err(stop));
-        }
+        self.call(procedure, t, x);
         self.machine.read(first, out);
     }
 }
@@ -61,8 +67,8 @@ impl Problem for Probe<'_> {
 
     fn limit(&mut self, t: f64, x: &mut [f64]) {
         if let Some(limit) = self.model.system.procedure(EntryPoint::Limit) {
-            self.place(t, x);
-            self.ask(limit, t, &[], self.model.program.vectors.state, x);
+            self.call(limit, t, x);
+            self.machine.read(self.model.program.vectors.state, x);
         }
     }
 }

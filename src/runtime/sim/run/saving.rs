@@ -157,10 +157,13 @@ impl Run {
     /// Takes over what fits. Unless the equations are the same, error control starts again from the row.
     pub(super) fn restore_solver(&mut self, record: &Record, is_same: bool) {
         if let Some(driver) = &self.driver {
-            self.solver = driver.restore(self.machine.memory_mut(), record, is_same);
+            self.solver = driver.restore(&self.model, self.machine.memory_mut(), record, is_same);
         }
         if self.model.rows.screen.is_some() {
             self.restore_supervisor(record);
+            if !is_same {
+                self.drop_forecasts();
+            }
         }
         if self.model.document.is_handed_over {
             self.handed_over_on = record.array(HANDED_OVER).map(|[row]| row);

@@ -15,6 +15,7 @@ use crate::numerics::solver::adaptive::{Integrator, Workspace};
 use crate::numerics::solver::lanes::{Lanes, Mask, copy};
 use crate::numerics::solver::tolerance::Tolerances;
 use crate::runtime::sim::Compiled;
+use crate::runtime::sim::run::differences;
 
 /// A step that is tested on each of its rows spans at most this many, or as many as have gone by without
 /// a change. So little is lost when a row drops the rest of it.
@@ -51,6 +52,12 @@ impl<L: Lanes, R: Runs<Lanes = L>> Crossing<'_, L, R> {
         let memory = between.runs.cells();
         let states = &memory[between.cells.states.clone()];
         integrator.start(lanes, &between.now(lanes), states);
+        if !between.model.system.differences.is_empty() {
+            for lane in lanes {
+                let differences = differences::read(between.model, |cell| memory[cell].at(lane));
+                integrator.start_differences(lane, &differences.all, states);
+            }
+        }
         copy(lanes, &mut row.states, states);
         for (held, &cell) in row.held.iter_mut().zip(&between.cells.held) {
             held.set(lanes, |lane| memory[cell].at(lane));

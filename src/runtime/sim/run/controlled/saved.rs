@@ -3,6 +3,8 @@
 use super::{Driver, SolverState};
 use crate::numerics::solver::lanes::Mask;
 use crate::numerics::solver::record::Record;
+use crate::runtime::sim::Compiled;
+use crate::runtime::sim::run::differences;
 
 impl Driver {
     /// The cells that the solver fills for the switches and the dead times.
@@ -33,12 +35,15 @@ impl Driver {
     /// The solver of a record, if that fits. Unless the equations are the same, it starts again from the row.
     pub fn restore(
         &self,
+        model: &Compiled,
         memory: &mut [f64],
         record: &Record,
         is_same: bool,
     ) -> Option<Box<SolverState>> {
         let mut solver = SolverState::new(self);
         let SolverState { integrator, row, delays } = &mut solver;
+        let differences = differences::read(model, |cell| memory[cell]);
+        integrator.start_differences(0, &differences.all, &memory[self.cells.states.clone()]);
         integrator.restore(record)?;
         delays[0].restore(record)?;
         row.started = Mask::ALL;
