@@ -54,7 +54,7 @@ impl Debugger {
         let has_stops = !(outputs.breaks.is_empty() && outputs.breakpoints.is_empty());
         let mut resumption = Resumption::StopAt(if has_stops { f64::INFINITY } else { 0.0 });
         loop {
-            run.hand_over(products);
+            run.pass_lines(products);
             products.row(run)?;
             let reasons = debugger.reasons(run);
             if let Resumption::StopAt(row) = resumption

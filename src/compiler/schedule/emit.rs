@@ -40,6 +40,7 @@ impl Sides {
             sides.all[0].terms = order.to_vec();
             return sides;
         }
+        // A term belongs to the innermost side that holds all its readers.
         let mut home: FxHashMap<Term, usize> = roots.iter().map(|&root| (root, 0)).collect();
         for &term in order.iter().rev() {
             let side = home[&term];
@@ -48,7 +49,11 @@ impl Sides {
             let splits = g.op(term) == Op::Select && sides.all[side].depth < DEEPEST_BRANCH;
             if splits {
                 let depth = sides.all[side].depth + 1;
-                sides.all.extend([(); 2].map(|()| Side { parent: side, depth, ..Side::default() }));
+                sides.all.resize_with(first + 2, || Side {
+                    parent: side,
+                    depth,
+                    ..Side::default()
+                });
                 sides.of_choice.insert(term, first);
             }
             for (position, operand) in g.operands(term).into_iter().enumerate() {
@@ -58,12 +63,13 @@ impl Sides {
                     .or_insert(user);
             }
         }
+        // The sides come in pairs, and the inner ones last.
         for first in (1..sides.all.len()).step_by(2).rev() {
             let costs = [first, first + 1].map(|side| sides.all[side].cost);
             let parent = sides.all[first].parent;
-            sides.all[first..first + 2]
-                .iter_mut()
-                .for_each(|side| side.is_branch = costs[0].max(costs[1]) >= WORTH_A_BRANCH);
+            let is_branch = costs[0].max(costs[1]) >= WORTH_A_BRANCH;
+            sides.all[first].is_branch = is_branch;
+            sides.all[first + 1].is_branch = is_branch;
             sides.all[parent].cost += costs[0] + costs[1];
         }
         for term in order {
@@ -76,6 +82,7 @@ impl Sides {
         sides
     }
 
+    /// The lowest common ancestor of two sides.
     fn common(&self, mut a: usize, mut b: usize) -> usize {
         while a != b {
             // A side comes after its parent.
@@ -101,10 +108,18 @@ pub fn procedure(g: &Graph, body: &Body) -> Procedure {
     };
     let mut emitter =
         Emitter { g, out, labels: FxHashMap::default(), registers: FxHashMap::default() };
-    let again = body.is_loop.then(|| emitter.new_label());
-    again.into_iter().for_each(|label| emitter.place(label));
-    body.statements.iter().for_each(|statement| emitter.statement(statement));
-    again.into_iter().for_each(|again| emitter.push(Instruction::NextAgent { again }));
+    let mut top = None;
+    if body.is_loop {
+        let label = emitter.new_label();
+        emitter.place(label);
+        top = Some(label);
+    }
+    for statement in &body.statements {
+        emitter.statement(statement);
+    }
+    if let Some(again) = top {
+        emitter.push(Instruction::NextAgent { again });
+    }
     emitter.out
 }
 
@@ -167,7 +182,9 @@ impl Emitter<'_> {
 
     fn value(&mut self, root: Term) -> Register {
         let (sides, _) = self.sides(&[root]);
-        sides.all[0].terms.iter().for_each(|&term| self.term(term, &sides));
+        for &term in &sides.all[0].terms {
+            self.term(term, &sides);
+        }
         self.register(root)
     }
 
@@ -202,7 +219,9 @@ impl Emitter<'_> {
                 self.push(instruction)
             }
         }
-        last.into_iter().for_each(|instruction| self.push(instruction));
+        for instruction in last {
+            self.push(instruction);
+        }
     }
 
     /// A leaf is loaded anew for each use, which is cheaper than keeping it.
@@ -253,15 +272,19 @@ impl Emitter<'_> {
         let g = self.g;
         let to = self.new_register();
         let operands = g.operands(term);
-        if let Some(&first) =
-            sides.of_choice.get(&term).filter(|&&first| sides.all[first].is_branch)
+        if let Some(&first) = sides.of_choice.get(&term)
+            && sides.all[first].is_branch
         {
             let condition = self.register(operands[0]);
-            let [yes, no, end] = [(); 3].map(|()| self.new_label());
+            let yes = self.new_label();
+            let no = self.new_label();
+            let end = self.new_label();
             self.push(Instruction::Branch { condition, yes, no });
             for (side, label) in [yes, no].into_iter().enumerate() {
                 self.place(label);
-                sides.all[first + side].terms.iter().for_each(|&inner| self.term(inner, sides));
+                for &inner in &sides.all[first + side].terms {
+                    self.term(inner, sides);
+                }
                 let from = self.register(operands[side + 1]);
                 self.push(Instruction::Move { to, from });
                 self.push(Instruction::Jump(end));

@@ -8,7 +8,8 @@ use crate::ir::{Graph, Level, Slot, SlotInfo, Storage, Term, Traits};
 
 /// Returns the new slots, each with its formula.
 pub fn constants(g: &Graph, bodies: &mut [Body]) -> Vec<(Slot, Term)> {
-    let (mut constants, mut rewriters) = (Vec::new(), FxHashMap::<Level, Rewriter>::default());
+    let mut constants = Vec::new();
+    let mut rewriters = FxHashMap::<Level, Rewriter>::default();
     for body in bodies.iter_mut().filter(|body| !body.is_cold) {
         let rewriter = rewriters.entry(body.level).or_default();
         let mut rule = |term| {
@@ -21,13 +22,14 @@ pub fn constants(g: &Graph, bodies: &mut [Body]) -> Vec<(Slot, Term)> {
                 return Step::Rebuild;
             }
             g.origin.set(g.origin_of(term));
-            let slot = g.add_slot(SlotInfo::new(body.level.filter(|_| is_own), Storage::Constant));
+            let level = if is_own { body.level } else { None };
+            let slot = g.add_slot(SlotInfo::new(level, Storage::Constant));
             constants.push((slot, term));
             Step::Become(g.load(slot))
         };
-        body.statements
-            .iter_mut()
-            .for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, &mut rule)));
+        for statement in &mut body.statements {
+            statement.rewrite(|term| rewriter.apply(g, term, &mut rule));
+        }
     }
     constants
 }

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use super::Scheduler;
 use crate::ir::{Label, Statement};
 
+/// A procedure is tiny if it has at most so many statements, each with at most so many stores.
 const LONGEST_INLINED: usize = 16;
+const MOST_EFFECTS: usize = 2;
 /// Each round takes in one more level of calls.
 const ROUNDS: usize = 4;
 
@@ -30,15 +32,19 @@ impl Scheduler<'_> {
 
     fn if_tiny(&self, body: usize) -> Option<Vec<Statement>> {
         let body = &self.bodies[body];
-        let is_plain = |statement: &Statement| {
-            !matches!(
-                statement,
-                Statement::Call(_) | Statement::Kernel(_) | Statement::Dispatch { .. }
-            ) && statement.effects().len() <= 2
-                && statement.terms().all(|term| self.g.is_leaf(term))
+        let is_plain = |statement: &Statement| match statement {
+            Statement::Call(_) | Statement::Kernel(_) | Statement::Dispatch { .. } => false,
+            _ => {
+                statement.effects().len() <= MOST_EFFECTS
+                    && statement.terms().all(|term| self.g.is_leaf(term))
+            }
         };
-        let is_tiny = !body.is_loop && body.statements.len() <= LONGEST_INLINED;
-        (is_tiny && body.statements.iter().all(is_plain)).then(|| body.statements.clone())
+        let is_short = !body.is_loop && body.statements.len() <= LONGEST_INLINED;
+        if is_short && body.statements.iter().all(is_plain) {
+            Some(body.statements.clone())
+        } else {
+            None
+        }
     }
 
     fn append_with_new_labels(&mut self, body: usize, mut statements: Vec<Statement>) {
@@ -46,9 +52,11 @@ impl Scheduler<'_> {
         let mut rename =
             |label: &mut Label| *label = *renamed.entry(*label).or_insert_with(|| self.label());
         for statement in &mut statements {
-            match statement {
-                Statement::Label(label) => rename(label),
-                jump => jump.targets_mut().into_iter().for_each(&mut rename),
+            if let Statement::Label(label) = statement {
+                rename(label);
+            }
+            for target in statement.targets_mut() {
+                rename(target);
             }
         }
         self.bodies[body].statements.extend(statements);

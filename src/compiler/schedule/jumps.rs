@@ -7,7 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Graph, Label, Statement};
 
-/// Sends each jump to where its chain of labels and jumps ends.
+/// A chain of jumps is followed so far, since it may be a circle.
+const LONGEST_CHAIN: usize = 64;
+/// Each round can leave more to drop. A few take nearly all of it.
+const ROUNDS: usize = 4;
+
+/// Sends each jump to where its chain of labels and jumps ends (jump threading).
 fn thread(statements: &mut [Statement]) {
     let mut leads_to = FxHashMap::default();
     for pair in statements.windows(2) {
@@ -15,12 +20,12 @@ fn thread(statements: &mut [Statement]) {
             leads_to.insert(*label, *next);
         }
     }
-    // The bound ends a chain that is a circle.
-    let end = |label: Label| {
-        let chain = std::iter::successors(Some(label), |label| leads_to.get(label).copied());
-        chain.take(64).last().unwrap_or(label)
-    };
-    statements.iter_mut().flat_map(Statement::targets_mut).for_each(|label| *label = end(*label));
+    for target in statements.iter_mut().flat_map(Statement::targets_mut) {
+        for _ in 1..LONGEST_CHAIN {
+            let Some(&next) = leads_to.get(target) else { break };
+            *target = next;
+        }
+    }
 }
 
 /// Drops labels that nothing jumps to, code after a jump, and jumps to the next statement.
@@ -31,7 +36,7 @@ fn drop_unused(statements: Vec<Statement>) -> Vec<Statement> {
         match statement {
             Statement::Label(label) if !used.contains(&label) => continue,
             Statement::Label(label) => {
-                drop(kept.pop_if(|last| matches!(last, Statement::Jump(to) if *to == label)))
+                kept.pop_if(|last| matches!(last, Statement::Jump(to) if *to == label));
             }
             _ if kept.last().is_some_and(Statement::is_jump) => continue,
             _ => {}
@@ -51,8 +56,7 @@ pub fn simplify(g: &Graph, mut statements: Vec<Statement>) -> Vec<Statement> {
             *statement = Statement::Jump(if value == 0.0 { no } else { yes });
         }
     }
-    // Each round can leave more to drop. A few take nearly all of it.
-    for _ in 0..4 {
+    for _ in 0..ROUNDS {
         thread(&mut statements);
         statements = drop_unused(statements);
     }

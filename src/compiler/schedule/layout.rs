@@ -27,7 +27,8 @@ pub struct MemoryLayout {
     pub site: std::sync::Arc<crate::numerics::floor::Site>,
 }
 
-pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -> Vec<Slot> {
+/// The slots that the code and the kernels name, and those that are `also` wanted, in order.
+pub(super) fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -> Vec<Slot> {
     let in_code =
         procedures.iter().flat_map(|procedure| &procedure.code).filter_map(Instruction::slot);
     let mut used: Vec<_> =
@@ -42,7 +43,12 @@ pub fn used_slots(procedures: &[Procedure], kernels: &[Kernel], also: &[Slot]) -
 
 impl MemoryLayout {
     /// States come first, and then their rates in the same order, so that the solver sees two vectors.
-    pub fn place_slots(&self, g: &Graph, used: &[Slot], mut program: Program) -> Result<Program> {
+    pub(super) fn place_slots(
+        &self,
+        g: &Graph,
+        used: &[Slot],
+        mut program: Program,
+    ) -> Result<Program> {
         program.site = self.site.clone();
         program.states = self.states.clone();
         // Of several states that are not finite, the one that was lowered first is reported.
@@ -50,15 +56,17 @@ impl MemoryLayout {
         program.places = vec![Place::default(); g.slots().count()];
         let place = |program: &mut Program, slot: Slot| {
             let info = g.info(slot);
-            let (space, agents, end) = match (info.storage, info.level) {
-                (Storage::Local, _) => (Space::Local, 1, &mut program.locals_len),
-                (_, None) => (Space::Model, 1, &mut program.memory_len),
-                // A column of an empty group has a cell, so that any index can be clamped into it.
-                (_, Some(group)) => (
-                    Space::Agent,
-                    program.group_sizes[group.0 as usize].max(1),
-                    &mut program.memory_len,
-                ),
+            let space = match (info.storage, info.level) {
+                (Storage::Local, _) => Space::Local,
+                (_, None) => Space::Model,
+                (_, Some(_)) => Space::Agent,
+            };
+            // A column of an empty group has a cell, so that any index can be clamped into it.
+            let agents = if space == Space::Agent { program.size(info.level).max(1) } else { 1 };
+            let end = if space == Space::Local {
+                &mut program.locals_len
+            } else {
+                &mut program.memory_len
             };
             let known = &mut program.places[slot.0 as usize];
             if known.len == 0 {
@@ -67,16 +75,23 @@ impl MemoryLayout {
                 program.tables.extend(info.data.map(|data| (slot, data)));
             }
         };
-        self.states.iter().for_each(|state| place(&mut program, state.0));
+        for &(state, _) in &self.states {
+            place(&mut program, state);
+        }
         let len = program.memory_len;
-        self.rates.iter().for_each(|&rate| place(&mut program, rate));
+        for &rate in &self.rates {
+            place(&mut program, rate);
+        }
         program.vectors = SolverVectors { len, state: 0, rate: len };
         let scratch = program.kernels.iter().filter_map(|kernel| match kernel {
             Kernel::Update(update) => update.scratch().into_iter().max()?,
             _ => None,
         });
-        program.memory_len = program.vectors.scratch(scratch.max().map_or(0, |last| last + 1));
-        self.vectors.iter().flatten().for_each(|&slot| place(&mut program, slot));
+        program.memory_len =
+            program.vectors.scratch(scratch.map(|last| last + 1).max().unwrap_or(0));
+        for &slot in self.vectors.iter().flatten() {
+            place(&mut program, slot);
+        }
         for &slot in used {
             let info = g.info(slot);
             let is_long = info.len.saturating_mul(program.size(info.level)) >= SHORTEST_ALIGNED;

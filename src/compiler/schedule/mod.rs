@@ -181,9 +181,10 @@ impl<'g> Scheduler<'g> {
             _ => Vec::new(),
         };
         let mut found: indexmap::IndexSet<_> = statements.iter().flat_map(callees).collect();
-        for next in 0.. {
-            let Some(&procedure) = found.get_index(next) else { break };
+        let mut next = 0;
+        while let Some(&procedure) = found.get_index(next) {
             found.extend(self.statements(&[procedure]).flat_map(callees));
+            next += 1;
         }
         found.into_iter().collect()
     }
@@ -253,14 +254,9 @@ impl<'g> Scheduler<'g> {
         let in_constants = postorder(g, constants.iter().map(|constant| constant.1), |_| true);
         let mut kept: Vec<_> =
             in_constants.into_iter().filter_map(|term| g.op(term).loaded()).collect();
-        kept.extend(
-            layout
-                .kept
-                .iter()
-                .chain(layout.vectors.iter().flatten())
-                .copied()
-                .chain(layout.states.iter().map(|state| state.0)),
-        );
+        kept.extend(&layout.kept);
+        kept.extend(layout.vectors.iter().flatten());
+        kept.extend(layout.states.iter().map(|&(state, _)| state));
         let first_values = start(&layout::used_slots(&procedures, &self.kernels, &kept));
         let constants =
             constants.into_iter().map(|(slot, term)| (g.level(slot), Effect::Store(slot, term)));

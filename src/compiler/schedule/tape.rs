@@ -1,4 +1,6 @@
 //! Compiles a query's pair expression to a tape over lane buffers.
+//!
+//! A buffer is free again once its last reader has run, as in linear-scan register allocation.
 
 use std::sync::Arc;
 
@@ -6,6 +8,9 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::walk::postorder;
 use crate::ir::{Geometry, Graph, Op, Slot, Tape, TapeStep, Term, Traits};
+
+/// The search fills the first buffers itself: the distance, and then the three axes of `away`.
+const GEOMETRY_BUFFERS: usize = 4;
 
 /// The slots of each `Other` that a tape has read.
 pub type NeighbourColumns = FxHashMap<Term, Arc<[Slot]>>;
@@ -23,13 +28,11 @@ pub fn compile(
     let roots = || filter.into_iter().chain(values.iter().copied());
     let order = postorder(g, roots(), is_computed);
     let mut uses: FxHashMap<Term, usize> = FxHashMap::default();
-    order
-        .iter()
-        .flat_map(|&term| inputs(term))
-        .chain(roots())
-        .for_each(|term| *uses.entry(term).or_default() += 1);
+    for term in order.iter().flat_map(|&term| inputs(term)).chain(roots()) {
+        *uses.entry(term).or_default() += 1;
+    }
 
-    let mut tape = Tape { buffers: 4, ..Tape::default() };
+    let mut tape = Tape { buffers: GEOMETRY_BUFFERS, ..Tape::default() };
     let mut buffers = FxHashMap::default();
     let mut free = Vec::new();
     for term in order {
@@ -44,30 +47,32 @@ pub fn compile(
             }
             Op::Pair(geometry) => {
                 tape.reads_away |= geometry != Geometry::Distance;
-                buffers.insert(
-                    term,
-                    if let Geometry::Away(axis) = geometry { 1 + usize::from(axis) } else { 0 },
-                );
+                let buffer = match geometry {
+                    Geometry::Distance => 0,
+                    Geometry::Away(axis) => 1 + usize::from(axis),
+                };
+                buffers.insert(term, buffer);
+                // One more use than it has keeps its buffer from being freed.
                 *uses.entry(term).or_default() += 1;
                 continue;
             }
             Op::LoadAt(slot) => TapeStep::LoadAt(slot, read[0]),
             Op::LoadAcross(slot) => TapeStep::LoadAcross(slot, read[0]),
             Op::Unary(op) => TapeStep::Unary(op, read[0]),
-            Op::Binary(op) => {
-                match [0, 1].map(|at| g.literal(g.operands(term)[at]).filter(|_| !op.is_slow())) {
-                    [Some(left), _] => TapeStep::OfConstant(op, left, read[1]),
-                    [_, Some(right)] => TapeStep::ByConstant(op, read[0], right),
-                    _ => TapeStep::Binary(op, read[0], read[1]),
-                }
-            }
+            Op::Binary(op) if op.is_slow() => TapeStep::Binary(op, read[0], read[1]),
+            Op::Binary(op) => match [0, 1].map(|at| g.literal(g.operand(term, at))) {
+                [Some(left), _] => TapeStep::OfConstant(op, left, read[1]),
+                [_, Some(right)] => TapeStep::ByConstant(op, read[0], right),
+                _ => TapeStep::Binary(op, read[0], read[1]),
+            },
             Op::Select => TapeStep::Select([read[0], read[1], read[2]]),
             Op::Site(op) => TapeStep::Site(op, std::array::from_fn(|at| read[at % read.len()])),
             op => unreachable!("{op:?} cannot depend on a neighbour once its jobs have run"),
         };
         // A constant keeps a buffer of its own, which is then filled only once.
         let is_constant = matches!(step, TapeStep::Constant(_));
-        let buffer = free.pop_if(|_| !is_constant).unwrap_or(tape.buffers);
+        let reused = if is_constant { None } else { free.pop() };
+        let buffer = reused.unwrap_or(tape.buffers);
         tape.buffers = tape.buffers.max(buffer + 1);
         tape.steps.push((buffer, step));
         buffers.insert(term, buffer);
@@ -75,7 +80,9 @@ pub fn compile(
         for operand in inputs(term) {
             let left = uses.entry(operand).or_default();
             *left -= 1;
-            free.extend((*left == 0).then(|| buffers[&operand]));
+            if *left == 0 {
+                free.push(buffers[&operand]);
+            }
         }
     }
     tape.filter = filter.map(|term| buffers[&term]);

@@ -49,6 +49,26 @@ pub fn freeze(
         has_switch |= fixed != term;
         Step::Become(g.select(is_frozen, fixed, term))
     };
-    roots.iter_mut().for_each(|root| *root = rewriter.apply(g, *root, &mut rule));
+    for root in roots {
+        *root = rewriter.apply(g, *root, &mut rule);
+    }
     has_switch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comparison_is_frozen_and_a_corner_is_not() {
+        let g = &Graph::new();
+        let state = g.slot(None);
+        let is_frozen = g.slot(None);
+        let kept = g.load(g.slot(None));
+        let above = g.lt(1.0, state);
+        let mut rates = [g.mul(above, state), g.abs(state)];
+        assert!(freeze(g, &mut rates, is_frozen, |_| kept));
+        assert_eq!(rates, [g.mul(g.select(is_frozen, kept, above), state), g.abs(state)]);
+        assert!(!freeze(g, &mut rates[1..], is_frozen, |_| kept));
+    }
 }

@@ -3,10 +3,10 @@
 use crate::compiler::model::{Dynamics, Outputs, SymbolRole};
 use crate::compiler::schedule::Effects;
 use crate::ir::equations::FlatEquations;
-use crate::ir::walk::{Rewriter, Step};
-use crate::ir::{Effect, Graph, Slot, Term, Traits};
+use crate::ir::{Effect, Graph, Slot, Term};
 
 use super::SymbolTable;
+use super::rewriting::Substitution;
 
 /// Those that were asked for, and the stores that fill what they read.
 pub fn requested(
@@ -36,7 +36,7 @@ fn of_linearisation(
     let mut variables: Vec<_> = states.filter(|&slot| g.level(slot).is_none()).collect();
 
     // To an analysis, a state that pushes against its limit is that limit.
-    let mut limited = Rewriter::default();
+    let mut limited = Substitution::new(g);
     let mut frozen = Vec::new();
     let mut roots = Vec::new();
     for state in variables.iter().map(|&slot| model.state(slot)) {
@@ -52,10 +52,12 @@ fn of_linearisation(
     }
     roots.extend(&linear.outputs);
     if !frozen.is_empty() {
-        frozen.iter().for_each(|&term| limited.set(term, term));
-        let rule =
-            |term| if g.has(term, Traits::VARYING) { Step::Rebuild } else { Step::Become(term) };
-        roots.iter_mut().for_each(|root| *root = limited.apply(g, *root, rule));
+        for &term in &frozen {
+            limited.set(term, term);
+        }
+        for root in &mut roots {
+            *root = limited.apply(*root);
+        }
     }
     variables.extend(linear.inputs.iter().filter_map(|&probe| g.op(probe).loaded()));
     FlatEquations::new(g, roots, variables, &frozen)

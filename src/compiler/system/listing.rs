@@ -53,13 +53,8 @@ impl System<'_> {
     pub fn listing(&self, names: &Names) -> String {
         let mut text = String::new();
         for role in SymbolRole::ALL {
-            let elements: Vec<_> = self
-                .interface
-                .symbols
-                .elements(role)
-                .into_iter()
-                .map(|element| element.0)
-                .collect();
+            let elements = self.interface.symbols.elements(role);
+            let elements: Vec<_> = elements.into_iter().map(|(name, _)| name).collect();
             if !elements.is_empty() {
                 let heading = format!("{role:?}s").to_lowercase().replace("sampled", "sampled ");
                 text += &format!("{heading}: {}\n", elements.join(", "));
@@ -67,17 +62,12 @@ impl System<'_> {
         }
         text += "\n";
         for (entry, name) in EntryPoint::ALL {
-            let sets = self.effects(entry).into_iter();
-            let mut statements: Vec<_> = sets
-                .map(|set| {
-                    Statement::Do(
-                        set.into_iter()
-                            .map(|(_, effect)| effect)
-                            .filter(|effect| self.is_shown(names, entry, effect))
-                            .collect(),
-                    )
-                })
-                .collect();
+            let mut statements = Vec::new();
+            for set in self.effects(entry) {
+                let effects = set.into_iter().map(|(_, effect)| effect);
+                let shown = effects.filter(|effect| self.is_shown(names, entry, effect));
+                statements.push(Statement::Do(shown.collect()));
+            }
             if entry == EntryPoint::Tick {
                 statements = self.tick.clone();
             }

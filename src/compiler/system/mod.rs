@@ -8,6 +8,10 @@
 //! ```
 //!
 //! The fixed step is such a client, and so are error control and linearisation.
+//!
+//! Making the system resolves the [`phases`] of the terms, [prunes](prune) dead stores and orders the
+//! [`ticks`]. The rest is added when a client asks: [`events`] for error control, a [`jacobian`] for the
+//! stiff and implicit methods, and [`alarms`] for a step that checks itself.
 
 pub mod alarms;
 mod averages;
@@ -184,21 +188,24 @@ impl Interface {
 fn place_shown_values(g: &Graph, model: &mut Dynamics) -> (Vec<Slot>, Effects) {
     let mut stored = FxHashMap::default();
     let mut lazy = Vec::new();
-    let slot_of = |&Shown { level, term, is_lazy }: &Shown| match g.op(term) {
-        Op::Load(slot) => slot,
-        _ if let Some(&slot) = stored.get(&(level, term)) => slot,
-        _ => {
+    let mut slots = Vec::new();
+    for &Shown { level, term, is_lazy } in &model.shown {
+        if let Op::Load(slot) = g.op(term) {
+            slots.push(slot);
+        } else if let Some(&slot) = stored.get(&(level, term)) {
+            slots.push(slot);
+        } else {
             let slot = g.slot(level);
+            slots.push(slot);
             if is_lazy {
                 lazy.push((level, Effect::Store(slot, term)));
             } else {
                 stored.insert((level, term), slot);
                 model.settle.push((level, Effect::Store(slot, term)));
             }
-            slot
         }
-    };
-    (model.shown.iter().map(slot_of).collect(), lazy)
+    }
+    (slots, lazy)
 }
 
 /// States whose rates end in the same operation lie side by side, so that a row of like blocks reads
@@ -206,7 +213,10 @@ fn place_shown_values(g: &Graph, model: &mut Dynamics) -> (Vec<Slot>, Effects) {
 fn like_beside_like(g: &Graph, states: &[ContinuousState]) -> Vec<usize> {
     let mut by_operation = indexmap::IndexMap::<_, Vec<usize>>::new();
     for (at, state) in states.iter().enumerate() {
-        let last = Some(g.op(state.rate)).filter(|op| matches!(op, Op::Unary(_) | Op::Binary(_)));
+        let last = match g.op(state.rate) {
+            op @ (Op::Unary(_) | Op::Binary(_)) => Some(op),
+            _ => None,
+        };
         by_operation.entry(last).or_default().push(at);
     }
     by_operation.into_values().flatten().collect()
@@ -317,20 +327,17 @@ impl<'a> System<'a> {
 
     /// The stores of the rates. On a row they may share their terms with those that settle it.
     pub fn rate_stores(&self, is_on_row: bool) -> Effects {
-        let store = |(state, &slot): (&ContinuousState, _)| {
-            (
-                self.g.level(slot),
-                Effect::Store(slot, if is_on_row { state.first_rate } else { state.rate }),
-            )
-        };
-        self.model.states.iter().zip(&self.rates).map(store).collect()
+        let rate = |state: &ContinuousState| if is_on_row { state.first_rate } else { state.rate };
+        self.stores(&self.rates, &self.model.states.iter().map(rate).collect::<Vec<_>>())
     }
 
     fn first_values(g: &Graph, model: &Dynamics, slots: &[Slot]) -> Effects {
-        let stores = slots
-            .iter()
-            .filter_map(|&slot| Some((g.level(slot), Effect::Store(slot, g.initial(slot)?))));
-        let mut effects: Effects = model.first_checks.iter().cloned().chain(stores).collect();
+        let mut effects = model.first_checks.clone();
+        for &slot in slots {
+            if let Some(first) = g.initial(slot) {
+                effects.push((g.level(slot), Effect::Store(slot, first)));
+            }
+        }
         for &array in slots {
             let cells = Effect::fill(g, array, &g.first_cells(array));
             effects.extend(cells.into_iter().map(|store| (g.level(array), store)));
@@ -386,12 +393,10 @@ impl<'a> System<'a> {
             }
             EntryPoint::Shift => {
                 let next_row = vec![store(model.row, g.add(model.row, 1.0))];
-                [
-                    vec![model.slides.clone()],
-                    self.at_stage(1.0, model.step_end.clone()),
-                    vec![copies(&model.after_stages), next_row],
-                ]
-                .concat()
+                let mut sets = vec![model.slides.clone()];
+                sets.extend(self.at_stage(1.0, model.step_end.clone()));
+                sets.extend([copies(&model.after_stages), next_row]);
+                sets
             }
             // A tick has jumps, and so is kept as statements. The rest do nothing until they are defined.
             _ => Vec::new(),
@@ -414,8 +419,10 @@ impl<'a> System<'a> {
     /// The same, where the client knows whether it runs too seldom to repay compiling.
     pub fn procedure_with(&mut self, entry: EntryPoint, is_cold: bool) -> Option<ProcedureId> {
         if self.interface.procedure(entry).is_none() {
-            let statements =
-                Some(self.inline(entry)).filter(|statements| !statements.is_empty())?;
+            let statements = self.inline(entry);
+            if statements.is_empty() {
+                return None;
+            }
             let body = Body {
                 name: Some(EntryPoint::ALL[entry as usize].1),
                 statements,

@@ -34,25 +34,38 @@ fn rearm(g: &Graph, reset: &Reset, stays: Term) -> Effect {
     Effect::Store(reset.was_true, g.and(reset.was_true, stays))
 }
 
-fn add(sets: &mut [Effects; 2], level: Level, at_once: Vec<Effect>, then: Effect) {
-    sets[0].extend(at_once.into_iter().map(|effect| (level, effect)));
-    sets[1].push((level, then));
-}
-
-/// All jumps at once, so that each `to` reads the states from before. Then each condition that
+/// All jumps are made at once, so that each `to` reads the states from before. Then each condition that
 /// the jumps have made false may rise again.
-pub fn on_rows(g: &Graph, model: &Dynamics) -> Vec<Effects> {
-    let mut sets = Default::default();
-    for reset in &model.resets {
-        add_on_rows(&mut sets, g, model, reset);
-    }
-    sets.into()
+#[derive(Default)]
+struct Jumps {
+    at_once: Effects,
+    afterwards: Effects,
 }
 
-fn add_on_rows(sets: &mut [Effects; 2], g: &Graph, model: &Dynamics, reset: &Reset) {
-    let mut at_once = jump(g, model, reset, rises(g, reset));
-    at_once.push(note_condition(g, reset));
-    add(sets, g.level(reset.state), at_once, rearm(g, reset, g.constant(0.0)));
+impl Jumps {
+    fn add(&mut self, level: Level, at_once: Vec<Effect>, afterwards: Effect) {
+        self.at_once.extend(at_once.into_iter().map(|effect| (level, effect)));
+        self.afterwards.push((level, afterwards));
+    }
+
+    /// Adds a reset that acts on rows alone.
+    fn add_on_rows(&mut self, g: &Graph, model: &Dynamics, reset: &Reset) {
+        let mut at_once = jump(g, model, reset, rises(g, reset));
+        at_once.push(note_condition(g, reset));
+        self.add(g.level(reset.state), at_once, rearm(g, reset, g.constant(0.0)));
+    }
+
+    fn into_sets(self) -> Vec<Effects> {
+        vec![self.at_once, self.afterwards]
+    }
+}
+
+pub fn on_rows(g: &Graph, model: &Dynamics) -> Vec<Effects> {
+    let mut jumps = Jumps::default();
+    for reset in &model.resets {
+        jumps.add_on_rows(g, model, reset);
+    }
+    jumps.into_sets()
 }
 
 /// A reset as a solver with events sees it.
@@ -68,36 +81,39 @@ pub struct LocatedReset {
 /// A row reads values and the solver reads modes, and on a switch they may disagree by rounding. So
 /// only the solver decides when a condition has become false, and neither repeats the other's jump.
 pub fn with_events(g: &Graph, model: &Dynamics, located: &[LocatedReset]) -> [Vec<Effects>; 2] {
-    let mut on_rows = Default::default();
-    let mut between = Default::default();
+    let mut on_rows = Jumps::default();
+    let mut between = Jumps::default();
     let (sampled, solved): (Vec<&Reset>, _) = model.resets.iter().partition(|it| it.is_sampled);
     for reset in sampled {
-        add_on_rows(&mut on_rows, g, model, reset);
+        on_rows.add_on_rows(g, model, reset);
     }
     for (reset, LocatedReset { smooth, is_held }) in solved.into_iter().zip(located) {
         let level = g.level(reset.state);
-        let [by_row, by_solver] = [(); 2].map(|()| g.slot_from(level, Storage::Changing, -1.0));
-        let once = |reset: &Reset, may: Term, now: Term, own: Slot, other: Slot| {
-            // A jump that makes its own condition false cannot be seen twice, and an FMU may have two at once.
-            let is_new = match reset.needs_rise {
-                true => g.lt(SAME_MOMENT, g.abs(g.sub(now, other))),
-                false => g.constant(1.0),
-            };
-            let rises = g.and(g.and(rises(g, reset), may), is_new);
-            let mut effects = jump(g, model, reset, rises);
-            effects.push(Effect::Store(own, g.select(rises, now, own)));
-            (effects, rises)
-        };
+        // When each has last made the jump, in rows.
+        let by_row = g.slot_from(level, Storage::Changing, -1.0);
+        let by_solver = g.slot_from(level, Storage::Changing, -1.0);
+
         let row = g.load(model.row);
-        let (mut at_once, has_risen) = once(reset, g.not(*is_held), row, by_row, by_solver);
-        at_once.push(Effect::Store(reset.was_true, g.or(reset.was_true, has_risen)));
+        let may_jump = g.and(rises(g, reset), g.not(*is_held));
+        let jumps = g.and(may_jump, is_new(g, reset, row, by_solver));
+        let mut at_once = jump(g, model, reset, jumps);
+        at_once.push(Effect::Store(by_row, g.select(jumps, row, by_row)));
+        at_once.push(Effect::Store(reset.was_true, g.or(reset.was_true, jumps)));
         // On the first row the solver has not yet looked.
-        add(&mut on_rows, level, at_once, rearm(g, reset, row));
+        on_rows.add(level, at_once, rearm(g, reset, row));
 
         let now = g.add(model.row, model.stage);
-        let (mut at_once, _) = once(smooth, g.constant(1.0), now, by_solver, by_row);
+        let jumps = g.and(rises(g, smooth), is_new(g, smooth, now, by_row));
+        let mut at_once = jump(g, model, smooth, jumps);
+        at_once.push(Effect::Store(by_solver, g.select(jumps, now, by_solver)));
         at_once.push(note_condition(g, smooth));
-        add(&mut between, level, at_once, rearm(g, smooth, g.constant(0.0)));
+        between.add(level, at_once, rearm(g, smooth, g.constant(0.0)));
     }
-    [on_rows, between].map(Vec::from)
+    [on_rows.into_sets(), between.into_sets()]
+}
+
+/// Whether a jump `now` is another than the one that the other side has `last` made.
+fn is_new(g: &Graph, reset: &Reset, now: Term, last: Slot) -> Term {
+    // A jump that makes its own condition false cannot be seen twice, and an FMU may have two at once.
+    if reset.needs_rise { g.lt(SAME_MOMENT, g.abs(g.sub(now, last))) } else { g.constant(1.0) }
 }

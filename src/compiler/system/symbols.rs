@@ -38,9 +38,9 @@ impl SymbolTable {
         for symbol in self.0.iter().filter(|symbol| roles.contains(&symbol.role)) {
             for (at, &slot) in symbol.slots.iter().enumerate() {
                 let name = format!("{}{}", symbol.name, symbol.shape.suffix(at));
-                let count =
-                    *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-                elements.push((if count > 1 { format!("{name}#{count}") } else { name }, slot));
+                let count = counts.entry(name.clone()).or_insert(0);
+                *count += 1;
+                elements.push((if *count > 1 { format!("{name}#{count}") } else { name }, slot));
             }
         }
         elements

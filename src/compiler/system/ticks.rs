@@ -1,27 +1,31 @@
 //! Orders the ticks: the model's tree, then a snapshot of what agents read of each other, then
 //! each group's trees.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::System;
 use crate::compiler::model::Tick;
 use crate::compiler::schedule::{JobPlan, JobResults};
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
-    Effect, Exit, Kernel, Level, Op, Outgoing, ProcedureId, Slot, Statement, Storage, Term, Traits,
+    Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Slot, Statement, Storage, Term,
+    Traits,
 };
 
 impl System<'_> {
-    /// A tree's own procedure, and all that it calls.
+    /// A tree's own procedure, and all that it calls. They are marked as running for `level`.
     fn procedures_of(&mut self, root: ProcedureId, level: Level) -> Vec<ProcedureId> {
         let mut found = indexmap::IndexSet::from([root]);
-        for next in 0.. {
-            let Some(&procedure) = found.get_index(next) else { break };
+        let mut next = 0;
+        while let Some(&procedure) = found.get_index(next) {
             let body = &mut self.code.bodies[procedure.0 as usize];
             body.level = level;
-            found.extend(body.statements.iter().filter_map(|statement| {
-                if let Statement::Call(callee) = statement { Some(*callee) } else { None }
-            }));
+            for statement in &body.statements {
+                if let Statement::Call(callee) = *statement {
+                    found.insert(callee);
+                }
+            }
+            next += 1;
         }
         found.into_iter().collect()
     }
@@ -73,8 +77,10 @@ impl System<'_> {
         let procedures: Vec<_> =
             of_agents.iter().map(|tick| self.procedures_of(tick.body, tick.level)).collect();
         let (snapshot, results) = self.snapshot(&procedures.concat(), std::iter::empty());
-        let any_due =
-            of_agents.iter().fold(g.constant(0.0), |any, tick| g.or(self.is_called(tick), any));
+        let mut any_due = g.constant(0.0);
+        for tick in of_agents {
+            any_due = g.or(self.is_called(tick), any_due);
+        }
         code.extend(self.code.when(any_due, snapshot));
         for (tick, procedures) in of_agents.iter().zip(&procedures) {
             code.extend(self.tick_owner(tick, procedures, &results));
@@ -89,6 +95,12 @@ impl System<'_> {
         flags.fold(due, |any, flag| self.g.or(any, flag))
     }
 
+    fn calls_host(&self, statement: &Statement) -> bool {
+        let Statement::Kernel(kernel) = *statement else { return false };
+        matches!(self.code.kernels[kernel], Kernel::Exit(Exit { what: Outgoing::Call { .. }, .. }))
+    }
+
+    /// Ticks the tree of the model, or that of each agent of a group.
     fn tick_owner(
         &mut self,
         tick: &Tick,
@@ -96,16 +108,14 @@ impl System<'_> {
         results: &JobResults,
     ) -> Vec<Statement> {
         let g = self.g;
-        let in_order = self
-            .written_by(procedures)
-            .into_iter()
-            .any(|slot| g.level(slot) != tick.level && g.info(slot).storage != Storage::Local);
-        let calls_host = self.code.statements(procedures).any(|statement| {
-            matches!(statement, Statement::Kernel(kernel) if matches!(self.code.kernels[*kernel], Kernel::Exit(Exit { what: Outgoing::Call { .. }, .. })))
-        });
+        // Agents that write what others may read, or that call the host, must take their turns one by one.
+        let is_shared =
+            |slot| g.level(slot) != tick.level && g.info(slot).storage != Storage::Local;
+        let in_order = self.written_by(procedures).into_iter().any(is_shared)
+            || self.code.statements(procedures).any(|statement| self.calls_host(statement));
         self.code.share(tick.level, procedures, results);
         let statements = std::mem::take(&mut self.code.bodies[tick.body.0 as usize].statements);
-        let code = self.code.for_each(tick.level, statements, in_order || calls_host);
+        let code = self.code.for_each(tick.level, statements, in_order);
         let Some((due, last_tick)) = tick.due else { return code };
         let stamp = Statement::store(last_tick, g.select(due, self.model.row, last_tick));
         self.code.when(self.is_called(tick), [vec![stamp], code].concat())
@@ -121,27 +131,13 @@ impl System<'_> {
         let mut written = self.written_by(procedures);
         written.extend(also_written);
         let roots: Vec<_> = self.code.statements(procedures).flat_map(Statement::terms).collect();
-        let is_frozen = |term| {
-            matches!(g.op(term), Op::Column(_) | Op::Grid { .. } | Op::Fmu(_))
-                || (matches!(g.op(term), Op::Query(_)) && !g.has(term, Traits::AGENT))
-        };
-        let mut is_late: FxHashMap<Term, bool> = FxHashMap::default();
-        for term in postorder(g, roots.iter().copied(), |term| !is_frozen(term)) {
-            let by_itself = match g.op(term) {
-                Op::Query(spec) => spec.on_demand,
-                op => op.loaded().is_some_and(|slot| written.contains(&slot)),
-            };
-            is_late.insert(
-                term,
-                !is_frozen(term)
-                    && (by_itself || g.operands(term).iter().any(|operand| is_late[operand])),
-            );
-        }
-        let is_early_job = |term| g.op(term).is_job() && !is_late[&term];
+        let late = late_terms(g, &roots, &written);
+        let is_early_job = |term| g.op(term).is_job() && !late.contains(&term);
+        // What is the same for all agents is computed once.
         let is_common = |term| {
             let is_own = g.has(term, Traits::AGENT | Traits::PAIR | Traits::UNKNOWN);
             !is_own
-                && !is_late[&term]
+                && !late.contains(&term)
                 && !g.op(term).is_job()
                 && !g.is_leaf(term)
                 && g.has(term, Traits::VARYING)
@@ -166,11 +162,31 @@ impl System<'_> {
             _ => Step::Rebuild,
         };
         for procedure in procedures {
-            let statements = &mut self.code.bodies[procedure.0 as usize].statements;
-            statements
-                .iter_mut()
-                .for_each(|statement| statement.rewrite(|term| rewriter.apply(g, term, rule)));
+            for statement in &mut self.code.bodies[procedure.0 as usize].statements {
+                statement.rewrite(|term| rewriter.apply(g, term, rule));
+            }
         }
         (code, results)
     }
+}
+
+/// The terms under `roots` that must wait for an agent's turn: those that read a slot which ticks have
+/// `written`, or that ask a query on demand. What agents read of each other is as it was before the ticks.
+fn late_terms(g: &Graph, roots: &[Term], written: &FxHashSet<Slot>) -> FxHashSet<Term> {
+    let is_frozen = |term| match g.op(term) {
+        Op::Column(_) | Op::Grid { .. } | Op::Fmu(_) => true,
+        Op::Query(_) => !g.has(term, Traits::AGENT),
+        _ => false,
+    };
+    let mut late = FxHashSet::default();
+    for term in postorder(g, roots.iter().copied(), |term| !is_frozen(term)) {
+        let by_itself = match g.op(term) {
+            Op::Query(spec) => spec.on_demand,
+            op => op.loaded().is_some_and(|slot| written.contains(&slot)),
+        };
+        if !is_frozen(term) && (by_itself || g.operands(term).iter().any(|it| late.contains(it))) {
+            late.insert(term);
+        }
+    }
+    late
 }

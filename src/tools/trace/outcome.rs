@@ -128,7 +128,7 @@ impl Judge {
         recorder: &mut impl Recorder,
     ) -> RunOutcome {
         let fault = ending.and_then(|()| run.inspect()).err();
-        run.hand_over(recorder);
+        run.pass_lines(recorder);
         let warnings = run.warnings().cloned().collect();
         let mut outcome = RunOutcome { rows, warnings, fault, ..RunOutcome::default() };
         if outcome.fault.is_none() {

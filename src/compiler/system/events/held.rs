@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::modes::{Root, level_within};
 use crate::compiler::model::Dynamics;
-use crate::ir::walk::postorder;
+use crate::compiler::system::rewriting::varying_terms;
 use crate::ir::{Graph, Op, Slot, Traits};
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub fn held_inputs(
     moving: &FxHashSet<Slot>,
 ) -> HeldInputs {
     let mut moves = FxHashSet::default();
-    for term in postorder(g, roots.iter().map(|root| root.1), |term| g.has(term, Traits::VARYING)) {
+    for term in varying_terms(g, roots.iter().map(|&(_, term)| term)) {
         let is_source = g.op(term).loaded().is_some_and(|slot| moving.contains(&slot));
         let is_bound = g.has(term, Traits::PAIR | Traits::UNKNOWN);
         if is_source || is_bound || g.operands(term).iter().any(|operand| moves.contains(operand)) {
@@ -35,7 +35,8 @@ pub fn held_inputs(
     let mut seen = FxHashSet::default();
     let mut waiting = roots;
     while let Some((level, term)) = waiting.pop() {
-        let level = level.filter(|_| g.has(term, Traits::AGENT | Traits::PAIR | Traits::UNKNOWN));
+        let is_own = g.has(term, Traits::AGENT | Traits::PAIR | Traits::UNKNOWN);
+        let level = if is_own { level } else { None };
         if !g.has(term, Traits::VARYING) || term == time || !seen.insert((level, term)) {
             continue;
         }

@@ -1,5 +1,9 @@
 //! Adds what a solver needs to locate events: the system's switches, and entry points for them.
 //!
+//! Error control is not fused into the loop: its solver calls these entry points. Each switch in the rates
+//! is rewritten to read a *mode*, a slot that only the solver changes. So the rates are smooth within a
+//! step, and the step is then searched for a switch that has crossed (*discontinuity locking*).
+//!
 //! The compiler sees every comparison, so the user declares none. An integrator's limits become
 //! switches too: at a limit, while its rate pushes outward, it follows that limit.
 
@@ -15,7 +19,7 @@ use super::motion::Motion;
 use super::peaks::{Landmarks, PeakSlots};
 use super::resets::{self, LocatedReset};
 use super::{EntryPoint, System, jacobian};
-use crate::compiler::model::{ContinuousState, Reset};
+use crate::compiler::model::Reset;
 use crate::compiler::schedule::Effects;
 use crate::ir::derivative::tangents;
 use crate::ir::walk::postorder;
@@ -72,27 +76,36 @@ impl System<'_> {
         self.speeds(self.rates.iter().map(|&slot| self.g.load(slot)))
     }
 
+    /// The rates, with that of a limit in the place of each that pushes against it.
     fn rates_within_limits(&self) -> Vec<Term> {
         let g = self.g;
         let states = &self.model.states;
         let limits: Vec<_> =
             states.iter().filter_map(|state| state.bounds).flat_map(<[Term; 2]>::from).collect();
         let speeds = tangents(g, &limits, self.speeds(states.iter().map(|state| state.rate)));
-        let mut speeds = speeds.into_iter();
-        let limited = |state: &ContinuousState| {
-            let sides =
-                state.bounds.into_iter().flat_map(|(lower, upper)| [(lower, true), (upper, false)]);
-            sides.zip(speeds.by_ref()).fold(state.rate, |rate, ((limit, is_lower), speed)| {
-                let (is_there, push) = match is_lower {
-                    _ if g.literal(limit).is_some_and(f64::is_infinite) => return rate,
-                    true => (g.le(state.slot, limit), g.sub(speed, state.rate)),
-                    false => (g.le(limit, state.slot), g.sub(state.rate, speed)),
-                };
-                // Away from the limit, the rate's sign is no event.
-                g.select(g.lt(0.0, g.select(is_there, push, -1.0)), speed, rate)
-            })
-        };
-        states.iter().map(limited).collect()
+        let mut speeds = speeds.as_chunks::<2>().0.iter();
+        let is_endless = |limit| g.literal(limit).is_some_and(f64::is_infinite);
+        // Away from the limit, the rate's sign is no event.
+        let is_pinned = |is_there: Term, push: Term| g.lt(0.0, g.select(is_there, push, -1.0));
+
+        let mut rates = Vec::new();
+        for state in states {
+            let mut rate = state.rate;
+            if let Some((lower, upper)) = state.bounds
+                && let Some(&[of_lower, of_upper]) = speeds.next()
+            {
+                if !is_endless(lower) {
+                    let is_low = is_pinned(g.le(state.slot, lower), g.sub(of_lower, state.rate));
+                    rate = g.select(is_low, of_lower, rate);
+                }
+                if !is_endless(upper) {
+                    let is_high = is_pinned(g.le(upper, state.slot), g.sub(state.rate, of_upper));
+                    rate = g.select(is_high, of_upper, rate);
+                }
+            }
+            rates.push(rate);
+        }
+        rates
     }
 
     /// Fills the entry points from [`EntryPoint::SmoothRates`] to [`EntryPoint::Observe`].
@@ -142,11 +155,11 @@ impl System<'_> {
         let measures = self.stores(&events.frequencies, &frequencies);
         self.define(EntryPoint::Accept, vec![[&modes.warm_starts[..], &measures].concat()]);
 
-        let Events { modes: own, crossings, crossing_rates, shares, controls, frequencies, .. } =
-            &events;
-        self.vectors.extend(
-            [own, crossings, crossing_rates, shares, controls, frequencies].map(Vec::clone),
-        );
+        let of_switches = [&events.modes, &events.crossings, &events.crossing_rates];
+        let of_slides = [&events.shares, &events.controls];
+        for slots in of_switches.into_iter().chain(of_slides).chain([&events.frequencies]) {
+            self.keep_together(slots.clone());
+        }
         self.show_sliding(&modes, &switches, &events);
         events
     }
@@ -243,11 +256,11 @@ impl System<'_> {
         events.needs_every_row = held.reads_stage;
         self.kept.extend(events.held.iter().copied().chain([model.stage]));
         // A memory goes on from what the row has made of it.
-        let recall = blocks
-            .memories
-            .iter()
-            .map(|it| (g.level(it.slot), Effect::Store(it.slot, g.load(it.pending))));
-        let sets = [self.effects(EntryPoint::Sample), vec![recall.collect(), latch]];
+        let mut recall = Effects::new();
+        for memory in &blocks.memories {
+            recall.push((g.level(memory.slot), Effect::Store(memory.slot, g.load(memory.pending))));
+        }
+        let sets = [self.effects(EntryPoint::Sample), vec![recall, latch]];
         self.define(EntryPoint::Latch, sets.concat());
     }
 

@@ -11,6 +11,7 @@ use super::sliding::{Choice, as_signed, mix};
 use crate::compiler::model::Dynamics;
 use crate::compiler::schedule::Effects;
 use crate::compiler::system::motion::{Motion, Motions};
+use crate::compiler::system::rewriting::level_of;
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Binary, Effect, Graph, Group, Level, Op, Slot, Term, Traits, Unary};
 use crate::numerics::solver::adaptive::SwitchKind;
@@ -60,7 +61,7 @@ pub struct Modes<'g> {
 pub fn level_within(g: &Graph, term: Term, level: Level) -> Level {
     match g.op(term) {
         Op::Column(group) => Some(group),
-        Op::Solve(spec) => spec.level.filter(|_| g.has(term, Traits::AGENT)),
+        Op::Solve(spec) => level_of(g, spec.level, term),
         _ => level,
     }
 }
@@ -102,6 +103,7 @@ impl<'g> Modes<'g> {
         self.rewritten[&(level, root)]
     }
 
+    /// One operation as it reads modes, over operands that already do.
     fn rewrite(&mut self, level: Level, term: Term) -> Term {
         let g = self.g;
         let op = g.op(term);
@@ -163,12 +165,18 @@ impl<'g> Modes<'g> {
 
     /// The comparison by which a term chooses.
     fn chooser(&self, term: Term) -> Option<Comparison> {
-        let is_select = self.g.op(term) == Op::Select;
-        is_select.then(|| self.comparisons.get(&self.g.operand(term, 0)).copied())?
+        if self.g.op(term) != Op::Select {
+            return None;
+        }
+        self.comparisons.get(&self.g.operand(term, 0)).copied()
     }
 
+    /// The choice that a term is, if it picks one of two numbers by a comparison.
     pub fn as_choice(&self, term: Term) -> Option<Choice> {
-        let switch = self.chooser(term).filter(|_| !self.g.is_truth(term))?.switch;
+        if self.g.is_truth(term) {
+            return None;
+        }
+        let switch = self.chooser(term)?.switch;
         // `sign` asks its one switch twice.
         let on_side = |side: usize| {
             let mut chosen = term;
@@ -215,6 +223,7 @@ impl<'g> Modes<'g> {
         g.select(control, mix(g, control, sides), by_mode)
     }
 
+    /// Makes an algebraic loop anew, and notes its solutions and where it is to start from next.
     fn rebuilt_loop(&mut self, op: Op, operands: &[Term]) -> Term {
         let g = self.g;
         let count = operands.len() / 3;
@@ -232,9 +241,10 @@ impl<'g> Modes<'g> {
         job
     }
 
+    /// The index of the switch on a value. A comparison and a corner on one surface share theirs.
     fn switch(&mut self, level: Level, value: Term, kind: SwitchKind) -> usize {
         let g = self.g;
-        let level = level.filter(|_| g.has(value, Traits::AGENT | Traits::UNKNOWN));
+        let level = if g.has(value, Traits::AGENT | Traits::UNKNOWN) { level } else { None };
         let entry = self.switches.entry((level, value, kind == SwitchKind::Floor));
         let index = entry.index();
         let new = || Switch { level, value, mode: g.slot(level), control: None, kind };
@@ -314,8 +324,9 @@ impl<'g> Modes<'g> {
             let enter = |term| g.has(term, Traits::VARYING) && !g.op(term).is_job();
             for term in postorder(g, own, enter) {
                 if !g.has(term, Traits::AGENT | Traits::UNKNOWN) {
-                    let centres = self.motions.bell_centres(term);
-                    centres.into_iter().for_each(|centre| self.add_zero(None, centre));
+                    for centre in self.motions.bell_centres(term) {
+                        self.add_zero(None, centre);
+                    }
                 }
             }
         }

@@ -1,4 +1,5 @@
-//! What a switch chooses while the states slide along it: the mix of its two sides that holds them.
+//! What a switch chooses while the states slide along it: the mix of its two sides that holds them
+//! (Utkin's equivalent control).
 //!
 //! So `sign(v)` gives the force that holds a mass, not the sign of what rounding has left of `v`.
 
@@ -8,8 +9,8 @@ use rustc_hash::FxHashSet;
 
 use super::Events;
 use super::modes::{Modes, Switch};
+use crate::compiler::system::rewriting::{Substitution, varying_terms};
 use crate::compiler::system::{EntryPoint, System};
-use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{Binary, Graph, Op, Slot, Statement, Term, Traits, Unary};
 
 /// A switch's value that is this near the one that the solver left has not been set by a tree.
@@ -65,8 +66,7 @@ fn without_factor(g: &Graph, product: Term, factor: Term, depth: u32) -> Option<
 /// The terms whose mix cannot be had by mixing the `rates`: those that reach one of them through
 /// something that is not linear, and those that `others` read.
 pub fn read_nonlinearly(g: &Graph, rates: &[Term], others: &[Term]) -> FxHashSet<Term> {
-    let roots = rates.iter().chain(others).copied();
-    let terms = postorder(g, roots, |term| g.has(term, Traits::VARYING));
+    let terms = varying_terms(g, rates.iter().chain(others).copied());
     let mut may_jump = FxHashSet::default();
     for &term in &terms {
         let is_source = matches!(g.op(term), Op::Select | Op::Binary(Binary::Divide));
@@ -99,47 +99,55 @@ impl System<'_> {
         effects.flat_map(|(_, effect)| effect.terms()).chain(of_trees).collect()
     }
 
-    /// Has those read the mix.
-    pub(super) fn show_sliding(&mut self, modes: &Modes, switches: &[Switch], events: &Events) {
+    /// The choices that those may read, each with the value of its switch. Operands come before the
+    /// terms that read them, so an inner choice is first.
+    fn shown_choices(&self, modes: &Modes, switches: &[Switch]) -> Vec<(Choice, Term)> {
         let g = self.g;
-        let varies = |term| g.has(term, Traits::VARYING);
-        let rule = |term| if varies(term) { Step::Rebuild } else { Step::Become(term) };
-        let shown = postorder(g, self.shown_terms(), varies).into_iter();
+        let shown = varying_terms(g, self.shown_terms()).into_iter();
         let only_shown = shown.filter_map(|term| modes.as_choice(term).or(modes.as_weighted(term)));
-        let mut on_row = Rewriter::default();
-        on_row.set(g.add(self.model.row, self.model.stage), g.load(self.model.row));
-        // Operands come before the terms that read them, so an inner choice is mixed first.
+        let mut on_row = Substitution::of(g, self.time_in_rows(), g.load(self.model.row));
         let mut choices = BTreeMap::new();
         for choice in only_shown.chain(modes.choices.iter().copied()) {
             let Choice { term, switch, sides } = choice;
+            let Switch { level, value, .. } = switches[switch];
             // A term of no agent's own could be shared by two groups.
-            if switches[switch].level.is_none() || g.has(term, Traits::AGENT) {
-                let value = switches[switch].value;
-                choices.insert(term, (choice, value));
-                let mut on_row = |term| on_row.apply(g, term, rule);
-                let choice = Choice { term: on_row(term), switch, sides: sides.map(&mut on_row) };
-                choices.insert(choice.term, (choice, on_row(value)));
+            if level.is_some() && !g.has(term, Traits::AGENT) {
+                continue;
             }
+            choices.insert(term, (choice, value));
+            let term = on_row.apply(term);
+            let sides = sides.map(|side| on_row.apply(side));
+            choices.insert(term, (Choice { term, switch, sides }, on_row.apply(value)));
         }
+        choices.into_values().collect()
+    }
+
+    /// Has rows, trees, jumps and checks read the mix.
+    pub(super) fn show_sliding(&mut self, modes: &Modes, switches: &[Switch], events: &Events) {
+        let g = self.g;
+        let choices = self.shown_choices(modes, switches);
         if choices.is_empty() {
             return;
         }
-        let mut rewriter = Rewriter::default();
-        for (Choice { term, switch, sides }, value) in choices.into_values() {
+        let mut with_mix = Substitution::new(g);
+        for (Choice { term, switch, sides }, value) in choices {
             let share = events.shares[switch];
             let is_unmoved = g.le(g.abs(g.sub(value, events.crossings[switch])), UNMOVED);
-            let mixed = mix(g, share, sides.map(|side| rewriter.apply(g, side, rule)));
-            let plain = rewriter.apply(g, term, rule);
-            rewriter.set(term, g.select(g.and(share, is_unmoved), mixed, plain));
+            let mixed = mix(g, share, sides.map(|side| with_mix.apply(side)));
+            let plain = with_mix.apply(term);
+            with_mix.set(term, g.select(g.and(share, is_unmoved), mixed, plain));
         }
-        let mut with_mix = |root| rewriter.apply(g, root, rule);
         for entry in SHOWING {
             let mut sets = self.effects(entry);
-            sets.iter_mut().flatten().for_each(|(_, effect)| effect.rewrite(&mut with_mix));
+            for (_, effect) in sets.iter_mut().flatten() {
+                effect.rewrite(|term| with_mix.apply(term));
+            }
             self.define(entry, sets);
         }
         let bodies = self.code.bodies.iter_mut().flat_map(|body| &mut body.statements);
-        bodies.chain(&mut self.tick).for_each(|statement| statement.rewrite(&mut with_mix));
+        for statement in bodies.chain(&mut self.tick) {
+            statement.rewrite(|term| with_mix.apply(term));
+        }
     }
 }
 

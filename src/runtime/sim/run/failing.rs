@@ -51,12 +51,13 @@ impl Run {
             Halt::Refused => return self.failure.clone().expect("a refusal leaves its error"),
             Halt::Solver { failure, time } => failure::of_solver(&self.model, failure, time),
             Halt::Engine(Stop::Fault { fault, value, agent, .. }) => {
-                let culprit = match (!value.is_finite() && self.model.outputs.is_self_contained())
-                    .then(|| self.replay(row))
+                let mut culprit = None;
+                if !value.is_finite()
+                    && self.model.outputs.is_self_contained()
+                    && let Err(Halt::Engine(Stop::Fault { culprit: traced, .. })) = self.replay(row)
                 {
-                    Some(Err(Halt::Engine(Stop::Fault { culprit, .. }))) => culprit,
-                    _ => None,
-                };
+                    culprit = traced;
+                }
                 self.machine.set(self.model.system.row, 0, row);
                 let host_error = self.machine.take_host_error();
                 let incident = Incident { fault, value, agent, culprit, row, host_error };

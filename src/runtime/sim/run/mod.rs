@@ -8,13 +8,13 @@ mod failing;
 #[cfg(test)]
 mod jacobian_tests;
 mod moving;
+mod notes;
 mod probe;
 mod queues;
 mod reading;
 mod saving;
 mod side_by_side;
 mod supervised;
-mod undefined;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ use crate::foundation::syntax::document::Text;
 use crate::ir::{ProcedureId, Slot};
 use crate::numerics::solver::adaptive::{Counts, Failure};
 use crate::numerics::solver::supervisor::Supervisor;
-use crate::runtime::engine::{Blame, HostFunction, Machine, Message, Stop};
+use crate::runtime::engine::{Blame, HostFunction, Machine, Stop};
 use audit::Audit;
 pub(super) use controlled::LaneCode;
 use controlled::{Driver, SolverState};
@@ -40,17 +40,15 @@ pub use saving::StoredSolver;
 pub use side_by_side::SideBySide;
 use supervised::{Examiner, Verdict};
 
+/// A batch doubles while it takes less than this, and otherwise shrinks by this factor.
 const BATCH_TIME: Duration = Duration::from_millis(20);
+const BATCH_SHRINKAGE: f64 = 0.75;
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
 const LARGEST_CHECKPOINT: usize = 1 << 20;
 const BATCHES_PER_CHECKPOINT: u64 = 16;
 
-/// Lines that nobody takes are dropped beyond this many, oldest first.
-const MOST_LINES: usize = 100_000;
-
-/// The numbers of the warnings that are no notes. Those of FMUs count down from the second.
-const AUDIT_WARNING: usize = usize::MAX;
-const FMU_WARNING: usize = AUDIT_WARNING - 1;
+/// A checkpoint takes the journal's place once that has an entry for each so many cells of memory.
+const CELLS_PER_JOURNAL_ENTRY: usize = 4;
 
 /// Why a run did not reach its row.
 #[derive(Clone, Copy)]
@@ -193,7 +191,7 @@ impl Run {
             supervisor: None,
             examiner: Box::default(),
             handed_over_on: None,
-            audit: Audit::new(model).filter(|_| explains),
+            audit: if explains { Audit::new(model) } else { None },
             failure: None,
             is_inspected: false,
             checkpoint: None,
@@ -232,10 +230,10 @@ impl Run {
 
     /// A run that knows nothing of the old one, but whose memory is still as that one left it.
     fn reuse(old: Option<Self>, model: &Arc<Compiled>, given: Vec<f64>) -> Result<Self, Error> {
-        let old =
-            old.filter(|old| Arc::ptr_eq(&old.model, model) && Arc::ptr_eq(&old.origin, model));
-        let old =
-            old.map_or_else(|| Self::blank(model, false, model.options.interrupt.clone()), Ok)?;
+        let old = match old {
+            Some(old) if Arc::ptr_eq(&old.model, model) && Arc::ptr_eq(&old.origin, model) => old,
+            _ => Self::blank(model, false, model.options.interrupt.clone())?,
+        };
         let batch =
             RowBatch { end: old.batch.rows, started: Stopwatch::start(), count: 0, ..old.batch };
         let mut run =
@@ -262,11 +260,9 @@ impl Run {
     }
 
     fn give_params(&mut self) {
-        self.model
-            .outputs
-            .open
-            .iter()
-            .for_each(|&(number, slot)| self.machine.set(slot, 0, self.given[number]));
+        for &(number, slot) in &self.model.outputs.open {
+            self.machine.set(slot, 0, self.given[number]);
+        }
     }
 
     fn first_row(mut self) -> Result<Self, Error> {
@@ -331,7 +327,10 @@ impl Run {
             if self.has_doubt() {
                 entry = match self.examine()? {
                     Verdict::Stands => Resume::Commit,
-                    Verdict::Refused => self.hand_to_error_control().map(|()| Resume::Advance)?,
+                    Verdict::Refused => {
+                        self.hand_to_error_control()?;
+                        Resume::Advance
+                    }
                 };
                 continue;
             }
@@ -366,73 +365,15 @@ impl Run {
         self.solver.as_ref().is_some_and(|solver| solver.integrator.is_constrained())
     }
 
-    fn take_fmu_warnings(&mut self) {
-        for (number, text) in (0..=FMU_WARNING).rev().zip(self.machine.fmu_warnings()) {
-            if let Some(text) = text.filter(|_| !self.warned.contains_key(&number)) {
-                self.warned.insert(number, text.clone());
-                self.lines.push_back(SpokenLine { row: self.row(), text });
-            }
-        }
-    }
-
-    fn take_notes(&mut self) {
-        if !self.model.outputs.imports.is_empty() {
-            self.take_fmu_warnings();
-        }
-        if self.model.outputs.notes.is_empty() {
-            return;
-        }
-        self.machine.take_notes().iter().for_each(|note| self.tell(note));
-        self.take_nan_reports();
-        let Some((solver, controlled)) =
-            self.solver.as_ref().zip(self.model.rows.controlled.as_ref())
-        else {
-            return;
-        };
-        let notes = solver.integrator.warnings().iter().filter_map(|&(warning, time)| {
-            let number = controlled.notes.iter().find(|note| note.0 == warning)?.1;
-            Some(Message {
-                number,
-                level: None,
-                agent: 0,
-                values: [self.model.clock.steps(time)][..].into(),
-            })
-        });
-        notes.collect::<Vec<_>>().iter().for_each(|note| self.tell(note));
-    }
-
-    fn take_final_notes(&mut self) {
-        self.take_nan_reports();
-        for index in 0..self.model.outputs.final_notes.len() {
-            let (number, row) = self.model.outputs.final_notes[index];
-            let row = self.get(row, 0);
-            if row >= 0.0 && self.is_finished() {
-                self.tell(&Message { number, level: None, agent: 0, values: [row][..].into() });
-            }
-        }
-    }
-
-    fn tell(&mut self, note: &Message) {
-        if !self.warned.contains_key(&note.number) {
-            let line = super::notes::line(&self.model, note);
-            if self.model.outputs.notes[note.number].is_warning {
-                self.warned.insert(note.number, line.text.clone());
-            }
-            self.lines.push_back(line);
-        }
-    }
-
-    /// What the run has warned of so far, for those who do not listen to its lines.
-    pub fn warnings(&self) -> impl Iterator<Item = &String> {
-        self.warned.values()
-    }
-
     pub fn is_paused(&self) -> bool {
         self.slot(self.model.system.paused) != 0.0
     }
 
     fn check_alive(&self) -> Result<(), Error> {
-        self.failure.clone().map_or(Ok(()), Err)
+        match &self.failure {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
     /// Steps to the row `target`, or until the run is finished or meets a breakpoint.
@@ -447,11 +388,13 @@ impl Run {
             if self.audit.as_ref().is_some_and(|audit| audit.due <= self.row()) {
                 self.audit_step();
             }
-            let audited = self.audit.as_ref().map_or(f64::INFINITY, |audit| audit.due);
-            let end = target.min(self.batch.end).min(self.model.outputs.last_row).min(audited);
+            let mut end = target.min(self.batch.end).min(self.model.outputs.last_row);
+            if let Some(audit) = &self.audit {
+                end = end.min(audit.due);
+            }
             let outcome = self.enter(Resume::Advance, end, None);
             self.take_notes();
-            self.hand_over(listener);
+            self.pass_lines(listener);
             outcome.map_err(|stop| self.fail(stop))?;
             if self.row() >= self.batch.end {
                 self.next_batch();
@@ -461,25 +404,12 @@ impl Run {
         Ok(())
     }
 
-    pub fn say(&mut self, line: SpokenLine) {
-        self.lines.push_back(line);
-        self.hand_over(&mut ());
-    }
-
-    /// Gives the waiting lines to a listener. If it does not listen, only the latest are kept.
-    pub fn hand_over(&mut self, listener: &mut impl Recorder) {
-        let kept = if listener.listens() { 0 } else { MOST_LINES };
-        self.lines
-            .drain(..self.lines.len().saturating_sub(kept))
-            .for_each(|line| listener.line(line));
-    }
-
     fn next_batch(&mut self) {
         let old = &self.batch;
         let rows = if old.started.elapsed() < BATCH_TIME {
             old.rows * 2.0
         } else {
-            (old.rows * 0.75).ceil()
+            (old.rows * BATCH_SHRINKAGE).ceil()
         };
         self.batch = RowBatch {
             rows,
@@ -501,7 +431,7 @@ impl Run {
 
     /// Runs to the end, and hands over each `every`th row and the last.
     pub fn record(&mut self, every: u64, recorder: &mut impl Recorder) -> Result<(), Error> {
-        self.hand_over(recorder);
+        self.pass_lines(recorder);
         recorder.row(self)?;
         while !self.is_finished() {
             let next = (self.row() as u64 / every + 1) as f64 * every as f64;
@@ -541,8 +471,7 @@ impl Run {
         }
         self.screen_next_step();
         let outcome = self.enter(Resume::Settle, self.row(), None);
-        // A copy of all memory is made only once that much has been written.
-        if self.journal.len() > self.machine.memory().len() / 4 {
+        if self.journal.len() > self.machine.memory().len() / CELLS_PER_JOURNAL_ENTRY {
             self.keep_checkpoint();
         }
         self.explains = false;

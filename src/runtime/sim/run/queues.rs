@@ -4,30 +4,43 @@ use super::{Run, Write};
 use crate::compiler::model::Readable;
 use crate::ir::Slot;
 
+/// How a queue lies in memory.
+struct Ring {
+    len: Slot,
+    cells: Slot,
+    head: Slot,
+    /// The number of cells for all its items, and for one.
+    room: usize,
+    width: usize,
+    agents: usize,
+}
+
 impl Run {
-    /// The ring's slots, and the cells of its room and of one item.
-    fn ring(&self, queue: &Readable) -> ([Slot; 3], usize, usize) {
-        let slots @ [_, cells, _] = queue.slots[..].try_into().expect("a ring has three slots");
+    fn ring(&self, queue: &Readable) -> Ring {
+        let program = &self.model.program;
+        let [len, cells, head] = queue.slots[..].try_into().expect("a ring has three slots");
         let room = queue.ty.shape.count() - 1;
-        (slots, room, self.model.program.place(cells).len - room)
+        let width = program.place(cells).len - room;
+        Ring { len, cells, head, room, width, agents: program.size(queue.level) }
     }
 
     /// One agent's queue, oldest first. The room that is free holds 0.
     pub fn queue(&self, queue: &Readable, agent: usize) -> Vec<f64> {
-        let ([len, cells, head], room, width) = self.ring(queue);
-        let agents = self.model.program.size(queue.level);
-        let [len, head] = [len, head].map(|slot| self.machine.get(slot, agent));
-        let cell = |at: usize| match ((at / width) as f64) < len {
-            true => self.machine.get(cells, (head as usize * width + at) % room * agents + agent),
-            false => 0.0,
-        };
-        std::iter::once(len).chain((0..room).map(cell)).collect()
+        let ring = self.ring(queue);
+        let len = self.machine.get(ring.len, agent);
+        let first = self.machine.get(ring.head, agent) as usize * ring.width;
+        let mut values = vec![len];
+        for at in 0..ring.room.min(len as usize * ring.width) {
+            let cell = (first + at) % ring.room;
+            values.push(self.machine.get(ring.cells, cell * ring.agents + agent));
+        }
+        values.resize(1 + ring.room, 0.0);
+        values
     }
 
     /// What gives each agent's queue its part of `values`.
     pub fn queue_writes(&self, queue: &Readable, values: &[f64]) -> Vec<Write> {
-        let ([len, cells, head], room, _) = self.ring(queue);
-        let agents = self.model.program.size(queue.level);
+        let Ring { len, cells, head, room, agents, .. } = self.ring(queue);
         let mut writes = Vec::new();
         for (agent, own) in values.chunks(1 + room).enumerate() {
             writes.extend([(len, agent, own[0]), (head, agent, 0.0)]);

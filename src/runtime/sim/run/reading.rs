@@ -23,18 +23,18 @@ impl Run {
             symbol if column.is_symbol => self.model.symbol(symbol).to_owned(),
             number => rounded(number, digits),
         };
-
-        let all: Vec<_> = columns
-            .iter()
-            .take(most)
-            .map(one)
-            .chain((columns.len() > most).then(|| "…".into()))
-            .collect();
+        let mut all: Vec<_> = columns.iter().take(most).map(one).collect();
+        if columns.len() > most {
+            all.push("…".into());
+        }
         if all.len() == 1 { all.concat() } else { format!("[{}]", all.join(", ")) }
     }
 
     pub fn shut_doors(&self) -> crate::numerics::floor::Shut {
-        self.model.outputs.shut_doors.map_or(0, |shut| self.get(shut, 0) as u64)
+        match self.model.outputs.shut_doors {
+            Some(shut) => self.get(shut, 0) as u64,
+            None => 0,
+        }
     }
 
     pub fn is_active(&self, seen: &Observables, agent: usize) -> bool {

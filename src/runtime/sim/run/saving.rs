@@ -147,7 +147,7 @@ impl Run {
     }
 
     pub(super) fn save_solver(&self, record: &mut Record) {
-        if let Some((driver, solver)) = self.driver.as_ref().zip(self.solver.as_ref()) {
+        if let (Some(driver), Some(solver)) = (&self.driver, &self.solver) {
             driver.save(self.machine.memory(), solver, record);
         }
         self.save_supervisor(record);

@@ -174,7 +174,7 @@ impl Run {
             && let Some(complaint) = self.complaint(&audit, audited)
         {
             let text = format!("warning: {complaint}");
-            self.warned.insert(super::AUDIT_WARNING, text.clone());
+            self.warned.insert(super::notes::AUDIT_WARNING, text.clone());
             self.lines.push_back(SpokenLine { row: self.row(), text });
         }
     }
