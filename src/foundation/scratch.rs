@@ -63,7 +63,9 @@ pub fn hidden_file(folder: &Path) -> io::Result<NamedTempFile> {
 /// For a program that is about to end without dropping anything.
 pub fn discard_unfinished() {
     if let Ok(paths) = UNFINISHED.lock() {
-        paths.iter().for_each(|path| remove(path));
+        for path in paths.iter() {
+            remove(path);
+        }
     }
 }
 
@@ -102,7 +104,8 @@ fn clear_abandoned(folder: &Path, prefix: &'static str) {
     let is_random = |rest: &str| {
         rest.len() == RANDOM_LETTERS && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
     };
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
+    let Ok(entries) = folder.read_dir() else { return };
+    for entry in entries.flatten() {
         let name = entry.file_name();
         if !name.to_string_lossy().strip_prefix(prefix).is_some_and(is_random) {
             continue;

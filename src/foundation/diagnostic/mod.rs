@@ -119,6 +119,7 @@ impl Sources {
         self.all[source as usize].first_line
     }
 
+    /// The source that holds the whole file at `path`.
     pub fn find(&self, path: &Path) -> Option<u32> {
         let is_it =
             |source: &SourceText| !source.is_excerpt && source.path.as_deref() == Some(path);
@@ -146,8 +147,10 @@ impl Sources {
     /// The text at `span`. That of a node starts at its kind, so it may close a brace that it did not open.
     pub fn written(&self, span: Span) -> &str {
         let text = self.text(span.source).get(span.start as usize..span.end as usize).unwrap_or("");
-        let is_unopened = |rest: &&str| rest.matches('{').count() == rest.matches('}').count();
-        text.strip_suffix('}').filter(is_unopened).unwrap_or(text)
+        match text.strip_suffix('}') {
+            Some(rest) if rest.matches('{').count() == rest.matches('}').count() => rest,
+            _ => text,
+        }
     }
 
     /// The text at `span` on one line, cut to `longest` characters.
@@ -160,12 +163,12 @@ impl Sources {
     pub fn location(&self, span: Span) -> Location {
         let text = self.text(span.source);
         let before = &text[..text.floor_char_boundary(span.start as usize)];
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let own_line = before.rsplit('\n').next().unwrap_or(before);
+        let lines_above = before.bytes().filter(|&byte| byte == b'\n').count();
         Location {
             file: self.name(span.source).to_owned(),
-            line: self.first_line(span.source)
-                + before.bytes().filter(|&byte| byte == b'\n').count(),
-            column: 1 + before[line_start..].chars().count(),
+            line: self.first_line(span.source) + lines_above,
+            column: 1 + own_line.chars().count(),
         }
     }
 
@@ -245,6 +248,7 @@ impl Report {
     /// More than this many are never read, and finding hints for them takes time.
     const MOST: usize = 50;
 
+    /// Drops a diagnostic that repeats an earlier one. Warnings never crowd out an error.
     pub fn add(&mut self, diagnostic: Diagnostic) {
         let repeats =
             |old: &Diagnostic| old.span == diagnostic.span && old.message == diagnostic.message;
@@ -265,7 +269,9 @@ impl Report {
     }
 
     pub fn absorb(&mut self, other: Report) {
-        other.diagnostics.into_iter().for_each(|diagnostic| self.add(diagnostic));
+        for diagnostic in other.diagnostics {
+            self.add(diagnostic);
+        }
     }
 
     pub fn has_errors(&self) -> bool {

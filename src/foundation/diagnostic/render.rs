@@ -3,46 +3,56 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use indexmap::IndexSet;
 
 use super::{Diagnostic, Sources, Span};
 
+/// A place that is underlined.
+struct Mark<'a> {
+    span: Span,
+    kind: AnnotationKind,
+    label: Option<&'a String>,
+}
+
 impl Diagnostic {
     pub fn render(&self, sources: &Sources) -> String {
-        if self.span.is_none() && self.notes.is_empty() {
-            let hint =
-                self.hint.as_ref().map_or(String::new(), |hint| format!("\n  = hint: {hint}"));
-            return format!(
-                "{}: {}{hint}",
-                if self.is_warning { "warning" } else { "error" },
-                self.message
-            );
+        let mut marks = Vec::new();
+        if let Some(span) = self.span {
+            marks.push(Mark { span, kind: AnnotationKind::Primary, label: None });
         }
+        for (span, label) in &self.notes {
+            marks.push(Mark { span: *span, kind: AnnotationKind::Context, label: Some(label) });
+        }
+        if marks.is_empty() {
+            return self.render_without_place();
+        }
+
         let level = if self.is_warning { Level::WARNING } else { Level::ERROR };
         let mut group = Group::with_title(level.primary_title(&self.message));
-        let primary = self.span.map(|span| (span, AnnotationKind::Primary, None));
-        let notes =
-            self.notes.iter().map(|(at, label)| (*at, AnnotationKind::Context, Some(label)));
-        let marks: Vec<_> = primary.into_iter().chain(notes).collect();
-
-        let mut shown = Vec::new();
-        for source in marks.iter().map(|(span, ..)| span.source) {
-            if shown.contains(&source) {
-                continue;
-            }
-            shown.push(source);
+        let marked_sources: IndexSet<u32> = marks.iter().map(|mark| mark.span.source).collect();
+        for source in marked_sources {
             let text: &str = sources.text(source);
-            let here = marks.iter().filter(|(span, ..)| span.source == source);
-            let annotations =
-                here.map(|(span, kind, label)| kind.span(first_line(text, *span)).label(*label));
-            let snippet = Snippet::source(text)
+            let mut snippet = Snippet::source(text)
                 .line_start(sources.first_line(source))
                 .path(sources.name(source));
-            group = group.element(snippet.annotations(annotations));
+            for mark in marks.iter().filter(|mark| mark.span.source == source) {
+                let range = first_line(text, mark.span);
+                snippet = snippet.annotation(mark.kind.span(range).label(mark.label));
+            }
+            group = group.element(snippet);
         }
         if let Some(hint) = &self.hint {
             group = group.element(Level::HELP.with_name("hint").message(hint));
         }
         Renderer::plain().render(&[group])
+    }
+
+    fn render_without_place(&self) -> String {
+        let level = if self.is_warning { "warning" } else { "error" };
+        match &self.hint {
+            Some(hint) => format!("{level}: {}\n  = hint: {hint}", self.message),
+            None => format!("{level}: {}", self.message),
+        }
     }
 }
 
@@ -50,7 +60,8 @@ impl Diagnostic {
 fn first_line(text: &str, span: Span) -> Range<usize> {
     let start = text.floor_char_boundary(span.start as usize);
     let end = text.floor_char_boundary(span.end as usize).max(start);
-    start..start + text[start..end].lines().next().map_or(0, |line| line.trim_end().len())
+    let line = text[start..end].lines().next().unwrap_or("");
+    start..start + line.trim_end().len()
 }
 
 /// Text that cannot steer a terminal: control characters, but for tabs and line feeds, are escaped.

@@ -1,4 +1,13 @@
 //! Hints that name what the user probably meant.
+//!
+//! Names are compared by the optimal string alignment distance: the number of letters that must be
+//! inserted, deleted, replaced or swapped with a neighbour.
+
+/// The distance takes quadratic time, and nobody mistypes a name of this length.
+const LONGEST_NAME: usize = 200;
+/// One edit is allowed for each so many letters.
+const LETTERS_PER_EDIT: usize = 3;
+const MOST_EDITS: usize = 4;
 
 /// The candidate that is a plausible correction of `written`.
 pub fn nearest<'a>(
@@ -7,14 +16,22 @@ pub fn nearest<'a>(
 ) -> Option<&'a str> {
     let written = written.to_lowercase();
     let length = written.chars().count();
-    let allowed = (length / 3).clamp(1, 4);
-    candidates
-        .into_iter()
-        .filter(|candidate| candidate.chars().count().abs_diff(length) <= allowed && length < 200)
-        .map(|candidate| (strsim::osa_distance(&written, &candidate.to_lowercase()), candidate))
-        .filter(|&(distance, _)| distance <= allowed && distance < length)
-        .min()
-        .map(|(_, candidate)| candidate)
+    if length >= LONGEST_NAME {
+        return None;
+    }
+    let allowed = (length / LETTERS_PER_EDIT).clamp(1, MOST_EDITS);
+    let mut plausible = Vec::new();
+    for candidate in candidates {
+        if candidate.chars().count().abs_diff(length) > allowed {
+            continue;
+        }
+        let distance = strsim::osa_distance(&written, &candidate.to_lowercase());
+        if distance <= allowed && distance < length {
+            plausible.push((distance, candidate));
+        }
+    }
+    let (_, candidate) = plausible.into_iter().min()?;
+    Some(candidate)
 }
 
 /// The built-in name of which `written` is a slip of the fingers. This is stricter than `nearest`,
@@ -28,12 +45,14 @@ pub fn misspelt<'a>(
     let is_slip = |candidate: &&str| match lower.len().max(candidate.len()) {
         0..=4 => letters(&lower) == letters(candidate),
         5..=8 => strsim::osa_distance(&lower, &candidate.to_lowercase()) <= 1,
-        9..200 => strsim::osa_distance(&lower, &candidate.to_lowercase()) <= 2,
+        9..LONGEST_NAME => strsim::osa_distance(&lower, &candidate.to_lowercase()) <= 2,
         _ => false,
     };
     let slips: Vec<_> = candidates.into_iter().filter(is_slip).collect();
-    let same = slips.iter().copied().find(|slip| *slip == lower);
-    same.or_else(|| nearest(written, slips))
+    if let Some(same) = slips.iter().find(|slip| **slip == lower) {
+        return Some(same);
+    }
+    nearest(written, slips)
 }
 
 /// "did you mean ...?", or else the choices.

@@ -68,27 +68,24 @@ impl<'a> Archive<'a> {
         let zip = ZipArchive::new(BufReader::new(file)).map_err(|error| {
             unreadable(path, error).hint("an FMU is a zip archive; export or copy it again")
         })?;
-        if zip.len() > MOST_ENTRIES
-            || zip.decompressed_size().is_some_and(|size| size > LARGEST_UNPACKED.into())
-        {
-            return Err(unreadable(
-                path,
-                "it unpacks to more than the limit of 1 GiB, or of 100,000 files",
-            ));
+        let is_too_large =
+            zip.decompressed_size().is_some_and(|size| size > LARGEST_UNPACKED.into());
+        if zip.len() > MOST_ENTRIES || is_too_large {
+            let why = "it unpacks to more than the limit of 1 GiB, or of 100,000 files";
+            return Err(unreadable(path, why));
         }
         // Some tools on Windows write backslashes.
         let name = |raw| {
             String::from_utf8_lossy(raw).replace('\\', "/").trim_start_matches("./").to_owned()
         };
         let names: Vec<_> = zip.file_names_raw().map(name).collect();
-        let stays = |name: &&String| {
-            Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
-        };
-        if let Some(name) = names.iter().find(|name| !stays(name)) {
-            return Err(unreadable(
-                path,
-                format_args!("its entry `{name}` leads outside its folder"),
-            ));
+        for name in &names {
+            if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+                return Err(unreadable(
+                    path,
+                    format!("its entry `{name}` leads outside its folder"),
+                ));
+            }
         }
         Ok(Self { path, zip, names })
     }
@@ -97,7 +94,6 @@ impl<'a> Archive<'a> {
     fn copy(&mut self, index: usize, to: &mut impl std::io::Write, room: &mut u64) -> Result<()> {
         let path = self.path;
         let name = &self.names[index];
-        let mebibytes = *room >> 20;
         let entry = self.zip.by_index(index).map_err(|error| unreadable(path, error))?;
         if entry.is_symlink() {
             return Err(unreadable(path, format_args!("its entry `{name}` is a symbolic link"))
@@ -105,23 +101,46 @@ impl<'a> Archive<'a> {
         }
         let copied = std::io::copy(&mut entry.take(*room + 1), to)
             .map_err(|error| unreadable(path, error))?;
-        *room = room.checked_sub(copied).ok_or_else(|| {
-            unreadable(
-                path,
-                format_args!("its `{name}` is larger than the limit of {mebibytes} MiB"),
-            )
-        })?;
+        if copied > *room {
+            let why = format!("its `{name}` is larger than the limit of {} MiB", *room >> 20);
+            return Err(unreadable(path, why));
+        }
+        *room -= copied;
         Ok(())
     }
 
+    /// The text of `modelDescription.xml`.
     pub fn description(&mut self) -> Result<String> {
-        let index = self.names.iter().position(|name| name == DESCRIPTION);
-        let index = index.ok_or_else(|| {
-            unreadable(self.path, format_args!("it has no {DESCRIPTION} at its top"))
-        })?;
+        let Some(index) = self.names.iter().position(|name| name == DESCRIPTION) else {
+            return Err(unreadable(self.path, format!("it has no {DESCRIPTION} at its top")));
+        };
         let mut bytes = Vec::new();
-        self.copy(index, &mut bytes, &mut { text::LARGEST_MODEL })?;
-        Ok(text::normalize(&encoding_rs::UTF_8.decode(&bytes).0))
+        let mut room = text::LARGEST_MODEL;
+        self.copy(index, &mut bytes, &mut room)?;
+        let (decoded, ..) = encoding_rs::UTF_8.decode(&bytes);
+        Ok(text::normalize(&decoded))
+    }
+
+    /// The error for an FMU that lacks the binary `wanted`.
+    fn lacks_binary(&self, wanted: &str) -> Diagnostic {
+        let mut platforms = indexmap::IndexSet::new();
+        for name in &self.names {
+            if let Some(rest) = name.strip_prefix("binaries/")
+                && let Some((platform, _)) = rest.split_once('/')
+            {
+                platforms.insert(platform);
+            }
+        }
+        let has = if platforms.is_empty() {
+            "none".into()
+        } else {
+            format!("one for {}", one_of(platforms))
+        };
+        let path = self.path.display();
+        let message =
+            format!("the FMU {path} has no binary for this platform, {wanted}; it has {has}");
+        Diagnostic::plain(message)
+            .hint("export it for this platform, or build its sources with `fmpy compile`")
     }
 
     /// Unpacks the resources, and the binaries for this machine.
@@ -130,23 +149,7 @@ impl<'a> Archive<'a> {
         let own = loadable_folders(version);
         let library = |folder: &String| format!("binaries/{folder}/{identifier}.{DLL_EXTENSION}");
         let Some(platform) = own.iter().find(|folder| self.names.contains(&library(folder))) else {
-            let others = self
-                .names
-                .iter()
-                .filter_map(|name| Some(name.strip_prefix("binaries/")?.split_once('/')?.0));
-            let others: indexmap::IndexSet<_> = others.collect();
-            let has = if others.is_empty() {
-                "none".into()
-            } else {
-                format!("one for {}", one_of(others))
-            };
-            let message = format!(
-                "the FMU {} has no binary for this platform, {}; it has {has}",
-                path.display(),
-                library(&platform_folder(version))
-            );
-            return Err(Diagnostic::plain(message)
-                .hint("export it for this platform, or build its sources with `fmpy compile`"));
+            return Err(self.lacks_binary(&library(&platform_folder(version))));
         };
         let failed = |error| unreadable(path, format_args!("it cannot be unpacked: {error}"));
         let folder = ScratchFolder::new().map_err(failed)?;
@@ -158,7 +161,9 @@ impl<'a> Archive<'a> {
                 && (name.starts_with(&binaries) || name.starts_with("resources/"))
             {
                 let target = folder.path().join(name);
-                target.parent().map(std::fs::create_dir_all).transpose().map_err(failed)?;
+                if let Some(parent) = target.parent() {
+                    std::fs::create_dir_all(parent).map_err(failed)?;
+                }
                 self.copy(index, &mut File::create(target).map_err(failed)?, &mut room)?;
             }
         }

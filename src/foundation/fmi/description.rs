@@ -113,23 +113,12 @@ fn number(element: &Element, name: &str) -> Result<Option<f64>> {
     }
 }
 
-/// A variable's own bounds, or else those of its declared type. One that is no number is none.
-fn bounds(typed: &Element, types: &FxHashMap<&str, &Element>) -> [f64; 2] {
-    let declared = attribute(typed, "declaredType").and_then(|name| types.get(name).copied());
-    let bound = |name: &str| {
-        let own = number(typed, name).ok().flatten();
-        own.or_else(|| number(declared?, name).ok().flatten())
-    };
-    let items = declared.into_iter().flat_map(|declared| children(declared, "Item"));
-    let items: Vec<_> = items.filter_map(|item| number(item, "value").ok().flatten()).collect();
-    let least = bound("min").or(items.iter().copied().reduce(f64::min));
-    let greatest = bound("max").or(items.iter().copied().reduce(f64::max));
-    [least.unwrap_or(f64::NEG_INFINITY), greatest.unwrap_or(f64::INFINITY)]
-}
-
 /// The element that holds the attributes of a type. FMI 2 tells the type in a child.
 fn typed_part(version: FmiVersion, element: &Element) -> &Element {
-    element.children.first().filter(|_| version == FmiVersion::Two).unwrap_or(element)
+    match element.children.first() {
+        Some(child) if version == FmiVersion::Two => child,
+        _ => element,
+    }
 }
 
 fn children<'a>(element: &'a Element, tag: &'a str) -> impl Iterator<Item = &'a Element> {
@@ -137,9 +126,11 @@ fn children<'a>(element: &'a Element, tag: &'a str) -> impl Iterator<Item = &'a 
 }
 
 fn within_limit(count: usize, element: &Element) -> Result<usize> {
-    let error =
-        || Diagnostic::error(element.tag.span, "this has more elements than the limit of 100,000");
-    Some(count).filter(|&count| count <= MOST_ELEMENTS).ok_or_else(error)
+    if count > MOST_ELEMENTS {
+        let message = "this has more elements than the limit of 100,000";
+        return Err(Diagnostic::error(element.tag.span, message));
+    }
+    Ok(count)
 }
 
 fn number_type(version: FmiVersion, tag: &str) -> Option<NumberType> {
@@ -164,140 +155,224 @@ fn number_type(version: FmiVersion, tag: &str) -> Option<NumberType> {
     })
 }
 
-fn variable(
+/// A list in `<ModelStructure>`.
+#[derive(Clone, Copy)]
+enum Listing {
+    Outputs,
+    Derivatives,
+    /// FMI 2 only counts these.
+    Indicators,
+}
+
+/// The parts of a description that point at each other.
+struct Reader<'a> {
     version: FmiVersion,
-    element: &Element,
-    by_key: &dyn Fn(u32) -> Option<usize>,
-    all: &[&Element],
-    types: &FxHashMap<&str, &Element>,
-) -> Result<FmuVariable> {
-    let typed = typed_part(version, element);
-    let mut len = 1usize;
-    for dimension in children(element, "Dimension") {
-        let sized_by = dimension
-            .get("valueReference")
-            .map(|_| whole(dimension, "valueReference"))
-            .transpose()?;
-        let size = whole(sized_by.and_then(by_key).map_or(dimension, |at| all[at]), "start")?;
-        len = within_limit(len.saturating_mul(size as usize), dimension)?;
+    root: &'a Element,
+    variables: Vec<&'a Element>,
+    /// The index of each variable. FMI 2 points at one by its position from 1, and FMI 3 by its
+    /// value reference.
+    by_key: FxHashMap<u32, usize>,
+    types: FxHashMap<&'a str, &'a Element>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(root: &'a Element) -> Result<Self> {
+        let version = match required(root, "fmiVersion")? {
+            written if written.starts_with("2.") => FmiVersion::Two,
+            written if written.starts_with("3.") => FmiVersion::Three,
+            written => {
+                let error =
+                    Diagnostic::error(root.tag.span, format!("this FMU is of FMI {written}"));
+                return Err(error.hint("export it for FMI 2 or 3"));
+            }
+        };
+        let variables: Vec<_> =
+            children(root, "ModelVariables").flat_map(|list| &list.children).collect();
+        let mut by_key = FxHashMap::default();
+        for (index, element) in variables.iter().enumerate() {
+            let key = match version {
+                FmiVersion::Two => index as u32 + 1,
+                FmiVersion::Three => whole(element, "valueReference")?,
+            };
+            by_key.insert(key, index);
+        }
+        let mut types = FxHashMap::default();
+        for element in children(root, "TypeDefinitions").flat_map(|list| &list.children) {
+            if let Some(name) = attribute(element, "name") {
+                types.insert(name, typed_part(version, element));
+            }
+        }
+        Ok(Self { version, root, variables, by_key, types })
     }
-    let tag = typed.tag.as_str();
-    let variability = attribute(element, "variability");
-    Ok(FmuVariable {
-        name: required(element, "name")?.to_owned(),
-        aliases: children(element, "Alias")
-            .map(|alias| required(alias, "name").map(str::to_owned))
-            .collect::<Result<_>>()?,
-        reference: whole(element, "valueReference")?,
-        number_type: number_type(version, tag),
-        len,
-        causality: match attribute(element, "causality") {
+
+    fn implementation(&self, tag: &str) -> Result<Option<Implementation>> {
+        let Some(element) = children(self.root, tag).next() else { return Ok(None) };
+        let once = attribute(element, "canBeInstantiatedOnlyOncePerProcess");
+        Ok(Some(Implementation {
+            identifier: required(element, "modelIdentifier")?.to_owned(),
+            is_once_per_process: matches!(once, Some("true" | "1")),
+        }))
+    }
+
+    /// The number of a variable's elements. Another variable may give the size of a dimension.
+    fn len(&self, variable: &Element) -> Result<usize> {
+        let mut len = 1usize;
+        for dimension in children(variable, "Dimension") {
+            let mut sizing = dimension;
+            if dimension.get("valueReference").is_some()
+                && let Some(&index) = self.by_key.get(&whole(dimension, "valueReference")?)
+            {
+                sizing = self.variables[index];
+            }
+            let size = whole(sizing, "start")? as usize;
+            len = within_limit(len.saturating_mul(size), dimension)?;
+        }
+        Ok(len)
+    }
+
+    /// A variable's own bounds, or else those of its declared type. One that is no number is none.
+    fn bounds(&self, typed: &Element) -> [f64; 2] {
+        let given = |element, name| number(element, name).ok().flatten();
+        let mut least = given(typed, "min");
+        let mut greatest = given(typed, "max");
+        if let Some(name) = attribute(typed, "declaredType")
+            && let Some(&declared) = self.types.get(name)
+        {
+            // An enumeration is bounded by its items.
+            let items = || children(declared, "Item").filter_map(|item| given(item, "value"));
+            least = least.or(given(declared, "min")).or(items().reduce(f64::min));
+            greatest = greatest.or(given(declared, "max")).or(items().reduce(f64::max));
+        }
+        [least.unwrap_or(f64::NEG_INFINITY), greatest.unwrap_or(f64::INFINITY)]
+    }
+
+    fn variable(&self, element: &Element) -> Result<FmuVariable> {
+        let typed = typed_part(self.version, element);
+        let len = self.len(element)?;
+        let name = required(element, "name")?.to_owned();
+        let mut aliases = Vec::new();
+        for alias in children(element, "Alias") {
+            aliases.push(required(alias, "name")?.to_owned());
+        }
+        let causality = match attribute(element, "causality") {
             Some("parameter") => Causality::Parameter,
             Some("structuralParameter") => Causality::Structural,
             Some("input") => Causality::Input,
             Some("output") => Causality::Output,
             _ => Causality::Other,
-        },
-        is_continuous: matches!(tag, "Real" | "Float64" | "Float32")
-            && variability.is_none_or(|word| word == "continuous"),
-        is_tunable: variability == Some("tunable")
-            && attribute(element, "causality") == Some("parameter"),
-        bounds: bounds(typed, types),
-        has_start: typed.get("start").is_some() && variability != Some("constant"),
-        dependencies: None,
-    })
+        };
+        let variability = attribute(element, "variability").unwrap_or("continuous");
+        let is_float = matches!(typed.tag.as_str(), "Real" | "Float64" | "Float32");
+        Ok(FmuVariable {
+            name,
+            aliases,
+            reference: whole(element, "valueReference")?,
+            number_type: number_type(self.version, typed.tag.as_str()),
+            len,
+            causality,
+            is_continuous: is_float && variability == "continuous",
+            is_tunable: variability == "tunable" && causality == Causality::Parameter,
+            bounds: self.bounds(typed),
+            has_start: typed.get("start").is_some() && variability != "constant",
+            dependencies: None,
+        })
+    }
+
+    /// FMI 2 has an element around the entries of each list, and FMI 3 only the entries.
+    fn entries(&self, listing: Listing) -> Vec<&'a Element> {
+        let tag = match (self.version, listing) {
+            (FmiVersion::Two, Listing::Outputs) => "Outputs",
+            (FmiVersion::Two, Listing::Derivatives) => "Derivatives",
+            (FmiVersion::Two, Listing::Indicators) => return Vec::new(),
+            (FmiVersion::Three, Listing::Outputs) => "Output",
+            (FmiVersion::Three, Listing::Derivatives) => "ContinuousStateDerivative",
+            (FmiVersion::Three, Listing::Indicators) => "EventIndicator",
+        };
+        let tagged = children(self.root, "ModelStructure").flat_map(|all| children(all, tag));
+        match self.version {
+            FmiVersion::Two => tagged.flat_map(|list| &list.children).collect(),
+            FmiVersion::Three => tagged.collect(),
+        }
+    }
+
+    /// The index of the variable that `entry` points at with `key`, which is `None` if it is no number.
+    fn index(&self, entry: &Element, key: Option<u32>) -> Result<usize> {
+        if let Some(key) = key
+            && let Some(&index) = self.by_key.get(&key)
+        {
+            return Ok(index);
+        }
+        Err(Diagnostic::error(
+            entry.tag.span,
+            "this points at a variable that the FMU does not have",
+        ))
+    }
+
+    /// The index of the variable that an entry of a list is about.
+    fn subject(&self, entry: &Element) -> Result<usize> {
+        let name = match self.version {
+            FmiVersion::Two => "index",
+            FmiVersion::Three => "valueReference",
+        };
+        self.index(entry, Some(whole(entry, name)?))
+    }
+
+    fn dependencies(&self, output: &Element) -> Result<Option<Vec<usize>>> {
+        let Some(list) = attribute(output, "dependencies") else { return Ok(None) };
+        let mut indices = Vec::new();
+        for word in list.split_whitespace() {
+            indices.push(self.index(output, word.parse().ok())?);
+        }
+        Ok(Some(indices))
+    }
+
+    /// The number of elements that the variables of a list have together.
+    fn count(&self, listing: Listing, variables: &[FmuVariable]) -> Result<usize> {
+        let mut count = 0;
+        for entry in self.entries(listing) {
+            count += variables[self.subject(entry)?].len;
+        }
+        within_limit(count, self.root)
+    }
+
+    fn start_time(&self) -> Result<f64> {
+        if let Some(experiment) = children(self.root, "DefaultExperiment").next()
+            && let Some(time) = number(experiment, "startTime")?
+            && time.is_finite()
+        {
+            return Ok(time);
+        }
+        Ok(0.0)
+    }
 }
 
 impl Description {
     pub fn parse(source: u32, text: &str) -> Result<Self> {
         let root = xml::parse(source, text)?;
-        let version = match required(&root, "fmiVersion")? {
-            written if written.starts_with("2.") => FmiVersion::Two,
-            written if written.starts_with("3.") => FmiVersion::Three,
-            written => {
-                return Err(Diagnostic::error(
-                    root.tag.span,
-                    format!("this FMU is of FMI {written}"),
-                )
-                .hint("export it for FMI 2 or 3"));
-            }
-        };
-        let is_two = version == FmiVersion::Two;
-        let implementation = |tag| -> Result<_> {
-            let Some(element) = children(&root, tag).next() else { return Ok(None) };
-            Ok(Some(Implementation {
-                identifier: required(element, "modelIdentifier")?.to_owned(),
-                is_once_per_process: matches!(
-                    attribute(element, "canBeInstantiatedOnlyOncePerProcess"),
-                    Some("true" | "1")
-                ),
-            }))
-        };
-
-        // FMI 2 points at a variable by its position from 1, and FMI 3 by its value reference.
-        let elements: Vec<_> =
-            children(&root, "ModelVariables").flat_map(|list| &list.children).collect();
-        let key = |(at, element): (usize, &&Element)| {
-            Ok((if is_two { at as u32 + 1 } else { whole(element, "valueReference")? }, at))
-        };
-        let keys: FxHashMap<_, _> = elements.iter().enumerate().map(key).collect::<Result<_>>()?;
-        let by_key = |key| keys.get(&key).copied();
-        let types: FxHashMap<_, _> = children(&root, "TypeDefinitions")
-            .flat_map(|list| &list.children)
-            .filter_map(|element| Some((attribute(element, "name")?, typed_part(version, element))))
-            .collect();
-        let mut variables: Vec<_> = elements
-            .iter()
-            .map(|element| variable(version, element, &by_key, &elements, &types))
-            .collect::<Result<_>>()?;
-
-        let unknown = |element: &Element| {
-            Diagnostic::error(
-                element.tag.span,
-                "this points at a variable that the FMU does not have",
-            )
-        };
-        let listed = |tags: [&'static str; 2]| -> Result<Vec<(usize, &Element)>> {
-            let lists = children(&root, "ModelStructure")
-                .flat_map(|structure| children(structure, tags[usize::from(!is_two)]));
-            let entries = lists.flat_map(|list| {
-                if is_two { &list.children[..] } else { std::slice::from_ref(list) }
-            });
-            let found = |entry| {
-                Ok((
-                    by_key(whole(entry, if is_two { "index" } else { "valueReference" })?)
-                        .ok_or_else(|| unknown(entry))?,
-                    entry,
-                ))
-            };
-            entries.map(found).collect()
-        };
-        for (at, entry) in listed(["Outputs", "Output"])? {
-            let read =
-                |word: &str| word.parse().ok().and_then(by_key).ok_or_else(|| unknown(entry));
-            variables[at].dependencies = attribute(entry, "dependencies")
-                .map(|list| list.split_whitespace().map(read).collect())
-                .transpose()?;
+        let reader = Reader::new(&root)?;
+        let is_two = reader.version == FmiVersion::Two;
+        let mut variables = Vec::new();
+        for element in &reader.variables {
+            variables.push(reader.variable(element)?);
         }
-        let count = |tags| {
-            within_limit(listed(tags)?.iter().map(|&(at, _)| variables[at].len).sum(), &root)
-        };
-        let indicators = match root.get("numberOfEventIndicators") {
-            Some(_) if is_two => {
-                within_limit(whole(&root, "numberOfEventIndicators")? as usize, &root)?
-            }
-            _ => count(["", "EventIndicator"])?,
-        };
-        let start_time = match children(&root, "DefaultExperiment").next() {
-            Some(experiment) => number(experiment, "startTime")?.filter(|time| time.is_finite()),
-            None => None,
+        for output in reader.entries(Listing::Outputs) {
+            let index = reader.subject(output)?;
+            variables[index].dependencies = reader.dependencies(output)?;
+        }
+        let indicators = if is_two && root.get("numberOfEventIndicators").is_some() {
+            within_limit(whole(&root, "numberOfEventIndicators")? as usize, &root)?
+        } else {
+            reader.count(Listing::Indicators, &variables)?
         };
         Ok(Self {
-            start_time: start_time.unwrap_or(0.0),
-            version,
+            start_time: reader.start_time()?,
+            version: reader.version,
             token: required(&root, if is_two { "guid" } else { "instantiationToken" })?.to_owned(),
-            implementations: [implementation("CoSimulation")?, implementation("ModelExchange")?],
-            states: count(["Derivatives", "ContinuousStateDerivative"])?,
+            implementations: [
+                reader.implementation("CoSimulation")?,
+                reader.implementation("ModelExchange")?,
+            ],
+            states: reader.count(Listing::Derivatives, &variables)?,
             indicators,
             variables,
         })

@@ -32,6 +32,7 @@ pub fn expect_exit() {
     IS_EXPECTED.store(true, Ordering::Relaxed);
 }
 
+/// Lives as long as a call, and holds the path of the FMU whose call it has interrupted.
 struct OpenCall(Option<*const Path>);
 
 impl Drop for OpenCall {
@@ -58,9 +59,11 @@ extern "C" fn on_exit() {
     if OPEN_CALLS.load(Ordering::Relaxed) == 0 || IS_EXPECTED.load(Ordering::Relaxed) {
         return;
     }
-    // SAFETY: `watching` borrows the path, and has not returned.
-    let path = CALLED.get().map(|path| unsafe { &*path });
-    let fmu = path.map_or("an FMU".to_owned(), |path| format!("the FMU {}", path.display()));
+    let fmu = match CALLED.get() {
+        // SAFETY: `watching` borrows the path, and has not returned.
+        Some(path) => format!("the FMU {}", unsafe { &*path }.display()),
+        None => "an FMU".to_owned(),
+    };
     // SAFETY: null means all of C's streams, which may hold the FMU's reason.
     unsafe { fflush(std::ptr::null_mut()) };
     // There is nowhere else to tell of a failure to write.

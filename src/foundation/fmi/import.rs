@@ -31,6 +31,18 @@ impl FmuVariable {
         std::iter::once(&self.name).chain(&self.aliases).map(String::as_str)
     }
 
+    fn has_name(&self, name: &str) -> bool {
+        self.names().any(|own| own == name)
+    }
+
+    fn has_plain_name(&self, name: &str) -> bool {
+        self.names().any(|own| plain_name(own) == name)
+    }
+
+    fn holds_numbers(&self) -> bool {
+        self.number_type.is_some() && self.len > 0
+    }
+
     /// Whether the two are one value in the FMU, under any names.
     pub fn is_alias_of(&self, other: &Self) -> bool {
         self.reference == other.reference && self.number_type == other.number_type
@@ -66,33 +78,28 @@ impl OpenedFmu {
             names: Vec::new(),
             unpacked: Mutex::default(),
         };
-        let is_output = |&at: &usize| {
-            fmu.variable(at).causality == Causality::Output
-                && fmu.variable(at).number_type.is_some()
-                && fmu.variable(at).len > 0
-        };
-        fmu.outputs = match &picked {
-            Some(names) => names
-                .iter()
-                .map(|name| fmu.find(name, "variable", |_| true))
-                .collect::<Result<_>>()?,
-            None => (0..fmu.description.variables.len()).filter(is_output).collect(),
-        };
-        fmu.names = match &picked {
-            Some(names) => names.iter().map(|name| plain_name(name.as_str())).collect(),
-            None => fmu.outputs.iter().map(|&at| plain_name(&fmu.variable(at).name)).collect(),
-        };
+        if let Some(names) = picked {
+            for name in names {
+                fmu.outputs.push(fmu.find(&name, "variable", |_| true)?);
+                fmu.names.push(plain_name(name.as_str()));
+            }
+        } else {
+            for (index, variable) in fmu.description.variables.iter().enumerate() {
+                if variable.causality == Causality::Output && variable.holds_numbers() {
+                    fmu.outputs.push(index);
+                    fmu.names.push(plain_name(&variable.name));
+                }
+            }
+        }
         if fmu.outputs.is_empty() {
             return Err(Diagnostic::error(file.span, "this FMU has no output that is a number")
                 .hint("list the variables to read under `outputs`"));
         }
-        let mut names = rustc_hash::FxHashSet::default();
-        if let Some((name, _)) = fmu.members().find(|member| !names.insert(member.0.clone())) {
-            return Err(Diagnostic::error(
-                file.span,
-                format!("two of this FMU's outputs would be called `{name}`"),
-            )
-            .hint("list only one of them under `outputs`"));
+        let mut seen = rustc_hash::FxHashSet::default();
+        if let Some(name) = fmu.names.iter().find(|name| !seen.insert(*name)) {
+            let message = format!("two of this FMU's outputs would be called `{name}`");
+            let hint = "list only one of them under `outputs`";
+            return Err(Diagnostic::error(file.span, message).hint(hint));
         }
         Ok(fmu)
     }
@@ -109,51 +116,56 @@ impl OpenedFmu {
         what: &str,
         fits: impl Fn(&FmuVariable) -> bool,
     ) -> Result<usize> {
-        let variables = || self.description.variables.iter().enumerate();
-        let all = || variables().filter(|entry| fits(entry.1));
-        let is_exact = |variable: &FmuVariable| variable.names().any(|own| own == name.as_str());
-        let is_plain =
-            |variable: &FmuVariable| variable.names().any(|own| plain_name(own) == name.as_str());
-        let found = all()
-            .find(|entry| is_exact(entry.1))
-            .or_else(|| all().find(|entry| is_plain(entry.1)))
-            .or_else(|| {
-                let (_, alias) =
-                    variables().find(|entry| is_exact(entry.1) || is_plain(entry.1))?;
-                all().find(|entry| entry.1.is_alias_of(alias))
-            });
-        match found {
-            Some((at, variable)) if variable.number_type.is_some() && variable.len > 0 => Ok(at),
-            Some(_) => Err(Diagnostic::error(
-                name.span,
-                format!("the FMU's `{}` is no number, so a model cannot use it", name.text),
-            )),
-            None => {
-                Err(Diagnostic::error(name.span, format!("the FMU has no {what} `{}`", name.text))
-                    .hint(suggest(name.as_str(), all().flat_map(|entry| entry.1.names()))))
-            }
+        let Some(index) = self.position(name.as_str(), &fits) else {
+            let fitting = self.description.variables.iter().filter(|variable| fits(variable));
+            let hint = suggest(name.as_str(), fitting.flat_map(FmuVariable::names));
+            let message = format!("the FMU has no {what} `{}`", name.text);
+            return Err(Diagnostic::error(name.span, message).hint(hint));
+        };
+        if !self.variable(index).holds_numbers() {
+            let message =
+                format!("the FMU's `{}` is no number, so a model cannot use it", name.text);
+            return Err(Diagnostic::error(name.span, message));
         }
+        Ok(index)
+    }
+
+    fn position(&self, name: &str, fits: &impl Fn(&FmuVariable) -> bool) -> Option<usize> {
+        let all = &self.description.variables;
+        if let Some(index) = all.iter().position(|it| fits(it) && it.has_name(name)) {
+            return Some(index);
+        }
+        if let Some(index) = all.iter().position(|it| fits(it) && it.has_plain_name(name)) {
+            return Some(index);
+        }
+        let alias = all.iter().find(|it| it.has_name(name) || it.has_plain_name(name))?;
+        all.iter().position(|it| fits(it) && it.is_alias_of(alias))
     }
 
     /// The name of each output, and its elements among the node's.
     pub fn members(&self) -> impl Iterator<Item = (String, std::ops::Range<usize>)> {
-        self.outputs.iter().zip(&self.names).scan(0, |end, (&at, name)| {
-            let start = std::mem::replace(end, *end + self.variable(at).len);
-            Some((name.clone(), start..*end))
+        let mut end = 0;
+        self.outputs.iter().zip(&self.names).map(move |(&index, name)| {
+            let start = end;
+            end += self.variable(index).len;
+            (name.clone(), start..end)
         })
     }
 
     /// The elements of the output that has this name, or this alias.
     pub fn member(&self, name: &str) -> Option<std::ops::Range<usize>> {
-        if let Some((_, elements)) = self.members().find(|member| member.0 == name) {
-            return Some(elements);
-        }
-        let mut variables = self.description.variables.iter();
-        let alias = variables.find(|it| it.names().any(|own| plain_name(own) == name))?;
-        let position = self.outputs.iter().position(|&at| self.variable(at).is_alias_of(alias))?;
-        self.members().nth(position).map(|member| member.1)
+        let position = match self.names.iter().position(|own| own == name) {
+            Some(position) => position,
+            None => {
+                let alias = self.description.variables.iter().find(|it| it.has_plain_name(name))?;
+                self.outputs.iter().position(|&index| self.variable(index).is_alias_of(alias))?
+            }
+        };
+        let (_, elements) = self.members().nth(position)?;
+        Some(elements)
     }
 
+    /// The number of elements that the variables have together.
     pub fn elements(&self, variables: &[usize]) -> usize {
         variables.iter().map(|&at| self.variable(at).len).sum()
     }

@@ -5,11 +5,13 @@
 
 use std::ffi::{CString, c_int, c_void};
 use std::mem::transmute;
+use std::ops::RangeInclusive;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::archive::Unpacked;
 use super::description::NumberType;
@@ -20,11 +22,14 @@ use crate::foundation::syntax::number::exact;
 
 type Handle = *mut c_void;
 
+// Values of `fmi2Status` and `fmi3Status`.
 const WARNING: c_int = 1;
 const DISCARD: c_int = 2;
 const FATAL: c_int = 4;
+// Values of `fmi2StatusKind`.
 const LAST_SUCCESSFUL_TIME: c_int = 2;
 const TERMINATED: c_int = 3;
+/// From here on, a float cannot hold every integer.
 const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
 const ESCAPED_IN_A_URI: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'-').remove(b'_').remove(b'.');
@@ -58,6 +63,41 @@ pub struct EventOutcome {
     pub next_time: Option<f64>,
 }
 
+/// What the FMU tells after a step of the solver.
+pub struct StepOutcome {
+    pub needs_event: bool,
+    pub terminates: bool,
+}
+
+/// The values that a variable's C type stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Domain {
+    Floats,
+    Integers,
+    Truths,
+}
+
+type Logger = unsafe extern "C" fn(Handle, c_int, Chars, Chars);
+type InstantiateTwo =
+    unsafe extern "C" fn(Chars, c_int, Chars, Chars, *const Callbacks, c_int, c_int) -> Handle;
+type InstantiateModelExchange =
+    unsafe extern "C" fn(Chars, Chars, Chars, bool, bool, Handle, Logger) -> Handle;
+type InstantiateCoSimulation = unsafe extern "C" fn(
+    Chars,
+    Chars,
+    Chars,
+    bool,
+    bool,
+    bool,
+    bool,
+    *const u32,
+    usize,
+    Handle,
+    Logger,
+    Handle,
+) -> Handle;
+
+/// `fmi2CallbackFunctions`.
 #[repr(C)]
 struct Callbacks {
     logger: *const c_void,
@@ -67,6 +107,7 @@ struct Callbacks {
     environment: Handle,
 }
 
+/// `fmi2EventInfo`.
 #[repr(C)]
 #[derive(Default)]
 struct EventInfo {
@@ -95,11 +136,13 @@ impl Library {
         // SAFETY: running the FMU's code, its initialisers included, is what the user has asked for.
         #[cfg(unix)]
         let open = || unsafe { libloading::Library::new(path) };
-        open().map(Self).or_else(|error| {
-            let cause =
-                std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-            failure(format!("has a binary that cannot be loaded: {cause}"))
-        })
+        match open() {
+            Ok(library) => Ok(Self(library)),
+            Err(error) => {
+                let cause = std::error::Error::source(&error).unwrap_or(&error);
+                failure(format!("has a binary that cannot be loaded: {cause}"))
+            }
+        }
     }
 
     fn find(&self, name: &str) -> Option<Handle> {
@@ -150,7 +193,8 @@ unsafe impl Send for Instance {}
 /// Calls a function of the instance by its name without the version, and checks the status.
 macro_rules! call {
     ($self:ident, $name:expr $(, $argument:expr => $type:ty)*) => {{
-        let (name, address) = ($name, $self.function($name)?);
+        let name = $name;
+        let address = $self.function(name)?;
         // SAFETY: as the module says. The handle is live, and the library is loaded.
         let function = unsafe { transmute::<Handle, unsafe extern "C" fn(Handle $(, $type)*) -> c_int>(address) };
         // SAFETY: as above.
@@ -159,24 +203,24 @@ macro_rules! call {
     }};
 }
 
-/// Expands `$then!(C type, getter, setter, least value, greatest value)` for a variable's type.
+/// Expands `$then!(C type, getter, setter, domain)` for a variable's type.
 macro_rules! by_type {
     ($variable:expr, $then:ident) => {
         match $variable.number_type.expect("only numbers are connected") {
-            NumberType::Real => $then!(f64, "GetReal", "SetReal", None),
-            NumberType::Float64 => $then!(f64, "GetFloat64", "SetFloat64", None),
-            NumberType::Float32 => $then!(f32, "GetFloat32", "SetFloat32", None),
-            NumberType::Integer => $then!(i32, "GetInteger", "SetInteger", Some(LARGEST_EXACT)),
-            NumberType::WideBoolean => $then!(i32, "GetBoolean", "SetBoolean", Some(1.0)),
-            NumberType::Boolean => $then!(u8, "GetBoolean", "SetBoolean", Some(1.0)),
-            NumberType::Int8 => $then!(i8, "GetInt8", "SetInt8", Some(LARGEST_EXACT)),
-            NumberType::UInt8 => $then!(u8, "GetUInt8", "SetUInt8", Some(LARGEST_EXACT)),
-            NumberType::Int16 => $then!(i16, "GetInt16", "SetInt16", Some(LARGEST_EXACT)),
-            NumberType::UInt16 => $then!(u16, "GetUInt16", "SetUInt16", Some(LARGEST_EXACT)),
-            NumberType::Int32 => $then!(i32, "GetInt32", "SetInt32", Some(LARGEST_EXACT)),
-            NumberType::UInt32 => $then!(u32, "GetUInt32", "SetUInt32", Some(LARGEST_EXACT)),
-            NumberType::Int64 => $then!(i64, "GetInt64", "SetInt64", Some(LARGEST_EXACT)),
-            NumberType::UInt64 => $then!(u64, "GetUInt64", "SetUInt64", Some(LARGEST_EXACT)),
+            NumberType::Real => $then!(f64, "GetReal", "SetReal", Domain::Floats),
+            NumberType::Float64 => $then!(f64, "GetFloat64", "SetFloat64", Domain::Floats),
+            NumberType::Float32 => $then!(f32, "GetFloat32", "SetFloat32", Domain::Floats),
+            NumberType::Integer => $then!(i32, "GetInteger", "SetInteger", Domain::Integers),
+            NumberType::WideBoolean => $then!(i32, "GetBoolean", "SetBoolean", Domain::Truths),
+            NumberType::Boolean => $then!(u8, "GetBoolean", "SetBoolean", Domain::Truths),
+            NumberType::Int8 => $then!(i8, "GetInt8", "SetInt8", Domain::Integers),
+            NumberType::UInt8 => $then!(u8, "GetUInt8", "SetUInt8", Domain::Integers),
+            NumberType::Int16 => $then!(i16, "GetInt16", "SetInt16", Domain::Integers),
+            NumberType::UInt16 => $then!(u16, "GetUInt16", "SetUInt16", Domain::Integers),
+            NumberType::Int32 => $then!(i32, "GetInt32", "SetInt32", Domain::Integers),
+            NumberType::UInt32 => $then!(u32, "GetUInt32", "SetUInt32", Domain::Integers),
+            NumberType::Int64 => $then!(i64, "GetInt64", "SetInt64", Domain::Integers),
+            NumberType::UInt64 => $then!(u64, "GetUInt64", "SetUInt64", Domain::Integers),
         }
     };
 }
@@ -194,6 +238,16 @@ fn resource_location(version: FmiVersion, files: &Unpacked) -> String {
         }
         FmiVersion::Three => path + std::path::MAIN_SEPARATOR_STR,
     }
+}
+
+fn no_such_integer(variable: &FmuVariable, value: f64, range: RangeInclusive<f64>) -> FmuResult {
+    failure(format!(
+        "takes a whole number from {} to {} for `{}`, but is given {}",
+        exact(*range.start()),
+        exact(*range.end()),
+        variable.name,
+        exact(value)
+    ))
 }
 
 impl Instance {
@@ -229,81 +283,45 @@ impl Instance {
             library: Library::load(&files.library)?,
             _files: files,
         };
-        let [name, token, resources] = this.texts.each_ref().map(|text| text.as_ptr());
-        type Logger = unsafe extern "C" fn(Handle, c_int, Chars, Chars);
-        type OfTwo = unsafe extern "C" fn(
-            Chars,
-            c_int,
-            Chars,
-            Chars,
-            *const Callbacks,
-            c_int,
-            c_int,
-        ) -> Handle;
-        type ForExchange =
-            unsafe extern "C" fn(Chars, Chars, Chars, bool, bool, Handle, Logger) -> Handle;
-        type ForStepping = unsafe extern "C" fn(
-            Chars,
-            Chars,
-            Chars,
-            bool,
-            bool,
-            bool,
-            bool,
-            *const u32,
-            usize,
-            Handle,
-            Logger,
-            Handle,
-        ) -> Handle;
-        // SAFETY: as the module says. All that the pointers lead to lives as long as the instance.
-        this.handle = unsafe {
-            match (version, interface) {
-                (FmiVersion::Two, _) => {
-                    let kind = c_int::from(interface == FmuInterface::CoSimulation);
-                    transmute::<Handle, OfTwo>(this.function("Instantiate")?)(
-                        name,
-                        kind,
-                        token,
-                        resources,
-                        &*this.callbacks,
-                        0,
-                        0,
-                    )
-                }
-                (_, FmuInterface::ModelExchange) => {
-                    transmute::<Handle, ForExchange>(this.function("InstantiateModelExchange")?)(
-                        name,
-                        token,
-                        resources,
-                        false,
-                        false,
-                        environment,
-                        log_of_three,
-                    )
-                }
-                (_, FmuInterface::CoSimulation) => {
-                    transmute::<Handle, ForStepping>(this.function("InstantiateCoSimulation")?)(
-                        name,
-                        token,
-                        resources,
-                        false,
-                        false,
-                        false,
-                        false,
-                        null_mut(),
-                        0,
-                        environment,
-                        log_of_three,
-                        null_mut(),
-                    )
-                }
-            }
-        };
+        this.handle = this.instantiate(interface)?;
         if this.handle.is_null() {
-            failure(format!("refuses to make an instance{}", this.logged()))
-        } else {
-            Ok(this)
+            return failure(format!("refuses to make an instance{}", this.logged()));
+        }
+        Ok(this)
+    }
+
+    /// Every flag is off: no window, no debug log, no event mode and no early return.
+    fn instantiate(&mut self, interface: FmuInterface) -> FmuResult<Handle> {
+        let [name, token, resources] = self.texts.each_ref().map(|text| text.as_ptr());
+        let environment = self.callbacks.environment;
+        // SAFETY: as the module says. All that the pointers lead to lives as long as the instance.
+        unsafe {
+            if self.is_two() {
+                let function: InstantiateTwo = transmute(self.function("Instantiate")?);
+                let kind = c_int::from(interface == FmuInterface::CoSimulation);
+                Ok(function(name, kind, token, resources, &*self.callbacks, 0, 0))
+            } else if interface == FmuInterface::ModelExchange {
+                let function: InstantiateModelExchange =
+                    transmute(self.function("InstantiateModelExchange")?);
+                Ok(function(name, token, resources, false, false, environment, log_of_three))
+            } else {
+                let function: InstantiateCoSimulation =
+                    transmute(self.function("InstantiateCoSimulation")?);
+                Ok(function(
+                    name,
+                    token,
+                    resources,
+                    false,
+                    false,
+                    false,
+                    false,
+                    null_mut(),
+                    0,
+                    environment,
+                    log_of_three,
+                    null_mut(),
+                ))
+            }
         }
     }
 
@@ -329,7 +347,7 @@ impl Instance {
 
     /// What the FMU has logged, if any call has ended in a warning.
     pub fn warning(&self) -> Option<String> {
-        (self.worst == WARNING).then(|| self.logged())
+        if self.worst == WARNING { Some(self.logged()) } else { None }
     }
 
     fn checked(&mut self, name: &str, status: c_int) -> FmuResult {
@@ -348,16 +366,23 @@ impl Instance {
     pub fn set(&mut self, variable: &FmuVariable, values: &[f64]) -> FmuResult {
         assert_eq!(values.len(), variable.len);
         macro_rules! set {
-            ($type:ty, $get:expr, $set:expr, $greatest:expr) => {{
-                let greatest: Option<f64> = $greatest;
-                let value = |&value: &f64| if greatest == Some(1.0) { f64::from(value != 0.0) } else { value };
-                if let Some(odd) = values.iter().map(value).find(|&value| greatest.is_some() && value as $type as f64 != value) {
-                    return failure(format!("takes a whole number from {} to {} for `{}`, but is given {}", exact(<$type>::MIN as f64), exact(<$type>::MAX as f64), variable.name, exact(odd)));
+            ($type:ty, $get:expr, $set:expr, $domain:expr) => {{
+                let mut typed = SmallVec::<[$type; 4]>::new();
+                for &value in values {
+                    let value = if $domain == Domain::Truths { f64::from(value != 0.0) } else { value };
+                    if $domain == Domain::Integers && value as $type as f64 != value {
+                        let range = <$type>::MIN as f64..=<$type>::MAX as f64;
+                        return no_such_integer(variable, value, range);
+                    }
+                    typed.push(value as $type);
                 }
-                let typed: smallvec::SmallVec<[$type; 4]> = values.iter().map(|own| value(own) as $type).collect();
-                match self.is_two() {
-                    true => call!(self, $set, &variable.reference => &u32, 1 => usize, typed.as_ptr() => *const $type),
-                    false => call!(self, $set, &variable.reference => &u32, 1 => usize, typed.as_ptr() => *const $type, typed.len() => usize),
+                let reference = &variable.reference;
+                let start = typed.as_ptr();
+                if self.is_two() {
+                    call!(self, $set, reference => &u32, 1 => usize, start => *const $type)
+                } else {
+                    call!(self, $set, reference => &u32, 1 => usize, start => *const $type,
+                        values.len() => usize)
                 }
             }};
         }
@@ -368,25 +393,30 @@ impl Instance {
     pub fn get(&mut self, variable: &FmuVariable, values: &mut [f64]) -> FmuResult {
         assert_eq!(values.len(), variable.len);
         macro_rules! get {
-            ($type:ty, $get:expr, $set:expr, $greatest:expr) => {{
-                let mut typed: smallvec::SmallVec<[$type; 4]> = smallvec::smallvec![0 as $type; values.len()];
-                match self.is_two() {
-                    true => call!(self, $get, &variable.reference => &u32, 1 => usize, typed.as_mut_ptr() => *mut $type),
-                    false => call!(self, $get, &variable.reference => &u32, 1 => usize, typed.as_mut_ptr() => *mut $type, values.len() => usize),
-                }?;
-                values.iter_mut().zip(typed).for_each(|(value, own)| *value = own as f64);
-                $greatest
+            ($type:ty, $get:expr, $set:expr, $domain:expr) => {{
+                let mut typed = SmallVec::<[$type; 4]>::from_elem(0 as $type, values.len());
+                let reference = &variable.reference;
+                let start = typed.as_mut_ptr();
+                if self.is_two() {
+                    call!(self, $get, reference => &u32, 1 => usize, start => *mut $type)?;
+                } else {
+                    call!(self, $get, reference => &u32, 1 => usize, start => *mut $type,
+                        values.len() => usize)?;
+                }
+                for (value, own) in values.iter_mut().zip(typed) {
+                    *value = own as f64;
+                }
+                $domain
             }};
         }
-        match by_type!(variable, get) {
-            Some(1.0) => values.iter_mut().for_each(|value| *value = f64::from(*value != 0.0)),
-            Some(greatest) if values.iter().any(|value| value.abs() >= greatest) => {
-                return failure(format!(
-                    "gives `{}` an integer that a float cannot hold",
-                    variable.name
-                ));
+        let domain = by_type!(variable, get);
+        for value in values {
+            if domain == Domain::Truths {
+                *value = f64::from(*value != 0.0);
+            } else if domain == Domain::Integers && value.abs() >= LARGEST_EXACT {
+                let name = &variable.name;
+                return failure(format!("gives `{name}` an integer that a float cannot hold"));
             }
-            _ => {}
         }
         Ok(())
     }
@@ -417,23 +447,33 @@ impl Instance {
     pub fn step(&mut self, time: f64, step: f64) -> FmuResult<Option<f64>> {
         let time = self.own_time(time);
         let mut reached = time + step;
-        let [mut needs_event, mut terminates, mut is_early] = [0u8; 3];
-        if !self.is_two() {
+        let has_ended = if self.is_two() {
+            self.step_of_two(time, step, &mut reached)?
+        } else {
+            let [mut needs_event, mut terminates, mut is_early] = [0u8; 3];
             call!(self, "DoStep", time => f64, step => f64, true => bool, &mut needs_event => &mut u8,
                 &mut terminates => &mut u8, &mut is_early => &mut u8, &mut reached => &mut f64)?;
-            return Ok((terminates != 0).then_some(reached - self.start_time));
+            terminates != 0
+        };
+        Ok(if has_ended { Some(reached - self.start_time) } else { None })
+    }
+
+    /// Returns whether the FMU has ended the simulation, which FMI 2 tells by discarding the step.
+    fn step_of_two(&mut self, time: f64, step: f64, reached: &mut f64) -> FmuResult<bool> {
+        let Err(refusal) = call!(self, "DoStep", time => f64, step => f64, 1 => c_int) else {
+            return Ok(false);
+        };
+        if !refusal.is_discard {
+            return Err(refusal);
         }
-        match call!(self, "DoStep", time => f64, step => f64, 1 => c_int) {
-            Err(refusal) if refusal.is_discard => {
-                let mut has_ended = 0;
-                if call!(self, "GetBooleanStatus", TERMINATED => c_int, &mut has_ended => &mut c_int).is_err() || has_ended == 0 {
-                    return Err(refusal);
-                }
-                call!(self, "GetRealStatus", LAST_SUCCESSFUL_TIME => c_int, &mut reached => &mut f64)?;
-                Ok(Some(reached - self.start_time))
-            }
-            outcome => outcome.map(|()| None),
+        let mut has_ended = 0;
+        let asked =
+            call!(self, "GetBooleanStatus", TERMINATED => c_int, &mut has_ended => &mut c_int);
+        if asked.is_err() || has_ended == 0 {
+            return Err(refusal);
         }
+        call!(self, "GetRealStatus", LAST_SUCCESSFUL_TIME => c_int, reached => &mut f64)?;
+        Ok(true)
     }
 
     pub fn set_time_and_states(&mut self, time: f64, states: &[f64]) -> FmuResult {
@@ -490,7 +530,8 @@ impl Instance {
         } else {
             let mut flags = [0u8; 5];
             let [a, b, c, d, e] = flags.each_mut();
-            call!(self, "UpdateDiscreteStates", a => &mut u8, b => &mut u8, c => &mut u8, d => &mut u8, e => &mut u8, &mut info.next_time => &mut f64)?;
+            call!(self, "UpdateDiscreteStates", a => &mut u8, b => &mut u8, c => &mut u8,
+                d => &mut u8, e => &mut u8, &mut info.next_time => &mut f64)?;
             info.flags = flags.map(c_int::from);
         }
         let [needs_another_round, terminates, _, _, has_next_time] =
@@ -501,16 +542,15 @@ impl Instance {
         Ok(EventOutcome {
             needs_another_round,
             terminates,
-            next_time: has_next_time.then_some(info.next_time - self.start_time),
+            next_time: if has_next_time { Some(info.next_time - self.start_time) } else { None },
         })
     }
 
-    /// Returns whether the FMU asks for an event, and whether it ends the simulation.
-    pub fn complete_step(&mut self) -> FmuResult<[bool; 2]> {
+    pub fn complete_step(&mut self) -> FmuResult<StepOutcome> {
         // FMI 3 writes only one byte of each, so any bit counts.
         let [mut event, mut terminates] = [0 as c_int; 2];
         call!(self, "CompletedIntegratorStep", 1 => c_int, &mut event => &mut c_int, &mut terminates => &mut c_int)?;
-        Ok([event != 0, terminates != 0])
+        Ok(StepOutcome { needs_event: event != 0, terminates: terminates != 0 })
     }
 
     fn close(&mut self) -> FmuResult {

@@ -125,7 +125,7 @@ struct Passed<'a> {
 
 impl Passed<'_> {
     fn word(&mut self) -> Option<usize> {
-        self.words.next().copied().filter(|_| HAS_KNOWN_CONVENTION)
+        if HAS_KNOWN_CONVENTION { self.words.next().copied() } else { None }
     }
 
     fn float(&mut self) -> Option<f64> {

@@ -18,6 +18,10 @@ const MOST_EVENTS_IN_A_STEP: usize = 1_000_000;
 const SLACK: f64 = 1e-9;
 /// Event indicators are meant to be about 1 in size, so a delay by this much does not show.
 const MOST_HYSTERESIS: f64 = 1e-6;
+/// The hysteresis of an indicator, in units of how far the solver has overshot its last crossing.
+const HYSTERESIS_PER_OVERSHOOT: f64 = 4.0;
+/// An FMU sums its own time, so a row may lie this many [`SLACK`]s beyond the end that it reports.
+const SLACKS_AFTER_END: f64 = 1e3;
 
 /// Why a solver with error control makes its next requests.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,10 +101,10 @@ impl Running {
         let fmu = &import.fmu;
         let implementation = import.implementation();
         let unpack = || -> Result<_> {
-            let files = Archive::open(&fmu.path).and_then(|mut archive| {
-                archive.unpack(fmu.description.version, &implementation.identifier)
-            });
-            files.map(Arc::new).map_err(|error: Diagnostic| error.at(import.span))
+            let placed = |error: Diagnostic| error.at(import.span);
+            let mut archive = Archive::open(&fmu.path).map_err(placed)?;
+            let files = archive.unpack(fmu.description.version, &implementation.identifier);
+            Ok(Arc::new(files.map_err(placed)?))
         };
         let shared = &mut fmu.unpacked.lock().unwrap_or_else(PoisonError::into_inner)
             [import.interface as usize];
@@ -175,7 +179,7 @@ impl Running {
         if let Some(said) = self.started.as_ref()?.instance.warning() {
             warnings.push(format!("warning: the FMU {path} has returned a warning{said}"));
         }
-        (!warnings.is_empty()).then(|| warnings.join("\n"))
+        if warnings.is_empty() { None } else { Some(warnings.join("\n")) }
     }
 
     /// Returns the first states. Each start takes a new instance, since many FMUs crash or keep old
@@ -184,9 +188,9 @@ impl Running {
         let is_same = |fresh: &FreshStart| {
             fresh.given.iter().zip(given).all(|(then, now)| then.to_bits() == now.to_bits())
         };
-        let fresh = match self.fresh.take().filter(is_same) {
-            Some(fresh) => fresh,
-            None => {
+        let fresh = match self.fresh.take() {
+            Some(fresh) if is_same(&fresh) => fresh,
+            _ => {
                 self.started = None;
                 let mut started = Started::new(&self.import, &self.files)?;
                 let states = started.initialize(given)?;
@@ -217,7 +221,7 @@ impl IndicatorSide {
     /// A solver cannot tell its next crossing from the one that it has just located, unless that is
     /// further off than the `overshoot` with which it has arrived.
     fn new(indicator: f64, overshoot: f64) -> Self {
-        let reach = (4.0 * overshoot.abs()).min(MOST_HYSTERESIS);
+        let reach = (HYSTERESIS_PER_OVERSHOOT * overshoot.abs()).min(MOST_HYSTERESIS);
         Self {
             is_above: indicator > 0.0,
             hysteresis: if indicator.abs() < reach { reach } else { 0.0 },
@@ -238,7 +242,8 @@ impl IndicatorSide {
 /// The power of 2 that is nearest to a nominal value, so that scaling a state does not round it.
 fn scale_of(nominal: f64) -> f64 {
     if nominal.is_normal() {
-        libm::exp2(libm::log2(nominal.abs()).round().min(1023.0))
+        let exponent = libm::log2(nominal.abs()).round();
+        libm::exp2(exponent.min(f64::from(f64::MAX_EXP - 1)))
     } else {
         1.0
     }
@@ -324,23 +329,28 @@ impl Started {
 
     /// Turns the FMU's states or rates into the solver's.
     fn scale(&self, values: &mut [f64]) {
-        values.iter_mut().zip(&self.scales).for_each(|(value, scale)| *value /= scale);
+        for (value, scale) in values.iter_mut().zip(&self.scales) {
+            *value /= scale;
+        }
     }
 
     fn get(&mut self, variables: &[usize], mut out: &mut [f64]) -> FmuResult {
-        let mut variables = variables.iter().map(|&at| self.import.fmu.variable(at));
-        variables.try_for_each(|variable| {
-            self.instance.get(variable, out.split_off_mut(..variable.len).unwrap_or_default())
-        })
+        for &index in variables {
+            let variable = self.import.fmu.variable(index);
+            let own = out.split_off_mut(..variable.len).unwrap_or_default();
+            self.instance.get(variable, own)?;
+        }
+        Ok(())
     }
 
+    /// How far two times may differ by rounding alone.
     fn slack(&self) -> f64 {
         self.import.time(SLACK).max(4.0 * f64::EPSILON * self.import.start_time.abs())
     }
 
     fn check_end(&self, time: f64) -> FmuResult {
         match self.end {
-            Some(end) if time > end + 1e3 * self.slack() => failure(format!(
+            Some(end) if time > end + SLACKS_AFTER_END * self.slack() => failure(format!(
                 "has ended the simulation at t = {}; end the run no later, with `until`",
                 brief(end)
             )),
@@ -359,7 +369,8 @@ impl Started {
         match (self.import.interface, request) {
             (_, FmuRequest::Step { outputs }) => self.step(when, rest, outputs, out),
             (FmuInterface::CoSimulation, FmuRequest::Read { inputs, outputs }) => {
-                self.set(inputs, rest, true).and_then(|()| self.get(outputs, out))
+                self.set(inputs, rest, true)?;
+                self.get(outputs, out)
             }
             _ => match self.exchange(request, when, rest, out) {
                 // A solver with error control then takes a shorter step.
@@ -396,6 +407,7 @@ impl Started {
         Ok(())
     }
 
+    /// Answers a request under model exchange. `rest` is the states, the count of events and the inputs.
     fn exchange(
         &mut self,
         request: &FmuRequest,
@@ -420,14 +432,18 @@ impl Started {
         // An event may have happened at a time that is later by rounding, and time never goes back from it.
         let time = time.max(self.last_event);
         self.move_to(time, states)?;
-        self.set(
-            if let FmuRequest::Read { inputs, .. } = request { inputs } else { &import.inputs },
-            values,
-            false,
-        )?;
+        let inputs = match request {
+            FmuRequest::Read { inputs, .. } => inputs,
+            _ => &import.inputs,
+        };
+        self.set(inputs, values, false)?;
         match request {
             FmuRequest::Read { outputs, .. } => self.get(outputs, out),
-            FmuRequest::Rates => self.instance.rates(out).map(|()| self.scale(out)),
+            FmuRequest::Rates => {
+                self.instance.rates(out)?;
+                self.scale(out);
+                Ok(())
+            }
             FmuRequest::Margins => self.margins(time, values, out),
             FmuRequest::Event => {
                 let mut margins = vec![0.0; import.margins()];
@@ -468,7 +484,10 @@ impl Started {
         let latest = time + 2.0 * self.slack();
         self.inputs = Some(inputs.to_vec());
         for _ in 0..MOST_EVENTS_IN_A_STEP {
-            self.last_event = self.next_event.filter(|&next| next < latest).unwrap_or(time);
+            self.last_event = match self.next_event {
+                Some(next) if next < latest => next,
+                _ => time,
+            };
             self.move_to(self.last_event, states)?;
             let overshoots = self.overshoots()?;
             // The step that has led to an event is complete before the event is handled.
@@ -501,9 +520,11 @@ impl Started {
             return Ok(false);
         }
         self.completed = time;
-        let [needs_event, terminates] = self.instance.complete_step()?;
-        self.end = terminates.then_some(time);
-        Ok(needs_event)
+        let outcome = self.instance.complete_step()?;
+        if outcome.terminates {
+            self.end = Some(time);
+        }
+        Ok(outcome.needs_event)
     }
 
     fn margins(&mut self, time: f64, inputs: &[f64], out: &mut [f64]) -> FmuResult {
@@ -512,16 +533,28 @@ impl Started {
         for (indicator, side) in indicators.iter_mut().zip(&self.sides) {
             *indicator = side.margin(*indicator);
         }
-        others[0] = self.next_event.map_or(1.0, |next| next - self.slack() - time);
-        let variables = self.import.inputs.iter().map(|&at| self.import.fmu.variable(at));
-        let are_discrete = variables
-            .flat_map(|variable| std::iter::repeat_n(!variable.is_continuous, variable.len));
-        // The first row is an event too, since its inputs may differ from their first values.
-        let has_changed = |(at, is_discrete): (usize, bool)| {
-            self.inputs.as_ref().is_none_or(|old| is_discrete && old[at] != inputs[at])
+        others[0] = match self.next_event {
+            Some(next) => next - self.slack() - time,
+            None => 1.0,
         };
-        others[1] = if are_discrete.enumerate().any(has_changed) { -1.0 } else { 1.0 };
+        others[1] = if self.has_discrete_change(inputs) { -1.0 } else { 1.0 };
         Ok(())
+    }
+
+    /// Whether a discrete input differs from its value at the last event.
+    fn has_discrete_change(&self, inputs: &[f64]) -> bool {
+        // The first row is an event too, since its inputs may differ from their first values.
+        let Some(old) = &self.inputs else { return !inputs.is_empty() };
+        let mut start = 0;
+        for &index in &self.import.inputs {
+            let variable = self.import.fmu.variable(index);
+            let own = start..start + variable.len;
+            start = own.end;
+            if !variable.is_continuous && old[own.clone()] != inputs[own] {
+                return true;
+            }
+        }
+        false
     }
 
     /// Lets the FMU's discrete states come to rest, and leaves its continuous ones in `states`.
@@ -530,7 +563,9 @@ impl Started {
             let outcome = self.instance.update_discrete_states()?;
             self.next_event =
                 outcome.next_time.filter(|&next| next > self.last_event && !outcome.terminates);
-            self.end = self.end.or(outcome.terminates.then_some(self.last_event));
+            if outcome.terminates && self.end.is_none() {
+                self.end = Some(self.last_event);
+            }
             // A time event that is announced for this very moment gets a round of its own.
             let is_due_now = round == 0 && outcome.next_time == Some(self.last_event);
             if !(outcome.needs_another_round || is_due_now) || outcome.terminates {
@@ -540,7 +575,9 @@ impl Started {
                 for (at, side) in self.sides.iter_mut().enumerate() {
                     *side = IndicatorSide::new(after[at], overshoots[at]);
                 }
-                return self.instance.states(states).map(|()| self.scale(states));
+                self.instance.states(states)?;
+                self.scale(states);
+                return Ok(());
             }
         }
         failure("does not come to rest at an event")

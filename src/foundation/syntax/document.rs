@@ -99,6 +99,14 @@ impl Item {
         entries.iter().find(|(name, _)| name.as_str() == key).map(|(_, item)| item)
     }
 
+    /// The [`Self::items`] under `key`, or none if the key is missing.
+    pub fn items_of(&self, key: &str) -> &[Item] {
+        match self.get(key) {
+            Some(item) => item.items(),
+            None => &[],
+        }
+    }
+
     /// This map with `key` set to `value`, or removed.
     pub fn with(&self, key: &str, value: Option<Item>) -> Item {
         let mut entries = self.entries("").unwrap_or_default().to_vec();
@@ -132,19 +140,24 @@ pub fn unknown_key<'a>(key: &Text, what: &str, known: impl Iterator<Item = &'a s
     Diagnostic::error(key.span, format!("{what} has no key `{}`", key.text)).hint(hint)
 }
 
+/// The number or truth value that JSON spells exactly as `text`.
+fn as_json_literal(text: &str) -> Option<serde_json::Value> {
+    let value: serde_json::Value = serde_json::from_str(text).ok()?;
+    if !value.is_number() && !value.is_boolean() {
+        return None;
+    }
+    let spelling = value.to_string();
+    if spelling == text { Some(value) } else { None }
+}
+
 /// Numbers and truth values are written as such; every other scalar as a string.
 impl Serialize for Item {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Item::Null(_) => serializer.serialize_unit(),
-            Item::Scalar(text) => match serde_json::from_str::<serde_json::Value>(text.as_str()) {
-                Ok(value)
-                    if (value.is_number() || value.is_boolean())
-                        && serde_json::to_string(&value).is_ok_and(|json| json == *text.text) =>
-                {
-                    value.serialize(serializer)
-                }
-                _ => serializer.serialize_str(text.as_str()),
+            Item::Scalar(text) => match as_json_literal(text.as_str()) {
+                Some(literal) => literal.serialize(serializer),
+                None => serializer.serialize_str(text.as_str()),
             },
             Item::List(_, items) => serializer.collect_seq(items.iter()),
             Item::Map(_, entries) => {

@@ -1,8 +1,10 @@
-//! Parses expressions. Operators of one rank form a flat chain, so length costs no depth.
+//! Parses expressions, by precedence climbing.
+//!
+//! Operators of one rank form a flat chain, so the length of a sum costs no depth.
 
-use super::DEEPEST;
 use super::document::Text;
 use super::lexer::{Token, tokenize};
+use super::{DEEPEST, too_deep};
 use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,34 +38,61 @@ pub enum Rank {
     Power,
 }
 
-const OPERATORS: [(Operator, &str, Rank); 14] = [
-    (Operator::Or, "or", Rank::Or),
-    (Operator::And, "and", Rank::And),
-    (Operator::Less, "<", Rank::Comparison),
-    (Operator::LessOrEqual, "<=", Rank::Comparison),
-    (Operator::Greater, ">", Rank::Comparison),
-    (Operator::GreaterOrEqual, ">=", Rank::Comparison),
-    (Operator::Equal, "==", Rank::Comparison),
-    (Operator::NotEqual, "!=", Rank::Comparison),
-    (Operator::Add, "+", Rank::Sum),
-    (Operator::Subtract, "-", Rank::Sum),
-    (Operator::Multiply, "*", Rank::Product),
-    (Operator::Divide, "/", Rank::Product),
-    (Operator::Remainder, "%", Rank::Product),
-    (Operator::Power, "^", Rank::Power),
-];
-
 impl Operator {
     pub fn spelled(mark: &str) -> Option<Self> {
-        OPERATORS.iter().find(|entry| entry.1 == mark).map(|entry| entry.0)
+        use Operator::*;
+        let all = [
+            Or,
+            And,
+            Less,
+            LessOrEqual,
+            Greater,
+            GreaterOrEqual,
+            Equal,
+            NotEqual,
+            Add,
+            Subtract,
+            Multiply,
+            Divide,
+            Remainder,
+            Power,
+        ];
+        all.into_iter().find(|operator| operator.spelling() == mark)
     }
 
     pub fn spelling(self) -> &'static str {
-        OPERATORS[self as usize].1
+        match self {
+            Self::Or => "or",
+            Self::And => "and",
+            Self::Less => "<",
+            Self::LessOrEqual => "<=",
+            Self::Greater => ">",
+            Self::GreaterOrEqual => ">=",
+            Self::Equal => "==",
+            Self::NotEqual => "!=",
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+            Self::Power => "^",
+        }
     }
 
     pub fn rank(self) -> Rank {
-        OPERATORS[self as usize].2
+        match self {
+            Self::Or => Rank::Or,
+            Self::And => Rank::And,
+            Self::Less
+            | Self::LessOrEqual
+            | Self::Greater
+            | Self::GreaterOrEqual
+            | Self::Equal
+            | Self::NotEqual => Rank::Comparison,
+            Self::Add | Self::Subtract => Rank::Sum,
+            Self::Multiply | Self::Divide | Self::Remainder => Rank::Product,
+            Self::Power => Rank::Power,
+        }
     }
 }
 
@@ -118,28 +147,41 @@ impl<'a> Parser<'a> {
     }
 
     fn ahead(&self, distance: usize) -> Token<'a> {
-        self.tokens.get(self.position + distance).map_or(Token::End, |(token, _)| *token)
+        match self.tokens.get(self.position + distance) {
+            Some(&(token, _)) => token,
+            None => Token::End,
+        }
     }
 
+    /// The place of the next token.
     fn span(&self) -> Span {
-        self.tokens[self.position].1
+        let (_, span) = self.tokens[self.position];
+        span
     }
 
+    /// From `start` to the end of the last token that was taken.
+    fn span_from(&self, start: Span) -> Span {
+        let (_, last) = self.tokens[self.position - 1];
+        start.to(last)
+    }
+
+    /// Moves past the next token if it is `mark`, and tells whether it was.
     fn take(&mut self, mark: &'static str) -> bool {
-        let found = self.peek() == Token::Mark(mark);
-        self.position += usize::from(found);
-        found
+        let is_next = self.peek() == Token::Mark(mark);
+        if is_next {
+            self.position += 1;
+        }
+        is_next
     }
 
     fn finish(&self, start: Span, form: ExpressionForm) -> Expression {
-        Expression { span: start.to(self.tokens[self.position - 1].1), form }
+        Expression { span: self.span_from(start), form }
     }
 
     fn check_depth(&self, depth: usize) -> Result<()> {
         if depth > DEEPEST {
-            let message = format!("this is nested deeper than the limit of {DEEPEST}");
             let hint = "give inner parts a name of their own under `signals`";
-            return Err(Diagnostic::error(self.span(), message).hint(hint));
+            return Err(too_deep(self.span()).hint(hint));
         }
         Ok(())
     }
@@ -156,10 +198,15 @@ impl<'a> Parser<'a> {
     fn ranked(&mut self, loosest: Rank) -> Result<Expression> {
         let start = self.span();
         let mut left = self.prefixed(loosest)?;
-        while let Some(rank) = self.operator().map(Operator::rank).filter(|&rank| rank >= loosest) {
+        while let Some(first) = self.operator()
+            && first.rank() >= loosest
+        {
+            let rank = first.rank();
             let mut operands = vec![left];
             let mut operators = Vec::new();
-            while let Some(operator) = self.operator().filter(|next| next.rank() == rank) {
+            while let Some(operator) = self.operator()
+                && operator.rank() == rank
+            {
                 self.position += 1;
                 operators.push(operator);
                 operands.push(match rank {
@@ -178,11 +225,12 @@ impl<'a> Parser<'a> {
 
     fn operator(&self) -> Option<Operator> {
         let Token::Mark(mark) = self.peek() else { return None };
-        OPERATORS.iter().find(|(_, spelling, _)| *spelling == mark).map(|entry| entry.0)
+        Operator::spelled(mark)
     }
 
     fn prefixed(&mut self, loosest: Rank) -> Result<Expression> {
         let start = self.span();
+        // `not(child=x)` is a call, since brackets cannot hold a `=`.
         if self.peek() == Token::Mark("not") && self.ahead(3) == Token::Mark("=") {
             self.position += 1;
             return self.call(Text::new("not", start));
@@ -245,12 +293,11 @@ impl<'a> Parser<'a> {
     }
 
     fn close_subscript(&mut self) -> Result<()> {
-        self.close("]").map_err(|error| match self.peek() {
-            Token::Mark(",") => {
-                error.hint("an element of a matrix is `m[i][j]`, and a column is `transpose(m)[j]`")
-            }
-            _ => error,
-        })
+        if self.peek() == Token::Mark(",") {
+            let hint = "an element of a matrix is `m[i][j]`, and a column is `transpose(m)[j]`";
+            return Err(self.unexpected("`]`").hint(hint));
+        }
+        self.close("]")
     }
 
     fn atom(&mut self) -> Result<Expression> {
@@ -292,12 +339,12 @@ impl<'a> Parser<'a> {
         }
         self.depth = depth;
         if !clauses.is_empty() {
-            self.close("]").map_err(|error| match self.peek() {
-                Token::Name("if") => error.hint(
-                    "a vector's length is fixed, so nothing can be filtered out; write `[if(condition, x, 0) for x in v]`",
-                ),
-                _ => error,
-            })?;
+            if self.peek() == Token::Name("if") {
+                let hint = "a vector's length is fixed, so nothing can be filtered out; \
+                            write `[if(condition, x, 0) for x in v]`";
+                return Err(self.unexpected("`]`").hint(hint));
+            }
+            self.close("]")?;
             return Ok(ExpressionForm::Comprehension(first.into(), clauses));
         }
         let mut items = vec![first];
@@ -335,9 +382,11 @@ impl<'a> Parser<'a> {
             parts.push(part);
             length += 2;
         }
-        (self.ahead(length) == Token::Mark("(")).then_some(())?;
+        if self.ahead(length) != Token::Mark("(") {
+            return None;
+        }
         self.position += length;
-        Some(Text::new(&parts.join("."), start.to(self.tokens[self.position - 1].1)))
+        Some(Text::new(&parts.join("."), self.span_from(start)))
     }
 
     fn call(&mut self, name: Text) -> Result<Expression> {
@@ -353,6 +402,7 @@ impl<'a> Parser<'a> {
         Ok(self.finish(name.span, ExpressionForm::Call(name, arguments)))
     }
 
+    /// Items with commas between them, up to and with `closer`. A last comma is allowed.
     fn separated<T>(
         &mut self,
         closer: &'static str,
@@ -373,6 +423,7 @@ impl<'a> Parser<'a> {
         if self.take(closer) { Ok(()) } else { Err(self.unexpected(&format!("`{closer}`"))) }
     }
 
+    /// The error for the next token, with a hint for the habits of other languages.
     fn unexpected(&self, wanted: &str) -> Diagnostic {
         let before = self.position.checked_sub(1).map(|index| self.tokens[index].0);
         let found = match self.peek() {
@@ -420,10 +471,15 @@ impl<'a> Parser<'a> {
 /// Whether an expression needs brackets before a dot or an index can follow it.
 pub fn has_outer_operator(text: &str) -> bool {
     let mut depth = 0;
-    text.trim().chars().any(|character| {
-        depth += i32::from("([".contains(character)) - i32::from(")]".contains(character));
-        depth == 0 && " +-*/%^<>=!".contains(character)
-    })
+    for character in text.trim().chars() {
+        match character {
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth -= 1,
+            _ if depth == 0 && " +-*/%^<>=!".contains(character) => return true,
+            _ => {}
+        }
+    }
+    false
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 //! only one spelling. A mark from another language gets a hint that says what to write instead.
 
 use super::document::Text;
+use super::number::finite;
 use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,15 +64,16 @@ pub fn is_name(text: &str) -> bool {
     text.starts_with(starts_name) && name_length(text) == text.len() && !WORDS.contains(&text)
 }
 
+/// The tokens of `text`, of which the last is [`Token::End`].
 pub fn tokenize(text: &Text) -> Result<Vec<(Token<'_>, Span)>> {
     let whole = text.as_str();
     let mut tokens = Vec::new();
     let mut rest = whole.trim_start();
     while let Some(first) = rest.chars().next() {
         let start = whole.len() - rest.len();
-        let (token, length) = next_token(rest, first)
-            .map_err(|(length, error)| error.at(text.part(start, start + length)))?;
-        tokens.push((token, text.part(start, start + length)));
+        let Lexeme { token, length } = next_lexeme(rest, first);
+        let span = text.part(start, start + length);
+        tokens.push((token.map_err(|error| error.at(span))?, span));
         rest = rest[length..].trim_start();
     }
     let end = whole.trim_end().len();
@@ -79,37 +81,47 @@ pub fn tokenize(text: &Text) -> Result<Vec<(Token<'_>, Span)>> {
     Ok(tokens)
 }
 
-fn next_token(rest: &str, first: char) -> Result<(Token<'_>, usize), (usize, Diagnostic)> {
+/// What the first bytes of a text mean, or why they mean nothing.
+struct Lexeme<'a> {
+    token: Result<Token<'a>>,
+    length: usize,
+}
+
+fn next_lexeme(rest: &str, first: char) -> Lexeme<'_> {
     let is_digit = |character: char| character.is_ascii_digit();
     if is_digit(first) || (first == '.' && rest[1..].starts_with(is_digit)) {
         return number(rest);
     }
     if starts_name(first) {
         let name = &rest[..name_length(rest)];
-        let word = WORDS.into_iter().find(|word| *word == name);
-        return Ok((word.map_or(Token::Name(name), Token::Mark), name.len()));
-    }
-    let closers: &[char] = match first {
-        '\'' => &['\''],
-        '"' => &['"'],
-        '‘' | '’' => &['’', '‘'],
-        _ => &[],
-    };
-    if !closers.is_empty() {
-        let inside = &rest[first.len_utf8()..];
-        let unclosed = || {
-            (
-                rest.len(),
-                Diagnostic::plain("this quote is never closed")
-                    .hint("close it; to transpose a matrix write `transpose(m)`"),
-            )
+        let token = match WORDS.into_iter().find(|word| *word == name) {
+            Some(word) => Token::Mark(word),
+            None => Token::Name(name),
         };
-        let length = inside.find(closers).ok_or_else(unclosed)?;
-        return Ok((Token::Quoted(&inside[..length]), length + 2 * first.len_utf8()));
+        return Lexeme { token: Ok(token), length: name.len() };
+    }
+    match first {
+        '\'' | '"' => return quoted(rest, first, &[first]),
+        '‘' | '’' => return quoted(rest, first, &['’', '‘']),
+        _ => {}
     }
     if let Some((written, mark)) = MARKS.iter().find(|(written, _)| rest.starts_with(written)) {
-        return Ok((Token::Mark(mark), written.len()));
+        return Lexeme { token: Ok(Token::Mark(mark)), length: written.len() };
     }
+    Lexeme { token: Err(stray_character(rest, first)), length: first.len_utf8() }
+}
+
+fn quoted<'a>(rest: &'a str, opener: char, closers: &[char]) -> Lexeme<'a> {
+    let inside = &rest[opener.len_utf8()..];
+    let Some(end) = inside.find(closers) else {
+        let error = Diagnostic::plain("this quote is never closed")
+            .hint("close it; to transpose a matrix write `transpose(m)`");
+        return Lexeme { token: Err(error), length: rest.len() };
+    };
+    Lexeme { token: Ok(Token::Quoted(&inside[..end])), length: end + 2 * opener.len_utf8() }
+}
+
+fn stray_character(rest: &str, first: char) -> Diagnostic {
     let hint = match first {
         '“' | '”' | '„' => "use straight quotes",
         '&' => "write `and`",
@@ -128,68 +140,70 @@ fn next_token(rest: &str, first: char) -> Result<(Token<'_>, usize), (usize, Dia
         '–' | '—' => "write a minus as `-`",
         _ => "an expression holds numbers, names, calls and operators such as + - * / ^",
     };
-    let error = Diagnostic::plain(format!("`{first}` has no meaning in an expression"));
-    Err((first.len_utf8(), error.hint(hint)))
+    Diagnostic::plain(format!("`{first}` has no meaning in an expression")).hint(hint)
 }
 
-fn number(rest: &str) -> Result<(Token<'_>, usize), (usize, Diagnostic)> {
+fn number(rest: &str) -> Lexeme<'_> {
     // YAML's hexadecimal and octal numbers.
     let word = &rest[..name_length(rest)];
     for (prefix, radix) in [("0x", 16), ("0o", 8)] {
-        if let Some(Ok(value)) = word.strip_prefix(prefix).map(|it| u128::from_str_radix(it, radix))
+        if let Some(digits) = word.strip_prefix(prefix)
+            && let Ok(value) = u128::from_str_radix(digits, radix)
         {
-            return Ok((Token::Number(value as f64), word.len()));
+            return Lexeme { token: Ok(Token::Number(value as f64)), length: word.len() };
         }
     }
-    let bytes = rest.as_bytes();
-    let digits =
-        |from: usize| from + bytes[from..].iter().take_while(|b| b.is_ascii_digit()).count();
-    let mut end = digits(0);
+    let (number, after) = rest.split_at(decimal_length(rest.as_bytes()));
+    let name = &after[..name_length(after)];
+    let token = if !name.is_empty() {
+        Err(Diagnostic::plain(format!("`{number}{name}` is not a number"))
+            .hint(format!("numbers take no units; for a product write `{number} * {name}`")))
+    } else if let Some(value) = finite(number) {
+        Ok(Token::Number(value))
+    } else {
+        Err(Diagnostic::plain("this number is too large").hint("for no bound write `inf`"))
+    };
+    Lexeme { token, length: number.len() + name.len() }
+}
+
+/// The length of the digits, the fraction and the exponent with which a text starts.
+fn decimal_length(bytes: &[u8]) -> usize {
+    let after_digits =
+        |from: usize| from + bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let mut end = after_digits(0);
     if bytes.get(end) == Some(&b'.') {
-        end = digits(end + 1);
+        end = after_digits(end + 1);
     }
-    if matches!(bytes.get(end), Some(b'e' | b'E')) {
-        let first_digit = end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-')));
-        if digits(first_digit) > first_digit {
-            end = digits(first_digit);
-        }
-    }
-    let tail = name_length(&rest[end..]);
-    if tail > 0 {
-        let number = &rest[..end];
-        let name = &rest[end..end + tail];
-        let error = Diagnostic::plain(format!("`{number}{name}` is not a number"))
-            .hint(format!("numbers take no units; for a product write `{number} * {name}`"));
-        return Err((end + tail, error));
-    }
-    match rest[..end].parse::<f64>() {
-        Ok(value) if value.is_finite() => Ok((Token::Number(value), end)),
-        _ => Err((
-            end,
-            Diagnostic::plain("this number is too large").hint("for no bound write `inf`"),
-        )),
+    match bytes[end..] {
+        [b'e' | b'E', b'0'..=b'9', ..] => after_digits(end + 1),
+        [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => after_digits(end + 2),
+        _ => end,
     }
 }
 
 /// Splits at the commas that are outside brackets and quotes.
 pub fn split_list(lists: &[String]) -> Vec<String> {
+    let text = lists.join(",");
+    let mut items = Vec::new();
+    let mut start = 0;
     let mut depth = 0;
     let mut is_quoted = false;
-    let mut is_cut = |character| {
-        is_quoted ^= character == '\'';
-        if is_quoted {
-            return false;
+    for (at, character) in text.char_indices() {
+        match character {
+            '\'' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth -= 1,
+            ',' if depth == 0 => {
+                items.push(text[start..at].trim().to_owned());
+                start = at + 1;
+            }
+            _ => {}
         }
-        depth +=
-            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
-        character == ',' && depth == 0
-    };
-    let items = lists.join(",");
+    }
+    items.push(text[start..].trim().to_owned());
+    items.retain(|item| !item.is_empty());
     items
-        .split(&mut is_cut)
-        .map(|item| item.trim().to_owned())
-        .filter(|item| !item.is_empty())
-        .collect()
 }
 
 #[cfg(test)]

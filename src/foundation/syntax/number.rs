@@ -22,6 +22,10 @@ pub fn brief(value: f64) -> String {
     rounded(value, 6)
 }
 
+/// At most so many significant digits.
 pub fn rounded(value: f64, digits: usize) -> String {
-    exact(format!("{value:.0$e}", digits - 1).parse::<f64>().unwrap_or(value) + 0.0)
+    let decimals = digits - 1;
+    let nearest: f64 = format!("{value:.decimals$e}").parse().unwrap_or(value);
+    // Adding 0 turns -0 into 0.
+    exact(nearest + 0.0)
 }

@@ -4,6 +4,7 @@ use super::document::Item;
 
 /// A list or map up to this long, with no map inside, goes on one line.
 const LONGEST_FLOW: usize = 72;
+const INDENT: usize = 2;
 
 pub fn json(document: &Item) -> String {
     serde_json::to_string_pretty(document).expect("the keys of a document are text") + "\n"
@@ -15,6 +16,7 @@ pub fn yaml(document: &Item) -> String {
     text
 }
 
+/// Text as a YAML scalar, in quotes unless it is sure to read back. `in_flow` means within brackets.
 pub fn scalar(text: &str, in_flow: bool) -> String {
     let is_safe = |character: char| {
         character.is_alphanumeric()
@@ -36,44 +38,52 @@ pub fn scalar(text: &str, in_flow: bool) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+/// An item in flow style, if it is short and holds no map that `is_inside` another collection.
 fn flow(item: &Item, is_inside: bool) -> Option<String> {
+    let mut members = Vec::new();
     let text = match item {
         Item::Null(_) => return Some("null".to_owned()),
         Item::Scalar(text) => return Some(scalar(text.as_str(), is_inside)),
-        Item::List(_, items) => format!(
-            "[{}]",
-            items.iter().map(|item| flow(item, true)).collect::<Option<Vec<_>>>()?.join(", ")
-        ),
-        Item::Map(_, entries) if entries.is_empty() => "{}".to_owned(),
-        Item::Map(..) if is_inside => return None,
+        Item::Map(_, entries) if is_inside && !entries.is_empty() => return None,
         Item::Map(_, entries) => {
-            let pairs = entries.iter().map(|(key, item)| {
-                Some(format!("{}: {}", scalar(key.as_str(), true), flow(item, true)?))
-            });
-            format!("{{{}}}", pairs.collect::<Option<Vec<_>>>()?.join(", "))
+            for (key, value) in entries.iter() {
+                members.push(format!("{}: {}", scalar(key.as_str(), true), flow(value, true)?));
+            }
+            format!("{{{}}}", members.join(", "))
+        }
+        Item::List(_, items) => {
+            for item in items.iter() {
+                members.push(flow(item, true)?);
+            }
+            format!("[{}]", members.join(", "))
         }
     };
-    (text.len() <= LONGEST_FLOW).then_some(text)
+    if text.len() <= LONGEST_FLOW { Some(text) } else { None }
 }
 
-/// Writes a map or a list from where the text is, which is at `indent`.
+/// Writes a map or a list in block style. Its first line is indented already.
 fn block(item: &Item, indent: usize, text: &mut String) {
-    let members: Vec<_> = match item {
-        Item::Map(_, entries) => {
-            entries.iter().map(|(key, item)| (Some(key.as_str()), item)).collect()
-        }
-        _ => item.items().iter().map(|item| (None, item)).collect(),
-    };
-    for (at, (key, member)) in members.into_iter().enumerate() {
-        *text += &" ".repeat(if at == 0 { 0 } else { indent });
-        *text += &key.map_or("-".to_owned(), |key| scalar(key, false) + ":");
-        let is_section = matches!((key, member), (Some("signals" | "define"), Item::Map(_, entries)) if !entries.is_empty());
-        match flow(member, false).filter(|_| !is_section) {
-            Some(line) => *text += &format!(" {line}\n"),
-            None => {
-                *text += &key.map_or(" ".to_owned(), |_| format!("\n{}", " ".repeat(indent + 2)));
-                block(member, indent + 2, text);
+    let margin = |at: usize| " ".repeat(if at == 0 { 0 } else { indent });
+    let Item::Map(_, entries) = item else {
+        for (at, member) in item.items().iter().enumerate() {
+            *text += &format!("{}- ", margin(at));
+            match flow(member, false) {
+                Some(line) => *text += &format!("{line}\n"),
+                None => block(member, indent + INDENT, text),
             }
+        }
+        return;
+    };
+    for (at, (key, value)) in entries.iter().enumerate() {
+        *text += &format!("{}{}:", margin(at), scalar(key.as_str(), false));
+        // These read best with a line for each name, however short they are.
+        let is_section = matches!(key.as_str(), "signals" | "define")
+            && matches!(value, Item::Map(_, entries) if !entries.is_empty());
+        if !is_section && let Some(line) = flow(value, false) {
+            *text += &format!(" {line}\n");
+        } else {
+            *text += &format!("\n{}", " ".repeat(indent + INDENT));
+            block(value, indent + INDENT, text);
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Reads XML into elements with places, and escapes text for it. Text between elements is dropped.
 
-use super::DEEPEST;
+use std::ops::Range;
+
 use super::document::Text;
+use super::{DEEPEST, too_deep};
 use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 
 /// Whether a file starts as XML does.
@@ -37,17 +39,18 @@ pub struct Element {
 }
 
 impl Element {
+    /// The value of an attribute.
     pub fn get(&self, name: &str) -> Option<&Text> {
-        self.attributes
-            .iter()
-            .find(|attribute| attribute.0.as_str() == name)
-            .map(|attribute| &attribute.1)
+        let (_, value) = self.attributes.iter().find(|(own, _)| own.as_str() == name)?;
+        Some(value)
     }
 
     /// Visits this element and all below it.
     pub fn visit<'a>(&'a self, with: &mut impl FnMut(&'a Element)) {
         with(self);
-        self.children.iter().for_each(|child| child.visit(with));
+        for child in &self.children {
+            child.visit(with);
+        }
     }
 }
 
@@ -55,137 +58,143 @@ impl Element {
 /// them. They are swapped for this, which has their length, and back.
 const STAND_IN: char = '\u{7f}';
 
-/// Returns the text with those swapped, and refuses deep nesting before anything recurses.
-fn lenient(source: u32, text: &str) -> Result<String> {
+const ENTITIES: [&str; 6] = ["&lt;", "&gt;", "&amp;", "&quot;", "&apos;", "&#"];
+const COMMENT_START: &str = "<!--";
+/// Each takes some hundred bytes of memory, however short it is written.
+const MOST_TAGS: usize = 2_000_000;
+
+/// Returns well-formed text of the same length, and refuses deep nesting before anything recurses.
+fn well_formed(source: u32, text: &str) -> Result<String> {
     let mut out = String::new();
     let mut quote = None;
     let mut is_in_tag = false;
     let mut depth = 0usize;
-    let mut skip_to = 0;
-    let mut comment = 0;
+    let mut comment = 0..0;
     for (at, mut character) in text.char_indices() {
         let rest = &text[at..];
-        match (character, quote) {
-            // It also lets a comment hold `--`.
-            ('-', _) if at < skip_to && at >= comment + 4 => character = ' ',
-            _ if at < skip_to => {}
-            (_, Some(open)) if character == open => quote = None,
-            ('<', Some(_)) => character = STAND_IN,
-            ('&', Some(_))
-                if !["&lt;", "&gt;", "&amp;", "&quot;", "&apos;", "&#"]
-                    .iter()
-                    .any(|entity| rest.starts_with(entity)) =>
-            {
+        if at < comment.end {
+            // The library's parser also lets a comment hold `--`.
+            if character == '-' && at >= comment.start + COMMENT_START.len() {
+                character = ' ';
+            }
+        } else if quote == Some(character) {
+            quote = None;
+        } else if quote.is_some() {
+            let is_entity = || ENTITIES.iter().any(|entity| rest.starts_with(entity));
+            if character == '<' || (character == '&' && !is_entity()) {
                 character = STAND_IN;
             }
-            (_, Some(_)) => {}
-            ('"' | '\'', None) if is_in_tag => quote = Some(character),
-            ('<', None) if rest.starts_with("<!--") => {
-                (comment, skip_to) = (at, at + rest.find("-->").unwrap_or(rest.len()))
+        } else if rest.starts_with(COMMENT_START) {
+            comment = at..at + rest.find("-->").unwrap_or(rest.len());
+        } else {
+            match character {
+                '"' | '\'' if is_in_tag => quote = Some(character),
+                '<' => is_in_tag = true,
+                '>' => is_in_tag = false,
+                _ => {}
             }
-            ('<', None) => {
-                is_in_tag = true;
-                depth = if rest.starts_with("</") {
-                    depth.saturating_sub(1)
-                } else {
-                    depth + usize::from(!rest[1..].starts_with(['?', '!']))
-                };
-                if depth > DEEPEST {
-                    return Err(Diagnostic::error(
-                        Span::new(source, at, at + 1),
-                        format!("this is nested deeper than the limit of {DEEPEST}"),
-                    ));
-                }
+            if rest.starts_with("</") || rest.starts_with("/>") {
+                depth = depth.saturating_sub(1);
+            } else if character == '<' && !rest[1..].starts_with(['?', '!']) {
+                depth += 1;
             }
-            ('/', None) if rest.starts_with("/>") => depth = depth.saturating_sub(1),
-            ('>', None) => is_in_tag = false,
-            _ => {}
+            if depth > DEEPEST {
+                return Err(too_deep(Span::new(source, at, at + 1)));
+            }
         }
         out.push(character);
     }
     Ok(out)
 }
 
-/// Each takes some hundred bytes of memory, however short it is written.
-const MOST_TAGS: usize = 2_000_000;
-
 pub fn parse(source: u32, text: &str) -> Result<Element> {
     if let Some((at, _)) = text.match_indices('<').nth(MOST_TAGS) {
         let message = "this file has more than the limit of 2 million tags";
         return Err(Diagnostic::error(Span::new(source, at, at + 1), message));
     }
-    let swapped = lenient(source, text)?;
+    let swapped = well_formed(source, text)?;
+    // XML allows no space before its declaration, but the library does.
     let start = swapped.len() - swapped.trim_start().len();
+    let file = XmlFile { source, start, written: &text[start..], parsed: &swapped[start..] };
     let options = roxmltree::ParsingOptions {
         allow_dtd: !swapped.contains("<!ENTITY"),
         ..Default::default()
     };
-    let document =
-        roxmltree::Document::parse_with_options(&swapped[start..], options).map_err(|error| {
-            let line = text[start..]
-                .split_inclusive('\n')
-                .take(error.pos().row as usize - 1)
-                .map(str::len)
-                .sum::<usize>()
-                + start;
-            let at = text[line..]
-                .char_indices()
-                .nth(error.pos().col as usize - 1)
-                .map_or(text.len(), |found| line + found.0);
-            let hint = match error {
-                roxmltree::Error::DtdDetected => {
-                    "BehaviorTree.CPP expands no entities of a DOCTYPE: remove them"
-                }
-                _ if text[line..].lines().next().is_some_and(|line| line.contains(['“', '”'])) => {
-                    "write straight quotes"
-                }
-                _ => "check that each tag is closed, and each value quoted",
-            };
-            let why = error.to_string();
-            Diagnostic::error(
-                Span::new(source, at, at),
-                format!("this is not valid XML: {}", why.split(" at ").next().unwrap_or(&why)),
-            )
-            .hint(hint)
-        })?;
-    Ok(element(document.root_element(), [&text[start..], &swapped[start..]], &|range| {
-        Span::new(source, start + range.start, start + range.end)
-    }))
+    match roxmltree::Document::parse_with_options(file.parsed, options) {
+        Ok(document) => Ok(file.element(document.root_element())),
+        Err(error) => Err(file.explain(&error)),
+    }
 }
 
-/// `texts` are the file as it is written, and as it was parsed.
-fn element(
-    node: roxmltree::Node,
-    texts: [&str; 2],
-    span: &impl Fn(std::ops::Range<usize>) -> Span,
-) -> Element {
-    let name = node.tag_name().name();
-    let start = node.range().start + 1;
-    let attribute = |attribute: roxmltree::Attribute| {
-        let [written, parsed] = texts.map(|text| text[attribute.range_value()].chars());
-        let mut own = written.zip(parsed).filter(|pair| pair.1 == STAND_IN).map(|pair| pair.0);
-        let value: String =
-            attribute
-                .value()
-                .chars()
-                .map(|character| {
-                    if character == STAND_IN { own.next().unwrap_or(character) } else { character }
-                })
-                .collect();
-        (
-            Text::new(attribute.name(), span(attribute.range_qname())),
-            Text::new(&value, span(attribute.range_value())),
-        )
-    };
-    Element {
-        tag: Text::new(name, span(start..start + name.len())),
-        span: span(node.range()),
-        attributes: node.attributes().map(attribute).collect(),
-        children: node
-            .children()
-            .filter(roxmltree::Node::is_element)
-            .map(|child| element(child, texts, span))
-            .collect(),
+/// A file from its first character that is no space.
+struct XmlFile<'a> {
+    source: u32,
+    /// The number of bytes before that character.
+    start: usize,
+    written: &'a str,
+    /// The same after [`well_formed`].
+    parsed: &'a str,
+}
+
+impl XmlFile<'_> {
+    fn span(&self, range: Range<usize>) -> Span {
+        Span::new(self.source, self.start + range.start, self.start + range.end)
+    }
+
+    fn element(&self, node: roxmltree::Node) -> Element {
+        let tag = node.tag_name().name();
+        let tag_start = node.range().start + "<".len();
+        let mut attributes = Vec::new();
+        for attribute in node.attributes() {
+            let name = Text::new(attribute.name(), self.span(attribute.range_qname()));
+            attributes.push((name, self.value(&attribute)));
+        }
+        let children = node.children().filter(roxmltree::Node::is_element);
+        Element {
+            tag: Text::new(tag, self.span(tag_start..tag_start + tag.len())),
+            span: self.span(node.range()),
+            attributes,
+            children: children.map(|child| self.element(child)).collect(),
+        }
+    }
+
+    /// An attribute's value, with each [`STAND_IN`] swapped back.
+    fn value(&self, attribute: &roxmltree::Attribute) -> Text {
+        let range = attribute.range_value();
+        let mut stand_ins = self.parsed[range.clone()].match_indices(STAND_IN);
+        let mut value = String::new();
+        for character in attribute.value().chars() {
+            if character == STAND_IN
+                && let Some((at, _)) = stand_ins.next()
+            {
+                value.push(self.written.as_bytes()[range.start + at].into());
+            } else {
+                value.push(character);
+            }
+        }
+        Text::new(&value, self.span(range))
+    }
+
+    fn explain(&self, error: &roxmltree::Error) -> Diagnostic {
+        let lines_above = self.written.split_inclusive('\n').take(error.pos().row as usize - 1);
+        let line_start: usize = lines_above.map(str::len).sum();
+        let rest = &self.written[line_start..];
+        let at = match rest.char_indices().nth(error.pos().col as usize - 1) {
+            Some((offset, _)) => line_start + offset,
+            None => self.written.len(),
+        };
+        let line = rest.lines().next().unwrap_or("");
+        let hint = if matches!(error, roxmltree::Error::DtdDetected) {
+            "BehaviorTree.CPP expands no entities of a DOCTYPE: remove them"
+        } else if line.contains(['“', '”']) {
+            "write straight quotes"
+        } else {
+            "check that each tag is closed, and each value quoted"
+        };
+        // The parser's message ends in the place, which the diagnostic shows by itself.
+        let message = error.to_string();
+        let why = message.split(" at ").next().unwrap_or(&message);
+        Diagnostic::error(self.span(at..at), format!("this is not valid XML: {why}")).hint(hint)
     }
 }
 

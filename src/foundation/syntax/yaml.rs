@@ -12,6 +12,12 @@ use crate::foundation::diagnostic::{Diagnostic, Report, Result, Span, shorten};
 
 /// A node takes up to three levels of maps and lists.
 const DEEPEST_COLLECTION: usize = 3 * DEEPEST + 20;
+/// A scalar counts as one operation, and one more for each so many bytes.
+const BYTES_PER_OPERATION: usize = 8;
+/// What the parser gives a node that has no anchor.
+const NO_ANCHOR: usize = 0;
+/// The most characters of an expression that a hint repeats.
+const LONGEST_QUOTE: usize = 70;
 
 /// YAML's words for true and false. BehaviorTree.CPP has the same.
 pub fn truth(word: &str) -> Option<bool> {
@@ -31,13 +37,14 @@ pub fn parse(source: u32, text: &str, report: &mut Report) -> Option<Item> {
         anchors: FxHashMap::default(),
         root: None,
         expanded: 0,
-        misread: false,
+        is_misread: false,
         report,
     };
     let outcome = reader.read();
     let root = reader.root.take().unwrap_or(Item::Null(Span::new(source, 0, 0)));
-    let misread = reader.misread;
-    report.keep(outcome).filter(|()| !misread).map(|()| root)
+    let is_misread = reader.is_misread;
+    report.keep(outcome)?;
+    if is_misread { None } else { Some(root) }
 }
 
 /// A map or list whose end is still to come.
@@ -48,6 +55,7 @@ struct Collection {
     anchor: usize,
     items: Vec<Item>,
     expanded_before: usize,
+    /// The most levels of collections within one of its items.
     height: usize,
 }
 
@@ -65,8 +73,10 @@ struct YamlReader<'a> {
     open: Vec<Collection>,
     anchors: FxHashMap<usize, Finished>,
     root: Option<Item>,
+    /// The size so far with aliases written out, which a few lines can make huge.
     expanded: usize,
-    misread: bool,
+    /// YAML has taken a part of an expression for its own, so that further errors would be false.
+    is_misread: bool,
     report: &'a mut Report,
 }
 
@@ -91,7 +101,7 @@ impl YamlReader<'_> {
             match event {
                 Event::Scalar { value, style, anchor_id, .. } => {
                     let item = self.scalar(&value, style, span);
-                    let size = 1 + value.len() / 8;
+                    let size = 1 + value.len() / BYTES_PER_OPERATION;
                     self.grow(size, span)?;
                     self.finish(Finished { item, size, height: 0 }, anchor_id)?;
                 }
@@ -107,7 +117,7 @@ impl YamlReader<'_> {
                         Diagnostic::error(span, "this alias stands inside the node that it repeats")
                     })?;
                     self.grow(shared.size, span)?;
-                    self.finish(shared, 0)?;
+                    self.finish(shared, NO_ANCHOR)?;
                 }
                 _ => {}
             }
@@ -144,8 +154,11 @@ impl YamlReader<'_> {
 
     fn end(&mut self, last: Span) -> Result<()> {
         let Some(done) = self.open.pop() else { return Ok(()) };
-        let last_item = done.items.last().map(Item::span).filter(|_| !done.is_flow);
-        let span = done.start.to(last_item.unwrap_or(last));
+        // Block style has no closing mark, and its end is noticed only at the next token.
+        let span = match done.items.last() {
+            Some(item) if !done.is_flow => done.start.to(item.span()),
+            _ => done.start.to(last),
+        };
         let item = if done.is_map {
             self.map(span, done.items)?
         } else {
@@ -159,7 +172,7 @@ impl YamlReader<'_> {
     }
 
     fn finish(&mut self, node: Finished, anchor: usize) -> Result<()> {
-        if anchor != 0 {
+        if anchor != NO_ANCHOR {
             self.anchors.insert(anchor, node.clone());
         }
         match self.open.last_mut() {
@@ -209,11 +222,11 @@ impl YamlReader<'_> {
         if is_plain && in_flow && value.matches('(').count() > value.matches(')').count() {
             let rest = self.text.get(span.end as usize..).unwrap_or("");
             if rest.trim_start().starts_with(',') {
-                self.misread = true;
+                self.is_misread = true;
                 let whole = balanced(&self.text[span.start as usize..]);
                 self.report.add(
                     Diagnostic::error(span, "inside `{}` or `[]`, YAML cuts this at its comma")
-                        .hint(format!("quote it: \"{}\"", shorten(whole, 70))),
+                        .hint(format!("quote it: \"{}\"", shorten(whole, LONGEST_QUOTE))),
                 );
             }
         }
@@ -230,7 +243,7 @@ impl YamlReader<'_> {
 
     fn refuse_tag(&mut self, tag: &Tag, start: usize) {
         if !matches!(tag.core_suffix(), Some("str" | "int" | "float" | "bool" | "seq" | "map")) {
-            self.misread = true;
+            self.is_misread = true;
             self.report.add(
                 Diagnostic::error(
                     Span::new(self.source, start, start + 1),
@@ -244,22 +257,25 @@ impl YamlReader<'_> {
     fn explain(&self, error: &ScanError) -> Diagnostic {
         let at = self.text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
         let span = Span::new(self.source, at, self.text.ceil_char_boundary(at + 1));
-        let line_start = self.text[..at].rfind('\n').map_or(0, |index| index + 1);
+        let line_start = self.text[..at].trim_end_matches(|character| character != '\n').len();
         let line = self.text[line_start..].lines().next().unwrap_or("");
         let indent = &line[..line.len() - line.trim_start().len()];
-        let value = line.split_once(": ").map_or(line, |(_, value)| value).trim();
+        let value = match line.split_once(": ") {
+            Some((_, value)) => value.trim(),
+            None => line.trim(),
+        };
         // The parser may stumble only a line or two after the cause.
         let before = self.text[..line_start].lines().rev().filter(|line| !line.trim().is_empty());
-        let mut near = before.take(2).chain([line]).map(str::trim_start);
+        let near: Vec<_> = before.take(2).chain([line]).map(str::trim_start).collect();
         let hint = match error.kind() {
             ErrorKind::RecursionLimitExceeded => return too_deep(span),
-            _ if near.clone().any(|line| line.starts_with("```")) => {
+            _ if near.iter().any(|line| line.starts_with("```")) => {
                 "remove the lines of ``` around the model"
             }
-            _ if near.clone().any(|line| line.starts_with("//")) => {
+            _ if near.iter().any(|line| line.starts_with("//")) => {
                 "a comment starts with `#`, not `//`"
             }
-            _ if near.any(|line| line.contains(":\u{a0}")) => {
+            _ if near.iter().any(|line| line.contains(":\u{a0}")) => {
                 "put a plain space after each `:`, not a no-break one"
             }
             _ if indent.contains('\t') => "indent with spaces, not tabs",
@@ -282,18 +298,22 @@ impl YamlReader<'_> {
 }
 
 fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::error(span, format!("this is nested deeper than the limit of {DEEPEST}"))
-        .hint("give inner parts a name of their own under `signals` or `define`")
+    super::too_deep(span).hint("give inner parts a name of their own under `signals` or `define`")
 }
 
 /// The start of `text`, up to the first comma or closing bracket outside parentheses.
 fn balanced(text: &str) -> &str {
     let mut depth = 0;
-    let end = text.find(|character| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        character == '\n' || (depth <= 0 && matches!(character, ',' | ']' | '}'))
-    });
-    text[..end.unwrap_or(text.len())].trim_end()
+    for (at, character) in text.char_indices() {
+        match character {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            '\n' => return text[..at].trim_end(),
+            ',' | ']' | '}' if depth <= 0 => return text[..at].trim_end(),
+            _ => {}
+        }
+    }
+    text.trim_end()
 }
 
 #[cfg(test)]

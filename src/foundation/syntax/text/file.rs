@@ -72,7 +72,8 @@ impl TextFile {
             has_nul: Cell::new(false),
         };
         file.encoding = encoding_of(file.bytes()).map_err(|error| cannot_read(path, error))?;
-        file.check().map(|()| file)
+        file.check()?;
+        Ok(file)
     }
 
     /// The whole text.
@@ -97,7 +98,7 @@ impl TextFile {
     fn bytes(&self) -> Box<dyn Read + '_> {
         match &self.bytes {
             Bytes::File(file, size) => {
-                Box::new(FileLines { file, position: 0, failure: &self.failure }.take(*size))
+                Box::new(FileCursor { file, position: 0, failure: &self.failure }.take(*size))
             }
             Bytes::Kept(bytes) => Box::new(Cursor::new(bytes)),
         }
@@ -115,13 +116,13 @@ impl Stream for TextFile {
 }
 
 /// One of several readers of a file, each with a position of its own.
-struct FileLines<'a> {
+struct FileCursor<'a> {
     file: &'a File,
     position: u64,
     failure: &'a OnceCell<io::Error>,
 }
 
-impl Read for FileLines<'_> {
+impl Read for FileCursor<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let outcome = self.file.seek(SeekFrom::Start(self.position));
         let len = match outcome.and_then(|_| self.file.read_exact(out)) {

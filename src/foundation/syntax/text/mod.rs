@@ -22,9 +22,11 @@ pub trait Stream {
 
     fn numbered_lines(&self) -> Box<dyn Iterator<Item = Line> + '_> {
         let texts = BufReader::new(self.stream()).lines().map_while(Result::ok);
-        Box::new(texts.zip(1..).scan(0, |next, (text, number)| {
-            let start = std::mem::replace(next, *next + text.len() + 1);
-            Some(Line { number, start, text })
+        let mut end = 0;
+        Box::new(texts.enumerate().map(move |(index, text)| {
+            let start = end;
+            end += text.len() + 1;
+            Line { number: index + 1, start, text }
         }))
     }
 
@@ -70,17 +72,27 @@ pub fn fetch(sources: &mut Sources, path: &Path, largest: u64) -> Result<(PathBu
 
 /// Reads a file, and returns its number as a source.
 pub fn add(sources: &mut Sources, path: &Path, largest: u64) -> Result<u32> {
-    fetch(sources, path, largest).map(|(_, text)| sources.add_file(path, text))
+    let (_, text) = fetch(sources, path, largest)?;
+    Ok(sources.add_file(path, text))
 }
 
+/// The name of a file beside `path` that was probably meant.
 fn similar_file(path: &Path) -> Option<String> {
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let entries = folder.read_dir().ok()?.flatten().take(10_000);
+    /// A hint is not worth reading a huge folder for.
+    const MOST_ENTRIES: usize = 10_000;
+    let folder = match path.parent() {
+        Some(folder) if folder != Path::new("") => folder,
+        _ => Path::new("."),
+    };
+    let entries = folder.read_dir().ok()?.flatten().take(MOST_ENTRIES);
     let names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
     let wanted = path.file_name()?.to_str()?;
-    let with_extension = names.iter().find(|name| name.strip_suffix(".yaml") == Some(wanted));
-    let near = || nearest(wanted, names.iter().map(String::as_str).filter(|name| *name != wanted));
-    with_extension.map(String::as_str).or_else(near).map(str::to_owned)
+    let with_extension = format!("{wanted}.yaml");
+    if names.contains(&with_extension) {
+        return Some(with_extension);
+    }
+    let others = names.iter().map(String::as_str).filter(|name| *name != wanted);
+    nearest(wanted, others).map(str::to_owned)
 }
 
 /// Text as it would be read from a file.
