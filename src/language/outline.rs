@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::design::{Design, Form};
 use crate::foundation::diagnostic::{Sources, shorten};
-use crate::language::nodes::{Absent, NodeId, Property, Role, Runs};
+use crate::language::nodes::{Absent, Kind, NodeId, Property, Role, Runs};
 
 const LONGEST_DETAIL: usize = 34;
+const LONGEST_LABEL: usize = 40;
 const LONGEST_SETTINGS: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,10 +55,11 @@ impl OutlineItem {
     }
 
     fn called(&self, name: Option<&String>) -> String {
-        shorten(
-            &(name.map_or(String::new(), |name| format!("{name}: ")) + &self.text()),
-            LONGEST_DETAIL + 6,
-        )
+        let label = match name {
+            Some(name) => format!("{name}: {}", self.text()),
+            None => self.text(),
+        };
+        shorten(&label, LONGEST_LABEL)
     }
 
     pub fn label(&self) -> String {
@@ -67,6 +69,21 @@ impl OutlineItem {
     pub fn label_without_key(&self) -> String {
         self.called(self.name.as_ref())
     }
+}
+
+/// A node that is still to be outlined.
+struct Branch {
+    outer: NodeId,
+    key: Option<String>,
+    depth: usize,
+    is_input: bool,
+}
+
+/// The data that a block is given for one parameter.
+struct Given<'a> {
+    name: &'a str,
+    node: NodeId,
+    is_optional: bool,
 }
 
 pub struct Outliner<'a> {
@@ -81,38 +98,26 @@ impl Outliner<'_> {
         self.sources.excerpt(self.design.node(node).span, LONGEST_DETAIL)
     }
 
+    /// The nodes under `root`, each before those below it.
     pub fn outline(&self, root: NodeId) -> Vec<OutlineItem> {
         let design = self.design;
         let mut outline = Vec::new();
-        let mut stack = vec![(root, None, 0, false)];
-        while let Some((outer, key, depth, is_input)) = stack.pop() {
+        let mut stack = vec![Branch { outer: root, key: None, depth: 0, is_input: false }];
+        while let Some(Branch { outer, key, depth, is_input }) = stack.pop() {
             let (node, name) = design.unwrapped(outer);
             let children = self.children(outer, node);
             let inputs = self.inputs(node);
-            let nature = match design.kind(node) {
-                _ if is_input => Nature::Input,
-                _ if children.is_empty() && design.node(node).is_behavior => Nature::Action,
-                _ if children.is_empty() => Nature::Condition,
-                _ if design.machine_under(node) == Some(node) => Nature::Machine,
-                Some(kind) if kind.runs == Runs::AsItsChild => Nature::Decorator,
-                Some(kind)
-                    if kind.is_of_library
-                        && !kind.has(Property::IncludesTree)
-                        && kind.takes_one_child =>
-                {
-                    Nature::Decorator
-                }
-                Some(kind) if kind.has(Property::Repeats) => Nature::Decorator,
-                _ => Nature::Control,
-            };
+            let has_children = !children.is_empty();
+            let nature = if is_input { Nature::Input } else { self.nature(node, has_children) };
             let is_block = !inputs.is_empty() && !design.node(node).is_behavior;
-            let (mut kind, mut detail) = self.describe(node, !children.is_empty(), is_block);
+            let (mut kind, mut detail) = self.describe(node, has_children, is_block);
             let mut name = name.filter(|&name| name != "tree").map(str::to_owned);
             if let Some(caption) = design.captions.get(&design.node(node).span) {
                 name = caption.name.clone();
                 kind = caption.tag.clone();
                 detail = shorten(&caption.ports, LONGEST_DETAIL);
             }
+            let tags = self.tags(outer, node);
             outline.push(OutlineItem {
                 outer,
                 node,
@@ -122,17 +127,35 @@ impl Outliner<'_> {
                 key,
                 kind,
                 detail,
-                tags: self.tags(outer, node),
+                tags,
                 is_block,
             });
-            let below = children.into_iter().map(|(child, key)| (child, key, depth + 1, is_input));
-            stack.extend(
-                below
-                    .chain(inputs.into_iter().map(|(input, key)| (input, key, depth + 1, true)))
-                    .rev(),
-            );
+            for (outer, key) in inputs.into_iter().rev() {
+                stack.push(Branch { outer, key, depth: depth + 1, is_input: true });
+            }
+            for (outer, key) in children.into_iter().rev() {
+                stack.push(Branch { outer, key, depth: depth + 1, is_input });
+            }
         }
         outline
+    }
+
+    fn nature(&self, node: NodeId, has_children: bool) -> Nature {
+        let design = self.design;
+        let is_decorator = |kind: &Kind| {
+            kind.runs == Runs::AsItsChild
+                || kind.has(Property::Repeats)
+                || (kind.is_of_library && kind.takes_one_child && !kind.has(Property::IncludesTree))
+        };
+        if !has_children {
+            if design.node(node).is_behavior { Nature::Action } else { Nature::Condition }
+        } else if design.machine_under(node) == Some(node) {
+            Nature::Machine
+        } else if design.kind(node).is_some_and(is_decorator) {
+            Nature::Decorator
+        } else {
+            Nature::Control
+        }
     }
 
     /// A node's kind, and its chief setting.
@@ -140,69 +163,83 @@ impl Outliner<'_> {
         let design = self.design;
         match &design.node(node).form {
             Form::Instance(scope, _) if let Some(used) = &design.scope(*scope).used => {
+                let define = used.define.as_str();
                 if is_block {
-                    return (used.define.as_str().to_owned(), self.settings(node));
+                    return (define.to_owned(), self.settings(node));
                 }
                 let written = self.sources.excerpt(used.span, 2 * LONGEST_DETAIL);
-                let inside = written
-                    .strip_prefix(used.define.as_str())
-                    .and_then(|rest| rest.strip_prefix('('));
-                let inside = inside.map_or("", |rest| rest.strip_suffix(')').unwrap_or(rest));
-                (
-                    used.define.as_str().to_owned(),
-                    self.with_initial(node, shorten(inside, LONGEST_DETAIL)),
-                )
+                let inside = match written.strip_prefix(&format!("{define}(")) {
+                    Some(rest) => rest.strip_suffix(')').unwrap_or(rest),
+                    None => "",
+                };
+                (define.to_owned(), self.with_initial(node, shorten(inside, LONGEST_DETAIL)))
             }
             Form::Use(kind, _) if is_block => (kind.name.to_owned(), self.settings(node)),
-            Form::Use(kind, arguments) if design.node(node).is_behavior || has_children => {
-                let below: Vec<_> = self.inputs(node).iter().map(|input| input.0).collect();
-                let detail = match (kind.params.first().map(|param| param.role), arguments.first())
+            Form::Use(kind, _) if design.node(node).is_behavior || has_children => {
+                let mut detail = self.first_argument(node, kind);
+                if let Some(until) = design.argument(node, "until")
+                    && !matches!(design.node(until).form, Form::Number(_))
                 {
-                    (
-                        Some(Role::Input | Role::Target | Role::Text | Role::Template),
-                        Some(&Some(first)),
-                    ) => self.excerpt(first),
-                    (Some(Role::Assignments | Role::Deliveries), Some(&Some(all))) => design
-                        .pairs(all)
-                        .iter()
-                        .filter(|pair| !below.contains(&pair.1))
-                        .map(|pair| format!("{} = {}", self.excerpt(pair.0), self.excerpt(pair.1)))
-                        .collect::<Vec<_>>()
-                        .join(", "),
-                    _ => String::new(),
-                };
-                let until = design
-                    .argument(node, "until")
-                    .filter(|&until| !matches!(design.node(until).form, Form::Number(_)));
-                let detail = until.map_or(detail.clone(), |until| {
-                    format!("{detail} until {}", self.excerpt(until))
-                });
+                    detail += &format!(" until {}", self.excerpt(until));
+                }
                 let is_on = |flag: NodeId| matches!(design.node(flag).form, Form::Number(1.0));
-                let manner = if design.argument(node, "reactive").is_some_and(is_on) {
-                    "reactive "
-                } else {
-                    ""
-                };
+                let is_reactive = design.argument(node, "reactive").is_some_and(is_on);
+                let manner = if is_reactive { "reactive " } else { "" };
                 (format!("{manner}{}", kind.name), shorten(detail.trim_start(), LONGEST_DETAIL))
             }
             _ => (String::new(), self.with_initial(node, self.excerpt(node))),
         }
     }
 
-    fn tags(&self, outer: NodeId, node: NodeId) -> Vec<String> {
-        let design = self.design;
-        let layers = std::iter::successors(Some(outer), |&layer| {
-            design.children(layer).pop().filter(|_| layer != node)
-        });
-        let tagging = layers.filter(|&layer| design.has(layer, Property::Tags));
-        tagging.flat_map(|layer| self.texts(design.arguments(layer)[0])).collect()
+    /// A behavior's first argument as text, but for what is drawn below it.
+    fn first_argument(&self, node: NodeId, kind: &Kind) -> String {
+        let Some(&Some(first)) = self.design.arguments(node).first() else { return String::new() };
+        match kind.params[0].role {
+            Role::Input | Role::Target | Role::Text | Role::Template => self.excerpt(first),
+            Role::Assignments | Role::Deliveries => {
+                let below = self.inputs(node);
+                let mut assignments = Vec::new();
+                for &(target, value) in self.design.pairs(first) {
+                    if below.iter().all(|&(input, _)| input != value) {
+                        assignments.push(format!(
+                            "{} = {}",
+                            self.excerpt(target),
+                            self.excerpt(value)
+                        ));
+                    }
+                }
+                assignments.join(", ")
+            }
+            _ => String::new(),
+        }
     }
 
-    fn texts(&self, node: Option<NodeId>) -> Vec<String> {
-        let all =
-            node.into_iter().flat_map(|node| self.design.list(node).iter().copied().chain([node]));
-        all.filter_map(|node| Some(self.design.text(node)?.as_str().trim_matches('\'').to_owned()))
-            .collect()
+    /// The tags of the options that wrap `node`, from `outer` inwards.
+    fn tags(&self, outer: NodeId, node: NodeId) -> Vec<String> {
+        let design = self.design;
+        let mut tags = Vec::new();
+        let mut layer = outer;
+        loop {
+            if design.has(layer, Property::Tags) {
+                tags.extend(self.texts(design.arguments(layer)[0]));
+            }
+            match design.children(layer).pop() {
+                Some(inner) if layer != node => layer = inner,
+                _ => return tags,
+            }
+        }
+    }
+
+    /// The texts of an argument that is a list of them, or a single one.
+    fn texts(&self, argument: Option<NodeId>) -> Vec<String> {
+        let Some(argument) = argument else { return Vec::new() };
+        let mut texts = Vec::new();
+        for &node in self.design.list(argument).iter().chain([&argument]) {
+            if let Some(text) = self.design.text(node) {
+                texts.push(text.as_str().trim_matches('\'').to_owned());
+            }
+        }
+        texts
     }
 
     /// The children, each with the name of its case or state.
@@ -221,21 +258,31 @@ impl Outliner<'_> {
             Form::Use(kind, _) if kind.is_ordered() || kind.has(Property::ChoosesByKey) => true,
             _ => design.node(node).is_behavior,
         };
-        let keyed =
-            design.arguments(node).iter().flatten().flat_map(|&argument| design.pairs(argument));
-        let keys: FxHashMap<_, _> = keyed.map(|pair| (pair.1, pair.0)).collect();
-        let children = design.children(node).into_iter().filter(|_| is_open);
+        if !is_open {
+            return Vec::new();
+        }
+        let mut keys = FxHashMap::default();
+        for &argument in design.arguments(node).iter().flatten() {
+            keys.extend(design.pairs(argument).iter().map(|&(key, child)| (child, key)));
+        }
+        let children = design.children(node).into_iter();
         children.map(|child| (child, keys.get(&child).map(|&key| self.excerpt(key)))).collect()
     }
 
     /// The topmost nodes below this one that `wanted` accepts.
     fn topmost(&self, node: NodeId, wanted: &impl Fn(NodeId) -> bool) -> Vec<NodeId> {
-        let children = self.design.children(node).into_iter();
-        children
-            .flat_map(|child| if wanted(child) { vec![child] } else { self.topmost(child, wanted) })
-            .collect()
+        let mut found = Vec::new();
+        for child in self.design.children(node) {
+            if wanted(child) {
+                found.push(child);
+            } else {
+                found.extend(self.topmost(child, wanted));
+            }
+        }
+        found
     }
 
+    /// The nodes of the library that a mock was given as children.
     fn adopted(&self, node: NodeId) -> Vec<NodeId> {
         self.topmost(node, &|child| self.design.is_of_library(child))
     }
@@ -245,125 +292,149 @@ impl Outliner<'_> {
         self.topmost(node, &|child| self.design.node(child).span.source != 0)
     }
 
+    /// Whether a node is written as a map.
     fn is_map(&self, node: NodeId) -> bool {
-        self.design.maps.contains(&self.design.node(self.design.unwrapped(node).0).span)
+        let (bare, _) = self.design.unwrapped(node);
+        self.design.maps.contains(&self.design.node(bare).span)
     }
 
-    /// The data that a block is given: its name, its node, and whether it may be left out.
-    fn given(&self, node: NodeId) -> Vec<(&str, NodeId, bool)> {
+    fn given(&self, node: NodeId) -> Vec<Given<'_>> {
         let design = self.design;
+        let mut given = Vec::new();
         match &design.node(node).form {
-            Form::Instance(scope, _) => {
-                let given = design.scope(*scope).used.iter().flat_map(|used| &used.given);
-                given
-                    .map(|(name, node, is_optional)| (name.as_str(), *node, *is_optional))
-                    .collect()
+            Form::Instance(scope, _) if let Some(used) = &design.scope(*scope).used => {
+                for &(ref name, node, is_optional) in &used.given {
+                    given.push(Given { name: name.as_str(), node, is_optional });
+                }
             }
             Form::Use(kind, arguments) => {
-                let given = kind.params.iter().zip(arguments);
-                let given = given.filter_map(|(param, &argument)| Some((param, argument?)));
-                given
-                    .flat_map(|(param, argument)| {
-                        let nodes = match param.role {
-                            Role::Inputs => design.list(argument).to_vec(),
-                            Role::Child if kind.has(Property::IsPrefixOperator) => vec![argument],
-                            Role::Input | Role::Sampled | Role::First if kind.tick.is_none() => {
-                                vec![argument]
-                            }
-                            _ => Vec::new(),
-                        };
-                        let is_optional = param.absent != Absent::Refused;
-                        nodes.into_iter().map(move |node| (param.name, node, is_optional))
-                    })
-                    .collect()
+                for (param, argument) in kind.params.iter().zip(arguments) {
+                    let Some(argument) = argument else { continue };
+                    let one = std::slice::from_ref(argument);
+                    let nodes = match param.role {
+                        Role::Inputs => design.list(*argument),
+                        Role::Child if kind.has(Property::IsPrefixOperator) => one,
+                        Role::Input | Role::Sampled | Role::First if kind.tick.is_none() => one,
+                        _ => continue,
+                    };
+                    let is_optional = param.absent != Absent::Refused;
+                    given.extend(nodes.iter().map(|&node| Given {
+                        name: param.name,
+                        node,
+                        is_optional,
+                    }));
+                }
             }
-            _ => Vec::new(),
+            _ => {}
         }
+        given
     }
 
     /// The data nodes below a node: a block's inputs, and the blocks whose values a behavior assigns.
     fn inputs(&self, node: NodeId) -> Vec<(NodeId, Option<String>)> {
         let design = self.design;
+        let mut inputs = Vec::new();
         if !self.has_inputs || design.is_of_library(node) {
-            Vec::new()
-        } else if design.node(node).is_behavior {
-            let pairs = design.pairs_as(node, Role::Assignments).filter(|pair| self.is_map(pair.1));
-            pairs.map(|(target, value)| (value, Some(self.excerpt(target)))).collect()
-        } else if self.is_map(node) {
-            let given = self.given(node).into_iter();
-            given
-                .filter(|&(_, input, is_optional)| !is_optional || self.is_map(input))
-                .map(|(name, input, is_optional)| (input, is_optional.then(|| name.to_owned())))
-                .collect()
-        } else {
-            Vec::new()
+            return inputs;
         }
+        if design.node(node).is_behavior {
+            for (target, value) in design.pairs_as(node, Role::Assignments) {
+                if self.is_map(value) {
+                    inputs.push((value, Some(self.excerpt(target))));
+                }
+            }
+        } else if self.is_map(node) {
+            for given in self.given(node) {
+                if !given.is_optional {
+                    inputs.push((given.node, None));
+                } else if self.is_map(given.node) {
+                    inputs.push((given.node, Some(given.name.to_owned())));
+                }
+            }
+        }
+        inputs
     }
 
     /// What a block is given beside its inputs. `initial` comes first, so that it is never cut off.
     fn settings(&self, node: NodeId) -> String {
-        let mut given = self.given(node);
-        given.retain(|&(_, value, is_optional)| is_optional && !self.is_map(value));
-        given.sort_by_key(|setting| setting.0 != "initial");
-        let each = given.iter().map(|(name, value, _)| format!("{name}={}", self.excerpt(*value)));
+        let mut settings = self.given(node);
+        settings.retain(|given| given.is_optional && !self.is_map(given.node));
+        settings.sort_by_key(|given| given.name != "initial");
+        let each =
+            settings.iter().map(|given| format!("{}={}", given.name, self.excerpt(given.node)));
         shorten(&each.collect::<Vec<_>>().join(", "), LONGEST_SETTINGS)
     }
 
     /// An excerpt of a block's call, with its `initial` put back if that was cut off.
     fn with_initial(&self, node: NodeId, excerpt: String) -> String {
-        let initial = self.given(node).into_iter().find(|given| given.0 == "initial");
-        match initial.filter(|_| self.has_inputs && excerpt.ends_with('…')) {
-            Some((_, value, _)) => {
-                let start = excerpt.split_once("initial").map_or(&*excerpt, |parts| parts.0);
-                format!("{} initial={}", start.trim_end(), self.excerpt(value))
-            }
-            None => excerpt,
+        if self.has_inputs
+            && excerpt.ends_with('…')
+            && let Some(initial) = self.given(node).iter().find(|given| given.name == "initial")
+        {
+            let start = excerpt.split("initial").next().unwrap_or(&excerpt);
+            return format!("{} initial={}", start.trim_end(), self.excerpt(initial.node));
         }
+        excerpt
+    }
+
+    /// For each node, the place among `outline` of the innermost item that holds it. A target of
+    /// an assignment is no reading, and so has none.
+    fn holders(&self, outline: &[&OutlineItem]) -> Vec<Option<usize>> {
+        let design = self.design;
+        let mut holders = vec![None; design.nodes.len()];
+        // An item comes after those around it, and so overwrites them.
+        for (at, item) in outline.iter().enumerate() {
+            for node in design.subtree(item.outer) {
+                holders[node.0 as usize] = Some(at);
+            }
+        }
+        for index in 0..design.nodes.len() {
+            for target in design.targets(NodeId(index as u32)) {
+                holders[target.0 as usize] = None;
+            }
+        }
+        holders
     }
 
     /// Each reading of a named node, as the places among `outline` of that node and of its reader.
     pub fn links(&self, outline: &[&OutlineItem]) -> Vec<(usize, usize)> {
         let design = self.design;
         let places: FxHashMap<_, _> =
-            outline.iter().enumerate().map(|(at, outlined)| (outlined.node, at)).collect();
-        // An item comes after those around it, so each node is left with the innermost.
-        let mut holders = vec![None; design.nodes.len()];
-        for (at, outlined) in outline.iter().enumerate() {
-            design.subtree(outlined.outer).for_each(|node| holders[node.0 as usize] = Some(at));
-        }
-        let nodes = || (0..design.nodes.len() as u32).map(NodeId);
-        nodes().flat_map(|node| design.targets(node)).for_each(|target| {
-            holders[target.0 as usize] = None;
-        });
-        let link = |(node, reader): (NodeId, Option<usize>)| {
-            let Form::Read(unit) = design.node(node).form else { return None };
-            let named = Some(design.unit(unit)).filter(|unit| unit.purpose.is_named())?.node?;
+            outline.iter().enumerate().map(|(at, item)| (item.node, at)).collect();
+        let mut links = Vec::new();
+        for (node, holder) in design.nodes.iter().zip(self.holders(outline)) {
+            let Some(reader) = holder else { continue };
+            let Form::Read(unit) = node.form else { continue };
+            let unit = design.unit(unit);
             // What a define does with its input is no second reading of it.
-            let outlined = outline[reader?];
-            if outlined.is_block && design.node(node).scope != design.node(outlined.node).scope {
-                return None;
+            let item = outline[reader];
+            let is_inside_block = item.is_block && node.scope != design.node(item.node).scope;
+            if unit.purpose.is_named()
+                && !is_inside_block
+                && let Some(named) = unit.node
+            {
+                let (bare, _) = design.unwrapped(named);
+                if let Some(&source) = places.get(&bare) {
+                    links.push((source, reader));
+                }
             }
-            Some((*places.get(&design.unwrapped(named).0)?, reader?))
-        };
-        nodes().zip(holders).filter_map(link).collect()
+        }
+        links
     }
 
     pub fn arrows(&self, machine: NodeId) -> Vec<Arrow> {
         let design = self.design;
-        let arrow = |&node: &NodeId| {
-            let [from, to, after] =
-                ["from", "to", "after"].map(|name| self.texts(design.argument(node, name)));
-            let trigger = design
-                .argument(node, "when")
-                .map_or_else(|| format!("after {}", after.concat()), |when| self.excerpt(when));
-            Arrow { node, from, to: to.concat(), trigger }
-        };
-        design
-            .argument(machine, "transitions")
-            .map_or(&[][..], |all| design.list(all))
-            .iter()
-            .map(arrow)
-            .collect()
+        let Some(transitions) = design.argument(machine, "transitions") else { return Vec::new() };
+        let mut arrows = Vec::new();
+        for &node in design.list(transitions) {
+            let texts = |name| self.texts(design.argument(node, name));
+            let trigger = match design.argument(node, "when") {
+                Some(when) => self.excerpt(when),
+                None => format!("after {}", texts("after").concat()),
+            };
+            arrows.push(Arrow { node, from: texts("from"), to: texts("to").concat(), trigger });
+        }
+        arrows
     }
 
     pub fn first_state(&self, machine: NodeId) -> String {

@@ -5,15 +5,19 @@ use rustc_hash::FxHashSet;
 use super::Linter;
 use crate::foundation::diagnostic::Diagnostic;
 use crate::language::design::{Form, Purpose, UnitId};
+use crate::language::nodes::btcpp::CUSTOM;
 use crate::language::nodes::{Meaning, NodeId, Property};
+
+/// A count of cycles or attempts that has no end.
+const FOREVER: f64 = -1.0;
 
 impl Linter<'_> {
     /// The name of a node of the library.
     fn tag(&self, node: NodeId) -> &'static str {
-        self.design
-            .kind(self.design.bare(node))
-            .filter(|kind| kind.is_of_library)
-            .map_or("", |kind| kind.name)
+        match self.design.kind(self.design.bare(node)) {
+            Some(kind) if kind.is_of_library => kind.name,
+            _ => "",
+        }
     }
 
     fn has(&self, node: NodeId, property: Property) -> bool {
@@ -24,14 +28,14 @@ impl Linter<'_> {
         self.design.children(self.design.bare(node))
     }
 
+    /// The first port, if it is a literal. It follows the children and the conditions.
     fn first_port(&self, node: NodeId) -> Option<f64> {
-        let Form::Use(_, arguments) = &self.design.node(self.design.bare(node)).form else {
+        let [_, _, Some(port), ..] = *self.design.arguments(self.design.bare(node)) else {
             return None;
         };
-        if let Form::Number(number) = self.design.node((*arguments.get(2)?)?).form {
-            Some(number)
-        } else {
-            None
+        match self.design.node(port).form {
+            Form::Number(number) => Some(number),
+            _ => None,
         }
     }
 
@@ -46,61 +50,49 @@ impl Linter<'_> {
     /// Whether it gives RUNNING only to be woken at once, each time that it starts.
     fn yields_at_start(&self, node: NodeId) -> bool {
         let node = self.core(node);
-        let is_instant = |child: &NodeId| !self.design.node(*child).can_run;
-        let repeats = if self.has(node, Property::WakesAfterSuccess) {
+        let children = self.below(node);
+        let Some(&first) = children.first() else { return false };
+        let goes_on = if self.has(node, Property::WakesAfterSuccess) {
             self.first_port(node).is_none_or(|runs| !(0.0..=1.0).contains(&runs))
         } else {
-            self.has(node, Property::WakesBetweenChildren) && self.below(node).len() > 1
+            self.has(node, Property::WakesBetweenChildren) && children.len() > 1
         };
-        repeats
-            && self
-                .below(node)
-                .first()
-                .is_some_and(|child| is_instant(child) && !self.has(*child, Property::AlwaysFails))
+        goes_on && !self.design.node(first).can_run && !self.has(first, Property::AlwaysFails)
+    }
+
+    /// Whether it gives its old result until it is reset.
+    fn is_stateful(&self, node: NodeId) -> bool {
+        let design = self.design;
+        let is_custom = design.kind(design.bare(node)).is_some_and(|kind| kind.is(&CUSTOM));
+        self.has(node, Property::KeepsResult) || (is_custom && design.node(node).can_run)
     }
 
     pub(super) fn library_traps(&mut self, node: NodeId) {
         let design = self.design;
         let Some(kind) = design.kind(node).filter(|kind| kind.is_of_library) else { return };
         let children = self.below(node);
-        let is_stateful = |child: NodeId| {
-            let is_custom = design
-                .kind(design.bare(child))
-                .is_some_and(|kind| kind.is(&crate::language::nodes::btcpp::CUSTOM));
-            self.has(child, Property::KeepsResult) || (is_custom && design.node(child).can_run)
-        };
+        let Some(&first) = children.first() else { return };
+        let is_endless = self.first_port(node) == Some(FOREVER);
         let tag = kind.name;
-        if kind.has(Property::HasCondition) && is_stateful(children[0]) {
+        if kind.has(Property::HasCondition) && self.is_stateful(first) {
             let message = format!(
-                "this condition of {tag} is a stateful action: once it has finished it may not be reset, and then gives its old result"
+                "this condition of {tag} is a stateful action: once it has finished it may not be \
+             reset, and then gives its old result"
             );
-            self.warn(
-                children[0],
-                message,
-                "use a condition that is never running, or wrap it in a `<Sequence>`",
-            );
-        } else if kind.has(Property::WakesAfterSuccess)
-            && self.first_port(node) == Some(-1.0)
-            && self.yields_at_start(node)
-            && !design.possible_ends(children[0]).1
+            let hint = "use a condition that is never running, or wrap it in a `<Sequence>`";
+            self.warn(first, message, hint);
+        } else if kind.has(Property::WakesAfterSuccess) && is_endless && self.yields_at_start(node)
         {
-            let message =
-                "this Repeat wakes the tree after each instant success, so a tick can never end";
-            self.warn(
-                node,
-                message.into(),
-                "use KeepRunningUntilFailure, or a child that takes time",
-            );
-        } else if kind.has(Property::WakesAfterFailure)
-            && self.first_port(node) == Some(-1.0)
-            && !design.node(children[0]).can_run
+            let (_, can_fail) = design.possible_ends(first);
+            if !can_fail {
+                let message = "this Repeat wakes the tree after each instant success, so a tick can never end";
+                self.warn(node, message, "use KeepRunningUntilFailure, or a child that takes time");
+            }
+        } else if kind.has(Property::WakesAfterFailure) && is_endless && !design.node(first).can_run
         {
-            let message = "this retry wakes the tree after each instant failure, so a tick can never end while its child fails";
-            self.warn(
-                node,
-                message.into(),
-                "put a Delay or a Sleep in it, or limit `num_attempts`",
-            );
+            let message = "this retry wakes the tree after each instant failure, so a tick can never \
+                       end while its child fails";
+            self.warn(node, message, "put a Delay or a Sleep in it, or limit `num_attempts`");
         } else if kind.has(Property::ResetsSiblings) {
             self.reactive_traps(tag, &children);
         }
@@ -127,36 +119,39 @@ impl Linter<'_> {
 
     fn reactive_traps(&mut self, parent: &str, children: &[NodeId]) {
         let design = self.design;
+        // The nearest later siblings that can be running, and that yield.
         let mut runner = None;
         let mut yielder = None;
         for &child in children.iter().rev() {
             let core = self.core(child);
+            let tag = self.tag(core);
             let yields = self.yields_at_start(child);
-            let trap = match (yielder, runner) {
-                (Some(other), _) if yields => Some((
-                    other,
-                    "and the later one reset each other and wake the tree each time, so a tick can never end",
-                )),
-                (_, Some(other)) if yields => Some((
-                    other,
-                    "gives RUNNING between its runs, and so halts the running sibling on every tick",
-                )),
-                (_, Some(other)) if self.has(core, Property::Throttles) => Some((
-                    other,
-                    "is reset whenever a later sibling is running, and so ticks its child on every tick",
-                )),
-                _ => None,
+            let throttles = self.has(core, Property::Throttles);
+            let mut warn = |sibling: NodeId, what: &str| {
+                let message = format!("under {parent}, this {tag} {what}");
+                let hint = "move it out of the reactive node; \
+                        Nav2's PipelineSequence does not reset earlier children";
+                let warning = Diagnostic::warning(design.node(core).span, message).hint(hint);
+                self.report.add(warning.note(design.node(sibling).span, "the sibling"));
             };
-            if let Some((other, what)) = trap {
-                let warning = Diagnostic::warning(
-                    design.node(core).span,
-                    format!("under {parent}, this {} {what}", self.tag(core)),
-                );
-                let hint = "move it out of the reactive node; Nav2's PipelineSequence does not reset earlier children";
-                self.report.add(warning.note(design.node(other).span, "the sibling").hint(hint));
+            if yields && let Some(sibling) = yielder {
+                let what = "and the later one reset each other and wake the tree each time, \
+                        so a tick can never end";
+                warn(sibling, what);
+            } else if yields && let Some(sibling) = runner {
+                let what = "gives RUNNING between its runs, and so halts the running sibling on every tick";
+                warn(sibling, what);
+            } else if throttles && let Some(sibling) = runner {
+                let what = "is reset whenever a later sibling is running, \
+                        and so ticks its child on every tick";
+                warn(sibling, what);
             }
-            yielder = yields.then_some(child).or(yielder);
-            runner = design.node(child).can_run.then_some(child).or(runner);
+            if yields {
+                yielder = Some(child);
+            }
+            if design.node(child).can_run {
+                runner = Some(child);
+            }
         }
     }
 }

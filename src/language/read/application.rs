@@ -6,7 +6,7 @@ use super::ast::{Ast, Written};
 use super::defines::prelude_entries;
 use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 use crate::foundation::syntax::document::Text;
-use crate::language::nodes::{Kind, Property, Role, is_child_in_prelude};
+use crate::language::nodes::{Kind, Property, Role, WRAPPED, is_child_in_prelude};
 
 #[derive(Clone, Copy)]
 pub enum Callee {
@@ -14,6 +14,14 @@ pub enum Callee {
     Defined(usize),
 }
 
+impl Callee {
+    /// Whether it is a define of the model's, and not of the prelude's.
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Defined(index) if index >= prelude_entries().len())
+    }
+}
+
+/// A formal parameter of a built-in kind or of a define.
 #[derive(Clone)]
 pub struct Formal {
     pub name: Arc<str>,
@@ -30,6 +38,10 @@ pub struct Application {
 }
 
 impl Application {
+    pub fn parameter_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.parameters.iter().map(|parameter| &*parameter.name)
+    }
+
     pub fn position(&self, name: &str) -> Option<usize> {
         self.parameters.iter().position(|parameter| &*parameter.name == name)
     }
@@ -40,9 +52,9 @@ impl Application {
         match self.callee {
             Callee::Builtin(kind) if kind.has(Property::ChoosesByKey) => false,
             Callee::Builtin(_) => matches!(parameter.role, Role::Child | Role::Goal),
-            Callee::Defined(define) => {
-                let names = self.parameters.iter().map(|parameter| &*parameter.name);
-                define < prelude_entries().len() && is_child_in_prelude(names, &parameter.name)
+            Callee::Defined(_) => {
+                !self.callee.is_own()
+                    && is_child_in_prelude(self.parameter_names(), &parameter.name)
             }
         }
     }
@@ -58,43 +70,42 @@ impl Application {
     }
 
     pub fn usage(&self) -> String {
-        let names = self.parameters.iter().map(|parameter| &*parameter.name);
-        let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
+        let names: Vec<_> = self.parameter_names().filter(|name| !name.is_empty()).collect();
         format!("it is written `{}({})`", self.name.text, names.join(", "))
+    }
+
+    /// The required parameters that have no argument yet.
+    fn missing(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.parameters.len())
+            .filter(|&at| self.parameters[at].is_required && self.arguments[at].is_none())
     }
 
     /// `child` is the node that this one is hung on through `with`.
     pub fn finish(mut self, span: Span, child: Option<Ast>) -> Result<Ast> {
         if let Some(child) = child {
-            let is_open =
-                |&at: &usize| self.parameters[at].is_required && self.arguments[at].is_none();
-            let open = (0..self.parameters.len()).rfind(is_open);
-            let index = self
-                .position(crate::language::nodes::WRAPPED)
-                .or(open)
-                .filter(|&at| self.parameters[at].role == Role::Child);
-            let index = index.ok_or_else(|| {
-                Diagnostic::error(
-                    span,
-                    format!("`{}` is not a decorator, or has its child already", self.name.text),
-                )
-                .hint("under `with`, leave out the child, as in `{timeout: 5}`")
-            })?;
-            self.give(index, child)?;
+            let last_missing = self.missing().next_back();
+            match self.position(WRAPPED).or(last_missing) {
+                Some(index) if self.parameters[index].role == Role::Child => {
+                    self.give(index, child)?
+                }
+                _ => {
+                    let message = format!(
+                        "`{}` is not a decorator, or has its child already",
+                        self.name.text
+                    );
+                    let hint = "under `with`, leave out the child, as in `{timeout: 5}`";
+                    return Err(Diagnostic::error(span, message).hint(hint));
+                }
+            }
         }
-        let mut given = self.parameters.iter().zip(&self.arguments);
-        if let Some((missing, _)) =
-            given.find(|(parameter, argument)| parameter.is_required && argument.is_none())
-        {
-            let message = format!("`{}` needs `{}`", self.name.text, missing.name);
+        if let Some(index) = self.missing().next() {
+            let message = format!("`{}` needs `{}`", self.name.text, self.parameters[index].name);
             return Err(Diagnostic::error(self.name.span, message).hint(self.usage()));
         }
-        Ok(Ast::new(
-            span,
-            match self.callee {
-                Callee::Builtin(kind) => Written::Builtin(kind, self.arguments),
-                Callee::Defined(index) => Written::Defined(index, self.arguments),
-            },
-        ))
+        let form = match self.callee {
+            Callee::Builtin(kind) => Written::Builtin(kind, self.arguments),
+            Callee::Defined(index) => Written::Defined(index, self.arguments),
+        };
+        Ok(Ast::new(span, form))
     }
 }

@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::site::WrittenSite;
 use crate::foundation::diagnostic::{Diagnostic, Span};
+use crate::foundation::fmi::OpenedFmu;
 use crate::foundation::syntax::document::Text;
 use crate::foundation::syntax::expression::Operator;
+use crate::foundation::syntax::table::Layout;
 use crate::language::nodes::Kind;
 use crate::numerics::solver::Method;
 
@@ -91,6 +96,25 @@ impl Ast {
         Self { span, form }
     }
 
+    pub fn number(span: Span, value: f64) -> Self {
+        Self::new(span, Written::Number(value))
+    }
+
+    pub fn text(text: &Text) -> Self {
+        Self::new(text.span, Written::Text(text.clone()))
+    }
+
+    /// The texts in this node and below it.
+    pub fn texts(&self) -> Vec<Text> {
+        let mut texts = Vec::new();
+        self.visit(&mut |ast| {
+            if let Written::Text(text) = &ast.form {
+                texts.push(text.clone());
+            }
+        });
+        texts
+    }
+
     pub fn is_of_library(&self) -> bool {
         matches!(self.form, Written::Builtin(kind, _) if kind.is_of_library)
     }
@@ -100,14 +124,21 @@ impl Ast {
         with(self);
         match &mut self.form {
             Written::Chain(all, _) | Written::List(all) => {
-                all.iter_mut().for_each(|ast| ast.rewrite(with))
+                for ast in all {
+                    ast.rewrite(with);
+                }
             }
             Written::Builtin(_, all) | Written::Defined(_, all) => {
-                all.iter_mut().flatten().for_each(|ast| ast.rewrite(with));
+                for ast in all.iter_mut().flatten() {
+                    ast.rewrite(with);
+                }
             }
             Written::Named(_, inner) => inner.rewrite(with),
             Written::Pairs(pairs) => {
-                pairs.iter_mut().flat_map(|(a, b)| [a, b]).for_each(|ast| ast.rewrite(with))
+                for (key, value) in pairs {
+                    key.rewrite(with);
+                    value.rewrite(with);
+                }
             }
             _ => {}
         }
@@ -118,22 +149,31 @@ impl Ast {
         with(self);
         match &self.form {
             Written::Vector(all) | Written::Chain(all, _) | Written::List(all) => {
-                all.iter().for_each(|ast| ast.visit(with));
+                for ast in all {
+                    ast.visit(with);
+                }
             }
             Written::Builtin(_, all) | Written::Defined(_, all) => {
-                all.iter().flatten().for_each(|ast| ast.visit(with));
+                for ast in all.iter().flatten() {
+                    ast.visit(with);
+                }
             }
             Written::Member(inner, _) | Written::Named(_, inner) | Written::Restart(inner) => {
                 inner.visit(with)
             }
             Written::Index(base, index) => {
-                [base, index].into_iter().for_each(|ast| ast.visit(with))
+                base.visit(with);
+                index.visit(with);
             }
             Written::Comprehension(inner) => {
-                [&inner.sequence, &inner.element].into_iter().for_each(|ast| ast.visit(with))
+                inner.sequence.visit(with);
+                inner.element.visit(with);
             }
             Written::Pairs(pairs) => {
-                pairs.iter().flat_map(|(a, b)| [a, b]).for_each(|ast| ast.visit(with))
+                for (key, value) in pairs {
+                    key.visit(with);
+                    value.visit(with);
+                }
             }
             _ => {}
         }
@@ -175,6 +215,19 @@ pub struct OwnerSections {
     pub period: Option<Ast>,
     /// Each column's name and value; `None` for the default.
     pub record: Option<Entries>,
+}
+
+impl OwnerSections {
+    fn add_nodes<'a>(&'a self, nodes: &mut Vec<&'a Ast>) {
+        for section in [&self.params, &self.variables, &self.commands, &self.signals] {
+            nodes.extend(section.iter().map(|(_, ast)| ast));
+        }
+        if let Some(record) = &self.record {
+            nodes.extend(record.iter().map(|(_, ast)| ast));
+        }
+        nodes.extend(&self.tree);
+        nodes.extend(&self.period);
+    }
 }
 
 pub struct AgentGroup {
@@ -273,7 +326,7 @@ pub struct Expectation<Node> {
     pub claim: Claim,
     pub file: Option<Text>,
     /// How to read the file, but for its `scale`, which is a setting.
-    pub layout: crate::foundation::syntax::table::Layout,
+    pub layout: Layout,
     pub tolerances: ColumnTolerances,
     /// By key; the condition is under `condition`.
     pub settings: Vec<(&'static str, Node)>,
@@ -290,7 +343,7 @@ pub struct ModelFile {
     /// Symbols that are written in quotes somewhere.
     pub quoted: Vec<Text>,
     pub walls: Vec<Ast>,
-    pub site: super::site::WrittenSite,
+    pub site: WrittenSite,
     pub plots: Option<Vec<Panel<(Text, Ast)>>>,
     pub expect: Vec<Expectation<Ast>>,
     pub results: Entries,
@@ -299,12 +352,12 @@ pub struct ModelFile {
     /// The debugger's conditions.
     pub breaks: Entries,
     /// The keys that scripts in XML assign to.
-    pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
-    pub captions: rustc_hash::FxHashMap<Span, Caption>,
+    pub assigned_keys: FxHashSet<Arc<str>>,
+    pub captions: FxHashMap<Span, Caption>,
     /// The places of the nodes that are written as maps, and of the lists that hold one.
-    pub maps: rustc_hash::FxHashSet<Span>,
+    pub maps: FxHashSet<Span>,
     /// By the place of each one's file name.
-    pub fmus: rustc_hash::FxHashMap<Span, std::sync::Arc<crate::foundation::fmi::OpenedFmu>>,
+    pub fmus: FxHashMap<Span, Arc<OpenedFmu>>,
     pub earlier_symbols: Vec<Arc<str>>,
     /// Warnings about keys in XML, each of which holds unless the model declares its key.
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
@@ -313,29 +366,31 @@ pub struct ModelFile {
 impl ModelFile {
     /// The outermost nodes, but for those in defines.
     pub fn nodes(&self) -> impl Iterator<Item = &Ast> {
-        let bodies = std::iter::once(&self.body).chain(self.groups.iter().map(|group| &group.body));
-        let in_bodies = bodies.flat_map(|body| {
-            let sections = [&body.params, &body.variables, &body.commands, &body.signals];
-            let entries = sections.into_iter().chain(&body.record).flatten().map(|(_, ast)| ast);
-            entries.chain(&body.tree).chain(&body.period)
-        });
-        let Solver { dt, until, seed, stop_when, .. } = &self.solver;
-        let in_groups = self.groups.iter().flat_map(|group| {
-            group.count.iter().chain(&group.active).chain(group.source.iter().flatten())
-        });
-        let in_checks = self.expect.iter().flat_map(|check| &check.settings).map(|(_, ast)| ast);
-        let plotted =
-            self.plots.iter().flatten().flat_map(|panel| panel.series()).map(|(_, ast)| ast);
-        let results =
-            self.results.iter().chain(&self.goals).chain(&self.breaks).map(|(_, ast)| ast);
-        in_bodies
-            .chain([dt, until, seed])
-            .chain(stop_when)
-            .chain(in_groups)
-            .chain(&self.walls)
-            .chain(self.site.doors.iter().flat_map(|door| [&door.wall, &door.open]))
-            .chain(in_checks)
-            .chain(plotted)
-            .chain(results)
+        let mut nodes = Vec::new();
+        self.body.add_nodes(&mut nodes);
+        for group in &self.groups {
+            group.body.add_nodes(&mut nodes);
+        }
+        nodes.extend([&self.solver.dt, &self.solver.until, &self.solver.seed]);
+        nodes.extend(&self.solver.stop_when);
+        for group in &self.groups {
+            nodes.extend(&group.count);
+            nodes.extend(&group.active);
+            nodes.extend(group.source.iter().flatten());
+        }
+        nodes.extend(&self.walls);
+        for door in &self.site.doors {
+            nodes.extend([&door.wall, &door.open]);
+        }
+        for check in &self.expect {
+            nodes.extend(check.settings.iter().map(|(_, ast)| ast));
+        }
+        for panel in self.plots.iter().flatten() {
+            nodes.extend(panel.series().into_iter().map(|(_, ast)| ast));
+        }
+        for entries in [&self.results, &self.goals, &self.breaks] {
+            nodes.extend(entries.iter().map(|(_, ast)| ast));
+        }
+        nodes.into_iter()
     }
 }

@@ -1,9 +1,9 @@
 //! Describes every kind alike, whether it is written in Rust or in the prelude.
 
-use super::defines::{prelude_entries, split_argument};
+use super::defines::{PreludeEntry, prelude_entries, split_argument};
 use crate::foundation::syntax::document::Item;
 use crate::foundation::syntax::number::exact;
-use crate::language::nodes::{Absent, Kind, Role, SECTIONS};
+use crate::language::nodes::{Absent, Kind, Param, Role, SECTIONS};
 
 pub struct Entry {
     pub section: String,
@@ -31,18 +31,20 @@ impl Entry {
 
     /// An optional parameter with no default value ends in `?`.
     pub fn signature(&self) -> String {
-        let parameters = self.parameters.iter().map(
-            |Parameter { name, is_required, default, .. }| match default {
+        let mut parameters = Vec::new();
+        for Parameter { name, is_required, default, .. } in &self.parameters {
+            parameters.push(match default {
                 Some(default) => format!("{name}={default}"),
-                None => format!("{name}{}", if *is_required { "" } else { "?" }),
-            },
-        );
-        format!("{}({})", self.name, parameters.collect::<Vec<_>>().join(", "))
+                None if *is_required => name.clone(),
+                None => format!("{name}?"),
+            });
+        }
+        format!("{}({})", self.name, parameters.join(", "))
     }
 }
 
 pub fn parameters(kind: &Kind) -> Vec<Parameter> {
-    let parameter = |param: &crate::language::nodes::Param| Parameter {
+    let parameter = |param: &Param| Parameter {
         name: param.name.to_owned(),
         role: param.role,
         is_required: param.absent == Absent::Refused,
@@ -60,41 +62,44 @@ fn text_of(item: Option<&Item>) -> Option<String> {
     Some(item?.text("").ok()?.as_str().to_owned())
 }
 
+fn of_prelude(entry: &PreludeEntry) -> Entry {
+    let mut parameters = Vec::new();
+    for item in entry.body.items_of("args") {
+        for (name, default) in split_argument(item).unwrap_or_default() {
+            parameters.push(Parameter {
+                name: name.as_str().to_owned(),
+                role: Role::Child,
+                is_required: default.is_none(),
+                default: text_of(default.as_ref()),
+            });
+        }
+    }
+    Entry {
+        section: entry.section.as_str().to_owned(),
+        name: entry.name.as_str().to_owned(),
+        alias: None,
+        parameters,
+        help: text_of(entry.body.get("help")).unwrap_or_default(),
+        example: text_of(entry.body.get("example")).unwrap_or_default(),
+    }
+}
+
 /// In the order of the reference.
 pub fn entries() -> Vec<Entry> {
-    let in_rust = SECTIONS.iter().flat_map(|(section, kinds)| {
-        kinds.iter().map(|kind| Entry {
+    let mut entries = Vec::new();
+    for (section, kinds) in SECTIONS {
+        entries.extend(kinds.iter().map(|kind| Entry {
             section: section.to_string(),
             name: kind.name.to_owned(),
             alias: kind.alias,
             parameters: parameters(kind),
             help: kind.help.to_owned(),
             example: kind.example.to_owned(),
-        })
-    });
-    let in_prelude = prelude_entries().iter().map(|entry| {
-        let arguments = entry
-            .body
-            .get("args")
-            .map_or(&[][..], Item::items)
-            .iter()
-            .flat_map(split_argument)
-            .flatten();
-        let parameters = arguments.map(|(name, default)| Parameter {
-            name: name.as_str().to_owned(),
-            role: Role::Child,
-            is_required: default.is_none(),
-            default: text_of(default.as_ref()),
-        });
-        let [help, example] =
-            ["help", "example"].map(|key| text_of(entry.body.get(key)).unwrap_or_default());
-        let section = entry.section.as_str().to_owned();
-        let name = entry.name.as_str().to_owned();
-        Entry { section, name, alias: None, parameters: parameters.collect(), help, example }
-    });
-    let mut entries: Vec<_> = in_rust.chain(in_prelude).collect();
+        }));
+    }
+    entries.extend(prelude_entries().iter().map(of_prelude));
     entries.sort_by_key(|entry| {
-        SECTIONS.iter().position(|section| section.0 == entry.section).unwrap_or(usize::MAX)
+        SECTIONS.iter().position(|(section, _)| *section == entry.section).unwrap_or(usize::MAX)
     });
     entries
 }

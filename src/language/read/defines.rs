@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::application::Formal;
-use super::ast::{Argument, Ast, Define, Written};
+use super::ast::{Argument, Define};
 use super::node::{Reader, checked_name};
 use crate::foundation::diagnostic::{Diagnostic, Report, Result};
 use crate::foundation::syntax::document::{Item, Text};
@@ -23,16 +23,17 @@ pub fn prelude_entries() -> &'static [PreludeEntry] {
     static ENTRIES: LazyLock<Vec<PreludeEntry>> = LazyLock::new(|| {
         let document =
             yaml::parse(0, PRELUDE, &mut Report::default()).expect("the prelude is valid YAML");
-        let sections = document.entries("").unwrap_or_default().iter();
-        let entries = sections.flat_map(|(section, kinds)| {
-            let kinds = kinds.entries("").unwrap_or_default().iter();
-            kinds.map(|(name, body)| PreludeEntry {
-                section: section.clone(),
-                name: name.clone(),
-                body: body.clone(),
-            })
-        });
-        entries.collect()
+        let mut entries = Vec::new();
+        for (section, kinds) in document.entries("").unwrap_or_default() {
+            for (name, body) in kinds.entries("").unwrap_or_default() {
+                entries.push(PreludeEntry {
+                    section: section.clone(),
+                    name: name.clone(),
+                    body: body.clone(),
+                });
+            }
+        }
+        entries
     });
     &ENTRIES
 }
@@ -40,11 +41,12 @@ pub fn prelude_entries() -> &'static [PreludeEntry] {
 /// An argument is `name`, `name=default` or `{name: default}`.
 pub fn split_argument(item: &Item) -> Result<Vec<(Text, Option<Item>)>> {
     if let Item::Map(_, entries) = item {
-        let default = |item: &Item| (!item.is_null()).then(|| item.clone());
-        return entries
-            .iter()
-            .map(|(name, item)| Ok((checked_name(name)?, default(item))))
-            .collect();
+        let mut arguments = Vec::new();
+        for (name, value) in entries.iter() {
+            let default = if value.is_null() { None } else { Some(value.clone()) };
+            arguments.push((checked_name(name)?, default));
+        }
+        return Ok(arguments);
     }
     let written = item.text("an argument")?;
     let Some((name, default)) = written.as_str().split_once('=') else {
@@ -70,11 +72,10 @@ impl Reader<'_> {
         let mut all_arguments = Vec::new();
         for (name, body) in &entries {
             body.expect_keys("a define", DEFINE_KEYS, self.report);
-            let written = body.get("args").map_or(&[][..], Item::items).iter();
-            let arguments: Vec<_> = written
-                .filter_map(|item| self.report.keep(split_argument(item)))
-                .flatten()
-                .collect();
+            let mut arguments = Vec::new();
+            for item in body.items_of("args") {
+                arguments.extend(self.report.keep(split_argument(item)).unwrap_or_default());
+            }
             let parameters = arguments.iter().map(|(name, default)| Formal {
                 name: name.text.clone(),
                 role: if is_prelude && name.as_str() == AMONG { Role::Groups } else { Role::Child },
@@ -84,30 +85,21 @@ impl Reader<'_> {
             self.signatures.push(parameters.collect());
             all_arguments.push(arguments);
         }
-        let defines =
-            entries.into_iter().zip(all_arguments).map(|((name, body), arguments)| Define {
-                args: arguments
-                    .into_iter()
-                    .map(|(name, default)| Argument {
-                        name,
-                        default: default.map(|item| self.node(&item)),
-                    })
-                    .collect(),
-                variables: self.section(body, "variables"),
-                signals: self.section(body, "signals"),
-                node: self.optional(body, "node").unwrap_or_else(|| {
-                    let error = Diagnostic::error(
-                        name.span,
-                        format!("the define `{}` has no `node`", name.text),
-                    );
-                    self.report.add(
-                        error.hint("add `node:` with the value or behavior that it stands for"),
-                    );
-                    Ast::new(name.span, Written::Broken)
-                }),
-                name,
-                is_prelude,
+        let mut defines = Vec::new();
+        for ((name, body), arguments) in entries.into_iter().zip(all_arguments) {
+            let mut args = Vec::new();
+            for (name, default) in arguments {
+                args.push(Argument { name, default: default.map(|item| self.node(&item)) });
+            }
+            let variables = self.section(body, "variables");
+            let signals = self.section(body, "signals");
+            let node = self.optional(body, "node").unwrap_or_else(|| {
+                let message = format!("the define `{}` has no `node`", name.text);
+                let hint = "add `node:` with the value or behavior that it stands for";
+                self.broken(name.span, Diagnostic::error(name.span, message).hint(hint))
             });
-        defines.collect()
+            defines.push(Define { name, args, variables, signals, node, is_prelude });
+        }
+        defines
     }
 }

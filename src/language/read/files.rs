@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MODEL_KEYS;
@@ -15,7 +16,9 @@ const VALUES: [&str; 5] = ["params", "variables", "commands", "signals", "agents
 pub struct Files<'a> {
     sources: &'a mut Sources,
     report: &'a mut Report,
+    /// The true paths of the files that are being read, each named by the one before it.
     open: Vec<PathBuf>,
+    /// The document of each file that has been read, unless it was broken.
     finished: FxHashMap<PathBuf, Option<Item>>,
 }
 
@@ -26,9 +29,8 @@ impl<'a> Files<'a> {
 
     pub fn load(&mut self, path: &Path, named_at: Option<Span>) -> Option<Item> {
         let placed = |error| Diagnostic { span: named_at, ..error };
-        let (identity, text) = self
-            .report
-            .keep(text::fetch(self.sources, path, text::LARGEST_MODEL).map_err(placed))?;
+        let fetched = text::fetch(self.sources, path, text::LARGEST_MODEL).map_err(placed);
+        let (identity, text) = self.report.keep(fetched)?;
         if self.open.contains(&identity) || self.open.len() >= DEEPEST {
             let message = format!(
                 "{} is part of a cycle of `import` or `extends`, or nested over {DEEPEST} deep",
@@ -55,10 +57,8 @@ impl<'a> Files<'a> {
         let text = self.sources.text(source).clone();
         if text.trim_start().starts_with('<') {
             let error = Diagnostic::error(Span::new(source, 0, 0), "this is XML, not a model");
-            self.report
-                .add(error.hint(
-                    "write a model around it with `blocktree convert FILE.xml -o FILE.yaml`",
-                ));
+            let hint = "write a model around it with `blocktree convert FILE.xml -o FILE.yaml`";
+            self.report.add(error.hint(hint));
             return None;
         }
         let mut document = yaml::parse(source, &text, self.report)?;
@@ -89,15 +89,14 @@ impl<'a> Files<'a> {
         for name in imports.items() {
             let imported = self.follow(name, "an import")?;
             for (kind, _) in section(&imported, "define") {
-                let is_own =
-                    section(document, "define").iter().any(|(own, _)| own.text == kind.text);
-                let rival = section(&taken, "define").iter().find(|(old, _)| old.text == kind.text);
-                if let Some((rival, _)) = rival.filter(|(old, _)| old.span != kind.span && !is_own)
+                if key_in(document, "define", kind).is_none()
+                    && let Some(rival) = key_in(&taken, "define", kind)
+                    && rival.span != kind.span
                 {
                     let error =
-                        Diagnostic::error(kind.span, format!("two imports define `{}`", kind.text));
-                    self.report
-                        .add(error.note(rival.span, "the other one").hint("rename one of them"));
+                        Diagnostic::error(kind.span, format!("two imports define `{}`", kind.text))
+                            .note(rival.span, "the other one");
+                    self.report.add(error.hint("rename one of them"));
                 }
             }
             let shared = imported.entries("").unwrap_or_default().iter();
@@ -118,44 +117,60 @@ fn check_format(document: &Item) -> Result<()> {
     }
 }
 
+/// The entries of the map under `key`, or none.
 pub fn section<'a>(document: &'a Item, key: &str) -> &'a [MapEntry] {
     document.get(key).and_then(|item| item.entries("").ok()).unwrap_or_default()
 }
 
+/// The key in a section that is spelt as `name`.
+fn key_in<'a>(document: &'a Item, key: &str, name: &Text) -> Option<&'a Text> {
+    section(document, key).iter().map(|(own, _)| own).find(|own| own.text == name.text)
+}
+
+/// `base` with `changes` laid over it.
 fn extend(base: &Item, changes: &Item) -> Item {
     let mut merged = Item::Map(changes.span(), base.entries("").unwrap_or_default().into());
     // A name may move, say from `params` to `signals`.
-    for key in VALUES.into_iter().filter(|key| base.get(key).is_some()) {
-        let elsewhere = VALUES.into_iter().filter(|&other| other != key);
-        let moved: FxHashSet<_> = elsewhere
-            .flat_map(|other| section(changes, other))
-            .map(|(name, _)| &name.text)
-            .collect();
-        if let Some(Item::Map(span, entries)) = base.get(key) {
-            let kept = entries.iter().filter(|(name, _)| !moved.contains(&name.text));
-            merged = merged.with(key, Some(Item::Map(*span, kept.cloned().collect())));
+    for key in VALUES {
+        let Some(Item::Map(span, entries)) = base.get(key) else { continue };
+        let mut moved = FxHashSet::default();
+        for other in VALUES.into_iter().filter(|&other| other != key) {
+            moved.extend(section(changes, other).iter().map(|(name, _)| &name.text));
         }
+        let kept = entries.iter().filter(|(name, _)| !moved.contains(&name.text));
+        merged = merged.with(key, Some(Item::Map(*span, kept.cloned().collect())));
     }
     for (key, new) in changes.entries("").unwrap_or_default() {
-        let is_map = VALUES.contains(&key.as_str())
-            || matches!(key.as_str(), "solver" | "define" | "results" | "areas" | "doors");
-        let value = match (merged.get(key.as_str()), new.entries("")) {
-            (Some(Item::Map(_, old)), Ok(entries)) if is_map => {
-                let all = old.iter().chain(entries).map(|entry| (&entry.0.text, entry));
-                let by_name: indexmap::IndexMap<_, _> = all.collect();
-                Item::Map(new.span(), by_name.into_values().cloned().collect())
-            }
-            (Some(old), _) if key.as_str() == "symbols" => {
-                let mut seen = FxHashSet::default();
-                let all =
-                    old.items().iter().chain(new.items()).filter(|item| seen.insert(item.span()));
-                Item::List(new.span(), all.cloned().collect())
-            }
-            _ => new.clone(),
+        let value = match merged.get(key.as_str()) {
+            Some(old) => merge_section(key.as_str(), old, new),
+            None => new.clone(),
         };
         merged = merged.with(key.as_str(), Some(value));
     }
     merged
+}
+
+/// Symbols add up, a map of names is merged name by name, and any other section is replaced.
+fn merge_section(key: &str, old: &Item, new: &Item) -> Item {
+    if key == "symbols" {
+        // Two files may import the same third one.
+        let mut seen = FxHashSet::default();
+        let all = old.items().iter().chain(new.items()).filter(|item| seen.insert(item.span()));
+        return Item::List(new.span(), all.cloned().collect());
+    }
+    let has_names =
+        VALUES.contains(&key) || matches!(key, "solver" | "define" | "results" | "areas" | "doors");
+    if has_names
+        && let Item::Map(_, old) = old
+        && let Ok(entries) = new.entries("")
+    {
+        let mut by_name = IndexMap::new();
+        for entry @ (name, _) in old.iter().chain(entries) {
+            by_name.insert(&name.text, entry);
+        }
+        return Item::Map(new.span(), by_name.into_values().cloned().collect());
+    }
+    new.clone()
 }
 
 /// The document with `value` at the end of a path of keys.
@@ -167,11 +182,16 @@ pub fn with_value(document: &Item, path: &[&str], value: Item) -> Item {
 
 /// The model's params, and its groups' as `group.name`.
 pub fn param_names(document: &Item) -> Vec<String> {
-    let own = section(document, "params").iter().map(|(name, _)| name.as_str().to_owned());
-    let of_groups = section(document, "agents").iter().flat_map(|(group, body)| {
-        section(body, "params").iter().map(|(name, _)| format!("{}.{}", group.text, name.text))
-    });
-    own.chain(of_groups).collect()
+    let mut names = Vec::new();
+    for (name, _) in section(document, "params") {
+        names.push(name.as_str().to_owned());
+    }
+    for (group, body) in section(document, "agents") {
+        for (name, _) in section(body, "params") {
+            names.push(format!("{}.{}", group.text, name.text));
+        }
+    }
+    names
 }
 
 /// The flag that sets a key under `solver`.
@@ -190,11 +210,8 @@ pub fn with_param(document: &Item, name: &Text, value: Item) -> Result<Item> {
             }
             other => suggest(other, known.iter().map(String::as_str)),
         };
-        return Err(Diagnostic::error(
-            name.span,
-            format!("the model has no param `{}`", name.text),
-        )
-        .hint(hint));
+        let message = format!("the model has no param `{}`", name.text);
+        return Err(Diagnostic::error(name.span, message).hint(hint));
     }
     Ok(match name.as_str().split_once('.') {
         Some((group, name)) => with_value(document, &["agents", group, "params", name], value),

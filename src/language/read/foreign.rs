@@ -199,8 +199,10 @@ const MODULES: [&str; 4] = ["np", "numpy", "math", "scipy"];
 
 fn find(rows: HintRows, name: &str) -> Option<String> {
     let plain = |name: &str| name.replace('_', "").to_lowercase();
-    let row = rows.iter().find(|row| row.0.split(' ').any(|own| plain(own) == plain(name)))?;
-    Some(match row.1 {
+    let wanted = plain(name);
+    let (_, advice) =
+        rows.iter().find(|(names, _)| names.split(' ').any(|own| plain(own) == wanted))?;
+    Some(match *advice {
         Write(spelling) => format!("did you mean `{spelling}`?"),
         Lacking(hint) => hint.to_owned(),
     })
@@ -208,16 +210,19 @@ fn find(rows: HintRows, name: &str) -> Option<String> {
 
 /// The hint for a kind that is none of `known`, if there is a good one.
 pub fn kind_hint(name: &str, known: &[&str]) -> Option<String> {
-    let near = |name| misspelt(name, known.iter().copied());
-    let hint =
-        |name| find(KINDS, name).or_else(|| Some(format!("did you mean `{}`?", near(name)?)));
-    let Some((_, last)) = name.rsplit_once('.') else { return hint(name) };
-    let advice =
-        if known.contains(&last) { Some(format!("write `{last}(...)`")) } else { hint(last) };
-    Some(format!(
-        "there are no modules or methods; {}",
-        advice.as_deref().unwrap_or("`blocktree nodes` lists the kinds")
-    ))
+    if let Some((_, last)) = name.rsplit_once('.') {
+        let advice = if known.contains(&last) {
+            format!("write `{last}(...)`")
+        } else {
+            kind_hint(last, known).unwrap_or("`blocktree nodes` lists the kinds".to_owned())
+        };
+        return Some(format!("there are no modules or methods; {advice}"));
+    }
+    if let Some(hint) = find(KINDS, name) {
+        return Some(hint);
+    }
+    let near = misspelt(name, known.iter().copied())?;
+    Some(format!("did you mean `{near}`?"))
 }
 
 /// The hint for a name of a value that nothing has.

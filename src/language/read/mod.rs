@@ -1,4 +1,8 @@
-//! Reads the sections of a model from its document.
+//! Reads a model from its document into an [`ast::ModelFile`].
+//!
+//! `files` gathers one document from the files that extend and import each other. `node` reads each
+//! node in it, and looks up its kind. Names of values are resolved later. An error is reported and
+//! leaves a broken node behind, so that one reading finds many.
 
 mod application;
 pub mod ast;
@@ -14,15 +18,15 @@ mod reports;
 mod roster;
 pub mod site;
 
-use crate::numerics::solver::{METHODS, Method};
-use ast::{AgentGroup, Ast, Entries, ModelFile, OwnerSections, Solver, Written};
+use ast::{AgentGroup, Ast, Entries, ModelFile, OwnerSections, Solver};
 pub use defines::DEFINE_KEYS;
 pub use node::OPTIONS;
 use node::{Reader, checked_name};
 pub use reports::{CLAIMS, PANEL_KEYS};
 
 use crate::foundation::diagnostic::{Diagnostic, Report, Sources, suggest};
-use crate::foundation::syntax::document::{Item, Text};
+use crate::foundation::syntax::document::{Item, MapEntry, Text};
+use crate::numerics::solver::{METHODS, Method};
 
 pub const MODEL_KEYS: &[&str] = &[
     "format",
@@ -64,6 +68,11 @@ pub const GROUP_KEYS: &[&str] = &[
 ];
 pub const SOURCE_KEYS: &[&str] = &["arrivals", "spacing"];
 
+const DEFAULT_DT: f64 = 0.01;
+const DEFAULT_UNTIL: f64 = 10.0;
+/// The room that a source leaves around a new agent, in metres: about the width of a person.
+const DEFAULT_SPACING: f64 = 0.45;
+
 /// What the host has changed in a model while it ran.
 #[derive(Clone, Default)]
 pub struct Edits {
@@ -87,18 +96,17 @@ pub fn read(
     let mut reader = Reader::new(sources, report);
     reader.subtrees = edits.subtrees.clone();
     let defines = reader.all_defines(document);
-    for symbol in document.get("symbols").map_or(&[][..], Item::items) {
+    for symbol in document.items_of("symbols") {
         let name = reader.report.keep(symbol.text("a symbol").and_then(checked_name));
         reader.symbols.extend(name);
     }
     let site = reader.site(document);
     let nothing = Item::Null(document.span());
     let solver = document.get("solver").unwrap_or(&nothing);
-    let mut groups: Vec<_> = reader
-        .named(document, "agents")
-        .iter()
-        .map(|(name, item)| reader.group(name, item))
-        .collect();
+    let mut groups = Vec::new();
+    for (name, item) in reader.named(document, "agents") {
+        groups.push(reader.group(&name, item));
+    }
     groups.sort_by(|a, b| a.name.text.cmp(&b.name.text));
     ModelFile {
         title: reader.caption(document),
@@ -107,19 +115,13 @@ pub fn read(
         groups,
         defines,
         site,
-        walls: document
-            .get("walls")
-            .map_or(&[][..], Item::items)
-            .iter()
-            .map(|wall| reader.node(wall))
-            .collect(),
+        walls: reader.nodes(document.items_of("walls")),
         plots: document.get("plots").map(|plots| reader.panels(plots)),
         expect: reader.expectations(document.get("expect").unwrap_or(&nothing)),
         results: match &edits.results {
-            Some(all) => all
-                .iter()
-                .map(|(name, text)| (name.clone(), reader.node(&Item::Scalar(text.clone()))))
-                .collect(),
+            Some(all) => {
+                all.iter().map(|(name, text)| (name.clone(), reader.parsed(text))).collect()
+            }
             None => reader.section(document, "results"),
         },
         goals: edits
@@ -128,11 +130,7 @@ pub fn read(
             .map(|(name, item)| (Text::new(name, item.span()), reader.node(item)))
             .collect(),
         earlier_symbols: edits.symbols.clone(),
-        breaks: edits
-            .breaks
-            .iter()
-            .map(|text| (text.clone(), reader.node(&Item::Scalar(text.clone()))))
-            .collect(),
+        breaks: edits.breaks.iter().map(|text| (text.clone(), reader.parsed(text))).collect(),
         assigned_keys: reader.assigned_keys,
         maps: reader.maps,
         fmus: reader.fmus,
@@ -145,61 +143,70 @@ pub fn read(
 
 impl Reader<'_> {
     fn caption(&mut self, parent: &Item) -> Option<String> {
-        let title = parent.get("title").filter(|title| !title.is_null())?;
-        self.report.keep(title.text("`title`")).map(|title| title.as_str().trim().to_owned())
+        let title = parent.get("title")?;
+        if title.is_null() {
+            return None;
+        }
+        let title = self.report.keep(title.text("`title`"))?;
+        Some(title.as_str().trim().to_owned())
     }
 
     fn optional(&mut self, parent: &Item, key: &str) -> Option<Ast> {
         parent.get(key).map(|item| self.node(item))
     }
 
-    /// The entries under `key` whose keys are good names.
-    fn named<'d>(&mut self, parent: &'d Item, key: &str) -> Vec<(Text, &'d Item)> {
-        let entries =
-            parent.get(key).and_then(|item| self.report.keep(item.entries(&format!("`{key}`"))));
-        let entries = entries.unwrap_or_default().iter();
-        entries
-            .filter_map(|(name, item)| Some((self.report.keep(checked_name(name))?, item)))
-            .collect()
+    /// The entries of the map under `key`, or none if that is missing or no map.
+    fn map_under<'d>(&mut self, parent: &'d Item, key: &str) -> &'d [MapEntry] {
+        let Some(item) = parent.get(key) else { return &[] };
+        self.report.keep(item.entries(&format!("`{key}`"))).unwrap_or_default()
     }
 
+    /// The entries under `key` whose keys are good names.
+    fn named<'d>(&mut self, parent: &'d Item, key: &str) -> Vec<(Text, &'d Item)> {
+        let mut entries = Vec::new();
+        for (name, item) in self.map_under(parent, key) {
+            if let Some(name) = self.report.keep(checked_name(name)) {
+                entries.push((name, item));
+            }
+        }
+        entries
+    }
+
+    /// The nodes under `key`, each after its name.
     fn section(&mut self, parent: &Item, key: &str) -> Entries {
         self.named(parent, key).into_iter().map(|(name, item)| (name, self.node(item))).collect()
     }
 
-    /// Expressions, each labelled with its own text.
-    fn labelled(&mut self, list: &Item, what: &str) -> Entries {
-        let entry =
-            |item: &Item| Some((self.report.keep(item.text(what))?.clone(), self.node(item)));
-        list.items().iter().filter_map(entry).collect()
+    /// As [`Self::section`], but its names are not checked yet.
+    fn unchecked_section(&mut self, parent: &Item, key: &str) -> Entries {
+        let entries = self.map_under(parent, key).iter();
+        entries.map(|(name, item)| (name.clone(), self.node(item))).collect()
     }
 
-    /// As [`Self::section`], but its names are not checked yet.
-    fn entries(&mut self, parent: &Item, key: &str) -> Entries {
-        let entries =
-            parent.get(key).and_then(|item| self.report.keep(item.entries(&format!("`{key}`"))));
+    /// Expressions, each labelled with its own text.
+    fn labelled(&mut self, list: &Item, what: &str) -> Entries {
+        let mut entries = Entries::new();
+        for item in list.items() {
+            if let Some(text) = self.report.keep(item.text(what)) {
+                entries.push((text.clone(), self.node(item)));
+            }
+        }
         entries
-            .unwrap_or_default()
-            .iter()
-            .map(|(name, item)| (name.clone(), self.node(item)))
-            .collect()
+    }
+
+    fn tree(&mut self, item: &Item) -> Ast {
+        let Item::List(span, _) = item else { return self.node(item) };
+        let error = Diagnostic::error(*span, "`tree` holds one node, but this is a list");
+        self.broken(*span, error.hint("put the list under `sequence:` or `selector:`"))
     }
 
     fn body(&mut self, parent: &Item) -> OwnerSections {
         let mut body = OwnerSections {
-            params: self.entries(parent, "params"),
-            variables: self.entries(parent, "variables"),
-            commands: self.entries(parent, "commands"),
-            signals: self.entries(parent, "signals"),
-            tree: parent.get("tree").map(|tree| match tree {
-                Item::List(span, _) => {
-                    let error =
-                        Diagnostic::error(*span, "`tree` holds one node, but this is a list");
-                    self.report.add(error.hint("put the list under `sequence:` or `selector:`"));
-                    Ast::new(*span, Written::Broken)
-                }
-                _ => self.node(tree),
-            }),
+            params: self.unchecked_section(parent, "params"),
+            variables: self.unchecked_section(parent, "variables"),
+            commands: self.unchecked_section(parent, "commands"),
+            signals: self.unchecked_section(parent, "signals"),
+            tree: parent.get("tree").map(|tree| self.tree(tree)),
             period: self.optional(parent, "period"),
             record: parent.get("record").map(|list| self.labelled(list, "an entry of `record`")),
         };
@@ -220,58 +227,48 @@ impl Reader<'_> {
         let active = self.optional(item, "active");
         let mut body = self.body(item);
         if let Some(from) = item.get("from") {
-            let roster = from.text("`from`").and_then(|file| match &count {
-                Some(count) => {
-                    Err(Diagnostic::error(count.span, "the file of `from` gives the count")
-                        .hint("leave `count` out"))
-                }
-                None => self.roster(file),
-            });
-            let (rows, params) = self.report.keep(roster).unwrap_or_default();
-            count = Some(Ast::new(from.span(), Written::Number(rows as f64)));
-            body.params.splice(0..0, params);
+            let roster = self.roster(from, count.as_ref());
+            let roster = self.report.keep(roster).unwrap_or_default();
+            count = Some(Ast::number(from.span(), roster.count as f64));
+            body.params.splice(0..0, roster.params);
         }
-        let source = item.get("source").map(|source| {
-            source.expect_keys("a source", SOURCE_KEYS, self.report);
-            let arrivals = self.optional(source, "arrivals").unwrap_or_else(|| {
-                let error = Diagnostic::error(
-                    source.span(),
-                    "a source needs `arrivals`: how many have come so far",
-                );
-                self.report.add(error.hint("for two a second, write `source: {arrivals: 2 * t}`"));
-                Ast::new(source.span(), Written::Broken)
-            });
-            [
-                arrivals,
-                self.optional(source, "spacing")
-                    .unwrap_or(Ast::new(source.span(), Written::Number(0.45))),
-            ]
-        });
+        let source = item.get("source").map(|source| self.source(source));
         AgentGroup { name: name.clone(), count, active, source, body }
     }
 
+    fn source(&mut self, item: &Item) -> [Ast; 2] {
+        item.expect_keys("a source", SOURCE_KEYS, self.report);
+        let span = item.span();
+        let arrivals = self.optional(item, "arrivals").unwrap_or_else(|| {
+            let error =
+                Diagnostic::error(span, "a source needs `arrivals`: how many have come so far");
+            self.broken(span, error.hint("for two a second, write `source: {arrivals: 2 * t}`"))
+        });
+        let spacing = self.optional(item, "spacing").unwrap_or(Ast::number(span, DEFAULT_SPACING));
+        [arrivals, spacing]
+    }
+
+    /// What the word under `key` stands for.
     fn choice<T: Copy>(&mut self, parent: &Item, key: &str, choices: &[(&str, T)]) -> Option<T> {
         let written = self.report.keep(parent.get(key)?.text(&format!("`{key}`")))?;
-        let found = choices.iter().find(|(name, _)| *name == written.as_str());
-        if found.is_none() {
-            let hint = suggest(written.as_str(), choices.iter().map(|choice| choice.0));
-            self.report.add(
-                Diagnostic::error(written.span, format!("`{key}` cannot be `{}`", written.text))
-                    .hint(hint),
-            );
+        if let Some(&(_, chosen)) = choices.iter().find(|(name, _)| *name == written.as_str()) {
+            return Some(chosen);
         }
-        found.map(|choice| choice.1)
+        let error =
+            Diagnostic::error(written.span, format!("`{key}` cannot be `{}`", written.text));
+        self.report
+            .add(error.hint(suggest(written.as_str(), choices.iter().map(|(name, _)| *name))));
+        None
     }
 
     fn solver(&mut self, item: &Item) -> Solver {
         item.expect_keys("`solver`", SOLVER_KEYS, self.report);
         let methods: Vec<_> = METHODS.iter().map(|method| (method.name, method)).collect();
-        let mut number = |key, default| {
-            self.optional(item, key).unwrap_or(Ast::new(item.span(), Written::Number(default)))
-        };
+        let mut number =
+            |key, default| self.optional(item, key).unwrap_or(Ast::number(item.span(), default));
         Solver {
-            dt: number("dt", 0.01),
-            until: number("until", 10.0),
+            dt: number("dt", DEFAULT_DT),
+            until: number("until", DEFAULT_UNTIL),
             seed: number("seed", 0.0),
             method: self.choice(item, "method", &methods).unwrap_or(Method::by_default()),
             refuses_loops: self

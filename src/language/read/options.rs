@@ -3,11 +3,21 @@
 use super::ast::{Ast, Written};
 use super::node::{Reader, checked_name};
 use crate::foundation::diagnostic::{Diagnostic, Result};
-use crate::foundation::syntax::DEEPEST;
 use crate::foundation::syntax::document::Item;
 use crate::foundation::syntax::expression::{self, ExpressionForm};
 use crate::foundation::syntax::yaml::truth;
+use crate::foundation::syntax::{DEEPEST, too_deep};
 use crate::language::nodes::{self, HOOKS, Kind, PRIORITY, Property};
+
+fn restarts(options: &Item) -> Result<bool> {
+    let Some(flag) = options.get("restart") else { return Ok(false) };
+    match flag.text("`restart`")?.as_str() {
+        word if let Some(holds) = truth(word) => Ok(holds),
+        "1" => Ok(true),
+        "0" => Ok(false),
+        _ => Err(Diagnostic::error(flag.span(), "`restart` is `true` or `false`")),
+    }
+}
 
 impl Reader<'_> {
     /// From the inside out: `name`, hooks, `restart`, `tags`, `with`, `priority`.
@@ -20,30 +30,18 @@ impl Reader<'_> {
         {
             arguments[0] = Some(self.node(&subtree));
         }
-        let mut restarts = false;
-        if let Some(flag) = options.get("restart") {
-            restarts = match flag.text("`restart`")?.as_str() {
-                word if let Some(holds) = truth(word) => holds,
-                "1" => true,
-                "0" => false,
-                _ => return Err(Diagnostic::error(flag.span(), "`restart` is `true` or `false`")),
-            };
-        }
-        let with_restart = |node: Ast| match restarts {
-            true => Ast::new(node.span, Written::Restart(node.into())),
-            false => node,
+        let restarts = restarts(options)?;
+        let with_restart = |node: Ast| {
+            if restarts { Ast::new(node.span, Written::Restart(node.into())) } else { node }
         };
         if let Some(name) = options.get("name") {
             node = Ast::new(span, Written::Named(checked_name(name.text("`name`")?)?, node.into()));
         }
         node = with_restart(self.wrap(&HOOKS, node, options)?);
         node = self.wrap(nodes::with_property(Property::Tags), node, options)?;
-        let decorators = options.get("with").map_or(&[][..], Item::items);
+        let decorators = options.items_of("with");
         if decorators.len() + self.depth > DEEPEST {
-            return Err(Diagnostic::error(
-                span,
-                format!("this is nested deeper than the limit of {DEEPEST}"),
-            ));
+            return Err(too_deep(span));
         }
         for decorator in decorators.iter().rev() {
             node = self.decorate(decorator, node)?;
@@ -66,7 +64,7 @@ impl Reader<'_> {
         if own.is_empty() {
             return Ok(node);
         }
-        self.settings(kind, &Item::Map(node.span, own.into()))?.finish(node.span, Some(node))
+        self.settings(kind, &Item::Map(node.span, own.into()), Some(node))
     }
 
     fn decorate(&mut self, decorator: &Item, child: Ast) -> Result<Ast> {

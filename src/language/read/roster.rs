@@ -3,10 +3,20 @@
 use super::ast::{Ast, Entries, Written};
 use super::btcpp::as_name;
 use super::node::Reader;
-use crate::foundation::diagnostic::{Diagnostic, Result};
-use crate::foundation::syntax::document::Text;
+use crate::foundation::diagnostic::{Diagnostic, Report, Result};
+use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::table::Table;
 use crate::foundation::syntax::text;
+
+/// The units that need no converting.
+const BASE_UNITS: [&str; 5] = ["m", "s", "m/s", "-", "kg"];
+const BUILT_IN_NAMES: [&str; 3] = ["id", "t", "dt"];
+
+#[derive(Default)]
+pub struct Roster {
+    pub count: usize,
+    pub params: Entries,
+}
 
 /// A column is text only if no cell of it is a number, so that a slip in one cell is refused.
 fn column(table: &Table, at: usize) -> Result<Written> {
@@ -19,80 +29,82 @@ fn column(table: &Table, at: usize) -> Result<Written> {
     Ok(Written::Words(table.owned_rows().map(|row| row.cell(at).into()).collect()))
 }
 
-/// What may be misread in a table that is read as it stands.
-fn doubts(table: &Table, text: &str) -> Vec<Diagnostic> {
-    let warning =
-        |message: String, hint: &str| Diagnostic::warning(table.header_span, message).hint(hint);
-    let of_column = |name: &String| match name
-        .split_once(['[', '('])
-        .map(|(_, unit)| unit.trim_end_matches([']', ')']).trim())
-    {
-        Some(unit) if !["m", "s", "m/s", "-", "kg"].contains(&unit) => Some(warning(
-            format!("the unit in `{name}` is not converted"),
-            "scale the param in the model, and take the unit out of the header",
-        )),
-        _ if ["id", "t", "dt"].contains(&name.as_str()) => Some(warning(
-            format!(
-                "the column `{name}` hides the built-in `{name}` from these agents, but not in their trace"
-            ),
-            "rename it",
-        )),
-        _ => None,
+/// Warns of what may be misread in a table that is read as it stands.
+fn warn_of_misreadings(table: &Table, text: &str, report: &mut Report) {
+    let mut warn = |message: String, hint: &str| {
+        report.add(Diagnostic::warning(table.header_span, message).hint(hint));
     };
+    for name in &table.header {
+        if let Some((_, unit)) = name.split_once(['[', '('])
+            && !BASE_UNITS.contains(&unit.trim_end_matches([']', ')']).trim())
+        {
+            let hint = "scale the param in the model, and take the unit out of the header";
+            warn(format!("the unit in `{name}` is not converted"), hint);
+        } else if BUILT_IN_NAMES.contains(&name.as_str()) {
+            let message = format!(
+                "the column `{name}` hides the built-in `{name}` from these agents, \
+                 but not in their trace"
+            );
+            warn(message, "rename it");
+        }
+    }
     let below = text.get(table.header_span.end as usize..).unwrap_or("");
-    let has_comments =
-        below.lines().any(|line| line.starts_with('#') && line.contains([',', ';', '\t']));
-    let skipped = has_comments.then(|| {
-        warning(
-            "rows that start with `#` are comments, and give no agents".into(),
-            "put such a cell in quotes",
-        )
-    });
-    table.header.iter().filter_map(of_column).chain(skipped).collect()
+    if below.lines().any(|line| line.starts_with('#') && line.contains([',', ';', '\t'])) {
+        let message = "rows that start with `#` are comments, and give no agents";
+        warn(message.into(), "put such a cell in quotes");
+    }
+}
+
+/// The name of a column's param. A header matches whatever its case, so it is spelt as the model
+/// spells it.
+fn param_name(table: &Table, header: &str, model: &str) -> Result<Text> {
+    if !header.starts_with(|first: char| first.is_alphabetic() || first == '_') {
+        let message = format!("`{header}` cannot be the name of a param");
+        let hint = "the first row names the columns, as in `x,y,speed`";
+        return Err(Diagnostic::error(table.header_span, message).hint(hint));
+    }
+    let without_unit = header.split(['[', '(']).next().unwrap_or(header).trim();
+    let own = as_name(without_unit);
+    let lower = own.to_lowercase();
+    let is_in_model = |name: &str| {
+        let mut words = model.split(|letter: char| !(letter.is_alphanumeric() || letter == '_'));
+        words.any(|word| word == name)
+    };
+    let is_lower = !table.header.contains(&lower) && is_in_model(&lower) && !is_in_model(&own);
+    Ok(Text::new(if is_lower { &lower } else { &own }, table.header_span))
 }
 
 impl Reader<'_> {
-    /// The number of agents, and their params.
-    pub(super) fn roster(&mut self, file: &Text) -> Result<(usize, Entries)> {
+    /// `count` is what the group gives beside `from`, which is an error.
+    pub(super) fn roster(&mut self, from: &Item, count: Option<&Ast>) -> Result<Roster> {
+        let file = from.text("`from`")?;
+        if let Some(count) = count {
+            let error = Diagnostic::error(count.span, "the file of `from` gives the count");
+            return Err(error.hint("leave `count` out"));
+        }
         let path = self.sources.locate(file.span, file.as_str());
         let source = text::add(self.sources, &path, text::LARGEST_TABLE)
             .map_err(|error| error.at(file.span))?;
-        let text = self.sources.text(source).clone();
-        let model = self.sources.text(file.span.source).clone();
-        let words: Vec<_> =
-            model.split(|letter: char| !(letter.is_alphanumeric() || letter == '_')).collect();
-        let mut read = || {
-            let table = Table::with_first_row_as_header(source, &text)?;
-            doubts(&table, &text).into_iter().for_each(|doubt| self.report.add(doubt));
-            let mut params = Entries::new();
-            for (at, name) in table.header.iter().enumerate() {
-                // pandas writes its index first, with no name.
-                if name.is_empty()
-                    && (at == 0 || table.owned_rows().all(|row| row.cell(at).is_empty()))
-                {
-                    continue;
-                }
-                if !name.starts_with(|first: char| first.is_alphabetic() || first == '_') {
-                    return Err(Diagnostic::error(
-                        table.header_span,
-                        format!("`{name}` cannot be the name of a param"),
-                    )
-                    .hint("the first row names the columns, as in `x,y,speed`"));
-                }
-                let bare = name.split(['[', '(']).next().unwrap_or(name).trim();
-                // A header matches whatever its case, so the param is spelt as the model spells it.
-                let own = as_name(bare);
-                let lower = as_name(bare).to_lowercase();
-                let is_lower = words.contains(&&*lower)
-                    && !words.contains(&&*own)
-                    && !table.header.contains(&lower);
-                params.push((
-                    Text::new(if is_lower { &lower } else { &own }, table.header_span),
-                    Ast::new(file.span, column(&table, at)?),
-                ));
+        self.roster_in(source, file)
+            .map_err(|error| error.note(file.span, "the agents are read here"))
+    }
+
+    fn roster_in(&mut self, source: u32, file: &Text) -> Result<Roster> {
+        let text = self.sources.text(source);
+        let model = self.sources.text(file.span.source);
+        let table = Table::with_first_row_as_header(source, text)?;
+        warn_of_misreadings(&table, text, self.report);
+        let mut params = Entries::new();
+        for (at, header) in table.header.iter().enumerate() {
+            // pandas writes its index first, with no name.
+            if header.is_empty()
+                && (at == 0 || table.owned_rows().all(|row| row.cell(at).is_empty()))
+            {
+                continue;
             }
-            Ok((table.owned_rows().count(), params))
-        };
-        read().map_err(|error| error.note(file.span, "the agents are read here"))
+            let name = param_name(&table, header, model)?;
+            params.push((name, Ast::new(file.span, column(&table, at)?)));
+        }
+        Ok(Roster { count: table.owned_rows().count(), params })
     }
 }

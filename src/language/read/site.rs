@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::ast::{Ast, Written};
+use super::ast::Ast;
 use super::node::Reader;
 use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 use crate::foundation::syntax::document::{Item, Text};
@@ -35,6 +35,20 @@ pub fn is_wkt_file(text: &str) -> bool {
         || !(text.contains('(') || text.to_uppercase().ends_with("EMPTY"))
 }
 
+/// Where the floor's end at `level` on the joined axis starts and stops, along the other axis.
+fn seam(area: &Arc<Area>, axis: usize, level: f64) -> Vec<f64> {
+    let plan = FloorPlan { floor: Some(area.clone()), joined: Some(axis), ..FloorPlan::default() };
+    let mut corners = Vec::new();
+    for edge in area.edges() {
+        if plan.is_on_seam(&edge) && edge[0][axis] == level {
+            corners.extend(edge.map(|corner| corner[1 - axis]));
+        }
+    }
+    corners.sort_by(f64::total_cmp);
+    // A corner in the middle of a straight end belongs to two edges, and does not count.
+    corners.chunk_by(|a, b| a == b).filter(|same| same.len() == 1).map(|same| same[0]).collect()
+}
+
 impl Reader<'_> {
     fn area(&mut self, name: &str, item: &Item) -> Result<Arc<Area>> {
         let written = item.text("an area")?;
@@ -59,42 +73,48 @@ impl Reader<'_> {
     /// Refuses ends that do not match.
     fn joined_axis(&mut self, floor: &Item, area: &Arc<Area>) -> Option<usize> {
         let axis = self.choice(floor, "joined", &[("x", 0), ("y", 1)])?;
-        let plan =
-            FloorPlan { floor: Some(area.clone()), joined: Some(axis), ..FloorPlan::default() };
-        let [low, high] = area.bounds.map(|corner| {
-            let edges =
-                area.edges().filter(|edge| plan.is_on_seam(edge) && edge[0][axis] == corner[axis]);
-            let mut ends: Vec<_> = edges.flatten().map(|end| end[1 - axis]).collect();
-            ends.sort_by(f64::total_cmp);
-            // A corner in the middle of a straight end does not count.
-            ends.chunk_by(|a, b| a == b)
-                .filter(|same| same.len() == 1)
-                .map(|same| same[0])
-                .collect::<Vec<_>>()
-        });
+        let [low, high] = area.bounds.map(|corner| seam(area, axis, corner[axis]));
         if low.is_empty() || low != high {
-            let error = Diagnostic::error(
-                floor.span(),
-                "the two ends of this floor do not match, so they cannot be joined",
-            );
-            self.report.add(error.hint("both must be straight across, and equally wide"));
+            let message = "the two ends of this floor do not match, so they cannot be joined";
+            let hint = "both must be straight across, and equally wide";
+            self.report.add(Diagnostic::error(floor.span(), message).hint(hint));
         }
         Some(axis)
+    }
+
+    fn floor(&mut self, floor: &Item, site: &mut WrittenSite) {
+        if matches!(floor, Item::Map(..)) {
+            floor.expect_keys("`floor`", FLOOR_KEYS, self.report);
+        }
+        let name = Text::new("floor", floor.span());
+        site.floor_span = Some(floor.span());
+        match self.area("floor", floor.get("area").unwrap_or(floor)) {
+            Ok(area) => {
+                site.joined = self.joined_axis(floor, &area);
+                site.areas.push((name.clone(), area.clone()));
+                site.floor = Some(area);
+            }
+            Err(error) => self.report.add(error),
+        }
+        self.symbols.push(name);
+    }
+
+    fn door(&mut self, name: &Text, item: &Item) -> Door {
+        item.expect_keys("a door", DOOR_KEYS, self.report);
+        let mut required = |key: &str| {
+            self.optional(item, key).unwrap_or_else(|| {
+                let message = format!("the door `{}` needs `{key}`", name.text);
+                let hint = "write it as in `{wall: [[0, 0], [1, 0]], open: t < 30}`";
+                self.broken(name.span, Diagnostic::error(name.span, message).hint(hint))
+            })
+        };
+        Door { wall: required("wall"), open: required("open") }
     }
 
     pub(super) fn site(&mut self, document: &Item) -> WrittenSite {
         let mut site = WrittenSite::default();
         if let Some(floor) = document.get("floor") {
-            if matches!(floor, Item::Map(..)) {
-                floor.expect_keys("`floor`", FLOOR_KEYS, self.report);
-            }
-            let area = self.area("floor", floor.get("area").unwrap_or(floor));
-            let name = Text::new("floor", floor.span());
-            site.floor = self.report.keep(area);
-            site.floor_span = Some(floor.span());
-            site.joined = site.floor.as_ref().and_then(|area| self.joined_axis(floor, area));
-            site.areas.extend(site.floor.clone().map(|area| (name.clone(), area)));
-            self.symbols.push(name);
+            self.floor(floor, &mut site);
         }
         for (name, item) in self.named(document, "areas") {
             let area = match name.as_str() {
@@ -102,41 +122,26 @@ impl Reader<'_> {
                     .hint("move it out of `areas`")),
                 _ => self.area(name.as_str(), item),
             };
-            site.areas.extend(self.report.keep(area).map(|area| (name.clone(), area)));
+            if let Some(area) = self.report.keep(area) {
+                site.areas.push((name.clone(), area));
+            }
             self.symbols.push(name);
         }
-        for (at, (name, item)) in self.named(document, "doors").into_iter().enumerate() {
-            item.expect_keys("a door", DOOR_KEYS, self.report);
-            let [wall, open] = ["wall", "open"].map(|key| {
-                self.optional(item, key).unwrap_or_else(|| {
-                    let error = Diagnostic::error(
-                        name.span,
-                        format!("the door `{}` needs `{key}`", name.text),
-                    );
-                    self.report
-                        .add(error.hint("write it as in `{wall: [[0, 0], [1, 0]], open: t < 30}`"));
-                    Ast::new(name.span, Written::Broken)
-                })
-            });
-            if at == 0 && site.floor_span.is_none() {
-                self.report.add(
-                    Diagnostic::error(
-                        name.span,
-                        "a door stops nobody in a model without a `floor`",
-                    )
-                    .hint("add the walkable area as `floor`"),
-                );
-            }
-            if at == MOST_DOORS {
-                let error = Diagnostic::error(
-                    name.span,
-                    format!("there are more than the limit of {MOST_DOORS} doors"),
-                );
-                self.report.add(error.hint(
-                    "a door that stays open is just a gap, and one that stays shut is a wall",
-                ));
-            }
-            site.doors.push(Door { wall, open });
+        let doors = self.named(document, "doors");
+        for (name, item) in &doors {
+            site.doors.push(self.door(name, item));
+        }
+        if let Some((name, _)) = doors.first()
+            && site.floor_span.is_none()
+        {
+            let error =
+                Diagnostic::error(name.span, "a door stops nobody in a model without a `floor`");
+            self.report.add(error.hint("add the walkable area as `floor`"));
+        }
+        if let Some((name, _)) = doors.get(MOST_DOORS) {
+            let message = format!("there are more than the limit of {MOST_DOORS} doors");
+            let hint = "a door that stays open is just a gap, and one that stays shut is a wall";
+            self.report.add(Diagnostic::error(name.span, message).hint(hint));
         }
         site
     }

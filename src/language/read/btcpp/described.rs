@@ -70,28 +70,26 @@ impl XmlTranslator<'_, '_> {
             "BehaviorTree.CPP would throw here: the port `{port}` is of type {type_name}, but is given `{}`",
             value.text
         );
-        Some(
-            Diagnostic::warning(value.span, message)
-                .hint("write a value of that type, or a key in braces"),
-        )
+        let hint = "write a value of that type, or a key in braces";
+        Some(Diagnostic::warning(value.span, message).hint(hint))
     }
 
     /// Warns where a node of the user's does not fit its model.
     pub(super) fn check_against(&mut self, element: &Element, model: &Element) {
         let tag = type_of(element);
         for (name, value) in ports(element) {
-            let Some((_, port)) = described_ports(model).find(|port| port.0.text == name.text)
+            let Some((_, port)) = described_ports(model).find(|(own, _)| own.text == name.text)
             else {
                 let what =
                     format!("`<TreeNodesModel>` gives `{}` no port `{}`", tag.text, name.text);
-                let known = described_ports(model).map(|port| port.0.as_str());
+                let known = described_ports(model).map(|(own, _)| own.as_str());
                 self.warn(name.span, what, &suggest(name.as_str(), known));
                 continue;
             };
             if let Some(wanted) = port.get("type")
                 && let Some(warning) = self.misfit(name.as_str(), value, wanted.as_str())
             {
-                self.boards.doubts.push(warning.note(wanted.span, "its type"));
+                self.boards.warnings.push(warning.note(wanted.span, "its type"));
             }
         }
         let sort = model.tag.as_str();
@@ -108,11 +106,8 @@ impl XmlTranslator<'_, '_> {
                 tag.text,
                 counted(children, "node")
             );
-            self.warn(
-                tag.span,
-                what,
-                "a decorator has one child, a control node some, and any other none",
-            );
+            let hint = "a decorator has one child, a control node some, and any other none";
+            self.warn(tag.span, what, hint);
         }
     }
 }

@@ -37,14 +37,29 @@ pub struct Forest {
     pub(super) own: Vec<Arc<str>>,
     /// Why each file of the library that could not be read was passed over.
     pub(super) unreadable: Vec<String>,
+    /// The true paths of the files that are being read, and of all so far.
     open: Vec<PathBuf>,
     read: Vec<PathBuf>,
+}
+
+fn is_version_3(root: &Element) -> bool {
+    if let Some(format) = root.get("BTCPP_format") {
+        return format.as_str() == "3";
+    }
+    let is_old = |name: &Text| OF_VERSION_3.iter().any(|old| name.as_str().starts_with(old));
+    let mut has_old_names = false;
+    root.visit(&mut |element| {
+        has_old_names |= is_old(type_of(element));
+        has_old_names |= element.attributes.iter().any(|(name, _)| is_old(name));
+    });
+    has_old_names
 }
 
 impl Forest {
     pub fn load(path: &Path, named_at: Option<Span>, sources: &mut Sources) -> Result<Self> {
         let mut forest = Self::default();
-        forest.include(path, named_at, sources).map(|()| forest)
+        forest.include(path, named_at, sources)?;
+        Ok(forest)
     }
 
     fn include(
@@ -70,33 +85,20 @@ impl Forest {
             return Err(Diagnostic::error(root.tag.span, NO_TREE_FILE)
                 .hint("its outermost element must be `<root>`"));
         }
-        let mut has_old_names = false;
-        root.visit(&mut |element| {
-            let mut names = std::iter::once(type_of(element))
-                .chain(element.attributes.iter().map(|attribute| &attribute.0));
-            has_old_names |=
-                names.any(|name| OF_VERSION_3.iter().any(|old| name.as_str().starts_with(old)));
-        });
-        let is_version_3 =
-            root.get("BTCPP_format").map_or(has_old_names, |format| format.as_str() == "3");
+        let is_version_3 = is_version_3(&root);
         if self.open.is_empty() {
             self.main = root.get("main_tree_to_execute").cloned();
         }
         self.read.push(identity.clone());
         self.open.push(identity);
-        root.children
-            .into_iter()
-            .try_for_each(|element| self.add(element, is_version_3, sources))?;
+        for element in root.children {
+            self.add(element, is_version_3, sources)?;
+        }
         self.open.pop();
         Ok(())
     }
 
-    fn add(
-        &mut self,
-        mut element: Element,
-        is_version_3: bool,
-        sources: &mut Sources,
-    ) -> Result<()> {
+    fn add(&mut self, element: Element, is_version_3: bool, sources: &mut Sources) -> Result<()> {
         let at = element.tag.span;
         match element.tag.as_str() {
             "include" if element.get("ros_pkg").is_some() => {
@@ -110,46 +112,51 @@ impl Forest {
                 self.include(&sources.locate(path.span, path.as_str()), Some(path.span), sources)
             }
             "TreeNodesModel" => {
-                self.models.extend(
-                    element
-                        .children
-                        .into_iter()
-                        .filter_map(|model| Some((model.get("ID")?.text.clone(), model))),
-                );
+                for model in element.children {
+                    if let Some(id) = model.get("ID") {
+                        self.models.insert(id.text.clone(), model);
+                    }
+                }
                 Ok(())
             }
-            "BehaviorTree" => {
-                let id = element.get("ID").map_or_else(
-                    || format!("BehaviorTree_{}", self.trees.len()).into(),
-                    |id| id.text.clone(),
-                );
-                self.own.extend((self.open.len() == 1).then(|| id.clone()));
-                let root = element.children.pop().filter(|_| element.children.is_empty());
-                let root = root.ok_or_else(|| {
-                    Diagnostic::error(at, "a tree has exactly one root node")
-                        .hint("put several under a `<Sequence>`")
-                })?;
-                match self.trees.insert(id.clone(), XmlTree { root, is_version_3 }) {
-                    Some(old) => {
-                        Err(Diagnostic::error(at, format!("two trees have the ID `{id}`"))
-                            .note(old.root.tag.span, "the other one"))
-                    }
-                    None => Ok(()),
-                }
-            }
+            "BehaviorTree" => self.add_tree(element, is_version_3),
             other => Err(Diagnostic::error(at, format!("`{other}` cannot stand under `<root>`"))
                 .hint(suggest(other, ["BehaviorTree", "include", "TreeNodesModel"]))),
         }
     }
 
+    fn add_tree(&mut self, element: Element, is_version_3: bool) -> Result<()> {
+        let at = element.tag.span;
+        let id = match element.get("ID") {
+            Some(id) => id.text.clone(),
+            None => format!("BehaviorTree_{}", self.trees.len()).into(),
+        };
+        let Ok([root]) = <[Element; 1]>::try_from(element.children) else {
+            let error = Diagnostic::error(at, "a tree has exactly one root node");
+            return Err(error.hint("put several under a `<Sequence>`"));
+        };
+        if let Some(old) = self.trees.insert(id.clone(), XmlTree { root, is_version_3 }) {
+            let error = Diagnostic::error(at, format!("two trees have the ID `{id}`"));
+            return Err(error.note(old.root.tag.span, "the other one"));
+        }
+        if self.open.len() == 1 {
+            self.own.push(id);
+        }
+        Ok(())
+    }
+
     pub fn tree(&self, id: &Text) -> Result<(&str, &XmlTree)> {
-        self.trees.get_key_value(id.as_str()).map(|(id, tree)| (&**id, tree)).ok_or_else(|| {
-            let near = suggest(id.as_str(), self.trees.keys().map(|id| &**id));
-            let passed_over = self.unreadable.first().map_or(String::new(), |why| format!("\n{why}"));
-            Diagnostic::error(id.span, format!("there is no tree with the ID `{}`", id.text)).hint(format!(
-                "{near}\nif it is in another file, name that file's folder under `library`; a define of this name may also stand in for it{passed_over}"
-            ))
-        })
+        if let Some((id, tree)) = self.trees.get_key_value(id.as_str()) {
+            return Ok((id, tree));
+        }
+        let mut hint = suggest(id.as_str(), self.trees.keys().map(|id| &**id));
+        hint += "\nif it is in another file, name that file's folder under `library`; \
+             a define of this name may also stand in for it";
+        if let Some(why) = self.unreadable.first() {
+            hint += &format!("\n{why}");
+        }
+        let message = format!("there is no tree with the ID `{}`", id.text);
+        Err(Diagnostic::error(id.span, message).hint(hint))
     }
 
     /// The tree that is asked for, or else the file's own choice, or else its only one.
@@ -167,9 +174,10 @@ impl Forest {
     /// The ID of the tree that an element calls, if it calls one.
     pub fn callee<'e>(&self, element: &'e Element) -> Option<&'e Text> {
         let tag = type_of(element);
-        let is_tree =
-            || super::builtin(tag.as_str()).is_none() && self.trees.contains_key(&tag.text);
-        super::called_tree(element).or(is_tree().then_some(tag))
+        if super::builtin(tag.as_str()).is_none() && self.trees.contains_key(&tag.text) {
+            return Some(tag);
+        }
+        super::called_tree(element)
     }
 }
 
@@ -177,5 +185,8 @@ impl Forest {
 pub fn type_of(element: &Element) -> &Text {
     let is_generic =
         matches!(element.tag.as_str(), "Action" | "Condition" | "Decorator" | "Control");
-    element.get("ID").filter(|_| is_generic).unwrap_or(&element.tag)
+    match element.get("ID") {
+        Some(id) if is_generic => id,
+        _ => &element.tag,
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::called_tree;
-use super::forest::Forest;
+use super::forest::{Forest, NO_TREE_FILE};
 use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Span};
 use crate::foundation::syntax::document::Text;
 
@@ -14,7 +14,7 @@ use crate::foundation::syntax::document::Text;
 const MOST_ENTRIES: usize = 100_000;
 
 /// The trees of one file of the library.
-struct Shelf {
+struct LibraryFile {
     /// Its folder's place in the list, and how deep below that it lies. The least wins.
     rank: (usize, usize),
     path: PathBuf,
@@ -56,7 +56,7 @@ impl Forest {
         main: Option<&Text>,
         sources: &mut Sources,
     ) -> Result<()> {
-        let mut shelves = Vec::new();
+        let mut files = Vec::new();
         for (place, (folder, span)) in folders.iter().enumerate() {
             for path in
                 xml_files(folder, sources).map_err(|error| Diagnostic { span: *span, ..error })?
@@ -64,8 +64,8 @@ impl Forest {
                 let rank = (place, path.components().count());
                 // A package also holds manifests and launch files, which are no trees.
                 match Forest::load(&path, None, sources) {
-                    Ok(forest) => shelves.push(Shelf { rank, path, forest }),
-                    Err(error) if error.message == super::forest::NO_TREE_FILE => {}
+                    Ok(forest) => files.push(LibraryFile { rank, path, forest }),
+                    Err(error) if error.message == NO_TREE_FILE => {}
                     Err(error) => self.unreadable.push(format!(
                         "{} was passed over: {}",
                         path.display(),
@@ -74,25 +74,19 @@ impl Forest {
                 }
             }
         }
-        shelves.sort_by_key(|shelf| shelf.rank);
-        let first =
-            self.main(main).map(|(id, _)| Arc::from(id)).ok().or(main.map(|id| id.text.clone()));
-        // The trees that are borrowed are no candidates for the main one.
-        if let Some(id) = first.as_ref().filter(|id| self.trees.contains_key(*id)) {
-            self.own = vec![id.clone()];
-        }
-        let mut needed: IndexSet<Arc<str>> = first.into_iter().collect();
-        for next in 0.. {
-            let Some(id) = needed.get_index(next).cloned() else { break };
-            if !self.trees.contains_key(&id) {
-                self.take_tree(&id, &mut shelves)?;
+        files.sort_by_key(|file| file.rank);
+        let first = match self.main(main) {
+            Ok((id, _)) => Some(Arc::from(id)),
+            Err(_) => main.map(|id| id.text.clone()),
+        };
+        if let Some(id) = first {
+            // The trees that are borrowed are no candidates for the main one.
+            if self.trees.contains_key(&id) {
+                self.own = vec![id.clone()];
             }
-            let Some(tree) = self.trees.get(&id) else { continue };
-            tree.root.visit(&mut |element| {
-                needed.extend(called_tree(element).map(|id| id.text.clone()))
-            });
+            self.take_called_trees(id, &mut files)?;
         }
-        for (id, model) in shelves.into_iter().flat_map(|shelf| shelf.forest.models) {
+        for (id, model) in files.into_iter().flat_map(|file| file.forest.models) {
             // A subtree's ports are those that its own file gives it.
             if model.tag.as_str() != "SubTree" {
                 self.models.entry(id).or_insert(model);
@@ -101,31 +95,49 @@ impl Forest {
         Ok(())
     }
 
-    fn take_tree(&mut self, id: &Arc<str>, shelves: &mut [Shelf]) -> Result<()> {
-        // A file that only includes a tree comes after any that holds it.
-        let is_held = shelves.iter().any(|shelf| shelf.forest.own.contains(id));
-        let has_it = |shelf: &&mut Shelf| {
-            if is_held {
-                shelf.forest.own.contains(id)
-            } else {
-                shelf.forest.trees.contains_key(id)
+    /// Takes from the library each missing tree that `first` calls, directly or not.
+    fn take_called_trees(&mut self, first: Arc<str>, files: &mut [LibraryFile]) -> Result<()> {
+        let mut needed = IndexSet::from([first]);
+        let mut next = 0;
+        while let Some(id) = needed.get_index(next).cloned() {
+            next += 1;
+            if !self.trees.contains_key(&id) {
+                self.take_tree(&id, files)?;
             }
+            let Some(tree) = self.trees.get(&id) else { continue };
+            tree.root.visit(&mut |element| {
+                if let Some(called) = called_tree(element) {
+                    needed.insert(called.text.clone());
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn take_tree(&mut self, id: &Arc<str>, files: &mut [LibraryFile]) -> Result<()> {
+        // A file that only includes a tree comes after any that holds it.
+        let is_held = files.iter().any(|file| file.forest.own.contains(id));
+        let has_it = |file: &&mut LibraryFile| {
+            if is_held { file.forest.own.contains(id) } else { file.forest.trees.contains_key(id) }
         };
-        let mut holders = shelves.iter_mut().filter(has_it);
-        let Some(shelf) = holders.next() else { return Ok(()) };
-        let place = |shelf: &Shelf| shelf.forest.trees[id].root.tag.span;
-        if let Some(other) = holders.next().filter(|other| is_held && other.rank == shelf.rank) {
+        let mut holders = files.iter_mut().filter(has_it);
+        let Some(file) = holders.next() else { return Ok(()) };
+        let place = |file: &LibraryFile| file.forest.trees[id].root.tag.span;
+        if is_held
+            && let Some(other) = holders.next()
+            && other.rank == file.rank
+        {
             let message = format!(
                 "both {} and {} have a tree `{id}`",
-                shelf.path.display(),
+                file.path.display(),
                 other.path.display()
             );
-            return Err(Diagnostic::error(place(shelf), message)
+            return Err(Diagnostic::error(place(file), message)
                 .note(place(other), "the other one")
                 .hint("put the folder of the one that you mean first in the library"));
         }
-        self.trees.extend(shelf.forest.trees.shift_remove_entry(id));
-        self.models.extend(shelf.forest.models.shift_remove_entry(id));
+        self.trees.extend(file.forest.trees.shift_remove_entry(id));
+        self.models.extend(file.forest.models.shift_remove_entry(id));
         Ok(())
     }
 }

@@ -1,4 +1,7 @@
 //! Reads a BehaviorTree.CPP tree as nodes of the model, with its subtrees written out.
+//!
+//! Each element becomes a node of a hidden kind from `nodes::btcpp`, and the keys of each subtree
+//! are renamed apart. From there on the tree is checked and compiled like any other.
 
 mod blackboard;
 mod builtins;
@@ -10,7 +13,6 @@ mod names;
 mod script;
 mod texts;
 
-use crate::language::nodes::{Meaning, Property};
 use std::sync::Arc;
 
 use blackboard::{Blackboards, Board};
@@ -27,6 +29,7 @@ use crate::foundation::syntax::document::Text;
 use crate::foundation::syntax::xml::Element;
 use crate::foundation::syntax::{DEEPEST, MOST_OPERATIONS};
 use crate::language::nodes::btcpp::{self, Builtin, PRE_AND_POST};
+use crate::language::nodes::{Kind, Meaning, Property};
 
 /// Version 3's names of nodes and of ports, with today's.
 const RENAMED: [(&str, &str); 10] = [
@@ -44,8 +47,24 @@ const RENAMED: [(&str, &str); 10] = [
 /// A node of the library lowers to about 50 operations.
 const MOST_NODES: usize = MOST_OPERATIONS / 50;
 
+/// The attributes with a leading `_` that are no pre- or post-conditions.
+const MARKERS: [&str; 7] = [
+    "_autoremap",
+    "__autoremap",
+    "__shared_blackboard",
+    "_description",
+    "_uid",
+    "_fullpath",
+    "_fullPath",
+];
+/// The most places that one error points at.
+const MOST_NOTES: usize = 8;
+
 fn renamed(name: &str) -> &str {
-    RENAMED.iter().find(|entry| entry.0 == name).map_or(name, |entry| entry.1)
+    match RENAMED.iter().find(|(old, _)| *old == name) {
+        Some((_, new)) => new,
+        None => name,
+    }
 }
 
 pub fn builtin(tag: &str) -> Option<&'static Builtin> {
@@ -54,112 +73,142 @@ pub fn builtin(tag: &str) -> Option<&'static Builtin> {
 
 /// The ID of the tree that a `<SubTree>` calls.
 pub fn called_tree(element: &Element) -> Option<&Text> {
-    let is_call =
-        builtin(element.tag.as_str()).is_some_and(|own| own.0.has(Property::IncludesTree));
-    element.get("ID").filter(|_| is_call)
+    let builtin = builtin(element.tag.as_str())?;
+    if builtin.0.has(Property::IncludesTree) { element.get("ID") } else { None }
 }
 
 /// The attributes that are ports.
 pub fn ports(element: &Element) -> impl Iterator<Item = &(Text, Text)> {
     let is_port = |name: &str| !matches!(name, "name" | "ID") && !name.starts_with('_');
-    element.attributes.iter().filter(move |attribute| is_port(attribute.0.as_str()))
+    element.attributes.iter().filter(move |(name, _)| is_port(name.as_str()))
 }
 
 struct XmlTranslator<'r, 'a> {
     reader: &'r mut Reader<'a>,
     forest: &'r Forest,
+    /// The kind that the model gives each node of this name or tag.
     bindings: FxHashMap<Arc<str>, Text>,
+    /// The model's default for the port `wrap_around`.
     wraps: Option<Ast>,
     boards: Blackboards,
+    /// The IDs from the main tree to the one that is being read.
     open_trees: Vec<&'r str>,
     is_version_3: bool,
+    /// The tags that nothing is bound to, each with its first place.
     unbound: IndexMap<Arc<str>, Span>,
+    /// How many nodes have each name.
     names: FxHashMap<Arc<str>, usize>,
     depth: usize,
 }
 
+/// The text that an argument holds, if it is given.
+fn text_in(argument: &Option<Ast>) -> Option<Text> {
+    argument.as_ref()?.texts().pop()
+}
+
+fn bindings_in(argument: Option<Ast>) -> FxHashMap<Arc<str>, Text> {
+    let mut bindings = FxHashMap::default();
+    if let Some(Ast { form: Written::Pairs(pairs), .. }) = argument {
+        for (name, kind) in pairs {
+            if let (Written::Text(name), Written::Text(kind)) = (name.form, kind.form) {
+                bindings.insert(name.text, kind);
+            }
+        }
+    }
+    bindings
+}
+
 impl Reader<'_> {
-    /// Gives an `xml` node its tree, as its last argument.
+    /// Gives an `xml` node its tree. Any other node is returned as it is.
     pub(super) fn with_xml_tree(&mut self, mut node: Ast) -> Result<Ast> {
         let arguments = match &mut node.form {
             Written::Builtin(kind, arguments) if kind.has(Property::ReadsXml) => arguments,
             _ => return Ok(node),
         };
-        let text =
-            |ast: &Ast| if let Written::Text(text) = &ast.form { Some(text.clone()) } else { None };
-        let [Some(file), main] = [0, 1].map(|at| arguments[at].as_ref().and_then(text)) else {
-            return Ok(node);
+        let [file, main, bind, wrap_around, root, library] = &mut arguments[..] else {
+            unreachable!("these are the parameters of `xml`");
         };
-        let bindings = match arguments[2].take().map(|ast| ast.form) {
-            Some(Written::Pairs(pairs)) => pairs
-                .iter()
-                .filter_map(|(name, kind)| Some((text(name)?.text, text(kind)?)))
-                .collect(),
-            _ => FxHashMap::default(),
-        };
+        let Some(file) = text_in(file) else { return Ok(node) };
+        let main = text_in(main);
         let mut folders = Vec::new();
-        arguments[5]
-            .take()
-            .iter()
-            .for_each(|list| list.visit(&mut |ast| folders.extend(text(ast))));
+        if let Some(library) = library.take() {
+            for folder in library.texts() {
+                folders
+                    .push((self.sources.locate(folder.span, folder.as_str()), Some(folder.span)));
+            }
+        }
         let path = self.sources.locate(file.span, file.as_str());
         let mut forest = Forest::load(&path, Some(file.span), self.sources)?;
-        let folders: Vec<_> = folders
-            .iter()
-            .map(|folder| (self.sources.locate(folder.span, folder.as_str()), Some(folder.span)))
-            .collect();
         forest.borrow_from(&folders, main.as_ref(), self.sources)?;
         let (id, tree) = forest.main(main.as_ref()).map_err(|error| error.at(file.span))?;
         let mut translator = XmlTranslator {
             reader: self,
             forest: &forest,
-            bindings,
-            wraps: arguments[3].take(),
+            bindings: bindings_in(bind.take()),
+            wraps: wrap_around.take(),
             boards: Blackboards::default(),
             open_trees: Vec::new(),
             is_version_3: false,
             unbound: IndexMap::new(),
             names: FxHashMap::default(),
-
             depth: 0,
         };
-        let mut root = translator.tree(id, tree, Board::default())?;
-        translator.finish(&mut root, file.span)?;
-        arguments[4] = Some(root);
+        let mut top = translator.tree(id, tree, Board::default())?;
+        translator.refuse_unbound(file.span)?;
+        translator.finish(&mut top);
+        *root = Some(top);
         Ok(node)
     }
 }
 
 impl<'r> XmlTranslator<'r, '_> {
+    /// Warns of what is read here, though the library would not load it.
     fn warn(&mut self, span: Span, what: String, hint: &str) {
-        self.reader.report.add(
-            Diagnostic::warning(span, format!("BehaviorTree.CPP 4 would refuse this: {what}"))
-                .hint(hint),
-        );
+        let message = format!("BehaviorTree.CPP 4 would refuse this: {what}");
+        self.reader.report.add(Diagnostic::warning(span, message).hint(hint));
     }
 
-    fn finish(mut self, root: &mut Ast, file: Span) -> Result<()> {
-        if !self.unbound.is_empty() {
-            let all: Vec<_> = self.unbound.keys().map(|tag| format!("`{tag}`")).collect();
-            let (first, span) = self.unbound.first().map_or(("", file), |(tag, &span)| (tag, span));
-            let known = btcpp::builtins()
-                .map(|builtin| builtin.0.name)
-                .chain(self.reader.defines.keys().map(|name| &**name));
-            let near = nearest(first, known)
-                .map_or(String::new(), |near| format!("did you mean `{near}`? Otherwise "));
-            let hint = format!(
-                "{near}add a `define` of each name, or `bind: {{{first}: kind}}`; `blocktree convert FILE.xml` writes a mock for each"
-            );
-            let error = Diagnostic::error(span, format!("nothing is bound to {}", all.join(", ")))
-                .note(file, "the tree is read here");
-            return Err(self
-                .unbound
-                .values()
-                .skip(1)
-                .take(8)
-                .fold(error, |error, &span| error.note(span, "nor to this"))
-                .hint(hint));
+    fn refuse_unbound(&self, file: Span) -> Result<()> {
+        let Some((first, &span)) = self.unbound.first() else { return Ok(()) };
+        let all: Vec<_> = self.unbound.keys().map(|tag| format!("`{tag}`")).collect();
+        let mut error = Diagnostic::error(span, format!("nothing is bound to {}", all.join(", ")))
+            .note(file, "the tree is read here");
+        for &span in self.unbound.values().skip(1).take(MOST_NOTES) {
+            error = error.note(span, "nor to this");
         }
+        let mut hint = format!(
+            "add a `define` of each name, or `bind: {{{first}: kind}}`; \
+             `blocktree convert FILE.xml` writes a mock for each"
+        );
+        let mut known: Vec<&str> = btcpp::builtins().map(|builtin| builtin.0.name).collect();
+        known.extend(self.reader.defines.keys().map(|name| &**name));
+        if let Some(near) = nearest(first, known) {
+            hint = format!("did you mean `{near}`? Otherwise {hint}");
+        }
+        Err(error.hint(hint))
+    }
+
+    fn warn_of_unused_bindings(&mut self) {
+        let mut known = Vec::new();
+        for tree in self.forest.trees.values() {
+            tree.root.visit(&mut |element| {
+                known.push(type_of(element).as_str());
+                known.extend(element.get("name").map(Text::as_str));
+                known.extend(called_tree(element).map(Text::as_str));
+            });
+        }
+        for (name, kind) in &self.bindings {
+            if !known.contains(&&**name) {
+                let message = format!("no node in the XML has the name or tag `{name}`");
+                let hint = suggest(name, known.iter().copied());
+                self.boards.warnings.push(Diagnostic::warning(kind.span, message).hint(hint));
+            }
+        }
+    }
+
+    /// Does what needs the whole tree, and hands the reader what has been learnt of its keys.
+    fn finish(mut self, root: &mut Ast) {
+        // An expression can read a node only by a name that no other node and no key has.
         let is_readable = |name: &Text| {
             self.names.get(&name.text) == Some(&1) && !self.boards.used.contains(&name.text)
         };
@@ -170,37 +219,20 @@ impl<'r> XmlTranslator<'r, '_> {
                 self.reader.xml_keys.insert(key.plain.clone());
             }
         });
-        let mut known = Vec::new();
-        self.forest.trees.values().for_each(|tree| {
-            tree.root.visit(&mut |element| {
-                known.extend(
-                    [type_of(element)]
-                        .into_iter()
-                        .chain(element.get("name"))
-                        .chain(called_tree(element))
-                        .map(Text::as_str),
-                )
-            })
-        });
-        for (name, kind) in self.bindings.iter().filter(|(name, _)| !known.contains(&&***name)) {
-            let warning = Diagnostic::warning(
-                kind.span,
-                format!("no node in the XML has the name or tag `{name}`"),
-            );
-            self.boards.doubts.push(warning.hint(suggest(name, known.iter().copied())));
-        }
-        self.boards.doubts.drain(..).for_each(|warning| self.reader.report.add(warning));
-        self.reader.assigned_keys.extend(self.boards.assigned.drain());
+        self.warn_of_unused_bindings();
         self.reader.hazards.extend(self.boards.hazards());
-        self.reader.quoted.append(&mut self.boards.symbols);
-        Ok(())
+        for warning in self.boards.warnings {
+            self.reader.report.add(warning);
+        }
+        self.reader.assigned_keys.extend(self.boards.assigned);
+        self.reader.quoted.extend(self.boards.symbols);
     }
 
     fn tree(&mut self, id: &'r str, tree: &'r XmlTree, board: Board) -> Result<Ast> {
         if self.open_trees.contains(&id) {
+            let calls = self.open_trees.join(" -> ");
             return Err(Diagnostic::plain(format!(
-                "the tree `{id}` calls itself: {} -> {id}",
-                self.open_trees.join(" -> ")
+                "the tree `{id}` calls itself: {calls} -> {id}"
             )));
         }
         self.open_trees.push(id);
@@ -208,15 +240,15 @@ impl<'r> XmlTranslator<'r, '_> {
         let outer = std::mem::replace(&mut self.is_version_3, tree.is_version_3);
         let root = self.node(&tree.root);
         self.is_version_3 = outer;
-        _ = self.open_trees.pop();
-        _ = self.boards.open.pop();
+        self.open_trees.pop();
+        self.boards.open.pop();
         root
     }
 
     /// Only an error of size ends the reading; others are reported, so that several are found.
     fn node(&mut self, element: &'r Element) -> Result<Ast> {
-        self.reader.xml_nodes = self.reader.xml_nodes + 1;
-        self.depth = self.depth + 1;
+        self.reader.xml_nodes += 1;
+        self.depth += 1;
         if self.reader.xml_nodes > MOST_NODES {
             let message = format!(
                 "with its subtrees written out, this tree has more than the limit of {MOST_NODES} nodes"
@@ -224,20 +256,16 @@ impl<'r> XmlTranslator<'r, '_> {
             return Err(Diagnostic::error(element.tag.span, message)
                 .hint("test its subtrees one by one, with `main`"));
         }
-        let outcome = match self.depth {
-            ..=DEEPEST => self.unnamed(element),
-            _ => Err(Diagnostic::plain(format!(
-                "subtrees nest this deeper than the limit of {DEEPEST}"
-            ))),
+        let outcome = if self.depth <= DEEPEST {
+            self.unnamed(element)
+        } else {
+            Err(Diagnostic::plain(format!("subtrees nest this deeper than the limit of {DEEPEST}")))
         };
         self.depth -= 1;
         let node = match outcome {
+            Ok(node) => node,
             Err(error) if self.reader.xml_nodes > MOST_NODES => return Err(error),
-            outcome => self
-                .reader
-                .report
-                .keep(outcome.map_err(|error| error.at(element.tag.span)))
-                .unwrap_or(Ast::new(element.span, Written::Broken)),
+            Err(error) => self.reader.broken(element.span, error.at(element.tag.span)),
         };
         let name = element.get("name").filter(|name| !name.text.is_empty());
         self.reader.captions.insert(element.span, caption(element, name));
@@ -249,107 +277,117 @@ impl<'r> XmlTranslator<'r, '_> {
         Ok(Ast::new(element.span, Written::Named(name, node.into())))
     }
 
+    fn has_define(&self, name: &Text) -> bool {
+        self.reader.defines.contains_key(&*as_name(name.as_str()))
+    }
+
+    fn is_tree(&self, id: &Text) -> bool {
+        self.forest.trees.contains_key(&id.text)
+    }
+
+    /// The kind that the model binds an element to, by its name or else by its type.
+    fn binding(&self, element: &Element) -> Option<Text> {
+        if let Some(name) = element.get("name")
+            && let Some(kind) = self.bindings.get(&name.text)
+        {
+            return Some(kind.clone());
+        }
+        self.bindings.get(&type_of(element).text).cloned()
+    }
+
+    /// The library's node of this type, in the version of the open tree.
+    fn library_node(&self, tag: &Text) -> Option<&'static Builtin> {
+        let names = [tag.as_str(), renamed(tag.as_str())];
+        let node = match btcpp::VERSION_3.iter().find(|builtin| names.contains(&builtin.0.name)) {
+            Some(older) if self.is_version_3 => older,
+            _ => builtin(tag.as_str())?,
+        };
+        let is_hidden =
+            node.0.has(Property::YieldsToDefine) && (self.has_define(tag) || self.is_tree(tag));
+        if is_hidden { None } else { Some(node) }
+    }
+
     fn unnamed(&mut self, element: &'r Element) -> Result<Ast> {
         let tag = type_of(element);
-        let bound = element
-            .get("name")
-            .and_then(|name| self.bindings.get(&name.text))
-            .or(self.bindings.get(&tag.text))
-            .cloned();
-        let has_define = |name: &Text| self.reader.defines.contains_key(&*as_name(name.as_str()));
+        if let Some(kind) = self.binding(element) {
+            return self.custom(element, tag, Some(kind));
+        }
+        // The model may stand in for a subtree that no file holds.
         if let Some(id) = called_tree(element)
-            .filter(|id| bound.is_none() && !self.forest.trees.contains_key(&id.text))
-            && (has_define(id) || self.bindings.contains_key(&id.text))
+            && !self.is_tree(id)
+            && (self.has_define(id) || self.bindings.contains_key(&id.text))
         {
             return self.custom(element, id, self.bindings.get(&id.text).cloned());
         }
-        let is_hidden = |own: &Builtin| {
-            own.0.has(Property::YieldsToDefine)
-                && (has_define(tag) || self.forest.trees.contains_key(&tag.text))
-        };
-        let older = btcpp::VERSION_3
-            .iter()
-            .filter(|_| self.is_version_3)
-            .find(|old| old.0.name == tag.as_str() || old.0.name == renamed(tag.as_str()));
-        match (older.or(builtin(tag.as_str())).filter(|own| !is_hidden(own)), bound) {
-            (Some(builtin), None) if builtin.0.has(Property::IncludesTree) => self.subtree(
-                element,
-                element.get("ID").ok_or_else(|| Diagnostic::plain("a subtree needs an `ID`"))?,
-            ),
-            (Some(builtin), None) => self.builtin(element, builtin),
-            (None, None) if self.forest.trees.contains_key(&tag.text) => {
-                self.warn(
-                    tag.span,
-                    format!("`{}` is a tree, which is called here", tag.text),
-                    "write `<SubTree ID=\"...\"/>`",
-                );
+        match self.library_node(tag) {
+            Some(builtin) if builtin.0.has(Property::IncludesTree) => match element.get("ID") {
+                Some(id) => self.subtree(element, id),
+                None => Err(Diagnostic::plain("a subtree needs an `ID`")),
+            },
+            Some(builtin) => self.builtin(element, builtin),
+            None if self.is_tree(tag) => {
+                let what = format!("`{}` is a tree, which is called here", tag.text);
+                self.warn(tag.span, what, "write `<SubTree ID=\"...\"/>`");
                 self.subtree(element, tag)
             }
-            (None, None) if tag.as_str() == "ManualSelector" => Err(Diagnostic::plain(
-                "`ManualSelector` waits for a person at a terminal, so it cannot be simulated",
-            )
-            .hint("bind it to a define of your own")),
-            (_, bound) => self.custom(element, tag, bound),
+            None if tag.as_str() == "ManualSelector" => {
+                let message =
+                    "`ManualSelector` waits for a person at a terminal, so it cannot be simulated";
+                Err(Diagnostic::plain(message).hint("bind it to a define of your own"))
+            }
+            None => self.custom(element, tag, None),
         }
     }
 
-    fn conditions(&mut self, element: &Element) -> Result<Option<Ast>> {
-        let known = || {
-            PRE_AND_POST.params.iter().map(|param| param.name).chain([
-                "_autoremap",
-                "__autoremap",
-                "__shared_blackboard",
-                "_description",
-                "_uid",
-                "_fullpath",
-                "_fullPath",
-            ])
-        };
-        for (name, _) in element.attributes.iter().filter(|(name, _)| {
-            name.text.starts_with('_') && known().all(|known| known != name.as_str())
-        }) {
-            let warning = |near| {
-                Diagnostic::warning(
-                    name.span,
-                    format!("`{}` is no condition, and is ignored", name.text),
-                )
-                .hint(format!("did you mean `{near}`?"))
-            };
-            self.boards.doubts.extend(nearest(name.as_str(), known()).map(warning));
+    fn warn_of_misspelt_conditions(&mut self, element: &Element) {
+        let known = || PRE_AND_POST.params.iter().map(|param| param.name).chain(MARKERS);
+        for (name, _) in &element.attributes {
+            if name.text.starts_with('_')
+                && known().all(|known| known != name.as_str())
+                && let Some(near) = nearest(name.as_str(), known())
+            {
+                let message = format!("`{}` is no condition, and is ignored", name.text);
+                let hint = format!("did you mean `{near}`?");
+                self.boards.warnings.push(Diagnostic::warning(name.span, message).hint(hint));
+            }
         }
-        let script = |param: &crate::language::nodes::Param| {
-            element
-                .get(param.name)
-                .filter(|code| !code.text.trim().is_empty())
-                .map(|code| {
-                    if param.meaning == Meaning::Statements {
-                        script::parse(code, &mut self.boards)
-                    } else {
-                        script::condition(code, &mut self.boards)
-                    }
-                })
-                .transpose()
-        };
-        let scripts = PRE_AND_POST.params.iter().map(script).collect::<Result<Vec<_>>>()?;
-        Ok(scripts
-            .iter()
-            .any(Option::is_some)
-            .then(|| Ast::new(element.span, Written::Builtin(&PRE_AND_POST, scripts))))
+    }
+
+    /// The pre- and post-conditions of an element, if it has any.
+    fn conditions(&mut self, element: &Element) -> Result<Option<Ast>> {
+        self.warn_of_misspelt_conditions(element);
+        let mut scripts = Vec::new();
+        for param in PRE_AND_POST.params {
+            scripts.push(match element.get(param.name) {
+                None => None,
+                Some(code) if code.text.trim().is_empty() => None,
+                Some(code) if param.meaning == Meaning::Statements => {
+                    Some(script::parse(code, &mut self.boards)?)
+                }
+                Some(code) => Some(script::condition(code, &mut self.boards)?),
+            });
+        }
+        if scripts.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        Ok(Some(Ast::new(element.span, Written::Builtin(&PRE_AND_POST, scripts))))
     }
 
     fn children(&mut self, element: &'r Element) -> Result<Vec<Ast>> {
         element.children.iter().map(|child| self.node(child)).collect()
     }
 
+    /// A node of the library, whose arguments are its children, its conditions, and its ports.
     fn assemble(
         &mut self,
         element: &Element,
-        kind: &'static crate::language::nodes::Kind,
+        kind: &'static Kind,
         children: Vec<Ast>,
         ports: Vec<Option<Ast>>,
     ) -> Result<Ast> {
-        let head =
-            [Some(Ast::new(element.span, Written::List(children))), self.conditions(element)?];
-        Ok(Ast::new(element.span, Written::Builtin(kind, head.into_iter().chain(ports).collect())))
+        let children = Ast::new(element.span, Written::List(children));
+        let mut arguments = vec![Some(children), self.conditions(element)?];
+        arguments.extend(ports);
+        Ok(Ast::new(element.span, Written::Builtin(kind, arguments)))
     }
 }

@@ -8,13 +8,18 @@ use crate::foundation::syntax::is_name;
 use crate::foundation::syntax::xml::Element;
 
 pub(super) fn caption(element: &Element, name: Option<&Text>) -> Caption {
-    let port = |(port, value): &(Text, Text)| match port.as_str() {
-        "code" | "if" => value.as_str().to_owned(),
-        port => format!("{port}={}", value.text),
-    };
-    let id = element.get("ID").filter(|_| element.tag.text.starts_with("SubTree"));
-    let all: Vec<_> =
-        id.map(|id| id.as_str().to_owned()).into_iter().chain(ports(element).map(port)).collect();
+    let mut all = Vec::new();
+    if element.tag.text.starts_with("SubTree")
+        && let Some(id) = element.get("ID")
+    {
+        all.push(id.as_str().to_owned());
+    }
+    for (port, value) in ports(element) {
+        all.push(match port.as_str() {
+            "code" | "if" => value.as_str().to_owned(),
+            port => format!("{port}={}", value.text),
+        });
+    }
     Caption {
         tag: type_of(element).as_str().to_owned(),
         name: name.map(|name| name.as_str().to_owned()),

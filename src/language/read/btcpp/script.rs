@@ -1,14 +1,16 @@
-//! Parses the library's scripts into our own nodes.
+//! Parses the library's scripts into our own nodes, by recursive descent.
 
+use super::blackboard::Blackboards;
 use crate::foundation::diagnostic::{Diagnostic, Result, Span};
-use crate::foundation::syntax::DEEPEST;
 use crate::foundation::syntax::document::Text;
 use crate::foundation::syntax::expression::Operator;
 use crate::foundation::syntax::number::finite;
 use crate::foundation::syntax::yaml::truth;
+use crate::foundation::syntax::{DEEPEST, is_name};
 use crate::language::nodes::{self, Kind, btcpp};
 use crate::language::read::ast::{Ast, Written};
 
+/// Longer marks come first.
 const MARKS: [&str; 29] = [
     ":=", "+=", "-=", "*=", "/=", "==", "!=", "<=", ">=", "&&", "||", "..", "=", "<", ">", "+",
     "-", "*", "/", "&", "|", "^", "~", "!", "?", ":", ";", "(", ")",
@@ -23,28 +25,17 @@ const RANKS: [&[&str]; 7] = [
     &["+", "-", ".."],
     &["*", "/"],
 ];
+/// The rank whose operators chain, so that `a < b < c` means `a < b && b < c`.
 const COMPARISON: usize = 2;
-
-/// Where a script finds its keys.
-pub trait Keys {
-    fn key(&mut self, name: &Text) -> Ast;
-    /// What is in quotes is read as a literal port is.
-    fn text(&mut self, text: &Text) -> Ast;
-    fn symbol(&mut self, text: &Text) -> Ast;
-    /// A value as a part of joined text.
-    fn as_text(&mut self, value: Ast) -> Ast;
-    fn doubt(&mut self, warning: Option<Diagnostic>);
-    /// Told of each assignment, with its operator.
-    fn assigned(&mut self, key: &Ast, operator: &str, value: &Text);
-}
 
 struct ScriptParser<'a> {
     text: &'a Text,
     at: usize,
     depth: usize,
-    keys: &'a mut dyn Keys,
+    keys: &'a mut Blackboards,
 }
 
+/// A truth value, or a decimal or hexadecimal number.
 pub fn number(text: &str) -> Option<f64> {
     match text.trim() {
         text if let Some(holds) = truth(text) => Some(holds.into()),
@@ -56,7 +47,7 @@ pub fn number(text: &str) -> Option<f64> {
 }
 
 /// A list of statements, each an assignment or an expression.
-pub fn parse(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
+pub fn parse(text: &Text, keys: &mut Blackboards) -> Result<Ast> {
     let mut parser = ScriptParser { text, at: 0, depth: 0, keys };
     let mut statements = Vec::new();
     let mut is_parted = true;
@@ -81,12 +72,16 @@ pub fn parse(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
     Ok(Ast::new(text.span, Written::List(statements)))
 }
 
-pub fn joined(sides: Vec<Ast>, keys: &mut dyn Keys) -> Written {
-    let parts = sides.into_iter().flat_map(|side| match side.form {
-        Written::Joined(parts) => parts,
-        _ => vec![keys.as_text(side)],
-    });
-    Written::Joined(parts.collect())
+/// The texts of the sides, one after the other.
+pub fn joined(sides: Vec<Ast>, keys: &mut Blackboards) -> Written {
+    let mut parts = Vec::new();
+    for side in sides {
+        match side.form {
+            Written::Joined(inner) => parts.extend(inner),
+            _ => parts.push(keys.numeral_to_text(side)),
+        }
+    }
+    Written::Joined(parts)
 }
 
 fn call(kind: &'static Kind, span: Span, arguments: Vec<Ast>) -> Ast {
@@ -97,6 +92,29 @@ fn own(kind: &str, span: Span, arguments: Vec<Ast>) -> Ast {
     call(nodes::find(kind).expect("the catalogue has it"), span, arguments)
 }
 
+/// A bitwise operator, as `sum * (left + right) + both * (left & right)`.
+fn bitwise(left: Ast, right: Ast, sum: f64, both: f64) -> Ast {
+    let span = left.span.to(right.span);
+    call(&btcpp::BITS, span, vec![left, right, Ast::number(span, sum), Ast::number(span, both)])
+}
+
+/// The length of the name or the number with which a text starts.
+fn word_length(text: &str) -> usize {
+    let is_number = text.starts_with(|first: char| first.is_ascii_digit());
+    for (at, next) in text.char_indices() {
+        let goes_on = match next {
+            '_' | '@' => true,
+            '+' | '-' => is_number && text[..at].ends_with(['e', 'E']) && !text.starts_with("0x"),
+            '.' => is_number && !text[at..].starts_with(".."),
+            _ => next.is_alphanumeric(),
+        };
+        if !goes_on {
+            return at;
+        }
+    }
+    text.len()
+}
+
 impl<'a> ScriptParser<'a> {
     fn rest(&mut self) -> &'a str {
         let rest = self.text.as_str()[self.at..].trim_start();
@@ -104,13 +122,22 @@ impl<'a> ScriptParser<'a> {
         rest
     }
 
-    fn mark(&mut self) -> Option<&'static str> {
+    /// Moves past the next mark, if it is one of those that are `wanted`.
+    fn take(&mut self, wanted: &[&str]) -> Option<&'static str> {
         let rest = self.rest();
-        MARKS.into_iter().find(|mark| rest.starts_with(mark))
+        let mark = MARKS.into_iter().find(|mark| rest.starts_with(mark))?;
+        if !wanted.contains(&mark) {
+            return None;
+        }
+        self.at += mark.len();
+        Some(mark)
     }
 
-    fn take(&mut self, wanted: &[&str]) -> Option<&'static str> {
-        self.mark().filter(|mark| wanted.contains(mark)).inspect(|mark| self.at += mark.len())
+    fn expect(&mut self, mark: &str) -> Result<()> {
+        match self.take(&[mark]) {
+            Some(_) => Ok(()),
+            None => Err(self.expected(&format!("`{mark}`"))),
+        }
     }
 
     fn since(&self, start: usize) -> Text {
@@ -118,14 +145,21 @@ impl<'a> ScriptParser<'a> {
     }
 
     fn expected(&mut self, what: &str) -> Diagnostic {
-        let found =
-            self.rest().chars().next().map_or("its end".to_owned(), |next| format!("`{next}`"));
-        Diagnostic::error(self.text.part(self.at, self.at), format!("expected {what} in this script, found {found}"))
-            .hint(match self.rest() {
-rest if rest.starts_with("and ") || rest.starts_with("or ") => "a script has `&&`, `||` and `!`",
-rest if rest.starts_with('{') => "a script names a key without braces",
-_ => "a script is written as in `count := count + 1; mode = 'idle'`, with an assignment only at the start of a statement",
-})
+        let rest = self.rest();
+        let found = match rest.chars().next() {
+            Some(next) => format!("`{next}`"),
+            None => "its end".to_owned(),
+        };
+        let hint = if rest.starts_with("and ") || rest.starts_with("or ") {
+            "a script has `&&`, `||` and `!`"
+        } else if rest.starts_with('{') {
+            "a script names a key without braces"
+        } else {
+            "a script is written as in `count := count + 1; mode = 'idle'`, \
+         with an assignment only at the start of a statement"
+        };
+        let message = format!("expected {what} in this script, found {found}");
+        Diagnostic::error(self.text.part(self.at, self.at), message).hint(hint)
     }
 
     fn statement(&mut self) -> Result<Ast> {
@@ -135,9 +169,9 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
         };
         let start = self.at;
         let mut value = self.ternary()?;
-        self.keys.assigned(&target, operator, &self.since(start));
+        self.keys.note_assignment(&target, operator, &self.since(start));
         if !matches!(operator, ":=" | "=") {
-            value = self.binary(target.clone(), &operator[..1], value)?;
+            value = self.binary(target.clone(), &operator[..1], value);
         }
         Ok(Ast::new(target.span.to(value.span), Written::Pairs(vec![(target, value)])))
     }
@@ -145,12 +179,12 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
     fn deeper(&mut self, inner: impl FnOnce(&mut Self) -> Result<Ast>) -> Result<Ast> {
         self.depth += 1;
         if self.depth > DEEPEST {
-            return Err(Diagnostic::error(
-                self.text.span,
-                format!("this script is nested deeper than the limit of {DEEPEST}"),
-            ));
+            let message = format!("this script is nested deeper than the limit of {DEEPEST}");
+            return Err(Diagnostic::error(self.text.span, message));
         }
-        inner(self).inspect(|_| self.depth -= 1)
+        let node = inner(self)?;
+        self.depth -= 1;
+        Ok(node)
     }
 
     fn ternary(&mut self) -> Result<Ast> {
@@ -159,7 +193,7 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
             return Ok(condition);
         }
         let then = self.deeper(Self::ternary)?;
-        self.take(&[":"]).ok_or_else(|| self.expected("`:`"))?;
+        self.expect(":")?;
         let otherwise = self.deeper(Self::ternary)?;
         Ok(own("test", condition.span.to(otherwise.span), vec![condition, then, otherwise]))
     }
@@ -167,104 +201,104 @@ _ => "a script is written as in `count := count + 1; mode = 'idle'`, with an ass
     fn ranked(&mut self, rank: usize) -> Result<Ast> {
         let Some(marks) = RANKS.get(rank) else { return self.prefixed() };
         let mut left = self.ranked(rank + 1)?;
-        let mut compared = None;
+        let mut last_compared = None;
         let depth = self.depth;
         while let Some(mark) = self.take(marks) {
             // Each operator nests the ones before it one deeper.
             let right = self.deeper(|parser| parser.ranked(rank + 1))?;
             self.depth += 1;
-            left =
-                match std::mem::replace(&mut compared, (rank == COMPARISON).then(|| right.clone()))
-                {
-                    Some(middle) => self
-                        .binary(middle, mark, right)
-                        .and_then(|next| self.binary(left, "&&", next))?,
-                    None => self.binary(left, mark, right)?,
-                };
+            let middle = last_compared.take();
+            if rank == COMPARISON {
+                last_compared = Some(right.clone());
+            }
+            left = match middle {
+                Some(middle) => {
+                    let next = self.binary(middle, mark, right);
+                    self.binary(left, "&&", next)
+                }
+                None => self.binary(left, mark, right),
+            };
         }
         self.depth = depth;
         Ok(left)
     }
 
-    fn binary(&mut self, left: Ast, mark: &str, right: Ast) -> Result<Ast> {
+    fn binary(&mut self, left: Ast, mark: &str, right: Ast) -> Ast {
         let span = left.span.to(right.span);
-        let bits = |weights: [f64; 2], left, right| {
-            call(
-                &btcpp::BITS,
-                span,
-                [left, right]
-                    .into_iter()
-                    .chain(weights.map(|weight| Ast::new(span, Written::Number(weight))))
-                    .collect(),
-            )
-        };
         let operator = match (mark, &left.form, &right.form) {
             (".." | "+", Written::Symbol(a), Written::Symbol(b)) => {
-                return Ok(self.keys.symbol(&Text::new(&format!("{}{}", a.text, b.text), span)));
+                return self.keys.symbol(&Text::new(&format!("{}{}", a.text, b.text), span));
             }
-            ("..", ..) => return Ok(Ast::new(span, joined(vec![left, right], self.keys))),
-            ("==", ..) => return Ok(call(&btcpp::EQUAL, span, vec![left, right])),
+            ("..", ..) => return Ast::new(span, joined(vec![left, right], self.keys)),
+            ("==", ..) => return call(&btcpp::EQUAL, span, vec![left, right]),
             ("!=", ..) => {
-                return Ok(own("not", span, vec![call(&btcpp::EQUAL, span, vec![left, right])]));
+                return own("not", span, vec![call(&btcpp::EQUAL, span, vec![left, right])]);
             }
-            ("&", ..) => return Ok(bits([0.0, 1.0], left, right)),
-            ("|", ..) => return Ok(bits([1.0, -1.0], left, right)),
-            ("^", ..) => return Ok(bits([1.0, -2.0], left, right)),
+            ("&", ..) => return bitwise(left, right, 0.0, 1.0),
+            ("|", ..) => return bitwise(left, right, 1.0, -1.0),
+            ("^", ..) => return bitwise(left, right, 1.0, -2.0),
             ("&&", ..) => Operator::And,
             ("||", ..) => Operator::Or,
             _ => Operator::spelled(mark).expect("the other marks are ours too"),
         };
-        Ok(Ast::new(span, Written::Chain(vec![left, right], vec![operator])))
+        Ast::new(span, Written::Chain(vec![left, right], vec![operator]))
     }
 
     fn prefixed(&mut self) -> Result<Ast> {
+        self.rest();
+        let start = self.at;
+        let Some(mark) = self.take(&["-", "!", "~"]) else { return self.atom() };
+        let inner = self.deeper(Self::prefixed)?;
+        let span = self.since(start).span;
+        Ok(match mark {
+            "-" => own("negator", span, vec![inner]),
+            "!" => own("not", span, vec![inner]),
+            // In two's complement, flipping all bits of `x` gives `-1 - x`.
+            _ => self.binary(Ast::number(span, -1.0), "-", inner),
+        })
+    }
+
+    fn atom(&mut self) -> Result<Ast> {
+        if self.take(&["("]).is_some() {
+            let inner = self.deeper(Self::ternary)?;
+            self.expect(")")?;
+            return Ok(inner);
+        }
         let rest = self.rest();
         let start = self.at;
-        if let Some(mark) = self.take(&["-", "!", "~", "("]) {
-            let inner = self.deeper(if mark == "(" { Self::ternary } else { Self::prefixed })?;
-            let span = self.since(start).span;
-            return match mark {
-                "(" => self.take(&[")"]).map(|_| inner).ok_or_else(|| self.expected("`)`")),
-                "~" => self.binary(Ast::new(span, Written::Number(-1.0)), "-", inner),
-                _ => Ok(own(if mark == "!" { "not" } else { "negator" }, span, vec![inner])),
+        if let Some(quote @ ('\'' | '"')) = rest.chars().next() {
+            let Some(length) = rest[1..].find(quote) else {
+                let span = self.text.part(start, start + 1);
+                return Err(Diagnostic::error(span, "this quote is not closed"));
             };
-        }
-        if let Some(quote) = rest.chars().next().filter(|first| matches!(first, '\'' | '"')) {
-            self.at += 1 + rest[1..].find(quote).ok_or_else(|| {
-                Diagnostic::error(self.text.part(start, start + 1), "this quote is not closed")
-            })?;
+            self.at += 1 + length;
             let inside = self.since(start + 1);
             self.at += 1;
-            return Ok(self.keys.text(&inside));
+            // What is in quotes is read as a literal port is.
+            return Ok(self.keys.literal(&inside));
         }
-        let is_number = rest.starts_with(|first: char| first.is_ascii_digit());
-        let goes_on = |&(at, next): &(usize, char)| {
-            let is_exponent =
-                "+-".contains(next) && rest[..at].ends_with(['e', 'E']) && !rest.starts_with("0x");
-            next.is_alphanumeric()
-                || "_@".contains(next)
-                || is_number && (is_exponent || next == '.' && !rest[at..].starts_with(".."))
-        };
-        self.at += rest.char_indices().find(|next| !goes_on(next)).map_or(rest.len(), |end| end.0);
+        self.at += word_length(rest);
         let word = self.since(start);
-        match number(word.as_str()) {
-            Some(value) => Ok(Ast::new(word.span, Written::Number(value))),
-            None if is_number || word.text.is_empty() => Err(self.expected("a value")),
-            None => Ok(self.keys.key(&word)),
+        if let Some(value) = number(word.as_str()) {
+            return Ok(Ast::number(word.span, value));
         }
+        if word.text.is_empty() || word.text.starts_with(|first: char| first.is_ascii_digit()) {
+            return Err(self.expected("a value"));
+        }
+        Ok(self.keys.key(&word))
     }
 }
 
 /// A script whose last value decides something.
-pub fn condition(text: &Text, keys: &mut dyn Keys) -> Result<Ast> {
+pub fn condition(text: &Text, keys: &mut Blackboards) -> Result<Ast> {
     let script = parse(text, keys)?;
     let last = text.as_str().trim_end_matches([';', ' ']).rsplit(';').next().unwrap_or("");
-    let is_assignment = last.split_once('=').is_some_and(|(key, value)| {
-        crate::foundation::syntax::is_name(key.trim()) && !value.starts_with('=')
-    });
-    keys.doubt(is_assignment.then(|| {
-        Diagnostic::warning(text.span, "this condition assigns to its key")
-            .hint("to compare, write `==`")
-    }));
+    if let Some((key, value)) = last.split_once('=')
+        && is_name(key.trim())
+        && !value.starts_with('=')
+    {
+        let warning = Diagnostic::warning(text.span, "this condition assigns to its key");
+        keys.warnings.push(warning.hint("to compare, write `==`"));
+    }
     Ok(script)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
-use super::script::Keys;
+use super::blackboard::Blackboards;
 use crate::foundation::syntax::DEEPEST;
 use crate::foundation::syntax::expression::Operator;
 use crate::ir::walk::components;
@@ -18,7 +18,9 @@ use crate::language::read::ast::{Ast, Written};
 fn for_each_write(ast: &mut Ast, mut with: impl FnMut(Arc<str>, &mut Ast)) {
     match &mut ast.form {
         Written::Key(key) => {
-            key.first.iter_mut().for_each(|first| with(key.name.text.clone(), first))
+            if let Some(first) = &mut key.first {
+                with(key.name.text.clone(), first);
+            }
         }
         Written::Pairs(pairs) => {
             for (target, value) in pairs {
@@ -40,13 +42,16 @@ struct Givens {
     has_text: bool,
 }
 
+/// Keys that are copied to each other have one type, so each such group is decided as a whole.
 fn text_keys(root: &mut Ast) -> FxHashSet<Arc<str>> {
     let mut keys = IndexMap::<Arc<str>, Givens>::new();
     root.rewrite(&mut |ast| {
         for_each_write(ast, |key, value| {
             let mut index = |key| {
                 let entry = keys.entry(key);
-                (entry.index(), entry.or_default()).0
+                let index = entry.index();
+                entry.or_default();
+                index
             };
             let own = index(key);
             match &value.form {
@@ -78,9 +83,12 @@ fn text_keys(root: &mut Ast) -> FxHashSet<Arc<str>> {
 }
 
 /// Turns each `+` with text on a side into a join, from the inside out. Returns whether it found one.
-fn join(ast: &mut Ast, texts: &FxHashSet<Arc<str>>, keys: &mut dyn Keys) -> bool {
+fn join(ast: &mut Ast, texts: &FxHashSet<Arc<str>>, keys: &mut Blackboards) -> bool {
     let Written::Chain(sides, operators) = &mut ast.form else { return false };
-    let has_joined = sides.iter_mut().fold(false, |any, side| join(side, texts, keys) | any);
+    let mut has_joined = false;
+    for side in sides.iter_mut() {
+        has_joined |= join(side, texts, keys);
+    }
     let is_text = |side: &Ast| match &side.form {
         Written::Key(key) => texts.contains(&key.name.text),
         form => matches!(form, Written::Symbol(_) | Written::Joined(_)),
@@ -93,7 +101,7 @@ fn join(ast: &mut Ast, texts: &FxHashSet<Arc<str>>, keys: &mut dyn Keys) -> bool
 }
 
 /// Makes text of what the keys that hold text are given, and has `+` join it.
-pub fn settle_texts(root: &mut Ast, keys: &mut dyn Keys) {
+pub fn settle_texts(root: &mut Ast, keys: &mut Blackboards) {
     // Each join may show that one more key holds text.
     for _ in 0..DEEPEST {
         let texts = text_keys(root);
@@ -101,7 +109,7 @@ pub fn settle_texts(root: &mut Ast, keys: &mut dyn Keys) {
         root.rewrite(&mut |ast| {
             for_each_write(ast, |key, value| {
                 if texts.contains(&key) {
-                    *value = keys.as_text(value.clone());
+                    *value = keys.numeral_to_text(value.clone());
                 }
             });
             has_joined |= join(ast, &texts, keys);

@@ -1,5 +1,6 @@
 //! A node that is written as a call, as in `delay(x, steps=2)`.
 
+use super::super::application::Application;
 use super::super::ast::{Ast, Written};
 use super::{OPTIONS, Reader};
 use crate::foundation::diagnostic::{Diagnostic, Result, Span, counted, suggest};
@@ -8,7 +9,24 @@ use crate::foundation::syntax::expression::{Expression, ExpressionForm};
 use crate::foundation::syntax::number::{exact, finite};
 use crate::language::nodes::Role;
 
+/// No number needs more characters than this.
+const LONGEST_NUMBER: usize = 100;
+/// A float holds all digits of a whole number below this.
+const EXACT_INTEGERS: f64 = 1e15;
+
+fn unknown_parameter(call: &Application, label: &Text) -> Diagnostic {
+    let kind = &call.name.text;
+    let name = label.as_str();
+    let hint = if OPTIONS.contains(&name) {
+        format!("options need the map spelling: `{{{kind}: ..., {name}: ...}}`")
+    } else {
+        suggest(name, call.parameter_names())
+    };
+    Diagnostic::error(label.span, format!("`{kind}` has no parameter `{name}`")).hint(hint)
+}
+
 impl Reader<'_> {
+    /// `child` is the node that this one is hung on through `with`.
     pub fn call(
         &mut self,
         span: Span,
@@ -19,6 +37,7 @@ impl Reader<'_> {
         let mut call = self.apply(name).ok_or_else(|| self.unknown_kind(name))?;
         let first_role = call.parameters.first().map(|parameter| parameter.role);
         let is_listed = first_role.is_some_and(Role::is_listed);
+        let assigns = matches!(first_role, Some(Role::Assignments | Role::Deliveries));
         let mut listed = Vec::new();
         let mut assignments = Vec::new();
         let mut has_named = false;
@@ -26,11 +45,8 @@ impl Reader<'_> {
             has_named |= label.is_some();
             let index = match label {
                 None if has_named => {
-                    return Err(Diagnostic::error(
-                        value.span,
-                        "an argument without a name follows one with a name",
-                    )
-                    .hint(call.usage()));
+                    let message = "an argument without a name follows one with a name";
+                    return Err(Diagnostic::error(value.span, message).hint(call.usage()));
                 }
                 None if is_listed => {
                     listed.push(self.expression(value));
@@ -39,32 +55,16 @@ impl Reader<'_> {
                 None if position < call.parameters.len() => position,
                 None => {
                     let most = counted(call.parameters.len(), "argument");
-                    return Err(Diagnostic::error(
-                        value.span,
-                        format!("`{}` takes {most} at most", name.text),
-                    )
-                    .hint(call.usage()));
+                    let message = format!("`{}` takes {most} at most", name.text);
+                    return Err(Diagnostic::error(value.span, message).hint(call.usage()));
                 }
-                Some(label) => match call.position(label.as_str()) {
-                    Some(index) => index,
-                    None if matches!(first_role, Some(Role::Assignments | Role::Deliveries)) => {
-                        assignments.push((
-                            Ast::new(label.span, Written::Name(label)),
-                            self.expression(value),
-                        ));
-                        continue;
-                    }
-                    None => {
-                        let known = call.parameters.iter().map(|parameter| &*parameter.name);
-                        let message = format!("`{}` has no parameter `{}`", name.text, label.text);
-                        return Err(Diagnostic::error(label.span, message).hint(match label.as_str() {
-                            option if OPTIONS.contains(&option) => {
-                                format!("options need the map spelling: `{{{}: ..., {option}: ...}}`", name.text)
-                            }
-                            other => suggest(other, known),
-                        }));
-                    }
-                },
+                Some(label) if let Some(index) = call.position(label.as_str()) => index,
+                Some(label) if assigns => {
+                    let target = Ast::new(label.span, Written::Name(label));
+                    assignments.push((target, self.expression(value)));
+                    continue;
+                }
+                Some(label) => return Err(unknown_parameter(&call, &label)),
             };
             let argument = self.inline_argument(call.parameters[index].role, value)?;
             call.give(index, argument)?;
@@ -81,10 +81,10 @@ impl Reader<'_> {
 
     /// A number as it is written, since a time stamp has more digits than a float.
     fn digits(&self, value: f64, span: Span) -> Result<Text> {
-        let written = self.sources.excerpt(span, 100);
+        let written = self.sources.excerpt(span, LONGEST_NUMBER);
         if finite(&written) == Some(value) {
             Ok(Text::new(&written, span))
-        } else if value.fract() == 0.0 && value.abs() < 1e15 {
+        } else if value.fract() == 0.0 && value.abs() < EXACT_INTEGERS {
             Ok(Text::new(&exact(value), span))
         } else {
             Err(Diagnostic::error(span, "this number may lose digits here")
@@ -114,16 +114,15 @@ impl Reader<'_> {
                 return Ok(self.declaring(list));
             }
             (Role::Texts | Role::Groups | Role::Inputs | Role::Children, form) => {
-                let all = if let ExpressionForm::Vector(all) = form {
-                    all
-                } else {
-                    vec![Expression { span, form }]
+                let all = match form {
+                    ExpressionForm::Vector(all) => all,
+                    form => vec![Expression { span, form }],
                 };
-                Written::List(
-                    all.into_iter()
-                        .map(|one| self.inline_argument(item_role, one))
-                        .collect::<Result<_>>()?,
-                )
+                let mut items = Vec::new();
+                for one in all {
+                    items.push(self.inline_argument(item_role, one)?);
+                }
+                Written::List(items)
             }
             (
                 Role::Cases
@@ -135,11 +134,9 @@ impl Reader<'_> {
                 | Role::Deliveries,
                 _,
             ) => {
-                return Err(Diagnostic::error(
-                    span,
-                    "this argument is a map, which a call cannot hold",
-                )
-                .hint("use the map spelling, as in `set: {a: 1}`"));
+                let error =
+                    Diagnostic::error(span, "this argument is a map, which a call cannot hold");
+                return Err(error.hint("use the map spelling, as in `set: {a: 1}`"));
             }
             (_, form) => return Ok(self.expression(Expression { span, form })),
         };

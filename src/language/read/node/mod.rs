@@ -6,15 +6,16 @@ mod map;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::application::{Application, Callee, Formal};
 use super::ast::{Ast, Caption, Written, WrittenComprehension};
 use super::foreign::kind_hint;
 use crate::foundation::diagnostic::{Diagnostic, Report, Result, Sources, Span};
+use crate::foundation::fmi::OpenedFmu;
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::expression::{self, Expression, ExpressionForm};
-use crate::foundation::syntax::{DEEPEST, is_name};
+use crate::foundation::syntax::{DEEPEST, is_name, too_deep};
 use crate::language::nodes::{self, Absent, Property};
 
 /// The keys that any node takes.
@@ -33,15 +34,16 @@ pub const OPTIONS: &[&str] = &[
 
 const NO_SUCH_KIND: &str = "`blocktree nodes` lists the kinds; add your own under `define`";
 
+/// The state of reading one model. Most fields end up in its `ModelFile`, which explains them.
 pub struct Reader<'a> {
     pub report: &'a mut Report,
     pub sources: &'a mut Sources,
-    pub assigned_keys: rustc_hash::FxHashSet<Arc<str>>,
+    pub assigned_keys: FxHashSet<Arc<str>>,
     /// All keys that XML names.
-    pub xml_keys: rustc_hash::FxHashSet<Arc<str>>,
+    pub xml_keys: FxHashSet<Arc<str>>,
     pub captions: FxHashMap<Span, Caption>,
-    pub maps: rustc_hash::FxHashSet<Span>,
-    pub fmus: FxHashMap<Span, Arc<crate::foundation::fmi::OpenedFmu>>,
+    pub maps: FxHashSet<Span>,
+    pub fmus: FxHashMap<Span, Arc<OpenedFmu>>,
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
     /// The number of nodes that have been read from XML.
     pub xml_nodes: usize,
@@ -60,13 +62,12 @@ pub fn checked_name(name: &Text) -> Result<Text> {
     if is_name(name.as_str()) {
         return Ok(name.clone());
     }
-    Err(Diagnostic::error(name.span, format!("`{}` cannot be a name", name.text)).hint(
-        if name.as_str().starts_with(|first: char| first.is_ascii_digit()) {
-            "a name starts with a letter; if this is part of a number, write decimals with a point"
-        } else {
-            "a name has letters, digits and `_` only, and is none of `and`, `or` and `not`"
-        },
-    ))
+    let hint = if name.as_str().starts_with(|first: char| first.is_ascii_digit()) {
+        "a name starts with a letter; if this is part of a number, write decimals with a point"
+    } else {
+        "a name has letters, digits and `_` only, and is none of `and`, `or` and `not`"
+    };
+    Err(Diagnostic::error(name.span, format!("`{}` cannot be a name", name.text)).hint(hint))
 }
 
 fn builtin(name: &str, span: Span, argument: Ast) -> Ast {
@@ -99,11 +100,8 @@ impl<'a> Reader<'a> {
     pub fn node(&mut self, item: &Item) -> Ast {
         self.depth += 1;
         let outcome = match item {
-            _ if self.depth > DEEPEST + 1 => Err(Diagnostic::error(
-                item.span(),
-                format!("this is nested deeper than the limit of {DEEPEST}"),
-            )
-            .hint("give inner parts a name of their own under `signals` or `define`")),
+            _ if self.depth > DEEPEST + 1 => Err(too_deep(item.span())
+                .hint("give inner parts a name of their own under `signals` or `define`")),
             Item::Null(span) => Err(Diagnostic::error(*span, "a value is missing here")
                 .hint("write it after the colon, or indent it on the lines below")),
             Item::Scalar(text) => expression::parse(text).map(|parsed| self.expression(parsed)),
@@ -112,19 +110,33 @@ impl<'a> Reader<'a> {
         };
         self.depth -= 1;
         let node = self.or_broken(item.span(), outcome);
-        let holds_map = matches!(&node.form, Written::Vector(items) if items.iter().any(|item| self.maps.contains(&item.span)));
+        let holds_map = match &node.form {
+            Written::Vector(items) => items.iter().any(|item| self.maps.contains(&item.span)),
+            _ => false,
+        };
         if holds_map || matches!(item, Item::Map(..)) {
             self.maps.insert(node.span);
         }
         node
     }
 
-    fn nodes(&mut self, items: &[Item]) -> Vec<Ast> {
+    /// The node that an expression stands for.
+    pub fn parsed(&mut self, text: &Text) -> Ast {
+        self.node(&Item::Scalar(text.clone()))
+    }
+
+    pub fn nodes(&mut self, items: &[Item]) -> Vec<Ast> {
         items.iter().map(|item| self.node(item)).collect()
     }
 
-    fn or_broken(&mut self, span: Span, outcome: Result<Ast>) -> Ast {
-        self.report.keep(outcome).unwrap_or(Ast::new(span, Written::Broken))
+    /// Reports an error, and returns what stands in for the node at `span`.
+    pub fn broken(&mut self, span: Span, error: Diagnostic) -> Ast {
+        self.report.add(error);
+        Ast::new(span, Written::Broken)
+    }
+
+    pub fn or_broken(&mut self, span: Span, outcome: Result<Ast>) -> Ast {
+        outcome.unwrap_or_else(|error| self.broken(span, error))
     }
 
     fn expression(&mut self, Expression { span, form }: Expression) -> Ast {
@@ -153,8 +165,10 @@ impl<'a> Reader<'a> {
                 Written::Index(self.expression(*base).into(), self.expression(*index).into())
             }
             ExpressionForm::Slice(base, bounds) => {
-                let given = std::iter::once(Some(*base)).chain(*bounds);
-                let arguments = given.map(|part| Some(self.expression(part?))).collect();
+                let mut arguments = vec![Some(self.expression(*base))];
+                for bound in *bounds {
+                    arguments.push(bound.map(|bound| self.expression(bound)));
+                }
                 Written::Builtin(nodes::with_property(Property::IsSlice), arguments)
             }
             ExpressionForm::Chain(all, operators) => {
@@ -176,9 +190,12 @@ impl<'a> Reader<'a> {
         all.into_iter().map(|inner| self.expression(inner)).collect()
     }
 
+    /// Starts a use of the kind of this name, if there is one. A define hides a built-in kind.
     pub(super) fn apply(&mut self, name: &Text) -> Option<Application> {
-        let defined = self.defines.get(&name.text).map(|&index| Callee::Defined(index));
-        let callee = defined.or_else(|| nodes::find(name.as_str()).map(Callee::Builtin))?;
+        let callee = match self.defines.get(&name.text) {
+            Some(&index) => Callee::Defined(index),
+            None => Callee::Builtin(nodes::find(name.as_str())?),
+        };
         Some(self.application(name, callee))
     }
 
