@@ -76,8 +76,8 @@ impl Linter<'_> {
         let tag = kind.name;
         if kind.has(Property::HasCondition) && self.is_stateful(first) {
             let message = format!(
-                "this condition of {tag} is a stateful action: once it has finished it may not be \
-             reset, and then gives its old result"
+                "this condition of {tag} is a stateful action: once it has finished it may not \
+                 be reset, and then gives its old result"
             );
             let hint = "use a condition that is never running, or wrap it in a `<Sequence>`";
             self.warn(first, message, hint);
@@ -85,13 +85,14 @@ impl Linter<'_> {
         {
             let (_, can_fail) = design.possible_ends(first);
             if !can_fail {
-                let message = "this Repeat wakes the tree after each instant success, so a tick can never end";
+                let message = "this Repeat wakes the tree after each instant success, so a tick \
+                               can never end";
                 self.warn(node, message, "use KeepRunningUntilFailure, or a child that takes time");
             }
         } else if kind.has(Property::WakesAfterFailure) && is_endless && !design.node(first).can_run
         {
-            let message = "this retry wakes the tree after each instant failure, so a tick can never \
-                       end while its child fails";
+            let message = "this retry wakes the tree after each instant failure, so a tick can \
+                           never end while its child fails";
             self.warn(node, message, "put a Delay or a Sleep in it, or limit `num_attempts`");
         } else if kind.has(Property::ResetsSiblings) {
             self.reactive_traps(tag, &children);
@@ -109,7 +110,8 @@ impl Linter<'_> {
                 && (written.contains(&key) || design.unit(key).purpose == Purpose::Signal)
             {
                 let message = format!(
-                    "Nav2 reads `{}` once, when it builds the tree, so it never sees a later value of this key",
+                    "Nav2 reads `{}` once, when it builds the tree, so it never sees a later \
+                     value of this key",
                     param.name
                 );
                 self.warn(port, message, "write a literal, or declare the key under `params`");
@@ -129,21 +131,22 @@ impl Linter<'_> {
             let throttles = self.has(core, Property::Throttles);
             let mut warn = |sibling: NodeId, what: &str| {
                 let message = format!("under {parent}, this {tag} {what}");
-                let hint = "move it out of the reactive node; \
-                        Nav2's PipelineSequence does not reset earlier children";
+                let hint = "move it out of the reactive node; Nav2's PipelineSequence does not \
+                            reset earlier children";
                 let warning = Diagnostic::warning(design.node(core).span, message).hint(hint);
                 self.report.add(warning.note(design.node(sibling).span, "the sibling"));
             };
             if yields && let Some(sibling) = yielder {
-                let what = "and the later one reset each other and wake the tree each time, \
-                        so a tick can never end";
+                let what = "and the later one reset each other and wake the tree each time, so a \
+                            tick can never end";
                 warn(sibling, what);
             } else if yields && let Some(sibling) = runner {
-                let what = "gives RUNNING between its runs, and so halts the running sibling on every tick";
+                let what = "gives RUNNING between its runs, and so halts the running sibling on \
+                            every tick";
                 warn(sibling, what);
             } else if throttles && let Some(sibling) = runner {
-                let what = "is reset whenever a later sibling is running, \
-                        and so ticks its child on every tick";
+                let what = "is reset whenever a later sibling is running, and so ticks its child \
+                            on every tick";
                 warn(sibling, what);
             }
             if yields {

@@ -146,7 +146,8 @@ impl Linter<'_> {
         if design.has(node, Property::IsReciprocal)
             && self.inverted_input(node).is_some_and(|input| self.is_condition(input))
         {
-            let message = "`inverter` is `1 / input`, so around a condition it is 1 or infinite, and never fails";
+            let message = "`inverter` is `1 / input`, so around a condition it is 1 or infinite, \
+                           and never fails";
             self.warn(node, message, hint);
         }
         // Where the result decides whether a sibling is ticked, a flag can only be meant as a condition.

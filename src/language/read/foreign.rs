@@ -95,7 +95,8 @@ const KINDS: HintRows = &[
     (
         "hstack horzcat",
         Lacking(
-            "vectors are joined by `concat(a, b)`, and columns by `transpose(concat(transpose(a), transpose(b)))`",
+            "vectors are joined by `concat(a, b)`, and columns by \
+             `transpose(concat(transpose(a), transpose(b)))`",
         ),
     ),
     ("flip flipud reverse reversed", Write("v[::-1]")),
@@ -108,7 +109,8 @@ const KINDS: HintRows = &[
     (
         "csvread readmatrix dlmread loadtxt genfromtxt",
         Lacking(
-            "did you mean `matrix('file.csv')`, or for a signal over time `table('file.csv', column='name')`?",
+            "did you mean `matrix('file.csv')`, or for a signal over time `table('file.csv', \
+             column='name')`?",
         ),
     ),
     ("demux", Write("v[0]")),
@@ -155,13 +157,15 @@ const KINDS: HintRows = &[
     (
         "pinv lstsq",
         Lacking(
-            "there is none; for least squares write `solve(dot(transpose(a), a), dot(transpose(a), b))`",
+            "there is none; for least squares write `solve(dot(transpose(a), a), \
+             dot(transpose(a), b))`",
         ),
     ),
     (
         "eig expm rank chol svd qr lu kron",
         Lacking(
-            "there is none; matrices have `dot(a, b)`, `transpose(m)`, `solve(a, b)`, `inv(m)` and `det(m)`",
+            "there is none; matrices have `dot(a, b)`, `transpose(m)`, `solve(a, b)`, `inv(m)` \
+             and `det(m)`",
         ),
     ),
     (

@@ -140,8 +140,8 @@ impl Reader<'_> {
             [None, None, None, Some(tree)] => Plot::Status(tree.text("`status`")?.clone()),
             _ => {
                 let error = Diagnostic::error(item.span(), "this panel does not say what to draw");
-                let hint = "write `[a, b]`, `{y: [a, b], title: ...}`, `{x: a, y: b}`, \
-                            `{paths: [group]}` or `{status: tree}`";
+                let hint = "write `[a, b]`, `{y: [a, b], title: ...}`, `{x: a, y: b}`, `{paths: \
+                            [group]}` or `{status: tree}`";
                 return Err(error.hint(hint));
             }
         })

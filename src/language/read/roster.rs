@@ -42,8 +42,8 @@ fn warn_of_misreadings(table: &Table, text: &str, report: &mut Report) {
             warn(format!("the unit in `{name}` is not converted"), hint);
         } else if BUILT_IN_NAMES.contains(&name.as_str()) {
             let message = format!(
-                "the column `{name}` hides the built-in `{name}` from these agents, \
-                 but not in their trace"
+                "the column `{name}` hides the built-in `{name}` from these agents, but not in \
+                 their trace"
             );
             warn(message, "rename it");
         }

@@ -1,4 +1,8 @@
 //! Nodes that change a tree, or its variables, as it runs.
+//!
+//! A `spawn` has a compiled copy of its goal for each unit of capacity. To replace a `slot`, the
+//! whole model is compiled again with the new subtree, and each value moves over by its place in the
+//! model.
 
 use crate::foundation::diagnostic::Result;
 use crate::ir::Statement;
@@ -9,35 +13,49 @@ const BY: Param = Param::input("by").or(1.0);
 const EVERY: Param = Param::input("every").or(1.0);
 
 pub const CHANGING: &[Kind] = &[
-    Kind::behavior("increase", &[VARIABLE, BY, Param::input("upper").or(f64::INFINITY), EVERY], Runs::ByItself, |b, exits| drift(b, exits, "upper", 1.0))
-        .ending(|e| ((e.has)("upper"), false))
-        .doc(
-            "{increase: a, by: 2, upper: 5, every: 0.5}",
-            "Running. Adds `by` to the variable each time that `every` seconds have passed, never past \
-             `upper`, and succeeds there.",
-        ),
-    Kind::behavior("decrease", &[VARIABLE, BY, Param::input("lower").or(f64::NEG_INFINITY), EVERY], Runs::ByItself, |b, exits| drift(b, exits, "lower", -1.0))
-        .ending(|e| ((e.has)("lower"), false))
-        .doc("{decrease: a, by: 2, lower: -5}", "The mirror of `increase`."),
-    Kind::behavior("spawn", &[Param::new("goal", Role::Goal), Param::input("capacity").meaning(Meaning::Capacity).or(1.0)], Runs::Never, spawn).doc(
-        "{spawn: {wait: 1, on_success: {a: a + 1}}, capacity: 3}",
-        "Starts a copy of `goal` as a tree of its own, and succeeds; fails while `capacity` copies are \
-         unfinished. If `goal` is a define, the arguments that it only reads stay as they are now. \
-         Copies tick after their owner's tree, oldest first, from the next tick until they finish, \
-         whatever becomes of the spawner.",
-    ),
-    Kind::behavior("slot", &[Param::child("default").optional()], Runs::ByItself, |b, exits| {
-        match b.argument("default") {
-            Some(child) => b.tick(child, exits),
-            None => b.jump(exits.failure),
-        }
-        Ok(())
-    }).having(&[Property::IsReplaceable])
+    Kind::behavior(
+        "increase",
+        &[VARIABLE, BY, Param::input("upper").or(f64::INFINITY), EVERY],
+        Runs::ByItself,
+        |b, exits| drift(b, exits, "upper", 1.0),
+    )
+    .ending(|e| ((e.has)("upper"), false))
     .doc(
-        "{slot: {wait: 1}, name: orders}",
-        "A place with a `name`, whose subtree the host program can replace between steps. Until then it \
-         is `default`, or fails.",
+        "{increase: a, by: 2, upper: 5, every: 0.5}",
+        "Running. Adds `by` to the variable each time that `every` seconds have passed, never \
+         past `upper`, and succeeds there.",
     ),
+    Kind::behavior(
+        "decrease",
+        &[VARIABLE, BY, Param::input("lower").or(f64::NEG_INFINITY), EVERY],
+        Runs::ByItself,
+        |b, exits| drift(b, exits, "lower", -1.0),
+    )
+    .ending(|e| ((e.has)("lower"), false))
+    .doc("{decrease: a, by: 2, lower: -5}", "The mirror of `increase`."),
+    Kind::behavior(
+        "spawn",
+        &[
+            Param::new("goal", Role::Goal),
+            Param::input("capacity").meaning(Meaning::Capacity).or(1.0),
+        ],
+        Runs::Never,
+        spawn,
+    )
+    .doc(
+        "{spawn: {wait: 1, on_success: {a: a + 1}}, capacity: 3}",
+        "Starts a copy of `goal` as a tree of its own, and succeeds; fails while `capacity` \
+         copies are unfinished. If `goal` is a define, the arguments that it only reads stay as \
+         they are now. Copies tick after their owner's tree, oldest first, from the next tick \
+         until they finish, whatever becomes of the spawner.",
+    ),
+    Kind::behavior("slot", &[Param::child("default").optional()], Runs::ByItself, slot)
+        .having(&[Property::IsReplaceable])
+        .doc(
+            "{slot: {wait: 1}, name: orders}",
+            "A place with a `name`, whose subtree the host program can replace between steps. \
+             Until then it is `default`, or fails.",
+        ),
 ];
 
 /// `sign` is 1 toward an upper bound, and -1 toward a lower one.
@@ -73,10 +91,8 @@ fn drift(b: &mut Behavior, exits: Exits, bound: &str, sign: f64) -> Result<()> {
     let due = clock.intervals_term(g, g.sub(row, started), interval);
     b.when(g.and(g.lt(done, due), g.not(has_arrived)), |b| {
         let moved = g.add(old, g.mul(g.mul(sign, by), g.sub(due, done)));
-        b.model.write(
-            &target,
-            &Value::float(if sign > 0.0 { g.min(moved, bound) } else { g.max(moved, bound) }),
-        )?;
+        let bounded = if sign > 0.0 { g.min(moved, bound) } else { g.max(moved, bound) };
+        b.model.write(&target, &Value::float(bounded))?;
         b.set(done, due);
         Ok(())
     })?;
@@ -95,5 +111,13 @@ fn spawn(b: &mut Behavior, exits: Exits) -> Result<()> {
         })?;
     }
     b.jump(exits.failure);
+    Ok(())
+}
+
+fn slot(b: &mut Behavior, exits: Exits) -> Result<()> {
+    match b.argument("default") {
+        Some(child) => b.tick(child, exits),
+        None => b.jump(exits.failure),
+    }
     Ok(())
 }

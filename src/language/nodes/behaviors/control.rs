@@ -4,8 +4,8 @@ use super::ordered::{self, GoesOn, halt_one};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Statement, Term};
 use crate::language::nodes::{
-    Behavior, Block, Diagram, Exits, Gate, Kind, NodeId, Param, Property, Role, Runs, Shape, Type,
-    Typing, Use, Value, typing,
+    Behavior, Block, Diagram, Ends, Exits, Gate, Kind, NodeId, Param, Property, Role, Runs, Shape,
+    Type, Typing, Use, Value, typing,
 };
 
 const CHILDREN: Param = Param::new("children", Role::Children);
@@ -14,36 +14,39 @@ const REACTIVE: Param = Param::flag("reactive");
 pub const CONTROL: &[Kind] = &[
     Kind::behavior("sequence", &[CHILDREN, REACTIVE], Runs::WithChildren, |b, exits| {
         ordered::as_behavior(b, exits, GoesOn::AfterSuccess)
-    }).having(&[Property::StopsAtFailure])
+    })
+    .having(&[Property::StopsAtFailure])
     .or_data(|b| ordered::as_data(b, GoesOn::AfterSuccess))
     .ending(|e| e.of_sequence())
-.doc(
+    .doc(
         "sequence: [u > 0, {wait: 1}, {set: {a: 1}}]",
-        "Ticks its children in turn until one fails or is running, and returns the last one's value. \
-         It resumes at the running child. A `reactive` one starts from the first on each tick and, \
-         after an earlier child fails or is running, halts the one that was running.",
+        "Ticks its children in turn until one fails or is running, and returns the last one's \
+         value. It resumes at the running child. A `reactive` one starts from the first on each \
+         tick and, after an earlier child fails or is running, halts the one that was running.",
     ),
     Kind::behavior("selector", &[CHILDREN, REACTIVE], Runs::WithChildren, |b, exits| {
         ordered::as_behavior(b, exits, GoesOn::AfterFailure)
-    }).having(&[Property::StopsAtSuccess])
+    })
+    .having(&[Property::StopsAtSuccess])
     .or_data(|b| ordered::as_data(b, GoesOn::AfterFailure))
     .ending(|e| e.of_selector())
-.doc(
+    .doc(
         "{selector: [u > 0, {action: {a: 1}}], reactive: true}",
-        "The mirror of `sequence`: ticks its children in turn until one succeeds or is running, and \
-         returns the first value that is not 0.",
+        "The mirror of `sequence`: ticks its children in turn until one succeeds or is running, \
+         and returns the first value that is not 0.",
     ),
     Kind::behavior(
         "random_selector",
         &[CHILDREN, Param::input("weights").or(1.0)],
         Runs::WithChildren,
         ordered::random_selector,
-    ).typed(typing::gives_float)
+    )
+    .typed(typing::gives_float)
     .ending(|e| e.of_selector())
-.doc(
+    .doc(
         "{random_selector: [{set: {a: 1}}, {set: {a: 2}}], weights: [1, 3]}",
-        "A selector whose order is drawn when it starts: each next child in proportion to `weights`. \
-         A child of weight 0 is left out.",
+        "A selector whose order is drawn when it starts: each next child in proportion to \
+         `weights`. A child of weight 0 is left out.",
     ),
     Kind::behavior(
         "parallel",
@@ -52,25 +55,40 @@ pub const CONTROL: &[Kind] = &[
         parallel,
     )
     .having(&[Property::HaltsAfterTicking])
-    .ending(|e| (e.children.iter().any(|child| child.0) || e.children.is_empty(), e.children.iter().any(|child| child.1)))
-.doc(
+    .ending(parallel_ends)
+    .doc(
         "{parallel: [{wait: 1}, {wait_until: u > 0.5}], succeed: 1}",
-        "Ticks its unfinished children in turn. After each: success at `succeed` successes (`all`); \
-         failure at `fail` failures, or when success is out of reach. Finishing halts the rest.",
+        "Ticks its unfinished children in turn. After each: success at `succeed` successes \
+         (`all`); failure at `fail` failures, or when success is out of reach. Finishing halts \
+         the rest.",
     ),
     Kind::behavior(
         "switch",
-        &[Param::input("key"), Param::new("cases", Role::Cases), Param::child("otherwise").optional(), REACTIVE],
+        &[
+            Param::input("key"),
+            Param::new("cases", Role::Cases),
+            Param::child("otherwise").optional(),
+            REACTIVE,
+        ],
         Runs::WithChildren,
         switch,
-    ).typed(switch_type).having(&[Property::ChoosesByKey])
+    )
+    .typed(switch_type)
+    .having(&[Property::ChoosesByKey])
     .or_data(switch_data)
     .doc(
         "{switch: a, cases: {0: {wait: 1}, 1: {wait: 2}}}",
         "Ticks the one case that matches the key, or `otherwise` (0), and returns its result. A \
-         `reactive` one reads the key on each tick, and halts the old case before the new one ticks.",
+         `reactive` one reads the key on each tick, and halts the old case before the new one \
+         ticks.",
     ),
 ];
+
+fn parallel_ends(e: &Ends) -> (bool, bool) {
+    let (any_succeeds, _) = e.of_selector();
+    let (_, any_fails) = e.of_sequence();
+    (any_succeeds || e.children.is_empty(), any_fails)
+}
 
 fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
@@ -105,16 +123,18 @@ fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
         });
         b.place(judge);
         b.jump_if(g.le(needed, successes), success);
-        b.branch(
-            g.or(g.le(tolerated, failures), g.lt(g.sub(total, failures), needed)),
-            failure,
-            next,
-        );
+        let has_too_many_failures = g.le(tolerated, failures);
+        let is_out_of_reach = g.lt(g.sub(total, failures), needed);
+        b.branch(g.or(has_too_many_failures, is_out_of_reach), failure, next);
         b.place(next);
     }
     b.jump(if children.is_empty() { success } else { exits.running });
 
-    let halt_rest = b.procedure(|b| children.iter().for_each(|&child| b.model.halt(child)));
+    let halt_rest = b.procedure(|b| {
+        for &child in &children {
+            b.model.halt(child);
+        }
+    });
     b.place(success);
     b.model.code().emit(Statement::Call(halt_rest));
     b.succeed(exits);
@@ -132,7 +152,7 @@ fn switch_type(s: &mut Typing) -> Result<Type> {
     let cases = s.design.pairs(s.required("cases"));
     let mut result = s.any("otherwise");
     if !s.has("otherwise") {
-        result.is_symbol = cases.iter().any(|case| s.model.type_of(case.1).is_symbol);
+        result.is_symbol = cases.iter().any(|&(_, case)| s.model.type_of(case).is_symbol);
     }
     for &(label, case) in cases {
         Type::common(&[key, s.model.type_of(label)])
@@ -149,22 +169,22 @@ fn cases<Model: Diagram + ?Sized>(b: &mut Use<Model>) -> Result<Vec<(Term, NodeI
     b.require_finite(key.terms[0]);
     let pairs = b.design.pairs(b.required("cases")).to_vec();
     let mut seen = rustc_hash::FxHashSet::default();
-    let case = |(label, child): (NodeId, NodeId)| {
+    let mut cases = Vec::new();
+    for (label, child) in pairs {
         let span = b.design.span(label);
         let value = b.model.value(label, Gate::Open);
-
-        let known =
-            b.model.constants().known(value.terms[0]).filter(|_| value.ty.shape == Shape::Single);
-        let known =
-            known.ok_or_else(|| Diagnostic::error(span, "a case must be a number or a symbol"))?;
+        let known = match b.model.constants().known(value.terms[0]) {
+            Some(known) if value.ty.shape == Shape::Single => known,
+            _ => return Err(Diagnostic::error(span, "a case must be a number or a symbol")),
+        };
+        // Adding 0 turns -0 into 0.
         if !seen.insert((known + 0.0).to_bits()) {
-            return Err(
-                Diagnostic::error(span, "this case is given twice").hint("remove one of them")
-            );
+            let error = Diagnostic::error(span, "this case is given twice");
+            return Err(error.hint("remove one of them"));
         }
-        Ok((b.g.eq(key.terms[0], value.terms[0]), child))
-    };
-    pairs.into_iter().map(case).collect()
+        cases.push((b.g.eq(key.terms[0], value.terms[0]), child));
+    }
+    Ok(cases)
 }
 
 fn switch_data(b: &mut Block) -> Result<Value> {
@@ -173,7 +193,7 @@ fn switch_data(b: &mut Block) -> Result<Value> {
     let cases = cases(b)?;
     let values: Vec<_> =
         cases.iter().map(|&(matches, case)| b.model.value(case, Gate::Ticked(matches))).collect();
-    let any = cases.iter().fold(g.constant(0.0), |any, case| g.or(any, case.0));
+    let any = cases.iter().fold(g.constant(0.0), |any, &(matches, _)| g.or(any, matches));
     let mut result = b.value_through("otherwise", Gate::Ticked(g.not(any)));
     for (&(matches, _), value) in cases.iter().zip(&values) {
         result = Value::zip([value, &result], |[new, old]| g.select(matches, new, old))?;
@@ -191,13 +211,14 @@ fn switch(b: &mut Behavior, exits: Exits) -> Result<()> {
         b.jump_if(is_running, resume);
     }
     let cases = cases(b)?;
-    let children: Vec<_> = cases.iter().map(|case| case.1).chain(b.argument("otherwise")).collect();
-    let none = g.constant(cases.len() as f64);
+    let mut children: Vec<_> = cases.iter().map(|&(_, child)| child).collect();
+    children.extend(b.argument("otherwise"));
+    let mut choice = g.constant(cases.len() as f64);
+    for (at, &(matches, _)) in cases.iter().enumerate() {
+        choice = g.select(matches, at as f64, choice);
+    }
     let chosen = b.local();
-    b.set(
-        chosen,
-        cases.iter().enumerate().fold(none, |rest, (at, case)| g.select(case.0, at as f64, rest)),
-    );
+    b.set(chosen, choice);
     if is_reactive {
         b.when(g.and(is_running, g.ne(chosen, current)), |b| {
             halt_one(b, &children, g.load(current));

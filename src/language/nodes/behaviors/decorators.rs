@@ -1,101 +1,104 @@
 //! Nodes that wrap one child. Unless its help says otherwise, one passes its child's value on.
 
 use crate::foundation::diagnostic::Result;
-use crate::ir::Label;
+use crate::ir::{Label, Term};
 use crate::language::nodes::{
-    Behavior, Exits, Gate, Kind, Meaning, NodeId, Param, Property, Runs, Value,
+    Behavior, Block, Exits, Gate, Kind, Meaning, NodeId, Param, Property, Runs, Value,
 };
 
 const CHILD: &[Param] = &[Param::child("child")];
 const DO: Param = Param::child("do");
+const TIMES: Param = Param::input("times").meaning(Meaning::ReadAtStart);
+const ATTEMPTS: Param = Param::input("attempts").meaning(Meaning::ReadAtStart);
 const SECONDS: Param = Param::input("seconds").meaning(Meaning::ReadAtStart);
 
 pub const DECORATORS: &[Kind] = &[
-    Kind::behavior("not", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, true)).having(&[Property::IsPrefixOperator, Property::GivesTruth])
-        .or_data(|b| {
-            let child = b.value_through("child", Gate::Ticked(b.g.constant(1.0))).into_float();
-            let child = child.map_err(|error| error.at(b.span("child")))?;
-            b.require_finite(child);
-            Ok(Value::float(b.g.not(child)))
-        })
+    Kind::behavior("not", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, true))
+        .having(&[Property::IsPrefixOperator, Property::GivesTruth])
+        .or_data(not_as_data)
         .ending(|e| (e.passed_on().1, e.passed_on().0))
-.doc("not: u > 0", "1 if the child fails, 0 if it succeeds; running passes through."),
-    Kind::behavior("force_success", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, true, true))
-        .ending(|e| (e.child_finishes(), false))
-.doc("force_success: u > 0", "1 once the child has finished; running passes through."),
-    Kind::behavior("force_failure", CHILD, Runs::AsItsChild, |b, exits| settle(b, exits, false, false))
-        .ending(|e| (false, e.child_finishes()))
-.doc("force_failure: {set: {a: 1}}", "0 once the child has finished; running passes through."),
-    Kind::behavior("repeat", &[Param::input("times").meaning(Meaning::ReadAtStart), DO], Runs::ByItself, |b, exits| repeat(b, exits, true)).having(&[Property::Repeats]).ending(|e| (!(e.is_endless)("times"), e.passed_on().1))
-.doc(
-        "{repeat: 3, do: {wait: 1}}",
-        "Runs the child again after a success, up to `times` runs in all, or `forever`; a failure \
-         ends it. A child that was running starts again in the same tick, so timers do not drift. \
-         One that started and finished in this tick waits for the next. `repeat: 0` succeeds.",
-    ),
-    Kind::behavior("retry", &[Param::input("attempts").meaning(Meaning::ReadAtStart), DO], Runs::ByItself, |b, exits| repeat(b, exits, false)).having(&[Property::Repeats]).ending(|e| (e.passed_on().0, !(e.is_endless)("attempts")))
-.doc(
-        "{retry: 3, do: chance(0.5)}",
-        "As `repeat`, but runs the child again after a failure; a success ends it. `retry: 0` fails.",
-    ),
-    Kind::behavior("until_fail", CHILD, Runs::ByItself, |b, exits| {
-        let again = b.label();
-        let done = b.label();
-        let inner = Exits { success: again, failure: done, value: None, ..exits };
-        tick_in_loop(b, b.required("child"), inner, again, |_| {});
-        b.place(done);
-        b.succeed(exits);
-        Ok(())
-    }).having(&[Property::Repeats])
-    .ending(|e| (e.passed_on().1, false))
-.doc("until_fail: t < 1", "As `repeat: forever`, and succeeds when the child fails."),
+        .doc("not: u > 0", "1 if the child fails, 0 if it succeeds; running passes through."),
+    Kind::behavior("force_success", CHILD, Runs::AsItsChild, |b, exits| {
+        settle(b, exits, true, true)
+    })
+    .ending(|e| (e.child_finishes(), false))
+    .doc("force_success: u > 0", "1 once the child has finished; running passes through."),
+    Kind::behavior("force_failure", CHILD, Runs::AsItsChild, |b, exits| {
+        settle(b, exits, false, false)
+    })
+    .ending(|e| (false, e.child_finishes()))
+    .doc("force_failure: {set: {a: 1}}", "0 once the child has finished; running passes through."),
+    Kind::behavior("repeat", &[TIMES, DO], Runs::ByItself, |b, exits| repeat(b, exits, true))
+        .having(&[Property::Repeats])
+        .ending(|e| (!(e.is_endless)("times"), e.passed_on().1))
+        .doc(
+            "{repeat: 3, do: {wait: 1}}",
+            "Runs the child again after a success, up to `times` runs in all, or `forever`; a \
+             failure ends it. A child that was running starts again in the same tick, so timers \
+             do not drift. One that started and finished in this tick waits for the next. \
+             `repeat: 0` succeeds.",
+        ),
+    Kind::behavior("retry", &[ATTEMPTS, DO], Runs::ByItself, |b, exits| repeat(b, exits, false))
+        .having(&[Property::Repeats])
+        .ending(|e| (e.passed_on().0, !(e.is_endless)("attempts")))
+        .doc(
+            "{retry: 3, do: chance(0.5)}",
+            "As `repeat`, but runs the child again after a failure; a success ends it. `retry: \
+             0` fails.",
+        ),
+    Kind::behavior("until_fail", CHILD, Runs::ByItself, until_fail)
+        .having(&[Property::Repeats])
+        .ending(|e| (e.passed_on().1, false))
+        .doc("until_fail: t < 1", "As `repeat: forever`, and succeeds when the child fails."),
     Kind::behavior("once", CHILD, Runs::AsItsChild, once)
         .ending(|e| e.passed_on())
-.doc("once: {set: {a: a + 1}}", "Once the child has finished, gives its result for good."),
-    Kind::behavior("guard", &[Param::input("condition"), DO], Runs::AsItsChild, |b, exits| {
-        let holds = b.condition("condition")?;
-        tick_unless(b, exits, b.g.not(holds));
-        Ok(())
-    })
-    .ending(|e| (e.passed_on().0, true))
-.doc(
-        "{guard: u > 0, do: {wait: 5}}",
-        "Checks the condition on each tick. When it is false, halts the child and fails.",
-    ),
-    Kind::behavior("timeout", &[SECONDS, DO], Runs::AsItsChild, |b, exits| {
-        let row = b.time.row;
-        let deadline = b.at_start(|b| Ok(b.g.add(row, b.duration("seconds")?)))?;
-        tick_unless(b, exits, b.g.le(deadline, row));
-        Ok(())
-    })
-    .ending(|e| (e.passed_on().0, true))
-.doc(
-        "{timeout: 2, do: {wait_until: u > 2}}",
-        "Once the time has passed, halts the child without ticking it, and fails.",
-    ),
-    Kind::behavior("cooldown", &[SECONDS, DO], Runs::AsItsChild, cooldown).ending(|e| (e.passed_on().0, true))
-.doc(
-        "{cooldown: 3, do: {set: {a: a + 1}}}",
-        "After the child finishes, fails for that long. A halt is no finish, and does not reset it.",
-    ),
-    Kind::behavior("limit", &[Param::input("times").meaning(Meaning::ReadAtStart), DO], Runs::AsItsChild, limit).ending(|e| (e.passed_on().0, true))
-.doc(
-        "{limit: 2, do: {set: {a: a + 1}}}",
-        "Lets the child start that many times in the whole run, then fails.",
-    ),
-    Kind::behavior("during", &[Param::child("side"), DO], Runs::WithChildren, during).ending(|e| e.passed_on())
-.doc(
-        "{during: {set: {a: a + 1}}, do: {wait: 1}}",
-        "Ticks `side` after `do` for as long as that is running, then halts it. `side` restarts as \
-         under `repeat`, whatever its result.",
-    ),
+        .doc("once: {set: {a: a + 1}}", "Once the child has finished, gives its result for good."),
+    Kind::behavior("guard", &[Param::input("condition"), DO], Runs::AsItsChild, guard)
+        .ending(|e| (e.passed_on().0, true))
+        .doc(
+            "{guard: u > 0, do: {wait: 5}}",
+            "Checks the condition on each tick. When it is false, halts the child and fails.",
+        ),
+    Kind::behavior("timeout", &[SECONDS, DO], Runs::AsItsChild, timeout)
+        .ending(|e| (e.passed_on().0, true))
+        .doc(
+            "{timeout: 2, do: {wait_until: u > 2}}",
+            "Once the time has passed, halts the child without ticking it, and fails.",
+        ),
+    Kind::behavior("cooldown", &[SECONDS, DO], Runs::AsItsChild, cooldown)
+        .ending(|e| (e.passed_on().0, true))
+        .doc(
+            "{cooldown: 3, do: {set: {a: a + 1}}}",
+            "After the child finishes, fails for that long. A halt is no finish, and does not \
+             reset it.",
+        ),
+    Kind::behavior("limit", &[TIMES, DO], Runs::AsItsChild, limit)
+        .ending(|e| (e.passed_on().0, true))
+        .doc(
+            "{limit: 2, do: {set: {a: a + 1}}}",
+            "Lets the child start that many times in the whole run, then fails.",
+        ),
+    Kind::behavior("during", &[Param::child("side"), DO], Runs::WithChildren, during)
+        .ending(|e| e.passed_on())
+        .doc(
+            "{during: {set: {a: a + 1}}, do: {wait: 1}}",
+            "Ticks `side` after `do` for as long as that is running, then halts it. `side` \
+             restarts as under `repeat`, whatever its result.",
+        ),
 ];
+
+fn not_as_data(b: &mut Block) -> Result<Value> {
+    let child = b.value_through("child", Gate::Ticked(b.g.constant(1.0))).into_float();
+    let child = child.map_err(|error| error.at(b.span("child")))?;
+    b.require_finite(child);
+    Ok(Value::float(b.g.not(child)))
+}
 
 /// Maps the child's success and its failure each to a success (true) or a failure.
 fn settle(b: &mut Behavior, exits: Exits, on_success: bool, on_failure: bool) -> Result<()> {
     let succeed = b.label();
-    let [success, failure] =
-        [on_success, on_failure].map(|ok| if ok { succeed } else { exits.failure });
+    let success = if on_success { succeed } else { exits.failure };
+    let failure = if on_failure { succeed } else { exits.failure };
     b.tick(b.required("child"), Exits { success, failure, value: None, ..exits });
     b.place(succeed);
     b.succeed(exits);
@@ -150,6 +153,16 @@ fn repeat(b: &mut Behavior, exits: Exits, after_success: bool) -> Result<()> {
     Ok(())
 }
 
+fn until_fail(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let again = b.label();
+    let done = b.label();
+    let inner = Exits { success: again, failure: done, value: None, ..exits };
+    tick_in_loop(b, b.required("child"), inner, again, |_| {});
+    b.place(done);
+    b.succeed(exits);
+    Ok(())
+}
+
 fn once(b: &mut Behavior, exits: Exits) -> Result<()> {
     let is_done = b.slot();
     let result = b.slot();
@@ -170,7 +183,8 @@ fn once(b: &mut Behavior, exits: Exits) -> Result<()> {
     Ok(())
 }
 
-fn tick_unless(b: &mut Behavior, exits: Exits, stops: crate::ir::Term) {
+/// Halts the child and fails if `stops` holds, and else ticks it.
+fn tick_unless(b: &mut Behavior, exits: Exits, stops: Term) {
     let child = b.required("do");
     let stop = b.label();
     b.jump_if(stops, stop);
@@ -178,6 +192,19 @@ fn tick_unless(b: &mut Behavior, exits: Exits, stops: crate::ir::Term) {
     b.place(stop);
     b.model.halt(child);
     b.jump(exits.failure);
+}
+
+fn guard(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let holds = b.condition("condition")?;
+    tick_unless(b, exits, b.g.not(holds));
+    Ok(())
+}
+
+fn timeout(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let row = b.time.row;
+    let deadline = b.at_start(|b| Ok(b.g.add(row, b.duration("seconds")?)))?;
+    tick_unless(b, exits, b.g.le(deadline, row));
+    Ok(())
 }
 
 fn cooldown(b: &mut Behavior, exits: Exits) -> Result<()> {
@@ -209,12 +236,7 @@ fn during(b: &mut Behavior, exits: Exits) -> Result<()> {
     let again = b.label();
     b.tick_then(b.required("do"), Exits { running, ..exits }, |b, _| b.model.halt(side));
     b.place(running);
-    tick_in_loop(
-        b,
-        side,
-        Exits { success: again, failure: again, value: None, ..exits },
-        again,
-        |_| {},
-    );
+    let inner = Exits { success: again, failure: again, value: None, ..exits };
+    tick_in_loop(b, side, inner, again, |_| {});
     Ok(())
 }

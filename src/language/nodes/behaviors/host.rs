@@ -2,47 +2,71 @@
 
 use crate::foundation::diagnostic::Result;
 use crate::language::nodes::{
-    Behavior, Exits, FaultMessage, Gate, Kind, Param, Phrase, Role, Runs,
+    Behavior, Ends, Exits, FaultMessage, Gate, Kind, Param, Phrase, Role, Runs,
 };
 
 const DO: Param = Param::child("do").optional();
 
 pub const HOST: &[Kind] = &[
-    Kind::behavior("say", &[Param::new("text", Role::Template), DO], Runs::AsItsChild, |b, exits| {
-        before_child(b, exits, |b| {
-            let parts = b.list("text");
- let phrase = |part| b.design.text(part).cloned().map_or_else(|| Phrase::Value(b.model.value(part, Gate::Open)), Phrase::Text);
-            let phrases = parts.into_iter().map(phrase).collect();
-            b.model.say(phrases);
-            Ok(())
-        })
-    })
-    .ending(|e| if e.children.is_empty() { (true, false) } else { e.passed_on() })
-    .doc(
-        "say: u is {round(u)} now",
-        "Prints a line with the time and the agent, and succeeds. An expression in `{}` is filled in, \
-         and `{{` is a brace. As a decorator it speaks when its child starts.",
-    ),
-    Kind::behavior("breakpoint", &[Param::input("condition").or(1.0), DO], Runs::AsItsChild, |b, exits| {
-        before_child(b, exits, |b| {
-            let holds = b.condition("condition")?;
-            b.model.pause_if(holds);
-            Ok(())
-        })
-    })
-    .ending(|e| if e.children.is_empty() { (true, false) } else { e.passed_on() })
+    Kind::behavior("say", &[Param::new("text", Role::Template), DO], Runs::AsItsChild, say)
+        .ending(success_or_child)
+        .doc(
+            "say: u is {round(u)} now",
+            "Prints a line with the time and the agent, and succeeds. An expression in `{}` is \
+             filled in, and `{{` is a brace. As a decorator it speaks when its child starts.",
+        ),
+    Kind::behavior(
+        "breakpoint",
+        &[Param::input("condition").or(1.0), DO],
+        Runs::AsItsChild,
+        breakpoint,
+    )
+    .ending(success_or_child)
     .doc(
         "breakpoint: u > 0.5",
         "Succeeds. Where the condition holds, `run --debug` stops after this row, and so does a \
          host program's `run_until`. As a decorator it acts when its child starts.",
     ),
-    Kind::behavior("call", &[Param::new("function", Role::Text), Param::new("args", Role::Inputs).optional()], Runs::Never, call).doc(
+    Kind::behavior(
+        "call",
+        &[Param::new("function", Role::Text), Param::new("args", Role::Inputs).optional()],
+        Runs::Never,
+        call,
+    )
+    .doc(
         "{call: ring_bell, args: [u, p]}",
-        "Calls a function that the host program registered with the elements of `args`, and returns \
-         its value.",
+        "Calls a function that the host program registered with the elements of `args`, and \
+         returns its value.",
     ),
 ];
 
+fn success_or_child(e: &Ends) -> (bool, bool) {
+    if e.children.is_empty() { (true, false) } else { e.passed_on() }
+}
+
+fn say(b: &mut Behavior, exits: Exits) -> Result<()> {
+    before_child(b, exits, |b| {
+        let mut phrases = Vec::new();
+        for part in b.list("text") {
+            phrases.push(match b.design.text(part) {
+                Some(text) => Phrase::Text(text.clone()),
+                None => Phrase::Value(b.model.value(part, Gate::Open)),
+            });
+        }
+        b.model.say(phrases);
+        Ok(())
+    })
+}
+
+fn breakpoint(b: &mut Behavior, exits: Exits) -> Result<()> {
+    before_child(b, exits, |b| {
+        let holds = b.condition("condition")?;
+        b.model.pause_if(holds);
+        Ok(())
+    })
+}
+
+/// Acts when the node starts, and then ticks its child, or succeeds if it has none.
 fn before_child(
     b: &mut Behavior,
     exits: Exits,

@@ -3,7 +3,7 @@
 use super::ordered::halt_one;
 use crate::foundation::diagnostic::{Diagnostic, Result, suggest};
 use crate::foundation::syntax::document::Text;
-use crate::ir::{Slot, Statement, Storage, Term};
+use crate::ir::{Label, Slot, Statement, Storage, Term};
 use crate::language::nodes::{Behavior, Exits, Kind, NodeId, Param, Role, Runs};
 
 pub const MACHINES: &[Kind] = &[Kind::behavior(
@@ -22,9 +22,9 @@ pub const MACHINES: &[Kind] = &[Kind::behavior(
     "A state machine whose states are nodes and whose state names are symbols. A transition is \
      `{from, to, when}` or `{from, to, after: success}` (or `failure`); `from` may list several \
      states, and without it means any other. On each tick the first true `when` halts the state \
-     and enters `to`; then the state ticks. If it finishes, the first matching `after` enters `to` \
-     and ticks it, unless that has already started in this tick, when it waits for the next. With \
-     no match the machine returns the state's result. `name.state` is the state.",
+     and enters `to`; then the state ticks. If it finishes, the first matching `after` enters \
+     `to` and ticks it, unless that has already started in this tick, when it waits for the next. \
+     With no match the machine returns the state's result. `name.state` is the state.",
 )];
 
 pub static TRANSITION: Kind = Kind::record(
@@ -44,6 +44,7 @@ enum Trigger {
 
 struct Transition {
     node: NodeId,
+    /// Empty for any state but `to`.
     from: Vec<usize>,
     to: usize,
     trigger: Trigger,
@@ -52,8 +53,11 @@ struct Transition {
 struct StateMachine {
     names: Vec<Text>,
     children: Vec<NodeId>,
+    /// The index of the present state.
     current: Slot,
+    /// Its name, which `name.state` reads.
     symbol: Slot,
+    /// The row on which it was entered, from which `elapsed` counts.
     entered: Slot,
 }
 
@@ -87,9 +91,13 @@ fn transition(b: &Behavior, names: &[Text], node: NodeId) -> Result<Transition> 
             .hint("write `when: condition`, `after: success` or `after: failure`"));
         }
     };
-    let from = from.map_or(&[][..], |list| b.design.list(list));
-    let from = from.iter().map(|&name| state_index(names, text(name))).collect::<Result<_>>()?;
-    Ok(Transition { node, from, to: state_index(names, text(to))?, trigger })
+    let mut sources = Vec::new();
+    if let Some(list) = from {
+        for &name in b.design.list(list) {
+            sources.push(state_index(names, text(name))?);
+        }
+    }
+    Ok(Transition { node, from: sources, to: state_index(names, text(to))?, trigger })
 }
 
 impl StateMachine {
@@ -111,8 +119,9 @@ impl StateMachine {
 fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
     let states = b.design.pairs(b.required("states"));
-    let names: Vec<_> = states.iter().filter_map(|state| b.design.text(state.0).cloned()).collect();
-    let children = states.iter().map(|state| state.1).collect();
+    let names: Vec<_> =
+        states.iter().filter_map(|&(name, _)| b.design.text(name).cloned()).collect();
+    let children = states.iter().map(|&(_, child)| child).collect();
     let initial = state_index(&names, &b.text("initial").expect("the reader requires it"))?;
     let transitions = b.list("transitions").into_iter().map(|node| transition(b, &names, node));
     let transitions = transitions.collect::<Result<Vec<_>>>()?;
@@ -157,21 +166,22 @@ fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
         b.set(has_started[state], g.not(was_running));
         b.tick(child, Exits { success, failure, ..exits });
     }
-    for (label, succeeded, exit) in
-        [(success, true, exits.success), (failure, false, exits.failure)]
-    {
+    let mut follow_transitions = |label: Label, succeeded: bool| -> Result<()> {
         b.place(label);
         for transition in &transitions {
             if matches!(transition.trigger, Trigger::After { success } if success == succeeded) {
                 b.when(machine.applies(b, transition), |b| {
                     b.model.count_taken(transition.node);
                     machine.enter(b, transition.to);
+                    // A state starts at most once in a tick, so that the tick ends.
                     b.branch(has_started[transition.to], exits.running, tick_state);
                     Ok(())
                 })?;
             }
         }
-        b.jump(exit);
-    }
-    Ok(())
+        b.jump(if succeeded { exits.success } else { exits.failure });
+        Ok(())
+    };
+    follow_transitions(success, true)?;
+    follow_transitions(failure, false)
 }

@@ -46,10 +46,16 @@ fn hooks(b: &mut Behavior, exits: Exits) -> Result<()> {
         run_hook(b, "on_start");
         Ok(())
     })?;
-    let on_end = b.has("on_end").then(|| b.procedure(|b| run_hook(b, "on_end")));
+    // Three ways lead to `on_end`, so its code is a procedure.
+    let mut on_end = None;
+    if b.has("on_end") {
+        on_end = Some(b.procedure(|b| run_hook(b, "on_end")));
+    }
     let finish = |b: &mut Behavior, hook| {
         run_hook(b, hook);
-        on_end.into_iter().for_each(|procedure| b.model.code().emit(Statement::Call(procedure)));
+        if let Some(procedure) = on_end {
+            b.model.code().emit(Statement::Call(procedure));
+        }
     };
     b.tick_then(b.required("child"), exits, |b, succeeded| {
         finish(b, if succeeded { "on_success" } else { "on_failure" });

@@ -1,6 +1,6 @@
 //! Sequences and selectors: nodes that try their children in some order.
 
-use super::ranking::Ranking;
+use super::ranking::{Entrant, Ranking};
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Label, Slot, Statement, Term};
 use crate::language::nodes::{Behavior, Block, Exits, Gate, NodeId, Shape, Value};
@@ -40,18 +40,23 @@ pub fn as_behavior(b: &mut Behavior, exits: Exits, goes_on: GoesOn) -> Result<()
         return turns.by_position(b, exits);
     }
     turns.by_rank(b, exits, |b| {
-        let read = |priority: Option<NodeId>| {
-            let Some(node) = priority else { return Ok((b.g.constant(0.0), b.g.constant(1.0))) };
-            let rank = b
-                .model
-                .value(node, Gate::Open)
-                .into_float()
-                .map_err(|e| e.at(b.design.span(node)))?;
-            b.require_finite(rank);
-            Ok((rank, b.g.constant(1.0)))
-        };
-        priorities.into_iter().map(read).collect()
+        let mut entrants = Vec::new();
+        for priority in priorities {
+            let rank = match priority {
+                Some(node) => read_priority(b, node)?,
+                None => b.g.constant(0.0),
+            };
+            entrants.push(Entrant { rank, takes_part: b.g.constant(1.0) });
+        }
+        Ok(entrants)
     })
+}
+
+fn read_priority(b: &mut Behavior, node: NodeId) -> Result<Term> {
+    let value = b.model.value(node, Gate::Open);
+    let priority = value.into_float().map_err(|error| error.at(b.design.span(node)))?;
+    b.require_finite(priority);
+    Ok(priority)
 }
 
 pub fn random_selector(b: &mut Behavior, exits: Exits) -> Result<()> {
@@ -66,22 +71,21 @@ pub fn random_selector(b: &mut Behavior, exits: Exits) -> Result<()> {
             let message = format!("`weights` is {}, but there are {count} children", weights.ty);
             return Err(b.error("weights", message).hint("give one weight for each child"));
         }
-        // Ranking by log(u) / weight draws each next child in proportion to its weight.
-        let rank = |at: usize| {
+        // Ranking by log(u) / weight draws each next child in proportion to its weight. This is the
+        // weighted sampling of Efraimidis and Spirakis (2006).
+        let mut entrants = Vec::new();
+        for at in 0..count {
             let weight = weights.at(at);
             let is_bad = g.or(g.lt(weight, 0.0), g.not_finite(weight));
-            b.refuse(
-                is_bad,
-                weight,
-                "a weight must be 0 or more, but is {}".into(),
-                "check `weights`",
-            )?;
-            Ok((
-                g.div(g.log(g.sub(1.0, b.model.draw(None, g.constant(at as f64)))), weight),
-                g.lt(0.0, weight),
-            ))
-        };
-        (0..count).map(rank).collect()
+            let message = "a weight must be 0 or more, but is {}";
+            b.refuse(is_bad, weight, message.into(), "check `weights`")?;
+            let uniform = g.sub(1.0, b.model.draw(None, g.constant(at as f64)));
+            entrants.push(Entrant {
+                rank: g.div(g.log(uniform), weight),
+                takes_part: g.lt(0.0, weight),
+            });
+        }
+        Ok(entrants)
     })
 }
 
@@ -118,35 +122,39 @@ impl Turns {
         let can_run = |&child: &NodeId| g.literal(b.model.is_running(child)).is_none();
         let can_run: Vec<_> = self.children.iter().map(can_run).collect();
         let preempts = self.is_reactive && can_run.contains(&true);
-        let ends = match preempts {
-            true => Exits { success: b.label(), failure: b.label(), ..exits },
-            false => exits,
+        let ends = if preempts {
+            Exits { success: b.label(), failure: b.label(), ..exits }
+        } else {
+            exits
         };
         let own_exits =
             |&can_run: &bool| if can_run { Exits { running: b.label(), ..ends } } else { ends };
         let own: Vec<_> = can_run.iter().map(own_exits).collect();
         body(b, &own)?;
         // A child that has finished since is not running, so halting it does nothing.
-        let halt_current = preempts
-            .then(|| b.procedure(|b| halt_one(b, &self.children, g.load(self.current))))
-            .map(Statement::Call);
+        let mut halt_current = None;
+        if preempts {
+            halt_current = Some(b.procedure(|b| halt_one(b, &self.children, g.load(self.current))));
+        }
         let turned = b.label();
         let next = b.local();
-        for (index, own) in own.iter().enumerate().filter(|(index, _)| can_run[*index]) {
-            b.place(own.running);
-            b.set(if preempts { next } else { self.current }, index as f64);
-            b.jump(if preempts { turned } else { exits.running });
+        for (index, own) in own.iter().enumerate() {
+            if can_run[index] {
+                b.place(own.running);
+                b.set(if preempts { next } else { self.current }, index as f64);
+                b.jump(if preempts { turned } else { exits.running });
+            }
         }
         let Some(halt) = halt_current else { return Ok(()) };
         b.place(turned);
         b.jump_if(g.eq(self.current, next), exits.running);
-        b.model.code().emit(halt.clone());
+        b.model.code().emit(Statement::Call(halt));
         b.set(self.current, next);
         b.jump(exits.running);
         for (label, exit) in [(ends.success, exits.success), (ends.failure, exits.failure)] {
             b.place(label);
             b.jump_if(g.not(was_running), exit);
-            b.model.code().emit(halt.clone());
+            b.model.code().emit(Statement::Call(halt));
             b.jump(exit);
         }
         Ok(())
@@ -174,12 +182,12 @@ impl Turns {
         })
     }
 
-    /// `rank` gives each child's rank, and whether it takes part. The highest goes first.
+    /// `rank` gives an entrant for each child. The highest goes first.
     fn by_rank(
         &self,
         b: &mut Behavior,
         exits: Exits,
-        rank: impl FnOnce(&mut Behavior) -> Result<Vec<(Term, Term)>>,
+        rank: impl FnOnce(&mut Behavior) -> Result<Vec<Entrant>>,
     ) -> Result<()> {
         self.taking_turns(b, exits, |b, own| {
             let count = self.children.len();

@@ -1,4 +1,7 @@
 //! Hands out a node's children by rank: the highest first, and the earlier of two that are equal.
+//!
+//! A few children are scanned. Among many, the next one is found in a tournament tree (Knuth, The
+//! Art of Computer Programming, 5.2.3), which is two arrays and a loop in the IR.
 
 use crate::ir::{Effect, Label, Slot, SlotInfo, Statement, Storage, Term};
 use crate::language::nodes::Behavior;
@@ -6,10 +9,21 @@ use crate::language::nodes::Behavior;
 /// Up to this many children, looking at all of them is quicker than a tournament.
 const MOST_SCANNED: usize = 16;
 
+/// A child as it enters the ranking.
+pub struct Entrant {
+    pub rank: Term,
+    pub takes_part: Term,
+}
+
+/// What a scan keeps of a child.
+pub struct Candidate {
+    rank: Slot,
+    is_waiting: Slot,
+}
+
 /// The children that have not had their turn yet.
 pub enum Ranking {
-    /// Each child's rank, and whether it is waiting.
-    Scan(Vec<(Slot, Slot)>),
+    Scan(Vec<Candidate>),
     Tournament(Tournament),
 }
 
@@ -24,7 +38,9 @@ pub struct Tournament {
 impl Ranking {
     pub fn new(b: &Behavior, count: usize) -> Self {
         if count <= MOST_SCANNED {
-            return Self::Scan((0..count).map(|_| (b.slot(), b.slot())).collect());
+            return Self::Scan(
+                (0..count).map(|_| Candidate { rank: b.slot(), is_waiting: b.slot() }).collect(),
+            );
         }
         let array = |len| {
             b.g.add_slot(SlotInfo { len, ..SlotInfo::new(b.model.level(), Storage::Changing) })
@@ -34,20 +50,24 @@ impl Ranking {
         Self::Tournament(Tournament { count, ranks, winners })
     }
 
-    /// Starts anew, from each child's rank and whether it takes part. Gives the index of the next
-    /// child, or their number if none is left. A jump to `again` asks for the one after it.
-    pub fn start(&self, b: &mut Behavior, entrants: Vec<(Term, Term)>, again: Label) -> Term {
+    /// Starts anew. Gives the index of the next child, or their number if none is left.
+    /// A jump to `again` asks for the one after it.
+    pub fn start(&self, b: &mut Behavior, entrants: Vec<Entrant>, again: Label) -> Term {
         let g = b.g;
         let waiting = match self {
             Self::Scan(waiting) => waiting,
             Self::Tournament(tournament) => return tournament.start(b, entrants, again),
         };
-        let entrants = waiting.iter().zip(entrants);
-        b.set_all(entrants.flat_map(|(slots, terms)| [(slots.0, terms.0), (slots.1, terms.1)]));
+        let mut stores = Vec::new();
+        for (candidate, entrant) in waiting.iter().zip(entrants) {
+            stores.push((candidate.rank, entrant.rank));
+            stores.push((candidate.is_waiting, entrant.takes_part));
+        }
+        b.set_all(stores);
         b.place(again);
         let mut best = g.constant(waiting.len() as f64);
         let mut highest = g.constant(f64::NEG_INFINITY);
-        for (index, &(rank, is_waiting)) in waiting.iter().enumerate().rev() {
+        for (index, &Candidate { rank, is_waiting }) in waiting.iter().enumerate().rev() {
             let wins = g.and(is_waiting, g.le(highest, rank));
             best = g.select(wins, index as f64, best);
             highest = g.select(wins, rank, highest);
@@ -59,19 +79,19 @@ impl Ranking {
     pub fn visit(&self, b: &mut Behavior, index: usize) {
         // A tournament's winner stays in the final until the next one is asked for.
         if let Self::Scan(waiting) = self {
-            b.set(waiting[index].1, 0.0);
+            b.set(waiting[index].is_waiting, 0.0);
         }
     }
 }
 
 impl Tournament {
-    fn start(&self, b: &mut Behavior, entrants: Vec<(Term, Term)>, again: Label) -> Term {
+    fn start(&self, b: &mut Behavior, entrants: Vec<Entrant>, again: Label) -> Term {
         let g = b.g;
         let Self { count, ranks, winners } = *self;
         // The cell of the last match. The children's own cells follow it.
         let last = count.next_power_of_two() as f64 - 1.0;
         let store = |array, index, value| Effect::StoreAt { array, index, value };
-        for (index, (rank, takes_part)) in entrants.into_iter().enumerate() {
+        for (index, Entrant { rank, takes_part }) in entrants.into_iter().enumerate() {
             let number = g.constant(index as f64 + 1.0);
             b.model.code().emit(Statement::Do(vec![
                 store(ranks, number, rank),
@@ -108,6 +128,7 @@ impl Tournament {
         b.set_all([(left, player(first)), (right, player(g.add(first, 1.0)))]);
         let rank = |child| g.load_at(self.ranks, child);
         let better = g.select(g.le(rank(right), rank(left)), left, right);
+        // Against nobody, a child wins without a match.
         let value = g.select(g.min(left, right), better, g.max(left, right));
         let won = Effect::StoreAt { array: self.winners, index: g.load(cell), value };
         b.model.code().emit(Statement::Do(vec![won, Effect::Store(cell, next)]));

@@ -1,4 +1,7 @@
 //! Nodes with which trees share things: resources, queues, messages and tags.
+//!
+//! A `send` posts the terms that it reads of the sender, and a kernel delivers them in order after
+//! the ticks.
 
 use crate::foundation::diagnostic::Result;
 use crate::ir::Statement;
@@ -8,52 +11,90 @@ use crate::language::nodes::{
 };
 
 pub const SHARING: &[Kind] = &[
-    Kind::behavior("semaphore", &[Param::new("free", Role::Target), Param::child("do")], Runs::AsItsChild, semaphore).ending(|e| (e.passed_on().0, true)).doc(
+    Kind::behavior(
+        "semaphore",
+        &[Param::new("free", Role::Target), Param::child("do")],
+        Runs::AsItsChild,
+        semaphore,
+    )
+    .ending(|e| (e.passed_on().0, true))
+    .doc(
         "{semaphore: b, do: {wait: 1}}",
-        "Fails unless the variable `free` is above 0. Takes one, and gives it back however the child ends.",
+        "Fails unless the variable `free` is above 0. Takes one, and gives it back however the \
+         child ends.",
     ),
-    Kind::block("queue", &[Param::input("capacity"), Param::input("like").or(0.0)], queue).typed(queue_type).doc(
-        "len(queue(8, like=[0, 0]))",
-        "As a variable's first value: an empty queue with room for `capacity` items of the type of \
-         `like`. `len` counts them, `q[0]` is the oldest, and its length is what is recorded.",
-    ),
+    Kind::block("queue", &[Param::input("capacity"), Param::input("like").or(0.0)], queue)
+        .typed(queue_type)
+        .doc(
+            "len(queue(8, like=[0, 0]))",
+            "As a variable's first value: an empty queue with room for `capacity` items of the \
+             type of `like`. `len` counts them, `q[0]` is the oldest, and its length is what is \
+             recorded.",
+        ),
     Kind::block("appended", &[Param::input("queue"), Param::input("item")], appended)
-    .typed(appended_type)
-    .doc("len(appended(inbox, t))", "The queue with one more item, unless it is full. With it an `on_` assignment can push."),
-    Kind::behavior("push", &[Param::input("value"), Param::new("into", Role::Target)], Runs::Never, push).typed(typing::gives_float)
-        .doc("{push: t, into: inbox}", "Appends a value to a queue, or fails when that is full."),
-    Kind::behavior("take", &[Param::new("queue", Role::Target), Param::new("into", Role::Target).optional(), Param::input("where").meaning(Meaning::ItemFilter).or(1.0)], Runs::Never, take).typed(take_type).doc(
+        .typed(appended_type)
+        .doc(
+            "len(appended(inbox, t))",
+            "The queue with one more item, unless it is full. With it an `on_` assignment can \
+             push.",
+        ),
+    Kind::behavior(
+        "push",
+        &[Param::input("value"), Param::new("into", Role::Target)],
+        Runs::Never,
+        push,
+    )
+    .typed(typing::gives_float)
+    .doc("{push: t, into: inbox}", "Appends a value to a queue, or fails when that is full."),
+    Kind::behavior(
+        "take",
+        &[
+            Param::new("queue", Role::Target),
+            Param::new("into", Role::Target).optional(),
+            Param::input("where").meaning(Meaning::ItemFilter).or(1.0),
+        ],
+        Runs::Never,
+        take,
+    )
+    .typed(take_type)
+    .doc(
         "{take: inbox, into: a, where: item > 0}",
         "Moves the oldest `item` that meets `where` from a queue into a variable, or fails.",
     ),
     Kind::behavior(
         "send",
-        &[Param::new("assignments", Role::Deliveries), Param::new("to", Role::Text).meaning(Meaning::Receivers), Param::new("where", Role::Pair).meaning(Meaning::Filter).or(1.0)],
+        &[
+            Param::new("assignments", Role::Deliveries),
+            Param::new("to", Role::Text).meaning(Meaning::Receivers),
+            Param::new("where", Role::Pair).meaning(Meaning::Filter).or(1.0),
+        ],
         Runs::Never,
-        |b, exits| {
-            b.model.send(b.required("assignments"), b.argument("where"))?;
-            b.succeed(exits);
-            Ok(())
-        },
+        send,
     )
     .reading(Neighbours::Receivers)
     .ending(|_| (true, false))
     .doc(
         "{send: {a: other.a + 1}, to: crowd, where: other.id != id}",
-        "Writes the variables of a group's active agents, the sender included, after all trees have \
-         ticked. A queue is appended to, and a full one drops the item with a warning. `other` is the \
-         receiver, read at delivery; all else is read at sending.",
+        "Writes the variables of a group's active agents, the sender included, after all trees \
+         have ticked. A queue is appended to, and a full one drops the item with a warning. \
+         `other` is the receiver, read at delivery; all else is read at sending.",
     ),
-    Kind::behavior("tag", &[Param::new("tags", Role::Symbols), Param::child("do")], Runs::AsItsChild, |b, exits| {
-        b.tick(b.required("do"), exits);
-        Ok(())
-    }).having(&[Property::Tags])
+    Kind::behavior(
+        "tag",
+        &[Param::new("tags", Role::Symbols), Param::child("do")],
+        Runs::AsItsChild,
+        tag,
+    )
+    .having(&[Property::Tags])
     .ending(|e| e.passed_on())
     .doc("{tag: busy, do: {wait: 1}}", "Gives its child tags, as the option `tags` does."),
-    Kind::block("tagged", &[Param::input("symbol")], tagged).typed(tagged_type).having(&[Property::GivesTruth]).doc(
-        "tagged('busy')",
-        "1 while a node with that tag is running, in the agent's own tree or the model's.",
-    ),
+    Kind::block("tagged", &[Param::input("symbol")], tagged)
+        .typed(tagged_type)
+        .having(&[Property::GivesTruth])
+        .doc(
+            "tagged('busy')",
+            "1 while a node with that tag is running, in the agent's own tree or the model's.",
+        ),
 ];
 
 fn semaphore(b: &mut Behavior, exits: Exits) -> Result<()> {
@@ -62,7 +103,9 @@ fn semaphore(b: &mut Behavior, exits: Exits) -> Result<()> {
     b.on_start(|b| {
         let mut target = b.target("free")?;
         // An element's index may change before it is given back.
-        target.choices.iter_mut().for_each(|choice| choice.0 = b.keep(choice.0));
+        for (is_chosen, _) in &mut target.choices {
+            *is_chosen = b.keep(*is_chosen);
+        }
         let free = target.value(g).into_float().map_err(|error| error.at(b.span("free")))?;
         b.jump_if(g.not(g.lt(0.0, free)), exits.failure);
         b.model.write(&target, &Value::float(g.sub(free, 1.0)))?;
@@ -71,7 +114,9 @@ fn semaphore(b: &mut Behavior, exits: Exits) -> Result<()> {
     })?;
     let mut outcome = Ok(());
     let give_back = b.procedure(|b| {
-        outcome = taken.map_or(Ok(()), |(target, more)| b.model.write(&target, &Value::float(more)))
+        if let Some((target, more)) = taken {
+            outcome = b.model.write(&target, &Value::float(more));
+        }
     });
     b.model.call_on_halt(give_back);
     b.tick_then(b.required("do"), exits, |b, _| b.model.code().emit(Statement::Call(give_back)));
@@ -146,7 +191,7 @@ fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
     b.jump_if(g.le(queue.len(g), index), exits.failure);
     let elements = queue.at(g, g.load(index)).terms;
     let copies: Vec<_> = elements.into_iter().map(|element| (b.local(), element)).collect();
-    let item = Value::typed(queue.item, copies.iter().map(|copy| g.load(copy.0)));
+    let item = Value::typed(queue.item, copies.iter().map(|&(copy, _)| g.load(copy)));
     b.set_all(copies);
     if let Some(condition) = b.argument("where") {
         let matches = b
@@ -166,6 +211,17 @@ fn take(b: &mut Behavior, exits: Exits) -> Result<()> {
     Ok(())
 }
 
+fn send(b: &mut Behavior, exits: Exits) -> Result<()> {
+    b.model.send(b.required("assignments"), b.argument("where"))?;
+    b.succeed(exits);
+    Ok(())
+}
+
+fn tag(b: &mut Behavior, exits: Exits) -> Result<()> {
+    b.tick(b.required("do"), exits);
+    Ok(())
+}
+
 fn tagged_type(s: &mut Typing) -> Result<Type> {
     let symbol = s.any("symbol");
     if symbol != Type::SYMBOL {
@@ -179,10 +235,9 @@ fn tagged_type(s: &mut Typing) -> Result<Type> {
 fn tagged(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let symbol = b.value("symbol");
-    let matches = b
-        .model
-        .tags()
-        .into_iter()
-        .map(|(tag, is_running)| g.and(g.eq(symbol.terms[0], tag), is_running));
-    Ok(Value::float(matches.fold(g.constant(0.0), |any, one| g.or(any, one))))
+    let mut any = g.constant(0.0);
+    for (tag, is_running) in b.model.tags() {
+        any = g.or(any, g.and(g.eq(symbol.terms[0], tag), is_running));
+    }
+    Ok(Value::float(any))
 }

@@ -1,14 +1,20 @@
 //! The library's nodes with several children.
 
-use super::operators::equal;
-use super::{ANY, Builtin, IDLE, LibraryNode, RUNNING, Ways, builtin, whole};
+use super::operators::{equal, symbol_and_number};
+use super::{ANY, Builtin, IDLE, LibraryNode, RUNNING, Ways, between, builtin, whole};
 use crate::foundation::diagnostic::Result;
-use crate::ir::{Label, Statement, Term};
+use crate::ir::{Label, Slot, Statement, Term};
 use crate::language::nodes::{Param, Property, Role, Value};
 
 macro_rules! switch {
     ($name:literal, $children:literal, $($case:literal),*) => {
-        builtin!($name, ($children, $children), [Param::new("variable", Role::Input).optional(), $(Param::input($case).optional()),*], WithChildren, switch)
+        builtin!(
+            $name,
+            between($children, $children),
+            [Param::new("variable", Role::Input).optional(), $(Param::input($case).optional()),*],
+            WithChildren,
+            switch
+        )
     };
 }
 
@@ -40,11 +46,17 @@ pub const CONTROL: &[Builtin] = &[
         parallel
     ),
     builtin!("ParallelAll", ANY, [whole("max_failures").or(1.0)], WithChildren, parallel_all),
-    builtin!("IfThenElse", (2, 3), [], WithChildren, if_then_else)
+    builtin!("IfThenElse", between(2, 3), [], WithChildren, if_then_else)
         .having(&[Property::HasCondition]),
-    builtin!("WhileDoElse", (2, 3), [], WithChildren, while_do_else)
+    builtin!("WhileDoElse", between(2, 3), [], WithChildren, while_do_else)
         .having(&[Property::HasCondition]),
-    builtin!("TryCatch", (2, usize::MAX), [Param::flag("catch_on_halt")], WithChildren, try_catch),
+    builtin!(
+        "TryCatch",
+        between(2, usize::MAX),
+        [Param::flag("catch_on_halt")],
+        WithChildren,
+        try_catch
+    ),
     switch!("Switch2", 3, "case_1", "case_2"),
     switch!("Switch3", 4, "case_1", "case_2", "case_3"),
     switch!("Switch4", 5, "case_1", "case_2", "case_3", "case_4"),
@@ -64,8 +76,13 @@ pub enum Manner {
 }
 
 /// The way on to the next child, and the way that ends the search.
-fn onward_and_end(ways: Ways, is_sequence: bool) -> (Label, Label) {
+pub fn onward_and_end(ways: Ways, is_sequence: bool) -> (Label, Label) {
     if is_sequence { (ways.success, ways.failure) } else { (ways.failure, ways.success) }
+}
+
+/// These ways, with `end` as the one that ends the search.
+fn ending_at(ways: Ways, is_sequence: bool, end: Label) -> Ways {
+    if is_sequence { Ways { failure: end, ..ways } } else { Ways { success: end, ..ways } }
 }
 
 pub fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result<()> {
@@ -83,14 +100,14 @@ pub fn in_turn(n: &mut LibraryNode, is_sequence: bool, manner: Manner) -> Result
     for child in 0..count {
         n.b.place(starts[child]);
         let was_idle = n.note_idle(child);
-        let mut ways = n.child_ways();
-        *if is_sequence { &mut ways.failure } else { &mut ways.success } =
-            stops[if keeps_place { child } else { count }];
+        let stop = stops[if keeps_place { child } else { count }];
+        let ways = ending_at(n.child_ways(), is_sequence, stop);
+        let (onward, _) = onward_and_end(ways, is_sequence);
         n.tick(child, ways);
         n.b.place(ways.skipped);
         n.b.set_all([(index, g.constant(child as f64 + 1.0)), (skips, g.add(skips, 1.0))]);
         n.b.jump(starts[child + 1]);
-        n.b.place(onward_and_end(ways, is_sequence).0);
+        n.b.place(onward);
         n.b.set(index, child as f64 + 1.0);
         if matches!(manner, Manner::Yields | Manner::Remembers) && child + 1 < count {
             n.yield_if(was_idle);
@@ -126,15 +143,15 @@ fn reactive(n: &mut LibraryNode, is_sequence: bool) -> Result<()> {
     n.b.set(all_skipped, 1.0);
     n.set_running();
     for child in 0..n.children.len() {
-        let mut ways = Ways { running, ..n.child_ways() };
+        let ways = ending_at(Ways { running, ..n.child_ways() }, is_sequence, stop);
+        let (onward, _) = onward_and_end(ways, is_sequence);
         let next = n.b.label();
-        *if is_sequence { &mut ways.failure } else { &mut ways.success } = stop;
         n.b.set(runner, child as f64);
         n.tick(child, ways);
         n.b.place(ways.skipped);
         n.reset(child);
         n.b.jump(next);
-        n.b.place(onward_and_end(ways, is_sequence).0);
+        n.b.place(onward);
         n.b.set(all_skipped, 0.0);
         n.b.place(next);
     }
@@ -161,25 +178,39 @@ pub fn threshold(n: &mut LibraryNode, port: &str) -> Result<(Term, Term)> {
     n.b.refuse(g.lt(count, given), given, message, "lower it, or write -1 for all")
         .map_err(|error| error.at(n.b.span(port)))?;
     let given = n.b.keep(given);
-    Ok((g.select(g.lt(given, 0.0), g.max(g.add(given, count + 1.0), 0.0), given), g.lt(given, 0.0)))
+    let is_negative = g.lt(given, 0.0);
+    let from_end = g.max(g.add(given, count + 1.0), 0.0);
+    Ok((g.select(is_negative, from_end, given), is_negative))
 }
 
-/// Ticks each child that has not finished, and has `judge` follow each child. `counts` are the
-/// successes, the failures and the skips.
-fn side_by_side(
-    n: &mut LibraryNode,
-    counts: [crate::ir::Slot; 3],
-    mut judge: impl FnMut(&mut LibraryNode),
-) {
+/// How many children of a parallel node have succeeded, have failed, and are skipped in this tick.
+#[derive(Clone, Copy)]
+struct Tally {
+    successes: Slot,
+    failures: Slot,
+    skips: Slot,
+}
+
+impl Tally {
+    fn new(n: &mut LibraryNode) -> Self {
+        Self { successes: n.progress(), failures: n.progress(), skips: n.b.local() }
+    }
+}
+
+/// Ticks each child that has not finished, and has `judge` follow each child.
+fn side_by_side(n: &mut LibraryNode, tally: Tally, mut judge: impl FnMut(&mut LibraryNode)) {
+    let Tally { successes, failures, skips } = tally;
     n.set_running();
-    n.b.set(counts[2], 0.0);
+    n.b.set(skips, 0.0);
     for child in 0..n.children.len() {
         let is_done = n.progress();
         let next = n.b.label();
         let ways = Ways { running: next, ..n.child_ways() };
         n.b.jump_if(is_done, next);
         n.tick(child, ways);
-        for (way, count) in [ways.success, ways.failure, ways.skipped].into_iter().zip(counts) {
+        for (way, count) in
+            [(ways.success, successes), (ways.failure, failures), (ways.skipped, skips)]
+        {
             n.b.place(way);
             n.count_up(count);
             n.b.set(is_done, f64::from(way != ways.skipped));
@@ -201,10 +232,10 @@ fn parallel(n: &mut LibraryNode) -> Result<()> {
     let count = n.children.len() as f64;
     let (needed, counts_skips) = threshold(n, "success_count")?;
     let (tolerated, _) = threshold(n, "failure_count")?;
-    let counts @ [successes, failures, skips] = [n.progress(), n.progress(), n.b.local()];
+    let tally @ Tally { successes, failures, skips } = Tally::new(n);
     let success = n.b.label();
     let failure = n.b.label();
-    side_by_side(n, counts, |n| {
+    side_by_side(n, tally, |n| {
         n.b.jump_if(g.le(needed, g.add(successes, g.select(counts_skips, skips, 0.0))), success);
         n.b.jump_if(g.or(g.lt(g.sub(count, failures), needed), g.eq(failures, tolerated)), failure);
     });
@@ -217,10 +248,10 @@ fn parallel_all(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len() as f64;
     let (tolerated, _) = threshold(n, "max_failures")?;
-    let counts @ [successes, failures, skips] = [n.progress(), n.progress(), n.b.local()];
+    let tally @ Tally { successes, failures, skips } = Tally::new(n);
     let success = n.b.label();
     let failure = n.b.label();
-    side_by_side(n, counts, |_| {});
+    side_by_side(n, tally, |_| {});
     n.b.jump_if(g.eq(skips, count), n.ways.skipped);
     n.b.jump_if(g.lt(g.add(g.add(successes, failures), skips), count), n.ways.running);
     n.b.branch(g.le(tolerated, failures), failure, success);
@@ -229,11 +260,7 @@ fn parallel_all(n: &mut LibraryNode) -> Result<()> {
 }
 
 /// Labels at which a branch's result resets the children and `slots`, and is passed on.
-fn passing_on(
-    n: &mut LibraryNode,
-    slots: &[crate::ir::Slot],
-    body: impl FnOnce(&mut LibraryNode, Ways),
-) {
+fn passing_on(n: &mut LibraryNode, slots: &[Slot], body: impl FnOnce(&mut LibraryNode, Ways)) {
     let ends = n.child_ways();
     body(n, ends);
     for (from, to) in [
@@ -291,12 +318,9 @@ pub fn while_do_else(n: &mut LibraryNode) -> Result<()> {
 
 /// Whether one of two values is a symbol that names an enum, and the other is that enum's number.
 fn names_number(n: &mut LibraryNode, a: &Value, b: &Value) -> Term {
-    let (text, number) = if a.ty.is_symbol { (a, b) } else { (b, a) };
-    match (&text.terms[..], number.clone().into_float()) {
-        (&[symbol], Ok(number)) if text.ty.is_symbol => {
-            n.b.g.eq(n.b.model.enum_value(symbol), number)
-        }
-        _ => n.b.g.constant(0.0),
+    match symbol_and_number(a, b) {
+        Some((symbol, number)) => n.b.g.eq(n.b.model.enum_value(symbol), number),
+        None => n.b.g.constant(0.0),
     }
 }
 
@@ -305,18 +329,19 @@ fn switch(n: &mut LibraryNode) -> Result<()> {
     let cases = n.children.len() - 1;
     let chosen = n.b.local();
     let runner = n.progress();
-    let (variable, is_set) = (
-        n.b.value("variable"),
-        n.b.argument("variable").map_or(g.constant(0.0), |key| g.lt(0.0, n.b.model.version(key))),
-    );
+    let variable = n.b.value("variable");
+    let is_set = match n.b.argument("variable") {
+        Some(key) => g.lt(0.0, n.b.model.version(key)),
+        None => g.constant(0.0),
+    };
     let mut choice = g.constant(cases as f64);
-    for (case, port) in
-        (0..cases).map(|case| (case, n.b.kind.params[3 + case].name)).rev().collect::<Vec<_>>()
-    {
-        if n.b.has(port) {
-            let wanted = n.b.value(port);
-            let matches =
-                g.or(equal(g, n.b.design, &variable, &wanted), names_number(n, &variable, &wanted));
+    // The first case that matches wins, so it is the last to overwrite the choice.
+    for case in (0..cases).rev() {
+        let port = format!("case_{}", case + 1);
+        if n.b.has(&port) {
+            let wanted = n.b.value(&port);
+            let is_equal = equal(g, |text| n.b.design.symbol(text), &variable, &wanted);
+            let matches = g.or(is_equal, names_number(n, &variable, &wanted));
             choice = g.select(g.and(is_set, matches), case as f64, choice);
         }
     }
@@ -359,14 +384,19 @@ fn try_catch(n: &mut LibraryNode) -> Result<()> {
     let end = n.b.label();
     let is_wanted = n.b.float("catch_on_halt")?;
     n.b.jump_if(g.or(g.not(is_wanted), is_catching), end);
-    (0..tries).for_each(|child| n.reset(child));
+    for child in 0..tries {
+        n.reset(child);
+    }
     n.b.model.code().emit(Statement::Call(tick_catch));
     n.b.place(end);
     n.b.model.code().end_procedure();
     n.before_halt = Some(on_halt);
 
     let starts = n.b.labels(tries + 1);
-    let [catch, failed, caught, passed] = [(); 4].map(|()| n.b.label());
+    let catch = n.b.label();
+    let failed = n.b.label();
+    let caught = n.b.label();
+    let passed = n.b.label();
     n.b.set(skips, g.select(g.eq(n.status, IDLE), 0.0, skips));
     n.set_running();
     n.b.jump_if(is_catching, catch);

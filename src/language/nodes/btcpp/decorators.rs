@@ -1,5 +1,6 @@
 //! The library's nodes with one child.
 
+use super::control::onward_and_end;
 use super::node::script_holds;
 use super::operators::equal;
 use super::{
@@ -108,12 +109,14 @@ pub const DECORATORS: &[Builtin] = &[
     each_item!("LoopString"),
 ];
 
+/// Ticks the child, and sends each of its results along one of these ways.
 fn mapping(n: &mut LibraryNode, ways: Ways) -> Result<()> {
     n.set_running();
     n.tick_only_child(ways, |_, _| {});
     Ok(())
 }
 
+/// `Repeat` or `RetryUntilSuccessful`. In version 4 it `yields` after a child that ended at once.
 pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<()> {
     let g = n.b.g;
     let runs = n.progress();
@@ -125,8 +128,8 @@ pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<(
     let most = n.b.keep(most);
     let own = n.ways;
     let goes_on = g.or(g.lt(runs, most), g.eq(most, -1.0));
-    let [(onward, used_up), (stop, stopped)] = [after_success, !after_success]
-        .map(|ok| if ok { (ways.success, own.success) } else { (ways.failure, own.failure) });
+    let (onward, stop) = onward_and_end(ways, after_success);
+    let (used_up, stopped) = onward_and_end(own, after_success);
     let done = n.b.label();
     let passes = n.b.local();
     n.b.set(passes, 0.0);
@@ -138,7 +141,11 @@ pub fn again(n: &mut LibraryNode, after_success: bool, yields: bool) -> Result<(
     n.b.place(onward);
     n.count_up(runs);
     // Version 4 lets a child that fails change the number of attempts.
-    if let Some(kept) = g.op(most).loaded().filter(|_| varies && yields && !after_success) {
+    if varies
+        && yields
+        && !after_success
+        && let Some(kept) = g.op(most).loaded()
+    {
         let attempts = n.b.float(port)?;
         n.b.set(kept, attempts);
     }
@@ -179,7 +186,9 @@ fn run_once(n: &mut LibraryNode) -> Result<()> {
 
 pub fn timeout(n: &mut LibraryNode, on_expiry: fn(&mut LibraryNode)) -> Result<()> {
     let g = n.b.g;
-    let [has_started, timer, has_expired] = [(); 3].map(|()| n.progress());
+    let has_started = n.progress();
+    let timer = n.progress();
+    let has_expired = n.progress();
     let started = n.b.label();
     n.b.jump_if(has_started, started);
     let deadline = n.deadline("msec")?;
@@ -269,7 +278,7 @@ fn blackboard_check(n: &mut LibraryNode) -> Result<()> {
     let are_set =
         ["value_A", "value_B"].map(|port| g.lt(0.0, n.b.model.version(n.b.required(port))));
     let [a, b] = ["value_A", "value_B"].map(|port| n.b.value(port));
-    let matches = equal(g, n.b.design, &a, &b);
+    let matches = equal(g, |text| n.b.design.symbol(text), &a, &b);
     n.b.jump_if(g.not(g.and(g.and(are_set[0], are_set[1]), matches)), mismatch);
     mapping(n, n.ways)?;
     n.b.place(mismatch);
@@ -282,7 +291,9 @@ fn blackboard_check(n: &mut LibraryNode) -> Result<()> {
 /// A key that the model does not declare takes the type of the items.
 fn item_type(s: &mut Typing) -> Result<Type> {
     let items = s.any("queue");
-    if let Some(target) = s.argument("value").filter(|_| items != Type::SYMBOL) {
+    if items != Type::SYMBOL
+        && let Some(target) = s.argument("value")
+    {
         s.model.writes(target, items.item().unwrap_or(Type { shape: Shape::Single, ..items }));
     }
     Ok(Type::FLOAT)
@@ -291,15 +302,19 @@ fn item_type(s: &mut Typing) -> Result<Type> {
 /// A queue variable is used up. Any other value is gone through as it was at the start.
 fn each_item(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let [taken, is_busy] = [(); 2].map(|()| n.b.slot());
-    let [go, empty, running] = [(); 3].map(|()| n.b.label());
+    let taken = n.b.slot();
+    let is_busy = n.b.slot();
+    let go = n.b.label();
+    let empty = n.b.label();
+    let running = n.b.label();
     let is_idle = g.eq(n.status, IDLE);
     let given = n.b.value_through("queue", Gate::Queue);
     n.b.set_all([taken, is_busy].map(|slot| (slot, g.select(is_idle, 0.0, slot))));
     n.b.jump_if(is_busy, go);
-    let value = n.b.has("value").then(|| n.b.target("value")).transpose()?;
-    let write = |n: &mut LibraryNode, item: &Value| {
-        value.as_ref().map_or(Ok(()), |target| n.b.model.write(target, item))
+    let value = if n.b.has("value") { Some(n.b.target("value")?) } else { None };
+    let write = |n: &mut LibraryNode, item: &Value| match &value {
+        Some(target) => n.b.model.write(target, item),
+        None => Ok(()),
     };
     if let Shape::Queue(..) = given.ty.shape {
         let target = n.b.target("queue")?;
@@ -310,22 +325,16 @@ fn each_item(n: &mut LibraryNode) -> Result<()> {
     } else {
         let is_text = given.ty == Type { shape: Shape::Single, is_symbol: true };
         if is_text && g.literal(given.terms[0]) != Some(0.0) {
-            return Err(n
-                .b
-                .error("queue", "text cannot be split while running")
-                .hint("declare this key under `variables`, as a list of symbols or as a queue"));
+            let hint = "declare this key under `variables`, as a list of symbols or as a queue";
+            return Err(n.b.error("queue", "text cannot be split while running").hint(hint));
         }
         n.b.jump_if(f64::from(is_text), empty);
         let kept: Vec<_> = given.terms.iter().map(|&term| (n.b.slot(), term)).collect();
-        n.b.set_all(
-            kept.iter()
-                .map(|&(slot, term)| (slot, g.select(taken, slot, term)))
-                .collect::<Vec<_>>(),
-        );
+        n.b.set_all(kept.iter().map(|&(slot, term)| (slot, g.select(taken, slot, term))));
         let is_unset = g.le(n.b.model.version(n.b.required("queue")), 0.0);
         n.b.jump_if(g.or(is_unset, g.le(kept.len() as f64, taken)), empty);
-        let item =
-            Choices::Terms(kept.iter().map(|item| g.load(item.0)).collect()).at(g, g.load(taken));
+        let items = Choices::Terms(kept.iter().map(|&(slot, _)| g.load(slot)).collect());
+        let item = items.at(g, g.load(taken));
         if !is_text {
             write(n, &Value::typed(Type { shape: Shape::Single, ..given.ty }, [item]))?;
         }

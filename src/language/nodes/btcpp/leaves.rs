@@ -18,20 +18,13 @@ pub const LEAVES: &[Builtin] = &[
     builtin!("SetBlackboard", NONE, [script("code")], Never, assign)
         .having(&[Property::SetsKey])
         .ending(|_| (true, false)),
-    builtin!("ScriptCondition", NONE, [script("code")], Never, |n| {
-        script_holds(n.b, n.b.required("code"))
-            .map(|holds| n.b.branch(holds, n.ways.success, n.ways.failure))
-    }),
+    builtin!("ScriptCondition", NONE, [script("code")], Never, script_condition),
     builtin!(
         "UnsetBlackboard",
         NONE,
         [Param::new("key", Role::Target).meaning(Meaning::KeyName)],
         Never,
-        |n| {
-            let target = n.b.target("key")?;
-            n.b.model.unset(&target);
-            end(n, n.ways.success)
-        }
+        unset
     )
     .ending(|_| (true, false)),
     builtin!(
@@ -39,11 +32,7 @@ pub const LEAVES: &[Builtin] = &[
         NONE,
         [Param::input("entry").meaning(Meaning::Entry)],
         Never,
-        |n| {
-            let is_new = was_updated(n);
-            n.b.branch(is_new, n.ways.success, n.ways.failure);
-            Ok(())
-        }
+        was_entry_updated
     ),
     builtin!("Sleep", NONE, [whole("msec")], ByItself, sleep)
         .having(&[Property::KeepsResult, Property::Waits])
@@ -58,6 +47,24 @@ fn end(n: &mut LibraryNode, way: Label) -> Result<()> {
 fn assign(n: &mut LibraryNode) -> Result<()> {
     run_script(n.b, n.b.required("code"));
     end(n, n.ways.success)
+}
+
+fn script_condition(n: &mut LibraryNode) -> Result<()> {
+    let holds = script_holds(n.b, n.b.required("code"))?;
+    n.b.branch(holds, n.ways.success, n.ways.failure);
+    Ok(())
+}
+
+fn unset(n: &mut LibraryNode) -> Result<()> {
+    let target = n.b.target("key")?;
+    n.b.model.unset(&target);
+    end(n, n.ways.success)
+}
+
+fn was_entry_updated(n: &mut LibraryNode) -> Result<()> {
+    let is_new = was_updated(n);
+    n.b.branch(is_new, n.ways.success, n.ways.failure);
+    Ok(())
 }
 
 /// A stateful action that has finished gives the same result until it is reset.

@@ -57,35 +57,59 @@ pub static PRE_AND_POST: Kind = Kind::record(
     ],
 );
 
-/// A built-in node, with the fewest and the most children that it takes.
-pub struct Builtin(pub Kind, pub usize, pub usize);
+/// A built-in node, with the number of children that it takes.
+pub struct Builtin {
+    pub kind: Kind,
+    pub arity: Arity,
+}
+
+#[derive(Clone, Copy)]
+pub struct Arity {
+    pub fewest: usize,
+    pub most: usize,
+}
+
+const fn between(fewest: usize, most: usize) -> Arity {
+    Arity { fewest, most }
+}
+
+const ANY: Arity = between(1, usize::MAX);
+const ONE: Arity = between(1, 1);
+const NONE: Arity = between(0, 0);
 
 impl Builtin {
-    pub const fn typed(self, rule: TypeRule) -> Self {
-        Self(self.0.typed(rule), self.1, self.2)
+    const fn new(kind: Kind, arity: Arity) -> Self {
+        Self { kind: Kind { takes_one_child: arity.most == 1, ..kind.of_library() }, arity }
+    }
+
+    const fn typed(self, rule: TypeRule) -> Self {
+        Self { kind: self.kind.typed(rule), ..self }
     }
 
     const fn having(self, properties: &'static [Property]) -> Self {
-        Self(self.0.having(properties), self.1, self.2)
+        Self { kind: self.kind.having(properties), ..self }
     }
 
     const fn ending(self, ends: fn(&Ends) -> (bool, bool)) -> Self {
-        Self(self.0.ending(ends), self.1, self.2)
+        Self { kind: self.kind.ending(ends), ..self }
     }
 }
 
+/// A node from its name, its arity, its ports, when it can be running, and its tick.
 macro_rules! builtin {
-    ($name:literal, $children:expr, [$($port:expr),*], $runs:ident, $tick:expr) => {{
+    ($name:literal, $arity:expr, [$($port:expr),*], $runs:ident, $tick:expr) => {{
         use $crate::language::nodes::btcpp::{Builtin, CHILDREN, CONDITIONS, LibraryNode};
-        let kind = $crate::language::nodes::Kind::behavior($name, &[CHILDREN, CONDITIONS, $($port),*], $crate::language::nodes::Runs::$runs, |b, exits| LibraryNode::lower(b, exits, $tick));
-        Builtin($crate::language::nodes::Kind { takes_one_child: $children.1 == 1, ..kind.of_library() }, $children.0, $children.1)
+        use $crate::language::nodes::{Kind, Runs};
+        let kind = Kind::behavior(
+            $name,
+            &[CHILDREN, CONDITIONS, $($port),*],
+            Runs::$runs,
+            |b, exits| LibraryNode::lower(b, exits, $tick),
+        );
+        Builtin::new(kind, $arity)
     }};
 }
 use builtin;
-
-const ANY: (usize, usize) = (1, usize::MAX);
-const ONE: (usize, usize) = (1, 1);
-const NONE: (usize, usize) = (0, 0);
 
 pub fn builtins() -> impl Iterator<Item = &'static Builtin> {
     [
@@ -132,32 +156,42 @@ pub const XML: &[Kind] = &[
             Param::new("library", Role::Texts).meaning(Meaning::Path).optional(),
         ],
         Runs::ByItself,
-root).having(&[Property::ReadsXml, Property::HaltsAfterTicking]).ending(|e| e.passed_on())
+        root,
+    )
+    .having(&[Property::ReadsXml, Property::HaltsAfterTicking])
+    .ending(|e| e.passed_on())
     .doc(
         "xml: robot.xml",
-        "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. `main` picks \
-         the tree, `bind` maps nodes to kinds, `library` lists folders in which to look for subtrees, and \
-             `wrap_around: true` is the default of `RoundRobin` up to Nav2's Kilted release.",
-        ),
+        "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. \
+         `main` picks the tree, `bind` maps nodes to kinds, `library` lists folders in which to \
+         look for subtrees, and `wrap_around: true` is the default of `RoundRobin` up to Nav2's \
+         Kilted release.",
+    ),
     Kind::behavior("placeholder", &[Param::child("do")], Runs::AsItsChild, placeholder)
         .ending(|e| e.passed_on())
         .doc(
             "{placeholder: {wait: 1}}",
-            "Runs its child, and warns as the model loads that this only stands in for logic that is not known. \
-             `convert` puts it around the mock of a control node, a decorator or a subtree.",
+            "Runs its child, and warns as the model loads that this only stands in for logic \
+             that is not known. `convert` puts it around the mock of a control node, a decorator \
+             or a subtree.",
         ),
-    Kind::behavior("skip", &[], Runs::Never, |b, exits| {
-        b.set(b.model.skip_flag(), 1.0);
-        b.succeed(exits);
-        Ok(())
-    })
-    .ending(|_| (true, false))
-    .doc("skip", "Succeeds. A kind that is bound to XML, and succeeds after it has ticked this, returns SKIPPED."),
+    Kind::behavior("skip", &[], Runs::Never, skip).ending(|_| (true, false)).doc(
+        "skip",
+        "Succeeds. A kind that is bound to XML, and succeeds after it has ticked this, returns \
+         SKIPPED.",
+    ),
 ];
+
+fn skip(b: &mut Behavior, exits: Exits) -> Result<()> {
+    b.set(b.model.skip_flag(), 1.0);
+    b.succeed(exits);
+    Ok(())
+}
 
 fn placeholder(b: &mut Behavior, exits: Exits) -> Result<()> {
     let message = "this is only a placeholder, so the tree may act differently on the robot";
-    let hint = "write what the node really does, and remove `placeholder`; for a subtree, name its folder under `library`";
+    let hint = "write what the node really does, and remove `placeholder`; for a subtree, name \
+                its folder under `library`";
     let warning = Diagnostic::warning(b.design.span(b.node), message);
     b.model.checks().warn(warning.hint(hint));
     b.tick(b.required("do"), exits);
@@ -170,7 +204,9 @@ fn adopt(b: &mut Behavior, child: super::NodeId, exits: Exits) {
     b.model.call_on_halt(on_halt);
     b.tick_then(child, Exits { value: None, ..exits }, |b, succeeded| {
         node::forget_result(b, child);
-        exits.value.into_iter().filter(|_| succeeded).for_each(|value| b.set(value, 1.0));
+        if succeeded && let Some(value) = exits.value {
+            b.set(value, 1.0);
+        }
     });
 }
 
@@ -191,4 +227,19 @@ fn root(b: &mut Behavior, exits: Exits) -> Result<()> {
     b.set_all([(wake, g.constant(0.0)), (passes, g.add(passes, 1.0))]);
     b.jump(top);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{VERSION_3, builtins};
+
+    #[test]
+    fn each_node_has_a_name_of_its_own_and_version_3_only_replaces_some() {
+        let names: Vec<_> = builtins().map(|builtin| builtin.kind.name).collect();
+        for (at, name) in names.iter().enumerate() {
+            assert!(!names[..at].contains(name), "{name}");
+        }
+        let only_old = VERSION_3.iter().map(|old| old.kind.name).filter(|old| !names.contains(old));
+        assert_eq!(only_old.collect::<Vec<_>>(), ["SequenceStar"]);
+    }
 }

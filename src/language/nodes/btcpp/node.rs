@@ -13,11 +13,14 @@ pub const WAKE: u8 = 1;
 pub const PASSES: u8 = 2;
 const PORT_ON_ENTRY: u8 = 3;
 const PORT_IS_READ: u8 = 4;
+
+/// A loop that goes round this often within one tick is taken to be endless.
 const MOST_PASSES: f64 = 10_000.0;
 
 /// The hint when a tree is woken without end.
-const ENDLESS_WAKING: &str = "a node yields after each child that ends at once, and a reactive parent then \
-    resets its siblings; move it out of the reactive node, limit its count, or let its child take time";
+const ENDLESS_WAKING: &str = "a node yields after each child that ends at once, and a reactive \
+                              parent then resets its siblings; move it out of the reactive node, \
+                              limit its count, or let its child take time";
 
 /// Where each result of a tick leads.
 #[derive(Clone, Copy)]
@@ -67,14 +70,13 @@ pub fn run_script(b: &mut Behavior, script: NodeId) -> Vec<NodeId> {
     let statements = b.design.list(script).to_vec();
     let mut values = Vec::new();
     for statement in statements {
-        let value = b.design.pairs(statement).first().map_or(statement, |pair| pair.1);
-        b.model.warn_of_unset_keys(value);
-        match b.design.pairs(statement).first() {
-            Some(&(target, _)) => {
-                b.model.assign(statement);
-                values.push(target);
-            }
-            None => values.push(statement),
+        if let Some(&(target, value)) = b.design.pairs(statement).first() {
+            b.model.warn_of_unset_keys(value);
+            b.model.assign(statement);
+            values.push(target);
+        } else {
+            b.model.warn_of_unset_keys(statement);
+            values.push(statement);
         }
     }
     values
@@ -91,52 +93,77 @@ pub fn script_holds(b: &mut Behavior, script: NodeId) -> Result<Term> {
     Ok(value)
 }
 
+/// The script of one of a node's pre- and post-conditions, if it has that one.
+fn condition(b: &Behavior, name: &str) -> Option<NodeId> {
+    let conditions = b.argument("conditions")?;
+    b.design.arguments(conditions)[PRE_AND_POST.position(name)?]
+}
+
+fn run_post_condition(b: &mut Behavior, name: &str) {
+    if let Some(script) = condition(b, name) {
+        run_script(b, script);
+    }
+}
+
+/// Ends the tick before it has begun, where a pre-condition says so.
+fn check_pre_conditions(
+    b: &mut Behavior,
+    status: Slot,
+    halt: ProcedureId,
+    ways: Ways,
+) -> Result<()> {
+    let g = b.g;
+    for (name, way) in
+        [("_failureIf", ways.failure), ("_successIf", ways.success), ("_skipIf", ways.skipped)]
+    {
+        let Some(script) = condition(b, name) else { continue };
+        b.when(g.eq(status, IDLE), |b| {
+            let holds = script_holds(b, script)?;
+            b.jump_if(holds, way);
+            Ok(())
+        })?;
+    }
+    let Some(script) = condition(b, "_while") else { return Ok(()) };
+    b.when(g.le(status, RUNNING), |b| {
+        let holds = script_holds(b, script)?;
+        b.when(g.not(holds), |b| {
+            b.jump_if(g.eq(status, IDLE), ways.skipped);
+            b.model.code().emit(Statement::Call(halt));
+            b.jump(ways.skipped);
+            Ok(())
+        })
+    })
+}
+
 impl LibraryNode<'_, '_> {
+    /// Writes a node's `tick` with all that the library does around it.
     pub fn lower(
         b: &mut Behavior,
         exits: Exits,
         tick: fn(&mut LibraryNode) -> Result<()>,
     ) -> Result<()> {
-        let g = b.g;
         let status = status_of(b, b.node);
         let halt = b.model.procedure_of(b.node);
         let ways = Self::new_ways(b);
-        let scripts =
-            b.argument("conditions").map(|conditions| b.design.arguments(conditions).to_vec());
-        let script = |name: &str| scripts.as_ref()?[PRE_AND_POST.position(name)?];
-        let run =
-            |b: &mut Behavior, name: &str| drop(script(name).map(|script| run_script(b, script)));
-        for (name, way) in
-            [("_failureIf", ways.failure), ("_successIf", ways.success), ("_skipIf", ways.skipped)]
-        {
-            let Some(script) = script(name) else { continue };
-            b.when(g.eq(status, IDLE), |b| {
-                script_holds(b, script).map(|holds| b.jump_if(holds, way))
-            })?;
-        }
-        if let Some(script) = script("_while") {
-            b.when(g.le(status, RUNNING), |b| {
-                let holds = script_holds(b, script)?;
-                b.when(g.not(holds), |b| {
-                    b.jump_if(g.eq(status, IDLE), ways.skipped);
-                    b.model.code().emit(Statement::Call(halt));
-                    b.jump(ways.skipped);
-                    Ok(())
-                })
-            })?;
-        }
-
+        check_pre_conditions(b, status, halt, ways)?;
         for (param, &port) in b.kind.params.iter().zip(b.arguments) {
-            port.into_iter()
-                .filter(|_| param.meaning == Meaning::Whole)
-                .for_each(|port| b.model.warn_of_unset_keys(port));
+            if param.meaning == Meaning::Whole
+                && let Some(port) = port
+            {
+                b.model.warn_of_unset_keys(port);
+            }
         }
         let children = b.list("children");
+        // The child of a custom node is one of our own, which keeps no status.
         let is_custom = b.kind.is(&super::CUSTOM);
         let reset_all = b.procedure(|b| {
-            children
-                .iter()
-                .for_each(|&child| if is_custom { b.model.halt(child) } else { reset(b, child) })
+            for &child in &children {
+                if is_custom {
+                    b.model.halt(child);
+                } else {
+                    reset(b, child);
+                }
+            }
         });
         let mut node = LibraryNode {
             b,
@@ -148,39 +175,53 @@ impl LibraryNode<'_, '_> {
             before_halt: None,
         };
         let outcome = tick(&mut node);
-        let LibraryNode { forgotten, before_halt, .. } = node;
-        b.model.code().reopen(halt);
-        before_halt
-            .into_iter()
-            .chain([reset_all])
-            .for_each(|procedure| b.model.code().emit(Statement::Call(procedure)));
-        b.set_all(forgotten.into_iter().chain([status]).map(|slot| (slot, g.constant(0.0))));
-        run(b, "_onHalted");
-        b.model.code().end_procedure();
+        node.write_halt(halt);
+        node.write_ends(exits);
+        outcome
+    }
 
-        let post = b.procedure(|b| run(b, "_post"));
-        let skip_flag = b.model.skip_flag();
-        for (way, hook, kept, exit) in [
-            (ways.success, "_onSuccess", SUCCESS, exits.success),
-            (ways.failure, "_onFailure", FAILURE, exits.failure),
-        ] {
-            b.place(way);
-            run(b, hook);
-            b.model.code().emit(Statement::Call(post));
-            b.set_all(
-                [(status, g.constant(kept)), (skip_flag, g.constant(0.0))]
-                    .into_iter()
-                    .chain(exits.value.map(|value| (value, g.constant(1.0)))),
-            );
-            b.jump(exit);
+    fn write_halt(&mut self, halt: ProcedureId) {
+        self.b.model.code().reopen(halt);
+        if let Some(procedure) = self.before_halt {
+            self.b.model.code().emit(Statement::Call(procedure));
         }
+        self.reset_children();
+        self.clear(&[&self.forgotten[..], &[self.status]].concat());
+        run_post_condition(self.b, "_onHalted");
+        self.b.model.code().end_procedure();
+    }
+
+    /// At each of its ways, keeps the status and goes on to the parent.
+    fn write_ends(&mut self, exits: Exits) {
+        let Self { status, ways, .. } = *self;
+        let b = &mut *self.b;
+        let g = b.g;
+        let post = b.procedure(|b| run_post_condition(b, "_post"));
+        let skip_flag = b.model.skip_flag();
+        let finish = |b: &mut Behavior, hook: &str, kept: f64| {
+            run_post_condition(b, hook);
+            b.model.code().emit(Statement::Call(post));
+            let mut stores = vec![(status, g.constant(kept)), (skip_flag, g.constant(0.0))];
+            if let Some(value) = exits.value {
+                stores.push((value, g.constant(1.0)));
+            }
+            b.set_all(stores);
+        };
+        b.place(ways.success);
+        finish(b, "_onSuccess", SUCCESS);
+        b.jump(exits.success);
+
+        b.place(ways.failure);
+        finish(b, "_onFailure", FAILURE);
+        b.jump(exits.failure);
+
         b.place(ways.running);
         b.set(status, RUNNING);
         b.jump(exits.running);
+
         b.place(ways.skipped);
         b.set(skip_flag, 1.0);
         b.succeed(exits);
-        outcome
     }
 
     fn new_ways(b: &mut Behavior) -> Ways {
@@ -194,8 +235,9 @@ impl LibraryNode<'_, '_> {
 
     /// A slot that a halt sets to 0.
     pub fn progress(&mut self) -> Slot {
-        self.forgotten.push(self.b.slot());
-        self.forgotten[self.forgotten.len() - 1]
+        let slot = self.b.slot();
+        self.forgotten.push(slot);
+        slot
     }
 
     /// A port as it is before the first tick. A key that is not set by then leaves the default.
@@ -250,14 +292,14 @@ impl LibraryNode<'_, '_> {
     pub fn tick_only_child(&mut self, ways: Ways, mut then: impl FnMut(&mut Self, bool)) {
         let inner = Ways { success: self.b.label(), failure: self.b.label(), ..ways };
         self.tick(0, inner);
-        for (from, to, succeeded) in
-            [(inner.success, ways.success, true), (inner.failure, ways.failure, false)]
-        {
+        let mut finish = |from: Label, succeeded: bool| {
             self.b.place(from);
             self.reset_children();
             then(self, succeeded);
-            self.b.jump(to);
-        }
+            self.b.jump(if succeeded { ways.success } else { ways.failure });
+        };
+        finish(inner.success, true);
+        finish(inner.failure, false);
     }
 
     pub fn child_status(&mut self, child: usize) -> Slot {
@@ -281,8 +323,8 @@ impl LibraryNode<'_, '_> {
     }
 
     pub fn clear(&mut self, slots: &[Slot]) {
-        self.b
-            .set_all(slots.iter().map(|&slot| (slot, self.b.g.constant(0.0))).collect::<Vec<_>>());
+        let g = self.b.g;
+        self.b.set_all(slots.iter().map(|&slot| (slot, g.constant(0.0))));
     }
 
     pub fn count_up(&mut self, slot: Slot) {
@@ -330,7 +372,8 @@ impl LibraryNode<'_, '_> {
         let passes = self.b.model.slot_of(self.root(), PASSES);
         self.b.jump_if(g.not(condition), end);
         let message = format!(
-            "this {} still wakes the tree after {{}} passes, so BehaviorTree.CPP may never return from this tick",
+            "this {} still wakes the tree after {{}} passes, so BehaviorTree.CPP may never \
+             return from this tick",
             self.b.kind.name
         );
         self.limit_passes(passes, message, ENDLESS_WAKING);
@@ -363,10 +406,9 @@ impl LibraryNode<'_, '_> {
             format!("`{port}` must be 0 or more, but is {{}}"),
             "it is a time in milliseconds",
         )?;
-        Ok(g.add(
-            g.add(self.b.time.row, 1.0),
-            self.b.time.clock.rows_term(g, g.div(milliseconds, 1000.0)),
-        ))
+        let start = g.add(self.b.time.row, 1.0);
+        let seconds = g.div(milliseconds, 1000.0);
+        Ok(g.add(start, self.b.time.clock.rows_term(g, seconds)))
     }
 
     /// The library's timers run on a thread of their own, so they expire before the tree's tick.

@@ -2,7 +2,7 @@
 
 use super::control::{Manner, end_side_by_side, in_turn, threshold, while_do_else};
 use super::decorators::{again, delay, timeout};
-use super::{ANY, Builtin, FAILURE, LibraryNode, ONE, SUCCESS, Ways, builtin, whole};
+use super::{ANY, Builtin, FAILURE, LibraryNode, ONE, SUCCESS, Ways, between, builtin, whole};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::language::nodes::Property;
 
@@ -28,7 +28,7 @@ pub const VERSION_3: &[Builtin] = &[
         ByItself,
         parallel
     ),
-    builtin!("WhileDoElse", (2, 3), [], WithChildren, |n| {
+    builtin!("WhileDoElse", between(2, 3), [], WithChildren, |n| {
         if n.children.len() < 3 {
             throws(n, "its WhileDoElse needs three children", "add an `<AlwaysFailure/>`");
         }
@@ -52,8 +52,11 @@ fn parallel(n: &mut LibraryNode) -> Result<()> {
     let (needed, _) = threshold(n, "success_count")?;
     let (tolerated, _) = threshold(n, "failure_count")?;
     let spare = g.sub(n.children.len() as f64, needed);
-    let counts @ [successes, failures] = [n.b.local(), n.b.local()];
-    let [success, failure] = [(); 2].map(|()| n.b.label());
+    let successes = n.b.local();
+    let failures = n.b.local();
+    let counts = [successes, failures];
+    let success = n.b.label();
+    let failure = n.b.label();
     n.clear(&counts);
     for child in 0..n.children.len() {
         let next = n.b.label();

@@ -160,8 +160,8 @@ impl Blackboards {
         }
         for (key, &span) in &self.fractions {
             if self.whole.get(key) == Some(&true) {
-                let message = "BehaviorTree.CPP would throw here: this puts a fraction into a key \
-                               that was made from an integer";
+                let message = "BehaviorTree.CPP would throw here: this puts a fraction into a \
+                               key that was made from an integer";
                 let hint = "create the key with a decimal point, as in `x := 0.0`";
                 hazards.push((key.clone(), Diagnostic::warning(span, message).hint(hint)));
             }

@@ -9,7 +9,7 @@ use super::{XmlTranslator, ports, renamed};
 use crate::foundation::diagnostic::{Diagnostic, Result, counted, one_of, suggest};
 use crate::foundation::syntax::document::Text;
 use crate::foundation::syntax::xml::Element;
-use crate::language::nodes::btcpp::{Builtin, STATUSES};
+use crate::language::nodes::btcpp::{Arity, Builtin, STATUSES};
 use crate::language::nodes::{Absent, Kind, Meaning, Param, Property, Role};
 
 /// The ports of `SetBlackboard`, which is read as a script of one assignment.
@@ -30,11 +30,11 @@ fn missing_port(element: &Element, port: &str) -> Diagnostic {
     Diagnostic::plain(format!("`{}` needs the port `{port}`", type_of(element).text))
 }
 
-fn check_children(element: &Element, Builtin(_, fewest, most): &Builtin) -> Result<()> {
+fn check_children(element: &Element, Arity { fewest, most }: Arity) -> Result<()> {
     let count = element.children.len();
-    let wanted = if count < *fewest {
+    let wanted = if count < fewest {
         format!("at least {fewest}")
-    } else if count > *most {
+    } else if count > most {
         format!("at most {most}")
     } else {
         return Ok(());
@@ -58,9 +58,9 @@ impl<'r> XmlTranslator<'r, '_> {
         element: &'r Element,
         builtin: &'static Builtin,
     ) -> Result<Ast> {
-        let kind = &builtin.0;
+        let kind = &builtin.kind;
         let tag = type_of(element);
-        check_children(element, builtin)?;
+        check_children(element, builtin.arity)?;
         if tag.as_str() != renamed(tag.as_str()) && !self.is_version_3 {
             let what = format!("`{}` is a name of version 3", tag.text);
             self.warn(tag.span, what, "write today's name, or `BTCPP_format=\"3\"`");

@@ -42,7 +42,7 @@ impl<'r> XmlTranslator<'r, '_> {
         }
         let board = self.board(element, id);
         let root = self.tree(name, tree, board)?;
-        let kind = &builtin("SubTree").expect("it is built in").0;
+        let kind = &builtin("SubTree").expect("it is built in").kind;
         self.assemble(element, kind, vec![root], vec![Some(Ast::text(id))])
     }
 

@@ -67,7 +67,8 @@ impl XmlTranslator<'_, '_> {
             return None;
         }
         let message = format!(
-            "BehaviorTree.CPP would throw here: the port `{port}` is of type {type_name}, but is given `{}`",
+            "BehaviorTree.CPP would throw here: the port `{port}` is of type {type_name}, but is \
+             given `{}`",
             value.text
         );
         let hint = "write a value of that type, or a key in braces";

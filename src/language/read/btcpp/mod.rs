@@ -68,13 +68,13 @@ fn renamed(name: &str) -> &str {
 }
 
 pub fn builtin(tag: &str) -> Option<&'static Builtin> {
-    btcpp::builtins().find(|builtin| builtin.0.name == renamed(tag))
+    btcpp::builtins().find(|builtin| builtin.kind.name == renamed(tag))
 }
 
 /// The ID of the tree that a `<SubTree>` calls.
 pub fn called_tree(element: &Element) -> Option<&Text> {
     let builtin = builtin(element.tag.as_str())?;
-    if builtin.0.has(Property::IncludesTree) { element.get("ID") } else { None }
+    if builtin.kind.has(Property::IncludesTree) { element.get("ID") } else { None }
 }
 
 /// The attributes that are ports.
@@ -177,10 +177,10 @@ impl<'r> XmlTranslator<'r, '_> {
             error = error.note(span, "nor to this");
         }
         let mut hint = format!(
-            "add a `define` of each name, or `bind: {{{first}: kind}}`; \
-             `blocktree convert FILE.xml` writes a mock for each"
+            "add a `define` of each name, or `bind: {{{first}: kind}}`; `blocktree convert \
+             FILE.xml` writes a mock for each"
         );
-        let mut known: Vec<&str> = btcpp::builtins().map(|builtin| builtin.0.name).collect();
+        let mut known: Vec<&str> = btcpp::builtins().map(|builtin| builtin.kind.name).collect();
         known.extend(self.reader.defines.keys().map(|name| &**name));
         if let Some(near) = nearest(first, known) {
             hint = format!("did you mean `{near}`? Otherwise {hint}");
@@ -251,7 +251,8 @@ impl<'r> XmlTranslator<'r, '_> {
         self.depth += 1;
         if self.reader.xml_nodes > MOST_NODES {
             let message = format!(
-                "with its subtrees written out, this tree has more than the limit of {MOST_NODES} nodes"
+                "with its subtrees written out, this tree has more than the limit of \
+                 {MOST_NODES} nodes"
             );
             return Err(Diagnostic::error(element.tag.span, message)
                 .hint("test its subtrees one by one, with `main`"));
@@ -298,12 +299,13 @@ impl<'r> XmlTranslator<'r, '_> {
     /// The library's node of this type, in the version of the open tree.
     fn library_node(&self, tag: &Text) -> Option<&'static Builtin> {
         let names = [tag.as_str(), renamed(tag.as_str())];
-        let node = match btcpp::VERSION_3.iter().find(|builtin| names.contains(&builtin.0.name)) {
+        let node = match btcpp::VERSION_3.iter().find(|builtin| names.contains(&builtin.kind.name))
+        {
             Some(older) if self.is_version_3 => older,
             _ => builtin(tag.as_str())?,
         };
         let is_hidden =
-            node.0.has(Property::YieldsToDefine) && (self.has_define(tag) || self.is_tree(tag));
+            node.kind.has(Property::YieldsToDefine) && (self.has_define(tag) || self.is_tree(tag));
         if is_hidden { None } else { Some(node) }
     }
 
@@ -320,7 +322,7 @@ impl<'r> XmlTranslator<'r, '_> {
             return self.custom(element, id, self.bindings.get(&id.text).cloned());
         }
         match self.library_node(tag) {
-            Some(builtin) if builtin.0.has(Property::IncludesTree) => match element.get("ID") {
+            Some(builtin) if builtin.kind.has(Property::IncludesTree) => match element.get("ID") {
                 Some(id) => self.subtree(element, id),
                 None => Err(Diagnostic::plain("a subtree needs an `ID`")),
             },

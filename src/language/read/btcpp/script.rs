@@ -155,8 +155,8 @@ impl<'a> ScriptParser<'a> {
         } else if rest.starts_with('{') {
             "a script names a key without braces"
         } else {
-            "a script is written as in `count := count + 1; mode = 'idle'`, \
-         with an assignment only at the start of a statement"
+            "a script is written as in `count := count + 1; mode = 'idle'`, with an assignment \
+             only at the start of a statement"
         };
         let message = format!("expected {what} in this script, found {found}");
         Diagnostic::error(self.text.part(self.at, self.at), message).hint(hint)
@@ -301,4 +301,57 @@ pub fn condition(text: &Text, keys: &mut Blackboards) -> Result<Ast> {
         keys.warnings.push(warning.hint("to compare, write `==`"));
     }
     Ok(script)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::blackboard::Board;
+    use super::*;
+
+    /// A script with brackets around each operation.
+    fn bracketed(ast: &Ast) -> String {
+        let all = |parts: Vec<&Ast>| parts.into_iter().map(bracketed).collect::<Vec<_>>();
+        match &ast.form {
+            Written::Number(number) => number.to_string(),
+            Written::Key(key) => key.name.as_str().to_owned(),
+            Written::Symbol(text) => format!("'{}'", text.text),
+            Written::List(statements) => all(statements.iter().collect()).join("; "),
+            Written::Pairs(pairs) => all(vec![&pairs[0].0, &pairs[0].1]).join(" = "),
+            Written::Chain(sides, operators) => {
+                let operator = format!(" {} ", operators[0].spelling());
+                format!("({})", all(sides.iter().collect()).join(&operator))
+            }
+            Written::Builtin(kind, arguments) => {
+                format!("{}({})", kind.name, all(arguments.iter().flatten().collect()).join(", "))
+            }
+            _ => panic!("no script of these tests gives another form"),
+        }
+    }
+
+    fn parsed(script: &str) -> Result<String> {
+        let mut boards = Blackboards::default();
+        boards.open.push(Board::default());
+        let text = Text::new(script, Span::new(0, 0, script.len()));
+        Ok(bracketed(&parse(&text, &mut boards)?))
+    }
+
+    #[test]
+    fn operators_bind_as_in_the_library() {
+        for (script, meant) in [
+            ("a := 1 + 2 * b; a -= 1e-1", "a = (1 + (2 * b)); a = (a - 0.1)"),
+            ("a < b < c || d", "(((a < b) and (b < c)) or d)"),
+            ("~0x0F", "(-1 - 15)"),
+            ("!a && (b || c)", "(not(a) and (b or c))"),
+            ("a = 'x' .. 'y'", "a = 'xy'"),
+        ] {
+            assert_eq!(parsed(script).unwrap(), meant);
+        }
+    }
+
+    #[test]
+    fn a_slip_is_refused_with_a_place() {
+        for script in ["a and b", "(a", "a ? b", "a = 'x", "a = 2x", "a = {b}"] {
+            assert!(parsed(script).unwrap_err().span.is_some(), "{script}");
+        }
+    }
 }

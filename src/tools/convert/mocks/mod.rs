@@ -56,7 +56,7 @@ impl Mock {
     /// Its entry under `define`.
     fn text(&self, name: &str, has_own_wait: bool) -> String {
         let mut text = format!("  {name}:");
-        if let Some(near) = nearest(name, builtins().map(|builtin| builtin.0.name)) {
+        if let Some(near) = nearest(name, builtins().map(|builtin| builtin.kind.name)) {
             text += &format!("  # Or is the built-in {near} meant?");
         }
         let children = self.children();

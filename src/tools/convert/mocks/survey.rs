@@ -190,7 +190,7 @@ fn inverted_tags(forest: &Forest) -> FxHashSet<String> {
     let mut tags = FxHashSet::default();
     for tree in forest.trees.values() {
         tree.root.visit(&mut |element| {
-            if builtin(type_of(element).as_str()).is_some_and(|own| inverts(&own.0)) {
+            if builtin(type_of(element).as_str()).is_some_and(|own| inverts(&own.kind)) {
                 tags.extend(
                     element.children.iter().map(|child| type_of(child).as_str().to_owned()),
                 );
@@ -278,7 +278,7 @@ impl<'f> Survey<'f> {
             seconds: children.iter().map(|child| child.seconds).sum(),
             ..Effort::default()
         };
-        let kind = builtin(type_of(element).as_str()).map(|own| &own.0);
+        let kind = builtin(type_of(element).as_str()).map(|own| &own.kind);
         // A node with too few children is refused later.
         if let Some(kind) =
             kind.filter(|kind| !children.is_empty() || kind.has(Property::AlwaysFails))
@@ -312,7 +312,7 @@ impl<'f> Survey<'f> {
                 self.tree(id.as_str(), demand)
             }
             (Some(id), _) => self.mock(id.as_str(), element, demand).is_subtree = true,
-            (None, Some(own)) => self.builtin(&own.0, element, demand),
+            (None, Some(own)) => self.builtin(&own.kind, element, demand),
             (None, None) => {
                 self.mock(tag, element, demand);
                 for child in &element.children {

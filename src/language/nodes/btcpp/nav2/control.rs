@@ -1,6 +1,6 @@
 //! Nav2's nodes with several children.
 
-use super::super::{ANY, Builtin, IDLE, LibraryNode, Ways, builtin, whole};
+use super::super::{ANY, Builtin, IDLE, LibraryNode, Ways, between, builtin, whole};
 use super::{HIDDEN_BY_DEFINE, of_model, unused};
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Label, Slot};
@@ -8,8 +8,14 @@ use crate::language::nodes::{Meaning, Param, Role, Value};
 
 pub const NAV2_CONTROL: &[Builtin] = &[
     builtin!("PipelineSequence", ANY, [], WithChildren, pipeline).ending(|e| e.of_sequence()),
-    builtin!("RecoveryNode", (2, 2), [whole("number_of_retries").or(1.0)], WithChildren, recovery)
-        .ending(|e| e.children[0]),
+    builtin!(
+        "RecoveryNode",
+        between(2, 2),
+        [whole("number_of_retries").or(1.0)],
+        WithChildren,
+        recovery
+    )
+    .ending(|e| e.children[0]),
     builtin!(
         "RoundRobin",
         ANY,
@@ -32,7 +38,7 @@ pub const NAV2_CONTROL: &[Builtin] = &[
     .ending(|e| e.of_sequence()),
     builtin!(
         "PauseResumeController",
-        (1, 4),
+        between(1, 4),
         [
             unused("pause_service_name"),
             unused("resume_service_name"),
@@ -42,7 +48,7 @@ pub const NAV2_CONTROL: &[Builtin] = &[
         pause_resume
     )
     .having(HIDDEN_BY_DEFINE)
-    .ending(|e| (e.children[0].0, e.children.iter().any(|child| child.1))),
+    .ending(|e| (e.children[0].0, e.of_sequence().1)),
 ];
 
 /// These nodes end by halting themselves, which leaves them idle if they then give SKIPPED.
@@ -57,7 +63,9 @@ fn pipeline(n: &mut LibraryNode) -> Result<()> {
     let failed = n.b.label();
     n.b.set(skips, 0.0);
     for child in 0..n.children.len() {
-        let [next, running, skipped] = [(); 3].map(|()| n.b.label());
+        let next = n.b.label();
+        let running = n.b.label();
+        let skipped = n.b.label();
         n.tick(child, Ways { success: next, failure: failed, running, skipped });
         n.b.place(running);
         n.b.jump_if(g.lt(child as f64, furthest), next);
@@ -76,10 +84,13 @@ fn pipeline(n: &mut LibraryNode) -> Result<()> {
 
 fn recovery(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let progress @ [is_recovering, retries] = [n.progress(), n.progress()];
+    let is_recovering = n.progress();
+    let retries = n.progress();
+    let progress = [is_recovering, retries];
     let starts = n.b.labels(2);
     let most = n.b.float("number_of_retries")?;
-    let [main, cure] = [n.child_ways(), n.child_ways()];
+    let main = n.child_ways();
+    let cure = n.child_ways();
     let give_up = n.b.label();
     let most = n.b.keep(most);
     let passes = n.b.local();
@@ -101,30 +112,34 @@ fn recovery(n: &mut LibraryNode) -> Result<()> {
     n.b.set(is_recovering, 1.0);
     n.b.place(starts[1]);
     n.tick(1, Ways { failure: give_up, ..cure });
-    for (from, retried, to) in [(cure.success, 1.0, starts[0]), (cure.skipped, 0.0, n.ways.failure)]
-    {
+    let failure = n.ways.failure;
+    let mut end_recovery = |from: Label, retried: f64, to: Label| {
         n.b.place(from);
         n.reset(1);
         n.b.set_all([(is_recovering, g.constant(0.0)), (retries, g.add(retries, retried))]);
         n.b.jump(to);
-    }
-    for (from, to) in
-        [(main.success, n.ways.success), (main.skipped, n.ways.skipped), (give_up, n.ways.failure)]
-    {
-        end_at(n, from, &progress, to);
-    }
+    };
+    end_recovery(cure.success, 1.0, starts[0]);
+    end_recovery(cure.skipped, 0.0, failure);
+    end_at(n, main.success, &progress, n.ways.success);
+    end_at(n, main.skipped, &progress, n.ways.skipped);
+    end_at(n, give_up, &progress, failure);
     Ok(())
 }
 
 fn round_robin(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
     let count = n.children.len();
-    let progress @ [index, failures] = [n.progress(), n.progress()];
+    let index = n.progress();
+    let failures = n.progress();
+    let progress = [index, failures];
     let skips = n.b.local();
     let wraps = n.port_when_built("wrap_around")?;
     let starts = n.b.labels(count);
     let ways = n.child_ways();
-    let [top, end, judge] = [(); 3].map(|()| n.b.label());
+    let top = n.b.label();
+    let end = n.b.label();
+    let judge = n.b.label();
     n.set_running();
     n.b.set(skips, 0.0);
     n.b.place(top);
@@ -158,10 +173,13 @@ fn round_robin(n: &mut LibraryNode) -> Result<()> {
 
 fn nonblocking(n: &mut LibraryNode) -> Result<()> {
     let is_any_running = n.b.local();
-    let [succeeded, failed, skipped] = [(); 3].map(|()| n.b.label());
+    let succeeded = n.b.label();
+    let failed = n.b.label();
+    let skipped = n.b.label();
     n.b.set(is_any_running, 0.0);
     for child in 0..n.children.len() {
-        let [next, running] = [(); 2].map(|()| n.b.label());
+        let next = n.b.label();
+        let running = n.b.label();
         n.tick(child, Ways { success: next, failure: failed, running, skipped });
         n.b.place(running);
         n.b.set(is_any_running, 1.0);

@@ -88,10 +88,8 @@ fn length(g: &Graph, elements: impl Iterator<Item = Term>) -> Term {
 fn unless_due(n: &mut LibraryNode, is_due: Term) {
     let g = n.b.g;
     let child = n.child_status(0);
-    n.b.jump_if(
-        g.not(g.or(g.or(g.eq(n.status, IDLE), g.eq(child, RUNNING)), is_due)),
-        n.ways.running,
-    );
+    let ticks_anyway = g.or(g.eq(n.status, IDLE), g.eq(child, RUNNING));
+    n.b.jump_if(g.not(g.or(ticks_anyway, is_due)), n.ways.running);
     n.set_running();
 }
 
@@ -146,8 +144,10 @@ fn distance_controller(n: &mut LibraryNode) -> Result<()> {
     n.b.require_finite(covered);
     unless_due(n, g.le(distance, covered));
     n.tick_only_child(n.ways, |n, succeeded| {
-        let place = n.b.value("pos").terms.into_iter().filter(|_| succeeded);
-        n.b.set_all(starts.iter().map(|start| start.0).zip(place));
+        if succeeded {
+            let place = n.b.value("pos").terms;
+            n.b.set_all(starts.iter().map(|&(start, _)| start).zip(place));
+        }
     });
     Ok(())
 }
@@ -176,8 +176,8 @@ fn speed_controller(n: &mut LibraryNode) -> Result<()> {
         (period, g.select(restarts, g.div(1.0, fastest), period)),
     ]);
     let share = g.div(g.sub(speed, low), g.sub(high, low));
-    let rate =
-        g.max(g.min(g.add(g.mul(share, g.sub(fastest, slowest)), slowest), fastest), slowest);
+    let unbounded = g.add(g.mul(share, g.sub(fastest, slowest)), slowest);
+    let rate = g.max(g.min(unbounded, fastest), slowest);
     let has_ended = has_passed(n, g.load(period), since);
     n.b.set_all([
         (is_due, g.or(is_new, has_ended)),
@@ -203,7 +203,8 @@ fn single_trigger(n: &mut LibraryNode) -> Result<()> {
 /// tick on which that length is first seen.
 fn path_longer_on_approach(n: &mut LibraryNode) -> Result<()> {
     let g = n.b.g;
-    let [old, new] = [(); 2].map(|()| n.b.slot());
+    let old = n.b.slot();
+    let new = n.b.slot();
     let near = n.b.float("prox_len")?;
     let factor = n.b.float("length_factor")?;
     let path_length = n.b.condition("path_length")?;
