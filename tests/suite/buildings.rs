@@ -23,7 +23,8 @@ fn cuts(from: Point, to: Point, [low, high]: Block) -> bool {
     let mut last = 1.0f64;
     for axis in 0..2 {
         let share = |edge: f64| (edge - from[axis]) / (to[axis] - from[axis]);
-        let [a, b] = [share(low[axis] + 1e-9), share(high[axis] - 1e-9)];
+        let a = share(low[axis] + 1e-9);
+        let b = share(high[axis] - 1e-9);
         first = first.max(a.min(b));
         last = last.min(a.max(b));
     }

@@ -83,6 +83,8 @@ fn a_state_goes_on_under_other_params_in_every_command() {
         let end: f64 = line.split(',').nth(2).unwrap().parse().unwrap();
         assert!((end / f64::from(-2 - k).exp() - 1.0).abs() < 1e-5, "{line}");
     }
+    let repeat = "blocktree run m.yaml --set k=0 --seed 0 --from s.json\n";
+    folder.call("sweep m.yaml --from s.json --vary k=0 --csv -").is(0, &[repeat]);
     let times = folder.call("run m.yaml --from s.json --every 80 --csv - --record t").out;
     assert_eq!(times, "t\n1\n1.6\n2\n");
 }

@@ -63,7 +63,8 @@ pub fn main(
             command(run)
         )),
         (None, None) => tell(format_args!(
-            "no failure in {count}; no check's margin differed from run to run, so none was a closer call than another"
+            "no failure in {count}; no check's margin differed from run to run, so none was a \
+             closer call than another"
         )),
     }
     Ok(if failure.is_some() { ExitStatus::Differs } else { ExitStatus::Done })

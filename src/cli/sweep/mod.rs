@@ -53,17 +53,27 @@ pub struct Arguments {
     resume: bool,
     /// Runs only the Ith of N parts, counted from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
-    shard: Option<(u64, u64)>,
+    shard: Option<Shard>,
     #[command(flatten)]
     overrides: Overrides,
 }
 
-fn shard(text: &str) -> Result<(u64, u64), &'static str> {
-    let parts =
-        text.split_once('/').and_then(|(own, all)| Some((own.parse().ok()?, all.parse().ok()?)));
-    parts
-        .filter(|&(own, all)| (1..=all).contains(&own))
-        .ok_or("write it as I/N, with I from 1 to N")
+#[derive(Clone, Copy)]
+struct Shard {
+    /// Counted from 1.
+    own: u64,
+    all: u64,
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    if let Some((own, all)) = text.split_once('/')
+        && let Ok(own) = own.parse()
+        && let Ok(all) = all.parse()
+        && (1..=all).contains(&own)
+    {
+        return Ok(Shard { own, all });
+    }
+    Err("write it as I/N, with I from 1 to N")
 }
 
 impl Arguments {
@@ -80,42 +90,45 @@ impl Arguments {
     }
 
     fn runs(&self, count: u64) -> Range<u64> {
-        let (own, all) = self.shard.unwrap_or((1, 1));
+        let Some(Shard { own, all }) = self.shard else { return 0..count };
         let end_of = |part: u64| (u128::from(count) * u128::from(part) / u128::from(all)) as u64;
         end_of(own - 1)..end_of(own)
     }
 
+    /// The path of an output in the folder `--out`.
     fn beside(&self, ending: &str) -> PathBuf {
-        let part = self.shard.map_or(String::new(), |(own, all)| {
-            format!(".{own:00$}-of-{all}", all.to_string().len())
-        });
         let job = if self.find.is_some() { "find" } else { "sweep" };
-        self.out.join(format!("{}.{job}{part}.{ending}", stem(&self.model)))
+        let mut name = format!("{}.{job}", stem(&self.model));
+        if let Some(Shard { own, all }) = self.shard {
+            // Leading zeros keep the files in order.
+            let width = all.to_string().len();
+            name += &format!(".{own:0width$}-of-{all}");
+        }
+        self.out.join(format!("{name}.{ending}"))
     }
 
+    /// The command that repeats one run.
     fn command_for(&self, sweep: &Sweep, options: &Options, row: &CaseRow) -> String {
-        let (seed, params) =
-            sweep.inputs.iter().zip(row).partition::<Vec<_>, _>(|(name, _)| *name == "seed");
-        let fixed = options.params.iter().map(|(name, value)| (name, value));
-        let sets = fixed
-            .chain(params)
-            .flat_map(|(name, value)| ["--set".to_owned(), format!("{name}={value}")]);
-        let solver = options
-            .solver
-            .iter()
-            .filter(|entry| entry.0 != "seed")
-            .map(|(key, value)| (*key, value));
-        let solver = solver
-            .chain(seed.iter().map(|entry| ("seed", entry.1)))
-            .flat_map(|(key, value)| [solver_flag(key), value.clone()]);
-        let words = std::iter::once(self.model.display().to_string()).chain(sets).chain(solver);
         // Only `test` compares traces.
         let compares = sweep.model.design.expect.iter().any(|check| check.file.is_some());
-        let command = if compares { "test" } else { "run" };
-        format!(
-            "blocktree {command} {}",
-            words.map(|word| quoted(&word)).collect::<Vec<_>>().join(" ")
-        )
+        let job = if compares { "test" } else { "run" };
+        let mut command = format!("blocktree {job} {}", quoted(&self.model.display().to_string()));
+        let mut add = |flag: &str, value: &str| command += &format!(" {flag} {}", quoted(value));
+        let seed_at = sweep.inputs.len() - 1;
+        for (name, value) in &options.params {
+            add("--set", &format!("{name}={value}"));
+        }
+        for (name, value) in sweep.inputs[..seed_at].iter().zip(row) {
+            add("--set", &format!("{name}={value}"));
+        }
+        for (key, value) in options.solver.iter().filter(|(key, _)| *key != "seed") {
+            add(&solver_flag(key), value);
+        }
+        add("--seed", &row[seed_at]);
+        if let Some(state) = &options.from {
+            add("--from", &state.display().to_string());
+        }
+        command
     }
 
     fn report_warnings(&self, sweep: &Sweep, options: &Options, warned: &WarningDigest) {
@@ -141,20 +154,16 @@ impl Arguments {
         let Summary { runs, passed, failed, errors, .. } = *summary;
         let errors =
             if errors == 0 { String::new() } else { format!(", {errors} ended in an error") };
-        match summary.has_checks {
-            true => tell(format_args!(
-                "{passed} of {runs} passed ({}%), {failed} failed{errors}",
-                rounded(100.0 * passed as f64 / runs.max(1) as f64, 4)
-            )),
-            false => {
-                tell(format_args!("{}, with no `expect`s to pass{errors}", counted(runs, "run")))
-            }
+        if summary.has_checks {
+            let percent = rounded(100.0 * passed as f64 / runs.max(1) as f64, 4);
+            tell(format_args!("{passed} of {runs} passed ({percent}%), {failed} failed{errors}"));
+        } else {
+            tell(format_args!("{}, with no `expect`s to pass{errors}", counted(runs, "run")));
         }
         self.report_warnings(sweep, options, warned);
         if let Some(row) = &summary.first_failure {
-            if let Some(error) =
-                row.get(sweep.verdict_column() + 1).filter(|error| !error.is_empty())
-            {
+            let error = &row[sweep.verdict_column() + 1];
+            if !error.is_empty() {
                 tell(format_args!("the first failure: {error}"));
             }
             tell(format_args!(
@@ -169,14 +178,17 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let options = arguments.overrides.options();
     let input = Input::File(&arguments.model);
     let sweep = Sweep::load(FileCache::default(), input, &options, arguments.plan()?)?;
-    sweep.warnings().for_each(|warning| tell(format_args!("{warning}\n")));
+    for warning in sweep.warnings() {
+        tell(format_args!("{warning}\n"));
+    }
     let path = arguments.csv.clone().unwrap_or_else(|| arguments.beside("csv"));
     let picture = arguments.beside("png");
-    let inputs = [sweep.model.inputs(), arguments.cases.iter().cloned().collect()].concat();
+    let mut inputs = sweep.model.inputs();
+    inputs.extend(arguments.cases.clone());
     let mut claims = Claims::new(inputs);
-    [&path, &TableWriter::partial(&path), &picture]
-        .into_iter()
-        .try_for_each(|path| claims.claim(path))?;
+    claims.claim(&path)?;
+    claims.claim(&TableWriter::partial(&path))?;
+    claims.claim(&picture)?;
 
     catch_interrupt(&options.interrupt);
     if let Some(budget) = arguments.find {
@@ -201,7 +213,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         |finished| {
             done += finished.len() as u64;
             progress.set(done);
-            finished.iter().for_each(|run| warned.add(run));
+            for run in &finished {
+                warned.add(run);
+            }
             table.take(finished.into_iter().map(|run| (run.number, run.row)).collect())
         },
     );
@@ -221,14 +235,16 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (path, summary) = table.finish()?;
     tell(format_args!("swept in {:.3} s", progress.started.elapsed().as_secs_f64()));
     arguments.report(&sweep, &options, &summary, &warned);
-    let png = (!arguments.no_plots && !prints && summary.runs > 0)
-        .then(|| overview(&summary, sweep.model.title(&stem(&arguments.model))))
-        .flatten();
-    if png.is_some() && !summary.left_out.is_empty() {
-        tell(format_args!("warning: the picture has no room for {}", summary.left_out.join(", ")));
+    let mut written = path.display().to_string();
+    let draws = !arguments.no_plots && !prints && summary.runs > 0;
+    if draws && let Some(png) = overview(&summary, sweep.model.title(&stem(&arguments.model))) {
+        if !summary.left_out.is_empty() {
+            let names = summary.left_out.join(", ");
+            tell(format_args!("warning: the picture has no room for {names}"));
+        }
+        let picture = Output::create(&picture)?.whole(png?)?;
+        written += &format!(", {}", picture.display());
     }
-    let also = png.map(|png| Output::create(&picture)?.whole(png?)).transpose()?;
-    let also = also.map_or(String::new(), |picture| format!(", {}", picture.display()));
-    tell(format_args!("wrote {} to {}{also}", counted(summary.runs, "row"), path.display()));
+    tell(format_args!("wrote {} to {written}", counted(summary.runs, "row")));
     Ok(ExitStatus::Done)
 }

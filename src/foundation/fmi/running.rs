@@ -172,8 +172,9 @@ impl Running {
         let mut warnings = Vec::new();
         if self.is_unsettled {
             warnings.push(format!(
-                "warning: the first outputs of the FMU {path} depend on inputs that depend on them, so it is \
-                 initialised with the start values of those inputs; to choose these, list the inputs under `params` too"
+                "warning: the first outputs of the FMU {path} depend on inputs that depend on \
+                 them, so it is initialised with the start values of those inputs; to choose \
+                 these, list the inputs under `params` too"
             ));
         }
         if let Some(said) = self.started.as_ref()?.instance.warning() {
@@ -467,7 +468,8 @@ impl Started {
                 self.check_end(time)?;
                 if self.complete_step(time)? {
                     return failure(
-                        "asks for an event at the end of a step, which cannot be given; use `interface: co_simulation`",
+                        "asks for an event at the end of a step, which cannot be given; use \
+                         `interface: co_simulation`",
                     );
                 }
                 Ok(())

@@ -340,8 +340,8 @@ impl<'a> Parser<'a> {
         self.depth = depth;
         if !clauses.is_empty() {
             if self.peek() == Token::Name("if") {
-                let hint = "a vector's length is fixed, so nothing can be filtered out; \
-                            write `[if(condition, x, 0) for x in v]`";
+                let hint = "a vector's length is fixed, so nothing can be filtered out; write \
+                            `[if(condition, x, 0) for x in v]`";
                 return Err(self.unexpected("`]`").hint(hint));
             }
             self.close("]")?;
@@ -358,7 +358,8 @@ impl<'a> Parser<'a> {
 
     /// `for name in sequence`.
     fn clause(&mut self) -> Result<(Text, Expression)> {
-        let hint = "write `[2 * x for x in v]`, or for several vectors `[a[i] * b[i] for i in range(len(a))]`";
+        let hint = "write `[2 * x for x in v]`, or for several vectors `[a[i] * b[i] for i in \
+                    range(len(a))]`";
         self.position += 1;
         let Token::Name(name) = self.peek() else {
             return Err(self.unexpected("a name").hint(hint));
@@ -445,10 +446,12 @@ impl<'a> Parser<'a> {
             (Some(Token::Mark("<")), Token::Mark(">"), _) => "write `!=` for `<>`",
             (_, Token::Name("if"), _) => "to choose between values write `if(condition, a, b)`",
             (_, Token::Mark(":"), _) => {
-                "a slice is `v[start:stop:step]`, and a run of numbers is `range(start, stop)`; to choose between values write `if(condition, a, b)`"
+                "a slice is `v[start:stop:step]`, and a run of numbers is `range(start, stop)`; \
+                 to choose between values write `if(condition, a, b)`"
             }
             (_, Token::Name("for"), _) => {
-                "a comprehension has one element and its own brackets, and YAML needs quotes around it: \"[2 * x for x in v]\""
+                "a comprehension has one element and its own brackets, and YAML needs quotes \
+                 around it: \"[2 * x for x in v]\""
             }
             (_, Token::Name("mod"), _) => "write `a % b`",
             (_, Token::Name(_) | Token::Number(_), _) if wanted == "`]`" => {

@@ -128,8 +128,8 @@ impl YamlReader<'_> {
     fn grow(&mut self, size: usize, span: Span) -> Result<()> {
         self.expanded = self.expanded.saturating_add(size);
         if self.expanded > MOST_OPERATIONS {
-            let message = "with any aliases written out, this file is over the limit of 10 million \
-                           operations";
+            let message = "with any aliases written out, this file is over the limit of 10 \
+                           million operations";
             return Err(Diagnostic::error(span, message)
                 .hint("use agents for what repeats, and a `table` for data"));
         }
@@ -288,8 +288,8 @@ impl YamlReader<'_> {
             | ErrorKind::UnexpectedEofFlowSequence
             | ErrorKind::UnexpectedEofFlowMapping => "close the bracket",
             _ if value.contains(['[', '{', '\'', '"', '*', '%', '?']) || value.contains(": ") => {
-                "if this is an expression or text, quote it, as in \"v[0] * 2\"; \
-                 otherwise check that its brackets match"
+                "if this is an expression or text, quote it, as in \"v[0] * 2\"; otherwise check \
+                 that its brackets match"
             }
             _ => "check that the line is indented like its neighbours and has `: ` after its key",
         };

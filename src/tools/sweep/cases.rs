@@ -41,10 +41,9 @@ impl Cases {
             .map_err(|error| Error::from(error).with_code(Code::UnreadableFile))?;
         let mut sources = Sources::default();
         let source = sources.add_file(path, &*text);
-        let table = Table::with_first_row_as_header(source, &text);
-        table
-            .and_then(|table| Self::of(&table))
-            .map_err(|error| Error::new(ErrorKind::Input, &error, &sources))
+        let refusal = |error| Error::new(ErrorKind::Input, &error, &sources);
+        let table = Table::with_first_row_as_header(source, &text).map_err(refusal)?;
+        Self::of(&table).map_err(refusal)
     }
 
     /// Spells each name as the one of `known` that it matches, whatever the case and spaces.
@@ -66,11 +65,7 @@ impl Cases {
     }
 
     fn of(table: &Table) -> Result<Self> {
-        let mut rows = Vec::new();
-        let mut reader = table.rows();
-        while let Some(row) = reader.next() {
-            rows.push(row.clone());
-        }
+        let rows: Vec<_> = table.owned_rows().collect();
         let mut cases = Self { names: Vec::new(), rows: vec![Vec::new(); rows.len()] };
         for (column, name) in table.header.iter().enumerate() {
             // pandas writes its index first, with no name.

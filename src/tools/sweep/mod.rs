@@ -1,10 +1,14 @@
 //! Runs one model for many params and seeds, and makes one row of each run.
 //!
-//! The `plan` gives the values of any run from its number alone, so runs can be shared among `threads`
-//! or machines and give the same table. `models` compiles as seldom as it can, a `workbench` puts runs
-//! side by side, `runner` makes a run's
-//! row, and `table` writes the rows in order, so that a sweep that was stopped can go on.
-//! `find` picks its own runs, to search for a failure.
+//! The `plan` gives the values of any run from its number alone, so runs can be shared among
+//! `threads` or machines and give the same table. `runner` makes a run's row, and `table` writes the
+//! rows in order, so that a sweep that was stopped can go on. `find` picks its own runs, to search
+//! for a failure.
+//!
+//! A varied param stays a slot, so one program serves all runs. `models` compiles again only for
+//! each value of a param that the code depends on, such as a count. A `workbench` takes up to 64
+//! runs through their rows side by side. One that fails or has something to say drops out, and
+//! starts again alone.
 
 mod cases;
 mod find;

@@ -7,6 +7,11 @@ use crate::foundation::syntax::number::{exact, finite};
 use crate::foundation::syntax::{expression, split_list};
 use crate::ir::{Binary, Clock};
 
+/// The end of a range counts as reached within this share of a step.
+const ROUNDING: f64 = 1e-9;
+/// Up to this exponent, a power of 10 is exact as a float.
+const MOST_DECIMALS: i32 = 22;
+
 pub fn check_syntax(value: &str) -> Result<()> {
     expression::parse(&Text::new(value, Span::new(0, 0, value.len()))).map(drop)
 }
@@ -44,23 +49,34 @@ impl Values {
         match numbers.as_deref() {
             Some(&[from, to]) if from <= to => Ok(Self::Between(from, to)),
             Some(&[from, to, step])
-                if from != to && step.abs() > (to - from).abs() * (1.0 + 1e-9) =>
+                if from != to && step.abs() > (to - from).abs() * (1.0 + ROUNDING) =>
             {
                 Err(refusal("has a step that is larger than its range"))
             }
             Some(&[from, to, step]) if step != 0.0 && (to - from) / step >= 0.0 => {
-                let is_whole = |scale: &f64| {
-                    [from, step].iter().all(|number| (number * scale).round() / scale == *number)
-                };
-                let scale = (0..=22).map(|digits| f64::powi(10.0, digits)).find(is_whole);
-                let [first, stride] = [from, step]
-                    .map(|number| scale.map_or(number, |scale| (number * scale).round()));
-                let count = (((to - from) / step + 1e-9).floor() + 1.0) as u64;
-                Ok(Self::Steps { first, step: stride, scale: scale.unwrap_or(1.0), count })
+                Ok(Self::steps(from, to, step))
             }
             Some([_, _] | [_, _, _]) => Err(refusal("never reaches its end")),
             _ => Err(refusal("is no range of plain numbers")),
         }
+    }
+
+    /// Counts in units of the last decimal, where there is one, so that no rounding adds up.
+    fn steps(from: f64, to: f64, step: f64) -> Self {
+        let count = (((to - from) / step + ROUNDING).floor() + 1.0) as u64;
+        for decimals in 0..=MOST_DECIMALS {
+            let scale = f64::powi(10.0, decimals);
+            let scaled = |number: f64| (number * scale).round();
+            if scaled(from) / scale == from && scaled(step) / scale == step {
+                return Self::Steps { first: scaled(from), step: scaled(step), scale, count };
+            }
+        }
+        Self::Steps { first: from, step, scale: 1.0, count }
+    }
+
+    /// The values of an array. Adding 0 turns -0 into 0.
+    pub fn numbers(all: impl Iterator<Item = f64>) -> Self {
+        Self::List(all.map(|number| exact(number + 0.0)).collect())
     }
 
     pub(super) fn count(&self) -> Option<u64> {
@@ -95,9 +111,10 @@ impl Values {
     /// The draw that comes nearest to a number, if the values are numbers.
     pub(super) fn draw_for(&self, number: f64) -> Option<f64> {
         let index = match *self {
-            Self::Between(from, to) => {
-                return (from < to).then(|| ((number - from) / (to - from)).clamp(0.0, 1.0));
+            Self::Between(from, to) if from < to => {
+                return Some(((number - from) / (to - from)).clamp(0.0, 1.0));
             }
+            Self::Between(..) => return None,
             Self::Steps { first, step, scale, count } => {
                 ((number * scale - first) / step).round().clamp(0.0, count as f64 - 1.0)
             }
@@ -106,7 +123,8 @@ impl Values {
                     .iter()
                     .enumerate()
                     .filter_map(|(at, text)| Some((at, (finite(text)? - number).abs())));
-                gaps.min_by(|a, b| a.1.total_cmp(&b.1))?.0 as f64
+                let (nearest, _) = gaps.min_by(|(_, a), (_, b)| a.total_cmp(b))?;
+                nearest as f64
             }
         };
         Some((index + 0.5) / self.count()? as f64)
@@ -129,59 +147,79 @@ pub struct Plan {
 
 impl Plan {
     pub fn names(&self) -> Vec<String> {
-        let listed = self.cases.iter().flat_map(|cases| &cases.names);
-        listed.chain(self.varied.iter().map(|entry| &entry.0)).cloned().collect()
+        let mut names = Vec::new();
+        if let Some(cases) = &self.cases {
+            names.extend(cases.names.iter().cloned());
+        }
+        names.extend(self.varied.iter().map(|(name, _)| name.clone()));
+        names
     }
 
-    /// The number of runs, if the plan makes sense.
-    pub fn count(&self) -> Result<u64> {
+    /// The number of draws that take the place of all combinations, if any do.
+    fn draws(&self) -> Option<u64> {
+        self.sample.or(self.find)
+    }
+
+    fn check(&self) -> Result<()> {
         let names = self.names();
-        if let Some(name) = names
-            .iter()
-            .enumerate()
-            .find_map(|(at, name)| names[..at].contains(name).then_some(name))
-        {
-            return Err(Diagnostic::plain(format!("`{name}` is varied twice"))
-                .hint("give all its values in one place"));
+        for (at, name) in names.iter().enumerate() {
+            if names[..at].contains(name) {
+                return Err(Diagnostic::plain(format!("`{name}` is varied twice"))
+                    .hint("give all its values in one place"));
+            }
         }
-        if self.find.is_some()
-            && (self.sample.is_some() || names.is_empty() && self.seeds.is_none())
-        {
-            return Err(Diagnostic::plain(
-                "a search needs ranges or seeds, and picks its own samples",
-            )
-            .hint("write it as in `--find 2000 --vary kp=0:10 --seeds 50`, with no `--sample`"));
+        let varies_nothing = names.is_empty() && self.seeds.is_none();
+        if self.find.is_some() && (self.sample.is_some() || varies_nothing) {
+            let message = "a search needs ranges or seeds, and picks its own samples";
+            let hint = "write it as in `--find 2000 --vary kp=0:10 --seeds 50`, with no `--sample`";
+            return Err(Diagnostic::plain(message).hint(hint));
         }
         if self.sample.is_some() && self.varied.is_empty() {
             return Err(Diagnostic::plain("there is nothing to sample")
                 .hint("give a range, as in `--vary kp=0:10`"));
         }
-        let count = |(name, values): &(String, Values)| {
-            values.count().ok_or_else(|| {
-                Diagnostic::plain(format!("the range of `{name}` has no step"))
-                    .hint("write FROM:TO:STEP, or draw from it with `--sample N`")
-            })
-        };
-        let counts = self
-            .sample
-            .or(self.find)
-            .map_or_else(|| self.varied.iter().map(count).collect(), |draws| Ok(vec![draws]))?;
-        let all = counts
-            .into_iter()
-            .chain(self.seeds)
-            .chain(self.cases.as_ref().map(|cases| cases.rows.len() as u64));
-        match all.fold(1, u64::saturating_mul) {
-            0 => Err(Diagnostic::plain("this sweep has no runs")
-                .hint("give each param a value, and at least one case, draw and seed")),
-            count if count as f64 > Clock::MOST_STEPS => {
-                Err(Diagnostic::plain("this sweep has more than the limit of 2^53 runs")
-                    .hint("use `--sample N`"))
-            }
-            count => Ok(count),
+        Ok(())
+    }
+
+    /// The number of combinations of the varied params.
+    fn combinations(&self) -> Result<u64> {
+        let mut combinations = 1u64;
+        for (name, values) in &self.varied {
+            let Some(count) = values.count() else {
+                return Err(Diagnostic::plain(format!("the range of `{name}` has no step"))
+                    .hint("write FROM:TO:STEP, or draw from it with `--sample N`"));
+            };
+            combinations = combinations.saturating_mul(count);
         }
+        Ok(combinations)
+    }
+
+    /// The number of runs, if the plan makes sense.
+    pub fn count(&self) -> Result<u64> {
+        self.check()?;
+        let mut count = match self.draws() {
+            Some(draws) => draws,
+            None => self.combinations()?,
+        };
+        count = count.saturating_mul(self.seeds.unwrap_or(1));
+        if let Some(cases) = &self.cases {
+            count = count.saturating_mul(cases.rows.len() as u64);
+        }
+        if count == 0 {
+            return Err(Diagnostic::plain("this sweep has no runs")
+                .hint("give each param a value, and at least one case, draw and seed"));
+        }
+        if count as f64 > Clock::MOST_STEPS {
+            return Err(Diagnostic::plain("this sweep has more than the limit of 2^53 runs")
+                .hint("use `--sample N`"));
+        }
+        Ok(count)
     }
 
     /// A run's values, in the order of `names`, and how far its seed is from the first.
+    ///
+    /// The run's number is read in a mixed radix, from its last digit: the seed, the draw or each
+    /// varied param, and the case.
     pub fn run(&self, number: u64, first_seed: f64) -> (Vec<String>, u64) {
         let mut rest = number;
         let mut digit = |base: u64| {
@@ -190,15 +228,21 @@ impl Plan {
             digit
         };
         let seed = digit(self.seeds.unwrap_or(1));
-        let draw = self.sample.or(self.find).map(&mut digit);
-        let value = |(at, (_, values)): (usize, &(String, Values))| match draw {
-            Some(draw) => values.drawn(
-                Binary::Random.apply((Binary::Random.apply((first_seed, at as f64)), draw as f64)),
-            ),
-            None => values.at(digit(values.count().unwrap_or(1))),
-        };
-        let varied: Vec<_> = self.varied.iter().enumerate().rev().map(value).collect();
-        let listed = self.cases.iter().flat_map(|cases| &cases.rows[rest as usize]).cloned();
-        (listed.chain(varied.into_iter().rev()).collect(), seed)
+        let draw = self.draws().map(&mut digit);
+        let mut case = Vec::new();
+        for (at, (_, values)) in self.varied.iter().enumerate().rev() {
+            case.push(match draw {
+                Some(draw) => {
+                    let stream = Binary::Random.apply((first_seed, at as f64));
+                    values.drawn(Binary::Random.apply((stream, draw as f64)))
+                }
+                None => values.at(digit(values.count().unwrap_or(1))),
+            });
+        }
+        if let Some(cases) = &self.cases {
+            case.extend(cases.rows[rest as usize].iter().rev().cloned());
+        }
+        case.reverse();
+        (case, seed)
     }
 }

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::models::{Models, SEED, numbers};
 use super::{Plan, Workbench};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::{Diagnostic, FileCache, Report};
 use crate::foundation::syntax::number::{exact, finite};
+use crate::language::read::files::param_names;
 use crate::runtime::sim::state::checksum;
 use crate::runtime::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run, SideBySide};
 use crate::tools::trace::outcome::{ENDS_ONLY, RunOutcome};
@@ -17,6 +20,7 @@ use crate::tools::trace::verdict::Judge;
 pub type CaseRow = Vec<String>;
 
 /// One finished run of a sweep.
+#[derive(Default)]
 pub struct SweptRun {
     pub number: u64,
     pub row: CaseRow,
@@ -49,9 +53,37 @@ pub struct Sweep {
 /// need the values of the varied params.
 const MOST_BYTES_TO_CHECK_APART: usize = 100_000;
 
+/// The columns that follow the results, and the two more of a sweep with margins.
+const VERDICT_COLUMNS: [&str; 2] = ["expect", "error"];
+const MARGIN_COLUMNS: [&str; 2] = ["failed_check", "margin"];
+
+/// Refuses names that are no params, or that something else decides too.
+fn check_names(names: &[String], document: &mut Document, options: &Options) -> Result<(), Error> {
+    let mut report = Report::default();
+    for name in names {
+        if name == SEED {
+            if document.item.get("params").is_some_and(|params| params.get(SEED).is_some()) {
+                let error =
+                    Diagnostic::plain("`seed` is ambiguous: it is the solver's, and a param");
+                report.add(error.hint("rename the param"));
+            }
+            continue;
+        }
+        document.check_param("<sweep>", name, &mut report);
+        if options.params.iter().any(|(set, _)| set == name) {
+            let error = Diagnostic::plain(format!("`{name}` is both set and varied"));
+            report.add(error.hint("leave one out"));
+        }
+    }
+    if report.has_errors() {
+        return Err(Error::refusal(&report, &document.sources));
+    }
+    Ok(())
+}
+
 /// The code that all cases share, if the model is large and the first case starts on it.
 fn large_shared_model(models: &mut Models, first: &[String]) -> Option<Arc<Compiled>> {
-    let texts = models.document.sources.cache.files.values().map(|file| file.1.len());
+    let texts = models.document.sources.cache.files.values().map(|(_, text)| text.len());
     if texts.sum::<usize>() <= MOST_BYTES_TO_CHECK_APART {
         return None;
     }
@@ -60,8 +92,11 @@ fn large_shared_model(models: &mut Models, first: &[String]) -> Option<Arc<Compi
     // A table that comes through a pipe can be read only once.
     models.document.sources.cache = model.sources().cache.clone();
     // Starting a model that calls out could be noticed.
-    let suits = model.outputs.is_self_contained();
-    (suits && Run::start_again(None, &model, numbers(&case)).is_ok()).then_some(model)
+    if !model.outputs.is_self_contained() {
+        return None;
+    }
+    Run::start_again(None, &model, numbers(&case)).ok()?;
+    Some(model)
 }
 
 impl Sweep {
@@ -76,55 +111,42 @@ impl Sweep {
         let mut document =
             Document::read_with(cache, input, options, &mut report)?.unless_refused(&report)?;
         if let Some(cases) = &mut plan.cases {
-            let params = crate::language::read::files::param_names(&document.item);
+            let params = param_names(&document.item);
             cases.match_names(&[params, vec![SEED.into()]].concat())?;
         }
         let count = plan.count()?;
         let mut inputs = plan.names();
+        check_names(&inputs, &mut document, options)?;
         let seed_at = inputs.iter().position(|name| name == SEED);
         inputs.retain(|name| name != SEED);
-        inputs.iter().for_each(|name| document.check_param("<sweep>", name, &mut report));
-        if let Some(name) =
-            inputs.iter().find(|&name| options.params.iter().any(|set| &set.0 == name))
-        {
-            report.add(
-                Diagnostic::plain(format!("`{name}` is both set and varied")).hint("leave one out"),
-            );
-        }
-        if seed_at.is_some()
-            && document.item.get("params").is_some_and(|params| params.get(SEED).is_some())
-        {
-            report.add(
-                Diagnostic::plain("`seed` is ambiguous: it is the solver's, and a param")
-                    .hint("rename the param"),
-            );
-        }
-        if report.has_errors() {
-            return Err(Error::refusal(&report, &document.sources));
-        }
         plan.margins |= plan.find.is_some();
         let requests = Requests { margins: plan.margins, ..Requests::default() };
         let mut models = Models::new(document, options, requests, inputs.clone());
-        let plain = |models: &Models| models.checked(&[], &[]);
         // Compiling a large model takes as long as several runs, so it is not done for a default.
         let has_seed =
             models.document.item.get("solver").is_some_and(|keys| keys.get(SEED).is_some());
-        let first_seed =
-            if has_seed { plain(&models).map_or(0.0, |model| model.outputs.seed) } else { 0.0 };
-        let first = plan.run(0, first_seed).0;
-        let shared =
-            (!has_seed && seed_at.is_none()).then(|| large_shared_model(&mut models, &first));
-        // A first case that is refused gets its row like any other, if the model itself is good.
-        let own = || models.checked(&plan.names(), &first).or_else(|_| plain(&models));
-        let model = shared.flatten().map_or_else(own, Ok)?;
+        let mut first_seed = 0.0;
+        if has_seed && let Ok(model) = models.checked(&[], &[]) {
+            first_seed = model.outputs.seed;
+        }
+        let (first, _) = plan.run(0, first_seed);
+        let model = if !has_seed
+            && seed_at.is_none()
+            && let Some(shared) = large_shared_model(&mut models, &first)
+        {
+            shared
+        } else if let Ok(own) = models.checked(&plan.names(), &first) {
+            own
+        } else {
+            // A first case that is refused gets its row like any other, if the model itself is good.
+            models.checked(&[], &[])?
+        };
         models.document.sources.cache = model.sources().cache.clone();
         let judge = Judge::new(&model, &mut models.document.sources.cache).with_all_references()?;
         if plan.find.is_some() && model.outputs.monitors.is_empty() {
-            let error =
-                Diagnostic::plain("the model has no `expect`, so there is no failure to find");
-            return Err(error
-                .hint("say what must hold, as in `expect: [always: gap > 0.5]`")
-                .into());
+            let message = "the model has no `expect`, so there is no failure to find";
+            let hint = "say what must hold, as in `expect: [always: gap > 0.5]`";
+            return Err(Diagnostic::plain(message).hint(hint).into());
         }
         inputs.push(SEED.into());
         Ok(Self { plan, count, inputs, seed_at, model, first_seed, judge, models })
@@ -136,18 +158,21 @@ impl Sweep {
     }
 
     pub fn header(&self) -> Vec<String> {
-        let results = self.model.outputs.results.iter().map(|column| column.name.clone());
-        let mut header = indexmap::IndexSet::new();
-        let own =
-            &["expect", "error", "failed_check", "margin"][..if self.plan.margins { 4 } else { 2 }];
-        // A result may be called as a param is, but `seed`, `expect` and `error` always mean the same.
-        for name in self.inputs.iter().cloned().chain(results) {
-            let is_free = |name: &String| !header.contains(name) && !own.contains(&name.as_str());
-            header.extend(
-                std::iter::successors(Some(name), |name| Some(format!("{name}_"))).find(is_free),
-            );
+        let mut own = Vec::from(VERDICT_COLUMNS);
+        if self.plan.margins {
+            own.extend(MARGIN_COLUMNS);
         }
-        header.into_iter().chain(own.iter().map(|&name| name.into())).collect()
+        let results = self.model.outputs.results.iter().map(|column| &column.name);
+        let mut header = IndexSet::new();
+        // A result may be called as a param is, but `seed`, `expect` and `error` always mean the same.
+        for mut name in self.inputs.iter().chain(results).cloned() {
+            while header.contains(&name) || own.contains(&name.as_str()) {
+                name.push('_');
+            }
+            header.insert(name);
+        }
+        header.extend(own.into_iter().map(str::to_owned));
+        header.into_iter().collect()
     }
 
     /// The number of the column `expect`, which `error` follows.
@@ -174,25 +199,38 @@ impl Sweep {
 
     /// Takes values in the order of the plan's names, and how far the seed is from the first.
     pub(super) fn with_seed(&self, mut case: Vec<String>, further: u64) -> Vec<String> {
-        let own = self.seed_at.map(|at| case.remove(at));
-        let of_model = || {
-            let model = self
-                .model
-                .outputs
-                .seed_reads_params
-                .then(|| self.models.checked(&self.inputs, &case).ok());
-            model.flatten().as_ref().unwrap_or(&self.model).outputs.seed
+        let first = match self.seed_at {
+            None => self.seed_of_model(&case),
+            Some(at) => {
+                let own = case.remove(at);
+                let Some(first) = finite(&own) else {
+                    case.push(own);
+                    return case;
+                };
+                first
+            }
         };
-        let seed = own
-            .as_deref()
-            .map_or_else(|| Some(of_model()), finite)
-            .map(|seed| exact(seed + further as f64));
-        case.extend(seed.or(own));
+        case.push(exact(first + further as f64));
         case
     }
 
-    /// The cells that follow a case's own.
-    fn cells(&self, model: &Compiled, outcome: &RunOutcome) -> Result<CaseRow, Error> {
+    /// The seed that the model itself has with these params.
+    fn seed_of_model(&self, params: &[String]) -> f64 {
+        if self.model.outputs.seed_reads_params
+            && let Ok(model) = self.models.checked(&self.inputs, params)
+        {
+            return model.outputs.seed;
+        }
+        self.model.outputs.seed
+    }
+
+    /// Adds the cells that follow a case's own, unless the run has no results.
+    fn add_cells(
+        &self,
+        row: &mut CaseRow,
+        model: &Compiled,
+        outcome: &RunOutcome,
+    ) -> Result<(), Error> {
         if let Some(fault) = &outcome.fault {
             return Err(fault.clone());
         }
@@ -206,18 +244,17 @@ impl Sweep {
             None if outcome.verdicts.is_empty() => "",
             None => "pass",
         };
-        let results = columns.iter().zip(&outcome.results);
-        let results = results.map(|(column, &value)| model.cell(column, value));
-        let mut cells: CaseRow = results.chain([verdict.to_owned(), String::new()]).collect();
-        if self.plan.margins {
-            cells.push(
-                outcome.first_failed().map_or(String::new(), |check| model.check_text(check)),
-            );
-            cells.push(
-                outcome.margins.iter().copied().reduce(f64::min).map_or(String::new(), exact),
-            );
+        row.reserve_exact(columns.len() + VERDICT_COLUMNS.len());
+        for (column, &value) in columns.iter().zip(&outcome.results) {
+            row.push(model.cell(column, value));
         }
-        Ok(cells)
+        row.extend([verdict.to_owned(), String::new()]);
+        if self.plan.margins {
+            let failed_check = outcome.first_failed().map(|check| model.check_text(check));
+            let least_margin = outcome.margins.iter().copied().reduce(f64::min).map(exact);
+            row.extend([failed_check.unwrap_or_default(), least_margin.unwrap_or_default()]);
+        }
+        Ok(())
     }
 
     /// Whether judging a run takes each of its rows, which lanes do not show.
@@ -272,6 +309,20 @@ impl Sweep {
         Ok(runs)
     }
 
+    /// Takes a run to its end, and fills in what came of it.
+    fn judge(&self, run: &mut Run, swept: &mut SweptRun) -> Result<(), Error> {
+        let is_new = |warning: &&String| !self.model.warnings().contains(warning);
+        swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
+        let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
+        let added = self.add_cells(&mut swept.row, &run.model, &outcome);
+        swept.warnings = outcome.warnings;
+        swept.leads = outcome.leads;
+        if added.is_ok() {
+            swept.margins = outcome.margins;
+        }
+        added
+    }
+
     /// Takes a run to its end. Its fault goes into its row, so only an interrupt is an error.
     fn finish(
         &self,
@@ -279,36 +330,17 @@ impl Sweep {
         row: CaseRow,
         run: Result<&mut Run, Error>,
     ) -> Result<SweptRun, Error> {
-        let mut swept = SweptRun {
-            number,
-            row,
-            load_warnings: Vec::new(),
-            warnings: Vec::new(),
-            margins: Vec::new(),
-            leads: Vec::new(),
-        };
-        let cells = run.and_then(|run| {
-            let is_new = |warning: &&String| !self.model.warnings().contains(warning);
-            swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
-            let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
-            let cells = self.cells(&run.model, &outcome);
-            swept.warnings = outcome.warnings;
-            swept.leads = outcome.leads;
-            swept.margins = if cells.is_ok() { outcome.margins } else { Vec::new() };
-            cells
-        });
-        match cells {
-            Ok(cells) => swept.row.extend(cells),
-            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-            // A case that is refused is no failure that a search could have found.
-            Err(error) if error.kind() == ErrorKind::Input && self.plan.find.is_some() => {
-                return Err(error);
-            }
-            Err(error) => {
-                swept.row.extend(self.model.outputs.results.iter().map(|_| String::new()));
-                swept.row.extend(["error".to_owned(), error.headline()]);
-                swept.row.extend(vec![String::new(); if self.plan.margins { 2 } else { 0 }]);
-            }
+        let mut swept = SweptRun { number, row, ..SweptRun::default() };
+        let Err(error) = run.and_then(|run| self.judge(run, &mut swept)) else { return Ok(swept) };
+        // A case that is refused is no failure that a search could have found.
+        let ends_search = error.kind() == ErrorKind::Input && self.plan.find.is_some();
+        if ends_search || error.kind() == ErrorKind::Interrupted {
+            return Err(error);
+        }
+        swept.row.resize(self.verdict_column(), String::new());
+        swept.row.extend(["error".to_owned(), error.headline()]);
+        if self.plan.margins {
+            swept.row.extend(MARGIN_COLUMNS.map(|_| String::new()));
         }
         Ok(swept)
     }

@@ -10,6 +10,8 @@ const MOST_POINTS: usize = 1 << 19;
 const MOST_RESULTS: usize = 6;
 /// So many failures are kept beside that sample, so that a rare one still shows.
 const MOST_FAILURES: usize = 1000;
+/// 2^64 over the golden ratio. Its multiples spread evenly over all words (Fibonacci hashing).
+const GOLDEN_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A param or a result. Text is kept as its number among the column's texts.
 pub struct Measure {
@@ -17,6 +19,24 @@ pub struct Measure {
     cell: usize,
     pub values: Vec<f64>,
     pub texts: IndexSet<String>,
+}
+
+impl Measure {
+    /// The first value that is no number turns all of a param's values into texts.
+    fn push_param(&mut self, text: &str) {
+        if self.texts.is_empty() {
+            if let Some(number) = finite(text) {
+                self.values.push(number);
+                return;
+            }
+            for value in &mut self.values {
+                let (index, _) = self.texts.insert_full(value.to_string());
+                *value = index as f64;
+            }
+        }
+        let (index, _) = self.texts.insert_full(text.to_owned());
+        self.values.push(index as f64);
+    }
 }
 
 #[derive(Default)]
@@ -54,18 +74,22 @@ impl Summary {
             texts: IndexSet::new(),
         };
         let has_checks = !outputs.monitors.is_empty();
-        let passes = has_checks
-            .then(|| Measure { name: "passed, %".into(), ..measure(sweep.verdict_column()) });
-        let numbers = outputs.results.iter().zip(inputs..).filter(|(column, _)| !column.is_symbol);
-        let left_out = numbers.clone().skip(MOST_RESULTS).map(|(_, cell)| header[cell].clone());
-        let results = passes
-            .into_iter()
-            .chain(numbers.take(MOST_RESULTS).map(|(_, cell)| measure(cell)))
-            .collect();
+        let mut numbers = Vec::new();
+        for (at, column) in outputs.results.iter().enumerate() {
+            if !column.is_symbol {
+                numbers.push(inputs + at);
+            }
+        }
+        let (shown, left_out) = numbers.split_at(numbers.len().min(MOST_RESULTS));
+        let mut results = Vec::new();
+        if has_checks {
+            results.push(Measure { name: "passed, %".into(), ..measure(sweep.verdict_column()) });
+        }
+        results.extend(shown.iter().map(|&cell| measure(cell)));
         Self {
             params: (0..inputs - 1).map(measure).collect(),
             results,
-            left_out: left_out.collect(),
+            left_out: left_out.iter().map(|&cell| header[cell].clone()).collect(),
             has_checks,
             verdict: sweep.verdict_column(),
             ..Self::default()
@@ -76,28 +100,24 @@ impl Summary {
         self.runs += 1;
         let verdict = row[self.verdict].as_str();
         let has_failed = matches!(verdict, "fail" | "error");
-        self.passed += u64::from(verdict == "pass");
-        self.failed += u64::from(verdict == "fail");
-        self.errors += u64::from(verdict == "error");
+        match verdict {
+            "pass" => self.passed += 1,
+            "fail" => self.failed += 1,
+            "error" => self.errors += 1,
+            _ => {}
+        }
         if self.first_failure.is_none() && has_failed {
             self.first_failure = Some(row.clone());
         }
-        let lot = self.runs.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let lot = self.runs.wrapping_mul(GOLDEN_STEP);
         let is_rare = has_failed && self.failed + self.errors <= MOST_FAILURES as u64;
         if lot.leading_zeros() < self.doublings && !is_rare {
             return;
         }
         self.lots.push(lot);
         self.has_failed.push(has_failed);
-        for Measure { cell, values, texts, .. } in &mut self.params {
-            let text = &row[*cell];
-            let number = finite(text).filter(|_| texts.is_empty());
-            if number.is_none() && texts.is_empty() {
-                values
-                    .iter_mut()
-                    .for_each(|value| *value = texts.insert_full(value.to_string()).0 as f64);
-            }
-            values.push(number.unwrap_or_else(|| texts.insert_full(text.clone()).0 as f64));
+        for param in &mut self.params {
+            param.push_param(&row[param.cell]);
         }
         for Measure { cell, values, .. } in &mut self.results {
             values.push(if *cell == self.verdict {
@@ -116,6 +136,7 @@ impl Summary {
         self.lots[row].leading_zeros() >= self.doublings
     }
 
+    /// Halves the sample.
     fn thin(&mut self) {
         fn keep<T>(all: &mut Vec<T>, kept: &[bool]) {
             let mut kept = kept.iter();
@@ -123,15 +144,14 @@ impl Summary {
         }
         self.doublings += 1;
         let mut failures = 0;
-        let is_kept = |(row, &has_failed): (usize, &bool)| {
+        let mut kept = Vec::new();
+        for (row, &has_failed) in self.has_failed.iter().enumerate() {
             failures += usize::from(has_failed);
-            self.is_sampled(row) || (has_failed && failures <= MOST_FAILURES)
-        };
-        let kept: Vec<_> = self.has_failed.iter().enumerate().map(is_kept).collect();
-        self.params
-            .iter_mut()
-            .chain(&mut self.results)
-            .for_each(|measure| keep(&mut measure.values, &kept));
+            kept.push(self.is_sampled(row) || (has_failed && failures <= MOST_FAILURES));
+        }
+        for measure in self.params.iter_mut().chain(&mut self.results) {
+            keep(&mut measure.values, &kept);
+        }
         keep(&mut self.lots, &kept);
         keep(&mut self.has_failed, &kept);
     }

@@ -2,31 +2,115 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::{Sweep, SweptRun, Workbench};
-use crate::runtime::engine::LANES;
+use crate::runtime::engine::{LANES, threads_for};
 use crate::runtime::sim::{Error, Stopwatch};
 
 /// A thread hands its rows over about this often, or after each run that takes longer.
 const CHUNK_TIME: Duration = Duration::from_millis(1);
 
-/// The runs that no thread has, as the end of each stretch by its start.
-struct Waiting(BTreeMap<u64, u64>);
+/// The runs that no thread has.
+#[derive(Default)]
+struct Waiting {
+    /// The end of each stretch, by its start.
+    stretches: BTreeMap<u64, u64>,
+    /// After an error, no run is handed out any more.
+    is_closed: bool,
+}
 
 impl Waiting {
     fn put(&mut self, runs: Range<u64>) {
         if !runs.is_empty() {
-            self.0.insert(runs.start, runs.end);
+            self.stretches.insert(runs.start, runs.end);
         }
     }
 
     fn take(&mut self, most: u64) -> Option<Range<u64>> {
-        let (start, end) = self.0.pop_first()?;
+        if self.is_closed {
+            return None;
+        }
+        let (start, end) = self.stretches.pop_first()?;
         let cut = end.min(start + most);
         self.put(cut..end);
         Some(start..cut)
+    }
+}
+
+type Receiver<'a> = dyn FnMut(Vec<SweptRun>) -> Result<(), Error> + Send + 'a;
+
+/// What the threads of one sweep share.
+struct Crew<'a> {
+    sweep: &'a Sweep,
+    waiting: Mutex<Waiting>,
+    is_done: &'a (dyn Fn(u64) -> bool + Sync),
+    receiver: Mutex<&'a mut Receiver<'a>>,
+    /// The number of runs that a thread makes at a time.
+    lanes: u64,
+}
+
+impl Crew<'_> {
+    fn waiting(&self) -> MutexGuard<'_, Waiting> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn hand_over(&self, rows: &mut Vec<SweptRun>) -> Result<(), Error> {
+        let mut receiver = self.receiver.lock().unwrap_or_else(PoisonError::into_inner);
+        receiver(std::mem::take(rows))
+    }
+
+    /// All that one thread does.
+    fn work(&self) -> Result<(), Error> {
+        let mut bench = Workbench::default();
+        let mut size = self.lanes;
+        loop {
+            let Some(mut chunk) = self.waiting().take(size) else { return Ok(()) };
+            let started = Stopwatch::start();
+            let first = chunk.start;
+            let mut rows = Vec::new();
+            let outcome = self.run_chunk(&mut chunk, &mut bench, &mut rows);
+            size = (chunk.start - first).next_multiple_of(self.lanes);
+            if started.elapsed() < CHUNK_TIME {
+                size *= 2;
+            }
+            self.waiting().put(chunk);
+            // The rows that were finished before an error are kept too.
+            let handed = self.hand_over(&mut rows);
+            if let Err(error) = handed.and(outcome).and(self.sweep.models.options.check_interrupt())
+            {
+                self.waiting().is_closed = true;
+                return Err(error);
+            }
+        }
+    }
+
+    /// Takes runs from the start of `chunk` until it is empty or the time is up.
+    fn run_chunk(
+        &self,
+        chunk: &mut Range<u64>,
+        bench: &mut Workbench,
+        rows: &mut Vec<SweptRun>,
+    ) -> Result<(), Error> {
+        let started = Stopwatch::start();
+        let mut handed = Stopwatch::start();
+        loop {
+            let undone = chunk.by_ref().filter(|&run| !(self.is_done)(run));
+            let runs: Vec<_> = undone.take(self.lanes as usize).collect();
+            self.sweep.run_some(&runs, bench, |swept| {
+                rows.push(swept);
+                // Runs that have dropped out of the lanes may each take long.
+                if self.lanes > 1 && handed.elapsed() >= CHUNK_TIME {
+                    handed = Stopwatch::start();
+                    self.hand_over(rows)?;
+                }
+                Ok(())
+            })?;
+            if chunk.start >= chunk.end || started.elapsed() >= CHUNK_TIME {
+                return Ok(());
+            }
+        }
     }
 }
 
@@ -36,65 +120,35 @@ impl Sweep {
         &self,
         runs: Range<u64>,
         is_done: impl Fn(u64) -> bool + Sync,
-        take: impl FnMut(Vec<SweptRun>) -> Result<(), Error> + Send,
+        mut take: impl FnMut(Vec<SweptRun>) -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
-        let options = &self.models.options;
-        let threads = crate::runtime::engine::threads_for(options.threads)
-            .min((runs.end - runs.start) as usize);
-        // After an error nothing waits any more.
-        let waiting = Mutex::new(Some(Waiting([(runs.start, runs.end)].into())));
-        let take = Mutex::new(take);
-        let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        let next_chunk = |most| waiting().as_mut()?.take(most);
-        let hand_over = |rows: &mut Vec<SweptRun>| {
-            take.lock().unwrap_or_else(PoisonError::into_inner)(std::mem::take(rows))
-        };
+        let count = runs.end - runs.start;
+        let threads = (threads_for(self.models.options.threads) as u64).min(count).max(1);
         // Each thread gets a share of the runs, even if that leaves lanes empty.
-        let share = (runs.end - runs.start).div_ceil(threads.max(1) as u64).min(LANES as u64);
-        let lanes = if share > 1 && self.goes_wide(runs.start) { share } else { 1 };
-        let work = || {
-            let mut bench = Workbench::default();
-            let mut size = lanes;
-            while let Some(mut chunk) = next_chunk(size) {
-                let started = Stopwatch::start();
-                let first = chunk.start;
-                let mut rows = Vec::new();
-                let mut handed = Stopwatch::start();
-                let mut outcome = Ok(());
-                while outcome.is_ok()
-                    && !chunk.is_empty()
-                    && (chunk.start == first || started.elapsed() < CHUNK_TIME)
-                {
-                    let runs: Vec<_> =
-                        chunk.by_ref().filter(|&run| !is_done(run)).take(lanes as usize).collect();
-                    outcome = self.run_some(&runs, &mut bench, |swept| {
-                        rows.push(swept);
-                        if lanes > 1 && handed.elapsed() >= CHUNK_TIME {
-                            handed = Stopwatch::start();
-                            hand_over(&mut rows)?;
-                        }
-                        Ok(())
-                    });
-                }
-                let is_quick = started.elapsed() < CHUNK_TIME;
-                size = (chunk.start - first).next_multiple_of(lanes) * if is_quick { 2 } else { 1 };
-                waiting().iter_mut().for_each(|waiting| waiting.put(chunk.clone()));
-                hand_over(&mut rows)
-                    .and(outcome)
-                    .and_then(|()| options.check_interrupt())
-                    .inspect_err(|_| *waiting() = None)?;
-            }
-            Ok(())
+        let share = count.div_ceil(threads).min(LANES as u64);
+        let crew = Crew {
+            sweep: self,
+            waiting: Mutex::default(),
+            is_done: &is_done,
+            receiver: Mutex::new(&mut take),
+            lanes: if share > 1 && self.goes_wide(runs.start) { share } else { 1 },
         };
+        crew.waiting().put(runs);
         std::thread::scope(|scope| {
-            let helpers: Vec<_> = (1..threads)
-                .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok())
-                .collect();
-            let own = work();
-            let join = |helper: std::thread::ScopedJoinHandle<_>| {
-                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            helpers.into_iter().map(join).fold(own, Result::and)
+            let mut others = Vec::new();
+            for _ in 1..threads {
+                // The work of a thread that cannot start is left to the rest.
+                if let Ok(thread) = std::thread::Builder::new().spawn_scoped(scope, || crew.work())
+                {
+                    others.push(thread);
+                }
+            }
+            let mut outcome = crew.work();
+            for thread in others {
+                let theirs = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                outcome = outcome.and(theirs);
+            }
+            outcome
         })
     }
 }

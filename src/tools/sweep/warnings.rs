@@ -56,14 +56,7 @@ mod tests {
         for number in (1..=60).rev() {
             let load_warnings = vec![format!("load {}", number / 2)];
             let warnings = vec![format!("run {number}")];
-            digest.add(&SweptRun {
-                number,
-                row: Vec::new(),
-                load_warnings,
-                warnings,
-                margins: Vec::new(),
-                leads: Vec::new(),
-            });
+            digest.add(&SweptRun { number, load_warnings, warnings, ..SweptRun::default() });
         }
         assert_eq!(digest.count, 60);
         assert_eq!(digest.first.unwrap().text, "run 1");

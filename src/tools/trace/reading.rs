@@ -9,6 +9,9 @@ use crate::foundation::syntax::table::{CellFormat, Extent, Layout, Table, Times}
 use crate::foundation::syntax::text::{self, Stream, TextFile};
 use crate::runtime::sim::{Code, Error, ErrorKind};
 
+/// What tools write for a missing value, in lower case.
+const MISSING: [&str; 5] = ["", "nan", "na", "n/a", "#n/a"];
+
 /// A table that has been checked, and whose rows are read again whenever they are needed.
 pub struct TraceTable<'a> {
     table: Table<'a>,
@@ -25,7 +28,7 @@ impl<'a> TraceTable<'a> {
         layout: &Layout,
     ) -> Result<(Self, Vec<Diagnostic>)> {
         let Layout { timing, columns: picked } = layout;
-        let wanted: Vec<_> = picked.iter().map(|entry| entry.1.as_str()).collect();
+        let wanted: Vec<_> = picked.iter().map(|(_, column)| column.as_str()).collect();
         let mut table = if wanted.is_empty() {
             Table::with_any_header(source, text)?
         } else {
@@ -45,28 +48,31 @@ impl<'a> TraceTable<'a> {
                 "record what is to be compared as signals of the model, such as `crowd[0].pos`",
             ));
         }
-        let all = table.header.iter().enumerate();
-        let all =
-            all.filter(|&(index, name)| picked.is_empty() && index != time && !name.is_empty());
-        let all = all.map(|(_, name)| (name, name));
-        let columns = all
-            .chain(picked.iter().map(|(name, column)| (name, column)))
-            .map(|(name, column)| Ok((restored(name).into(), table.format(table.column(column)?)?)))
-            .collect::<Result<_>>()?;
+        let mut columns = Vec::new();
+        let mut add = |name: &str, column: &str| -> Result<()> {
+            columns.push((restored(name).into(), table.format(table.column(column)?)?));
+            Ok(())
+        };
+        for (name, column) in picked {
+            add(name, column)?;
+        }
+        if picked.is_empty() {
+            for (index, name) in table.header.iter().enumerate() {
+                if index != time && !name.is_empty() {
+                    add(name, name)?;
+                }
+            }
+        }
         Ok((Self { table, times, columns }, doubts))
     }
-}
 
-impl TraceTable<'_> {
     /// Whether a column has any. It refuses a cell that is neither a finite number nor left empty.
     pub fn has_numbers(&self, column: usize) -> Result<bool> {
         let mut has_any = false;
-        let format = self.columns[column].1;
+        let (_, format) = self.columns[column];
         let mut rows = self.table.rows();
         while let Some(row) = rows.next() {
-            if !["", "nan", "na", "n/a", "#n/a"]
-                .contains(&row.cell(format.column).to_lowercase().as_str())
-            {
+            if !MISSING.contains(&row.cell(format.column).to_lowercase().as_str()) {
                 self.table.finite(format, row, "write a number, or leave the cell empty")?;
                 has_any = true;
             }
@@ -77,11 +83,12 @@ impl TraceTable<'_> {
 
 impl RowSource for TraceTable<'_> {
     fn column_names(&self) -> Vec<&str> {
-        self.columns.iter().map(|column| column.0.as_str()).collect()
+        self.columns.iter().map(|(name, _)| name.as_str()).collect()
     }
 
     fn is_symbol(&self, column: usize) -> bool {
-        self.columns[column].1.is_text
+        let (_, format) = self.columns[column];
+        format.is_text
     }
 
     /// Such a column is read as numbers.
@@ -98,10 +105,14 @@ impl RowSource for TraceTable<'_> {
         Box::new(move |cells| {
             let row = rows.next()?;
             let time = self.table.time(&self.times, row).ok()?;
-            cells.extend(columns.iter().map(|&column| match self.columns[column].1 {
-                format if format.is_text => Cell::Symbol(restored(row.cell(format.column)).into()),
-                format => Cell::Number(format.value(row).unwrap_or(f64::NAN)),
-            }));
+            for &column in columns {
+                let (_, format) = self.columns[column];
+                cells.push(if format.is_text {
+                    Cell::Symbol(restored(row.cell(format.column)).into())
+                } else {
+                    Cell::Number(format.value(row).unwrap_or(f64::NAN))
+                });
+            }
             Some(time)
         })
     }
@@ -134,8 +145,10 @@ impl<'a> TraceFile<'a> {
             let (error, sources) = self.quoted(error);
             Error::new(ErrorKind::Input, &error, &sources)
         })?;
-        let doubts = doubts.into_iter().map(|doubt| self.quoted(doubt));
-        warnings.extend(doubts.map(|(doubt, sources)| doubt.render(&sources)));
+        for doubt in doubts {
+            let (warning, sources) = self.quoted(doubt);
+            warnings.push(warning.render(&sources));
+        }
         Ok(table)
     }
 
