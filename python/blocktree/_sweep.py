@@ -25,6 +25,7 @@ Runs = list[tuple[list[str], list[str]]]
 #: Several for each thread of a cluster, so that slow runs even out and a lost worker costs little.
 CHUNKS_PER_THREAD = 8
 FEWEST_CHUNKS = 64
+LARGEST_SEED = 2**53
 
 
 class SweepTable(Table):
@@ -42,7 +43,7 @@ class SweepTable(Table):
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    vary: list[tuple[str, str | list[str]]]
+    vary: list[tuple[str, str | bytes | list[str]]]
     cases: tuple[list[str], Rows] | None
     sample: int | None
     seeds: int | None
@@ -63,13 +64,22 @@ class Job:
     def native(self) -> _native.Sweep:
         return _native.Sweep(self.recipe, self.plan)
 
-    def runs(self, start: int, stop: int) -> Runs:
+    def runs(self, start: int, stop: int) -> _native.Runs:
         return self.native.runs(start, stop)
 
 
-def _values(values: object, sample: int | None) -> str | list[str]:
+def _is_plain_floats(values: object) -> bool:
+    """Whether the values can cross in one piece. `expression` refuses a NaN."""
+    if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind != "f":
+        return False
+    return not np.isnan(values).any()
+
+
+def _values(values: object, sample: int | None) -> str | bytes | list[str]:
     if isinstance(values, str):
         return values
+    if _is_plain_floats(values):
+        return np.asarray(values, dtype="<f8").tobytes()
     texts = [expression(value) for value in (values if isinstance(values, Iterable) else [values])]
     is_range = sample is not None and isinstance(values, tuple) and len(texts) == 2
     return ":".join(texts) if is_range else texts
@@ -85,18 +95,17 @@ def _cases(cases: Any) -> tuple[list[str], Rows]:
     return names, [[expression(record[name]) for name in names] for record in records]
 
 
-def _column(name: str, cells: list[str], is_text: bool) -> NDArray[Any]:
-    if name == "seed" and all(cell.isdecimal() for cell in cells):
-        return np.array([int(cell) for cell in cells])
-    try:
-        if not is_text:
-            return np.array([float(cell or "nan") for cell in cells])
-    except ValueError:
-        pass
-    return np.array(cells, dtype=object)
+def _column(runs: _native.Runs, at: int, name: str, is_text: bool) -> NDArray[Any]:
+    data = None if is_text else runs.numbers(at)
+    if data is None:
+        return np.array(runs.texts(at), dtype=object)
+    numbers = np.frombuffer(data)
+    if name == "seed" and np.array_equal(numbers, numbers.round().clip(0, LARGEST_SEED)):
+        return numbers.astype(np.int64)
+    return numbers
 
 
-def _on_cluster(client: Any, job: Job) -> Runs:
+def _on_cluster(client: Any, job: Job) -> _native.Runs:
     count, threads = job.native.count(), sum(client.nthreads().values())
     size = -(-count // max(CHUNKS_PER_THREAD * threads, FEWEST_CHUNKS))
     # A task, unlike scattered data, is made again if its worker dies. Dask has the threads.
@@ -107,7 +116,7 @@ def _on_cluster(client: Any, job: Job) -> Runs:
         for start in range(0, count, size)
     ]
     try:
-        return [run for runs in client.gather(parts) for run in runs]
+        return _native.Runs([run for runs in client.gather(parts) for run in runs])
     finally:
         client.cancel(parts)
 
@@ -119,7 +128,7 @@ def _runs(version: str, job: Job, start: int, end: int) -> Runs:
             f"a worker has blocktree {_native.VERSION}, but the client has {version}; "
             "install the same version on all"
         )
-    return job.runs(start, end)
+    return job.runs(start, end).rows()
 
 
 def _same(job: Job) -> Job:
@@ -158,11 +167,11 @@ def sweep(
         runs = job.runs(0, job.native.count()) if client is None else _on_cluster(client, job)
     table = SweepTable(
         {
-            name: _column(name, [row[at] for row, _ in runs], is_text)
+            name: _column(runs, at, name, is_text)
             for at, (name, is_text) in enumerate(job.native.header())
         }
     )
     table.found, table.closest = found, closest
     table.warnings = job.native.warnings()
-    table.row_warnings = {at: warnings for at, (_, warnings) in enumerate(runs) if warnings}
+    table.row_warnings = runs.warnings()
     return table

@@ -18,10 +18,9 @@ create_exception!(blocktree, RunError, Error, "A run failed.");
 
 fn bytes<'py>(py: Python<'py>, values: &[f64]) -> PyResult<Bound<'py, PyByteArray>> {
     PyByteArray::new_with(py, 8 * values.len(), |bytes| {
-        bytes
-            .chunks_exact_mut(8)
-            .zip(values)
-            .for_each(|(cell, value)| cell.copy_from_slice(&value.to_ne_bytes()));
+        for (cell, value) in bytes.chunks_exact_mut(8).zip(values) {
+            cell.copy_from_slice(&value.to_ne_bytes());
+        }
         Ok(())
     })
 }
@@ -31,7 +30,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         Error, ModelError, RunError, model::Model, simulation::Simulation, simulation::Snapshot,
-        sweep::Sweep,
+        sweep::Runs, sweep::Sweep,
     };
 
     #[pymodule_export]

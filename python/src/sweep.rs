@@ -1,9 +1,12 @@
 //! A sweep, of which any range of runs can be asked for.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use blocktree::bindings::{CaseRow, Cases, Plan, Sweeper, SweptRun, Values};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyByteArray;
 
 use crate::error::exception;
 use crate::model::Recipe;
@@ -13,7 +16,22 @@ use crate::waiting::wait_for;
 enum Given {
     /// As on the command line.
     Text(String),
+    /// The floats of an array.
+    Numbers(PyBackedBytes),
     List(Vec<String>),
+}
+
+impl Given {
+    fn into_values(self) -> Result<Values, blocktree::Error> {
+        Ok(match self {
+            Self::Text(text) => Values::parse(&text)?,
+            Self::Numbers(bytes) => {
+                let (floats, _) = bytes.as_chunks();
+                Values::numbers(floats.iter().map(|&float| f64::from_le_bytes(float)))
+            }
+            Self::List(all) => Values::List(all),
+        })
+    }
 }
 
 /// The fields of `blocktree._sweep.Plan`.
@@ -27,11 +45,58 @@ struct GivenPlan {
     find: Option<u64>,
 }
 
-/// The row and the warnings of each run.
-type Runs = Vec<(CaseRow, Vec<String>)>;
+/// The row and the warnings of one run.
+type Row = (CaseRow, Vec<String>);
 
-fn listed(runs: Vec<SweptRun>) -> Runs {
-    runs.into_iter().map(|run| (run.row, [run.load_warnings, run.warnings].concat())).collect()
+/// Finished runs. Python takes whole columns of them, since an object for each cell would cost more
+/// than a short run.
+#[pyclass(frozen, module = "blocktree._native")]
+pub struct Runs(Vec<Row>);
+
+impl From<Vec<SweptRun>> for Runs {
+    fn from(runs: Vec<SweptRun>) -> Self {
+        let row = |run: SweptRun| (run.row, [run.load_warnings, run.warnings].concat());
+        Self(runs.into_iter().map(row).collect())
+    }
+}
+
+#[pymethods]
+impl Runs {
+    #[new]
+    fn new(rows: Vec<Row>) -> Self {
+        Self(rows)
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        self.0.clone()
+    }
+
+    /// A column as floats, with NaN for an empty cell, unless it has a cell that is no number.
+    fn numbers<'py>(
+        &self,
+        py: Python<'py>,
+        column: usize,
+    ) -> PyResult<Option<Bound<'py, PyByteArray>>> {
+        let mut numbers = Vec::with_capacity(self.0.len());
+        for (row, _) in &self.0 {
+            numbers.push(match row[column].trim() {
+                "" => f64::NAN,
+                cell if let Ok(number) = cell.parse() => number,
+                _ => return Ok(None),
+            });
+        }
+        crate::bytes(py, &numbers).map(Some)
+    }
+
+    fn texts(&self, column: usize) -> Vec<&str> {
+        self.0.iter().map(|(row, _)| row[column].as_str()).collect()
+    }
+
+    /// The warnings of each run that has any, by the number of its row.
+    fn warnings(&self) -> BTreeMap<usize, &Vec<String>> {
+        let all = self.0.iter().map(|(_, warnings)| warnings).enumerate();
+        all.filter(|(_, warnings)| !warnings.is_empty()).collect()
+    }
 }
 
 #[pyclass(frozen, module = "blocktree._native")]
@@ -43,23 +108,13 @@ impl Sweep {
     fn new(py: Python, recipe: Recipe, plan: GivenPlan) -> PyResult<Self> {
         let GivenPlan { vary, cases, sample, seeds, margins, find } = plan;
         let (source, options) = recipe.unpack()?;
-        let values = |(name, given)| match given {
-            Given::Text(text) => Ok((name, Values::parse(&text)?)),
-            Given::List(all) => Ok((name, Values::List(all))),
-        };
         let prepare = || {
-            let varied = vary.into_iter().map(values).collect::<Result<_, blocktree::Error>>()?;
-            source.sweep(
-                &options,
-                Plan {
-                    cases: cases.map(|(names, rows)| Cases { names, rows }),
-                    varied,
-                    sample,
-                    seeds,
-                    margins,
-                    find,
-                },
-            )
+            let mut varied = Vec::new();
+            for (name, given) in vary {
+                varied.push((name, given.into_values()?));
+            }
+            let cases = cases.map(|(names, rows)| Cases { names, rows });
+            source.sweep(&options, Plan { cases, varied, sample, seeds, margins, find })
         };
         py.detach(prepare).map(Self).map_err(exception)
     }
@@ -84,7 +139,7 @@ impl Sweep {
     /// The runs from `start` up to `stop`.
     fn runs(&self, py: Python, start: u64, stop: u64) -> PyResult<Runs> {
         let stop = stop.min(self.0.count());
-        wait_for(py, &self.0.interrupt, || self.0.runs(start.min(stop)..stop)).map(listed)
+        wait_for(py, &self.0.interrupt, || self.0.runs(start.min(stop)..stop)).map(Runs::from)
     }
 
     /// The runs of a search, and the numbers of its failure and of its closest call.
@@ -92,6 +147,6 @@ impl Sweep {
         let finding = wait_for(py, &self.0.interrupt, || self.0.find())?;
         let failure = finding.failure.map(|[_, nearest]| nearest);
         let closest = finding.closest.map(|(run, _)| run);
-        Ok((listed(finding.runs), failure, closest))
+        Ok((finding.runs.into(), failure, closest))
     }
 }

@@ -18,6 +18,20 @@ DECAY = {
 }
 
 
+def test_an_array_gives_the_table_that_its_list_does():
+    model = {"params": {"k": 1}, "results": {"half": "k / 2"}}
+    values = np.array([1e-5, 7, -0.0, 7, 0.1, 7, 1e22], dtype=">f4")[::2]
+    table = blocktree.sweep(model, {"k": values})
+    listed = blocktree.sweep(model, {"k": values.tolist()})
+    assert {name: list(table[name]) for name in table} == {
+        name: list(listed[name]) for name in listed
+    }
+    assert list(table["half"]) == [value / 2 for value in values.tolist()]
+    assert table["seed"].dtype == np.int64
+    with pytest.raises(ValueError, match="NaN"):
+        blocktree.sweep(model, {"k": np.array([1, np.nan])})
+
+
 def test_a_sweep_follows_the_closed_form():
     table = blocktree.sweep(DECAY, {"rate": "0:1:0.5"}, seeds=2)
     assert list(table) == ["rate", "seed", "end", "expect", "error"]
