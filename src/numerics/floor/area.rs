@@ -16,6 +16,8 @@ pub type Ring = Vec<Point>;
 const MOST_CORNERS: usize = 1_000_000;
 /// Beyond this a float no longer holds a place to a millimetre's thousandth.
 const FURTHEST: f64 = 1e9;
+/// A collection of multipolygons needs four.
+const DEEPEST_BRACKETS: i32 = 8;
 const EXAMPLE: &str =
     "write it as in `POLYGON ((0 0, 4 0, 4 3, 0 3, 0 0))`, with each hole as a further ring";
 
@@ -27,9 +29,13 @@ pub struct Area {
     /// Its edges, for searches.
     pub(super) index: Walls,
     depth: OnceLock<f64>,
-    /// 1 or 0 for a cell that lies wholly inside or outside, and otherwise 2.
+    /// Whether each cell lies `OUTSIDE`, `INSIDE` or `ON_AN_EDGE`.
     cells: LazyCells,
 }
+
+const OUTSIDE: u32 = 0;
+const INSIDE: u32 = 1;
+const ON_AN_EDGE: u32 = 2;
 
 fn edges_of(ring: &[Point]) -> impl Iterator<Item = Wall> {
     (0..ring.len()).map(|at| [ring[at], ring[(at + 1) % ring.len()]])
@@ -91,7 +97,7 @@ fn check_brackets(text: &str) -> Result<()> {
     let mut depth = 0;
     for (at, byte) in text.bytes().enumerate() {
         depth += i32::from(byte == b'(') - i32::from(byte == b')');
-        if depth > 8 || (byte == b')' && depth == 0 && at + 1 < text.len()) {
+        if depth > DEEPEST_BRACKETS || (byte == b')' && depth == 0 && at + 1 < text.len()) {
             return Err(Diagnostic::plain(
                 "it is more than one shape, or its brackets are nested too deep",
             )
@@ -167,7 +173,8 @@ impl Area {
             bounds: around,
             cells: LazyCells::over(around),
         };
-        super::validity::check(&area).map(|()| area)
+        super::validity::check(&area)?;
+        Ok(area)
     }
 
     pub fn edges(&self) -> impl Iterator<Item = Wall> {
@@ -176,15 +183,16 @@ impl Area {
 
     /// How often the edges go round a point, unless it lies on one.
     pub(super) fn winding(&self, point @ [x, y]: Point) -> Option<i32> {
-        let mut winding = Some(0);
+        let mut winding = 0;
+        let mut is_on_edge = false;
+        // Sunday's method: each edge that crosses the ray to the right counts by its direction.
         self.index.each_along([point, [self.bounds[1][0].max(x), y]], |_, [p, q]| {
             let side = side(p, q, point);
-            let turn = i32::from(p[1] <= y && y < q[1] && side > 0.0)
-                - i32::from(q[1] <= y && y < p[1] && side < 0.0);
-            let is_on_edge = side == 0.0 && dot(minus(p, point), minus(q, point)) <= 0.0;
-            winding = winding.filter(|_| !is_on_edge).map(|winding| winding + turn);
+            winding += i32::from(p[1] <= y && y < q[1] && side > 0.0);
+            winding -= i32::from(q[1] <= y && y < p[1] && side < 0.0);
+            is_on_edge |= side == 0.0 && dot(minus(p, point), minus(q, point)) <= 0.0;
         });
-        winding
+        if is_on_edge { None } else { Some(winding) }
     }
 
     /// The shares of a segment's length at which it meets an edge, in their order.
@@ -208,7 +216,7 @@ impl Area {
             for edge @ [a, b] in self.edges() {
                 let inward = scaled([a[1] - b[1], b[0] - a[0]], 1.0 / gap(a, b));
                 let middle = between(edge, 0.5);
-                let ray = [self.index.least_gap, depth].map(|by| add(middle, scaled(inward, by)));
+                let ray = [self.index.tolerance, depth].map(|by| add(middle, scaled(inward, by)));
                 depth *= self.meetings(ray).first().unwrap_or(&1.0);
             }
             depth
@@ -234,18 +242,26 @@ impl Area {
     #[inline(always)]
     pub fn contains(&self, point: Point) -> bool {
         let Some(cell) = self.cells.cell_of(point) else { return false };
-        let whole = move || {
-            let middle = self.cells.place(cell, 0.5);
-            if self.index.distance(middle) > self.cells.reach() {
-                u32::from(self.winding(middle) != Some(0))
-            } else {
-                2
-            }
-        };
-        match self.cells.answer(cell, whole) {
-            2 => self.winding(point) != Some(0),
-            is_inside => is_inside == 1,
+        match self.cells.answer(cell, move || self.classify(cell)) {
+            ON_AN_EDGE => self.winding(point) != Some(0),
+            class => class == INSIDE,
         }
+    }
+
+    fn classify(&self, cell: usize) -> u32 {
+        let middle = self.cells.place(cell, 0.5);
+        if self.index.distance(middle) <= self.cells.reach() {
+            ON_AN_EDGE
+        } else if self.winding(middle) == Some(0) {
+            OUTSIDE
+        } else {
+            INSIDE
+        }
+    }
+
+    /// The box around each of its polygons.
+    pub(super) fn boxes(&self) -> impl Iterator<Item = Wall> {
+        self.polygons.iter().map(|rings| bounds(rings[0].iter().copied()))
     }
 }
 

@@ -9,6 +9,15 @@ use super::plane::{Point, Wall};
 const USUAL_WIDTH: f64 = 0.25;
 const FEWEST: f64 = 4096.0;
 const MOST: f64 = 250_000.0;
+/// A box counts as at most this many times as long as it is wide, so that a line has cells too.
+const THINNEST: f64 = 1000.0;
+/// The cells start this many widths before the box. An odd offset keeps their corners off the walls
+/// of a plan in round numbers.
+const OFFSET: f64 = 1.381_966;
+/// Those before the box, and as many beyond it.
+const SPARE: usize = 4;
+/// Half the diagonal of a square of width 1, rounded up.
+const HALF_DIAGONAL: f64 = 0.708;
 
 pub struct LazyCells {
     low: Point,
@@ -26,13 +35,12 @@ impl LazyCells {
     pub fn over([low, high]: Wall) -> Self {
         let sides = [0, 1].map(|axis| (high[axis] - low[axis]).max(0.0));
         let longest = sides[0].max(sides[1]);
-        let size = sides[0].max(longest / 1000.0) * sides[1].max(longest / 1000.0);
+        let size = sides[0].max(longest / THINNEST) * sides[1].max(longest / THINNEST);
         let width = USUAL_WIDTH.clamp((size / MOST).sqrt(), (size / FEWEST).sqrt());
         let is_usable = width > 0.0 && size.is_finite();
-        let counts = sides.map(|side| if is_usable { (side / width) as usize + 4 } else { 0 });
+        let counts = sides.map(|side| if is_usable { (side / width) as usize + SPARE } else { 0 });
         Self {
-            // An odd offset keeps the corners of cells off the walls of a plan in round numbers.
-            low: low.map(|end| end - 1.381_966 * width),
+            low: low.map(|end| end - OFFSET * width),
             width,
             per_unit: 1.0 / width,
             across: counts[0],
@@ -47,7 +55,7 @@ impl LazyCells {
         let x = (point[0] - self.low[0]) * self.per_unit;
         let y = (point[1] - self.low[1]) * self.per_unit;
         let is_inside = (x >= 0.0) & (y >= 0.0) & (x < self.ends[0]) & (y < self.ends[1]);
-        is_inside.then(|| y as i32 as usize * self.across + x as i32 as usize)
+        if is_inside { Some(y as i32 as usize * self.across + x as i32 as usize) } else { None }
     }
 
     /// The cells whose lowest corners are this one's four corners.
@@ -69,16 +77,17 @@ impl LazyCells {
 
     /// No point of a cell is further than this from its middle.
     pub fn reach(&self) -> f64 {
-        0.708 * self.width
+        HALF_DIAGONAL * self.width
     }
 
     /// `work_out` must always give the same for a cell, and less than `u32::MAX`.
     #[inline(always)]
     pub fn answer(&self, cell: usize, work_out: impl FnOnce() -> u32) -> u32 {
-        match self.answers.get().map_or(0, |answers| answers[cell].load(Ordering::Relaxed)) {
-            0 => self.fill(cell, work_out),
-            kept => kept - 1,
-        }
+        let kept = match self.answers.get() {
+            Some(answers) => answers[cell].load(Ordering::Relaxed),
+            None => 0,
+        };
+        if kept == 0 { self.fill(cell, work_out) } else { kept - 1 }
     }
 
     #[cold]

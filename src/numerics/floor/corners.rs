@@ -12,12 +12,16 @@ use spade::{Point2, Triangulation};
 use super::FloorPlan;
 use super::mesh::triangulate;
 use super::plane::{
-    Point, Wall, add, between, bounds, closest_share, dot, gap, hair, minus, scaled,
+    Point, Wall, add, between, bounds, closest_share, dot, gap, minus, scaled, tolerance, widened,
 };
 use super::walls::Walls;
 
 /// Lengths and directions that differ by less than this share count as equal.
 const TOLERANCE: f64 = 1e-6;
+/// A corner juts out if it has this much more than half a turn of open space.
+const LEAST_TURN: f64 = 1e-7;
+/// Even with no clearance a spur is this many tolerances long, so that its tip is a point of its own.
+const SHORTEST_SPUR: f64 = 30.0;
 
 struct JuttingCorner {
     place: Point,
@@ -48,26 +52,25 @@ impl<'a> Corners<'a> {
             let mut angles: Vec<_> = walls.map(|edge| angle_to(edge.to().position())).collect();
             angles.sort_by(f64::total_cmp);
             angles.extend(angles.first().map(|first| first + TAU));
-            if let Some(pair) = angles.windows(2).find(|pair| pair[1] - pair[0] > PI + 1e-7) {
+            if let Some(pair) = angles.windows(2).find(|pair| pair[1] - pair[0] > PI + LEAST_TURN) {
                 all.push(JuttingCorner { place, angles: [pair[0], pair[1]] });
             }
         }
-        let shortest_spur = 30.0 * hair(bounds(frame.iter().copied()));
+        let shortest_spur = SHORTEST_SPUR * tolerance(bounds(frame.iter().copied()));
         Self { plan, all, walls: Walls::thin(walls.iter().copied()), shortest_spur }
     }
 
     /// A bar across each gap that is narrower than the clearance, where it is narrowest.
     pub fn bars(&self, clearance: f64) -> Vec<Wall> {
         let mut bars = Vec::new();
-        let reach = [clearance; 2];
         for &JuttingCorner { place, angles } in &self.all {
             let own_walls = angles.map(direction);
-            self.walls.each_within([minus(place, reach), add(place, reach)], |wall| {
+            self.walls.each_within(widened([place; 2], clearance), |wall| {
                 let foot = between(wall, closest_share(wall, place));
                 let width = gap(place, foot);
                 let middle = between([place, foot], 0.5);
                 let is_narrow =
-                    self.walls.least_gap < width && width < clearance * (1.0 - TOLERANCE);
+                    self.walls.tolerance < width && width < clearance * (1.0 - TOLERANCE);
                 // A bar that leans towards the corner's own wall would only cut off a piece of floor.
                 let leans = |&own: &Point| dot(own, minus(foot, place)) > TOLERANCE * width;
                 if is_narrow
@@ -84,25 +87,43 @@ impl<'a> Corners<'a> {
 
     /// The spurs of all corners on the floor.
     pub fn spurs(&self, clearance: f64) -> Vec<Wall> {
-        let least = self.shortest_spur;
+        /// A turn that is a whole number of eighths but for rounding gets no spur more.
+        const ROUNDING: f64 = 1e-9;
+
         let mut spurs = Vec::new();
         for &JuttingCorner { place, angles } in &self.all {
+            // The way turns by at most an eighth at each tip.
             let turn = angles[1] - angles[0] - PI;
-            let count = (turn / FRAC_PI_4 - 1e-9).ceil();
+            let count = (turn / FRAC_PI_4 - ROUNDING).ceil();
+            // The tips are the corners of a polygon whose sides keep the clearance.
+            let wanted = (clearance / libm::cos(turn / count / 2.0)).max(self.shortest_spur);
             for at in 0..count as usize {
                 let angle = angles[0] + FRAC_PI_2 + turn * (at as f64 + 0.5) / count;
-                let tip = |length: f64| add(place, scaled(direction(angle), length));
-                let has_room =
-                    |length: &f64| self.walls.distance(tip(1.05 * length)) > 1.04 * length;
-                let wanted = (clearance / libm::cos(turn / count / 2.0)).max(least);
-                let lengths = std::iter::successors(Some(wanted), |length| Some(0.9 * length));
-                let tip =
-                    lengths.take_while(|&length| length > least / 4.0).find(has_room).map(tip);
-                if let Some(tip) = tip.filter(|&tip| self.plan.is_on_floor(tip)) {
+                if let Some(tip) = self.tip(place, direction(angle), wanted)
+                    && self.plan.is_on_floor(tip)
+                {
                     spurs.push([place, tip]);
                 }
             }
         }
         spurs
+    }
+
+    /// Shortens a spur until its corner is nearer to its tip than any other wall is.
+    fn tip(&self, corner: Point, direction: Point, wanted: f64) -> Option<Point> {
+        const SHORTENING: f64 = 0.9;
+        /// The test is made a little beyond the tip, and allows for the corner's own distance.
+        const BEYOND: f64 = 1.05;
+        const ROOM: f64 = 1.04;
+
+        let along = |length: f64| add(corner, scaled(direction, length));
+        let mut length = wanted;
+        while length > self.shortest_spur / 4.0 {
+            if self.walls.distance(along(BEYOND * length)) > ROOM * length {
+                return Some(along(length));
+            }
+            length *= SHORTENING;
+        }
+        None
     }
 }

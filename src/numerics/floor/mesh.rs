@@ -10,12 +10,19 @@ use super::FloorPlan;
 use super::cells::LazyCells;
 use super::corners::Corners;
 use super::noding::noded;
-use super::plane::{Point, Wall, add, between, bounds, closest_share, gap, minus, side};
+use super::plane::{Point, Wall, between, bounds, closest_share, gap, side, widened};
 use super::walls::{Shut, Walls};
 
 /// A tip counts as reached from this share of its spur's length away. Otherwise a person whom
 /// others push aside could miss it again and again.
 const TIP_REACH: f64 = 0.2;
+
+/// The triangles reach beyond the walls by this share of the plan's diagonal, and by the clearance twice.
+const MARGIN: f64 = 0.1;
+/// The triangulation's predicates may overflow beyond this.
+const FURTHEST: f64 = 1e30;
+/// So many cells along each axis share a hint, so that few have to be looked for from afar.
+const CELLS_OF_A_HINT: usize = 8;
 
 type Triangles = ConstrainedDelaunayTriangulation<Point2<f64>>;
 
@@ -59,10 +66,10 @@ pub type Holders = smallvec::SmallVec<[usize; 8]>;
 
 /// What a point sees through one side of a triangle: all between the rays to two points.
 #[derive(Clone, Copy)]
-struct Cone {
+pub struct Cone {
     side: u32,
-    right: Point,
-    left: Point,
+    pub right: Point,
+    pub left: Point,
 }
 
 /// Is told what a point sees.
@@ -71,7 +78,7 @@ pub trait Viewer {
     /// `sees` tells whether a point of this triangle is in view.
     fn triangle(&mut self, _triangle: usize, _sees: impl Fn(Point) -> bool) {}
     /// Whether to look through the side between two vertices.
-    fn looks_beyond(&self, _ends: [usize; 2]) -> bool {
+    fn looks_beyond(&self, _ends: [usize; 2], _cone: &Cone) -> bool {
         true
     }
 }
@@ -88,24 +95,43 @@ pub(super) fn triangulate(walls: &[Wall], corners: &[Point]) -> Triangles {
     Triangles::try_bulk_load_cdt(points, edges, |_| {}).expect("all places are finite")
 }
 
+fn standing_walls(plan: &FloorPlan, shut: Shut) -> Vec<Wall> {
+    let mut walls = [&plan.walls[..], &plan.seals].concat();
+    if let Some(floor) = &plan.floor {
+        walls.extend(floor.edges());
+    }
+    for (number, &door) in plan.doors.iter().enumerate() {
+        if shut >> number & 1 == 1 {
+            walls.push(door);
+        }
+    }
+    walls.retain(|wall| wall[0] != wall[1]);
+    walls
+}
+
+fn half_edges(triangles: &Triangles) -> Vec<HalfEdge> {
+    let edges = || triangles.inner_faces().flat_map(|face| face.adjacent_edges());
+    let mut numbers = vec![None; triangles.num_directed_edges()];
+    for (edge, number) in edges().zip(0..) {
+        numbers[edge.index()] = Some(number);
+    }
+    let mut sides = Vec::new();
+    for edge in edges() {
+        sides.push(HalfEdge {
+            from: edge.from().index() as u32,
+            to: edge.to().index() as u32,
+            beyond: if edge.is_constraint_edge() { None } else { numbers[edge.rev().index()] },
+        });
+    }
+    sides
+}
+
 impl Mesh {
     pub fn new(plan: &FloorPlan, clearance: f64, shut: Shut) -> Self {
-        let doors =
-            plan.doors.iter().zip(0..).filter(|(_, at)| shut >> at & 1 == 1).map(|door| *door.0);
-        let edges = plan.floor.iter().flat_map(|floor| floor.edges());
-        let mut walls: Vec<_> = plan
-            .walls
-            .iter()
-            .copied()
-            .chain(plan.seals.iter().copied())
-            .chain(edges)
-            .chain(doors)
-            .filter(|wall| wall[0] != wall[1])
-            .collect();
+        let mut walls = standing_walls(plan, shut);
         let areas = plan.areas.iter().flatten().flat_map(|area| area.bounds);
         let [low, high] = bounds(walls.iter().flatten().copied().chain(areas));
-        let margin = [2.0 * clearance + 0.1 * gap(low, high); 2];
-        let around @ [low, high] = [minus(low, margin), add(high, margin)];
+        let around @ [low, high] = widened([low, high], 2.0 * clearance + MARGIN * gap(low, high));
         let corners = [low, high, [low[0], high[1]], [high[0], low[1]]];
         let mut jutting = Corners::of(plan, &walls, &corners);
         let bars = jutting.bars(clearance);
@@ -118,17 +144,7 @@ impl Mesh {
         let triangles = triangulate(&walls, &corners);
         let vertices: Vec<Point> =
             triangles.vertices().map(|vertex| vertex.position().into()).collect();
-        // The first face is the outer one.
-        let mut numbers = vec![None; triangles.num_directed_edges()];
-        let all_sides = || triangles.inner_faces().flat_map(|face| face.adjacent_edges());
-        all_sides().zip(0..).for_each(|(edge, number)| numbers[edge.index()] = Some(number));
-        let sides: Vec<_> = all_sides()
-            .map(|edge| HalfEdge {
-                from: edge.from().index() as u32,
-                to: edge.to().index() as u32,
-                beyond: numbers[edge.rev().index()].filter(|_| !edge.is_constraint_edge()),
-            })
-            .collect();
+        let sides = half_edges(&triangles);
         let is_free = |face: spade::handles::FaceHandle<_, _, _, _, _>| {
             plan.is_on_floor(face.center().into())
         };
@@ -146,7 +162,10 @@ impl Mesh {
             rooms: OnceLock::new(),
             hints: LazyCells::over(around),
             walls: Walls::thin(walls),
-            bounds: plan.floor.as_ref().map_or(around, |floor| floor.bounds),
+            bounds: match &plan.floor {
+                Some(floor) => floor.bounds,
+                None => around,
+            },
             triangles,
             sides,
             vertices,
@@ -164,50 +183,60 @@ impl Mesh {
         self.is_free.len()
     }
 
+    pub fn corners_of(&self, triangle: usize) -> [usize; 3] {
+        [0, 1, 2].map(|at| self.sides[3 * triangle + at].from as usize)
+    }
+
+    /// The triangle of one of the triangulation's faces, if it is on the floor. The first face is the outer one.
+    fn free_triangle(&self, face: usize) -> Option<usize> {
+        face.checked_sub(1).filter(|&triangle| self.is_free[triangle])
+    }
+
     /// The triangles on the floor that a vertex is a corner of.
     pub fn around(&self, vertex: usize) -> impl Iterator<Item = usize> {
         let edges = self.triangles.vertex(FixedVertexHandle::from_index(vertex)).out_edges();
-        edges
-            .filter_map(|edge| edge.face().index().checked_sub(1))
-            .filter(|&triangle| self.is_free[triangle])
+        edges.filter_map(|edge| self.free_triangle(edge.face().index()))
+    }
+
+    fn position(&self, point: Point, from_vertex: usize) -> PositionInTriangulation {
+        let hint = FixedVertexHandle::from_index(from_vertex);
+        self.triangles.locate_with_hint(spade_point(point), hint)
+    }
+
+    /// A vertex near a point.
+    fn hint(&self, point: Point) -> usize {
+        let Some(cell) = self.hints.cell_of(point) else { return 0 };
+        let block = self.hints.first_of_block(cell, CELLS_OF_A_HINT);
+        let near_middle =
+            || match self.position(self.hints.place(block, CELLS_OF_A_HINT as f64 / 2.0), 0) {
+                PositionInTriangulation::OnFace(face) => self.sides[3 * (face.index() - 1)].from,
+                _ => 0,
+            };
+        self.hints.answer(block, near_middle) as usize
     }
 
     /// The triangles on the floor that hold a point.
     pub fn locate(&self, point: Point) -> Holders {
-        if !point.iter().all(|part| part.abs() < 1e30) {
-            return Default::default();
+        let mut holders = Holders::new();
+        if !point.iter().all(|part| part.abs() < FURTHEST) {
+            return holders;
         }
-        let near = |point: Point, from: usize| {
-            self.triangles.locate_with_hint(spade_point(point), FixedVertexHandle::from_index(from))
-        };
-        // Many cells share a hint, so that few have to be looked for from afar.
-        let hint = self.hints.cell_of(point).map(|cell| self.hints.first_of_block(cell, 8)).map_or(
-            0,
-            |cell| {
-                self.hints.answer(cell, || match near(self.hints.place(cell, 4.0), 0) {
-                    PositionInTriangulation::OnFace(face) => {
-                        self.sides[3 * (face.index() - 1)].from
-                    }
-                    _ => 0,
-                })
-            },
-        );
-        let is_free = |triangle: &usize| self.is_free[*triangle];
-        match near(point, hint as usize) {
+        match self.position(point, self.hint(point)) {
             PositionInTriangulation::OnFace(face) => {
-                std::iter::once(face.index() - 1).filter(is_free).collect()
+                holders.extend(self.free_triangle(face.index()));
             }
             PositionInTriangulation::OnEdge(edge) => {
                 let edge = self.triangles.directed_edge(edge);
-                [edge, edge.rev()]
-                    .into_iter()
-                    .filter_map(|edge| edge.face().index().checked_sub(1))
-                    .filter(is_free)
-                    .collect()
+                for side in [edge, edge.rev()] {
+                    holders.extend(self.free_triangle(side.face().index()));
+                }
             }
-            PositionInTriangulation::OnVertex(vertex) => self.around(vertex.index()).collect(),
-            _ => Default::default(),
+            PositionInTriangulation::OnVertex(vertex) => {
+                holders.extend(self.around(vertex.index()))
+            }
+            _ => {}
         }
+        holders
     }
 
     /// Where a way from a point starts, and the triangles there. A solver's stage may lie a little
@@ -271,17 +300,30 @@ impl Mesh {
 
     /// The closest place in free space to a point that is off the floor, or far out in the open.
     fn brought_in(&self, point: Point) -> Option<Point> {
-        let sides = self.free_triangles().flat_map(|(_, [a, b, c])| {
-            [[a, b], [b, c], [c, a]]
-                .map(|side| (side, between([between([a, b], 0.5), c], 1.0 / 3.0)))
-        });
-        let closest = sides.map(|(side, middle)| {
-            between([between(side, closest_share(side, point)), middle], 1e-6)
-        });
-        closest.min_by(|a, b| gap(*a, point).total_cmp(&gap(*b, point)))
+        /// It goes this share of the way on to the triangle's middle, so as not to lie on a wall.
+        const INWARD: f64 = 1e-6;
+
+        let mut closest = None;
+        for (_, [a, b, c]) in self.free_triangles() {
+            let middle = between([between([a, b], 0.5), c], 1.0 / 3.0);
+            for side in [[a, b], [b, c], [c, a]] {
+                let place = between([between(side, closest_share(side, point)), middle], INWARD);
+                if closest.is_none_or(|closest| gap(place, point) < gap(closest, point)) {
+                    closest = Some(place);
+                }
+            }
+        }
+        closest
     }
 
-    /// Shows a viewer all that can be seen from a point, which lies in these triangles.
+    fn ends(&self, side: u32) -> [usize; 2] {
+        let HalfEdge { from, to, .. } = self.sides[side as usize];
+        [from as usize, to as usize]
+    }
+
+    /// Shows a viewer all that can be seen from a point, which lies in these triangles. This is the
+    /// triangular expansion of Bungiu and others (2014): a cone goes from triangle to triangle, and
+    /// splits at each vertex that it meets.
     pub fn look(
         &self,
         eye: Point,
@@ -289,27 +331,22 @@ impl Mesh {
         viewer: &mut impl Viewer,
     ) {
         let mut cones = smallvec::SmallVec::<[Cone; 32]>::new();
-        let ends = |side: u32| {
-            [self.sides[side as usize].from, self.sides[side as usize].to].map(|end| end as usize)
-        };
         for triangle in triangles {
             viewer.triangle(triangle, |_| true);
             for number in 3 * triangle as u32..3 * triangle as u32 + 3 {
-                let [right, left] = ends(number).map(|end| self.vertices[end]);
-                viewer.vertex(ends(number)[0]);
-                cones.extend((side(right, left, eye) > 0.0).then_some(Cone {
-                    side: number,
-                    right,
-                    left,
-                }));
+                let ends = self.ends(number);
+                let [right, left] = ends.map(|end| self.vertices[end]);
+                viewer.vertex(ends[0]);
+                if side(right, left, eye) > 0.0 {
+                    cones.push(Cone { side: number, right, left });
+                }
             }
         }
-        while let Some(Cone { side: through, right, left }) = cones.pop() {
-            let Some(entry) =
-                self.sides[through as usize].beyond.filter(|_| viewer.looks_beyond(ends(through)))
-            else {
+        while let Some(cone @ Cone { side: through, right, left }) = cones.pop() {
+            let Some(entry) = self.sides[through as usize].beyond else { continue };
+            if !viewer.looks_beyond(self.ends(through), &cone) {
                 continue;
-            };
+            }
             let first = entry - entry % 3;
             let [on_right, on_left] = [1, 2].map(|step| first + (entry + step) % 3);
             let far = self.sides[on_right as usize].to as usize;
@@ -323,18 +360,12 @@ impl Mesh {
                 viewer.vertex(far);
             }
             if of_right > 0.0 {
-                cones.push(Cone {
-                    side: on_right,
-                    right,
-                    left: if of_left < 0.0 { apex } else { left },
-                });
+                let left = if of_left < 0.0 { apex } else { left };
+                cones.push(Cone { side: on_right, right, left });
             }
             if of_left < 0.0 {
-                cones.push(Cone {
-                    side: on_left,
-                    right: if of_right > 0.0 { apex } else { right },
-                    left,
-                });
+                let right = if of_right > 0.0 { apex } else { right };
+                cones.push(Cone { side: on_left, right, left });
             }
         }
     }

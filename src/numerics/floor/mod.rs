@@ -2,6 +2,11 @@
 //!
 //! A [`Site`] never changes. What it is asked depends only on the arguments, so its caches may fill in
 //! any order, on any thread, and give the same bits.
+//!
+//! For routes, `corners` puts a bar across each gap that is narrower than the clearance, and `mesh`
+//! cuts the free floor into triangles. In `route`, Dijkstra's method gives each corner that juts out
+//! its distance to an area, and a way leads straight to the best such corner in view. Lazy `cells`
+//! keep the answers. A way to a point is an A* search over the same corners, in `pursuit`.
 
 mod area;
 mod cells;
@@ -24,10 +29,10 @@ pub use scatter::{Scatterer, lone_place};
 pub use walls::{Outlook, Shut};
 
 use mesh::Mesh;
-use plane::{add, minus, scaled};
+use plane::{add, between, closest_share, gap, minus, scaled, widened};
 use pursuit::TipGraph;
 use route::DistanceField;
-use walls::{Barrier, Walls};
+use walls::{Barrier, Hit, Walls};
 
 /// The sets of shut doors whose routes are kept for good. Beyond them, only the latest is.
 const MOST_LAYOUTS: usize = 64;
@@ -37,9 +42,23 @@ const MOST_SLIDES: usize = 6;
 /// Nobody fits through a gap that is narrower than this, so it comes from rounded coordinates.
 pub const WIDEST_CRACK: f64 = 0.03;
 
-/// The free space for one clearance and one set of shut doors, and the ways through it to each area.
+/// What the free space depends on.
+#[derive(Clone, Copy, PartialEq)]
+struct Layout {
+    clearance_bits: u64,
+    shut: Shut,
+}
+
+impl Layout {
+    #[inline(always)]
+    fn new(clearance: f64, shut: Shut) -> Self {
+        Self { clearance_bits: clearance.to_bits(), shut }
+    }
+}
+
+/// The free space for one layout, and the ways through it to each area.
 struct Navigation {
-    key: (u64, Shut),
+    layout: Layout,
     mesh: Mesh,
     fields: Vec<OnceLock<DistanceField>>,
     tips: OnceLock<TipGraph>,
@@ -95,31 +114,17 @@ impl FloorPlan {
     fn cracks(&self) -> Vec<Wall> {
         let Some(floor) = &self.floor else { return Vec::new() };
         let all = Walls::thin(self.fixed_walls().chain(self.doors.iter().copied()));
-        let crack = |own: Wall, end: Point| {
-            let mut near = Vec::new();
-            all.each_within(
-                [minus(end, [WIDEST_CRACK; 2]), add(end, [WIDEST_CRACK; 2])],
-                |other| {
-                    let foot = plane::between(other, plane::closest_share(other, end));
-                    near.extend((other != own).then(|| {
-                        (plane::gap(end, foot), foot, noding::crossing(own, other).is_some())
-                    }));
-                },
-            );
-            let (gap, foot, crosses) = near.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
-            (all.least_gap < gap
-                && gap < WIDEST_CRACK
-                && !crosses
-                && !own.contains(&foot)
-                && floor.contains(end))
-            .then_some([end, foot])
-        };
-        self.walls
-            .iter()
-            .chain(&self.doors)
-            .flat_map(|&own| own.map(|end| crack(own, end)))
-            .flatten()
-            .collect()
+        let mut cracks = Vec::new();
+        for &own in self.walls.iter().chain(&self.doors) {
+            for end in own {
+                if let Some(foot) = narrowly_missed(&all, own, end)
+                    && floor.contains(end)
+                {
+                    cracks.push([end, foot]);
+                }
+            }
+        }
+        cracks
     }
 
     /// Without a floor, every point is.
@@ -133,6 +138,23 @@ impl FloorPlan {
     }
 }
 
+/// The nearest point of another wall, if there is just a crack between it and one end of this wall.
+fn narrowly_missed(all: &Walls, own: Wall, end: Point) -> Option<Point> {
+    let foot_on = |wall: Wall| between(wall, closest_share(wall, end));
+    let mut width = WIDEST_CRACK;
+    let mut nearest = None;
+    all.each_within(widened([end; 2], WIDEST_CRACK), |other| {
+        if other != own && gap(end, foot_on(other)) < width {
+            width = gap(end, foot_on(other));
+            nearest = Some(other);
+        }
+    });
+    let other = nearest?;
+    let foot = foot_on(other);
+    let meets = width <= all.tolerance || noding::crossing(own, other).is_some();
+    if meets || own.contains(&foot) { None } else { Some(foot) }
+}
+
 impl Default for Site {
     fn default() -> Self {
         Self::new(FloorPlan::default())
@@ -142,28 +164,24 @@ impl Default for Site {
 impl Site {
     pub fn new(mut plan: FloorPlan) -> Self {
         plan.seals = plan.cracks();
-        let fixed = plan.fixed_walls().enumerate().map(|(at, wall)| {
-            (
-                wall,
-                if at < plan.walls.len() + plan.seals.len() {
-                    Barrier::Thin
-                } else {
-                    Barrier::Edge
-                },
-            )
-        });
-        let mut all: Vec<_> = fixed
-            .chain(plan.doors.iter().zip(0..).map(|(&door, at)| (door, Barrier::Door(at))))
-            .collect();
+        let thin_walls = plan.walls.len() + plan.seals.len();
+        let mut all = Vec::new();
+        for (number, wall) in plan.fixed_walls().enumerate() {
+            all.push((wall, if number < thin_walls { Barrier::Thin } else { Barrier::Edge }));
+        }
+        for (&door, number) in plan.doors.iter().zip(0..) {
+            all.push((door, Barrier::Door(number)));
+        }
         // What lies beyond the seam is a copy of the floor.
         if let Some((axis, [low, high])) = plan.seam() {
-            let moved = |by: f64| {
+            let originals = all.clone();
+            for distance in [low - high, high - low] {
                 let mut shift = [0.0; 2];
-                shift[axis] = by;
-                all.iter().map(move |&(wall, barrier)| (wall.map(|end| add(end, shift)), barrier))
-            };
-            let copies: Vec<_> = moved(low - high).chain(moved(high - low)).collect();
-            all.extend(copies);
+                shift[axis] = distance;
+                for &(wall, barrier) in &originals {
+                    all.push((wall.map(|end| add(end, shift)), barrier));
+                }
+            }
         }
         Self {
             segments: all.iter().map(|entry| entry.0).collect(),
@@ -193,7 +211,7 @@ impl Site {
     /// The number of the closest of the segments, if one is within reach.
     #[inline(always)]
     pub fn nearest(&self, point: Point, reach: f64, shut: Shut) -> Option<usize> {
-        self.walls.nearest(point, reach, shut).map(|found| found.1)
+        self.walls.nearest(point, reach, shut)
     }
 
     #[inline(always)]
@@ -202,8 +220,8 @@ impl Site {
     }
 
     fn wrapped(&self, mut point: Point) -> Point {
-        if let Some((axis, [low, high])) =
-            self.plan.seam().filter(|&(axis, [low, high])| !(low..=high).contains(&point[axis]))
+        if let Some((axis, [low, high])) = self.plan.seam()
+            && !(low..=high).contains(&point[axis])
         {
             point[axis] = low + (point[axis] - low).rem_euclid(high - low);
         }
@@ -215,17 +233,17 @@ impl Site {
         let mut here = from;
         let mut target = to;
         for _ in 0..MOST_SLIDES {
-            let Some((share, normal)) = self.walls.first_hit(here, target, shut) else {
+            let Some(Hit { share, normal }) = self.walls.first_hit(here, target, shut) else {
                 here = target;
                 break;
             };
             let step = minus(target, here);
-            let gap = self.walls.least_gap;
+            let tolerance = self.walls.tolerance;
             let into = -plane::dot(step, normal);
-            // It stops a hair before the wall, so that it stays on its own side whatever the rounding.
-            let share = (share - gap / into).max(0.0);
+            // It stops just before the wall, so that it stays on its own side whatever the rounding.
+            let share = (share - tolerance / into).max(0.0);
             let touch = add(here, scaled(step, share));
-            target = add(target, scaled(normal, (1.0 - share) * into + gap / 2.0));
+            target = add(target, scaled(normal, (1.0 - share) * into + tolerance / 2.0));
             here = touch;
         }
         let here = self.wrapped(here);
@@ -242,22 +260,23 @@ impl Site {
         if let Some((axis, [low, high])) = self.plan.seam() {
             jump[axis] = ((to[axis] - from[axis]) / (high - low)).round() * (high - low);
         }
-        let stop = |step: Wall| {
-            let is_reached =
-                |&stop: &Point| self.plan.is_on_floor(stop) && self.is_visible(step[0], stop, 0);
-            area.leapt_over(step).filter(is_reached)
-        };
-        stop([from, minus(to, jump)]).or_else(|| stop([add(from, jump), to])).unwrap_or(to)
+        for step in [[from, minus(to, jump)], [add(from, jump), to]] {
+            if let Some(stop) = area.leapt_over(step)
+                && self.plan.is_on_floor(stop)
+                && self.is_visible(step[0], stop, 0)
+            {
+                return stop;
+            }
+        }
+        to
     }
 
     /// The ways to an area, if they have been worked out and kept.
     #[inline(always)]
     fn kept(&self, symbol: f64, clearance: f64, shut: Shut) -> Option<(&Mesh, &DistanceField)> {
-        let kept = self
-            .layouts
-            .iter()
-            .map_while(OnceLock::get)
-            .find(|kept| kept.key == (clearance.to_bits(), shut))?;
+        let layout = Layout::new(clearance, shut);
+        let kept =
+            self.layouts.iter().map_while(OnceLock::get).find(|kept| kept.layout == layout)?;
         Some((&kept.mesh, kept.fields[symbol as u32 as usize].get()?))
     }
 
@@ -267,21 +286,22 @@ impl Site {
         shut: Shut,
         ask: impl FnOnce(&Navigation) -> R,
     ) -> R {
-        let key = (clearance.to_bits(), shut);
+        let layout = Layout::new(clearance, shut);
         let build = || Navigation {
-            key,
+            layout,
             mesh: Mesh::new(&self.plan, clearance, shut),
             fields: self.plan.areas.iter().map(|_| OnceLock::new()).collect(),
             tips: OnceLock::new(),
         };
-        if let Some(kept) =
-            self.layouts.iter().map(|kept| kept.get_or_init(build)).find(|kept| kept.key == key)
-        {
-            return ask(kept);
+        for place in &self.layouts {
+            let kept = place.get_or_init(build);
+            if kept.layout == layout {
+                return ask(kept);
+            }
         }
         let latest = {
             let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-            latest.take_if(|latest| latest.key != key);
+            latest.take_if(|latest| latest.layout != layout);
             latest.get_or_insert_with(|| Arc::new(build())).clone()
         };
         ask(&latest)
@@ -354,7 +374,7 @@ impl Site {
             return None;
         }
         if self.segments.iter().all(|wall| wall[0] == wall[1]) {
-            return Some(Way { next: goal, length: plane::gap(point, goal) });
+            return Some(Way { next: goal, length: gap(point, goal) });
         }
         self.navigate(point, clearance, shut, |Navigation { mesh, tips, .. }| {
             tips.get_or_init(|| TipGraph::new(mesh)).way(mesh, point, goal)

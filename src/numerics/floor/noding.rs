@@ -3,25 +3,31 @@
 use rustc_hash::FxHashMap;
 
 use super::plane::{
-    Point, Wall, add, between, bounds, closest_share, gap, hair, minus, side, square_distance,
+    Point, Wall, between, bounds, closest_share, gap, side, square_distance, tolerance, widened,
 };
 use super::walls::Walls;
 
 /// A cut moves a wall by its rounding, which may make it meet another.
 const MOST_ROUNDS: usize = 6;
 
-/// Makes points that lie within a hair of each other one point.
+/// Makes points that lie within the tolerance of each other one point.
 struct Junctions {
-    hair: f64,
+    tolerance: f64,
     cells: FxHashMap<[i64; 2], Point>,
 }
 
 impl Junctions {
     fn snapped(&mut self, point: Point) -> Point {
-        let [x, y] = point.map(|part| (part / self.hair).floor() as i64);
-        let mut near = (-1..=1).flat_map(|across| (-1..=1).map(move |up| [x + across, y + up]));
-        near.find_map(|cell| self.cells.get(&cell).copied())
-            .unwrap_or_else(|| *self.cells.entry([x, y]).or_insert(point))
+        let [x, y] = point.map(|part| (part / self.tolerance).floor() as i64);
+        for across in -1..=1 {
+            for up in -1..=1 {
+                if let Some(&junction) = self.cells.get(&[x + across, y + up]) {
+                    return junction;
+                }
+            }
+        }
+        self.cells.insert([x, y], point);
+        point
     }
 }
 
@@ -29,46 +35,47 @@ impl Junctions {
 pub fn crossing(wall @ [a, b]: Wall, [p, q]: Wall) -> Option<Point> {
     let before = side(p, q, a);
     let after = side(p, q, b);
-    (before * after < 0.0 && side(a, b, p) * side(a, b, q) < 0.0)
-        .then(|| between(wall, before / (before - after)))
+    let crosses = before * after < 0.0 && side(a, b, p) * side(a, b, q) < 0.0;
+    if crosses { Some(between(wall, before / (before - after))) } else { None }
 }
 
+/// A wall's ends, and the points at which the others touch or cross it.
+fn cuts(wall: Wall, others: &Walls, tolerance: f64) -> Vec<Point> {
+    let touches = |wall: Wall, point: Point| square_distance(wall, point) <= tolerance * tolerance;
+    let mut cuts = wall.to_vec();
+    others.each_within(widened(bounds(wall), tolerance), |other| {
+        cuts.extend(other.into_iter().filter(|&end| touches(wall, end)));
+        let ends_touch = other.iter().any(|&end| touches(wall, end))
+            || wall.iter().any(|&end| touches(other, end));
+        if !ends_touch {
+            // Both walls must get the very same point.
+            cuts.extend(if wall < other { crossing(wall, other) } else { crossing(other, wall) });
+        }
+    });
+    cuts
+}
+
+/// Iterated noding, in which points that lie within the tolerance are snapped together.
 pub fn noded(walls: &[Wall]) -> Vec<Wall> {
-    let hair = hair(bounds(walls.iter().flatten().copied()));
-    let mut junctions = Junctions { hair: hair / 4.0, cells: FxHashMap::default() };
+    let tolerance = tolerance(bounds(walls.iter().flatten().copied()));
+    let mut junctions = Junctions { tolerance: tolerance / 4.0, cells: FxHashMap::default() };
     let mut walls = walls.to_vec();
-    let touches = |wall: Wall, point: Point| square_distance(wall, point) <= hair * hair;
     for _ in 0..MOST_ROUNDS {
         let index = Walls::thin(walls.iter().copied());
         let mut pieces = Vec::new();
         let mut is_cut = false;
         for &wall in &walls {
-            let mut cuts = wall.to_vec();
-            let [low, high] = bounds(wall);
-            index.each_within([minus(low, [hair; 2]), add(high, [hair; 2])], |other| {
-                cuts.extend(other.into_iter().filter(|&end| touches(wall, end)));
-                if !other.iter().any(|&end| touches(wall, end))
-                    && !wall.iter().any(|&end| touches(other, end))
-                {
-                    // Both walls must get the very same point.
-                    cuts.extend(if wall < other {
-                        crossing(wall, other)
-                    } else {
-                        crossing(other, wall)
-                    });
-                }
-            });
-            cuts.iter_mut().for_each(|cut| *cut = junctions.snapped(*cut));
-            cuts.sort_by(|&a, &b| {
-                (closest_share(wall, a), gap(wall[0], a))
-                    .partial_cmp(&(closest_share(wall, b), gap(wall[0], b)))
-                    .expect("all places are finite")
-            });
+            let mut cuts = cuts(wall, &index, tolerance);
+            for cut in &mut cuts {
+                *cut = junctions.snapped(*cut);
+            }
+            let along = |point: Point| (closest_share(wall, point), gap(wall[0], point));
+            cuts.sort_by(|&a, &b| along(a).partial_cmp(&along(b)).expect("all places are finite"));
             cuts.dedup();
             is_cut |= cuts.len() > 2;
-            pieces.extend(cuts.windows(2).map(|ends| {
-                if ends[0] < ends[1] { [ends[0], ends[1]] } else { [ends[1], ends[0]] }
-            }));
+            for &[a, b] in cuts.array_windows() {
+                pieces.push(if a < b { [a, b] } else { [b, a] });
+            }
         }
         pieces.sort_by(|a, b| a.partial_cmp(b).expect("all places are finite"));
         pieces.dedup();

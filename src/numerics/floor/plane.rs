@@ -52,19 +52,36 @@ pub fn square_distance(wall @ [p, q]: Wall, point: Point) -> f64 {
 
 /// The lowest and the highest corner of the box around some points.
 pub fn bounds(points: impl IntoIterator<Item = Point>) -> Wall {
-    let grow = |[low, high]: Wall, point: Point| {
-        [
-            [0, 1].map(|axis| low[axis].min(point[axis])),
-            [0, 1].map(|axis| high[axis].max(point[axis])),
-        ]
-    };
-    points.into_iter().fold([[f64::INFINITY; 2], [f64::NEG_INFINITY; 2]], grow)
+    let mut low = [f64::INFINITY; 2];
+    let mut high = [f64::NEG_INFINITY; 2];
+    for point in points {
+        for axis in 0..2 {
+            low[axis] = low[axis].min(point[axis]);
+            high[axis] = high[axis].max(point[axis]);
+        }
+    }
+    [low, high]
 }
 
 /// A length that is far below any detail of what lies in a box, and far above its rounding.
-pub fn hair([low, high]: Wall) -> f64 {
+pub fn tolerance([low, high]: Wall) -> f64 {
+    const OF_THE_SIZE: f64 = 1e-9;
+    /// A plan that lies far from the origin is rounded more coarsely than its size suggests.
+    const OF_THE_COORDINATES: f64 = 1e-13;
+    const LEAST: f64 = 1e-30;
+
     let largest = low.into_iter().chain(high).fold(0.0, |most: f64, end| most.max(end.abs()));
-    (1e-9 * gap(low, high)).max(1e-13 * largest).max(1e-30)
+    (OF_THE_SIZE * gap(low, high)).max(OF_THE_COORDINATES * largest).max(LEAST)
+}
+
+/// A box that reaches further on all sides.
+pub fn widened([low, high]: Wall, margin: f64) -> Wall {
+    [minus(low, [margin; 2]), add(high, [margin; 2])]
+}
+
+/// The point of a box that is nearest to another.
+pub fn clamped(point: Point, [low, high]: Wall) -> Point {
+    [0, 1].map(|axis| point[axis].clamp(low[axis], high[axis]))
 }
 
 /// Whether two boxes share a point.

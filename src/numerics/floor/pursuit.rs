@@ -98,7 +98,7 @@ impl TipGraph {
         for tip in first {
             let next = mesh.vertices[tip];
             // Who stands on a tip goes on to the next.
-            if gap(point, next) > mesh.walls.least_gap {
+            if gap(point, next) > mesh.walls.tolerance {
                 frontier.offer(tip, Way { next, length: gap(point, next) });
             }
         }

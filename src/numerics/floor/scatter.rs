@@ -5,14 +5,19 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::plane::{Point, Wall, bounds, gap};
+use super::plane::{Point, Wall, clamped, gap};
 use super::walls::Shut;
 use super::{Area, Site};
 
 /// Darts are given up after this many misses in a row.
 const MOST_MISSES: usize = 3000;
+/// A thin area in a large box gets more, up to this many times as many.
+const MOST_PATIENCE: f64 = 1000.0;
+/// The cells of [`Taken`] are at least this share of the area wide, even with no spacing.
+const FINEST_CELL: f64 = 1e-6;
 /// The most places of a honeycomb that are looked at.
 const LARGEST_HONEYCOMB: f64 = 2e7;
+/// The height of an equilateral triangle whose sides are 1.
 const ROW_HEIGHT: f64 = 0.866_025_403_784_438_7;
 
 /// The places that have been given out, each with its spacing.
@@ -63,30 +68,19 @@ impl Scatterer {
     ) -> Result<Vec<Point>, usize> {
         let widest = self.placed.iter().fold(spacing, |widest, place| widest.max(place.1));
         let mut taken = Taken {
-            width: widest.max(1e-6 * gap(area.bounds[0], area.bounds[1])),
+            width: widest.max(FINEST_CELL * gap(area.bounds[0], area.bounds[1])),
             cells: FxHashMap::default(),
         };
-        self.placed.iter().for_each(|&(point, spacing)| taken.add(point, spacing));
-        let is_open = |point: Point| is_open(site, area, spacing, point);
-        let around = site.plan.floor.as_ref().map_or(area.bounds, |floor| floor.bounds);
-        let places = match darts(
-            (boxes(site, area), area.size),
-            count,
-            spacing,
-            taken.clone(),
-            &is_open,
-            uniform,
-        ) {
-            places if places.len() == count => places,
-            places => honeycomb(
-                shared(area.bounds, around),
-                count,
-                spacing,
-                &|point| is_open(point) && taken.has_room(point, spacing),
-                uniform,
-            )
-            .map_err(|most| most.max(places.len()))?,
-        };
+        for &(point, spacing) in &self.placed {
+            taken.add(point, spacing);
+        }
+        let mut places = darts(site, area, count, spacing, taken.clone(), uniform);
+        if places.len() < count {
+            let is_free =
+                |point| is_open(site, area, spacing, point) && taken.has_room(point, spacing);
+            places = honeycomb(on_floor(site, area.bounds), count, spacing, &is_free, uniform)
+                .map_err(|most| most.max(places.len()))?;
+        }
         self.placed.extend(places.iter().map(|&point| (point, spacing)));
         Ok(places)
     }
@@ -103,10 +97,12 @@ fn is_open(site: &Site, area: &Area, spacing: f64, point: Point) -> bool {
         && site.nearest(point, spacing / 2.0, Shut::MAX).is_none()
 }
 
-/// The box around each of an area's polygons, as far as that may lie on the floor.
-fn boxes(site: &Site, area: &Area) -> Vec<Wall> {
-    let around = site.plan.floor.as_ref().map_or(area.bounds, |floor| floor.bounds);
-    area.polygons.iter().map(|rings| shared(bounds(rings[0].iter().copied()), around)).collect()
+/// The part of a box that may lie on the floor. It may have no size.
+fn on_floor(site: &Site, corners: Wall) -> Wall {
+    match &site.plan.floor {
+        Some(floor) => corners.map(|corner| clamped(corner, floor.bounds)),
+        None => corners,
+    }
 }
 
 /// One place that takes no notice of the others, unless the darts all miss.
@@ -117,31 +113,26 @@ pub fn lone_place(
     uniform: &mut dyn FnMut() -> f64,
 ) -> Option<Point> {
     let taken = Taken { width: 1.0, cells: FxHashMap::default() };
-    let is_open = |point: Point| is_open(site, area, spacing, point);
-    darts((boxes(site, area), area.size), 1, spacing, taken, &is_open, uniform).pop()
+    darts(site, area, 1, spacing, taken, uniform).pop()
 }
 
-/// The part of one box that lies in another. It may have no size.
-fn shared([low, high]: Wall, other: Wall) -> Wall {
-    [low, high].map(|corner| [0, 1].map(|axis| corner[axis].clamp(other[0][axis], other[1][axis])))
-}
-
-/// Throwing at each polygon's own box wastes few darts where the polygons lie far apart.
+/// Rejection sampling. Throwing at each polygon's own box wastes few darts where those lie far apart.
 fn darts(
-    (boxes, size): (Vec<Wall>, f64),
+    site: &Site,
+    area: &Area,
     count: usize,
     spacing: f64,
     mut taken: Taken,
-    is_open: &dyn Fn(Point) -> bool,
     uniform: &mut dyn FnMut() -> f64,
 ) -> Vec<Point> {
+    let boxes: Vec<_> = area.boxes().map(|corners| on_floor(site, corners)).collect();
     let mut total = 0.0;
-    let sizes = boxes.iter().map(|[low, high]| {
+    let mut ends = Vec::new();
+    for [low, high] in &boxes {
         total += (high[0] - low[0]) * (high[1] - low[1]);
-        total
-    });
-    let ends: Vec<_> = sizes.collect();
-    let patience = MOST_MISSES * (total / size).clamp(1.0, 1000.0) as usize;
+        ends.push(total);
+    }
+    let patience = MOST_MISSES * (total / area.size).clamp(1.0, MOST_PATIENCE) as usize;
     let mut places = Vec::new();
     let mut misses = 0;
     while places.len() < count && misses < patience {
@@ -154,7 +145,10 @@ fn darts(
             (0..2).all(|axis| (low[axis]..=high[axis]).contains(&point[axis]))
         };
         misses += 1;
-        if taken.has_room(point, spacing) && is_open(point) && !boxes[..picked].iter().any(holds) {
+        if taken.has_room(point, spacing)
+            && is_open(site, area, spacing, point)
+            && !boxes[..picked].iter().any(holds)
+        {
             taken.add(point, spacing);
             places.push(point);
             misses = 0;
@@ -171,34 +165,47 @@ fn honeycomb(
     is_free: &dyn Fn(Point) -> bool,
     uniform: &mut dyn FnMut() -> f64,
 ) -> Result<Vec<Point>, usize> {
+    /// Rounding must not bring places nearer than the spacing, to each other or to a wall.
+    const TIGHTEST: f64 = 1.0 + 1e-9;
+    const FROM_THE_EDGE: f64 = 0.500_001;
+    /// Darts would have managed a crowd that fits a wider one.
+    const WIDEST: f64 = 1.5;
+    const BISECTIONS: usize = 8;
+
     let comb = |pitch: f64| {
         let columns = (high[0] - low[0]) / pitch + 1.0;
         let rows = (high[1] - low[1]) / (pitch * ROW_HEIGHT) + 1.0;
         let rows = if columns * rows <= LARGEST_HONEYCOMB { rows as usize } else { 0 };
-        let first = low.map(|end| end + 0.500_001 * spacing);
-        let place = move |row: usize, column: usize| {
-            [
-                first[0] + pitch * (column as f64 + (row % 2) as f64 / 2.0),
-                first[1] + pitch * ROW_HEIGHT * row as f64,
-            ]
-        };
-        (0..rows)
-            .flat_map(|row| (0..columns as usize).map(move |column| place(row, column)))
-            .filter(|&point| is_free(point))
-            .collect::<Vec<_>>()
+        let first = low.map(|end| end + FROM_THE_EDGE * spacing);
+        let mut places = Vec::new();
+        for row in 0..rows {
+            for column in 0..columns as usize {
+                let x = first[0] + pitch * (column as f64 + (row % 2) as f64 / 2.0);
+                let y = first[1] + pitch * ROW_HEIGHT * row as f64;
+                if is_free([x, y]) {
+                    places.push([x, y]);
+                }
+            }
+        }
+        places
     };
-    let mut tight = spacing * (1.0 + 1e-9);
-    let mut wide = 1.5 * spacing;
+    let mut tight = TIGHTEST * spacing;
+    let mut wide = WIDEST * spacing;
     let mut places = comb(tight);
     if places.len() < count {
         return Err(places.len());
     }
-    for _ in 0..8 {
-        match comb(tight.midpoint(wide)) {
-            wider if wider.len() >= count => (tight, places) = (tight.midpoint(wide), wider),
-            _ => wide = tight.midpoint(wide),
+    for _ in 0..BISECTIONS {
+        let pitch = tight.midpoint(wide);
+        let wider = comb(pitch);
+        if wider.len() >= count {
+            tight = pitch;
+            places = wider;
+        } else {
+            wide = pitch;
         }
     }
+    // The first steps of Fisher and Yates's shuffle.
     for at in 0..count {
         let other = at + (uniform() * (places.len() - at) as f64) as usize;
         places.swap(at, other);

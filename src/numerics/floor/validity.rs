@@ -7,7 +7,7 @@ use geo::Validation;
 use rustc_hash::FxHashSet;
 
 use super::area::{Area, Ring, spelt};
-use super::plane::{Wall, add, between, bounds, dot, gap, minus, overlap, side};
+use super::plane::{Wall, between, bounds, dot, gap, minus, overlap, side, widened};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 
 /// A share of an edge's length at which no other ring of a plan in round numbers touches it.
@@ -23,9 +23,7 @@ pub fn check(area: &Area) -> Result<()> {
         let Some(flaw) = meeting(area, number, edge).or_else(|| misplacement(area, edge)) else {
             continue;
         };
-        let margin = [area.index.least_gap; 2];
-        let [low, high] = bounds(edge);
-        let near = rings_within(&boxes, [minus(low, margin), add(high, margin)]);
+        let near = rings_within(&boxes, widened(bounds(edge), area.index.tolerance));
         if !approved.contains(&near) && !is_valid(area, &near) {
             return Err(Diagnostic::plain(flaw).hint(
                 "rings may touch only at points; Shapely's `make_valid` or `union_all` mends a plan",
@@ -81,7 +79,7 @@ fn meeting(area: &Area, number: usize, edge @ [a, b]: Wall) -> Option<String> {
 fn misplacement(area: &Area, edge @ [a, b]: Wall) -> Option<String> {
     let middle = between(edge, ODD_SHARE);
     let [x, y] = minus(b, a);
-    let step = area.index.least_gap / gap(a, b);
+    let step = area.index.tolerance / gap(a, b);
     let windings =
         [step, -step].map(|step| area.winding([middle[0] - y * step, middle[1] + x * step]));
     let flaw = "rings cross or overlap, or a hole lies outside its polygon";

@@ -8,12 +8,13 @@ use smallvec::SmallVec;
 
 use super::cells::LazyCells;
 use super::plane::{
-    Point, Wall, bounds, gap, hair, minus, overlap, scaled, side, square_distance, square_gap,
+    Point, Wall, bounds, gap, minus, overlap, scaled, side, square_distance, square_gap, tolerance,
 };
 
 /// A bit for each door that is shut.
 pub type Shut = u64;
 
+/// A few walls are quicker tested than searched.
 const WALLS_IN_A_LEAF: usize = 4;
 /// With fewer walls near, testing each against each point is quicker than a search for each point.
 const FEW_WALLS: usize = 32;
@@ -26,6 +27,31 @@ pub enum Barrier {
     Door(u8),
 }
 
+/// Where a move first touches a wall.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    /// How far along the move that is.
+    pub share: f64,
+    /// The wall's unit normal, on the mover's side.
+    pub normal: Point,
+}
+
+/// The best wall of a search so far. Of two at one distance, the first is less.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Closest {
+    square_distance: f64,
+    number: usize,
+}
+
+impl Closest {
+    const NO_WALL: usize = usize::MAX;
+
+    fn none_within(reach: f64) -> Self {
+        Self { square_distance: reach * reach, number: Self::NO_WALL }
+    }
+}
+
+/// A node of the bounding volume hierarchy.
 struct Branch {
     low: Point,
     high: Point,
@@ -84,7 +110,7 @@ pub struct Walls {
     branches: Vec<Branch>,
     /// How far each cell is from all walls at least, as the bits of an `f32`.
     room: LazyCells,
-    pub least_gap: f64,
+    pub tolerance: f64,
 }
 
 /// Tells what [`Walls::is_visible`] would, for many points in a box. They share one search of the tree.
@@ -117,7 +143,7 @@ impl Walls {
             walls,
             branches: Vec::new(),
             room: LazyCells::over(around),
-            least_gap: hair(around),
+            tolerance: tolerance(around),
         };
         tree.split(0..tree.walls.len());
         tree
@@ -158,9 +184,9 @@ impl Walls {
 
     /// To the nearest wall or door.
     pub fn distance(&self, point: Point) -> f64 {
-        let mut best = (f64::INFINITY, usize::MAX);
+        let mut best = Closest::none_within(f64::INFINITY);
         self.search(0, point, Shut::MAX, &mut best);
-        best.0.sqrt()
+        best.square_distance.sqrt()
     }
 
     #[inline(always)]
@@ -233,14 +259,13 @@ impl Walls {
         Outlook { walls: self, eye, shut, near }
     }
 
-    /// How far along a move it first touches a wall, and that wall's unit normal on the mover's side.
     #[inline(always)]
-    pub fn first_hit(&self, a: Point, b: Point, shut: Shut) -> Option<(f64, Point)> {
+    pub fn first_hit(&self, a: Point, b: Point, shut: Shut) -> Option<Hit> {
         if self.is_in_open(a, b) { None } else { self.search_hit(a, b, shut) }
     }
 
-    fn search_hit(&self, a: Point, b: Point, shut: Shut) -> Option<(f64, Point)> {
-        let mut first: Option<(f64, Point)> = None;
+    fn search_hit(&self, a: Point, b: Point, shut: Shut) -> Option<Hit> {
+        let mut first: Option<Hit> = None;
         self.any_along([a, b], |entry| {
             let [p, q] = entry.wall;
             let before = side(p, q, a);
@@ -252,38 +277,46 @@ impl Walls {
                 let share = before / (before - after);
                 let [x, y] = minus(q, p);
                 let normal = scaled([-y, x], if before < 0.0 { -1.0 } else { 1.0 } / gap(p, q));
-                first = first.filter(|first| first.0 <= share).or(Some((share, normal)));
+                if !first.is_some_and(|first| first.share <= share) {
+                    first = Some(Hit { share, normal });
+                }
             }
             false
         });
         first
     }
 
-    /// The square of the distance to the closest wall within reach, and its number. The first wins a tie.
+    /// The number of the closest wall within reach. The first wins a tie.
     #[inline(always)]
-    pub fn nearest(&self, point: Point, reach: f64, shut: Shut) -> Option<(f64, usize)> {
+    pub fn nearest(&self, point: Point, reach: f64, shut: Shut) -> Option<usize> {
         if reach.is_finite() && self.room_at(point) >= reach {
             return None;
         }
-        let mut best = (reach * reach, usize::MAX);
+        let mut best = Closest::none_within(reach);
         self.search(0, point, shut, &mut best);
-        (best.1 != usize::MAX).then_some(best)
+        if best.number == Closest::NO_WALL { None } else { Some(best.number) }
     }
 
-    fn search(&self, at: usize, point: Point, shut: Shut, best: &mut (f64, usize)) {
+    /// Branch and bound, with the nearer child first.
+    fn search(&self, at: usize, point: Point, shut: Shut, best: &mut Closest) {
+        /// A box may seem a rounding further away than a wall on its edge.
+        const ROUNDING: f64 = 1e-12;
+
         let branch = &self.branches[at];
         if branch.second_child == 0 {
-            for entry in self.walls[branch.walls.clone()].iter().filter(|entry| entry.stands(shut))
-            {
-                let found = (square_distance(entry.wall, point), entry.number);
-                *best = if found < *best { found } else { *best };
+            for entry in &self.walls[branch.walls.clone()] {
+                let square_distance = square_distance(entry.wall, point);
+                let found = Closest { square_distance, number: entry.number };
+                if entry.stands(shut) && found < *best {
+                    *best = found;
+                }
             }
             return;
         }
         let [a, b] = [at + 1, branch.second_child]
             .map(|child| (self.branches[child].square_distance(point), child));
         for (distance, child) in if a <= b { [a, b] } else { [b, a] } {
-            if distance <= best.0 * (1.0 + 1e-12) {
+            if distance <= best.square_distance * (1.0 + ROUNDING) {
                 self.search(child, point, shut, best);
             }
         }
@@ -307,7 +340,7 @@ mod tests {
             let gap = |at: &usize| (fence[*at][0][0] - x).abs();
             let first = (0..20).min_by(|a, b| gap(a).total_cmp(&gap(b))).unwrap();
             for y in [-2.0, 0.5] {
-                assert_eq!(walls.nearest([x, y], f64::INFINITY, 0).unwrap().1, first, "{x}");
+                assert_eq!(walls.nearest([x, y], f64::INFINITY, 0), Some(first), "{x}");
             }
             assert_eq!(walls.nearest([x, 0.5], 0.3, 0).is_some(), gap(&first) < 0.3, "{x}");
         }
