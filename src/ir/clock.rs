@@ -81,7 +81,11 @@ fn simplest_fraction(value: f64) -> Option<(f64, f64)> {
         let mut enough = LARGEST_EXACT;
         while enough - short > 1.0 {
             let middle = short + ((enough - short) / 2.0).floor();
-            *if falls_short(middle) { &mut short } else { &mut enough } = middle;
+            if falls_short(middle) {
+                short = middle;
+            } else {
+                enough = middle;
+            }
         }
         let (p, q) = after(enough);
         if p.max(q) >= LARGEST_EXACT {
@@ -90,7 +94,10 @@ fn simplest_fraction(value: f64) -> Option<(f64, f64)> {
         if p / q == value {
             return Some((p, q));
         }
-        (from, toward, from_below) = (toward, after(short), !from_below);
+        let last_short = after(short);
+        from = toward;
+        toward = last_short;
+        from_below = !from_below;
     }
 }
 

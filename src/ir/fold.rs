@@ -1,7 +1,13 @@
 //! Simplifies terms as they are built. Every rule keeps every bit of the result, so nothing is
 //! reassociated, and `x * 0` and `x + 0` stay.
 
-use super::{ArrayOp, Binary, Graph, Op, SiteOp, Term, Unary};
+use super::{ArrayOp, Binary, Graph, Op, SiteOp, Slot, Term, Unary};
+
+/// Only such a number has an exact reciprocal.
+fn is_power_of_two(x: f64) -> bool {
+    const FRACTION: u64 = (1 << (f64::MANTISSA_DIGITS - 1)) - 1;
+    x.is_normal() && x.to_bits() & FRACTION == 0
+}
 
 impl Graph {
     pub fn make(&self, op: Op, operands: &[Term]) -> Term {
@@ -11,10 +17,7 @@ impl Graph {
             (Op::Select, &[when, then, otherwise]) => self.fold_select(when, then, otherwise),
             (Op::Phased, &[a, b, c]) if a == b && b == c => Some(a),
             (Op::Across, &[column, agent]) => self.fold_across(column, agent),
-            (Op::LoadAt(array), &[index]) => self.literal(index).and_then(|index| {
-                let data = self.info(array).data?;
-                self.finite(data[(index as usize).min(data.len() - 1)])
-            }),
+            (Op::LoadAt(array), &[index]) => self.fold_load_at(array, index),
             _ => None,
         };
         folded.unwrap_or_else(|| self.intern(op, operands))
@@ -22,7 +25,13 @@ impl Graph {
 
     /// A result that is not finite is left to the run, which can name the node that makes it.
     fn finite(&self, value: f64) -> Option<Term> {
-        value.is_finite().then(|| self.constant(value))
+        if value.is_finite() { Some(self.constant(value)) } else { None }
+    }
+
+    fn fold_load_at(&self, array: Slot, index: Term) -> Option<Term> {
+        let index = self.literal(index)? as usize;
+        let data = self.info(array).data?;
+        self.finite(data[index.min(data.len() - 1)])
     }
 
     fn fold_across(&self, column: Term, index: Term) -> Option<Term> {
@@ -38,7 +47,7 @@ impl Graph {
     }
 
     fn negated(&self, term: Term) -> Option<Term> {
-        (self.op(term) == Op::Unary(Unary::Negate)).then(|| self.operand(term, 0))
+        if self.op(term) == Op::Unary(Unary::Negate) { Some(self.operand(term, 0)) } else { None }
     }
 
     fn fold_unary(&self, op: Unary, x: Term) -> Option<Term> {
@@ -59,7 +68,6 @@ impl Graph {
     }
 
     fn fold_binary(&self, op: Binary, a: Term, b: Term) -> Option<Term> {
-        let is_power_of_two = |x: f64| x.is_normal() && x.to_bits() << 12 == 0;
         match (op, self.literal(a), self.literal(b)) {
             (_, Some(a), Some(b)) => self.finite(op.apply((a, b))),
             (Binary::Multiply, Some(1.0), _) => Some(b),

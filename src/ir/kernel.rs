@@ -72,7 +72,7 @@ pub struct SolverVectors {
 impl SolverVectors {
     /// The scratch vectors follow the rates.
     pub fn scratch(&self, number: usize) -> usize {
-        (self.rate).saturating_add(self.len.saturating_mul(number + 1))
+        self.rate.saturating_add(self.len.saturating_mul(number + 1))
     }
 }
 
@@ -94,43 +94,9 @@ impl Kernel {
             }
             Kernel::Product(product) => vec![product.left, product.right, product.to],
             Kernel::Transpose(transpose) => vec![transpose.from, transpose.to],
-            Kernel::Grid(build) => {
-                let members = build.members.iter();
-                members
-                    .flat_map(|member| member.position.iter().chain([&member.active]))
-                    .chain([&build.radii])
-                    .copied()
-                    .collect()
-            }
-            Kernel::Query(query) => {
-                let in_tape = query.tape.steps.iter().flat_map(|(_, step)| match step {
-                    TapeStep::Own(slot)
-                    | TapeStep::LoadAt(slot, _)
-                    | TapeStep::LoadAcross(slot, _) => std::slice::from_ref(slot),
-                    _ => &[],
-                });
-                let own = query
-                    .position
-                    .iter()
-                    .chain(&query.shut_doors)
-                    .chain(query.strip.iter().flatten())
-                    .chain(&query.outputs)
-                    .chain(&query.count)
-                    .chain([&query.asks, &query.radius]);
-                own.chain(in_tape).copied().collect()
-            }
-            Kernel::Solve(solve) => {
-                let entries = solve.jacobian.iter().map(|entry| &entry.2);
-                solve
-                    .unknowns
-                    .iter()
-                    .chain(&solve.residuals)
-                    .chain(entries)
-                    .chain([&solve.status])
-                    .chain(&solve.fallback)
-                    .copied()
-                    .collect()
-            }
+            Kernel::Grid(build) => build.slots(),
+            Kernel::Query(query) => query.slots(),
+            Kernel::Solve(solve) => solve.slots(),
             Kernel::Exit(Exit { what: Outgoing::Call { result, .. }, values, .. }) => {
                 values.iter().chain([result]).copied().collect()
             }
@@ -138,12 +104,13 @@ impl Kernel {
             Kernel::Deliver(deliveries) => {
                 deliveries.iter().flat_map(|delivery| delivery.contents.iter().copied()).collect()
             }
-            Kernel::ImplicitStep(step) => step
-                .jacobian
-                .iter()
-                .flat_map(|exact| exact.0.slots())
-                .chain(step.fallback)
-                .collect(),
+            Kernel::ImplicitStep(step) => {
+                let mut slots = Vec::from_iter(step.fallback);
+                if let Some((jacobian, _)) = &step.jacobian {
+                    slots.extend(jacobian.slots());
+                }
+                slots
+            }
             Kernel::Fmu { operands, results, .. } => [&operands[..], results].concat(),
             Kernel::Each { .. } | Kernel::Update(_) | Kernel::CheckStates => Vec::new(),
         }
@@ -239,6 +206,17 @@ pub struct GridBuild {
     pub members: Vec<GridMember>,
 }
 
+impl GridBuild {
+    fn slots(&self) -> Vec<Slot> {
+        let mut slots = vec![self.radii];
+        for member in &self.members {
+            slots.push(member.active);
+            slots.extend(&member.position);
+        }
+        slots
+    }
+}
+
 #[derive(Clone)]
 pub struct GridMember {
     pub group: Group,
@@ -265,6 +243,23 @@ pub struct Query {
     pub outputs: Vec<Slot>,
     pub count: Option<Slot>,
     pub origin: Origin,
+}
+
+impl Query {
+    fn slots(&self) -> Vec<Slot> {
+        let mut slots = [&[self.asks, self.radius][..], &self.position, &self.outputs].concat();
+        slots.extend(self.shut_doors);
+        slots.extend(self.strip.iter().flatten());
+        slots.extend(self.count);
+        for (_, step) in &self.tape.steps {
+            if let TapeStep::Own(slot) | TapeStep::LoadAt(slot, _) | TapeStep::LoadAcross(slot, _) =
+                *step
+            {
+                slots.push(slot);
+            }
+        }
+        slots
+    }
 }
 
 /// A pair expression, run over many pairs at a time. Each step fills one lane buffer.
@@ -308,4 +303,13 @@ pub struct Solve {
     pub fallback: Option<Slot>,
     pub status: Slot,
     pub origin: Origin,
+}
+
+impl Solve {
+    fn slots(&self) -> Vec<Slot> {
+        let mut slots = [&self.unknowns[..], &self.residuals, &[self.status]].concat();
+        slots.extend(self.jacobian.iter().map(|&(_, _, slot)| slot));
+        slots.extend(self.fallback);
+        slots
+    }
 }

@@ -64,10 +64,10 @@ fn operation(names: &Names, op: Op, operands: &[String]) -> String {
         Op::AgentId => "id".to_owned(),
         Op::Unary(Unary::Negate) => format!("-{}", operands[0]),
         Op::Unary(op) => call(&snake_case(op)),
-        Op::Binary(op) => infix(op).map_or_else(
-            || call(&snake_case(op)),
-            |sign| format!("{} {sign} {}", operands[0], operands[1]),
-        ),
+        Op::Binary(op) => match infix(op) {
+            Some(sign) => format!("{} {sign} {}", operands[0], operands[1]),
+            None => call(&snake_case(op)),
+        },
         Op::Select => call("if"),
         Op::Site(op) => call(&format!("site_{}", snake_case(op))),
         Op::Wire(number) => format!("wire{number}"),
@@ -90,7 +90,7 @@ pub fn procedure_name(id: ProcedureId) -> String {
 }
 
 fn kernel(names: &Names, kernel: &Kernel) -> String {
-    let what = match kernel {
+    let mut text = match kernel {
         Kernel::Each { group, in_order, .. } => {
             format!(
                 "for each agent of group {}{}",
@@ -138,10 +138,10 @@ fn kernel(names: &Names, kernel: &Kernel) -> String {
         Kernel::Deliver(_) => "deliver messages".to_owned(),
         Kernel::ImplicitStep(step) => format!("step all states with theta = {}", step.theta),
     };
-    kernel
-        .procedures()
-        .into_iter()
-        .fold(what, |text, callee| format!("{text}, calling {}", procedure_name(callee)))
+    for callee in kernel.procedures() {
+        text += &format!(", calling {}", procedure_name(callee));
+    }
+    text
 }
 
 /// Prints the statements of one procedure.
@@ -243,7 +243,9 @@ pub fn procedure(
 ) -> String {
     let mut printer =
         Printer { g, names, lines: Vec::new(), labels: FxHashMap::default(), temporaries: 0 };
-    statements.iter().for_each(|statement| printer.statement(statement, kernels));
+    for statement in statements {
+        printer.statement(statement, kernels);
+    }
     if printer.lines.is_empty() {
         String::new()
     } else {
@@ -290,25 +292,27 @@ fn instruction(
         Instruction::Kernel(number) => kernel(names, &program.kernels[number]),
         Instruction::NextAgent { again } => format!("jump L{} with the next agent", again.0),
     };
-    instruction.written().map_or_else(|| format!("  {text}\n"), |to| format!("  r{to} = {text}\n"))
+    match instruction.written() {
+        Some(to) => format!("  r{to} = {text}\n"),
+        None => format!("  {text}\n"),
+    }
 }
 
 pub fn program(names: &Names, program: &Program) -> String {
     let mut text = String::new();
     for (id, procedure) in (0..).map(ProcedureId).zip(&program.procedures) {
-        if !procedure.code.is_empty() {
-            let labels = procedure.labels.iter().copied().zip(0..).collect();
-            text += &procedure.name.map_or_else(|| procedure_name(id), str::to_owned);
-            text += "\n";
-            text.extend(
-                procedure
-                    .code
-                    .iter()
-                    .enumerate()
-                    .map(|(at, one)| instruction(names, program, &labels, at, one)),
-            );
-            text += "\n";
+        if procedure.code.is_empty() {
+            continue;
         }
+        text += &match procedure.name {
+            Some(name) => format!("{name}\n"),
+            None => format!("{}\n", procedure_name(id)),
+        };
+        let labels = procedure.labels.iter().copied().zip(0..).collect();
+        for (position, line) in procedure.code.iter().enumerate() {
+            text += &instruction(names, program, &labels, position, line);
+        }
+        text += "\n";
     }
     text
 }

@@ -35,6 +35,7 @@ pub enum SiteOp {
 /// Each operation is handed this many operands, and ignores those that it does not need.
 pub const SITE_OPERANDS: usize = 6;
 
+const NO_WAY: f64 = -1.0;
 /// The heading of one who has arrived.
 const NO_HEADING: f64 = 8.0;
 /// Is added to a heading that points down.
@@ -109,13 +110,8 @@ impl SiteOp {
         match self {
             Self::Nearest => match site.nearest(point, third, fourth as Shut) {
                 Some(wall) => wall as f64,
-                None => {
-                    if third.is_finite() {
-                        -1.0
-                    } else {
-                        0.0
-                    }
-                }
+                None if third.is_finite() => -1.0,
+                None => 0.0,
             },
             Self::Visible if (x + y + third + fourth).is_nan() => f64::NAN,
             Self::Visible => site.is_visible(point, other, shut).into(),
@@ -132,16 +128,18 @@ impl SiteOp {
                 Some(area) => area.contains(point).into(),
                 None => 0.0,
             },
-            Self::Heading => site
-                .waypoint(point, third, fourth, shut)
-                .map_or(-1.0, |next| heading([next[0] - x, next[1] - y])),
-            Self::Length => site.route_length(point, third, fourth, shut).unwrap_or(-1.0),
+            Self::Heading => match site.waypoint(point, third, fourth, shut) {
+                Some(next) => heading([next[0] - x, next[1] - y]),
+                None => NO_WAY,
+            },
+            Self::Length => site.route_length(point, third, fourth, shut).unwrap_or(NO_WAY),
             _ if !(third + fourth).is_finite() => f64::NAN,
-            Self::HeadingToPoint => site
-                .way_to(point, other, fifth, sixth as Shut)
-                .map_or(-1.0, |way| heading([way.next[0] - x, way.next[1] - y])),
-            Self::LengthToPoint => {
-                site.way_to(point, other, fifth, sixth as Shut).map_or(-1.0, |way| way.length)
+            Self::HeadingToPoint | Self::LengthToPoint => {
+                match site.way_to(point, other, fifth, sixth as Shut) {
+                    Some(way) if self == Self::LengthToPoint => way.length,
+                    Some(way) => heading([way.next[0] - x, way.next[1] - y]),
+                    None => NO_WAY,
+                }
             }
         }
     }

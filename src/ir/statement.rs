@@ -141,7 +141,9 @@ impl Statement {
     pub fn rewrite(&mut self, mut with: impl FnMut(Term) -> Term) {
         match self {
             Statement::Do(effects) => {
-                effects.iter_mut().for_each(|effect| effect.rewrite(&mut with))
+                for effect in effects {
+                    effect.rewrite(&mut with);
+                }
             }
             Statement::Branch { condition: term, .. } | Statement::Dispatch { index: term, .. } => {
                 *term = with(*term);

@@ -3,7 +3,7 @@
 //! The argument is reduced to `k ln 2 + r`, as by Cody and Waite. A rational function gives `e^r`,
 //! and `k` goes into the exponent.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use super::bits::{Whole, flipped, from_high_word, nan_unless, polynomial};
 
@@ -39,14 +39,15 @@ struct Reduced {
 impl Reduced {
     #[inline(always)]
     fn new(x: f64) -> Self {
-        let doublings = LOG2_E * x;
-        let k = Whole::nearest(doublings);
-        Self {
-            k,
-            high: x - k.value * LN_2_HIGH,
-            low: k.value * LN_2_LOW,
-            is_usual: (x.abs() < LARGEST) & k.is_clearly_nearest(doublings),
-        }
+        /// The square of `r` at a tie between two values of `k`, less a margin. fdlibm settles a near
+        /// tie by the high word of the argument.
+        const NEAR_TIE: f64 = 0.249_99 * LN_2 * LN_2;
+
+        let k = Whole::nearest(LOG2_E * x);
+        let high = x - k.value * LN_2_HIGH;
+        let low = k.value * LN_2_LOW;
+        let r = high - low;
+        Self { k, high, low, is_usual: (x.abs() < LARGEST) & (r * r < NEAR_TIE) }
     }
 }
 

@@ -21,7 +21,9 @@ impl Blame {
     }
 
     pub fn note(&mut self, cell: &AtomicF64, culprit: Option<Origin>) {
-        if let Some(culprit) = culprit.filter(|&culprit| culprit != Origin::NONE) {
+        if let Some(culprit) = culprit
+            && culprit != Origin::NONE
+        {
             self.cells.insert(std::ptr::from_ref(cell).addr(), culprit);
         }
     }

@@ -25,15 +25,15 @@ pub unsafe fn update(runtime: &Runtime, update: Update, has_threads: bool) {
     let scratch = update.scratch();
     // The scratch vectors follow the rates, so this keeps all vectors apart.
     assert!(vectors.state + vectors.len <= vectors.rate);
-    assert!(
-        (1..scratch.len()).all(|at| scratch[at].is_none() || !scratch[..at].contains(&scratch[at]))
-    );
+    assert!(scratch[0].is_none() || scratch[0] != scratch[1]);
     let work = |cells: Range<usize>| {
         // SAFETY: each vector is borrowed once, and they are apart, as are the threads' ranges.
         // The caller vouches that nothing else uses them.
         let part = |start| unsafe { runtime.memory.slice_mut(start + cells.start, cells.len()) };
-        let scratch =
-            scratch.map(|number| number.map_or(&mut [][..], |it| part(vectors.scratch(it))));
+        let scratch = scratch.map(|number| match number {
+            Some(number) => part(vectors.scratch(number)),
+            None => &mut [],
+        });
         let parts = Vectors { state: part(vectors.state), rate: part(vectors.rate), scratch };
         Simd::chosen().run(Updating(update, parts));
     };
@@ -101,10 +101,11 @@ fn blame_result(runtime: &Runtime, operands: &[Slot], result: Slot, own: Origin)
     let cells = |&slot: &Slot| &runtime.memory.cells()[runtime.program.cells(&[slot])];
     let first = operands.iter().flat_map(cells).find(|cell| !cell.get().is_finite());
     let culprit = first.and_then(|cell| blame.of(cell)).or(Some(own));
-    cells(&result)
-        .iter()
-        .filter(|cell| !cell.get().is_finite())
-        .for_each(|cell| blame.note(cell, culprit));
+    for cell in cells(&result) {
+        if !cell.get().is_finite() {
+            blame.note(cell, culprit);
+        }
+    }
 }
 
 pub fn reduce(runtime: &Runtime, &Reduce { fold, group, column, to, origin }: &Reduce) {

@@ -16,6 +16,9 @@ use super::worker::{Dispatch, Worker};
 use super::{bulk, solve};
 use crate::ir::{Delivery, Kernel, ProcedureId, Query};
 
+/// In instructions. The cheapest loop has about four for each cell.
+const LEAST_WORK_FOR_THREADS: usize = 4 * FEWEST_CELLS_FOR_THREADS;
+
 pub struct Dispatcher {
     pub runtime: Runtime,
     native: Option<Arc<Native>>,
@@ -27,7 +30,10 @@ impl Dispatcher {
     pub fn new(runtime: Runtime, native: Option<Arc<Native>>, threads: usize) -> (Self, Worker) {
         let program = &runtime.program;
         assert!(native.as_ref().is_none_or(|native| native.is_for(program)));
-        let registers = native.as_ref().map_or(0, |native| native.carried_registers());
+        let registers = match &native {
+            Some(native) => native.carried_registers(),
+            None => 0,
+        };
         let new_worker = || Worker::new(program, registers);
         let is_crowd = program.group_sizes.iter().any(|&size| size >= FEWEST_FOR_THREADS);
         let threads = Threads::new(if is_crowd { threads_for(threads) } else { 1 }, new_worker);
@@ -47,12 +53,12 @@ impl Dispatcher {
             worker.end = agents.end;
             if agents.is_empty() { Ok(()) } else { self.call(worker, body) }
         };
-        match self.native.as_ref().filter(|_| self.runtime.blame.is_none()) {
+        match &self.native {
             // SAFETY: as in `call`.
-            Some(native) => unsafe {
-                native.run_each(&self.runtime, worker, (body, agents), one_by_one)
+            Some(native) if self.runtime.blame.is_none() => unsafe {
+                native.run_each(&self.runtime, worker, body, agents, one_by_one)
             },
-            None => one_by_one(worker, agents),
+            _ => one_by_one(worker, agents),
         }
     }
 
@@ -72,12 +78,9 @@ impl Dispatcher {
             threads.spread(runtime, worker, grid.len, true, |worker, part| {
                 answer(worker, Askers::Sorted(part))
             })?;
-            match grid.left_out.len() {
-                0 => Ok(()),
-                len => threads.spread(runtime, worker, len, true, |worker, part| {
-                    answer(worker, Askers::LeftOut(part))
-                }),
-            }
+            threads.spread(runtime, worker, grid.left_out.len(), true, |worker, part| {
+                answer(worker, Askers::LeftOut(part))
+            })
         } else {
             let len = runtime.program.size(query.asker);
             threads
@@ -87,25 +90,39 @@ impl Dispatcher {
 
     /// Hands each letter that was posted to its receivers.
     fn deliver(&self, worker: &mut Worker, deliveries: &[Delivery]) -> Result<(), Stop> {
-        let Self { runtime, threads, .. } = self;
-        for letter in threads.gather(worker, |outbox| &mut outbox.letters) {
-            let delivery = &deliveries[letter.number];
-            for (&slot, value) in delivery.contents.iter().zip(letter.values) {
-                worker.set(runtime, slot, value);
-            }
-            let size = runtime.program.size(Some(delivery.group));
-            let receivers = delivery.only_receiver.map_or(0..size, |slot| {
-                let id = (worker.get(runtime, slot) as usize).min(size);
-                id..size.min(id + 1)
-            });
-            // A full queue makes a note, whose order must not depend on threads.
-            threads.spread(runtime, worker, receivers.len(), false, |worker, part| {
-                worker.agent = receivers.start + part.start;
-                worker.end = receivers.start + part.end;
-                self.call(worker, delivery.body)
-            })?;
+        let mut letters = std::mem::take(&mut worker.outbox.letters);
+        self.threads.for_each_outbox(|outbox| letters.append(&mut outbox.letters));
+        self.runtime.check_interrupt()?;
+        for (delivery, values) in letters.in_order() {
+            self.deliver_one(worker, &deliveries[delivery], values)?;
         }
+        worker.agent = 0;
+        letters.clear();
+        worker.outbox.letters = letters;
         Ok(())
+    }
+
+    #[inline]
+    fn deliver_one(
+        &self,
+        worker: &mut Worker,
+        delivery: &Delivery,
+        values: &[f64],
+    ) -> Result<(), Stop> {
+        let Self { runtime, threads, .. } = self;
+        for (&slot, &value) in delivery.contents.iter().zip(values) {
+            worker.set(runtime, slot, value);
+        }
+        let size = runtime.program.size(Some(delivery.group));
+        let Some(address) = delivery.only_receiver else {
+            // A full queue makes a note, whose order must not depend on threads.
+            return threads.spread(runtime, worker, size, false, |worker, receivers| {
+                self.each(worker, delivery.body, receivers)
+            });
+        };
+        worker.agent = worker.get(runtime, address) as usize;
+        worker.end = worker.agent.saturating_add(1);
+        if worker.agent < size { self.call(worker, delivery.body) } else { Ok(()) }
     }
 }
 
@@ -134,7 +151,7 @@ impl Dispatch for Dispatcher {
             &Kernel::Each { group, body, in_order } => {
                 let len = runtime.program.size(Some(group));
                 let instructions = runtime.program.procedures[body.0 as usize].code.len();
-                let is_long = len.saturating_mul(instructions) >= 4 * FEWEST_CELLS_FOR_THREADS;
+                let is_long = len.saturating_mul(instructions) >= LEAST_WORK_FOR_THREADS;
                 threads.spread(runtime, worker, len, is_long && !in_order, |worker, agents| {
                     self.each(worker, body, agents)
                 })?;

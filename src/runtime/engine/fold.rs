@@ -3,12 +3,14 @@
 //! The terms are taken in their order, and an asker's total is carried from one batch into the
 //! next. So a sum has the same bits wherever the batches are cut.
 
+use std::ops::Range;
+
 use super::memory::Cells;
 use super::tape::{Asker, PairBatch};
 use crate::ir::{Binary, Fold, Query};
-
 use crate::runtime::kernels::pairs::Lanes;
 
+/// The terms of a least or greatest value are compared so many at a time.
 const WIDTH: usize = 8;
 /// The filter of a query that has none.
 static ALL: Lanes = Lanes([1.0; _]);
@@ -57,7 +59,9 @@ impl Folder<'_> {
         }
         match (self.query.fold, filter) {
             (Fold::Nearest, _) => {
-                self.batch.askers.iter().for_each(|asker| self.nearest(asker, passes, totals))
+                for asker in self.batch.askers {
+                    self.nearest(asker, passes, totals);
+                }
             }
             (Fold::Sum, None) => self.each_result(totals, 0.0, |sum, _, term| sum + term),
             // A sum that starts at 0 is never -0, so adding 0 changes no bit of it.
@@ -73,9 +77,11 @@ impl Folder<'_> {
     /// so an asker that has those is folded again, one by one.
     #[inline(always)]
     fn extremes(&self, totals: &mut Totals, op: Binary, sign: f64) {
-        let filter = self.query.tape.filter.map_or(&ALL, |filter| &self.buffers[filter]);
+        let filter = match self.query.tape.filter {
+            Some(filter) => &self.buffers[filter],
+            None => &ALL,
+        };
         let results = self.query.tape.results.iter().map(|&result| &self.buffers[result]);
-        let lesser = |a: f64, b: f64| if b < a { b } else { a };
         let mut signed = Lanes::default();
         for ((terms, output), total) in results.zip(self.outputs).zip(&mut totals.values) {
             let all =
@@ -85,21 +91,7 @@ impl Folder<'_> {
                 *signed = if passes != 0.0 { term } else { f64::INFINITY };
             }
             for Asker { id, pairs, starts } in self.batch.askers {
-                let mut least = f64::INFINITY;
-                let mut start = pairs.start;
-                loop {
-                    let own: [f64; WIDTH] = std::array::from_fn(|lane| {
-                        let term = signed.0[start..][..WIDTH][lane];
-                        if start + lane < pairs.end { term } else { f64::INFINITY }
-                    });
-                    let four: [f64; 4] = std::array::from_fn(|at| lesser(own[at], own[at + 4]));
-                    least =
-                        lesser(least, lesser(lesser(four[0], four[2]), lesser(four[1], four[3])));
-                    start += WIDTH;
-                    if start >= pairs.end {
-                        break;
-                    }
-                }
+                let least = least_of(&signed, pairs);
                 *total = if least == 0.0 || least == f64::NEG_INFINITY || !starts {
                     let first = if *starts { sign * f64::INFINITY } else { *total };
                     let passed = pairs.clone().filter(|&at| filter.0[at] != 0.0);
@@ -149,7 +141,9 @@ impl Folder<'_> {
         if asker.starts {
             totals.closest =
                 Neighbour { distance: f64::INFINITY, id: usize::MAX, number: u32::MAX };
-            self.outputs.iter().for_each(|output| output.set(asker.id, 0.0));
+            for output in self.outputs {
+                output.set(asker.id, 0.0);
+            }
         }
         let mut closest_at = None;
         for at in asker.pairs.clone().filter(passes) {
@@ -166,10 +160,30 @@ impl Folder<'_> {
                 }
             }
         }
-        for (at, (output, &result)) in
-            closest_at.into_iter().cycle().zip(self.outputs.iter().zip(&self.query.tape.results))
-        {
-            output.set(asker.id, self.buffers[result].0[at]);
+        if let Some(at) = closest_at {
+            for (output, &result) in self.outputs.iter().zip(&self.query.tape.results) {
+                output.set(asker.id, self.buffers[result].0[at]);
+            }
+        }
+    }
+}
+
+/// The least of some terms, which are not NaN, or infinity. The buffer goes on for a vector after them.
+#[inline(always)]
+fn least_of(terms: &Lanes, pairs: &Range<usize>) -> f64 {
+    let lesser = |a: f64, b: f64| if b < a { b } else { a };
+    let mut least = f64::INFINITY;
+    let mut start = pairs.start;
+    loop {
+        let own: [f64; WIDTH] = std::array::from_fn(|lane| {
+            let term = terms.0[start..][..WIDTH][lane];
+            if start + lane < pairs.end { term } else { f64::INFINITY }
+        });
+        let four: [f64; 4] = std::array::from_fn(|at| lesser(own[at], own[at + 4]));
+        least = lesser(least, lesser(lesser(four[0], four[2]), lesser(four[1], four[3])));
+        start += WIDTH;
+        if start >= pairs.end {
+            return least;
         }
     }
 }

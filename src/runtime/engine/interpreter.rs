@@ -129,5 +129,5 @@ fn culprit(worker: &Worker, instruction: &Instruction, own: Origin) -> Option<Or
     } else {
         instruction.for_each_read(|read| inherited = inherited.or(worker.culprits[read as usize]));
     }
-    inherited.or((own != Origin::NONE).then_some(own))
+    if inherited.is_none() && own != Origin::NONE { Some(own) } else { inherited }
 }

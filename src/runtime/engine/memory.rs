@@ -44,7 +44,7 @@ impl<'a> Cells<'a> {
 
     /// Its value, if that is the same for all agents.
     pub fn shared(self) -> Option<f64> {
-        (self.0.len() == 1).then(|| self.get(0))
+        if self.0.len() == 1 { Some(self.get(0)) } else { None }
     }
 
     /// An agent beyond the last gets the last cell.

@@ -16,6 +16,10 @@
 //!
 //! Procedures and kernels call each other. They do so through the trait `Dispatch`, which keeps
 //! the modules out of a circle.
+//!
+//! Safe code reaches the model's memory only as relaxed atomics. The schedule lets a thread write
+//! only its own agents' cells, and only the main thread starts the kernels that borrow plain slices.
+//! Each `unsafe` here and in [`kernels`](super::kernels) gives its reason.
 
 mod blame;
 mod bulk;
@@ -53,6 +57,8 @@ use worker::{Dispatch, Worker};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{ProcedureId, Program, Slot, Space};
 
+const CELLS_IN_A_MEBIBYTE: usize = (1 << 20) / size_of::<f64>();
+
 /// A program with its memory.
 pub struct Machine {
     dispatcher: Dispatcher,
@@ -71,7 +77,7 @@ impl Machine {
         let memory = Memory::zeroed(program.memory_len).ok_or_else(|| {
             Diagnostic::plain(format!(
                 "there is not enough memory for the model's {} MiB of state",
-                program.memory_len >> 17
+                program.memory_len / CELLS_IN_A_MEBIBYTE
             ))
             .hint("use fewer agents, or shorter delays")
         })?;
@@ -161,35 +167,44 @@ impl Machine {
         runs: &mut RunLanes,
         active: u64,
     ) -> Result<bool, Stop> {
-        code.run(&self.dispatcher.runtime, runs, active)
+        Ok(code.run(&self.dispatcher.runtime, runs, active, false)? >= 0)
+    }
+
+    /// As `run_lanes`, for a loop over rows. It returns after any row on which a run has left the loop.
+    /// That run can then be seen to and go on with the others, whereas catching up alone would cost
+    /// as much as all lanes do. Returns the operations that were saved against scalar code.
+    pub fn run_rows_in_step(
+        &self,
+        code: &NativeRuns,
+        runs: &mut RunLanes,
+        active: u64,
+    ) -> Result<isize, Stop> {
+        code.run(&self.dispatcher.runtime, runs, active, true)
     }
 
     /// Runs a procedure slowly, noting in `blame` which node makes each value that is not finite.
     pub fn trace(&mut self, procedure: ProcedureId, blame: &mut Blame) -> Result<(), Stop> {
         self.dispatcher.runtime.blame = Some(Mutex::new(std::mem::take(blame)));
         let outcome = self.run(procedure);
-        *blame = self
-            .dispatcher
-            .runtime
-            .blame
-            .take()
-            .and_then(|noted| noted.into_inner().ok())
-            .unwrap_or_default();
+        if let Some(noted) = self.dispatcher.runtime.blame.take() {
+            *blame = noted.into_inner().unwrap_or_default();
+        }
         outcome
     }
 
     /// What trees have said since this was last asked, in the order of the run.
     pub fn take_notes(&mut self) -> Vec<Message> {
-        let mut notes =
-            self.dispatcher.threads.gather(&mut self.worker, |outbox| &mut outbox.notes);
+        let mut notes = std::mem::take(&mut self.worker.outbox.notes);
+        self.dispatcher.threads.for_each_outbox(|outbox| notes.append(&mut outbox.notes));
+        // One agent's turn stays on one thread, so stable sorts give an order that does not depend on them.
+        notes.sort_by_key(|note| (note.level, note.agent));
         notes.sort_by(|a, b| a.values[0].total_cmp(&b.values[0]));
         notes
     }
 
     /// All cells of a slot, unless the program has no use for it.
     pub fn cells(&self, slot: Slot) -> std::ops::Range<usize> {
-        let place = self.dispatcher.runtime.program.place(slot);
-        place.offset..place.offset + place.len * place.agents
+        self.dispatcher.runtime.program.cells(&[slot])
     }
 
     #[inline]
@@ -207,7 +222,9 @@ impl Machine {
             return out.copy_from_slice(&self.memory()[first..first + out.len()]);
         }
         let cells = &self.dispatcher.runtime.memory.cells()[first..first + out.len()];
-        out.iter_mut().zip(cells).for_each(|(out, cell)| *out = cell.get());
+        for (out, cell) in out.iter_mut().zip(cells) {
+            *out = cell.get();
+        }
     }
 
     #[inline]

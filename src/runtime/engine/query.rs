@@ -1,6 +1,13 @@
-//! Neighbour queries and reductions. Pairs from many askers are packed into one batch, the tape
-//! runs over it, and each asker's terms are folded one by one, in the grid's order. So neither
-//! batches nor threads change a bit.
+//! Neighbour queries and reductions.
+//!
+//! State stays in the order of the ids, and a copy of the places is sorted into a grid. Short loops
+//! list each asker's windows of the grid, and drop the agents that are too far, outside the strip of
+//! `ahead`, or behind a wall. The pairs that are left, of many askers, are packed into one batch. The
+//! user's expression runs over that as a *tape*, one operation at a time, and each asker's terms are
+//! folded one by one, in the grid's order. So neither batches nor threads change a bit.
+//!
+//! The radius sizes the cells, and so sets the order of a sum: only queries with one radius share a
+//! grid. Those over all groups also share the nodes, terms and columns of each `other.name`.
 
 use std::ops::Range;
 
@@ -72,17 +79,22 @@ pub struct Question<'a> {
 
 impl<'a> Question<'a> {
     pub fn new(runtime: &'a Runtime, grid: &'a Grid, kernel: usize, query: &'a Query) -> Self {
-        let own = query
-            .asker
-            .filter(|_| !query.position.is_empty())
-            .and_then(|group| grid.members.binary_search_by_key(&group.0, |member| member.0).ok());
-        let numbers = own.map_or(0..0, |own| grid.members[own].1.clone());
+        let mut numbers = 0..0;
+        if let Some(group) = query.asker
+            && !query.position.is_empty()
+            && let Ok(own) = grid.members.binary_search_by_key(&group.0, |member| member.0)
+        {
+            numbers = grid.members[own].1.clone();
+        }
         Self { runtime, grid, kernel, query, numbers }
     }
 
     /// Whether the askers ask from their positions in the grid, and are a good share of it.
     pub fn is_quicker_in_grid_order(&self) -> bool {
-        !self.query.is_shifted && 4 * self.numbers.len() > self.grid.len + self.grid.left_out.len()
+        /// Skipping more agents than this for each asker costs more than the order saves.
+        const MOST_FOR_AN_ASKER: usize = 4;
+        let all = self.grid.len + self.grid.left_out.len();
+        !self.query.is_shifted && MOST_FOR_AN_ASKER * self.numbers.len() > all
     }
 
     /// Stores the answers for some askers. `search` and `locals` are the thread's own.
@@ -141,7 +153,9 @@ impl<const D: usize> AskerBlock<D> {
     fn take_all(&mut self, grid: &Grid, part: Range<usize>) {
         self.len = part.len();
         let agents = &grid.agents[part.clone()];
-        self.ids.iter_mut().zip(agents).for_each(|(id, &agent)| *id = agent as usize);
+        for (id, &agent) in self.ids.iter_mut().zip(agents) {
+            *id = agent as usize;
+        }
         let axes: [_; D] = std::array::from_fn(|axis| &grid.coordinates[axis][part.clone()]);
         for (at, probe) in self.probes[..part.len()].iter_mut().enumerate() {
             probe.centre = axes.map(|axis| axis[at]);
@@ -172,17 +186,21 @@ impl Job<'_> {
         reach: f64,
         cut_short: &mut Vec<usize>,
     ) {
-        let mut known = (0.0, 0.0);
+        // Many askers in a row have one radius, whose limit is then worked out once.
+        let mut last_radius = 0.0;
+        let mut last_limit = 0.0;
         for (&id, probe) in block.ids[..block.len].iter().zip(&mut block.probes) {
             let mut radius = self.radii.get(id);
             if reach < radius && !self.grid.is_within(&probe.centre, reach) {
                 cut_short.push(id);
                 radius = reach;
             }
-            if radius != known.0 {
-                known = (radius.max(0.0), square_limit(radius.max(0.0)));
+            if radius != last_radius {
+                last_radius = radius.max(0.0);
+                last_limit = square_limit(last_radius);
             }
-            (probe.radius, probe.limit) = known;
+            probe.radius = last_radius;
+            probe.limit = last_limit;
         }
     }
 
@@ -206,8 +224,8 @@ impl Job<'_> {
         let site = &self.runtime.program.site;
         let sorted = Sorted::<D>::of(self.grid);
         let mut windows = self.search.windows.listed();
-        let listed = windows.last().map_or(0, |window| window.probe as usize + 1);
-        for (at, probe) in probes[..listed].iter().enumerate() {
+        let Some(last) = windows.last().map(|window| window.probe as usize) else { return };
+        for (at, probe) in probes[..=last].iter().enumerate() {
             let [x, y, ..] = probe.centre[..] else { return };
             let room = site.room_at([x, y]);
             if room >= probe.radius {
@@ -215,9 +233,10 @@ impl Job<'_> {
             }
             let before = windows.iter().take_while(|window| (window.probe as usize) < at).count();
             windows = &mut windows[before..];
-            let strip = strips.get(at);
-            let [[left, right], [down, up]] = [0, 1]
-                .map(|axis| strip.map_or([probe.radius; 2], |it| it.extent(axis, probe.radius)));
+            let [[left, right], [down, up]] = match strips.get(at) {
+                Some(strip) => [0, 1].map(|axis| strip.extent(axis, probe.radius)),
+                None => [[probe.radius; 2]; 2],
+            };
             let around = [[x - left, y - down], [x + right, y + up]];
             let mut outlook = None;
             for window in windows.iter_mut().take_while(|window| window.probe as usize == at) {
@@ -244,9 +263,11 @@ impl Job<'_> {
         let mut range = match askers {
             Askers::Ids(range) | Askers::Sorted(range) => range,
             Askers::LeftOut(part) => {
-                let agents = grid.left_out[part].iter().map(|&agent| agent as usize);
-                listed
-                    .extend(agents.filter(|it| numbers.contains(it)).map(|it| it - numbers.start));
+                for &agent in &grid.left_out[part] {
+                    if numbers.contains(&(agent as usize)) {
+                        listed.push(agent as usize - numbers.start);
+                    }
+                }
                 0..listed.len()
             }
         };
@@ -255,9 +276,9 @@ impl Job<'_> {
                 let part = start..range.end.min(start + ASKERS_AT_A_TIME);
                 block.len = 0;
                 if !is_sorted {
-                    part.for_each(|at| {
-                        self.take(&mut block, *listed.get(at).unwrap_or(&at), UNKNOWN)
-                    });
+                    for at in part {
+                        self.take(&mut block, *listed.get(at).unwrap_or(&at), UNKNOWN);
+                    }
                 } else if numbers.len() == grid.len + grid.left_out.len() {
                     block.take_all(grid, part);
                 } else {
@@ -286,18 +307,21 @@ impl Job<'_> {
     #[cold]
     fn answer_nothing(&self, id: usize) {
         let value = if self.asks.get(id) == 0.0 { 0.0 } else { f64::NAN };
-        self.outputs.iter().chain(&self.count).for_each(|cells| cells.set(id, value));
+        for cells in self.outputs.iter().chain(&self.count) {
+            cells.set(id, value);
+        }
     }
 
     #[inline(never)]
     fn flush<const D: usize>(&mut self, probes: &[Probe<D>]) -> Result<(), Stop> {
         Simd::chosen().run(Flush(self, probes));
         if let Some(mut blame) = self.runtime.blame() {
-            let answers = self.search.askers[..self.search.asking]
-                .iter()
-                .flat_map(|asker| self.outputs.iter().map(|cells| (*cells, asker.id)));
-            for (cells, id) in answers.filter(|(cells, id)| !cells.get(*id).is_finite()) {
-                blame.note(cells.cell(id), Some(self.query.origin));
+            for asker in &self.search.askers[..self.search.asking] {
+                for cells in &self.outputs {
+                    if !cells.get(asker.id).is_finite() {
+                        blame.note(cells.cell(asker.id), Some(self.query.origin));
+                    }
+                }
             }
         }
         self.runtime.check_interrupt()
@@ -325,9 +349,9 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
             done += job.search.windows.list::<LANES, D>(job.grid, probes, strips);
             let all = job.search.windows.listed();
             if probes[0].own == UNKNOWN && !job.numbers.is_empty() {
-                all.iter_mut().for_each(|window| {
-                    sorted.skip::<LANES>(window, job.numbers.start + ids[window.probe as usize])
-                });
+                for window in all.iter_mut() {
+                    sorted.skip::<LANES>(window, job.numbers.start + ids[window.probe as usize]);
+                }
             }
             // SAFETY: the caller vouches that the processor has the instructions for `LANES`.
             unsafe { sorted.find::<LANES>(probes, all) };
@@ -355,7 +379,7 @@ impl<const D: usize> Work for Answer<'_, '_, D> {
                 askers[0].starts = first != unfinished;
                 *asking = last + 1 - first;
                 job.flush(probes)?;
-                next = next + packed;
+                next += packed;
                 unfinished = last;
             }
         }

@@ -105,17 +105,22 @@ impl Runtime {
                     Some(Arc::new(error));
                 Stop::Fault { fault: call.fault, value: 0.0, agent: 0, culprit: None }
             })?;
-        results.iter().zip(values).for_each(|(&slot, value)| self.column(slot).set(0, value));
+        for (&slot, value) in results.iter().zip(values) {
+            self.column(slot).set(0, value);
+        }
         Ok(())
     }
 
     /// Calls a function of the host. A failure gives NaN, on which the code after each call stops.
     pub fn call_host(&self, function: usize, arguments: &[f64]) -> f64 {
         // A panic must not unwind through native code.
-        let value = catch_unwind(AssertUnwindSafe(|| self.functions[function](arguments)));
-        value.unwrap_or(Ok(f64::NAN)).unwrap_or_else(|error| {
-            *self.host_error.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
-            f64::NAN
-        })
+        match catch_unwind(AssertUnwindSafe(|| self.functions[function](arguments))) {
+            Ok(Ok(value)) => value,
+            Ok(Err(error)) => {
+                *self.host_error.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                f64::NAN
+            }
+            Err(_panic) => f64::NAN,
+        }
     }
 }

@@ -19,37 +19,45 @@ struct Caller<'a> {
 }
 
 impl Caller<'_> {
+    /// Returns whether there is a fallback.
     fn set_fallback(&mut self, fallback: Option<Slot>, is_on: bool) -> bool {
-        fallback.inspect(|&slot| self.worker.set(self.runtime, slot, f64::from(is_on))).is_some()
+        if let Some(slot) = fallback {
+            self.worker.set(self.runtime, slot, f64::from(is_on));
+        }
+        fallback.is_some()
     }
 
     fn call(&mut self, procedure: ProcedureId) {
-        self.outcome = self.outcome.and_then(|()| self.dispatch.call(self.worker, procedure));
+        if self.outcome.is_ok() {
+            self.outcome = self.dispatch.call(self.worker, procedure);
+        }
     }
 }
 
-struct Exact<'a>(Caller<'a>, &'a Solve);
+/// The equations of an algebraic loop.
+struct LoopEquations<'a> {
+    caller: Caller<'a>,
+    solve: &'a Solve,
+}
 
-impl Equations for Exact<'_> {
+impl Equations for LoopEquations<'_> {
     fn set_fallback(&mut self, is_on: bool) -> bool {
-        self.0.set_fallback(self.1.fallback, is_on)
+        self.caller.set_fallback(self.solve.fallback, is_on)
     }
 
     fn residuals(&mut self, x: &[f64], out: &mut [f64]) {
-        let Self(caller, solve) = self;
-        solve
-            .unknowns
-            .iter()
-            .zip(x)
-            .for_each(|(&slot, &x)| caller.worker.set(caller.runtime, slot, x));
+        let Self { caller, solve } = self;
+        for (&slot, &x) in solve.unknowns.iter().zip(x) {
+            caller.worker.set(caller.runtime, slot, x);
+        }
         caller.call(solve.compute_residuals);
-        out.iter_mut()
-            .zip(&solve.residuals)
-            .for_each(|(out, &slot)| *out = caller.worker.get(caller.runtime, slot));
+        for (out, &slot) in out.iter_mut().zip(&solve.residuals) {
+            *out = caller.worker.get(caller.runtime, slot);
+        }
     }
 
     fn jacobian(&mut self, _: &[f64], _: &[f64], out: &mut [f64]) {
-        let Self(caller, solve) = self;
+        let Self { caller, solve } = self;
         caller.call(solve.compute_jacobian);
         for (out, &(_, _, slot)) in out.iter_mut().zip(&solve.jacobian) {
             *out = caller.worker.get(caller.runtime, slot);
@@ -57,7 +65,12 @@ impl Equations for Exact<'_> {
     }
 }
 
-struct AllRates<'a>(Caller<'a>, &'a ImplicitStep, Option<&'a JacobianReader>);
+/// The rates of all states, for an implicit method.
+struct AllRates<'a> {
+    caller: Caller<'a>,
+    step: &'a ImplicitStep,
+    reader: Option<&'a JacobianReader>,
+}
 
 /// The values of the solver's vector that starts at cell `start`.
 fn read_vector(runtime: &Runtime, start: usize) -> impl Iterator<Item = f64> {
@@ -66,28 +79,34 @@ fn read_vector(runtime: &Runtime, start: usize) -> impl Iterator<Item = f64> {
 
 fn write_states(runtime: &Runtime, states: &[f64]) {
     let cells = &runtime.memory.cells()[runtime.program.vectors.state..][..states.len()];
-    cells.iter().zip(states).for_each(|(cell, &state)| cell.set(state));
+    for (cell, &state) in cells.iter().zip(states) {
+        cell.set(state);
+    }
 }
 
 impl Rates for AllRates<'_> {
     fn jacobian(&mut self, out: &mut SparseJacobian) -> bool {
-        let (Some((_, compute)), Some(reader)) = (&self.1.jacobian, self.2) else { return false };
-        self.0.call(*compute);
-        let cells = self.0.runtime.memory.cells();
+        let (Some((_, compute)), Some(reader)) = (&self.step.jacobian, self.reader) else {
+            return false;
+        };
+        self.caller.call(*compute);
+        let cells = self.caller.runtime.memory.cells();
         reader.read(|cell| cells[cell].get(), out);
         true
     }
 
     fn set_fallback(&mut self, is_on: bool) -> bool {
-        self.0.set_fallback(self.1.fallback, is_on)
+        self.caller.set_fallback(self.step.fallback, is_on)
     }
 
     fn rates(&mut self, x: &[f64], out: &mut [f64]) {
-        let runtime = self.0.runtime;
+        let runtime = self.caller.runtime;
         write_states(runtime, x);
-        self.0.call(self.1.rates);
+        self.caller.call(self.step.rates);
         let rates = read_vector(runtime, runtime.program.vectors.rate);
-        out.iter_mut().zip(rates).for_each(|(out, rate)| *out = rate);
+        for (out, rate) in out.iter_mut().zip(rates) {
+            *out = rate;
+        }
     }
 }
 
@@ -104,22 +123,25 @@ pub fn solve(
         let entries = solve.jacobian.iter().map(|&(row, column, _)| (row, column)).collect();
         Newton::new(Pattern { len: solve.unknowns.len(), entries }).into()
     });
-    solver.x.iter_mut().zip(&solve.unknowns).for_each(|(x, &slot)| *x = worker.get(runtime, slot));
-    let mut system = Exact(Caller { dispatch, worker, runtime, outcome: Ok(()) }, solve);
+    for (x, &slot) in solver.x.iter_mut().zip(&solve.unknowns) {
+        *x = worker.get(runtime, slot);
+    }
+    let caller = Caller { dispatch, worker, runtime, outcome: Ok(()) };
+    let mut system = LoopEquations { caller, solve };
     let solved =
         if solve.is_linear { solver.solve_linear(&mut system) } else { solver.solve(&mut system) };
-    let outcome = system.0.outcome;
+    let outcome = system.caller.outcome;
     for (&x, &slot) in solver.x.iter().zip(&solve.unknowns) {
         worker.set(runtime, slot, if solved.is_ok() { x } else { f64::NAN });
         if let (Err(_), Some(mut blame)) = (solved, runtime.blame()) {
             blame.note(worker.cell(runtime, slot, 0), Some(solve.origin));
         }
     }
-    worker.set(
-        runtime,
-        solve.status,
-        solved.map_or_else(|reason| f64::from(reason as u8), |()| 0.0),
-    );
+    let status = match solved {
+        Ok(()) => 0.0,
+        Err(reason) => f64::from(reason as u8),
+    };
+    worker.set(runtime, solve.status, status);
     worker.solvers.insert(kernel, solver);
     outcome
 }
@@ -139,10 +161,11 @@ pub fn implicit_step(
     let mut solver = worker.implicit_step.take().unwrap_or_else(new);
     let mut states: Vec<_> = read_vector(runtime, vectors.state).collect();
     let first_rates: Vec<_> = read_vector(runtime, vectors.rate).collect();
-    let mut rates =
-        AllRates(Caller { dispatch, worker, runtime, outcome: Ok(()) }, step, solver.1.as_ref());
-    let solved = solver.0.advance(&mut rates, &mut states, &first_rates);
-    rates.0.outcome?;
+    let (method, reader) = &mut *solver;
+    let caller = Caller { dispatch, worker, runtime, outcome: Ok(()) };
+    let mut rates = AllRates { caller, step, reader: reader.as_ref() };
+    let solved = method.advance(&mut rates, &mut states, &first_rates);
+    rates.caller.outcome?;
     write_states(runtime, &states);
     worker.implicit_step = Some(solver);
     solved.map_err(|reason| Stop::Fault {

@@ -154,10 +154,9 @@ impl PairBatch<'_> {
                 }
                 TapeStep::LoadAcross(slot, agent) => {
                     let column = self.runtime.column(slot);
-                    out[..len]
-                        .iter_mut()
-                        .zip(input(agent))
-                        .for_each(|(out, &agent)| *out = column.get(agent as usize));
+                    for (out, &agent) in out[..len].iter_mut().zip(input(agent)) {
+                        *out = column.get(agent as usize);
+                    }
                 }
                 TapeStep::Site(op, arguments) => {
                     let site = &self.runtime.program.site;
@@ -186,10 +185,10 @@ impl PairBatch<'_> {
         let agents = self.pairs.neighbours.0.iter().map(|&at| sorted[at as usize]);
         if let [only] = *columns {
             let column = self.runtime.column(only);
-            return out
-                .iter_mut()
-                .zip(agents)
-                .for_each(|(out, agent)| *out = column.get(agent as usize));
+            for (out, agent) in out.iter_mut().zip(agents) {
+                *out = column.get(agent as usize);
+            }
+            return;
         }
         let neighbours = agents.map(|agent| self.grid.identify(agent));
         // Looking up every column first would cost more than these few pairs do.
@@ -215,7 +214,9 @@ impl PairBatch<'_> {
                     self.grid.identify(self.grid.agents[self.pairs.neighbours.0[at] as usize]);
                 let direction =
                     parting_direction((group, asker.id), (self.grid.members[member].0, id));
-                away.iter_mut().zip(direction).for_each(|(axis, part)| axis.0[at] = part);
+                for (axis, part) in away.iter_mut().zip(direction) {
+                    axis.0[at] = part;
+                }
             }
         }
     }

@@ -5,7 +5,8 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::mail::{Message, Outbox};
+use super::lanes::LANES;
+use super::mail::Outbox;
 use super::runtime::{Runtime, Stop};
 use super::worker::Worker;
 
@@ -13,13 +14,21 @@ use super::worker::Worker;
 pub const FEWEST_FOR_THREADS: usize = 1024;
 /// The same for a loop that does next to nothing for each.
 pub const FEWEST_CELLS_FOR_THREADS: usize = 1 << 15;
+/// An interrupt is seen between chunks.
 pub const LONGEST_CHUNK: usize = 4096;
+/// A chunk fills at least one batch of the wide path, and is a whole number of the widest vectors.
+const SHORTEST_CHUNK: usize = LANES;
+const WIDEST_VECTOR: usize = 8;
+/// Several chunks for each thread let one that is done early take over from the others.
+const CHUNKS_FOR_A_THREAD: usize = 8;
+/// More threads than this for each core only get in each other's way.
+const MOST_THREADS_FOR_A_CORE: usize = 4;
 
 /// The number of threads to use. 0 means one for each core.
 pub fn threads_for(wanted: usize) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    if wanted == 0 { *CORES } else { wanted.min(4 * *CORES) }
+    if wanted == 0 { *CORES } else { wanted.min(MOST_THREADS_FOR_A_CORE * *CORES) }
 }
 
 /// Cuts `0..len` into ranges of `size`, for the pool.
@@ -39,15 +48,19 @@ pub struct Threads {
 impl Threads {
     /// There is no pool for a single thread, or where the system refuses one.
     pub fn new(count: usize, new_helper: impl Fn() -> Worker) -> Self {
-        let build = || rayon::ThreadPoolBuilder::new().num_threads(count).build().ok();
-        let Some(pool) = (count > 1).then(build).flatten() else { return Self::default() };
+        if count <= 1 {
+            return Self::default();
+        }
+        let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(count).build() else {
+            return Self::default();
+        };
         Self { pool: Some(pool), helpers: (0..count).map(|_| Mutex::new(new_helper())).collect() }
     }
 
     /// The pool, if there is one and the run is not traced.
     #[inline]
     pub fn pool(&self, runtime: &Runtime) -> Option<&rayon::ThreadPool> {
-        self.pool.as_ref().filter(|_| runtime.blame.is_none())
+        if runtime.blame.is_some() { None } else { self.pool.as_ref() }
     }
 
     /// Runs `work` over `0..len` in chunks, and returns when all helpers are done. Of several
@@ -61,35 +74,34 @@ impl Threads {
         work: impl Fn(&mut Worker, Range<usize>) -> Result<(), Stop> + Sync,
     ) -> Result<(), Stop> {
         let checked = |worker: &mut Worker, chunk| {
-            runtime.check_interrupt().and_then(|()| work(worker, chunk))
+            runtime.check_interrupt()?;
+            work(worker, chunk)
         };
-        if !(may_be_parallel && self.pool(runtime).is_some() && len >= FEWEST_FOR_THREADS) {
+        let is_parallel =
+            may_be_parallel && self.pool(runtime).is_some() && len >= FEWEST_FOR_THREADS;
+        if !is_parallel {
             let outcome = (0..len)
                 .step_by(LONGEST_CHUNK)
                 .try_for_each(|start| checked(worker, start..len.min(start + LONGEST_CHUNK)));
             worker.agent = 0;
             return outcome;
         }
-        let size = (len / (8 * self.helpers.len())).clamp(64, LONGEST_CHUNK).next_multiple_of(8);
+        let share = len / (CHUNKS_FOR_A_THREAD * self.helpers.len());
+        let size = share.clamp(SHORTEST_CHUNK, LONGEST_CHUNK).next_multiple_of(WIDEST_VECTOR);
         let failure = chunks(len, size).find_map_first(|chunk| {
             let helper = &self.helpers[rayon::current_thread_index().unwrap_or(0)];
             checked(&mut helper.lock().unwrap_or_else(PoisonError::into_inner), chunk).err()
         });
-        failure.map_or(Ok(()), Err)
+        match failure {
+            Some(stop) => Err(stop),
+            None => Ok(()),
+        }
     }
 
-    /// Takes one list from the outboxes of all threads. One agent's turn stays on one thread, so a
-    /// stable sort gives an order that does not depend on them.
-    pub fn gather(
-        &self,
-        main: &mut Worker,
-        list: fn(&mut Outbox) -> &mut Vec<Message>,
-    ) -> Vec<Message> {
-        let mut all = std::mem::take(list(&mut main.outbox));
+    /// The helpers' outboxes, one after another.
+    pub fn for_each_outbox(&self, mut visit: impl FnMut(&mut Outbox)) {
         for helper in &self.helpers {
-            all.append(list(&mut helper.lock().unwrap_or_else(PoisonError::into_inner).outbox));
+            visit(&mut helper.lock().unwrap_or_else(PoisonError::into_inner).outbox);
         }
-        all.sort_by_key(|message| (message.level, message.agent));
-        all
     }
 }

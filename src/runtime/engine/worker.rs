@@ -86,14 +86,19 @@ impl Worker {
 
     /// Posts a note or a letter, or calls the host, with the present agent's values.
     pub fn send(&mut self, runtime: &Runtime, exit: &Exit) {
-        let values: SmallVec<_> = exit.values.iter().map(|&slot| self.get(runtime, slot)).collect();
-        let (list, number) = match exit.what {
-            Outgoing::Note(number) => (&mut self.outbox.notes, number),
-            Outgoing::Letter(number) => (&mut self.outbox.letters, number),
-            Outgoing::Call { function, result } => {
-                return self.set(runtime, result, runtime.call_host(function, &values));
+        let Exit { what, level, ref values } = *exit;
+        let agent = self.agent;
+        let locals = &self.locals;
+        let values = values.iter().map(|&slot| runtime.cells(locals, slot, 0).get(agent));
+        match what {
+            Outgoing::Note(number) => {
+                self.outbox.notes.push(Message { number, level, agent, values: values.collect() });
             }
-        };
-        list.push(Message { number, level: exit.level, agent: self.agent, values });
+            Outgoing::Letter(delivery) => self.outbox.letters.post(delivery, level, agent, values),
+            Outgoing::Call { function, result } => {
+                let arguments: SmallVec<[f64; 4]> = values.collect();
+                self.set(runtime, result, runtime.call_host(function, &arguments));
+            }
+        }
     }
 }

@@ -33,7 +33,8 @@ static SET_BITS: [[u32; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut step = 0;
     while step < 256 * 8 {
-        let (byte, bit): (usize, usize) = (step / 8, step % 8);
+        let byte: usize = step / 8;
+        let bit: usize = step % 8;
         if byte >> bit & 1 == 1 {
             table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
         }
@@ -41,6 +42,16 @@ static SET_BITS: [[u32; 8]; 256] = {
     }
     table
 };
+
+/// A bit for each place of a window at which a test holds.
+#[inline(always)]
+fn mask_of<const LANES: usize>(holds: impl Fn(usize) -> bool) -> u32 {
+    let mut mask = 0;
+    for lane in 0..width(LANES) {
+        mask |= u32::from(holds(lane)) << lane;
+    }
+    mask
+}
 
 /// The grid's agents in the order of their cells. Each slice goes on for the grid's padding.
 #[derive(Clone, Copy)]
@@ -62,9 +73,8 @@ impl<'a, const D: usize> Sorted<'a, D> {
     /// Clears the bit of the agent with this number.
     #[inline(always)]
     pub fn skip<const LANES: usize>(self, window: &mut Window, number: usize) {
-        let agents = self.agents[window.start as usize..][..width(LANES)].iter().enumerate();
-        window.is_near &=
-            agents.fold(0, |mask, (lane, &agent)| mask | u32::from(agent != number as u32) << lane);
+        let agents = &self.agents[window.start as usize..][..width(LANES)];
+        window.is_near &= mask_of::<LANES>(|lane| agents[lane] != number as u32);
     }
 
     /// Clears the bits of the agents that are outside their probe's strip.
@@ -81,8 +91,7 @@ impl<'a, const D: usize> Sorted<'a, D> {
             let strip = strips[window.probe as usize];
             let [xs, ys] = [xs, ys].map(|all| &all[window.start as usize..][..width(LANES)]);
             let holds = |lane: usize| strip.holds([xs[lane] - centre[0], ys[lane] - centre[1]]);
-            window.is_near &=
-                (0..width(LANES)).fold(0, |mask, lane| mask | u32::from(holds(lane)) << lane);
+            window.is_near &= mask_of::<LANES>(holds);
         }
     }
 
@@ -93,7 +102,7 @@ impl<'a, const D: usize> Sorted<'a, D> {
         let mut left = window.is_near;
         while left != 0 {
             let lane = left.trailing_zeros();
-            let at = (window.start + left.trailing_zeros()) as usize;
+            let at = (window.start + lane) as usize;
             window.is_near ^= u32::from(!keeps([xs[at], ys[at]])) << lane;
             left &= left - 1;
         }
@@ -122,12 +131,13 @@ impl<'a, const D: usize> Sorted<'a, D> {
                 // SAFETY: every such processor has NEON, and the assert vouches for the lengths.
                 _ => unsafe { find_neon(self, start, probe) },
                 #[cfg(not(target_arch = "aarch64"))]
-                _ => (0..width(LANES)).fold(0, |mask, lane| {
-                    let offsets = (0..D)
-                        .map(|axis| probe.centre[axis] - self.coordinates[axis][start + lane]);
-                    mask | u32::from(
-                        offsets.fold(0.0, |sum, offset| sum + offset * offset) < probe.limit,
-                    ) << lane
+                _ => mask_of::<LANES>(|lane| {
+                    let mut square = 0.0;
+                    for axis in 0..D {
+                        let offset = probe.centre[axis] - self.coordinates[axis][start + lane];
+                        square += offset * offset;
+                    }
+                    square < probe.limit
                 }),
             };
         }
@@ -167,8 +177,8 @@ impl Pairs {
     pub fn pack(&mut self, windows: &[Window], ends: &mut [usize; ASKERS_AT_A_TIME]) -> usize {
         let mut len = 0;
         let mut packed = 0;
-        while let Some(&Window { probe, start, is_near }) =
-            windows.get(packed).filter(|_| len <= BATCH - PADDING)
+        while let Some(&Window { probe, start, is_near }) = windows.get(packed)
+            && len <= BATCH - PADDING
         {
             self.probes.0[len..][..PADDING].fill(probe as u8);
             for first in [0, 8] {
@@ -178,7 +188,7 @@ impl Pairs {
                 len += byte.count_ones() as usize;
             }
             ends[probe as usize % ASKERS_AT_A_TIME] = len;
-            packed = packed + 1;
+            packed += 1;
         }
         // Lanes that only fill up the last vector must point at something too.
         self.neighbours.0[len..][..4].fill(0);
@@ -218,15 +228,18 @@ impl Pairs {
             }
             let mut distances = [0.0; 4];
             for (lane, distance) in distances.iter_mut().enumerate() {
-                *distance = offsets
-                    .iter()
-                    .map(|axis| axis[lane] * axis[lane])
-                    .fold(-0.0, |sum: f64, square| sum + square)
-                    .sqrt();
+                let mut square: f64 = -0.0;
+                for axis in &offsets {
+                    square += axis[lane] * axis[lane];
+                }
+                *distance = square.sqrt();
                 least[lane] = if *distance < least[lane] { *distance } else { least[lane] };
             }
             buffers[0].0[first..first + 4].copy_from_slice(&distances);
-            for axis in (0..D).filter(|_| WITH_AWAY) {
+            if !WITH_AWAY {
+                continue;
+            }
+            for axis in 0..D {
                 let away: [f64; 4] =
                     std::array::from_fn(|lane| offsets[axis][lane] / distances[lane]);
                 buffers[1 + axis].0[first..first + 4].copy_from_slice(&away);
@@ -335,7 +348,8 @@ mod tests {
             let mut rest = &*windows.listed();
             let mut found = Vec::new();
             while !rest.is_empty() {
-                let (mut pairs, mut buffers): (Pairs, [Lanes; 4]) = Default::default();
+                let mut pairs = Pairs::default();
+                let mut buffers: [Lanes; 4] = Default::default();
                 rest = &rest[pairs.pack(rest, &mut [0; _])..];
                 // SAFETY: the batch was just packed from this probe's windows.
                 unsafe { pairs.measure::<3, true>(sorted, &[probe], &mut buffers) };

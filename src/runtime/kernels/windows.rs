@@ -40,11 +40,14 @@ impl Strip {
     /// How far it reaches down and up an axis, within a radius.
     #[inline(always)]
     pub fn extent(&self, axis: usize, radius: f64) -> [f64; 2] {
+        /// This share of the radius covers rounding.
+        const MARGIN: f64 = 1e-9;
+
         let along = self.direction[axis];
         let across = self.direction[1 - axis];
-        // The margin covers rounding. An endless radius or width gives a NaN, and so the radius.
+        // An endless radius or width gives a NaN, and so the radius.
         let end = along * radius;
-        let side = across.abs() * self.half_width + 1e-9 * radius;
+        let side = across.abs() * self.half_width + MARGIN * radius;
         [-end, end].map(|end| {
             let reach = side + if end < 0.0 { 0.0 } else { end };
             if reach < radius { reach } else { radius }
@@ -105,8 +108,8 @@ fn cut<const LANES: usize>(
     let mut start = run.start + width(LANES);
     while start < run.end {
         *all.get_mut(len)? = window(start);
-        len = len + 1;
-        start = start + width(LANES);
+        len += 1;
+        start += width(LANES);
     }
     Some(len)
 }
@@ -125,9 +128,9 @@ impl Windows {
         strips: &[Strip],
     ) -> usize {
         loop {
-            let listed = match grid.array().filter(|_| D > 0) {
-                Some(array) => self.of_array::<LANES, D>(array, probes, strips),
-                None => self.of_rows::<LANES, D>(grid, probes),
+            let listed = match grid.array() {
+                Some(array) if D > 0 => self.of_array::<LANES, D>(array, probes, strips),
+                _ => self.of_rows::<LANES, D>(grid, probes),
             };
             match listed {
                 Some(count) => return count,
@@ -198,7 +201,9 @@ impl Windows {
     ) -> Option<usize> {
         let mut len = 0;
         let mut count = 0;
-        while let Some(probe) = probes.get(count).filter(|_| len < ENOUGH) {
+        while let Some(probe) = probes.get(count)
+            && len < ENOUGH
+        {
             self.runs.clear();
             if D > 0 {
                 grid.sparse_runs(&probe.centre, probe.radius, &mut self.runs);
@@ -206,9 +211,9 @@ impl Windows {
             if self.runs.is_empty() {
                 self.runs.push(0..if D == 0 { grid.len } else { 0 });
             }
-            len = self.runs.iter().try_fold(len, |len, run| {
-                cut::<LANES>(&mut self.all, len, count, run.clone(), probe.own)
-            })?;
+            for run in &self.runs {
+                len = cut::<LANES>(&mut self.all, len, count, run.clone(), probe.own)?;
+            }
             count += 1;
         }
         self.len = len;

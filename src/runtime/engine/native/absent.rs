@@ -16,7 +16,13 @@ impl NativeRuns {
         None
     }
 
-    pub(super) fn run(&self, _: &Runtime, _: &mut RunLanes, _: u64) -> Result<bool, Stop> {
+    pub(super) fn run(
+        &self,
+        _: &Runtime,
+        _: &mut RunLanes,
+        _: u64,
+        _: bool,
+    ) -> Result<isize, Stop> {
         match *self {}
     }
 }
@@ -47,7 +53,8 @@ impl Native {
         &self,
         _: &Runtime,
         _: &mut Worker,
-        _: (ProcedureId, Range<usize>),
+        _: ProcedureId,
+        _: Range<usize>,
         _: impl Fn(&mut Worker, Range<usize>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         match *self {}

@@ -10,6 +10,9 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 
+/// A function starts on a cache line, as the constants of a vector loop must.
+const ALIGNMENT: u64 = 64;
+
 /// `None` where Cranelift has no back end for 64 bits.
 pub fn target(is_optimised: bool) -> Option<OwnedTargetIsa> {
     let mut flags = settings::builder();
@@ -48,11 +51,12 @@ impl Executable {
         // The module only places the bytes, so it need not know how they are called.
         let signature = Signature::new(isa.default_call_conv());
         let mut module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
-        let define = |code: &Vec<u8>| {
+        let mut ids = Vec::new();
+        for code in functions {
             let id = module.declare_anonymous_function(&signature).ok()?;
-            module.define_function_bytes(id, 64, code, &[]).ok().map(|()| id)
-        };
-        let ids: Vec<_> = functions.iter().map(define).collect::<Option<_>>()?;
+            module.define_function_bytes(id, ALIGNMENT, code, &[]).ok()?;
+            ids.push(id);
+        }
         module.finalize_definitions().ok()?;
         let addresses = ids.into_iter().map(|id| module.get_finalized_function(id)).collect();
         Some(Self { module: ManuallyDrop::new(module), addresses })

@@ -1,7 +1,9 @@
 //! Compiles procedures to machine code with Cranelift.
 //!
 //! Compile time grows faster than a function's size, so a long procedure is cut into segments.
-//! Each is a function that returns where to go on, and they are compiled on all cores.
+//! Each is a function that returns where to go on, and they are compiled on all cores. Code that
+//! repeats itself over evenly spaced slots is rolled into a loop, and loops over agents also get a
+//! [`wide`] plan. The interpreter computes first values, and serves where Cranelift has no back end.
 
 mod executable;
 mod frame;
@@ -13,13 +15,14 @@ mod wide;
 use std::ops::Range;
 use std::sync::Arc;
 
+use cranelift_codegen::Context;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::lanes::RunLanes;
 use super::runtime::{Runtime, Stop};
 use super::worker::{Dispatch, Worker};
-use crate::ir::{FaultId, Kernel, ProcedureId, Program};
+use crate::ir::{FaultId, Kernel, Procedure, ProcedureId, Program};
 use crate::runtime::kernels::simd::Simd;
 use executable::{Executable, machine_code, target};
 use frame::{CallFrame, DONE, FIRST_ENTRY, Function};
@@ -30,6 +33,8 @@ use wide::{Across, LoopCompiler, Loops, Wide, WidePlan};
 const LONGEST_PROGRAM: usize = 8_000_000;
 /// Above this, optimising takes longer than most runs gain from it.
 const LONGEST_OPTIMISED: usize = 100_000;
+/// Up to this, compiling is over before more threads would have started.
+const LONGEST_ON_ONE_THREAD: usize = 50_000;
 
 /// Fewer agents than this do not repay a vector loop.
 const FEWEST_LANES: usize = 32;
@@ -41,11 +46,18 @@ pub struct Native {
     loops: Loops,
     /// The loops over agents that can run wide.
     plans: FxHashMap<ProcedureId, WidePlan>,
-    /// For each procedure and each of its entries: the function, and that one's own entry.
-    entries: Vec<Vec<(Function, u32)>>,
+    /// For each procedure, the places at which it can be entered.
+    entries: Vec<Vec<Entry>>,
     /// The first function of each procedure. Native code calls through this.
     _table: Box<[usize]>,
     carried_registers: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    function: Function,
+    /// Its number among those of that function.
+    number: u32,
 }
 
 /// The code that runs one procedure for several runs side by side.
@@ -64,56 +76,104 @@ impl NativeRuns {
         Some(Self { program: program.clone(), procedure, plan, loops: compiler.finish()? })
     }
 
-    /// Returns whether that was cheaper than one run after the other.
+    /// Returns the operations that this has saved against one run after the other.
     pub(super) fn run(
         &self,
         runtime: &Runtime,
         runs: &mut RunLanes,
         active: u64,
-    ) -> Result<bool, Stop> {
+        keeps_in_step: bool,
+    ) -> Result<isize, Stop> {
         assert!(Arc::ptr_eq(&self.program, &runtime.program));
-        let Self { procedure, ref plan, ref loops, .. } = *self;
-        Wide { procedure, plan, loops }.run_runs(runtime, runs, active)
+        let wide = Wide { procedure: self.procedure, plan: &self.plan, loops: &self.loops };
+        wide.run_runs(runtime, runs, active, keeps_in_step)
     }
 }
 
+/// The plans of the loops whose agents do not depend on each other.
 fn plan_loops(program: &Program, compiler: &mut LoopCompiler) -> FxHashMap<ProcedureId, WidePlan> {
-    let plan = |kernel: &Kernel| match *kernel {
-        Kernel::Each { group, body, in_order: false }
-            if program.size(Some(group)) >= FEWEST_LANES =>
-        {
-            Some((body, WidePlan::new(program, body, Across::Agents, compiler)?))
+    let mut loops = Vec::new();
+    for kernel in &program.kernels {
+        match kernel {
+            &Kernel::Each { group, body, in_order: false } => loops.push((group, body)),
+            Kernel::Deliver(deliveries) => {
+                let broadcasts = deliveries.iter().filter(|it| it.only_receiver.is_none());
+                loops.extend(broadcasts.map(|delivery| (delivery.group, delivery.body)));
+            }
+            _ => {}
         }
-        _ => None,
+    }
+    let mut plans = FxHashMap::default();
+    for (group, body) in loops {
+        if program.size(Some(group)) >= FEWEST_LANES
+            && let Some(plan) = WidePlan::new(program, body, Across::Agents, compiler)
+        {
+            plans.insert(body, plan);
+        }
+    }
+    plans
+}
+
+fn is_hot(procedure: &Procedure) -> bool {
+    !procedure.is_cold && !procedure.code.is_empty()
+}
+
+/// The machine code of all segments, one procedure after another.
+fn compile_segments(shared: &translate::Shared, is_parallel: bool) -> Option<Vec<Vec<u8>>> {
+    let mut segments = Vec::new();
+    for (procedure, cuts) in shared.cuts.iter().enumerate() {
+        segments.extend((0..cuts.len()).map(|segment| (procedure, segment)));
+    }
+    let compile = |context: &mut Context, &(procedure, segment): &(usize, usize)| {
+        context.clear();
+        translate::segment(shared, procedure, segment, &mut context.func);
+        machine_code(context, shared.isa)
     };
-    program.kernels.iter().filter_map(plan).collect()
+    if is_parallel && let Ok(pool) = rayon::ThreadPoolBuilder::new().build() {
+        return pool.install(|| segments.par_iter().map_init(Context::new, compile).collect());
+    }
+    let mut context = Context::new();
+    segments.iter().map(|segment| compile(&mut context, segment)).collect()
+}
+
+/// `code` has a function for each segment.
+fn entries(cuts: &[Segments], code: &Executable) -> Vec<Vec<Entry>> {
+    let mut all = Vec::new();
+    let mut addresses = &code.addresses[..];
+    for cut in cuts {
+        let entry = |(segment, number): (usize, u32)| Entry {
+            // SAFETY: each function was compiled with the signature of `Function`.
+            function: unsafe { std::mem::transmute::<*const u8, Function>(addresses[segment]) },
+            number,
+        };
+        all.push(cut.entries().map(entry).collect());
+        addresses = &addresses[cut.len()..];
+    }
+    all
 }
 
 impl Native {
     /// `None` where Cranelift has no back end, the system allows no new code, or the program is huge.
     pub fn compile(program: &Arc<Program>) -> Option<Self> {
-        let hot = || {
-            program
-                .procedures
-                .iter()
-                .enumerate()
-                .filter(|(_, procedure)| !procedure.is_cold && !procedure.code.is_empty())
-        };
-        let length: usize = hot().map(|(_, procedure)| procedure.code.len()).sum();
-        let isa = target(length <= LONGEST_OPTIMISED).filter(|_| length <= LONGEST_PROGRAM)?;
-        let mut cuts: Vec<Segments> =
-            program.procedures.iter().map(|_| Segments::default()).collect();
+        let hot = program.procedures.iter().filter(|procedure| is_hot(procedure));
+        let length: usize = hot.map(|procedure| procedure.code.len()).sum();
+        if length > LONGEST_PROGRAM {
+            return None;
+        }
+        let isa = target(length <= LONGEST_OPTIMISED)?;
         let mut compiler = LoopCompiler::new(isa.clone(), Simd::chosen());
-        for (index, procedure) in hot() {
-            cuts[index] = Segments::new(procedure, rolls::find(program, procedure, &mut compiler));
+        let mut cuts = Vec::new();
+        for procedure in &program.procedures {
+            cuts.push(if is_hot(procedure) {
+                Segments::new(procedure, rolls::find(program, procedure, &mut compiler))
+            } else {
+                Segments::default()
+            });
         }
         let plans = plan_loops(program, &mut compiler);
         let loops = compiler.finish()?;
-        let mut table = vec![0; cuts.len()].into_boxed_slice();
 
-        let pieces: Vec<_> = hot()
-            .flat_map(|(index, _)| (0..cuts[index].len()).map(move |segment| (index, segment)))
-            .collect();
+        let mut table = vec![0; cuts.len()].into_boxed_slice();
         let shared = translate::Shared {
             program,
             cuts: &cuts,
@@ -121,41 +181,14 @@ impl Native {
             isa: &*isa,
             table: table.as_mut_ptr().expose_provenance(),
         };
-        let compile = |context: &mut cranelift_codegen::Context,
-                       &(procedure, segment): &(usize, usize)| {
-            context.clear();
-            translate::segment(&shared, procedure, segment, &mut context.func);
-            machine_code(context, &*isa)
-        };
-        let pool = (length > LONGEST_OPTIMISED / 2)
-            .then(|| rayon::ThreadPoolBuilder::new().build().ok())
-            .flatten();
-        let codes: Option<Vec<_>> = match pool {
-            Some(pool) => pool.install(|| {
-                pieces.par_iter().map_init(cranelift_codegen::Context::new, compile).collect()
-            }),
-            None => pieces
-                .iter()
-                .scan(cranelift_codegen::Context::new(), |context, piece| {
-                    Some(compile(context, piece))
-                })
-                .collect(),
-        };
-
-        let code = Executable::new(isa, &codes?)?;
-        let mut functions = code.addresses.iter().map(|&address| {
-            // SAFETY: each function was compiled with the signature of `Function`.
-            unsafe { std::mem::transmute::<*const u8, Function>(address) }
-        });
-        let entries_of = |cut: &Segments| {
-            let own: Vec<_> = functions.by_ref().take(cut.len()).collect();
-            cut.entries().map(|(segment, entry)| (own[segment], entry)).collect::<Vec<_>>()
-        };
-        let entries: Vec<_> = cuts.iter().map(entries_of).collect();
+        let functions = compile_segments(&shared, length > LONGEST_ON_ONE_THREAD)?;
+        let code = Executable::new(isa, &functions)?;
+        let entries = entries(&cuts, &code);
         for (address, entries) in table.iter_mut().zip(&entries) {
-            *address = entries.first().map_or(0, |entry| entry.0 as usize);
+            if let Some(first) = entries.first() {
+                *address = first.function as usize;
+            }
         }
-        let carried_registers = cuts.iter().map(|cut| cut.carried.len()).max().unwrap_or(0);
         Some(Self {
             program: program.clone(),
             _code: code,
@@ -163,7 +196,7 @@ impl Native {
             plans,
             entries,
             _table: table,
-            carried_registers,
+            carried_registers: cuts.iter().map(|cut| cut.carried.len()).max().unwrap_or(0),
         })
     }
 
@@ -188,20 +221,19 @@ impl Native {
         &self,
         runtime: &Runtime,
         worker: &mut Worker,
-        (procedure, agents): (ProcedureId, Range<usize>),
+        procedure: ProcedureId,
+        agents: Range<usize>,
         one_by_one: impl Fn(&mut Worker, Range<usize>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let plan = self.plans.get(&procedure);
-        let Some(plan) =
-            plan.filter(|_| worker.backoffs.entry(procedure).or_default().takes_turn())
-        else {
+        let Some(plan) = self.plans.get(&procedure) else { return one_by_one(worker, agents) };
+        if !worker.backoffs.entry(procedure).or_default().takes_turn() {
             return one_by_one(worker, agents);
-        };
+        }
         let wide = Wide { procedure, plan, loops: &self.loops };
         let middle = wide.middle(agents.clone());
         one_by_one(worker, agents.start..middle.start)?;
         // SAFETY: the plan is across agents, and the caller vouches for the rest.
-        let has_won = unsafe { wide.run_agents(runtime, &mut worker.lanes, middle.clone()) }?;
+        let has_won = unsafe { wide.run_agents(runtime, worker, middle.clone()) }?;
         worker.backoffs.entry(procedure).or_default().note(has_won);
         one_by_one(worker, middle.end..agents.end)
     }
@@ -232,11 +264,11 @@ impl Native {
         };
         let mut next = FIRST_ENTRY;
         while next >= FIRST_ENTRY {
-            let (function, entry) =
+            let Entry { function, number } =
                 self.entries[procedure.0 as usize][(next - FIRST_ENTRY) as usize];
             // SAFETY: the code stays within the program's layout, since it clamps every index.
             // The caller vouches that the memory has that layout, and that nothing races.
-            next = unsafe { function(dispatch.runtime().memory.start(), &mut frame, entry) };
+            next = unsafe { function(dispatch.runtime().memory.start(), &mut frame, number) };
         }
         let CallFrame { agent, value, fault, stop, .. } = frame;
         if next == DONE {

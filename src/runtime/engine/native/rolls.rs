@@ -1,27 +1,170 @@
-//! Finds code that repeats itself over evenly spaced slots, as a row of like blocks gives. As a loop
-//! it fits the processor's caches, and compiles in no time. Turns that do not depend on each other
-//! become the lanes of a vector loop.
+//! Loop rerolling: finds code that repeats itself over evenly spaced slots.
+//!
+//! A model that is written as many like signals, as a script or an import writes it, has no loop that
+//! the IR could know. As straight code it overflows the processor's caches. As a loop it fits them,
+//! and compiles in no time. Turns that do not depend on each other become the lanes of a vector loop.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 
 use super::wide::{Address, LoopBuilder, LoopCompiler, VectorOp, is_vector_arithmetic};
 use crate::ir::{Instruction, Procedure, Program, Register, Space};
 
+/// Fewer turns than this are quicker as straight code.
 const FEWEST_TURNS: usize = 8;
 /// Fewer turns than this do not repay the call of a vector loop.
 const FEWEST_LANES: usize = 16;
-/// The most stores in one turn.
+/// The most assignments in one turn.
 const LONGEST_PATTERN: usize = 12;
 
 /// A run of `period` instructions that comes `turns` times.
 #[derive(Clone, Copy)]
 pub struct Roll {
+    pub start: usize,
     pub period: usize,
     pub turns: usize,
     /// The number of the vector loop that does all turns.
     pub wide: Option<usize>,
+}
+
+/// A procedure's instructions, with the places of their slots.
+#[derive(Clone, Copy)]
+pub struct Placed<'a> {
+    pub program: &'a Program,
+    pub code: &'a [Instruction],
+}
+
+impl Placed<'_> {
+    /// The cell that an instruction loads or stores, or 0.
+    fn cell(self, position: usize) -> i64 {
+        match self.code[position].slot() {
+            Some(slot) => self.program.place(slot).offset as i64,
+            None => 0,
+        }
+    }
+
+    fn space(self, position: usize) -> Option<Space> {
+        Some(self.program.place(self.code[position].slot()?).space)
+    }
+
+    /// Whether two instructions differ only in their slots, and in registers that are `shift` apart.
+    fn are_alike(self, first: usize, second: usize, shift: Register) -> bool {
+        use Instruction::*;
+        let same = |x: &Register, y: &Register| x.wrapping_add(shift) == *y;
+        let does_the_same = match (&self.code[first], &self.code[second]) {
+            (Constant(a, x), Constant(b, y)) => same(a, b) && x.to_bits() == y.to_bits(),
+            (Load(a, _), Load(b, _)) | (Store(_, a), Store(_, b)) => same(a, b),
+            (Unary(a, f, x), Unary(b, g, y)) => same(a, b) && f == g && same(x, y),
+            (Binary(a, f, x, v), Binary(b, g, y, w)) => {
+                same(a, b) && f == g && same(x, y) && same(v, w)
+            }
+            (
+                Select { to: a, when: x, then: v, otherwise: p },
+                Select { to: b, when: y, then: w, otherwise: q },
+            ) => same(a, b) && same(x, y) && same(v, w) && same(p, q),
+            _ => false,
+        };
+        does_the_same && self.space(first) == self.space(second)
+    }
+}
+
+impl Roll {
+    pub fn first_turn(self) -> Range<usize> {
+        self.start..self.start + self.period
+    }
+
+    pub fn end(self) -> usize {
+        self.start + self.period * self.turns
+    }
+
+    /// How far the slot of an instruction of the first turn moves with each turn, in cells.
+    pub fn stride(self, placed: Placed, position: usize) -> i64 {
+        placed.cell(position + self.period) - placed.cell(position)
+    }
+
+    /// The cells among which that slot moves.
+    fn cells(self, placed: Placed, position: usize) -> RangeInclusive<i64> {
+        let first = placed.cell(position);
+        let last = placed.cell(position + (self.turns - 1) * self.period);
+        first.min(last)..=first.max(last)
+    }
+
+    /// Whether no store of the roll can reach a cell that the load at `position` reads.
+    pub fn is_unwritten(self, placed: Placed, position: usize) -> bool {
+        let loaded = self.cells(placed, position);
+        let mut stores = self.first_turn().filter(|&at| placed.code[at].written().is_none());
+        stores.all(|store| {
+            let stored = self.cells(placed, store);
+            stored.end() < loaded.start() || loaded.end() < stored.start()
+        })
+    }
+
+    /// Whether some assignments, which follow the turns so far, are one more.
+    fn goes_on_with(self, placed: Placed, assignments: &[Range<usize>]) -> bool {
+        let is_in_place = assignments[0].start == self.end()
+            && assignments[assignments.len() - 1].end == self.end() + self.period
+            && assignments.iter().map(Range::len).sum::<usize>() == self.period;
+        if !is_in_place {
+            return false;
+        }
+        // Each assignment starts by writing a register.
+        let register = |position: usize| placed.code[position].written().unwrap_or(0);
+        let shift = register(self.end()).wrapping_sub(register(self.start));
+        self.first_turn().all(|first| {
+            let own = first + self.turns * self.period;
+            let moved = placed.cell(own) - placed.cell(first);
+            placed.are_alike(first, own, shift)
+                && (self.turns == 0 || moved == self.turns as i64 * self.stride(placed, first))
+        })
+    }
+
+    /// The roll that starts with the first assignments, and has `width` of them in each turn.
+    fn longest(placed: Placed, assignments: &[Range<usize>], width: usize) -> Self {
+        let start = assignments[0].start;
+        let period = assignments[width - 1].end - start;
+        let mut roll = Self { start, period, turns: 0, wide: None };
+        for turn in assignments.chunks_exact(width) {
+            if !roll.goes_on_with(placed, turn) {
+                break;
+            }
+            roll.turns += 1;
+        }
+        roll
+    }
+
+    /// One turn as a vector loop, if the turns are independent, and each slot stands still or moves
+    /// on by one cell.
+    fn as_vector_loop(self, placed: Placed, can_round: bool) -> Option<Vec<VectorOp>> {
+        let mut b = LoopBuilder::default();
+        let mut stored = Vec::new();
+        for position in self.first_turn() {
+            let instruction = &placed.code[position];
+            if is_vector_arithmetic(instruction, can_round) {
+                b.arithmetic(instruction);
+                continue;
+            }
+            let place = placed.program.place(instruction.slot()?);
+            let is_in_reach = i32::try_from(size_of::<f64>() * place.offset).is_ok();
+            if place.space != Space::Model || !is_in_reach {
+                return None;
+            }
+            let column = Address::Column(place.offset as isize);
+            match (instruction, self.stride(placed, position)) {
+                (&Instruction::Store(_, value), 1) => {
+                    b.store(column, value);
+                    stored.push(place.offset);
+                }
+                _ if !self.is_unwritten(placed, position) => return None,
+                (&Instruction::Load(to, _), 0) => b.load(to, VectorOp::Shared(place.offset)),
+                (&Instruction::Load(to, _), 1) => b.load(to, VectorOp::Load(column)),
+                _ => return None,
+            }
+        }
+        stored.sort_unstable();
+        let overlap = stored.windows(2).any(|cells| cells[1] - cells[0] < self.turns);
+        if overlap { None } else { Some(b.finish(false)) }
+    }
 }
 
 /// For each register, the position of its last read.
@@ -33,49 +176,18 @@ fn last_reads(procedure: &Procedure) -> Vec<usize> {
     last
 }
 
-/// How far the slot of the instruction at `position` moves in one turn, in cells.
-pub fn stride(program: &Program, code: &[Instruction], position: usize, period: usize) -> i64 {
-    let offset =
-        |position: usize| code[position].slot().map_or(0, |slot| program.place(slot).offset as i64);
-    offset(position + period) - offset(position)
-}
-
-/// Whether no store of the roll at `start` can reach a cell that the load at `position` reads.
-pub fn is_unwritten(
-    program: &Program,
-    code: &[Instruction],
-    start: usize,
-    roll: Roll,
-    position: usize,
-) -> bool {
-    let cells = |at: usize| {
-        let ends = [at, at + (roll.turns - 1) * roll.period]
-            .map(|at| code[at].slot().map_or(0, |slot| program.place(slot).offset));
-        (ends[0].min(ends[1]), ends[0].max(ends[1]))
-    };
-    let (low, high) = cells(position);
-    (start..start + roll.period)
-        .filter(|&at| code[at].written().is_none())
-        .map(cells)
-        .all(|stored| stored.1 < low || high < stored.0)
-}
-
-/// Runs of plain arithmetic that end in a store, and share no register with other code.
-fn pieces(procedure: &Procedure) -> Vec<Range<usize>> {
-    let mut pieces = Vec::new();
-    let mut start = 0;
-    let mut needed_until = 0;
+/// The runs of plain arithmetic that end in a store, and share no register with other code.
+fn assignments(procedure: &Procedure) -> Vec<Range<usize>> {
+    use Instruction::{Binary, Constant, Load, Select, Store, Unary};
     let last_reads = last_reads(procedure);
     let mut written_at = vec![0; procedure.registers];
+    let mut assignments = Vec::new();
+    let mut start = 0;
+    let mut needed_until = 0;
     for (position, instruction) in procedure.code.iter().enumerate() {
         let mut is_plain = matches!(
             instruction,
-            Instruction::Constant(..)
-                | Instruction::Load(..)
-                | Instruction::Unary(..)
-                | Instruction::Binary(..)
-                | Instruction::Select { .. }
-                | Instruction::Store(..)
+            Constant(..) | Load(..) | Unary(..) | Binary(..) | Select { .. } | Store(..)
         );
         if let Some(register) = instruction.written() {
             needed_until = needed_until.max(last_reads[register as usize]);
@@ -84,93 +196,14 @@ fn pieces(procedure: &Procedure) -> Vec<Range<usize>> {
         instruction.for_each_read(|register| is_plain &= written_at[register as usize] >= start);
         let ends = instruction.written().is_none() && needed_until <= position;
         if is_plain && ends {
-            pieces.push(start..position + 1);
+            assignments.push(start..position + 1);
         }
         if !is_plain || ends {
             start = position + 1;
             needed_until = 0;
         }
     }
-    pieces
-}
-
-/// Whether two instructions differ only in their slots, and in registers that are `shift` apart.
-fn is_like(program: &Program, a: &Instruction, b: &Instruction, shift: Register) -> bool {
-    use Instruction::*;
-    let same = |x: &Register, y: &Register| x.wrapping_add(shift) == *y;
-    let space =
-        |instruction: &Instruction| instruction.slot().map(|slot| program.place(slot).space);
-    let is_same_work = match (a, b) {
-        (Constant(_, x), Constant(_, y)) => x.to_bits() == y.to_bits(),
-        (Load(..), Load(..)) => true,
-        (Store(_, x), Store(_, y)) => same(x, y),
-        (Unary(_, f, x), Unary(_, g, y)) => f == g && same(x, y),
-        (Binary(_, f, x, v), Binary(_, g, y, w)) => f == g && same(x, y) && same(v, w),
-        (
-            Select { when: x, then: v, otherwise: p, .. },
-            Select { when: y, then: w, otherwise: q, .. },
-        ) => same(x, y) && same(v, w) && same(p, q),
-        _ => false,
-    };
-    is_same_work
-        && space(a) == space(b)
-        && a.written().map(|x| x.wrapping_add(shift)) == b.written()
-}
-
-/// The number of turns that the `width` pieces at the front of `pieces` make.
-fn turns(program: &Program, code: &[Instruction], pieces: &[Range<usize>], width: usize) -> usize {
-    let first = pieces[0].start..pieces[width - 1].end;
-    let is_next_turn = |(turn, own): &(usize, &[Range<usize>])| {
-        let is_in_place = own[0].start == first.start + turn * first.len()
-            && own.iter().map(Range::len).sum::<usize>() == first.len();
-        let register = |position: usize| code[position].written().unwrap_or(0);
-        // Each piece starts by writing a register.
-        let shift = register(own[0].start).wrapping_sub(register(first.start));
-        let repeats = |at: usize| {
-            let moved = stride(program, code, at, turn * first.len());
-            is_like(program, &code[at], &code[at + turn * first.len()], shift)
-                && moved
-                    == *turn as i64
-                        * stride(program, code, at, first.len() * usize::from(*turn > 0))
-        };
-        is_in_place
-            && own[width - 1].end == own[0].start + first.len()
-            && first.clone().all(repeats)
-    };
-    pieces.chunks_exact(width).enumerate().take_while(is_next_turn).count()
-}
-
-/// One turn as a vector loop, if turns are independent and each slot stands still or moves on by one cell.
-fn as_vector_loop(
-    program: &Program,
-    code: &[Instruction],
-    start: usize,
-    roll: Roll,
-    can_round: bool,
-) -> Option<Vec<VectorOp>> {
-    let mut b = LoopBuilder::default();
-    let mut stored = Vec::new();
-    for position in start..start + roll.period {
-        let Some(place) = code[position].slot().map(|slot| program.place(slot)) else {
-            is_vector_arithmetic(&code[position], can_round)
-                .then(|| b.arithmetic(&code[position]))?;
-            continue;
-        };
-        (place.space == Space::Model && i32::try_from(8 * place.offset).is_ok()).then_some(())?;
-        let column = Address::Column(place.offset as isize);
-        match (&code[position], stride(program, code, position, roll.period)) {
-            (&Instruction::Store(_, value), 1) => {
-                b.store(column, value);
-                stored.push(place.offset);
-            }
-            _ if !is_unwritten(program, code, start, roll, position) => return None,
-            (&Instruction::Load(to, _), 0) => b.load(to, VectorOp::Shared(place.offset)),
-            (&Instruction::Load(to, _), 1) => b.load(to, VectorOp::Load(column)),
-            _ => return None,
-        }
-    }
-    stored.sort_unstable();
-    stored.windows(2).all(|cells| cells[1] - cells[0] >= roll.turns).then(|| b.finish(false))
+    assignments
 }
 
 /// The rolls of a procedure, by their start.
@@ -179,26 +212,27 @@ pub fn find(
     procedure: &Procedure,
     compiler: &mut LoopCompiler,
 ) -> FxHashMap<usize, Roll> {
-    let all = pieces(procedure);
-    let code = &procedure.code;
+    let placed = Placed { program, code: &procedure.code };
+    let all = assignments(procedure);
+    let mut rest = &all[..];
     let mut rolls = FxHashMap::default();
-    let mut pieces = &all[..];
-    while pieces.len() >= FEWEST_TURNS {
-        let widths = 1..=LONGEST_PATTERN.min(pieces.len() / FEWEST_TURNS);
-        let mut found = widths.map(|width| (width, turns(program, code, pieces, width)));
-        let Some((width, turns)) = found.find(|&(_, turns)| turns >= FEWEST_TURNS) else {
-            pieces = &pieces[1..];
+    while rest.len() >= FEWEST_TURNS {
+        let widths = 1..=LONGEST_PATTERN.min(rest.len() / FEWEST_TURNS);
+        let mut candidates = widths.map(|width| (width, Roll::longest(placed, rest, width)));
+        let Some((width, mut roll)) = candidates.find(|(_, roll)| roll.turns >= FEWEST_TURNS)
+        else {
+            rest = &rest[1..];
             continue;
         };
-        let start = pieces[0].start;
-        let mut roll = Roll { period: pieces[width - 1].end - start, turns, wide: None };
-        let ops = as_vector_loop(program, code, start, roll, compiler.can_round());
-        roll.wide = ops.filter(|_| turns >= FEWEST_LANES).and_then(|ops| compiler.add(&ops));
-        if roll.wide.is_some() {
-            roll.turns -= turns % compiler.width;
+        if roll.turns >= FEWEST_LANES
+            && let Some(ops) = roll.as_vector_loop(placed, compiler.can_round())
+            && let Some(number) = compiler.add(&ops)
+        {
+            roll.wide = Some(number);
+            roll.turns -= roll.turns % compiler.width;
         }
-        rolls.insert(start, roll);
-        pieces = &pieces[width * roll.turns..];
+        rolls.insert(roll.start, roll);
+        rest = &rest[width * roll.turns..];
     }
     rolls
 }
@@ -225,7 +259,7 @@ mod tests {
         let isa = super::super::executable::target(false).unwrap();
         let mut compiler = LoopCompiler::new(isa, crate::runtime::kernels::simd::Simd::chosen());
         let roll = *find(&program, &procedure, &mut compiler).get(&0)?;
-        Some(([roll.period, roll.turns], is_unwritten(&program, code, 0, roll, 0)))
+        Some(([roll.period, roll.turns], roll.is_unwritten(Placed { program: &program, code }, 0)))
     }
 
     #[test]

@@ -13,6 +13,7 @@ use crate::ir::{Procedure, Register};
 
 /// A procedure up to this long stays whole.
 pub const LONGEST_WHOLE: usize = 6000;
+/// A longer one is cut into segments of this many instructions.
 const SEGMENT: usize = 2000;
 
 #[derive(Default)]
@@ -41,9 +42,16 @@ fn starts(code_len: usize, rolls: &FxHashMap<usize, Roll>) -> Vec<usize> {
             starts.push(position);
             length = 0;
         }
-        let (period, turns) = rolls.get(&position).map_or((1, 1), |roll| (roll.period, roll.turns));
-        position = position + period * turns;
-        length = length + period;
+        match rolls.get(&position) {
+            Some(roll) => {
+                position = roll.end();
+                length += roll.period;
+            }
+            None => {
+                position += 1;
+                length += 1;
+            }
+        }
     }
     starts
 }
@@ -55,7 +63,9 @@ impl Segments {
         let by_segment = vec![Vec::new(); starts.len()];
         let mut cut =
             Self { code_len, starts: starts.clone(), by_segment, rolls, ..Self::default() };
-        starts.into_iter().for_each(|start| cut.add_entry(start));
+        for start in starts {
+            cut.add_entry(start);
+        }
         let mut home = vec![None; procedure.registers];
         for (position, instruction) in procedure.code.iter().enumerate() {
             let segment = cut.segment_of(position);
@@ -72,7 +82,9 @@ impl Segments {
                 }
             };
             instruction.for_each_read(&mut touch);
-            instruction.written().into_iter().for_each(touch);
+            if let Some(register) = instruction.written() {
+                touch(register);
+            }
         }
         cut
     }

@@ -56,9 +56,10 @@ impl Work for Bounds<'_> {
         }
         lanes.take(&values, &active);
         let Extremes { low, high, zero } = lanes;
-        (zero == [0.0; 8]).then(|| {
-            (low.into_iter().fold(f64::MAX, f64::min), high.into_iter().fold(f64::MIN, f64::max))
-        })
+        if zero != [0.0; 8] {
+            return None;
+        }
+        Some((low.into_iter().fold(f64::MAX, f64::min), high.into_iter().fold(f64::MIN, f64::max)))
     }
 }
 
@@ -83,14 +84,18 @@ impl Extremes {
 }
 
 /// Finds the cells of agents. One that has no place gets some cell too.
-pub(super) struct CellsOf<'a, const D: usize>(pub Array<'a>, pub [&'a [f64]; D], pub &'a mut [u32]);
+pub(super) struct CellsOf<'a, const D: usize> {
+    pub array: Array<'a>,
+    pub axes: [&'a [f64]; D],
+    pub cells: &'a mut [u32],
+}
 
 impl<const D: usize> Work for CellsOf<'_, D> {
     type Output = ();
 
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) {
-        let Self(array, axes, cells) = self;
+        let Self { array, axes, cells } = self;
         let axes = axes.map(|axis| &axis[..cells.len()]);
         for (at, cell) in cells.iter_mut().enumerate() {
             *cell = array.cell_of(axes.map(|axis| axis[at]));

@@ -16,9 +16,12 @@ use cells::{Bounds, CellsOf};
 
 /// Agents and coordinates are followed by this many spare cells, so that a vector load may overshoot.
 pub const PADDING: usize = 16;
+/// The cells of a row within one height. Narrow cells keep the runs short, and cost no further runs.
 const CELLS_ACROSS: f64 = 4.0;
+/// So many agents are enough to tell the usual radius and spacing.
 const SAMPLE: usize = 256;
 const PARALLEL_CHUNK: usize = 1 << 13;
+/// The cell of an agent that is left out.
 const ABSENT: u32 = u32::MAX;
 
 /// A value for each agent, or one for all.
@@ -45,7 +48,8 @@ impl Member<'_> {
     #[inline(always)]
     fn place<const D: usize>(&self, agent: usize) -> Option<[f64; D]> {
         let place: [f64; D] = std::array::from_fn(|axis| self.position[axis].at(agent));
-        (self.active.at(agent) != 0.0 && place.iter().all(|x| x.is_finite())).then_some(place)
+        let has_place = self.active.at(agent) != 0.0 && place.iter().all(|x| x.is_finite());
+        if has_place { Some(place) } else { None }
     }
 
     /// Whether each axis has a value for each agent, as vector loops need.
@@ -55,10 +59,22 @@ impl Member<'_> {
 
     /// The range of each axis, if vector loops can find it and every active agent has a place.
     fn bounds(&self) -> Option<Vec<(f64, f64)>> {
+        if !self.has_own_places() {
+            return None;
+        }
         let along =
             |axis: &AgentColumn| Simd::chosen().run(Bounds { values: axis.0, active: self.active });
-        self.has_own_places().then(|| self.position.iter().map(along).collect())?
+        self.position.iter().map(along).collect()
     }
+}
+
+/// A row of cells that holds agents, in a grid that is no array.
+#[derive(Clone, Copy)]
+struct SparseRow {
+    /// Its number along the third axis, and then along the second.
+    key: [i64; 2],
+    /// Where it starts among the sorted agents.
+    start: u32,
 }
 
 #[derive(Default)]
@@ -80,7 +96,7 @@ pub struct Grid {
     size: [usize; 3],
     starts: Vec<u32>,
     cells: Vec<u32>,
-    rows: Vec<([i64; 2], u32)>,
+    rows: Vec<SparseRow>,
 }
 
 /// Calls `work` with each chunk of `items` and its start, on all threads if `is_parallel`.
@@ -119,11 +135,11 @@ impl Grid {
     /// `radii` are those of the agents that will search it.
     pub fn build(&mut self, members: &[Member], radii: AgentColumn, is_parallel: bool) {
         let mut total = 0;
-        let number = |member: &Member| {
+        self.members.clear();
+        for member in members {
+            self.members.push((member.group, total..total + member.count));
             total += member.count;
-            (member.group, total - member.count..total)
-        };
-        self.members = members.iter().map(number).collect();
+        }
         self.agents.clear();
         self.left_out.clear();
         match members[0].position.len() {
@@ -151,66 +167,98 @@ impl Grid {
 
     /// The usual gap between agents, from the middle half of a sample, which outliers do not sway.
     fn spacing<const D: usize>(&self, members: &[Member], total: usize) -> f64 {
-        // An odd multiplier keeps the sample from following the rows of a lattice.
-        let picks = (0..total.min(SAMPLE))
-            .map(|at| if total > SAMPLE { at * 2_654_435_761 % total } else { at });
-        let places = picks
-            .map(|agent| self.identify(agent as u32))
-            .filter_map(|(member, id)| members[member].place::<D>(id));
-        let sample: Vec<_> = places.collect();
-        let mut extents: [f64; D] = std::array::from_fn(|axis| {
-            quantiles(sample.iter().map(|place| place[axis]), [0.75, 0.25])
-                .map_or(0.0, |[high, low]| 2.0 * (high - low))
-        });
+        /// Knuth's multiplicative hash keeps the sample from following the rows of a lattice.
+        const MULTIPLIER: usize = 2_654_435_761;
+
+        let picks = total.min(SAMPLE);
+        let mut sample = Vec::new();
+        for pick in 0..picks {
+            let agent = if total > SAMPLE { pick * MULTIPLIER % total } else { pick };
+            let (member, id) = self.identify(agent as u32);
+            sample.extend(members[member].place::<D>(id));
+        }
+        let mut extents = [0.0; D];
+        for (axis, extent) in extents.iter_mut().enumerate() {
+            let coordinates = sample.iter().map(|place| place[axis]);
+            if let Some([high, low]) = quantiles(coordinates, [0.75, 0.25]) {
+                *extent = 2.0 * (high - low);
+            }
+        }
         extents.sort_by(|a, b| b.total_cmp(a));
-        let count = (total * sample.len()) as f64 / total.min(SAMPLE) as f64;
-        (1..=D)
-            .map(|axes| {
-                libm::pow(extents[..axes].iter().product::<f64>() / count, 1.0 / axes as f64)
-            })
-            .fold(0.0, f64::max)
+        // The agents may fill a line, a plane or space. The widest of those spacings is the true one.
+        let count = (total * sample.len()) as f64 / picks as f64;
+        let mut spacing: f64 = 0.0;
+        for axes in 1..=D {
+            let volume: f64 = extents[..axes].iter().product();
+            spacing = spacing.max(libm::pow(volume / count, 1.0 / axes as f64));
+        }
+        spacing
     }
 
-    fn choose_cells<const D: usize>(
-        &mut self,
+    /// The median radius, or less if that would put many agents into a cell.
+    fn wanted_height<const D: usize>(
+        &self,
         members: &[Member],
         radii: AgentColumn,
         total: usize,
-    ) {
+    ) -> f64 {
+        const SPACINGS_IN_A_CELL: f64 = 3.0;
+        /// Each row that a search crosses costs it a run.
+        const MOST_ROWS_IN_A_RADIUS: f64 = 8.0;
+
         let radii = radii.0.iter().step_by(radii.0.len().div_ceil(SAMPLE)).copied();
         let radii = radii.filter(|radius| radius.is_normal() && *radius > 0.0);
-        let roomy =
-            Some(3.0 * self.spacing::<D>(members, total)).filter(|height| height.is_normal());
-        let height = match quantiles(radii, [0.5]) {
-            Some([radius]) => roomy.map_or(radius, |roomy| roomy.clamp(radius / 8.0, radius)),
-            None => roomy.map_or(1.0, |roomy| roomy / 2.0),
-        };
-        for coarser in [1.0, 2.0, 4.0, 8.0, 0.0] {
-            self.height = (height * f64::max(coarser, 1.0)).clamp(1e-150, 1e150);
-            self.scale = [CELLS_ACROSS / self.height, 1.0 / self.height, 1.0 / self.height];
+        let roomy = SPACINGS_IN_A_CELL * self.spacing::<D>(members, total);
+        match (quantiles(radii, [0.5]), roomy.is_normal()) {
+            (Some([radius]), true) => roomy.clamp(radius / MOST_ROWS_IN_A_RADIUS, radius),
+            (Some([radius]), false) => radius,
+            (None, true) => roomy / 2.0,
+            (None, false) => 1.0,
+        }
+    }
+
+    fn set_height(&mut self, height: f64) {
+        /// Within these, the scales and their products with coordinates stay finite.
+        const LEAST: f64 = 1e-150;
+        const GREATEST: f64 = 1e150;
+
+        self.height = height.clamp(LEAST, GREATEST);
+        self.scale = [CELLS_ACROSS / self.height, 1.0 / self.height, 1.0 / self.height];
+    }
+
+    /// Makes the grid an array, with coarser cells if need be, unless that would be nearly empty.
+    fn choose_cells(&mut self, height: f64, total: usize) {
+        const MOST_CELLS_FOR_AN_AGENT: usize = 4;
+        const CELLS_FOR_ANY_GRID: usize = 256;
+
+        let most = (MOST_CELLS_FOR_AN_AGENT * total + CELLS_FOR_ANY_GRID).min(i32::MAX as usize);
+        for coarser in [1.0, 2.0, 4.0, 8.0] {
+            self.set_height(height * coarser);
             let size = [0, 1, 2]
                 .map(|axis| ((self.high[axis] - self.low[axis]) * self.scale[axis]).floor() + 1.0);
-            let fits =
-                size.iter().product::<f64>() <= (4 * total + 256).min(i32::MAX as usize) as f64;
-            self.size =
-                if fits && coarser > 0.0 { size.map(|cells| cells as usize) } else { [0; 3] };
-            if fits {
-                break;
+            if size.iter().product::<f64>() <= most as f64 {
+                self.size = size.map(|cells| cells as usize);
+                return;
             }
         }
+        self.set_height(height);
+        self.size = [0; 3];
     }
 
     fn sparse_cell(&self, axis: usize, x: f64) -> i64 {
         (x * self.scale[axis]).floor() as i64
     }
 
-    fn sort<const D: usize>(
-        &mut self,
-        members: &[Member],
-        radii: AgentColumn,
-        total: usize,
-        is_parallel: bool,
-    ) {
+    /// The key of the sparse row that holds a place, after a shift along each axis.
+    fn row_key(&self, place: &[f64], shift: f64) -> [i64; 2] {
+        [2, 1].map(|axis| match place.get(axis) {
+            Some(&x) => self.sparse_cell(axis, x + shift),
+            None => 0,
+        })
+    }
+
+    /// Finds the box around the agents, and lists those that are left out.
+    fn survey<const D: usize>(&mut self, members: &[Member]) {
         let mut low = [f64::MAX; D];
         let mut high = [f64::MIN; D];
         let mut widen = |axis: usize, (least, greatest): (f64, f64)| {
@@ -221,7 +269,9 @@ impl Grid {
         for (member, (_, numbers)) in members.iter().zip(&self.members) {
             let number = |agent: usize| (numbers.start + agent) as u32;
             if let Some(bounds) = member.bounds() {
-                (0..D).for_each(|axis| widen(axis, bounds[axis]));
+                for (axis, range) in bounds.into_iter().enumerate() {
+                    widen(axis, range);
+                }
                 if !matches!(member.active.0, [all] if *all != 0.0) {
                     let inactive = (0..member.count).filter(|&it| member.active.at(it) == 0.0);
                     self.left_out.extend(inactive.map(number));
@@ -229,40 +279,60 @@ impl Grid {
                 continue;
             }
             for agent in 0..member.count {
-                match member.place::<D>(agent) {
-                    Some(place) => (0..D).for_each(|axis| widen(axis, (place[axis], place[axis]))),
-                    None => self.left_out.push(number(agent)),
+                let Some(place) = member.place::<D>(agent) else {
+                    self.left_out.push(number(agent));
+                    continue;
+                };
+                for (axis, x) in place.into_iter().enumerate() {
+                    widen(axis, (x, x));
                 }
             }
         }
-        for axis in 0..3 {
-            (self.low[axis], self.high[axis]) =
-                if axis < D && low[0] <= high[0] { (low[axis], high[axis]) } else { (0.0, 0.0) };
+        self.low = [0.0; 3];
+        self.high = [0.0; 3];
+        let has_agents = low[0] <= high[0];
+        if has_agents {
+            self.low[..D].copy_from_slice(&low);
+            self.high[..D].copy_from_slice(&high);
         }
-        self.choose_cells::<D>(members, radii, total);
-        if self.size[0] > 0 {
-            self.count_into_cells::<D>(members, total, is_parallel)
-        } else {
-            self.sort_into_rows::<D>(members)
-        }
+    }
 
+    fn sort<const D: usize>(
+        &mut self,
+        members: &[Member],
+        radii: AgentColumn,
+        total: usize,
+        is_parallel: bool,
+    ) {
+        self.survey::<D>(members);
+        self.choose_cells(self.wanted_height::<D>(members, radii, total), total);
+        if self.size[0] > 0 {
+            self.count_into_cells::<D>(members, total, is_parallel);
+        } else {
+            self.sort_into_rows::<D>(members);
+        }
+        for axis in 0..D {
+            self.copy_coordinates(members, axis, is_parallel);
+        }
+    }
+
+    fn copy_coordinates(&mut self, members: &[Member], axis: usize, is_parallel: bool) {
         let Self { agents, coordinates, members: numbers, .. } = self;
-        for (axis, sorted) in coordinates.iter_mut().enumerate().take(D) {
-            sorted.resize(agents.len() + PADDING, 0.0);
-            in_chunks(&mut sorted[..agents.len()], is_parallel, |start, chunk| {
-                if let [only] = members {
-                    let column = only.position[axis];
-                    return chunk
-                        .iter_mut()
-                        .zip(&agents[start..])
-                        .for_each(|(x, &agent)| *x = column.at(agent as usize));
+        coordinates[axis].resize(agents.len() + PADDING, 0.0);
+        in_chunks(&mut coordinates[axis][..agents.len()], is_parallel, |start, chunk| {
+            let sorted = chunk.iter_mut().zip(&agents[start..]);
+            if let [only] = members {
+                let column = only.position[axis];
+                for (x, &agent) in sorted {
+                    *x = column.at(agent as usize);
                 }
-                for (x, &agent) in chunk.iter_mut().zip(&agents[start..]) {
+            } else {
+                for (x, &agent) in sorted {
                     let (member, id) = identify(numbers, agent);
                     *x = members[member].position[axis].at(id);
                 }
-            });
-        }
+            }
+        });
     }
 
     /// A counting sort, which keeps the agents of one cell in the order of their ids.
@@ -274,30 +344,31 @@ impl Grid {
     ) {
         let mut cells = std::mem::take(&mut self.cells);
         cells.resize(total, ABSENT);
-        for (at, (member, array)) in
-            members.iter().zip(self.array().into_iter().cycle()).enumerate()
-        {
-            in_chunks(&mut cells[self.members[at].1.clone()], is_parallel, |start, chunk| {
+        let array = self.array().expect("the grid is an array");
+        for (member, (_, numbers)) in members.iter().zip(&self.members) {
+            in_chunks(&mut cells[numbers.clone()], is_parallel, |start, cells| {
                 if member.has_own_places() {
-                    return Simd::chosen().run(CellsOf::<D>(
-                        array,
-                        std::array::from_fn(|axis| &member.position[axis].0[start..]),
-                        chunk,
-                    ));
+                    let axes = std::array::from_fn(|axis| &member.position[axis].0[start..]);
+                    return Simd::chosen().run(CellsOf::<D> { array, axes, cells });
                 }
-                chunk.iter_mut().zip(start..).for_each(|(cell, id)| {
-                    *cell =
-                        array.cell_of::<D>(std::array::from_fn(|axis| member.position[axis].at(id)))
-                });
+                for (cell, id) in cells.iter_mut().zip(start..) {
+                    let place = std::array::from_fn(|axis| member.position[axis].at(id));
+                    *cell = array.cell_of::<D>(place);
+                }
             });
         }
-        self.left_out.iter().for_each(|&agent| cells[agent as usize] = ABSENT);
+        for &agent in &self.left_out {
+            cells[agent as usize] = ABSENT;
+        }
+        // A cell's count goes two places on. After the sums, the place after the cell has its start,
+        // and placing the agents moves that on to the start of the next cell.
         self.starts.clear();
         self.starts.resize(self.size.iter().product::<usize>() + 2, 0);
-        cells
-            .iter()
-            .filter(|&&cell| cell != ABSENT)
-            .for_each(|&cell| self.starts[cell as usize + 2] += 1);
+        for &cell in &cells {
+            if cell != ABSENT {
+                self.starts[cell as usize + 2] += 1;
+            }
+        }
         let mut count = 0;
         for start in &mut self.starts {
             count += *start;
@@ -314,17 +385,27 @@ impl Grid {
     }
 
     fn sort_into_rows<const D: usize>(&mut self, members: &[Member]) {
-        let row = |place: &[f64; D]| {
-            [2, 1].map(|axis| place.get(axis).map_or(0, |&x| self.sparse_cell(axis, x)))
+        struct Entry {
+            row: [i64; 2],
+            x: f64,
+            agent: u32,
+        }
+        let entry = |(agent, place): (u32, [f64; D])| Entry {
+            row: self.row_key(&place, 0.0),
+            x: place[0],
+            agent,
         };
-        let mut sorted: Vec<_> = Self::placed::<D>(members)
-            .map(|(agent, place)| (row(&place), place[0], agent))
-            .collect();
-        sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)));
-        self.agents.extend(sorted.iter().map(|entry| entry.2));
+        let mut sorted: Vec<_> = Self::placed::<D>(members).map(entry).collect();
+        sorted.sort_unstable_by(|a, b| {
+            a.row.cmp(&b.row).then(a.x.total_cmp(&b.x)).then(a.agent.cmp(&b.agent))
+        });
         self.rows.clear();
-        self.rows.extend(sorted.iter().zip(0..).map(|(entry, at)| (entry.0, at)));
-        self.rows.dedup_by_key(|row| row.0);
+        for (entry, start) in sorted.iter().zip(0..) {
+            self.agents.push(entry.agent);
+            if self.rows.last().is_none_or(|row| row.key != entry.row) {
+                self.rows.push(SparseRow { key: entry.row, start });
+            }
+        }
     }
 
     /// Whether a search this far from `centre` is sure to reach every agent.
@@ -339,33 +420,38 @@ impl Grid {
     /// `None` unless the grid is an array.
     #[inline(always)]
     pub fn array(&self) -> Option<Array<'_>> {
-        let last = self.size.map(|size| size.saturating_sub(1) as f64);
-        (self.size[0] > 0).then_some(Array {
+        if self.size[0] == 0 {
+            return None;
+        }
+        Some(Array {
             starts: &self.starts,
             low: self.low,
             scale: self.scale,
             size: self.size.map(|size| size as u32),
-            last,
+            last: self.size.map(|size| (size - 1) as f64),
         })
     }
 
     /// Lists runs of sorted agents that hold all within `radius` of `centre`, if the grid is no array.
     pub fn sparse_runs(&self, centre: &[f64], radius: f64, runs: &mut Vec<Range<usize>>) {
-        let corner = |offset: f64| {
-            [2, 1].map(|axis| centre.get(axis).map_or(0, |&x| self.sparse_cell(axis, x + offset)))
-        };
-        let low = corner(-radius);
-        let high = corner(radius);
-        let mut at = self.rows.partition_point(|row| row.0 < low);
-        while let Some(&([layer, up], start)) = self.rows.get(at).filter(|row| row.0 <= high) {
+        let low = self.row_key(centre, -radius);
+        let high = self.row_key(centre, radius);
+        let mut at = self.rows.partition_point(|row| row.key < low);
+        while let Some(&SparseRow { key: key @ [layer, up], start }) = self.rows.get(at)
+            && key <= high
+        {
             if !(low[1]..=high[1]).contains(&up) {
+                // This skips to the first row within reach, in this layer or the next.
                 let next = [layer.saturating_add(i64::from(up > high[1])), low[1]];
-                at += self.rows[at..].partition_point(|row| row.0 < next).max(1);
+                at += self.rows[at..].partition_point(|row| row.key < next).max(1);
                 continue;
             }
             at += 1;
             let start = start as usize;
-            let end = self.rows.get(at).map_or(self.len, |row| row.1 as usize);
+            let end = match self.rows.get(at) {
+                Some(next) => next.start as usize,
+                None => self.len,
+            };
             let xs = &self.coordinates[0][start..end];
             runs.push(
                 start + xs.partition_point(|&x| x < centre[0] - radius)

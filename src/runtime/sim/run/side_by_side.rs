@@ -94,6 +94,12 @@ impl SideBySide {
         lanes.fold(0, |all, lane| all | 1 << lane) & self.lanes.live
     }
 
+    /// The lanes that have neither stopped nor come to a row.
+    fn lanes_before(&self, target: f64) -> u64 {
+        let unstopped = self.lanes_where(self.model.system.stop, |stop| stop == 0.0);
+        unstopped & self.lanes_where(self.model.system.row, |row| row < target)
+    }
+
     /// Runs until all lanes are finished, or scalar code would be cheaper. Returns whether it paid.
     /// `any` is a run of the model, which lends its walls, its interrupt flag and its memory.
     ///
@@ -133,29 +139,27 @@ impl SideBySide {
             }
             let next_stop = stops.first().copied().unwrap_or(f64::INFINITY);
             target = (2.0 * target + FIRST_STRETCH).min(model.outputs.last_row).min(next_stop);
-            loop {
-                let unstopped = self.lanes_where(model.system.stop, |stop| stop == 0.0);
-                let going = unstopped & self.lanes_where(model.system.row, |row| row < target);
-                if going == 0 {
-                    break;
-                }
+            let mut saving = 0;
+            let mut going = self.lanes_before(target);
+            let unfinished = going.count_ones();
+            while going != 0 {
                 self.lanes.fill(model.program.place(model.rows.target).offset, target);
-                let has_paid = any.machine.run_lanes(code, &mut self.lanes, going);
-                let has_paid = has_paid.map_err(|_| any.interruption())?;
-                let was_examined = self.examine(any);
-                // Lanes that wait for examinations, or catch up after one, say nothing of the cost.
-                if !has_paid && !was_examined && going == unstopped {
-                    // A few long runs at the end take nothing from what the others have gained.
-                    return Ok(2 * (going & self.lanes.live).count_ones() < started);
-                }
+                let saved = any.machine.run_rows_in_step(code, &mut self.lanes, going);
+                saving += saved.map_err(|_| any.interruption())?;
+                self.examine(any);
+                going = self.lanes_before(target);
+            }
+            if saving < 0 {
+                // A few long runs at the end take nothing from what the others have gained.
+                return Ok(2 * unfinished < started);
             }
         }
         Ok(2 * self.lanes.live.count_ones() >= started)
     }
 
-    /// Takes each lane that has stopped for an examination to its next row. Returns whether there was one.
-    fn examine(&mut self, run: &mut Run) -> bool {
-        let Some(screen) = &self.model.rows.screen else { return false };
+    /// Takes each lane that has stopped for an examination to its next row.
+    fn examine(&mut self, run: &mut Run) {
+        let Some(screen) = &self.model.rows.screen else { return };
         let doubtful = self.lanes_where(screen.doubt, |doubt| doubt != 0.0);
         for lane in lanes_of(doubtful) {
             self.lanes.copy_out(lane, run.machine.memory_mut());
@@ -174,7 +178,6 @@ impl SideBySide {
                 self.hand_to_error_control(lane, run);
             }
         }
-        doubtful != 0
     }
 
     fn hand_to_error_control(&mut self, lane: usize, run: &mut Run) {

@@ -6,41 +6,43 @@ use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Type, Value};
 
 impl Translator<'_> {
-    pub fn field(&mut self, ty: Type, offset: usize) -> Value {
+    pub(super) fn field(&mut self, ty: Type, offset: usize) -> Value {
         self.b.ins().load(ty, MemFlagsData::trusted(), self.frame, offset as i32)
     }
 
-    pub fn set_field(&mut self, offset: usize, value: Value) {
+    pub(super) fn set_field(&mut self, offset: usize, value: Value) {
         self.b.ins().store(MemFlagsData::trusted(), value, self.frame, offset as i32);
     }
 
-    pub fn set_agent(&mut self, agent: Value) {
+    pub(super) fn set_agent(&mut self, agent: Value) {
         let bytes = self.b.ins().ishl_imm_u(agent, 3);
         let address = self.b.ins().iadd(self.memory, bytes);
         self.b.def_var(self.agent, agent);
         self.b.def_var(self.agent_memory, address);
     }
 
-    pub fn displaced(&mut self, base: Value, cells: usize) -> (Value, i32) {
-        i32::try_from(cells * 8).map_or_else(
-            |_| (self.b.ins().iadd_imm_u(base, cells as i64 * 8), 0),
-            |offset| (base, offset),
-        )
+    pub(super) fn displaced(&mut self, base: Value, cells: usize) -> (Value, i32) {
+        match i32::try_from(cells * 8) {
+            Ok(offset) => (base, offset),
+            Err(_) => (self.b.ins().iadd_imm_u(base, cells as i64 * 8), 0),
+        }
     }
 
-    pub fn address(&mut self, slot: Slot) -> (Value, i32) {
+    pub(super) fn address(&mut self, slot: Slot) -> (Value, i32) {
         let place = self.shared.program.place(slot);
-        let base = match place.space {
+        let mut base = match place.space {
             Space::Model => self.memory,
             Space::Agent => self.b.use_var(self.agent_memory),
             Space::Local => self.locals,
         };
-        let base = self.shift.map_or(base, |shift| self.b.ins().iadd(base, shift));
+        if let Some(shift) = self.shift {
+            base = self.b.ins().iadd(base, shift);
+        }
         self.displaced(base, place.offset)
     }
 
     /// Moves an address on by `stride` cells for each step of an index, which is clamped to `len`.
-    pub fn indexed(
+    pub(super) fn indexed(
         &mut self,
         (base, offset): (Value, i32),
         index: Register,
@@ -52,7 +54,7 @@ impl Translator<'_> {
         (self.b.ins().iadd(base, bytes), offset)
     }
 
-    pub fn whole(&mut self, register: Register, len: usize) -> Value {
+    pub(super) fn whole(&mut self, register: Register, len: usize) -> Value {
         let float = self.float(register);
         let whole = self.b.ins().fcvt_to_sint_sat(I64, float);
         let last = self.b.ins().iconst(I64, len as i64 - 1);
@@ -61,21 +63,21 @@ impl Translator<'_> {
         self.b.ins().smax(whole, first)
     }
 
-    pub fn element(&mut self, array: Slot, index: Register) -> (Value, i32) {
+    pub(super) fn element(&mut self, array: Slot, index: Register) -> (Value, i32) {
         let place = self.shared.program.place(array);
         let address = self.address(array);
         self.indexed(address, index, place.len, place.agents)
     }
 
-    pub fn load(&mut self, (base, offset): (Value, i32)) -> Value {
+    pub(super) fn load(&mut self, (base, offset): (Value, i32)) -> Value {
         self.b.ins().load(F64, MemFlagsData::trusted(), base, offset)
     }
 
-    pub fn store(&mut self, (base, offset): (Value, i32), value: Value) {
+    pub(super) fn store(&mut self, (base, offset): (Value, i32), value: Value) {
         self.b.ins().store(MemFlagsData::trusted(), value, base, offset);
     }
 
-    pub fn reload(&mut self) {
+    pub(super) fn reload(&mut self) {
         for (slot, variable) in self.promoted.clone() {
             let address = self.address(slot);
             let value = self.load(address);

@@ -5,7 +5,6 @@
 
 mod arithmetic;
 mod memory;
-
 mod registers;
 
 use std::mem::offset_of;
@@ -24,13 +23,15 @@ use rustc_hash::FxHashMap;
 use super::frame::{
     CallFrame, DONE, FIRST_ENTRY, STOPPED, run_kernel, run_procedure, site_function,
 };
-use super::rolls::{self, Roll};
+use super::rolls::{Placed, Roll};
 use super::segments::{LONGEST_WHOLE, Segments};
 use super::wide::{self, Loops};
 use crate::ir::{Instruction, Label, Procedure, Program, Register, Slot, Space};
 
 /// The most slots that a loop keeps in registers.
 const MOST_PROMOTED: usize = 14;
+/// Those are loaded again after each call, so a loop with more calls than this keeps none.
+const MOST_CALLS: usize = 3;
 
 pub struct Shared<'a> {
     pub program: &'a Program,
@@ -59,7 +60,7 @@ fn signature(isa: &dyn TargetIsa) -> Signature {
 
 /// What a register holds. A comparison stays a flag unless something needs it as a float.
 #[derive(Clone, Copy)]
-pub(super) enum Held {
+enum Held {
     Number(f64),
     Float(Value),
     Truth(Value),
@@ -67,11 +68,11 @@ pub(super) enum Held {
     Joined(Variable),
 }
 
-pub(super) struct Translator<'a> {
-    pub shared: &'a Shared<'a>,
-    pub procedure: &'a Procedure,
+struct Translator<'a> {
+    shared: &'a Shared<'a>,
+    procedure: &'a Procedure,
     cut: &'a Segments,
-    pub b: FunctionBuilder<'a>,
+    b: FunctionBuilder<'a>,
     memory: Value,
     frame: Value,
     /// The present agent, and where its cell of the first column would be.
@@ -87,28 +88,36 @@ pub(super) struct Translator<'a> {
     stopped: Block,
     is_open: bool,
     /// Inside a roll: the bytes by which the present slot has moved.
-    pub shift: Option<Value>,
+    shift: Option<Value>,
+}
+
+#[derive(Default)]
+struct Uses {
+    loads: usize,
+    stores: usize,
 }
 
 /// The model's slots that a loop over rows both reads and writes, the busiest first.
 fn worth_promoting(program: &Program, procedure: &Procedure) -> Vec<Slot> {
-    let mut uses: IndexMap<Slot, [usize; 2]> = IndexMap::new();
+    let mut uses: IndexMap<Slot, Uses> = IndexMap::new();
     let mut loops = false;
+    let mut calls = 0;
     for (position, instruction) in procedure.code.iter().enumerate() {
         instruction.for_each_target(|label| loops |= procedure.labels[label.0 as usize] < position);
-        if let Instruction::Load(_, slot) | Instruction::Store(slot, _) = *instruction {
-            uses.entry(slot).or_default()[usize::from(instruction.written().is_none())] += 1;
+        match *instruction {
+            Instruction::Load(_, slot) => uses.entry(slot).or_default().loads += 1,
+            Instruction::Store(slot, _) => uses.entry(slot).or_default().stores += 1,
+            Instruction::Call(_) | Instruction::Kernel(_) => calls += 1,
+            _ => {}
         }
     }
-    let calls = procedure
-        .code
-        .iter()
-        .filter(|instruction| matches!(instruction, Instruction::Call(_) | Instruction::Kernel(_)))
-        .count();
-    uses.retain(|&slot, [loads, stores]| {
-        loops && calls < 4 && *loads * *stores > 0 && program.place(slot).space == Space::Model
+    if !loops || calls > MOST_CALLS {
+        return Vec::new();
+    }
+    uses.retain(|&slot, uses| {
+        uses.loads > 0 && uses.stores > 0 && program.place(slot).space == Space::Model
     });
-    uses.sort_by(|_, a, _, b| b[0].cmp(&a[0]));
+    uses.sort_by(|_, a, _, b| b.loads.cmp(&a.loads));
     uses.into_keys().take(MOST_PROMOTED).collect()
 }
 
@@ -177,13 +186,14 @@ impl Translator<'_> {
                 let block = self.block(position);
                 self.go_on_at(block);
             }
-            if let Some(&roll) = self.cut.rolls.get(&position).filter(|_| self.promoted.is_empty())
+            if let Some(&roll) = self.cut.rolls.get(&position)
+                && self.promoted.is_empty()
             {
                 match roll.wide {
                     Some(number) => self.call_vector_loop(number, roll.turns),
-                    None => self.roll(position, roll),
+                    None => self.roll(roll),
                 }
-                position += roll.period * roll.turns;
+                position = roll.end();
             } else {
                 self.instruction(position, instruction);
                 position += 1;
@@ -205,46 +215,47 @@ impl Translator<'_> {
     }
 
     /// Emits a roll as a loop.
-    fn roll(&mut self, start: usize, roll @ Roll { period, turns, .. }: Roll) {
-        let program = self.shared.program;
+    fn roll(&mut self, roll: Roll) {
         let code = &self.procedure.code;
+        let placed = Placed { program: self.shared.program, code };
         let top = self.b.create_block();
         let turn = self.b.declare_var(I64);
         let zero = self.b.ins().iconst(I64, 0);
         self.b.def_var(turn, zero);
-        // A cell that the loop does not write is loaded once a turn, or once in all if it stays the same.
-        let shared_load = |position: usize| match code[position] {
-            Instruction::Load(to, slot)
-                if rolls::is_unwritten(program, code, start, roll, position) =>
-            {
-                Some((to, (slot, rolls::stride(program, code, position, period))))
-            }
-            _ => None,
-        };
+        // A cell that the loop does not write is loaded once a turn, or once in all if it stays the
+        // same. These are kept by their first slot and their stride.
         let mut loaded = FxHashMap::default();
-        for (_, key @ (slot, _)) in
-            (start..start + period).filter_map(shared_load).filter(|load| load.1.1 == 0)
-        {
-            let address = self.address(slot);
-            loaded.insert(key, Held::Float(self.load(address)));
+        for position in roll.first_turn() {
+            if let Instruction::Load(_, slot) = code[position]
+                && roll.stride(placed, position) == 0
+                && roll.is_unwritten(placed, position)
+            {
+                let address = self.address(slot);
+                loaded.insert((slot, 0), Held::Float(self.load(address)));
+            }
         }
         self.go_on_at(top);
         let now = self.b.use_var(turn);
-        for position in start..start + period {
-            let stride = rolls::stride(program, code, position, period);
-            self.shift = (stride != 0).then(|| self.b.ins().imul_imm_s(now, 8 * stride));
-            match shared_load(position) {
-                Some((to, key)) => {
-                    let held = *loaded.entry(key).or_insert_with(|| self.value(&code[position]));
+        for position in roll.first_turn() {
+            let instruction = &code[position];
+            let stride = roll.stride(placed, position);
+            self.shift = match stride {
+                0 => None,
+                _ => Some(self.b.ins().imul_imm_s(now, 8 * stride)),
+            };
+            match *instruction {
+                Instruction::Load(to, slot) if roll.is_unwritten(placed, position) => {
+                    let held =
+                        *loaded.entry((slot, stride)).or_insert_with(|| self.value(instruction));
                     self.registers.insert(to, held);
                 }
-                None => self.instruction(position, &code[position]),
+                _ => self.instruction(position, instruction),
             }
         }
         self.shift = None;
         let next = self.b.ins().iadd_imm_u(now, 1);
         self.b.def_var(turn, next);
-        let goes_on = self.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, next, turns as i64);
+        let goes_on = self.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, next, roll.turns as i64);
         self.leave_if(goes_on, top, &[]);
     }
 
@@ -253,9 +264,10 @@ impl Translator<'_> {
         for (position, block) in std::mem::take(&mut self.blocks) {
             if !self.cut.range(segment).contains(&position) {
                 self.b.switch_to_block(block);
-                self.finish_with(
-                    self.cut.entry_at(position).map_or(DONE, |entry| FIRST_ENTRY + entry),
-                );
+                self.finish_with(match self.cut.entry_at(position) {
+                    Some(entry) => FIRST_ENTRY + entry,
+                    None => DONE,
+                });
             }
         }
         let fault = self.b.append_block_param(self.failed, I32);
@@ -266,7 +278,8 @@ impl Translator<'_> {
         self.finish_with(STOPPED);
         self.b.switch_to_block(self.stopped);
         self.finish_with(STOPPED);
-        [self.failed, self.stopped].into_iter().for_each(|block| self.b.set_cold_block(block));
+        self.b.set_cold_block(self.failed);
+        self.b.set_cold_block(self.stopped);
     }
 
     fn finish_with(&mut self, code: u32) {
@@ -282,7 +295,7 @@ impl Translator<'_> {
         self.block(self.procedure.labels[label.0 as usize])
     }
 
-    pub(super) fn go_on_at(&mut self, block: Block) {
+    fn go_on_at(&mut self, block: Block) {
         if std::mem::replace(&mut self.is_open, true) {
             self.b.ins().jump(block, &[]);
         }
@@ -290,7 +303,7 @@ impl Translator<'_> {
     }
 
     /// Goes to `exit` if `condition` holds, and otherwise on.
-    pub(super) fn leave_if(&mut self, condition: Value, exit: Block, arguments: &[BlockArg]) {
+    fn leave_if(&mut self, condition: Value, exit: Block, arguments: &[BlockArg]) {
         let next = self.b.create_block();
         self.b.ins().brif(condition, exit, arguments, next, &[]);
         self.b.switch_to_block(next);
@@ -310,7 +323,7 @@ impl Translator<'_> {
         self.is_open = false;
     }
 
-    pub(super) fn call(&mut self, address: Value, arguments: &[Value], result: Type) -> Value {
+    fn call(&mut self, address: Value, arguments: &[Value], result: Type) -> Value {
         let parameters: Vec<_> =
             arguments.iter().map(|&argument| self.b.func.dfg.value_type(argument)).collect();
         let signature = self.b.import_signature(signature_of(self.shared.isa, parameters, result));

@@ -9,13 +9,13 @@ use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use std::mem::offset_of;
 
 impl Translator<'_> {
-    pub fn carried(&mut self, register: Register) -> Option<(Value, i32)> {
+    pub(super) fn carried(&mut self, register: Register) -> Option<(Value, i32)> {
         let cell = *self.cut.carried.get(&register)?;
         let base = self.field(I64, offset_of!(CallFrame, carried));
         Some(self.displaced(base, cell))
     }
 
-    pub fn held(&mut self, register: Register) -> Held {
+    pub(super) fn held(&mut self, register: Register) -> Held {
         match (self.carried(register), self.registers.get(&register)) {
             (Some(address), _) => Held::Float(self.load(address)),
             (None, Some(&Held::Joined(variable))) => Held::Float(self.b.use_var(variable)),
@@ -23,7 +23,7 @@ impl Translator<'_> {
         }
     }
 
-    pub fn as_float(&mut self, held: Held) -> Value {
+    pub(super) fn as_float(&mut self, held: Held) -> Value {
         match held {
             Held::Number(number) => self.b.ins().f64const(number),
             Held::Float(value) => value,
@@ -35,13 +35,13 @@ impl Translator<'_> {
         }
     }
 
-    pub fn float(&mut self, register: Register) -> Value {
+    pub(super) fn float(&mut self, register: Register) -> Value {
         let held = self.held(register);
         self.as_float(held)
     }
 
     /// Equality with a number, by the bits: comparing floats takes a second branch for NaN.
-    pub fn compare_bits(&mut self, condition: IntCC, held: Held, number: f64) -> Value {
+    pub(super) fn compare_bits(&mut self, condition: IntCC, held: Held, number: f64) -> Value {
         let value = self.as_float(held);
         let bits = self.b.ins().bitcast(I64, MemFlagsData::new(), value);
         if number != 0.0 {
@@ -51,7 +51,7 @@ impl Translator<'_> {
         self.b.ins().icmp_imm_u(condition, unsigned, 0)
     }
 
-    pub fn truth(&mut self, register: Register) -> Value {
+    pub(super) fn truth(&mut self, register: Register) -> Value {
         match self.held(register) {
             Held::Truth(truth) => truth,
             held => self.compare_bits(IntCC::NotEqual, held, 0.0),

@@ -5,9 +5,10 @@
 //! costs nothing.
 
 use super::loops::Loops;
-use super::plan::{Buffer, Check, FunctionCall, Loop, WidePlan, WideStep, WideWork};
+use super::plan::{Buffer, Check, FunctionCall, Loop, Post, WidePlan, WideStep, WideWork};
 use crate::ir::{ProcedureId, SITE_OPERANDS, SiteOp, Unary};
 use crate::runtime::engine::lanes::{LANES, lanes_of};
+use crate::runtime::engine::mail::Letters;
 use crate::runtime::engine::memory::Memory;
 use crate::runtime::engine::runtime::{Runtime, Stop};
 use crate::runtime::kernels::functions::{self, Function};
@@ -24,6 +25,11 @@ pub struct Batch<'a> {
     pub scratch: &'a Memory,
     /// The masks of the procedures that are under way.
     pub waiting: &'a mut Vec<u64>,
+    /// Where agents post their letters. Runs post none.
+    pub letters: Option<&'a mut Letters>,
+    /// Whether the first procedure returns at its top, and does not go round again, once some of
+    /// its lanes have come to its end.
+    pub keeps_in_step: bool,
     /// The id of the first lane, and the number of lanes.
     pub first: usize,
     pub count: usize,
@@ -58,6 +64,10 @@ impl Batch<'_> {
             let earliest = self.send_on(step, active & self.live, base);
             if earliest < at {
                 self.runtime.check_interrupt()?;
+                let goes_round = base == 0 && at == steps.len() && earliest == 0;
+                if self.keeps_in_step && goes_round && self.waiting[steps.len()] != 0 {
+                    break;
+                }
                 at = earliest;
             }
         }
@@ -120,6 +130,10 @@ impl Batch<'_> {
             &WideWork::Site { op, ref operands, to } => {
                 cost += lanes * LANE_COST;
                 self.ask_site(op, operands, to, active);
+            }
+            WideWork::Post(post) => {
+                cost += lanes * LANE_COST;
+                self.post(post, active);
             }
             WideWork::Call(callee) => {
                 cost = 0;
@@ -201,6 +215,15 @@ impl Batch<'_> {
                 apply(Function::Unary(Unary::Sin), [angle; 2], sine);
                 apply(Function::Unary(Unary::Cos), [angle; 2], cosine);
             }
+        }
+    }
+
+    fn post(&mut self, post: &Post, active: u64) {
+        let letters = self.letters.as_mut().expect("only a plan for agents posts letters");
+        let cells = self.scratch.cells();
+        for lane in lanes_of(active) {
+            let values = post.values.iter().map(|buffer| cells[buffer + lane].get());
+            letters.post(post.delivery, post.level, self.first + lane, values);
         }
     }
 

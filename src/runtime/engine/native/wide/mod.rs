@@ -32,6 +32,7 @@ use crate::ir::ProcedureId;
 use crate::runtime::engine::lanes::{LANES, LaneBuffers, RunLanes};
 use crate::runtime::engine::memory::Memory;
 use crate::runtime::engine::runtime::{Runtime, Stop};
+use crate::runtime::engine::worker::Worker;
 pub use addresses::Across;
 use batch::Batch;
 pub use builder::{LoopBuilder, is_vector_arithmetic};
@@ -80,6 +81,8 @@ impl<'a> Wide<'a> {
             memory,
             scratch,
             waiting,
+            letters: None,
+            keeps_in_step: false,
             first: 0,
             count: 0,
             live: 0,
@@ -98,11 +101,12 @@ impl<'a> Wide<'a> {
     pub unsafe fn run_agents(
         self,
         runtime: &'a Runtime,
-        buffers: &'a mut LaneBuffers,
+        worker: &'a mut Worker,
         agents: Range<usize>,
     ) -> Result<bool, Stop> {
         let most = if self.is_straight() { agents.len().max(1) } else { LANES };
-        let mut batch = self.batch(runtime, &runtime.memory, buffers);
+        let mut batch = self.batch(runtime, &runtime.memory, &mut worker.lanes);
+        batch.letters = Some(&mut worker.outbox.letters);
         for first in agents.clone().step_by(most) {
             batch.first = first;
             batch.count = most.min(agents.end - first);
@@ -116,22 +120,25 @@ impl<'a> Wide<'a> {
         Ok(batch.saving >= 0)
     }
 
-    /// Runs the procedure for some of the runs. Returns whether that was cheaper than scalar code.
+    /// Runs the procedure for some of the runs. Returns the operations that this has saved against
+    /// scalar code.
     pub fn run_runs(
         self,
         runtime: &'a Runtime,
         runs: &'a mut RunLanes,
         active: u64,
-    ) -> Result<bool, Stop> {
+        keeps_in_step: bool,
+    ) -> Result<isize, Stop> {
         assert!(self.plan.across == Across::Runs);
         assert_eq!(runs.memory.cells().len(), runtime.program.memory_len * LANES);
         let mut batch = self.batch(runtime, &runs.memory, &mut runs.buffers);
         batch.count = (active.max(1).ilog2() as usize + 1).next_multiple_of(self.loops.width);
         batch.live = runs.live;
+        batch.keeps_in_step = keeps_in_step;
         // SAFETY: the memory has a cell of each lane for each of the program's, and is borrowed
         // for this alone. The scratch was made for the plan, and runs read no neighbours.
         unsafe { batch.run(self.procedure, active) }?;
         runs.live = batch.live;
-        Ok(batch.saving >= 0)
+        Ok(batch.saving)
     }
 }

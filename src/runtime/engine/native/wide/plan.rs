@@ -1,7 +1,7 @@
 //! Cuts a procedure into steps for many lanes at once.
 //!
 //! Arithmetic, loads and stores become vector loops, and calls of functions such as `exp` steps
-//! between them. Questions to the site go lane by lane. A jump ends its step, and sends each lane
+//! between them. Letters and questions to the site go lane by lane. A jump ends its step, and sends each lane
 //! on to its own target.
 //!
 //! A register that several steps use is kept in a buffer. Buffers are reused in the order of the
@@ -19,8 +19,8 @@ use super::loops::LoopCompiler;
 use super::rounds;
 use super::vector::{Address, Table, VectorOp};
 use crate::ir::{
-    FaultId, Instruction, Kernel, Label, Outgoing, Procedure, ProcedureId, Program, Register,
-    SITE_OPERANDS, SiteOp, Unary,
+    FaultId, Instruction, Kernel, Label, Level, Outgoing, Procedure, ProcedureId, Program,
+    Register, SITE_OPERANDS, SiteOp, Unary,
 };
 use crate::runtime::engine::lanes::LANES;
 use crate::runtime::kernels::functions::Function;
@@ -35,6 +35,8 @@ const LONGEST_CODE: usize = 100_000;
 const MOST_CELLS: usize = 1 << 27;
 /// Roughly what a function such as `exp` costs, for one value or for one vector, in additions.
 const FUNCTION_COST: usize = 40;
+/// What it costs scalar code to call Rust, with all its registers saved.
+const CALLBACK_COST: usize = 12;
 
 /// Where a register's lanes are kept in the scratch.
 pub type Buffer = usize;
@@ -76,6 +78,13 @@ pub enum FunctionCall {
     },
 }
 
+/// Each lane sends a letter.
+pub struct Post {
+    pub delivery: usize,
+    pub level: Level,
+    pub values: Vec<Buffer>,
+}
+
 pub enum WideWork {
     Nothing,
     Loop(Loop),
@@ -85,6 +94,7 @@ pub enum WideWork {
         operands: [Buffer; SITE_OPERANDS],
         to: Buffer,
     },
+    Post(Post),
     Call(ProcedureId),
     /// The lanes have something to say, which only a run of its own can.
     Leave,
@@ -145,14 +155,26 @@ impl WidePlan {
     }
 }
 
+/// `None` for a kernel that lanes cannot start.
+fn kernel_work(addresses: &Addresses, kernel: usize) -> Option<WideWork> {
+    let Kernel::Exit(exit) = &addresses.program.kernels[kernel] else { return None };
+    match (exit.what, addresses.across) {
+        (Outgoing::Note(_), Across::Runs) => Some(WideWork::Leave),
+        (Outgoing::Letter(delivery), Across::Agents) => {
+            let mut values = Vec::new();
+            for &slot in &exit.values {
+                let Address::Scratch(local) = addresses.of(slot)?.first else { return None };
+                values.push(local);
+            }
+            Some(WideWork::Post(Post { delivery, level: exit.level, values }))
+        }
+        _ => None,
+    }
+}
+
 fn suits_lanes(addresses: &Addresses, instruction: &Instruction) -> bool {
     match *instruction {
-        Instruction::Kernel(kernel) => match &addresses.program.kernels[kernel] {
-            Kernel::Exit(exit) => {
-                matches!(exit.what, Outgoing::Note(_)) && addresses.across == Across::Runs
-            }
-            _ => false,
-        },
+        Instruction::Kernel(kernel) => kernel_work(addresses, kernel).is_some(),
         Instruction::Store(slot, _) | Instruction::StoreAt { array: slot, .. } => {
             addresses.of(slot).is_some()
         }
@@ -295,8 +317,9 @@ impl Planner<'_> {
                 StepKind::Functions => (self.functions(code), FUNCTION_COST * code.len()),
                 StepKind::Alone => (self.alone(&code[0]), 0),
             };
-            let scalar_cost = match kind {
-                StepKind::Functions => vector_cost,
+            let scalar_cost = match work {
+                WideWork::Functions(_) => vector_cost,
+                WideWork::Site { .. } | WideWork::Post(_) => CALLBACK_COST,
                 _ => code.iter().filter(|instruction| !is_free(instruction)).count(),
             };
             let mut targets = match &code[code.len() - 1] {
@@ -319,7 +342,9 @@ impl Planner<'_> {
     fn alone(&mut self, instruction: &Instruction) -> WideWork {
         match *instruction {
             Instruction::Call(callee) => WideWork::Call(callee),
-            Instruction::Kernel(_) => WideWork::Leave,
+            Instruction::Kernel(kernel) => {
+                kernel_work(self.addresses, kernel).expect("the procedure suits lanes")
+            }
             Instruction::Site(to, op, operands) => WideWork::Site {
                 op,
                 operands: operands.map(|register| self.buffers[&register]),

@@ -55,8 +55,11 @@ fn parts(ops: &[VectorOp], registers: usize) -> usize {
     if ops.contains(&VectorOp::Active) {
         return 1;
     }
+    // A search in a table is so long a chain that more parts repay the values that they spill.
+    let searches = ops.iter().any(|op| matches!(op, VectorOp::Lookup { .. }));
+    let room = if searches { 2 * registers } else { registers };
     let mut parts = MOST_PARTS;
-    while parts > 1 && (parts * pressure(ops) > registers || parts * ops.len() > LONGEST_TURN) {
+    while parts > 1 && (parts * pressure(ops) > room || parts * ops.len() > LONGEST_TURN) {
         parts /= 2;
     }
     parts
