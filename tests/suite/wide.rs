@@ -166,6 +166,26 @@ fn functions_tables_and_delays_keep_their_bits_in_sweeps_and_for_agents() {
 }
 
 #[test]
+fn letters_from_lanes_arrive_in_the_order_of_their_senders() {
+    // Each agent writes twice to the first, which keeps a checksum that depends on the order. Every
+    // seventh also writes to all whose ids are greater.
+    let text = "solver: {dt: 1, until: 1}\nagents:\n  g:\n    count: 75\n    record: []\n    \
+                variables: {code: 0, heard: 0}\n    tree:\n      sequence:\n      \
+                - {send: {code: (3 * other.code + id) % 1009}, to: g, where: other.id == 0}\n      \
+                - {send: {code: (5 * other.code + 1) % 1009}, to: g, where: other.id == 0}\n      \
+                - id % 7 == 0\n      \
+                - {send: {heard: other.heard + 1}, to: g, where: other.id > id}\n\
+                signals: {code: \"g[0].code\", heard: sum(g.heard)}\n";
+    let mut code = 0;
+    for id in (0..75).chain(0..75) {
+        code = (5 * (3 * code + id) + 1) % 1009;
+    }
+    let heard: i32 = (0..75).step_by(7).map(|id| 2 * (74 - id)).sum();
+    let trace = sets_agree(&Folder::with_model(text), "run m.yaml");
+    assert!(trace.contains(&format!("\n1,{code},{heard}\n")), "{trace}");
+}
+
+#[test]
 fn a_constant_matrix_times_a_vector_is_summed_as_its_formula_is() {
     let matrix: Vec<Vec<f64>> =
         (0..21).map(|row| (0..19).map(|at| 1.0 / f64::from(1 + row + 3 * at)).collect()).collect();

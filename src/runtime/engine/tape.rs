@@ -173,8 +173,8 @@ impl PairBatch<'_> {
         let len = self.pairs.len;
         let padded = len.next_multiple_of(Simd::chosen().width());
         if len > 0 {
-            let operands = operands.map(|operand| &operand[..padded]);
-            function.over(operands, &mut out[..padded], |pair| pair < len);
+            let [a, b] = operands.map(|operand| &operand[..padded]);
+            function.over(a, b, &mut out[..padded], |pair| pair < len);
         }
     }
 

@@ -3,7 +3,7 @@
 //! A first loop takes all values through the function's [usual form](crate::numerics::elementary),
 //! and is vectorised. Where that leaves NaN, the whole function is asked.
 
-use super::simd::{Simd, Work};
+use super::simd::Simd;
 use crate::ir::{Binary, Unary};
 use crate::numerics::elementary::{self, WholePower, usual};
 use crate::numerics::philox;
@@ -25,20 +25,73 @@ impl Function {
     }
 
     /// The operands are as long as `out`, and not empty. A lane that is not wanted gets any value.
-    pub fn over(self, operands: [&[f64]; 2], out: &mut [f64], is_wanted: impl Fn(usize) -> bool) {
-        if self.over_usual(operands, out) {
-            self.complete(operands, out, is_wanted);
+    #[inline(always)]
+    pub fn over(self, a: &[f64], b: &[f64], out: &mut [f64], is_wanted: impl Fn(usize) -> bool) {
+        if self.over_usual(Simd::chosen(), a, b, out) {
+            self.complete(a, b, out, is_wanted);
         }
     }
 
-    /// Returns whether any result is NaN. It is kept apart so that its loops are compiled only once.
+    /// Returns whether any result is NaN.
     #[inline(never)]
-    fn over_usual(self, operands: [&[f64]; 2], out: &mut [f64]) -> bool {
-        Simd::chosen().run(Usual { function: self, operands, out })
+    fn over_usual(self, simd: Simd, a: &[f64], b: &[f64], out: &mut [f64]) -> bool {
+        // Each loop must have its function inlined, to be compiled for the instruction set.
+        macro_rules! each {
+            (|$a:pat_param, $b:pat_param| $value:expr) => {
+                simd.call(
+                    #[inline(always)]
+                    |a, b, out| {
+                        fill(
+                            a,
+                            b,
+                            out,
+                            #[inline(always)]
+                            |$a, $b| $value,
+                        )
+                    },
+                    a,
+                    b,
+                    out,
+                )
+            };
+        }
+        match self {
+            Self::Unary(Unary::Round) => each!(|x, _| x.round()),
+            Self::Unary(Unary::Sin) => each!(|x, _| usual::sin(x)),
+            Self::Unary(Unary::Cos) => each!(|x, _| usual::cos(x)),
+            Self::Unary(Unary::Tan) => each!(|x, _| usual::tan(x)),
+            Self::Unary(Unary::Asin) => each!(|x, _| usual::asin(x)),
+            Self::Unary(Unary::Acos) => each!(|x, _| usual::acos(x)),
+            Self::Unary(Unary::Atan) => each!(|x, _| usual::atan(x)),
+            Self::Unary(Unary::Sinh) => each!(|x, _| usual::sinh(x)),
+            Self::Unary(Unary::Cosh) => each!(|x, _| usual::cosh(x)),
+            Self::Unary(Unary::Tanh) => each!(|x, _| usual::tanh(x)),
+            Self::Unary(Unary::Exp) => each!(|x, _| usual::exp(x)),
+            Self::Unary(Unary::Log) => each!(|x, _| usual::log(x)),
+            Self::Unary(Unary::Log10) => each!(|x, _| usual::log10(x)),
+            Self::Binary(Binary::Remainder) => each!(|a, b| usual::remainder(a, b)),
+            Self::Binary(Binary::Atan2) => each!(|y, x| usual::atan2(y, x)),
+            Self::Binary(Binary::Random) => each!(|key, counter| philox::uniform(key, counter)),
+            Self::Binary(Binary::Power) => match WholePower::new(b[0]) {
+                Some(power) if is_uniform(b) => {
+                    simd.call(
+                        #[inline(always)]
+                        |a, power, out| whole_powers(a, power, out),
+                        a,
+                        power,
+                        out,
+                    );
+                    false
+                }
+                None if b[0] == 0.5 && is_uniform(b) => each!(|base, _| usual::half_power(base)),
+                _ => each!(|base, exponent| usual::power(base, exponent)),
+            },
+            _ => fill(a, b, out, |a, b| self.at(a, b)),
+        }
     }
 
     #[cold]
-    fn complete(self, [a, b]: [&[f64]; 2], out: &mut [f64], is_wanted: impl Fn(usize) -> bool) {
+    fn complete(self, a: &[f64], b: &[f64], out: &mut [f64], is_wanted: impl Fn(usize) -> bool) {
         for (lane, value) in out.iter_mut().enumerate() {
             if value.is_nan() && is_wanted(lane) {
                 *value = self.at(a[lane], b[lane]);
@@ -48,15 +101,23 @@ impl Function {
 }
 
 /// As [`Function::over`], for two functions that share most of their work.
+#[inline(always)]
 pub fn sin_cos(
     angles: &[f64],
     sines: &mut [f64],
     cosines: &mut [f64],
     is_wanted: impl Fn(usize) -> bool,
 ) {
-    if Simd::chosen().run(UsualSinCos { angles, sines, cosines }) {
-        Function::Unary(Unary::Sin).complete([angles; 2], sines, &is_wanted);
-        Function::Unary(Unary::Cos).complete([angles; 2], cosines, &is_wanted);
+    let has_nan = Simd::chosen().call(
+        #[inline(always)]
+        |angles, sines, cosines| usual_sin_cos(angles, sines, cosines),
+        angles,
+        &mut *sines,
+        &mut *cosines,
+    );
+    if has_nan {
+        Function::Unary(Unary::Sin).complete(angles, angles, sines, &is_wanted);
+        Function::Unary(Unary::Cos).complete(angles, angles, cosines, &is_wanted);
     }
 }
 
@@ -76,7 +137,12 @@ fn is_uniform(values: &[f64]) -> bool {
 
 /// Returns whether any result is NaN.
 #[inline(always)]
-fn fill([a, b]: [&[f64]; 2], out: &mut [f64], function: impl Fn(f64, f64) -> f64) -> bool {
+fn fill(a: &[f64], b: &[f64], out: &mut [f64], function: impl Fn(f64, f64) -> f64) -> bool {
+    if is_uniform(a) && is_uniform(b) {
+        let value = function(a[0], b[0]);
+        out.fill(value);
+        return value.is_nan();
+    }
     // A loop over zipped iterators has a second way out, and is then not always vectorised.
     let a = &a[..out.len()];
     let b = &b[..out.len()];
@@ -87,70 +153,6 @@ fn fill([a, b]: [&[f64]; 2], out: &mut [f64], function: impl Fn(f64, f64) -> f64
         has_nan |= value.is_nan();
     }
     has_nan
-}
-
-struct Usual<'a> {
-    function: Function,
-    operands: [&'a [f64]; 2],
-    out: &'a mut [f64],
-}
-
-impl Work for Usual<'_> {
-    type Output = bool;
-
-    #[inline(always)]
-    unsafe fn run<const LANES: usize>(self) -> bool {
-        let Self { function, operands: operands @ [first, second], out } = self;
-        let is_first_uniform = is_uniform(first);
-        let is_second_uniform = match function {
-            Function::Unary(_) => is_first_uniform,
-            Function::Binary(_) => is_uniform(second),
-        };
-        if is_first_uniform && is_second_uniform {
-            out.fill(function.at(first[0], second[0]));
-            return false;
-        }
-        // Each loop must have its function inlined, to be compiled for this instruction set.
-        macro_rules! each {
-            (|$a:pat_param, $b:pat_param| $value:expr) => {
-                fill(
-                    operands,
-                    out,
-                    #[inline(always)]
-                    |$a, $b| $value,
-                )
-            };
-        }
-        match function {
-            Function::Unary(Unary::Round) => each!(|x, _| x.round()),
-            Function::Unary(Unary::Sin) => each!(|x, _| usual::sin(x)),
-            Function::Unary(Unary::Cos) => each!(|x, _| usual::cos(x)),
-            Function::Unary(Unary::Tan) => each!(|x, _| usual::tan(x)),
-            Function::Unary(Unary::Asin) => each!(|x, _| usual::asin(x)),
-            Function::Unary(Unary::Acos) => each!(|x, _| usual::acos(x)),
-            Function::Unary(Unary::Atan) => each!(|x, _| usual::atan(x)),
-            Function::Unary(Unary::Sinh) => each!(|x, _| usual::sinh(x)),
-            Function::Unary(Unary::Cosh) => each!(|x, _| usual::cosh(x)),
-            Function::Unary(Unary::Tanh) => each!(|x, _| usual::tanh(x)),
-            Function::Unary(Unary::Exp) => each!(|x, _| usual::exp(x)),
-            Function::Unary(Unary::Log) => each!(|x, _| usual::log(x)),
-            Function::Unary(Unary::Log10) => each!(|x, _| usual::log10(x)),
-            Function::Binary(Binary::Remainder) => each!(|a, b| usual::remainder(a, b)),
-            Function::Binary(Binary::Atan2) => each!(|y, x| usual::atan2(y, x)),
-            Function::Binary(Binary::Random) => each!(|a, b| philox::uniform(a, b)),
-            Function::Binary(Binary::Power) => match WholePower::new(second[0]) {
-                Some(power) if is_second_uniform => {
-                    whole_powers(first, power, out);
-                    false
-                }
-                None if is_second_uniform && second[0] == 0.5 => {
-                    each!(|base, _| usual::half_power(base))
-                }
-                _ => each!(|base, exponent| usual::power(base, exponent)),
-            },
-            _ => each!(|a, b| function.at(a, b)),
-        }
-    }
 }
 
 #[inline(always)]
@@ -169,34 +171,24 @@ fn whole_powers(bases: &[f64], power: WholePower, out: &mut [f64]) {
     }
 }
 
-struct UsualSinCos<'a> {
-    angles: &'a [f64],
-    sines: &'a mut [f64],
-    cosines: &'a mut [f64],
-}
-
-impl Work for UsualSinCos<'_> {
-    type Output = bool;
-
-    #[inline(always)]
-    unsafe fn run<const LANES: usize>(self) -> bool {
-        let Self { angles, sines, cosines } = self;
-        if is_uniform(angles) {
-            sines.fill(elementary::sin(angles[0]));
-            cosines.fill(elementary::cos(angles[0]));
-            return false;
-        }
-        let sines = &mut sines[..angles.len()];
-        let cosines = &mut cosines[..angles.len()];
-        let mut has_nan = false;
-        for lane in 0..angles.len() {
-            let (sine, cosine) = usual::sin_cos(angles[lane]);
-            sines[lane] = sine;
-            cosines[lane] = cosine;
-            has_nan |= sine.is_nan();
-        }
-        has_nan
+/// Returns whether any result is NaN.
+#[inline(always)]
+fn usual_sin_cos(angles: &[f64], sines: &mut [f64], cosines: &mut [f64]) -> bool {
+    if is_uniform(angles) {
+        sines.fill(elementary::sin(angles[0]));
+        cosines.fill(elementary::cos(angles[0]));
+        return false;
     }
+    let sines = &mut sines[..angles.len()];
+    let cosines = &mut cosines[..angles.len()];
+    let mut has_nan = false;
+    for lane in 0..angles.len() {
+        let (sine, cosine) = usual::sin_cos(angles[lane]);
+        sines[lane] = sine;
+        cosines[lane] = cosine;
+        has_nan |= sine.is_nan();
+    }
+    has_nan
 }
 
 #[cfg(test)]
@@ -224,8 +216,8 @@ mod tests {
             for (a, b) in all().flat_map(|a| all().map(move |b| (a, b))) {
                 for simd in &sets {
                     let mut out = vec![0.0; a.len()];
-                    if simd.run(Usual { function, operands: [a, b], out: &mut out }) {
-                        function.complete([a, b], &mut out, |_| true);
+                    if function.over_usual(*simd, a, b, &mut out) {
+                        function.complete(a, b, &mut out, |_| true);
                     }
                     for (lane, value) in out.into_iter().enumerate() {
                         let expected = function.at(a[lane], b[lane]);

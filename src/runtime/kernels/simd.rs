@@ -64,6 +64,7 @@ impl Simd {
     }
 
     /// The widest set, or the one that `BLOCKTREE_SIMD` names.
+    #[inline]
     pub fn chosen() -> Self {
         static CHOSEN: LazyLock<Simd> = LazyLock::new(|| {
             let wanted = std::env::var("BLOCKTREE_SIMD").unwrap_or_default();
@@ -91,33 +92,70 @@ impl Simd {
     }
 
     pub fn run<W: Work>(self, work: W) -> W::Output {
-        /// # Safety
-        ///
-        /// The processor must have AVX2.
-        #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx2,popcnt,bmi2")]
-        fn with_avx2<W: Work>(work: W) -> W::Output {
-            // SAFETY: this function runs only where AVX2 does.
-            unsafe { work.run::<4>() }
-        }
-        /// # Safety
-        ///
-        /// The processor must have AVX-512.
-        #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx512f,avx512vl,avx512dq,popcnt,bmi2")]
-        fn with_avx512<W: Work>(work: W) -> W::Output {
-            // SAFETY: this function runs only where AVX-512 does.
-            unsafe { work.run::<8>() }
-        }
         match self.0 {
             // SAFETY: every processor of the target has the baseline.
             Set::Baseline => unsafe { work.run::<2>() },
             // SAFETY: a `Simd` is made only for a set that was detected.
             #[cfg(target_arch = "x86_64")]
-            Set::Avx2 => unsafe { with_avx2(work) },
+            Set::Avx2 => unsafe {
+                with_avx2(
+                    #[inline(always)]
+                    |work: W, (), ()| work.run::<4>(),
+                    work,
+                    (),
+                    (),
+                )
+            },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            Set::Avx512 => unsafe { with_avx512(work) },
+            Set::Avx512 => unsafe {
+                with_avx512(
+                    #[inline(always)]
+                    |work: W, (), ()| work.run::<8>(),
+                    work,
+                    (),
+                    (),
+                )
+            },
         }
     }
+
+    /// Runs a closure that is `#[inline(always)]`. Unlike the fields of a [`Work`], its arguments
+    /// come in registers, so that one short loop need not wait for the end of the one before it.
+    #[inline(always)]
+    pub fn call<A, B, C, R>(self, work: impl FnOnce(A, B, C) -> R, a: A, b: B, c: C) -> R {
+        match self.0 {
+            Set::Baseline => with_baseline(work, a, b, c),
+            // SAFETY: a `Simd` is made only for a set that was detected.
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => unsafe { with_avx2(work, a, b, c) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => unsafe { with_avx512(work, a, b, c) },
+        }
+    }
+}
+
+/// Inlined, this would burden its caller even where a wider set is chosen.
+#[inline(never)]
+fn with_baseline<A, B, C, R>(work: impl FnOnce(A, B, C) -> R, a: A, b: B, c: C) -> R {
+    work(a, b, c)
+}
+
+/// # Safety
+///
+/// The processor must have AVX2.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,popcnt,bmi2")]
+fn with_avx2<A, B, C, R>(work: impl FnOnce(A, B, C) -> R, a: A, b: B, c: C) -> R {
+    work(a, b, c)
+}
+
+/// # Safety
+///
+/// The processor must have AVX-512.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512vl,avx512dq,popcnt,bmi2")]
+fn with_avx512<A, B, C, R>(work: impl FnOnce(A, B, C) -> R, a: A, b: B, c: C) -> R {
+    work(a, b, c)
 }

@@ -192,8 +192,8 @@ impl Batch<'_> {
         let result = |buffer: Buffer| unsafe { self.scratch.slice_mut(buffer, self.count) };
         let is_wanted = |lane: usize| active >> lane & 1 == 1;
         match call {
-            FunctionCall::Single { function, operands, to } => {
-                function.over(operands.map(operand), result(to), is_wanted);
+            FunctionCall::Single { function, operands: [a, b], to } => {
+                function.over(operand(a), operand(b), result(to), is_wanted);
             }
             FunctionCall::SinCos { angle, sine, cosine } => {
                 functions::sin_cos(operand(angle), result(sine), result(cosine), is_wanted);
