@@ -138,7 +138,7 @@ fn with_functions_and_arrays() -> String {
         format!("lookup(9 * x, xs=linspace(-8, 8, {len}), ys=sin(range({len}) * range({len})))")
     };
     let signals = [
-        "x: integrator(sin(3 * k + t) - cos(3 * k + t) * x + 0.1 * y + noise(1), initial=k)".into(),
+        "x: delay(sin(3 * k + t) - cos(3 * k + t) * x / 2 + 0.1 * y + noise(1), initial=k)".into(),
         "a: tan(x) + asin(sin(x)) + acos(cos(k)) + atan2(x, k) + sinh(x) / cosh(x + k)".into(),
         "b: if(x > 0, log(x) + log10(x) + x ^ k, exp(x) + x ^ 5 + x % 0.3 + round(7 * x))".into(),
         format!("c: {} + {} + {} + {}", table(5), table(17), table(60), table(200)),
@@ -152,7 +152,7 @@ fn with_functions_and_arrays() -> String {
 #[test]
 fn functions_tables_and_delays_keep_their_bits_in_sweeps_and_for_agents() {
     let signals = with_functions_and_arrays();
-    let solver = "solver: {method: heun, dt: 0.1, until: 4}";
+    let solver = "solver: {method: euler, dt: 0.1, until: 4}";
     let swept =
         format!("{solver}\nparams: {{k: 0}}\nsignals: {signals}\nresults: {{end: x + y}}\n");
     let table = sets_agree(&Folder::with_model(&swept), "sweep m.yaml --vary k=0.02:1.5:0.02");
