@@ -14,7 +14,7 @@ use crate::foundation::diagnostic::Report;
 use crate::foundation::syntax::table::{Layout, Timing};
 use crate::runtime::sim::{Compiled, Document, Error, Input, Options, Run};
 use crate::tools::analysis::{self, FreeParam, Ports, TrimGoal};
-use crate::tools::sweep::Sweep;
+use crate::tools::sweep::{self, Sweep};
 pub use crate::tools::sweep::{CaseRow, Cases, Finding, Plan, SweptRun, Values};
 use crate::tools::trace::verdict::Judge;
 use crate::tools::trace::{Recording, Trace};
@@ -133,6 +133,26 @@ impl ModelSource {
         let options = options.clone().interrupt(interrupt.clone());
         let sweep = Sweep::load(self.cache.clone(), self.input(), &options, plan)?;
         Ok(Sweeper { sweep, interrupt })
+    }
+}
+
+/// Gives a model other numbers, and compiles it as seldom as it allows.
+pub struct Reruns(sweep::Reruns);
+
+impl Reruns {
+    /// It compiles nothing yet.
+    pub fn new(model: &Model) -> Self {
+        Self(sweep::Reruns::new(model.0.clone()))
+    }
+
+    /// The model with these values. `None` if it must be loaded with them instead.
+    pub fn with(
+        &self,
+        names: &[String],
+        values: Vec<String>,
+        seed: Option<String>,
+    ) -> Option<Model> {
+        self.0.with(names, values, seed).map(Model)
     }
 }
 

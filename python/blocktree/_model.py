@@ -133,6 +133,20 @@ class Model:
         self._native = _native.Model(recipe)
         self._recipe = dataclasses.replace(recipe, files=self._native.files())
 
+    def _with_numbers(self, options: Options) -> "_native.Model | None":
+        """The same code with other params or another seed, unless the options need new code."""
+        if not options.keys() <= {"params", "seed"}:
+            return None
+        params = options.get("params", {})
+        values = [expression(value) for value in params.values()]
+        seed = expression(options["seed"]) if "seed" in options else None
+        return self._native.with_numbers(list(params), values, seed)
+
+    def _compiled(self, options: Options) -> "_native.Model":
+        if not options:
+            return self._native
+        return self._with_numbers(options) or _native.Model(self._recipe.changed(options))
+
     def __reduce__(self) -> tuple[type["Model"], tuple[Recipe]]:
         return Model, (self._recipe,)
 
@@ -143,7 +157,12 @@ class Model:
 
     def changed(self, **options: "Unpack[Options]") -> "Model":
         """The same model with other options."""
-        return Model(self._recipe.changed(options)) if options else self
+        model = Model.__new__(Model)
+        model._native = self._compiled(options)
+        model._recipe = dataclasses.replace(
+            self._recipe.changed(options), files=model._native.files()
+        )
+        return model
 
     def run(
         self, every: int = 1, *, save: File | None = None, **options: "Unpack[Options]"
@@ -151,9 +170,11 @@ class Model:
         """Runs to the end, and keeps each `every`th row and the last. `save` gets the last state."""
         if every < 1:
             raise ValueError("`every` must be 1 or more")
-        recipe = dataclasses.replace(self._recipe.changed(options), saves=True)
-        model = self.changed(**options) if save is None else Model(recipe)
-        own, groups, results, failures, messages, state = model._native.run(every)
+        if save is None:
+            model = self._compiled(options)
+        else:
+            model = _native.Model(dataclasses.replace(self._recipe.changed(options), saves=True))
+        own, groups, results, failures, messages, state = model.run(every)
         if save is not None and state is not None:
             Path(save).write_text(state, encoding="utf-8")
         trace = Trace(_arrays(own))
@@ -257,7 +278,7 @@ class Model:
 
     def start(self, **options: "Unpack[Options]") -> Simulation:
         """A simulation on its first row, which has ticked and settled."""
-        return Simulation(_native.Simulation(self.changed(**options)._native))
+        return Simulation(_native.Simulation(self._compiled(options)))
 
 
 def load(source: Source, **options: "Unpack[Options]") -> Model:

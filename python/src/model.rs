@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use blocktree::bindings::{self, FileCache, ModelSource};
+use blocktree::bindings::{self, FileCache, ModelSource, Reruns};
 use blocktree::{Engine, Options};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -82,7 +82,14 @@ impl Recipe {
 #[pyclass(frozen, module = "blocktree._native")]
 pub struct Model {
     pub model: blocktree::Model,
-    cache: FileCache,
+    cache: Arc<FileCache>,
+    reruns: Reruns,
+}
+
+impl Model {
+    fn of(model: blocktree::Model, cache: Arc<FileCache>) -> Self {
+        Self { reruns: Reruns::new(&model), model, cache }
+    }
 }
 
 #[pymethods]
@@ -91,7 +98,20 @@ impl Model {
     fn new(py: Python, recipe: Recipe) -> PyResult<Self> {
         let (mut source, options) = recipe.unpack()?;
         let model = py.detach(|| source.load(&options)).map_err(exception)?;
-        Ok(Self { model, cache: source.cache })
+        Ok(Self::of(model, source.cache.into()))
+    }
+
+    /// The same code with other numbers, if it can take them.
+    #[pyo3(signature = (names, values, seed))]
+    fn with_numbers(
+        &self,
+        py: Python,
+        names: Vec<String>,
+        values: Vec<String>,
+        seed: Option<String>,
+    ) -> Option<Self> {
+        let model = py.detach(|| self.reruns.with(&names, values, seed))?;
+        Some(Self::of(model, self.cache.clone()))
     }
 
     #[staticmethod]

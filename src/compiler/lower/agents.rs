@@ -7,8 +7,8 @@ use crate::foundation::diagnostic::{Diagnostic, Result, counted};
 use crate::ir::{Fold, Geometry, Group, Op, QuerySpec, Storage, Term, Traits};
 use crate::language::design::{Form, UnitId, Whose};
 use crate::language::nodes::{
-    AskSite, Diagram, EvaluateConstants, Gate, KeepState, NeighbourQuery, NodeId, ReadDesign, Tree,
-    Value, checked_index,
+    AskSite, Diagram, EvaluateConstants, Gate, NeighbourQuery, NodeId, ReadDesign, Value,
+    checked_index,
 };
 
 impl Lowerer<'_> {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::Lowerer;
 use crate::ir::walk::{Rewriter, Step};
 use crate::ir::{Graph, Group, Level, Op, Slot, Storage, Term};
-use crate::language::nodes::{Diagram, EvaluateConstants, Tree};
+use crate::language::nodes::EvaluateConstants;
 
 /// What tells one arrival's draws from another's.
 #[derive(Clone, Copy)]

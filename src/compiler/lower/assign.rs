@@ -9,7 +9,7 @@ use crate::ir::{Effect, Slot, Statement, Term};
 use crate::language::design::{Form, Purpose, UnitId};
 use crate::language::nodes::{
     Diagnose, Diagram, EmitCode, FaultMessage, Gate, NodeId, Property, Queue, ReadDesign, Shape,
-    Target, Tree, Type, Value, checked_index,
+    Target, Type, Value, checked_index,
 };
 
 /// The stores of one statement. Of two that go to one place, the later counts.

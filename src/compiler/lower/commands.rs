@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::Lowerer;
 use super::assign::Stores;
 use crate::ir::{Effect, ProcedureId, Slot, Statement, Term};
-use crate::language::nodes::{Diagram, EmitCode, NodeId, Property, Queue, Target, Tree, Value};
+use crate::language::nodes::{EmitCode, NodeId, Property, Queue, Target, Tree, Value};
 
 /// The writer of a command whose value stands, whatever is halted.
 const NO_ACTION: f64 = 0.0;

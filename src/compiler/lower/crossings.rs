@@ -4,7 +4,6 @@ use super::Lowerer;
 use super::floor::whole_laps;
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Effect, Fold, Graph, Term};
-use crate::language::nodes::Diagram;
 
 type PointTerms = [Term; 2];
 

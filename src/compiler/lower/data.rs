@@ -10,8 +10,8 @@ use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Geometry, Op};
 use crate::language::design::{Ambient, Form, UnitId};
 use crate::language::nodes::{
-    Arguments, Block, Diagram, EvaluateConstants, Gate, Meaning, Neighbours, NodeId, Queue,
-    ReadDesign, Tree, Type, Value, as_last_sampled, operators, pick,
+    Arguments, Block, Diagram, EvaluateConstants, Gate, Meaning, Neighbours, NodeId, Queue, Type,
+    Value, as_last_sampled, operators, pick,
 };
 
 impl Lowerer<'_> {

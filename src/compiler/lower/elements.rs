@@ -4,9 +4,7 @@ use super::parts::loops::is_long;
 use super::{Context, Lowerer, Mode};
 use crate::foundation::diagnostic::Result;
 use crate::language::design::{Form, Purpose, UnitId};
-use crate::language::nodes::{
-    Diagram, Gate, LoopOverElements, NodeId, Property, Tree, Type, Value,
-};
+use crate::language::nodes::{Diagram, Gate, LoopOverElements, NodeId, Property, Type, Value};
 
 impl Lowerer<'_> {
     /// Loops are made in the model's own diagram, and in no tree, group or query. Those only read them.

@@ -5,7 +5,7 @@ use crate::foundation::diagnostic::{Diagnostic, Result, counted};
 use crate::foundation::syntax::number::brief;
 use crate::ir::site::draws;
 use crate::ir::{Binary, Effect, Fold, Graph, Group, Op, SiteOp, Term, Unary, elements};
-use crate::language::nodes::{AskSite, Diagram, KeepState, ReadDesign, Tree};
+use crate::language::nodes::{AskSite, ReadDesign};
 use crate::numerics::floor::{WIDEST_CRACK, lone_place};
 
 /// The multiple of a joined floor's length that is nearest to an offset along it.

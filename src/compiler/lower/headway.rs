@@ -11,9 +11,7 @@ use crate::compiler::model::Tick;
 use crate::foundation::syntax::document::Text;
 use crate::ir::{Effect, Fold, Group, Level, Op, Slot, Statement, Storage, Term};
 use crate::language::design::{Purpose, UnitId};
-use crate::language::nodes::{
-    Diagram, EmitCode, KeepState, Phrase, ReadDesign, Shape, Tree, Value,
-};
+use crate::language::nodes::{EmitCode, Phrase, ReadDesign, Shape, Value};
 
 /// The signal of `walk` that gives the desired velocity.
 const WISH: &str = "wish";

@@ -3,7 +3,7 @@
 use super::Lowerer;
 use crate::ir::{Slot, Statement, Storage, Term};
 use crate::language::design::{Form, Purpose, UnitId};
-use crate::language::nodes::{Diagram, EmitCode, KeepState, NodeId, Property, ReadDesign, Tree};
+use crate::language::nodes::{Diagram, EmitCode, NodeId, Property};
 
 impl Lowerer<'_> {
     /// Counts the writes to a variable. It is negated while the key is not set.

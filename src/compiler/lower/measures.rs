@@ -9,7 +9,7 @@ use crate::compiler::model::{Note, Part};
 use crate::compiler::passes::tested;
 use crate::ir::{Effect, Op, QuerySpec, Slot, Term};
 use crate::language::design::UnitId;
-use crate::language::nodes::{Diagram, Tree, Value};
+use crate::language::nodes::{Diagram, Value};
 
 impl Lowerer<'_> {
     /// Whether these terms compare anything on the row. This decides which slots a check has, and so is part

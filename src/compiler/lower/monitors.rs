@@ -8,7 +8,7 @@ use crate::ir::robustness::{conjuncts, robustness};
 use crate::ir::{Binary, Effect, SlotInfo, Storage, Term};
 use crate::language::MOST_CELLS;
 use crate::language::design::{Form, UnitId};
-use crate::language::nodes::{Diagram, EvaluateConstants, Gate, KeepState, ReadDesign};
+use crate::language::nodes::{Diagram, EvaluateConstants, Gate, ReadDesign};
 use crate::language::read::ast::{Claim, Expectation};
 
 /// A failure tells this many values at most.

@@ -6,9 +6,7 @@ use super::{Lowerer, Mode};
 use crate::foundation::diagnostic::Diagnostic;
 use crate::ir::{Effect, Graph, Group, Op, SiteOp, Slot, Storage, Term};
 use crate::language::design::owner_index;
-use crate::language::nodes::{
-    AskSite, Diagnose, Diagram, EvaluateConstants, FaultMessage, ReadDesign, Shape, Tree,
-};
+use crate::language::nodes::{AskSite, Diagnose, EvaluateConstants, FaultMessage, Shape};
 
 /// An area that agents head for, or that removes them.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,7 +4,7 @@ use super::Lowerer;
 use crate::compiler::model::Port;
 use crate::ir::{Effect, Level, Origin, SlotInfo, Storage};
 use crate::language::design::{Opening, UnitId};
-use crate::language::nodes::{Diagram, FaultMessage, KeepState, Queue, Value};
+use crate::language::nodes::{FaultMessage, KeepState, Queue, Value};
 
 impl Lowerer<'_> {
     /// What the readers of a unit get in place of the value that the model gives it.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Lowerer;
 use super::columns::{ColumnBuilder, named_elements};
-use crate::language::nodes::{Diagnose, Diagram, FaultMessage, ReadDesign, Tree, Value};
+use crate::language::nodes::{Diagnose, Diagram, FaultMessage, Tree, Value};
 
 use crate::compiler::model::{Column, Observables};
 use crate::foundation::diagnostic::Result;

@@ -8,9 +8,7 @@ use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
 use crate::ir::{Clock, Graph, Level, Storage, Term};
 use crate::language::design::{Setting, UnitId, owner_index};
-use crate::language::nodes::{
-    Diagram, EvaluateConstants, ReadDesign, Schedule, Shape, Timebase, Value,
-};
+use crate::language::nodes::{EvaluateConstants, Schedule, Shape, Timebase, Value};
 use crate::language::too_much_state;
 
 /// A tighter tolerance would be lost in rounding.

@@ -10,7 +10,7 @@ use crate::compiler::model::Shapes;
 use crate::foundation::diagnostic::{Report, Sources};
 use crate::ir::Graph;
 use crate::language::design::{Ambient, Design, Form, Purpose, Setting, UnitId, Whose};
-use crate::language::nodes::{Diagram, EvaluateConstants, Gate, NodeId, Property, Tree};
+use crate::language::nodes::{Diagram, EvaluateConstants, Gate, NodeId, Property};
 
 pub struct SizeEvaluator<'a> {
     lowerer: Lowerer<'a>,

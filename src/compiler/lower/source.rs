@@ -9,7 +9,7 @@ use super::floor::whole_laps;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Effect, Fold, Group, Op, Origin, Slot, Storage, Term};
 use crate::language::design::{Source, owner_index};
-use crate::language::nodes::{Diagnose, Diagram, NodeId, ReadDesign, Shape, Tree};
+use crate::language::nodes::{Diagnose, Diagram, NodeId, Shape};
 
 impl Lowerer<'_> {
     fn first_place(&self, group: Group) -> Option<[Term; 2]> {

@@ -6,7 +6,7 @@ use super::{Context, Lowerer, Mode};
 use crate::foundation::diagnostic::Diagnostic;
 use crate::ir::{Effect, Op, Slot, Storage, Term, elements};
 use crate::language::design::{DEEPEST_DEMAND, Purpose, ScopeId, UnitId};
-use crate::language::nodes::{Diagram, FaultMessage, Gate, KeepState, NodeId, Queue, Tree, Value};
+use crate::language::nodes::{Diagram, FaultMessage, Gate, KeepState, NodeId, Queue, Value};
 
 /// A longer param that is one number throughout is not worth an array of its own.
 const LONGEST_UNIFORM_TUNABLE: usize = 1 << 16;

@@ -8,7 +8,7 @@ use super::{Lowerer, Mode};
 use crate::compiler::model::Outcome;
 use crate::ir::{Slot, Statement, Term};
 use crate::language::design::{Form, Status};
-use crate::language::nodes::{EmitCode, NodeId, ReadDesign, Shape, Tree, Value};
+use crate::language::nodes::{EmitCode, NodeId, Shape, Tree, Value};
 
 /// The value of a node with more elements than this is not shown.
 const LONGEST_KEPT: usize = 256;

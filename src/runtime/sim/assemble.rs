@@ -108,7 +108,9 @@ mod tests {
             machine.set(rows.target, 0, 10.0);
             machine.set(rows.resume, 0, f64::from(step::Resume::Tick as i8));
             machine.run(rows.main).unwrap();
-            machine.get(system.symbols.elements(SymbolRole::State)[len - 1].1, 0)
+            let states = system.symbols.elements(SymbolRole::State);
+            let last = states[states.len() - 1].1;
+            machine.memory()[machine.cells(last).end - 1]
         });
         assert_eq!(ends[0], ends[1]);
         assert_abs_diff_eq!(ends[0], 2.0 / std::f64::consts::E, epsilon = 1e-6);

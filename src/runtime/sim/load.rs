@@ -55,15 +55,15 @@ pub struct Compiled {
     pub document: Document,
     pub options: Options,
     pub requests: Requests,
-    pub design: Design,
-    pub outputs: Outputs,
+    pub design: Arc<Design>,
+    pub outputs: Arc<Outputs>,
     pub clock: Clock,
     pub(super) first_row: Option<FirstRow>,
     pub(super) stored_solver: Option<StoredSolver>,
     /// The row up to which error control plans its steps.
     pub(super) horizon: f64,
-    pub system: Interface,
-    pub rows: RowLoop,
+    pub system: Arc<Interface>,
+    pub rows: Arc<RowLoop>,
     /// Empty unless it was asked for.
     pub ir: String,
     pub program: Arc<Program>,
@@ -76,10 +76,20 @@ pub struct Compiled {
     pub(super) lowered_slots: u32,
     /// The same model under error control, which is made when a run needs it.
     controlled: OnceLock<Result<Arc<Compiled>, Error>>,
+    /// The model whose code this one borrows, if it does, and its own values of the open params.
+    lender: Option<Arc<Compiled>>,
+    pub(super) given: Vec<f64>,
     /// What reading and checking have found.
     report: Report,
     /// Looking for an unstable step takes a second compilation, so it waits until someone asks.
-    warnings: OnceLock<Vec<String>>,
+    warnings: OnceLock<Warnings>,
+}
+
+#[derive(Clone, Default)]
+struct Warnings {
+    texts: Vec<String>,
+    /// Whether one of them is that of an unstable step.
+    is_unstable: bool,
 }
 
 /// Runs work that recurses over nodes.
@@ -259,12 +269,14 @@ impl Document {
                 document: self,
                 options: options.clone(),
                 requests: requests.clone(),
-                design,
-                outputs,
+                design: design.into(),
+                outputs: outputs.into(),
                 clock,
-                system,
-                rows,
+                system: system.into(),
+                rows: rows.into(),
                 ir,
+                lender: None,
+                given: Vec::new(),
                 program,
                 native: native.flatten(),
                 native_runs: OnceLock::new(),
@@ -298,15 +310,61 @@ impl Compiled {
     }
 
     pub fn warnings(&self) -> &[String] {
+        &self.find_warnings().texts
+    }
+
+    fn find_warnings(&self) -> &Warnings {
         self.warnings.get_or_init(|| {
-            let mut warnings = self.report.render(self.sources());
-            warnings.extend(stability_warning(self));
-            warnings
+            if self.lender.is_some() {
+                // The lender was checked with other values.
+                let document = self.document.clone();
+                let own = document.compile(&self.options, &self.requests, Report::default());
+                return own.map(|own| own.find_warnings().clone()).unwrap_or_default();
+            }
+            let mut texts = self.report.render(self.sources());
+            let instability = stability_warning(self);
+            let is_unstable = instability.is_some();
+            texts.extend(instability);
+            Warnings { texts, is_unstable }
         })
     }
 
+    /// A model that runs this one's code with other values of the open params.
+    ///
+    /// `document` must have those values too, since it serves whatever compiles the model again.
+    pub fn lend(
+        self: &Arc<Self>,
+        document: Document,
+        options: &Options,
+        given: Vec<f64>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            document,
+            options: options.clone(),
+            requests: Requests { open: Vec::new(), ..self.requests.clone() },
+            design: self.design.clone(),
+            outputs: self.outputs.clone(),
+            clock: self.clock,
+            first_row: None,
+            stored_solver: None,
+            horizon: self.horizon,
+            system: self.system.clone(),
+            rows: self.rows.clone(),
+            ir: String::new(),
+            program: self.program.clone(),
+            native: self.native.clone(),
+            native_runs: OnceLock::new(),
+            controlled_lanes: OnceLock::new(),
+            lowered_slots: self.lowered_slots,
+            controlled: OnceLock::new(),
+            lender: Some(self.clone()),
+            given,
+            report: Report::default(),
+            warnings: OnceLock::new(),
+        })
+    }
     pub(super) fn is_known_unstable(&self) -> bool {
-        self.warnings().len() > self.report.diagnostics.len()
+        self.find_warnings().is_unstable
     }
 
     /// The method that this program has.
@@ -318,6 +376,9 @@ impl Compiled {
     pub(super) fn controlled(&self) -> Result<Arc<Self>, Error> {
         let compile = || {
             let document = Document { is_handed_over: true, ..self.document.clone() };
+            if let Some(lender) = &self.lender {
+                return Ok(lender.controlled()?.lend(document, &self.options, self.given.clone()));
+            }
             let model = document.compile(&self.options, &self.requests, Report::default())?;
             if model.lowered_slots != self.lowered_slots {
                 let error =

@@ -14,6 +14,7 @@ mod cases;
 mod find;
 mod models;
 mod plan;
+mod reruns;
 mod runner;
 #[cfg(feature = "cli")]
 mod summary;
@@ -28,6 +29,7 @@ pub use cases::Cases;
 pub use find::Finding;
 pub(crate) use models::Models;
 pub use plan::{Plan, Values};
+pub use reruns::Reruns;
 pub use runner::{CaseRow, Sweep, SweptRun};
 #[cfg(feature = "cli")]
 pub use summary::{Measure, Summary};

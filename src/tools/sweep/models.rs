@@ -11,6 +11,8 @@ use crate::ir::Clock;
 use crate::runtime::sim::{Compiled, Document, Engine, Error, Options, Run};
 
 pub const SEED: &str = "seed";
+
+/// For each family of models. A sweep comes back to the same values often.
 const MOST_KEPT: usize = 256;
 
 /// The values of a case as a run is given them. One that is no number is part of the code instead.
@@ -44,7 +46,7 @@ impl Kept {
         self.0.iter().find_map(|family| family.by_baked_values.get(&family.key(case)))
     }
 
-    fn add(&mut self, case: &[String], model: Arc<Compiled>) {
+    fn add(&mut self, case: &[String], model: Arc<Compiled>, most: usize) {
         let is_baked: Vec<_> =
             (0..case.len()).map(|at| model.outputs.baked.contains(&at)).collect();
         let known = self.0.iter().position(|family| family.is_baked == is_baked);
@@ -52,7 +54,7 @@ impl Kept {
             Some(at) => self.0.remove(at),
             None => Family { is_baked, by_baked_values: FxHashMap::default() },
         };
-        if family.by_baked_values.len() >= MOST_KEPT {
+        if family.by_baked_values.len() >= most {
             family.by_baked_values.clear();
         }
         family.by_baked_values.insert(family.key(case), model);
@@ -68,6 +70,7 @@ pub struct Models {
     /// Of the values of a case: the params, and then the seed. A case without a seed has the model's.
     names: Vec<String>,
     kept: Mutex<Kept>,
+    most_kept: usize,
 }
 
 impl Models {
@@ -78,7 +81,29 @@ impl Models {
         mut names: Vec<String>,
     ) -> Self {
         names.push(SEED.into());
-        Self { document, options: options.clone(), requests, names, kept: Mutex::default() }
+        Self {
+            document,
+            options: options.clone(),
+            requests,
+            names,
+            kept: Mutex::default(),
+            most_kept: MOST_KEPT,
+        }
+    }
+
+    /// Keeps fewer of the models whose code depends on a case's values.
+    pub fn keeping(self, most_kept: usize) -> Self {
+        Self { most_kept, ..self }
+    }
+
+    fn document_of(&self, names: &[String], case: &[String], report: &mut Report) -> Document {
+        let mut own = Options::new();
+        for (name, value) in names.iter().zip(case) {
+            own = if name == SEED { own.seed(value) } else { own.set(name, value) };
+        }
+        let mut document = self.document.clone();
+        document.apply(&own, report);
+        document
     }
 
     fn compile(
@@ -88,13 +113,8 @@ impl Models {
         case: &[String],
         open: Vec<Option<Open>>,
     ) -> Result<Arc<Compiled>, Error> {
-        let mut document = self.document.clone();
         let mut report = Report::default();
-        let mut own = Options::new();
-        for (name, value) in names.iter().zip(case) {
-            own = if name == SEED { own.seed(value) } else { own.set(name, value) };
-        }
-        document.apply(&own, &mut report);
+        let document = self.document_of(names, case, &mut report);
         let options = self.options.clone().engine(engine).threads(1);
         document.compile(&options, &Requests { open, ..self.requests.clone() }, report)
     }
@@ -129,13 +149,27 @@ impl Models {
         self.compile(self.options.engine, &self.names, case, Vec::new())
     }
 
+    fn has_valid_seed(&self, given: &[f64]) -> bool {
+        let Some(seed) = given.get(self.names.len() - 1) else { return true };
+        seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
+    }
+
+    /// The model of a case, in code that it shares with others. `None` if it needs its own.
+    pub fn borrowing(&self, case: &[String]) -> Option<Arc<Compiled>> {
+        let given = numbers(case);
+        if !self.has_valid_seed(&given) {
+            return None;
+        }
+        let lender = self.open(case).ok()?;
+        let document = self.document_of(&self.names, case, &mut Report::default());
+        let model = lender.lend(document, &self.options, given);
+        Run::can_start(&model).then_some(model)
+    }
+
     /// The run of a case, on its first row. `spare` is an old run, whose memory is used again.
     pub(super) fn start(&self, case: &[String], spare: Option<Run>) -> Result<Run, Error> {
         let given = numbers(case);
-        let is_seed = |seed: &f64| {
-            seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
-        };
-        if given.get(self.names.len() - 1).is_none_or(is_seed)
+        if self.has_valid_seed(&given)
             && let Ok(model) = self.open(case)
             && let Ok(run) = Run::start_again(spare, &model, given)
         {
@@ -161,7 +195,7 @@ impl Models {
             open.push(finite(value).map(|_| own));
         }
         let model = self.compile(self.options.engine, &self.names, case, open)?;
-        self.kept().add(case, model.clone());
+        self.kept().add(case, model.clone(), self.most_kept);
         Ok(model)
     }
 }

@@ -8,8 +8,7 @@ use crate::foundation::syntax::document::Text;
 use crate::ir::{Effect, Level, ProcedureId, Slot, Statement, Term};
 use crate::language::design::Form;
 use crate::language::nodes::{
-    Diagram, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, ReadDesign, Target, Tree,
-    Value,
+    Diagram, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, Target, Tree, Value,
 };
 
 impl Tree for Lowerer<'_> {

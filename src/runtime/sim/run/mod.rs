@@ -171,7 +171,7 @@ impl Run {
             .map(crate::foundation::fmi::Running::new)
             .collect::<Result<_, _>>();
         let fmus = fmus.map_err(|error| Error::new(ErrorKind::Input, &error, model.sources()))?;
-        Ok(Self {
+        let mut run = Self {
             model: model.clone(),
             origin: model.clone(),
             machine: Machine::new(
@@ -200,13 +200,23 @@ impl Run {
             explains: explains && model.outputs.is_self_contained(),
             lines: VecDeque::new(),
             warned: IndexMap::new(),
-            given: Vec::new(),
+            given: model.given.clone(),
             first_writes: Vec::new(),
-        })
+        };
+        if !run.given.is_empty() {
+            run.give_params();
+        }
+        Ok(run)
     }
 
     pub(super) fn start_with(model: &Arc<Compiled>, explains: bool) -> Result<Self, Error> {
         Self::blank(model, explains, model.options.interrupt.clone())?.first_row()
+    }
+
+    /// Whether a model's first values pass their checks. It calls none of the host's functions.
+    pub fn can_start(model: &Arc<Compiled>) -> bool {
+        let Ok(mut run) = Self::blank(model, false, Arc::default()) else { return false };
+        run.execute(model.system.procedure(EntryPoint::Start), None).is_ok()
     }
 
     /// A run that this flag interrupts, in place of the model's.
@@ -264,7 +274,6 @@ impl Run {
             self.machine.set(slot, 0, self.given[number]);
         }
     }
-
     fn first_row(mut self) -> Result<Self, Error> {
         let outcome = self.begin(None);
         self.take_notes();

@@ -1,0 +1,57 @@
+//! Gives a loaded model other numbers, one case at a time, without compiling it for each.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::models::{Models, SEED};
+use crate::foundation::syntax::number::finite;
+use crate::runtime::sim::Compiled;
+
+/// A program that loops over a count would otherwise hold on to a model for each of its values.
+const MOST_KEPT: usize = 8;
+
+pub struct Reruns {
+    model: Arc<Compiled>,
+    by_varied_params: Mutex<FxHashMap<Vec<String>, Arc<Models>>>,
+}
+
+impl Reruns {
+    pub fn new(model: Arc<Compiled>) -> Self {
+        Self { model, by_varied_params: Mutex::default() }
+    }
+
+    /// The model with other values of these params, and perhaps another seed.
+    ///
+    /// `None` means that the caller must compile it, which also gives any error its words.
+    pub fn with(
+        &self,
+        names: &[String],
+        mut case: Vec<String>,
+        seed: Option<String>,
+    ) -> Option<Arc<Compiled>> {
+        case.extend(seed);
+        let are_numbers = case.iter().all(|value| finite(value).is_some());
+        // A saved state is fitted to the code, and an FMU is started with its values.
+        let is_bound = self.model.requests.state || !self.model.outputs.imports.is_empty();
+        if !are_numbers || is_bound || names.iter().any(|name| name == SEED) {
+            return None;
+        }
+        self.models(names).borrowing(&case)
+    }
+
+    fn models(&self, names: &[String]) -> Arc<Models> {
+        let mut known = self.by_varied_params.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(models) = known.get(names) {
+            return models.clone();
+        }
+        if known.len() >= MOST_KEPT {
+            known.clear();
+        }
+        let Compiled { document, options, requests, .. } = &*self.model;
+        let models = Models::new(document.clone(), options, requests.clone(), names.to_vec());
+        let models = Arc::new(models.keeping(MOST_KEPT));
+        known.insert(names.to_vec(), models.clone());
+        models
+    }
+}
