@@ -19,7 +19,7 @@ use super::model::Shapes;
 use super::problems::Problems;
 use crate::foundation::diagnostic::{Diagnostic, Report, Sources};
 use crate::ir::Graph;
-use crate::language::design::{DEEPEST_DEMAND, Design, Lengths, Purpose, ScopeId, UnitId};
+use crate::language::design::{DEEPEST_DEMAND, Design, Form, Lengths, Purpose, ScopeId, UnitId};
 use crate::language::nodes::{NodeId, Type};
 use worklist::Worklist;
 
@@ -59,6 +59,12 @@ pub fn infer(
         }
         inference.forget_all_but_types();
         inference.visit_all(order);
+    }
+    // An argument that is only a name is no part of any unit, but a failed check shows its value.
+    for &alias in &design.aliases {
+        if let Form::Read(unit) = design.node(alias).form {
+            shapes.set_node(alias, shapes.of_unit(unit));
+        }
     }
     let report = inference.problems.take_report();
     let miscounted = std::mem::take(&mut inference.miscounted);
