@@ -20,6 +20,34 @@ def test_the_circle_follows_its_closed_form(project):
     assert list(trace.to_pandas().columns) == list(trace)
 
 
+def test_other_numbers_give_what_a_fresh_load_gives():
+    source = {
+        "params": {"rate": 1, "n": 2},
+        "signals": {"x": "integrator(noise(1) - rate * x, initial=sum(fill(1, n)))"},
+        "expect": [{"always": "x > 1.5"}],
+    }
+    model = blocktree.load(source, until=1)
+    # The last rate needs error control, and `n` sets a size.
+    for rate, n, seed in [(2, 2, 0), (0, 2, 5), (3, 4, 5), (1000, 2, 1)]:
+        options = {"params": {"rate": rate, "n": n}, "seed": seed}
+        fresh = blocktree.load(source, until=1, **options).run()
+        copy = pickle.loads(pickle.dumps(model.changed(**options)))
+        for trace in model.run(**options), model.changed(**options).run(), copy.run():
+            assert trace == fresh
+            assert (trace.failures, trace.messages) == (fresh.failures, fresh.messages)
+
+
+def test_other_numbers_are_checked():
+    source = {"params": {"tau": 1}, "signals": {"y": "lowpass(1, tau=tau)"}}
+    model = blocktree.load(source, method="euler")
+    assert model.changed(params={"tau": 2}).warnings == []
+    assert "unstable" in model.changed(params={"tau": 0.001}).warnings[0]
+    with pytest.raises(blocktree.ModelError, match="tau"):
+        model.changed(params={"tau": -1})
+    with pytest.raises(blocktree.ModelError, match="no param"):
+        model.run(params={"tua": 1})
+
+
 def test_options_change_one_run_only():
     model = blocktree.load(DECAY, until=1)
     assert model.run(params={"rate": np.float64(2)})["x"][-1] == pytest.approx(math.exp(-2))

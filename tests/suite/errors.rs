@@ -27,6 +27,13 @@ fn several_errors_are_reported_at_once_with_places_and_hints() {
 }
 
 #[test]
+fn shapes_are_checked_although_a_name_is_unknown() {
+    let text =
+        "signals:\n  a: sped + 1\n  b: '[1, 2] + [1, 2, 3]'\n  c: 'dot([1, 2], [1, 2, 3])'\n";
+    says(text, 2, &["m.yaml:2:6", "m.yaml:3:", "lengths differ", "m.yaml:4:"]);
+}
+
+#[test]
 fn a_broken_signal_does_not_spoil_those_that_read_it() {
     let said =
         Folder::with_model("signals:\n  a: '[1, 2] + [1, 2, 3]'\n  b: a.x\n  c: dot(a, [1, 1])\n")

@@ -25,6 +25,7 @@ mod ir;
 mod late;
 mod layers;
 mod linearize;
+mod long_vectors;
 mod loops;
 mod nav2;
 mod new;

@@ -1,4 +1,7 @@
 //! What leaves a tick: letters to agents, lines for the user, and calls to the host.
+//!
+//! A `send` posts the terms that it reads of the sender, and a kernel delivers them in order after the
+//! ticks.
 
 use indexmap::IndexMap;
 

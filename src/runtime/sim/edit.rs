@@ -1,4 +1,6 @@
 //! Changes the model of a run between two steps: compiles the new one, and moves the state over.
+//!
+//! Each slot's value moves by its place in the model's text, since its number may have changed.
 
 use std::sync::Arc;
 

@@ -1,5 +1,8 @@
 //! What queries over the same groups have in common: the values that they read of each group, and
 //! their grids. Without it, each of many groups would go through all the others.
+//!
+//! The radius sizes a grid's cells, and so sets the order of a sum. So only queries with one radius
+//! share a grid.
 
 use std::ops::{Index, IndexMut};
 

@@ -1,4 +1,8 @@
 //! The file that holds a run's whole state, and how it is matched to a model.
+//!
+//! It holds each slot that settling a row does not compute anew, under the name that the compiler gives
+//! it. Names that differ only in their `#` number are matched in order, since a change to the prelude
+//! shifts those numbers. What a solver knows is a record of named lists, with a version of its own.
 
 mod loops;
 

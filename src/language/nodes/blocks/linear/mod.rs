@@ -1,4 +1,7 @@
 //! Linear systems, inverses and determinants.
+//!
+//! These are plain terms: Gaussian elimination, with a choice for each exchange of rows. Pivots are
+//! compared by an operation of their own, `Outweighs`, for which error control makes no switch.
 
 mod elimination;
 mod entry;
