@@ -113,7 +113,7 @@ impl Lowerer<'_> {
     }
 
     fn place_unit(&self, group: Group) -> UnitId {
-        let unit = self.design.find(self.design.owner(Some(group)).scope, "pos");
+        let unit = self.design.find_in(group, "pos");
         unit.expect("a query is refused if a group has no `pos`")
     }
 

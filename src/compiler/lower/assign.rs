@@ -133,12 +133,14 @@ impl Lowerer<'_> {
                 .hint("change it with `push` and `take`"));
         }
         let mut require_finite = |terms: &[Term]| {
-            for &term in terms.iter().filter(|_| !ty.is_symbol) {
-                self.checker().require(
-                    g.not_finite(term),
-                    term,
-                    FaultMessage::NotFinite(format!("`{name}`")),
-                );
+            if !ty.is_symbol {
+                for &term in terms.iter() {
+                    self.checker().require(
+                        g.not_finite(term),
+                        term,
+                        FaultMessage::NotFinite(format!("`{name}`")),
+                    );
+                }
             }
         };
         if let Shape::Queue(..) = ty.shape {

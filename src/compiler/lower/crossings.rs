@@ -1,6 +1,7 @@
 //! Counts the agents that come out on the far side of a segment, or that are removed on it.
 
 use super::Lowerer;
+use super::floor::PlacedGroup;
 use super::floor::whole_laps;
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Effect, Fold, Graph, Term};
@@ -90,7 +91,7 @@ impl Lowerer<'_> {
         let node = self.at.node;
         let zero = g.constant(0.0);
         let mut new = Vec::new();
-        for (group, active, place) in self.placed_groups()? {
+        for PlacedGroup { group, active, place } in self.placed_groups()? {
             let is_new = self.within(self.top(Some(group), node), |this| {
                 let [(x, next_x), (y, next_y), (stage, next_stage)] =
                     [(); 3].map(|()| this.state_builder().shifted(zero));

@@ -32,8 +32,8 @@ impl Lowerer<'_> {
         let jacobian = self.jacobian_within_period(&states)?;
         for members in self.coupled_sets(&states, &jacobian) {
             let entry = |row: usize, column: usize| {
-                let found = jacobian[row].iter().find(|entry| entry.0 == column);
-                found.map_or(self.g.constant(0.0), |entry| entry.1)
+                let found = jacobian[row].iter().find(|&&(own, _)| own == column);
+                found.map_or(self.g.constant(0.0), |&(_, slope)| slope)
             };
             let rows = members.iter().map(|&row| members.iter().map(move |&column| (row, column)));
             let matrix: Vec<_> = rows.flatten().map(|(row, column)| entry(row, column)).collect();
@@ -49,7 +49,7 @@ impl Lowerer<'_> {
         let level = states.iter().find_map(|state| state.context.loop_level());
         // Derivatives do not look behind a wire.
         let sealed = |term: Term| {
-            let wire = g.wire_over(level.filter(|_| g.has(term, Traits::AGENT)));
+            let wire = g.wire_over(if g.has(term, Traits::AGENT) { level } else { None });
             g.connect(wire, term);
             wire
         };
@@ -79,7 +79,7 @@ impl Lowerer<'_> {
 
         // Growth that is not linear, as of a root near 0, does not last for a period.
         for (row, gradient) in jacobian.iter_mut().enumerate() {
-            if let Some((_, slope)) = gradient.iter_mut().find(|entry| entry.0 == row)
+            if let Some((_, slope)) = gradient.iter_mut().find(|(column, _)| *column == row)
                 && postorder(g, [*slope], |_| true).contains(&variables[row])
             {
                 *slope = g.min(*slope, 0.0);
@@ -105,7 +105,9 @@ impl Lowerer<'_> {
         let mut sets = Vec::new();
         let successors = |state: usize| coupled[state].iter().copied();
         components(states.len(), 0..states.len(), successors, |set| sets.push(set.to_vec()));
-        sets.iter_mut().for_each(|set| set.sort_unstable());
+        for set in sets.iter_mut() {
+            set.sort_unstable();
+        }
         sets
     }
 

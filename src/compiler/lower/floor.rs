@@ -13,6 +13,13 @@ pub(super) fn whole_laps(g: &Graph, offset: Term, length: f64) -> Term {
     g.mul(g.unary(Unary::Round, g.div(offset, length)), length)
 }
 
+/// Where each agent of a group is, and whether it is active.
+pub(super) struct PlacedGroup {
+    pub group: Group,
+    pub active: Term,
+    pub place: [Term; 2],
+}
+
 impl Lowerer<'_> {
     pub(super) fn scattered(&mut self, symbol: f64, spacing: f64) -> Result<[Term; 2]> {
         let g = self.g;
@@ -59,11 +66,12 @@ impl Lowerer<'_> {
         elements::fold(self.g, self.g.make(Op::Column(group), &[term]), fold)
     }
 
-    pub(super) fn placed_groups(&mut self) -> Result<Vec<(Group, Term, [Term; 2])>> {
+    pub(super) fn placed_groups(&mut self) -> Result<Vec<PlacedGroup>> {
         let groups = self.design.groups(self.at.node).to_vec();
         let placed = |group: Group| {
             let place = self.place_in(group)?;
-            Ok((group, self.presence(Some(group)).active, [place.terms[0], place.terms[1]]))
+            let active = self.presence(Some(group)).active;
+            Ok(PlacedGroup { group, active, place: [place.terms[0], place.terms[1]] })
         };
         groups.into_iter().map(placed).collect()
     }
@@ -71,7 +79,7 @@ impl Lowerer<'_> {
     pub(super) fn placed_count(&mut self, test: &dyn Fn([Term; 2]) -> Term) -> Result<Term> {
         let g = self.g;
         let groups = self.placed_groups()?;
-        Ok(g.sum(groups.into_iter().map(|(group, active, place)| {
+        Ok(g.sum(groups.into_iter().map(|PlacedGroup { group, active, place }| {
             g.add(self.over_group(group, Fold::Sum, g.and(active, test(place))), 0.0)
         })))
     }
@@ -94,7 +102,9 @@ impl Lowerer<'_> {
                 if is_late { g.constant(0.0) } else { g.select(open, 0.0, f64::powi(2.0, door)) }
             });
             let first = g.sum(first.collect::<Vec<_>>());
-            g.initial(slot).into_iter().for_each(|wire| g.connect(wire, first));
+            if let Some(wire) = g.initial(slot) {
+                g.connect(wire, first);
+            }
             self.outputs.shut_doors = Some(self.dynamics.show(None, g.load(slot)));
         }
         let seals = &self.dynamics.site.plan.seals;
@@ -110,6 +120,8 @@ impl Lowerer<'_> {
                 ),
             );
         }
-        self.design.levels().flatten().for_each(|group| self.restrain_moves(group));
+        for group in self.design.levels().flatten() {
+            self.restrain_moves(group);
+        }
     }
 }

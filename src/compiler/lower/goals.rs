@@ -119,7 +119,9 @@ impl Lowerer<'_> {
             let info = g.info(slot);
             if info.storage == Storage::Changing && info.len == 1 && info.level == level {
                 self.code.emit(Statement::store(slot, info.initial.unwrap_or(g.constant(0.0))));
-            } else if let Some(cells) = info.first_cells.filter(|_| info.level == level) {
+            } else if let Some(cells) = info.first_cells
+                && info.level == level
+            {
                 self.code.emit(Statement::Do(Effect::fill(g, slot, &cells)));
             }
         }

@@ -60,7 +60,8 @@ impl Lowerer<'_> {
                 intakes.push(value);
             }
         }
-        intakes.extend(self.dynamics.states.iter().filter(|it| is_own(it.slot)).map(|it| it.rate));
+        let states = self.dynamics.states.iter().filter(|state| is_own(state.slot));
+        intakes.extend(states.map(|state| state.rate));
         intakes
     }
 

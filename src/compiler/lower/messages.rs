@@ -71,6 +71,14 @@ fn reads_only_id(g: &Graph, condition: Term) -> bool {
     })
 }
 
+/// One assignment of a letter.
+struct Assignment {
+    /// The target as it is written.
+    node: NodeId,
+    target: Target,
+    value: Value,
+}
+
 impl Lowerer<'_> {
     /// Hands values to a kernel.
     fn hand_out(&mut self, what: Outgoing, values: impl IntoIterator<Item = Term>) {
@@ -112,12 +120,8 @@ impl Lowerer<'_> {
 
     fn receiver_target(&mut self, node: NodeId, group: Group) -> Result<Target> {
         let target = self.target(node).map_err(|error| error.at(self.design.span(node)))?;
-        if target
-            .choices
-            .iter()
-            .flat_map(|choice| &choice.1)
-            .any(|&slot| self.g.level(slot) != Some(group))
-        {
+        let mut slots = target.choices.iter().flat_map(|(_, slots)| slots);
+        if slots.any(|&slot| self.g.level(slot) != Some(group)) {
             let message = format!(
                 "`{}` does not belong to the agents of `{}`",
                 target.name,
@@ -144,11 +148,10 @@ impl Lowerer<'_> {
                 for (node, source) in this.design.pairs(assignments).to_vec() {
                     let value = this.value(source, Gate::Open).map(|term| envelope.opened(g, term));
                     let mut target = this.receiver_target(node, group)?;
-                    target
-                        .choices
-                        .iter_mut()
-                        .for_each(|choice| choice.0 = envelope.opened(g, choice.0));
-                    writes.push((node, target, value));
+                    for (is_chosen, _) in &mut target.choices {
+                        *is_chosen = envelope.opened(g, *is_chosen);
+                    }
+                    writes.push(Assignment { node, target, value });
                 }
                 let Some(filter) = filter else { return Ok(g.constant(1.0)) };
                 let condition = this
@@ -209,12 +212,7 @@ impl Lowerer<'_> {
     }
 
     /// What one receiver does with a letter. With `misses` it is a loss if that one is not active.
-    fn deliver(
-        &mut self,
-        condition: Term,
-        misses: Term,
-        writes: Vec<(NodeId, Target, Value)>,
-    ) -> Result<()> {
+    fn deliver(&mut self, condition: Term, misses: Term, writes: Vec<Assignment>) -> Result<()> {
         let g = self.g;
         let start = self.code.label();
         let end = self.code.label();
@@ -226,7 +224,7 @@ impl Lowerer<'_> {
         let condition = g.and(self.owner().presence.active, condition);
         self.code.emit(Statement::Branch { condition, yes: start, no: end });
         self.code.emit(Statement::Label(start));
-        for (node, target, mut value) in writes {
+        for Assignment { node, target, mut value } in writes {
             if let Shape::Queue(..) = target.ty.shape {
                 let queue = Queue::of(g, target.value(g))?;
                 target
@@ -241,10 +239,10 @@ impl Lowerer<'_> {
                 );
                 value = queue.pushed(g, &value);
             }
-            let is_nowhere = target
-                .choices
-                .iter()
-                .fold(g.constant(1.0), |none, choice| g.and(none, g.not(choice.0)));
+            let mut is_nowhere = g.constant(1.0);
+            for &(is_chosen, _) in &target.choices {
+                is_nowhere = g.and(is_nowhere, g.not(is_chosen));
+            }
             let message = format!("an index into `{}` is fractional or out of range", target.name);
             self.checker().require(
                 is_nowhere,

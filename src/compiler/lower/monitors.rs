@@ -7,14 +7,57 @@ use crate::compiler::model::{Column, Margin, Monitor, ShownId, Verdict};
 use crate::ir::robustness::{conjuncts, robustness};
 use crate::ir::{Binary, Effect, SlotInfo, Storage, Term};
 use crate::language::MOST_CELLS;
-use crate::language::design::{Form, UnitId};
-use crate::language::nodes::{Diagram, EvaluateConstants, Gate, ReadDesign};
+use crate::language::design::{Form, ScopeId, UnitId, Whose};
+use crate::language::nodes::{Diagram, EvaluateConstants, Gate, NodeId, ReadDesign};
 use crate::language::read::ast::{Claim, Expectation};
 
 /// A failure tells this many values at most.
 const MOST_WITNESSES: usize = 12;
 /// A search follows so many sides of a check's `and`s one by one.
 const MOST_CONJUNCTS: usize = 16;
+const LONGEST_WITNESS_NAME: usize = 60;
+
+/// The rows at which a check looks.
+#[derive(Clone, Copy)]
+struct Window {
+    /// Its ends as times, where they are given.
+    from: Option<f64>,
+    to: Option<f64>,
+    first_row: f64,
+    last_row: f64,
+    is_inside: Term,
+}
+
+/// A check's condition on the present row.
+#[derive(Clone, Copy)]
+struct Subject {
+    holds: Term,
+    reads_nan: Term,
+    /// Positive where it holds.
+    robustness: Term,
+}
+
+/// The terms behind [`Verdict::Rows`], and the check's margin.
+struct Findings {
+    looked: Term,
+    failed: Term,
+    owed: Term,
+    undefined: Term,
+    margin: Margin,
+}
+
+/// The oldest demand of an `eventually` that is not yet met.
+struct Debt {
+    /// The row of the first failure, and that on which the debt arose.
+    failed: Term,
+    owed: Term,
+    /// Whether the condition matters on this row.
+    is_read: Term,
+}
+
+fn setting(check: &Expectation<UnitId>, key: &str) -> Option<UnitId> {
+    check.settings.iter().find(|&&(own, _)| own == key).map(|&(_, unit)| unit)
+}
 
 impl Lowerer<'_> {
     /// A row that is carried on. `next` is given its value from the row before.
@@ -32,115 +75,152 @@ impl Lowerer<'_> {
         self.carried(|before| g.select(g.and(g.lt(before, 0.0), condition), row, before))
     }
 
+    fn known_setting(&mut self, check: &Expectation<UnitId>, key: &str) -> Option<f64> {
+        let term = self.value_of(setting(check, key)?).terms[0];
+        self.constants.known(term)
+    }
+
     pub(super) fn monitor(&mut self, check: &Expectation<UnitId>) -> Monitor {
         let g = self.g;
-        let row = self.time().row;
-        let clock = self.dynamics.clock;
-        let unit = |key: &str| {
-            check.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1)
+        let Expectation { span, claim, .. } = *check;
+        let Some(condition) = setting(check, "condition") else {
+            let verdict = self.comparison_with_trace(check);
+            return Monitor { span, claim, witnesses: Vec::new(), margin: None, verdict };
         };
-        let mut number = |key: &str| {
-            let term = self.value_of(unit(key)?).terms[0];
-            self.constants.known(term)
-        };
-        let [from, to, within, hold, abs, rel, lag, scale] =
-            ["from", "to", "within", "hold", "abs", "rel", "lag", "scale"].map(&mut number);
-        let span = check.span;
-        let claim = check.claim;
-        let Some(subject) = unit("condition") else {
-            let file = check.file.clone().expect("a check has a condition or a file");
-            let mut layout = check.layout.clone();
-            layout.timing.scale = scale;
-            return Monitor {
-                span,
-                claim,
-                witnesses: Vec::new(),
-                margin: None,
-                verdict: Verdict::Trace {
-                    file,
-                    layout,
-                    abs,
-                    rel,
-                    lag,
-                    own: check.tolerances.clone(),
-                },
-            };
-        };
-        let holds = self.condition_of(subject);
-        let none = g.constant(-1.0);
-        let rows = |time: Option<f64>, default: f64| time.map_or(default, |time| clock.steps(time));
-        let first = rows(from, 0.0).ceil();
-        let last = rows(to, f64::INFINITY).floor();
-        let is_inside = g.and(g.le(first, row), g.le(row, last));
-        let reads_nan = self.rests_on_nan(subject).terms[0];
-        let slack = robustness(g, holds);
-        let margin;
-        let (looked, failed, owed, undefined) = match claim {
-            Claim::Finally | Claim::Trace => {
-                let parts = conjuncts(g, slack, MOST_CONJUNCTS).into_iter();
-                margin =
-                    Margin::Kept(parts.map(|part| self.dynamics.show_lazily(None, part)).collect());
-                (row, g.select(holds, none, row), none, g.select(reads_nan, row, none))
+        let holds = self.condition_of(condition);
+        let window = self.window_of(check);
+        let reads_nan = self.rests_on_nan(condition).terms[0];
+        let subject = Subject { holds, reads_nan, robustness: robustness(g, holds) };
+        let found = match claim {
+            Claim::Finally | Claim::Trace => self.finally(subject),
+            Claim::Always => self.always(subject, g.not(holds), window),
+            Claim::Never => {
+                let robustness = g.neg(subject.robustness);
+                self.always(Subject { robustness, ..subject }, holds, window)
             }
-            Claim::Always | Claim::Never => {
-                let is_broken = if claim == Claim::Always { g.not(holds) } else { holds };
-                let slack = if claim == Claim::Always { slack } else { g.neg(slack) };
-                let parts = conjuncts(g, slack, MOST_CONJUNCTS).into_iter();
-                let excess = self.excess_between_rows(is_broken, from, to);
-                // Each side of an `and` has its own margin, and the first stands for all between rows.
-                let mut between = Some(g.neg(excess));
-                let least = |part| {
-                    let on_row = g.select(is_inside, part, f64::INFINITY);
-                    let slack = between.take().map_or(on_row, |between| g.min(on_row, between));
-                    self.extreme(Binary::Min, g.constant(1.0), slack)
-                };
-                margin = Margin::Kept(parts.map(least).collect());
-                let between = g.select(g.lt(0.0, excess), g.sub(row, 0.5), none);
-                let broken_on = g.select(g.and(is_inside, is_broken), row, between);
-                (
-                    self.first_row_with(is_inside),
-                    self.carried(|before| g.select(g.lt(before, 0.0), broken_on, before)),
-                    none,
-                    self.first_row_with(g.and(is_inside, reads_nan)),
-                )
-            }
-            Claim::Eventually => {
-                let (opens, last_chance) =
-                    match unit("whenever").map(|event| self.condition_of(event)) {
-                        Some(event) => (g.and(is_inside, self.rise(event)), None),
-                        None => (g.eq(row, first), Some(last)),
-                    };
-                let within = rows(within, f64::INFINITY).floor();
-                let hold = rows(hold, 0.0).ceil();
-                let (failed, owed, is_read) = self.debt(opens, holds, within, hold, last_chance);
-                margin = match last_chance {
-                    Some(_) if hold == 0.0 => {
-                        let is_in_time = g.and(is_inside, g.le(row, first + within));
-                        Margin::Kept(vec![self.extreme(Binary::Max, is_in_time, slack)])
-                    }
-                    _ => {
-                        let robustness = self.dynamics.show(None, slack);
-                        let opens = self.dynamics.show(None, opens);
-                        let last_chance = last_chance.unwrap_or(f64::INFINITY);
-                        Margin::Followed { robustness, opens, within, hold, last_chance }
-                    }
-                };
-                let in_event = unit("whenever").map_or(g.constant(0.0), |event| {
-                    g.and(is_inside, self.rests_on_nan(event).terms[0])
-                });
-                let undefined = self.first_row_with(g.or(in_event, g.and(is_read, reads_nan)));
-                (self.first_row_with(opens), failed, owed, undefined)
-            }
+            Claim::Eventually => self.eventually(check, subject, window),
         };
-        let [looked, failed, owed, undefined] =
-            [looked, failed, owed, undefined].map(|term| self.dynamics.show_lazily(None, term));
-        Monitor {
-            span,
-            claim,
-            witnesses: self.witnesses(subject),
-            margin: Some(margin),
-            verdict: Verdict::Rows { looked, failed, owed, undefined },
+        let verdict = Verdict::Rows {
+            looked: self.dynamics.show_lazily(None, found.looked),
+            failed: self.dynamics.show_lazily(None, found.failed),
+            owed: self.dynamics.show_lazily(None, found.owed),
+            undefined: self.dynamics.show_lazily(None, found.undefined),
+        };
+        let witnesses = self.witnesses(condition);
+        Monitor { span, claim, witnesses, margin: Some(found.margin), verdict }
+    }
+
+    fn comparison_with_trace(&mut self, check: &Expectation<UnitId>) -> Verdict {
+        let mut layout = check.layout.clone();
+        layout.timing.scale = self.known_setting(check, "scale");
+        Verdict::Trace {
+            file: check.file.clone().expect("a check has a condition or a file"),
+            layout,
+            abs: self.known_setting(check, "abs"),
+            rel: self.known_setting(check, "rel"),
+            lag: self.known_setting(check, "lag"),
+            own: check.tolerances.clone(),
         }
+    }
+
+    fn window_of(&mut self, check: &Expectation<UnitId>) -> Window {
+        let g = self.g;
+        let clock = self.dynamics.clock;
+        let row = self.time().row;
+        let from = self.known_setting(check, "from");
+        let to = self.known_setting(check, "to");
+        let first_row = from.map_or(0.0, |from| clock.steps(from).ceil());
+        let last_row = to.map_or(f64::INFINITY, |to| clock.steps(to).floor());
+        let is_inside = g.and(g.le(first_row, row), g.le(row, last_row));
+        Window { from, to, first_row, last_row, is_inside }
+    }
+
+    fn finally(&mut self, subject: Subject) -> Findings {
+        let g = self.g;
+        let row = self.time().row;
+        let none = g.constant(-1.0);
+        let parts = conjuncts(g, subject.robustness, MOST_CONJUNCTS).into_iter();
+        Findings {
+            margin: Margin::Kept(parts.map(|part| self.dynamics.show_lazily(None, part)).collect()),
+            looked: row,
+            failed: g.select(subject.holds, none, row),
+            owed: none,
+            undefined: g.select(subject.reads_nan, row, none),
+        }
+    }
+
+    /// Also serves `never`, whose robustness is turned round.
+    fn always(&mut self, subject: Subject, is_broken: Term, window: Window) -> Findings {
+        let g = self.g;
+        let row = self.time().row;
+        let none = g.constant(-1.0);
+        let is_inside = window.is_inside;
+        let parts = conjuncts(g, subject.robustness, MOST_CONJUNCTS);
+        let excess = self.excess_between_rows(is_broken, window.from, window.to);
+        // Each side of an `and` has its own margin, and the first stands for all between rows.
+        let mut margins = Vec::new();
+        for part in parts {
+            let mut slack = g.select(is_inside, part, f64::INFINITY);
+            if margins.is_empty() {
+                slack = g.min(slack, g.neg(excess));
+            }
+            margins.push(self.extreme(Binary::Min, g.constant(1.0), slack));
+        }
+        let between = g.select(g.lt(0.0, excess), g.sub(row, 0.5), none);
+        let broken_on = g.select(g.and(is_inside, is_broken), row, between);
+        Findings {
+            margin: Margin::Kept(margins),
+            looked: self.first_row_with(is_inside),
+            failed: self.carried(|before| g.select(g.lt(before, 0.0), broken_on, before)),
+            owed: none,
+            undefined: self.first_row_with(g.and(is_inside, subject.reads_nan)),
+        }
+    }
+
+    fn eventually(
+        &mut self,
+        check: &Expectation<UnitId>,
+        subject: Subject,
+        window: Window,
+    ) -> Findings {
+        let g = self.g;
+        let clock = self.dynamics.clock;
+        let row = self.time().row;
+        let is_inside = window.is_inside;
+        let within = self.known_setting(check, "within");
+        let within = within.map_or(f64::INFINITY, |time| clock.steps(time).floor());
+        let hold = self.known_setting(check, "hold").map_or(0.0, |time| clock.steps(time).ceil());
+
+        // The condition is owed from each rise of the event, or else once from the window's start.
+        let event = setting(check, "whenever");
+        let (opens, last_chance) = match event {
+            Some(event) => {
+                let happens = self.condition_of(event);
+                (g.and(is_inside, self.rise(happens)), None)
+            }
+            None => (g.eq(row, window.first_row), Some(window.last_row)),
+        };
+        let debt = self.debt(opens, subject.holds, within, hold, last_chance);
+        let margin = if last_chance.is_some() && hold == 0.0 {
+            let is_in_time = g.and(is_inside, g.le(row, window.first_row + within));
+            Margin::Kept(vec![self.extreme(Binary::Max, is_in_time, subject.robustness)])
+        } else {
+            Margin::Followed {
+                robustness: self.dynamics.show(None, subject.robustness),
+                opens: self.dynamics.show(None, opens),
+                within,
+                hold,
+                last_chance: last_chance.unwrap_or(f64::INFINITY),
+            }
+        };
+        let event_reads_nan = match event {
+            Some(event) => g.and(is_inside, self.rests_on_nan(event).terms[0]),
+            None => g.constant(0.0),
+        };
+        let reads_nan = g.or(event_reads_nan, g.and(debt.is_read, subject.reads_nan));
+        let undefined = self.first_row_with(reads_nan);
+        let looked = self.first_row_with(opens);
+        Findings { looked, failed: debt.failed, owed: debt.owed, undefined, margin }
     }
 
     /// How far a check was broken since the last row, where error control can tell.
@@ -170,8 +250,7 @@ impl Lowerer<'_> {
     }
 
     /// Follows the oldest unpaid debt. The condition must start to hold `within` rows of it, and
-    /// last `hold` rows. Only a debt that does not recur has a last chance. Returns the row of the
-    /// first failure, that of the debt, and whether the condition matters on this row.
+    /// last `hold` rows. Only a debt that does not recur has a last chance.
     fn debt(
         &mut self,
         opens: Term,
@@ -179,7 +258,7 @@ impl Lowerer<'_> {
         within: f64,
         hold: f64,
         last_chance: Option<f64>,
-    ) -> (Term, Term, Term) {
+    ) -> Debt {
         let g = self.g;
         let row = self.time().row;
         let newest = self.carried(|before| g.select(opens, row, before));
@@ -196,7 +275,8 @@ impl Lowerer<'_> {
         });
         let is_late =
             g.or(g.le(within, g.sub(row, owed)), g.le(last_chance.unwrap_or(f64::INFINITY), row));
-        (self.first_row_with(g.and(g.and(g.le(0.0, owed), g.not(holds)), is_late)), owed, is_read)
+        let is_unpaid = g.and(g.le(0.0, owed), g.not(holds));
+        Debt { failed: self.first_row_with(g.and(is_unpaid, is_late)), owed, is_read }
     }
 
     /// The first debt that was opened less than `hold` rows ago, or -1.
@@ -230,53 +310,54 @@ impl Lowerer<'_> {
         )
     }
 
+    /// Whether a node is a name or a reduction over agents, whose value tells why a check has failed.
+    fn is_witness(&self, node: NodeId, scope: ScopeId) -> bool {
+        let design = self.design;
+        if design.node(node).scope != scope {
+            return false;
+        }
+        for &argument in design.arguments(node).iter().flatten() {
+            let mut inputs = std::iter::once(&argument).chain(design.list(argument));
+            if inputs.any(|&input| design.reduced_group(input).is_some()) {
+                return true;
+            }
+        }
+        let is_name = matches!(
+            design.node(node).form,
+            Form::Read(_)
+                | Form::Status(..)
+                | Form::Element(..)
+                | Form::Part(..)
+                | Form::Remote(..)
+        );
+        let reads_other = |inner| matches!(design.node(inner).form, Form::Remote(Whose::Other, _));
+        is_name && !design.subtree(node).any(reads_other)
+    }
+
     /// The values that a condition names.
     fn witnesses(&mut self, subject: UnitId) -> Vec<Column> {
         let design = self.design;
         let Some(root) = design.unit(subject).node else { return Vec::new() };
         let mut columns = Vec::new();
         let mut named = FxHashSet::default();
-        let mut next = Some(root);
-        // Going backward meets each node before those below it.
-        while let Some(id) =
-            next.filter(|id| id.0 >= design.node(root).first.0 && columns.len() < MOST_WITNESSES)
-        {
-            let node = design.node(id);
-            let is_plain = |id| {
-                !matches!(
-                    design.node(id).form,
-                    Form::Remote(crate::language::design::Whose::Other, _)
-                )
-            };
-            let is_reduction = self.design.arguments(id).iter().flatten().any(|&argument| {
-                std::iter::once(&argument)
-                    .chain(self.design.list(argument))
-                    .any(|&input| design.reduced_group(input).is_some())
-            });
-            let is_name = matches!(
-                node.form,
-                Form::Read(_)
-                    | Form::Status(..)
-                    | Form::Element(..)
-                    | Form::Part(..)
-                    | Form::Remote(..)
-            );
-            let is_witness = node.scope == design.node(root).scope
-                && (is_reduction || is_name && design.subtree(id).all(is_plain));
-            let name = self.sources.excerpt(node.span, 60);
-            if is_witness && named.insert(name.clone()) {
-                let context = super::Context { counts: self.g.constant(0.0), ..self.top(None, id) };
-                let value = self.within(context, |this| this.value_or_loop(id, Gate::Open));
-                columns.splice(
-                    0..0,
-                    self.columns().at_most(MOST_WITNESSES).of_value(None, &name, &value),
-                );
+        design.descend(root, |node| {
+            if columns.len() >= MOST_WITNESSES {
+                return false;
             }
-            next = (if is_witness { node.first } else { id })
-                .0
-                .checked_sub(1)
-                .map(crate::language::nodes::NodeId);
-        }
+            if !self.is_witness(node, design.node(root).scope) {
+                return true;
+            }
+            let name = self.sources.excerpt(design.node(node).span, LONGEST_WITNESS_NAME);
+            if named.insert(name.clone()) {
+                let context =
+                    super::Context { counts: self.g.constant(0.0), ..self.top(None, node) };
+                let value = self.within(context, |this| this.value_or_loop(node, Gate::Open));
+                // The walk goes backward.
+                let own = self.columns().at_most(MOST_WITNESSES).of_value(None, &name, &value);
+                columns.splice(0..0, own);
+            }
+            false
+        });
         for column in &columns {
             self.dynamics.shown[column.value.0].is_lazy = true;
         }

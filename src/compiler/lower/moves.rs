@@ -44,7 +44,9 @@ impl Lowerer<'_> {
         for term in active.map_or(Vec::new(), |active| terms_under(g, active)) {
             if g.op(term) == Op::Site(SiteOp::Inside) {
                 let exit = GoalArea { area: g.operand(term, 2), applies: owner.presence.active };
-                all.extend((!all.contains(&exit)).then_some(exit));
+                if !all.contains(&exit) {
+                    all.push(exit);
+                }
             }
         }
         all

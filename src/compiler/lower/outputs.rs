@@ -67,7 +67,8 @@ impl Lowerer<'_> {
         if design.node(node).is_behavior {
             let running = Value::float(self.is_running(node));
             columns.extend(self.columns().of_value(level, &format!("{name}.running"), &running));
-            if let Some(machine) = design.machine_under(node).filter(|_| purpose == Purpose::Named)
+            if purpose == Purpose::Named
+                && let Some(machine) = design.machine_under(node)
             {
                 let state = self.status(machine, Status::State);
                 columns.extend(self.columns().of_value(level, &format!("{name}.state"), &state));
@@ -80,11 +81,9 @@ impl Lowerer<'_> {
                 for (at, (name, term)) in
                     named_elements(this.g, &design.full_name(unit), &value).enumerate()
                 {
-                    let name = columns
-                        .get(at)
-                        .filter(|_| design.fmu(node).is_some())
-                        .map_or(name, |column| column.name.clone());
-                    this.require_finite(term, &name);
+                    // The outputs of an FMU go by their own names.
+                    let name = if design.fmu(node).is_some() { &columns[at].name } else { &name };
+                    this.require_finite(term, name);
                 }
                 Ok(())
             });
@@ -98,14 +97,14 @@ impl Lowerer<'_> {
         let mut seen = FxHashSet::default();
         let mut waiting = vec![root];
         while let Some(term) = waiting.pop() {
-            if seen.insert(term) {
-                waiting.extend(
-                    g.operands(term)
-                        .into_iter()
-                        .chain(g.source(term))
-                        .chain(g.op(term).loaded().and_then(|slot| g.initial(slot)))
-                        .chain(g.op(term).loaded().map_or(Vec::new(), |slot| g.first_cells(slot))),
-                );
+            if !seen.insert(term) {
+                continue;
+            }
+            waiting.extend(g.operands(term));
+            waiting.extend(g.source(term));
+            if let Some(slot) = g.op(term).loaded() {
+                waiting.extend(g.initial(slot));
+                waiting.extend(g.first_cells(slot));
             }
         }
         seen.into_iter().any(|term| is_sought(g.op(term)))
@@ -119,16 +118,10 @@ impl Lowerer<'_> {
         if let (Some(unit), Op::Load(slot), None) = (owner.active, g.op(active), owner.source) {
             let condition = self.condition_of(unit);
             // A condition that asks about agents needs them all to be there at first.
-            g.initial(slot).into_iter().for_each(|first| {
-                g.connect(
-                    first,
-                    if self.reads_at_first(condition, Op::is_job) {
-                        g.constant(1.0)
-                    } else {
-                        condition
-                    },
-                )
-            });
+            if let Some(first) = g.initial(slot) {
+                let asks = self.reads_at_first(condition, Op::is_job);
+                g.connect(first, if asks { g.constant(1.0) } else { condition });
+            }
             let store = Effect::Store(slot, condition);
             self.dynamics.before_ticks.push((level, store));
         }
@@ -162,10 +155,9 @@ impl Lowerer<'_> {
             let columns = self.columns().of_value(None, design.unit(unit).name.as_str(), &value);
             self.outputs.results.extend(columns);
         }
-        self.outputs
-            .results
-            .iter()
-            .for_each(|column| self.dynamics.shown[column.value.0].is_lazy = true);
+        for column in &self.outputs.results {
+            self.dynamics.shown[column.value.0].is_lazy = true;
+        }
         if let Some(unit) = design.stop_when {
             let store = Effect::Store(self.dynamics.stop, self.condition_of(unit));
             self.dynamics.settle.push((None, store));
@@ -180,19 +172,17 @@ impl Lowerer<'_> {
             self.outputs.breaks.push(holds);
         }
         for check in &design.expect {
-            let subject = check.settings.iter().find(|setting| setting.0 == "condition");
+            let subject = check.settings.iter().find(|(name, _)| *name == "condition");
             let node =
-                subject.and_then(|subject| design.unit(subject.1).node).unwrap_or(self.at.node);
+                subject.and_then(|&(_, unit)| design.unit(unit).node).unwrap_or(self.at.node);
             let monitor = self.within(self.top(None, node), |this| this.monitor(check));
             self.outputs.monitors.push(monitor);
         }
         self.finish_site();
         for group in design.levels().flatten() {
-            design
-                .owner(Some(group))
-                .source
-                .into_iter()
-                .for_each(|source| self.add_source(group, source));
+            if let Some(source) = design.owner(Some(group)).source {
+                self.add_source(group, source);
+            }
         }
         self.outputs.births = Some(self.owners[0].births);
     }

@@ -134,7 +134,9 @@ impl Lowerer<'_> {
                 // The model's period is lowered first, and is each group's default.
                 let levels =
                     self.design.levels().filter(|&other| level.is_none() || other == level);
-                levels.for_each(|level| self.set_period(level, rows));
+                for level in levels {
+                    self.set_period(level, rows);
+                }
             }
             Setting::Number if number >= 0.0 => {}
             Setting::Until | Setting::Number | Setting::Wall | Setting::Door => {

@@ -13,7 +13,7 @@ use crate::language::nodes::{Diagnose, Diagram, NodeId, Shape};
 
 impl Lowerer<'_> {
     fn first_place(&self, group: Group) -> Option<[Term; 2]> {
-        let place = self.value_of(self.design.find(self.design.owner(Some(group)).scope, "pos")?);
+        let place = self.value_of(self.design.find_in(group, "pos")?);
         matches!(place.ty.shape, Shape::Vector(2 | 3)).then(|| [place.terms[0], place.terms[1]])
     }
 

@@ -103,22 +103,28 @@ impl BetweenRows {
 
     /// What the memories and the dead times take in.
     pub fn inputs(&self) -> impl Iterator<Item = Term> {
-        self.memories.iter().map(|it| it.next).chain(self.delays.iter().map(|it| it.input))
+        let of_memories = self.memories.iter().map(|memory| memory.next);
+        of_memories.chain(self.delays.iter().map(|delay| delay.input))
     }
 
     /// The conditions under which those are live.
     pub fn gates(&self, g: &Graph) -> impl Iterator<Item = (Level, Term)> {
-        let of_memories = self.memories.iter().map(|it| (g.level(it.slot), it.is_live));
-        of_memories.chain(self.delays.iter().map(|it| (g.level(it.value), it.is_live)))
+        let of_memories = self.memories.iter().map(|memory| (g.level(memory.slot), memory.is_live));
+        of_memories.chain(self.delays.iter().map(|delay| (g.level(delay.value), delay.is_live)))
     }
 
     pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
-        let memories = self.memories.iter_mut();
-        let delays = self.delays.iter_mut();
-        memories
-            .flat_map(|it| [&mut it.next, &mut it.exact_next, &mut it.is_live])
-            .chain(delays.flat_map(|it| [&mut it.input, &mut it.lag, &mut it.is_live]))
-            .chain(self.peaks.iter_mut().flat_map(|it| [&mut it.term, &mut it.counts]))
-            .chain(self.turning.iter_mut().map(|it| &mut it.1))
+        let mut terms = Vec::new();
+        for memory in &mut self.memories {
+            terms.extend([&mut memory.next, &mut memory.exact_next, &mut memory.is_live]);
+        }
+        for delay in &mut self.delays {
+            terms.extend([&mut delay.input, &mut delay.lag, &mut delay.is_live]);
+        }
+        for peak in &mut self.peaks {
+            terms.extend([&mut peak.term, &mut peak.counts]);
+        }
+        terms.extend(self.turning.iter_mut().map(|(_, term)| term));
+        terms.into_iter()
     }
 }

@@ -62,7 +62,9 @@ impl QuantityLint<'_> {
         // A variable may be meant as a flag, whatever it is given.
         for (unit, state) in self.design.units.iter().zip(self.model.units.iter()) {
             if matches!(unit.purpose, Purpose::Variable | Purpose::Command) {
-                state.slots.iter().for_each(|slot| drop(stored.remove(slot)));
+                for slot in state.slots.iter() {
+                    drop(stored.remove(slot));
+                }
             }
         }
         let inputs = |term: Term| match (g.op(term), &g.operands(term)[..]) {

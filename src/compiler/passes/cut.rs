@@ -28,5 +28,5 @@ pub fn cut(
             && design.unit(unit).purpose == Purpose::Signal;
         design.openings.insert(unit, if breaks_loop { Opening::LoopBreak } else { Opening::Probe });
     }
-    (!report.has_errors()).then_some(())
+    if report.has_errors() { None } else { Some(()) }
 }

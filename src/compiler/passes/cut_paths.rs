@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flow;
 use crate::compiler::lower::Lowered;
 use crate::compiler::model::{Analysis, CutPath};
-use crate::ir::{Effect, Graph, Op, Origin, Slot, Statement, Term};
+use crate::ir::{Effect, Graph, Op, Slot, Statement, Term};
+use crate::language::design::node_of;
 use crate::language::design::{Design, Purpose};
-use crate::language::nodes::NodeId;
 
 pub fn find(model: &Lowered, analysis: Option<Analysis>) -> Vec<CutPath> {
     CutFinder { design: model.design, g: model.g, model, analysis }.run()
@@ -104,7 +104,7 @@ impl CutFinder<'_> {
     fn holder_of(&self, slot: Slot) -> Option<String> {
         let design = self.design;
         let origin = self.g.info(slot).origin;
-        let id = (origin != Origin::NONE).then_some(NodeId(origin.0))?;
+        let id = node_of(origin)?;
         let node = design.node(id);
         let name = design.full_name(design.node(id).unit);
         let mut kind = design.kind(id).map(|kind| kind.name);

@@ -42,7 +42,9 @@ pub fn on_paths(
         let leads_there = members.iter().any(|&term| {
             is_source(Term(term as u32)) || inputs(term).any(|input| is_on_path[input])
         });
-        members.iter().for_each(|&term| is_on_path[term] = leads_there);
+        for &term in members.iter() {
+            is_on_path[term] = leads_there;
+        }
     });
     is_on_path
 }

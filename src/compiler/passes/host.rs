@@ -31,7 +31,9 @@ pub fn run(model: &mut Lowered, has_host: bool) {
         if is_inner || design.is_built_in(unit.scope) || model.units[id].is_per_pair {
             continue;
         }
-        if let Some(node) = unit.node.filter(|_| unit.purpose.is_named()) {
+        if let Some(node) = unit.node
+            && unit.purpose.is_named()
+        {
             name_statuses(model, id, node);
         }
         let readable = readable(model, id);

@@ -7,11 +7,13 @@ use crate::compiler::lower::Lowered;
 use crate::compiler::lower::parts::states::Guess;
 use crate::compiler::lower::parts::units::UnitTable;
 use crate::compiler::model::{Dynamics, Fault, Outputs};
-use crate::foundation::diagnostic::{Diagnostic, Report, Result};
+use crate::foundation::diagnostic::{Diagnostic, Report};
 use crate::ir::walk::{Rewriter, Step, components, cycle_through};
 use crate::ir::{Effect, Graph, Level, Op, Origin, SolveSpec, Storage, Term, Traits};
 use crate::language::design::{Design, Purpose, UnitId};
 use crate::language::nodes::{FaultMessage, NodeId, Property};
+
+const BREAK_IT: &str = "put a `delay` or an `integrator` in it";
 
 /// A longer path is cut short in messages.
 const MOST_NAMED: usize = 12;
@@ -20,8 +22,9 @@ fn path(design: &Design, cycle: &[UnitId]) -> String {
     let mut names: Vec<_> =
         cycle.iter().take(MOST_NAMED).map(|&unit| design.full_name(unit)).collect();
     names.dedup();
-    names
-        .extend((cycle.len() > MOST_NAMED).then(|| format!("({} more)", cycle.len() - MOST_NAMED)));
+    if cycle.len() > MOST_NAMED {
+        names.push(format!("({} more)", cycle.len() - MOST_NAMED));
+    }
     names.extend(names.first().cloned());
     names.join(" -> ")
 }
@@ -38,6 +41,11 @@ pub fn cycle_error(design: &Design, cycle: &[UnitId], message: &str) -> Diagnost
         };
     }
     error
+}
+
+fn warning(design: &Design, cycle: &[UnitId]) -> Diagnostic {
+    let warning = cycle_error(design, cycle, "this algebraic loop is solved on every step");
+    Diagnostic { is_warning: true, ..warning }.hint(format!("if it is not meant, {BREAK_IT}"))
 }
 
 /// What a term reads at the same instant.
@@ -105,14 +113,15 @@ impl LoopCloser<'_> {
             self.outputs
                 .loops
                 .push(members.iter().filter_map(|term| owners.get(term).copied()).collect());
-            let outcome = self
-                .close_loop(&members, &owners, &cycle, &mut checks)
-                .unwrap_or_else(|error| error);
-            let outcome = self.design.in_context(
-                outcome.at(self.design.unit(cycle[0]).name.span),
-                self.design.unit(cycle[0]).scope,
-            );
-            report.add(outcome);
+            let found = match self.refusal(&members, &cycle) {
+                Some(error) => error,
+                None => {
+                    self.solve(&members, &owners, &cycle, &mut checks);
+                    warning(self.design, &cycle)
+                }
+            };
+            let first = self.design.unit(cycle[0]);
+            report.add(self.design.in_context(found.at(first.name.span), first.scope));
         }
         // These come first, so that a loop is named rather than what its NaN reaches.
         self.model.settle.splice(0..0, checks);
@@ -154,33 +163,42 @@ impl LoopCloser<'_> {
         wires
     }
 
-    /// Returns the warning that the loop is solved.
-    fn close_loop(
+    /// Why a loop cannot be solved, or must not be.
+    fn refusal(&self, members: &[usize], cycle: &[UnitId]) -> Option<Diagnostic> {
+        let ops = || members.iter().map(|&term| self.g.op(Term(term as u32)));
+        let error = |message| cycle_error(self.design, cycle, message);
+        if ops().any(|op| matches!(op, Op::Fmu(_))) {
+            let hint = format!(
+                "{BREAK_IT}, or list under `feedthrough` only the outputs that its inputs reach at once"
+            );
+            return Some(error("an algebraic loop through an FMU cannot be solved").hint(hint));
+        }
+        if ops().any(Op::is_job) {
+            return Some(
+                error("an algebraic loop through other agents cannot be solved").hint(BREAK_IT),
+            );
+        }
+        if self.design.refuses_loops {
+            let hint = format!("{BREAK_IT}, or set `loops: solve` under `solver`");
+            return Some(error("this is an algebraic loop").hint(hint));
+        }
+        if self.units[cycle[0]].is_per_pair {
+            let hint = "solve it under `signals`";
+            return Some(error("an algebraic loop inside a query cannot be solved").hint(hint));
+        }
+        None
+    }
+
+    /// Tears a loop at some of its wires, and connects those to a job that finds them by Newton's method.
+    fn solve(
         &mut self,
         members: &[usize],
         owners: &FxHashMap<usize, UnitId>,
         cycle: &[UnitId],
         checks: &mut Vec<(Level, Effect)>,
-    ) -> Result<Diagnostic> {
+    ) {
         let g = self.g;
         let design = self.design;
-        let break_it = "put a `delay` or an `integrator` in it";
-        if members.iter().any(|&term| matches!(g.op(Term(term as u32)), crate::ir::Op::Fmu(_))) {
-            return Err(cycle_error(design, cycle, "an algebraic loop through an FMU cannot be solved")
-                .hint(format!("{break_it}, or list under `feedthrough` only the outputs that its inputs reach at once")));
-        }
-        if members.iter().any(|&term| g.op(Term(term as u32)).is_job()) {
-            return Err(cycle_error(
-                design,
-                cycle,
-                "an algebraic loop through other agents cannot be solved",
-            )
-            .hint(break_it));
-        }
-        if design.refuses_loops {
-            return Err(cycle_error(design, cycle, "this is an algebraic loop")
-                .hint(format!("{break_it}, or set `loops: solve` under `solver`")));
-        }
         let wires = self.unknown_wires(members, owners);
 
         let level = design.level_of(cycle[0]);
@@ -189,7 +207,9 @@ impl LoopCloser<'_> {
         let inside = members.iter().copied().collect::<FxHashSet<_>>();
         let mut rewriter = Rewriter::default();
         let unknowns: Vec<_> = wires.iter().map(|_| g.unknown()).collect();
-        wires.iter().zip(&unknowns).for_each(|(&wire, &unknown)| rewriter.set(wire, unknown));
+        for (&wire, &unknown) in wires.iter().zip(&unknowns) {
+            rewriter.set(wire, unknown);
+        }
         let formula = |&wire: &Term| {
             rewriter.apply(g, g.source(wire).unwrap_or(wire), |term| match g.source(term) {
                 _ if !inside.contains(&(term.0 as usize)) => Step::Become(term),
@@ -198,14 +218,6 @@ impl LoopCloser<'_> {
             })
         };
         let formulas: Vec<_> = wires.iter().map(formula).collect();
-        if self.units[cycle[0]].is_per_pair {
-            return Err(cycle_error(
-                design,
-                cycle,
-                "an algebraic loop inside a query cannot be solved",
-            )
-            .hint("solve it under `signals`"));
-        }
         let outer = g.origin.replace(Origin(node.0));
         let start = |wire| {
             g.slot_from(
@@ -234,7 +246,7 @@ impl LoopCloser<'_> {
         let message = FaultMessage::Unsolved(format!("the algebraic loop {}", path(design, cycle)));
         let is_of_nodes = cycle.iter().any(|unit| self.units[*unit].fresh.is_some());
         let in_tree = wires.iter().find_map(|wire| self.guesses.get(wire)?.failure);
-        if let Some((reason, fault)) = in_tree.filter(|_| is_of_nodes) {
+        if is_of_nodes && let Some((reason, fault)) = in_tree {
             g.connect(reason, failed);
             self.outputs.faults[fault.0 as usize].message = message;
         } else {
@@ -245,9 +257,6 @@ impl LoopCloser<'_> {
             ));
         }
         g.origin.set(outer);
-        let warning = cycle_error(design, cycle, "this algebraic loop is solved on every step")
-            .hint(format!("if it is not meant, {break_it}"));
-        Ok(Diagnostic { is_warning: true, ..warning })
     }
 }
 

@@ -76,7 +76,7 @@ fn adapt(
     host::run(model, requests.names);
     report.keep(linear::run(model, requests))?;
     model.dynamics.symbols = symbols::list(model);
-    (!report.has_errors()).then_some(unrolled)
+    if report.has_errors() { None } else { Some(unrolled) }
 }
 
 /// Warns of what is allowed, but seldom meant.

@@ -4,7 +4,7 @@ use crate::compiler::lower::parts::units::UnitTable;
 use crate::compiler::model::{Column, Dynamics, MOST_PLOTTED, Outputs};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::document::Text;
-use crate::ir::Level;
+use crate::language::design::Subtree;
 use crate::language::design::{Design, UnitId};
 use crate::language::nodes::Shape;
 use crate::language::read::ast::{Panel, Plot};
@@ -54,7 +54,7 @@ pub fn check(
             .and_then(|owner| design.find(owner.scope, "pos"))
             .is_some_and(|pos| matches!(ty(pos).shape, Shape::Vector(2 | 3)))
     };
-    let exists = |(level, agent, _): (Level, usize, _)| {
+    let exists = |Subtree { level, agent, .. }| {
         agent < level.map_or(1, |group| model.group_sizes[group.0 as usize])
     };
     match &panel.plot {

@@ -7,52 +7,58 @@ use crate::ir::{Substitution, Term};
 use crate::language::nodes::{FmuStart, Lag};
 
 pub fn rewrite(model: &mut Lowered, substitution: &Substitution) {
-    let update = &mut |term: &mut Term| *term = substitution.of(*term);
     rewrite_code(&mut model.dynamics, substitution);
 
     for unit in model.units.iter_mut() {
-        let values = unit.value.iter_mut().chain(&mut unit.fresh);
-        values.flat_map(|value| &mut value.terms).chain(&mut unit.counts).for_each(&mut *update);
+        for value in unit.value.iter_mut().chain(&mut unit.fresh) {
+            replace(substitution, &mut value.terms);
+        }
+        replace(substitution, &mut unit.counts);
     }
 
     let states = &mut model.states;
     for state in model.dynamics.states.iter_mut().chain(&mut states.sampled_states) {
-        terms_of_state(state).for_each(&mut *update);
+        replace(substitution, terms_of_state(state));
     }
-    states.bounds.values_mut().flat_map(|(lower, upper)| [lower, upper]).for_each(&mut *update);
-    states.increments.values_mut().chain(states.enters.values_mut()).for_each(&mut *update);
-    states.guesses.values_mut().map(|guess| &mut guess.start).for_each(&mut *update);
+    for (lower, upper) in states.bounds.values_mut() {
+        replace(substitution, [lower, upper]);
+    }
+    replace(substitution, states.increments.values_mut());
+    replace(substitution, states.enters.values_mut());
+    replace(substitution, states.guesses.values_mut().map(|guess| &mut guess.start));
     for marked in &mut states.links {
+        replace(substitution, [&mut marked.wire, &mut marked.held, &mut marked.is_live]);
         let link = &mut marked.link;
-        [
-            &mut link.input,
-            &mut link.output,
-            &mut marked.wire,
-            &mut marked.held,
-            &mut marked.is_live,
-        ]
-        .into_iter()
-        .for_each(&mut *update);
+        replace(substitution, [&mut link.input, &mut link.output]);
         if let Lag::Time(time) | Lag::Mean(time) = &mut link.lag {
-            update(time);
+            replace(substitution, [time]);
         }
     }
 
     let slots = &mut model.slots;
-    slots.ticked.values_mut().for_each(&mut *update);
-    slots.last_values.values_mut().flat_map(|last| &mut last.terms).for_each(&mut *update);
+    replace(substitution, slots.ticked.values_mut());
+    for last in slots.last_values.values_mut() {
+        replace(substitution, &mut last.terms);
+    }
     for mark in &mut slots.marks {
         if let Sighting::Value { is_reached, result, value, .. } = &mut mark.sighting {
-            let elements = value.iter_mut().flat_map(|value| &mut value.terms);
-            elements.chain([is_reached, result]).for_each(&mut *update);
+            replace(substitution, [is_reached, result]);
+            replace(substitution, value.iter_mut().flat_map(|value| &mut value.terms));
         }
     }
 
     let analysis = &mut model.analysis;
-    let values = analysis.probes.values_mut().chain(&mut analysis.returning);
-    values.flat_map(|value| &mut value.terms).for_each(&mut *update);
-    model.questions.taints.iter_mut().map(|(_, term)| term).for_each(&mut *update);
-    model.fmu_starts.iter_mut().flat_map(terms_of_start).for_each(update);
+    for value in analysis.probes.values_mut().chain(&mut analysis.returning) {
+        replace(substitution, &mut value.terms);
+    }
+    replace(substitution, model.questions.taints.iter_mut().map(|(_, term)| term));
+    replace(substitution, model.fmu_starts.iter_mut().flat_map(terms_of_start));
+}
+
+fn replace<'a>(substitution: &Substitution, terms: impl IntoIterator<Item = &'a mut Term>) {
+    for term in terms {
+        *term = substitution.of(*term);
+    }
 }
 
 fn rewrite_code(dynamics: &mut Dynamics, substitution: &Substitution) {

@@ -62,8 +62,10 @@ fn checks(model: &mut Lowered, requests: &Requests) {
     let dynamics = &mut model.dynamics;
     for monitor in &mut model.outputs.monitors {
         // A picture of a failure shows the values in a check on every row.
-        for column in monitor.witnesses.iter().filter(|_| requests.plots) {
-            dynamics.shown[column.value.0].is_lazy = false;
+        if requests.plots {
+            for column in monitor.witnesses.iter() {
+                dynamics.shown[column.value.0].is_lazy = false;
+            }
         }
         if let Verdict::Rows { failed, undefined, .. } = monitor.verdict
             && requests.reasons

@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Graph, Label, Statement};
+use crate::ir::{Graph, Statement};
 
 /// A chain of jumps is followed so far, since it may be a circle.
 const LONGEST_CHAIN: usize = 64;

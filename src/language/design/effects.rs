@@ -40,11 +40,13 @@ impl Design {
     pub fn written_units(&self, node: NodeId) -> Vec<UnitId> {
         match self.node(node).form {
             Form::Read(unit) => {
-                let given =
-                    self.unit(unit).node.filter(|_| self.unit(unit).purpose == Purpose::Argument);
-                std::iter::once(unit)
-                    .chain(given.into_iter().flat_map(|given| self.written_units(given)))
-                    .collect()
+                let mut units = vec![unit];
+                if self.unit(unit).purpose == Purpose::Argument
+                    && let Some(given) = self.unit(unit).node
+                {
+                    units.extend(self.written_units(given));
+                }
+                units
             }
             Form::Element(base, _) | Form::Index(base, _) => self.written_units(base),
             _ => Vec::new(),
@@ -59,7 +61,7 @@ impl Design {
             self.arguments_as(node, Role::Script).into_iter().flat_map(|script| self.list(script));
         pairs
             .chain(statements.flat_map(|&statement| self.pairs(statement)).copied())
-            .map(|pair| pair.0)
+            .map(|(target, _)| target)
             .chain(self.arguments_as(node, Role::Target))
     }
 

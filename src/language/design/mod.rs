@@ -7,6 +7,8 @@ mod sockets;
 
 pub use sockets::Socket;
 
+pub use nesting::Subtree;
+
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -392,6 +394,11 @@ impl Design {
 
     pub fn group_name(&self, group: Group) -> &str {
         self.owner(Some(group)).name.as_ref().map_or("", Text::as_str)
+    }
+
+    /// The unit that the agents of a group know by this name.
+    pub fn find_in(&self, group: Group, name: &str) -> Option<UnitId> {
+        self.find(self.owner(Some(group)).scope, name)
     }
 
     pub fn find(&self, scope: ScopeId, name: &str) -> Option<UnitId> {

@@ -4,25 +4,35 @@ use super::{Binding, Design, Form, Purpose};
 use crate::ir::Level;
 use crate::language::nodes::{NodeId, Role, Runs};
 
+/// What a status panel shows: one agent's tree, from a node down.
+#[derive(Clone, Copy)]
+pub struct Subtree {
+    pub level: Level,
+    pub agent: usize,
+    pub root: NodeId,
+}
+
 impl Design {
     /// The nodes that this one ticks.
     pub fn children(&self, node: NodeId) -> Vec<NodeId> {
         match &self.node(node).form {
             Form::Instance(_, inner) | Form::Named(_, inner) | Form::Restart(inner) => vec![*inner],
             Form::Use(kind, arguments) => {
-                let given = kind
-                    .params
-                    .iter()
-                    .zip(arguments)
-                    .filter(|(param, _)| param.role.holds_children());
-                let each = given.filter_map(|(_, argument)| *argument).flat_map(|id| {
-                    match &self.node(id).form {
-                        Form::List(all) => all.clone(),
-                        Form::Pairs(all) => all.iter().map(|pair| pair.1).collect(),
-                        _ => vec![id],
+                let mut children = Vec::new();
+                for (param, argument) in kind.params.iter().zip(arguments) {
+                    let Some(argument) = *argument else { continue };
+                    if !param.role.holds_children() {
+                        continue;
                     }
-                });
-                each.collect()
+                    match &self.node(argument).form {
+                        Form::List(items) => children.extend(items),
+                        Form::Pairs(pairs) => {
+                            children.extend(pairs.iter().map(|&(_, child)| child))
+                        }
+                        _ => children.push(argument),
+                    }
+                }
+                children
             }
             _ => Vec::new(),
         }
@@ -91,8 +101,8 @@ impl Design {
         })
     }
 
-    /// What a status panel shows: whose tree, which agent, and from which node down.
-    pub fn tree_called(&self, name: &str) -> Option<(Level, usize, NodeId)> {
+    /// The tree that is called `tree`, `group`, `group[2]`, or by the name of a node in one of those.
+    pub fn tree_called(&self, name: &str) -> Option<Subtree> {
         let (head, rest) = name.split_once('.').unwrap_or((name, "tree"));
         let (group, agent) =
             head.strip_suffix(']').and_then(|head| head.split_once('[')).unwrap_or((head, "0"));
@@ -101,7 +111,9 @@ impl Design {
             _ => (None, name),
         };
         let unit = self.unit(self.find(self.owner(level).scope, name)?);
-        let is_in_tree = self.unit(unit.root).purpose == Purpose::Tree;
-        Some((level, agent.trim().parse().ok()?, unit.node.filter(|_| is_in_tree)?))
+        if self.unit(unit.root).purpose != Purpose::Tree {
+            return None;
+        }
+        Some(Subtree { level, agent: agent.trim().parse().ok()?, root: unit.node? })
     }
 }

@@ -48,45 +48,58 @@ fn use_against_itself(ast: &Ast, name: &str) -> Option<(Span, &'static str)> {
     }
 }
 
+/// The size of some nodes as they are written.
+#[derive(Default)]
+struct Count {
+    nodes: usize,
+    /// The defines that they use, and where.
+    uses: Vec<(usize, Span)>,
+}
+
 impl Expander<'_> {
-    /// The number of nodes, and the defines that they use. A name may be one.
-    fn count<'t>(&self, all: impl Iterator<Item = &'t Ast>) -> (usize, Vec<(usize, Span)>) {
-        let mut nodes = 0;
-        let mut uses = Vec::new();
+    /// Such a define may be used by its name alone.
+    pub(super) fn needs_no_arguments(&self, define: usize) -> bool {
+        self.file.defines[define].args.iter().all(|arg| arg.default.is_some())
+    }
+
+    fn count<'t>(&self, all: impl Iterator<Item = &'t Ast>) -> Count {
+        let mut count = Count::default();
         for ast in all {
             ast.visit(&mut |inner| {
-                nodes += 1;
-                let is_bare = |&&define: &&usize| {
-                    self.file.defines[define].args.iter().all(|arg| arg.default.is_some())
-                };
+                count.nodes += 1;
                 match &inner.form {
-                    Written::Defined(define, _) => uses.push((*define, inner.span)),
-                    Written::Name(name) => uses.extend(
-                        self.defines
-                            .get(name.as_str())
-                            .filter(is_bare)
-                            .map(|&define| (define, inner.span)),
-                    ),
+                    Written::Defined(define, _) => count.uses.push((*define, inner.span)),
+                    Written::Name(name) => {
+                        if let Some(&define) = self.defines.get(name.as_str())
+                            && self.needs_no_arguments(define)
+                        {
+                            count.uses.push((define, inner.span));
+                        }
+                    }
                     _ => {}
                 }
             });
         }
-        (nodes, uses)
+        count
     }
 
+    /// Refuses a model whose defines would expand to too many nodes, without expanding them.
     pub(super) fn check_size(&self) -> Result<()> {
         let file = self.file;
         let counts: Vec<_> =
             file.defines.iter().map(|define| self.count(define.bodies())).collect();
         let mut sizes = vec![0; counts.len()];
-        let used = |define: usize| counts[define].1.iter().map(|entry| entry.0);
+        let used = |define: usize| counts[define].uses.iter().map(|&(inner, _)| inner);
         components(counts.len(), 0..counts.len(), used, |members| {
             for &define in members {
-                sizes[define] = used(define)
-                    .fold(counts[define].0, |size, inner| size.saturating_add(sizes[inner]));
+                let mut size = counts[define].nodes;
+                for inner in used(define) {
+                    size = size.saturating_add(sizes[inner]);
+                }
+                sizes[define] = size;
             }
         });
-        let (mut total, uses) = self.count(file.nodes());
+        let Count { nodes: mut total, uses } = self.count(file.nodes());
         for (define, span) in uses {
             total = total.saturating_add(sizes[define]);
             if total > MOST_OPERATIONS {
@@ -131,7 +144,10 @@ impl Expander<'_> {
 
     /// Warns where an argument hides a name, and the define sets the two against each other.
     fn warn_of_hidden_names(&mut self, define: &Define, outside: ScopeId) {
-        for arg in define.args.iter().filter(|_| !define.is_prelude) {
+        if define.is_prelude {
+            return;
+        }
+        for arg in &define.args {
             let name = arg.name.as_str();
             let Some((_, Binding::Unit(hidden))) = self.lookup(name, outside) else { continue };
             let mut found = Vec::new();
@@ -229,7 +245,9 @@ impl Expander<'_> {
             .filter_map(|(arg, &node)| Some((arg.name.clone(), node?, arg.default.is_some())));
         let stated = stated.collect();
         self.open_defines.push(index);
-        define.bodies().for_each(|ast| self.declare_named_nodes(scope, ast));
+        for body in define.bodies() {
+            self.declare_named_nodes(scope, body);
+        }
         let mut units = Vec::new();
         let mut private = Vec::new();
         for (step, (arg, given)) in define.args.iter().zip(given).enumerate() {
@@ -248,7 +266,9 @@ impl Expander<'_> {
                     let unit = self.declare(scope, &arg.name, Purpose::Argument);
                     self.design.units[unit.0 as usize].node = Some(node);
                     units.push(unit);
-                    private.extend(is_private.then_some(unit));
+                    if is_private {
+                        private.push(unit);
+                    }
                 }
             }
         }

@@ -31,20 +31,34 @@ impl Expander<'_> {
             Form::Chain(operands, operators) => {
                 let operands = operands.to_vec();
                 let operators = operators.to_vec();
-                let first = self.plain_number(operands[0], budget)?;
-                operands[1..].iter().zip(&operators).try_fold(first, |left, (&right, operator)| {
-                    let right = self.plain_number(right, budget)?;
-                    let results = [
-                        (Operator::Add, left + right),
-                        (Operator::Subtract, left - right),
-                        (Operator::Multiply, left * right),
-                        (Operator::Divide, left / right),
-                    ];
-                    results.into_iter().find(|result| result.0 == *operator).map(|result| result.1)
-                })
+                let mut result = self.plain_number(operands[0], budget)?;
+                for (&operand, operator) in operands[1..].iter().zip(operators) {
+                    let right = self.plain_number(operand, budget)?;
+                    match operator {
+                        Operator::Add => result += right,
+                        Operator::Subtract => result -= right,
+                        Operator::Multiply => result *= right,
+                        Operator::Divide => result /= right,
+                        _ => return None,
+                    }
+                }
+                Some(result)
             }
             _ => None,
         }
+    }
+
+    fn count_of_copies(&mut self, capacity: NodeId) -> Result<usize> {
+        let mut budget = DEEPEST;
+        if let Some(count) = self.plain_number(capacity, &mut budget)
+            && count.fract() == 0.0
+            && (0.0..=MOST_COPIES).contains(&count)
+        {
+            return Ok(count as usize);
+        }
+        let message = format!("`capacity` must be a whole number from 0 to {MOST_COPIES}");
+        let hint = "write a number, or params and arguments with `+`, `-`, `*` and `/`";
+        Err(Diagnostic::error(self.design.node(capacity).span, message).hint(hint))
     }
 
     pub(super) fn copies(
@@ -53,21 +67,19 @@ impl Expander<'_> {
         capacity: Option<NodeId>,
         at: Position,
     ) -> Result<NodeId> {
-        let count = capacity.map_or(Some(1.0), |node| self.plain_number(node, &mut { DEEPEST }));
-        let count = count
-            .filter(|count| count.fract() == 0.0 && (0.0..=MOST_COPIES).contains(count))
-            .ok_or_else(|| {
-                Diagnostic::error(
-                    capacity.map_or(goal.span, |node| self.design.node(node).span),
-                    format!("`capacity` must be a whole number from 0 to {MOST_COPIES}"),
-                )
-                .hint("write a number, or params and arguments with `+`, `-`, `*` and `/`")
-            })? as usize;
+        let count = match capacity {
+            Some(capacity) => self.count_of_copies(capacity)?,
+            None => 1,
+        };
         let mut named = None;
         goal.visit(&mut |inner| {
-            named = named.or(matches!(inner.form, Written::Named(..)).then_some(inner.span))
+            if named.is_none() && matches!(inner.form, Written::Named(..)) {
+                named = Some(inner.span);
+            }
         });
-        if let Some(span) = named.filter(|_| count != 1) {
+        if count != 1
+            && let Some(span) = named
+        {
             return Err(Diagnostic::error(span, "a goal with several copies cannot hold a `name`")
                 .hint("put the goal under `define`, where each use has names of its own"));
         }
@@ -83,11 +95,8 @@ impl Expander<'_> {
     }
 
     pub(super) fn receivers(&self, kind: &Kind, written: &[Option<Ast>]) -> Result<Group> {
-        match kind
-            .position_of(Meaning::Receivers)
-            .and_then(|at| written[at].as_ref())
-            .map(|ast| &ast.form)
-        {
+        let given = kind.position_of(Meaning::Receivers).and_then(|at| written[at].as_ref());
+        match given.map(|ast| &ast.form) {
             Some(Written::Text(name)) => self.group(name),
             _ => Err(Diagnostic::plain("`to` names a group of agents")),
         }
@@ -103,9 +112,10 @@ impl Expander<'_> {
             );
             return self.push(ast.span, first, at, form);
         }
-        let scope = at
-            .query
-            .map_or(at.scope, |query| self.design.owner(Some(self.queries[query][0])).scope);
+        let scope = match at.query {
+            Some(query) => self.design.owner(Some(self.queries[query][0])).scope,
+            None => at.scope,
+        };
         self.data(ast, Position { scope, ..at }, Some("send"))
     }
 }

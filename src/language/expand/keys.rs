@@ -16,13 +16,31 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// Other built-in names, such as `distance`, are too likely to be meant as keys.
 const BUILT_IN: [&str; 4] = ["t", "dt", "row", "pi"];
 
+/// A place where a script joins text.
+pub(super) struct Join {
+    node: NodeId,
+    /// The keys whose texts it has taken at load. `None` if the text is known only while running.
+    keys: Option<Vec<UnitId>>,
+}
+
 impl Expander<'_> {
+    /// The unit of this name that the model itself declares.
+    fn declared_unit(&self, name: &str, scope: ScopeId) -> Option<UnitId> {
+        match self.lookup(name, scope) {
+            Some((_, Binding::Unit(unit))) if !self.design.is_undeclared(unit) => Some(unit),
+            _ => None,
+        }
+    }
+
     /// A key such as `arm/speed` may be declared as it is, or as `arm_speed`.
     fn spelling(&self, key: &Key, scope: ScopeId) -> Arc<str> {
-        let is_declared = |name: &str| matches!(self.lookup(name, scope), Some((_, Binding::Unit(unit))) if !self.design.is_undeclared(unit));
-        let plainer =
-            Some(as_name(&key.plain)).filter(|name| !is_declared(&key.plain) && is_declared(name));
-        plainer.map_or(key.plain.clone(), Into::into)
+        let is_declared = |name: &str| self.declared_unit(name, scope).is_some();
+        let plainer = as_name(&key.plain);
+        if !is_declared(&key.plain) && is_declared(&plainer) {
+            plainer.into()
+        } else {
+            key.plain.clone()
+        }
     }
 
     pub(super) fn knows_key(&self, key: &Key, scope: ScopeId) -> bool {
@@ -33,20 +51,17 @@ impl Expander<'_> {
     fn is_declared(&self, key: &Key, scope: ScopeId) -> bool {
         let is_local = key.plain != key.name.text;
         let is_assigned = self.file.assigned_keys.contains(&key.name.text);
-        let is_id = &*key.plain == "id" && self.design.scope(scope).level.is_some();
-        match self.lookup(&self.spelling(key, scope), scope) {
-            _ if is_local && (is_assigned || key.first.is_some()) => false,
-            Some((_, Binding::Unit(unit))) if !self.design.is_undeclared(unit) => {
-                !is_local
-                    || !matches!(self.design.unit(unit).purpose, Purpose::Variable | Purpose::Named)
-            }
-            _ => {
-                !is_assigned
-                    && (is_id
-                        || BUILT_IN.contains(&&*key.plain)
-                        || self.file.symbols.iter().any(|symbol| symbol.text == key.plain))
-            }
+        if is_local && (is_assigned || key.first.is_some()) {
+            return false;
         }
+        if let Some(unit) = self.declared_unit(&self.spelling(key, scope), scope) {
+            let is_variable =
+                matches!(self.design.unit(unit).purpose, Purpose::Variable | Purpose::Named);
+            return !(is_local && is_variable);
+        }
+        let is_id = &*key.plain == "id" && self.design.scope(scope).level.is_some();
+        let is_symbol = self.file.symbols.iter().any(|symbol| symbol.text == key.plain);
+        !is_assigned && (is_id || is_symbol || BUILT_IN.contains(&&*key.plain))
     }
 
     /// Declares the keys below a node, and the names that XML gives. Neither takes a name of the model's.
@@ -69,8 +84,15 @@ impl Expander<'_> {
         let groups = self.file.groups.iter().map(|group| &group.name);
         let mut others =
             self.file.symbols.iter().chain(groups).map(Text::as_str).chain(builtin_names());
-        let is_own = |(_, binding)| !matches!(binding, Binding::Unit(unit) if self.design.unit(unit).scope != scope && self.design.unit(unit).purpose == Purpose::Named);
-        self.lookup(name, scope).is_some_and(is_own) || others.any(|other| other == name)
+        let is_bound = match self.lookup(name, scope) {
+            // The name of a node in an outer scope may be hidden.
+            Some((_, Binding::Unit(unit))) => {
+                let unit = self.design.unit(unit);
+                unit.scope == scope || unit.purpose != Purpose::Named
+            }
+            found => found.is_some(),
+        };
+        is_bound || others.any(|other| other == name)
     }
 
     fn declare_key(&mut self, key: &Key, scope: ScopeId) -> Option<UnitId> {
@@ -84,31 +106,30 @@ impl Expander<'_> {
             None => self.leaf(key.name.span, at, Form::Unset),
         };
         self.design.units[unit.0 as usize].node = Some(node);
-        for (_, hazard) in self.file.hazards.iter().filter(|hazard| hazard.0 == key.name.text) {
-            self.report.add(hazard.clone());
+        for (name, hazard) in &self.file.hazards {
+            if *name == key.name.text {
+                self.report.add(hazard.clone());
+            }
         }
         Some(unit)
     }
 
     pub(super) fn key(&mut self, key: &Key, at: Position) -> Result<NodeId> {
-        match self
-            .design
-            .find(at.scope, key.name.as_str())
-            .filter(|_| !self.is_declared(key, at.scope))
+        let span = key.name.span;
+        if !self.is_declared(key, at.scope)
+            && let Some(unit) = self.design.find(at.scope, key.name.as_str())
         {
-            Some(unit) => Ok(self.leaf(key.name.span, at, Form::Read(unit))),
-            None => {
-                self.name(&Text { text: self.spelling(key, at.scope), span: key.name.span }, at)
-            }
+            return Ok(self.leaf(span, at, Form::Read(unit)));
         }
+        self.name(&Text { text: self.spelling(key, at.scope), span }, at)
     }
 
     /// Text that is known only while running is a symbol that says so. It may only be passed along.
     pub(super) fn joined(&mut self, span: Span, parts: &[Ast], at: Position) -> NodeId {
         let text: Option<String> =
             parts.iter().map(|part| self.text_at_load(part, at.scope)).collect();
-        let symbol =
-            self.design.symbols.insert_full(text.as_deref().unwrap_or("(joined text)").into()).0;
+        let shown = text.as_deref().unwrap_or("(joined text)");
+        let (symbol, _) = self.design.symbols.insert_full(shown.into());
         let node = self.leaf(span, at, Form::Symbol(symbol));
         let key = |part: &Ast| {
             if let Written::Key(key) = &part.form {
@@ -117,7 +138,8 @@ impl Expander<'_> {
                 None
             }
         };
-        self.joins.push((node, text.map(|_| parts.iter().filter_map(key).collect())));
+        let keys = parts.iter().filter_map(key).collect();
+        self.joins.push(Join { node, keys: text.and(Some(keys)) });
         node
     }
 
@@ -140,23 +162,24 @@ impl Expander<'_> {
             .collect();
         let mut reads = FxHashMap::<_, Vec<_>>::default();
         for node in nodes().filter(|node| !harmless.contains(node)) {
-            unit(node).into_iter().for_each(|unit| reads.entry(unit).or_default().push(node));
+            if let Some(unit) = unit(node) {
+                reads.entry(unit).or_default().push(node);
+            }
         }
         let written = design.written_by(nodes());
-        for (join, _) in self
-            .joins
-            .iter()
-            .filter(|join| join.1.iter().flatten().any(|key| written.contains(key)))
-        {
+        for join in &self.joins {
+            if !join.keys.iter().flatten().any(|key| written.contains(key)) {
+                continue;
+            }
             let message =
                 "joining text while running cannot be simulated, and a node writes a part of this";
             self.report.add(
-                Diagnostic::error(design.node(*join).span, message)
+                Diagnostic::error(design.node(join.node).span, message)
                     .hint("join a key that keeps its value"),
             );
         }
-        let unknown = self.joins.iter().filter(|join| join.1.is_none());
-        let mut waiting: Vec<_> = unknown.map(|&(join, _)| (join, join)).collect();
+        let unknown = self.joins.iter().filter(|join| join.keys.is_none());
+        let mut waiting: Vec<_> = unknown.map(|join| (join.node, join.node)).collect();
         while let Some((node, join)) = waiting.pop() {
             if let Some(key) = copies.get(&node) {
                 waiting.extend(reads.remove(key).into_iter().flatten().map(|read| (read, join)));
@@ -177,8 +200,8 @@ impl Expander<'_> {
                 Some(name.as_str().to_owned())
             }
             Written::Key(key) if let Some(first) = &key.first => {
-                let is_fixed = !self.file.assigned_keys.contains(&key.name.text);
-                self.text_at_load(first, scope).filter(|_| is_fixed)
+                let text = self.text_at_load(first, scope);
+                if self.file.assigned_keys.contains(&key.name.text) { None } else { text }
             }
             Written::Key(key) if self.is_declared(key, scope) => {
                 let (_, Binding::Unit(unit)) = self.lookup(&self.spelling(key, scope), scope)?
@@ -189,7 +212,7 @@ impl Expander<'_> {
                     self.file.groups.iter().map(|group| &group.body).chain([&self.file.body]);
                 let place = self.design.unit(unit).name.span;
                 let (_, value) =
-                    bodies.flat_map(|body| &body.params).find(|param| param.0.span == place)?;
+                    bodies.flat_map(|body| &body.params).find(|(name, _)| name.span == place)?;
                 self.design.counting_params.push(unit);
                 self.text_at_load(value, scope)
             }

@@ -32,10 +32,8 @@ impl Expander<'_> {
                     && self.lookup("other", at.scope).is_none()
                     && self.loop_variable("other", at).is_none() =>
             {
-                (
-                    Whose::Other,
-                    self.queries[at.query.ok_or_else(|| outside_query("other"))?].clone(),
-                )
+                let query = at.query.ok_or_else(|| outside_query("other"))?;
+                (Whose::Other, self.queries[query].clone())
             }
             _ if let Some(group) = self.group_named(base, at) => (Whose::Only, [group].into()),
             Written::Index(inner, index) if let Some(group) = self.group_named(inner, at) => {
@@ -61,9 +59,7 @@ impl Expander<'_> {
 
     /// Whether `other.NAME` means the define that it stands in. A user's define yields to a group's own name.
     fn is_own_define(&self, name: &Text, groups: &[Group], at: Position) -> bool {
-        let is_taken = |&group: &Group| {
-            self.design.find(self.design.owner(Some(group)).scope, name.as_str()).is_some()
-        };
+        let is_taken = |&group: &Group| self.design.find_in(group, name.as_str()).is_some();
         let used = self.design.scope(at.scope).used.as_ref();
         used.is_some_and(|used| {
             used.define.text == name.text && (used.is_prelude || !groups.iter().any(is_taken))
@@ -71,13 +67,11 @@ impl Expander<'_> {
     }
 
     fn in_same_define(&mut self, groups: &[Group], name: &Text, at: Position) -> Result<Members> {
-        let own = self
-            .design
-            .find(at.scope, name.as_str())
-            .filter(|&unit| self.design.unit(unit).scope == at.scope);
-        own.ok_or_else(|| {
-            Diagnostic::error(name.span, format!("this define has no `{}`", name.text))
-        })?;
+        let found = self.design.find(at.scope, name.as_str());
+        if found.is_none_or(|unit| self.design.unit(unit).scope != at.scope) {
+            let message = format!("this define has no `{}`", name.text);
+            return Err(Diagnostic::error(name.span, message));
+        }
         let member = |&group: &Group| {
             let node = self.leaf(name.span, at, Form::Number(0.0));
             self.unresolved_peers.push((node, group, name.clone()));
@@ -94,7 +88,7 @@ impl Expander<'_> {
             && groups.len() > 1
             && self.placed_groups.as_ref().is_some_and(|all| Arc::ptr_eq(all, groups));
         let key: Vec<_> = names.iter().map(|name| name.text.clone()).collect();
-        if let Some(members) = self.placed_members.get(&key).filter(|_| is_shared) {
+        if is_shared && let Some(members) = self.placed_members.get(&key) {
             return Ok(members.clone());
         }
         let mut members = Vec::new();
@@ -153,14 +147,15 @@ impl Expander<'_> {
         }
     }
 
-    fn dotted(&mut self, base: NodeId, names: &[&Text], at: Position) -> NodeId {
-        names.iter().fold(base, |base, &name| {
+    /// A node for each name after a dot. What those mean is resolved later.
+    fn dotted(&mut self, mut base: NodeId, names: &[&Text], at: Position) -> NodeId {
+        for &name in names {
             let span = self.design.node(base).span.to(name.span);
             let first = self.design.node(base).first;
-            let node = self.push(span, first.0 as usize, at, Form::Member(base, name.clone()));
-            self.unresolved_members.push(node);
-            node
-        })
+            base = self.push(span, first.0 as usize, at, Form::Member(base, name.clone()));
+            self.unresolved_members.push(base);
+        }
+        base
     }
 
     /// Runs once all units are expanded, since an inner name may be read before its define is used.
@@ -193,67 +188,62 @@ impl Expander<'_> {
         }
     }
 
+    /// An FMU's output, a name inside a define, a node's status, or an element: the first that fits.
     fn resolve_member(&self, base: NodeId, name: &Text) -> Result<Form> {
-        let unit = match self.design.node(base).form {
+        let design = &self.design;
+        let unit = match design.node(base).form {
             Form::Broken => return Ok(Form::Broken),
-            Form::Read(unit) => Some(self.design.unit(unit)),
+            Form::Read(unit) => Some(design.unit(unit)),
             _ => None,
         };
-        let named = unit
-            .filter(|unit| matches!(unit.purpose, Purpose::Named | Purpose::Tree))
-            .and_then(|unit| unit.node);
-        let layers = || {
-            std::iter::successors(unit.and_then(|unit| unit.node), |&node| {
-                self.design.wrapped(node)
-            })
-        };
-        let scopes: Vec<ScopeId> = layers()
-            .filter_map(|node| {
-                if let Form::Instance(scope, _) = self.design.node(node).form {
-                    Some(scope)
-                } else {
-                    None
-                }
-            })
-            .collect();
-        if let Some(fmu) = layers().find_map(|node| self.design.fmu(node)) {
-            let members: Vec<_> = fmu.members().collect();
-            return fmu
-                .member(name.as_str())
-                .map(|elements| Form::Part(base, elements))
-                .ok_or_else(|| {
-                    Diagnostic::error(name.span, format!("this FMU has no output `{}`", name.text))
-                        .hint(suggest(
-                            name.as_str(),
-                            members.iter().map(|member| member.0.as_str()),
-                        ))
-                });
+        let outermost = unit.and_then(|unit| unit.node);
+        let layers: Vec<_> =
+            std::iter::successors(outermost, |&node| design.wrapped(node)).collect();
+
+        if let Some(fmu) = layers.iter().find_map(|&node| design.fmu(node)) {
+            if let Some(elements) = fmu.member(name.as_str()) {
+                return Ok(Form::Part(base, elements));
+            }
+            let outputs: Vec<_> = fmu.members().map(|(output, _)| output).collect();
+            let hint = suggest(name.as_str(), outputs.iter().map(|output| output.as_str()));
+            let message = format!("this FMU has no output `{}`", name.text);
+            return Err(Diagnostic::error(name.span, message).hint(hint));
         }
-        let machine = unit.and_then(|unit| self.design.machine_under(unit.node?));
-        let statuses = Status::ALL.into_iter().filter_map(|(name, status)| {
-            Some((
-                name,
-                Form::Status(if status == Status::State { machine? } else { named? }, status),
-            ))
-        });
-        if let Some(inner) = scopes.iter().find_map(|&scope| self.design.find(scope, name.as_str()))
-        {
-            return Ok(Form::Read(inner));
+
+        let mut known: Vec<&str> = Vec::new();
+        for &layer in &layers {
+            let Form::Instance(scope, _) = design.node(layer).form else { continue };
+            if let Some(inner) = design.find(scope, name.as_str()) {
+                return Ok(Form::Read(inner));
+            }
+            known.extend(design.scope(scope).names.keys().map(|name| &**name));
         }
-        let elements =
-            ELEMENTS.into_iter().enumerate().map(|(at, name)| (name, Form::Element(base, at)));
-        let mut known: Vec<_> = statuses.chain(elements).collect();
-        if let Some(found) = known.iter().position(|entry| entry.0 == name.as_str()) {
-            return Ok(known.swap_remove(found).1);
+
+        let is_node =
+            unit.is_some_and(|unit| matches!(unit.purpose, Purpose::Named | Purpose::Tree));
+        for (own, status) in Status::ALL {
+            let holder = match status {
+                Status::State => outermost.and_then(|node| design.machine_under(node)),
+                _ if is_node => outermost,
+                _ => None,
+            };
+            let Some(holder) = holder else { continue };
+            if own == name.as_str() {
+                return Ok(Form::Status(holder, status));
+            }
+            known.push(own);
         }
-        if layers().any(|node| matches!(self.design.node(node).form, Form::Broken)) {
+
+        if let Some(index) = ELEMENTS.iter().position(|&own| own == name.as_str()) {
+            return Ok(Form::Element(base, index));
+        }
+        known.extend(ELEMENTS);
+
+        if layers.iter().any(|&node| matches!(design.node(node).form, Form::Broken)) {
             return Ok(Form::Broken);
         }
-        let inner = scopes
-            .iter()
-            .flat_map(|&scope| self.design.scope(scope).names.keys().map(|name| &**name));
         let owner = unit.map_or("this value".to_owned(), |unit| format!("`{}`", unit.name.text));
-        Err(Diagnostic::error(name.span, format!("{owner} has no `{}`", name.text))
-            .hint(suggest(name.as_str(), inner.chain(known.iter().map(|entry| entry.0)))))
+        let message = format!("{owner} has no `{}`", name.text);
+        Err(Diagnostic::error(name.span, message).hint(suggest(name.as_str(), known)))
     }
 }

@@ -80,8 +80,7 @@ struct Expander<'a> {
     unresolved_members: Vec<NodeId>,
     /// Each `other.DEFINE.NAME`, once for each group. It stays 0 if the group does not use the define.
     unresolved_peers: Vec<(NodeId, Group, Text)>,
-    /// Where a script joins text, with the keys that it took their texts from, unless it knows none yet.
-    joins: Vec<(NodeId, Option<Vec<UnitId>>)>,
+    joins: Vec<keys::Join>,
     lengths: &'a Lengths,
     loop_variables: Vec<comprehensions::LoopVariable>,
 }

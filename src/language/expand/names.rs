@@ -19,11 +19,9 @@ const NUMBERS: [(&str, f64); 6] = [
 ];
 
 pub(super) fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
-    NUMBERS
-        .iter()
-        .map(|entry| entry.0)
-        .chain(Ambient::ALL.iter().map(|entry| entry.0))
-        .chain(["dt"])
+    let numbers = NUMBERS.iter().map(|&(name, _)| name);
+    let ambients = Ambient::ALL.iter().map(|&(name, _)| name);
+    numbers.chain(ambients).chain(["dt"])
 }
 
 impl Expander<'_> {
@@ -44,85 +42,113 @@ impl Expander<'_> {
             .find_map(|scope| Some((scope, *self.design.scope(scope).names.get(name)?)))
     }
 
+    /// The meanings of a name are tried in the order in which they hide each other.
     pub(super) fn name(&mut self, name: &Text, at: Position) -> Result<NodeId> {
         let text = name.as_str();
         if let Some(form) = self.loop_variable(text, at) {
             return Ok(self.leaf(name.span, at, form));
         }
-        let symbol = self.design.symbols.get_index_of(text);
-        let in_prelude = name.span.source == 0;
-        let bare_define = self.defines.get(text).copied().filter(|_| !in_prelude);
-        let is_own_define = bare_define.is_some_and(|define| !self.file.defines[define].is_prelude);
-        let is_bare = |define: &usize| {
-            self.file.defines[*define].args.iter().all(|arg| arg.default.is_some())
-        };
-        let is_symbol = symbol.is_some_and(|symbol| symbol < self.declared_symbols) && !in_prelude;
-        let is_seen = |found: &(ScopeId, Binding)| !matches!(found.1, Binding::Unit(unit) if self.is_hidden_key(unit, text, at));
-        let form = match self.lookup(text, at.scope).filter(is_seen) {
-            Some((_, Binding::Unit(unit))) => Form::Read(unit),
-            Some((scope, Binding::Behavior(node))) => {
-                self.design.scopes[scope.0 as usize]
-                    .names
-                    .insert(name.text.clone(), Binding::Behavior(None));
-                return node.ok_or_else(|| {
-                    Diagnostic::plain(format!(
-                        "`{text}` is a behavior, and so can be used only once"
-                    ))
-                    .hint("pass it twice, as two arguments, or put it under `repeat`")
-                });
+        let form = match self.lookup(text, at.scope) {
+            Some((_, Binding::Unit(unit))) if !self.is_hidden_key(unit, text, at) => {
+                Form::Read(unit)
             }
+            Some((scope, Binding::Behavior(node))) => return self.take_behavior(scope, name, node),
             Some((_, Binding::Group(_))) => {
-                return Err(Diagnostic::plain(format!(
-                    "`{text}` is a group of agents, not a value"
-                ))
-                .hint(format!(
+                let message = format!("`{text}` is a group of agents, not a value");
+                let hint = format!(
                     "read one agent, as in `{text}[0].pos`, or all, as in `mean({text}.pos)`"
-                )));
-            }
-            None if is_symbol && !(at.is_child && is_own_define) => {
-                Form::Symbol(symbol.unwrap_or(0))
-            }
-            None if !is_own_define && let Some(form) = self.builtin_value(text, at)? => form,
-            None if let Some(define) = bare_define.filter(is_bare) => {
-                return self.instance(
-                    name.span,
-                    define,
-                    &vec![None; self.file.defines[define].args.len()],
-                    at,
                 );
+                return Err(Diagnostic::plain(message).hint(hint));
             }
-            None if let Some(form) = self.builtin_value(text, at)? => form,
-            None if let Some(symbol) = symbol => Form::Symbol(symbol),
-            // YAML's other spellings come last, so that they hide none of the model's names.
-            None if !is_own_define && let Some(holds) = truth(text) => Form::Number(holds.into()),
-            None => match nodes::find(text).filter(|_| !is_own_define) {
-                Some(kind) if kind.params.iter().all(|param| param.absent != Absent::Refused) => {
-                    return self.builtin(name.span, kind, &vec![None; kind.params.len()], at);
-                }
-                _ => return Err(self.unknown_name(text, at)),
-            },
+            _ => return self.undeclared_name(name, at),
         };
-        self.check_constant(text, &form)?;
+        self.named_leaf(name, form, at)
+    }
+
+    fn named_leaf(&mut self, name: &Text, form: Form, at: Position) -> Result<NodeId> {
+        self.check_constant(name.as_str(), &form)?;
         Ok(self.leaf(name.span, at, form))
     }
 
+    /// An argument that is a behavior has a state of its own, so it can stand in one place only.
+    fn take_behavior(
+        &mut self,
+        scope: ScopeId,
+        name: &Text,
+        node: Option<NodeId>,
+    ) -> Result<NodeId> {
+        let names = &mut self.design.scopes[scope.0 as usize].names;
+        names.insert(name.text.clone(), Binding::Behavior(None));
+        node.ok_or_else(|| {
+            let message = format!("`{}` is a behavior, and so can be used only once", name.text);
+            Diagnostic::plain(message)
+                .hint("pass it twice, as two arguments, or put it under `repeat`")
+        })
+    }
+
+    /// A symbol, a built-in value, or a define or a kind that needs no arguments.
+    fn undeclared_name(&mut self, name: &Text, at: Position) -> Result<NodeId> {
+        let text = name.as_str();
+        let is_in_prelude = name.span.source == 0;
+        let symbol = self.design.symbols.get_index_of(text);
+        let define = if is_in_prelude { None } else { self.defines.get(text).copied() };
+        let is_own_define = define.is_some_and(|define| !self.file.defines[define].is_prelude);
+
+        if let Some(symbol) = symbol
+            && symbol < self.declared_symbols
+            && !is_in_prelude
+            && !(at.is_child && is_own_define)
+        {
+            return self.named_leaf(name, Form::Symbol(symbol), at);
+        }
+        if !is_own_define && let Some(form) = self.builtin_value(text, at)? {
+            return self.named_leaf(name, form, at);
+        }
+        if let Some(define) = define
+            && self.needs_no_arguments(define)
+        {
+            let arguments = vec![None; self.file.defines[define].args.len()];
+            return self.instance(name.span, define, &arguments, at);
+        }
+        if let Some(form) = self.builtin_value(text, at)? {
+            return self.named_leaf(name, form, at);
+        }
+        if let Some(symbol) = symbol {
+            return self.named_leaf(name, Form::Symbol(symbol), at);
+        }
+        if is_own_define {
+            return Err(self.unknown_name(text, at));
+        }
+        // YAML's other spellings come last, so that they hide none of the model's names.
+        if let Some(holds) = truth(text) {
+            return self.named_leaf(name, Form::Number(holds.into()), at);
+        }
+        match nodes::find(text) {
+            Some(kind) if kind.params.iter().all(|param| param.absent != Absent::Refused) => {
+                self.builtin(name.span, kind, &vec![None; kind.params.len()], at)
+            }
+            _ => Err(self.unknown_name(text, at)),
+        }
+    }
+
     fn builtin_value(&self, name: &str, at: Position) -> Result<Option<Form>> {
-        if let Some(&(_, value)) = NUMBERS.iter().find(|entry| entry.0 == name) {
+        if name == "dt" {
+            return Ok(Some(Form::Read(DT)));
+        }
+        if let Some(&(_, value)) = NUMBERS.iter().find(|&&(own, _)| own == name) {
             return Ok(Some(Form::Number(value)));
         }
-        Ok(match Ambient::ALL.iter().find(|entry| entry.0 == name).map(|entry| entry.1) {
-            Some(Ambient::Id) if self.design.scope(at.scope).level.is_none() => {
-                return Err(Diagnostic::plain(
-                    "`id` is an agent's number, but this is outside any group",
-                )
-                .hint("move it under `agents`"));
+        let Some(&(_, ambient)) = Ambient::ALL.iter().find(|&&(own, _)| own == name) else {
+            return Ok(None);
+        };
+        match ambient {
+            Ambient::Id if self.design.scope(at.scope).level.is_none() => {
+                let message = "`id` is an agent's number, but this is outside any group";
+                Err(Diagnostic::plain(message).hint("move it under `agents`"))
             }
-            Some(Ambient::Distance | Ambient::Away) if at.query.is_none() => {
-                return Err(outside_query(name));
-            }
-            Some(ambient) => Some(Form::Ambient(ambient)),
-            None => (name == "dt").then_some(Form::Read(DT)),
-        })
+            Ambient::Distance | Ambient::Away if at.query.is_none() => Err(outside_query(name)),
+            _ => Ok(Some(Form::Ambient(ambient))),
+        }
     }
 
     /// Params and settings are constants, so they read nothing else.
@@ -159,35 +185,45 @@ impl Expander<'_> {
         if self.report.is_full() {
             return error;
         }
-        let scopes =
-            self.scopes_around(at.scope).flat_map(|scope| self.design.scope(scope).names.keys());
-        let known = scopes.chain(&self.design.symbols).map(|name| &**name);
-        let near = nearest(name, known).or_else(|| misspelt(name, builtin_names()));
-        let holder =
-            self.design.levels().flatten().find(|&group| {
-                self.design.find(self.design.owner(Some(group)).scope, name).is_some()
-            });
-        error.hint(match (holder.map(|group| self.design.group_name(group)), near) {
-            (Some(group), _) => format!("it belongs to the agents of `{group}`: write `{group}[0].{name}` or `mean({group}.{name})`"),
-            _ if self.file.captions.values().any(|caption| caption.name.as_deref() == Some(name)) => "a node in XML can be read only if no other has its `name`; a subtree that is called twice has each name twice".to_owned(),
-            _ if nodes::find(name).is_some() || self.defines.contains_key(name) => {
-                format!("`{name}` is a kind of node: use it as `{name}(...)`, or give a node a `name` to read it")
-            }
-            (_, Some(near)) => format!("did you mean `{near}`?"),
-            _ if let Some(hint) = value_hint(name) => hint,
-            _ => "declare it under `params`, `variables`, `commands`, `signals` or `symbols`; text goes in 'single quotes'".to_owned(),
-        })
+        error.hint(self.hint_for_unknown(name, at))
+    }
+
+    fn hint_for_unknown(&self, name: &str, at: Position) -> String {
+        let mut groups = self.design.levels().flatten();
+        if let Some(group) = groups.find(|&group| self.design.find_in(group, name).is_some()) {
+            let group = self.design.group_name(group);
+            return format!(
+                "it belongs to the agents of `{group}`: write `{group}[0].{name}` or `mean({group}.{name})`"
+            );
+        }
+        if self.file.captions.values().any(|caption| caption.name.as_deref() == Some(name)) {
+            return "a node in XML can be read only if no other has its `name`; a subtree that is \
+                    called twice has each name twice"
+                .into();
+        }
+        if nodes::find(name).is_some() || self.defines.contains_key(name) {
+            return format!(
+                "`{name}` is a kind of node: use it as `{name}(...)`, or give a node a `name` to read it"
+            );
+        }
+        let scopes = self.scopes_around(at.scope);
+        let declared = scopes.flat_map(|scope| self.design.scope(scope).names.keys());
+        let known = declared.chain(&self.design.symbols).map(|name| &**name);
+        if let Some(near) = nearest(name, known).or_else(|| misspelt(name, builtin_names())) {
+            return format!("did you mean `{near}`?");
+        }
+        let general = "declare it under `params`, `variables`, `commands`, `signals` or `symbols`; \
+                       text goes in 'single quotes'";
+        value_hint(name).unwrap_or_else(|| general.into())
     }
 
     pub(super) fn has_place(&self, group: Group) -> Result<Group> {
-        match self.design.find(self.design.owner(Some(group)).scope, "pos") {
-            Some(_) => Ok(group),
-            None => Err(Diagnostic::plain(format!(
-                "the agents of `{}` have no `pos`",
-                self.design.group_name(group)
-            ))
-            .hint("give the group a signal, variable or param `pos`, a vector of 2 or 3")),
+        if self.design.find_in(group, "pos").is_some() {
+            return Ok(group);
         }
+        let message = format!("the agents of `{}` have no `pos`", self.design.group_name(group));
+        let hint = "give the group a signal, variable or param `pos`, a vector of 2 or 3";
+        Err(Diagnostic::plain(message).hint(hint))
     }
 
     /// The group of this name, which must have a `pos`.
@@ -196,17 +232,12 @@ impl Expander<'_> {
     }
 
     pub(super) fn group(&self, name: &Text) -> Result<Group> {
-        match self.design.scope(MODEL).names.get(name.as_str()) {
-            Some(&Binding::Group(group)) => Ok(group),
-            _ => Err(Diagnostic::error(
-                name.span,
-                format!("there is no group of agents called `{}`", name.text),
-            )
-            .hint(suggest(
-                name.as_str(),
-                self.file.groups.iter().map(|group| group.name.as_str()),
-            ))),
+        if let Some(&Binding::Group(group)) = self.design.scope(MODEL).names.get(name.as_str()) {
+            return Ok(group);
         }
+        let message = format!("there is no group of agents called `{}`", name.text);
+        let groups = self.file.groups.iter().map(|group| group.name.as_str());
+        Err(Diagnostic::error(name.span, message).hint(suggest(name.as_str(), groups)))
     }
 }
 

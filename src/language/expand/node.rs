@@ -217,7 +217,9 @@ impl Expander<'_> {
         }
         let node = self.wrapper(span, first, at, Form::Use(kind, arguments));
         self.design.has_xml |= kind.is_of_library;
-        self.design.tags.extend(kind.has(Property::Tags).then_some(node));
+        if kind.has(Property::Tags) {
+            self.design.tags.push(node);
+        }
         if let Some(among) = among {
             self.queries.pop();
             self.design.groups_of.insert(node, among);

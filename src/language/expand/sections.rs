@@ -95,7 +95,9 @@ impl<'a> Expander<'a> {
             }
         }
         self.declare_named_nodes(MODEL, &file.solver.dt);
-        units.into_iter().for_each(|(unit, ast)| self.fill(unit, ast));
+        for (unit, ast) in units {
+            self.fill(unit, ast);
+        }
         self.settings();
         for (name, ast) in &file.goals {
             self.unnamed(MODEL, name.as_str(), Purpose::Goal, ast);

@@ -236,7 +236,7 @@ impl Document {
         on_large_stack(move || {
             // A run that is saved early takes the steps of the whole run, so that it goes on to the same bits.
             let is_cut_short =
-                requests.state && options.solver.iter().any(|setting| setting.0 == "until");
+                requests.state && options.solver.iter().any(|&(key, _)| key == "until");
             let state = requests.state || self.from.is_some();
             let requests = &Requests { state, names: state || requests.names, ..requests.clone() };
             let (_, design, Checked { graph, dynamics, mut outputs }) =
@@ -252,14 +252,13 @@ impl Document {
             };
             let program = Arc::new(program);
             let is_native = cfg!(feature = "native") && options.engine == Engine::Native;
-            let native = is_native.then(|| Native::compile(&program).map(Arc::new));
-            if let Some(None) = native {
+            let native = if is_native { Native::compile(&program).map(Arc::new) } else { None };
+            if is_native && native.is_none() {
                 let message = "native code cannot be made for this model on this system, so the slower interpreter runs it";
                 report.add(Diagnostic { is_warning: true, ..Diagnostic::plain(message) });
             }
-            let own_last_row = (is_cut_short && design.method.controls_error())
-                .then(|| self.own_last_row())
-                .flatten();
+            let plans_ahead = is_cut_short && design.method.controls_error();
+            let own_last_row = if plans_ahead { self.own_last_row() } else { None };
             let mut model = Compiled {
                 first_row: None,
                 stored_solver: None,
@@ -278,7 +277,7 @@ impl Document {
                 lender: None,
                 given: Vec::new(),
                 program,
-                native: native.flatten(),
+                native,
                 native_runs: OnceLock::new(),
                 controlled_lanes: OnceLock::new(),
                 lowered_slots,
@@ -409,7 +408,7 @@ impl Compiled {
 
     /// The block of the state in this cell, and its agent if it has one.
     pub(super) fn state_at(&self, cell: usize) -> (NodeId, Option<usize>) {
-        let found = self.state_cells().find(|state| state.1.contains(&cell));
+        let found = self.state_cells().find(|(_, cells)| cells.contains(&cell));
         let (fault, cells) = found.expect("each cell is a state's");
         (fault.node.expect("a state belongs to a block"), fault.level.map(|_| cell - cells.start))
     }

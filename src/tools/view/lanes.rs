@@ -9,6 +9,7 @@ use super::scene::{Anchor, Paint, Rect, Scene, Text, fitted, text_width};
 use super::style::{self, Colour, INK, SMALL_SIZE};
 use super::ticks::Extent;
 use crate::compiler::model::{Column, Outcome, ShownId};
+use crate::language::design::Subtree;
 use crate::language::design::owner_index;
 use crate::language::outline::Nature;
 use crate::runtime::sim::{Compiled, Run};
@@ -78,7 +79,7 @@ impl Lanes {
 
     /// The nodes of the tree, or the subtree, that has this name.
     pub fn of_tree(model: &Compiled, name: &str, cuts: &mut Cuts) -> Option<Self> {
-        let (level, agent, root) = model.design.tree_called(name)?;
+        let Subtree { level, agent, root } = model.design.tree_called(name)?;
         let observables = &model.outputs.observables[owner_index(level)];
         let root = model.design.unwrapped(root).0;
         let first = observables.lanes.iter().position(|lane| lane.outlined.node == root)?;

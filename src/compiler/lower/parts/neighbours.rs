@@ -67,7 +67,9 @@ impl Gatherings {
     pub fn push(&mut self, id: GatheringId, value: (Group, Value), units: Vec<UnitId>) {
         let at = self[id].values.len();
         self[id].values.push(value);
-        units.into_iter().for_each(|unit| self.readers.entry(unit).or_default().push((id, at)));
+        for unit in units {
+            self.readers.entry(unit).or_default().push((id, at));
+        }
     }
 
     /// Has the values that read this unit read again.

@@ -226,7 +226,9 @@ impl Lowerer<'_> {
         if let Some(inner) = self.design.wrapped(node) {
             self.code.call_halt(inner);
         } else {
-            self.design.children(node).into_iter().for_each(|child| self.halt(child));
+            for child in self.design.children(node) {
+                self.halt(child);
+            }
             effects.extend(self.flag(node).map(|flag| Effect::Store(flag, self.g.constant(0.0))));
         }
         self.mark_outcome(node, Outcome::Halted, self.g.constant(1.0), None);
@@ -321,7 +323,9 @@ impl Lowerer<'_> {
                 let no = self.code.label();
                 self.code.emit(Statement::Branch { condition: g.eq(evicted, number), yes, no });
                 self.code.emit(Statement::Label(yes));
-                subtree.iter().for_each(|&subtree| self.halt(subtree));
+                for &subtree in subtree.iter() {
+                    self.halt(subtree);
+                }
                 self.code.emit(Statement::Label(no));
                 self.outputs.replaceable.insert(
                     name.clone(),

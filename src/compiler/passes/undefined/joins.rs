@@ -35,8 +35,12 @@ impl FlowGraph {
         let mut predecessors = successors.clone();
         for (at, statement) in statements.iter().enumerate() {
             successors[at] = statement.targets().iter().map(|label| labels[label]).collect();
-            successors[at].extend((!statement.is_jump()).then_some(at + 1));
-            successors[at].iter().for_each(|&next| predecessors[next].push(at));
+            if !statement.is_jump() {
+                successors[at].push(at + 1);
+            }
+            for &next in successors[at].iter() {
+                predecessors[next].push(at);
+            }
         }
         Self { successors, predecessors }
     }
@@ -61,7 +65,9 @@ impl FlowGraph {
         let order = self.postorder();
         let end = self.successors.len() - 1;
         let mut rank = vec![0; end + 1];
-        order.iter().enumerate().for_each(|(at, &node)| rank[node] = at);
+        for (at, &node) in order.iter().enumerate() {
+            rank[node] = at;
+        }
         let mut dominators = vec![None; end + 1];
         dominators[end] = Some(end);
         let mut has_changed = true;

@@ -115,7 +115,9 @@ pub fn follow(lowered: &mut Lowered) {
         let (wires, roots): (Vec<_>, Vec<_>) = lowered.questions.taints.iter().copied().unzip();
         let taints =
             shadows::taints_of(g, &lowered.dynamics, &mut ranges, &doubtful, &roots, &mut added);
-        wires.into_iter().zip(taints).for_each(|(wire, taint)| g.connect(wire, taint));
+        for (wire, taint) in wires.into_iter().zip(taints) {
+            g.connect(wire, taint);
+        }
     }
     added.put_into(&mut lowered.dynamics);
 }

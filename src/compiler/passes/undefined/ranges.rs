@@ -378,10 +378,14 @@ impl<'g> Ranges<'g> {
             (Op::Unary(Unary::IsZero), &[x]) => self.add_facts(x, !holds, depth, facts),
             (Op::Unary(Unary::IsNonZero), &[x]) => self.add_facts(x, holds, depth, facts),
             (Op::Select, &[a, b, no]) if holds && is(no, 0.0) => {
-                [a, b].into_iter().for_each(|part| self.add_facts(part, true, depth, facts));
+                for part in [a, b] {
+                    self.add_facts(part, true, depth, facts);
+                }
             }
             (Op::Select, &[a, yes, b]) if !holds && is(yes, 1.0) => {
-                [a, b].into_iter().for_each(|part| self.add_facts(part, false, depth, facts));
+                for part in [a, b] {
+                    self.add_facts(part, false, depth, facts);
+                }
             }
             (Op::Binary(op @ (Binary::Less | Binary::LessOrEqual)), &[a, b]) => {
                 let (lesser, greater) = if holds { (a, b) } else { (b, a) };

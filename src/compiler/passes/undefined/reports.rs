@@ -12,6 +12,7 @@ use super::{Additions, jump_of, ticked_procedures};
 use crate::compiler::lower::Lowered;
 use crate::compiler::model::{NanReport, Note, Part};
 use crate::ir::{Effect, Graph, Level, Origin, Slot, Storage, Term};
+use crate::language::design::node_of;
 use crate::language::design::{self, Design, Form};
 use crate::language::nodes::NodeId;
 
@@ -19,7 +20,7 @@ const WARNING: &str = "a comparison read NaN, and decided a tree, a rate or a st
 
 /// The node that the user has written: this one, or the use of the built-in define that holds it.
 fn as_written(design: &Design, origin: Origin) -> Option<NodeId> {
-    let mut node = (origin != Origin::NONE).then_some(NodeId(origin.0))?;
+    let mut node = node_of(origin)?;
     while let scope = design.node(node).scope
         && design.scope(scope).used.as_ref().is_some_and(|used| used.is_prelude)
     {

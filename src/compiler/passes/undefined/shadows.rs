@@ -65,17 +65,19 @@ impl<'a> Flows<'a> {
                 any = elements::fold(g, g.make(Op::Column(senders), &[any]), Fold::Max);
             }
             for slot in this.written(&Statement::Call(delivery.body)) {
-                this.intakes
-                    .entry(slot)
-                    .or_default()
-                    .extend((!g.info(slot).is_scratch).then_some(any));
+                let intakes = this.intakes.entry(slot).or_default();
+                if !g.info(slot).is_scratch {
+                    intakes.push(any);
+                }
             }
         }
         for (procedure, level) in ticked_procedures(model) {
             let statements = &model.procedures[procedure.0 as usize];
             let mut marks = IndexMap::new();
             for (at, statement) in statements.iter().enumerate() {
-                if let (true, Some(condition)) = (statement.is_jump(), statement.terms().next()) {
+                if statement.is_jump()
+                    && let Some(condition) = statement.terms().next()
+                {
                     let wire = g.wire();
                     g.connect(wire, condition);
                     marks.insert(at, wire);
@@ -111,9 +113,10 @@ impl<'a> Flows<'a> {
         let called = called.iter().flat_map(|callee| &self.model.procedures[callee.0 as usize]);
         let mut slots = IndexSet::new();
         for statement in called.chain([statement]) {
-            let stores = statement.effects().iter().filter(|it| matches!(it, Effect::Store(..)));
+            let stores =
+                statement.effects().iter().filter(|effect| matches!(effect, Effect::Store(..)));
             slots.extend(stores.filter_map(Effect::target));
-            slots.extend(self.handed_over(statement).map(|handed| handed.0));
+            slots.extend(self.handed_over(statement).map(|(slot, _)| slot));
         }
         slots.into_iter().collect()
     }
@@ -122,7 +125,12 @@ impl<'a> Flows<'a> {
     fn on_paths(&self, roots: &[Term], doubtful: &FxHashSet<Term>) -> Vec<bool> {
         let g = self.g;
         let mut stored = flow::stored_terms(g, self.model);
-        let kernels = self.model.procedures.iter().flatten().filter_map(|it| self.handed_over(it));
+        let kernels = self
+            .model
+            .procedures
+            .iter()
+            .flatten()
+            .filter_map(|statement| self.handed_over(statement));
         let joins = self.decisions.iter().flat_map(|decisions| &decisions.joins);
         let decided = joins.flat_map(|join| &join.decided).map(|(&slot, &mark)| (slot, vec![mark]));
         for (slot, terms) in kernels.chain(decided).chain(self.intakes.clone()) {
@@ -165,7 +173,8 @@ impl ShadowWriter<'_, '_> {
         let model = flows.model;
         // An intake goes the way of the slot's next value, if the row works one out.
         let pending: FxHashMap<_, _> = model.after_stages.iter().copied().collect();
-        let settled: FxHashSet<_> = model.settle.iter().filter_map(|it| it.1.target()).collect();
+        let settled: FxHashSet<_> =
+            model.settle.iter().filter_map(|(_, effect)| effect.target()).collect();
         let mut with_next = FxHashMap::default();
         for (slot, terms) in &flows.intakes {
             let Some(&shadow) = self.shadows.get(slot) else { continue };
@@ -214,7 +223,8 @@ impl ShadowWriter<'_, '_> {
         for join in &decisions.joins {
             for (slot, &mark) in &join.decided {
                 let mark = marks.apply(g, mark, |_| Step::Rebuild);
-                if let Some(&shadow) = self.shadows.get(slot).filter(|_| g.literal(mark).is_none())
+                if let Some(&shadow) = self.shadows.get(slot)
+                    && g.literal(mark).is_none()
                 {
                     self.added.add_at(
                         procedure,
@@ -231,7 +241,7 @@ impl ShadowWriter<'_, '_> {
             let mut mirrored: Vec<_> = statement
                 .effects()
                 .iter()
-                .filter_map(|it| self.mirrored(Moment::Tick, it, &[]))
+                .filter_map(|effect| self.mirrored(Moment::Tick, effect, &[]))
                 .collect();
             if let Some((slot, terms)) = flows.handed_over(statement) {
                 mirrored.extend(self.mirrored(
@@ -240,7 +250,9 @@ impl ShadowWriter<'_, '_> {
                     &terms,
                 ));
             }
-            mirrored.into_iter().for_each(|effect| self.added.add_at(procedure, at, effect));
+            for effect in mirrored {
+                self.added.add_at(procedure, at, effect);
+            }
         }
     }
 }
@@ -256,12 +268,14 @@ pub fn taints_of<'g>(
 ) -> Vec<Term> {
     let flows = Flows::new(g, model);
     let is_on_path = flows.on_paths(roots, doubtful);
-    let on_paths = (0..).map(Term).zip(&is_on_path).filter(|it| *it.1);
+    let on_paths = (0..).map(Term).zip(&is_on_path).filter(|&(_, &is_on_path)| is_on_path);
     let mut slots: IndexSet<_> = on_paths.filter_map(|(term, _)| g.op(term).loaded()).collect();
     slots.retain(|&slot| g.info(slot).storage != crate::ir::Storage::Constant);
     // A copy must be able to clear a shadow.
     for (to, from) in model.before_stages.iter().chain(&model.after_stages) {
-        slots.extend(slots.contains(to).then_some(*from));
+        if slots.contains(to) {
+            slots.insert(*from);
+        }
     }
     let new_shadow = |&slot: &Slot| {
         let info = g.info(slot);

@@ -205,7 +205,9 @@ impl<'a, 'g> Taints<'a, 'g> {
             (Op::Solve(_), _) => {
                 let count = operands.len() / 3;
                 let mut solved = Rewriter::default();
-                (0..count).for_each(|at| solved.set(operands[at], g.output(term, at)));
+                for at in 0..count {
+                    solved.set(operands[at], g.output(term, at));
+                }
                 solved.apply(g, self.any_of(&operands[count..2 * count]), |part| {
                     if g.has(part, Traits::UNKNOWN) { Step::Rebuild } else { Step::Become(part) }
                 })

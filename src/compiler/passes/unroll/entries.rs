@@ -92,7 +92,9 @@ impl Repeater<'_> {
     fn value(self, value: &mut Value) {
         let count = value.ty.shape.count();
         let group = self.unrolled.sizes.iter().find(|&(_, &size)| size == count);
-        if let Some((&group, _)) = group.filter(|_| value.is_loop()) {
+        if let Some((&group, _)) = group
+            && value.is_loop()
+        {
             let all = value.terms[0];
             value.terms =
                 (0..count).map(|at| self.unrolled.element(self.g, Some(group), all, at)).collect();

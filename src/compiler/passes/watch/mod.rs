@@ -45,11 +45,15 @@ pub fn run(model: &mut Lowered, requests: &Requests) {
         fill_marks(procedure, &mut stores);
     }
 
-    for level in design.levels().filter(|_| watches_all) {
-        let Some(root) = design.owner(level).tree.and_then(|tree| design.unit(tree).node) else {
-            continue;
-        };
-        watcher.model.outputs.observables[owner_index(level)].lanes = watcher.lanes(level, root);
+    if watches_all {
+        for level in design.levels() {
+            let Some(root) = design.owner(level).tree.and_then(|tree| design.unit(tree).node)
+            else {
+                continue;
+            };
+            watcher.model.outputs.observables[owner_index(level)].lanes =
+                watcher.lanes(level, root);
+        }
     }
     for slot in g.slots().skip(older_slots) {
         clear_on_arrival(model, slot);
@@ -136,7 +140,9 @@ impl Watcher<'_, '_> {
             Effect::Store(count, g.add(count, happened)),
             Effect::Store(watch.latest, g.select(happened, stamped, watch.latest)),
         ];
-        if let Some(result) = result.filter(|_| self.requests.nodes) {
+        if let Some(result) = result
+            && self.requests.nodes
+        {
             let value = if outcome == Outcome::Success { g.load(result) } else { g.constant(0.0) };
             stores.push(Effect::Store(self.kept(node, &Value::float(value))[0], value));
         }
@@ -163,7 +169,9 @@ impl Watcher<'_, '_> {
         let stamped =
             self.stamped(g.select(succeeded, Outcome::Success.term(g), Outcome::Failure.term(g)));
         stores.push(Effect::Store(watch.latest, g.select(is_reached, stamped, watch.latest)));
-        if let Some(value) = value.filter(|_| self.requests.nodes) {
+        if let Some(value) = value
+            && self.requests.nodes
+        {
             for (slot, &term) in self.kept(node, value).into_iter().zip(&value.terms) {
                 stores.push(Effect::Store(slot, g.select(is_reached, term, slot)));
             }

@@ -233,10 +233,9 @@ fn transfer_function(b: &mut Block) -> Result<Value> {
         let states = fraction.denominator.iter().map(|_| b.model.state().continuous(zero));
         let states = states.collect::<Result<Vec<_>>>()?;
         let (output, rates) = fraction.realize(b, input, &states);
-        states
-            .iter()
-            .zip(&rates)
-            .for_each(|(&state, &rate)| b.model.state().set_rate(state, rate, None));
+        for (&state, &rate) in states.iter().zip(&rates) {
+            b.model.state().set_rate(state, rate, None);
+        }
         if b.time.is_periodic && fraction.direct.is_some() {
             let means = mean_states(b, &states, &fraction.matrix(b.g), &rates)?;
             return Ok(fraction.realize(b, input, &means).0);
@@ -331,7 +330,9 @@ fn state_space(b: &mut Block) -> Result<Value> {
     if b.time.is_periodic && d.iter().any(|row| row.len() == m) {
         let mut matrix = vec![g.constant(0.0); n * n];
         for (row, entries) in a.iter().enumerate() {
-            entries.iter().for_each(|&(column, entry)| matrix[row * n + column] = entry);
+            for &(column, entry) in entries.iter() {
+                matrix[row * n + column] = entry;
+            }
         }
         means = Some(mean_states(b, &states, &matrix, &rates)?);
     }

@@ -44,7 +44,7 @@ pub const DISCRETE: &[Kind] = &[
     ),
     Kind::block("turning", &[Param::input("input")], |b| {
         let input = b.numbers("input")?;
-        input.terms.iter().for_each(|&term| b.model.state().locate_turns(term));
+        for &term in input.terms.iter() { b.model.state().locate_turns(term); }
         Ok(input)
     })
     .elementwise()

@@ -213,7 +213,9 @@ fn density(b: &mut Block) -> Result<Value> {
     for (number, area) in site.plan.areas.iter().enumerate() {
         let number = number as f64;
         let known = b.model.constants().known(symbol);
-        if let Some(area) = area.as_ref().filter(|_| known.is_none_or(|known| known == number)) {
+        if let Some(area) = area.as_ref()
+            && known.is_none_or(|known| known == number)
+        {
             let count = b.model.count_placed(&|[x, y]| {
                 g.make(Op::Site(SiteOp::Inside), &[x, y, g.constant(number)])
             })?;

@@ -289,7 +289,9 @@ fn co_simulate(
         asker.ask(FmuRequest::Step { outputs: outputs.clone() }, &[&[token, row], &before], count);
     on_every_row(b, stepped[0]);
     asker.keep(&outputs, &stepped[1..]);
-    readings.into_iter().for_each(|reading| asker.read(&[stepped[0], row], inputs, reading));
+    for reading in readings {
+        asker.read(&[stepped[0], row], inputs, reading);
+    }
     Ok(())
 }
 
@@ -323,10 +325,9 @@ fn exchange(
         b.model.state().set_rate(state, rate, None);
         b.model.state().set_jump(state, is_due, after);
     }
-    readings
-        .into_iter()
-        .filter(|reading| !reading.1.is_empty())
-        .for_each(|reading| asker.read(&head, inputs, reading));
+    for reading in readings.into_iter().filter(|reading| !reading.1.is_empty()) {
+        asker.read(&head, inputs, reading);
+    }
     Ok(())
 }
 

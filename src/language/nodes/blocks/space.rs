@@ -173,9 +173,9 @@ fn from_wall(b: &mut Block) -> Result<Value> {
     let mut away = point.map(|_| g.constant(0.0));
     if let Some(walls) = b.model.site().wall_table() {
         let (wall, closest) = closest_point(b, walls, place, within);
-        (0..2).for_each(|axis| {
+        for axis in 0..2 {
             away.terms[axis] = g.select(g.lt(wall, 0.0), 0.0, g.sub(place[axis], closest[axis]))
-        });
+        }
     }
     Ok(away)
 }

@@ -45,7 +45,9 @@ fn families<'a>(names: impl Iterator<Item = &'a String>) -> IndexMap<String, Vec
         let number = rest[..rest.len() - tail.len()].parse().unwrap_or(1);
         all.entry(format!("{head}{tail}")).or_default().push((number, name.clone()));
     }
-    all.values_mut().for_each(|family| family.sort());
+    for family in all.values_mut() {
+        family.sort();
+    }
     all
 }
 
@@ -379,7 +381,9 @@ impl SavedState {
         }
         let more = misfits.len().saturating_sub(MOST_MISFITS);
         misfits.truncate(MOST_MISFITS);
-        misfits.extend((more > 0).then(|| format!("and {more} more")));
+        if more > 0 {
+            misfits.push(format!("and {more} more"));
+        }
         let message = format!("{} does not fit this model:\n{}", self.file, misfits.join("\n"));
         Err(Diagnostic::plain(message)
             .hint("a state goes on under other params, but not with other blocks, trees or counts"))

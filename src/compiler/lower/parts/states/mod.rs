@@ -239,8 +239,8 @@ impl StateBuilder<'_, '_> {
     /// A term's first value, which an agent keeps for as long as it stays.
     pub fn constant_of(&mut self, level: Level, term: Term) -> Term {
         let g = self.g;
-        let is_drawn_on_arrival =
-            level == self.at.level && self.owner.arrival.is_some_and(|it| it.is_read_by(g, term));
+        let is_drawn_on_arrival = level == self.at.level
+            && self.owner.arrival.is_some_and(|arrival| arrival.is_read_by(g, term));
         if !is_drawn_on_arrival {
             return g.load(g.slot_from(level, Storage::Constant, term));
         }

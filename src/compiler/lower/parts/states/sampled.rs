@@ -43,11 +43,14 @@ impl StateBuilder<'_, '_> {
     }
 
     pub(super) fn give_sampled_rate(&mut self, slot: Slot, rate: Term, moves: Term) {
-        if let Some(state) = self.regions.open_states.iter_mut().rfind(|it| it.cell.slot == slot) {
+        if let Some(state) =
+            self.regions.open_states.iter_mut().rfind(|state| state.cell.slot == slot)
+        {
             state.rate = rate;
             state.moves = moves;
         }
-        if let Some(state) = self.table.sampled_states.iter_mut().rfind(|it| it.slot == slot) {
+        if let Some(state) = self.table.sampled_states.iter_mut().rfind(|state| state.slot == slot)
+        {
             state.rate = self.g.select(moves, rate, 0.0);
         }
     }

@@ -80,7 +80,9 @@ impl<'g> Factors<'g> {
         for (column, &weight) in (k..n).zip(&weights).skip(1) {
             let when = ops.outweighs(weight, best);
             best = ops.select(when, weight, best);
-            self.entries.chunks_mut(n).for_each(|row| ops.swap_if(when, row, k, column));
+            for row in self.entries.chunks_mut(n) {
+                ops.swap_if(when, row, k, column);
+            }
             self.flip_sign_if(when);
         }
     }
