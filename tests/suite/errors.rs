@@ -94,7 +94,7 @@ fn limits_are_refused_by_name() {
         &["limit of 100"],
     );
     says(
-        "solver: {method: trapezoid}\nagents: {g: {count: 3000, signals: {a: 'integrator(mean(g.a) - a)'}}}\n",
+        "solver: {method: trapezoid}\nagents: {g: {count: 3000, signals: {pos: '[id, 0]', a: 'integrator(sum_near(other.a, radius=2) - a)'}}}\n",
         2,
         &["2000 states at most"],
     );

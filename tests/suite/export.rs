@@ -127,8 +127,8 @@ fn a_host_writes_long_inputs_and_params() {
     }
     let folder = Folder::with_model(
         "solver: {dt: 1, until: 2}
-params: {a: 'fill(fill(1, 300), 300)'}
-signals: {u: 'linspace(0, 299, 300) * t', y: 'dot(a, u)'}",
+params: {a: 'fill(fill(1, 300), 300)', b: 'range(300)'}
+signals: {u: 'linspace(0, 299, 300) * t', y: 'dot(a, u) + b'}",
     );
     build(&folder, "--inputs u --outputs y");
     folder.call("run m.yaml --record u --csv u.csv --no-plots").is(0, &[]);
@@ -140,13 +140,13 @@ signals: {u: 'linspace(0, 299, 300) * t', y: 'dot(a, u)'}",
 int main(void) {
     static m_model m;
     m_defaults(&m);
-    m.params.a[2 * 300 + 299] = 5, m.inputs.u[299] = 3;
+    m.params.a[2 * 300 + 299] = 5, m.inputs.u[299] = 3, m.params.b[1] = 0.5;
     m_start(&m);
     printf("%g and %g", m.outputs.y[1], m.outputs.y[2]);
 }"#,
     );
     folder.shell("cc m.c host.c -lm -o host").is(0, &[]);
-    folder.shell("./host").is(0, &["3 and 15"]);
+    folder.shell("./host").is(0, &["3.5 and 17"]);
 }
 
 #[test]

@@ -8,8 +8,8 @@ use crate::ir::{Effect, Op, Slot, Storage, Term, elements};
 use crate::language::design::{DEEPEST_DEMAND, Purpose, ScopeId, UnitId};
 use crate::language::nodes::{Diagram, FaultMessage, Gate, KeepState, NodeId, Queue, Value};
 
-/// A longer param that is one number throughout is not worth an array of its own.
-const LONGEST_UNIFORM_TUNABLE: usize = 1 << 16;
+/// A longer param that is written as a formula, such as `fill` or `range`, is not worth an array.
+const LONGEST_TUNABLE_FORMULA: usize = 100_000;
 
 impl Lowerer<'_> {
     pub(super) fn root(&mut self, unit: UnitId) {
@@ -87,15 +87,23 @@ impl Lowerer<'_> {
         self.define(unit, value);
     }
 
-    /// Whether a host may give a param other values. One that is a formula follows those that it reads.
-    fn is_tunable(&self, unit: UnitId, value: &Value) -> bool {
+    /// A param's numbers, if a host may give it others. One that reads params follows those instead.
+    fn tunable_numbers(&self, unit: UnitId, value: &Value) -> Option<Vec<Term>> {
+        let g = self.g;
         let design = self.design;
-        let is_number = |&term: &Term| self.g.literal(term).is_some_and(f64::is_finite);
-        design.scope(design.unit(unit).scope).used.is_none()
-            && !design.counting_params.contains(&unit)
-            && !value.ty.is_queue()
-            && value.terms.iter().all(is_number)
-            && !(value.is_loop() && value.ty.shape.count() > LONGEST_UNIFORM_TUNABLE)
+        let is_of_define = design.scope(design.unit(unit).scope).used.is_some();
+        if is_of_define || design.counting_params.contains(&unit) || value.ty.is_queue() {
+            return None;
+        }
+        let is_number = |term: Term| g.literal(term).is_some_and(f64::is_finite);
+        if value.is_loop() {
+            let count = value.ty.shape.count();
+            if count > LONGEST_TUNABLE_FORMULA || !is_number(value.element(g, g.constant(0.0))) {
+                return None;
+            }
+        }
+        let terms = value.clone().unrolled(g).terms.to_vec();
+        if terms.iter().all(|&term| is_number(term)) { Some(terms) } else { None }
     }
 
     /// Puts a param into constant slots.
@@ -106,10 +114,10 @@ impl Lowerer<'_> {
         if self.design.has_probes() {
             return self.reshaped(value, is_loop);
         }
-        let is_tunable = self.is_tunable(unit, &value);
+        let numbers = self.tunable_numbers(unit, &value);
         if is_loop {
-            let element = if is_tunable {
-                let array = self.constants.deferred_array(&value.clone().unrolled(g).terms);
+            let element = if let Some(numbers) = &numbers {
+                let array = self.constants.deferred_array(numbers);
                 self.constants.add_tunable(Tunable::Param(unit), array);
                 g.load_at(array, elements::index(g))
             } else {
@@ -123,7 +131,7 @@ impl Lowerer<'_> {
         }
         let level = self.at.level;
         let value = self.unroll(value).map(|term| self.state_builder().constant_of(level, term));
-        if is_tunable {
+        if numbers.is_some() {
             for slot in value.terms.iter().filter_map(|&term| g.op(term).loaded()) {
                 self.constants.add_tunable(Tunable::Param(unit), slot);
             }
