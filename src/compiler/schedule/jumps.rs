@@ -66,6 +66,7 @@ pub fn simplify(g: &Graph, mut statements: Vec<Statement>) -> Vec<Statement> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ir::Label;
     use crate::ir::ProcedureId;
 
     #[test]
