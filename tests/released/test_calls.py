@@ -3,10 +3,11 @@
 import math
 import pickle
 
-import blocktree
 import numpy as np
 import pytest
 from distributed import Client
+
+import blocktree
 
 DECAY = {
     "solver": {"dt": 0.1, "until": 1},

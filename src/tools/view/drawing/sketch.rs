@@ -229,7 +229,7 @@ impl Sketcher<'_> {
     fn neighbours(&self, unit: UnitId) -> Neighbours {
         let design = &self.model.design;
         let nodes: Vec<_> = match design.unit(unit).node {
-            Some(root) => design.subtree_in_full(root).into_iter().collect(),
+            Some(root) => design.subtree_in_full(root).collect(),
             None => Vec::new(),
         };
         let targets: IndexSet<_> = nodes.iter().flat_map(|&node| design.targets(node)).collect();
