@@ -143,9 +143,9 @@ impl Graph {
             Op::AgentId => Traits::AGENT,
             Op::Wire(index) => {
                 let is_loop = self.wires.borrow()[index as usize].1.is_some();
-                Traits::OPEN | Traits::VARYING | when(is_loop, Traits::AGENT)
+                Traits::UNRESOLVED | Traits::VARYING | when(is_loop, Traits::AGENT)
             }
-            Op::Phased => inherited | Traits::OPEN | Traits::VARYING,
+            Op::Phased => inherited | Traits::UNRESOLVED | Traits::VARYING,
             Op::Unknown(_) => Traits::UNKNOWN | Traits::VARYING,
             Op::Pair(_) | Op::Other => {
                 inherited.without(Traits::AGENT) | Traits::PAIR | Traits::VARYING

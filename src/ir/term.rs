@@ -187,7 +187,7 @@ impl Traits {
     pub const UNKNOWN: Self = Self(8);
     pub const JOB: Self = Self(16);
     /// It holds a wire or a phased term.
-    pub const OPEN: Self = Self(32);
+    pub const UNRESOLVED: Self = Self(32);
     pub const SLOW: Self = Self(64);
 
     pub fn any(self, of: Self) -> bool {

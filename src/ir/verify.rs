@@ -51,10 +51,10 @@ pub fn procedure(g: &Graph, statements: &[Statement], stage: IrStage, counts: Co
             require(placed.insert(*label), || format!("{label:?} is placed twice"))?;
         }
     }
-    let unbound = Traits::OPEN | Traits::JOB | Traits::PAIR | Traits::UNKNOWN;
+    let unbound = Traits::UNRESOLVED | Traits::JOB | Traits::PAIR | Traits::UNKNOWN;
     let forbidden = match stage {
         IrStage::Lowered => Traits::NONE,
-        IrStage::Resolved => Traits::OPEN,
+        IrStage::Resolved => Traits::UNRESOLVED,
         IrStage::Scheduled(Some(_)) => unbound,
         IrStage::Scheduled(None) => unbound | Traits::AGENT,
     };

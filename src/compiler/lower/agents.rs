@@ -169,7 +169,7 @@ impl Lowerer<'_> {
             .or_insert_with(|| (radius, g.load(g.slot_from(None, Storage::Constant, radius))));
         if radius != first {
             // Params that happen to be equal can no longer be tuned apart.
-            self.constants.is_special_case(g.eq(radius, first));
+            self.constants.known(g.eq(radius, first));
         }
         shared
     }

@@ -4,11 +4,17 @@ use std::rc::Rc;
 
 use super::Lowerer;
 use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::ir::Graph;
 use crate::ir::Term;
 use crate::language::design::Comprehension;
 use crate::language::nodes::{
     Diagram, EvaluateConstants, Gate, NodeId, Shape, Value, checked_index, pick,
 };
+
+fn is_bad_index(g: &Graph, index: Term, len: usize) -> Term {
+    let is_inside = g.and(g.le(0.0, index), g.lt(index, len as f64));
+    g.not(g.and(is_inside, g.eq(g.floor(index), index)))
+}
 
 impl Lowerer<'_> {
     pub(super) fn comprehension(&mut self, comprehension: &Comprehension) -> Result<Value> {
@@ -45,8 +51,8 @@ impl Lowerer<'_> {
         if !self.open.sequences.is_empty()
             && !self.is_unconditional()
             && let Shape::Vector(len) | Shape::Matrix(len, _) = base.ty.shape
-            && let Some(known) = self.constants.known(index)
-            && (known.fract() != 0.0 || !(0.0..len as f64).contains(&known))
+            && self.constants.is_constant(index)
+            && self.constants.is_special_case(is_bad_index(g, index, len))
         {
             // Behind a wire it is no literal, and so is checked while running.
             let hidden = g.wire();

@@ -94,7 +94,7 @@ impl Lowerer<'_> {
         for PlacedGroup { group, active, place } in self.placed_groups()? {
             let is_new = self.within(self.top(Some(group), node), |this| {
                 let [(x, next_x), (y, next_y), (stage, next_stage)] =
-                    [(); 3].map(|()| this.state_builder().shifted(zero));
+                    [(); 3].map(|()| this.state_builder().slot_with_pending(zero));
                 let line_step =
                     this.line_step(segment, [[g.load(x), g.load(y)], place], g.load(stage));
                 let was_counted = g.eq(stage, COUNTED);
@@ -115,7 +115,7 @@ impl Lowerer<'_> {
             new.push(self.over_group(group, Fold::Sum, is_new));
         }
         Ok(self.within(self.top(None, node), |this| {
-            let (earlier, pending) = this.state_builder().shifted(zero);
+            let (earlier, pending) = this.state_builder().slot_with_pending(zero);
             let count = g.add(earlier, g.sum(new));
             this.state_builder().sample(Effect::Store(pending, count));
             g.phased(count, count, g.load(pending))

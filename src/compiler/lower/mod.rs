@@ -9,7 +9,8 @@
 //!
 //! What only some clients need is marked, not built: where a node could be watched, where an analysis
 //! would read a block differently, which params could take other values. The [`passes`](super::passes)
-//! make code of those marks, or remove them.
+//! make code of those marks, or remove them. A model that is [opened](openings) at some inputs is another
+//! design, and so has another graph.
 
 mod agents;
 mod arrivals;

@@ -63,7 +63,7 @@ impl Lowerer<'_> {
     /// A row that is carried on. `next` is given its value from the row before.
     fn carried(&mut self, next: impl FnOnce(Term) -> Term) -> Term {
         let none = self.g.constant(-1.0);
-        let (slot, pending) = self.state_builder().shifted(none);
+        let (slot, pending) = self.state_builder().slot_with_pending(none);
         let value = next(self.g.load(slot));
         self.state_builder().sample(Effect::Store(pending, value));
         value
@@ -235,7 +235,7 @@ impl Lowerer<'_> {
     fn extreme(&mut self, pick: Binary, is_inside: Term, slack: Term) -> ShownId {
         let g = self.g;
         let none = if pick == Binary::Min { f64::INFINITY } else { f64::NEG_INFINITY };
-        let (before, pending) = self.state_builder().shifted(g.constant(none));
+        let (before, pending) = self.state_builder().slot_with_pending(g.constant(none));
         self.states.observers.extend([before, pending]);
         let extreme = g.binary(pick, g.load(before), g.select(is_inside, slack, none));
         self.state_builder().sample(Effect::Store(pending, extreme));
@@ -244,7 +244,7 @@ impl Lowerer<'_> {
 
     fn rise(&mut self, event: Term) -> Term {
         let zero = self.g.constant(0.0);
-        let (before, pending) = self.state_builder().shifted(zero);
+        let (before, pending) = self.state_builder().slot_with_pending(zero);
         self.state_builder().sample(Effect::Store(pending, event));
         self.g.and(event, self.g.not(before))
     }

@@ -59,6 +59,13 @@ pub struct Peak {
     pub greatest: Slot,
 }
 
+impl Peak {
+    /// The term by which the model reads it. Where blocks act on rows, nothing is found between them.
+    pub fn reading(&self, g: &Graph, timing: Term) -> Term {
+        g.select(timing, self.greatest, f64::NEG_INFINITY)
+    }
+}
+
 pub struct BetweenRows {
     /// A wire that stands for the [`Timing`].
     pub timing: Term,

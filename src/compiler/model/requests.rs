@@ -1,4 +1,4 @@
-//! What a client asks of a model. Only the passes read it: lowering is the same for all.
+//! What a client asks of a model. Only the passes read it, and lowering never does.
 
 use crate::foundation::syntax::document::Text;
 

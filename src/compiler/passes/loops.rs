@@ -51,7 +51,8 @@ fn warning(design: &Design, cycle: &[UnitId]) -> Diagnostic {
 /// What a term reads at the same instant.
 pub fn inputs(g: &Graph, term: usize) -> impl Iterator<Item = usize> + use<> {
     let term = Term(term as u32);
-    let operands = if g.has(term, Traits::OPEN) { g.operands(term) } else { Default::default() };
+    let operands =
+        if g.has(term, Traits::UNRESOLVED) { g.operands(term) } else { Default::default() };
     operands.into_iter().chain(g.source(term)).map(|term| term.0 as usize)
 }
 

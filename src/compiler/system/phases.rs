@@ -1,7 +1,8 @@
 //! Resolves wires, and picks from each phased term the one for a part of the step.
 //!
 //! Lowering gives a signal one term for all its readers. But a held block is its formula while the
-//! row settles and a stored sample at the solver's stages, so each entry point takes its own view.
+//! row settles, and a stored sample at the solver's stages. So a phased term has three operands: for
+//! the ticks, for settling, and for the stages. Each entry point takes its own [`View`].
 //!
 //! In the same way, a block that can act at its true time gives both forms of its value, and a view
 //! picks one by its [`Timing`].
@@ -71,7 +72,7 @@ impl View {
             }
             Op::Wire(_) => or_zero(g.source(term)),
             Op::Phased => Step::Follow(g.operand(term, phase.position())),
-            _ if is_first || g.has(term, Traits::OPEN) => Step::Rebuild,
+            _ if is_first || g.has(term, Traits::UNRESOLVED) => Step::Rebuild,
             _ => Step::Become(term),
         })
     }
@@ -96,7 +97,7 @@ pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
     moving.insert(g.load(model.stage));
     for term in varying_terms(g, roots.iter().copied()) {
         // Neither a whole number nor the condition of a choice changes by degrees.
-        let first = match g.op(term) {
+        let skipped_operands = match g.op(term) {
             Op::Unary(op)
                 if op.gives_truth() || matches!(op, Unary::Floor | Unary::Ceil | Unary::Round) =>
             {
@@ -105,26 +106,28 @@ pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
             Op::Binary(op) if op.gives_truth() => continue,
             op => usize::from(op == Op::Select),
         };
-        if g.operands(term).iter().skip(first).any(|operand| moving.contains(operand)) {
+        if g.operands(term).iter().skip(skipped_operands).any(|operand| moving.contains(operand)) {
             moving.insert(term);
         }
     }
     roots.iter().map(|root| !moving.contains(root)).collect()
 }
 
-/// Resolves all terms but the first values. Returns the value of each peak as a row settles.
+/// Resolves all terms but the first values.
+///
+/// A *peak* is a term whose greatest value between two rows is wanted. Returns each such term as a row settles.
 pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
-    // A supervised step itself goes by rows, and only its supervisor looks between them.
-    let own = if timing == Timing::Exact { timing } else { Timing::OnRows };
-    let mut tick = View::with_timing(g, model, Phase::Tick, own);
-    let mut settle = View::with_timing(g, model, Phase::Settle, own);
-    let mut stage = View::with_timing(g, model, Phase::Stage, own);
+    // With no method named, the step itself goes by rows, and only its supervisor looks between them.
+    let of_step = if timing == Timing::Exact { timing } else { Timing::OnRows };
+    let mut tick = View::with_timing(g, model, Phase::Tick, of_step);
+    let mut settle = View::with_timing(g, model, Phase::Settle, of_step);
+    let mut stage = View::with_timing(g, model, Phase::Stage, of_step);
     let mut between = View::with_timing(g, model, Phase::Stage, timing);
 
     let peaks: Vec<_> = model.between_rows.peaks.iter().map(|peak| peak.term).collect();
-    resolve_blocks(g, model, timing, &mut stage);
+    resolve_between_rows(g, model, timing, &mut stage);
     if timing == Timing::Estimated {
-        show_peaks(g, model, [&mut tick, &mut settle]);
+        read_found_peaks(g, model, [&mut tick, &mut settle]);
     }
 
     tick.resolve(g, &mut model.before_ticks);
@@ -162,11 +165,12 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
 }
 
 /// Has views that go by rows read the peaks that a supervised step has found between them.
-fn show_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 2]) {
+fn read_found_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 2]) {
     let mut motions = Motions::new(g, model);
     for peak in &model.between_rows.peaks {
+        // Only what the states drive is searched by the supervisor.
         if motions.of(peak.term) == Motion::Driven {
-            let reading = g.select(model.between_rows.timing, peak.greatest, f64::NEG_INFINITY);
+            let reading = peak.reading(g, model.between_rows.timing);
             for view in &mut views {
                 view.rewriter.set(reading, g.load(peak.greatest));
             }
@@ -175,13 +179,14 @@ fn show_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 2]) {
 }
 
 /// Resolves what acts between rows, or drops it if nothing will look there.
-fn resolve_blocks(g: &Graph, model: &mut Dynamics, timing: Timing, stage: &mut View) {
+fn resolve_between_rows(g: &Graph, model: &mut Dynamics, timing: Timing, stage: &mut View) {
     let mut estimated = View::with_timing(g, model, Phase::Stage, Timing::Estimated);
     let blocks = &mut model.between_rows;
     match timing {
         Timing::OnRows => blocks.clear(),
         Timing::Estimated => {
-            blocks.exact_rates = model.states.iter().map(|it| estimated.of(g, it.rate)).collect();
+            blocks.exact_rates =
+                model.states.iter().map(|state| estimated.of(g, state.rate)).collect();
             for memory in &mut blocks.memories {
                 memory.next = stage.of(g, memory.next);
             }

@@ -107,6 +107,12 @@ impl<Model: Diagram + ?Sized> Use<'_, Model> {
         Ok(self.fixed(name)? != 0.0)
     }
 
+    /// Has the code depend on an argument from which the type rule has taken a size.
+    pub fn bake_size(&mut self, name: &str) -> Result<()> {
+        self.whole(name, 1)?;
+        Ok(())
+    }
+
     pub fn whole(&mut self, name: &str, least: usize) -> Result<usize> {
         let value = self.fixed(name)?;
         self.require_whole(name, value, least)

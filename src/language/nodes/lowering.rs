@@ -250,9 +250,11 @@ pub trait EvaluateConstants {
     fn may_change(&mut self, term: Term) -> bool;
     /// Its value, if that depends on no param. Ask this where the value only makes code faster.
     fn peek(&mut self, term: Term) -> Option<f64>;
-    /// Its value under the params as they are now. Ask this only for a message.
+    /// Its value under the params as they are now. Ask this only for a message, or as a guess
+    /// that is then put to [`Self::known`].
     fn present(&mut self, term: Term) -> Option<f64>;
-    /// The same where the code depends on it. Other values of those params then need code of their own.
+    /// The same where the code depends on it. This *bakes* those params: other values of them
+    /// then need code of their own.
     fn known(&mut self, term: Term) -> Option<f64>;
     /// Whether a condition is sure to be false, so that nothing need test it during the run.
     fn is_ruled_out(&mut self, condition: Term) -> bool;

@@ -43,7 +43,9 @@ struct Kept(Vec<Family>);
 
 impl Kept {
     fn find(&self, case: &[String]) -> Option<&Arc<Compiled>> {
-        self.0.iter().find_map(|family| family.by_baked_values.get(&family.key(case)))
+        // Code that was made for a case without a seed has the model's own built in.
+        let mut families = self.0.iter().filter(|family| family.is_baked.len() == case.len());
+        families.find_map(|family| family.by_baked_values.get(&family.key(case)))
     }
 
     fn add(&mut self, case: &[String], model: Arc<Compiled>, most: usize) {

@@ -55,3 +55,32 @@ impl Reruns {
         models
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::sim::{Input, Options, Run};
+
+    const MODEL: &str = "params: {k: 1}\nsignals: {x: k * random()}";
+
+    fn first_value(model: &Arc<Compiled>) -> f64 {
+        let run = Run::start(model).unwrap();
+        run.get(model.outputs.observables[0].record[0].value, 0)
+    }
+
+    #[test]
+    fn each_case_has_the_values_of_a_fresh_load_with_a_seed_or_without() {
+        let load = |options: &Options| {
+            Compiled::load(Input::Text(MODEL), options, &Default::default()).unwrap()
+        };
+        let reruns = Reruns::new(load(&Options::new()));
+        let mut programs = Vec::new();
+        for (k, seed) in [("2", None), ("2", Some("5")), ("3", Some("6")), ("4", None)] {
+            let model = reruns.with(&["k".into()], vec![k.into()], seed.map(Into::into)).unwrap();
+            let fresh = load(&Options::new().set("k", k).seed(seed.unwrap_or("0")));
+            assert_eq!(first_value(&model), first_value(&fresh), "{k}, {seed:?}");
+            programs.push(model.program.clone());
+        }
+        assert!(Arc::ptr_eq(&programs[0], &programs[3]) && Arc::ptr_eq(&programs[1], &programs[2]));
+    }
+}

@@ -102,7 +102,7 @@ impl<'a, 'g> Taints<'a, 'g> {
         self.resolved[moment as usize].apply(g, root, |term| match g.op(term) {
             Op::Wire(_) => g.source(term).map_or(Step::Become(g.constant(0.0)), Step::Follow),
             Op::Phased => Step::Follow(g.operand(term, moment as usize)),
-            _ if g.has(term, Traits::OPEN) => Step::Rebuild,
+            _ if g.has(term, Traits::UNRESOLVED) => Step::Rebuild,
             _ => Step::Become(term),
         })
     }

@@ -1,4 +1,7 @@
 //! Replaces each column of a loop by the list of its elements, and the kernels that read it by plain terms.
+//!
+//! `Column(term)` is a loop's term for all its elements, and `Across(column, i)` reads element `i` of it.
+//! A sum over a loop is a query with no neighbours: it has a `Grid`, and `Other(column)` as its value.
 
 use std::rc::Rc;
 
@@ -29,7 +32,7 @@ pub fn replace(g: &Graph, unrolled: &Unrolled) -> Option<Substitution> {
         expander.elements.insert((group, wire), own);
         wires.push(wire);
     }
-    let substitution = Substitution::apply(g, |done, term| expander.image(done, term));
+    let substitution = Substitution::apply(g, |done, term| expander.replacement(done, term));
     // Nothing reads these any more, and they must not be found in a cycle.
     for wire in wires {
         g.connect(wire, g.constant(0.0));
@@ -56,7 +59,8 @@ impl Expander<'_> {
         self.spent <= MOST_OPERATIONS
     }
 
-    fn image(&mut self, done: &Substitution, term: Term) -> Option<Term> {
+    /// What takes a term's place. With `None` it is rebuilt as usual, or the budget is spent.
+    fn replacement(&mut self, done: &Substitution, term: Term) -> Option<Term> {
         let g = self.g;
         let operands = g.operands(term);
         let reads_unrolled = || operands.iter().any(|&operand| self.is_unrolled(operand));
@@ -156,7 +160,8 @@ impl Expander<'_> {
         let op = match spec.fold {
             Fold::Min => Binary::Min,
             Fold::Max => Binary::Max,
-            Fold::Sum | Fold::Nearest => Binary::Add,
+            Fold::Sum => Binary::Add,
+            Fold::Nearest => unreachable!("a loop has no neighbours"),
         };
         g.operands(done.of(column)).into_iter().reduce(|all, next| g.binary(op, all, next))
     }

@@ -3,7 +3,7 @@
 //! An analysis needs that for all long vectors. A run needs it only in [rare cases](needed), and then only
 //! for the vectors of that one length. The bits are those of the loop.
 //!
-//! It takes two steps. First each [entry](entries) of the model that stands for all elements is repeated, and
+//! It takes two steps. First each [state, effect or check](entries) that stands for all elements is repeated, and
 //! reads its own element out of a column. Then each column is replaced by the [list](columns) of its
 //! elements, and those reads fold.
 

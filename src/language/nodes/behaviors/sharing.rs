@@ -134,7 +134,7 @@ fn queue_type(s: &mut Typing) -> Result<Type> {
 }
 
 fn queue(b: &mut Block) -> Result<Value> {
-    b.whole("capacity", 1)?;
+    b.bake_size("capacity")?;
     b.value("like");
     let count = b.ty.shape.count();
     b.model.spend(count)?;

@@ -236,7 +236,7 @@ fn fill_type(s: &mut Typing) -> Result<Type> {
 fn fill(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let value = b.value_or_loop("value");
-    b.whole("n", 1)?;
+    b.bake_size("n")?;
     match value.ty.shape.count() {
         1 => b.model.loops().generate(b.ty, &|_| value.terms[0]),
         columns => gather(b.model, g, &value, b.ty.shape, |at| split_index(g, at, columns).1),

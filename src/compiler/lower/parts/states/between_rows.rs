@@ -26,8 +26,9 @@ impl StateBuilder<'_, '_> {
             return g.constant(f64::NEG_INFINITY);
         }
         let greatest = self.solver_slot(f64::NEG_INFINITY);
-        self.dynamics.between_rows.peaks.push(Peak { term, is_check, counts, greatest });
-        g.select(self.dynamics.between_rows.timing, greatest, f64::NEG_INFINITY)
+        let peak = Peak { term, is_check, counts, greatest };
+        self.dynamics.between_rows.peaks.push(peak);
+        peak.reading(g, self.dynamics.between_rows.timing)
     }
 
     pub(super) fn add_dead_time(&mut self, delayed: Delayed) -> Term {

@@ -1,7 +1,13 @@
 //! Blocks' state: when it is live, when it samples, and when it restarts.
 //!
-//! In `signals` samples are taken when the row settles. In a tree, each outermost data node is a
-//! *subdiagram*, whose samples are taken as soon as it has returned.
+//! A *region* is a set of blocks that control reaches together, such as those under one `enabled`. It is
+//! *live* while control reaches it: only then do its blocks take samples, and does the solver move them.
+//!
+//! In `signals`, samples are taken when the row settles. In a tree, each outermost block is a
+//! *subdiagram*. Its samples are taken as soon as it has returned, and it stamps the row to show that it
+//! was reached.
+//!
+//! A discrete state is two slots: its value, and the *pending* one that it takes on for the next row.
 
 mod between_rows;
 mod regions;
@@ -161,7 +167,7 @@ impl StateBuilder<'_, '_> {
             }
             None if g.literal(region.live).is_some() => g.constant(0.0),
             None => self.for_all_elements(|this| {
-                let (was_live, is_live) = this.shifted(g.constant(1.0));
+                let (was_live, is_live) = this.slot_with_pending(g.constant(1.0));
                 this.sample(Effect::Store(is_live, region.live));
                 g.and(region.live, g.not(was_live))
             }),
@@ -169,8 +175,8 @@ impl StateBuilder<'_, '_> {
         *self.regions.at_mut(&self.at).restarting.insert(restarting)
     }
 
-    /// The present value of a state, which `restart` may just have sent back to `initial`.
-    fn present(&mut self, slot: Slot, initial: Term) -> Term {
+    /// The value of a state, which `restart` may just have sent back to `initial`.
+    fn value_after_restart(&mut self, slot: Slot, initial: Term) -> Term {
         let g = self.g;
         let kept = g.load(slot);
         if !self.at.restarts {
@@ -181,6 +187,7 @@ impl StateBuilder<'_, '_> {
             self.code.emit(Statement::store(slot, value));
             return kept;
         }
+        // Settling must not write what it reads, so the value is copied in before the stages.
         let settled = g.slot(self.at.slot_level());
         self.sample(Effect::Store(settled, value));
         self.dynamics.before_stages.push((slot, settled));
@@ -212,7 +219,7 @@ impl StateBuilder<'_, '_> {
     }
 
     /// A slot, and the one from which it takes its next value.
-    pub fn shifted(&mut self, initial: Term) -> (Slot, Slot) {
+    pub fn slot_with_pending(&mut self, initial: Term) -> (Slot, Slot) {
         let slot = self.past(initial);
         let pending = self.past(initial);
         if self.region().is_subdiagram {
@@ -229,6 +236,7 @@ impl StateBuilder<'_, '_> {
     }
 
     fn add_reset(&mut self, state: Slot, condition: Term, to: Term, needs_rise: bool) {
+        // A condition that holds from the start is no rise.
         let was_true = self.g.slot_from(self.at.slot_level(), Storage::Changing, 1.0);
         let is_live = self.moves();
         let is_sampled = self.time.is_periodic;
@@ -245,6 +253,7 @@ impl StateBuilder<'_, '_> {
             return g.load(g.slot_from(level, Storage::Constant, term));
         }
         let slot = g.slot_from(level, Storage::Changing, term);
+        // It is worked out again for each newcomer.
         self.table.renewed.insert(slot);
         g.load(slot)
     }
@@ -282,6 +291,7 @@ impl KeepState for StateBuilder<'_, '_> {
         if let Lag::Mean(_) = link.lag {
             let older_slots = g.slots().len();
             held = self.held(link.output);
+            // These slots only watch the run, so a saved state need not have them.
             self.table.observers.extend(g.slots().skip(older_slots));
         }
         let wire = g.wire_over(level);
@@ -344,7 +354,7 @@ impl KeepState for StateBuilder<'_, '_> {
         let fault = self.state_fault();
         let rate = self.g.constant(0.0);
         let state = ContinuousState { slot, rate, first_rate: rate, bounds: None, fault };
-        let value = self.present(slot, initial);
+        let value = self.value_after_restart(slot, initial);
         if self.time.is_periodic {
             return Ok(self.new_sampled_state(state, value));
         }
@@ -366,10 +376,10 @@ impl KeepState for StateBuilder<'_, '_> {
             (lower, self.bound_while_live(upper, moves, f64::INFINITY))
         });
         let states = &mut self.dynamics.states;
-        if let Ok(index) = states.binary_search_by_key(&state.slot, |state| state.slot) {
-            states[index].rate = self.g.select(moves, rate, 0.0);
-            states[index].bounds = bounds;
-        }
+        let index = states.binary_search_by_key(&state.slot, |state| state.slot);
+        let own = &mut states[index.expect("`continuous` has made this state")];
+        own.rate = self.g.select(moves, rate, 0.0);
+        own.bounds = bounds;
     }
 
     fn set_reset(&mut self, state: StateCell, condition: Term, to: Term) {
@@ -383,12 +393,12 @@ impl KeepState for StateBuilder<'_, '_> {
     fn discrete(&mut self, initial: Term) -> Result<StateCell> {
         let g = self.g;
         self.reserve(2)?;
-        let (slot, pending) = self.shifted(initial);
+        let (slot, pending) = self.slot_with_pending(initial);
         let fault = self.state_fault();
         self.regions.pending.insert(slot, pending);
         let check = Effect::Check { failed: g.not_finite(slot), value: g.load(slot), fault };
         self.dynamics.settle.push((self.at.slot_level(), check));
-        Ok(StateCell { slot, value: self.present(slot, initial) })
+        Ok(StateCell { slot, value: self.value_after_restart(slot, initial) })
     }
 
     fn set_next(&mut self, state: StateCell, next: Term) {

@@ -26,7 +26,7 @@ impl StateBuilder<'_, '_> {
         let level = self.at.slot_level();
         let zero = g.constant(0.0);
         let slot = g.slot(level);
-        let increment = StateCell { slot, value: self.present(slot, zero) };
+        let increment = StateCell { slot, value: self.value_after_restart(slot, zero) };
         let next = g.wire_over(self.at.loop_level());
         let lag = Lag::Samples { count: 1.0, rows: self.time.samples.rows };
         let value = self.link(Link { input: next, output: value, lag, past: None });
