@@ -18,7 +18,9 @@ fn rk4<const N: usize>(
         let k2 = rates(&moved(&x, &k1, dt / 2.0));
         let k3 = rates(&moved(&x, &k2, dt / 2.0));
         let k4 = rates(&moved(&x, &k3, dt));
-        (0..N).for_each(|at| x[at] += dt / 6.0 * (k1[at] + 2.0 * k2[at] + 2.0 * k3[at] + k4[at]));
+        for at in 0..N {
+            x[at] += dt / 6.0 * (k1[at] + 2.0 * k2[at] + 2.0 * k3[at] + k4[at]);
+        }
     }
     x[0]
 }
@@ -40,7 +42,9 @@ pub fn chain(steps: usize) -> f64 {
         let mut rates = [0.0; 2 * MASSES];
         let force = |left: f64, at: usize, right: f64| k * (left - 2.0 * x[at] + right) - c * v[at];
         rates[..MASSES].copy_from_slice(v);
-        (1..MASSES - 1).for_each(|at| rates[MASSES + at] = force(x[at - 1], at, x[at + 1]));
+        for at in 1..MASSES - 1 {
+            rates[MASSES + at] = force(x[at - 1], at, x[at + 1]);
+        }
         rates[MASSES] = force(0.0, 0, x[1]);
         rates[2 * MASSES - 1] = force(x[MASSES - 2], MASSES - 1, 0.0);
         rates

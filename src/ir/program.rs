@@ -137,8 +137,15 @@ impl Instruction {
     pub fn for_each_target(&self, mut visit: impl FnMut(Label)) {
         match self {
             Instruction::Jump(label) | Instruction::NextAgent { again: label } => visit(*label),
-            Instruction::Branch { yes, no, .. } => [*yes, *no].into_iter().for_each(visit),
-            Instruction::Dispatch { targets, .. } => targets.iter().copied().for_each(visit),
+            Instruction::Branch { yes, no, .. } => {
+                visit(*yes);
+                visit(*no);
+            }
+            Instruction::Dispatch { targets, .. } => {
+                for &target in targets {
+                    visit(target);
+                }
+            }
             _ => {}
         }
     }
@@ -227,6 +234,9 @@ impl Program {
     }
 
     pub fn size(&self, level: Level) -> usize {
-        level.map_or(1, |group| self.group_sizes[group.0 as usize])
+        match level {
+            Some(group) => self.group_sizes[group.0 as usize],
+            None => 1,
+        }
     }
 }

@@ -83,5 +83,8 @@ fn misplacement(area: &Area, edge @ [a, b]: Wall) -> Option<String> {
     let windings =
         [step, -step].map(|step| area.winding([middle[0] - y * step, middle[1] + x * step]));
     let flaw = "rings cross or overlap, or a hole lies outside its polygon";
-    (windings != [Some(1), Some(0)]).then(|| format!("near {} its {flaw}", spelt(middle)))
+    if windings == [Some(1), Some(0)] {
+        return None;
+    }
+    Some(format!("near {} its {flaw}", spelt(middle)))
 }

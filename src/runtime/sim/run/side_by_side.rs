@@ -2,7 +2,7 @@
 //!
 //! Each run starts and ends on its own, and only its memory goes into a lane. A run that fails, or
 //! has something to say, drops out, and its owner starts it again alone. A lane whose step is to be
-//! examined waits, and is copied out for that. Runs under error control go into [`ControlledLanes`], and so
+//! examined is copied out for that, while the others wait on the next row. Runs under error control go into [`ControlledLanes`], and so
 //! does one that error control must take over.
 
 use std::ops::Range;
@@ -18,6 +18,8 @@ use crate::runtime::engine::{LANES, NativeRuns, RunLanes, lanes_of};
 
 /// Beyond this many cells for each run, the lanes would not fit the processor's caches.
 const MOST_CELLS: usize = 1 << 15;
+/// In instructions. Copying a run in and out must be a small part of its work.
+const LEAST_WORK_FOR_A_CELL: f64 = 16.0;
 /// The rows before the first look at the cost. Each later stretch is twice as long.
 const FIRST_STRETCH: f64 = 256.0;
 
@@ -40,9 +42,9 @@ fn code(model: &Compiled) -> Option<&NativeRuns> {
         let rows = model.native.as_ref().and(model.rows.whole_rows)?;
         let cells: usize = model.program.cells_outside_tables().iter().map(Range::len).sum();
         let work = model.program.procedures[rows.0 as usize].code.len() as f64;
-        // Copying a run in and out must be a small part of its work.
-        let repays = cells <= MOST_CELLS && model.outputs.last_row * work >= 16.0 * cells as f64;
-        repays.then(|| NativeRuns::compile(&model.program, rows))?
+        let repays = cells <= MOST_CELLS
+            && model.outputs.last_row * work >= LEAST_WORK_FOR_A_CELL * cells as f64;
+        if repays { NativeRuns::compile(&model.program, rows) } else { None }
     };
     model.native_runs.get_or_init(compile).as_ref()
 }
@@ -198,7 +200,9 @@ impl SideBySide {
         {
             return controlled.take(lane, &self.model, old.take(), given);
         }
-        (self.lanes.live >> lane & 1 == 1).then_some(())?;
+        if self.lanes.live >> lane & 1 == 0 {
+            return None;
+        }
         let mut run = Run::reuse(old.take(), &self.model, given).ok()?;
         self.lanes.copy_out(lane, run.machine.memory_mut());
         run.supervisor = self.supervisors[lane].take();

@@ -151,7 +151,10 @@ impl WidePlan {
             Across::Agents => program.memory_len,
             Across::Runs => program.memory_len.saturating_mul(LANES),
         };
-        (cells.max(plan.scratch_len) <= MOST_CELLS).then_some(plan)
+        if cells.max(plan.scratch_len) > MOST_CELLS {
+            return None;
+        }
+        Some(plan)
     }
 }
 
