@@ -299,7 +299,7 @@ impl Job<'_> {
             }
             range = 0..listed.len();
             is_sorted = false;
-            reach = 2.0 * reach;
+            reach *= 2.0;
         }
     }
 

@@ -3,6 +3,11 @@
 //! A first loop takes all values through the function's [usual form](crate::numerics::elementary),
 //! and is vectorised. Where that leaves NaN, the whole function is asked.
 
+#![expect(
+    clippy::redundant_closure,
+    reason = "a function would be called through a shim that is not inlined"
+)]
+
 use super::simd::Simd;
 use crate::ir::{Binary, Unary};
 use crate::numerics::elementary::{self, WholePower, usual};
