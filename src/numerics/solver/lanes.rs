@@ -49,6 +49,20 @@ pub trait Lanes: Copy + 'static {
         );
     }
 
+    /// Has scalar code change the numbers that a vector has in one lane.
+    #[inline(always)]
+    fn with_lane(
+        vector: &mut [Self],
+        lane: usize,
+        buffer: &mut Vec<f64>,
+        change: impl FnOnce(&mut [f64]),
+    ) {
+        buffer.clear();
+        buffer.extend(gather(vector, lane));
+        change(buffer);
+        scatter(vector, lane, buffer);
+    }
+
     /// The lanes outside the mask get 0.
     #[inline(always)]
     fn from_fn(lanes: Mask<Self>, formula: impl Fn(usize) -> f64) -> Self {
@@ -109,6 +123,11 @@ impl Lanes for f64 {
         if lanes.any() {
             *self = formula(0, *self);
         }
+    }
+
+    #[inline(always)]
+    fn with_lane(vector: &mut [Self], _: usize, _: &mut Vec<f64>, change: impl FnOnce(&mut [f64])) {
+        change(vector);
     }
 }
 

@@ -209,9 +209,25 @@ impl<L: Lanes> StateTolerances<L> {
         self.absolute[state].at(lane) + self.rtol * size.abs()
     }
 
-    /// A size for a state that may be passing through 0, whatever sizes it has had.
+    /// A size for a state that may be passing through 0.
+    pub fn typical(&self, state: usize, lane: usize, value: f64) -> f64 {
+        typical(value, self.absolute[state].at(lane), self.rtol)
+    }
+
+    /// Fills `out` with a `share` of that size, for each state.
+    #[inline(always)]
+    pub fn fill_typical(&self, lanes: Mask<L>, x: &[L], share: f64, out: &mut [L]) {
+        let [x, absolute] = [&x[..out.len()], &self.absolute[..out.len()]];
+        let rtol = self.rtol;
+        L::update_each(out, lanes, |state| {
+            let [x, atol] = [&x[state], &absolute[state]];
+            move |lane, _| share * typical(x.at(lane), atol.at(lane), rtol)
+        });
+    }
+
+    /// The same size, whatever sizes the state has had.
     pub fn typical_at_first(&self, value: f64) -> f64 {
-        value.abs() + self.given.atol() / self.rtol.max(DEFAULT_ATOL)
+        typical(value, self.given.atol(), self.rtol)
     }
 
     /// Takes note of the states at the end of a step.
@@ -288,12 +304,13 @@ impl<L: Lanes> StateTolerances<L> {
     }
 }
 
-impl StateTolerances<f64> {
-    /// A size for a state that may be passing through 0.
-    pub fn typical(&self, state: usize, value: f64) -> f64 {
-        value.abs() + self.absolute[state] / self.rtol.max(DEFAULT_ATOL)
-    }
+/// A value's own size, plus that at which its two tolerances are equal.
+#[inline(always)]
+fn typical(value: f64, atol: f64, rtol: f64) -> f64 {
+    value.abs() + atol / rtol.max(DEFAULT_ATOL)
+}
 
+impl StateTolerances<f64> {
     pub fn save(&self, record: &mut Record) {
         record.put("peaks", self.peaks.iter().copied());
         record.put("tolerance floors", self.floors.iter().copied());

@@ -124,6 +124,20 @@ fn runs_that_name_no_method_are_handed_over_on_their_own_rows_or_never() {
 }
 
 #[test]
+fn stiff_runs_have_their_own_matrices_whether_exact_or_differenced() {
+    let follower = "x: integrator(10^(3 * k) * (cos(t) - x) - sin(t), initial=1)";
+    // The second state sticks, and the Jacobian is then taken by differences.
+    let signals = [follower, "v: integrator(0.5 * x - sign(v), initial=k)"];
+    for method in ["stiff", "auto"] {
+        let solver = format!("method: {method}, dt: 0.5, until: 4");
+        follows(&swept(&solver, &signals, "results: {end: x + v}"), |_| 4f64.cos(), 1e-5);
+    }
+    let many = ["x: integrator(10^(3 * k) * (cos(t) - x) - sin(t), initial=fill(1, 40))"];
+    let rows = swept("method: auto, dt: 1, until: 1", &many, "results: {end: 'x[0]'}");
+    follows(&rows, |_| 1f64.cos(), 1e-5);
+}
+
+#[test]
 fn a_run_that_turns_stiff_fails_stops_or_speaks_leaves_the_others_alone() {
     let signals = [
         "x: integrator(if(k < 0.79 and t > 1, 1e6, 1) * (cos(t) - x) - sin(t), initial=1)",

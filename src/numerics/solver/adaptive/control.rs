@@ -93,7 +93,6 @@ impl<L: Lanes> StepControl<L> {
     pub fn copy_lane(&mut self, from: &StepControl<impl Lanes>, transfer: Transfer) {
         transfer.value(&mut self.length, &from.length);
         transfer.value(&mut self.last_error, &from.last_error);
-        transfer.flag(&mut self.rejected, from.rejected);
     }
 }
 

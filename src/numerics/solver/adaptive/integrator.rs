@@ -202,7 +202,7 @@ impl<L: Lanes> Integrator<L> {
         self.failed.put(lane, true);
     }
 
-    /// Has a lane go on as one of another integrator would. That must be of the same settings.
+    /// Has a lane go on as one of another integrator would. That must be of the same settings, and between two steps.
     pub fn copy_lane(&mut self, from: &Integrator<impl Lanes>, transfer: Transfer) {
         self.tolerances.copy_lane(&from.tolerances, transfer);
         transfer.value(&mut self.t, &from.t);
@@ -213,9 +213,7 @@ impl<L: Lanes> Integrator<L> {
         transfer.flag(&mut self.pending.crossed, from.pending.crossed);
         transfer.flag(&mut self.pending.without_rates, from.pending.without_rates);
         self.step.copy_lane(&from.step, transfer);
-        transfer.flag(&mut self.trying, from.trying);
-        transfer.value(&mut self.bounds.stop, &from.bounds.stop);
-        transfer.value(&mut self.bounds.longest, &from.bounds.longest);
+        self.trying.put(transfer.to, false);
         self.control.copy_lane(&from.control, transfer);
         self.selection.copy_lane(&from.selection, transfer);
         self.switches.copy_lane(&from.switches, transfer);

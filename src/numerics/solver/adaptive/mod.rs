@@ -20,7 +20,7 @@
 //! The integrator is generic over [`Lanes`](super::lanes::Lanes): it solves one problem, or several
 //! side by side, each with its own time and step. What every step does is done for all lanes at
 //! once. What only some steps need, such as an event or a slide, is done for one lane at a time,
-//! through [`Problems::alone`]. The stiff method serves lone problems only.
+//! through [`Problems::alone`].
 
 mod control;
 mod integrator;

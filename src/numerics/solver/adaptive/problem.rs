@@ -65,14 +65,9 @@ impl SwitchKind {
     }
 }
 
-/// `x' = rates(t, x)`. Only the first method is needed; the others add switches and an exact Jacobian.
+/// `x' = rates(t, x)`. Only the first method is needed; the others add switches.
 pub trait Problem {
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]);
-
-    /// Returns whether it has an exact one. `out` holds what the last call left there.
-    fn jacobian(&mut self, _t: f64, _x: &[f64], _out: &mut SparseJacobian) -> bool {
-        false
-    }
 
     fn modes(&mut self) -> &mut [f64] {
         &mut []
@@ -138,8 +133,17 @@ pub trait Problems<L: Lanes> {
     /// [`Problem::modes`].
     fn all_modes(&mut self) -> &[L];
 
-    /// Whether [`Problem::jacobian`] gives the exact Jacobian.
+    /// Whether the rates may depend on the time.
+    fn needs_time(&self) -> bool;
+
+    /// Whether there is an exact Jacobian. Only then may the next two be called.
     fn has_jacobian(&self) -> bool;
+
+    /// Computes the Jacobian at a point.
+    fn linearise(&mut self, lanes: Mask<L>, t: &L, x: &[L]);
+
+    /// Gives the one that was last computed in a lane. `out` holds what the last call left there.
+    fn read_jacobian(&mut self, lane: usize, out: &mut SparseJacobian);
 
     /// Told of the point from which a step starts. It may lower the `longest` that the step may be.
     fn start_step(&mut self, lanes: Mask<L>, t: &L, x: &[L], longest: &mut L);

@@ -92,9 +92,9 @@ impl<L: Lanes> PulseSearch<L> {
         self.estimate.measure(lanes, &self.defect, step, tolerances);
         let defect = &self.estimate.greatest;
         let far = lanes.filter(|lane| step.length.at(lane) * defect.at(lane) > GREATEST_DEFECT);
-        if far.any() && method.damps(attempt, &self.defect, GREATEST_DEFECT) {
-            return Mask::NONE;
+        if far.is_empty() {
+            return far;
         }
-        far
+        far - method.damps(far, attempt, &self.defect, GREATEST_DEFECT)
     }
 }

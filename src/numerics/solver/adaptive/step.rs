@@ -1,7 +1,7 @@
 //! One step that is tried, its error, and the polynomial that gives the states within it.
 
 use super::control::at_least;
-use crate::numerics::solver::lanes::{Lanes, Mask, Transfer, fill, zeros};
+use crate::numerics::solver::lanes::{Lanes, Mask, Transfer, copy, fill, zeros};
 use crate::numerics::solver::tolerance::StateTolerances;
 
 /// The coefficients of `p` after a step of order 5, and after one of order 9.
@@ -211,6 +211,13 @@ impl<L: Lanes> Estimate<L> {
             }
             self.greatest.put(lane, f64::INFINITY);
         }
+    }
+
+    /// Takes the other's errors in each lane where the greatest of those is greater.
+    pub fn take_if_worse(&mut self, lanes: Mask<L>, other: &Self) {
+        let worse = lanes.filter(|lane| other.greatest.at(lane) > self.greatest.at(lane));
+        copy(worse, &mut self.of_states, &other.of_states);
+        self.greatest.set(worse, |lane| other.greatest.at(lane));
     }
 
     /// For a step that could not be taken at all.

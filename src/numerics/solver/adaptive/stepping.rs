@@ -54,7 +54,7 @@ const TRAPPED_SHARE_OF_REST: f64 = 1e-6;
 /// Buffers that hold nothing from one step to the next.
 pub struct Workspace<L = f64> {
     explicit: Explicit<L>,
-    stiff: Rosenbrock,
+    stiff: Rosenbrock<L>,
     buffers: Buffers<L>,
 }
 
@@ -97,18 +97,8 @@ impl Integrator {
         work: &mut Workspace,
         next_row: f64,
     ) -> Result<(), Failure> {
-        let mut is_stiff = self.stiff().any();
-        if is_stiff && self.x.len() > MOST_DIFFERENCED && self.differenced(problem).any() {
-            self.reports[0].warn(Warning::StaysExplicit, self.t);
-            is_stiff = false;
-        }
         while (self.trying - self.failed).any() {
-            if is_stiff {
-                let Workspace { stiff, buffers, .. } = work;
-                self.attempt(problem, stiff, buffers, Kind::Rosenbrock, Mask::ALL, &next_row);
-            } else {
-                self.attempt_explicit(problem, work, Mask::ALL, &next_row);
-            }
+            self.attempt_steps(problem, work, Mask::ALL, &next_row);
         }
         match self.reports[0].failure {
             Some(failure) => Err(failure),
@@ -130,16 +120,10 @@ impl Integrator {
 }
 
 impl<L: Lanes> Integrator<L> {
-    /// The lanes that want the stiff method. Only a lone integrator has that.
+    /// The lanes that want the stiff method.
     #[inline(always)]
     pub fn stiff(&self) -> Mask<L> {
         if self.settings.strategy == Strategy::Stiff { Mask::ALL } else { self.selection.stiff() }
-    }
-
-    /// The lanes that have no exact Jacobian.
-    #[inline(always)]
-    fn differenced(&self, problems: &impl Problems<L>) -> Mask<L> {
-        if problems.has_jacobian() { self.constrained() } else { Mask::ALL }
     }
 
     /// Decides the modes and finds the rates, unless that is done.
@@ -232,20 +216,30 @@ impl<L: Lanes> Integrator<L> {
         self.trying |= lanes;
     }
 
-    /// Makes one attempt at the steps that have begun, each with its explicit pair. Returns the lanes
+    /// Makes one attempt at the steps that have begun, each with its own method. Returns the lanes
     /// that have completed theirs. States will be asked for from `next_row` on.
     #[inline(always)]
-    pub fn attempt_explicit(
+    pub fn attempt_steps(
         &mut self,
         problems: &mut impl Problems<L>,
         work: &mut Workspace<L>,
         lanes: Mask<L>,
         next_row: &L,
     ) -> Mask<L> {
-        let Workspace { explicit, buffers, .. } = work;
+        let Workspace { explicit, stiff: implicit, buffers } = work;
         let lanes = lanes & self.trying;
-        let high = lanes & self.selection.high_order();
-        let low = lanes - high;
+        let mut stiff = lanes & self.stiff();
+        if stiff.any() && self.x.len() > MOST_DIFFERENCED {
+            for lane in stiff & self.switches.differenced(problems) {
+                self.reports[lane].warn(Warning::StaysExplicit, self.t.at(lane));
+                stiff.put(lane, false);
+            }
+        }
+        let high = (lanes - stiff) & self.selection.high_order();
+        let low = lanes - stiff - high;
+        if stiff.any() {
+            self.attempt(problems, implicit, buffers, Kind::Rosenbrock, stiff, next_row);
+        }
         if high.any() {
             self.attempt(problems, explicit, buffers, Kind::Verner, high, next_row);
         }
@@ -423,7 +417,7 @@ impl<L: Lanes> Integrator<L> {
         found: &Found<L>,
     ) {
         if kind != Kind::Verner {
-            let differenced = self.differenced(problems);
+            let differenced = self.switches.differenced(problems);
             self.selection.vote_on_stiffness(lanes, stiffness, differenced, self.x.len());
         }
         if self.settings.allows_high_order() {

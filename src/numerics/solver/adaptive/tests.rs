@@ -14,11 +14,14 @@ use crate::numerics::solver::tolerance::{Blocks, Tolerances};
 pub struct Lone<P> {
     pub problem: P,
     point: Vec<f64>,
+    /// Those of a [`Scalar`], and what they last gave.
+    derivatives: Option<fn(f64, f64) -> [f64; 3]>,
+    latest: [f64; 3],
 }
 
 impl<P> Lone<P> {
     pub fn new(problem: P, states: usize) -> Self {
-        Self { problem, point: vec![0.0; states] }
+        Self { problem, point: vec![0.0; states], derivatives: None, latest: [0.0; 3] }
     }
 }
 
@@ -47,8 +50,26 @@ impl<P: Problem> Problems<f64> for Lone<P> {
         self.problem.modes()
     }
 
-    fn has_jacobian(&self) -> bool {
+    fn needs_time(&self) -> bool {
         true
+    }
+
+    fn has_jacobian(&self) -> bool {
+        self.derivatives.is_some()
+    }
+
+    fn linearise(&mut self, _: Mask<f64>, &t: &f64, x: &[f64]) {
+        self.latest = self.derivatives.unwrap()(t, x[0]);
+    }
+
+    fn read_jacobian(&mut self, _: usize, out: &mut SparseJacobian) {
+        let [_, with_state, with_time] = self.latest;
+        *out = SparseJacobian {
+            pattern: Pattern::full(1),
+            is_pattern_fixed: true,
+            values: vec![with_state],
+            with_time: vec![with_time],
+        };
     }
 
     fn start_step(&mut self, _: Mask<f64>, _: &f64, _: &[f64], _: &mut f64) {}
@@ -85,16 +106,12 @@ impl Problem for Scalar {
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
         out[0] = self.0(t, x[0])[0];
     }
+}
 
-    fn jacobian(&mut self, t: f64, x: &[f64], out: &mut SparseJacobian) -> bool {
-        let [_, with_state, with_time] = self.0(t, x[0]);
-        *out = SparseJacobian {
-            pattern: Pattern::full(1),
-            is_pattern_fixed: true,
-            values: vec![with_state],
-            with_time: vec![with_time],
-        };
-        true
+impl Scalar {
+    /// With its exact Jacobian.
+    pub fn lone(self) -> Lone<Self> {
+        Lone { derivatives: Some(self.0), ..Lone::new(self, 1) }
     }
 }
 
@@ -126,7 +143,7 @@ fn solve_with(
     problem: Scalar,
     settings: Settings,
 ) -> Result<(Vec<(f64, f64)>, Integrator), Failure> {
-    let mut problem = Lone::new(problem, 1);
+    let mut problem = problem.lone();
     let mut integrator = started(settings, Arc::default(), &[1.0]);
     let mut rows = Vec::new();
     for t in (1..=100).map(|row| settings.until * f64::from(row) / 100.0) {
@@ -170,7 +187,7 @@ fn auto_goes_from_order_nine_to_the_stiff_method_and_back() {
 
 #[test]
 fn a_step_of_order_nine_goes_through_a_record() {
-    let problem = &mut Lone::new(SWELL, 1);
+    let problem = &mut SWELL.lone();
     let tight = settings(Strategy::Auto, 1e-10, 10.0);
     let mut integrator = started(tight, Arc::default(), &[1.0]);
     state_at(problem, &mut integrator, 3.0).unwrap();

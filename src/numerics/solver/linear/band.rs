@@ -18,12 +18,14 @@ const PADDING: u32 = u32::MAX;
 /// A value for the lane from the top, and one for the lane from the bottom.
 type Both = [f64; 2];
 
+#[inline(always)]
 fn minus_product(from: Both, a: Both, b: Both) -> Both {
-    from_fn(|lane| from[lane] - a[lane] * b[lane])
+    [from[0] - a[0] * b[0], from[1] - a[1] * b[1]]
 }
 
+#[inline(always)]
 fn times(a: Both, b: Both) -> Both {
-    from_fn(|lane| a[lane] * b[lane])
+    [a[0] * b[0], a[1] * b[1]]
 }
 
 /// An entry of the diagonal, after the `B` entries below it and before the `B` to its right.
@@ -39,6 +41,39 @@ fn position_of<const W: usize>(row: usize, column: usize) -> usize {
 #[inline(always)]
 fn entry<const W: usize>(hooks: &mut [Hook<W>], row: usize, column: usize) -> &mut Both {
     &mut hooks.as_flattened_mut()[position_of::<W>(row, column)]
+}
+
+/// One row of forward substitution. `next` has what is left of this row's right side and of those after
+/// it, and moves on by a row, for which `fresh` comes in. Returns the row's value over its pivot.
+#[inline(always)]
+fn descend<const B: usize, const W: usize>(
+    next: &mut [Both; B],
+    hook: &Hook<W>,
+    fresh: Both,
+) -> Both {
+    let x = next[0];
+    for at in 1..B {
+        next[at - 1] = minus_product(next[at], hook[B - at], x);
+    }
+    next[B - 1] = minus_product(fresh, hook[0], x);
+    times(x, hook[B])
+}
+
+/// One row of back substitution. `known` has the unknowns after it, the nearest first, and takes in this one.
+#[inline(always)]
+fn ascend<const B: usize, const W: usize>(
+    known: &mut [Both; B],
+    hook: &Hook<W>,
+    mut x: Both,
+) -> Both {
+    for at in (0..B).rev() {
+        x = minus_product(x, hook[B + 1 + at], known[at]);
+    }
+    for at in (1..B).rev() {
+        known[at] = known[at - 1];
+    }
+    known[0] = x;
+    x
 }
 
 struct BandLu<const B: usize, const W: usize> {
@@ -217,37 +252,37 @@ impl<const B: usize, const W: usize> LinearSolver for BandLu<B, W> {
             return sparse.solve(right);
         }
         let Self { order, hooks, solution, half, .. } = self;
-        let given = |rows: [u32; 2]| rows.map(|at| right.get(at as usize).copied().unwrap_or(0.0));
+        let of_row = |row: u32| right.get(row as usize).copied().unwrap_or(0.0);
+        let given = |[upper, lower]: [u32; 2]| [of_row(upper), of_row(lower)];
         // Forward substitution, from both ends to the middle.
         // The next `B` rows stay in registers, since a trip through memory would double the wait.
-        let mut next: [Both; B] = from_fn(|at| given(order[at]));
-        let descend = |next: &mut [Both; B], hook: &Hook<W>, fresh: Both| {
-            let x = next[0];
-            *next = from_fn(|at| {
-                minus_product(*next.get(at + 1).unwrap_or(&fresh), hook[B - 1 - at], x)
-            });
-            times(x, hook[B])
-        };
+        let mut next = [[0.0; 2]; B];
+        for at in 0..B {
+            next[at] = given(order[at]);
+        }
         for ((out, hook), &rows) in solution.iter_mut().zip(&*hooks).zip(&order[B..]) {
             *out = descend(&mut next, hook, given(rows));
         }
         // Both lanes have started the middle from its right side.
-        next =
-            from_fn(|at| [next[at][0] + (next[B - 1 - at][1] - given(order[*half + at])[0]), 0.0]);
-        let middle: [Both; B] = from_fn(|at| descend(&mut next, &hooks[*half + at], [0.0; 2]));
+        let mut joined = [[0.0; 2]; B];
+        for at in 0..B {
+            joined[at][0] = next[at][0] + (next[B - 1 - at][1] - given(order[*half + at])[0]);
+        }
+        let mut middle = [[0.0; 2]; B];
+        for at in 0..B {
+            middle[at] = descend(&mut joined, &hooks[*half + at], [0.0; 2]);
+        }
 
-        // Back substitution, from the middle to both ends. `known` has the last `B` unknowns.
+        // Back substitution, from the middle to both ends.
         let mut known = [[0.0; 2]; B];
-        let ascend = |known: &mut [Both; B], hook: &Hook<W>, start: Both| {
-            let x = (0..B).rev().fold(start, |x, at| minus_product(x, hook[B + 1 + at], known[at]));
-            *known = from_fn(|at| if at == 0 { x } else { known[at - 1] });
-            x
-        };
         for at in (0..B).rev() {
             right[order[*half + at][0] as usize] =
                 ascend(&mut known, &hooks[*half + at], middle[at])[0];
         }
-        known = from_fn(|at| [known[at][0], known[B - 1 - at][0]]);
+        let of_middle = known;
+        for at in 0..B {
+            known[at] = [of_middle[at][0], of_middle[B - 1 - at][0]];
+        }
         for ((&start, hook), rows) in solution.iter().zip(&hooks[..*half]).zip(&*order).rev() {
             for (x, &row) in ascend(&mut known, hook, start).into_iter().zip(rows) {
                 if let Some(out) = right.get_mut(row as usize) {

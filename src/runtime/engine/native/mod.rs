@@ -270,12 +270,12 @@ impl Native {
             // The caller vouches that the memory has that layout, and that nothing races.
             next = unsafe { function(dispatch.runtime().memory.start(), &mut frame, number) };
         }
-        let CallFrame { agent, value, fault, stop, .. } = frame;
         if next == DONE {
-            Ok(())
-        } else {
-            Err(stop.unwrap_or(Stop::Fault { fault: FaultId(fault), value, agent, culprit: None }))
+            return Ok(());
         }
+        std::hint::cold_path();
+        let CallFrame { agent, value, fault, stop, .. } = frame;
+        Err(stop.unwrap_or(Stop::Fault { fault: FaultId(fault), value, agent, culprit: None }))
     }
 }
 

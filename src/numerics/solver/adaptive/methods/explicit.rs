@@ -52,7 +52,9 @@ impl<L: Lanes> Explicit<L> {
         terms: &[Term; N],
     ) {
         combine_promptly(*lanes, fields.point(), &step.first, &step.length, terms, &self.rates);
-        self.time.set(*lanes, |lane| step.start.at(lane) + node * step.length.at(lane));
+        if fields.needs_time() {
+            self.time.set(*lanes, |lane| step.start.at(lane) + node * step.length.at(lane));
+        }
         fields.rates_at_point(*lanes, &self.time, &mut self.rates[stage]);
     }
 
@@ -127,8 +129,8 @@ impl<L: Lanes> Method<L> for Explicit<L> {
         measure
     }
 
-    fn damps(&mut self, _: &Attempt<L>, _: &[L], _: f64) -> bool {
-        false
+    fn damps(&mut self, _: Mask<L>, _: &Attempt<L>, _: &[L], _: f64) -> Mask<L> {
+        Mask::NONE
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod dormand_prince;
 mod explicit;
+mod iteration_matrix;
 mod rodas;
 mod rosenbrock;
 #[cfg(test)]
@@ -72,9 +73,9 @@ pub trait Method<L: Lanes> {
         directions: &mut [Vec<f64>],
     ) -> L;
 
-    /// Whether the problem damps a `defect` in the rates so much, that the error it leaves in the
+    /// The lanes whose problem damps a `defect` in the rates so much, that the error it leaves in the
     /// states is within `limit` tolerances.
-    fn damps(&mut self, attempt: &Attempt<L>, defect: &[L], limit: f64) -> bool;
+    fn damps(&mut self, lanes: Mask<L>, attempt: &Attempt<L>, defect: &[L], limit: f64) -> Mask<L>;
 }
 
 /// The number of a stage, and the weight of its vector in a sum.

@@ -2,137 +2,83 @@
 //!
 //! Each of its eight stages is one linear solve with the same matrix, so there is no iteration that
 //! could fail: `(1 / (gamma h) - J) k[i] = f(t + c[i] h, x + a[i] . k) + C[i] . k / h + h d[i] df/dt`.
+//!
+//! The stages are found for all lanes at once. Each lane has its own matrix, and its solves are scalar.
 
 use std::f64::consts::SQRT_2;
 
+use super::iteration_matrix::IterationMatrix;
 use super::rodas::{
     A1, A2, A3, A4, A5, C1, C2, C3, C4, C5, C6, C7, DENSE, GAMMA, TIMES, WITH_TIME,
 };
 use super::{Attempt, Method, Term, combine, weigh};
-use crate::numerics::differences::{forward, forward_column, forward_step};
-use crate::numerics::solver::adaptive::step::{Estimate, Step};
+use crate::numerics::solver::adaptive::Problems;
+use crate::numerics::solver::adaptive::step::Estimate;
 use crate::numerics::solver::adaptive::switches::Fields;
-use crate::numerics::solver::adaptive::{Problem, Problems};
-use crate::numerics::solver::lanes::{Mask, copy};
-use crate::numerics::solver::linear::{LinearSolver, Pattern, SparseJacobian};
+use crate::numerics::solver::lanes::{Lanes, Mask, copy, gather, zeros};
 
-/// The method has one lane.
-const LONE: Mask<f64> = Mask::ALL;
 /// Where in a step its polynomial is tested. The error often changes its sign in the middle.
 const TESTED_SHARE: f64 = 0.3;
 /// The share of its size by which a state is moved along the fastest mode.
 const POWER_STEP: f64 = 1e-7;
 
-/// A solver, and the pattern of the Jacobian that it was made for.
-struct Factors {
-    pattern: Pattern,
-    solver: Box<dyn LinearSolver>,
-}
-
-pub struct Rosenbrock {
-    exact: SparseJacobian,
-    differenced: SparseJacobian,
-    is_exact: bool,
-    factors: Option<Factors>,
-    matrix: Vec<f64>,
+pub struct Rosenbrock<L> {
+    /// One for each lane.
+    matrices: Vec<IterationMatrix>,
     /// These have room for the unknowns of loops, after the states.
-    k: [Vec<f64>; 8],
-    point: Vec<f64>,
-    rates: Vec<f64>,
+    k: [Vec<L>; 8],
+    rates: Vec<L>,
     /// The errors inside the step.
-    within: Estimate<f64>,
+    within: Estimate<L>,
+    /// For power iteration: how far each state is moved for a part of 1.
+    units: Vec<L>,
+    /// One lane's right side.
+    buffer: Vec<f64>,
 }
 
-impl Rosenbrock {
+impl<L: Lanes> Rosenbrock<L> {
     pub fn new(states: usize) -> Self {
         Self {
-            exact: SparseJacobian::default(),
-            differenced: SparseJacobian::default(),
-            is_exact: false,
-            factors: None,
-            matrix: Vec::new(),
+            matrices: (0..L::COUNT).map(|_| IterationMatrix::default()).collect(),
             k: Default::default(),
-            point: vec![0.0; states],
-            rates: vec![0.0; states],
+            rates: zeros(states),
             within: Estimate::new(states),
+            units: zeros(states),
+            buffer: Vec::new(),
         }
     }
 
-    /// Takes the Jacobian at the step's start. It serves every attempt from there.
-    fn linearise(&mut self, problem: &mut dyn Problem, attempt: &Attempt<f64>) {
-        let was_exact = self.is_exact;
-        self.is_exact = problem.jacobian(attempt.step.start, &attempt.step.first, &mut self.exact);
-        if !self.is_exact {
-            self.take_differences(problem, attempt);
-        }
-        let jacobian = if self.is_exact { &mut self.exact } else { &mut self.differenced };
-        // An infinite derivative, as of a root at 0, tells nothing of the way on.
-        for list in [&mut jacobian.values, &mut jacobian.with_time] {
-            for entry in list {
-                *entry = if entry.is_finite() { *entry } else { 0.0 };
+    /// Takes the Jacobian at the step's start.
+    fn linearise(
+        &mut self,
+        fields: &mut Fields<L, impl Problems<L>>,
+        attempt: &Attempt<L>,
+        lanes: Mask<L>,
+    ) {
+        let exact = fields.linearise(lanes, &attempt.step.start, &attempt.step.first);
+        for lane in lanes {
+            let matrix = &mut self.matrices[lane];
+            if exact.contains(lane) {
+                fields.read_jacobian(lane, &mut matrix.exact);
+            } else {
+                let scratch = fields.scratch();
+                fields.alone(lane, |field| matrix.take_differences(field, scratch, attempt, lane));
+            }
+            matrix.use_jacobian(exact.contains(lane));
+            if self.k[0].len() < matrix.len() {
+                self.k = std::array::from_fn(|_| zeros(matrix.len()));
             }
         }
-
-        let pattern = &jacobian.pattern;
-        let is_unchanged = was_exact && jacobian.is_pattern_fixed;
-        if !self.factors.as_ref().is_some_and(|old| is_unchanged || old.pattern == *pattern) {
-            let solver = pattern.with_diagonal().sparse_solver();
-            self.factors = Some(Factors { pattern: pattern.clone(), solver });
-            for k in &mut self.k {
-                k.resize(pattern.len, 0.0);
-            }
-        }
     }
 
-    /// Central differences would cost twice as much, and error control makes up for the rest.
-    fn take_differences(&mut self, problem: &mut dyn Problem, attempt: &Attempt<f64>) {
-        let Attempt { step, rates, tolerances, .. } = attempt;
-        let Self { differenced: jacobian, point, rates: derivatives, .. } = self;
-        let t = step.start;
-        jacobian.pattern.len = rates.len();
-        jacobian.pattern.entries.clear();
-        jacobian.values.clear();
-        point.copy_from_slice(&step.first);
-        for (column, &x) in step.first.iter().enumerate() {
-            // A state that has so far been 0 takes its size from where it is going.
-            let size = tolerances.typical(column, x).max((step.length * rates[column]).abs());
-            let function = |x: &[f64], out: &mut [f64]| problem.rates(t, x, out);
-            forward_column(function, point, column, forward_step(size), rates, derivatives);
-            for (row, &derivative) in derivatives.iter().enumerate() {
-                if derivative != 0.0 {
-                    jacobian.pattern.entries.push((row, column));
-                    jacobian.values.push(derivative);
-                }
-            }
-        }
-        let delay = forward_step((step.length * (t + step.length)).sqrt());
-        forward(|t, out| problem.rates(t, point, out), t, delay, rates, derivatives);
-        jacobian.with_time.clone_from(derivatives);
-    }
-
-    /// Factors `1 / (gamma h) - J`. Returns whether that is regular.
-    fn factor(&mut self, length: f64) -> bool {
-        let jacobian = if self.is_exact { &self.exact } else { &self.differenced };
-        self.matrix.clear();
-        self.matrix.resize(self.rates.len(), 1.0 / (GAMMA * length));
-        // The unknowns of loops have no inertia.
-        self.matrix.resize(jacobian.pattern.len, 1.0);
-        self.matrix.extend(jacobian.values.iter().map(|entry| -entry));
-        self.factors.as_mut().is_some_and(|factors| factors.solver.factor(&self.matrix).is_ok())
-    }
-
-    /// Adds `weight` times the derivative with time to `k[stage]`, and solves for it.
-    fn solve(&mut self, stage: usize, weight: f64) {
-        let jacobian = if self.is_exact { &self.exact } else { &self.differenced };
-        let k = &mut self.k[stage];
-        for unknown in &mut k[self.rates.len()..] {
-            *unknown = 0.0;
-        }
-        for (k, with_time) in k.iter_mut().zip(&jacobian.with_time) {
-            *k += weight * with_time;
-        }
-        if let Some(factors) = &mut self.factors {
-            factors.solver.solve(k);
+    /// Solves for `k[stage]`, with `share` times the step's `length` of the derivative with time.
+    fn solve(&mut self, lanes: Mask<L>, stage: usize, length: &L, share: f64) {
+        let states = self.rates.len();
+        for lane in lanes {
+            let matrix = &mut self.matrices[lane];
+            L::with_lane(&mut self.k[stage][..matrix.len()], lane, &mut self.buffer, |k| {
+                matrix.solve(k, states, length.at(lane) * share);
+            });
         }
     }
 
@@ -140,33 +86,63 @@ impl Rosenbrock {
     #[inline(always)]
     fn stage<const N: usize>(
         &mut self,
-        fields: &mut Fields<f64, impl Problems<f64>>,
-        step: &Step<f64>,
+        fields: &mut Fields<L, impl Problems<L>>,
+        Attempt { lanes, step, .. }: &Attempt<L>,
+        inverse_length: &L,
         c: &[Term; N],
     ) {
-        fields.rates(LONE, &(step.start + TIMES[N] * step.length), &step.last, &mut self.rates);
+        let t = L::from_fn(*lanes, |lane| step.start.at(lane) + TIMES[N] * step.length.at(lane));
+        fields.rates(*lanes, &t, &step.last, &mut self.rates);
         let (earlier, rest) = self.k.split_at_mut(N);
-        let k = &mut rest[0][..self.rates.len()];
-        combine(LONE, k, &self.rates, &(1.0 / step.length), c, earlier);
-        self.solve(N, step.length * WITH_TIME[N]);
+        combine(*lanes, &mut rest[0][..self.rates.len()], &self.rates, inverse_length, c, earlier);
+        self.solve(*lanes, N, &step.length, WITH_TIME[N]);
     }
 
-    /// A stage whose states have weights of their own.
+    /// Gives a stage the states that have weights of their own.
     #[inline(always)]
-    fn early_stage<const N: usize>(
-        &mut self,
-        fields: &mut Fields<f64, impl Problems<f64>>,
-        step: &mut Step<f64>,
-        a: &[Term; N],
-        c: &[Term; N],
-    ) {
-        combine(LONE, &mut step.last, &step.first, &1.0, a, &self.k);
-        self.stage(fields, step, c);
+    fn place<const N: usize>(&self, Attempt { lanes, step, .. }: &mut Attempt<L>, a: &[Term; N]) {
+        combine(*lanes, &mut step.last, &step.first, &L::splat(1.0), a, &self.k);
     }
 
-    fn add_to_states(&self, stage: usize, step: &mut Step<f64>) {
-        for (x, k) in step.last.iter_mut().zip(&self.k[stage]) {
-            *x += k;
+    /// Adds a stage's own `k` to its states, which gives those of the next.
+    #[inline(always)]
+    fn move_on(&self, Attempt { lanes, step, .. }: &mut Attempt<L>, stage: usize) {
+        let k = &self.k[stage][..step.last.len()];
+        L::update_each(&mut step.last, *lanes, |state| {
+            let k = &k[state];
+            move |lane, x| x + k.at(lane)
+        });
+    }
+
+    /// The stages, for lanes whose matrices are factored.
+    fn take_stages(&mut self, fields: &mut Fields<L, impl Problems<L>>, attempt: &mut Attempt<L>) {
+        let lanes = attempt.lanes;
+        let inverse_length = &L::from_fn(lanes, |lane| 1.0 / attempt.step.length.at(lane));
+        copy(lanes, &mut self.k[0][..attempt.rates.len()], attempt.rates);
+        self.solve(lanes, 0, &attempt.step.length, WITH_TIME[0]);
+        self.place(attempt, &A1);
+        self.stage(fields, attempt, inverse_length, &C1);
+        self.place(attempt, &A2);
+        self.stage(fields, attempt, inverse_length, &C2);
+        self.place(attempt, &A3);
+        self.stage(fields, attempt, inverse_length, &C3);
+        self.place(attempt, &A4);
+        self.stage(fields, attempt, inverse_length, &C4);
+        self.place(attempt, &A5);
+        self.stage(fields, attempt, inverse_length, &C5);
+        self.move_on(attempt, 5);
+        self.stage(fields, attempt, inverse_length, &C6);
+        self.move_on(attempt, 6);
+        self.stage(fields, attempt, inverse_length, &C7);
+        self.move_on(attempt, 7);
+        attempt.estimate.measure(lanes, &self.k[7], attempt.step, attempt.tolerances);
+
+        let dense = attempt.wanting_dense_output();
+        if dense.any() {
+            for (coefficients, terms) in attempt.step.dense_output.iter_mut().zip(&DENSE) {
+                weigh(dense, coefficients, &L::splat(1.0), terms, &self.k);
+            }
+            self.test_dense_output(fields, &mut attempt.in_lanes(dense));
         }
     }
 
@@ -174,99 +150,97 @@ impl Rosenbrock {
     /// how well the polynomial meets the equation, and raises the estimate if that is worse.
     fn test_dense_output(
         &mut self,
-        fields: &mut Fields<f64, impl Problems<f64>>,
-        Attempt { step, tolerances, estimate, .. }: &mut Attempt<f64>,
+        fields: &mut Fields<L, impl Problems<L>>,
+        attempt: &mut Attempt<L>,
     ) {
-        let t = step.start + TESTED_SHARE * step.length;
-        let defect = &mut self.k[0][..self.point.len()];
-        step.states_at(LONE, &t, &mut self.point);
-        fields.rates(LONE, &t, &self.point, defect);
-        step.defect(LONE, &t, defect);
-        self.solve(0, 0.0);
-        self.within.measure(LONE, &self.k[0], step, tolerances);
-        if self.within.greatest > estimate.greatest {
-            std::mem::swap(&mut self.within, estimate);
-        }
+        let Attempt { lanes, step, .. } = &*attempt;
+        let t =
+            L::from_fn(*lanes, |lane| step.start.at(lane) + TESTED_SHARE * step.length.at(lane));
+        let defect = &mut self.k[0][..self.rates.len()];
+        step.states_at(*lanes, &t, fields.point());
+        fields.rates_at_point(*lanes, &t, defect);
+        step.defect(*lanes, &t, defect);
+        self.measure_defect(attempt.lanes, attempt);
+        attempt.estimate.take_if_worse(attempt.lanes, &self.within);
+    }
+
+    /// Fills `within` with the errors of the states that the defect in `k[0]` stands for.
+    fn measure_defect(&mut self, lanes: Mask<L>, Attempt { step, tolerances, .. }: &Attempt<L>) {
+        self.solve(lanes, 0, &step.length, 0.0);
+        self.within.measure(lanes, &self.k[0], step, tolerances);
     }
 }
 
-impl Method<f64> for Rosenbrock {
-    fn attempt(
-        &mut self,
-        fields: &mut Fields<f64, impl Problems<f64>>,
-        attempt: &mut Attempt<f64>,
-    ) {
-        if attempt.repeated.is_empty() {
-            fields.alone(0, |field| self.linearise(field, attempt));
+impl<L: Lanes> Method<L> for Rosenbrock<L> {
+    fn attempt(&mut self, fields: &mut Fields<L, impl Problems<L>>, attempt: &mut Attempt<L>) {
+        let fresh = attempt.lanes - attempt.repeated;
+        if fresh.any() {
+            self.linearise(fields, attempt, fresh);
         }
-        let step = &mut *attempt.step;
-        if !self.factor(step.length) {
-            return attempt.estimate.refuse(LONE);
+        let mut regular = Mask::NONE;
+        for lane in attempt.lanes {
+            let diagonal = 1.0 / (GAMMA * attempt.step.length.at(lane));
+            regular.put(lane, self.matrices[lane].factor(self.rates.len(), diagonal));
         }
-        copy(LONE, &mut self.k[0][..attempt.rates.len()], attempt.rates);
-        self.solve(0, step.length * WITH_TIME[0]);
-        self.early_stage(fields, step, &A1, &C1);
-        self.early_stage(fields, step, &A2, &C2);
-        self.early_stage(fields, step, &A3, &C3);
-        self.early_stage(fields, step, &A4, &C4);
-        self.early_stage(fields, step, &A5, &C5);
-        self.add_to_states(5, step);
-        self.stage(fields, step, &C6);
-        self.add_to_states(6, step);
-        self.stage(fields, step, &C7);
-        self.add_to_states(7, step);
-        attempt.estimate.measure(LONE, &self.k[7], step, attempt.tolerances);
-
-        if attempt.wanting_dense_output().any() {
-            for (coefficients, terms) in attempt.step.dense_output.iter_mut().zip(&DENSE) {
-                weigh(LONE, coefficients, &1.0, terms, &self.k);
-            }
-            self.test_dense_output(fields, attempt);
+        attempt.estimate.refuse(attempt.lanes - regular);
+        if regular.any() {
+            self.take_stages(fields, &mut attempt.in_lanes(regular));
         }
     }
 
-    fn last_rates(&self) -> Option<&[f64]> {
+    fn last_rates(&self) -> Option<&[L]> {
         None
     }
 
-    /// One more round of power iteration.
+    /// One more round of power iteration, in which each state is measured in its own size.
     fn stiffness(
         &mut self,
-        fields: &mut Fields<f64, impl Problems<f64>>,
-        Attempt { step, rates, tolerances, .. }: &Attempt<f64>,
+        fields: &mut Fields<L, impl Problems<L>>,
+        Attempt { lanes, step, rates, tolerances, .. }: &Attempt<L>,
         directions: &mut [Vec<f64>],
-    ) -> f64 {
-        let x = &step.first;
-        let direction = &mut directions[0];
-        if direction.is_empty() {
-            // No mode is likely to be at right angles to the multiples of an irrational number.
-            direction.extend((1..=x.len()).map(|at| (at as f64 * SQRT_2).fract() - 0.5));
+    ) -> L {
+        let states = rates.len();
+        tolerances.fill_typical(*lanes, &step.first, POWER_STEP, &mut self.units);
+        for lane in *lanes {
+            let direction = &mut directions[lane];
+            if direction.is_empty() {
+                // No mode is likely to be at right angles to the multiples of an irrational number.
+                direction.extend((1..=states).map(|at| (at as f64 * SQRT_2).fract() - 0.5));
+            }
+            let moves = gather(&self.units, lane).zip(&*direction);
+            for ((moved, x), (unit, part)) in fields.point().iter_mut().zip(&step.first).zip(moves)
+            {
+                moved.put(lane, x.at(lane) + unit * part);
+            }
         }
-        // Each state is measured in its own size.
-        let unit = |state: usize| POWER_STEP * tolerances.typical(state, x[state]);
-        for (state, moved) in self.point.iter_mut().enumerate() {
-            *moved = x[state] + unit(state) * direction[state];
+        fields.rates_at_point(*lanes, &step.start, &mut self.rates);
+        let units = &self.units[..states];
+        L::update_each(&mut self.rates[..states], *lanes, |state| {
+            let [known, unit] = [&rates[state], &units[state]];
+            move |lane, changed| (changed - known.at(lane)) / unit.at(lane)
+        });
+
+        let mut stiffness = L::splat(0.0);
+        for lane in *lanes {
+            let size = gather(&self.rates, lane).fold(0f64, |size, part| size.max(part.abs()));
+            let direction = &mut directions[lane];
+            let mut is_finite = true;
+            for (part, image) in direction.iter_mut().zip(&self.rates) {
+                *part = image.at(lane) / size;
+                is_finite &= part.is_finite();
+            }
+            if !is_finite {
+                direction.clear();
+            }
+            stiffness.put(lane, step.length.at(lane) * size);
         }
-        fields.rates(LONE, &step.start, &self.point, &mut self.rates);
-        let mut size = 0f64;
-        for (state, part) in direction.iter_mut().enumerate() {
-            *part = (self.rates[state] - rates[state]) / unit(state);
-            size = size.max(part.abs());
-        }
-        for part in direction.iter_mut() {
-            *part /= size;
-        }
-        if !direction.iter().all(|part| part.is_finite()) {
-            direction.clear();
-        }
-        step.length * size
+        stiffness
     }
 
-    fn damps(&mut self, attempt: &Attempt<f64>, defect: &[f64], limit: f64) -> bool {
-        self.k[0][..defect.len()].copy_from_slice(defect);
-        self.solve(0, 0.0);
-        self.within.measure(LONE, &self.k[0], attempt.step, attempt.tolerances);
+    fn damps(&mut self, lanes: Mask<L>, attempt: &Attempt<L>, defect: &[L], limit: f64) -> Mask<L> {
+        copy(lanes, &mut self.k[0][..defect.len()], defect);
+        self.measure_defect(lanes, attempt);
         // Where nothing is stiff, the solve multiplies by `gamma h`.
-        self.within.greatest <= GAMMA * limit
+        lanes.filter(|lane| self.within.greatest.at(lane) <= GAMMA * limit)
     }
 }

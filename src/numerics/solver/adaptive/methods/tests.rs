@@ -149,8 +149,7 @@ fn the_stiff_method_has_order_five_and_its_dense_output_order_four() {
         let mut total = 0.0;
         for start in [0.1, 0.5, 0.9, 1.5] {
             let span = [start, length];
-            let (step, _) =
-                try_step(&mut Lone::new(WITCH, 1), Kind::Rosenbrock, span, &[exact(start)]);
+            let (step, _) = try_step(&mut WITCH.lone(), Kind::Rosenbrock, span, &[exact(start)]);
             let mut x = [0.0];
             step.states_at(Mask::ALL, &(start + share * length), &mut x);
             total += (x[0] - exact(start + share * length)).abs();

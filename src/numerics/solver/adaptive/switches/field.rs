@@ -7,7 +7,6 @@ use super::constraint::{ABOVE, Constraint};
 use super::scratch::{Numbers, Scratch};
 use crate::numerics::differences::central;
 use crate::numerics::solver::adaptive::{Problem, Switch};
-use crate::numerics::solver::linear::SparseJacobian;
 
 /// Effects that add up to within this share of their sizes are independent.
 const ADDITIVE: f64 = 1e-9;
@@ -205,9 +204,5 @@ impl Problem for Field<'_, '_> {
         } else {
             self.constrained_rates(t, x, out);
         }
-    }
-
-    fn jacobian(&mut self, t: f64, x: &[f64], out: &mut SparseJacobian) -> bool {
-        self.constraints.is_empty() && self.problem.jacobian(t, x, out)
     }
 }

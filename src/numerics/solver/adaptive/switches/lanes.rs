@@ -12,6 +12,7 @@ use super::field::Field;
 use super::{Scratch, SwitchState};
 use crate::numerics::solver::adaptive::{Problem, Problems, Settings, Switch, Warning};
 use crate::numerics::solver::lanes::{Lanes, Mask, Transfer, copy, fill, scatter};
+use crate::numerics::solver::linear::SparseJacobian;
 
 #[derive(Clone)]
 pub struct SwitchLanes<L> {
@@ -40,6 +41,12 @@ impl<L: Lanes> SwitchLanes<L> {
     #[inline(always)]
     pub fn constrained(&self) -> Mask<L> {
         self.constrained
+    }
+
+    /// The lanes that have no exact Jacobian.
+    #[inline(always)]
+    pub fn differenced(&self, problems: &impl Problems<L>) -> Mask<L> {
+        if problems.has_jacobian() { self.constrained } else { Mask::ALL }
     }
 
     #[inline(always)]
@@ -152,6 +159,30 @@ impl<'a, L: Lanes, P: Problems<L>> Fields<'a, L, P> {
     pub fn rates(&mut self, lanes: Mask<L>, t: &L, x: &[L], out: &mut [L]) {
         copy(lanes, self.point(), x);
         self.rates_at_point(lanes, t, out);
+    }
+
+    /// Under a constraint the switches' values count too, and those may read the time.
+    #[inline(always)]
+    pub fn needs_time(&self) -> bool {
+        self.problems.needs_time() || self.switches.constrained.any()
+    }
+
+    /// Computes the exact Jacobian in those lanes that have one, and returns them.
+    pub fn linearise(&mut self, lanes: Mask<L>, t: &L, x: &[L]) -> Mask<L> {
+        let exact = lanes - self.switches.differenced(self.problems);
+        if exact.any() {
+            self.problems.linearise(exact, t, x);
+        }
+        exact
+    }
+
+    /// See [`Problems::read_jacobian`].
+    pub fn read_jacobian(&mut self, lane: usize, out: &mut SparseJacobian) {
+        self.problems.read_jacobian(lane, out);
+    }
+
+    pub fn scratch(&self) -> &'a Scratch {
+        self.scratch
     }
 
     /// See [`Problems::point`].

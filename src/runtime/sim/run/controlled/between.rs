@@ -249,6 +249,22 @@ impl<L: Lanes, R: Runs<Lanes = L>> Problems<L> for Between<'_, R> {
         self.cells.jacobian.is_some()
     }
 
+    #[inline(always)]
+    fn needs_time(&self) -> bool {
+        self.cells.rates_read_time
+    }
+
+    fn linearise(&mut self, lanes: Mask<L>, t: &L, x: &[L]) {
+        self.call_at(EntryPoint::Slopes, lanes, t, x);
+    }
+
+    fn read_jacobian(&mut self, lane: usize, out: &mut SparseJacobian) {
+        let memory = self.runs.cells();
+        if let Some(reader) = &self.cells.jacobian {
+            reader.read(|cell| memory[cell].at(lane), out);
+        }
+    }
+
     #[inline]
     fn start_step(&mut self, lanes: Mask<L>, t: &L, x: &[L], longest: &mut L) {
         if !self.model.outputs.imports.is_empty() {
@@ -283,14 +299,6 @@ impl Problem for Between<'_, Machine> {
     fn rates(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
         self.place_states(LONE, x);
         self.rates_at_point(LONE, &t, out);
-    }
-
-    fn jacobian(&mut self, t: f64, x: &[f64], out: &mut SparseJacobian) -> bool {
-        let Some(reader) = &self.cells.jacobian else { return false };
-        self.call_at(EntryPoint::Slopes, LONE, &t, x);
-        let memory = self.runs.memory();
-        reader.read(|cell| memory[cell], out);
-        true
     }
 
     fn modes(&mut self) -> &mut [f64] {

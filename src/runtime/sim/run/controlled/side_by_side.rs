@@ -4,9 +4,9 @@
 //! make a row, so the two kinds of work take turns, each for all the lanes that wait for it. The code
 //! is that of a lone run, and so are the bits.
 //!
-//! A lane that meets an event or slides is lent to a scalar machine for that. One that turns stiff
-//! stays where it is, and so do the last few: they go on alone once they are taken out. One that fails,
-//! or has something to say, drops out, and its owner starts it again.
+//! A lane that meets an event or slides is lent to a scalar machine for that. The last few lanes stay
+//! where they are, between two steps, and go on alone once they are taken out. So does one of a large
+//! model that turns stiff. One that fails, or has something to say, drops out, and its owner starts it again.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -29,6 +29,10 @@ use crate::runtime::sim::run::supervised::copy_for_error_control;
 
 /// Beyond this many cells for each run, the lanes would not fit the processor's caches.
 const MOST_CELLS: usize = 1 << 15;
+/// With more states than this, a stiff step is mostly linear solves, which gain nothing from the lanes.
+const MOST_STIFF_STATES: usize = 32;
+/// Moving a run in and out is repaid by about this many steps or rows.
+const TURNS_TO_REPAY: usize = 16;
 /// An attempt costs several rows. So rows are made once the lanes that wait for one are this share of
 /// those that wait for a step.
 const ROWS_PER_ATTEMPT: usize = 4;
@@ -36,8 +40,9 @@ const ROWS_PER_ATTEMPT: usize = 4;
 const COST_OF_LANES: usize = 48;
 
 /// The entry points that the solver calls for many lanes at once.
-const SIDE_BY_SIDE: [EntryPoint; 12] = [
+const SIDE_BY_SIDE: [EntryPoint; 13] = [
     EntryPoint::SmoothRates,
+    EntryPoint::Slopes,
     EntryPoint::Rates,
     EntryPoint::Limit,
     EntryPoint::Crossings,
@@ -75,8 +80,9 @@ impl LaneCode {
         let program = &model.program;
         let row = model.rows.whole_rows?;
         let cells: usize = program.cells_outside_tables().iter().map(|cells| cells.len()).sum();
+        let is_stiff = model.rows.controlled.as_ref()?.strategy == Strategy::Stiff;
         if model.native.is_none()
-            || model.rows.controlled.as_ref()?.strategy == Strategy::Stiff
+            || (is_stiff && program.vectors.len > MOST_STIFF_STATES)
             || cells > MOST_CELLS
         {
             return None;
@@ -299,8 +305,7 @@ impl ControlledLanes {
         }
     }
 
-    /// Runs until all lanes are finished, or those that are left do better alone. Returns whether most
-    /// have come to their end.
+    /// Runs until all lanes are finished, or those that are left do better alone. Returns whether it paid.
     ///
     /// On each of the rising rows in `stops`, `visit` gets the mask of the lanes that have just come there.
     pub fn advance(
@@ -318,6 +323,7 @@ impl ControlledLanes {
         let mut stops = Stops::new(stops, driver.cells.row);
         stops.visit(&machine.lanes, started, visit);
         let mut going = machine.unfinished(started);
+        let mut turns = 0;
         let mut crossing = driver.crossing(solver, model, machine);
         loop {
             crossing.between.outcome?;
@@ -326,10 +332,18 @@ impl ControlledLanes {
                 return Err(Stop::Interrupted);
             }
             machine.drop_out(crossing.integrator.failed());
-            going = (going & machine.live()) - crossing.integrator.stiff();
+            going = going & machine.live();
+            // A lane stays for the step that it is trying, since that is in the lanes' buffers.
+            let between_steps = going - crossing.integrator.trying();
             if going.len() < fewest {
+                going -= between_steps;
+            } else if model.program.vectors.len > MOST_STIFF_STATES {
+                going -= between_steps & crossing.integrator.stiff();
+            }
+            if going.is_empty() {
                 break;
             }
+            turns += 1;
             crossing.leave_rows(going);
             let short = crossing.short_of_row(going);
             let ready = going - short;
@@ -342,12 +356,13 @@ impl ControlledLanes {
             } else {
                 crossing.begin_steps(short);
                 let super::Crossing { between, integrator, work, row, .. } = &mut crossing;
-                let stepped = integrator.attempt_explicit(between, work, short, &row.next);
+                let stepped = integrator.attempt_steps(between, work, short, &row.next);
                 crossing.follow_steps(stepped);
             }
         }
-        let finished = machine.live() - machine.unfinished(started);
-        Ok(finished.any() && 2 * finished.len() >= started.len())
+        let kept = machine.live();
+        let is_any_finished = (kept - machine.unfinished(kept)).any();
+        Ok(2 * kept.len() >= started.len() && (is_any_finished || turns >= TURNS_TO_REPAY))
     }
 
     /// The run in a lane, on a row. It takes over `old`'s memory, if that fits. `origin` is the
