@@ -59,7 +59,7 @@ impl Lanes for LaneValues {
         formula: impl Fn(usize) -> F,
     ) {
         if lanes.any() {
-            Simd::chosen().run(Updating { vector, lanes: lanes.bits(), formula });
+            Simd::chosen().run(Updating { vector, lanes: lanes.bits(), formula: &formula });
         }
     }
 
@@ -145,7 +145,8 @@ static SPREAD: [[u64; GROUP]; 256] = {
 struct Updating<'a, F> {
     vector: &'a mut [LaneValues],
     lanes: u64,
-    formula: F,
+    /// It may hold all the weights of a stage, which would be slow to copy.
+    formula: &'a F,
 }
 
 impl<F: Fn(usize) -> G, G: Fn(usize, f64) -> f64> Work for Updating<'_, F> {

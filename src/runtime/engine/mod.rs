@@ -160,14 +160,14 @@ impl Machine {
     }
 
     /// Runs code for the `active` ones of several runs of this program. Its own memory is left alone.
-    /// Returns whether that was cheaper than one run after the other.
     pub fn run_lanes(
         &self,
         code: &NativeRuns,
         runs: &mut RunLanes,
         active: u64,
-    ) -> Result<bool, Stop> {
-        Ok(code.run(&self.dispatcher.runtime, runs, active, false)? >= 0)
+    ) -> Result<(), Stop> {
+        code.run(&self.dispatcher.runtime, runs, active, false)?;
+        Ok(())
     }
 
     /// As `run_lanes`, for a loop over rows. It returns after any row on which a run has left the loop.

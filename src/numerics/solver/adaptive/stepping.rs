@@ -10,6 +10,8 @@
 //! A lone problem goes round until its step is committed. Lanes make one attempt at a time, so that
 //! one which is rejected does not hold up the others.
 
+use std::hint::select_unpredictable;
+
 use super::control::{at_most, within};
 use super::locate::Found;
 use super::methods::{Attempt, Explicit, Kind, Method, Rosenbrock};
@@ -331,11 +333,13 @@ impl<L: Lanes> Integrator<L> {
             #[inline(always)]
             |lane| {
                 let length = control.length.at(lane);
+                let stop = bounds.stop.at(lane);
+                let on_row = at_most(stop, next_row.at(lane));
                 // Where rows are far apart, ending on one costs little and spares the interpolation.
-                let row = if length < dt { next_row.at(lane) } else { f64::INFINITY };
-                let stop = at_most(bounds.stop.at(lane), row);
+                let stop = select_unpredictable(length < dt, on_row, stop);
                 let stretched = at_most(STRETCH * length, bounds.longest.at(lane));
-                if t.at(lane) + stretched >= stop { stop } else { t.at(lane) + length }
+                let reaches_stop = t.at(lane) + stretched >= stop;
+                select_unpredictable(reaches_stop, stop, t.at(lane) + length)
             },
         );
         step.length.set(lanes, |lane| end.at(lane) - t.at(lane));

@@ -92,7 +92,8 @@ pub struct Run {
     /// control has taken over.
     pub model: Arc<Compiled>,
     pub origin: Arc<Compiled>,
-    machine: Machine,
+    /// The large parts are boxed, since a sweep moves a run several times for each case.
+    machine: Box<Machine>,
     /// Only under error control. The solver starts with the first step.
     driver: Option<Box<Driver>>,
     solver: Option<Box<SolverState>>,
@@ -105,7 +106,7 @@ pub struct Run {
     failure: Option<Error>,
     /// Whether the values that are computed on demand are those of this row.
     is_inspected: bool,
-    checkpoint: Option<SavedRun>,
+    checkpoint: Option<Box<SavedRun>>,
     /// What the host has written since the checkpoint, or the start, each after its row.
     journal: Vec<(f64, Write)>,
     batch: RowBatch,
@@ -181,7 +182,8 @@ impl Run {
                 options.threads,
                 interrupt,
             )?
-            .with_fmus(fmus),
+            .with_fmus(fmus)
+            .into(),
             driver: model
                 .rows
                 .controlled
@@ -434,7 +436,7 @@ impl Run {
     }
 
     fn keep_checkpoint(&mut self) {
-        self.checkpoint = Some(self.saved());
+        self.checkpoint = Some(Box::new(self.saved()));
         self.journal.clear();
     }
 

@@ -61,7 +61,7 @@ impl Run {
     pub fn resume(state: &SavedRun, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
         let mut run = Self::blank(&state.model, false, interrupt)?;
         run.go_back_to(state)?;
-        run.checkpoint = Some(state.clone());
+        run.checkpoint = Some(Box::new(state.clone()));
         run.batch.end = run.row() + 1.0;
         Ok(run)
     }

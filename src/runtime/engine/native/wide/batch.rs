@@ -49,14 +49,6 @@ impl Batch<'_> {
     /// be `LANES` at most. Nothing else may use their cells or the scratch, or write the shared cells.
     pub unsafe fn run(&mut self, procedure: ProcedureId, lanes: u64) -> Result<(), Stop> {
         let steps = &self.plan.procedures[&procedure];
-        // Error control calls the rates, which are mostly one loop, many times for each step.
-        if let [step @ WideStep { otherwise: 1, .. }] = &steps[..]
-            && step.targets.is_empty()
-            && lanes & self.live != 0
-        {
-            // SAFETY: the caller vouches for the same.
-            return unsafe { self.work(step, lanes & self.live) };
-        }
         let base = self.waiting.len();
         self.waiting.resize(base + steps.len() + 1, 0);
         self.waiting[base] = lanes;

@@ -59,11 +59,15 @@ impl<'a> Wide<'a> {
         start..start + len - len % width
     }
 
-    fn is_straight(&self) -> bool {
-        matches!(
-            self.plan.procedures[&self.procedure][..],
-            [WideStep { work: WideWork::Loop(Loop { is_straight: true, .. }), otherwise: 1, .. }]
-        )
+    /// The procedure's one loop, if it is no more than that.
+    #[inline]
+    fn straight_loop(&self) -> Option<&'a Loop> {
+        match &self.plan.procedures[&self.procedure][..] {
+            [WideStep { work: WideWork::Loop(code), otherwise: 1, .. }] if code.is_straight => {
+                Some(code)
+            }
+            _ => None,
+        }
     }
 
     fn batch(
@@ -104,7 +108,7 @@ impl<'a> Wide<'a> {
         worker: &'a mut Worker,
         agents: Range<usize>,
     ) -> Result<bool, Stop> {
-        let most = if self.is_straight() { agents.len().max(1) } else { LANES };
+        let most = if self.straight_loop().is_some() { agents.len().max(1) } else { LANES };
         let mut batch = self.batch(runtime, &runtime.memory, &mut worker.lanes);
         batch.letters = Some(&mut worker.outbox.letters);
         for first in agents.clone().step_by(most) {
@@ -121,7 +125,7 @@ impl<'a> Wide<'a> {
     }
 
     /// Runs the procedure for some of the runs. Returns the operations that this has saved against
-    /// scalar code.
+    /// scalar code, which is not counted for a procedure that is one loop.
     pub fn run_runs(
         self,
         runtime: &'a Runtime,
@@ -131,8 +135,21 @@ impl<'a> Wide<'a> {
     ) -> Result<isize, Stop> {
         assert!(self.plan.across == Across::Runs);
         assert_eq!(runs.memory.cells().len(), runtime.program.memory_len * LANES);
+        // The width is a power of two.
+        let count = (active.max(1).ilog2() as usize | (self.loops.width - 1)) + 1;
+        // Error control calls the rates many times for each step, and they are mostly one loop.
+        if let Some(code) = self.straight_loop() {
+            let active = active & runs.live;
+            let function =
+                self.loops.function(if active == runs.live { code.whole } else { code.masked });
+            let [columns, shared] = [runs.memory.start(), runtime.memory.start()];
+            let (scratch, _) = runs.buffers.of_len(self.plan.scratch_len);
+            // SAFETY: as below.
+            unsafe { function(columns, shared, scratch.start(), count, active, 0) };
+            return Ok(0);
+        }
         let mut batch = self.batch(runtime, &runs.memory, &mut runs.buffers);
-        batch.count = (active.max(1).ilog2() as usize + 1).next_multiple_of(self.loops.width);
+        batch.count = count;
         batch.live = runs.live;
         batch.keeps_in_step = keeps_in_step;
         // SAFETY: the memory has a cell of each lane for each of the program's, and is borrowed

@@ -103,7 +103,7 @@ impl LaneCode {
 struct LaneMachine {
     model: Arc<Compiled>,
     lanes: RunLanes,
-    lone: Machine,
+    lone: Box<Machine>,
     /// The cells that go along when a lane is lent.
     lent: Vec<usize>,
 }
@@ -173,7 +173,7 @@ impl Runs for LaneMachine {
         let code =
             LaneCode::of(&self.model).and_then(|it| it.procedures[procedure.0 as usize].as_ref());
         let code = code.expect("all that the solver calls side by side has been compiled");
-        self.lone.run_lanes(code, &mut self.lanes, lanes.bits()).map(|_| ())
+        self.lone.run_lanes(code, &mut self.lanes, lanes.bits())
     }
 
     fn lend(&mut self, lane: usize) -> &mut Machine {

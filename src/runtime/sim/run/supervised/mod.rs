@@ -107,7 +107,7 @@ impl Run {
     }
 
     /// Gives the run blank memory for another program of its model, and returns the old.
-    pub(super) fn change_program(&mut self, model: &Arc<Compiled>) -> Result<Machine, Error> {
+    pub(super) fn change_program(&mut self, model: &Arc<Compiled>) -> Result<Box<Machine>, Error> {
         let blank = Self::blank(model, false, self.interrupt())?;
         self.model = blank.model;
         self.driver = blank.driver;
