@@ -11,7 +11,7 @@ use super::tolerance::Blocks;
 
 /// A difference may be off by this many times `rtol` of its range. That is far looser than a state's
 /// tolerance, so it decides a step only where the two states nearly cancel.
-const LENIENCE: f64 = 30.0;
+const LENIENCE: f64 = 10.0;
 /// An estimate of an error holds rounding of up to this share of the states that it is of.
 const ROUNDING: f64 = 1e-14;
 
@@ -195,7 +195,7 @@ mod tests {
             shares[0] <= 1.0
         };
         assert!(passes(&[2e-4, 1e-4]));
-        assert!(passes(&[1e-8, 0.0]));
+        assert!(passes(&[5e-9, 0.0]));
         assert!(!passes(&[1e-6, 0.0]));
     }
 }
