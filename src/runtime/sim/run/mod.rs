@@ -365,7 +365,6 @@ impl Run {
     }
 
     /// What error control has done so far, if the method has it.
-    #[cfg(feature = "cli")]
     pub fn counts(&self) -> Option<Counts> {
         let counts = self.solver.as_ref().map(|solver| solver.integrator.counts());
         self.model.method().controls_error().then(|| counts.unwrap_or_default())
@@ -413,6 +412,20 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    /// Steps towards the row `target`, but stops at an earlier one if switches flip without end.
+    pub fn advance_unless_chattering(&mut self, target: f64) -> Result<(), Error> {
+        const MOST_EVENTS: u64 = 20_000;
+        const ROWS_BETWEEN_LOOKS: f64 = 10.0;
+        loop {
+            let end = target.min(self.row() + ROWS_BETWEEN_LOOKS);
+            self.advance_to(end, &mut ())?;
+            let chatters = self.counts().is_some_and(|counts| counts.events > MOST_EVENTS);
+            if chatters || end == target || self.row() < end {
+                return Ok(());
+            }
+        }
     }
 
     fn next_batch(&mut self) {
