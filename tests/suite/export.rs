@@ -254,3 +254,14 @@ fn what_cannot_go_is_refused_with_its_place() {
     folder.write("m.yaml", "agents:\n  crowd: {count: 2, signals: {x: t}}");
     folder.call("export m.yaml --to c").is(2, &["agents", "m.yaml:2"]);
 }
+
+#[test]
+fn an_implicit_step_of_long_vectors_may_hold_an_algebraic_loop() {
+    agrees(
+        "solver: {dt: 0.25, until: 0.5, method: backward_euler}
+signals:
+  gain: 0.3 * sin(gain) + x[0]
+  x: integrator(gain * concat(x[1:], 0) - x, initial=linspace(1, 2, 256))
+record: [gain, 'x[9]']",
+    );
+}

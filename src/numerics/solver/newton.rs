@@ -14,6 +14,9 @@ const MOST_ITERATIONS: usize = 200;
 const MOST_HALVINGS: usize = 60;
 /// A step that is as small as rounding is not worth more halvings than this.
 const HALVINGS_OF_ROUNDING: usize = 2;
+/// At a jump with no root, the residuals stay as large as the jump. Equations that have a fallback are
+/// given up if theirs have not halved within so many iterations.
+const MOST_IDLE_ITERATIONS: usize = 10;
 /// A damped step must gain this much of what it would if the equations were linear.
 const LEAST_GAIN: f64 = 0.25;
 /// Where the Jacobian is singular, the unknowns are moved by these shares in turn.
@@ -121,18 +124,18 @@ impl Newton {
     /// Starts from `x`, and leaves the solution there.
     pub fn solve(&mut self, equations: &mut impl Equations) -> Result<(), Unsolved> {
         self.first.copy_from_slice(&self.x);
-        equations.set_fallback(false);
-        let mut outcome = self.attempt(equations);
+        let has_fallback = equations.set_fallback(false);
+        let mut outcome = self.attempt(equations, has_fallback);
         if outcome.is_err() && equations.set_fallback(true) {
             self.x.copy_from_slice(&self.first);
-            outcome = self.attempt(equations);
+            outcome = self.attempt(equations, false);
         }
         outcome
     }
 
-    fn attempt(&mut self, equations: &mut impl Equations) -> Result<(), Unsolved> {
+    fn attempt(&mut self, equations: &mut impl Equations, may_jump: bool) -> Result<(), Unsolved> {
         self.start(equations)?;
-        let Err(reason) = self.iterate(equations) else { return Ok(()) };
+        let Err(reason) = self.iterate(equations, may_jump) else { return Ok(()) };
         // Going round the loop a few times often leads away from a start that misleads Newton.
         for rounds in FIXED_POINT_ROUNDS {
             self.x.copy_from_slice(&self.first);
@@ -140,23 +143,35 @@ impl Newton {
                 equations.residuals(&self.x, &mut self.residuals);
                 subtract(&mut self.x, &self.residuals);
             }
-            if self.start(equations).is_ok() && self.iterate(equations).is_ok() {
+            if self.start(equations).is_ok() && self.iterate(equations, may_jump).is_ok() {
                 return Ok(());
             }
         }
         Err(reason)
     }
 
-    fn iterate(&mut self, equations: &mut impl Equations) -> Result<(), Unsolved> {
+    fn iterate(&mut self, equations: &mut impl Equations, may_jump: bool) -> Result<(), Unsolved> {
         let mut was_small = false;
         let mut perturbations = PERTURBATIONS.into_iter();
         let mut largest = 0f64;
+        let mut milestone = f64::INFINITY;
+        let mut idle_iterations = 0;
         for _ in 0..MOST_ITERATIONS {
             for x in &self.x {
                 largest = largest.max(x.abs());
             }
             if self.residuals.iter().all(|&residual| residual == 0.0) {
                 return Ok(());
+            }
+            if may_jump {
+                let residual = self.greatest_open_residual();
+                idle_iterations += 1;
+                if residual <= milestone / 2.0 {
+                    milestone = residual;
+                    idle_iterations = 0;
+                } else if idle_iterations == MOST_IDLE_ITERATIONS {
+                    return Err(Unsolved::Diverged);
+                }
             }
             // `x` may sit just where the derivative is 0 or infinite, as at sqrt(0).
             if let Err(reason) = self.newton_step(equations) {
@@ -202,6 +217,17 @@ impl Newton {
         } else {
             Err(Unsolved::Diverged)
         }
+    }
+
+    /// The greatest residual that is more than rounding, or 0.
+    fn greatest_open_residual(&self) -> f64 {
+        let mut greatest = 0f64;
+        for (x, residual) in self.x.iter().zip(&self.residuals) {
+            if residual.abs() > ROUNDING * x.abs() {
+                greatest = greatest.max(residual.abs());
+            }
+        }
+        greatest
     }
 
     fn size_of_step(&self) -> StepSize {
@@ -326,6 +352,35 @@ mod tests {
     fn damping_finds_a_root_that_full_steps_leap_over() {
         let found = root(20.0, |x| ((x - 1.0).atan(), 1.0 / (1.0 + (x - 1.0).powi(2))));
         approx::assert_abs_diff_eq!(found.unwrap(), 1.0, epsilon = 1e-14);
+    }
+
+    #[test]
+    fn a_jump_with_no_root_is_soon_given_up_for_the_fallback() {
+        struct Jump {
+            is_frozen: bool,
+            calls: usize,
+        }
+        impl Equations for Jump {
+            fn residuals(&mut self, x: &[f64], out: &mut [f64]) {
+                self.calls += 1;
+                out[0] = x[0] - 0.3 + if self.is_frozen { 1.0 } else { x[0].signum() };
+            }
+
+            fn jacobian(&mut self, _: &[f64], _: &[f64], out: &mut [f64]) {
+                out[0] = 1.0;
+            }
+
+            fn set_fallback(&mut self, is_on: bool) -> bool {
+                self.is_frozen = is_on;
+                true
+            }
+        }
+        let mut jump = Jump { is_frozen: false, calls: 0 };
+        let mut newton = Newton::new(Pattern::full(1));
+        newton.x[0] = 0.3;
+        assert_eq!(newton.solve(&mut jump), Ok(()));
+        approx::assert_abs_diff_eq!(newton.x[0], -0.7, epsilon = 1e-14);
+        assert!(jump.calls < 500, "{}", jump.calls);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use super::expression::{CExpression, Helper};
 use super::memory::Location;
 use super::names::{identifier, literal};
 use super::procedure::FunctionWriter;
+use super::source::WORK_VECTORS;
 use super::source::{filled, for_loop};
 use crate::foundation::diagnostic::Result;
 use crate::ir::{
@@ -104,7 +105,7 @@ impl FunctionWriter<'_> {
         let status = self.layout.element(solve.status, "i");
         let first = self.layout.scalar(solve.unknowns[0]);
         Ok(format!(
-            "{status} = solve_equations(m, &{first}, {}, {residuals}, {slopes}, {}, {fallback});",
+            "{status} = solve_equations(m, &{first}, {}, {residuals}, {slopes}, {}, {fallback}, m->own.work);",
             solve.unknowns.len(),
             u8::from(solve.is_linear)
         ))
@@ -114,10 +115,11 @@ impl FunctionWriter<'_> {
     fn implicit_step(&mut self, step: &ImplicitStep) -> Result<String> {
         self.helpers.insert(NEWTON);
         let count = self.layout.state_count();
-        self.most_unknowns = self.most_unknowns.max(count);
+        // The rates may solve algebraic loops, so the step cannot share their room to work in.
         self.layout.members.push(format!(
-            "double base[{count}], implicit[{}]; /* of the implicit step */",
-            count * (count + 2)
+            "double base[{count}], implicit[{}], implicit_work[{}]; /* of the implicit step */",
+            count * (count + 2),
+            count * (count + WORK_VECTORS)
         ));
         let rates = self.function(step.rates)?.name;
         let [first_weight, last_weight] = theta::weights(step.theta, step.dt);

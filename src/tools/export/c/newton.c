@@ -8,6 +8,7 @@ typedef struct {
     int (*compute_residuals)(Model *), (*compute_slopes)(Model *);
     double *unknowns, *residuals, *slopes; /* what those two read and write */
     double *x, *first, *trial, *step, *next, *row_scales, *column_scales, *pivots, *lu;
+    int may_jump; /* the equations have a fallback, which is yet to be tried */
 } Newton;
 
 static void copy_vector(double *to, const double *from, int n)
@@ -69,6 +70,7 @@ static int factorize(Newton *s)
         if (fabs(lu[i * n + i]) <= 4.0 * epsilon * taken) return SINGULAR;
         inverse = 1.0 / lu[i * n + i];
         for (int row = i + 1; row < n; row++) {
+            if (lu[row * n + i] == 0.0) continue;
             lu[row * n + i] *= inverse;
             for (int k = i + 1; k < n; k++) lu[row * n + k] -= lu[i * n + k] * lu[row * n + i];
         }
@@ -180,13 +182,26 @@ static int iterate(Newton *s)
 {
     static const double nudges[] = {1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20};
     const double tolerance = 1e-12, rounding = 1e-8;
-    double largest = 0.0, *x = s->x;
-    int was_small = 0, nudged = 0;
+    double largest = 0.0, milestone = (double)INFINITY, *x = s->x;
+    int was_small = 0, nudged = 0, idle_iterations = 0;
     for (int k = 0; k < 200; k++) {
         int status, is_small, is_rounding, is_close;
         double least;
         for (int i = 0; i < s->n; i++) largest = fmax(largest, fabs(x[i]));
         if (is_within(s, s->residuals, 0.0, 0.0)) return SOLVED;
+        /* At a jump with no root, the residuals stay as large as the jump. */
+        if (s->may_jump) {
+            double residual = 0.0;
+            for (int i = 0; i < s->n; i++) {
+                if (fabs(s->residuals[i]) > rounding * fabs(x[i])) residual = fmax(residual, fabs(s->residuals[i]));
+            }
+            if (residual <= milestone / 2.0) {
+                milestone = residual;
+                idle_iterations = 0;
+            } else if (++idle_iterations == 10) {
+                return DIVERGED;
+            }
+        }
         /* It may sit just where the slope is flat or endless, as at sqrt(0). */
         if ((status = find_direction(s)) != SOLVED) {
             if (nudged == 6) return status;
@@ -237,13 +252,14 @@ static int attempt(Newton *s)
     return status;
 }
 
-/* Starts from the unknowns, and leaves there the solution, or NaN. `fallback` switches to easier equations. */
+/* Starts from the unknowns, and leaves there the solution, or NaN. `fallback` switches to easier equations.
+   `w` has room for n * (n + 8) numbers. */
 static int solve_equations(Model *m, double *unknowns, int n, int (*residuals)(Model *), int (*slopes)(Model *),
-                           int is_linear, double *fallback)
+                           int is_linear, double *fallback, double *w)
 {
-    double *w = m->own.work;
     Newton s = {m, n, residuals, slopes, unknowns, unknowns + n, unknowns + 2 * n,
-                w, w + n, w + 2 * n, w + 3 * n, w + 4 * n, w + 5 * n, w + 6 * n, w + 7 * n, w + 8 * n};
+                w, w + n, w + 2 * n, w + 3 * n, w + 4 * n, w + 5 * n, w + 6 * n, w + 7 * n, w + 8 * n,
+                fallback != 0};
     int status;
     if (is_linear) {
         for (int i = 0; i < n; i++) s.x[i] = 0.0;
@@ -254,6 +270,7 @@ static int solve_equations(Model *m, double *unknowns, int n, int (*residuals)(M
         if (fallback) *fallback = 0.0;
         if ((status = attempt(&s)) != SOLVED && fallback) {
             *fallback = 1.0;
+            s.may_jump = 0;
             status = attempt(&s);
         }
     }
