@@ -101,9 +101,9 @@ impl ModelSource {
                 let found = analysis::trim(
                     document,
                     options,
-                    &TrimGoal { free: parsed(free)?, conditions, drifting },
+                    &TrimGoal { free: parsed(free)?, conditions, drifting, saves: true },
                 )?;
-                state = Some(found.state.to_text());
+                state = found.state.as_ref().map(|state| state.to_text());
                 json!(found)
             }
             Inquiry::Bode { inputs, outputs, signal, at, omega } => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{ExitStatus, Overrides, finish_all, print, print_json, split_list, tell_warnings};
 use crate::foundation::syntax::number::rounded;
 use crate::runtime::sim::Error;
-use crate::tools::analysis::{FreeParam, TrimGoal, trim};
+use crate::tools::analysis::{FreeParam, TrimGoal, Trimmed, trim};
 use crate::tools::trace::Claims;
 
 #[derive(clap::Args)]
@@ -32,49 +32,49 @@ pub struct Arguments {
     overrides: Overrides,
 }
 
+/// The digits of each value.
+const DIGITS: usize = 10;
+
+fn summary(found: &Trimmed) -> String {
+    let sections = [
+        ("params", &found.params),
+        ("states", &found.states),
+        ("rates of those that drift", &found.drifting),
+    ];
+    let mut text = String::new();
+    for (title, values) in sections.into_iter().filter(|(_, values)| !values.is_empty()) {
+        text += &format!("{title}\n");
+        for (name, &value) in values {
+            text += &format!("  {name} = {}\n", rounded(value, DIGITS));
+        }
+    }
+    if text.is_empty() {
+        text += "the model has a steady state, with no integrator to show; `-o` saves it\n";
+    }
+    text
+}
+
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = arguments.overrides.read(&arguments.model)?;
-
-    let free = split_list(&arguments.free)
-        .iter()
-        .map(|text| FreeParam::parse(text))
-        .collect::<Result<_, _>>()?;
-    let found = trim(
-        document,
-        &options,
-        &TrimGoal {
-            free,
-            conditions: arguments.conditions.clone(),
-            drifting: split_list(&arguments.drift),
-        },
-    )?;
+    let free = split_list(&arguments.free);
+    let goal = TrimGoal {
+        free: free.iter().map(|text| FreeParam::parse(text)).collect::<Result<_, _>>()?,
+        conditions: arguments.conditions.clone(),
+        drifting: split_list(&arguments.drift),
+        saves: arguments.output.is_some(),
+    };
+    let found = trim(document, &options, &goal)?;
     tell_warnings(&found.warnings);
     if arguments.json {
         print_json(&found)?;
     } else {
-        let sections = [
-            ("params", &found.params),
-            ("states", &found.states),
-            ("rates of those that drift", &found.drifting),
-        ];
-        if sections.iter().all(|section| section.1.is_empty()) {
-            print(
-                "the model has a steady state, with no integrator to show; `-o` saves it\n"
-                    .to_owned(),
-            )?;
-        }
-        for (title, values) in sections.into_iter().filter(|section| !section.1.is_empty()) {
-            let lines: String = values
-                .iter()
-                .map(|(name, &value)| format!("  {name} = {}\n", rounded(value, 10)))
-                .collect();
-            print(format!("{title}\n{lines}"))?;
-        }
+        print(summary(&found))?;
     }
-    let mut claims = Claims::new(found.inputs);
-    let output = arguments.output.as_ref().map(|path| claims.create(path)).transpose()?;
-    finish_all(
-        output.map(|output| output.holding(found.state.to_text().into())).into_iter().collect(),
-    )?;
+    if let Some(path) = &arguments.output
+        && let Some(state) = &found.state
+    {
+        let output = Claims::new(found.inputs).create(path)?;
+        finish_all(vec![output.holding(state.to_text().into())])?;
+    }
     Ok(ExitStatus::Done)
 }

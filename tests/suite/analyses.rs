@@ -39,6 +39,8 @@ fn what_only_looks_like_a_corner_leaves_the_gain_whole() {
         "floor(u / 0.01) * 0.01",
         "u - u % 0.001",
         "u - 2 * pi * round(u / (2 * pi))",
+        "0.5 * u + y + 0.5 * u - 2 * pi * round(u / (2 * pi)) - y",
+        "u + y - 2 * pi * round(u / (2 * pi)) - y",
         "wrap(ceil(100 * u) / 100)",
         "rate_limit(backlash(u, 0.1), 1)",
     ] {
@@ -214,7 +216,14 @@ fn trim_holds_a_stuck_mass_unless_the_method_would_chatter() {
 
 #[test]
 fn a_pwm_counts_as_its_mean() {
-    for drive in ["24 * on", "if(on, 24, 0)"] {
+    for drive in [
+        "24 * on",
+        "if(on, 24, 0)",
+        "24 * (on > 0.5)",
+        "(on + 2)^2 * 4.8 - 19.2",
+        "24 * (not not on)",
+        "min(99 * on, 24)",
+    ] {
         let plant = format!("on: pwm(d, 0.01); y: lowpass({drive}, tau=0.1)");
         let open = model("params: {d: 0.3}", &plant);
         for (duty, mean) in [(0.3, 7.2), (1.5, 24.0), (-1.0, 0.0)] {
@@ -239,6 +248,87 @@ fn a_pwm_counts_as_its_mean() {
     let fed_back = model("", "on: pwm(1 - y / 24, 0.01); y: integrator(if(on, 24 - y, -y))");
     let found = fed_back.call("trim m.yaml --json").json();
     assert_relative_eq!(number(&found["states"]["y"]), 12.0, epsilon = 1e-9);
+}
+
+#[test]
+fn switches_on_one_carrier_overlap_and_others_are_refused() {
+    let with = |second: &str, drive: &str| {
+        model("", &format!("a: pwm(0.3, 0.01); b: pwm(0.8, {second}); y: lowpass({drive})"))
+            .call("trim m.yaml --json")
+    };
+    for (second, drive, mean) in
+        [("0.01", "a * b", 0.3), ("0.01", "abs(a - b)", 0.5), ("0.02", "a^2 + b", 1.1)]
+    {
+        assert_relative_eq!(
+            number(&with(second, drive).json()["states"]["y"]),
+            mean,
+            epsilon = 1e-12
+        );
+    }
+    with("0.02", "a * b").is(2, &["m.yaml:5", "different periods"]);
+    let tree = "commands: {u: 0}\ntree: {guard: on > 0.5, do: {action: {u: 1}}}";
+    model(tree, "on: pwm(0.3); y: lowpass(u)").call("trim m.yaml").is(2, &["a tree decide"]);
+}
+
+#[test]
+fn trim_tells_when_a_timer_of_a_tree_ends_the_steady_state() {
+    let warnings = |first: &str, later: &str| {
+        let head = format!(
+            "commands: {{u: 0, lamp: 0}}\ntree: {{sequence: [{first}, {{action: {later}}}]}}"
+        );
+        let found = model(&head, "x: integrator(u - x)").call("trim m.yaml --json").json();
+        assert_eq!(found["states"]["x"], 0.0);
+        found["warnings"].to_string()
+    };
+    for first in ["{wait: 2}", "{action: {u: 0}, until: t >= 2}"] {
+        let said = warnings(first, "{u: 9}");
+        assert!(said.contains("only until t = 2,") && said.contains("`u`"), "{said}");
+    }
+    assert_eq!(warnings("{wait: 2}", "{lamp: 1}"), "[]");
+    assert_eq!(warnings("{wait: 20}", "{u: 9}"), "[]");
+}
+
+#[test]
+fn trim_tells_of_the_many_states_that_stiction_holds() {
+    for force in [0.0, 1.0, 5.0] {
+        for friction in ["friction(v, 2, 3)", "2 * sign(v)"] {
+            let signals = format!("x: integrator(v); v: integrator({force} - x - v - {friction})");
+            let said = model("", &signals).call("trim m.yaml --json");
+            let found = said.is(0, &["many steady states exist, which differ in `x`"]).json();
+            assert!((force - number(&found["states"]["x"])).abs() <= 3.0 + 1e-6);
+        }
+    }
+    let picked = model("", "x: integrator(v); v: integrator(1 - x - v - friction(v, 2, 3))");
+    let clutch =
+        model("params: {drive: 1}", &format!("{CLUTCH}; wheel: integrator(torque - 0.2 * wheel)"));
+    for said in [picked.call("trim m.yaml --json --where x==1"), clutch.call("trim m.yaml --json")]
+    {
+        assert_eq!(said.json()["warnings"], json!([]));
+    }
+}
+
+#[test]
+fn a_tree_or_a_loop_in_a_large_model_is_trimmed() {
+    let rod = "x: integrator(concat(heat, x[:-1]) - 2 * x + concat(x[1:], 0), initial=fill(0, 99))";
+    let tree = "commands: {heat: 0}\ntree: {action: {heat: '10 * (1 - x[49])'}}";
+    // The middle is at half the heat, which is then 10 / 6.
+    for folder in [model(tree, rod), model("", &format!("{rod}; heat: 5 * (1 - x[49]) + heat / 2"))]
+    {
+        let found = folder.call("trim m.yaml --json").json();
+        assert_relative_eq!(number(&found["states"]["x[49]"]), 5.0 / 6.0, epsilon = 1e-9);
+    }
+}
+
+#[test]
+fn a_long_chain_of_masses_keeps_its_whole_phase() {
+    // Above all its resonances, each mass swings against the one before.
+    let folder = model(
+        "params: {u: 0}",
+        "x: integrator(v, initial=fill(0, 200)); v: integrator(concat(u, x[:-1]) - 2 * x + concat(x[1:], 0) - 1e-3 * v); y: x[199]",
+    );
+    let found =
+        folder.call("bode m.yaml --inputs u --outputs y --omega 2.5 --json --no-plots").json();
+    assert_relative_eq!(number(&found["responses"][0]["phase"][0]), -200.0 * 180.0, epsilon = 30.0);
 }
 
 #[test]

@@ -181,13 +181,6 @@ impl Diagram for Lowerer<'_> {
         }
     }
 
-    fn is_share_of_time(&mut self, condition: Term) -> Option<Term> {
-        if self.g.literal(self.time().is_steady).is_some() {
-            return None;
-        }
-        self.analysis.is_share_of_time(self.g, condition)
-    }
-
     fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>> {
         self.query(query)
     }

@@ -110,7 +110,6 @@ pub fn lower<'a>(
         }
     }
     if !lowerer.problems.has_errors() && lowerer.budget.overspent_at().is_none() {
-        lowerer.analysis.connect_shares(g);
         lowerer.watch_headway();
         lowerer.finish_trees();
         lowerer.finish_outputs();

@@ -82,7 +82,6 @@ fn fixed_terms(model: &mut Lowered, requests: &Requests) -> FxHashMap<Term, Term
         model.outputs.steady = Some(hooks.steady);
     } else {
         fixed.insert(g.load(hooks.steady), zero);
-        fixed.extend(hooks.share_wires().map(|wire| (wire, zero)));
     }
     if requests.analysis == Some(Analysis::Trim) {
         model.outputs.standstill = Some(hooks.standstill);

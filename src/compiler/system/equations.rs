@@ -69,9 +69,6 @@ fn of_balances(
     model: &Dynamics,
     outputs: &Outputs,
 ) -> Option<(FlatEquations, Vec<(Slot, Term)>)> {
-    if !model.ticks.is_empty() {
-        return None;
-    }
     let changes = outputs.balances.iter().map(|balance| balance.change);
     let shown = changes.chain(outputs.results.iter().map(|column| column.value));
     let roots = shown.map(|value| model.shown[value.0].term).collect();

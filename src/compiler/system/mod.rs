@@ -16,6 +16,7 @@
 pub mod alarms;
 mod averages;
 mod differences;
+mod duties;
 mod equations;
 mod events;
 pub mod flow;
@@ -175,6 +176,8 @@ pub struct Interface {
     pub equations: Option<FlatEquations>,
     /// It is empty unless the method has a tolerance to keep.
     pub differences: Vec<DifferenceSlots>,
+    /// Why an analysis cannot take the mean of what a `pwm` does, if it cannot.
+    pub no_mean: Option<duties::NoMean>,
 }
 
 impl Interface {
@@ -245,6 +248,7 @@ impl<'a> System<'a> {
         verify_model(g, model, "lowering", IrStage::Lowered);
         let held = if model.tells_held { phases::held_values(g, model) } else { Vec::new() };
         let peaks_on_rows = phases::resolve(g, model, timing);
+        let no_mean = recorded.steady.and_then(|flag| duties::average_switches(g, model, flag));
         verify_model(g, model, "resolving phases", IrStage::Resolved);
         let (shown, outputs) = place_shown_values(g, model);
         prune::dead_stores(g, model, &shown, &outputs);
@@ -286,6 +290,7 @@ impl<'a> System<'a> {
                 symbols,
                 equations,
                 differences: Vec::new(),
+                no_mean,
             },
             model,
         };

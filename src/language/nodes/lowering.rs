@@ -224,9 +224,6 @@ pub trait Diagram {
     /// A uniform draw in [0, 1). `key` replaces the node's path as the name of the stream, and
     /// `number` tells the node's draws apart.
     fn draw(&mut self, key: Option<f64>, number: Term) -> Term;
-    /// Not 0 while an analysis reads, in place of a condition, the share of the time for which it
-    /// holds, as for a `pwm`. `None` if it never does.
-    fn is_share_of_time(&mut self, condition: Term) -> Option<Term>;
 
     /// Folds over other agents. Gives the folded values, then the number of agents that took part.
     fn ask(&mut self, query: NeighbourQuery) -> Result<Vec<Term>>;

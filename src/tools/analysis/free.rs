@@ -8,7 +8,7 @@ use crate::foundation::diagnostic::{Diagnostic, Report};
 use crate::foundation::syntax::number::{brief, exact};
 use crate::ir::Binary;
 use crate::numerics::differences::quotient;
-use crate::runtime::sim::{Document, Error, ErrorKind, Options, Run};
+use crate::runtime::sim::{Document, Engine, Error, ErrorKind, Options, Run};
 use crate::tools::sweep::{CaseRow, Models, Workbench, Workers};
 
 /// A value is at an end of its range if it is this near, as a share of that end.
@@ -227,6 +227,17 @@ impl Trials {
         // A host's functions and an FMU may count on being called for one run at a time.
         let threads = if own.outputs.is_self_contained() { options.threads } else { 1 };
         Ok(Self { models, names, unknowns, warnings, workers: Workers::new(threads) })
+    }
+
+    /// The same trials, under another engine.
+    pub fn with_engine(&self, engine: Engine) -> Self {
+        Self {
+            models: self.models.with_engine(engine),
+            names: self.names.clone(),
+            unknowns: self.unknowns.clone(),
+            warnings: Vec::new(),
+            workers: Workers::new(1),
+        }
     }
 
     pub fn starts(&self) -> Vec<f64> {

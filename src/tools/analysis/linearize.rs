@@ -189,6 +189,16 @@ fn failure(run: &Run, message: &str) -> Error {
     Error::new(ErrorKind::Run, &error.hint("choose another time with `--at`"), run.model.sources())
 }
 
+/// Refuses equations whose Jacobian would fill the memory.
+pub(super) fn refuse_dense(point: &OperatingPoint) -> Result<(), Error> {
+    if point.has_more_slopes_than(MOST_SLOPES) {
+        return Err(Error::input(format!(
+            "a model in which most states act on each other may have no more than the limit of {MOST_DENSE_STATES} states"
+        )));
+    }
+    Ok(())
+}
+
 /// How a small change reaches each variable. A link that carries a count or a mode stays still.
 fn motions(point: &OperatingPoint, links: &[(NodeId, LinkTiming)]) -> Vec<Motion> {
     let equations = point.equations;
@@ -350,11 +360,7 @@ pub fn linearize(
     let states: Vec<_> = states.into_iter().map(|(name, _)| name).collect();
 
     let mut point = operating_point(&model, &mut run)?;
-    if point.has_more_slopes_than(MOST_SLOPES) {
-        return Err(Error::input(format!(
-            "a model in which most states act on each other may have no more than the limit of {MOST_DENSE_STATES} states"
-        )));
-    }
+    refuse_dense(&point)?;
     let reach = root_values(&point, states.len()) * (WITHIN_REACH * model.clock.dt);
     let slides = find_slides(&mut point, reach.as_slice());
     let share_slopes = share_slopes(&mut point, &slides);

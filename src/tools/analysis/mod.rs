@@ -20,13 +20,13 @@ pub use fit::{DataFile, Fit, fit};
 pub use free::FreeParam;
 pub use frequency::{Bode, HIGHEST_FREQUENCY, LOWEST_FREQUENCY, Ports, bode, frequencies_between};
 pub use linearize::{StateSpace, linearize};
-pub use trim::{TrimGoal, trim};
+pub use trim::{TrimGoal, Trimmed, trim};
 pub use tune::tune;
 
 use crate::foundation::diagnostic::Diagnostic;
 use crate::ir::{Origin, Space};
 use crate::language::nodes::NodeId;
-use crate::runtime::sim::{Compiled, Document, Error};
+use crate::runtime::sim::{Compiled, Document, Error, ErrorKind};
 
 /// The most names, and the most places, that one message shows.
 const MOST_NAMES: usize = 12;
@@ -42,7 +42,8 @@ fn without_stop(mut document: Document) -> Document {
     document
 }
 
-/// Refuses a model whose states are no plain vector of at most this length. `done` is what was to be done to it.
+/// Refuses a model whose states are no plain vector of at most this length, or whose switches have no
+/// mean. `done` is what was to be done to it.
 fn check_model(model: &Compiled, most_states: usize, done: &str) -> Result<(), Error> {
     let states = model.system.symbols.all_states();
     if states.iter().any(|&(_, slot)| model.program.place(slot).space == Space::Agent) {
@@ -54,6 +55,14 @@ fn check_model(model: &Compiled, most_states: usize, done: &str) -> Result<(), E
         return Err(Error::input(format!(
             "a model with more states than the limit of {most_states} cannot be {done}"
         )));
+    }
+    if let Some(no_mean) = model.system.no_mean {
+        let message =
+            |place: &str| format!("{place} {}, so the model cannot be {done}", no_mean.why);
+        let error =
+            Diagnostic { is_warning: false, ..warning_at(model, &[no_mean.origin], message) };
+        let hint = "an analysis reads a `pwm` as its mean: say with `steady` what stands in for this value";
+        return Err(Error::new(ErrorKind::Input, &error.hint(hint), model.sources()));
     }
     Ok(())
 }

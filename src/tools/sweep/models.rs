@@ -108,6 +108,17 @@ impl Models {
         document
     }
 
+    /// The same model, under another engine.
+    pub fn with_engine(&self, engine: Engine) -> Self {
+        Self {
+            document: self.document.clone(),
+            options: self.options.clone().engine(engine),
+            requests: self.requests.clone(),
+            names: self.names.clone(),
+            kept: Mutex::default(),
+        }
+    }
+
     fn compile(
         &self,
         engine: Engine,

@@ -36,6 +36,22 @@ impl Range {
         if value.is_nan() { Self::ANY } else { Self::between(value, value) }
     }
 
+    /// The least range around the cells of an array, which has some.
+    fn of_cells(cells: &[f64]) -> Self {
+        let mut low = f64::INFINITY;
+        let mut high = f64::NEG_INFINITY;
+        for &cell in cells {
+            if !(low..=high).contains(&cell) {
+                if cell.is_nan() {
+                    return Self::ANY;
+                }
+                low = low.min(cell);
+                high = high.max(cell);
+            }
+        }
+        Self::between(low, high)
+    }
+
     /// The least range around some values. Where one is NaN, such as `0 * inf`, its limit is 0.
     fn around(values: impl IntoIterator<Item = f64>) -> Self {
         let each = values.into_iter().map(|x| Self::exactly(if x.is_nan() { 0.0 } else { x }));
@@ -199,6 +215,8 @@ pub struct Ranges<'g> {
     g: &'g Graph,
     /// Those of the slots that change. One that is not listed is finite.
     slots: FxHashMap<Slot, Range>,
+    /// Those of the constant arrays, which may be long and are read often.
+    tables: std::cell::RefCell<FxHashMap<Slot, Range>>,
     terms: Vec<Option<Range>>,
 }
 
@@ -212,7 +230,7 @@ impl<'g> Ranges<'g> {
         /// After so many rounds, a long chain of slots is given up on.
         const MOST_ROUNDS: usize = 4;
         let mut open: Vec<_> = stored.iter().filter(|it| !slots.contains_key(it.0)).collect();
-        let mut this = Self { g, slots, terms: Vec::new() };
+        let mut this = Self { g, slots, tables: Default::default(), terms: Vec::new() };
         for round in 1.. {
             let mut widened = FxHashSet::default();
             for &(&slot, values) in &open {
@@ -325,7 +343,9 @@ impl<'g> Ranges<'g> {
         let info = self.g.info(slot);
         let first = info.initial.map(|first| self.known(first));
         match (&info.data, first) {
-            (Some(data), _) => data.iter().map(|&cell| Range::exactly(cell)).reduce(Range::hull),
+            (Some(data), _) => {
+                Some(*self.tables.borrow_mut().entry(slot).or_insert_with(|| Range::of_cells(data)))
+            }
             (None, Some(first)) if info.storage == Storage::Constant && !info.is_given => {
                 Some(first)
             }

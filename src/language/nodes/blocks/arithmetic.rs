@@ -95,13 +95,7 @@ fn test(b: &mut Block) -> Result<Value> {
     let then = b.value_through("then", gates[0]);
     let otherwise = b.value_through("else", gates[1]);
     let is_symbol = b.ty.is_symbol;
-    let choose = |[holds, x, y]: [Term; 3]| {
-        let chosen = g.select(holds, x, y);
-        let Some(is_share) = b.model.is_share_of_time(holds).filter(|_| !is_symbol) else {
-            return chosen;
-        };
-        g.select(is_share, g.add(g.mul(holds, x), g.mul(g.sub(1.0, holds), y)), chosen)
-    };
+    let choose = |[holds, x, y]: [Term; 3]| g.select(holds, x, y);
     Ok(Value::zip([&condition, &then, &otherwise], choose)?.as_symbols_if(is_symbol))
 }
 

@@ -16,18 +16,20 @@ fn residuals(text: &str, condition: &Expression) -> Result<Vec<(String, String)>
         let parts = operands.iter().map(|part| residuals(text, part));
         return Ok(parts.collect::<Result<Vec<_>>>()?.concat());
     }
-    let comparison = |(sides, operator): (&[Expression], &Operator)| {
-        let [left, right] = [&sides[0], &sides[1]]
-            .map(|side| &text[side.span.start as usize..side.span.end as usize]);
+    let written = |side: &Expression| &text[side.span.start as usize..side.span.end as usize];
+    let mut all = Vec::new();
+    for (sides, operator) in operands.windows(2).zip(operators) {
+        let left = written(&sides[0]);
+        let right = written(&sides[1]);
         let residual = match operator {
             Operator::Equal => format!("({left}) - ({right})"),
             Operator::LessOrEqual => format!("max(({left}) - ({right}), 0)"),
             Operator::GreaterOrEqual => format!("min(({left}) - ({right}), 0)"),
             _ => return Err(refusal()),
         };
-        Ok((format!("{left} {} {right}", operator.spelling()), residual))
-    };
-    operands.windows(2).zip(operators).map(comparison).collect()
+        all.push((format!("{left} {} {right}", operator.spelling()), residual));
+    }
+    Ok(all)
 }
 
 /// Makes the residuals of the conditions the document's only results.

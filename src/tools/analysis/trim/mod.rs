@@ -1,31 +1,37 @@
 //! Finds the states and params at which a model stands still.
 //!
-//! First come the states that act on others, with the free params, and then those that only follow.
-//! The answer is checked by stepping on from it.
+//! First come the states that act on others, with the free params, and then those that only follow
+//! (`stages`). Each stage is a `search` that starts `newton` on the `problem` from several guesses. The
+//! answer then goes through `checks`.
 
+mod checks;
 mod conditions;
 mod least_step;
+mod newton;
 mod problem;
 mod search;
+mod slopes;
 mod stages;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::free::{FreeParam, Trials, attempted};
 use super::{check_model, without_stop};
-use crate::compiler::model::{Analysis, Balance, Requests};
+use crate::compiler::model::{Analysis, Requests};
 use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
 use crate::foundation::syntax::document::Item;
 use crate::foundation::syntax::number::exact;
 use crate::runtime::sim::state::SavedState;
-use crate::runtime::sim::{Compiled, Document, Error, Options, Run, cells_of};
-use problem::{Ending, TrimProblem, TrimResidual, writes};
-use rustc_hash::FxHashMap;
+use crate::runtime::sim::{Compiled, Document, Engine, Error, Options, Run, cells_of};
+use problem::{Problem, Reading, Residual, writes};
 use search::CATCHING_ROWS;
-use stages::TrimmedModel;
+use stages::{Equilibrium, Sought, Subject};
 
 const MOST_STATES: usize = 10_000;
+/// The tolerance of the steps that show whether a switch holds the states.
+const SLIDING_RTOL: f64 = 1e-9;
 
 #[derive(Default)]
 pub struct TrimGoal {
@@ -33,6 +39,8 @@ pub struct TrimGoal {
     pub conditions: Vec<String>,
     /// The states whose rates need not be 0.
     pub drifting: Vec<String>,
+    /// Whether the answer is wanted as a saved state too.
+    pub saves: bool,
 }
 
 #[derive(Serialize)]
@@ -43,53 +51,64 @@ pub struct Trimmed {
     pub drifting: IndexMap<String, f64>,
     pub warnings: Vec<String>,
     #[serde(skip)]
-    pub state: SavedState,
+    pub state: Option<SavedState>,
     /// The files that the model reads.
     #[serde(skip)]
     pub inputs: Vec<std::path::PathBuf>,
 }
 
-fn balance_names(model: &Compiled) -> Vec<String> {
-    let states: rustc_hash::FxHashMap<_, _> =
-        model.system.symbols.all_states().into_iter().map(|(name, slot)| (slot, name)).collect();
-    let of_delay = |balance: &Balance| model.design.full_name(model.design.node(balance.node).unit);
-    model
-        .outputs
-        .balances
-        .iter()
-        .map(|balance| states.get(&balance.slot).cloned().unwrap_or_else(|| of_delay(balance)))
-        .collect()
+fn requests() -> Requests {
+    Requests { analysis: Some(Analysis::Trim), state: true, ..Requests::default() }
 }
 
-fn drifting_balances(names: &[String], wanted: &[String]) -> Result<Vec<usize>, Error> {
-    let is_part = |name: &str, whole: &str| {
-        name.strip_prefix(whole)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[', '#']))
-    };
-    if let Some(unknown) =
-        wanted.iter().find(|whole| !names.iter().any(|name| is_part(name, whole)))
-    {
-        let error =
-            Diagnostic::plain(format!("the model has no state `{unknown}` that could drift"));
-        return Err(error.hint(suggest(unknown, names.iter().map(String::as_str))).into());
+/// A state has its own name, and a delay that of its signal.
+fn balance_names(model: &Compiled) -> Vec<String> {
+    let states = model.system.symbols.all_states().into_iter();
+    let mut states: FxHashMap<_, _> = states.map(|(name, slot)| (slot, name)).collect();
+    let design = &model.design;
+    let mut names = Vec::new();
+    for balance in &model.outputs.balances {
+        let of_delay = || design.full_name(design.node(balance.node).unit);
+        names.push(states.remove(&balance.slot).unwrap_or_else(of_delay));
     }
-    Ok((0..names.len())
-        .filter(|&at| wanted.iter().any(|whole| is_part(&names[at], whole)))
-        .collect())
+    names
+}
+
+/// For each unknown, whether the user lets it drift.
+fn drifting(subject: &Subject, wanted: &[String]) -> Result<Vec<bool>, Error> {
+    let names = &subject.names[..subject.balances().len()];
+    let mut is_drifting = vec![false; subject.names.len()];
+    for whole in wanted {
+        let is_part = |&at: &usize| {
+            let rest = names[at].strip_prefix(whole);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[', '#']))
+        };
+        let parts: Vec<_> = (0..names.len()).filter(is_part).collect();
+        if parts.is_empty() {
+            let error =
+                Diagnostic::plain(format!("the model has no state `{whole}` that could drift"));
+            return Err(error.hint(suggest(whole, names.iter().map(String::as_str))).into());
+        }
+        for at in parts {
+            is_drifting[at] = true;
+        }
+    }
+    Ok(is_drifting)
 }
 
 /// The same search under error control, for states that a switch holds.
 fn stepping_problem(
-    trials: &Trials,
+    plain: &Problem,
     dt: f64,
-    requests: &Requests,
-    free: &[FreeParam],
-) -> Result<TrimProblem, Error> {
-    let mut document = trials.models.document.clone();
+    options: &Options,
+    goal: &TrimGoal,
+) -> Result<Problem, Error> {
+    let mut document = plain.trials.models.document.clone();
     let end = exact(dt * CATCHING_ROWS[CATCHING_ROWS.len() - 1]);
-    document.apply(&Options::new().method("auto").rtol("1e-9").until(end), &mut Report::default());
-    let trials = Trials::new(document, &trials.models.options, requests.clone(), free)?;
-    TrimProblem::new(trials, TrimResidual::Step)
+    let controlled = Options::new().method("auto").rtol(exact(SLIDING_RTOL)).until(end);
+    document.apply(&controlled, &mut Report::default());
+    let trials = Trials::new(document, options, requests(), &goal.free)?;
+    Problem::new(trials, Residual::Step, options.engine)
 }
 
 /// The state of the model as it is written, with these values.
@@ -100,11 +119,10 @@ fn saved(
     values: &[f64],
     looked_at: &Compiled,
 ) -> Result<SavedState, Error> {
-    let params = trials.names.iter().zip(&values[looked_at.outputs.balances.len()..]);
-    let own = params.fold(Options::new(), |own, (name, &value)| own.set(name, exact(value)));
+    let own = trials.settings(&values[looked_at.outputs.balances.len()..]);
     document.apply(&own, &mut Report::default());
-    let options =
-        Options { params: [&options.params[..], &own.params].concat(), ..options.clone() };
+    let params = [&options.params[..], &own.params].concat();
+    let options = Options { params, engine: Engine::Interpreter, ..options.clone() };
     let model = document.compile(
         &options,
         &Requests { state: true, ..Requests::default() },
@@ -127,101 +145,120 @@ fn saved(
     run.state()
 }
 
-pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Trimmed, Error> {
-    if written.from.is_some() {
-        return Err(Diagnostic::plain(
-            "`trim` looks at a model's first row, so it takes no saved state",
-        )
-        .hint("leave out `--from`")
-        .into());
-    }
-    let mut document = without_stop(written.clone());
-    conditions::set_conditions(&mut document, &goal.conditions)?;
-    document.item = document
-        .item
-        .with("expect", None)
-        .with("record", Some(Item::List(document.item.span(), [].into())));
-    let requests = Requests { analysis: Some(Analysis::Trim), state: true, ..Requests::default() };
-    let mut trials = Trials::new(document, options, requests.clone(), &goal.free)?;
-    let mut warnings = std::mem::take(&mut trials.warnings);
-    let model = trials.start(&trials.starts())?.model.clone();
-    check_model(&model, MOST_STATES, "trimmed")?;
-    let subject =
-        TrimmedModel { names: [balance_names(&model), trials.names.clone()].concat(), model };
-    let balances = subject.balances();
-    let mut is_drifting = vec![false; subject.names.len()];
-    for at in drifting_balances(&subject.names[..balances.len()], &goal.drifting)? {
-        is_drifting[at] = true;
-    }
-
-    let mut problem = TrimProblem::new(trials, TrimResidual::Rates)?;
-    let mut sought = subject.solve_leaders(&mut problem, &is_drifting)?;
-    if sought.is_err()
-        && let Some(found) = subject.solve_unrounded(&mut problem, &is_drifting)?
-    {
-        sought = Ok(found);
-    }
+/// Finds all balances and free params. It may leave `problem` with another residual, in which they were found.
+fn solve(
+    subject: &Subject,
+    problem: &mut Problem,
+    options: &Options,
+    goal: &TrimGoal,
+) -> Result<Equilibrium, Error> {
+    let is_drifting = drifting(subject, &goal.drifting)?;
     let mut without_slides = None;
-    if sought.is_err()
-        && let Some(mut stepping) = attempted(stepping_problem(
-            &problem.trials,
-            subject.model.clock.dt,
-            &requests,
-            &goal.free,
-        ))?
-        && stepping.balances == balances.len()
-        && let Some(Ok(found)) = attempted(subject.solve_leaders(&mut stepping, &is_drifting))?
-    {
-        sought = Ok(found);
-        without_slides = Some(std::mem::replace(&mut problem, stepping));
-    }
-    let mut found = sought.map_err(|ending| subject.no_solution(ending))?;
-    let mut open = found.ending.undetermined.clone();
+    let mut found = match subject.solve_leaders(problem, &is_drifting)? {
+        Sought::Found(found) => found,
+        Sought::Missed(ending) => {
+            let dt = subject.model.clock.dt;
+            if let Some(found) = subject.solve_unrounded(problem, &is_drifting)? {
+                found
+            } else if let Some(mut stepping) =
+                attempted(stepping_problem(problem, dt, options, goal))?
+                && stepping.balances == problem.balances
+                && let Some(Sought::Found(found)) =
+                    attempted(subject.solve_leaders(&mut stepping, &is_drifting))?
+            {
+                without_slides = Some(std::mem::replace(problem, stepping));
+                found
+            } else {
+                return Err(subject.no_solution(ending));
+            }
+        }
+    };
+    let balances = subject.balances();
+    let open = &mut found.ending.undetermined;
     open.retain(|&at| balances.get(at).is_none_or(|balance| !balance.is_inner && !balance.is_past));
     if open.iter().any(|&at| at >= balances.len()) {
-        let message = format!(
-            "there are too many unknowns: the equations leave {} open",
-            subject.listed(&open)
-        );
+        let open = subject.listed(open);
+        let message = format!("there are too many unknowns: the equations leave {open} open");
         return Err(Diagnostic::plain(message)
             .hint("free fewer params, or add a `--where`")
             .into());
     }
-    subject.solve_followers(&mut problem, &mut found)?;
+    subject.solve_followers(problem, &mut found)?;
     if let Some(plain) = &mut without_slides {
         subject.refuse_chatter(plain, &found.ending)?;
     }
-    subject.check(&mut problem, &mut found)?;
+    subject.refuse_unrest(problem, &mut found)?;
+    Ok(found)
+}
 
+fn doubts(
+    subject: &Subject,
+    problem: &mut Problem,
+    found: &Equilibrium,
+) -> Result<Vec<String>, Error> {
+    let mut warnings = Vec::new();
     if !found.restless.is_empty() {
         let names = subject.listed(&found.restless);
         warnings.push(format!(
             "warning: {names} cannot stand still, and nothing reads it, so it is left to drift"
         ));
     }
-    if !open.is_empty() {
-        let names = subject.listed(&open);
+    if let Some(warning) = subject.stiction_warning(problem, found)? {
+        warnings.push(warning);
+    } else if !found.ending.undetermined.is_empty() {
+        let names = subject.listed(&found.ending.undetermined);
         warnings.push(format!(
             "warning: many steady states exist, which differ in {names}; `--where` picks one"
         ));
     }
-    if problem.residual == TrimResidual::Unrounded {
+    if problem.residual == Residual::Unrounded {
         warnings.push("warning: a rounding leaves no exact steady state, so it is taken to pass its input on; a run will hunt around this state".into());
     }
-    let Ending { values, residuals, .. } = found.ending;
-    let run = problem.row(&values, false)?;
+    warnings.extend(subject.timer_warning(problem, found)?);
+    Ok(warnings)
+}
+
+pub fn trim(written: Document, options: &Options, goal: &TrimGoal) -> Result<Trimmed, Error> {
+    if written.from.is_some() {
+        let message = "`trim` looks at a model's first row, so it takes no saved state";
+        return Err(Diagnostic::plain(message).hint("leave out `--from`").into());
+    }
+    let mut document = without_stop(written.clone());
+    conditions::set_conditions(&mut document, &goal.conditions)?;
+    let nothing = Item::List(document.item.span(), [].into());
+    document.item = document.item.with("expect", None).with("record", Some(nothing));
+    // Newton's method takes few rows, which do not repay compiling them.
+    let interpreted = options.clone().engine(Engine::Interpreter);
+    let mut trials = Trials::new(document, &interpreted, requests(), &goal.free)?;
+    let mut warnings = std::mem::take(&mut trials.warnings);
+    let model = trials.start(&trials.starts())?.model.clone();
+    check_model(&model, MOST_STATES, "trimmed")?;
+    let subject = Subject { names: [balance_names(&model), trials.names.clone()].concat(), model };
+
+    let mut problem = Problem::new(trials, Residual::Rates, options.engine)?;
+    let found = solve(&subject, &mut problem, options, goal)?;
+    warnings.extend(doubts(&subject, &mut problem, &found)?);
+
+    let values = &found.ending.values;
+    let run = problem.row(values, Reading::Steady)?;
     let model = run.model.clone();
-    let states = model.system.symbols.all_states().into_iter();
-    let states = states.map(|(name, slot)| (name, run.slot(slot) + 0.0)).collect();
-    let is_told =
-        |&at: &usize| found.is_drifting[at] && !(balances[at].is_follower && balances[at].is_read);
-    let drifting = (0..balances.len()).filter(is_told);
-    Ok(Trimmed {
-        states,
-        params: problem.trials.by_name(values[balances.len()..].iter().copied()),
-        drifting: drifting.map(|at| (subject.names[at].clone(), residuals[at])).collect(),
-        warnings,
-        state: saved(written, options, &problem.trials, &values, &model)?,
-        inputs: model.inputs(),
-    })
+    let mut states = IndexMap::new();
+    for (name, slot) in model.system.symbols.all_states() {
+        // Adding 0 turns -0 into 0.
+        states.insert(name, run.slot(slot) + 0.0);
+    }
+    let mut drifting = IndexMap::new();
+    for (at, balance) in subject.balances().iter().enumerate() {
+        // What `steady` passes by was never meant to stand still.
+        let is_passed_by = balance.is_follower && balance.is_read;
+        if found.is_drifting[at] && !is_passed_by {
+            drifting.insert(subject.names[at].clone(), found.ending.residuals[at]);
+        }
+    }
+    let mut state = None;
+    if goal.saves {
+        state = Some(saved(written, options, &problem.trials, values, &model)?);
+    }
+    let params = problem.trials.by_name(values[problem.balances..].iter().copied());
+    Ok(Trimmed { states, params, drifting, warnings, state, inputs: model.inputs() })
 }

@@ -1,26 +1,22 @@
-//! The stages of a search: the states that act on others, those that only follow, and the check.
+//! The stages of a search: the states that act on others, and those that only follow.
 
 use std::sync::Arc;
 
-use super::problem::{Ending, TOLERANCE, TrimProblem, TrimResidual, changes};
+use indexmap::IndexSet;
+
+use super::newton::{Ending, TOLERANCE};
+use super::problem::{Problem, Residual};
 use crate::compiler::model::Balance;
 use crate::foundation::diagnostic::Diagnostic;
 use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::{Compiled, Error, ErrorKind};
-use crate::tools::analysis::listed;
+use crate::tools::analysis::{MOST_NAMES, listed};
 
-/// The answer must stand still for so many ticks of the tree, or rows.
-const CHECKED_TICKS: f64 = 16.0;
-/// It has moved if an equation changes by this share of its terms.
-const MOVED: f64 = 1e-6;
-/// A switch holds a state whose plain rate would move it by this share of its size in a row.
-const HELD: f64 = 1e-9;
 /// A rounding counts as fine if it puts no equation off by more than this share of its terms.
 const FINE_ROUNDING: f64 = 0.05;
-const MOST_LISTED: usize = 12;
 
-/// A model's balances, and the names of those and of the free params.
-pub struct TrimmedModel {
+/// The model that is trimmed, and the names of its balances and free params.
+pub struct Subject {
     pub model: Arc<Compiled>,
     pub names: Vec<String>,
 }
@@ -34,47 +30,51 @@ pub struct Equilibrium {
     pub restless: Vec<usize>,
 }
 
-/// A steady state, or else where the search for one has ended, if the model ran at all.
-pub type Sought = Result<Result<Equilibrium, Option<Ending>>, Error>;
+pub enum Sought {
+    Found(Equilibrium),
+    /// Where the search has ended, if the model ran at all.
+    Missed(Option<Ending>),
+}
 
-impl TrimmedModel {
+impl Subject {
     pub fn balances(&self) -> &[Balance] {
         &self.model.outputs.balances
     }
 
-    pub fn listed<'a>(&self, unknowns: impl IntoIterator<Item = &'a usize>) -> String {
-        let names: indexmap::IndexSet<_> =
-            unknowns.into_iter().map(|&at| &self.names[at]).collect();
-        listed(names)
+    fn has_conditions(&self) -> bool {
+        !self.model.outputs.results.is_empty()
     }
 
-    fn failure(&self, message: &str, rows: &[(usize, f64)], hint: &str) -> Error {
-        let line = |&(row, residual): &(usize, f64)| match row.checked_sub(self.balances().len()) {
-            Some(at) => {
-                format!("`{}` is off by {}", self.model.outputs.results[at].name, brief(residual))
-            }
-            None => format!("`{}` still changes, by {}", self.names[row], brief(residual)),
-        };
-        let lines: Vec<_> = rows.iter().take(MOST_LISTED).map(line).collect();
-        let error = Diagnostic::plain(format!("{message}:\n{}", lines.join("\n"))).hint(hint);
-        Error::new(ErrorKind::Run, &error, self.model.sources())
+    pub fn listed(&self, unknowns: &[usize]) -> String {
+        listed(unknowns.iter().map(|&at| &self.names[at]).collect::<IndexSet<_>>())
+    }
+
+    /// `rows` are the equations that do not hold, each with what it is off by.
+    pub fn failure(&self, message: &str, rows: &[(usize, f64)], hint: &str) -> Error {
+        let mut text = format!("{message}:");
+        for &(row, residual) in rows.iter().take(MOST_NAMES) {
+            let amount = brief(residual);
+            text += &match row.checked_sub(self.balances().len()) {
+                Some(at) => {
+                    format!("\n`{}` is off by {amount}", self.model.outputs.results[at].name)
+                }
+                None => format!("\n`{}` still changes, by {amount}", self.names[row]),
+            };
+        }
+        Error::new(ErrorKind::Run, &Diagnostic::plain(text).hint(hint), self.model.sources())
     }
 
     pub fn no_solution(&self, ending: Option<Ending>) -> Error {
-        let Some(ending) = ending else {
+        let Some(Ending { left_over, residuals, weights, .. }) = ending else {
             return Error::input(
                 "the model fails, or has a rate that is not finite, wherever `trim` starts it",
             );
         };
-        let mut rows: Vec<_> =
-            ending.left_over.iter().map(|&row| (row, ending.residuals[row])).collect();
+        let mut rows: Vec<_> = left_over.iter().map(|&row| (row, residuals[row])).collect();
         // Only the first few are shown, so the conditions lead, and then what is furthest off.
         let rank = |&(row, residual): &(usize, f64)| {
-            if row < self.balances().len() {
-                (residual * ending.weights[row]).abs()
-            } else {
-                f64::INFINITY
-            }
+            let is_condition = row >= self.balances().len();
+            if is_condition { f64::INFINITY } else { (residual * weights[row]).abs() }
         };
         rows.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
         let hint = "free a param for each condition, widen a range, let a state `--drift`, or start nearer with `initial` and `--set`";
@@ -82,15 +82,20 @@ impl TrimmedModel {
     }
 
     /// Solves for the free params, and for all balances but the followers.
-    pub fn solve_leaders(&self, problem: &mut TrimProblem, is_drifting: &[bool]) -> Sought {
+    pub fn solve_leaders(
+        &self,
+        problem: &mut Problem,
+        is_drifting: &[bool],
+    ) -> Result<Sought, Error> {
         let balances = self.balances();
         let start = problem.starts();
         let mut is_fixed = is_drifting.to_vec();
-        balances
-            .iter()
-            .zip(&mut is_fixed)
-            .for_each(|(balance, fixed)| *fixed |= balance.is_follower);
-        let Some(mut ending) = problem.search(&start, &is_fixed)? else { return Ok(Err(None)) };
+        for (at, balance) in balances.iter().enumerate() {
+            is_fixed[at] |= balance.is_follower;
+        }
+        let Some(mut ending) = problem.search(&start, &is_fixed)? else {
+            return Ok(Sought::Missed(None));
+        };
         let mut is_drifting = is_drifting.to_vec();
         let mut restless = Vec::new();
 
@@ -101,29 +106,31 @@ impl TrimmedModel {
             && !unread.is_empty()
             && balances.iter().any(|balance| balance.is_read)
         {
-            unread.iter().for_each(|&at| is_fixed[at] = true);
+            for &at in &unread {
+                is_fixed[at] = true;
+                is_drifting[at] = true;
+            }
             let Some(moving) = problem.search(&start, &is_fixed)? else {
-                return Ok(Err(Some(ending)));
+                return Ok(Sought::Missed(Some(ending)));
             };
             ending = moving;
             restless.extend(unread.iter().filter(|&&at| ending.residuals[at].abs() > TOLERANCE));
             // With no condition that asks for motion, the user is told which state to let drift.
-            if self.model.outputs.results.is_empty() {
+            if !self.has_conditions() {
                 ending.left_over.extend(&restless);
             }
-            unread.iter().for_each(|&at| is_drifting[at] = true);
         }
         if !ending.left_over.is_empty() {
-            return Ok(Err(Some(ending)));
+            return Ok(Sought::Missed(Some(ending)));
         }
         problem.polish(&mut ending, &is_fixed)?;
-        Ok(Ok(Equilibrium { ending, is_drifting, restless }))
+        Ok(Sought::Found(Equilibrium { ending, is_drifting, restless }))
     }
 
     /// Solves for the followers. One that cannot stand still, such as a counter, keeps its first value.
     pub fn solve_followers(
         &self,
-        problem: &mut TrimProblem,
+        problem: &mut Problem,
         found: &mut Equilibrium,
     ) -> Result<(), Error> {
         let balances = self.balances();
@@ -138,8 +145,9 @@ impl TrimmedModel {
             }
         }
         while is_fixed.contains(&false) {
-            let mut ending =
-                problem.search(&start, &is_fixed)?.ok_or_else(|| self.no_solution(None))?;
+            let Some(mut ending) = problem.search(&start, &is_fixed)? else {
+                return Err(self.no_solution(None));
+            };
             ending.left_over.retain(|&row| row < balances.len());
             if ending.left_over.is_empty() {
                 problem.polish(&mut ending, &is_fixed)?;
@@ -155,10 +163,8 @@ impl TrimmedModel {
             let worst = ending.left_over.iter().map(|&row| off[row]).fold(0.0, f64::max);
             ending.left_over.retain(|&row| off[row] >= worst / 2.0);
             // What `steady` passes by, such as a running total, is not meant to stand still.
-            let unread = ending.left_over.iter().filter(|&&at| !balances[at].is_read);
-            found.restless.extend(unread);
-            let has_aim = !self.model.outputs.results.is_empty()
-                || balances.iter().any(|balance| !balance.is_follower);
+            found.restless.extend(ending.left_over.iter().filter(|&&at| !balances[at].is_read));
+            let has_aim = self.has_conditions() || balances.iter().any(|it| !it.is_follower);
             if !has_aim && !found.restless.is_empty() {
                 return Err(self.no_solution(Some(ending)));
             }
@@ -171,92 +177,16 @@ impl TrimmedModel {
         Ok(())
     }
 
-    /// A fixed method that is named does not slide, so a state that only a switch holds is not steady under it.
-    pub fn refuse_chatter(&self, plain: &mut TrimProblem, ending: &Ending) -> Result<(), Error> {
-        let method = self.model.method();
-        if method.controls_error() || method.is_supervised() {
-            return Ok(());
-        }
-        let run = plain.row(&ending.values, false)?;
-        let rates = changes(run)?;
-        // A limit holds a state under every method.
-        let is_pinned = |row: usize, rate: f64| {
-            let Some([lower, upper]) = self.balances().get(row).and_then(|balance| balance.limits)
-            else {
-                return false;
-            };
-            let room = run.get(if rate > 0.0 { upper } else { lower }, 0) - ending.values[row];
-            room.abs() <= HELD * ending.values[row].abs()
-        };
-        let is_held = |&(row, rate): &(usize, f64)| {
-            (rate * ending.weights[row]).abs() > HELD && !is_pinned(row, rate)
-        };
-        let held: Vec<_> = rates.iter().copied().enumerate().filter(is_held).collect();
-        if held.is_empty() {
-            return Ok(());
-        }
-        let message = format!(
-            "the state that was found is steady only while a switch holds it, and `method: {}` chatters there",
-            method.name
-        );
-        Err(self.failure(&message, &held, "leave `method` out, or use `method: auto`"))
-    }
-
-    /// Steps on from the answer while the time and the continuous states stand still. Trees, delays
-    /// and resets go on, and must change neither a state nor a rate.
-    pub fn check(&self, problem: &mut TrimProblem, found: &mut Equilibrium) -> Result<(), Error> {
-        let model = problem.row(&found.ending.values, true)?.model.clone();
-        let balances = &model.outputs.balances;
-        let Equilibrium { ending, is_drifting, restless } = found;
-        let acts = |balance: &Balance| balance.is_past && balance.is_read;
-        if balances.iter().zip(&*is_drifting).any(|(balance, &drifts)| drifts && acts(balance)) {
-            return Ok(());
-        }
-        let run = problem.row(&ending.values, true)?;
-        let first = changes(run)?;
-        let period = run.model.outputs.observables[0].period;
-        // A tree may set a state on its first tick, and so the equations hold for that value.
-        let held: Vec<_> = balances.iter().map(|balance| run.slot(balance.slot)).collect();
-        while run.row() < CHECKED_TICKS * period && !run.is_finished() {
-            run.advance_to(run.row() + period, &mut ())?;
-            let change = changes(run)? - &first;
-            let mut moved = Vec::new();
-            for row in 0..change.len() {
-                let balance = balances.get(row);
-                let jump = balance.map_or(0.0, |balance| run.slot(balance.slot) - held[row]);
-                let has_jumped = jump != 0.0 && jump.abs() > MOVED * held[row].abs().max(MOVED);
-                let has_moved = has_jumped || (change[row] * ending.weights[row]).abs() > MOVED;
-                if !has_moved || (balance.is_some() && is_drifting[row]) {
-                    continue;
-                }
-                if balance.is_none_or(|balance| balance.is_read || !balance.is_follower) {
-                    moved.push((row, if has_jumped { jump } else { change[row] }));
-                } else if !restless.contains(&row) {
-                    restless.push(row);
-                }
-            }
-            if !moved.is_empty() {
-                let message = format!(
-                    "the state that suits the first row is not steady, since a tree or a block goes on; by t = {}",
-                    brief(run.time())
-                );
-                let hint = "start the tree in the mode that is to be trimmed, or let a run settle and `--save` its state";
-                return Err(self.failure(&message, &moved, hint));
-            }
-        }
-        Ok(())
-    }
-
     /// For a staircase, whose slope is 0. Its exact solution is preferred, but there may be none.
     pub fn solve_unrounded(
         &self,
-        problem: &mut TrimProblem,
+        problem: &mut Problem,
         is_drifting: &[bool],
     ) -> Result<Option<Equilibrium>, Error> {
-        problem.residual = TrimResidual::Unrounded;
+        problem.residual = Residual::Unrounded;
         let smooth = self.solve_leaders(problem, is_drifting)?;
-        problem.residual = TrimResidual::Rates;
-        let Ok(mut found) = smooth else { return Ok(None) };
+        problem.residual = Residual::Rates;
+        let Sought::Found(mut found) = smooth else { return Ok(None) };
         let is_fixed: Vec<_> = (0..self.names.len())
             .map(|at| at < problem.balances && found.ending.weights[at] == 0.0)
             .collect();
@@ -267,11 +197,10 @@ impl TrimmedModel {
             return Ok(Some(found));
         }
         let rounded = problem.residuals(&found.ending.values)?;
-        if rounded.is_none_or(|all| all.component_mul(&found.ending.weights).amax() > FINE_ROUNDING)
-        {
+        if rounded.is_none_or(|residuals| found.ending.worst(&residuals) > FINE_ROUNDING) {
             return Ok(None);
         }
-        problem.residual = TrimResidual::Unrounded;
+        problem.residual = Residual::Unrounded;
         Ok(Some(found))
     }
 }
