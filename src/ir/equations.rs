@@ -18,7 +18,7 @@ pub enum CellFormula {
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
     Select([usize; 3]),
-    Table(Arc<[f64]>, usize),
+    Table(Arc<Vec<f64>>, usize),
 }
 
 pub struct Partial {

@@ -308,8 +308,23 @@ impl Graph {
     }
 
     /// A constant array, which must not be empty.
-    pub fn table(&self, data: impl Into<Arc<[f64]>>) -> Slot {
-        let data = data.into();
+    pub fn table(&self, data: impl Into<Vec<f64>>) -> Slot {
+        self.shared_table(Arc::new(data.into()))
+    }
+
+    /// The same. A long array that the graph holds already keeps its slot, so that the columns of one
+    /// log share their times, and the search of those.
+    pub fn shared_table(&self, data: Arc<Vec<f64>>) -> Slot {
+        /// A shorter array is not worth a look at all slots.
+        const SHORTEST_SHARED: usize = 1000;
+        let holds_it =
+            |info: &SlotInfo| info.data.as_ref().is_some_and(|own| Arc::ptr_eq(own, &data));
+        if data.len() >= SHORTEST_SHARED
+            && Arc::strong_count(&data) > 1
+            && let Some(slot) = self.slots.borrow().iter().position(holds_it)
+        {
+            return Slot(slot as u32);
+        }
         let len = data.len();
         let data = Some(data);
         self.add_slot(SlotInfo { len, data, ..SlotInfo::new(None, Storage::Constant) })

@@ -188,7 +188,7 @@ pub struct Program {
     pub procedures: Vec<Procedure>,
     pub kernels: Vec<Kernel>,
     pub places: Vec<Place>,
-    pub tables: Vec<(Slot, Arc<[f64]>)>,
+    pub tables: Vec<(Slot, Arc<Vec<f64>>)>,
     pub memory_len: usize,
     pub locals_len: usize,
     pub vectors: SolverVectors,

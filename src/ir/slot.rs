@@ -37,8 +37,8 @@ pub struct SlotInfo {
     pub is_given: bool,
     /// It holds nothing from one row to the next.
     pub is_scratch: bool,
-    /// The contents of a constant array.
-    pub data: Option<Arc<[f64]>>,
+    /// The contents of a constant array. A `Vec` goes into an `Arc` without the copy that a slice would take.
+    pub data: Option<Arc<Vec<f64>>>,
     pub origin: Origin,
 }
 

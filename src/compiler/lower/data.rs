@@ -128,7 +128,7 @@ impl Lowerer<'_> {
             Form::Number(number) => Ok(Value::float(g.constant(*number))),
             Form::Unset => Ok(Value::typed(ty, (0..ty.shape.count()).map(|_| g.constant(0.0)))),
             Form::Cells(cells, _) => {
-                let cell = g.load_at(g.table(cells.clone()), g.make(Op::AgentId, &[]));
+                let cell = g.load_at(g.table(&cells[..]), g.make(Op::AgentId, &[]));
                 Ok(Value::typed(ty, [cell]))
             }
             Form::Symbol(symbol) => Ok(Value::symbol(g.constant(*symbol as f64))),

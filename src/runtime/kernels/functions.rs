@@ -29,6 +29,13 @@ impl Function {
         }
     }
 
+    /// The one result, if each operand is the same in all its lanes.
+    #[inline]
+    pub fn of_uniform(self, a: &[f64], b: &[f64]) -> Option<f64> {
+        let is_unary = matches!(self, Self::Unary(_));
+        (is_uniform(a) && (is_unary || is_uniform(b))).then(|| self.at(a[0], b[0]))
+    }
+
     /// The operands are as long as `out`, and not empty. A lane that is not wanted gets any value.
     #[inline(always)]
     pub fn over(self, a: &[f64], b: &[f64], out: &mut [f64], is_wanted: impl Fn(usize) -> bool) {

@@ -20,8 +20,8 @@ const LONGEST_HELD: u64 = 1 << 20;
 /// One column of a log.
 pub struct TimeSeries {
     /// The columns of one file share them.
-    pub times: Arc<[f64]>,
-    pub values: Arc<[f64]>,
+    pub times: Arc<Vec<f64>>,
+    pub values: Arc<Vec<f64>>,
     /// Some time is repeated.
     pub has_jumps: bool,
     /// Warnings that the file may not be read as it was meant.
@@ -58,9 +58,16 @@ struct Pass {
     start: u64,
     survey: Survey,
     times: Times,
-    time_values: Arc<[f64]>,
+    time_values: Arc<Vec<f64>>,
     /// `None` for a column that was not taken, or that has a cell which is no finite number.
-    columns: Vec<Option<Arc<[f64]>>>,
+    columns: Vec<Option<Arc<Vec<f64>>>>,
+}
+
+struct TakenColumn {
+    column: usize,
+    values: Vec<f64>,
+    /// One of its cells is no finite number.
+    is_spoilt: bool,
 }
 
 impl LogCache {
@@ -104,22 +111,21 @@ impl Pass {
     fn take(table: &mut Table, framing: Framing, is_wanted: &[bool]) -> Result<Self> {
         let mut time_values = Vec::new();
         let mut taken = Vec::new();
-        for (column, &is_wanted) in is_wanted.iter().enumerate() {
-            if is_wanted {
-                taken.push((column, Vec::new()));
-            }
+        for column in (0..is_wanted.len()).filter(|&column| is_wanted[column]) {
+            taken.push(TakenColumn { column, values: Vec::new(), is_spoilt: false });
         }
         let times = table.scan(framing.time_column, &framing.timing, |time, row| {
             time_values.push(time);
-            taken.retain_mut(|(column, values)| {
-                let value = row.value(*column).unwrap_or(f64::NAN);
-                values.push(value);
-                value.is_finite()
-            });
+            for taken in taken.iter_mut().filter(|taken| !taken.is_spoilt) {
+                match row.value(taken.column) {
+                    Some(value) if value.is_finite() => taken.values.push(value),
+                    _ => taken.is_spoilt = true,
+                }
+            }
         })?;
         let mut columns = vec![None; is_wanted.len()];
-        for (column, values) in taken {
-            columns[column] = Some(values.into());
+        for taken in taken.into_iter().filter(|taken| !taken.is_spoilt) {
+            columns[taken.column] = Some(Arc::new(taken.values));
         }
         Ok(Self {
             framing,

@@ -19,6 +19,8 @@ pub(super) struct Survey {
     /// Some cell is a number with a decimal comma.
     has_decimal_commas: bool,
     columns: Vec<ColumnSurvey>,
+    /// The columns of which a row with no comma can still tell something.
+    unsettled: Vec<usize>,
 }
 
 #[derive(Clone, Default)]
@@ -50,27 +52,28 @@ pub struct CellFormat {
 
 /// A cell with either decimal mark.
 pub(super) fn number(cell: &str) -> Option<f64> {
-    if let Ok(number) = cell.parse() {
-        return Some(number);
-    }
     if !cell.is_ascii() {
-        return plain(cell).replace(',', ".").parse().ok();
+        return fast_float2::parse(plain(cell).replace(',', ".")).ok();
     }
-    let comma = cell.bytes().position(|byte| byte == b',')?;
+    let Some(comma) = cell.bytes().position(|byte| byte == b',') else {
+        return fast_float2::parse(cell).ok();
+    };
     let mut with_point = SmallVec::<[u8; 32]>::from_slice(cell.as_bytes());
     with_point[comma] = b'.';
-    str::from_utf8(&with_point).ok()?.parse().ok()
+    fast_float2::parse(with_point).ok()
 }
 
 impl Row {
     /// A number, or true and false as 1 and 0. It counts only once the column has a [`CellFormat`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&self, column: usize) -> Option<f64> {
-        if !self.may_have_commas()
-            && let Ok(number) = self.untrimmed(column).parse()
-        {
-            return Some(number);
+        match fast_float2::parse(self.bytes(column)) {
+            Ok(number) => Some(number),
+            Err(_) => self.unusual_value(column),
         }
+    }
+
+    fn unusual_value(&self, column: usize) -> Option<f64> {
         let cell = self.cell(column);
         number(cell).or_else(|| truth(cell))
     }
@@ -95,8 +98,8 @@ impl MarkSurvey {
         self.is_decimal && self.first.is_some()
     }
 
-    fn is_news(&self, mark: u8, cell: &str) -> bool {
-        !self.is_settled() && cell.bytes().any(|byte| byte == mark)
+    fn is_news(&self, mark: u8, cell: &[u8]) -> bool {
+        !self.is_settled() && cell.contains(&mark)
     }
 
     fn add(&mut self, mark: char, cell: &str, row: &Row) {
@@ -117,16 +120,8 @@ impl MarkSurvey {
 }
 
 impl ColumnSurvey {
-    /// After its first few rows, a column of numbers has nothing more to tell.
-    #[inline]
-    fn is_settled(&self, row: &Row) -> bool {
-        self.has_numbers
-            && self.point.is_settled()
-            && (self.comma.is_settled() || !row.may_have_commas())
-    }
-
     fn add(&mut self, row: &Row, column: usize) {
-        let written = row.untrimmed(column);
+        let written = row.bytes(column);
         if self.point.is_news(b'.', written) {
             self.point.add('.', row.cell(column), row);
         }
@@ -150,7 +145,7 @@ impl ColumnSurvey {
 impl Survey {
     pub(super) fn new(width: usize) -> Self {
         let columns = vec![ColumnSurvey::default(); width];
-        Self { overflow: None, has_decimal_commas: false, columns }
+        Self { overflow: None, has_decimal_commas: false, columns, unsettled: (0..width).collect() }
     }
 
     #[inline]
@@ -162,14 +157,29 @@ impl Survey {
         {
             self.overflow = Some(row.offset());
         }
-        if row.may_have_commas() && !self.has_decimal_commas {
+        if row.may_have_commas() {
+            return self.add_with_commas(row);
+        }
+        let mut at = 0;
+        while let Some(&column) = self.unsettled.get(at) {
+            let survey = &mut self.columns[column];
+            survey.add(row, column);
+            // After its first few rows, a column of numbers has nothing more to tell.
+            if survey.has_numbers && survey.point.is_settled() {
+                self.unsettled.swap_remove(at);
+            } else {
+                at += 1;
+            }
+        }
+    }
+
+    fn add_with_commas(&mut self, row: &Row) {
+        if !self.has_decimal_commas {
             self.has_decimal_commas =
                 row.written().any(|cell| cell.contains(',') && number(cell).is_some());
         }
         for (column, survey) in self.columns.iter_mut().enumerate() {
-            if !survey.is_settled(row) {
-                survey.add(row, column);
-            }
+            survey.add(row, column);
         }
     }
 }

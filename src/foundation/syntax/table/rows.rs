@@ -82,14 +82,24 @@ impl Row {
         unquoted(self.untrimmed(column).trim())
     }
 
-    #[inline]
-    pub(super) fn untrimmed(&self, column: usize) -> &str {
+    /// Where a cell lies in the piece.
+    #[inline(always)]
+    fn range(&self, column: usize) -> Range<usize> {
         if column >= self.width() {
-            return "";
+            return 0..0;
         }
         let index = self.cells.start + column;
         let start = if index == 0 { 0 } else { self.piece.ends[index - 1] + 1 };
-        &self.piece.text[start..self.piece.ends[index]]
+        start..self.piece.ends[index]
+    }
+
+    pub(super) fn untrimmed(&self, column: usize) -> &str {
+        &self.piece.text[self.range(column)]
+    }
+
+    #[inline(always)]
+    pub(super) fn bytes(&self, column: usize) -> &[u8] {
+        &self.piece.text.as_bytes()[self.range(column)]
     }
 
     /// The number of its cells.
@@ -127,8 +137,7 @@ impl Row {
 
     #[inline]
     fn holds_data(&self) -> bool {
-        let starts_with_digit =
-            self.untrimmed(0).as_bytes().first().is_some_and(u8::is_ascii_digit);
+        let starts_with_digit = self.bytes(0).first().is_some_and(u8::is_ascii_digit);
         starts_with_digit || (self.is_filled() && !self.is_comment())
     }
 }
@@ -178,7 +187,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Returns false at the end of the text.
-    #[inline]
+    #[inline(always)]
     fn read_row(&mut self) -> bool {
         if self.position == self.piece.text.len() && !self.read_piece() {
             return false;

@@ -373,7 +373,7 @@ impl Table<'_> {
     }
 
     /// A number less the origin, or the seconds from the origin to a date.
-    #[inline]
+    #[inline(always)]
     fn elapsed(&self, column: usize, origin: &TimeOrigin, row: &Row) -> Result<f64> {
         match *origin {
             TimeOrigin::Zero => self.written_time(column, row),

@@ -6,7 +6,7 @@ use super::vectors::Choices;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
 use crate::foundation::syntax::table::{NumberGrid, TimeSeries, Timing};
-use crate::ir::{Clock, Graph, Slot, Term};
+use crate::ir::{Clock, Graph, Term};
 use crate::language::nodes::{
     Block, Kind, Meaning, Param, Role, Shape, Type, Typing, Value, typing,
 };
@@ -196,25 +196,12 @@ fn table(b: &mut Block) -> Result<Value> {
     if has_jumps {
         // A step that ends at a jump belongs to the time before it.
         from_left = Some(g.lt(0.0, b.time.stage));
-        snap_jumps(Arc::make_mut(&mut times), b.time.clock);
+        snap_jumps(Arc::make_mut(&mut times).as_mut_slice(), b.time.clock);
     }
     let len = times.len();
-    let times = Choices::Table(shared_table(g, times));
-    let values = Choices::Table(shared_table(g, values));
+    let times = Choices::Table(g.shared_table(times));
+    let values = Choices::Table(g.shared_table(values));
     Ok(Value::float(interpolate(g, b.time.now, &times, &values, len, from_left)))
-}
-
-/// The columns of a long log share one array of times, and so one search of it.
-fn shared_table(g: &Graph, data: Arc<[f64]>) -> Slot {
-    /// A shorter array is not worth a look at all slots.
-    const SHORTEST_SHARED: usize = 1000;
-    let holds_it = |&slot: &Slot| g.info(slot).data.is_some_and(|own| Arc::ptr_eq(&own, &data));
-    if data.len() >= SHORTEST_SHARED
-        && let Some(slot) = g.slots().find(holds_it)
-    {
-        return slot;
-    }
-    g.table(data)
 }
 
 fn warn_if_outside_run(b: &mut Block, times: &[f64]) {

@@ -193,6 +193,14 @@ impl Batch<'_> {
         let is_wanted = |lane: usize| active >> lane & 1 == 1;
         match call {
             FunctionCall::Single { function, operands: [a, b], to } => {
+                // Idle lanes at the end hold anything, and would hide that the others agree.
+                let used = self.count.min(LANES - active.leading_zeros() as usize);
+                if used < self.count
+                    && let Some(value) =
+                        function.of_uniform(&operand(a)[..used], &operand(b)[..used])
+                {
+                    return result(to).fill(value);
+                }
                 function.over(operand(a), operand(b), result(to), is_wanted);
             }
             FunctionCall::SinCos { angle, sine, cosine } => {
