@@ -243,7 +243,12 @@ fn a_pwm_counts_as_its_mean() {
         assert_eq!(found["warnings"], json!([]), "{drive}");
     }
     let bent = model("", "y: lowpass(tanh(pwm(0.3, 0.01)), tau=0.1)");
-    bent.call("trim m.yaml").is(2, &["not linear", "if(on, f(1), f(0))"]);
+    let found = bent.call("trim m.yaml --json").json();
+    assert_relative_eq!(number(&found["states"]["y"]), 0.3 * 1f64.tanh(), epsilon = 1e-12);
+    let in_loop = "z: pwm(0.3, 0.01) + z / 2; y: lowpass";
+    let found = model("", &format!("{in_loop}(z)")).call("trim m.yaml --json").json();
+    assert_relative_eq!(number(&found["states"]["y"]), 0.6, epsilon = 1e-12);
+    model("", &format!("{in_loop}(z^2)")).call("trim m.yaml").is(2, &["not linear in a switch"]);
     // Here the `if` is lowered before its condition is.
     let fed_back = model("", "on: pwm(1 - y / 24, 0.01); y: integrator(if(on, 24 - y, -y))");
     let found = fed_back.call("trim m.yaml --json").json();

@@ -5,13 +5,13 @@
 //! off, and weighted by the share of the time for which they are so. This is state-space averaging
 //! (Middlebrook and Ćuk, 1976). A run's bits do not change.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::compiler::model::Dynamics;
 use crate::ir::derivative::is_linear;
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Binary, Graph, Op, Origin, Slot, Statement, Term, Unary};
+use crate::ir::{ArrayOp, Binary, Graph, Op, Origin, Slot, Statement, Term, Unary};
 
 /// The work doubles with each switch that acts on one term.
 const MOST_SWITCHES: usize = 6;
@@ -30,8 +30,10 @@ struct Averager<'g> {
     is_steady: Term,
     /// What stands for each term that has been seen.
     means: FxHashMap<Term, Term>,
-    /// The switches that a term reads, but not through a job. One more than the most stands for any more.
+    /// The switches that a term reads. One more than the most stands for any more.
     switches: FxHashMap<Term, Switches>,
+    /// The terms that read a switch through an algebraic loop, a query or an FMU, which cannot be had twice.
+    behind_jobs: FxHashSet<Term>,
     /// For each list of switches, and each setting of them as a mask, the terms with that setting.
     settings: FxHashMap<(Switches, usize), Rewriter>,
     refusal: Option<NoMean>,
@@ -61,9 +63,25 @@ impl Averager<'_> {
         match self.g.op(term) {
             Op::Unary(Unary::Negate) | Op::Binary(Binary::Add | Binary::Subtract) => true,
             Op::Binary(Binary::Multiply) => !switches_at(0) || !switches_at(1),
-            Op::Binary(Binary::Divide) => !switches_at(1),
+            Op::Binary(Binary::Divide) | Op::Across => !switches_at(1),
+            Op::Output(_) | Op::Other => true,
             Op::Select => !switches_at(0),
             _ => false,
+        }
+    }
+
+    /// Whether a job that is given means gives means.
+    fn passes_means(&self, job: Term) -> bool {
+        let operands = self.g.operands(job);
+        match self.g.op(job) {
+            // Its operands are the unknowns, their formulas and their starts.
+            Op::Solve(_) => {
+                is_linear(self.g, &operands[operands.len() / 3..2 * operands.len() / 3])
+            }
+            Op::Array(ArrayOp::Product(_)) => {
+                !operands.iter().all(|it| self.switches.contains_key(it))
+            }
+            _ => true,
         }
     }
 
@@ -123,6 +141,13 @@ impl Averager<'_> {
             self.refuse(term, "joins switches of different periods, or too many, and not in a sum");
             return None;
         }
+        if self.behind_jobs.contains(&term) {
+            self.refuse(
+                term,
+                "is not linear in a switch that acts through a loop, a query or an FMU",
+            );
+            return None;
+        }
         let mut parts = Vec::new();
         for mask in 0..1 << switches.len() {
             let value = self.with_setting(term, switches, mask);
@@ -147,20 +172,19 @@ impl Averager<'_> {
         g.origin.set(g.origin_of(term));
         let means: Vec<_> = operands.iter().map(|operand| self.means[operand]).collect();
         let mut mean = if means[..] == operands[..] { term } else { g.make(op, &means) };
+        let is_opaque = matches!(op, Op::Solve(_) | Op::Query(_) | Op::Fmu(_));
+        if !switches.is_empty()
+            && (is_opaque || operands.iter().any(|it| self.behind_jobs.contains(it)))
+        {
+            self.behind_jobs.insert(term);
+        }
         if self.is_switch(term) {
             switches = Switches::from_slice(&[term]);
+            self.behind_jobs.remove(&term);
         } else if op.is_job() {
-            let count = operands.len() / 3;
-            if matches!(op, Op::Solve(_))
-                && !switches.is_empty()
-                && !is_linear(g, &operands[count..2 * count])
-            {
-                self.refuse(
-                    term,
-                    "lies in an algebraic loop that is not linear, and that a switch drives",
-                );
+            if !switches.is_empty() && !self.passes_means(term) {
+                self.refuse(term, "lies in a loop or a product that is not linear in a switch");
             }
-            switches.clear();
         } else if !switches.is_empty()
             && !self.is_affine(term)
             && let Some(mixture) = self.mixture(term, &switches)
@@ -190,6 +214,7 @@ pub fn average_switches(g: &Graph, model: &mut Dynamics, steady: Slot) -> Option
         is_steady: g.load(steady),
         means: FxHashMap::default(),
         switches: FxHashMap::default(),
+        behind_jobs: FxHashSet::default(),
         settings: FxHashMap::default(),
         refusal: None,
     };

@@ -14,7 +14,6 @@
 //! stiff and implicit methods, and [`alarms`] for a step that checks itself.
 
 pub mod alarms;
-mod averages;
 mod differences;
 mod duties;
 mod equations;
@@ -150,8 +149,6 @@ pub struct System<'a> {
     /// The value of each of the model's peaks as a row settles.
     peaks_on_rows: Vec<Term>,
     observed: Vec<Observed>,
-    /// Under `trim`, the flag that has the rates read the means of quick switches.
-    averages: Option<Slot>,
     vectors: Vec<Vec<Slot>>,
     notes: &'a mut Vec<Note>,
     tick: Vec<Statement>,
@@ -274,7 +271,6 @@ impl<'a> System<'a> {
             is_method_named: true,
             peaks_on_rows,
             observed: Vec::new(),
-            averages: if recorded.standstill.is_some() { recorded.steady } else { None },
             notes: &mut recorded.notes,
             tick: Vec::new(),
             vectors: Vec::new(),
@@ -460,9 +456,6 @@ impl<'a> System<'a> {
 
     /// Makes the program, with `start` and all entry points that were asked for.
     pub fn link(self) -> Result<(Interface, Program)> {
-        if let Some(steady) = self.averages {
-            averages::require_linear_in_switches(self.g, &self.rate_terms(), steady)?;
-        }
         let Self { g, model, code, rates, order, kept, vectors, mut interface, .. } = self;
         let layout = MemoryLayout {
             states: order
