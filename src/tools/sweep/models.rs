@@ -116,6 +116,7 @@ impl Models {
             requests: self.requests.clone(),
             names: self.names.clone(),
             kept: Mutex::default(),
+            most_kept: self.most_kept,
         }
     }
 
