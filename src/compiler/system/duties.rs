@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::compiler::model::Dynamics;
 use crate::ir::derivative::is_linear;
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{ArrayOp, Binary, Graph, Op, Origin, Slot, Statement, Term, Unary};
+use crate::ir::{ArrayOp, Binary, Effect, Graph, Op, Origin, Slot, Statement, Term, Unary};
 
 /// The work doubles with each switch that acts on one term.
 const MOST_SWITCHES: usize = 6;
@@ -68,6 +68,14 @@ impl Averager<'_> {
             Op::Select => !switches_at(0),
             _ => false,
         }
+    }
+
+    /// Whether a term is the flag that a loop has no solution, which follows the loop's unknowns.
+    fn tells_of_failure(&self, term: Term) -> bool {
+        let Op::Output(position) = self.g.op(term) else { return false };
+        let job = self.g.operand(term, 0);
+        matches!(self.g.op(job), Op::Solve(_))
+            && position as usize == self.g.operands(job).len() / 3
     }
 
     /// Whether a job that is given means gives means.
@@ -162,8 +170,9 @@ impl Averager<'_> {
         let op = g.op(term);
         let operands = g.operands(term);
         let mut switches = Switches::new();
-        for operand in &operands {
-            switches.extend(self.switches.get(operand).into_iter().flatten().copied());
+        if !self.tells_of_failure(term) {
+            switches
+                .extend(operands.iter().filter_map(|it| self.switches.get(it)).flatten().copied());
         }
         switches.sort_unstable();
         switches.dedup();
@@ -205,6 +214,13 @@ impl Averager<'_> {
         }
         self.means[&root]
     }
+
+    /// A check needs no mean, as nothing reads it.
+    fn average_store(&mut self, effect: &mut Effect) {
+        if effect.target().is_some() {
+            effect.rewrite(|term| self.mean(term));
+        }
+    }
 }
 
 /// Rewrites a model whose phases are resolved. `steady` is the flag that an analysis sets.
@@ -233,7 +249,7 @@ pub fn average_switches(g: &Graph, model: &mut Dynamics, steady: Slot) -> Option
     for (_, effect) in
         model.before_ticks.iter_mut().chain(&mut model.settle).chain(&mut model.step_end)
     {
-        effect.rewrite(|term| averager.mean(term));
+        averager.average_store(effect);
     }
     for statement in model.procedures.iter_mut().flatten() {
         if let Statement::Branch { condition, .. } = *statement {
@@ -242,7 +258,10 @@ pub fn average_switches(g: &Graph, model: &mut Dynamics, steady: Slot) -> Option
                 averager.refuse(condition, "makes a tree decide by a switch");
             }
         }
-        statement.rewrite(|term| averager.mean(term));
+        match statement {
+            Statement::Do(effects) => effects.iter_mut().for_each(|it| averager.average_store(it)),
+            _ => statement.rewrite(|term| averager.mean(term)),
+        }
     }
     g.origin.set(outer_origin);
     averager.refusal
