@@ -58,6 +58,22 @@ proptest! {
 }
 
 #[test]
+fn small_whole_powers_give_the_same_bits() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::with_model(
+        "solver: {method: rk4, dt: 0.05, until: 5}
+params: {n: 7}
+signals:
+  x: integrator(1 - x^3 - 0.1 * x^n, initial=0.3)
+  y: x^-5 + (-x)^13 + (x + 1)^16 + x^0 + x^floor(3 * t - 7)",
+    );
+    build(&folder, "");
+    assert_eq!(folder.call("run m.yaml --csv -").is(0, &[]).out, folder.shell("./m").out);
+}
+
+#[test]
 fn every_method_gives_the_same_bits() {
     for method in METHODS {
         agrees(&format!(
