@@ -242,7 +242,8 @@ impl Emitter<'_> {
     /// Writes out a small whole power as the products that define it. Returns whether it is one.
     fn whole_power(&mut self, term: Term) -> bool {
         let g = self.g;
-        if g.op(term) != Op::Binary(Binary::Power) {
+        // The power 0 has no factors, and must not load its base for nothing.
+        if g.op(term) != Op::Binary(Binary::Power) || g.literal(g.operand(term, 1)) == Some(0.0) {
             return false;
         }
         let Some(power) = g.literal(g.operand(term, 1)).and_then(WholePower::new) else {
@@ -256,7 +257,7 @@ impl Emitter<'_> {
         };
         let base = self.register(g.operand(term, 0));
         let product = power.product(base, |a, b| binary(self, Binary::Multiply, a, b));
-        let Some(mut value) = product else { return false };
+        let mut value = product.expect("the exponent is not 0");
         if power.is_negative() {
             let one = self.register(g.constant(1.0));
             value = binary(self, Binary::Divide, one, value);
