@@ -10,7 +10,7 @@ use crate::numerics::solver::FEW;
 use crate::numerics::solver::adaptive::{Strategy, Warning};
 
 /// Beyond this many states, the stages of many runs would not fit the processor's caches.
-const MOST_STATES_SIDE_BY_SIDE: usize = 256;
+const MOST_STATES_SIDE_BY_SIDE: usize = 128;
 
 pub struct Controlled {
     pub strategy: Strategy,
