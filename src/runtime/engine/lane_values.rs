@@ -154,6 +154,14 @@ impl<F: Fn(usize) -> G, G: Fn(usize, f64) -> f64> Work for Updating<'_, F> {
 
     #[inline(always)]
     unsafe fn run<const WIDTH: usize>(self) {
+        // Mostly all lanes take part, and with that mask as a constant the loop has no tests.
+        if WIDTH == GROUP && self.lanes == u64::MAX {
+            for (index, values) in self.vector.iter_mut().enumerate() {
+                // SAFETY: the caller vouches for the same.
+                unsafe { values.apply::<WIDTH>(u64::MAX, &(self.formula)(index)) };
+            }
+            return;
+        }
         for (index, values) in self.vector.iter_mut().enumerate() {
             // SAFETY: the caller vouches for the same.
             unsafe { values.apply::<WIDTH>(self.lanes, &(self.formula)(index)) };
