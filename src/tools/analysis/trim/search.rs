@@ -102,7 +102,7 @@ impl Problem {
     fn settle(&mut self, start: &[f64], rows: f64) -> Result<Settled, Error> {
         let params = &start[self.balances..];
         let run = self.long_run(start, Reading::Steady)?;
-        run.advance_to(rows, &mut ())?;
+        run.advance_unless_chattering(rows)?;
         let values = [&balance_values(run), params].concat();
         Ok(Settled { values, is_held_by_switch: run.is_constrained() })
     }
