@@ -213,3 +213,41 @@ fn implicit_steps_of_a_long_vector_keep_its_limits_and_follow_its_mean() {
     let trace = run(mixed, &Options::new().method("backward_euler").dt(1).until(2).record(["y"]));
     assert_relative_eq!(last(&trace, "y"), 300.0, max_relative = 1e-6);
 }
+
+#[test]
+fn states_on_an_axis_of_symmetry_cost_no_steps() {
+    // On this ring, the elements 0 and 5 would be 0 throughout but for rounding.
+    let folder = Folder::with_model(
+        "solver: {dt: 0.005, until: 20}
+params: {power: 'sin(range(10) * pi / 5) / 10'}
+signals:
+  flow: 8 * sin(angle - concat(angle[1:], angle[0]))
+  speed: integrator(power - flow + concat(flow[9], flow[:-1]) - 0.5 * speed - 0.1 * angle)
+  angle: integrator(speed, initial=fill(0, 10))",
+    );
+    let trace = |flags: &str| folder.call(&format!("run m.yaml --csv - {flags}")).is(0, &[]).out;
+    assert!(trace("") == trace("--method rk4"));
+    let summary = folder.call("run m.yaml --method auto --no-plots").is(0, &[]).err;
+    let (_, rest) = summary.split_once(" in ").unwrap();
+    let (steps, _) = rest.split_once(" steps").unwrap();
+    assert!(steps.parse::<u32>().unwrap() < 400, "{summary}");
+}
+
+#[test]
+fn a_relay_switches_although_its_input_lands_exactly_on_a_threshold() {
+    let model = |first: &str, lower: u32| {
+        format!(
+            "solver: {{dt: 0.5, until: 18}}\nsignals:\n  \
+             q: relay(x, lower={lower}, upper=30, on=-1, off=1)\n  \
+             x: 'integrator(q, initial={first})'\n  y: mean(x)"
+        )
+    };
+    // From 20, it turns at t = 10 and t = 15. From 30, it turns at once, and then every 5.
+    for (first, end) in [("20", 28.0), ("30", 28.0), ("fill(20, 300)", 28.0), ("[20, 21]", 28.5)] {
+        for options in [Options::new(), Options::new().method("rk45")] {
+            assert_abs_diff_eq!(last(&run(&model(first, 25), &options), "y"), end, epsilon = 1e-6);
+            // With no hysteresis, it does slide.
+            assert_abs_diff_eq!(last(&run(&model(first, 30), &options), "y"), 30.0, epsilon = 1e-6);
+        }
+    }
+}

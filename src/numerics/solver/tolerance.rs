@@ -29,6 +29,10 @@ const ATOL_SHARE_OF_A_DIFFERENCE: f64 = 1e-3;
 const NUDGE: f64 = 1e-13;
 /// Two roundings may well come out the same, so the noise is the greatest of several tries.
 const NOISE_TRIES: usize = 4;
+/// A state is only noise if that would add up to its value within so many steps.
+const STEPS_OF_NOISE: f64 = 100.0;
+/// Noise is followed through so many integrators, as from a force to a speed and to a place.
+const LONGEST_CHAIN_OF_NOISE: usize = 4;
 /// A tolerance follows its state's size only to within this factor, so it is seldom computed anew.
 const STALE_PEAK: f64 = 2.0;
 
@@ -106,18 +110,48 @@ impl Blocks {
 }
 
 /// How far each rate moves when the time and the states are nudged a little beyond their rounding.
-/// A state whose rate is no larger than that holds nothing but noise.
-pub fn rounding_noise(problem: &mut impl Problem, t: f64, x: &[f64]) -> Vec<f64> {
+/// A state whose rate is no larger than that holds nothing but noise, as one on an axis of symmetry does.
+/// Over a step of this `length`, it passes its noise on to the states that integrate it.
+pub fn rounding_noise(problem: &mut impl Problem, t: f64, length: f64, x: &[f64]) -> Vec<f64> {
     let mut rates = vec![0.0; x.len()];
     problem.rates(t, x, &mut rates);
     let mut noise = vec![0.0f64; x.len()];
+    let mut nudges: Vec<_> = x.iter().map(|x| NUDGE * x).collect();
+    let mut is_only_noise = vec![false; x.len()];
+    for _ in 0..LONGEST_CHAIN_OF_NOISE {
+        raise_to_changes(problem, t, x, &rates, &nudges, &mut noise);
+        let mut has_spread = false;
+        for at in 0..x.len() {
+            let blur = noise[at] * length;
+            if !is_only_noise[at] && x[at].abs() < STEPS_OF_NOISE * blur {
+                is_only_noise[at] = true;
+                nudges[at] = blur;
+                has_spread = true;
+            }
+        }
+        if !has_spread {
+            break;
+        }
+    }
+    noise
+}
+
+/// Raises each `noise` to the greatest change of its rate under a few nudges of about these sizes.
+fn raise_to_changes(
+    problem: &mut impl Problem,
+    t: f64,
+    x: &[f64],
+    rates: &[f64],
+    nudges: &[f64],
+    noise: &mut [f64],
+) {
     let mut nudged = x.to_vec();
-    let mut changed = rates.clone();
+    let mut changed = rates.to_vec();
     for round in 1..=NOISE_TRIES {
         // The nudges differ, so that they do not cancel in a difference of two states.
         for (at, nudged) in nudged.iter_mut().enumerate() {
             let scatter = (((at + 1) * round) as f64 * SQRT_2).fract();
-            *nudged = x[at] * (1.0 + NUDGE * (1.0 + scatter));
+            *nudged = x[at] + nudges[at] * (1.0 + scatter);
         }
         problem.rates(t * (1.0 + 2.0 * f64::EPSILON * round as f64), &nudged, &mut changed);
         for (at, noise) in noise.iter_mut().enumerate() {
@@ -127,7 +161,6 @@ pub fn rounding_noise(problem: &mut impl Problem, t: f64, x: &[f64]) -> Vec<f64>
             }
         }
     }
-    noise
 }
 
 /// The tolerance of each state, as a run goes.

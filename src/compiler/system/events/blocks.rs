@@ -56,6 +56,15 @@ impl System<'_> {
         smooth
     }
 
+    /// The slots that the next values of latches read. Among those are the modes of their thresholds.
+    pub(super) fn read_by_latches(&self, smooth: &SmoothBlocks) -> FxHashSet<Slot> {
+        let g = self.g;
+        let memories = self.model.between_rows.memories.iter().zip(&smooth.nexts);
+        let latches = memories.filter(|(memory, _)| g.is_truth(memory.next));
+        let terms = varying_terms(g, latches.map(|(_, &(_, next))| next));
+        terms.into_iter().filter_map(|term| g.op(term).loaded()).collect()
+    }
+
     /// Fills [`EntryPoint::Remember`] and [`EntryPoint::Arrive`].
     pub(super) fn define_memories(&mut self, smooth: &SmoothBlocks) {
         let g = self.g;

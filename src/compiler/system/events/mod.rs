@@ -139,7 +139,7 @@ impl System<'_> {
             delays,
             peaks,
             landmarks,
-            ..self.define_switches(&mut modes, &switches)
+            ..self.define_switches(&mut modes, &switches, &blocks)
         };
         self.define(EntryPoint::SmoothRates, vec![self.stores(&self.rates, &terms_of(&rates))]);
         self.define_memories(&blocks);
@@ -184,13 +184,20 @@ impl System<'_> {
     }
 
     /// Fills [`EntryPoint::Crossings`] and [`EntryPoint::CrossingRates`].
-    fn define_switches(&mut self, modes: &mut Modes, switches: &[Switch]) -> Events {
+    fn define_switches(
+        &mut self,
+        modes: &mut Modes,
+        switches: &[Switch],
+        blocks: &blocks::SmoothBlocks,
+    ) -> Events {
         let g = self.g;
+        let read_by_latches = self.read_by_latches(blocks);
         let new_slots = || switches.iter().map(|switch| g.slot(switch.level)).collect::<Vec<_>>();
         let for_solver = |switch: &Switch| adaptive::Switch {
             kind: switch.kind,
             is_timed: modes.motions.of(switch.value) != Motion::Driven,
             has_control: switch.control.is_some(),
+            flips_latch: read_by_latches.contains(&switch.mode),
         };
         let mut events = Events {
             switches: switches.iter().map(for_solver).collect(),

@@ -13,6 +13,8 @@ pub struct Switch {
     pub is_timed: bool,
     /// What it chooses goes through a nonlinear formula, which needs the equivalent control.
     pub has_control: bool,
+    /// It sets or clears a truth that the problem remembers, as the thresholds of a relay do.
+    pub flips_latch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -392,7 +392,7 @@ impl<L: Lanes> Integrator<L> {
         let length = self.step.length.at(lane);
         let x = scratch.lane_of(&self.x, lane);
         let mut fields = self.switches.fields(problems, scratch);
-        let mut errors = fields.alone(lane, |field| rounding_noise(field, t, &x));
+        let mut errors = fields.alone(lane, |field| rounding_noise(field, t, length, &x));
         for noise in &mut errors {
             *noise *= length;
         }

@@ -102,6 +102,7 @@ impl<'s> Event<'_, 's> {
         let constraints_before = self.state.constraints.len();
         let mut has_jumped = false;
         let mut is_settled = false;
+        let mut may_latch = true;
         let mut may_have_rested = arrival == Arrival::Start;
         for _ in 0..SPARE_ROUNDS + 2 * self.switches.len() {
             self.problem.limit(self.t, self.x);
@@ -111,6 +112,10 @@ impl<'s> Event<'_, 's> {
             }
             if self.jump(&mut touches) {
                 has_jumped = true;
+                continue;
+            }
+            if may_latch && self.flip_latches(&values) {
+                may_latch = false;
                 continue;
             }
             if self.choose_sides(&values, &mut touches)
@@ -140,6 +145,39 @@ impl<'s> Event<'_, 's> {
             return Some(Warning::SeveralSurfaces);
         }
         None
+    }
+
+    /// A latch flips once the states are beyond its threshold. Where they stand exactly on it, both sides
+    /// seem to push toward it, and a slide begins. This undoes such slides, and lets the latches see the
+    /// states of a moment later. Returns whether there was any. One that is real is then found again.
+    fn flip_latches(&mut self, values: &[f64]) -> bool {
+        let switches = self.switches;
+        let mut has_undone = false;
+        for at in (0..self.state.constraints.len()).rev() {
+            let constraint = &self.state.constraints[at];
+            let is_on_threshold = constraint.is_sliding()
+                && constraint.value
+                    == self.kind(constraint.switch).nearest_surface(constraint.value)
+                && constraint.switches().all(|switch| switches[switch].flips_latch);
+            if !is_on_threshold {
+                continue;
+            }
+            let constraint = self.state.constraints.remove(at);
+            for switch in constraint.switches() {
+                self.problem.modes()[switch] = switches[switch].kind.mode_of(values[switch]);
+            }
+            has_undone = true;
+        }
+        if has_undone {
+            let instant = self.settings.instant();
+            let mut rates = self.scratch.buffer(self.x.len());
+            let later = self.ask(|field, t, x| {
+                field.rates(t, x, &mut rates);
+                field.moved(x, &rates, instant)
+            });
+            self.problem.remember(self.t + instant, &later);
+        }
+        has_undone
     }
 
     /// The steps' errors move a held value a little off its surface. That must not be mistaken for a

@@ -38,7 +38,12 @@ impl Switched {
             is_rough: false,
             is_dense: false,
         };
-        let switch = Switch { kind: SwitchKind::Sign, is_timed: false, has_control: true };
+        let switch = Switch {
+            kind: SwitchKind::Sign,
+            is_timed: false,
+            has_control: true,
+            flips_latch: false,
+        };
         started(settings, [switch].into(), &x)
     }
 
