@@ -12,6 +12,8 @@ const MOST_SWEEPS_FOR_AN_UNKNOWN: usize = 1000;
 const LEAST_SINGULAR: f64 = 1e-8;
 /// Regularisation fades singular values out around this, so one of the least size still counts nearly in full.
 const DAMPING: f64 = 0.1 * LEAST_SINGULAR;
+/// A solve that lengthens a vector by more than this may have a singular value that does not count.
+const MOST_GROWTH: f64 = 0.01 / LEAST_SINGULAR;
 /// An unknown is open if this share of it lies in the null space.
 const OPEN_SHARE: f64 = 1e-4;
 
@@ -43,8 +45,36 @@ pub fn least_step(entries: &[Entry], columns: usize, right: &DVector<f64>) -> Op
     } else if columns <= MOST_FOR_SVD {
         by_singular_values(entries, columns, right)
     } else {
-        by_regularisation(entries, columns, right)
+        by_elimination(entries, columns, right)
+            .or_else(|| by_regularisation(entries, columns, right))
     }
+}
+
+/// The one solution of equations that are square and far from singular.
+///
+/// Their matrix has half the rows of the augmented one, so a full one takes an eighth of the work.
+fn by_elimination(entries: &[Entry], columns: usize, right: &DVector<f64>) -> Option<LeastStep> {
+    if right.len() != columns {
+        return None;
+    }
+    let places = entries.iter().map(|entry| (entry.row, entry.column)).collect();
+    let mut solver = Pattern { len: columns, entries: places }.with_diagonal().solver();
+    let mut values = vec![0.0; columns];
+    values.extend(entries.iter().map(|entry| entry.value));
+    solver.factor(&values).ok()?;
+    // Inverse iteration: a generic vector grows by no more than 1 over the least singular value.
+    let mut probe = DVector::from_fn(columns, |at, _| generic_weight(at, 0));
+    for _ in 0..2 {
+        probe.normalize_mut();
+        solver.solve(probe.as_mut_slice());
+        let growth = probe.norm();
+        if growth.is_nan() || growth > MOST_GROWTH {
+            return None;
+        }
+    }
+    let mut step = right.clone();
+    solver.solve(step.as_mut_slice());
+    Some(LeastStep { step, undetermined: Vec::new() })
 }
 
 fn by_singular_values(
@@ -149,5 +179,12 @@ mod tests {
         let sparse = by_regularisation(&entries, count, &right).unwrap();
         assert_eq!([dense.undetermined.len(), sparse.undetermined.len()], [count; 2]);
         approx::assert_abs_diff_eq!(dense.step, sparse.step, epsilon = 1e-5);
+        assert!(by_elimination(&entries, count, &right).is_none());
+
+        // A leak makes the solution the only one.
+        entries[2].value -= 0.1;
+        let dense = by_singular_values(&entries, count, &right).unwrap();
+        let eliminated = by_elimination(&entries, count, &right).unwrap();
+        approx::assert_abs_diff_eq!(dense.step, eliminated.step, epsilon = 1e-9);
     }
 }
