@@ -133,6 +133,7 @@ fn reflect<const N: usize>(
     let mut mixed = entries[first * height..].chunks_exact_mut(height);
     let parts: [_; N] =
         std::array::from_fn(|_| &mut mixed.next().expect("the bulge is inside")[rows.clone()]);
+    #[expect(clippy::needless_range_loop, reason = "the row indexes each part, not `parts`")]
     for row in 0..rows.len() {
         let product: f64 = (0..N).map(|at| parts[at][row] * v[at]).sum();
         for at in 0..N {

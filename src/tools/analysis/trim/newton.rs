@@ -21,6 +21,9 @@ const ROUNDING: f64 = 1e-15;
 /// A value that is below this share of its unit may be 0, or else needs a unit of its own.
 const SMALL: f64 = 1e-4;
 
+/// Values, and their residuals.
+type Iterate = (Vec<f64>, DVector<f64>);
+
 /// Where a search has ended.
 #[derive(Clone)]
 pub struct Ending {
@@ -89,7 +92,7 @@ impl Problem {
         from: &Ending,
         step: &DVector<f64>,
         is_fixed: &[bool],
-    ) -> Result<Option<(Vec<f64>, DVector<f64>)>, Error> {
+    ) -> Result<Option<Iterate>, Error> {
         let length = |residuals: &DVector<f64>| residuals.component_mul(&from.weights).norm();
         let before = length(&from.residuals);
         for halvings in 0..MOST_HALVINGS {
