@@ -210,7 +210,7 @@ impl fmt::Debug for Simulation {
 }
 
 pub(crate) fn find<'a>(model: &'a Compiled, name: &str) -> Result<&'a Readable, Error> {
-    let names = &model.outputs.names;
+    let names = &model.outputs.host.names;
     names.get(name).ok_or_else(|| {
         Error::input(format!(
             "nothing is called `{name}`: {}",

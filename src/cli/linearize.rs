@@ -81,7 +81,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     tell_warnings(&warnings);
     let eigenvalues = found.eigenvalues()?;
     let states = &found.states;
-    let [inputs, outputs] = &found.run.model.outputs.linear_names;
+    let [inputs, outputs] = &found.run.model.outputs.linear.names;
     let StateSpace { a, b, c, d } = &found.state_space();
     if arguments.json || arguments.format == Format::Json {
         let eigenvalues: Vec<_> =

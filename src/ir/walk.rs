@@ -178,7 +178,9 @@ pub fn components<I: Iterator<Item = usize>>(
                     finished.push(node);
                     if low[node] == visit {
                         found(&finished[mark..]);
-                        finished.drain(mark..).for_each(|member| low[member] = DONE);
+                        for member in finished.drain(mark..) {
+                            low[member] = DONE;
+                        }
                     } else if let Some(&(parent, ..)) = path.last() {
                         low[parent] = low[parent].min(low[node]);
                     }

@@ -50,8 +50,8 @@ impl Debugger {
     pub fn drive(run: &mut Run, products: &mut Products) -> Result<(), Error> {
         let outputs = &run.model.outputs;
         let mut debugger =
-            Self { focus: None, held: vec![false; outputs.breaks.len()], lines: None };
-        let has_stops = !(outputs.breaks.is_empty() && outputs.breakpoints.is_empty());
+            Self { focus: None, held: vec![false; outputs.host.breaks.len()], lines: None };
+        let has_stops = !(outputs.host.breaks.is_empty() && outputs.host.breakpoints.is_empty());
         let mut resumption = Resumption::StopAt(if has_stops { f64::INFINITY } else { 0.0 });
         loop {
             run.pass_lines(products);
@@ -78,7 +78,7 @@ impl Debugger {
         let model = &run.model;
         let mut text = String::new();
         for ((&holds, held), &unit) in
-            model.outputs.breaks.iter().zip(&mut self.held).zip(&model.design.breaks)
+            model.outputs.host.breaks.iter().zip(&mut self.held).zip(&model.design.breaks)
         {
             let holds = run.get(holds, 0) != 0.0;
             if holds && !*held {
@@ -89,7 +89,7 @@ impl Debugger {
         if !run.is_paused() {
             return text;
         }
-        for &(node, level, met) in &model.outputs.breakpoints {
+        for &(node, level, met) in &model.outputs.host.breakpoints {
             let counts = |&agent: &usize| {
                 level.is_none() || self.focus.is_none_or(|focus| focus == (level, agent))
             };

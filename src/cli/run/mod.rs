@@ -111,7 +111,7 @@ impl Arguments {
     }
 
     fn warn_of_size(&self, model: &Compiled) {
-        let rows = model.outputs.last_row / self.every as f64 + 1.0;
+        let rows = model.outputs.settings.last_row / self.every as f64 + 1.0;
         let bytes = rows * self.cells_of_a_row(model) as f64 * USUAL_CELL_BYTES;
         if bytes > GIB {
             let message = format!("this run will write about {:.1} GiB", bytes / GIB);
@@ -162,7 +162,7 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
             .hint("add a group under `agents`, with a `pos` of 2 or 3 elements")
             .into());
     }
-    if model.options.from.is_some() && model.start_row() == model.outputs.last_row {
+    if model.options.from.is_some() && model.start_row() == model.outputs.settings.last_row {
         tell("warning: the saved state is at the end of the run already; give a later `--until`\n");
     }
     arguments.warn_of_size(&model);

@@ -46,7 +46,7 @@ impl Products {
             every: arguments.every,
             rows: 0,
             is_spoilt: false,
-            progress: Progress::new(model.outputs.last_row as u64),
+            progress: Progress::new(model.outputs.settings.last_row as u64),
             shows_progress: !arguments.debugs(),
         };
         if let Some(path) = &arguments.save {

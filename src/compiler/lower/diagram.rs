@@ -28,7 +28,7 @@ impl<'a> Lowerer<'a> {
             dynamics: &mut self.dynamics,
             code: &mut self.code,
             constants: &mut self.constants,
-            faults: &mut self.outputs.faults,
+            faults: &mut self.outputs.messages.faults,
         };
         Checker { state, pending: &mut self.checks, problems: &mut self.problems }
     }

@@ -191,8 +191,8 @@ impl Lowerer<'_> {
         ];
         for (slot, next) in on_next_row {
             let pending = g.slot(self.at.slot_level());
-            self.dynamics.settle.push((self.at.slot_level(), Effect::Store(pending, next)));
-            self.dynamics.after_stages.push((slot, pending));
+            self.dynamics.effects.settle.push((self.at.slot_level(), Effect::Store(pending, next)));
+            self.dynamics.effects.after_stages.push((slot, pending));
         }
     }
 }

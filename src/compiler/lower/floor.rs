@@ -94,7 +94,7 @@ impl Lowerer<'_> {
                     g.select(self.condition_of(open), 0.0, f64::powi(2.0, door))
                 });
             let shut = g.sum(bits.collect::<Vec<_>>());
-            self.dynamics.before_ticks.push((None, Effect::Store(slot, shut)));
+            self.dynamics.effects.before_ticks.push((None, Effect::Store(slot, shut)));
             // A condition that asks about agents or ways has no answer before the first row.
             let first = self.design.doors.iter().zip(0..).map(|(&open, door)| {
                 let open = self.condition_of(open);

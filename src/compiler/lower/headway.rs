@@ -80,7 +80,7 @@ impl Lowerer<'_> {
             let slot = self.watch_slot(self.at.level, 0.0);
             let laps = whole_laps(g, g.sub(place[axis], slot), high - low);
             let store = Effect::Store(slot, g.sub(place[axis], laps));
-            self.dynamics.before_ticks.push((self.at.level, store));
+            self.dynamics.effects.before_ticks.push((self.at.level, store));
             place[axis] = g.load(slot);
         }
         place
@@ -95,7 +95,7 @@ impl Lowerer<'_> {
         self.code.end_procedure();
         let is_due = g.le(self.dynamics.clock.steps(INTERVAL), g.sub(self.dynamics.row, last_look));
         let due = Some((is_due, last_look));
-        self.dynamics.ticks.push(Tick {
+        self.dynamics.trees.ticks.push(Tick {
             level: self.at.level,
             due,
             interrupts: None,

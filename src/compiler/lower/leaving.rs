@@ -90,7 +90,7 @@ impl Lowerer<'_> {
         let interrupts = has_period.then(|| {
             let flag = g.local(None);
             let leavers = self.over_group(group, Fold::Sum, g.and(is_busy, g.not(stays)));
-            self.dynamics.before_ticks.push((None, Effect::Store(flag, leavers)));
+            self.dynamics.effects.before_ticks.push((None, Effect::Store(flag, leavers)));
             flag
         });
         Some(Leaving { gate, halts, after_tick, interrupts })

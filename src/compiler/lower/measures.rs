@@ -53,14 +53,14 @@ impl Lowerer<'_> {
             info.level.is_none() && root == Some(unit) && !self.states.observers.contains(&slot)
         };
         let mut intakes = Vec::new();
-        for (_, effect) in &self.dynamics.settle {
+        for (_, effect) in &self.dynamics.effects.settle {
             if let Effect::Store(slot, value) = *effect
                 && is_own(slot)
             {
                 intakes.push(value);
             }
         }
-        let states = self.dynamics.states.iter().filter(|state| is_own(state.slot));
+        let states = self.dynamics.continuous.states.iter().filter(|state| is_own(state.slot));
         intakes.extend(states.map(|state| state.rate));
         intakes
     }
@@ -116,8 +116,12 @@ impl Lowerer<'_> {
 
     pub(super) fn note_at_end(&mut self, unit: UnitId, row: Term, text: String) {
         let row = self.dynamics.show_lazily(None, row);
-        self.outputs.final_notes.push((self.outputs.notes.len(), row));
+        self.outputs.messages.final_notes.push((self.outputs.messages.notes.len(), row));
         let node = self.design.unit(unit).node;
-        self.outputs.notes.push(Note { node, parts: vec![Part::Text(text)], is_warning: true });
+        self.outputs.messages.notes.push(Note {
+            node,
+            parts: vec![Part::Text(text)],
+            is_warning: true,
+        });
     }
 }

@@ -88,8 +88,8 @@ impl Lowerer<'_> {
             .collect();
         let values = stores.iter().filter_map(Effect::target).collect();
         self.code.emit(Statement::Do(stores));
-        self.code.emit(Statement::Kernel(self.dynamics.exits.len()));
-        self.dynamics.exits.push(crate::ir::Exit { what, level: self.at.level, values });
+        self.code.emit(Statement::Kernel(self.dynamics.trees.exits.len()));
+        self.dynamics.trees.exits.push(crate::ir::Exit { what, level: self.at.level, values });
     }
 
     pub(super) fn note(&mut self, phrases: Vec<Phrase>, is_warning: bool) {
@@ -104,17 +104,17 @@ impl Lowerer<'_> {
                 }
             });
         }
-        self.hand_out(Outgoing::Note(self.outputs.notes.len()), values);
-        self.outputs.notes.push(Note { node: Some(self.at.node), parts, is_warning });
+        self.hand_out(Outgoing::Note(self.outputs.messages.notes.len()), values);
+        self.outputs.messages.notes.push(Note { node: Some(self.at.node), parts, is_warning });
     }
 
     pub(super) fn host_function(&mut self, function: &Text, arguments: &[Term]) -> Term {
         let result = self.g.local(self.at.level);
         self.hand_out(
-            Outgoing::Call { function: self.outputs.functions.len(), result },
+            Outgoing::Call { function: self.outputs.host.functions.len(), result },
             arguments.iter().copied(),
         );
-        self.outputs.functions.push(function.clone());
+        self.outputs.host.functions.push(function.clone());
         self.g.load(result)
     }
 
@@ -173,7 +173,7 @@ impl Lowerer<'_> {
             envelope.opened(g, is_deserted)
         };
         self.hand_out(
-            Outgoing::Letter(self.dynamics.deliveries.len()),
+            Outgoing::Letter(self.dynamics.trees.deliveries.len()),
             envelope.contents.keys().copied(),
         );
         let body = self.code.begin_procedure();
@@ -184,7 +184,7 @@ impl Lowerer<'_> {
         };
         let outcome = self.within(context, |this| this.deliver(condition, misses, writes));
         self.code.end_procedure();
-        self.dynamics.deliveries.push(Delivery {
+        self.dynamics.trees.deliveries.push(Delivery {
             group,
             contents: envelope.contents.into_values().collect(),
             only_receiver,

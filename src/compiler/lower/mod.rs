@@ -232,7 +232,8 @@ impl<'a> Lowerer<'a> {
         let mut outputs = Outputs::default();
         // A pass names the method.
         let message = FaultMessage::Unsolved(String::new());
-        let method_fault = Fault { node: None, level: None, message }.add_to(&mut outputs.faults);
+        let method_fault =
+            Fault { node: None, level: None, message }.add_to(&mut outputs.messages.faults);
         let dynamics = Dynamics::new(g, design.owners.len() - 1, method_fault);
         let analysis = AnalysisHooks::new(g);
         let owners: Vec<_> =

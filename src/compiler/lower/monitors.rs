@@ -287,7 +287,7 @@ impl Lowerer<'_> {
             return g.constant(-1.0);
         }
         // Two rings: the number of the newest debt on each row, and the row of each debt.
-        let len = hold.min(self.outputs.last_row).min(MOST_CELLS as f64) + 2.0;
+        let len = hold.min(self.outputs.settings.last_row).min(MOST_CELLS as f64) + 2.0;
         let [numbers, rows] = [(); 2].map(|()| {
             g.add_slot(SlotInfo { len: len as usize, ..SlotInfo::new(None, Storage::Changing) })
         });

@@ -70,6 +70,7 @@ impl Lowerer<'_> {
                 Op::Load(slot) => {
                     return self
                         .dynamics
+                        .continuous
                         .states
                         .iter()
                         .any(|state| state.slot == slot)
@@ -149,12 +150,15 @@ impl Lowerer<'_> {
             }
             let last = place.map(|term| {
                 let slot = g.slot_from(level, Storage::Changing, term);
-                this.dynamics.settle.push((level, Effect::Store(slot, term)));
+                this.dynamics.effects.settle.push((level, Effect::Store(slot, term)));
                 g.load(slot)
             });
             let end = this.end_of_step(last, place, &destinations);
             for (state, end) in states.into_iter().zip(end) {
-                this.dynamics.slides.extend(state.map(|state| (level, Effect::Store(state, end))));
+                this.dynamics
+                    .effects
+                    .slides
+                    .extend(state.map(|state| (level, Effect::Store(state, end))));
             }
             Ok(())
         });

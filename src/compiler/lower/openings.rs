@@ -38,12 +38,12 @@ impl Lowerer<'_> {
             let slot =
                 g.add_slot(SlotInfo { is_given: true, ..SlotInfo::new(level, Storage::Changing) });
             let check = Effect::Check { failed: g.not_finite(slot), value: g.load(slot), fault };
-            self.dynamics.before_ticks.push((level, check));
+            self.dynamics.effects.before_ticks.push((level, check));
             slots.push(slot);
             g.load(slot)
         });
         let values = vec![0.0; value.ty.shape.count()];
-        self.outputs.input_ports.push(Port { name, ty: value.ty, slots, values });
+        self.outputs.ports.inputs.push(Port { name, ty: value.ty, slots, values });
         given
     }
 

@@ -123,7 +123,7 @@ impl Lowerer<'_> {
                 g.connect(first, if asks { g.constant(1.0) } else { condition });
             }
             let store = Effect::Store(slot, condition);
-            self.dynamics.before_ticks.push((level, store));
+            self.dynamics.effects.before_ticks.push((level, store));
         }
         let mut record: Vec<_> = owner.record.iter().flat_map(|&unit| self.record(unit)).collect();
         // The file has these columns already.
@@ -160,7 +160,7 @@ impl Lowerer<'_> {
         }
         if let Some(unit) = design.stop_when {
             let store = Effect::Store(self.dynamics.stop, self.condition_of(unit));
-            self.dynamics.settle.push((None, store));
+            self.dynamics.effects.settle.push((None, store));
             self.as_unit(unit, |this| {
                 this.warn_if_stop_reads_nan(unit);
                 Ok(())
@@ -169,7 +169,7 @@ impl Lowerer<'_> {
         for &unit in &design.breaks {
             let holds = self.condition_of(unit);
             let holds = self.dynamics.show(None, holds);
-            self.outputs.breaks.push(holds);
+            self.outputs.host.breaks.push(holds);
         }
         for check in &design.expect {
             let subject = check.settings.iter().find(|(name, _)| *name == "condition");
@@ -184,6 +184,6 @@ impl Lowerer<'_> {
                 self.add_source(group, source);
             }
         }
-        self.outputs.births = Some(self.owners[0].births);
+        self.outputs.host.births = Some(self.owners[0].births);
     }
 }

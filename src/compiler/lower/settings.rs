@@ -73,8 +73,12 @@ impl Lowerer<'_> {
         match setting {
             Setting::Dt if number > 0.0 && number.is_finite() => {
                 self.dynamics.clock = Clock::new(number);
-                self.model_time =
-                    model_time(self.g, &self.dynamics, &self.analysis, self.outputs.last_row);
+                self.model_time = model_time(
+                    self.g,
+                    &self.dynamics,
+                    &self.analysis,
+                    self.outputs.settings.last_row,
+                );
             }
             Setting::Dt => {
                 return Err(
@@ -82,9 +86,9 @@ impl Lowerer<'_> {
                 );
             }
             Setting::Until if number >= 0.0 => {
-                self.outputs.last_row = self.dynamics.clock.steps(number).floor();
-                self.model_time.last_row = self.outputs.last_row;
-                if self.outputs.last_row >= Clock::MOST_STEPS {
+                self.outputs.settings.last_row = self.dynamics.clock.steps(number).floor();
+                self.model_time.last_row = self.outputs.settings.last_row;
+                if self.outputs.settings.last_row >= Clock::MOST_STEPS {
                     return Err(Diagnostic::plain(
                         "the run would take more than the limit of 2^53 steps",
                     )
@@ -92,14 +96,14 @@ impl Lowerer<'_> {
                 }
             }
             Setting::Seed if is_whole && number <= Clock::MOST_STEPS => {
-                self.outputs.seed = number.abs();
-                self.outputs.seed_reads_params = self.g.literal(term).is_none();
-                let seed = self.g.constant(self.outputs.seed);
+                self.outputs.settings.seed = number.abs();
+                self.outputs.settings.seed_reads_params = self.g.literal(term).is_none();
+                let seed = self.g.constant(self.outputs.settings.seed);
                 self.g.change_slot(self.seed, |info| info.initial = Some(seed));
                 self.constants.add_tunable(Tunable::Seed, self.seed);
             }
             Setting::Rtol if (SMALLEST_RTOL..1.0).contains(&number) => {
-                self.outputs.tolerances.rtol = Some(number)
+                self.outputs.settings.tolerances.rtol = Some(number)
             }
             Setting::Rtol => {
                 return Err(must_be(&format!("at least {SMALLEST_RTOL:e} and below 1")).hint(
@@ -107,13 +111,13 @@ impl Lowerer<'_> {
                 ));
             }
             Setting::Atol if number > 0.0 && number.is_finite() => {
-                self.outputs.tolerances.atol = Some(number)
+                self.outputs.settings.tolerances.atol = Some(number)
             }
             Setting::Atol => {
                 return Err(must_be("above 0 and finite")
                     .hint("it is the size below which a state counts as 0, such as 1e-9"));
             }
-            Setting::MaxStep if number > 0.0 => self.outputs.tolerances.max_step = number,
+            Setting::MaxStep if number > 0.0 => self.outputs.settings.tolerances.max_step = number,
             Setting::MaxStep => return Err(must_be("above 0").hint("leave it out for no limit")),
             Setting::Count(_) if number > f64::from(i32::MAX) => return Err(too_much_state()),
             Setting::Count(group) if is_whole => {

@@ -154,7 +154,7 @@ impl Lowerer<'_> {
             stores.push(Effect::Store(is_full, g.and(is_due, g.not(has_free))));
             stores.push(Effect::Store(entered, g.add(entered, admits)));
             stores.push(Effect::Store(turn, g.select(has_turn, g.add(next, 1.0), turn)));
-            this.dynamics.before_ticks.extend(
+            this.dynamics.effects.before_ticks.extend(
                 stores
                     .into_iter()
                     .map(|store| (store.target().and_then(|slot| g.level(slot)), store)),

@@ -23,7 +23,10 @@ impl Lowerer<'_> {
             Purpose::Goal => self.within(Context { region: None, ..context }, |this| {
                 let born = this.g.slot(None);
                 this.add_goal(node, born);
-                this.outputs.goals.insert(this.design.unit(unit).name.as_str().to_owned(), born);
+                this.outputs
+                    .host
+                    .goals
+                    .insert(this.design.unit(unit).name.as_str().to_owned(), born);
             }),
             _ => self.unit(unit, context),
         }
@@ -170,7 +173,7 @@ impl Lowerer<'_> {
         let fault = self.state_builder().fault(FaultMessage::NotFinite(format!("`{name}`")));
         for value in numbers {
             let check = Effect::Check { failed: g.not_finite(value), value, fault };
-            self.dynamics.first_checks.push((level, check));
+            self.dynamics.effects.first_checks.push((level, check));
         }
         if self.design.unit(unit).purpose == Purpose::Command {
             for mut reset in resets {

@@ -13,7 +13,11 @@ pub struct Checked {
     pub outputs: Outputs,
 }
 
+/// What a model does.
 pub struct Dynamics {
+    pub effects: RowEffects,
+    pub trees: Trees,
+    pub continuous: Continuous,
     pub clock: Clock,
     pub symbols: Vec<Symbol>,
     pub group_sizes: Vec<usize>,
@@ -25,12 +29,22 @@ pub struct Dynamics {
     pub stop: Slot,
     /// The host writes these before the run.
     pub given: Vec<Slot>,
+    /// The values that the host reads.
+    pub shown: Vec<Shown>,
+    pub linear: Option<LinearTerms>,
+    /// Whether the host asks which of the shown values change only in jumps.
+    pub tells_held: bool,
+    /// Stands for the failure of an implicit method.
+    pub method_fault: FaultId,
+}
+
+/// What is done on each row, outside of the trees.
+#[derive(Default)]
+pub struct RowEffects {
     /// Checks of first values.
     pub first_checks: Vec<(Level, Effect)>,
     /// Done before each row's ticks.
     pub before_ticks: Vec<(Level, Effect)>,
-    pub ticks: Vec<Tick>,
-    pub procedures: Vec<Vec<Statement>>,
     /// None of these writes a slot that another reads, so a row can be settled again.
     pub settle: Vec<(Level, Effect)>,
     /// Copies, each to the first slot from the second.
@@ -40,16 +54,25 @@ pub struct Dynamics {
     pub step_end: Vec<(Level, Effect)>,
     /// Done before that, to keep agents on their side of the walls.
     pub slides: Vec<(Level, Effect)>,
-    pub states: Vec<ContinuousState>,
-    pub resets: Vec<Reset>,
-    /// The same as the solver's stages see them, once phases are told apart.
-    pub resets_between_rows: Vec<Reset>,
-    pub between_rows: BetweenRows,
-    /// The values that the host reads.
-    pub shown: Vec<Shown>,
-    pub linear: Option<LinearTerms>,
-    /// Whether the host asks which of the shown values change only in jumps.
-    pub tells_held: bool,
+}
+
+impl RowEffects {
+    /// All but the copies.
+    pub fn lists_mut(&mut self) -> [&mut Vec<(Level, Effect)>; 5] {
+        [
+            &mut self.first_checks,
+            &mut self.before_ticks,
+            &mut self.settle,
+            &mut self.step_end,
+            &mut self.slides,
+        ]
+    }
+}
+
+/// The code of the behavior trees.
+pub struct Trees {
+    pub ticks: Vec<Tick>,
+    pub procedures: Vec<Vec<Statement>>,
     /// The kernels that `procedures` run, by their number.
     pub exits: Vec<Exit>,
     pub deliveries: Vec<Delivery>,
@@ -57,8 +80,22 @@ pub struct Dynamics {
     pub paused: Slot,
     /// While this is not 0, a tick only halts the subtree of the `slot` of that number.
     pub evicted: Option<Slot>,
-    /// Stands for the failure of an implicit method.
-    pub method_fault: FaultId,
+}
+
+/// What the solver moves.
+pub struct Continuous {
+    pub states: Vec<ContinuousState>,
+    pub resets: Vec<Reset>,
+    /// The same as the solver's stages see them, once phases are told apart.
+    pub resets_between_rows: Vec<Reset>,
+    pub between_rows: BetweenRows,
+}
+
+impl Continuous {
+    /// The state that lives in this slot.
+    pub fn state(&self, slot: Slot) -> &ContinuousState {
+        &self.states[self.states.partition_point(|state| state.slot < slot)]
+    }
 }
 
 impl Dynamics {
@@ -73,26 +110,24 @@ impl Dynamics {
             stage: g.slot(None),
             stop: g.slot(None),
             given: Vec::new(),
-            first_checks: Vec::new(),
-            before_ticks: Vec::new(),
-            ticks: Vec::new(),
-            procedures: Vec::new(),
-            settle: Vec::new(),
-            before_stages: Vec::new(),
-            after_stages: Vec::new(),
-            step_end: Vec::new(),
-            slides: Vec::new(),
-            states: Vec::new(),
-            resets: Vec::new(),
-            resets_between_rows: Vec::new(),
-            between_rows: BetweenRows::new(g.wire()),
+            effects: RowEffects::default(),
+            continuous: Continuous {
+                states: Vec::new(),
+                resets: Vec::new(),
+                resets_between_rows: Vec::new(),
+                between_rows: BetweenRows::new(g.wire()),
+            },
             shown: Vec::new(),
             linear: None,
             tells_held: false,
-            exits: Vec::new(),
-            deliveries: Vec::new(),
-            paused: g.slot(None),
-            evicted: None,
+            trees: Trees {
+                ticks: Vec::new(),
+                procedures: Vec::new(),
+                exits: Vec::new(),
+                deliveries: Vec::new(),
+                paused: g.slot(None),
+                evicted: None,
+            },
             method_fault,
         }
     }
@@ -100,17 +135,6 @@ impl Dynamics {
     /// The number of agents, or 1 for the model.
     pub fn size(&self, level: Level) -> usize {
         level.map_or(1, |group| self.group_sizes[group.0 as usize])
-    }
-
-    /// All the effects that are outside of procedures.
-    pub fn effect_lists_mut(&mut self) -> [&mut Vec<(Level, Effect)>; 5] {
-        [
-            &mut self.first_checks,
-            &mut self.before_ticks,
-            &mut self.settle,
-            &mut self.step_end,
-            &mut self.slides,
-        ]
     }
 
     /// Has a value computed on every row, for the host to read.
@@ -128,11 +152,6 @@ impl Dynamics {
     /// Takes back a value that was shown. It reads the row from now on, which takes no code.
     pub fn hide(&mut self, g: &Graph, id: ShownId) {
         self.shown[id.0] = Shown { level: None, term: g.load(self.row), is_lazy: true };
-    }
-
-    /// The state that lives in this slot.
-    pub fn state(&self, slot: Slot) -> &ContinuousState {
-        &self.states[self.states.partition_point(|state| state.slot < slot)]
     }
 }
 

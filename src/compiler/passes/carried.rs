@@ -50,7 +50,7 @@ pub fn name(model: &mut Lowered, owned: &[OwnedSlot]) {
         let part = parts.entry((section as u8, name)).or_insert(new);
         part.slots.push(CarriedSlot { lowered: own.slot, slots: own.slots.clone() });
     }
-    model.outputs.carried = parts.into_values().collect();
+    model.outputs.state.carried = parts.into_values().collect();
     keep_alive(model);
 }
 
@@ -58,8 +58,8 @@ pub fn name(model: &mut Lowered, owned: &[OwnedSlot]) {
 fn transient_slots(model: &Lowered) -> FxHashSet<Slot> {
     let dynamics = &model.dynamics;
     let mut slots = model.states.observers.clone();
-    slots.extend([dynamics.row, dynamics.stage, dynamics.stop, dynamics.paused]);
-    for (_, effect) in &dynamics.settle {
+    slots.extend([dynamics.row, dynamics.stage, dynamics.stop, dynamics.trees.paused]);
+    for (_, effect) in &dynamics.effects.settle {
         if let Effect::Store(slot, _) = effect {
             slots.insert(*slot);
         }
@@ -70,11 +70,15 @@ fn transient_slots(model: &Lowered) -> FxHashSet<Slot> {
 /// Nothing that is carried may be pruned, since a later run may read what this one does not.
 fn keep_alive(model: &mut Lowered) {
     let g = model.g;
-    for slot in model.outputs.carried.iter().flat_map(Carried::all_slots) {
+    for slot in model.outputs.state.carried.iter().flat_map(Carried::all_slots) {
         let term = if g.info(slot).len > 1 { g.load_at(slot, 0.0) } else { g.load(slot) };
         model.dynamics.show_lazily(g.level(slot), term);
         if let Some(&derived) = model.states.increments.get(&slot) {
-            model.outputs.derived.insert(slot, model.dynamics.show_lazily(g.level(slot), derived));
+            model
+                .outputs
+                .state
+                .derived
+                .insert(slot, model.dynamics.show_lazily(g.level(slot), derived));
         }
     }
 }

@@ -84,7 +84,7 @@ impl QuantityLint<'_> {
             _ if g.is_truth(term) => Vec::new(),
             (_, operands) => operands.iter().copied().chain(g.source(term)).collect(),
         };
-        let states = self.model.dynamics.states.iter().map(|state| state.slot);
+        let states = self.model.dynamics.continuous.states.iter().map(|state| state.slot);
         let moving: FxHashSet<_> = states.chain([self.model.dynamics.stage]).collect();
         flow::on_paths(g, roots, inputs, |term| match g.op(term) {
             Op::Load(slot) => moving.contains(&slot),

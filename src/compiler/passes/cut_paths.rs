@@ -28,7 +28,7 @@ impl CutFinder<'_> {
         let g = self.g;
         let Some(linear) = &self.model.dynamics.linear else { return Vec::new() };
         let mut stored = flow::stored_terms(g, &self.model.dynamics);
-        let statements = self.model.dynamics.procedures.iter().flatten();
+        let statements = self.model.dynamics.trees.procedures.iter().flatten();
         let tests = statements.filter(|statement| statement.effects().is_empty());
         // Any condition of a tree may decide what a variable is given.
         let decisions = g.sum(tests.flat_map(Statement::terms));
@@ -42,6 +42,7 @@ impl CutFinder<'_> {
         let rates: FxHashMap<_, _> = self
             .model
             .dynamics
+            .continuous
             .states
             .iter()
             .map(|state| (g.load(state.slot), state.rate))
@@ -53,7 +54,7 @@ impl CutFinder<'_> {
         let mut roots = asked.to_vec();
         if self.analysis == Some(Analysis::Matrices) {
             sources.extend(rates.keys());
-            roots.extend(self.model.dynamics.states.iter().map(|state| state.rate));
+            roots.extend(self.model.dynamics.continuous.states.iter().map(|state| state.rate));
         }
         let links: FxHashMap<_, _> = linear.link_outputs.iter().zip(link_inputs).collect();
         let is_steady = g.load(self.model.analysis.steady);
@@ -77,7 +78,8 @@ impl CutFinder<'_> {
         let up_to_trees = |term| if is_variable(term) { Vec::new() } else { inputs(term) };
         let is_in_front = flow::on_paths(g, roots.clone(), up_to_trees, |_| true);
         let is_on_path = flow::on_paths(g, roots, inputs, |term| sources.contains(&term));
-        let in_trees = self.model.dynamics.procedures.iter().flatten().flat_map(Statement::effects);
+        let in_trees =
+            self.model.dynamics.trees.procedures.iter().flatten().flat_map(Statement::effects);
         let in_trees: FxHashSet<_> = in_trees.filter_map(Effect::target).collect();
         let mut cuts = IndexMap::<_, Vec<_>>::new();
         for term in

@@ -10,14 +10,16 @@ use indexmap::{IndexMap, IndexSet};
 /// For each slot, the terms that are ever stored in it.
 pub fn stored_terms(g: &Graph, model: &Dynamics) -> FxHashMap<Slot, Vec<Term>> {
     let mut stored: FxHashMap<Slot, Vec<Term>> = FxHashMap::default();
-    let listed = [&model.settle, &model.before_ticks, &model.step_end].into_iter().flatten();
-    let in_trees = model.procedures.iter().flatten().flat_map(Statement::effects);
+    let listed = [&model.effects.settle, &model.effects.before_ticks, &model.effects.step_end]
+        .into_iter()
+        .flatten();
+    let in_trees = model.trees.procedures.iter().flatten().flat_map(Statement::effects);
     for effect in listed.map(|(_, effect)| effect).chain(in_trees) {
         if let Some(slot) = effect.target() {
             stored.entry(slot).or_default().push(effect.value());
         }
     }
-    for &(to, from) in model.before_stages.iter().chain(&model.after_stages) {
+    for &(to, from) in model.effects.before_stages.iter().chain(&model.effects.after_stages) {
         stored.entry(to).or_default().push(g.load(from));
     }
     stored
@@ -54,7 +56,7 @@ pub fn procedures_from(model: &Dynamics, root: ProcedureId) -> IndexSet<Procedur
     let mut found = IndexSet::from([root]);
     for next in 0.. {
         let Some(&procedure) = found.get_index(next) else { break };
-        for statement in &model.procedures[procedure.0 as usize] {
+        for statement in &model.trees.procedures[procedure.0 as usize] {
             if let Statement::Call(callee) = statement {
                 found.insert(*callee);
             }
@@ -65,8 +67,9 @@ pub fn procedures_from(model: &Dynamics, root: ProcedureId) -> IndexSet<Procedur
 
 /// The procedures of the trees and of their letters, each with whose it is.
 pub fn ticked_procedures(model: &Dynamics) -> IndexMap<ProcedureId, Level> {
-    let trees = model.ticks.iter().map(|tick| (tick.body, tick.level));
-    let letters = model.deliveries.iter().map(|delivery| (delivery.body, Some(delivery.group)));
+    let trees = model.trees.ticks.iter().map(|tick| (tick.body, tick.level));
+    let letters =
+        model.trees.deliveries.iter().map(|delivery| (delivery.body, Some(delivery.group)));
     let mut all = IndexMap::new();
     for (root, level) in trees.chain(letters) {
         all.extend(procedures_from(model, root).into_iter().map(|procedure| (procedure, level)));

@@ -13,7 +13,7 @@ pub fn warn(g: &Graph, model: &Dynamics, starts: &[FmuStart], report: &mut Repor
         return;
     }
     let rates: FxHashMap<_, _> =
-        model.states.iter().map(|state| (state.slot, state.rate)).collect();
+        model.continuous.states.iter().map(|state| (state.slot, state.rate)).collect();
     // What a term reads between two rows. A held block or a variable ends the path.
     let inputs = |term: Term| match g.op(term) {
         Op::Phased => vec![g.operand(term, 2)],

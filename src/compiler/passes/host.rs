@@ -17,9 +17,9 @@ pub fn run(model: &mut Lowered, has_host: bool) {
     for (node, met) in std::mem::take(&mut model.slots.breakpoints) {
         let level = g.level(met);
         let met = model.dynamics.show(level, g.load(met));
-        model.outputs.breakpoints.push((node, level, met));
+        model.outputs.host.breakpoints.push((node, level, met));
     }
-    if let Some(births) = model.outputs.births {
+    if let Some(births) = model.outputs.host.births {
         model.dynamics.show(None, g.load(births));
     }
     for id in design.unit_ids() {
@@ -37,20 +37,20 @@ pub fn run(model: &mut Lowered, has_host: bool) {
             name_statuses(model, id, node);
         }
         let readable = readable(model, id);
-        model.outputs.names.entry(design.full_name(id)).or_insert(readable);
+        model.outputs.host.names.entry(design.full_name(id)).or_insert(readable);
     }
 }
 
 /// Without a host, the store that pauses a run would only keep agents on one thread.
 fn drop_pauses(model: &mut Lowered) {
-    let paused = model.dynamics.paused;
-    for statement in model.dynamics.procedures.iter_mut().flatten() {
+    let paused = model.dynamics.trees.paused;
+    for statement in model.dynamics.trees.procedures.iter_mut().flatten() {
         if let Statement::Do(effects) = statement {
             effects.retain(|effect| effect.target() != Some(paused));
         }
     }
-    model.outputs.births = None;
-    model.outputs.replaceable.clear();
+    model.outputs.host.births = None;
+    model.outputs.host.replaceable.clear();
 }
 
 fn name_statuses(model: &mut Lowered, unit: UnitId, node: NodeId) {
@@ -69,7 +69,11 @@ fn name_statuses(model: &mut Lowered, unit: UnitId, node: NodeId) {
     ];
     for (word, term) in statuses {
         let readable = read_only(model, level, Type::FLOAT, &[term]);
-        model.outputs.names.insert(format!("{}.{word}", model.design.full_name(unit)), readable);
+        model
+            .outputs
+            .host
+            .names
+            .insert(format!("{}.{word}", model.design.full_name(unit)), readable);
     }
 }
 

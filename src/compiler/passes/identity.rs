@@ -59,7 +59,7 @@ pub fn owned_slots(model: &Lowered, unrolled: &Unrolled) -> Vec<OwnedSlot> {
         if info.storage != Storage::Changing
             || info.is_scratch
             || is_stand_in
-            || Some(slot) == model.dynamics.evicted
+            || Some(slot) == model.dynamics.trees.evicted
         {
             continue;
         }

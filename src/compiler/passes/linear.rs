@@ -40,14 +40,14 @@ pub fn run(model: &mut Lowered, requests: &Requests) -> Result<()> {
     if requests.analysis != Some(Analysis::Trim) {
         for (marked, probe) in links.iter().zip(probes) {
             let timing = timing_of(model, marked);
-            model.outputs.links.push((marked.node, timing));
+            model.outputs.linear.links.push((marked.node, timing));
             terms.inputs.push(probe);
             terms.outputs.push(input_while_live(model, marked));
             terms.link_outputs.push(marked.wire);
         }
     }
     list_limits(model);
-    model.outputs.linear_names = [input_names, output_names];
+    model.outputs.linear.names = [input_names, output_names];
     model.dynamics.linear = Some(terms);
     Ok(())
 }
@@ -124,12 +124,12 @@ fn elements_called(
 
 fn list_limits(model: &mut Lowered) {
     let g = model.g;
-    for state in model.dynamics.states.clone() {
+    for state in model.dynamics.continuous.states.clone() {
         let slot = state.slot;
         let Some((lower, upper)) = model.states.bounds(slot) else { continue };
         let [is_low, is_high] = state.is_pinned(g, (lower, upper));
         let mut show = |term| model.dynamics.show_lazily(g.level(slot), term);
-        model.outputs.linear_limits.push(LimitedState {
+        model.outputs.linear.limits.push(LimitedState {
             slot,
             is_at_limit: show(g.or(g.le(slot, lower), g.le(upper, slot))),
             rate: show(state.rate),
@@ -162,14 +162,15 @@ impl Influence {
         };
 
         let mut roots = Vec::new();
-        for state in dynamics.states.iter().chain(&model.states.sampled_states) {
+        for state in dynamics.continuous.states.iter().chain(&model.states.sampled_states) {
             if !model.design.is_measure(block_of(model, state.slot)) {
                 roots.push(state.rate);
             }
         }
         roots
             .extend(model.outputs.results.iter().map(|column| dynamics.shown[column.value.0].term));
-        let branches = dynamics.procedures.iter().flatten().filter(|statement| statement.is_jump());
+        let branches =
+            dynamics.trees.procedures.iter().flatten().filter(|statement| statement.is_jump());
         roots.extend(branches.flat_map(Statement::terms));
         Self {
             is_read: flow::on_paths(g, roots.clone(), inputs, |_| true),
@@ -190,7 +191,7 @@ fn list_balances(model: &mut Lowered, links: &[MarkedLink]) {
     let is_marked = |marks: &[bool], slot| marks.get(g.load(slot).0 as usize) == Some(&true);
     let is_inner = |node| design.is_built_in(design.node(node).scope);
 
-    for state in [&model.dynamics.states[..], &model.states.sampled_states].concat() {
+    for state in [&model.dynamics.continuous.states[..], &model.states.sampled_states].concat() {
         let slot = state.slot;
         let node = block_of(model, slot);
         let is_felt = is_marked(&influence.is_felt, slot);
@@ -198,7 +199,7 @@ fn list_balances(model: &mut Lowered, links: &[MarkedLink]) {
             continue;
         }
         let bounds = model.states.bounds(slot).map(<[Term; 2]>::from);
-        model.outputs.balances.push(Balance {
+        model.outputs.trim.balances.push(Balance {
             slot,
             node,
             limits: bounds
@@ -221,7 +222,7 @@ fn list_balances(model: &mut Lowered, links: &[MarkedLink]) {
             continue;
         }
         let change = g.select(marked.is_live, g.sub(input_while_live(model, marked), slot), 0.0);
-        model.outputs.balances.push(Balance {
+        model.outputs.trim.balances.push(Balance {
             slot,
             node: marked.node,
             limits: None,
@@ -236,7 +237,7 @@ fn list_balances(model: &mut Lowered, links: &[MarkedLink]) {
 }
 
 fn stop_states_at_standstill(model: &mut Lowered) {
-    for state in &mut model.dynamics.states {
+    for state in &mut model.dynamics.continuous.states {
         state.rate = model.g.select(model.analysis.standstill, 0.0, state.rate);
     }
 }

@@ -125,7 +125,7 @@ impl LoopCloser<'_> {
             report.add(self.design.in_context(found.at(first.name.span), first.scope));
         }
         // These come first, so that a loop is named rather than what its NaN reaches.
-        self.model.settle.splice(0..0, checks);
+        self.model.effects.settle.splice(0..0, checks);
     }
 
     /// The guesses if they cut every cycle. Or else the signals that invert a matrix, since that would
@@ -241,17 +241,21 @@ impl LoopCloser<'_> {
         for (at, (&wire, start)) in wires.iter().zip(starts).enumerate() {
             let solved = g.slot(level);
             g.connect(wire, g.output(job, at));
-            self.model.settle.push((level, Effect::Store(solved, g.select(failed, start, wire))));
-            self.model.before_stages.push((start, solved));
+            self.model
+                .effects
+                .settle
+                .push((level, Effect::Store(solved, g.select(failed, start, wire))));
+            self.model.effects.before_stages.push((start, solved));
         }
         let message = FaultMessage::Unsolved(format!("the algebraic loop {}", path(design, cycle)));
         let is_of_nodes = cycle.iter().any(|unit| self.units[*unit].fresh.is_some());
         let in_tree = wires.iter().find_map(|wire| self.guesses.get(wire)?.failure);
         if is_of_nodes && let Some((reason, fault)) = in_tree {
             g.connect(reason, failed);
-            self.outputs.faults[fault.0 as usize].message = message;
+            self.outputs.messages.faults[fault.0 as usize].message = message;
         } else {
-            let fault = Fault { node: Some(node), level, message }.add_to(&mut self.outputs.faults);
+            let fault = Fault { node: Some(node), level, message }
+                .add_to(&mut self.outputs.messages.faults);
             checks.push((
                 level,
                 Effect::Check { failed: g.and(counts, failed), value: failed, fault },

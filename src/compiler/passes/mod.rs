@@ -51,7 +51,7 @@ pub fn run(
     if report.has_errors() {
         return None;
     }
-    model.outputs.linear_cuts = cut_paths::find(&model, requests.analysis);
+    model.outputs.linear.cuts = cut_paths::find(&model, requests.analysis);
     fmu_starts::connect(model.g, &model.fmu_starts);
     name_slots(&mut model, &unrolled, requests);
     // Exported code has nobody to tell, and an analysis tries values that no run would meet.
@@ -91,7 +91,7 @@ fn name_slots(model: &mut Lowered, unrolled: &unroll::Unrolled, requests: &Reque
         return;
     }
     let owned = identity::owned_slots(model, unrolled);
-    model.outputs.identities = identity::keys(model, &owned);
+    model.outputs.state.identities = identity::keys(model, &owned);
     if requests.state {
         carried::name(model, &owned);
     }

@@ -78,9 +78,9 @@ fn open_for_each_run(model: &mut Lowered, number: usize, open: &Open) {
         Some(&[slot]) if model.g.info(slot).len == 1 => {
             let given = given_in_place_of(model.g, slot);
             model.dynamics.given.push(given);
-            model.outputs.open.push((number, given));
+            model.outputs.params.open.push((number, given));
         }
-        _ => model.outputs.baked.push(number),
+        _ => model.outputs.params.baked.push(number),
     }
 }
 
@@ -108,7 +108,7 @@ fn open_as_ports(model: &mut Lowered) {
             slots.push(slot);
         }
         let ty = model.units.value(g, unit).ty;
-        model.outputs.param_ports.push(Port { name: design.full_name(unit), ty, slots, values });
+        model.outputs.ports.params.push(Port { name: design.full_name(unit), ty, slots, values });
     }
 }
 
@@ -139,7 +139,11 @@ fn check_assumptions(model: &mut Lowered, evaluator: &mut Evaluator) {
             hint: "run this case alone",
         };
         let node = crate::language::design::node_of(model.g.origin_of(failed));
-        let fault = Fault { node, level: None, message }.add_to(&mut model.outputs.faults);
-        model.dynamics.first_checks.push((None, Effect::Check { failed, value: failed, fault }));
+        let fault = Fault { node, level: None, message }.add_to(&mut model.outputs.messages.faults);
+        model
+            .dynamics
+            .effects
+            .first_checks
+            .push((None, Effect::Check { failed, value: failed, fault }));
     }
 }

@@ -20,7 +20,7 @@ pub fn replace(model: &mut Lowered) {
     if states.is_empty() {
         return;
     }
-    for statement in model.dynamics.procedures.iter_mut().flatten() {
+    for statement in model.dynamics.trees.procedures.iter_mut().flatten() {
         statement.rewrite(|root| loads.apply(g, root, |_| Step::Rebuild));
         let Statement::Do(effects) = statement else { continue };
         for effect in effects {

@@ -17,7 +17,7 @@ pub fn rewrite(model: &mut Lowered, substitution: &Substitution) {
     }
 
     let states = &mut model.states;
-    for state in model.dynamics.states.iter_mut().chain(&mut states.sampled_states) {
+    for state in model.dynamics.continuous.states.iter_mut().chain(&mut states.sampled_states) {
         replace(substitution, terms_of_state(state));
     }
     for (lower, upper) in states.bounds.values_mut() {
@@ -63,19 +63,23 @@ fn replace<'a>(substitution: &Substitution, terms: impl IntoIterator<Item = &'a 
 
 fn rewrite_code(dynamics: &mut Dynamics, substitution: &Substitution) {
     let image = |term| substitution.of(term);
-    for list in dynamics.effect_lists_mut() {
+    for list in dynamics.effects.lists_mut() {
         for (_, effect) in list {
             effect.rewrite(image);
         }
     }
-    for statement in dynamics.procedures.iter_mut().flatten() {
+    for statement in dynamics.trees.procedures.iter_mut().flatten() {
         statement.rewrite(image);
     }
-    let due =
-        dynamics.ticks.iter_mut().filter_map(|tick| tick.due.as_mut()).map(|(is_due, _)| is_due);
-    let resets = dynamics.resets.iter_mut().flat_map(Reset::terms_mut);
+    let due = dynamics
+        .trees
+        .ticks
+        .iter_mut()
+        .filter_map(|tick| tick.due.as_mut())
+        .map(|(is_due, _)| is_due);
+    let resets = dynamics.continuous.resets.iter_mut().flat_map(Reset::terms_mut);
     let shown = dynamics.shown.iter_mut().map(|shown| &mut shown.term);
-    for term in due.chain(resets).chain(shown).chain(dynamics.between_rows.terms_mut()) {
+    for term in due.chain(resets).chain(shown).chain(dynamics.continuous.between_rows.terms_mut()) {
         *term = image(*term);
     }
 }

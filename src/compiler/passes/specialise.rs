@@ -17,7 +17,7 @@ pub fn run(model: &mut Lowered, requests: &Requests) -> Result<()> {
     let g = model.g;
     refuse_fmus(model, requests)?;
     let method = FaultMessage::Unsolved(format!("the method `{}`", model.design.method.name));
-    model.outputs.faults[model.dynamics.method_fault.0 as usize].message = method;
+    model.outputs.messages.faults[model.dynamics.method_fault.0 as usize].message = method;
     if requests.is_analysed() {
         drop_watching_ticks(model);
     }
@@ -60,15 +60,16 @@ fn refuse_fmus(model: &Lowered, requests: &Requests) -> Result<()> {
     );
     let error =
         error.hint("`run`, `test`, `sweep` and `fit` take it, without `--save` and `--from`");
-    let node = model.outputs.faults[start.trial.fault.0 as usize].node.expect("an FMU is a node");
+    let node =
+        model.outputs.messages.faults[start.trial.fault.0 as usize].node.expect("an FMU is a node");
     Err(model.design.at_node(node, error))
 }
 
 /// An analysis takes no steps that would be worth watching.
 fn drop_watching_ticks(model: &mut Lowered) {
     let dynamics = &mut model.dynamics;
-    for tick in dynamics.ticks.extract_if(.., |tick| tick.only_watches) {
-        dynamics.procedures[tick.body.0 as usize].clear();
+    for tick in dynamics.trees.ticks.extract_if(.., |tick| tick.only_watches) {
+        dynamics.trees.procedures[tick.body.0 as usize].clear();
     }
 }
 
@@ -79,19 +80,19 @@ fn fixed_terms(model: &mut Lowered, requests: &Requests) -> FxHashMap<Term, Term
     let zero = g.constant(0.0);
     let mut fixed = FxHashMap::default();
     if requests.analysis.is_some() {
-        model.outputs.steady = Some(hooks.steady);
+        model.outputs.trim.steady = Some(hooks.steady);
     } else {
         fixed.insert(g.load(hooks.steady), zero);
     }
     if requests.analysis == Some(Analysis::Trim) {
-        model.outputs.standstill = Some(hooks.standstill);
+        model.outputs.trim.standstill = Some(hooks.standstill);
         fixed.insert(g.load(hooks.holds_time), g.load(hooks.steady));
     } else {
         fixed.insert(g.load(hooks.standstill), zero);
         fixed.insert(g.load(hooks.holds_time), zero);
     }
     if !requests.names
-        && let Some(evicted) = model.dynamics.evicted.take()
+        && let Some(evicted) = model.dynamics.trees.evicted.take()
     {
         fixed.insert(g.load(evicted), zero);
     }

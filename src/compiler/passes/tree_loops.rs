@@ -155,7 +155,7 @@ impl TreeLoopLint<'_> {
             let blocks = unit.node.into_iter().flat_map(|node| design.subtree(node));
             let states = blocks.filter_map(|block| self.model.states.solved.get(&block)).flatten();
             let rates: Vec<_> =
-                states.map(|&state| self.model.dynamics.state(state).rate).collect();
+                states.map(|&state| self.model.dynamics.continuous.state(state).rate).collect();
             if !rates.is_empty()
                 && flow::on_paths(g, rates, read_at_stages, |term| term == kept)[kept.0 as usize]
             {

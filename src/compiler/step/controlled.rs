@@ -22,7 +22,8 @@ pub struct Controlled {
 pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Controlled) {
     use EntryPoint::*;
     let mut events = system.locate_events();
-    let strategy = if system.model.states.is_empty() { Strategy::Explicit } else { strategy };
+    let strategy =
+        if system.model.continuous.states.is_empty() { Strategy::Explicit } else { strategy };
     if strategy != Strategy::Explicit {
         system.differentiate(&mut events);
     }

@@ -29,10 +29,11 @@ pub(super) fn step(
     let g = system.g;
     let model = system.model;
     let stages = &tableau.stages(model.clock.dt);
-    let roots: Vec<_> = model.states.iter().flat_map(ContinuousState::terms).collect();
+    let roots: Vec<_> = model.continuous.states.iter().flat_map(ContinuousState::terms).collect();
     let has_jobs = roots.iter().any(|&term| g.has(term, Traits::JOB));
-    let has_agents = model.states.iter().any(|state| g.level(state.slot).is_some());
-    let size = varying_terms(g, roots).len() + OPERATIONS_PER_UPDATE * model.states.len();
+    let has_agents = model.continuous.states.iter().any(|state| g.level(state.slot).is_some());
+    let size =
+        varying_terms(g, roots).len() + OPERATIONS_PER_UPDATE * model.continuous.states.len();
     let most = if model.given.is_empty() { MOST_INLINED } else { MOST_INLINED_FOR_SWEEPS };
     let is_inlined = aim == Aim::Speed && !has_jobs && size * stages.len() <= most;
 
@@ -140,7 +141,7 @@ fn inlined(
     screen: Option<&mut Screen>,
 ) -> Effects {
     let g = system.g;
-    let states = &system.model.states;
+    let states = &system.model.continuous.states;
     let mut terms = Vec::new();
     for (state, &rate) in states.iter().zip(&system.rates) {
         let saved = g.load(state.slot);

@@ -42,7 +42,8 @@ pub(super) fn step(system: &mut System, theta: f64, aim: Aim) -> Result<MethodCo
     if states_act_through_jobs(system) {
         stages.extend(solve_all(system, rule)?);
     } else {
-        let levels: BTreeSet<_> = model.states.iter().map(|state| g.level(state.slot)).collect();
+        let levels: BTreeSet<_> =
+            model.continuous.states.iter().map(|state| g.level(state.slot)).collect();
         for level in levels {
             stages.extend(solve_level(system, level, rule));
         }
@@ -81,7 +82,7 @@ impl ThetaRule {
 /// Whether any rate or limit reads a state through another agent, an array or an FMU.
 fn states_act_through_jobs(system: &System) -> bool {
     let g = system.g;
-    let states = &system.model.states;
+    let states = &system.model.continuous.states;
     let roots = states.iter().flat_map(ContinuousState::terms);
     let mut jobs = postorder(g, roots, |term| g.has(term, Traits::JOB));
     jobs.retain(|&term| {
@@ -107,12 +108,12 @@ fn solve_all(system: &mut System, rule: ThetaRule) -> Result<Vec<Statement>> {
     let g = system.g;
     let model = system.model;
     let mut preparation = Effects::new();
-    let mut rates: Vec<_> = model.states.iter().map(|state| state.rate).collect();
+    let mut rates: Vec<_> = model.continuous.states.iter().map(|state| state.rate).collect();
     let fallback = freeze_in_slots(system, &mut rates, &mut preparation);
     limit_rates(system, rule, &mut rates, &mut preparation);
 
     let mut len = 0;
-    for state in &model.states {
+    for state in &model.continuous.states {
         len += match g.level(state.slot) {
             Some(group) => model.group_sizes[group.0 as usize],
             None => 1,
@@ -157,7 +158,8 @@ fn freeze_in_slots(system: &System, rates: &mut [Term], stores: &mut Effects) ->
     let fallback = g.slot(None);
     let mut has_switch = false;
     let mut first = 0;
-    for states in system.model.states.chunk_by(|a, b| g.level(a.slot) == g.level(b.slot)) {
+    for states in system.model.continuous.states.chunk_by(|a, b| g.level(a.slot) == g.level(b.slot))
+    {
         let level = g.level(states[0].slot);
         freeze(g, &mut rates[first..first + states.len()], fallback, |switch| {
             let slot = g.slot(level);
@@ -174,7 +176,7 @@ fn freeze_in_slots(system: &System, rates: &mut [Term], stores: &mut Effects) ->
 /// solved for with a neighbour beyond its limit. Adds the stores of what that reads.
 fn limit_rates(system: &System, rule: ThetaRule, rates: &mut [Term], stores: &mut Effects) {
     let g = system.g;
-    for (at, state) in system.model.states.iter().enumerate() {
+    for (at, state) in system.model.continuous.states.iter().enumerate() {
         let Some((lower, upper)) = state.bounds else { continue };
         let level = g.level(state.slot);
         let base = g.slot(level);
@@ -198,7 +200,7 @@ fn solve_level(system: &mut System, level: Level, rule: ThetaRule) -> Vec<Statem
     let mut states = Vec::new();
     let mut first_rates = Vec::new();
     let mut roots = Vec::new();
-    for (state, &first_rate) in model.states.iter().zip(&system.rates) {
+    for (state, &first_rate) in model.continuous.states.iter().zip(&system.rates) {
         if g.level(state.slot) == level {
             let endless = (g.constant(f64::NEG_INFINITY), g.constant(f64::INFINITY));
             let (lower, upper) = state.bounds.unwrap_or(endless);

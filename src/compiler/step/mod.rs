@@ -89,7 +89,7 @@ impl MethodCode {
 /// since a kernel would cost more than it gains.
 fn check_states(system: &mut System, most: usize) -> Statement {
     let g = system.g;
-    let states = &system.model.states;
+    let states = &system.model.continuous.states;
     if states.len() > most || states.iter().any(|state| g.level(state.slot).is_some()) {
         return system.code.kernel(Kernel::CheckStates);
     }
@@ -144,11 +144,13 @@ impl RowParts {
 
 pub fn row_parts(system: &mut System, method: &Method, aim: Aim) -> Result<RowParts> {
     system.is_method_named = method.is_named();
-    let has_states = !system.model.states.is_empty();
+    let has_states = !system.model.continuous.states.is_empty();
     let mut controlled = None;
     let mut screen = None;
     let step = match method.scheme {
-        Scheme::Adaptive(strategy) if has_states || !system.model.between_rows.is_empty() => {
+        Scheme::Adaptive(strategy)
+            if has_states || !system.model.continuous.between_rows.is_empty() =>
+        {
             let (code, entry_points) = controlled::step(system, strategy);
             controlled = Some(entry_points);
             code
@@ -234,7 +236,7 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
 
     let RowParts { stages, controlled, screen, .. } = parts;
     let mut audited = None;
-    if screen.is_none() && controlled.is_none() && !system.model.states.is_empty() {
+    if screen.is_none() && controlled.is_none() && !system.model.continuous.states.is_empty() {
         audited = Some(Audited::new(system, stages));
     }
     system.code.transpose_constant_matrices();
@@ -263,7 +265,7 @@ fn goes_on(system: &System, target: Slot) -> Term {
     let model = system.model;
     let written = system.written_on_rows();
     let mut goes_on = g.lt(model.row, target);
-    for flag in [model.stop, model.paused] {
+    for flag in [model.stop, model.trees.paused] {
         if written.contains(&flag) {
             goes_on = g.and(goes_on, g.not(flag));
         }

@@ -34,7 +34,7 @@ impl Ringing {
     pub fn new(system: &System) -> Self {
         let g = system.g;
         let mut checks = Vec::new();
-        for (state, &rate) in system.model.states.iter().zip(&system.rates) {
+        for (state, &rate) in system.model.continuous.states.iter().zip(&system.rates) {
             let level = g.level(state.slot);
             checks.push(RingingCheck {
                 state: state.slot,

@@ -65,7 +65,7 @@ pub struct Stride {
 impl Screen {
     pub(super) fn new(system: &mut System) -> Self {
         let g = system.g;
-        let states = &system.model.states;
+        let states = &system.model.continuous.states;
         let (peaks, has_hasty_wave) = system.set_peak_alarms();
         let alarms = system.set_alarms(has_hasty_wave);
         system.find_differences();
@@ -136,7 +136,7 @@ impl Screen {
         self.before = beside_states(system);
         let mut stores = Effects::new();
         let mut by_level = IndexMap::<Level, Vec<Term>>::new();
-        for (at, state) in system.model.states.iter().enumerate() {
+        for (at, state) in system.model.continuous.states.iter().enumerate() {
             let level = g.level(state.slot);
             stores.push((level, Effect::Store(self.before[at], g.load(state.slot))));
             by_level.entry(level).or_default().push(g.abs(g.mul(gaps[at], self.weights[at])));
@@ -268,7 +268,8 @@ fn greatest_of_each(system: &mut System, slots: &[Slot], code: &mut Vec<Statemen
 /// A new slot for each of the model's states. In memory they are in the order of the states.
 fn beside_states(system: &mut System) -> Vec<Slot> {
     let g = system.g;
-    let slots: Vec<_> = system.model.states.iter().map(|it| g.slot(g.level(it.slot))).collect();
+    let slots: Vec<_> =
+        system.model.continuous.states.iter().map(|it| g.slot(g.level(it.slot))).collect();
     system.keep_together(system.order.iter().map(|&at| slots[at]).collect());
     slots
 }

@@ -100,7 +100,7 @@ impl<'a> System<'a> {
     /// `always_jumps` holds.
     pub fn set_alarms(&mut self, always_jumps: Term) -> Alarms {
         let g = self.g;
-        let blocks = &self.model.between_rows;
+        let blocks = &self.model.continuous.between_rows;
         let mut motions = Motions::new(g, self.model);
         let alarms = Alarms {
             is_within_row: !blocks.delays.is_empty(),
@@ -133,7 +133,7 @@ impl<'a> System<'a> {
     /// Whether a state can jump, or a window of time open and close, between two rows.
     pub fn may_act_unseen(&self) -> bool {
         let mut motions = Motions::new(self.g, self.model);
-        self.model.resets_between_rows.iter().any(|reset| motions.moves(reset.condition))
+        self.model.continuous.resets_between_rows.iter().any(|reset| motions.moves(reset.condition))
             || motions.has_window_of_time(&self.rate_terms())
     }
 
@@ -150,9 +150,10 @@ impl<'a> System<'a> {
     /// very accurate then vouches for the next few.
     pub fn is_gentle(&self) -> bool {
         let model = self.model;
-        let mut inputs: FxHashSet<_> = model.states.iter().map(|state| state.slot).collect();
-        let is_free = model.resets.is_empty()
-            && model.states.iter().all(|state| state.bounds.is_none())
+        let mut inputs: FxHashSet<_> =
+            model.continuous.states.iter().map(|state| state.slot).collect();
+        let is_free = model.continuous.resets.is_empty()
+            && model.continuous.states.iter().all(|state| state.bounds.is_none())
             && self.written_on_rows().is_disjoint(&inputs);
         inputs.extend([model.row, model.stage]);
         is_free && are_gentle(self.g, &self.rate_terms(), &inputs)
@@ -167,7 +168,7 @@ impl Builder<'_, '_> {
     fn watch_resets(&mut self) {
         let g = self.g;
         let mut before_row = self.system.at_share(1.0 - ON_THE_ROW);
-        for reset in &self.system.model.resets_between_rows {
+        for reset in &self.system.model.continuous.resets_between_rows {
             if self.motions.moves(reset.condition) {
                 let rises = before_row.apply(super::resets::rises(g, reset));
                 self.causes_of(g.level(reset.state)).jumps.push(rises);
@@ -179,10 +180,10 @@ impl Builder<'_, '_> {
     /// what they have missed in between.
     fn watch_what_rows_sample(&mut self) {
         let model = self.system.model;
-        for reset in &model.resets_between_rows {
+        for reset in &model.continuous.resets_between_rows {
             self.watch_sampled(self.g.level(reset.state), reset.condition, reset.is_live);
         }
-        for delay in &model.between_rows.delays {
+        for delay in &model.continuous.between_rows.delays {
             self.watch_sampled(self.g.level(delay.value), delay.input, delay.is_live);
         }
     }
@@ -211,7 +212,7 @@ impl Builder<'_, '_> {
     /// Gives a shadow to each memory that a rate depends on. Returns the rates as they read those.
     fn add_shadows(&mut self) -> Vec<Term> {
         let g = self.g;
-        let blocks = &self.system.model.between_rows;
+        let blocks = &self.system.model.continuous.between_rows;
         if blocks.memories.is_empty() {
             return blocks.exact_rates.clone();
         }
@@ -250,7 +251,7 @@ impl Builder<'_, '_> {
     fn watch_rates(&mut self, rates: &[Term]) -> Effects {
         let g = self.g;
         let mut by_level = BTreeMap::<Level, Vec<Term>>::new();
-        for (state, &rate) in self.system.model.states.iter().zip(rates) {
+        for (state, &rate) in self.system.model.continuous.states.iter().zip(rates) {
             by_level.entry(g.level(state.slot)).or_default().push(rate);
         }
         let in_groups = self.watch_in_groups();

@@ -44,7 +44,7 @@ impl System<'_> {
     /// Has the [`Interface`](super::Interface) list them.
     pub fn find_differences(&mut self) {
         let g = self.g;
-        let states = &self.model.states;
+        let states = &self.model.continuous.states;
         let mut search = Search::new(g, Motions::new(g, self.model));
         for state in states {
             search.add_state(state.slot);

@@ -238,7 +238,7 @@ pub fn average_switches(g: &Graph, model: &mut Dynamics, steady: Slot) -> Option
         return None;
     }
     let outer_origin = g.origin.get();
-    for state in &mut model.states {
+    for state in &mut model.continuous.states {
         state.rate = averager.mean(state.rate);
         state.first_rate = averager.mean(state.first_rate);
     }
@@ -246,12 +246,16 @@ pub fn average_switches(g: &Graph, model: &mut Dynamics, steady: Slot) -> Option
     for term in shown.chain(model.linear.iter_mut().flat_map(|linear| &mut linear.outputs)) {
         *term = averager.mean(*term);
     }
-    for (_, effect) in
-        model.before_ticks.iter_mut().chain(&mut model.settle).chain(&mut model.step_end)
+    for (_, effect) in model
+        .effects
+        .before_ticks
+        .iter_mut()
+        .chain(&mut model.effects.settle)
+        .chain(&mut model.effects.step_end)
     {
         averager.average_store(effect);
     }
-    for statement in model.procedures.iter_mut().flatten() {
+    for statement in model.trees.procedures.iter_mut().flatten() {
         if let Statement::Branch { condition, .. } = *statement {
             averager.mean(condition);
             if averager.switches.contains_key(&condition) {

@@ -15,7 +15,7 @@ pub fn requested(
     outputs: &Outputs,
     symbols: &SymbolTable,
 ) -> Option<(FlatEquations, Effects)> {
-    let (equations, stores) = if outputs.standstill.is_some() {
+    let (equations, stores) = if outputs.trim.standstill.is_some() {
         of_balances(g, model, outputs)?
     } else {
         of_linearisation(g, model, outputs, symbols)?
@@ -39,8 +39,8 @@ fn of_linearisation(
     let mut limited = Substitution::new(g);
     let mut frozen = Vec::new();
     let mut roots = Vec::new();
-    for state in variables.iter().map(|&slot| model.state(slot)) {
-        let Some((lower, upper)) = state.bounds.filter(|_| outputs.steady.is_some()) else {
+    for state in variables.iter().map(|&slot| model.continuous.state(slot)) {
+        let Some((lower, upper)) = state.bounds.filter(|_| outputs.trim.steady.is_some()) else {
             roots.push(state.rate);
             continue;
         };
@@ -69,8 +69,13 @@ fn of_balances(
     model: &Dynamics,
     outputs: &Outputs,
 ) -> Option<(FlatEquations, Vec<(Slot, Term)>)> {
-    let changes = outputs.balances.iter().map(|balance| balance.change);
+    let changes = outputs.trim.balances.iter().map(|balance| balance.change);
     let shown = changes.chain(outputs.results.iter().map(|column| column.value));
     let roots = shown.map(|value| model.shown[value.0].term).collect();
-    FlatEquations::new(g, roots, outputs.balances.iter().map(|balance| balance.slot).collect(), &[])
+    FlatEquations::new(
+        g,
+        roots,
+        outputs.trim.balances.iter().map(|balance| balance.slot).collect(),
+        &[],
+    )
 }

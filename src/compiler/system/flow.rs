@@ -75,19 +75,19 @@ impl<'a> DataFlow<'a> {
             decisions: Vec::new(),
             calls_host: false,
         };
-        for (_, effect) in model.settle.iter().chain(&model.before_ticks) {
+        for (_, effect) in model.effects.settle.iter().chain(&model.effects.before_ticks) {
             flow.within_row.add_store(effect);
         }
-        for reset in &model.resets {
+        for reset in &model.continuous.resets {
             flow.within_row.add(reset.state, [reset.condition, reset.to, reset.is_live]);
         }
-        for (_, effect) in &model.step_end {
+        for (_, effect) in &model.effects.step_end {
             flow.from_last_row.add_store(effect);
         }
-        for &(to, from) in model.before_stages.iter().chain(&model.after_stages) {
+        for &(to, from) in model.effects.before_stages.iter().chain(&model.effects.after_stages) {
             flow.from_last_row.add(to, [g.load(from)]);
         }
-        for state in &model.states {
+        for state in &model.continuous.states {
             flow.from_last_row.add(state.slot, state.terms());
         }
         flow.add_trees(model);
@@ -95,7 +95,7 @@ impl<'a> DataFlow<'a> {
     }
 
     fn add_trees(&mut self, model: &Dynamics) {
-        for statement in model.procedures.iter().flatten() {
+        for statement in model.trees.procedures.iter().flatten() {
             let Statement::Do(effects) = statement else {
                 self.decisions.extend(statement.terms());
                 continue;
@@ -105,11 +105,13 @@ impl<'a> DataFlow<'a> {
                 self.written_by_tree.extend(effect.target());
             }
         }
-        for (is_due, last_tick) in model.ticks.iter().filter_map(|tick| tick.due) {
+        for (is_due, last_tick) in model.trees.ticks.iter().filter_map(|tick| tick.due) {
             self.decisions.push(is_due);
             self.written_by_tree.insert(last_tick);
         }
-        for call in model.exits.iter().filter(|exit| matches!(exit.what, Outgoing::Call { .. })) {
+        for call in
+            model.trees.exits.iter().filter(|exit| matches!(exit.what, Outgoing::Call { .. }))
+        {
             self.decisions.extend(call.values.iter().map(|&slot| self.g.load(slot)));
             self.calls_host = true;
         }

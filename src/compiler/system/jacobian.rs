@@ -31,7 +31,7 @@ const MOST_READERS_OF_A_WIDE_GRADIENT: usize = 16;
 
 /// The derivatives of the states' `rates` with the states and the time, and the stores that fill them.
 pub fn of(g: &Graph, model: &Dynamics, rates: &[Term]) -> Option<(Jacobian, Effects)> {
-    let states: Vec<_> = model.states.iter().map(|state| state.slot).collect();
+    let states: Vec<_> = model.continuous.states.iter().map(|state| state.slot).collect();
     differentiate(g, &states, model.stage, rates)
 }
 

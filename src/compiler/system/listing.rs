@@ -14,7 +14,7 @@ impl System<'_> {
             (model.row, "row"),
             (model.stage, "stage"),
             (model.stop, "stop"),
-            (model.paused, "paused"),
+            (model.trees.paused, "paused"),
         ];
         names.0.extend(own.iter().chain(adds).map(|&(slot, name)| (slot, name.to_owned())));
         for role in SymbolRole::ALL {
@@ -22,7 +22,7 @@ impl System<'_> {
                 names.0.entry(slot).or_insert(name);
             }
         }
-        for (state, &rate) in model.states.iter().zip(&self.rates) {
+        for (state, &rate) in model.continuous.states.iter().zip(&self.rates) {
             names.0.insert(rate, format!("{}'", names.of(state.slot)));
         }
         names

@@ -201,7 +201,7 @@ fn place_shown_values(g: &Graph, model: &mut Dynamics) -> (Vec<Slot>, Effects) {
                 lazy.push((level, Effect::Store(slot, term)));
             } else {
                 stored.insert((level, term), slot);
-                model.settle.push((level, Effect::Store(slot, term)));
+                model.effects.settle.push((level, Effect::Store(slot, term)));
             }
         }
     }
@@ -224,10 +224,14 @@ fn like_beside_like(g: &Graph, states: &[ContinuousState]) -> Vec<usize> {
 
 fn verify_model(g: &Graph, model: &Dynamics, pass: &str, stage: IrStage) {
     verify::after(pass, || {
-        let listed = [&model.settle, &model.before_ticks, &model.step_end].into_iter().flatten();
+        let listed = [&model.effects.settle, &model.effects.before_ticks, &model.effects.step_end]
+            .into_iter()
+            .flatten();
         let listed = vec![Statement::Do(listed.map(|(_, effect)| effect.clone()).collect())];
-        let counts = Counts { procedures: model.procedures.len(), kernels: model.exits.len() };
+        let counts =
+            Counts { procedures: model.trees.procedures.len(), kernels: model.trees.exits.len() };
         model
+            .trees
             .procedures
             .iter()
             .chain([&listed])
@@ -245,7 +249,8 @@ impl<'a> System<'a> {
         verify_model(g, model, "lowering", IrStage::Lowered);
         let held = if model.tells_held { phases::held_values(g, model) } else { Vec::new() };
         let peaks_on_rows = phases::resolve(g, model, timing);
-        let no_mean = recorded.steady.and_then(|flag| duties::average_switches(g, model, flag));
+        let no_mean =
+            recorded.trim.steady.and_then(|flag| duties::average_switches(g, model, flag));
         verify_model(g, model, "resolving phases", IrStage::Resolved);
         let (shown, outputs) = place_shown_values(g, model);
         prune::dead_stores(g, model, &shown, &outputs);
@@ -253,25 +258,31 @@ impl<'a> System<'a> {
 
         let symbols = SymbolTable::new(std::mem::take(&mut model.symbols), recorded, &shown);
         let (equations, given) = equations::requested(g, model, recorded, &symbols).unzip();
-        let exits = model.exits.iter().cloned().map(Kernel::Exit).collect();
+        let exits = model.trees.exits.iter().cloned().map(Kernel::Exit).collect();
         let code = Scheduler::new(
             g,
-            std::mem::take(&mut model.procedures),
+            std::mem::take(&mut model.trees.procedures),
             exits,
             model.group_sizes.clone(),
         );
-        let Dynamics { row, stage, stop, paused, .. } = *model;
+        let Dynamics { row, stage, stop, .. } = *model;
+        let paused = model.trees.paused;
         let mut system = Self {
             g,
             code,
-            rates: model.states.iter().map(|state| g.slot(g.level(state.slot))).collect(),
-            order: like_beside_like(g, &model.states),
+            rates: model
+                .continuous
+                .states
+                .iter()
+                .map(|state| g.slot(g.level(state.slot)))
+                .collect(),
+            order: like_beside_like(g, &model.continuous.states),
             kept: [&shown[..], &model.given, &[row, stop, paused]].concat(),
-            last_row: recorded.last_row,
+            last_row: recorded.settings.last_row,
             is_method_named: true,
             peaks_on_rows,
             observed: Vec::new(),
-            notes: &mut recorded.notes,
+            notes: &mut recorded.messages.notes,
             tick: Vec::new(),
             vectors: Vec::new(),
             defined: FxHashMap::default(),
@@ -290,7 +301,7 @@ impl<'a> System<'a> {
             },
             model,
         };
-        system.kept.extend(recorded.steady.into_iter().chain(recorded.standstill));
+        system.kept.extend(recorded.trim.steady.into_iter().chain(recorded.trim.standstill));
         system.kept.extend(system.interface.equations.iter().flat_map(FlatEquations::slots));
         system.define(EntryPoint::Outputs, vec![outputs]);
         system.define(EntryPoint::Jacobian, system.at_stage(0.0, given.unwrap_or_default()));
@@ -299,7 +310,7 @@ impl<'a> System<'a> {
     }
 
     fn rate_terms(&self) -> Vec<Term> {
-        self.model.states.iter().map(|state| state.rate).collect()
+        self.model.continuous.states.iter().map(|state| state.rate).collect()
     }
 
     /// The time at a stage, counted in rows.
@@ -319,21 +330,28 @@ impl<'a> System<'a> {
             self.code.bodies.iter().flat_map(|body| &body.statements).chain(&self.tick);
         let mut written: FxHashSet<_> =
             statements.flat_map(Statement::effects).filter_map(Effect::target).collect();
-        for effects in [&model.settle, &model.step_end, &model.slides] {
+        for effects in [&model.effects.settle, &model.effects.step_end, &model.effects.slides] {
             written.extend(effects.iter().filter_map(|(_, effect)| effect.target()));
         }
-        written.extend(model.before_stages.iter().chain(&model.after_stages).map(|&(to, _)| to));
+        written.extend(
+            model
+                .effects
+                .before_stages
+                .iter()
+                .chain(&model.effects.after_stages)
+                .map(|&(to, _)| to),
+        );
         written
     }
 
     /// The stores of the rates. On a row they may share their terms with those that settle it.
     pub fn rate_stores(&self, is_on_row: bool) -> Effects {
         let rate = |state: &ContinuousState| if is_on_row { state.first_rate } else { state.rate };
-        self.stores(&self.rates, &self.model.states.iter().map(rate).collect::<Vec<_>>())
+        self.stores(&self.rates, &self.model.continuous.states.iter().map(rate).collect::<Vec<_>>())
     }
 
     fn first_values(g: &Graph, model: &Dynamics, slots: &[Slot]) -> Effects {
-        let mut effects = model.first_checks.clone();
+        let mut effects = model.effects.first_checks.clone();
         for &slot in slots {
             if let Some(first) = g.initial(slot) {
                 effects.push((g.level(slot), Effect::Store(slot, first)));
@@ -382,11 +400,11 @@ impl<'a> System<'a> {
             EntryPoint::Reset => resets::on_rows(g, model),
             EntryPoint::Start => vec![Self::first_values(g, model, &g.slots().collect::<Vec<_>>())],
 
-            EntryPoint::Settle => vec![model.settle.clone()],
-            EntryPoint::Sample => vec![copies(&model.before_stages)],
+            EntryPoint::Settle => vec![model.effects.settle.clone()],
+            EntryPoint::Sample => vec![copies(&model.effects.before_stages)],
             EntryPoint::Rates => vec![self.rate_stores(false)],
             EntryPoint::Limit => {
-                let limited = model.states.iter().filter_map(|state| {
+                let limited = model.continuous.states.iter().filter_map(|state| {
                     let (lower, upper) = state.bounds?;
                     Some(store(state.slot, g.clamp(state.slot, lower, upper)))
                 });
@@ -394,9 +412,9 @@ impl<'a> System<'a> {
             }
             EntryPoint::Shift => {
                 let next_row = vec![store(model.row, g.add(model.row, 1.0))];
-                let mut sets = vec![model.slides.clone()];
-                sets.extend(self.at_stage(1.0, model.step_end.clone()));
-                sets.extend([copies(&model.after_stages), next_row]);
+                let mut sets = vec![model.effects.slides.clone()];
+                sets.extend(self.at_stage(1.0, model.effects.step_end.clone()));
+                sets.extend([copies(&model.effects.after_stages), next_row]);
                 sets
             }
             // A tick has jumps, and so is kept as statements. The rest do nothing until they are defined.
@@ -460,7 +478,7 @@ impl<'a> System<'a> {
         let layout = MemoryLayout {
             states: order
                 .iter()
-                .map(|&at| (model.states[at].slot, model.states[at].fault))
+                .map(|&at| (model.continuous.states[at].slot, model.continuous.states[at].fault))
                 .collect(),
             rates: order.iter().map(|&at| rates[at]).collect(),
             kept,

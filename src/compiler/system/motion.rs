@@ -29,10 +29,10 @@ pub struct Motions<'g> {
 impl<'g> Motions<'g> {
     pub fn new(g: &'g Graph, model: &Dynamics) -> Self {
         let mut motions = Self::of_time(g, model.stage);
-        for state in &model.states {
+        for state in &model.continuous.states {
             motions.add_driven(state.slot);
         }
-        for delay in &model.between_rows.delays {
+        for delay in &model.continuous.between_rows.delays {
             motions.add_driven(delay.value);
         }
         motions

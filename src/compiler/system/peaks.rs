@@ -90,12 +90,14 @@ impl System<'_> {
     pub(super) fn observe_peaks(&mut self, motions: &mut Motions) -> (Vec<PeakSlots>, Landmarks) {
         let g = self.g;
         let mut stores = Effects::new();
-        for (peak, on_row) in self.model.between_rows.peaks.iter().zip(self.peaks_on_rows.clone()) {
+        for (peak, on_row) in
+            self.model.continuous.between_rows.peaks.iter().zip(self.peaks_on_rows.clone())
+        {
             let is_observed = match motions.of(peak.term) {
                 Motion::Held => false,
                 Motion::Ramp | Motion::Timed => self.is_method_named,
                 // Walls put agents back only on rows, so between rows they are not where they really are.
-                Motion::Driven => self.model.slides.is_empty(),
+                Motion::Driven => self.model.effects.slides.is_empty(),
             };
             if !is_observed {
                 continue;

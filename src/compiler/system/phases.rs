@@ -50,7 +50,7 @@ impl View {
     /// The view in which blocks keep this timing. Without it, they go by rows.
     fn with_timing(g: &Graph, model: &Dynamics, phase: Phase, timing: Timing) -> Self {
         let mut view = Self::new(phase);
-        view.rewriter.set(model.between_rows.timing, timing.term(g));
+        view.rewriter.set(model.continuous.between_rows.timing, timing.term(g));
         view
     }
 
@@ -93,7 +93,8 @@ pub fn at_stages(g: &Graph, model: &Dynamics) -> Vec<Term> {
 /// For each shown value, whether it changes only in jumps. Call it before [`resolve`].
 pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
     let roots = at_stages(g, model);
-    let mut moving: FxHashSet<_> = model.states.iter().map(|state| g.load(state.slot)).collect();
+    let mut moving: FxHashSet<_> =
+        model.continuous.states.iter().map(|state| g.load(state.slot)).collect();
     moving.insert(g.load(model.stage));
     for term in varying_terms(g, roots.iter().copied()) {
         // Neither a whole number nor the condition of a choice changes by degrees.
@@ -124,33 +125,33 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
     let mut stage = View::with_timing(g, model, Phase::Stage, of_step);
     let mut between = View::with_timing(g, model, Phase::Stage, timing);
 
-    let peaks: Vec<_> = model.between_rows.peaks.iter().map(|peak| peak.term).collect();
+    let peaks: Vec<_> = model.continuous.between_rows.peaks.iter().map(|peak| peak.term).collect();
     resolve_between_rows(g, model, timing, &mut stage);
     if timing == Timing::Estimated {
         read_found_peaks(g, model, [&mut tick, &mut settle]);
     }
 
-    tick.resolve(g, &mut model.before_ticks);
-    for statement in model.procedures.iter_mut().flatten() {
+    tick.resolve(g, &mut model.effects.before_ticks);
+    for statement in model.trees.procedures.iter_mut().flatten() {
         statement.rewrite(|term| tick.of(g, term));
     }
-    settle.resolve(g, &mut model.settle);
-    stage.resolve(g, &mut model.step_end);
-    stage.resolve(g, &mut model.slides);
+    settle.resolve(g, &mut model.effects.settle);
+    stage.resolve(g, &mut model.effects.step_end);
+    stage.resolve(g, &mut model.effects.slides);
     for shown in &mut model.shown {
         shown.term = settle.of(g, shown.term);
     }
-    for state in &mut model.states {
+    for state in &mut model.continuous.states {
         state.first_rate = settle.of(g, state.rate);
         state.rate = stage.of(g, state.rate);
         state.bounds = state.bounds.map(|(lower, upper)| (stage.of(g, lower), stage.of(g, upper)));
     }
-    model.resets_between_rows =
-        model.resets.iter().copied().filter(|reset| !reset.is_sampled).collect();
-    for term in model.resets.iter_mut().flat_map(Reset::terms_mut) {
+    model.continuous.resets_between_rows =
+        model.continuous.resets.iter().copied().filter(|reset| !reset.is_sampled).collect();
+    for term in model.continuous.resets.iter_mut().flat_map(Reset::terms_mut) {
         *term = settle.of(g, *term);
     }
-    for term in model.resets_between_rows.iter_mut().flat_map(Reset::terms_mut) {
+    for term in model.continuous.resets_between_rows.iter_mut().flat_map(Reset::terms_mut) {
         *term = between.of(g, *term);
     }
     if let Some(linear) = &mut model.linear {
@@ -167,10 +168,10 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
 /// Has views that go by rows read the peaks that a supervised step has found between them.
 fn read_found_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 2]) {
     let mut motions = Motions::new(g, model);
-    for peak in &model.between_rows.peaks {
+    for peak in &model.continuous.between_rows.peaks {
         // Only what the states drive is searched by the supervisor.
         if motions.of(peak.term) == Motion::Driven {
-            let reading = peak.reading(g, model.between_rows.timing);
+            let reading = peak.reading(g, model.continuous.between_rows.timing);
             for view in &mut views {
                 view.rewriter.set(reading, g.load(peak.greatest));
             }
@@ -181,12 +182,12 @@ fn read_found_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 2]) {
 /// Resolves what acts between rows, or drops it if nothing will look there.
 fn resolve_between_rows(g: &Graph, model: &mut Dynamics, timing: Timing, stage: &mut View) {
     let mut estimated = View::with_timing(g, model, Phase::Stage, Timing::Estimated);
-    let blocks = &mut model.between_rows;
+    let blocks = &mut model.continuous.between_rows;
     match timing {
         Timing::OnRows => blocks.clear(),
         Timing::Estimated => {
             blocks.exact_rates =
-                model.states.iter().map(|state| estimated.of(g, state.rate)).collect();
+                model.continuous.states.iter().map(|state| estimated.of(g, state.rate)).collect();
             for memory in &mut blocks.memories {
                 memory.next = stage.of(g, memory.next);
             }

@@ -27,37 +27,39 @@ pub(super) fn dead_stores(
         Effect::Store(slot, value) if g.op(value) == Op::Load(slot) => false,
         Effect::Store(slot, _) | Effect::StoreAt { array: slot, .. } => live.contains(&slot),
     });
-    model.before_stages.retain(|(to, _)| live.contains(to));
-    model.after_stages.retain(|(to, _)| live.contains(to));
+    model.effects.before_stages.retain(|(to, _)| live.contains(to));
+    model.effects.after_stages.retain(|(to, _)| live.contains(to));
 }
 
 /// What the solver, the checks and the kernels read, whatever is shown.
 fn always_needed(g: &Graph, model: &mut Dynamics) -> Vec<Term> {
-    let mut slots = vec![model.stop, model.paused];
+    let mut slots = vec![model.stop, model.trees.paused];
     let mut terms = Vec::new();
-    slots.extend(model.ticks.iter().filter_map(|tick| tick.interrupts));
-    slots.extend(model.exits.iter().flat_map(|exit| &exit.values));
-    let on_rows = [&model.settle, &model.before_ticks, &model.step_end].into_iter().flatten();
-    let in_trees = model.procedures.iter().flatten().flat_map(Statement::effects);
+    slots.extend(model.trees.ticks.iter().filter_map(|tick| tick.interrupts));
+    slots.extend(model.trees.exits.iter().flat_map(|exit| &exit.values));
+    let on_rows = [&model.effects.settle, &model.effects.before_ticks, &model.effects.step_end]
+        .into_iter()
+        .flatten();
+    let in_trees = model.trees.procedures.iter().flatten().flat_map(Statement::effects);
     for effect in on_rows.map(|(_, effect)| effect).chain(in_trees) {
         if let Effect::Check { .. } = effect {
             terms.extend(effect.terms());
         }
     }
-    terms.extend(model.slides.iter().flat_map(|(_, effect)| effect.terms()));
+    terms.extend(model.effects.slides.iter().flat_map(|(_, effect)| effect.terms()));
     if let Some(linear) = &model.linear {
         terms.extend(&linear.outputs);
     }
-    for state in &model.states {
+    for state in &model.continuous.states {
         slots.push(state.slot);
         terms.push(state.first_rate);
     }
-    for reset in model.resets.iter().chain(&model.resets_between_rows) {
+    for reset in model.continuous.resets.iter().chain(&model.continuous.resets_between_rows) {
         terms.extend([reset.condition, reset.to, reset.is_live]);
     }
 
     // A run that error control takes over must have kept all that these blocks will then read.
-    let blocks = &mut model.between_rows;
+    let blocks = &mut model.continuous.between_rows;
     terms.extend(blocks.terms_mut().map(|term| *term));
     terms.extend(&blocks.exact_rates);
     for memory in &blocks.memories {
@@ -72,10 +74,12 @@ fn always_needed(g: &Graph, model: &mut Dynamics) -> Vec<Term> {
 
 /// `keeps` is also told whether the effect is a tree's.
 fn retain_effects(model: &mut Dynamics, keeps: impl Fn(&Effect, bool) -> bool) {
-    for effects in [&mut model.settle, &mut model.before_ticks, &mut model.step_end] {
+    for effects in
+        [&mut model.effects.settle, &mut model.effects.before_ticks, &mut model.effects.step_end]
+    {
         effects.retain(|(_, effect)| keeps(effect, false));
     }
-    for statement in model.procedures.iter_mut().flatten() {
+    for statement in model.trees.procedures.iter_mut().flatten() {
         if let Statement::Do(effects) = statement {
             effects.retain(|effect| keeps(effect, true));
         }
@@ -95,8 +99,8 @@ pub fn unneeded_parts(g: &Graph, flow: &DataFlow, model: &mut Dynamics) {
     let needed = flow.reach(roots.into_iter().map(Use::in_run), Horizon::Start, &known);
 
     let mut states: rustc_hash::FxHashSet<_> =
-        model.states.iter().map(|state| state.slot).collect();
-    states.extend(model.after_stages.iter().map(|&(to, _)| to));
+        model.continuous.states.iter().map(|state| state.slot).collect();
+    states.extend(model.effects.after_stages.iter().map(|&(to, _)| to));
     // A check stays unless it would bring back a part that has gone.
     let stays = |effect: &Effect, is_first: bool, is_in_tree: bool| {
         let Effect::Check { .. } = effect else { return true };
@@ -108,20 +112,20 @@ pub fn unneeded_parts(g: &Graph, flow: &DataFlow, model: &mut Dynamics) {
             && !more.slots.iter().any(has_gone)
             && !more.uses.iter().any(|used| matches!(g.op(used.term), Op::Fmu(_)))
     };
-    model.states.retain(|state| needed.slots.contains(&state.slot));
-    model.resets.retain(|reset| needed.slots.contains(&reset.state));
+    model.continuous.states.retain(|state| needed.slots.contains(&state.slot));
+    model.continuous.resets.retain(|reset| needed.slots.contains(&reset.state));
     if !needed.has_tree {
-        model.ticks.clear();
-        model.procedures.fill(Vec::new());
+        model.trees.ticks.clear();
+        model.trees.procedures.fill(Vec::new());
     }
-    model.first_checks.retain(|(_, effect)| stays(effect, true, false));
+    model.effects.first_checks.retain(|(_, effect)| stays(effect, true, false));
     retain_effects(model, |effect, is_in_tree| stays(effect, false, is_in_tree));
 }
 
 /// For code that has nowhere to print: the values of lines and warnings need not be computed.
 #[cfg(feature = "cli")]
 pub fn notes(model: &mut Dynamics) {
-    for exit in &mut model.exits {
+    for exit in &mut model.trees.exits {
         if let crate::ir::Outgoing::Note(_) = exit.what {
             exit.values.clear();
         }

@@ -12,7 +12,7 @@ fn jump(g: &Graph, model: &Dynamics, reset: &Reset, rises: Term) -> Vec<Effect> 
     let mut effects = Vec::new();
     // A sampled state is checked when the row settles.
     if !reset.is_sampled {
-        let fault = model.state(state).fault;
+        let fault = model.continuous.state(state).fault;
         effects.push(Effect::Check { failed: g.and(rises, g.not_finite(to)), value: to, fault });
     }
     effects.push(Effect::Store(state, g.select(rises, to, state)));
@@ -62,7 +62,7 @@ impl Jumps {
 
 pub fn on_rows(g: &Graph, model: &Dynamics) -> Vec<Effects> {
     let mut jumps = Jumps::default();
-    for reset in &model.resets {
+    for reset in &model.continuous.resets {
         jumps.add_on_rows(g, model, reset);
     }
     jumps.into_sets()
@@ -83,7 +83,8 @@ pub struct LocatedReset {
 pub fn with_events(g: &Graph, model: &Dynamics, located: &[LocatedReset]) -> [Vec<Effects>; 2] {
     let mut on_rows = Jumps::default();
     let mut between = Jumps::default();
-    let (sampled, solved): (Vec<&Reset>, _) = model.resets.iter().partition(|it| it.is_sampled);
+    let (sampled, solved): (Vec<&Reset>, _) =
+        model.continuous.resets.iter().partition(|it| it.is_sampled);
     for reset in sampled {
         on_rows.add_on_rows(g, model, reset);
     }

@@ -43,7 +43,7 @@ impl System<'_> {
     }
 
     fn deliveries(&mut self) -> Vec<Statement> {
-        let deliveries = &self.model.deliveries;
+        let deliveries = &self.model.trees.deliveries;
         if deliveries.is_empty() {
             return Vec::new();
         }
@@ -64,9 +64,11 @@ impl System<'_> {
     fn trees(&mut self) -> Vec<Statement> {
         let g = self.g;
         let model = self.model;
-        let mut code = self.code.plan(model.before_ticks.clone());
-        let (own, of_agents) =
-            model.ticks.split_at(model.ticks.partition_point(|tick| tick.level.is_none()));
+        let mut code = self.code.plan(model.effects.before_ticks.clone());
+        let (own, of_agents) = model
+            .trees
+            .ticks
+            .split_at(model.trees.ticks.partition_point(|tick| tick.level.is_none()));
         for tick in own {
             let procedures = self.procedures_of(tick.body, None);
             code.extend(self.tick_owner(tick, &procedures, &JobResults::default()));
@@ -91,7 +93,7 @@ impl System<'_> {
     /// Whether a tick's body is called on this row.
     fn is_called(&self, tick: &Tick) -> Term {
         let Some((due, _)) = tick.due else { return self.g.constant(1.0) };
-        let flags = self.model.evicted.into_iter().chain(tick.interrupts);
+        let flags = self.model.trees.evicted.into_iter().chain(tick.interrupts);
         flags.fold(due, |any, flag| self.g.or(any, flag))
     }
 

@@ -76,15 +76,17 @@ mod tests {
             crate::compiler::model::Timing::OnRows,
         );
         let rate = system.rates[0];
-        [Tick, Settle, Sample, Rates, Limit, Shift]
-            .into_iter()
-            .for_each(|entry| _ = system.procedure(entry));
+        for entry in [Tick, Settle, Sample, Rates, Limit, Shift] {
+            _ = system.procedure(entry);
+        }
         let (system, program) = system.link().unwrap();
         let x = system.symbols.elements(SymbolRole::State)[0].1;
         let mut machine = started(&system, program);
         let call = |machine: &mut Machine, entries: &[EntryPoint]| {
             let procedures = entries.iter().filter_map(|&entry| system.procedure(entry));
-            procedures.for_each(|procedure| machine.run(procedure).unwrap());
+            for procedure in procedures {
+                machine.run(procedure).unwrap();
+            }
         };
         // By Euler's method, each value is 1 more than the sum of the two before it.
         for expected in [1.0, 2.0, 4.0, 7.0, 12.0, 20.0, 20.0] {

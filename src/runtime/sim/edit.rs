@@ -33,7 +33,7 @@ fn edited(
 
 impl Run {
     pub fn replace(&mut self, name: &str, subtree: &str) -> Result<(), Error> {
-        let all = &self.model.outputs.replaceable;
+        let all = &self.model.outputs.host.replaceable;
         let slot = all.get(name).cloned().ok_or_else(|| {
             Diagnostic::plain(format!("there is no `slot` called `{name}`"))
                 .hint(suggest(name, all.keys().map(String::as_str)))
@@ -43,6 +43,7 @@ impl Run {
             let inner = |own: &String| {
                 self.model
                     .outputs
+                    .host
                     .replaceable
                     .get(own)
                     .is_some_and(|other| other.within.iter().any(|outer| outer == name))
@@ -80,15 +81,21 @@ impl Run {
 
     pub fn add_goal(&mut self, goal: &str) -> Result<(), Error> {
         let outputs = &self.model.outputs;
-        let number = outputs.births.map_or(0.0, |births| self.slot(births)) + 1.0;
+        let number = outputs.host.births.map_or(0.0, |births| self.slot(births)) + 1.0;
         let model = edited(&self.model, goal, |edits, item| {
             edits.goals.retain(|name, _| {
-                outputs.goals.get(name).is_some_and(|&born| self.slot(born) != 0.0)
+                outputs.host.goals.get(name).is_some_and(|&born| self.slot(born) != 0.0)
             });
             edits.goals.insert(format!("goal {number}"), item);
         })?;
-        let slots =
-            model.outputs.goals.last().map(|goal| *goal.1).into_iter().chain(model.outputs.births);
+        let slots = model
+            .outputs
+            .host
+            .goals
+            .last()
+            .map(|goal| *goal.1)
+            .into_iter()
+            .chain(model.outputs.host.births);
         let next =
             self.moved_into(&model, None, &slots.map(|slot| (slot, number)).collect::<Vec<_>>())?;
         self.go_on_as(next);

@@ -25,7 +25,7 @@ pub struct Incident {
 
 impl Incident {
     pub fn code(&self, model: &Compiled) -> Code {
-        match model.outputs.faults[self.fault.0 as usize].message {
+        match model.outputs.messages.faults[self.fault.0 as usize].message {
             _ if self.host_error.is_some() => Code::FunctionFailed,
             FaultMessage::Invalid { .. } => Code::InvalidValue,
             FaultMessage::Unsolved(_) => Code::NoSolution,
@@ -35,7 +35,7 @@ impl Incident {
 
     pub fn explain(&self, model: &Compiled, may_run_again: bool) -> Diagnostic {
         let design = &model.design;
-        let fault = &model.outputs.faults[self.fault.0 as usize];
+        let fault = &model.outputs.messages.faults[self.fault.0 as usize];
         let agent = fault.level.map_or(String::new(), |group| {
             format!(" for agent {} of `{}`", self.agent, design.group_name(group))
         });
@@ -99,7 +99,7 @@ impl Incident {
                 let advice =
                     may_run_again.then(|| stability_advice(model, self.row, true)).flatten();
                 let made_by_loop =
-                    model.outputs.faults.iter().find_map(|other| match &other.message {
+                    model.outputs.messages.faults.iter().find_map(|other| match &other.message {
                         FaultMessage::Unsolved(what) if other.node == node && node.is_some() => {
                             Some(format!("{what} had no solution within this step"))
                         }
@@ -152,7 +152,7 @@ fn with_other_wakers(design: &Design, waker: NodeId, mut error: Diagnostic) -> D
 /// A NaN cannot be followed through a solver or a query, so the hint names the matrices that may have
 /// made it.
 fn or_singular(model: &Compiled, hint: &str) -> String {
-    let faulty = model.outputs.faults.iter().filter_map(|fault| fault.node);
+    let faulty = model.outputs.messages.faults.iter().filter_map(|fault| fault.node);
     let design = &model.design;
     let names: IndexSet<_> = faulty
         .filter(|&node| design.has(node, Property::NeedsRegularMatrix))

@@ -223,7 +223,7 @@ impl Document {
         let solver = self.item.get("solver")?.with("until", self.own_end.clone());
         let mut own = Self { item: self.item.with("solver", Some(solver)), ..self.clone() };
         let (_, _, checked) = own.check(&Requests::default(), &mut Report::default()).ok()?;
-        Some(checked.outputs.last_row)
+        Some(checked.outputs.settings.last_row)
     }
 
     /// Takes the document through every stage. `report` holds what reading it has found.
@@ -262,7 +262,7 @@ impl Document {
             let mut model = Compiled {
                 first_row: None,
                 stored_solver: None,
-                horizon: outputs.last_row.max(own_last_row.unwrap_or(0.0)),
+                horizon: outputs.settings.last_row.max(own_last_row.unwrap_or(0.0)),
                 report,
                 warnings: OnceLock::new(),
                 document: self,
@@ -393,7 +393,7 @@ impl Compiled {
     fn state_cells(&self) -> impl Iterator<Item = (&model::Fault, std::ops::Range<usize>)> {
         let states = self.program.states.iter();
         states.map(|&(slot, fault)| {
-            (&self.outputs.faults[fault.0 as usize], self.program.cells(&[slot]))
+            (&self.outputs.messages.faults[fault.0 as usize], self.program.cells(&[slot]))
         })
     }
 

@@ -29,7 +29,7 @@ pub struct SpokenLine {
 }
 
 pub fn line(model: &Compiled, message: &Message) -> SpokenLine {
-    let note = &model.outputs.notes[message.number];
+    let note = &model.outputs.messages.notes[message.number];
     let mut values = &message.values[1..];
     let agent = message
         .level

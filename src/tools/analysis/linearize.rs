@@ -78,12 +78,12 @@ impl Linearization {
     fn port_name(&self, ports: &[String], port: usize, verb: &str) -> String {
         let model = &self.run.model;
         let Some(link) = port.checked_sub(ports.len()) else { return format!("`{}`", ports[port]) };
-        let unit = model.design.node(model.outputs.links[link].0).unit;
+        let unit = model.design.node(model.outputs.linear.links[link].0).unit;
         format!("what {verb} `{}`", model.design.full_name(unit))
     }
 
     fn row_name(&self, row: usize) -> String {
-        let [_, outputs] = &self.run.model.outputs.linear_names;
+        let [_, outputs] = &self.run.model.outputs.linear.names;
         match row.checked_sub(self.states.len()) {
             Some(port) => self.port_name(outputs, port, "goes into"),
             None => format!("the rate of `{}`", self.states[row]),
@@ -91,7 +91,7 @@ impl Linearization {
     }
 
     fn column_name(&self, column: usize) -> String {
-        let [inputs, _] = &self.run.model.outputs.linear_names;
+        let [inputs, _] = &self.run.model.outputs.linear.names;
         match column.checked_sub(self.states.len()) {
             Some(port) => self.port_name(inputs, port, "comes from"),
             None => format!("`{}`", self.states[column]),
@@ -240,7 +240,7 @@ fn limit_warnings(run: &Run) -> Vec<String> {
     let names: FxHashMap<_, _> = states.iter().map(|(name, slot)| (*slot, name)).collect();
     let mut pinned = Vec::new();
     let mut resting = Vec::new();
-    for limited in &run.model.outputs.linear_limits {
+    for limited in &run.model.outputs.linear.limits {
         if run.get(limited.is_pinned, 0) != 0.0 {
             pinned.push(names[&limited.slot]);
         } else if run.get(limited.is_at_limit, 0) != 0.0 && run.get(limited.rate, 0) == 0.0 {
@@ -333,7 +333,7 @@ fn run_to(
     while !run.is_finished() {
         run.advance_to(f64::INFINITY, &mut ())?;
     }
-    if run.row() < run.model.outputs.last_row {
+    if run.row() < run.model.outputs.settings.last_row {
         let message = format!("`stop_when` ends the run at t = {}", exact(run.time()));
         return Err(Diagnostic::plain(message)
             .hint("give `--at` that time or an earlier one")
@@ -355,7 +355,7 @@ pub fn linearize(
     let mut warnings = run.origin.warnings().to_vec();
     let model = run.model.clone();
     let is_constrained = run.is_constrained();
-    run.write(model.outputs.steady.map(|steady| (steady, 0, 1.0)))?;
+    run.write(model.outputs.trim.steady.map(|steady| (steady, 0, 1.0)))?;
     let states = model.system.symbols.elements(SymbolRole::State);
     let states: Vec<_> = states.into_iter().map(|(name, _)| name).collect();
 
@@ -368,21 +368,21 @@ pub fn linearize(
     point.smooth_roundings(f64::INFINITY);
     let coarse =
         if analysis == Analysis::Matrices { hold_coarse_roundings(&mut point) } else { Vec::new() };
-    let motions = motions(&point, &model.outputs.links);
+    let motions = motions(&point, &model.outputs.linear.links);
     let checked = checked_slopes(&mut point, &motions);
     let Some(Constrained { jacobian, tied }) = constrain(checked.jacobian, &slides, &share_slopes)
     else {
         let message = "several switches hold the same states, with forces that are not determined";
         return Err(failure(&run, message));
     };
-    let limits = &model.outputs.linear_limits;
+    let limits = &model.outputs.linear.limits;
     let is_at_limit = limits.iter().any(|limit| run.get(limit.is_at_limit, 0) != 0.0);
     if is_constrained && slides.is_empty() && !is_at_limit {
         let message = "a state rests on the surface of a switch, where it has no linear model";
         return Err(failure(&run, message));
     }
 
-    for cut in &model.outputs.linear_cuts {
+    for cut in &model.outputs.linear.cuts {
         let name = &cut.name;
         warnings.push(format!(
             "warning: {name} counts as constant, so the path through it is left out"

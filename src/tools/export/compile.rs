@@ -181,15 +181,15 @@ fn select_outputs(document: &mut Document, outputs: &[String], keeps_stop: bool)
 
 /// Until the host writes an input, it holds what the whole model has on its first row.
 fn give_first_inputs(whole: &Arc<Compiled>, outputs: &mut Outputs) {
-    if outputs.input_ports.is_empty() || !whole.outputs.is_self_contained() {
+    if outputs.ports.inputs.is_empty() || !whole.outputs.is_self_contained() {
         return;
     }
     let Ok(mut run) = Run::start(whole) else { return };
     if run.inspect().is_err() {
         return;
     }
-    for port in &mut outputs.input_ports {
-        let Some(readable) = whole.outputs.names.get(&port.name) else { continue };
+    for port in &mut outputs.ports.inputs {
+        let Some(readable) = whole.outputs.host.names.get(&port.name) else { continue };
         for (value, &shown) in port.values.iter_mut().zip(&readable.values) {
             *value = run.get(shown, 0);
         }
@@ -244,12 +244,12 @@ fn as_check_of_element(g: &Graph, effect: &Effect) -> Option<(Shown, usize)> {
 /// A recorded vector has a check for each element, whose fault names its column. One loop does in C.
 fn check_whole_vectors(g: &Graph, model: &mut Dynamics, outputs: &mut Outputs) {
     let mut checked: FxHashMap<(Level, Term), FxHashSet<usize>> = FxHashMap::default();
-    for (_, effect) in &model.settle {
+    for (_, effect) in &model.effects.settle {
         if let Some((whole, element)) = as_check_of_element(g, effect) {
             checked.entry((whole.level, whole.term)).or_default().insert(element);
         }
     }
-    for (level, effect) in std::mem::take(&mut model.settle) {
+    for (level, effect) in std::mem::take(&mut model.effects.settle) {
         if let Some((Shown { level: Some(group), term, .. }, element)) =
             as_check_of_element(g, &effect)
             && checked[&(Some(group), term)].len() == model.group_sizes[group.0 as usize]
@@ -257,31 +257,32 @@ fn check_whole_vectors(g: &Graph, model: &mut Dynamics, outputs: &mut Outputs) {
         {
             if element == 0 {
                 let check = Effect::Check { failed: g.not_finite(term), value: term, fault };
-                model.settle.push((Some(group), check));
-                if let FaultMessage::NotFinite(what) = &mut outputs.faults[fault.0 as usize].message
+                model.effects.settle.push((Some(group), check));
+                if let FaultMessage::NotFinite(what) =
+                    &mut outputs.messages.faults[fault.0 as usize].message
                 {
                     *what = format!("an element of {}", what.replace("[0]", ""));
                 }
             }
         } else {
-            model.settle.push((level, effect));
+            model.effects.settle.push((level, effect));
         }
     }
 }
 
 /// Whether anything happens on the rows that the rates or the outputs between them would feel.
 fn has_rows(g: &Graph, model: &Dynamics, between: &[Shown]) -> bool {
-    let rates = model.states.iter().map(|state| state.rate);
+    let rates = model.continuous.states.iter().map(|state| state.rate);
     let roots = rates.chain(between.iter().map(|shown| shown.term));
     let terms = postorder(g, roots, |_| true);
     let read: FxHashSet<_> = terms.into_iter().filter_map(|term| g.op(term).loaded()).collect();
-    let mut settled = model.settle.iter().filter_map(|(_, effect)| effect.target());
+    let mut settled = model.effects.settle.iter().filter_map(|(_, effect)| effect.target());
     settled.any(|slot| read.contains(&slot))
-        || !model.before_stages.is_empty()
-        || !model.after_stages.is_empty()
-        || !model.step_end.is_empty()
-        || !model.resets.is_empty()
-        || model.states.iter().any(|state| state.bounds.is_some())
+        || !model.effects.before_stages.is_empty()
+        || !model.effects.after_stages.is_empty()
+        || !model.effects.step_end.is_empty()
+        || !model.continuous.resets.is_empty()
+        || model.continuous.states.iter().any(|state| state.bounds.is_some())
 }
 
 fn named(system: &mut System, name: &'static str, statements: Vec<Statement>) -> ProcedureId {
@@ -394,12 +395,12 @@ pub fn compile(
     if is_cut {
         system::prune::unneeded_parts(g, &flow, &mut dynamics);
     }
-    if !dynamics.states.is_empty() && whole.rows.screen.is_some() {
+    if !dynamics.continuous.states.is_empty() && whole.rows.screen.is_some() {
         require_one_step(unchanged, options)?;
     }
     let mut warnings = whole.warnings().to_vec();
-    let has_tree = !dynamics.ticks.is_empty();
-    if has_tree && outputs.notes.iter().any(|note| !note.is_warning) {
+    let has_tree = !dynamics.trees.ticks.is_empty();
+    if has_tree && outputs.messages.notes.iter().any(|note| !note.is_warning) {
         warnings.push("warning: what a tree would `say` is left out of the exported code".into());
     }
     system::prune::notes(&mut dynamics);

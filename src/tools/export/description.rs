@@ -292,7 +292,7 @@ pub fn model(c: &Translation, variables: &Variables, version: FmiVersion, token:
         title = escaped(&c.title),
         release = env!("CARGO_PKG_VERSION"),
         interfaces = indented(interfaces, 1),
-        end = exact(c.model.clock.time(c.model.outputs.last_row)),
+        end = exact(c.model.clock.time(c.model.outputs.settings.last_row)),
         dt = exact(c.model.clock.dt),
         variables = writer.model_variables(),
         structure = writer.model_structure(),

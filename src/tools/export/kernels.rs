@@ -196,7 +196,7 @@ impl FunctionWriter<'_> {
     }
 
     fn call_host(&mut self, function: usize, arguments: &[Slot], result: Slot) -> String {
-        let written = self.model.outputs.functions[function].as_str();
+        let written = self.model.outputs.host.functions[function].as_str();
         if !self.host_functions.contains_key(written) {
             let name = format!("{}_call_{}", self.prefix, identifier(written));
             self.host_functions.insert(written.to_owned(), self.names.new_name(&name));
@@ -232,7 +232,7 @@ impl FunctionWriter<'_> {
             }
             Kernel::Exit(Exit { what: Outgoing::Note(_), .. }) => String::new(),
             Kernel::Fmu { call, .. } => {
-                let node = self.model.outputs.faults[call.fault.0 as usize].node;
+                let node = self.model.outputs.messages.faults[call.fault.0 as usize].node;
                 let origin = node.map_or(Origin::NONE, |node| Origin(node.0));
                 return Err(self.refusal(origin, "an FMU"));
             }

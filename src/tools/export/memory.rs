@@ -108,12 +108,12 @@ impl<'a> StructLayout<'a> {
     pub fn new(model: &'a CutModel, macros: &[String]) -> Self {
         let used = used_slots(&model.program);
         let is_used = |port: &&Port| port.slots.iter().any(|slot| used.contains(slot));
-        let params = model.outputs.param_ports.iter().filter(is_used);
+        let params = model.outputs.ports.params.iter().filter(is_used);
         let taken = macros.iter().cloned().chain(FIXED_MEMBERS.map(String::from));
         let mut layout = Self {
             model,
             params: PortStruct::given("params", params, macros),
-            inputs: PortStruct::given("inputs", &model.outputs.input_ports, macros),
+            inputs: PortStruct::given("inputs", &model.outputs.ports.inputs, macros),
             outputs: PortStruct::outputs(model, macros),
             states: Vec::new(),
             members: Vec::new(),

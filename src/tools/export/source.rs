@@ -260,7 +260,7 @@ impl<'a> Translation<'a> {
     }
 
     fn fault_text(&self, fault: FaultId) -> String {
-        let fault = &self.model.outputs.faults[fault.0 as usize];
+        let fault = &self.model.outputs.messages.faults[fault.0 as usize];
         let text = match &fault.message {
             FaultMessage::NotFinite(what) => format!("{what} is not finite"),
             FaultMessage::Invalid { message, .. } => {
@@ -340,7 +340,7 @@ impl<'a> Translation<'a> {
                 ("PREFIX", prefix),
                 ("CAPITALS", &self.capitals),
                 ("DT", &literal(self.model.clock.dt)),
-                ("LAST_ROW", &literal(self.model.outputs.last_row)),
+                ("LAST_ROW", &literal(self.model.outputs.settings.last_row)),
                 ("SYMBOLS", &self.symbol_constants()),
                 ("OWN", &indented(self.own_members(), 1)),
                 ("PORTS", &ports.concat()),

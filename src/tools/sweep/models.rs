@@ -50,7 +50,7 @@ impl Kept {
 
     fn add(&mut self, case: &[String], model: Arc<Compiled>, most: usize) {
         let is_baked: Vec<_> =
-            (0..case.len()).map(|at| model.outputs.baked.contains(&at)).collect();
+            (0..case.len()).map(|at| model.outputs.params.baked.contains(&at)).collect();
         let known = self.0.iter().position(|family| family.is_baked == is_baked);
         let mut family = match known {
             Some(at) => self.0.remove(at),
@@ -142,8 +142,13 @@ impl Models {
         let value = |name: &String| {
             let run = run.as_mut()?;
             run.inspect().ok()?;
-            let readable =
-                run.model.outputs.names.get(name).filter(|own| own.ty == Default::default())?;
+            let readable = run
+                .model
+                .outputs
+                .host
+                .names
+                .get(name)
+                .filter(|own| own.ty == Default::default())?;
             Some(run.get(readable.values[0], 0))
         };
         names.iter().map(value).collect()

@@ -127,7 +127,7 @@ impl Sweep {
             models.document.item.get("solver").is_some_and(|keys| keys.get(SEED).is_some());
         let mut first_seed = 0.0;
         if has_seed && let Ok(model) = models.checked(&[], &[]) {
-            first_seed = model.outputs.seed;
+            first_seed = model.outputs.settings.seed;
         }
         let (first, _) = plan.run(0, first_seed);
         let model = if !has_seed
@@ -216,12 +216,12 @@ impl Sweep {
 
     /// The seed that the model itself has with these params.
     fn seed_of_model(&self, params: &[String]) -> f64 {
-        if self.model.outputs.seed_reads_params
+        if self.model.outputs.settings.seed_reads_params
             && let Ok(model) = self.models.checked(&self.inputs, params)
         {
-            return model.outputs.seed;
+            return model.outputs.settings.seed;
         }
-        self.model.outputs.seed
+        self.model.outputs.settings.seed
     }
 
     /// Adds the cells that follow a case's own, unless the run has no results.

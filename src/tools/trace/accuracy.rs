@@ -34,7 +34,7 @@ pub struct Accuracy {
 
 impl Accuracy {
     pub fn new(model: &Compiled) -> Result<Self, Error> {
-        let own = model.outputs.tolerances;
+        let own = model.outputs.settings.tolerances;
         let tolerances = Tolerances {
             rtol: Some((own.rtol() / FINER_RTOL).max(LEAST_RTOL)),
             atol: own.atol.map(|atol| atol / FINER_ATOL),

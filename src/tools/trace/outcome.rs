@@ -73,7 +73,7 @@ impl RunOutcome {
         for (row, (violation, monitor)) in wanted {
             if row == finished.row() {
                 violation.add_values(finished, monitor);
-            } else if model.outputs.functions.is_empty() {
+            } else if model.outputs.host.functions.is_empty() {
                 let run = match &mut second {
                     Some(run) => run,
                     None => {

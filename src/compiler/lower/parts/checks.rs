@@ -100,7 +100,9 @@ impl Checker<'_, '_> {
         let is_in_tick = at.region.is_none() || self.state.region().is_subdiagram;
         let is_handed_on = !at.is_sampled && self.pending.has_room();
         match at.mode {
-            Mode::First => return self.state.dynamics.first_checks.push((at.level, effect)),
+            Mode::First => {
+                return self.state.dynamics.effects.first_checks.push((at.level, effect));
+            }
             Mode::Pair(_) if check.is_made => return,
             Mode::Pair(_) => return self.pending.of_pairs.push((check, at.is_in_filter)),
             Mode::Running if at.is_lazy && is_handed_on => {}

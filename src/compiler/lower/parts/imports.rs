@@ -24,7 +24,7 @@ impl ImportFmu for Importer<'_> {
         self.outputs.imports.push(None);
         let message = FaultMessage::NotFinite("the FMU".into());
         let fault = Fault { node: Some(self.node), level: None, message };
-        Ok((number as u16, fault.add_to(&mut self.outputs.faults)))
+        Ok((number as u16, fault.add_to(&mut self.outputs.messages.faults)))
     }
 
     fn finish(&mut self, number: u16, import: Import, start: FmuStart) {

@@ -272,7 +272,7 @@ impl Lowerer<'_> {
         );
         let due =
             (period > 1.0).then(|| (g.le(period, g.sub(self.dynamics.row, last_tick)), last_tick));
-        self.dynamics.ticks.push(Tick { level, due, interrupts, body, only_watches: false });
+        self.dynamics.trees.ticks.push(Tick { level, due, interrupts, body, only_watches: false });
     }
 
     pub(super) fn finish_trees(&mut self) {
@@ -289,8 +289,8 @@ impl Lowerer<'_> {
             self.code.end_procedure();
             written += 1;
         }
-        self.dynamics.procedures = self.code.take_procedures();
-        self.dynamics.ticks.sort_by_key(|tick| tick.level.is_some());
+        self.dynamics.trees.procedures = self.code.take_procedures();
+        self.dynamics.trees.ticks.sort_by_key(|tick| tick.level.is_some());
         self.note_running_flags();
     }
 
@@ -312,7 +312,7 @@ impl Lowerer<'_> {
         if all.is_empty() {
             return Vec::new();
         }
-        let evicted = *self.dynamics.evicted.get_or_insert_with(|| g.slot(None));
+        let evicted = *self.dynamics.trees.evicted.get_or_insert_with(|| g.slot(None));
         let evict = self.code.label();
         let tick = self.code.label();
         let procedure = self.code.begin_procedure();
@@ -327,7 +327,7 @@ impl Lowerer<'_> {
                     self.halt(subtree);
                 }
                 self.code.emit(Statement::Label(no));
-                self.outputs.replaceable.insert(
+                self.outputs.host.replaceable.insert(
                     name.clone(),
                     Replaceable {
                         number,

@@ -2,7 +2,7 @@
 
 use super::super::assign::Stores;
 use super::super::{Context, Lowerer};
-use crate::compiler::model::{Dynamics, Outcome};
+use crate::compiler::model::Outcome;
 use crate::foundation::diagnostic::Result;
 use crate::foundation::syntax::document::Text;
 use crate::ir::{Effect, Level, ProcedureId, Slot, Statement, Term};
@@ -139,7 +139,8 @@ impl Tree for Lowerer<'_> {
 
     fn pause_if(&mut self, condition: Term) {
         let g = self.g;
-        let Dynamics { row, paused, .. } = self.dynamics;
+        let row = self.dynamics.row;
+        let paused = self.dynamics.trees.paused;
         let met = g.slot(self.at.level);
         self.code.emit(Statement::store(paused, g.or(paused, condition)));
         self.code.emit(Statement::store(met, g.select(condition, g.add(row, 1.0), met)));

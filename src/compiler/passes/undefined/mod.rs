@@ -39,11 +39,11 @@ impl Additions {
     }
 
     fn put_into(mut self, model: &mut Dynamics) {
-        model.before_ticks.extend(self.before_ticks);
-        model.settle.extend(self.settle);
-        model.before_stages.extend(self.before_stages);
-        model.after_stages.extend(self.after_stages);
-        for (number, procedure) in (0..).map(ProcedureId).zip(&mut model.procedures) {
+        model.effects.before_ticks.extend(self.before_ticks);
+        model.effects.settle.extend(self.settle);
+        model.effects.before_stages.extend(self.before_stages);
+        model.effects.after_stages.extend(self.after_stages);
+        for (number, procedure) in (0..).map(ProcedureId).zip(&mut model.trees.procedures) {
             let end = procedure.len();
             for (at, statement) in std::mem::take(procedure).into_iter().enumerate() {
                 match (statement, self.in_ticks.remove(&(number, at))) {
@@ -72,9 +72,9 @@ fn ranges<'g>(lowered: &Lowered<'g>) -> Ranges<'g> {
     let g = lowered.g;
     let model = &lowered.dynamics;
     // The run stops if one of these is not finite.
-    let mut checked: Vec<_> = model.states.iter().map(|state| state.slot).collect();
+    let mut checked: Vec<_> = model.continuous.states.iter().map(|state| state.slot).collect();
     checked.extend(lowered.units.iter().flat_map(|unit| &unit.slots));
-    for (_, effect) in &model.settle {
+    for (_, effect) in &model.effects.settle {
         if let Effect::Check { failed, .. } = *effect
             && g.op(failed) == Op::Unary(Unary::IsNotFinite)
             && let Op::Load(slot) = g.op(g.operand(failed, 0))
@@ -85,15 +85,15 @@ fn ranges<'g>(lowered: &Lowered<'g>) -> Ranges<'g> {
     let mut slots: FxHashMap<_, _> =
         checked.into_iter().map(|slot| (slot, Range::FINITE)).collect();
     slots.insert(model.row, Range::COUNT);
-    for exit in &model.exits {
+    for exit in &model.trees.exits {
         if let Outgoing::Call { result, .. } = exit.what {
             slots.insert(result, Range::ANY);
         }
     }
     let mut stored = flow::stored_terms(g, model);
-    for exit in &model.exits {
+    for exit in &model.trees.exits {
         if let Outgoing::Letter(number) = exit.what {
-            let contents = model.deliveries[number].contents.iter().zip(&exit.values);
+            let contents = model.trees.deliveries[number].contents.iter().zip(&exit.values);
             stored.extend(contents.map(|(&received, &sent)| (received, vec![g.load(sent)])));
         }
     }

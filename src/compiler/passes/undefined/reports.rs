@@ -83,7 +83,7 @@ pub fn report<'g>(lowered: &mut Lowered<'g>, ranges: &mut Ranges<'g>, added: &mu
     let firsts: Vec<_> =
         g.slots().filter(|&slot| g.info(slot).storage == Storage::Changing).collect();
 
-    let notes = &mut lowered.outputs.notes;
+    let notes = &mut lowered.outputs.messages.notes;
     let mut numbers = IndexMap::new();
     let number = |origin: Origin| {
         let node = as_written(design, origin);
@@ -102,7 +102,7 @@ pub fn report<'g>(lowered: &mut Lowered<'g>, ranges: &mut Ranges<'g>, added: &mu
     };
 
     for (procedure, level) in ticked_procedures(model) {
-        for (at, statement) in model.procedures[procedure.0 as usize].iter().enumerate() {
+        for (at, statement) in model.trees.procedures[procedure.0 as usize].iter().enumerate() {
             let condition = statement.terms().filter(|_| statement.is_jump());
             let terms = statement.effects().iter().flat_map(stored).chain(condition);
             let all = terms.map(|term| (level, taints.of(Moment::Tick, term))).collect();
@@ -114,12 +114,12 @@ pub fn report<'g>(lowered: &mut Lowered<'g>, ranges: &mut Ranges<'g>, added: &mu
     let mut of_list = |moment, list: &[(Level, Effect)]| -> Vec<_> {
         list.iter().map(|(level, effect)| (*level, taints.of_any(moment, stored(effect)))).collect()
     };
-    added.before_ticks.extend(latches.listed(of_list(Moment::Tick, &model.before_ticks)));
-    let mut on_rows = of_list(Moment::Settle, &model.settle);
-    for state in model.states.iter().filter(|state| counts(&state.slot)) {
+    added.before_ticks.extend(latches.listed(of_list(Moment::Tick, &model.effects.before_ticks)));
+    let mut on_rows = of_list(Moment::Settle, &model.effects.settle);
+    for state in model.continuous.states.iter().filter(|state| counts(&state.slot)) {
         on_rows.push((g.level(state.slot), taints.of_any(Moment::Settle, state.terms())));
     }
-    for reset in model.resets.iter().filter(|reset| counts(&reset.state)) {
+    for reset in model.continuous.resets.iter().filter(|reset| counts(&reset.state)) {
         on_rows.push((g.level(reset.state), taints.of(Moment::Settle, jump_of(g, reset))));
     }
     added.settle.extend(latches.listed(on_rows));
@@ -139,6 +139,6 @@ pub fn report<'g>(lowered: &mut Lowered<'g>, ranges: &mut Ranges<'g>, added: &mu
     drop(taints);
     for (level, kept) in reports {
         let [note, row] = kept.map(|term| lowered.dynamics.show(level, term));
-        lowered.outputs.nan_reports.push(NanReport { level, note, row });
+        lowered.outputs.messages.nan_reports.push(NanReport { level, note, row });
     }
 }

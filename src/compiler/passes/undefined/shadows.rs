@@ -47,18 +47,18 @@ impl<'a> Flows<'a> {
             intakes: IndexMap::new(),
             decisions: Vec::new(),
         };
-        for state in &model.states {
+        for state in &model.continuous.states {
             this.intakes.entry(state.slot).or_default().extend(state.terms());
         }
-        for reset in &model.resets {
+        for reset in &model.continuous.resets {
             this.intakes.entry(reset.state).or_default().push(super::jump_of(g, reset));
         }
-        for exit in &model.exits {
+        for exit in &model.trees.exits {
             if let Outgoing::Letter(number) = exit.what {
                 this.posted.insert(number, g.slot(exit.level));
             }
         }
-        for (number, delivery) in model.deliveries.iter().enumerate() {
+        for (number, delivery) in model.trees.deliveries.iter().enumerate() {
             let Some(&posted) = this.posted.get(&number) else { continue };
             let mut any = g.load(posted);
             if let Some(senders) = g.level(posted) {
@@ -72,7 +72,7 @@ impl<'a> Flows<'a> {
             }
         }
         for (procedure, level) in ticked_procedures(model) {
-            let statements = &model.procedures[procedure.0 as usize];
+            let statements = &model.trees.procedures[procedure.0 as usize];
             let mut marks = IndexMap::new();
             for (at, statement) in statements.iter().enumerate() {
                 if statement.is_jump()
@@ -92,7 +92,7 @@ impl<'a> Flows<'a> {
     /// The slot that a kernel leaves its values in, and the terms that it is handed.
     fn handed_over(&self, statement: &Statement) -> Option<(Slot, Vec<Term>)> {
         let Statement::Kernel(number) = *statement else { return None };
-        let exit = &self.model.exits[number];
+        let exit = &self.model.trees.exits[number];
         let mut values: Vec<_> = exit.values.iter().map(|&slot| self.g.load(slot)).collect();
         match exit.what {
             Outgoing::Note(_) => None,
@@ -110,7 +110,8 @@ impl<'a> Flows<'a> {
             Statement::Call(callee) => procedures_from(self.model, callee),
             _ => IndexSet::new(),
         };
-        let called = called.iter().flat_map(|callee| &self.model.procedures[callee.0 as usize]);
+        let called =
+            called.iter().flat_map(|callee| &self.model.trees.procedures[callee.0 as usize]);
         let mut slots = IndexSet::new();
         for statement in called.chain([statement]) {
             let stores =
@@ -127,6 +128,7 @@ impl<'a> Flows<'a> {
         let mut stored = flow::stored_terms(g, self.model);
         let kernels = self
             .model
+            .trees
             .procedures
             .iter()
             .flatten()
@@ -172,9 +174,9 @@ impl ShadowWriter<'_, '_> {
         let g = self.g;
         let model = flows.model;
         // An intake goes the way of the slot's next value, if the row works one out.
-        let pending: FxHashMap<_, _> = model.after_stages.iter().copied().collect();
+        let pending: FxHashMap<_, _> = model.effects.after_stages.iter().copied().collect();
         let settled: FxHashSet<_> =
-            model.settle.iter().filter_map(|(_, effect)| effect.target()).collect();
+            model.effects.settle.iter().filter_map(|(_, effect)| effect.target()).collect();
         let mut with_next = FxHashMap::default();
         for (slot, terms) in &flows.intakes {
             let Some(&shadow) = self.shadows.get(slot) else { continue };
@@ -189,19 +191,19 @@ impl ShadowWriter<'_, '_> {
                 .push((g.level(next), Effect::Store(next, either(g, g.load(shadow), taint))));
             self.added.after_stages.push((shadow, next));
         }
-        for (level, effect) in &model.settle {
+        for (level, effect) in &model.effects.settle {
             let also = effect.target().and_then(|slot| with_next.get(&slot).copied());
             let mirrored = self.mirrored(Moment::Settle, effect, also.unwrap_or_default());
             self.added.settle.extend(mirrored.map(|effect| (*level, effect)));
         }
-        for (level, effect) in &model.before_ticks {
+        for (level, effect) in &model.effects.before_ticks {
             let mirrored = self.mirrored(Moment::Tick, effect, &[]);
             self.added.before_ticks.extend(mirrored.map(|effect| (*level, effect)));
         }
         let copy =
             |(to, from): &(Slot, Slot)| Some((*self.shadows.get(to)?, *self.shadows.get(from)?));
-        self.added.before_stages.extend(model.before_stages.iter().filter_map(copy));
-        self.added.after_stages.extend(model.after_stages.iter().filter_map(copy));
+        self.added.before_stages.extend(model.effects.before_stages.iter().filter_map(copy));
+        self.added.after_stages.extend(model.effects.after_stages.iter().filter_map(copy));
     }
 
     fn write_tick(&mut self, flows: &Flows, decisions: &Decisions, is_on_path: &[bool]) {
@@ -237,7 +239,8 @@ impl ShadowWriter<'_, '_> {
                 self.added.add_at(procedure, join.at, Effect::Store(slot, g.constant(0.0)));
             }
         }
-        for (at, statement) in flows.model.procedures[procedure.0 as usize].iter().enumerate() {
+        for (at, statement) in flows.model.trees.procedures[procedure.0 as usize].iter().enumerate()
+        {
             let mut mirrored: Vec<_> = statement
                 .effects()
                 .iter()
@@ -272,7 +275,7 @@ pub fn taints_of<'g>(
     let mut slots: IndexSet<_> = on_paths.filter_map(|(term, _)| g.op(term).loaded()).collect();
     slots.retain(|&slot| g.info(slot).storage != crate::ir::Storage::Constant);
     // A copy must be able to clear a shadow.
-    for (to, from) in model.before_stages.iter().chain(&model.after_stages) {
+    for (to, from) in model.effects.before_stages.iter().chain(&model.effects.after_stages) {
         if slots.contains(to) {
             slots.insert(*from);
         }

@@ -103,7 +103,7 @@ impl Repeater<'_> {
 
     fn dynamics(self, dynamics: &mut Dynamics) {
         let g = self.g;
-        for list in dynamics.effect_lists_mut() {
+        for list in dynamics.effects.lists_mut() {
             self.list(
                 list,
                 |entry| entry.0,
@@ -123,23 +123,23 @@ impl Repeater<'_> {
                 },
             );
         }
-        for copies in [&mut dynamics.before_stages, &mut dynamics.after_stages] {
+        for copies in [&mut dynamics.effects.before_stages, &mut dynamics.effects.after_stages] {
             self.list(
                 copies,
                 |copy| g.level(copy.0),
                 |(to, from), element| element.slots([to, from]),
             );
         }
-        self.states(&mut dynamics.states);
+        self.states(&mut dynamics.continuous.states);
         self.list(
-            &mut dynamics.resets,
+            &mut dynamics.continuous.resets,
             |reset| g.level(reset.state),
             |reset, element| {
                 element.terms(reset.terms_mut());
                 element.slots([&mut reset.state, &mut reset.was_true]);
             },
         );
-        self.between_rows(&mut dynamics.between_rows);
+        self.between_rows(&mut dynamics.continuous.between_rows);
     }
 
     fn between_rows(self, blocks: &mut BetweenRows) {
@@ -222,7 +222,7 @@ pub fn repeat(model: &mut Lowered, unrolled: &Unrolled) {
     let repeater = Repeater { g: model.g, unrolled };
     repeater.dynamics(&mut model.dynamics);
     repeater.table(&mut model.states);
-    for port in &mut model.outputs.input_ports {
+    for port in &mut model.outputs.ports.inputs {
         repeater.slots(&mut port.slots);
     }
     let of_units = model.units.iter_mut().filter_map(|unit| unit.value.as_mut());

@@ -53,7 +53,7 @@ fn read_between_agents(model: &Lowered) -> Vec<Term> {
     let procedures =
         ticked_procedures(&model.dynamics).into_iter().filter(|(_, level)| level.is_some());
     let statements: Vec<&Statement> = procedures
-        .flat_map(|(procedure, _)| &model.dynamics.procedures[procedure.0 as usize])
+        .flat_map(|(procedure, _)| &model.dynamics.trees.procedures[procedure.0 as usize])
         .collect();
     let mut written = FxHashSet::default();
     for slot in

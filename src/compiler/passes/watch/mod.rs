@@ -41,7 +41,7 @@ pub fn run(model: &mut Lowered, requests: &Requests) {
         stores.entry(mark.label).or_default().extend(watcher.stores(mark));
     }
     g.origin.set(Origin::NONE);
-    for procedure in &mut watcher.model.dynamics.procedures {
+    for procedure in &mut watcher.model.dynamics.trees.procedures {
         fill_marks(procedure, &mut stores);
     }
 
@@ -82,7 +82,11 @@ pub fn clear_on_arrival(model: &mut Lowered, slot: Slot) {
     let g = model.g;
     let level = g.level(slot);
     if let Some(&enters) = level.and_then(|group| model.states.enters.get(&group)) {
-        model.dynamics.before_ticks.push((level, Effect::Store(slot, g.select(enters, 0.0, slot))));
+        model
+            .dynamics
+            .effects
+            .before_ticks
+            .push((level, Effect::Store(slot, g.select(enters, 0.0, slot))));
     }
 }
 

@@ -40,7 +40,7 @@ impl System<'_> {
     /// Also adds a switch at each turning point that a block asks for.
     pub(super) fn smooth_blocks(&self, modes: &mut Modes, rates: &[Root]) -> SmoothBlocks {
         let g = self.g;
-        let blocks = &self.model.between_rows;
+        let blocks = &self.model.continuous.between_rows;
         let mut smooth = |slot: Slot, term| (g.level(slot), modes.smooth(g.level(slot), term));
         let smooth = SmoothBlocks {
             nexts: blocks.memories.iter().map(|it| smooth(it.slot, it.next)).collect(),
@@ -59,7 +59,7 @@ impl System<'_> {
     /// The slots that the next values of latches read. Among those are the modes of their thresholds.
     pub(super) fn read_by_latches(&self, smooth: &SmoothBlocks) -> FxHashSet<Slot> {
         let g = self.g;
-        let memories = self.model.between_rows.memories.iter().zip(&smooth.nexts);
+        let memories = self.model.continuous.between_rows.memories.iter().zip(&smooth.nexts);
         let latches = memories.filter(|(memory, _)| g.is_truth(memory.next));
         let terms = varying_terms(g, latches.map(|(_, &(_, next))| next));
         terms.into_iter().filter_map(|term| g.op(term).loaded()).collect()
@@ -70,7 +70,9 @@ impl System<'_> {
         let g = self.g;
         let mut at_events = Effects::new();
         let mut before_rows = Effects::new();
-        for (memory, &(level, next)) in self.model.between_rows.memories.iter().zip(&smooth.nexts) {
+        for (memory, &(level, next)) in
+            self.model.continuous.between_rows.memories.iter().zip(&smooth.nexts)
+        {
             let store =
                 |slot, next| (level, Effect::Store(slot, g.select(memory.is_live, next, slot)));
             // A number is taken as it was before the event. A latch must flip before the modes are
@@ -91,7 +93,7 @@ impl System<'_> {
         read: &[Root],
     ) -> Vec<DelaySlots> {
         let g = self.g;
-        let delays = &self.model.between_rows.delays;
+        let delays = &self.model.continuous.between_rows.delays;
         if delays.is_empty() {
             return Vec::new();
         }

@@ -68,7 +68,7 @@ impl System<'_> {
     fn speeds(&self, rates: impl Iterator<Item = Term>) -> impl Iterator<Item = (Term, Term)> {
         let g = self.g;
         let time = (g.load(self.model.stage), g.constant(1.0 / self.model.clock.dt));
-        self.model.states.iter().map(|state| g.load(state.slot)).zip(rates).chain([time])
+        self.model.continuous.states.iter().map(|state| g.load(state.slot)).zip(rates).chain([time])
     }
 
     /// The same at the rates that the solver has stored.
@@ -79,7 +79,7 @@ impl System<'_> {
     /// The rates, with that of a limit in the place of each that pushes against it.
     fn rates_within_limits(&self) -> Vec<Term> {
         let g = self.g;
-        let states = &self.model.states;
+        let states = &self.model.continuous.states;
         let limits: Vec<_> =
             states.iter().filter_map(|state| state.bounds).flat_map(<[Term; 2]>::from).collect();
         let speeds = tangents(g, &limits, self.speeds(states.iter().map(|state| state.rate)));
@@ -113,15 +113,20 @@ impl System<'_> {
         let g = self.g;
         let model = self.model;
         let rates = self.rates_within_limits();
-        let mut others: Vec<_> = model.resets_between_rows.iter().map(|it| it.condition).collect();
-        others.extend(model.between_rows.inputs());
+        let mut others: Vec<_> =
+            model.continuous.resets_between_rows.iter().map(|it| it.condition).collect();
+        others.extend(model.continuous.between_rows.inputs());
         let mut modes = Modes::new(g, model, sliding::read_nonlinearly(g, &rates, &others));
 
-        let levels = model.states.iter().map(|state| g.level(state.slot));
+        let levels = model.continuous.states.iter().map(|state| g.level(state.slot));
         let rates: Vec<_> =
             levels.zip(rates).map(|(level, rate)| (level, modes.smooth(level, rate))).collect();
-        let jumps: Vec<_> =
-            model.resets_between_rows.iter().map(|it| self.smooth_reset(&mut modes, it)).collect();
+        let jumps: Vec<_> = model
+            .continuous
+            .resets_between_rows
+            .iter()
+            .map(|it| self.smooth_reset(&mut modes, it))
+            .collect();
         let blocks = self.smooth_blocks(&mut modes, &rates);
         let mut read: Vec<_> = rates.iter().copied().chain(blocks.roots()).collect();
         let waves = self.waves(&mut modes, &read);
@@ -133,7 +138,7 @@ impl System<'_> {
         let mut events = Events {
             hides_switches: modes.motions.asks_neighbours(&terms_of(&rates))
                 || modes.motions.may_hide_pulses(&terms_of(&read[rates.len()..])),
-            has_memories: !model.between_rows.memories.is_empty(),
+            has_memories: !model.continuous.between_rows.memories.is_empty(),
             may_hide_pulses: modes.motions.may_hide_pulses(&terms_of(&rates)),
             may_jump_unseen: modes.motions.may_jump_unseen(&terms_of(&rates)),
             delays,
@@ -147,7 +152,7 @@ impl System<'_> {
         for jump in &jumps {
             read.extend([jump.condition, jump.is_live].map(|term| (g.level(jump.state), term)));
         }
-        read.extend(model.between_rows.gates(g));
+        read.extend(model.continuous.between_rows.gates(g));
         self.define_latch(read, &mut events);
 
         events.frequencies = waves.iter().map(|wave| g.slot(wave.0)).collect();
@@ -244,8 +249,9 @@ impl System<'_> {
     fn define_latch(&mut self, read: Vec<Root>, events: &mut Events) {
         let g = self.g;
         let model = self.model;
-        let blocks = &model.between_rows;
-        let mut moving: FxHashSet<_> = model.states.iter().map(|state| state.slot).collect();
+        let blocks = &model.continuous.between_rows;
+        let mut moving: FxHashSet<_> =
+            model.continuous.states.iter().map(|state| state.slot).collect();
         moving.insert(model.stage);
         moving.extend(events.modes.iter().chain(&events.controls));
         moving.extend(blocks.memories.iter().map(|memory| memory.slot));

@@ -312,10 +312,9 @@ mod tests {
         let entries: Vec<_> =
             places.iter().map(|&(row, column)| (shuffled(row), shuffled(column))).collect();
         let mut right = vec![0.0; len];
-        entries
-            .iter()
-            .zip(&values)
-            .for_each(|(&(row, column), value)| right[row] += value * (column + 1) as f64);
+        for (&(row, column), value) in entries.iter().zip(&values) {
+            right[row] += value * (column + 1) as f64;
+        }
         let mut lu = solver(&Pattern { len, entries }).expect("it is a narrow band");
         lu.factor(&values)?;
         lu.solve(&mut right);

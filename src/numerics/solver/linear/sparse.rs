@@ -311,7 +311,7 @@ mod tests {
             let pattern = Pattern { len, entries: all.iter().map(|entry| (entry.0, entry.1)).collect() };
             let solved = |lu: &mut SparseLu| {
                 let mut right = vec![0.0; len];
-                all.iter().for_each(|&(row, column, value)| right[row] += value * (column + 1) as f64);
+                for &(row, column, value) in all.iter() { right[row] += value * (column + 1) as f64; }
                 lu.factor(&all.iter().map(|entry| entry.2).collect::<Vec<_>>()).unwrap();
                 lu.solve(&mut right);
                 right

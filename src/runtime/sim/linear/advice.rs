@@ -63,7 +63,7 @@ impl Stability {
 }
 
 fn is_in_group(model: &Compiled, state: FaultId) -> bool {
-    model.outputs.faults[state.0 as usize].level.is_some()
+    model.outputs.messages.faults[state.0 as usize].level.is_some()
 }
 
 /// Each element of a vector counts, and a state of a group counts once.
@@ -80,12 +80,12 @@ pub fn stability_warning(model: &Compiled) -> Option<String> {
     let is_small = count_states(model) <= MOST_STATES_FOR_WARNING
         && model.design.nodes.len() < MOST_NODES_FOR_WARNING;
     let is_plain = model.design.levels().count() == 1
-        && model.outputs.open.is_empty()
+        && model.outputs.params.open.is_empty()
         && model.outputs.is_self_contained();
     if !is_small || !is_plain {
         return None;
     }
-    let advice = stability_advice(model, model.outputs.last_row, false)?;
+    let advice = stability_advice(model, model.outputs.settings.last_row, false)?;
     Some(format!("warning: {advice}"))
 }
 

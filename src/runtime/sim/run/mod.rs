@@ -163,7 +163,8 @@ impl Run {
     ) -> Result<Self, Error> {
         let options = &model.options;
         let function = |name| host_function(model, name);
-        let functions = model.outputs.functions.iter().map(function).collect::<Result<_, _>>()?;
+        let functions =
+            model.outputs.host.functions.iter().map(function).collect::<Result<_, _>>()?;
         let fmus = model
             .outputs
             .imports
@@ -272,7 +273,7 @@ impl Run {
     }
 
     fn give_params(&mut self) {
-        for &(number, slot) in &self.model.outputs.open {
+        for &(number, slot) in &self.model.outputs.params.open {
             self.machine.set(slot, 0, self.given[number]);
         }
     }
@@ -300,7 +301,7 @@ impl Run {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.row() >= self.model.outputs.last_row || self.has_stopped_early()
+        self.row() >= self.model.outputs.settings.last_row || self.has_stopped_early()
     }
 
     /// Whether a recorder of each `every`th row gets this one. It always gets the first and the last.
@@ -398,7 +399,7 @@ impl Run {
             if self.audit.as_ref().is_some_and(|audit| audit.due <= self.row()) {
                 self.audit_step();
             }
-            let mut end = target.min(self.batch.end).min(self.model.outputs.last_row);
+            let mut end = target.min(self.batch.end).min(self.model.outputs.settings.last_row);
             if let Some(audit) = &self.audit {
                 end = end.min(audit.due);
             }

@@ -83,9 +83,10 @@ impl Run {
         let mut next = Self::blank(model, false, self.interrupt())?;
         next.execute(model.system.procedure(EntryPoint::Start), None)
             .map_err(|stop| next.fail(stop))?;
-        for (key, new) in &model.outputs.identities {
+        for (key, new) in &model.outputs.state.identities {
             let is_replaced = new.within.iter().any(|name| Some(name.as_str()) == replaced);
-            let Some(old) = self.model.outputs.identities.get(key).filter(|_| !is_replaced) else {
+            let Some(old) = self.model.outputs.state.identities.get(key).filter(|_| !is_replaced)
+            else {
                 continue;
             };
             let from = self.model.program.cells_as_loop(&old.slots);

@@ -28,7 +28,7 @@ impl Run {
         if !self.model.outputs.imports.is_empty() {
             self.take_fmu_warnings();
         }
-        if self.model.outputs.notes.is_empty() {
+        if self.model.outputs.messages.notes.is_empty() {
             return;
         }
         for note in self.machine.take_notes() {
@@ -56,8 +56,8 @@ impl Run {
 
     pub(super) fn take_final_notes(&mut self) {
         self.take_nan_reports();
-        for index in 0..self.model.outputs.final_notes.len() {
-            let (number, row) = self.model.outputs.final_notes[index];
+        for index in 0..self.model.outputs.messages.final_notes.len() {
+            let (number, row) = self.model.outputs.messages.final_notes[index];
             let row = self.get(row, 0);
             if row >= 0.0 && self.is_finished() {
                 self.tell(&Message { number, level: None, agent: 0, values: [row][..].into() });
@@ -68,7 +68,7 @@ impl Run {
     fn tell(&mut self, note: &Message) {
         if !self.warned.contains_key(&note.number) {
             let line = notes::line(&self.model, note);
-            if self.model.outputs.notes[note.number].is_warning {
+            if self.model.outputs.messages.notes[note.number].is_warning {
                 self.warned.insert(note.number, line.text.clone());
             }
             self.lines.push_back(line);
@@ -96,7 +96,7 @@ impl Run {
     /// Tells of the comparisons that have read NaN.
     fn take_nan_reports(&mut self) {
         let mut found = Vec::new();
-        for &NanReport { level, note, row } in &self.model.outputs.nan_reports {
+        for &NanReport { level, note, row } in &self.model.outputs.messages.nan_reports {
             let cells = self.machine.cells(self.model.system.shown[note.0]);
             for (agent, &note) in self.machine.memory()[cells].iter().enumerate() {
                 if note != 0.0 && !self.warned.contains_key(&(note as usize - 1)) {

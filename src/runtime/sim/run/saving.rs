@@ -127,7 +127,7 @@ impl Run {
         state
             .solver
             .extend(settings.map(|(key, value)| ((*key).to_owned(), setting_to_json(value))));
-        for part in &model.outputs.carried {
+        for part in &model.outputs.state.carried {
             let cells = cells_of(model, part).into_iter().map(|cell| &memory[cell]);
             state.section_mut(part.section).0.insert(part.name.clone(), cells_to_json(cells));
         }

@@ -43,7 +43,7 @@ fn code(model: &Compiled) -> Option<&NativeRuns> {
         let cells: usize = model.program.cells_outside_tables().iter().map(Range::len).sum();
         let work = model.program.procedures[rows.0 as usize].code.len() as f64;
         let repays = cells <= MOST_CELLS
-            && model.outputs.last_row * work >= LEAST_WORK_FOR_A_CELL * cells as f64;
+            && model.outputs.settings.last_row * work >= LEAST_WORK_FOR_A_CELL * cells as f64;
         if repays { NativeRuns::compile(&model.program, rows) } else { None }
     };
     model.native_runs.get_or_init(compile).as_ref()
@@ -136,11 +136,12 @@ impl SideBySide {
                 stops = &stops[1..];
                 visit(&self.lanes, self.lanes_where(model.system.row, |row| row == target));
             }
-            if target >= model.outputs.last_row {
+            if target >= model.outputs.settings.last_row {
                 break;
             }
             let next_stop = stops.first().copied().unwrap_or(f64::INFINITY);
-            target = (2.0 * target + FIRST_STRETCH).min(model.outputs.last_row).min(next_stop);
+            target =
+                (2.0 * target + FIRST_STRETCH).min(model.outputs.settings.last_row).min(next_stop);
             let mut saving = 0;
             let mut going = self.lanes_before(target);
             let unfinished = going.count_ones();

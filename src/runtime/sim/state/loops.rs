@@ -12,7 +12,7 @@ use crate::runtime::sim::Compiled;
 
 impl SavedCells {
     pub(super) fn gather_loops(&mut self, model: &Compiled) {
-        let parts = &model.outputs.carried;
+        let parts = &model.outputs.state.carried;
         for looped in parts.iter().filter(|part| part.section == StateSection::Memory) {
             let plain_name = looped.name.replacen(IN_A_LOOP, "", 1);
             if plain_name == looped.name || self.0.contains_key(&looped.name) {

@@ -295,6 +295,7 @@ impl SavedState {
         // Delays and timers count in rows.
         let counts_rows = model
             .outputs
+            .state
             .carried
             .iter()
             .any(|part| part.section == StateSection::Memory && !part.is_optional);
@@ -314,8 +315,8 @@ impl SavedState {
             );
             return Err(Diagnostic::plain(message).hint("give the same `--dt` to both commands"));
         }
-        if row > model.outputs.last_row {
-            let end = exact(model.clock.time(model.outputs.last_row));
+        if row > model.outputs.settings.last_row {
+            let end = exact(model.clock.time(model.outputs.settings.last_row));
             return Err(Diagnostic::plain(format!(
                 "{file} is at t = {t}, but the run ends at t = {end}"
             ))
@@ -329,11 +330,11 @@ impl SavedState {
         let row = self.row_in(model)?;
         let mut rest = self.clone();
         rest.memory.gather_loops(model);
-        rest.memory.renumber(&model.outputs.carried);
+        rest.memory.renumber(&model.outputs.state.carried);
         let mut cells = Vec::new();
         let mut misfits = Vec::new();
         let mut derived = Vec::new();
-        for part in &model.outputs.carried {
+        for part in &model.outputs.state.carried {
             let Carried { section, name, is_symbol, is_optional, migration, .. } = part;
             let own_cells = cells_of(model, part);
             let symbols = is_symbol.then_some(&model.design.symbols);
@@ -347,7 +348,7 @@ impl SavedState {
                     Some(Migration::FirstValue) => {}
                     Some(Migration::Derived) => {
                         derived.extend(
-                            part.all_slots().map(|slot| (slot, model.outputs.derived[&slot])),
+                            part.all_slots().map(|slot| (slot, model.outputs.state.derived[&slot])),
                         );
                     }
                     Some(Migration::CountOfRows(Schedule { rows, offset })) => {

@@ -88,7 +88,7 @@ fn with_closer_rows(
 ) -> Result<CloserRows, Error> {
     let dt = controlled.clock.dt / CLOSER as f64;
     // The product of a rounded step must not fall short of the last row.
-    let end = controlled.clock.time(controlled.outputs.last_row) + dt / 2.0;
+    let end = controlled.clock.time(controlled.outputs.settings.last_row) + dt / 2.0;
     let document = changed(document, &Options::new().dt(format!("{dt:.14e}")).until(exact(end)));
     let model = compiled(objective, &document, values)?;
     let data =
@@ -116,7 +116,7 @@ pub fn accuracy(objective: &mut Objective, found: &Minimum) -> Result<Accuracy, 
     let keeps_method = !objective.controls_error && (!method.is_supervised() || has_agents);
     let tight = Options::new()
         .method(if objective.controls_error { method.name } else { "auto" })
-        .rtol(exact(TIGHT_RTOL.min(model.outputs.tolerances.rtol())));
+        .rtol(exact(TIGHT_RTOL.min(model.outputs.settings.tolerances.rtol())));
     let document = changed(&objective.trials.models.document, &tight);
     let Some(controlled) = attempted(compiled(objective, &document, values))? else {
         return Ok(Accuracy::Enough);
@@ -130,7 +130,7 @@ pub fn accuracy(objective: &mut Objective, found: &Minimum) -> Result<Accuracy, 
     }
 
     if objective.data.lies_between_rows(&model) {
-        let has_room = model.outputs.last_row * (CLOSER as f64) <= MOST_ROWS;
+        let has_room = model.outputs.settings.last_row * (CLOSER as f64) <= MOST_ROWS;
         let of_reading = if has_room
             && let Some(closer) = attempted(with_closer_rows(
                 objective,

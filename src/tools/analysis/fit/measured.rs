@@ -58,7 +58,7 @@ pub struct Measurements {
 /// The names of all floats that the model can record.
 fn element_names(model: &Compiled) -> Vec<String> {
     let mut names = Vec::new();
-    for (name, value) in &model.outputs.names {
+    for (name, value) in &model.outputs.host.names {
         let is_of_agents = value.level.is_some_and(|group| model.design.has_group(group));
         if !is_of_agents && !value.ty.is_symbol {
             let shape = value.ty.shape;
@@ -84,7 +84,8 @@ fn survey(
     let requests = Requests { names: true, ..Requests::default() };
     let model = document.compile(&options, &requests, Report::default())?;
     let first = model.clock.time(model.start_row());
-    let last = if has_end { model.clock.time(model.outputs.last_row) } else { f64::INFINITY };
+    let last =
+        if has_end { model.clock.time(model.outputs.settings.last_row) } else { f64::INFINITY };
     Ok((model, first..=last))
 }
 
@@ -260,7 +261,7 @@ impl Measurements {
     pub fn draw_curves(&mut self, run: &mut Run) -> Result<(), Error> {
         let model = run.model.clone();
         let record = &model.outputs.observables[0].record;
-        let stride = ((model.outputs.last_row - model.start_row()) / MOST_DRAWN).ceil();
+        let stride = ((model.outputs.settings.last_row - model.start_row()) / MOST_DRAWN).ceil();
         loop {
             for column in &mut self.columns {
                 column.curve.push((run.time(), run.get(record[column.recorded].value, 0)));

@@ -70,7 +70,7 @@ impl Sampling {
     pub fn new(data: &Measurements, model: &Compiled, stride: u64) -> Self {
         let stride = stride as f64;
         let first = model.start_row();
-        let last_node = ((model.outputs.last_row - first) / stride).floor();
+        let last_node = ((model.outputs.settings.last_row - first) / stride).floor();
         let record = &model.outputs.observables[0].record;
         let mut offsets = Vec::with_capacity(data.count());
         let mut taps = Vec::with_capacity(data.count());

@@ -86,7 +86,7 @@ fn delays(run: &Run) -> Vec<Delay> {
             late: 0.0,
         },
     };
-    run.model.outputs.links.iter().map(delay).collect()
+    run.model.outputs.linear.links.iter().map(delay).collect()
 }
 
 /// All responses of a network at the probing frequencies.
@@ -238,7 +238,7 @@ fn linearize_at_ports(
         Ports::Loop(signal) => {
             let names = [std::slice::from_ref(signal); 2];
             let found = linearize(document, options, names, at, Analysis::OpenLoop)?;
-            let floats = found.run.model.outputs.linear_names[0].len();
+            let floats = found.run.model.outputs.linear.names[0].len();
             if floats != 1 {
                 let message = format!("a loop is opened at one float, but `{signal}` has {floats}");
                 let hint = "make one element a signal of its own";
@@ -260,7 +260,7 @@ pub fn bode(
     let is_loop = matches!(ports, Ports::Loop(_));
     let found = linearize_at_ports(document, options, ports, at)?;
     let run = &found.run;
-    let [inputs, outputs] = &run.model.outputs.linear_names;
+    let [inputs, outputs] = &run.model.outputs.linear.names;
     trees::refuse_paths_through_trees(run)?;
     let (mut continuous, mut warnings) = path(&found, options)?;
     if continuous.outputs().all(|row| continuous.matrix.row(row).is_empty()) {

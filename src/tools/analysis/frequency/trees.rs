@@ -17,7 +17,7 @@ const TICKS: f64 = 2.0;
 /// `run` is at the operating point.
 pub fn refuse_paths_through_trees(run: &Run) -> Result<(), Error> {
     let outputs = &run.model.outputs;
-    if outputs.linear_cuts.iter().all(|cut| cut.written.is_empty()) {
+    if outputs.linear.cuts.iter().all(|cut| cut.written.is_empty()) {
         return Ok(());
     }
     let period = outputs.observables[0].period;
@@ -28,10 +28,10 @@ pub fn refuse_paths_through_trees(run: &Run) -> Result<(), Error> {
     let mut disturbed = Run::start(&model)?;
     for other in [&mut calm, &mut disturbed] {
         other.advance_to(run.row(), &mut ())?;
-        other.write(model.outputs.steady.map(|steady| (steady, 0, 1.0)))?;
+        other.write(model.outputs.trim.steady.map(|steady| (steady, 0, 1.0)))?;
     }
     let Some(equations) = &model.system.equations else { return Ok(()) };
-    let states_and_inputs = equations.variables.len() - model.outputs.links.len();
+    let states_and_inputs = equations.variables.len() - model.outputs.linear.links.len();
     let mut moved = Vec::new();
     for (at, &slot) in equations.variables[..states_and_inputs].iter().enumerate() {
         let value = calm.slot(slot);
@@ -42,7 +42,7 @@ pub fn refuse_paths_through_trees(run: &Run) -> Result<(), Error> {
     calm.advance_to(f64::INFINITY, &mut ())?;
     disturbed.advance_to(f64::INFINITY, &mut ())?;
 
-    for cut in &model.outputs.linear_cuts {
+    for cut in &model.outputs.linear.cuts {
         let mut slots = cut.written.iter();
         if slots.any(|&slot| calm.slot(slot).to_bits() != disturbed.slot(slot).to_bits()) {
             let message = format!(

@@ -174,7 +174,7 @@ impl Subject {
         found: &Equilibrium,
     ) -> Result<Option<String>, Error> {
         // A host's function must not be called so often for nothing.
-        if !problem.has_tree || !self.model.outputs.functions.is_empty() {
+        if !problem.has_tree || !self.model.outputs.host.functions.is_empty() {
             return Ok(None);
         }
         let values = &found.ending.values;

@@ -67,7 +67,7 @@ fn balance_names(model: &Compiled) -> Vec<String> {
     let mut states: FxHashMap<_, _> = states.map(|(name, slot)| (slot, name)).collect();
     let design = &model.design;
     let mut names = Vec::new();
-    for balance in &model.outputs.balances {
+    for balance in &model.outputs.trim.balances {
         let of_delay = || design.full_name(design.node(balance.node).unit);
         names.push(states.remove(&balance.slot).unwrap_or_else(of_delay));
     }
@@ -119,7 +119,7 @@ fn saved(
     values: &[f64],
     looked_at: &Compiled,
 ) -> Result<SavedState, Error> {
-    let own = trials.settings(&values[looked_at.outputs.balances.len()..]);
+    let own = trials.settings(&values[looked_at.outputs.trim.balances.len()..]);
     document.apply(&own, &mut Report::default());
     let params = [&options.params[..], &own.params].concat();
     let options = Options { params, engine: Engine::Interpreter, ..options.clone() };
@@ -129,10 +129,11 @@ fn saved(
         Report::default(),
     )?;
     // The two have other slots, but give them the same names.
-    let parts = model.outputs.carried.iter().map(|part| ((part.section as u8, &part.name), part));
+    let parts =
+        model.outputs.state.carried.iter().map(|part| ((part.section as u8, &part.name), part));
     let parts: FxHashMap<_, _> = parts.collect();
     let mut same_cells = FxHashMap::default();
-    for part in &looked_at.outputs.carried {
+    for part in &looked_at.outputs.state.carried {
         if let Some(own) = parts.get(&(part.section as u8, &part.name)) {
             same_cells.extend(cells_of(looked_at, part).into_iter().zip(cells_of(&model, own)));
         }

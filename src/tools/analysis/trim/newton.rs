@@ -184,7 +184,7 @@ impl Problem {
 
         let model = self.row(&ending.values, Reading::Steady)?.model.clone();
         let mut values = ending.values.clone();
-        for (at, balance) in model.outputs.balances.iter().enumerate() {
+        for (at, balance) in model.outputs.trim.balances.iter().enumerate() {
             if balance.is_past && !is_fixed[at] {
                 values[at] += ending.residuals[at];
             }

@@ -46,19 +46,26 @@ pub struct Problem {
 
 /// The slot of each balance, with its value.
 pub fn writes(model: &Compiled, values: &[f64]) -> Vec<(Slot, f64)> {
-    model.outputs.balances.iter().map(|balance| balance.slot).zip(values.iter().copied()).collect()
+    model
+        .outputs
+        .trim
+        .balances
+        .iter()
+        .map(|balance| balance.slot)
+        .zip(values.iter().copied())
+        .collect()
 }
 
 /// The value of each balance on a run's row.
 pub fn balance_values(run: &Run) -> Vec<f64> {
-    run.model.outputs.balances.iter().map(|balance| run.slot(balance.slot)).collect()
+    run.model.outputs.trim.balances.iter().map(|balance| run.slot(balance.slot)).collect()
 }
 
 /// The change of each balance on a run's row, and then the residual of each condition.
 pub fn changes(run: &mut Run) -> Result<DVector<f64>, Error> {
     run.inspect()?;
     let outputs = &run.model.outputs;
-    let shown = outputs.balances.iter().map(|balance| balance.change);
+    let shown = outputs.trim.balances.iter().map(|balance| balance.change);
     let shown = shown.chain(outputs.results.iter().map(|column| column.value));
     Ok(shown.map(|value| run.get(value, 0)).collect::<Vec<_>>().into())
 }
@@ -67,7 +74,7 @@ pub fn changes(run: &mut Run) -> Result<DVector<f64>, Error> {
 pub fn limits(run: &mut Run) -> Result<Vec<[f64; 2]>, Error> {
     run.inspect()?;
     let mut all = Vec::new();
-    for balance in &run.model.outputs.balances {
+    for balance in &run.model.outputs.trim.balances {
         all.push(match balance.limits {
             Some(limits) => limits.map(|limit| run.get(limit, 0)),
             None => [f64::NEG_INFINITY, f64::INFINITY],
@@ -91,8 +98,10 @@ fn first_row<'a>(
     };
     let outputs = &run.model.outputs;
     let mut writes = writes(&run.model, values);
-    writes.extend(outputs.steady.map(|flag| (flag, steady)));
-    writes.extend(outputs.standstill.map(|flag| (flag, f64::from(reading == Reading::Standstill))));
+    writes.extend(outputs.trim.steady.map(|flag| (flag, steady)));
+    writes.extend(
+        outputs.trim.standstill.map(|flag| (flag, f64::from(reading == Reading::Standstill))),
+    );
     run.start_over(writes)?;
     Ok(run)
 }
@@ -153,7 +162,7 @@ impl Problem {
         }
         run.advance_to(1.0, &mut ())?;
         let mut residuals = changes(run)?;
-        for (at, balance) in run.model.outputs.balances.iter().enumerate() {
+        for (at, balance) in run.model.outputs.trim.balances.iter().enumerate() {
             // One row does not move it, and its rate is the same under every method.
             if balance.is_sampled {
                 continue;

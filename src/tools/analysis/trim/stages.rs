@@ -38,7 +38,7 @@ pub enum Sought {
 
 impl Subject {
     pub fn balances(&self) -> &[Balance] {
-        &self.model.outputs.balances
+        &self.model.outputs.trim.balances
     }
 
     fn has_conditions(&self) -> bool {

@@ -114,7 +114,8 @@ fn blackboard(model: &str) -> Result<(String, Vec<PathBuf>), Error> {
         if !design.is_undeclared(unit) || name.contains(Key::SEPARATOR) {
             continue;
         }
-        let ty = checked.outputs.names.get(name).map(|readable| readable.ty).unwrap_or_default();
+        let ty =
+            checked.outputs.host.names.get(name).map(|readable| readable.ty).unwrap_or_default();
         let first = if ty.is_symbol { "''" } else { "0" };
         let value = match ty.shape.count() {
             1 => first.to_owned(),

@@ -27,8 +27,8 @@ impl StateBuilder<'_, '_> {
         }
         let greatest = self.solver_slot(f64::NEG_INFINITY);
         let peak = Peak { term, is_check, counts, greatest };
-        self.dynamics.between_rows.peaks.push(peak);
-        peak.reading(g, self.dynamics.between_rows.timing)
+        self.dynamics.continuous.between_rows.peaks.push(peak);
+        peak.reading(g, self.dynamics.continuous.between_rows.timing)
     }
 
     pub(super) fn add_dead_time(&mut self, delayed: Delayed) -> Term {
@@ -37,11 +37,11 @@ impl StateBuilder<'_, '_> {
         let [value, slope, anchor, is_known] = [(); 4].map(|()| self.solver_slot(0.0));
         let is_live = self.moves();
         let delay = DeadTime { input, lag, is_live, value, slope, anchor, is_known, ring };
-        self.dynamics.between_rows.delays.push(delay);
+        self.dynamics.continuous.between_rows.delays.push(delay);
 
         // The slope adds nothing to the value. It is there for the derivatives.
         let exact = g.add(value, g.mul(slope, g.sub(g.sub(self.time.now, lag), anchor)));
-        let timing = self.dynamics.between_rows.timing;
+        let timing = self.dynamics.continuous.between_rows.timing;
         let is_exact = g.eq(timing, Timing::Exact.term(g));
         let on_row = g.select(g.and(is_exact, is_known), value, by_rows);
         g.phased(on_row, on_row, g.select(is_exact, exact, g.select(timing, estimate, by_rows)))

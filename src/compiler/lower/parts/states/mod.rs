@@ -118,7 +118,7 @@ impl StateBuilder<'_, '_> {
             return self.code.defer(effect);
         }
         let level = effect.target().and_then(|slot| self.g.level(slot));
-        self.dynamics.settle.push((level.or(self.at.level), effect));
+        self.dynamics.effects.settle.push((level.or(self.at.level), effect));
     }
 
     /// Runs `body` for what all elements of the present block share.
@@ -190,7 +190,7 @@ impl StateBuilder<'_, '_> {
         // Settling must not write what it reads, so the value is copied in before the stages.
         let settled = g.slot(self.at.slot_level());
         self.sample(Effect::Store(settled, value));
-        self.dynamics.before_stages.push((slot, settled));
+        self.dynamics.effects.before_stages.push((slot, settled));
         g.phased(value, value, kept)
     }
 
@@ -225,7 +225,7 @@ impl StateBuilder<'_, '_> {
         if self.region().is_subdiagram {
             self.code.before_tree(self.at.level).push(Effect::Store(slot, self.g.load(pending)));
         } else {
-            self.dynamics.after_stages.push((slot, pending));
+            self.dynamics.effects.after_stages.push((slot, pending));
         }
         (slot, pending)
     }
@@ -241,7 +241,7 @@ impl StateBuilder<'_, '_> {
         let is_live = self.moves();
         let is_sampled = self.time.is_periodic;
         let reset = Reset { state, condition, to, is_live, was_true, needs_rise, is_sampled };
-        self.dynamics.resets.push(reset);
+        self.dynamics.continuous.resets.push(reset);
     }
 
     /// A term's first value, which an agent keeps for as long as it stays.
@@ -324,7 +324,7 @@ impl KeepState for StateBuilder<'_, '_> {
     fn left_limit(&mut self, term: Term) -> Term {
         let level = self.at.slot_level();
         let slot = self.g.slot(level);
-        self.dynamics.step_end.push((level, Effect::Store(slot, term)));
+        self.dynamics.effects.step_end.push((level, Effect::Store(slot, term)));
         self.g.load(slot)
     }
 
@@ -359,7 +359,7 @@ impl KeepState for StateBuilder<'_, '_> {
             return Ok(self.new_sampled_state(state, value));
         }
         self.table.solved.entry(self.at.node).or_default().push(slot);
-        self.dynamics.states.push(state);
+        self.dynamics.continuous.states.push(state);
         Ok(StateCell { slot, value })
     }
 
@@ -375,7 +375,7 @@ impl KeepState for StateBuilder<'_, '_> {
             let lower = self.bound_while_live(lower, moves, f64::NEG_INFINITY);
             (lower, self.bound_while_live(upper, moves, f64::INFINITY))
         });
-        let states = &mut self.dynamics.states;
+        let states = &mut self.dynamics.continuous.states;
         let index = states.binary_search_by_key(&state.slot, |state| state.slot);
         let own = &mut states[index.expect("`continuous` has made this state")];
         own.rate = self.g.select(moves, rate, 0.0);
@@ -397,7 +397,7 @@ impl KeepState for StateBuilder<'_, '_> {
         let fault = self.state_fault();
         self.regions.pending.insert(slot, pending);
         let check = Effect::Check { failed: g.not_finite(slot), value: g.load(slot), fault };
-        self.dynamics.settle.push((self.at.slot_level(), check));
+        self.dynamics.effects.settle.push((self.at.slot_level(), check));
         Ok(StateCell { slot, value: self.value_after_restart(slot, initial) })
     }
 
@@ -433,7 +433,7 @@ impl KeepState for StateBuilder<'_, '_> {
         if !self.acts_between_rows() {
             return on_rows;
         }
-        let at_stages = self.g.select(self.dynamics.between_rows.timing, exact, on_rows);
+        let at_stages = self.g.select(self.dynamics.continuous.between_rows.timing, exact, on_rows);
         self.g.phased(on_rows, on_rows, at_stages)
     }
 
@@ -442,13 +442,13 @@ impl KeepState for StateBuilder<'_, '_> {
             let slot = state.slot;
             let pending = self.regions.pending[&slot];
             let memory = Memory { slot, pending, next, exact_next: next, is_live: self.moves() };
-            self.dynamics.between_rows.memories.push(memory);
+            self.dynamics.continuous.between_rows.memories.push(memory);
         }
     }
 
     fn locate_turns(&mut self, term: Term) {
         if self.acts_between_rows() {
-            self.dynamics.between_rows.turning.push((self.at.slot_level(), term));
+            self.dynamics.continuous.between_rows.turning.push((self.at.slot_level(), term));
         }
     }
 

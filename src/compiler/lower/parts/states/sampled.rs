@@ -34,7 +34,7 @@ impl StateBuilder<'_, '_> {
 
         let failed = g.not_finite(state.slot);
         let check = Effect::Check { failed, value: g.load(state.slot), fault: state.fault };
-        self.dynamics.settle.push((level, check));
+        self.dynamics.effects.settle.push((level, check));
         self.table.sampled.entry(self.at.node).or_default().push(state.slot);
         self.table.sampled_states.push(state);
         let open = OpenState { context: self.at, cell, increment, next, rate: zero, moves: zero };

@@ -90,7 +90,10 @@ impl Problem for Switched {
 
     fn reset(&mut self, _: f64, x: &mut [f64]) {
         let is_below = self.mode[0] < 0.0;
-        if let Some(jump) = self.jump.filter(|_| is_below && !self.was_below) {
+        if let Some(jump) = self.jump
+            && is_below
+            && !self.was_below
+        {
             jump(x);
         }
         self.was_below = is_below;

@@ -135,7 +135,7 @@ impl Run {
 
     /// One warning about the method is enough.
     fn has_warned_of_method(&self) -> bool {
-        let notes = &self.model.outputs.notes;
+        let notes = &self.model.outputs.messages.notes;
         self.warned.keys().any(|&number| notes.get(number).is_some_and(|it| it.node.is_none()))
     }
 

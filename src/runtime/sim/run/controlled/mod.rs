@@ -75,7 +75,7 @@ impl<L: Lanes> Driver<L> {
     pub fn new(model: &Compiled, controlled: &Controlled) -> Self {
         let events = &controlled.events;
         let cells = Cells::new(model, events);
-        let mut tolerances = model.outputs.tolerances;
+        let mut tolerances = model.outputs.settings.tolerances;
         if model.design.method.is_supervised() {
             tolerances.rtol.get_or_insert(RTOL_OF_HANDOVER);
         }

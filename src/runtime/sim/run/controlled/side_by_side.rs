@@ -151,7 +151,7 @@ impl LaneMachine {
         let Compiled { program, system, outputs, .. } = &*self.model;
         let row = &self.cells()[program.place(system.row).offset];
         let stop = &self.cells()[program.place(system.stop).offset];
-        let last_row = outputs.last_row;
+        let last_row = outputs.settings.last_row;
         lanes.filter(|lane| (row.at(lane) < last_row) & (stop.at(lane) == 0.0))
     }
 }
