@@ -89,7 +89,7 @@ impl Value {
     }
 
     /// The same terms, as symbols or as numbers.
-    pub fn as_symbols_if(self, is_symbol: bool) -> Value {
+    pub fn into_symbols_if(self, is_symbol: bool) -> Value {
         Value { ty: Type { is_symbol, ..self.ty }, ..self }
     }
 

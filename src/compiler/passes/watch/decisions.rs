@@ -24,7 +24,7 @@ impl Watcher<'_, '_> {
     ) -> Vec<Decision> {
         let design = self.model.design;
         let mut found = Vec::new();
-        let is_data = |node| !design.node(node).is_behavior && self.returned.get(&node).is_some();
+        let is_data = |node| !design.node(node).is_behavior && self.returned.contains_key(&node);
         design.descend(root, |node| {
             if is_data(node) || (node != root && shown_apart.contains(&node)) {
                 return false;
@@ -73,7 +73,7 @@ impl Watcher<'_, '_> {
         });
         parts.retain(|&node| !matches!(design.node(node).form, Form::Number(_) | Form::Symbol(_)));
         parts.sort_by_key(|&node| (design.node(node).first.0, std::cmp::Reverse(node.0)));
-        let sources = &*self.model.sources;
+        let sources = self.model.sources;
         let mut texts = FxHashSet::default();
         let is_new = |node: &NodeId| texts.insert(sources.excerpt(design.node(*node).span, 200));
         let nodes: Vec<_> =

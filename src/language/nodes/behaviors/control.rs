@@ -198,7 +198,7 @@ fn switch_data(b: &mut Block) -> Result<Value> {
     for (&(matches, _), value) in cases.iter().zip(&values) {
         result = Value::zip([value, &result], |[new, old]| g.select(matches, new, old))?;
     }
-    Ok(result.as_symbols_if(b.ty.is_symbol))
+    Ok(result.into_symbols_if(b.ty.is_symbol))
 }
 
 fn switch(b: &mut Behavior, exits: Exits) -> Result<()> {

@@ -96,7 +96,7 @@ fn test(b: &mut Block) -> Result<Value> {
     let otherwise = b.value_through("else", gates[1]);
     let is_symbol = b.ty.is_symbol;
     let choose = |[holds, x, y]: [Term; 3]| g.select(holds, x, y);
-    Ok(Value::zip([&condition, &then, &otherwise], choose)?.as_symbols_if(is_symbol))
+    Ok(Value::zip([&condition, &then, &otherwise], choose)?.into_symbols_if(is_symbol))
 }
 
 fn enabled(b: &mut Block) -> Result<Value> {

@@ -97,7 +97,7 @@ fn step(b: &mut Block) -> Result<Value> {
             .state()
             .located(on_rows, g.select(is_between, g.select(has_come, after, before), on_rows))
     })?;
-    Ok(value.as_symbols_if(b.ty.is_symbol))
+    Ok(value.into_symbols_if(b.ty.is_symbol))
 }
 
 fn pulse(b: &mut Block) -> Result<Value> {

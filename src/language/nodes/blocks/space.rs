@@ -112,7 +112,7 @@ fn query(b: &mut Block, fold: Option<Fold>) -> Result<Value> {
     let otherwise = b.value("otherwise");
     let value =
         Value::zip([&found, &otherwise], |[found, otherwise]| g.select(count, found, otherwise))?;
-    Ok(value.as_symbols_if(b.ty.is_symbol))
+    Ok(value.into_symbols_if(b.ty.is_symbol))
 }
 
 /// The unit direction of `ahead` as seen from above, and half of `width`.

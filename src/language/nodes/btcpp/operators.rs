@@ -113,7 +113,7 @@ mod tests {
         let symbol_of =
             |text: &str| symbols.iter().position(|own| *own == text).unwrap_or(0) as f64;
         let number = |value: f64| Value::float(g.constant(value));
-        let symbol = |text| number(symbol_of(text)).as_symbols_if(true);
+        let symbol = |text| number(symbol_of(text)).into_symbols_if(true);
         let holds = |a, b| g.literal(equal(&g, symbol_of, &a, &b)) == Some(1.0);
         assert!(holds(number(1.0), number(1.0 + 1e-7)));
         assert!(!holds(number(1.0), number(1.0 + 2e-7)));
