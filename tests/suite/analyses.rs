@@ -273,6 +273,14 @@ fn switches_on_one_carrier_overlap_and_others_are_refused() {
     with("0.02", "a * b").is(2, &["m.yaml:5", "different periods"]);
     let tree = "commands: {u: 0}\ntree: {guard: on > 0.5, do: {action: {u: 1}}}";
     model(tree, "on: pwm(0.3); y: lowpass(u)").call("trim m.yaml").is(2, &["a tree decide"]);
+
+    // A delay passes on the mean, and no more.
+    for late in ["delay(on)", "delay(on, steps=3)", "transport_delay(on, 0.035)"] {
+        let driven =
+            |drive| model("", &format!("on: pwm(0.3, 0.1); late: {late}; y: lowpass({drive})"));
+        driven("2 * late").call("trim m.yaml").is(0, &["y = 0.6"]);
+        driven("late > 0.5").call("trim m.yaml").is(2, &["has been delayed"]);
+    }
 }
 
 #[test]

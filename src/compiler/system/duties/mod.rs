@@ -5,6 +5,8 @@
 //! off, and weighted by the share of the time for which they are so. This is state-space averaging
 //! (Middlebrook and Ćuk, 1976). A run's bits do not change.
 
+mod delayed;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -25,6 +27,27 @@ pub struct NoMean {
     pub why: &'static str,
 }
 
+/// Whether a term is a `steady` with a stand-in for a truth.
+fn is_switch(g: &Graph, is_steady: Term, term: Term) -> bool {
+    g.op(term) == Op::Select
+        && g.operand(term, 0) == is_steady
+        && g.is_truth(g.operand(term, 2))
+        && !g.is_truth(g.operand(term, 1))
+}
+
+/// Whether the mean of a term is that term of the means of those operands that switch.
+fn is_affine(g: &Graph, term: Term, switches: impl Fn(Term) -> bool) -> bool {
+    let switches_at = |position| switches(g.operand(term, position));
+    match g.op(term) {
+        Op::Unary(Unary::Negate) | Op::Binary(Binary::Add | Binary::Subtract) => true,
+        Op::Binary(Binary::Multiply) => !switches_at(0) || !switches_at(1),
+        Op::Binary(Binary::Divide) | Op::Across => !switches_at(1),
+        Op::Output(_) | Op::Other => true,
+        Op::Select => !switches_at(0),
+        _ => false,
+    }
+}
+
 struct Averager<'g> {
     g: &'g Graph,
     is_steady: Term,
@@ -40,15 +63,6 @@ struct Averager<'g> {
 }
 
 impl Averager<'_> {
-    /// Whether a term is a `steady` with a stand-in for a truth.
-    fn is_switch(&self, term: Term) -> bool {
-        let g = self.g;
-        g.op(term) == Op::Select
-            && g.operand(term, 0) == self.is_steady
-            && g.is_truth(g.operand(term, 2))
-            && !g.is_truth(g.operand(term, 1))
-    }
-
     /// The sawtooth that a `pwm` compares its duty with.
     fn carrier(&self, switch: Term) -> Option<Term> {
         let g = self.g;
@@ -56,18 +70,6 @@ impl Averager<'_> {
         let is_pwm = g.op(truth) == Op::Binary(Binary::Less)
             && g.op(g.operand(truth, 0)) == Op::Binary(Binary::Remainder);
         is_pwm.then(|| g.operand(truth, 0))
-    }
-
-    fn is_affine(&self, term: Term) -> bool {
-        let switches_at = |position| self.switches.contains_key(&self.g.operand(term, position));
-        match self.g.op(term) {
-            Op::Unary(Unary::Negate) | Op::Binary(Binary::Add | Binary::Subtract) => true,
-            Op::Binary(Binary::Multiply) => !switches_at(0) || !switches_at(1),
-            Op::Binary(Binary::Divide) | Op::Across => !switches_at(1),
-            Op::Output(_) | Op::Other => true,
-            Op::Select => !switches_at(0),
-            _ => false,
-        }
     }
 
     /// Whether a term is the flag that a loop has no solution, which follows the loop's unknowns.
@@ -187,7 +189,7 @@ impl Averager<'_> {
         {
             self.behind_jobs.insert(term);
         }
-        if self.is_switch(term) {
+        if is_switch(g, self.is_steady, term) {
             switches = Switches::from_slice(&[term]);
             self.behind_jobs.remove(&term);
         } else if op.is_job() {
@@ -195,7 +197,7 @@ impl Averager<'_> {
                 self.refuse(term, "lies in a loop or a product that is not linear in a switch");
             }
         } else if !switches.is_empty()
-            && !self.is_affine(term)
+            && !is_affine(g, term, |operand| self.switches.contains_key(&operand))
             && let Some(mixture) = self.mixture(term, &switches)
         {
             mean = g.select(self.is_steady, mixture, mean);
@@ -234,8 +236,11 @@ pub fn average_switches(g: &Graph, model: &mut Dynamics, steady: Slot) -> Option
         settings: FxHashMap::default(),
         refusal: None,
     };
-    if !(0..g.term_count()).any(|number| averager.is_switch(Term(number as u32))) {
+    if !(0..g.term_count()).any(|number| is_switch(g, averager.is_steady, Term(number as u32))) {
         return None;
+    }
+    if let Some(term) = delayed::first_nonlinear_use(g, model, averager.is_steady) {
+        averager.refuse(term, "is not linear in a switch that has been delayed");
     }
     let outer_origin = g.origin.get();
     for state in &mut model.continuous.states {
@@ -263,7 +268,11 @@ pub fn average_switches(g: &Graph, model: &mut Dynamics, steady: Slot) -> Option
             }
         }
         match statement {
-            Statement::Do(effects) => effects.iter_mut().for_each(|it| averager.average_store(it)),
+            Statement::Do(effects) => {
+                for effect in effects {
+                    averager.average_store(effect);
+                }
+            }
             _ => statement.rewrite(|term| averager.mean(term)),
         }
     }
