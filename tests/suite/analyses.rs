@@ -274,6 +274,9 @@ fn switches_on_one_carrier_overlap_and_others_are_refused() {
     let tree = "commands: {u: 0}\ntree: {guard: on > 0.5, do: {action: {u: 1}}}";
     model(tree, "on: pwm(0.3); y: lowpass(u)").call("trim m.yaml").is(2, &["a tree decide"]);
 
+    let smoothed = model("", "m: moving_mean(pwm(0.3, 0.1), 0.1); y: lowpass(m^2)");
+    smoothed.call("trim m.yaml").is(0, &["y = 0.09"]);
+
     // A delay passes on the mean, and no more.
     for late in ["delay(on)", "delay(on, steps=3)", "transport_delay(on, 0.035)"] {
         let driven =

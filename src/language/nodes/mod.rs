@@ -39,6 +39,7 @@ pub use lowering::{
 pub use property::{Meaning, Property};
 pub use queue::Queue;
 pub use target::Target;
+pub use time::is_mean_of_window;
 pub use time::{Schedule, Timebase};
 pub use types::{Shape, Type};
 pub use typing::{InferTypes, Typing};

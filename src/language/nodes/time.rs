@@ -1,5 +1,6 @@
 //! The time, as the node that is being lowered sees it.
 
+use crate::ir::Graph;
 use crate::ir::{Clock, Term};
 
 /// The rows `offset`, `offset + rows`, and so on.
@@ -40,4 +41,10 @@ impl Timebase {
     pub fn end(&self) -> f64 {
         self.clock.time(self.last_row)
     }
+}
+
+/// The condition that marks a stand-in as a mean over a window. It holds whenever `is_steady` does.
+/// A fast switch is smooth behind such a mean, so an analysis must not take it on and off there.
+pub fn is_mean_of_window(g: &Graph, is_steady: Term) -> Term {
+    g.lt(0.0, is_steady)
 }

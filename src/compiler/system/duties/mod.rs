@@ -14,6 +14,7 @@ use crate::compiler::model::Dynamics;
 use crate::ir::derivative::is_linear;
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{ArrayOp, Binary, Effect, Graph, Op, Origin, Slot, Statement, Term, Unary};
+use crate::language::nodes::is_mean_of_window;
 
 /// The work doubles with each switch that acts on one term.
 const MOST_SWITCHES: usize = 6;
@@ -192,6 +193,8 @@ impl Averager<'_> {
         if is_switch(g, self.is_steady, term) {
             switches = Switches::from_slice(&[term]);
             self.behind_jobs.remove(&term);
+        } else if op == Op::Select && operands[0] == is_mean_of_window(g, self.is_steady) {
+            switches.clear();
         } else if op.is_job() {
             if !switches.is_empty() && !self.passes_means(term) {
                 self.refuse(term, "lies in a loop or a product that is not linear in a switch");

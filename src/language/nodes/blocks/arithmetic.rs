@@ -3,6 +3,7 @@
 use super::INPUT;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{Binary, Term};
+use crate::language::nodes::is_mean_of_window;
 use crate::language::nodes::{
     Block, Gate, Kind, Lag, Link, Param, Property, Role, Runs, Shape, Type, Typing, Value, typing,
 };
@@ -136,7 +137,8 @@ fn steady(b: &mut Block) -> Result<Value> {
     if b.has("window") {
         let window = b.numbers("window")?;
         instead = Value::zip([&instead, &window], |[input, window]| {
-            b.model.state().link(Link { input, output: input, lag: Lag::Mean(window), past: None })
+            let link = Link { input, output: input, lag: Lag::Mean(window), past: None };
+            b.g.select(is_mean_of_window(b.g, is_steady), b.model.state().link(link), 0.0)
         })?;
     }
     let shape = Value::common_shape(&[&input, &instead])?;
