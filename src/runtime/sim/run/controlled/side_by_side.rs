@@ -88,7 +88,8 @@ impl LaneCode {
             return None;
         }
         let mut compiled: Vec<_> = program.procedures.iter().map(|_| None).collect();
-        for procedure in procedures(model, &SIDE_BY_SIDE).chain([row]) {
+        // The row comes first, since it is what a large model cannot do in lanes.
+        for procedure in [row].into_iter().chain(procedures(model, &SIDE_BY_SIDE)) {
             compiled[procedure.0 as usize] = Some(NativeRuns::compile(program, procedure)?);
         }
         Some(Self { procedures: compiled, row })

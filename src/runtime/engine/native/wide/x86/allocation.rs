@@ -131,18 +131,23 @@ impl Allocator<'_> {
     }
 
     fn free_register(&mut self, in_use: &[usize]) -> usize {
+        let mut candidates = (self.pinned..self.holders.len()).rev();
+        if let Some(idle) = candidates
+            .find(|&register| self.next_use(register).is_none() && !in_use.contains(&register))
+        {
+            return idle;
+        }
         // An invariant can be loaded again, with no store first.
         let rank = |&register: &usize| {
-            let is_invariant = self.holders[register].is_some_and(|it| self.ops[it].is_invariant());
-            let next_use = self.next_use(register);
-            (next_use.is_none(), is_invariant, next_use)
+            let is_invariant =
+                self.holders[register].is_some_and(|value| self.ops[value].is_invariant());
+            (is_invariant, self.next_use(register))
         };
         let register = (self.pinned..self.holders.len())
             .filter(|register| !in_use.contains(register))
             .max_by_key(rank)
             .expect("there are more registers than operands");
         if let Some(value) = self.holders[register]
-            && self.next_use(register).is_some()
             && self.places[value].is_none()
             && !self.ops[value].is_invariant()
         {
