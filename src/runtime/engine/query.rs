@@ -406,9 +406,9 @@ impl<const D: usize> Work for Flush<'_, '_, D> {
         let may_coincide = match (D, query.tape.reads_away) {
             (0, _) => false,
             // SAFETY: `Answer` has just packed the batch from windows of these probes and this grid.
-            (_, true) => unsafe { pairs.measure::<D, true>(sorted, probes, geometry) },
+            (_, true) => unsafe { pairs.measure::<LANES, D, true>(sorted, probes, geometry) },
             // SAFETY: as above.
-            (_, false) => unsafe { pairs.measure::<D, false>(sorted, probes, geometry) },
+            (_, false) => unsafe { pairs.measure::<LANES, D, false>(sorted, probes, geometry) },
         };
         let batch = PairBatch { runtime, grid, pairs, askers: &askers[..*asking], locals };
         if may_coincide && query.tape.reads_away {

@@ -9,6 +9,8 @@ use super::windows::{ASKERS_AT_A_TIME, Probe, Strip, Window, width};
 
 /// The most pairs that are worked on at a time.
 pub const BATCH: usize = 256;
+/// The most pairs that are measured in one vector.
+const WIDEST: usize = 8;
 
 #[derive(Clone)]
 #[repr(align(64))]
@@ -191,8 +193,8 @@ impl Pairs {
             packed += 1;
         }
         // Lanes that only fill up the last vector must point at something too.
-        self.neighbours.0[len..][..4].fill(0);
-        self.probes.0[len..][..4].fill(0);
+        self.neighbours.0[len..][..WIDEST].fill(0);
+        self.probes.0[len..][..WIDEST].fill(0);
         self.len = len;
         packed
     }
@@ -205,16 +207,36 @@ impl Pairs {
     ///
     /// The batch must have been packed from windows of these probes over this grid.
     #[inline(always)]
-    pub unsafe fn measure<const D: usize, const WITH_AWAY: bool>(
+    pub unsafe fn measure<const LANES: usize, const D: usize, const WITH_AWAY: bool>(
         &self,
         grid: Sorted<D>,
         probes: &[Probe<D>],
         buffers: &mut [Lanes; 4],
     ) -> bool {
-        let mut least = [1.0; 4];
-        for first in (0..self.len.min(BATCH)).step_by(4) {
-            let mut offsets = [[0.0; 4]; D];
-            for lane in 0..4 {
+        // SAFETY: the caller vouches for the batch.
+        unsafe {
+            if LANES == WIDEST {
+                self.measure_by::<D, WITH_AWAY, WIDEST>(grid, probes, buffers)
+            } else {
+                self.measure_by::<D, WITH_AWAY, 4>(grid, probes, buffers)
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Pairs::measure`].
+    #[inline(always)]
+    unsafe fn measure_by<const D: usize, const WITH_AWAY: bool, const WIDTH: usize>(
+        &self,
+        grid: Sorted<D>,
+        probes: &[Probe<D>],
+        buffers: &mut [Lanes; 4],
+    ) -> bool {
+        let mut least = [1.0; WIDTH];
+        for first in (0..self.len.min(BATCH)).step_by(WIDTH) {
+            let mut offsets = [[0.0; WIDTH]; D];
+            for lane in 0..WIDTH {
                 let probe = usize::from(self.probes.0[first + lane]);
                 let at = self.neighbours.0[first + lane] as usize;
                 for (axis, offsets) in offsets.iter_mut().enumerate() {
@@ -226,7 +248,7 @@ impl Pairs {
                     };
                 }
             }
-            let mut distances = [0.0; 4];
+            let mut distances = [0.0; WIDTH];
             for (lane, distance) in distances.iter_mut().enumerate() {
                 let mut square: f64 = -0.0;
                 for axis in &offsets {
@@ -235,14 +257,14 @@ impl Pairs {
                 *distance = square.sqrt();
                 least[lane] = if *distance < least[lane] { *distance } else { least[lane] };
             }
-            buffers[0].0[first..first + 4].copy_from_slice(&distances);
+            buffers[0].0[first..first + WIDTH].copy_from_slice(&distances);
             if !WITH_AWAY {
                 continue;
             }
             for axis in 0..D {
-                let away: [f64; 4] =
+                let away: [f64; WIDTH] =
                     std::array::from_fn(|lane| offsets[axis][lane] / distances[lane]);
-                buffers[1 + axis].0[first..first + 4].copy_from_slice(&away);
+                buffers[1 + axis].0[first..first + WIDTH].copy_from_slice(&away);
             }
         }
         least.contains(&0.0)
@@ -352,7 +374,7 @@ mod tests {
                 let mut buffers: [Lanes; 4] = Default::default();
                 rest = &rest[pairs.pack(rest, &mut [0; _])..];
                 // SAFETY: the batch was just packed from this probe's windows.
-                unsafe { pairs.measure::<3, true>(sorted, &[probe], &mut buffers) };
+                unsafe { pairs.measure::<LANES, 3, true>(sorted, &[probe], &mut buffers) };
                 for at in 0..pairs.len {
                     let agent = grid.agents[pairs.neighbours.0[at] as usize];
                     found.push((agent, [buffers[0].0[at], buffers[1].0[at]]));
