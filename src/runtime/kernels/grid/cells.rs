@@ -41,46 +41,37 @@ impl Work for Bounds<'_> {
 
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) -> Self::Output {
-        let mut lanes = Extremes { low: [f64::MAX; 8], high: [f64::MIN; 8], zero: [0.0; 8] };
-        let (whole, rest) = self.values.as_chunks::<8>();
-        let active = self.active.0.as_chunks().0;
-        let shared = [self.active.at(0); 8];
-        for (at, values) in whole.iter().enumerate() {
-            lanes.take(values, active.get(at).unwrap_or(&shared));
+        let mut low = rank(f64::MAX);
+        let mut high = rank(f64::MIN);
+        let mut take = |value: f64, active: f64| {
+            low = low.min(if active != 0.0 { rank(value) } else { i64::MAX });
+            high = high.max(if active != 0.0 { rank(value) } else { i64::MIN });
+        };
+        if self.active.0.len() > 1 {
+            for (&value, &active) in self.values.iter().zip(self.active.0) {
+                take(value, active);
+            }
+        } else if self.active.at(0) != 0.0 {
+            for &value in self.values {
+                take(value, 1.0);
+            }
         }
-        let mut values = [0.0; 8];
-        let mut active = [0.0; 8];
-        for (lane, &x) in rest.iter().enumerate() {
-            values[lane] = x;
-            active[lane] = self.active.at(8 * whole.len() + lane);
-        }
-        lanes.take(&values, &active);
-        let Extremes { low, high, zero } = lanes;
-        if zero != [0.0; 8] {
-            return None;
-        }
-        Some((low.into_iter().fold(f64::MAX, f64::min), high.into_iter().fold(f64::MIN, f64::max)))
+        let [low, high] = [low, high].map(|rank| f64::from_bits(flipped(rank) as u64));
+        if low.is_finite() && high.is_finite() { Some((low, high)) } else { None }
     }
 }
 
-/// What each lane has seen so far. A value that is not finite turns its `zero` into NaN.
-struct Extremes {
-    low: [f64; 8],
-    high: [f64; 8],
-    zero: [f64; 8],
+/// An integer in the order of the floats, with NaNs beyond the infinities. The compiler makes vector
+/// code for the least of many integers, and not for that of floats.
+#[inline(always)]
+fn rank(value: f64) -> i64 {
+    flipped(value.to_bits() as i64)
 }
 
-impl Extremes {
-    #[inline(always)]
-    fn take(&mut self, values: &[f64; 8], active: &[f64; 8]) {
-        for (lane, &x) in values.iter().enumerate() {
-            let [down, up] =
-                [f64::MAX, f64::MIN].map(|idle| if active[lane] != 0.0 { x } else { idle });
-            self.low[lane] = if down < self.low[lane] { down } else { self.low[lane] };
-            self.high[lane] = if up > self.high[lane] { up } else { self.high[lane] };
-            self.zero[lane] += down * 0.0;
-        }
-    }
+/// Turns the order of the negative numbers round. It is its own inverse.
+#[inline(always)]
+fn flipped(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
 /// Finds the cells of agents. One that has no place gets some cell too.
