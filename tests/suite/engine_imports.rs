@@ -40,7 +40,7 @@ fn imports(own: &Module, text: &str, known: &BTreeSet<Module>) -> BTreeSet<Modul
     let inline = words.filter(|word| word.contains("::") && !word.ends_with(':'));
     let resolve = |path: Vec<String>| {
         let (mut module, rest) = match &path[..] {
-            [root, part, rest @ ..] if root == "crate" && part == "engine" => (Vec::new(), rest),
+            [root, _, part, rest @ ..] if root == "crate" && part == "engine" => (Vec::new(), rest),
             rest => (own.clone(), rest),
         };
         for name in rest {
@@ -90,7 +90,7 @@ fn the_engine_has_no_import_circle() {
         "use super::worker::Worker;",
         "use super::{mail::{Message, Outbox}, query};",
         "use super::Machine;",
-        "fn f(_: crate::engine::tape::Asker) {}",
+        "fn f(_: crate::runtime::engine::tape::Asker) {}",
     ] {
         sources.insert(memory.clone(), import.to_owned());
         assert!(tangled(&sources).contains(&memory), "{import}");

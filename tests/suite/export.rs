@@ -128,12 +128,14 @@ signals: {x: 'integrator(-k * x * abs(x), initial=fill(1, 2100))'}",
 fn the_code_does_not_grow_with_a_vector() {
     let lines = |len: usize| {
         let text = long_vectors("rk4", len).replace("gains * bend", "bend");
+        // Plain numbers would be a table of defaults.
+        let text = text.replace("places: linspace(0, 1,", "top: 1\n  places: linspace(0, top,");
         let folder = Folder::with_model(&text);
         folder.call("export m.yaml --to c -o . --inputs push --outputs x,mixed").is(0, &[]);
         assert!(folder.read("m.h").contains(&format!("double weights[{}];", len * len)));
         ["m.h", "m.c", "m_main.c"].map(|name| folder.read(name).lines().count())
     };
-    assert_eq!(lines(300), lines(400));
+    assert_eq!(lines(400), lines(500));
 }
 
 #[test]

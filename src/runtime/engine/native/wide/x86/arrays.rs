@@ -7,18 +7,9 @@
 use iced_x86::Register::{EAX, K7, R11, RAX, RIP, RSP, XMM0, XMM1, YMM0, YMM1, ZMM0, ZMM1};
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
 
-use super::super::vector::{LaneArray, OfTwo, Table, VectorOp};
-use super::assembler::{Emitting, JumpAhead, LANE_INTEGERS, at};
+use super::super::vector::{LaneArray, OfTwo, Table};
+use super::assembler::{Emitting, JumpAhead, LANE_INTEGERS, LONGEST_PERMUTED, PERMUTED, at};
 use super::{PLACE, SHARED, Turn};
-
-/// The first vector register holds the indices as integers, and the second serves for any step.
-/// `k7` is the mask register for these operations.
-pub const TEMPORARIES: usize = 2;
-
-/// One permutation picks among the cells of two vectors.
-const PERMUTED: usize = 16;
-/// From a longer table, a gather is as quick.
-const LONGEST_PERMUTED: usize = 4 * PERMUTED;
 
 fn element(base: Register, index: Register) -> MemoryOperand {
     MemoryOperand::with_base_index_scale(base, index, 8)
@@ -196,15 +187,5 @@ impl Turn<'_> {
             self.a.emit(Instruction::with2(Code::VEX_Vmovsd_m64_xmm, element(R11, RAX), XMM1))?;
         }
         Ok(())
-    }
-}
-
-/// The integers that an operation reads from the constants.
-pub fn integers(op: VectorOp) -> Vec<u64> {
-    use VectorOp::{LoadAt, Lookup, StoreAt};
-    match op {
-        LoadAt { array, .. } | StoreAt { array, .. } => vec![array.stride as u64],
-        Lookup { .. } => (PERMUTED as u64..LONGEST_PERMUTED as u64).step_by(PERMUTED).collect(),
-        _ => Vec::new(),
     }
 }

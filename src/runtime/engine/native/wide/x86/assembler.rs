@@ -14,6 +14,10 @@ pub const LANE_NUMBERS: usize = LINE;
 pub const LANE_BITS: usize = 2 * LINE;
 pub const LANE_INTEGERS: usize = 3 * LINE;
 const CONSTANTS: usize = 4 * LINE;
+/// One permutation picks among the cells of two vectors.
+pub const PERMUTED: usize = 16;
+/// From a longer table, a gather is as quick.
+pub const LONGEST_PERMUTED: usize = 4 * PERMUTED;
 
 pub struct Assembler {
     /// The number of floats in a vector: 4 for AVX2, and 8 for AVX-512.
@@ -45,7 +49,7 @@ impl Assembler {
             if let VectorOp::Constant(bits) = *op {
                 constants.insert(bits);
             }
-            constants.extend(super::arrays::integers(*op));
+            constants.extend(integers(*op));
         }
         let mut a = Self { width, constants, encoder: Encoder::new(64), bytes: Vec::new() };
         let start = a.jump_ahead(Code::Jmp_rel32_64)?;
@@ -128,5 +132,15 @@ impl Assembler {
         let code =
             self.pick(Code::VEX_Vbroadcastsd_ymm_m64, Code::EVEX_Vbroadcastsd_zmm_k1z_xmmm64);
         self.emit(Instruction::with2(code, to, from))
+    }
+}
+
+/// The integers that an operation reads from the constants.
+fn integers(op: VectorOp) -> Vec<u64> {
+    use VectorOp::{LoadAt, Lookup, StoreAt};
+    match op {
+        LoadAt { array, .. } | StoreAt { array, .. } => vec![array.stride as u64],
+        Lookup { .. } => (PERMUTED as u64..LONGEST_PERMUTED as u64).step_by(PERMUTED).collect(),
+        _ => Vec::new(),
     }
 }

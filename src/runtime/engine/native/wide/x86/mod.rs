@@ -19,6 +19,11 @@ use super::vector::{Address, OfOne, OfTwo, Vector, VectorOp};
 use allocation::{Allocation, Placed, allocate, pressure};
 use assembler::{Assembler, Emitting, LANE_NUMBERS, at};
 
+/// The vector registers that indexing an array takes.
+/// The first vector register holds the indices as integers, and the second serves for any step.
+/// `k7` is the mask register for these operations.
+const TEMPORARIES_OF_ARRAYS: usize = 2;
+
 /// The arguments of a [`LoopFunction`](super::vector::LoopFunction).
 const COLUMNS: Register = Register::RDI;
 const SHARED: Register = Register::RSI;
@@ -47,7 +52,7 @@ pub fn compile(ops: &[VectorOp], width: usize) -> Option<Vec<u8>> {
 
 /// The vector registers that hold no values, since indexed operations work in them.
 fn temporaries(ops: &[VectorOp]) -> usize {
-    if ops.iter().any(|op| op.is_indexed()) { arrays::TEMPORARIES } else { 0 }
+    if ops.iter().any(|op| op.is_indexed()) { TEMPORARIES_OF_ARRAYS } else { 0 }
 }
 
 /// As many as the registers can hold. A masked loop has one, so that it can skip idle vectors.
