@@ -5,15 +5,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::graph::Operands;
 use super::{Graph, Op, Term};
 
+/// Most walks are over one formula. Room for so many terms spares them from growing step by step.
+const USUAL_TERMS: usize = 28;
+
 /// The terms under `roots`, operands first. The operands of a term are visited if `enter` says so.
 pub fn postorder(
     g: &Graph,
     roots: impl IntoIterator<Item = Term>,
     mut enter: impl FnMut(Term) -> bool,
 ) -> Vec<Term> {
-    let mut order = Vec::new();
-    let mut seen = FxHashSet::default();
-    let mut stack = Vec::new();
+    let mut order = Vec::with_capacity(USUAL_TERMS);
+    let mut seen = FxHashSet::with_capacity_and_hasher(USUAL_TERMS, Default::default());
+    let mut stack = Vec::with_capacity(USUAL_TERMS);
     for root in roots {
         stack.push((root, false));
         while let Some((term, is_expanded)) = stack.pop() {
@@ -56,8 +59,12 @@ impl Rewriter {
 
     /// `rule` must not lead round in a cycle.
     pub fn apply(&mut self, g: &Graph, root: Term, mut rule: impl FnMut(Term) -> Step) -> Term {
+        if let Some(known) = self.get(root) {
+            return known;
+        }
         let outer_origin = g.origin.get();
-        let mut stack = vec![(root, None)];
+        let mut stack = Vec::with_capacity(USUAL_TERMS);
+        stack.push((root, None));
         while let Some((term, step)) = stack.pop() {
             let result = match step {
                 None if self.0.contains_key(&term) => continue,

@@ -27,7 +27,9 @@ pub(super) fn step(system: &mut System, strategy: Strategy) -> (MethodCode, Cont
     if strategy != Strategy::Explicit {
         system.differentiate(&mut events);
     }
-    system.find_differences();
+    if !system.has_atol {
+        system.find_differences();
+    }
     let of_states = [SmoothRates, Slopes, Crossings, CrossingRates, Jump, Accept, Latch, Limit];
     let of_blocks = [Remember, Arrive, DelayInputs, Lags, Observe];
     for entry in of_states.into_iter().chain(of_blocks) {

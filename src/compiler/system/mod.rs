@@ -146,6 +146,8 @@ pub struct System<'a> {
     pub last_row: f64,
     /// The model names its method, and so asks for just what that method sees of [`peaks`].
     pub is_method_named: bool,
+    /// With an `atol` of the user's, error control gives differences of states no tolerance of their own.
+    pub has_atol: bool,
     /// The value of each of the model's peaks as a row settles.
     peaks_on_rows: Vec<Term>,
     observed: Vec<Observed>,
@@ -280,6 +282,7 @@ impl<'a> System<'a> {
             kept: [&shown[..], &model.given, &[row, stop, paused]].concat(),
             last_row: recorded.settings.last_row,
             is_method_named: true,
+            has_atol: recorded.settings.tolerances.atol.is_some(),
             peaks_on_rows,
             observed: Vec::new(),
             notes: &mut recorded.messages.notes,

@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::rewriting::{level_of, varying_terms};
 use crate::compiler::model::Dynamics;
@@ -72,7 +73,8 @@ impl<'g> Motions<'g> {
     fn join(&self, term: Term) -> Motion {
         use Binary::{Add, Divide, Multiply, Remainder, Subtract};
         let g = self.g;
-        let operands: Vec<_> = g.operands(term).iter().map(|operand| self.known[operand]).collect();
+        let operands: SmallVec<[Motion; 3]> =
+            g.operands(term).iter().map(|operand| self.known[operand]).collect();
         let most = operands.iter().copied().max().unwrap_or(Motion::Held);
         match (g.op(term), &operands[..]) {
             (Op::Unknown(_), _) => Motion::Driven,

@@ -6,6 +6,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::sliding::{Choice, as_signed, mix};
 use crate::compiler::model::Dynamics;
@@ -113,7 +114,7 @@ impl<'g> Modes<'g> {
             Some(&known) => known,
             None => self.smooth(within, operand),
         };
-        let operands: Vec<_> = old.iter().map(operand).collect();
+        let operands: SmallVec<[Term; 3]> = old.iter().map(operand).collect();
         g.origin.set(g.origin_of(term));
         if let Some(choice) = self.as_choice(term) {
             return self.add_choice(level, choice, g.make(op, &operands));
@@ -124,6 +125,7 @@ impl<'g> Modes<'g> {
         let zero = g.constant(0.0);
         match (op, &operands[..]) {
             (Op::Solve(_), _) => self.rebuilt_loop(op, &operands),
+            _ if !is_switched && operands[..] == old[..] => term,
             _ if !is_switched => g.make(op, &operands),
             (Op::Binary(op), &[a, b]) if op.gives_truth() && a != b => {
                 let sign = self.sign(level, a, b, SwitchKind::Sign);
