@@ -41,7 +41,7 @@ def test_other_numbers_are_checked():
     source = {"params": {"tau": 1}, "signals": {"y": "lowpass(1, tau=tau)"}}
     model = blocktree.load(source, method="euler")
     assert model.changed(params={"tau": 2}).warnings == []
-    assert "unstable" in model.changed(params={"tau": 0.001}).warnings[0]
+    assert "too large" in model.changed(params={"tau": 0.001}).warnings[0]
     with pytest.raises(blocktree.ModelError, match="tau"):
         model.changed(params={"tau": -1})
     with pytest.raises(blocktree.ModelError, match="no param"):
