@@ -38,11 +38,11 @@ def test_other_numbers_give_what_a_fresh_load_gives():
 
 
 def test_other_numbers_are_checked():
-    source = {"params": {"tau": 1}, "signals": {"y": "lowpass(1, tau=tau)"}}
-    model = blocktree.load(source, method="euler")
+    signals = {"y": "lowpass(1, tau=tau)", "on": "pwm(0.5, period=tau)"}
+    model = blocktree.load({"params": {"tau": 1}, "signals": signals}, method="euler")
     assert model.changed(params={"tau": 2}).warnings == []
     assert "too large" in model.changed(params={"tau": 0.001}).warnings[0]
-    with pytest.raises(blocktree.ModelError, match="tau"):
+    with pytest.raises(blocktree.ModelError, match="above 0"):
         model.changed(params={"tau": -1})
     with pytest.raises(blocktree.ModelError, match="no param"):
         model.run(params={"tua": 1})
