@@ -71,3 +71,19 @@ fn an_algebraic_loop_may_pass_through_a_long_vector() {
                 signals: {c: 'linspace(0, 1, 300) + 0 * t', r: s * c, s: 1 + mean(r)}";
     approx::assert_abs_diff_eq!(last(&run(text, &Options::new()), "s"), 2.0, epsilon = 1e-9);
 }
+
+#[test]
+fn a_step_that_freezes_its_switches_still_couples_the_elements() {
+    // `c` chatters at once. The mean is still that of the step's end, so x = 0.1 (1 - x / 2).
+    let model = |len: usize| {
+        format!(
+            "solver: {{method: backward_euler, dt: 0.1, until: 0.1}}\nrecord: ['x[1]']\nsignals:\n  \
+             c: integrator(-sign(c), initial=0.01)\n  \
+             x: 'integrator(1 + mean(x * if(x < 9, 0.5, 2)) - x, initial=fill(0, {len}))'"
+        )
+    };
+    for len in [3, LEN] {
+        let second = last(&run(&model(len), &Options::new()), "x[1]");
+        approx::assert_abs_diff_eq!(second, 0.1 / 1.05, epsilon = 1e-12);
+    }
+}

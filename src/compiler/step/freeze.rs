@@ -2,7 +2,7 @@
 //! comparisons, roundings, directions, and queries that neighbours enter and leave.
 
 use crate::ir::walk::{Rewriter, Step, postorder};
-use crate::ir::{Binary, Graph, Op, Slot, Term, Traits, Unary};
+use crate::ir::{Binary, Graph, Group, Level, Op, Slot, Term, Traits, Unary};
 
 fn is_switch(op: Op) -> bool {
     match op {
@@ -19,13 +19,28 @@ fn is_size(g: &Graph, term: Term) -> bool {
     matches!(g.op(term), Op::Unary(Unary::Abs | Unary::Sqrt))
 }
 
-/// Rewrites `roots` so that, while `is_frozen` is set, each switch gives `frozen(switch)`.
-/// Returns whether there is any switch.
+/// Whether a term reads long vectors and no other job, so that its switches can be frozen one by one.
+fn reads_only_loops(g: &Graph, term: Term, is_loop: &dyn Fn(Group) -> bool) -> bool {
+    let mut has_loop = false;
+    for inner in postorder(g, [term], |_| true) {
+        match g.op(inner) {
+            Op::Column(group) if is_loop(group) => has_loop = true,
+            Op::Column(_) | Op::Solve(_) | Op::Fmu(_) => return false,
+            _ => {}
+        }
+    }
+    has_loop
+}
+
+/// Rewrites `roots` so that, while `is_frozen` is set, each switch gives `frozen(level, switch)`.
+/// It looks into the columns of the groups that are `is_loop`. Returns whether there is any switch.
 pub fn freeze(
     g: &Graph,
+    level: Level,
     roots: &mut [Term],
     is_frozen: Slot,
-    mut frozen: impl FnMut(Term) -> Term,
+    is_loop: &dyn Fn(Group) -> bool,
+    frozen: &mut dyn FnMut(Level, Term) -> Term,
 ) -> bool {
     let mut rewriter = Rewriter::default();
     let mut has_switch = false;
@@ -33,16 +48,24 @@ pub fn freeze(
         let fixed = match (g.op(term), &g.operands(term)[..]) {
             _ if !g.has(term, Traits::VARYING) => return Step::Become(term),
             (Op::Binary(Binary::Remainder), &[a, b]) => {
-                g.sub(a, g.mul(b, frozen(g.floor(g.div(a, b)))))
+                g.sub(a, g.mul(b, frozen(level, g.floor(g.div(a, b)))))
             }
-            (op, _) if is_switch(op) => frozen(term),
+            (op, _) if is_switch(op) => frozen(level, term),
             // A direction, such as `v / abs(v)`, jumps at 0.
-            (Op::Binary(Binary::Divide), &[_, size]) if is_size(g, size) => frozen(term),
+            (Op::Binary(Binary::Divide), &[_, size]) if is_size(g, size) => frozen(level, term),
+            (Op::Column(group), &[element]) if is_loop(group) => {
+                let mut element = [element];
+                has_switch |= freeze(g, Some(group), &mut element, is_frozen, is_loop, frozen);
+                return Step::Become(g.make(Op::Column(group), &element));
+            }
+            (Op::Output(_) | Op::Across, _) if reads_only_loops(g, term, is_loop) => {
+                return Step::Rebuild;
+            }
             (Op::Output(_) | Op::Across, _) => {
                 if !postorder(g, [term], |_| true).into_iter().any(|inner| is_switch(g.op(inner))) {
                     return Step::Become(term);
                 }
-                frozen(term)
+                frozen(level, term)
             }
             _ => return Step::Rebuild,
         };
@@ -67,8 +90,8 @@ mod tests {
         let kept = g.load(g.slot(None));
         let above = g.lt(1.0, state);
         let mut rates = [g.mul(above, state), g.abs(state)];
-        assert!(freeze(g, &mut rates, is_frozen, |_| kept));
+        assert!(freeze(g, None, &mut rates, is_frozen, &|_| false, &mut |_, _| kept));
         assert_eq!(rates, [g.mul(g.select(is_frozen, kept, above), state), g.abs(state)]);
-        assert!(!freeze(g, &mut rates[1..], is_frozen, |_| kept));
+        assert!(!freeze(g, None, &mut rates[1..], is_frozen, &|_| false, &mut |_, _| kept));
     }
 }

@@ -18,6 +18,7 @@ use crate::compiler::model::ContinuousState;
 use crate::compiler::schedule::Effects;
 use crate::compiler::system::{EntryPoint, System, jacobian};
 use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::ir::Group;
 use crate::ir::derivative::{Equation, open_loops};
 use crate::ir::walk::{Rewriter, Step, postorder};
 use crate::ir::{
@@ -161,7 +162,10 @@ fn freeze_in_slots(system: &System, rates: &mut [Term], stores: &mut Effects) ->
     for states in system.model.continuous.states.chunk_by(|a, b| g.level(a.slot) == g.level(b.slot))
     {
         let level = g.level(states[0].slot);
-        freeze(g, &mut rates[first..first + states.len()], fallback, |switch| {
+        let own = &mut rates[first..first + states.len()];
+        let is_loop = |group: Group| group.0 as usize >= system.agent_groups;
+        freeze(g, level, own, fallback, &is_loop, &mut |level, switch| {
+            let level = if g.has(switch, Traits::AGENT) { level } else { None };
             let slot = g.slot(level);
             stores.push((level, Effect::Store(slot, switch)));
             has_switch = true;
@@ -274,7 +278,7 @@ fn freeze_at_start(
     }
     let states: FxHashSet<_> = states.iter().copied().collect();
     let fallback = g.slot(level);
-    let has_switch = freeze(g, roots, fallback, |switch| {
+    let has_switch = freeze(g, level, roots, fallback, &|_| false, &mut |_, switch| {
         if !g.has(switch, Traits::UNKNOWN) && !reads_any(g, vec![switch], &states) {
             return switch;
         }

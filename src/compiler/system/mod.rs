@@ -148,6 +148,8 @@ pub struct System<'a> {
     pub is_method_named: bool,
     /// With an `atol` of the user's, error control gives differences of states no tolerance of their own.
     pub has_atol: bool,
+    /// The groups from this number on are those of long vectors.
+    pub agent_groups: usize,
     /// The value of each of the model's peaks as a row settles.
     peaks_on_rows: Vec<Term>,
     observed: Vec<Observed>,
@@ -282,6 +284,7 @@ impl<'a> System<'a> {
             kept: [&shown[..], &model.given, &[row, stop, paused]].concat(),
             last_row: recorded.settings.last_row,
             is_method_named: true,
+            agent_groups: recorded.observables.len().saturating_sub(1),
             has_atol: recorded.settings.tolerances.atol.is_some(),
             peaks_on_rows,
             observed: Vec::new(),
