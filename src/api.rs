@@ -33,7 +33,7 @@ impl Model {
 
     /// Each warning, as the command line would print it.
     pub fn warnings(&self) -> &[String] {
-        self.0.warnings()
+        self.0.warning_texts()
     }
 
     /// A simulation on its first row, which has ticked and settled.

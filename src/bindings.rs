@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::api::{Model, Simulation};
 use crate::compiler::model::Requests;
 pub use crate::foundation::diagnostic::FileCache;
-use crate::foundation::diagnostic::Report;
+use crate::foundation::diagnostic::{Report, texts};
 use crate::foundation::syntax::table::{Layout, Timing};
 use crate::runtime::sim::{Compiled, Document, Error, Input, Options, Run};
 use crate::tools::analysis::{self, FreeParam, Ports, TrimGoal};
@@ -232,7 +232,7 @@ impl Sweeper {
 
     /// The warnings that concern the whole sweep.
     pub fn warnings(&self) -> Vec<String> {
-        self.sweep.warnings().cloned().collect()
+        texts(self.sweep.warnings())
     }
 
     /// Searches for a failure, with the runs that the plan allows.

@@ -55,7 +55,10 @@ pub struct Runs(Vec<Row>);
 
 impl From<Vec<SweptRun>> for Runs {
     fn from(runs: Vec<SweptRun>) -> Self {
-        let row = |run: SweptRun| (run.row, [run.load_warnings, run.warnings].concat());
+        let row = |run: SweptRun| {
+            let warnings = run.load_warnings.iter().chain(&run.warnings);
+            (run.row, warnings.map(ToString::to_string).collect())
+        };
         Self(runs.into_iter().map(row).collect())
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{
     ExitStatus, amount, finish_all, has_extension, print, print_json, stem, tell_warnings,
 };
-use crate::foundation::diagnostic::counted;
+use crate::foundation::diagnostic::{Warning, counted};
 use crate::foundation::syntax::split_list;
 use crate::foundation::syntax::table::{Layout, Timing};
 use crate::language::read::ast::ColumnTolerances;
@@ -138,7 +138,7 @@ fn report(differences: &[Difference], names: &[&str], wanted: &[&str]) -> String
     }
 }
 
-fn as_json(differences: &[Difference], warnings: &[String]) -> serde_json::Value {
+fn as_json(differences: &[Difference], warnings: &[Warning]) -> serde_json::Value {
     let mut entries = Vec::new();
     for Difference { column, time, text, .. } in differences {
         entries.push(json!({"column": column, "t": time, "message": text}));

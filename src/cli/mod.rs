@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use interrupt::catch_interrupt;
 
-use crate::foundation::diagnostic::{Report, printable};
+use crate::foundation::diagnostic::{Report, Warning, printable};
 use crate::foundation::syntax::number::finite;
 use crate::foundation::syntax::split_list;
 use crate::runtime::sim::{Document, Engine, Error, ErrorKind, Input, Options};
@@ -245,7 +245,7 @@ fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{}", printable(&message.to_string()));
 }
 
-fn tell_warnings<'a>(warnings: impl IntoIterator<Item = &'a String>) {
+fn tell_warnings<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
     for warning in warnings {
         tell(format_args!("{warning}\n"));
     }

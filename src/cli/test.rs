@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{ExitStatus, Overrides, catch_interrupt, has_extension, print, tell, tell_warnings};
 use crate::compiler::model::{Monitor, Requests, Verdict};
-use crate::foundation::diagnostic::{Diagnostic, counted, printable};
+use crate::foundation::diagnostic::{Diagnostic, Warning, counted, printable};
 use crate::foundation::syntax::text;
 use crate::runtime::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
 use crate::tools::trace::coverage::Coverage;
@@ -49,7 +49,7 @@ struct Tested {
     suite: Suite,
     status: ExitStatus,
     notes: Vec<String>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     coverage: Coverage,
     inputs: Vec<PathBuf>,
 }

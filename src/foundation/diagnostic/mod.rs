@@ -5,12 +5,14 @@
 
 mod render;
 mod suggest;
+mod warning;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use render::printable;
 pub use suggest::{misspelt, nearest, one_of, suggest};
+pub use warning::{Warning, texts};
 
 /// A range of bytes in one source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

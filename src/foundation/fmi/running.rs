@@ -9,7 +9,7 @@ use super::archive::{Archive, Unpacked};
 use super::exit::watching;
 use super::instance::{FmuResult, Instance, failure};
 use super::{FmuFailure, FmuInterface, FmuRequest, Import};
-use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::foundation::diagnostic::{Diagnostic, Result, Warning};
 use crate::foundation::syntax::number::brief;
 
 const MOST_EVENT_ROUNDS: usize = 1000;
@@ -167,20 +167,20 @@ impl Running {
         })
     }
 
-    pub fn warning(&self) -> Option<String> {
+    /// Each of the two things that an FMU can be warned of, if it has happened.
+    pub fn warnings(&self) -> [Option<Warning>; 2] {
         let path = self.import.fmu.path.display();
-        let mut warnings = Vec::new();
+        let mut unsettled = None;
         if self.is_unsettled {
-            warnings.push(format!(
-                "warning: the first outputs of the FMU {path} depend on inputs that depend on \
-                 them, so it is initialised with the start values of those inputs; to choose \
-                 these, list the inputs under `params` too"
-            ));
+            unsettled = Some(Warning::new(format!(
+                "the first outputs of the FMU {path} depend on inputs that depend on them, so it \
+                 is initialised with the start values of those inputs; to choose these, list the \
+                 inputs under `params` too"
+            )));
         }
-        if let Some(said) = self.started.as_ref()?.instance.warning() {
-            warnings.push(format!("warning: the FMU {path} has returned a warning{said}"));
-        }
-        if warnings.is_empty() { None } else { Some(warnings.join("\n")) }
+        let said = self.started.as_ref().and_then(|started| started.instance.warning());
+        let returned = |said| Warning::new(format!("the FMU {path} has returned a warning{said}"));
+        [unsettled, said.map(returned)]
     }
 
     /// Returns the first states. Each start takes a new instance, since many FMUs crash or keep old

@@ -54,7 +54,7 @@ use runtime::{Runtime, SharedGrid};
 pub use threads::threads_for;
 use worker::{Dispatch, Worker};
 
-use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::foundation::diagnostic::{Diagnostic, Result, Warning};
 use crate::ir::{ProcedureId, Program, Slot, Space};
 
 const CELLS_IN_A_MEBIBYTE: usize = (1 << 20) / size_of::<f64>();
@@ -113,15 +113,15 @@ impl Machine {
         }
     }
 
-    /// For each FMU, what it has warned of.
-    pub fn fmu_warnings(&mut self) -> Vec<Option<String>> {
+    /// All that the FMUs can be warned of, in a fixed order.
+    pub fn fmu_warnings(&mut self) -> Vec<Option<Warning>> {
         self.dispatcher
             .runtime
             .fmus
             .get_mut()
             .into_iter()
             .flatten()
-            .map(|fmu| fmu.warning())
+            .flat_map(|fmu| fmu.warnings())
             .collect()
     }
 

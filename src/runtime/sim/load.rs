@@ -12,7 +12,7 @@ use crate::compiler;
 use crate::compiler::model::{self, Checked, Outputs, Requests};
 use crate::compiler::step::RowLoop;
 use crate::compiler::system::Interface;
-use crate::foundation::diagnostic::{Diagnostic, FileCache, Report, Sources, Span};
+use crate::foundation::diagnostic::{Diagnostic, FileCache, Report, Sources, Span, Warning, texts};
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::text;
 use crate::ir::{Clock, Program};
@@ -87,7 +87,9 @@ pub struct Compiled {
 
 #[derive(Clone, Default)]
 struct Warnings {
-    texts: Vec<String>,
+    all: Vec<Warning>,
+    /// The public interface lends them out as text.
+    texts: OnceLock<Vec<String>>,
     /// Whether one of them is that of an unstable step.
     is_unstable: bool,
 }
@@ -308,8 +310,13 @@ impl Compiled {
         Document::read_with(cache, input, options, &mut report)?.compile(options, requests, report)
     }
 
-    pub fn warnings(&self) -> &[String] {
-        &self.find_warnings().texts
+    pub fn warnings(&self) -> &[Warning] {
+        &self.find_warnings().all
+    }
+
+    pub fn warning_texts(&self) -> &[String] {
+        let warnings = self.find_warnings();
+        warnings.texts.get_or_init(|| texts(&warnings.all))
     }
 
     fn find_warnings(&self) -> &Warnings {
@@ -320,11 +327,12 @@ impl Compiled {
                 let own = document.compile(&self.options, &self.requests, Report::default());
                 return own.map(|own| own.find_warnings().clone()).unwrap_or_default();
             }
-            let mut texts = self.report.render(self.sources());
+            let quote = |found: &Diagnostic| Warning::quoting(found.clone(), self.sources());
+            let mut all: Vec<_> = self.report.sorted().into_iter().map(quote).collect();
             let instability = stability_warning(self);
             let is_unstable = instability.is_some();
-            texts.extend(instability);
-            Warnings { texts, is_unstable }
+            all.extend(instability);
+            Warnings { all, texts: OnceLock::new(), is_unstable }
         })
     }
 

@@ -2,6 +2,7 @@
 
 use super::Compiled;
 use crate::compiler::model::Part;
+use crate::foundation::diagnostic::Warning;
 use crate::foundation::syntax::number::{brief, exact};
 use crate::language::nodes::{Shape, Type};
 use crate::runtime::engine::Message;
@@ -28,7 +29,15 @@ pub struct SpokenLine {
     pub text: String,
 }
 
-pub fn line(model: &Compiled, message: &Message) -> SpokenLine {
+pub fn warning(model: &Compiled, message: &Message) -> Warning {
+    let text = text(model, message);
+    match model.outputs.messages.notes[message.number].node {
+        Some(node) => Warning::naming(text, model.design.node(node).span, model.sources()),
+        None => Warning::new(text),
+    }
+}
+
+pub fn text(model: &Compiled, message: &Message) -> String {
     let note = &model.outputs.messages.notes[message.number];
     let mut values = &message.values[1..];
     let agent = message
@@ -43,19 +52,9 @@ pub fn line(model: &Compiled, message: &Message) -> SpokenLine {
             value_text(model, *ty, values.split_off(..ty.shape.count()).unwrap_or_default())
         }
     };
-    let line = format!(
+    format!(
         "t = {}{agent}: {}",
         exact(model.clock.time(message.values[0])),
         note.parts.iter().map(part).collect::<String>()
-    );
-    let text = if note.is_warning {
-        let place = note.node.map(|node| {
-            let at = model.sources().location(model.design.node(node).span);
-            format!("{}:{}:{}", at.file, at.line, at.column)
-        });
-        format!("warning: {line}{}", place.map_or(String::new(), |place| format!(" ({place})")))
-    } else {
-        line
-    };
-    SpokenLine { row: message.values[0], text }
+    )
 }

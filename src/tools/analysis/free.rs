@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use nalgebra::DVector;
 
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::{Diagnostic, Report};
+use crate::foundation::diagnostic::{Diagnostic, Report, Warning};
 use crate::foundation::syntax::number::{brief, exact};
 use crate::ir::Binary;
 use crate::numerics::differences::quotient;
@@ -174,7 +174,7 @@ pub struct Trials {
     pub models: Models,
     pub names: Vec<String>,
     pub unknowns: Vec<Unknown>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub workers: Workers,
 }
 
@@ -216,11 +216,11 @@ impl Trials {
             };
             let within = start.clamp(lower, upper);
             if within != start {
-                warnings.push(format!(
-                    "warning: `{name}` is {}, outside its range, so the search starts at {}",
+                warnings.push(Warning::new(format!(
+                    "`{name}` is {}, outside its range, so the search starts at {}",
                     brief(start),
                     brief(within)
-                ));
+                )));
             }
             unknowns.push(Unknown { start: within, lower, upper });
         }
@@ -281,7 +281,9 @@ impl Trials {
     pub fn warn_of_ends(&mut self, values: &[f64]) {
         for (at, name) in self.names.iter().enumerate() {
             if self.unknowns[at].is_at_end(values[at]) {
-                self.warnings.push(format!("warning: `{name}` ends at the edge of its range, so a better value may lie beyond it"));
+                self.warnings.push(Warning::new(format!(
+                    "`{name}` ends at the edge of its range, so a better value may lie beyond it"
+                )));
             }
         }
     }

@@ -7,7 +7,7 @@ use super::sides::{Corner, Disagreement, Mismatch, Motion, are_same_slope, check
 use super::slides::{Constrained, constrain, find_slides, root_values, share_slopes};
 use super::{check_model, listed, warning_at};
 use crate::compiler::model::{Analysis, LinkTiming, Requests, SymbolRole};
-use crate::foundation::diagnostic::{Diagnostic, Report};
+use crate::foundation::diagnostic::{Diagnostic, Report, Warning};
 use crate::foundation::syntax::number::{brief, exact};
 use crate::ir::Origin;
 use crate::language::nodes::NodeId;
@@ -51,7 +51,7 @@ pub struct Linearization {
     pub(super) jacobian: SparseMatrix,
     pub states: Vec<String>,
     /// All but those of [`Self::corners`].
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// For each side that differs from the Jacobian.
     other_sides: Vec<Vec<CorneredRow>>,
 }
@@ -146,7 +146,7 @@ impl Linearization {
     pub fn corners(
         &self,
         mut matters: impl FnMut(&SparseMatrix) -> Result<bool, Error>,
-    ) -> Result<Vec<String>, Error> {
+    ) -> Result<Vec<Warning>, Error> {
         let mut found: Vec<Diagnostic> = Vec::new();
         for side in &self.other_sides {
             if !matters(&self.other_side(side.iter().flat_map(|row| &row.mismatches)))? {
@@ -167,7 +167,10 @@ impl Linearization {
                 }
             }
         }
-        Ok(found.iter().map(|warning| warning.render(self.run.model.sources())).collect())
+        Ok(found
+            .into_iter()
+            .map(|found| Warning::quoting(found, self.run.model.sources()))
+            .collect())
     }
 
     fn refuse_infinite_slopes(&self) -> Result<(), Error> {
@@ -235,7 +238,7 @@ fn motions(point: &OperatingPoint, links: &[(NodeId, LinkTiming)]) -> Vec<Motion
     motions
 }
 
-fn limit_warnings(run: &Run) -> Vec<String> {
+fn limit_warnings(run: &Run) -> Vec<Warning> {
     let states = run.model.system.symbols.elements(SymbolRole::State);
     let names: FxHashMap<_, _> = states.iter().map(|(name, slot)| (*slot, name)).collect();
     let mut pinned = Vec::new();
@@ -250,13 +253,13 @@ fn limit_warnings(run: &Run) -> Vec<String> {
     let mut warnings = Vec::new();
     if !pinned.is_empty() {
         let pinned = listed(pinned);
-        warnings.push(format!(
-            "warning: {pinned} is pinned at its limit, so no small change moves it off there"
-        ));
+        warnings.push(Warning::new(format!(
+            "{pinned} is pinned at its limit, so no small change moves it off there"
+        )));
     }
     if !resting.is_empty() {
         let resting = listed(resting);
-        warnings.push(format!("warning: {resting} is at its limit, so the answer holds only for changes that lead away from there"));
+        warnings.push(Warning::new(format!("{resting} is at its limit, so the answer holds only for changes that lead away from there")));
     }
     warnings
 }
@@ -384,16 +387,17 @@ pub fn linearize(
 
     for cut in &model.outputs.linear.cuts {
         let name = &cut.name;
-        warnings.push(format!(
-            "warning: {name} counts as constant, so the path through it is left out"
-        ));
+        warnings.push(Warning::new(format!(
+            "{name} counts as constant, so the path through it is left out"
+        )));
     }
     warnings.extend(limit_warnings(&run));
     if !coarse.is_empty() {
         let message =
             |place: &str| format!("{place} rounds to wide steps, so it counts as constant");
         let hint = "to have small changes passed on, use `quantize`";
-        warnings.push(warning_at(&model, &coarse, message).hint(hint).render(model.sources()));
+        let warning = warning_at(&model, &coarse, message).hint(hint);
+        warnings.push(Warning::quoting(warning, model.sources()));
     }
     for (slide, &state) in slides.iter().zip(&tied) {
         let message = |place: &str| {
@@ -406,7 +410,7 @@ pub fn linearize(
         let hint =
             "for the free motion, choose another operating point with `--at`, `--set` or `--from`";
         let warning = warning_at(&model, &[slide.origin], message).hint(hint);
-        warnings.push(warning.render(model.sources()));
+        warnings.push(Warning::quoting(warning, model.sources()));
     }
 
     let other_sides =

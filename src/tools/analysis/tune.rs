@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::free::{FreeParam, Trials, Unknown, attempted, drawn_start, require_some};
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::{Diagnostic, suggest};
+use crate::foundation::diagnostic::{Diagnostic, Warning, suggest};
 use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::{Document, Error, ErrorKind, Options};
 use crate::tools::trace::outcome::{ENDS_ONLY, RunOutcome};
@@ -55,7 +55,7 @@ pub struct Tuned {
     /// All of the model's results, with those params.
     pub results: IndexMap<String, f64>,
     pub runs: usize,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone)]
@@ -397,7 +397,7 @@ pub fn tune(
     let mut warnings = trials.warnings;
     for ((name, value), unknown) in params.iter().zip(&trials.unknowns) {
         if value.abs() > RUNAWAY * unknown.scale() && !unknown.width().is_finite() {
-            warnings.push(format!("warning: `{name}` has grown over a thousandfold, so there may be no least value; give it a range"));
+            warnings.push(Warning::new(format!("`{name}` has grown over a thousandfold, so there may be no least value; give it a range")));
         }
     }
     warnings.extend(outcome.warnings);

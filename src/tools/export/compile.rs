@@ -12,7 +12,7 @@ use crate::compiler::schedule::Body;
 use crate::compiler::step::{self, Aim};
 use crate::compiler::system::flow::DataFlow;
 use crate::compiler::system::{self, EntryPoint, Interface, System};
-use crate::foundation::diagnostic::{Diagnostic, Report, Sources, Span, suggest};
+use crate::foundation::diagnostic::{Diagnostic, Report, Sources, Span, Warning, suggest};
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::number::exact;
 use crate::ir::walk::postorder;
@@ -401,7 +401,7 @@ pub fn compile(
     let mut warnings = whole.warnings().to_vec();
     let has_tree = !dynamics.trees.ticks.is_empty();
     if has_tree && outputs.messages.notes.iter().any(|note| !note.is_warning) {
-        warnings.push("warning: what a tree would `say` is left out of the exported code".into());
+        warnings.push(Warning::new("what a tree would `say` is left out of the exported code"));
     }
     system::prune::notes(&mut dynamics);
     let has_exchange = is_fmu && !has_tree;
@@ -418,10 +418,10 @@ pub fn compile(
     let exchange = between.map(|between| exchange(&mut system, &selected, &between));
     let (system, program) = system.link().map_err(refusal)?;
     if solves_large_system(&program) {
-        warnings.push(format!(
-            "warning: over {LARGEST_DENSE} unknowns are solved together, which the exported code does \
+        warnings.push(Warning::new(format!(
+            "over {LARGEST_DENSE} unknowns are solved together, which the exported code does \
              with a dense matrix: slowly, and with other rounding"
-        ));
+        )));
     }
 
     let cell = |output: &Output| Cell { slot: system.shown[output.shown], element: output.element };

@@ -7,7 +7,7 @@ use std::process::Command;
 use super::description::{self, Variables};
 use super::names::{file_stem, literal, string};
 use super::source::{Translation, filled, indented};
-use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::foundation::diagnostic::{Diagnostic, Result, Warning};
 use crate::foundation::fmi::{FmiVersion, platform_folder};
 use crate::foundation::scratch::ScratchFolder;
 use crate::language::mix;
@@ -82,7 +82,7 @@ fn zipped(files: Vec<(String, Vec<u8>)>) -> zip::result::ZipResult<Vec<u8>> {
     Ok(archive.finish()?.into_inner())
 }
 
-pub fn pack(c: &Translation, version: FmiVersion, warnings: &mut Vec<String>) -> Result<Vec<u8>> {
+pub fn pack(c: &Translation, version: FmiVersion, warnings: &mut Vec<Warning>) -> Result<Vec<u8>> {
     let prefix = &c.writer.prefix;
     let mut functions = c.model.outputs.host.functions.iter();
     if let Some(call) = functions.find(|name| c.writer.host_functions.contains_key(name.as_str())) {
@@ -114,9 +114,9 @@ pub fn pack(c: &Translation, version: FmiVersion, warnings: &mut Vec<String>) ->
         let platform = platform_folder(version);
         files.push((format!("binaries/{platform}/{prefix}.{DLL_EXTENSION}"), library));
     } else {
-        let warning = "warning: no C compiler was found, so the FMU holds only sources; install `cc`, \
+        let warning = "no C compiler was found, so the FMU holds only sources; install `cc`, \
                        or name one in the variable CC";
-        warnings.push(warning.into());
+        warnings.push(Warning::new(warning));
     }
     files.extend(sources.map(|(name, text)| (format!("sources/{name}"), text.into_bytes())));
     zipped(files).map_err(|error| Diagnostic::plain(format!("cannot pack the FMU: {error}")))

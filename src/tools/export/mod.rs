@@ -28,7 +28,7 @@ mod source;
 
 use std::path::PathBuf;
 
-use crate::foundation::diagnostic::Diagnostic;
+use crate::foundation::diagnostic::{Diagnostic, Warning};
 use crate::foundation::fmi::FmiVersion;
 use crate::runtime::sim::{Document, Error, ErrorKind, Options, on_large_stack};
 use compile::CutModel;
@@ -47,7 +47,7 @@ pub struct Exported {
     pub files: Vec<(String, Vec<u8>)>,
     /// The files that the model was read from.
     pub inputs: Vec<PathBuf>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Exported {

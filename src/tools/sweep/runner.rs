@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::models::{Models, SEED, numbers};
 use super::{Plan, Workbench};
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::{Diagnostic, FileCache, Report};
+use crate::foundation::diagnostic::{Diagnostic, FileCache, Report, Warning};
 use crate::foundation::syntax::number::{exact, finite};
 use crate::language::read::files::param_names;
 use crate::runtime::sim::state::checksum;
@@ -25,9 +25,9 @@ pub struct SweptRun {
     pub number: u64,
     pub row: CaseRow,
     /// The warnings that its case got as it loaded, apart from those of the first case.
-    pub load_warnings: Vec<String>,
+    pub load_warnings: Vec<Warning>,
     /// What it warned of while it ran.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// That of each check, if they are asked for and the run came to its end.
     pub margins: Vec<f64>,
     /// See [`RunOutcome::leads`].
@@ -153,7 +153,7 @@ impl Sweep {
     }
 
     /// The warnings that concern the whole sweep: those of the first case, and of the references.
-    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
         self.model.warnings().iter().chain(&self.judge.warnings)
     }
 
@@ -311,7 +311,7 @@ impl Sweep {
 
     /// Takes a run to its end, and fills in what came of it.
     fn judge(&self, run: &mut Run, swept: &mut SweptRun) -> Result<(), Error> {
-        let is_new = |warning: &&String| !self.model.warnings().contains(warning);
+        let is_new = |warning: &&Warning| !self.model.warnings().contains(warning);
         swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
         let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
         let added = self.add_cells(&mut swept.row, &run.model, &outcome);

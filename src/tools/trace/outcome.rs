@@ -7,6 +7,7 @@
 use super::Trace;
 use super::margins::MarginMeter;
 use super::verdict::{Judge, Judgement, Violation};
+use crate::foundation::diagnostic::Warning;
 use crate::runtime::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 
 /// As the stride of [`Judge::run`], this records only the first row and the last.
@@ -26,7 +27,7 @@ pub struct RunOutcome {
     /// The same for each side of their `and`s, since one that is small but safe hides the others.
     pub leads: Vec<f64>,
     /// What the run warned of, up to its end or its fault.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The error that ended the run early.
     pub fault: Option<Error>,
 }

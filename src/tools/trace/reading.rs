@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::csv::restored;
 use super::rows::{Cell, NextRow, RowSource};
-use crate::foundation::diagnostic::{Diagnostic, Result, Sources};
+use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Warning};
 use crate::foundation::syntax::table::{CellFormat, Extent, Layout, Table, Times};
 use crate::foundation::syntax::text::{self, Stream, TextFile};
 use crate::runtime::sim::{Code, Error, ErrorKind};
@@ -137,7 +137,7 @@ impl<'a> TraceFile<'a> {
     pub fn table(
         &self,
         layout: &Layout,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Warning>,
     ) -> Result<TraceTable<'_>, Error> {
         let outcome = TraceTable::new(0, &self.text, layout);
         self.check()?;
@@ -147,7 +147,7 @@ impl<'a> TraceFile<'a> {
         })?;
         for doubt in doubts {
             let (warning, sources) = self.quoted(doubt);
-            warnings.push(warning.render(&sources));
+            warnings.push(Warning::quoting(warning, &sources));
         }
         Ok(table)
     }

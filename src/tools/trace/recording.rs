@@ -3,7 +3,7 @@
 use super::Trace;
 use super::columns::Series;
 use super::verdict::Judge;
-use crate::foundation::diagnostic::FileCache;
+use crate::foundation::diagnostic::{FileCache, texts};
 use crate::runtime::sim::{Error, Recorder, Run, SpokenLine};
 
 /// The rows, results, failed checks and messages of a whole run.
@@ -53,7 +53,7 @@ impl Recording {
             groups: model.recorded_groups().map(group).collect(),
             results: Trace::for_model(&model),
             failures: Vec::new(),
-            messages: judge.warnings.clone(),
+            messages: texts(&judge.warnings),
         };
         let mut outcome = judge.run(run, every, &mut recording);
         if let Some(fault) = outcome.fault {

@@ -9,7 +9,7 @@ use super::Trace;
 use super::compare::{Tolerance, compare};
 use super::reading::TraceTable;
 use crate::compiler::model::{Monitor, Verdict};
-use crate::foundation::diagnostic::{Diagnostic, FileCache, Sources};
+use crate::foundation::diagnostic::{Diagnostic, FileCache, Sources, Warning};
 use crate::foundation::syntax::number::exact;
 use crate::foundation::syntax::table::Layout;
 use crate::foundation::syntax::text;
@@ -90,7 +90,7 @@ pub struct Judge {
     /// One entry for each check.
     references: Vec<Option<Reference>>,
     /// What is doubtful in the references.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Judge {
@@ -250,12 +250,12 @@ fn read_into(
     sources: &mut Sources,
     path: &Path,
     layout: &Layout,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Trace, Error> {
     let source = text::add(sources, path, text::LARGEST_TABLE)
         .map_err(|error| Error::from(error).with_code(Code::UnreadableFile))?;
     let (table, doubts) = TraceTable::new(source, sources.text(source), layout)
         .map_err(|error| Error::new(ErrorKind::Input, &error, sources))?;
-    warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
+    warnings.extend(doubts.into_iter().map(|doubt| Warning::quoting(doubt, sources)));
     Ok(Trace::of(&table))
 }

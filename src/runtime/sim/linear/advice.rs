@@ -4,7 +4,7 @@ use nalgebra::Complex;
 
 use super::{complex_text, eigenvalues, operating_point};
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::Report;
+use crate::foundation::diagnostic::{Report, Warning};
 use crate::foundation::syntax::document::Item;
 use crate::foundation::syntax::number::brief;
 use crate::ir::FaultId;
@@ -76,7 +76,7 @@ fn count_states(model: &Compiled) -> usize {
 }
 
 /// A warning, if the method is unstable for a small model at its start. Limits can hide that.
-pub fn stability_warning(model: &Compiled) -> Option<String> {
+pub fn stability_warning(model: &Compiled) -> Option<Warning> {
     let is_small = count_states(model) <= MOST_STATES_FOR_WARNING
         && model.design.nodes.len() < MOST_NODES_FOR_WARNING;
     let is_plain = model.design.levels().count() == 1
@@ -85,8 +85,7 @@ pub fn stability_warning(model: &Compiled) -> Option<String> {
     if !is_small || !is_plain {
         return None;
     }
-    let advice = stability_advice(model, model.outputs.settings.last_row, false)?;
-    Some(format!("warning: {advice}"))
+    stability_advice(model, model.outputs.settings.last_row, false).map(Warning::new)
 }
 
 /// Looks for a row on which the method makes a mode grow that the model does not.

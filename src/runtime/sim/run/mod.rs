@@ -26,7 +26,7 @@ use indexmap::IndexMap;
 use super::{Code, Compiled, Error, ErrorKind, SpokenLine, Stopwatch};
 use crate::compiler::step::Resume;
 use crate::compiler::system::EntryPoint;
-use crate::foundation::diagnostic::Diagnostic;
+use crate::foundation::diagnostic::{Diagnostic, Warning};
 use crate::foundation::syntax::document::Text;
 use crate::ir::{ProcedureId, Slot};
 use crate::numerics::solver::adaptive::{Counts, Failure};
@@ -115,7 +115,7 @@ pub struct Run {
     /// What trees have said, until it is taken.
     pub lines: VecDeque<SpokenLine>,
     /// The warnings that were given, each of which is given once, by their notes' numbers.
-    warned: IndexMap<usize, String>,
+    warned: IndexMap<usize, Warning>,
     /// The values of the open params.
     given: Vec<f64>,
     /// What stands in place of some first values.

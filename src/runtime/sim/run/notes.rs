@@ -2,6 +2,7 @@
 
 use super::{Recorder, Run};
 use crate::compiler::model::NanReport;
+use crate::foundation::diagnostic::Warning;
 use crate::runtime::engine::Message;
 use crate::runtime::sim::{SpokenLine, notes};
 
@@ -13,13 +14,18 @@ pub(super) const AUDIT_WARNING: usize = usize::MAX;
 const FMU_WARNING: usize = AUDIT_WARNING - 1;
 
 impl Run {
+    /// Gives the warning of this number, unless the run has given it already.
+    pub(super) fn warn_once(&mut self, number: usize, row: f64, warning: Warning) {
+        if !self.warned.contains_key(&number) {
+            self.lines.push_back(SpokenLine { row, text: warning.to_string() });
+            self.warned.insert(number, warning);
+        }
+    }
+
     fn take_fmu_warnings(&mut self) {
-        for (number, text) in (0..=FMU_WARNING).rev().zip(self.machine.fmu_warnings()) {
-            if let Some(text) = text
-                && !self.warned.contains_key(&number)
-            {
-                self.warned.insert(number, text.clone());
-                self.lines.push_back(SpokenLine { row: self.row(), text });
+        for (number, warning) in (0..=FMU_WARNING).rev().zip(self.machine.fmu_warnings()) {
+            if let Some(warning) = warning {
+                self.warn_once(number, self.row(), warning);
             }
         }
     }
@@ -66,17 +72,16 @@ impl Run {
     }
 
     fn tell(&mut self, note: &Message) {
-        if !self.warned.contains_key(&note.number) {
-            let line = notes::line(&self.model, note);
-            if self.model.outputs.messages.notes[note.number].is_warning {
-                self.warned.insert(note.number, line.text.clone());
-            }
-            self.lines.push_back(line);
+        let row = note.values[0];
+        if !self.model.outputs.messages.notes[note.number].is_warning {
+            self.lines.push_back(SpokenLine { row, text: notes::text(&self.model, note) });
+        } else if !self.warned.contains_key(&note.number) {
+            self.warn_once(note.number, row, notes::warning(&self.model, note));
         }
     }
 
     /// What the run has warned of so far, for those who do not listen to its lines.
-    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
         self.warned.values()
     }
 

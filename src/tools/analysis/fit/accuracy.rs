@@ -34,8 +34,8 @@ const SAME_MODEL: f64 = 0.01;
 /// Half the rows make the error of a cubic 16 times as large, which is a change by 15 times that error.
 const CHANGE_WITH_HALF_THE_ROWS: f64 = 15.0;
 
-const COARSE_STEP: &str = "warning: with these values the fixed step is too coarse, so the fit leans on its error; use a smaller `--dt`, or `--method auto`";
-const SPARSE_ROWS: &str = "warning: the model changes too much between the rows for the data that lie there, and the fit leans on that; use a smaller `--dt`, and give sampled blocks and trees a `period`";
+const COARSE_STEP: &str = "with these values the fixed step is too coarse, so the fit leans on its error; use a smaller `--dt`, or `--method auto`";
+const SPARSE_ROWS: &str = "the model changes too much between the rows for the data that lie there, and the fit leans on that; use a smaller `--dt`, and give sampled blocks and trees a `period`";
 
 pub enum Accuracy {
     Enough,

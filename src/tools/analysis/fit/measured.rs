@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nalgebra::DVector;
 
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
+use crate::foundation::diagnostic::{Diagnostic, Report, Warning, suggest};
 use crate::foundation::syntax::number::exact;
 use crate::foundation::syntax::table::Layout;
 use crate::foundation::syntax::text;
@@ -95,7 +95,7 @@ impl Measurements {
         document: &mut Document,
         options: &Options,
         file: &DataFile,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Warning>,
     ) -> Result<Self, Error> {
         let source = text::add(&mut document.sources, file.path, text::LARGEST_TABLE)?;
         let path = file.path.display();
@@ -109,7 +109,7 @@ impl Measurements {
         let refusal = |error: Diagnostic| Error::new(ErrorKind::Input, &error, sources);
         let (table, doubts) =
             TraceTable::new(source, sources.text(source), file.layout).map_err(refusal)?;
-        warnings.extend(doubts.iter().map(|doubt| doubt.render(sources)));
+        warnings.extend(doubts.into_iter().map(|doubt| Warning::quoting(doubt, sources)));
         let trace = Trace::of(&table);
         let mut columns: Vec<FittedColumn> = Vec::new();
         let mut unknown = Vec::new();
@@ -155,14 +155,15 @@ impl Measurements {
 
         if !unknown.is_empty() {
             let unknown = listed(&unknown);
-            warnings.push(format!("warning: the model has no {unknown}, so that is not fitted"));
+            warnings
+                .push(Warning::new(format!("the model has no {unknown}, so that is not fitted")));
         }
         let within: Vec<_> = trace.times().iter().filter(|&time| span.contains(time)).collect();
         let outside = trace.times().len() - within.len();
         if outside > 0 {
-            warnings.push(format!(
-                "warning: {outside} of the data's rows lie outside the run, and are left out"
-            ));
+            warnings.push(Warning::new(format!(
+                "{outside} of the data's rows lie outside the run, and are left out"
+            )));
         }
         let end = **within.last().unwrap_or(&span.start());
         let wanted = Options::new()

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use super::free::{FreeParam, Trials, require_some};
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::{Diagnostic, counted};
+use crate::foundation::diagnostic::{Diagnostic, Warning, counted};
 use crate::runtime::sim::{Document, Error, Options};
 use accuracy::{Accuracy, accuracy};
 pub use measured::DataFile;
@@ -41,7 +41,7 @@ pub struct Fit {
     pub errors: IndexMap<String, Option<f64>>,
     pub rms: f64,
     pub points: usize,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     #[serde(skip)]
     pub columns: Vec<FittedColumn>,
     /// The files that the model reads.
@@ -84,7 +84,7 @@ fn best_of(search: &mut Search, starts: &[Vec<f64>]) -> Result<Minimum, Error> {
 fn accurate_minimum(
     objective: Objective,
     free: &[FreeParam],
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(Objective, Minimum), Error> {
     let start = objective.trials.starts();
     let options = objective.trials.models.options.clone();
@@ -94,11 +94,13 @@ fn accurate_minimum(
         let (document, closer) = match accuracy(&mut search.objective, &best)? {
             Accuracy::Enough => break,
             Accuracy::Doubt(doubt) => {
-                warnings.push(doubt.into());
+                warnings.push(Warning::new(doubt));
                 break;
             }
             Accuracy::Refine(..) if refinement == MOST_REFINEMENTS => {
-                warnings.push("warning: the fit still changes with the accuracy of the run; use a smaller `--dt`".into());
+                warnings.push(Warning::new(
+                    "the fit still changes with the accuracy of the run; use a smaller `--dt`",
+                ));
                 break;
             }
             Accuracy::Refine(document, closer) => (*document, closer),
@@ -111,7 +113,7 @@ fn accurate_minimum(
         best = best_of(&mut search, &[best.values, start.clone()])?;
     }
     if search.leaves_pattern(&best) {
-        warnings.push("warning: what the fit leaves is a pattern and not noise, so its standard errors do not hold; the model may lack something, or a better fit may lie far from where it started".into());
+        warnings.push(Warning::new("what the fit leaves is a pattern and not noise, so its standard errors do not hold; the model may lack something, or a better fit may lie far from where it started"));
     }
     Ok((search.objective, best))
 }
@@ -144,10 +146,9 @@ pub fn fit(
     trials.warn_of_ends(&best.values);
     warnings.extend(uncertainty.warnings(&trials.names));
     if !best.has_converged {
-        warnings.push(
-            "warning: the search had not converged when it stopped; start again from these values"
-                .into(),
-        );
+        warnings.push(Warning::new(
+            "the search had not converged when it stopped; start again from these values",
+        ));
     }
     let rms = data.fill_in(&best.residuals);
     let run = trials.start(&best.values)?;

@@ -2,6 +2,7 @@
 
 use nalgebra::{DMatrix, DVector, Dyn, SVD};
 
+use crate::foundation::diagnostic::Warning;
 use crate::tools::analysis::listed;
 
 /// With all singular values above this, the error of a forward difference does not matter.
@@ -86,7 +87,7 @@ impl Uncertainty {
         if error.is_finite() && !self.is_open[param] { Some(error) } else { None }
     }
 
-    pub fn warnings(&self, names: &[String]) -> Vec<String> {
+    pub fn warnings(&self, names: &[String]) -> Vec<Warning> {
         let mut idle = Vec::new();
         let mut tangled = Vec::new();
         let mut determined = Vec::new();
@@ -102,13 +103,13 @@ impl Uncertainty {
         let mut warnings = Vec::new();
         if !idle.is_empty() {
             let idle = listed(idle);
-            warnings.push(format!(
-                "warning: the data cannot tell {idle}, which changes none of the fitted columns"
-            ));
+            warnings.push(Warning::new(format!(
+                "the data cannot tell {idle}, which changes none of the fitted columns"
+            )));
         }
         if !tangled.is_empty() {
             let tangled = listed(tangled);
-            warnings.push(format!("warning: the data cannot tell {tangled} apart: other values fit just as well; fix one, or measure more"));
+            warnings.push(Warning::new(format!("the data cannot tell {tangled} apart: other values fit just as well; fix one, or measure more")));
         }
         let covariance = &self.covariance;
         for (position, &a) in determined.iter().enumerate() {
@@ -116,7 +117,7 @@ impl Uncertainty {
                 let correlation =
                     covariance[(a, b)] / (covariance[(a, a)] * covariance[(b, b)]).sqrt();
                 if correlation.abs() > CLOSEST_CORRELATION {
-                    warnings.push(format!("warning: the data can hardly tell `{}` and `{}` apart: their correlation is {correlation:.5}", names[a], names[b]));
+                    warnings.push(Warning::new(format!("the data can hardly tell `{}` and `{}` apart: their correlation is {correlation:.5}", names[a], names[b])));
                 }
             }
         }
@@ -145,7 +146,9 @@ mod tests {
         let found = Uncertainty::of(&slopes, 1e-7);
         let has_error = [0, 1, 2, 3].map(|param| found.standard_error(param, 1.0).is_some());
         assert_eq!(has_error, [false, false, false, true]);
-        let warnings = found.warnings(&["a", "b", "c", "d"].map(String::from));
+        let warnings = crate::foundation::diagnostic::texts(
+            &found.warnings(&["a", "b", "c", "d"].map(String::from)),
+        );
         assert!(warnings[0].contains("tell `c`, which") && warnings[1].contains("`a`, `b` apart"));
     }
 }

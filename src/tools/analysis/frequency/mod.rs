@@ -22,7 +22,7 @@ use serde::Serialize;
 use super::linearize::{Linearization, linearize};
 use super::sides::SAME_SLOPE;
 use crate::compiler::model::{Analysis, LinkTiming};
-use crate::foundation::diagnostic::Diagnostic;
+use crate::foundation::diagnostic::{Diagnostic, Warning, texts};
 use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::linear::SparseMatrix;
 use crate::runtime::sim::{Document, Error, Options, Run};
@@ -66,7 +66,7 @@ pub struct Bode {
     /// That of a sampled path.
     pub period: Option<f64>,
     pub t: f64,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     pub omega: Vec<f64>,
     pub responses: Vec<Channel>,
     /// The files that the model reads.
@@ -104,7 +104,7 @@ fn probed(network: &Network) -> Result<Vec<Phasor>, Error> {
 }
 
 /// What lies between the ports, and the warnings that concern it.
-fn path(found: &Linearization, options: &Options) -> Result<(Network, Vec<String>), Error> {
+fn path(found: &Linearization, options: &Options) -> Result<(Network, Vec<Warning>), Error> {
     let network_of = |jacobian: &SparseMatrix| {
         Network::new(jacobian, found.states.len(), delays(&found.run), options).pruned()
     };
@@ -267,10 +267,10 @@ pub fn bode(
         if is_loop {
             let first =
                 format!("no loop passes through `{}` at t = {}", inputs[0], brief(run.time()));
-            warnings.insert(0, first);
-            return Err(Diagnostic::plain(warnings.join("\n")).hint(NO_PATH).into());
+            let lines = [vec![first], texts(&warnings)].concat();
+            return Err(Diagnostic::plain(lines.join("\n")).hint(NO_PATH).into());
         }
-        warnings.push(format!("warning: no input reaches an output; {NO_PATH}"));
+        warnings.push(Warning::new(format!("no input reaches an output; {NO_PATH}")));
     }
 
     let period = sampling::period(&continuous)?;

@@ -7,6 +7,7 @@ use super::newton::Ending;
 use super::problem::{Problem, Reading, Residual, balance_values, changes, limits};
 use super::stages::{Equilibrium, Subject};
 use crate::compiler::model::SymbolRole;
+use crate::foundation::diagnostic::Warning;
 use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::linear::{Entry, generic_weight, operating_point};
 use crate::runtime::sim::{Error, Run};
@@ -172,7 +173,7 @@ impl Subject {
         &self,
         problem: &mut Problem,
         found: &Equilibrium,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Option<Warning>, Error> {
         // A host's function must not be called so often for nothing.
         if !problem.has_tree || !self.model.outputs.host.functions.is_empty() {
             return Ok(None);
@@ -185,11 +186,11 @@ impl Subject {
                 .long_run(values, reading)
                 .and_then(|run| self.departure(run, found, &sizes));
             if let Some(Some(Departure { time, variables })) = attempted(watched)? {
-                return Ok(Some(format!(
-                    "warning: this state is steady only until t = {}, when a tree goes on and changes {}; for what comes after, {LATER_MODE}",
+                return Ok(Some(Warning::new(format!(
+                    "this state is steady only until t = {}, when a tree goes on and changes {}; for what comes after, {LATER_MODE}",
                     brief(time),
                     listed(&variables)
-                )));
+                ))));
             }
         }
         Ok(None)
@@ -203,7 +204,7 @@ impl Subject {
         &self,
         problem: &mut Problem,
         found: &Equilibrium,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Option<Warning>, Error> {
         let Ending { values, weights, .. } = &found.ending;
         let balances = self.balances();
         let mut sizes = problem.sizes(values);
@@ -268,11 +269,8 @@ impl Subject {
                 "many steady states exist, which differ in {open}, since {place} holds the states with any force of a range"
             )
         };
-        let warning = warning_at(&model, &places, message);
-        Ok(Some(
-            warning
-                .hint("`--where` picks one; a run ends in the one that it comes to")
-                .render(model.sources()),
-        ))
+        let hint = "`--where` picks one; a run ends in the one that it comes to";
+        let warning = warning_at(&model, &places, message).hint(hint);
+        Ok(Some(Warning::quoting(warning, model.sources())))
     }
 }

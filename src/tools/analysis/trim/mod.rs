@@ -20,7 +20,7 @@ use serde::Serialize;
 use super::free::{FreeParam, Trials, attempted};
 use super::{check_model, without_stop};
 use crate::compiler::model::{Analysis, Requests};
-use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
+use crate::foundation::diagnostic::{Diagnostic, Report, Warning, suggest};
 use crate::foundation::syntax::document::Item;
 use crate::foundation::syntax::number::exact;
 use crate::runtime::sim::state::SavedState;
@@ -49,7 +49,7 @@ pub struct Trimmed {
     pub params: IndexMap<String, f64>,
     /// The rate of each state that is left to drift.
     pub drifting: IndexMap<String, f64>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     #[serde(skip)]
     pub state: Option<SavedState>,
     /// The files that the model reads.
@@ -196,24 +196,24 @@ fn doubts(
     subject: &Subject,
     problem: &mut Problem,
     found: &Equilibrium,
-) -> Result<Vec<String>, Error> {
+) -> Result<Vec<Warning>, Error> {
     let mut warnings = Vec::new();
     if !found.restless.is_empty() {
         let names = subject.listed(&found.restless);
-        warnings.push(format!(
-            "warning: {names} cannot stand still, and nothing reads it, so it is left to drift"
-        ));
+        warnings.push(Warning::new(format!(
+            "{names} cannot stand still, and nothing reads it, so it is left to drift"
+        )));
     }
     if let Some(warning) = subject.stiction_warning(problem, found)? {
         warnings.push(warning);
     } else if !found.ending.undetermined.is_empty() {
         let names = subject.listed(&found.ending.undetermined);
-        warnings.push(format!(
-            "warning: many steady states exist, which differ in {names}; `--where` picks one"
-        ));
+        warnings.push(Warning::new(format!(
+            "many steady states exist, which differ in {names}; `--where` picks one"
+        )));
     }
     if problem.residual == Residual::Unrounded {
-        warnings.push("warning: a rounding leaves no exact steady state, so it is taken to pass its input on; a run will hunt around this state".into());
+        warnings.push(Warning::new("a rounding leaves no exact steady state, so it is taken to pass its input on; a run will hunt around this state"));
     }
     warnings.extend(subject.timer_warning(problem, found)?);
     Ok(warnings)

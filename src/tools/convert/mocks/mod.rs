@@ -5,7 +5,7 @@ mod survey;
 use std::path::{Path, PathBuf};
 
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::{Diagnostic, Report, Sources, nearest};
+use crate::foundation::diagnostic::{Diagnostic, Report, Sources, Warning, nearest};
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::print::scalar;
 use crate::language::new_sources;
@@ -25,7 +25,7 @@ pub struct MockedModel {
     pub text: String,
     /// The files that were read.
     pub inputs: Vec<PathBuf>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Mock {
@@ -73,22 +73,22 @@ impl Mock {
         format!("{text}\n    node: {node}  # MOCK: {does}\n")
     }
 
-    fn warning(&self, name: &str) -> Option<String> {
+    fn warning(&self, name: &str) -> Option<Warning> {
         if self.is_condition && self.is_torn {
-            Some(format!(
-                "warning: the tree needs `{name}` true in one place and false in another, so its \
+            Some(Warning::new(format!(
+                "the tree needs `{name}` true in one place and false in another, so its \
                  mock keeps it from its main work; have the define read a port"
-            ))
+            )))
         } else if self.is_subtree {
-            Some(format!(
-                "warning: the subtree `{name}` is in no file that was searched, so it is mocked; \
+            Some(Warning::new(format!(
+                "the subtree `{name}` is in no file that was searched, so it is mocked; \
                  name its folder with `--library`"
-            ))
+            )))
         } else if self.is_guess() {
-            Some(format!(
-                "warning: the node `{name}` has children, so its mock only guesses at its logic; \
+            Some(Warning::new(format!(
+                "the node `{name}` has children, so its mock only guesses at its logic; \
                  write that into its define"
-            ))
+            )))
         } else {
             None
         }

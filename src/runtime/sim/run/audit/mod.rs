@@ -13,9 +13,10 @@ use super::Run;
 use super::probe::Probe;
 use crate::compiler::step::Audited;
 use crate::compiler::system::EntryPoint;
+use crate::foundation::diagnostic::Warning;
 use crate::numerics::solver::local_error::{LocalError, TakenStep};
 use crate::numerics::solver::ranges::Ranges;
-use crate::runtime::sim::{Compiled, SpokenLine};
+use crate::runtime::sim::Compiled;
 
 /// As shares of a state's range: the sum of errors that raises a suspicion, the error that is far off,
 /// and that of a single step which is.
@@ -173,9 +174,7 @@ impl Run {
         if !self.has_warned_of_method()
             && let Some(complaint) = self.complaint(&audit, audited)
         {
-            let text = format!("warning: {complaint}");
-            self.warned.insert(super::notes::AUDIT_WARNING, text.clone());
-            self.lines.push_back(SpokenLine { row: self.row(), text });
+            self.warn_once(super::notes::AUDIT_WARNING, self.row(), Warning::new(complaint));
         }
     }
 
