@@ -1,6 +1,9 @@
 // Scales, axes, colours and bands, for every canvas.
 
-import { brief } from "page/data.js";
+import { run } from "page/data.js";
+import { brief } from "page/text.js";
+
+/** @typedef {import("page/data.js").Axis} Axis */
 
 const SERIES =
   "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #6a4c9c #8c6d31 #7f7f7f #9ab01c".split(" ");
@@ -8,27 +11,53 @@ const SERIES =
 /** @param {number} index */
 export const colourOf = (index) => SERIES[index % SERIES.length];
 
-/** Maps a range of values to one of pixels. */
+/** @type {Axis} */
+export const PLAIN_AXIS = { label: null, range: null, isLog: false };
+/** How strongly the ghost of an earlier run is drawn. */
+export const GHOST_ALPHA = 0.3;
+
+const LABEL_DIGITS = 12;
+/** In pixels. Shorter strokes only cost time, and blur a line. */
+const SHORTEST_STROKE = 0.5;
+const MOST_TICKS = 50;
+/** In pixels: the room on each side of the axes, and that which an axis' label adds. */
+const MARGINS = { left: 62, right: 14, top: 4, bottom: 22, label: 13 };
+/** The least pixels between two ticks, across and up. */
+const TICK_SPACING = { x: 56, y: 20 };
+
+/** Maps a range of values to one of pixels. On a log scale, `low` and `high` are logarithms. */
 export class Scale {
   /**
-   * @param {number[]} values
+   * @param {number[]} ends
    * @param {number[]} pixels
    */
-  constructor([low, high], [start, end]) {
+  constructor([low, high], [start, end], isLog = false) {
     this.low = low;
     this.high = high;
     this.start = start;
     this.end = end;
+    this.isLog = isLog;
   }
 
-  /** @param {number} value */
+  /**
+   * It is not finite for a value that the scale cannot show.
+   * @param {number} value
+   */
   pixel(value) {
-    return this.start + ((value - this.low) / (this.high - this.low)) * (this.end - this.start);
+    const place = this.isLog ? Math.log10(value) : value;
+    return this.start + ((place - this.low) / (this.high - this.low)) * (this.end - this.start);
   }
 
   /** @param {number} pixel */
   value(pixel) {
-    return this.low + ((pixel - this.start) / (this.end - this.start)) * (this.high - this.low);
+    const share = (pixel - this.start) / (this.end - this.start);
+    const place = this.low + share * (this.high - this.low);
+    return this.isLog ? 10 ** place : place;
+  }
+
+  /** @param {number} pixel */
+  holds(pixel) {
+    return (pixel - this.start) * (this.end - pixel) >= -0.01;
   }
 
   get unitsPerPixel() {
@@ -45,24 +74,43 @@ export class Scale {
   /** @param {number} spacing The least pixels between two ticks. */
   ticks(spacing) {
     const least = this.unitsPerPixel * spacing;
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    const first = Math.ceil(this.low / step);
-    const count = Math.min(Math.floor(this.high / step) - first + 1, 50) || 0;
-    return Array.from({ length: count }, (_, at) => (first + at) * step);
+    if (!this.isLog) return roundValues(this.low, this.high, least);
+    if (this.high - this.low < 1) {
+      const high = 10 ** this.high;
+      return roundValues(10 ** this.low, high, high * (1 - 10 ** -least));
+    }
+    const stride = Math.ceil(least);
+    const digits = least < Math.log10(2) ? [1, 2, 5] : [1];
+    const ticks = [];
+    for (let power = Math.floor(this.low / stride) * stride; power <= this.high; power += stride)
+      ticks.push(...digits.map((digit) => Number(`${digit}e${power}`)));
+    return ticks.filter((value) => this.holds(this.pixel(value)));
   }
 }
 
+/** @type {(low: number, high: number, leastStep: number) => number[]} */
+function roundValues(low, high, leastStep) {
+  const power = 10 ** Math.floor(Math.log10(leastStep));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= leastStep) ?? 10);
+  const first = Math.ceil(low / step);
+  const count = Math.min(Math.floor(high / step) - first + 1, MOST_TICKS) || 0;
+  return Array.from({ length: count }, (_, at) => (first + at) * step);
+}
+
 /**
- * The least and the greatest finite value, with a margin.
+ * The ends of an axis: those that it is given, or else the least and the greatest value that it can
+ * show, with a margin.
  * @param {number[][]} lists
  */
-export function extent(lists) {
-  let [low, high] = [Infinity, -Infinity];
+export function extent(lists, { range, isLog } = PLAIN_AXIS) {
+  if (range) return isLog ? range.map(Math.log10) : range;
+  let low = Infinity;
+  let high = -Infinity;
   for (const list of lists) {
     for (const value of list) {
-      if (value < low && value > -1e150) low = value;
-      if (value > high && value < 1e150) high = value;
+      const place = isLog ? Math.log10(value) : value;
+      if (place < low && place > -1e150) low = place;
+      if (place > high && place < 1e150) high = place;
     }
   }
   if (!(low <= high)) return [0, 1];
@@ -71,75 +119,127 @@ export function extent(lists) {
   return [low - margin, high + margin];
 }
 
-const LABEL_DIGITS = 12;
-
 /**
  * The pixels that the longest label of an axis takes.
  * @param {Scale} scale
  * @param {number} spacing
  */
-const roomForLabel = (scale, spacing) =>
-  Math.max(56, ...scale.ticks(spacing).map((value) => 7 * brief(value, LABEL_DIGITS).length + 10));
+const roomForTicks = (scale, spacing) =>
+  Math.max(0, ...scale.ticks(spacing).map((value) => 7 * brief(value, LABEL_DIGITS).length + 10));
 
-/**
- * The two scales of a canvas, with room for the axes.
- * @param {number[]} across
- * @param {number[]} up
- * @param {{width: number, height: number}} size
- */
-export function scales(across, up, { width, height }) {
-  const y = new Scale(up, [height - 22, 4]);
-  return [new Scale(across, [roomForLabel(y, 20), width - 14]), y];
-}
+/** The two scales of a canvas, with room for the axes. */
+export class Axes {
+  /**
+   * @param {number[]} across
+   * @param {number[]} up
+   * @param {{width: number, height: number}} size
+   * @param {{x: Axis, y: Axis}} [written]
+   */
+  constructor(across, up, { width, height }, written = { x: PLAIN_AXIS, y: PLAIN_AXIS }) {
+    this.written = written;
+    this.width = width;
+    const bottom = MARGINS.bottom + (written.x.label ? MARGINS.label : 0);
+    this.y = new Scale(up, [height - bottom, MARGINS.top], written.y.isLog);
+    const left = roomForTicks(this.y, TICK_SPACING.y) + (written.y.label ? MARGINS.label : 0);
+    const pixels = [Math.max(left, MARGINS.left), width - MARGINS.right];
+    this.x = new Scale(across, pixels, written.x.isLog);
+  }
 
-/** @param {Scale[]} both */
-export function equalize(both) {
-  const coarser = Math.max(...both.map((scale) => scale.unitsPerPixel));
-  both.forEach((scale) => scale.widenTo(coarser));
-}
+  /**
+   * @param {number[]} point
+   * @returns {[number, number]}
+   */
+  pixel([x, y]) {
+    return [this.x.pixel(x), this.y.pixel(y)];
+  }
 
-/**
- * Draws the grid and its numbers, and keeps what follows inside it.
- * @param {CanvasRenderingContext2D} context
- * @param {Scale[]} both
- */
-export function axes(context, [x, y], hasY = true) {
-  /** @type {(text: string, left: number, top: number, rule: [number, number, number, number]) => void} */
-  const tick = (text, left, top, rule) => {
-    context.fillStyle = "#5c636b";
-    // A number that lacks room is squeezed, since a cut one would read as another.
-    context.fillText(text, left, top, context.textAlign === "right" ? left - 2 : undefined);
+  equalize() {
+    const coarser = Math.max(this.x.unitsPerPixel, this.y.unitsPerPixel);
+    this.x.widenTo(coarser);
+    this.y.widenTo(coarser);
+  }
+
+  /**
+   * Keeps what follows inside the axes.
+   * @param {CanvasRenderingContext2D} context
+   */
+  clip(context) {
+    const { x, y } = this;
+    context.beginPath();
+    context.rect(x.start - 1, y.end - 1, x.end - x.start + 2, y.start - y.end + 2);
+    context.clip();
+  }
+
+  /**
+   * Draws the grid, its numbers and its labels, and clips.
+   * @param {CanvasRenderingContext2D} context
+   */
+  draw(context, hasY = true) {
+    const { x, y, written } = this;
+    const across = x.ticks(Math.max(roomForTicks(x, TICK_SPACING.x), TICK_SPACING.x));
+    const up = hasY ? y.ticks(TICK_SPACING.y) : [];
     context.fillStyle = "#00000010";
-    context.fillRect(...rule);
-  };
-  context.textAlign = "center";
-  for (const value of x.ticks(roomForLabel(x, 56))) {
-    tick(brief(value, LABEL_DIGITS), x.pixel(value), y.start + 11, [
-      Math.round(x.pixel(value)),
-      y.end,
-      1,
-      y.start - y.end,
-    ]);
+    for (const value of across)
+      context.fillRect(Math.round(x.pixel(value)), y.end, 1, y.start - y.end);
+    for (const value of up)
+      context.fillRect(x.start, Math.round(y.pixel(value)), x.end - x.start, 1);
+
+    context.fillStyle = "#5c636b";
+    context.textAlign = "right";
+    for (const value of up)
+      context.fillText(brief(value, LABEL_DIGITS), x.start - 6, y.pixel(value));
+    context.textAlign = "center";
+    for (const value of across) {
+      // A number at the edge moves inwards, since a cut one would read as another.
+      const text = brief(value, LABEL_DIGITS);
+      const furthest = this.width - context.measureText(text).width / 2 - 2;
+      context.fillText(text, Math.min(x.pixel(value), furthest), y.start + 11);
+    }
+
+    context.fillStyle = "#22262b";
+    if (written.x.label) context.fillText(written.x.label, (x.start + x.end) / 2, y.start + 24);
+    if (written.y.label) {
+      context.save();
+      context.translate(11, (y.start + y.end) / 2);
+      context.rotate(-Math.PI / 2);
+      context.fillText(written.y.label, 0, 0, y.start);
+      context.restore();
+    }
+    this.clip(context);
   }
-  context.textAlign = "right";
-  for (const value of hasY ? y.ticks(20) : []) {
-    tick(brief(value, LABEL_DIGITS), x.start - 6, y.pixel(value), [
-      x.start,
-      Math.round(y.pixel(value)),
-      x.end - x.start,
-      1,
-    ]);
+}
+
+/** A line that leaves a gap wherever a point is not finite. */
+export class BrokenLine {
+  /** Where the pen is, unless it is lifted. @type {number[] | null} */
+  at = null;
+
+  /** @param {CanvasRenderingContext2D} context */
+  constructor(context) {
+    this.context = context;
+    context.beginPath();
+    context.lineCap = "round";
   }
-  context.beginPath();
-  context.rect(x.start - 1, 0, x.end - x.start + 2, y.start + 1);
-  context.clip();
+
+  /** @type {(left: number, top: number) => void} */
+  to(left, top) {
+    if (!Number.isFinite(left + top)) {
+      this.at = null;
+      return;
+    }
+    // A lone point is a line of next to no length, which shows as a dot.
+    if (!this.at) this.context.moveTo(left - 0.01, top);
+    else if (Math.abs(left - this.at[0]) + Math.abs(top - this.at[1]) < SHORTEST_STROKE) return;
+    this.context.lineTo(left, top);
+    this.at = [left, top];
+  }
 }
 
 /**
  * Calls `paint` for each stretch of a track within a scale of rows. The shortest come last and are
  * widened, so that one row among a million is still seen. Where those would hide all else, they are
  * to be painted as a stripe, numbered from 1.
- * @param {import("page/data.js").Track} track
+ * @param {import("page/tracks.js").Track} track
  * @param {Scale} x
  * @param {(value: number, left: number, width: number, stripe: number) => void} paint
  */
@@ -148,7 +248,7 @@ export function bands(track, x, paint) {
   const short = new Map();
   for (let at = track.indexAt(x.low); track.rows[at] <= x.high; at++) {
     const left = Math.max(x.pixel(track.rows[at]), x.start);
-    const width = Math.min(x.pixel(track.rows[at + 1] ?? Infinity), x.end) - left;
+    const width = Math.min(x.pixel(track.rows[at + 1] ?? run.lastRow + 1), x.end) - left;
     const value = track.values[at];
     if (width >= 1.5) {
       paint(value, left, width, 0);

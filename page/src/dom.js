@@ -91,3 +91,24 @@ export function whenChanged(inputs, work) {
     old = now;
   };
 }
+
+/**
+ * A button whose whole face is its text.
+ * @param {string} text
+ * @param {(event: MouseEvent) => void} action
+ * @param {Partial<HTMLButtonElement>} [properties]
+ */
+export const button = (text, action, properties) =>
+  Object.assign(make("button", "", text), { type: "button", onclick: action }, properties);
+
+/**
+ * Does what a table says for a key, and then keeps the key from doing anything else.
+ * @param {KeyboardEvent} event
+ * @param {Record<string, (() => void) | undefined>} keys
+ */
+export function onKeys(event, keys) {
+  const action = keys[event.key];
+  if (!action || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
+  event.preventDefault();
+  action();
+}

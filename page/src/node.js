@@ -1,50 +1,71 @@
 // The pane of the chosen node: its source, its history, and the reasons for its latest change.
 
-import { MODEL, run, timeOf, track } from "page/data.js";
-import { byId, choice, make, reveal, setText, whenChanged } from "page/dom.js";
+import { run, statusesOf, timeOf, track } from "page/data.js";
+import { byId, choice, make, onKeys, reveal, setText, whenChanged } from "page/dom.js";
 import { reasonsFor } from "page/reasons.js";
-import { follow, reading, state, update } from "page/state.js";
+import { cast, follow, reading, state, update } from "page/state.js";
+
+/** @typedef {{row: number, status: string, earlierEnd: string | null}} Change */
 
 /** The history lists this many changes around the cursor. */
 const HISTORY = 200;
 
-const nodes = () => run.casts[state.who.cast].nodes;
-const statuses = () => track(state.who, nodes()[state.node].status);
-const latestChange = () => (state.node < 0 ? -1 : statuses().indexAt(state.row));
+/** The changes of the chosen node. @type {Change[]} */
+let changes = [];
+
+function findChanges() {
+  changes = [];
+  if (state.node < 0) return;
+  const { rows, values } = track(state.who, cast().nodes[state.node].status);
+  rows.forEach((row, at) => {
+    const change = { row, ...statusesOf(values[at]) };
+    // The tick after a restart is no news.
+    if (change.earlierEnd || change.status !== changes.at(-1)?.status) changes.push(change);
+  });
+}
+
+const latestChange = () => changes.findLastIndex(({ row }) => row <= state.row);
 
 /**
  * @param {number} node
- * @param {string} status
+ * @param {{status: string, earlierEnd: string | null}} statuses
  */
-const wordFor = (node, status) =>
-  nodes()[node].nature === "transition" && status === "success" ? "taken" : status;
+function wordFor(node, { status, earlierEnd }) {
+  if (cast().nodes[node].nature === "transition" && status === "success") return "taken";
+  return earlierEnd ? `${earlierEnd}, then ${status}` : status;
+}
 
 /** @param {number} node */
 function labelOf(node) {
-  const { name, kind, detail } = nodes()[node];
+  const { name, kind, detail } = cast().nodes[node];
   return [name && `${name}:`, kind, detail].filter(Boolean).join(" ");
 }
 
 function listHistory() {
-  const [{ rows, values }, now] = [statuses(), latestChange()];
+  const now = latestChange();
   const first = Math.max(now - HISTORY / 2, 0);
-  const items = rows.slice(first, first + HISTORY).map((row, at) => {
-    const name = run.statuses[values[first + at]];
-    const item = choice(() => update({ row }), `t = ${timeOf(row)}: ${wordFor(state.node, name)}`);
+  const end = Math.min(first + HISTORY, changes.length);
+  /** @type {(at: number, text: string) => HTMLElement} */
+  const itemFor = (at, text) => choice(() => update({ row: changes[at].row }), text);
+  const items = changes.slice(first, end).map((change, at) => {
+    const item = itemFor(first + at, `t = ${timeOf(change.row)}: ${wordFor(state.node, change)}`);
     item.classList.toggle("now", first + at === now);
-    item.dataset.status = name;
+    item.dataset.status = change.earlierEnd ?? change.status;
     return item;
   });
-  const hadFocus = byId("node-history").contains(document.activeElement);
-  byId("node-history").replaceChildren(...items);
-  reveal(byId("node-history"), items[now - first]);
+  const list = byId("node-history");
+  const hadFocus = list.contains(document.activeElement);
+  list.replaceChildren(...items);
+  if (first > 0) list.prepend(itemFor(first - 1, `… ${first} earlier`));
+  if (end < changes.length) list.append(itemFor(end, `… ${changes.length - end} later`));
+  reveal(list, items[now - first]);
   if (hadFocus) items[now - first].querySelector("button")?.focus({ preventScroll: true });
 }
 
 /**
  * Such as "until temp > 21 is 1, where temp = 21.03".
  * @param {import("page/reasons.js").Read} read
- * @param {number} row The row of the change.
+ * @param {number} row The row on which its values were kept.
  */
 function sentence({ setting, parts, row: readRow }, row) {
   const [whole, ...others] = parts.map(({ text, value }) => {
@@ -68,43 +89,63 @@ function sentence({ setting, parts, row: readRow }, row) {
  * @param {import("page/reasons.js").Read} read
  */
 function formulas({ parts }) {
-  return parts.flatMap(({ text }) => {
-    const all = [state.who, MODEL].flatMap(({ cast }) => run.casts[cast].values);
-    const named = all.find(({ name }) => name === text);
-    if (named?.section !== "signal") return [];
-    const lines = named.source.split("\n");
+  return parts.flatMap(({ text, formula }) => {
+    if (formula === null) return [];
+    const lines = formula.split("\n");
     return [make("pre", "formula", [`${text}:`, ...lines].join(lines.length > 1 ? "\n  " : " "))];
   });
 }
 
+/** A node is idle from the tick after its halt, for the same reasons. */
+function changeToExplain() {
+  const now = latestChange();
+  const followsHalt = changes[now].status === "idle" && changes[now - 1]?.status === "halted";
+  return changes[followsHalt ? now - 1 : now];
+}
+
 function explain() {
-  const [row, code] = [statuses().rows[latestChange()], statuses().values[latestChange()]];
-  const word = wordFor(state.node, run.statuses[code]);
-  setText(byId("why-heading"), `Why ${word} at t = ${timeOf(row)}`);
-  const isUnused = code === 0 && row === 0;
-  const reasons = isUnused ? [] : reasonsFor(state.who, state.node, row);
-  const items = reasons.map(({ node, status, reads }) => {
-    const item = choice(() => update({ node, row }), `${labelOf(node)} — ${wordFor(node, status)}`);
-    item.dataset.status = status;
+  const change = changeToExplain();
+  const heading = `Why ${wordFor(state.node, change)} at t = ${timeOf(change.row)}`;
+  setText(byId("why-heading"), heading);
+  const isUnused = change.status === "idle" && change.row === 0;
+  const reasons = isUnused ? [] : reasonsFor(state.who, state.node, change.row);
+  const items = reasons.map((reason) => {
+    const { node, row, reads } = reason;
+    const when = row === change.row ? "" : ` at t = ${timeOf(row)}`;
+    const text = `${labelOf(node)} — ${wordFor(node, reason)}${when}`;
+    const item = choice(() => update({ node, row }), text);
+    item.dataset.status = reason.earlierEnd ?? reason.status;
     item.append(...reads.flatMap((read) => [sentence(read, row), ...formulas(read)]));
     return item;
   });
   const none = isUnused ? "It has not been reached yet." : "No condition had a part.";
+  const hadFocus = byId("why").contains(document.activeElement);
   byId("why").replaceChildren(...(items.length ? items : [make("li", "", none)]));
+  if (hadFocus) byId("node-facts").focus();
 }
 
 function describe() {
   byId("node").hidden = state.node < 0;
   if (state.node < 0) return;
+  const { place, source } = cast().nodes[state.node];
   setText(byId("node-label"), labelOf(state.node));
-  setText(byId("node-place"), nodes()[state.node].place);
-  setText(byId("node-source"), nodes()[state.node].source);
+  setText(byId("node-place"), place);
+  setText(byId("node-source"), source);
   listHistory();
   explain();
 }
 
-export function start() {
-  byId("node-close").onclick = () => update({ node: -1 });
+/** The focus goes back to the node in the tree. */
+function close() {
+  const chosen = document.querySelectorAll('[role="treeitem"][aria-selected="true"]');
+  update({ node: -1 });
+  for (const item of chosen) /** @type {HTMLElement} */ (item).focus();
+}
 
-  follow(whenChanged(() => [state.who, state.node, state.isInFull, latestChange()], describe));
+export function start() {
+  byId("node-close").onclick = close;
+  byId("node").onkeydown = (event) => onKeys(event, { Escape: close });
+  follow(whenChanged(() => [run, state.who, state.node], findChanges));
+  const inputs = () => [run.serial, state.who, state.node, state.isInFull];
+  follow(whenChanged(() => [...inputs(), changes.length, latestChange()], describe));
 }

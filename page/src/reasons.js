@@ -1,16 +1,13 @@
 // Works out why a node's status changed, from the statuses around it and what the tree read.
 
-import { run, track } from "page/data.js";
+import { OUTCOME_SPAN, run, statusesOf, track } from "page/data.js";
 
 /**
  * @typedef {import("page/data.js").Who} Who
  * @typedef {import("page/data.js").Part} Part
  * @typedef {{setting: string, row: number, parts: Part[]}} Read A decision, and the row on which it was made.
- * @typedef {{node: number, status: string, reads: Read[]}} Reason
+ * @typedef {{node: number, row: number, status: string, earlierEnd: string | null, reads: Read[]}} Reason
  */
-
-/** A stamp is a row times this, plus an outcome. */
-const STAMP_SPAN = 8;
 
 /** One tick of one tree. */
 class Tick {
@@ -24,14 +21,23 @@ class Tick {
     this.nodes = run.casts[who.cast].nodes;
   }
 
-  /** @param {number} node */
-  status(node, row = this.row) {
-    return row < 0 ? "idle" : run.statuses[track(this.who, this.nodes[node].status).at(row)];
+  get previous() {
+    return new Tick(this.who, this.row - run.casts[this.who.cast].period);
   }
 
   /** @param {number} node */
-  isTicked(node, row = this.row) {
-    return !["idle", "halted"].includes(this.status(node, row));
+  statuses(node) {
+    return statusesOf(this.row < 0 ? 0 : track(this.who, this.nodes[node].status).at(this.row));
+  }
+
+  /** @param {number} node */
+  status(node) {
+    return this.statuses(node).status;
+  }
+
+  /** @param {number} node */
+  isTicked(node) {
+    return !["idle", "halted"].includes(this.status(node));
   }
 
   /**
@@ -39,17 +45,26 @@ class Tick {
    * @param {number} node
    */
   goesOn(node) {
-    return this.isTicked(node) && this.isTicked(node, this.row - 1);
+    return this.isTicked(node) && this.previous.isTicked(node);
+  }
+
+  /**
+   * Whether it ended, and was started again in the same tick.
+   * @param {number} node
+   */
+  hasRestarted(node) {
+    return this.statuses(node).earlierEnd !== null;
   }
 
   /** @param {number} node */
   hasChanged(node) {
-    return this.status(node) !== this.status(node, this.row - 1);
+    return this.status(node) !== this.previous.status(node) || this.hasRestarted(node);
   }
 
   /** @param {number} node */
   hasEnded(node) {
-    return ["success", "failure", "skipped"].includes(this.status(node));
+    const { status, earlierEnd } = this.statuses(node);
+    return ["success", "failure", "skipped"].includes(earlierEnd ?? status);
   }
 
   /** @param {number} node */
@@ -57,12 +72,15 @@ class Tick {
     return this.nodes.findLastIndex(({ depth }, at) => at < node && depth < this.nodes[node].depth);
   }
 
-  /** @param {number} node */
+  /**
+   * The nodes that it ticks, which its inputs and its goals are not.
+   * @param {number} node
+   */
   children(node) {
-    const { depth } = this.nodes[node];
+    const { depth, spawns } = this.nodes[node];
     /** @type {number[]} */
     const found = [];
-    for (let at = node + 1; this.nodes[at]?.depth > depth; at++)
+    for (let at = node + 1; !spawns && this.nodes[at]?.depth > depth; at++)
       if (this.nodes[at].depth === depth + 1 && this.nodes[at].nature !== "input") found.push(at);
     return found;
   }
@@ -73,18 +91,32 @@ class Tick {
    * @returns {Reason}
    */
   reason(node) {
-    const statuses = track(this.who, this.nodes[node].status);
-    const wasRunning = this.status(node, this.row - 1) === "running";
-    const start = wasRunning ? statuses.rows[statuses.indexAt(this.row - 1)] : this.row;
+    let start = this.row;
+    const { rows, values } = track(this.who, this.nodes[node].status);
+    for (let at = rows.findLastIndex((row) => row < this.row); at >= 0; at--) {
+      const { status, earlierEnd } = statusesOf(values[at]);
+      if (status !== "running") break;
+      start = rows[at];
+      if (earlierEnd) break;
+    }
     /** @param {Part} part */
     const rowOf = ({ stamp }) =>
-      Math.ceil(track(this.who, stamp).at(this.row) / STAMP_SPAN) - 1 - run.firstRow;
+      Math.ceil(track(this.who, stamp).at(this.row) / OUTCOME_SPAN) - 1 - run.firstRow;
     const decisions = this.row > run.lastReasonRow ? [] : this.nodes[node].decisions;
     const reads = decisions.flatMap(({ setting, parts }) => {
       const row = parts.length ? rowOf(parts[0]) : -1;
       return row < start ? [] : [{ setting, row, parts: parts.filter((it) => rowOf(it) === row) }];
     });
-    return { node, status: this.status(node), reads };
+    return { node, row: this.row, ...this.statuses(node), reads };
+  }
+
+  /**
+   * Whether it is an action that succeeded at once and read nothing, as `set` does. It decides nothing.
+   * @param {Reason} reason
+   */
+  isMereEffect({ node, status, reads }) {
+    const isInstant = status === "success" && this.previous.status(node) !== "running";
+    return this.nodes[node].nature === "action" && isInstant && reads.length === 0;
   }
 
   /**
@@ -96,8 +128,47 @@ class Tick {
     const ended = this.children(node).filter((child) => this.hasEnded(child));
     const below = ended.flatMap((child) => this.ending(child));
     const own = this.reason(node);
+    if (this.isMereEffect(own)) return [];
     // A node that only passes on a result adds nothing.
     return below.length && !own.reads.length ? below : [...below, own];
+  }
+
+  /**
+   * The transitions that entered or left a state, each after the end of a state that it waited for.
+   * @param {number[]} siblings The machine's other states, and its transitions.
+   * @param {number} node
+   */
+  transitionsOf(siblings, node) {
+    const taken = siblings.filter(
+      (at) => this.nodes[at].nature === "transition" && this.hasEnded(at),
+    );
+    const waited = taken.some((at) => this.nodes[at].decisions.length === 0);
+    const states = siblings.filter((at) => !taken.includes(at) && this.hasEnded(at));
+    const ended = waited && this.isTicked(node) ? states : [];
+    return [...ended, ...taken].flatMap((at) => this.ending(at));
+  }
+
+  /**
+   * What the nodes beside one did, that made their parent turn to it or away from it.
+   * @param {number} node
+   * @param {number} parent
+   * @returns {Reason[]}
+   */
+  besideOf(node, parent) {
+    if (this.nodes[parent].picksByKey) return [];
+    const siblings = this.children(parent).filter((child) => child !== node);
+    if (siblings.some((at) => this.nodes[at].nature === "transition"))
+      return this.transitionsOf(siblings, node);
+    // What is ticked after a node follows from it, unless that has halted it, as in a `parallel`.
+    const candidates = siblings.filter((child) => child < node || this.status(node) === "halted");
+    /** @param {number} child */
+    const reasons = (child) => {
+      if (this.hasEnded(child)) return this.ending(child);
+      const hasTakenOver = this.status(child) === "running" && !this.isTicked(node);
+      return hasTakenOver && child < node ? this.starting(child) : [];
+    };
+    const news = candidates.filter((child) => this.hasChanged(child)).flatMap(reasons);
+    return news.length ? news : candidates.flatMap(reasons);
   }
 
   /**
@@ -108,19 +179,16 @@ class Tick {
   turning(node) {
     const parent = this.parent(node);
     if (parent < 0) return [];
-    const beside = this.children(parent).filter((child) => child !== node);
-    const isTransition = (/** @type {number} */ at) => this.nodes[at].nature === "transition";
-    const causes = beside
-      .filter((child) => this.hasChanged(child))
-      .sort((a, b) => Number(isTransition(a)) - Number(isTransition(b)))
-      .flatMap((child) => {
-        if (this.hasEnded(child)) return this.ending(child);
-        const hasTakenOver = this.status(child) === "running" && !this.isTicked(node);
-        return hasTakenOver && !beside.some(isTransition) ? this.starting(child) : [];
-      });
-    const own = this.reason(parent);
+    if (this.nodes[parent].spawns) {
+      // A goal starts on the tick after it was spawned.
+      const { previous } = this;
+      return this.isTicked(node) ? [...previous.turning(parent), previous.reason(parent)] : [];
+    }
+    const causes = this.besideOf(node, parent);
     // The question goes further up if the parent has itself only now been reached, or left.
     const above = this.goesOn(parent) ? [] : this.turning(parent);
+    if (this.hasRestarted(parent)) above.push(...this.ending(parent));
+    const own = this.reason(parent);
     const tells = own.reads.length > 0 || causes.length + above.length === 0;
     return [...above, ...causes, ...(tells ? [own] : [])];
   }
@@ -148,8 +216,13 @@ class Tick {
  */
 export function reasonsFor(who, node, row) {
   const tick = new Tick(who, row);
-  const turning = tick.goesOn(node) ? [] : tick.turning(node);
-  if (!tick.isTicked(node)) return turning;
-  const own = tick.hasEnded(node) ? tick.ending(node) : tick.starting(node);
-  return [...turning, ...own.filter((reason) => reason.node !== node || reason.reads.length)];
+  const reasons = tick.goesOn(node) ? [] : tick.turning(node);
+  if (tick.isTicked(node)) {
+    const own = tick.hasEnded(node) ? tick.ending(node) : tick.starting(node);
+    reasons.push(...own.filter((reason) => reason.node !== node || reason.reads.length));
+  }
+  return reasons.filter(
+    (reason, at) =>
+      at === reasons.findIndex((it) => it.node === reason.node && it.row === reason.row),
+  );
 }

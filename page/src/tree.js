@@ -1,10 +1,10 @@
 // The tree as an outline, with each node's statuses over time beside it.
 
 import { Scale, bands } from "page/chart.js";
-import { keptRow, run, track } from "page/data.js";
-import { byId, make, pen, reveal, setText, whenChanged } from "page/dom.js";
-import { placeCursor, undoZoomOnDoubleClick } from "page/plots.js";
-import { follow, reading, state, update } from "page/state.js";
+import { OUTCOME_SPAN, keptRow, run, statusAt, track } from "page/data.js";
+import { byId, make, onKeys, pen, reveal, setText, whenChanged } from "page/dom.js";
+import { placeCursor, undoZoomOnDoubleClick } from "page/plots/zoom.js";
+import { cast, follow, reading, state, update, view } from "page/state.js";
 
 const ROW_HEIGHT = 22;
 const COLOURS = ["transparent", "#56b4e9", "#008a60", "#f0a070", "#22262b", "#c4bbd9"];
@@ -17,8 +17,8 @@ let entries = [];
 /** The numbers of the nodes that are not folded away. @type {number[]} */
 let unfolded = [];
 
-const nodes = () => run.casts[state.who.cast].nodes;
-const rowScale = () => new Scale(state.view, [0, canvas.clientWidth]);
+const nodes = () => cast().nodes;
+const rowScale = () => new Scale(view(), [0, canvas.clientWidth]);
 
 function applyFolds() {
   let foldedAt = Infinity;
@@ -49,7 +49,7 @@ function entry({ name, kind, detail, nature, depth }, at) {
   const row = make("div", `row ${nature}`, fold, make("span", "dot"), label, value);
   Object.assign(row, { role: "treeitem", ariaLevel: depth + 1, tabIndex: at ? -1 : 0 });
   label.title = label.textContent.trim();
-  row.style.setProperty("--depth", String(Math.min(depth, 16)));
+  row.style.setProperty("--depth", String(depth));
   Object.assign(fold, {
     disabled: !(nodes()[at + 1]?.depth > depth),
     ariaLabel: "Fold",
@@ -69,17 +69,14 @@ function entry({ name, kind, detail, nature, depth }, at) {
   row.onkeydown = (event) => {
     /** @param {number} way */
     const move = (way) => entries[unfolded[unfolded.indexOf(at) + way]]?.row.focus();
-    /** @type {Record<string, (() => void) | undefined>} */
-    const keys = {
+    onKeys(event, {
       Enter: () => update({ node: at }),
       ArrowUp: () => move(-1),
       ArrowDown: () => move(1),
       f: () => fold.click(),
-    };
-    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    keys[event.key]?.();
+    });
   };
+  row.onfocus = () => entries.forEach((entry) => (entry.row.tabIndex = entry.row === row ? 0 : -1));
   return { row, value };
 }
 
@@ -87,8 +84,14 @@ function build() {
   entries = nodes().map(entry);
   tree.replaceChildren();
   entries.forEach(({ row }) => tree.append(row));
-  byId("tree-pane").hidden = entries.length === 0;
-  byId("structure").hidden = entries.length === 0 && run.casts[state.who.cast].diagram === null;
+  const deepest = nodes().reduce((deepest, { depth }) => Math.max(deepest, depth), 1);
+  tree.style.setProperty("--deepest", String(deepest));
+  const key = run.statuses.slice(1).map((status) => {
+    const entry = make("i", "", status);
+    entry.dataset.status = status;
+    return entry;
+  });
+  byId("tree-key").replaceChildren(...key);
   applyFolds();
 }
 
@@ -96,7 +99,7 @@ function light() {
   nodes().forEach((node, at) => {
     const { row, value } = entries[at];
     const statuses = track(state.who, node.status);
-    const status = run.statuses[statuses.at(state.row)];
+    const status = statusAt(state.who, node, state.row);
     if (row.dataset.status !== status) row.dataset.status = status;
     if ((row.ariaSelected === "true") !== (at === state.node))
       row.ariaSelected = String(at === state.node);
@@ -116,8 +119,9 @@ function drawStrips() {
     const top = (first + at) * ROW_HEIGHT - tree.scrollTop + 5;
     context.fillStyle = "#0000000a";
     context.fillRect(0, top, canvas.clientWidth, ROW_HEIGHT - 10);
-    bands(track(state.who, nodes()[node].status), rowScale(), (status, left, width, stripe) => {
-      context.fillStyle = COLOURS[status];
+    bands(track(state.who, nodes()[node].status), rowScale(), (code, left, width, stripe) => {
+      // An end after which the node started again is the news of its tick.
+      context.fillStyle = COLOURS[Math.floor(code / OUTCOME_SPAN) || code];
       if (stripe) context.fillRect(left, top + 3 * (stripe - 1), width, 3);
       else context.fillRect(left, top, width, ROW_HEIGHT - 10);
     });
@@ -125,11 +129,9 @@ function drawStrips() {
 }
 
 export function start() {
-  for (const status of run.statuses.slice(1))
-    byId("tree-key").appendChild(make("i", "", status)).dataset.status = status;
   tree.onscroll = drawStrips;
   undoZoomOnDoubleClick(tree, (event) => event.clientX >= canvas.getBoundingClientRect().left);
-  follow(whenChanged(() => [state.who.cast], build));
+  follow(whenChanged(() => [run.serial, state.who.cast], build));
   // The pane of a node takes room from the tree.
   follow(
     whenChanged(
@@ -139,17 +141,17 @@ export function start() {
   );
   follow(
     whenChanged(
-      () => [state.who, state.view, unfolded, canvas.clientWidth, canvas.clientHeight],
+      () => [run, state.who, state.zoom, unfolded, canvas.clientWidth, canvas.clientHeight],
       drawStrips,
     ),
   );
   follow(() => {
-    const { name, agents } = run.casts[state.who.cast];
+    const { name, agents } = cast();
     setText(
       byId("tree-heading"),
       name === null ? "Tree" : `Tree of ${name}[${agents[state.who.agent]}]`,
     );
-    placeCursor(cursor, rowScale());
+    placeCursor(cursor, rowScale(), state.row);
     light();
   });
 }

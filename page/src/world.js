@@ -1,11 +1,19 @@
 // The walls and the agents. A click on an agent looks at it.
 
 import { Camera } from "page/camera.js";
-import { axes, colourOf, equalize, extent, scales } from "page/chart.js";
-import { run, track } from "page/data.js";
-import { byId, pen, swatch } from "page/dom.js";
-import { corners, drawSite } from "page/site.js";
+import { Axes, BrokenLine, GHOST_ALPHA, colourOf, extent } from "page/chart.js";
+import { ghost, rowOf, run, timeOf, track } from "page/data.js";
+import { byId, pen, swatch, whenChanged } from "page/dom.js";
+import { panAndZoom } from "page/gestures.js";
+import { corners, drawFloor, drawWalls } from "page/site.js";
 import { focus, follow, state } from "page/state.js";
+
+/**
+ * @typedef {import("page/data.js").Run} Run
+ * @typedef {import("page/tracks.js").Track} Track
+ * @typedef {{who: import("page/data.js").Who, of: Run, x: Track, y: Track, active: Track | null}} Member
+ * @typedef {{name: string, members: Member[]}} Group
+ */
 
 /** In a group this small, agents are large and leave trails. */
 const FEW = 3;
@@ -15,103 +23,124 @@ const REACH = 18;
 const canvas = /** @type {HTMLCanvasElement} */ (byId("world"));
 const follows = /** @type {HTMLInputElement} */ (byId("follow"));
 const camera = new Camera();
-const groups = run.casts.flatMap(({ name, agents, place, active }, cast) => {
-  if (!place || !agents.length) return [];
-  const members = agents.map((_, agent) => {
-    const who = { cast, agent };
-    return {
-      who,
-      x: track(who, place[0]),
-      y: track(who, place[1]),
-      active: active === null ? null : track(who, active),
-    };
-  });
-  return [{ name: name ?? "", members }];
-});
-const members = groups.flatMap((group) => group.members);
-const ends = corners;
-const xs = extent([...members.map(({ x }) => x.values), ends.map((end) => end[0])]);
-const ys = extent([...members.map(({ y }) => y.values), ends.map((end) => end[1])]);
-let [x, y] = scales(xs, ys, canvas);
+/** @type {Group[]} */
+let groups = [];
+/** @type {Group[]} */
+let ghostGroups = [];
+/** @type {Member[]} */
+let members = [];
+/** @type {number[][]} */
+let extents = [];
+let axes = new Axes([0, 1], [0, 1], canvas);
 
-/** @typedef {(typeof members)[number]} Member */
+/** @param {Run} of */
+function groupsOf(of) {
+  return of.casts.flatMap(({ name, agents, place, active }, cast) => {
+    if (!place || !agents.length) return [];
+    const members = agents.map((_, agent) => {
+      const who = { cast, agent };
+      const [x, y] = place.map((feed) => track(who, feed, of));
+      return { who, of, x, y, active: active === null ? null : track(who, active, of) };
+    });
+    return [{ name: name ?? "", members }];
+  });
+}
+
+function gather() {
+  groups = groupsOf(run);
+  ghostGroups = ghost ? groupsOf(ghost) : [];
+  members = groups.flatMap((group) => group.members);
+  extents = [
+    extent([...members.map(({ x }) => x.values), corners().map((corner) => corner[0])]),
+    extent([...members.map(({ y }) => y.values), corners().map((corner) => corner[1])]),
+  ];
+  byId("world-pane").hidden = members.length === 0;
+  byId("world-key").replaceChildren(...groups.map(({ name }, at) => swatch(colourOf(at), name)));
+}
 
 /**
  * @param {Member} member
  * @returns {[number, number]}
  */
-function pixelOf(member, row = state.row) {
-  return member.active?.at(row) === 0
-    ? [NaN, NaN]
-    : [x.pixel(member.x.at(row)), y.pixel(member.y.at(row))];
+function pixelOf({ x, y, active }, row = state.row) {
+  return active?.at(row) === 0 ? [NaN, NaN] : axes.pixel([x.at(row), y.at(row)]);
+}
+
+/** @type {(context: CanvasRenderingContext2D, member: Member, end: number, alpha: number) => void} */
+function trail(context, member, end, alpha) {
+  const step = Math.max(member.of.stride, Math.ceil(member.of.lastRow / MOST_TRAIL_POINTS));
+  const line = new BrokenLine(context);
+  for (let row = 0; row < end; row += step) line.to(...pixelOf(member, row));
+  line.to(...pixelOf(member, end));
+  context.globalAlpha = alpha;
+  context.stroke();
+  context.globalAlpha = 1;
+}
+
+/** @type {(context: CanvasRenderingContext2D, pixel: [number, number], radius: number) => void} */
+function circle(context, pixel, radius) {
+  context.beginPath();
+  context.arc(...pixel, radius, 0, 2 * Math.PI);
+}
+
+/** @param {Group} group */
+function radiusIn(group) {
+  if (group.members.length <= FEW) return 6.5;
+  return Math.min(Math.max(55 / Math.sqrt(members.length), 1.5) * camera.zoom, 5);
 }
 
 /**
- * @param {CanvasRenderingContext2D} context
- * @param {Member} member
+ * The earlier run's agents are rings, and their trails are dashed.
+ * @type {(context: CanvasRenderingContext2D, group: Group) => void}
  */
-function trail(context, member) {
-  const step = Math.max(run.stride, Math.ceil(run.lastRow / MOST_TRAIL_POINTS));
-  // The whole way is faint, and the way so far is not.
-  for (const [end, alpha] of [
-    [run.lastRow, 0.25],
-    [state.row, 1],
-  ]) {
-    context.globalAlpha = alpha;
-    context.beginPath();
-    for (let row = 0; row < end; row += step) context.lineTo(...pixelOf(member, row));
-    context.lineTo(...pixelOf(member, end));
+function drawGhosts(context, group) {
+  context.save();
+  for (const member of ghostGroups.find(({ name }) => name === group.name)?.members ?? []) {
+    if (group.members.length <= FEW) {
+      context.setLineDash([2, 5]);
+      trail(context, member, member.of.lastRow, 2 * GHOST_ALPHA);
+      context.setLineDash([]);
+    }
+    context.globalAlpha = 2 * GHOST_ALPHA;
+    circle(context, pixelOf(member, rowOf(timeOf(state.row), member.of)), radiusIn(group));
     context.stroke();
   }
-}
-
-/**
- * @param {CanvasRenderingContext2D} context
- * @param {Member} member
- * @param {number} radius
- */
-function circle(context, member, radius) {
-  context.beginPath();
-  context.arc(...pixelOf(member), radius, 0, 2 * Math.PI);
+  context.restore();
 }
 
 function draw() {
+  if (members.length === 0) return;
   const { context, ...size } = pen(canvas);
-  [x, y] = scales(xs, ys, size);
-  equalize([x, y]);
+  axes = new Axes(extents[0], extents[1], size);
+  axes.equalize();
   const focused = members.find(
     ({ who }) => who.cast === state.who.cast && who.agent === state.who.agent,
   );
   follows.disabled = !focused;
   if (focused && follows.checked)
     camera.middle = [focused.x.at(state.row), focused.y.at(state.row)];
-  camera.aim([x, y]);
-  context.save();
-  context.rect(x.start, y.end, x.end - x.start, y.start - y.end);
-  context.clip();
-  drawSite(context, (point) => [x.pixel(point[0]), y.pixel(point[1])], state.row);
-  context.restore();
-  axes(context, [x, y]);
-  const small = Math.min(Math.max(55 / Math.sqrt(members.length), 1.5) * camera.zoom, 5);
+  camera.aim([axes.x, axes.y]);
+  drawFloor(context, axes);
+  drawWalls(context, axes, state.row);
   // The largest group first, so that a lone agent is on top.
-  for (const [index, group] of [...groups.entries()].sort(
-    (a, b) => b[1].members.length - a[1].members.length,
-  )) {
-    const isFew = group.members.length <= FEW;
-    Object.assign(context, {
-      fillStyle: colourOf(index),
-      strokeStyle: `${colourOf(index)}80`,
-      lineWidth: 2,
-    });
+  for (const group of groups.toSorted((a, b) => b.members.length - a.members.length)) {
+    const colour = colourOf(groups.indexOf(group));
+    Object.assign(context, { fillStyle: colour, strokeStyle: `${colour}80`, lineWidth: 1.2 });
+    drawGhosts(context, group);
+    context.lineWidth = 2;
     for (const member of group.members) {
-      if (isFew || member === focused) trail(context, member);
-      circle(context, member, isFew ? 6.5 : small);
+      if (group.members.length <= FEW || member === focused) {
+        // The whole way is faint, and the way so far is not.
+        trail(context, member, run.lastRow, 0.25);
+        trail(context, member, state.row, 1);
+      }
+      circle(context, pixelOf(member), radiusIn(group));
       context.fill();
     }
   }
   if (!focused) return;
   Object.assign(context, { strokeStyle: "#22262b", lineWidth: 1.5 });
-  circle(context, focused, 10);
+  circle(context, pixelOf(focused), 10);
   context.stroke();
 }
 
@@ -123,16 +152,31 @@ function pick({ offsetX, offsetY }) {
     return Math.hypot(left - offsetX, top - offsetY);
   };
   const [nearest] = members.filter((member) => gap(member) < REACH).sort((a, b) => gap(a) - gap(b));
-  if (nearest && !camera.wasDragged) focus(nearest.who);
+  if (nearest) focus(nearest.who);
 }
 
+/** Only a drag ends following an agent. @type {import("page/gestures.js").Movable} */
+const picture = {
+  pan(pixels) {
+    follows.checked = false;
+    camera.pan(pixels);
+    draw();
+  },
+  zoomBy(factor, pixel) {
+    camera.zoomBy(factor, pixel);
+    draw();
+  },
+  showAll() {
+    follows.checked = false;
+    this.zoomBy(0);
+  },
+};
+
 export function start() {
-  byId("world-pane").hidden = members.length === 0;
-  if (members.length === 0) return;
-  byId("world-key").append(...groups.map(({ name }, index) => swatch(colourOf(index), name)));
-  canvas.onclick = pick;
+  // While it follows an agent, the arrows step through time as they do elsewhere.
+  panAndZoom(byId("world-pane"), canvas, picture, () => !follows.checked);
+  canvas.addEventListener("click", pick);
   follows.onchange = draw;
-  camera.onPan = () => (follows.checked = false);
-  camera.listen(canvas, draw);
+  follow(whenChanged(() => [run], gather));
   follow(draw);
 }

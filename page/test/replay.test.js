@@ -1,31 +1,13 @@
 // Drives pages that blocktree wrote, and holds them against the CSV files.
-// The browser is Chromium, or Firefox if `FIREFOX` names its program.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
-import { after, test } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import axe from "axe-core";
-import { chromium, firefox } from "playwright-core";
-
-const blocktree =
-  process.env.BLOCKTREE ?? fileURLToPath(new URL("../../target/debug/blocktree", import.meta.url));
-const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-const browser = await (process.env.FIREFOX
-  ? firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX })
-  : chromium.launch({ executablePath: process.env.CHROMIUM ?? onPath.find(existsSync) }));
-const folder = mkdtempSync(join(tmpdir(), "blocktree-"));
-// Firefox cannot be told to pretend these.
-const PLAIN_MEDIA = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
-const problems = [];
-after(async () => {
-  await browser.close();
-  rmSync(folder, { recursive: true });
-  assert.deepEqual(problems, []);
-});
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { assertAccessible, blocktree, folder, isFirefox, middleOf } from "./browser.js";
+import { spyOnCanvases, swipe, visit } from "./browser.js";
 
 function csv(name) {
   const [header, ...rows] = readFileSync(join(folder, name), "utf8")
@@ -41,16 +23,7 @@ async function open(model, ...flags) {
     cwd: folder,
     stdio: "pipe",
   });
-  const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...PLAIN_MEDIA });
-  const address = pathToFileURL(join(folder, "m.html")).href;
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on("request", (request) => {
-    if (request.url() !== address && !request.url().startsWith("data:"))
-      problems.push(request.url());
-  });
-  await page.goto(address);
-  await page.waitForSelector("body[data-ready]");
-  return page;
+  return visit(pathToFileURL(join(folder, "m.html")).href);
 }
 
 const scrub = (page, row) => page.fill("#scrub", String(row));
@@ -137,13 +110,13 @@ test("a failed check is marked, and plots share their zoom and cursor", async ()
     await cursors(),
     await page.locator(".area").first().boundingBox(),
   ];
-  await page.mouse.move(x + 56, y + 30);
+  await page.mouse.move(x + 62, y + 30);
   await page.mouse.down();
-  await page.mouse.move(x + 56 + (width - 70) / 2, y + 30);
+  await page.mouse.move(x + 62 + (width - 76) / 2, y + 30);
   await page.mouse.up();
   const [first, second] = await cursors();
   assert.equal(first, second);
-  assert.ok(Math.abs((first - 56) / (before[0] - 56) - 2) < 0.05);
+  assert.ok(Math.abs((first - 62) / (before[0] - 62) - 2) < 0.05);
 });
 
 test("users' text stays text", async () => {
@@ -255,7 +228,7 @@ test("a click on one of 1,000 agents shows its own tree", async () => {
   await scrub(page, 500);
   assert.equal(await status(page, "late"), "success");
   const { width, height } = await page.locator("#world").boundingBox();
-  await page.click("#world", { position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 } });
+  await page.click("#world", { position: { x: (62 + width - 14) / 2, y: (height - 18) / 2 } });
   assert.equal(await page.textContent("#tree-heading"), "Tree of ants[999]");
   assert.equal(await status(page, "late"), "failure");
 });
@@ -288,8 +261,10 @@ test("a thinned plot keeps a spike, and its slider keeps its width", async () =>
     plots: [["y"]],
   });
   const drawn = await page.evaluate(async () => {
-    const { curveOf, run } = await import("page/data.js");
-    return [100000, 100001, 100008].map((at) => curveOf(run.plotted[0]).at(at));
+    const { run } = await import("page/data.js");
+    return [100000, 100001, 100008].map((at) =>
+      run.tracks.get(run.panels[0].curves[0].peaks).at(at),
+    );
   });
   assert.deepEqual(drawn, [0, 5, 0]);
   const before = await page.locator("#scrub").boundingBox();
@@ -318,7 +293,7 @@ const line = {
   tree: { wait: 3 },
   plots: [["x"], { x: "x", y: "y" }],
 };
-const skip = process.env.FIREFOX ? "Firefox's driver sends two single clicks" : false;
+const skip = isFirefox ? "Firefox's driver sends two single clicks" : false;
 
 test("a double click keeps the time", { skip }, async () => {
   const page = await open(line);
@@ -334,7 +309,7 @@ test("a click on a curve finds its row", async () => {
   const page = await open(line);
   const { width, height } = await page.locator(".phase .area").boundingBox();
   await page.click(".phase .area", {
-    position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 },
+    position: { x: (62 + width - 14) / 2, y: (height - 31) / 2 },
   });
   assert.equal(await row(page), 5);
 });
@@ -368,7 +343,7 @@ test("the world zooms and follows an agent, and tells of one that is not active"
   await page.uncheck("#follow");
   await lookAt(page, 1);
   const { width, height } = await page.locator("#world").boundingBox();
-  await page.click("#world", { position: { x: (56 + width - 14) / 2, y: (height - 18) / 2 } });
+  await page.click("#world", { position: { x: (62 + width - 14) / 2, y: (height - 18) / 2 } });
   assert.equal(await page.textContent("#tree-heading"), "Tree of walkers[2]");
 });
 
@@ -376,11 +351,187 @@ test("axe finds no fault of accessibility", async () => {
   for (const model of [thermostat, walkers]) {
     const page = await open(model);
     await page.locator(".row .label").first().click();
-    await page.evaluate(axe.source);
-    const { violations } = await page.evaluate(() => window.axe.run());
-    assert.deepEqual(
-      violations.map(({ id, nodes }) => `${id}: ${nodes.map(({ target }) => target)}`),
-      [],
-    );
+    await assertAccessible();
   }
+});
+
+test("a plot has the axes, the labels and the data of the picture", async () => {
+  writeFileSync(join(folder, "seen.csv"), "t,y\n1,10\n2,100\n3,1000\n");
+  const panel = { y: "y", log: "y", y_range: [1, 1e4], x_range: [1, 4], data: "seen.csv" };
+  await open({
+    solver: { dt: 1, until: 9 },
+    signals: { y: "10 ^ t" },
+    plots: [{ ...panel, x_label: "time (s)", y_label: "cells" }],
+  });
+  const { texts, lines, dots } = await (await spyOnCanvases())(".plot canvas");
+  const at = (wanted) => texts.find(({ text }) => text === wanted);
+  assert.ok(at("time (s)") && at("cells") && !at("5.5") && !at("100000"));
+  assert.equal(dots, 3);
+  // On a log axis the curve is straight, and each row is at its decade's tick.
+  ["10", "100", "1000"].forEach((decade, row) => {
+    assert.ok(Math.abs(lines[0][row][1] - at(decade).y) < 0.01);
+  });
+  assert.equal(lines[0][0][0], 62);
+});
+
+test("a curve has gaps for NaN, and steps for what is held", async () => {
+  await open({
+    solver: { dt: 1, until: 8 },
+    signals: { x: "abs(t - 4) - 1.5", held: "hold(t, period=4)" },
+    plots: [["sqrt(x)"], ["held"]],
+  });
+  const drawn = await spyOnCanvases();
+  assert.equal((await drawn(".plot:first-child canvas")).lines.length, 2);
+  const [steps] = (await drawn(".plot:last-child canvas")).lines;
+  assert.ok(steps.slice(1).every(([x, y], at) => x === steps[at][0] || y === steps[at][1]));
+});
+
+test("the last tick is whole, and a plot keeps its height as its legend changes", async () => {
+  const page = await open({
+    solver: { dt: 1e4, until: 4e5 },
+    signals: { v: "[-i * t / 7e13 for i in range(9)]" },
+    plots: [["v"]],
+  });
+  const before = await page.locator(".area").boundingBox();
+  const { texts } = await (await spyOnCanvases())(".plot canvas");
+  const last = texts.find(({ text }) => text === "400000");
+  assert.ok(last.x + last.width / 2 <= before.width);
+  await scrub(page, 33);
+  assert.deepEqual(await page.locator(".area").boundingBox(), before);
+  await page.check("#in-full");
+  assert.equal((await page.locator(".area").boundingBox()).height, before.height);
+});
+
+test("a density panel is there, and so is a `trace` check that fails", async () => {
+  writeFileSync(join(folder, "want.csv"), "t,x\n0,0\n1,1\n2,5\n3,3\n");
+  const page = await open({
+    solver: { dt: 1, until: 3 },
+    signals: { x: "t" },
+    agents: { ants: { count: 2, signals: { pos: "[0.1, 0.1]" } } },
+    plots: [{ density: ["ants"] }],
+    expect: [{ trace: "want.csv" }, { always: "x < 9" }],
+  });
+  // Two agents in a cell of a quarter of a square metre.
+  assert.equal(await page.textContent(".density h2"), "mean density, per m²248");
+  await page.click("#marks button");
+  assert.equal(await row(page), 2);
+  assert.match(await page.textContent("#failures"), /differs from want.csv/);
+  assert.match(await page.textContent("#verdicts"), /✗.*want.csv.*✓.*x < 9/);
+});
+
+const ticks = (until, tree, more) => open({ solver: { dt: 1, until }, tree, ...more });
+
+test("a formula is that of the name that was read, and no namesake's", async () => {
+  const page = await ticks(
+    9,
+    { name: "go", value: "move_to([3, 0])" },
+    {
+      commands: { velocity: [0, 0] },
+      signals: { pos: "integrator(velocity)", gap: "42 + t" },
+    },
+  );
+  const told = await why(page, "go", 3);
+  assert.match(told, /Why success.*gap: norm\(target - pos\)/s);
+  assert.doesNotMatch(told, /42/);
+});
+
+test("a goal is put down to what was read when it was spawned", async () => {
+  const goal = { name: "job", wait: 2 };
+  const page = await ticks(9, { sequence: ["t == 3", { spawn: goal }] });
+  const told = await why(page, "job", 4);
+  assert.match(told, /Why running at t = 4.*t == 3 is 1, where t = 3.*spawn — success at t = 3/s);
+  assert.doesNotMatch(told, /is 0/);
+});
+
+test("a built-in define tells the user's own condition", async () => {
+  const child = { name: "child", wait: 9 };
+  for (const [tree, told] of [
+    [{ substitute: "t > 2", by: child, do: { wait: 9 } }, /when: t > 2 is 1, where t = 3/],
+    [{ daemon: "t > 2", do: child }, /when: t > 2 is 1, where t = 3/],
+    [{ success_test: "late", do: child }, /condition: late is 1.*late: "?t > 2/],
+  ]) {
+    const page = await ticks(5, tree, { signals: { late: "t > 2" } });
+    assert.match(await why(page, "child", 3), told);
+    assert.doesNotMatch(await page.textContent("#why"), /!= 0|wait 9/);
+  }
+});
+
+test("what follows from a node is not among its reasons", async () => {
+  const steps = ["t >= 2", { set: { a: 1 } }, { name: "mine", say: "hi" }, "a == 1", { wait: 1 }];
+  const page = await ticks(5, { sequence: steps }, { variables: { a: 0 } });
+  const told = await why(page, "mine", 2);
+  assert.match(told, /t >= 2 is 1/);
+  assert.doesNotMatch(told, /a = 1|a == 1|wait/);
+});
+
+test("a halt is still explained on the tick after it", async () => {
+  const page = await ticks(9, { guard: "t < 3", do: { name: "work", wait: 9 } });
+  assert.match(await why(page, "work", 5), /Why halted at t = 3.*t < 3 is 0/s);
+});
+
+test("the history has each finish of a node that restarts at once, and says what it leaves out", async () => {
+  const page = await ticks(600, { repeat: "forever", do: { name: "lap", wait: 2 } });
+  assert.match(await why(page, "lap", 3), /Why success, then running at t = 2/);
+  const history = () => page.locator("#node-history li").allTextContents();
+  const first = await history();
+  assert.deepEqual(first.slice(0, 2), ["t = 0: running", "t = 2: success, then running"]);
+  assert.equal(first.at(-1), "… 101 later");
+  await page.getByText("… 101 later").click();
+  assert.equal((await history())[0], "… 100 earlier");
+});
+
+test("the keys show a formula, and keep their focus in the pane of a node and after it", async () => {
+  const page = await open(thermostat);
+  await page.press('summary:has([data-name="temp"])', "Enter");
+  assert.match(await page.innerText("#board"), /integrator\(\(5 - temp\).*initial=15\)/);
+  await node(page, "heat").press("Enter");
+  await page.locator("#why button").first().press("Enter");
+  assert.ok(await page.evaluate(() => document.activeElement.closest("#node") !== null));
+  await page.press("#node-close", "Enter");
+  assert.equal(await page.evaluate(() => document.activeElement.role), "treeitem");
+});
+
+test("in a narrow window, deep rows keep their labels and the time stays in sight", async () => {
+  let tree = { name: "deepest", wait: 1 };
+  for (let depth = 0; depth < 25; depth++) tree = { sequence: [tree] };
+  const page = await ticks(5, tree, { signals: { x: "t" }, plots: [["x"], ["x"], ["x"]] });
+  await page.setViewportSize({ width: 480, height: 600 });
+  assert.ok((await node(page, "deepest").locator(".label").boundingBox()).width > 90);
+  await page.evaluate(() => scrollTo(0, 500));
+  assert.ok((await page.locator("#scrub").boundingBox()).y >= 0);
+});
+
+test("an enlarged diagram fits the window, and Escape closes it", async () => {
+  const signals = { s0: "t" };
+  for (let at = 1; at < 14; at++) signals[`s${at}`] = `s${at - 1} + 1`;
+  const page = await open({ signals });
+  await page.check("#enlarge");
+  const last = await page.locator('#diagram [data-name="s13"]').boundingBox();
+  assert.ok(last.x + last.width < 1366);
+  await page.keyboard.press("Escape");
+  assert.ok(!(await page.isChecked("#enlarge")));
+});
+
+test("playing, stepping and zooming leave Follow on, and a finger pans the world", async () => {
+  const page = await open(walkers);
+  await page.click("#follow");
+  for (const key of ["Space", "Space"]) await page.keyboard.press(key);
+  await scrub(page, 1);
+  await page.press("#world", "ArrowRight");
+  assert.equal(await row(page), 2);
+  const wheel = { deltaY: -200, ctrlKey: true, clientX: 800, clientY: 200 };
+  await page.$eval(
+    "#world",
+    (world, init) => world.dispatchEvent(new WheelEvent("wheel", init)),
+    wheel,
+  );
+  assert.ok(await page.isChecked("#follow"));
+
+  const drawn = await spyOnCanvases();
+  const origin = async () => (await drawn("#world")).lines[0][0];
+  const before = await origin();
+  const from = await middleOf(page.locator("#world"));
+  await swipe(from, { x: from.x, y: from.y + 80 });
+  assert.ok(!(await page.isChecked("#follow")));
+  assert.equal(Math.round((await origin())[1] - before[1]), 80);
 });

@@ -171,8 +171,8 @@ fn load(arguments: &Arguments, options: &Options) -> Result<Arc<Compiled>, Error
 
 fn simulate(arguments: &Arguments, model: &Arc<Compiled>) -> Result<ExitStatus, Error> {
     let mut products = Products::open(arguments, model)?;
-    // Comparing with a reference takes all rows in memory, so that is left to `test` and `--json`.
-    let judge = if arguments.json {
+    // Comparing with a reference takes all rows in memory, so a plain run does not.
+    let judge = if arguments.json || arguments.html {
         Judge::new(model, &mut model.sources().cache.clone())
     } else {
         Judge::without_references(model)

@@ -78,7 +78,7 @@ impl Products {
             products.animation = Some((Animation::new(model, title), beside("gif")?));
         }
         if arguments.html {
-            products.replay = Some((Replay::new(model, title), beside("html")?));
+            products.replay = Some((Replay::new(model, title)?, beside("html")?));
         }
         if arguments.accuracy {
             products.accuracy = Some(Accuracy::new(model)?);

@@ -7,7 +7,7 @@ use super::parts::node_slots::{Mark, Sighting, Watch};
 use super::{Lowerer, Mode};
 use crate::compiler::model::Outcome;
 use crate::ir::{Slot, Statement, Term};
-use crate::language::design::{Form, Status};
+use crate::language::design::{Form, Purpose, Status};
 use crate::language::nodes::{EmitCode, NodeId, Shape, Tree, Value};
 
 /// The value of a node with more elements than this is not shown.
@@ -48,11 +48,18 @@ impl Lowerer<'_> {
     pub(super) fn mark_value(&mut self, node: NodeId, value: &Value, is_ticked: bool) {
         let g = self.g;
         let region = self.region();
-        let Some(label) = self.code.end_of_subdiagram() else { return };
-        if !region.is_subdiagram || self.at.mode != Mode::Running {
+        if self.at.mode != Mode::Running {
             return;
         }
         let is_short = !value.is_loop() && value.terms.len() <= LONGEST_KEPT;
+        if !region.is_subdiagram {
+            let is_in_tree = self.design.unit(self.design.root_of(node)).purpose == Purpose::Tree;
+            if is_short && is_in_tree {
+                self.slots.formulas.insert(node, value.clone());
+            }
+            return;
+        }
+        let Some(label) = self.code.end_of_subdiagram() else { return };
         let sighting = Sighting::Value {
             is_reached: region.sampling,
             result: if value.ty.shape == Shape::Single { value.terms[0] } else { g.constant(1.0) },

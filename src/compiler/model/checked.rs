@@ -245,7 +245,7 @@ pub struct Shown {
 }
 
 /// An index into [`Dynamics::shown`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ShownId(pub usize);
 
 pub struct LinearTerms {

@@ -44,7 +44,9 @@ pub struct Lane {
     pub value: Vec<Column>,
     /// What it, or a transition of its, ought to have done at least once, and how often it has.
     pub obligations: Vec<(NodeId, Obligation, ShownId)>,
-    /// These two are empty unless reasons are asked for.
+    /// As `latest`, but without `Running`: it keeps an end after which the node started again in
+    /// the same tick. This and the next two are empty unless reasons are asked for.
+    pub latest_end: Option<ShownId>,
     pub decisions: Vec<Decision>,
     pub transitions: Vec<TransitionLane>,
 }
@@ -59,7 +61,7 @@ pub struct TransitionLane {
 /// A condition or a setting that steers a tree.
 pub struct Decision {
     /// Such as `until`. It is empty where the node is itself the condition.
-    pub setting: &'static str,
+    pub setting: String,
     /// The whole, and then the values that it reads.
     pub parts: Vec<KeptValue>,
 }

@@ -4,6 +4,7 @@ use super::axes::{Frame, Scale};
 use super::scene::{Paint, Point, Rect, Scene};
 use super::style::{self, Colour, LINE_WIDTH};
 use super::ticks::Extent;
+use crate::compiler::model::ShownId;
 use crate::language::read::ast::Axis;
 
 /// A chart whose ranges differ by more than this factor would be a line at equal scales.
@@ -13,7 +14,8 @@ const MOST_LARGE_DOTS: usize = 300;
 /// A curve with more points than this gets a thin line, so that its turns stay apart.
 const MOST_POINTS_OF_THICK_LINE: usize = 20_000;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Pen {
     Line,
     /// Each value stays until the next.
@@ -27,6 +29,14 @@ pub struct Curve {
     pub points: Vec<Point>,
     pub pen: Pen,
     pub colour: Colour,
+    /// The value of a run that it follows, unless it is given whole.
+    pub value: Option<ShownId>,
+}
+
+impl Curve {
+    pub fn new(name: &str, points: Vec<Point>, pen: Pen, colour: Colour) -> Self {
+        Self { name: name.to_owned(), points, pen, colour, value: None }
+    }
 }
 
 #[derive(Default)]
@@ -70,9 +80,9 @@ impl Chart {
     }
 
     /// Adds a curve in the next colour.
-    pub fn add(&mut self, name: &str, pen: Pen, points: Vec<Point>) {
+    pub fn add(&mut self, name: &str, pen: Pen, points: Vec<Point>) -> &mut Curve {
         let colour = style::series(self.curves.len());
-        self.curves.push(Curve { name: name.to_owned(), points, pen, colour });
+        self.curves.push_mut(Curve::new(name, points, pen, colour))
     }
 
     /// A curve's corners along the axes.
@@ -93,7 +103,7 @@ impl Chart {
     }
 
     /// A curve's name in the legend, which tells if a log axis cannot show all its values.
-    fn label(&self, curve: &Curve) -> String {
+    pub fn label(&self, curve: &Curve) -> String {
         let is_lost = |&(x, y): &Point| y <= 0.0 && self.x.place(x).is_finite();
         if self.y.is_log && curve.points.iter().any(is_lost) {
             format!("{} (not shown where ≤ 0)", curve.name)

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::axes::Frame;
+use super::axes::{Frame, Legend};
 use super::scene::{Paint, Point, Rect, Scene};
 use super::site;
-use super::style::PURPLE;
+use super::style::{Colour, PURPLE};
 use super::ticks::Extent;
 use crate::foundation::syntax::number::rounded;
 use crate::ir::Group;
@@ -18,6 +18,15 @@ const CELL: f64 = 0.5;
 const MOST_ACROSS: f64 = 150.0;
 /// Beyond this many, cells are merged by fours.
 const MOST_CELLS: usize = 60_000;
+
+/// What a map shows.
+#[derive(serde::Serialize)]
+pub struct DensityCells {
+    title: String,
+    legend: Legend,
+    /// Two opposite corners of each, and its colour.
+    cells: Vec<([Point; 2], Colour)>,
+}
 
 pub struct DensityMap {
     groups: Vec<Group>,
@@ -84,19 +93,27 @@ impl DensityMap {
         extents.map(|extent| extent.padded(0.04))
     }
 
-    pub fn draw(&self, scene: &mut Scene, area: Rect, model: &Compiled, title: Option<&str>) {
+    pub fn cells(&self, title: Option<&str>) -> DensityCells {
         let most = self.counts.values().copied().max().unwrap_or(1) as f64;
         let greatest_density = most / self.rows.max(1) as f64 / (self.cell * self.cell);
         let entry = |share: f64| (rounded(share * greatest_density, 2), PURPLE.tint(share));
-        let legend = [0.25, 0.5, 1.0].map(entry).into();
-        let title = title.or(Some("mean density, per m²"));
-        let mut axes = Frame::of_world(title, legend, self.extents()).draw(scene, area);
+        let mut counts: Vec<_> = self.counts.iter().collect();
+        counts.sort();
+        let cell = |(&cell, &count): (&[i32; 2], &u64)| {
+            (self.corners(cell), PURPLE.tint(count as f64 / most))
+        };
+        DensityCells {
+            title: title.unwrap_or("mean density, per m²").to_owned(),
+            legend: [0.25, 0.5, 1.0].map(entry).into(),
+            cells: counts.into_iter().map(cell).collect(),
+        }
+    }
+
+    pub fn draw(&self, scene: &mut Scene, area: Rect, model: &Compiled, title: Option<&str>) {
+        let DensityCells { title, legend, cells } = self.cells(title);
+        let mut axes = Frame::of_world(Some(&title), legend, self.extents()).draw(scene, area);
         site::draw_floor(&mut axes, model);
-        let mut cells: Vec<_> = self.counts.iter().collect();
-        cells.sort();
-        for (&cell, &count) in cells {
-            let [a, b] = self.corners(cell);
-            let colour = PURPLE.tint(count as f64 / most);
+        for ([a, b], colour) in cells {
             // The edge hides the seam between two cells.
             axes.rect(a, b, Paint::fill(colour).with_edge(colour, 0.6));
         }

@@ -5,7 +5,7 @@ use super::panels::{Cuts, Panel, Timeline};
 use super::scene::{PictureFormat, Rect, Scene, Text, fitted};
 use super::style::{INK, TITLE_SIZE};
 use super::ticks::Extent;
-use crate::compiler::model::{Column, MOST_PLOTTED};
+use crate::compiler::model::Column;
 use crate::foundation::diagnostic::Diagnostic;
 use crate::language::read::ast::Plot;
 use crate::runtime::sim::{Compiled, Error, Recorder, Run};
@@ -20,7 +20,6 @@ const SIDE_WIDTH: f64 = 680.0;
 const LEAST_TIME_HEIGHT: f64 = 460.0;
 /// A panel grows by at most this much to fill its column.
 const MOST_GROWTH: f64 = 0.4 * SIDE_WIDTH;
-const MOST_PANELS: usize = 40;
 /// A world whose height is less than this share of its width gets the picture's whole width.
 const FLAT: f64 = 0.45;
 
@@ -119,19 +118,7 @@ impl Figure {
     /// The model's own panels.
     pub fn new(model: &Compiled, title: &str) -> Result<Self, Error> {
         let mut cuts = Cuts::default();
-        let recorded = model.outputs.observables[0].record.len();
-        if model.design.plots.is_none() && recorded > MOST_PLOTTED {
-            cuts.0.push(format!("the first {MOST_PLOTTED} of {recorded} recorded values"));
-        }
-        let mut panels = Vec::new();
-        for written in &model.outputs.panels {
-            let mut own = Panel::all_for(model, written.title.as_deref(), &written.plot, &mut cuts);
-            if let Some(first) = own.first_mut() {
-                first.take_settings(model, written)?;
-            }
-            panels.extend(own);
-        }
-        let panels = cuts.first(panels, MOST_PANELS, "panels");
+        let panels = Panel::all_of(model, &mut cuts)?;
         Ok(Self { title: title.to_owned(), panels, cuts, end: 0.0, mark: None })
     }
 

@@ -103,6 +103,12 @@ impl Lanes {
         Some(Self { subject: Subject::Statuses { agent, period: observables.period }, lanes })
     }
 
+    /// The name and the value of each lane, if they show symbols.
+    pub fn symbols(&self) -> Option<Vec<(&str, ShownId)>> {
+        let Subject::Symbols = self.subject else { return None };
+        Some(self.lanes.iter().map(|lane| (lane.name.as_str(), lane.value)).collect())
+    }
+
     pub fn row(&mut self, run: &Run) {
         for lane in &mut self.lanes {
             let value = match self.subject {

@@ -3,13 +3,13 @@
 use super::axes::{FRAME_HEIGHT, FRAME_WIDTH, LEFT_MARGIN};
 use super::chart::{Chart, Curve, Pen};
 use super::curves::{PhaseCurve, TimeCurve, thinned};
-use super::density::DensityMap;
+use super::density::{DensityCells, DensityMap};
 use super::lanes::Lanes;
 use super::scene::{Point, Rect, Scene};
 use super::style;
 use super::ticks::Extent;
 use super::world::{Limits, World};
-use crate::compiler::model::{Column, ShownId};
+use crate::compiler::model::{Column, MOST_PLOTTED, ShownId};
 use crate::foundation::diagnostic::{Diagnostic, Span};
 use crate::foundation::syntax::document::Text;
 use crate::language::read::ast::{self, Axis, Plot};
@@ -18,6 +18,7 @@ use crate::tools::trace::Trace;
 use crate::tools::trace::compare::{matching, position_of};
 use crate::tools::trace::reading::TraceTable;
 
+const MOST_PANELS: usize = 40;
 const MOST_TIME_LINES: usize = 150;
 const MOST_PHASE_LINES: usize = 10;
 const PATH_LIMITS: Limits = Limits { agents: 500, frames: 1000 };
@@ -61,6 +62,11 @@ pub fn label_of(column: &Column) -> String {
     column.label.as_ref().unwrap_or(&column.name).clone()
 }
 
+/// Whether a value changes only in jumps.
+pub fn is_held(model: &Compiled, column: &Column) -> bool {
+    model.system.held.get(column.value.0) == Some(&true)
+}
+
 struct Line<Points> {
     name: String,
     /// `None` for a curve that is given whole.
@@ -71,7 +77,7 @@ struct Line<Points> {
 
 impl<Points: Default> Line<Points> {
     fn of(model: &Compiled, column: &Column) -> Self {
-        let is_held = model.system.held.get(column.value.0) == Some(&true);
+        let is_held = is_held(model, column);
         let value = Some(column.value);
         Self { name: label_of(column), value, is_held, points: Points::default() }
     }
@@ -133,6 +139,20 @@ struct Measured {
     points: Vec<Point>,
 }
 
+/// A panel for whoever draws it in another way than as a scene.
+pub enum Description<'a> {
+    /// Against time, unless they have a value to go `across`.
+    Curves {
+        chart: Chart,
+        across: Option<&'a Column>,
+    },
+    Symbols {
+        title: Option<&'a str>,
+        lanes: Vec<(&'a str, ShownId)>,
+    },
+    Density(DensityCells),
+}
+
 pub struct Panel {
     title: Option<String>,
     content: Content,
@@ -152,6 +172,23 @@ impl Panel {
             measured: Vec::new(),
             latest_time: 0.0,
         }
+    }
+
+    /// The model's own panels, for its picture and its page alike.
+    pub fn all_of(model: &Compiled, cuts: &mut Cuts) -> Result<Vec<Self>, Error> {
+        let recorded = model.outputs.observables[0].record.len();
+        if model.design.plots.is_none() && recorded > MOST_PLOTTED {
+            cuts.0.push(format!("the first {MOST_PLOTTED} of {recorded} recorded values"));
+        }
+        let mut panels = Vec::new();
+        for written in &model.outputs.panels {
+            let mut own = Self::all_for(model, written.title.as_deref(), &written.plot, cuts);
+            if let Some(first) = own.first_mut() {
+                first.take_settings(model, written)?;
+            }
+            panels.extend(own);
+        }
+        Ok(cuts.first(panels, MOST_PANELS, "panels"))
     }
 
     /// The first of them has the title.
@@ -181,7 +218,7 @@ impl Panel {
     }
 
     /// Takes the axes that the model asks for, and reads its file.
-    pub fn take_settings(
+    fn take_settings(
         &mut self,
         model: &Compiled,
         written: &ast::Panel<Vec<Column>>,
@@ -235,13 +272,13 @@ impl Panel {
         if let Content::Time(lines) = &self.content {
             for line in lines {
                 let pen = if line.is_held { Pen::Steps } else { Pen::Line };
-                chart.add(&line.name, pen, line.points.points());
+                chart.add(&line.name, pen, line.points.points()).value = line.value;
             }
             chart.x.label.get_or_insert_with(|| "t".to_owned());
         }
         if let Content::Phase { x, lines } = &self.content {
             for line in lines {
-                chart.add(&line.name, Pen::Line, line.points.points());
+                chart.add(&line.name, Pen::Line, line.points.points()).value = line.value;
             }
             chart.x.label.get_or_insert_with(|| x.name.clone());
             chart.prefers_equal_scales = true;
@@ -253,10 +290,23 @@ impl Panel {
         let own = chart.curves.len();
         for (at, Measured { name, line, points }) in self.measured.iter().enumerate() {
             let colour = style::series(line.unwrap_or(own + at)).tint(0.55);
-            let dots = Curve { name: name.clone(), points: points.clone(), pen: Pen::Dots, colour };
-            chart.curves.insert(at, dots);
+            chart.curves.insert(at, Curve::new(name, points.clone(), Pen::Dots, colour));
         }
         chart
+    }
+
+    /// What it shows, unless that is the world or a tree's statuses.
+    pub fn description(&self) -> Option<Description<'_>> {
+        let title = self.title.as_deref();
+        match &self.content {
+            Content::Time(_) => Some(Description::Curves { chart: self.chart(), across: None }),
+            Content::Phase { x, .. } => {
+                Some(Description::Curves { chart: self.chart(), across: Some(x) })
+            }
+            Content::Lanes(lanes) => Some(Description::Symbols { title, lanes: lanes.symbols()? }),
+            Content::Density(map) => Some(Description::Density(map.cells(title))),
+            Content::Paths(_) => None,
+        }
     }
 
     /// Thinning spreads its points evenly over the rows that it gets, so it gets only those that show.

@@ -38,7 +38,7 @@ fn stacked(title: &str, width: f64, charts: &[(Chart, f64)], format: PictureForm
 
 /// A faint line to measure the others against.
 fn guide(points: Vec<Point>) -> Curve {
-    Curve { name: String::new(), points, pen: Pen::Line, colour: MUTED.tint(0.5) }
+    Curve::new("", points, Pen::Line, MUTED.tint(0.5))
 }
 
 fn loop_title(stem: &str, found: &Bode) -> String {
@@ -113,9 +113,9 @@ pub fn nyquist(stem: &str, found: &Bode, format: PictureFormat) -> Picture {
     chart.prefers_equal_scales = true;
     chart.curves = vec![
         guide(unit_circle.collect()),
-        Curve { name: "ω < 0".into(), points: mirrored, pen: Pen::Line, colour: BLUE.tint(0.35) },
-        Curve { name: "ω > 0".into(), points, pen: Pen::Line, colour: BLUE },
-        Curve { name: "−1".into(), points: vec![(-1.0, 0.0)], pen: Pen::Dots, colour: ALARM },
+        Curve::new("ω < 0", mirrored, Pen::Line, BLUE.tint(0.35)),
+        Curve::new("ω > 0", points, Pen::Line, BLUE),
+        Curve::new("−1", vec![(-1.0, 0.0)], Pen::Dots, ALARM),
     ];
     stacked(&loop_title(stem, found), NYQUIST_WIDTH, &[(chart, NYQUIST_HEIGHT)], format)
 }

@@ -40,6 +40,12 @@ impl Colour {
     }
 }
 
+impl serde::Serialize for Colour {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.hex())
+    }
+}
+
 pub const WHITE: Colour = Colour::from_hex(0xffffff);
 pub const INK: Colour = Colour::from_hex(0x22262b);
 pub const MUTED: Colour = Colour::from_hex(0x5c636b);

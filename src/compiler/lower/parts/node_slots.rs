@@ -82,6 +82,9 @@ pub struct NodeSlots {
     /// Each `breakpoint`, and the slot for the row on which it was last met, plus one.
     pub breakpoints: Vec<(NodeId, Slot)>,
     pub marks: Vec<Mark>,
+    /// The values within the arguments and signals of a define that is a behavior. They are formulas,
+    /// which have no place of their own in the tick.
+    pub formulas: FxHashMap<NodeId, Value>,
 }
 
 impl NodeSlots {

@@ -6,10 +6,10 @@ use rustc_hash::FxHashSet;
 
 use super::Watcher;
 use crate::compiler::model::{Decision, KeptValue};
-use crate::foundation::syntax::expression::Rank;
+use crate::foundation::syntax::expression::{Operator, Rank};
 use crate::ir::Level;
-use crate::language::design::Form;
-use crate::language::nodes::{NodeId, Role};
+use crate::language::design::{Form, Purpose};
+use crate::language::nodes::{NodeId, Role, Value};
 
 /// A decision shows this many of the values that it reads.
 const MOST_PARTS: usize = 24;
@@ -46,13 +46,62 @@ impl Watcher<'_, '_> {
         found.into_iter().rev().map(|(setting, node)| self.decision(level, setting, node)).collect()
     }
 
-    pub(super) fn decision(
-        &mut self,
-        level: Level,
-        setting: &'static str,
-        root: NodeId,
-    ) -> Decision {
+    /// The formula of the argument or the signal that a node reads, if those are a built-in define's.
+    fn passed_on(&self, node: NodeId) -> Option<NodeId> {
         let design = self.model.design;
+        let Form::Read(unit) = design.node(node).form else { return None };
+        let unit = design.unit(unit);
+        let is_formula = matches!(unit.purpose, Purpose::Argument | Purpose::Signal);
+        unit.node.filter(|_| is_formula && design.is_built_in(unit.scope))
+    }
+
+    /// The values within what a node [passes on](Self::passed_on), which are kept along with its own.
+    pub(super) fn formula_behind(&self, node: NodeId) -> Vec<(NodeId, Value)> {
+        let design = self.model.design;
+        let mut values = Vec::new();
+        for inner in self.passed_on(node).into_iter().flat_map(|root| design.subtree(root)) {
+            // The counts of a named node are the model's own.
+            if !matches!(design.node(inner).form, Form::Named(..) | Form::Number(_))
+                && let Some(value) = self.model.slots.formulas.get(&inner)
+            {
+                values.push((inner, value.clone()));
+            }
+        }
+        values
+    }
+
+    /// What a built-in define only tests for truth, as in `when != 0`.
+    fn tested(&self, node: NodeId) -> NodeId {
+        let design = self.model.design;
+        match &design.node(node).form {
+            Form::Chain(sides, operators)
+                if operators[..] == [Operator::NotEqual]
+                    && matches!(design.node(sides[0]).form, Form::Read(_))
+                    && matches!(design.node(sides[1]).form, Form::Number(0.0)) =>
+            {
+                sides[0]
+            }
+            _ => node,
+        }
+    }
+
+    pub(super) fn decision(&mut self, level: Level, setting: &str, mut root: NodeId) -> Decision {
+        let design = self.model.design;
+        let mut setting = setting.to_owned();
+        // Where a built-in define only passes a value on, the formula of that is shown.
+        while design.is_built_in(design.node(root).scope) {
+            root = self.tested(root);
+            let Form::Read(unit) = design.node(root).form else { break };
+            if design.unit(unit).purpose != Purpose::Signal
+                || !design.is_built_in(design.unit(unit).scope)
+            {
+                setting = self.model.sources.written(design.node(root).span).to_owned();
+            }
+            match self.passed_on(root) {
+                Some(formula) if self.returned.contains_key(&formula) => root = formula,
+                _ => break,
+            }
+        }
         let mut parts = Vec::new();
         design.descend(root, |node| match &design.node(node).form {
             _ if design.node(node).scope != design.node(root).scope => true,

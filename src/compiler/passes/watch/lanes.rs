@@ -45,6 +45,9 @@ impl Watcher<'_, '_> {
                     arrow,
                 });
             }
+            if let Some(&end) = self.ends.get(&outer) {
+                lane.latest_end = Some(self.model.dynamics.show(level, self.model.g.load(end)));
+            }
             lane.decisions = self.decisions(level, outer, &shown_apart);
             if nature == Nature::Condition {
                 lane.decisions.push(self.decision(level, "", node));
@@ -57,6 +60,7 @@ impl Watcher<'_, '_> {
         let is_covered = self.requests.coverage && outlined.nature != Nature::Input;
         Lane {
             latest: self.show_latest(level, outlined.outer),
+            latest_end: None,
             decisions: Vec::new(),
             transitions: Vec::new(),
             value: value

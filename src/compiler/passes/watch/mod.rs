@@ -23,6 +23,8 @@ struct Watcher<'s, 'a> {
     watches_all: bool,
     /// What each node last returned, if values are kept.
     returned: FxHashMap<NodeId, Value>,
+    /// How and when each behavior last ended, if reasons are asked for.
+    ends: FxHashMap<NodeId, Slot>,
 }
 
 pub fn run(model: &mut Lowered, requests: &Requests) {
@@ -33,7 +35,13 @@ pub fn run(model: &mut Lowered, requests: &Requests) {
     let watches_all = requests.coverage || requests.nodes || (requests.plots && draws_status);
     let older_slots = g.slots().len();
     let marks = std::mem::take(&mut model.slots.marks);
-    let mut watcher = Watcher { model, requests, watches_all, returned: FxHashMap::default() };
+    let mut watcher = Watcher {
+        model,
+        requests,
+        watches_all,
+        returned: FxHashMap::default(),
+        ends: FxHashMap::default(),
+    };
 
     let mut stores = FxHashMap::<Label, Vec<Effect>>::default();
     for mark in &marks {
@@ -124,7 +132,13 @@ impl Watcher<'_, '_> {
                 Vec::new()
             }
             Sighting::Value { is_reached, result, value, .. } => {
-                self.of_value(node, *is_reached, *result, value.as_ref())
+                let mut stores = self.of_value(node, *is_reached, *result, value.as_ref());
+                if self.requests.reasons {
+                    for (inner, value) in self.formula_behind(node) {
+                        stores.extend(self.of_value(inner, *is_reached, *result, Some(&value)));
+                    }
+                }
+                stores
             }
         }
     }
@@ -144,6 +158,12 @@ impl Watcher<'_, '_> {
             Effect::Store(count, g.add(count, happened)),
             Effect::Store(watch.latest, g.select(happened, stamped, watch.latest)),
         ];
+        if self.requests.reasons && outcome != Outcome::Running {
+            let level = self.model.design.level_of_node(node);
+            let end = *self.ends.entry(node).or_insert_with(|| g.slot(level));
+            self.model.states.observers.extend([end]);
+            stores.push(Effect::Store(end, g.select(happened, stamped, end)));
+        }
         if let Some(result) = result
             && self.requests.nodes
         {

@@ -9,22 +9,21 @@ use crate::compiler::model::{
 };
 use crate::foundation::diagnostic::{Span, shorten};
 use crate::ir::{Level, Slot};
-use crate::language::design::{Purpose, owner_index};
-use crate::language::nodes::NodeId;
+use crate::language::design::{Form, Purpose, owner_index};
+use crate::language::nodes::{NodeId, Property, Role};
 use crate::language::outline::Nature;
-use crate::language::read::ast::{Key, Panel, Plot};
+use crate::language::read::ast::Key;
 use crate::runtime::sim::Compiled;
 use crate::tools::view::drawing::live_diagram;
-use crate::tools::view::panels::Cuts;
+use crate::tools::view::panels::{Cuts, is_held};
 use crate::tools::view::world::sample;
 
 const MOST_AGENTS: usize = 2000;
 const MOST_TRACKS_OF_A_GROUP: usize = 1_000_000;
 const MOST_VALUES: usize = 500;
 
-const MOST_LINES_OF_A_PLOT: usize = 16;
-const MOST_SOURCE_LINES: usize = 14;
-const LONGEST_EXCERPT: usize = 200;
+const MOST_SOURCE_LINES: usize = 40;
+const LONGEST_EXCERPT: usize = 2000;
 
 /// The model, or the agents of a group that are followed. A feed's number is its index in `feeds`.
 #[derive(Default, Serialize)]
@@ -34,7 +33,7 @@ pub struct ReplayCast {
     pub agents: Vec<usize>,
     #[serde(rename = "feedCount", serialize_with = "length")]
     pub feeds: Vec<(Feed, ShownId)>,
-    #[serde(skip)]
+    /// The rows from one tick to the next.
     pub period: f64,
     active: Option<usize>,
     place: Option<[usize; 2]>,
@@ -52,10 +51,10 @@ fn length<S: serde::Serializer>(
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct ReplaySeries {
-    name: String,
-    feed: usize,
-    is_symbol: bool,
+pub struct ReplaySeries {
+    pub name: String,
+    pub feed: usize,
+    pub is_symbol: bool,
 }
 
 #[derive(Serialize)]
@@ -65,10 +64,13 @@ struct Named {
     /// `param`, `variable` or `signal`.
     section: &'static str,
     source: String,
+    /// It changes only in jumps.
+    is_held: bool,
     elements: Vec<ReplaySeries>,
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ReplayNode {
     depth: usize,
     nature: String,
@@ -80,11 +82,15 @@ struct ReplayNode {
     place: String,
     source: String,
     decisions: Vec<ReplayDecision>,
+    /// It picks one child by a key, so no child is the cause of another's turn.
+    picks_by_key: bool,
+    /// Its children are goals, which tick by themselves from the tick after its success.
+    spawns: bool,
 }
 
 #[derive(Serialize)]
 struct ReplayDecision {
-    setting: &'static str,
+    setting: String,
     parts: Vec<ReplayPart>,
 }
 
@@ -93,20 +99,9 @@ struct ReplayPart {
     text: String,
     /// The feed that tells on which row it was last read.
     stamp: usize,
+    /// That of the signal or the argument that it names.
+    formula: Option<String>,
     value: Vec<ReplaySeries>,
-}
-
-#[derive(Serialize)]
-pub struct ReplayPanel {
-    title: Option<String>,
-    x: Option<ReplaySeries>,
-    lines: Vec<ReplaySeries>,
-}
-
-impl ReplayPanel {
-    pub fn feeds_against_time(&self) -> impl Iterator<Item = usize> {
-        self.lines.iter().filter(|line| self.x.is_none() && !line.is_symbol).map(|line| line.feed)
-    }
 }
 
 pub struct Caster<'a> {
@@ -169,21 +164,54 @@ impl<'a> Caster<'a> {
         lines.join("\n")
     }
 
+    /// A built-in define may know one of the user's names by another.
+    fn text(&self, node: NodeId) -> String {
+        let design = &self.model.design;
+        let node = design.node(node);
+        match node.form {
+            Form::Read(unit) if design.is_built_in(node.scope) => {
+                Key::shown(design.unit(unit).name.as_str())
+            }
+            _ => self.model.sources().excerpt(node.span, LONGEST_EXCERPT),
+        }
+    }
+
+    fn formula(&self, node: NodeId) -> Option<String> {
+        let design = &self.model.design;
+        let Form::Read(unit) = design.node(node).form else { return None };
+        let unit = design.unit(unit);
+        let formula = design.node(unit.node?);
+        let is_computed = matches!(unit.purpose, Purpose::Signal | Purpose::Argument);
+        if !is_computed || matches!(formula.form, Form::Number(_)) {
+            return None;
+        }
+        Some(self.source(formula.span))
+    }
+
+    /// Whether a node is a `switch`, or a built-in define that is one.
+    fn picks_by_key(&self, node: NodeId) -> bool {
+        let design = &self.model.design;
+        match design.node(node).form {
+            Form::Instance(scope, inner) if design.is_built_in(scope) => self.picks_by_key(inner),
+            _ => design.has(node, Property::ChoosesByKey),
+        }
+    }
+
     fn decision(&mut self, Decision { setting, parts }: &Decision) -> ReplayDecision {
-        let model = self.model;
         let part = |KeptValue { node, latest, value }: &KeptValue| ReplayPart {
-            text: model.sources().excerpt(model.design.node(*node).span, LONGEST_EXCERPT),
+            text: self.text(*node),
+            formula: self.formula(*node),
             stamp: self.feed(Feed::Reason, *latest),
             value: self.series(Feed::Reason, value),
         };
-        ReplayDecision { setting, parts: parts.iter().map(part).collect() }
+        ReplayDecision { setting: setting.clone(), parts: parts.iter().map(part).collect() }
     }
 
     /// What a node and a transition have alike.
-    fn row(&mut self, node: NodeId, latest: ShownId, decisions: &[Decision]) -> ReplayNode {
+    fn row(&mut self, node: NodeId, status: usize, decisions: &[Decision]) -> ReplayNode {
         let span = self.model.design.node(node).span;
         ReplayNode {
-            status: self.feed(Feed::Status, latest),
+            status,
             place: self.model.sources().place(span),
             source: self.source(span),
             decisions: decisions.iter().map(|decision| self.decision(decision)).collect(),
@@ -196,25 +224,30 @@ impl<'a> Caster<'a> {
         let outlined = &lane.outlined;
         let nature =
             if outlined.nature == Nature::Machine { Nature::Control } else { outlined.nature };
+        let status = self.feed(Feed::Status { latest_end: lane.latest_end }, lane.latest);
+        let params = self.model.design.kind(outlined.node).map_or(&[][..], |kind| kind.params);
         let node = ReplayNode {
+            picks_by_key: self.picks_by_key(outlined.node),
+            spawns: params.iter().any(|param| param.role == Role::Goal),
             depth: outlined.depth,
             nature: format!("{nature:?}").to_lowercase(),
             name: outlined.name.clone().or(outlined.key.clone()),
             kind: outlined.kind.clone(),
             detail: outlined.detail.clone(),
             value: self.series(Feed::Value, &lane.value),
-            ..self.row(outlined.node, lane.latest, &lane.decisions)
+            ..self.row(outlined.node, status, &lane.decisions)
         };
         let mut nodes = vec![node];
         for TransitionLane { arrow, latest, decisions } in &lane.transitions {
             let from = if arrow.from.is_empty() { "any".into() } else { arrow.from.join(", ") };
             let when = if decisions.is_empty() { "" } else { "when " };
+            let status = self.feed(Feed::Status { latest_end: None }, *latest);
             nodes.push(ReplayNode {
                 depth: outlined.depth + 1,
                 nature: "transition".into(),
                 kind: format!("{from} → {}", arrow.to),
                 detail: format!("{when}{}", arrow.trigger),
-                ..self.row(arrow.node, *latest, decisions)
+                ..self.row(arrow.node, status, decisions)
             });
         }
         nodes
@@ -238,27 +271,11 @@ impl<'a> Caster<'a> {
                 name,
                 section,
                 source: source.unwrap_or_default(),
+                is_held: columns.iter().all(|column| is_held(self.model, column)),
                 elements: self.series(Feed::Value, columns),
             }
         };
         kept.into_iter().map(named).collect()
-    }
-
-    /// `None` for a panel that the page shows in another way.
-    fn panel(&mut self, panel: &Panel<Vec<Column>>) -> Option<ReplayPanel> {
-        let (x, lines) = match &panel.plot {
-            Plot::Time(lines) => (None, lines),
-            Plot::Phase { x, y } => (self.series(Feed::Value, x).pop(), y),
-            Plot::Paths(..) | Plot::Density(..) | Plot::Status(_) => return None,
-        };
-        let lines =
-            self.cuts.first(lines.iter().flatten(), MOST_LINES_OF_A_PLOT, "lines of a plot");
-        Some(ReplayPanel { title: panel.title.clone(), x, lines: self.series(Feed::Value, lines) })
-    }
-
-    pub fn panels(&mut self) -> Vec<ReplayPanel> {
-        let model = self.model;
-        model.outputs.panels.iter().filter_map(|panel| self.panel(panel)).collect()
     }
 
     pub fn cast(mut self, cuts: &mut Vec<String>) -> ReplayCast {

@@ -61,8 +61,8 @@ impl CloseUps {
     }
 
     /// The last rows are among them, since that is where an error ends a run.
-    pub fn take_rows(&mut self) -> BTreeMap<u64, Vec<f64>> {
-        self.kept.extend(self.recent.drain(..));
-        std::mem::take(&mut self.kept)
+    pub fn rows(&self) -> BTreeMap<u64, &[f64]> {
+        let recent = self.recent.iter().map(|(row, values)| (row, values));
+        self.kept.iter().chain(recent).map(|(&row, values)| (row, &values[..])).collect()
     }
 }

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use super::cast::{Caster, ReplayCast, ReplayPanel};
+use super::cast::{Caster, ReplayCast};
+use super::plots::Plots;
 use crate::compiler::model::Outcome;
 use crate::numerics::floor::{Area, Point, Wall};
-use crate::runtime::sim::Compiled;
+use crate::runtime::sim::{Compiled, Error};
+use crate::tools::view::panels::Cuts;
 use crate::tools::view::site::named_areas;
 
 #[derive(Serialize)]
@@ -17,20 +19,24 @@ pub struct Contents {
     /// The run's own number of the page's first row. All other rows count from that.
     pub first_row: u64,
     pub last_row: u64,
+    /// Where the axis of time ends. While the run goes on, that may be ahead of it.
+    pub end_row: u64,
+    pub is_finished: bool,
     pub stride: u64,
-    /// The rows whose values are kept beside each `stride`th.
-    pub close_rows: Vec<u64>,
     pub last_reason_row: u64,
-    pub notices: Vec<String>,
+    /// What is left out from the start.
+    #[serde(skip)]
+    pub cuts: Vec<String>,
     statuses: Vec<&'static str>,
     symbols: Vec<String>,
     site: ReplaySite,
     pub casts: Vec<ReplayCast>,
-    panels: Vec<ReplayPanel>,
-    /// The model's feeds that are plotted against time. Each has one more track, after all others.
-    pub plotted: Vec<usize>,
     pub lines: Vec<Remark>,
     pub failures: Vec<Remark>,
+    pub checks: Vec<Check>,
+    /// The name of each result, and its value as text.
+    pub results: Vec<(String, String)>,
+    pub warnings: Vec<String>,
 }
 
 /// An area is a list of rings.
@@ -50,10 +56,19 @@ pub struct Remark {
     pub text: String,
 }
 
+/// An `expect` that was judged.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    pub text: String,
+    pub has_passed: bool,
+}
+
 impl Contents {
-    pub fn of(model: &Compiled, title: &str) -> Self {
+    pub fn of(model: &Compiled, title: &str) -> Result<(Self, Plots), Error> {
+        let mut cuts = Cuts::default();
         let mut own = Caster::new(model, None);
-        let panels = own.panels();
+        let plots = Plots::new(model, &mut own, &mut cuts)?;
         let plan = &model.program.site.plan;
         let rings = |(name, area): (&str, &Area)| (name.to_owned(), area.polygons.concat());
         let site = ReplaySite {
@@ -64,7 +79,7 @@ impl Contents {
             areas: named_areas(model).into_iter().map(rings).collect(),
         };
 
-        let mut cuts = Vec::new();
+        let Cuts(mut cuts) = cuts;
         let mut notices = Vec::new();
         let mut casts = vec![own.cast(&mut cuts)];
         for group in model.design.levels().flatten() {
@@ -82,23 +97,26 @@ impl Contents {
 
         let mut statuses = vec!["idle"];
         statuses.extend(Outcome::possible(model.design.has_xml).iter().map(|it| it.name()));
-        Self {
+        let contents = Self {
             title: title.to_owned(),
             step: model.clock.fraction(),
             first_row: model.start_row() as u64,
             last_row: 0,
+            end_row: 0,
+            is_finished: false,
             stride: 1,
-            close_rows: Vec::new(),
             last_reason_row: 0,
-            notices,
+            cuts: notices,
             symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
             statuses,
             site,
             casts,
-            plotted: panels.iter().flat_map(ReplayPanel::feeds_against_time).collect(),
-            panels,
             lines: Vec::new(),
             failures: Vec::new(),
-        }
+            checks: Vec::new(),
+            results: Vec::new(),
+            warnings: Vec::new(),
+        };
+        Ok((contents, plots))
     }
 }

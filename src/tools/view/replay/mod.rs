@@ -10,19 +10,26 @@ mod cast;
 mod close_ups;
 mod contents;
 mod page;
+mod plots;
 mod track;
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
 use cast::ReplayCast;
 use close_ups::CloseUps;
-use contents::{Contents, Remark};
-use track::Track;
+use contents::{Check, Contents, Remark};
+use plots::{Plots, ReplayPanel};
+use track::{Track, push_leb128};
 
 use crate::compiler::model::{Outcome, ShownId};
 use crate::foundation::diagnostic::counted;
 use crate::foundation::syntax::number::exact;
 use crate::runtime::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 use crate::tools::trace::outcome::RunOutcome;
-use crate::tools::view::curves::TimeCurve;
+use crate::tools::trace::verdict::Judgement;
 
 const MOST_KEPT_ROWS: u64 = 50_000;
 const MOST_VALUE_BYTES: usize = 40 << 20;
@@ -35,9 +42,18 @@ const MOST_LINES: usize = 5000;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Feed {
     Value,
-    Status,
+    Status {
+        latest_end: Option<ShownId>,
+    },
     /// It is kept only on the rows where a status of its tree changes.
     Reason,
+}
+
+/// A run as the page reads it.
+pub struct Reel {
+    pub contents: Box<RawValue>,
+    /// Each track after its length.
+    pub tracks: Vec<u8>,
 }
 
 pub struct Replay {
@@ -48,8 +64,7 @@ pub struct Replay {
     value_tracks: Vec<usize>,
     values: Vec<f64>,
     close_ups: CloseUps,
-    /// For each feed of `contents.plotted`, its peaks, which thinning would miss.
-    peaks: Vec<TimeCurve>,
+    plots: Plots,
     value_bytes: usize,
     status_bytes: usize,
     reason_bytes: usize,
@@ -57,16 +72,16 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn new(model: &Compiled, title: &str) -> Self {
-        let contents = Contents::of(model, title);
+    pub fn new(model: &Compiled, title: &str) -> Result<Self, Error> {
+        let (contents, plots) = Contents::of(model, title)?;
         let feeds =
             || contents.casts.iter().flat_map(|cast| cast.agents.iter().flat_map(|_| &cast.feeds));
         let values = feeds().enumerate().filter(|(_, feed)| feed.0 == Feed::Value);
         let value_tracks: Vec<_> = values.map(|(track, _)| track).collect();
-        Self {
+        Ok(Self {
             tracks: vec![Track::default(); feeds().count()],
             close_ups: CloseUps::new(model, value_tracks.len()),
-            peaks: contents.plotted.iter().map(|_| TimeCurve::default()).collect(),
+            plots,
             contents,
             value_tracks,
             values: Vec::new(),
@@ -74,7 +89,7 @@ impl Replay {
             status_bytes: 0,
             reason_bytes: 0,
             lines: 0,
-        }
+        })
     }
 
     fn thin(&mut self) {
@@ -96,33 +111,40 @@ impl Replay {
         }
     }
 
-    /// Marks the checks that failed, or else the error that ended the run.
+    /// Takes the verdicts and the results, or else the error that ended the run.
     pub fn conclude(&mut self, model: &Compiled, outcome: &RunOutcome) {
-        let last = self.contents.last_row as f64;
-        let failures = &mut self.contents.failures;
+        let contents = &mut self.contents;
+        contents.is_finished = true;
+        contents.end_row = contents.last_row;
+        let last = contents.last_row as f64;
         if let Some(error) = &outcome.fault {
-            failures.push(Remark { row: last, text: error.to_string() });
+            contents.failures.push(Remark { row: last, text: error.to_string() });
         }
-        for violation in outcome.violations() {
-            let row = violation.row.map_or(last, |row| row - model.start_row()).clamp(0.0, last);
-            failures.push(Remark { row, text: violation.diagnostic.render(model.sources()) });
+        for (check, verdict) in outcome.verdicts.iter().enumerate() {
+            if let Judgement::Skipped = verdict {
+                continue;
+            }
+            let has_passed = verdict.violation().is_none();
+            contents.checks.push(Check { text: model.check_text(check), has_passed });
+            let Some(violation) = verdict.violation() else { continue };
+            let row = match violation.time {
+                Some(time) => model.clock.steps(time).ceil() - contents.first_row as f64,
+                None => last,
+            };
+            let text = violation.diagnostic.render(model.sources());
+            contents.failures.push(Remark { row: row.clamp(0.0, last), text });
         }
+        for (column, &value) in model.outputs.results.iter().zip(&outcome.results) {
+            contents.results.push((column.name.clone(), model.brief(column, value)));
+        }
+        contents.warnings = outcome.warnings.iter().map(ToString::to_string).collect();
     }
 
-    pub fn html(mut self, model: &Compiled) -> String {
-        let Contents { stride, last_row, last_reason_row, .. } = self.contents;
-        if stride > 1 {
-            let rows = self.close_ups.take_rows();
-            for (at, &track) in self.value_tracks.iter().enumerate() {
-                let values = rows.iter().map(|(&row, values)| (row, values[at]));
-                self.tracks[track] = self.tracks[track].with_rows(stride, values);
-            }
-            self.contents.close_rows = rows.into_keys().collect();
-        }
-        let curves: Vec<_> = (0..self.peaks.len()).map(|at| self.curve(at)).collect();
-        self.tracks.extend(curves);
-        let time = |row: u64| exact(model.clock.time(model.start_row() + row as f64));
-        let notices = &mut self.contents.notices;
+    /// What the page lacks of the run.
+    fn notices(&self, model: &Compiled) -> Vec<String> {
+        let Contents { stride, first_row, last_row, last_reason_row, .. } = self.contents;
+        let time = |row: u64| exact(model.clock.time((first_row + row) as f64));
+        let mut notices = self.contents.cuts.clone();
         if stride > 1 {
             notices.push(format!(
                 "This run is thinned: values are kept for one row in {stride} and around each check's \
@@ -146,17 +168,55 @@ impl Replay {
             let all = counted(self.lines, "message");
             notices.push(format!("Only the first {MOST_LINES} of {all} are shown."));
         }
-        page::html(&self.contents, &self.tracks)
+        notices
     }
 
-    /// A plotted value with its peaks. It is empty, and not needed, if no row was dropped.
-    fn curve(&self, at: usize) -> Track {
-        let Contents { stride, ref plotted, .. } = self.contents;
-        if stride == 1 {
-            return Track::default();
+    /// The run as far as it has come.
+    pub fn reel(&self, model: &Compiled) -> Reel {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Told<'a> {
+            #[serde(flatten)]
+            contents: &'a Contents,
+            /// The rows whose values are kept beside each `stride`th.
+            close_rows: Vec<u64>,
+            notices: Vec<String>,
+            panels: Vec<ReplayPanel>,
         }
-        let peaks = self.peaks[at].points().into_iter().map(|(row, value)| (row as u64, value));
-        self.tracks[plotted[at]].with_rows(stride, peaks)
+
+        let stride = self.contents.stride;
+        let mut tracks: Vec<_> = self.tracks.iter().map(Cow::Borrowed).collect();
+        let mut close_rows = Vec::new();
+        if stride > 1 {
+            let rows = self.close_ups.rows();
+            for (at, &track) in self.value_tracks.iter().enumerate() {
+                let values = rows.iter().map(|(&row, values)| (row, values[at]));
+                tracks[track] = Cow::Owned(self.tracks[track].with_rows(stride, values));
+            }
+            close_rows.extend(rows.keys());
+        }
+        let panels = self.plots.describe(|feed, points| {
+            if stride == 1 {
+                return None;
+            }
+            let row_of = |time| model.clock.steps(time).round() as u64 - self.contents.first_row;
+            let peaks = points.iter().map(|&(time, value)| (row_of(time), value));
+            tracks.push(Cow::Owned(tracks[feed].with_rows(stride, peaks)));
+            Some(tracks.len() - 1)
+        });
+
+        let notices = self.notices(model);
+        let told = Told { contents: &self.contents, close_rows, notices, panels };
+        let mut bytes = Vec::new();
+        for track in tracks {
+            push_leb128(&mut bytes, track.bytes.len() as u64);
+            bytes.extend(&track.bytes);
+        }
+        Reel { contents: to_raw_value(&told).expect("its keys are text"), tracks: bytes }
+    }
+
+    pub fn html(&self, model: &Compiled) -> String {
+        page::replay(&self.contents.title, &self.reel(model))
     }
 
     /// Keeps the statuses and their reasons, and leaves the values in `self.values`.
@@ -171,9 +231,9 @@ impl Replay {
                 for (&(feed, shown), track) in feeds.iter().zip(&mut *tracks) {
                     match feed {
                         Feed::Value => self.values.push(run.get(shown, agent)),
-                        Feed::Status => {
-                            self.status_bytes +=
-                                track.push(row, status_code(run, shown, agent, *period))
+                        Feed::Status { latest_end } => {
+                            let code = status_code(run, shown, latest_end, agent, *period);
+                            self.status_bytes += track.push(row, code);
                         }
                         Feed::Reason => {}
                     }
@@ -193,9 +253,21 @@ impl Replay {
     }
 }
 
-/// 0 for a node that was not ticked.
-fn status_code(run: &Run, latest: ShownId, agent: usize, period: f64) -> f64 {
-    run.outcome(latest, agent, period).map_or(0, |outcome: Outcome| outcome as u8).into()
+/// 0 for a node that was not ticked. If another outcome ended the node earlier in the same tick,
+/// that one is added, times [`Outcome::SPAN`].
+fn status_code(
+    run: &Run,
+    latest: ShownId,
+    latest_end: Option<ShownId>,
+    agent: usize,
+    period: f64,
+) -> f64 {
+    let Some(outcome) = run.outcome(latest, agent, period) else { return 0.0 };
+    let code = |outcome: Outcome| f64::from(outcome as u8);
+    match latest_end.and_then(|end| run.outcome(end, agent, period)) {
+        Some(end) if end != outcome => code(outcome) + Outcome::SPAN * code(end),
+        _ => code(outcome),
+    }
 }
 
 impl Recorder for Replay {
@@ -208,16 +280,14 @@ impl Recorder for Replay {
         let stride = self.contents.stride;
         self.read(run, row);
         self.close_ups.note(run, row, &self.values);
-        let own = &self.contents.casts[0].feeds;
-        for (&feed, peaks) in self.contents.plotted.iter().zip(&mut self.peaks) {
-            peaks.push((row as f64, run.get(own[feed].1, 0)));
-        }
+        self.plots.row(run);
         if row.is_multiple_of(stride) {
             for (&track, &value) in self.value_tracks.iter().zip(&self.values) {
                 self.value_bytes += self.tracks[track].push(row, value);
             }
         }
         self.contents.last_row = row;
+        self.contents.end_row = self.contents.end_row.max(row);
         let is_full = self.value_bytes > MOST_VALUE_BYTES || row / stride > MOST_KEPT_ROWS;
         if is_full && row > 0 && row.is_multiple_of(2 * stride) && !run.is_finished() {
             self.thin();

@@ -1,4 +1,4 @@
-//! Puts the sources in `page/`, and a run, into one file.
+//! Puts the sources in `page/`, and perhaps a run, into one file.
 
 use std::io::Read;
 
@@ -6,63 +6,85 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::ZlibEncoder;
 
-use super::contents::Contents;
-use super::track::{Track, push_leb128};
+use super::Reel;
 use crate::foundation::syntax::xml::escaped;
 
 macro_rules! sources {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../page/src/", $name)))),*] };
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../../../page/src/", $name)))),*]
+    };
 }
 
+/// Style sheets and modules, each after its name.
+type PageSources = &'static [(&'static str, &'static str)];
+
 const FRAME: &str = include_str!("../../../../page/src/index.html");
-const STYLE: &str = include_str!("../../../../page/src/style.css");
-const MODULES: &[(&str, &str)] = &sources![
+
+/// What shows a run.
+const VIEWS: PageSources = sources![
+    "style.css",
     "board.js",
     "camera.js",
     "chart.js",
     "data.js",
+    "diagram.js",
     "dom.js",
-    "main.js",
+    "focus.js",
+    "gestures.js",
     "node.js",
-    "plots.js",
+    "plots/density.js",
+    "plots/frame.js",
+    "plots/list.js",
+    "plots/phase.js",
+    "plots/time.js",
+    "plots/zoom.js",
     "reasons.js",
+    "remarks.js",
     "site.js",
+    "stage.js",
     "state.js",
+    "text.js",
+    "tracks.js",
     "transport.js",
     "tree.js",
-    "world.js"
+    "views.js",
+    "world.js",
 ];
 
-/// Each track after its length, deflated, as text.
-fn packed(tracks: &[Track]) -> String {
-    let mut bytes = Vec::new();
-    for track in tracks {
-        push_leb128(&mut bytes, track.bytes.len() as u64);
-        bytes.extend(&track.bytes);
-    }
-    let mut deflated = Vec::new();
-    ZlibEncoder::new(&bytes[..], Compression::fast())
-        .read_to_end(&mut deflated)
-        .expect("memory can be read");
-    BASE64_STANDARD.encode(deflated)
-}
-
-pub fn html(contents: &Contents, tracks: &[Track]) -> String {
-    // A page on disk may load no module from a file, but may from an address that holds it.
+/// A page that starts with the first of `own`. `more` goes into its head.
+fn page(title: &str, own: PageSources, more: &str) -> String {
+    let mut style = String::new();
     let mut modules = serde_json::Map::new();
-    for (name, source) in MODULES {
+    for (name, source) in VIEWS.iter().chain(own) {
+        if name.ends_with(".css") {
+            style += source;
+            continue;
+        }
+        // A page on disk may load no module from a file, but may from an address that holds it.
         let address = format!("data:text/javascript;base64,{}", BASE64_STANDARD.encode(source));
         modules.insert(format!("page/{name}"), address.into());
     }
     let imports = serde_json::json!({"imports": modules});
-    let json = serde_json::to_string(contents).expect("its keys are text").replace('<', "\\u003c");
+    let (main, _) = own[0];
     let head = format!(
-        "<title>{}</title>\n<style>{}</style>\n<script type=\"importmap\">{imports}</script>\n\
-         <script type=\"application/json\" id=\"contents\">{json}</script>\n\
-         <script type=\"application/octet-stream\" id=\"tracks\">{}</script>",
-        escaped(&contents.title),
-        STYLE,
-        packed(tracks)
+        "<title>{}</title>\n<style>{style}</style>\n<script type=\"importmap\">{imports}</script>\n\
+         <script type=\"module\">import \"page/{main}\";</script>\n{more}",
+        escaped(title),
     );
     FRAME.replacen("<title></title>", &head, 1)
+}
+
+/// The page that holds a whole run.
+pub fn replay(title: &str, reel: &Reel) -> String {
+    let mut deflated = Vec::new();
+    ZlibEncoder::new(&reel.tracks[..], Compression::fast())
+        .read_to_end(&mut deflated)
+        .expect("memory can be read");
+    let run = format!(
+        "<script type=\"application/json\" id=\"contents\">{}</script>\n\
+         <script type=\"application/octet-stream\" id=\"tracks\">{}</script>",
+        reel.contents.get().replace('<', "\\u003c"),
+        BASE64_STANDARD.encode(deflated)
+    );
+    page(title, sources!["replay.js"], &run)
 }
