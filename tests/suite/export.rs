@@ -283,3 +283,14 @@ signals:
 record: [gain, 'x[9]']",
     );
 }
+
+#[test]
+fn an_implicit_step_of_many_chattering_states_keeps_its_factors() {
+    agrees(
+        "solver: {dt: 0.05, until: 0.5, method: backward_euler}
+signals:
+  push: integrator(sign(0.2 - x), lower=-0.4, upper=0.15)
+  x: integrator(2 * tanh(push) - x + 0.1 * concat(x[1:], 0), initial=linspace(-0.8, 0.9, 257))
+record: [sum(x), 'x[160]']",
+    );
+}

@@ -12,6 +12,7 @@ use crate::ir::{
     Binary, Exit, Fold, ImplicitStep, Instruction, Kernel, Origin, Outgoing, Product, Reduce, Slot,
     Solve,
 };
+use crate::numerics::solver::linear::LARGEST_DENSE;
 use crate::numerics::solver::runge_kutta::Update;
 use crate::numerics::solver::theta;
 
@@ -105,7 +106,7 @@ impl FunctionWriter<'_> {
         let status = self.layout.element(solve.status, "i");
         let first = self.layout.scalar(solve.unknowns[0]);
         Ok(format!(
-            "{status} = solve_equations(m, &{first}, {}, {residuals}, {slopes}, {}, {fallback}, m->own.work);",
+            "{status} = solve_equations(m, &{first}, {}, {residuals}, {slopes}, {}, {fallback}, m->own.work, 0);",
             solve.unknowns.len(),
             u8::from(solve.is_linear)
         ))
@@ -121,6 +122,12 @@ impl FunctionWriter<'_> {
             count * (count + 2),
             count * (count + WORK_VECTORS)
         ));
+        // A small system takes new slopes on each iteration, and so gives the simulator's bits.
+        let mut has_factors = "0";
+        if count > LARGEST_DENSE {
+            self.layout.members.push("int has_factors; /* left from an earlier step */".into());
+            has_factors = "&m->own.has_factors";
+        }
         let rates = self.function(step.rates)?.name;
         let [first_weight, last_weight] = theta::weights(step.theta, step.dt);
         let base = if first_weight == 0.0 {
@@ -136,6 +143,7 @@ impl FunctionWriter<'_> {
                 ("WEIGHT", &literal(last_weight)),
                 ("BASE", &base),
                 ("FALLBACK", &fallback),
+                ("HAS_FACTORS", has_factors),
             ],
         );
         let failing = self.failing(step.fault, "fault");

@@ -16,7 +16,7 @@ const LONGEST_EXCERPT: usize = 60;
 const NUMBERS_IN_A_LINE: usize = 6;
 
 /// The members of `own` that the templates name.
-const FIXED_MEMBERS: [&str; 10] = [
+const FIXED_MEMBERS: [&str; 12] = [
     "state",
     "rate",
     "scratch",
@@ -27,6 +27,8 @@ const FIXED_MEMBERS: [&str; 10] = [
     "element",
     "base",
     "implicit",
+    "implicit_work",
+    "has_factors",
 ];
 
 /// Where C keeps the cells of a slot.

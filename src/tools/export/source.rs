@@ -14,7 +14,7 @@ use crate::ir::{FaultId, ProcedureId};
 use crate::language::nodes::FaultMessage;
 
 /// Newton's method keeps so many vectors beside its matrix.
-pub(super) const WORK_VECTORS: usize = 8;
+pub(super) const WORK_VECTORS: usize = 13;
 /// C89's compilers need take no string of more than 509 characters, and a place is added to this.
 const LONGEST_FAULT_TEXT: usize = 300;
 

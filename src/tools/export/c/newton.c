@@ -7,8 +7,11 @@ typedef struct {
     int n;
     int (*compute_residuals)(Model *), (*compute_slopes)(Model *);
     double *unknowns, *residuals, *slopes; /* what those two read and write */
-    double *x, *first, *trial, *step, *next, *row_scales, *column_scales, *pivots, *lu;
-    int may_jump; /* the equations have a fallback, which is yet to be tried */
+    double *x, *first, *trial, *step, *next, *rough_step, *row_scales, *column_scales, *pivots;
+    double *spans; /* of each column of `lu`: where its entries start and end above the diagonal, and below it */
+    double *lu;
+    int *has_factors; /* whether `lu` is left from an earlier point; null if that is never used again */
+    int may_jump;     /* the equations have a fallback, which is yet to be tried */
 } Newton;
 
 static void copy_vector(double *to, const double *from, int n)
@@ -43,6 +46,15 @@ static double scale_line(double *line, int n, int stride)
     return scale;
 }
 
+/* Narrows the rows from `start` up to `end` to those between which a column of the factors is not 0. */
+static void find_span(const Newton *s, int column, int start, int end, double *span)
+{
+    while (start < end && s->lu[start * s->n + column] == 0.0) start++;
+    while (start < end && s->lu[(end - 1) * s->n + column] == 0.0) end--;
+    span[0] = (double)start;
+    span[1] = (double)end;
+}
+
 /* LU with partial pivoting. A pivot counts as 0 if it is what rounding has left of its terms. */
 static int factorize(Newton *s)
 {
@@ -75,7 +87,18 @@ static int factorize(Newton *s)
             for (int k = i + 1; k < n; k++) lu[row * n + k] -= lu[i * n + k] * lu[row * n + i];
         }
     }
+    for (int i = 0; i < n; i++) {
+        find_span(s, i, 0, i, s->spans + 4 * i);
+        find_span(s, i, i + 1, n, s->spans + 4 * i + 2);
+    }
     return SOLVED;
+}
+
+/* Takes from `out` its element `i` times a span of that column of the factors. */
+static void eliminate(const Newton *s, double *out, int i, const double *span)
+{
+    const int end = (int)span[1];
+    for (int row = (int)span[0]; row < end; row++) out[row] -= out[i] * s->lu[row * s->n + i];
 }
 
 /* Leaves in `out` the step that the present residuals call for. */
@@ -92,12 +115,10 @@ static void substitute(const Newton *s, double *out)
         out[(int)s->pivots[i]] = out[i];
         out[i] = other;
     }
-    for (int i = 0; i < n; i++) {
-        for (int row = i + 1; row < n; row++) out[row] -= out[i] * s->lu[row * n + i];
-    }
+    for (int i = 0; i < n; i++) eliminate(s, out, i, s->spans + 4 * i + 2);
     for (int i = n - 1; i >= 0; i--) {
         out[i] /= s->lu[i * n + i];
-        for (int row = 0; row < i; row++) out[row] -= out[i] * s->lu[row * n + i];
+        eliminate(s, out, i, s->spans + 4 * i);
     }
     for (int i = 0; i < n; i++) out[i] *= s->column_scales[i];
 }
@@ -109,21 +130,59 @@ static int residuals_at(Newton *s, const double *x)
     return are_finite(s->residuals, s->n) ? SOLVED : NOT_FINITE;
 }
 
-static int find_direction(Newton *s)
-{
-    int status;
-    s->compute_slopes(s->m);
-    status = factorize(s);
-    if (status == SOLVED) substitute(s, s->step);
-    return status;
-}
-
 /* Leaves in `next` the step that would follow after a share of the present one. */
 static void try_direction(Newton *s, double share)
 {
     for (int i = 0; i < s->n; i++) s->trial[i] = s->x[i] - share * s->step[i];
     residuals_at(s, s->trial);
     substitute(s, s->next);
+}
+
+/* The greatest element of a vector, as a share of its unknown. Each of those counts as at least `unit`. */
+static double greatest_share(const Newton *s, const double *vector, double unit)
+{
+    double greatest = 0.0;
+    for (int i = 0; i < s->n; i++) greatest = fmax(greatest, fabs(vector[i]) / fmax(fabs(s->x[i]), unit));
+    return greatest;
+}
+
+/* Finds Newton's step with the factors of an earlier point, by iterative refinement. Each round takes
+   one difference along the step, where new slopes would take one for each unknown. Returns whether it has. */
+static int refine_direction(Newton *s)
+{
+    const double root_of_epsilon = 1.4901161193847656e-8, accuracy = 1e-4, least_gain = 4.0;
+    double unit = 0.0, error;
+    substitute(s, s->rough_step);
+    copy_vector(s->step, s->rough_step, s->n);
+    for (int i = 0; i < s->n; i++) unit = fmax(unit, fmin(fabs(s->x[i]) + fabs(s->step[i]), 1.0));
+    error = greatest_share(s, s->step, unit);
+    while (error > 0.0) {
+        const double size = greatest_share(s, s->step, unit), share = root_of_epsilon / size, before = error;
+        try_direction(s, share);
+        for (int i = 0; i < s->n; i++) {
+            s->next[i] = s->rough_step[i] - (s->rough_step[i] - s->next[i]) / share;
+            s->step[i] += s->next[i];
+        }
+        error = greatest_share(s, s->next, unit);
+        if (!are_finite(s->step, s->n) || !(least_gain * error < before)) return 0;
+        if (error <= accuracy * size) return 1;
+    }
+    return 0;
+}
+
+static int find_direction(Newton *s)
+{
+    int status;
+    if (s->has_factors && *s->has_factors) {
+        const int is_found = refine_direction(s);
+        residuals_at(s, s->x);
+        if (is_found) return SOLVED;
+    }
+    s->compute_slopes(s->m);
+    status = factorize(s);
+    if (s->has_factors) *s->has_factors = status == SOLVED;
+    if (status == SOLVED) substitute(s, s->step);
+    return status;
 }
 
 /* The length of a step, without the unknowns that have converged. */
@@ -253,13 +312,13 @@ static int attempt(Newton *s)
 }
 
 /* Starts from the unknowns, and leaves there the solution, or NaN. `fallback` switches to easier equations.
-   `w` has room for n * (n + 8) numbers. */
+   `w` has room for n * (n + 13) numbers. */
 static int solve_equations(Model *m, double *unknowns, int n, int (*residuals)(Model *), int (*slopes)(Model *),
-                           int is_linear, double *fallback, double *w)
+                           int is_linear, double *fallback, double *w, int *has_factors)
 {
     Newton s = {m, n, residuals, slopes, unknowns, unknowns + n, unknowns + 2 * n,
                 w, w + n, w + 2 * n, w + 3 * n, w + 4 * n, w + 5 * n, w + 6 * n, w + 7 * n, w + 8 * n,
-                fallback != 0};
+                w + 9 * n, w + 13 * n, has_factors, fallback != 0};
     int status;
     if (is_linear) {
         for (int i = 0; i < n; i++) s.x[i] = 0.0;
