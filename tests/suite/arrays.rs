@@ -265,7 +265,7 @@ fn mistakes_are_refused_with_a_place_and_a_hint() {
         ("v[2:1]", "empty"),
         ("v[::0]", "must not be 0"),
         ("v[t:]", "known before the run"),
-        ("v[0, 1]", "`m[i][j]`"),
+        ("v[:, 1]", "only a matrix has columns"),
         ("range(0, 1, 0.1)", "linspace"),
         ("range(1, 2, 3, 4)", "1 to 3"),
         ("range(1e300)", "limit"),
@@ -283,7 +283,7 @@ fn mistakes_are_refused_with_a_place_and_a_hint() {
         ("inv(eye(41) * t)", "too large"),
         (
             "lookup2(0, 0, v, [0, 1], eye(2))",
-            "2 by 2, but `xs` and `ys` call for a matrix of 3 by 2",
+            "2 by 2, but the points call for a matrix of 3 by 2",
         ),
         ("lookup2(0, 0, v, -v, eye(3))", "`ys` must be sorted"),
     ] {

@@ -61,7 +61,7 @@ fn feedback_that_is_only_sampled_earns_a_warning() {
     );
     let solved =
         warnings("tree: {sequence: [{name: a, value: 1 + guess(b) / 2}, {name: b, value: a}]}");
-    assert!(solved.contains("is solved") && !solved.contains("returned last"), "{solved}");
+    assert_eq!(solved, "");
 }
 
 #[test]

@@ -45,7 +45,8 @@ pub fn cycle_error(design: &Design, cycle: &[UnitId], message: &str) -> Diagnost
 
 fn warning(design: &Design, cycle: &[UnitId]) -> Diagnostic {
     let warning = cycle_error(design, cycle, "this algebraic loop is solved on every step");
-    Diagnostic { is_warning: true, ..warning }.hint(format!("if it is not meant, {BREAK_IT}"))
+    Diagnostic { is_warning: true, ..warning }
+        .hint(format!("if it is meant, mark an unknown with `guess`; if not, {BREAK_IT}"))
 }
 
 /// What a term reads at the same instant.
@@ -69,6 +70,21 @@ pub fn cyclic<I: Iterator<Item = usize>>(
         }
     });
     found
+}
+
+/// Takes from each block the feedthrough that it can do without, where that would close a loop.
+pub fn cut_feedthroughs(model: &mut Lowered) {
+    let g = model.g;
+    let feedthroughs = std::mem::take(&mut model.states.feedthroughs);
+    let roots = feedthroughs.iter().map(|(wires, _)| wires.value.0 as usize);
+    let loops = cyclic(g.term_count(), roots, |term| inputs(g, term));
+    let in_loops: FxHashSet<_> = loops.into_iter().flatten().collect();
+    for (wires, in_loop) in feedthroughs {
+        if in_loops.contains(&(wires.value.0 as usize)) {
+            g.connect(wires.value, in_loop);
+            g.connect(wires.is_direct, g.constant(0.0));
+        }
+    }
 }
 
 pub fn close(model: &mut Lowered, report: &mut Report) {
@@ -118,6 +134,10 @@ impl LoopCloser<'_> {
                 Some(error) => error,
                 None => {
                     self.solve(&members, &owners, &cycle, &mut checks);
+                    // Whoever writes a `guess` means the loop.
+                    if members.iter().any(|&term| self.guesses.contains_key(&Term(term as u32))) {
+                        continue;
+                    }
                     warning(self.design, &cycle)
                 }
             };

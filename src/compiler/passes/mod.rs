@@ -67,6 +67,7 @@ fn adapt(
     requests: &Requests,
     report: &mut Report,
 ) -> Option<unroll::Unrolled> {
+    loops::cut_feedthroughs(model);
     report.keep(specialise::run(model, requests))?;
     specialise::tell_warnings(model, requests, report);
     let unrolled = report.keep(unroll::run(model, requests.is_analysed()))?;

@@ -114,6 +114,8 @@ pub enum ExpressionForm {
     Index(Box<Expression>, Box<Expression>),
     /// The start, the stop and the step, each of which may be left out.
     Slice(Box<Expression>, Box<[Option<Expression>; 3]>),
+    /// An index or a slice that picks among a matrix's columns, and not its rows.
+    OfColumns(Box<Expression>),
     Call(Text, Vec<(Option<Text>, Expression)>),
     Negate(Box<Expression>),
     Not(Box<Expression>),
@@ -272,13 +274,27 @@ impl<'a> Parser<'a> {
         Ok(base)
     }
 
-    /// What follows the `[` after `base`: an index or a slice.
+    /// What follows the `[` after `base`: an index or a slice, and for a matrix perhaps another.
     fn subscript(&mut self, base: Expression) -> Result<ExpressionForm> {
+        let start = base.span;
+        let mut form = self.index_or_slice(base)?;
+        if self.take(",") {
+            let is_one_row = matches!(form, ExpressionForm::Index(..));
+            let rows = self.finish(start, form);
+            form = self.index_or_slice(rows)?;
+            if !is_one_row {
+                form = ExpressionForm::OfColumns(self.finish(start, form).into());
+            }
+        }
+        self.close("]")?;
+        Ok(form)
+    }
+
+    fn index_or_slice(&mut self, base: Expression) -> Result<ExpressionForm> {
         let mut bounds = [None, None, None];
         if self.peek() != Token::Mark(":") {
             let index = self.nested(Rank::Or)?;
             if self.peek() != Token::Mark(":") {
-                self.close_subscript()?;
                 return Ok(ExpressionForm::Index(base.into(), index.into()));
             }
             bounds[0] = Some(index);
@@ -288,16 +304,7 @@ impl<'a> Parser<'a> {
                 *bound = Some(self.nested(Rank::Or)?);
             }
         }
-        self.close_subscript()?;
         Ok(ExpressionForm::Slice(base.into(), bounds.into()))
-    }
-
-    fn close_subscript(&mut self) -> Result<()> {
-        if self.peek() == Token::Mark(",") {
-            let hint = "an element of a matrix is `m[i][j]`, and a column is `transpose(m)[j]`";
-            return Err(self.unexpected("`]`").hint(hint));
-        }
-        self.close("]")
     }
 
     fn atom(&mut self) -> Result<Expression> {

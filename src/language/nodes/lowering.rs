@@ -56,6 +56,14 @@ pub struct Link {
     pub past: Option<Slot>,
 }
 
+/// A value that follows an input at once, unless that would close an algebraic loop.
+#[derive(Clone, Copy)]
+pub struct Feedthrough {
+    pub value: Term,
+    /// It is 0 in such a loop, where the value is another.
+    pub is_direct: Term,
+}
+
 /// One float of a block's state.
 #[derive(Clone, Copy)]
 pub struct StateCell {
@@ -180,10 +188,28 @@ pub struct RowHistory {
     pub past: Slot,
 }
 
+/// A dead time that may be only a `share` of the one that is looked up.
+#[derive(Clone, Copy)]
+pub struct Shortfall {
+    pub is_short: Term,
+    pub share: Term,
+    /// The input as it is now.
+    pub present: Term,
+}
+
+impl Shortfall {
+    /// The output, given the value that was looked up.
+    pub fn applied(self, g: &Graph, past: Term) -> Term {
+        let on_line = g.add(self.present, g.mul(self.share, g.sub(past, self.present)));
+        g.select(self.is_short, on_line, past)
+    }
+}
+
 /// One float that is delayed by the time `lag`.
 pub struct Delayed {
     pub input: Term,
     pub lag: Term,
+    pub shortfall: Option<Shortfall>,
     pub ring: RowHistory,
     /// The output as the rings give it, and a better guess that tells how good that is.
     pub by_rows: Term,
@@ -276,6 +302,8 @@ pub trait KeepState {
     fn left_limit(&mut self, term: Term) -> Term;
     /// Marks `input` as an unknown of the algebraic loop that it is in.
     fn guess(&mut self, input: Term, start: Term) -> Term;
+    /// `direct`, or `in_loop` if `direct` turns out to read the result.
+    fn feedthrough(&mut self, direct: Term, in_loop: Term) -> Feedthrough;
 
     fn continuous(&mut self, initial: Term) -> Result<StateCell>;
     fn set_rate(&mut self, state: StateCell, rate: Term, bounds: Option<(Term, Term)>);

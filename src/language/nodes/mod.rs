@@ -33,8 +33,8 @@ pub use blocks::{MOST_STATES_LEFT_OPEN, Phi, as_last_sampled, checked_index, phi
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
     AskSite, AvoidableHold, Delayed, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits,
-    FaultMessage, FirstInput, FmuStart, Gate, ImportFmu, KeepState, Lag, Link, LoopOverElements,
-    Migration, NeighbourQuery, Phrase, RowHistory, StateCell, Tree,
+    FaultMessage, Feedthrough, FirstInput, FmuStart, Gate, ImportFmu, KeepState, Lag, Link,
+    LoopOverElements, Migration, NeighbourQuery, Phrase, RowHistory, Shortfall, StateCell, Tree,
 };
 pub use property::{Meaning, Property};
 pub use queue::Queue;

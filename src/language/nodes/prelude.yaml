@@ -87,20 +87,25 @@ Continuous blocks:
     node: output
   pid:
     help: >-
-      `kp + ki/s + kd*filter*s/(s + filter)`, at rest at first, clamped to `lower` and `upper`. With
+      `kp + ki/s + kd*filter*s/(s + filter)`, clamped to `lower` and `upper`. With
       `kd` 0 there is no filter. The integral stops while the output is at a limit and `ki * error`
-      pushes outward. `feedforward` is added before the clamp. When `reset` comes true, the
-      integral goes back to 0. Inside `sampled` it is a digital controller: with the period `T` and
+      pushes outward. `feedforward` is added before the clamp. The integral starts at `initial`, and goes
+      back there when `reset` comes true. While `tracking` holds, the integral is whatever makes the output
+      `track`, so that the controller takes over with no bump. Inside `sampled` it is a digital controller: with the period `T` and
       `a = exp(-filter T)`, it is `kp + ki T / (z - 1) + kd (1 - a) / T (z - 1) / (z - a)`.
     example: pid(1 - u, kp=2, ki=1, upper=5)
-    args: [error, kp=1, ki=0, kd=0, filter=100, lower=-inf, upper=inf, reset=false, feedforward=0]
+    args: [error, kp=1, ki=0, kd=0, filter=100, lower=-inf, upper=inf, reset=false, feedforward=0, initial=0, track=0, tracking=false]
     signals:
       push: ki * error
       stuck: (push > 0 and demand >= upper) or (push < 0 and demand <= lower)
-      integral: integrator(if(stuck, 0, push), reset=reset)
+      integral: >-
+        integrator(if(stuck, 0, push), initial=initial, reset=reset, tracking=tracking,
+        track=clamp(track, lower, upper) - proportional - damping - feedforward)
       slope: if(kd != 0, filter * (error - filtered), 0)
       filtered: integrator(slope)
-      demand: if(kp != 0, kp * error, 0) + integral + derivative_term(kd, slope, filter) + feedforward
+      proportional: if(kp != 0, kp * error, 0)
+      damping: derivative_term(kd, slope, filter)
+      demand: proportional + integral + damping + feedforward
     node: clamp(demand, lower, upper)
   friction:
     help: >-

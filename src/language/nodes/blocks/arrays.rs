@@ -37,6 +37,17 @@ pub const ARRAYS: &[Kind] = &[
     ).typed(slice_type)
     .having(&[Property::IsSlice])
     .doc("slice(p, start=1)", "`input[start:stop:step]`: some elements of a vector, or some rows of a matrix."),
+    Kind::block(
+        "columns",
+        &[
+            Param::input("input"),
+            size("start").optional(),
+            size("stop").optional(),
+            size("step").or(1.0),
+        ],
+        columns,
+    ).typed(columns_type)
+    .doc("columns(eye(3), start=1)", "`input[:, start:stop:step]`: some columns of a matrix."),
     Kind::block("eye", &[size("n")], |b| {
         let n = b.whole("n", 1)?;
         let one = b.g.constant(1.0);
@@ -192,8 +203,9 @@ fn concat(b: &mut Block) -> Result<Value> {
     Ok(Value::typed(ty, all))
 }
 
-fn read_slice(given: Arguments, known: Known, base: Type) -> Result<Progression> {
-    let len = base.parts()?.0 as f64;
+/// `len` is the number of the elements, rows or columns of `base` that it picks from.
+fn read_slice(given: Arguments, known: Known, base: Type, len: usize) -> Result<Progression> {
+    let len = len as f64;
     let mut bound = |name: &str| {
         let hint = "round it with `floor` or `ceil`";
         let what = format!("the {name} of a slice");
@@ -229,7 +241,7 @@ fn read_slice(given: Arguments, known: Known, base: Type) -> Result<Progression>
 
 fn slice_type(s: &mut Typing) -> Result<Type> {
     let base = s.any("input");
-    let count = read_slice(s.given, &mut |node| s.known(node), base)?.count;
+    let count = read_slice(s.given, &mut |node| s.known(node), base, base.parts()?.0)?.count;
     let shape = match base.shape {
         Shape::Matrix(_, columns) => Shape::Matrix(count, columns),
         _ => Shape::Vector(count),
@@ -240,8 +252,10 @@ fn slice_type(s: &mut Typing) -> Result<Type> {
 fn slice(b: &mut Block) -> Result<Value> {
     let g = b.g;
     let base = b.value_or_loop("input");
-    let Progression { start, step, .. } = read_slice(b.given, &mut |node| b.known(node), base.ty)?;
-    let width = base.ty.parts()?.1.count();
+    let (len, part) = base.ty.parts()?;
+    let Progression { start, step, .. } =
+        read_slice(b.given, &mut |node| b.known(node), base.ty, len)?;
+    let width = part.count();
     gather(b.model, g, &base, b.ty.shape, |at| {
         let (row, column) = split_index(g, at, width);
         let from_start = match (step, width) {
@@ -249,6 +263,28 @@ fn slice(b: &mut Block) -> Result<Value> {
             _ => g.add(g.mul(row, step * width as f64), column),
         };
         g.add(from_start, start * width as f64)
+    })
+}
+
+fn columns_type(s: &mut Typing) -> Result<Type> {
+    let base = s.any("input");
+    let Shape::Matrix(rows, width) = base.shape else {
+        let message = format!("only a matrix has columns, but this is {base}");
+        return Err(s.error("input", message).hint("a vector takes one index, or one slice"));
+    };
+    let count = read_slice(s.given, &mut |node| s.known(node), base, width)?.count;
+    Ok(Type { shape: Shape::Matrix(rows, count), ..base })
+}
+
+fn columns(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let base = b.value_or_loop("input");
+    let width = base.ty.parts()?.1.count();
+    let Progression { start, step, count } =
+        read_slice(b.given, &mut |node| b.known(node), base.ty, width)?;
+    gather(b.model, g, &base, b.ty.shape, |at| {
+        let (row, column) = split_index(g, at, count);
+        g.add(g.mul(row, width as f64), g.add(g.mul(column, step), start))
     })
 }
 

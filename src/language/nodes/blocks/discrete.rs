@@ -1,6 +1,9 @@
 //! Blocks that remember samples.
 
-use super::continuous::{Fraction, INITIAL};
+use super::continuous::{FIRST_STATE, INITIAL};
+use super::systems::{
+    Fraction, discrete_state_space, discrete_transfer_function, state_space_type,
+};
 use super::transport::transport_delay;
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Graph, Slot, Term};
@@ -78,13 +81,30 @@ pub const DISCRETE: &[Kind] = &[
         ),
     Kind::block(
         "discrete_transfer_function",
-        &[Param::input("input"), Param::input("num"), Param::input("den"), PERIOD],
+        &[Param::input("input"), Param::input("num"), Param::input("den"), PERIOD, FIRST_STATE],
         discrete_transfer_function,
     ).typed(Fraction::output_type)
     .with_state().doc(
         "discrete_transfer_function(u, num=[0.5], den=[1, -0.5], period=0.2)",
         "`num(z) / den(z)`, with coefficients from the highest power of z, sampled each `period`. \
-         At rest at first. It has no feedthrough when it is strictly proper. Held.",
+         It has no feedthrough when it is strictly proper. It starts as a `transfer_function` does. Held.",
+    ),
+    Kind::block(
+        "discrete_state_space",
+        &[
+            Param::input("input"),
+            Param::input("a"),
+            Param::input("b"),
+            Param::input("c"),
+            Param::input("d").or(0.0),
+            INITIAL,
+            PERIOD,
+        ],
+        discrete_state_space,
+    ).typed(state_space_type)
+    .with_state().doc(
+        "discrete_state_space(u, a=[[1, 0.2], [0, 0.5]], b=[[0], [1]], c=[[1, 0]], period=0.2)",
+        "`x[k+1] = a x[k] + b u[k]`, `y[k] = c x[k] + d u[k]`, sampled each `period`. Otherwise as `state_space`. Held.",
     ),
     Kind::block(
         "transport_delay",
@@ -95,8 +115,8 @@ pub const DISCRETE: &[Kind] = &[
         "transport_delay(u, time=0.25)",
         "`input(t - time)` for any `time`, and `initial` before that. Under a fixed step it is linear between rows, and \
          a jump of a held input stays a jump. Error control keeps it to the tolerance. A `time` \
-         that varies needs `longest`, and must stay between `dt` and that. It has feedthrough only \
-         if `time` is below `dt`.",
+         that varies needs `longest`, and must stay between 0 and that; in a loop that has no state, between `dt` and that. \
+         It has feedthrough only while `time` is below `dt`.",
     ),
 ];
 
@@ -110,7 +130,7 @@ pub(super) struct Sampler {
 
 /// What a block does about a multiple of its period on which it was not live.
 #[derive(Clone, Copy, PartialEq)]
-enum Missed {
+pub(super) enum Missed {
     /// It waits for the next, since its output is right only if samples are evenly spaced.
     Skip,
     /// It samples when it is next live.
@@ -122,7 +142,7 @@ impl Sampler {
         Self { is_due: b.g.constant(1.0), rows: b.time.samples.rows, is_slow: b.time.is_periodic }
     }
 
-    fn new(b: &mut Block, missed: Missed) -> Result<Self> {
+    pub(super) fn new(b: &mut Block, missed: Missed) -> Result<Self> {
         let g = b.g;
         let usual = b.time.samples.rows;
         let rows = if b.has("period") { b.intervals("period", 1.0)? } else { 1.0 };
@@ -155,6 +175,31 @@ impl Sampler {
     fn hold(self, b: &mut Block, fresh: Term, initial: Term) -> Result<Term> {
         let output = hold_when(b.model, b.g, self.is_due, fresh, initial)?;
         Ok(self.linked(b, fresh, output.value, 0, Some(output.slot)))
+    }
+
+    /// Makes states that move on at each sample, and returns the held outputs. `equations` gives the
+    /// outputs, and each state's next value.
+    pub(super) fn difference_equations(
+        self,
+        b: &mut Block,
+        first_states: &[Term],
+        equations: impl FnOnce(&Block, &[StateCell]) -> (Vec<Term>, Vec<Term>),
+    ) -> Result<Vec<Term>> {
+        let g = b.g;
+        let states = first_states.iter().map(|&first| b.model.state().discrete(first));
+        let states = states.collect::<Result<Vec<_>>>()?;
+        let wires: Vec<_> = states.iter().map(|_| g.wire()).collect();
+        let linked = |(&state, &next): (&StateCell, &Term)| StateCell {
+            value: self.linked(b, next, state.value, 1, Some(state.slot)),
+            ..state
+        };
+        let linked: Vec<_> = states.iter().zip(&wires).map(linked).collect();
+        let (outputs, nexts) = equations(b, &linked);
+        for ((state, wire), next) in states.into_iter().zip(wires).zip(nexts) {
+            g.connect(wire, next);
+            self.set_next(b, state, next);
+        }
+        outputs.into_iter().map(|output| self.hold(b, output, g.constant(0.0))).collect()
     }
 
     fn linked(
@@ -392,27 +437,4 @@ fn live_time(b: &mut Block) -> Result<Value> {
     let missed = b.time.clock.time_term(g, g.sub(b.time.row, rows.value));
     let lived = g.sub(b.time.now, missed);
     Ok(b.numbers("initial")?.map(|initial| g.add(initial, lived)))
-}
-
-fn discrete_transfer_function(b: &mut Block) -> Result<Value> {
-    let sampler = Sampler::new(b, Missed::Skip)?;
-    let fraction = Fraction::read(b)?;
-    let zero = b.g.constant(0.0);
-    let input = fraction.input(b)?;
-    each(&input, |at| {
-        let states = fraction.denominator.iter().map(|_| b.model.state().discrete(zero));
-        let states = states.collect::<Result<Vec<_>>>()?;
-        let wires: Vec<_> = states.iter().map(|_| b.g.wire()).collect();
-        let linked = |(&state, &next): (&StateCell, &Term)| StateCell {
-            value: sampler.linked(b, next, state.value, 1, Some(state.slot)),
-            ..state
-        };
-        let linked: Vec<_> = states.iter().zip(&wires).map(linked).collect();
-        let (output, nexts) = fraction.realize(b, input.terms[at], &linked);
-        for ((state, wire), next) in states.into_iter().zip(wires).zip(nexts) {
-            b.g.connect(wire, next);
-            sampler.set_next(b, state, next);
-        }
-        sampler.hold(b, output, zero)
-    })
 }

@@ -10,6 +10,7 @@ mod linear;
 mod mathematics;
 mod sources;
 mod space;
+mod systems;
 mod tables;
 mod transport;
 mod vectors;

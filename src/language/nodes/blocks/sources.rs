@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use super::discrete::sample_and_hold;
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::foundation::syntax::number::brief;
-use crate::ir::Term;
+use crate::ir::{Graph, Term};
 use crate::language::nodes::{Block, Kind, Meaning, Param, Property, Type, Typing, Value};
 
 const KEY: Param = Param::input("key").meaning(Meaning::StreamKey).whole().optional();
@@ -45,7 +45,8 @@ pub const SOURCES: &[Kind] = &[
         &[Param::input("lower").or(0.0), Param::input("upper").or(1.0), KEY],
         |b| {
             let g = b.g;
-            draws(b, ["lower", "upper"], |[low, high], [u, _]| {
+            let parameters = [b.numbers("lower")?, b.numbers("upper")?];
+            draws(b, parameters, |[low, high], [u, _]| {
                 g.add(low, g.mul(g.sub(high, low), u))
             })
         },
@@ -57,18 +58,19 @@ pub const SOURCES: &[Kind] = &[
     ),
     Kind::block("noise", &[Param::input("std").or(1.0), Param::input("mean").or(0.0), KEY], |b| {
         let g = b.g;
-        // Box and Muller's transform.
-        draws(b, ["std", "mean"], |[std, mean], [u, v]| {
-            let radius = g.sqrt(g.mul(-2.0, g.log(g.sub(1.0, u))));
-            g.add(mean, g.mul(std, g.mul(radius, g.cos(g.mul(TAU, v)))))
-        })
+        let parameters = [b.numbers("std")?, b.numbers("mean")?];
+        draws(b, parameters, |[std, mean], uniform| g.add(mean, g.mul(std, normal(g, uniform))))
     }).having(&[Property::IsNoise])
     .drawing().elementwise()
     .doc("noise(std=0.1)", "A normal draw on each row. Held."),
-    Kind::block("chance", &[Param::input("p"), KEY], |b| {
-        let g = b.g;
-        draws(b, ["p"], |[p], [u, _]| g.select(g.eq(p, p), g.lt(u, p), p))
-    })
+    Kind::block("white_noise", &[Param::input("density").or(1.0), KEY], white_noise).having(&[Property::IsNoise])
+    .drawing().elementwise()
+    .doc(
+        "white_noise(density=0.01)",
+        "Noise whose effect does not depend on `dt`: its integral has the variance `density * t`. That is the two-sided power \
+         spectral density, in squared units for each hertz. Each sample is a normal draw with the variance `density` over the time between samples. Held.",
+    ),
+    Kind::block("chance", &[Param::input("p"), KEY], chance)
     .drawing().elementwise()
     .having(&[Property::GivesTruth])
     .doc("chance(0.25)", "1 with probability `p`, otherwise 0, drawn on each row. Held."),
@@ -182,27 +184,46 @@ fn warn_of_edges_between_rows(b: &mut Block, period: Term, duty: Term, at: Term)
     g.or(starts_late, is_rounded)
 }
 
-/// Gives `formula` the parameters of each element, and two uniform draws of its own.
-fn draws<const N: usize>(
-    b: &mut Block,
-    names: [&str; N],
-    formula: impl Fn([Term; N], [Term; 2]) -> Term,
-) -> Result<Value> {
-    let key = if b.has("key") { Some(b.whole("key", 0)? as f64) } else { None };
-    let values = names.iter().map(|name| b.numbers(name)).collect::<Result<Vec<_>>>()?;
-    let probabilities = values
-        .iter()
-        .zip(names)
-        .filter(|(_, name)| *name == "p")
-        .flat_map(|(value, _)| &value.terms);
-    if probabilities.into_iter().any(|&p| b.model.checks().is_flawed(b.g.lt(2.0, p))) {
+/// A standard normal draw from two uniform ones, by Box and Muller's transform.
+fn normal(g: &Graph, [u, v]: [Term; 2]) -> Term {
+    let radius = g.sqrt(g.mul(-2.0, g.log(g.sub(1.0, u))));
+    g.mul(radius, g.cos(g.mul(TAU, v)))
+}
+
+fn white_noise(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let density = b.numbers("density")?;
+    for &density in &density.terms {
+        let message = "`density` cannot be negative, but is {}".to_owned();
+        b.refuse(g.lt(density, 0.0), density, message, "it is a variance for each unit of time")?;
+    }
+    let period = b.time.period();
+    draws(b, [density], |[density], uniform| {
+        g.mul(g.sqrt(g.div(density, period)), normal(g, uniform))
+    })
+}
+
+fn chance(b: &mut Block) -> Result<Value> {
+    let g = b.g;
+    let p = b.numbers("p")?;
+    if p.terms.iter().any(|&p| b.model.checks().is_flawed(g.lt(2.0, p))) {
         return Err(b
             .error("p", "a probability is a share of 1, not a percentage")
             .hint("for one in two, write 0.5"));
     }
+    draws(b, [p], |[p], [u, _]| g.select(g.eq(p, p), g.lt(u, p), p))
+}
+
+/// Gives `formula` the parameters of each element, and two uniform draws of its own.
+fn draws<const N: usize>(
+    b: &mut Block,
+    values: [Value; N],
+    formula: impl Fn([Term; N], [Term; 2]) -> Term,
+) -> Result<Value> {
+    let key = if b.has("key") { Some(b.whole("key", 0)? as f64) } else { None };
     let g = b.g;
     let mut element = 0;
-    Value::zip(std::array::from_fn(|index| &values[index]), |parameters| {
+    Value::zip(values.each_ref(), |parameters| {
         let first = g.mul(2.0, b.model.loops().index(element));
         let uniform = [b.model.draw(key, first), b.model.draw(key, g.add(first, 1.0))];
         element += 1;

@@ -14,20 +14,44 @@ use crate::language::nodes::{
 const XS: Param = Param::input("xs").whole();
 const YS: Param = Param::input("ys").whole();
 
+/// The names of a lookup's arguments.
+struct Grid {
+    /// Each input, and the points along its axis.
+    axes: &'static [[&'static str; 2]],
+    values: &'static str,
+}
+
+const LINE: Grid = Grid { axes: &[["input", "xs"]], values: "ys" };
+const PLANE: Grid = Grid { axes: &[["x", "xs"], ["y", "ys"]], values: "zs" };
+const SPACE: Grid = Grid { axes: &[["x", "xs"], ["y", "ys"], ["z", "zs"]], values: "values" };
+
 pub const TABLES: &[Kind] = &[
     Kind::block("lookup", &[Param::input("input"), XS, YS], lookup).typed(lookup_type).elementwise().doc(
         "lookup(u, xs=[0, 1, 2], ys=[0, 10, 15])",
-        "Linear between the points, flat outside. `xs` must not fall. Two points at one place are a jump, and the later holds there.",
+        "Linear between the points, flat outside. `xs` must not fall. Two points at one place are a jump, and the later holds there. \
+         If `ys` is a matrix with a row for each point, it gives a vector, as a schedule of gains needs.",
     ),
     Kind::block(
         "lookup2",
         &[Param::input("x"), Param::input("y"), XS, YS, Param::input("zs").whole()],
-        lookup2,
+        |b| on_grid(b, &PLANE),
     )
-    .typed(lookup2_type).elementwise()
+    .typed(|s| type_on_grid(s, &PLANE)).elementwise()
     .doc(
         "lookup2(u, t, xs=[0, 1], ys=[0, 1, 2], zs=[[0, 1, 4], [2, 3, 9]])",
-        "Bilinear between the points of a grid, flat outside. `zs[i][j]` is the value at `xs[i]` and `ys[j]`, which must not fall.",
+        "Bilinear between the points of a grid, flat outside. `zs[i][j]` is the value at `xs[i]` and `ys[j]`, which must not fall. \
+         To give a vector, `zs` has a row for each point of the grid, with `ys` changing fastest.",
+    ),
+    Kind::block(
+        "lookup3",
+        &[Param::input("x"), Param::input("y"), Param::input("z"), XS, YS, Param::input("zs").whole(), Param::input("values").whole()],
+        |b| on_grid(b, &SPACE),
+    )
+    .typed(|s| type_on_grid(s, &SPACE)).elementwise()
+    .doc(
+        "lookup3(u, t, 0.5, xs=[0, 1], ys=[0, 2], zs=[0, 1], values=concat([[0, 1], [2, 3]], [[4, 5], [6, 7]]))",
+        "Trilinear between the points of a grid, flat outside. `values` joins one table as for `lookup2`, over `ys` and `zs`, for each of `xs`. \
+         To give a vector, it has a row for each point of the grid, with `zs` changing fastest.",
     ),
     Kind::block("matrix", &[Param::new("file", Role::Text).meaning(Meaning::Path)], matrix).typed(matrix_type)
         .doc("matrix('drive_cycle.csv')", "All the numbers of a CSV file, with a header or without, as a matrix."),
@@ -51,9 +75,15 @@ pub const TABLES: &[Kind] = &[
 fn lookup_type(s: &mut Typing) -> Result<Type> {
     let xs = s.numbers("xs")?;
     let ys = s.numbers("ys")?;
+    if matches!((xs.shape, ys.shape), (Shape::Vector(points), Shape::Matrix(rows, _)) if points == rows)
+    {
+        return type_on_grid(s, &LINE);
+    }
     if xs != ys || !matches!(xs.shape, Shape::Vector(_)) {
         let message = format!("`xs` is {xs} and `ys` is {ys}");
-        return Err(s.error("xs", message).hint("give two vectors of the same length"));
+        return Err(s.error("xs", message).hint(
+            "give two vectors of the same length, or a matrix `ys` with a row for each of `xs`",
+        ));
     }
     typing::broadcast(s)
 }
@@ -63,6 +93,9 @@ fn lookup(b: &mut Block) -> Result<Value> {
     let input = b.numbers("input")?;
     let xs = b.numbers("xs")?;
     let ys = b.numbers("ys")?;
+    if let Shape::Matrix(..) = ys.ty.shape {
+        return blended(b, &LINE, &[Axis { input, points: xs }], ys);
+    }
     require_sorted(b, "xs", &xs)?;
     let len = xs.terms.len();
     let [xs, ys] = [xs, ys].map(|value| Choices::new(b.model, value.terms.to_vec()));
@@ -73,7 +106,7 @@ fn lookup(b: &mut Block) -> Result<Value> {
 
 fn require_sorted(b: &mut Block, name: &str, points: &Value) -> Result<()> {
     let g = b.g;
-    let hint = if name == "xs" { "sort the points by `xs`" } else { "sort the points by `ys`" };
+    let hint = "sort the points, and their values with them";
     for pair in points.terms.windows(2) {
         let message = format!(
             "`{name}` must be sorted to rise from each point to the next, but {{}} does not"
@@ -84,51 +117,112 @@ fn require_sorted(b: &mut Block, name: &str, points: &Value) -> Result<()> {
     Ok(())
 }
 
-fn lookup2_type(s: &mut Typing) -> Result<Type> {
-    let xs = s.numbers("xs")?;
-    let ys = s.numbers("ys")?;
-    let zs = s.numbers("zs")?;
-    let (Shape::Vector(rows), Shape::Vector(columns)) = (xs.shape, ys.shape) else {
-        let name = if matches!(xs.shape, Shape::Vector(_)) { "ys" } else { "xs" };
-        let message = format!("`xs` is {xs} and `ys` is {ys}");
-        return Err(s.error(name, message).hint("give two vectors; a row of a matrix is `m[0]`"));
-    };
-    if zs.shape != Shape::Matrix(rows, columns) {
-        let message =
-            format!("`zs` is {zs}, but `xs` and `ys` call for a matrix of {rows} by {columns}");
-        return Err(s.error("zs", message).hint(
-            "`zs` has a row for each of `xs`, and a column for each of `ys`; `transpose` swaps the two",
-        ));
+fn type_on_grid(s: &mut Typing, grid: &Grid) -> Result<Type> {
+    let mut points = 1usize;
+    let mut last_len = 1;
+    for &[_, name] in grid.axes {
+        let axis = s.numbers(name)?;
+        let Shape::Vector(len) = axis.shape else {
+            let message = format!("`{name}` is {axis}");
+            return Err(s.error(name, message).hint("give a vector; a row of a matrix is `m[0]`"));
+        };
+        points = points.saturating_mul(len);
+        last_len = len;
     }
-    typing::broadcast(s)
+    let name = grid.values;
+    let values = s.numbers(name)?;
+    let rows = points / last_len;
+    match values.shape {
+        shape if grid.axes.len() > 1 && shape == Shape::Matrix(rows, last_len) => {
+            typing::broadcast(s)
+        }
+        Shape::Matrix(rows, width) if rows == points => {
+            for &[input, _] in grid.axes {
+                s.float(input)?;
+            }
+            Ok(Type::numbers(Shape::Vector(width)))
+        }
+        _ => {
+            let [_, last] = grid.axes[grid.axes.len() - 1];
+            let message = format!(
+                "`{name}` is {values}, but the points call for a matrix of {rows} by {last_len}"
+            );
+            Err(s.error(name, message).hint(format!(
+                "`{name}` has a column for each of `{last}`; `transpose` swaps rows and columns"
+            )))
+        }
+    }
 }
 
-fn lookup2(b: &mut Block) -> Result<Value> {
+struct Axis {
+    input: Value,
+    points: Value,
+}
+
+fn on_grid(b: &mut Block, grid: &Grid) -> Result<Value> {
+    let inputs: Result<Vec<_>> = grid.axes.iter().map(|[input, _]| b.numbers(input)).collect();
+    let mut axes = Vec::new();
+    for (input, [_, points]) in inputs?.into_iter().zip(grid.axes) {
+        axes.push(Axis { input, points: b.numbers(points)? });
+    }
+    let values = b.numbers(grid.values)?;
+    blended(b, grid, &axes, values)
+}
+
+/// Interpolates along each axis in turn.
+fn blended(b: &mut Block, grid: &Grid, axes: &[Axis], values: Value) -> Result<Value> {
     let g = b.g;
-    let x = b.numbers("x")?;
-    let y = b.numbers("y")?;
-    let xs = b.numbers("xs")?;
-    let ys = b.numbers("ys")?;
-    let zs = b.numbers("zs")?;
-    let rows = xs.terms.len();
-    let columns = ys.terms.len();
-    require_sorted(b, "xs", &xs)?;
-    require_sorted(b, "ys", &ys)?;
-    let [xs, ys, zs] = [xs, ys, zs].map(|value| Choices::new(b.model, value.terms.to_vec()));
-    let cost = |choices: &Choices, len: usize| match choices {
+    let cost = |choices: &Choices| match choices {
         Choices::Table(_) => 1,
-        Choices::Terms(_) => len,
+        Choices::Terms(terms) => terms.len(),
     };
-    let search = |choices, len: usize| cost(choices, len) * (len.ilog2() as usize + 4);
-    let each = search(&xs, rows) + search(&ys, columns) + 4 * cost(&zs, rows * columns);
-    b.model.spend(Value::common_shape(&[&x, &y])?.count().saturating_mul(each))?;
-    Value::zip([&x, &y], |[x, y]| {
-        let down = Interval::of(g, x, &xs, rows);
-        let across = Interval::of(g, y, &ys, columns);
-        down.blend(g, |row| {
-            across.blend(g, |column| zs.at(g, g.add(g.mul(row, columns as f64), column)))
-        })
-    })
+    let mut searched = Vec::new();
+    let mut searching = 0;
+    for (axis, [_, name]) in axes.iter().zip(grid.axes) {
+        require_sorted(b, name, &axis.points)?;
+        let points = Choices::new(b.model, axis.points.terms.to_vec());
+        searching += cost(&points) * (axis.points.terms.len().ilog2() as usize + 4);
+        searched.push(points);
+    }
+    let points: usize = axes.iter().map(|axis| axis.points.terms.len()).product();
+    let width = values.terms.len() / points;
+    let is_of_vectors =
+        values.ty.shape == Shape::Matrix(points, width) && b.ty.shape == Shape::Vector(width);
+    let values = Choices::new(b.model, values.terms.to_vec());
+    let shape = Value::common_shape(&axes.iter().map(|axis| &axis.input).collect::<Vec<_>>())?;
+    let each = searching + (width << axes.len()) * cost(&values);
+    b.model.spend(shape.count().saturating_mul(each))?;
+
+    let mut terms = Vec::new();
+    for at in 0..shape.count() {
+        let interval = |(axis, points): (&Axis, &Choices)| {
+            Interval::of(g, axis.input.at(at), points, axis.points.terms.len())
+        };
+        let intervals: Vec<_> = axes.iter().zip(&searched).map(interval).collect();
+        for column in 0..width {
+            let value_at = |point: Term| match column {
+                0 => values.at(g, g.mul(point, width as f64)),
+                _ => values.at(g, g.add(g.mul(point, width as f64), column as f64)),
+            };
+            terms.push(blend(g, &intervals, None, &value_at));
+        }
+    }
+    Ok(Value::new(if is_of_vectors { Shape::Vector(width) } else { shape }, terms))
+}
+
+/// The value within some `intervals`. `outer` numbers the point that the axes before them have come to.
+fn blend(
+    g: &Graph,
+    intervals: &[Interval],
+    outer: Option<Term>,
+    value_at: &dyn Fn(Term) -> Term,
+) -> Term {
+    let (interval, inner) = intervals.split_first().expect("a grid has an axis");
+    let [low, high] = [interval.low, interval.high].map(|index| {
+        let point = outer.map_or(index, |outer| g.add(g.mul(outer, interval.len as f64), index));
+        if inner.is_empty() { value_at(point) } else { blend(g, inner, Some(point), value_at) }
+    });
+    g.add(low, g.mul(interval.share, g.sub(high, low)))
 }
 
 /// The two points around a place. Outside all points, both are the nearest.
@@ -137,6 +231,8 @@ struct Interval {
     high: Term,
     /// How far the place is from `low` to `high`.
     share: Term,
+    /// The number of all points.
+    len: usize,
 }
 
 impl Interval {
@@ -148,12 +244,7 @@ impl Interval {
         let high = g.select(is_outside, low, g.add(low, 1.0));
         let x0 = xs.at(g, low);
         let share = g.div(g.sub(x, x0), g.sub(xs.at(g, high), x0));
-        Self { low, high, share: g.select(is_outside, 0.0, share) }
-    }
-
-    fn blend(&self, g: &Graph, value_at: impl Fn(Term) -> Term) -> Term {
-        let low = value_at(self.low);
-        g.add(low, g.mul(self.share, g.sub(value_at(self.high), low)))
+        Self { low, high, share: g.select(is_outside, 0.0, share), len }
     }
 }
 

@@ -6,16 +6,22 @@
 use super::discrete::{DelayRing, Sampler, each, with_initial};
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Slot, Term};
-use crate::language::nodes::{Block, Delayed, Gate, Lag, Link, RowHistory, Value};
+use crate::language::nodes::{Block, Delayed, Gate, Lag, Link, RowHistory, Shortfall, Value};
 
 /// No step is longer than a dead time. For one of fewer rows than this, the lines are good enough.
 const SHORTEST_KEPT: f64 = 1e-3;
+/// A dead time that varies may pass its ends by so many rows.
+const ROUNDING: f64 = 1e-9;
+/// A dead time that varies is never looked up for less than a row, or under error control for less than
+/// this many rows. Below that, the output lies on a line to the input itself.
+const SHORTEST_LOOKED_UP: f64 = 1.0 / 16.0;
 
 /// A dead time.
 #[derive(Clone, Copy)]
 struct Length {
     time: Term,
     rows: Term,
+    varies: bool,
     /// The most rows that it can be.
     most: f64,
 }
@@ -27,17 +33,18 @@ fn length(b: &mut Block) -> Result<Length> {
     match b.model.constants().known(time) {
         Some(time) if time >= 0.0 => {
             let most = clock.steps(time);
-            Ok(Length { time: g.constant(time), rows: g.constant(most), most })
+            Ok(Length { time: g.constant(time), rows: g.constant(most), varies: false, most })
         }
         Some(_) => Err(b.error("time", "a delay cannot be negative")),
         None if b.has("longest") => {
             let rows = clock.steps_term(g, time);
             let most = clock.steps(b.fixed("longest")?).max(1.0);
-            let is_bad = g.not(g.and(g.le(1.0 - 1e-9, rows), g.le(rows, most + 1e-9)));
-            let message = "the delay of {} is not between `dt` and `longest`".to_owned();
+            let is_bad = g.not(g.and(g.le(-ROUNDING, rows), g.le(rows, most + ROUNDING)));
+            let message = "the delay of {} is not between 0 and `longest`".to_owned();
             b.refuse(is_bad, time, message, "raise `longest`, or `clamp` the time")?;
-            let rows = g.clamp(rows, 1.0, most);
-            Ok(Length { time: clock.time_term(g, rows), rows, most })
+            let rows = g.clamp(rows, 0.0, most);
+            let time = clock.time_term(g, g.max(rows, SHORTEST_LOOKED_UP));
+            Ok(Length { time, rows, varies: true, most })
         }
         None => Err(b
             .error("time", "a `time` that varies needs `longest`")
@@ -83,7 +90,8 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
     let sampler = Sampler::of_each_row(b);
     let ring = DelayRing::new(b, sampler, (length.most.ceil() as usize).saturating_add(2))?;
 
-    let rows = g.sub(length.rows, stage);
+    let looked_up = if length.varies { g.max(length.rows, 1.0) } else { length.rows };
+    let rows = g.sub(looked_up, stage);
     let past = Past { rows, whole: g.floor(rows), share: g.sub(rows, g.floor(rows)) };
     let between = |a, b, share| g.add(a, g.mul(share, g.sub(b, a)));
     // The end of a step belongs to the time before it, so that a jump is not seen early.
@@ -115,7 +123,26 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
             (on_line, g.add(on_line, bulge(b, &ring, [on_rows, before_rows], &past)))
         };
         let first = b.model.state().past(initial.terms[at]);
-        let by_rows = g.select(is_early, first, on_line);
+        let mut by_rows = g.select(is_early, first, on_line);
+        let mut estimate = g.select(is_early, first, estimate);
+        let mut shortfall = None;
+        if length.varies {
+            let present = b.model.state().feedthrough(input, g.constant(0.0));
+            let is_short = g.lt(length.rows, 1.0 - ROUNDING);
+            let message = "the delay of {} is below `dt`, in a loop that has no state".to_owned();
+            let hint = "put a `lowpass` into the loop, or `clamp` the time";
+            b.refuse(g.and(is_short, g.not(present.is_direct)), length.time, message, hint)?;
+            // An analysis follows the link.
+            let is_short = g.and(is_short, g.not(b.time.is_steady));
+            let of_a_row = Shortfall { present: present.value, is_short, share: length.rows };
+            let near = Past { share: length.rows, ..past };
+            let curve = g.select(is_short, bulge(b, &ring, [on_rows, before_rows], &near), 0.0);
+            by_rows = of_a_row.applied(g, by_rows);
+            estimate = g.add(of_a_row.applied(g, estimate), curve);
+            let share = g.div(length.rows, SHORTEST_LOOKED_UP);
+            shortfall =
+                Some(Shortfall { is_short: g.and(is_short, g.lt(share, 1.0)), share, ..of_a_row });
+        }
         let output = if length.most >= SHORTEST_KEPT {
             let ring = RowHistory {
                 len: ring.len,
@@ -125,8 +152,8 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
                 before_rows,
                 past: first,
             };
-            let estimate = g.select(is_early, first, estimate);
-            b.model.state().dead_time(Delayed { input, lag: length.time, ring, by_rows, estimate })
+            let lag = length.time;
+            b.model.state().dead_time(Delayed { input, lag, shortfall, ring, by_rows, estimate })
         } else {
             by_rows
         };

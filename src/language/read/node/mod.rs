@@ -75,6 +75,22 @@ fn builtin(name: &str, span: Span, argument: Ast) -> Ast {
     Ast::new(span, Written::Builtin(kind, vec![Some(argument)]))
 }
 
+/// The same index or slice, of a matrix's columns.
+fn of_columns(subscript: Ast) -> Written {
+    let columns = nodes::find("columns").expect("the catalogue has the kinds behind operators");
+    let span = subscript.span;
+    match subscript.form {
+        Written::Builtin(_, arguments) => Written::Builtin(columns, arguments),
+        Written::Index(matrix, index) => {
+            // This refuses a vector, which `transpose` would pass on.
+            let all =
+                Ast::new(span, Written::Builtin(columns, vec![Some(*matrix), None, None, None]));
+            Written::Index(builtin("transpose", span, all).into(), index)
+        }
+        broken => broken,
+    }
+}
+
 impl<'a> Reader<'a> {
     pub fn new(sources: &'a mut Sources, report: &'a mut Report) -> Self {
         Self {
@@ -171,6 +187,7 @@ impl<'a> Reader<'a> {
                 }
                 Written::Builtin(nodes::with_property(Property::IsSlice), arguments)
             }
+            ExpressionForm::OfColumns(subscript) => of_columns(self.expression(*subscript)),
             ExpressionForm::Chain(all, operators) => {
                 Written::Chain(self.expressions(all), operators)
             }

@@ -33,14 +33,19 @@ impl StateBuilder<'_, '_> {
 
     pub(super) fn add_dead_time(&mut self, delayed: Delayed) -> Term {
         let g = self.g;
-        let Delayed { input, lag, ring, by_rows, estimate } = delayed;
+        let Delayed { input, lag, shortfall, ring, by_rows, estimate } = delayed;
         let [value, slope, anchor, is_known] = [(); 4].map(|()| self.solver_slot(0.0));
         let is_live = self.moves();
         let delay = DeadTime { input, lag, is_live, value, slope, anchor, is_known, ring };
         self.dynamics.continuous.between_rows.delays.push(delay);
 
         // The slope adds nothing to the value. It is there for the derivatives.
-        let exact = g.add(value, g.mul(slope, g.sub(g.sub(self.time.now, lag), anchor)));
+        let mut exact = g.add(value, g.mul(slope, g.sub(g.sub(self.time.now, lag), anchor)));
+        let mut value = g.load(value);
+        if let Some(shortfall) = shortfall {
+            exact = shortfall.applied(g, exact);
+            value = shortfall.applied(g, value);
+        }
         let timing = self.dynamics.continuous.between_rows.timing;
         let is_exact = g.eq(timing, Timing::Exact.term(g));
         let on_row = g.select(g.and(is_exact, is_known), value, by_rows);

@@ -28,8 +28,8 @@ use crate::ir::{
     Effect, FaultId, Graph, Level, Op, Slot, SlotInfo, Statement, Storage, Term, Traits,
 };
 use crate::language::nodes::{
-    Delayed, EmitCode, EvaluateConstants, FaultMessage, KeepState, Lag, Link, Migration, NodeId,
-    Schedule, StateCell, Timebase,
+    Delayed, EmitCode, EvaluateConstants, FaultMessage, Feedthrough, KeepState, Lag, Link,
+    Migration, NodeId, Schedule, StateCell, Timebase,
 };
 use crate::language::{Design, MOST_CELLS, too_much_state};
 
@@ -326,6 +326,15 @@ impl KeepState for StateBuilder<'_, '_> {
         let slot = self.g.slot(level);
         self.dynamics.effects.step_end.push((level, Effect::Store(slot, term)));
         self.g.load(slot)
+    }
+
+    fn feedthrough(&mut self, direct: Term, in_loop: Term) -> Feedthrough {
+        let g = self.g;
+        let wires = Feedthrough { value: g.wire_over(self.at.loop_level()), is_direct: g.wire() };
+        g.connect(wires.value, direct);
+        g.connect(wires.is_direct, g.constant(1.0));
+        self.table.feedthroughs.push((wires, in_loop));
+        wires
     }
 
     fn guess(&mut self, input: Term, start: Term) -> Term {

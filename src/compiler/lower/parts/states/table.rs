@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compiler::model::ContinuousState;
 use crate::ir::{FaultId, Group, Level, Slot, Term};
-use crate::language::nodes::{Link, Migration, NodeId};
+use crate::language::nodes::{Feedthrough, Link, Migration, NodeId};
 
 #[derive(Default)]
 pub struct StateTable {
@@ -21,6 +21,8 @@ pub struct StateTable {
     pub links: Vec<MarkedLink>,
     /// The wires that `guess` has marked.
     pub guesses: FxHashMap<Term, Guess>,
+    /// Wires, each with the value that it is to have if it lies in an algebraic loop.
+    pub feedthroughs: Vec<(Feedthrough, Term)>,
     pub migrations: FxHashMap<Slot, Migration>,
     /// The slots that only watch the run, and so are no part of a saved state.
     pub observers: FxHashSet<Slot>,
