@@ -10,7 +10,7 @@ use crate::language::design::{Design, Lengths, UnitId};
 use crate::language::read::ast::ModelFile;
 use crate::language::{expand, lint};
 
-/// A design whose types all agree.
+/// A design with its types, which all agree unless an error has been reported.
 struct Typed {
     design: Design,
     shapes: Shapes,
@@ -26,6 +26,9 @@ pub fn check(
     report: &mut Report,
 ) -> Option<(Design, Checked)> {
     let Typed { mut design, shapes, order } = typed(file, sources, report)?;
+    if report.has_errors() {
+        return None;
+    }
     passes::cut(&mut design, &shapes, requests, report)?;
     let graph = Graph::new();
     let lowered = lower::lower(&design, &shapes, &order, &graph, sources, report);
@@ -36,6 +39,16 @@ pub fn check(
     };
     lint::lint(&design, requests.names, report);
     Some((design, Checked { graph, dynamics, outputs }))
+}
+
+/// A model's design and types, as far as its errors allow.
+pub fn infer(
+    file: &ModelFile,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Option<(Design, Shapes)> {
+    let Typed { design, shapes, .. } = typed(file, sources, report)?;
+    Some((design, shapes))
 }
 
 /// Expands a model and infers its types.
@@ -63,9 +76,6 @@ fn typed(file: &ModelFile, sources: &mut Sources, report: &mut Report) -> Option
                     lint::explain_refusal(&design, report);
                 }
                 report.absorb(inferred.report);
-                if report.has_errors() {
-                    break;
-                }
                 return Some(Typed { design, shapes: inferred.shapes, order });
             }
         }

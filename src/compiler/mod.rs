@@ -22,4 +22,4 @@ mod shapes;
 pub mod step;
 pub mod system;
 
-pub use front::check;
+pub use front::{check, infer};

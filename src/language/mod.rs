@@ -11,7 +11,7 @@ pub mod outline;
 pub mod read;
 
 pub use design::Design;
-pub use expand::{expand, mix};
+pub use expand::{BUILT_IN_KEYS, ELEMENTS, builtin_names, expand, mix};
 
 use crate::foundation::diagnostic::{Diagnostic, Sources};
 

@@ -6,6 +6,8 @@ pub mod analysis;
 pub mod convert;
 #[cfg(feature = "cli")]
 pub mod export;
+#[cfg(feature = "cli")]
+pub mod service;
 // Only the hidden `bindings` show its types.
 #[allow(missing_docs)]
 pub mod sweep;

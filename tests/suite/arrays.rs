@@ -281,10 +281,7 @@ fn mistakes_are_refused_with_a_place_and_a_hint() {
         ("det(outer(v, [1, 2]))", "square"),
         ("inv(outer(v, v))", "in `y`: the matrix handed to `inv` is singular"),
         ("inv(eye(41) * t)", "too large"),
-        (
-            "lookup2(0, 0, v, [0, 1], eye(2))",
-            "2 by 2, but the points call for a matrix of 3 by 2",
-        ),
+        ("lookup2(0, 0, v, [0, 1], eye(2))", "2 by 2, but the points call for a matrix of 3 by 2"),
         ("lookup2(0, 0, v, -v, eye(3))", "`ys` must be sorted"),
     ] {
         let model = format!("params: {{v: [1, 2, 3]}}\nsignals:\n  y: '{formula}'");

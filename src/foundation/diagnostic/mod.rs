@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use render::printable;
-pub use suggest::{misspelt, nearest, one_of, suggest};
+pub use suggest::{misspelt, nearest, one_of, suggest, suggested};
 pub use warning::{Warning, texts};
 
 /// A range of bytes in one source.
@@ -70,16 +70,26 @@ pub struct Sources {
 pub struct FileCache {
     /// By each path that was asked for: the file's one true path, and its text.
     pub files: std::collections::BTreeMap<PathBuf, (PathBuf, Arc<str>)>,
+    /// What an editor holds in place of a file, by its true path.
+    pub unsaved: std::collections::BTreeMap<PathBuf, Arc<str>>,
     /// The numbers that `table` has taken from files.
     pub logs: super::syntax::table::LogCache,
+}
+
+/// The one name of a file, however it was reached. Only its folder need exist.
+pub fn true_path(path: &Path) -> PathBuf {
+    let in_true_folder = || {
+        let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+        Some(folder.join(path.file_name()?))
+    };
+    path.canonicalize().ok().or_else(in_true_folder).unwrap_or_else(|| path.to_owned())
 }
 
 impl FileCache {
     /// Keeps a file's text, unless one is kept for this path already.
     pub fn hold(&mut self, path: &Path, text: Arc<str>) {
         if !self.files.contains_key(path) {
-            let true_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            self.files.insert(path.to_owned(), (true_path, text));
+            self.files.insert(path.to_owned(), (true_path(path), text));
         }
     }
 }
@@ -134,6 +144,16 @@ impl Sources {
 
     pub fn name(&self, source: u32) -> &str {
         &self.all[source as usize].name
+    }
+
+    pub fn count(&self) -> u32 {
+        self.all.len() as u32
+    }
+
+    /// The file of a source that holds all of one.
+    pub fn path(&self, source: u32) -> Option<&Path> {
+        let source = &self.all[source as usize];
+        if source.is_excerpt { None } else { source.path.as_deref() }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {

@@ -65,6 +65,12 @@ pub fn suggest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>)
     }
 }
 
+/// What a hint names after its "did you mean".
+pub fn suggested(hint: &str) -> Option<&str> {
+    let (_, rest) = hint.split_once("did you mean `")?;
+    Some(rest.split_once('`')?.0)
+}
+
 /// "`a`, `b` or `c`".
 pub fn one_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const MOST: usize = 20;

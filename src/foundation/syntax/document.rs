@@ -141,7 +141,7 @@ pub fn unknown_key<'a>(key: &Text, what: &str, known: impl Iterator<Item = &'a s
 }
 
 /// The number or truth value that JSON spells exactly as `text`.
-fn as_json_literal(text: &str) -> Option<serde_json::Value> {
+pub fn as_json_literal(text: &str) -> Option<serde_json::Value> {
     let value: serde_json::Value = serde_json::from_str(text).ok()?;
     if !value.is_number() && !value.is_boolean() {
         return None;

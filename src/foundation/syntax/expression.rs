@@ -123,6 +123,33 @@ pub enum ExpressionForm {
     Chain(Vec<Expression>, Vec<Operator>),
 }
 
+impl Expression {
+    /// The expressions right below this one, in the order of the text.
+    pub fn operands(&self) -> Vec<&Expression> {
+        match &self.form {
+            ExpressionForm::Number(_) | ExpressionForm::Name(_) | ExpressionForm::Quoted(_) => {
+                Vec::new()
+            }
+            ExpressionForm::Vector(all) | ExpressionForm::Chain(all, _) => all.iter().collect(),
+            ExpressionForm::Comprehension(element, clauses) => {
+                let sequences = clauses.iter().map(|(_, sequence)| sequence);
+                std::iter::once(&**element).chain(sequences).collect()
+            }
+            ExpressionForm::Member(inner, _)
+            | ExpressionForm::OfColumns(inner)
+            | ExpressionForm::Negate(inner)
+            | ExpressionForm::Not(inner) => vec![inner],
+            ExpressionForm::Index(base, index) => vec![base, index],
+            ExpressionForm::Slice(base, bounds) => {
+                std::iter::once(&**base).chain(bounds.iter().flatten()).collect()
+            }
+            ExpressionForm::Call(_, arguments) => {
+                arguments.iter().map(|(_, value)| value).collect()
+            }
+        }
+    }
+}
+
 pub fn parse(text: &Text) -> Result<Expression> {
     // YAML's own spellings of infinity.
     if let Some((sign @ ("" | "+" | "-"), "inf" | "Inf" | "INF")) = text.as_str().split_once('.') {

@@ -8,8 +8,11 @@ use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 
 /// Whether a file starts as XML does.
 pub fn is_xml(path: &std::path::Path) -> bool {
-    super::text::read(path, super::text::LARGEST_MODEL)
-        .is_ok_and(|text| text.trim_start().starts_with('<'))
+    super::text::read(path, super::text::LARGEST_MODEL).is_ok_and(|text| looks_like_xml(&text))
+}
+
+pub fn looks_like_xml(text: &str) -> bool {
+    text.trim_start().starts_with('<')
 }
 
 /// Text as it must stand in XML, SVG or HTML.
@@ -58,7 +61,7 @@ impl Element {
 /// them. They are swapped for this, which has their length, and back.
 const STAND_IN: char = '\u{7f}';
 
-const ENTITIES: [&str; 6] = ["&lt;", "&gt;", "&amp;", "&quot;", "&apos;", "&#"];
+pub const ENTITIES: [&str; 6] = ["&lt;", "&gt;", "&amp;", "&quot;", "&apos;", "&#"];
 const COMMENT_START: &str = "<!--";
 /// Each takes some hundred bytes of memory, however short it is written.
 const MOST_TAGS: usize = 2_000_000;

@@ -28,6 +28,18 @@ pub fn truth(word: &str) -> Option<bool> {
     }
 }
 
+/// Whether a scalar without quotes stands for no value.
+pub fn is_null(plain: &str) -> bool {
+    matches!(plain, "" | "~" | "null" | "Null" | "NULL")
+}
+
+pub fn parser_options() -> Options {
+    let mut options = Options::default();
+    options.flow_nesting_limit = DEEPEST_COLLECTION;
+    options.block_nesting_limit = DEEPEST_COLLECTION;
+    options
+}
+
 /// Returns the document, unless it is too broken to look for more errors in.
 pub fn parse(source: u32, text: &str, report: &mut Report) -> Option<Item> {
     let mut reader = YamlReader {
@@ -87,10 +99,7 @@ impl YamlReader<'_> {
         if let Some((at, _)) = self.text.bytes().enumerate().filter(is_mark).nth(MOST_OPERATIONS) {
             self.grow(usize::MAX, Span::new(self.source, at, at + 1))?;
         }
-        let mut options = Options::default();
-        options.flow_nesting_limit = DEEPEST_COLLECTION;
-        options.block_nesting_limit = DEEPEST_COLLECTION;
-        for event in Parser::new_from_str_with_options(self.text, options) {
+        for event in Parser::new_from_str_with_options(self.text, parser_options()) {
             let (event, marks) = event.map_err(|error| self.explain(&error))?;
             let range = marks.byte_range().unwrap_or(0..0);
             let span = Span::new(self.source, range.start, range.end.max(range.start));
@@ -214,7 +223,7 @@ impl YamlReader<'_> {
 
     fn scalar(&mut self, value: &str, style: ScalarStyle, span: Span) -> Item {
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
-        if is_plain && matches!(value, "" | "~" | "null" | "Null" | "NULL") {
+        if is_plain && is_null(value) {
             return Item::Null(span);
         }
         let written = self.text.get(span.start as usize..span.end as usize).unwrap_or("");

@@ -1,6 +1,6 @@
 //! How nodes stand inside one another.
 
-use super::{Binding, Design, Form, Purpose};
+use super::{Binding, Design, Form, Purpose, Status, Unit};
 use crate::ir::Level;
 use crate::language::nodes::{NodeId, Role, Runs};
 
@@ -67,6 +67,20 @@ impl Design {
         match self.node(node).form {
             Form::Use(kind, _) if kind.runs != Runs::AsItsChild => None,
             _ => self.children(node).pop(),
+        }
+    }
+
+    /// A unit's node, and each node that the one before only wraps.
+    pub fn layers(&self, unit: &Unit) -> Vec<NodeId> {
+        std::iter::successors(unit.node, |&node| self.wrapped(node)).collect()
+    }
+
+    /// The node whose status is read through a unit's name, if it has that status.
+    pub fn holder_of(&self, unit: &Unit, status: Status) -> Option<NodeId> {
+        match status {
+            Status::State => self.machine_under(unit.node?),
+            _ if unit.purpose.is_named() => unit.node,
+            _ => None,
         }
     }
 

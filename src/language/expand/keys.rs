@@ -14,7 +14,7 @@ use crate::language::read::btcpp::as_name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Other built-in names, such as `distance`, are too likely to be meant as keys.
-const BUILT_IN: [&str; 4] = ["t", "dt", "row", "pi"];
+pub const BUILT_IN_KEYS: [&str; 4] = ["t", "dt", "row", "pi"];
 
 /// A place where a script joins text.
 pub(super) struct Join {
@@ -61,7 +61,7 @@ impl Expander<'_> {
         }
         let is_id = &*key.plain == "id" && self.design.scope(scope).level.is_some();
         let is_symbol = self.file.symbols.iter().any(|symbol| symbol.text == key.plain);
-        !is_assigned && (is_id || is_symbol || BUILT_IN.contains(&&*key.plain))
+        !is_assigned && (is_id || is_symbol || BUILT_IN_KEYS.contains(&&*key.plain))
     }
 
     /// Declares the keys below a node, and the names that XML gives. Neither takes a name of the model's.

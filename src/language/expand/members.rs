@@ -15,7 +15,8 @@ use crate::language::design::{
 use crate::language::nodes::NodeId;
 use crate::language::read::ast::{Ast, Written};
 
-const ELEMENTS: [&str; 3] = ["x", "y", "z"];
+/// The names of a vector's first elements.
+pub const ELEMENTS: [&str; 3] = ["x", "y", "z"];
 
 impl Expander<'_> {
     pub(super) fn member(&mut self, ast: &Ast, at: Position) -> Result<NodeId> {
@@ -196,9 +197,7 @@ impl Expander<'_> {
             Form::Read(unit) => Some(design.unit(unit)),
             _ => None,
         };
-        let outermost = unit.and_then(|unit| unit.node);
-        let layers: Vec<_> =
-            std::iter::successors(outermost, |&node| design.wrapped(node)).collect();
+        let layers = unit.map_or(Vec::new(), |unit| design.layers(unit));
 
         if let Some(fmu) = layers.iter().find_map(|&node| design.fmu(node)) {
             if let Some(elements) = fmu.member(name.as_str()) {
@@ -219,15 +218,10 @@ impl Expander<'_> {
             known.extend(design.scope(scope).names.keys().map(|name| &**name));
         }
 
-        let is_node =
-            unit.is_some_and(|unit| matches!(unit.purpose, Purpose::Named | Purpose::Tree));
         for (own, status) in Status::ALL {
-            let holder = match status {
-                Status::State => outermost.and_then(|node| design.machine_under(node)),
-                _ if is_node => outermost,
-                _ => None,
+            let Some(holder) = unit.and_then(|unit| design.holder_of(unit, status)) else {
+                continue;
             };
-            let Some(holder) = holder else { continue };
             if own == name.as_str() {
                 return Ok(Form::Status(holder, status));
             }

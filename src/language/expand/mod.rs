@@ -22,6 +22,10 @@ use crate::foundation::syntax::document::Text;
 use crate::ir::Group;
 use crate::language::nodes::NodeId;
 
+pub use keys::BUILT_IN_KEYS;
+pub use members::ELEMENTS;
+pub use names::builtin_names;
+
 const MODEL: ScopeId = ScopeId(0);
 const DT: UnitId = UnitId(0);
 

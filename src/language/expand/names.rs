@@ -18,7 +18,7 @@ const NUMBERS: [(&str, f64); 6] = [
     ("all", f64::INFINITY),
 ];
 
-pub(super) fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
+pub fn builtin_names<'a>() -> impl Iterator<Item = &'a str> {
     let numbers = NUMBERS.iter().map(|&(name, _)| name);
     let ambients = Ambient::ALL.iter().map(|&(name, _)| name);
     numbers.chain(ambients).chain(["dt"])

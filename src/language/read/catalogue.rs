@@ -1,9 +1,12 @@
 //! Describes every kind alike, whether it is written in Rust or in the prelude.
 
-use super::defines::{PreludeEntry, prelude_entries, split_argument};
+use super::defines::{prelude_entries, split_argument};
+use super::grammar::Content;
 use crate::foundation::syntax::document::Item;
 use crate::foundation::syntax::number::exact;
-use crate::language::nodes::{Absent, Kind, Param, Role, SECTIONS};
+use crate::language::nodes::{
+    AMONG, Absent, Kind, Param, Role, SECTIONS, WRAPPED, is_child_in_prelude,
+};
 
 pub struct Entry {
     pub section: String,
@@ -16,7 +19,9 @@ pub struct Entry {
 
 pub struct Parameter {
     pub name: String,
-    pub role: Role,
+    pub content: Content,
+    /// It holds the nodes that the kind ticks.
+    pub holds_children: bool,
     pub is_required: bool,
     pub default: Option<String>,
 }
@@ -29,58 +34,82 @@ impl Entry {
         names
     }
 
-    /// An optional parameter with no default value ends in `?`.
     pub fn signature(&self) -> String {
-        let mut parameters = Vec::new();
-        for Parameter { name, is_required, default, .. } in &self.parameters {
-            parameters.push(match default {
-                Some(default) => format!("{name}={default}"),
-                None if *is_required => name.clone(),
-                None => format!("{name}?"),
-            });
-        }
-        format!("{}({})", self.name, parameters.join(", "))
+        signature(&self.name, &self.parameters)
     }
 }
 
-pub fn parameters(kind: &Kind) -> Vec<Parameter> {
-    let parameter = |param: &Param| Parameter {
-        name: param.name.to_owned(),
-        role: param.role,
-        is_required: param.absent == Absent::Refused,
-        default: match param.absent {
-            Absent::Number(number) => Some(exact(number)),
-            Absent::False => Some("false".to_owned()),
-            Absent::Refused | Absent::Allowed => None,
-        },
-    };
+pub fn signature(name: &str, parameters: &[Parameter]) -> String {
+    let parameters: Vec<_> = parameters.iter().map(Parameter::to_string).collect();
+    format!("{name}({})", parameters.join(", "))
+}
+
+impl Parameter {
+    pub fn of(kind: &Kind, param: &Param) -> Self {
+        Self {
+            name: param.name.to_owned(),
+            content: Content::of_param(kind, param),
+            holds_children: param.role.holds_children(),
+            is_required: param.absent == Absent::Refused,
+            default: match param.absent {
+                Absent::Number(number) => Some(exact(number)),
+                Absent::False => Some("false".to_owned()),
+                Absent::Refused | Absent::Allowed => None,
+            },
+        }
+    }
+}
+
+/// An optional parameter with no default value ends in `?`.
+impl std::fmt::Display for Parameter {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.default {
+            Some(default) => write!(f, "{}={default}", self.name),
+            None if self.is_required => f.write_str(&self.name),
+            None => write!(f, "{}?", self.name),
+        }
+    }
+}
+
+fn parameters(kind: &Kind) -> Vec<Parameter> {
     // One with no name is filled in by the reader.
-    kind.params.iter().filter(|param| !param.name.is_empty()).map(parameter).collect()
+    let named = kind.params.iter().filter(|param| !param.name.is_empty());
+    named.map(|param| Parameter::of(kind, param)).collect()
 }
 
 fn text_of(item: Option<&Item>) -> Option<String> {
     Some(item?.text("").ok()?.as_str().to_owned())
 }
 
-fn of_prelude(entry: &PreludeEntry) -> Entry {
+/// The entry of a `define`. One of the prelude has a `section`.
+pub fn of_define(name: &str, body: &Item, section: Option<&str>) -> Entry {
+    let mut arguments = Vec::new();
+    for item in body.items_of("args") {
+        arguments.extend(split_argument(item).unwrap_or_default());
+    }
+    let names = || arguments.iter().map(|(name, _)| name.as_str());
     let mut parameters = Vec::new();
-    for item in entry.body.items_of("args") {
-        for (name, default) in split_argument(item).unwrap_or_default() {
-            parameters.push(Parameter {
-                name: name.as_str().to_owned(),
-                role: Role::Child,
-                is_required: default.is_none(),
-                default: text_of(default.as_ref()),
-            });
-        }
+    for (name, default) in &arguments {
+        let name = name.as_str();
+        let lists_groups = section.is_some() && name == AMONG;
+        parameters.push(Parameter {
+            name: name.to_owned(),
+            content: Content::of_role(if lists_groups { Role::Groups } else { Role::Child }),
+            holds_children: match section {
+                Some(_) => is_child_in_prelude(names(), name),
+                None => name == WRAPPED || name.trim_end_matches(char::is_numeric) == "child",
+            },
+            is_required: default.is_none(),
+            default: text_of(default.as_ref()),
+        });
     }
     Entry {
-        section: entry.section.as_str().to_owned(),
-        name: entry.name.as_str().to_owned(),
+        section: section.unwrap_or("Your own").to_owned(),
+        name: name.to_owned(),
         alias: None,
         parameters,
-        help: text_of(entry.body.get("help")).unwrap_or_default(),
-        example: text_of(entry.body.get("example")).unwrap_or_default(),
+        help: text_of(body.get("help")).unwrap_or_default(),
+        example: text_of(body.get("example")).unwrap_or_default(),
     }
 }
 
@@ -97,7 +126,9 @@ pub fn entries() -> Vec<Entry> {
             example: kind.example.to_owned(),
         }));
     }
-    entries.extend(prelude_entries().iter().map(of_prelude));
+    for entry in prelude_entries() {
+        entries.push(of_define(entry.name.as_str(), &entry.body, Some(entry.section.as_str())));
+    }
     entries.sort_by_key(|entry| {
         SECTIONS.iter().position(|(section, _)| *section == entry.section).unwrap_or(usize::MAX)
     });

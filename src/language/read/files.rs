@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::MODEL_KEYS;
 use crate::foundation::diagnostic::{Diagnostic, Report, Result, Sources, Span, suggest};
 use crate::foundation::syntax::document::{Item, MapEntry, Text};
-use crate::foundation::syntax::{DEEPEST, text, yaml};
+use crate::foundation::syntax::{DEEPEST, text, xml, yaml};
 
 /// The sections whose names share one scope.
 const VALUES: [&str; 5] = ["params", "variables", "commands", "signals", "agents"];
@@ -55,7 +55,7 @@ impl<'a> Files<'a> {
 
     pub fn parse(&mut self, source: u32) -> Option<Item> {
         let text = self.sources.text(source).clone();
-        if text.trim_start().starts_with('<') {
+        if xml::looks_like_xml(&text) {
             let error = Diagnostic::error(Span::new(source, 0, 0), "this is XML, not a model");
             let hint = "write a model around it with `blocktree convert FILE.xml -o FILE.yaml`";
             self.report.add(error.hint(hint));
@@ -150,6 +150,11 @@ fn extend(base: &Item, changes: &Item) -> Item {
     merged
 }
 
+pub fn is_merged_by_name(section: &str) -> bool {
+    VALUES.contains(&section)
+        || matches!(section, "solver" | "define" | "results" | "areas" | "doors")
+}
+
 /// Symbols add up, a map of names is merged name by name, and any other section is replaced.
 fn merge_section(key: &str, old: &Item, new: &Item) -> Item {
     if key == "symbols" {
@@ -158,9 +163,7 @@ fn merge_section(key: &str, old: &Item, new: &Item) -> Item {
         let all = old.items().iter().chain(new.items()).filter(|item| seen.insert(item.span()));
         return Item::List(new.span(), all.cloned().collect());
     }
-    let has_names =
-        VALUES.contains(&key) || matches!(key, "solver" | "define" | "results" | "areas" | "doors");
-    if has_names
+    if is_merged_by_name(key)
         && let Item::Map(_, old) = old
         && let Ok(entries) = new.entries("")
     {

@@ -12,6 +12,7 @@ mod defines;
 pub mod files;
 mod fmu;
 pub mod foreign;
+pub mod grammar;
 mod node;
 mod options;
 mod reports;
@@ -19,7 +20,7 @@ mod roster;
 pub mod site;
 
 use ast::{AgentGroup, Ast, Entries, ModelFile, OwnerSections, Solver};
-pub use defines::DEFINE_KEYS;
+pub use defines::{DEFINE_KEYS, prelude_entries};
 pub use node::OPTIONS;
 use node::{Reader, checked_name};
 pub use reports::{CLAIMS, PANEL_KEYS};

@@ -37,7 +37,7 @@ pub struct TextFile {
     has_nul: Cell<bool>,
 }
 
-fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
+pub(super) fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::plain(format!("cannot read {}: {why}", path.display()))
 }
 
@@ -95,7 +95,7 @@ impl TextFile {
         }
     }
 
-    fn bytes(&self) -> Box<dyn Read + '_> {
+    pub(super) fn bytes(&self) -> Box<dyn Read + '_> {
         match &self.bytes {
             Bytes::File(file, size) => {
                 Box::new(FileCursor { file, position: 0, failure: &self.failure }.take(*size))
@@ -141,7 +141,7 @@ impl Read for FileCursor<'_> {
 }
 
 /// The encoding of a file that has no byte-order mark, as Firefox's detector guesses it.
-fn encoding_of(mut bytes: impl Read) -> io::Result<&'static Encoding> {
+pub(super) fn encoding_of(mut bytes: impl Read) -> io::Result<&'static Encoding> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     let mut piece = Vec::new();
     // The detector skips ASCII quickly, but is slow from the first other byte on. So it gets the

@@ -1,5 +1,6 @@
 //! Reads a text file however it was saved.
 
+mod draft;
 mod file;
 mod plain;
 
@@ -7,7 +8,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Span, nearest};
+use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Span, nearest, true_path};
+pub use draft::{Draft, Splice, spliced};
 pub use file::TextFile;
 use plain::Plain;
 
@@ -64,8 +66,13 @@ pub fn read(path: &Path, largest: u64) -> Result<String> {
 /// A file's one true path and its text, from the cache if it is there.
 pub fn fetch(sources: &mut Sources, path: &Path, largest: u64) -> Result<(PathBuf, Arc<str>)> {
     if !sources.cache.files.contains_key(path) {
-        let text = read(path, largest).inspect_err(|_| sources.unread.push(path.to_owned()))?;
-        sources.cache.hold(path, text.into());
+        let text = match sources.cache.unsaved.get(&true_path(path)) {
+            Some(text) => text.clone(),
+            None => {
+                read(path, largest).inspect_err(|_| sources.unread.push(path.to_owned()))?.into()
+            }
+        };
+        sources.cache.hold(path, text);
     }
     Ok(sources.cache.files[path].clone())
 }

@@ -1,6 +1,7 @@
 //! Reads the library's own nodes, and their ports.
 
 use super::super::ast::{Ast, Written};
+use super::super::catalogue::Parameter;
 use super::blackboard::pointer;
 use super::described::leading_integer;
 use super::forest::type_of;
@@ -18,6 +19,15 @@ const SETTER_PORTS: [&str; 2] = ["value", "output_key"];
 /// The parameters of a library's kind, after its children and its conditions.
 fn port_params(kind: &Kind) -> &[Param] {
     &kind.params[2..]
+}
+
+/// The ports of a library's kind, as XML names them.
+pub fn library_ports(kind: &Kind) -> Vec<Parameter> {
+    if kind.has(Property::SetsKey) {
+        return SETTER_PORTS.map(|name| Parameter::of(kind, &Param::input(name))).into();
+    }
+    let is_port = |param: &&Param| !matches!(param.meaning, Meaning::OfModel { .. });
+    port_params(kind).iter().filter(is_port).map(|param| Parameter::of(kind, param)).collect()
 }
 
 /// The value of a port, under its present name or that of version 3.
@@ -79,12 +89,8 @@ impl<'r> XmlTranslator<'r, '_> {
     }
 
     fn warn_of_unknown_ports(&mut self, element: &Element, kind: &Kind) {
-        let known: Vec<_> = if kind.has(Property::SetsKey) {
-            SETTER_PORTS.into()
-        } else {
-            let is_port = |param: &&Param| !matches!(param.meaning, Meaning::OfModel { .. });
-            port_params(kind).iter().filter(is_port).map(|param| param.name).collect()
-        };
+        let library = library_ports(kind);
+        let known: Vec<_> = library.iter().map(|port| port.name.as_str()).collect();
         for (name, _) in ports(element) {
             if !known.contains(&renamed(name.as_str())) {
                 let tag = &type_of(element).text;

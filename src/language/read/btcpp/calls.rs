@@ -17,6 +17,11 @@ fn is_on(element: &Element, name: &str) -> bool {
     script::number(flag.as_str()).is_some_and(|flag| flag != 0.0)
 }
 
+/// Whether a call lets its subtree see the caller's keys.
+pub fn remaps_all(call: &Element) -> bool {
+    ["__shared_blackboard", "_autoremap", "__autoremap"].iter().any(|flag| is_on(call, flag))
+}
+
 /// Gives each child to the argument `child1`, `child2` and so on, or an only one to `child` or `do`.
 fn give_children(call: &mut Application, children: Vec<Ast>) -> Result<()> {
     let is_only = children.len() == 1;
@@ -49,7 +54,7 @@ impl<'r> XmlTranslator<'r, '_> {
     /// The blackboard of the subtree that `element` calls.
     fn board(&mut self, element: &Element, id: &Text) -> Board {
         let is_shared = is_on(element, "__shared_blackboard");
-        let remaps_all = is_shared || is_on(element, "_autoremap") || is_on(element, "__autoremap");
+        let remaps_all = remaps_all(element);
         let name = as_name(element.get("name").unwrap_or(id).as_str());
         let prefix = format!("{name}{0}{1}{0}", Key::SEPARATOR, self.reader.xml_nodes);
         let mut board = Board { prefix, remaps_all, ..Board::default() };

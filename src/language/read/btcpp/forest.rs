@@ -42,7 +42,7 @@ pub struct Forest {
     read: Vec<PathBuf>,
 }
 
-fn is_version_3(root: &Element) -> bool {
+pub fn is_version_3(root: &Element) -> bool {
     if let Some(format) = root.get("BTCPP_format") {
         return format.as_str() == "3";
     }

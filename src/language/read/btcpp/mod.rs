@@ -15,7 +15,10 @@ mod texts;
 
 use std::sync::Arc;
 
+pub use blackboard::pointer;
 use blackboard::{Blackboards, Board};
+pub use builtins::library_ports;
+pub use calls::remaps_all;
 use forest::{Forest, XmlTree, type_of};
 use indexmap::IndexMap;
 pub use names::as_name;
@@ -29,7 +32,7 @@ use crate::foundation::syntax::document::Text;
 use crate::foundation::syntax::xml::Element;
 use crate::foundation::syntax::{DEEPEST, MOST_OPERATIONS};
 use crate::language::nodes::btcpp::{self, Builtin, PRE_AND_POST};
-use crate::language::nodes::{Kind, Meaning, Property};
+use crate::language::nodes::{Kind, Meaning, Property, Role};
 
 /// Version 3's names of nodes and of ports, with today's.
 const RENAMED: [(&str, &str); 10] = [
@@ -81,6 +84,13 @@ pub fn called_tree(element: &Element) -> Option<&Text> {
 pub fn ports(element: &Element) -> impl Iterator<Item = &(Text, Text)> {
     let is_port = |name: &str| !matches!(name, "name" | "ID") && !name.starts_with('_');
     element.attributes.iter().filter(move |(name, _)| is_port(name.as_str()))
+}
+
+/// Whether an attribute of this name holds a script.
+pub fn is_script(element: &Element, attribute: &str) -> bool {
+    let own = builtin(type_of(element).as_str()).map_or(&[][..], |builtin| builtin.kind.params);
+    let mut params = own.iter().chain(PRE_AND_POST.params);
+    params.any(|param| param.role == Role::Script && attribute == param.name)
 }
 
 struct XmlTranslator<'r, 'a> {

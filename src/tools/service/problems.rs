@@ -1,0 +1,94 @@
+//! Errors and warnings, as data for a client.
+
+use serde::Serialize;
+
+use super::address::{Address, Place};
+use super::analysis::{Analysis, deeply};
+use super::edit::Change;
+use crate::compiler::model::Requests;
+use crate::foundation::diagnostic::{Diagnostic, Report, Sources};
+use crate::runtime::sim::{Document, Engine, Options};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Problem {
+    pub is_warning: bool,
+    pub message: String,
+    pub hint: Option<String>,
+    pub place: Option<Place>,
+    /// Other places that take part, each with a label.
+    pub notes: Vec<(Place, String)>,
+    pub address: Option<Address>,
+    pub fix: Option<Fix>,
+}
+
+/// Does what a "did you mean" suggests.
+#[derive(Clone, Debug, Serialize)]
+pub struct Fix {
+    pub title: String,
+    pub change: Change,
+}
+
+impl Analysis {
+    /// Those that `check` gives. The stages after typing run only if there is no error so far.
+    pub(super) fn find_problems(&mut self) -> Vec<Problem> {
+        let is_model = self.own_files().first().is_some_and(|file| !file.is_xml());
+        let (Some(item), false, true) = (&self.document, self.report.has_errors(), is_model) else {
+            return self.problems_of(self.report.sorted(), &self.sources);
+        };
+        let mut document = Document::new(item.clone(), self.sources.clone());
+        let options = Options::new().engine(Engine::Interpreter);
+        let refusal =
+            match document.clone().compile(&options, &Requests::default(), Report::default()) {
+                Ok(model) => {
+                    self.loops = model.outputs.loops.clone();
+                    let warnings = model.warnings().iter().map(|warning| &warning.diagnostic);
+                    return self.problems_of(warnings, model.sources());
+                }
+                Err(refusal) => refusal,
+            };
+        // A refusal has lost its spans, so the front end runs again to give them.
+        let mut report = Report::default();
+        deeply(|| drop(document.check(&Requests::default(), &mut report)));
+        if !report.has_errors() {
+            let solver = item.get("solver").unwrap_or(item).span();
+            for detail in refusal.details() {
+                report.add(Diagnostic {
+                    hint: detail.hint.clone(),
+                    ..Diagnostic::error(solver, &detail.message)
+                });
+            }
+        }
+        self.problems_of(report.sorted(), &document.sources)
+    }
+
+    fn problems_of<'a>(
+        &self,
+        diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
+        sources: &Sources,
+    ) -> Vec<Problem> {
+        let mut problems = Vec::<Problem>::new();
+        for Diagnostic { message, span, notes, hint, is_warning } in diagnostics {
+            let place = span.and_then(|span| Place::of(span, sources));
+            // A file of XML is read once for each node that runs it.
+            if problems.iter().any(|old| old.place == place && old.message == *message) {
+                continue;
+            }
+            let notes = notes
+                .iter()
+                .filter_map(|(span, label)| Some((Place::of(*span, sources)?, label.clone())));
+            problems.push(Problem {
+                is_warning: *is_warning,
+                message: message.clone(),
+                hint: hint.clone(),
+                notes: notes.collect(),
+                address: place.as_ref().and_then(|place| self.address_at(place)),
+                fix: place
+                    .as_ref()
+                    .zip(hint.as_ref())
+                    .and_then(|(place, hint)| self.fix(place, hint)),
+                place,
+            });
+        }
+        problems
+    }
+}

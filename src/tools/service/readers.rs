@@ -1,0 +1,126 @@
+//! Finds the models that read a file, since a file that is imported or extended does not name them.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::analysis::Analysis;
+use super::workspace::Workspace;
+use crate::foundation::diagnostic::{Report, true_path};
+use crate::foundation::syntax::xml::looks_like_xml;
+use crate::foundation::syntax::yaml;
+
+/// A search ends after so many entries of a folder, the least deeply nested first.
+const MOST_ENTRIES: usize = 20_000;
+/// Larger files are data, or were written by a program.
+const LARGEST_SEARCHED: u64 = 1 << 20;
+const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "xml"];
+/// The folders in which tools keep what they fetch and build.
+const SKIPPED: [&str; 5] = ["target", "node_modules", "build", "install", "output"];
+
+fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    let mut folders = std::collections::VecDeque::from([folder.to_owned()]);
+    let mut count = 0;
+    while let Some(folder) = folders.pop_front() {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            count += 1;
+            if count > MOST_ENTRIES {
+                return files;
+            }
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if entry.file_type().is_ok_and(|own| own.is_dir()) {
+                if !name.starts_with('.') && !SKIPPED.contains(&name.as_str()) {
+                    folders.push_back(path);
+                }
+            } else if path
+                .extension()
+                .is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known))
+                && entry.metadata().is_ok_and(|own| own.is_file() && own.len() <= LARGEST_SEARCHED)
+            {
+                files.push(path);
+            }
+        }
+    }
+    files
+}
+
+impl Workspace {
+    /// The models that read any of these files, but for the files themselves. The open drafts and the
+    /// folders of [`Self::search_in`] are searched.
+    pub fn readers_of(&self, files: &[PathBuf]) -> Vec<Analysis> {
+        let mut paths: Vec<_> =
+            self.folders.iter().flat_map(|folder| files_below(folder)).collect();
+        paths.sort();
+        paths.splice(0..0, self.drafts.keys().cloned());
+        let mut candidates: IndexMap<_, _> = paths
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), self.draft(&path).ok()?)))
+            .collect();
+
+        // A reader names the file, or names one that does. Only a `library` finds XML without its name.
+        let mut named: IndexSet<_> = files.iter().map(|file| true_path(file)).collect();
+        let given = named.len();
+        let mut next = 0;
+        while let Some(file) = named.get_index(next) {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let is_xml = name.to_lowercase().ends_with(".xml");
+            candidates.retain(|path, draft| {
+                let names_it =
+                    draft.text().contains(&name) || is_xml && draft.text().contains("library");
+                if names_it {
+                    named.insert(path.clone());
+                }
+                !names_it
+            });
+            next += 1;
+        }
+
+        let is_model = |path: &&PathBuf| {
+            let Ok(draft) = self.draft(path) else { return false };
+            !looks_like_xml(draft.text())
+                && yaml::parse(0, draft.text(), &mut Report::default()).is_some()
+        };
+        let reads_one = |analysis: &Analysis| {
+            named.iter().take(given).any(|file| analysis.file_number(file).is_some())
+        };
+        named
+            .iter()
+            .skip(given)
+            .filter(is_model)
+            .map(|path| self.read(path))
+            .filter(reads_one)
+            .collect()
+    }
+
+    /// The model in whose light a file is to be read: the file itself, unless it needs one that reads it.
+    /// XML does, and so does a file of defines, which may read the names of a model.
+    pub fn model_for(&self, file: &Path) -> PathBuf {
+        let file = true_path(file);
+        let Ok(draft) = self.draft(&file) else { return file };
+        let document = yaml::parse(0, draft.text(), &mut Report::default());
+        let stands_alone = match document {
+            _ if looks_like_xml(draft.text()) => false,
+            Some(document) => {
+                document.get("define").is_none()
+                    || ["signals", "tree", "agents", "extends"]
+                        .iter()
+                        .any(|key| document.get(key).is_some())
+            }
+            None => true,
+        };
+        if stands_alone {
+            return file;
+        }
+        let readers = self.readers_of(std::slice::from_ref(&file));
+        let fitness = |reader: &&Analysis| (reader.errors().count(), reader.own_files().len());
+        let runs = |reader: &&Analysis| {
+            reader.design().is_some_and(|design| design.units.len() > IDLE_UNITS)
+        };
+        readers.iter().filter(runs).min_by_key(fitness).map_or(file, |reader| reader.model.clone())
+    }
+}
+
+/// A model that computes nothing still has a `dt`, an `until` and a `seed`.
+const IDLE_UNITS: usize = 3;
