@@ -85,7 +85,8 @@ impl<L: Lanes> DifferenceTolerances<L> {
     #[inline(always)]
     fn combination<'a>(&'a self, at: usize, x: &'a [L]) -> impl Fn(usize) -> f64 + 'a {
         let [a, b] = self.states[at].map(|state| &x[state]);
-        let [of_a, of_b] = [&self.factors[0][at], &self.factors[1][at]];
+        let of_a = &self.factors[0][at];
+        let of_b = &self.factors[1][at];
         #[inline(always)]
         move |lane| of_a.at(lane) * a.at(lane) + of_b.at(lane) * b.at(lane)
     }

@@ -250,10 +250,12 @@ impl<L: Lanes> StateTolerances<L> {
     /// Fills `out` with a `share` of that size, for each state.
     #[inline(always)]
     pub fn fill_typical(&self, lanes: Mask<L>, x: &[L], share: f64, out: &mut [L]) {
-        let [x, absolute] = [&x[..out.len()], &self.absolute[..out.len()]];
+        let x = &x[..out.len()];
+        let absolute = &self.absolute[..out.len()];
         let rtol = self.rtol;
         L::update_each(out, lanes, |state| {
-            let [x, atol] = [&x[state], &absolute[state]];
+            let x = &x[state];
+            let atol = &absolute[state];
             move |lane, _| share * typical(x.at(lane), atol.at(lane), rtol)
         });
     }

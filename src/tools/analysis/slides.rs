@@ -235,7 +235,8 @@ mod tests {
     fn locked(drive: f64) -> Option<DMatrix<f64>> {
         let g = Graph::new();
         let slots = vec![g.slot(None), g.slot(None)];
-        let [engine, wheel] = [slots[0], slots[1]];
+        let engine = slots[0];
+        let wheel = slots[1];
         let torque = g.select(g.lt(wheel, engine), 2.0, -2.0);
         let rates = vec![g.sub(drive, torque), g.sub(torque, wheel)];
         let (equations, _) = FlatEquations::new(&g, rates, slots, &[]).unwrap();

@@ -182,7 +182,8 @@ fn gap_to(b: &mut Block) -> Result<Value> {
     let (is_in_sight, gap) = match to {
         RouteGoal::Area(area) => (g.make(Op::Site(SiteOp::Inside), &[x, y, area]), g.constant(0.0)),
         RouteGoal::Point(goal) => {
-            let [east, north] = [g.sub(goal[0], x), g.sub(goal[1], y)];
+            let east = g.sub(goal[0], x);
+            let north = g.sub(goal[1], y);
             (is_visible(b, [[x, y], goal]), g.sqrt(g.add(g.mul(east, east), g.mul(north, north))))
         }
     };

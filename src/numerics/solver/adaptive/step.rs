@@ -175,16 +175,20 @@ impl<L: Lanes> Estimate<L> {
         tolerances: &StateTolerances<L>,
     ) {
         let len = self.of_states.len();
-        let [errors, first, last, atol] =
-            [&errors[..len], &step.first[..len], &step.last[..len], &tolerances.absolute()[..len]];
+        let errors = &errors[..len];
+        let first = &step.first[..len];
+        let last = &step.last[..len];
+        let atol = &tolerances.absolute()[..len];
         let rtol = tolerances.rtol();
         L::update_each(
             &mut self.of_states,
             lanes,
             #[inline(always)]
             move |state| {
-                let [error, first, last, atol] =
-                    [&errors[state], &first[state], &last[state], &atol[state]];
+                let error = &errors[state];
+                let first = &first[state];
+                let last = &last[state];
+                let atol = &atol[state];
                 #[inline(always)]
                 move |lane, _| {
                     let size = at_least(first.at(lane).abs(), last.at(lane).abs());

@@ -282,7 +282,9 @@ impl<L: Lanes> Integrator<L> {
             estimate,
         };
         method.attempt(&mut switches.fields(problems, scratch), &mut attempt);
-        let accurate = lanes.filter(|lane| attempt.estimate.greatest.at(lane) <= 1.0);
+        let fitting = lanes.filter(|lane| attempt.estimate.greatest.at(lane) <= 1.0);
+        let misled = switches.audit(problems, scratch, fitting, (end, &attempt.step.last));
+        let accurate = fitting - misled;
 
         let mut missed = Mask::NONE;
         if accurate.any() {
@@ -315,12 +317,23 @@ impl<L: Lanes> Integrator<L> {
             self.tolerances.follow(accepted, &self.x);
             self.count_steps(accepted, kind, estimate);
         }
-        for lane in lanes - accurate {
+        if misled.any() {
+            self.begin_again(problems, scratch, misled);
+        }
+        for lane in lanes - fitting {
             self.reject(problems, scratch, lane, kind, estimate);
         }
         for lane in missed {
             self.stop_at_pulse(lane, pulses.time.at(lane));
         }
+    }
+
+    /// Decides the modes and finds the rates once more, for steps whose constraints were misjudged.
+    #[cold]
+    fn begin_again(&mut self, problems: &mut impl Problems<L>, scratch: &Scratch, lanes: Mask<L>) {
+        self.interrupt(lanes);
+        self.do_pending(problems, scratch, lanes);
+        copy(lanes, &mut self.step.first, &self.x);
     }
 
     /// Chooses the `end` of an attempt, and with it the step's length.

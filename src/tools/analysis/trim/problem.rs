@@ -5,6 +5,7 @@
 
 use nalgebra::DVector;
 
+use super::search::{Settled, Settling};
 use crate::ir::Slot;
 use crate::runtime::sim::{Compiled, Engine, Error, Run};
 use crate::tools::analysis::free::{Trials, Unknown, attempted};
@@ -42,6 +43,7 @@ pub struct Problem {
     pub has_tree: bool,
     /// For each unknown, the size below which it counts as small.
     pub units: Vec<f64>,
+    pub settled: Vec<(Settling, Option<Settled>)>,
 }
 
 /// The slot of each balance, with its value.
@@ -127,6 +129,7 @@ impl Problem {
             residual,
             has_tree,
             units,
+            settled: Vec::new(),
         })
     }
 

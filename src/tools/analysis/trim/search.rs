@@ -23,9 +23,18 @@ enum Grade {
 }
 
 /// Where a run has come to.
-struct Settled {
+#[derive(Clone)]
+pub struct Settled {
     values: Vec<f64>,
     is_held_by_switch: bool,
+}
+
+/// What a settling run is given.
+#[derive(PartialEq)]
+pub struct Settling {
+    start: Vec<f64>,
+    rows: f64,
+    residual: Residual,
 }
 
 impl Problem {
@@ -107,17 +116,28 @@ impl Problem {
         Ok(Settled { values, is_held_by_switch: run.is_constrained() })
     }
 
+    /// `None` if the run fails. Searches that differ only in what they solve for share their runs.
+    fn settled(&mut self, start: &[f64], rows: f64) -> Result<Option<Settled>, Error> {
+        let settling = Settling { start: start.to_vec(), rows, residual: self.residual };
+        if let Some((_, end)) = self.settled.iter().find(|(known, _)| *known == settling) {
+            return Ok(end.clone());
+        }
+        let end = attempted(self.settle(start, rows))?;
+        self.settled.push((settling, end.clone()));
+        Ok(end)
+    }
+
     fn guess(&mut self, start: &[f64], number: usize) -> Result<Option<Vec<f64>>, Error> {
         if self.residual == Residual::Step {
             let Some(&rows) = CATCHING_ROWS.get(number) else { return Ok(None) };
-            return Ok(match attempted(self.settle(start, rows))? {
+            return Ok(match self.settled(start, rows)? {
                 Some(Settled { values, is_held_by_switch: true }) => Some(values),
                 _ => None,
             });
         }
         Ok(match number {
             0 => Some(start.to_vec()),
-            1 => attempted(self.settle(start, MOST_SETTLING_ROWS))?.map(|end| end.values),
+            1 => self.settled(start, MOST_SETTLING_ROWS)?.map(|end| end.values),
             _ => Some(drawn_start(&self.unknowns, number)),
         })
     }

@@ -165,7 +165,8 @@ fn main_child(kind: &Kind, efforts: &[Effort], demand: Demand) -> usize {
         !(demand.success && is_dead_end)
     };
     let by_actions = |&a: &usize, &b: &usize| {
-        let [a, b] = [efforts[a], efforts[b]];
+        let a = efforts[a];
+        let b = efforts[b];
         leads_on(a).cmp(&leads_on(b)).then(a.actions.total_cmp(&b.actions))
     };
     // Of equals, a reactive node keeps the last for when all is well, and any other tries the first.

@@ -75,12 +75,17 @@ fn fill_dense_output<L: Lanes>(lanes: Mask<L>, rates: &[Vec<L>], step: &mut Step
     weigh(lanes, c, length, &DENSE, rates);
     let length = &*length;
     L::update_each(a, lanes, |state| {
-        let [first, last, rate] = [&first[state], &last[state], &rates[0][state]];
+        let first = &first[state];
+        let last = &last[state];
+        let rate = &rates[0][state];
         move |lane, _| length.at(lane) * rate.at(lane) - (last.at(lane) - first.at(lane))
     });
     L::update_each(b, lanes, |state| {
-        let [first, last, rate] = [&first[state], &last[state], &rates[LAST_STAGE][state]];
-        let [a, c] = [&a[state], &c[state]];
+        let first = &first[state];
+        let last = &last[state];
+        let rate = &rates[LAST_STAGE][state];
+        let a = &a[state];
+        let c = &c[state];
         move |lane, _| {
             let change = last.at(lane) - first.at(lane);
             change - length.at(lane) * rate.at(lane) - a.at(lane) - c.at(lane)

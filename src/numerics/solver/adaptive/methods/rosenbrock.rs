@@ -216,7 +216,8 @@ impl<L: Lanes> Method<L> for Rosenbrock<L> {
         fields.rates_at_point(*lanes, &step.start, &mut self.rates);
         let units = &self.units[..states];
         L::update_each(&mut self.rates[..states], *lanes, |state| {
-            let [known, unit] = [&rates[state], &units[state]];
+            let known = &rates[state];
+            let unit = &units[state];
             move |lane, changed| (changed - known.at(lane)) / unit.at(lane)
         });
 

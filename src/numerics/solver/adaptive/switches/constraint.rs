@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::colouring::Reach;
 use super::twins::Twin;
 
 /// A step looks a little beyond the end of a slide, so a control may be this far outside 0 to 1.
@@ -11,10 +12,10 @@ pub const CONTROL_MARGIN: f64 = 0.5;
 pub const BELOW: usize = 0;
 pub const ABOVE: usize = 1;
 
-/// One entry of a sparse vector over the states.
+/// One entry of a sparse vector over the states, or over the switches.
 #[derive(Clone, Copy)]
 pub struct Part {
-    pub state: usize,
+    pub row: usize,
     pub value: f64,
 }
 
@@ -30,6 +31,7 @@ pub struct Constraint {
     pub twins: SmallVec<[Twin; 2]>,
     /// In a slide under an equivalent control, the multiplier as it was last found.
     pub control: Option<f64>,
+    pub reach: Reach,
 }
 
 #[derive(Clone)]
@@ -50,7 +52,7 @@ pub enum Contact {
 
 impl Constraint {
     pub fn new(switch: usize, value: f64, hold: Hold) -> Self {
-        Self { switch, value, hold, twins: SmallVec::new(), control: None }
+        Self { switch, value, hold, twins: SmallVec::new(), control: None, reach: Reach::default() }
     }
 
     /// Its own switch, and the twins.

@@ -28,23 +28,41 @@ struct Trial<'s> {
     after: Numbers<'s>,
 }
 
-impl<'s> Event<'_, 's> {
-    /// Whether the flow pulls a value back to its surface before it could rise above the tolerance.
-    pub(super) fn is_too_slow_to_leave(&mut self, switch: usize, side: f64) -> bool {
-        let atol = self.atol(switch);
-        let (speed, pull) = self.speed_and_pull(switch, side);
-        let is_low = speed * speed <= 2.0 * pull * atol;
-        let is_brief = speed.abs() <= pull * SHORTEST_BOUNCE * self.t;
-        pull > 0.0 && (is_low || is_brief)
-    }
+/// The speed and the acceleration of each switch's value.
+pub struct FreeMotion<'s> {
+    speeds: Numbers<'s>,
+    accelerations: Numbers<'s>,
+}
 
-    /// The speed away from a surface on this side of it, and the acceleration toward it.
-    fn speed_and_pull(&mut self, switch: usize, side: f64) -> (f64, f64) {
+/// The speed away from a surface, and the acceleration toward it.
+#[derive(Clone, Copy)]
+pub struct Flight {
+    speed: f64,
+    pull: f64,
+}
+
+impl FreeMotion<'_> {
+    pub fn flight(&self, switch: usize, side: f64) -> Flight {
+        Flight { speed: side * self.speeds[switch], pull: -side * self.accelerations[switch] }
+    }
+}
+
+impl<'s> Event<'_, 's> {
+    /// How the switches move under the free flow.
+    pub(super) fn free_motion(&mut self) -> FreeMotion<'s> {
         self.ask(|field, t, x| {
             let rates = field.free_rates(t, x);
-            let speed = side * field.speeds_along(t, x, &rates)[switch];
-            (speed, -side * field.accelerations_along(t, x, &rates)[switch])
+            let speeds = field.speeds_along(t, x, &rates);
+            FreeMotion { speeds, accelerations: field.accelerations_along(t, x, &rates) }
         })
+    }
+
+    /// Whether the flow pulls a value back to its surface before it could rise above the tolerance.
+    pub(super) fn is_too_slow_to_leave(&self, switch: usize, flight: Flight) -> bool {
+        let Flight { speed, pull } = flight;
+        let is_low = speed * speed <= 2.0 * pull * self.atol(switch);
+        let is_brief = speed.abs() <= pull * SHORTEST_BOUNCE * self.t;
+        pull > 0.0 && (is_low || is_brief)
     }
 
     /// Whether a jump has stopped a value that had just crossed. It then counts as across: what
@@ -123,10 +141,13 @@ impl<'s> Event<'_, 's> {
 
         let hold = if values[switch].abs() > touch.reach {
             None
-        } else if self.is_too_slow_to_leave(switch, side) {
-            self.end_bounces(switch, side)
         } else {
-            self.pin(touch, side, from)
+            let flight = self.free_motion().flight(switch, side);
+            if self.is_too_slow_to_leave(switch, flight) {
+                self.end_bounces(switch, side, flight)
+            } else {
+                self.pin(touch, side, from)
+            }
         };
         let Some(hold) = hold else {
             self.problem.modes().copy_from_slice(&modes);
@@ -173,7 +194,7 @@ impl<'s> Event<'_, 's> {
             let part = whole - read(self, &undone);
             undone[state] = after[state];
             if part != 0.0 {
-                direction.push(Part { state, value: after[state] - before[state] });
+                direction.push(Part { row: state, value: after[state] - before[state] });
                 response += part;
             }
         }
@@ -184,8 +205,8 @@ impl<'s> Event<'_, 's> {
     }
 
     /// The hold of a reset that turns the value's speed round, or stops it.
-    fn end_bounces(&mut self, switch: usize, side: f64) -> Option<Hold> {
-        let (speed, pull) = self.speed_and_pull(switch, side);
+    fn end_bounces(&mut self, switch: usize, side: f64, flight: Flight) -> Option<Hold> {
+        let Flight { speed, pull } = flight;
         let time = self.settings.instant() + 2.0 * speed.abs() / pull;
         let trial = self.try_jump(switch, side, side, time);
         let speed_at = |this: &mut Self, x: &[f64]| {
@@ -198,7 +219,7 @@ impl<'s> Event<'_, 's> {
         }
         let direction = self.push(&trial, speed_at)?;
         for part in &direction {
-            self.x[part.state] -= speed * part.value;
+            self.x[part.row] -= speed * part.value;
         }
         Some(Hold::Contact { side, contact: Contact::Resting, direction })
     }

@@ -246,6 +246,8 @@ impl<'s> Event<'_, 's> {
     /// states. Returns whether that changes what other switches read.
     fn drop_broken_constraints(&mut self, values: &[f64]) -> bool {
         let tolerances = self.settings.tolerances;
+        let has_rest = self.state.constraints.iter().any(|it| it.resting_side().is_some());
+        let motion = if has_rest { Some(self.free_motion()) } else { None };
         let mut has_lost_control = false;
         for at in (0..self.state.constraints.len()).rev() {
             let constraint = &mut self.state.constraints[at];
@@ -255,10 +257,13 @@ impl<'s> Event<'_, 's> {
             });
             let drift = tolerances.allowed(self.state.histories[switch].size);
             let has_jumped = (values[switch] - constraint.value).abs() > drift;
-            let resting_side = constraint.resting_side();
-            if has_jumped
-                || resting_side.is_some_and(|side| !self.is_too_slow_to_leave(switch, side))
-            {
+            let is_kicked = match (constraint.resting_side(), &motion) {
+                (Some(side), Some(motion)) => {
+                    !self.is_too_slow_to_leave(switch, motion.flight(switch, side))
+                }
+                _ => false,
+            };
+            if has_jumped || is_kicked {
                 has_lost_control |= self.state.constraints.remove(at).control.is_some();
             }
         }

@@ -21,6 +21,10 @@ pub struct Field<'a, 's> {
     /// A time that is short for the model, for central differences.
     pub(super) instant: f64,
     pub(super) scratch: &'s Scratch,
+    /// Whether what is known of each constraint's reach is put to the test.
+    pub(super) is_audited: bool,
+    /// Whether that has been found to fall short.
+    pub(super) has_learnt: bool,
 }
 
 impl<'s> Field<'_, 's> {
@@ -177,15 +181,13 @@ impl<'s> Field<'_, 's> {
     pub(super) fn is_additive(&mut self, t: f64, x: &[f64]) -> bool {
         let constraints = self.constraints;
         let free = self.free_rates(t, x);
-        let mut parts = self.scratch.parts.empty();
-        for slide in constraints.iter().filter(|constraint| constraint.is_sliding()) {
-            self.add_direction(slide, t, x, &free, &mut parts);
-        }
+        self.is_audited = true;
+        let sides = self.side_columns(t, x, &free);
         let mut sum = self.scratch.copy_of(&free);
         let mut size = self.scratch.vector(x.len(), |state| free[state].abs());
-        for part in parts.iter() {
-            sum[part.state] += part.value;
-            size[part.state] += part.value.abs();
+        for part in (0..constraints.len()).flat_map(|at| sides.of(at)) {
+            sum[part.row] += part.value;
+            size[part.row] += part.value.abs();
         }
         let all_above = |problem: &mut dyn Problem| {
             for constraint in constraints {

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::chatter::CrossingHistory;
+use super::colouring::FEW_CONSTRAINTS;
 use super::constraint::{Constraint, Hold};
 use super::event::{Arrival, Event};
 use super::field::Field;
@@ -74,6 +75,32 @@ impl<L: Lanes> SwitchLanes<L> {
         scatter(all_x, lane, &x);
         self.constrained.put(lane, !self.states[lane].constraints.is_empty());
         warning
+    }
+
+    /// Tests what is known of the constraints' reach, at the end of an attempt. Returns the lanes in
+    /// which that fell short, so that their rates were wrong.
+    #[inline(always)]
+    pub fn audit(
+        &self,
+        problems: &mut impl Problems<L>,
+        scratch: &Scratch,
+        lanes: Mask<L>,
+        (t, x): (&L, &[L]),
+    ) -> Mask<L> {
+        let mut misled = Mask::NONE;
+        for lane in lanes & self.constrained {
+            if self.states[lane].constraints.len() <= FEW_CONSTRAINTS {
+                continue;
+            }
+            let x = scratch.lane_of(x, lane);
+            let has_learnt = self.fields(problems, scratch).alone(lane, |field| {
+                field.is_audited = true;
+                field.multipliers(t.at(lane), &x);
+                field.has_learnt
+            });
+            misled.put(lane, has_learnt);
+        }
+        misled
     }
 
     /// Looks after the constraints of a lane, at the end of a step.

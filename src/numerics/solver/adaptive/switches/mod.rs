@@ -11,10 +11,11 @@
 //! | turns them back ever sooner, with no slide | get a dead band | `chatter` |
 //!
 //! While they slide or rest, a `constraint` holds them, and `field` and `multipliers` give the rates
-//! under it. All that is for one problem. `lanes` keeps the switches of several, and `watch` has a step
-//! searched for their next event.
+//! under it, with `colouring` to keep many of them cheap. All that is for one problem. `lanes` keeps the
+//! switches of several, and `watch` has a step searched for their next event.
 
 mod chatter;
+mod colouring;
 mod constraint;
 mod contact;
 mod event;
@@ -76,6 +77,15 @@ impl SwitchState {
         instant: f64,
         scratch: &'s Scratch,
     ) -> Field<'a, 's> {
-        Field { problem, switches, constraints: &self.constraints, instant, scratch }
+        let constraints = &self.constraints;
+        Field {
+            problem,
+            switches,
+            constraints,
+            instant,
+            scratch,
+            is_audited: false,
+            has_learnt: false,
+        }
     }
 }

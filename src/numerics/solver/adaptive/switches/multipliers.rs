@@ -9,6 +9,7 @@
 //! the choice that must be mixed. That is Utkin's equivalent control, and the solve becomes a step
 //! of Newton's method.
 
+use super::colouring::{Cause, Columns, Trials};
 use super::constraint::{ABOVE, CONTROL_MARGIN, Constraint, Contact, Hold, Part};
 use super::field::Field;
 use super::scratch::Numbers;
@@ -25,21 +26,33 @@ const CONTROL_STEP: f64 = 1e-7;
 const REGULARISATION: f64 = 1e-12;
 /// A matrix of zeros counts as having this entry.
 const LEAST_ENTRY: f64 = 1e-100;
+const NO_CONSTRAINT: usize = usize::MAX;
 
 fn push_along(rates: &mut [f64], multiplier: f64, direction: &[Part]) {
     if multiplier != 0.0 && multiplier.is_finite() {
         for part in direction {
-            rates[part.state] += multiplier * part.value;
+            rates[part.row] += multiplier * part.value;
         }
     }
 }
 
-/// Adds the entries of `(changed - free) / step` that are not 0.
-fn add_differences(changed: &mut [f64], free: &[f64], step: f64, parts: &mut Vec<Part>) {
-    quotient(changed, free, step);
-    for (state, &value) in changed.iter().enumerate() {
-        if value != 0.0 {
-            parts.push(Part { state, value });
+/// What a multiplier of 1 adds to the rates, while the controls stay as they are.
+fn direction<'c>(constraints: &'c [Constraint], sides: &'c Columns, at: usize) -> &'c [Part] {
+    match &constraints[at].hold {
+        Hold::Contact { direction, .. } => direction,
+        Hold::Sliding { .. } => sides.of(at),
+    }
+}
+
+/// What a constraint keeps at 0: this row of the switches' motion, times a sign. It falls as the
+/// constraint's multiplier rises.
+fn residual_of(constraint: &Constraint, switches: usize) -> Part {
+    let switch = constraint.switch;
+    match constraint.hold {
+        Hold::Sliding { .. } => Part { row: switch, value: 1.0 },
+        Hold::Contact { side, contact: Contact::Pinned, .. } => Part { row: switch, value: -side },
+        Hold::Contact { side, contact: Contact::Resting, .. } => {
+            Part { row: switches + switch, value: -side }
         }
     }
 }
@@ -66,6 +79,7 @@ impl<'s> Field<'_, 's> {
         let mut multipliers = self.scratch.vector(constraints.len(), first_guess);
         for _ in 0..MOST_NEWTON_STEPS {
             let correction = self.newton_step(t, x, &mut multipliers, rates);
+            self.is_audited = false;
             let is_lost = constraints.iter().zip(multipliers.iter()).any(|(constraint, share)| {
                 constraint.control.is_some() && (share - 0.5).abs() >= 0.5 + CONTROL_MARGIN
             });
@@ -91,83 +105,107 @@ impl<'s> Field<'_, 's> {
         let free = self.free_rates(t, x);
         rates.copy_from_slice(&free);
 
-        // The derivative of the rates with each multiplier, one after the other.
-        let mut parts = scratch.parts.empty();
-        let mut spans = scratch.pairs.empty();
-        for (constraint, &multiplier) in self.constraints.iter().zip(&*multipliers) {
-            let start = parts.len();
-            self.add_direction(constraint, t, x, &free, &mut parts);
-            push_along(rates, multiplier, &parts[start..]);
-            if constraint.control.is_some() {
-                constraint.set_control(self.problem.controls(), multiplier + CONTROL_STEP);
-                add_differences(&mut self.free_rates(t, x), &free, CONTROL_STEP, &mut parts);
-                constraint.set_control(self.problem.controls(), multiplier);
-            }
-            spans.push((start, parts.len()));
+        let constraints = self.constraints;
+        let sides = self.side_columns(t, x, &free);
+        let controls = self.control_columns(t, x, &free, multipliers);
+        let push = |rates: &mut [f64], multiplier: f64, at: usize| {
+            push_along(rates, multiplier, direction(constraints, &sides, at));
+            push_along(rates, multiplier, controls.of(at));
+        };
+        for (at, &multiplier) in multipliers.iter().enumerate() {
+            push_along(rates, multiplier, direction(constraints, &sides, at));
+        }
+
+        let switches = self.switches.len();
+        let residual = |at: usize| residual_of(&constraints[at], switches);
+        let motion = self.motion(t, x, rates);
+        let mut residuals =
+            scratch.vector(constraints.len(), |at| residual(at).value * motion[residual(at).row]);
+        let mut holders = scratch.indices.empty();
+        holders.resize(motion.len(), NO_CONSTRAINT);
+        for at in 0..constraints.len() {
+            holders[residual(at).row] = at;
         }
 
         // How far each residual falls for a unit of each multiplier.
-        let mut residuals = self.residuals(t, x, rates);
+        let pushes = self.columns(Trials {
+            cause: Cause::Push,
+            rows: motion.len(),
+            is_wanted: |row: usize| holders[row] != NO_CONSTRAINT,
+            attempt: |field: &mut Self, members: &[usize]| {
+                let mut pushed = scratch.copy_of(rates);
+                for &at in members {
+                    push(&mut pushed, 1.0, at);
+                }
+                let mut changes = field.motion(t, x, &pushed);
+                quotient(&mut changes, &motion, 1.0);
+                changes
+            },
+        });
         let mut places = scratch.pairs.empty();
         let mut responses = scratch.entries.empty();
-        for (column, &(start, end)) in spans.iter().enumerate() {
-            let mut pushed = scratch.copy_of(rates);
-            push_along(&mut pushed, 1.0, &parts[start..end]);
-            for (row, after) in self.residuals(t, x, &pushed).iter().enumerate() {
-                let response = residuals[row] - after;
-                if response != 0.0 {
-                    places.push((row, column));
-                    responses.push(response);
-                }
+        for column in 0..constraints.len() {
+            for part in pushes.of(column) {
+                let row = holders[part.row];
+                places.push((row, column));
+                responses.push(-residual(row).value * part.value);
             }
         }
 
         scratch.solver.borrow_mut().solve(&mut places, &mut responses, &mut residuals);
         let mut greatest = 0f64;
-        for (at, (&correction, &(start, end))) in residuals.iter().zip(spans.iter()).enumerate() {
-            push_along(rates, correction, &parts[start..end]);
+        for (at, &correction) in residuals.iter().enumerate() {
+            push(rates, correction, at);
             multipliers[at] += correction;
             greatest = greatest.max(correction.abs());
         }
         greatest
     }
 
-    /// For each constraint, what must be 0. It falls as the constraint's multiplier rises.
-    fn residuals(&mut self, t: f64, x: &[f64], rates: &[f64]) -> Numbers<'s> {
+    /// The speed of each switch and then, if the states rest on any, the acceleration of each.
+    fn motion(&mut self, t: f64, x: &[f64], rates: &[f64]) -> Numbers<'s> {
         let speeds = self.speeds_along(t, x, rates);
-        let has_rest = self.constraints.iter().any(|it| it.resting_side().is_some());
-        let accelerations =
-            if has_rest { self.accelerations_along(t, x, rates) } else { self.scratch.buffer(0) };
-        let residual = |&Constraint { switch, ref hold, .. }: &Constraint| match *hold {
-            Hold::Sliding { .. } => speeds[switch],
-            Hold::Contact { side, contact: Contact::Pinned, .. } => -side * speeds[switch],
-            Hold::Contact { side, contact: Contact::Resting, .. } => -side * accelerations[switch],
-        };
-        self.scratch.vector(self.constraints.len(), |at| residual(&self.constraints[at]))
+        if self.constraints.iter().all(|constraint| constraint.resting_side().is_none()) {
+            return speeds;
+        }
+        let accelerations = self.accelerations_along(t, x, rates);
+        let mut motion = self.scratch.buffer(2 * speeds.len());
+        motion[..speeds.len()].copy_from_slice(&speeds);
+        motion[speeds.len()..].copy_from_slice(&accelerations);
+        motion
     }
 
-    /// Adds what a multiplier of 1 adds to the `free` rates, while the controls stay as they are.
-    pub(super) fn add_direction(
-        &mut self,
-        constraint: &Constraint,
-        t: f64,
-        x: &[f64],
-        free: &[f64],
-        parts: &mut Vec<Part>,
-    ) {
-        match &constraint.hold {
-            Hold::Contact { direction, .. } => parts.extend_from_slice(direction),
-            Hold::Sliding { .. } => {
-                let above =
-                    |problem: &mut dyn Problem| constraint.take_side(problem.modes(), ABOVE);
-                add_differences(
-                    &mut self.supposing(t, x, above, Self::free_rates),
-                    free,
-                    1.0,
-                    parts,
-                );
+    /// What the upper side of each sliding switch adds to the `free` rates.
+    pub(super) fn side_columns(&mut self, t: f64, x: &[f64], free: &[f64]) -> Columns<'s> {
+        let constraints = self.constraints;
+        let attempt = |field: &mut Self, members: &[usize]| {
+            let above = |problem: &mut dyn Problem| {
+                for &at in members {
+                    constraints[at].take_side(problem.modes(), ABOVE);
+                }
+            };
+            let mut changes = field.supposing(t, x, above, Self::free_rates);
+            quotient(&mut changes, free, 1.0);
+            changes
+        };
+        self.columns(Trials { cause: Cause::Side, rows: x.len(), is_wanted: |_| true, attempt })
+    }
+
+    /// The derivative of the `free` rates with each equivalent control.
+    fn control_columns(&mut self, t: f64, x: &[f64], free: &[f64], shares: &[f64]) -> Columns<'s> {
+        let constraints = self.constraints;
+        let attempt = |field: &mut Self, members: &[usize]| {
+            for &at in members {
+                constraints[at].set_control(field.problem.controls(), shares[at] + CONTROL_STEP);
             }
-        }
+            let mut changes = field.free_rates(t, x);
+            for &at in members {
+                constraints[at].set_control(field.problem.controls(), shares[at]);
+            }
+            quotient(&mut changes, free, CONTROL_STEP);
+            changes
+        };
+        self.columns(Trials { cause: Cause::Control, rows: x.len(), is_wanted: |_| true, attempt })
     }
 
     fn set_controls(&mut self, multipliers: &[f64]) {

@@ -31,7 +31,7 @@ impl SwitchLanes<f64> {
                 Hold::Sliding { lower, upper } => [SLIDING, lower, upper],
                 Hold::Contact { side, contact, ref direction } => {
                     for part in direction {
-                        directions.extend([number, part.state as f64, part.value]);
+                        directions.extend([number, part.row as f64, part.value]);
                     }
                     let way = if contact == Contact::Resting { RESTING } else { PINNED };
                     [way, side, side]
@@ -88,7 +88,7 @@ impl SwitchLanes<f64> {
         let len = constraints.len();
         for &[number, state, value] in record.groups("constraint directions")? {
             if let Hold::Contact { direction, .. } = &mut constraints[index(number, len)?].hold {
-                direction.push(Part { state: index(state, states)?, value });
+                direction.push(Part { row: index(state, states)?, value });
             }
         }
         for &[number, switch, below, above, ratio, offset] in record.groups("constraint twins")? {

@@ -12,7 +12,7 @@ use super::twins::{Member, Twin};
 use crate::numerics::solver::lanes::{Lanes, Mask};
 
 /// No function here is recursive, so the most vectors in use at once are known. The deepest chain, from
-/// an equivalent control down to the accelerations at a rest, holds about 30 of numbers and 4 of any other kind.
+/// an equivalent control down to the accelerations at a rest, holds about 30 of numbers and 6 of any other kind.
 const MOST_NUMBERS: usize = 48;
 const MOST_LISTS: usize = 8;
 
@@ -27,6 +27,7 @@ pub struct Scratch {
     flags: Pool<bool, MOST_LISTS>,
     pub(super) entries: Pool<f64, MOST_LISTS>,
     pub(super) indices: Pool<usize, MOST_LISTS>,
+    pub(super) words: Pool<u64, MOST_LISTS>,
     pub(super) pairs: Pool<(usize, usize), MOST_LISTS>,
     pub(super) parts: Pool<Part, MOST_LISTS>,
     pub(super) touches: Pool<Touch, MOST_LISTS>,

@@ -166,7 +166,8 @@ impl<L: Lanes> Sampler<L> {
         let modes = problems.all_modes();
         L::update_each(&mut self.margins, lanes, |switch| {
             let kind = switches.all[switch].kind;
-            let [mode, value] = [&modes[switch], &out[switch]];
+            let mode = &modes[switch];
+            let value = &out[switch];
             #[inline(always)]
             move |lane, greatest| {
                 let margin = kind.margin(mode.at(lane), value.at(lane));

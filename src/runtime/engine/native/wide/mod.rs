@@ -142,7 +142,8 @@ impl<'a> Wide<'a> {
             let active = active & runs.live;
             let function =
                 self.loops.function(if active == runs.live { code.whole } else { code.masked });
-            let [columns, shared] = [runs.memory.start(), runtime.memory.start()];
+            let columns = runs.memory.start();
+            let shared = runtime.memory.start();
             let (scratch, _) = runs.buffers.of_len(self.plan.scratch_len);
             // SAFETY: as below.
             unsafe { function(columns, shared, scratch.start(), count, active, 0) };
