@@ -111,12 +111,19 @@ impl Blocks {
 
 /// How far each rate moves when the time and the states are nudged a little beyond their rounding.
 /// A state whose rate is no larger than that holds nothing but noise, as one on an axis of symmetry does.
-/// Over a step of this `length`, it passes its noise on to the states that integrate it.
-pub fn rounding_noise(problem: &mut impl Problem, t: f64, length: f64, x: &[f64]) -> Vec<f64> {
+/// Over a step of this `length`, it passes its noise on to the states that integrate it. `noise` holds
+/// what is known of it already.
+pub fn rounding_noise(
+    problem: &mut impl Problem,
+    t: f64,
+    length: f64,
+    x: &[f64],
+    mut noise: Vec<f64>,
+) -> Vec<f64> {
     let mut rates = vec![0.0; x.len()];
     problem.rates(t, x, &mut rates);
-    let mut noise = vec![0.0f64; x.len()];
-    let mut nudges: Vec<_> = x.iter().map(|x| NUDGE * x).collect();
+
+    let mut nudges: Vec<_> = (0..x.len()).map(|at| NUDGE * x[at] + noise[at] * length).collect();
     let mut is_only_noise = vec![false; x.len()];
     for _ in 0..LONGEST_CHAIN_OF_NOISE {
         raise_to_changes(problem, t, x, &rates, &nudges, &mut noise);

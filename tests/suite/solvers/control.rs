@@ -94,3 +94,16 @@ fn a_bad_tolerance_names_its_flag() {
         folder.call(&format!("run m.yaml {flag} -1")).is(2, &[flag]);
     }
 }
+
+#[test]
+fn the_rounding_of_a_rate_that_starts_at_zero_is_not_chased() {
+    for method in ["auto", "stiff"] {
+        let folder = crate::support::Folder::with_model(
+            "solver: {until: 2}\nsignals: {x: integrator(exp(t) - 1 - t)}",
+        );
+        let said = folder.call(&format!("run m.yaml --method {method}")).is(0, &[]);
+        let (_, rest) = said.err.split_once("ran to t = 2 in ").unwrap();
+        let steps: u64 = rest.split(' ').next().unwrap().parse().unwrap();
+        assert!(steps < 2000, "{method} takes {steps} steps");
+    }
+}

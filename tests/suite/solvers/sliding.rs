@@ -3,7 +3,7 @@
 use blocktree::{Model, Options};
 
 use super::{ends_at, model};
-use crate::support::Folder;
+use crate::support::{Folder, last, run};
 
 const TIGHT: &str = "dt: 1, rtol: 1e-9, atol: 1e-11";
 
@@ -211,4 +211,63 @@ fn a_switch_that_is_only_touched_holds_nothing() {
         let signal = format!("x: integrator(-0.3 * ({factor}), initial=0.4)");
         ends_at(&model("dt: 1, until: 3", &[&signal]), &[("x", -0.5)], 1e-9);
     }
+}
+
+#[test]
+fn friction_holds_a_mass_at_rest_against_a_push_that_grows_from_nothing() {
+    for scale in [1e-6, 1.0, 1e6] {
+        let signals = [
+            &format!("v: integrator({scale} * (t - 0.7 * sign(v)))")[..],
+            &format!("scaled: v / {scale}"),
+        ];
+        let text = model("until: 2", &signals);
+        ends_at(&text, &[("scaled", 1.3 * 1.3 / 2.0)], 1e-5);
+        let found = last(&run(&text, &Options::new()), "scaled");
+        assert!((found - 1.3 * 1.3 / 2.0).abs() < 1e-5, "{found}");
+    }
+}
+
+#[test]
+fn each_of_many_masses_breaks_away_in_its_own_time() {
+    // The mass that is pushed by k t lets go at 1 / k.
+    let speed = |k: f64| k / 2.0 * (2.0 - 1.0 / k).powi(2);
+    let total: f64 = (0..41).map(|at| speed(1.0 + f64::from(at) / 40.0)).sum();
+    for drag in ["sign(v)", "(sign(v) + sign(v)^3) / 2"] {
+        let rate = format!("v: integrator(k * t - {drag}, initial=0 * k)");
+        let text = until(2, &["k: linspace(1, 2, 41)", &rate, "total: sum(v)"]);
+        ends_at(&text, &[("total", total)], 1e-6);
+        let by_default = text.replace(TIGHT, "dt: 0.01");
+        let found = last(&run(&by_default, &Options::new()), "total");
+        assert!((found - total).abs() < 1e-5, "{found}");
+    }
+}
+
+#[test]
+fn slides_that_begin_apart_feel_each_other_once_they_are_coupled() {
+    // All stick, so each force is 0.1 plus t / 2 times the one before. The last is a geometric sum.
+    let signals = [
+        "f: sign(v)",
+        "v: integrator(0.1 - f + t / 2 * concat([0], f[:-1]), initial=0 * linspace(0, 1, 12))",
+        "impulse: integrator(f[11])",
+    ];
+    let impulse = (0..12).map(|power| 0.1 * 0.5f64.powi(power) / f64::from(power + 1)).sum();
+    ends_at(&until(1, &signals), &[("impulse", impulse)], 1e-8);
+}
+
+#[test]
+fn many_balls_come_to_rest_and_lift_off_one_by_one() {
+    // From t = 3 on, ball `id` is pulled up by (t - 3 - id / 20), and so rises by a sixth of its cube.
+    let text = format!(
+        "
+solver: {{{TIGHT}, until: 5}}
+signals: {{total: sum(ball.h)}}
+agents:
+  ball:
+    count: 20
+    signals:
+      v: integrator(t - 3 - id / 20, reset=h < 0, to=-0.3 * v)
+      h: integrator(v, initial=0.1 + id / 100)"
+    );
+    let total = (0..20).map(|id| (2.0 - f64::from(id) / 20.0).powi(3) / 6.0).sum();
+    ends_at(&text, &[("total", total)], 1e-5);
 }

@@ -35,6 +35,12 @@ const COLLAPSED_STEP: f64 = 4.0 * f64::EPSILON;
 const COLLAPSED_AT_ZERO: f64 = 1e-250;
 /// A state that is merely small may not push the step below this share of the time, or of a row.
 const SHORTEST_FOR_SMALL_STATES: f64 = 1e-11;
+/// Below this share of a row, a small state's rate is taken for a difference of terms of size 1, as
+/// `1 - cos(t)` is at first.
+const CRAWLING_STEP: f64 = 1e-5;
+const STEPS_BETWEEN_REVIEWS: u64 = 8;
+/// The error of a sum, as a share of its terms.
+const ROUNDING_OF_A_SUM: f64 = 4.0 * f64::EPSILON;
 /// A value that leaves its surface slowly may seem to cross it at once, by the polynomial's error. So
 /// after an event within the first share of a step, the next is at most the second share as long.
 const EARLY_EVENT: f64 = 1e-3;
@@ -316,6 +322,7 @@ impl<L: Lanes> Integrator<L> {
             }
             self.tolerances.follow(accepted, &self.x);
             self.count_steps(accepted, kind, estimate);
+            self.review_small_states(problems, scratch, accepted, estimate);
         }
         if misled.any() {
             self.begin_again(problems, scratch, misled);
@@ -391,8 +398,37 @@ impl<L: Lanes> Integrator<L> {
         }
     }
 
+    #[inline(always)]
+    fn is_crawling(&self, lane: usize) -> bool {
+        self.step.length.at(lane) < CRAWLING_STEP * self.settings.dt
+    }
+
+    /// Rounding can hold steps down with no rejection at all, so it is looked for now and then.
+    #[inline(always)]
+    fn review_small_states(
+        &mut self,
+        problems: &mut impl Problems<L>,
+        scratch: &Scratch,
+        lanes: Mask<L>,
+        estimate: &Estimate<L>,
+    ) {
+        for lane in
+            lanes & (self.switches.constrained() | lanes.filter(|lane| self.is_crawling(lane)))
+        {
+            if self.reports[lane].counts.steps.is_multiple_of(STEPS_BETWEEN_REVIEWS)
+                && !self.x.is_empty()
+            {
+                let state = estimate.worst_state(lane);
+                if self.tolerances.is_tightened(state, lane) {
+                    self.forgive_small_state(problems, scratch, lane, state, 0.0);
+                }
+            }
+        }
+    }
+
     /// Loosens the tolerance of a state that is tight only for being small, as far as its error comes from
     /// rounding. If shortening the step is futile, as at a jump that no switch tells of, all of it is let go.
+    #[cold]
     fn forgive_small_state(
         &mut self,
         problems: &mut impl Problems<L>,
@@ -405,13 +441,22 @@ impl<L: Lanes> Integrator<L> {
         let length = self.step.length.at(lane);
         let x = scratch.lane_of(&self.x, lane);
         let mut fields = self.switches.fields(problems, scratch);
-        let mut errors = fields.alone(lane, |field| rounding_noise(field, t, length, &x));
+        let is_crawling = self.is_crawling(lane);
+        let mut errors = fields.alone(lane, |field| {
+            // A rate that cancels to 0 rounds in steps that no nudge of a small state can show.
+            let mut least = field.push_sizes(t, &x);
+            for noise in &mut least {
+                let size = if is_crawling { noise.max(1.0) } else { *noise };
+                *noise = ROUNDING_OF_A_SUM * size;
+            }
+            rounding_noise(field, t, length, &x, least)
+        });
         for noise in &mut errors {
             *noise *= length;
         }
         if length < SHORTEST_FOR_SMALL_STATES * t.max(self.settings.dt) {
             let size = self.step.last[state].at(lane);
-            errors[state] = error * self.tolerances.allowed(state, lane, size);
+            errors[state] = errors[state].max(error * self.tolerances.allowed(state, lane, size));
         }
         self.tolerances.tolerate(lane, &errors);
     }

@@ -70,8 +70,13 @@ impl Supervisor {
         let share = std::f64::consts::FRAC_1_PI;
         let inside = step.first.iter().zip(step.last).map(|(a, b)| a + share * (b - a));
         let inside: Vec<_> = inside.collect();
-        let mut noise =
-            rounding_noise(problem, step.start + share * step.length, step.length, &inside);
+        let mut noise = rounding_noise(
+            problem,
+            step.start + share * step.length,
+            step.length,
+            &inside,
+            vec![0.0; inside.len()],
+        );
         for difference in self.differences.all.iter() {
             noise.push(difference.bound(|state| noise[state]));
         }

@@ -12,6 +12,9 @@ use crate::runtime::sim::linear::generic_weight;
 
 const MOST_ITERATIONS: usize = 100;
 const MOST_HALVINGS: i32 = 30;
+/// The search is given up after so many steps in a row that each leave this share of the residuals, as in MINPACK.
+const MOST_SLOW_STEPS: usize = 5;
+const SLOW_STEP: f64 = 0.999;
 /// Armijo's rule: a step must bring this share of the decrease that the slopes promise.
 const SUFFICIENT_DECREASE: f64 = 1e-4;
 /// An equation holds if it is off by no more than this share of its terms.
@@ -41,6 +44,10 @@ impl Ending {
     pub fn worst(&self, residuals: &DVector<f64>) -> f64 {
         residuals.component_mul(&self.weights).amax()
     }
+
+    fn length(&self, residuals: &DVector<f64>) -> f64 {
+        residuals.component_mul(&self.weights).norm()
+    }
 }
 
 impl Problem {
@@ -52,6 +59,7 @@ impl Problem {
     ) -> Result<Option<Ending>, Error> {
         let Some(mut residuals) = self.residuals(&values)? else { return Ok(None) };
         let mut latest = None;
+        let mut slow_steps = 0;
         for iteration in 0..MOST_ITERATIONS {
             let mut entries = self.slopes(&values, &residuals, |column| !is_fixed[column])?;
             entries.retain(|entry| self.is_in_force(entry.row, is_fixed));
@@ -74,9 +82,14 @@ impl Problem {
             if off.amax() <= if iteration == 0 { 0.0 } else { ROUNDING } {
                 break;
             }
+            if slow_steps == MOST_SLOW_STEPS {
+                break;
+            }
             let step = step.component_mul(&DVector::from_vec(sizes));
             let Some(better) = self.backtrack(ending, &step, is_fixed)? else { break };
             (values, residuals) = better;
+            let is_slow = ending.length(&residuals) > SLOW_STEP * off.norm();
+            slow_steps = if is_slow { slow_steps + 1 } else { 0 };
         }
         if let Some(ending) = &mut latest
             && ending.left_over.is_empty()
@@ -93,8 +106,7 @@ impl Problem {
         step: &DVector<f64>,
         is_fixed: &[bool],
     ) -> Result<Option<Iterate>, Error> {
-        let length = |residuals: &DVector<f64>| residuals.component_mul(&from.weights).norm();
-        let before = length(&from.residuals);
+        let before = from.length(&from.residuals);
         for halvings in 0..MOST_HALVINGS {
             let share = 0.5f64.powi(halvings);
             let mut values = from.values.clone();
@@ -105,7 +117,7 @@ impl Problem {
                 break;
             }
             if let Some(residuals) = self.residuals(&values)?
-                && length(&residuals) < (1.0 - SUFFICIENT_DECREASE * share) * before
+                && from.length(&residuals) < (1.0 - SUFFICIENT_DECREASE * share) * before
             {
                 return Ok(Some((values, residuals)));
             }

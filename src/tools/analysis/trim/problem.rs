@@ -158,11 +158,10 @@ impl Problem {
     }
 
     fn evaluate(&mut self, values: &[f64]) -> Result<DVector<f64>, Error> {
-        let takes_a_step = self.residual == Residual::Step;
-        let run = self.row(values, Reading::Steady)?;
-        if !takes_a_step {
-            return changes(run);
+        if self.residual != Residual::Step {
+            return changes(self.row(values, Reading::Steady)?);
         }
+        let run = self.long_run(values, Reading::Steady)?;
         run.advance_to(1.0, &mut ())?;
         let mut residuals = changes(run)?;
         for (at, balance) in run.model.outputs.trim.balances.iter().enumerate() {

@@ -120,6 +120,21 @@ impl<'s> Field<'_, 's> {
         rates
     }
 
+    /// How much of each rate the constraints cancel.
+    pub fn push_sizes(&mut self, t: f64, x: &[f64]) -> Vec<f64> {
+        let mut sizes = vec![0.0; x.len()];
+        if self.constraints.is_empty() {
+            return sizes;
+        }
+        self.rates(t, x, &mut sizes);
+        let let_go = |problem: &mut dyn Problem| problem.controls().fill(0.0);
+        let free = self.supposing(t, x, let_go, Self::free_rates);
+        for (size, free) in sizes.iter_mut().zip(free.iter()) {
+            *size = (*size - free).abs();
+        }
+        sizes
+    }
+
     /// How fast each switch's value changes, if the states change at `rates`.
     pub(super) fn speeds_along(&mut self, t: f64, x: &[f64], rates: &[f64]) -> Numbers<'s> {
         let mut speeds = self.scratch.buffer(self.switches.len());

@@ -26,6 +26,8 @@ const CONTROL_STEP: f64 = 1e-7;
 const REGULARISATION: f64 = 1e-12;
 /// A matrix of zeros counts as having this entry.
 const LEAST_ENTRY: f64 = 1e-100;
+/// A rate that is no more than this share of its jump is rounding.
+const CANCELLED: f64 = 4.0 * f64::EPSILON;
 const NO_CONSTRAINT: usize = usize::MAX;
 
 fn push_along(rates: &mut [f64], multiplier: f64, direction: &[Part]) {
@@ -159,6 +161,14 @@ impl<'s> Field<'_, 's> {
             multipliers[at] += correction;
             greatest = greatest.max(correction.abs());
         }
+        // A state that is held stands still, and does not creep by the rounding of its push.
+        for at in 0..constraints.len() {
+            for part in sides.of(at) {
+                if rates[part.row].abs() <= CANCELLED * part.value.abs() {
+                    rates[part.row] = 0.0;
+                }
+            }
+        }
         greatest
     }
 
@@ -235,8 +245,12 @@ impl MultiplierSolver {
         values: &mut Vec<f64>,
         right: &mut [f64],
     ) {
-        if let ([only], [right]) = (&values[..], &mut *right) {
-            *right /= only;
+        // Constraints that do not meet need no factorisation.
+        let is_pivot = |at: usize| places[at] == (at, at);
+        if places.len() == right.len() && (0..right.len()).all(is_pivot) {
+            for (right, value) in right.iter_mut().zip(values) {
+                *right /= *value;
+            }
             return;
         }
         if self.plain.solve(places, values, right) {
