@@ -161,16 +161,26 @@ fn solve(
             let dt = subject.model.clock.dt;
             if let Some(found) = subject.solve_unrounded(problem, &is_drifting)? {
                 found
-            } else if let Some(mut stepping) =
-                attempted(stepping_problem(problem, dt, options, goal))?
-                && stepping.balances == problem.balances
-                && let Some(Sought::Found(found)) =
-                    attempted(subject.solve_leaders(&mut stepping, &is_drifting))?
-            {
-                without_slides = Some(std::mem::replace(problem, stepping));
-                found
             } else {
-                return Err(subject.no_solution(ending));
+                let stepping = attempted(stepping_problem(problem, dt, options, goal))?;
+                let Some(mut stepping) = stepping.filter(|it| it.balances == problem.balances)
+                else {
+                    return Err(subject.no_solution(ending));
+                };
+                match attempted(subject.solve_leaders(&mut stepping, &is_drifting))? {
+                    Some(Sought::Found(found)) => {
+                        without_slides = Some(std::mem::replace(problem, stepping));
+                        found
+                    }
+                    // A state that a switch holds is not what stands in the way.
+                    Some(Sought::Missed(Some(held))) => {
+                        let nearest = [ending, Some(held)].into_iter().flatten();
+                        return Err(
+                            subject.no_solution(nearest.min_by_key(|it| it.left_over.len()))
+                        );
+                    }
+                    _ => return Err(subject.no_solution(ending)),
+                }
             }
         }
     };

@@ -7,8 +7,10 @@ use super::scratch::Numbers;
 use super::twins::{Followers, Twin};
 use crate::numerics::solver::adaptive::{Problem, Switch, SwitchKind};
 
-/// Halvings of the range of an equivalent control. Newton's method takes it on from there.
-const BISECTIONS: usize = 30;
+/// Trials for an equivalent control, and the share of the two sides' speeds that it may leave.
+/// Newton's method takes it on from there.
+const MOST_TRIALS: usize = 30;
+const SPEED_NEAR_ZERO: f64 = 1e-9;
 /// A control that leaves more than this share of the two sides' speeds sits on a jump.
 const SPEED_LEFT: f64 = 1e-5;
 
@@ -43,6 +45,34 @@ impl Speeds {
         } else {
             Way::Mode(kind.mode_of(value))
         }
+    }
+
+    /// The share of the upper side at which the speed is nearest to 0, and that speed. This is Ridders'
+    /// method, which halves the range at the least, also where the speed jumps.
+    fn share_at_rest(self, mut speed_at: impl FnMut(f64) -> f64, tolerance: f64) -> (f64, f64) {
+        // The speed falls as the share rises.
+        let mut shares = [0f64, 1.0];
+        let mut speeds = [self.below, self.above];
+        let mut latest = (0.0, self.below);
+        for _ in 0..MOST_TRIALS {
+            let [below, above] = speeds;
+            let middle = shares[BELOW].midpoint(shares[ABOVE]);
+            let half = middle - shares[BELOW];
+            let at_middle = speed_at(middle);
+            let fitted = middle + half * at_middle / (at_middle * at_middle - below * above).sqrt();
+            latest = (fitted, speed_at(fitted));
+            for (share, speed) in [(middle, at_middle), latest] {
+                if (shares[BELOW]..=shares[ABOVE]).contains(&share) {
+                    let side = if speed < 0.0 { ABOVE } else { BELOW };
+                    shares[side] = share;
+                    speeds[side] = speed;
+                }
+            }
+            if latest.1.abs() <= tolerance {
+                break;
+            }
+        }
+        latest
     }
 }
 
@@ -169,7 +199,7 @@ impl<'s> Event<'_, 's> {
             return None;
         }
         self.ask(|field, t, x| {
-            let mut speed_at = |share: f64| {
+            let speed_at = |share: f64| {
                 let [below, above] = [BELOW, ABOVE].map(|side| {
                     let change = |problem: &mut dyn Problem| {
                         slide.set_control(problem.controls(), share);
@@ -179,19 +209,9 @@ impl<'s> Event<'_, 's> {
                 });
                 below + share * (above - below)
             };
-            // The speed falls as the share of the upper side rises.
-            let mut too_little = 0f64;
-            let mut too_much = 1f64;
-            for _ in 0..BISECTIONS {
-                let middle = too_little.midpoint(too_much);
-                if speed_at(middle) < 0.0 {
-                    too_much = middle;
-                } else {
-                    too_little = middle;
-                }
-            }
-            let share = too_little.midpoint(too_much);
-            if speed_at(share).abs() > SPEED_LEFT * (speeds.below - speeds.above) {
+            let span = speeds.below - speeds.above;
+            let (share, speed) = speeds.share_at_rest(speed_at, SPEED_NEAR_ZERO * span);
+            if speed.is_nan() || speed.abs() > SPEED_LEFT * span {
                 return None;
             }
             field.change(t, x, |problem| slide.set_control(problem.controls(), share));
@@ -226,5 +246,26 @@ impl<'s> Event<'_, 's> {
             touches.push(Touch::leaving(switch, self.kind(switch), values[switch]));
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_control_is_found_in_few_trials_and_a_jump_is_told_by_its_speed() {
+        let speeds = Speeds { below: 1.0, above: -7.0 };
+        let mut trials = 0;
+        let cubic = |share: f64| {
+            trials += 1;
+            1.0 - (2.0 * share).powi(3)
+        };
+        let (share, _) = speeds.share_at_rest(cubic, 1e-12);
+        assert!((share - 0.5).abs() < 1e-12 && trials < 12);
+        let (share, _) = speeds.share_at_rest(|share| 1.0 - 8.0 * share * share, 1e-12);
+        assert!((share - 0.125f64.sqrt()).abs() < 1e-12);
+        let (share, speed) = speeds.share_at_rest(|at| if at < 0.3 { 1.0 } else { -7.0 }, 1e-12);
+        assert!((share - 0.3).abs() < 1e-8 && speed.abs() >= 1.0);
     }
 }
