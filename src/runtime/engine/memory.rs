@@ -65,6 +65,21 @@ impl<'a> Cells<'a> {
     }
 }
 
+/// Asks the system for pages of megabytes, as NumPy does for its arrays. Small ones cost a fault each
+/// when they are first written, which takes longer than the writing.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(start: NonNull<u8>, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let gap = start.align_offset(HUGE_PAGE);
+    if bytes >= 2 * HUGE_PAGE {
+        // SAFETY: the advice changes no contents, and the range lies within the allocation.
+        unsafe { libc::madvise(start.as_ptr().add(gap).cast(), bytes - gap, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: NonNull<u8>, _: usize) {}
+
 pub struct Memory {
     allocation: NonNull<u8>,
     layout: Layout,
@@ -86,6 +101,7 @@ impl Memory {
             let allocation = NonNull::new(alloc_zeroed(layout))?;
             let cells =
                 allocation.as_ptr().add(allocation.as_ptr().addr().wrapping_neg() % LINE).cast();
+            prefer_huge_pages(allocation, layout.size());
             Some(Self { allocation, layout, cells, len })
         }
     }

@@ -56,7 +56,7 @@ impl Draft {
     pub fn read(path: &Path) -> Result<Self> {
         let file = TextFile::open(path, LARGEST_MODEL)?;
         let mut bytes = Vec::new();
-        file.bytes().read_to_end(&mut bytes).map_err(|error| cannot_read(path, error))?;
+        file.bytes(0).read_to_end(&mut bytes).map_err(|error| cannot_read(path, error))?;
         file.check()?;
         Self::of_bytes(bytes).map_err(|error| cannot_read(path, error.message))
     }

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -32,7 +32,8 @@ enum Bytes {
 pub struct TextFile {
     path: PathBuf,
     bytes: Bytes,
-    encoding: &'static Encoding,
+    /// It is looked for once a byte is met that is not ASCII.
+    encoding: OnceCell<&'static Encoding>,
     failure: OnceCell<io::Error>,
     has_nul: Cell<bool>,
 }
@@ -64,16 +65,13 @@ impl TextFile {
             let why = format!("it is larger than the limit of {} MiB{kind}", largest >> 20);
             return Err(cannot_read(path, why));
         }
-        let mut file = Self {
+        Ok(Self {
             path: path.into(),
             bytes,
-            encoding: UTF_8,
+            encoding: OnceCell::new(),
             failure: OnceCell::new(),
             has_nul: Cell::new(false),
-        };
-        file.encoding = encoding_of(file.bytes()).map_err(|error| cannot_read(path, error))?;
-        file.check()?;
-        Ok(file)
+        })
     }
 
     /// The whole text.
@@ -95,23 +93,54 @@ impl TextFile {
         }
     }
 
-    pub(super) fn bytes(&self) -> Box<dyn Read + '_> {
+    /// The bytes from a place on.
+    pub(super) fn bytes(&self, position: u64) -> Box<dyn Read + '_> {
         match &self.bytes {
-            Bytes::File(file, size) => {
-                Box::new(FileCursor { file, position: 0, failure: &self.failure }.take(*size))
-            }
-            Bytes::Kept(bytes) => Box::new(Cursor::new(bytes)),
+            Bytes::File(file, size) => Box::new(
+                FileCursor { file, position, failure: &self.failure }.take(size - position),
+            ),
+            Bytes::Kept(bytes) => Box::new(&bytes[position as usize..]),
         }
+    }
+
+    /// The text from a place on, before which all is ASCII.
+    fn decoded(&self, position: u64) -> Box<dyn Read + '_> {
+        // A file that cannot be read only ends, and leaves its `failure`.
+        let encoding = self.encoding.get_or_init(|| encoding_of(self.bytes(0)).unwrap_or(UTF_8));
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.encoding(Some(encoding)).bom_sniffing(position == 0).bom_override(position == 0);
+        let text = decoder.build_with_buffer(self.bytes(position), vec![0; BUFFER]);
+        Box::new(text.expect("the buffer has room for a character"))
     }
 }
 
 impl Stream for TextFile {
     fn stream(&self) -> Box<dyn Read + '_> {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(Some(self.encoding)).bom_override(true);
-        let text = decoder.build_with_buffer(self.bytes(), vec![0; BUFFER]);
-        let text = text.expect("the buffer has room for a character");
+        let text = Decoding { file: self, text: self.bytes(0), ascii_len: Some(0) };
         Box::new(Plain::new(UpToNul { text, has_nul: &self.has_nul }))
+    }
+}
+
+/// A file as UTF-8. Most are all ASCII, which reads the same in any encoding that has no byte-order mark.
+/// So the file goes through a decoder only from the first piece that has another byte.
+struct Decoding<'a> {
+    file: &'a TextFile,
+    text: Box<dyn Read + 'a>,
+    /// The number of bytes that were read, until the decoder takes over.
+    ascii_len: Option<u64>,
+}
+
+impl Read for Decoding<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.text.read(out)?;
+        let Some(position) = self.ascii_len else { return Ok(len) };
+        if out[..len].is_ascii() {
+            self.ascii_len = Some(position + len as u64);
+            return Ok(len);
+        }
+        self.ascii_len = None;
+        self.text = self.file.decoded(position);
+        self.text.read(out)
     }
 }
 

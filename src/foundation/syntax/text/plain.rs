@@ -4,6 +4,8 @@ use std::io::{self, BufRead, BufReader, Read};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const END_OF_FILE: u8 = 0x1a;
+/// The number of bytes that are read at a time.
+const BUFFER: usize = 64 << 10;
 
 /// UTF-8 text with `\n` for every line end.
 pub struct Plain<R> {
@@ -16,7 +18,12 @@ pub struct Plain<R> {
 
 impl<R: Read> Plain<R> {
     pub fn new(text: R) -> Self {
-        Self { text: BufReader::new(text), has_begun: false, is_after_return: false, marks: 0 }
+        Self {
+            text: BufReader::with_capacity(BUFFER, text),
+            has_begun: false,
+            is_after_return: false,
+            marks: 0,
+        }
     }
 }
 
