@@ -171,13 +171,27 @@ impl<'g> Motions<'g> {
         all
     }
 
-    /// Whether the `rates` can rise and fall between two stages, as a polynomial cannot.
-    pub fn may_hide_pulses(&mut self, rates: &[Term]) -> bool {
-        let g = self.g;
-        self.moving(rates).into_iter().any(|term| match g.op(term) {
-            Op::Binary(Binary::Divide) => self.moves(g.operand(term, 1)),
+    /// Whether a term that moves can rise and fall between two stages, as a polynomial cannot.
+    fn may_pulse(&mut self, term: Term) -> bool {
+        match self.g.op(term) {
+            Op::Binary(Binary::Divide) => self.moves(self.g.operand(term, 1)),
             Op::Column(_) | Op::Array(_) => false,
             op => op.is_slow(),
+        }
+    }
+
+    /// Whether that holds for any part of the `rates`.
+    pub fn may_hide_pulses(&mut self, rates: &[Term]) -> bool {
+        self.moving(rates).into_iter().any(|term| self.may_pulse(term))
+    }
+
+    /// The same, where steps sample each sine and cosine of a steady frequency.
+    pub fn may_hide_pulses_beside_waves(&mut self, roots: &[Term]) -> bool {
+        let g = self.g;
+        self.moving(roots).into_iter().any(|term| {
+            let is_wave = matches!(g.op(term), Op::Unary(Unary::Sin | Unary::Cos))
+                && self.of(g.operand(term, 0)) == Motion::Ramp;
+            !is_wave && self.may_pulse(term)
         })
     }
 

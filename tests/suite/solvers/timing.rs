@@ -17,6 +17,17 @@ fn y_ends_at(until: u32, signals: &[&str], expected: f64) {
 }
 
 #[test]
+fn a_delayed_wave_lets_error_control_stride_over_rows() {
+    let text = "solver: {method: auto, dt: 0.001, until: 10}\nrecord: [x]\n\
+                signals: {x: \"integrator(transport_delay(sin(3 * t), 0.5))\"}\n";
+    let said = crate::support::Folder::with_model(text).call("run m.yaml --csv - --every 10000");
+    let end: f64 = said.out.trim().rsplit(',').next().unwrap().parse().unwrap();
+    assert!((end - (1.0 - f64::cos(28.5)) / 3.0).abs() < 1e-5, "{end}");
+    let steps = said.err.split(" in ").nth(1).unwrap().split(' ').next().unwrap();
+    assert!(steps.parse::<u32>().unwrap() < 500, "{}", said.err);
+}
+
+#[test]
 fn edges_come_at_their_times() {
     y_ends_at(1, &["y: integrator(step(at=0.513))"], 0.487);
     y_ends_at(3, &["y: integrator(pulse(period=0.7, duty=0.25, at=0.13))"], 0.77);

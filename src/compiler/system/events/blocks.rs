@@ -26,13 +26,18 @@ pub struct DelaySlots {
 /// The terms of these blocks, as they read modes.
 pub struct SmoothBlocks {
     nexts: Vec<Root>,
-    inputs: Vec<Root>,
+    pub inputs: Vec<Root>,
     lags: Vec<Root>,
 }
 
 impl SmoothBlocks {
     pub fn roots(&self) -> impl Iterator<Item = Root> {
         self.nexts.iter().chain(&self.inputs).chain(&self.lags).copied()
+    }
+
+    /// All but the inputs of dead times.
+    pub fn others(&self) -> impl Iterator<Item = Root> {
+        self.nexts.iter().chain(&self.lags).copied()
     }
 }
 

@@ -131,13 +131,17 @@ impl System<'_> {
         let mut read: Vec<_> = rates.iter().copied().chain(blocks.roots()).collect();
         let waves = self.waves(&mut modes, &read);
         let switches = modes.finish(&rates);
-        read.extend(switches.iter().map(|switch| (switch.level, switch.value)));
+        let values = switches.iter().map(|switch| (switch.level, switch.value));
+        read.extend(values.clone());
+        let tested: Vec<_> = blocks.others().chain(values).collect();
 
         let delays = self.define_delays(&mut modes, &blocks, &read);
         let (peaks, landmarks) = self.observe_peaks(&mut modes.motions);
         let mut events = Events {
             hides_switches: modes.motions.asks_neighbours(&terms_of(&rates))
-                || modes.motions.may_hide_pulses(&terms_of(&read[rates.len()..])),
+                || modes.motions.may_hide_pulses(&terms_of(&tested))
+                // A history is cut into as many pieces as a wave needs.
+                || modes.motions.may_hide_pulses_beside_waves(&terms_of(&blocks.inputs)),
             has_memories: !model.continuous.between_rows.memories.is_empty(),
             may_hide_pulses: modes.motions.may_hide_pulses(&terms_of(&rates)),
             may_jump_unseen: modes.motions.may_jump_unseen(&terms_of(&rates)),
