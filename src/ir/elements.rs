@@ -44,6 +44,28 @@ pub fn at(g: &Graph, root: Term, index: Term) -> Term {
     })
 }
 
+/// One element of a loop, or one agent's value.
+#[derive(Clone, Copy)]
+pub struct Element {
+    pub group: Group,
+    /// The term for all of them.
+    pub whole: Term,
+    pub index: usize,
+}
+
+impl Element {
+    /// The one that a term reads, if that is all it does.
+    pub fn of(g: &Graph, term: Term) -> Option<Self> {
+        if g.op(term) != Op::Across {
+            return None;
+        }
+        let column = g.operand(term, 0);
+        let Op::Column(group) = g.op(column) else { return None };
+        let index = g.literal(g.operand(term, 1))? as usize;
+        Some(Self { group, whole: g.operand(column, 0), index })
+    }
+}
+
 /// Folds a column's cells, in their order.
 pub fn fold(g: &Graph, column: Term, fold: Fold) -> Term {
     let [zero, one, everywhere] = [0.0, 1.0, f64::INFINITY].map(|number| g.constant(number));

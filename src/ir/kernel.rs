@@ -34,7 +34,7 @@ pub enum Kernel {
     },
     Reduce(Reduce),
     Product(Product),
-    Transpose(Transpose),
+    Pack(Pack),
     Grid(GridBuild),
     Query(Box<Query>),
     Solve(Box<Solve>),
@@ -93,7 +93,7 @@ impl Kernel {
                 vec![*from, *to]
             }
             Kernel::Product(product) => vec![product.left, product.right, product.to],
-            Kernel::Transpose(transpose) => vec![transpose.from, transpose.to],
+            Kernel::Pack(pack) => vec![pack.from, pack.to],
             Kernel::Grid(build) => build.slots(),
             Kernel::Query(query) => query.slots(),
             Kernel::Solve(solve) => solve.slots(),
@@ -133,7 +133,7 @@ impl Kernel {
             | Kernel::Greatest { .. }
             | Kernel::Reduce(_)
             | Kernel::Product(_)
-            | Kernel::Transpose(_)
+            | Kernel::Pack(_)
             | Kernel::Grid(_)
             | Kernel::Query(_)
             | Kernel::Fmu { .. }
@@ -182,22 +182,28 @@ pub struct Reduce {
     pub origin: Origin,
 }
 
-/// Multiplies two matrices. An operand with one cell has that value everywhere. The rows of
-/// the right one may be padded.
+/// Multiplies two matrices. An operand with one cell has that value everywhere.
 pub struct Product {
     pub shape: ProductShape,
     pub left: Slot,
     pub right: Slot,
     pub to: Slot,
     pub origin: Origin,
+    /// The left one comes from a [`Pack`], and the right one is a vector.
+    pub is_packed: bool,
 }
 
-/// Copies the rows of a matrix into the columns of another, which may have more of them.
-pub struct Transpose {
+/// Copies a matrix into the order in which its product with a vector is quickest.
+pub struct Pack {
     pub from: Slot,
     pub to: Slot,
-    /// The length of a row of `from`, and so the number of rows of `to`.
-    pub row_len: usize,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Pack {
+    /// The copy has room for a multiple of this many rows, so that its parts start on cache lines.
+    pub const ROWS_IN_A_LINE: usize = 8;
 }
 
 pub struct GridBuild {

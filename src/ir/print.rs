@@ -110,8 +110,8 @@ fn kernel(names: &Names, kernel: &Kernel) -> String {
         Kernel::Product(Product { left, right, to, .. }) => {
             format!("{} = product of {}", names.of(*to), names.list([*left, *right].into_iter()))
         }
-        Kernel::Transpose(transpose) => {
-            format!("{} = transpose of {}", names.of(transpose.to), names.of(transpose.from))
+        Kernel::Pack(pack) => {
+            format!("{} = packed copy of {}", names.of(pack.to), names.of(pack.from))
         }
         Kernel::Grid(build) => format!("build grid {}", build.grid),
         Kernel::Query(query) => format!(

@@ -30,6 +30,21 @@ const RATES: [&str; 8] = [
 ];
 
 #[test]
+fn a_recorded_vector_is_stored_and_checked_by_its_loop() {
+    let text = "solver: {method: euler, dt: 1, until: 3}\nparams: {pole: 9}\nrecord: [x, y]\n\
+                signals:\n  x: integrator(range(300))\n  y: 1 / (t + abs(range(300) - 217) - pole)\n";
+    let trace = run(text, &Options::new().set("pole", 0.5));
+    for (element, y) in [(0, 1.0 / 219.5), (217, 0.4), (299, 1.0 / 84.5)] {
+        assert_eq!(last(&trace, &format!("x[{element}]")), 3.0 * f64::from(element));
+        assert_eq!(last(&trace, &format!("y[{element}]")), y);
+    }
+    let folder = Folder::with_model(text);
+    folder.call("run m.yaml --csv - --set pole=0").is(3, &["at t = 0 `y[217]` became infinite"]);
+    let listing = folder.call("check m.yaml --ir").is(0, &[]).out;
+    assert!(listing.matches("fault").count() < 10, "{listing}");
+}
+
+#[test]
 fn an_element_has_the_bits_of_a_lone_float() {
     for rate in RATES {
         let element = 217;

@@ -1,5 +1,7 @@
 //! What a run can say: its faults, its warnings, and the lines of its trees.
 
+use rustc_hash::FxHashMap;
+
 use super::ShownId;
 use crate::ir::{FaultId, Level};
 use crate::language::nodes::{FaultMessage, NodeId, Type};
@@ -8,10 +10,20 @@ use crate::language::nodes::{FaultMessage, NodeId, Type};
 #[derive(Default)]
 pub struct Messages {
     pub faults: Vec<Fault>,
+    /// For the fault of a check that a loop makes, that of each element.
+    pub faults_of_elements: FxHashMap<FaultId, Vec<FaultId>>,
     pub notes: Vec<Note>,
     /// Notes for the end of a run, by number, each with the row that it tells of or -1.
     pub final_notes: Vec<(usize, ShownId)>,
     pub nan_reports: Vec<NanReport>,
+}
+
+impl Messages {
+    /// The fault that an agent, or an element, has met.
+    pub fn fault(&self, fault: FaultId, agent: usize) -> &Fault {
+        let own = self.faults_of_elements.get(&fault).map_or(fault, |faults| faults[agent]);
+        &self.faults[own.0 as usize]
+    }
 }
 
 pub struct Fault {

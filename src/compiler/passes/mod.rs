@@ -8,6 +8,7 @@ mod carried;
 mod conditions;
 mod cut;
 mod cut_paths;
+mod element_checks;
 mod flow;
 mod fmu_loops;
 mod fmu_starts;
@@ -58,6 +59,7 @@ pub fn run(
     if requests.export.is_none() && !requests.is_analysed() {
         undefined::follow(&mut model);
     }
+    element_checks::join(&mut model);
     Some((model.dynamics, model.outputs))
 }
 

@@ -10,9 +10,16 @@ use crate::ir::{
 use crate::language::{MOST_CELLS, too_much_state};
 
 /// A vector is loaded quickest from the start of a cache line, where the memory starts too.
-pub(super) const CELLS_IN_A_LINE: usize = 8;
+const CELLS_IN_A_LINE: usize = 8;
 /// A slot of this many cells is worth the gap that lets it start there.
 const SHORTEST_ALIGNED: usize = 32;
+
+/// A slot of the model that no code names, and that lies in one cell of a column.
+pub struct Alias {
+    pub slot: Slot,
+    pub column: Slot,
+    pub index: usize,
+}
 
 /// What the memory must hold beside the slots that the code names.
 pub struct MemoryLayout {
@@ -23,7 +30,8 @@ pub struct MemoryLayout {
     pub vectors: Vec<Vec<Slot>>,
     /// The slots that the host reads or writes.
     pub kept: Vec<Slot>,
-
+    /// Their columns are among those.
+    pub aliases: Vec<Alias>,
     pub site: std::sync::Arc<crate::numerics::floor::Site>,
 }
 
@@ -99,6 +107,11 @@ impl MemoryLayout {
                 program.memory_len = program.memory_len.next_multiple_of(CELLS_IN_A_LINE);
             }
             place(&mut program, slot);
+        }
+        for &Alias { slot, column, index } in &self.aliases {
+            let offset = program.place(column).offset + index;
+            program.places[slot.0 as usize] =
+                Place { offset, len: 1, agents: 1, space: Space::Model };
         }
         if program.memory_len > MOST_CELLS { Err(too_much_state()) } else { Ok(program) }
     }

@@ -16,9 +16,9 @@ mod inline;
 mod jobs;
 mod jumps;
 mod layout;
+mod packing;
 mod sharing;
 mod tape;
-mod transposes;
 
 use rustc_hash::FxHashMap;
 
@@ -30,7 +30,7 @@ use crate::ir::{
     Term, Traits,
 };
 pub use jobs::{JobPlan, JobResults};
-pub use layout::MemoryLayout;
+pub use layout::{Alias, MemoryLayout};
 
 /// Effects that all read before any writes, each done for the model or for every agent of a group.
 pub type Effects = Vec<(Level, Effect)>;
@@ -63,7 +63,7 @@ pub struct Scheduler<'g> {
     neighbour_columns: tape::NeighbourColumns,
     has_too_many_slopes: bool,
     /// These follow the first values.
-    transposes: Vec<Statement>,
+    packs: Vec<Statement>,
 }
 
 impl<'g> Scheduler<'g> {
@@ -90,7 +90,7 @@ impl<'g> Scheduler<'g> {
             scratch_grids: Vec::new(),
             neighbour_columns: FxHashMap::default(),
             has_too_many_slopes: false,
-            transposes: Vec::new(),
+            packs: Vec::new(),
         }
     }
 
@@ -263,7 +263,7 @@ impl<'g> Scheduler<'g> {
         let statements = [
             self.plan(first_values),
             self.plan(constants.collect()),
-            std::mem::take(&mut self.transposes),
+            std::mem::take(&mut self.packs),
             vec![self.kernel(Kernel::CheckStates)],
         ];
         let start = Body {

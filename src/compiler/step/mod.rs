@@ -239,7 +239,7 @@ pub fn fuse(system: &mut System, method: &Method) -> Result<RowLoop> {
     if screen.is_none() && controlled.is_none() && !system.model.continuous.states.is_empty() {
         audited = Some(Audited::new(system, stages));
     }
-    system.code.transpose_constant_matrices();
+    system.code.pack_constant_matrices();
     Ok(RowLoop { main, whole_rows, target, resume, controlled, screen, audited })
 }
 

@@ -27,14 +27,15 @@ mod phases;
 pub mod prune;
 mod resets;
 pub mod rewriting;
+mod shown;
 mod symbols;
 mod ticks;
 pub mod tripwires;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::compiler::model::{ContinuousState, Dynamics, Note, Outputs, Part, Shown, Timing};
-use crate::compiler::schedule::{Body, Effects, MemoryLayout, Scheduler};
+use crate::compiler::model::{ContinuousState, Dynamics, Note, Outputs, Part, Timing};
+use crate::compiler::schedule::{Alias, Body, Effects, MemoryLayout, Scheduler};
 use crate::foundation::diagnostic::Result;
 use crate::ir::equations::FlatEquations;
 use crate::ir::verify::{self, Counts, IrStage};
@@ -47,6 +48,7 @@ use peaks::Observed;
 pub use phases::at_stages;
 use phases::{Phase, View};
 use rewriting::Substitution;
+use shown::Placement;
 pub use symbols::SymbolTable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -143,6 +145,7 @@ pub struct System<'a> {
     pub order: Vec<usize>,
     /// Slots that a client reads or writes from outside, and that must so have a place.
     pub kept: Vec<Slot>,
+    aliases: Vec<Alias>,
     pub last_row: f64,
     /// The model names its method, and so asks for just what that method sees of [`peaks`].
     pub is_method_named: bool,
@@ -186,30 +189,6 @@ impl Interface {
     pub fn procedure(&self, entry: EntryPoint) -> Option<ProcedureId> {
         self.procedures[entry as usize]
     }
-}
-
-/// Gives each shown value a slot. Returns those, and the stores that wait until the host asks.
-fn place_shown_values(g: &Graph, model: &mut Dynamics) -> (Vec<Slot>, Effects) {
-    let mut stored = FxHashMap::default();
-    let mut lazy = Vec::new();
-    let mut slots = Vec::new();
-    for &Shown { level, term, is_lazy } in &model.shown {
-        if let Op::Load(slot) = g.op(term) {
-            slots.push(slot);
-        } else if let Some(&slot) = stored.get(&(level, term)) {
-            slots.push(slot);
-        } else {
-            let slot = g.slot(level);
-            slots.push(slot);
-            if is_lazy {
-                lazy.push((level, Effect::Store(slot, term)));
-            } else {
-                stored.insert((level, term), slot);
-                model.effects.settle.push((level, Effect::Store(slot, term)));
-            }
-        }
-    }
-    (slots, lazy)
 }
 
 /// States whose rates end in the same operation lie side by side, so that a row of like blocks reads
@@ -256,8 +235,8 @@ impl<'a> System<'a> {
         let no_mean =
             recorded.trim.steady.and_then(|flag| duties::average_switches(g, model, flag));
         verify_model(g, model, "resolving phases", IrStage::Resolved);
-        let (shown, outputs) = place_shown_values(g, model);
-        prune::dead_stores(g, model, &shown, &outputs);
+        let Placement { slots: shown, holders, aliases, lazy: outputs } = Placement::of(g, model);
+        prune::dead_stores(g, model, &holders, &outputs);
         verify_model(g, model, "pruning", IrStage::Resolved);
 
         let symbols = SymbolTable::new(std::mem::take(&mut model.symbols), recorded, &shown);
@@ -281,7 +260,8 @@ impl<'a> System<'a> {
                 .map(|state| g.slot(g.level(state.slot)))
                 .collect(),
             order: like_beside_like(g, &model.continuous.states),
-            kept: [&shown[..], &model.given, &[row, stop, paused]].concat(),
+            kept: [&holders[..], &model.given, &[row, stop, paused]].concat(),
+            aliases,
             last_row: recorded.settings.last_row,
             is_method_named: true,
             agent_groups: recorded.observables.len().saturating_sub(1),
@@ -480,7 +460,7 @@ impl<'a> System<'a> {
 
     /// Makes the program, with `start` and all entry points that were asked for.
     pub fn link(self) -> Result<(Interface, Program)> {
-        let Self { g, model, code, rates, order, kept, vectors, mut interface, .. } = self;
+        let Self { g, model, code, rates, order, kept, aliases, vectors, mut interface, .. } = self;
         let layout = MemoryLayout {
             states: order
                 .iter()
@@ -488,8 +468,8 @@ impl<'a> System<'a> {
                 .collect(),
             rates: order.iter().map(|&at| rates[at]).collect(),
             kept,
+            aliases,
             vectors,
-
             site: model.site.clone(),
         };
         let (program, start) = code.link(&layout, |used| Self::first_values(g, model, used))?;

@@ -8,9 +8,10 @@ use rayon::prelude::*;
 
 use super::runtime::{Runtime, Stop};
 use super::threads::{FEWEST_CELLS_FOR_THREADS, LONGEST_CHUNK, chunks};
-use crate::ir::{Binary, Fold, GridBuild, Origin, Product, Reduce, Slot, Space, Transpose};
+use crate::ir::{Binary, Fold, GridBuild, Origin, Pack, Product, Reduce, Slot, Space};
 use crate::numerics::solver::runge_kutta::{Update, Vectors};
 use crate::runtime::kernels::grid::{AgentColumn, Member};
+use crate::runtime::kernels::packed::{MultiplyingPacked, packed_cells};
 use crate::runtime::kernels::product::Multiplying;
 use crate::runtime::kernels::simd::Simd;
 use crate::runtime::kernels::vectors::{AllFinite, Greatest, Spread, Updating};
@@ -124,7 +125,8 @@ pub fn reduce(runtime: &Runtime, &Reduce { fold, group, column, to, origin }: &R
 /// # Safety
 ///
 /// Nothing else may read or write the memory during the call.
-pub unsafe fn multiply(runtime: &Runtime, &Product { shape, left, right, to, origin }: &Product) {
+pub unsafe fn multiply(runtime: &Runtime, product: &Product) {
+    let &Product { shape, left, right, to, origin, is_packed } = product;
     let [rows, inner, columns] = [shape.rows, shape.inner, shape.columns].map(|len| len as usize);
     let result = runtime.program.cells(&[to]);
     let operand = |slot: Slot, len: usize| {
@@ -134,25 +136,23 @@ pub unsafe fn multiply(runtime: &Runtime, &Product { shape, left, right, to, ori
         let cells = unsafe { runtime.memory.slice(cells.start, cells.len()) };
         if cells.len() < len { Cow::Owned(vec![cells[0]; len]) } else { Cow::Borrowed(cells) }
     };
-    Simd::chosen().run(Multiplying {
-        left: &operand(left, rows * inner),
-        right: &operand(right, inner * columns),
-        // SAFETY: the caller vouches that nothing else uses it, and the operands are other slots.
-        out: unsafe { runtime.memory.slice_mut(result.start, result.len()) },
-        inner,
-        columns,
-    });
+    let operands = [operand(left, rows * inner), operand(right, inner * columns)];
+    // SAFETY: the caller vouches that nothing else uses it, and the operands are other slots.
+    let out = unsafe { runtime.memory.slice_mut(result.start, result.len()) };
+    match &operands {
+        [matrix, vector] if is_packed => {
+            Simd::chosen().run(MultiplyingPacked { matrix, vector: &vector[..inner], out });
+        }
+        [left, right] => Simd::chosen().run(Multiplying { left, right, out, inner, columns }),
+    }
     blame_result(runtime, &[left, right], to, origin);
 }
 
-pub fn transpose(runtime: &Runtime, &Transpose { from, to, row_len }: &Transpose) {
+pub fn pack(runtime: &Runtime, &Pack { from, to, rows, columns }: &Pack) {
     let cells = |slot| &runtime.memory.cells()[runtime.program.cells(&[slot])];
-    let transposed = cells(to);
-    let stride = transposed.len() / row_len;
-    for (row, elements) in cells(from).chunks(row_len).enumerate() {
-        for (column, element) in elements.iter().enumerate() {
-            transposed[column * stride + row].set(element.get());
-        }
+    let packed = cells(to);
+    for (cell, element) in packed_cells(rows, columns).zip(cells(from)) {
+        packed[cell].set(element.get());
     }
     blame_result(runtime, &[from], to, Origin::NONE);
 }

@@ -182,7 +182,7 @@ impl Dispatch for Dispatcher {
                 // SAFETY: nothing else runs while the main worker is here.
                 unsafe { bulk::multiply(runtime, product) }
             }
-            Kernel::Transpose(transpose) => bulk::transpose(runtime, transpose),
+            Kernel::Pack(pack) => bulk::pack(runtime, pack),
             Kernel::Grid(build) => {
                 assert!(worker.is_main);
                 // SAFETY: nothing else runs while the main worker is here, and a query holds a

@@ -133,6 +133,18 @@ pub fn sin_cos(
     }
 }
 
+/// Its stores are as wide as the loads that follow, which would otherwise have to wait for the cache.
+#[inline(always)]
+pub fn fill_with(value: f64, out: &mut [f64]) {
+    Simd::chosen().call(
+        #[inline(always)]
+        |value, out: &mut [f64], ()| out.fill(value),
+        value,
+        out,
+        (),
+    );
+}
+
 /// Whether all values have the same bits, as a function of the time has in all runs of a sweep.
 #[inline(always)]
 fn is_uniform(values: &[f64]) -> bool {

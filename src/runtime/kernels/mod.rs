@@ -7,6 +7,7 @@
 
 pub mod functions;
 pub mod grid;
+pub mod packed;
 pub mod pairs;
 pub mod product;
 pub mod simd;

@@ -10,7 +10,6 @@ const ROWS_AT_A_TIME: usize = 8;
 
 pub struct Multiplying<'a> {
     pub left: &'a [f64],
-    /// Its rows may have more cells than `columns`.
     pub right: &'a [f64],
     pub out: &'a mut [f64],
     pub inner: usize,
@@ -23,19 +22,18 @@ impl Work for Multiplying<'_> {
     #[inline(always)]
     unsafe fn run<const LANES: usize>(self) {
         let Self { left, right, out, inner, columns } = self;
-        let stride = right.len() / inner;
         // A sum that starts from -0 has the bits of its first term.
         out.fill(-0.0);
-        if stride == 1 {
+        if columns == 1 {
             return times_column(left, right, out);
         }
         for (sums, factors) in out.chunks_exact_mut(columns).zip(left.chunks_exact(inner)) {
             let (groups, rest) = factors.as_chunks::<ROWS_AT_A_TIME>();
-            let (grouped_rows, other_rows) = right.split_at((inner - rest.len()) * stride);
-            for (&group, rows) in groups.iter().zip(grouped_rows.chunks(ROWS_AT_A_TIME * stride)) {
+            let (grouped_rows, other_rows) = right.split_at((inner - rest.len()) * columns);
+            for (&group, rows) in groups.iter().zip(grouped_rows.chunks(ROWS_AT_A_TIME * columns)) {
                 add_rows::<ROWS_AT_A_TIME, LANES>(sums, group, rows);
             }
-            for (&factor, row) in rest.iter().zip(other_rows.chunks(stride)) {
+            for (&factor, row) in rest.iter().zip(other_rows.chunks(columns)) {
                 add_rows::<1, LANES>(sums, [factor], row);
             }
         }
@@ -50,11 +48,10 @@ fn add_rows<const ROWS: usize, const LANES: usize>(
     rows: &[f64],
 ) {
     let columns = sums.len();
-    let stride = rows.len() / ROWS;
     let (vectors, rest) = sums.as_chunks_mut::<LANES>();
     let mut row_vectors = [&[][..]; ROWS];
     for (row, own) in row_vectors.iter_mut().enumerate() {
-        *own = &rows[row * stride..].as_chunks::<LANES>().0[..vectors.len()];
+        *own = &rows[row * columns..].as_chunks::<LANES>().0[..vectors.len()];
     }
     for at in 0..vectors.len() {
         let mut sums = vectors[at];
@@ -71,13 +68,13 @@ fn add_rows<const ROWS: usize, const LANES: usize>(
     let first = columns - rest.len();
     for (column, sum) in (first..).zip(rest) {
         for row in 0..ROWS {
-            *sum += factors[row] * rows[row * stride + column];
+            *sum += factors[row] * rows[row * columns + column];
         }
     }
 }
 
 /// A single column gives lanes nothing to do, but the sums of several rows can overlap in time. The
-/// schedule avoids this for a constant matrix, by multiplying with its transpose from the right.
+/// schedule avoids this for a constant matrix, by [packing](super::packed) it.
 #[inline(always)]
 fn times_column(matrix: &[f64], column: &[f64], out: &mut [f64]) {
     let inner = column.len();

@@ -35,7 +35,7 @@ impl Incident {
 
     pub fn explain(&self, model: &Compiled, may_run_again: bool) -> Diagnostic {
         let design = &model.design;
-        let fault = &model.outputs.messages.faults[self.fault.0 as usize];
+        let fault = model.outputs.messages.fault(self.fault, self.agent);
         let agent = fault.level.map_or(String::new(), |group| {
             format!(" for agent {} of `{}`", self.agent, design.group_name(group))
         });

@@ -15,12 +15,11 @@ use crate::compiler::system::{self, EntryPoint, Interface, System};
 use crate::foundation::diagnostic::{Diagnostic, Report, Sources, Span, Warning, suggest};
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::number::exact;
+use crate::ir::elements::Element;
 use crate::ir::walk::postorder;
-use crate::ir::{
-    Clock, Effect, Graph, Kernel, Level, Op, ProcedureId, Program, Slot, Statement, Term,
-};
+use crate::ir::{Clock, Effect, Graph, Kernel, Level, ProcedureId, Program, Slot, Statement, Term};
 use crate::language::Design;
-use crate::language::nodes::{FaultMessage, NodeId};
+use crate::language::nodes::NodeId;
 use crate::numerics::solver::adaptive::SwitchKind;
 use crate::numerics::solver::linear::LARGEST_DENSE;
 use crate::runtime::sim::{Compiled, Document, Engine, Error, ErrorKind, Options, Run};
@@ -202,18 +201,6 @@ struct Output {
     element: usize,
 }
 
-/// The loop over a long vector and the index, if a term is one of its elements.
-fn as_element(g: &Graph, term: Term) -> Option<(Shown, usize)> {
-    if g.op(term) != Op::Across {
-        return None;
-    }
-    let column = g.operand(term, 0);
-    let Op::Column(group) = g.op(column) else { return None };
-    let index = g.literal(g.operand(term, 1))?;
-    let whole = Shown { level: Some(group), term: g.operand(column, 0), is_lazy: false };
-    Some((whole, index as usize))
-}
-
 /// Lists the outputs. Those that are elements of a long vector come to show all of it, so that one
 /// loop computes them.
 fn show_whole_vectors(g: &Graph, model: &mut Dynamics, columns: &[Column]) -> Vec<Output> {
@@ -221,10 +208,10 @@ fn show_whole_vectors(g: &Graph, model: &mut Dynamics, columns: &[Column]) -> Ve
     let mut changes = Vec::new();
     for column in columns {
         let shown = column.value.0;
-        match as_element(g, model.shown[shown].term) {
-            Some((whole, element)) => {
-                changes.push((shown, whole));
-                outputs.push(Output { shown, element });
+        match Element::of(g, model.shown[shown].term) {
+            Some(Element { group, whole, index }) => {
+                changes.push((shown, Shown { level: Some(group), term: whole, is_lazy: false }));
+                outputs.push(Output { shown, element: index });
             }
             None => outputs.push(Output { shown, element: 0 }),
         }
@@ -233,41 +220,6 @@ fn show_whole_vectors(g: &Graph, model: &mut Dynamics, columns: &[Column]) -> Ve
         model.shown[shown] = whole;
     }
     outputs
-}
-
-/// The vector and the index, if an effect checks that an element of a long vector is finite.
-fn as_check_of_element(g: &Graph, effect: &Effect) -> Option<(Shown, usize)> {
-    let &Effect::Check { failed, value, .. } = effect else { return None };
-    if failed == g.not_finite(value) { as_element(g, value) } else { None }
-}
-
-/// A recorded vector has a check for each element, whose fault names its column. One loop does in C.
-fn check_whole_vectors(g: &Graph, model: &mut Dynamics, outputs: &mut Outputs) {
-    let mut checked: FxHashMap<(Level, Term), FxHashSet<usize>> = FxHashMap::default();
-    for (_, effect) in &model.effects.settle {
-        if let Some((whole, element)) = as_check_of_element(g, effect) {
-            checked.entry((whole.level, whole.term)).or_default().insert(element);
-        }
-    }
-    for (level, effect) in std::mem::take(&mut model.effects.settle) {
-        if let Some((Shown { level: Some(group), term, .. }, element)) =
-            as_check_of_element(g, &effect)
-            && checked[&(Some(group), term)].len() == model.group_sizes[group.0 as usize]
-            && let Effect::Check { fault, .. } = effect
-        {
-            if element == 0 {
-                let check = Effect::Check { failed: g.not_finite(term), value: term, fault };
-                model.effects.settle.push((Some(group), check));
-                if let FaultMessage::NotFinite(what) =
-                    &mut outputs.messages.faults[fault.0 as usize].message
-                {
-                    *what = format!("an element of {}", what.replace("[0]", ""));
-                }
-            }
-        } else {
-            model.effects.settle.push((level, effect));
-        }
-    }
 }
 
 /// Whether anything happens on the rows that the rates or the outputs between them would feel.
@@ -389,7 +341,6 @@ pub fn compile(
 
     let g = &graph;
     let selected = show_whole_vectors(g, &mut dynamics, &outputs.observables[0].record);
-    check_whole_vectors(g, &mut dynamics, &mut outputs);
     let flow = DataFlow::new(g, &dynamics);
     let feedthrough = if is_fmu { feedthrough(&flow, &dynamics, &selected) } else { Vec::new() };
     if is_cut {

@@ -247,7 +247,7 @@ impl FunctionWriter<'_> {
             Kernel::Exit(_)
             | Kernel::Spread { .. }
             | Kernel::Greatest { .. }
-            | Kernel::Transpose(_)
+            | Kernel::Pack(_)
             | Kernel::Grid(_)
             | Kernel::Query(_)
             | Kernel::Deliver(_) => {

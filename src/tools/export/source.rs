@@ -260,8 +260,13 @@ impl<'a> Translation<'a> {
     }
 
     fn fault_text(&self, fault: FaultId) -> String {
-        let fault = &self.model.outputs.messages.faults[fault.0 as usize];
+        let messages = &self.model.outputs.messages;
+        let is_of_loop = messages.faults_of_elements.contains_key(&fault);
+        let fault = &messages.faults[fault.0 as usize];
         let text = match &fault.message {
+            FaultMessage::NotFinite(first) if is_of_loop => {
+                format!("an element of {} is not finite", first.replace("[0]", ""))
+            }
             FaultMessage::NotFinite(what) => format!("{what} is not finite"),
             FaultMessage::Invalid { message, .. } => {
                 message.replace("{}", "`fault_value`").replace("{symbol}", "`fault_value`")

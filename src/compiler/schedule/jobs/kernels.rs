@@ -82,7 +82,14 @@ impl JobPlan<'_, '_> {
                 .loaded()
                 .expect("a column or an array is left in a slot")
         });
-        Some(Kernel::Product(Product { shape, left, right, to: array, origin: g.origin_of(job) }))
+        Some(Kernel::Product(Product {
+            shape,
+            left,
+            right,
+            to: array,
+            origin: g.origin_of(job),
+            is_packed: false,
+        }))
     }
 
     /// The group whose columns a query merely folds, if a kernel can do that here.

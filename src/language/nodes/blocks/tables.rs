@@ -356,10 +356,11 @@ fn interpolate(
     g.select(is_below, ys.at(g, first), not_below)
 }
 
-/// A binary search, unrolled, for the last point that is reached. It may end beyond the last point.
+/// A binary search, unrolled, for the last point that is reached. It means nothing if that is the last of all.
 fn last_reached(g: &Graph, xs: &Choices, len: usize, reaches: impl Fn(Term) -> Term) -> Term {
     let mut low = g.constant(0.0);
-    for stride in (0..=len.ilog2()).rev().map(|power| f64::from(1u32 << power)) {
+    let halvings = (len - 1).next_power_of_two().ilog2();
+    for stride in (0..halvings).rev().map(|power| f64::from(1u32 << power)) {
         low = g.add(low, g.mul(stride, reaches(xs.at(g, g.add(low, stride)))));
     }
     low

@@ -119,7 +119,7 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
             let [arriving, on_row] =
                 [before_rows, on_rows].map(|array| ring.before(b, array, past.whole));
             let newer = g.select(g.or(g.lt(0.0, past.share), is_at_end), arriving, on_row);
-            let on_line = between(newer, older, past.share);
+            let on_line = g.select(g.lt(0.0, past.share), between(newer, older, past.share), newer);
             (on_line, g.add(on_line, bulge(b, &ring, [on_rows, before_rows], &past)))
         };
         let first = b.model.state().past(initial.terms[at]);

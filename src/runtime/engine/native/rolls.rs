@@ -17,6 +17,8 @@ const FEWEST_TURNS: usize = 8;
 const FEWEST_LANES: usize = 16;
 /// The most assignments in one turn.
 const LONGEST_PATTERN: usize = 12;
+/// Of a load or a store.
+const MOST_OPERANDS: usize = 2;
 
 /// A run of `period` instructions that comes `turns` times.
 #[derive(Clone, Copy)]
@@ -38,10 +40,33 @@ pub struct Placed<'a> {
 impl Placed<'_> {
     /// The cell that an instruction loads or stores, or 0.
     fn cell(self, position: usize) -> i64 {
-        match self.code[position].slot() {
-            Some(slot) => self.program.place(slot).offset as i64,
-            None => 0,
+        let Some(slot) = self.code[position].slot() else { return 0 };
+        let place = self.program.place(slot);
+        let index = self.fixed_index(position).map_or(0, |(_, index)| index.min(place.len - 1));
+        (place.offset + index) as i64
+    }
+
+    /// If an instruction reads or writes one fixed element of an array of the model: the position of
+    /// the constant that says which, and that index. A constant comes just before its use.
+    fn fixed_index(self, position: usize) -> Option<(usize, usize)> {
+        let (&Instruction::LoadAt { array, index, .. }
+        | &Instruction::StoreAt { array, index, .. }) = self.code.get(position)?
+        else {
+            return None;
+        };
+        if self.program.place(array).space != Space::Model {
+            return None;
         }
+        (position.saturating_sub(MOST_OPERANDS)..position).find_map(|at| match self.code[at] {
+            Instruction::Constant(to, number) if to == index => Some((at, number as usize)),
+            _ => None,
+        })
+    }
+
+    /// Whether a constant is such an index, and so part of an address.
+    fn is_index(self, position: usize) -> bool {
+        let reads_it = |user| self.fixed_index(user).is_some_and(|(at, _)| at == position);
+        (position + 1..=position + MOST_OPERANDS).any(reads_it)
     }
 
     fn space(self, position: usize) -> Option<Space> {
@@ -53,7 +78,14 @@ impl Placed<'_> {
         use Instruction::*;
         let same = |x: &Register, y: &Register| x.wrapping_add(shift) == *y;
         let does_the_same = match (&self.code[first], &self.code[second]) {
-            (Constant(a, x), Constant(b, y)) => same(a, b) && x.to_bits() == y.to_bits(),
+            (Constant(a, x), Constant(b, y)) => {
+                let are_indices = || self.is_index(first) && self.is_index(second);
+                same(a, b) && (x.to_bits() == y.to_bits() || are_indices())
+            }
+            (LoadAt { to: a, index: x, .. }, LoadAt { to: b, index: y, .. })
+            | (StoreAt { value: a, index: x, .. }, StoreAt { value: b, index: y, .. }) => {
+                same(a, b) && same(x, y)
+            }
             (Load(a, _), Load(b, _)) | (Store(_, a), Store(_, b)) => same(a, b),
             (Unary(a, f, x), Unary(b, g, y)) => same(a, b) && f == g && same(x, y),
             (Binary(a, f, x, v), Binary(b, g, y, w)) => {
@@ -136,6 +168,7 @@ impl Roll {
     /// One turn as a vector loop, if the turns are independent, and each slot stands still or moves
     /// on by one cell.
     fn as_vector_loop(self, placed: Placed, can_round: bool) -> Option<Vec<VectorOp>> {
+        use Instruction::{Load, LoadAt, Store, StoreAt};
         let mut b = LoopBuilder::default();
         let mut stored = Vec::new();
         for position in self.first_turn() {
@@ -144,20 +177,20 @@ impl Roll {
                 b.arithmetic(instruction);
                 continue;
             }
-            let place = placed.program.place(instruction.slot()?);
-            let is_in_reach = i32::try_from(size_of::<f64>() * place.offset).is_ok();
-            if place.space != Space::Model || !is_in_reach {
+            let cell = placed.cell(position) as usize;
+            let is_in_reach = i32::try_from(size_of::<f64>() * cell).is_ok();
+            if placed.space(position)? != Space::Model || !is_in_reach {
                 return None;
             }
-            let column = Address::Column(place.offset as isize);
+            let column = Address::Column(cell as isize);
             match (instruction, self.stride(placed, position)) {
-                (&Instruction::Store(_, value), 1) => {
+                (&Store(_, value) | &StoreAt { value, .. }, 1) => {
                     b.store(column, value);
-                    stored.push(place.offset);
+                    stored.push(cell);
                 }
                 _ if !self.is_unwritten(placed, position) => return None,
-                (&Instruction::Load(to, _), 0) => b.load(to, VectorOp::Shared(place.offset)),
-                (&Instruction::Load(to, _), 1) => b.load(to, VectorOp::Load(column)),
+                (&Load(to, _) | &LoadAt { to, .. }, 0) => b.load(to, VectorOp::Shared(cell)),
+                (&Load(to, _) | &LoadAt { to, .. }, 1) => b.load(to, VectorOp::Load(column)),
                 _ => return None,
             }
         }
@@ -177,7 +210,7 @@ fn last_reads(procedure: &Procedure) -> Vec<usize> {
 }
 
 /// The runs of plain arithmetic that end in a store, and share no register with other code.
-fn assignments(procedure: &Procedure) -> Vec<Range<usize>> {
+fn assignments(placed: Placed, procedure: &Procedure) -> Vec<Range<usize>> {
     use Instruction::{Binary, Constant, Load, Select, Store, Unary};
     let last_reads = last_reads(procedure);
     let mut written_at = vec![0; procedure.registers];
@@ -188,7 +221,7 @@ fn assignments(procedure: &Procedure) -> Vec<Range<usize>> {
         let mut is_plain = matches!(
             instruction,
             Constant(..) | Load(..) | Unary(..) | Binary(..) | Select { .. } | Store(..)
-        );
+        ) || placed.fixed_index(position).is_some();
         if let Some(register) = instruction.written() {
             needed_until = needed_until.max(last_reads[register as usize]);
             written_at[register as usize] = position;
@@ -213,7 +246,7 @@ pub fn find(
     compiler: &mut LoopCompiler,
 ) -> FxHashMap<usize, Roll> {
     let placed = Placed { program, code: &procedure.code };
-    let all = assignments(procedure);
+    let all = assignments(placed, procedure);
     let mut rest = &all[..];
     let mut rolls = FxHashMap::default();
     while rest.len() >= FEWEST_TURNS {

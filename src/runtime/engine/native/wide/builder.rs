@@ -35,7 +35,7 @@ pub struct LoopBuilder {
     known: FxHashMap<VectorOp, Vector>,
     /// The loads among those that read an element of a lane's array, by the array's start.
     known_elements: FxHashMap<Address, Vec<VectorOp>>,
-    /// An upper bound of each value that is known to be 0 or more, as the index of a search is.
+    /// An upper bound of each value that is known to be whole, and 0 or more, as the index of a search is.
     bounds: FxHashMap<Vector, f64>,
     registers: FxHashMap<Register, LaneValue>,
     /// The stores that must leave the other lanes' cells alone.
@@ -54,7 +54,7 @@ impl LoopBuilder {
 
     fn number(&mut self, number: f64) -> Vector {
         let value = self.op(VectorOp::Constant(number.to_bits()));
-        if number.is_finite() && number.is_sign_positive() {
+        if number.fract() == 0.0 && number.is_sign_positive() {
             self.bounds.insert(value, number);
         }
         value
@@ -111,8 +111,7 @@ impl LoopBuilder {
     }
 
     /// Clamps an index to an array. A NaN becomes 0.
-    fn index(&mut self, register: Register, len: usize) -> Vector {
-        let mut index = self.float(register);
+    fn clamped(&mut self, mut index: Vector, len: usize) -> Vector {
         let bound = self.bounds.get(&index).copied();
         if bound.is_none() {
             let first = self.number(0.0);
@@ -125,8 +124,26 @@ impl LoopBuilder {
         index
     }
 
-    pub fn lookup(&mut self, to: Register, table: Table, index: Register) {
-        let index = self.index(index, table.len);
+    fn index(&mut self, register: Register, len: usize) -> Vector {
+        let index = self.float(register);
+        self.clamped(index, len)
+    }
+
+    /// It reads only the part of the table that the index can reach, since a short one is quicker.
+    pub fn lookup(&mut self, to: Register, mut table: Table, index: Register) {
+        let mut index = self.float(index);
+        if let VectorOp::Binary(OfTwo::Add, rest, offset) = self.ops[index]
+            && let VectorOp::Constant(_) = self.ops[offset]
+            && self.bounds.contains_key(&index)
+        {
+            let offset = (self.bounds[&offset] as usize).min(table.len - 1);
+            table = Table { first: table.first + offset, len: table.len - offset };
+            index = rest;
+        }
+        if let Some(&bound) = self.bounds.get(&index) {
+            table.len = table.len.min((bound as usize).saturating_add(1));
+        }
+        let index = self.clamped(index, table.len);
         self.load(to, VectorOp::Lookup { table, index });
     }
 
@@ -297,6 +314,9 @@ impl LoopBuilder {
     }
 
     fn sum(&mut self, a: Vector, b: Vector) -> Vector {
+        if self.is_number(a, 0.0) && self.bounds.contains_key(&b) {
+            return b;
+        }
         let sum = self.binary(OfTwo::Add, a, b);
         if let (Some(a), Some(b)) = (self.bounds.get(&a), self.bounds.get(&b))
             && (a + b).is_finite()

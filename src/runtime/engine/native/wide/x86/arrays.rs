@@ -88,8 +88,12 @@ impl Turn<'_> {
     fn permute(&mut self, table: Table, to: Register, index: Register) -> Emitting {
         let cells = |from: usize| at(SHARED, 8 * (table.first + from));
         let permute = Code::EVEX_Vpermt2pd_zmm_k1z_zmm_zmmm512b64;
+        let permute_one = Code::EVEX_Vpermpd_zmm_k1z_zmm_zmmm512b64;
         let convert = Code::EVEX_Vcvttpd2qq_zmm_k1z_zmmm512b64_sae;
         self.a.emit(Instruction::with2(convert, ZMM0, index))?;
+        if table.len <= PERMUTED / 2 {
+            return self.a.emit(Instruction::with3(permute_one, to, ZMM0, cells(0)));
+        }
         self.a.load(to, cells(0))?;
         self.a.emit(Instruction::with3(permute, to, ZMM0, cells(PERMUTED / 2)))?;
         // Each later stretch of the table overwrites the lanes whose index has reached it.
@@ -100,7 +104,6 @@ impl Turn<'_> {
                 MemoryOperand { is_broadcast: true, ..self.a.constant(start as u64) };
             self.a.emit(Instruction::with4(compare, K7, ZMM0, start_in_memory, NOT_LESS))?;
             if table.len - start <= PERMUTED / 2 {
-                let permute_one = Code::EVEX_Vpermpd_zmm_k1z_zmm_zmmm512b64;
                 self.a.emit_under(K7, Instruction::with3(permute_one, to, ZMM0, cells(start)))?;
             } else {
                 self.a.load(ZMM1, cells(start))?;
