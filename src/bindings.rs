@@ -14,8 +14,8 @@ use crate::foundation::diagnostic::{Report, texts};
 use crate::foundation::syntax::table::{Layout, Timing};
 use crate::runtime::sim::{Compiled, Document, Error, Input, Options, Run};
 use crate::tools::analysis::{self, FreeParam, Ports, TrimGoal};
-use crate::tools::sweep::{self, Sweep};
-pub use crate::tools::sweep::{CaseRow, Cases, Finding, Plan, SweptRun, Values};
+use crate::tools::sweep::{self, FinishedRuns, Sweep};
+pub use crate::tools::sweep::{Cases, Cell, Plan, SweptColumns, Values, cells};
 use crate::tools::trace::verdict::Judge;
 use crate::tools::trace::{Recording, Trace};
 
@@ -219,15 +219,8 @@ impl Sweeper {
         self.sweep.count
     }
 
-    /// Each column's name, and whether it always holds text.
-    pub fn header(&self) -> Vec<(String, bool)> {
-        let inputs = self.sweep.inputs.iter().map(|_| false);
-        let results = self.sweep.model.outputs.results.iter().map(|column| column.is_symbol);
-        self.sweep
-            .header()
-            .into_iter()
-            .zip(inputs.chain(results).chain([true, true, true, false]))
-            .collect()
+    pub fn header(&self) -> Vec<String> {
+        self.sweep.header()
     }
 
     /// The warnings that concern the whole sweep.
@@ -236,19 +229,33 @@ impl Sweeper {
     }
 
     /// Searches for a failure, with the runs that the plan allows.
-    pub fn find(&self) -> Result<Finding, Error> {
-        self.sweep.find(&mut |_| {})
+    pub fn find(&self) -> Result<Found, Error> {
+        let finding = self.sweep.find(&mut |_| {})?;
+        let mut table = SweptColumns::new(&self.sweep, &(0..finding.runs.len() as u64));
+        let mut finished = FinishedRuns::default();
+        for run in finding.runs {
+            finished.add(run);
+        }
+        table.add(&finished);
+        let failure = finding.failure.map(|[_, nearest]| nearest);
+        Ok(Found { table, failure, closest: finding.closest.map(|(run, _)| run) })
     }
 
-    /// Makes some of the runs, and gives them in order.
-    pub fn runs(&self, numbers: Range<u64>) -> Result<Vec<SweptRun>, Error> {
-        let mut runs = Vec::new();
-        let keep = |new| {
-            runs.extend(new);
+    /// Makes some of the runs.
+    pub fn runs(&self, numbers: Range<u64>) -> Result<SweptColumns, Error> {
+        let mut table = SweptColumns::new(&self.sweep, &numbers);
+        let keep = |finished: &FinishedRuns| {
+            table.add(finished);
             Ok(())
         };
         self.sweep.run(numbers, |_| false, keep)?;
-        runs.sort_unstable_by_key(|run: &SweptRun| run.number);
-        Ok(runs)
+        Ok(table)
     }
+}
+
+/// The runs of a search, with the rows of its failure and of its closest call.
+pub struct Found {
+    pub table: SweptColumns,
+    pub failure: Option<usize>,
+    pub closest: Option<usize>,
 }

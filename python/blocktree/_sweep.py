@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._model import Model, Options, Recipe, Source, load
-from ._table import Table
+from ._table import Table, array
 from ._text import expression
 
 if TYPE_CHECKING:
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Rows = list[list[str]]
-#: The row and the warnings of each run.
-Runs = list[tuple[list[str], list[str]]]
+#: Floats, and the texts that they stand for if they do.
+Column = tuple[bytearray, list[str] | None]
+#: The columns of some runs, and the warnings of each row that has any.
+Runs = tuple[list[Column], dict[int, list[str]]]
 #: Several for each thread of a cluster, so that slow runs even out and a lost worker costs little.
 CHUNKS_PER_THREAD = 8
 FEWEST_CHUNKS = 64
@@ -64,7 +66,7 @@ class Job:
     def native(self) -> _native.Sweep:
         return _native.Sweep(self.recipe, self.plan)
 
-    def runs(self, start: int, stop: int) -> _native.Runs:
+    def runs(self, start: int, stop: int) -> Runs:
         return self.native.runs(start, stop)
 
 
@@ -95,28 +97,31 @@ def _cases(cases: Any) -> tuple[list[str], Rows]:
     return names, [[expression(record[name]) for name in names] for record in records]
 
 
-def _column(runs: _native.Runs, at: int, name: str, is_text: bool) -> NDArray[Any]:
-    data = None if is_text else runs.numbers(at)
-    if data is None:
-        return np.array(runs.texts(at), dtype=object)
-    numbers = np.frombuffer(data)
-    if name == "seed" and np.array_equal(numbers, numbers.round().clip(0, LARGEST_SEED)):
-        return numbers.astype(np.int64)
-    return numbers
+def _column(name: str, parts: list[Column]) -> NDArray[Any]:
+    arrays = [array(data, texts) for data, texts in parts]
+    values = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+    if name != "seed" or values.dtype == object:
+        return values
+    if not 0 <= values.min() <= values.max() <= LARGEST_SEED:
+        return values
+    seeds = values.astype(np.int64)
+    return seeds if np.array_equal(seeds, values) else values
 
 
-def _on_cluster(client: Any, job: Job) -> _native.Runs:
+def _on_cluster(client: Any, job: Job) -> dict[int, Runs]:
+    """The parts of the table, by their first rows."""
     count, threads = job.native.count(), sum(client.nthreads().values())
     size = -(-count // max(CHUNKS_PER_THREAD * threads, FEWEST_CHUNKS))
     # A task, unlike scattered data, is made again if its worker dies. Dask has the threads.
     alone = Job(dataclasses.replace(job.recipe, threads=1), job.plan)
     shared = client.submit(functools.partial(_same, alone), pure=False)
+    starts = range(0, count, size)
     parts = [
         client.submit(_runs, _native.VERSION, shared, start, start + size, pure=False)
-        for start in range(0, count, size)
+        for start in starts
     ]
     try:
-        return _native.Runs([run for runs in client.gather(parts) for run in runs])
+        return dict(zip(starts, client.gather(parts), strict=True))
     finally:
         client.cancel(parts)
 
@@ -128,7 +133,7 @@ def _runs(version: str, job: Job, start: int, end: int) -> Runs:
             f"a worker has blocktree {_native.VERSION}, but the client has {version}; "
             "install the same version on all"
         )
-    return job.runs(start, end).rows()
+    return job.runs(start, end)
 
 
 def _same(job: Job) -> Job:
@@ -163,15 +168,22 @@ def sweep(
     found = closest = None
     if find is not None:
         runs, found, closest = job.native.find()
+        parts = {0: runs}
+    elif client is None:
+        parts = {0: job.runs(0, job.native.count())}
     else:
-        runs = job.runs(0, job.native.count()) if client is None else _on_cluster(client, job)
+        parts = _on_cluster(client, job)
     table = SweepTable(
         {
-            name: _column(runs, at, name, is_text)
-            for at, (name, is_text) in enumerate(job.native.header())
+            name: _column(name, [columns[at] for columns, _ in parts.values()])
+            for at, name in enumerate(job.native.header())
         }
     )
     table.found, table.closest = found, closest
     table.warnings = job.native.warnings()
-    table.row_warnings = runs.warnings()
+    table.row_warnings = {
+        start + row: texts
+        for start, (_, warnings) in parts.items()
+        for row, texts in warnings.items()
+    }
     return table

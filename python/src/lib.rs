@@ -30,7 +30,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         Error, ModelError, RunError, model::Model, simulation::Simulation, simulation::Snapshot,
-        sweep::Runs, sweep::Sweep,
+        sweep::Sweep,
     };
 
     #[pymodule_export]

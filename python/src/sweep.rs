@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use blocktree::bindings::{CaseRow, Cases, Plan, Sweeper, SweptRun, Values};
+use blocktree::bindings::{Cases, Cell, Found, Plan, Sweeper, SweptColumns, Values, cells};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyByteArray;
@@ -29,77 +29,41 @@ impl Given {
                 let (floats, _) = bytes.as_chunks();
                 Values::numbers(floats.iter().map(|&float| f64::from_le_bytes(float)))
             }
-            Self::List(all) => Values::List(all),
+            Self::List(all) => Values::List(cells(all)),
         })
     }
 }
+
+/// The names of the params, and the values of each case.
+type ListedCases = (Vec<String>, Vec<Vec<String>>);
 
 /// The fields of `blocktree._sweep.Plan`.
 #[derive(FromPyObject)]
 struct GivenPlan {
     vary: Vec<(String, Given)>,
-    cases: Option<(Vec<String>, Vec<CaseRow>)>,
+    cases: Option<ListedCases>,
     sample: Option<u64>,
     seeds: Option<u64>,
     margins: bool,
     find: Option<u64>,
 }
 
-/// The row and the warnings of one run.
-type Row = (CaseRow, Vec<String>);
+/// Floats, and the texts that they stand for if they do.
+type Column<'py> = (Bound<'py, PyByteArray>, Option<Vec<String>>);
 
-/// Finished runs. Python takes whole columns of them, since an object for each cell would cost more
-/// than a short run.
-#[pyclass(frozen, module = "blocktree._native")]
-pub struct Runs(Vec<Row>);
+/// The columns of some runs, and the warnings of each row that has any.
+type Runs<'py> = (Vec<Column<'py>>, BTreeMap<usize, Vec<String>>);
 
-impl From<Vec<SweptRun>> for Runs {
-    fn from(runs: Vec<SweptRun>) -> Self {
-        let row = |run: SweptRun| {
-            let warnings = run.load_warnings.iter().chain(&run.warnings);
-            (run.row, warnings.map(ToString::to_string).collect())
-        };
-        Self(runs.into_iter().map(row).collect())
+fn runs(py: Python, table: SweptColumns) -> PyResult<Runs> {
+    let mut columns = Vec::new();
+    for column in table.columns {
+        columns.push((crate::bytes(py, &column.values)?, column.texts.map(Vec::from_iter)));
     }
-}
-
-#[pymethods]
-impl Runs {
-    #[new]
-    fn new(rows: Vec<Row>) -> Self {
-        Self(rows)
+    let mut warnings = BTreeMap::new();
+    for (row, all) in table.warnings {
+        warnings.insert(row, all.iter().map(ToString::to_string).collect());
     }
-
-    fn rows(&self) -> Vec<Row> {
-        self.0.clone()
-    }
-
-    /// A column as floats, with NaN for an empty cell, unless it has a cell that is no number.
-    fn numbers<'py>(
-        &self,
-        py: Python<'py>,
-        column: usize,
-    ) -> PyResult<Option<Bound<'py, PyByteArray>>> {
-        let mut numbers = Vec::with_capacity(self.0.len());
-        for (row, _) in &self.0 {
-            numbers.push(match row[column].trim() {
-                "" => f64::NAN,
-                cell if let Ok(number) = cell.parse() => number,
-                _ => return Ok(None),
-            });
-        }
-        crate::bytes(py, &numbers).map(Some)
-    }
-
-    fn texts(&self, column: usize) -> Vec<&str> {
-        self.0.iter().map(|(row, _)| row[column].as_str()).collect()
-    }
-
-    /// The warnings of each run that has any, by the number of its row.
-    fn warnings(&self) -> BTreeMap<usize, &Vec<String>> {
-        let all = self.0.iter().map(|(_, warnings)| warnings).enumerate();
-        all.filter(|(_, warnings)| !warnings.is_empty()).collect()
-    }
+    Ok((columns, warnings))
 }
 
 #[pyclass(frozen, module = "blocktree._native")]
@@ -116,22 +80,24 @@ impl Sweep {
             for (name, given) in vary {
                 varied.push((name, given.into_values()?));
             }
-            let cases = cases.map(|(names, rows)| Cases { names, rows });
+            let cases = cases
+                .map(|(names, rows)| Cases { names, rows: rows.into_iter().map(cells).collect() });
             source.sweep(&options, Plan { cases, varied, sample, seeds, margins, find })
         };
         py.detach(prepare).map(Self).map_err(exception)
     }
 
     #[staticmethod]
-    fn read_cases(path: PathBuf) -> PyResult<(Vec<String>, Vec<CaseRow>)> {
-        Cases::read(&path).map(|cases| (cases.names, cases.rows)).map_err(exception)
+    fn read_cases(path: PathBuf) -> PyResult<ListedCases> {
+        let Cases { names, rows } = Cases::read(&path).map_err(exception)?;
+        Ok((names, rows.iter().map(|row| row.iter().map(Cell::to_string).collect()).collect()))
     }
 
     fn count(&self) -> u64 {
         self.0.count()
     }
 
-    fn header(&self) -> Vec<(String, bool)> {
+    fn header(&self) -> Vec<String> {
         self.0.header()
     }
 
@@ -140,16 +106,14 @@ impl Sweep {
     }
 
     /// The runs from `start` up to `stop`.
-    fn runs(&self, py: Python, start: u64, stop: u64) -> PyResult<Runs> {
+    fn runs<'py>(&self, py: Python<'py>, start: u64, stop: u64) -> PyResult<Runs<'py>> {
         let stop = stop.min(self.0.count());
-        wait_for(py, &self.0.interrupt, || self.0.runs(start.min(stop)..stop)).map(Runs::from)
+        runs(py, wait_for(py, &self.0.interrupt, || self.0.runs(start.min(stop)..stop))?)
     }
 
     /// The runs of a search, and the numbers of its failure and of its closest call.
-    fn find(&self, py: Python) -> PyResult<(Runs, Option<usize>, Option<usize>)> {
-        let finding = wait_for(py, &self.0.interrupt, || self.0.find())?;
-        let failure = finding.failure.map(|[_, nearest]| nearest);
-        let closest = finding.closest.map(|(run, _)| run);
-        Ok((finding.runs.into(), failure, closest))
+    fn find<'py>(&self, py: Python<'py>) -> PyResult<(Runs<'py>, Option<usize>, Option<usize>)> {
+        let Found { table, failure, closest } = wait_for(py, &self.0.interrupt, || self.0.find())?;
+        Ok((runs(py, table)?, failure, closest))
     }
 }

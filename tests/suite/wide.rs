@@ -192,7 +192,7 @@ fn a_constant_matrix_times_a_vector_is_summed_as_its_formula_is() {
     let text = format!(
         "solver: {{dt: 1, until: 1}}\nparams: {{a: {matrix:?}}}\nsignals: {{y: \"dot(a, t + range(19))\"}}\n"
     );
-    assert!(Folder::with_model(&text).call("check m.yaml --ir").out.contains("transpose of"));
+    assert!(Folder::with_model(&text).call("check m.yaml --ir").out.contains("packed copy of"));
     let trace = run(&text, &Options::new());
     for (at, row) in matrix.iter().enumerate() {
         let expected: f64 = row.iter().zip(1..).map(|(cell, x)| cell * f64::from(x)).sum();
@@ -221,6 +221,36 @@ fn a_run_that_fails_stops_or_speaks_leaves_its_neighbours_alone() {
             _ => assert_eq!(row, format!("{k},0,{},,", 600 * k)),
         }
     }
+}
+
+/// Between them these have limits, a difference of states, tripwires, peaks, excuses, hand-overs,
+/// checks that fail, and runs that cannot start, stop early or warn.
+const SHORT_RUNS: [&str; 5] = [
+    "signals:\n  x: integrator(v, initial=1, lower=-0.5)\n  v: integrator(-20 * k * x - 5 * x^3 - v)\n\
+     results: {end: x, side: \"if(x > 0, 'up', 'down')\"}\nexpect: [always: v < 2]",
+    "signals:\n  a: integrator(v)\n  b: integrator(w)\n  v: integrator(1 - 900 * k^4 * (a - k * b))\n  \
+     w: integrator(90 * (a - k * b))\nresults: {end: a - b}",
+    "signals:\n  x: integrator(abs(sin(9 * k * t)) - if(x > 0.2, k, 0))\nresults: {end: x, most: peak(x)}",
+    "signals:\n  x: integrator(t^5 + noise(k > 1), initial=sqrt(1.9 - k))\n  y: if(sqrt(1.2 - k) > 0.5, 1, 0)\n\
+     results: {end: x + y}",
+    "signals:\n  x: integrator(k)\nresults: {end: t}\nexpect: [eventually: x > 0.3]",
+];
+
+#[test]
+fn runs_that_start_and_end_in_lanes_have_the_rows_of_lone_ones() {
+    for (model, method) in SHORT_RUNS.iter().flat_map(|it| [(it, ""), (it, "method: auto, ")]) {
+        let solver = format!("solver: {{{method}dt: 0.02, until: 0.5, stop_when: k * t > 0.7}}");
+        let folder = Folder::with_model(&format!("{solver}\nparams: {{k: 1}}\n{model}\n"));
+        sets_agree(&folder, "sweep m.yaml --vary k=0.1:2 --sample 400");
+    }
+}
+
+#[test]
+fn a_warning_is_counted_for_each_run_that_ends_in_a_lane() {
+    let text = "solver: {dt: 0.1, until: 9}\nparams: {k: 0}\nsignals: {x: integrator(1)}\nresults: {y: \"if(sqrt(700 - k + 0 * x) > 1, 1, 0)\"}\n";
+    Folder::with_model(text)
+        .call("sweep m.yaml --vary k=1:1000:1 --threads 1 --csv -")
+        .is(0, &["300 runs gave warnings", "k=701"]);
 }
 
 const ROD: &str = "solver: {dt: 0.1, until: 2, rtol: 1e-9, atol: 1e-12}\nparams: {n: 5000, shape: \"sin(pi * 1250 / (n + 1) * linspace(1, n, n))\"}\n\

@@ -8,9 +8,8 @@ use super::Arguments;
 use crate::foundation::diagnostic::counted;
 use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::{Error, Options};
-use crate::tools::sweep::{Finding, Sweep, WarningDigest};
+use crate::tools::sweep::{Finding, Sweep, WarningDigest, cells, push_row};
 use crate::tools::trace::Output;
-use crate::tools::trace::csv::push_cells;
 
 pub fn main(
     arguments: &Arguments,
@@ -25,9 +24,9 @@ pub fn main(
     progress.clear();
     let Finding { runs, failure, closest } = finding?;
     let mut warned = WarningDigest::default();
-    push_cells(&mut table.buffer, &sweep.header());
+    push_row(&mut table.buffer, &cells(sweep.header()));
     for run in &runs {
-        push_cells(&mut table.buffer, &run.row);
+        push_row(&mut table.buffer, &run.row);
         warned.add(run);
     }
     let count = counted(runs.len(), "run");
@@ -43,7 +42,7 @@ pub fn main(
             let [.., error, check, _] = &runs[nearest].row[..] else {
                 unreachable!("a search has margins")
             };
-            let what = if error.is_empty() {
+            let what = if error.text().is_empty() {
                 format!("`{check}` fails")
             } else {
                 format!("it ends in an error: {error}")

@@ -124,7 +124,7 @@ impl Arguments {
         for (key, value) in options.solver.iter().filter(|(key, _)| *key != "seed") {
             add(&solver_flag(key), value);
         }
-        add("--seed", &row[seed_at]);
+        add("--seed", &row[seed_at].text());
         if let Some(state) = &options.from {
             add("--from", &state.display().to_string());
         }
@@ -162,7 +162,7 @@ impl Arguments {
         }
         self.report_warnings(sweep, options, warned);
         if let Some(row) = &summary.first_failure {
-            let error = &row[sweep.verdict_column() + 1];
+            let error = row[sweep.verdict_column() + 1].text();
             if !error.is_empty() {
                 tell(format_args!("the first failure: {error}"));
             }
@@ -211,12 +211,12 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         first..runs.end,
         |run| ahead.binary_search(&run).is_ok(),
         |finished| {
-            done += finished.len() as u64;
+            done += finished.count() as u64;
             progress.set(done);
-            for run in &finished {
+            for run in &finished.warned {
                 warned.add(run);
             }
-            table.take(finished.into_iter().map(|run| (run.number, run.row)).collect())
+            table.take(finished)
         },
     );
     progress.clear();

@@ -3,8 +3,6 @@
 //! An error that is nothing to either angle may be all of the twist, and of the torque that follows from
 //! it. So each such difference is judged by its own range, as if the model had made a state of it.
 
-use std::sync::Arc;
-
 use super::lanes::{Lanes, Mask, Transfer, zeros};
 use super::record::Record;
 use super::tolerance::Blocks;
@@ -17,29 +15,38 @@ const ROUNDING: f64 = 1e-14;
 
 /// `factors[0] * x[states[0]] + factors[1] * x[states[1]]`.
 #[derive(Clone, Copy)]
-pub struct Difference {
+pub struct Difference<L = f64> {
     pub states: [usize; 2],
-    pub factors: [f64; 2],
+    pub factors: [L; 2],
+}
+
+impl<L: Lanes> Difference<L> {
+    /// Its value in each lane.
+    #[inline(always)]
+    pub fn in_lanes<'a>(&'a self, x: &'a [L]) -> impl Fn(usize) -> f64 + 'a {
+        let [a, b] = self.states.map(|state| &x[state]);
+        #[inline(always)]
+        move |lane| self.factors[0].at(lane) * a.at(lane) + self.factors[1].at(lane) * b.at(lane)
+    }
+
+    /// What it would be in a lane if nothing cancelled, given the sizes of its two states.
+    #[inline(always)]
+    pub fn bound(&self, lane: usize, sizes: [f64; 2]) -> f64 {
+        (self.factors[0].at(lane) * sizes[0]).abs() + (self.factors[1].at(lane) * sizes[1]).abs()
+    }
 }
 
 impl Difference {
     #[inline]
     pub fn of(&self, x: &[f64]) -> f64 {
-        self.factors[0] * x[self.states[0]] + self.factors[1] * x[self.states[1]]
-    }
-
-    /// What it would be if nothing cancelled, given the size of each state.
-    #[inline]
-    pub fn bound(&self, size: impl Fn(usize) -> f64) -> f64 {
-        (self.factors[0] * size(self.states[0])).abs()
-            + (self.factors[1] * size(self.states[1])).abs()
+        self.in_lanes(x)(0)
     }
 }
 
 /// All those of a model.
 #[derive(Clone, Default)]
-pub struct Differences {
-    pub all: Arc<[Difference]>,
+pub struct Differences<L = f64> {
+    pub all: Vec<Difference<L>>,
     /// Which of them are of one kind.
     pub blocks: Blocks,
 }

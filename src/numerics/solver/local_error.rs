@@ -6,6 +6,7 @@
 //! phase shows too.
 
 use super::adaptive::Problem;
+use super::lanes::{Lanes, Mask, fill};
 
 /// Gauss's rule of three points: each node, and its weight.
 const GAUSS: [(f64, f64); 3] = [
@@ -18,102 +19,174 @@ const SLIVER: f64 = 1e-6;
 /// The roundings that a step makes in a state.
 pub const ROUNDINGS: f64 = 8.0 * f64::EPSILON;
 
-/// A step that some method has taken.
-#[derive(Clone, Copy)]
-pub struct TakenStep<'a> {
-    pub start: f64,
-    pub length: f64,
-    pub first: &'a [f64],
-    pub last: &'a [f64],
+/// The rates and the limits of a [`Problem`] in each of some lanes, which are all at the same time.
+pub trait VectorField<L: Lanes> {
+    /// The lanes that take part.
+    fn lanes(&self) -> Mask<L>;
+
+    fn rates_at(&mut self, t: f64, x: &[L], out: &mut [L]);
+
+    /// It is false only if that is known.
+    fn has_limits(&self) -> bool;
+
+    fn limit_at(&mut self, t: f64, x: &mut [L]);
 }
 
-#[derive(Default)]
-pub struct LocalError {
-    /// The rates at the step's start.
-    pub first_rates: Vec<f64>,
-    /// How far the step's end is from where it should be, for each state.
-    pub errors: Vec<f64>,
-    last_rates: Vec<f64>,
-    point: Vec<f64>,
-    rates: Vec<f64>,
-}
-
-impl LocalError {
-    /// The rates at a point, but for those that a limit holds back.
-    fn rates_within_limits(&mut self, problem: &mut impl Problem, t: f64, x: &[f64], time: f64) {
-        problem.rates(t, x, &mut self.rates);
-        let free = |at: usize, rate: f64| x[at] + time * rate;
-        for (at, point) in self.point.iter_mut().enumerate() {
-            *point = free(at, self.rates[at]);
-        }
-        problem.limit(t + time, &mut self.point);
-        for (at, rate) in self.rates.iter_mut().enumerate() {
-            if self.point[at] != free(at, *rate) && rate.is_finite() {
-                *rate = (self.point[at] - x[at]) / time;
-            }
-        }
+impl<P: Problem> VectorField<f64> for P {
+    fn lanes(&self) -> Mask<f64> {
+        Mask::ALL
     }
 
+    fn rates_at(&mut self, t: f64, x: &[f64], out: &mut [f64]) {
+        self.rates(t, x, out);
+    }
+
+    fn has_limits(&self) -> bool {
+        true
+    }
+
+    fn limit_at(&mut self, t: f64, x: &mut [f64]) {
+        self.limit(t, x);
+    }
+}
+
+/// A step that some method has taken.
+#[derive(Clone, Copy)]
+pub struct TakenStep<'a, L = f64> {
+    pub start: f64,
+    pub length: f64,
+    pub first: &'a [L],
+    pub last: &'a [L],
+}
+
+pub struct LocalError<L = f64> {
+    /// The rates at the step's start.
+    pub first_rates: Vec<L>,
+    /// How far the step's end is from where it should be, for each state.
+    pub errors: Vec<L>,
+    last_rates: Vec<L>,
+    point: Vec<L>,
+    rates: Vec<L>,
+}
+
+impl<L> Default for LocalError<L> {
+    fn default() -> Self {
+        Self {
+            first_rates: Vec::new(),
+            errors: Vec::new(),
+            last_rates: Vec::new(),
+            point: Vec::new(),
+            rates: Vec::new(),
+        }
+    }
+}
+
+/// The rates at `x`, but for those that a limit holds back within a short `time`. `point` is a buffer.
+fn rates_within_limits<L: Lanes>(
+    field: &mut impl VectorField<L>,
+    [t, time]: [f64; 2],
+    x: &[L],
+    point: &mut [L],
+    rates: &mut [L],
+) {
+    field.rates_at(t, x, rates);
+    if !field.has_limits() {
+        return;
+    }
+    L::update_each(point, field.lanes(), |at| {
+        let [x, rate] = [&x[at], &rates[at]];
+        move |lane, _| x.at(lane) + time * rate.at(lane)
+    });
+    field.limit_at(t + time, point);
+    L::update_each(rates, field.lanes(), |at| {
+        let [x, limited] = [&x[at], &point[at]];
+        move |lane, rate: f64| {
+            let is_held_back = (limited.at(lane) != x.at(lane) + time * rate) & rate.is_finite();
+            if is_held_back { (limited.at(lane) - x.at(lane)) / time } else { rate }
+        }
+    });
+}
+
+impl<L: Lanes> LocalError<L> {
     /// Finds the rates at both ends, which is all that [`Self::interpolate`] needs.
-    pub fn fit(&mut self, problem: &mut impl Problem, step: TakenStep) {
+    pub fn fit(&mut self, field: &mut impl VectorField<L>, step: TakenStep<L>) {
         let TakenStep { start, length, first, last } = step;
-        self.point.resize(first.len(), 0.0);
-        self.rates.resize(first.len(), 0.0);
+        let Self { first_rates, errors, last_rates, point, rates } = self;
+        for vector in [&mut *first_rates, errors, last_rates, point, rates] {
+            vector.resize_with(first.len(), || L::splat(0.0));
+        }
         // An edge that falls on a row belongs to neither step.
         let inset = SLIVER * length;
-        self.rates_within_limits(problem, start + inset, first, inset);
-        self.first_rates.clone_from(&self.rates);
-        self.rates_within_limits(problem, start + length - inset, last, inset);
-        self.last_rates.clone_from(&self.rates);
+        rates_within_limits(field, [start + inset, inset], first, point, first_rates);
+        rates_within_limits(field, [start + length - inset, inset], last, point, last_rates);
     }
 
     /// Fills `errors`. The integral is split at the `cuts`, which are rising shares of the step.
-    pub fn measure(&mut self, problem: &mut impl Problem, step: TakenStep, cuts: &[f64]) {
+    pub fn measure(&mut self, field: &mut impl VectorField<L>, step: TakenStep<L>, cuts: &[f64]) {
         let TakenStep { start, length, first, last } = step;
-        self.fit(problem, step);
+        let lanes = field.lanes();
+        self.fit(field, step);
         let mut exact = std::mem::take(&mut self.errors);
-        exact.clear();
-        exact.resize(first.len(), 0.0);
+        fill(lanes, &mut exact, 0.0);
         let mut from = 0.0;
         for &to in cuts.iter().chain(&[1.0]) {
             for (node, weight) in GAUSS {
                 let share = from + node * (to - from);
-                self.interpolate(step, share);
-                problem.limit(start + share * length, &mut self.point);
-                problem.rates(start + share * length, &self.point, &mut self.rates);
-                for (change, rate) in exact.iter_mut().zip(&self.rates) {
-                    *change += weight * (to - from) * length * rate;
-                }
+                self.interpolate(lanes, step, share);
+                field.limit_at(start + share * length, &mut self.point);
+                field.rates_at(start + share * length, &self.point, &mut self.rates);
+                let time = weight * (to - from) * length;
+                L::update_each(&mut exact, lanes, |at| {
+                    let rate = &self.rates[at];
+                    move |lane, change| change + time * rate.at(lane)
+                });
             }
             from = to;
         }
-        for (exact, first) in exact.iter_mut().zip(first) {
-            *exact += first;
-        }
-        problem.limit(start + length, &mut exact);
-        for (exact, last) in exact.iter_mut().zip(last) {
-            let error = last - *exact;
-            *exact = if error.abs() <= ROUNDINGS * last.abs() { 0.0 } else { error };
-        }
+        L::update_each(&mut exact, lanes, |at| {
+            let first = &first[at];
+            move |lane, change| change + first.at(lane)
+        });
+        field.limit_at(start + length, &mut exact);
+        L::update_each(&mut exact, lanes, |at| {
+            let last = &last[at];
+            move |lane, exact: f64| {
+                let error = last.at(lane) - exact;
+                if error.abs() <= ROUNDINGS * last.at(lane).abs() { 0.0 } else { error }
+            }
+        });
         self.errors = exact;
     }
 
-    /// How far a state's change is from what the trapezoid rule gives. That is twice the distance of
-    /// RK4's last stage from its result.
-    pub fn roughness(&self, step: TakenStep, state: usize) -> f64 {
-        let mean_rate = self.first_rates[state].midpoint(self.last_rates[state]);
-        (step.last[state] - step.first[state] - step.length * mean_rate).abs()
+    /// How far a state's change is from what the trapezoid rule gives, in each lane. That is twice the
+    /// distance of RK4's last stage from its result.
+    #[inline(always)]
+    pub fn roughness<'a>(
+        &'a self,
+        step: TakenStep<'a, L>,
+        state: usize,
+    ) -> impl Fn(usize) -> f64 + 'a {
+        let [first, last] = [&step.first[state], &step.last[state]];
+        let [first_rate, last_rate] = [&self.first_rates[state], &self.last_rates[state]];
+        move |lane| {
+            let mean_rate = first_rate.at(lane).midpoint(last_rate.at(lane));
+            (last.at(lane) - first.at(lane) - step.length * mean_rate).abs()
+        }
     }
 
     /// The states at a share of the step, by Hermite's interpolation.
-    pub fn interpolate(&mut self, step: TakenStep, share: f64) -> &mut [f64] {
-        let TakenStep { length, first, last, .. } = step;
-        for (at, point) in self.point.iter_mut().enumerate() {
-            let change = last[at] - first[at];
-            let bulge = (1.0 - share) * (length * self.first_rates[at] - change)
-                - share * (length * self.last_rates[at] - change);
-            *point = first[at] + share * (change + (1.0 - share) * bulge);
-        }
+    pub fn interpolate(&mut self, lanes: Mask<L>, step: TakenStep<L>, share: f64) -> &mut [L] {
+        let length = step.length;
+        L::update_each(&mut self.point, lanes, |at| {
+            let [first, last] = [&step.first[at], &step.last[at]];
+            let [first_rate, last_rate] = [&self.first_rates[at], &self.last_rates[at]];
+            move |lane, _| {
+                let change = last.at(lane) - first.at(lane);
+                let bulge = (1.0 - share) * (length * first_rate.at(lane) - change)
+                    - share * (length * last_rate.at(lane) - change);
+                first.at(lane) + share * (change + (1.0 - share) * bulge)
+            }
+        });
         &mut self.point
     }
 }

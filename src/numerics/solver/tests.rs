@@ -3,9 +3,10 @@
 use super::RK4;
 use super::adaptive::Problem;
 use super::differences::Differences;
+use super::lanes::Mask;
 use super::local_error::{LocalError, TakenStep};
 use super::runge_kutta::tests::step;
-use super::supervisor::{Evidence, Supervisor};
+use super::supervisor::{Charge, Evidence, Supervisor};
 use super::tolerance::Blocks;
 
 /// An equation with nothing but rates.
@@ -32,8 +33,10 @@ fn first_refusal(rates: fn(f64, &[f64], &mut [f64]), mut x: f64) -> Option<u32> 
         x = step(&RK4, rate, start, x, 0.01);
         let taken = TakenStep { start, length: 0.01, first: &first, last: &[x] };
         local.measure(&mut Rates(rates), taken, &[]);
-        let evidence = Evidence { row: row.into(), spread: 0.0, total: 0.0, is_unusual: true };
-        supervisor.examine(&mut Rates(rates), taken, &local, evidence).is_none()
+        let evidence = Evidence { row: row.into(), spread: 0.0, total: 0.0, is_unusual: Mask::ALL };
+        supervisor
+            .examine(&mut Rates(rates), (taken, &local), &evidence, &mut Charge::default())
+            .is_none()
     })
 }
 

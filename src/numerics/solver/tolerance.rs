@@ -88,23 +88,27 @@ impl Blocks {
     }
 
     /// Raises each size to a share of the greatest in its block, if that has more than `most` states.
-    pub fn share(&self, sizes: &mut [f64], share: f64, most: usize) {
+    pub fn share<L: Lanes>(&self, sizes: &mut [L], share: f64, most: usize) {
         if self.sizes.iter().all(|&size| size <= most) {
             return;
         }
-        let mut greatest = vec![0.0f64; self.sizes.len()];
-        for (&size, &block) in sizes.iter().zip(&*self.of_state) {
-            greatest[block] = greatest[block].max(size);
+        let mut greatest: Vec<L> = zeros(self.sizes.len());
+        for (size, &block) in sizes.iter().zip(&*self.of_state) {
+            // A store for each state would make each wait for the one before.
+            let greatest = &mut greatest[block];
+            let is_greater = Mask::ALL.filter(|lane| size.at(lane) > greatest.at(lane));
+            greatest.set(is_greater, |lane| size.at(lane));
         }
         for (size, &block) in sizes.iter_mut().zip(&*self.of_state) {
             if self.sizes[block] > most {
-                *size = size.max(share * greatest[block]);
+                let greatest = &greatest[block];
+                size.update(Mask::ALL, |lane, size| size.max(share * greatest.at(lane)));
             }
         }
     }
 
     /// Raises the sizes of the states that are small only beside others of their kind.
-    pub fn share_sizes(&self, sizes: &mut [f64]) {
+    pub fn share_sizes<L: Lanes>(&self, sizes: &mut [L]) {
         self.share(sizes, SHARE_OF_BLOCK, LARGEST_MIXED_BLOCK);
     }
 }

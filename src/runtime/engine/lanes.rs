@@ -65,6 +65,13 @@ impl RunLanes {
         self.memory.as_mut_slice()[cell * LANES..][..LANES].fill(value);
     }
 
+    /// Puts the memory of all lanes back as it was before their start.
+    pub fn clear(&mut self) {
+        for cells in &self.copied {
+            self.memory.as_mut_slice()[cells.start * LANES..cells.end * LANES].fill(0.0);
+        }
+    }
+
     pub fn copy_in(&mut self, lane: usize, run: &[f64]) {
         let cells = self.memory.as_mut_slice();
         for cell in self.copied.iter().cloned().flatten() {

@@ -45,7 +45,7 @@ use std::sync::{Arc, Mutex};
 pub use blame::Blame;
 use dispatcher::Dispatcher;
 pub use lane_values::LaneValues;
-pub use lanes::{Backoff, LANES, RunLanes, lanes_of};
+pub use lanes::{Backoff, LANES, RunLanes};
 pub use mail::Message;
 use memory::Memory;
 pub use native::{Native, NativeRuns};

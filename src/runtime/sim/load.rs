@@ -15,7 +15,7 @@ use crate::compiler::system::Interface;
 use crate::foundation::diagnostic::{Diagnostic, FileCache, Report, Sources, Span, Warning, texts};
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::text;
-use crate::ir::{Clock, Program};
+use crate::ir::{Clock, ProcedureId, Program};
 use crate::language::Design;
 use crate::language::design::owner_index;
 use crate::language::nodes::NodeId;
@@ -68,10 +68,8 @@ pub struct Compiled {
     pub ir: String,
     pub program: Arc<Program>,
     pub native: Option<Arc<Native>>,
-    /// The code for several runs side by side, which is made when a sweep asks for it.
-    pub(super) native_runs: OnceLock<Option<NativeRuns>>,
-    /// The same under error control.
-    pub(super) controlled_lanes: OnceLock<Option<super::run::LaneCode>>,
+    /// For each procedure, its code for several runs side by side, which is made when it is asked for.
+    lane_codes: OnceLock<Box<[OnceLock<Option<NativeRuns>>]>>,
     /// The number of slots that lowering has made. They mean the same under every method.
     pub(super) lowered_slots: u32,
     /// The same model under error control, which is made when a run needs it.
@@ -280,8 +278,7 @@ impl Document {
                 given: Vec::new(),
                 program,
                 native,
-                native_runs: OnceLock::new(),
-                controlled_lanes: OnceLock::new(),
+                lane_codes: OnceLock::new(),
                 lowered_slots,
                 controlled: OnceLock::new(),
             };
@@ -360,8 +357,7 @@ impl Compiled {
             ir: String::new(),
             program: self.program.clone(),
             native: self.native.clone(),
-            native_runs: OnceLock::new(),
-            controlled_lanes: OnceLock::new(),
+            lane_codes: OnceLock::new(),
             lowered_slots: self.lowered_slots,
             controlled: OnceLock::new(),
             lender: Some(self.clone()),
@@ -377,6 +373,15 @@ impl Compiled {
     /// The method that this program has.
     pub fn method(&self) -> &'static Method {
         self.document.method(&self.design)
+    }
+
+    /// `None` without native code, or if the procedure does what runs cannot do side by side.
+    #[inline]
+    pub(super) fn lane_code(&self, procedure: ProcedureId) -> Option<&NativeRuns> {
+        self.native.as_ref()?;
+        let blanks = || self.program.procedures.iter().map(|_| OnceLock::new()).collect();
+        let code = &self.lane_codes.get_or_init(blanks)[procedure.0 as usize];
+        code.get_or_init(|| NativeRuns::compile(&self.program, procedure)).as_ref()
     }
 
     /// The same lowering under error control.

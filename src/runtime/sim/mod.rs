@@ -21,7 +21,7 @@ pub use error::{Error, ErrorDetail, ErrorKind};
 pub use load::{Compiled, Document, Input, on_large_stack};
 pub use notes::SpokenLine;
 pub use options::{Engine, Options};
-pub use run::{Recorder, Run, SavedRun, SideBySide};
+pub use run::{Ended, Recorder, Run, SavedRun, SideBySide};
 pub use stopwatch::Stopwatch;
 
 pub use state::cells_of;

@@ -9,7 +9,7 @@ use crate::foundation::syntax::number::{brief, exact};
 use crate::ir::Binary;
 use crate::numerics::differences::quotient;
 use crate::runtime::sim::{Document, Engine, Error, ErrorKind, Options, Run};
-use crate::tools::sweep::{CaseRow, Models, Workbench, Workers};
+use crate::tools::sweep::{CaseRow, Cell, Models, Workbench, Workers};
 
 /// A value is at an end of its range if it is this near, as a share of that end.
 const AT_END: f64 = 1e-6;
@@ -179,7 +179,7 @@ pub struct Trials {
 }
 
 fn case_of(values: &[f64]) -> CaseRow {
-    values.iter().copied().map(exact).collect()
+    values.iter().copied().map(Cell::Number).collect()
 }
 
 impl Trials {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::plan::check_syntax;
+use super::{CaseRow, Cell};
 use crate::foundation::diagnostic::{Diagnostic, Result, Sources, one_of};
-use crate::foundation::syntax::number::exact;
 use crate::foundation::syntax::table::{Table, same_name, truth};
 use crate::foundation::syntax::text;
 use crate::runtime::sim::{Code, Error, ErrorKind};
@@ -13,17 +13,17 @@ use crate::runtime::sim::{Code, Error, ErrorKind};
 #[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Cases {
     pub names: Vec<String>,
-    pub rows: Vec<Vec<String>>,
+    pub rows: Vec<CaseRow>,
 }
 
 /// A cell that is no number.
-fn expression(cell: &str, name: &str) -> Result<String> {
+fn expression(cell: &str, name: &str) -> Result<Cell> {
     if cell.is_empty() {
         return Err(Diagnostic::plain(format!("this case has no value for `{name}`"))
             .hint("fill in every cell, or remove the column"));
     }
     if truth(cell).is_some() {
-        return Ok(cell.to_lowercase());
+        return Ok(cell.to_lowercase().into());
     }
     // A date, or `(5)` for minus five, would pass for arithmetic.
     let is_formula = cell.contains(|c: char| c.is_alphabetic() || c == '[');
@@ -32,7 +32,7 @@ fn expression(cell: &str, name: &str) -> Result<String> {
             "a cell holds a plain number, a symbol, a vector as [1, 2], or a formula of names",
         ));
     }
-    Ok(cell.to_owned())
+    Ok(cell.to_owned().into())
 }
 
 impl Cases {
@@ -79,7 +79,7 @@ impl Cases {
             for (row, case) in rows.iter().zip(&mut cases.rows) {
                 let cell = match format.number(row) {
                     Some(number) if number.is_nan() => expression("", name),
-                    Some(number) => Ok(exact(number)),
+                    Some(number) => Ok(Cell::Number(number)),
                     None => expression(row.cell(column), name),
                 };
                 case.push(cell.map_err(|error| error.at(table.line_at(row.offset())))?);

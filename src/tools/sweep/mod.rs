@@ -7,11 +7,14 @@
 //!
 //! A varied param stays a slot, so one program serves all runs. `models` compiles again only for
 //! each value of a param that the code depends on, such as a count. A `workbench` takes up to 64
-//! runs through their rows side by side. One that fails or has something to say drops out, and
+//! runs from their start to their end side by side. One that fails or has something to say drops out, and
 //! starts again alone.
 
 mod cases;
+mod cell;
+mod columns;
 mod find;
+mod finished;
 mod models;
 mod plan;
 mod reruns;
@@ -26,11 +29,16 @@ mod warnings;
 mod workbench;
 
 pub use cases::Cases;
+#[cfg(feature = "cli")]
+pub use cell::push_row;
+pub use cell::{CaseRow, Cell, cells};
+pub use columns::SweptColumns;
 pub use find::Finding;
+pub use finished::{FinishedRuns, SweptRun};
 pub(crate) use models::Models;
 pub use plan::{Plan, Values};
 pub use reruns::Reruns;
-pub use runner::{CaseRow, Sweep, SweptRun};
+pub use runner::Sweep;
 #[cfg(feature = "cli")]
 pub use summary::{Measure, Summary};
 #[cfg(feature = "cli")]

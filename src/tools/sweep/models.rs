@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::{CaseRow, Cell};
 use crate::compiler::model::{Open, Requests};
 use crate::foundation::diagnostic::Report;
-use crate::foundation::syntax::number::finite;
 use crate::ir::Clock;
 use crate::runtime::sim::{Compiled, Document, Engine, Error, Options, Run};
 
@@ -16,22 +16,27 @@ pub const SEED: &str = "seed";
 const MOST_KEPT: usize = 256;
 
 /// The values of a case as a run is given them. One that is no number is part of the code instead.
-pub(super) fn numbers(case: &[String]) -> Vec<f64> {
-    case.iter().map(|value| finite(value).unwrap_or(f64::NAN)).collect()
+pub(super) fn numbers(case: &[Cell]) -> Vec<f64> {
+    case.iter().map(|value| value.finite().unwrap_or(f64::NAN)).collect()
 }
+
+/// The values of a case that its code depends on, each with its place.
+type BakedValues = Vec<(usize, Cell)>;
 
 /// The compiled models whose code depends on the same values of a case.
 struct Family {
     is_baked: Vec<bool>,
-    by_baked_values: FxHashMap<Vec<Option<String>>, Arc<Compiled>>,
+    by_baked_values: FxHashMap<BakedValues, Arc<Compiled>>,
 }
 
 impl Family {
     /// The values that the code depends on. It does on any that is no plain number.
-    fn key(&self, case: &[String]) -> Vec<Option<String>> {
+    fn key(&self, case: &[Cell]) -> BakedValues {
         let mut key = Vec::new();
-        for (value, &is_baked) in case.iter().zip(&self.is_baked) {
-            key.push((is_baked || finite(value).is_none()).then(|| value.clone()));
+        for (at, (value, &is_baked)) in case.iter().zip(&self.is_baked).enumerate() {
+            if is_baked || value.finite().is_none() {
+                key.push((at, value.clone()));
+            }
         }
         key
     }
@@ -42,13 +47,13 @@ impl Family {
 struct Kept(Vec<Family>);
 
 impl Kept {
-    fn find(&self, case: &[String]) -> Option<&Arc<Compiled>> {
+    fn find(&self, case: &[Cell]) -> Option<&Arc<Compiled>> {
         // Code that was made for a case without a seed has the model's own built in.
         let mut families = self.0.iter().filter(|family| family.is_baked.len() == case.len());
         families.find_map(|family| family.by_baked_values.get(&family.key(case)))
     }
 
-    fn add(&mut self, case: &[String], model: Arc<Compiled>, most: usize) {
+    fn add(&mut self, case: &[Cell], model: Arc<Compiled>, most: usize) {
         let is_baked: Vec<_> =
             (0..case.len()).map(|at| model.outputs.params.baked.contains(&at)).collect();
         let known = self.0.iter().position(|family| family.is_baked == is_baked);
@@ -98,7 +103,7 @@ impl Models {
         Self { most_kept, ..self }
     }
 
-    fn document_of(&self, names: &[String], case: &[String], report: &mut Report) -> Document {
+    fn document_of(&self, names: &[String], case: &[Cell], report: &mut Report) -> Document {
         let mut own = Options::new();
         for (name, value) in names.iter().zip(case) {
             own = if name == SEED { own.seed(value) } else { own.set(name, value) };
@@ -124,7 +129,7 @@ impl Models {
         &self,
         engine: Engine,
         names: &[String],
-        case: &[String],
+        case: &[Cell],
         open: Vec<Option<Open>>,
     ) -> Result<Arc<Compiled>, Error> {
         let mut report = Report::default();
@@ -155,7 +160,7 @@ impl Models {
     }
 
     /// To look at, not to run.
-    pub fn checked(&self, names: &[String], case: &[String]) -> Result<Arc<Compiled>, Error> {
+    pub fn checked(&self, names: &[String], case: &[Cell]) -> Result<Arc<Compiled>, Error> {
         self.compile(Engine::Interpreter, names, case, Vec::new())
     }
 
@@ -164,19 +169,20 @@ impl Models {
     }
 
     /// For these very values.
-    fn closed(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
+    fn closed(&self, case: &[Cell]) -> Result<Arc<Compiled>, Error> {
         self.compile(self.options.engine, &self.names, case, Vec::new())
     }
 
-    fn has_valid_seed(&self, given: &[f64]) -> bool {
-        let Some(seed) = given.get(self.names.len() - 1) else { return true };
-        seed.is_sign_positive() && seed.fract() == 0.0 && *seed <= Clock::MOST_STEPS
+    fn has_valid_seed(&self, case: &[Cell]) -> bool {
+        let Some(seed) = case.get(self.names.len() - 1) else { return true };
+        let is_whole = |seed: f64| seed.is_sign_positive() && seed as i64 as f64 == seed;
+        seed.finite().is_some_and(|seed| is_whole(seed) && seed <= Clock::MOST_STEPS)
     }
 
     /// The model of a case, in code that it shares with others. `None` if it needs its own.
-    pub fn borrowing(&self, case: &[String]) -> Option<Arc<Compiled>> {
+    pub fn borrowing(&self, case: &[Cell]) -> Option<Arc<Compiled>> {
         let given = numbers(case);
-        if !self.has_valid_seed(&given) {
+        if !self.has_valid_seed(case) {
             return None;
         }
         let lender = self.open(case).ok()?;
@@ -186,9 +192,9 @@ impl Models {
     }
 
     /// The run of a case, on its first row. `spare` is an old run, whose memory is used again.
-    pub(super) fn start(&self, case: &[String], spare: Option<Run>) -> Result<Run, Error> {
+    pub(super) fn start(&self, case: &[Cell], spare: Option<Run>) -> Result<Run, Error> {
         let given = numbers(case);
-        if self.has_valid_seed(&given)
+        if self.has_valid_seed(case)
             && let Ok(model) = self.open(case)
             && let Ok(run) = Run::start_again(spare, &model, given)
         {
@@ -198,20 +204,30 @@ impl Models {
         Run::start_again(None, &self.closed(case)?, Vec::new())
     }
 
-    /// Whether [`Models::open`] would give this model for a case, without compiling.
-    pub fn shares_code(&self, case: &[String], model: &Arc<Compiled>) -> bool {
-        self.kept().find(case).is_some_and(|own| Arc::ptr_eq(own, model))
+    /// The mask of the cases that can start on this model, which [`Models::open`] gives for the first.
+    pub fn sharing(&self, cases: &[CaseRow], model: &Arc<Compiled>) -> u64 {
+        let kept = self.kept();
+        let bakes_nothing = kept.0.iter().all(|family| !family.is_baked.contains(&true));
+        let has_only_numbers = |case: &[Cell]| case.iter().all(|value| value.finite().is_some());
+        let takes_any_numbers = bakes_nothing && has_only_numbers(&cases[0]);
+        let mut lanes = 0;
+        for (lane, case) in cases.iter().enumerate() {
+            let shares = (takes_any_numbers && has_only_numbers(case))
+                || kept.find(case).is_some_and(|own| Arc::ptr_eq(own, model));
+            lanes |= u64::from(shares && self.has_valid_seed(case)) << lane;
+        }
+        lanes
     }
 
     /// One that takes this case's numbers as it starts.
-    pub fn open(&self, case: &[String]) -> Result<Arc<Compiled>, Error> {
+    pub fn open(&self, case: &[Cell]) -> Result<Arc<Compiled>, Error> {
         if let Some(model) = self.kept().find(case) {
             return Ok(model.clone());
         }
         let mut open = Vec::new();
         for (name, value) in self.names.iter().zip(case) {
             let own = if name == SEED { Open::Seed } else { Open::Param(name.clone()) };
-            open.push(finite(value).map(|_| own));
+            open.push(value.finite().map(|_| own));
         }
         let model = self.compile(self.options.engine, &self.names, case, open)?;
         self.kept().add(case, model.clone(), self.most_kept);

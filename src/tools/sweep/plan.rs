@@ -1,9 +1,9 @@
 //! Which values each run of a sweep has. Any run's can be found from its number alone.
 
-use super::Cases;
+use super::{CaseRow, Cases, Cell, cells};
 use crate::foundation::diagnostic::{Diagnostic, Result, Span};
 use crate::foundation::syntax::document::Text;
-use crate::foundation::syntax::number::{exact, finite};
+use crate::foundation::syntax::number::finite;
 use crate::foundation::syntax::{expression, split_list};
 use crate::ir::{Binary, Clock};
 
@@ -19,7 +19,9 @@ pub fn check_syntax(value: &str) -> Result<()> {
 /// The values of one param. Each is a number or an expression, as for `--set`.
 #[derive(Clone, Debug, serde::Serialize)]
 pub enum Values {
-    List(Vec<String>),
+    List(Vec<Cell>),
+    /// A list that has only numbers, in a third of the memory.
+    Numbers(Vec<f64>),
     /// `(first + i * step) / scale`, so that `0:1:0.1` has 0.3 itself.
     Steps {
         first: f64,
@@ -42,7 +44,7 @@ impl Values {
             return match list.iter().find_map(|value| check_syntax(value).err()) {
                 Some(error) => Err(refusal(&format!("is no list of values: {}", error.message))),
                 None if list.is_empty() => Err(refusal("has no values")),
-                None => Ok(Self::List(list)),
+                None => Ok(Self::List(cells(list))),
             };
         }
         let numbers: Option<Vec<f64>> = text.split(':').map(|part| finite(part.trim())).collect();
@@ -76,31 +78,33 @@ impl Values {
 
     /// The values of an array. Adding 0 turns -0 into 0.
     pub fn numbers(all: impl Iterator<Item = f64>) -> Self {
-        Self::List(all.map(|number| exact(number + 0.0)).collect())
+        Self::Numbers(all.map(|number| number + 0.0).collect())
     }
 
     pub(super) fn count(&self) -> Option<u64> {
         match self {
             Self::List(all) => Some(all.len() as u64),
+            Self::Numbers(all) => Some(all.len() as u64),
             Self::Steps { count, .. } => Some(*count),
             Self::Between(..) => None,
         }
     }
 
-    fn at(&self, index: u64) -> String {
+    fn at(&self, index: u64) -> Cell {
         match *self {
             Self::List(ref all) => all[index as usize].clone(),
+            Self::Numbers(ref all) => Cell::Number(all[index as usize]),
             Self::Steps { first, step, scale, .. } => {
-                exact((first + index as f64 * step) / scale + 0.0)
+                Cell::Number((first + index as f64 * step) / scale + 0.0)
             }
-            Self::Between(from, _) => exact(from),
+            Self::Between(from, _) => Cell::Number(from),
         }
     }
 
     /// `uniform` is from 0 to 1.
-    pub(super) fn drawn(&self, uniform: f64) -> String {
+    pub(super) fn drawn(&self, uniform: f64) -> Cell {
         match *self {
-            Self::Between(from, to) => exact((from + (to - from) * uniform).min(to)),
+            Self::Between(from, to) => Cell::Number((from + (to - from) * uniform).min(to)),
             _ => {
                 let count = self.count().unwrap_or(1);
                 self.at(((uniform * count as f64) as u64).min(count - 1))
@@ -118,11 +122,9 @@ impl Values {
             Self::Steps { first, step, scale, count } => {
                 ((number * scale - first) / step).round().clamp(0.0, count as f64 - 1.0)
             }
-            Self::List(ref all) => {
-                let gaps = all
-                    .iter()
-                    .enumerate()
-                    .filter_map(|(at, text)| Some((at, (finite(text)? - number).abs())));
+            Self::List(_) | Self::Numbers(_) => {
+                let gap = |at| Some((at, (self.at(at).finite()? - number).abs()));
+                let gaps = (0..self.count()?).filter_map(gap);
                 let (nearest, _) = gaps.min_by(|(_, a), (_, b)| a.total_cmp(b))?;
                 nearest as f64
             }
@@ -153,6 +155,18 @@ impl Plan {
         }
         names.extend(self.varied.iter().map(|(name, _)| name.clone()));
         names
+    }
+
+    /// Whether any of the values that it lists for a param is no number.
+    pub(super) fn lists_text(&self, name: &str) -> bool {
+        let is_text = |cell: &Cell| cell.float().is_none();
+        if let Some(cases) = &self.cases
+            && let Some(column) = cases.names.iter().position(|own| own == name)
+        {
+            return cases.rows.iter().any(|row| is_text(&row[column]));
+        }
+        let values = self.varied.iter().find(|(own, _)| own == name);
+        matches!(values, Some((_, Values::List(all))) if all.iter().any(is_text))
     }
 
     /// The number of draws that take the place of all combinations, if any do.
@@ -216,11 +230,11 @@ impl Plan {
         Ok(count)
     }
 
-    /// A run's values, in the order of `names`, and how far its seed is from the first.
+    /// Replaces `case` by a run's values, in the order of `names`. Returns how far its seed is from the first.
     ///
     /// The run's number is read in a mixed radix, from its last digit: the seed, the draw or each
     /// varied param, and the case.
-    pub fn run(&self, number: u64, first_seed: f64) -> (Vec<String>, u64) {
+    pub fn run(&self, number: u64, first_seed: f64, case: &mut CaseRow) -> u64 {
         let mut rest = number;
         let mut digit = |base: u64| {
             let digit = rest % base;
@@ -229,7 +243,7 @@ impl Plan {
         };
         let seed = digit(self.seeds.unwrap_or(1));
         let draw = self.draws().map(&mut digit);
-        let mut case = Vec::new();
+        case.clear();
         for (at, (_, values)) in self.varied.iter().enumerate().rev() {
             case.push(match draw {
                 Some(draw) => {
@@ -243,6 +257,6 @@ impl Plan {
             case.extend(cases.rows[rest as usize].iter().rev().cloned());
         }
         case.reverse();
-        (case, seed)
+        seed
     }
 }

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::cells;
 use super::models::{Models, SEED};
-use crate::foundation::syntax::number::finite;
 use crate::runtime::sim::Compiled;
 
 /// A program that loops over a count would otherwise hold on to a model for each of its values.
@@ -27,11 +27,11 @@ impl Reruns {
     pub fn with(
         &self,
         names: &[String],
-        mut case: Vec<String>,
+        values: Vec<String>,
         seed: Option<String>,
     ) -> Option<Arc<Compiled>> {
-        case.extend(seed);
-        let are_numbers = case.iter().all(|value| finite(value).is_some());
+        let case = cells(values.into_iter().chain(seed));
+        let are_numbers = case.iter().all(|value| value.finite().is_some());
         // A saved state is fitted to the code, and an FMU is started with its values.
         let is_bound = self.model.requests.state || !self.model.outputs.imports.is_empty();
         if !are_numbers || is_bound || names.iter().any(|name| name == SEED) {

@@ -5,34 +5,17 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::models::{Models, SEED, numbers};
-use super::{Plan, Workbench};
+use super::{CaseRow, Cell, FinishedRuns, Plan, SweptRun, Workbench};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::{Diagnostic, FileCache, Report, Warning};
-use crate::foundation::syntax::number::{exact, finite};
 use crate::language::read::files::param_names;
+use crate::numerics::solver::lanes::Lanes;
 use crate::runtime::sim::state::checksum;
-use crate::runtime::sim::{Compiled, Document, Error, ErrorKind, Input, Options, Run, SideBySide};
+use crate::runtime::sim::{
+    Compiled, Document, Ended, Error, ErrorKind, Input, Options, Run, SideBySide,
+};
 use crate::tools::trace::outcome::{ENDS_ONLY, RunOutcome};
-use crate::tools::trace::verdict::Judge;
-
-/// The cells of one run: the params, the seed, the results, the verdict and the error,
-/// and with margins the first failed check and the least margin.
-pub type CaseRow = Vec<String>;
-
-/// One finished run of a sweep.
-#[derive(Default)]
-pub struct SweptRun {
-    pub number: u64,
-    pub row: CaseRow,
-    /// The warnings that its case got as it loaded, apart from those of the first case.
-    pub load_warnings: Vec<Warning>,
-    /// What it warned of while it ran.
-    pub warnings: Vec<Warning>,
-    /// That of each check, if they are asked for and the run came to its end.
-    pub margins: Vec<f64>,
-    /// See [`RunOutcome::leads`].
-    pub leads: Vec<f64>,
-}
+use crate::tools::trace::verdict::{Judge, MonitorRows};
 
 pub struct Sweep {
     pub(super) plan: Plan,
@@ -82,12 +65,12 @@ fn check_names(names: &[String], document: &mut Document, options: &Options) -> 
 }
 
 /// The code that all cases share, if the model is large and the first case starts on it.
-fn large_shared_model(models: &mut Models, first: &[String]) -> Option<Arc<Compiled>> {
+fn large_shared_model(models: &mut Models, first: &[Cell]) -> Option<Arc<Compiled>> {
     let texts = models.document.sources.cache.files.values().map(|(_, text)| text.len());
     if texts.sum::<usize>() <= MOST_BYTES_TO_CHECK_APART {
         return None;
     }
-    let case = [first, &[exact(0.0)]].concat();
+    let case = [first, &[Cell::Number(0.0)]].concat();
     let model = models.open(&case).ok()?;
     // A table that comes through a pipe can be read only once.
     models.document.sources.cache = model.sources().cache.clone();
@@ -97,6 +80,38 @@ fn large_shared_model(models: &mut Models, first: &[String]) -> Option<Arc<Compi
     }
     Run::start_again(None, &model, numbers(&case)).ok()?;
     Some(model)
+}
+
+/// Adds the results and the verdict of a run that has come to its end.
+#[inline]
+fn add_results(
+    row: &mut Vec<Cell>,
+    model: &Compiled,
+    results: impl Iterator<Item = f64>,
+    has_passed: bool,
+) {
+    for (column, value) in model.outputs.results.iter().zip(results) {
+        row.push(if column.is_symbol {
+            Cell::Text(model.symbol(value).to_owned().into())
+        } else {
+            Cell::Number(value)
+        });
+    }
+    row.push(Cell::word(match has_passed {
+        _ if model.outputs.monitors.is_empty() => "",
+        true => "pass",
+        false => "fail",
+    }));
+    row.push(Cell::EMPTY);
+}
+
+/// The same for a run that has ended in its lane.
+fn add_results_of_lane(row: &mut Vec<Cell>, ended: &Ended, lane: usize) {
+    let model = &ended.runs.model;
+    let get = |value| ended.runs.shown(value).at(lane);
+    let passes = |monitor| MonitorRows::read(monitor, get).is_some_and(|rows| rows.have_passed());
+    let results = model.outputs.results.iter().map(|column| get(column.value));
+    add_results(row, model, results, model.outputs.monitors.iter().all(passes));
 }
 
 impl Sweep {
@@ -129,7 +144,8 @@ impl Sweep {
         if has_seed && let Ok(model) = models.checked(&[], &[]) {
             first_seed = model.outputs.settings.seed;
         }
-        let (first, _) = plan.run(0, first_seed);
+        let mut first = CaseRow::new();
+        plan.run(0, first_seed, &mut first);
         let model = if !has_seed
             && seed_at.is_none()
             && let Some(shared) = large_shared_model(&mut models, &first)
@@ -175,6 +191,18 @@ impl Sweep {
         header.into_iter().collect()
     }
 
+    /// For each column, whether it holds anything but numbers.
+    pub fn text_columns(&self) -> Vec<bool> {
+        let mut columns: Vec<_> =
+            self.inputs.iter().map(|name| self.plan.lists_text(name)).collect();
+        columns.extend(self.model.outputs.results.iter().map(|column| column.is_symbol));
+        columns.extend(VERDICT_COLUMNS.map(|_| true));
+        if self.plan.margins {
+            columns.extend([true, false]);
+        }
+        columns
+    }
+
     /// The number of the column `expect`, which `error` follows.
     pub fn verdict_column(&self) -> usize {
         self.inputs.len() + self.model.outputs.results.len()
@@ -192,36 +220,43 @@ impl Sweep {
         checksum(&serde_json::json!([files, params, solver, self.plan]).to_string())
     }
 
-    pub(super) fn case(&self, run: u64) -> Vec<String> {
-        let (values, further) = self.plan.run(run, self.first_seed);
-        self.with_seed(values, further)
+    /// Replaces `case` by that of a run.
+    fn find_case(&self, run: u64, case: &mut CaseRow) {
+        let further = self.plan.run(run, self.first_seed, case);
+        self.add_seed(case, further);
     }
 
-    /// Takes values in the order of the plan's names, and how far the seed is from the first.
-    pub(super) fn with_seed(&self, mut case: Vec<String>, further: u64) -> Vec<String> {
+    /// Makes a case of values in the order of the plan's names. The seed is so far from the first.
+    pub(super) fn add_seed(&self, case: &mut CaseRow, further: u64) {
         let first = match self.seed_at {
-            None => self.seed_of_model(&case),
+            None => self.seed_of_model(case),
             Some(at) => {
                 let own = case.remove(at);
-                let Some(first) = finite(&own) else {
-                    case.push(own);
-                    return case;
-                };
+                let Some(first) = own.finite() else { return case.push(own) };
                 first
             }
         };
-        case.push(exact(first + further as f64));
-        case
+        case.push(Cell::Number(first + further as f64));
     }
 
     /// The seed that the model itself has with these params.
-    fn seed_of_model(&self, params: &[String]) -> f64 {
+    fn seed_of_model(&self, params: &[Cell]) -> f64 {
         if self.model.outputs.settings.seed_reads_params
             && let Ok(model) = self.models.checked(&self.inputs, params)
         {
             return model.outputs.settings.seed;
         }
         self.model.outputs.settings.seed
+    }
+
+    fn has_usual_results(&self, model: &Compiled) -> bool {
+        let [own, usual] = [model, &self.model].map(|model| model.outputs.results.iter());
+        own.map(|column| &column.name).eq(usual.map(|column| &column.name))
+    }
+
+    /// The warnings that a case's model has got as it loaded, apart from those of the first case.
+    fn new_warnings<'a>(&'a self, model: &'a Compiled) -> impl Iterator<Item = &'a Warning> {
+        model.warnings().iter().filter(|warning| !self.model.warnings().contains(warning))
     }
 
     /// Adds the cells that follow a case's own, unless the run has no results.
@@ -234,25 +269,14 @@ impl Sweep {
         if let Some(fault) = &outcome.fault {
             return Err(fault.clone());
         }
-        let columns = &model.outputs.results;
-        let usual = &self.model.outputs.results;
-        if !columns.iter().map(|column| &column.name).eq(usual.iter().map(|column| &column.name)) {
+        if !self.has_usual_results(model) {
             return Err(Error::input("the results have other lengths than in the first run"));
         }
-        let verdict = match outcome.violations().next() {
-            Some(_) => "fail",
-            None if outcome.verdicts.is_empty() => "",
-            None => "pass",
-        };
-        row.reserve_exact(columns.len() + VERDICT_COLUMNS.len());
-        for (column, &value) in columns.iter().zip(&outcome.results) {
-            row.push(model.cell(column, value));
-        }
-        row.extend([verdict.to_owned(), String::new()]);
+        add_results(row, model, outcome.results.iter().copied(), outcome.violations().count() == 0);
         if self.plan.margins {
-            let failed_check = outcome.first_failed().map(|check| model.check_text(check));
-            let least_margin = outcome.margins.iter().copied().reduce(f64::min).map(exact);
-            row.extend([failed_check.unwrap_or_default(), least_margin.unwrap_or_default()]);
+            let failed_check = outcome.first_failed().map(|check| model.check_text(check).into());
+            let least_margin = outcome.margins.iter().copied().reduce(f64::min).map(Cell::Number);
+            row.extend([failed_check, least_margin].map(|cell| cell.unwrap_or(Cell::EMPTY)));
         }
         Ok(())
     }
@@ -264,32 +288,56 @@ impl Sweep {
 
     /// Whether runs like this one can go side by side.
     pub(super) fn goes_wide(&self, number: u64) -> bool {
-        let suits = |model: Arc<Compiled>| SideBySide::suits(&model);
-        !self.reads_rows() && self.models.open(&self.case(number)).is_ok_and(suits)
+        let mut case = CaseRow::new();
+        self.find_case(number, &mut case);
+        !self.reads_rows() && self.models.open(&case).is_ok_and(|model| SideBySide::suits(&model))
     }
 
-    /// Makes up to [`LANES`](crate::runtime::engine::LANES) runs, and hands each to `take`.
+    /// Checking a fixed method costs more than a short run, so the two ends of the plan stand for all.
+    fn is_audited(&self, number: u64) -> bool {
+        (number == 0 || number + 1 == self.count) && self.model.rows.audited.is_some()
+    }
+
+    /// Makes up to [`LANES`](crate::runtime::engine::LANES) runs, and adds them to `finished`. That goes
+    /// to `offer` after each run that was finished alone, since those may take long. `cases` is a buffer.
     pub(super) fn run_some(
         &self,
         runs: &[u64],
-        bench: &mut Workbench,
-        mut take: impl FnMut(SweptRun) -> Result<(), Error>,
+        (bench, cases): (&mut Workbench, &mut Vec<CaseRow>),
+        finished: &mut FinishedRuns,
+        mut offer: impl FnMut(&mut FinishedRuns) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let cases: Vec<_> = runs.iter().map(|&number| self.case(number)).collect();
-        bench.load(&self.models, &cases);
+        cases.resize_with(runs.len(), CaseRow::new);
+        for (case, &number) in cases.iter_mut().zip(runs) {
+            self.find_case(number, case);
+        }
+        bench.load(&self.models, cases);
         bench.advance(&[], |_, _| {})?;
-        for (lane, (case, &number)) in cases.into_iter().zip(runs).enumerate() {
-            // Checking a fixed method costs more than a short run, so the two ends of the plan stand for all.
-            let is_audited = number == 0 || number + 1 == self.count;
-            let mut run = if is_audited && self.model.rows.audited.is_some() {
-                bench.start(&self.models, &case)
-            } else {
-                bench.resume(&self.models, lane, &case)
-            };
-            if is_audited && let Ok(run) = &mut run {
-                run.audit();
+
+        let mut ended = if self.plan.margins { Vec::new() } else { bench.end()? };
+        ended.retain(|Ended { runs, .. }| {
+            self.has_usual_results(&runs.model) && self.new_warnings(&runs.model).count() == 0
+        });
+        let mut alone = Vec::new();
+        for (lane, &number) in runs.iter().enumerate() {
+            match ended.iter().find(|ended| ended.lanes.contains(lane)) {
+                Some(ended) if !self.is_audited(number) => {
+                    let row = finished.begin_row(number);
+                    row.extend_from_slice(&cases[lane]);
+                    add_results_of_lane(row, ended, lane);
+                }
+                _ => alone.push((lane, number)),
             }
-            take(self.finish(number, case, run)?)?;
+        }
+        for (lane, number) in alone {
+            let case = &cases[lane];
+            let run = if self.is_audited(number) {
+                bench.start(&self.models, case).map(Run::audited)
+            } else {
+                bench.resume(&self.models, lane, case)
+            };
+            finished.add(self.finish(number, case.clone(), run)?);
+            offer(finished)?;
         }
         Ok(())
     }
@@ -311,8 +359,7 @@ impl Sweep {
 
     /// Takes a run to its end, and fills in what came of it.
     fn judge(&self, run: &mut Run, swept: &mut SweptRun) -> Result<(), Error> {
-        let is_new = |warning: &&Warning| !self.model.warnings().contains(warning);
-        swept.load_warnings = run.model.warnings().iter().filter(is_new).cloned().collect();
+        swept.load_warnings = self.new_warnings(&run.model).cloned().collect();
         let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
         let added = self.add_cells(&mut swept.row, &run.model, &outcome);
         swept.warnings = outcome.warnings;
@@ -337,10 +384,10 @@ impl Sweep {
         if ends_search || error.kind() == ErrorKind::Interrupted {
             return Err(error);
         }
-        swept.row.resize(self.verdict_column(), String::new());
-        swept.row.extend(["error".to_owned(), error.headline()]);
+        swept.row.resize(self.verdict_column(), Cell::EMPTY);
+        swept.row.extend([Cell::word("error"), error.headline().into()]);
         if self.plan.margins {
-            swept.row.extend(MARGIN_COLUMNS.map(|_| String::new()));
+            swept.row.extend(MARGIN_COLUMNS.map(|_| Cell::EMPTY));
         }
         Ok(swept)
     }

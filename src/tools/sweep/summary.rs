@@ -2,8 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::{CaseRow, Sweep};
-use crate::foundation::syntax::number::finite;
+use super::{CaseRow, Cell, Sweep};
 
 /// The picture is drawn from an even sample of at most this many rows.
 const MOST_POINTS: usize = 1 << 19;
@@ -23,9 +22,9 @@ pub struct Measure {
 
 impl Measure {
     /// The first value that is no number turns all of a param's values into texts.
-    fn push_param(&mut self, text: &str) {
+    fn push_param(&mut self, cell: &Cell) {
         if self.texts.is_empty() {
-            if let Some(number) = finite(text) {
+            if let Some(number) = cell.finite() {
                 self.values.push(number);
                 return;
             }
@@ -34,7 +33,7 @@ impl Measure {
                 *value = index as f64;
             }
         }
-        let (index, _) = self.texts.insert_full(text.to_owned());
+        let (index, _) = self.texts.insert_full(cell.to_string());
         self.values.push(index as f64);
     }
 }
@@ -96,9 +95,9 @@ impl Summary {
         }
     }
 
-    pub fn add(&mut self, row: &CaseRow) {
+    pub fn add(&mut self, row: &[Cell]) {
         self.runs += 1;
-        let verdict = row[self.verdict].as_str();
+        let verdict = &*row[self.verdict].text();
         let has_failed = matches!(verdict, "fail" | "error");
         match verdict {
             "pass" => self.passed += 1,
@@ -107,7 +106,7 @@ impl Summary {
             _ => {}
         }
         if self.first_failure.is_none() && has_failed {
-            self.first_failure = Some(row.clone());
+            self.first_failure = Some(row.to_vec());
         }
         let lot = self.runs.wrapping_mul(GOLDEN_STEP);
         let is_rare = has_failed && self.failed + self.errors <= MOST_FAILURES as u64;
@@ -123,7 +122,7 @@ impl Summary {
             values.push(if *cell == self.verdict {
                 100.0 * f64::from(verdict == "pass")
             } else {
-                row[*cell].parse().unwrap_or(f64::NAN)
+                row[*cell].float().unwrap_or(f64::NAN)
             });
         }
         if self.lots.len() > MOST_POINTS {

@@ -11,10 +11,10 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{CaseRow, Summary, Sweep};
+use super::{CaseRow, Cell, FinishedRuns, Summary, Sweep, cells, push_row};
 use crate::foundation::diagnostic::Diagnostic;
 use crate::runtime::sim::Error;
-use crate::tools::trace::csv::{cells_of, push_cells};
+use crate::tools::trace::csv::cells_of;
 use crate::tools::trace::{Output, destination, is_stream};
 
 /// Starts a journal. Another version may give other rows, so its work is not continued.
@@ -119,9 +119,9 @@ fn open_at_end(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-fn push_journal_row(text: &mut Vec<u8>, run: u64, row: &CaseRow) {
+fn push_journal_row(text: &mut Vec<u8>, run: u64, row: &[Cell]) {
     text.extend(format!("{run},").bytes());
-    push_cells(text, row);
+    push_row(text, row);
 }
 
 impl TableWriter {
@@ -138,7 +138,7 @@ impl TableWriter {
         resumes: bool,
     ) -> Result<Self, Error> {
         let mut header = Vec::new();
-        push_cells(&mut header, &sweep.header());
+        push_row(&mut header, &cells(sweep.header()));
         let mut writer = Self {
             path: path.to_owned(),
             target: Target::Stream(Output::standard()),
@@ -160,7 +160,7 @@ impl TableWriter {
         }
         writer.open_files(sweep, runs, resumes, &header)?;
         // Rows that were ahead may be in turn now.
-        writer.take(Vec::new())?;
+        writer.take(&FinishedRuns::default())?;
         Ok(writer)
     }
 
@@ -216,7 +216,7 @@ impl TableWriter {
         let mut lines = whole_lines(table);
         let mut length = lines.next().map_or(0, |header| header.len());
         for line in lines {
-            let row = cells_of(&line);
+            let row = cells(cells_of(&line));
             if row.len() != width {
                 break;
             }
@@ -231,22 +231,33 @@ impl TableWriter {
         for line in whole_lines(journal).skip(1) {
             let Some((run, row)) = line.split_once(',') else { continue };
             let Ok(run) = run.parse() else { continue };
-            let row = cells_of(row);
+            let row = cells(cells_of(row));
             if run >= self.next && row.len() == width {
                 self.ahead.insert(run, row);
             }
         }
     }
 
-    /// Takes finished rows with their numbers, in any order.
-    pub fn take(&mut self, rows: Vec<(u64, CaseRow)>) -> Result<(), Error> {
-        let new_runs: Vec<_> = rows.iter().map(|(run, _)| *run).collect();
-        self.ahead.extend(rows);
+    /// Adds a row to the lines that are in turn.
+    fn add_in_turn(&mut self, lines: &mut Vec<u8>, row: &[Cell]) {
+        push_row(lines, row);
+        self.summary.add(row);
+        self.next += 1;
+    }
+
+    pub fn take(&mut self, finished: &FinishedRuns) -> Result<(), Error> {
         let mut in_turn = Vec::new();
+        let mut new_runs = Vec::new();
+        for (run, row) in finished.rows() {
+            if run == self.next {
+                self.add_in_turn(&mut in_turn, row);
+            } else {
+                self.ahead.insert(run, row.to_vec());
+                new_runs.push(run);
+            }
+        }
         while let Some(row) = self.ahead.remove(&self.next) {
-            push_cells(&mut in_turn, &row);
-            self.summary.add(&row);
-            self.next += 1;
+            self.add_in_turn(&mut in_turn, &row);
         }
         match &mut self.target {
             Target::Stream(output) => {

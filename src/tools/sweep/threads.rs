@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::{Sweep, SweptRun, Workbench};
+use super::{CaseRow, FinishedRuns, Sweep, Workbench};
 use crate::runtime::engine::{LANES, threads_for};
 use crate::runtime::sim::{Error, Stopwatch};
 
@@ -39,7 +39,7 @@ impl Waiting {
     }
 }
 
-type Receiver<'a> = dyn FnMut(Vec<SweptRun>) -> Result<(), Error> + Send + 'a;
+type Receiver<'a> = dyn FnMut(&FinishedRuns) -> Result<(), Error> + Send + 'a;
 
 /// What the threads of one sweep share.
 struct Crew<'a> {
@@ -56,21 +56,24 @@ impl Crew<'_> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn hand_over(&self, rows: &mut Vec<SweptRun>) -> Result<(), Error> {
+    fn hand_over(&self, rows: &mut FinishedRuns) -> Result<(), Error> {
         let mut receiver = self.receiver.lock().unwrap_or_else(PoisonError::into_inner);
-        receiver(std::mem::take(rows))
+        let outcome = receiver(rows);
+        rows.clear();
+        outcome
     }
 
     /// All that one thread does.
     fn work(&self) -> Result<(), Error> {
         let mut bench = Workbench::default();
+        let mut cases = Vec::new();
+        let mut rows = FinishedRuns::default();
         let mut size = self.lanes;
         loop {
             let Some(mut chunk) = self.waiting().take(size) else { return Ok(()) };
             let started = Stopwatch::start();
             let first = chunk.start;
-            let mut rows = Vec::new();
-            let outcome = self.run_chunk(&mut chunk, &mut bench, &mut rows);
+            let outcome = self.run_chunk(&mut chunk, (&mut bench, &mut cases), &mut rows);
             size = (chunk.start - first).next_multiple_of(self.lanes);
             if started.elapsed() < CHUNK_TIME {
                 size *= 2;
@@ -90,17 +93,17 @@ impl Crew<'_> {
     fn run_chunk(
         &self,
         chunk: &mut Range<u64>,
-        bench: &mut Workbench,
-        rows: &mut Vec<SweptRun>,
+        (bench, cases): (&mut Workbench, &mut Vec<CaseRow>),
+        rows: &mut FinishedRuns,
     ) -> Result<(), Error> {
         let started = Stopwatch::start();
         let mut handed = Stopwatch::start();
+        let mut runs = Vec::new();
         loop {
             let undone = chunk.by_ref().filter(|&run| !(self.is_done)(run));
-            let runs: Vec<_> = undone.take(self.lanes as usize).collect();
-            self.sweep.run_some(&runs, bench, |swept| {
-                rows.push(swept);
-                // Runs that have dropped out of the lanes may each take long.
+            runs.clear();
+            runs.extend(undone.take(self.lanes as usize));
+            self.sweep.run_some(&runs, (bench, cases), rows, |rows| {
                 if self.lanes > 1 && handed.elapsed() >= CHUNK_TIME {
                     handed = Stopwatch::start();
                     self.hand_over(rows)?;
@@ -120,7 +123,7 @@ impl Sweep {
         &self,
         runs: Range<u64>,
         is_done: impl Fn(u64) -> bool + Sync,
-        mut take: impl FnMut(Vec<SweptRun>) -> Result<(), Error> + Send,
+        mut take: impl FnMut(&FinishedRuns) -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
         let count = runs.end - runs.start;
         let threads = (threads_for(self.models.options.threads) as u64).min(count).max(1);

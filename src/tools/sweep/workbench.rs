@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rayon::prelude::*;
 
 use super::models::{Models, numbers};
-use super::runner::CaseRow;
+use super::{CaseRow, Cell};
+use crate::numerics::solver::lanes::Mask;
 use crate::runtime::engine::{Backoff, LANES, RunLanes, threads_for};
-use crate::runtime::sim::{Compiled, Error, Run, SideBySide};
+use crate::runtime::sim::{Compiled, Ended, Error, Run, SideBySide};
 
 /// So many lanes fill the widest vector. Fewer take no less time, so they are not shared among threads.
 const VECTOR_LANES: usize = 8;
@@ -30,7 +31,7 @@ pub struct Workbench {
 
 impl Workbench {
     /// The run of a case, alone and on its first row.
-    pub fn start(&mut self, models: &Models, case: &[String]) -> Result<&mut Run, Error> {
+    pub fn start(&mut self, models: &Models, case: &[Cell]) -> Result<&mut Run, Error> {
         let run = models.start(case, self.spare.take())?;
         Ok(self.spare.insert(run))
     }
@@ -42,32 +43,25 @@ impl Workbench {
             return None;
         }
         let model = models.open(&cases[0]).ok()?;
-        if !self.lanes.as_ref().is_some_and(|lanes| Arc::ptr_eq(&lanes.model, &model)) {
+        if !self.lanes.as_ref().is_some_and(|lanes| Arc::ptr_eq(lanes.model(), &model)) {
             self.lanes = SideBySide::new(&model);
         }
         let lanes = self.lanes.as_mut()?;
         lanes.clear();
-        let mut loaded = 0u64;
-        for (lane, case) in cases.iter().enumerate() {
-            // Starting a case that needs code of its own would compile it twice.
-            if models.shares_code(case, &model) {
-                self.spare = models.start(case, self.spare.take()).ok();
-                if self.spare.as_ref().is_some_and(|run| lanes.add(lane, run)) {
-                    loaded |= 1 << lane;
-                }
+        // Starting a case that needs code of its own would compile it twice.
+        let sharing = Mask::from_bits(models.sharing(cases, &model));
+        let given = |lane: usize, number: usize| cases[lane][number].finite().unwrap_or(f64::NAN);
+        let loaded = lanes.start(sharing, given).unwrap_or_else(|| {
+            let mut added = Mask::NONE;
+            for lane in sharing {
+                self.spare = models.start(&cases[lane], self.spare.take()).ok();
+                added.put(lane, self.spare.as_ref().is_some_and(|run| lanes.add(lane, run)));
             }
-        }
-        self.is_losing = 2 * (loaded.count_ones() as usize) < cases.len();
-
-        // The lanes borrow a run of their model. A saved state that error control had taken over
-        // starts in another program.
-        let any = &cases[loaded.checked_ilog2()? as usize];
-        self.spare = Run::start_again(self.spare.take(), &model, numbers(any)).ok();
-        if !Arc::ptr_eq(&self.spare.as_ref()?.model, &model) {
-            return None;
-        }
-        self.loaded = loaded;
-        Some(model)
+            added
+        });
+        self.is_losing = 2 * loaded.len() < cases.len();
+        self.loaded = loaded.bits();
+        loaded.any().then_some(model)
     }
 
     /// Takes the loaded runs through their rows, as far as that pays. On each of the rising rows in
@@ -79,13 +73,20 @@ impl Workbench {
     ) -> Result<(), Error> {
         if self.loaded != 0
             && let Some(lanes) = &mut self.lanes
-            && let Some(any) = &mut self.spare
         {
-            let has_paid = lanes.advance(any, stops, visit)?;
+            let has_paid = lanes.advance(stops, visit)?;
             self.backoff.note(has_paid);
             self.is_losing |= !has_paid;
         }
         Ok(())
+    }
+
+    /// Ends the runs that can end in their lanes. Any other must be [resumed](Self::resume).
+    pub fn end(&mut self) -> Result<Vec<Ended<'_>>, Error> {
+        match &mut self.lanes {
+            Some(lanes) if self.loaded != 0 => lanes.end(),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The run of a case as its lane has left it, or on its first row if it has no lane or has dropped out.
@@ -93,7 +94,7 @@ impl Workbench {
         &mut self,
         models: &Models,
         lane: usize,
-        case: &[String],
+        case: &[Cell],
     ) -> Result<&mut Run, Error> {
         if self.loaded >> lane & 1 == 1
             && let Some(lanes) = &mut self.lanes
@@ -133,7 +134,7 @@ impl Workers {
 
     /// Whether a few more runs in a batch cost next to nothing, so that it pays to make some that may
     /// not be needed. `case` is any one.
-    pub fn has_spare_lanes(&mut self, models: &Models, case: &[String]) -> bool {
+    pub fn has_spare_lanes(&mut self, models: &Models, case: &[Cell]) -> bool {
         let suits = || models.open(case).is_ok_and(|model| SideBySide::suits(&model));
         let is_losing = |bench: &mut Mutex<Workbench>| bench.get_mut().is_ok_and(|it| it.is_losing);
         *self.suits_lanes.get_or_insert_with(suits) && !self.benches.iter_mut().any(is_losing)

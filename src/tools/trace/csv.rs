@@ -28,25 +28,18 @@ pub fn restored(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| defused(rest) == cell).unwrap_or(cell)
 }
 
-/// Appends cells as one line. Those that are numbers stay numbers.
-pub fn push_cells(buffer: &mut Vec<u8>, cells: &[String]) {
-    for cell in cells {
-        if cell.is_empty()
-            || cell.parse::<f64>().is_ok()
-            || cell.bytes().all(|byte| byte.is_ascii_alphanumeric())
-        {
-            buffer.extend(cell.bytes());
-        } else {
-            buffer.extend(record([cell.replace(['\n', '\r'], " ").as_str()].into_iter()));
-            buffer.pop();
-        }
-        buffer.push(b',');
+/// Appends one cell, which stays on its line. A number stays a number.
+#[cfg(feature = "cli")]
+pub fn push_text(buffer: &mut Vec<u8>, cell: &str) {
+    if cell.bytes().all(|byte| byte.is_ascii_alphanumeric()) || cell.parse::<f64>().is_ok() {
+        buffer.extend(cell.bytes());
+    } else {
+        buffer.extend(record([cell.replace(['\n', '\r'], " ").as_str()].into_iter()));
+        buffer.pop();
     }
-    buffer.pop();
-    buffer.push(b'\n');
 }
 
-/// Reads what `push_cells` wrote.
+/// Reads a line of the cells that `push_text` wrote.
 pub fn cells_of(line: &str) -> Vec<String> {
     if !line.contains('"') {
         return line

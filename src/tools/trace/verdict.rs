@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::Trace;
 use super::compare::{Tolerance, compare};
 use super::reading::TraceTable;
-use crate::compiler::model::{Monitor, Verdict};
+use crate::compiler::model::{Monitor, ShownId, Verdict};
 use crate::foundation::diagnostic::{Diagnostic, FileCache, Sources, Warning};
 use crate::foundation::syntax::number::exact;
 use crate::foundation::syntax::table::Layout;
@@ -150,12 +150,43 @@ impl Judge {
     }
 }
 
-/// Reads what a compiled check has noted during the run.
+/// The rows that a compiled check has noted during a run.
+pub struct MonitorRows {
+    looked: Option<f64>,
+    failed: Option<f64>,
+    owed: Option<f64>,
+    undefined: Option<f64>,
+}
+
+impl MonitorRows {
+    /// `get` gives the values of a finished run. `None` for a check that is not compiled.
+    #[inline]
+    pub fn read(monitor: &Monitor, get: impl Fn(ShownId) -> f64) -> Option<Self> {
+        let Verdict::Rows { looked, failed, owed, undefined } = monitor.verdict else {
+            return None;
+        };
+        // Each is a row, or -1.
+        let row = |value| Some(get(value)).filter(|&row| row >= 0.0);
+        Some(Self {
+            looked: row(looked),
+            failed: row(failed),
+            owed: row(owed),
+            undefined: row(undefined),
+        })
+    }
+
+    pub fn have_passed(&self) -> bool {
+        self.looked.is_some() && self.failed.or(self.owed).or(self.undefined).is_none()
+    }
+}
+
+/// Says why a compiled check has failed, if it has.
 fn judge_monitor(run: &Run, monitor: &Monitor) -> Option<Violation> {
-    let Verdict::Rows { looked, failed, owed, undefined } = monitor.verdict else { return None };
-    // Each is a row, or -1.
-    let [looked, failed, owed, undefined] = [looked, failed, owed, undefined]
-        .map(|value| Some(run.get(value, 0)).filter(|&row| row >= 0.0));
+    let rows = MonitorRows::read(monitor, |value| run.get(value, 0))?;
+    if rows.have_passed() {
+        return None;
+    }
+    let MonitorRows { looked, failed, owed, undefined } = rows;
     let time = |row: f64| exact(run.model.clock.time(row));
     let at = |row: f64, message: String| Violation {
         time: Some(run.model.clock.time(row)),

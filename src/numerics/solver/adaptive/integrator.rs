@@ -170,6 +170,11 @@ impl<L: Lanes> Integrator<L> {
         self.switches.constrained()
     }
 
+    /// The lanes that have something to warn of.
+    pub fn warned(&self) -> Mask<L> {
+        Mask::ALL.filter(|lane| !self.reports[lane].warnings.is_empty())
+    }
+
     /// The lanes that cannot go on.
     pub fn failed(&self) -> Mask<L> {
         self.failed

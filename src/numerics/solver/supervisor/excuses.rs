@@ -4,8 +4,9 @@
 //! 2. The quantity has just begun to move, so its range is yet to come.
 //! 3. The model is damped, and has forgotten most of its errors.
 
-use super::{BUDGET, Stepper, Supervisor};
+use super::{BUDGET, Charge, Stepper, Supervisor};
 use crate::numerics::solver::adaptive::Problem;
+use crate::numerics::solver::lanes::Mask;
 use crate::numerics::solver::local_error::TakenStep;
 use crate::numerics::solver::tolerance::rounding_noise;
 
@@ -31,18 +32,18 @@ const FOLLOWED_SHARE: f64 = 0.25;
 const FORGOTTEN: f64 = 0.01;
 
 impl Supervisor {
-    /// Returns whether all drifts are within the budget after all. `errors` are those of the step.
+    /// Returns whether all drifts are within the budget after all.
     #[cold]
     pub(super) fn find_excuse(
         &mut self,
         problem: &mut impl Problem,
         step: TakenStep,
-        errors: &[f64],
-        is_leading: &[bool],
+        charge: &Charge,
         row: f64,
     ) -> bool {
+        let Charge { errors, is_leading, .. } = charge;
         self.excuse_noise(problem, step, errors);
-        if (0..is_leading.len()).any(|at| is_leading[at] && self.is_over_budget(at)) {
+        if (0..is_leading.len()).any(|at| is_leading[at].any() && self.is_over_budget(at)) {
             self.look_ahead(problem, step, is_leading);
             self.looked_ahead_to = row + f64::from(FEWEST_AHEAD);
         }
@@ -50,7 +51,7 @@ impl Supervisor {
             return true;
         }
         // The present step's error has had no time to die away.
-        if self.greatest_share(errors) > BUDGET {
+        if self.greatest_share(Mask::ALL, errors) > BUDGET {
             return false;
         }
         let lasting = self.lasting_share(problem, step, errors, row - self.excused_on);
@@ -59,6 +60,12 @@ impl Supervisor {
         }
         self.excused_on = row;
         self.worst_drift() <= EXCUSED * BUDGET
+    }
+
+    fn quantities(&self, x: &[f64]) -> Vec<f64> {
+        let mut quantities = Vec::new();
+        self.find_quantities(Mask::ALL, x, &mut quantities);
+        quantities
     }
 
     fn is_over_budget(&self, quantity: usize) -> bool {
@@ -78,9 +85,9 @@ impl Supervisor {
             vec![0.0; inside.len()],
         );
         for difference in self.differences.all.iter() {
-            noise.push(difference.bound(|state| noise[state]));
+            noise.push(difference.bound(0, difference.states.map(|state| noise[state])));
         }
-        let largest = (0..self.states()).map(|state| self.seen.size(state)).fold(1.0, f64::max);
+        let largest = (0..self.states()).map(|state| self.seen.size(state)(0)).fold(1.0, f64::max);
         for (at, noise) in noise.iter().map(|noise| noise * step.length).enumerate() {
             let is_noise =
                 errors[at].abs() <= NOISY_ERROR * noise && noise <= LOUDEST_NOISE * largest;
@@ -89,11 +96,16 @@ impl Supervisor {
                 self.floors[at] = self.floors[at].max(RANGE_OF_NOISE * noise);
             }
         }
-        self.refresh();
+        self.refresh(Mask::ALL);
     }
 
     /// Steps on, with all that rows change held as it is, to see what ranges are to come.
-    fn look_ahead(&mut self, problem: &mut impl Problem, step: TakenStep, is_leading: &[bool]) {
+    fn look_ahead(
+        &mut self,
+        problem: &mut impl Problem,
+        step: TakenStep,
+        is_leading: &[Mask<f64>],
+    ) {
         let len = self.ranges.len();
         let mut stepper = Stepper::new(step.start + step.length, step.last.to_vec(), step.length);
         let mut reaches = self.ranges.clone();
@@ -117,11 +129,11 @@ impl Supervisor {
             }
         }
         for at in 0..len {
-            if is_leading[at] && is_tame[at] {
+            if is_leading[at].any() && is_tame[at] {
                 self.prospects[at] = reaches[at];
             }
         }
-        self.refresh();
+        self.refresh(Mask::ALL);
     }
 
     /// The states at the step's end, each off by its drift.
@@ -162,7 +174,7 @@ impl Supervisor {
             left = if gaps.iter().any(|gap| gap.is_nan()) {
                 1.0
             } else {
-                self.greatest_share(&self.quantities(&gaps)) / self.worst_drift()
+                self.greatest_share(Mask::ALL, &self.quantities(&gaps)) / self.worst_drift()
             };
         }
         ((sum + left * (rows - age)) / rows).min(1.0)

@@ -8,12 +8,17 @@
 //! An examined step is measured, and stands for the others in proportion to their spreads. The errors
 //! add up to a *drift* for each *quantity*: each state, and then each [difference](super::differences)
 //! of two. A drift must stay within a share of its quantity's range, unless one of the [`excuses`] holds.
+//!
+//! All but the excuses is written for any [`Lanes`], so the runs of a sweep are examined side by side.
 
 mod excuses;
 mod stepper;
 
+use std::slice;
+
 use super::adaptive::Problem;
 use super::differences::Differences;
+use super::lanes::{Lanes, Mask, Transfer, copy, fill, zeros};
 use super::local_error::{LocalError, ROUNDINGS, TakenStep};
 use super::ranges::Ranges;
 use super::record::Record;
@@ -44,51 +49,94 @@ const SPARE_ROWS: f64 = 256.0;
 
 /// What the loop has found out about the steps since the last examination.
 #[derive(Clone, Copy)]
-pub struct Evidence {
+pub struct Evidence<L = f64> {
     pub row: f64,
-    pub spread: f64,
+    pub spread: L,
     /// The sum of the spreads, with this step's.
-    pub total: f64,
+    pub total: L,
     /// The step holds an edge or a spike, or its spread is news. So it stands for no other.
-    pub is_unusual: bool,
+    pub is_unusual: Mask<L>,
 }
 
 /// When the loop is to stop for the next examination.
 #[derive(Clone, Copy)]
-pub struct Thresholds {
-    pub ceiling: f64,
+pub struct Thresholds<L = f64> {
+    pub ceiling: L,
     /// The sum of spreads to go on from, and its limit.
-    pub total: f64,
-    pub quota: f64,
+    pub total: L,
+    pub quota: L,
     pub row: f64,
 }
 
+/// What a supervisor has made of one step.
+pub struct Charge<L = f64> {
+    /// For each quantity: its error, and the lanes in which it has gone beyond its range.
+    errors: Vec<L>,
+    is_leading: Vec<Mask<L>>,
+    /// The greatest of those errors, as a share of the range with which the spread was taken.
+    worst: L,
+    /// A buffer for the quantities at one end of the step.
+    quantities: Vec<L>,
+}
+
+impl<L: Lanes> Default for Charge<L> {
+    fn default() -> Self {
+        Self {
+            errors: Vec::new(),
+            is_leading: Vec::new(),
+            worst: L::splat(0.0),
+            quantities: Vec::new(),
+        }
+    }
+}
+
+impl<L: Lanes> Charge<L> {
+    /// For the lanes in which the step stands.
+    pub fn thresholds(&self, lanes: Mask<L>, evidence: &Evidence<L>) -> Thresholds<L> {
+        let Evidence { row, spread, total, is_unusual } = evidence;
+        let quota = L::from_fn(lanes, |lane| {
+            // A step with neither spread nor error says nothing of their ratio.
+            let quota = UNEXAMINED_ERROR * spread.at(lane) / self.worst.at(lane);
+            if quota.is_nan() { MOST_QUOTA } else { quota.clamp(LEAST_QUOTA, MOST_QUOTA) }
+        });
+        let ceiling = L::from_fn(lanes, |lane| {
+            let news = if spread.at(lane).is_nan() { 0.0 } else { NEWS * spread.at(lane) };
+            news.clamp(LEAST_CEILING, MOST_CEILING)
+        });
+        let total = L::from_fn(lanes & *is_unusual, |lane| {
+            let total = total.at(lane);
+            if total.is_finite() { (total - spread.at(lane)).max(0.0) } else { 0.0 }
+        });
+        Thresholds { ceiling, total, quota, row: GROWTH * row + SPARE_ROWS }
+    }
+}
+
 #[derive(Clone)]
-pub struct Supervisor {
+pub struct Supervisor<L = f64> {
     blocks: Blocks,
-    differences: Differences,
+    differences: Differences<L>,
     /// All states of a block are judged by its greatest range, as a crowd's are.
     is_crowd: bool,
     /// For each state, the greatest [`LocalError::roughness`] so far.
-    roughness: Vec<f64>,
+    roughness: Vec<L>,
     /// For each quantity: where it has been, and its drift.
-    seen: Ranges,
-    drifts: Vec<f64>,
+    seen: Ranges<L>,
+    drifts: Vec<L>,
     /// Its least range: for its noise, and for where it is going.
-    floors: Vec<f64>,
-    prospects: Vec<f64>,
+    floors: Vec<L>,
+    prospects: Vec<L>,
     /// What its drift is measured against, which follows from those.
-    ranges: Vec<f64>,
+    ranges: Vec<L>,
     /// The row up to which the prospects hold, and those of the last full charge and the last excuse.
-    looked_ahead_to: f64,
-    charged_on: f64,
-    excused_on: f64,
+    looked_ahead_to: L,
+    charged_on: L,
+    excused_on: L,
 }
 
-impl Supervisor {
+impl<L: Lanes> Supervisor<L> {
     pub fn new(
         blocks: Blocks,
-        differences: Differences,
+        differences: Differences<L>,
         is_crowd: bool,
         states: usize,
         row: f64,
@@ -98,87 +146,118 @@ impl Supervisor {
             blocks,
             differences,
             is_crowd,
-            roughness: vec![0.0; states],
+            roughness: zeros(states),
             seen: Ranges::new(quantities),
-            drifts: vec![0.0; quantities],
-            floors: vec![0.0; quantities],
-            prospects: vec![0.0; quantities],
-            ranges: vec![0.0; quantities],
-            looked_ahead_to: row,
-            charged_on: row,
-            excused_on: row,
+            drifts: zeros(quantities),
+            floors: zeros(quantities),
+            prospects: zeros(quantities),
+            ranges: zeros(quantities),
+            looked_ahead_to: L::splat(row),
+            charged_on: L::splat(row),
+            excused_on: L::splat(row),
         }
     }
 
-    /// Takes in a step whose errors `local` has measured. `None` means that it is not good enough.
-    pub fn examine(
+    /// Makes some lanes as a new supervisor's are.
+    pub fn start(&mut self, lanes: Mask<L>, differences: &Differences<L>, row: f64) {
+        for (own, new) in self.differences.all.iter_mut().zip(&differences.all) {
+            copy(lanes, &mut own.factors, &new.factors);
+        }
+        self.seen.clear(lanes);
+        let Self { roughness, drifts, floors, prospects, ranges, .. } = self;
+        for vector in [roughness, drifts, floors, prospects, ranges] {
+            fill(lanes, vector, 0.0);
+        }
+        for on in [&mut self.looked_ahead_to, &mut self.charged_on, &mut self.excused_on] {
+            on.set(lanes, |_| row);
+        }
+    }
+
+    /// All that differs from lane to lane.
+    fn numbers(&self) -> impl Iterator<Item = &[L]> {
+        let Self { roughness, seen, drifts, floors, prospects, ranges, .. } = self;
+        let vectors = [roughness, &seen.lowest, &seen.highest, drifts, floors, prospects, ranges];
+        let rows = [&self.looked_ahead_to, &self.charged_on, &self.excused_on];
+        let factors = self.differences.all.iter().map(|difference| &difference.factors[..]);
+        vectors.map(Vec::as_slice).into_iter().chain(rows.map(slice::from_ref)).chain(factors)
+    }
+
+    fn numbers_mut(&mut self) -> impl Iterator<Item = &mut [L]> {
+        let Self { roughness, seen, drifts, floors, prospects, ranges, .. } = self;
+        let vectors =
+            [roughness, &mut seen.lowest, &mut seen.highest, drifts, floors, prospects, ranges];
+        let rows = [&mut self.looked_ahead_to, &mut self.charged_on, &mut self.excused_on];
+        let factors = self.differences.all.iter_mut().map(|difference| &mut difference.factors[..]);
+        vectors.map(Vec::as_mut_slice).into_iter().chain(rows.map(slice::from_mut)).chain(factors)
+    }
+
+    /// Has some lanes go on as those of another supervisor of the same model would.
+    pub fn copy_lanes(&mut self, lanes: Mask<L>, from: &Self) {
+        for (to, from) in self.numbers_mut().zip(from.numbers()) {
+            copy(lanes, to, from);
+        }
+    }
+
+    /// The same for one lane.
+    pub fn copy_lane(&mut self, from: &Supervisor<impl Lanes>, transfer: Transfer) {
+        for (to, from) in self.numbers_mut().zip(from.numbers()) {
+            transfer.vector(to, from);
+        }
+    }
+
+    /// Adds a step, whose errors `local` has measured and found finite, to the drifts and the ranges.
+    /// Returns the lanes in which all drifts are still within the budget.
+    pub fn charge(
         &mut self,
-        problem: &mut impl Problem,
-        step: TakenStep,
-        local: &LocalError,
-        evidence: Evidence,
-    ) -> Option<Thresholds> {
-        let Evidence { row, spread, total, is_unusual } = evidence;
-        if !local.errors.iter().all(|error| error.is_finite()) {
-            return None;
-        }
-        let errors = self.errors_of_quantities(step, &local.errors);
-        // The spread was taken with the ranges as they were.
-        let error = self.greatest_share(&errors);
-        let mut stands_for = 1.0;
-        if !is_unusual {
-            stands_for = (total / spread).min(row - self.charged_on).max(1.0);
-            self.charged_on = row;
-        }
-        for (drift, error) in self.drifts.iter_mut().zip(&errors) {
-            *drift += error.abs() * stands_for;
-        }
+        lanes: Mask<L>,
+        (step, local): (TakenStep<L>, &LocalError<L>),
+        evidence: &Evidence<L>,
+        charge: &mut Charge<L>,
+    ) -> Mask<L> {
+        let &Evidence { row, ref spread, ref total, is_unusual } = evidence;
+        self.find_errors(lanes, step, &local.errors, &mut charge.errors);
+        charge.worst = self.greatest_share(lanes, &charge.errors);
+        let mut stands_for = L::splat(1.0);
+        stands_for.set(lanes - is_unusual, |lane| {
+            (total.at(lane) / spread.at(lane)).min(row - self.charged_on.at(lane)).max(1.0)
+        });
+        self.charged_on.set(lanes - is_unusual, |_| row);
+        L::update_each(&mut self.drifts, lanes, |at| {
+            let [error, stands_for] = [&charge.errors[at], &stands_for];
+            move |lane, drift| drift + error.at(lane).abs() * stands_for.at(lane)
+        });
         if !self.differences.all.is_empty() {
-            for (state, roughness) in self.roughness.iter_mut().enumerate() {
-                *roughness = roughness.max(local.roughness(step, state));
-            }
+            L::update_each(&mut self.roughness, lanes, |state| {
+                let roughness = local.roughness(step, state);
+                move |lane, greatest: f64| greatest.max(roughness(lane))
+            });
         }
-        let is_leading = self.widen(step, row);
-        if self.worst_drift() > BUDGET
-            && !self.find_excuse(problem, step, &errors, &is_leading, row)
-        {
-            return None;
-        }
-        // A step with neither spread nor error says nothing of their ratio.
-        let quota = UNEXAMINED_ERROR * spread / error;
-        let quota = if quota.is_nan() { MOST_QUOTA } else { quota.clamp(LEAST_QUOTA, MOST_QUOTA) };
-        let news = if spread.is_nan() { 0.0 } else { NEWS * spread };
-        Some(Thresholds {
-            ceiling: news.clamp(LEAST_CEILING, MOST_CEILING),
-            total: if is_unusual && total.is_finite() { (total - spread).max(0.0) } else { 0.0 },
-            quota,
-            row: GROWTH * row + SPARE_ROWS,
-        })
+        self.widen(lanes, step, row, charge);
+        let worst = self.greatest_share(lanes, &self.drifts);
+        lanes - lanes.filter(|lane| worst.at(lane) > BUDGET)
     }
 
     /// For each state, the factor with which its spread is to be taken.
     ///
     /// The spread of a small difference is part of its states' spreads. Those are magnified to show it,
     /// but not so far that what the two states have in common would be news.
-    pub fn fill_weights(&self, weights: &mut [f64]) {
+    pub fn fill_weights(&self, lanes: Mask<L>, weights: &mut [L]) {
         let (of_states, of_differences) = self.ranges.split_at(self.states());
-        for (weight, range) in weights.iter_mut().zip(of_states) {
-            *weight = 1.0 / range;
-        }
+        L::update_each(weights, lanes, |state| {
+            let range = &of_states[state];
+            move |lane, _| 1.0 / range.at(lane)
+        });
         for (difference, range) in self.differences.all.iter().zip(of_differences) {
-            for (state, factor) in difference.states.into_iter().zip(difference.factors) {
-                let range = range / factor.abs();
-                if range < CANCELLATION * of_states[state] {
-                    let least = self.roughness[state] / LEAST_CEILING;
-                    weights[state] = weights[state].max(1.0 / range.max(least));
-                }
+            for (state, factor) in difference.states.into_iter().zip(&difference.factors) {
+                let [own_range, roughness] = [&of_states[state], &self.roughness[state]];
+                weights[state].update(lanes, |lane, weight| {
+                    let range = range.at(lane) / factor.at(lane).abs();
+                    let least = roughness.at(lane) / LEAST_CEILING;
+                    let cancels = range < CANCELLATION * own_range.at(lane);
+                    if cancels { weight.max(1.0 / range.max(least)) } else { weight }
+                });
             }
         }
-    }
-
-    /// The greatest error that any quantity is thought to have by now, as a share of its range.
-    pub fn worst_drift(&self) -> f64 {
-        self.greatest_share(&self.drifts)
     }
 
     fn states(&self) -> usize {
@@ -186,67 +265,121 @@ impl Supervisor {
     }
 
     /// The states, and then their differences.
-    fn quantities(&self, x: &[f64]) -> Vec<f64> {
-        let differences = self.differences.all.iter().map(|difference| difference.of(x));
-        x.iter().copied().chain(differences).collect()
+    fn find_quantities(&self, lanes: Mask<L>, x: &[L], out: &mut Vec<L>) {
+        out.resize_with(self.ranges.len(), || L::splat(0.0));
+        let (of_states, of_differences) = out.split_at_mut(x.len());
+        copy(lanes, of_states, x);
+        L::update_each(of_differences, lanes, |at| {
+            let difference = self.differences.all[at].in_lanes(x);
+            move |lane, _| difference(lane)
+        });
     }
 
-    fn errors_of_quantities(&self, step: TakenStep, of_states: &[f64]) -> Vec<f64> {
-        let mut errors = of_states.to_vec();
-        for difference in self.differences.all.iter() {
-            // Each state's error is known only to within its rounding.
-            let rounding = 2.0 * ROUNDINGS * difference.bound(|state| step.last[state]);
-            let error = difference.of(of_states);
-            errors.push(if error.abs() <= rounding { 0.0 } else { error });
-        }
-        errors
+    /// Those of all quantities, from those of the states.
+    fn find_errors(&self, lanes: Mask<L>, step: TakenStep<L>, of_states: &[L], out: &mut Vec<L>) {
+        self.find_quantities(lanes, of_states, out);
+        L::update_each(&mut out[of_states.len()..], lanes, |at| {
+            let difference = &self.differences.all[at];
+            let [a, b] = difference.states.map(|state| &step.last[state]);
+            move |lane, error: f64| {
+                // Each state's error is known only to within its rounding.
+                let rounding = 2.0 * ROUNDINGS * difference.bound(lane, [a.at(lane), b.at(lane)]);
+                if error.abs() <= rounding { 0.0 } else { error }
+            }
+        });
     }
 
     fn lenience(&self, quantity: usize) -> f64 {
         if quantity < self.states() { 1.0 } else { LENIENCE_OF_A_DIFFERENCE }
     }
 
-    fn greatest_share(&self, amounts: &[f64]) -> f64 {
-        let shares = amounts.iter().zip(&self.ranges).map(|(amount, range)| amount.abs() / range);
-        shares.fold(0.0, f64::max)
+    fn greatest_share(&self, lanes: Mask<L>, amounts: &[L]) -> L {
+        let mut greatest = L::splat(0.0);
+        for (amount, range) in amounts.iter().zip(&self.ranges) {
+            greatest.update(lanes, |lane, most| most.max(amount.at(lane).abs() / range.at(lane)));
+        }
+        greatest
     }
 
-    /// Takes the step into the ranges. Returns for each quantity whether it has gone beyond its own.
-    fn widen(&mut self, step: TakenStep, row: f64) -> Vec<bool> {
-        if row > self.looked_ahead_to {
-            self.prospects.fill(0.0);
+    /// Takes the step into the ranges, and notes which quantities have gone beyond theirs.
+    fn widen(&mut self, lanes: Mask<L>, step: TakenStep<L>, row: f64, charge: &mut Charge<L>) {
+        let Charge { quantities, is_leading, .. } = charge;
+        let is_outdated = lanes.filter(|lane| row > self.looked_ahead_to.at(lane));
+        fill(is_outdated, &mut self.prospects, 0.0);
+        self.find_quantities(lanes, step.first, quantities);
+        self.seen.include_all(lanes, quantities);
+        self.find_quantities(lanes, step.last, quantities);
+        is_leading.clear();
+        for (at, last) in quantities.iter().enumerate() {
+            let [lowest, highest] = [&self.seen.lowest[at], &self.seen.highest[at]];
+            is_leading.push(lanes.filter(|lane| {
+                (last.at(lane) <= lowest.at(lane)) | (last.at(lane) >= highest.at(lane))
+            }));
         }
-        let first = self.quantities(step.first);
-        let last = self.quantities(step.last);
-        self.seen.include_all(&first);
-        let is_beyond =
-            |at: usize| last[at] <= self.seen.lowest[at] || last[at] >= self.seen.highest[at];
-        let is_leading = (0..last.len()).map(is_beyond).collect();
-        self.seen.include_all(&last);
-        self.refresh();
-        is_leading
+        self.seen.include_all(lanes, quantities);
+        self.refresh(lanes);
     }
 
     /// Works out the `ranges` anew.
-    fn refresh(&mut self) {
-        let states = self.states();
-        for at in 0..self.ranges.len() {
-            let size = match at.checked_sub(states) {
-                None => self.seen.highest[at].abs(),
-                Some(number) => self.differences.all[number].bound(|state| self.seen.size(state)),
-            };
-            let least = self.floors[at].max(self.prospects[at]).max(f64::MIN_POSITIVE);
-            let width = self.lenience(at) * self.seen.width(at);
-            self.ranges[at] = width.max(least).max(LEAST_RANGE * size);
-        }
+    fn refresh(&mut self, lanes: Mask<L>) {
+        let Self { seen, floors, prospects, differences, .. } = self;
+        let states = self.roughness.len();
+        let range_of = |at: usize, lenience: f64| {
+            let [lowest, highest] = [&seen.lowest[at], &seen.highest[at]];
+            let [floor, prospect] = [&floors[at], &prospects[at]];
+            #[inline(always)]
+            move |lane: usize, size: f64| {
+                let least = floor.at(lane).max(prospect.at(lane)).max(f64::MIN_POSITIVE);
+                let width = lenience * (highest.at(lane) - lowest.at(lane));
+                width.max(least).max(LEAST_RANGE * size)
+            }
+        };
         let (of_states, of_differences) = self.ranges.split_at_mut(states);
+        L::update_each(of_states, lanes, |state| {
+            let range = range_of(state, 1.0);
+            let highest = &seen.highest[state];
+            move |lane, _| range(lane, highest.at(lane).abs())
+        });
+        L::update_each(of_differences, lanes, |at| {
+            let range = range_of(states + at, LENIENCE_OF_A_DIFFERENCE);
+            let difference = &differences.all[at];
+            let [a, b] = difference.states.map(|state| seen.size(state));
+            move |lane, _| range(lane, difference.bound(lane, [a(lane), b(lane)]))
+        });
+        // Sharing changes nothing in a lane whose ranges have been shared before.
         if self.is_crowd {
             self.blocks.share(of_states, 1.0, 1);
-            self.differences.blocks.share(of_differences, 1.0, 1);
+            differences.blocks.share(of_differences, 1.0, 1);
         } else {
             self.blocks.share_sizes(of_states);
-            self.differences.blocks.share_sizes(of_differences);
+            differences.blocks.share_sizes(of_differences);
         }
+    }
+}
+
+impl Supervisor {
+    /// Takes in a step whose errors `local` has measured. `None` means that it is not good enough.
+    pub fn examine(
+        &mut self,
+        problem: &mut impl Problem,
+        (step, local): (TakenStep, &LocalError),
+        evidence: &Evidence,
+        charge: &mut Charge,
+    ) -> Option<Thresholds> {
+        if Mask::ALL.where_not_finite(&local.errors).any() {
+            return None;
+        }
+        if self.charge(Mask::ALL, (step, local), evidence, charge).is_empty()
+            && !self.find_excuse(problem, step, charge, evidence.row)
+        {
+            return None;
+        }
+        Some(charge.thresholds(Mask::ALL, evidence))
+    }
+
+    /// The greatest error that any quantity is thought to have by now, as a share of its range.
+    pub fn worst_drift(&self) -> f64 {
+        self.greatest_share(Mask::ALL, &self.drifts)
     }
 
     pub fn save(&self, record: &mut Record) {
@@ -268,7 +401,7 @@ impl Supervisor {
         record.read_into("prospects", &mut self.prospects)?;
         record.read_into("drifts", &mut self.drifts)?;
         [self.looked_ahead_to, self.charged_on, self.excused_on] = record.array("examinations")?;
-        self.refresh();
+        self.refresh(Mask::ALL);
         Some(self)
     }
 }

@@ -7,6 +7,7 @@ mod differences;
 mod failing;
 #[cfg(test)]
 mod jacobian_tests;
+mod lane_runs;
 mod moving;
 mod notes;
 mod probe;
@@ -33,11 +34,10 @@ use crate::numerics::solver::adaptive::{Counts, Failure};
 use crate::numerics::solver::supervisor::Supervisor;
 use crate::runtime::engine::{Blame, HostFunction, Machine, Stop};
 use audit::Audit;
-pub(super) use controlled::LaneCode;
 use controlled::{Driver, SolverState};
 pub use moving::SavedRun;
 pub use saving::StoredSolver;
-pub use side_by_side::SideBySide;
+pub use side_by_side::{Ended, SideBySide};
 use supervised::{Examiner, Verdict};
 
 /// A batch doubles while it takes less than this, and otherwise shrinks by this factor.

@@ -7,6 +7,13 @@ use crate::numerics::solver::lanes::{Mask, copy};
 use crate::runtime::engine::{Machine, Stop};
 use crate::runtime::sim::Compiled;
 
+/// The share of the step from `now` that has passed at `t`. See [`Probe::is_within_row`].
+pub fn stage_at(t: f64, now: f64, dt: f64, is_within_row: bool) -> f64 {
+    // Some blocks tell the end of a step by its very bits.
+    let is_at_end = t == now + dt || (is_within_row && t > now + dt);
+    if is_at_end { 1.0 } else { (t - now) / dt }
+}
+
 /// It leaves the states, their rates and `stage` changed.
 pub struct Probe<'a> {
     model: &'a Compiled,
@@ -26,10 +33,7 @@ impl<'a> Probe<'a> {
     }
 
     pub fn place(&mut self, t: f64, x: &[f64]) {
-        let dt = self.model.clock.dt;
-        // Some blocks tell the end of a step by its very bits.
-        let is_at_end = t == self.now + dt || (self.is_within_row && t > self.now + dt);
-        let stage = if is_at_end { 1.0 } else { (t - self.now) / dt };
+        let stage = stage_at(t, self.now, self.model.clock.dt, self.is_within_row);
         self.machine.set(self.model.system.stage, 0, stage);
         let first = self.model.program.vectors.state;
         copy(Mask::ALL, &mut self.machine.memory_mut()[first..][..x.len()], x);

@@ -17,7 +17,8 @@ const NODES: f64 = 4.0;
 
 /// What one recorded value of one row adds to one residual.
 struct Tap {
-    residual: usize,
+    /// Its place among the sums.
+    sum: usize,
     /// Its place among the model's recorded columns.
     recorded: usize,
     weight: f64,
@@ -30,13 +31,16 @@ pub struct Sampling {
     rows: Vec<f64>,
     starts: Vec<usize>,
     taps: Vec<Tap>,
-    /// The residuals of a run that gives 0 everywhere.
-    offsets: DVector<f64>,
+    /// The sums of a run that gives 0 everywhere. They are in the order of the rows that reach them, so
+    /// that each run goes through its own in one pass.
+    offsets: Vec<f64>,
+    /// For each residual, its place among the sums.
+    places: Vec<usize>,
 }
 
 /// One run's residuals, as far as its rows have been added.
 struct PartialSums {
-    residuals: DVector<f64>,
+    values: Vec<f64>,
     added_rows: usize,
 }
 
@@ -80,7 +84,10 @@ impl Sampling {
                 let residual = offsets.len();
                 let mut add = |row: f64, weight: f64| {
                     let weight = weight / column.sigma;
-                    taps.push((row as u64, Tap { residual, recorded: column.recorded, weight }));
+                    taps.push((
+                        row as u64,
+                        Tap { sum: residual, recorded: column.recorded, weight },
+                    ));
                 };
                 let row = model.clock.steps(time);
                 if is_held {
@@ -101,20 +108,28 @@ impl Sampling {
             rows.push(of_row[0].0 as f64);
             starts.push(starts[starts.len() - 1] + of_row.len());
         }
-        let taps = taps.into_iter().map(|(_, tap)| tap).collect();
-        Self { dt: model.clock.dt, rows, starts, taps, offsets: offsets.into() }
+        let mut taps: Vec<_> = taps.into_iter().map(|(_, tap)| tap).collect();
+        let mut places = vec![None; offsets.len()];
+        let mut in_order = Vec::with_capacity(offsets.len());
+        for tap in &mut taps {
+            tap.sum = *places[tap.sum].get_or_insert_with(|| {
+                in_order.push(offsets[tap.sum]);
+                in_order.len() - 1
+            });
+        }
+        let places = places.into_iter().map(|place| place.expect("each has a tap")).collect();
+        Self { dt: model.clock.dt, rows, starts, taps, offsets: in_order, places }
     }
 
     fn empty_sums(&self) -> PartialSums {
-        PartialSums { residuals: self.offsets.clone(), added_rows: 0 }
+        PartialSums { values: self.offsets.clone(), added_rows: 0 }
     }
 
     /// `recorded` gives the value of a recorded column on the next row that is read.
     #[inline]
     fn add_row(&self, sums: &mut PartialSums, recorded: impl Fn(usize) -> f64) {
-        let residuals = sums.residuals.as_mut_slice();
         for tap in &self.taps[self.starts[sums.added_rows]..self.starts[sums.added_rows + 1]] {
-            residuals[tap.residual] += tap.weight * recorded(tap.recorded);
+            sums.values[tap.sum] += tap.weight * recorded(tap.recorded);
         }
         sums.added_rows += 1;
     }
@@ -139,7 +154,8 @@ impl Sampling {
             }
             self.add_row(&mut sums, |column| run.get(record[column].value, 0));
         }
-        Ok(Residuals { values: sums.residuals, is_handed_over: run.handed_over_on().is_some() })
+        let values: Vec<_> = self.places.iter().map(|&place| sums.values[place]).collect();
+        Ok(Residuals { values: values.into(), is_handed_over: run.handed_over_on().is_some() })
     }
 
     /// Those of a run that is on its first row.

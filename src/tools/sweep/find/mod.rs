@@ -14,7 +14,7 @@ mod space;
 use rustc_hash::FxHashMap;
 
 use super::workbench::Workers;
-use super::{CaseRow, Sweep, SweptRun};
+use super::{CaseRow, Cell, Sweep, SweptRun};
 use crate::runtime::sim::{Error, ErrorKind};
 use space::{Sampler, Scenario, Space};
 
@@ -33,10 +33,10 @@ pub struct Finding {
     pub closest: Option<(usize, usize)>,
 }
 
-/// A point, and its values as text, in the order of the plan's names.
+/// A point, and its values, in the order of the plan's names.
 struct Proposal {
     point: Scenario,
-    values: Vec<String>,
+    values: Vec<Cell>,
 }
 
 struct ScenarioSearch<'a> {
@@ -64,8 +64,9 @@ impl ScenarioSearch<'_> {
         self.runs_left() == 0 || self.repeats >= MOST_REPEATS
     }
 
-    fn case(&self, point: &Scenario, values: Vec<String>) -> CaseRow {
-        self.sweep.with_seed(values, self.space.seed_offset(point))
+    fn case(&self, point: &Scenario, mut values: Vec<Cell>) -> CaseRow {
+        self.sweep.add_seed(&mut values, self.space.seed_offset(point));
+        values
     }
 
     /// The point's case, unless that has been run.

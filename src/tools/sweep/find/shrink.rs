@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::space::Scenario;
 use super::{Proposal, ScenarioSearch};
-use crate::foundation::syntax::number::{finite, rounded};
+use crate::foundation::syntax::number::rounded;
 use crate::runtime::sim::Error;
 use crate::tools::sweep::Values;
 
@@ -130,7 +130,7 @@ impl ScenarioSearch<'_> {
         }
         let mut values = self.proposals[best].values.clone();
         let cell = values.len() - axes.len() + axis;
-        let Some(value) = finite(&values[cell]) else { return Ok(best) };
+        let Some(value) = values[cell].finite() else { return Ok(best) };
         let way = (to - from) * self.offset(best)[axis].abs().clamp(SHORTEST_WAY, LONGEST_WAY);
         let coarse_unit = libm::exp10(libm::log10(way / ROUNDED_PARTS).floor());
         for unit in [coarse_unit, coarse_unit / ROUNDED_PARTS] {
@@ -139,7 +139,7 @@ impl ScenarioSearch<'_> {
                 if !(from..=to).contains(&number) {
                     continue;
                 }
-                values[cell] = rounded(number, DIGITS);
+                values[cell] = rounded(number, DIGITS).into();
                 let proposal = Proposal { point: self.point(best).clone(), values: values.clone() };
                 if let [trial] = self.try_proposals(vec![proposal])?[..]
                     && self.fails_like(trial, best)

@@ -3,8 +3,7 @@
 use nalgebra::DVector;
 
 use super::draws::Draws;
-use crate::foundation::syntax::number::exact;
-use crate::tools::sweep::{CaseRow, Sweep, Values};
+use crate::tools::sweep::{CaseRow, Cell, Sweep, Values};
 
 /// Failures often lie at the ends of ranges, which uniform draws seldom come near. So the draws
 /// reach this far beyond each end, and are moved onto it.
@@ -102,7 +101,7 @@ impl<'a> Space<'a> {
     }
 
     /// In the order of the plan's names.
-    pub fn values(&self, point: &Scenario) -> Vec<String> {
+    pub fn values(&self, point: &Scenario) -> Vec<Cell> {
         let listing = (point.seed % self.listings()) as usize;
         let mut values = self.listed.get(listing).cloned().unwrap_or_default();
         for (axis, &place) in self.axes.iter().zip(&point.place) {
@@ -111,7 +110,7 @@ impl<'a> Space<'a> {
                 && let Some(own) = axis.own_number
                 && axis.own == Some(place)
             {
-                values.push(exact(own.clamp(from, to)));
+                values.push(Cell::Number(own.clamp(from, to)));
             } else {
                 values.push(axis.values.drawn(place));
             }

@@ -12,10 +12,21 @@ use crate::runtime::engine::mail::Letters;
 use crate::runtime::engine::memory::Memory;
 use crate::runtime::engine::runtime::{Runtime, Stop};
 use crate::runtime::kernels::functions::{self, Function};
+use crate::runtime::kernels::simd::Simd;
+use crate::runtime::kernels::vectors::AllFinite;
 
 /// What it costs to start a step, and to move one lane's value through a buffer, in operations.
 const STEP_COST: usize = 30;
 const LANE_COST: usize = 6;
+
+/// The lanes in which one of some cells is not finite.
+fn not_finite(cells: &[f64]) -> u64 {
+    let mut lanes = 0;
+    for (at, cell) in cells.iter().enumerate() {
+        lanes |= u64::from(!cell.is_finite()) << (at % LANES);
+    }
+    lanes
+}
 
 pub struct Batch<'a> {
     pub plan: &'a WidePlan,
@@ -141,6 +152,15 @@ impl Batch<'_> {
                 unsafe { self.run(*callee, active) }?;
             }
             WideWork::Leave => self.live &= !active,
+            WideWork::CheckStates => {
+                let vectors = self.runtime.program.vectors;
+                // SAFETY: the caller vouches that nothing else uses the lanes' cells.
+                let states =
+                    unsafe { self.memory.slice(vectors.state * LANES, vectors.len * LANES) };
+                if !Simd::chosen().run(AllFinite(states)) {
+                    self.live &= !(active & not_finite(states));
+                }
+            }
         }
         self.saving += (lanes * step.scalar_cost) as isize - cost as isize;
         Ok(())
@@ -199,7 +219,7 @@ impl Batch<'_> {
                     && let Some(value) =
                         function.of_uniform(&operand(a)[..used], &operand(b)[..used])
                 {
-                    return result(to).fill(value);
+                    return functions::fill_with(value, result(to));
                 }
                 function.over(operand(a), operand(b), result(to), is_wanted);
             }

@@ -98,6 +98,8 @@ pub enum WideWork {
     Call(ProcedureId),
     /// The lanes have something to say, which only a run of its own can.
     Leave,
+    /// The runs with a state that is not finite drop out.
+    CheckStates,
 }
 
 pub struct WideStep {
@@ -160,7 +162,13 @@ impl WidePlan {
 
 /// `None` for a kernel that lanes cannot start.
 fn kernel_work(addresses: &Addresses, kernel: usize) -> Option<WideWork> {
-    let Kernel::Exit(exit) = &addresses.program.kernels[kernel] else { return None };
+    let exit = match &addresses.program.kernels[kernel] {
+        Kernel::Exit(exit) => exit,
+        Kernel::CheckStates if addresses.across == Across::Runs => {
+            return Some(WideWork::CheckStates);
+        }
+        _ => return None,
+    };
     match (exit.what, addresses.across) {
         (Outgoing::Note(_), Across::Runs) => Some(WideWork::Leave),
         (Outgoing::Letter(delivery), Across::Agents) => {

@@ -22,8 +22,9 @@ const ROUND_DIVISORS: [f64; 12] = [2.0, 5.0, 1e1, 2e1, 5e1, 1e2, 2e2, 5e2, 1e3, 
 const LEAVE_OUT: &str = "leave `method` out, to have the steps chosen";
 
 impl Run {
-    /// For a run of so many `rows` that is known to be far off. Shorter steps are tried until one does.
-    pub(super) fn tested_advice(&self, worst: Deviation, rows: f64) -> String {
+    /// For a run of so many `rows` that is known to be far off. If it `tries`, shorter steps are tried until
+    /// one does.
+    pub(super) fn advice(&self, worst: Deviation, rows: f64, tries: bool) -> String {
         let model = &self.model;
         let fault = fault(model, worst);
         let mut tried = model.clone();
@@ -31,11 +32,14 @@ impl Run {
         for _ in 0..MOST_TRIES {
             let dt = shorter_step(&tried, share);
             let advise = |verb| format!("{fault}; `dt: {}` {verb} do, or {LEAVE_OUT}", brief(dt));
-            if model.program.vectors.len > MOST_TRIED_STATES {
+            let states = model.program.vectors.len;
+            let finer_rows = (rows * model.clock.dt / dt).round();
+            // A try that cannot come to the end would take long, and still leave the doubt.
+            let is_too_long = finer_rows > self.affordable_rows(states as f64);
+            if !tries || states > MOST_TRIED_STATES || is_too_long {
                 return advise("may");
             }
             let Some(finer) = with_step(model, dt) else { return advise("may") };
-            let finer_rows = (rows * model.clock.dt / dt).round();
             let Some(rerun) = self.compare_with_error_control(&finer, finer_rows) else {
                 return advise("may");
             };

@@ -14,6 +14,7 @@ use super::probe::Probe;
 use crate::compiler::step::Audited;
 use crate::compiler::system::EntryPoint;
 use crate::foundation::diagnostic::Warning;
+use crate::numerics::solver::lanes::Mask;
 use crate::numerics::solver::local_error::{LocalError, TakenStep};
 use crate::numerics::solver::ranges::Ranges;
 use crate::runtime::sim::Compiled;
@@ -73,6 +74,8 @@ pub struct Audit {
     pub due: f64,
     /// The host has written into the run, so a second one would go another way.
     pub is_steered: bool,
+    /// Whether a `dt` is tried before it is recommended.
+    tries_advice: bool,
     growth: f64,
     first_row: f64,
     /// All that follows is empty until a step is measured.
@@ -92,6 +95,7 @@ impl Audit {
         Some(Box::new(Self {
             due: model.start_row() + first,
             is_steered: false,
+            tries_advice: true,
             growth,
             first_row: model.start_row(),
             seen: Ranges::default(),
@@ -110,8 +114,8 @@ impl Audit {
         }
         let rows = ((self.growth - 1.0) * (row - self.first_row)).ceil().max(1.0);
         self.due = row + rows;
-        self.seen.include_all(step.first);
-        self.seen.include_all(step.last);
+        self.seen.include_all(Mask::ALL, step.first);
+        self.seen.include_all(Mask::ALL, step.last);
         for (at, error) in errors.iter().map(|error| error.abs()).enumerate() {
             if error.is_finite() {
                 self.sums[at] += rows * error;
@@ -124,9 +128,14 @@ impl Audit {
 }
 
 impl Run {
-    /// Has a run of a sweep check its method too.
-    pub fn audit(&mut self) {
+    /// Has a run of a sweep check its method too. Trying shorter steps would take longer than thousands
+    /// of such runs, so that is left to a lone one.
+    pub fn audited(&mut self) -> &mut Self {
         self.audit = Audit::new(&self.model);
+        if let Some(audit) = &mut self.audit {
+            audit.tries_advice = false;
+        }
+        self
     }
 
     fn states(&self) -> &[f64] {
@@ -191,7 +200,7 @@ impl Run {
             model.outputs.is_self_contained() && !audited.asks_neighbours && !audit.is_steered;
         if is_repeatable && let Some(rerun) = self.compare_with_error_control(model, rows) {
             if rerun.worst.share > FAR_OFF {
-                return Some(self.tested_advice(rerun.worst, rows));
+                return Some(self.advice(rerun.worst, rows, audit.tries_advice));
             }
             if rerun.is_whole {
                 return None;

@@ -84,7 +84,7 @@ impl Run {
         Some(Rerun { worst, is_whole: is_over || done >= rows })
     }
 
-    fn affordable_rows(&self, states: f64) -> f64 {
+    pub(super) fn affordable_rows(&self, states: f64) -> f64 {
         let own_rows = self.row() - self.model.start_row();
         let if_implicit = (MOST_REFINEMENT * own_rows).max(MOST_WORK / (states * states));
         MOST_ROWS.min(MOST_WORK / states).min(if_implicit)

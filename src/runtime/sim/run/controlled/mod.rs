@@ -43,7 +43,7 @@ use between::{Between, Runs};
 use cells::Cells;
 use crossing::Crossing;
 use observer::Observer;
-pub use side_by_side::{ControlledLanes, LaneCode};
+pub use side_by_side::ControlledLanes;
 pub use state::SolverState;
 
 /// The `rtol` of a run that error control has taken over. Errors add up over the cycles of a fast

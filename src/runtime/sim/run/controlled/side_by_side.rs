@@ -21,10 +21,11 @@ use crate::compiler::system::{EntryPoint, Events};
 use crate::ir::{Instruction, ProcedureId, Space};
 use crate::numerics::solver::adaptive::Strategy;
 use crate::numerics::solver::lanes::{Lanes, Mask, Transfer};
-use crate::runtime::engine::{LANES, LaneValues, Machine, NativeRuns, RunLanes, Stop};
+use crate::runtime::engine::{LANES, LaneValues, Machine, RunLanes, Stop};
 use crate::runtime::kernels::simd::Simd;
 use crate::runtime::sim::Compiled;
 use crate::runtime::sim::run::Run;
+use crate::runtime::sim::run::lane_runs::{LaneMask, LaneRuns};
 use crate::runtime::sim::run::supervised::copy_for_error_control;
 
 /// Beyond this many cells for each run, the lanes would not fit the processor's caches.
@@ -67,44 +68,26 @@ const ALONE: [EntryPoint; 8] = [
     EntryPoint::Lags,
 ];
 
-/// A model's code for the lanes.
-pub struct LaneCode {
-    /// By the number of the procedure.
-    procedures: Vec<Option<NativeRuns>>,
-    row: ProcedureId,
+/// The procedure that makes a row. `None` if the model does what runs cannot do side by side, or would
+/// not gain from it.
+fn row_in_lanes(model: &Compiled) -> Option<ProcedureId> {
+    let program = &model.program;
+    let row = model.rows.whole_rows?;
+    let is_stiff = model.rows.controlled.as_ref()?.strategy == Strategy::Stiff;
+    let cells: usize = program.cells_outside_tables().iter().map(|cells| cells.len()).sum();
+    if (is_stiff && program.vectors.len > MOST_STIFF_STATES) || cells > MOST_CELLS {
+        return None;
+    }
+    // The row comes first, since it is what a large model cannot do in lanes.
+    for procedure in [row].into_iter().chain(procedures(model, &SIDE_BY_SIDE)) {
+        model.lane_code(procedure)?;
+    }
+    Some(row)
 }
 
-impl LaneCode {
-    /// `None` if the model does what runs cannot do side by side, or would not gain from it.
-    fn compile(model: &Compiled) -> Option<Self> {
-        let program = &model.program;
-        let row = model.rows.whole_rows?;
-        let cells: usize = program.cells_outside_tables().iter().map(|cells| cells.len()).sum();
-        let is_stiff = model.rows.controlled.as_ref()?.strategy == Strategy::Stiff;
-        if model.native.is_none()
-            || (is_stiff && program.vectors.len > MOST_STIFF_STATES)
-            || cells > MOST_CELLS
-        {
-            return None;
-        }
-        let mut compiled: Vec<_> = program.procedures.iter().map(|_| None).collect();
-        // The row comes first, since it is what a large model cannot do in lanes.
-        for procedure in [row].into_iter().chain(procedures(model, &SIDE_BY_SIDE)) {
-            compiled[procedure.0 as usize] = Some(NativeRuns::compile(program, procedure)?);
-        }
-        Some(Self { procedures: compiled, row })
-    }
-
-    fn of(model: &Compiled) -> Option<&Self> {
-        model.controlled_lanes.get_or_init(|| Self::compile(model)).as_ref()
-    }
-}
-
-/// The memories of all lanes, and a machine for work on one of them.
+/// The runs in the lanes, of which one at a time can be lent to a scalar machine.
 struct LaneMachine {
-    model: Arc<Compiled>,
-    lanes: RunLanes,
-    lone: Box<Machine>,
+    runs: LaneRuns,
     /// The cells that go along when a lane is lent.
     lent: Vec<usize>,
 }
@@ -138,62 +121,40 @@ fn lent_cells(model: &Compiled, cells: &Cells) -> Vec<usize> {
     lent
 }
 
-impl LaneMachine {
-    fn live(&self) -> Mask<LaneValues> {
-        Mask::from_bits(self.lanes.live)
-    }
-
-    fn drop_out(&mut self, lanes: Mask<LaneValues>) {
-        self.lanes.live &= !lanes.bits();
-    }
-
-    /// The lanes that have not come to their end.
-    fn unfinished(&self, lanes: Mask<LaneValues>) -> Mask<LaneValues> {
-        let Compiled { program, system, outputs, .. } = &*self.model;
-        let row = &self.cells()[program.place(system.row).offset];
-        let stop = &self.cells()[program.place(system.stop).offset];
-        let last_row = outputs.settings.last_row;
-        lanes.filter(|lane| (row.at(lane) < last_row) & (stop.at(lane) == 0.0))
-    }
-}
-
 impl Runs for LaneMachine {
     type Lanes = LaneValues;
 
     #[inline(always)]
     fn cells(&self) -> &[LaneValues] {
-        self.lanes.cells()
+        self.runs.lanes.cells()
     }
 
     #[inline(always)]
     fn cells_mut(&mut self) -> &mut [LaneValues] {
-        self.lanes.cells_mut()
+        self.runs.lanes.cells_mut()
     }
 
     fn run(&mut self, procedure: ProcedureId, lanes: Mask<LaneValues>) -> Result<(), Stop> {
-        let code =
-            LaneCode::of(&self.model).and_then(|it| it.procedures[procedure.0 as usize].as_ref());
-        let code = code.expect("all that the solver calls side by side has been compiled");
-        self.lone.run_lanes(code, &mut self.lanes, lanes.bits())
+        self.runs.run(procedure, lanes)
     }
 
     fn lend(&mut self, lane: usize) -> &mut Machine {
-        let from = self.lanes.cells();
-        let to = self.lone.memory_mut();
+        let from = self.runs.lanes.cells();
+        let to = self.runs.lone.memory_mut();
         for &cell in &self.lent {
             to[cell] = from[cell].at(lane);
         }
-        &mut self.lone
+        &mut self.runs.lone
     }
 
     fn take_back(&mut self, lane: usize, outcome: Result<(), Stop>) -> Result<(), Stop> {
-        let from = self.lone.memory();
-        let to = self.lanes.cells_mut();
+        let from = self.runs.lone.memory();
+        let to = self.runs.lanes.cells_mut();
         for &cell in &self.lent {
             to[cell].put(lane, from[cell]);
         }
         if let Err(Stop::Fault { .. }) = outcome {
-            self.drop_out(Mask::only(lane));
+            self.runs.drop_out(Mask::only(lane));
             return Ok(());
         }
         outcome
@@ -249,20 +210,16 @@ pub struct ControlledLanes {
 
 impl ControlledLanes {
     pub fn suits(model: &Compiled) -> bool {
-        LaneCode::of(model).is_some()
+        row_in_lanes(model).is_some()
     }
 
     pub fn new(model: &Arc<Compiled>) -> Option<Box<Self>> {
-        LaneCode::of(model)?;
+        row_in_lanes(model)?;
         let controlled = model.rows.controlled.as_ref()?;
         let mut driver = Driver::new(model, controlled);
         driver.cells.shows_slides = reads_slides(model, &controlled.events);
-        let machine = LaneMachine {
-            model: model.clone(),
-            lanes: RunLanes::new(&model.program)?,
-            lone: Run::blank(model, false, model.options.interrupt.clone()).ok()?.machine,
-            lent: lent_cells(model, &driver.cells),
-        };
+        let machine =
+            LaneMachine { runs: LaneRuns::new(model)?, lent: lent_cells(model, &driver.cells) };
         Some(Box::new(Self {
             model: model.clone(),
             machine,
@@ -274,19 +231,19 @@ impl ControlledLanes {
     }
 
     pub fn clear(&mut self) {
-        self.machine.drop_out(Mask::ALL);
+        self.machine.runs.drop_out(Mask::ALL);
     }
 
     /// Whether a lane has a run that has not dropped out.
     pub fn holds(&self, lane: usize) -> bool {
-        self.machine.live().contains(lane)
+        self.machine.runs.live().contains(lane)
     }
 
     /// Copies a run into a lane, if it is of this program and has said nothing.
     pub fn add(&mut self, lane: usize, run: &Run) -> bool {
         let fits = Arc::ptr_eq(&run.model, &self.model) && run.lines.is_empty();
         if fits {
-            self.machine.lanes.copy_in(lane, run.machine.memory());
+            self.machine.runs.lanes.copy_in(lane, run.machine.memory());
             let solver = run.solver.as_deref().unwrap_or(&self.unstarted);
             self.solver.copy_lane(solver, Transfer { from: 0, to: lane });
             self.handed_over_on[lane] = run.handed_over_on;
@@ -294,9 +251,31 @@ impl ControlledLanes {
         fits
     }
 
+    /// See [`LaneRuns::start`]. Returns the lanes that have come to their first row.
+    pub fn start(
+        &mut self,
+        lanes: LaneMask,
+        given: impl Fn(usize, usize) -> f64,
+    ) -> Result<LaneMask, Stop> {
+        self.machine.runs.start(lanes, given)?;
+        for lane in lanes {
+            self.solver.copy_lane(&self.unstarted, Transfer { from: 0, to: lane });
+        }
+        self.handed_over_on = [None; LANES];
+        Ok(self.machine.runs.live())
+    }
+
+    /// The runs, and those of them that stand on a row, with nothing for the solver to warn of.
+    pub fn quiet_lanes(&mut self) -> (&mut LaneRuns, LaneMask) {
+        let SolverState { integrator, row, .. } = &self.solver;
+        let runs = &mut self.machine.runs;
+        let lanes = runs.live() - row.under_way - integrator.warned();
+        (runs, lanes)
+    }
+
     /// Goes on in a lane with a run that names no method, whose last step has been refused.
     pub fn take_over(&mut self, lane: usize, run: &mut Run) {
-        let LaneMachine { lanes, lone, .. } = &mut self.machine;
+        let LaneRuns { lanes, lone, .. } = &mut self.machine.runs;
         lone.clear();
         let copied = copy_for_error_control((&run.model, &mut run.machine), (&self.model, lone));
         if copied.is_ok() && lone.take_notes().is_empty() {
@@ -315,25 +294,25 @@ impl ControlledLanes {
         visit: &mut dyn FnMut(&RunLanes, u64),
     ) -> Result<bool, Stop> {
         let Self { model, machine, driver, solver, .. } = self;
-        let started = machine.live();
+        let started = machine.runs.live();
         let fewest = COST_OF_LANES / Simd::chosen().width();
-        let Some(code) = LaneCode::of(model) else { return Ok(false) };
+        let Some(row) = row_in_lanes(model) else { return Ok(false) };
         // The loop over rows then makes just one.
-        machine.lanes.fill(model.program.place(model.rows.target).offset, 0.0);
+        machine.runs.lanes.fill(model.program.place(model.rows.target).offset, 0.0);
 
         let mut stops = Stops::new(stops, driver.cells.row);
-        stops.visit(&machine.lanes, started, visit);
-        let mut going = machine.unfinished(started);
+        stops.visit(&machine.runs.lanes, started, visit);
+        let mut going = machine.runs.unfinished(started);
         let mut turns = 0;
         let mut crossing = driver.crossing(solver, model, machine);
         loop {
             crossing.between.outcome?;
             let machine = &mut *crossing.between.runs;
-            if machine.lone.interrupt().load(Ordering::Relaxed) {
+            if machine.runs.lone.interrupt().load(Ordering::Relaxed) {
                 return Err(Stop::Interrupted);
             }
-            machine.drop_out(crossing.integrator.failed());
-            going = going & machine.live();
+            machine.runs.drop_out(crossing.integrator.failed());
+            going = going & machine.runs.live();
             // A lane stays for the step that it is trying, since that is in the lanes' buffers.
             let between_steps = going - crossing.integrator.trying();
             if going.len() < fewest {
@@ -351,9 +330,9 @@ impl ControlledLanes {
             if ROWS_PER_ATTEMPT * ready.len() >= short.len() {
                 crossing.arrive(ready);
                 let machine = &mut *crossing.between.runs;
-                machine.run(code.row, ready)?;
-                stops.visit(&machine.lanes, ready & machine.live(), visit);
-                going = machine.unfinished(going);
+                machine.run(row, ready)?;
+                stops.visit(&machine.runs.lanes, ready & machine.runs.live(), visit);
+                going = machine.runs.unfinished(going);
             } else {
                 crossing.begin_steps(short);
                 let super::Crossing { between, integrator, work, row, .. } = &mut crossing;
@@ -361,8 +340,8 @@ impl ControlledLanes {
                 crossing.follow_steps(stepped);
             }
         }
-        let kept = machine.live();
-        let is_any_finished = (kept - machine.unfinished(kept)).any();
+        let kept = machine.runs.live();
+        let is_any_finished = (kept - machine.runs.unfinished(kept)).any();
         Ok(2 * kept.len() >= started.len() && (is_any_finished || turns >= TURNS_TO_REPAY))
     }
 
@@ -382,7 +361,7 @@ impl ControlledLanes {
         let mut run = Run::reuse(old, &self.model, given).ok()?;
         run.origin.clone_from(origin);
         run.handed_over_on = self.handed_over_on[lane];
-        self.machine.lanes.copy_out(lane, run.machine.memory_mut());
+        self.machine.runs.lanes.copy_out(lane, run.machine.memory_mut());
         let solver = run.solver.get_or_insert_with(|| Box::new(self.unstarted.clone()));
         solver.copy_lane(&self.solver, Transfer { from: lane, to: 0 });
         if solver.row.under_way.any() {

@@ -44,6 +44,12 @@ impl Crossing {
     }
 }
 
+/// Whether a tripwire with these values at a step's ends calls for cuts.
+#[inline]
+pub fn is_crossed(tripwire: Tripwire, first: f64, last: f64) -> bool {
+    Crossing::of(tripwire, first, last) != Crossing::None
+}
+
 /// The rising shares of the step at which to cut it.
 pub fn find(model: &Compiled, probe: &mut Probe, step: TakenStep) -> Vec<f64> {
     let Some(procedure) = model.system.procedure(EntryPoint::Tripwires) else { return Vec::new() };

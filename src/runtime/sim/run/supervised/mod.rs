@@ -6,6 +6,7 @@
 
 mod cuts;
 mod examiner;
+mod lanes;
 mod peaks;
 
 use std::sync::Arc;
@@ -14,23 +15,26 @@ use super::{Halt, Run, differences};
 use crate::compiler::step::Screen;
 use crate::compiler::system::EntryPoint;
 use crate::ir::{Slot, Space};
+use crate::numerics::solver::lanes::Lanes;
 use crate::numerics::solver::record::Record;
 use crate::numerics::solver::supervisor::Supervisor;
 use crate::runtime::engine::{Machine, Stop};
 use crate::runtime::sim::{Compiled, Error};
 pub use examiner::{Examiner, Verdict};
+pub use lanes::LaneExaminer;
 
 fn screen(model: &Compiled) -> &Screen {
     model.rows.screen.as_ref().expect("only a screened loop has doubts")
 }
 
-fn new_supervisor(model: &Compiled, machine: &Machine) -> Supervisor {
+/// For the runs whose memories have these cells.
+fn new_supervisor<L: Lanes>(model: &Compiled, cells: &[L]) -> Supervisor<L> {
     Supervisor::new(
         model.blocks(),
-        differences::read(model, |cell| machine.memory()[cell]),
+        differences::read(model, |cell| cells[cell]),
         screen(model).alarms.asks_neighbours,
         model.program.vectors.len,
-        machine.get(model.system.row, 0),
+        cells[model.program.place(model.system.row).offset].at(0),
     )
 }
 
@@ -82,7 +86,7 @@ impl Run {
 
     #[cold]
     pub(super) fn examine(&mut self) -> Result<Verdict, Stop> {
-        let new = || new_supervisor(&self.model, &self.machine);
+        let new = || new_supervisor(&self.model, self.machine.memory());
         let supervisor = self.supervisor.get_or_insert_with(new);
         self.examiner.examine(&self.model, &mut self.machine, supervisor)
     }
@@ -152,7 +156,7 @@ impl Run {
         let Some(values) = record.list("screen").filter(|it| it.len() == cells.len()) else {
             return;
         };
-        self.supervisor = new_supervisor(&self.model, &self.machine).restored(record);
+        self.supervisor = new_supervisor(&self.model, self.machine.memory()).restored(record);
         if self.supervisor.is_none() {
             return;
         }

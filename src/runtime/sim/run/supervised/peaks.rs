@@ -35,7 +35,7 @@ struct Curve<'a, 'm> {
 
 impl Curve<'_, '_> {
     fn values_at(&mut self, share: f64, out: &mut [f64]) {
-        let x = self.local.interpolate(self.step, share);
+        let x = self.local.interpolate(Mask::ALL, self.step, share);
         // This is 1 at the middle, and leaves the values and the slopes at both ends as they are.
         let bump = (4.0 * share * (1.0 - share)).powi(2);
         for (x, correction) in x.iter_mut().zip(&self.correction) {
@@ -79,7 +79,7 @@ impl Curve<'_, '_> {
         let TakenStep { start, length, first, .. } = self.step;
         let mut half = Stepper::new(start, first.to_vec(), length / 2.0);
         half.step(self.probe);
-        let cubic = self.local.interpolate(self.step, 0.5);
+        let cubic = self.local.interpolate(Mask::ALL, self.step, 0.5);
         self.correction = half.x.iter().zip(&*cubic).map(|(exact, cubic)| exact - cubic).collect();
     }
 }
