@@ -112,3 +112,49 @@ export function onKeys(event, keys) {
   event.preventDefault();
   action();
 }
+
+/**
+ * Gives an element these children. Those that it has already stay untouched, and so keep the focus.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
+  children.forEach((child, at) => {
+    if (parent.children[at] !== child) parent.insertBefore(child, parent.children[at] ?? null);
+  });
+}
+
+/**
+ * Keeps what was made for each key, for as long as that key is asked for in each round.
+ * @template Part
+ */
+export class Parts {
+  /** @type {Map<string, Part>} */
+  kept = new Map();
+  /** @type {Map<string, Part>} */
+  earlier = new Map();
+
+  newRound() {
+    this.earlier = this.kept;
+    this.kept = new Map();
+  }
+
+  /**
+   * @param {unknown} name
+   * @param {() => Part} create
+   */
+  get(name, create) {
+    const key = JSON.stringify(name);
+    const part = this.earlier.get(key) ?? create();
+    this.kept.set(key, part);
+    return part;
+  }
+}
+
+/**
+ * Text in which backticks mark code.
+ * @param {string} text
+ */
+export const prose = (text) =>
+  text.split("`").map((part, at) => (at % 2 ? make("code", "", part) : part));

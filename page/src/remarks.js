@@ -24,17 +24,22 @@ function fill(id, items) {
 /** @param {string | false | undefined} text What the ghost had in its place. */
 const before = (text) => (text ? make("small", "", ` ${text}`) : "");
 
+/**
+ * The sign of a verdict, and what tells if the ghost had the other one.
+ * @param {{text: string, hasPassed: boolean}} check
+ */
+export function markOf({ text, hasPassed }) {
+  const word = hasPassed ? "passed" : "failed";
+  const mark = make("b", word, hasPassed ? "✓ " : "✗ ");
+  const hasTurned = ghost?.checks.some((old) => old.text === text && old.hasPassed !== hasPassed);
+  const change = hasTurned && (hasPassed ? "failed before" : "passed before");
+  return [Object.assign(mark, { role: "img", ariaLabel: word }), before(change)];
+}
+
 function verdicts() {
-  const checks = run.checks.map(({ text, hasPassed }) => {
-    const old = ghost?.checks.find((check) => check.text === text);
-    const change =
-      old && old.hasPassed !== hasPassed && (hasPassed ? "failed before" : "passed before");
-    const word = hasPassed ? "passed" : "failed";
-    const mark = Object.assign(make("b", word, hasPassed ? "✓" : "✗"), {
-      role: "img",
-      ariaLabel: word,
-    });
-    return make("li", "", mark, " ", make("code", "", text), before(change));
+  const checks = run.checks.map((check) => {
+    const [mark, change] = markOf(check);
+    return make("li", "check", mark, make("code", "", check.text), change);
   });
   const results = run.results.map(([name, value]) => {
     const old = ghost?.results.find((result) => result[0] === name)?.[1];

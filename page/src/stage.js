@@ -3,8 +3,10 @@
 import { onKeys } from "page/dom.js";
 import { panAndZoom } from "page/gestures.js";
 
+/** @typedef {{x: number, y: number, width: number, height: number}} Box */
+
 /** A drawing is fitted to its box, but not made so small that it cannot be read. */
-const READABLE_SCALE = 0.62;
+const READABLE_SCALE = 0.55;
 const LARGEST_FIT = { usual: 1, enlarged: 1.8 };
 const SCALES = { least: 0.02, most: 4 };
 /** What is revealed keeps this many pixels from the edge. */
@@ -77,6 +79,39 @@ export class Stage {
     this.svg = svg;
     this.apply();
     return svg;
+  }
+
+  /**
+   * Keeps the picture calm after an edit.
+   * @param {Box | null} home What to show first of a drawing that is too wide.
+   * @param {Box[]} [anchor] Where one part was, and where it is now. It stays at its pixel.
+   */
+  keepInPlace(home, anchor) {
+    this.home = home && home.x + home.width / 2;
+    if (anchor && !this.fitting) {
+      const [before, after] = anchor;
+      this.x += after.x - before.x;
+      this.y += after.y - before.y;
+    }
+    this.apply();
+  }
+
+  /** @param {Box} added */
+  makeRoomFor(added) {
+    const x = Math.min(this.whole.x, added.x);
+    const width = Math.max(this.whole.x + this.whole.width, added.x + added.width) - x;
+    const height = Math.max(this.whole.height, added.y + added.height - this.whole.y);
+    this.whole = { x, y: this.whole.y, width, height };
+    this.apply();
+  }
+
+  /**
+   * The point of the drawing that is under a pointer.
+   * @param {MouseEvent} event
+   */
+  pointAt({ clientX, clientY }) {
+    const { left, top } = this.box.getBoundingClientRect();
+    return [this.x + (clientX - left) / this.scale, this.y + (clientY - top) / this.scale];
   }
 
   clear() {

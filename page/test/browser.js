@@ -25,6 +25,7 @@ export const LAPTOP = { width: 1366, height: 768 };
 
 /** One tab serves all tests, since a new one takes longer than most of them. */
 const page = await browser.newPage({ viewport: LAPTOP, hasTouch: !isFirefox, ...PLAIN_MEDIA });
+page.setDefaultTimeout(15_000);
 let home = "";
 const problems = [];
 page.on("pageerror", (error) => problems.push(error.stack));

@@ -11,6 +11,7 @@ mod interrupt;
 mod linearize;
 mod new;
 mod nodes;
+mod open;
 mod progress;
 mod run;
 mod schema;
@@ -48,6 +49,8 @@ struct Cli {
 enum Command {
     /// Writes an example model to start from
     New(new::Arguments),
+    /// Opens a model in the browser, to edit it and to see its run change
+    Open(open::Arguments),
     /// Runs a model, and writes its trace and its picture
     Run(run::Arguments),
     /// Reports every error and warning of models, without running them
@@ -294,6 +297,7 @@ pub fn main() -> ExitCode {
     interrupt::install();
     let outcome = match Cli::parse().command {
         Command::New(arguments) => new::main(&arguments),
+        Command::Open(arguments) => open::main(&arguments),
         Command::Run(arguments) => run::main(&arguments),
         Command::Check(arguments) => Ok(check::main(&arguments)),
         Command::Test(arguments) => test::main(&arguments),

@@ -4,3 +4,5 @@ pub mod diagnostic;
 pub mod fmi;
 pub mod scratch;
 pub mod syntax;
+#[cfg(feature = "cli")]
+pub mod watched;

@@ -49,6 +49,14 @@ pub struct Arrow {
     pub trigger: String,
 }
 
+impl Arrow {
+    /// As in `idle → chase`.
+    pub fn way(&self) -> String {
+        let from = if self.from.is_empty() { "any".into() } else { self.from.join(", ") };
+        format!("{from} → {}", self.to)
+    }
+}
+
 impl OutlineItem {
     pub fn text(&self) -> String {
         format!("{} {}", self.kind, self.detail).trim().to_owned()

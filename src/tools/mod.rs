@@ -7,6 +7,8 @@ pub mod convert;
 #[cfg(feature = "cli")]
 pub mod export;
 #[cfg(feature = "cli")]
+pub mod serve;
+#[cfg(feature = "cli")]
 pub mod service;
 // Only the hidden `bindings` show its types.
 #[allow(missing_docs)]
@@ -14,3 +16,5 @@ pub mod sweep;
 pub mod trace;
 #[cfg(feature = "cli")]
 pub mod view;
+#[cfg(feature = "cli")]
+pub mod workbench;

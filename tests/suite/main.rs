@@ -30,6 +30,7 @@ mod loops;
 mod nav2;
 mod new;
 mod numbers;
+mod open;
 mod pairs;
 mod queries;
 mod queues;

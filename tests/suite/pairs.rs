@@ -2,6 +2,7 @@
 //!
 //! Every model reaches `y = exp(-k t)` in its own way. A pair gives that, or is a listed refusal.
 
+use crate::open::Opened;
 use crate::support::{Folder, Said, has_program};
 
 const HEAD: &str = "params: {k: 1}\nresults: {end: y}\nrecord: [y]\nexpect: [finally: y < 0.2]\n";
@@ -40,6 +41,8 @@ impl Trial {
         self.ends_at("run m.yaml --json --html --accuracy", -2.0);
         self.ends_at("run m.yaml --json --no-plots --engine interpreter --set k=2", -4.0);
         self.folder.call("test m.yaml").is(0, &["1 passed"]);
+        let opened = Opened::new(&self.folder, "m.yaml --load-fmus").finished_run();
+        assert!(opened["results"][0][1].as_str().unwrap().starts_with("0.135"), "{opened}");
         if let Some(said) = self.call("draw m.yaml --at 1") {
             said.is(0, &[]);
             assert!(self.folder.read("output/m.svg").contains("0.367"));

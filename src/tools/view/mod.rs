@@ -32,8 +32,8 @@ mod ticks;
 mod world;
 
 pub use animation::Animation;
-pub use drawing::Drawing;
+pub use drawing::{Drawing, SignalSketch, Sketcher};
 pub use figure::Figure;
 pub use overview::overview;
-pub use replay::Replay;
+pub use replay::{Reel, Replay, workbench_page};
 pub use scene::PictureFormat;

@@ -42,6 +42,7 @@ impl Look {
 pub struct Badge {
     pub text: String,
     pub outcome: Option<Outcome>,
+    pub mark: Option<String>,
 }
 
 pub struct Colours {
@@ -81,6 +82,8 @@ pub struct Card {
     /// The name by which the replay finds its value.
     pub name: Option<String>,
     pub outcome: Option<Outcome>,
+    /// What the workbench finds it by.
+    pub mark: Option<String>,
     /// The outermost first.
     pub badges: Vec<Badge>,
 }
@@ -141,10 +144,16 @@ impl Card {
                 Some(outcome) => Colours::of_outcome(outcome),
                 None => Colours { fill: ORANGE.tint(0.2), edge: BROWN },
             };
-            scene.rounded_rect(Rect::around(middle, width, BADGE_HEIGHT), 6.0, colours.paint(1.0));
-            scene.text(Text::new(&badge.text, middle, SMALL_SIZE, INK));
+            scene.marked(badge.mark.as_deref(), |scene| {
+                let rect = Rect::around(middle, width, BADGE_HEIGHT);
+                scene.rounded_rect(rect, 6.0, colours.paint(1.0));
+                scene.text(Text::new(&badge.text, middle, SMALL_SIZE, INK));
+            });
         }
+        scene.marked(self.mark.as_deref(), |scene| self.draw_box(scene, (x, top)));
+    }
 
+    fn draw_box(&self, scene: &mut Scene, (x, top): Point) {
         let width = self.width();
         let rect = Rect { left: x - width / 2.0, top, width, height: self.height() };
         let radius = if self.look.is_rounded() { 15.0 } else { 4.0 };

@@ -1,16 +1,18 @@
 //! Drawings of a model's trees and diagrams.
 //!
-//! `sketch` says what is joined to what. `tree`, `links` and `layers` place that as a scene, and
+//! `sketch` and `signals` say what is joined to what. `tree`, `links` and `layers` place that as a scene, and
 //! `dot` leaves the placing to Graphviz.
 
 mod cards;
 mod dot;
 mod layers;
 mod links;
+mod signals;
 mod sketch;
 mod tree;
 
-use sketch::{Sketch, Sketcher};
+pub use signals::SignalSketch;
+pub use sketch::{Sketch, Sketcher};
 
 use super::scene::{Anchor, Paint, Rect, Scene, Text};
 use super::style::{self, HEADING_SIZE, INK, MUTED, SMALL_SIZE};
@@ -37,6 +39,7 @@ const SMALLEST_SCALE: f64 = 0.5;
 
 /// A larger diagram is left out of the replay.
 const MOST_LIVE_CARDS: usize = 40;
+const LIVE_MARGIN: f64 = 16.0;
 
 pub struct Drawing {
     title: String,
@@ -44,13 +47,41 @@ pub struct Drawing {
     legend: &'static [Outcome],
 }
 
+fn heading(model: &Compiled, sketcher: &Sketcher, what: &str) -> String {
+    let Some(group) = sketcher.level else { return what.to_owned() };
+    let name = model.design.group_name(group);
+    match model.program.size(sketcher.level) {
+        1 => format!("{name}: {what}"),
+        _ if sketcher.run.is_some() => format!("{name}[0]: {what}"),
+        size => format!("{name} ({size} agents): {what}"),
+    }
+}
+
+impl Sketch {
+    fn scene(&self) -> Result<Scene> {
+        if self.is_tree { Ok(tree::scene(self)) } else { layers::scene(self) }
+    }
+
+    /// As SVG for a page, in which each value's text is marked with its name, to be filled in.
+    pub fn live_svg(mut self) -> Result<String> {
+        for card in &mut self.cards {
+            card.leave_room_for_value();
+        }
+        let scene = self.scene()?;
+        Ok(scene.svg(scene.bounds().framed(LIVE_MARGIN)))
+    }
+}
+
 impl Drawing {
     /// With a run, each node shows its value and status on that run's row.
     pub fn new(model: &Compiled, title: &str, run: Option<&Run>) -> Self {
         let mut sketches = Vec::new();
         for level in model.design.levels() {
-            let sketcher = Sketcher { model, level, run };
-            sketches.extend([sketcher.tree(), sketcher.diagram()]);
+            let sketcher = Sketcher::of(model, level, run);
+            let heading = |what| heading(model, &sketcher, what);
+            let tree = sketcher.tree(&sketcher.outline(), &Default::default());
+            sketches.push(Sketch { heading: heading("tree"), ..tree });
+            sketches.push(Sketch { heading: heading("signals"), ..sketcher.diagram().sketch });
         }
         sketches.retain(|sketch| !sketch.cards.is_empty());
         let has_statuses = run.is_some() && sketches.iter().any(|sketch| sketch.is_tree);
@@ -78,7 +109,7 @@ impl Drawing {
     fn scene(&self) -> Result<Scene> {
         let mut parts = Vec::new();
         for sketch in &self.sketches {
-            parts.push(if sketch.is_tree { tree::scene(sketch) } else { layers::scene(sketch)? });
+            parts.push(sketch.scene()?);
         }
         let row_width = parts.iter().map(|part| part.bounds().width).fold(ROW_WIDTH, f64::max);
 
@@ -126,15 +157,11 @@ impl Drawing {
     }
 }
 
-/// A small diagram as SVG, in which each value's text is marked with its name, to be filled in.
+/// The diagram of the replay, if it is small and has wires.
 pub fn live_diagram(model: &Compiled, level: Level) -> Option<String> {
-    let mut sketch = Sketcher { model, level, run: None }.diagram();
+    let sketch = Sketcher::of(model, level, None).diagram().sketch;
     if sketch.wires.is_empty() || sketch.cards.len() > MOST_LIVE_CARDS {
         return None;
     }
-    for card in &mut sketch.cards {
-        card.leave_room_for_value();
-    }
-    let scene = layers::scene(&sketch).ok()?;
-    Some(scene.svg(scene.bounds().framed(4.0)))
+    sketch.live_svg().ok()
 }

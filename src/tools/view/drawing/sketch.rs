@@ -1,18 +1,15 @@
-//! The cards of a tree or a diagram, and what joins them.
+//! Cards and what joins them, and those of a tree. `signals` has those of a diagram.
 
-use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cards::{Badge, Card, Look};
-use crate::compiler::model::{Column, Lane, Observables, Outcome};
+use crate::compiler::model::{Column, Observables, Outcome};
+use crate::foundation::diagnostic::Sources;
 use crate::ir::Level;
-use crate::language::design::{Form, Purpose, Unit, UnitId, owner_index};
+use crate::language::design::{Design, Form, UnitId, owner_index};
 use crate::language::nodes::NodeId;
-use crate::language::outline::{Nature, Outliner};
-use crate::language::read::ast::Key;
+use crate::language::outline::{Nature, OutlineItem, Outliner};
 use crate::runtime::sim::{Compiled, Run};
-
-const LONGEST_FORMULA: usize = 40;
 
 pub struct Wire {
     pub from: usize,
@@ -27,6 +24,7 @@ pub struct Transition {
     pub from: Option<usize>,
     pub to: usize,
     pub label: String,
+    pub mark: Option<String>,
 }
 
 /// In a tree, a card comes after its parent, and `wires[i]` leads to `cards[i + 1]`.
@@ -59,52 +57,61 @@ struct Parent {
     is_machine: bool,
 }
 
-/// The units that a unit's formula or tree reads, and those that it writes.
-struct Neighbours {
-    read: IndexSet<UnitId>,
-    written: IndexSet<UnitId>,
-}
-
 pub struct Sketcher<'a> {
-    pub model: &'a Compiled,
+    pub design: &'a Design,
+    pub sources: &'a Sources,
+    /// The signals of each algebraic loop.
+    pub loops: &'a [Vec<UnitId>],
     pub level: Level,
+    /// A group shows its first agent.
     pub run: Option<&'a Run>,
+    /// Whether the cards get marks, by which the workbench finds them.
+    pub is_marked: bool,
 }
 
-impl Sketcher<'_> {
-    fn observables(&self) -> &Observables {
-        &self.model.outputs.observables[owner_index(self.level)]
-    }
-
-    /// A group shows its first agent.
-    fn run(&self) -> Option<&Run> {
-        if self.model.program.size(self.level) > 0 { self.run } else { None }
-    }
-
-    fn heading(&self, what: &str) -> String {
-        let Some(group) = self.level else { return what.to_owned() };
-        let name = self.model.design.group_name(group);
-        match self.model.program.size(self.level) {
-            1 => format!("{name}: {what}"),
-            _ if self.run().is_some() => format!("{name}[0]: {what}"),
-            size => format!("{name} ({size} agents): {what}"),
+impl<'a> Sketcher<'a> {
+    pub fn of(model: &'a Compiled, level: Level, run: Option<&'a Run>) -> Self {
+        Self {
+            design: &model.design,
+            sources: model.sources(),
+            loops: &model.outputs.loops,
+            level,
+            run: run.filter(|_| model.program.size(level) > 0),
+            is_marked: false,
         }
     }
 
-    fn value(&self, columns: &[Column]) -> Option<String> {
+    pub(super) fn observables(&self) -> Option<&'a Observables> {
+        Some(&self.run?.model.outputs.observables[owner_index(self.level)])
+    }
+
+    pub(super) fn mark(&self, mark: impl ToString) -> Option<String> {
+        self.is_marked.then(|| mark.to_string())
+    }
+
+    pub(super) fn value(&self, columns: &[Column]) -> Option<String> {
         if columns.is_empty() {
             return None;
         }
-        Some(format!("= {}", self.run()?.brief(columns, 0, 4, 3)))
+        Some(format!("= {}", self.run?.brief(columns, 0, 4, 3)))
     }
 
-    fn outliner(&self) -> Outliner<'_> {
-        Outliner { design: &self.model.design, sources: self.model.sources(), has_inputs: false }
+    /// The nodes of the tree, each before those below it. A compiled model has a lane for each.
+    pub fn outline(&self) -> Vec<OutlineItem> {
+        let tree = self.design.owner(self.level).tree;
+        match tree.and_then(|tree| self.design.unit(tree).node) {
+            Some(root) => Outliner { has_inputs: true, ..self.outliner() }.outline(root),
+            None => Vec::new(),
+        }
+    }
+
+    pub fn outliner(&self) -> Outliner<'a> {
+        Outliner { design: self.design, sources: self.sources, has_inputs: false }
     }
 
     /// Whether a block has state, not counting that of its inputs.
     fn has_own_state(&self, block: NodeId) -> bool {
-        let design = &self.model.design;
+        let design = self.design;
         let has_state = |node| design.kind(node).is_some_and(|kind| kind.has_state);
         let Form::Instance(scope, _) = design.node(block).form else { return has_state(block) };
         let given = design.scope(scope).used.iter().flat_map(|used| &used.given);
@@ -112,8 +119,7 @@ impl Sketcher<'_> {
         design.subtree(block).any(|node| has_state(node) && !is_given(node))
     }
 
-    fn card(&self, lane: &Lane) -> Card {
-        let outlined = &lane.outlined;
+    fn card(&self, lane: usize, outlined: &OutlineItem) -> Card {
         let (title, detail) = match &outlined.name {
             Some(name) => (name.clone(), outlined.text()),
             None if outlined.kind.is_empty() => (outlined.detail.clone(), String::new()),
@@ -126,19 +132,22 @@ impl Sketcher<'_> {
             Nature::Condition | Nature::Input => Look::Condition,
             _ => Look::Control,
         };
-        let outcome =
-            self.run().and_then(|run| run.outcome(lane.latest, 0, self.observables().period));
-        let value = outcome.map(|outcome| match self.value(&lane.value) {
-            Some(value) if matches!(outcome, Outcome::Success | Outcome::Failure) => value,
-            _ => outcome.name().to_owned(),
-        });
-        Card { look, title, detail, value, outcome, ..Card::default() }
+        let mut card = Card { look, title, detail, mark: self.mark(lane), ..Card::default() };
+        if let (Some(run), Some(Observables { lanes, period, .. })) = (self.run, self.observables())
+        {
+            card.outcome = run.outcome(lanes[lane].latest, 0, *period);
+            card.value = card.outcome.map(|outcome| match self.value(&lanes[lane].value) {
+                Some(value) if matches!(outcome, Outcome::Success | Outcome::Failure) => value,
+                _ => outcome.name().to_owned(),
+            });
+        }
+        card
     }
 
-    pub fn tree(&self) -> Sketch {
-        let lanes = &self.observables().lanes;
-        let mut sketch =
-            Sketch { heading: self.heading("tree"), is_tree: true, ..Sketch::default() };
+    /// A node's mark is its place in `outline`. Its state's has "state" after that, and its
+    /// transitions' have their numbers. What is below the `folded` nodes is left out.
+    pub fn tree(&self, outline: &[OutlineItem], folded: &FxHashSet<usize>) -> Sketch {
+        let mut sketch = Sketch { is_tree: true, ..Sketch::default() };
         // One for each depth above the present node.
         let mut parents: Vec<Parent> = Vec::new();
         // These two wait for the next card.
@@ -147,17 +156,19 @@ impl Sketcher<'_> {
         let mut machines = Vec::new();
         let mut states = FxHashMap::default();
         let mut card_of_lane = Vec::new();
-        for lane @ Lane { outlined, .. } in lanes {
+        while let Some(outlined) = outline.get(card_of_lane.len()) {
+            let lane = card_of_lane.len();
             parents.truncate(outlined.depth);
             let Parent { card: mut parent, is_machine } =
                 parents.last().copied().unwrap_or_default();
-            let mut card = self.card(lane);
+            let mut card = self.card(lane, outlined);
             match outlined.key.clone() {
                 Some(title) if is_machine => {
                     let state = Card {
                         look: Look::State,
                         title: title.clone(),
                         outcome: card.outcome,
+                        mark: self.mark(format!("{lane} state")),
                         ..Card::default()
                     };
                     let state = sketch.add_below(parent, String::new(), state);
@@ -168,9 +179,15 @@ impl Sketcher<'_> {
                 None => {}
             }
             card_of_lane.push(sketch.cards.len());
-            // A decorator is a badge on the next card.
-            if outlined.nature == Nature::Decorator {
-                badges.push(Badge { text: outlined.label_without_key(), outcome: card.outcome });
+            if folded.contains(&lane) {
+                let below = outline[lane + 1..].iter().take_while(|it| it.depth > outlined.depth);
+                let hidden = below.count();
+                card.value = Some(format!("{hidden} more"));
+                card_of_lane.extend(std::iter::repeat_n(sketch.cards.len(), hidden));
+            } else if outlined.nature == Nature::Decorator {
+                // A decorator is a badge on the next card.
+                let text = outlined.label_without_key();
+                badges.push(Badge { text, outcome: card.outcome, mark: card.mark });
                 parents.push(Parent { card: parent, is_machine: false });
                 continue;
             }
@@ -179,14 +196,14 @@ impl Sketcher<'_> {
             let is_machine = outlined.nature == Nature::Machine;
             parents.push(Parent { card: Some(own), is_machine });
             if is_machine {
-                machines.push((own, outlined.node));
+                machines.push((own, lane));
             }
         }
-        for (machine, node) in machines {
+        for (machine, lane) in machines {
             let state = |name: &str| states.get(&(Some(machine), name.to_owned())).copied();
-            sketch.transitions.extend(self.transitions(machine, node, state));
+            sketch.transitions.extend(self.transitions(machine, lane, outline[lane].node, state));
         }
-        let outline: Vec<_> = lanes.iter().map(|lane| &lane.outlined).collect();
+        let outline: Vec<_> = outline.iter().collect();
         let links = self.outliner().links(&outline).into_iter();
         sketch.links = links.map(|(from, to)| (card_of_lane[from], card_of_lane[to])).collect();
         sketch.links.retain(|(from, to)| from != to);
@@ -198,141 +215,27 @@ impl Sketcher<'_> {
     fn transitions(
         &self,
         machine: usize,
+        lane: usize,
         node: NodeId,
         state: impl Fn(&str) -> Option<usize>,
     ) -> Vec<Transition> {
         let outliner = self.outliner();
         let mut transitions = Vec::new();
-        let mut add = |from: Option<usize>, to: &str, label: String| {
+        let mut add = |from: Option<usize>, to: &str, label: String, mark: Option<String>| {
             if let Some(to) = state(to) {
-                transitions.push(Transition { machine, from, to, label });
+                transitions.push(Transition { machine, from, to, label, mark });
             }
         };
-        add(None, &outliner.first_state(node), "start".to_owned());
-        for arrow in outliner.arrows(node) {
+        add(None, &outliner.first_state(node), "start".to_owned(), None);
+        for (number, arrow) in outliner.arrows(node).into_iter().enumerate() {
+            let mark = self.mark(format!("{lane} {number}"));
             for from in &arrow.from {
-                add(state(from), &arrow.to, arrow.trigger.clone());
+                add(state(from), &arrow.to, arrow.trigger.clone(), mark.clone());
             }
             if arrow.from.is_empty() {
-                add(None, &arrow.to, format!("any: {}", arrow.trigger));
+                add(None, &arrow.to, format!("any: {}", arrow.trigger), mark);
             }
         }
         transitions
-    }
-
-    fn is_drawn(&self, unit: UnitId) -> bool {
-        let Unit { purpose, name, .. } = self.model.design.unit(unit);
-        !matches!(purpose, Purpose::Param | Purpose::Setting(_))
-            && !name.text.contains(Key::SEPARATOR)
-    }
-
-    fn neighbours(&self, unit: UnitId) -> Neighbours {
-        let design = &self.model.design;
-        let nodes: Vec<_> = match design.unit(unit).node {
-            Some(root) => design.subtree_in_full(root).collect(),
-            None => Vec::new(),
-        };
-        let targets: IndexSet<_> = nodes.iter().flat_map(|&node| design.targets(node)).collect();
-        let mut written = IndexSet::new();
-        for other in targets.iter().flat_map(|&target| design.written_units(target)) {
-            let other = design.unit(other).root;
-            if other != unit && self.is_drawn(other) {
-                written.insert(other);
-            }
-        }
-
-        let is_tree = design.unit(unit).purpose == Purpose::Tree;
-        let mut read = IndexSet::new();
-        for node in nodes {
-            let Form::Read(named) = design.node(node).form else { continue };
-            let other = design.unit(named).root;
-            let is_inner_name = named != unit && other == unit;
-            // What a tree keeps for itself is no feedback through the plant.
-            let is_kept = written.contains(&other) && design.unit(other).purpose != Purpose::Signal;
-            let is_trees_own = is_tree && (other == unit || is_kept);
-            if !targets.contains(&node) && !is_inner_name && !is_trees_own && self.is_drawn(other) {
-                read.insert(other);
-            }
-        }
-        Neighbours { read, written }
-    }
-
-    fn signal_card(&self, id: UnitId, columns: Option<&[Column]>) -> Card {
-        let design = &self.model.design;
-        let unit = self.model.design.unit(id);
-        if design.level_of(id) != self.level {
-            let detail = if design.level_of(id).is_none() { "of the model" } else { "" }.to_owned();
-            return Card {
-                look: Look::Condition,
-                title: design.full_name(id),
-                detail,
-                ..Card::default()
-            };
-        }
-        let has_state = |node: NodeId| {
-            design.subtree(node).any(|inner| design.kind(inner).is_some_and(|kind| kind.has_state))
-        };
-        let look = match unit.purpose {
-            Purpose::Tree => Look::Control,
-            Purpose::Signal if unit.node.is_some_and(has_state) => Look::Memory,
-            Purpose::Signal => Look::Block,
-            _ => Look::Variable,
-        };
-        let title = unit.name.as_str().to_owned();
-        let mut card = Card { look, title, ..Card::default() };
-        if let (Purpose::Signal, Some(node)) = (unit.purpose, unit.node) {
-            card.detail = self.model.sources().excerpt(design.node(node).span, LONGEST_FORMULA);
-        }
-        if let Some(columns) = columns {
-            card.name = Some(card.title.clone());
-            card.value = self.value(columns);
-        }
-        card
-    }
-
-    /// For each unit that is part of an algebraic loop, the number of that loop.
-    fn loops(&self) -> FxHashMap<UnitId, usize> {
-        let mut loop_of = FxHashMap::default();
-        for (number, members) in self.model.outputs.loops.iter().enumerate() {
-            for &member in members {
-                loop_of.insert(self.model.design.unit(member).root, number);
-            }
-        }
-        loop_of
-    }
-
-    pub fn diagram(&self) -> Sketch {
-        let design = &self.model.design;
-        let values = self.observables().values.iter();
-        let values: IndexMap<_, _> = values.map(|value| (value.unit, &value.columns[..])).collect();
-        let mut units: IndexSet<_> = values.keys().copied().collect();
-        units.retain(|&unit| design.unit(unit).purpose == Purpose::Signal);
-        if units.is_empty() {
-            return Sketch::default();
-        }
-        let mut connections = Vec::new();
-        // The tree comes first, so that the loop through it starts there.
-        for &unit in design.owner(self.level).tree.iter().chain(&units) {
-            let Neighbours { read, written } = self.neighbours(unit);
-            connections.extend(read.into_iter().map(|from| (from, unit)));
-            connections.extend(written.into_iter().map(|to| (unit, to)));
-        }
-
-        let mut sketch = Sketch { heading: self.heading("signals"), ..Sketch::default() };
-        let loop_of = self.loops();
-        for (from, to) in connections {
-            let is_looped = loop_of.contains_key(&from) && loop_of.get(&from) == loop_of.get(&to);
-            let (from, _) = units.insert_full(from);
-            let (to, _) = units.insert_full(to);
-            sketch.wires.push(Wire { from, to, label: String::new(), is_looped });
-        }
-        for unit in units {
-            let mut card = self.signal_card(unit, values.get(&unit).copied());
-            if loop_of.contains_key(&unit) {
-                card.look = Look::Looped;
-            }
-            sketch.cards.push(card);
-        }
-        sketch
     }
 }

@@ -76,6 +76,11 @@ fn centred(middle: f64, width: f64) -> Extent {
     Extent::new(middle, middle).widened_by(width / 2.0)
 }
 
+/// The mark of the wire or the arrow that belongs to a marked card or label.
+fn wire_mark(mark: &Option<String>) -> Option<String> {
+    mark.as_ref().map(|mark| format!("{mark} wire"))
+}
+
 struct Layout<'a> {
     sketch: &'a Sketch,
     children: Vec<Vec<usize>>,
@@ -279,12 +284,16 @@ impl<'a> Layout<'a> {
             } else {
                 scene.circle((from, y), 4.0, Paint::fill(PURPLE));
             }
-            scene.arrow(Path::through(corners), Paint::stroke(PURPLE, LINE_WIDTH));
+            scene.marked(wire_mark(&transitions[lane].mark).as_deref(), |scene| {
+                scene.arrow(Path::through(corners), Paint::stroke(PURPLE, LINE_WIDTH));
+            });
         }
         for (lane, transition) in transitions.iter().enumerate() {
             let Ends { from, to } = self.ends(transition);
             let at = (from.midpoint(to), y_of(lane) - 9.0);
-            scene.label(Text::new(&transition.label, at, LABEL_SIZE, INK), background);
+            scene.marked(transition.mark.as_deref(), |scene| {
+                scene.label(Text::new(&transition.label, at, LABEL_SIZE, INK), background);
+            });
         }
     }
 
@@ -299,7 +308,9 @@ impl<'a> Layout<'a> {
             Some(outcome) => Paint::stroke(style::outcome(outcome), 2.0 * LINE_WIDTH),
             None => Paint::stroke(MUTED.tint(0.7), LINE_WIDTH),
         };
-        scene.polyline([(from, bottom), (from, turn), (to, turn), (to, top)], paint);
+        scene.marked(wire_mark(&child.mark).as_deref(), |scene| {
+            scene.polyline([(from, bottom), (from, turn), (to, turn), (to, top)], paint);
+        });
         if !wire.label.is_empty() {
             scene.label(Text::new(&wire.label, (to, top - 15.0), LABEL_SIZE, INK), WHITE);
         }

@@ -239,13 +239,12 @@ impl<'a> Caster<'a> {
         };
         let mut nodes = vec![node];
         for TransitionLane { arrow, latest, decisions } in &lane.transitions {
-            let from = if arrow.from.is_empty() { "any".into() } else { arrow.from.join(", ") };
             let when = if decisions.is_empty() { "" } else { "when " };
             let status = self.feed(Feed::Status { latest_end: None }, *latest);
             nodes.push(ReplayNode {
                 depth: outlined.depth + 1,
                 nature: "transition".into(),
-                kind: format!("{from} → {}", arrow.to),
+                kind: arrow.way(),
                 detail: format!("{when}{}", arrow.trigger),
                 ..self.row(arrow.node, status, decisions)
             });

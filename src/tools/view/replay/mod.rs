@@ -21,6 +21,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use cast::ReplayCast;
 use close_ups::CloseUps;
 use contents::{Check, Contents, Remark};
+pub use page::workbench_page;
 use plots::{Plots, ReplayPanel};
 use track::{Track, push_leb128};
 
@@ -90,6 +91,12 @@ impl Replay {
             reason_bytes: 0,
             lines: 0,
         })
+    }
+
+    /// While the run grows, its axis of time is to reach this row already.
+    pub fn up_to(mut self, row: f64) -> Self {
+        self.contents.end_row = row as u64 - self.contents.first_row;
+        self
     }
 
     fn thin(&mut self) {

@@ -51,6 +51,33 @@ const VIEWS: PageSources = sources![
     "world.js",
 ];
 
+/// What edits its model.
+const WORKBENCH: PageSources = sources![
+    "bench/main.js",
+    "bench/actions.js",
+    "bench/diagram-drag.js",
+    "bench/diagram-edits.js",
+    "bench/diagram.js",
+    "bench/dialog.js",
+    "bench/drag.js",
+    "bench/field.js",
+    "bench/inspector.js",
+    "bench/lists.js",
+    "bench/live.js",
+    "bench/marks.js",
+    "bench/model.js",
+    "bench/notices.js",
+    "bench/palette.js",
+    "bench/params.js",
+    "bench/parts.js",
+    "bench/server.js",
+    "bench/style.css",
+    "bench/tree-drag.js",
+    "bench/tree-edits.js",
+    "bench/tree.js",
+    "feed.js",
+];
+
 /// A page that starts with the first of `own`. `more` goes into its head.
 fn page(title: &str, own: PageSources, more: &str) -> String {
     let mut style = String::new();
@@ -87,4 +114,9 @@ pub fn replay(title: &str, reel: &Reel) -> String {
         BASE64_STANDARD.encode(deflated)
     );
     page(title, sources!["replay.js"], &run)
+}
+
+/// The page that asks a server for its model and its runs.
+pub fn workbench_page(title: &str) -> String {
+    page(title, WORKBENCH, include_str!("../../../../page/src/bench/parts.html"))
 }

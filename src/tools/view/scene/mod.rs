@@ -253,6 +253,15 @@ enum Shape {
         paint: Paint,
     },
     Text(Text),
+    /// Shapes that a page finds by their mark.
+    Group {
+        mark: String,
+        shapes: Vec<Shape>,
+    },
+}
+
+fn bounds_of(shapes: &[Shape]) -> Rect {
+    shapes.iter().map(Shape::bounds).reduce(Rect::union).unwrap_or_default()
 }
 
 impl Shape {
@@ -267,6 +276,7 @@ impl Shape {
                 path.points().map(dot).fold(dot(path.start), Rect::union)
             }
             Self::Text(text) => text.bounds(),
+            Self::Group { shapes, .. } => bounds_of(shapes),
         }
     }
 
@@ -285,6 +295,11 @@ impl Shape {
                 }
             }
             Self::Text(text) => shift(&mut text.at),
+            Self::Group { shapes, .. } => {
+                for shape in shapes {
+                    shape.shift(right, down);
+                }
+            }
         }
     }
 }
@@ -350,6 +365,16 @@ impl Scene {
         self.polyline([tip, left, right], Paint::fill(stroke.colour));
     }
 
+    /// Gives what `draw` adds a mark, if there is one.
+    pub fn marked(&mut self, mark: Option<&str>, draw: impl FnOnce(&mut Scene)) {
+        let first = self.shapes.len();
+        draw(self);
+        if let Some(mark) = mark {
+            let shapes = self.shapes.split_off(first);
+            self.shapes.push(Shape::Group { mark: mark.to_owned(), shapes });
+        }
+    }
+
     /// Takes in another scene, with its top left corner at a place.
     pub fn insert(&mut self, other: Scene, (x, y): Point) {
         let bounds = other.bounds();
@@ -361,7 +386,7 @@ impl Scene {
 
     /// The least rectangle around all shapes.
     pub fn bounds(&self) -> Rect {
-        self.shapes.iter().map(Shape::bounds).reduce(Rect::union).unwrap_or_default()
+        bounds_of(&self.shapes)
     }
 
     /// What lies in `view`, on white.

@@ -88,6 +88,22 @@ impl Painter {
         }
     }
 
+    fn shapes(&mut self, shapes: &[Shape]) {
+        for shape in shapes {
+            match shape {
+                &Shape::Rect { rect, radius, paint } => {
+                    self.paint(rect_outline(rect, radius), paint)
+                }
+                &Shape::Circle { centre: (x, y), radius, paint } => {
+                    self.paint(PathBuilder::from_circle(x as f32, y as f32, radius as f32), paint);
+                }
+                Shape::Path { path, paint } => self.path(path, *paint),
+                Shape::Text(text) => self.paint(text_outline(text), Paint::fill(text.colour)),
+                Shape::Group { shapes, .. } => self.shapes(shapes),
+            }
+        }
+    }
+
     fn path(&mut self, path: &Path, paint: Paint) {
         if paint.fill.is_some() {
             return self.paint(outline(path.start, &path.segments).finish(), paint);
@@ -108,17 +124,6 @@ pub(super) fn pixmap(shapes: &[Shape], view: Rect, scale: f64) -> Pixmap {
             .pre_translate(-view.left as f32, -view.top as f32),
     };
     painter.pixmap.fill(tiny_skia::Color::WHITE);
-    for shape in shapes {
-        match shape {
-            &Shape::Rect { rect, radius, paint } => {
-                painter.paint(rect_outline(rect, radius), paint)
-            }
-            &Shape::Circle { centre: (x, y), radius, paint } => {
-                painter.paint(PathBuilder::from_circle(x as f32, y as f32, radius as f32), paint);
-            }
-            Shape::Path { path, paint } => painter.path(path, *paint),
-            Shape::Text(text) => painter.paint(text_outline(text), Paint::fill(text.colour)),
-        }
-    }
+    painter.shapes(shapes);
     painter.pixmap
 }

@@ -85,6 +85,10 @@ fn element(shape: &Shape) -> String {
             format!(r#"<path d="{}"{}/>"#, path_data(path), attributes(*paint))
         }
         Shape::Text(text) => text_element(text),
+        Shape::Group { mark, shapes } => {
+            let inside: String = shapes.iter().map(element).collect();
+            format!(r#"<g data-mark="{}">{inside}</g>"#, escaped(mark))
+        }
     }
 }
 

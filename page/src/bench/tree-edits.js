@@ -1,0 +1,261 @@
+// What can be done to a node, as edits of the language service.
+
+import { askFor, freeName, pick } from "page/bench/dialog.js";
+import { editChoice } from "page/bench/inspector.js";
+import { bench, change, choose } from "page/bench/model.js";
+import { pickKind } from "page/bench/palette.js";
+import { above, below, isWithin, isXml } from "page/bench/server.js";
+
+/**
+ * @typedef {import("page/bench/server.js").Address} Address
+ * @typedef {import("page/bench/server.js").Edit} Edit
+ * @typedef {import("page/bench/server.js").Item & {address: Address}} Item One that can be edited.
+ * @typedef {import("page/bench/actions.js").Action} Action
+ * @typedef {"before" | "inside" | "after"} Side
+ * @typedef {{into: Address, index: number | null, owner?: Item, first: Edit[]}} Spot
+ *   A place for a node. `first` are the edits that make room there.
+ */
+
+const items = () => bench.drawn.tree.items;
+
+/** @param {import("page/bench/server.js").Item | undefined} item */
+export const editable = (item) => (item?.address ? /** @type {Item} */ (item) : undefined);
+
+/** @param {{parent: number | null}} item */
+const parentOf = ({ parent }) => (parent === null ? undefined : items()[parent]);
+
+/** @param {import("page/bench/server.js").Item | undefined} parent */
+const childrenOf = (parent) => items().filter((item) => parentOf(item) === parent);
+
+/** @param {Item} item Itself and the nodes beside it. */
+const rowOf = (item) =>
+  childrenOf(parentOf(item)).filter((it) => it.isTransition === item.isTransition);
+
+/** @param {Item | undefined} owner */
+const hasKeys = (owner) => owner?.room === "states" || owner?.room === "cases";
+
+/**
+ * Where a node would go, unless it is beside one that is its parent's only child.
+ * @param {Item} item
+ * @param {Side} side
+ * @returns {Spot | null}
+ */
+export function spotAt(item, side) {
+  if (side === "inside")
+    return item.room === "nothing"
+      ? null
+      : { into: item.address, index: null, owner: item, first: [] };
+  const owner = editable(parentOf(item));
+  if (!owner || owner.room === "nothing" || !isWithin(item.address, owner.address)) return null;
+  const step = item.address.path.at(-1);
+  if (typeof step !== "number" && !hasKeys(owner)) return null;
+  const position = typeof step === "number" ? step : rowOf(item).indexOf(item);
+  const index = position + (side === "after" ? 1 : 0);
+  return { into: above(item.address), index, owner, first: [] };
+}
+
+/**
+ * A node that stands alone gets a sequence around it, to have a neighbour in.
+ * @param {Item} item
+ * @param {"before" | "after"} side
+ * @returns {Spot}
+ */
+function spotBeside(item, side) {
+  const { address } = item;
+  const wrap = { edit: "wrap", node: address, wrapper: isXml(address) ? "Sequence" : "sequence" };
+  const spot = item.state === null && spotAt(item, side);
+  return spot || { into: address, index: side === "after" ? 1 : 0, first: [wrap] };
+}
+
+/**
+ * Makes an edit that puts something at a spot, and first asks for its name if it needs one there.
+ * @param {Spot} spot
+ * @param {Edit} edit
+ */
+async function place({ into, index, owner, first }, edit) {
+  /** @param {string | null} key */
+  const commit = (key) => change([...first, { ...edit, into, index, key }]);
+  const isOwnChild =
+    edit.edit === "move" && childrenOf(owner).some((it) => it.address === edit.node);
+  if (!hasKeys(owner) || isOwnChild) return commit(null).then(() => true);
+  if (owner?.room === "cases") return askFor("Which case is this?", "value", commit);
+  const text = freeName(
+    "state",
+    childrenOf(owner).map(({ state }) => state),
+  );
+  return askFor("Name the state", "name", commit, { text });
+}
+
+/** @type {(title: string, spot: Spot) => Promise<void>} */
+async function add(title, spot) {
+  const kind = await pickKind(title, spot.into, "node");
+  if (kind && (await place(spot, { edit: "insert", value: kind.template }))) editChoice(true);
+}
+
+async function addRoot() {
+  const kind = await pickKind("Start the tree with", bench.home, "node");
+  if (!kind) return;
+  await change([{ edit: "set", at: below(bench.home, "tree"), value: kind.template }]);
+  editChoice(true);
+}
+
+/** @type {(item: Item, spot: Spot) => Promise<unknown>} */
+export const move = (item, spot) => place(spot, { edit: "move", node: item.address });
+
+/**
+ * Whether a node can be moved to a spot.
+ * @type {(item: Item, spot: Spot | null) => spot is Spot}
+ */
+export const canGo = (item, spot) =>
+  spot?.into.file === item.address.file && !isWithin(spot.into, item.address);
+
+/** @param {Item} item */
+async function moveElsewhere(item) {
+  const offers = items().flatMap((other) => {
+    const target = editable(other);
+    const spot = target ? spotAt(target, "inside") : null;
+    return canGo(item, spot)
+      ? { label: other.label, detail: parentOf(other)?.label, value: spot }
+      : [];
+  });
+  const spot = await pick(`Move ${item.label} into`, offers);
+  if (spot) await move(item, spot);
+}
+
+/**
+ * @param {Item} item
+ * @param {-1 | 1} way
+ */
+function shifting(item, way) {
+  const row = rowOf(item);
+  const neighbour = editable(row[row.indexOf(item) + way]);
+  const spot = neighbour && spotAt(neighbour, way < 0 ? "before" : "after");
+  if (!spot) return null;
+  return () => change([{ edit: "move", node: item.address, into: spot.into, index: spot.index }]);
+}
+
+/** @param {Item} item */
+async function wrap(item) {
+  const kind = await pickKind(`Wrap ${item.label} in`, item.address, "wrapper");
+  if (!kind) return;
+  await change([{ edit: "wrap", node: item.address, wrapper: kind.template }]);
+  editChoice(true);
+}
+
+/**
+ * The edits that remove the transitions which cannot do without a state.
+ * @param {Item} state
+ */
+function orphansOf({ state, parent }) {
+  const own = childrenOf(items()[Number(parent)]).filter(({ isTransition }) => isTransition);
+  const orphans = own.filter(({ ends }) => ends.includes(String(state)));
+  return orphans.reverse().map(({ address }) => ({ edit: "remove", at: address }));
+}
+
+/** @param {Item} item */
+function remove(item) {
+  const parent = parentOf(item);
+  const orphans = item.state === null ? [] : orphansOf(item);
+  // What is chosen next must not be what is going, in case the key is held.
+  const chosen = choose(parent ? { address: parent.address, item: parent } : null);
+  const edits = [...orphans, { edit: "remove", at: item.address }];
+  return Promise.all([chosen, change(edits, { chooses: false })]);
+}
+
+/**
+ * Adds a transition, and asks for what it lacks.
+ * @param {Item} from
+ * @param {string | null} [to]
+ */
+export async function addTransition(from, to) {
+  const machine = editable(parentOf(from));
+  const others = rowOf(from).filter((other) => other !== from);
+  to ??= await pick(
+    `From ${from.state} to`,
+    others.map(({ state }) => ({ label: String(state), value: state })),
+  );
+  if (!machine || !to) return;
+  const trigger = await pick(`Go from ${from.state} to ${to}`, [
+    { label: "when a condition holds", value: "when" },
+    { label: "after success", value: "success" },
+    { label: "after failure", value: "failure" },
+  ]);
+  const into = below(machine.address, "transitions");
+  const at = below(into, childrenOf(machine).filter(({ isTransition }) => isTransition).length);
+  /** @type {(key: string, value: string) => Promise<void>} */
+  const commit = async (key, value) => {
+    const insert = { edit: "insert", into, value: `{from: ${from.state}, to: ${to}}` };
+    await change([insert, { edit: "set", at: below(at, key), value }], { chooses: false });
+    const item = items().find(({ address }) => isWithin(address, at));
+    await choose({ address: at, item });
+  };
+  if (trigger === "when")
+    await askFor(`Go to ${to} when`, "condition", (text) => commit("when", text), {
+      address: from.address,
+    });
+  else if (trigger) await commit("after", trigger);
+}
+
+/** @param {Item} item */
+function extract({ address }) {
+  const title = isXml(address) ? "Make it a subtree" : "Make it a define";
+  return askFor(title, "name", (name) => change([{ edit: "extract", node: address, name }]));
+}
+
+/**
+ * Those of the toolbar.
+ * @returns {Action[]}
+ */
+export function mainActions() {
+  const item = editable(bench.choice?.item);
+  const node = item?.isTransition ? undefined : item;
+  const target = node ?? editable(items().find(({ address }) => address));
+  const adding = () => {
+    if (!target) return items().length === 0 && addRoot;
+    const inside = spotAt(target, "inside");
+    if (inside) return () => add(`Add to ${target.label}`, inside);
+    return () => add(`Add after ${target.label}`, spotBeside(target, "after"));
+  };
+  return [
+    { label: "Add", key: "a", run: adding() },
+    { label: "Wrap", key: "w", run: node && (() => wrap(node)) },
+    { label: "Delete", key: "Delete", run: item && (() => remove(item)) },
+  ];
+}
+
+/**
+ * Those of the inspector.
+ * @returns {Action[]}
+ */
+export function otherActions() {
+  const item = editable(bench.choice?.item);
+  if (!item) return [];
+  /** @type {Action[]} */
+  const shifts = [
+    { label: "Move earlier", key: "Shift+ArrowLeft", run: shifting(item, -1) },
+    { label: "Move later", key: "Shift+ArrowRight", run: shifting(item, 1) },
+  ];
+  if (item.isTransition) return shifts;
+  /** @param {"before" | "after"} side */
+  const adding = (side) => () => add(`Add ${side} ${item.label}`, spotBeside(item, side));
+  const unwrap = () => change([{ edit: "unwrap", node: item.address }]);
+  const machine = editable(parentOf(item));
+  const start = () => {
+    const edit = machine && {
+      edit: "set",
+      at: below(machine.address, "initial"),
+      value: item.state,
+    };
+    return change(edit ? [edit] : [], { chooses: false });
+  };
+  return [
+    { label: "Add transition", key: "t", run: item.state !== null && (() => addTransition(item)) },
+    { label: "Start here", key: "s", run: item.state !== null && start },
+    { label: "Add before", key: "b", run: adding("before") },
+    { label: "Add after", key: "n", run: adding("after") },
+    ...shifts,
+    { label: "Move into", key: "m", run: item.parent !== null && (() => moveElsewhere(item)) },
+    { label: "Unwrap", key: "u", run: item.isFolded !== null && unwrap },
+    { label: "Extract", key: "x", run: () => extract(item) },
+  ];
+}
