@@ -309,6 +309,14 @@ impl<L: Lanes> StateTolerances<L> {
         self.compute_absolute(lane);
     }
 
+    /// Lets some states be off by so much each, however large that is.
+    pub fn ease(&mut self, lane: usize, errors: &[(usize, f64)]) {
+        for &(state, error) in errors {
+            self.floors[state].put(lane, error);
+        }
+        self.compute_absolute(lane);
+    }
+
     pub fn slack(&self) -> &L {
         &self.slack
     }

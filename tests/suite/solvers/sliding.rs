@@ -271,3 +271,19 @@ agents:
     let total = (0..20).map(|id| (2.0 - f64::from(id) / 20.0).powi(3) / 6.0).sum();
     ends_at(&text, &[("total", total)], 1e-5);
 }
+
+#[test]
+fn with_no_method_a_state_that_is_trapped_at_a_jump_does_not_end_the_run() {
+    // Planar friction holds until the push of 0.5 t along (0.6, 0.8) exceeds 0.7, at t = 1.4.
+    let planar = ["v: integrator(t * [0.3, 0.4] - 0.7 * unit(v), initial=[0, 0])", "x: norm(v)"];
+    // The super-twisting controller cancels the disturbance with its integral.
+    let twisting = [
+        "e: integrator(w + sin(t) - 1.5 * sqrt(2 * abs(e)) * sign(e), initial=1)",
+        "w: integrator(-2.2 * sign(e))",
+        "x: -w",
+    ];
+    for (signals, expected) in [(&planar[..], 0.25 * 0.6 * 0.6), (&twisting, 2f64.sin())] {
+        let found = last(&run(&model("until: 2", signals), &Options::new()), "x");
+        assert!((found - expected).abs() < 5e-4, "{found}");
+    }
+}

@@ -14,6 +14,7 @@
 //! | `locate` | finds the first event within a step |
 //! | `pulses` | finds what the rates did between the stages |
 //! | `control`, `selection` | the next step's length, and its method |
+//! | `stalls` | keeps rounding and unseen jumps from holding the steps down |
 //!
 //! # Lanes
 //!
@@ -32,6 +33,7 @@ mod report;
 mod saved;
 mod selection;
 mod settings;
+mod stalls;
 mod step;
 mod stepping;
 mod switches;

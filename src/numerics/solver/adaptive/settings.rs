@@ -36,6 +36,8 @@ pub struct Settings {
     pub is_rough: bool,
     /// States are asked for within every step, and not only on rows.
     pub is_dense: bool,
+    /// Nobody has asked for a tolerance, only for states that are right to a small share of their ranges.
+    pub is_lenient: bool,
 }
 
 impl Settings {

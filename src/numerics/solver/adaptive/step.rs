@@ -230,6 +230,11 @@ impl<L: Lanes> Estimate<L> {
         self.greatest.set(lanes, |_| f64::INFINITY);
     }
 
+    /// A state's error, as a share of its tolerance.
+    pub fn of(&self, state: usize, lane: usize) -> f64 {
+        self.of_states[state].at(lane)
+    }
+
     /// The first state that has the greatest error.
     pub fn worst_state(&self, lane: usize) -> usize {
         let is_worst = |share: &L| share.at(lane) == self.greatest.at(lane);

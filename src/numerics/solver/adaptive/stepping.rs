@@ -18,10 +18,9 @@ use super::methods::{Attempt, Explicit, Kind, Method, Rosenbrock};
 use super::pulses::{PulseSearch, Rows};
 use super::step::Estimate;
 use super::switches::{Arrival, Scratch, Watch};
-use super::{Failure, Integrator, Problems, Settings, Strategy, Warning};
+use super::{Failure, Integrator, Problems, Strategy, Warning};
 use crate::numerics::solver::MOST_DIFFERENCED;
 use crate::numerics::solver::lanes::{Lanes, Mask, copy, gather};
-use crate::numerics::solver::tolerance::rounding_noise;
 
 /// The first step is this share of a row, or of the time in which a state changes by its size.
 /// A short one costs little, since each may be ten times the one before.
@@ -33,31 +32,10 @@ const SHORTEST_STEP: f64 = 8.0 * f64::EPSILON;
 const COLLAPSED_STEP: f64 = 4.0 * f64::EPSILON;
 /// The same at a time of 0.
 const COLLAPSED_AT_ZERO: f64 = 1e-250;
-/// A state that is merely small may not push the step below this share of the time, or of a row.
-const SHORTEST_FOR_SMALL_STATES: f64 = 1e-11;
-/// Below this share of a row, a small state's rate is taken for a difference of terms of size 1, as
-/// `1 - cos(t)` is at first.
-const CRAWLING_STEP: f64 = 1e-5;
-const STEPS_BETWEEN_REVIEWS: u64 = 8;
-/// The error of a sum, as a share of its terms.
-const ROUNDING_OF_A_SUM: f64 = 4.0 * f64::EPSILON;
 /// A value that leaves its surface slowly may seem to cross it at once, by the polynomial's error. So
 /// after an event within the first share of a step, the next is at most the second share as long.
 const EARLY_EVENT: f64 = 1e-3;
 const STEP_AFTER_EARLY_EVENT: f64 = 0.25;
-
-/// A run is checked for a stall each time that its steps times its states come to this. The states
-/// count as at least the first number, and at most the second.
-const WORK_BETWEEN_CHECKS: u64 = 1 << 20;
-const COUNTED_STATES: [u64; 2] = [4, 64];
-/// A stalled step is below these shares of a row, of `max_step`, and of the rest of the run.
-const STALL_SHARE_OF_ROW: f64 = 1e-4;
-const STALL_SHARE_OF_MAX_STEP: f64 = 0.1;
-const STALL_SHARE_OF_REST: f64 = 1e-9;
-/// At a jump that no switch tells of, a state flits to and fro within this many tolerances of 0. Such a
-/// run is given up sooner.
-const TRAPPED_SWING: f64 = 1e3;
-const TRAPPED_SHARE_OF_REST: f64 = 1e-6;
 
 /// Buffers that hold nothing from one step to the next.
 pub struct Workspace<L = f64> {
@@ -398,69 +376,6 @@ impl<L: Lanes> Integrator<L> {
         }
     }
 
-    #[inline(always)]
-    fn is_crawling(&self, lane: usize) -> bool {
-        self.step.length.at(lane) < CRAWLING_STEP * self.settings.dt
-    }
-
-    /// Rounding can hold steps down with no rejection at all, so it is looked for now and then.
-    #[inline(always)]
-    fn review_small_states(
-        &mut self,
-        problems: &mut impl Problems<L>,
-        scratch: &Scratch,
-        lanes: Mask<L>,
-        estimate: &Estimate<L>,
-    ) {
-        for lane in
-            lanes & (self.switches.constrained() | lanes.filter(|lane| self.is_crawling(lane)))
-        {
-            if self.reports[lane].counts.steps.is_multiple_of(STEPS_BETWEEN_REVIEWS)
-                && !self.x.is_empty()
-            {
-                let state = estimate.worst_state(lane);
-                if self.tolerances.is_tightened(state, lane) {
-                    self.forgive_small_state(problems, scratch, lane, state, 0.0);
-                }
-            }
-        }
-    }
-
-    /// Loosens the tolerance of a state that is tight only for being small, as far as its error comes from
-    /// rounding. If shortening the step is futile, as at a jump that no switch tells of, all of it is let go.
-    #[cold]
-    fn forgive_small_state(
-        &mut self,
-        problems: &mut impl Problems<L>,
-        scratch: &Scratch,
-        lane: usize,
-        state: usize,
-        error: f64,
-    ) {
-        let t = self.t.at(lane);
-        let length = self.step.length.at(lane);
-        let x = scratch.lane_of(&self.x, lane);
-        let mut fields = self.switches.fields(problems, scratch);
-        let is_crawling = self.is_crawling(lane);
-        let mut errors = fields.alone(lane, |field| {
-            // A rate that cancels to 0 rounds in steps that no nudge of a small state can show.
-            let mut least = field.push_sizes(t, &x);
-            for noise in &mut least {
-                let size = if is_crawling { noise.max(1.0) } else { *noise };
-                *noise = ROUNDING_OF_A_SUM * size;
-            }
-            rounding_noise(field, t, length, &x, least)
-        });
-        for noise in &mut errors {
-            *noise *= length;
-        }
-        if length < SHORTEST_FOR_SMALL_STATES * t.max(self.settings.dt) {
-            let size = self.step.last[state].at(lane);
-            errors[state] = errors[state].max(error * self.tolerances.allowed(state, lane, size));
-        }
-        self.tolerances.tolerate(lane, &errors);
-    }
-
     /// Has the step tried again up to the `time` of a pulse, where it then has a stage that sees it.
     fn stop_at_pulse(&mut self, lane: usize, time: f64) {
         self.reports[lane].counts.rejections += 1;
@@ -531,41 +446,6 @@ impl<L: Lanes> Integrator<L> {
             if let Some(warning) = switches.follow_step(problems, scratch, settings, lane, point) {
                 self.reports[lane].warn(warning, t.at(lane));
             }
-        }
-    }
-
-    #[inline(always)]
-    fn count_steps(&mut self, lanes: Mask<L>, kind: Kind, estimate: &Estimate<L>) {
-        let [fewest, most] = COUNTED_STATES;
-        let states = (self.x.len() as u64).next_power_of_two().clamp(fewest, most);
-        let steps_between_checks = WORK_BETWEEN_CHECKS >> states.trailing_zeros();
-        for lane in lanes {
-            let counts = &mut self.reports[lane].counts;
-            counts.steps += 1;
-            counts.stiff_steps += u64::from(kind == Kind::Rosenbrock);
-            if counts.steps & (steps_between_checks - 1) == 0 && !self.x.is_empty() {
-                self.check_for_stall(lane, steps_between_checks, estimate.worst_state(lane));
-            }
-        }
-    }
-
-    /// Ends a run whose last `steps` were far shorter than its rows, and would number billions.
-    #[cold]
-    fn check_for_stall(&mut self, lane: usize, steps: u64, state: usize) {
-        let Settings { dt, until, tolerances, strategy, .. } = self.settings;
-        let t = self.t.at(lane);
-        let step = (t - self.reports[lane].milestone) / steps as f64;
-        self.reports[lane].milestone = t;
-
-        let swing = self.x[state].at(lane).abs().max(step * self.rates[state].at(lane).abs());
-        let is_trapped = strategy != Strategy::Explicit
-            && swing < TRAPPED_SWING * self.tolerances.allowed(state, lane, 0.0);
-        let share_of_rest = if is_trapped { TRAPPED_SHARE_OF_REST } else { STALL_SHARE_OF_REST };
-        if step < STALL_SHARE_OF_ROW * dt
-            && step < share_of_rest * (until - t)
-            && step < STALL_SHARE_OF_MAX_STEP * tolerances.max_step
-        {
-            self.fail(lane, Failure::Stalled { state, step });
         }
     }
 }

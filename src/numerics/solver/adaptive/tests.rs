@@ -90,6 +90,7 @@ pub fn settings(strategy: Strategy, rtol: f64, until: f64) -> Settings {
         may_hide_pulses: true,
         is_rough: false,
         is_dense: false,
+        is_lenient: false,
     }
 }
 

@@ -17,6 +17,8 @@ const HARMLESS_BAND: f64 = 1e-2;
 /// A state that follows a moving limit drifts off it by the error of the steps. So there, this share
 /// of the whole tolerance is harmless.
 const HARMLESS_DRIFT: f64 = 0.1;
+/// A band of this share of a value's size leaves its speed right to about the root of that.
+const LENIENT_BAND: f64 = 1e-6;
 /// Events that are closer than this share of the time have all but stopped the clock.
 const STANDSTILL: f64 = 1e-12;
 
@@ -83,7 +85,9 @@ impl Event<'_, '_> {
                 // A rate has no jump at a corner, so there a band costs no more than its width.
                 let is_corner = switch.kind == SwitchKind::Corner;
                 let widest = if is_corner { allowed } else { harmless };
-                is_too_wide |= history.band >= widest;
+                let is_excused =
+                    self.settings.is_lenient && history.band < LENIENT_BAND * history.size;
+                is_too_wide |= history.band >= widest && !is_excused;
                 let least = touch.reach.min(allowed).max(FIRST_BAND * atol);
                 history.band = least.max(2.0 * history.band);
             } else if history.excursion > LARGE_EXCURSION * (history.band + allowed) {

@@ -37,6 +37,7 @@ impl Switched {
             may_hide_pulses: false,
             is_rough: false,
             is_dense: false,
+            is_lenient: false,
         };
         let switch = Switch {
             kind: SwitchKind::Sign,

@@ -76,8 +76,9 @@ impl<L: Lanes> Driver<L> {
         let events = &controlled.events;
         let cells = Cells::new(model, events);
         let mut tolerances = model.outputs.settings.tolerances;
-        if model.design.method.is_supervised() {
-            tolerances.rtol.get_or_insert(RTOL_OF_HANDOVER);
+        let is_lenient = model.design.method.is_supervised() && tolerances.rtol.is_none();
+        if is_lenient {
+            tolerances.rtol = Some(RTOL_OF_HANDOVER);
         }
         let until = model.clock.time(model.horizon);
         let has_delays = !events.delays.is_empty();
@@ -91,6 +92,7 @@ impl<L: Lanes> Driver<L> {
             // A delayed signal is read from pieces that meet with a kink in some higher derivative.
             is_rough: has_delays || crossing::gives_slack(model, events),
             is_dense: has_delays || !events.peaks.is_empty(),
+            is_lenient,
         };
         let mut switches = Vec::new();
         for (&switch, &mode) in events.switches.iter().zip(&events.modes) {
